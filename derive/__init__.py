@@ -1,0 +1,8 @@
+"""Exact mathematics: derivations that end in a `Model` for `numerics` to evaluate."""
+
+from derive.catalogue import load, models
+from derive.errors import InputError
+from derive.formulas.special import Phi, T, phi
+from derive.model import Model
+
+__all__ = ["InputError", "Model", "Phi", "T", "load", "models", "phi"]

@@ -1,0 +1,1 @@
+"""Exact calculus of piecewise polynomials and Gaussian expectations."""

@@ -1,0 +1,79 @@
+"""Truncated moments far from their breakpoint: exact rewritings and limits."""
+
+from collections import defaultdict
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.calculus.piecewise import sign_of
+from derive.formulas.special import Phi, Side, T, Tail, as_truncated_moment, normal_moment
+
+
+def separate_tails(expression: Expr) -> Expr:
+    """An equal expression in which the polynomial parts of the moments have already cancelled.
+
+    T2(a) - T2(a - c) is about 2ac for large a, and fixed precision loses a/c in the subtraction. Here it
+    becomes that polynomial, switched on where it applies, plus tails that are small.
+    """
+    if not expression.has(T, Phi):
+        return expression
+    weights: dict[Expr, list[tuple[int, Expr]]] = defaultdict(list)
+    others = []
+    for term in sp.Add.make_args(expression):
+        factors = sp.Mul.make_args(term)
+        special = [factor for factor in factors if factor.has(T, Phi)]
+        moment = as_truncated_moment(special[0]) if len(special) == 1 else None
+        if moment is None:
+            others.append(term.func(*map(separate_tails, term.args)) if special else term)
+        else:
+            weights[moment[1]].append((moment[0], sp.Mul(*(f for f in factors if f is not special[0]))))
+    return sp.Add(*others, *(_separate_chain(chain, weights) for chain in _ordered_chains(list(weights))))
+
+
+def _ordered_chains(arguments: list[Expr]) -> list[list[Expr]]:
+    """The arguments in groups whose order is known, each from the largest down."""
+    chains: list[list[Expr]] = []
+    for argument in arguments:
+        for chain in chains:
+            gaps = [member - argument for member in chain]
+            if all(gap.is_positive or gap.is_negative for gap in gaps):
+                chain.insert(sum(bool(gap.is_positive) for gap in gaps), argument)
+                break
+        else:
+            chains.append([argument])
+    return chains
+
+
+def _separate_chain(chain: list[Expr], weights: dict[Expr, list[tuple[int, Expr]]]) -> Expr:
+    top = sp.Dummy("top", real=True)
+    polynomial = total = sp.S.Zero
+    for argument, following in zip(chain, [*chain[1:], None], strict=True):
+        for order, weight in weights[argument]:
+            polynomial += weight * normal_moment(order, top + (argument - chain[0]))
+            total += weight * Tail(order, argument)
+        applies = Side(argument) * (1 if following is None else 1 - Side(following))
+        total += applies * sp.expand(polynomial).xreplace({top: chain[0]})
+    return total
+
+
+def expand_near_zero(expression: Expr, small: Symbol) -> Expr:
+    """The expression as `small` falls to 0, up to exponentially small terms.
+
+    A moment whose argument grows like 1/small becomes its polynomial, or 0 if the argument is negative.
+    """
+
+    def settle(moment: Expr) -> Expr:
+        order, argument = as_truncated_moment(moment) or (0, moment)
+        argument = sp.expand(argument)
+        growth = sign_of(argument.coeff(small, -1))
+        if growth == 0:
+            return T(order, argument)
+        return normal_moment(order, argument) if growth > 0 else sp.S.Zero
+
+    return expand_around_moments(expression.xreplace({m: settle(m) for m in expression.atoms(T, Phi)}))
+
+
+def expand_around_moments(expression: Expr) -> Expr:
+    """Multiply out, leaving the arguments of the moments as they are."""
+    masks = {moment: sp.Dummy() for moment in expression.atoms(T, Phi)}
+    return sp.expand(expression.xreplace(masks)).xreplace({mask: m for m, mask in masks.items()})

@@ -1,0 +1,44 @@
+"""The support vector machines of Kammoun and Alouini. Only their losses and penalty are typed in."""
+
+from dataclasses import replace
+from functools import cache
+
+import sympy as sp
+
+from derive.cgmt.estimator import POSITIVE, Estimator, Mixture
+from derive.cgmt.scalarize import scalarize
+from derive.cgmt.symbols import t, w
+from derive.model import Model, Variable
+
+PAPER = "Kammoun and Alouini, On the Precise Error Analysis of Support Vector Machines, arXiv 2003.12972"
+
+tau = sp.Symbol("tau", positive=True)
+
+
+@cache
+def hard_svm() -> Model:
+    estimator = Estimator(sp.Piecewise((0, t >= 1), (sp.oo, True)), w**2, Mixture())
+    citation = f"{PAPER}, Theorem 2 and Corollary 3"
+    return replace(scalarize(estimator), name="hard-svm", title="Hard-margin SVM", citation=citation)
+
+
+@cache
+def soft_svm() -> Model:
+    weight = Variable(tau, POSITIVE, "weight of the hinge loss; scikit-learn's C is tau/(2p)")
+    estimator = Estimator(tau * sp.Max(0, 1 - t), w**2, Mixture(), (weight,))
+    citation = f"{PAPER}, Theorem 4 and Corollary 5"
+    return replace(scalarize(estimator), name="soft-svm", title="Soft-margin SVM", citation=citation)
+
+
+@cache
+def svm_threshold() -> Model:
+    title = "Separability threshold of the hard-margin SVM"
+    boundary = hard_svm().boundaries["delta_star"]
+    return replace(boundary, name="svm-threshold", title=title, citation=f"{PAPER}, Theorem 1")
+
+
+@cache
+def svm_collapse() -> Model:
+    title = "Collapse boundary of the soft-margin SVM"
+    citation = f"A phase of the problem in Theorem 4 of {PAPER}, which its text does not mention"
+    return replace(soft_svm().boundaries["delta_c"], name="svm-collapse", title=title, citation=citation)

@@ -1,0 +1,161 @@
+"""The inert pieces of an optimisation problem: minima, sums over samples, norms and losses."""
+
+from typing import Any, ClassVar
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.cgmt.symbols import y
+
+
+class _Operator(sp.Function):
+    """Prints by filling a template with its arguments."""
+
+    text: ClassVar[str]
+    latex: ClassVar[str]
+    is_real = True
+    is_number = False
+
+    def _parts(self, printer: Any, bracket: str) -> list[str]:
+        return [printer._print(argument) for argument in self.args]
+
+    def _eval_evalf(self, prec: int) -> None:
+        return None
+
+    def _sympystr(self, printer: Any) -> str:
+        return self.text.format(*self._parts(printer, "[{}]"))
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        written = self.latex.format(*self._parts(printer, r"\left[{}\right]"))
+        return written if exp is None else f"{{{written}}}^{{{exp}}}"
+
+
+class _Extremum(_Operator):
+    """The first argument is optimised over the others."""
+
+    @property
+    def body(self) -> Expr:
+        return self.args[0]
+
+    @property
+    def over(self) -> tuple[Symbol, ...]:
+        return tuple(self.args[1:])
+
+    def _parts(self, printer: Any, bracket: str) -> list[str]:
+        return [printer._print(self.body), ", ".join(map(printer._print, self.over))]
+
+
+class Minimum(_Extremum):
+    text = "min over {1} of {0}"
+    latex = r"\min_{{{1}}}\; {0}"
+
+
+class Maximum(_Extremum):
+    text = "max over {1} of {0}"
+    latex = r"\max_{{{1}}}\; {0}"
+
+
+class _Average(_Operator):
+    def _parts(self, printer: Any, bracket: str) -> list[str]:
+        written = printer._print(self.args[0])
+        return [bracket.format(written) if self.args[0].is_Add or bracket == "[{}]" else written]
+
+
+class SampleSum(_Average):
+    text = "sum_i{0}"
+    latex = r"\sum_{{i=1}}^{{n}} {0}"
+
+
+class Expectation(_Average):
+    """Over the standard normal G."""
+
+    text = "E{0}"
+    latex = r"\mathbb{{E}}\, {0}"
+
+
+class ClassAverage(_Average):
+    """Over the label y, which is +1 with the share given as the second argument and otherwise -1."""
+
+    text = "avg_y{0}"
+    latex = r"\sum_{{y}} \pi_{{y}}\, {0}"
+
+    def doit(self, **hints: Any) -> Expr:
+        summand, share = self.args
+        return share * summand.xreplace({y: sp.S.One}) + (1 - share) * summand.xreplace({y: sp.S.NegativeOne})
+
+
+class Entry(_Operator):
+    """Entry i of a vector."""
+
+    text = "{0}_i"
+    latex = "{0}_{{i}}"
+
+
+class Row(_Operator):
+    """Entry i of a matrix times a vector."""
+
+    text = "({0} {1})_i"
+    latex = "({0} {1})_{{i}}"
+
+
+class Norm(_Operator):
+    text = "|{0}|"
+    latex = r"\lVert {0} \rVert"
+    is_positive = True
+
+
+class Dot(_Operator):
+    text = "dot({0}, {1})"
+    latex = r"{0}^{{\top}} {1}"
+
+
+class Bilinear(_Operator):
+    text = "dot({0}, {1} {2})"
+    latex = r"{0}^{{\top}} {1} {2}"
+
+
+class Loss(_Operator):
+    text = "loss({0})"
+    latex = r"\ell\!\left({0}\right)"
+
+
+class Conjugate(_Operator):
+    text = "conjugate_loss({0})"
+    latex = r"\ell^{{*}}\!\left({0}\right)"
+
+
+class Envelope(_Operator):
+    """The loss's Moreau envelope at a point, with a scale."""
+
+    text = "M({0}; {1})"
+    latex = r"M_{{\ell}}\!\left({0};\, {1}\right)"
+
+
+class Prox(_Operator):
+    text = "prox({0}; {1})"
+    latex = r"\operatorname{{prox}}_{{\ell}}\!\left({0};\, {1}\right)"
+
+
+def the(kind: type, expression: Expr) -> Any:
+    """The one subexpression of a kind."""
+    (found,) = expression.atoms(kind)
+    return found
+
+
+def objective_of(problem: Expr) -> Expr:
+    """What a nest of minima and maxima optimises."""
+    return objective_of(problem.body) if isinstance(problem, _Extremum) else problem
+
+
+def split_off(expression: Expr, part: Expr) -> tuple[Expr, Expr]:
+    """(rest, weight) such that the expression is rest + weight * part."""
+    marker = sp.Dummy()
+    marked = expression.xreplace({part: marker})
+    weight = marked.diff(marker)
+    if weight.has(marker):
+        raise ValueError(f"{expression} is not linear in {part}")
+    return marked.xreplace({marker: sp.S.Zero}), weight
+
+
+def write_out_classes(expression: Expr) -> Expr:
+    return expression.xreplace({average: average.doit() for average in expression.atoms(ClassAverage)})

@@ -1,0 +1,68 @@
+"""An estimator's high-dimensional limit as a `Model`."""
+
+from dataclasses import replace
+
+import sympy as sp
+
+from derive.cgmt import separability
+from derive.cgmt.collapse import find_collapse
+from derive.cgmt.collapse_boundary import collapse_boundary, collapse_phases, collapsed_step, delta_c
+from derive.cgmt.derivation import Derivation, carry_out
+from derive.cgmt.estimator import POSITIVE, Estimator, Experiment
+from derive.cgmt.narrative import narrate
+from derive.cgmt.operators import Norm, SampleSum, the
+from derive.cgmt.symbols import bias, delta, loss_per_feature, p, q0, rho, support_fraction, w, xi
+from derive.model import Model, Route, Scope, Variable, equation
+
+_UNKNOWNS = (
+    Variable(q0, POSITIVE, "norm of the weights"),
+    Variable(rho, sp.Interval.open(-1, 1), "cosine between the weights and the class mean"),
+    Variable(bias, sp.Interval(-sp.oo, sp.oo), "intercept"),
+    Variable(xi, POSITIVE, "deviation of the margin over the scale of the envelope"),
+)
+
+
+def scalarize(estimator: Estimator) -> Model:
+    derivation = carry_out(estimator)
+    spell_out = derivation.problem.spell_out
+    outputs = {name: spell_out(value) for name, value in derivation.outputs.items()}
+    model = Model(
+        name="estimator",
+        title="Ridge-penalised linear classifier",
+        parameters=estimator.parameters,
+        unknowns=tuple(unknown for unknown in _UNKNOWNS if unknown.name in derivation.equations),
+        equations={n: equation(spell_out(e.lhs), spell_out(e.rhs)) for n, e in derivation.equations.items()},
+        outputs=outputs,
+        steps=narrate(derivation),
+        scope=Scope.OPTIMUM,
+        # With no more samples than features the data are separable and the weights are not zero.
+        route=Route(((delta, sp.S.One),), last=delta),
+        experiment=Experiment(estimator, _measures(derivation, outputs)),
+    )
+    return _with_phases(model, derivation)
+
+
+def _with_phases(model: Model, derivation: Derivation) -> Model:
+    if derivation.constrained:
+        threshold = separability.separability_threshold(derivation)
+        return replace(model, phases=separability.PHASES, boundaries={separability.delta_star.name: threshold})
+    collapse = find_collapse(derivation)
+    if collapse is None:
+        return model
+    return replace(
+        model,
+        phases=collapse_phases(collapse),
+        boundaries={delta_c.name: collapse_boundary(collapse)},
+        steps=(*model.steps, collapsed_step(collapse)),
+    )
+
+
+def _measures(derivation: Derivation, outputs: dict[str, sp.Expr]) -> dict[str, sp.Expr]:
+    """Formulas in q0, rho and the bias are exact for any classifier; the training set is read directly."""
+    cost = derivation.stated.body
+    training = {
+        "objective": cost.xreplace({Norm(w): q0, the(SampleSum, cost): p * loss_per_feature}),
+        "support_fraction": support_fraction,
+    }
+    measures = {name: training.get(name, value) for name, value in outputs.items()}
+    return {name: value for name, value in measures.items() if not value.has(xi)}

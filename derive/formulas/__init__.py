@@ -1,0 +1,1 @@
+"""Typed text, special functions and printing."""

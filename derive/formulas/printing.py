@@ -1,0 +1,130 @@
+"""Formulas as LaTeX and as plain text."""
+
+import re
+from decimal import Decimal
+from typing import Any
+
+import sympy as sp
+from sympy import Basic, Expr
+from sympy.printing.latex import LatexPrinter, greek_letters_set
+from sympy.printing.str import StrPrinter
+
+_NAMES = {
+    "bias": "b",
+    "delta_star": r"\delta^{*}",
+    "error": r"\varepsilon",
+    "error0": r"\varepsilon_{0}",
+    "error1": r"\varepsilon_{1}",
+    "mu_vector": r"\boldsymbol{\mu}",
+    "pi_major": r"\pi_{+}",
+    "pi_minor": r"\pi_{-}",
+    "y_major": r"y_{+}",
+}
+_ESCAPES = {
+    **{sign: "\\" + sign for sign in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    **{sign: f"${sign}$" for sign in "<>|"},
+    "−": "$-$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+    "≈": r"$\approx$",
+    "∞": r"$\infty$",
+    "→": r"$\to$",
+    "·": r"$\cdot$",
+    "×": r"$\times$",
+    "±": r"$\pm$",
+    **{chr(ord("₀") + digit): f"$_{digit}$" for digit in range(10)},
+    **{
+        letter: f"$\\{name}$"
+        for letter, name in zip(
+            "αβγδεζηθικλμµνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ",
+            re.findall(
+                r"\w+",
+                "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu mu nu xi pi rho sigma "
+                "tau upsilon varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega",
+            ),
+            strict=True,
+        )
+    },
+}
+
+
+def escape_latex(text: str) -> str:
+    """Text that LaTeX prints as it is and never obeys."""
+    return "".join(_ESCAPES.get(letter, letter) for letter in " ".join(text.split()))
+
+
+def latex_name(name: str) -> str:
+    """The mathematical spelling of a name. SymPy's own guesses turn `local` into a calligraphic `lo`."""
+    if name in _NAMES:
+        return _NAMES[name]
+    parts = re.fullmatch(r"([A-Za-z]+)(?:_?([0-9]+)|_([A-Za-z0-9]{1,2}))?", name)
+    if parts and (len(parts[1]) == 1 or parts[1] in greek_letters_set - {"omicron"}):
+        head = parts[1] if len(parts[1]) == 1 else "\\" + parts[1]
+        index = parts[2] or parts[3]
+        return f"{head}_{{{index}}}" if index else head
+    return rf"\mbox{{{escape_latex(name.replace('_', ' '))}}}"
+
+
+def _reading_order(terms: list[Expr]) -> list[Expr]:
+    """Terms as people order them: no leading minus sign, and high moments before low ones."""
+
+    def rank(term: Expr) -> tuple[int, bool]:
+        orders = [int(f.args[0]) for f in sp.Mul.make_args(term) if f.is_Function and f.args[0].is_Integer]
+        return -max(orders, default=0), term.could_extract_minus_sign()
+
+    ordered = sorted(terms, key=rank)
+    first = next((term for term in ordered if not term.could_extract_minus_sign()), ordered[0])
+    return [first, *(term for term in ordered if term is not first)]
+
+
+class _Latex(LatexPrinter):
+    def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
+        return latex_name(symbol.name)
+
+    def _as_ordered_terms(self, expression: Expr, order: Any = None) -> list[Expr]:
+        return _reading_order(super()._as_ordered_terms(expression, order))
+
+
+class _Text(StrPrinter):
+    def _as_ordered_terms(self, expression: Expr, order: Any = None) -> list[Expr]:
+        return _reading_order(super()._as_ordered_terms(expression, order))
+
+    def _print_Relational(self, relation: sp.Rel) -> str:
+        sign = "=" if relation.rel_op == "==" else relation.rel_op
+        return f"{self._print(relation.lhs)} {sign} {self._print(relation.rhs)}"
+
+    def _print_Infinity(self, _: Expr) -> str:
+        return "inf"
+
+    def _print_NegativeInfinity(self, _: Expr) -> str:
+        return "-inf"
+
+    def _print_Rational(self, number: sp.Rational) -> str:
+        # Decimal is exempt from Python's limit on the digits of an integer.
+        return f"{Decimal(number.p)}/{Decimal(number.q)}".removesuffix("/1")
+
+    _print_Integer = _print_Rational
+
+    def _print_Piecewise(self, pieces: sp.Piecewise) -> str:
+        parts = [part for pair in pieces.args for part in pair.args if part is not sp.true]
+        return f"piecewise({', '.join(map(self._print, parts))})"
+
+    def _print_Max(self, extremum: Expr) -> str:
+        return f"{type(extremum).__name__.lower()}({self.stringify(extremum.args, ', ')})"
+
+    _print_Min = _print_Max
+
+    def _print_Interval(self, interval: sp.Interval) -> str:
+        ends = self.stringify(interval.args[:2], ", ")
+        return "[("[bool(interval.left_open)] + ends + "])"[bool(interval.right_open)]
+
+
+def to_latex(expression: Basic) -> str:
+    return str(_Latex().doprint(expression))
+
+
+def to_text(expression: Basic) -> str:
+    return str(_Text().doprint(expression)).replace("**", "^")

@@ -1,0 +1,219 @@
+"""Special functions that SymPy must not rewrite.
+
+Written with `erfc`, the normal distribution function turns into `1 - erfc/2` and loses its lower tail.
+As functions of their own they reach each back end whole, and the back end evaluates them stably.
+"""
+
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+
+
+def normal_moment(order: int, mean: Expr) -> Expr:
+    """E (G + mean)^order for a standard normal G."""
+    return sp.Add(
+        *(
+            sp.binomial(order, power) * sp.factorial2(power - 1) * mean ** (order - power)
+            for power in range(0, order + 1, 2)
+        )
+    )
+
+
+class _Special(sp.Function):
+    """A real function with an elementary definition, which is used only on request or at a number."""
+
+    is_real = True
+
+    def definition(self, *args: Expr) -> Expr:
+        raise NotImplementedError
+
+    def _eval_evalf(self, prec: int) -> Expr | None:
+        if not all(argument.is_number for argument in self.args):
+            return None
+        exact = (sp.Rational(a) if a.is_Float else a for a in self.args)
+        return self.definition(*exact)._eval_evalf(prec)
+
+    def _eval_rewrite_as_erfc(self, *args: Expr, **hints: Any) -> Expr:
+        return self.definition(*args)
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        call = rf"{self._latex_name()}\!\left({printer._print(self.args[-1])}\right)"
+        return call if exp is None else f"{call}^{{{exp}}}"
+
+    def _latex_name(self) -> str:
+        return rf"\operatorname{{{type(self).__name__}}}"
+
+
+class phi(_Special):
+    """The standard normal density."""
+
+    nargs = 1
+    is_positive = True
+
+    @classmethod
+    def eval(cls, x: Expr) -> Expr | None:
+        if x is sp.S.Zero:
+            return 1 / sp.sqrt(2 * sp.pi)
+        return sp.S.Zero if x in (sp.oo, -sp.oo) else None
+
+    def definition(self, *args: Expr) -> Expr:
+        return sp.exp(-(args[0] ** 2) / 2) / sp.sqrt(2 * sp.pi)
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return -self.args[0] * self
+
+    def _latex_name(self) -> str:
+        return r"\varphi"
+
+
+class Phi(_Special):
+    """The standard normal distribution function."""
+
+    nargs = 1
+    is_positive = True
+
+    @classmethod
+    def eval(cls, x: Expr) -> Expr | None:
+        return {sp.S.Zero: sp.S.Half, sp.oo: sp.S.One, -sp.oo: sp.S.Zero}.get(x)
+
+    def definition(self, *args: Expr) -> Expr:
+        return sp.erfc(-args[0] / sp.sqrt(2)) / 2
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return phi(self.args[0])
+
+    def _latex_name(self) -> str:
+        return r"\Phi"
+
+
+class T(_Special):
+    """The truncated moment T(k, a) = E (G + a)₊^k. T(0, a) is Phi(a)."""
+
+    nargs = 2
+    is_positive = True
+
+    @classmethod
+    def eval(cls, order: Expr, x: Expr) -> Expr | None:
+        if order == 0:
+            return Phi(x)
+        if x is sp.S.Zero:
+            return _by_recurrence(int(order), x)
+        return {sp.oo: sp.oo, -sp.oo: sp.S.Zero}.get(x)
+
+    def definition(self, *args: Expr) -> Expr:
+        return _by_recurrence(int(args[0]), args[1]).rewrite(sp.erfc)
+
+    def fdiff(self, argindex: int = 2) -> Expr:
+        order, x = self.args
+        return order * T(order - 1, x)
+
+    def _eval_expand_func(self, **hints: Any) -> Expr:
+        return _by_recurrence(int(self.args[0]), self.args[1])
+
+    def _latex_name(self) -> str:
+        return f"T_{{{self.args[0]}}}"
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"T{self.args[0]}({printer._print(self.args[1])})"
+
+
+def _by_recurrence(order: int, x: Expr) -> Expr:
+    """T(order, x) in terms of Phi and phi, by Stein's identity."""
+    previous, current = phi(x), Phi(x)
+    for k in range(order):
+        previous, current = current, x * current + max(k, 1) * previous
+    return current
+
+
+def as_truncated_moment(expression: Expr) -> tuple[int, Expr] | None:
+    """The order and argument of a `T` or `Phi`, and None for anything else."""
+    if isinstance(expression, T):
+        return int(expression.args[0]), expression.args[1]
+    return (0, expression.args[0]) if isinstance(expression, Phi) else None
+
+
+class step(sp.Function):
+    """1 for a positive argument, else 0."""
+
+    nargs = 1
+    is_nonnegative = True
+
+    @classmethod
+    def eval(cls, x: Expr) -> Expr | None:
+        if x.is_extended_positive:
+            return sp.S.One
+        return sp.S.Zero if x.is_extended_nonpositive else None
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return sp.DiracDelta(self.args[0])
+
+
+class Side(step):
+    """The step in T(k, a) = Side(a) E(G + a)^k + Tail(k, a). Its jump cancels the tail's, so both omit it."""
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return sp.S.Zero
+
+
+class Tail(_Special):
+    """What T(k, a) differs by from its limit on the same side of 0. It decays in both directions."""
+
+    nargs = 2
+
+    def definition(self, *args: Expr) -> Expr:
+        order, x = args
+        reflected = (-1) ** (order + 1) * T(order, -x)
+        return sp.Piecewise((reflected, x > 0), (T(order, x), True)).rewrite(sp.erfc)
+
+    def fdiff(self, argindex: int = 2) -> Expr:
+        order, x = self.args
+        return phi(x) if order == 0 else order * Tail(order - 1, x)
+
+    def _latex_name(self) -> str:
+        return rf"\operatorname{{Tail}}_{{{self.args[0]}}}"
+
+
+class sigmoid(_Special):
+    """1/(1 + exp(-x))."""
+
+    nargs = 1
+    is_positive = True
+
+    def definition(self, *args: Expr) -> Expr:
+        return 1 / (1 + sp.exp(-args[0]))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return self * sigmoid(-self.args[0])
+
+
+class fine_power(_Special):
+    """A positive number to a rational power with a large denominator, whose roots SymPy would expand."""
+
+    nargs = 2
+    is_positive = True
+
+    def _eval_evalf(self, prec: int) -> Expr:
+        base, exponent = (argument._eval_evalf(prec + 64) for argument in self.args)
+        return base**exponent
+
+    def _sympystr(self, printer: Any) -> str:
+        return "({})**({})".format(*map(printer._print, self.args))
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        base, exponent = self.args
+        power = rf"\left({printer._print(base)}\right)^{{{exponent}}}"
+        return power if exp is None else rf"\left({power}\right)^{{{exp}}}"
+
+
+def exact_power(base: Expr, exponent: Expr) -> Expr:
+    """base^exponent, in a time that does not grow with the exponent's denominator."""
+    if not (exponent.is_Rational and exponent.q > 100 and base.is_number and base.is_positive):
+        return base**exponent
+    if base.is_Rational and max(base.p, base.q).bit_length() >= exponent.q:
+        (top, top_exact), (bottom, bottom_exact) = (
+            sp.integer_nthroot(part, exponent.q) for part in (base.p, base.q)
+        )
+        if top_exact and bottom_exact:
+            return sp.Rational(top, bottom) ** exponent.p
+    return base if base == 1 else fine_power(base, exponent)

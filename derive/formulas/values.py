@@ -1,0 +1,63 @@
+"""Exact values from whatever a user passes."""
+
+import numbers
+import re
+from decimal import Decimal
+
+import sympy as sp
+from sympy import Expr
+
+from derive.errors import InputError, quoted
+from derive.formulas.parser import parse_formula
+from derive.formulas.vocabulary import check_size, decimal_number
+
+_DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_DECIMAL_COMMA = re.compile(r"\s*[-+−]?[0-9]*,[0-9]+(?:[eE][-+]?[0-9]+)?\s*")
+
+
+def exact_value(value: object) -> Expr:
+    """A finite real number, exactly. A float means its shortest decimal, so 0.1 is 1/10."""
+    if isinstance(value, bool):
+        raise InputError(f"{value} is not a number; pass 0 or 1")
+    if isinstance(value, numbers.Rational):
+        return sp.Rational(int(value.numerator), int(value.denominator))
+    if isinstance(value, sp.Basic):
+        return _finite_real(with_exact_decimals(value), value)
+    if hasattr(value, "_mpf_"):  # its text would be cut to mpmath's working precision
+        sign, mantissa, exponent, bits = value._mpf_
+        if bits > 53:
+            check_size(sp.Float(value, 3))
+            return (-1) ** sign * sp.Integer(int(mantissa)) * sp.Integer(2) ** exponent
+        return _from_text(repr(float(sp.Float(value))) if abs(exponent) < 900 and bits >= 0 else str(value))
+    if isinstance(value, str | numbers.Real | Decimal):
+        return _from_text(str(value))
+    raise InputError(f"expected one number, not a {type(value).__name__}")
+
+
+def with_exact_decimals(expression: sp.Basic) -> sp.Basic:
+    """The expression with each SymPy `Float` replaced by the decimal that it stands for."""
+    decimals = {
+        number: decimal_number(repr(float(number)) if _is_double(number) else str(number))
+        for number in expression.atoms(sp.Float)
+    }
+    return expression.xreplace(decimals)
+
+
+def _is_double(number: sp.Float) -> bool:
+    return bool(number._prec == 53 and abs(number._mpf_[2]) < 900)
+
+
+def _from_text(text: str) -> Expr:
+    if _DECIMAL.fullmatch(text) and len(text) < 100:
+        return decimal_number(text)
+    if _DECIMAL_COMMA.fullmatch(text):
+        raise InputError(f"{quoted(text)} is not one number; write {quoted(text.replace(',', '.'))}")
+    if text.strip().lstrip("+-").lower() in ("nan", "inf", "infinity"):
+        return _finite_real(sp.nan, text)
+    return _finite_real(parse_formula(text, {}), text)
+
+
+def _finite_real(value: sp.Basic, given: object) -> Expr:
+    if not (isinstance(value, Expr) and value.is_number and (value.is_real or value.evalf().is_Float)):
+        raise InputError(f"{quoted(given)} is not a finite real number; write one such as 0.1 or 1/3")
+    return value

@@ -1,0 +1,188 @@
+"""`Model`: the one type that passes from the exact mathematics to the numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, TypeVar
+
+import sympy as sp
+from sympy import Basic, Expr, Symbol
+
+from derive.errors import InputError
+from derive.formulas.printing import latex_name, to_latex, to_text
+
+if TYPE_CHECKING:
+    from derive.cgmt.estimator import Experiment
+
+_Value = TypeVar("_Value")
+
+Prose = tuple[str | Basic, ...]
+"""Words with formulas between them."""
+
+
+class Named(Mapping[str, _Value]):
+    """A read-only mapping that renders as mathematics in a notebook."""
+
+    def __init__(self, items: Mapping[str, _Value]) -> None:
+        self._items = dict(items)
+
+    def __getitem__(self, name: str) -> _Value:
+        return self._items[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __repr__(self) -> str:
+        return repr(self._items)
+
+    def _repr_latex_(self) -> str:
+        lines = (
+            to_latex(value) if isinstance(value, sp.Eq) else f"{latex_name(name)} = {to_latex(value)}"
+            for name, value in self.items()
+        )
+        return r"$$\begin{gathered}" + r" \\ ".join(lines) + r"\end{gathered}$$"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A parameter or an unknown."""
+
+    symbol: Symbol
+    domain: sp.Interval
+    description: str = ""
+    default: Expr | None = None
+
+    @property
+    def name(self) -> str:
+        return str(self.symbol.name)
+
+    def check(self, value: Expr) -> Expr:
+        """The value, if it lies in the domain."""
+        inside = self.domain.contains(value)
+        if inside is not sp.true:
+            given = to_text(value if value.is_Integer and abs(value) < 10**20 else value.evalf(20))
+            given = given.rstrip("0") if "." in given and "e" not in given else given
+            verdict = "is outside" if inside is sp.false else "cannot be placed in"
+            raise InputError(f"{self.name} = {given} {verdict} its domain; use a value in {to_text(self.domain)}")
+        return value
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of a derivation: its result, what justifies it and what it assumes."""
+
+    name: str
+    title: str
+    formulas: tuple[Basic, ...]
+    reason: Prose
+    assumption: Prose = ()
+
+    @property
+    def expression(self) -> Basic:
+        """The result. Any further formulas go with it or define its abbreviations."""
+        return self.formulas[0]
+
+
+class PhaseKind(StrEnum):
+    EQUATIONS = "equations"
+    CLOSED_FORM = "closed-form"
+    NO_SOLUTION = "no-solution"
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A region of the parameters. The condition may name the model's boundaries.
+
+    A closed-form phase has `outputs` of its own, in the parameters alone; `nan` marks an undefined one.
+    """
+
+    name: str
+    kind: PhaseKind
+    condition: Basic
+    description: str
+    outputs: Mapping[str, Expr] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "outputs", Named(self.outputs))
+
+
+@dataclass(frozen=True)
+class Route:
+    """A way to any point that stays where the equations have a root.
+
+    It starts at `anchor` (formulas in the destination's parameters) and moves `last` after the others.
+    """
+
+    anchor: tuple[tuple[Symbol, Expr], ...] = ()
+    last: Symbol | None = None
+
+
+class Scope(StrEnum):
+    OPTIMUM = "optimum"
+    LOCAL_ROOT = "local-root"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Equations for some unknowns, and outputs in terms of them, with the derivation that led there.
+
+    `boundaries` maps a name in a phase condition to the model that has it as an output.
+    """
+
+    name: str
+    title: str
+    parameters: tuple[Variable, ...]
+    unknowns: tuple[Variable, ...]
+    equations: Mapping[str, sp.Eq]
+    outputs: Mapping[str, Expr]
+    phases: tuple[Phase, ...] = ()
+    boundaries: Mapping[str, Model] = field(default_factory=dict)
+    steps: tuple[Step, ...] = ()
+    citation: str = ""
+    scope: Scope = Scope.LOCAL_ROOT
+    route: Route = Route()
+    experiment: Experiment | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.equations) != len(self.unknowns):
+            counts = f"{len(self.equations)} equations for {len(self.unknowns)} unknowns"
+            raise InputError(f"{self.name} has {counts}; make the counts equal")
+        for mapping in ("equations", "outputs", "boundaries"):
+            object.__setattr__(self, mapping, Named(getattr(self, mapping)))
+
+    @property
+    def symbols(self) -> Mapping[str, Symbol]:
+        """The parameters and unknowns by name."""
+        return Named({variable.name: variable.symbol for variable in self.parameters + self.unknowns})
+
+    @property
+    def main_phase(self) -> Phase | None:
+        """The phase in which the equations hold, if the model has phases."""
+        return next((phase for phase in self.phases if phase.kind is PhaseKind.EQUATIONS), None)
+
+    def step(self, name: str) -> Step:
+        return {step.name: step for step in self.steps}[name]
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}({', '.join(p.name for p in self.parameters)})>"
+
+    def _repr_latex_(self) -> str:
+        equations = {f"equation {name}": equation for name, equation in self.equations.items()}
+        return Named({**equations, **self.outputs})._repr_latex_()
+
+
+def equation(left: Expr, right: Expr) -> sp.Eq:
+    """left = right, which SymPy does not try to decide."""
+    return sp.Eq(left, right, evaluate=False)
+
+
+def substitute(formula: Basic, values: Mapping[Expr, Expr]) -> Basic:
+    """Replace symbols, keeping an equation an equation."""
+    if isinstance(formula, sp.Eq):
+        return equation(formula.lhs.xreplace(values), formula.rhs.xreplace(values))
+    return sp.sympify(formula.xreplace(values), strict=True)
