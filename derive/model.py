@@ -94,7 +94,7 @@ class PhaseKind(StrEnum):
     NO_SOLUTION = "no-solution"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Phase:
     """A region of the parameters. The condition may name the model's boundaries.
 

@@ -11,6 +11,7 @@ _MODELS: dict[str, Callable[[], Model]] = {
     "hard-svm": svm.hard_svm,
     "soft-svm": svm.soft_svm,
     "svm-collapse": svm.svm_collapse,
+    "bayes-error": svm.bayes_error,
 }
 
 

@@ -5,6 +5,8 @@ from functools import cache
 
 import sympy as sp
 
+from derive.cgmt import bayes
+from derive.cgmt.derivation import carry_out
 from derive.cgmt.estimator import POSITIVE, Estimator, Mixture
 from derive.cgmt.scalarize import scalarize
 from derive.cgmt.symbols import t, w
@@ -14,20 +16,25 @@ PAPER = "Kammoun and Alouini, On the Precise Error Analysis of Support Vector Ma
 
 tau = sp.Symbol("tau", positive=True)
 
+HARD = Estimator(sp.Piecewise((0, t >= 1), (sp.oo, True)), w**2, Mixture())
+SOFT = Estimator(
+    tau * sp.Max(0, 1 - t),
+    w**2,
+    Mixture(),
+    (Variable(tau, POSITIVE, "weight of the hinge loss; scikit-learn's C is tau/(2p)"),),
+)
+
 
 @cache
 def hard_svm() -> Model:
-    estimator = Estimator(sp.Piecewise((0, t >= 1), (sp.oo, True)), w**2, Mixture())
     citation = f"{PAPER}, Theorem 2 and Corollary 3"
-    return replace(scalarize(estimator), name="hard-svm", title="Hard-margin SVM", citation=citation)
+    return replace(scalarize(HARD), name="hard-svm", title="Hard-margin SVM", citation=citation)
 
 
 @cache
 def soft_svm() -> Model:
-    weight = Variable(tau, POSITIVE, "weight of the hinge loss; scikit-learn's C is tau/(2p)")
-    estimator = Estimator(tau * sp.Max(0, 1 - t), w**2, Mixture(), (weight,))
     citation = f"{PAPER}, Theorem 4 and Corollary 5"
-    return replace(scalarize(estimator), name="soft-svm", title="Soft-margin SVM", citation=citation)
+    return replace(scalarize(SOFT), name="soft-svm", title="Soft-margin SVM", citation=citation)
 
 
 @cache
@@ -42,3 +49,8 @@ def svm_collapse() -> Model:
     title = "Collapse boundary of the soft-margin SVM"
     citation = f"A phase of the problem in Theorem 4 of {PAPER}, which its text does not mention"
     return replace(soft_svm().boundaries["delta_c"], name="svm-collapse", title=title, citation=citation)
+
+
+@cache
+def bayes_error() -> Model:
+    return bayes.bayes_error(carry_out(HARD))

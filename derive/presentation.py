@@ -1,0 +1,32 @@
+"""A model's steps for reading, with some parameters given values."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.model import Model, Step, equation, substitute
+from derive.symmetry import find_symmetries, reduce_by
+
+
+def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
+    """The steps with the values put in, and then the smaller system of any symmetry that they bring."""
+    steps = [
+        replace(step, formulas=tuple(substitute(formula, values) for formula in step.formulas))
+        for step in model.steps
+    ]
+    holding = [s for s in find_symmetries(model) if values.get(s.parameter) == s.value]
+    if holding:
+        reduced = reduce_by(model, holding)
+        zeros = [equation(symmetry.unknown, sp.S.Zero) for symmetry in holding]
+        outputs = [
+            equation(Symbol(name), value)
+            for name, value in reduced.outputs.items()
+            if str(value) != name and name not in model.symbols
+        ]
+        remaining = (substitute(formula, values) for formula in (*reduced.equations.values(), *outputs))
+        causes = [part for s in holding for part in (equation(s.parameter, s.value), " and ")][:-1]
+        reason = ("With ", *causes, ", zero solves an unknown's own equation whatever the others are.")
+        steps.append(Step("symmetry", "Exact zeros", (*zeros, *remaining), reason, ("The root is unique.",)))
+    return tuple(steps)

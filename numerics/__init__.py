@@ -1,0 +1,55 @@
+"""Numbers from a `derive.Model`: solved, proved, simulated and typeset."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from numerics.backends.lambdify import lambdify
+    from numerics.report.derivation import show
+    from numerics.report.document import write_report
+    from numerics.results.solution import NoSolution, Solution, SolveError, Status, Undecided
+    from numerics.results.table import Comparison, Table
+    from numerics.simulation.trials import Simulation, simulate
+    from numerics.solvers.solve import solve
+    from numerics.solvers.sweep import sweep, tabulate
+
+__all__ = [
+    "Comparison",
+    "NoSolution",
+    "Simulation",
+    "Solution",
+    "SolveError",
+    "Status",
+    "Table",
+    "Undecided",
+    "lambdify",
+    "show",
+    "simulate",
+    "solve",
+    "sweep",
+    "tabulate",
+    "write_report",
+]
+
+# Loaded on first use, so that `derive --help` imports nothing heavy.
+_HOMES = {
+    "backends.lambdify": ("lambdify",),
+    "report.derivation": ("show",),
+    "report.document": ("write_report",),
+    "results.solution": ("NoSolution", "Solution", "SolveError", "Status", "Undecided"),
+    "results.table": ("Comparison", "Table"),
+    "simulation.trials": ("Simulation", "simulate"),
+    "solvers.solve": ("solve",),
+    "solvers.sweep": ("sweep", "tabulate"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,1 @@
+"""One expression, three kinds of arithmetic: NumPy, mpmath and Arb."""

@@ -1,0 +1,107 @@
+"""The primitives in Arb. Each result contains the true value for every point of its arguments' balls.
+
+A comparison of balls has three outcomes, so `not x > 0` is never read as `x <= 0`.
+"""
+
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+
+from flint import arb, fmpq
+
+from numerics.backends.codegen import Primitives
+
+
+def _number(value: Fraction) -> arb:
+    return arb(value.numerator) if value.denominator == 1 else arb(fmpq(value.numerator, value.denominator))
+
+
+def _square(x: arb) -> arb:
+    """x*x treats the two factors as unrelated, and so reaches below zero."""
+    if x > 0 or x < 0 or not x.is_finite():
+        return x * x
+    top = x.abs_upper()
+    return (top * top).union(arb(0))
+
+
+def _clamp(x: arb) -> arb:
+    """For a value that is known not to be negative."""
+    return x.nonnegative_part() if x.is_finite() else x
+
+
+def _absolute(x: arb) -> arb:
+    return abs(x) if x > 0 or x < 0 or not x.is_finite() else x.abs_upper().union(arb(0))
+
+
+def _power(base: arb, exponent: arb) -> arb:
+    if base > 0 or exponent.is_integer():
+        return base**exponent
+    if base.is_finite() and base >= 0 and exponent > 0:
+        return arb(0) if base.is_zero() else (base.upper() ** exponent).union(arb(0))
+    return arb.nan()
+
+
+def _sqrt(x: arb) -> arb:
+    return x.sqrt() if x > 0 else _power(x, arb(1) / 2)
+
+
+def _select(test: arb, if_positive: arb, otherwise: arb) -> arb:
+    if test > 0:
+        return if_positive
+    if test <= 0:
+        return otherwise
+    return if_positive.union(otherwise) if test.is_finite() else arb.nan()
+
+
+def _keeping_nan(function: Callable[[arb], arb]) -> Callable[[arb], arb]:
+    """Arb maps nan into the range of some bounded functions, which would hide an undefined argument."""
+    return lambda x: arb.nan() if x.is_nan() else function(x)
+
+
+def _spike(x: arb) -> arb:
+    """The derivative of a jump at 0."""
+    return arb(0) if x > 0 or x < 0 else arb.nan()
+
+
+def _phi(x: arb) -> arb:
+    return (-_square(x) / 2).exp() * (2 * arb.pi()).rsqrt()
+
+
+def _Phi(x: arb) -> arb:
+    return (-x * arb(2).rsqrt()).erfc() / 2
+
+
+def _moment(x: arb, order: arb, previous: arb, before: arb) -> arb:
+    return x * previous + (before if order <= 2 else (order - 1) * before)
+
+
+def _sigmoid(x: arb) -> arb:
+    return 1 / (1 + (-x).exp())
+
+
+PRIMITIVES: Primitives = {
+    **{name: getattr(arb, name) for name in ("exp", "log", "log1p", "gamma", "tan", "sinh", "cosh")},
+    **{name: getattr(arb, name) for name in ("sin", "cos", "tanh", "atan", "erf", "erfc")},
+    "number": _number,
+    "pi": arb.pi,
+    "inf": arb.pos_inf,
+    "nan": arb.nan,
+    "divide": operator.truediv,
+    "square": _square,
+    "clamp": _clamp,
+    "absolute": _absolute,
+    "sqrt": _sqrt,
+    "power": _power,
+    "maximum": arb.max,
+    "minimum": arb.min,
+    "select": _select,
+    "sign": _keeping_nan(arb.sgn),
+    "sinc": _keeping_nan(arb.sinc),
+    "step": lambda x: _select(x, arb(1), arb(0)),
+    "spike": _spike,
+    "softplus": lambda x: x.exp().log1p(),
+    "sigmoid": _sigmoid,
+    "phi": _phi,
+    "Phi": _Phi,
+    "moment": _moment,
+}

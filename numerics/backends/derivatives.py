@@ -1,0 +1,83 @@
+"""Exact derivatives on the graph, by the chain rule. The special functions' own rules come from SymPy."""
+
+from functools import cache
+
+import sympy as sp
+from sympy import Expr
+
+from derive.formulas.special import Phi, T, Tail, sigmoid
+from numerics.backends.graph import Graph, Node
+from numerics.backends.lowering import UNARY, Lowering
+
+_x = sp.Dummy("x", real=True)
+
+JUMPS = ("step", "sign")
+
+
+@cache
+def _slope_formula(name: str, order: int) -> Expr:
+    if name in ("moment", "tail", "tail0"):
+        return (T if name == "moment" else Tail)(order, _x).diff(_x)
+    own = {"Phi": Phi(_x), "log1p": sp.log(1 + _x), "clamp": _x}
+    if name == "softplus":
+        return sigmoid(_x)
+    return (own[name] if name in own else UNARY[name](_x)).diff(_x)
+
+
+def slope(graph: Graph, node: Node) -> Node:
+    """The derivative of a function of one variable. Further arguments only help to evaluate it."""
+    name, arguments, _ = graph.operations[node]
+    if name in JUMPS:
+        return graph.apply("spike", arguments[0])
+    if name == "sqrt":
+        return graph.divide(graph.one, graph.add(node, node))
+    order = graph.constant_of(arguments[1]) if name in ("moment", "tail") else None
+    return Lowering(graph, {_x: arguments[0]})(_slope_formula(name, int(order or 0)))
+
+
+def power_slopes(graph: Graph, node: Node) -> tuple[Node, Node]:
+    """The derivatives of base^exponent in each."""
+    base, exponent = graph.operations[node].arguments
+    return graph.divide(graph.multiply(exponent, node), base), graph.multiply(node, graph.apply("log", base))
+
+
+def differentiate(graph: Graph, outputs: list[Node], variable: Node) -> dict[Node, Node]:
+    """The derivative in one input of every node that the outputs depend on."""
+    derivatives: dict[Node, Node] = {}
+    for node in graph.needed_by(outputs):
+        inner = [derivatives[argument] for argument in graph.operations[node].arguments]
+        if all(derivative == graph.zero for derivative in inner):
+            derivatives[node] = graph.one if node == variable else graph.zero
+        else:
+            derivatives[node] = _chain_rule(graph, node, inner)
+    return derivatives
+
+
+def _chain_rule(graph: Graph, node: Node, inner: list[Node]) -> Node:
+    name, arguments, _ = graph.operations[node]
+    add, subtract, multiply = graph.add, graph.subtract, graph.multiply
+    match name:
+        case "add":
+            return add(*inner)
+        case "subtract":
+            return subtract(*inner)
+        case "negate":
+            return graph.negate(*inner)
+        case "multiply":
+            return add(multiply(inner[0], arguments[1]), multiply(arguments[0], inner[1]))
+        case "square":
+            return multiply(add(arguments[0], arguments[0]), inner[0])
+        case "divide":
+            return graph.divide(subtract(inner[0], multiply(node, inner[1])), arguments[1])
+        case "power":
+            return add(*map(multiply, power_slopes(graph, node), inner))
+        case "maximum":
+            return graph.select(subtract(*arguments), inner[0], inner[1])
+        case "minimum":
+            return graph.select(subtract(*arguments), inner[1], inner[0])
+        case "select":
+            # The branches may not meet, so there is no derivative on a ball that holds the switch.
+            jump = multiply(graph.apply("spike", arguments[0]), inner[0])
+            return add(graph.select(arguments[0], inner[1], inner[2]), jump)
+        case _:
+            return multiply(slope(graph, node), inner[0])

@@ -1,0 +1,85 @@
+"""The primitives in float64, on arrays. Callers silence NumPy's warnings: an unused branch may overflow."""
+
+import math
+import operator
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from numerics.backends.codegen import Primitives
+
+Floats = NDArray[np.float64]
+
+UNIT = 2.0**-53
+_FAR_TAIL = -4.0
+_FRACTION_TERMS = 60
+
+
+def _number(value: Fraction) -> np.float64:
+    try:
+        return np.float64(value.numerator / value.denominator)
+    except OverflowError:
+        return np.float64(math.inf if value > 0 else -math.inf)
+
+
+def _phi(x: Floats) -> Any:
+    return np.exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))
+
+
+def _tail0(x: Floats, density: Floats) -> Any:
+    # The scaled erfc leaves the exponential, and its rounding, common to every order.
+    mills = special.erfcx(np.abs(x) * math.sqrt(0.5))
+    return mills * density * np.copysign(math.sqrt(math.pi / 2), 0.0 - x)
+
+
+def _tail(x: Floats, order: float, previous: Floats, before: Floats) -> Any:
+    return x * previous + (before if order <= 2 else (order - 1) * before)
+
+
+def _moment(x: Floats, order: float, previous: Floats, before: Floats) -> Any:
+    """In the lower tail the recurrence cancels, and its continued fraction gives the ratio of moments."""
+    direct = _tail(x, order, previous, before)
+    far = x < _FAR_TAIL
+    if not np.any(far):
+        return direct
+    ratio: Any = 0.0
+    for k in range(int(order) + _FRACTION_TERMS, int(order) - 1, -1):
+        ratio = k / (ratio - x)
+    return np.where(far, previous * ratio, direct)
+
+
+def _select(test: Floats, if_positive: Floats, otherwise: Floats) -> Any:
+    return np.where(test > 0, if_positive, np.where(test <= 0, otherwise, np.nan))
+
+
+PRIMITIVES: Primitives = {
+    **{name: getattr(np, name) for name in ("sqrt", "exp", "log", "log1p", "power", "absolute", "sign")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "maximum", "minimum")},
+    **{name: getattr(special, name) for name in ("erf", "erfc", "gamma")},
+    "number": _number,
+    "pi": lambda: np.float64(math.pi),
+    "inf": lambda: np.float64(math.inf),
+    "nan": lambda: np.float64(math.nan),
+    "divide": operator.truediv,
+    "square": lambda x: x * x,
+    "clamp": lambda x: x,
+    "atan": np.arctan,
+    "sinc": lambda x: np.where(x == 0, 1.0, np.sin(x) / x),
+    "softplus": lambda x: np.logaddexp(0.0, x),
+    "sigmoid": special.expit,
+    "phi": _phi,
+    "Phi": special.ndtr,
+    "moment": _moment,
+    "tail0": _tail0,
+    "tail": _tail,
+    "select": _select,
+    "step": lambda x: np.heaviside(x, 0.0),
+    "side": lambda x: (x > 0).astype(np.float64),
+    "spike": lambda x: np.float64(0),
+    "unit": lambda: UNIT,
+    "tiny": lambda: 1e-305,  # what underflow can lose, and large enough to keep clear of slow subnormals
+    "doubt": lambda x, error: np.where((error == 0) | (np.abs(x) > error), 0.0, np.inf),
+}

@@ -1,0 +1,76 @@
+"""Running error analysis: nodes that estimate how far rounding has moved other nodes.
+
+The estimate adds up the worst case of every operation, to first order. It decides whether floating point
+is enough for the digits asked for; it is not a proof.
+"""
+
+from collections.abc import Mapping
+from functools import reduce
+
+from numerics.backends.derivatives import JUMPS, power_slopes, slope
+from numerics.backends.graph import Graph, Node
+
+_LIBRARY_UNITS = 4
+_GAUSSIAN = ("phi", "Phi", "tail0", "tail", "moment")
+_EXACT = ("negate", "absolute", "clamp")
+
+
+def rounding_errors(graph: Graph, outputs: list[Node], input_errors: Mapping[Node, Node]) -> list[Node]:
+    """Bounds on the outputs' absolute errors. An input that is not listed is exact."""
+    errors: dict[Node, Node] = {}
+    for node in graph.needed_by(outputs):
+        errors[node] = input_errors[node] if node in input_errors else _error(graph, node, errors)
+    return [errors[output] for output in outputs]
+
+
+def _error(graph: Graph, node: Node, errors: dict[Node, Node]) -> Node:
+    name, arguments, value = graph.operations[node]
+    add, multiply, size = graph.add, graph.multiply, graph.absolute
+    inner = [errors[argument] for argument in arguments]
+    if name in ("input", "inf", "nan", "side"):
+        return graph.zero
+    if name in _EXACT:
+        return inner[0]
+    if name in ("maximum", "minimum"):
+        return add(*inner)
+    if name in JUMPS:
+        return graph.apply("doubt", arguments[0], inner[0])
+    if name == "select":
+        return add(graph.select(arguments[0], *inner[1:]), graph.apply("doubt", arguments[0], inner[0]))
+    if value is not None and value.denominator.bit_count() == 1 and value.numerator.bit_length() < 50:
+        return graph.zero
+    own = multiply(graph.apply("unit"), size(node))
+    match name:
+        case "number" | "pi":
+            carried = graph.zero
+        case "add" | "subtract":
+            carried = add(*inner)
+        case "multiply" | "square":
+            a, b = arguments[0], arguments[-1]
+            carried = add(multiply(size(a), inner[-1]), multiply(add(size(b), inner[-1]), inner[0]))
+        case "divide":
+            carried = graph.divide(add(inner[0], multiply(size(node), inner[1])), size(arguments[1]))
+        case _:
+            slopes = power_slopes(graph, node) if name == "power" else (_slope_if_needed(graph, node, inner),)
+            carried = reduce(add, map(multiply, map(size, slopes), inner))
+            own = add(multiply(own, _units(graph, node)), graph.apply("tiny"))
+    return add(carried, own)
+
+
+def _slope_if_needed(graph: Graph, node: Node, inner: list[Node]) -> Node:
+    return graph.zero if inner[0] == graph.zero else slope(graph, node)
+
+
+def _units(graph: Graph, node: Node) -> Node:
+    """A function's own relative error, in units of rounding.
+
+    The Gaussian ones round x² inside exp(-x²/2), and in a tail each step of the recurrence cancels by x².
+    """
+    name, arguments, _ = graph.operations[node]
+    units = graph.number(_LIBRARY_UNITS)
+    if name not in _GAUSSIAN:
+        return units
+    x = graph.apply("minimum", arguments[0], graph.zero) if name in ("Phi", "moment") else arguments[0]
+    growth = graph.add(graph.number(2), graph.multiply(x, x))
+    order = graph.constant_of(arguments[1]) if name in ("tail", "moment") else None
+    return reduce(graph.multiply, [growth] * int(order or 1), units)

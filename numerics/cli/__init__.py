@@ -1,0 +1,1 @@
+"""The `derive` command: parse, call the public API, print."""

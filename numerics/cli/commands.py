@@ -1,0 +1,176 @@
+"""The commands. Each imports what it needs, so that the help needs nothing heavy, and returns its exit status."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import numerics
+from numerics.cli import options
+from numerics.cli.progress import showing_progress
+
+EXIT_STATUS = {"solved": 0, "no-solution": 1, "undecided": 3}
+
+app = Typer(
+    name="derive",
+    help="Derive, solve, prove and tabulate sharp high-dimensional asymptotics.",
+    epilog="Exit status: 0 answered, 1 no solution, 2 bad input, 3 undecided, 4 internal error.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.command()
+def models(as_json: options.Json = False, format: options.Format = None, output: options.Output = None) -> int:
+    """List the models with their parameters and outputs."""
+    import json
+
+    import derive
+    from numerics.cli.console import Destination
+    from numerics.report.renderers import render
+    from numerics.report.single import model_object, models_sheet, models_text
+    from numerics.results.solution import JSON_VERSION
+
+    destination, found = Destination.of(as_json, format, output), derive.models()
+    if destination.format == "json":
+        destination.write(json.dumps({"version": JSON_VERSION, "models": list(map(model_object, found))}, indent=2))
+    else:
+        is_text = destination.format == "text"
+        destination.write(models_text(found) if is_text else render(models_sheet(found), destination.format))
+    return 0
+
+
+@app.command()
+def show(
+    model: options.ModelName,
+    assignments: options.Assignments = None,
+    as_json: options.Json = False,
+    format: options.Format = None,
+    output: options.Output = None,
+) -> int:
+    """Print the derivation step by step."""
+    from numerics.cli.console import Destination, read_assignments
+
+    destination = Destination.of(as_json, format, output)
+    destination.write(numerics.show(model, read_assignments(assignments), destination.format))
+    return 0
+
+
+@app.command()
+def solve(
+    model: options.ModelName,
+    assignments: options.Assignments = None,
+    digits: options.Digits = 15,
+    certify: options.Certify = False,
+    timeout: options.Timeout = None,
+    as_json: options.Json = False,
+    format: options.Format = None,
+    output: options.Output = None,
+) -> int:
+    """Solve one point.
+
+    Example: derive solve soft-svm delta=2 mu=1 tau=1 --digits 50 --certify
+    """
+    from numerics.cli.console import Destination, read_assignments
+    from numerics.report.single import solution_sheet
+
+    destination = Destination.of(as_json, format, output)
+    try:
+        with showing_progress():
+            solution = numerics.solve(model, read_assignments(assignments), digits, certify, timeout=timeout)
+    except numerics.SolveError as error:
+        solution = error.solution
+    destination.write_result(solution, solution_sheet)
+    return EXIT_STATUS[solution.status]
+
+
+@app.command()
+def table(
+    models: Annotated[str, Argument(metavar="MODEL[,MODEL...]", help="Several models stand side by side.")],
+    assignments: Annotated[
+        list[str] | None,
+        Argument(metavar="NAME=VALUES...", help="A value, a,b,c, lo:hi:count or lo:hi:count:log."),
+    ] = None,
+    columns: Annotated[str | None, Option(metavar="A,B", help="The outputs to show, or phase or status.")] = None,
+    pivot: Annotated[str | None, Option(metavar="NAME", help="Spread this parameter across columns.")] = None,
+    digits: Annotated[int | None, Option(metavar="N", help="Significant digits: 6.")] = None,
+    decimals: Annotated[int | None, Option(metavar="N", help="Decimal places instead of digits.")] = None,
+    certify: options.Certify = False,
+    caption: Annotated[str | None, Option(metavar="TEXT", help="A caption, which stays plain text.")] = None,
+    label: Annotated[str | None, Option(metavar="KEY", help="A LaTeX label.")] = None,
+    simulate: Annotated[bool, Option("--simulate", help="Add real fits to each row.")] = False,
+    features: options.Features = None,
+    trials: options.Trials = None,
+    seed: options.Seed = None,
+    plot: Annotated[str | None, Option(metavar="FILE", help="Also draw it, as .pdf, .png or .svg.")] = None,
+    x: Annotated[str | None, Option("--x", metavar="NAME", help="The plot's horizontal axis.")] = None,
+    timeout: options.Timeout = None,
+    as_json: options.Json = False,
+    format: options.Format = None,
+    output: options.Output = None,
+) -> int:
+    """Tabulate the Cartesian grid of the values.
+
+    Example: derive table hard-svm,soft-svm delta=1:4:7 mu=1 tau=1 --columns error -o error.tex
+    """
+    from numerics.cli.console import Destination, read_assignments
+    from numerics.cli.table import Simulating, TableRequest
+    from numerics.report.layout import Style
+
+    request = TableRequest(
+        [name.strip() for name in models.split(",")],
+        read_assignments(assignments),
+        Style(columns, pivot, digits, decimals, caption, label),
+        certify,
+        Simulating.of(simulate, features, trials, seed),
+        plot,
+        x,
+        timeout,
+    )
+    return EXIT_STATUS[request.run(Destination.of(as_json, format, output))]
+
+
+@app.command()
+def simulate(
+    model: options.ModelName,
+    assignments: options.Assignments = None,
+    features: options.Features = None,
+    trials: options.Trials = None,
+    seed: options.Seed = None,
+    digits: options.Digits = 15,
+    timeout: options.Timeout = None,
+    as_json: options.Json = False,
+    format: options.Format = None,
+    output: options.Output = None,
+) -> int:
+    """Fit real SVMs and set them beside the limit.
+
+    Example: derive simulate soft-svm delta=2 mu=1 tau=1 --features 400
+    """
+    from numerics.cli.console import Destination, read_assignments
+    from numerics.report.single import simulation_sheet
+
+    destination, point = Destination.of(as_json, format, output), read_assignments(assignments)
+    with showing_progress():
+        simulation = numerics.simulate(model, point, features, trials, seed or 0, digits=digits, timeout=timeout)
+    destination.write_result(simulation, simulation_sheet)
+    return EXIT_STATUS[simulation.status]
+
+
+@app.command()
+def report(
+    directory: Annotated[str, Argument(metavar="DIR", help="The folder to write into.")],
+    features: Annotated[int | None, Option(metavar="P", help="Dimension of the simulated SVMs: 200.")] = None,
+    trials: options.Trials = None,
+    seed: options.Seed = None,
+) -> int:
+    """Write every derivation, table and figure as LaTeX and PDF."""
+    from numerics.cli.console import say
+
+    with showing_progress():
+        written = numerics.write_report(directory, features, trials, seed or 0)
+    print(written.pdf or written.tex)
+    if written.message:
+        say(written.message)
+    return 0

@@ -1,0 +1,83 @@
+"""Reading `name=value` words and writing results."""
+
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from derive.errors import InputError, quoted, unknown_name
+from numerics.report.files import check_writable, write_file
+from numerics.report.renderers import render
+from numerics.report.sheet import Sheet
+from numerics.results.solution import Solution, Status
+
+if TYPE_CHECKING:
+    from numerics.simulation.trials import Simulation
+
+_Result = TypeVar("_Result", Solution, "Simulation")
+
+_SUFFIXES = {".txt": "text", ".tex": "latex", ".md": "markdown", ".csv": "csv", ".json": "json"}
+
+
+def read_assignments(words: list[str] | None) -> dict[str, str]:
+    # The shell splits `delta = 2` into three words, and `delta=1, 2` into two.
+    joined: list[str] = []
+    for word in words or []:
+        if joined and (word.startswith("=") or (joined[-1].endswith(("=", ",")) and "=" not in word)):
+            joined[-1] += word
+        else:
+            joined.append(word)
+    assignments: dict[str, str] = {}
+    for word in joined:
+        name, _, value = (part.strip() for part in word.partition("="))
+        if not name or not value:
+            raise InputError(f"{quoted(word)} does not set a parameter; write name=value")
+        if name in assignments:
+            raise InputError(f"{quoted(name)} is given twice; give it once")
+        if re.search(r"[0-9)]\.\.[-0-9(]", value):
+            raise InputError(f"{quoted(word)} is an interval; give a value, or lo:hi:count in a table")
+        assignments[name] = value
+    return assignments
+
+
+def say(message: str) -> None:
+    print(" ".join(message.split()), file=sys.stderr)
+
+
+@dataclass(frozen=True)
+class Destination:
+    format: str
+    path: str | None
+
+    @classmethod
+    def of(cls, as_json: bool, format: str | None, path: str | None) -> "Destination":
+        if format is not None and format not in _SUFFIXES.values():
+            raise unknown_name("format", format, _SUFFIXES.values())
+        by_suffix = None if path is None else _SUFFIXES.get(check_writable(path).suffix.lower())
+        asked = {choice for choice in ("json" if as_json else None, format) if choice}
+        if by_suffix is not None and not (by_suffix == "text" and asked):
+            asked.add(by_suffix)
+        if len(asked) > 1:
+            raise InputError(f"the options ask for both {' and '.join(sorted(asked))}; ask for one format")
+        if path is not None and not asked:
+            raise InputError(f"cannot tell the format of {Path(path).name!r}; end it in {', '.join(_SUFFIXES)}")
+        return cls(asked.pop() if asked else "text", path)
+
+    def write(self, text: str) -> None:
+        text = text if text.endswith("\n") else text + "\n"
+        if self.path is None:
+            sys.stdout.write(text)
+            sys.stdout.flush()
+        else:
+            write_file(self.path, text)
+
+    def write_result(self, result: _Result, to_sheet: Callable[[_Result], Sheet]) -> None:
+        """Where there is no answer, only JSON has something to write; the reason goes to standard error."""
+        if result.status is not Status.SOLVED:
+            say(f"{result.status.replace('-', ' ')}: {result.message}")
+        if self.format == "json":
+            self.write(result.to_json())
+        elif result.status is Status.SOLVED:
+            self.write(render(to_sheet(result), self.format))

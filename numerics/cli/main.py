@@ -1,0 +1,54 @@
+"""The entry point, which turns every ending into one of the documented exit statuses."""
+
+import io
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+
+import typer
+
+from numerics.cli.commands import app
+
+BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, CLOSED_PIPE = 2, 4, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return _run(words or ["--help"])
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the final flush fails again
+        return CLOSED_PIPE
+    except typer.TyperException as error:
+        cause = getattr(error, "format_message", error.__str__)().rstrip(".")
+        return _fail(f"error: {cause}; see derive --help", BAD_INPUT)
+    except Exception as error:
+        if _is_bad_input(error):
+            return _fail(f"error: {error}", BAD_INPUT)
+        traceback.print_exc()
+        return _fail("internal error: this is a fault in sharpbounds, not an answer", INTERNAL_ERROR)
+
+
+def _run(words: list[str]) -> int:
+    # Typer's own loop would end a closed pipe or an abort with status 1, which means "no solution" here.
+    command = typer.main.get_command(app)
+    try:
+        with command.make_context("derive", words) as context:
+            return int(command.invoke(context))
+    except typer.Exit as finished:
+        return int(finished.exit_code)
+
+
+def _is_bad_input(error: Exception) -> bool:
+    errors = sys.modules.get("derive.errors")  # importing it here could fail as the command's import did
+    return errors is not None and isinstance(error, errors.InputError)
+
+
+def _fail(message: str, status: int) -> int:
+    print(" ".join(message.split()), file=sys.stderr)
+    return status

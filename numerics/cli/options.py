@@ -1,0 +1,23 @@
+"""The arguments and options that the commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+ModelName = Annotated[str, Argument(metavar="MODEL", help="A name from `derive models`.")]
+Assignments = Annotated[
+    list[str] | None, Argument(metavar="NAME=VALUE...", help="Exact values, such as 0.1, 1/3 or sqrt(5).")
+]
+Json = Annotated[bool, Option("--json", help="Write JSON.")]
+Format = Annotated[str | None, Option("--format", metavar="FORMAT", help="text, latex, markdown, csv or json.")]
+Output = Annotated[
+    str | None, Option("-o", "--output", metavar="FILE", help="Write here; the suffix picks the format.")
+]
+Digits = Annotated[int, Option(metavar="N", help="Significant digits, right to one unit of the last.")]
+Certify = Annotated[bool, Option("--certify", help="Prove the digits with ball arithmetic.")]
+Timeout = Annotated[float | None, Option(metavar="S", help="Give up as undecided after this many seconds.")]
+Features = Annotated[
+    int | None, Option(metavar="P", help="Dimension of the simulated data: 200, or 60 for a boundary.")
+]
+Trials = Annotated[int | None, Option(metavar="T", help="Simulated data sets: 20.")]
+Seed = Annotated[int | None, Option(metavar="S", help="Seed of the simulation: 0.")]

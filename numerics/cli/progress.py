@@ -1,0 +1,60 @@
+"""Progress on standard error, once the work has gone on long enough to need it."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from numerics.monitor import listening
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+_QUIET_SECONDS = 1.0
+_SECONDS_BETWEEN_LINES = 5.0
+
+
+class _Display:
+    """Bars on a terminal; in a log, a line every few seconds."""
+
+    def __init__(self) -> None:
+        self._due = time.monotonic() + _QUIET_SECONDS
+        self._bars: Progress | None = None
+        self._tasks: dict[str, TaskID] = {}
+
+    def __call__(self, task: str, done: int, total: int) -> None:
+        if time.monotonic() < self._due or total <= 1:
+            return
+        if sys.stderr.isatty():
+            self._update_bar(task, done, total)
+        elif done < total:
+            print(f"{task}: {done:,} of {total:,}", file=sys.stderr, flush=True)
+            self._due = time.monotonic() + _SECONDS_BETWEEN_LINES
+
+    def _update_bar(self, task: str, done: int, total: int) -> None:
+        if self._bars is None:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            self._bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._bars.start()
+        if task not in self._tasks:
+            self._tasks[task] = self._bars.add_task(task)
+        self._bars.update(self._tasks[task], completed=done, total=total)
+        if done == total:
+            self._bars.remove_task(self._tasks.pop(task))
+
+    def close(self) -> None:
+        if self._bars is not None:
+            self._bars.stop()
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    display = _Display()
+    try:
+        with listening(display):
+            yield
+    finally:
+        display.close()

@@ -1,0 +1,102 @@
+"""The `table` command: check everything that can be checked, then solve, simulate, draw and write."""
+
+from dataclasses import asdict, dataclass
+
+import numerics
+from derive.errors import InputError
+from numerics.cli.console import Destination, say
+from numerics.cli.progress import showing_progress
+from numerics.inputs.arguments import as_model, check_timeout
+from numerics.monitor import time_limit
+from numerics.report.layout import TABLE_DIGITS, Style, chosen_columns, chosen_parameter, digits_to_show
+from numerics.report.plots import check_plot_path, plan_plot
+from numerics.results.solution import Status
+from numerics.results.table import Comparison
+from numerics.solvers.batch import FLOAT_DIGITS
+
+_UNUSED_BY = {
+    "json": ("pivot", "decimals", "caption", "label"),
+    "csv": ("caption", "label"),
+    "markdown": ("label",),
+    "text": ("label",),
+}
+
+
+@dataclass(frozen=True)
+class Simulating:
+    features: int | None
+    trials: int | None
+    seed: int
+
+    @classmethod
+    def of(cls, simulate: bool, features: int | None, trials: int | None, seed: int | None) -> "Simulating | None":
+        if not simulate and (features, trials, seed) != (None, None, None):
+            raise InputError("--features, --trials and --seed describe a simulation; add --simulate")
+        return cls(features, trials, seed or 0) if simulate else None
+
+
+@dataclass(frozen=True)
+class TableRequest:
+    models: list[str]
+    values: dict[str, str]
+    style: Style
+    certify: bool
+    simulating: Simulating | None
+    plot: str | None
+    x: str | None
+    timeout: float | None
+
+    def run(self, destination: Destination) -> Status:
+        self._check()
+        with showing_progress():
+            with time_limit(check_timeout(self.timeout)):
+                comparison = self._solve()
+                if self.plot is not None:
+                    plan_plot(comparison, self.x, self.style.columns)
+                if self.simulating is not None:
+                    comparison = comparison.simulate(**asdict(self.simulating))
+            if destination.format == "json":
+                text = comparison.to_json(self.style.columns)
+            else:
+                text = getattr(comparison, f"to_{destination.format}")(**asdict(self.style))
+        destination.write(text)
+        if self.plot is not None:
+            comparison.plot(self.plot, self.x, self.style.columns)
+        for option in _UNUSED_BY.get(destination.format, ()):
+            if getattr(self.style, option) is not None:
+                say(f"note: --{option} has no effect on {destination.format} output")
+        return _report_gaps(comparison)
+
+    def _check(self) -> None:
+        models = [as_model(name) for name in self.models]
+        chosen_columns(models, self.style.columns)
+        for name in (self.style.pivot, self.x):
+            if name is not None:
+                chosen_parameter(models, name)
+        if self.plot is not None:
+            check_plot_path(self.plot)
+        elif self.x is not None:
+            raise InputError("--x chooses a plot's axis; add --plot FILE")
+
+    def _solve(self) -> Comparison:
+        """How many digits a number of decimals takes is known only once the values are."""
+        digits = self.style.digits or (TABLE_DIGITS if self.style.decimals is None else FLOAT_DIGITS)
+        comparison = numerics.tabulate(self.models, self.values, digits, self.certify)
+        if self.style.decimals is not None:
+            needed = digits_to_show(comparison.tables, self.style.columns, self.style.decimals)
+            if needed > digits:
+                return numerics.tabulate(self.models, self.values, needed + 1, self.certify)
+        return comparison
+
+
+def _report_gaps(comparison: Comparison) -> Status:
+    reasons = []
+    for table in comparison.tables:
+        reasons += [table.row(int(i)).message for i in (table.status.ravel() == Status.UNDECIDED).nonzero()[0][:1]]
+        reasons += [run.message for run in table.simulations if run.status is Status.UNDECIDED]
+        if short := sum(bool(run.values) and run.fitted < run.trials for run in table.simulations):
+            say(f"note: in {short} rows of {table.model.name} the means leave out data sets that were not separable")
+    if not reasons:
+        return Status.SOLVED
+    say(f"undecided: some rows are marked so; in the first, {reasons[0]}")
+    return Status.UNDECIDED

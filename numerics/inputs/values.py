@@ -1,0 +1,175 @@
+"""Arrays of parameter values: floats for speed, with the exact values behind them on request."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import sympy as sp
+from flint import arb
+from sympy import Expr
+
+from derive.errors import InputError, quoted
+from derive.formulas.special import exact_power
+from derive.formulas.values import exact_value
+from derive.model import Variable
+from numerics.backends.lambdify import evaluate_exact, exact_to_float
+from numerics.backends.numpy_backend import UNIT, Floats
+from numerics.backends.precision import working_precision
+from numerics.inputs.arguments import naming
+
+MAX_POINTS = 10_000_000
+
+# Between these, no product of a few parameters leaves the range of float64.
+_SMALLEST, _LARGEST = 1e-30, 1e30
+_OUTER_COMMA = re.compile(r",(?![^()]*\))")
+
+
+class _ExactValues(Protocol):
+    def __getitem__(self, index: int, /) -> Expr: ...
+
+
+@dataclass(frozen=True)
+class _Range:
+    lower: Expr
+    upper: Expr
+    count: int
+    geometric: bool
+
+    def __getitem__(self, index: int) -> Expr:
+        share = sp.Rational(index, max(self.count - 1, 1))
+        if share == 1:
+            return self.upper
+        if self.geometric:
+            return self.lower * exact_power(self.upper / self.lower, share)
+        return self.lower + (self.upper - self.lower) * share
+
+    def floats(self) -> Floats:
+        with working_precision(128):
+            lower, upper = (evaluate_exact(end, "arb") for end in (self.lower, self.upper))
+            shares = (arb(index) / max(self.count - 1, 1) for index in range(self.count))
+            if self.geometric:
+                growth = (upper / lower).log()
+                balls = (lower * (growth * share).exp() for share in shares)
+            else:
+                balls = (lower * (1 - share) + upper * share for share in shares)
+            rounded = (
+                float(ball) if ball.rel_accuracy_bits() > 64 else exact_to_float(self[index])
+                for index, ball in enumerate(balls)
+            )
+            return np.fromiter(rounded, np.float64, self.count)
+
+
+@dataclass(frozen=True)
+class Values:
+    """Without `source`, each float stands for its shortest decimal."""
+
+    floats: Floats
+    source: _ExactValues | None = None
+
+    def exact(self, index: int) -> Expr:
+        """The value at a position in the flattened array."""
+        return exact_value(float(self.floats.flat[index])) if self.source is None else self.source[index]
+
+    def along(self, axis: int, axes: int) -> "Values":
+        return replace(self, floats=self.floats.reshape([-1 if k == axis else 1 for k in range(axes)]))
+
+    @property
+    def varies(self) -> bool:
+        return self.floats.size > 1 and (
+            bool((self.floats != self.floats.flat[0]).any())
+            or any(self.exact(index) != self.exact(0) for index in range(self.floats.size if self.source else 0))
+        )
+
+    @cached_property
+    def rounded(self) -> tuple[Floats, Floats]:
+        """The floats and their errors, which are 0 for values like 1/2 and nan beyond float64's safe range."""
+        flat = self.floats.ravel()
+        size = np.abs(flat)
+        is_exact = (size < 1e4) & (np.fmin(size, 1e4) * 1024 % 1 == 0)
+        if self.source is not None:
+            for index in np.flatnonzero(is_exact):
+                is_exact[index] = self.source[int(index)] == sp.Rational(float(flat[index]))
+        usable = is_exact | ((size > _SMALLEST) & (size < _LARGEST))
+        values, errors = np.where(usable, [flat, np.where(is_exact, 0, UNIT * size)], np.nan)
+        return values.reshape(self.floats.shape), errors.reshape(self.floats.shape)
+
+
+def read_values(parameter: Variable, given: Any) -> Values:
+    """A value, an array, or the text `a,b,c`, `lo:hi:count` or `lo:hi:count:log`, checked against the domain."""
+    with naming(parameter):
+        values = as_values(given)
+    flat = values.floats.ravel()
+    if isinstance(values.source, _Range):
+        suspects: Any = (0, flat.size - 1)
+    elif values.source is None:
+        suspects = {flat.argmin(), flat.argmax()}
+    else:
+        suspects = np.flatnonzero((flat == flat.min()) | (flat == flat.max()))
+    for value in {values.exact(int(index)) for index in suspects}:
+        parameter.check(value)
+    return values
+
+
+def as_values(given: Any) -> Values:
+    if isinstance(given, Values):
+        return given
+    if isinstance(given, str) and ":" in given:
+        return _range(given)
+    if isinstance(given, str) and _OUTER_COMMA.search(given):
+        given = _OUTER_COMMA.split(given)
+    if isinstance(given, Sequence) and not isinstance(given, str):
+        check_size(len(given))
+    array = np.asarray(given) if hasattr(given, "dtype") else np.asarray(given, dtype=object)
+    check_size(array.size)
+    if array.dtype == object and all(type(item) is float for item in array.flat):
+        array = array.astype(np.float64)
+    if array.dtype == np.float64 or (array.dtype.kind in "iu" and np.abs(array).max() < 2**53):
+        if not np.isfinite(array).all():
+            exact_value(array[~np.isfinite(array)].flat[0])
+        return Values(array.astype(np.float64))
+    exact = [exact_value(item) for item in array.flat]
+    return Values(np.array([exact_to_float(value) for value in exact]).reshape(array.shape), exact)
+
+
+def check_size(count: int) -> None:
+    if not 0 < count <= MAX_POINTS:
+        raise InputError(f"there are {Decimal(count):,} points; use from 1 to {MAX_POINTS:,}")
+
+
+def common_shape(parameters: dict[str, Values]) -> tuple[int, ...]:
+    shapes = {name: values.floats.shape for name, values in parameters.items()}
+    try:
+        shape = np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        listed = ", ".join(f"{name} {shape}" for name, shape in shapes.items() if shape)
+        raise InputError(f"the shapes do not broadcast: {listed}; for a grid, use tabulate") from None
+    check_size(math.prod(shape))
+    return shape
+
+
+def range_size(given: Any) -> int:
+    """How many values a range has, without making them; 1 for anything else."""
+    return _parse_range(given).count if isinstance(given, str) and ":" in given else 1
+
+
+def _range(text: str) -> Values:
+    source = _parse_range(text)
+    return Values(source.floats(), source)
+
+
+def _parse_range(text: str) -> _Range:
+    parts = [part.strip() for part in text.split(":")]
+    if len(parts) < 3 or parts[3:] not in ([], ["log"]) or not re.fullmatch("[0-9]{1,30}", parts[2]):
+        raise InputError(f"{quoted(text)} is not a range; write lo:hi:count or lo:hi:count:log")
+    source = _Range(exact_value(parts[0]), exact_value(parts[1]), int(parts[2]), len(parts) == 4)
+    check_size(source.count)
+    if source.count == 1 and source.lower != source.upper:
+        raise InputError(f"{quoted(text)} has two ends but one point; use a count of 2 or more")
+    if source.geometric and not (source.lower.is_positive and source.upper.is_positive):
+        raise InputError(f"{quoted(text)} is logarithmic; use positive ends")
+    return source

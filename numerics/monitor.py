@@ -1,0 +1,61 @@
+"""The time limit and the progress report of the current call, and giving up."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+
+Listener = Callable[[str, int, int], None]
+"""Called with a task's name, how much of it is done, and its size."""
+
+_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+class Unsettled(Exception):
+    """The work did not reach an answer. The public functions turn this into an undecided result."""
+
+
+class OutOfTime(Unsettled):
+    def __init__(self) -> None:
+        super().__init__("the time limit was reached; allow more time")
+
+
+@contextmanager
+def time_limit(seconds: float | None) -> Iterator[None]:
+    end = math.inf if seconds is None else time.monotonic() + seconds
+    token = _deadline.set(min(end, _deadline.get()))
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def check_deadline() -> None:
+    if time.monotonic() > _deadline.get():
+        raise OutOfTime
+
+
+@contextmanager
+def listening(listener: Listener | None) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def report_progress(task: str, done: int, total: int) -> None:
+    if (listener := _listener.get()) is not None:
+        listener(task, done, total)
+
+
+def with_progress(task: str, items: Sequence[_Item]) -> Iterator[_Item]:
+    for done, item in enumerate(items):
+        report_progress(task, done, len(items))
+        yield item
+    report_progress(task, len(items), len(items))

@@ -1,0 +1,1 @@
+"""The tests that make a number proved."""

@@ -1,0 +1,37 @@
+"""Deciding a phase's condition on balls. The answer is yes, no or not yet."""
+
+import operator
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import sympy as sp
+from flint import arb
+
+from derive.model import Model, Phase, Variable
+
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+
+
+@lru_cache(maxsize=256)
+def sides_of(model: Model, phase: Phase) -> Model:
+    """The condition's two sides as outputs, with the boundaries as further parameters.
+
+    They are compared and not subtracted, because a boundary may be infinite.
+    """
+    named = {symbol.name: symbol for symbol in phase.condition.free_symbols}
+    boundaries = (Variable(named.get(name, sp.Dummy()), sp.Interval(-sp.oo, sp.oo)) for name in model.boundaries)
+    sides = {"left": phase.condition.lhs, "right": phase.condition.rhs}
+    return Model(phase.name, phase.description, (*model.parameters, *boundaries), (), {}, sides)
+
+
+def is_proved(relation: str, left: arb, right: arb) -> bool:
+    """Whether the relation holds for every point of both balls. False means false or unknown."""
+    return not (left.is_nan() or right.is_nan()) and bool(COMPARISONS[relation](left, right))

@@ -1,0 +1,1 @@
+"""Tables, plots, derivations and the full report."""

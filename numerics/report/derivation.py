@@ -1,0 +1,112 @@
+"""`show`: a model's derivation, step by step."""
+
+import json
+import textwrap
+from collections.abc import Callable, Sequence
+
+from sympy import Basic
+
+from derive.errors import unknown_name
+from derive.formulas.printing import escape_latex, to_latex, to_text
+from derive.model import Model, Prose, Step, equation
+from derive.presentation import steps_at
+from numerics.inputs.arguments import Parameters, as_model, by_name, read_value
+from numerics.report.single import model_object
+
+
+def show(model: Model | str, parameters: Parameters | None = None, format: str = "text") -> str:
+    """The derivation as "text", "latex" (which needs amsmath), "markdown" or "json", with any values put in."""
+    model = as_model(model)
+    if format not in _WRITERS:
+        raise unknown_name("format for a derivation", format, _WRITERS)
+    named = by_name(parameters or {}, model.parameters)
+    values = {p.symbol: read_value(p, named[p.name]) for p in model.parameters if p.name in named}
+    given = [part for symbol, value in values.items() for part in (", ", equation(symbol, value))]
+    title = (model.title, *((" at ", *given[1:]) if given else ()))
+    return _WRITERS[format](model, title, steps_at(model, values))
+
+
+def _join(prose: Prose, words: Callable[[str], str], formula: Callable[[Basic], str]) -> str:
+    return "".join(words(part) if isinstance(part, str) else formula(part) for part in prose)
+
+
+def _explanation(step: Step) -> Prose:
+    return (*step.reason, *((" Assumed: ", *step.assumption) if step.assumption else ()))
+
+
+def _inline(formula: Basic) -> str:
+    return f"${to_latex(formula)}$"
+
+
+def _latex_prose(prose: Prose) -> str:
+    def words(text: str) -> str:
+        escaped = escape_latex(text).replace(" -1", " $-1$")
+        return " " * text.startswith(" ") + escaped + " " * text.endswith(" ")
+
+    return _join(prose, words, _inline)
+
+
+def _text(model: Model, title: Prose, steps: Sequence[Step]) -> str:
+    lines = [f"{model.name}: {_join(title, str, to_text)}", *textwrap.wrap(model.citation, 100)]
+    for number, step in enumerate(steps, 1):
+        explanation = _join(_explanation(step), str, to_text)
+        lines += ["", f"{number}. {step.title}", textwrap.indent(textwrap.fill(explanation, 97), "   "), ""]
+        lines += [f"       {to_text(formula)}" for formula in step.formulas]
+    return "\n".join(lines) + "\n"
+
+
+def _markdown(model: Model, title: Prose, steps: Sequence[Step]) -> str:
+    blocks = [f"## {_join(title, str, _inline)}", *filter(None, [model.citation])]
+    for number, step in enumerate(steps, 1):
+        blocks += [f"### {number}. {step.title}", _join(_explanation(step), str, _inline)]
+        blocks += [f"$${to_latex(formula)}$$" for formula in step.formulas]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _latex(model: Model, title: Prose, steps: Sequence[Step]) -> str:
+    heading = [r"% Needs \usepackage{amsmath,amssymb}.", rf"\subsection*{{{_latex_prose(title)}}}"]
+    return "\n".join([*heading, latex_steps(model, steps)])
+
+
+def latex_steps(model: Model, steps: Sequence[Step]) -> str:
+    blocks = [escape_latex(model.citation) + "."] if model.citation else []
+    for number, step in enumerate(steps, 1):
+        assumed = rf" \emph{{Assumed:}} {_latex_prose(step.assumption)}" if step.assumption else ""
+        formulas = "\n".join(_paired([to_latex(formula) for formula in step.formulas], step.formulas))
+        blocks.append(
+            f"\\paragraph{{{number}. {escape_latex(step.title)}.}}\n{_latex_prose(step.reason)}{assumed}\n"
+            f"\\begin{{gather*}}\n{formulas}\n\\end{{gather*}}"
+        )
+    return "\n\n".join(blocks) + "\n"
+
+
+def _paired(written: list[str], formulas: Sequence[Basic]) -> list[str]:
+    """Short formulas share a line."""
+    lines: list[str] = []
+    room = 0
+    for latex, formula in zip(written, formulas, strict=True):
+        width = len(to_text(formula)) + 8
+        if width <= room:
+            lines[-1] += rf", \qquad {latex}"
+            room -= width
+        else:
+            lines.append(latex)
+            room = 110 - width if width < 55 else 0
+    return [line + r" \\" for line in lines[:-1]] + lines[-1:]
+
+
+def _json(model: Model, title: Prose, steps: Sequence[Step]) -> str:
+    written = [
+        {
+            "name": step.name,
+            "title": step.title,
+            "reason": _join(step.reason, str, to_text),
+            "assumption": _join(step.assumption, str, to_text),
+            "formulas": [{"text": to_text(formula), "latex": to_latex(formula)} for formula in step.formulas],
+        }
+        for step in steps
+    ]
+    return json.dumps({**model_object(model), "model": model.name, "steps": written}, indent=2) + "\n"
+
+
+_WRITERS = {"text": _text, "latex": _latex, "markdown": _markdown, "json": _json}

@@ -1,0 +1,53 @@
+"""A table's content, ready for any renderer."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from derive.formulas.printing import escape_latex, latex_name
+
+
+class Label(NamedTuple):
+    text: str
+    latex: str
+
+    @classmethod
+    def words(cls, text: str) -> "Label":
+        return cls(text, escape_latex(text))
+
+    @classmethod
+    def name(cls, name: str) -> "Label":
+        return cls(name, f"${latex_name(name)}$")
+
+    @classmethod
+    def assignment(cls, name: str, number: str) -> "Label":
+        return cls(f"{name}={number}", f"${latex_name(name)} = {latex_number(number)}$")
+
+
+class Cell(NamedTuple):
+    """A decimal, perhaps with a standard error; or words; or, if `missing`, why there is no number."""
+
+    text: str
+    is_number: bool = True
+    stderr: str | None = None
+    missing: bool = False
+
+
+UNDEFINED = Cell("undefined", is_number=False, missing=True)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Each column is headed by a path of labels, from the widest group down to its own."""
+
+    headers: tuple[tuple[Label, ...], ...]
+    rows: tuple[tuple[Cell, ...], ...]
+    notes: tuple[str, ...] = ()
+    caption: str | None = None
+    label: str | None = None
+
+
+def latex_number(text: str) -> str:
+    mantissa, _, exponent = text.replace("inf", r"\infty").partition("e")
+    if not exponent:
+        return mantissa
+    return f"10^{{{exponent}}}" if mantissa == "1" else rf"{mantissa} \times 10^{{{exponent}}}"

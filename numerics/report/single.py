@@ -1,0 +1,101 @@
+"""Sheets for one solution, one simulation and the list of models."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from sympy import Expr
+
+from derive.formulas.printing import to_text
+from derive.model import Model
+from numerics.report.layout import number_cell
+from numerics.report.sheet import UNDEFINED, Cell, Label, Sheet
+from numerics.results.decimals import exact_decimal, mean_with_error
+from numerics.results.solution import JSON_VERSION, Solution
+
+if TYPE_CHECKING:
+    from numerics.simulation.trials import Simulation
+
+
+def _words(text: str) -> Cell:
+    return Cell(text, is_number=False)
+
+
+def _headers(*names: str) -> tuple[tuple[Label, ...], ...]:
+    return tuple((Label.words(name),) for name in names)
+
+
+def _title(model: str, parameters: Mapping[str, Expr], digits: int) -> str:
+    return f"{model} at " + ", ".join(f"{n} = {exact_decimal(v, max(digits, 6))}" for n, v in parameters.items())
+
+
+def solution_sheet(solution: Solution) -> Sheet:
+    notes = [_title(solution.model, solution.parameters, solution.digits)]
+    if solution.phase:
+        notes.append(f"Phase: {solution.phase}" + (f" ({solution.message})" if solution.message else ""))
+    if solution.certified:
+        notes.append("Certified: each true value is within one unit of the last digit shown.")
+    rows = tuple(
+        (_words(name), number_cell(value, solution.digits, solution.digits)) for name, value in solution.values.items()
+    )
+    return Sheet(_headers("output", "value"), rows, tuple(notes))
+
+
+def simulation_sheet(simulation: "Simulation") -> Sheet:
+    notes = (
+        _title(simulation.model, simulation.parameters, simulation.digits),
+        f"{simulation.trials} trials with {simulation.features} features, seed {simulation.seed}",
+        *filter(None, [simulation.message]),
+    )
+    rows = []
+    for name, estimate in simulation.values.items():
+        measured = map(Cell, mean_with_error(estimate.mean, estimate.stderr))
+        theory = number_cell(estimate.theory, simulation.digits, simulation.digits)
+        rows.append((_words(name), theory, *((UNDEFINED,) * 2 if math.isnan(estimate.mean) else measured)))
+    return Sheet(_headers("output", "theory", "mean", "stderr"), tuple(rows), notes)
+
+
+def model_object(model: Model) -> dict[str, Any]:
+    return {
+        "version": JSON_VERSION,
+        "name": model.name,
+        "title": model.title,
+        "citation": model.citation,
+        "parameters": {
+            p.name: {
+                "domain": to_text(p.domain),
+                "default": None if p.default is None else exact_decimal(p.default, 17),
+                "description": p.description,
+            }
+            for p in model.parameters
+        },
+        "outputs": list(model.outputs),
+        "phases": {phase.name: to_text(phase.condition) for phase in model.phases},
+    }
+
+
+def _described_parameters(model: Model) -> list[str]:
+    return [
+        f"{p.name} in {to_text(p.domain)}" + ("" if p.default is None else f", default {to_text(p.default)}")
+        for p in model.parameters
+    ]
+
+
+def models_sheet(models: Sequence[Model]) -> Sheet:
+    rows = tuple(
+        tuple(map(_words, (m.name, m.title, "; ".join(_described_parameters(m)), ", ".join(m.outputs)))) for m in models
+    )
+    return Sheet(_headers("model", "title", "parameters", "outputs"), rows)
+
+
+def models_text(models: Sequence[Model]) -> str:
+    """As a table the list would be too wide for a terminal."""
+    blocks = []
+    for model in models:
+        described = zip(_described_parameters(model), model.parameters, strict=True)
+        lines = [f"{model.name}: {model.title}", *(f"  {text:<32}{p.description}" for text, p in described)]
+        lines.append(f"  outputs: {', '.join(model.outputs)}")
+        if model.phases:
+            lines.append(f"  phases: {', '.join(f'{p.name} ({to_text(p.condition)})' for p in model.phases)}")
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks) + "\n"

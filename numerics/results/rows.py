@@ -1,0 +1,126 @@
+"""A sweep's storage: float columns for all points, and a `Solution` for those that needed more."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from flint import arb
+from mpmath import libmp, mp
+from numpy.typing import NDArray
+from sympy import Expr
+
+from derive.model import Model, PhaseKind
+from numerics.backends.numpy_backend import Floats
+from numerics.inputs.values import Values
+from numerics.monitor import OutOfTime
+from numerics.results.solution import Solution, Status
+from numerics.solvers.batch import FLOAT_DIGITS, UNDERFLOW, UNKNOWN_PHASE, Answers
+from numerics.solvers.point import PointSolver
+from numerics.solvers.solve import solution_in, solve_point, undecided
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Points are numbered along the flattened shape. One that is not `settled` is undecided."""
+
+    model: Model
+    parameters: dict[str, Values]
+    shape: tuple[int, ...]
+    digits: int
+    certify: bool
+    floats: Floats
+    phases: NDArray[np.int8]
+    settled: NDArray[np.bool_]
+    underflows: NDArray[np.bool_]
+    coordinates: Floats
+    boundaries: Floats
+    solutions: dict[int, Solution] = field(default_factory=dict)
+
+    @classmethod
+    def blank(
+        cls, model: Model, parameters: dict[str, Values], shape: tuple[int, ...], digits: int, certify: bool
+    ) -> "Rows":
+        count = math.prod(shape)
+        return cls(
+            model,
+            parameters,
+            shape,
+            digits,
+            certify,
+            floats=np.full((len(model.outputs), count), np.nan),
+            phases=np.full(count, UNKNOWN_PHASE, dtype=np.int8),
+            settled=np.zeros(count, dtype=bool),
+            underflows=np.zeros(count, dtype=bool),
+            coordinates=np.full((len(model.unknowns), count), np.nan),
+            boundaries=np.full((2, len(model.boundaries), count), np.nan),
+        )
+
+    def __len__(self) -> int:
+        return len(self.settled)
+
+    def store_floats(self, run: slice, answers: Answers) -> None:
+        self.coordinates[:, run] = answers.coordinates
+        if self.certify or self.digits > FLOAT_DIGITS:
+            return
+        settled = answers.accurate() & (answers.phases != UNKNOWN_PHASE)
+        underflows = answers.underflows()
+        floats = self.floats[:, run]
+        floats[:] = answers.values
+        floats[underflows] = 0
+        floats[:, ~settled] = np.nan
+        self.settled[run], self.underflows[run] = settled, underflows.any(axis=0)
+        self.phases[run] = answers.phases
+        self.boundaries[:, :, run] = answers.boundaries, answers.boundary_errors
+
+    def store(self, index: int, solution: Solution) -> None:
+        self.solutions[index] = solution
+        self.settled[index] = solution.status is not Status.UNDECIDED
+        names = [phase.name for phase in self.model.phases]
+        self.phases[index] = names.index(solution.phase) if solution.phase else 0
+        floats = np.array([float(solution.values.get(name, math.nan)) for name in self.model.outputs])
+        self.floats[:, index] = np.where(np.abs(floats) < UNDERFLOW, 0, floats)
+
+    def own_index(self, name: str, index: int) -> int:
+        """Where a point's value of a parameter is in that parameter's own flattened array."""
+        own, stride = 0, 1
+        for length, full in zip(reversed(self.parameters[name].floats.shape), reversed(self.shape), strict=False):
+            index, position = divmod(index, full)
+            own, stride = own + stride * (position % length), stride * length
+        return own
+
+    def point(self, index: int) -> dict[str, Expr]:
+        return {name: values.exact(self.own_index(name, index)) for name, values in self.parameters.items()}
+
+    def solve(self, index: int, solver: PointSolver | None = None) -> Solution:
+        """One point at high precision, from the float root if there is one."""
+        start = self.coordinates[:, index]
+        guess = {unknown.name: float(value) for unknown, value in zip(self.model.unknowns, start, strict=True)}
+        usable = guess if np.isfinite(start).all() else None
+        return solve_point(self.model, self.point(index), self.digits, self.certify, solver, usable)
+
+    def solution(self, index: int) -> Solution:
+        """A value that is 0 in the floats only because it is too small for them gets its digits here."""
+        if index not in self.solutions and self.settled[index] and self.underflows[index]:
+            self.solutions[index] = self.solve(index)
+        if index in self.solutions:
+            return self.solutions[index]
+        model, point = self.model, self.point(index)
+        if not self.settled[index]:
+            return undecided(model, point, self.digits, str(OutOfTime()))
+        phase = model.phases[self.phases[index]] if model.phases else None
+        numbers = (mp.make_mpf(libmp.from_float(value)) for value in self.floats[:, index].tolist())
+        boundaries = {}
+        if phase is not None and phase.kind is not PhaseKind.EQUATIONS:
+            boundaries = dict(zip(model.boundaries, map(arb, *self.boundaries[:, :, index].tolist()), strict=True))
+        return solution_in(phase, model, point, self.digits, dict(zip(model.outputs, numbers, strict=True)), boundaries)
+
+    def statuses(self) -> NDArray[np.str_]:
+        by_phase = [Status.NO_SOLUTION if p.kind is PhaseKind.NO_SOLUTION else Status.SOLVED for p in self.model.phases]
+        return self._by_phase([*(by_phase or [Status.SOLVED]), Status.UNDECIDED])
+
+    def phase_names(self) -> NDArray[np.str_]:
+        return self._by_phase([*(phase.name for phase in self.model.phases), ""])
+
+    def _by_phase(self, labels: list[str]) -> NDArray[np.str_]:
+        """The last label is for undecided points."""
+        return np.array(list(map(str, labels)))[np.where(self.settled, self.phases, -1)].reshape(self.shape)

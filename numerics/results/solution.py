@@ -1,0 +1,122 @@
+"""The result at one point, and the errors that carry it where there is no answer."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from mpmath import mp, mpf
+from sympy import Expr
+
+from derive.errors import InputError, unknown_name
+from derive.formulas.printing import to_text
+from derive.model import Scope
+from numerics.results.decimals import exact_decimal, significant
+
+JSON_VERSION = 1
+
+_ENCLOSURE_DIGITS = 3
+_PARAMETER_DIGITS = 17
+
+
+class Status(StrEnum):
+    SOLVED = "solved"
+    NO_SOLUTION = "no-solution"
+    UNDECIDED = "undecided"
+
+
+class UnknownKey(InputError, KeyError):
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def look_up(values: Mapping[str, Any], name: str, kind: str = "output") -> Any:
+    if name not in values:
+        raise UnknownKey(str(unknown_name(kind, name, values)))
+    return values[name]
+
+
+def json_number(value: mpf, digits: int) -> str | None:
+    return None if mp.isnan(value) else significant(value, digits)
+
+
+def json_parameters(parameters: Mapping[str, Expr], digits: int) -> dict[str, Any]:
+    return {
+        "parameters": {n: exact_decimal(v, max(digits, _PARAMETER_DIGITS)) for n, v in parameters.items()},
+        "exact_parameters": {name: to_text(value) for name, value in parameters.items()},
+    }
+
+
+@dataclass(frozen=True, repr=False)
+class Solution:
+    """Outputs with `digits` correct significant digits. One that is undefined in this phase is nan.
+
+    If `certified`, each pair in `enclosures` is proved to contain its output.
+    """
+
+    model: str
+    parameters: Mapping[str, Expr]
+    status: Status
+    digits: int
+    scope: Scope
+    phase: str | None = None
+    message: str = ""
+    values: Mapping[str, mpf] = field(default_factory=dict)
+    certified: bool = False
+    enclosures: Mapping[str, tuple[mpf, mpf]] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> mpf:
+        return look_up(self.unless_failed().values, name)
+
+    def unless_failed(self) -> "Solution":
+        if self.status is not Status.SOLVED:
+            raise (NoSolution if self.status is Status.NO_SOLUTION else Undecided)(self)
+        return self
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON object."""
+        return {
+            "version": JSON_VERSION,
+            "model": self.model,
+            **json_parameters(self.parameters, self.digits),
+            "status": str(self.status),
+            "phase": self.phase,
+            "digits": self.digits,
+            "message": self.message,
+            "values": {name: json_number(value, self.digits) for name, value in self.values.items()},
+            "certified": self.certified,
+            "enclosures": {name: self._written_enclosure(name) for name in self.enclosures},
+            "scope": str(self.scope),
+        }
+
+    def _written_enclosure(self, name: str) -> list[str] | None:
+        lower, upper = self.enclosures[name]
+        digits = self.digits + _ENCLOSURE_DIGITS
+        return None if mp.isnan(lower) else [significant(lower, digits, "down"), significant(upper, digits, "up")]
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2)
+
+    def __repr__(self) -> str:
+        values = (f"{name}={significant(value, self.digits)}" for name, value in self.values.items())
+        return f"<Solution {self.model} {self.status}: {', '.join(values) or self.message}>"
+
+
+class SolveError(Exception):
+    """There is no answer to give. `solution` has the status, the phase and the reason."""
+
+    def __init__(self, solution: Solution) -> None:
+        super().__init__(solution)
+        self.solution = solution
+
+    def __str__(self) -> str:
+        return self.solution.message
+
+
+class NoSolution(SolveError):
+    """The mathematics says that there is none."""
+
+
+class Undecided(SolveError):
+    """The solver or the proof did not get there. A solution may or may not exist."""

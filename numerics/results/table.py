@@ -1,0 +1,174 @@
+"""The results of a sweep, and their exports."""
+
+from __future__ import annotations
+
+import json
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from mpmath import mp
+from numpy.typing import NDArray
+
+from derive.model import Model
+from numerics.monitor import with_progress
+from numerics.report.layout import Style, chosen_columns, lay_out
+from numerics.report.renderers import render
+from numerics.results.rows import Rows
+from numerics.results.solution import JSON_VERSION, Solution, look_up
+
+if TYPE_CHECKING:
+    import pandas
+
+    from numerics.simulation.trials import Simulation
+
+
+class _Exports:
+    """The text formats take the keywords `columns`, `pivot`, `digits`, `decimals`, `caption` and `label`."""
+
+    def _comparison(self) -> Comparison:
+        raise NotImplementedError
+
+    def _render(self, format: str, style: dict[str, Any]) -> str:
+        return render(lay_out(self._comparison(), Style(**style), for_machines=format == "csv"), format)
+
+    def to_latex(self, **style: Any) -> str:
+        r"""A booktabs table, ready for `\input`. With a caption it is wrapped in a float."""
+        return self._render("latex", style)
+
+    def to_markdown(self, **style: Any) -> str:
+        return self._render("markdown", style)
+
+    def to_csv(self, **style: Any) -> str:
+        return self._render("csv", style)
+
+    def to_text(self, **style: Any) -> str:
+        return self._render("text", style)
+
+    def to_json(self, columns: Sequence[str] | str | None = None) -> str:
+        """One solve object for each row, model by model."""
+        tables = self._comparison().tables
+        kept = None if columns is None else chosen_columns([table.model for table in tables], columns)
+        rows = [table._row_object(index, kept) for table in tables for index in with_progress("rows", range(len(table)))]
+        return json.dumps({"version": JSON_VERSION, "rows": rows}, indent=2) + "\n"
+
+    def plot(self, path: str | PathLike[str], x: str | None = None, columns: Sequence[str] | str | None = None) -> None:
+        """Save a panel for each column against the parameter `x`, as PDF, PNG or SVG."""
+        from numerics.report.plots import plot_table
+
+        plot_table(self._comparison(), path, x, columns)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table(_Exports):
+    """One model at many points. `table[name]` is an output or a parameter in the points' broadcast shape."""
+
+    _rows: Rows
+    _asked_digits: int | None
+    simulations: Sequence[Simulation] = ()
+
+    @property
+    def model(self) -> Model:
+        return self._rows.model
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._rows.shape
+
+    @property
+    def digits(self) -> int:
+        return self._rows.digits
+
+    @property
+    def status(self) -> NDArray[np.str_]:
+        """`solved`, `no-solution` or `undecided` at each point. Outputs are nan unless it is solved."""
+        return self._rows.statuses()
+
+    @property
+    def phase(self) -> NDArray[np.str_]:
+        return self._rows.phase_names()
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        columns: dict[str, Any] = dict(zip(self.model.outputs, self._rows.floats, strict=True))
+        column = look_up({**self._rows.parameters, **columns}, name)
+        if name not in columns:
+            return np.array(np.broadcast_to(column.floats, self.shape))
+        if self._asked_digits is None:
+            return np.array(column).reshape(self.shape)
+        return np.array([row.values.get(name, mp.nan) for row in self], dtype=object).reshape(self.shape)
+
+    def row(self, index: int) -> Solution:
+        """The solution at a position in the flattened table."""
+        return self._rows.solution(range(len(self))[operator.index(index)])
+
+    def __iter__(self) -> Iterator[Solution]:
+        return map(self._rows.solution, range(len(self)))
+
+    def simulate(
+        self, features: int | None = None, trials: int | None = None, seed: int = 0, *, timeout: float | None = None
+    ) -> Table:
+        """This table with `numerics.simulate` at each point, which its exports and plots then show."""
+        from numerics.simulation.trials import simulate_rows
+
+        return replace(self, simulations=simulate_rows(self.model, list(self), features, trials, seed, timeout))
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """A row for each point: the parameters, `status`, `phase`, the outputs and any simulated means."""
+        import pandas
+
+        columns = {name: self[name] for name in self._rows.parameters}
+        columns |= {"status": self.status, "phase": self.phase} | {name: self[name] for name in self.model.outputs}
+        frame = pandas.DataFrame({name: column.ravel() for name, column in columns.items()})
+        for name in self.model.outputs:
+            estimates = [simulation.values.get(name) for simulation in self.simulations]
+            for part in ("mean", "stderr") if any(estimates) else ():
+                frame[f"{name}_{part}"] = [getattr(estimate, part, np.nan) for estimate in estimates]
+        return frame
+
+    def _row_object(self, index: int, columns: Sequence[str] | None) -> dict[str, Any]:
+        row = _only(self.row(index).to_dict(), columns)
+        if self.simulations:
+            row["simulation"] = _only(self.simulations[index].to_dict(), columns)
+        return row
+
+    def _comparison(self) -> Comparison:
+        return Comparison((self,), tuple(self._rows.parameters))
+
+    def __repr__(self) -> str:
+        return f"<Table {self.model.name}, shape {self.shape}>"
+
+
+def _only(result: dict[str, Any], columns: Sequence[str] | None) -> dict[str, Any]:
+    for key in ("values", "enclosures") if columns is not None else ():
+        if isinstance(result.get(key), Mapping):
+            result[key] = {name: value for name, value in result[key].items() if name in (columns or ())}
+    return result
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison(_Exports):
+    """Tables on one grid, exported side by side. `comparison[name]` is a model's table."""
+
+    tables: tuple[Table, ...]
+    _order: tuple[str, ...]
+
+    def __getitem__(self, model: str) -> Table:
+        table: Table = look_up({table.model.name: table for table in self.tables}, model, "model")
+        return table
+
+    def simulate(
+        self, features: int | None = None, trials: int | None = None, seed: int = 0, *, timeout: float | None = None
+    ) -> Comparison:
+        """`Table.simulate` for each model that has a finite problem behind it."""
+        from numerics.simulation.trials import simulate_tables
+
+        return replace(self, tables=simulate_tables(self.tables, features, trials, seed, timeout))
+
+    def _comparison(self) -> Comparison:
+        return self

@@ -1,0 +1,1 @@
+"""Finite-size fits with other solvers, beside the limit."""

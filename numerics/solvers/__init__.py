@@ -1,0 +1,1 @@
+"""Newton, continuation and precision doubling."""

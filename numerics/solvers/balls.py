@@ -1,0 +1,118 @@
+"""One point's equations at any precision, with each value as a ball.
+
+From Arb the balls are enclosures. From mpmath their radii are running estimates of the rounding.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from flint import arb, arb_mat
+from sympy import Expr
+
+from numerics.backends.lambdify import evaluate_exact
+from numerics.backends.precision import to_arb, to_mpf
+from numerics.proofs.krawczyk import Balls, approximate_inverse
+from numerics.solvers.newton import CLOSE, Numbers
+from numerics.solvers.system import System
+
+
+class Linearized(NamedTuple):
+    residuals: Balls
+    jacobian: arb_mat
+    weights: Balls
+
+    @classmethod
+    def of(cls, residuals: Balls, slopes: Balls) -> "Linearized":
+        size = len(residuals)
+        return cls(residuals, arb_mat(size, size, list(slopes[: size * size])), slopes[size * size :])
+
+    def newton_step(self) -> list[arb]:
+        """The step, with the part of it that is only rounding as its radius."""
+        if not self.residuals:
+            return []
+        column = arb_mat(len(self.residuals), 1, list(self.residuals))
+        return list((approximate_inverse(self.jacobian) * column).entries())
+
+    def weighted(self, lengths: Balls) -> list[arb]:
+        return [length * weight.mid() for length, weight in zip(lengths, self.weights, strict=True)]
+
+
+class Evaluator(Protocol):
+    def linearize(self, coordinates: Balls) -> Linearized: ...
+
+    def outputs(self, coordinates: Balls) -> Balls: ...
+
+
+def enclose_values(values: Sequence[Expr]) -> list[arb]:
+    return [evaluate_exact(value, "arb") for value in values]
+
+
+def _linearize_in_arb(system: System, parameters: Balls, coordinates: Balls) -> Linearized:
+    results = system.linearization("arb")(*parameters, *coordinates)
+    return Linearized.of(results[: system.size], results[system.size :])
+
+
+@dataclass(frozen=True)
+class ArbEvaluator:
+    system: System
+    point: Sequence[Expr]
+
+    def residuals(self, coordinates: Balls) -> Balls:
+        return self.system.residuals("arb")(*enclose_values(self.point), *coordinates)
+
+    def linearize(self, coordinates: Balls) -> Linearized:
+        return _linearize_in_arb(self.system, enclose_values(self.point), coordinates)
+
+    def outputs(self, coordinates: Balls) -> Balls:
+        return self.system.outputs("arb")(*enclose_values(self.point), *coordinates)
+
+
+@dataclass(frozen=True)
+class MpmathEvaluator:
+    system: System
+    point: Sequence[Expr]
+
+    def linearize(self, coordinates: Balls) -> Linearized:
+        parameters, size = enclose_values(self.point), self.system.size
+        arguments = (*parameters, *coordinates, *(ball.rad() for ball in parameters))
+        results = list(map(to_arb, self.system.linearization("mpmath", True)(*map(to_mpf, arguments))))
+        return Linearized.of(_with_radii(results[: 2 * size]), results[2 * size :])
+
+    def outputs(self, coordinates: Balls) -> Balls:
+        balls = (*enclose_values(self.point), *coordinates)
+        arguments = (*balls, *(ball.rad() for ball in balls))
+        return _with_radii(list(map(to_arb, self.system.outputs("mpmath", True)(*map(to_mpf, arguments)))))
+
+
+def _with_radii(values_then_errors: Balls) -> list[arb]:
+    half = len(values_then_errors) // 2
+    return [
+        value + arb(0, error) if error.is_finite() else arb.nan()
+        for value, error in zip(values_then_errors[:half], values_then_errors[half:], strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class ArbStepper:
+    """Newton steps for `continuation.search`, on a batch of one point."""
+
+    system: System
+
+    def __call__(self, parameters: Sequence[Numbers], coordinates: Numbers) -> tuple[Numbers, Numbers]:
+        here = [ball.mid() for ball in coordinates[:, 0]]
+        linearized = _linearize_in_arb(self.system, [values[0] for values in parameters], here)
+        step = linearized.newton_step()
+        weighted = linearized.weighted(step)
+        size = math.nan
+        if all(ball.is_finite() for ball in weighted):
+            length = max((abs(float(ball.mid())) for ball in weighted), default=0.0)
+            noise = max((float(ball.rad()) for ball in weighted), default=0.0)
+            size = length if noise < 0.01 * max(length, CLOSE) else math.nan
+        return as_column([ball.mid() for ball in step]), np.array([size])
+
+
+def as_column(balls: Balls) -> Numbers:
+    return np.array(list(balls), dtype=object).reshape(-1, 1)

@@ -1,0 +1,193 @@
+"""Many points in float64: their phases, their outputs and the outputs' errors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import NDArray
+
+from derive.model import Model, PhaseKind
+from numerics.backends.lambdify import exact_to_float
+from numerics.backends.numpy_backend import Floats
+from numerics.proofs.conditions import COMPARISONS, sides_of
+from numerics.solvers.continuation import COLD_ITERATIONS, search
+from numerics.solvers.floats import FloatStepper, audit, stack
+from numerics.solvers.newton import newton, take
+from numerics.solvers.system import System, closed_form_system, symmetries_of, system_for
+
+Indices = NDArray[np.intp]
+
+UNKNOWN_PHASE = -1
+FLOAT_DIGITS = 10
+UNDERFLOW = 1e-300
+
+_TOLERANCE = 2e-11
+_STRIDES = 300
+_AUDITS = 3
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Parameters in the model's order, with their rounding errors. One that does not vary is a scalar."""
+
+    values: list[Floats]
+    errors: list[Floats]
+    count: int
+
+    def __getitem__(self, points: Indices) -> "Batch":
+        return Batch(take(self.values, points), take(self.errors, points), len(points))
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A row for each output, unknown or boundary, and a column for each point. An error of nan is no answer.
+
+    `phases` holds positions in `model.phases`; a model that has none counts its one phase as 0.
+    """
+
+    phases: NDArray[np.int8]
+    values: Floats
+    errors: Floats
+    coordinates: Floats
+    boundaries: Floats
+    boundary_errors: Floats
+
+    @classmethod
+    def blank(cls, model: Model, count: int) -> "Answers":
+        heights = (*[len(model.outputs)] * 2, len(model.unknowns), *[len(model.boundaries)] * 2)
+        return cls(np.full(count, UNKNOWN_PHASE, np.int8), *(np.full((h, count), np.nan) for h in heights))
+
+    def underflows(self, points: Any = slice(None)) -> NDArray[np.bool_]:
+        errors = self.errors[:, points]
+        return np.asarray((np.abs(self.values[:, points]) + errors < UNDERFLOW) & (errors > 0))
+
+    def accurate(self, points: Any = slice(None)) -> NDArray[np.bool_]:
+        """Whether every output of a point has `FLOAT_DIGITS` digits or is too small for float64."""
+        size, errors = np.abs(self.values[:, points]), self.errors[:, points]
+        good = (errors == 0) | (errors < _TOLERANCE * size) | (size + errors < UNDERFLOW)
+        return np.asarray(good.all(axis=0))
+
+
+def solve_batch(model: Model, batch: Batch, guess: Floats) -> Answers:
+    """Newton from the guess (nan for none). Where that fails, find the phase before searching harder."""
+    answers = Answers.blank(model, batch.count)
+    guessed = np.flatnonzero(np.isfinite(guess).all(axis=0) & bool(len(guess) or not model.phases))
+    for system, points in _by_symmetry(model, batch, guessed):
+        start = guess[_rows(model, system)][:, points]
+        coordinates, steps = newton(FloatStepper(system), batch[points].values, start, COLD_ITERATIONS)
+        _record_roots(answers, model, system, batch, points, coordinates, steps > 0)
+    open_points = np.flatnonzero(answers.phases == UNKNOWN_PHASE)
+    if open_points.size:
+        _solve_by_phase(answers, model, batch, open_points)
+    return answers
+
+
+def _solve_by_phase(answers: Answers, model: Model, batch: Batch, points: Indices) -> None:
+    phases = _classify(answers, model, batch, points) if model.phases else np.zeros(len(points))
+    for position, phase in enumerate(model.phases):
+        inside = points[phases == position]
+        if inside.size and phase.kind is not PhaseKind.EQUATIONS:
+            answers.phases[inside] = position
+            answers.errors[:, inside] = 0
+            if phase.kind is PhaseKind.CLOSED_FORM:
+                system = closed_form_system(model, phase, True)
+                _record(answers, model, system, batch, inside, np.empty((0, len(inside))))
+    for system, lost in _by_symmetry(model, batch, points[phases == _main_position(model)]):
+        parameters = batch[lost].values
+        anchor = system.anchor("numpy")(*parameters)
+        origin = np.zeros((system.size, len(lost)))
+        coordinates, found = search(FloatStepper(system), parameters, anchor, system.last, origin, _STRIDES)
+        _record_roots(answers, model, system, batch, lost, coordinates, found)
+
+
+def _main_position(model: Model) -> int:
+    return 0 if model.main_phase is None else model.phases.index(model.main_phase)
+
+
+def _rows(model: Model, system: System) -> list[int]:
+    return [model.unknowns.index(unknown) for unknown in system.model.unknowns]
+
+
+def _by_symmetry(model: Model, batch: Batch, points: Indices) -> Iterator[tuple[System, Indices]]:
+    """Group the points by the symmetries that hold at them exactly."""
+    symmetries = symmetries_of(model)
+    codes = np.zeros(batch.count, dtype=np.int8)
+    for bit, symmetry in enumerate(symmetries):
+        column = [parameter.symbol for parameter in model.parameters].index(symmetry.parameter)
+        value = exact_to_float(symmetry.value)
+        if sp.Rational(value) == symmetry.value:
+            codes += ((batch.values[column] == value) & (batch.errors[column] == 0)) * np.int8(2**bit)
+    codes = codes[points]
+    for code in np.flatnonzero(np.bincount(codes)):
+        holding = compress(symmetries, (code >> bit & 1 for bit in range(len(symmetries))))
+        yield system_for(model, tuple(holding), True), points[codes == code]
+
+
+def _record_roots(
+    answers: Answers, model: Model, system: System, batch: Batch, points: Indices, coordinates: Floats, close: Any
+) -> None:
+    """Audit the points that came close. A root shows that a point is in the phase of the equations."""
+    if not close.all():
+        points, coordinates = points[close], coordinates[:, close]
+    for _ in range(_AUDITS):
+        if not points.size:
+            break
+        coordinates = _record(answers, model, system, batch, points, coordinates)
+        is_root = ~np.isnan(answers.errors[:, points]).any(axis=0)
+        answers.phases[points] = np.where(is_root, _main_position(model), UNKNOWN_PHASE)
+        again = ~answers.accurate(points)
+        points, coordinates = points[again], coordinates[:, again]
+
+
+def _record(
+    answers: Answers, model: Model, system: System, batch: Batch, points: Indices, coordinates: Floats
+) -> Floats:
+    given = batch[points]
+    coordinates, values, errors = audit(system, given.values, given.errors, coordinates)
+    where = slice(None) if len(points) == batch.count else points
+    computed = dict(zip(system.output_names, zip(values, errors, strict=True), strict=True))
+    for row, name in enumerate(model.outputs):
+        value, error = computed[name] if name in computed else (float(system.exact_outputs[name]), 0.0)
+        answers.values[row, where], answers.errors[row, where] = value, error
+    if system.size:
+        solved = dict(zip(_rows(model, system), coordinates, strict=True))
+        for row in range(len(model.unknowns)):
+            answers.coordinates[row, where] = solved.get(row, 0.0)
+    return coordinates
+
+
+def _classify(answers: Answers, model: Model, batch: Batch, points: Indices) -> NDArray[np.int_]:
+    """The phase whose condition holds by more than the rounding, or `UNKNOWN_PHASE`."""
+    given = batch[points]
+    for row, name in enumerate(model.boundaries):
+        answers.boundaries[row, points], answers.boundary_errors[row, points] = _boundary(model, name, given)
+    values = [*given.values, *answers.boundaries[:, points]]
+    errors = [*given.errors, *answers.boundary_errors[:, points]]
+    phases = np.full(len(points), UNKNOWN_PHASE)
+    for position, phase in enumerate(model.phases):
+        sides = system_for(sides_of(model, phase), (), True).outputs("numpy", bounded=True)
+        left, right, left_error, right_error = sides(*values, *errors)
+        slack = 2 * (left_error + right_error)
+        clear = (slack == 0) | (np.abs(left - right) > slack)
+        holds = COMPARISONS[phase.condition.rel_op](left, right)
+        phases[np.broadcast_to(clear & holds, phases.shape)] = position
+    return phases
+
+
+def _boundary(model: Model, name: str, batch: Batch) -> tuple[Floats, Floats]:
+    """A boundary's values and errors, solving once for each distinct set of its own parameters."""
+    boundary = model.boundaries[name]
+    columns = [model.parameters.index(parameter) for parameter in boundary.parameters]
+    table = stack([part[column] for part in (batch.values, batch.errors) for column in columns], batch.count)
+    order = np.lexsort(table)
+    is_new = np.concatenate([[True], (table[:, order[1:]] != table[:, order[:-1]]).any(axis=0)])
+    distinct = table[:, order[is_new]]
+    copies = np.empty(batch.count, dtype=np.intp)
+    copies[order] = np.cumsum(is_new) - 1
+    own = Batch(list(distinct[: len(columns)]), list(distinct[len(columns) :]), distinct.shape[1])
+    answers = solve_batch(boundary, own, np.full((len(boundary.unknowns), own.count), np.nan))
+    row = list(boundary.outputs).index(name)
+    return answers.values[row, copies], answers.errors[row, copies]

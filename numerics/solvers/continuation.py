@@ -1,0 +1,79 @@
+"""Roots with no starting point: Newton from the middle of the domain, then a path from an easy point."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from numerics.solvers.newton import Numbers, Stepper, newton, take
+
+Mask = NDArray[np.bool_]
+
+COLD_ITERATIONS = 25
+_CORRECTIONS = 5
+_SHORTEST_STRIDE = 1e-6
+
+
+def search(
+    stepper: Stepper,
+    parameters: Sequence[Numbers],
+    anchor: Sequence[Numbers],
+    last: int | None,
+    origin: Numbers,
+    strides: int,
+) -> tuple[Numbers, Mask]:
+    """Coordinates close to the root, and where they were found.
+
+    The path leaves the anchor with parameter number `last` held still, and moves that one at the end.
+    """
+    coordinates, steps = newton(stepper, parameters, origin, COLD_ITERATIONS)
+    found = steps > 0
+    lost = np.flatnonzero(~found)
+    if lost.size:
+        turn = [anchor[i] if i == last else value for i, value in enumerate(parameters)]
+        current, steps = newton(stepper, take(anchor, lost), origin[:, lost], 2 * COLD_ITERATIONS)
+        arrived = steps > 0
+        for start, end in [(anchor, turn)] if last is None else [(anchor, turn), (turn, parameters)]:
+            lost, current = lost[arrived], current[:, arrived]
+            current, arrived = track(stepper, take(start, lost), take(end, lost), current, strides)
+        coordinates[:, lost], found[lost] = current, arrived
+    return coordinates, found
+
+
+def track(
+    stepper: Stepper, start: Sequence[Numbers], end: Sequence[Numbers], root: Numbers, strides: int
+) -> tuple[Numbers, Mask]:
+    """Follow each root from `start` to `end`, with a secant predictor and a stride of its own.
+
+    Position is the share of the way that is left, so an end just short of a singularity can be approached
+    geometrically, far below the spacing of floats near 1.
+    """
+    count = root.shape[1]
+    coordinates, velocity = root.copy(), root * 0
+    left, stride = np.ones(count), np.full(count, 0.25)
+    for _ in range(strides):
+        active = np.flatnonzero((left > 0) & (stride > _SHORTEST_STRIDE * left))
+        if not active.size:
+            break
+        target = np.maximum(left[active] - stride[active], 0)
+        length = left[active] - target
+        share, span = target.astype(root.dtype), length.astype(root.dtype)
+        parameters = [_between(a, b, share) for a, b in zip(take(start, active), take(end, active), strict=True)]
+        predicted = coordinates[:, active] + velocity[:, active] * span
+        corrected, steps = newton(stepper, parameters, predicted, _CORRECTIONS, contracting=True)
+        ok = steps > 0
+        moved = active[ok]
+        velocity[:, moved] = (corrected[:, ok] - coordinates[:, moved]) / span[ok]
+        coordinates[:, moved], left[moved] = corrected[:, ok], target[ok]
+        stride[active] = length * np.select([~ok, steps <= 3], [1 / 3, 2.0], 1.1)
+    return coordinates, left == 0
+
+
+def _between(start: Any, end: Any, share_left: Numbers) -> Any:
+    """Geometric between positive ends, so that each decade takes the same share; otherwise linear."""
+    linear = end + (start - end) * share_left
+    positive = (start > 0) & (end > 0)
+    if not np.any(positive):
+        return linear
+    return np.where(positive, end * np.exp(np.log(start / end) * share_left), linear)

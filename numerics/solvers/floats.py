@@ -1,0 +1,92 @@
+"""Newton steps in float64, and the audit that says how many digits of the result can be believed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from numerics.backends.numpy_backend import UNIT, Floats
+from numerics.solvers.linear import solve_in_place
+from numerics.solvers.newton import Numbers, take
+from numerics.solvers.system import System
+
+_BLOCK = 4096
+_LINEAR_REGIME = 1e-7
+# What Newton leaves after a step s in the linear regime: a share of s from the Jacobian's rounding, and
+# the curvature times s². Both allowances are far above what the scaled equations show.
+_JACOBIAN_SLACK = 1e-5
+_CURVATURE = 1e3
+
+
+def _blocks(count: int) -> Iterator[slice]:
+    """Equal slices whose temporaries fit the processor's cache."""
+    length = -(-count // max(round(count / _BLOCK), 1))
+    return (slice(start, start + length) for start in range(0, count, max(length, 1)))
+
+
+def stack(values: Sequence[Any], count: int) -> Floats:
+    """A program's results as rows. Those that do not vary come as scalars."""
+    rows = np.empty((len(values), count))
+    for row, value in zip(rows, values, strict=True):
+        row[:] = value
+    return rows
+
+
+def _augmented(jacobian: Sequence[Any], columns: Sequence[Sequence[Any]], count: int) -> Floats:
+    size = len(columns)
+    entries = [entry for i in range(size) for entry in (*jacobian[i * size : (i + 1) * size], *columns[i])]
+    return stack(entries, count).reshape(size, -1, count)
+
+
+@dataclass(frozen=True)
+class FloatStepper:
+    system: System
+
+    def __call__(self, parameters: Sequence[Numbers], coordinates: Floats) -> tuple[Floats, Floats]:
+        size, count = coordinates.shape
+        steps, sizes = np.empty((size, count)), np.zeros(count)
+        for block in _blocks(count if size else 0):
+            here = coordinates[:, block]
+            results = self.system.linearization("numpy")(*take(parameters, block), *here)
+            augmented = _augmented(results[size:-size], [[r] for r in results[:size]], here.shape[1])
+            steps[:, block] = step = solve_in_place(augmented)[:, 0]
+            sizes[block] = (np.abs(step) * stack(results[-size:], here.shape[1])).max(axis=0)
+        return steps, sizes
+
+
+def audit(
+    system: System, parameters: Sequence[Floats], parameter_errors: Sequence[Floats], coordinates: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Take one more step, and give the new coordinates, the outputs there and the outputs' errors.
+
+    A small step alone proves nothing: in a flat region the residual is all rounding. So the rounding is
+    estimated too, and carried through the inverse Jacobian. Errors are nan away from a well-defined root.
+    """
+    count, outputs = coordinates.shape[1], len(system.output_names)
+    improved, results = np.empty_like(coordinates), np.empty((2 * outputs, count))
+    for block in _blocks(count):
+        given, errors = take(parameters, block), take(parameter_errors, block)
+        improved[:, block], doubt = _step_with_doubt(system, given, errors, coordinates[:, block])
+        computed = system.outputs("numpy", bounded=True)(*given, *improved[:, block], *errors, *doubt)
+        for row, value in zip(results, computed, strict=True):
+            row[block] = value
+        results[outputs:, block] += 0 * doubt.sum(axis=0)  # an output in the parameters alone needs a root too
+    return improved, results[:outputs], results[outputs:]
+
+
+def _step_with_doubt(
+    system: System, parameters: Sequence[Floats], errors: Sequence[Floats], coordinates: Floats
+) -> tuple[Floats, Floats]:
+    size, count = coordinates.shape
+    if not size:
+        return coordinates, coordinates
+    results = system.linearization("numpy", bounded=True)(*parameters, *coordinates, *errors)
+    columns = [[results[i], *(results[size + i] if i == j else 0.0 for j in range(size))] for i in range(size)]
+    solved = solve_in_place(_augmented(results[2 * size : -size], columns, count))
+    weights = stack(results[-size:], count)
+    step, noise = solved[:, 0], np.abs(solved[:, 1:]).sum(axis=1) + UNIT * np.abs(coordinates)
+    length = np.abs(step)
+    reach = ((length + noise) * weights).max(axis=0)
+    leftover = _CURVATURE * np.where(reach < _LINEAR_REGIME, reach * reach, np.nan)
+    return coordinates - step, noise + _JACOBIAN_SLACK * length + leftover / weights

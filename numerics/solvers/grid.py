@@ -1,0 +1,93 @@
+"""A whole grid in float64, coarse to fine: a sparser grid's roots give each point its start."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from derive.model import Model
+from numerics.backends.numpy_backend import Floats
+from numerics.solvers.batch import Answers, Batch, Indices, solve_batch
+
+Rounded = tuple[Floats, Floats]
+"""A parameter's values and errors, in a shape that broadcasts to the grid's."""
+
+_COARSENING = 5
+_STENCIL = 8
+_SHORTEST_AXIS = 16
+_COLD_POINTS = 300
+_CHUNK = 65_536
+
+
+def solve_grid(
+    model: Model, parameters: Sequence[Rounded], shape: tuple[int, ...]
+) -> Iterator[tuple[slice, Answers]]:
+    """The answers for one run of the flattened grid after another."""
+    count = math.prod(shape)
+    guess = _starting_points(model, parameters, shape)
+    values, errors = ([_flatten(pair[k], shape) for pair in parameters] for k in (0, 1))
+    whole = Batch(values, errors, count)
+    for start in range(0, count, _CHUNK):
+        run = slice(start, min(start + _CHUNK, count))
+        with np.errstate(all="ignore"):
+            answers = solve_batch(model, whole[np.arange(run.start, run.stop)], guess[:, run])
+        yield run, answers
+
+
+def _flatten(array: Floats, shape: tuple[int, ...]) -> Floats:
+    flat: Floats = array.flat[0] if array.size == 1 else np.broadcast_to(array, shape).ravel()
+    return flat
+
+
+def _starting_points(model: Model, parameters: Sequence[Rounded], shape: tuple[int, ...]) -> Floats:
+    unknowns, count = len(model.unknowns), math.prod(shape)
+    full = [[part.reshape((1,) * (len(shape) - part.ndim) + part.shape) for part in pair] for pair in parameters]
+    axes = [axis for axis in range(len(shape)) if _is_smooth([pair[0] for pair in full], axis)]
+    if count <= _COLD_POINTS or not axes or not unknowns:
+        # Newton from the middle is cheaper than finding the phases first, unless many points have no root.
+        return np.full((unknowns, count), 0.0 if count <= 4 * _COLD_POINTS else np.nan)
+    coarse_shape = list(shape)
+    for axis in axes:
+        kept = _kept(shape[axis])
+        coarse_shape[axis] = len(kept)
+        full = [[part.take(kept, axis) if part.shape[axis] > 1 else part for part in pair] for pair in full]
+    runs = solve_grid(model, [(values, errors) for values, errors in full], tuple(coarse_shape))
+    guess = np.hstack([answers.coordinates for _, answers in runs]).reshape(unknowns, *coarse_shape)
+    for axis in axes:
+        guess = _interpolate(guess, axis + 1, shape[axis])
+    return guess.reshape(unknowns, count)
+
+
+def _is_smooth(values: Sequence[Floats], axis: int) -> bool:
+    """Whether an axis is long, and every parameter runs one way along it."""
+    changes = [np.diff(array, axis=axis) for array in values if array.shape[axis] >= _SHORTEST_AXIS]
+    return bool(changes) and all((change >= 0).all() or (change <= 0).all() for change in changes)
+
+
+@lru_cache(maxsize=32)
+def _kept(length: int) -> Indices:
+    """Every few positions, and more of them towards the ends, where interpolation is at its worst."""
+    even = np.linspace(-1, 1, length // _COARSENING + 2)
+    crowding = min(0.7, 50 / length)
+    spread = (1 - crowding) * even + crowding * np.sin(even * np.pi / 2)
+    return np.unique(np.rint((spread + 1) * (length - 1) / 2).astype(np.intp))
+
+
+def _interpolate(coarse: Floats, axis: int, length: int) -> Floats:
+    """Piecewise Lagrange interpolation; next to a point with no root, the nearest value."""
+    kept, positions = _kept(length), np.arange(length)
+    width = min(_STENCIL, len(kept))
+    first = np.clip(np.searchsorted(kept, positions) - width // 2, 0, len(kept) - width)
+    nodes = kept[first + np.arange(width)[:, None]]
+    along = (-1,) + (1,) * (coarse.ndim - axis - 1)
+    smooth: Floats = np.zeros(1)
+    for k in range(width):
+        others = np.delete(nodes, k, axis=0)
+        weights = np.prod((positions - others) / (nodes[k] - others), axis=0)
+        smooth = smooth + coarse.take(first + k, axis) * weights.reshape(along)
+    missing = np.isnan(smooth)
+    if missing.any():
+        nearest = first + np.abs(nodes - positions).argmin(axis=0)
+        smooth = np.where(missing, coarse.take(nearest, axis), smooth)
+    return smooth

@@ -1,0 +1,37 @@
+"""Many small linear systems at once.
+
+LAPACK takes them one at a time, which at four unknowns is mostly overhead, and refuses the whole batch if one
+is singular. Here each elimination step is one array operation over all points, and a singular one gives nan.
+"""
+
+import numpy as np
+
+from numerics.backends.numpy_backend import Floats
+
+_PIVOT_THRESHOLD = 0.01
+
+
+def solve_in_place(augmented: Floats) -> Floats:
+    """Solve [A | B], indexed by row, column and point, for A⁻¹B."""
+    size = len(augmented)
+    augmented /= np.abs(augmented[:, :size]).max(axis=1, keepdims=True, initial=0)
+    for k in range(size):
+        _pivot(augmented[k:, k:])
+        row = augmented[k, k + 1 :]
+        row /= augmented[k, k]
+        augmented[k + 1 :, k + 1 :] -= augmented[k + 1 :, k, None] * row
+    solution = augmented[:, size:]
+    for k in range(size - 1, 0, -1):
+        solution[:k] -= augmented[:k, k, None] * solution[k]
+    return solution
+
+
+def _pivot(block: Floats) -> None:
+    """Bring the largest entry of the first column to the top, at the points where the top one is small."""
+    if len(block) == 1:
+        return
+    sizes = np.abs(block[:, 0])
+    weak = np.flatnonzero(sizes[0] < _PIVOT_THRESHOLD * sizes.max(axis=0))
+    if weak.size:
+        best = sizes[:, weak].argmax(axis=0)
+        block[0, :, weak], block[best, :, weak] = block[best, :, weak], block[0, :, weak]

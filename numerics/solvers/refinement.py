@@ -1,0 +1,63 @@
+"""Newton with doubling precision, which measures as it goes how many bits the equations lose."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from flint import arb
+
+from numerics.backends.precision import magnitude_bits, working_precision
+from numerics.monitor import check_deadline, report_progress
+from numerics.proofs.krawczyk import Balls
+from numerics.solvers.balls import Evaluator
+
+MAX_EXTRA_BITS = 2**14
+
+_GUARD_BITS = 32
+_MAX_STEPS = 80
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """Coordinates with at least half the bits wanted.
+
+    `estimate` is a box round them once they seem to have all of those bits. It is not a proof.
+    """
+
+    coordinates: Balls
+    estimate: Balls | None
+    step_precision: int
+    full_precision: int
+
+
+def refine(evaluator: Evaluator, start: Balls, precision: int, wanted: int) -> Iterator[Iterate]:
+    """Ever better iterates. If the caller goes on after one with an estimate, more bits are wanted."""
+    coordinates, extra = start, 64
+    for _ in range(_MAX_STEPS):
+        check_deadline()
+        with working_precision(precision):
+            linearized = evaluator.linearize(coordinates)
+            step = linearized.newton_step()
+            if not all(ball.is_finite() for ball in step):
+                return
+            weighted = linearized.weighted(step)
+            step_bits = min(precision, -max(map(magnitude_bits, weighted), default=-precision))
+            clean_bits = min(precision, -max((magnitude_bits(b.rad()) for b in weighted), default=-precision))
+            moved = [value - change for value, change in zip(coordinates, step, strict=True)]
+            coordinates = [ball.mid() for ball in moved]
+            estimate = [c + arb(0, (2 * abs(s)).upper()) for c, s in zip(moved, step, strict=True)]
+        lost = precision - int(clean_bits) + _GUARD_BITS
+        accurate = int(max(min(2 * step_bits, clean_bits), _GUARD_BITS))
+        report_progress("bits", min(accurate, wanted), wanted)
+        if lost > MAX_EXTRA_BITS:
+            return
+        complete = step_bits >= wanted
+        if 2 * accurate >= wanted + _GUARD_BITS:
+            yield Iterate(coordinates, estimate if complete else None, precision, wanted + lost)
+        if complete:
+            if extra > MAX_EXTRA_BITS:
+                return
+            wanted, extra = wanted + extra, 2 * extra
+        goal = wanted
+        while goal > 2 * accurate:
+            goal = (goal + _GUARD_BITS) // 2
+        precision = goal + lost

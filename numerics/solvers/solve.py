@@ -1,0 +1,108 @@
+"""`solve`: one point, as a `Solution`."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+from flint import arb
+from mpmath import mp, mpf
+
+from derive.formulas.printing import to_text
+from derive.model import Model, Phase, PhaseKind
+from numerics.backends.lambdify import evaluate_exact
+from numerics.backends.precision import bits_for, magnitude_bits, to_mpf, working_precision
+from numerics.inputs.arguments import Parameters, as_model, bind, check_digits, check_timeout, read_value
+from numerics.monitor import Unsettled, time_limit
+from numerics.results.decimals import significant
+from numerics.results.solution import Solution, Status
+from numerics.solvers.point import Point, PointSolver
+
+DEFAULT_DIGITS = 15
+
+_THRESHOLD_DIGITS = 6
+
+
+def solve(
+    model: Model | str,
+    parameters: Parameters,
+    digits: int = DEFAULT_DIGITS,
+    certify: bool = False,
+    *,
+    timeout: float | None = None,
+) -> Solution:
+    """A model's outputs at one point, to `digits` significant digits and, with `certify`, proved.
+
+    Raises `NoSolution` where none exists, and `Undecided` where the solver or the proof did not get there.
+
+    >>> solve("soft-svm", {"delta": 2, "mu": 1, "tau": 1}, certify=True)["error"]
+    mpf('0.21890173219389532')
+    """
+    model = as_model(model)
+    point, digits = bind(model, parameters, read_value), check_digits(digits)
+    with time_limit(check_timeout(timeout)):
+        return solve_point(model, point, digits, certify).unless_failed()
+
+
+def solve_point(
+    model: Model,
+    point: Point,
+    digits: int,
+    certify: bool,
+    solver: PointSolver | None = None,
+    guess: Mapping[str, float] | None = None,
+) -> Solution:
+    """The solution at a checked point, whatever its status."""
+    try:
+        # An mpf prints 15 digits whatever was asked for, so those are always right.
+        answer = (solver or PointSolver()).solve(model, point, max(digits, DEFAULT_DIGITS), certify, guess)
+    except Unsettled as reason:
+        return undecided(model, point, digits, str(reason))
+    balls = answer.values or {}
+    values = {name: to_mpf(ball) for name, ball in balls.items()}
+    solution = solution_in(answer.phase, model, point, digits, values, answer.boundaries)
+    if not certify:
+        return solution
+    return replace(solution, certified=True, enclosures={name: _ends(ball) for name, ball in balls.items()})
+
+
+def undecided(model: Model, point: Point, digits: int, reason: str) -> Solution:
+    return Solution(model.name, point, Status.UNDECIDED, digits, model.scope, message=reason)
+
+
+def solution_in(
+    phase: Phase | None,
+    model: Model,
+    point: Point,
+    digits: int,
+    values: Mapping[str, mpf],
+    boundaries: Mapping[str, arb],
+) -> Solution:
+    solved = Solution(model.name, point, Status.SOLVED, digits, model.scope, values=values)
+    if phase is None or phase.kind is PhaseKind.EQUATIONS:
+        return replace(solved, phase=phase and phase.name)
+    solved = replace(solved, phase=phase.name, message=_explain(phase, point, boundaries))
+    return replace(solved, status=Status.NO_SOLUTION, values={}) if phase.kind is PhaseKind.NO_SOLUTION else solved
+
+
+def _ends(ball: arb) -> tuple[mpf, mpf]:
+    middle = to_mpf(ball)
+    if ball.is_exact() or not mp.isfinite(middle):
+        return middle, middle
+    with working_precision(max(ball.rel_accuracy_bits(), 0) + 64):
+        return to_mpf(ball.lower()), to_mpf(ball.upper())
+
+
+def _explain(phase: Phase, point: Point, boundaries: Mapping[str, arb]) -> str:
+    """Why a point is in a phase, with enough digits of the threshold to tell the two apart."""
+    explanation = f"{phase.description}: {to_text(phase.condition)}"
+    for name, ball in boundaries.items():
+        known = 10**4 if ball.is_exact() else ball.rel_accuracy_bits()
+        gap_bits = 0.0
+        if str(phase.condition.lhs) in point and not ball.is_exact():
+            with working_precision(known + 64):
+                gap_bits = -magnitude_bits(evaluate_exact(point[str(phase.condition.lhs)], "arb") / ball - 1)
+        digits = max(_THRESHOLD_DIGITS, math.ceil(gap_bits / math.log2(10)) + 2)
+        while digits > 1 and bits_for(digits) + 2 > known:
+            digits -= 1
+        explanation += f", and the threshold {name} is {significant(to_mpf(ball), digits)}"
+    return explanation

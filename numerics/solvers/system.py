@@ -1,0 +1,145 @@
+"""A model's equations and outputs as programs, in coordinates that range over the whole real line.
+
+Each unknown is a function of its coordinate whose range is the unknown's domain, so Newton cannot leave the
+domain and a root proved in coordinates lies inside it.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, lru_cache, reduce
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.tails import separate_tails
+from derive.formulas.special import sigmoid
+from derive.model import Model, Phase, Variable
+from derive.symmetry import Symmetry, find_symmetries, reduce_by
+from numerics.backends.codegen import Program, compile_graph
+from numerics.backends.derivatives import differentiate
+from numerics.backends.graph import Graph, Node
+from numerics.backends.lambdify import Backend, primitives_of
+from numerics.backends.lowering import Lowering
+from numerics.backends.rounding import rounding_errors
+
+_SATURATING = ("phi", "Phi", "sigmoid", "softplus", "erf", "erfc")
+_WITHOUT_DIGITS = (sp.nan, sp.oo, -sp.oo)
+
+symmetries_of = lru_cache(maxsize=64)(find_symmetries)
+
+
+def from_coordinate(domain: sp.Interval, coordinate: Expr) -> Expr:
+    lower, upper = domain.start, domain.end
+    if lower.is_infinite:
+        return coordinate if upper.is_infinite else upper - sp.exp(coordinate)
+    if upper.is_infinite:
+        return lower + sp.exp(coordinate)
+    # tanh keeps the digits of a small value in the middle, and sigmoid those of one near an end at 0.
+    return upper * sp.tanh(coordinate) if lower == -upper else lower + (upper - lower) * sigmoid(coordinate)
+
+
+def _anchor_of(parameter: Variable) -> Expr:
+    middle = from_coordinate(parameter.domain, sp.S.Zero)
+    return middle if parameter.default is None else parameter.default
+
+
+class System:
+    """Programs take the parameters, then the coordinates, then (if `bounded`) the errors of both.
+
+    With `fixed_precision`, the formulas are first rewritten so that large terms have already cancelled.
+    """
+
+    def __init__(self, model: Model, fixed_precision: bool) -> None:
+        self.model = model
+        self.size = len(model.unknowns)
+        symbols = [parameter.symbol for parameter in model.parameters]
+        self.last = None if model.route.last is None else symbols.index(model.route.last)
+        self.exact_outputs: Mapping[str, Expr] = {
+            name: value for name, value in model.outputs.items() if value in _WITHOUT_DIGITS
+        }
+        self.output_names = tuple(name for name in model.outputs if name not in self.exact_outputs)
+        self._prepare: Callable[[Expr], Expr] = separate_tails if fixed_precision else lambda formula: formula
+        self._programs: dict[tuple[str, Backend, bool], Program] = {}
+        self._graph = graph = Graph()
+        self._parameters = [graph.input() for _ in model.parameters]
+        self._coordinates = [graph.input() for _ in model.unknowns]
+        nodes = dict(zip(symbols, self._parameters, strict=True))
+        coordinate = sp.Dummy("coordinate", real=True)
+        for unknown, node in zip(model.unknowns, self._coordinates, strict=True):
+            chart = from_coordinate(unknown.domain, coordinate)
+            nodes[unknown.symbol] = Lowering(graph, {coordinate: node})(chart)
+        self._lower = Lowering(graph, nodes)
+
+    def residuals(self, backend: Backend) -> Program:
+        return self._program("residuals", backend, False, lambda: (self._residuals, []))
+
+    def linearization(self, backend: Backend, bounded: bool = False) -> Program:
+        """Gives the residuals, their errors if `bounded`, the Jacobian by rows and the step weights."""
+        return self._program("linearization", backend, bounded, lambda: (self._residuals, self._slopes))
+
+    def outputs(self, backend: Backend, bounded: bool = False) -> Program:
+        """Gives the values of `output_names`, then their errors if `bounded`."""
+        formulas = (self.model.outputs[name] for name in self.output_names)
+        return self._program("outputs", backend, bounded, lambda: (self._lower_all(formulas), []))
+
+    def anchor(self, backend: Backend) -> Program:
+        """From the parameters alone, gives those of an easy point from which they can be reached."""
+        chosen = dict(self.model.route.anchor)
+        formulas = (chosen.get(p.symbol, _anchor_of(p)) for p in self.model.parameters)
+        return self._program("anchor", backend, False, lambda: (self._lower_all(formulas), []))
+
+    def _lower_all(self, formulas: Iterable[Expr]) -> list[Node]:
+        return [self._lower(self._prepare(formula)) for formula in formulas]
+
+    @cached_property
+    def _residuals(self) -> list[Node]:
+        return self._lower_all(equation.lhs - equation.rhs for equation in self.model.equations.values())
+
+    @cached_property
+    def _slopes(self) -> list[Node]:
+        columns = [differentiate(self._graph, self._residuals, node) for node in self._coordinates]
+        jacobian = [column[residual] for residual in self._residuals for column in columns]
+        return jacobian + list(map(self._weight, self.model.unknowns, self._coordinates, columns))
+
+    def _weight(self, unknown: Variable, coordinate: Node, derivatives: dict[Node, Node]) -> Node:
+        """How much a unit step in a coordinate counts.
+
+        A bounded or positive unknown is already on a relative scale. An unbounded one counts by how far it
+        moves the arguments of the Gaussian functions: a step of 1e-6 in the bias can be a whole deviation.
+        """
+        graph = self._graph
+        if unknown.domain.start.is_finite or unknown.domain.end.is_finite:
+            return graph.one
+        operations = map(graph.operations.__getitem__, derivatives)
+        moved = {coordinate} | {op.arguments[0] for op in operations if op.name in _SATURATING}
+        changes = (
+            graph.divide(graph.absolute(derivatives[node]), graph.add(graph.one, graph.absolute(node)))
+            for node in sorted(moved)
+            if derivatives.get(node, graph.zero) != graph.zero
+        )
+        return reduce(lambda a, b: graph.apply("maximum", a, b), changes, graph.zero)
+
+    def _program(
+        self, name: str, backend: Backend, bounded: bool, nodes: Callable[[], tuple[list[Node], list[Node]]]
+    ) -> Program:
+        key = (name, backend, bounded)
+        if key not in self._programs:
+            values, further = nodes()
+            inputs = self._parameters + (self._coordinates if name != "anchor" else [])
+            if bounded:
+                # The residuals are taken at the coordinates as they are, so those have no error.
+                inexact = inputs if name == "outputs" else self._parameters
+                errors = {node: self._graph.input() for node in inexact}
+                values = values + rounding_errors(self._graph, values, errors)
+                inputs = inputs + list(errors.values())
+            self._programs[key] = compile_graph(self._graph, inputs, values + further, primitives_of(backend))
+        return self._programs[key]
+
+
+@lru_cache(maxsize=256)
+def system_for(model: Model, symmetries: tuple[Symmetry, ...], fixed_precision: bool) -> System:
+    return System(reduce_by(model, symmetries), fixed_precision)
+
+
+@lru_cache(maxsize=256)
+def closed_form_system(model: Model, phase: Phase, fixed_precision: bool) -> System:
+    return System(Model(model.name, model.title, model.parameters, (), {}, phase.outputs), fixed_precision)
