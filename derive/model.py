@@ -62,13 +62,15 @@ class Variable:
         return str(self.symbol.name)
 
     def check(self, value: Expr) -> Expr:
-        """The value, if it lies in the domain."""
-        inside = self.domain.contains(value)
-        if inside is not sp.true:
-            given = to_text(value if value.is_Integer and abs(value) < 10**20 else value.evalf(20))
-            given = given.rstrip("0") if "." in given and "e" not in given else given
-            verdict = "is outside" if inside is sp.false else "cannot be placed in"
-            raise InputError(f"{self.name} = {given} {verdict} its domain; use a value in {to_text(self.domain)}")
+        """The value, if it lies in the domain. `Interval.contains` would take longer than solving."""
+        domain = self.domain
+        for end, side, is_open in ((domain.start, 1, domain.left_open), (domain.end, -1, domain.right_open)):
+            if end.is_infinite:
+                continue
+            gap = side * (value - end)
+            if not (gap.is_positive if is_open else gap.is_nonnegative):
+                given = to_text(value) if len(to_text(value)) < 40 else str(value.evalf(6))
+                raise InputError(f"{self.name} = {given} is not in its domain; use a value in {to_text(domain)}")
         return value
 
 

@@ -6,8 +6,9 @@ A comparison of balls has three outcomes, so `not x > 0` is never read as `x <= 
 import operator
 from collections.abc import Callable
 from fractions import Fraction
+from functools import lru_cache
 
-from flint import arb, fmpq
+from flint import arb, ctx, fmpq
 
 from numerics.backends.codegen import Primitives
 
@@ -63,12 +64,17 @@ def _spike(x: arb) -> arb:
     return arb(0) if x > 0 or x < 0 else arb.nan()
 
 
+@lru_cache(maxsize=64)
+def _gaussian_constants(precision: int) -> tuple[arb, arb]:
+    return (2 * arb.pi()).rsqrt(), -arb(2).rsqrt()
+
+
 def _phi(x: arb) -> arb:
-    return (-_square(x) / 2).exp() * (2 * arb.pi()).rsqrt()
+    return (_square(x) / -2).exp() * _gaussian_constants(ctx.prec)[0]
 
 
 def _Phi(x: arb) -> arb:
-    return (-x * arb(2).rsqrt()).erfc() / 2
+    return (x * _gaussian_constants(ctx.prec)[1]).erfc() / 2
 
 
 def _moment(x: arb, order: arb, previous: arb, before: arb) -> arb:

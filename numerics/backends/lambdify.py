@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any, Literal, get_args
 
@@ -24,6 +24,7 @@ from numerics.backends.precision import to_arb, to_mpf
 Backend = Literal["numpy", "mpmath", "arb"]
 
 
+@cache
 def primitives_of(backend: Backend) -> Primitives:
     """Imported on demand: one point needs no SciPy."""
     if backend not in get_args(Backend):

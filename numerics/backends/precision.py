@@ -14,12 +14,13 @@ _TURN = threading.RLock()
 
 @contextmanager
 def working_precision(bits: int) -> Iterator[None]:
-    with _TURN, mp.workprec(bits):
-        saved, ctx.prec = ctx.prec, bits
+    with _TURN:
+        saved = ctx.prec, mp.prec
         try:
+            ctx.prec = mp.prec = bits
             yield
         finally:
-            ctx.prec = saved
+            ctx.prec, mp.prec = saved
 
 
 def bits_for(digits: int) -> int:

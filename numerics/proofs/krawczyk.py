@@ -31,45 +31,42 @@ def approximate_inverse(matrix: arb_mat) -> arb_mat:
     return (scaling * matrix).mid().solve(scaling, nonstop=True, algorithm="approx").mid()
 
 
-def krawczyk_image(centre: Balls, shift: arb_mat, inverse: arb_mat, jacobian: arb_mat, box: Balls) -> list[arb]:
-    """K, where `shift` encloses Y f(c)."""
+def krawczyk_image(centre: Balls, residuals: Balls, box: Balls, jacobian: arb_mat) -> list[arb]:
+    """K, from enclosures of f(c) and of the Jacobian over the box."""
     size = len(centre)
+    inverse = approximate_inverse(jacobian)
     offsets = arb_mat(size, 1, [side - middle for side, middle in zip(box, centre, strict=True)])
     identity = arb_mat(size, size, [int(i == j) for i in range(size) for j in range(size)])
-    moved = (identity - inverse * jacobian) * offsets - shift
+    moved = (identity - inverse * jacobian) * offsets - inverse * arb_mat(size, 1, list(residuals))
     return [middle + change for middle, change in zip(centre, moved.entries(), strict=True)]
 
 
 def enclose_root(
     function: Function, linearize: Linearization, guess: Balls, jacobian_bits: int | None = None
 ) -> list[arb] | None:
-    """A box near the guess that is proved to hold exactly one root, or None.
+    """A box that is proved to hold exactly one root, or None. The guess is widened a few times if need be.
 
     A Jacobian with half the digits of the function is enough for a box with all of them.
     """
-    centre = [value.mid() for value in guess]
+    centre = [side.mid() for side in guess]
     if not centre:
         return []
-    bits = jacobian_bits or ctx.prec
-    with working_precision(bits):
-        inverse = approximate_inverse(linearize(centre)[1])
-    shift = inverse * arb_mat(len(centre), 1, list(function(centre)))
-    reach = shift.entries()
+    residuals, reach = function(centre), [side.rad() for side in guess]
     grain = arb(2) ** -ctx.prec
     for _ in range(_INFLATIONS):
-        if not all(distance.is_finite() for distance in reach):
-            return None
         box = [
             middle + arb(0, (2 * abs(distance) + grain * (4 * abs(middle) + grain)).upper())
             for middle, distance in zip(centre, reach, strict=True)
         ]
-        with working_precision(bits):
+        with working_precision(jacobian_bits or ctx.prec):
             values, jacobian = linearize(box)
         # Finite values show that the function is defined on the whole box.
         if not all(ball.is_finite() for ball in (*box, *values, *jacobian.entries())):
             return None
-        image = krawczyk_image(centre, shift, inverse, jacobian, box)
-        if all(k.is_finite() and side.contains_interior(k) for side, k in zip(box, image, strict=True)):
+        image = krawczyk_image(centre, residuals, box, jacobian)
+        if not all(ball.is_finite() for ball in image):
+            return None
+        if all(side.contains_interior(ball) for side, ball in zip(box, image, strict=True)):
             return image
-        reach = [k - middle for k, middle in zip(image, centre, strict=True)]
+        reach = [ball - middle for ball, middle in zip(image, centre, strict=True)]
     return None

@@ -68,9 +68,14 @@ def _latex(model: Model, title: Prose, steps: Sequence[Step]) -> str:
     return "\n".join([*heading, latex_steps(model, steps)])
 
 
-def latex_steps(model: Model, steps: Sequence[Step]) -> str:
+def latex_steps(model: Model, steps: Sequence[Step], omit: Sequence[int] = (), shown_in: str = "") -> str:
+    """`omit` numbers the steps that the reader has already seen under the title `shown_in`."""
     blocks = [escape_latex(model.citation) + "."] if model.citation else []
+    if omit:
+        blocks.append(f"Steps {', '.join(map(str, omit))} are those of ``{escape_latex(shown_in)}''.")
     for number, step in enumerate(steps, 1):
+        if number in omit:
+            continue
         assumed = rf" \emph{{Assumed:}} {_latex_prose(step.assumption)}" if step.assumption else ""
         formulas = "\n".join(_paired([to_latex(formula) for formula in step.formulas], step.formulas))
         blocks.append(

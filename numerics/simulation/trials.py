@@ -27,8 +27,9 @@ if TYPE_CHECKING:
 
 MAX_FEATURES = 20_000
 MAX_TRIALS = 100_000
+MAX_SEED = 2**64 - 1
 
-_FEATURES, _TRANSITION_FEATURES, _TRIALS = 200, 60, 20
+FEATURES, TRANSITION_FEATURES, TRIALS = 200, 60, 20
 
 
 @dataclass(frozen=True)
@@ -112,10 +113,10 @@ def simulate_rows(
     experiment = model.experiment
     if experiment is None:
         raise InputError(f"{model.name} has no finite problem behind it; simulate an estimator's model")
-    usual = _FEATURES if experiment.transition is None else _TRANSITION_FEATURES
+    usual = FEATURES if experiment.transition is None else TRANSITION_FEATURES
     features = whole_number("features", usual if features is None else features, 2, MAX_FEATURES)
-    trials = whole_number("trials", _TRIALS if trials is None else trials, 2, MAX_TRIALS)
-    seed = whole_number("seed", seed, 0, 2**64 - 1)
+    trials = whole_number("trials", TRIALS if trials is None else trials, 2, MAX_TRIALS)
+    seed = whole_number("seed", seed, 0, MAX_SEED)
     designs = [Design.at(model, experiment, row, features) for row in rows]
     with time_limit(check_timeout(timeout)):
         return tuple(

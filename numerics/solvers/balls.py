@@ -6,17 +6,19 @@ From Arb the balls are enclosures. From mpmath their radii are running estimates
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from flint import arb, arb_mat
 from sympy import Expr
 
+from derive.model import Model
 from numerics.backends.lambdify import evaluate_exact
-from numerics.backends.precision import to_arb, to_mpf
+from numerics.backends.precision import to_arb, to_mpf, working_precision
 from numerics.proofs.krawczyk import Balls, approximate_inverse
-from numerics.solvers.newton import CLOSE, Numbers
-from numerics.solvers.system import System
+from numerics.solvers.newton import CLOSE, COLD_ITERATIONS, Numbers, newton
+from numerics.solvers.system import System, ordinary_value, system_for
 
 
 class Linearized(NamedTuple):
@@ -47,7 +49,7 @@ class Evaluator(Protocol):
 
 
 def enclose_values(values: Sequence[Expr]) -> list[arb]:
-    return [evaluate_exact(value, "arb") for value in values]
+    return [arb(v.p) / v.q if v.is_Rational else evaluate_exact(v, "arb") for v in values]
 
 
 def _linearize_in_arb(system: System, parameters: Balls, coordinates: Balls) -> Linearized:
@@ -106,13 +108,22 @@ class ArbStepper:
         linearized = _linearize_in_arb(self.system, [values[0] for values in parameters], here)
         step = linearized.newton_step()
         weighted = linearized.weighted(step)
-        size = math.nan
-        if all(ball.is_finite() for ball in weighted):
-            length = max((abs(float(ball.mid())) for ball in weighted), default=0.0)
-            noise = max((float(ball.rad()) for ball in weighted), default=0.0)
-            size = length if noise < 0.01 * max(length, CLOSE) else math.nan
-        return as_column([ball.mid() for ball in step]), np.array([size])
+        sizes = [abs(float(ball)) for ball in weighted]
+        if not all(ball.rad() < 0.01 * max(*sizes, CLOSE) for ball in weighted):
+            sizes = [math.nan] * len(sizes)
+        return as_column([ball.mid() for ball in step]), np.array(sizes)[:, None]
 
 
 def as_column(balls: Balls) -> Numbers:
     return np.array(list(balls), dtype=object).reshape(-1, 1)
+
+
+@lru_cache(maxsize=256)
+def home_root(model: Model) -> tuple[float, ...]:
+    """Where a cold start begins: the root at the model's most ordinary point, or the middle of the domain."""
+    system = system_for(model, (), False)
+    origin = as_column([arb(0)] * system.size)
+    with working_precision(128), np.errstate(all="ignore"):
+        ordinary = enclose_values([ordinary_value(parameter) for parameter in model.parameters])
+        root, steps = newton(ArbStepper(system), list(as_column(ordinary)), origin, 2 * COLD_ITERATIONS)
+    return tuple(map(float, (root if steps[0] else origin)[:, 0]))

@@ -13,9 +13,10 @@ from derive.model import Model, PhaseKind
 from numerics.backends.lambdify import exact_to_float
 from numerics.backends.numpy_backend import Floats
 from numerics.proofs.conditions import COMPARISONS, sides_of
-from numerics.solvers.continuation import COLD_ITERATIONS, search
+from numerics.solvers.balls import home_root
+from numerics.solvers.continuation import search
 from numerics.solvers.floats import FloatStepper, audit, stack
-from numerics.solvers.newton import newton, take
+from numerics.solvers.newton import COLD_ITERATIONS, newton, take, whole_or
 from numerics.solvers.system import System, closed_form_system, symmetries_of, system_for
 
 Indices = NDArray[np.intp]
@@ -27,6 +28,7 @@ UNDERFLOW = 1e-300
 _TOLERANCE = 2e-11
 _STRIDES = 300
 _AUDITS = 3
+_COLD_POINTS = 1000
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class Batch:
     count: int
 
     def __getitem__(self, points: Indices) -> "Batch":
-        return Batch(take(self.values, points), take(self.errors, points), len(points))
+        where = whole_or(points, self.count)
+        return Batch(take(self.values, where), take(self.errors, where), len(points))
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,8 @@ class Answers:
         heights = (*[len(model.outputs)] * 2, len(model.unknowns), *[len(model.boundaries)] * 2)
         return cls(np.full(count, UNKNOWN_PHASE, np.int8), *(np.full((h, count), np.nan) for h in heights))
 
-    def underflows(self, points: Any = slice(None)) -> NDArray[np.bool_]:
-        errors = self.errors[:, points]
-        return np.asarray((np.abs(self.values[:, points]) + errors < UNDERFLOW) & (errors > 0))
+    def underflows(self) -> NDArray[np.bool_]:
+        return np.asarray((np.abs(self.values) + self.errors < UNDERFLOW) & (self.errors > 0))
 
     def accurate(self, points: Any = slice(None)) -> NDArray[np.bool_]:
         """Whether every output of a point has `FLOAT_DIGITS` digits or is too small for float64."""
@@ -71,12 +73,15 @@ class Answers:
         return np.asarray(good.all(axis=0))
 
 
-def solve_batch(model: Model, batch: Batch, guess: Floats) -> Answers:
-    """Newton from the guess (nan for none). Where that fails, find the phase before searching harder."""
+def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answers:
+    """Newton from the guess (nan where there is none). Where that fails, find the phase and search harder.
+
+    With no guess, a few points try a cold start first: that is cheaper than the phases if most have a root.
+    """
     answers = Answers.blank(model, batch.count)
-    guessed = np.flatnonzero(np.isfinite(guess).all(axis=0) & bool(len(guess) or not model.phases))
-    for system, points in _by_symmetry(model, batch, guessed):
-        start = guess[_rows(model, system)][:, points]
+    hopeful = np.full(batch.count, batch.count <= _COLD_POINTS) if guess is None else np.isfinite(guess).all(axis=0)
+    for system, points in _by_symmetry(model, batch, np.flatnonzero(hopeful & bool(model.unknowns))):
+        start = _cold_start(system, len(points)) if guess is None else guess[_rows(model, system)].take(points, 1)
         coordinates, steps = newton(FloatStepper(system), batch[points].values, start, COLD_ITERATIONS)
         _record_roots(answers, model, system, batch, points, coordinates, steps > 0)
     open_points = np.flatnonzero(answers.phases == UNKNOWN_PHASE)
@@ -98,9 +103,13 @@ def _solve_by_phase(answers: Answers, model: Model, batch: Batch, points: Indice
     for system, lost in _by_symmetry(model, batch, points[phases == _main_position(model)]):
         parameters = batch[lost].values
         anchor = system.anchor("numpy")(*parameters)
-        origin = np.zeros((system.size, len(lost)))
+        origin = _cold_start(system, len(lost))
         coordinates, found = search(FloatStepper(system), parameters, anchor, system.last, origin, _STRIDES)
         _record_roots(answers, model, system, batch, lost, coordinates, found)
+
+
+def _cold_start(system: System, count: int) -> Floats:
+    return np.repeat(np.reshape(home_root(system.model), (-1, 1)), count, axis=1)
 
 
 def _main_position(model: Model) -> int:
@@ -136,10 +145,11 @@ def _record_roots(
         if not points.size:
             break
         coordinates = _record(answers, model, system, batch, points, coordinates)
-        is_root = ~np.isnan(answers.errors[:, points]).any(axis=0)
-        answers.phases[points] = np.where(is_root, _main_position(model), UNKNOWN_PHASE)
-        again = ~answers.accurate(points)
-        points, coordinates = points[again], coordinates[:, again]
+        where = whole_or(points, batch.count)
+        is_root = ~np.isnan(answers.errors[:, where]).any(axis=0)
+        answers.phases[where] = np.where(is_root, _main_position(model), UNKNOWN_PHASE)
+        again = np.flatnonzero(~answers.accurate(where))
+        points, coordinates = points[again], coordinates.take(again, 1)
 
 
 def _record(
@@ -147,7 +157,7 @@ def _record(
 ) -> Floats:
     given = batch[points]
     coordinates, values, errors = audit(system, given.values, given.errors, coordinates)
-    where = slice(None) if len(points) == batch.count else points
+    where = whole_or(points, batch.count)
     computed = dict(zip(system.output_names, zip(values, errors, strict=True), strict=True))
     for row, name in enumerate(model.outputs):
         value, error = computed[name] if name in computed else (float(system.exact_outputs[name]), 0.0)
@@ -188,6 +198,7 @@ def _boundary(model: Model, name: str, batch: Batch) -> tuple[Floats, Floats]:
     copies = np.empty(batch.count, dtype=np.intp)
     copies[order] = np.cumsum(is_new) - 1
     own = Batch(list(distinct[: len(columns)]), list(distinct[len(columns) :]), distinct.shape[1])
-    answers = solve_batch(boundary, own, np.full((len(boundary.unknowns), own.count), np.nan))
+    answers = Answers.blank(boundary, own.count)
+    _solve_by_phase(answers, boundary, own, np.arange(own.count))
     row = list(boundary.outputs).index(name)
     return answers.values[row, copies], answers.errors[row, copies]

@@ -1,4 +1,4 @@
-"""Roots with no starting point: Newton from the middle of the domain, then a path from an easy point."""
+"""Roots with no starting point: Newton from an ordinary point's root, then a path from an easy point."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from numerics.solvers.newton import Numbers, Stepper, newton, take
+from numerics.solvers.newton import COLD_ITERATIONS, Numbers, Stepper, newton, take
 
 Mask = NDArray[np.bool_]
 
-COLD_ITERATIONS = 25
 _CORRECTIONS = 5
 _SHORTEST_STRIDE = 1e-6
 

@@ -11,12 +11,16 @@ from numerics.solvers.linear import solve_in_place
 from numerics.solvers.newton import Numbers, take
 from numerics.solvers.system import System
 
-_BLOCK = 4096
+_BLOCK = 3000
 _LINEAR_REGIME = 1e-7
 # What Newton leaves after a step s in the linear regime: a share of s from the Jacobian's rounding, and
 # the curvature times s². Both allowances are far above what the scaled equations show.
 _JACOBIAN_SLACK = 1e-5
 _CURVATURE = 1e3
+
+# glibc hands freed memory back to the system until it has seen one large block go, and the page faults of
+# taking it again cost a third of a sweep. This block is never touched.
+np.empty(30_000_000, dtype=np.uint8)
 
 
 def _blocks(count: int) -> Iterator[slice]:
@@ -45,13 +49,13 @@ class FloatStepper:
 
     def __call__(self, parameters: Sequence[Numbers], coordinates: Floats) -> tuple[Floats, Floats]:
         size, count = coordinates.shape
-        steps, sizes = np.empty((size, count)), np.zeros(count)
+        steps, sizes = np.empty((2, size, count))
         for block in _blocks(count if size else 0):
             here = coordinates[:, block]
             results = self.system.linearization("numpy")(*take(parameters, block), *here)
             augmented = _augmented(results[size:-size], [[r] for r in results[:size]], here.shape[1])
             steps[:, block] = step = solve_in_place(augmented)[:, 0]
-            sizes[block] = (np.abs(step) * stack(results[-size:], here.shape[1])).max(axis=0)
+            sizes[:, block] = np.abs(step) * stack(results[-size:], here.shape[1])
         return steps, sizes
 
 

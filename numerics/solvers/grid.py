@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from derive.model import Model
 from numerics.backends.numpy_backend import Floats
@@ -16,7 +17,7 @@ Rounded = tuple[Floats, Floats]
 _COARSENING = 5
 _STENCIL = 8
 _SHORTEST_AXIS = 16
-_COLD_POINTS = 300
+_FEW_POINTS = 300
 _CHUNK = 65_536
 
 
@@ -31,7 +32,7 @@ def solve_grid(
     for start in range(0, count, _CHUNK):
         run = slice(start, min(start + _CHUNK, count))
         with np.errstate(all="ignore"):
-            answers = solve_batch(model, whole[np.arange(run.start, run.stop)], guess[:, run])
+            answers = solve_batch(model, whole[np.arange(run.start, run.stop)], None if guess is None else guess[:, run])
         yield run, answers
 
 
@@ -40,13 +41,12 @@ def _flatten(array: Floats, shape: tuple[int, ...]) -> Floats:
     return flat
 
 
-def _starting_points(model: Model, parameters: Sequence[Rounded], shape: tuple[int, ...]) -> Floats:
+def _starting_points(model: Model, parameters: Sequence[Rounded], shape: tuple[int, ...]) -> Floats | None:
     unknowns, count = len(model.unknowns), math.prod(shape)
     full = [[part.reshape((1,) * (len(shape) - part.ndim) + part.shape) for part in pair] for pair in parameters]
     axes = [axis for axis in range(len(shape)) if _is_smooth([pair[0] for pair in full], axis)]
-    if count <= _COLD_POINTS or not axes or not unknowns:
-        # Newton from the middle is cheaper than finding the phases first, unless many points have no root.
-        return np.full((unknowns, count), 0.0 if count <= 4 * _COLD_POINTS else np.nan)
+    if count <= _FEW_POINTS or not axes or not unknowns:
+        return None
     coarse_shape = list(shape)
     for axis in axes:
         kept = _kept(shape[axis])
@@ -78,16 +78,17 @@ def _interpolate(coarse: Floats, axis: int, length: int) -> Floats:
     """Piecewise Lagrange interpolation; next to a point with no root, the nearest value."""
     kept, positions = _kept(length), np.arange(length)
     width = min(_STENCIL, len(kept))
-    first = np.clip(np.searchsorted(kept, positions) - width // 2, 0, len(kept) - width)
-    nodes = kept[first + np.arange(width)[:, None]]
-    along = (-1,) + (1,) * (coarse.ndim - axis - 1)
-    smooth: Floats = np.zeros(1)
-    for k in range(width):
-        others = np.delete(nodes, k, axis=0)
-        weights = np.prod((positions - others) / (nodes[k] - others), axis=0)
-        smooth = smooth + coarse.take(first + k, axis) * weights.reshape(along)
+    stencils = np.clip(np.searchsorted(kept, positions) - width // 2, 0, len(kept) - width)[:, None] + np.arange(width)
+    nodes = kept[stencils]
+    weights = np.ones(nodes.shape)
+    for shift in range(1, width):
+        others = np.roll(nodes, shift, axis=1)
+        weights *= (positions[:, None] - others) / (nodes - others)
+    matrix = csr_array((weights.ravel(), stencils.ravel(), width * np.arange(length + 1)), (length, len(kept)))
+    rows = np.moveaxis(coarse, axis, 0)
+    smooth = (matrix @ rows.reshape(len(kept), -1)).reshape(length, *rows.shape[1:])
     missing = np.isnan(smooth)
     if missing.any():
-        nearest = first + np.abs(nodes - positions).argmin(axis=0)
-        smooth = np.where(missing, coarse.take(nearest, axis), smooth)
-    return smooth
+        nearest = stencils[positions, np.abs(nodes - positions[:, None]).argmin(axis=1)]
+        smooth = np.where(missing, rows[nearest], smooth)
+    return np.moveaxis(smooth, 0, axis)

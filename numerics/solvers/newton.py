@@ -12,17 +12,24 @@ Numbers = NDArray[Any]
 """Floats or Arb balls. Coordinates have a row for each unknown and a column for each point."""
 
 Stepper = Callable[[Sequence[Numbers], Numbers], tuple[Numbers, NDArray[np.float64]]]
-"""From parameters and coordinates to the Newton steps and their weighted sizes (nan where there is none)."""
+"""From parameters and coordinates to the Newton steps and each entry's weighted size (nan for no step)."""
 
 CLOSE = 1e-4
 """After a step this small, Newton is converging quadratically and the caller takes over."""
 
-_LONGEST_STEP = 1.0
+COLD_ITERATIONS = 25
+
+_LONGEST_STEP = 0.75
 
 
 def take(parameters: Sequence[Numbers], points: Any) -> list[Numbers]:
     """Some points' parameters. One that all points share stays a scalar."""
     return [values[points] if np.ndim(values) else values for values in parameters]
+
+
+def whole_or(points: NDArray[np.intp], count: int) -> Any:
+    """Increasing indices, as a slice if they are all of them: that indexes without copying."""
+    return slice(None) if len(points) == count else points
 
 
 def newton(
@@ -40,14 +47,17 @@ def newton(
         if not active.size:
             break
         check_deadline()
-        step, size = stepper(parameters, current)
-        damping = _LONGEST_STEP / np.fmax(size, _LONGEST_STEP)
-        current = current - step * damping.astype(step.dtype)
+        step, sizes = stepper(parameters, current)
+        size = sizes.max(axis=0, initial=0)
+        # Each entry is cut by itself: one unknown that heads for the edge of its domain must not stall the rest.
+        damping = _LONGEST_STEP / np.maximum(sizes, _LONGEST_STEP)
+        current = current - step * damping.astype(step.dtype, copy=False)
         going = (size >= CLOSE) & (size < limit)
         if iteration == iterations or not going.all():
-            coordinates[:, active] = current
+            coordinates[:, whole_or(active, start.shape[1])] = current
             steps_taken[active[size < CLOSE]] = iteration
-            active, current, size = active[going], current[:, going], size[going]
-            parameters = take(parameters, going)
+            kept = np.flatnonzero(going)
+            active, current, size = active[kept], current.take(kept, 1), size[kept]
+            parameters = take(parameters, kept)
         limit = 0.7 * size if contracting else np.inf
     return coordinates, steps_taken

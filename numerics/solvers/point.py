@@ -13,9 +13,9 @@ from numerics.backends.precision import bits_for, working_precision
 from numerics.monitor import OutOfTime, Unsettled, listening
 from numerics.proofs.conditions import is_proved, sides_of
 from numerics.proofs.krawczyk import Balls, enclose_root
-from numerics.solvers.balls import ArbEvaluator, ArbStepper, MpmathEvaluator, as_column, enclose_values
-from numerics.solvers.continuation import COLD_ITERATIONS, search
-from numerics.solvers.newton import newton
+from numerics.solvers.balls import ArbEvaluator, ArbStepper, MpmathEvaluator, as_column, enclose_values, home_root
+from numerics.solvers.continuation import search
+from numerics.solvers.newton import COLD_ITERATIONS, newton
 from numerics.solvers.refinement import Iterate, refine
 from numerics.solvers.system import System, closed_form_system, symmetries_of, system_for
 
@@ -108,7 +108,7 @@ def _solve_system(
 
 def _prove(evaluator: ArbEvaluator, iterate: Iterate) -> Balls | None:
     return enclose_root(
-        evaluator.residuals, lambda box: evaluator.linearize(box)[:2], iterate.coordinates, iterate.step_precision
+        evaluator.residuals, lambda box: evaluator.linearize(box)[:2], iterate.guess, iterate.step_precision
     )
 
 
@@ -131,7 +131,7 @@ def _locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, floa
                 if steps[0]:
                     return [ball.mid() for ball in coordinates[:, 0]], precision
             anchor = list(as_column(system.anchor("arb")(*balls)))
-            origin = as_column([arb(0)] * system.size)
+            origin = as_column(list(map(arb, home_root(system.model))))
             coordinates, found = search(stepper, parameters, anchor, system.last, origin, _STRIDES)
             if found[0]:
                 return [ball.mid() for ball in coordinates[:, 0]], precision

@@ -18,12 +18,13 @@ _MAX_STEPS = 80
 
 @dataclass(frozen=True)
 class Iterate:
-    """Coordinates with at least half the bits wanted.
+    """Coordinates with at least half the bits wanted. Neither box round them is a proof.
 
-    `estimate` is a box round them once they seem to have all of those bits. It is not a proof.
+    `guess` is as wide as quadratic convergence predicts. `estimate` is as wide as the last step, and is
+    there once that step is below all the bits wanted.
     """
 
-    coordinates: Balls
+    guess: Balls
     estimate: Balls | None
     step_precision: int
     full_precision: int
@@ -45,14 +46,16 @@ def refine(evaluator: Evaluator, start: Balls, precision: int, wanted: int) -> I
             moved = [value - change for value, change in zip(coordinates, step, strict=True)]
             coordinates = [ball.mid() for ball in moved]
             estimate = [c + arb(0, (2 * abs(s)).upper()) for c, s in zip(moved, step, strict=True)]
+            accurate = int(max(min(2 * step_bits, clean_bits), _GUARD_BITS))
+            spread = arb(0, arb(2) ** (4 - accurate))
+            guess = [c + spread / weight.mid() for c, weight in zip(coordinates, linearized.weights, strict=True)]
         lost = precision - int(clean_bits) + _GUARD_BITS
-        accurate = int(max(min(2 * step_bits, clean_bits), _GUARD_BITS))
         report_progress("bits", min(accurate, wanted), wanted)
         if lost > MAX_EXTRA_BITS:
             return
         complete = step_bits >= wanted
         if 2 * accurate >= wanted + _GUARD_BITS:
-            yield Iterate(coordinates, estimate if complete else None, precision, wanted + lost)
+            yield Iterate(guess, estimate if complete else None, precision, wanted + lost)
         if complete:
             if extra > MAX_EXTRA_BITS:
                 return

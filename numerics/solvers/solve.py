@@ -20,6 +20,7 @@ from numerics.solvers.point import Point, PointSolver
 DEFAULT_DIGITS = 15
 
 _THRESHOLD_DIGITS = 6
+_MOST_THRESHOLD_BITS = 4000
 
 
 def solve(
@@ -62,7 +63,7 @@ def solve_point(
     solution = solution_in(answer.phase, model, point, digits, values, answer.boundaries)
     if not certify:
         return solution
-    return replace(solution, certified=True, enclosures={name: _ends(ball) for name, ball in balls.items()})
+    return replace(solution, certified=True, enclosures={name: _ends(ball, digits) for name, ball in balls.items()})
 
 
 def undecided(model: Model, point: Point, digits: int, reason: str) -> Solution:
@@ -84,11 +85,11 @@ def solution_in(
     return replace(solved, status=Status.NO_SOLUTION, values={}) if phase.kind is PhaseKind.NO_SOLUTION else solved
 
 
-def _ends(ball: arb) -> tuple[mpf, mpf]:
+def _ends(ball: arb, digits: int) -> tuple[mpf, mpf]:
     middle = to_mpf(ball)
     if ball.is_exact() or not mp.isfinite(middle):
         return middle, middle
-    with working_precision(max(ball.rel_accuracy_bits(), 0) + 64):
+    with working_precision(bits_for(max(digits, DEFAULT_DIGITS)) + 128):
         return to_mpf(ball.lower()), to_mpf(ball.upper())
 
 
@@ -96,13 +97,12 @@ def _explain(phase: Phase, point: Point, boundaries: Mapping[str, arb]) -> str:
     """Why a point is in a phase, with enough digits of the threshold to tell the two apart."""
     explanation = f"{phase.description}: {to_text(phase.condition)}"
     for name, ball in boundaries.items():
-        known = 10**4 if ball.is_exact() else ball.rel_accuracy_bits()
+        known = min(ball.rel_accuracy_bits(), _MOST_THRESHOLD_BITS)
         gap_bits = 0.0
         if str(phase.condition.lhs) in point and not ball.is_exact():
             with working_precision(known + 64):
                 gap_bits = -magnitude_bits(evaluate_exact(point[str(phase.condition.lhs)], "arb") / ball - 1)
-        digits = max(_THRESHOLD_DIGITS, math.ceil(gap_bits / math.log2(10)) + 2)
-        while digits > 1 and bits_for(digits) + 2 > known:
-            digits -= 1
+        wanted = max(_THRESHOLD_DIGITS, math.ceil(gap_bits * math.log10(2)) + 2)
+        digits = max(1, min(wanted, int((known - 2) * math.log10(2))))
         explanation += f", and the threshold {name} is {significant(to_mpf(ball), digits)}"
     return explanation

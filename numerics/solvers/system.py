@@ -37,7 +37,7 @@ def from_coordinate(domain: sp.Interval, coordinate: Expr) -> Expr:
     return upper * sp.tanh(coordinate) if lower == -upper else lower + (upper - lower) * sigmoid(coordinate)
 
 
-def _anchor_of(parameter: Variable) -> Expr:
+def ordinary_value(parameter: Variable) -> Expr:
     middle = from_coordinate(parameter.domain, sp.S.Zero)
     return middle if parameter.default is None else parameter.default
 
@@ -84,7 +84,7 @@ class System:
     def anchor(self, backend: Backend) -> Program:
         """From the parameters alone, gives those of an easy point from which they can be reached."""
         chosen = dict(self.model.route.anchor)
-        formulas = (chosen.get(p.symbol, _anchor_of(p)) for p in self.model.parameters)
+        formulas = (chosen.get(p.symbol, ordinary_value(p)) for p in self.model.parameters)
         return self._program("anchor", backend, False, lambda: (self._lower_all(formulas), []))
 
     def _lower_all(self, formulas: Iterable[Expr]) -> list[Node]:

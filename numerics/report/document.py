@@ -1,0 +1,88 @@
+"""`write_report`: every derivation, table and figure in one LaTeX document, and its PDF."""
+
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from derive.errors import InputError, quoted
+from numerics.inputs.arguments import whole_number
+from numerics.report.files import check_writable, write_file
+from numerics.report.svm_figures import Simulator
+from numerics.report.svm_part import write_svm_part
+from numerics.simulation.trials import FEATURES, MAX_SEED, MAX_TRIALS, TRIALS
+
+_FOLDERS = ("derivations", "tables", "figures")
+_MOST_FEATURES = 2000
+_INSTALL = "install TeX Live (on Debian or Ubuntu: apt install texlive-latex-recommended)"
+_PREAMBLE = r"""\documentclass[10pt]{article}
+\usepackage[a4paper,margin=2.2cm]{geometry}
+\usepackage{amsmath,amssymb,booktabs,float,graphicx}
+\usepackage[font=small,labelfont=bf,skip=5pt]{caption}
+\allowdisplaybreaks
+\title{Sharp asymptotics of hard- and soft-margin support vector machines}
+\author{Derived, solved and certified by sharpbounds}
+\date{}
+\begin{document}
+\maketitle
+"""
+
+
+@dataclass(frozen=True)
+class Report:
+    """If there is no PDF, `message` says what to install."""
+
+    tex: Path
+    pdf: Path | None
+    message: str = ""
+
+
+def write_report(
+    directory: str | PathLike[str], features: int | None = None, trials: int | None = None, seed: int = 0
+) -> Report:
+    """Write `report.tex` with its parts into a folder, and compile it where pdflatex exists."""
+    simulator = Simulator(
+        whole_number("features", FEATURES if features is None else features, 20, _MOST_FEATURES),
+        whole_number("trials", TRIALS if trials is None else trials, 2, MAX_TRIALS),
+        whole_number("seed", seed, 0, MAX_SEED),
+    )
+    target = _make_folders(Path(directory))
+    check_writable(target / "report.tex")
+    # Built elsewhere first, so that a run that fails leaves an earlier report whole.
+    with tempfile.TemporaryDirectory() as scratch:
+        draft = _make_folders(Path(scratch))
+        write_file(draft / "report.tex", _PREAMBLE + write_svm_part(draft, simulator) + "\n\\end{document}\n")
+        message = _compile(draft)
+        for path in sorted(draft.rglob("*")):
+            if path.suffix in (".tex", ".csv", ".pdf"):
+                write_file(target / path.relative_to(draft), path.read_bytes())
+    if message and (target / "report.pdf").exists():
+        message += "; the report.pdf there is from an earlier run"
+    return Report(target / "report.tex", None if message else target / "report.pdf", message)
+
+
+def _make_folders(root: Path) -> Path:
+    try:
+        for name in _FOLDERS:
+            (root / name).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {quoted(root, 200)} ({error.strerror}); choose another") from error
+    return root
+
+
+def _compile(folder: Path) -> str:
+    """Why there is no PDF, or nothing if there is one."""
+    pdflatex = shutil.which("pdflatex")
+    if pdflatex is None:
+        return f"no PDF was made because pdflatex was not found: {_INSTALL}, then run pdflatex report.tex twice"
+    for _ in range(2):  # the second pass fills in the references
+        command = [pdflatex, "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "report.tex"]
+        run = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        if run.returncode:
+            log = run.stdout.decode(errors="replace")
+            cause = next((line.lstrip("! ") for line in log.splitlines() if line.startswith("!")), log[-200:])
+            (folder / "report.pdf").unlink(missing_ok=True)
+            return f"no PDF was made because pdflatex failed ({cause}): {_INSTALL}"
+    return ""

@@ -1,0 +1,128 @@
+"""The report's part on the SVM paper: its text, and the files that the text includes."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import derive
+from derive.formulas.printing import escape_latex
+from derive.model import Model
+from numerics.monitor import listening, with_progress
+from numerics.report import svm_figures
+from numerics.report.derivation import latex_steps
+from numerics.report.files import write_file
+from numerics.report.svm_figures import Simulator
+from numerics.solvers.sweep import tabulate
+
+_SCOPE = r"""\section{The problem}
+A sample of class $y = \pm 1$ is $x = y\boldsymbol{\mu} + \sigma z$ in $p$ dimensions, where $z$ is standard normal
+and $\lVert\boldsymbol{\mu}\rVert = \mu$. Class~1 has the label $1$ and the share $\pi_1$; class~0 has the rest.
+There are $n$ samples, and $n/p \to \delta$. The two machines are
+\begin{align*}
+\text{hard margin:}\quad & \min_{w, b}\; \lVert w \rVert^2
+  \quad\text{subject to}\quad y_i (w^\top x_i + b) \geq 1, \\
+\text{soft margin:}\quad & \min_{w, b}\; \lVert w \rVert^2
+  + \frac{\tau}{p} \sum_{i=1}^n \max\bigl(0,\, 1 - y_i (w^\top x_i + b)\bigr).
+\end{align*}
+The outputs are the limits of $q_0 = \lVert w \rVert$, the margin $1/q_0$, the alignment $\rho$ (the cosine between
+$w$ and $\boldsymbol{\mu}$), the bias $b$ and the error rates $\varepsilon_0$, $\varepsilon_1$ and $\varepsilon$.
+The formulas of Section~\ref{sec:derivations} were computed from the two losses, in this normalisation; theorem
+numbers are those of Kammoun and Alouini (arXiv 2003.12972). Every value of a limit in Section~\ref{sec:tables} is
+enclosed by ball arithmetic and is right to one unit of its last digit. That finite problems converge to these
+limits is the paper's theorem, which the simulations of Section~\ref{sec:figures} illustrate. Unless stated
+otherwise, $\sigma = 1$ and $\pi_1 = 1/2$.
+"""
+
+
+class _Listing(NamedTuple):
+    name: str
+    models: str
+    grid: dict[str, Any]
+    style: dict[str, Any]
+    caption: str
+    simulated: bool = False
+
+
+_LISTINGS = (
+    _Listing(
+        "threshold", "svm-threshold", {"mu": "0,0.5,1,1.5,2,3,5", "pi1": "0.5,0.7,0.9,0.99"},
+        {"columns": "delta_star", "pivot": "pi1", "digits": 10}, r"The separability threshold $\delta^*$.",
+    ),
+    _Listing(
+        "collapse", "svm-collapse", {"mu": "0:1:5", "pi1": "0.6,0.8,0.9,0.99"}, {"pivot": "pi1", "digits": 10},
+        r"The collapse boundary $\delta_c$. Where it is infinite, the weights never collapse.",
+    ),
+    _Listing(
+        "hard-svm", "hard-svm", {"delta": "0.5,1,2,3,4,5", "mu": 1, "pi1": 0.7},
+        {"columns": "margin,rho,bias,error0,error1,error"}, r"The hard margin at $\mu = 1$ and $\pi_1 = 0.7$.",
+    ),
+    _Listing(
+        "soft-svm", "soft-svm", {"delta": "2,5,15", "tau": "1,10,100", "mu": 0.5, "pi1": 0.9},
+        {"columns": "phase,q0,rho,bias,support_fraction,error"},
+        r"The soft margin at $\mu = 0.5$ and $\pi_1 = 0.9$. A dash marks what is undefined for zero weights.",
+    ),
+    _Listing(
+        "errors", "hard-svm,soft-svm,bayes-error", {"delta": "0.5,1,2,4,8,16", "tau": "0.1,1,10", "mu": 1.5},
+        {"columns": "error", "pivot": "tau", "decimals": 6}, r"Error rates at $\mu = 1.5$.",
+    ),
+    _Listing(
+        "simulated", "soft-svm", {"delta": "1,2,4", "mu": 1.5, "tau": 3, "pi1": 0.7}, {"columns": "q0,rho,error"},
+        r"The soft margin at $\mu = 1.5$, $\tau = 3$ and $\pi_1 = 0.7$ beside LIBSVM, with standard errors.", True,
+    ),
+)  # fmt: skip
+
+
+def write_svm_part(folder: Path, simulator: Simulator) -> str:
+    sections = (_SCOPE, *_derivations(folder), *_tables(folder, simulator), *_figures(folder, simulator))
+    return "\n".join(sections)
+
+
+def _derivations(folder: Path) -> Iterator[str]:
+    yield r"\section{Derivations}\label{sec:derivations}"
+    soft = derive.load("soft-svm")
+    for name in ("soft-svm", "hard-svm", "svm-threshold", "svm-collapse", "bayes-error"):
+        model = derive.load(name)
+        write_file(folder / "derivations" / f"{name}.tex", _without_repeats(model, None if model is soft else soft))
+        yield rf"\subsection{{{escape_latex(model.title)}}}"
+        yield rf"\input{{derivations/{name}}}"
+
+
+def _without_repeats(model: Model, earlier: Model | None) -> str:
+    repeated = [n for n, step in enumerate(model.steps, 1) if earlier is not None and step in earlier.steps]
+    return latex_steps(model, model.steps, omit=repeated, shown_in=earlier.title if earlier else "")
+
+
+def _float(kind: str, name: str, caption: str, content: str) -> str:
+    parts = [rf"\caption{{{caption}}}\label{{{kind}:{name}}}", content]
+    return "\n".join([rf"\begin{{{kind}}}[H]\centering", *(parts if kind == "table" else parts[::-1]), rf"\end{{{kind}}}"])
+
+
+def _tables(folder: Path, simulator: Simulator) -> Iterator[str]:
+    yield r"\clearpage\section{Tables}\label{sec:tables}"
+    for listing in _LISTINGS:
+        comparison = tabulate(listing.models.split(","), listing.grid, certify=True)
+        if listing.simulated:
+            comparison = comparison.simulate(simulator.features, simulator.trials, simulator.seed)
+        style = listing.style if {"digits", "decimals"} & set(listing.style) else {**listing.style, "digits": 6}
+        write_file(folder / "tables" / f"{listing.name}.tex", comparison.to_latex(**style))
+        write_file(folder / "tables" / f"{listing.name}.csv", comparison.to_csv(columns=style.get("columns")))
+        yield _float("table", listing.name, listing.caption, rf"\small\input{{tables/{listing.name}}}")
+
+
+def _figures(folder: Path, simulator: Simulator) -> Iterator[str]:
+    yield r"\clearpage\section{Figures}\label{sec:figures}"
+    yield (
+        f"Curves are limits. Markers are means over {simulator.trials} data sets, with bars of two standard errors. "
+        f"SVMs are fitted by LIBSVM with $p = {simulator.features}$; a hard margin is fitted only to the data sets "
+        f"that a linear program finds separable. A boundary is located by growing a data set with "
+        f"$p = {simulator.boundary_features}$ until a linear program finds that it has changed phase.\n"
+    )
+    figures: list[tuple[str, str, Callable[[Path, Simulator], None]]] = [
+        ("phases", svm_figures.PHASES_CAPTION, svm_figures.draw_phases),
+        *((study.name, study.caption, study.draw) for study in svm_figures.STUDIES),
+        ("comparison", svm_figures.COMPARISON_CAPTION, svm_figures.draw_comparison),
+    ]
+    for name, caption, draw in with_progress("figures", figures):
+        with listening(None):
+            draw(folder / "figures" / f"{name}.pdf", simulator)
+        yield _float("figure", name, caption, rf"\includegraphics[width=\linewidth]{{figures/{name}}}")

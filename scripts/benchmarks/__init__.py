@@ -1,0 +1,1 @@
+"""Each module times one job against the usual way of doing it."""

@@ -1,0 +1,32 @@
+"""Timing and reporting."""
+
+import time
+from collections.abc import Callable, Mapping
+
+ROUNDS = 5
+_LEAST_SECONDS = 0.3
+
+
+def best_times(jobs: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+    """Each job's best time. The jobs take turns, so that a busy spell on the machine meets them all."""
+    best = dict.fromkeys(jobs, float("inf"))
+    for _ in range(ROUNDS):
+        for name, job in jobs.items():
+            began = now = time.perf_counter()
+            while now - began < _LEAST_SECONDS:
+                start = time.perf_counter()
+                job()
+                now = time.perf_counter()
+                best[name] = min(best[name], now - start)
+    return best
+
+
+def report(title: str, seconds: Mapping[str, float], target: float) -> bool:
+    """The target is for the ratio to the usual script."""
+    print(title)
+    for name, each in seconds.items():
+        ratio = "" if name == "sharpbounds" else f"{each / seconds['sharpbounds']:8,.0f} times as long"
+        print(f"  {name:<18}{each * 1e6:12,.1f} us{ratio}")
+    met = seconds["usual script"] >= target * seconds["sharpbounds"]
+    print(f"  target: {target:,.0f} times the usual script, {'met' if met else 'MISSED'}", flush=True)
+    return met
