@@ -13,8 +13,7 @@ from derive.symmetry import find_symmetries, reduce_by
 def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
     """The steps with the values put in, and then the smaller system of any symmetry that they bring."""
     steps = [
-        replace(step, formulas=tuple(substitute(formula, values) for formula in step.formulas))
-        for step in model.steps
+        replace(step, formulas=tuple(substitute(formula, values) for formula in step.formulas)) for step in model.steps
     ]
     holding = [s for s in find_symmetries(model) if values.get(s.parameter) == s.value]
     if holding:

@@ -41,8 +41,7 @@ class ConvexQuadratic:
         """min_z f(z) + (z - x)²/(2 scale), as a function of x."""
         ends, points, values = zip(*self._regions(x, scale), strict=True)
         pieces = tuple(
-            sp.factor(value + (point - x) ** 2 / (2 * scale))
-            for point, value in zip(points, values, strict=True)
+            sp.factor(value + (point - x) ** 2 / (2 * scale)) for point, value in zip(points, values, strict=True)
         )
         return PiecewisePolynomial(x, ends[:-1], pieces)
 

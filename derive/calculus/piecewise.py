@@ -25,6 +25,13 @@ def sign_of(value: Expr) -> int:
     raise InputError(f"the sign of {to_text(value)} depends on the parameters; narrow their domains")
 
 
+def _compare(a: Expr, b: Expr) -> int:
+    return sign_of(a - b)
+
+
+_by_value = cmp_to_key(_compare)
+
+
 @dataclass(frozen=True)
 class PiecewisePolynomial:
     """`pieces[k]` holds between `breakpoints[k-1]` and `breakpoints[k]`. A piece may be infinite."""
@@ -79,7 +86,7 @@ def _resolve(expression: Expr, variable: Symbol, lower: Expr, upper: Expr) -> li
         return [(lower, sp.oo if _is_infinite(expression) else sp.expand(expression))]
     roots = [root for difference in _differences(switch) for root in _real_roots(difference, variable)]
     ends = [lower]
-    for root in sorted(roots, key=cmp_to_key(lambda a, b: sign_of(a - b))):
+    for root in sorted(roots, key=_by_value):
         if sign_of(root - ends[-1]) > 0 and sign_of(upper - root) > 0:
             ends.append(root)
     branches = []
@@ -125,7 +132,7 @@ def _branch(switch: sp.Basic, at: dict[Symbol, Expr]) -> sp.Basic:
     """What a switch equals around a point where it does not switch."""
     if isinstance(switch, sp.Max | sp.Min):
         choose = max if isinstance(switch, sp.Max) else min
-        return choose(switch.args, key=cmp_to_key(lambda a, b: sign_of((a - b).xreplace(at))))
+        return choose(switch.args, key=lambda branch: _by_value(branch.xreplace(at)))
     sign = sp.Integer(sign_of(_differences(switch)[0].xreplace(at)))
     if isinstance(switch, sp.Abs):
         return sign * switch.args[0]

@@ -14,9 +14,7 @@ def bayes_error(derivation: Derivation) -> Model:
     aligned = derivation.outputs["error"].xreplace({rho: 1})
     error = write_out_classes(aligned)
     # The derivative is a difference of two densities, so their logarithms are equal at its zero.
-    first, second = (
-        term.as_independent(phi, as_Add=False) for term in sp.Add.make_args(error.diff(eta))
-    )
+    first, second = (term.as_independent(phi, as_Add=False) for term in sp.Add.make_args(error.diff(eta)))
     exponents = sp.expand((second[1].args[0] ** 2 - first[1].args[0] ** 2) / 2)
     rest, weight = split_off(exponents, eta)
     best = (sp.log(-second[0] / first[0]) - rest) / weight

@@ -6,7 +6,29 @@ from sympy import Symbol
 from derive.cgmt.closed_form import point
 from derive.cgmt.derivation import Derivation
 from derive.cgmt.operators import Bilinear, Conjugate, Dot, Entry, Envelope, Loss, Maximum, Minimum, Norm, Prox
-from derive.cgmt.symbols import G, V, Z, bias, delta, eta, g, h, mu, mu_vector, p, pi1, q0, rho, sigma, t, u, w, x, xi, y
+from derive.cgmt.symbols import (
+    G,
+    V,
+    Z,
+    bias,
+    delta,
+    eta,
+    g,
+    h,
+    mu,
+    mu_vector,
+    p,
+    pi1,
+    q0,
+    rho,
+    sigma,
+    t,
+    u,
+    w,
+    x,
+    xi,
+    y,
+)
 from derive.formulas.special import T
 from derive.model import Prose, Step, equation
 

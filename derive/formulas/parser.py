@@ -95,9 +95,7 @@ class _Parser:
 
     def _starts_factor(self) -> bool:
         token = self._next
-        return token.kind in ("number", "name") or token.text == "(" or (
-            token.text == "|" and not self._inside_bars
-        )
+        return token.kind in ("number", "name") or token.text == "(" or (token.text == "|" and not self._inside_bars)
 
     def _refuse_ambiguous_product(self, last: str, after_bars: bool) -> None:
         if self._next.kind == "number":

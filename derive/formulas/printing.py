@@ -84,6 +84,15 @@ class _Latex(LatexPrinter):
     def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
         return latex_name(symbol.name)
 
+    def _print_Mul(self, product: Expr) -> str:
+        """A sum or a moment stands beside its fraction, not on top of it."""
+        tall = [f for f in product.args if not f.is_Pow and any(call.free_symbols for call in f.atoms(sp.Function))]
+        small = sp.Mul(*(factor for factor in product.args if factor not in tall))
+        if len(tall) != 1 or sp.denom(small) == 1:
+            return str(super()._print_Mul(product))
+        written = self._print(tall[0])
+        return f"{self._print(small)} " + (rf"\left({written}\right)" if tall[0].is_Add else rf"\, {written}")
+
     def _as_ordered_terms(self, expression: Expr, order: Any = None) -> list[Expr]:
         return _reading_order(super()._as_ordered_terms(expression, order))
 
@@ -119,7 +128,7 @@ class _Text(StrPrinter):
 
     def _print_Interval(self, interval: sp.Interval) -> str:
         ends = self.stringify(interval.args[:2], ", ")
-        return "[("[bool(interval.left_open)] + ends + "])"[bool(interval.right_open)]
+        return f"{'(' if interval.left_open else '['}{ends}{')' if interval.right_open else ']'}"
 
 
 def to_latex(expression: Basic) -> str:

@@ -211,9 +211,7 @@ def exact_power(base: Expr, exponent: Expr) -> Expr:
     if not (exponent.is_Rational and exponent.q > 100 and base.is_number and base.is_positive):
         return base**exponent
     if base.is_Rational and max(base.p, base.q).bit_length() >= exponent.q:
-        (top, top_exact), (bottom, bottom_exact) = (
-            sp.integer_nthroot(part, exponent.q) for part in (base.p, base.q)
-        )
+        (top, top_exact), (bottom, bottom_exact) = (sp.integer_nthroot(part, exponent.q) for part in (base.p, base.q))
         if top_exact and bottom_exact:
             return sp.Rational(top, bottom) ** exponent.p
     return base if base == 1 else fine_power(base, exponent)

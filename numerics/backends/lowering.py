@@ -28,7 +28,7 @@ class Lowering:
 
     def __init__(self, graph: Graph, symbols: Mapping[Basic, Node]) -> None:
         self._graph = graph
-        self._known = dict(symbols)
+        self._known: dict[Basic, Node] = dict(symbols)
 
     def __call__(self, expression: Expr) -> Node:
         if expression not in self._known:

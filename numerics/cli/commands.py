@@ -161,7 +161,7 @@ def simulate(
 @app.command()
 def report(
     directory: Annotated[str, Argument(metavar="DIR", help="The folder to write into.")],
-    features: Annotated[int | None, Option(metavar="P", help="Dimension of the simulated SVMs: 200.")] = None,
+    features: Annotated[int | None, Option(metavar="P", help="Dimension of the simulated SVMs: 120.")] = None,
     trials: options.Trials = None,
     seed: options.Seed = None,
 ) -> int:

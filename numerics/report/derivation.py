@@ -69,10 +69,10 @@ def _latex(model: Model, title: Prose, steps: Sequence[Step]) -> str:
 
 
 def latex_steps(model: Model, steps: Sequence[Step], omit: Sequence[int] = (), shown_in: str = "") -> str:
-    """`omit` numbers the steps that the reader has already seen under the title `shown_in`."""
+    """`omit` numbers the steps that the reader has already seen in `shown_in`, which is LaTeX."""
     blocks = [escape_latex(model.citation) + "."] if model.citation else []
     if omit:
-        blocks.append(f"Steps {', '.join(map(str, omit))} are those of ``{escape_latex(shown_in)}''.")
+        blocks[-1:] = [" ".join([*blocks[-1:], f"Steps {', '.join(map(str, omit))} are as in {shown_in}."])]
     for number, step in enumerate(steps, 1):
         if number in omit:
             continue

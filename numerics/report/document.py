@@ -12,10 +12,10 @@ from numerics.inputs.arguments import whole_number
 from numerics.report.files import check_writable, write_file
 from numerics.report.svm_figures import Simulator
 from numerics.report.svm_part import write_svm_part
-from numerics.simulation.trials import FEATURES, MAX_SEED, MAX_TRIALS, TRIALS
+from numerics.simulation.trials import MAX_SEED, MAX_TRIALS, TRIALS
 
 _FOLDERS = ("derivations", "tables", "figures")
-_MOST_FEATURES = 2000
+_FEATURES, _MOST_FEATURES = 120, 2000
 _INSTALL = "install TeX Live (on Debian or Ubuntu: apt install texlive-latex-recommended)"
 _PREAMBLE = r"""\documentclass[10pt]{article}
 \usepackage[a4paper,margin=2.2cm]{geometry}
@@ -44,7 +44,7 @@ def write_report(
 ) -> Report:
     """Write `report.tex` with its parts into a folder, and compile it where pdflatex exists."""
     simulator = Simulator(
-        whole_number("features", FEATURES if features is None else features, 20, _MOST_FEATURES),
+        whole_number("features", _FEATURES if features is None else features, 20, _MOST_FEATURES),
         whole_number("trials", TRIALS if trials is None else trials, 2, MAX_TRIALS),
         whole_number("seed", seed, 0, MAX_SEED),
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -68,6 +69,8 @@ def panels(path: str | PathLike[str], count: int, width: float = 6.5, height: fl
         yield [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
         _add_legend(figure)
         image = io.BytesIO()
+        # Embedding Computer Modern makes fontTools warn about the dates in the font files.
+        logging.getLogger("fontTools.ttLib.tables._h_e_a_d").setLevel(logging.ERROR)
         figure.savefig(image, format=suffix[1:], dpi=200, metadata=_METADATA[suffix])
     write_file(path, image.getvalue())
 
@@ -78,7 +81,7 @@ def _add_legend(figure: Figure) -> None:
     }
     if len(entries) > 1:
         width, height = figure.get_size_inches()
-        columns = max(1, min(len(entries), int(width / (0.7 + 0.05 * max(map(len, entries))))))
+        columns = max(1, min(len(entries), int(width / (0.6 + 0.04 * max(map(len, entries))))))
         figure.set_size_inches(width, height + 0.2 * math.ceil(len(entries) / columns))
         figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
 

@@ -29,7 +29,7 @@ class Simulator:
 
     @property
     def boundary_features(self) -> int:
-        return max(self.features // 5, 2)
+        return max(self.features // 3, 2)
 
     def __call__(self, model: str, parameters: dict[str, Any]) -> Table:
         table = sweep(model, parameters)
@@ -56,7 +56,7 @@ class Study:
 
     def draw(self, path: Path, simulator: Simulator) -> None:
         places = (np.geomspace if self.log_x else np.linspace)(*self.ends, _CURVE_POINTS)
-        with panels(path, len(_OUTPUTS), height=2.0) as axes:
+        with panels(path, len(_OUTPUTS), height=1.85) as axes:
             for number, (value, fitted) in enumerate(self.curves.items()):
                 given = {**self.fixed, self.by: value}
                 limit = sweep(self.model, {**given, self.x: places})
@@ -127,11 +127,11 @@ def draw_phases(path: Path, simulator: Simulator) -> None:
 
 
 def draw_comparison(path: Path, simulator: Simulator) -> None:
-    views = (
+    views: tuple[tuple[str, Any, dict[str, float], tuple[float, ...], str], ...] = (
         ("delta", np.linspace(0.2, 10, _CURVE_POINTS), {"mu": 1.5}, (0.5, 2, 4), r"$\mu = 1.5$"),
         ("mu", np.linspace(0.5, 3, _CURVE_POINTS), {"delta": 2}, (1, 1.5, 2, 2.5), r"$\delta = 2$"),
     )
-    contenders = (
+    contenders: tuple[tuple[str, dict[str, float], str], ...] = (
         ("hard-svm", {}, "hard margin"),
         ("soft-svm", {"tau": 3}, r"soft margin, $\tau = 3$"),
         ("soft-svm", {"tau": 0.3}, r"soft margin, $\tau = 0.3$"),

@@ -83,22 +83,26 @@ def _derivations(folder: Path) -> Iterator[str]:
     for name in ("soft-svm", "hard-svm", "svm-threshold", "svm-collapse", "bayes-error"):
         model = derive.load(name)
         write_file(folder / "derivations" / f"{name}.tex", _without_repeats(model, None if model is soft else soft))
-        yield rf"\subsection{{{escape_latex(model.title)}}}"
+        yield rf"\subsection{{{escape_latex(model.title)}}}\label{{sec:{name}}}"
         yield rf"\input{{derivations/{name}}}"
 
 
 def _without_repeats(model: Model, earlier: Model | None) -> str:
     repeated = [n for n, step in enumerate(model.steps, 1) if earlier is not None and step in earlier.steps]
-    return latex_steps(model, model.steps, omit=repeated, shown_in=earlier.title if earlier else "")
+    return latex_steps(
+        model, model.steps, omit=repeated, shown_in=rf"Section~\ref{{sec:{earlier.name}}}" if earlier else ""
+    )
 
 
 def _float(kind: str, name: str, caption: str, content: str) -> str:
     parts = [rf"\caption{{{caption}}}\label{{{kind}:{name}}}", content]
-    return "\n".join([rf"\begin{{{kind}}}[H]\centering", *(parts if kind == "table" else parts[::-1]), rf"\end{{{kind}}}"])
+    return "\n".join(
+        [rf"\begin{{{kind}}}[H]\centering", *(parts if kind == "table" else parts[::-1]), rf"\end{{{kind}}}"]
+    )
 
 
 def _tables(folder: Path, simulator: Simulator) -> Iterator[str]:
-    yield r"\clearpage\section{Tables}\label{sec:tables}"
+    yield r"\section{Tables}\label{sec:tables}"
     for listing in _LISTINGS:
         comparison = tabulate(listing.models.split(","), listing.grid, certify=True)
         if listing.simulated:
@@ -110,7 +114,7 @@ def _tables(folder: Path, simulator: Simulator) -> Iterator[str]:
 
 
 def _figures(folder: Path, simulator: Simulator) -> Iterator[str]:
-    yield r"\clearpage\section{Figures}\label{sec:figures}"
+    yield r"\section{Figures}\label{sec:figures}"
     yield (
         f"Curves are limits. Markers are means over {simulator.trials} data sets, with bars of two standard errors. "
         f"SVMs are fitted by LIBSVM with $p = {simulator.features}$; a hard margin is fitted only to the data sets "

@@ -52,7 +52,9 @@ class _Exports:
         """One solve object for each row, model by model."""
         tables = self._comparison().tables
         kept = None if columns is None else chosen_columns([table.model for table in tables], columns)
-        rows = [table._row_object(index, kept) for table in tables for index in with_progress("rows", range(len(table)))]
+        rows = [
+            table._row_object(index, kept) for table in tables for index in with_progress("rows", range(len(table)))
+        ]
         return json.dumps({"version": JSON_VERSION, "rows": rows}, indent=2) + "\n"
 
     def plot(self, path: str | PathLike[str], x: str | None = None, columns: Sequence[str] | str | None = None) -> None:

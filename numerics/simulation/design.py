@@ -36,7 +36,7 @@ class Design:
         if experiment.transition is None:
             samples = design._number(symbols.delta) * features
         else:
-            samples = 2 * features * max((float(theory.values.get(name, 0)) for name in experiment.measures))
+            samples = 2 * features * max(float(theory.values.get(name, 0)) for name in experiment.measures)
         if not samples <= design._most_samples and math.isfinite(samples):
             limits = f"{MAX_SAMPLES:,} samples or {MAX_ENTRIES:,} entries"
             raise InputError(f"{samples:.3g} samples of {features} features exceed {limits}; use fewer features")

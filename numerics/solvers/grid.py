@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -21,9 +22,7 @@ _FEW_POINTS = 300
 _CHUNK = 65_536
 
 
-def solve_grid(
-    model: Model, parameters: Sequence[Rounded], shape: tuple[int, ...]
-) -> Iterator[tuple[slice, Answers]]:
+def solve_grid(model: Model, parameters: Sequence[Rounded], shape: tuple[int, ...]) -> Iterator[tuple[slice, Answers]]:
     """The answers for one run of the flattened grid after another."""
     count = math.prod(shape)
     guess = _starting_points(model, parameters, shape)
@@ -32,13 +31,14 @@ def solve_grid(
     for start in range(0, count, _CHUNK):
         run = slice(start, min(start + _CHUNK, count))
         with np.errstate(all="ignore"):
-            answers = solve_batch(model, whole[np.arange(run.start, run.stop)], None if guess is None else guess[:, run])
+            answers = solve_batch(
+                model, whole[np.arange(run.start, run.stop)], None if guess is None else guess[:, run]
+            )
         yield run, answers
 
 
-def _flatten(array: Floats, shape: tuple[int, ...]) -> Floats:
-    flat: Floats = array.flat[0] if array.size == 1 else np.broadcast_to(array, shape).ravel()
-    return flat
+def _flatten(array: Floats, shape: tuple[int, ...]) -> Any:
+    return array.flat[0] if array.size == 1 else np.broadcast_to(array, shape).ravel()
 
 
 def _starting_points(model: Model, parameters: Sequence[Rounded], shape: tuple[int, ...]) -> Floats | None:
@@ -86,7 +86,7 @@ def _interpolate(coarse: Floats, axis: int, length: int) -> Floats:
         weights *= (positions[:, None] - others) / (nodes - others)
     matrix = csr_array((weights.ravel(), stencils.ravel(), width * np.arange(length + 1)), (length, len(kept)))
     rows = np.moveaxis(coarse, axis, 0)
-    smooth = (matrix @ rows.reshape(len(kept), -1)).reshape(length, *rows.shape[1:])
+    smooth: Floats = (matrix @ rows.reshape(len(kept), -1)).reshape(length, *rows.shape[1:])
     missing = np.isnan(smooth)
     if missing.any():
         nearest = stencils[positions, np.abs(nodes - positions[:, None]).argmin(axis=1)]

@@ -80,7 +80,7 @@ def solution_in(
 ) -> Solution:
     solved = Solution(model.name, point, Status.SOLVED, digits, model.scope, values=values)
     if phase is None or phase.kind is PhaseKind.EQUATIONS:
-        return replace(solved, phase=phase and phase.name)
+        return replace(solved, phase=None if phase is None else phase.name)
     solved = replace(solved, phase=phase.name, message=_explain(phase, point, boundaries))
     return replace(solved, status=Status.NO_SOLUTION, values={}) if phase.kind is PhaseKind.NO_SOLUTION else solved
 

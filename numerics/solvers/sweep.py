@@ -75,8 +75,7 @@ def tabulate(
     check_size(math.prod(values.floats.size for values in axes.values()))
     axes = {name: values.along(axis, len(axes)) for axis, (name, values) in enumerate(axes.items())}
     own: list[dict[str, Values]] = [
-        bind(model, {p.name: axes[p.name] for p in model.parameters if p.name in axes}, read_values)
-        for model in chosen
+        bind(model, {p.name: axes[p.name] for p in model.parameters if p.name in axes}, read_values) for model in chosen
     ]
     with time_limit(check_timeout(timeout)):
         tables = tuple(sweep(model, values, digits, certify) for model, values in zip(chosen, own, strict=True))

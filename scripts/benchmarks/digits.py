@@ -67,7 +67,9 @@ def compare(pi1: str) -> bool:
     }
     for baseline in baselines.values():
         assert abs(baseline() - solution["q0"]) < mpf(10) ** -(DIGITS // 2)
-    return report(f"A soft-svm point to {DIGITS:,} digits, pi1 = {pi1}", best_times({"sharpbounds": ours, **baselines}), 100)
+    return report(
+        f"A soft-svm point to {DIGITS:,} digits, pi1 = {pi1}", best_times({"sharpbounds": ours, **baselines}), 100
+    )
 
 
 def run() -> bool:
