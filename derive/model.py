@@ -50,12 +50,18 @@ class Named(Mapping[str, _Value]):
 
 @dataclass(frozen=True)
 class Variable:
-    """A parameter or an unknown."""
+    """A parameter or an unknown.
+
+    An unknown on the whole real line is solved for in steps of `scale` from `origin`. Both may depend on the
+    parameters and on earlier unknowns; `scale` is never zero.
+    """
 
     symbol: Symbol
     domain: sp.Interval
     description: str = ""
     default: Expr | None = None
+    origin: Expr = sp.S.Zero
+    scale: Expr = sp.S.One
 
     @property
     def name(self) -> str:

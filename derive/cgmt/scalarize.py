@@ -5,32 +5,28 @@ from dataclasses import replace
 import sympy as sp
 
 from derive.cgmt import separability
-from derive.cgmt.collapse import find_collapse
+from derive.cgmt.collapse import Collapse, find_collapse
 from derive.cgmt.collapse_boundary import collapse_boundary, collapse_phases, collapsed_step, delta_c
 from derive.cgmt.derivation import Derivation, carry_out
 from derive.cgmt.estimator import POSITIVE, Estimator, Experiment
 from derive.cgmt.narrative import narrate
 from derive.cgmt.operators import Norm, SampleSum, the
-from derive.cgmt.symbols import bias, delta, loss_per_feature, p, q0, rho, support_fraction, w, xi
+from derive.cgmt.symbols import bias, delta, loss_per_feature, p, pi1, q0, rho, support_fraction, w, xi
 from derive.model import Model, Route, Scope, Variable, equation
 
-_UNKNOWNS = (
-    Variable(q0, POSITIVE, "norm of the weights"),
-    Variable(rho, sp.Interval.open(-1, 1), "cosine between the weights and the class mean"),
-    Variable(bias, sp.Interval(-sp.oo, sp.oo), "intercept"),
-    Variable(xi, POSITIVE, "deviation of the margin over the scale of the envelope"),
-)
+_MAJORITY_OR_ONE = sp.Piecewise((1, pi1 >= sp.S.Half), (-1, True))
 
 
 def scalarize(estimator: Estimator) -> Model:
     derivation = carry_out(estimator)
+    collapse = find_collapse(derivation)
     spell_out = derivation.problem.spell_out
     outputs = {name: spell_out(value) for name, value in derivation.outputs.items()}
     model = Model(
         name="estimator",
         title="Ridge-penalised linear classifier",
         parameters=estimator.parameters,
-        unknowns=tuple(unknown for unknown in _UNKNOWNS if unknown.name in derivation.equations),
+        unknowns=_unknowns(derivation, collapse),
         equations={n: equation(spell_out(e.lhs), spell_out(e.rhs)) for n, e in derivation.equations.items()},
         outputs=outputs,
         steps=narrate(derivation),
@@ -39,14 +35,26 @@ def scalarize(estimator: Estimator) -> Model:
         route=Route(((delta, sp.S.One),), last=delta),
         experiment=Experiment(estimator, _measures(derivation, outputs)),
     )
-    return _with_phases(model, derivation)
+    return _with_phases(model, derivation, collapse)
 
 
-def _with_phases(model: Model, derivation: Derivation) -> Model:
+def _unknowns(derivation: Derivation, collapse: Collapse | None) -> tuple[Variable, ...]:
+    """The bias is counted in deviations, from the kink if it can stick there: that stays finite at a boundary."""
+    side, kink = (sp.S.One, sp.S.Zero) if collapse is None else (_MAJORITY_OR_ONE, collapse.kink.point)
+    real = sp.Interval(-sp.oo, sp.oo)
+    unknowns = (
+        Variable(q0, POSITIVE, "norm of the weights"),
+        Variable(rho, sp.Interval.open(-1, 1), "cosine between the weights and the class mean"),
+        Variable(bias, real, "intercept", origin=side * kink, scale=side * derivation.problem.deviation),
+        Variable(xi, POSITIVE, "deviation of the margin over the scale of the envelope"),
+    )
+    return tuple(unknown for unknown in unknowns if unknown.name in derivation.equations)
+
+
+def _with_phases(model: Model, derivation: Derivation, collapse: Collapse | None) -> Model:
     if derivation.constrained:
         threshold = separability.separability_threshold(derivation)
         return replace(model, phases=separability.PHASES, boundaries={separability.delta_star.name: threshold})
-    collapse = find_collapse(derivation)
     if collapse is None:
         return model
     return replace(

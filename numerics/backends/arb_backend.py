@@ -73,8 +73,16 @@ def _phi(x: arb) -> arb:
     return (_square(x) / -2).exp() * _gaussian_constants(ctx.prec)[0]
 
 
+def _erfc(x: arb) -> arb:
+    """Far out, Arb bounds the derivative with too few bits of x², which can swamp the value."""
+    if not (x > 1000 and x.is_finite()):
+        return x.erfc()
+    middle = x.mid()
+    return middle.erfc() - (x - middle) * 2 * (-x * x).exp() / arb.const_sqrt_pi()
+
+
 def _Phi(x: arb) -> arb:
-    return (x * _gaussian_constants(ctx.prec)[1]).erfc() / 2
+    return _erfc(x * _gaussian_constants(ctx.prec)[1]) / 2
 
 
 def _moment(x: arb, order: arb, previous: arb, before: arb) -> arb:
@@ -87,7 +95,8 @@ def _sigmoid(x: arb) -> arb:
 
 PRIMITIVES: Primitives = {
     **{name: getattr(arb, name) for name in ("exp", "log", "log1p", "gamma", "tan", "sinh", "cosh")},
-    **{name: getattr(arb, name) for name in ("sin", "cos", "tanh", "atan", "erf", "erfc")},
+    **{name: getattr(arb, name) for name in ("sin", "cos", "tanh", "atan", "erf")},
+    "erfc": _erfc,
     "number": _number,
     "pi": arb.pi,
     "inf": arb.pos_inf,

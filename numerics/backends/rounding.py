@@ -73,4 +73,5 @@ def _units(graph: Graph, node: Node) -> Node:
     x = graph.apply("minimum", arguments[0], graph.zero) if name in ("Phi", "moment") else arguments[0]
     growth = graph.add(graph.number(2), graph.multiply(x, x))
     order = graph.constant_of(arguments[1]) if name in ("tail", "moment") else None
-    return reduce(graph.multiply, [growth] * int(order or 1), units)
+    # The tails share one exponential, so its rounding is not among what cancels.
+    return reduce(graph.multiply, [growth] * (int(order or 1) + (name == "moment")), units)

@@ -53,7 +53,7 @@ def write_report(
     # Built elsewhere first, so that a run that fails leaves an earlier report whole.
     with tempfile.TemporaryDirectory() as scratch:
         draft = _make_folders(Path(scratch))
-        write_file(draft / "report.tex", _PREAMBLE + write_svm_part(draft, simulator) + "\n\\end{document}\n")
+        write_file(draft / "report.tex", _PREAMBLE + _write_parts(draft, simulator) + "\n\\end{document}\n")
         message = _compile(draft)
         for path in sorted(draft.rglob("*")):
             if path.suffix in (".tex", ".csv", ".pdf"):
@@ -86,3 +86,7 @@ def _compile(folder: Path) -> str:
             (folder / "report.pdf").unlink(missing_ok=True)
             return f"no PDF was made because pdflatex failed ({cause}): {_INSTALL}"
     return ""
+
+
+def _write_parts(folder: Path, simulator: Simulator) -> str:
+    return write_svm_part(folder, simulator)

@@ -21,6 +21,8 @@ _PARAMETER_DIGITS = 17
 
 
 class Status(StrEnum):
+    """Equal to its JSON text."""
+
     SOLVED = "solved"
     NO_SOLUTION = "no-solution"
     UNDECIDED = "undecided"

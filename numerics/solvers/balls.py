@@ -13,12 +13,13 @@ import numpy as np
 from flint import arb, arb_mat
 from sympy import Expr
 
+from derive.coordinates import ordinary_value
 from derive.model import Model
 from numerics.backends.lambdify import evaluate_exact
 from numerics.backends.precision import to_arb, to_mpf, working_precision
 from numerics.proofs.krawczyk import Balls, approximate_inverse
 from numerics.solvers.newton import CLOSE, COLD_ITERATIONS, Numbers, newton
-from numerics.solvers.system import System, ordinary_value, system_for
+from numerics.solvers.system import System, system_for
 
 
 class Linearized(NamedTuple):

@@ -1,5 +1,6 @@
 """Newton with doubling precision, which measures as it goes how many bits the equations lose."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,10 +10,12 @@ from numerics.backends.precision import magnitude_bits, working_precision
 from numerics.monitor import check_deadline, report_progress
 from numerics.proofs.krawczyk import Balls
 from numerics.solvers.balls import Evaluator
+from numerics.solvers.newton import CLOSE
 
 MAX_EXTRA_BITS = 2**14
 
 _GUARD_BITS = 32
+_SIMPLE_GAIN = 16
 _MAX_STEPS = 80
 
 
@@ -33,6 +36,7 @@ class Iterate:
 def refine(evaluator: Evaluator, start: Balls, precision: int, wanted: int) -> Iterator[Iterate]:
     """Ever better iterates. If the caller goes on after one with an estimate, more bits are wanted."""
     coordinates, extra = start, 64
+    previous_bits, is_simple = -math.log2(CLOSE), not start
     for _ in range(_MAX_STEPS):
         check_deadline()
         with working_precision(precision):
@@ -53,9 +57,11 @@ def refine(evaluator: Evaluator, start: Balls, precision: int, wanted: int) -> I
         report_progress("bits", min(accurate, wanted), wanted)
         if lost > MAX_EXTRA_BITS:
             return
+        # Near a double root, or a near miss with no root at all, a step gains only a bit or so.
+        is_simple, previous_bits = is_simple or step_bits >= previous_bits + _SIMPLE_GAIN, step_bits
         complete = step_bits >= wanted
         if 2 * accurate >= wanted + _GUARD_BITS:
-            yield Iterate(guess, estimate if complete else None, precision, wanted + lost)
+            yield Iterate(guess, estimate if complete and is_simple else None, precision, wanted + lost)
         if complete:
             if extra > MAX_EXTRA_BITS:
                 return

@@ -11,7 +11,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.tails import separate_tails
-from derive.formulas.special import sigmoid
+from derive.coordinates import cancel_scale, from_coordinate, ordinary_value
 from derive.model import Model, Phase, Variable
 from derive.symmetry import Symmetry, find_symmetries, reduce_by
 from numerics.backends.codegen import Program, compile_graph
@@ -25,21 +25,6 @@ _SATURATING = ("phi", "Phi", "sigmoid", "softplus", "erf", "erfc")
 _WITHOUT_DIGITS = (sp.nan, sp.oo, -sp.oo)
 
 symmetries_of = lru_cache(maxsize=64)(find_symmetries)
-
-
-def from_coordinate(domain: sp.Interval, coordinate: Expr) -> Expr:
-    lower, upper = domain.start, domain.end
-    if lower.is_infinite:
-        return coordinate if upper.is_infinite else upper - sp.exp(coordinate)
-    if upper.is_infinite:
-        return lower + sp.exp(coordinate)
-    # tanh keeps the digits of a small value in the middle, and sigmoid those of one near an end at 0.
-    return upper * sp.tanh(coordinate) if lower == -upper else lower + (upper - lower) * sigmoid(coordinate)
-
-
-def ordinary_value(parameter: Variable) -> Expr:
-    middle = from_coordinate(parameter.domain, sp.S.Zero)
-    return middle if parameter.default is None else parameter.default
 
 
 class System:
@@ -57,16 +42,15 @@ class System:
             name: value for name, value in model.outputs.items() if value in _WITHOUT_DIGITS
         }
         self.output_names = tuple(name for name in model.outputs if name not in self.exact_outputs)
-        self._prepare: Callable[[Expr], Expr] = separate_tails if fixed_precision else lambda formula: formula
+        self._fixed_precision = fixed_precision
         self._programs: dict[tuple[str, Backend, bool], Program] = {}
         self._graph = graph = Graph()
         self._parameters = [graph.input() for _ in model.parameters]
         self._coordinates = [graph.input() for _ in model.unknowns]
-        nodes = dict(zip(symbols, self._parameters, strict=True))
-        coordinate = sp.Dummy("coordinate", real=True)
-        for unknown, node in zip(model.unknowns, self._coordinates, strict=True):
-            chart = from_coordinate(unknown.domain, coordinate)
-            nodes[unknown.symbol] = Lowering(graph, {coordinate: node})(chart)
+        self._symbols = [sp.Dummy("coordinate", real=True) for _ in model.unknowns]
+        nodes = dict(zip(symbols + self._symbols, self._parameters + self._coordinates, strict=True))
+        for unknown, coordinate in zip(model.unknowns, self._symbols, strict=True):
+            nodes[unknown.symbol] = Lowering(graph, nodes)(from_coordinate(unknown, coordinate))
         self._lower = Lowering(graph, nodes)
 
     def residuals(self, backend: Backend) -> Program:
@@ -90,6 +74,11 @@ class System:
     def _lower_all(self, formulas: Iterable[Expr]) -> list[Node]:
         return [self._lower(self._prepare(formula)) for formula in formulas]
 
+    def _prepare(self, formula: Expr) -> Expr:
+        for unknown, coordinate in zip(self.model.unknowns, self._symbols, strict=True):
+            formula = cancel_scale(formula, unknown, coordinate)
+        return separate_tails(formula) if self._fixed_precision else formula
+
     @cached_property
     def _residuals(self) -> list[Node]:
         return self._lower_all(equation.lhs - equation.rhs for equation in self.model.equations.values())
@@ -104,7 +93,7 @@ class System:
         """How much a unit step in a coordinate counts.
 
         A bounded or positive unknown is already on a relative scale. An unbounded one counts by how far it
-        moves the arguments of the Gaussian functions: a step of 1e-6 in the bias can be a whole deviation.
+        moves the arguments of the Gaussian functions: they say when a step is large.
         """
         graph = self._graph
         if unknown.domain.start.is_finite or unknown.domain.end.is_finite:

@@ -1,0 +1,45 @@
+"""Each unknown as a function of a coordinate that ranges over the whole real line."""
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.formulas.special import Phi, T, sigmoid
+from derive.model import Variable
+
+
+def from_coordinate(variable: Variable, coordinate: Expr) -> Expr:
+    """A bijection onto the interior of the domain."""
+    lower, upper = variable.domain.start, variable.domain.end
+    if lower.is_infinite and upper.is_infinite:
+        return variable.origin + variable.scale * coordinate
+    if lower.is_infinite:
+        return upper - sp.exp(coordinate)
+    if upper.is_infinite:
+        return lower + sp.exp(coordinate)
+    # tanh keeps the digits of a small value in the middle, and sigmoid those of one near an end at 0.
+    return upper * sp.tanh(coordinate) if lower == -upper else lower + (upper - lower) * sigmoid(coordinate)
+
+
+def ordinary_value(parameter: Variable) -> Expr:
+    """The default, or the middle of the domain."""
+    return from_coordinate(parameter, sp.S.Zero) if parameter.default is None else parameter.default
+
+
+def cancel_scale(expression: Expr, unknown: Variable, coordinate: Symbol) -> Expr:
+    """Write the moments' arguments in the coordinate, so that the origin and the scale cancel exactly.
+
+    Otherwise (1 - bias)/q0 would first round a bias of 1 + 1e-9 and then magnify the rounding.
+    """
+
+    def rewritten(moment: Expr) -> Expr:
+        *order, argument = moment.args
+        slope = argument.diff(unknown.symbol)
+        if slope.has(unknown.symbol):
+            return moment
+        return moment.func(
+            *order, argument.xreplace({unknown.symbol: unknown.origin}) + slope * unknown.scale * coordinate
+        )
+
+    if unknown.scale == 1:
+        return expression
+    return expression.xreplace({moment: rewritten(moment) for moment in expression.atoms(T, Phi)})

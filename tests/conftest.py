@@ -1,0 +1,26 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from numerics.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--points", type=int, default=150, help="how many random points each SVM is checked at")
+
+
+@pytest.fixture
+def run(capsys):
+    """Run the command in this process."""
+
+    def run(line, *more):
+        status = main([*line.split(), *map(str, more)])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err, json=lambda: json.loads(out))
+
+    return run

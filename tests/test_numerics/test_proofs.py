@@ -1,0 +1,95 @@
+import mpmath
+import pytest
+import sympy as sp
+from flint import arb
+
+import numerics
+from derive import Model
+from derive.model import Variable, equation
+from numerics.backends.precision import to_arb, working_precision
+from numerics.proofs.conditions import is_proved
+from numerics.proofs.krawczyk import enclose_root
+from numerics.solvers.balls import ArbEvaluator
+from numerics.solvers.system import System
+
+x, y = sp.symbols("x y", real=True)
+
+
+def typed(*residuals, outputs=None):
+    unknowns = [x, y][: len(residuals)]
+    return Model(
+        "typed",
+        "Typed equations",
+        (),
+        tuple(Variable(symbol, sp.Interval(-sp.oo, sp.oo)) for symbol in unknowns),
+        {str(number): equation(residual, sp.S.Zero) for number, residual in enumerate(residuals)},
+        outputs or {symbol.name: symbol for symbol in unknowns},
+    )
+
+
+def certify(residual, centre, radius):
+    evaluator = ArbEvaluator(System(typed(residual), False), [])
+    with working_precision(128):
+        return enclose_root(evaluator.residuals, lambda box: evaluator.linearize(box)[:2], [arb(centre, radius)])
+
+
+def test_a_simple_root_is_enclosed():
+    (ball,) = certify(x**2 - 2, 1.4142, 1e-3)
+    with working_precision(256):
+        assert ball.contains(arb(2).sqrt()) and ball.rad() < 1e-4
+
+
+@pytest.mark.parametrize("radius", [0, 1e-20, 1e-6, 0.3])
+@pytest.mark.parametrize("offset", [0, 1e-21, 1e-7, 0.1])
+@pytest.mark.parametrize(
+    "residual",
+    [
+        pytest.param(x**2, id="double root"),
+        pytest.param(x**3, id="triple root"),
+        pytest.param(1 / x, id="pole"),
+        pytest.param(x + sp.Rational(1, 10**50) / x, id="pole that looks like a root"),
+        pytest.param(x**2 + sp.Rational(1, 10**60), id="no root"),
+        pytest.param(sp.erfc(x + 8), id="tail with no root"),
+        pytest.param(x + sp.Piecewise((1, x > 0), (-1, True)) / 10**30, id="jump across zero"),
+        pytest.param(x + sp.sqrt(x - sp.Rational(1, 10**30)) / 10**40, id="root outside the domain"),
+    ],
+)
+def test_the_certifier_refuses(residual, offset, radius):
+    assert certify(residual, offset, radius) is None
+
+
+def test_a_box_with_two_roots_is_refused():
+    assert certify(x**2 - sp.Rational(1, 10**20), 1e-10, 1e-9) is None
+
+
+@pytest.mark.parametrize("with_proof", [False, True])
+@pytest.mark.parametrize("residual", [(x - 1) ** 2, sp.erfc(x), x**2 + 1, 1 / (x - 1)], ids=str)
+def test_solve_gives_no_number_for_them(residual, with_proof):
+    with pytest.raises(numerics.Undecided):
+        numerics.solve(typed(residual), {}, certify=with_proof, timeout=1.5)
+
+
+@pytest.mark.parametrize("with_proof", [False, True])
+def test_all_thousand_digits_are_right_where_findroot_stops_at_half(with_proof):
+    solution = numerics.solve(typed(sp.erfc(x) - y, sp.exp(-y) - x), {}, digits=1000, certify=with_proof)
+    assert solution.scope == "local-root"
+    with working_precision(4000):
+        root, height = to_arb(solution["x"]), to_arb(solution["y"])
+        assert abs(root.erfc() - height) + abs((-height).exp() - root) < arb(10) ** -1001
+
+
+def test_an_output_that_is_zero_in_disguise_gets_no_digits():
+    with pytest.raises(numerics.Undecided, match="may be exactly zero"):
+        numerics.solve(typed(x**2 + 2 * x - 1, outputs={"gap": x + 1 - sp.sqrt(2)}), {})
+
+
+def test_a_small_output_gets_all_its_digits():
+    tiny = sp.Rational(1, 10**200)
+    solution = numerics.solve(typed(x**2 + 2 * x - 1, outputs={"gap": x + 1 - sp.sqrt(2) + tiny}), {})
+    assert abs(solution["gap"] / mpmath.mpf("1e-200") - 1) < 1e-14
+
+
+def test_overlapping_balls_prove_neither_a_condition_nor_its_opposite():
+    assert not any(is_proved(relation, arb(1, 0.5), arb(1)) for relation in ("<", ">=", "==", "!="))
+    assert not any(is_proved(relation, arb.nan(), arb(1)) for relation in ("<", ">=", "==", "!="))
+    assert is_proved(">=", arb(2), arb(2)) and is_proved("<", arb(2), arb.pos_inf())

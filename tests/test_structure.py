@@ -1,0 +1,66 @@
+import ast
+import contextlib
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import sympy as sp
+
+import derive
+import numerics
+from numerics.cli.main import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def nodes_of(package):
+    for path in (ROOT / package).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            yield path, node
+
+
+def test_derive_imports_only_sympy_and_the_standard_library():
+    for path, node in nodes_of("derive"):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for name in [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]:
+                assert name.split(".")[0] in {"derive", "sympy", *sys.stdlib_module_names}, path
+
+
+def test_derive_has_no_float_in_its_source_or_its_models():
+    assert not [path for path, node in nodes_of("derive") if isinstance(getattr(node, "value", None), float)]
+    for model in derive.models():
+        formulas = [*model.equations.values(), *model.outputs.values(), *(f for s in model.steps for f in s.formulas)]
+        assert not any(formula.has(sp.Float) for formula in formulas)
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys; from numerics.cli.main import main; main(['table', '--help']); print(*sys.modules)"
+    output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "--pivot" in output
+    assert not {"sympy", "numpy", "scipy", "flint", "matplotlib"} & set(output.split())
+
+
+@pytest.mark.parametrize("package", [derive, numerics])
+def test_every_public_name_exists_and_is_in_the_manual(package):
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    for name in package.__all__:
+        assert getattr(package, name).__doc__
+        assert re.search(rf"\b{name}\b", manual), name
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manuals_examples_run_and_its_links_lead_somewhere(page, tmp_path):
+    text = page.read_text(encoding="utf-8")
+    for target in re.findall(r"\]\(([^)#]+)", text):
+        assert (page.parent / target).exists()
+    namespace = {}
+    with contextlib.chdir(tmp_path):
+        for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+            if language == "python":
+                exec(block, namespace)
+            for line in re.findall(r"^derive (.*)", block, re.MULTILINE):
+                assert main(shlex.split(line, comments=True)) == 0, line
