@@ -36,9 +36,8 @@ def cancel_scale(expression: Expr, unknown: Variable, coordinate: Symbol) -> Exp
         slope = argument.diff(unknown.symbol)
         if slope.has(unknown.symbol):
             return moment
-        return moment.func(
-            *order, argument.xreplace({unknown.symbol: unknown.origin}) + slope * unknown.scale * coordinate
-        )
+        at_origin = argument.xreplace({unknown.symbol: unknown.origin})
+        return moment.func(*order, at_origin + slope * unknown.scale * coordinate)
 
     if unknown.scale == 1:
         return expression

@@ -11,7 +11,7 @@ import sympy as sp
 from sympy import Basic, Expr, Symbol
 
 from derive.errors import InputError
-from derive.formulas.printing import latex_name, to_latex, to_text
+from derive.formulas.printing import latex_name, to_latex
 
 if TYPE_CHECKING:
     from derive.cgmt.estimator import Experiment
@@ -62,22 +62,11 @@ class Variable:
     default: Expr | None = None
     origin: Expr = sp.S.Zero
     scale: Expr = sp.S.One
+    integer: bool = False
 
     @property
     def name(self) -> str:
         return str(self.symbol.name)
-
-    def check(self, value: Expr) -> Expr:
-        """The value, if it lies in the domain. `Interval.contains` would take longer than solving."""
-        domain = self.domain
-        for end, side, is_open in ((domain.start, 1, domain.left_open), (domain.end, -1, domain.right_open)):
-            if end.is_infinite:
-                continue
-            gap = side * (value - end)
-            if not (gap.is_positive if is_open else gap.is_nonnegative):
-                given = to_text(value) if len(to_text(value)) < 40 else str(value.evalf(6))
-                raise InputError(f"{self.name} = {given} is not in its domain; use a value in {to_text(domain)}")
-        return value
 
 
 @dataclass(frozen=True)
@@ -106,6 +95,7 @@ class PhaseKind(StrEnum):
 class Phase:
     """A region of the parameters. The condition may name the model's boundaries.
 
+    If the model's scope is `optimum`, its equations have a root only in the phase of that kind.
     A closed-form phase has `outputs` of its own, in the parameters alone; `nan` marks an undefined one.
     """
 

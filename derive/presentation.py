@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import sympy as sp
-from sympy import Expr, Symbol
+from sympy import Basic, Expr, Symbol
 
 from derive.model import Model, Step, equation, substitute
 from derive.symmetry import find_symmetries, reduce_by
@@ -12,9 +12,7 @@ from derive.symmetry import find_symmetries, reduce_by
 
 def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
     """The steps with the values put in, and then the smaller system of any symmetry that they bring."""
-    steps = [
-        replace(step, formulas=tuple(substitute(formula, values) for formula in step.formulas)) for step in model.steps
-    ]
+    steps = [replace(step, formulas=tuple(_at(formula, values) for formula in step.formulas)) for step in model.steps]
     holding = [s for s in find_symmetries(model) if values.get(s.parameter) == s.value]
     if holding:
         reduced = reduce_by(model, holding)
@@ -29,3 +27,9 @@ def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
         reason = ("With ", *causes, ", zero solves an unknown's own equation whatever the others are.")
         steps.append(Step("symmetry", "Exact zeros", (*zeros, *remaining), reason, ("The root is unique.",)))
     return tuple(steps)
+
+
+def _at(formula: Basic, values: Mapping[Symbol, Expr]) -> Basic:
+    """A formula that is singular at the values stays as it is."""
+    result = substitute(formula, values)
+    return formula if result.has(sp.zoo, sp.nan) else result

@@ -31,18 +31,22 @@ def find_symmetries(model: Model) -> tuple[Symmetry, ...]:
     for unknown, (name, equation) in zip(model.unknowns, model.equations.items(), strict=True):
         if unknown.domain.contains(0) is not sp.true:
             continue
-        factors = _factors((equation.lhs - equation.rhs).xreplace({unknown.symbol: sp.S.Zero}))
+        residual = (equation.lhs - equation.rhs).xreplace({unknown.symbol: sp.S.Zero})
+        factors = _factors(residual)
         for parameter in model.parameters:
             for factor in factors:
                 if factor.free_symbols == {parameter.symbol} and sp.degree(factor, parameter.symbol) == 1:
                     value = -factor.xreplace({parameter.symbol: 0}) / factor.diff(parameter.symbol)
-                    if parameter.domain.contains(value) is sp.true:
+                    # A denominator may vanish with the factor.
+                    at_value = sp.expand(residual.xreplace({parameter.symbol: value}))
+                    if parameter.domain.contains(value) is sp.true and at_value == 0:
                         found.append(Symmetry(parameter.symbol, value, unknown.symbol, name))
     return tuple(found)
 
 
 def _factors(expression: Expr) -> list[Expr]:
-    masks = {call: sp.Dummy() for call in expression.atoms(sp.Function, sp.Max, sp.Min)}
+    roots = {power for power in expression.atoms(sp.Pow) if not power.exp.is_Integer}
+    masks = {part: sp.Dummy() for part in roots | expression.atoms(sp.Function, sp.Max, sp.Min)}
     numerator, _ = sp.fraction(sp.together(expression.xreplace(masks)))
     return [factor for factor, _ in sp.factor_list(numerator)[1]]
 

@@ -1,6 +1,6 @@
 """Typed text to SymPy, by a grammar of our own: nothing typed is ever executed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import sympy as sp
 from sympy import Basic, Expr, Symbol
@@ -14,10 +14,16 @@ MAX_DEPTH = 50
 _RELATIONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq}
 
 
-def parse_formula(text: str, symbols: Mapping[str, Symbol]) -> Expr:
-    """Read a formula in `symbols`. A declared name wins over a function or constant of that name."""
+Operators = Mapping[str, Callable[[Expr], Expr]]
+
+
+def parse_formula(text: str, symbols: Mapping[str, Symbol], operators: Operators | None = None) -> Expr:
+    """Read a formula in `symbols`. A declared name wins over a function or constant of that name.
+
+    `operators` are further functions of one argument.
+    """
     try:
-        formula = _Parser(text, symbols).formula()
+        formula = _Parser(text, symbols, operators or {}).formula()
     except InputError:
         raise
     except (TypeError, ValueError) as error:  # SymPy refuses to order numbers that are not real
@@ -28,9 +34,10 @@ def parse_formula(text: str, symbols: Mapping[str, Symbol]) -> Expr:
 
 
 class _Parser:
-    def __init__(self, text: str, symbols: Mapping[str, Symbol]) -> None:
+    def __init__(self, text: str, symbols: Mapping[str, Symbol], operators: Operators) -> None:
         self._text = text
         self._symbols = symbols
+        self._operators = operators
         self._tokens = tokenize(text)
         self._position = 0
         self._depth = 0
@@ -158,7 +165,9 @@ class _Parser:
             return self._symbols[name]
         if name in vocabulary.CONSTANTS:
             return vocabulary.CONSTANTS[name]
-        if name in vocabulary.FUNCTIONS:
+        if name in self._operators and self._next.text == "(":
+            return self._operators[name](self._atom())
+        if name in vocabulary.FUNCTIONS or name in self._operators:
             if not self._take("("):
                 raise self._error(f"write {name}(...) with brackets")
             return vocabulary.call(name, self._bracketed())

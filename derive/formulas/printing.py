@@ -18,6 +18,7 @@ _NAMES = {
     "mu_vector": r"\boldsymbol{\mu}",
     "pi_major": r"\pi_{+}",
     "pi_minor": r"\pi_{-}",
+    "x[i]": "x_{i}",
     "y_major": r"y_{+}",
 }
 _ESCAPES = {
@@ -83,6 +84,10 @@ def _reading_order(terms: list[Expr]) -> list[Expr]:
 class _Latex(LatexPrinter):
     def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
         return latex_name(symbol.name)
+
+    def _print_Rational(self, number: sp.Rational) -> str:
+        top, bottom = Decimal(abs(number.p)), Decimal(number.q)
+        return "-" * (number.p < 0) + (str(top) if bottom == 1 else rf"\frac{{{top}}}{{{bottom}}}")
 
     def _print_Mul(self, product: Expr) -> str:
         """A sum or a moment stands beside its fraction, not on top of it."""

@@ -187,6 +187,58 @@ class sigmoid(_Special):
         return self * sigmoid(-self.args[0])
 
 
+class Sinc(_Special):
+    """Sinc(n, x) is the n-th derivative of sin(x)/x, which written out would be 0/0 at x = 0."""
+
+    nargs = 2
+
+    def definition(self, *args: Expr) -> Expr:
+        order, x = args
+        series = sp.hyper([order + 1], [order + 2], sp.I * x) / (order + 1)
+        return sp.re(sp.I**order * series)
+
+    def fdiff(self, argindex: int = 2) -> Expr:
+        return Sinc(self.args[0] + 1, self.args[1])
+
+
+class binomial_sum(sp.Function):
+    """binomial_sum(m, d) = C(m, 0) + ... + C(m, d)."""
+
+    nargs = 2
+    is_positive = True
+
+    @classmethod
+    def eval(cls, m: Expr, d: Expr) -> Expr | None:
+        if not (m.is_Integer and d.is_Integer):
+            return None
+        term = total = 1
+        for i in range(min(int(m), int(d))):
+            term = term * (int(m) - i) // (i + 1)
+            total += term
+        return sp.Integer(total)
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        m, d = map(printer._print, self.args)
+        return rf"\sum_{{i \leq {d}}} \binom{{{m}}}{{i}}"
+
+
+class Sealed(sp.Function):
+    """A number that SymPy must not evaluate or compare, because it would get it wrong. The back ends unwrap it."""
+
+    nargs = 1
+    is_real = True
+    is_number = False
+
+    def _eval_evalf(self, prec: int) -> None:
+        return None
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(printer._print(self.args[0]))
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        return str(printer._print(self.args[0])) + ("" if exp is None else f"^{{{exp}}}")
+
+
 class fine_power(_Special):
     """A positive number to a rational power with a large denominator, whose roots SymPy would expand."""
 

@@ -58,6 +58,6 @@ def _from_text(text: str) -> Expr:
 
 
 def _finite_real(value: sp.Basic, given: object) -> Expr:
-    if not (isinstance(value, Expr) and value.is_number and (value.is_real or value.evalf().is_Float)):
+    if not isinstance(value, Expr) or value.free_symbols or value is sp.nan or value.is_real is False:
         raise InputError(f"{quoted(given)} is not a finite real number; write one such as 0.1 or 1/3")
     return value

@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Basic, Expr
 
 from derive.errors import InputError, quoted
-from derive.formulas.special import Phi, T, exact_power, phi, sigmoid, step
+from derive.formulas.special import Phi, Sealed, T, exact_power, phi, sigmoid, step
 
 MAX_EXPONENT = 10_000
 _MAX_BITS = 8 * MAX_EXPONENT
@@ -63,14 +63,35 @@ def check_size(value: Expr) -> Expr:
 
 def _decades(value: Expr) -> Expr:
     """|log10| of a number, roughly; 0 for anything else."""
-    size = abs(value.evalf(3)) if value.is_number else sp.S.Zero
+    size = _rough_size(value)
     return abs(sp.log(size) / sp.log(10)).evalf(3) if size.is_Float and size > 0 else sp.S.Zero
 
 
+def _rough_size(value: Expr) -> Expr:
+    """Good enough for a limit; 0 for what is not a finite number."""
+    if value.free_symbols:
+        return sp.S.Zero
+    size = abs(value.replace(Sealed, lambda number: number).evalf(5))
+    return size if size.is_Float else sp.S.Zero
+
+
+def _sealed(value: Expr) -> Expr:
+    """SymPy rounds an argument first, so near a zero or a pole it misjudges even the sign: log(1 + exp(-60)) is 0."""
+
+    def is_delicate(call: Expr) -> bool:
+        argument = call.args[0]
+        if isinstance(call, sp.log):
+            return bool(100 * _rough_size(argument - 1) < 1)
+        return not argument.is_positive if isinstance(call, sp.gamma) else True
+
+    calls = value.atoms(sp.log, sp.gamma, sp.sinc) - {done.args[0] for done in value.atoms(Sealed)}
+    return value.xreplace({call: Sealed(call) for call in calls if call.is_number and is_delicate(call)})
+
+
 def power(base: Expr, exponent: Expr) -> Expr:
-    if exponent.is_number and exponent.is_finite:
+    if not exponent.free_symbols:
         longest = max((max(abs(r.p), r.q).bit_length() - 1 for r in base.atoms(sp.Rational)), default=0)
-        size = abs(exponent.evalf(5))
+        size = _rough_size(exponent)
         if size > MAX_EXPONENT or size * longest > _MAX_BITS:
             raise InputError(f"a power is too large: keep exponents and results within 1e±{MAX_EXPONENT}")
     return check_size(exact_power(base, exponent))
@@ -82,16 +103,14 @@ def call(name: str, arguments: list[Basic]) -> Expr:
         return _piecewise(arguments)
     if not all(isinstance(argument, Expr) for argument in arguments):
         raise InputError(f"{name} takes values, not comparisons")
-    if name not in _CHEAP_AT_ANY_SIZE and any(
-        a.is_number and a.is_finite and abs(a.evalf(5)) > MAX_EXPONENT for a in arguments
-    ):
+    if name not in _CHEAP_AT_ANY_SIZE and any(_rough_size(argument) > MAX_EXPONENT for argument in arguments):
         raise InputError(f"an argument of {name} is too large: keep it within ±{MAX_EXPONENT:,}")
     if name in _EXTREMA and len(arguments) >= 2:
         return _EXTREMA[name](*arguments)
     if name in _BINARY and len(arguments) == 2:
-        return check_size(_BINARY[name](*arguments))
+        return check_size(_sealed(_BINARY[name](*arguments)))
     if name in _UNARY and len(arguments) == 1:
-        return check_size(_UNARY[name](*arguments))
+        return check_size(_sealed(_UNARY[name](*arguments)))
     wanted = "one argument" if name in _UNARY else "two arguments"
     raise InputError(f"{name} takes {wanted}, not {len(arguments)}")
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache
 
-from flint import arb, ctx, fmpq
+from flint import acb, arb, ctx, fmpq
 
 from numerics.backends.codegen import Primitives
 
@@ -35,7 +35,7 @@ def _absolute(x: arb) -> arb:
 
 
 def _power(base: arb, exponent: arb) -> arb:
-    if base > 0 or exponent.is_integer():
+    if base > 0 or (base.is_finite() and exponent.is_integer()):
         return base**exponent
     if base.is_finite() and base >= 0 and exponent > 0:
         return arb(0) if base.is_zero() else (base.upper() ** exponent).union(arb(0))
@@ -89,12 +89,18 @@ def _moment(x: arb, order: arb, previous: arb, before: arb) -> arb:
     return x * previous + (before if order <= 2 else (order - 1) * before)
 
 
+def _sinc_derivative(x: arb, order: arb) -> arb:
+    """Re(i^n ∫₀¹ t^n exp(itx) dt), whose own derivative is at most 1/(n + 2) in size."""
+    integral = acb(0, x.mid()).hypgeom_1f1(order + 1, order + 2) / (order + 1)
+    return (acb(0, 1) ** int(order.unique_fmpz()) * integral).real + arb(0, x.rad()) / (order + 2)
+
+
 def _sigmoid(x: arb) -> arb:
     return 1 / (1 + (-x).exp())
 
 
 PRIMITIVES: Primitives = {
-    **{name: getattr(arb, name) for name in ("exp", "log", "log1p", "gamma", "tan", "sinh", "cosh")},
+    **{name: getattr(arb, name) for name in ("exp", "log", "log1p", "gamma", "floor", "tan", "sinh", "cosh")},
     **{name: getattr(arb, name) for name in ("sin", "cos", "tanh", "atan", "erf")},
     "erfc": _erfc,
     "number": _number,
@@ -112,6 +118,7 @@ PRIMITIVES: Primitives = {
     "select": _select,
     "sign": _keeping_nan(arb.sgn),
     "sinc": _keeping_nan(arb.sinc),
+    "sinc_derivative": _sinc_derivative,
     "step": lambda x: _select(x, arb(1), arb(0)),
     "spike": _spike,
     "softplus": lambda x: x.exp().log1p(),

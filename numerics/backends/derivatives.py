@@ -5,33 +5,43 @@ from functools import cache
 import sympy as sp
 from sympy import Expr
 
-from derive.formulas.special import Phi, T, Tail, sigmoid
+from derive.formulas.special import Phi, Sinc, T, Tail, sigmoid
 from numerics.backends.graph import Graph, Node
 from numerics.backends.lowering import UNARY, Lowering
 
 _x = sp.Dummy("x", real=True)
 
-JUMPS = ("step", "sign")
+JUMPS = ("step", "sign", "floor")
 
 
 @cache
 def _slope_formula(name: str, order: int) -> Expr:
     if name in ("moment", "tail", "tail0"):
         return (T if name == "moment" else Tail)(order, _x).diff(_x)
+    if name in ("sinc", "sinc_derivative"):
+        return Sinc(order, _x).diff(_x)
     own = {"Phi": Phi(_x), "log1p": sp.log(1 + _x), "clamp": _x}
     if name == "softplus":
         return sigmoid(_x)
     return (own[name] if name in own else UNARY[name](_x)).diff(_x)
 
 
+def jump_test(graph: Graph, node: Node) -> Node:
+    """What is zero where the function jumps, and no larger than the distance to a jump."""
+    name, (argument,), _ = graph.operations[node]
+    if name != "floor":
+        return argument
+    return graph.divide(graph.apply("sin", graph.multiply(graph.apply("pi"), argument)), graph.number(4))
+
+
 def slope(graph: Graph, node: Node) -> Node:
     """The derivative of a function of one variable. Further arguments only help to evaluate it."""
     name, arguments, _ = graph.operations[node]
     if name in JUMPS:
-        return graph.apply("spike", arguments[0])
+        return graph.apply("spike", jump_test(graph, node))
     if name == "sqrt":
         return graph.divide(graph.one, graph.add(node, node))
-    order = graph.constant_of(arguments[1]) if name in ("moment", "tail") else None
+    order = graph.constant_of(arguments[1]) if name in ("moment", "tail", "sinc_derivative") else None
     return Lowering(graph, {_x: arguments[0]})(_slope_formula(name, int(order or 0)))
 
 

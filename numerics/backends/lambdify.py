@@ -19,7 +19,7 @@ from derive.formulas.values import exact_value, with_exact_decimals
 from numerics.backends.codegen import Primitives, Program, compile_graph
 from numerics.backends.graph import Graph
 from numerics.backends.lowering import Lowering
-from numerics.backends.precision import to_arb, to_mpf
+from numerics.backends.precision import to_arb, to_mpf, working_precision
 
 Backend = Literal["numpy", "mpmath", "arb"]
 
@@ -53,11 +53,22 @@ def _constant_program(value: Expr, backend: Backend) -> Program:
     return compile_expressions([value], [], backend)
 
 
+def enclose_exact(value: Expr, bits: int) -> arb:
+    """A ball with that many correct bits, however much the expression cancels; wider if the value may be 0."""
+    for extra in (32, 1024, 2**17):
+        with working_precision(bits + extra):
+            ball = evaluate_exact(value, "arb")
+        if ball.is_finite() and ball.rel_accuracy_bits() >= bits:
+            break
+    return ball
+
+
 def exact_to_float(value: Expr) -> float:
-    """The nearest float, however much the expression cancels."""
-    if value.is_Rational:
+    """The nearest float. SymPy's own evaluation is no guide: it takes log(1 + exp(-60)) for 0."""
+    if value.is_Rational or value.is_infinite:
         return float(evaluate_exact(value, "numpy"))
-    return float(value.evalf(20, maxn=20_000))
+    ball = enclose_exact(value, 80)
+    return 0.0 if ball.is_finite() and ball.contains(0) else float(ball)
 
 
 def lambdify(
@@ -107,7 +118,7 @@ def _read(expression: Expr | str, symbols: Sequence[Symbol | str] | Symbol | str
 
 
 def _floats(value: Any) -> Any:
-    if isinstance(value, str):
+    if isinstance(value, str | int | Expr) and not isinstance(value, bool):
         value = exact_to_float(exact_value(value))
     if np.iscomplexobj(value):
         raise InputError("formulas are real; pass real values")

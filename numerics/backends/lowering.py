@@ -8,11 +8,11 @@ import sympy as sp
 from sympy import Basic, Expr
 
 from derive.errors import InputError, quoted
-from derive.formulas.special import Phi, Side, T, Tail, fine_power, phi, sigmoid, step
+from derive.formulas.special import Phi, Sealed, Side, Sinc, T, Tail, fine_power, phi, sigmoid, step
 from numerics.backends.graph import Graph, Node
 
 UNARY: dict[str, type] = {
-    **{name: getattr(sp, name) for name in ("exp", "log", "erf", "erfc", "gamma", "atan", "sign")},
+    **{name: getattr(sp, name) for name in ("exp", "log", "erf", "erfc", "gamma", "atan", "sign", "floor")},
     **{name: getattr(sp, name) for name in ("sin", "cos", "tan", "sinc", "sinh", "cosh", "tanh")},
     "absolute": sp.Abs,
     "phi": phi,
@@ -42,7 +42,7 @@ class Lowering:
         if expression.is_Atom:
             return self._atom(expression)
         if expression.is_Add:
-            return reduce(graph.add, self._slowest_first(map(self, arguments)))
+            return reduce(graph.add, self._slowest_first(self._terms(expression)))
         if expression.is_Mul:
             return self._product(arguments)
         if isinstance(expression, sp.Pow | fine_power):
@@ -70,12 +70,31 @@ class Lowering:
             raise InputError(f"{atom} is not among the given symbols; add it to them")
         raise _unsupported(atom)
 
+    def _terms(self, total: Expr) -> list[Node]:
+        """SymPy writes erfc(-x) as 2 - erfc(x), which loses the tail; this puts it back."""
+        graph, (constant, terms) = self._graph, total.as_coeff_add()
+        for term in terms:
+            weight, call = term.as_coeff_Mul()
+            if isinstance(call, sp.erfc | sp.erf) and abs(constant) == abs(weight) * (1 + isinstance(call, sp.erfc)):
+                opposed = constant * weight < 0
+                if opposed or isinstance(call, sp.erf):
+                    argument = call.args[0] if opposed and isinstance(call, sp.erf) else -call.args[0]
+                    tail = graph.multiply(self(sp.sign(constant) * abs(weight)), graph.apply("erfc", self(argument)))
+                    return [tail, *(self(other) for other in terms if other is not term)]
+        return list(map(self, total.args))
+
     def _call(self, call: Expr) -> Node:
         graph, arguments = self._graph, call.args
         if isinstance(call, Phi):
             return graph.apply("Phi", self(arguments[0]))
         if isinstance(call, T | Tail) and arguments[0].is_Integer and arguments[0] >= 0:
             return self._moment(call.func, int(arguments[0]), arguments[1])
+        if isinstance(call, Sealed):
+            return self(arguments[0])
+        if isinstance(call, Sinc):
+            return graph.apply("sinc_derivative", self(arguments[1]), self(arguments[0]))
+        if isinstance(call, sp.Heaviside):
+            return self(call.rewrite(sp.Piecewise))
         if isinstance(call, sp.sech):
             return self(1 / sp.cosh(arguments[0]))
         if isinstance(call, sp.log) and arguments[0].is_Add and 1 in arguments[0].args:

@@ -35,16 +35,26 @@ def _guarded(x: mpf, factor: int = 2) -> Any:
     return mp.extraprec(_GUARD_BITS + factor * max(mp.mag(x), 0) if mp.isfinite(x) and x else 0)
 
 
+def _exp(x: mpf) -> mpf:
+    """mpmath takes a huge argument for a whole number and powers e by it, which can take minutes."""
+    if not mp.isfinite(x) or mp.mag(x) < 64:
+        return mp.exp(x)
+    with mp.extraprec(mp.mag(x) + _GUARD_BITS):
+        doublings = mp.floor(x / mp.ln2)
+        rest = x - doublings * mp.ln2
+    return mp.ldexp(mp.exp(rest), int(doublings))
+
+
 def _phi(x: mpf) -> mpf:
     with _guarded(x):
-        return mp.exp(-x * x / 2) / mp.sqrt(2 * mp.pi)
+        return _exp(-x * x / 2) / mp.sqrt(2 * mp.pi)
 
 
 def _erfc(x: mpf) -> mpf:
     check_deadline()  # at thousands of digits, this is where the time goes
     if mp.isfinite(x) and mp.mag(x) > 64:  # mpmath's own choice of series overflows a float here
         series = mp.hyp2f0(1, 0.5, -1 / (x * x)) if x > 0 else 0
-        return mp.exp(-x * x) / (x * mp.sqrt(mp.pi)) * series if x > 0 else mpf(2)
+        return _exp(-x * x) / (x * mp.sqrt(mp.pi)) * series if x > 0 else mpf(2)
     return mp.erfc(x)
 
 
@@ -54,9 +64,9 @@ def _Phi(x: mpf) -> mpf:
 
 
 def _moment(x: mpf, order: mpf, previous: mpf, before: mpf) -> mpf:
-    if x >= _FAR_TAIL:
+    if x >= (_FAR_TAIL if order <= 2 else 0):
         return x * previous + max(order - 1, 1) * before
-    with _guarded(x, 2 * int(order)):  # the recurrence cancels, so its start needs more digits too
+    with _guarded(x - order, 2 * int(order)):  # the recurrence cancels, so its start needs more digits too
         before, previous = _phi(x), _Phi(x)
         for k in range(int(order)):
             before, previous = previous, x * previous + max(k, 1) * before
@@ -64,7 +74,7 @@ def _moment(x: mpf, order: mpf, previous: mpf, before: mpf) -> mpf:
 
 
 _PARTIAL: dict[str, Callable[..., Any]] = {
-    **{name: getattr(mp, name) for name in ("sqrt", "exp", "log", "log1p", "power", "erf", "gamma", "atan")},
+    **{name: getattr(mp, name) for name in ("sqrt", "floor", "log", "log1p", "power", "erf", "gamma", "atan")},
     **{name: getattr(mp, name) for name in ("sin", "cos", "tan", "sinc", "sinh", "cosh", "tanh", "sigmoid")},
     "divide": lambda a, b: a / b,
     "sign": lambda x: mpf(mp.sign(x)),
@@ -72,7 +82,9 @@ _PARTIAL: dict[str, Callable[..., Any]] = {
     "maximum": max,
     "minimum": min,
     "softplus": lambda x: max(x, mp.zero) + mp.log1p(mp.exp(-abs(x))),
+    "exp": _exp,
     "erfc": _erfc,
+    "sinc_derivative": lambda x, n: (mp.j**n * mp.hyp1f1(n + 1, n + 2, mp.j * x)).real / (n + 1),
     "phi": _phi,
     "Phi": _Phi,
     "moment": _moment,

@@ -14,8 +14,6 @@ from numerics.backends.codegen import Primitives
 Floats = NDArray[np.float64]
 
 UNIT = 2.0**-53
-_FAR_TAIL = -4.0
-_FRACTION_TERMS = 60
 
 
 def _number(value: Fraction) -> np.float64:
@@ -42,13 +40,26 @@ def _tail(x: Floats, order: float, previous: Floats, before: Floats) -> Any:
 def _moment(x: Floats, order: float, previous: Floats, before: Floats) -> Any:
     """In the lower tail the recurrence cancels, and its continued fraction gives the ratio of moments."""
     direct = _tail(x, order, previous, before)
-    far = x < _FAR_TAIL
+    start, terms = (-4.0, 60) if order <= 2 else (-0.5, 2500)
+    far = x < start
     if not np.any(far):
         return direct
     ratio: Any = 0.0
-    for k in range(int(order) + _FRACTION_TERMS, int(order) - 1, -1):
+    for k in range(int(order) + terms, int(order) - 1, -1):
         ratio = k / (ratio - x)
     return np.where(far, previous * ratio, direct)
+
+
+def _sinc_derivative(x: Floats, order: float) -> Any:
+    """∫₀¹ t^order cos(tx + order·π/2) dt: by its series near 0, and by parts elsewhere."""
+    n = int(order)
+    near = np.abs(x) < n + 1
+    small = np.where(near, x, 0)
+    series = sum((-1) ** ((n + j) // 2) * small**j / (math.factorial(j) * (n + j + 1)) for j in range(n % 2, 60, 2))
+    far = np.sin(x) / x
+    for j in range(1, n + 1):
+        far = (np.sin(x + j * math.pi / 2) - j * far) / x
+    return np.where(near, series, far)
 
 
 def _select(test: Floats, if_positive: Floats, otherwise: Floats) -> Any:
@@ -56,7 +67,7 @@ def _select(test: Floats, if_positive: Floats, otherwise: Floats) -> Any:
 
 
 PRIMITIVES: Primitives = {
-    **{name: getattr(np, name) for name in ("sqrt", "exp", "log", "log1p", "power", "absolute", "sign")},
+    **{name: getattr(np, name) for name in ("sqrt", "exp", "log", "log1p", "power", "absolute", "sign", "floor")},
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "maximum", "minimum")},
     **{name: getattr(special, name) for name in ("erf", "erfc", "gamma")},
     "number": _number,
@@ -68,6 +79,7 @@ PRIMITIVES: Primitives = {
     "clamp": lambda x: x,
     "atan": np.arctan,
     "sinc": lambda x: np.where(x == 0, 1.0, np.sin(x) / x),
+    "sinc_derivative": _sinc_derivative,
     "softplus": lambda x: np.logaddexp(0.0, x),
     "sigmoid": special.expit,
     "phi": _phi,

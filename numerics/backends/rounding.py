@@ -7,7 +7,7 @@ is enough for the digits asked for; it is not a proof.
 from collections.abc import Mapping
 from functools import reduce
 
-from numerics.backends.derivatives import JUMPS, power_slopes, slope
+from numerics.backends.derivatives import JUMPS, jump_test, power_slopes, slope
 from numerics.backends.graph import Graph, Node
 
 _LIBRARY_UNITS = 4
@@ -34,7 +34,7 @@ def _error(graph: Graph, node: Node, errors: dict[Node, Node]) -> Node:
     if name in ("maximum", "minimum"):
         return add(*inner)
     if name in JUMPS:
-        return graph.apply("doubt", arguments[0], inner[0])
+        return graph.apply("doubt", jump_test(graph, node), inner[0])
     if name == "select":
         return add(graph.select(arguments[0], *inner[1:]), graph.apply("doubt", arguments[0], inner[0]))
     if value is not None and value.denominator.bit_count() == 1 and value.numerator.bit_length() < 50:
@@ -54,6 +54,8 @@ def _error(graph: Graph, node: Node, errors: dict[Node, Node]) -> Node:
             slopes = power_slopes(graph, node) if name == "power" else (_slope_if_needed(graph, node, inner),)
             carried = reduce(add, map(multiply, map(size, slopes), inner))
             own = add(multiply(own, _units(graph, node)), graph.apply("tiny"))
+            if name == "sinc_derivative":  # near its zeros it is accurate only absolutely
+                own = add(own, multiply(graph.apply("unit"), graph.number(16)))
     return add(carried, own)
 
 

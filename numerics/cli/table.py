@@ -6,7 +6,7 @@ import numerics
 from derive.errors import InputError
 from numerics.cli.console import Destination, say
 from numerics.cli.progress import showing_progress
-from numerics.inputs.arguments import as_model, check_timeout
+from numerics.inputs.arguments import MAX_DIGITS, as_model, check_timeout
 from numerics.monitor import time_limit
 from numerics.report.layout import TABLE_DIGITS, Style, chosen_columns, chosen_parameter, digits_to_show
 from numerics.report.plots import check_plot_path, plan_plot
@@ -84,6 +84,8 @@ class TableRequest:
         comparison = numerics.tabulate(self.models, self.values, digits, self.certify)
         if self.style.decimals is not None:
             needed = digits_to_show(comparison.tables, self.style.columns, self.style.decimals)
+            if needed >= MAX_DIGITS:
+                raise InputError("a value is too large to write with decimals; use --digits instead")
             if needed > digits:
                 return numerics.tabulate(self.models, self.values, needed + 1, self.certify)
         return comparison
@@ -94,7 +96,7 @@ def _report_gaps(comparison: Comparison) -> Status:
     for table in comparison.tables:
         reasons += [table.row(int(i)).message for i in (table.status.ravel() == Status.UNDECIDED).nonzero()[0][:1]]
         reasons += [run.message for run in table.simulations if run.status is Status.UNDECIDED]
-        if short := sum(bool(run.values) and run.fitted < run.trials for run in table.simulations):
+        if short := sum(bool(run.values) and 0 < run.fitted < run.trials for run in table.simulations):
             say(f"note: in {short} rows of {table.model.name} the means leave out data sets that were not separable")
     if not reasons:
         return Status.SOLVED

@@ -20,12 +20,13 @@ from derive.model import Variable
 from numerics.backends.lambdify import evaluate_exact, exact_to_float
 from numerics.backends.numpy_backend import UNIT, Floats
 from numerics.backends.precision import working_precision
-from numerics.inputs.arguments import naming
+from numerics.inputs.arguments import check_domain, naming, proved_sign
 
 MAX_POINTS = 10_000_000
 
 # Between these, no product of a few parameters leaves the range of float64.
 _SMALLEST, _LARGEST = 1e-30, 1e30
+_MOST_AXES = 24
 _OUTER_COMMA = re.compile(r",(?![^()]*\))")
 
 
@@ -49,14 +50,19 @@ class _Range:
         return self.lower + (self.upper - self.lower) * share
 
     def floats(self) -> Floats:
+        if not self.geometric and self.lower.is_Rational and self.upper.is_Rational:
+            steps, scale = max(self.count - 1, 1), self.lower.q * self.upper.q
+            lower, upper = int(self.lower * scale), int(self.upper * scale)
+            if max(abs(lower), abs(upper), scale) * steps < 2**52:  # then only the division rounds
+                return np.asarray((lower * steps + (upper - lower) * np.arange(self.count)) / (scale * steps))
         with working_precision(128):
-            lower, upper = (evaluate_exact(end, "arb") for end in (self.lower, self.upper))
+            first, last = (evaluate_exact(end, "arb") for end in (self.lower, self.upper))
             shares = (arb(index) / max(self.count - 1, 1) for index in range(self.count))
             if self.geometric:
-                growth = (upper / lower).log()
-                balls = (lower * (growth * share).exp() for share in shares)
+                growth = (last / first).log()
+                balls = (first * (growth * share).exp() for share in shares)
             else:
-                balls = (lower * (1 - share) + upper * share for share in shares)
+                balls = (first * (1 - share) + last * share for share in shares)
             rounded = (
                 float(ball) if ball.rel_accuracy_bits() > 64 else exact_to_float(self[index])
                 for index, ball in enumerate(balls)
@@ -104,14 +110,16 @@ def read_values(parameter: Variable, given: Any) -> Values:
     with naming(parameter):
         values = as_values(given)
     flat = values.floats.ravel()
-    if isinstance(values.source, _Range):
-        suspects: Any = (0, flat.size - 1)
+    if parameter.integer and values.source is not None:
+        suspects: Any = range(flat.size)
+    elif isinstance(values.source, _Range):
+        suspects = (0, flat.size - 1)
     elif values.source is None:
-        suspects = {flat.argmin(), flat.argmax()}
+        suspects = {flat.argmin(), flat.argmax(), (flat % 1 != 0).argmax()}
     else:
-        suspects = np.flatnonzero((flat == flat.min()) | (flat == flat.max()))
-    for value in {values.exact(int(index)) for index in suspects}:
-        parameter.check(value)
+        suspects = np.flatnonzero(~((flat > flat.min()) & (flat < flat.max())))
+    for index in suspects:
+        check_domain(parameter, values.exact(int(index)))
     return values
 
 
@@ -126,6 +134,8 @@ def as_values(given: Any) -> Values:
         check_size(len(given))
     array = np.asarray(given) if hasattr(given, "dtype") else np.asarray(given, dtype=object)
     check_size(array.size)
+    if np.ma.is_masked(given) or array.ndim > _MOST_AXES:
+        raise InputError(f"pass a plain array with no masked entries and at most {_MOST_AXES} axes")
     if array.dtype == object and all(type(item) is float for item in array.flat):
         array = array.astype(np.float64)
     if array.dtype == np.float64 or (array.dtype.kind in "iu" and np.abs(array).max() < 2**53):
@@ -170,6 +180,6 @@ def _parse_range(text: str) -> _Range:
     check_size(source.count)
     if source.count == 1 and source.lower != source.upper:
         raise InputError(f"{quoted(text)} has two ends but one point; use a count of 2 or more")
-    if source.geometric and not (source.lower.is_positive and source.upper.is_positive):
+    if source.geometric and not proved_sign(source.lower) == proved_sign(source.upper) == 1:
         raise InputError(f"{quoted(text)} is logarithmic; use positive ends")
     return source

@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 from flint import arb
 
+from derive.formulas.special import Sealed
 from derive.model import Model, Phase, Variable
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -28,7 +29,7 @@ def sides_of(model: Model, phase: Phase) -> Model:
     """
     named = {symbol.name: symbol for symbol in phase.condition.free_symbols}
     boundaries = (Variable(named.get(name, sp.Dummy()), sp.Interval(-sp.oo, sp.oo)) for name in model.boundaries)
-    sides = {"left": phase.condition.lhs, "right": phase.condition.rhs}
+    sides = {"left": Sealed(phase.condition.lhs), "right": Sealed(phase.condition.rhs)}
     return Model(phase.name, phase.description, (*model.parameters, *boundaries), (), {}, sides)
 
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 TABLE_DIGITS = 6
 
+_MOST_LABEL_DIGITS = 1000
 _WORDS = ("status", "phase")
 _MISSING = {Status.NO_SOLUTION: "no solution", Status.UNDECIDED: "undecided"}
 
@@ -108,6 +109,9 @@ def lay_out(comparison: Comparison, style: Style, for_machines: bool) -> Sheet:
     columns = list(_columns(tables, names, lines, for_machines))
     asked = tables[0]._asked_digits if style.decimals is None else style.decimals
     digits = max(style.digits or asked or 0, TABLE_DIGITS)
+    labelled = [{key[k] for key, _ in lines} for k in range(len(keys))] + [{c.pivot_value for c in columns} - {None}]
+    while digits < _MOST_LABEL_DIGITS and any(len({exact_decimal(v, digits) for v in s}) < len(s) for s in labelled):
+        digits *= 2  # different values must not look alike
     rows = []
     for key, entries in with_progress("rows", lines):
         solutions = {place: tables[place[0]].row(index) for place, index in entries.items()}

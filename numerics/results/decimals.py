@@ -8,7 +8,7 @@ from flint import arb, fmpz
 from mpmath import mp, mpf
 from sympy import Expr
 
-from numerics.backends.lambdify import evaluate_exact
+from numerics.backends.lambdify import enclose_exact
 from numerics.backends.precision import bits_for, to_arb, to_mpf, working_precision
 
 Direction = Literal["nearest", "down", "up"]
@@ -94,13 +94,8 @@ def exact_decimal(value: Expr, digits: int) -> str:
 
 
 def round_exact(value: Expr, digits: int) -> mpf:
-    wanted = bits_for(digits) + 16
-    for extra in (32, 1024, 2**17):
-        with working_precision(wanted + extra):
-            ball = evaluate_exact(value, "arb")
-        if ball.rel_accuracy_bits() >= wanted:
-            return to_mpf(ball)
-    return mp.zero if ball.contains(0) else mp.nan
+    ball = enclose_exact(value, bits_for(digits) + 16)
+    return mp.zero if ball.is_finite() and ball.contains(0) else to_mpf(ball)
 
 
 def mean_with_error(mean: float, stderr: float, error_digits: int = 2) -> tuple[str, str]:

@@ -22,6 +22,8 @@ _BISECTION_WIDTH = 0.005
 
 Readings = dict[Symbol, float]
 
+REFITTED = Symbol("refitted")
+
 
 @dataclass(frozen=True)
 class Design:
@@ -62,6 +64,7 @@ class Design:
             symbols.q0: norm,
             symbols.rho: float(fit.weights[0]) / norm if norm else math.nan,
             symbols.bias: fit.bias,
+            REFITTED: float(not fit.by_libsvm),
             symbols.loss_per_feature: weight * float(fit.slack.sum()) / self.features if fit.slack.any() else 0.0,
             symbols.support_fraction: fit.support / len(sample.labels),
         }

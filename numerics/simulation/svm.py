@@ -1,11 +1,11 @@
 """Real SVMs on sampled data, by LIBSVM and linear programming. Nothing here uses the limit's formulas."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import sympy as sp
-from scipy.optimize import linprog
+from scipy.optimize import linprog, nnls
 from sympy import Expr
 
 from derive.cgmt.estimator import Estimator
@@ -14,6 +14,7 @@ from numerics.backends.numpy_backend import Floats
 from numerics.monitor import Unsettled
 
 _MAX_ITERATIONS = 20_000_000
+_HARD_ITERATIONS = 300_000
 _MAX_GRAM_ROWS = 5000
 _GAP_TOLERANCE = 1e-3
 _LEAST_MARGIN = 1e-9
@@ -36,6 +37,7 @@ class Fit:
     bias: float
     support: int
     slack: Floats
+    by_libsvm: bool = True
 
 
 def draw(generator: np.random.Generator, labels: Floats, dimension: int, mu: float, sigma: float) -> Sample:
@@ -97,22 +99,44 @@ def zero_weights_are_optimal(sample: Sample) -> bool:
 def fit_svm(sample: Sample, cost: float) -> Fit | None:
     """min ‖w‖²/2 + cost Σ slack. An infinite cost is the hard margin, which gives None for inseparable data."""
     if np.isfinite(cost):
-        fit, dual = _libsvm(sample, cost)
+        fit, dual = _libsvm(sample, cost, _MAX_ITERATIONS)
         gap = 1 - dual / (fit.weights @ fit.weights / 2 + cost * fit.slack.sum())
     else:
         norm = separating_norm(sample)
         if norm is None:
             return None
         # The multipliers add up to the optimal ‖w‖², so none of them reaches this cost.
-        fit, dual = _libsvm(sample, 2 * norm**2)
-        gap = max(1 - dual / (fit.weights @ fit.weights / 2), fit.slack.max())
-        fit = Fit(fit.weights, fit.bias, fit.support, np.zeros_like(fit.slack))
+        fit, dual = _libsvm(sample, 2 * norm**2, _HARD_ITERATIONS)
+        if not _hard_gap(fit, dual) < _GAP_TOLERANCE / 100:
+            fit, dual = _nearest_points(sample)
+        gap = _hard_gap(fit, dual)
+        fit = replace(fit, slack=np.zeros_like(fit.slack))
     if not abs(gap) < _GAP_TOLERANCE:
-        raise Unsettled(f"LIBSVM stopped with a relative duality gap of {gap:.1e}")
+        raise Unsettled(f"a fit stopped with a relative duality gap of {gap:.1e}; try a smaller tau or fewer features")
     return fit
 
 
-def _libsvm(sample: Sample, cost: float) -> tuple[Fit, float]:
+def _hard_gap(fit: Fit, dual: float) -> float:
+    return float(max(abs(1 - dual / (fit.weights @ fit.weights / 2)), fit.slack.max()))
+
+
+def _nearest_points(sample: Sample) -> tuple[Fit, float]:
+    """The hard margin from the nearest points of the classes' hulls, by non-negative least squares.
+
+    Near the threshold LIBSVM, whose kernel cache is in single precision, crawls and stops short.
+    """
+    signed, classes = sample.labels[:, None] * sample.features, [sample.labels > 0, sample.labels < 0]
+    emphasis = 100 * np.abs(signed).max()  # holds each class's weights to a sum of 1
+    system = np.vstack([signed.T, emphasis * np.array(classes)])
+    shares = nnls(system, np.append(np.zeros(signed.shape[1]), [emphasis] * 2), maxiter=100 * len(signed))[0]
+    difference = shares @ signed
+    nearest = [(signed[members] @ difference).min() for members in classes]
+    weights, bias = 2 * difference / sum(nearest), (nearest[1] - nearest[0]) / sum(nearest)
+    slack = np.maximum(0, 1 - sample.labels * (sample.features @ weights + bias))
+    return Fit(weights, bias, int(np.count_nonzero(shares)), slack, by_libsvm=False), 2 / (difference @ difference)
+
+
+def _libsvm(sample: Sample, cost: float, iterations: int) -> tuple[Fit, float]:
     """The fit and its dual objective. SVC, unlike LinearSVC, leaves the intercept unpenalised."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import SVC
@@ -125,13 +149,12 @@ def _libsvm(sample: Sample, cost: float) -> tuple[Fit, float]:
         C=cost,
         kernel="precomputed" if gram else "linear",
         tol=max(1e-6 * min(spread, 1), 1e-13),
-        max_iter=_MAX_ITERATIONS,
+        max_iter=iterations,
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         machine.fit(features @ features.T if gram else features, labels)
-    if machine.fit_status_ != 0:
-        raise Unsettled(f"LIBSVM did not converge in {_MAX_ITERATIONS:,} iterations")
+    # `fit_status_` is not needed: the caller checks the duality gap, which also catches a false stop.
     signed_multipliers = machine.dual_coef_[0]
     weights, bias = signed_multipliers @ features[machine.support_], float(machine.intercept_[0])
     slack = np.maximum(0, 1 - labels * (features @ weights + bias))

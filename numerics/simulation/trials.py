@@ -19,7 +19,7 @@ from numerics.inputs.arguments import Parameters, as_model, bind, check_digits, 
 from numerics.monitor import Unsettled, check_deadline, time_limit, with_progress
 from numerics.results.decimals import mean_with_error
 from numerics.results.solution import JSON_VERSION, Solution, Status, json_number, json_parameters, look_up
-from numerics.simulation.design import Design, Readings
+from numerics.simulation.design import REFITTED, Design, Readings
 from numerics.solvers.solve import DEFAULT_DIGITS, solve_point
 
 if TYPE_CHECKING:
@@ -142,7 +142,8 @@ def _simulate(design: Design, theory: Solution, trials: int, seed: int) -> Simul
     if theory.status is Status.UNDECIDED:
         return replace(result, message=theory.message)
     if design.experiment.transition is not None and any(map(mp.isinf, theory.values.values())):
-        return replace(result, status=Status.NO_SOLUTION, message=f"there is no boundary to find: {theory.message}")
+        unmeasured = {name: Estimate(theory[name], math.nan, math.nan) for name in design.experiment.measures}
+        return replace(result, message=f"there is no boundary to find: {theory.message}", values=unmeasured)
     readings = []
     try:
         # Each trial has a stream of its own, so its data do not depend on the other trials.
@@ -159,6 +160,9 @@ def _simulate(design: Design, theory: Solution, trials: int, seed: int) -> Simul
     if len(fitted) < 2:
         return replace(result, status=Status.UNDECIDED, message=f"only {share}; use more features or trials")
     message = theory.message if len(fitted) == trials else f"only {share}, and the means leave out the rest"
+    if refitted := sum(bool(reading.get(REFITTED)) for reading in fitted):
+        note = f"LIBSVM stopped short on {refitted} of them, which an active-set method fitted instead"
+        message = f"{message or share}; {note}"
     return replace(result, message=message, values=_estimates(design.experiment.measures, fitted, theory))
 
 

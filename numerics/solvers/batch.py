@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 
-from derive.model import Model, PhaseKind
+from derive.model import Model, PhaseKind, Scope
 from numerics.backends.lambdify import exact_to_float
 from numerics.backends.numpy_backend import Floats
 from numerics.proofs.conditions import COMPARISONS, sides_of
@@ -80,7 +80,8 @@ def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answ
     """
     answers = Answers.blank(model, batch.count)
     hopeful = np.full(batch.count, batch.count <= _COLD_POINTS) if guess is None else np.isfinite(guess).all(axis=0)
-    for system, points in _by_symmetry(model, batch, np.flatnonzero(hopeful & bool(model.unknowns))):
+    root_settles_phase = bool(model.unknowns) and (model.scope is Scope.OPTIMUM or not model.phases)
+    for system, points in _by_symmetry(model, batch, np.flatnonzero(hopeful & root_settles_phase)):
         start = _cold_start(system, len(points)) if guess is None else guess[_rows(model, system)].take(points, 1)
         coordinates, steps = newton(FloatStepper(system), batch[points].values, start, COLD_ITERATIONS)
         _record_roots(answers, model, system, batch, points, coordinates, steps > 0)
@@ -199,6 +200,7 @@ def _boundary(model: Model, name: str, batch: Batch) -> tuple[Floats, Floats]:
     copies[order] = np.cumsum(is_new) - 1
     own = Batch(list(distinct[: len(columns)]), list(distinct[len(columns) :]), distinct.shape[1])
     answers = Answers.blank(boundary, own.count)
-    _solve_by_phase(answers, boundary, own, np.arange(own.count))
+    if boundary.scope is Scope.OPTIMUM or not boundary.unknowns:
+        _solve_by_phase(answers, boundary, own, np.arange(own.count))
     row = list(boundary.outputs).index(name)
     return answers.values[row, copies], answers.errors[row, copies]

@@ -1,6 +1,7 @@
 """Roots with no starting point: Newton from an ordinary point's root, then a path from an easy point."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,16 +25,24 @@ def search(
 ) -> tuple[Numbers, Mask]:
     """Coordinates close to the root, and where they were found.
 
-    The path leaves the anchor with parameter number `last` held still, and moves that one at the end.
+    The path leaves the anchor with parameter number `last` held still, and moves that one at the end. Where that
+    fails, as on a ridge too sharp to follow, it is moved first instead.
     """
     coordinates, steps = newton(stepper, parameters, origin, COLD_ITERATIONS)
     found = steps > 0
-    lost = np.flatnonzero(~found)
-    if lost.size:
-        turn = [anchor[i] if i == last else value for i, value in enumerate(parameters)]
+    if found.all():
+        return coordinates, found
+    routes = [[anchor, parameters]]
+    if last is not None:
+        routes = [
+            [anchor, [*others[:last], held[last], *others[last + 1 :]], parameters]
+            for others, held in ((parameters, anchor), (anchor, parameters))
+        ]
+    for route in routes:
+        lost = np.flatnonzero(~found)
         current, steps = newton(stepper, take(anchor, lost), origin[:, lost], 2 * COLD_ITERATIONS)
         arrived = steps > 0
-        for start, end in [(anchor, turn)] if last is None else [(anchor, turn), (turn, parameters)]:
+        for start, end in pairwise(route):
             lost, current = lost[arrived], current[:, arrived]
             current, arrived = track(stepper, take(start, lost), take(end, lost), current, strides)
         coordinates[:, lost], found[lost] = current, arrived

@@ -7,7 +7,7 @@ import numpy as np
 from flint import arb
 from sympy import Expr
 
-from derive.model import Model, Phase, PhaseKind
+from derive.model import Model, Phase, PhaseKind, Scope
 from numerics.backends.lambdify import evaluate_exact
 from numerics.backends.precision import bits_for, working_precision
 from numerics.monitor import OutOfTime, Unsettled, listening
@@ -72,6 +72,8 @@ class PointSolver:
     def _boundary(self, model: Model, name: str, point: Point, digits: int) -> arb:
         boundary = model.boundaries[name]
         key = (boundary, digits, *(point[parameter.name] for parameter in boundary.parameters))
+        if boundary.unknowns and boundary.scope is not Scope.OPTIMUM:
+            raise Unsettled(f"the phase boundary {name} is only known to be one of its equations' roots")
         if key not in self._boundaries:
             try:
                 with listening(None):
@@ -102,7 +104,7 @@ def _solve_system(
         vague = [name for name, ball in outputs.items() if not _has_bits(ball, bits)]
         if not vague:
             return outputs | {name: evaluate_exact(v, "arb") for name, v in system.exact_outputs.items()}
-        failure = f"no digits could be established for {', '.join(vague)}, which may be exactly zero"
+        failure = f"no digits could be established for {', '.join(vague)}, which may be exactly zero or undefined"
     raise Unsettled(failure)
 
 

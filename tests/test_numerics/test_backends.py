@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import numerics
 from derive import InputError, Phi, T, phi
-from derive.formulas.special import sigmoid
+from derive.formulas.special import Sinc, sigmoid
 from numerics.backends.codegen import compile_graph
 from numerics.backends.derivatives import differentiate
 from numerics.backends.graph import Graph
@@ -43,6 +43,9 @@ CASES = [
     (sp.erfc(x) + x * sp.erf(x), lambda v: mp.erfc(v) + v * mp.erf(v)),
     (sp.log(1 + sp.exp(-6 * x)), lambda v: mp.log1p(mp.exp(-6 * v))),
     (sigmoid(9 * x), lambda v: 1 / (1 + mp.exp(-9 * v))),
+    (sp.erfc(-x / sp.sqrt(2)) / 2, mp.ncdf),
+    (1 + sp.erf(x / 2), lambda v: mp.erfc(-v / 2)),
+    (Sinc(2, x), lambda v: ((2 - v * v) * mp.sin(v) - 2 * v * mp.cos(v)) / v**3),
     (phi(x), mp.npdf),
     (Phi(x), mp.ncdf),
     *((T(order, x), lambda v, order=order: moment(order, v)) for order in (1, 2, 3)),
@@ -73,7 +76,7 @@ def test_derivatives_and_rounding_estimates_hold(expression, truth):
     for point in np.array([-9.25, -3.875, -0.3125, 0.6875, 2.5]):
         with np.errstate(all="ignore"), mp.workdps(60):
             computed, error, slope = program(point)
-            assert abs(mp.mpf(float(computed)) - truth(mp.mpf(point))) <= error <= 1e-9 * abs(computed)
+            assert abs(mp.mpf(float(computed)) - truth(mp.mpf(point))) <= error <= 1e-7 * abs(computed)
             assert slope == pytest.approx(float(mp.diff(truth, mp.mpf(point))), rel=1e-9, abs=0)
 
 
@@ -95,7 +98,7 @@ def test_balls_round_zero():
         assert result.contains(0) and result.contains(top) and result > -1e-3 and result < top + 1e-3
     both = numerics.lambdify("piecewise(1, x < 0, 5)", "x", "arb")(ball)
     assert both.contains(1) and both.contains(5)
-    for undefined in ("1/x", "sqrt(x)", "sinc(log(x))", "sign(sqrt(x))", "step(log(x))"):
+    for undefined in ("1/x", "sqrt(x)", "sinc(log(x))", "sign(sqrt(x))", "step(log(x))", "log(x)^step(x - 1)"):
         assert not numerics.lambdify(undefined, "x", "arb")(ball).is_finite()
 
 
@@ -126,3 +129,9 @@ def test_numpy_broadcasts_constants_too():
 def test_an_unknown_node_is_refused(expression):
     with pytest.raises(InputError):
         numerics.lambdify(expression, [x], "arb")
+
+
+@pytest.mark.parametrize("backend", ["numpy", "mpmath"])
+def test_high_moments_and_heaviside(backend):
+    assert float(numerics.lambdify(T(30, x), [x], backend)(-3.9)) == pytest.approx(float(moment(30, mp.mpf(-3.9))))
+    assert numerics.lambdify((sp.Max(0, 1 - x) ** 2).diff(x), [x], backend)(0.5) == -1

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import mpmath
 import pytest
 import sympy as sp
@@ -5,7 +7,7 @@ from flint import arb
 
 import numerics
 from derive import Model
-from derive.model import Variable, equation
+from derive.model import Phase, PhaseKind, Scope, Variable, equation
 from numerics.backends.precision import to_arb, working_precision
 from numerics.proofs.conditions import is_proved
 from numerics.proofs.krawczyk import enclose_root
@@ -93,3 +95,31 @@ def test_overlapping_balls_prove_neither_a_condition_nor_its_opposite():
     assert not any(is_proved(relation, arb(1, 0.5), arb(1)) for relation in ("<", ">=", "==", "!="))
     assert not any(is_proved(relation, arb.nan(), arb(1)) for relation in ("<", ">=", "==", "!="))
     assert is_proved(">=", arb(2), arb(2)) and is_proved("<", arb(2), arb.pos_inf())
+
+
+a = sp.Symbol("a", positive=True)
+A = (Variable(a, sp.Interval.open(0, sp.oo)),)
+
+
+def test_a_symmetry_needs_the_equation_to_be_defined():
+    model = replace(typed(x), parameters=A, scope=Scope.OPTIMUM, equations={"x": equation(x, (1 - a) / sp.log(a))})
+    with pytest.raises(numerics.Undecided):
+        numerics.solve(model, {"a": 1}, certify=True)
+    assert numerics.solve(replace(model, equations={"x": equation(x, sp.sqrt(a) - 1)}), {"a": 9})["x"] == 2
+
+
+def test_a_near_miss_is_not_a_root():
+    model = replace(typed(x), parameters=A, equations={"x": equation((x - 1) ** 2, -a)})
+    assert numerics.sweep(model, {"a": [1e-25, 1e-60]}, timeout=3).status.tolist() == ["undecided"] * 2
+
+
+def test_without_convexity_a_root_settles_neither_a_phase_nor_a_boundary():
+    edge = sp.Symbol("x", real=True)
+
+    def phased(limit, boundaries):
+        phases = (Phase("in", PhaseKind.EQUATIONS, a < limit, ""), Phase("out", PhaseKind.NO_SOLUTION, a >= limit, ""))
+        return Model("m", "", A, typed(x, y).unknowns[1:], {"y": equation(y, a)}, {"y": y}, phases, boundaries)
+
+    assert numerics.sweep(phased(1, {}), {"a": [0.5, 2]}).status.tolist() == ["solved", "no-solution"]
+    two_roots = replace(typed((x - 1) * (x - 5)), parameters=A)
+    assert numerics.sweep(phased(edge, {"x": two_roots}), {"a": [2]}).status.tolist() == ["undecided"]

@@ -92,3 +92,8 @@ def test_the_seed_decides_the_data():
 def test_impossible_simulations_are_refused_at_once(model, point, hint):
     with pytest.raises(InputError, match=hint):
         numerics.simulate(model, point)
+
+
+def test_fits_near_the_threshold_are_finished_and_it_is_said():
+    simulation = numerics.simulate("hard-svm", {"delta": 3.5, "mu": 1}, 60)
+    assert "active-set" in simulation.message and deviations(simulation["error"]) < 4

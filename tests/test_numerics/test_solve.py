@@ -7,6 +7,7 @@ import pytest
 from flint import ctx
 from mpmath import mp, mpf
 
+import derive
 import numerics
 
 REFERENCE = json.loads((Path(__file__).parent.parent / "data" / "svm.json").read_text())
@@ -113,3 +114,30 @@ def test_calls_leave_the_global_precision_alone():
             numerics.solve("soft-svm", ORDINARY, 5000, timeout=1e-3)
         assert (mp.prec, ctx.prec) == (77, 31)
     assert value == "0.2189017321938953218658053266850280873190"
+
+
+TINY = "1e90*log(1+exp(-200))"  # 1383.9, which SymPy evaluates as 0
+
+
+@pytest.mark.parametrize(
+    "delta", [f"max(1, {TINY})", f"piecewise(9, {TINY} > 1, 1)", f"sqrt((1 - {TINY})^2)", f"1+{TINY}"]
+)
+def test_typed_values_are_never_judged_by_sympys_arithmetic(delta):
+    for certify in (False, True):
+        assert numerics.sweep("hard-svm", {"delta": [delta], "mu": 1}, certify=certify).status.tolist() == [
+            "no-solution"
+        ]
+
+
+def test_domains_are_decided_rigorously():
+    with pytest.raises(derive.InputError, match="not in its domain"):
+        numerics.solve("svm-threshold", {"mu": f"1-{TINY}"})
+    assert 0 < numerics.solve("bayes-error", {"mu": 1, "pi1": "Phi(30)"}, certify=True)["error"] < 1e-190
+
+
+@pytest.mark.parametrize("certify", [False, True])
+def test_a_huge_tau_on_inseparable_data_reaches_its_limit(certify):
+    errors = [
+        numerics.solve("soft-svm", {"delta": 10, "mu": 1, "tau": tau}, 15, certify)["error"] for tau in (1e9, 1e30)
+    ]
+    assert 0 < abs(errors[0] - errors[1]) < 1e-9

@@ -98,3 +98,8 @@ def test_tables_and_derivations_compile(run, tmp_path):
     (tmp_path / "paper.tex").write_text("\n".join([preamble, *parts, r"\end{document}"]))
     result = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True, input=b"")
     assert result.returncode == 0, result.stdout.decode()[-1000:]
+
+
+def test_different_values_get_different_labels(run):
+    header = run("table bayes-error mu=1 pi1=1/3,1/3+1e-20 --pivot pi1 --format csv").out.splitlines()[0].split(",")
+    assert len(set(header)) == len(header)
