@@ -1,8 +1,9 @@
 """Exact mathematics: derivations that end in a `Model` for `numerics` to evaluate."""
 
+from derive.barron.spectrum import Spectrum, spectrum
 from derive.catalogue import load, models
 from derive.errors import InputError
 from derive.formulas.special import Phi, T, phi
 from derive.model import Model
 
-__all__ = ["InputError", "Model", "Phi", "T", "load", "models", "phi"]
+__all__ = ["InputError", "Model", "Phi", "Spectrum", "T", "load", "models", "phi", "spectrum"]

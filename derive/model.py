@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, TypeVar
 
@@ -12,6 +12,7 @@ from sympy import Basic, Expr, Symbol
 
 from derive.errors import InputError
 from derive.formulas.printing import latex_name, to_latex
+from derive.formulas.special import binomial_sum
 
 if TYPE_CHECKING:
     from derive.cgmt.estimator import Experiment
@@ -125,6 +126,14 @@ class Scope(StrEnum):
     LOCAL_ROOT = "local-root"
 
 
+class Origin(StrEnum):
+    """Where a bound comes from: a paper's text, our memory of a paper, or a proof of our own."""
+
+    PAPER = "paper"
+    RECALLED = "recalled"
+    OURS = "ours"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Equations for some unknowns, and outputs in terms of them, with the derivation that led there.
@@ -145,6 +154,7 @@ class Model:
     scope: Scope = Scope.LOCAL_ROOT
     route: Route = Route()
     experiment: Experiment | None = None
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         if len(self.equations) != len(self.unknowns):
@@ -162,6 +172,14 @@ class Model:
     def main_phase(self) -> Phase | None:
         """The phase in which the equations hold, if the model has phases."""
         return next((phase for phase in self.phases if phase.kind is PhaseKind.EQUATIONS), None)
+
+    @property
+    def is_discrete(self) -> bool:
+        return any(parameter.integer for parameter in self.parameters)
+
+    @property
+    def labelled_title(self) -> str:
+        return self.title + (f" [{self.origin}]" if self.origin else "")
 
     def step(self, name: str) -> Step:
         return {step.name: step for step in self.steps}[name]
@@ -184,3 +202,11 @@ def substitute(formula: Basic, values: Mapping[Expr, Expr]) -> Basic:
     if isinstance(formula, sp.Eq):
         return equation(formula.lhs.xreplace(values), formula.rhs.xreplace(values))
     return sp.sympify(formula.xreplace(values), strict=True)
+
+
+def with_counts(model: Model, point: Mapping[str, Expr]) -> Model:
+    """The model with its ceilings, factorials and binomials worked out exactly. On balls, a ceiling at a tie has no value."""
+    whole = {p.symbol: point[p.name] for p in model.parameters if p.integer}
+    calls = set().union(*(o.atoms(sp.ceiling, sp.factorial, sp.binomial, binomial_sum) for o in model.outputs.values()))
+    counts = {call: call.xreplace(whole) for call in calls}
+    return replace(model, outputs={n: o.xreplace(counts) for n, o in model.outputs.items()}) if counts else model

@@ -5,16 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from numerics.backends.lambdify import lambdify
+    from numerics.networks.build import network
+    from numerics.networks.network import Network, load_network
     from numerics.report.derivation import show
     from numerics.report.document import write_report
     from numerics.results.solution import NoSolution, Solution, SolveError, Status, Undecided
     from numerics.results.table import Comparison, Table
     from numerics.simulation.trials import Simulation, simulate
+    from numerics.solvers.inverse import solve_for
     from numerics.solvers.solve import solve
     from numerics.solvers.sweep import sweep, tabulate
+    from numerics.spectra.norms import BarronNorms, barron
 
 __all__ = [
+    "BarronNorms",
     "Comparison",
+    "Network",
     "NoSolution",
     "Simulation",
     "Solution",
@@ -22,10 +28,14 @@ __all__ = [
     "Status",
     "Table",
     "Undecided",
+    "barron",
     "lambdify",
+    "load_network",
+    "network",
     "show",
     "simulate",
     "solve",
+    "solve_for",
     "sweep",
     "tabulate",
     "write_report",
@@ -34,6 +44,10 @@ __all__ = [
 # Loaded on first use, so that `derive --help` imports nothing heavy.
 _HOMES = {
     "backends.lambdify": ("lambdify",),
+    "networks.build": ("network",),
+    "networks.network": ("Network", "load_network"),
+    "solvers.inverse": ("solve_for",),
+    "spectra.norms": ("BarronNorms", "barron"),
     "report.derivation": ("show",),
     "report.document": ("write_report",),
     "results.solution": ("NoSolution", "Solution", "SolveError", "Status", "Undecided"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from derive.barron import bounds, rates
 from derive.catalogue import svm
 from derive.errors import unknown_name
 from derive.model import Model
@@ -12,6 +13,10 @@ _MODELS: dict[str, Callable[[], Model]] = {
     "soft-svm": svm.soft_svm,
     "svm-collapse": svm.svm_collapse,
     "bayes-error": svm.bayes_error,
+    **bounds.BOUNDS,
+    "ridge-exponents": rates.exponents,
+    "ridge-rate-dense": rates.dense_rate,
+    "ridge-rate-sparse": rates.sparse_rate,
 }
 
 

@@ -3,8 +3,9 @@
 import sympy as sp
 
 from derive.cgmt.derivation import Derivation
-from derive.cgmt.operators import Minimum, split_off, write_out_classes
+from derive.cgmt.operators import split_off, write_out_classes
 from derive.cgmt.symbols import delta, eta, mu, pi1, rho
+from derive.formulas.operators import Minimum
 from derive.formulas.special import phi
 from derive.model import Model, Phase, PhaseKind, Scope, Step, equation
 

@@ -5,8 +5,8 @@ from sympy import Basic
 
 from derive.cgmt.collapse import BY_SIZE, Collapse, a, c, major, major_label, minor
 from derive.cgmt.estimator import POSITIVE, Experiment, Transition
-from derive.cgmt.operators import Maximum, Minimum
 from derive.cgmt.symbols import a_y, bias, delta, mu, pi1, q0, rho, xi
+from derive.formulas.operators import Maximum, Minimum
 from derive.model import Model, Phase, PhaseKind, Route, Scope, Step, Variable, equation, substitute
 
 delta_c = sp.Symbol("delta_c", extended_positive=True)

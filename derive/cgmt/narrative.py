@@ -5,7 +5,7 @@ from sympy import Symbol
 
 from derive.cgmt.closed_form import point
 from derive.cgmt.derivation import Derivation
-from derive.cgmt.operators import Bilinear, Conjugate, Dot, Entry, Envelope, Loss, Maximum, Minimum, Norm, Prox
+from derive.cgmt.operators import Bilinear, Conjugate, Dot, Entry, Envelope, Loss, Norm, Prox
 from derive.cgmt.symbols import (
     G,
     V,
@@ -29,6 +29,7 @@ from derive.cgmt.symbols import (
     xi,
     y,
 )
+from derive.formulas.operators import Maximum, Minimum
 from derive.formulas.special import T
 from derive.model import Prose, Step, equation
 

@@ -1,61 +1,15 @@
-"""The inert pieces of an optimisation problem: minima, sums over samples, norms and losses."""
+"""The inert pieces of an optimisation problem: sums over samples, norms and losses."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import sympy as sp
-from sympy import Expr, Symbol
+from sympy import Expr
 
 from derive.cgmt.symbols import y
+from derive.formulas.operators import Extremum, Operator
 
 
-class _Operator(sp.Function):
-    """Prints by filling a template with its arguments."""
-
-    text: ClassVar[str]
-    latex: ClassVar[str]
-    is_real = True
-    is_number = False
-
-    def _parts(self, printer: Any, bracket: str) -> list[str]:
-        return [printer._print(argument) for argument in self.args]
-
-    def _eval_evalf(self, prec: int) -> None:
-        return None
-
-    def _sympystr(self, printer: Any) -> str:
-        return self.text.format(*self._parts(printer, "[{}]"))
-
-    def _latex(self, printer: Any, exp: str | None = None) -> str:
-        written = self.latex.format(*self._parts(printer, r"\left[{}\right]"))
-        return written if exp is None else f"{{{written}}}^{{{exp}}}"
-
-
-class _Extremum(_Operator):
-    """The first argument is optimised over the others."""
-
-    @property
-    def body(self) -> Expr:
-        return self.args[0]
-
-    @property
-    def over(self) -> tuple[Symbol, ...]:
-        return tuple(self.args[1:])
-
-    def _parts(self, printer: Any, bracket: str) -> list[str]:
-        return [printer._print(self.body), ", ".join(map(printer._print, self.over))]
-
-
-class Minimum(_Extremum):
-    text = "min over {1} of {0}"
-    latex = r"\min_{{{1}}}\; {0}"
-
-
-class Maximum(_Extremum):
-    text = "max over {1} of {0}"
-    latex = r"\max_{{{1}}}\; {0}"
-
-
-class _Average(_Operator):
+class _Average(Operator):
     def _parts(self, printer: Any, bracket: str) -> list[str]:
         written = printer._print(self.args[0])
         return [bracket.format(written) if self.args[0].is_Add or bracket == "[{}]" else written]
@@ -84,54 +38,54 @@ class ClassAverage(_Average):
         return share * summand.xreplace({y: sp.S.One}) + (1 - share) * summand.xreplace({y: sp.S.NegativeOne})
 
 
-class Entry(_Operator):
+class Entry(Operator):
     """Entry i of a vector."""
 
     text = "{0}_i"
     latex = "{0}_{{i}}"
 
 
-class Row(_Operator):
+class Row(Operator):
     """Entry i of a matrix times a vector."""
 
     text = "({0} {1})_i"
     latex = "({0} {1})_{{i}}"
 
 
-class Norm(_Operator):
+class Norm(Operator):
     text = "|{0}|"
     latex = r"\lVert {0} \rVert"
     is_positive = True
 
 
-class Dot(_Operator):
+class Dot(Operator):
     text = "dot({0}, {1})"
     latex = r"{0}^{{\top}} {1}"
 
 
-class Bilinear(_Operator):
+class Bilinear(Operator):
     text = "dot({0}, {1} {2})"
     latex = r"{0}^{{\top}} {1} {2}"
 
 
-class Loss(_Operator):
+class Loss(Operator):
     text = "loss({0})"
     latex = r"\ell\!\left({0}\right)"
 
 
-class Conjugate(_Operator):
+class Conjugate(Operator):
     text = "conjugate_loss({0})"
     latex = r"\ell^{{*}}\!\left({0}\right)"
 
 
-class Envelope(_Operator):
+class Envelope(Operator):
     """The loss's Moreau envelope at a point, with a scale."""
 
     text = "M({0}; {1})"
     latex = r"M_{{\ell}}\!\left({0};\, {1}\right)"
 
 
-class Prox(_Operator):
+class Prox(Operator):
     text = "prox({0}; {1})"
     latex = r"\operatorname{{prox}}_{{\ell}}\!\left({0};\, {1}\right)"
 
@@ -144,7 +98,7 @@ def the(kind: type, expression: Expr) -> Any:
 
 def objective_of(problem: Expr) -> Expr:
     """What a nest of minima and maxima optimises."""
-    return objective_of(problem.body) if isinstance(problem, _Extremum) else problem
+    return objective_of(problem.body) if isinstance(problem, Extremum) else problem
 
 
 def split_off(expression: Expr, part: Expr) -> tuple[Expr, Expr]:

@@ -13,8 +13,6 @@ from derive.cgmt.operators import (
     Envelope,
     Expectation,
     Loss,
-    Maximum,
-    Minimum,
     Norm,
     Row,
     SampleSum,
@@ -23,6 +21,7 @@ from derive.cgmt.operators import (
     the,
 )
 from derive.cgmt.symbols import G, V, Z, bias, delta, g, h, mu, mu_vector, p, pi1, q0, rho, u, w, x, y
+from derive.formulas.operators import Maximum, Minimum
 
 
 def state_problem(estimator: Estimator) -> Expr:

@@ -6,8 +6,9 @@ from sympy import Expr
 from derive.cgmt.derivation import Derivation
 from derive.cgmt.estimator import Experiment, Transition
 from derive.cgmt.narrative import NOTATION
-from derive.cgmt.operators import Minimum, split_off, write_out_classes
+from derive.cgmt.operators import split_off, write_out_classes
 from derive.cgmt.symbols import a_y, delta, eta, q0, rho
+from derive.formulas.operators import Minimum
 from derive.model import Model, Phase, PhaseKind, Scope, Step, Variable, equation, substitute
 
 delta_star = sp.Symbol("delta_star", positive=True)

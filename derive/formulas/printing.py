@@ -15,9 +15,15 @@ _NAMES = {
     "error": r"\varepsilon",
     "error0": r"\varepsilon_{0}",
     "error1": r"\varepsilon_{1}",
+    "l2_error": r"L^{2}\mbox{ error}",
+    "lp_error": r"L^{p}\mbox{ error}",
     "mu_vector": r"\boldsymbol{\mu}",
     "pi_major": r"\pi_{+}",
     "pi_minor": r"\pi_{-}",
+    "v1": "v_{f,1}",
+    "v2": "v_{f,2}",
+    "v3": "v_{f,3}",
+    "v_s": "v_{f,s}",
     "x[i]": "x_{i}",
     "y_major": r"y_{+}",
 }
@@ -102,7 +108,15 @@ class _Latex(LatexPrinter):
         return _reading_order(super()._as_ordered_terms(expression, order))
 
 
-class _Text(StrPrinter):
+class _Long(StrPrinter):
+    def _print_Rational(self, number: sp.Rational) -> str:
+        # Decimal is exempt from Python's limit on the digits of an integer.
+        return f"{Decimal(number.p)}/{Decimal(number.q)}".removesuffix("/1")
+
+    _print_Integer = _print_Rational
+
+
+class _Text(_Long):
     def _as_ordered_terms(self, expression: Expr, order: Any = None) -> list[Expr]:
         return _reading_order(super()._as_ordered_terms(expression, order))
 
@@ -110,17 +124,17 @@ class _Text(StrPrinter):
         sign = "=" if relation.rel_op == "==" else relation.rel_op
         return f"{self._print(relation.lhs)} {sign} {self._print(relation.rhs)}"
 
+    def _print_factorial(self, call: Expr) -> str:
+        return f"{self.parenthesize(call.args[0], 100)}!"
+
+    def _print_gamma(self, call: Expr) -> str:
+        return f"Gamma({self._print(call.args[0])})"
+
     def _print_Infinity(self, _: Expr) -> str:
         return "inf"
 
     def _print_NegativeInfinity(self, _: Expr) -> str:
         return "-inf"
-
-    def _print_Rational(self, number: sp.Rational) -> str:
-        # Decimal is exempt from Python's limit on the digits of an integer.
-        return f"{Decimal(number.p)}/{Decimal(number.q)}".removesuffix("/1")
-
-    _print_Integer = _print_Rational
 
     def _print_Piecewise(self, pieces: sp.Piecewise) -> str:
         parts = [part for pair in pieces.args for part in pair.args if part is not sp.true]
@@ -142,3 +156,8 @@ def to_latex(expression: Basic) -> str:
 
 def to_text(expression: Basic) -> str:
     return str(_Text().doprint(expression)).replace("**", "^")
+
+
+def to_sympy_text(expression: Basic) -> str:
+    """Text that SymPy reads back."""
+    return str(_Long().doprint(expression))

@@ -101,10 +101,13 @@ def _sigmoid(x: arb) -> arb:
 
 PRIMITIVES: Primitives = {
     **{name: getattr(arb, name) for name in ("exp", "log", "log1p", "gamma", "floor", "tan", "sinh", "cosh")},
-    **{name: getattr(arb, name) for name in ("sin", "cos", "tanh", "atan", "erf")},
+    **{name: getattr(arb, name) for name in ("sin", "cos", "tanh", "asin", "atan", "atan2", "erf", "zeta")},
     "erfc": _erfc,
+    "precision": lambda: ctx.prec,
     "number": _number,
     "pi": arb.pi,
+    "catalan": arb.const_catalan,
+    "besseli": lambda order, x: x.bessel_i(order),
     "inf": arb.pos_inf,
     "nan": arb.nan,
     "divide": operator.truediv,

@@ -1,5 +1,6 @@
 """Formulas as a graph of elementary operations, in which equal subexpressions are one node."""
 
+from collections.abc import Container
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -101,11 +102,11 @@ class Graph:
             return any(map(self.is_nonnegative, arguments))
         return name in ("square", "absolute", "sqrt", "exp", "phi", "Phi", "moment", "sigmoid", "side", "step")
 
-    def needed_by(self, outputs: list[Node]) -> list[Node]:
-        """The nodes that the outputs depend on, in evaluation order."""
+    def needed_by(self, outputs: list[Node], given: Container[Node] = ()) -> list[Node]:
+        """The nodes that the outputs depend on, in evaluation order, not looking behind those given."""
         needed = set(outputs)
         for node in range(max(outputs, default=-1), -1, -1):
-            if node in needed:
+            if node in needed and node not in given:
                 needed.update(self.operations[node].arguments)
         return sorted(needed)
 

@@ -12,7 +12,7 @@ from derive.formulas.special import Phi, Sealed, Side, Sinc, T, Tail, fine_power
 from numerics.backends.graph import Graph, Node
 
 UNARY: dict[str, type] = {
-    **{name: getattr(sp, name) for name in ("exp", "log", "erf", "erfc", "gamma", "atan", "sign", "floor")},
+    **{name: getattr(sp, name) for name in ("exp", "log", "erf", "erfc", "gamma", "asin", "atan", "sign", "floor")},
     **{name: getattr(sp, name) for name in ("sin", "cos", "tan", "sinc", "sinh", "cosh", "tanh")},
     "absolute": sp.Abs,
     "phi": phi,
@@ -20,6 +20,8 @@ UNARY: dict[str, type] = {
     "step": step,
     "side": Side,
 }
+# These occur in closed forms, as constants; they have no rule for derivatives.
+_BINARY_NAMES = {sp.atan2: "atan2", sp.besseli: "besseli", sp.zeta: "zeta"}
 _UNARY_NAMES = {function: name for name, function in UNARY.items()}
 
 
@@ -63,7 +65,7 @@ class Lowering:
             return graph.apply("exp", graph.one)
         if atom is -sp.oo:
             return graph.negate(self(sp.oo))
-        name = {sp.pi: "pi", sp.oo: "inf", sp.nan: "nan"}.get(atom)
+        name = {sp.pi: "pi", sp.Catalan: "catalan", sp.oo: "inf", sp.nan: "nan"}.get(atom)
         if name is not None:
             return graph.apply(name)
         if atom.is_Symbol:
@@ -102,6 +104,8 @@ class Lowering:
             if isinstance(small, sp.exp):
                 return graph.apply("softplus", self(small.args[0]))
             return graph.apply("log1p", self(small))
+        if type(call) in _BINARY_NAMES and len(arguments) == 2:
+            return graph.apply(_BINARY_NAMES[type(call)], *map(self, arguments))
         if type(call) not in _UNARY_NAMES or len(arguments) != 1:
             raise _unsupported(call)
         return graph.apply(_UNARY_NAMES[type(call)], self(arguments[0]))

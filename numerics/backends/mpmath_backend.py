@@ -76,6 +76,7 @@ def _moment(x: mpf, order: mpf, previous: mpf, before: mpf) -> mpf:
 _PARTIAL: dict[str, Callable[..., Any]] = {
     **{name: getattr(mp, name) for name in ("sqrt", "floor", "log", "log1p", "power", "erf", "gamma", "atan")},
     **{name: getattr(mp, name) for name in ("sin", "cos", "tan", "sinc", "sinh", "cosh", "tanh", "sigmoid")},
+    **{name: getattr(mp, name) for name in ("asin", "atan2", "besseli", "zeta")},
     "divide": lambda a, b: a / b,
     "sign": lambda x: mpf(mp.sign(x)),
     "step": lambda x: mpf(int(x > 0)),
@@ -92,8 +93,10 @@ _PARTIAL: dict[str, Callable[..., Any]] = {
 
 PRIMITIVES: Primitives = {
     **{name: _real(function) for name, function in _PARTIAL.items()},
+    "precision": lambda: mp.prec,
     "number": _number,
     "pi": lambda: +mp.pi,
+    "catalan": lambda: +mp.catalan,
     "inf": lambda: mp.inf,
     "nan": lambda: mp.nan,
     "square": lambda x: x * x,

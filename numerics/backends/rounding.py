@@ -41,7 +41,7 @@ def _error(graph: Graph, node: Node, errors: dict[Node, Node]) -> Node:
         return graph.zero
     own = multiply(graph.apply("unit"), size(node))
     match name:
-        case "number" | "pi":
+        case "number" | "pi" | "catalan":
             carried = graph.zero
         case "add" | "subtract":
             carried = add(*inner)

@@ -5,14 +5,13 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import numerics
-from numerics.cli import options
+from numerics.cli import options, ridge
+from numerics.cli.options import EXIT_STATUS
 from numerics.cli.progress import showing_progress
-
-EXIT_STATUS = {"solved": 0, "no-solution": 1, "undecided": 3}
 
 app = Typer(
     name="derive",
-    help="Derive, solve, prove and tabulate sharp high-dimensional asymptotics.",
+    help="Derive, solve, prove and tabulate sharp asymptotics and approximation bounds.",
     epilog="Exit status: 0 answered, 1 no solution, 2 bad input, 3 undecided, 4 internal error.",
     add_completion=False,
     rich_markup_mode=None,
@@ -63,6 +62,9 @@ def solve(
     assignments: options.Assignments = None,
     digits: options.Digits = 15,
     certify: options.Certify = False,
+    free: Annotated[
+        str | None, Option("--for", metavar="NAME", help="Solve for this parameter, given OUTPUT=value.")
+    ] = None,
     timeout: options.Timeout = None,
     as_json: options.Json = False,
     format: options.Format = None,
@@ -75,10 +77,13 @@ def solve(
     from numerics.cli.console import Destination, read_assignments
     from numerics.report.single import solution_sheet
 
-    destination = Destination.of(as_json, format, output)
+    destination, point = Destination.of(as_json, format, output), read_assignments(assignments)
     try:
         with showing_progress():
-            solution = numerics.solve(model, read_assignments(assignments), digits, certify, timeout=timeout)
+            if free is None:
+                solution = numerics.solve(model, point, digits, certify, timeout=timeout)
+            else:
+                solution = numerics.solve_for(model, free, point, digits, certify, timeout=timeout)
     except numerics.SolveError as error:
         solution = error.solution
     destination.write_result(solution, solution_sheet)
@@ -156,6 +161,10 @@ def simulate(
         simulation = numerics.simulate(model, point, features, trials, seed or 0, digits=digits, timeout=timeout)
     destination.write_result(simulation, simulation_sheet)
     return EXIT_STATUS[simulation.status]
+
+
+app.command(context_settings=ridge.SETTINGS)(ridge.barron)
+app.command(context_settings=ridge.SETTINGS)(ridge.network)
 
 
 @app.command()

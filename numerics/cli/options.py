@@ -1,8 +1,10 @@
-"""The arguments and options that the commands share."""
+"""The arguments and options that the commands share, and their exit statuses."""
 
 from typing import Annotated
 
 from typer import Argument, Option
+
+EXIT_STATUS = {"solved": 0, "no-solution": 1, "undecided": 3}
 
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A name from `derive models`.")]
 Assignments = Annotated[

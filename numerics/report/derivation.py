@@ -17,13 +17,18 @@ from numerics.report.single import model_object
 def show(model: Model | str, parameters: Parameters | None = None, format: str = "text") -> str:
     """The derivation as "text", "latex" (which needs amsmath), "markdown" or "json", with any values put in."""
     model = as_model(model)
-    if format not in _WRITERS:
-        raise unknown_name("format for a derivation", format, _WRITERS)
+    if format not in (*_WRITERS, "json"):
+        raise unknown_name("format for a derivation", format, (*_WRITERS, "json"))
     named = by_name(parameters or {}, model.parameters)
     values = {p.symbol: read_value(p, named[p.name]) for p in model.parameters if p.name in named}
     given = [part for symbol, value in values.items() for part in (", ", equation(symbol, value))]
-    title = (model.title, *((" at ", *given[1:]) if given else ()))
-    return _WRITERS[format](model, title, steps_at(model, values))
+    title = (model.labelled_title, *((" at ", *given[1:]) if given else ()))
+    steps = steps_at(model, values)
+    return _json(model, steps) if format == "json" else write_steps(format, title, model.citation, steps)
+
+
+def write_steps(format: str, title: Prose, citation: str, steps: Sequence[Step]) -> str:
+    return _WRITERS[format](title, citation, steps)
 
 
 def _join(prose: Prose, words: Callable[[str], str], formula: Callable[[Basic], str]) -> str:
@@ -46,8 +51,8 @@ def _latex_prose(prose: Prose) -> str:
     return _join(prose, words, _inline)
 
 
-def _text(model: Model, title: Prose, steps: Sequence[Step]) -> str:
-    lines = [f"{model.name}: {_join(title, str, to_text)}", *textwrap.wrap(model.citation, 100)]
+def _text(title: Prose, citation: str, steps: Sequence[Step]) -> str:
+    lines = [_join(title, str, to_text), *textwrap.wrap(citation, 100)]
     for number, step in enumerate(steps, 1):
         explanation = _join(_explanation(step), str, to_text)
         lines += ["", f"{number}. {step.title}", textwrap.indent(textwrap.fill(explanation, 97), "   "), ""]
@@ -55,22 +60,22 @@ def _text(model: Model, title: Prose, steps: Sequence[Step]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _markdown(model: Model, title: Prose, steps: Sequence[Step]) -> str:
-    blocks = [f"## {_join(title, str, _inline)}", *filter(None, [model.citation])]
+def _markdown(title: Prose, citation: str, steps: Sequence[Step]) -> str:
+    blocks = [f"## {_join(title, str, _inline)}", *filter(None, [citation])]
     for number, step in enumerate(steps, 1):
         blocks += [f"### {number}. {step.title}", _join(_explanation(step), str, _inline)]
         blocks += [f"$${to_latex(formula)}$$" for formula in step.formulas]
     return "\n\n".join(blocks) + "\n"
 
 
-def _latex(model: Model, title: Prose, steps: Sequence[Step]) -> str:
+def _latex(title: Prose, citation: str, steps: Sequence[Step]) -> str:
     heading = [r"% Needs \usepackage{amsmath,amssymb}.", rf"\subsection*{{{_latex_prose(title)}}}"]
-    return "\n".join([*heading, latex_steps(model, steps)])
+    return "\n".join([*heading, latex_steps(citation, steps)])
 
 
-def latex_steps(model: Model, steps: Sequence[Step], omit: Sequence[int] = (), shown_in: str = "") -> str:
+def latex_steps(citation: str, steps: Sequence[Step], omit: Sequence[int] = (), shown_in: str = "") -> str:
     """`omit` numbers the steps that the reader has already seen in `shown_in`, which is LaTeX."""
-    blocks = [escape_latex(model.citation) + "."] if model.citation else []
+    blocks = [escape_latex(citation) + "."] if citation else []
     if omit:
         blocks[-1:] = [" ".join([*blocks[-1:], f"Steps {', '.join(map(str, omit))} are as in {shown_in}."])]
     for number, step in enumerate(steps, 1):
@@ -80,7 +85,7 @@ def latex_steps(model: Model, steps: Sequence[Step], omit: Sequence[int] = (), s
         formulas = "\n".join(_paired([to_latex(formula) for formula in step.formulas], step.formulas))
         blocks.append(
             f"\\paragraph{{{number}. {escape_latex(step.title)}.}}\n{_latex_prose(step.reason)}{assumed}\n"
-            f"\\begin{{gather*}}\n{formulas}\n\\end{{gather*}}"
+            + (f"\\begin{{gather*}}\n{formulas}\n\\end{{gather*}}" if formulas else "")
         )
     return "\n\n".join(blocks) + "\n"
 
@@ -100,7 +105,7 @@ def _paired(written: list[str], formulas: Sequence[Basic]) -> list[str]:
     return [line + r" \\" for line in lines[:-1]] + lines[-1:]
 
 
-def _json(model: Model, title: Prose, steps: Sequence[Step]) -> str:
+def _json(model: Model, steps: Sequence[Step]) -> str:
     written = [
         {
             "name": step.name,
@@ -114,4 +119,4 @@ def _json(model: Model, title: Prose, steps: Sequence[Step]) -> str:
     return json.dumps({**model_object(model), "model": model.name, "steps": written}, indent=2) + "\n"
 
 
-_WRITERS = {"text": _text, "latex": _latex, "markdown": _markdown, "json": _json}
+_WRITERS = {"text": _text, "latex": _latex, "markdown": _markdown}

@@ -10,6 +10,7 @@ from pathlib import Path
 from derive.errors import InputError, quoted
 from numerics.inputs.arguments import whole_number
 from numerics.report.files import check_writable, write_file
+from numerics.report.ridge_part import write_ridge_part
 from numerics.report.svm_figures import Simulator
 from numerics.report.svm_part import write_svm_part
 from numerics.simulation.trials import MAX_SEED, MAX_TRIALS, TRIALS
@@ -22,7 +23,7 @@ _PREAMBLE = r"""\documentclass[10pt]{article}
 \usepackage{amsmath,amssymb,booktabs,float,graphicx}
 \usepackage[font=small,labelfont=bf,skip=5pt]{caption}
 \allowdisplaybreaks
-\title{Sharp asymptotics of hard- and soft-margin support vector machines}
+\title{Sharp asymptotics and approximation bounds}
 \author{Derived, solved and certified by sharpbounds}
 \date{}
 \begin{document}
@@ -89,4 +90,4 @@ def _compile(folder: Path) -> str:
 
 
 def _write_parts(folder: Path, simulator: Simulator) -> str:
-    return write_svm_part(folder, simulator)
+    return write_svm_part(folder, simulator) + "\n" + write_ridge_part(folder, simulator.trials, simulator.seed)

@@ -199,6 +199,7 @@ def number_cell(value: mpf, known: int, digits: int | None, decimals: int | None
 def _notes(tables: Sequence[Table], constants: dict[str, Expr], digits: int) -> tuple[str, ...]:
     fixed_at = ", ".join(f"{name} = {exact_decimal(value, digits)}" for name, value in constants.items())
     notes = [", ".join(table.model.name for table in tables) + (f" at {fixed_at}" if fixed_at else "")]
+    notes += [f"{t.model.name} [{t.model.origin}]: {t.model.citation}." for t in tables if t.model.origin]
     if all(table._rows.certify for table in tables):
         notes.append("Every value of the limit is certified to within one unit of its last digit.")
     for table in tables:

@@ -43,7 +43,9 @@ def _text(sheet: Sheet) -> str:
 def _markdown(sheet: Sheet) -> str:
     (header, *rows), numeric = _aligned(sheet)
     rule = ["-" * (len(text) - 1) + "-:"[right] for text, right in zip(header, numeric, strict=True)]
-    lines = [f"| {' | '.join(line)} |" for line in (header, rule, *rows)]
+    lines = [
+        "| " + " | ".join(re.sub(r"([*|])", r"\\\1", text) for text in line) + " |" for line in (header, rule, *rows)
+    ]
     if sheet.caption:
         lines += ["", re.sub(r"([\\`*_\[\]<>|#$&~])", r"\\\1", " ".join(sheet.caption.split()))]
     return "\n".join(lines) + "\n"
@@ -101,6 +103,8 @@ def _latex_cells(row: tuple[Cell, ...]) -> Iterator[str]:
 
 
 def _latex_cell(cell: Cell) -> str:
+    if cell.latex is not None:
+        return cell.latex
     if not cell.is_number:
         return "{--}" if cell.missing else f"{{{escape_latex(cell.text)}}}"
     spread = "" if cell.stderr is None else rf" \pm {latex_number(cell.stderr)}"

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from derive.formulas.printing import escape_latex, latex_name
+from sympy import Basic
+
+from derive.formulas.printing import escape_latex, latex_name, to_latex, to_text
 
 
 class Label(NamedTuple):
@@ -30,6 +32,15 @@ class Cell(NamedTuple):
     is_number: bool = True
     stderr: str | None = None
     missing: bool = False
+    latex: str | None = None
+
+    @classmethod
+    def words(cls, text: str) -> "Cell":
+        return cls(text, is_number=False)
+
+    @classmethod
+    def formula(cls, expression: Basic) -> "Cell":
+        return cls(to_text(expression), is_number=False, latex=f"${to_latex(expression)}$")
 
 
 UNDEFINED = Cell("undefined", is_number=False, missing=True)
@@ -44,6 +55,10 @@ class Sheet:
     notes: tuple[str, ...] = ()
     caption: str | None = None
     label: str | None = None
+
+
+def plain_headers(*names: str) -> tuple[tuple[Label, ...], ...]:
+    return tuple((Label.words(name),) for name in names)
 
 
 def latex_number(text: str) -> str:

@@ -9,20 +9,12 @@ from sympy import Expr
 from derive.formulas.printing import to_text
 from derive.model import Model
 from numerics.report.layout import number_cell
-from numerics.report.sheet import UNDEFINED, Cell, Label, Sheet
+from numerics.report.sheet import UNDEFINED, Cell, Sheet, plain_headers
 from numerics.results.decimals import exact_decimal, mean_with_error
 from numerics.results.solution import JSON_VERSION, Solution
 
 if TYPE_CHECKING:
     from numerics.simulation.trials import Simulation
-
-
-def _words(text: str) -> Cell:
-    return Cell(text, is_number=False)
-
-
-def _headers(*names: str) -> tuple[tuple[Label, ...], ...]:
-    return tuple((Label.words(name),) for name in names)
 
 
 def _title(model: str, parameters: Mapping[str, Expr], digits: int) -> str:
@@ -33,12 +25,15 @@ def solution_sheet(solution: Solution) -> Sheet:
     notes = [_title(solution.model, solution.parameters, solution.digits)]
     if solution.phase:
         notes.append(f"Phase: {solution.phase}" + (f" ({solution.message})" if solution.message else ""))
+    elif solution.message:
+        notes.append(solution.message)
     if solution.certified:
         notes.append("Certified: each true value is within one unit of the last digit shown.")
     rows = tuple(
-        (_words(name), number_cell(value, solution.digits, solution.digits)) for name, value in solution.values.items()
+        (Cell.words(name), number_cell(value, solution.digits, solution.digits))
+        for name, value in solution.values.items()
     )
-    return Sheet(_headers("output", "value"), rows, tuple(notes))
+    return Sheet(plain_headers("output", "value"), rows, tuple(notes))
 
 
 def simulation_sheet(simulation: "Simulation") -> Sheet:
@@ -51,8 +46,8 @@ def simulation_sheet(simulation: "Simulation") -> Sheet:
     for name, estimate in simulation.values.items():
         measured = map(Cell, mean_with_error(estimate.mean, estimate.stderr))
         theory = number_cell(estimate.theory, simulation.digits, simulation.digits)
-        rows.append((_words(name), theory, *((UNDEFINED,) * 2 if math.isnan(estimate.mean) else measured)))
-    return Sheet(_headers("output", "theory", "mean", "stderr"), tuple(rows), notes)
+        rows.append((Cell.words(name), theory, *((UNDEFINED,) * 2 if math.isnan(estimate.mean) else measured)))
+    return Sheet(plain_headers("output", "theory", "mean", "stderr"), tuple(rows), notes)
 
 
 def model_object(model: Model) -> dict[str, Any]:
@@ -61,10 +56,12 @@ def model_object(model: Model) -> dict[str, Any]:
         "name": model.name,
         "title": model.title,
         "citation": model.citation,
+        "origin": model.origin and str(model.origin),
         "parameters": {
             p.name: {
                 "domain": to_text(p.domain),
                 "default": None if p.default is None else exact_decimal(p.default, 17),
+                "integer": p.integer,
                 "description": p.description,
             }
             for p in model.parameters
@@ -76,16 +73,18 @@ def model_object(model: Model) -> dict[str, Any]:
 
 def _described_parameters(model: Model) -> list[str]:
     return [
-        f"{p.name} in {to_text(p.domain)}" + ("" if p.default is None else f", default {to_text(p.default)}")
+        f"{p.name}{' whole,' * p.integer} in {to_text(p.domain)}"
+        + ("" if p.default is None else f", default {to_text(p.default)}")
         for p in model.parameters
     ]
 
 
 def models_sheet(models: Sequence[Model]) -> Sheet:
     rows = tuple(
-        tuple(map(_words, (m.name, m.title, "; ".join(_described_parameters(m)), ", ".join(m.outputs)))) for m in models
+        tuple(map(Cell.words, (m.name, m.labelled_title, "; ".join(_described_parameters(m)), ", ".join(m.outputs))))
+        for m in models
     )
-    return Sheet(_headers("model", "title", "parameters", "outputs"), rows)
+    return Sheet(plain_headers("model", "title", "parameters", "outputs"), rows)
 
 
 def models_text(models: Sequence[Model]) -> str:
@@ -93,7 +92,7 @@ def models_text(models: Sequence[Model]) -> str:
     blocks = []
     for model in models:
         described = zip(_described_parameters(model), model.parameters, strict=True)
-        lines = [f"{model.name}: {model.title}", *(f"  {text:<32}{p.description}" for text, p in described)]
+        lines = [f"{model.name}: {model.labelled_title}", *(f"  {text:<32}{p.description}" for text, p in described)]
         lines.append(f"  outputs: {', '.join(model.outputs)}")
         if model.phases:
             lines.append(f"  phases: {', '.join(f'{p.name} ({to_text(p.condition)})' for p in model.phases)}")

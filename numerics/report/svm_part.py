@@ -11,10 +11,12 @@ from numerics.monitor import listening, with_progress
 from numerics.report import svm_figures
 from numerics.report.derivation import latex_steps
 from numerics.report.files import write_file
+from numerics.report.floats import floating
 from numerics.report.svm_figures import Simulator
 from numerics.solvers.sweep import tabulate
 
-_SCOPE = r"""\section{The problem}
+_SCOPE = r"""\part{Hard- and soft-margin support vector machines}
+\section{The problem}
 A sample of class $y = \pm 1$ is $x = y\boldsymbol{\mu} + \sigma z$ in $p$ dimensions, where $z$ is standard normal
 and $\lVert\boldsymbol{\mu}\rVert = \mu$. Class~1 has the label $1$ and the share $\pi_1$; class~0 has the rest.
 There are $n$ samples, and $n/p \to \delta$. The two machines are
@@ -90,14 +92,7 @@ def _derivations(folder: Path) -> Iterator[str]:
 def _without_repeats(model: Model, earlier: Model | None) -> str:
     repeated = [n for n, step in enumerate(model.steps, 1) if earlier is not None and step in earlier.steps]
     return latex_steps(
-        model, model.steps, omit=repeated, shown_in=rf"Section~\ref{{sec:{earlier.name}}}" if earlier else ""
-    )
-
-
-def _float(kind: str, name: str, caption: str, content: str) -> str:
-    parts = [rf"\caption{{{caption}}}\label{{{kind}:{name}}}", content]
-    return "\n".join(
-        [rf"\begin{{{kind}}}[H]\centering", *(parts if kind == "table" else parts[::-1]), rf"\end{{{kind}}}"]
+        model.citation, model.steps, omit=repeated, shown_in=rf"Section~\ref{{sec:{earlier.name}}}" if earlier else ""
     )
 
 
@@ -110,7 +105,7 @@ def _tables(folder: Path, simulator: Simulator) -> Iterator[str]:
         style = listing.style if {"digits", "decimals"} & set(listing.style) else {**listing.style, "digits": 6}
         write_file(folder / "tables" / f"{listing.name}.tex", comparison.to_latex(**style))
         write_file(folder / "tables" / f"{listing.name}.csv", comparison.to_csv(columns=style.get("columns")))
-        yield _float("table", listing.name, listing.caption, rf"\small\input{{tables/{listing.name}}}")
+        yield floating("table", listing.name, listing.caption, rf"\small\input{{tables/{listing.name}}}")
 
 
 def _figures(folder: Path, simulator: Simulator) -> Iterator[str]:
@@ -129,4 +124,4 @@ def _figures(folder: Path, simulator: Simulator) -> Iterator[str]:
     for name, caption, draw in with_progress("figures", figures):
         with listening(None):
             draw(folder / "figures" / f"{name}.pdf", simulator)
-        yield _float("figure", name, caption, rf"\includegraphics[width=\linewidth]{{figures/{name}}}")
+        yield floating("figure", name, caption, rf"\includegraphics[width=\linewidth]{{figures/{name}}}")

@@ -7,7 +7,7 @@ import numpy as np
 from flint import arb
 from sympy import Expr
 
-from derive.model import Model, Phase, PhaseKind, Scope
+from derive.model import Model, Phase, PhaseKind, Scope, with_counts
 from numerics.backends.lambdify import evaluate_exact
 from numerics.backends.precision import bits_for, working_precision
 from numerics.monitor import OutOfTime, Unsettled, listening
@@ -45,19 +45,19 @@ class PointSolver:
     def solve(
         self, model: Model, point: Point, digits: int, certify: bool, guess: Mapping[str, float] | None = None
     ) -> Answer:
-        phase, boundaries = self._prove_phase(model, point) if model.phases else (None, {})
+        phase, boundaries = self.prove_phase(model, point) if model.phases else (None, {})
         if phase is not None and phase.kind is PhaseKind.NO_SOLUTION:
             return Answer(phase, None, boundaries)
         if phase is not None and phase.kind is PhaseKind.CLOSED_FORM:
             system = closed_form_system(model, phase, False)
         else:
             holding = (s for s in symmetries_of(model) if point[s.parameter.name] == s.value)
-            system = system_for(model, tuple(holding), False)
+            system = system_for(with_counts(model, point) if model.is_discrete else model, tuple(holding), False)
         values = [point[parameter.name] for parameter in model.parameters]
         outputs = _solve_system(system, values, bits_for(digits + _GUARD_DIGITS), certify, guess)
         return Answer(phase, {name: outputs[name] for name in model.outputs}, boundaries)
 
-    def _prove_phase(self, model: Model, point: Point) -> tuple[Phase, dict[str, arb]]:
+    def prove_phase(self, model: Model, point: Point) -> tuple[Phase, dict[str, arb]]:
         values = [point[parameter.name] for parameter in model.parameters]
         for digits in _BOUNDARY_DIGITS:
             boundaries = {name: self._boundary(model, name, point, digits) for name in model.boundaries}

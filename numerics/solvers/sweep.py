@@ -40,7 +40,8 @@ def sweep(
     asked = check_digits(digits) if digits is not None else DEFAULT_DIGITS if certify else None
     rows = Rows.blank(model, values, common_shape(values), asked or FLOAT_DIGITS, certify)
     with time_limit(check_timeout(timeout)), suppress(OutOfTime):
-        for run, answers in solve_grid(model, [v.rounded for v in values.values()], rows.shape):
+        runs = () if model.is_discrete else solve_grid(model, [v.rounded for v in values.values()], rows.shape)
+        for run, answers in runs:
             rows.store_floats(run, answers)
             report_progress("points", run.stop, len(rows))
         if asked is not None:

@@ -14,21 +14,10 @@ from derive import Phi, T, phi
 from derive.cgmt import symbols
 from derive.cgmt.collapse import a, c, major, minor
 from derive.cgmt.estimator import POSITIVE, Estimator, Mixture
-from derive.cgmt.operators import (
-    Conjugate,
-    Dot,
-    Entry,
-    Envelope,
-    Maximum,
-    Minimum,
-    Norm,
-    SampleSum,
-    objective_of,
-    the,
-    write_out_classes,
-)
+from derive.cgmt.operators import Conjugate, Dot, Entry, Envelope, Norm, SampleSum, objective_of, the, write_out_classes
 from derive.cgmt.scalarize import scalarize
 from derive.cgmt.symbols import V, a_y, bias, delta, eta, mu, pi1, q0, rho, sigma, t, w, xi, y
+from derive.formulas.operators import Maximum, Minimum
 from derive.model import Variable
 
 SOFT, HARD = derive.load("soft-svm"), derive.load("hard-svm")

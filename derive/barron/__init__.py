@@ -1,0 +1,1 @@
+"""Spectra, Barron norms, the ridge representation and its approximation bounds."""

@@ -1,0 +1,139 @@
+"""The pieces of a Fourier measure F, with f(x) = Re ∫ exp(iω·x) F(dω).
+
+So f = ∫ A cos(ω·x + β), where A is the modulus of F and β its argument.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+
+import sympy as sp
+from sympy import Expr
+
+from derive.barron.profiles import Profile, s
+
+nu = sp.Symbol("nu", real=True)
+
+Vector = tuple[Expr, ...]
+
+
+def normal_phase(magnitude: Expr, phase: Expr) -> tuple[Expr, Expr]:
+    """The same complex number with whole multiples of π moved from the phase into the sign."""
+    phase = sp.expand(phase)
+    turns = sp.floor(phase.coeff(sp.pi).as_coeff_Add()[0])
+    return (-1) ** turns * magnitude, phase - turns * sp.pi
+
+
+def length(vector: Iterable[Expr]) -> Expr:
+    return sp.Add(*map(sp.Abs, vector))
+
+
+@dataclass(frozen=True)
+class Atom:
+    """A point mass amplitude·exp(i·phase). The amplitude is real and may be negative."""
+
+    frequency: Vector
+    amplitude: Expr
+    phase: Expr
+
+
+@dataclass(frozen=True)
+class Bump:
+    """amplitude · transform((ν - centre)/width)/width · exp(i(phase + slope·ν)), with a positive width."""
+
+    profile: Profile
+    power: int
+    centre: Expr
+    width: Expr
+    amplitude: Expr
+    phase: Expr
+    slope: Expr
+
+    @property
+    def height(self) -> Expr:
+        standard = (nu - self.centre) / self.width
+        return self.amplitude / self.width * self.profile.transform(self.power).xreplace({s: standard})
+
+
+@dataclass(frozen=True)
+class Line:
+    """A density in ν on the frequencies offset + ν·direction."""
+
+    offset: Vector
+    direction: Vector
+    bumps: tuple[Bump, ...]
+
+    @property
+    def frequency(self) -> Vector:
+        return tuple(start + nu * step for start, step in zip(self.offset, self.direction, strict=True))
+
+    @cached_property
+    def common_phase(self) -> Expr | None:
+        """A phase, linear in ν, that leaves the density real."""
+        phases = {bump.phase + bump.slope * nu for bump in self.bumps}
+        return phases.pop() if len(phases) == 1 else None
+
+    @cached_property
+    def density(self) -> tuple[Expr, Expr]:
+        """The real and imaginary parts, after dividing by exp(i·common_phase) if there is one."""
+        angles = [sp.S.Zero if self.common_phase is not None else b.phase + b.slope * nu for b in self.bumps]
+        real, imaginary = (
+            sp.Add(*(bump.height * turn(angle) for bump, angle in zip(self.bumps, angles, strict=True)))
+            for turn in (sp.cos, sp.sin)
+        )
+        return real, imaginary
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A measure on the frequencies of some coordinates. Its atoms and lines have no mass in common.
+
+    If it is `truncated`, it lacks the far terms of a series, and `known_moments` may hold the whole series'.
+    """
+
+    axes: tuple[int, ...]
+    atoms: tuple[Atom, ...] = ()
+    lines: tuple[Line, ...] = ()
+    truncated: bool = False
+    known_moments: tuple[Expr, ...] | None = None
+
+
+class Layout(Enum):
+    """Where a part's factors sit. All but the first place one factor of one coordinate, whatever the dimension."""
+
+    EXPLICIT = "on its own coordinates"
+    PRODUCT = "multiplied over the coordinates"
+    SUM = "summed over the coordinates"
+    RIDGE = "along the sum of the coordinates"
+
+
+@dataclass(frozen=True)
+class Part:
+    """The measure of a product of functions: its factors' frequencies are independent, and add."""
+
+    coefficient: Expr
+    factors: tuple[Factor, ...]
+    layout: Layout = Layout.EXPLICIT
+    dimension: Expr = sp.S.One
+
+    @property
+    def copies(self) -> Expr:
+        """How many times the measure is added up."""
+        return self.dimension if self.layout is Layout.SUM else sp.S.One
+
+    @property
+    def repeats(self) -> Expr:
+        """How many independent times each factor occurs."""
+        return self.dimension if self.layout is Layout.PRODUCT else sp.S.One
+
+    @property
+    def stretch(self) -> Expr:
+        """‖ω‖₁ over the length of the factors' own frequencies."""
+        return self.dimension if self.layout is Layout.RIDGE else sp.S.One
+
+    @property
+    def is_separable(self) -> bool:
+        """Whether the factors share no coordinate, so that their frequencies' lengths add."""
+        axes = [axis for factor in self.factors for axis in factor.axes]
+        return len(axes) == len(set(axes))

@@ -1,0 +1,87 @@
+"""The parameters that the bounds share, and a bound as a `Model`."""
+
+from collections.abc import Mapping
+
+import sympy as sp
+from sympy import Basic, Expr, Symbol
+
+from derive.barron.target import d
+from derive.model import Model, Origin, Prose, Scope, Step, Variable, equation
+
+PAPER = (
+    "Klusowski and Barron, Approximation by Combinations of ReLU and Squared ReLU Ridge Functions with "
+    "l1 and l0 Controls, arXiv 1607.07819"
+)
+
+m, m0, q, n, p, s = (Symbol(name, positive=True, integer=True) for name in ("m", "m0", "q", "n", "p", "s"))
+k = Symbol("k", nonnegative=True, integer=True)
+v, v1, v2, v3, v_s = (Symbol(name, nonnegative=True) for name in ("v", "v1", "v2", "v3", "v_s"))
+c, A = (Symbol(name, positive=True) for name in ("c", "A"))
+
+V = v / sp.factorial(k)
+"""The budget of the outer weights."""
+
+_CITATIONS = {
+    Origin.PAPER: f"Stated in the introduction of {PAPER}",
+    Origin.RECALLED: f"Recalled from {PAPER}, and not checked against its text",
+    Origin.OURS: "Proved for sharpbounds; the manual has the proof",
+}
+
+
+def whole(symbol: Symbol, least: int, most: Expr | int, description: str) -> Variable:
+    return Variable(symbol, sp.Interval(least, most), description, integer=True)
+
+
+def power_from(least: int) -> Variable:
+    return whole(k, least, 2, "the activation's power: 0 step, 1 ReLU, 2 squared ReLU")
+
+
+def dimension(least: int = 1, most: Expr | int = sp.oo) -> Variable:
+    return whole(d, least, most, "dimension")
+
+
+_NONNEGATIVE, _POSITIVE = sp.Interval(0, sp.oo), sp.Interval.open(0, sp.oo)
+_USUAL = (
+    Variable(c, _POSITIVE, "a constant that the source leaves unspecified"),
+    Variable(A, _POSITIVE, "a constant that the source leaves unspecified"),
+    Variable(v, _NONNEGATIVE, "mass of the representation, of order k + 1"),
+    *(Variable(norm, _NONNEGATIVE, f"Barron norm of order {norm.name[1]}") for norm in (v1, v2, v3)),
+    Variable(v_s, _NONNEGATIVE, "Barron norm of order k + 1"),
+    power_from(0),
+    whole(s, 2, 3, "order of the Barron norm"),
+    whole(p, 2, sp.oo, "the error is in L^p, for an even p"),
+    dimension(),
+    whole(n, 1, sp.oo, "samples"),
+    whole(m, 1, sp.oo, "terms"),
+    whole(m0, 1, sp.oo, "non-zero inner weights of a term"),
+    whole(q, 1, 10**9, "cells along each side of the grid"),
+)
+
+
+def bound(
+    name: str,
+    title: str,
+    origin: Origin,
+    outputs: Mapping[str, Expr],
+    reason: Prose,
+    assumption: Prose,
+    narrowed: tuple[Variable, ...] = (),
+    earlier: tuple[Step, ...] = (),
+    shown: tuple[Basic, ...] | None = None,
+) -> Model:
+    """`narrowed` replaces the usual domains. `shown` replaces the outputs in the last step."""
+    used = set().union(*(value.free_symbols for value in outputs.values()))
+    own = {variable.symbol: variable for variable in narrowed}
+    formulas = shown or tuple(equation(Symbol(output), value) for output, value in outputs.items())
+    return Model(
+        name=f"ridge-{name}",
+        title=title,
+        parameters=tuple(own.get(usual.symbol, usual) for usual in _USUAL if usual.symbol in used),
+        unknowns=(),
+        equations={},
+        outputs=outputs,
+        steps=(*earlier, Step("result", "Result", formulas, reason, assumption)),
+        citation=_CITATIONS[origin],
+        scope=Scope.OPTIMUM,
+        origin=origin,
+    )

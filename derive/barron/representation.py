@@ -1,0 +1,120 @@
+"""Taylor's remainder as an integral over ridge functions, and the mass of that integral's measure.
+
+For one wave g(z) = cos(cz + β) with c = ‖ω‖₁, z = a·x and a = ω/c. The power k is the activation's, and s = k + 1.
+"""
+
+from collections import defaultdict
+from functools import cache, reduce
+
+import sympy as sp
+from sympy import Expr
+
+from derive.barron.measure import Factor, Part, length, normal_phase
+
+c = sp.Symbol("c", positive=True)
+beta, z, t, u = sp.symbols("beta z t u", real=True)
+n = sp.Symbol("n", positive=True, integer=True)
+
+_MOST_WAVES = 3000
+
+_half_turns = sp.floor(u / sp.pi + sp.S.Half)
+ARC = 2 * _half_turns + sp.sin(u - sp.pi * _half_turns)
+"""S(u) = ∫₀ᵘ |cos|."""
+
+ARC_SLOPE = 2 / sp.pi
+ARC_COEFFICIENT = 2 * (-1) ** (n + 1) / (sp.pi * n * (4 * n**2 - 1))
+"""S(u) = ARC_SLOPE·u + Σ ARC_COEFFICIENT·sin(2nu)."""
+
+
+def angle(power: int) -> Expr:
+    """θ, for which the s-th derivative of the wave is c^s cos(ct + θ)."""
+    return beta + (power + 1) * sp.pi / 2
+
+
+def wave_mass(power: int, arc: Expr = ARC) -> Expr:
+    """∫ |g⁽ˢ⁾(t)| dt over [-1, 1]."""
+    return c**power * (arc.xreplace({u: angle(power) + c}) - arc.xreplace({u: angle(power) - c}))
+
+
+def position(power: int, share: Expr) -> Expr:
+    """The t in [-1, 1] below which a wave has that share of its mass."""
+    start, end = (ARC.xreplace({u: angle(power) + side * c}) for side in (-1, 1))
+    arc = start + share * (end - start)
+    turns = sp.floor((arc + 1) / 2)
+    return (sp.pi * turns + sp.asin(sp.Max(-1, sp.Min(1, arc - 2 * turns))) - angle(power)) / c
+
+
+def ridge_weights(power: int) -> tuple[Expr, Expr]:
+    """What multiplies (z - t)₊ᵏ/k! and (-z - t)₊ᵏ/k!, for t in [0, 1]."""
+    derivative = c ** (power + 1) * sp.cos(c * t + angle(power))
+    return derivative, (-1) ** (power + 1) * derivative.xreplace({t: -t})
+
+
+@cache
+def representation_holds(power: int) -> bool:
+    """Whether g - Taylor_k g is the ridge integral, on each side of z = 0, where only one of the ramps is not zero."""
+    wave = sp.cos(c * z + beta)
+    remainder = wave - sum(wave.diff(z, j).subs(z, 0) * z**j / sp.factorial(j) for j in range(power + 1))
+    for side, weight in zip((1, -1), ridge_weights(power), strict=True):
+        integrand = weight * (side * z - t) ** power / sp.factorial(power)
+        antiderivative = _by_parts(weight, (side * z - t) ** power / sp.factorial(power))
+        integral = antiderivative.subs(t, side * z) - antiderivative.subs(t, 0)
+        if sp.expand(antiderivative.diff(t) - integrand) != 0 or sp.expand(integral - remainder, trig=True) != 0:
+            return False
+    return True
+
+
+def _by_parts(wave: Expr, polynomial: Expr) -> Expr:
+    """An antiderivative of their product. A wave's own is minus its derivative over c²."""
+    if polynomial == 0:
+        return sp.S.Zero
+    integrated = -wave.diff(t) / c**2
+    return integrated * polynomial - _by_parts(integrated, polynomial.diff(t))
+
+
+Waves = dict[tuple[Expr, Expr], Expr]
+"""Total amplitudes by (c, β modulo π), which is all that the mass depends on."""
+
+NO_WAVE: Waves = {(sp.S.Zero, sp.S.Zero): sp.S.One}
+
+
+def combined_waves(factors: list[Factor], repeats: Expr = sp.S.One) -> Waves | None:
+    """The atoms of a product of factors on separate coordinates, or None if they are too many to list."""
+
+    def multiply(left: Waves | None, right: Waves | None) -> Waves | None:
+        if left is None or right is None or len(left) * len(right) > _MOST_WAVES:
+            return None
+        total: dict[tuple[Expr, Expr], list[Expr]] = defaultdict(list)
+        for (c1, phase1), first in left.items():
+            for (c2, phase2), second in right.items():
+                total[c1 + c2, normal_phase(sp.S.One, phase1 + phase2)[1]].append(first * second)
+        return {key: sp.Add(*amplitudes) for key, amplitudes in total.items()}
+
+    def own(factor: Factor) -> Waves | None:
+        waves: Waves = defaultdict(int)
+        for atom in factor.atoms:
+            waves[length(atom.frequency), atom.phase] += sp.Abs(atom.amplitude)
+        return waves
+
+    once = reduce(multiply, map(own, factors)) if factors else NO_WAVE
+    if not repeats.is_Integer:
+        if once is None or len(once) > 1 or any(phase != 0 for _, phase in once):
+            return None
+        return {(repeats * size, phase): amplitude**repeats for (size, phase), amplitude in once.items()}
+    result = once
+    for bit in f"{int(repeats):b}"[1:]:
+        result = multiply(result, result)
+        result = multiply(result, once) if bit == "1" else result
+    return result
+
+
+def atomic_mass(part: Part, power: int) -> Expr | None:
+    """A part's mass in closed form, if it has only atoms and all of them are there."""
+    if any(factor.lines or factor.truncated for factor in part.factors):
+        return None
+    waves = combined_waves(list(part.factors), part.repeats)
+    if waves is None:
+        return None
+    mass = wave_mass(power)
+    masses = (a * mass.xreplace({c: part.stretch * size, beta: phase}) for (size, phase), a in waves.items())
+    return abs(part.coefficient) * part.copies * sp.Add(*masses)

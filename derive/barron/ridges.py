@@ -1,0 +1,118 @@
+"""Recognising a product of the table's functions, each of a linear form in the coordinates."""
+
+from dataclasses import dataclass
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.barron.measure import Vector
+from derive.barron.profiles import CAUCHY, GAUSSIAN, LAPLACE, SECH, SINC, Profile, u
+from derive.errors import InputError
+from derive.formulas.printing import to_text
+
+Variables = tuple[Symbol, ...]
+
+
+def no_spectrum(expression: Expr, reason: str = "") -> InputError:
+    remedy = "build it from sin, cos, Gaussians, 1/(1+x^2), sech, sinc and exp(cos(x)) of linear forms"
+    return InputError(f"cannot find the spectrum of {to_text(expression)[:200]}{reason}; {remedy}")
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """profile(direction·x + shift). The profiles are even, so the direction's first entry is made positive."""
+
+    profile: Profile
+    direction: Vector
+    shift: Expr
+
+    @classmethod
+    def of(cls, profile: Profile, argument: Expr, variables: Variables, within: Expr) -> "Ridge":
+        direction, shift = linear_form(argument, variables, within)
+        first = next(entry for entry in direction if entry != 0)
+        if not (first.is_positive or first.is_negative):
+            raise no_spectrum(within, f", since the sign of {to_text(first)} is not known")
+        side = 1 if first.is_positive else -1
+        return cls(profile, tuple(side * entry for entry in direction), side * shift)
+
+    def argument(self, variables: Variables) -> Expr:
+        return sp.Add(*(a * x for a, x in zip(self.direction, variables, strict=True)), self.shift)
+
+    def function(self, variables: Variables) -> Expr:
+        return self.profile.function.xreplace({u: self.argument(variables)})
+
+
+def linear_form(expression: Expr, variables: Variables, within: Expr) -> tuple[Vector, Expr]:
+    expanded = sp.expand(expression)
+    present = expanded.free_symbols
+    direction = tuple(expanded.diff(x) if x in present else sp.S.Zero for x in variables)
+    if not expanded.is_polynomial(*variables) or any(entry.has(*variables) for entry in direction):
+        raise no_spectrum(within, ", whose argument is not linear")
+    return direction, expanded.xreplace(dict.fromkeys(variables, sp.S.Zero))
+
+
+def find_ridges(product: Expr, variables: Variables) -> tuple[Expr, tuple[Ridge, ...]]:
+    """A constant and ridges in independent directions whose product is the one given."""
+    constant, exponent, ridges = sp.S.One, sp.S.Zero, []
+    for factor in sp.Mul.make_args(product):
+        if not factor.has(*variables):
+            constant *= factor
+        elif isinstance(factor, sp.exp):
+            exponent += factor.args[0]
+        elif isinstance(factor, sp.sech | sp.sinc):
+            ridges.append(Ridge.of(SECH if isinstance(factor, sp.sech) else SINC, factor.args[0], variables, factor))
+        elif factor.is_Pow and factor.exp == -1 and isinstance(factor.base, sp.cosh):
+            ridges.append(Ridge.of(SECH, factor.base.args[0], variables, factor))
+        elif factor.is_Pow and factor.exp == -1 and factor.base.is_polynomial(*variables):
+            content, irreducibles = sp.factor_list(factor.base, *variables)
+            constant /= content
+            for quadratic in (base for base, count in irreducibles for _ in range(count)):
+                scale, ridge = _cauchy(quadratic, variables, factor)
+                constant, ridges = constant * scale, [*ridges, ridge]
+        else:
+            raise no_spectrum(factor)
+    scale, from_exponent = _exponentials(exponent, variables)
+    ridges += from_exponent
+    if len(ridges) > 1 and sp.Matrix([ridge.direction for ridge in ridges]).rank(simplify=True) < len(ridges):
+        raise no_spectrum(product, ", whose factors are not in independent directions")
+    return constant * scale, tuple(sorted(ridges, key=lambda ridge: sp.default_sort_key(ridge.direction)))
+
+
+def _cauchy(quadratic: Expr, variables: Variables, within: Expr) -> tuple[Expr, Ridge]:
+    squares, rest = _complete_squares(quadratic, variables, within)
+    if len(squares) != 1 or rest.has(*variables) or not rest.is_positive:
+        raise no_spectrum(within)
+    return 1 / rest, Ridge.of(CAUCHY, squares[0] / sp.sqrt(rest), variables, within)
+
+
+def _exponentials(exponent: Expr, variables: Variables) -> tuple[Expr, list[Ridge]]:
+    within, ridges = sp.exp(exponent), []
+    rest = sp.expand(exponent)
+    for cusp in (part for part in rest.atoms(sp.Abs) if part.has(*variables)):
+        rate = -rest.coeff(cusp)
+        if not rate.is_positive or rate.has(*variables):
+            raise no_spectrum(within)
+        ridges.append(Ridge.of(LAPLACE, rate * cusp.args[0], variables, within))
+        rest = sp.expand(rest + rate * cusp)
+    squares, rest = _complete_squares(-2 * rest, variables, within)
+    if rest.has(*variables):
+        raise no_spectrum(within, ", which grows exponentially")
+    return sp.exp(-rest / 2), ridges + [Ridge.of(GAUSSIAN, square, variables, within) for square in squares]
+
+
+def _complete_squares(quadratic: Expr, variables: Variables, within: Expr) -> tuple[list[Expr], Expr]:
+    """Linear forms whose squares, with the rest, add up to the quadratic."""
+    rest, squares = sp.expand(quadratic), []
+    if not rest.is_polynomial(*variables) or (rest.has(*variables) and sp.Poly(rest, *variables).total_degree() > 2):
+        raise no_spectrum(within)
+    for x in variables:
+        curvature = sp.factor(rest.coeff(x, 2))
+        if curvature == 0:
+            continue
+        if not curvature.is_positive:
+            raise no_spectrum(within, ", which is not known to decay in every direction")
+        slope = rest.diff(x) / 2
+        squares.append(sp.expand(slope / sp.sqrt(curvature)))
+        rest = sp.expand(rest - slope**2 / curvature)
+        rest = sp.expand(sp.cancel(rest)) if rest.has(x) else rest
+    return squares, rest

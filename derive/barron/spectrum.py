@@ -1,0 +1,118 @@
+"""`spectrum`: a target's Fourier measure, with its Barron norms and masses."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.barron.decomposition import Decomposition, decompose
+from derive.barron.measure import Part
+from derive.barron.moments import part_moment
+from derive.barron.representation import atomic_mass
+from derive.barron.target import Target, read_target
+from derive.errors import InputError, quoted
+from derive.formulas.printing import to_latex
+
+SMOOTHNESS = (1, 2, 3)
+
+_SERIES_DIGITS = 20
+
+
+class Unevaluated(sp.Function):
+    """A quantity with no closed form, for `numerics.barron` to evaluate."""
+
+    is_number = False
+    is_nonnegative = True
+
+
+class barron_norm(Unevaluated):
+    pass
+
+
+class mass(Unevaluated):
+    pass
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spectrum:
+    """A function as ∫ A(ω) cos(ω·x + β(ω)) dω plus a polynomial, on all of space.
+
+    Series in it are kept to `digits` digits.
+    """
+
+    target: Target
+    digits: int = _SERIES_DIGITS
+
+    @cached_property
+    def decomposition(self) -> Decomposition:
+        return decompose(self.target, self.digits)
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.decomposition.parts
+
+    @property
+    def is_upper_bound(self) -> bool:
+        """Whether parts of the spectrum may cancel, so that the norms and masses given are only upper bounds."""
+        return self.decomposition.overlapping
+
+    def is_finite(self, s: int) -> bool:
+        """A polynomial of degree below s belongs to the Taylor part and costs nothing."""
+        if isinstance(s, bool) or s not in SMOOTHNESS:
+            raise InputError(f"the order cannot be {quoted(s)}; use 1, 2 or 3")
+        return bool(self.decomposition.degree < s)
+
+    def barron_norm(self, s: int) -> Expr:
+        """∫ ‖ω‖₁^s A for s = 1, 2 or 3: a closed form, oo, or left unevaluated."""
+        if not self.is_finite(s):
+            return sp.oo
+        moments = [part_moment(part, s) for part in self.parts]
+        return barron_norm(s) if None in moments else _tidy(sp.Add(*moments))
+
+    def mass(self, s: int) -> Expr:
+        """The total variation of the ridge representation with the power s - 1. It is at most twice the norm."""
+        if not self.is_finite(s):
+            return sp.oo
+        masses = [atomic_mass(part, s - 1) for part in self.parts]
+        return mass(s) if None in masses else sp.Add(*masses)
+
+    def to_digits(self, digits: int) -> "Spectrum":
+        """This spectrum with enough terms in any series."""
+        has_series = any(factor.truncated for part in self.parts for factor in part.factors)
+        return _refined(self.target, digits) if has_series and digits > self.digits else self
+
+    def __repr__(self) -> str:
+        return f"<Spectrum of {self.target}>"
+
+    def _repr_latex_(self) -> str:
+        sign = r"\leq" if self.is_upper_bound else "="
+        norms = (f"v_{{f,{s}}} {sign} {to_latex(self.barron_norm(s))}" for s in SMOOTHNESS)
+        return (
+            r"$$\begin{gathered}"
+            + r" \\ ".join([f"f = {to_latex(self.target.expression)}", *norms])
+            + r"\end{gathered}$$"
+        )
+
+
+_refined = lru_cache(maxsize=16)(Spectrum)
+
+
+def _tidy(norm: Expr) -> Expr:
+    if sp.count_ops(norm) > 300:
+        return norm
+    expanded = sp.expand(norm)
+    return min(expanded, sp.factor(expanded), key=sp.count_ops) if expanded.free_symbols else expanded
+
+
+def spectrum(function: Expr | str, dimension: int | str | Symbol | None = None) -> Spectrum:
+    """The spectrum of a function of x1, x2, ... (or x, y, z), or of a sum or prod over x[i].
+
+    `dimension` is a number or "d". Any other letter in the function is a positive parameter.
+
+    >>> spectrum("cos(x1) + sin(x1)").barron_norm(2)
+    sqrt(2)
+    """
+    result = Spectrum(read_target(function, dimension))
+    _ = result.decomposition  # refuse here, not at first use
+    return result

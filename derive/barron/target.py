@@ -1,0 +1,209 @@
+"""A target function on the cube [-1, 1]^d, read from text or SymPy."""
+
+import numbers
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, Symbol
+from sympy.printing.latex import greek_letters_set
+
+from derive.errors import InputError, quoted
+from derive.formulas import vocabulary
+from derive.formulas.parser import parse_formula
+from derive.formulas.printing import to_text
+from derive.formulas.tokens import tokenize
+from derive.formulas.values import with_exact_decimals
+
+MAX_DIMENSION = 1_000_000
+MAX_WRITTEN_OUT = 200
+
+entry = Symbol("x[i]", real=True)
+index = Symbol("i", positive=True, integer=True)
+d = Symbol("d", positive=True, integer=True)
+
+_NUMBERED = re.compile("x([1-9][0-9]{0,6})")
+_LETTERS = ("x", "y", "z")
+
+
+class OverCoordinates(sp.Function):
+    """A formula in x[i], combined over i = 1, ..., d."""
+
+    nargs = 1
+    is_real = True
+    is_number = False
+    combine: Any
+    word: str
+
+    @classmethod
+    def eval(cls, body: Expr) -> None:
+        if body.has(OverCoordinates):
+            raise InputError("sum and prod cannot be nested; write one after the other")
+
+    def _eval_evalf(self, prec: int) -> None:
+        return None
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{self.word}({printer._print(self.args[0])})"
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        written = rf"\{self.word}_{{i=1}}^{{d}} {printer.parenthesize(self.args[0], 45)}"
+        return written if exp is None else rf"\left({written}\right)^{{{exp}}}"
+
+
+class CoordinateSum(OverCoordinates):
+    combine, word = sp.Add, "sum"
+
+
+class CoordinateProduct(OverCoordinates):
+    combine, word = sp.Mul, "prod"
+
+
+@dataclass(frozen=True)
+class Target:
+    """`named` are the first coordinates, up to the last that the formula names. `dimension` may be the symbol d."""
+
+    expression: Expr
+    dimension: Expr
+    named: tuple[Symbol, ...]
+
+    @cached_property
+    def variables(self) -> tuple[Symbol, ...]:
+        """Every coordinate, for a dimension that is a number."""
+        rest = range(len(self.named) + 1, int(self.dimension) + 1)
+        return (*self.named, *(Symbol(f"x{number}", real=True) for number in rest))
+
+    @property
+    def parameters(self) -> list[Symbol]:
+        """The positive symbols that have no value, d among them."""
+        symbols = self.expression.free_symbols - {entry, index, *self.named}
+        return sorted(symbols | ({d} if self.dimension == d and self.is_indexed else set()), key=str)
+
+    @property
+    def is_indexed(self) -> bool:
+        return bool(self.expression.has(OverCoordinates))
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether the formula treats all coordinates alike, so that it need never be written out."""
+        return self.is_indexed and not self.expression.has(index, *self.named)
+
+    def written_out(self) -> "Target":
+        """The same function without sum and prod."""
+        if not self.is_indexed:
+            return self
+        if self.dimension == d or self.dimension > MAX_WRITTEN_OUT:
+            raise InputError(
+                f"{self} has to be written out coordinate by coordinate; use a dimension of at most {MAX_WRITTEN_OUT}"
+            )
+        return Target(self.restricted(self.variables), self.dimension, self.variables)
+
+    def restricted(self, variables: tuple[Symbol, ...]) -> Expr:
+        """The formula with the first coordinates written out and, if it is symmetric, the others at 0."""
+
+        def write(combined: OverCoordinates) -> Expr:
+            body, others = combined.args[0], self.dimension - len(variables)
+            rest = body.xreplace({entry: 0})
+            terms = [body.xreplace({entry: x, index: sp.Integer(i)}) for i, x in enumerate(variables, 1)]
+            padding = [rest * others if combined.combine is sp.Add else rest**others] if others else []
+            return combined.combine(*terms, *padding)
+
+        return self.expression.xreplace({part: write(part) for part in self.expression.atoms(OverCoordinates)})
+
+    def __str__(self) -> str:
+        return to_text(self.expression)
+
+
+def read_target(function: Expr | str, dimension: int | str | Symbol | None = None) -> Target:
+    expression = _parse(function) if isinstance(function, str) else _adopt(function)
+    named = _named_coordinates(expression)
+    size = _read_dimension(dimension, expression, len(named))
+    outside = expression.xreplace({part: sp.Dummy() for part in expression.atoms(OverCoordinates)})
+    if outside.has(entry, index):
+        raise InputError("x[i] and i have a meaning only inside sum(...) or prod(...); put them in one")
+    expression = _with_sinc(expression.xreplace({d: size}))
+    if expression.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I):
+        raise InputError(f"{quoted(function)} is not a real function in dimension {size}; correct it")
+    return Target(expression, size, named)
+
+
+def _symbol(name: str) -> Symbol | None:
+    """A coordinate, the dimension, or a positive parameter: a letter or a Greek name, perhaps numbered."""
+    if name in _LETTERS or _NUMBERED.fullmatch(name):
+        return Symbol(name, real=True)
+    if name in ("x_i", "x[i]", "i", "d"):
+        return {"i": index, "d": d}.get(name, entry)
+    if re.fullmatch("(x[0-9]+){2,}|[xyz]{2,3}", name):
+        raise InputError(f"{name} may be a product; write it with *, as in x1*x2")
+    if re.fullmatch("[xyzX]_?[0-9]*", name):
+        raise InputError(f"{name} is not a coordinate; write x1, x2, ... or x, y, z")
+    stem = name.rstrip("0123456789_")
+    is_parameter = (len(stem) == 1 or stem in greek_letters_set) and name not in vocabulary.CONSTANTS
+    return Symbol(name, positive=True) if is_parameter else None
+
+
+def _parse(text: str) -> Expr:
+    plain = re.sub(r"\bx(?:\s*\[\s*([0-9]+)\s*\]|_([0-9]+))", r"x\1\2", re.sub(r"x\s*\[\s*i\s*\]", "x_i ", text))
+    symbols = {"x": Symbol("x", real=True)}
+    for token, following in pairwise(tokenize(plain)):
+        symbol = _symbol(token.text) if token.kind == "name" else None
+        # A parameter before a bracket is more likely a function that we do not know.
+        if symbol is not None and not (following.text == "(" and symbol.is_positive and symbol not in (d, index)):
+            symbols[token.text] = symbol
+    return parse_formula(plain, symbols, {"sum": CoordinateSum, "prod": CoordinateProduct})
+
+
+def _adopt(function: object) -> Expr:
+    if not isinstance(function, Expr) or not all(symbol.is_Symbol for symbol in function.free_symbols):
+        raise InputError("pass the target as text, or as a SymPy expression in x1, x2, ...")
+    renamed = {s: _symbol(s.name) or Symbol(s.name, positive=True) for s in function.free_symbols}
+    return with_exact_decimals(function).xreplace(renamed)
+
+
+def _named_coordinates(expression: Expr) -> tuple[Symbol, ...]:
+    names = {symbol.name for symbol in expression.free_symbols}
+    numbered = [int(match[1]) for match in map(_NUMBERED.fullmatch, names) if match]
+    letters = [position for position, letter in enumerate(_LETTERS, 1) if letter in names]
+    if letters and (numbered or entry.name in names):
+        raise InputError("the target mixes two ways of naming coordinates; use x1, x2, ... or x, y, z")
+    if max(numbered, default=0) > MAX_WRITTEN_OUT:
+        raise InputError(f"coordinates can be named up to x{MAX_WRITTEN_OUT}; beyond that use sum or prod over x[i]")
+    chosen = _LETTERS[: max(letters)] if letters else [f"x{n}" for n in range(1, max(numbered, default=0) + 1)]
+    return tuple(Symbol(name, real=True) for name in chosen)
+
+
+def _read_dimension(dimension: object, expression: Expr, least: int) -> Expr:
+    if dimension is None:
+        if expression.has(OverCoordinates):
+            raise InputError("sum and prod need a dimension; add --dimension 50, or --dimension d for a formula")
+        return sp.Integer(max(least, 1))
+    text = str(dimension).strip()
+    if text == "d":
+        return d
+    is_whole = isinstance(dimension, str | numbers.Integral) and re.fullmatch("[0-9]{1,9}", text)
+    if not is_whole or not max(least, 1) <= int(text) <= MAX_DIMENSION:
+        choices = f"d or a whole number from {max(least, 1)} to {MAX_DIMENSION:,}"
+        raise InputError(f"the dimension cannot be {quoted(dimension)}; use {choices}")
+    return sp.Integer(text)
+
+
+def _with_sinc(expression: Expr) -> Expr:
+    """sin(u)/u as sinc(u), which has a value at 0."""
+
+    def rewrite(product: Expr) -> Expr:
+        for sine in (factor for factor in product.args if isinstance(factor, sp.sin)):
+            for divisor in (f.base for f in product.args if f.is_Pow and f.exp.is_Integer and f.exp < 0):
+                ratio = sp.cancel(sine.args[0] / divisor)
+                if _varies(divisor) and not _varies(ratio):
+                    rest = product / sine * divisor * ratio
+                    return _with_sinc(rest) * sp.sinc(sine.args[0])
+        return product
+
+    return expression.replace(lambda node: node.is_Mul, rewrite)
+
+
+def _varies(expression: Expr) -> bool:
+    return any(not symbol.is_positive for symbol in expression.free_symbols)

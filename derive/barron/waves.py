@@ -1,0 +1,98 @@
+"""A formula multiplied out into polynomial × plane wave × a remaining product."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import reduce
+
+import sympy as sp
+from sympy import Expr
+
+from derive.barron.measure import Vector, normal_phase
+from derive.barron.ridges import Variables, linear_form, no_spectrum
+from derive.errors import InputError
+
+MAX_TERMS = 20_000
+
+Waves = dict[tuple[Vector, Expr, Expr], Expr]
+"""From (frequency, phase, product) to the polynomial that multiplies exp(i(frequency·x + phase))·product."""
+
+
+@dataclass
+class WaveExpander:
+    """Series are cut where their terms fall below 10^-digits of the first, and `truncated` then says so."""
+
+    variables: Variables
+    digits: int
+    truncated: bool = field(default=False, init=False)
+
+    def __call__(self, expression: Expr) -> Waves:
+        if expression.is_polynomial(*self.variables):
+            return self._single(polynomial=expression)
+        if expression.is_Add:
+            return _collect([item for term in expression.args for item in self(term).items()])
+        if expression.is_Mul:
+            return reduce(_multiply, map(self, expression.args))
+        if expression.is_Pow and expression.exp.is_Integer and expression.exp > 0:
+            return reduce(_multiply, [self(expression.base)] * int(expression.exp))
+        if isinstance(expression, sp.cos | sp.sin):
+            return self._series(expression, dict.fromkeys((-1, 1), sp.S.Half))
+        if isinstance(expression, sp.exp):
+            return self._exponential(expression)
+        return self._single(product=expression)
+
+    def _single(self, polynomial: Expr = sp.S.One, product: Expr = sp.S.One) -> Waves:
+        return {((sp.S.Zero,) * len(self.variables), sp.S.Zero, product): polynomial}
+
+    def _series(self, wave: Expr, amplitudes: dict[int, Expr]) -> Waves:
+        """Σ amplitudes[n] exp(inθ), where the wave is cos θ."""
+        frequency, phase = linear_form(wave.args[0], self.variables, wave)
+        phase -= sp.pi / 2 if isinstance(wave, sp.sin) else 0
+        return _collect([((tuple(n * f for f in frequency), n * phase, sp.S.One), a) for n, a in amplitudes.items()])
+
+    def _exponential(self, exponential: Expr) -> Waves:
+        """exp(a cos θ) = Σ I_n(a) exp(inθ); the rest of the exponent stays in the product."""
+        factors, rest = [], sp.S.Zero
+        for term in sp.Add.make_args(sp.expand(exponential.args[0])):
+            strength, wave = term.as_independent(*self.variables, as_Add=False)
+            if isinstance(wave, sp.cos | sp.sin):
+                self.truncated = True
+                last = bessel_terms(strength, self.digits)
+                factors.append(self._series(wave, {n: sp.besseli(abs(n), strength) for n in range(-last, last + 1)}))
+            elif wave.has(sp.cos, sp.sin):
+                raise no_spectrum(exponential)
+            else:
+                rest += term
+        return reduce(_multiply, factors, self._single(product=sp.exp(rest)))
+
+
+def bessel_terms(strength: Expr, digits: int) -> int:
+    """An n beyond which n³ I_n(a) is below 10^-digits of I_1(a), by I_(n+1)/I_n < a/(n + √(n² + a²))."""
+    if not strength.is_number:
+        return 2  # nothing numerical can be done with it
+    size = sp.Rational(sp.ceiling(1000 * abs(strength)), 1000)
+    ratio, n = sp.S.One, 1
+    while ratio * n**4 * 10**digits > 1 and n < MAX_TERMS:
+        ratio *= size / (n + sp.Rational(sp.integer_nthroot(int(10**6 * (n**2 + size**2)), 2)[0], 1000))
+        n += 1
+    return n
+
+
+def _collect(items: list[tuple[tuple[Vector, Expr, Expr], Expr]]) -> Waves:
+    terms: dict[tuple[Vector, Expr, Expr], list[Expr]] = defaultdict(list)
+    for (frequency, phase, product), polynomial in items:
+        polynomial, phase = normal_phase(polynomial, phase) if phase != 0 else (polynomial, phase)
+        terms[frequency, phase, product].append(polynomial)
+    totals = {key: sp.Add(*polynomials) for key, polynomials in terms.items()}
+    return {key: total for key, total in totals.items() if total != 0}
+
+
+def _multiply(left: Waves, right: Waves) -> Waves:
+    if len(left) * len(right) > MAX_TERMS:
+        raise InputError(f"the target multiplies out to more than {MAX_TERMS:,} waves; simplify it")
+    return _collect(
+        [
+            ((tuple(map(sp.Add, f, g)), a + b, p * q), first * second)
+            for (f, a, p), first in left.items()
+            for (g, b, q), second in right.items()
+        ]
+    )

@@ -1,0 +1,41 @@
+"""The least value of a sum of power laws, by the weighted inequality of arithmetic and geometric means."""
+
+from collections.abc import Sequence
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+
+def exponent_of(power_law: Expr, variable: Symbol) -> Expr:
+    return sp.factor(variable * sp.expand_log(sp.log(power_law), force=True).diff(variable))
+
+
+def balance(terms: Sequence[Expr], variables: Sequence[Symbol]) -> tuple[Expr, dict[Symbol, Expr]]:
+    """The minimum over positive variables and where it is. There is one more term than variables.
+
+    With shares that make the variables drop out of Π (term/share)^share, that product is a lower bound for the
+    sum, and it is reached where each term has its share of the sum.
+    """
+    exponents = sp.Matrix([[exponent_of(term, variable) for term in terms] for variable in variables])
+    (direction,) = exponents.nullspace()
+    shares = [sp.factor(entry / sum(direction)) for entry in direction]
+    if not all(share.is_positive for share in shares):
+        raise ValueError(f"the sum of {terms} has no minimum")
+    ones = dict.fromkeys(variables, sp.S.One)
+    sizes = [term.xreplace(ones) / share for term, share in zip(terms, shares, strict=True)]
+    least = _power_product(sizes, shares)
+    inverse = exponents[:, : len(variables)].T.inv()
+    ratios = [least / size for size in sizes[: len(variables)]]
+    return least, {variable: _power_product(ratios, inverse.row(i)) for i, variable in enumerate(variables)}
+
+
+def _power_product(bases: Sequence[Expr], powers: Sequence[Expr]) -> Expr:
+    """Π base^power for positive bases, with each prime and symbol appearing once."""
+    collected: dict[Expr, Expr] = {}
+    for base, power in zip(bases, powers, strict=True):
+        for factor, own in sp.expand_power_base(base, force=True).as_powers_dict().items():
+            pieces = ((factor.p, 1), (factor.q, -1)) if factor.is_Rational else ((factor, 1),)
+            for piece, side in pieces:
+                key = sp.sympify(piece, strict=True)
+                collected[key] = collected.get(key, sp.S.Zero) + side * own * power
+    return sp.Mul(*(factor ** sp.factor(power) for factor, power in collected.items()))

@@ -1,0 +1,1 @@
+"""Drawing, fitting and measuring ridge networks."""

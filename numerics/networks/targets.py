@@ -1,0 +1,105 @@
+"""A target's values, and its derivatives as Arb balls."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import combinations_with_replacement
+
+import numpy as np
+import sympy as sp
+from flint import arb
+from scipy import sparse
+from sympy import Expr, Symbol
+
+from derive.barron.target import OverCoordinates, Target, entry
+from derive.errors import InputError
+from numerics.backends.codegen import Program, compile_graph
+from numerics.backends.derivatives import differentiate
+from numerics.backends.graph import Graph
+from numerics.backends.lambdify import compile_expressions, primitives_of
+from numerics.backends.lowering import Lowering
+from numerics.backends.numpy_backend import Floats
+from numerics.backends.precision import working_precision
+
+Monomial = tuple[int, ...]
+"""The axes that are multiplied, in order: (0, 0, 2) is x1²·x3."""
+
+MAX_ENTRIES = 20_000_000
+
+
+def target_function(target: Target) -> Callable[[Floats], Floats]:
+    """From points as rows to values. A symmetric target is not written out."""
+    if not target.is_symmetric:
+        target = target.written_out()
+    combined = sorted(target.expression.atoms(OverCoordinates), key=str)
+    totals = [sp.Dummy() for _ in combined]
+    bodies = compile_expressions([part.args[0] for part in combined], [entry], "numpy")
+    outer = target.expression.xreplace(dict(zip(combined, totals, strict=True)))
+    formula = compile_expressions([outer], [*totals, *target.named], "numpy")
+
+    def values(points: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            reduced = (
+                (np.sum if part.combine is sp.Add else np.prod)(np.broadcast_to(body, points.shape), axis=1)
+                for part, body in zip(combined, bodies(points), strict=True)
+            )
+            return np.asarray(formula(*reduced, *points.T[: len(target.named)])[0] + np.zeros(len(points)))
+
+    return values
+
+
+def monomials(dimension: int, degrees: Sequence[int]) -> list[Monomial]:
+    return [axes for degree in degrees for axes in combinations_with_replacement(range(dimension), degree)]
+
+
+def taylor_program(expression: Expr, variables: Sequence[Symbol], wanted: Sequence[Monomial]) -> Program:
+    """From a point or a box in Arb to the Taylor coefficients of the monomials, at or over it."""
+    graph = Graph()
+    inputs = [graph.input() for _ in variables]
+    nodes = {(): Lowering(graph, dict(zip(variables, inputs, strict=True)))(expression)}
+    derivatives: dict[Monomial, int] = dict(nodes.items())
+    for degree in range(max(map(len, wanted), default=0)):
+        for axis, node in enumerate(inputs):
+            lower = [axes for axes in derivatives if len(axes) == degree and axes[-1:] <= (axis,)]
+            slopes = differentiate(graph, [derivatives[axes] for axes in lower], node)
+            derivatives |= {(*axes, axis): slopes[derivatives[axes]] for axes in lower}
+    factorials = (math.prod(math.factorial(axes.count(axis)) for axis in set(axes)) for axes in wanted)
+    outputs = [graph.divide(derivatives[axes], graph.number(f)) for axes, f in zip(wanted, factorials, strict=True)]
+    return compile_graph(graph, inputs, outputs, primitives_of("arb"))
+
+
+def taylor_part(target: Target, power: int) -> tuple[float, Floats, sparse.csr_array]:
+    """The constant, the gradient and the symmetric matrix of the Taylor polynomial of that degree at 0."""
+    dimension = int(target.dimension)
+    if target.is_symmetric:  # two coordinates show every coefficient
+        variables = tuple(sp.symbols("x1:3", real=True))[:dimension]
+        expression = target.restricted(variables)
+    else:
+        target = target.written_out()
+        variables, expression = target.named, target.expression
+    wanted = monomials(len(variables), range(power + 1))
+    with working_precision(256):
+        balls = taylor_program(expression, variables, wanted)(*[arb(0)] * len(variables))
+    if not all(ball.is_finite() for ball in balls):
+        raise InputError(f"{target} has no value or slope at 0 as it is written; write it without the singularity")
+    found = {axes: 0.0 if ball.contains(0) else float(ball) for axes, ball in zip(wanted, balls, strict=True)}
+    if target.is_symmetric:
+        return found[()], np.full(dimension, found.get((0,), 0.0)), _symmetric_matrix(found, dimension)
+    linear, quadratic = np.zeros(dimension), sparse.dok_array((dimension, dimension))
+    for axes, value in found.items():
+        if len(axes) == 1:
+            linear[axes[0]] = value
+        elif len(axes) == 2 and value:
+            quadratic[axes] = quadratic[axes[::-1]] = value / len(set(axes))
+    return found[()], linear, quadratic.tocsr()
+
+
+def _symmetric_matrix(found: dict[Monomial, float], dimension: int) -> sparse.csr_array:
+    diagonal, across = found.get((0, 0), 0.0), found.get((0, 1), 0.0) / 2
+    if across and dimension**2 > MAX_ENTRIES:
+        raise InputError(f"the quadratic part would have {dimension**2:,} entries; use --activation relu")
+    matrix = (
+        np.where(np.eye(dimension, dtype=bool), diagonal, across) if across else sparse.eye_array(dimension) * diagonal
+    )
+    result = sparse.csr_array(matrix)
+    result.eliminate_zeros()
+    return result

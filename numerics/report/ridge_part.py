@@ -1,0 +1,165 @@
+"""The report's part on the ridge-function paper: its text, and the files that the text includes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+import derive
+from derive.barron.narrative import mass_step, representation_step
+from derive.barron.spectrum import SMOOTHNESS, Spectrum
+from derive.formulas.printing import escape_latex, to_latex
+from numerics.monitor import listening, with_progress
+from numerics.networks.build import network
+from numerics.networks.network import Network
+from numerics.report.derivation import latex_steps
+from numerics.report.files import write_file
+from numerics.report.floats import floating
+from numerics.report.plots import COLOURS, panels
+from numerics.report.renderers import render
+from numerics.report.ridge_sheets import exact_cell, value_cell
+from numerics.report.sheet import UNDEFINED, Cell, Label, Sheet, plain_headers
+from numerics.spectra.norms import barron
+
+_SCOPE = r"""\clearpage\part{Approximation by ridge functions}
+\section{The problem}
+Following Klusowski and Barron (arXiv 1607.07819), a target
+$f(x) = \int A(\omega) \cos(\omega^\top x + \beta(\omega))\, d\omega$ is approximated on $[-1, 1]^d$ by
+\[
+f_m(x) = \mathrm{Taylor}_k f(x) + \frac{V}{m} \sum_{j=1}^m b_j\, (a_j^\top x - t_j)_+^k, \qquad
+|b_j| \leq 1, \quad \lVert a_j \rVert_1 = 1, \quad 0 \leq t_j \leq 1,
+\]
+where $k = 0, 1, 2$ gives the step, the ReLU and its square. With $s = k + 1$, the Barron norm is
+$v_{f,s} = \int \lVert \omega \rVert_1^s A$, the mass $v \leq 2 v_{f,s}$ is that of the representation below, and
+$V = v/k!$. The $L^2$ norm is under the uniform probability measure. A bound is on the expectation over the draws. It
+is marked [paper] if the paper's introduction states it, [recalled] if it is the paper's as far as we know but was not
+checked against its text, and [ours] if it was proved for sharpbounds.
+"""
+
+_CLOSED_FORMS = ("sin(3*x1)*cos(x2)", "exp(-(x1^2+x2^2)/2)", "1/((1+x1^2)*(1+x2^2))", "sinc(x1)", "exp(cos(x1))")
+_NUMERICAL = (*_CLOSED_FORMS, "sech(x1)", "x1*exp(-x1^2/2)", "exp(-x1^2)*cos(3*x1)")
+_STUDIED = ("sin(3*x1)*cos(x2)", "exp(-(x1^2+x2^2)/2)", "exp(-(x1^2+x2^2+x3^2)/2)")
+_TITLES = (r"$\sin(3x_1)\cos(x_2)$", "Gaussian, $d = 2$", "Gaussian, $d = 3$")
+_METHODS = ("iid", "sparse", "grid", "equal-weight", "stratified", "refit")
+_TERMS, _REFIT_TERMS, _PROVED_TERMS = (16, 64, 256, 1024, 4096), (16, 32, 64, 128), 1024
+_MOST_SEEDS = 4
+
+
+@dataclass(frozen=True)
+class _Curve:
+    """Means over the seeds. `bounds` is nan where no L2 bound applies."""
+
+    terms: np.ndarray
+    errors: np.ndarray
+    bounds: np.ndarray
+
+    @property
+    def slope(self) -> float:
+        return float(-np.polyfit(np.log(self.terms), np.log(self.errors), 1)[0])
+
+
+def write_ridge_part(folder: Path, trials: int, seed: int) -> str:
+    seeds = [int(state) for state in np.random.SeedSequence(seed).generate_state(min(trials, _MOST_SEEDS))]
+    spectra = [derive.spectrum(target) for target in _STUDIED]
+    return "\n".join([_SCOPE, *_derivations(folder), *_norm_tables(folder), *_studies(folder, spectra, seeds)])
+
+
+def _derivations(folder: Path) -> Iterator[str]:
+    write_file(folder / "derivations" / "representation.tex", latex_steps("", (representation_step(), mass_step())))
+    yield r"\section{Derivations}\subsection{From waves to ridge functions}\input{derivations/representation}"
+    ridge = [model for model in derive.models() if model.origin is not None]
+    derived = [model for model in ridge if not any(name.endswith("_error") for name in model.outputs)]
+    for model in derived:
+        write_file(folder / "derivations" / f"{model.name}.tex", latex_steps("", model.steps))
+        yield rf"\subsection{{{escape_latex(model.labelled_title)}}}\input{{derivations/{model.name}}}"
+    bounds = [replace(m.steps[-1], title=m.labelled_title) for m in ridge if m not in derived]
+    write_file(folder / "derivations" / "bounds.tex", latex_steps("", bounds))
+    yield r"\subsection{The bounds}\input{derivations/bounds}"
+
+
+def _table(folder: Path, name: str, caption: str, sheet: Sheet) -> str:
+    write_file(folder / "tables" / f"{name}.tex", render(sheet, "latex"))
+    write_file(folder / "tables" / f"{name}.csv", render(sheet, "csv"))
+    return floating("table", name, caption, rf"\small\renewcommand{{\arraystretch}}{{1.4}}\input{{tables/{name}}}")
+
+
+def _norm_tables(folder: Path) -> Iterator[str]:
+    yield r"\section{Norms and constants}"
+    results = {target: barron(target, digits=8) for target in _NUMERICAL}
+    closed = [*(results[target] for target in _CLOSED_FORMS), barron("exp(-sum(x[i]^2)/2)", "d")]
+    by_order = [Label(f"norm {s}", f"$v_{{f,{s}}}$") for s in SMOOTHNESS]
+    masses = [(Label("mass", "mass $v$"), Label.assignment("s", str(s))) for s in SMOOTHNESS]
+    rows = tuple((Cell.formula(r.spectrum.target.expression), *map(exact_cell, r.barron_norm.values())) for r in closed)
+    headers = (*plain_headers("target"), *((label,) for label in by_order))
+    yield _table(folder, "closed-forms", "Barron norms in closed form.", Sheet(headers, rows))
+    rows = tuple(
+        (Cell.formula(r.spectrum.target.expression), *map(value_cell, [*r.barron_norm.values(), *r.mass.values()]))
+        for r in results.values()
+    )
+    yield _table(folder, "norms", "Barron norms and masses.", Sheet((*headers, *masses), rows))
+
+
+def _studies(folder: Path, spectra: list[Spectrum], seeds: list[int]) -> Iterator[str]:
+    cases = [(spectrum, method) for spectrum in spectra for method in _METHODS]
+    curves = {}
+    for case in with_progress("networks", cases):
+        with listening(None):
+            curves[case] = _curve(*case, seeds)
+    rows = tuple(
+        (Cell.formula(s.target.expression), *(Cell(f"{curves[s, method].slope:.1f}") for method in _METHODS))
+        for s in spectra
+    )
+    caption = r"Minus the fitted slope of the $L^2$ error of ReLU networks in Figure~\ref{figure:ridge-errors}."
+    yield _table(folder, "slopes", caption, Sheet(plain_headers("target", *_METHODS), rows))
+    yield _table(
+        folder,
+        "constants",
+        f"Networks of {_PROVED_TERMS} units for ${to_latex(spectra[1].target.expression)}$. The $L^2$ error is an "
+        "estimate, the sup error is enclosed with proof, and $c$ is the constant at which the paper's bound equals it.",
+        _constants(spectra[1], seeds[0]),
+    )
+    _draw(folder / "figures" / "ridge-errors.pdf", spectra, curves)
+    caption = (
+        f"The $L^2$ error of ReLU networks against their number of units: the root mean square over {len(seeds)} "
+        "seeds (one for refit), estimated by sampling. A dotted line is the explicit bound for the method of its colour."
+    )
+    yield floating("figure", "ridge-errors", caption, r"\includegraphics[width=\linewidth]{figures/ridge-errors}")
+
+
+def _curve(spectrum: Spectrum, method: str, seeds: list[int]) -> _Curve:
+    points = []
+    for terms in _REFIT_TERMS if method == "refit" else _TERMS:
+        nets = [network(spectrum, "relu", terms, method, seed) for seed in seeds[: 1 if method == "refit" else None]]
+        error = np.sqrt(np.mean([net.l2_error**2 for net in nets]))
+        points.append((np.mean([len(net.outer) for net in nets]), error, float(_bound(nets[0], "l2") or "nan")))
+    return _Curve(*np.array(points).T)
+
+
+def _bound(net: Network, norm: str) -> str | None:
+    return min((size for name, size in net._measured["bounds"].items() if name.endswith(norm)), key=float, default=None)
+
+
+def _constants(spectrum: Spectrum, seed: int) -> Sheet:
+    rows = []
+    for activation, method in (("step", "iid"), *((a, m) for a in ("relu", "relu2") for m in _METHODS[:-1])):
+        net = network(spectrum, activation, _PROVED_TERMS, method, seed, certify=True)
+        measured = net._measured
+        numbers = [measured["l2_error"], _bound(net, "l2"), *measured["sup_enclosure"], _bound(net, "sup")]
+        numbers.append(next(iter(measured["constants"].values()), None))
+        rows.append((Cell.words(activation), Cell.words(method), *(Cell(n) if n else UNDEFINED for n in numbers)))
+    l2, sup = Label.name("l2_error"), Label.words("sup error")
+    grouped = [(l2, "estimate"), (l2, "bound"), (sup, "at least"), (sup, "at most"), (sup, "bound")]
+    headers = (*plain_headers("activation", "method"), *((a, Label.words(b)) for a, b in grouped), (Label.name("c"),))
+    return Sheet(headers, tuple(rows))
+
+
+def _draw(path: Path, spectra: list[Spectrum], curves: dict[tuple[Spectrum, str], _Curve]) -> None:
+    with panels(path, len(spectra), height=3.3) as axes:
+        for panel, spectrum, title in zip(axes, spectra, _TITLES, strict=True):
+            for method, colour, marker in zip(_METHODS, COLOURS, "os^Dv*", strict=True):
+                curve = curves[spectrum, method]
+                panel.loglog(curve.terms, curve.errors, marker=marker, markersize=3, color=colour, label=method)
+                panel.loglog(curve.terms, curve.bounds, ":", color=colour)
+            panel.set(xlabel="units $m$", title=title)
+        axes[0].set_ylabel("$L^2$ error")

@@ -1,0 +1,1 @@
+"""Barron norms and masses as numbers."""
