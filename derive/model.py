@@ -205,7 +205,7 @@ def substitute(formula: Basic, values: Mapping[Expr, Expr]) -> Basic:
 
 
 def with_counts(model: Model, point: Mapping[str, Expr]) -> Model:
-    """The model with its ceilings, factorials and binomials worked out exactly. On balls, a ceiling at a tie has no value."""
+    """The model with its whole-number functions worked out exactly: on balls, a ceiling at a tie has no value."""
     whole = {p.symbol: point[p.name] for p in model.parameters if p.integer}
     calls = set().union(*(o.atoms(sp.ceiling, sp.factorial, sp.binomial, binomial_sum) for o in model.outputs.values()))
     counts = {call: call.xreplace(whole) for call in calls}

@@ -10,7 +10,7 @@ from derive.barron import rates
 from derive.barron.parameters import A, V, bound, c, dimension, k, m, m0, p, power_from, q, s, v, v1, v2, v3, v_s
 from derive.barron.target import d
 from derive.formulas.special import binomial_sum
-from derive.model import Model, Origin, Prose, equation
+from derive.model import Model, Origin, Prose
 
 _x, _width, _strata, _deviation, _net = (Symbol(name, positive=True) for name in ("x", "epsilon", "M", "sigma", "G"))
 
@@ -42,17 +42,9 @@ def _squared(mse: Expr) -> dict[str, Expr]:
 def _on_grid(
     name: str, title: str, outputs: dict[str, Expr], reason: Prose, names: dict[Symbol, Expr], rounded: bool = False
 ) -> Model:
-    """The outputs use the abbreviations in `names`, each of which may use those before it."""
-    spelled: dict[Symbol, Expr] = {}
-    for symbol, value in names.items():
-        spelled[symbol] = value.xreplace(spelled)
-    shown = tuple(
-        equation(left, right) for left, right in (*((Symbol(n), o) for n, o in outputs.items()), *names.items())
-    )
-    written = {output: value.xreplace(spelled) for output, value in outputs.items()}
     how = (*_ON_GRID[:-1], " draws, rounded at random, and all weights have one size.") if rounded else _ON_GRID
     return bound(
-        name, title, Origin.OURS, written, reason, how, (power_from(1), dimension(1, _LARGE_COUNTS)), (), shown
+        name, title, Origin.OURS, outputs, reason, how, (power_from(1), dimension(1, _LARGE_COUNTS)), (), names
     )
 
 
@@ -194,7 +186,7 @@ def lower_bound() -> Model:
     return bound(
         "lower-bound", "Minimax lower bound, L2 norm", Origin.RECALLED, {"l2_error": size},
         ("By packing orthogonal sine ridges. Only the exponent was checked.",),
-        ("The worst target has a Barron norm of order ", s, " equal to 1."), (dimension(2),),
+        ("The worst target has a Barron norm of order ", s, " equal to 1."), (dimension(2),), relation=sp.Ge,
     )
 
 

@@ -146,7 +146,7 @@ def _symmetric(term: Expr, dimension: Expr, digits: int) -> Decomposition | None
     result = _transform(body, (entry,), digits)
     degree = _degree(result, (entry,))
     if layout is Layout.PRODUCT and degree != 0:
-        if not body.is_polynomial(entry):
+        if degree is sp.oo or result.flat.lines or any(any(atom.frequency) for atom in result.flat.atoms):
             return Decomposition(degree=sp.oo)
         return Decomposition(degree=degree * dimension) if dimension.is_Integer else None
     return Decomposition(tuple(Part(constant, factors, layout, dimension) for factors in _choices(result)), degree)

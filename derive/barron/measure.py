@@ -20,7 +20,7 @@ Vector = tuple[Expr, ...]
 
 def normal_phase(magnitude: Expr, phase: Expr) -> tuple[Expr, Expr]:
     """The same complex number with whole multiples of π moved from the phase into the sign."""
-    phase = sp.expand(phase)
+    phase = sp.expand(phase, deep=False) if phase.has(sp.besseli) else sp.expand(phase)
     turns = sp.floor(phase.coeff(sp.pi).as_coeff_Add()[0])
     return (-1) ** turns * magnitude, phase - turns * sp.pi
 

@@ -4,7 +4,18 @@ import sympy as sp
 from sympy import Basic, Expr, Symbol
 
 from derive.barron.measure import Factor, Layout, Line, Part, nu
-from derive.barron.representation import ARC, beta, c, representation_holds, ridge_weights, t, u, wave_mass, z
+from derive.barron.representation import (
+    ARC,
+    WAVE,
+    c,
+    representation_holds,
+    ridge_weights,
+    t,
+    taylor_polynomial,
+    u,
+    wave_mass,
+    z,
+)
 from derive.barron.spectrum import Spectrum
 from derive.formulas.operators import Ramp
 from derive.model import Prose, Step, equation
@@ -21,16 +32,14 @@ def representation_step() -> Step:
     for power in range(3):
         if not representation_holds(power):
             raise ArithmeticError(f"the ridge representation fails for the power {power}")
-        taylor = sp.Add(*(sp.cos(c * z + beta).diff(z, j).subs(z, 0) * z**j / sp.factorial(j) for j in range(power + 1)))
         forward, backward = ridge_weights(power)
         ramps = (forward * Ramp(z - t, power) + backward * Ramp(-z - t, power)) / sp.factorial(power)
-        identities.append(equation(_g(z), sp.Add(taylor, sp.Integral(ramps, (t, 0, 1)), evaluate=False)))
+        identities.append(equation(_g(z) - taylor_polynomial(power), sp.Integral(ramps, (t, 0, 1))))
     return Step(
         "representation", "Integral representation", tuple(identities),
-        ("A wave is ", equation(_g(z), sp.cos(c * z + beta)), ", where ", c, " is the l1 norm of its frequency ", _omega,
-         " and ", z, " is the inner product of the point with ", _omega / c, ". Taylor's remainder writes it with "
-         "steps, ReLUs or squared ReLUs. Each identity was checked symbolically; summing over the spectrum gives the "
-         "target."),
+        ("A wave is ", equation(_g(z), WAVE), ", where ", c, " is the l1 norm of its frequency ", _omega, " and ", z,
+         " is the inner product of the point with ", _omega / c, ". Taylor's remainder writes it with steps, ReLUs "
+         "or squared ReLUs. Each identity was checked symbolically; summing over the spectrum gives the target."),
         ("The point is in the cube, so that ", sp.Le(sp.Abs(z), 1), "."),
     )
 

@@ -6,7 +6,7 @@ from itertools import combinations, product
 import sympy as sp
 from sympy import Expr
 
-from derive.barron.measure import Atom, Layout, Line, Part, normal_phase
+from derive.barron.measure import Atom, Bump, Layout, Line, Part, normal_phase
 
 _MOST_SUPPORTS = 2000
 
@@ -31,7 +31,8 @@ def _constant_phase(part: Part) -> tuple[Expr, Expr] | None:
     sign, phase = sp.sign(part.coefficient), sp.S.Zero
     for factor in part.factors:
         bumps = [bump for line in factor.lines for bump in line.bumps]
-        own = {(sp.sign(piece.amplitude), piece.phase) for piece in (*factor.atoms, *bumps)}
+        pieces: list[Atom | Bump] = [*factor.atoms, *bumps]
+        own = {(sp.sign(piece.amplitude), piece.phase) for piece in pieces}
         if len(own) != 1 or any(bump.power or bump.slope != 0 for bump in bumps):
             return None
         ((own_sign, own_phase),) = own

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 import sympy as sp
-from sympy import Basic, Expr, Symbol
+from sympy import Expr, Symbol
 
 from derive.barron.target import d
 from derive.model import Model, Origin, Prose, Scope, Step, Variable, equation
@@ -21,6 +21,7 @@ c, A = (Symbol(name, positive=True) for name in ("c", "A"))
 V = v / sp.factorial(k)
 """The budget of the outer weights."""
 
+_BOUNDED = ("_error", "mse", "terms")
 _CITATIONS = {
     Origin.PAPER: f"Stated in the introduction of {PAPER}",
     Origin.RECALLED: f"Recalled from {PAPER}, and not checked against its text",
@@ -67,12 +68,19 @@ def bound(
     assumption: Prose,
     narrowed: tuple[Variable, ...] = (),
     earlier: tuple[Step, ...] = (),
-    shown: tuple[Basic, ...] | None = None,
+    abbreviations: Mapping[Symbol, Expr] | None = None,
+    relation: type = sp.Le,
 ) -> Model:
-    """`narrowed` replaces the usual domains. `shown` replaces the outputs in the last step."""
+    """`narrowed` replaces the usual domains. Each abbreviation may use those before it."""
+    stated = {name: value for name, value in outputs.items() if not (name == "l2_error" and "mse" in outputs)}
+    formulas = (
+        *(relation(Symbol(n), o) if n.endswith(_BOUNDED) else equation(Symbol(n), o) for n, o in stated.items()),
+        *(equation(symbol, value) for symbol, value in (abbreviations or {}).items()),
+    )
+    for symbol, value in reversed(list((abbreviations or {}).items())):
+        outputs = {name: output.xreplace({symbol: value}) for name, output in outputs.items()}
     used = set().union(*(value.free_symbols for value in outputs.values()))
     own = {variable.symbol: variable for variable in narrowed}
-    formulas = shown or tuple(equation(Symbol(output), value) for output, value in outputs.items())
     return Model(
         name=f"ridge-{name}",
         title=title,

@@ -17,6 +17,8 @@ n = sp.Symbol("n", positive=True, integer=True)
 
 _MOST_WAVES = 3000
 
+WAVE = sp.cos(c * z + beta)
+
 _half_turns = sp.floor(u / sp.pi + sp.S.Half)
 ARC = 2 * _half_turns + sp.sin(u - sp.pi * _half_turns)
 """S(u) = ∫₀ᵘ |cos|."""
@@ -44,6 +46,10 @@ def position(power: int, share: Expr) -> Expr:
     return (sp.pi * turns + sp.asin(sp.Max(-1, sp.Min(1, arc - 2 * turns))) - angle(power)) / c
 
 
+def taylor_polynomial(power: int) -> Expr:
+    return sp.Add(*(WAVE.diff(z, j).subs(z, 0) * z**j / sp.factorial(j) for j in range(power + 1)))
+
+
 def ridge_weights(power: int) -> tuple[Expr, Expr]:
     """What multiplies (z - t)₊ᵏ/k! and (-z - t)₊ᵏ/k!, for t in [0, 1]."""
     derivative = c ** (power + 1) * sp.cos(c * t + angle(power))
@@ -53,8 +59,7 @@ def ridge_weights(power: int) -> tuple[Expr, Expr]:
 @cache
 def representation_holds(power: int) -> bool:
     """Whether g - Taylor_k g is the ridge integral, on each side of z = 0, where only one of the ramps is not zero."""
-    wave = sp.cos(c * z + beta)
-    remainder = wave - sum(wave.diff(z, j).subs(z, 0) * z**j / sp.factorial(j) for j in range(power + 1))
+    remainder = WAVE - taylor_polynomial(power)
     for side, weight in zip((1, -1), ridge_weights(power), strict=True):
         integrand = weight * (side * z - t) ** power / sp.factorial(power)
         antiderivative = _by_parts(weight, (side * z - t) ** power / sp.factorial(power))

@@ -127,7 +127,10 @@ def read_target(function: Expr | str, dimension: int | str | Symbol | None = Non
     expression = _with_sinc(expression.xreplace({d: size}))
     if expression.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I):
         raise InputError(f"{quoted(function)} is not a real function in dimension {size}; correct it")
-    return Target(expression, size, named)
+    target = Target(expression, size, named)
+    if target.parameters and not named and not target.is_indexed:
+        raise InputError(f"{quoted(function)} has parameters but no coordinate; write it in x1, x2, ... or x, y, z")
+    return target
 
 
 def _symbol(name: str) -> Symbol | None:
@@ -159,7 +162,12 @@ def _parse(text: str) -> Expr:
 def _adopt(function: object) -> Expr:
     if not isinstance(function, Expr) or not all(symbol.is_Symbol for symbol in function.free_symbols):
         raise InputError("pass the target as text, or as a SymPy expression in x1, x2, ...")
-    renamed = {s: _symbol(s.name) or Symbol(s.name, positive=True) for s in function.free_symbols}
+    renamed = {
+        s: _symbol(re.sub("^x_([0-9])", r"x\1", s.name)) or Symbol(s.name, positive=True) for s in function.free_symbols
+    }
+    for given, adopted in renamed.items():
+        if adopted.is_positive and given.is_positive is False:
+            raise InputError(f"{given} is declared not to be positive, and parameters are; substitute -{given}")
     return with_exact_decimals(function).xreplace(renamed)
 
 

@@ -7,9 +7,10 @@ import sympy as sp
 from sympy import Expr
 
 from derive.barron.measure import Atom, Bump, Factor, Line, Vector, normal_phase
-from derive.barron.profiles import LAPLACE, u
+from derive.barron.profiles import LAPLACE, SINC, u
 from derive.barron.ridges import Ridge, Variables, find_ridges, no_spectrum
 from derive.barron.waves import WaveExpander
+from derive.formulas.special import phase_angle
 
 _Powers = tuple[tuple[Ridge, int], ...]
 
@@ -88,7 +89,8 @@ def transform(expression: Expr, variables: Variables, axes: tuple[int, ...], dig
     waves: dict[tuple[Vector, _Powers, Expr], list[tuple[Expr, Expr]]] = defaultdict(list)
     for (frequency, phase, powers, monomial), coefficient in collector.terms.items():
         waves[frequency, powers, monomial].append((coefficient, phase))
-    atoms, bumps, products, growing, cusps = [], defaultdict(list), [], [], []
+    bumps: dict[tuple[Vector, Vector], list[Bump]] = defaultdict(list)
+    atoms, products, growing, cusps = [], [], [], []
     polynomial = sp.S.Zero
     for (frequency, powers, monomial), summands in waves.items():
         amplitude, phase = _add_waves(summands)
@@ -97,7 +99,7 @@ def transform(expression: Expr, variables: Variables, axes: tuple[int, ...], dig
         if monomial != 1 and not powers and not any(frequency):
             polynomial += amplitude * sp.cos(phase) * monomial
         elif monomial != 1:
-            growing.append(monomial)
+            growing.append(powers)
         elif any(ridge.profile is LAPLACE for ridge, _ in powers):
             cusps.append(powers)
         elif not powers:
@@ -107,6 +109,8 @@ def transform(expression: Expr, variables: Variables, axes: tuple[int, ...], dig
             bumps[line.offset, line.direction] += line.bumps
         else:
             products.append(_product(axes, frequency, powers, amplitude, phase))
+    if len({ridge for powers in growing for ridge, _ in powers if ridge.profile is SINC}) > 1:
+        raise no_spectrum(expression, ", whose growing terms may cancel")
     if cusps and not growing and (len(set(cusps)) > 1 or len(cusps) > 2 or collector.expander.truncated):
         raise no_spectrum(expression, ", whose cusps may cancel")
     if len(cusps) == 2 and not growing and expression.has(sp.sin, sp.cos):
@@ -127,12 +131,16 @@ def _add_waves(summands: list[tuple[Expr, Expr]]) -> tuple[Expr, Expr]:
         return (sp.S.Zero if _is_zero(real) else real), sp.S.Zero
     if _is_zero(real):
         return imaginary, sp.pi / 2
-    square = real**2 + imaginary**2
-    size = sp.sqrt(square if square.has(sp.besseli) else sp.trigsimp(sp.expand(square)))
-    return normal_phase(size, sp.atan2(imaginary, real))
+    if real.has(sp.besseli) or imaginary.has(sp.besseli):
+        return sp.sqrt(real**2 + imaginary**2), phase_angle(imaginary, real)
+    angle = sp.atan2(imaginary, real)
+    size = sp.sqrt(sp.trigsimp(sp.expand(real**2 + imaginary**2)))
+    return normal_phase(size, phase_angle(imaginary, real) if angle.has(sp.I) else angle)
 
 
 def _is_zero(value: Expr) -> bool:
+    if value.has(sp.besseli):  # a term that is zero in disguise only adds nothing
+        return bool(value == 0)
     if value.is_zero is not None:
         return bool(value.is_zero)
     return bool(sp.simplify(sp.expand_trig(sp.expand(value))) == 0)

@@ -33,7 +33,7 @@ def _power_product(bases: Sequence[Expr], powers: Sequence[Expr]) -> Expr:
     """Π base^power for positive bases, with each prime and symbol appearing once."""
     collected: dict[Expr, Expr] = {}
     for base, power in zip(bases, powers, strict=True):
-        for factor, own in sp.expand_power_base(base, force=True).as_powers_dict().items():
+        for factor, own in sp.expand_power_base(sp.factor(base), force=True).as_powers_dict().items():
             pieces = ((factor.p, 1), (factor.q, -1)) if factor.is_Rational else ((factor, 1),)
             for piece, side in pieces:
                 key = sp.sympify(piece, strict=True)

@@ -201,6 +201,22 @@ class Sinc(_Special):
         return Sinc(self.args[0] + 1, self.args[1])
 
 
+class phase_angle(_Special):
+    """atan2 left as it is. SymPy's own turns complex, or takes minutes, where it cannot tell the signs."""
+
+    nargs = 2
+
+    def _eval_evalf(self, prec: int) -> Expr | None:
+        parts = [part._eval_evalf(prec + 64) for part in self.args]
+        return sp.atan2(*parts).evalf(prec // 3 + 1) if all(getattr(p, "is_Float", False) for p in parts) else None
+
+    def _sympystr(self, printer: Any) -> str:
+        return "atan2({}, {})".format(*map(printer._print, self.args))
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        return str(printer._print(sp.atan2(*self.args, evaluate=False)))
+
+
 class binomial_sum(sp.Function):
     """binomial_sum(m, d) = C(m, 0) + ... + C(m, d)."""
 

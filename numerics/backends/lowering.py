@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Basic, Expr
 
 from derive.errors import InputError, quoted
-from derive.formulas.special import Phi, Sealed, Side, Sinc, T, Tail, fine_power, phi, sigmoid, step
+from derive.formulas.special import Phi, Sealed, Side, Sinc, T, Tail, fine_power, phase_angle, phi, sigmoid, step
 from numerics.backends.graph import Graph, Node
 
 UNARY: dict[str, type] = {
@@ -21,7 +21,7 @@ UNARY: dict[str, type] = {
     "side": Side,
 }
 # These occur in closed forms, as constants; they have no rule for derivatives.
-_BINARY_NAMES = {sp.atan2: "atan2", sp.besseli: "besseli", sp.zeta: "zeta"}
+_BINARY_NAMES = {sp.atan2: "atan2", phase_angle: "atan2", sp.besseli: "besseli", sp.zeta: "zeta"}
 _UNARY_NAMES = {function: name for name, function in UNARY.items()}
 
 

@@ -19,12 +19,13 @@ from derive.errors import InputError, quoted, unknown_name
 from derive.formulas.values import exact_value
 from numerics.backends.lambdify import exact_to_float
 from numerics.inputs.arguments import check_timeout, whole_number
+from numerics.monitor import Unsettled
 from numerics.networks import refit
 from numerics.networks.coefficients import ACTIVATIONS, POWERS, Coefficients
 from numerics.networks.errors import estimate_errors
 from numerics.networks.guarantees import applicable_bounds
 from numerics.networks.network import Network
-from numerics.networks.sampling import Layer, Sampler
+from numerics.networks.sampling import Layer, Sampler, pool_error
 from numerics.networks.targets import MAX_ENTRIES, target_function, taylor_part
 from numerics.networks.units import sources
 from numerics.proofs.sup_norm import enclose_sup_error
@@ -38,6 +39,7 @@ MAX_TERMS = 1_000_000
 PROOF_SECONDS = 60.0
 
 _DIGITS = 12
+_LEAST_FREQUENCY = 1e-5
 _MOST_CELLS = 10**6
 
 
@@ -126,9 +128,7 @@ def _read(
     order, dimension = POWERS[activation] + 1, int(spectrum.target.dimension)
     if not spectrum.is_finite(order):
         helps = " or --activation relu2" if spectrum.is_finite(3) else ""
-        raise InputError(
-            f"the Barron norm of order {order} is infinite, so there is no measure to draw from; use another target{helps}"
-        )
+        raise InputError(f"the Barron norm of order {order} is infinite; use another target{helps}")
     terms = whole_number("terms", terms, 1, refit.MAX_TERMS if method == "refit" else MAX_TERMS)
     if method == "sparse":
         sparsity = whole_number("sparsity", math.isqrt(terms) if sparsity is None else sparsity, 1, 10**9)
@@ -156,11 +156,19 @@ def _finest_grid(terms: int, dimension: int) -> int:
 
 @lru_cache(maxsize=64)
 def _weighed_parts(spectrum: Spectrum, order: int) -> tuple[list[Part], list[float]]:
-    parts = list(sources(spectrum.parts))
-    masses = [float(PartIntegrals(part, _DIGITS).mass(order).ball) for part in parts]
-    if not all(0 <= mass < 1e150 and not 0 < sum(masses) < 1e-150 for mass in masses):
+    integrals = [PartIntegrals(part, _DIGITS) for part in sources(spectrum.parts)]
+    try:
+        masses = [float(part.mass(order).ball) for part in integrals]
+        kept = [(part, mass) for part, mass in zip(integrals, masses, strict=True) if not mass <= 1e-12 * sum(masses)]
+        frequencies = [float(part.norm(2).ball / part.norm(1).ball) for part, _ in kept]
+    except Unsettled as reason:
+        raise InputError(f"the target's measure cannot be tabulated, since {reason}; use a tamer target") from reason
+    if not (sum(masses) == 0 or 1e-150 < sum(masses) < 1e150):
         raise InputError("the target's mass is beyond floating point; rescale the target")
-    return [part for part, mass in zip(parts, masses, strict=True) if mass], [mass for mass in masses if mass]
+    # A wave's mass can be the square of its frequency, and float64 finds it as a difference of numbers near 1.
+    if not all(_LEAST_FREQUENCY < frequency < 1 / _LEAST_FREQUENCY**2 for frequency in frequencies):
+        raise InputError("some frequencies are beyond floating point; keep them between 1e-5 and 1e10")
+    return [part.part for part, _ in kept], [mass for _, mass in kept]
 
 
 @lru_cache(maxsize=64)
@@ -175,6 +183,9 @@ def _build(recipe: _Recipe) -> Coefficients:
     first_axis = sparse.csr_array((np.ones(terms), (np.arange(terms), np.zeros(terms, int))), (terms, recipe.dimension))
     layer = Layer(np.ones(terms), first_axis, np.zeros(terms), terms)
     taylor = Coefficients(recipe.activation, *taylor_part(target, recipe.power), 0.0, *layer[:3])
+    largest = max(abs(taylor.constant), np.abs(taylor.linear).max(), np.abs(taylor.quadratic.data).max(initial=0))
+    if not largest < (1e9 * budget if budget else 1e150):
+        raise InputError("the target's Taylor part swamps the rest in floating point; subtract it first")
     if parts:  # otherwise the Taylor part is the whole target, and the units carry no weight
         sampler = Sampler(parts, masses, recipe.power, recipe.dimension, terms, np.random.default_rng(recipe.seed))
         if recipe.method == "refit":
@@ -205,6 +216,10 @@ def _measure(recipe: _Recipe, coefficients: Coefficients, proof_seconds: float |
     values = {"v": mass, "v_s": norm, f"v{order}": norm, "k": recipe.power, "d": recipe.dimension, "m": recipe.terms}
     values |= {name: value for name, value in (("m0", recipe.sparsity), ("q", recipe.cells)) if value}
     bounds, constants = applicable_bounds(recipe.method, recipe.activation, values, recipe.rounded, sup)
+    if recipe.method not in ("iid", "sparse"):  # the proofs do not cover the pool's own error
+        parts = _weighed_parts(recipe.spectrum, order)[0]
+        floor = mass / math.factorial(recipe.power) * pool_error(parts, recipe.power, recipe.terms, recipe.dimension)
+        bounds = {name: size for name, size in bounds.items() if size >= floor * (1 if name.endswith("l2") else 5)}
     resolved = math.log10(errors.l2 / errors.l2_stderr) if errors.l2_stderr else 3
     return {
         "status": str(status),
@@ -214,7 +229,7 @@ def _measure(recipe: _Recipe, coefficients: Coefficients, proof_seconds: float |
         "sup_error": significant(_exact(sup), 6, "down") if enclosure else significant(_exact(sup), 3),
         "sup_enclosure": enclosure,
         "boxes": boxes,
-        "bounds": {name: significant(size, 3, "up") for name, (_, size) in bounds.items()},
+        "bounds": {name: significant(size, 3, "up") for name, size in bounds.items()},
         "constants": {name: significant(constant, 2) for name, constant in constants.items()},
     }
 

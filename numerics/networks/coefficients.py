@@ -93,7 +93,7 @@ def _entries(matrix: sparse.csr_array) -> list[list[float]]:
 
 def _numbers(saved: Mapping[str, Any], key: str, axes: int) -> Floats:
     array = np.asarray(saved[key], dtype=object)
-    if not all(type(item) in (int, float) for item in array.flat) or (array.ndim != axes and saved[key] != []):
+    if not all(type(item) in (int, float) for item in array.flat) or array.ndim != axes:
         raise InputError(f"{key!r} does not hold numbers in the right shape")
     if not np.isfinite(numbers := array.astype(np.float64)).all():
         raise InputError(f"{key!r} holds a number that is not finite")

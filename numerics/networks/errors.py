@@ -36,7 +36,8 @@ def estimate_errors(target: Callable[[Floats], Floats], network: Coefficients) -
     affordable = _WORK / (_REPLICATES * (len(network.outer) + network.inner.nnz / 4 + 2 * dimension))
     exponent = int(np.clip(math.log2(affordable), 9, 13))
     block = min(exponent, max(int(math.log2(_ENTRIES / dimension)), 0))
-    squares, leaders = [], []
+    squares = []
+    leaders: list[Floats] = []
     for _ in with_progress("error samples", range(_REPLICATES * 2 ** (exponent - block))):
         points = 2 * spread_points(dimension, block, generator) - 1
         sizes = error(points)

@@ -11,8 +11,8 @@ from numerics.solvers.solve import solve
 
 
 class Applicable(NamedTuple):
-    bounds: dict[str, tuple[str, mpf]]
-    """By model: which error it bounds, and by how much."""
+    bounds: dict[str, mpf]
+    """By model; a name ends in the norm, l2 or sup."""
     constants: dict[str, mpf]
     """By model with an unspecified constant: the c at which it equals the sup error."""
 
@@ -50,7 +50,7 @@ def applicable_bounds(
         output = next(iter(model.outputs))
         size = solve(model, point)[output]
         if "c" not in model.symbols:
-            found.bounds[model.name] = (output, size)
+            found.bounds[model.name] = size
         elif size:
             found.constants[model.name] = sup_error / size
     return found

@@ -17,6 +17,7 @@ from numerics.report.files import write_file
 from numerics.results.solution import JSON_VERSION
 
 _DESCRIPTION = ("target", "variables", "activation", "method", "seed", "sparsity")
+_MEASURED = ("l2_error", "l2_stderr", "sup_error", "sup_enclosure", "bounds", "constants")
 _COEFFICIENTS = ("constant", "linear", "quadratic", "scale", "outer", "inner", "thresholds")
 
 
@@ -92,8 +93,11 @@ def load_network(path: str | PathLike[str]) -> Network:
         coefficients = Coefficients.from_dict(saved, len(saved["variables"]))
         keys = [*_DESCRIPTION, *(key for key in ("terms", "steepness", "cells", "rounded") if key in saved)]
         description = {key: saved[key] for key in keys}
-    except (OSError, ValueError, KeyError, OverflowError, RecursionError) as error:
+        measured = {key: value for key, value in saved.items() if key not in ("version", *keys, *_COEFFICIENTS)}
+        network = Network(description, coefficients, measured.copy)
+        for name in _MEASURED:  # a damaged figure fails here, not at its first use
+            getattr(network, name)
+    except (OSError, ValueError, TypeError, AttributeError, KeyError, OverflowError, RecursionError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else getattr(error, "strerror", None) or error
         raise InputError(f"cannot load {quoted(path, 200)}: {cause}; pass a file written by derive network") from error
-    measured = {key: value for key, value in saved.items() if key not in ("version", *description, *_COEFFICIENTS)}
-    return Network(description, coefficients, measured.copy)
+    return network

@@ -14,7 +14,7 @@ from numerics.spectra.laws import spread_points
 MAX_TERMS = 2048
 
 _ROWS = 1024
-_MOST_SPARE, _ROUNDS = 128, 3
+_MOST_SPARE = 128
 _RIDGE = 1e-15
 
 
@@ -46,8 +46,7 @@ def refit(
 def _frank_wolfe(gram: Floats, correlations: Floats, terms: int) -> tuple[np.ndarray, Floats]:
     """Minimise wᵀ·gram·w/2 - correlations·w over ‖w‖₁ ≤ 1, with at most `terms` entries.
 
-    Early choices are made with little to go on, so it takes too many and drops those that are missed least,
-    a few times over.
+    Early choices are made with little to go on, so it takes too many and drops those that are missed least.
     """
     chosen, signs, sizes, price = np.zeros(0, dtype=np.intp), np.zeros(0), np.zeros(0), 0.0
     most = terms + min(terms // 2, _MOST_SPARE)
@@ -58,21 +57,20 @@ def _frank_wolfe(gram: Floats, correlations: Floats, terms: int) -> tuple[np.nda
         kept, best, multiplier = _best_sizes(signed, correlations[units] * sides, start)
         return units[kept], sides[kept], best, multiplier
 
-    for _ in range(_ROUNDS):
-        for _ in range(8 * most):
-            report_progress("units", min(len(chosen), most - 1), most)
-            pull = correlations - (signs * sizes) @ gram.T[chosen]
-            gains = np.abs(pull) - price
-            gains[chosen] = 0
-            best = int(np.argmax(gains))
-            if len(chosen) == most or gains[best] <= _RIDGE * gram[best, best]:
-                break
-            grown = np.append(chosen, best), np.append(signs, np.sign(pull[best])), np.append(sizes, 0)
-            chosen, signs, sizes, price = corrected(*grown)
-        while len(chosen) > terms:
-            inverse = np.linalg.inv(_regularised(gram[np.ix_(chosen, chosen)]))
-            weakest = int(np.argmin(sizes**2 / np.diag(inverse)))
-            chosen, signs, sizes, _ = corrected(*(np.delete(column, weakest) for column in (chosen, signs, sizes)))
+    for _ in range(8 * most):
+        report_progress("units", min(len(chosen), most - 1), most)
+        pull = correlations - (signs * sizes) @ gram.T[chosen]
+        gains = np.abs(pull) - price
+        gains[chosen] = 0
+        best = int(np.argmax(gains))
+        if len(chosen) == most or gains[best] <= _RIDGE * gram[best, best]:
+            break
+        grown = np.append(chosen, best), np.append(signs, np.sign(pull[best])), np.append(sizes, 0)
+        chosen, signs, sizes, price = corrected(*grown)
+    while len(chosen) > terms:
+        inverse = np.linalg.inv(_regularised(gram[np.ix_(chosen, chosen)]))
+        others = np.arange(len(chosen)) != np.argmin(sizes**2 / np.diag(inverse))
+        chosen, signs, sizes, _ = corrected(chosen[others], signs[others], sizes[others])
     report_progress("units", most, most)
     return chosen, signs * sizes / max(sizes.sum() * (1 + 1e-15), 1)
 

@@ -22,6 +22,21 @@ from numerics.spectra.laws import PartLaw
 _POOL_PER_TERM, _LEAST_POOL, _MOST_POOL = 128, 2**15, 2**21
 
 
+def _pool_size(terms: int, dimension: int) -> int:
+    return min(max(_POOL_PER_TERM * terms, _LEAST_POOL), _MOST_POOL, MAX_ENTRIES // (2 * dimension))
+
+
+def pool_error(parts: list[Part], power: int, terms: int, dimension: int) -> float:
+    """A generous figure for the L2 distance of the pool from the measure, for a budget of 1.
+
+    It follows the rate of scrambled nets on a discontinuous integrand; atoms need only their thresholds spread.
+    """
+    is_atomic = not any(factor.lines for part in parts for factor in part.factors)
+    return float(
+        (0.4 if power else 4) * _pool_size(terms, dimension) ** (-1.1 if is_atomic else -0.5 - 0.5 / (dimension + 1))
+    )
+
+
 class Layer(NamedTuple):
     """Σ outer·activation(inner·x - threshold), times the budget V over `divisor`."""
 
@@ -105,7 +120,7 @@ class Sampler:
 
     @cached_property
     def _pool(self) -> Units:
-        size = min(max(_POOL_PER_TERM * self.terms, _LEAST_POOL), _MOST_POOL, MAX_ENTRIES // (2 * self.dimension))
+        size = _pool_size(self.terms, self.dimension)
         if size < 8 * self.terms:
             raise InputError(
                 f"{self.terms:,} terms in {self.dimension:,} dimensions are too many to stratify; use iid or sparse"

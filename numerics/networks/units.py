@@ -68,7 +68,7 @@ def units_of(waves: Waves, shares: Floats, power: int) -> Units:
     places = np.clip(_placing(power)(sizes, waves.phases, shares)[0], -1, 1)
     sides = np.where(places < 0, -1.0, 1.0)
     forward, backward = _weighing(power)(sizes, waves.phases, np.abs(places))
-    signs = np.where(np.where(sides > 0, forward, backward) < 0, -1.0, 1.0)
+    signs = np.copysign(1.0, np.where(sides > 0, forward, backward))
     directions = waves.frequencies * (sides / sizes)[:, None]
     return Units(directions, np.abs(places), signs, waves.weights, np.zeros(len(signs), dtype=np.int64))
 

@@ -12,6 +12,7 @@ sum, so one `slack`, computed at the start, covers the network on every box.
 import heapq
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import NamedTuple
@@ -136,6 +137,8 @@ class _Search:
                 break
             fresh = self._halve(heapq.heappop(queue)[2])
         upper = max(closed, -queue[0][0] if queue else 0, self._lower)
+        if not obstacle and upper > self._lower * (1 + WIDTH) and self._network.scale:
+            obstacle = "the bound on rounding is too large for 1% width"
         return SupEnclosure(self._lower, float(upper), examined, obstacle)
 
     @property
@@ -203,7 +206,7 @@ class _Search:
 
         # A half inherits its parent's Taylor model until that model's remainder is what holds it back.
         error, reached = measure()
-        worn = boxes.remainders > np.maximum(0.3 * (reached - np.abs(error[:, 0])), 0.1 * (self._goal - self._lower))
+        worn = boxes.remainders > np.maximum(0.3 * (np.abs(error[:, 1:]) @ sizes[1:]), 0.1 * (self._goal - self._lower))
         worn &= reached + boxes.remainders > self._goal
         if worn.any():
             boxes.target[worn], remainders = self._models.enclose(boxes.centres[worn], boxes.radii)
@@ -228,7 +231,7 @@ class _Search:
         rising, falling = np.maximum(weights, 0), np.maximum(-weights, 0)
         below = np.bincount(box, rising * pieces.below + falling * pieces.above, total)
         above = np.bincount(box, rising * pieces.above + falling * pieces.below, total)
-        return polynomial, below, above
+        return polynomial, np.asarray(below, float), np.asarray(above, float)
 
     def _raise_lower(self, boxes: _Boxes, error: Floats, reached: Floats) -> None:
         """Try the centres and the uphill corners of the most suspect boxes."""
@@ -258,7 +261,7 @@ class _Search:
             return max(math.nextafter(float(error.abs_lower()), 0), 0.0) if error.is_finite() else 0.0
 
 
-_ARB_ACTIVATIONS = {
+_ARB_ACTIVATIONS: dict[str, Callable[[arb], arb]] = {
     "step": PRIMITIVES["step"],
     "sigmoid": PRIMITIVES["sigmoid"],
     "relu": lambda z: z.max(arb(0)),

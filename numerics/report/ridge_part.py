@@ -9,7 +9,7 @@ import numpy as np
 import derive
 from derive.barron.narrative import mass_step, representation_step
 from derive.barron.spectrum import SMOOTHNESS, Spectrum
-from derive.formulas.printing import escape_latex, to_latex
+from derive.formulas.printing import escape_latex
 from numerics.monitor import listening, with_progress
 from numerics.networks.build import network
 from numerics.networks.network import Network
@@ -42,7 +42,7 @@ _NUMERICAL = (*_CLOSED_FORMS, "sech(x1)", "x1*exp(-x1^2/2)", "exp(-x1^2)*cos(3*x
 _STUDIED = ("sin(3*x1)*cos(x2)", "exp(-(x1^2+x2^2)/2)", "exp(-(x1^2+x2^2+x3^2)/2)")
 _TITLES = (r"$\sin(3x_1)\cos(x_2)$", "Gaussian, $d = 2$", "Gaussian, $d = 3$")
 _METHODS = ("iid", "sparse", "grid", "equal-weight", "stratified", "refit")
-_TERMS, _REFIT_TERMS, _PROVED_TERMS = (16, 64, 256, 1024, 4096), (16, 32, 64, 128), 1024
+_TERMS, _REFIT_TERMS, _PROVED_TERMS = (16, 64, 256, 1024, 4096), (16, 45, 128), 1024
 _MOST_SEEDS = 4
 
 
@@ -81,7 +81,9 @@ def _derivations(folder: Path) -> Iterator[str]:
 def _table(folder: Path, name: str, caption: str, sheet: Sheet) -> str:
     write_file(folder / "tables" / f"{name}.tex", render(sheet, "latex"))
     write_file(folder / "tables" / f"{name}.csv", render(sheet, "csv"))
-    return floating("table", name, caption, rf"\small\renewcommand{{\arraystretch}}{{1.4}}\input{{tables/{name}}}")
+    stretch = 2.2 if sheet.rows[0][0].latex else 1
+    content = rf"\small\renewcommand{{\arraystretch}}{{{stretch}}}\input{{tables/{name}}}"
+    return floating("table", name, caption, content)
 
 
 def _norm_tables(folder: Path) -> Iterator[str]:
@@ -115,8 +117,8 @@ def _studies(folder: Path, spectra: list[Spectrum], seeds: list[int]) -> Iterato
     yield _table(
         folder,
         "constants",
-        f"Networks of {_PROVED_TERMS} units for ${to_latex(spectra[1].target.expression)}$. The $L^2$ error is an "
-        "estimate, the sup error is enclosed with proof, and $c$ is the constant at which the paper's bound equals it.",
+        f"Networks of {_PROVED_TERMS} units for the Gaussian with $d = 2$. The $L^2$ error is an estimate, the sup "
+        "error is enclosed with proof, and $c$ is the constant at which the paper's bound equals it.",
         _constants(spectra[1], seeds[0]),
     )
     _draw(folder / "figures" / "ridge-errors.pdf", spectra, curves)

@@ -40,7 +40,7 @@ class Cell(NamedTuple):
 
     @classmethod
     def formula(cls, expression: Basic) -> "Cell":
-        return cls(to_text(expression), is_number=False, latex=f"${to_latex(expression)}$")
+        return cls(to_text(expression), is_number=False, latex=rf"$\displaystyle {to_latex(expression)}$")
 
 
 UNDEFINED = Cell("undefined", is_number=False, missing=True)

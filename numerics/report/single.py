@@ -29,10 +29,8 @@ def solution_sheet(solution: Solution) -> Sheet:
         notes.append(solution.message)
     if solution.certified:
         notes.append("Certified: each true value is within one unit of the last digit shown.")
-    rows = tuple(
-        (Cell.words(name), number_cell(value, solution.digits, solution.digits))
-        for name, value in solution.values.items()
-    )
+    written = {name: solution.written(name) for name in solution.values}
+    rows = tuple((Cell.words(name), UNDEFINED if text is None else Cell(text)) for name, text in written.items())
     return Sheet(plain_headers("output", "value"), rows, tuple(notes))
 
 

@@ -67,6 +67,8 @@ class Solution:
     values: Mapping[str, mpf] = field(default_factory=dict)
     certified: bool = False
     enclosures: Mapping[str, tuple[mpf, mpf]] = field(default_factory=dict)
+    whole: tuple[str, ...] = ()
+    """The values that are counts, and are written without a decimal point."""
 
     def __getitem__(self, name: str) -> mpf:
         return look_up(self.unless_failed().values, name)
@@ -86,11 +88,15 @@ class Solution:
             "phase": self.phase,
             "digits": self.digits,
             "message": self.message,
-            "values": {name: json_number(value, self.digits) for name, value in self.values.items()},
+            "values": {name: self.written(name) for name in self.values},
             "certified": self.certified,
             "enclosures": {name: self._written_enclosure(name) for name in self.enclosures},
             "scope": str(self.scope),
         }
+
+    def written(self, name: str) -> str | None:
+        """A value as decimal text, or None if it is undefined."""
+        return str(int(self.values[name])) if name in self.whole else json_number(self.values[name], self.digits)
 
     def _written_enclosure(self, name: str) -> list[str] | None:
         lower, upper = self.enclosures[name]

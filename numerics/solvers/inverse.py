@@ -27,7 +27,7 @@ from numerics.solvers.solve import DEFAULT_DIGITS, solve_point, undecided
 from numerics.solvers.sweep import sweep
 from numerics.solvers.system import symmetries_of
 
-_SPANS = (12, 60)
+_SPANS = (12, 60, 600)
 _SCAN_POINTS, _ZOOM_POINTS, _ZOOMS = 97, 17, 9
 _MOST_DOUBLINGS = 400
 
@@ -116,7 +116,9 @@ def _least_whole(question: _Question, digits: int, certify: bool) -> Solution:
     exact = mpf(value, prec=value.bit_length() + 1)
     enclosures = {free.name: (exact, exact), **solution.enclosures} if solution.certified else {}
     values = {free.name: exact, **solution.values} if solution.values else {}
-    return replace(solution, values=values, enclosures=enclosures, message=solution.message or message)
+    return replace(
+        solution, values=values, enclosures=enclosures, message=solution.message or message, whole=(free.name,)
+    )
 
 
 def _meets(question: _Question, value: int) -> bool:
@@ -173,7 +175,7 @@ def _locate(question: _Question) -> tuple[dict[str, float], Phase | None, str]:
     model, free, coordinate = question.model, question.free, sp.Dummy(real=True)
     to_value: Callable[[np.ndarray], np.ndarray] = lambdify(from_coordinate(free, coordinate), [coordinate])
     target, seen = exact_to_float(question.target), []
-    for span in _SPANS:
+    for span in _SPANS[: 2 if model.unknowns else None]:
         places, others = np.linspace(-span, span, _SCAN_POINTS) + 1e-3, None
         for zoom in range(_ZOOMS):
             values = to_value(places)
@@ -183,7 +185,10 @@ def _locate(question: _Question) -> tuple[dict[str, float], Phase | None, str]:
             gaps = table[question.output] - target
             seen += table[question.output][np.isfinite(gaps)].tolist()
             crossings = np.flatnonzero(
-                (gaps[:-1] * gaps[1:] <= 0) & (gaps[:-1] != gaps[1:]) & np.isfinite(np.diff(gaps))
+                (np.sign(gaps[:-1]) * np.sign(gaps[1:]) <= 0)
+                & (gaps[:-1] != gaps[1:])
+                & np.isfinite(gaps[:-1])
+                & np.isfinite(gaps[1:])
             )
             # An output can reach its target just before it ceases to exist.
             edges = np.flatnonzero(np.isfinite(gaps[:-1]) != np.isfinite(gaps[1:]))

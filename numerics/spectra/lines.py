@@ -27,6 +27,16 @@ def wave_mass_program(power: int, backend: Backend) -> Program:
     return compile_expressions([representation.wave_mass(power)], [representation.c, representation.beta], backend)
 
 
+def wave_mass_in_arb(power: int, size: arb, phase: arb) -> arb:
+    """At a corner of ∫|cos| the formula's floor has no value on a ball, so the phase is nudged off it."""
+    program = wave_mass_program(power, "arb")
+    mass = program(size, phase)[0]
+    if mass.is_finite() and mass.rad() < size**power / 4:
+        return mass
+    nudge = 2**20 * (size.rad() + phase.rad() + (1 + size + abs(phase)) * arb(2) ** -ctx.prec).upper()
+    return program(size, phase + nudge)[0] + arb(0, (2 * size**power * nudge).upper())
+
+
 @lru_cache(maxsize=256)
 def line_program(line: Line, backend: Backend) -> Program:
     """From ν to ‖ω‖₁, the common phase, and the real and imaginary parts of the rest of the density."""
@@ -83,13 +93,15 @@ class LineIntegrals:
 
     def mass(self, power: int, stretch: arb, extra_length: arb, extra_phase: arb) -> arb:
         """The mass, with another factor's atom adding to every frequency's length and phase."""
-        program, wave_mass = self._program, wave_mass_program(power, "arb")
+        program = self._program
         quarter_turns = evaluate_exact(representation.angle(power) - representation.beta, "arb")
 
         def integrand(place: arb) -> arb:
             size, phase, real, imaginary = program(place)
             phase = phase if imaginary.is_zero() else arb.atan2(imaginary.mid(), real.mid())
-            return _modulus(real, imaginary) * wave_mass((stretch * size + extra_length), phase + extra_phase)[0]
+            return _modulus(real, imaginary) * wave_mass_in_arb(
+                power, stretch * size + extra_length, phase + extra_phase
+            )
 
         def corner(side: int) -> Callable[[Any, Any], Any]:
             def test(values: Any, number: Any) -> Any:

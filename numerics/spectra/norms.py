@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 from flint import arb
@@ -18,20 +18,20 @@ from derive.formulas.printing import to_sympy_text, to_text
 from numerics.backends.lambdify import enclose_exact
 from numerics.backends.precision import bits_for, to_mpf, working_precision
 from numerics.inputs.arguments import check_digits, check_timeout
-from numerics.monitor import OutOfTime, time_limit, with_progress
+from numerics.monitor import Unsettled, time_limit, with_progress
 from numerics.results.solution import JSON_VERSION, json_number
 from numerics.solvers.solve import DEFAULT_DIGITS
 from numerics.spectra.parts import Method, PartIntegrals, Value, least_accurate
 
 _GUARD_DIGITS = 3
 
-Function = Spectrum | Expr | str
-Dimension = int | str | Symbol | None
+Function: TypeAlias = Spectrum | Expr | str
+Dimension: TypeAlias = int | str | Symbol | None
 
 
 @dataclass(frozen=True)
 class Quantity:
-    """`exact` is None without a closed form. `value` has `digits` digits; it is nan if there are none."""
+    """`exact` is None without a closed form. `value` has `digits` digits; with none it is nan, and `method` says why."""
 
     exact: Expr | None
     value: mpf
@@ -93,7 +93,7 @@ class BarronNorms:
         return json.dumps(self.to_dict(), indent=2)
 
 
-_SYMBOLIC, _OUT_OF_TIME = "symbolic", "out of time"
+_SYMBOLIC = "symbolic"
 
 
 def as_spectrum(function: Function, dimension: Dimension) -> Spectrum:
@@ -137,8 +137,8 @@ class Evaluator:
             return Quantity(exact, mp.nan, 0, _SYMBOLIC)
         try:
             ball, method = self._numerically(name, order) if exact is None else self._closed(exact)
-        except OutOfTime:
-            return Quantity(exact, mp.nan, 0, _OUT_OF_TIME)
+        except Unsettled as reason:
+            return Quantity(exact, mp.nan, 0, str(reason))
         known = (
             int((min(ball.rel_accuracy_bits(), bits_for(self._fine)) - 2) * math.log10(2)) if ball.is_finite() else 0
         )

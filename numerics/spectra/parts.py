@@ -14,7 +14,7 @@ from derive.barron.representation import combined_waves
 from numerics.backends.lambdify import enclose_exact
 from numerics.backends.precision import bits_for, working_precision
 from numerics.monitor import OutOfTime, Unsettled
-from numerics.spectra.lines import LineIntegrals, wave_mass_program
+from numerics.spectra.lines import LineIntegrals, wave_mass_in_arb
 from numerics.spectra.series import MassSeries, has_series
 
 _MOST_QUADRATURES = 200
@@ -106,11 +106,12 @@ class PartIntegrals:
             or (continuous and len(others) > _MOST_QUADRATURES)
         ):
             raise Unsettled("there is more than one continuous dimension")
-        stretch, wave_mass, total = arb(int(part.stretch)), wave_mass_program(power, "arb"), arb(0)
+        stretch, total = arb(int(part.stretch)), arb(0)
         for (size, phase), amplitude in atoms.items():
-            total += (
-                self._number(amplitude) * wave_mass(stretch * self._number(size), self._number(phase))[0] if size else 0
-            )
+            if size != 0:
+                total += self._number(amplitude) * wave_mass_in_arb(
+                    power, stretch * self._number(size), self._number(phase)
+                )
         for (size, phase), amplitude in others.items():
             for line in (line for factor in continuous for line in factor.lines):
                 along = self._along(line).mass(power, stretch, self._number(size), self._number(phase))
