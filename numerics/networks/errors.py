@@ -12,7 +12,7 @@ from numerics.networks.coefficients import Coefficients
 from numerics.spectra.laws import spread_points
 
 _REPLICATES = 8
-_WORK = 1.5e8
+_WORK = 6e7
 _ENTRIES = 2_000_000
 _CLIMBERS, _CLIMBS = 24, 60
 

@@ -26,7 +26,8 @@ def refit(
     drawn = sampler.evenly(int(np.clip(16 * terms, 2048, 6144)))
     _, distinct = np.unique(row_labels(np.column_stack([drawn.directions, drawn.thresholds])), return_index=True)
     candidates = drawn[distinct]
-    points = 2 * spread_points(sampler.dimension, max((16 * terms - 1).bit_length(), 14), sampler.generator) - 1
+    exponent = int(np.clip((64 * terms - 1).bit_length(), 12, 15))
+    points = 2 * spread_points(sampler.dimension, exponent, sampler.generator) - 1
     gram, correlations = np.zeros((len(candidates),) * 2, order="F"), np.zeros(len(candidates))
     for start in range(0, len(points), _ROWS):
         check_deadline()

@@ -17,7 +17,7 @@ from numerics.monitor import report_progress
 from numerics.networks.hilbert import hilbert_index
 from numerics.networks.targets import MAX_ENTRIES
 from numerics.networks.units import Labels, Units, has_few_directions, pool_of, row_labels, units_of
-from numerics.spectra.laws import PartLaw
+from numerics.spectra.laws import law_of
 
 _POOL_PER_TERM, _LEAST_POOL, _MOST_POOL = 128, 2**15, 2**21
 
@@ -80,7 +80,7 @@ class Sampler:
         done = 0
         counts = self.generator.multinomial(self.terms, np.divide(self.masses, sum(self.masses)))
         for part, count in zip(self.parts, counts, strict=True):
-            for waves in PartLaw(part, self.power, self.dimension).independent(count, self.generator) if count else ():
+            for waves in law_of(part, self.power, self.dimension).independent(count, self.generator) if count else ():
                 done += len(waves.phases)
                 report_progress("units", done, self.terms)
                 yield units_of(waves, self.generator.random(len(waves.phases)), self.power)

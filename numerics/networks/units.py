@@ -15,7 +15,7 @@ from derive.barron.measure import Atom, Layout, Part, length
 from numerics.backends.codegen import Program
 from numerics.backends.lambdify import compile_expressions, exact_to_float
 from numerics.backends.numpy_backend import Floats
-from numerics.spectra.laws import PartLaw, Waves, spread_points
+from numerics.spectra.laws import Waves, law_of, spread_points
 from numerics.spectra.lines import wave_mass_program
 
 Labels = NDArray[np.int64]
@@ -97,7 +97,7 @@ def pool_of(part: Part, mass: float, power: int, dimension: int, size: int, gene
     if part.layout is Layout.EXPLICIT and atoms <= _MOST_LISTED_ATOMS and not any(f.lines for f in part.factors):
         units = _atomic_pool(_listed_waves(part, power, dimension), power, size, generator)
     else:
-        law = PartLaw(part, power, dimension)
+        law = law_of(part, power, dimension)
         points = spread_points(law.uniforms + 1, max(round(math.log2(size)), 6), generator)
         waves = law.draw(points[:, 1:])
         kept = waves.weights > 0

@@ -42,8 +42,8 @@ _NUMERICAL = (*_CLOSED_FORMS, "sech(x1)", "x1*exp(-x1^2/2)", "exp(-x1^2)*cos(3*x
 _STUDIED = ("sin(3*x1)*cos(x2)", "exp(-(x1^2+x2^2)/2)", "exp(-(x1^2+x2^2+x3^2)/2)")
 _TITLES = (r"$\sin(3x_1)\cos(x_2)$", "Gaussian, $d = 2$", "Gaussian, $d = 3$")
 _METHODS = ("iid", "sparse", "grid", "equal-weight", "stratified", "refit")
-_TERMS, _REFIT_TERMS, _PROVED_TERMS = (16, 64, 256, 1024, 4096), (16, 45, 128), 1024
-_MOST_SEEDS = 4
+_TERMS, _REFIT_TERMS, _PROVED_TERMS = (16, 64, 256, 1024), (16, 45, 128), 1024
+_MOST_SEEDS = 5
 
 
 @dataclass(frozen=True)

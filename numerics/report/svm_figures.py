@@ -29,7 +29,7 @@ class Simulator:
 
     @property
     def boundary_features(self) -> int:
-        return max(self.features // 3, 2)
+        return max(self.features // 4, 2)
 
     def __call__(self, model: str, parameters: dict[str, Any]) -> Table:
         table = sweep(model, parameters)
@@ -110,7 +110,7 @@ def draw_phases(path: Path, simulator: Simulator) -> None:
     with panels(path, 2, height=2.6) as axes:
         for panel, share in zip(axes, (0.5, 0.9), strict=True):
             boundaries = (
-                ("svm-threshold", "delta_star", (0.25, 0.75, 1.25, 1.75), bottom, "separable", (1.3, 1.7)),
+                ("svm-threshold", "delta_star", (0.2, 0.6, 1, 1.4), bottom, "separable", (1.3, 1.7)),
                 ("svm-collapse", "delta_c", (0.1, 0.35, 0.6), top, "collapsed", (0.3, 40)),
             )
             for number, (model, output, fitted, edge, region, where) in enumerate(boundaries):

@@ -6,11 +6,10 @@ times exp(tilt·‖ω‖₁) does split and is close to it, so that is drawn, an
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 from scipy.stats import qmc
 
 from derive.barron import representation
@@ -70,7 +69,10 @@ class _FactorLaw:
         self.has_constant_phase = not self.phase.any()
 
     def log_total(self, tilts: Floats) -> Floats:
-        return np.array([special.logsumexp(tilt * self.size, b=self.mass) for tilt in tilts])
+        held = self.mass > 0
+        exponents = np.outer(tilts, self.size[held]) + np.log(self.mass[held])
+        top = exponents.max(axis=1)
+        return np.asarray(top + np.log(np.exp(exponents - top[:, None]).sum(axis=1)))
 
     def draw(self, uniform: Floats, tilt: float) -> tuple[Floats, Floats, Floats]:
         """Frequencies (with one more axis), phases, and the cells' lengths, by which the draw was tilted."""
@@ -160,6 +162,9 @@ class PartLaw:
         scale = abs(self._coefficient) * math.exp(log_bound + log_total)
         mean, error = scale * float(np.mean(means)), scale * float(np.std(means, ddof=1)) / math.sqrt(_REPLICATES)
         return mean, 5 * error + 2e-6 * self.uniforms * mean
+
+
+law_of = lru_cache(maxsize=32)(PartLaw)
 
 
 def spread_points(axes: int, exponent: int, generator: np.random.Generator) -> Floats:

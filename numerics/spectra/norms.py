@@ -31,7 +31,7 @@ Dimension: TypeAlias = int | str | Symbol | None
 
 @dataclass(frozen=True)
 class Quantity:
-    """`exact` is None without a closed form. `value` has `digits` digits; with none it is nan, and `method` says why."""
+    """`exact` is None without a closed form. With no `digits`, `value` is nan and `method` says why."""
 
     exact: Expr | None
     value: mpf

@@ -8,11 +8,11 @@ from numerics.report import document
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_report_compiles_with_every_part(run, tmp_path):
-    result = run("report --features 20 --trials 3", tmp_path / "out")
+    result = run("report --features 20 --trials 2", tmp_path / "out")
     assert (result.status, result.out.strip()) == (0, str(tmp_path / "out" / "report.pdf"))
     assert (tmp_path / "out" / "report.pdf").read_bytes().startswith(b"%PDF")
     text = (tmp_path / "out" / "report.tex").read_text()
-    for folder, least in (("figures", 7), ("tables", 6), ("derivations", 5)):
+    for folder, least in (("figures", 8), ("tables", 10), ("derivations", 10)):
         names = re.findall(rf"{{{folder}/([\w-]+)}}", text)
         assert len(names) >= least and all(list((tmp_path / "out" / folder).glob(f"{name}.*")) for name in names)
     assert "3.700033456" in (tmp_path / "out" / "tables" / "threshold.tex").read_text()
