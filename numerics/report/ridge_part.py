@@ -124,7 +124,7 @@ def _studies(folder: Path, spectra: list[Spectrum], seeds: list[int]) -> Iterato
     _draw(folder / "figures" / "ridge-errors.pdf", spectra, curves)
     caption = (
         f"The $L^2$ error of ReLU networks against their number of units: the root mean square over {len(seeds)} "
-        "seeds (one for refit), estimated by sampling. A dotted line is the explicit bound for the method of its colour."
+        "seeds (one for refit), estimated by sampling. A dotted line is the bound for the method of its colour."
     )
     yield floating("figure", "ridge-errors", caption, r"\includegraphics[width=\linewidth]{figures/ridge-errors}")
 

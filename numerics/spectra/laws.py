@@ -69,8 +69,7 @@ class _FactorLaw:
         self.has_constant_phase = not self.phase.any()
 
     def log_total(self, tilts: Floats) -> Floats:
-        held = self.mass > 0
-        exponents = np.outer(tilts, self.size[held]) + np.log(self.mass[held])
+        exponents = np.outer(tilts, self.size) + np.log(self.mass)
         top = exponents.max(axis=1)
         return np.asarray(top + np.log(np.exp(exponents - top[:, None]).sum(axis=1)))
 
