@@ -57,7 +57,7 @@ def test_refit_keeps_its_controls(activation):
     check_controls("sech(x - y)", activation, 20, "refit", 0)
 
 
-@pytest.mark.parametrize(("method", "activation"), product(SAMPLERS[:-1], ["step", "relu", "relu2"]))
+@pytest.mark.parametrize(("method", "activation"), [*product(SAMPLERS[:-1], ["step", "relu", "relu2"])])
 def test_the_samplers_are_unbiased(method, activation):
     function = "exp(-(x1 - 0.5)^2)*sin(2*x2 + 1)"
     points = np.random.default_rng(0).uniform(-1, 1, (12, 2))
@@ -136,7 +136,7 @@ SLOPES = {
 }
 
 
-@pytest.mark.parametrize(("function", "column"), product(SLOPES, range(5)))
+@pytest.mark.parametrize(("function", "column"), [*product(SLOPES, range(5))])
 def test_errors_fall_at_the_expected_rates(function, column):
     method = ("iid", "stratified", "equal-weight", "sparse", "refit")[column]
     sizes, seeds = (
