@@ -4,7 +4,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.formulas.special import Phi, T, sigmoid
-from derive.model import Variable
+from derive.model import Model, Variable
 
 
 def from_coordinate(variable: Variable, coordinate: Expr) -> Expr:
@@ -18,6 +18,22 @@ def from_coordinate(variable: Variable, coordinate: Expr) -> Expr:
         return lower + sp.exp(coordinate)
     # tanh keeps the digits of a small value in the middle, and sigmoid those of one near an end at 0.
     return upper * sp.tanh(coordinate) if lower == -upper else lower + (upper - lower) * sigmoid(coordinate)
+
+
+def to_coordinate(variable: Variable, value: Expr) -> Expr:
+    lower, upper = variable.domain.start, variable.domain.end
+    if lower.is_infinite and upper.is_infinite:
+        return (value - variable.origin) / variable.scale
+    odds = (1 if lower.is_infinite else value - lower) / (1 if upper.is_infinite else upper - value)
+    return sp.log(1 / odds) if lower.is_infinite else sp.log(odds) / (2 if lower == -upper else 1)
+
+
+def starting_coordinates(model: Model) -> list[Expr]:
+    """In the parameters. An unknown with no start of its own is in the middle of its domain."""
+    values: dict[Symbol, Expr] = {}
+    for unknown in model.unknowns:
+        values[unknown.symbol] = model.start.get(unknown.name, from_coordinate(unknown, sp.S.Zero).xreplace(values))
+    return [to_coordinate(unknown, unknown.symbol).xreplace(values) for unknown in model.unknowns]
 
 
 def ordinary_value(parameter: Variable) -> Expr:

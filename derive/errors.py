@@ -1,6 +1,7 @@
 """The error for input that cannot be used."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -22,3 +23,12 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     if nearest:
         return InputError(f"{message}; did you mean {by_folded[nearest[0]]!r}?")
     return InputError(f"{message}; choose from {', '.join(by_folded.values())}" if by_folded else message)
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Say which parameter, key or file a mistake is in."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

@@ -15,7 +15,7 @@ from derive.formulas.printing import latex_name, to_latex
 from derive.formulas.special import binomial_sum
 
 if TYPE_CHECKING:
-    from derive.cgmt.estimator import Experiment
+    from derive.cgmt.setting import Experiment
 
 _Value = TypeVar("_Value")
 
@@ -109,6 +109,21 @@ class Phase:
     def __post_init__(self) -> None:
         object.__setattr__(self, "outputs", Named(self.outputs))
 
+    @property
+    def relations(self) -> tuple[sp.Rel, ...]:
+        """The comparisons that must all hold."""
+        return tuple(sorted(sp.And.make_args(self.condition), key=str))
+
+
+@dataclass(frozen=True)
+class Symmetry:
+    """Where `parameter` equals `value`, `unknown` = 0 satisfies `equation` whatever the other unknowns are."""
+
+    parameter: Symbol
+    value: Expr
+    unknown: Symbol
+    equation: str
+
 
 @dataclass(frozen=True)
 class Route:
@@ -138,7 +153,11 @@ class Origin(StrEnum):
 class Model:
     """Equations for some unknowns, and outputs in terms of them, with the derivation that led there.
 
-    `boundaries` maps a name in a phase condition to the model that has it as an output.
+    `boundaries` maps a name in a phase condition to the model that has it as an output. A root counts only where
+    every one of `requirements` is positive. `symmetries` is None if they are to be looked for.
+
+    `drifts` may give every equation another form, with the same zeros, that is positive where its unknown is too
+    large. Moving against the drifts then leads to the root. `start` has values from which to look for it.
     """
 
     name: str
@@ -155,12 +174,16 @@ class Model:
     route: Route = Route()
     experiment: Experiment | None = None
     origin: Origin | None = None
+    drifts: Mapping[str, Expr] = field(default_factory=dict)
+    start: Mapping[str, Expr] = field(default_factory=dict)
+    requirements: tuple[Expr, ...] = ()
+    symmetries: tuple[Symmetry, ...] | None = None
 
     def __post_init__(self) -> None:
         if len(self.equations) != len(self.unknowns):
             counts = f"{len(self.equations)} equations for {len(self.unknowns)} unknowns"
             raise InputError(f"{self.name} has {counts}; make the counts equal")
-        for mapping in ("equations", "outputs", "boundaries"):
+        for mapping in ("equations", "outputs", "boundaries", "drifts", "start"):
             object.__setattr__(self, mapping, Named(getattr(self, mapping)))
 
     @property
@@ -202,6 +225,42 @@ def substitute(formula: Basic, values: Mapping[Expr, Expr]) -> Basic:
     if isinstance(formula, sp.Eq):
         return equation(formula.lhs.xreplace(values), formula.rhs.xreplace(values))
     return sp.sympify(formula.xreplace(values), strict=True)
+
+
+def with_values(model: Model, values: Mapping[Expr, Expr]) -> Model:
+    """The model with symbols replaced in everything that is solved and evaluated."""
+
+    def at(formulas: Mapping[str, Basic]) -> dict[str, Basic]:
+        return {name: substitute(formula, values) for name, formula in formulas.items()}
+
+    return replace(
+        model,
+        equations=at(model.equations),
+        outputs=at(model.outputs),
+        drifts=at(model.drifts),
+        requirements=tuple(substitute(formula, values) for formula in model.requirements),
+    )
+
+
+def reparametrized(model: Model, values: Mapping[Expr, Expr], parameters: tuple[Variable, ...]) -> Model:
+    """A boundary's model with some of its parameters replaced by formulas in `parameters`."""
+    used = set().union(*(values.get(p.symbol, p.symbol).free_symbols for p in model.parameters))
+    phases = (
+        replace(
+            phase,
+            condition=phase.condition.func(*(side.xreplace(values) for side in phase.condition.args), evaluate=False),
+            outputs={name: substitute(value, values) for name, value in phase.outputs.items()},
+        )
+        for phase in model.phases
+    )
+    anchor = tuple((symbol, value.xreplace(values)) for symbol, value in model.route.anchor if symbol in used)
+    return replace(
+        with_values(model, values),
+        parameters=tuple(parameter for parameter in parameters if parameter.symbol in used),
+        phases=tuple(phases),
+        boundaries={name: reparametrized(boundary, values, parameters) for name, boundary in model.boundaries.items()},
+        route=Route(anchor, model.route.last if model.route.last in used else None),
+    )
 
 
 def with_counts(model: Model, point: Mapping[str, Expr]) -> Model:

@@ -4,27 +4,21 @@ No numerical method finds these: with equal classes the objective can be flat in
 digits, and no enclosure of 0 has a correct significant digit.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.model import Model, Scope, substitute
-
-
-@dataclass(frozen=True)
-class Symmetry:
-    """Where `parameter` equals `value`, `unknown` = 0 satisfies `equation` whatever the other unknowns are."""
-
-    parameter: Symbol
-    value: Expr
-    unknown: Symbol
-    equation: str
+from derive.calculus.tidy import around_calls
+from derive.formulas.stable import oriented
+from derive.model import Model, Scope, Symmetry, with_values
 
 
 def find_symmetries(model: Model) -> tuple[Symmetry, ...]:
     """Set each unknown to 0 in its own equation and look for a factor in one parameter alone."""
+    if model.symmetries is not None:
+        return model.symmetries
     if model.scope is not Scope.OPTIMUM:
         return ()  # where roots need not be unique, the symmetric one may not be the one wanted
     found = []
@@ -32,10 +26,10 @@ def find_symmetries(model: Model) -> tuple[Symmetry, ...]:
         if unknown.domain.contains(0) is not sp.true:
             continue
         residual = (equation.lhs - equation.rhs).xreplace({unknown.symbol: sp.S.Zero})
-        factors = _factors(residual)
+        factors = sp.Mul.make_args(around_calls(lambda masked: sp.factor(sp.numer(sp.together(masked))), residual))
         for parameter in model.parameters:
             for factor in factors:
-                if factor.free_symbols == {parameter.symbol} and sp.degree(factor, parameter.symbol) == 1:
+                if factor.free_symbols == {parameter.symbol} and factor.diff(parameter.symbol).is_number:
                     value = -factor.xreplace({parameter.symbol: 0}) / factor.diff(parameter.symbol)
                     # A denominator may vanish with the factor.
                     at_value = sp.expand(residual.xreplace({parameter.symbol: value}))
@@ -44,23 +38,28 @@ def find_symmetries(model: Model) -> tuple[Symmetry, ...]:
     return tuple(found)
 
 
-def _factors(expression: Expr) -> list[Expr]:
-    roots = {power for power in expression.atoms(sp.Pow) if not power.exp.is_Integer}
-    masks = {part: sp.Dummy() for part in roots | expression.atoms(sp.Function, sp.Max, sp.Min)}
-    numerator, _ = sp.fraction(sp.together(expression.xreplace(masks)))
-    return [factor for factor, _ in sp.factor_list(numerator)[1]]
-
-
 def reduce_by(model: Model, symmetries: Iterable[Symmetry]) -> Model:
     """The smaller system that holds at the symmetries' parameter values."""
     by_unknown = {symmetry.unknown: symmetry for symmetry in symmetries}
     if not by_unknown:
         return model
     values = {s.parameter: s.value for s in by_unknown.values()} | dict.fromkeys(by_unknown, sp.S.Zero)
-    satisfied = {symmetry.equation for symmetry in by_unknown.values()}
+    return _without(with_values(model, values), by_unknown, [symmetry.equation for symmetry in by_unknown.values()])
+
+
+def _without(model: Model, unknowns: Iterable[Symbol], equations: Iterable[str]) -> Model:
     return replace(
         model,
-        unknowns=tuple(unknown for unknown in model.unknowns if unknown.symbol not in by_unknown),
-        equations={n: substitute(e, values) for n, e in model.equations.items() if n not in satisfied},
-        outputs={name: substitute(output, values) for name, output in model.outputs.items()},
+        unknowns=tuple(unknown for unknown in model.unknowns if unknown.symbol not in unknowns),
+        equations={name: equation for name, equation in model.equations.items() if name not in equations},
+        drifts={name: drift for name, drift in model.drifts.items() if name not in equations},
     )
+
+
+def reduce_at(model: Model, point: Mapping[str, Expr], suspects: list[Symbol]) -> Model | None:
+    """The smaller system at one point, if zero for the suspects satisfies as many equations whatever the rest are."""
+    values = {parameter.symbol: point[parameter.name] for parameter in model.parameters}
+    values |= dict.fromkeys(suspects, sp.S.Zero)
+    residuals = {name: (equation.lhs - equation.rhs).xreplace(values) for name, equation in model.equations.items()}
+    satisfied = [name for name, residual in residuals.items() if residual == 0 or oriented(residual) == 0]
+    return _without(with_values(model, values), suspects, satisfied) if len(satisfied) == len(suspects) else None

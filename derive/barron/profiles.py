@@ -10,7 +10,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.gaussian import gaussian_expectation
-from derive.calculus.piecewise import PiecewisePolynomial, split_into_pieces
+from derive.calculus.piecewise import PiecewiseFunction, split_into_pieces
 from derive.formulas.special import phi
 
 u, s = sp.symbols("u s", real=True)
@@ -38,7 +38,7 @@ class Profile:
         return self.density.diff(s, power) if power else self.density
 
 
-def _pieces(function: PiecewisePolynomial) -> list[tuple[Expr, Expr, Expr]]:
+def _pieces(function: PiecewiseFunction) -> list[tuple[Expr, Expr, Expr]]:
     ends = (-sp.oo, *function.breakpoints, sp.oo)
     return [piece for piece in zip(ends, ends[1:], function.pieces, strict=False) if piece[2] != 0]
 

@@ -156,7 +156,9 @@ def _parse(text: str) -> Expr:
         # A parameter before a bracket is more likely a function that we do not know.
         if symbol is not None and not (following.text == "(" and symbol.is_positive and symbol not in (d, index)):
             symbols[token.text] = symbol
-    return parse_formula(plain, symbols, {"sum": CoordinateSum, "prod": CoordinateProduct})
+    return parse_formula(
+        plain, symbols, {"sum": lambda term: CoordinateSum(term), "prod": lambda term: CoordinateProduct(term)}
+    )
 
 
 def _adopt(function: object) -> Expr:

@@ -1,14 +1,18 @@
-"""The prox and Moreau envelope of a convex piecewise-quadratic function, exactly."""
+"""Convex functions made of smooth pieces, and their prox and Moreau envelope."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.piecewise import PiecewisePolynomial, sign_of, split_into_pieces, switching_points
+from derive.calculus.curvature import flaw_of
+from derive.calculus.piecewise import Branch, PiecewiseFunction, branches_of
+from derive.calculus.signs import is_finite, is_nonnegative, known_sign, sign_of
 from derive.errors import InputError
 from derive.formulas.printing import to_text
+from derive.formulas.special import sigmoid, softplus
+from derive.formulas.stable import stabilize
 
 
 @dataclass(frozen=True)
@@ -22,71 +26,120 @@ class Joint:
 
     @property
     def is_kink(self) -> bool:
-        return bool(sp.expand(self.right_slope - self.left_slope) != 0)
+        return known_sign(self.right_slope - self.left_slope) != 0
 
 
 @dataclass(frozen=True)
-class ConvexQuadratic:
-    """A closed convex piecewise-quadratic function. Outside its domain it is +∞."""
+class Region:
+    """The x from `lower` to `upper`, whose prox lies on one piece or sticks on one kink."""
 
-    function: PiecewisePolynomial
+    lower: Expr
+    upper: Expr
+    part: Branch | Joint
+
+
+@dataclass(frozen=True)
+class Convex:
+    """A closed convex function. Outside its domain it is +∞."""
+
+    function: PiecewiseFunction
     joints: tuple[Joint, ...]
 
-    def prox(self, x: Symbol, scale: Expr) -> PiecewisePolynomial:
-        """argmin_z f(z) + (z - x)²/(2 scale), as a function of x."""
-        ends, points, _ = zip(*self._regions(x, scale), strict=True)
-        return PiecewisePolynomial(x, ends[:-1], points)
+    @cached_property
+    def is_quadratic(self) -> bool:
+        """Piece by piece."""
+        return all(is_quadratic(piece, self.function.variable) for piece in self.function.pieces)
 
-    def envelope(self, x: Symbol, scale: Expr) -> PiecewisePolynomial:
-        """min_z f(z) + (z - x)²/(2 scale), as a function of x."""
-        ends, points, values = zip(*self._regions(x, scale), strict=True)
-        pieces = tuple(
-            sp.factor(value + (point - x) ** 2 / (2 * scale)) for point, value in zip(points, values, strict=True)
-        )
-        return PiecewisePolynomial(x, ends[:-1], pieces)
-
-    def _regions(self, x: Symbol, scale: Expr) -> Iterator[tuple[Expr, Expr, Expr]]:
-        """The upper end, the prox and f(prox) on each range of x, by inverting x = z + scale f'(z)."""
-        z = self.function.variable
-        for piece, joint in zip(self.function.pieces, [*self.joints, None], strict=True):
-            if piece is not sp.oo:
-                slope = piece.diff(z)
-                point = (x - scale * slope.xreplace({z: 0})) / (1 + scale * slope.diff(z))
-                end = sp.oo if joint is None else joint.point + scale * joint.left_slope
-                yield end, point, piece.xreplace({z: point})
+    def regions(self, scale: Expr) -> list[Region]:
+        """From left to right, by x = z + scale f'(z)."""
+        regions: list[Region] = []
+        for branch, joint in zip(self.function.branches(), [*self.joints, None], strict=True):
+            parts: list[tuple[Expr, Branch | Joint]] = []
+            if branch.formula is not sp.oo:
+                parts.append((sp.oo if joint is None else _shifted(joint.point, scale, joint.left_slope), branch))
             if joint is not None and joint.is_kink:
-                yield joint.point + scale * joint.right_slope, joint.point, joint.value
+                parts.append((_shifted(joint.point, scale, joint.right_slope), joint))
+            for upper, part in parts:
+                regions.append(Region(regions[-1].upper if regions else -sp.oo, upper, part))
+        return regions
+
+    def solve_on(self, part: Branch | Joint, x: Expr, scale: Expr) -> tuple[Expr, Expr]:
+        """The prox of x and the function's value there, on a kink or a quadratic piece."""
+        if isinstance(part, Joint):
+            return part.point, part.value
+        z = self.function.variable
+        slope = part.formula.diff(z)
+        point = (x - scale * slope.xreplace({z: 0})) / (1 + scale * slope.diff(z))
+        return point, part.formula.xreplace({z: point})
+
+    def prox(self, x: Symbol, scale: Expr) -> PiecewiseFunction:
+        """argmin_z f(z) + (z - x)²/(2 scale), as a function of x, for quadratic pieces."""
+        regions = self.regions(scale)
+        points = tuple(self.solve_on(region.part, x, scale)[0] for region in regions)
+        return PiecewiseFunction(x, tuple(region.lower for region in regions[1:]), points)
+
+    def envelope(self, x: Symbol, scale: Expr) -> PiecewiseFunction:
+        """min_z f(z) + (z - x)²/(2 scale), as a function of x, for quadratic pieces."""
+        regions = self.regions(scale)
+        solved = (self.solve_on(region.part, x, scale) for region in regions)
+        pieces = tuple(sp.factor(value + (point - x) ** 2 / (2 * scale)) for point, value in solved)
+        return PiecewiseFunction(x, tuple(region.lower for region in regions[1:]), pieces)
+
+    def final_slope(self) -> Expr:
+        """The slope's limit on the right."""
+        piece, z = self.function.pieces[-1], self.function.variable
+        if piece is sp.oo:
+            return sp.oo
+        slope = piece.diff(z).replace(
+            lambda part: isinstance(part, sigmoid | softplus), lambda f: f.definition(*f.args)
+        )
+        try:
+            return sp.limit(
+                slope.rewrite(sp.erfc) if slope.atoms(sp.Function) - slope.atoms(sp.exp) else slope, z, sp.oo
+            )
+        except NotImplementedError:
+            return sp.nan
 
 
-def convex_quadratic(expression: Expr, variable: Symbol) -> ConvexQuadratic:
-    """Read a formula as a convex piecewise-quadratic function, or say where it is not one."""
-    function = split_into_pieces(expression, variable)
+def _shifted(point: Expr, scale: Expr, slope: Expr) -> Expr:
+    return slope if slope.is_infinite else point + scale * slope
+
+
+def is_quadratic(piece: Expr, variable: Symbol) -> bool:
+    return bool(not piece.has(variable) or (piece.is_polynomial(variable) and sp.degree(piece, variable) <= 2))
+
+
+def read_convex(expression: Expr, variable: Symbol) -> Convex:
+    """Read a formula as a convex function, or say where it is not one."""
+    branches = [
+        Branch(lower, upper, sp.expand(piece) if piece.is_polynomial(variable) else stabilize(piece))
+        for lower, upper, piece in branches_of(expression, variable, order=sign_of)
+    ]
+    function = PiecewiseFunction.joining(variable, branches)
+    if any(piece is not sp.oo and piece.has(sp.oo, -sp.oo) for piece in function.pieces):
+        raise _not_convex(expression, "only a whole piece can be inf")
     finite = [index for index, piece in enumerate(function.pieces) if piece is not sp.oo]
-    isolated = _isolated_points(expression, function) if sp.oo in function.pieces else []
+    isolated = _isolated_points(expression, function, branches) if sp.oo in function.pieces else []
     if len(isolated) == 1 and not finite:
         point = isolated[0]
         joint = Joint(point, expression.xreplace({variable: point}), -sp.oo, sp.oo)
-        return ConvexQuadratic(PiecewisePolynomial(variable, (point,), (sp.oo, sp.oo)), (joint,))
+        return Convex(PiecewiseFunction(variable, (point,), (sp.oo, sp.oo)), (joint,))
     if isolated or not finite or finite != list(range(finite[0], finite[-1] + 1)):
         raise _not_convex(expression, "the set where it is finite is not an interval")
     for index in finite:
-        piece = function.pieces[index]
-        if sp.degree(piece, variable) > 2:
-            raise InputError(f"{to_text(piece)} is more than quadratic in {variable}; use quadratic pieces")
-        if _may_be_negative(piece.diff(variable, 2)):
-            raise _not_convex(expression, f"the piece {to_text(piece)} curves downwards")
-    joints = tuple(_joint(expression, variable, *parts) for parts in function.joints())
-    return ConvexQuadratic(function, joints)
+        if flaw := flaw_of(function.branches()[index], variable):
+            raise _not_convex(expression, flaw)
+    return Convex(function, tuple(_joint(expression, variable, *parts) for parts in function.joints()))
 
 
-def _isolated_points(expression: Expr, function: PiecewisePolynomial) -> list[Expr]:
+def _isolated_points(expression: Expr, function: PiecewiseFunction, branches: list[Branch]) -> list[Expr]:
     """Points of finite value with +∞ on both sides."""
     return [
         point
-        for point in switching_points(expression, function.variable)
+        for point, _, _ in branches[1:]
         if point not in function.breakpoints
         and function(point) is sp.oo
-        and expression.xreplace({function.variable: point}) is not sp.oo
+        and not expression.xreplace({function.variable: point}).has(sp.oo)
     ]
 
 
@@ -94,19 +147,20 @@ def _joint(expression: Expr, variable: Symbol, point: Expr, left: Expr, right: E
     at = {variable: point}
     where = f"{variable} = {to_text(point)}"
     values = [sp.expand(piece.xreplace(at)) for piece in (left, right) if piece is not sp.oo]
-    if sp.simplify(values[0] - values[-1]) != 0:
+    slopes = [sp.expand(piece.diff(variable).xreplace(at)) for piece in (left, right) if piece is not sp.oo]
+    if not all(map(is_finite, values + slopes)):
+        raise InputError(f"{to_text(expression)} or its slope is not finite at {where}; end its domain before that")
+    if known_sign(values[0] - values[-1]) != 0:
         raise _not_convex(expression, f"it jumps at {where}")
-    left_slope = -sp.oo if left is sp.oo else sp.expand(left.diff(variable).xreplace(at))
-    right_slope = sp.oo if right is sp.oo else sp.expand(right.diff(variable).xreplace(at))
-    if _may_be_negative(right_slope - left_slope):
-        slopes = f"{to_text(left_slope)} to {to_text(right_slope)}"
-        raise _not_convex(expression, f"its slope falls from {slopes} at {where}")
+    left_slope, right_slope = -sp.oo if left is sp.oo else slopes[0], sp.oo if right is sp.oo else slopes[-1]
+    if not is_nonnegative(right_slope - left_slope):
+        verb = "falls" if known_sign(right_slope - left_slope) else "can fall"
+        raise _not_convex(
+            expression, f"its slope {verb} from {to_text(left_slope)} to {to_text(right_slope)} at {where}"
+        )
     return Joint(point, values[0], left_slope, right_slope)
 
 
-def _may_be_negative(value: Expr) -> bool:
-    return not value.is_extended_nonnegative and sign_of(value) < 0
-
-
 def _not_convex(expression: Expr, reason: str) -> InputError:
-    return InputError(f"{to_text(expression)} is not convex: {reason}; the derivation needs a convex function")
+    verdict = "may not be" if "could not" in reason or "may not" in reason else "is not"
+    return InputError(f"{to_text(expression)} {verdict} convex: {reason}; the derivation needs a convex function")

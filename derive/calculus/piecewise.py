@@ -1,44 +1,56 @@
-"""Piecewise polynomials in one variable, kept as pieces and breakpoints so that no jump is lost."""
+"""Functions of one variable, kept as pieces and breakpoints so that no jump is lost."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cmp_to_key
-from itertools import combinations, pairwise
+from itertools import pairwise
+from typing import NamedTuple
 
 import sympy as sp
-from sympy import Expr, Symbol
+from sympy import Basic, Expr, Symbol
 from sympy.core.relational import Relational
 
+from derive.calculus.signs import known_sign, sign_of, vanishing_ends
 from derive.errors import InputError
 from derive.formulas.printing import to_text
 from derive.formulas.special import step
 
+MAX_PIECES = 200
 
-def sign_of(value: Expr) -> int:
-    """-1, 0 or 1 for every value of the symbols, which their assumptions must imply."""
-    for rewrite in (sp.expand, sp.factor, sp.simplify):
-        form = rewrite(value)
-        if form.is_zero:
-            return 0
-        if form.is_extended_positive or form.is_extended_negative:
-            return 1 if form.is_extended_positive else -1
-    raise InputError(f"the sign of {to_text(value)} depends on the parameters; narrow their domains")
+_SWITCHES = (sp.Max, sp.Min, sp.Abs, sp.sign, step, Relational)
+
+Order = Callable[[Expr], int | None]
+"""The sign of a difference of two breakpoints, or None to go on without it."""
 
 
-def _compare(a: Expr, b: Expr) -> int:
-    return sign_of(a - b)
-
-
-_by_value = cmp_to_key(_compare)
+class Branch(NamedTuple):
+    lower: Expr
+    upper: Expr
+    formula: Expr
 
 
 @dataclass(frozen=True)
-class PiecewisePolynomial:
+class PiecewiseFunction:
     """`pieces[k]` holds between `breakpoints[k-1]` and `breakpoints[k]`. A piece may be infinite."""
 
     variable: Symbol
     breakpoints: tuple[Expr, ...]
     pieces: tuple[Expr, ...]
+
+    @classmethod
+    def joining(cls, variable: Symbol, branches: Iterable[Branch]) -> "PiecewiseFunction":
+        """From adjacent branches, left to right. It is 0 outside them."""
+        breakpoints: list[Expr] = []
+        pieces: list[Expr] = []
+        given = list(branches)
+        for lower, upper, piece in (
+            Branch(-sp.oo, given[0].lower, sp.S.Zero),
+            *given,
+            Branch(given[-1].upper, sp.oo, sp.S.Zero),
+        ):
+            if lower != upper and (not pieces or piece != pieces[-1]):
+                breakpoints.append(lower)
+                pieces.append(piece)
+        return cls(variable, tuple(breakpoints[1:]), tuple(pieces))
 
     def __call__(self, point: Expr) -> Expr:
         """The value at a point; at a breakpoint, the limit from the left."""
@@ -49,91 +61,114 @@ class PiecewisePolynomial:
         """Each breakpoint with the pieces on its left and right."""
         return zip(self.breakpoints, self.pieces, self.pieces[1:], strict=False)
 
+    def branches(self) -> list[Branch]:
+        ends = pairwise([-sp.oo, *self.breakpoints, sp.oo])
+        return [Branch(*pair, piece) for pair, piece in zip(ends, self.pieces, strict=True)]
+
     def as_expression(self) -> Expr:
+        if not self.breakpoints:
+            return self.pieces[0]
         conditions = [sp.Le(self.variable, breakpoint, evaluate=False) for breakpoint in self.breakpoints]
         return sp.Piecewise(*zip(self.pieces, [*conditions, True], strict=True), evaluate=False)
 
 
-def split_into_pieces(expression: Expr, variable: Symbol) -> PiecewisePolynomial:
+def split_into_pieces(expression: Expr, variable: Symbol) -> PiecewiseFunction:
     """Find the pieces of a formula written with max, min, abs, sign, step and piecewise."""
-    breakpoints: list[Expr] = []
-    pieces: list[Expr] = []
-    for lower, piece in _resolve(expression, variable, -sp.oo, sp.oo):
-        if piece is not sp.oo and not piece.is_polynomial(variable):
-            raise InputError(f"{to_text(piece)} is not a polynomial in {variable}; use polynomial pieces")
-        if not pieces or piece != pieces[-1]:
-            breakpoints.append(lower)
-            pieces.append(piece)
-    return PiecewisePolynomial(variable, tuple(breakpoints[1:]), tuple(pieces))
+    return PiecewiseFunction.joining(variable, branches_of(expression, variable, order=sign_of))
 
 
-def switching_points(expression: Expr, variable: Symbol) -> list[Expr]:
-    """Every point at which the formula may change branch, even if the same piece goes on."""
-    return [lower for lower, _ in _resolve(expression, variable, -sp.oo, sp.oo)[1:]]
+def branches_of(
+    expression: Expr, variable: Symbol, lower: Expr = -sp.oo, upper: Expr = sp.oo, order: Order = known_sign
+) -> list[Branch]:
+    """The formula on each stretch of an interval where it does not switch, from left to right.
 
-
-def _resolve(expression: Expr, variable: Symbol, lower: Expr, upper: Expr) -> list[tuple[Expr, Expr]]:
-    """The left end and the formula of each branch on an interval, innermost switch first."""
-    switch = next(
-        (
-            node
-            for node in sp.postorder_traversal(expression)
-            if isinstance(node, sp.Max | sp.Min | sp.Abs | sp.sign | step | Relational) and node.has(variable)
-        ),
-        None,
-    )
-    if switch is None:
-        return [(lower, sp.oo if _is_infinite(expression) else sp.expand(expression))]
-    roots = [root for difference in _differences(switch) for root in _real_roots(difference, variable)]
-    ends = [lower]
-    for root in sorted(roots, key=_by_value):
-        if sign_of(root - ends[-1]) > 0 and sign_of(upper - root) > 0:
-            ends.append(root)
+    Where the order of two ends depends on the symbols, they hold a Max or a Min, and a branch may be empty.
+    """
     branches = []
-    for left, right in pairwise([*ends, upper]):
-        chosen = _branch(switch, {variable: _inside(left, right)})
-        branches += _resolve(expression.xreplace({switch: chosen}), variable, left, right)
+    for branch in _resolve(_split_products(expression, variable), variable, lower, upper, order):
+        branches.append(branch)
+        if len(branches) > MAX_PIECES:
+            raise InputError(f"{to_text(expression)[:60]} has more than {MAX_PIECES} pieces; use fewer")
     return branches
 
 
-def _is_infinite(expression: Expr) -> bool:
-    """Whether a branch is +∞, which a term of finite value added to it does not change."""
-    return any(term is sp.oo for term in sp.Add.make_args(expression))
+def _split_products(expression: Expr, variable: Symbol) -> Expr:
+    """The step of a product, as in step(-w*w0), switches where a factor does."""
+
+    def is_product(part: Basic) -> bool:
+        if not isinstance(part, step | sp.sign) or not part.args[0].is_Mul or not part.has(variable):
+            return False
+        return known_sign(part.args[0].as_independent(variable, as_Add=False)[0]) is None
+
+    def split(call: Expr) -> Expr:
+        a, b = call.args[0].as_independent(variable, as_Add=False)
+        return step(a) * step(b) + step(-a) * step(-b) if isinstance(call, step) else sp.sign(a) * sp.sign(b)
+
+    return expression.replace(is_product, split)
 
 
-def _differences(switch: sp.Basic) -> list[Expr]:
-    if len(switch.args) == 1:
-        return [switch.args[0]]
-    return [a - b for a, b in combinations(switch.args, 2)]
+def _resolve(expression: Expr, variable: Symbol, lower: Expr, upper: Expr, order: Order) -> Iterator[Branch]:
+    """Innermost switch first."""
+    switches = (node for node in sp.postorder_traversal(expression) if isinstance(node, _SWITCHES))
+    switch = next((node for node in switches if node.has(variable)), None)
+    if switch is None:
+        yield Branch(lower, upper, _tidied(expression, variable))
+        return
+    roots, signs = _sign_changes(switch, variable)
+    ends = [lower, *(_clamp(root, lower, upper, order) for root in roots), upper]
+    for (left, right), sign in zip(pairwise(ends), signs, strict=True):
+        if left != right:
+            yield from _resolve(expression.xreplace({switch: _branch(switch, sign)}), variable, left, right, order)
 
 
-def _real_roots(difference: Expr, variable: Symbol) -> list[Expr]:
+def _tidied(piece: Expr, variable: Symbol) -> Expr:
+    """A term of finite value added to +∞ does not change it."""
+    if any(term is sp.oo for term in sp.Add.make_args(piece)):
+        return sp.oo
+    return sp.expand(piece) if piece.free_symbols == {variable} and piece.is_polynomial(variable) else piece
+
+
+def _clamp(point: Expr, lower: Expr, upper: Expr, order: Order) -> Expr:
+    above, below = order(point - lower), order(upper - point)
+    if above in (0, -1) or below in (0, -1):
+        return lower if above in (0, -1) else upper
+    point = point if above else sp.Max(point, lower, evaluate=False)
+    return point if below else sp.Min(point, upper, evaluate=False)
+
+
+def _sign_changes(switch: Basic, variable: Symbol) -> tuple[list[Expr], list[int]]:
+    """The roots of what a switch tests, in order, and its sign on each side of them."""
+    first, second = (*switch.args, sp.S.Zero)[:2]
+    difference = first - second
     if difference.has(sp.oo, -sp.oo):
-        return []
-    if not difference.is_polynomial(variable) or sp.degree(difference, variable) > 2:
-        raise InputError(f"cannot find where {to_text(difference)} changes sign; keep it quadratic")
-    polynomial = sp.Poly(difference, variable)
-    a, b, c = (polynomial.coeff_monomial(variable**power) for power in (2, 1, 0))
-    if sign_of(a) == 0:
-        return [sp.cancel(-c / b)] if sign_of(b) else []
+        return [], [sign_of(difference)]
+    a, b, c = _quadratic_coefficients(difference, variable)
+    leading = next((value for value in (a, b, c) if known_sign(value) != 0), c)
+    sign = sign_of(leading)
+    if not isinstance(switch, sp.Max | sp.Min | sp.Abs) and (ends := vanishing_ends(leading)):
+        raise InputError(
+            f"{to_text(switch)} changes abruptly at {ends[0][0]} = {ends[0][1]}; open that end of its domain"
+        )
+    if known_sign(a) == 0:
+        return ([], [sign]) if known_sign(b) == 0 else ([sp.expand(sp.cancel(-c / b))], [-sign, sign])
     discriminant = sp.factor(b**2 - 4 * a * c)
     if sign_of(discriminant) < 0:
-        return []
-    return [sp.expand((-b + side * sp.sqrt(discriminant)) / (2 * a)) for side in (-1, 1)]
+        return [], [sign]
+    return [sp.expand((-b + side * sp.sqrt(discriminant)) / (2 * a)) for side in (-sign, sign)], [sign, -sign, sign]
 
 
-def _inside(lower: Expr, upper: Expr) -> Expr:
-    if lower is -sp.oo:
-        return sp.S.Zero if upper is sp.oo else upper - 1
-    return lower + 1 if upper is sp.oo else (lower + upper) / 2
+def _quadratic_coefficients(difference: Expr, variable: Symbol) -> list[Expr]:
+    slope = difference.diff(variable)
+    if not difference.is_polynomial(variable) or sp.expand(slope.diff(variable, 2)) != 0:
+        raise InputError(f"cannot find where {to_text(difference)} changes sign; keep it quadratic in {variable}")
+    return [part.xreplace({variable: sp.S.Zero}) for part in (slope.diff(variable) / 2, slope, difference)]
 
 
-def _branch(switch: sp.Basic, at: dict[Symbol, Expr]) -> sp.Basic:
-    """What a switch equals around a point where it does not switch."""
+def _branch(switch: Basic, sign: int) -> Basic:
+    """What a switch equals where the quantity that it tests has that sign."""
     if isinstance(switch, sp.Max | sp.Min):
-        choose = max if isinstance(switch, sp.Max) else min
-        return choose(switch.args, key=lambda branch: _by_value(branch.xreplace(at)))
-    sign = sp.Integer(sign_of(_differences(switch)[0].xreplace(at)))
+        first, second, *others = switch.args
+        return switch.func(first if (sign > 0) == isinstance(switch, sp.Max) else second, *others)
     if isinstance(switch, sp.Abs):
         return sign * switch.args[0]
-    return switch.func(sign, 0) if isinstance(switch, Relational) else switch.func(sign)
+    return switch.func(sp.Integer(sign), 0) if isinstance(switch, Relational) else switch.func(sp.Integer(sign))

@@ -5,7 +5,7 @@ from collections import defaultdict
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.piecewise import sign_of
+from derive.calculus.signs import sign_of
 from derive.formulas.special import Phi, Side, T, Tail, as_truncated_moment, normal_moment
 
 
@@ -35,7 +35,7 @@ def _ordered_chains(arguments: list[Expr]) -> list[list[Expr]]:
     chains: list[list[Expr]] = []
     for argument in arguments:
         for chain in chains:
-            gaps = [member - argument for member in chain]
+            gaps = [sp.expand(member - argument) for member in chain]
             if all(gap.is_positive or gap.is_negative for gap in gaps):
                 chain.insert(sum(bool(gap.is_positive) for gap in gaps), argument)
                 break

@@ -1,11 +1,28 @@
 """The named models."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from os import PathLike
+from pathlib import Path
 
 from derive.barron import bounds, rates
 from derive.catalogue import svm
 from derive.errors import unknown_name
-from derive.model import Model
+from derive.model import Model, Scope
+
+_FILES = (
+    "ridge-regression", "lasso", "elastic-net", "huber", "lad", "box-relaxation",
+    "ls-svm", "squared-hinge", "logistic-mixture", "exponential-mixture",
+    "logistic-mle", "mle-existence", "perceptron-capacity", "l1-threshold",
+)  # fmt: skip
+
+
+@cache
+def _from_file(name: str) -> Model:
+    """Unlike a user's typed problem, each of these is known to have one root."""
+    return replace(load(Path(__file__).parent / "models" / f"{name}.toml"), scope=Scope.OPTIMUM)
+
 
 _MODELS: dict[str, Callable[[], Model]] = {
     "svm-threshold": svm.svm_threshold,
@@ -13,6 +30,7 @@ _MODELS: dict[str, Callable[[], Model]] = {
     "soft-svm": svm.soft_svm,
     "svm-collapse": svm.svm_collapse,
     "bayes-error": svm.bayes_error,
+    **{name: partial(_from_file, name) for name in _FILES},
     **bounds.BOUNDS,
     "ridge-exponents": rates.exponents,
     "ridge-rate-dense": rates.dense_rate,
@@ -20,11 +38,19 @@ _MODELS: dict[str, Callable[[], Model]] = {
 }
 
 
-def load(name: str) -> Model:
-    """Derive the catalogue's model of that name, once for each process."""
-    if not isinstance(name, str) or name not in _MODELS:
-        raise unknown_name("model", name, _MODELS)
-    return _MODELS[name]()
+def load(name: str | PathLike[str]) -> Model:
+    """Derive the catalogue's model of that name, or the model in a file."""
+    if isinstance(name, str) and name in _MODELS:
+        return _MODELS[name]()
+    if isinstance(name, PathLike) or (isinstance(name, str) and _looks_like_a_path(name)):
+        from derive.files.reading import load_file
+
+        return load_file(Path(name).expanduser())
+    raise unknown_name("model", name, _MODELS)
+
+
+def _looks_like_a_path(name: str) -> bool:
+    return name.isprintable() and (any(sign in name for sign in "./\\") or (len(name) < 200 and Path(name).is_file()))
 
 
 def models() -> tuple[Model, ...]:

@@ -6,18 +6,20 @@ from functools import cache
 import sympy as sp
 
 from derive.cgmt import bayes
+from derive.cgmt.data import Mixture
 from derive.cgmt.derivation import carry_out
-from derive.cgmt.estimator import POSITIVE, Estimator, Mixture
-from derive.cgmt.scalarize import scalarize
+from derive.cgmt.polar import polar_model
+from derive.cgmt.setting import Setting
 from derive.cgmt.symbols import t, w
+from derive.formulas.declared import POSITIVE
 from derive.model import Model, Variable
 
 PAPER = "Kammoun and Alouini, On the Precise Error Analysis of Support Vector Machines, arXiv 2003.12972"
 
 tau = sp.Symbol("tau", positive=True)
 
-HARD = Estimator(sp.Piecewise((0, t >= 1), (sp.oo, True)), w**2, Mixture())
-SOFT = Estimator(
+HARD = Setting(sp.Piecewise((0, t >= 1), (sp.oo, True)), w**2, Mixture())
+SOFT = Setting(
     tau * sp.Max(0, 1 - t),
     w**2,
     Mixture(),
@@ -28,13 +30,13 @@ SOFT = Estimator(
 @cache
 def hard_svm() -> Model:
     citation = f"{PAPER}, Theorem 2 and Corollary 3"
-    return replace(scalarize(HARD), name="hard-svm", title="Hard-margin SVM", citation=citation)
+    return replace(polar_model(HARD), name="hard-svm", title="Hard-margin SVM", citation=citation)
 
 
 @cache
 def soft_svm() -> Model:
     citation = f"{PAPER}, Theorem 4 and Corollary 5"
-    return replace(scalarize(SOFT), name="soft-svm", title="Soft-margin SVM", citation=citation)
+    return replace(polar_model(SOFT), name="soft-svm", title="Soft-margin SVM", citation=citation)
 
 
 @cache

@@ -30,7 +30,7 @@ def bayes_error(derivation: Derivation) -> Model:
     return Model(
         name="bayes-error",
         title="Bayes error of the two-class mixture",
-        parameters=tuple(p for p in derivation.estimator.data.parameters if p.symbol != delta),
+        parameters=tuple(p for p in derivation.setting.data.parameters if p.symbol != delta),
         unknowns=(),
         equations={},
         outputs={"error": error.xreplace({eta: best})},

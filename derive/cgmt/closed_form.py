@@ -6,11 +6,13 @@ from functools import cached_property
 import sympy as sp
 from sympy import Expr
 
-from derive.calculus.convex import ConvexQuadratic
+from derive.calculus.channel import Channel
+from derive.calculus.convex import Convex
 from derive.calculus.gaussian import gaussian_expectation
-from derive.calculus.piecewise import PiecewisePolynomial
+from derive.calculus.piecewise import PiecewiseFunction
 from derive.calculus.tails import expand_around_moments
 from derive.cgmt.operators import ClassAverage, Envelope, objective_of, split_off, the, write_out_classes
+from derive.cgmt.potential import envelope_derivative
 from derive.cgmt.symbols import G, V, a_y, bias, eta, pi1, q0, rho, xi
 from derive.formulas.special import Phi, T, as_truncated_moment
 from derive.model import equation
@@ -28,7 +30,11 @@ class ScalarProblem:
     weight: Expr
     mean: Expr
     deviation: Expr
-    envelope: PiecewisePolynomial
+    loss: Convex
+
+    @cached_property
+    def envelope(self) -> PiecewiseFunction:
+        return self.loss.envelope(point, V)
 
     @cached_property
     def definitions(self) -> dict[sp.Symbol, Expr]:
@@ -55,7 +61,7 @@ class ScalarProblem:
         """Measure the bias and the envelope's scale in deviations: b = eta·deviation, V = deviation/xi."""
         return sp.expand(expression.xreplace({V: self.deviation / xi, bias: eta * self.deviation}))
 
-    def expectation(self, function: PiecewisePolynomial) -> Expr:
+    def expectation(self, function: PiecewiseFunction) -> Expr:
         """E f(mean + deviation G) in the new variables."""
         return self.abbreviate(gaussian_expectation(function, _mean, _deviation))
 
@@ -76,28 +82,24 @@ class ScalarProblem:
         return rest + sp.expand(steep * self.deviation) / self.deviation
 
 
-def integrate_envelope(limit: Expr, loss: ConvexQuadratic) -> ScalarProblem:
+def integrate_envelope(limit: Expr, loss: Convex) -> ScalarProblem:
     objective = objective_of(limit)
     outside, weight = split_off(objective, the(ClassAverage, objective))
-    argument, scale = the(Envelope, objective).args
-    mean, deviation = split_off(argument, G)
-    return ScalarProblem(outside, weight, mean, deviation, loss.envelope(point, scale))
+    mean, deviation = split_off(the(Envelope, objective).args[0], G)
+    return ScalarProblem(outside, weight, mean, deviation, loss)
 
 
 def stationarity(problem: ScalarProblem) -> dict[str, sp.Eq]:
     """One equation for each unknown, named after it.
 
-    Differentiating in the component of w along μ, not in rho, and writing ∂/∂deviation as
-    deviation · ∂²/∂mean² (the heat equation) gives the short forms with no further algebra.
+    Differentiating in the component of w along μ, not in rho, gives the short forms with no further algebra.
     """
     along = sp.Dummy("along", real=True)
     outside, mean = (part.xreplace({rho: along / q0}) for part in (problem.outside, problem.mean))
-    smoothed = problem.smoothed_envelope
-    slope = smoothed.diff(_mean)
-    partials = ((mean, slope), (problem.deviation, _deviation * slope.diff(_mean)), (V, smoothed.diff(V)))
+    channel = Channel(problem.loss, V, _mean, sp.S.Zero, _deviation)
     equations = {}
     for unknown, direction in ((q0, q0), (rho, along), (bias, bias), (xi, V)):
-        inside = sp.Add(*(inner.diff(direction) * partial for inner, partial in partials))
+        inside = channel.expect(envelope_derivative(Envelope(mean + problem.deviation * G, V), direction))
         factor, summand = _pull_out_positive_factor(problem.abbreviate(inside.xreplace({along: rho * q0})))
         constant, summand = _pull_out_parameters(summand)
         right = -problem.in_new_variables(outside.diff(direction).xreplace({along: rho * q0})) / factor

@@ -9,7 +9,7 @@ from functools import cached_property
 import sympy as sp
 from sympy import Expr
 
-from derive.calculus.convex import Joint
+from derive.calculus.convex import Convex, Joint
 from derive.calculus.tails import expand_around_moments, expand_near_zero
 from derive.cgmt.derivation import Derivation
 from derive.cgmt.operators import ClassAverage, split_off, the
@@ -24,18 +24,22 @@ major_label, a = (sp.Symbol(name, real=True) for name in ("y_major", "a"))
 BY_SIZE = {major: sp.Max(pi1, 1 - pi1), minor: sp.Min(pi1, 1 - pi1), major_label: sp.sign(2 * pi1 - 1)}
 
 
-def find_collapse(derivation: Derivation) -> "Collapse | None":
-    """The collapse of a loss that is linear up to one positive kink and does not fall after it.
+def collapsing_kink(loss: Convex) -> Joint | None:
+    """The kink of a loss that is linear up to one positive kink and does not fall after it.
 
     With w = 0, such a loss has its best intercept on that kink exactly when the classes are unequal.
     """
-    loss = derivation.estimator.convex_loss
     if len(loss.joints) != 1:
         return None
     (kink,) = loss.joints
     linear = sp.expand(loss.function.pieces[0].diff(t) - kink.left_slope) == 0
     falls_to_kink = kink.left_slope.is_negative and kink.right_slope.is_nonnegative
-    return Collapse(derivation, kink) if linear and falls_to_kink and kink.point.is_positive else None
+    return kink if linear and falls_to_kink and kink.point.is_positive else None
+
+
+def find_collapse(derivation: Derivation) -> "Collapse | None":
+    kink = collapsing_kink(derivation.setting.convex_loss)
+    return None if kink is None else Collapse(derivation, kink)
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,7 @@ class Collapse:
 
     def outputs(self) -> dict[str, Expr]:
         """Every margin is ± the kink. What is defined through the direction of w is undefined."""
-        loss = self.derivation.estimator.convex_loss.function
+        loss = self.derivation.setting.convex_loss.function
         margins = ((self.kink.point, major), (-self.kink.point, minor))
         intercept = major_label * self.kink.point
         return dict.fromkeys(self.derivation.outputs, sp.nan) | {

@@ -4,15 +4,15 @@ import sympy as sp
 from sympy import Basic
 
 from derive.cgmt.collapse import BY_SIZE, Collapse, a, c, major, major_label, minor
-from derive.cgmt.estimator import POSITIVE, Experiment, Transition
+from derive.cgmt.setting import Experiment, Transition
 from derive.cgmt.symbols import a_y, bias, delta, mu, pi1, q0, rho, xi
+from derive.formulas.declared import POSITIVE, REAL
 from derive.formulas.operators import Maximum, Minimum
 from derive.model import Model, Phase, PhaseKind, Route, Scope, Step, Variable, equation, substitute
 
 delta_c = sp.Symbol("delta_c", extended_positive=True)
 mu_c = sp.Symbol("mu_c", nonnegative=True)
 
-_REAL = sp.Interval(-sp.oo, sp.oo)
 # The equations have no root at equal classes, so a path must not cross them.
 _SAME_MAJORITY = (pi1, sp.S.Half + BY_SIZE[major_label] / 4)
 _SHARES = tuple(equation(share, BY_SIZE[share]) for share in (major, minor))
@@ -22,8 +22,8 @@ def _by_size(formula: Basic) -> Basic:
     return substitute(formula, BY_SIZE)
 
 
-def collapse_phases(collapse: Collapse) -> tuple[Phase, ...]:
-    outputs = {name: _by_size(value) for name, value in collapse.outputs().items()}
+def collapse_phases(at_zero: dict[str, sp.Expr]) -> tuple[Phase, ...]:
+    outputs = {name: _by_size(value) for name, value in at_zero.items()}
     description = "the weights are exactly zero and every sample gets the majority's label"
     return (
         Phase("regular", PhaseKind.EQUATIONS, delta < delta_c, "the weights are not zero"),
@@ -31,14 +31,14 @@ def collapse_phases(collapse: Collapse) -> tuple[Phase, ...]:
     )
 
 
-def collapsed_step(collapse: Collapse) -> Step:
-    defined = {name: value for name, value in collapse.outputs().items() if value is not sp.nan}
+def collapsed_step(at_zero: dict[str, sp.Expr]) -> Step:
+    defined = {name: value for name, value in at_zero.items() if value is not sp.nan}
+    shares = (equation(name, BY_SIZE[name]) for name in (minor, major_label) if sp.Tuple(*defined.values()).has(name))
     return Step(
         "collapsed", "The collapsed phase",
-        (*(equation(sp.Symbol(name), value) for name, value in defined.items()),
-         equation(minor, BY_SIZE[minor]), equation(major_label, BY_SIZE[major_label])),
-        ("For ", delta >= delta_c, " the equations have no root: the optimum is ", equation(q0, sp.S.Zero),
-         ", with ", bias, " on the kink of the loss. The other outputs are undefined."),
+        (*(equation(sp.Symbol(name), value) for name, value in defined.items()), *shares),
+        ("For ", delta >= delta_c, " the equations have no root: the weights are all zero, with ", bias,
+         " on the kink of the loss. The other outputs are undefined."),
         ("The classes are unequal; otherwise ", delta_c, " is infinite."),
     )  # fmt: skip
 
@@ -52,7 +52,7 @@ def collapse_boundary(collapse: Collapse) -> Model:
         name="collapse-boundary",
         title="Collapse boundary",
         parameters=_data_parameters(collapse, delta),
-        unknowns=(Variable(rho, sp.Interval.open(-1, 1)), Variable(a, _REAL), Variable(c, POSITIVE)),
+        unknowns=(Variable(rho, sp.Interval.open(-1, 1)), Variable(a, REAL), Variable(c, POSITIVE)),
         equations={name: _by_size(substitute(e, at_boundary)) for name, e in equations.items()},
         outputs={delta_c.name: _by_size(collapse.boundary)},
         phases=(
@@ -63,13 +63,13 @@ def collapse_boundary(collapse: Collapse) -> Model:
         steps=_boundary_steps(collapse, tuple(equations.values())),
         scope=Scope.OPTIMUM,
         route=Route((_SAME_MAJORITY, (mu, sp.S.Zero)), last=mu),
-        experiment=Experiment(collapse.derivation.estimator, {delta_c.name: delta}, Transition.COLLAPSE),
+        experiment=Experiment(collapse.derivation.setting, {delta_c.name: delta}, Transition.COLLAPSE),
     )
 
 
 def _data_parameters(collapse: Collapse, *without: sp.Symbol) -> tuple[Variable, ...]:
-    used = collapse.slope.free_symbols | {p.symbol for p in collapse.derivation.estimator.data.parameters}
-    return tuple(p for p in collapse.derivation.estimator.parameters if p.symbol in used - set(without))
+    used = collapse.slope.free_symbols | {p.symbol for p in collapse.derivation.setting.data.parameters}
+    return tuple(p for p in collapse.derivation.setting.parameters if p.symbol in used - set(without))
 
 
 def _critical_signal(collapse: Collapse) -> Model:
@@ -79,7 +79,7 @@ def _critical_signal(collapse: Collapse) -> Model:
         name="critical-signal",
         title="Strongest signal at which the weights can collapse",
         parameters=_data_parameters(collapse, delta, mu),
-        unknowns=(Variable(a, _REAL),),
+        unknowns=(Variable(a, REAL),),
         equations={"a": _by_size(collapse.population_equation)},
         outputs={mu_c.name: _by_size(collapse.critical_signal)},
         phases=(

@@ -1,15 +1,15 @@
-"""The whole derivation for one estimator, with every intermediate form kept."""
+"""The derivation in the SVM paper's polar variables, with every intermediate form kept."""
 
 from dataclasses import dataclass
 
 import sympy as sp
 from sympy import Expr
 
-from derive.cgmt import reduction
 from derive.cgmt.closed_form import ScalarProblem, integrate_envelope, stationarity
-from derive.cgmt.estimator import Estimator
 from derive.cgmt.operators import ClassAverage, the
 from derive.cgmt.outputs import list_outputs
+from derive.cgmt.reduction import Reduction, reduce_to_scalars
+from derive.cgmt.setting import Setting
 from derive.cgmt.symbols import a_y, q0, xi
 
 
@@ -17,36 +17,24 @@ from derive.cgmt.symbols import a_y, q0, xi
 class Derivation:
     """`equations` and `outputs` are in the abbreviations of `problem.definitions`."""
 
-    estimator: Estimator
-    stated: Expr
-    primary: Expr
-    auxiliary: Expr
-    aligned: Expr
-    scalar: Expr
-    limit: Expr
+    setting: Setting
+    reduction: Reduction
     problem: ScalarProblem
     equations: dict[str, sp.Eq]
     outputs: dict[str, Expr]
     constrained: bool
 
 
-def carry_out(estimator: Estimator) -> Derivation:
-    stated = reduction.state_problem(estimator)
-    primary = reduction.dualize_loss(stated, estimator.data)
-    auxiliary = reduction.compare_gaussians(primary)
-    aligned = reduction.choose_direction(auxiliary)
-    scalar = reduction.decouple_samples(aligned)
-    limit = reduction.take_limit(scalar)
-    problem = integrate_envelope(limit, estimator.convex_loss)
+def carry_out(setting: Setting) -> Derivation:
+    reduction = reduce_to_scalars(setting, polar=True)
+    problem = integrate_envelope(reduction.limit, setting.convex_loss)
     equations = stationarity(problem)
     constrained = _xi_is_a_multiplier(problem, equations["xi"])
     if constrained:
         # The equation of q0 only gives the multiplier its value, and the constraint fixes q0.
         equations = {"q0": equations["xi"], "rho": equations["rho"], "bias": equations["bias"]}
     outputs = list_outputs(problem, constrained)
-    return Derivation(
-        estimator, stated, primary, auxiliary, aligned, scalar, limit, problem, equations, outputs, constrained
-    )
+    return Derivation(setting, reduction, problem, equations, outputs, constrained)
 
 
 def _xi_is_a_multiplier(problem: ScalarProblem, constraint: sp.Eq) -> bool:

@@ -35,9 +35,10 @@ from derive.model import Prose, Step, equation
 
 _n, _z, _beta, _a = (Symbol(name, positive=True) for name in ("n", "z", "beta", "a"))
 
+DUALITY = equation(Loss(t), Maximum(u * t - Conjugate(u), u))
+MOMENTS: Prose = ("Here ", T(1, _a), " and ", T(2, _a), " are the first two moments of ", sp.Max(0, G + _a))
 NOTATION: Prose = (
-    "Here ", T(1, _a), " and ", T(2, _a), " are the first two moments of ", sp.Max(0, G + _a),
-    ", and the average over ", y, " gives the label 1 the weight ", pi1, " and the label -1 the rest.",
+    *MOMENTS, ", and the average over ", y, " gives the label 1 the weight ", pi1, " and the label -1 the rest.",
 )  # fmt: skip
 
 
@@ -50,40 +51,42 @@ def narrate(derivation: Derivation) -> tuple[Step, ...]:
 
 
 # fmt: off
+def auxiliary_step(auxiliary: sp.Expr) -> Step:
+    return Step(
+        "auxiliary", "Auxiliary problem (AO)", (auxiliary,),
+        ("The convex Gaussian min-max theorem replaces the matrix ", Z,
+         " by independent standard normal vectors ", g, " and ", h, "."),
+        ("The problem is convex in ", w, " and concave in ", u, ", and both can be confined to compact sets."),
+    )
+
+
 def _finite_steps(derivation: Derivation) -> tuple[Step, ...]:
     sample = Entry(y) * mu_vector + sigma * Entry(_z)
-    duality = equation(Loss(t), Maximum(u * t - Conjugate(u), u))
     square = equation(-_a * _beta, Maximum(-V * _beta**2 / 2 - _a**2 / (2 * V), V))
     return (
         Step(
             "estimator", "The estimator",
-            (derivation.stated, equation(Loss(t), derivation.estimator.loss)),
+            (derivation.reduction.stated, equation(Loss(t), derivation.setting.loss)),
             ("There are ", _n, " samples ", equation(Entry(x), sample), " in ", p, " dimensions, with ",
              equation(Norm(mu_vector), mu), ". A share ", pi1, " of the labels is 1 and the rest are -1."),
             ("The vectors ", Entry(_z), " are independent and standard normal."),
         ),
         Step(
-            "primary", "Primary problem (PO)", (derivation.primary,),
-            ("Fenchel duality, ", duality, ", puts all the randomness into ", Bilinear(u, Z, w),
+            "primary", "Primary problem (PO)", (derivation.reduction.primary,),
+            ("Fenchel duality, ", DUALITY, ", puts all the randomness into ", Bilinear(u, Z, w),
              ". The rows ", Entry(y) * Entry(_z), " of ", Z, " are standard normal."),
             ("The loss is closed and convex, which was checked.",),
         ),
+        auxiliary_step(derivation.reduction.auxiliary),
         Step(
-            "auxiliary", "Auxiliary problem (AO)", (derivation.auxiliary,),
-            ("The convex Gaussian min-max theorem replaces the matrix ", Z,
-             " by independent standard normal vectors ", g, " and ", h, "."),
-            ("The problem is convex in ", w, " and concave in ", u,
-             ", and both can be confined to compact sets."),
-        ),
-        Step(
-            "directions", "Directions", (derivation.aligned,),
+            "directions", "Directions", (derivation.reduction.aligned,),
             ("Write ", equation(Norm(w), q0), " and ", equation(Dot(mu_vector, w), rho * q0 * mu),
              ". The part of ", w, " orthogonal to ", mu_vector, " is best pointed against ", h, "."),
             ("The one component of ", h, " along ", mu_vector, " is dropped: its effect is of order ",
              1 / sp.sqrt(p), "."),
         ),
         Step(
-            "scalar", "Scalar AO at finite size", (derivation.scalar,),
+            "scalar", "Scalar AO at finite size", (derivation.reduction.scalar,),
             ("With ", equation(_beta, Norm(u) / sp.sqrt(p)), ", the identity ", square,
              " separates the entries of ", u, ". Each maximum over ", Entry(u),
              " is the Moreau envelope ", Envelope(point, V), " of the loss."),
@@ -94,7 +97,7 @@ def _finite_steps(derivation: Derivation) -> tuple[Step, ...]:
 
 def _limit_steps(derivation: Derivation) -> tuple[Step, ...]:
     problem = derivation.problem
-    prox = derivation.estimator.convex_loss.prox(point, V)
+    prox = derivation.setting.convex_loss.prox(point, V)
     multiplier: Prose = (
         " The objective is linear in ", xi, ", which is therefore the multiplier of a constraint. "
         "The constraint loosens as ", q0, " grows, so the least feasible ", q0, " makes it an equality.",
@@ -102,7 +105,7 @@ def _limit_steps(derivation: Derivation) -> tuple[Step, ...]:
     outputs = {Symbol(name): value for name, value in derivation.outputs.items()}
     return (
         Step(
-            "limit", "Limit", (derivation.limit,),
+            "limit", "Limit", (derivation.reduction.limit,),
             ("As the dimension grows with ", equation(_n / p, delta), ", sums become expectations over a "
              "standard normal ", G, " and the label ", y, ", by the law of large numbers."),
             ("The optimiser stays bounded and is unique, so that it converges with the objective.",),

@@ -20,11 +20,47 @@ class SampleSum(_Average):
     latex = r"\sum_{{i=1}}^{{n}} {0}"
 
 
+class FeatureSum(_Average):
+    text = "sum_j{0}"
+    latex = r"\sum_{{j=1}}^{{p}} {0}"
+
+
 class Expectation(_Average):
-    """Over the standard normal G."""
+    """Over everything random in it."""
 
     text = "E{0}"
     latex = r"\mathbb{{E}}\, {0}"
+
+
+class SampleMean(Operator):
+    """Over the training samples."""
+
+    text = "E[{0}]"
+    latex = r"\mathbb{{E}}\!\left[{0}\right]"
+
+
+class WeightMean(Operator):
+    """Over the fitted weights."""
+
+    text = SampleMean.text
+    latex = SampleMean.latex
+
+
+class FreshMean(Operator):
+    """Over samples that were not fitted."""
+
+    text = "E_fresh[{0}]"
+    latex = r"\mathbb{{E}}_{{\mathrm{{fresh}}}}\!\left[{0}\right]"
+
+
+class Probability(Operator):
+    text = "P({0})"
+    latex = r"\mathbb{{P}}\!\left({0}\right)"
+
+
+class Distributed(Operator):
+    text = "{0} ~ {1}"
+    latex = r"{0} \sim {1}"
 
 
 class ClassAverage(_Average):
@@ -43,6 +79,13 @@ class Entry(Operator):
 
     text = "{0}_i"
     latex = "{0}_{{i}}"
+
+
+class Feature(Operator):
+    """Entry j of a vector."""
+
+    text = "{0}_j"
+    latex = "{{{0}}}_{{j}}"
 
 
 class Row(Operator):
@@ -73,6 +116,11 @@ class Loss(Operator):
     latex = r"\ell\!\left({0}\right)"
 
 
+class Penalty(Operator):
+    text = "penalty({0})"
+    latex = r"r\!\left({0}\right)"
+
+
 class Conjugate(Operator):
     text = "conjugate_loss({0})"
     latex = r"\ell^{{*}}\!\left({0}\right)"
@@ -88,6 +136,11 @@ class Envelope(Operator):
 class Prox(Operator):
     text = "prox({0}; {1})"
     latex = r"\operatorname{{prox}}_{{\ell}}\!\left({0};\, {1}\right)"
+
+
+class PenaltyProx(Operator):
+    text = "penalty_prox({0}; {1})"
+    latex = r"\operatorname{{prox}}_{{r}}\!\left({0};\, {1}\right)"
 
 
 def the(kind: type, expression: Expr) -> Any:

@@ -4,7 +4,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.gaussian import gaussian_expectation
-from derive.calculus.piecewise import PiecewisePolynomial, split_into_pieces
+from derive.calculus.piecewise import PiecewiseFunction, split_into_pieces
 from derive.cgmt.closed_form import ScalarProblem
 from derive.cgmt.operators import ClassAverage
 from derive.cgmt.symbols import bias, eta, pi1, q0, rho, t, xi, y
@@ -25,7 +25,7 @@ def support_share(problem: ScalarProblem) -> Expr:
     """The share of samples whose dual variable, the envelope's slope, is not zero."""
     envelope = problem.envelope
     active = tuple(sp.Integer(piece.has(envelope.variable)) for piece in envelope.pieces)
-    indicator = PiecewisePolynomial(envelope.variable, envelope.breakpoints, active)
+    indicator = PiecewiseFunction(envelope.variable, envelope.breakpoints, active)
     return ClassAverage(problem.expectation(indicator), pi1)
 
 

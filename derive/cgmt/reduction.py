@@ -1,9 +1,12 @@
 """From the estimator to a scalar min-max problem. Each pass rewrites the result of the one before."""
 
+from dataclasses import dataclass
+
 import sympy as sp
 from sympy import Expr
 
-from derive.cgmt.estimator import Estimator, Mixture
+from derive.cgmt import symbols as s
+from derive.cgmt.data import Data
 from derive.cgmt.operators import (
     Bilinear,
     ClassAverage,
@@ -12,67 +15,131 @@ from derive.cgmt.operators import (
     Entry,
     Envelope,
     Expectation,
+    Feature,
+    FeatureSum,
     Loss,
     Norm,
+    Penalty,
     Row,
     SampleSum,
     objective_of,
     split_off,
     the,
 )
-from derive.cgmt.symbols import G, V, Z, bias, delta, g, h, mu, mu_vector, p, pi1, q0, rho, u, w, x, y
-from derive.formulas.operators import Maximum, Minimum
+from derive.cgmt.setting import Setting
+from derive.cgmt.symbols import V, Z, p, u, w
+from derive.formulas.operators import Maximum, Minimum, Stationary
 
 
-def state_problem(estimator: Estimator) -> Expr:
-    margin = Entry(y) * (Dot(w, Entry(x)) + bias)
-    return Minimum(estimator.ridge * Norm(w) ** 2 / 2 + SampleSum(Loss(margin)) / p, w, bias)
+@dataclass(frozen=True)
+class Reduction:
+    stated: Expr
+    primary: Expr
+    auxiliary: Expr
+    aligned: Expr
+    scalar: Expr
+    limit: Expr
 
 
-def dualize_loss(problem: Expr, data: Mixture) -> Expr:
+def reduce_to_scalars(setting: Setting, polar: bool) -> Reduction:
+    """A ridge penalty on an isotropic mixture sees only the norm and the direction of w.
+
+    With `polar` those are solved for at once, as the SVM paper does, and the weights need no multipliers.
+    """
+    stated = state_problem(setting, polar)
+    primary = dualize_loss(stated, setting.data, w if polar else s.v)
+    auxiliary = compare_gaussians(primary)
+    aligned = choose_direction(auxiliary) if polar else fix_overlaps(auxiliary, setting.data)
+    scalar = decouple_samples(square_the_norm(aligned) if polar else decouple_weights(aligned))
+    return Reduction(stated, primary, auxiliary, aligned, scalar, take_limit(scalar, polar))
+
+
+def state_problem(setting: Setting, polar: bool) -> Expr:
+    """The cost per feature. The polar form has the paper's weights, which are ours over √p."""
+    score = Dot(w, Entry(s.x)) / (1 if polar else sp.sqrt(p)) + (s.bias if setting.intercept else 0)
+    penalty = setting.ridge * Norm(w) ** 2 / 2 if polar else FeatureSum(Penalty(Feature(w))) / p
+    return Minimum(penalty + SampleSum(Loss(setting.data.sample(score))) / p, w, *[s.bias] * setting.intercept)
+
+
+def dualize_loss(problem: Expr, data: Data, vector: Expr) -> Expr:
     """The primary problem. Dualising comes first because the theorem needs Z in a bilinear term."""
     losses = the(SampleSum, problem)
-    margin = the(Loss, losses).args[0].xreplace({Dot(w, Entry(x)): data.score()})
-    signal, noise = split_off(sp.expand(margin).subs(Entry(y) ** 2, 1), Row(Z, w))
+    margin = the(Loss, losses).args[0].xreplace({Dot(w, Entry(s.x)): data.projection(vector)})
+    signal, noise = split_off(sp.expand(margin).subs(Entry(s.y) ** 2, 1), Row(Z, vector))
     rest, weight = split_off(problem.body, losses)
     dual = SampleSum(Entry(u) * signal - Conjugate(Entry(u)))
-    return Minimum(Maximum(rest + weight * dual + weight * noise * Bilinear(u, Z, w), u), *problem.over)
+    return Minimum(Maximum(rest + weight * dual + weight * noise * Bilinear(u, Z, vector), u), *problem.over)
 
 
 def compare_gaussians(primary: Expr) -> Expr:
     """The auxiliary problem: two Gaussian vectors in place of the Gaussian matrix."""
     bilinear = the(Bilinear, primary)
     left, _, right = bilinear.args
-    return primary.xreplace({bilinear: Norm(right) * Dot(g, left) + Norm(left) * Dot(h, right)})
+    return primary.xreplace({bilinear: Norm(right) * Dot(s.g, left) + Norm(left) * Dot(s.h, right)})
 
 
 def choose_direction(auxiliary: Expr) -> Expr:
     """Keep the length of w and its cosine with μ; the rest of w points against h."""
-    chosen = auxiliary.body.xreplace(
-        {Norm(w): q0, Dot(mu_vector, w): rho * q0 * mu, Dot(h, w): -q0 * sp.sqrt(1 - rho**2) * Norm(h)}
+    against = -s.q0 * sp.sqrt(1 - s.rho**2) * Norm(s.h)
+    chosen = auxiliary.body.xreplace({Norm(w): s.q0, Dot(s.mu_vector, w): s.rho * s.q0 * s.mu, Dot(s.h, w): against})
+    return Minimum(chosen, s.q0, s.rho, *(variable for variable in auxiliary.over if variable != w))
+
+
+def square_the_norm(aligned: Expr) -> Expr:
+    """The norm of u alone ties its entries together, and its square is a sum."""
+    rest, weight = split_off(objective_of(aligned), Norm(u))
+    squared = rest - V * SampleSum(Entry(u) ** 2) / (2 * p) - p * weight**2 / (2 * V)
+    return Minimum(Maximum(squared, V), *aligned.over)
+
+
+def fix_overlaps(auxiliary: Expr, data: Data) -> Expr:
+    """Hold the overlaps m and q of w, and the norm of u, each by a multiplier."""
+    product, in_overlap = data.overlap()
+    rest, weight = split_off(objective_of(auxiliary), Norm(u))
+    # The weight is hᵀv times a factor, which goes into q̂ with the norm of u.
+    factor = p * weight / Dot(s.h, s.v)
+    eigenvalue, entry = Feature(s.Lambda), Feature(w)
+    held = (
+        rest.xreplace({product: in_overlap, Norm(s.v): sp.sqrt(p) * sp.sqrt(data.variance)})
+        - sp.sqrt(s.q_hat) * FeatureSum(sp.sqrt(eigenvalue) * Feature(s.h) * entry) / p
+        + V * (s.q_hat - factor**2 * SampleSum(Entry(u) ** 2)) / 2
+        + s.m_hat * (s.m - FeatureSum(data.coupling.xreplace({s.Lambda: eigenvalue}) * Feature(s.w0) * entry) / p)
+        + s.V_hat * (FeatureSum(eigenvalue * entry**2) / p - s.q) / 2
     )
-    return Minimum(chosen, q0, rho, *(variable for variable in auxiliary.over if variable != w))
+    scalars = (s.m, s.q, V, s.m_hat, s.q_hat, s.V_hat, *(variable for variable in auxiliary.over if variable != w))
+    return Stationary(Minimum(Maximum(held, u), w), *scalars)
 
 
-def decouple_samples(aligned: Expr) -> Expr:
-    """Square the norm of u, which alone ties its entries together, and maximise over each."""
-    rest, norm_weight = split_off(objective_of(aligned), Norm(u))
-    squares = SampleSum(Entry(u) ** 2)
-    rest = rest.xreplace({Dot(g, u): SampleSum(Entry(g) * Entry(u))}) - V * squares / (2 * p)
+def _collect(objective: Expr, kind: type) -> tuple[Expr, Expr]:
+    """(rest, summand) such that the objective is rest + Σ summand/p."""
     summand = sp.S.Zero
-    for total in rest.atoms(SampleSum):
-        rest, weight = split_off(rest, total)
+    for total in objective.atoms(kind):
+        objective, weight = split_off(objective, total)
         summand += p * weight * total.args[0]
-    # max over u of u x - ℓ*(u) - V u²/2 is the envelope at x.
-    leftover, point = split_off(sp.expand(summand + Conjugate(Entry(u)) + V * Entry(u) ** 2 / 2), Entry(u))
+    return objective, summand
+
+
+def decouple_weights(held: Expr) -> Expr:
+    """Each weight now has a minimum of its own."""
+    rest, summand = _collect(objective_of(held), FeatureSum)
+    return Stationary(rest + FeatureSum(Minimum(summand, Feature(w))) / p, *held.over)
+
+
+def decouple_samples(problem: Expr) -> Expr:
+    """The maximum over one entry of u x - ℓ*(u) - scale u²/2 is the envelope at x."""
+    objective = objective_of(problem)
+    rest, summand = _collect(objective.xreplace({Dot(s.g, u): SampleSum(Entry(s.g) * Entry(u))}), SampleSum)
+    linear, curved = split_off(sp.expand(summand + Conjugate(Entry(u))), Entry(u) ** 2)
+    leftover, point = split_off(linear, Entry(u))
     if leftover != 0:
         raise ValueError(f"{summand} is not the dual form of an envelope")
-    objective = rest + SampleSum(Envelope(point, V)) / p - p * norm_weight**2 / (2 * V)
-    return Minimum(Maximum(objective, V), *aligned.over)
+    return problem.xreplace({objective: rest + SampleSum(Envelope(point, -2 * curved)) / p})
 
 
-def take_limit(scalar: Expr) -> Expr:
+def take_limit(scalar: Expr, polar: bool) -> Expr:
     """The law of large numbers, for n/p → delta."""
     total = the(SampleSum, scalar)
-    summand = total.args[0].xreplace({Entry(y): y, Entry(g): G})
-    return scalar.xreplace({total: delta * p * ClassAverage(Expectation(summand), pi1), Norm(h): sp.sqrt(p)})
+    drawn = {entry: entry.args[0] for entry in scalar.atoms(Entry, Feature)} | {Entry(s.g): s.G, Feature(s.h): s.H}
+    average = Expectation(total.args[0].xreplace(drawn))
+    limits = {total: s.delta * p * (ClassAverage(average, s.pi1) if polar else average), Norm(s.h): sp.sqrt(p)}
+    return scalar.xreplace(limits | {f: p * Expectation(f.args[0].xreplace(drawn)) for f in scalar.atoms(FeatureSum)})

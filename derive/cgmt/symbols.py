@@ -2,20 +2,30 @@
 
 from sympy import Symbol
 
-# Vectors and the random matrix of the finite problem.
-w, u, g, h, x, Z, mu_vector = (Symbol(name) for name in ("w", "u", "g", "h", "x", "Z", "mu_vector"))
+# Vectors and the random matrix of the finite problem. An entry of w or u keeps its vector's name.
+g, h, v, x, Z, mu_vector, Lambda_half = (Symbol(name) for name in ("g", "h", "v", "x", "Z", "mu_vector", "Lambda_half"))
+w, u = (Symbol(name, real=True) for name in ("w", "u"))
 p = Symbol("p", positive=True, integer=True)
 
-# One sample: its label, its margin and a standard normal.
-y, t, G = (Symbol(name, real=True) for name in ("y", "t", "G"))
+# One sample: its label, its margin or residual, its noise, and standard normals.
+y, t, noise, G, S = (Symbol(name, real=True) for name in ("y", "t", "noise", "G", "S"))
 
-delta, sigma, pi1 = (Symbol(name, positive=True) for name in ("delta", "sigma", "pi1"))
+# One feature: its true weight, that weight before any rescaling, its eigenvalue, and a standard normal.
+w0, shape, H = (Symbol(name, real=True) for name in ("w0", "shape", "H"))
+Lambda = Symbol("Lambda", positive=True)
+
+delta, sigma, pi1, rho0 = (Symbol(name, positive=True) for name in ("delta", "sigma", "pi1", "rho0"))
 mu = Symbol("mu", nonnegative=True)
 
-q0, V, xi = (Symbol(name, positive=True) for name in ("q0", "V", "xi"))
-rho, bias, eta, a_y = (Symbol(name, real=True) for name in ("rho", "bias", "eta", "a_y"))
+# The overlaps and their multipliers. q_free is the part of q that a fresh sample meets as pure noise.
+q, q_free, V, q_hat, V_hat = (Symbol(name, positive=True) for name in ("q", "q_free", "V", "q_hat", "V_hat"))
+m, m_hat, bias = (Symbol(name, real=True) for name in ("m", "m_hat", "bias"))
 
-# Read off a finite fit, beside q0, rho and bias.
+# Polar variables.
+q0, xi = (Symbol(name, positive=True) for name in ("q0", "xi"))
+rho, eta, a_y = (Symbol(name, real=True) for name in ("rho", "eta", "a_y"))
+
+# Read off a finite SVM, beside q0, rho and bias.
 loss_per_feature, support_fraction = (
     Symbol(name, nonnegative=True) for name in ("loss_per_feature", "support_fraction")
 )

@@ -53,6 +53,13 @@ class Maximum(Extremum):
     latex = r"\max_{{{1}}}\; {0}"
 
 
+class Stationary(Extremum):
+    """A saddle point: some of the variables minimise, and the others maximise."""
+
+    text = "stationary over {1} of {0}"
+    latex = r"\operatorname*{{extr}}_{{{1}}}\; {0}"
+
+
 class Ramp(Operator):
     """The positive part to a power; to the power 0, the step."""
 

@@ -1,9 +1,10 @@
 """Typed text to SymPy, by a grammar of our own: nothing typed is ever executed."""
 
-from collections.abc import Callable, Mapping
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 
 import sympy as sp
-from sympy import Basic, Expr, Symbol
+from sympy import Basic, Expr
 
 from derive.errors import InputError, quoted, unknown_name
 from derive.formulas import vocabulary
@@ -11,30 +12,41 @@ from derive.formulas.tokens import Token, tokenize
 
 MAX_DEPTH = 50
 
-_RELATIONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq}
+RELATIONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq}
 
 
-Operators = Mapping[str, Callable[[Expr], Expr]]
+Operators = Mapping[str, Callable[..., Expr]]
+"""Further functions. One named `E[]` is the expectation, which takes square brackets."""
+
+EXPECTATION = "E[]"
 
 
-def parse_formula(text: str, symbols: Mapping[str, Symbol], operators: Operators | None = None) -> Expr:
-    """Read a formula in `symbols`. A declared name wins over a function or constant of that name.
+def parse_formula(text: str, symbols: Mapping[str, Expr], operators: Operators | None = None) -> Expr:
+    """Read a formula in `symbols`. A declared name wins over a function or constant of that name."""
+    (formula,) = parse_chain(text, symbols, operators, signs=())[0]
+    return formula
 
-    `operators` are further functions of one argument.
-    """
+
+def parse_chain(
+    text: str,
+    symbols: Mapping[str, Expr],
+    operators: Operators | None = None,
+    signs: Sequence[str] = (*RELATIONS, "="),
+) -> tuple[list[Expr], list[str]]:
+    """Formulas with comparisons between them, as in `a < b <= c`: the formulas and the signs, with `=` as `==`."""
     try:
-        formula = _Parser(text, symbols, operators or {}).formula()
+        formulas, links = _Parser(text, symbols, operators or {}).chain(signs)
     except InputError:
         raise
     except (TypeError, ValueError) as error:  # SymPy refuses to order numbers that are not real
         raise InputError(f"{quoted(text)} compares numbers that are not real; correct it") from error
-    if formula.has(sp.nan, sp.zoo, sp.I, sp.AccumBounds):
+    if any(formula.has(sp.nan, sp.zoo, sp.I, sp.AccumBounds) for formula in formulas):
         raise InputError(f"{quoted(text)} is not real; look for a division by 0 or a negative root")
-    return formula
+    return formulas, links
 
 
 class _Parser:
-    def __init__(self, text: str, symbols: Mapping[str, Symbol], operators: Operators) -> None:
+    def __init__(self, text: str, symbols: Mapping[str, Expr], operators: Operators) -> None:
         self._text = text
         self._symbols = symbols
         self._operators = operators
@@ -43,11 +55,14 @@ class _Parser:
         self._depth = 0
         self._inside_bars = False
 
-    def formula(self) -> Expr:
-        value = self._sum()
+    def chain(self, signs: Sequence[str]) -> tuple[list[Expr], list[str]]:
+        formulas, links = [self._sum()], []
+        while sign := self._take(*signs):
+            links.append("==" if sign == "=" else sign)
+            formulas.append(self._sum())
         if self._next.kind != "end":
             raise self._error(f"remove {self._next.text!r}")
-        return value
+        return formulas, links
 
     @property
     def _next(self) -> Token:
@@ -70,9 +85,9 @@ class _Parser:
     def _comparison(self) -> Basic:
         left = self._sum()
         links = []
-        while sign := self._take(*_RELATIONS):
+        while sign := self._take(*RELATIONS):
             right = self._sum()
-            links.append(_RELATIONS[sign](left, right))
+            links.append(RELATIONS[sign](left, right))
             left = right
         return sp.And(*links) if links else left
 
@@ -151,22 +166,35 @@ class _Parser:
         self._position += 1
         return vocabulary.decimal_number(token.text) if token.kind == "number" else self._named(token.text)
 
-    def _bracketed(self) -> list[Basic]:
+    def _bracketed(self, closing: str = ")") -> list[Basic]:
         outer_bars, self._inside_bars = self._inside_bars, False
         items = [self._comparison()]
         while self._take(","):
             items.append(self._comparison())
-        self._expect(")")
+        self._expect(closing)
         self._inside_bars = outer_bars
         return items
 
+    def _operator(self, name: str, closing: str) -> Expr:
+        operator, arguments = self._operators[name], self._bracketed(closing)
+        wanted = list(inspect.signature(operator).parameters)
+        if len(arguments) != len(wanted) or not all(isinstance(argument, Expr) for argument in arguments):
+            if name == EXPECTATION:
+                raise self._error("E[...] holds one value; for a probability, write E[step(...)]")
+            raise self._error(f"write {name}({', '.join(wanted)})")
+        return operator(*arguments)
+
     def _named(self, name: str) -> Expr:
+        if name == "E" and EXPECTATION in self._operators and self._take("["):
+            return self._operator(EXPECTATION, "]")
         if name in self._symbols:
             return self._symbols[name]
         if name in vocabulary.CONSTANTS:
             return vocabulary.CONSTANTS[name]
-        if name in self._operators and self._next.text == "(":
-            return self._operators[name](self._atom())
+        if name in self._operators and self._take("("):
+            return self._operator(name, ")")
+        if name == "E" and EXPECTATION in self._operators:
+            raise self._error("write E[...] with square brackets")
         if name in vocabulary.FUNCTIONS or name in self._operators:
             if not self._take("("):
                 raise self._error(f"write {name}(...) with brackets")
@@ -175,7 +203,7 @@ class _Parser:
             if name.startswith(left) and name[len(left) :] in self._symbols:
                 raise self._error(f"write {left}*{name[len(left) :]} if {name} is a product")
         if self._next.text == "(":
-            raise unknown_name("function", name, vocabulary.FUNCTIONS)
+            raise unknown_name("function", name, [*vocabulary.FUNCTIONS, *self._operators])
         if self._symbols:
             raise unknown_name("name", name, self._symbols)
         raise self._error("write a number, such as 0.1, 1/3, 1e-4 or sqrt(5)")

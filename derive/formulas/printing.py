@@ -9,17 +9,28 @@ from sympy import Basic, Expr
 from sympy.printing.latex import LatexPrinter, greek_letters_set
 from sympy.printing.str import StrPrinter
 
+from derive.errors import InputError, quoted
+
 _NAMES = {
+    "Lambda_half": r"\Lambda^{1/2}",
+    "V_hat": r"\hat{V}",
     "bias": "b",
     "delta_star": r"\delta^{*}",
+    "envelope_curvature": "M''",
+    "envelope_slope": "M'",
     "error": r"\varepsilon",
     "error0": r"\varepsilon_{0}",
     "error1": r"\varepsilon_{1}",
     "l2_error": r"L^{2}\mbox{ error}",
     "lp_error": r"L^{p}\mbox{ error}",
+    "kappa_star": r"\kappa^{*}",
+    "m_hat": r"\hat{m}",
     "mu_vector": r"\boldsymbol{\mu}",
     "pi_major": r"\pi_{+}",
     "pi_minor": r"\pi_{-}",
+    "prox_slope": "w'",
+    "q_free": r"q_{\perp}",
+    "q_hat": r"\hat{q}",
     "v1": "v_{f,1}",
     "v2": "v_{f,2}",
     "v3": "v_{f,3}",
@@ -27,6 +38,24 @@ _NAMES = {
     "x[i]": "x_{i}",
     "y_major": r"y_{+}",
 }
+_LETTERS = (*greek_letters_set - {"omicron"}, "varepsilon", "vartheta", "varphi", "varrho", "ell", "star", "ast", "infty",
+    "perp", "prime", "max", "min", "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega")  # fmt: skip
+_ACCENTS = (
+    "hat",
+    "bar",
+    "tilde",
+    "dot",
+    "widehat",
+    "overline",
+    "mathrm",
+    "mathbf",
+    "mathcal",
+    "mathsf",
+    "text",
+    "boldsymbol",
+)
+_COMMANDS = dict.fromkeys(_LETTERS, "a") | dict.fromkeys(_ACCENTS, "~")
+_SCRIPTED = r"a(?:_a(?:\^a|'*)|\^a(?:_a)?|'*)"
 _ESCAPES = {
     **{sign: "\\" + sign for sign in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -75,6 +104,26 @@ def latex_name(name: str) -> str:
     return rf"\mbox{{{escape_latex(name.replace('_', ' '))}}}"
 
 
+def checked_latex(spelling: str) -> str:
+    """A symbol's own LaTeX, if it can only draw a symbol."""
+    plain = spelling.strip("$ ").replace("~", "?")
+    shape = re.sub(r"\\([A-Za-z]+) ?", lambda word: _COMMANDS.get(word[1], "?"), plain)
+    shape = re.sub(r"[A-Za-z0-9+*,-]", "a", shape).replace(" ", "")
+    # Well-formed parts shrink to one letter: an accent on something, a pair of scripts, a group.
+    for _ in range(len(shape)):
+        shape = re.sub(rf"\{{(?:{_SCRIPTED})+\}}|~a", "a", shape)
+    if not re.fullmatch(f"(?:{_SCRIPTED})+", shape):
+        raise InputError(
+            f"{quoted(spelling)} is not a plain symbol; write one such as '\\hat{{\\alpha}}_1', in single quotes"
+        )
+    return plain
+
+
+def latex_symbol(symbol: sp.Symbol) -> str:
+    """The spelling that its declaration gave it, if any."""
+    return getattr(symbol, "latex", "") or latex_name(symbol.name)
+
+
 def _reading_order(terms: list[Expr]) -> list[Expr]:
     """Terms as people order them: no leading minus sign, and high moments before low ones."""
 
@@ -89,7 +138,7 @@ def _reading_order(terms: list[Expr]) -> list[Expr]:
 
 class _Latex(LatexPrinter):
     def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
-        return latex_name(symbol.name)
+        return latex_symbol(symbol)
 
     def _print_Rational(self, number: sp.Rational) -> str:
         top, bottom = Decimal(abs(number.p)), Decimal(number.q)

@@ -180,11 +180,32 @@ class sigmoid(_Special):
     nargs = 1
     is_positive = True
 
+    @classmethod
+    def eval(cls, x: Expr) -> Expr | None:
+        return sp.S.Half if x is sp.S.Zero else None
+
     def definition(self, *args: Expr) -> Expr:
         return 1 / (1 + sp.exp(-args[0]))
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return self * sigmoid(-self.args[0])
+
+
+class softplus(_Special):
+    """log(1 + exp(x))."""
+
+    nargs = 1
+    is_positive = True
+
+    @classmethod
+    def eval(cls, x: Expr) -> Expr | None:
+        return sp.log(2) if x is sp.S.Zero else None
+
+    def definition(self, *args: Expr) -> Expr:
+        return sp.log(1 + sp.exp(args[0]))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return sigmoid(self.args[0])
 
 
 class Sinc(_Special):

@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Basic, Expr
 
 from derive.errors import InputError, quoted
-from derive.formulas.special import Phi, Sealed, T, exact_power, phi, sigmoid, step
+from derive.formulas.special import Phi, Sealed, T, exact_power, phi, sigmoid, softplus, step
 
 MAX_EXPONENT = 10_000
 _MAX_BITS = 8 * MAX_EXPONENT
@@ -34,6 +34,7 @@ _UNARY: dict[str, Callable[[Expr], Expr]] = {
     "T2": lambda x: T(2, x),
     "step": step,
     "sigmoid": sigmoid,
+    "softplus": softplus,
 }
 _BINARY: dict[str, Callable[[Expr, Expr], Expr]] = {
     "huber": _huber,

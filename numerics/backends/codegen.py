@@ -3,11 +3,14 @@
 The source holds only numbered variables and the names of primitives, never a user's text.
 """
 
+import operator
+from collections import defaultdict
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
-from numerics.backends.graph import Graph, Node
+from numerics.backends.graph import INTEGRALS, Graph, Node
+from numerics.backends.integrands import Integrands
 
 Primitives = Mapping[str, Callable[..., Any]]
 Program = Callable[..., tuple[Any, ...]]
@@ -20,12 +23,18 @@ def compile_graph(graph: Graph, inputs: list[Node], outputs: list[Node], primiti
 
     What does not depend on the inputs is computed once for each precision.
     """
-    varying = [node for node in graph.needed_by(outputs) if graph.newest_input(node) >= 0]
-    used = {*outputs, *(argument for node in varying for argument in graph.operations[node].arguments)}
-    constants = sorted(node for node in used if graph.newest_input(node) < 0)
-    numbers = {f"c{node}": graph.constant_of(node) for node in graph.needed_by(constants)}
-    source = _source(graph, "constants", [], constants) + "\n" + _source(graph, "formula", inputs + constants, outputs)
-    namespace: dict[str, Any] = {"__builtins__": {}, **primitives, **numbers}
+    given = set(inputs)
+    needed = graph.needed_by(outputs, given)
+    fixed = {node for node in needed if graph.newest_input(node) < 0 and not graph.free(node) and node not in given}
+    used = {
+        *outputs,
+        *(a for node in needed if node not in fixed and node not in given for a in graph.operations[node].arguments),
+    }
+    constants = sorted(used & fixed)
+    namespace: dict[str, Any] = {"__builtins__": {}, **primitives}
+    namespace |= {f"c{node}": graph.constant_of(node) for node in graph.needed_by(constants)}
+    functions = (("constants", [], constants), ("formula", inputs + constants, outputs))
+    source = "\n".join(_source(graph, *function, namespace) for function in functions)
     exec(compile(source, "<generated formula>", "exec"), namespace)
     formula, precision = namespace["formula"], primitives["precision"]
     constants_at = lru_cache(maxsize=16)(lambda bits: namespace["constants"]())
@@ -34,25 +43,53 @@ def compile_graph(graph: Graph, inputs: list[Node], outputs: list[Node], primiti
         results: tuple[Any, ...] = formula(*values, *constants_at(precision()))
         return results
 
-    program.__doc__ = source
-    return program
+    compiled: Program = program if constants else formula
+    compiled.__doc__ = source
+    return compiled
 
 
-def _source(graph: Graph, function: str, inputs: list[Node], outputs: list[Node]) -> str:
-    given = set(inputs)
-    nodes = [node for node in graph.needed_by(outputs, given) if node not in given]
+def _schedule(graph: Graph, inputs: list[Node], outputs: list[Node]) -> list[Node | Integrands]:
+    """What to compute, in order. Integrals wait until all that can share their nodes are ready."""
+    given, available = set(inputs), reduce(operator.or_, map(graph.free, inputs), 0)
+    levels: dict[Node, int] = {}
+    plain: dict[int, list[Node | Integrands]] = defaultdict(list)
+    groups: dict[tuple[int, ...], list[Node]] = defaultdict(list)
+    for node in graph.needed_by(outputs, given):
+        name, arguments, _ = graph.operations[node]
+        levels[node] = 0 if node in given else max(map(levels.__getitem__, arguments), default=0)
+        if node in given or graph.free(node) & ~available:
+            continue
+        if name in INTEGRALS:
+            levels[node] += 1
+            groups[levels[node], *arguments[1:6]].append(node)
+        else:
+            plain[levels[node]].append(node)
+    for (level, *_), members in groups.items():
+        plain[level].insert(0, Integrands(graph, tuple(members)))
+    return [task for level in sorted(plain) for task in plain[level]]
+
+
+def _source(graph: Graph, function: str, inputs: list[Node], outputs: list[Node], namespace: dict[str, Any]) -> str:
+    tasks = _schedule(graph, inputs, outputs)
+    uses = [task.inputs if isinstance(task, Integrands) else graph.operations[task].arguments for task in tasks]
     kept = set(outputs)
-    last_use = {argument: node for node in nodes for argument in graph.operations[node].arguments}
+    last_use = {argument: index for index, arguments in enumerate(uses) for argument in arguments}
     names = {node: f"x{position}" for position, node in enumerate(inputs)}
     lines = [f"def {function}({', '.join(names.values())}):"]
     # Reusing names frees each array as soon as it is done with, which keeps a block in the cache.
     spare: list[str] = []
-    for node in nodes:
-        name, arguments, _ = graph.operations[node]
-        values = [names[argument] for argument in arguments] if name != "number" else [f"c{node}"]
-        spare += {names[a] for a in arguments if last_use[a] == node and a not in kept}
-        names[node] = spare.pop() if spare else f"v{node}"
+    for index, (task, arguments) in enumerate(zip(tasks, uses, strict=True)):
+        values = [names[argument] for argument in arguments]
+        spare += {names[a] for a in arguments if last_use[a] == index and a not in kept}
+        for node in task.members if isinstance(task, Integrands) else (task,):
+            names[node] = spare.pop() if spare else f"v{node}"
+        if isinstance(task, Integrands):
+            name, target = f"integrals{task.members[0]}", "".join(f"{names[node]}, " for node in task.members)
+            namespace[name] = namespace["integrator"](task)
+        else:
+            name, target = graph.operations[task].name, names[task]
+            values = [f"c{task}"] if name == "number" else values
         formula = _INFIX[name].format(*values) if name in _INFIX else f"{name}({', '.join(values)})"
-        lines.append(f"    {names[node]} = {formula}")
+        lines.append(f"    {target} = {formula}")
     lines.append(f"    return ({''.join(f'{names[output]}, ' for output in outputs)})")
     return "\n".join(lines)

@@ -5,7 +5,7 @@ from functools import cache
 import sympy as sp
 from sympy import Expr
 
-from derive.formulas.special import Phi, Sinc, T, Tail, sigmoid
+from derive.formulas.special import Phi, Sinc, T, Tail
 from numerics.backends.graph import Graph, Node
 from numerics.backends.lowering import UNARY, Lowering
 
@@ -21,8 +21,6 @@ def _slope_formula(name: str, order: int) -> Expr:
     if name in ("sinc", "sinc_derivative"):
         return Sinc(order, _x).diff(_x)
     own = {"Phi": Phi(_x), "log1p": sp.log(1 + _x), "clamp": _x}
-    if name == "softplus":
-        return sigmoid(_x)
     return (own[name] if name in own else UNARY[name](_x)).diff(_x)
 
 
@@ -81,6 +79,8 @@ def _chain_rule(graph: Graph, node: Node, inner: list[Node]) -> Node:
             return graph.divide(subtract(inner[0], multiply(node, inner[1])), arguments[1])
         case "power":
             return add(*map(multiply, power_slopes(graph, node), inner))
+        case "integral":
+            return graph.integral(inner[0], *arguments[1:])
         case "maximum":
             return graph.select(subtract(*arguments), inner[0], inner[1])
         case "minimum":

@@ -6,9 +6,17 @@ from typing import NamedTuple
 
 Node = int
 
+INTEGRALS = ("integral", "integral_error")
+
+_DEEPEST = 16
+
 
 class Operation(NamedTuple):
-    """`name` is `input`, `number`, an arithmetic operation or one of the back ends' primitives."""
+    """`name` is `input`, `number`, an arithmetic operation or one of the back ends' primitives.
+
+    An `integral` takes its body, then the position, scale, `variable` and limits of a `GaussianIntegral`. An
+    `integral_error` takes the body's rounding as well.
+    """
 
     name: str
     arguments: tuple[Node, ...] = ()
@@ -22,11 +30,23 @@ class Graph:
         self.operations: list[Operation] = []
         self._nodes: dict[Operation, Node] = {}
         self._newest_input: list[Node] = []
+        self._free: list[int] = []
         self.zero = self.number(0)
         self.one = self.number(1)
 
     def input(self) -> Node:
         return self._intern(Operation("input", value=Fraction(len(self.operations))))
+
+    def variable(self, depth: int) -> Node:
+        """The variable of the integrals that nest so deep."""
+        return self._intern(Operation("variable", value=Fraction(depth)))
+
+    def integral(self, body: Node, *measure: Node) -> Node:
+        return self.zero if body == self.zero else self.apply("integral", body, *measure)
+
+    def free(self, node: Node) -> int:
+        """A bit for each variable of integration that a node depends on. An inner variable has a higher bit."""
+        return self._free[node]
 
     def number(self, value: int | Fraction) -> Node:
         return self._intern(Operation("number", value=Fraction(value)))
@@ -124,4 +144,8 @@ class Graph:
             self.operations.append(operation)
             inputs = (self._newest_input[argument] for argument in operation.arguments)
             self._newest_input.append(node if operation.name == "input" else max(inputs, default=-1))
+            free = 1 << (_DEEPEST - int(operation.value or 0)) if operation.name == "variable" else 0
+            for argument in operation.arguments:
+                free |= self._free[argument]
+            self._free.append(free & ~self._free[operation.arguments[3]] if operation.name in INTEGRALS else free)
         return node

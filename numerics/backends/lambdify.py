@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from typing import Any, Literal, get_args
 
@@ -20,17 +20,18 @@ from numerics.backends.codegen import Primitives, Program, compile_graph
 from numerics.backends.graph import Graph
 from numerics.backends.lowering import Lowering
 from numerics.backends.precision import to_arb, to_mpf, working_precision
+from numerics.quadrature.integrators import integrator_for
 
-Backend = Literal["numpy", "mpmath", "arb"]
+PublicBackend = Literal["numpy", "mpmath", "arb"]
+Backend = PublicBackend | Literal["estimate"]
+"""An `estimate` is on Arb's balls, but the error of its integrals is checked and not proved."""
 
 
 @cache
 def primitives_of(backend: Backend) -> Primitives:
     """Imported on demand: one point needs no SciPy."""
-    if backend not in get_args(Backend):
-        raise unknown_name("back end", backend, get_args(Backend))
-    primitives: Primitives = import_module(f"numerics.backends.{backend}_backend").PRIMITIVES
-    return primitives
+    primitives = import_module(f"numerics.backends.{backend.replace('estimate', 'arb')}_backend").PRIMITIVES
+    return {**primitives, "integrator": partial(integrator_for, backend, primitives_of)}
 
 
 def compile_expressions(expressions: Sequence[Expr], symbols: Sequence[Symbol], backend: Backend) -> Program:
@@ -72,7 +73,7 @@ def exact_to_float(value: Expr) -> float:
 
 
 def lambdify(
-    expression: Expr | str, symbols: Sequence[Symbol | str] | Symbol | str, backend: Backend = "numpy"
+    expression: Expr | str, symbols: Sequence[Symbol | str] | Symbol | str, backend: PublicBackend = "numpy"
 ) -> Callable[..., Any]:
     """A function of `symbols` that evaluates the expression in "numpy", "mpmath" or "arb".
 
@@ -82,6 +83,8 @@ def lambdify(
     >>> lambdify("Phi(x)", ["x"])(-9.0)
     np.float64(1.1285884059538324e-19)
     """
+    if backend not in get_args(PublicBackend):
+        raise unknown_name("back end", backend, get_args(PublicBackend))
     formula, variables = _read(expression, symbols)
     program = compile_expressions([formula], variables, backend)
 

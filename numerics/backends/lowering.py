@@ -8,7 +8,21 @@ import sympy as sp
 from sympy import Basic, Expr
 
 from derive.errors import InputError, quoted
-from derive.formulas.special import Phi, Sealed, Side, Sinc, T, Tail, fine_power, phase_angle, phi, sigmoid, step
+from derive.formulas.integral import Bound, GaussianIntegral
+from derive.formulas.special import (
+    Phi,
+    Sealed,
+    Side,
+    Sinc,
+    T,
+    Tail,
+    fine_power,
+    phase_angle,
+    phi,
+    sigmoid,
+    softplus,
+    step,
+)
 from numerics.backends.graph import Graph, Node
 
 UNARY: dict[str, type] = {
@@ -17,6 +31,7 @@ UNARY: dict[str, type] = {
     "absolute": sp.Abs,
     "phi": phi,
     "sigmoid": sigmoid,
+    "softplus": softplus,
     "step": step,
     "side": Side,
 }
@@ -28,13 +43,15 @@ _UNARY_NAMES = {function: name for name, function in UNARY.items()}
 class Lowering:
     """Adds expressions in the given symbols to a graph."""
 
-    def __init__(self, graph: Graph, symbols: Mapping[Basic, Node]) -> None:
+    def __init__(self, graph: Graph, symbols: Mapping[Basic, Node], outer: "Lowering | None" = None) -> None:
         self._graph = graph
+        self._outer, self._own = outer, set(symbols)
         self._known: dict[Basic, Node] = dict(symbols)
 
     def __call__(self, expression: Expr) -> Node:
         if expression not in self._known:
-            self._known[expression] = self._lower(expression)
+            is_outer = self._outer is not None and not self._own & expression.free_symbols
+            self._known[expression] = self._outer(expression) if self._outer and is_outer else self._lower(expression)
         return self._known[expression]
 
     def _lower(self, expression: Expr) -> Node:
@@ -91,6 +108,8 @@ class Lowering:
             return graph.apply("Phi", self(arguments[0]))
         if isinstance(call, T | Tail) and arguments[0].is_Integer and arguments[0] >= 0:
             return self._moment(call.func, int(arguments[0]), arguments[1])
+        if isinstance(call, GaussianIntegral):
+            return self._integral(*arguments)
         if isinstance(call, Sealed):
             return self(arguments[0])
         if isinstance(call, Sinc):
@@ -110,6 +129,23 @@ class Lowering:
             raise _unsupported(call)
         return graph.apply(_UNARY_NAMES[type(call)], self(arguments[0]))
 
+    def _integral(self, factor: Expr, position: Expr, scale: Expr, z: Bound, lower: Expr, upper: Expr) -> Node:
+        """The limits become 0, ±1 or infinite, so that derivatives and balls pass under the integral sign."""
+        graph, variable = self._graph, self._graph.variable(z.depth)
+        finite = [end for end in (lower, upper) if not end.is_infinite]
+        if len(finite) < 2:
+            shifted, length = graph.add(self(finite[0]), variable) if finite else variable, graph.one
+            limits = [self(end) if end.is_infinite else graph.zero for end in (lower, upper)]
+        else:
+            # Digits are kept best near the end that is counted from, and the plainer end is usually the nearer.
+            length, from_upper = self(upper - lower), sp.count_ops(upper) < sp.count_ops(lower)
+            shifted = graph.add(self(upper if from_upper else lower), graph.multiply(length, variable))
+            limits = [self(sp.S.NegativeOne), graph.zero] if from_upper else [graph.zero, graph.one]
+        inside = Lowering(graph, {z: shifted}, self)
+        body = graph.multiply(inside(factor), graph.apply("phi", inside(position)))
+        own_scale = graph.one if len(finite) == 2 else self(scale)
+        return graph.multiply(length, graph.integral(body, inside(position), own_scale, variable, *limits))
+
     def _moment(self, family: type, order: int, argument: Expr) -> Node:
         """Moments follow from the two before them, so all orders at one argument share one erfc and exp."""
         graph, x = self._graph, self(argument)
@@ -121,7 +157,7 @@ class Lowering:
 
     def _slowest_first(self, nodes: Iterable[Node]) -> list[Node]:
         """Constants, then parameters, combine before the unknowns join, while they may still be scalars."""
-        return sorted(nodes, key=self._graph.newest_input)
+        return sorted(nodes, key=lambda node: (self._graph.free(node), self._graph.newest_input(node)))
 
     def _product(self, factors: tuple[Expr, ...]) -> Node:
         graph = self._graph

@@ -29,6 +29,8 @@ def _error(graph: Graph, node: Node, errors: dict[Node, Node]) -> Node:
     inner = [errors[argument] for argument in arguments]
     if name in ("input", "inf", "nan", "side"):
         return graph.zero
+    if name == "integral":
+        return graph.apply("integral_error", *arguments, inner[0])
     if name in _EXACT:
         return inner[0]
     if name in ("maximum", "minimum"):
@@ -37,11 +39,16 @@ def _error(graph: Graph, node: Node, errors: dict[Node, Node]) -> Node:
         return graph.apply("doubt", jump_test(graph, node), inner[0])
     if name == "select":
         return add(graph.select(arguments[0], *inner[1:]), graph.apply("doubt", arguments[0], inner[0]))
-    if value is not None and value.denominator.bit_count() == 1 and value.numerator.bit_length() < 50:
+    if (
+        name == "number"
+        and value is not None
+        and value.denominator.bit_count() == 1
+        and value.numerator.bit_length() < 50
+    ):
         return graph.zero
     own = multiply(graph.apply("unit"), size(node))
     match name:
-        case "number" | "pi" | "catalan":
+        case "number" | "pi" | "catalan" | "variable":
             carried = graph.zero
         case "add" | "subtract":
             carried = add(*inner)

@@ -2,14 +2,13 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from sympy import Expr
 
 import derive
-from derive.errors import InputError, quoted, unknown_name
+from derive.errors import InputError, naming, quoted, unknown_name
 from derive.formulas.printing import to_text
 from derive.formulas.tokens import spell_name
 from derive.formulas.values import exact_value
@@ -32,7 +31,7 @@ def by_name(given: Parameters, known: Iterable[Variable]) -> dict[str, Any]:
     """The values under their parameters' ASCII names, in the order given."""
     names = [parameter.name for parameter in known]
     if not isinstance(given, Mapping):
-        raise InputError(f"pass the parameters as a mapping, such as {{{names[0]!r}: 1}}")
+        raise InputError(f"pass the parameters as a mapping, such as {{{[*names, 'delta'][0]!r}: 1}}")
     named: dict[str, Any] = {}
     for key, value in given.items():
         name = spell_name(str(key))
@@ -54,17 +53,8 @@ def bind(model: Model, given: Parameters, read: Callable[[Variable, Any], _Value
     return {p.name: read(p, named.get(p.name, p.default)) for p in model.parameters}
 
 
-@contextmanager
-def naming(parameter: Variable) -> Iterator[None]:
-    """Say which parameter a bad value belongs to."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{parameter.name}: {error}") from None
-
-
 def read_value(parameter: Variable, value: Any) -> Expr:
-    with naming(parameter):
+    with naming(parameter.name):
         exact = exact_value(value)
     return check_domain(parameter, exact)
 

@@ -13,14 +13,14 @@ import sympy as sp
 from flint import arb
 from sympy import Expr
 
-from derive.errors import InputError, quoted
+from derive.errors import InputError, naming, quoted
 from derive.formulas.special import exact_power
 from derive.formulas.values import exact_value
 from derive.model import Variable
 from numerics.backends.lambdify import evaluate_exact, exact_to_float
 from numerics.backends.numpy_backend import UNIT, Floats
 from numerics.backends.precision import working_precision
-from numerics.inputs.arguments import check_domain, naming, proved_sign
+from numerics.inputs.arguments import check_domain, proved_sign
 
 MAX_POINTS = 10_000_000
 
@@ -107,7 +107,7 @@ class Values:
 
 def read_values(parameter: Variable, given: Any) -> Values:
     """A value, an array, or the text `a,b,c`, `lo:hi:count` or `lo:hi:count:log`, checked against the domain."""
-    with naming(parameter):
+    with naming(parameter.name):
         values = as_values(given)
     flat = values.floats.ravel()
     if parameter.integer and values.source is not None:

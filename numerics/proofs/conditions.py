@@ -9,7 +9,7 @@ import sympy as sp
 from flint import arb
 
 from derive.formulas.special import Sealed
-from derive.model import Model, Phase, Variable
+from derive.model import Model, Variable
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
@@ -22,15 +22,15 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 
 
 @lru_cache(maxsize=256)
-def sides_of(model: Model, phase: Phase) -> Model:
-    """The condition's two sides as outputs, with the boundaries as further parameters.
+def sides_of(model: Model, relation: sp.Rel) -> Model:
+    """A condition's two sides as outputs, with the boundaries as further parameters.
 
     They are compared and not subtracted, because a boundary may be infinite.
     """
-    named = {symbol.name: symbol for symbol in phase.condition.free_symbols}
+    named = {symbol.name: symbol for symbol in relation.free_symbols}
     boundaries = (Variable(named.get(name, sp.Dummy()), sp.Interval(-sp.oo, sp.oo)) for name in model.boundaries)
-    sides = {"left": Sealed(phase.condition.lhs), "right": Sealed(phase.condition.rhs)}
-    return Model(phase.name, phase.description, (*model.parameters, *boundaries), (), {}, sides)
+    sides = {"left": Sealed(relation.lhs), "right": Sealed(relation.rhs)}
+    return Model(model.name, "A condition", (*model.parameters, *boundaries), (), {}, sides)
 
 
 def is_proved(relation: str, left: arb, right: arb) -> bool:

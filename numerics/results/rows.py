@@ -14,7 +14,7 @@ from numerics.backends.numpy_backend import Floats
 from numerics.inputs.values import Values
 from numerics.monitor import OutOfTime
 from numerics.results.solution import Solution, Status
-from numerics.solvers.batch import FLOAT_DIGITS, UNDERFLOW, UNKNOWN_PHASE, Answers
+from numerics.solvers.batch import MOST_FLOAT_DIGITS, UNDERFLOW, UNKNOWN_PHASE, Answers
 from numerics.solvers.point import PointSolver
 from numerics.solvers.solve import solution_in, solve_point, undecided
 
@@ -58,11 +58,15 @@ class Rows:
     def __len__(self) -> int:
         return len(self.settled)
 
+    @property
+    def floats_may_do(self) -> bool:
+        return not self.certify and self.digits <= MOST_FLOAT_DIGITS
+
     def store_floats(self, run: slice, answers: Answers) -> None:
         self.coordinates[:, run] = answers.coordinates
-        if self.certify or self.digits > FLOAT_DIGITS:
+        if not self.floats_may_do:
             return
-        settled = answers.accurate() & (answers.phases != UNKNOWN_PHASE)
+        settled = answers.accurate(self.digits) & (answers.phases != UNKNOWN_PHASE)
         underflows = answers.underflows()
         floats = self.floats[:, run]
         floats[:] = answers.values

@@ -7,7 +7,7 @@ import numpy as np
 from sympy import Expr, Symbol
 
 from derive.cgmt import symbols
-from derive.cgmt.estimator import Experiment, Transition
+from derive.cgmt.setting import Experiment, Transition
 from derive.errors import InputError
 from derive.model import Model
 from numerics.backends.lambdify import exact_to_float
@@ -53,10 +53,10 @@ class Design:
         given = {symbol: self._number(symbol) for symbol in self.values}
         if self.experiment.transition is not None:
             return given | {symbols.delta: self._transition(generator) / self.features}
-        estimator = self.experiment.estimator
+        setting = self.experiment.setting
         sample = self._draw(generator, np.repeat([1.0, -1.0], self._class_sizes))
-        weight = self._number(hinge_weight(estimator))
-        fit = fit_svm(sample, weight / (self._number(estimator.ridge) * self.features))
+        weight = self._number(hinge_weight(setting))
+        fit = fit_svm(sample, weight / (self._number(setting.ridge) * self.features))
         if fit is None:
             return None
         norm = float(np.linalg.norm(fit.weights))

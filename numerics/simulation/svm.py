@@ -8,7 +8,7 @@ import sympy as sp
 from scipy.optimize import linprog, nnls
 from sympy import Expr
 
-from derive.cgmt.estimator import Estimator
+from derive.cgmt.setting import Setting
 from derive.errors import InputError
 from numerics.backends.numpy_backend import Floats
 from numerics.monitor import Unsettled
@@ -46,9 +46,9 @@ def draw(generator: np.random.Generator, labels: Floats, dimension: int, mu: flo
     return Sample(features, labels)
 
 
-def hinge_weight(estimator: Estimator) -> Expr:
+def hinge_weight(setting: Setting) -> Expr:
     """k in the loss k·max(0, 1 - t), which is infinite for a hard margin."""
-    loss = estimator.convex_loss
+    loss = setting.convex_loss
     if len(loss.joints) == 1 and loss.joints[0].point == 1 and loss.function.pieces[-1] == 0:
         left, weight = loss.function.pieces[0], -loss.joints[0].left_slope
         if left is sp.oo or left.diff(loss.function.variable, 2) == 0:

@@ -6,20 +6,17 @@ From Arb the balls are enclosures. From mpmath their radii are running estimates
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from flint import arb, arb_mat
 from sympy import Expr
 
-from derive.coordinates import ordinary_value
-from derive.model import Model
-from numerics.backends.lambdify import evaluate_exact
-from numerics.backends.precision import to_arb, to_mpf, working_precision
+from numerics.backends.lambdify import Backend, evaluate_exact
+from numerics.backends.precision import to_arb, to_mpf
 from numerics.proofs.krawczyk import Balls, approximate_inverse
-from numerics.solvers.newton import CLOSE, COLD_ITERATIONS, Numbers, newton
-from numerics.solvers.system import System, system_for
+from numerics.solvers.newton import CLOSE, Numbers
+from numerics.solvers.system import System
 
 
 class Linearized(NamedTuple):
@@ -53,8 +50,8 @@ def enclose_values(values: Sequence[Expr]) -> list[arb]:
     return [arb(v.p) / v.q if v.is_Rational else evaluate_exact(v, "arb") for v in values]
 
 
-def _linearize_in_arb(system: System, parameters: Balls, coordinates: Balls) -> Linearized:
-    results = system.linearization("arb")(*parameters, *coordinates)
+def _linearize_in_arb(system: System, parameters: Balls, coordinates: Balls, backend: Backend = "arb") -> Linearized:
+    results = system.linearization(backend)(*parameters, *coordinates)
     return Linearized.of(results[: system.size], results[system.size :])
 
 
@@ -62,15 +59,16 @@ def _linearize_in_arb(system: System, parameters: Balls, coordinates: Balls) -> 
 class ArbEvaluator:
     system: System
     point: Sequence[Expr]
+    backend: Backend = "arb"
 
     def residuals(self, coordinates: Balls) -> Balls:
-        return self.system.residuals("arb")(*enclose_values(self.point), *coordinates)
+        return self.system.residuals(self.backend)(*enclose_values(self.point), *coordinates)
 
     def linearize(self, coordinates: Balls) -> Linearized:
-        return _linearize_in_arb(self.system, enclose_values(self.point), coordinates)
+        return _linearize_in_arb(self.system, enclose_values(self.point), coordinates, self.backend)
 
     def outputs(self, coordinates: Balls) -> Balls:
-        return self.system.outputs("arb")(*enclose_values(self.point), *coordinates)
+        return self.system.outputs(self.backend)(*enclose_values(self.point), *coordinates)
 
 
 @dataclass(frozen=True)
@@ -104,9 +102,13 @@ class ArbStepper:
 
     system: System
 
-    def __call__(self, parameters: Sequence[Numbers], coordinates: Numbers) -> tuple[Numbers, Numbers]:
+    def __call__(
+        self, parameters: Sequence[Numbers], coordinates: Numbers, shift: Numbers | None = None
+    ) -> tuple[Numbers, Numbers]:
         here = [ball.mid() for ball in coordinates[:, 0]]
         linearized = _linearize_in_arb(self.system, [values[0] for values in parameters], here)
+        for index in range(len(here)) if shift is not None else ():
+            linearized.jacobian[index, index] += float(np.ravel(shift)[0])
         step = linearized.newton_step()
         weighted = linearized.weighted(step)
         sizes = [abs(float(ball)) for ball in weighted]
@@ -117,14 +119,3 @@ class ArbStepper:
 
 def as_column(balls: Balls) -> Numbers:
     return np.array(list(balls), dtype=object).reshape(-1, 1)
-
-
-@lru_cache(maxsize=256)
-def home_root(model: Model) -> tuple[float, ...]:
-    """Where a cold start begins: the root at the model's most ordinary point, or the middle of the domain."""
-    system = system_for(model, (), False)
-    origin = as_column([arb(0)] * system.size)
-    with working_precision(128), np.errstate(all="ignore"):
-        ordinary = enclose_values([ordinary_value(parameter) for parameter in model.parameters])
-        root, steps = newton(ArbStepper(system), list(as_column(ordinary)), origin, 2 * COLD_ITERATIONS)
-    return tuple(map(float, (root if steps[0] else origin)[:, 0]))

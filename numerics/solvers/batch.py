@@ -13,9 +13,9 @@ from derive.model import Model, PhaseKind, Scope
 from numerics.backends.lambdify import exact_to_float
 from numerics.backends.numpy_backend import Floats
 from numerics.proofs.conditions import COMPARISONS, sides_of
-from numerics.solvers.balls import home_root
 from numerics.solvers.continuation import search
 from numerics.solvers.floats import FloatStepper, audit, stack
+from numerics.solvers.locate import home_root
 from numerics.solvers.newton import COLD_ITERATIONS, newton, take, whole_or
 from numerics.solvers.system import System, closed_form_system, symmetries_of, system_for
 
@@ -23,10 +23,12 @@ Indices = NDArray[np.intp]
 
 UNKNOWN_PHASE = -1
 FLOAT_DIGITS = 10
+MOST_FLOAT_DIGITS = 13
 UNDERFLOW = 1e-300
 
 _TOLERANCE = 2e-11
-_STRIDES = 300
+_SHARE_OF_UNIT = 0.45  # of the last digit; printing takes up to half of it
+_STRIDES, _INTEGRAL_STRIDES = 300, 60
 _AUDITS = 3
 _COLD_POINTS = 1000
 
@@ -38,10 +40,11 @@ class Batch:
     values: list[Floats]
     errors: list[Floats]
     count: int
+    digits: int = FLOAT_DIGITS
 
     def __getitem__(self, points: Indices) -> "Batch":
         where = whole_or(points, self.count)
-        return Batch(take(self.values, where), take(self.errors, where), len(points))
+        return Batch(take(self.values, where), take(self.errors, where), len(points), self.digits)
 
 
 @dataclass(frozen=True)
@@ -66,10 +69,14 @@ class Answers:
     def underflows(self) -> NDArray[np.bool_]:
         return np.asarray((np.abs(self.values) + self.errors < UNDERFLOW) & (self.errors > 0))
 
-    def accurate(self, points: Any = slice(None)) -> NDArray[np.bool_]:
-        """Whether every output of a point has `FLOAT_DIGITS` digits or is too small for float64."""
+    def accurate(self, digits: int, points: Any = slice(None)) -> NDArray[np.bool_]:
+        """Whether every output of a point has the digits, and `FLOAT_DIGITS` at least, or is too small for float64."""
         size, errors = np.abs(self.values[:, points]), self.errors[:, points]
-        good = (errors == 0) | (errors < _TOLERANCE * size) | (size + errors < UNDERFLOW)
+        allowed = _TOLERANCE * size
+        if digits > FLOAT_DIGITS:
+            with np.errstate(divide="ignore"):
+                allowed = _SHARE_OF_UNIT * 10 ** (np.floor(np.log10(size * (1 - 1e-9))) + 1 - digits)
+        good = (errors == 0) | (errors < allowed) | (size + errors < UNDERFLOW)
         return np.asarray(good.all(axis=0))
 
 
@@ -79,10 +86,11 @@ def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answ
     With no guess, a few points try a cold start first: that is cheaper than the phases if most have a root.
     """
     answers = Answers.blank(model, batch.count)
-    hopeful = np.full(batch.count, batch.count <= _COLD_POINTS) if guess is None else np.isfinite(guess).all(axis=0)
+    is_cheap = batch.count <= _COLD_POINTS and not model.drifts
+    hopeful = np.full(batch.count, is_cheap) if guess is None else np.isfinite(guess).all(axis=0)
     root_settles_phase = bool(model.unknowns) and (model.scope is Scope.OPTIMUM or not model.phases)
     for system, points in _by_symmetry(model, batch, np.flatnonzero(hopeful & root_settles_phase)):
-        start = _cold_start(system, len(points)) if guess is None else guess[_rows(model, system)].take(points, 1)
+        start = _cold_start(system, batch[points]) if guess is None else guess[_rows(model, system)].take(points, 1)
         coordinates, steps = newton(FloatStepper(system), batch[points].values, start, COLD_ITERATIONS)
         _record_roots(answers, model, system, batch, points, coordinates, steps > 0)
     open_points = np.flatnonzero(answers.phases == UNKNOWN_PHASE)
@@ -104,13 +112,15 @@ def _solve_by_phase(answers: Answers, model: Model, batch: Batch, points: Indice
     for system, lost in _by_symmetry(model, batch, points[phases == _main_position(model)]):
         parameters = batch[lost].values
         anchor = system.anchor("numpy")(*parameters)
-        origin = _cold_start(system, len(lost))
-        coordinates, found = search(FloatStepper(system), parameters, anchor, system.last, origin, _STRIDES)
+        origin = _cold_start(system, batch[lost])
+        coordinates, found = search(
+            FloatStepper(system), parameters, anchor, origin, _INTEGRAL_STRIDES if system.dimension else _STRIDES
+        )
         _record_roots(answers, model, system, batch, lost, coordinates, found)
 
 
-def _cold_start(system: System, count: int) -> Floats:
-    return np.repeat(np.reshape(home_root(system.model), (-1, 1)), count, axis=1)
+def _cold_start(system: System, batch: Batch) -> Floats:
+    return stack(system.start("numpy")(*batch.values) if system.model.start else home_root(system.model), batch.count)
 
 
 def _main_position(model: Model) -> int:
@@ -142,6 +152,8 @@ def _record_roots(
     """Audit the points that came close. A root shows that a point is in the phase of the equations."""
     if not close.all():
         points, coordinates = points[close], coordinates[:, close]
+    if system.dimension:  # a plain step costs a fraction of an audit
+        coordinates = newton(FloatStepper(system), batch[points].values, coordinates, 1)[0]
     for _ in range(_AUDITS):
         if not points.size:
             break
@@ -149,7 +161,7 @@ def _record_roots(
         where = whole_or(points, batch.count)
         is_root = ~np.isnan(answers.errors[:, where]).any(axis=0)
         answers.phases[where] = np.where(is_root, _main_position(model), UNKNOWN_PHASE)
-        again = np.flatnonzero(~answers.accurate(where))
+        again = np.flatnonzero(~answers.accurate(min(batch.digits, MOST_FLOAT_DIGITS), where))
         points, coordinates = points[again], coordinates.take(again, 1)
 
 
@@ -179,12 +191,13 @@ def _classify(answers: Answers, model: Model, batch: Batch, points: Indices) -> 
     errors = [*given.errors, *answers.boundary_errors[:, points]]
     phases = np.full(len(points), UNKNOWN_PHASE)
     for position, phase in enumerate(model.phases):
-        sides = system_for(sides_of(model, phase), (), True).outputs("numpy", bounded=True)
-        left, right, left_error, right_error = sides(*values, *errors)
-        slack = 2 * (left_error + right_error)
-        clear = (slack == 0) | (np.abs(left - right) > slack)
-        holds = COMPARISONS[phase.condition.rel_op](left, right)
-        phases[np.broadcast_to(clear & holds, phases.shape)] = position
+        inside = np.ones(len(points), dtype=bool)
+        for relation in phase.relations:
+            sides = system_for(sides_of(model, relation), (), True).outputs("numpy", bounded=True)
+            left, right, left_error, right_error = sides(*values, *errors)
+            slack = 2 * (left_error + right_error)
+            inside &= ((slack == 0) | (np.abs(left - right) > slack)) & COMPARISONS[relation.rel_op](left, right)
+        phases[inside] = position
     return phases
 
 
@@ -193,7 +206,7 @@ def _boundary(model: Model, name: str, batch: Batch) -> tuple[Floats, Floats]:
     boundary = model.boundaries[name]
     columns = [model.parameters.index(parameter) for parameter in boundary.parameters]
     table = stack([part[column] for part in (batch.values, batch.errors) for column in columns], batch.count)
-    order = np.lexsort(table)
+    order = np.lexsort(table) if columns else np.arange(batch.count)
     is_new = np.concatenate([[True], (table[:, order[1:]] != table[:, order[:-1]]).any(axis=0)])
     distinct = table[:, order[is_new]]
     copies = np.empty(batch.count, dtype=np.intp)

@@ -1,4 +1,4 @@
-"""Roots with no starting point: Newton from an ordinary point's root, then a path from an easy point."""
+"""Roots with no starting point: the drifts or Newton's method, then a path from an easy point."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from numerics.solvers.newton import COLD_ITERATIONS, Numbers, Stepper, newton, take
+from numerics.solvers.relaxation import relax
 
 Mask = NDArray[np.bool_]
 
+_CAREFUL_STRIDE = 0.2
 _CORRECTIONS = 5
 _SHORTEST_STRIDE = 1e-6
 
@@ -19,17 +21,23 @@ def search(
     stepper: Stepper,
     parameters: Sequence[Numbers],
     anchor: Sequence[Numbers],
-    last: int | None,
     origin: Numbers,
     strides: int,
 ) -> tuple[Numbers, Mask]:
     """Coordinates close to the root, and where they were found.
 
-    The path leaves the anchor with parameter number `last` held still, and moves that one at the end. Where that
+    The path leaves the anchor with the route's `last` parameter held still, and moves that one at the end. Where that
     fails, as on a ridge too sharp to follow, it is moved first instead.
     """
-    coordinates, steps = newton(stepper, parameters, origin, COLD_ITERATIONS)
+    last, drifts = stepper.system.last, bool(stepper.system.model.drifts)
+    coordinates, steps = (
+        relax(stepper, parameters, origin) if drifts else newton(stepper, parameters, origin, COLD_ITERATIONS)
+    )
     found = steps > 0
+    if drifts and not found.all():
+        lost = np.flatnonzero(~found)
+        coordinates[:, lost], steps = relax(stepper, take(parameters, lost), origin[:, lost], _CAREFUL_STRIDE)
+        found[lost] = steps > 0
     if found.all():
         return coordinates, found
     routes = [[anchor, parameters]]
@@ -40,7 +48,8 @@ def search(
         ]
     for route in routes:
         lost = np.flatnonzero(~found)
-        current, steps = newton(stepper, take(anchor, lost), origin[:, lost], 2 * COLD_ITERATIONS)
+        easy = (stepper, take(anchor, lost), origin[:, lost])
+        current, steps = relax(*easy) if drifts else newton(*easy, 2 * COLD_ITERATIONS)
         arrived = steps > 0
         for start, end in pairwise(route):
             lost, current = lost[arrived], current[:, arrived]

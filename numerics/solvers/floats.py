@@ -47,13 +47,17 @@ def _augmented(jacobian: Sequence[Any], columns: Sequence[Sequence[Any]], count:
 class FloatStepper:
     system: System
 
-    def __call__(self, parameters: Sequence[Numbers], coordinates: Floats) -> tuple[Floats, Floats]:
+    def __call__(
+        self, parameters: Sequence[Numbers], coordinates: Floats, shift: Floats | None = None
+    ) -> tuple[Floats, Floats]:
         size, count = coordinates.shape
         steps, sizes = np.empty((2, size, count))
         for block in _blocks(count if size else 0):
             here = coordinates[:, block]
             results = self.system.linearization("numpy")(*take(parameters, block), *here)
             augmented = _augmented(results[size:-size], [[r] for r in results[:size]], here.shape[1])
+            if shift is not None:
+                augmented[range(size), range(size)] += shift[block]
             steps[:, block] = step = solve_in_place(augmented)[:, 0]
             sizes[:, block] = np.abs(step) * stack(results[-size:], here.shape[1])
         return steps, sizes

@@ -10,7 +10,8 @@ from scipy.sparse import csr_array
 
 from derive.model import Model
 from numerics.backends.numpy_backend import Floats
-from numerics.solvers.batch import Answers, Batch, Indices, solve_batch
+from numerics.solvers.batch import FLOAT_DIGITS, Answers, Batch, Indices, solve_batch
+from numerics.solvers.system import system_for
 
 Rounded = tuple[Floats, Floats]
 """A parameter's values and errors, in a shape that broadcasts to the grid's."""
@@ -18,16 +19,18 @@ Rounded = tuple[Floats, Floats]
 _COARSENING = 5
 _STENCIL = 8
 _SHORTEST_AXIS = 16
-_FEW_POINTS = 300
+_FEW_POINTS, _FEW_INTEGRALS = 300, 20
 _CHUNK = 65_536
 
 
-def solve_grid(model: Model, parameters: Sequence[Rounded], shape: tuple[int, ...]) -> Iterator[tuple[slice, Answers]]:
+def solve_grid(
+    model: Model, parameters: Sequence[Rounded], shape: tuple[int, ...], digits: int = FLOAT_DIGITS
+) -> Iterator[tuple[slice, Answers]]:
     """The answers for one run of the flattened grid after another."""
     count = math.prod(shape)
     guess = _starting_points(model, parameters, shape)
     values, errors = ([_flatten(pair[k], shape) for pair in parameters] for k in (0, 1))
-    whole = Batch(values, errors, count)
+    whole = Batch(values, errors, count, digits)
     for start in range(0, count, _CHUNK):
         run = slice(start, min(start + _CHUNK, count))
         with np.errstate(all="ignore"):
@@ -45,7 +48,8 @@ def _starting_points(model: Model, parameters: Sequence[Rounded], shape: tuple[i
     unknowns, count = len(model.unknowns), math.prod(shape)
     full = [[part.reshape((1,) * (len(shape) - part.ndim) + part.shape) for part in pair] for pair in parameters]
     axes = [axis for axis in range(len(shape)) if _is_smooth([pair[0] for pair in full], axis)]
-    if count <= _FEW_POINTS or not axes or not unknowns:
+    few = _FEW_INTEGRALS if system_for(model, (), True).dimension else _FEW_POINTS
+    if count <= few or not axes or not unknowns:
         return None
     coarse_shape = list(shape)
     for axis in axes:

@@ -1,18 +1,27 @@
 """Damped Newton on a batch of points, in any arithmetic that can take a step."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from numerics.monitor import check_deadline
+from numerics.solvers.system import System
 
 Numbers = NDArray[Any]
 """Floats or Arb balls. Coordinates have a row for each unknown and a column for each point."""
 
-Stepper = Callable[[Sequence[Numbers], Numbers], tuple[Numbers, NDArray[np.float64]]]
-"""From parameters and coordinates to the Newton steps and each entry's weighted size (nan for no step)."""
+
+class Stepper(Protocol):
+    @property
+    def system(self) -> System: ...
+
+    def __call__(
+        self, parameters: Sequence[Numbers], coordinates: Numbers, shift: NDArray[np.float64] | None = None
+    ) -> tuple[Numbers, NDArray[np.float64]]:
+        """The Newton steps and each entry's weighted size (nan for no step), with `shift` added to the diagonal."""
+
 
 CLOSE = 1e-4
 """After a step this small, Newton is converging quadratically and the caller takes over."""

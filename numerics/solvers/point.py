@@ -2,29 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
-import numpy as np
+import sympy as sp
 from flint import arb
 from sympy import Expr
 
+from derive.coordinates import from_coordinate
 from derive.model import Model, Phase, PhaseKind, Scope, with_counts
+from derive.symmetry import reduce_at
 from numerics.backends.lambdify import evaluate_exact
 from numerics.backends.precision import bits_for, working_precision
 from numerics.monitor import OutOfTime, Unsettled, listening
 from numerics.proofs.conditions import is_proved, sides_of
 from numerics.proofs.krawczyk import Balls, enclose_root
-from numerics.solvers.balls import ArbEvaluator, ArbStepper, MpmathEvaluator, as_column, enclose_values, home_root
-from numerics.solvers.continuation import search
-from numerics.solvers.newton import COLD_ITERATIONS, newton
+from numerics.quadrature.balls import Uncertifiable
+from numerics.solvers.balls import ArbEvaluator, MpmathEvaluator, enclose_values
+from numerics.solvers.locate import locate_root
 from numerics.solvers.refinement import Iterate, refine
 from numerics.solvers.system import System, closed_form_system, symmetries_of, system_for
 
 Point = Mapping[str, Expr]
 
 _GUARD_DIGITS = 5
-_SEARCH_PRECISIONS = (160, 640, 2560)
+_MOST_INTEGRAL_DIGITS = 200
 _BOUNDARY_DIGITS = (12, 50, 200, 800)
-_STRIDES = 3000
+_NEARLY_ZERO = 1e-8
+_MOST_ZEROS = 4
 
 
 @dataclass(frozen=True)
@@ -64,8 +68,7 @@ class PointSolver:
             with working_precision(2 * bits_for(digits)):
                 arguments = (*enclose_values(values), *boundaries.values())
                 for phase in model.phases:
-                    sides = system_for(sides_of(model, phase), (), False).outputs("arb")(*arguments)
-                    if is_proved(phase.condition.rel_op, *sides):
+                    if is_in_phase(model, phase, arguments):
                         return phase, boundaries
         raise Unsettled(f"the point is on a phase boundary, or within {digits} digits of one")
 
@@ -74,6 +77,8 @@ class PointSolver:
         key = (boundary, digits, *(point[parameter.name] for parameter in boundary.parameters))
         if boundary.unknowns and boundary.scope is not Scope.OPTIMUM:
             raise Unsettled(f"the phase boundary {name} is only known to be one of its equations' roots")
+        if digits > _MOST_INTEGRAL_DIGITS and system_for(boundary, (), False).dimension:
+            raise Unsettled(f"the point is on a phase boundary, or within {_MOST_INTEGRAL_DIGITS} digits of one")
         if key not in self._boundaries:
             try:
                 with listening(None):
@@ -91,9 +96,13 @@ class PointSolver:
 def _solve_system(
     system: System, point: Sequence[Expr], bits: int, certify: bool, guess: Mapping[str, float] | None
 ) -> dict[str, arb]:
-    start, precision = _locate_root(system, point, guess)
+    if certify and system.dimension > 1:
+        raise Uncertifiable("it has a two-dimensional integral")
+    start, precision = locate_root(system, point, guess)
+    system, start = _without_zeros(system, point, start)
     rigorous = ArbEvaluator(system, point)
-    evaluator = rigorous if certify else MpmathEvaluator(system, point)
+    checked = ArbEvaluator(system, point, "estimate") if system.dimension else MpmathEvaluator(system, point)
+    evaluator = rigorous if certify else checked
     failure = "no root could be proved near the one found" if certify else "Newton's method did not converge"
     for iterate in refine(evaluator, start, precision, bits + 8):
         with working_precision(iterate.full_precision):
@@ -108,6 +117,30 @@ def _solve_system(
     raise Unsettled(failure)
 
 
+def _without_zeros(system: System, point: Sequence[Expr], root: Balls) -> tuple[System, Balls]:
+    """Where a root found has unknowns next to 0, see whether they are exactly 0. Any root is one of the whole system."""
+    model = system.model
+    suspects = [
+        unknown
+        for unknown, coordinate in zip(model.unknowns, root, strict=True)
+        if abs(coordinate) < _NEARLY_ZERO and from_coordinate(unknown, sp.S.Zero) == 0
+    ]
+    named = {parameter.name: value for parameter, value in zip(model.parameters, point, strict=True)}
+    for size in range(min(len(suspects), _MOST_ZEROS), 0, -1):
+        for chosen in combinations(suspects[:_MOST_ZEROS], size):
+            if reduced := reduce_at(model, named, [unknown.symbol for unknown in chosen]):
+                return System(reduced, False), [c for u, c in zip(model.unknowns, root, strict=True) if u not in chosen]
+    return system, root
+
+
+def is_in_phase(model: Model, phase: Phase, arguments: Balls) -> bool:
+    """Whether that is proved, for balls round the parameters and the boundaries."""
+    return all(
+        is_proved(relation.rel_op, *system_for(sides_of(model, relation), (), False).outputs("arb")(*arguments))
+        for relation in phase.relations
+    )
+
+
 def _prove(evaluator: ArbEvaluator, iterate: Iterate) -> Balls | None:
     return enclose_root(
         evaluator.residuals, lambda box: evaluator.linearize(box)[:2], iterate.guess, iterate.step_precision
@@ -116,25 +149,3 @@ def _prove(evaluator: ArbEvaluator, iterate: Iterate) -> Balls | None:
 
 def _has_bits(ball: arb, bits: int) -> bool:
     return bool(ball.is_finite() and (ball.is_exact() or ball.rel_accuracy_bits() >= bits))
-
-
-def _locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float] | None) -> tuple[Balls, int]:
-    """Coordinates close to the root, and a precision at which Newton's steps there are more than noise."""
-    if not system.size:
-        return [], _SEARCH_PRECISIONS[0]
-    stepper = ArbStepper(system)
-    for precision in _SEARCH_PRECISIONS:
-        with working_precision(precision), np.errstate(all="ignore"):
-            balls = enclose_values(point)
-            parameters = list(as_column(balls))
-            if guess is not None:
-                start = as_column([arb(guess[unknown.name]) for unknown in system.model.unknowns])
-                coordinates, steps = newton(stepper, parameters, start, COLD_ITERATIONS)
-                if steps[0]:
-                    return [ball.mid() for ball in coordinates[:, 0]], precision
-            anchor = list(as_column(system.anchor("arb")(*balls)))
-            origin = as_column(list(map(arb, home_root(system.model))))
-            coordinates, found = search(stepper, parameters, anchor, system.last, origin, _STRIDES)
-            if found[0]:
-                return [ball.mid() for ball in coordinates[:, 0]], precision
-    raise Unsettled("no root was found")

@@ -97,6 +97,8 @@ def _explain(phase: Phase, point: Point, boundaries: Mapping[str, arb]) -> str:
     """Why a point is in a phase, with enough digits of the threshold to tell the two apart."""
     explanation = f"{phase.description}: {to_text(phase.condition)}"
     for name, ball in boundaries.items():
+        if name not in map(str, phase.condition.free_symbols):
+            continue
         known = min(ball.rel_accuracy_bits(), _MOST_THRESHOLD_BITS)
         gap_bits = 0.0
         if str(phase.condition.lhs) in point and not ball.is_exact():

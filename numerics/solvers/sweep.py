@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from derive.errors import InputError
+from derive.errors import InputError, naming
 from derive.model import Model, Variable
-from numerics.inputs.arguments import Parameters, as_model, bind, by_name, check_digits, check_timeout, naming
+from numerics.inputs.arguments import Parameters, as_model, bind, by_name, check_digits, check_timeout
 from numerics.inputs.values import Values, check_size, common_shape, range_size, read_values
 from numerics.monitor import OutOfTime, check_deadline, listening, report_progress, time_limit, with_progress
 from numerics.results.rows import Rows
@@ -40,7 +40,16 @@ def sweep(
     asked = check_digits(digits) if digits is not None else DEFAULT_DIGITS if certify else None
     rows = Rows.blank(model, values, common_shape(values), asked or FLOAT_DIGITS, certify)
     with time_limit(check_timeout(timeout)), suppress(OutOfTime):
-        runs = () if model.is_discrete else solve_grid(model, [v.rounded for v in values.values()], rows.shape)
+        runs = (
+            ()
+            if model.is_discrete
+            else solve_grid(
+                model,
+                [v.rounded for v in values.values()],
+                rows.shape,
+                rows.digits if rows.floats_may_do else FLOAT_DIGITS,
+            )
+        )
         for run, answers in runs:
             rows.store_floats(run, answers)
             report_progress("points", run.stop, len(rows))
@@ -84,5 +93,5 @@ def tabulate(
 
 
 def _size_of_range(parameter: Variable, given: object) -> int:
-    with naming(parameter):
+    with naming(parameter.name):
         return range_size(given)

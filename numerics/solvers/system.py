@@ -11,17 +11,19 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.tails import separate_tails
-from derive.coordinates import cancel_scale, from_coordinate, ordinary_value
-from derive.model import Model, Phase, Variable
-from derive.symmetry import Symmetry, find_symmetries, reduce_by
+from derive.coordinates import cancel_scale, from_coordinate, ordinary_value, starting_coordinates
+from derive.formulas.integral import dimension_of
+from derive.model import Model, Phase, Symmetry, Variable
+from derive.symmetry import find_symmetries, reduce_by
 from numerics.backends.codegen import Program, compile_graph
 from numerics.backends.derivatives import differentiate
 from numerics.backends.graph import Graph, Node
+from numerics.backends.integrands import SATURATING
 from numerics.backends.lambdify import Backend, primitives_of
 from numerics.backends.lowering import Lowering
 from numerics.backends.rounding import rounding_errors
 
-_SATURATING = ("phi", "Phi", "sigmoid", "softplus", "erf", "erfc")
+_FAR_OUT = 12
 _WITHOUT_DIGITS = (sp.nan, sp.oo, -sp.oo)
 
 symmetries_of = lru_cache(maxsize=64)(find_symmetries)
@@ -62,8 +64,19 @@ class System:
 
     def outputs(self, backend: Backend, bounded: bool = False) -> Program:
         """Gives the values of `output_names`, then their errors if `bounded`."""
-        formulas = (self.model.outputs[name] for name in self.output_names)
-        return self._program("outputs", backend, bounded, lambda: (self._lower_all(formulas), []))
+        return self._program("outputs", backend, bounded, lambda: (self._outputs, []))
+
+    def requirements(self, backend: Backend) -> Program:
+        return self._program("requirements", backend, False, lambda: (self._lower_all(self.model.requirements), []))
+
+    def start(self, backend: Backend) -> Program:
+        """From the parameters alone, gives the coordinates of the model's own start."""
+        return self._program("start", backend, False, lambda: (self._lower_all(starting_coordinates(self.model)), []))
+
+    @cached_property
+    def dimension(self) -> int:
+        """How deeply the integrals nest."""
+        return max(map(dimension_of, (*self.model.equations.values(), *self.model.outputs.values())), default=0)
 
     def anchor(self, backend: Backend) -> Program:
         """From the parameters alone, gives those of an easy point from which they can be reached."""
@@ -81,7 +94,16 @@ class System:
 
     @cached_property
     def _residuals(self) -> list[Node]:
-        return self._lower_all(equation.lhs - equation.rhs for equation in self.model.equations.values())
+        equations, drifts = self.model.equations, self.model.drifts
+        return self._lower_all(drifts[name] if drifts else e.lhs - e.rhs for name, e in equations.items())
+
+    @cached_property
+    def _outputs(self) -> list[Node]:
+        """They are nan at a root that does not meet the requirements."""
+        outputs = self._lower_all(self.model.outputs[name] for name in self.output_names)
+        for test in self._lower_all(self.model.requirements):
+            outputs = [self._graph.select(test, output, self._graph.apply("nan")) for output in outputs]
+        return outputs
 
     @cached_property
     def _slopes(self) -> list[Node]:
@@ -97,9 +119,13 @@ class System:
         """
         graph = self._graph
         if unknown.domain.start.is_finite or unknown.domain.end.is_finite:
-            return graph.one
+            # A drift is nearly linear in a logarithm that is far out, so steps there can be long.
+            far = graph.divide(graph.absolute(coordinate), graph.number(_FAR_OUT))
+            return graph.divide(graph.one, graph.apply("maximum", graph.one, far)) if self.model.drifts else graph.one
         operations = map(graph.operations.__getitem__, derivatives)
-        moved = {coordinate} | {op.arguments[0] for op in operations if op.name in _SATURATING}
+        moved = {coordinate} | {
+            op.arguments[0] for op in operations if op.name in SATURATING and not graph.free(op.arguments[0])
+        }
         changes = (
             graph.divide(graph.absolute(derivatives[node]), graph.add(graph.one, graph.absolute(node)))
             for node in sorted(moved)
@@ -113,7 +139,7 @@ class System:
         key = (name, backend, bounded)
         if key not in self._programs:
             values, further = nodes()
-            inputs = self._parameters + (self._coordinates if name != "anchor" else [])
+            inputs = self._parameters + (self._coordinates if name not in ("anchor", "start") else [])
             if bounded:
                 # The residuals are taken at the coordinates as they are, so those have no error.
                 inexact = inputs if name == "outputs" else self._parameters

@@ -9,7 +9,7 @@ from scipy import integrate, optimize
 
 import numerics
 from derive import InputError, T
-from derive.calculus.convex import convex_quadratic
+from derive.calculus.convex import read_convex
 from derive.calculus.gaussian import gaussian_expectation
 from derive.calculus.piecewise import split_into_pieces
 from derive.calculus.tails import separate_tails
@@ -42,7 +42,7 @@ def convex_functions(draw):
 @given(convex_functions(), quarters(-6, 6), quarters(0, 3).filter(bool))
 def test_prox_and_envelope_agree_with_a_numerical_minimiser(function, point, scale):
     formula, lower, upper = function
-    loss = convex_quadratic(formula + sp.Piecewise((0, sp.And(t >= lower, t <= upper)), (sp.oo, True)), t)
+    loss = read_convex(formula + sp.Piecewise((0, sp.And(t >= lower, t <= upper)), (sp.oo, True)), t)
     objective = sp.lambdify(t, formula + (t - point) ** 2 / (2 * scale), "math")
     bounds = float(max(lower, -60)), float(min(upper, 60))
     best = optimize.minimize_scalar(objective, bounds=bounds, method="bounded", options={"xatol": 1e-10})
@@ -71,7 +71,7 @@ def test_gaussian_expectations_agree_with_quadrature(function, mean, deviation, 
     ],
 )
 def test_textbook_proxes_with_symbolic_parameters(text, breakpoints, pieces):
-    prox = convex_quadratic(read(text), t).prox(x, V)
+    prox = read_convex(read(text), t).prox(x, V)
     assert (prox.breakpoints, prox.pieces) == (breakpoints, pieces)
 
 
@@ -90,7 +90,7 @@ def test_textbook_proxes_with_symbolic_parameters(text, breakpoints, pieces):
 )
 def test_other_functions_are_refused_with_the_place(text, where):
     with pytest.raises(InputError, match=where):
-        convex_quadratic(read(text), t)
+        read_convex(read(text), t)
 
 
 def test_a_one_sided_power_is_one_moment_with_nothing_to_cancel():

@@ -13,10 +13,12 @@ import numerics
 from derive import Phi, T, phi
 from derive.cgmt import symbols
 from derive.cgmt.collapse import a, c, major, minor
-from derive.cgmt.estimator import POSITIVE, Estimator, Mixture
+from derive.cgmt.data import Mixture
 from derive.cgmt.operators import Conjugate, Dot, Entry, Envelope, Norm, SampleSum, objective_of, the, write_out_classes
-from derive.cgmt.scalarize import scalarize
+from derive.cgmt.polar import polar_model
+from derive.cgmt.setting import Setting
 from derive.cgmt.symbols import V, a_y, bias, delta, eta, mu, pi1, q0, rho, sigma, t, w, xi, y
+from derive.formulas.declared import POSITIVE
 from derive.formulas.operators import Maximum, Minimum
 from derive.model import Variable
 
@@ -163,7 +165,7 @@ def test_the_finite_scalar_problem_converges_to_the_closed_form():
 def test_another_loss_goes_through_the_same_passes():
     """The squared hinge, against a separate float64 solver."""
     strength = Variable(sp.Symbol("lambda", positive=True), POSITIVE)
-    model = scalarize(Estimator(sp.Max(0, 1 - t) ** 2, strength.symbol * w**2 / 2, Mixture(), (strength,)))
+    model = polar_model(Setting(sp.Max(0, 1 - t) ** 2, strength.symbol * w**2 / 2, Mixture(), (strength,)))
     solution = numerics.solve(model, {"delta": 2, "mu": 1, "pi1": 0.7, "lambda": 0.5}, certify=True)
     found = [float(solution["q0"] ** 2), float(solution["bias"]), float(solution["error"])]
     assert found == pytest.approx([0.7772493204637, 0.3691657870784, 0.2180549432478], rel=1e-10)

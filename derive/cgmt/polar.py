@@ -1,4 +1,4 @@
-"""An estimator's high-dimensional limit as a `Model`."""
+"""A ridge-penalised classifier's limit as a `Model`, in the norm and the direction of its weights."""
 
 from dataclasses import replace
 
@@ -8,24 +8,25 @@ from derive.cgmt import separability
 from derive.cgmt.collapse import Collapse, find_collapse
 from derive.cgmt.collapse_boundary import collapse_boundary, collapse_phases, collapsed_step, delta_c
 from derive.cgmt.derivation import Derivation, carry_out
-from derive.cgmt.estimator import POSITIVE, Estimator, Experiment
 from derive.cgmt.narrative import narrate
 from derive.cgmt.operators import Norm, SampleSum, the
+from derive.cgmt.setting import Experiment, Setting
 from derive.cgmt.symbols import bias, delta, loss_per_feature, p, pi1, q0, rho, support_fraction, w, xi
+from derive.formulas.declared import POSITIVE, REAL
 from derive.model import Model, Route, Scope, Variable, equation
 
 _MAJORITY_OR_ONE = sp.Piecewise((1, pi1 >= sp.S.Half), (-1, True))
 
 
-def scalarize(estimator: Estimator) -> Model:
-    derivation = carry_out(estimator)
+def polar_model(setting: Setting) -> Model:
+    derivation = carry_out(setting)
     collapse = find_collapse(derivation)
     spell_out = derivation.problem.spell_out
     outputs = {name: spell_out(value) for name, value in derivation.outputs.items()}
     model = Model(
         name="estimator",
         title="Ridge-penalised linear classifier",
-        parameters=estimator.parameters,
+        parameters=setting.parameters,
         unknowns=_unknowns(derivation, collapse),
         equations={n: equation(spell_out(e.lhs), spell_out(e.rhs)) for n, e in derivation.equations.items()},
         outputs=outputs,
@@ -33,7 +34,7 @@ def scalarize(estimator: Estimator) -> Model:
         scope=Scope.OPTIMUM,
         # With no more samples than features the data are separable and the weights are not zero.
         route=Route(((delta, sp.S.One),), last=delta),
-        experiment=Experiment(estimator, _measures(derivation, outputs)),
+        experiment=Experiment(setting, _measures(derivation, outputs)),
     )
     return _with_phases(model, derivation, collapse)
 
@@ -41,11 +42,10 @@ def scalarize(estimator: Estimator) -> Model:
 def _unknowns(derivation: Derivation, collapse: Collapse | None) -> tuple[Variable, ...]:
     """The bias is counted in deviations, from the kink if it can stick there: that stays finite at a boundary."""
     side, kink = (sp.S.One, sp.S.Zero) if collapse is None else (_MAJORITY_OR_ONE, collapse.kink.point)
-    real = sp.Interval(-sp.oo, sp.oo)
     unknowns = (
         Variable(q0, POSITIVE, "norm of the weights"),
         Variable(rho, sp.Interval.open(-1, 1), "cosine between the weights and the class mean"),
-        Variable(bias, real, "intercept", origin=side * kink, scale=side * derivation.problem.deviation),
+        Variable(bias, REAL, "intercept", origin=side * kink, scale=side * derivation.problem.deviation),
         Variable(xi, POSITIVE, "deviation of the margin over the scale of the envelope"),
     )
     return tuple(unknown for unknown in unknowns if unknown.name in derivation.equations)
@@ -59,15 +59,15 @@ def _with_phases(model: Model, derivation: Derivation, collapse: Collapse | None
         return model
     return replace(
         model,
-        phases=collapse_phases(collapse),
+        phases=collapse_phases(collapse.outputs()),
         boundaries={delta_c.name: collapse_boundary(collapse)},
-        steps=(*model.steps, collapsed_step(collapse)),
+        steps=(*model.steps, collapsed_step(collapse.outputs())),
     )
 
 
 def _measures(derivation: Derivation, outputs: dict[str, sp.Expr]) -> dict[str, sp.Expr]:
     """Formulas in q0, rho and the bias are exact for any classifier; the training set is read directly."""
-    cost = derivation.stated.body
+    cost = derivation.reduction.stated.body
     training = {
         "objective": cost.xreplace({Norm(w): q0, the(SampleSum, cost): p * loss_per_feature}),
         "support_fraction": support_fraction,

@@ -1,0 +1,112 @@
+"""Expectations of what a prox does to a Gaussian input. The samples and the weights each pass through one."""
+
+from dataclasses import dataclass
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.convex import Convex, Joint, Region, is_quadratic
+from derive.calculus.gaussian import expect_branches, expectation, over_one_normal
+from derive.calculus.piecewise import Branch, branches_of
+from derive.errors import InputError
+from derive.formulas.integral import GaussianIntegral, gaussian_integral
+
+# What can be averaged: the prox, the function's value there, the envelope's slope and curvature, the prox's own
+# slope, and a standard normal that the input depends on.
+QUANTITIES = sp.symbols("prox value envelope_slope envelope_curvature prox_slope latent", real=True)
+PROX, VALUE, SLOPE, CURVATURE, GAIN, LATENT = QUANTITIES
+
+_x, _rest, _mean, _load = (sp.Dummy(name, real=True) for name in ("x", "rest", "mean", "load"))
+_noise, _deviation, _scale = (sp.Dummy(name, positive=True) for name in ("noise", "deviation", "scale"))
+
+
+@dataclass(frozen=True)
+class Channel:
+    """The prox of `function`, with step `scale`, at the input mean + load·LATENT + noise·G."""
+
+    function: Convex
+    scale: Expr
+    mean: Expr
+    load: Expr
+    noise: Expr
+
+    def expect(self, formula: Expr) -> Expr:
+        """The algebra is done on placeholders, which is much quicker."""
+        mean = sp.S.Zero if self.mean == 0 else _mean
+        constant, formula = formula.as_independent(*QUANTITIES, as_Add=False)
+        result = constant * _expect(self.function, formula, mean, sp.S.Zero if self.load == 0 else _load)
+        deviation = sp.sqrt(sp.together(self.load**2 + self.noise**2)) if self.load != 0 else self.noise
+        return result.xreplace(
+            {_mean: self.mean, _load: self.load, _noise: self.noise, _deviation: deviation, _scale: self.scale}
+        )
+
+
+def _expect(function: Convex, formula: Expr, mean: Expr, load: Expr) -> Expr:
+    """Given the input, the latent normal is still normal, so it is averaged out first if that has a closed form."""
+    if not formula.has(LATENT):
+        return _over_input(function, formula, mean, _deviation)
+    if function.is_quadratic and not function.joints and formula.is_polynomial(*QUANTITIES[:-1]):
+        return _latent_last(function, formula, mean, load)
+    given_input = load * (_x - mean) / _deviation**2 + _noise / _deviation * _rest if load != 0 else _rest
+    try:
+        inner = expectation(formula.xreplace({LATENT: given_input}), [_rest])
+        direct = _over_input(function, inner, mean, _deviation)
+    except InputError:
+        if not function.is_quadratic:
+            raise
+    else:
+        if not (inner.has(GaussianIntegral) and function.is_quadratic):
+            return direct
+    return _latent_last(function, formula, mean, load)
+
+
+def _latent_last(function: Convex, formula: Expr, mean: Expr, load: Expr) -> Expr:
+    return over_one_normal(_over_input(function, formula, mean + load * LATENT, _noise), LATENT)
+
+
+def _over_input(function: Convex, formula: Expr, mean: Expr, deviation: Expr) -> Expr:
+    branches, integrals = [], []
+    for region in function.regions(_scale):
+        if isinstance(region.part, Joint) or is_quadratic(region.part.formula, function.function.variable):
+            branches += _explicit_branches(function, formula, region)
+        else:
+            branches.append(Branch(region.lower, region.upper, sp.S.Zero))
+            integrals += _integrals_over_prox(function, formula, region.part, mean, deviation)
+    return sp.Add(expect_branches(branches, _x, mean, deviation), *integrals)
+
+
+def _explicit_branches(function: Convex, formula: Expr, region: Region) -> list[Branch]:
+    """Where the prox is a line in x. A switch in the prox is placed there, where the order of the ends is plain."""
+    part = region.part
+    point, value = function.solve_on(part, _x, _scale)
+    gain = point.diff(_x)
+    slope = (_x - point) / _scale if isinstance(part, Joint) else part.formula.diff(function.function.variable)
+    slope = sp.factor(slope.xreplace({function.function.variable: point}))
+    known = {PROX: point, VALUE: value, SLOPE: slope, CURVATURE: slope.diff(_x), GAIN: gain}
+    if isinstance(part, Joint):
+        return branches_of(formula.xreplace(known), _x, region.lower, region.upper)
+
+    def input_at(z: Expr) -> Expr:
+        return (
+            z
+            if z.is_infinite
+            else z + _scale * part.formula.diff(function.function.variable).subs(function.function.variable, z)
+        )
+
+    return [
+        branch
+        for lower, upper, piece in branches_of(formula, PROX, part.lower, part.upper)
+        for branch in branches_of(piece.xreplace(known), _x, input_at(lower), input_at(upper))
+    ]
+
+
+def _integrals_over_prox(function: Convex, formula: Expr, part: Branch, mean: Expr, deviation: Expr) -> list[Expr]:
+    """A smooth piece has no closed prox, but x = z + scale f'(z) is explicit, so z is integrated over."""
+    value = part.formula.xreplace({function.function.variable: PROX})
+    slope, bend = value.diff(PROX), sp.factor_terms(value.diff(PROX, 2))
+    x, stretch = PROX + _scale * slope, 1 + _scale * bend
+    known = {VALUE: value, SLOPE: slope, CURVATURE: bend / stretch, GAIN: 1 / stretch, _x: x}
+    return [
+        gaussian_integral(piece * stretch / deviation, (x - mean) / deviation, deviation, PROX, lower, upper)
+        for lower, upper, piece in branches_of(formula.xreplace(known), PROX, part.lower, part.upper)
+    ]

@@ -1,0 +1,63 @@
+"""Whether a smooth piece is convex: a proof, or a point where it is not."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.calculus.piecewise import Branch
+from derive.calculus.signs import is_finite, is_nonnegative, known_sign, somewhere_between
+from derive.formulas.declared import Declared
+from derive.formulas.printing import to_text
+from derive.formulas.special import Phi, T, phi, sigmoid
+
+_SPOTS = tuple(sp.Rational(n, 4) for n in (4, 2, 8, 1, 3, 6, 12, 20, 40, 400))
+
+
+def flaw_of(branch: Branch, variable: Symbol) -> str | None:
+    """Why the piece cannot be taken as convex, or None if it is shown to be."""
+    inside = {variable: somewhere_between(branch.lower, branch.upper)}
+    piece = branch.formula
+    if not is_finite(piece.xreplace(inside)):
+        return f"{to_text(piece)} may not be real for every {variable}; use piecewise(..., inf) to give its domain"
+    if _is_convex(piece, variable, inside) or all(_is_convex(p, variable, inside) for p in sp.Add.make_args(piece)):
+        return None
+    curvature = piece.diff(variable, 2)
+    if not curvature.has(variable) and known_sign(curvature) == -1:
+        return f"the piece {to_text(piece)} curves downwards"
+    for point in _trial_points(branch, variable):
+        value = curvature.xreplace(point).evalf(15)
+        if value.is_Float and value < 0:
+            return f"it curves downwards at {', '.join(f'{s} = {to_text(v)}' for s, v in point.items())}"
+    return f"the second derivative of {to_text(piece)} could not be shown to be non-negative"
+
+
+def _is_convex(piece: Expr, variable: Symbol, inside: dict[Symbol, Expr]) -> bool:
+    return any(is_nonnegative(form.xreplace(inside)) for form in _forms(piece.diff(variable, 2)))
+
+
+def _forms(curvature: Expr) -> Iterator[Expr]:
+    yield curvature
+    yield sp.factor(curvature)
+    yield sp.factor(curvature.xreplace({s: s.definition(*s.args) for s in curvature.atoms(sigmoid)}).rewrite(sp.exp))
+    # φ(x) + xΦ(x) is a positive moment, which is why -log Φ is convex.
+    for call in curvature.atoms(Phi):
+        (x,) = call.args
+        yield sp.factor(curvature.xreplace({call: (T(1, x) - phi(x)) / x})).subs(T(1, x) - phi(x), x * call)
+
+
+def _trial_points(branch: Branch, variable: Symbol) -> Iterator[dict[Symbol, Expr]]:
+    others = sorted(
+        (branch.formula.free_symbols | branch.lower.free_symbols | branch.upper.free_symbols) - {variable}, key=str
+    )
+    for share, spot, side in product(_SPOTS[:4], (sp.S.Zero, *_SPOTS), (1, -1)):
+        values = {s: _at(s.domain.args[:2], share) if isinstance(s, Declared) else share for s in others}
+        ends = (branch.lower.xreplace(values), branch.upper.xreplace(values))
+        if all(end.is_infinite for end in ends) or (spot > 0 and side > 0):
+            yield {variable: _at(ends, side * spot), **values}
+
+
+def _at(ends: tuple[Expr, Expr], position: Expr) -> Expr:
+    point = somewhere_between(*ends)
+    return point.xreplace(dict.fromkeys(point.free_symbols, position))

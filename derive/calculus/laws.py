@@ -1,0 +1,82 @@
+"""Laws made of atoms and normals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.signs import is_nonnegative, known_sign
+from derive.errors import InputError
+from derive.formulas.operators import Operator
+from derive.formulas.printing import to_text
+
+
+class PointMass(Operator):
+    text = "point({0})"
+    latex = r"\delta_{{{0}}}"
+
+
+class Normal(Operator):
+    """With a mean and a standard deviation."""
+
+    text = "normal({0}, {1})"
+    latex = r"\mathcal{{N}}\!\left({0},\, \left({1}\right)^{{2}}\right)"
+
+
+class Component(NamedTuple):
+    share: Expr
+    mean: Expr
+    deviation: Expr
+
+
+@dataclass(frozen=True)
+class Law:
+    components: tuple[Component, ...]
+
+    def __iter__(self) -> Iterator[Component]:
+        return iter(self.components)
+
+    @property
+    def mean(self) -> Expr:
+        return sp.expand(sp.Add(*(part.share * part.mean for part in self)))
+
+    @property
+    def mean_square(self) -> Expr:
+        return sp.expand(sp.Add(*(part.share * (part.mean**2 + part.deviation**2) for part in self)))
+
+    def scaled(self, factor: Expr) -> "Law":
+        return Law(tuple(Component(share, factor * mean, sp.Abs(factor) * spread) for share, mean, spread in self))
+
+    def as_expression(self) -> Expr:
+        return sp.Add(*(share * (PointMass(m) if d == 0 else Normal(m, d)) for share, m, d in self))
+
+
+UNIT = Law((Component(sp.S.One, sp.S.One, sp.S.Zero),))
+STANDARD_NORMAL = Law((Component(sp.S.One, sp.S.Zero, sp.S.One),))
+
+
+def read_law(formula: Expr) -> Law:
+    """A weighted sum of `PointMass` and `Normal`, which stands for their mixture."""
+    parts = {part: sp.Dummy() for part in sorted(formula.atoms(PointMass, Normal), key=sp.default_sort_key)}
+    masked = formula.xreplace(parts)
+    shares = [masked.diff(mask) for mask in parts.values()]
+    nested = any(argument.has(PointMass, Normal) for part in parts for argument in part.args)
+    if (
+        not parts
+        or nested
+        or any(s.has(*parts.values()) for s in shares)
+        or masked.subs(dict.fromkeys(parts.values(), 0))
+    ):
+        raise InputError("a law is a weighted sum of point(value) and normal(mean, deviation); write it so")
+    if known_sign(sp.Add(*shares) - 1) != 0:
+        raise InputError(f"the weights sum to {to_text(sp.Add(*shares))}; make them sum to 1")
+    components = [Component(share, *(*part.args, sp.S.Zero)[:2]) for share, part in zip(shares, parts, strict=True)]
+    for share, mean, deviation in components:
+        if mean.has(sp.oo, -sp.oo) or deviation.has(sp.oo):
+            raise InputError("a law cannot have an infinite value; use finite ones")
+        for kind, value in (("weight", share), ("standard deviation", deviation)):
+            if not is_nonnegative(value):
+                raise InputError(f"the {kind} {to_text(value)} can be negative; change it, or narrow the domains")
+    return Law(tuple(components))

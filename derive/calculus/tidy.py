@@ -1,0 +1,21 @@
+"""Shorter forms of sums of moments and integrals. What is inside a function stays as it is."""
+
+from collections.abc import Callable
+
+import sympy as sp
+from sympy import Expr
+
+
+def around_calls(rewrite: Callable[[Expr], Expr], formula: Expr) -> Expr:
+    """Rewrite with every function call and root held as a symbol."""
+    roots = {power for power in formula.atoms(sp.Pow) if not power.exp.is_Integer and not power.base.is_Atom}
+    held = sorted(roots | formula.atoms(sp.Function, sp.Max, sp.Min), key=sp.default_sort_key)
+    masks = {part: sp.Dummy() for part in held}
+    return rewrite(formula.xreplace(masks)).xreplace({mask: part for part, mask in masks.items()})
+
+
+def tidy(formula: Expr) -> Expr:
+    """Factor a plain formula; take common factors out of any other."""
+    if not formula.atoms(sp.Function, sp.Max, sp.Min) and sp.count_ops(formula) < 60:
+        return min(sp.factor(formula), formula, key=lambda form: sp.count_ops(form) if form.is_Mul else sp.oo)
+    return around_calls(lambda masked: sp.factor_terms(masked, sign=False), formula)

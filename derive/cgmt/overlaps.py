@@ -1,0 +1,108 @@
+"""Any estimator's high-dimensional limit as a `Model`, in the overlaps m, q and V and their multipliers."""
+
+from collections.abc import Mapping
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.channel import VALUE
+from derive.cgmt import symbols as s
+from derive.cgmt.data import Data
+from derive.cgmt.fixed_point import FixedPoint, list_symmetries, state_equations, work_out
+from derive.cgmt.operators import FreshMean, SampleMean, WeightMean
+from derive.cgmt.outputs import MISTAKE
+from derive.cgmt.overlap_narrative import narrate
+from derive.cgmt.phases import with_phases
+from derive.cgmt.potential import Potential
+from derive.cgmt.reduction import reduce_to_scalars
+from derive.cgmt.setting import Experiment, Setting
+from derive.errors import naming
+from derive.formulas.declared import POSITIVE, REAL
+from derive.model import Model, Scope, Variable, equation
+
+UNKNOWNS = (
+    Variable(s.q, POSITIVE, "mean square of the weights, in the covariance"),
+    Variable(s.q_free, POSITIVE, "variance that the fit adds to a fresh sample"),
+    Variable(s.m, REAL, "overlap of the weights with the signal"),
+    Variable(s.V, POSITIVE, "scale of the loss's envelope"),
+    Variable(s.bias, REAL, "intercept"),
+    Variable(s.q_hat, POSITIVE, "multiplier of V"),
+    Variable(s.V_hat, POSITIVE, "multiplier of q"),
+    Variable(s.m_hat, REAL, "multiplier of m"),
+)
+
+
+def standard_outputs(data: Data) -> dict[str, Expr]:
+    """In terms of means that are not yet worked out."""
+    quality = {"error": FreshMean(MISTAKE)} if data.classifies else {"mse": WeightMean((s.w - s.w0) ** 2)}
+    return {
+        **{unknown.name: unknown for unknown in (s.m, s.q, s.V, s.bias)},
+        "objective": s.delta * SampleMean(VALUE) + WeightMean(VALUE),
+        "rho": WeightMean(s.w * s.shape) / sp.sqrt(WeightMean(s.w**2) * data.signal.mean_square),
+        **quality,
+    }
+
+
+def overlap_model(setting: Setting, own_outputs: Mapping[str, Expr]) -> Model:
+    reduction = reduce_to_scalars(setting, polar=False)
+    potential = Potential(setting, reduction.limit)
+    stated = state_equations(potential)
+    point = work_out(potential, stated)
+    outputs = {**standard_outputs(setting.data), **own_outputs}
+    evaluated = {}
+    for name, formula in outputs.items():
+        with naming(f"outputs.{name}"):
+            evaluated[name] = potential.evaluate(formula)
+    equations = {unknown: equation(unknown, update) for unknown, update in point.updates.items()}
+    if point.balance is not None:
+        equations[s.bias] = equation(point.balance, sp.S.Zero)
+    unknowns = tuple(unknown for unknown in UNKNOWNS if unknown.symbol in equations)
+    model = Model(
+        name="estimator",
+        title="Linear classifier" if setting.data.classifies else "Linear regression",
+        parameters=setting.parameters,
+        unknowns=unknowns,
+        equations={unknown.name: equations[unknown.symbol] for unknown in unknowns},
+        outputs={name: _undefined_as_nan(point.spell_out(formula)) for name, formula in evaluated.items()},
+        steps=narrate(reduction, potential, stated, point, outputs, evaluated),
+        scope=Scope.OPTIMUM,
+        experiment=Experiment(setting, _measures(potential, stated, outputs), polar=False),
+        drifts={unknown.name: _drift(setting, point, unknown) for unknown in unknowns},
+        symmetries=list_symmetries(potential, point),
+    )
+    return with_phases(model, potential, outputs)
+
+
+def _undefined_as_nan(formula: Expr) -> Expr:
+    return sp.nan if formula.has(sp.nan, sp.zoo) else formula
+
+
+def _drift(setting: Setting, point: FixedPoint, unknown: Variable) -> Expr:
+    """Following these is the state evolution of message passing, with the intercept going downhill."""
+    if unknown.symbol == s.bias:
+        return point.balance / setting.in_parameters(sp.sqrt(s.delta * s.q_hat))
+    update = point.updates[unknown.symbol]
+    return sp.log(unknown.symbol) - sp.log(update) if unknown.domain == POSITIVE else unknown.symbol - update
+
+
+def _measures(potential: Potential, stated: FixedPoint, outputs: Mapping[str, Expr]) -> dict[str, Expr]:
+    """A fresh sample's law is exact for any weights, in their own overlaps. V cannot be read off a fit."""
+    setting = potential.setting
+    own = {
+        name: stated.updates[name].xreplace({s.rho0: WeightMean(s.Lambda * s.w0**2)})
+        for name in (s.m, s.q, potential.spread)
+    }
+    if not setting.intercept:
+        own[s.bias] = sp.S.Zero
+    own |= {SampleMean(VALUE): SampleMean(setting.loss), WeightMean(VALUE): WeightMean(setting.penalty)}
+    measures = {
+        name: setting.in_parameters(
+            formula.xreplace({f: potential.evaluate(f) for f in formula.atoms(FreshMean)}).xreplace(own)
+        )
+        for name, formula in outputs.items()
+    }
+    return {
+        name: formula
+        for name, formula in measures.items()
+        if not formula.has(s.V) and (setting.intercept or name != s.bias.name)
+    }

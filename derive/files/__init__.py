@@ -1,0 +1,1 @@
+"""Model files, and the same descriptions given in Python."""

@@ -1,0 +1,68 @@
+"""Declared parameters and unknowns."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import sympy as sp
+
+from derive.errors import InputError, quoted
+from derive.files.document import Section
+from derive.formulas.declared import Declared
+from derive.formulas.parser import parse_formula
+from derive.formulas.printing import checked_latex, to_text
+from derive.formulas.tokens import spell_name
+from derive.formulas.values import exact_value
+from derive.model import Variable
+
+_INTERVAL = re.compile(r"\s*([\[(\]])(.*),([^,]*)([\])\[])\s*", re.DOTALL)
+
+
+def read_name(key: str) -> str:
+    name = spell_name(key)
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,59}", name):
+        raise InputError(f"{quoted(key)} is not a name; use a letter, then letters, digits and _")
+    return name
+
+
+def read_domain(given: Any) -> sp.Interval:
+    if isinstance(given, sp.Interval):
+        return given
+    parts = _INTERVAL.fullmatch(given) if isinstance(given, str) else None
+    if parts is None:
+        raise InputError(f'{quoted(given)} is not a domain; write one such as "(0, inf)" or "[0, 1]", in quotes')
+    lower, upper = (parse_formula(re.sub(r"\b(oo|Inf|[Ii]nfinity)\b", "inf", end), {}) for end in parts.group(2, 3))
+    if (lower < upper) is not sp.true:
+        raise InputError(f"{quoted(given)} is empty or a single point; put the lower end first")
+    return sp.Interval(lower, upper, parts[1] != "[", parts[4] != "]")
+
+
+def read_variable(section: Section, key: str, is_parameter: bool) -> Variable:
+    """From a domain, or from a table with one."""
+    with section.at(key) as given:
+        name = read_name(key)
+        if not isinstance(given, Mapping):
+            domain = read_domain(given)
+            return Variable(Declared(name, domain), domain)
+    table = section.section(key)
+    table.allow(("domain", "latex", "description", *(("default", "integer") if is_parameter else ())))
+    with table.at("domain") as given:
+        domain = read_domain(given)
+    latex, default, integer = table.words("latex"), None, table.flag("integer")
+    if latex:
+        with table.at("latex"):
+            latex = checked_latex(latex)
+    if "default" in table:
+        with table.at("default") as given:
+            default = exact_value(given)
+            if domain.contains(default) is not sp.true or (integer and not default.is_Integer):
+                raise InputError(
+                    f"{to_text(default)} is not {'a whole number ' * integer}in {to_text(domain)}; change it"
+                )
+    return Variable(Declared(name, domain, latex), domain, table.words("description"), default, integer=integer)
+
+
+def read_start(unknown: Variable, value: sp.Expr) -> sp.Expr:
+    if value.is_number and unknown.domain.interior.contains(value) is not sp.true:
+        raise InputError(f"{to_text(value)} is not inside {to_text(unknown.domain)}; start inside the domain")
+    return value

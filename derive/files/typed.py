@@ -1,0 +1,139 @@
+"""`[equations]` and `[saddle]`: a scalar problem copied from a paper."""
+
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.cgmt.narrative import MOMENTS
+from derive.errors import InputError, quoted, unknown_name
+from derive.files.declarations import read_start
+from derive.files.document import Section
+from derive.files.names import Names, average_normals, only_in
+from derive.formulas.integral import dimension_of
+from derive.formulas.operators import Maximum, Minimum
+from derive.formulas.tokens import spell_name
+from derive.model import Model, Step, Variable, equation
+from derive.saddle import curvatures, gradient
+
+SECTIONS = ("unknowns", "parameters", "definitions", "start", "outputs")
+
+MAX_UNKNOWNS = 20
+
+
+class _Reader:
+    def __init__(self, document: Section, built_in: tuple[str, ...] = ()) -> None:
+        self.document = document
+        self.names = Names({name: Symbol(name) for name in built_in})
+        self.parameters = self.names.declare(document.section("parameters"), is_parameter=True)
+        self.unknowns = self.names.declare(document.section("unknowns"), is_parameter=False)
+        if len(self.unknowns) > MAX_UNKNOWNS:
+            raise InputError(f"there may be {MAX_UNKNOWNS} unknowns, not {len(self.unknowns)}; define some instead")
+        defined = self.names.define(document.section("definitions"), document.section("definitions"))
+        self.outputs = self.names.define(document.section("outputs"), document.section("outputs"))
+        for name in defined:
+            self.names[name]  # one that is never used may still hold a mistake
+
+    def work_out(self, formula: Expr) -> Expr:
+        closed = average_normals(formula)
+        if closed.free_symbols & {self.names["G"], self.names["H"]}:
+            raise InputError("G and H are random; put them inside E[...]")
+        return only_in(closed, (variable.symbol for variable in self.parameters + self.unknowns))
+
+    def model(self, equations: dict[str, sp.Eq], steps: list[Step], built_in: dict[str, Expr]) -> Model:
+        outputs = {unknown.name: unknown.symbol for unknown in self.unknowns} | built_in
+        for name, key in self.outputs.items():
+            formula = self.names[name].xreplace({Symbol(name): value for name, value in built_in.items()})
+            with self.document.section("outputs").at(key):
+                outputs[name] = self.work_out(formula)
+        if not outputs:
+            raise InputError("there is nothing to compute; add [unknowns] or [outputs]")
+        listed = tuple(equation(Symbol(name), outputs[name]) for name in self.outputs)
+        steps += [Step("outputs", "Outputs", listed, ("They are evaluated at the root.",))] if listed else []
+        return Model(
+            "the model", "", self.parameters, self.unknowns, equations, outputs, steps=tuple(steps), start=self._start()
+        )
+
+    def _start(self) -> dict[str, Expr]:
+        section, known, start = self.document.section("start"), {u.name: u for u in self.unknowns}, {}
+        for key in section:
+            with section.at(key) as given:
+                if spell_name(key) not in known:
+                    raise unknown_name("unknown", key, known)
+                value = only_in(self.names.formula(given), (parameter.symbol for parameter in self.parameters))
+                start[spell_name(key)] = read_start(known[spell_name(key)], value)
+        return start
+
+
+def _closed_form_step(name: str, title: str, formulas: tuple[sp.Basic, ...]) -> Step:
+    rest = " What has no closed form stays an integral." if any(map(dimension_of, formulas)) else ""
+    return Step(name, title, formulas, ("The expectations are worked out piece by piece. ", *MOMENTS, ".", rest))
+
+
+def equations_model(document: Section) -> Model:
+    reader, section = _Reader(document), document.section("equations")
+    typed, closed = {}, {}
+    for key in section:
+        with section.at(key) as given:
+            sides, signs = reader.names.chain(given) if isinstance(given, str) else ([], ["?"])
+            if signs not in ([], ["=="]):
+                raise InputError(f'{quoted(given)} is not an equation; write "left = right"')
+            left, right = [*sides, sp.S.Zero][:2]
+            typed[key], closed[key] = equation(left, right), equation(reader.work_out(left), reader.work_out(right))
+            if not closed[key].has(*(unknown.symbol for unknown in reader.unknowns)):
+                raise InputError("it has no unknown; declare one under [unknowns], or move it to [definitions]")
+    for unknown in reader.unknowns if len(closed) == len(reader.unknowns) else ():
+        if not any(formula.has(unknown.symbol) for formula in closed.values()):
+            raise InputError(f"unknowns.{unknown.name} is in no equation; remove it")
+    steps = [Step("typed", "The equations", tuple(typed.values()), ("They are taken as typed.",))] if typed else []
+    if typed != closed:
+        steps.append(_closed_form_step("equations", "Closed form", tuple(closed.values())))
+    return reader.model(closed, steps, {})
+
+
+def saddle_model(document: Section) -> Model:
+    reader, section = _Reader(document, ("objective",)), document.section("saddle")
+    section.allow(("objective", "minimize", "maximize"))
+    falling, rising = (_listed(section, key, reader.unknowns) for key in ("minimize", "maximize"))
+    for unknown in reader.unknowns:
+        if [*falling, *rising].count(unknown.symbol) != 1:
+            raise InputError(f"list {unknown.name} once, in saddle.minimize or saddle.maximize")
+    with section.at("objective") as given:
+        typed = reader.names.formula(given)
+        objective = reader.work_out(typed)
+        if absent := [unknown.name for unknown in reader.unknowns if not objective.has(unknown.symbol)]:
+            raise InputError(f"it does not depend on {absent[0]}; remove that unknown")
+
+    def problem(body: Expr) -> Expr:
+        inner = Maximum(body, *rising) if rising else body
+        return Minimum(inner, *falling) if falling else inner
+
+    slopes = gradient(objective, [unknown.symbol for unknown in reader.unknowns])
+    equations = {unknown.name: equation(slope, sp.S.Zero) for unknown, slope in slopes.items()}
+    steps = [
+        Step("typed", "The scalar problem", (problem(typed),), ("It is taken as typed.",)),
+        *([_closed_form_step("closed-form", "Closed form", (problem(objective),))] if typed != objective else []),
+        Step(
+            "equations", "Stationarity", tuple(equations.values()),
+            ("The derivatives are set to zero. A root counts only if the second derivatives make it a strict local optimum.",),
+            ("The optimum lies inside the domains, and no other local optimum is better.",),
+        ),
+    ]  # fmt: skip
+    drifts = {unknown.name: slope if unknown in falling else -slope for unknown, slope in slopes.items()}
+    model = reader.model(equations, steps, {"objective": objective})
+    return replace(model, drifts=drifts, requirements=curvatures(slopes, falling, rising))
+
+
+def _listed(section: Section, key: str, unknowns: tuple[Variable, ...]) -> list[Symbol]:
+    if key not in section:
+        return []
+    known = {unknown.name: unknown.symbol for unknown in unknowns}
+    with section.at(key) as given:
+        listed: Any = given.split(",") if isinstance(given, str) else given
+        if not isinstance(listed, list) or not all(isinstance(name, str) for name in listed):
+            raise InputError('it lists unknowns; write it as ["a", "b"]')
+        for name in listed:
+            if spell_name(name) not in known:
+                raise unknown_name("unknown", name, known)
+        return [known[spell_name(name)] for name in listed]

@@ -1,0 +1,72 @@
+"""Formulas in exponentials, rewritten so that neither they nor their derivatives overflow or cancel."""
+
+import sympy as sp
+from sympy import Expr
+
+from derive.formulas.integral import GaussianIntegral
+from derive.formulas.special import Phi, T, phi, sigmoid, softplus, step
+
+
+def stabilize(formula: Expr) -> Expr:
+    """An equal formula in softplus and sigmoid."""
+    return formula.replace(lambda part: bool(part.free_symbols) and (part.is_Pow or isinstance(part, sp.log)), _rewrite)
+
+
+def _rewrite(call: Expr) -> Expr:
+    inner = call.args[0]
+    if isinstance(call, sp.log) and isinstance(inner, sigmoid):
+        return -softplus(-inner.args[0])
+    if isinstance(call, sp.log) and isinstance(inner, sp.cosh):
+        return softplus(2 * inner.args[0]) - inner.args[0] - sp.log(2)
+    logarithms = sorted(map(_logarithm, inner.args), key=sp.count_ops) if inner.is_Add and len(inner.args) == 2 else []
+    if not logarithms or sp.nan in logarithms or not inner.has(sp.exp):
+        return call
+    plain, steep = logarithms
+    if isinstance(call, sp.log):
+        return plain + softplus(steep - plain)
+    if call.exp.is_Integer and call.exp < 0:
+        return sp.exp(plain * call.exp) * sigmoid(plain - steep) ** -call.exp
+    return call
+
+
+def _logarithm(term: Expr) -> Expr:
+    """Of a positive number times exponentials; otherwise nan."""
+    number, rest = term.as_independent(*term.free_symbols, as_Add=False) if term.free_symbols else (term, sp.S.One)
+    factors = sp.Mul.make_args(rest) if rest != 1 else ()
+    if not number.is_positive or not all(isinstance(factor, sp.exp) for factor in factors):
+        return sp.nan
+    return sp.log(number) + sp.Add(*(factor.args[0] for factor in factors))
+
+
+def complement(probability: Expr) -> Expr:
+    """1 - probability, with no subtraction where a reflection will do. A step's value at its jump may differ."""
+    subtracted = 1 - probability
+    reflections = {call: 1 - call.func(-call.args[0]) for call in probability.atoms(sigmoid, Phi, step)}
+    return min(
+        sp.expand_mul(subtracted.xreplace(reflections)), subtracted, key=lambda form: len(sp.Add.make_args(form))
+    )
+
+
+def oriented(formula: Expr) -> Expr:
+    """A form in which f(x) and f(-x) are written alike, so that a symmetry can cancel. It is not for evaluation."""
+    reflections = {
+        sigmoid: lambda x: 1 - sigmoid(-x),
+        Phi: lambda x: 1 - Phi(-x),
+        softplus: lambda x: x + softplus(-x),
+        phi: lambda x: phi(-x),
+    }
+
+    def turn(call: Expr) -> Expr:
+        argument = sp.expand(call.args[0])
+        return (reflections[call.func] if argument.could_extract_minus_sign() else call.func)(argument)
+
+    def by_terms(integral: Expr) -> Expr:
+        factor, position, scale, z, *limits = integral.args
+        if position == z and limits == [-sp.oo, sp.oo]:
+            factor = (factor + factor.xreplace({z: -z})) / 2
+        terms = (term.as_independent(z, as_Add=False) for term in sp.Add.make_args(oriented(factor)))
+        return sp.Add(*(constant * integral.func(rest, position, scale, z, *limits) for constant, rest in terms))
+
+    plain = formula.xreplace({integral: by_terms(integral) for integral in formula.atoms(GaussianIntegral)})
+    plain = plain.replace(lambda part: isinstance(part, T), sp.expand_func)
+    return sp.expand(plain.replace(lambda part: part.func in reflections, turn))

@@ -1,0 +1,180 @@
+"""Adaptive Gauss-Legendre quadrature in float64, for many points and many integrands at once.
+
+SciPy's routines adapt one mesh to all points, or take them one at a time. Here each point has panels of its own, and
+all panels are evaluated together. The first panels follow the integrands' own arguments, so no narrow feature is missed.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.polynomial import legendre
+from numpy.typing import NDArray
+
+from numerics.backends.codegen import Primitives, compile_graph
+from numerics.backends.integrands import Integrands
+from numerics.backends.numpy_backend import UNIT, Floats
+from numerics.monitor import check_deadline
+
+# How far below its largest value the weight is followed, as 2 log of the ratio; the second reaches underflow.
+_DEPTHS = (100.0, 1380.0)
+_FAR = 38.0
+_MESH_ROUNDS, _ROUNDS, _MOST_ACTIVE = 80, 90, 32
+_BLOCK = 6000
+_TINY = 1e-305
+
+
+class _Panels(NamedTuple):
+    owner: NDArray[np.intp]
+    lower: Floats
+    upper: Floats
+
+    def where(self, chosen: Any) -> "_Panels":
+        return _Panels(self.owner[chosen], self.lower[chosen], self.upper[chosen])
+
+    def edges(self, parts: int) -> Floats:
+        edges = self.lower[:, None] + (self.upper - self.lower)[:, None] * np.linspace(0, 1, parts + 1)
+        edges[:, -1] = self.upper
+        return edges
+
+    def split(self, parts: int) -> "_Panels":
+        edges = self.edges(parts)
+        return _Panels(np.repeat(self.owner, parts), edges[:, :-1].ravel(), edges[:, 1:].ravel())
+
+
+@cache
+def _rule(checked: bool) -> tuple[Floats, Floats]:
+    """Nodes on [-1, 1], and columns of weights: the integral, then what shows its error.
+
+    A checked integral is compared with a rule of lower order. For a Newton step it is enough that the last two
+    Legendre coefficients are small, since the error is about their square.
+    """
+    nodes, weights = legendre.leggauss(22 if checked else 16)
+    if not checked:
+        return nodes, np.column_stack([weights, weights[:, None] * legendre.legvander(nodes, 15)[:, -2:] * 15])
+    fewer, their_weights = legendre.leggauss(17)
+    return np.append(nodes, fewer), np.column_stack([np.append(weights, 0 * fewer), np.append(weights, -their_weights)])
+
+
+def _column(values: Sequence[Any], owner: NDArray[np.intp]) -> list[Any]:
+    return [value[owner, None] if np.ndim(value) else value for value in values]
+
+
+class FloatIntegrator:
+    def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
+        graph, inputs = integrands.graph, [integrands.variable, *integrands.given]
+        self._count = len(integrands.bodies)
+        self._checked = [integrands.bodies.index(body) for body in integrands.roundings]
+        self._bodies = compile_graph(graph, inputs, [*integrands.bodies, *integrands.roundings.values()], primitives)
+        self._features = compile_graph(graph, inputs, integrands.features, primitives)
+        operations = (graph.operations[member] for member in integrands.members)
+        self._results = [(op.name == "integral_error", integrands.bodies.index(op.arguments[0])) for op in operations]
+
+    def __call__(self, scale: Any, lower: float, upper: float, *given: Any) -> list[Any]:
+        shape = np.broadcast_shapes(np.shape(scale), *map(np.shape, given))
+        flat = [np.broadcast_to(value, shape).ravel() if np.ndim(value) else value for value in given]
+        scales = np.broadcast_to(scale, shape).ravel()
+        results = np.full((2, self._count, scales.size), np.nan)
+        points = np.arange(scales.size)
+        for depth in _DEPTHS:
+            own = [value[points] if np.ndim(value) else value for value in flat]
+            results[:, :, points], cut_short = self._integrate(scales[points], lower, upper, own, depth)
+            points = points[cut_short]
+            if not points.size:
+                break
+        return [results[int(is_error), index].reshape(shape)[()] for is_error, index in self._results]
+
+    def _integrate(
+        self, scale: Floats, lower: float, upper: float, given: list[Any], depth: float
+    ) -> tuple[Floats, Any]:
+        """The integrals and their errors, and the points at which the tails still matter."""
+        count = len(scale)
+        panels, failed = self._mesh(scale, lower, upper, given, depth)
+        ends = np.full((count, 2), [np.inf, -np.inf])
+        np.minimum.at(ends[:, 0], panels.owner, panels.lower)
+        np.maximum.at(ends[:, 1], panels.owner, panels.upper)
+        values, errors, sizes = self._refine(panels, given, count)
+        is_cut = np.isfinite(ends) & (ends != [lower, upper])
+        at_ends = self._bodies(ends, *_column(given, np.arange(count)))[: self._count]
+        tails = np.array([np.where(is_cut, np.abs(value), 0).sum(axis=1) for value in at_ends]) * scale
+        tails = np.where(np.isnan(tails) & np.isfinite(values), np.inf, tails)
+        results = np.array([values, errors + tails + 4 * UNIT * sizes + _TINY * (1 + scale)])
+        # What the widest window still cuts off is not an integral's value at all.
+        results[0][tails > 1e-9 * sizes + 1e-280] = np.nan
+        results[:, :, failed] = np.nan
+        return results, (tails > UNIT * sizes).any(axis=0) | (sizes == 0).all(axis=0)
+
+    def _mesh(self, scale: Floats, lower: float, upper: float, given: list[Any], depth: float) -> tuple[_Panels, Any]:
+        """Panels that cover the weight's bulk, and over which no feature changes much."""
+        everyone = np.arange(len(scale))
+        probes = np.tile([0.0, *(end if np.isfinite(end) else 0.0 for end in (lower, upper))], (len(scale), 1))
+        at_zero, *at_ends = np.broadcast_to(self._features(probes, *_column(given, everyone))[0], probes.shape).T
+        nearest = np.clip(np.zeros(len(scale)), *(at if np.isfinite(end) else end for at, end in zip(at_ends, (lower, upper), strict=True))
+        )
+        reach = np.minimum(np.sqrt(nearest**2 + depth), _FAR)
+        first = np.where(np.isfinite(lower), lower, -np.maximum(at_zero + reach, 0) * scale)
+        last = np.where(np.isfinite(upper), upper, np.maximum(reach - at_zero, 0) * scale)
+        failed = ~np.isfinite(last - first + reach)
+        active, done = _Panels(everyone, first, last).where(~failed & (last > first)), []
+        for round in range(_MESH_ROUNDS):
+            parts = 2 if round else 6
+            position, *others = self._features(active.edges(parts), *_column(given, active.owner))
+            limit, start = reach[active.owner, None], nearest[active.owner, None]
+            position = np.broadcast_to(position, (len(limit), parts + 1))
+            failed[active.owner[np.isnan(position).any(axis=1)]] = True
+            inside = ((position[:, 1:] > -limit) & (position[:, :-1] < limit)).ravel()
+            fallen = np.copysign(np.sqrt(np.maximum(position**2 - start**2, 0)), position)
+            graded = [np.arcsinh(fallen / 4), *(np.arcsinh(other / 3) for other in others)]
+            coarse = np.any([~(np.abs(np.diff(grade, axis=1)) < 1.1) for grade in graded], axis=0).ravel()
+            active = active.split(parts)
+            done.append(active.where(inside & ~coarse))
+            active = active.where(inside & coarse)
+            failed |= np.bincount(active.owner, minlength=len(scale)) > _MOST_ACTIVE
+            active = active.where(~failed[active.owner])
+            if not active.owner.size:
+                break
+        failed[active.owner] = True
+        return _Panels(*map(np.concatenate, zip(*done, strict=True))), failed
+
+    def _refine(self, panels: _Panels, given: list[Any], count: int) -> Floats:
+        """Halve the panels whose error shows. Gives the integrals, their errors and the integrals of their sizes."""
+        totals = np.zeros((3, self._count, count))
+        deciding = self._checked or slice(None)
+
+        def by_point(parts: Floats, owner: NDArray[np.intp]) -> Floats:
+            return np.reshape(
+                [np.bincount(owner, row, count) for row in parts.reshape(math.prod(parts.shape[:-1]), -1)],
+                (*parts.shape[:-1], count),
+            )
+
+        for round in range(_ROUNDS):
+            if not panels.owner.size:
+                break
+            value, gap, size, rounding = self._evaluate(panels, given)
+            whole = (totals[2] + by_point(size, panels.owner))[:, panels.owner]
+            allowed = 16 * UNIT * whole + rounding if self._checked else 1e-6 * whole
+            rough = (gap > allowed + _TINY)[deciding].any(axis=0) & (round < _ROUNDS - 1)
+            rough &= np.bincount(panels.owner, rough, count)[panels.owner] <= _MOST_ACTIVE
+            totals += by_point(np.array([value, gap + rounding, size])[:, :, ~rough], panels.owner[~rough])
+            panels = panels.where(rough).split(2)
+        return totals
+
+    def _evaluate(self, panels: _Panels, given: list[Any]) -> Floats:
+        """For each body and panel: the integral, the sign of its error, its size and its rounding."""
+        nodes, weights = _rule(bool(self._checked))
+        centre, half = (panels.upper + panels.lower) / 2, (panels.upper - panels.lower) / 2
+        results = np.zeros((4, self._count, len(half)))
+        length = _BLOCK // len(nodes)
+        for block in (slice(start, start + length) for start in range(0, len(half), length)):
+            check_deadline()
+            z = centre[block, None] + half[block, None] * nodes
+            values = np.array(
+                [np.broadcast_to(value, z.shape) for value in self._bodies(z, *_column(given, panels.owner[block]))]
+            )
+            sums = values[: self._count] @ weights
+            sizes = np.abs(values) @ weights[:, 0]
+            results[:3, :, block] = sums[..., 0], np.abs(sums[..., 1:]).sum(axis=-1), sizes[: self._count]
+            results[3, self._checked, block] = sizes[self._count :]
+        return np.asarray(results * half)

@@ -1,0 +1,102 @@
+"""Coordinates close to one point's root, from which its digits can be refined."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from flint import arb
+from sympy import Expr
+
+from derive.coordinates import ordinary_value
+from derive.model import Model, Scope
+from numerics.backends.precision import working_precision
+from numerics.monitor import Unsettled
+from numerics.proofs.krawczyk import Balls
+from numerics.solvers.balls import ArbStepper, as_column, enclose_values
+from numerics.solvers.continuation import search
+from numerics.solvers.newton import COLD_ITERATIONS, Numbers, Stepper, newton
+from numerics.solvers.system import System, system_for
+
+_PRECISIONS = (160, 640, 2560)
+_AFTER_FLOATS = 80
+_STRIDES, _DRIFTING_STRIDES = 3000, 100
+_SCATTERED_STARTS = 24
+
+
+def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float] | None) -> tuple[Balls, int]:
+    """The coordinates, and a precision at which Newton's steps there are more than noise."""
+    if not system.size:
+        return [], _PRECISIONS[0]
+    refused = False
+    for stepper, precision in _arithmetics(system):
+        with working_precision(precision), np.errstate(all="ignore"):
+            for root in _roots(stepper, point, guess):
+                balls = [arb(value).mid() for value in root[:, 0]]
+                if all(value > 0 for value in system.requirements("estimate")(*enclose_values(point), *balls)):
+                    return balls, precision
+                refused = True
+    if refused:
+        raise Unsettled("only stationary points that are not optima were found; give a [start] near the optimum")
+    if system.model.experiment is not None and not system.model.experiment.polar:
+        raise Unsettled(
+            "no root was found; the fit may not exist or be unique here, or may be degenerate "
+            "(zero weights, or exact recovery)"
+        )
+    raise Unsettled("no root was found" + "; a [start] may help" * (system.model.scope is Scope.LOCAL_ROOT))
+
+
+def _arithmetics(system: System) -> Iterator[tuple[Stepper, int]]:
+    """Integrals on balls are too slow to search with."""
+    if system.dimension:
+        from numerics.solvers.floats import FloatStepper
+
+        yield FloatStepper(system_for(system.model, (), True)), _AFTER_FLOATS
+    else:
+        yield from ((ArbStepper(system), precision) for precision in _PRECISIONS)
+
+
+def _column(stepper: Stepper, values: Sequence[Any]) -> Numbers:
+    """In the stepper's own numbers."""
+    if isinstance(stepper, ArbStepper):
+        return as_column(list(map(arb, values)))
+    return np.array(list(map(float, values))).reshape(-1, 1)
+
+
+def _roots(stepper: Stepper, point: Sequence[Expr], guess: Mapping[str, float] | None) -> Iterator[Numbers]:
+    """From the guess, by the search that `continuation` makes, and then from scattered starts."""
+    system, balls = stepper.system, enclose_values(point)
+    parameters = list(_column(stepper, balls))
+
+    def from_start(start: Sequence[Any], iterations: int) -> Iterator[Numbers]:
+        coordinates, steps = newton(stepper, parameters, _column(stepper, start), iterations)
+        if steps[0]:
+            yield newton(stepper, parameters, coordinates, 1)[0] if system.dimension else coordinates
+
+    if guess is not None:
+        yield from from_start([guess[unknown.name] for unknown in system.model.unknowns], COLD_ITERATIONS)
+    anchor = list(_column(stepper, system.anchor("estimate")(*balls)))
+    origin = _column(stepper, system.start("estimate")(*balls) if system.model.start else home_root(system.model))
+    strides = _DRIFTING_STRIDES if system.model.drifts or system.dimension else _STRIDES
+    coordinates, found = search(stepper, parameters, anchor, origin, strides)
+    if found[0]:
+        yield newton(stepper, parameters, coordinates, 1)[0] if system.dimension else coordinates
+    if system.model.scope is Scope.LOCAL_ROOT:
+        for start in np.random.default_rng(0).normal(0, 2, (_SCATTERED_STARTS, system.size)).tolist():
+            yield from from_start(start, 2 * COLD_ITERATIONS)
+
+
+@lru_cache(maxsize=256)
+def home_root(model: Model) -> tuple[float, ...]:
+    """Where a cold start begins: the root at the model's most ordinary point, or the middle of the domain.
+
+    Drifts lead to the root from anywhere, so a model that has them needs no more than the middle.
+    """
+    middle = (0.0,) * len(model.unknowns)
+    if model.drifts:
+        return middle
+    stepper, _ = next(_arithmetics(system_for(model, (), False)))
+    with working_precision(128), np.errstate(all="ignore"):
+        ordinary = enclose_values([ordinary_value(parameter) for parameter in model.parameters])
+        root, steps = newton(stepper, list(_column(stepper, ordinary)), _column(stepper, middle), 2 * COLD_ITERATIONS)
+    return tuple(map(float, root[:, 0])) if steps[0] else middle
