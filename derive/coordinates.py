@@ -31,9 +31,9 @@ def to_coordinate(variable: Variable, value: Expr) -> Expr:
 def starting_coordinates(model: Model) -> list[Expr]:
     """In the parameters. An unknown with no start of its own is in the middle of its domain."""
     values: dict[Symbol, Expr] = {}
-    for unknown in model.unknowns:
+    for unknown in model.sought:
         values[unknown.symbol] = model.start.get(unknown.name, from_coordinate(unknown, sp.S.Zero).xreplace(values))
-    return [to_coordinate(unknown, unknown.symbol).xreplace(values) for unknown in model.unknowns]
+    return [to_coordinate(unknown, unknown.symbol).xreplace(values) for unknown in model.sought]
 
 
 def ordinary_value(parameter: Variable) -> Expr:

@@ -156,7 +156,8 @@ class Model:
     `boundaries` maps a name in a phase condition to the model that has it as an output. A root counts only where
     every one of `requirements` is positive. `symmetries` is None if they are to be looked for.
 
-    `drifts` may give every equation another form, with the same zeros, that is positive where its unknown is too
+    The `explicit` unknowns each equal, by the equation of their name, a formula in the others, and are not searched for.
+    `drifts` may give every other equation another form, with the same zeros, that is positive where its unknown is too
     large. Moving against the drifts then leads to the root. `start` has values from which to look for it.
     """
 
@@ -174,6 +175,7 @@ class Model:
     route: Route = Route()
     experiment: Experiment | None = None
     origin: Origin | None = None
+    explicit: tuple[Symbol, ...] = ()
     drifts: Mapping[str, Expr] = field(default_factory=dict)
     start: Mapping[str, Expr] = field(default_factory=dict)
     requirements: tuple[Expr, ...] = ()
@@ -190,6 +192,11 @@ class Model:
     def symbols(self) -> Mapping[str, Symbol]:
         """The parameters and unknowns by name."""
         return Named({variable.name: variable.symbol for variable in self.parameters + self.unknowns})
+
+    @property
+    def sought(self) -> tuple[Variable, ...]:
+        """The unknowns that are not explicit."""
+        return tuple(unknown for unknown in self.unknowns if unknown.symbol not in self.explicit)
 
     @property
     def main_phase(self) -> Phase | None:

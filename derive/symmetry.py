@@ -4,7 +4,7 @@ No numerical method finds these: with equal classes the objective can be flat in
 digits, and no enclosure of 0 has a correct significant digit.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import sympy as sp
@@ -13,6 +13,8 @@ from sympy import Expr, Symbol
 from derive.calculus.tidy import around_calls
 from derive.formulas.stable import oriented
 from derive.model import Model, Scope, Symmetry, with_values
+
+_MOST_OPERATIONS = 600
 
 
 def find_symmetries(model: Model) -> tuple[Symmetry, ...]:
@@ -56,10 +58,18 @@ def _without(model: Model, unknowns: Iterable[Symbol], equations: Iterable[str])
     )
 
 
-def reduce_at(model: Model, point: Mapping[str, Expr], suspects: list[Symbol]) -> Model | None:
+def _at(model: Model, point: Sequence[Expr]) -> dict[Expr, Expr]:
+    return {parameter.symbol: value for parameter, value in zip(model.parameters, point, strict=True)}
+
+
+def vanishes_at(model: Model, point: Sequence[Expr], formula: Expr) -> bool:
+    """Whether a formula is shown to be zero at a point, whatever the unknowns are."""
+    value = formula.xreplace(_at(model, point))
+    return bool(value == 0 or (sp.count_ops(value) < _MOST_OPERATIONS and oriented(value) == 0))
+
+
+def reduce_at(model: Model, point: Sequence[Expr], suspects: list[Symbol]) -> Model | None:
     """The smaller system at one point, if zero for the suspects satisfies as many equations whatever the rest are."""
-    values = {parameter.symbol: point[parameter.name] for parameter in model.parameters}
-    values |= dict.fromkeys(suspects, sp.S.Zero)
-    residuals = {name: (equation.lhs - equation.rhs).xreplace(values) for name, equation in model.equations.items()}
-    satisfied = [name for name, residual in residuals.items() if residual == 0 or oriented(residual) == 0]
-    return _without(with_values(model, values), suspects, satisfied) if len(satisfied) == len(suspects) else None
+    zeroed = with_values(model, dict.fromkeys(suspects, sp.S.Zero))
+    satisfied = [name for name, e in zeroed.equations.items() if vanishes_at(model, point, e.lhs - e.rhs)]
+    return _without(zeroed, suspects, satisfied) if len(satisfied) == len(suspects) else None

@@ -1,6 +1,7 @@
 """Truncated moments far from their breakpoint: exact rewritings and limits."""
 
 from collections import defaultdict
+from functools import lru_cache
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -35,7 +36,7 @@ def _ordered_chains(arguments: list[Expr]) -> list[list[Expr]]:
     chains: list[list[Expr]] = []
     for argument in arguments:
         for chain in chains:
-            gaps = [sp.expand(member - argument) for member in chain]
+            gaps = [_gap(member, argument) for member in chain]
             if all(gap.is_positive or gap.is_negative for gap in gaps):
                 chain.insert(sum(bool(gap.is_positive) for gap in gaps), argument)
                 break
@@ -44,16 +45,26 @@ def _ordered_chains(arguments: list[Expr]) -> list[list[Expr]]:
     return chains
 
 
+@lru_cache(maxsize=4096)
+def _gap(a: Expr, b: Expr) -> Expr:
+    """Multiplied out, unless that could take long."""
+    return sp.expand(a - b) if sp.count_ops(a) + sp.count_ops(b) < 80 else a - b
+
+
 def _separate_chain(chain: list[Expr], weights: dict[Expr, list[tuple[int, Expr]]]) -> Expr:
     top = sp.Dummy("top", real=True)
     polynomial = total = sp.S.Zero
     for argument, following in zip(chain, [*chain[1:], None], strict=True):
         for order, weight in weights[argument]:
-            polynomial += weight * normal_moment(order, top + (argument - chain[0]))
+            polynomial += weight * normal_moment(order, top + _gap(argument, chain[0]))
             total += weight * Tail(order, argument)
         applies = Side(argument) * (1 if following is None else 1 - Side(following))
-        total += applies * sp.expand(polynomial).xreplace({top: chain[0]})
+        total += applies * _multiplied_out(polynomial).xreplace({top: chain[0]})
     return total
+
+
+def _multiplied_out(polynomial: Expr) -> Expr:
+    return sp.expand(polynomial) if sp.count_ops(polynomial) < 400 else polynomial
 
 
 def expand_near_zero(expression: Expr, small: Symbol) -> Expr:

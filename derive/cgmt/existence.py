@@ -103,5 +103,5 @@ def _separability(potential: Potential) -> Model:
         unknowns=tuple(Variable(unknown, REAL) for unknown in slopes),
         equations={unknown.name: equation(slope, sp.S.Zero) for unknown, slope in slopes.items()},
         drifts={unknown.name: slope / inverse for unknown, slope in slopes.items()},
-        symmetries=list_symmetries(cone, FixedPoint({}, slopes.get(s.bias), {})),
+        symmetries=list_symmetries(cone, FixedPoint({}, slopes.get(s.bias), chart)),
     )

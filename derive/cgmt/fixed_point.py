@@ -16,7 +16,7 @@ from derive.model import Symmetry
 
 # The potential is linear in each of these unknowns, with its partner as the coefficient.
 _PARTNERS = {s.m: s.m_hat, s.q: s.V_hat, s.V: s.q_hat, s.m_hat: s.m, s.q_hat: s.V, s.V_hat: s.q}
-_HATS = (s.m_hat, s.q_hat, s.V_hat)
+HATS = (s.m_hat, s.q_hat, s.V_hat)
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _solve_algebraically(point: FixedPoint) -> FixedPoint | None:
     if not all(formula.is_rational_function(*unknowns) for formula in formulas):
         return None
     masks = {call: sp.Dummy() for formula in formulas for call in formula.atoms(sp.Function)}
-    hats = {hat: point.updates[hat] for hat in _HATS if hat in point.updates}
+    hats = {hat: point.updates[hat] for hat in HATS if hat in point.updates}
 
     def residual(unknown: Symbol) -> Expr:
         difference = point.balance if unknown == s.bias else unknown - point.updates[unknown]
@@ -131,7 +131,7 @@ def list_symmetries(potential: Potential, point: FixedPoint) -> tuple[Symmetry, 
         special = dict.fromkeys((sp.S.Zero, sp.S.Half, sp.S.One, parameter.default or sp.S.Zero))
         for value in (value for value in special if parameter.domain.contains(value) is sp.true):
             at = {parameter.symbol: value}
-            imbalances = [] if point.balance is None else _imbalances(potential)
+            imbalances = _imbalances(potential) if point.solved.get(s.bias) != 0 else []
             if any(
                 sp.Tuple(*parts).has(parameter.symbol) and all(vanishes(p.xreplace(at)) for p in parts)
                 for parts in imbalances

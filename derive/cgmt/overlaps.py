@@ -8,7 +8,7 @@ from sympy import Expr
 from derive.calculus.channel import VALUE
 from derive.cgmt import symbols as s
 from derive.cgmt.data import Data
-from derive.cgmt.fixed_point import FixedPoint, list_symmetries, state_equations, work_out
+from derive.cgmt.fixed_point import HATS, FixedPoint, list_symmetries, state_equations, work_out
 from derive.cgmt.operators import FreshMean, SampleMean, WeightMean
 from derive.cgmt.outputs import MISTAKE
 from derive.cgmt.overlap_narrative import narrate
@@ -67,7 +67,8 @@ def overlap_model(setting: Setting, own_outputs: Mapping[str, Expr]) -> Model:
         steps=narrate(reduction, potential, stated, point, outputs, evaluated),
         scope=Scope.OPTIMUM,
         experiment=Experiment(setting, _measures(potential, stated, outputs), polar=False),
-        drifts={unknown.name: _drift(setting, point, unknown) for unknown in unknowns},
+        explicit=tuple(hat for hat in HATS if hat in equations),
+        drifts={unknown.name: _drift(setting, point, unknown) for unknown in unknowns if unknown.symbol not in HATS},
         symmetries=list_symmetries(potential, point),
     )
     return with_phases(model, potential, outputs)

@@ -24,6 +24,7 @@ Panel = tuple[arb, arb]
 
 _MOST_PANELS = 2000
 _WIDENINGS = 8
+_EVEN_NODES_PER_BIT = 8
 _ELLIPSES = (2, 4, 8, 20)
 
 
@@ -43,6 +44,12 @@ def _rule(degree: int, precision: int) -> tuple[list[arb], arb_mat]:
     with working_precision(precision):
         nodes, weights = zip(*(arb.legendre_p_root(degree, k, weight=True) for k in range(degree)), strict=True)
     return list(nodes), arb_mat([weights])
+
+
+@lru_cache(maxsize=256)
+def _even_rule(count: int) -> arb_mat:
+    """Rows for the plain and the alternating sum."""
+    return arb_mat([[1] * (count + 1), [(-1) ** k for k in range(count + 1)]])
 
 
 def _degree(least: float) -> int:
@@ -74,7 +81,7 @@ class _Integrator(ABC):
 
     def __call__(self, scale: arb, lower: arb, upper: arb, *given: arb) -> Balls:
         try:
-            if not all(ball.is_finite() for ball in (scale, *given)):
+            if not scale.is_finite() or any(ball.is_nan() for ball in given):
                 raise _Failed
             return self._integrate(scale, lower, upper, given)
         except _Failed:
@@ -82,26 +89,29 @@ class _Integrator(ABC):
 
     def _integrate(self, scale: arb, lower: arb, upper: arb, given: Balls) -> Balls:
         depth = 1.4 * ctx.prec + 20
+        open_ends = [(side, index) for side, index, end in ((-1, 0, lower), (1, -1, upper)) if not end.is_finite()]
         for _ in range(_WIDENINGS):
             edges = self._mesh(scale, lower, upper, given, depth)
             at_edges = [list(map(abs, self._bodies(edge, *given))) for edge in edges]
             sizes = [
-                self._size(panel, ends, given) for panel, ends in zip(pairwise(edges), pairwise(at_edges), strict=True)
+                self._size(*panel, *ends, given)
+                for panel, ends in zip(pairwise(edges), pairwise(at_edges), strict=True)
             ]
-            tolerances = [
-                max(map(magnitude_bits, column)) - ctx.prec + 4
-                for column in zip(*(own for own, _ in sizes), strict=True)
-            ]
-            open_ends = [(side, index) for side, index, end in ((-1, 0, lower), (1, -1, upper)) if not end.is_finite()]
+            tolerances = [max(map(magnitude_bits, column)) - ctx.prec + 2 for column in zip(*sizes, strict=True)]
             parts = [_as_errors(self._tail(scale, edges[i], side, at_edges[i], given)) for side, i in open_ends]
-            if all(_shortfall(part, tolerances) <= 0 for part in parts):
+            missing = max((_shortfall(part, tolerances) for part in parts), default=0)
+            # An integral that is far smaller than its weight is left with the bound that it has.
+            if missing <= 0 or 30 * ctx.prec < missing < math.inf:
                 break
-            depth *= 3
-        else:
+            depth = 3 * depth if missing == math.inf else depth + 2 * missing + 10
+        tolerances = (
+            [max(bits, *map(magnitude_bits, tails)) for bits, *tails in zip(tolerances, *parts, strict=True)]
+            if parts
+            else tolerances
+        )
+        if math.inf in tolerances:
             raise _Failed
-        pending = [
-            (panel, _shortfall(most, tolerances)) for panel, (_, most) in zip(pairwise(edges), sizes, strict=True)
-        ]
+        pending = [(panel, _shortfall(size, tolerances)) for panel, size in zip(pairwise(edges), sizes, strict=True)]
         while pending:
             check_deadline()
             (a, b), bits = pending.pop()
@@ -114,15 +124,13 @@ class _Integrator(ABC):
                 pending += [((a, middle), bits), ((middle, b), bits)]
         return [sum(column) for column in zip(*parts, strict=True)]
 
-    def _size(self, panel: Panel, at_ends: tuple[Balls, Balls], given: Balls) -> tuple[Balls, Balls]:
-        """Roughly the integrals of the sizes: from the middle, and from the largest of three points."""
-        a, b = panel
-        middle = [abs(value) * (b - a) for value in self._bodies(((a + b) / 2).mid(), *given)]
+    def _size(self, a: arb, b: arb, at_a: Balls, at_b: Balls, given: Balls) -> Balls:
+        """Roughly the integrals of the sizes, from the largest of three points. An end may be a singularity."""
+        middle = list(map(abs, self._bodies(((a + b) / 2).mid(), *given)))
         if not all(ball.is_finite() for ball in middle):
             raise _Failed
-        # An integrable singularity may sit on an end.
-        ends = [[value * (b - a) if value.is_finite() else arb(0) for value in end] for end in at_ends]
-        return middle, [m.max(x).max(y) for m, x, y in zip(middle, *ends, strict=True)]
+        columns = zip(middle, at_a, at_b, strict=True)
+        return [max(value.abs_upper() for value in column if value.is_finite()) * (b - a) for column in columns]
 
     def _mesh(self, scale: arb, lower: arb, upper: arb, given: Balls, depth: float) -> list[arb]:
         """Exact edges, between which no feature changes much. They stop short only of an infinite limit."""
@@ -228,6 +236,40 @@ class ProvedIntegrator(_Integrator):
 
 
 class EstimatedIntegrator(_Integrator):
+    def _integrate(self, scale: arb, lower: arb, upper: arb, given: Balls) -> Balls:
+        even = None if lower.is_finite() or upper.is_finite() else self._by_trapezoids(scale, given)
+        return super()._integrate(scale, lower, upper, given) if even is None else even
+
+    def _by_trapezoids(self, scale: arb, given: Balls) -> Balls | None:
+        """On the whole line, with features of one size, even steps take a third of the nodes.
+
+        Halving the step squares the error, so the gap to the rule with every other node checks the result.
+        """
+        edges = self._mesh(scale, arb.neg_inf(), arb.pos_inf(), given, 1.5 * ctx.prec + 30)
+        features = [[float(value) for value in self._features(edge, *given)] for edge in edges]
+        step = math.inf
+        for (a, b), (at_a, at_b) in zip(pairwise(edges), pairwise(features), strict=True):
+            weight, *others = (float(b - a) / (abs(y - x) or 1e-300) for x, y in zip(at_a, at_b, strict=True))
+            # The usual functions have their poles at a distance of π.
+            step = min(step, 3.2 * weight / ctx.prec**0.5, *(23 * length / ctx.prec for length in others))
+        span = edges[-1] - edges[0]
+        if not float(span) < step * _EVEN_NODES_PER_BIT * ctx.prec:
+            return None
+        count = 2 * math.ceil(float(span) / step / 2)
+        length, bodies = span / count, self._bodies
+        check_deadline()
+        rows = arb_mat([bodies(edges[0] + length * k, *given) for k in range(count + 1)])
+        sums, gaps = (_even_rule(count) * rows).tolist()
+        results = []
+        for index, (total, gap) in enumerate(zip(sums, gaps, strict=True)):
+            size = max(abs(rows[k, index].mid()) for k in range(0, count, 4)) + abs(total)
+            ends = (abs(rows[0, index]) + abs(rows[count, index])) * 8
+            error = ends + (size * (gap.abs_lower() / size) ** 1.75 if gap.abs_lower() > 0 else 0)
+            if not total.is_finite() or not error <= (size * arb(2) ** (12 - ctx.prec) + 4 * total.rad()).upper():
+                return None
+            results.append((total + arb(0, error.upper())) * length)
+        return results
+
     def _tail(self, scale: arb, edge: arb, side: int, at_edge: Balls, given: Balls) -> Balls:
         return [size * scale for size in at_edge]
 

@@ -111,7 +111,9 @@ class FloatIntegrator:
         everyone = np.arange(len(scale))
         probes = np.tile([0.0, *(end if np.isfinite(end) else 0.0 for end in (lower, upper))], (len(scale), 1))
         at_zero, *at_ends = np.broadcast_to(self._features(probes, *_column(given, everyone))[0], probes.shape).T
-        nearest = np.clip(np.zeros(len(scale)), *(at if np.isfinite(end) else end for at, end in zip(at_ends, (lower, upper), strict=True))
+        nearest = np.clip(
+            np.zeros(len(scale)),
+            *(at if np.isfinite(end) else end for at, end in zip(at_ends, (lower, upper), strict=True)),
         )
         reach = np.minimum(np.sqrt(nearest**2 + depth), _FAR)
         first = np.where(np.isfinite(lower), lower, -np.maximum(at_zero + reach, 0) * scale)

@@ -16,7 +16,7 @@ from numerics.backends.lambdify import Backend, evaluate_exact
 from numerics.backends.precision import to_arb, to_mpf
 from numerics.proofs.krawczyk import Balls, approximate_inverse
 from numerics.solvers.newton import CLOSE, Numbers
-from numerics.solvers.system import System
+from numerics.solvers.system import System, system_for
 
 
 class Linearized(NamedTuple):
@@ -71,6 +71,16 @@ class ArbEvaluator:
         return self.system.outputs(self.backend)(*enclose_values(self.point), *coordinates)
 
 
+class ChordEvaluator(ArbEvaluator):
+    """For nested integrals, whose Jacobian on balls would take most of the time. In floats it gains ten digits a step."""
+
+    def linearize(self, coordinates: Balls) -> Linearized:
+        arguments = (np.float64(float(ball)) for ball in (*enclose_values(self.point), *coordinates))
+        with np.errstate(all="ignore"):
+            results = system_for(self.system.model, (), True).linearization("numpy")(*arguments)
+        return Linearized.of(self.residuals(coordinates), [arb(float(x)) for x in results[self.system.size :]])
+
+
 @dataclass(frozen=True)
 class MpmathEvaluator:
     system: System
@@ -107,8 +117,9 @@ class ArbStepper:
     ) -> tuple[Numbers, Numbers]:
         here = [ball.mid() for ball in coordinates[:, 0]]
         linearized = _linearize_in_arb(self.system, [values[0] for values in parameters], here)
-        for index in range(len(here)) if shift is not None else ():
-            linearized.jacobian[index, index] += float(np.ravel(shift)[0])
+        if shift is not None:
+            for index, drift in enumerate(linearized.weighted(linearized.residuals)):
+                linearized.jacobian[index, index] += float(shift[0]) * (1 + abs(drift))
         step = linearized.newton_step()
         weighted = linearized.weighted(step)
         sizes = [abs(float(ball)) for ball in weighted]

@@ -28,6 +28,7 @@ UNDERFLOW = 1e-300
 
 _TOLERANCE = 2e-11
 _SHARE_OF_UNIT = 0.45  # of the last digit; printing takes up to half of it
+_LEAST_DIGITS = 6
 _STRIDES, _INTEGRAL_STRIDES = 300, 60
 _AUDITS = 3
 _COLD_POINTS = 1000
@@ -70,9 +71,9 @@ class Answers:
         return np.asarray((np.abs(self.values) + self.errors < UNDERFLOW) & (self.errors > 0))
 
     def accurate(self, digits: int, points: Any = slice(None)) -> NDArray[np.bool_]:
-        """Whether every output of a point has the digits, and `FLOAT_DIGITS` at least, or is too small for float64."""
+        """Whether every output of a point has the digits, or is too small for float64."""
         size, errors = np.abs(self.values[:, points]), self.errors[:, points]
-        allowed = _TOLERANCE * size
+        allowed = _TOLERANCE * size * 10 ** (FLOAT_DIGITS - max(digits, _LEAST_DIGITS))
         if digits > FLOAT_DIGITS:
             with np.errstate(divide="ignore"):
                 allowed = _SHARE_OF_UNIT * 10 ** (np.floor(np.log10(size * (1 - 1e-9))) + 1 - digits)
@@ -128,7 +129,7 @@ def _main_position(model: Model) -> int:
 
 
 def _rows(model: Model, system: System) -> list[int]:
-    return [model.unknowns.index(unknown) for unknown in system.model.unknowns]
+    return [model.unknowns.index(unknown) for unknown in system.model.sought]
 
 
 def _by_symmetry(model: Model, batch: Batch, points: Indices) -> Iterator[tuple[System, Indices]]:

@@ -56,10 +56,11 @@ class FloatStepper:
             here = coordinates[:, block]
             results = self.system.linearization("numpy")(*take(parameters, block), *here)
             augmented = _augmented(results[size:-size], [[r] for r in results[:size]], here.shape[1])
+            weights = stack(results[-size:], here.shape[1])
             if shift is not None:
-                augmented[range(size), range(size)] += shift[block]
+                augmented[range(size), range(size)] += shift[block] * (1 + np.abs(augmented[:, -1]) * weights)
             steps[:, block] = step = solve_in_place(augmented)[:, 0]
-            sizes[:, block] = np.abs(step) * stack(results[-size:], here.shape[1])
+            sizes[:, block] = np.abs(step) * weights
         return steps, sizes
 
 

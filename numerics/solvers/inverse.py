@@ -144,7 +144,7 @@ def _crossing(question: _Question, digits: int, certify: bool) -> Solution:
     model, free = question.model, question.free
     guess, phase, others = _locate(question)
     if phase is not None and phase.kind is PhaseKind.CLOSED_FORM:
-        base = replace(model, unknowns=(), equations={}, outputs=phase.outputs)
+        base = replace(model, unknowns=(), equations={}, explicit=(), requirements=(), outputs=phase.outputs)
     else:
         base = reduce_by(model, (s for s in symmetries_of(model) if question.point.get(s.parameter.name) == s.value))
     base = with_counts(base, question.point)
@@ -155,6 +155,8 @@ def _crossing(question: _Question, digits: int, certify: bool) -> Solution:
         (free, *base.unknowns),
         {free.name: equation(base.outputs[question.output], question.target), **base.equations},
         {free.name: free.symbol, **base.outputs, question.output: question.target},
+        explicit=base.explicit,
+        requirements=base.requirements,
     )
     solution = solve_point(extended, question.point, digits, certify, guess=guess)
     if solution.status is not Status.SOLVED:

@@ -74,7 +74,7 @@ def _roots(stepper: Stepper, point: Sequence[Expr], guess: Mapping[str, float] |
             yield newton(stepper, parameters, coordinates, 1)[0] if system.dimension else coordinates
 
     if guess is not None:
-        yield from from_start([guess[unknown.name] for unknown in system.model.unknowns], COLD_ITERATIONS)
+        yield from from_start([guess[unknown.name] for unknown in system.model.sought], COLD_ITERATIONS)
     anchor = list(_column(stepper, system.anchor("estimate")(*balls)))
     origin = _column(stepper, system.start("estimate")(*balls) if system.model.start else home_root(system.model))
     strides = _DRIFTING_STRIDES if system.model.drifts or system.dimension else _STRIDES
@@ -92,7 +92,7 @@ def home_root(model: Model) -> tuple[float, ...]:
 
     Drifts lead to the root from anywhere, so a model that has them needs no more than the middle.
     """
-    middle = (0.0,) * len(model.unknowns)
+    middle = (0.0,) * len(model.sought)
     if model.drifts:
         return middle
     stepper, _ = next(_arithmetics(system_for(model, (), False)))

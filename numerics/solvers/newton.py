@@ -20,7 +20,10 @@ class Stepper(Protocol):
     def __call__(
         self, parameters: Sequence[Numbers], coordinates: Numbers, shift: NDArray[np.float64] | None = None
     ) -> tuple[Numbers, NDArray[np.float64]]:
-        """The Newton steps and each entry's weighted size (nan for no step), with `shift` added to the diagonal."""
+        """The Newton steps and each entry's weighted size (nan for no step).
+
+        `shift` is added to the Jacobian's diagonal, and more where a residual is large, so that no drift outruns the rest.
+        """
 
 
 CLOSE = 1e-4

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import combinations
 
 import sympy as sp
@@ -10,14 +11,14 @@ from sympy import Expr
 
 from derive.coordinates import from_coordinate
 from derive.model import Model, Phase, PhaseKind, Scope, with_counts
-from derive.symmetry import reduce_at
+from derive.symmetry import reduce_at, vanishes_at
 from numerics.backends.lambdify import evaluate_exact
 from numerics.backends.precision import bits_for, working_precision
 from numerics.monitor import OutOfTime, Unsettled, listening
 from numerics.proofs.conditions import is_proved, sides_of
 from numerics.proofs.krawczyk import Balls, enclose_root
 from numerics.quadrature.balls import Uncertifiable
-from numerics.solvers.balls import ArbEvaluator, MpmathEvaluator, enclose_values
+from numerics.solvers.balls import ArbEvaluator, ChordEvaluator, Evaluator, MpmathEvaluator, enclose_values
 from numerics.solvers.locate import locate_root
 from numerics.solvers.refinement import Iterate, refine
 from numerics.solvers.system import System, closed_form_system, symmetries_of, system_for
@@ -101,8 +102,8 @@ def _solve_system(
     start, precision = locate_root(system, point, guess)
     system, start = _without_zeros(system, point, start)
     rigorous = ArbEvaluator(system, point)
-    checked = ArbEvaluator(system, point, "estimate") if system.dimension else MpmathEvaluator(system, point)
-    evaluator = rigorous if certify else checked
+    evaluator = rigorous if certify else _checked_evaluator(system, point)
+    is_zero = cache(lambda name: vanishes_at(system.model, point, system.model.outputs[name]))
     failure = "no root could be proved near the one found" if certify else "Newton's method did not converge"
     for iterate in refine(evaluator, start, precision, bits + 8):
         with working_precision(iterate.full_precision):
@@ -110,6 +111,9 @@ def _solve_system(
             if box is None:
                 continue
             outputs = dict(zip(system.output_names, evaluator.outputs(box), strict=True))
+        outputs |= {
+            name: arb(0) for name, ball in outputs.items() if ball.is_finite() and ball.contains(0) and is_zero(name)
+        }
         vague = [name for name, ball in outputs.items() if not _has_bits(ball, bits)]
         if not vague:
             return outputs | {name: evaluate_exact(v, "arb") for name, v in system.exact_outputs.items()}
@@ -117,19 +121,24 @@ def _solve_system(
     raise Unsettled(failure)
 
 
+def _checked_evaluator(system: System, point: Sequence[Expr]) -> Evaluator:
+    if not system.dimension:
+        return MpmathEvaluator(system, point)
+    return (ArbEvaluator if system.dimension == 1 else ChordEvaluator)(system, point, "estimate")
+
+
 def _without_zeros(system: System, point: Sequence[Expr], root: Balls) -> tuple[System, Balls]:
     """Where a root found has unknowns next to 0, see whether they are exactly 0. Any root is one of the whole system."""
     model = system.model
     suspects = [
         unknown
-        for unknown, coordinate in zip(model.unknowns, root, strict=True)
+        for unknown, coordinate in zip(model.sought, root, strict=True)
         if abs(coordinate) < _NEARLY_ZERO and from_coordinate(unknown, sp.S.Zero) == 0
     ]
-    named = {parameter.name: value for parameter, value in zip(model.parameters, point, strict=True)}
     for size in range(min(len(suspects), _MOST_ZEROS), 0, -1):
         for chosen in combinations(suspects[:_MOST_ZEROS], size):
-            if reduced := reduce_at(model, named, [unknown.symbol for unknown in chosen]):
-                return System(reduced, False), [c for u, c in zip(model.unknowns, root, strict=True) if u not in chosen]
+            if reduced := reduce_at(model, point, [unknown.symbol for unknown in chosen]):
+                return System(reduced, False), [c for u, c in zip(model.sought, root, strict=True) if u not in chosen]
     return system, root
 
 

@@ -37,7 +37,7 @@ class System:
 
     def __init__(self, model: Model, fixed_precision: bool) -> None:
         self.model = model
-        self.size = len(model.unknowns)
+        self.size = len(model.sought)
         symbols = [parameter.symbol for parameter in model.parameters]
         self.last = None if model.route.last is None else symbols.index(model.route.last)
         self.exact_outputs: Mapping[str, Expr] = {
@@ -48,11 +48,13 @@ class System:
         self._programs: dict[tuple[str, Backend, bool], Program] = {}
         self._graph = graph = Graph()
         self._parameters = [graph.input() for _ in model.parameters]
-        self._coordinates = [graph.input() for _ in model.unknowns]
-        self._symbols = [sp.Dummy("coordinate", real=True) for _ in model.unknowns]
+        self._coordinates = [graph.input() for _ in model.sought]
+        self._symbols = [sp.Dummy("coordinate", real=True) for _ in model.sought]
         nodes = dict(zip(symbols + self._symbols, self._parameters + self._coordinates, strict=True))
-        for unknown, coordinate in zip(model.unknowns, self._symbols, strict=True):
+        for unknown, coordinate in zip(model.sought, self._symbols, strict=True):
             nodes[unknown.symbol] = Lowering(graph, nodes)(from_coordinate(unknown, coordinate))
+        for symbol in model.explicit:
+            nodes[symbol] = Lowering(graph, nodes)(self._prepare(model.equations[symbol.name].rhs))
         self._lower = Lowering(graph, nodes)
 
     def residuals(self, backend: Backend) -> Program:
@@ -88,13 +90,14 @@ class System:
         return [self._lower(self._prepare(formula)) for formula in formulas]
 
     def _prepare(self, formula: Expr) -> Expr:
-        for unknown, coordinate in zip(self.model.unknowns, self._symbols, strict=True):
+        for unknown, coordinate in zip(self.model.sought, self._symbols, strict=True):
             formula = cancel_scale(formula, unknown, coordinate)
         return separate_tails(formula) if self._fixed_precision else formula
 
     @cached_property
     def _residuals(self) -> list[Node]:
-        equations, drifts = self.model.equations, self.model.drifts
+        equations = {n: e for n, e in self.model.equations.items() if n not in map(str, self.model.explicit)}
+        drifts = self.model.drifts
         return self._lower_all(drifts[name] if drifts else e.lhs - e.rhs for name, e in equations.items())
 
     @cached_property
@@ -109,7 +112,7 @@ class System:
     def _slopes(self) -> list[Node]:
         columns = [differentiate(self._graph, self._residuals, node) for node in self._coordinates]
         jacobian = [column[residual] for residual in self._residuals for column in columns]
-        return jacobian + list(map(self._weight, self.model.unknowns, self._coordinates, columns))
+        return jacobian + list(map(self._weight, self.model.sought, self._coordinates, columns))
 
     def _weight(self, unknown: Variable, coordinate: Node, derivatives: dict[Node, Node]) -> Node:
         """How much a unit step in a coordinate counts.
