@@ -11,7 +11,7 @@ import sympy as sp
 from sympy import Basic, Expr, Symbol
 
 from derive.errors import InputError
-from derive.formulas.printing import latex_name, to_latex
+from derive.formulas.printing import latex_name, latex_symbol, to_latex
 from derive.formulas.special import binomial_sum
 
 if TYPE_CHECKING:
@@ -130,10 +130,12 @@ class Route:
     """A way to any point that stays where the equations have a root.
 
     It starts at `anchor` (formulas in the destination's parameters) and moves `last` after the others.
+    Unless `exists`, only a root next to a given guess is wanted.
     """
 
     anchor: tuple[tuple[Symbol, Expr], ...] = ()
     last: Symbol | None = None
+    exists: bool = True
 
 
 class Scope(StrEnum):
@@ -210,6 +212,11 @@ class Model:
     @property
     def labelled_title(self) -> str:
         return self.title + (f" [{self.origin}]" if self.origin else "")
+
+    def latex_of(self, name: str) -> str:
+        """How a parameter, an unknown or an output is written."""
+        symbol = self.symbols.get(name, self.outputs.get(name))
+        return latex_symbol(symbol) if isinstance(symbol, Symbol) and symbol.name == name else latex_name(name)
 
     def step(self, name: str) -> Step:
         return {step.name: step for step in self.steps}[name]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from numerics.backends.lambdify import lambdify
+    from numerics.inputs.intervals import Interval
     from numerics.networks.build import network
     from numerics.networks.network import Network, load_network
     from numerics.report.derivation import show
@@ -13,13 +14,16 @@ if TYPE_CHECKING:
     from numerics.results.table import Comparison, Table
     from numerics.simulation.trials import Simulation, simulate
     from numerics.solvers.inverse import solve_for
+    from numerics.solvers.optimize import optimize
     from numerics.solvers.solve import solve
-    from numerics.solvers.sweep import sweep, tabulate
+    from numerics.solvers.sweep import sweep
+    from numerics.solvers.tabulate import tabulate
     from numerics.spectra.norms import BarronNorms, barron
 
 __all__ = [
     "BarronNorms",
     "Comparison",
+    "Interval",
     "Network",
     "NoSolution",
     "Simulation",
@@ -32,6 +36,7 @@ __all__ = [
     "lambdify",
     "load_network",
     "network",
+    "optimize",
     "show",
     "simulate",
     "solve",
@@ -54,7 +59,10 @@ _HOMES = {
     "results.table": ("Comparison", "Table"),
     "simulation.trials": ("Simulation", "simulate"),
     "solvers.solve": ("solve",),
-    "solvers.sweep": ("sweep", "tabulate"),
+    "solvers.sweep": ("sweep",),
+    "solvers.tabulate": ("tabulate",),
+    "solvers.optimize": ("optimize",),
+    "inputs.intervals": ("Interval",),
 }
 
 

@@ -1,7 +1,7 @@
 """Functions of one variable, kept as pieces and breakpoints so that no jump is lost."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -64,6 +64,10 @@ class PiecewiseFunction:
     def branches(self) -> list[Branch]:
         ends = pairwise([-sp.oo, *self.breakpoints, sp.oo])
         return [Branch(*pair, piece) for pair, piece in zip(ends, self.pieces, strict=True)]
+
+    def mapped(self, change: Callable[[Expr], Expr]) -> "PiecewiseFunction":
+        """With the change made to each finite piece."""
+        return replace(self, pieces=tuple(piece if piece is sp.oo else change(piece) for piece in self.pieces))
 
     def as_expression(self) -> Expr:
         if not self.breakpoints:

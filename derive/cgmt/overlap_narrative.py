@@ -87,9 +87,8 @@ def _prox_step(potential: Potential) -> Step:
     def described(function: Convex, prox: type) -> Basic:
         if function.is_quadratic:
             return equation(prox(x, _step), function.prox(x, _step).as_expression())
-        pieces = function.function
-        slopes = [piece if piece is sp.oo else piece.diff(pieces.variable).xreplace({pieces.variable: _z}) for piece in pieces.pieces]
-        return equation(x, _z + _step * type(pieces)(_z, pieces.breakpoints, tuple(slopes)).as_expression())
+        slope = function.function.mapped(lambda piece: piece.diff(function.function.variable))
+        return equation(x, _z + _step * slope.as_expression().xreplace({slope.variable: _z}))
 
     functions = ((potential.setting.convex_loss, Prox), (potential.setting.convex_penalty, PenaltyProx))
     smooth: Prose = (

@@ -25,6 +25,7 @@ _NAMES = {
     "lp_error": r"L^{p}\mbox{ error}",
     "kappa_star": r"\kappa^{*}",
     "m_hat": r"\hat{m}",
+    "mse": r"\mathrm{MSE}",
     "mu_vector": r"\boldsymbol{\mu}",
     "pi_major": r"\pi_{+}",
     "pi_minor": r"\pi_{-}",

@@ -31,7 +31,7 @@ def exact_value(value: object) -> Expr:
         return _from_text(repr(float(sp.Float(value))) if abs(exponent) < 900 and bits >= 0 else str(value))
     if isinstance(value, str | numbers.Real | Decimal):
         return _from_text(str(value))
-    raise InputError(f"expected one number, not a {type(value).__name__}")
+    raise InputError(f"expected one number, not a value of type {type(value).__name__}")
 
 
 def with_exact_decimals(expression: sp.Basic) -> sp.Basic:
@@ -50,6 +50,8 @@ def _is_double(number: sp.Float) -> bool:
 def _from_text(text: str) -> Expr:
     if _DECIMAL.fullmatch(text) and len(text) < 100:
         return decimal_number(text)
+    if ".." in text:
+        raise InputError(f"{quoted(text)} is an interval; give a value, or lo:hi:count in a table")
     if _DECIMAL_COMMA.fullmatch(text):
         raise InputError(f"{quoted(text)} is not one number; write {quoted(text.replace(',', '.'))}")
     if text.strip().lstrip("+-").lower() in ("nan", "inf", "infinity"):

@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs, so that the help needs nothing heavy, and returns its exit status."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
@@ -8,6 +9,9 @@ import numerics
 from numerics.cli import options, ridge
 from numerics.cli.options import EXIT_STATUS
 from numerics.cli.progress import showing_progress
+
+if TYPE_CHECKING:
+    from numerics.cli.console import Destination
 
 app = Typer(
     name="derive",
@@ -75,15 +79,43 @@ def solve(
     Example: derive solve soft-svm delta=2 mu=1 tau=1 --digits 50 --certify
     """
     from numerics.cli.console import Destination, read_assignments
-    from numerics.report.single import solution_sheet
 
     destination, point = Destination.of(as_json, format, output), read_assignments(assignments)
+    if free is None:
+        return _answer(destination, lambda: numerics.solve(model, point, digits, certify, timeout=timeout))
+    return _answer(destination, lambda: numerics.solve_for(model, free, point, digits, certify, timeout=timeout))
+
+
+@app.command()
+def optimize(
+    model: options.ModelName,
+    assignments: options.Assignments = None,
+    minimize: options.Minimize = None,
+    maximize: options.Maximize = None,
+    digits: options.Digits = 15,
+    certify: options.Certify = False,
+    timeout: options.Timeout = None,
+    as_json: options.Json = False,
+    format: options.Format = None,
+    output: options.Output = None,
+) -> int:
+    """Find a parameter's best value.
+
+    Example: derive optimize soft-svm --minimize error tau=0.2..10 delta=2 mu=1.5 pi1=0.7
+    """
+    from numerics.cli.console import Destination, read_assignments
+
+    destination, point = Destination.of(as_json, format, output), read_assignments(assignments)
+    goal = {"minimize": minimize, "maximize": maximize}
+    return _answer(destination, lambda: numerics.optimize(model, point, digits, certify, **goal, timeout=timeout))
+
+
+def _answer(destination: "Destination", find: Callable[[], "numerics.Solution"]) -> int:
+    from numerics.report.single import solution_sheet
+
     try:
         with showing_progress():
-            if free is None:
-                solution = numerics.solve(model, point, digits, certify, timeout=timeout)
-            else:
-                solution = numerics.solve_for(model, free, point, digits, certify, timeout=timeout)
+            solution = find()
     except numerics.SolveError as error:
         solution = error.solution
     destination.write_result(solution, solution_sheet)
@@ -102,6 +134,8 @@ def table(
     digits: Annotated[int | None, Option(metavar="N", help="Significant digits: 6.")] = None,
     decimals: Annotated[int | None, Option(metavar="N", help="Decimal places instead of digits.")] = None,
     certify: options.Certify = False,
+    minimize: options.Minimize = None,
+    maximize: options.Maximize = None,
     caption: Annotated[str | None, Option(metavar="TEXT", help="A caption, which stays plain text.")] = None,
     label: Annotated[str | None, Option(metavar="KEY", help="A LaTeX label.")] = None,
     simulate: Annotated[bool, Option("--simulate", help="Add real fits to each row.")] = False,
@@ -128,6 +162,7 @@ def table(
         read_assignments(assignments),
         Style(columns, pivot, digits, decimals, caption, label),
         certify,
+        {"minimize": minimize, "maximize": maximize},
         Simulating.of(simulate, features, trials, seed),
         plot,
         x,
@@ -149,7 +184,7 @@ def simulate(
     format: options.Format = None,
     output: options.Output = None,
 ) -> int:
-    """Fit real SVMs and set them beside the limit.
+    """Fit the estimator to sampled data and set it beside the limit.
 
     Example: derive simulate soft-svm delta=2 mu=1 tau=1 --features 400
     """

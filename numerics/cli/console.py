@@ -1,6 +1,5 @@
 """Reading `name=value` words and writing results."""
 
-import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,8 +35,6 @@ def read_assignments(words: list[str] | None) -> dict[str, str]:
             raise InputError(f"{quoted(word)} does not set a parameter; write name=value")
         if name in assignments:
             raise InputError(f"{quoted(name)} is given twice; give it once")
-        if re.search(r"[0-9)]\.\.[-0-9(]", value):
-            raise InputError(f"{quoted(word)} is an interval; give a value, or lo:hi:count in a table")
         assignments[name] = value
     return assignments
 

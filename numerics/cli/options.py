@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 EXIT_STATUS = {"solved": 0, "no-solution": 1, "undecided": 3}
 
-ModelName = Annotated[str, Argument(metavar="MODEL", help="A name from `derive models`.")]
+ModelName = Annotated[str, Argument(metavar="MODEL", help="A name from `derive models`, or a model file.")]
 Assignments = Annotated[
     list[str] | None, Argument(metavar="NAME=VALUE...", help="Exact values, such as 0.1, 1/3 or sqrt(5).")
 ]
@@ -18,6 +18,8 @@ Output = Annotated[
 Digits = Annotated[int, Option(metavar="N", help="Significant digits, right to one unit of the last.")]
 Certify = Annotated[bool, Option("--certify", help="Prove the digits with ball arithmetic.")]
 Timeout = Annotated[float | None, Option(metavar="S", help="Give up as undecided after this many seconds.")]
+Minimize = Annotated[str | None, Option(metavar="OUTPUT", help="Make this least, over the parameter given as lo..hi.")]
+Maximize = Annotated[str | None, Option(metavar="OUTPUT", help="Make this greatest instead.")]
 Features = Annotated[
     int | None, Option(metavar="P", help="Dimension of the simulated data: 200, or 60 for a boundary.")
 ]

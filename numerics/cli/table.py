@@ -41,6 +41,7 @@ class TableRequest:
     values: dict[str, str]
     style: Style
     certify: bool
+    goal: dict[str, str | None]
     simulating: Simulating | None
     plot: str | None
     x: str | None
@@ -81,13 +82,13 @@ class TableRequest:
     def _solve(self) -> Comparison:
         """How many digits a number of decimals takes is known only once the values are."""
         digits = self.style.digits or (TABLE_DIGITS if self.style.decimals is None else FLOAT_DIGITS)
-        comparison = numerics.tabulate(self.models, self.values, digits, self.certify)
+        comparison = numerics.tabulate(self.models, self.values, digits, self.certify, **self.goal)
         if self.style.decimals is not None:
             needed = digits_to_show(comparison.tables, self.style.columns, self.style.decimals)
             if needed >= MAX_DIGITS:
                 raise InputError("a value is too large to write with decimals; use --digits instead")
             if needed > digits:
-                return numerics.tabulate(self.models, self.values, needed + 1, self.certify)
+                return numerics.tabulate(self.models, self.values, needed + 1, self.certify, **self.goal)
         return comparison
 
 
@@ -97,7 +98,7 @@ def _report_gaps(comparison: Comparison) -> Status:
         reasons += [table.row(int(i)).message for i in (table.status.ravel() == Status.UNDECIDED).nonzero()[0][:1]]
         reasons += [run.message for run in table.simulations if run.status is Status.UNDECIDED]
         if short := sum(bool(run.values) and 0 < run.fitted < run.trials for run in table.simulations):
-            say(f"note: in {short} rows of {table.model.name} the means leave out data sets that were not separable")
+            say(f"note: in {short} rows of {table.model.name} the means leave out data sets that had no fit")
     if not reasons:
         return Status.SOLVED
     say(f"undecided: some rows are marked so; in the first, {reasons[0]}")

@@ -78,6 +78,12 @@ def digits_to_show(tables: Sequence[Table], columns: Sequence[str] | str | None,
     return digits_for_places(max((abs(value) for value in values if mp.isfinite(value)), default=mp.zero), decimals)
 
 
+def latex_in(tables: Sequence[Table], name: str) -> str:
+    """As the first model that has the name writes it."""
+    models = [table.model for table in tables]
+    return next((model for model in models if name in (*model.symbols, *model.outputs)), models[0]).latex_of(name)
+
+
 def varying_parameters(comparison: Comparison) -> list[str]:
     """In the order in which they were given."""
     varying = {name for table in comparison.tables for name, v in table._rows.parameters.items() if v.varies}
@@ -117,7 +123,10 @@ def lay_out(comparison: Comparison, style: Style, for_machines: bool) -> Sheet:
         solutions = {place: tables[place[0]].row(index) for place, index in entries.items()}
         cells = (_cell(tables[c.table], c, entries, solutions, style) for c in columns)
         rows.append((*(Cell(exact_decimal(value, digits)) for value in key), *cells))
-    headers = (*((Label.name(name),) for name in keys), *(_header(c, tables, pivot, digits) for c in columns))
+    headers = (
+        *((Label.name(name, latex_in(tables, name)),) for name in keys),
+        *(_header(c, tables, pivot, digits) for c in columns),
+    )
     constants = {name: value for name, value in first_point.items() if name not in (*keys, pivot)}
     return Sheet(headers, tuple(rows), _notes(tables, constants, digits), style.caption, style.label)
 
@@ -156,9 +165,13 @@ def _columns(
 def _header(column: _Column, tables: Sequence[Table], pivot: str | None, digits: int) -> tuple[Label, ...]:
     table = tables[column.table]
     labels = [Label.words(table.model.name)] if len(tables) > 1 else []
-    labels.append(Label.words(column.name) if column.name in _WORDS else Label.name(column.name))
+    labels.append(
+        Label.words(column.name)
+        if column.name in _WORDS
+        else Label.name(column.name, table.model.latex_of(column.name))
+    )
     if pivot is not None and column.pivot_value is not None:
-        labels.append(Label.assignment(pivot, exact_decimal(column.pivot_value, digits)))
+        labels.append(Label.assignment(pivot, exact_decimal(column.pivot_value, digits), latex_in(tables, pivot)))
     if column.part != "theory":
         labels.append(Label.words(column.part))
     elif table.simulations and table.model.experiment and column.name in table.model.experiment.measures:
@@ -210,5 +223,5 @@ def _notes(tables: Sequence[Table], constants: dict[str, Expr], digits: int) -> 
             )
         short = sum(0 < run.fitted < run.trials and bool(run.values) for run in table.simulations)
         if short:
-            notes.append(f"In {short} of its rows some data sets were not separable and are left out.")
+            notes.append(f"In {short} of its rows some data sets had no fit and are left out.")
     return tuple(notes)

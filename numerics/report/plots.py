@@ -16,7 +16,7 @@ import numpy as np
 from derive.errors import InputError
 from derive.formulas.printing import latex_name
 from numerics.report.files import check_writable, write_file
-from numerics.report.layout import chosen_columns, chosen_parameter, varying_parameters
+from numerics.report.layout import chosen_columns, chosen_parameter, latex_in, varying_parameters
 from numerics.results.decimals import exact_decimal
 
 if TYPE_CHECKING:
@@ -86,11 +86,14 @@ def _add_legend(figure: Figure) -> None:
         figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
 
 
-def axis_label(name: str) -> str:
-    latex = latex_name(name)
-    if latex.startswith(r"\mbox"):
-        return name.replace("_", " ")
-    return f"{_WORDS.get(name, '')} ${latex}$".strip()
+def axis_label(name: str, latex: str | None = None) -> str:
+    latex = latex or latex_name(name)
+    words = "" if latex.startswith(r"\mbox") else _WORDS.get(name, "")
+    return f"{words} {_as_math(name, latex)}".strip()
+
+
+def _as_math(name: str, latex: str) -> str:
+    return name.replace("_", " ") if latex.startswith(r"\mbox") else f"${latex}$"
 
 
 def draw_curve(axes: Axes, x: Any, y: Any, number: int, label: str | None = None) -> None:
@@ -157,7 +160,10 @@ def plot_table(
                 if table.simulations:
                     draw_points(panel, table, x, name, number, rows)
             drawn = np.concatenate([np.ravel(line.get_ydata()) for line in panel.get_lines()]).astype(float)
-            panel.set(xlabel=axis_label(x), ylabel=axis_label(name))
+            panel.set(
+                xlabel=axis_label(x, latex_in(comparison.tables, x)),
+                ylabel=axis_label(name, latex_in(comparison.tables, name)),
+            )
             panel.set(xscale=_x_scale(places), yscale=_y_scale(drawn[np.isfinite(drawn)]))
 
 
@@ -175,7 +181,7 @@ def _curves(table: Table, x: str, varying: list[str], named: bool) -> Iterator[t
         if x in table._rows.parameters:
             rows = rows[np.argsort(table[x].ravel()[rows])]
         point = table._rows.point(int(first))
-        parts = [f"${latex_name(name)} = {exact_decimal(point[name], 3)}$" for name in others]
+        parts = [f"{_as_math(name, table.model.latex_of(name))} = {exact_decimal(point[name], 3)}" for name in others]
         yield table, rows, ", ".join([table.model.name] * named + parts)
 
 

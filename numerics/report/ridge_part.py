@@ -91,7 +91,7 @@ def _norm_tables(folder: Path) -> Iterator[str]:
     results = {target: barron(target, digits=8) for target in _NUMERICAL}
     closed = [*(results[target] for target in _CLOSED_FORMS), barron("exp(-sum(x[i]^2)/2)", "d")]
     by_order = [Label(f"norm {s}", f"$v_{{f,{s}}}$") for s in SMOOTHNESS]
-    masses = [(Label("mass", "mass $v$"), Label.assignment("s", str(s))) for s in SMOOTHNESS]
+    masses = [(Label("mass", "mass $v$"), Label.assignment("s", str(s), "s")) for s in SMOOTHNESS]
     rows = tuple((Cell.formula(r.spectrum.target.expression), *map(exact_cell, r.barron_norm.values())) for r in closed)
     headers = (*plain_headers("target"), *((label,) for label in by_order))
     yield _table(folder, "closed-forms", "Barron norms in closed form.", Sheet(headers, rows))

@@ -17,12 +17,12 @@ class Label(NamedTuple):
         return cls(text, escape_latex(text))
 
     @classmethod
-    def name(cls, name: str) -> "Label":
-        return cls(name, f"${latex_name(name)}$")
+    def name(cls, name: str, latex: str | None = None) -> "Label":
+        return cls(name, f"${latex or latex_name(name)}$")
 
     @classmethod
-    def assignment(cls, name: str, number: str) -> "Label":
-        return cls(f"{name}={number}", f"${latex_name(name)} = {latex_number(number)}$")
+    def assignment(cls, name: str, number: str, latex: str) -> "Label":
+        return cls(f"{name}={number}", f"${latex} = {latex_number(number)}$")
 
 
 class Cell(NamedTuple):

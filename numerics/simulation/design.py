@@ -7,9 +7,9 @@ import numpy as np
 from sympy import Expr, Symbol
 
 from derive.cgmt import symbols
+from derive.cgmt.data import Mixture
 from derive.cgmt.setting import Experiment, Transition
 from derive.errors import InputError
-from derive.model import Model
 from numerics.backends.lambdify import exact_to_float
 from numerics.monitor import Unsettled, check_deadline
 from numerics.results.solution import Solution
@@ -20,7 +20,7 @@ MAX_ENTRIES = 100_000_000
 
 _BISECTION_WIDTH = 0.005
 
-Readings = dict[Symbol, float]
+Readings = dict[Expr, float]
 
 REFITTED = Symbol("refitted")
 
@@ -32,9 +32,10 @@ class Design:
     features: int
 
     @classmethod
-    def at(cls, model: Model, experiment: Experiment, theory: Solution, features: int) -> "Design":
+    def at(cls, experiment: Experiment, theory: Solution, features: int) -> "Design":
         """Refuses sizes that cannot be run before any trial starts."""
-        design = cls(experiment, {p.symbol: theory.parameters[p.name] for p in model.parameters}, features)
+        given = (p for p in experiment.setting.parameters if p.name in theory.parameters)
+        design = cls(experiment, {p.symbol: theory.parameters[p.name] for p in given}, features)
         if experiment.transition is None:
             samples = design._number(symbols.delta) * features
         else:
@@ -44,7 +45,7 @@ class Design:
             raise InputError(f"{samples:.3g} samples of {features} features exceed {limits}; use fewer features")
         if experiment.transition is None and (not math.isfinite(samples) or min(design._class_sizes) < 1):
             raise InputError(f"with {features} features a class has no samples, or too many; change --features")
-        if not all(value == 0 or 1e-12 < exact_to_float(value) < 1e12 for value in design.values.values()):
+        if not all(value == 0 or 1e-12 < abs(exact_to_float(value)) < 1e12 for value in design.values.values()):
             raise InputError("a finite fit is in floating point; keep the parameters between 1e-12 and 1e12")
         return design
 
@@ -70,7 +71,7 @@ class Design:
         }
 
     def _number(self, formula: Expr) -> float:
-        return exact_to_float(formula.subs(self.values))
+        return exact_to_float(self.experiment.setting.in_parameters(formula).subs(self.values))
 
     @property
     def _most_samples(self) -> int:
@@ -79,7 +80,7 @@ class Design:
     @property
     def _class_sizes(self) -> list[int]:
         """Rounded one by one, so that equal shares give equal classes: one extra sample can move the bias."""
-        shares = (symbols.pi1, 1 - symbols.pi1)
+        shares = (symbols.pi1, 1 - symbols.pi1) if isinstance(self.experiment.setting.data, Mixture) else (1,)
         return [round(self._number(share * symbols.delta * self.features)) for share in shares]
 
     def _draw(self, generator: np.random.Generator, labels: np.ndarray) -> Sample:

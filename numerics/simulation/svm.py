@@ -56,7 +56,7 @@ def hinge_weight(setting: Setting) -> Expr:
     raise InputError("LIBSVM fits only the hinge loss and the hard margin; simulate one of those")
 
 
-def separating_norm(sample: Sample) -> float | None:
+def separating_norm(sample: Sample, intercept: bool = True) -> float | None:
     """The norm of some w with every margin at least 1, or None if the classes cannot be separated."""
     count, dimension = sample.features.shape
     scale = np.abs(sample.features).max()
@@ -66,7 +66,7 @@ def separating_norm(sample: Sample) -> float | None:
         np.append(np.zeros(dimension + 1), -1),
         A_ub=np.column_stack([-signed, np.ones(count)]),
         b_ub=np.zeros(count),
-        bounds=[(-1, 1)] * dimension + [(None, None), (None, 1)],
+        bounds=[(-1, 1)] * dimension + [(None, None) if intercept else (0, 0), (None, 1)],
         method="highs-ds",
         options={"presolve": False},
     )

@@ -20,6 +20,7 @@ from numerics.monitor import Unsettled, check_deadline, time_limit, with_progres
 from numerics.results.decimals import mean_with_error
 from numerics.results.solution import JSON_VERSION, Solution, Status, json_number, json_parameters, look_up
 from numerics.simulation.design import REFITTED, Design, Readings
+from numerics.simulation.estimators import EstimatorDesign
 from numerics.solvers.solve import DEFAULT_DIGITS, solve_point
 
 if TYPE_CHECKING:
@@ -117,10 +118,13 @@ def simulate_rows(
     features = whole_number("features", usual if features is None else features, 2, MAX_FEATURES)
     trials = whole_number("trials", TRIALS if trials is None else trials, 2, MAX_TRIALS)
     seed = whole_number("seed", seed, 0, MAX_SEED)
-    designs = [Design.at(model, experiment, row, features) for row in rows]
+    kind = Design if experiment.polar else EstimatorDesign
+    # A row that could not be tuned has no point to simulate.
+    complete = {p.symbol.name for p in experiment.setting.parameters if experiment.transition is None}
+    designs = [kind.at(experiment, row, features) if complete <= row.parameters.keys() else None for row in rows]
     with time_limit(check_timeout(timeout)):
         return tuple(
-            _simulate(designs[index], rows[index], trials, seed)
+            _simulate(designs[index], rows[index], features, trials, seed)
             for index in with_progress("simulated rows", range(len(rows)))
         )
 
@@ -137,9 +141,13 @@ def simulate_tables(
         )
 
 
-def _simulate(design: Design, theory: Solution, trials: int, seed: int) -> Simulation:
-    result = Simulation(theory.model, theory.parameters, theory.status, theory.digits, design.features, trials, seed)
-    if theory.status is Status.UNDECIDED:
+def _simulate(design: Design | None, theory: Solution, features: int, trials: int, seed: int) -> Simulation:
+    result = Simulation(theory.model, theory.parameters, theory.status, theory.digits, features, trials, seed)
+    if (
+        design is None
+        or theory.status is Status.UNDECIDED
+        or (theory.status is Status.NO_SOLUTION and not design.experiment.polar)
+    ):
         return replace(result, message=theory.message)
     if design.experiment.transition is not None and any(map(mp.isinf, theory.values.values())):
         unmeasured = {name: Estimate(theory[name], math.nan, math.nan) for name in design.experiment.measures}
@@ -154,7 +162,9 @@ def _simulate(design: Design, theory: Solution, trials: int, seed: int) -> Simul
         return replace(result, status=Status.UNDECIDED, message=str(reason))
     fitted = [reading for reading in readings if reading is not None]
     result = replace(result, fitted=len(fitted))
-    share = f"{len(fitted)} of {trials} sampled data sets were separable"
+    share = (
+        f"{len(fitted)} of {trials} sampled data sets {'were separable' if design.experiment.polar else 'had a fit'}"
+    )
     if theory.status is Status.NO_SOLUTION:
         return replace(result, message=f"{theory.message}; {share}")
     if len(fitted) < 2:
@@ -176,7 +186,7 @@ def _estimates(measures: Mapping[str, Expr], fitted: list[Readings], theory: Sol
             if name not in theory.values:
                 continue
             # Where the limit is undefined or infinite, a fit shows only its solver's tolerance.
-            values = values if mp.isfinite(theory[name]) else values * math.nan
+            values = np.broadcast_to(values if mp.isfinite(theory[name]) else math.nan, len(fitted))
             scale = np.abs(values).max() or 1.0  # the square of an error rate of 1e-200 would underflow
             stderr = scale * np.std(values / scale, ddof=1) / math.sqrt(len(values))
             estimates[name] = Estimate(theory[name], float(np.mean(values)), float(stderr))

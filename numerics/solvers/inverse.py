@@ -14,18 +14,18 @@ from derive.errors import InputError, unknown_name
 from derive.formulas.printing import to_text
 from derive.formulas.tokens import spell_name
 from derive.formulas.values import exact_value
-from derive.model import Model, Phase, PhaseKind, Scope, Variable, equation, with_counts
-from derive.symmetry import reduce_by
+from derive.model import Model, Phase, Variable, equation
+from derive.sensitivity import with_unknown
 from numerics.backends.lambdify import enclose_exact, exact_to_float, lambdify
-from numerics.backends.precision import bits_for, to_arb, working_precision
+from numerics.backends.precision import bits_for
 from numerics.inputs.arguments import Parameters, as_model, bind, check_digits, check_timeout, read_value
 from numerics.monitor import Unsettled, check_deadline, listening, time_limit
 from numerics.results.decimals import significant
 from numerics.results.solution import Solution, Status
 from numerics.solvers.point import PointSolver
+from numerics.solvers.restricted import restricted, solve_freed, with_value
 from numerics.solvers.solve import DEFAULT_DIGITS, solve_point, undecided
 from numerics.solvers.sweep import sweep
-from numerics.solvers.system import symmetries_of
 
 _SPANS = (12, 60, 600)
 _SCAN_POINTS, _ZOOM_POINTS, _ZOOMS = 97, 17, 9
@@ -67,7 +67,7 @@ class _Question:
     target: Expr
 
     def at(self, value: Expr) -> dict[str, Expr]:
-        return {p.name: self.point.get(p.name, value) for p in self.model.parameters}
+        return with_value(self.model, self.point, value)
 
 
 def _read_question(model: Model, name: str, given: Parameters) -> _Question:
@@ -143,33 +143,13 @@ def _crossing(question: _Question, digits: int, certify: bool) -> Solution:
     """Locate a crossing in float64, then solve the equations with the parameter as one more unknown."""
     model, free = question.model, question.free
     guess, phase, others = _locate(question)
-    if phase is not None and phase.kind is PhaseKind.CLOSED_FORM:
-        base = replace(model, unknowns=(), equations={}, explicit=(), requirements=(), outputs=phase.outputs)
-    else:
-        base = reduce_by(model, (s for s in symmetries_of(model) if question.point.get(s.parameter.name) == s.value))
-    base = with_counts(base, question.point)
-    extended = Model(
-        model.name,
-        model.title,
-        tuple(parameter for parameter in model.parameters if parameter is not free),
-        (free, *base.unknowns),
-        {free.name: equation(base.outputs[question.output], question.target), **base.equations},
-        {free.name: free.symbol, **base.outputs, question.output: question.target},
-        explicit=base.explicit,
-        requirements=base.requirements,
-    )
-    solution = solve_point(extended, question.point, digits, certify, guess=guess)
-    if solution.status is not Status.SOLVED:
+    base = restricted(model, phase, question.point)
+    extended = with_unknown(base, free, equation(base.outputs[question.output], question.target))
+    extended = replace(extended, outputs={**extended.outputs, question.output: question.target})
+    solution = solve_freed(model, extended, phase, question.point, digits, certify, guess)
+    if solution.status is not Status.SOLVED or not others:
         return solution
-    found = exact_value(significant(solution[free.name], max(digits, DEFAULT_DIGITS)))
-    for end in solution.enclosures.get(free.name, (solution[free.name],)) if model.phases else ():
-        with working_precision(bits_for(digits) + 256):
-            exact = to_arb(end).fmpq()
-        if PointSolver().prove_phase(model, question.at(sp.Rational(int(exact.p), int(exact.q))))[0] is not phase:
-            raise Unsettled("the crossing is too close to a phase boundary")
-    message = f"{question.output} also crosses the target for {free.name} {others}" if others else ""
-    name = None if phase is None else phase.name
-    return replace(solution, parameters=question.at(found), phase=name, message=message, scope=Scope.LOCAL_ROOT)
+    return replace(solution, message=f"{question.output} also crosses the target for {free.name} {others}")
 
 
 def _locate(question: _Question) -> tuple[dict[str, float], Phase | None, str]:

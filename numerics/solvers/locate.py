@@ -43,7 +43,10 @@ def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float
             "no root was found; the fit may not exist or be unique here, or may be degenerate "
             "(zero weights, or exact recovery)"
         )
-    raise Unsettled("no root was found" + "; a [start] may help" * (system.model.scope is Scope.LOCAL_ROOT))
+    raise Unsettled(
+        "no root was found"
+        + "; a [start] may help" * (system.model.scope is Scope.LOCAL_ROOT and system.model.route.exists)
+    )
 
 
 def _arithmetics(system: System) -> Iterator[tuple[Stepper, int]]:
@@ -75,6 +78,8 @@ def _roots(stepper: Stepper, point: Sequence[Expr], guess: Mapping[str, float] |
 
     if guess is not None:
         yield from from_start([guess[unknown.name] for unknown in system.model.sought], COLD_ITERATIONS)
+    if not system.model.route.exists:
+        return
     anchor = list(_column(stepper, system.anchor("estimate")(*balls)))
     origin = _column(stepper, system.start("estimate")(*balls) if system.model.start else home_root(system.model))
     strides = _DRIFTING_STRIDES if system.model.drifts or system.dimension else _STRIDES

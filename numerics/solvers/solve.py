@@ -63,7 +63,9 @@ def solve_point(
     solution = solution_in(answer.phase, model, point, digits, values, answer.boundaries)
     if not certify:
         return solution
-    return replace(solution, certified=True, enclosures={name: _ends(ball, digits) for name, ball in balls.items()})
+    return replace(
+        solution, certified=True, enclosures={name: enclosure_ends(ball, digits) for name, ball in balls.items()}
+    )
 
 
 def undecided(model: Model, point: Point, digits: int, reason: str) -> Solution:
@@ -85,7 +87,7 @@ def solution_in(
     return replace(solved, status=Status.NO_SOLUTION, values={}) if phase.kind is PhaseKind.NO_SOLUTION else solved
 
 
-def _ends(ball: arb, digits: int) -> tuple[mpf, mpf]:
+def enclosure_ends(ball: arb, digits: int) -> tuple[mpf, mpf]:
     middle = to_mpf(ball)
     if ball.is_exact() or not mp.isfinite(middle):
         return middle, middle

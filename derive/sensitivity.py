@@ -1,0 +1,52 @@
+"""How a root moves with a parameter, by the implicit function theorem."""
+
+from dataclasses import replace
+
+import sympy as sp
+from sympy import Expr
+
+from derive.formulas.declared import REAL
+from derive.model import Model, Route, Scope, Variable, equation
+from derive.saddle import derivative
+
+
+def slope_name(unknown: Variable) -> str:
+    return f"{unknown.name}'"
+
+
+def stationary_in(model: Model, free: Variable, output: str) -> Model:
+    """The model with a parameter as one more unknown, at which the output's total derivative is zero.
+
+    Each unknown gains a slope, and each equation its derivative along those slopes.
+    """
+    slopes = {unknown: sp.Symbol(slope_name(unknown), real=True) for unknown in model.unknowns}
+
+    def total(formula: Expr) -> Expr:
+        return derivative(formula, free.symbol) + sp.Add(
+            *(derivative(formula, u.symbol) * slope for u, slope in slopes.items())
+        )
+
+    along = {f"{name}'": equation(total(e.lhs), total(e.rhs)) for name, e in model.equations.items()}
+    extended = with_unknown(model, free, equation(total(model.outputs[output]), sp.S.Zero))
+    return replace(
+        extended,
+        unknowns=(*extended.unknowns, *(Variable(slope, REAL) for slope in slopes.values())),
+        equations={**extended.equations, **along},
+        explicit=(*model.explicit, *(slope for unknown, slope in slopes.items() if unknown.symbol in model.explicit)),
+    )
+
+
+def with_unknown(model: Model, free: Variable, condition: sp.Eq) -> Model:
+    """The model with a parameter as its first unknown and output, which the condition fixes."""
+    return Model(
+        model.name,
+        model.title,
+        tuple(parameter for parameter in model.parameters if parameter != free),
+        (free, *model.unknowns),
+        {f"fixes {free.name}": condition, **model.equations},
+        {free.name: free.symbol, **model.outputs},
+        scope=Scope.LOCAL_ROOT,
+        route=Route(exists=False),
+        explicit=model.explicit,
+        requirements=model.requirements,
+    )

@@ -1,0 +1,277 @@
+"""`optimize`: the value of a parameter at which an output is least or greatest."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+import sympy as sp
+from sympy import Expr
+
+from derive.coordinates import from_coordinate, to_coordinate
+from derive.errors import InputError, naming, unknown_name
+from derive.formulas.tokens import spell_name
+from derive.formulas.values import exact_value
+from derive.model import Model, Scope, Variable
+from derive.sensitivity import slope_name, stationary_in
+from numerics.backends.lambdify import enclose_exact, exact_to_float, lambdify
+from numerics.backends.numpy_backend import Floats
+from numerics.backends.precision import bits_for, to_mpf
+from numerics.inputs.arguments import (
+    Parameters,
+    as_model,
+    bind,
+    by_name,
+    check_digits,
+    check_domain,
+    check_timeout,
+    read_value,
+)
+from numerics.inputs.intervals import Interval, as_interval, is_interval
+from numerics.monitor import Unsettled, listening, time_limit
+from numerics.results.solution import Solution, Status
+from numerics.results.table import Table
+from numerics.solvers.point import Point
+from numerics.solvers.restricted import restricted, solve_freed, with_value
+from numerics.solvers.solve import DEFAULT_DIGITS, enclosure_ends, solve_point, undecided
+from numerics.solvers.sweep import sweep
+
+MAX_WHOLE_VALUES = 2000
+
+_SCAN_POINTS, _ZOOM_POINTS, _ZOOMS = 41, 9, 3
+_OPEN_END = 1e-7
+_SCAN_DIGITS = 8
+_NOISE = 3e-9
+
+_stationary_in = lru_cache(maxsize=16)(stationary_in)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """To make `sign` times the output least, over an interval of the free parameter."""
+
+    free: Variable
+    interval: Interval
+    output: str
+    sign: int
+
+    @property
+    def best(self) -> str:
+        return f"{'least' if self.sign > 0 else 'greatest'} {self.output}"
+
+
+def optimize(
+    model: Model | str,
+    parameters: Parameters,
+    digits: int = DEFAULT_DIGITS,
+    certify: bool = False,
+    *,
+    minimize: str | None = None,
+    maximize: str | None = None,
+    timeout: float | None = None,
+) -> Solution:
+    """The solution at the best value of the one parameter that is given as an `Interval`.
+
+    A scan finds the best stretch, and the output's implicit derivative is then solved to zero. `certify` proves
+    that stationary point and the values there, but not that no other is better.
+
+    >>> optimize("soft-svm", {"tau": Interval(0.2, 10), "delta": 2, "mu": 1.5, "pi1": 0.7}, minimize="error")["tau"]
+    """
+    model, digits = as_model(model), check_digits(digits)
+    goal, others = read_goal(model, by_name(parameters, model.parameters), minimize, maximize)
+    point = bind(without_free(model, goal), others, read_value)
+    with time_limit(check_timeout(timeout)):
+        return optimum_at(model, goal, point, digits, certify).unless_failed()
+
+
+def read_goal(
+    model: Model, given: Mapping[str, object], minimize: str | None, maximize: str | None
+) -> tuple[Goal, dict[str, object]]:
+    """The goal, and the values of the other parameters."""
+    if (minimize is None) == (maximize is None):
+        raise InputError("say which output to minimize or to maximize; give exactly one of the two")
+    output = spell_name(str(minimize if maximize is None else maximize))
+    if output not in model.outputs:
+        raise unknown_name(f"output of {model.name}", output, model.outputs)
+    ranged = [parameter for parameter in model.parameters if is_interval(given.get(parameter.name))]
+    if len(ranged) != 1:
+        raise InputError(f"give exactly one parameter of {model.name} as an interval, as in name=0.1..10")
+    (free,) = ranged
+    with naming(free.name):
+        interval = as_interval(given[free.name])
+    if interval.lower == interval.upper:
+        raise InputError(f"{free.name}={interval} is a single value; widen it, or use solve")
+    for end in (interval.lower, interval.upper):
+        check_domain(replace(free, domain=free.domain.closure), end)
+    if free.integer and interval.upper - interval.lower >= MAX_WHOLE_VALUES:
+        raise InputError(f"{free.name} takes whole values, which are tried in turn; give at most {MAX_WHOLE_VALUES:,}")
+    others = {name: value for name, value in given.items() if name != free.name}
+    return Goal(free, interval, output, 1 if maximize is None else -1), others
+
+
+def without_free(model: Model, goal: Goal) -> Model:
+    """For naming and laying out results: the free parameter is the first output."""
+    parameters = tuple(parameter for parameter in model.parameters if parameter != goal.free)
+    return replace(
+        model,
+        parameters=parameters,
+        outputs={goal.free.name: goal.free.symbol, **model.outputs},
+        scope=Scope.LOCAL_ROOT,
+    )
+
+
+def optimum_at(model: Model, goal: Goal, others: Point, digits: int, certify: bool) -> Solution:
+    try:
+        with listening(None):
+            return _optimum(model, goal, others, digits, certify)
+    except Unsettled as reason:
+        return replace(undecided(model, others, digits, str(reason)), scope=Scope.LOCAL_ROOT)
+
+
+def _optimum(model: Model, goal: Goal, others: Point, digits: int, certify: bool) -> Solution:
+    places = _first_places(goal)
+    table, costs = _scan(model, goal, others, places)
+    if (table.status == Status.NO_SOLUTION).all():
+        return replace(
+            table.row(0),
+            parameters=others,
+            digits=digits,
+            message=f"at every {goal.free.name} tried, {table.row(0).message}",
+        )
+    if goal.free.integer:
+        return _at(model, goal, others, places[int(np.argmin(costs))], digits, certify, "")
+    whole = np.ptp(costs[np.isfinite(costs)])
+    for zoom in range(_ZOOMS + 1):
+        best = int(np.argmin(costs))
+        lower, upper = max(best - 1, 0), min(best + 1, len(places) - 1)
+        tied = costs <= costs[best] + _NOISE * abs(costs[best])
+        # Zooming on would only follow the noise.
+        if zoom == _ZOOMS or tied[lower : upper + 1].all() or _is_shallow(costs[lower : upper + 1]):
+            break
+        inner = np.linspace(*map(exact_to_float, (places[lower], places[upper])), _ZOOM_POINTS)[1:-1]
+        places = [places[lower], *map(exact_value, inner.tolist()), places[upper]]
+        table, costs = _scan(model, goal, others, places)
+    if not np.isfinite(costs[lower : upper + 1]).all():
+        raise Unsettled(
+            f"{goal.output} improves up to where it ceases to exist, near {goal.free.name} = {exact_to_float(places[best]):.4g}"
+        )
+    phase = next((phase for phase in model.phases if phase.name == table.phase[best]), None)
+    base = restricted(model, phase, others)
+    if not base.outputs[goal.output].has(goal.free.symbol, *(unknown.symbol for unknown in base.unknowns)):
+        return _at(
+            model,
+            goal,
+            others,
+            places[best],
+            digits,
+            certify,
+            f"{goal.output} is the same for other {goal.free.name} nearby",
+        )
+    if tied[lower : upper + 1].all() and (zoom == 0 or whole == 0):
+        raise Unsettled(
+            f"{goal.output} is flat to {_SCAN_DIGITS} digits around its best, near {goal.free.name} = {exact_to_float(places[best]):.4g}"
+        )
+    guess = _guess(base, model, goal, others, table, places, (lower, best, upper))
+    inside = (
+        solve_freed(model, _stationary_in(base, goal.free, goal.output), phase, others, digits, certify, guess)
+        if _bends(costs, best)
+        else None
+    )
+    if inside is not None and inside.status is Status.SOLVED:
+        near = exact_to_float(places[lower]) <= inside[goal.free.name] <= exact_to_float(places[upper])
+        if near and goal.sign * inside[goal.output] <= costs[best] + _NOISE * abs(costs[best]):
+            caveat = "; it is proved to be stationary, but not to be the best" * certify
+            return replace(inside, message=f"the {goal.best} found for {goal.free.name} in {goal.interval}{caveat}")
+    if places[best] in (goal.interval.lower, goal.interval.upper):
+        return _at(
+            model, goal, others, places[best], digits, certify, f"the {goal.best} is at an end of {goal.interval}"
+        )
+    if best in (0, len(places) - 1):
+        raise Unsettled(
+            f"{goal.output} keeps improving towards an end of the domain of {goal.free.name}, and has no best value"
+        )
+    reason = inside.message if inside is not None and inside.message else "its derivative has no zero there"
+    raise Unsettled(f"the {goal.best} is near {goal.free.name} = {exact_to_float(places[best]):.4g}, but {reason}")
+
+
+def _is_shallow(costs: Floats) -> bool:
+    return bool(np.isfinite(costs).all() and np.ptp(costs) < 300 * _NOISE * abs(costs).max())
+
+
+def _bends(costs: Floats, best: int) -> bool:
+    """Whether the parabola through the best point and its neighbours has its minimum among them."""
+    middle = min(max(best, 1), len(costs) - 2)
+    left, centre, right = costs[middle - 1 : middle + 2]
+    return middle == best or bool(abs(left - right) / 2 < 1.5 * (left + right - 2 * centre))
+
+
+def _first_places(goal: Goal) -> list[Expr]:
+    """Evenly in the domain's own coordinate, and evenly in the value. An open end is only approached."""
+    lower, upper, free = goal.interval.lower, goal.interval.upper, goal.free
+    if free.integer:
+        return [sp.Integer(n) for n in range(int(lower), int(upper) + 1) if free.domain.contains(n) is sp.true]
+    hair = (upper - lower) * exact_value(_OPEN_END)
+    inner = (lower + hair if lower == free.domain.start else lower, upper - hair if upper == free.domain.end else upper)
+    coordinate = sp.Dummy(real=True)
+    coordinates = np.linspace(*(exact_to_float(to_coordinate(free, end)) for end in inner), _SCAN_POINTS)
+    values = lambdify(from_coordinate(free, coordinate), [coordinate])(coordinates)
+    first, last = (
+        end if free.domain.contains(end) is sp.true else near for end, near in zip((lower, upper), inner, strict=True)
+    )
+    even = np.linspace(values[0], values[-1], _SCAN_POINTS // 2)[1:-1]
+    gaps = np.diff(values)
+    between = [x for x in even if np.abs(values - x).min() > 0.3 * np.diff(even[:2])[0] and gaps.max() > 0]
+    return [first, *map(exact_value, sorted(map(float, (*values[1:-1], *between)))), last]
+
+
+def _scan(model: Model, goal: Goal, others: Point, places: list[Expr]) -> tuple[Table, Floats]:
+    """The table, and the costs, which are infinite where there is no solution."""
+    table = sweep(model, {**others, goal.free.name: places}, _SCAN_DIGITS)
+    for index in np.flatnonzero(table.status == Status.UNDECIDED)[:1]:
+        raise Unsettled(f"at {goal.free.name} = {exact_to_float(places[index]):.4g}, {table.row(int(index)).message}")
+    costs = goal.sign * table._rows.floats[list(model.outputs).index(goal.output)]
+    if (table.status == Status.SOLVED).any() and not np.isfinite(costs).any():
+        raise Unsettled(f"{goal.output} is undefined or infinite at every {goal.free.name} tried")
+    if np.isneginf(costs).any():
+        raise Unsettled(f"{goal.output} is infinite for some {goal.free.name}")
+    return table, np.where(np.isnan(costs), math.inf, costs)
+
+
+def _at(model: Model, goal: Goal, others: Point, value: Expr, digits: int, certify: bool, message: str) -> Solution:
+    solution = solve_point(model, with_value(model, others, value), digits, certify)
+    if solution.status is not Status.SOLVED:
+        return solution
+    ball = enclose_exact(value, bits_for(max(digits, DEFAULT_DIGITS)) + 32)
+    enclosures = {goal.free.name: enclosure_ends(ball, digits), **solution.enclosures} if certify else {}
+    return replace(
+        solution,
+        values={goal.free.name: to_mpf(ball), **solution.values},
+        enclosures=enclosures,
+        message="; ".join(filter(None, (message, solution.message))),
+        scope=Scope.LOCAL_ROOT,
+        whole=(goal.free.name,) * goal.free.integer,
+    )
+
+
+def _guess(
+    base: Model, model: Model, goal: Goal, others: Point, table: Table, places: list[Expr], around: tuple[int, int, int]
+) -> dict[str, float]:
+    """Coordinates at the best place, and the unknowns' slopes from its neighbours."""
+    lower, best, upper = around
+    values = np.array([exact_to_float(places[index]) for index in around])
+    coordinates = dict(zip(model.unknowns, np.nan_to_num(table._rows.coordinates[:, list(around)]), strict=True))
+    known = {p.symbol: values if p == goal.free else exact_to_float(others[p.name]) for p in model.parameters}
+    guess = {
+        goal.free.name: exact_to_float(to_coordinate(goal.free, (places[lower] + 2 * places[best] + places[upper]) / 4))
+    }
+    coordinate = sp.Dummy(real=True)
+    for unknown in base.sought:
+        known[unknown.symbol] = lambdify(from_coordinate(unknown, coordinate), [*known, coordinate])(
+            *known.values(), coordinates[unknown]
+        )
+        guess[unknown.name] = float(coordinates[unknown] @ [0.25, 0.5, 0.25])
+        guess[slope_name(unknown)] = float(
+            (known[unknown.symbol][2] - known[unknown.symbol][0]) / (values[2] - values[0])
+        )
+    return guess
