@@ -79,6 +79,8 @@ class Step:
     formulas: tuple[Basic, ...]
     reason: Prose
     assumption: Prose = ()
+    is_long: bool = False
+    """Whether its equations are better shown with names for their large parts."""
 
     @property
     def expression(self) -> Basic:
@@ -158,7 +160,7 @@ class Model:
     `boundaries` maps a name in a phase condition to the model that has it as an output. A root counts only where
     every one of `requirements` is positive. `symmetries` is None if they are to be looked for.
 
-    The `explicit` unknowns each equal, by the equation of their name, a formula in the others, and are not searched for.
+    The equation named after an `explicit` unknown gives it in terms of the others, so it is not searched for.
     `drifts` may give every other equation another form, with the same zeros, that is positive where its unknown is too
     large. Moving against the drifts then leads to the root. `start` has values from which to look for it.
     """

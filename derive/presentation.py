@@ -6,6 +6,7 @@ from dataclasses import replace
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
+from derive.formulas.lines import abbreviated
 from derive.model import Model, Step, equation, substitute
 from derive.symmetry import find_symmetries, reduce_by
 
@@ -25,8 +26,17 @@ def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
         remaining = (substitute(formula, values) for formula in (*reduced.equations.values(), *outputs))
         causes = [part for s in holding for part in (equation(s.parameter, s.value), " and ")][:-1]
         reason = ("With ", *causes, ", zero solves an unknown's own equation whatever the others are.")
-        steps.append(Step("symmetry", "Exact zeros", (*zeros, *remaining), reason, ("The root is unique.",)))
-    return tuple(steps)
+        steps.append(
+            Step(
+                "symmetry",
+                "Exact zeros",
+                (*zeros, *remaining),
+                reason,
+                ("The root is unique.",),
+                steps[-1].is_long or bool(model.explicit),
+            )
+        )
+    return tuple(replace(step, formulas=abbreviated(step.formulas)) if step.is_long else step for step in steps)
 
 
 def _at(formula: Basic, values: Mapping[Symbol, Expr]) -> Basic:

@@ -4,7 +4,7 @@ No numerical method finds these: with equal classes the objective can be flat in
 digits, and no enclosure of 0 has a correct significant digit.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import sympy as sp
@@ -68,8 +68,8 @@ def vanishes_at(model: Model, point: Sequence[Expr], formula: Expr) -> bool:
     return bool(value == 0 or (sp.count_ops(value) < _MOST_OPERATIONS and oriented(value) == 0))
 
 
-def reduce_at(model: Model, point: Sequence[Expr], suspects: list[Symbol]) -> Model | None:
-    """The smaller system at one point, if zero for the suspects satisfies as many equations whatever the rest are."""
-    zeroed = with_values(model, dict.fromkeys(suspects, sp.S.Zero))
-    satisfied = [name for name, e in zeroed.equations.items() if vanishes_at(model, point, e.lhs - e.rhs)]
-    return _without(zeroed, suspects, satisfied) if len(satisfied) == len(suspects) else None
+def reduce_at(model: Model, point: Sequence[Expr], values: Mapping[Symbol, Expr]) -> Model | None:
+    """The smaller system at one point, if values of some unknowns satisfy as many equations whatever the rest are."""
+    fixed = with_values(model, values)
+    satisfied = [name for name, e in fixed.equations.items() if vanishes_at(model, point, e.lhs - e.rhs)]
+    return _without(fixed, values, satisfied) if len(satisfied) == len(values) else None

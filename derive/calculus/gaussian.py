@@ -124,9 +124,11 @@ def expectation(formula: Expr, normals: Sequence[Symbol]) -> Expr:
 
 
 def _is_orderly(total: Expr, normal: Symbol) -> bool:
-    """Whether the terms' breakpoints have a known order, so that their pieces can cancel before they are averaged."""
+    """Whether the terms are polynomial between ordered breakpoints, and so can cancel before the average."""
     try:
-        return not any(branch.lower.has(sp.Max, sp.Min) for branch in branches_of(total, normal))
+        return all(
+            b.formula.is_polynomial(normal) and not b.lower.has(sp.Max, sp.Min) for b in branches_of(total, normal)
+        )
     except InputError:
         return False
 

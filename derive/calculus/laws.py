@@ -15,14 +15,14 @@ from derive.formulas.printing import to_text
 
 class PointMass(Operator):
     text = "point({0})"
-    latex = r"\delta_{{{0}}}"
+    latex = r"\operatorname{{point}}\!\left({0}\right)"
 
 
 class Normal(Operator):
     """With a mean and a standard deviation."""
 
     text = "normal({0}, {1})"
-    latex = r"\mathcal{{N}}\!\left({0},\, \left({1}\right)^{{2}}\right)"
+    latex = r"\operatorname{{normal}}\!\left({0},\, {1}\right)"
 
 
 class Component(NamedTuple):

@@ -19,3 +19,14 @@ def tidy(formula: Expr) -> Expr:
     if not formula.atoms(sp.Function, sp.Max, sp.Min) and sp.count_ops(formula) < 60:
         return min(sp.factor(formula), formula, key=lambda form: sp.count_ops(form) if form.is_Mul else sp.oo)
     return around_calls(lambda masked: sp.factor_terms(masked, sign=False), formula)
+
+
+def compact(rational: Expr) -> Expr:
+    """Factored, with each factor that is a sum gathered round whichever symbol makes it shortest."""
+
+    def gathered(total: Expr) -> Expr:
+        forms = (sp.collect(total, symbol, sp.factor) for symbol in sorted(total.free_symbols, key=str))
+        return min((total, *forms), key=sp.count_ops) if total.is_Add else total
+
+    powers = (factor.as_base_exp() for factor in sp.Mul.make_args(sp.factor(rational)))
+    return sp.Mul(*(gathered(base) ** exponent for base, exponent in powers))

@@ -6,7 +6,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.signs import is_nonnegative, known_sign
-from derive.calculus.tidy import tidy
+from derive.calculus.tidy import compact, tidy
 from derive.cgmt import symbols as s
 from derive.cgmt.data import vanishes
 from derive.cgmt.operators import WeightMean
@@ -107,7 +107,7 @@ def _solve_algebraically(point: FixedPoint) -> FixedPoint | None:
     for group in ((s.m, s.bias), (s.q, s.q_free)):
         if linear := [unknown for unknown in group if unknown in unknowns]:
             matrix, right = sp.linear_eq_to_matrix([sp.expand(residual(unknown)) for unknown in linear], linear)
-            solved |= dict(zip(linear, map(sp.factor, matrix.adjugate() * right / matrix.det()), strict=True))
+            solved |= dict(zip(linear, map(compact, matrix.adjugate() * right / matrix.det()), strict=True))
     unmask = {mask: call for call, mask in masks.items()}
     solved = {unknown: value.xreplace(unmask) for unknown, value in solved.items() if value is not None}
     return replace(point, updates={}, balance=None, solved={**solved, **hats, **point.solved})

@@ -12,7 +12,9 @@ from derive.formulas.operators import Extremum, Operator
 class _Average(Operator):
     def _parts(self, printer: Any, bracket: str) -> list[str]:
         written = printer._print(self.args[0])
-        return [bracket.format(written) if self.args[0].is_Add or bracket == "[{}]" else written]
+        return [
+            bracket.format(written) if isinstance(self.args[0], sp.Add | Extremum) or bracket == "[{}]" else written
+        ]
 
 
 class SampleSum(_Average):

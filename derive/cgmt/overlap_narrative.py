@@ -33,11 +33,11 @@ def narrate(
         _prox_step(potential),
         _stationarity_step(potential, stated),
         _equations_step(point),
-        _outputs_step(point, outputs, evaluated),
+        _outputs_step(potential, point, outputs, evaluated),
     )
 
 
-def _listed(point: FixedPoint) -> list[Basic]:
+def _listed(point: FixedPoint) -> list[sp.Eq]:
     balance = [] if point.balance is None else [equation(point.balance, sp.S.Zero)]
     return [*(equation(unknown, update) for unknown, update in point.updates.items()), *balance]
 
@@ -78,7 +78,8 @@ def _finite_steps(reduction: Reduction, potential: Potential) -> tuple[Step, ...
             "limit", "Limit", (reduction.limit,),
             ("As the dimension grows with ", equation(_n / s.p, s.delta), ", sums become expectations by the law of "
              "large numbers. ", s.G, " and ", s.H, " are standard normal."),
-            ("The optimiser stays bounded, is unique and is not degenerate: ", sp.Gt(potential.spread, 0, evaluate=False), "."),
+            ("The optimiser stays bounded, is unique and is not degenerate: ",
+             sp.Gt(potential.spread, 0, evaluate=False), "."),
         ),
     )
 
@@ -99,6 +100,7 @@ def _prox_step(potential: Potential) -> Step:
         "envelope", "The proxes", tuple(described(*pair) for pair in functions),
         ("The optimality condition of the prox is linear on a quadratic piece and is met on a whole range of ", x,
          " at a kink.", *(() if all(function.is_quadratic for function, _ in functions) else smooth)),
+        ("The step ", _step, " is positive."),
     )
 
 
@@ -107,8 +109,8 @@ def _stationarity_step(potential: Potential, stated: FixedPoint) -> Step:
     spread = [equation(s.q_free, potential.setting.data.variance)] if potential.spread != s.q else []
     return Step(
         "stationarity", "Stationarity", (*_listed(stated), *fitted, *spread),
-        ("The derivatives of the limit are set to zero. ", SLOPE, " and ", CURVATURE, " are the first two derivatives of "
-         "the envelope, and ", GAIN, " is that of the penalty's prox. A training sample's ", s.t,
+        ("The derivatives of the limit are set to zero. ", SLOPE, " and ", CURVATURE, " are the first two "
+         "derivatives of the envelope, and ", GAIN, " is that of the penalty's prox. A training sample's ", s.t,
          " and a fitted weight ", s.w, " have the laws shown."),
         ("By convexity a root is the optimum, so there is at most one.",),
     )
@@ -117,13 +119,20 @@ def _stationarity_step(potential: Potential, stated: FixedPoint) -> Step:
 def _equations_step(point: FixedPoint) -> Step:
     formulas = (*_listed(point), *(equation(name, value) for name, value in point.solved.items()))
     if not point.updates:
-        return Step("equations", "The solution", formulas, ("With no kink, ", s.V, " solves a quadratic, and the other equations are then linear."))
+        return Step("equations", "The solution", formulas,
+            ("With no kink, ", s.V, " solves a quadratic, and the other equations are then linear."),
+            ("The root with ", s.V, " positive is the one meant."))
     rest = " What has no closed form stays an integral." if any(map(dimension_of, formulas)) else ""
-    return Step("equations", "Fixed-point equations", formulas, ("The means are worked out piece by piece. ", *MOMENTS, ".", rest))
+    return Step("equations", "Fixed-point equations", formulas,
+        ("The means are worked out piece by piece. ", *MOMENTS, ".", rest),
+        ("The input of each prox has a positive variance.",), is_long=True)
 
 
-def _outputs_step(point: FixedPoint, outputs: Mapping[str, Expr], evaluated: Mapping[str, Expr]) -> Step:
+def _outputs_step(
+    potential: Potential, point: FixedPoint, outputs: Mapping[str, Expr], evaluated: Mapping[str, Expr]
+) -> Step:
     costs = {SampleMean(VALUE): SampleMean(Loss(s.t)), WeightMean(VALUE): WeightMean(Penalty(s.w))}
+    costs[s.shape] = s.w0 / potential.setting.data.signal_scale
     constants = {name: value for name, value in point.solved.items() if value.is_Atom}
     formulas = [
         equation(Symbol(name), form)
@@ -134,6 +143,6 @@ def _outputs_step(point: FixedPoint, outputs: Mapping[str, Expr], evaluated: Map
     return Step(
         "outputs", "Outputs", tuple(formulas),
         ("Each is given as a mean and then worked out. A fresh sample's ", s.t, " is the envelope's argument itself."),
-        ("A fresh sample is independent of the training set.",),
+        ("A fresh sample is independent of the training set.",), is_long=True,
     )
 # fmt: on

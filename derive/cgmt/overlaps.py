@@ -1,6 +1,7 @@
 """Any estimator's high-dimensional limit as a `Model`, in the overlaps m, q and V and their multipliers."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import sympy as sp
 from sympy import Expr
@@ -56,7 +57,11 @@ def overlap_model(setting: Setting, own_outputs: Mapping[str, Expr]) -> Model:
     equations = {unknown: equation(unknown, update) for unknown, update in point.updates.items()}
     if point.balance is not None:
         equations[s.bias] = equation(point.balance, sp.S.Zero)
-    unknowns = tuple(unknown for unknown in UNKNOWNS if unknown.symbol in equations)
+    # Where the weights grow without bound, m and the intercept grow with them, and stay still in this unit.
+    unit = sp.sqrt(1 + potential.spread)
+    unknowns = tuple(
+        replace(u, scale=unit) if u.symbol in (s.m, s.bias) else u for u in UNKNOWNS if u.symbol in equations
+    )
     model = Model(
         name="estimator",
         title="Linear classifier" if setting.data.classifies else "Linear regression",
@@ -83,7 +88,11 @@ def _drift(setting: Setting, point: FixedPoint, unknown: Variable) -> Expr:
     if unknown.symbol == s.bias:
         return point.balance / setting.in_parameters(sp.sqrt(s.delta * s.q_hat))
     update = point.updates[unknown.symbol]
-    return sp.log(unknown.symbol) - sp.log(update) if unknown.domain == POSITIVE else unknown.symbol - update
+    return (
+        sp.log(unknown.symbol) - sp.log(update)
+        if unknown.domain == POSITIVE
+        else (unknown.symbol - update) / unknown.scale
+    )
 
 
 def _measures(potential: Potential, stated: FixedPoint, outputs: Mapping[str, Expr]) -> dict[str, Expr]:

@@ -101,7 +101,8 @@ def _in_features_per_sample(model: Model, setting: Setting) -> Model:
     limit, old = sp.Symbol(f"{ratio.name}_star", extended_nonnegative=True), model.boundaries[delta_star.name]
 
     def inverted(outputs: Mapping[str, Expr]) -> dict[str, Expr]:
-        return {limit.name: sp.oo if value == 0 else 1 / value for value in outputs.values()}
+        value = outputs[delta_star.name]
+        return {limit.name: sp.oo if value == 0 else 1 / value}
 
     def restated(phase: Phase) -> Phase:
         relations = {r: r.reversed.func(ratio, limit) for r in phase.relations if r.has(delta_star)}

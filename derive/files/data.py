@@ -18,6 +18,7 @@ from derive.files.names import LAWS
 from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, sigmoid, step
 from derive.formulas.stable import stabilize
+from derive.formulas.tokens import spell_name
 
 Reader = Callable[..., Expr]
 """Reads an entry as a formula in the parameters and the given variables."""
@@ -34,9 +35,9 @@ _RANGES = {
 
 def kind_of(section: Section) -> type[Data]:
     with section.at("kind") as kind:
-        if not isinstance(kind, str) or kind.strip().lower() not in _KINDS:
+        if not isinstance(kind, str) or spell_name(kind).lower() not in _KINDS:
             raise unknown_name("kind", kind, _KINDS)
-    return _KINDS[kind.strip().lower()]
+    return _KINDS[spell_name(kind).lower()]
 
 
 def read_data(section: Section, read: Reader) -> Data:

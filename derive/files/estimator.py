@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import sympy as sp
@@ -83,7 +84,7 @@ def _undeclared(document: Section) -> dict[str, Any]:
                     )
             elif isinstance(given, str) and key != "kind":
                 tokens = tokenize(given)
-                pairs = zip(tokens, tokens[1:], strict=False)
+                pairs = pairwise(tokens)
                 names = (a.text for a, b in pairs if a.kind == "name" and b.text not in ("(", "["))
                 found |= {name: "(0, inf)" for name in names if name not in found and name not in vocabulary.CONSTANTS}
     known = {
@@ -201,7 +202,7 @@ def _as_means(formula: Expr, parameters: list[Symbol], standard: Mapping[Symbol,
 
 
 def _start(section: Section, model: Model, read: Reader) -> dict[str, Expr]:
-    """The optimum is unique, so a start can only shorten the search. That for q serves whichever variance is unknown."""
+    """The optimum is unique, so a start can only shorten the search. That for q serves for q_free too."""
     known = {unknown.name: unknown for unknown in UNKNOWNS}
     start = {}
     for key in section:

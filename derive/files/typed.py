@@ -7,6 +7,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.cgmt.narrative import MOMENTS
+from derive.cgmt.symbols import G, H
 from derive.errors import InputError, quoted, unknown_name
 from derive.files.declarations import read_start
 from derive.files.document import Section
@@ -37,7 +38,7 @@ class _Reader:
 
     def work_out(self, formula: Expr) -> Expr:
         closed = average_normals(formula)
-        if closed.free_symbols & {self.names["G"], self.names["H"]}:
+        if closed.free_symbols & {G, H}:
             raise InputError("G and H are random; put them inside E[...]")
         return only_in(closed, (variable.symbol for variable in self.parameters + self.unknowns))
 
@@ -50,7 +51,11 @@ class _Reader:
         if not outputs:
             raise InputError("there is nothing to compute; add [unknowns] or [outputs]")
         listed = tuple(equation(Symbol(name), outputs[name]) for name in self.outputs)
-        steps += [Step("outputs", "Outputs", listed, ("They are evaluated at the root.",))] if listed else []
+        steps += (
+            [Step("outputs", "Outputs", listed, ("They are evaluated at the root.",), ("They are finite there.",))]
+            if listed
+            else []
+        )
         return Model(
             "the model", "", self.parameters, self.unknowns, equations, outputs, steps=tuple(steps), start=self._start()
         )
@@ -68,7 +73,13 @@ class _Reader:
 
 def _closed_form_step(name: str, title: str, formulas: tuple[sp.Basic, ...]) -> Step:
     rest = " What has no closed form stays an integral." if any(map(dimension_of, formulas)) else ""
-    return Step(name, title, formulas, ("The expectations are worked out piece by piece. ", *MOMENTS, ".", rest))
+    return Step(
+        name,
+        title,
+        formulas,
+        ("The expectations are worked out piece by piece. ", *MOMENTS, ".", rest),
+        (G, " and ", H, " are independent standard normals."),
+    )
 
 
 def equations_model(document: Section) -> Model:
@@ -86,7 +97,19 @@ def equations_model(document: Section) -> Model:
     for unknown in reader.unknowns if len(closed) == len(reader.unknowns) else ():
         if not any(formula.has(unknown.symbol) for formula in closed.values()):
             raise InputError(f"unknowns.{unknown.name} is in no equation; remove it")
-    steps = [Step("typed", "The equations", tuple(typed.values()), ("They are taken as typed.",))] if typed else []
+    steps = (
+        [
+            Step(
+                "typed",
+                "The equations",
+                tuple(typed.values()),
+                ("They are taken as typed.",),
+                ("Any root inside the domains will do.",),
+            )
+        ]
+        if typed
+        else []
+    )
     if typed != closed:
         steps.append(_closed_form_step("equations", "Closed form", tuple(closed.values())))
     return reader.model(closed, steps, {})
@@ -112,12 +135,13 @@ def saddle_model(document: Section) -> Model:
     slopes = gradient(objective, [unknown.symbol for unknown in reader.unknowns])
     equations = {unknown.name: equation(slope, sp.S.Zero) for unknown, slope in slopes.items()}
     steps = [
-        Step("typed", "The scalar problem", (problem(typed),), ("It is taken as typed.",)),
+        Step("typed", "The scalar problem", (problem(typed),), ("It is taken as typed.",),
+             ("The minimum is outside the maximum.",)),
         *([_closed_form_step("closed-form", "Closed form", (problem(objective),))] if typed != objective else []),
         Step(
             "equations", "Stationarity", tuple(equations.values()),
-            ("The derivatives are set to zero. A root counts only if the second derivatives make it a strict local optimum.",),
-            ("The optimum lies inside the domains, and no other local optimum is better.",),
+            ("The derivatives are set to zero. A root counts only if its curvature makes it a local optimum.",),
+            ("The optimum lies inside the domains, and no other local optimum is better.",), is_long=True,
         ),
     ]  # fmt: skip
     drifts = {unknown.name: slope if unknown in falling else -slope for unknown, slope in slopes.items()}

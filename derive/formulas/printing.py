@@ -39,8 +39,20 @@ _NAMES = {
     "x[i]": "x_{i}",
     "y_major": r"y_{+}",
 }
-_LETTERS = (*greek_letters_set - {"omicron"}, "varepsilon", "vartheta", "varphi", "varrho", "ell", "star", "ast", "infty",
-    "perp", "prime", "max", "min", "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega")  # fmt: skip
+_GREEK = greek_letters_set - {"omicron"} | {
+    "Gamma",
+    "Delta",
+    "Theta",
+    "Lambda",
+    "Xi",
+    "Pi",
+    "Sigma",
+    "Phi",
+    "Psi",
+    "Omega",
+}
+_LETTERS = (*_GREEK, "varepsilon", "vartheta", "varphi", "varrho", "ell", "star", "ast", "infty",
+    "perp", "prime", "max", "min")  # fmt: skip
 _ACCENTS = (
     "hat",
     "bar",
@@ -98,7 +110,7 @@ def latex_name(name: str) -> str:
     if name in _NAMES:
         return _NAMES[name]
     parts = re.fullmatch(r"([A-Za-z]+)(?:_?([0-9]+)|_([A-Za-z0-9]{1,2}))?", name)
-    if parts and (len(parts[1]) == 1 or parts[1] in greek_letters_set - {"omicron"}):
+    if parts and (len(parts[1]) == 1 or parts[1] in _GREEK):
         head = parts[1] if len(parts[1]) == 1 else "\\" + parts[1]
         index = parts[2] or parts[3]
         return f"{head}_{{{index}}}" if index else head

@@ -33,8 +33,8 @@ def compile_graph(graph: Graph, inputs: list[Node], outputs: list[Node], primiti
     constants = sorted(used & fixed)
     namespace: dict[str, Any] = {"__builtins__": {}, **primitives}
     namespace |= {f"c{node}": graph.constant_of(node) for node in graph.needed_by(constants)}
-    functions = (("constants", [], constants), ("formula", inputs + constants, outputs))
-    source = "\n".join(_source(graph, *function, namespace) for function in functions)
+    source = _source(graph, "constants", [], constants, namespace)
+    source += "\n" + _source(graph, "formula", inputs + constants, outputs, namespace)
     exec(compile(source, "<generated formula>", "exec"), namespace)
     formula, precision = namespace["formula"], primitives["precision"]
     constants_at = lru_cache(maxsize=16)(lambda bits: namespace["constants"]())

@@ -1,6 +1,7 @@
 """The `table` command: check everything that can be checked, then solve, simulate, draw and write."""
 
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numerics
 from derive.errors import InputError
@@ -41,7 +42,7 @@ class TableRequest:
     values: dict[str, str]
     style: Style
     certify: bool
-    goal: dict[str, str | None]
+    goal: dict[str, Any]
     simulating: Simulating | None
     plot: str | None
     x: str | None

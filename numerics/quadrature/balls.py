@@ -98,7 +98,9 @@ class _Integrator(ABC):
                 for panel, ends in zip(pairwise(edges), pairwise(at_edges), strict=True)
             ]
             tolerances = [max(map(magnitude_bits, column)) - ctx.prec + 2 for column in zip(*sizes, strict=True)]
-            parts = [_as_errors(self._tail(scale, edges[i], side, at_edges[i], given)) for side, i in open_ends]
+            parts: list[Balls] = [
+                _as_errors(self._tail(scale, edges[i], side, at_edges[i], given)) for side, i in open_ends
+            ]
             missing = max((_shortfall(part, tolerances) for part in parts), default=0)
             # An integral that is far smaller than its weight is left with the bound that it has.
             if missing <= 0 or 30 * ctx.prec < missing < math.inf:
@@ -178,7 +180,7 @@ class _Integrator(ABC):
             del edges[-1]
         return [edge for edge, _ in edges]
 
-    def _by_rule(self, a: arb, b: arb, degree: int, given: Balls) -> list[arb]:
+    def _by_rule(self, a: arb, b: arb, degree: int, given: Balls) -> Balls:
         nodes, weights = _rule(degree, -(-ctx.prec // 64) * 64)
         centre, half, bodies = (a + b) / 2, (b - a) / 2, self._bodies
         return list((weights * arb_mat([bodies(centre + half * node, *given) for node in nodes]) * half).entries())
@@ -258,7 +260,8 @@ class EstimatedIntegrator(_Integrator):
         count = 2 * math.ceil(float(span) / step / 2)
         length, bodies = span / count, self._bodies
         check_deadline()
-        rows = arb_mat([bodies(edges[0] + length * k, *given) for k in range(count + 1)])
+        first = edges[0] - 0.37 * length  # off centre, or the two rules would agree on any odd function
+        rows = arb_mat([bodies(first + length * k, *given) for k in range(count + 1)])
         sums, gaps = (_even_rule(count) * rows).tolist()
         results = []
         for index, (total, gap) in enumerate(zip(sums, gaps, strict=True)):
@@ -277,7 +280,7 @@ class EstimatedIntegrator(_Integrator):
         """The degree rises until two rules agree, to within the tolerance or their own radii."""
         bits = max(bits, 0)
         degree = _degree(2 + bits / 5)
-        coarse = self._by_rule(a, b, degree, given)
+        coarse: Balls = self._by_rule(a, b, degree, given)
         while degree < 6 + bits / 3:
             degree = _degree(1.15 * degree + 1)
             fine = self._by_rule(a, b, degree, given)

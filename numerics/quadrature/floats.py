@@ -1,7 +1,7 @@
 """Adaptive Gauss-Legendre quadrature in float64, for many points and many integrands at once.
 
 SciPy's routines adapt one mesh to all points, or take them one at a time. Here each point has panels of its own, and
-all panels are evaluated together. The first panels follow the integrands' own arguments, so no narrow feature is missed.
+all panels are evaluated together. The first panels follow the integrands' arguments, to meet any narrow feature.
 """
 
 import math
@@ -111,10 +111,8 @@ class FloatIntegrator:
         everyone = np.arange(len(scale))
         probes = np.tile([0.0, *(end if np.isfinite(end) else 0.0 for end in (lower, upper))], (len(scale), 1))
         at_zero, *at_ends = np.broadcast_to(self._features(probes, *_column(given, everyone))[0], probes.shape).T
-        nearest = np.clip(
-            np.zeros(len(scale)),
-            *(at if np.isfinite(end) else end for at, end in zip(at_ends, (lower, upper), strict=True)),
-        )
+        least, most = (at if np.isfinite(end) else end for at, end in zip(at_ends, (lower, upper), strict=True))
+        nearest = np.clip(np.zeros(len(scale)), least, most)
         reach = np.minimum(np.sqrt(nearest**2 + depth), _FAR)
         first = np.where(np.isfinite(lower), lower, -np.maximum(at_zero + reach, 0) * scale)
         last = np.where(np.isfinite(upper), upper, np.maximum(reach - at_zero, 0) * scale)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from sympy import Basic
 
 from derive.errors import unknown_name
+from derive.formulas.lines import to_broken_latex
 from derive.formulas.printing import escape_latex, to_latex, to_text
 from derive.model import Model, Prose, Step, equation
 from derive.presentation import steps_at
@@ -64,7 +65,7 @@ def _markdown(title: Prose, citation: str, steps: Sequence[Step]) -> str:
     blocks = [f"## {_join(title, str, _inline)}", *filter(None, [citation])]
     for number, step in enumerate(steps, 1):
         blocks += [f"### {number}. {step.title}", _join(_explanation(step), str, _inline)]
-        blocks += [f"$${to_latex(formula)}$$" for formula in step.formulas]
+        blocks += [f"$${to_broken_latex(formula)}$$" for formula in step.formulas]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -82,10 +83,11 @@ def latex_steps(citation: str, steps: Sequence[Step], omit: Sequence[int] = (), 
         if number in omit:
             continue
         assumed = rf" \emph{{Assumed:}} {_latex_prose(step.assumption)}" if step.assumption else ""
-        formulas = "\n".join(_paired([to_latex(formula) for formula in step.formulas], step.formulas))
+        formulas = "\n".join(_paired([to_broken_latex(formula) for formula in step.formulas], step.formulas))
+        display = f"\\begin{{gather*}}\n{formulas}\n\\end{{gather*}}"
         blocks.append(
             f"\\paragraph{{{number}. {escape_latex(step.title)}.}}\n{_latex_prose(step.reason)}{assumed}\n"
-            + (f"\\begin{{gather*}}\n{formulas}\n\\end{{gather*}}" if formulas else "")
+            + (f"{{\\allowdisplaybreaks\n{display}}}" if step.is_long else display if formulas else "")
         )
     return "\n\n".join(blocks) + "\n"
 

@@ -18,7 +18,11 @@ if TYPE_CHECKING:
 
 
 def _title(model: str, parameters: Mapping[str, Expr], digits: int) -> str:
-    return f"{model} at " + ", ".join(f"{n} = {exact_decimal(v, max(digits, 6))}" for n, v in parameters.items())
+    return (
+        model
+        + " at " * bool(parameters)
+        + ", ".join(f"{n} = {exact_decimal(v, max(digits, 6))}" for n, v in parameters.items())
+    )
 
 
 def solution_sheet(solution: Solution) -> Sheet:

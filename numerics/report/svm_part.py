@@ -13,7 +13,7 @@ from numerics.report.derivation import latex_steps
 from numerics.report.files import write_file
 from numerics.report.floats import floating
 from numerics.report.svm_figures import Simulator
-from numerics.solvers.sweep import tabulate
+from numerics.solvers.tabulate import tabulate
 
 _SCOPE = r"""\part{Hard- and soft-margin support vector machines}
 \section{The problem}

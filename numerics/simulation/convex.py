@@ -60,7 +60,7 @@ class Separable:
                 derivatives = tuple(compiled(piece.diff(x, order)) for order in range(3))
                 stretches.append(Stretch(start, lower - start, upper - start, derivatives))
         whole = tuple(
-            compiled(function.function.mapped(lambda piece, k=k: piece.diff(x, k)).as_expression()) for k in (0, 1)
+            compiled(f.as_expression()) for f in (function.function, function.function.mapped(lambda p: p.diff(x)))
         )
         smooth = not any(joint.is_kink for joint in function.joints)
         return cls(origin, tuple(stretches), tuple(ends[1:-1]), whole, function.is_quadratic, smooth)

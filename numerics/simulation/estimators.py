@@ -49,7 +49,7 @@ class EstimatorDesign(Design):
         return means, compile_expressions(bodies, [s.t, s.w, s.w0, s.shape, s.Lambda], "numpy")
 
     def _draw_jointly(self, generator: np.random.Generator, count: int, *laws: Law) -> list[Floats]:
-        """Independent laws, with each combination of components in its share, and each normal with its exact moments."""
+        """Independent laws, with each combination of components in its share and each normal's moments exact."""
         shares = math.prod(np.ix_(*([self._number(part.share) for part in law] for law in laws)))
         cells = np.searchsorted(np.cumsum(shares)[:-1], (np.arange(count) + generator.random()) / count, side="right")
         normals = generator.standard_normal(count)

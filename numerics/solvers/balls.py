@@ -72,13 +72,19 @@ class ArbEvaluator:
 
 
 class ChordEvaluator(ArbEvaluator):
-    """For nested integrals, whose Jacobian on balls would take most of the time. In floats it gains ten digits a step."""
+    """For nested integrals, whose Jacobian on balls would take most of the time. Floats do unless ill conditioned."""
 
     def linearize(self, coordinates: Balls) -> Linearized:
         arguments = (np.float64(float(ball)) for ball in (*enclose_values(self.point), *coordinates))
         with np.errstate(all="ignore"):
             results = system_for(self.system.model, (), True).linearization("numpy")(*arguments)
-        return Linearized.of(self.residuals(coordinates), [arb(float(x)) for x in results[self.system.size :]])
+        size = self.system.size
+        jacobian = np.reshape(results[size : size + size * size], (size, size))
+        if size and not (
+            np.isfinite(jacobian).all() and np.linalg.cond(jacobian / np.abs(jacobian).max(axis=1)[:, None]) < 1e8
+        ):
+            return super().linearize(coordinates)
+        return Linearized.of(self.residuals(coordinates), [arb(float(x)) for x in results[size:]])
 
 
 @dataclass(frozen=True)
@@ -116,7 +122,7 @@ class ArbStepper:
         self, parameters: Sequence[Numbers], coordinates: Numbers, shift: Numbers | None = None
     ) -> tuple[Numbers, Numbers]:
         here = [ball.mid() for ball in coordinates[:, 0]]
-        linearized = _linearize_in_arb(self.system, [values[0] for values in parameters], here)
+        linearized = _linearize_in_arb(self.system, [values[0] for values in parameters], here, "estimate")
         if shift is not None:
             for index, drift in enumerate(linearized.weighted(linearized.residuals)):
                 linearized.jacobian[index, index] += float(shift[0]) * (1 + abs(drift))

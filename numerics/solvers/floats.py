@@ -80,6 +80,7 @@ def audit(
         computed = system.outputs("numpy", bounded=True)(*given, *improved[:, block], *errors, *doubt)
         for row, value in zip(results, computed, strict=True):
             row[block] = value
+        results[outputs:, block][np.isnan(results[:outputs, block])] = np.nan
         results[outputs:, block] += 0 * doubt.sum(axis=0)  # an output in the parameters alone needs a root too
     return improved, results[:outputs], results[outputs:]
 

@@ -16,12 +16,14 @@ from numerics.proofs.krawczyk import Balls
 from numerics.solvers.balls import ArbStepper, as_column, enclose_values
 from numerics.solvers.continuation import search
 from numerics.solvers.newton import COLD_ITERATIONS, Numbers, Stepper, newton
+from numerics.solvers.relaxation import STRIDE, follow_drifts
 from numerics.solvers.system import System, system_for
 
 _PRECISIONS = (160, 640, 2560)
-_AFTER_FLOATS = 80
+_AFTER_FLOATS, _BEYOND_FLOATS = 80, 128
 _STRIDES, _DRIFTING_STRIDES = 3000, 100
 _SCATTERED_STARTS = 24
+_NOISY_SHIFT = 1e-7
 
 
 def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float] | None) -> tuple[Balls, int]:
@@ -36,6 +38,13 @@ def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float
                 if all(value > 0 for value in system.requirements("estimate")(*enclose_values(point), *balls)):
                     return balls, precision
                 refused = True
+    if (
+        system.dimension
+        and system.model.drifts
+        and not system.model.requirements
+        and (near := _beyond_floats(system, point))
+    ):
+        return near, _BEYOND_FLOATS
     if refused:
         raise Unsettled("only stationary points that are not optima were found; give a [start] near the optimum")
     if system.model.experiment is not None and not system.model.experiment.polar:
@@ -47,6 +56,21 @@ def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float
         "no root was found"
         + "; a [start] may help" * (system.model.scope is Scope.LOCAL_ROOT and system.model.route.exists)
     )
+
+
+def _beyond_floats(system: System, point: Sequence[Expr]) -> Balls | None:
+    """Near a threshold the drifts sink into float64's noise, and are followed on from there on balls."""
+    stepper, _ = next(_arithmetics(system))
+    with working_precision(_BEYOND_FLOATS), np.errstate(all="ignore"):
+        balls = enclose_values(point)
+        parameters = list(_column(stepper, balls))
+        origin = _column(stepper, home_root(system.model))
+        stalled, is_flat = follow_drifts(stepper, parameters, origin, STRIDE, last_shift=_NOISY_SHIFT)
+        if not is_flat[0]:
+            return None
+        start = as_column(list(map(arb, stalled[:, 0])))
+        root, arrived = follow_drifts(ArbStepper(system), list(as_column(balls)), start, STRIDE, _NOISY_SHIFT)
+    return [ball.mid() for ball in root[:, 0]] if arrived[0] else None
 
 
 def _arithmetics(system: System) -> Iterator[tuple[Stepper, int]]:

@@ -22,7 +22,7 @@ class Stepper(Protocol):
     ) -> tuple[Numbers, NDArray[np.float64]]:
         """The Newton steps and each entry's weighted size (nan for no step).
 
-        `shift` is added to the Jacobian's diagonal, and more where a residual is large, so that no drift outruns the rest.
+        `shift` is added to the Jacobian's diagonal, and more where a drift is large, so that none outruns the rest.
         """
 
 

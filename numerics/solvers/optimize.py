@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -149,13 +150,12 @@ def _optimum(model: Model, goal: Goal, others: Point, digits: int, certify: bool
         # Zooming on would only follow the noise.
         if zoom == _ZOOMS or tied[lower : upper + 1].all() or _is_shallow(costs[lower : upper + 1]):
             break
-        inner = np.linspace(*map(exact_to_float, (places[lower], places[upper])), _ZOOM_POINTS)[1:-1]
+        inner = np.linspace(exact_to_float(places[lower]), exact_to_float(places[upper]), _ZOOM_POINTS)[1:-1]
         places = [places[lower], *map(exact_value, inner.tolist()), places[upper]]
         table, costs = _scan(model, goal, others, places)
+    where = f"{goal.free.name} = {exact_to_float(places[best]):.4g}"
     if not np.isfinite(costs[lower : upper + 1]).all():
-        raise Unsettled(
-            f"{goal.output} improves up to where it ceases to exist, near {goal.free.name} = {exact_to_float(places[best]):.4g}"
-        )
+        raise Unsettled(f"{goal.output} improves up to where it ceases to exist, near {where}")
     phase = next((phase for phase in model.phases if phase.name == table.phase[best]), None)
     base = restricted(model, phase, others)
     if not base.outputs[goal.output].has(goal.free.symbol, *(unknown.symbol for unknown in base.unknowns)):
@@ -169,9 +169,7 @@ def _optimum(model: Model, goal: Goal, others: Point, digits: int, certify: bool
             f"{goal.output} is the same for other {goal.free.name} nearby",
         )
     if tied[lower : upper + 1].all() and (zoom == 0 or whole == 0):
-        raise Unsettled(
-            f"{goal.output} is flat to {_SCAN_DIGITS} digits around its best, near {goal.free.name} = {exact_to_float(places[best]):.4g}"
-        )
+        raise Unsettled(f"{goal.output} is flat to {_SCAN_DIGITS} digits around its best, near {where}")
     guess = _guess(base, model, goal, others, table, places, (lower, best, upper))
     inside = (
         solve_freed(model, _stationary_in(base, goal.free, goal.output), phase, others, digits, certify, guess)
@@ -192,7 +190,7 @@ def _optimum(model: Model, goal: Goal, others: Point, digits: int, certify: bool
             f"{goal.output} keeps improving towards an end of the domain of {goal.free.name}, and has no best value"
         )
     reason = inside.message if inside is not None and inside.message else "its derivative has no zero there"
-    raise Unsettled(f"the {goal.best} is near {goal.free.name} = {exact_to_float(places[best]):.4g}, but {reason}")
+    raise Unsettled(f"the {goal.best} is near {where}, but {reason}")
 
 
 def _is_shallow(costs: Floats) -> bool:
@@ -214,14 +212,14 @@ def _first_places(goal: Goal) -> list[Expr]:
     hair = (upper - lower) * exact_value(_OPEN_END)
     inner = (lower + hair if lower == free.domain.start else lower, upper - hair if upper == free.domain.end else upper)
     coordinate = sp.Dummy(real=True)
-    coordinates = np.linspace(*(exact_to_float(to_coordinate(free, end)) for end in inner), _SCAN_POINTS)
+    start, stop = (exact_to_float(to_coordinate(free, end)) for end in inner)
+    coordinates = np.linspace(start, stop, _SCAN_POINTS)
     values = lambdify(from_coordinate(free, coordinate), [coordinate])(coordinates)
     first, last = (
         end if free.domain.contains(end) is sp.true else near for end, near in zip((lower, upper), inner, strict=True)
     )
     even = np.linspace(values[0], values[-1], _SCAN_POINTS // 2)[1:-1]
-    gaps = np.diff(values)
-    between = [x for x in even if np.abs(values - x).min() > 0.3 * np.diff(even[:2])[0] and gaps.max() > 0]
+    between = [x for x in even if np.abs(values - x).min() > 0.3 * np.diff(even[:2])[0]]
     return [first, *map(exact_value, sorted(map(float, (*values[1:-1], *between)))), last]
 
 
@@ -261,7 +259,9 @@ def _guess(
     lower, best, upper = around
     values = np.array([exact_to_float(places[index]) for index in around])
     coordinates = dict(zip(model.unknowns, np.nan_to_num(table._rows.coordinates[:, list(around)]), strict=True))
-    known = {p.symbol: values if p == goal.free else exact_to_float(others[p.name]) for p in model.parameters}
+    known: dict[Expr, Any] = {
+        p.symbol: values if p == goal.free else exact_to_float(others[p.name]) for p in model.parameters
+    }
     guess = {
         goal.free.name: exact_to_float(to_coordinate(goal.free, (places[lower] + 2 * places[best] + places[upper]) / 4))
     }

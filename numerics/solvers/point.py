@@ -1,5 +1,6 @@
 """One point to any number of digits: its phase, its root and its outputs."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,7 +10,6 @@ import sympy as sp
 from flint import arb
 from sympy import Expr
 
-from derive.coordinates import from_coordinate
 from derive.model import Model, Phase, PhaseKind, Scope, with_counts
 from derive.symmetry import reduce_at, vanishes_at
 from numerics.backends.lambdify import evaluate_exact
@@ -28,8 +28,7 @@ Point = Mapping[str, Expr]
 _GUARD_DIGITS = 5
 _MOST_INTEGRAL_DIGITS = 200
 _BOUNDARY_DIGITS = (12, 50, 200, 800)
-_NEARLY_ZERO = 1e-8
-_MOST_ZEROS = 4
+_PLAIN, _NEARLY, _MOST_EXACT = 60, 1e-7, 4
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,7 @@ def _solve_system(
     if certify and system.dimension > 1:
         raise Uncertifiable("it has a two-dimensional integral")
     start, precision = locate_root(system, point, guess)
-    system, start = _without_zeros(system, point, start)
+    system, start = _without_exact_values(system, point, start)
     rigorous = ArbEvaluator(system, point)
     evaluator = rigorous if certify else _checked_evaluator(system, point)
     is_zero = cache(lambda name: vanishes_at(system.model, point, system.model.outputs[name]))
@@ -127,18 +126,33 @@ def _checked_evaluator(system: System, point: Sequence[Expr]) -> Evaluator:
     return (ArbEvaluator if system.dimension == 1 else ChordEvaluator)(system, point, "estimate")
 
 
-def _without_zeros(system: System, point: Sequence[Expr], root: Balls) -> tuple[System, Balls]:
-    """Where a root found has unknowns next to 0, see whether they are exactly 0. Any root is one of the whole system."""
+def _without_exact_values(system: System, point: Sequence[Expr], root: Balls) -> tuple[System, Balls]:
+    """Where a root found has unknowns next to 0 or a plain fraction, see whether they are exactly that.
+
+    A root of what is left is a root of the whole system.
+    """
     model = system.model
-    suspects = [
-        unknown
-        for unknown, coordinate in zip(model.sought, root, strict=True)
-        if abs(coordinate) < _NEARLY_ZERO and from_coordinate(unknown, sp.S.Zero) == 0
+    with working_precision(64):
+        values = system.unknowns("arb")(*enclose_values(point), *root)
+    setting_scales = set().union(*(unknown.scale.free_symbols for unknown in model.sought))
+    suspects = {
+        unknown.symbol: sp.Rational(round(_PLAIN * float(value)), _PLAIN)
+        for unknown, value in zip(model.sought, values, strict=True)
+        if abs(value) < 1000
+        and abs(math.remainder(float(value), 1 / _PLAIN)) < _NEARLY
+        and unknown.symbol not in setting_scales
+    }
+    inside = [
+        u.symbol
+        for u in model.sought
+        if u.symbol in suspects and u.domain.interior.contains(suspects[u.symbol]) is sp.true
     ]
-    for size in range(min(len(suspects), _MOST_ZEROS), 0, -1):
-        for chosen in combinations(suspects[:_MOST_ZEROS], size):
-            if reduced := reduce_at(model, point, [unknown.symbol for unknown in chosen]):
-                return System(reduced, False), [c for u, c in zip(model.sought, root, strict=True) if u not in chosen]
+    for size in range(min(len(inside), _MOST_EXACT), 0, -1):
+        for chosen in combinations(inside[:_MOST_EXACT], size):
+            if reduced := reduce_at(model, point, {symbol: suspects[symbol] for symbol in chosen}):
+                return System(reduced, False), [
+                    c for u, c in zip(model.sought, root, strict=True) if u.symbol not in chosen
+                ]
     return system, root
 
 

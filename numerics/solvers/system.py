@@ -68,6 +68,12 @@ class System:
         """Gives the values of `output_names`, then their errors if `bounded`."""
         return self._program("outputs", backend, bounded, lambda: (self._outputs, []))
 
+    def unknowns(self, backend: Backend) -> Program:
+        """Gives the values of the unknowns that are sought."""
+        return self._program(
+            "unknowns", backend, False, lambda: ([self._lower(u.symbol) for u in self.model.sought], [])
+        )
+
     def requirements(self, backend: Backend) -> Program:
         return self._program("requirements", backend, False, lambda: (self._lower_all(self.model.requirements), []))
 
