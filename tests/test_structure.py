@@ -59,7 +59,9 @@ def test_the_manuals_examples_run_and_its_links_lead_somewhere(page, tmp_path):
         assert (page.parent / target).exists()
     namespace = {}
     with contextlib.chdir(tmp_path):
-        for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+        for language, name, block in re.findall(r"```(\w+) ?(\S*)\n(.*?)```", text, re.DOTALL):
+            if name:
+                Path(name).write_text(block, encoding="utf-8")
             if language == "python":
                 exec(block, namespace)
             for line in re.findall(r"^derive (.*)", block, re.MULTILINE):

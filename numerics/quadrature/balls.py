@@ -219,7 +219,7 @@ class ProvedIntegrator(_Integrator):
             if _shortfall(crude, tolerances) <= 8:
                 return crude
         centre, half, boxes = (a + b) / 2, (b - a) / 2, list(map(acb, given))
-        best: tuple[int, int, Balls] | None = None
+        best: tuple[int, int, list[arb]] | None = None
         for rho in _ELLIPSES:
             across, up = (arb(0, (half * (rho + sign / arb(rho)) / 2).abs_upper()) for sign in (1, -1))
             values = self._on_boxes(acb(centre + across, up), *boxes)
@@ -263,7 +263,7 @@ class EstimatedIntegrator(_Integrator):
         first = edges[0] - 0.37 * length  # off centre, or the two rules would agree on any odd function
         rows = arb_mat([bodies(first + length * k, *given) for k in range(count + 1)])
         sums, gaps = (_even_rule(count) * rows).tolist()
-        results = []
+        results: list[arb] = []
         for index, (total, gap) in enumerate(zip(sums, gaps, strict=True)):
             size = max(abs(rows[k, index].mid()) for k in range(0, count, 4)) + abs(total)
             ends = (abs(rows[0, index]) + abs(rows[count, index])) * 8
