@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 import sympy as sp
 from sympy import Basic, Expr, Symbol
@@ -153,6 +153,30 @@ class Origin(StrEnum):
     OURS = "ours"
 
 
+class Fading(NamedTuple):
+    """The tail T(order, -distance/norm) for a positive norm, and otherwise 0."""
+
+    order: int
+    distance: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Crossing:
+    """Equations that are smooth across the boundary of a closed-form phase, with symbols for their fading tails.
+
+    A root with a positive `norm` is the optimum. Any other root shows that the phase is the closed-form one.
+    """
+
+    model: Model
+    norm: Symbol
+    fading: tuple[tuple[Symbol, Fading], ...]
+
+
+class HasCrossings(Protocol):
+    @property
+    def crossings(self) -> tuple[Crossing, ...]: ...
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Equations for some unknowns, and outputs in terms of them, with the derivation that led there.
@@ -184,6 +208,7 @@ class Model:
     start: Mapping[str, Expr] = field(default_factory=dict)
     requirements: tuple[Expr, ...] = ()
     symmetries: tuple[Symmetry, ...] | None = None
+    across: HasCrossings | None = None
 
     def __post_init__(self) -> None:
         if len(self.equations) != len(self.unknowns):
@@ -201,6 +226,10 @@ class Model:
     def sought(self) -> tuple[Variable, ...]:
         """The unknowns that are not explicit."""
         return tuple(unknown for unknown in self.unknowns if unknown.symbol not in self.explicit)
+
+    @property
+    def crossings(self) -> tuple[Crossing, ...]:
+        return () if self.across is None else self.across.crossings
 
     @property
     def main_phase(self) -> Phase | None:
@@ -279,9 +308,16 @@ def reparametrized(model: Model, values: Mapping[Expr, Expr], parameters: tuple[
     )
 
 
+def _counts(model: Model) -> set[Expr]:
+    return set().union(*(o.atoms(sp.ceiling, sp.factorial, sp.binomial, binomial_sum) for o in model.outputs.values()))
+
+
+def has_counts(model: Model) -> bool:
+    return model.is_discrete and bool(_counts(model))
+
+
 def with_counts(model: Model, point: Mapping[str, Expr]) -> Model:
     """The model with its whole-number functions worked out exactly: on balls, a ceiling at a tie has no value."""
     whole = {p.symbol: point[p.name] for p in model.parameters if p.integer}
-    calls = set().union(*(o.atoms(sp.ceiling, sp.factorial, sp.binomial, binomial_sum) for o in model.outputs.values()))
-    counts = {call: call.xreplace(whole) for call in calls}
+    counts = {call: call.xreplace(whole) for call in _counts(model)}
     return replace(model, outputs={n: o.xreplace(counts) for n, o in model.outputs.items()}) if counts else model

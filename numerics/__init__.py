@@ -19,9 +19,13 @@ if TYPE_CHECKING:
     from numerics.solvers.sweep import sweep
     from numerics.solvers.tabulate import tabulate
     from numerics.spectra.norms import BarronNorms, barron
+    from numerics.verification.check import check
+    from numerics.verification.results import Check, Verdict, Verification
+    from numerics.verification.verify import verify
 
 __all__ = [
     "BarronNorms",
+    "Check",
     "Comparison",
     "Interval",
     "Network",
@@ -32,7 +36,10 @@ __all__ = [
     "Status",
     "Table",
     "Undecided",
+    "Verdict",
+    "Verification",
     "barron",
+    "check",
     "lambdify",
     "load_network",
     "network",
@@ -43,6 +50,7 @@ __all__ = [
     "solve_for",
     "sweep",
     "tabulate",
+    "verify",
     "write_report",
 ]
 
@@ -58,6 +66,9 @@ _HOMES = {
     "results.solution": ("NoSolution", "Solution", "SolveError", "Status", "Undecided"),
     "results.table": ("Comparison", "Table"),
     "simulation.trials": ("Simulation", "simulate"),
+    "verification.check": ("check",),
+    "verification.results": ("Check", "Verdict", "Verification"),
+    "verification.verify": ("verify",),
     "solvers.solve": ("solve",),
     "solvers.sweep": ("sweep",),
     "solvers.tabulate": ("tabulate",),

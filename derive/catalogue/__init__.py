@@ -53,6 +53,14 @@ def _looks_like_a_path(name: str) -> bool:
     return name.isprintable() and (any(sign in name for sign in "./\\") or (len(name) < 200 and Path(name).is_file()))
 
 
+def catalogue_model(name: str) -> Model | None:
+    return _MODELS[name]() if name in _MODELS else None
+
+
+def is_in_catalogue(model: Model) -> bool:
+    return catalogue_model(model.name) is model
+
+
 def models() -> tuple[Model, ...]:
     """Every model in the catalogue."""
     return tuple(map(load, _MODELS))

@@ -12,6 +12,7 @@ from derive.calculus.signs import known_sign
 from derive.cgmt import symbols as s
 from derive.cgmt.collapse import BY_SIZE, Collapse, collapsing_kink, major_label
 from derive.cgmt.collapse_boundary import collapse_boundary, collapse_phases, collapsed_step, delta_c
+from derive.cgmt.crossing import with_crossing
 from derive.cgmt.data import Mixture
 from derive.cgmt.derivation import carry_out
 from derive.cgmt.existence import existence_phases
@@ -39,6 +40,12 @@ def with_phases(model: Model, potential: Potential, outputs: Mapping[str, Expr])
         model = replace(
             model, steps=(*model.steps, collapsed_step(at_zero)), unknowns=_from_kink(model, setting, collapse)
         )
+        if (
+            setting.convex_penalty.is_quadratic
+            and not setting.convex_penalty.joints
+            and len(setting.data.covariance.components) == 1
+        ):
+            model = with_crossing(model, collapse.kink.point, setting.in_parameters(s.sigma))
     phases = tuple(replace(phase, condition=setting.in_parameters(phase.condition)) for phase in phases)
     model = replace(model, phases=phases, boundaries=boundaries, route=_route(setting, phases))
     return _in_features_per_sample(model, setting)

@@ -7,6 +7,7 @@ import sympy as sp
 from derive.cgmt import separability
 from derive.cgmt.collapse import Collapse, find_collapse
 from derive.cgmt.collapse_boundary import collapse_boundary, collapse_phases, collapsed_step, delta_c
+from derive.cgmt.crossing import with_crossing
 from derive.cgmt.derivation import Derivation, carry_out
 from derive.cgmt.narrative import narrate
 from derive.cgmt.operators import Norm, SampleSum, the
@@ -58,7 +59,7 @@ def _with_phases(model: Model, derivation: Derivation, collapse: Collapse | None
     if collapse is None:
         return model
     return replace(
-        model,
+        with_crossing(model, collapse.kink.point, derivation.problem.deviation / q0),
         phases=collapse_phases(collapse.outputs()),
         boundaries={delta_c.name: collapse_boundary(collapse)},
         steps=(*model.steps, collapsed_step(collapse.outputs())),

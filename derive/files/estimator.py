@@ -107,7 +107,7 @@ def estimator_model(document: Section) -> Model:
     table, definitions, outputs = (document.section(name) for name in ("estimator", "definitions", "outputs"))
     table.allow(_KEYS)
     kind = kind_of(document.section("data"))
-    names = Names(_built_in(kind), (unknown.name for unknown in UNKNOWNS))
+    names = Names(_built_in(kind), (*(unknown.name for unknown in UNKNOWNS), "delta_star", "delta_c", "mu_c"))
     own = names.declare(document.section("parameters"), is_parameter=True)
     replaced = {p: key for p in kind.parameters for key in definitions if spell_name(key) == p.name}
     defined = names.define(definitions, (key for key in definitions if key not in replaced.values()))

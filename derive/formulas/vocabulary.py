@@ -98,14 +98,18 @@ def power(base: Expr, exponent: Expr) -> Expr:
     return check_size(exact_power(base, exponent))
 
 
+def check_arguments(name: str, arguments: list[Basic]) -> None:
+    if name not in _CHEAP_AT_ANY_SIZE and any(_rough_size(argument) > MAX_EXPONENT for argument in arguments):
+        raise InputError(f"an argument of {name} is too large: keep it within ±{MAX_EXPONENT:,}")
+
+
 def call(name: str, arguments: list[Basic]) -> Expr:
     """Apply one of `FUNCTIONS`."""
     if name == "piecewise":
         return _piecewise(arguments)
     if not all(isinstance(argument, Expr) for argument in arguments):
         raise InputError(f"{name} takes values, not comparisons")
-    if name not in _CHEAP_AT_ANY_SIZE and any(_rough_size(argument) > MAX_EXPONENT for argument in arguments):
-        raise InputError(f"an argument of {name} is too large: keep it within ±{MAX_EXPONENT:,}")
+    check_arguments(name, arguments)
     if name in _EXTREMA and len(arguments) >= 2:
         return _EXTREMA[name](*arguments)
     if name in _BINARY and len(arguments) == 2:

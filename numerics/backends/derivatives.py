@@ -1,5 +1,6 @@
 """Exact derivatives on the graph, by the chain rule. The special functions' own rules come from SymPy."""
 
+from collections.abc import Mapping
 from functools import cache
 
 import sympy as sp
@@ -35,6 +36,8 @@ def jump_test(graph: Graph, node: Node) -> Node:
 def slope(graph: Graph, node: Node) -> Node:
     """The derivative of a function of one variable. Further arguments only help to evaluate it."""
     name, arguments, _ = graph.operations[node]
+    if name == "spike":
+        return node
     if name in JUMPS:
         return graph.apply("spike", jump_test(graph, node))
     if name == "sqrt":
@@ -51,13 +54,27 @@ def power_slopes(graph: Graph, node: Node) -> tuple[Node, Node]:
 
 def differentiate(graph: Graph, outputs: list[Node], variable: Node) -> dict[Node, Node]:
     """The derivative in one input of every node that the outputs depend on."""
-    derivatives: dict[Node, Node] = {}
-    for node in graph.needed_by(outputs):
-        inner = [derivatives[argument] for argument in graph.operations[node].arguments]
-        if all(derivative == graph.zero for derivative in inner):
-            derivatives[node] = graph.one if node == variable else graph.zero
-        else:
-            derivatives[node] = _chain_rule(graph, node, inner)
+    return along(graph, outputs, {variable: graph.one})
+
+
+def along(
+    graph: Graph, outputs: list[Node], seeds: Mapping[Node, Node], refuse_kinks: bool = False
+) -> dict[Node, Node]:
+    """The same for a direction, given as the derivatives of some nodes.
+
+    On a kink the result is a one-sided derivative or their mean, or with `refuse_kinks` nan.
+    """
+    derivatives: dict[Node, Node] = dict(seeds)
+    for node in graph.needed_by(outputs, seeds):
+        if node in seeds:
+            continue
+        name, arguments, _ = graph.operations[node]
+        inner = [derivatives[argument] for argument in arguments]
+        moves = any(derivative != graph.zero for derivative in inner)
+        derivatives[node] = _chain_rule(graph, node, inner) if moves else graph.zero
+        if moves and refuse_kinks and name in ("maximum", "minimum", "absolute"):
+            test = arguments[0] if name == "absolute" else graph.subtract(*arguments)
+            derivatives[node] = graph.add(derivatives[node], graph.apply("spike", test))
     return derivatives
 
 

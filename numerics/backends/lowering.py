@@ -48,6 +48,9 @@ class Lowering:
         self._outer, self._own = outer, set(symbols)
         self._known: dict[Basic, Node] = dict(symbols)
 
+    def bind(self, symbol: Basic, node: Node) -> None:
+        self._known[symbol] = node
+
     def __call__(self, expression: Expr) -> Node:
         if expression not in self._known:
             is_outer = self._outer is not None and not self._own & expression.free_symbols

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 import numerics
-from numerics.cli import options, ridge
+from numerics.cli import options, proofs, ridge
 from numerics.cli.options import EXIT_STATUS
 from numerics.cli.progress import showing_progress
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 app = Typer(
     name="derive",
     help="Derive, solve, prove and tabulate sharp asymptotics and approximation bounds.",
-    epilog="Exit status: 0 answered, 1 no solution, 2 bad input, 3 undecided, 4 internal error.",
+    epilog="Exit status: 0 answered, 1 no solution, refuted or invalid, 2 bad input, 3 undecided, 4 internal error.",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -198,6 +198,8 @@ def simulate(
     return EXIT_STATUS[simulation.status]
 
 
+app.command()(proofs.verify)
+app.command()(proofs.check)
 app.command(context_settings=ridge.SETTINGS)(ridge.barron)
 app.command(context_settings=ridge.SETTINGS)(ridge.network)
 

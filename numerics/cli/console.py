@@ -70,6 +70,14 @@ class Destination:
         else:
             write_file(self.path, text)
 
+    def refuse_same(self, other: str) -> None:
+        if self.path is not None and Path(self.path).resolve() == Path(other).resolve():
+            raise InputError(f"-o would overwrite {quoted(other, 200)}; name another file")
+
+    def write_any(self, to_json: Callable[[], str], to_text: Callable[[], str], to_sheet: Callable[[], Sheet]) -> None:
+        plain = {"json": to_json, "text": to_text}.get(self.format)
+        self.write(render(to_sheet(), self.format) if plain is None else plain())
+
     def write_result(self, result: _Result, to_sheet: Callable[[_Result], Sheet]) -> None:
         """Where there is no answer, only JSON has something to write; the reason goes to standard error."""
         if result.status is not Status.SOLVED:

@@ -1,7 +1,7 @@
 """Deciding a phase's condition on balls. The answer is yes, no or not yet."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +10,7 @@ from flint import arb
 
 from derive.formulas.special import Sealed
 from derive.model import Model, Variable
+from numerics.solvers.system import system_for
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
@@ -31,6 +32,11 @@ def sides_of(model: Model, relation: sp.Rel) -> Model:
     boundaries = (Variable(named.get(name, sp.Dummy()), sp.Interval(-sp.oo, sp.oo)) for name in model.boundaries)
     sides = {"left": Sealed(relation.lhs), "right": Sealed(relation.rhs)}
     return Model(model.name, "A condition", (*model.parameters, *boundaries), (), {}, sides)
+
+
+def condition_sides(model: Model, relation: sp.Rel, arguments: Sequence[arb]) -> tuple[arb, ...]:
+    """From balls round the parameters and the boundaries."""
+    return system_for(sides_of(model, relation), (), False).outputs("arb")(*arguments)
 
 
 def is_proved(relation: str, left: arb, right: arb) -> bool:

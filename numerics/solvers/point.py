@@ -15,7 +15,7 @@ from derive.symmetry import reduce_at, vanishes_at
 from numerics.backends.lambdify import evaluate_exact
 from numerics.backends.precision import bits_for, working_precision
 from numerics.monitor import OutOfTime, Unsettled, listening
-from numerics.proofs.conditions import is_proved, sides_of
+from numerics.proofs.conditions import condition_sides, is_proved
 from numerics.proofs.krawczyk import Balls, enclose_root
 from numerics.quadrature.balls import Uncertifiable
 from numerics.solvers.balls import ArbEvaluator, ChordEvaluator, Evaluator, MpmathEvaluator, enclose_values
@@ -68,7 +68,7 @@ class PointSolver:
             with working_precision(2 * bits_for(digits)):
                 arguments = (*enclose_values(values), *boundaries.values())
                 for phase in model.phases:
-                    if is_in_phase(model, phase, arguments):
+                    if all(is_proved(r.rel_op, *condition_sides(model, r, arguments)) for r in phase.relations):
                         return phase, boundaries
         raise Unsettled(f"the point is on a phase boundary, or within {digits} digits of one")
 
@@ -154,14 +154,6 @@ def _without_exact_values(system: System, point: Sequence[Expr], root: Balls) ->
                     c for u, c in zip(model.sought, root, strict=True) if u.symbol not in chosen
                 ]
     return system, root
-
-
-def is_in_phase(model: Model, phase: Phase, arguments: Balls) -> bool:
-    """Whether that is proved, for balls round the parameters and the boundaries."""
-    return all(
-        is_proved(relation.rel_op, *system_for(sides_of(model, relation), (), False).outputs("arb")(*arguments))
-        for relation in phase.relations
-    )
 
 
 def _prove(evaluator: ArbEvaluator, iterate: Iterate) -> Balls | None:

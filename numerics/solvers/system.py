@@ -1,8 +1,4 @@
-"""A model's equations and outputs as programs, in coordinates that range over the whole real line.
-
-Each unknown is a function of its coordinate whose range is the unknown's domain, so Newton cannot leave the
-domain and a root proved in coordinates lies inside it.
-"""
+"""A model's equations and outputs as programs, in the coordinates of its `Chart`."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache, reduce
@@ -10,8 +6,7 @@ from functools import cached_property, lru_cache, reduce
 import sympy as sp
 from sympy import Expr
 
-from derive.calculus.tails import separate_tails
-from derive.coordinates import cancel_scale, from_coordinate, ordinary_value, starting_coordinates
+from derive.coordinates import ordinary_value, starting_coordinates
 from derive.formulas.integral import dimension_of
 from derive.model import Model, Phase, Symmetry, Variable
 from derive.symmetry import find_symmetries, reduce_by
@@ -20,8 +15,8 @@ from numerics.backends.derivatives import differentiate
 from numerics.backends.graph import Graph, Node
 from numerics.backends.integrands import SATURATING
 from numerics.backends.lambdify import Backend, primitives_of
-from numerics.backends.lowering import Lowering
 from numerics.backends.rounding import rounding_errors
+from numerics.solvers.chart import Chart
 
 _FAR_OUT = 12
 _WITHOUT_DIGITS = (sp.nan, sp.oo, -sp.oo)
@@ -30,10 +25,7 @@ symmetries_of = lru_cache(maxsize=64)(find_symmetries)
 
 
 class System:
-    """Programs take the parameters, then the coordinates, then (if `bounded`) the errors of both.
-
-    With `fixed_precision`, the formulas are first rewritten so that large terms have already cancelled.
-    """
+    """Programs take the parameters, then the coordinates, then (if `bounded`) the errors of both."""
 
     def __init__(self, model: Model, fixed_precision: bool) -> None:
         self.model = model
@@ -44,18 +36,11 @@ class System:
             name: value for name, value in model.outputs.items() if value in _WITHOUT_DIGITS
         }
         self.output_names = tuple(name for name in model.outputs if name not in self.exact_outputs)
-        self._fixed_precision = fixed_precision
         self._programs: dict[tuple[str, Backend, bool], Program] = {}
         self._graph = graph = Graph()
         self._parameters = [graph.input() for _ in model.parameters]
         self._coordinates = [graph.input() for _ in model.sought]
-        self._symbols = [sp.Dummy("coordinate", real=True) for _ in model.sought]
-        nodes = dict(zip(symbols + self._symbols, self._parameters + self._coordinates, strict=True))
-        for unknown, coordinate in zip(model.sought, self._symbols, strict=True):
-            nodes[unknown.symbol] = Lowering(graph, nodes)(from_coordinate(unknown, coordinate))
-        for symbol in model.explicit:
-            nodes[symbol] = Lowering(graph, nodes)(self._prepare(model.equations[symbol.name].rhs))
-        self._lower = Lowering(graph, nodes)
+        self._chart = Chart(graph, model, self._parameters, self._coordinates, fixed_precision)
 
     def residuals(self, backend: Backend) -> Program:
         return self._program("residuals", backend, False, lambda: (self._residuals, []))
@@ -71,7 +56,7 @@ class System:
     def unknowns(self, backend: Backend) -> Program:
         """Gives the values of the unknowns that are sought."""
         return self._program(
-            "unknowns", backend, False, lambda: ([self._lower(u.symbol) for u in self.model.sought], [])
+            "unknowns", backend, False, lambda: ([self._chart.lower(u.symbol) for u in self.model.sought], [])
         )
 
     def requirements(self, backend: Backend) -> Program:
@@ -93,18 +78,11 @@ class System:
         return self._program("anchor", backend, False, lambda: (self._lower_all(formulas), []))
 
     def _lower_all(self, formulas: Iterable[Expr]) -> list[Node]:
-        return [self._lower(self._prepare(formula)) for formula in formulas]
-
-    def _prepare(self, formula: Expr) -> Expr:
-        for unknown, coordinate in zip(self.model.sought, self._symbols, strict=True):
-            formula = cancel_scale(formula, unknown, coordinate)
-        return separate_tails(formula) if self._fixed_precision else formula
+        return list(map(self._chart.lower, formulas))
 
     @cached_property
     def _residuals(self) -> list[Node]:
-        equations = {n: e for n, e in self.model.equations.items() if n not in map(str, self.model.explicit)}
-        drifts = self.model.drifts
-        return self._lower_all(drifts[name] if drifts else e.lhs - e.rhs for name, e in equations.items())
+        return self._chart.residuals()
 
     @cached_property
     def _outputs(self) -> list[Node]:

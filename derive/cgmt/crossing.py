@@ -1,0 +1,89 @@
+"""The equations carried through the collapse, so that a range of parameters can be enclosed across it.
+
+With the norm of the weights factored out of every unknown, the equations are smooth at norm 0, but for tails that
+vanish faster than any power. Without those tails they go on to a negative norm. There they are the optimality
+conditions of the slope at zero weights, and say that it is not negative: the phase is the collapsed one.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.calculus.signs import known_sign
+from derive.calculus.tidy import around_calls
+from derive.cgmt import symbols as s
+from derive.formulas.declared import POSITIVE, REAL
+from derive.formulas.special import Phi, T, as_truncated_moment, normal_moment
+from derive.model import Crossing, Fading, Model, Variable, equation
+
+_norm = sp.Dummy("norm", positive=True)
+_signed_norm = Symbol("signed_norm", real=True)
+_e = Symbol("scaled_bias", real=True)
+
+# The power of the norm that each unknown is proportional to. The first two are that power itself.
+_ORDERS = {s.q0: 1, s.q: 2, s.m: 1, s.V: 1, s.V_hat: -1}
+
+
+@dataclass(frozen=True)
+class AcrossCollapse:
+    """Derived when first needed. `deviation` is that of the margin over the norm."""
+
+    model: Model
+    kink: Expr
+    deviation: Expr
+
+    @cached_property
+    def crossings(self) -> tuple[Crossing, ...]:
+        """One for each label that the majority can have."""
+        return tuple(self._crossing(side) for side in (1, -1))
+
+    def _crossing(self, side: int) -> Crossing:
+        model, fading = self.model, {}
+        chart = {
+            unknown: _norm**order * (1 if unknown in (s.q0, s.q) else unknown) for unknown, order in _ORDERS.items()
+        }
+        chart[s.bias] = side * (self.kink + self.deviation * _norm * _e)
+
+        def settle(moment: Expr) -> Expr:
+            order, argument = as_truncated_moment(moment) or (0, moment)
+            argument = sp.expand(argument)
+            growth = known_sign(argument.coeff(_norm, -1))
+            if not growth:
+                return T(order, argument)
+            tail = Fading(order, sp.expand(growth * argument * _norm).xreplace({_norm: _signed_norm}))
+            symbol = fading.setdefault(tail, Symbol(f"tail{len(fading)}", real=True))
+            return normal_moment(order, argument) + (-1) ** (order + 1) * symbol if growth > 0 else symbol
+
+        def carried(formula: Expr, order: int = 0) -> Expr:
+            formula = formula.xreplace(chart) / _norm**order
+            formula = formula.xreplace({moment: settle(moment) for moment in formula.atoms(T, Phi)})
+            return around_calls(_without_poles, formula).xreplace({_norm: _signed_norm})
+
+        equations = {}
+        for name, stated in model.equations.items():
+            order = _ORDERS.get(stated.lhs, 0)
+            equations[name] = equation(carried(stated.lhs, order), carried(stated.rhs, order))
+        renamed = {s.q0: Variable(_signed_norm, REAL), s.q: Variable(_signed_norm, REAL), s.bias: Variable(_e, REAL)}
+        unknowns = tuple(
+            renamed.get(unknown.symbol, Variable(unknown.symbol, POSITIVE if unknown.symbol == s.V else unknown.domain))
+            for unknown in model.unknowns
+        )
+        outputs = {name: carried(formula) for name, formula in model.outputs.items()}
+        smooth = Model(model.name, model.title, model.parameters, unknowns, equations, outputs, explicit=model.explicit)
+        return Crossing(smooth, _signed_norm, tuple((symbol, tail) for tail, symbol in fading.items()))
+
+
+def _without_poles(formula: Expr) -> Expr:
+    """Multiplied out only as far as it takes to be finite at norm 0."""
+    if not formula.xreplace({_norm: sp.S.Zero}).has(sp.nan, sp.zoo):
+        return formula
+    expanded = sp.expand(formula)
+    return (
+        sp.factor(formula) if expanded.xreplace({_norm: sp.S.Zero}).has(sp.nan, sp.zoo) else sp.factor_terms(expanded)
+    )
+
+
+def with_crossing(model: Model, kink: Expr, deviation: Expr) -> Model:
+    return replace(model, across=AcrossCollapse(model, kink, deviation))
