@@ -312,12 +312,13 @@ def _counts(model: Model) -> set[Expr]:
     return set().union(*(o.atoms(sp.ceiling, sp.factorial, sp.binomial, binomial_sum) for o in model.outputs.values()))
 
 
-def has_counts(model: Model) -> bool:
-    return model.is_discrete and bool(_counts(model))
+def counted_parameters(model: Model) -> list[str]:
+    """Those that `with_counts` needs."""
+    return [p.name for p in model.parameters if p.integer and sp.Tuple(*_counts(model)).has(p.symbol)]
 
 
 def with_counts(model: Model, point: Mapping[str, Expr]) -> Model:
     """The model with its whole-number functions worked out exactly: on balls, a ceiling at a tie has no value."""
-    whole = {p.symbol: point[p.name] for p in model.parameters if p.integer}
+    whole = {p.symbol: point[p.name] for p in model.parameters if p.name in counted_parameters(model)}
     counts = {call: call.xreplace(whole) for call in _counts(model)}
     return replace(model, outputs={n: o.xreplace(counts) for n, o in model.outputs.items()}) if counts else model

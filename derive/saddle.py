@@ -7,6 +7,8 @@ from sympy import Expr, Symbol
 
 from derive.calculus.tidy import tidy
 
+_SLIGHT = sp.Rational(1, 10**9)
+
 
 def derivative(formula: Expr, variable: Symbol) -> Expr:
     """Away from kinks. On one, the back ends give no derivative of a `Piecewise`."""
@@ -21,19 +23,16 @@ def gradient(objective: Expr, unknowns: Sequence[Symbol]) -> dict[Symbol, Expr]:
 def curvatures(slopes: Mapping[Symbol, Expr], falling: Sequence[Symbol], rising: Sequence[Symbol]) -> tuple[Expr, ...]:
     """Formulas that are all positive where a stationary point is a strict local minimum of a local maximum.
 
-    Papers often maximise over a multiplier, in which the objective is not curved at all, so the test is on the
-    leading minors of the Hessian with the maximisers first, from the first that holds all of those and as many
-    minimisers. The maximisers' own minors are tested unless the objective is linear in them.
+    They are the leading minors of the Hessian, with the maximisers first. Papers often maximise over a multiplier, in
+    which the objective is not curved at all. It is given a slight curvature, which turns its constraint into a steep
+    penalty: what is a minimum with that is also one on the constraint.
     """
     order = [*rising, *falling]
     hessian = sp.Matrix([[derivative(slopes[a], b) for b in order] for a in order])
+    for index in range(len(rising)):
+        if hessian[index, : len(rising)].is_zero_matrix:
+            hessian[index, index] = -_SLIGHT
     masks = {entry: sp.Dummy() for entry in hessian if entry != 0}
     masked = hessian.applyfunc(lambda entry: masks.get(entry, entry))
-    multipliers = sum(all(entry == 0 for entry in hessian[i, : len(rising)]) for i in range(len(rising)))
-    curved = [i for i in range(len(rising)) if any(entry != 0 for entry in hessian[i, : len(rising)])]
-    minors = [
-        (-1) ** k * masked.extract(curved[:k], curved[:k]).det(method="berkowitz") for k in range(1, len(curved) + 1)
-    ]
-    sizes = range(len(rising) + multipliers + 1, len(order) + 1)
-    minors += [(-1) ** len(rising) * masked[:k, :k].det(method="berkowitz") for k in sizes]
+    minors = ((-1) ** min(k, len(rising)) * masked[:k, :k].det(method="berkowitz") for k in range(1, len(order) + 1))
     return tuple(minor.xreplace({mask: entry for entry, mask in masks.items()}) for minor in minors)

@@ -64,12 +64,16 @@ def _at(model: Model, point: Sequence[Expr]) -> dict[Expr, Expr]:
 
 def vanishes_at(model: Model, point: Sequence[Expr], formula: Expr) -> bool:
     """Whether a formula is shown to be zero at a point, whatever the unknowns are."""
+    explicit = {symbol: model.equations[symbol.name].rhs for symbol in model.explicit}
     value = formula.xreplace(_at(model, point))
+    zeros = [symbol for symbol in value.free_symbols & explicit.keys() if vanishes_at(model, point, explicit[symbol])]
+    value = value.xreplace(dict.fromkeys(zeros, sp.S.Zero))
     return bool(value == 0 or (sp.count_ops(value) < _MOST_OPERATIONS and oriented(value) == 0))
 
 
 def reduce_at(model: Model, point: Sequence[Expr], values: Mapping[Symbol, Expr]) -> Model | None:
     """The smaller system at one point, if values of some unknowns satisfy as many equations whatever the rest are."""
     fixed = with_values(model, values)
-    satisfied = [name for name, e in fixed.equations.items() if vanishes_at(model, point, e.lhs - e.rhs)]
+    implicit = {name: e for name, e in fixed.equations.items() if name not in map(str, model.explicit)}
+    satisfied = [name for name, e in implicit.items() if vanishes_at(fixed, point, e.lhs - e.rhs)]
     return _without(fixed, values, satisfied) if len(satisfied) == len(values) else None

@@ -7,7 +7,7 @@ from sympy import Expr
 
 from derive.calculus.convex import Convex, Joint, Region, is_quadratic
 from derive.calculus.gaussian import expect_branches, expectation, over_one_normal
-from derive.calculus.piecewise import Branch, branches_of
+from derive.calculus.piecewise import Branch, branches_of, derivative_of, value_at
 from derive.errors import InputError
 from derive.formulas.integral import GaussianIntegral, gaussian_integral
 
@@ -84,7 +84,7 @@ def _explicit_branches(function: Convex, formula: Expr, region: Region) -> list[
     slope = sp.factor(slope.xreplace({function.function.variable: point}))
     known = {PROX: point, VALUE: value, SLOPE: slope, CURVATURE: slope.diff(_x), GAIN: gain}
     if isinstance(part, Joint):
-        return branches_of(formula.xreplace(known), _x, region.lower, region.upper)
+        return branches_of(value_at(formula, PROX, point).xreplace(known), _x, region.lower, region.upper)
 
     def input_at(z: Expr) -> Expr:
         return (
@@ -103,7 +103,8 @@ def _explicit_branches(function: Convex, formula: Expr, region: Region) -> list[
 def _integrals_over_prox(function: Convex, formula: Expr, part: Branch, mean: Expr, deviation: Expr) -> list[Expr]:
     """A smooth piece has no closed prox, but x = z + scale f'(z) is explicit, so z is integrated over."""
     value = part.formula.xreplace({function.function.variable: PROX})
-    slope, bend = value.diff(PROX), sp.factor_terms(value.diff(PROX, 2))
+    slope = derivative_of(value, PROX)
+    bend = sp.factor_terms(derivative_of(slope, PROX))
     x, stretch = PROX + _scale * slope, 1 + _scale * bend
     known = {VALUE: value, SLOPE: slope, CURVATURE: bend / stretch, GAIN: 1 / stretch, _x: x}
     return [

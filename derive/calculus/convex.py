@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.curvature import flaw_of
-from derive.calculus.piecewise import Branch, PiecewiseFunction, branches_of
+from derive.calculus.piecewise import Branch, PiecewiseFunction, branches_of, derivative_of, value_at
 from derive.calculus.signs import is_finite, is_nonnegative, known_sign, sign_of
 from derive.errors import InputError
 from derive.formulas.printing import to_text
-from derive.formulas.special import sigmoid, softplus
+from derive.formulas.special import sigmoid, softplus, step
 from derive.formulas.stable import stabilize
 
 
@@ -129,7 +130,22 @@ def read_convex(expression: Expr, variable: Symbol) -> Convex:
     for index in finite:
         if flaw := flaw_of(function.branches()[index], variable):
             raise _not_convex(expression, flaw)
-    return Convex(function, tuple(_joint(expression, variable, *parts) for parts in function.joints()))
+    joints = tuple(_joint(expression, variable, *parts) for parts in function.joints())
+    for before, after in pairwise(branches):
+        _check_single_point(expression, variable, before, after)
+    return Convex(function, joints)
+
+
+def _check_single_point(expression: Expr, variable: Symbol, before: Branch, after: Branch) -> None:
+    """The pieces alone do not show a jump like that of step(|w|). An open end of the domain is taken as closed."""
+    point, pieces = after.lower, [piece for piece in (before.formula, after.formula) if piece is not sp.oo]
+    if pieces and expression.has(step, sp.sign, sp.Piecewise):
+        value = value_at(expression, variable, point)
+        if (
+            not (value.has(sp.oo) and len(pieces) == 1)
+            and known_sign(stabilize(value) - value_at(pieces[0], variable, point)) != 0
+        ):
+            raise _not_convex(expression, f"it jumps at {variable} = {to_text(point)}")
 
 
 def _isolated_points(expression: Expr, function: PiecewiseFunction, branches: list[Branch]) -> list[Expr]:
@@ -139,15 +155,18 @@ def _isolated_points(expression: Expr, function: PiecewiseFunction, branches: li
         for point, _, _ in branches[1:]
         if point not in function.breakpoints
         and function(point) is sp.oo
-        and not expression.xreplace({function.variable: point}).has(sp.oo)
+        and not value_at(expression, function.variable, point).has(sp.oo)
     ]
 
 
 def _joint(expression: Expr, variable: Symbol, point: Expr, left: Expr, right: Expr) -> Joint:
-    at = {variable: point}
     where = f"{variable} = {to_text(point)}"
-    values = [sp.expand(piece.xreplace(at)) for piece in (left, right) if piece is not sp.oo]
-    slopes = [sp.expand(piece.diff(variable).xreplace(at)) for piece in (left, right) if piece is not sp.oo]
+    values = [sp.expand(value_at(piece, variable, point)) for piece in (left, right) if piece is not sp.oo]
+    slopes = [
+        sp.expand(value_at(derivative_of(piece, variable), variable, point))
+        for piece in (left, right)
+        if piece is not sp.oo
+    ]
     if not all(map(is_finite, values + slopes)):
         raise InputError(f"{to_text(expression)} or its slope is not finite at {where}; end its domain before that")
     if known_sign(values[0] - values[-1]) != 0:

@@ -6,7 +6,7 @@ from itertools import product
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.piecewise import Branch
+from derive.calculus.piecewise import Branch, derivative_of
 from derive.calculus.signs import is_finite, is_nonnegative, known_sign, somewhere_between
 from derive.formulas.declared import Declared
 from derive.formulas.printing import to_text
@@ -34,7 +34,10 @@ def flaw_of(branch: Branch, variable: Symbol) -> str | None:
 
 
 def _is_convex(piece: Expr, variable: Symbol, inside: dict[Symbol, Expr]) -> bool:
-    return any(is_nonnegative(form.xreplace(inside)) for form in _forms(piece.diff(variable, 2)))
+    return any(
+        is_nonnegative(form.xreplace(inside))
+        for form in _forms(derivative_of(derivative_of(piece, variable), variable))
+    )
 
 
 def _forms(curvature: Expr) -> Iterator[Expr]:

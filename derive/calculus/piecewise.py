@@ -96,6 +96,37 @@ def branches_of(
     return branches
 
 
+def value_at(expression: Expr, variable: Symbol, point: Expr) -> Expr:
+    """The value at one point, with switches and powers of 0 settled by the domains before anything is divided."""
+
+    def settle(part: Basic) -> Basic:
+        if not part.has(variable) or not isinstance(part, (*_SWITCHES, sp.Pow)):
+            return part
+        if part.is_Pow:
+            is_zero = known_sign(part.base.xreplace({variable: point})) == 0 and known_sign(part.exp) == 1
+            return sp.S.Zero if is_zero and not vanishing_ends(part.exp) else part
+        first, second = (*part.args, sp.S.Zero)[:2]
+        sign = known_sign((first - second).xreplace({variable: point}))
+        return part if sign is None else settle(_branch(part, sign)) if len(part.args) > 2 else _branch(part, sign)
+
+    return expression.replace(lambda part: isinstance(part, (*_SWITCHES, sp.Pow)), settle).xreplace({variable: point})
+
+
+def derivative_of(piece: Expr, variable: Symbol) -> Expr:
+    """SymPy's own writes that of (-w)^(3/2) over w, which is 0/0 at the kink."""
+    powers = {
+        power: sp.Dummy()
+        for power in piece.atoms(sp.Pow)
+        if power.base.has(variable) and not power.exp.is_Integer and not power.exp.has(variable)
+    }
+    masked = piece.xreplace(powers)
+    inner = (
+        masked.diff(mask) * p.exp * p.base ** (p.exp - 1) * derivative_of(p.base, variable)
+        for p, mask in powers.items()
+    )
+    return sp.Add(masked.diff(variable), *inner).xreplace({mask: power for power, mask in powers.items()})
+
+
 def _split_products(expression: Expr, variable: Symbol) -> Expr:
     """The step of a product, as in step(-w*w0), switches where a factor does."""
 

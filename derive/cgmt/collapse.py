@@ -29,7 +29,7 @@ def collapsing_kink(loss: Convex) -> Joint | None:
 
     With w = 0, such a loss has its best intercept on that kink exactly when the classes are unequal.
     """
-    if len(loss.joints) != 1:
+    if len(loss.joints) != 1 or sp.oo in loss.function.pieces:
         return None
     (kink,) = loss.joints
     linear = sp.expand(loss.function.pieces[0].diff(t) - kink.left_slope) == 0
@@ -55,7 +55,7 @@ class Collapse:
 
     def _near_zero(self, expression: Expr) -> Expr:
         """An expansion in q0 at fixed `a` and `c`, with the classes' terms kept apart."""
-        distance = self.derivation.problem.definitions[a_y]
+        distance = self.derivation.problem.definitions[a_y].xreplace({xi: self.jump / c})
         rest, weight = split_off(distance.xreplace({y: 1}), eta)
         distance = distance.xreplace({eta: (a - rest) / weight})
         expression = expression.xreplace({xi: self.jump / c})

@@ -176,7 +176,7 @@ class Teacher(Data):
     def threshold(self) -> Expr | None:
         """Where the label switches, if it is a noiseless step."""
         link = split_into_pieces(self.link, s.u)
-        return link.breakpoints[0] if link.pieces in ((0, 1), (1, 0)) else None
+        return link.breakpoints[0] if tuple(map(sp.expand, link.pieces)) in ((0, 1), (1, 0)) else None
 
     def description(self) -> Prose:
         chance = equation(Probability(equation(Entry(s.y), sp.S.One)), self.link)

@@ -6,14 +6,15 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.channel import SLOPE
-from derive.calculus.signs import is_nonnegative, known_sign
+from derive.calculus.signs import is_nonnegative, known_sign, vanishing_ends
 from derive.cgmt import separability
 from derive.cgmt import symbols as s
-from derive.cgmt.data import Teacher
+from derive.cgmt.data import Data, Teacher
 from derive.cgmt.fixed_point import FixedPoint, has_balance, list_symmetries
 from derive.cgmt.operators import SampleMean
 from derive.cgmt.potential import Potential
 from derive.cgmt.separability import delta_star
+from derive.cgmt.setting import Setting
 from derive.formulas.declared import REAL, Declared
 from derive.model import Model, Phase, PhaseKind, Scope, Variable, equation
 
@@ -24,33 +25,57 @@ def existence_phases(potential: Potential) -> tuple[tuple[Phase, ...], Model | N
     """The phases, in delta and delta_star, and the model of that threshold."""
     setting = potential.setting
     loss = setting.convex_loss
-    is_hard = loss.function.pieces[0] is sp.oo and known_sign(loss.joints[0].point) == 1
-    if setting.data.classifies and is_hard:
-        return separability.PHASES, _separability(potential)
+    floor = loss.joints[0].point if loss.function.pieces[0] is sp.oo else sp.S.Zero
+    if setting.data.classifies and known_sign(floor) == 1 and not vanishing_ends(floor):
+        return separability.PHASES, _in_cases(_separability(potential), sp.S.Zero, _label_noise(setting))
     strength = _penalty_strength(setting.penalty)
     if strength is None:
         return (), None
     # A loss that never rises on the right gains by scaling up weights that separate the classes.
     if setting.data.classifies and is_nonnegative(-loss.final_slope()):
-        threshold, reason = (
-            _separability(potential),
-            "the data are separable, so with no penalty there is no single best fit",
-        )
+        threshold = _in_cases(_separability(potential), strength, _label_noise(setting))
+        reason = "the data are separable, so with no penalty there is no single best fit"
     else:
-        threshold, reason = (
-            _constant(potential, sp.S.One),
-            "with no penalty, there are too few samples for a single best fit",
-        )
-    if strength != 0:
-        phases = (
-            Phase("unpenalised", PhaseKind.EQUATIONS, sp.Eq(strength, 0), "there is no penalty"),
-            Phase("penalised", PhaseKind.CLOSED_FORM, strength > 0, "there is a penalty", {delta_star.name: sp.S.Zero}),
-        )
-        threshold = replace(threshold, phases=phases)
+        threshold = _in_cases(_constant(potential, sp.S.One), strength, sp.S.One)
+        reason = "with no penalty, there are too few samples for a single best fit"
     return (
         Phase("regular", PhaseKind.EQUATIONS, s.delta > delta_star, "there are enough samples"),
         Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= delta_star, reason),
     ), threshold
+
+
+def _in_cases(threshold: Model, strength: Expr, noise: Expr) -> Model:
+    """The threshold is 0 where the penalty has any strength, and otherwise infinite where the labels have no noise."""
+    unpenalised = sp.Eq(strength, 0)
+    cases = (
+        Phase("noisy", PhaseKind.EQUATIONS, unpenalised & (noise > 0), "there is no penalty"),
+        Phase("noiseless", PhaseKind.CLOSED_FORM, unpenalised & sp.Eq(noise, 0), "", {delta_star.name: sp.oo}),
+        Phase("penalised", PhaseKind.CLOSED_FORM, strength > 0, "", {delta_star.name: sp.S.Zero}),
+    )
+    possible = tuple(case for case in cases if case.condition is not sp.false)
+    return replace(threshold, phases=possible if len(possible) > 1 else ())
+
+
+def _is_noiseless(data: Data, intercept: bool) -> bool:
+    switch = data.threshold() if isinstance(data, Teacher) else None
+    return switch is not None and (intercept or switch == 0)
+
+
+def _label_noise(setting: Setting) -> Expr:
+    """A formula that is 0 at the ends of domains where a hyperplane gives the labels, and otherwise positive."""
+    data = setting.data
+    if not isinstance(data, Teacher) or _is_noiseless(data, setting.intercept):
+        return sp.S.One
+    ends = (
+        (p, end) for p in sorted(data.link.free_symbols, key=str) if isinstance(p, Declared) for end in p.closed_ends()
+    )
+    return sp.Mul(
+        *(
+            sp.Abs(p - end)
+            for p, end in ends
+            if _is_noiseless(replace(data, link=data.link.xreplace({p: end})), setting.intercept)
+        )
+    )
 
 
 def _penalty_strength(penalty: Expr) -> Expr | None:
@@ -79,8 +104,7 @@ def _separability(potential: Potential) -> Model:
     With unit noise in the weights' direction, the constraint's envelope is then minimised over the rest.
     """
     setting, data = potential.setting, potential.setting.data
-    switch = data.threshold() if isinstance(data, Teacher) else None
-    if switch is not None and (setting.intercept or switch == 0):
+    if _is_noiseless(data, setting.intercept):
         return _constant(potential, sp.oo)
     cone = Potential(replace(setting, loss=sp.Piecewise((0, s.t >= 0), (sp.oo, True))), potential.limit)
     chart = {s.m: _along * sp.sqrt(data.strength), s.q: 1 + _along**2, s.q_free: sp.S.One, s.V: sp.S.One}

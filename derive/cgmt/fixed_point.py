@@ -67,6 +67,8 @@ def work_out(potential: Potential, stated: FixedPoint) -> FixedPoint:
     for unknown in (s.m, s.V_hat):
         if point.updates[unknown] == 0:
             point = point.settle(unknown, sp.S.Zero)
+    if updates[s.V] == 0:
+        raise InputError("the constraint leaves the weights no freedom; widen it")
     if updates[s.q_hat] == 0 or any(update.has(sp.zoo, sp.nan) for update in point.updates.values()):
         raise InputError("the loss is constant or linear, which needs a quadratic penalty; use a loss that bends")
     for unknown in (s.q, s.m, s.m_hat):
@@ -107,6 +109,8 @@ def _solve_algebraically(point: FixedPoint) -> FixedPoint | None:
     for group in ((s.m, s.bias), (s.q, s.q_free)):
         if linear := [unknown for unknown in group if unknown in unknowns]:
             matrix, right = sp.linear_eq_to_matrix([sp.expand(residual(unknown)) for unknown in linear], linear)
+            if sp.expand(matrix.det()) == 0:
+                raise InputError("the loss is linear, so the intercept has no best value; use a loss that bends")
             solved |= dict(zip(linear, map(compact, matrix.adjugate() * right / matrix.det()), strict=True))
     unmask = {mask: call for call, mask in masks.items()}
     solved = {unknown: value.xreplace(unmask) for unknown, value in solved.items() if value is not None}

@@ -17,8 +17,9 @@ from derive.cgmt.phases import with_phases
 from derive.cgmt.potential import Potential
 from derive.cgmt.reduction import reduce_to_scalars
 from derive.cgmt.setting import Experiment, Setting
-from derive.errors import naming
+from derive.errors import InputError, naming
 from derive.formulas.declared import POSITIVE, REAL
+from derive.formulas.special import step
 from derive.model import Model, Scope, Variable, equation
 
 UNKNOWNS = (
@@ -54,6 +55,8 @@ def overlap_model(setting: Setting, own_outputs: Mapping[str, Expr]) -> Model:
     for name, formula in outputs.items():
         with naming(f"outputs.{name}"):
             evaluated[name] = potential.evaluate(formula)
+            if name in own_outputs and evaluated[name].has(sp.nan, sp.zoo):
+                raise InputError("it divides by zero where the fit has an atom; leave that point out with step(...)")
     equations = {unknown: equation(unknown, update) for unknown, update in point.updates.items()}
     if point.balance is not None:
         equations[s.bias] = equation(point.balance, sp.S.Zero)
@@ -74,6 +77,7 @@ def overlap_model(setting: Setting, own_outputs: Mapping[str, Expr]) -> Model:
         experiment=Experiment(setting, _measures(potential, stated, outputs), polar=False),
         explicit=tuple(hat for hat in HATS if hat in equations),
         drifts={unknown.name: _drift(setting, point, unknown) for unknown in unknowns if unknown.symbol not in HATS},
+        requirements=() if point.updates else _signs_of_the_solution(setting, potential, point),
         symmetries=list_symmetries(potential, point),
     )
     return with_phases(model, potential, outputs)
@@ -81,6 +85,12 @@ def overlap_model(setting: Setting, own_outputs: Mapping[str, Expr]) -> Model:
 
 def _undefined_as_nan(formula: Expr) -> Expr:
     return sp.nan if formula.has(sp.nan, sp.zoo) else formula
+
+
+def _signs_of_the_solution(setting: Setting, potential: Potential, point: FixedPoint) -> tuple[Expr, ...]:
+    """Solved unknowns keep their domains. A regression's variance may also be 0, where it recovers the signal."""
+    variance = point.spell_out(potential.spread)
+    return point.spell_out(s.V), variance if setting.data.classifies else 1 - step(-variance)
 
 
 def _drift(setting: Setting, point: FixedPoint, unknown: Variable) -> Expr:

@@ -40,27 +40,31 @@ def with_phases(model: Model, potential: Potential, outputs: Mapping[str, Expr])
         model = replace(
             model, steps=(*model.steps, collapsed_step(at_zero)), unknowns=_from_kink(model, setting, collapse)
         )
-        if (
-            setting.convex_penalty.is_quadratic
-            and not setting.convex_penalty.joints
-            and len(setting.data.covariance.components) == 1
-        ):
+        if _has_crossing(setting):
             model = with_crossing(model, collapse.kink.point, setting.in_parameters(s.sigma))
     phases = tuple(replace(phase, condition=setting.in_parameters(phase.condition)) for phase in phases)
     model = replace(model, phases=phases, boundaries=boundaries, route=_route(setting, phases))
     return _in_features_per_sample(model, setting)
 
 
+def _has_crossing(setting: Setting) -> bool:
+    """Only then does a root with a negative norm solve the slope problem at zero weights."""
+    penalty, is_linear = setting.convex_penalty, not setting.convex_loss.function.pieces[-1].diff(s.t).has(s.t)
+    return is_linear and penalty.is_quadratic and not penalty.joints and len(setting.data.covariance.components) == 1
+
+
 def _collapse(setting: Setting) -> Collapse | None:
     """A penalty that is flat at 0 has no say in whether the weights stay there."""
-    kink = collapsing_kink(setting.convex_loss) if setting.convex_loss.is_quadratic else None
+    kink = collapsing_kink(setting.convex_loss)
     if kink is None or not (isinstance(setting.data, Mixture) and setting.intercept):
         return None
     penalty = setting.convex_penalty.function
     around_zero = (b.formula for b in penalty.branches() if (known_sign(b.lower), known_sign(b.upper)) == (-1, 1))
     if not any(piece is not sp.oo and piece.diff(s.w).xreplace({s.w: sp.S.Zero}) == 0 for piece in around_zero):
         return None
-    return Collapse(carry_out(Setting(setting.loss, s.w**2, Mixture(), setting.own_parameters)), kink)
+    # Nor has the loss, but for its two slopes at the kink.
+    tangent = kink.left_slope * (s.t - kink.point) + (kink.right_slope - kink.left_slope) * sp.Max(0, s.t - kink.point)
+    return Collapse(carry_out(Setting(tangent, s.w**2, Mixture(), setting.own_parameters)), kink)
 
 
 def _collapsed_outputs(setting: Setting, kink: Expr, outputs: Mapping[str, Expr]) -> dict[str, Expr]:

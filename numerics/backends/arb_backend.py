@@ -12,6 +12,8 @@ from flint import acb, arb, ctx, fmpq
 
 from numerics.backends.codegen import Primitives
 
+_WIDE = arb(2) ** -10
+
 
 def _number(value: Fraction) -> arb:
     return arb(value.numerator) if value.denominator == 1 else arb(fmpq(value.numerator, value.denominator))
@@ -81,12 +83,35 @@ def _erfc(x: arb) -> arb:
     return middle.erfc() - (x - middle) * 2 * (-x * x).exp() / arb.const_sqrt_pi()
 
 
-def _Phi(x: arb) -> arb:
+def _plain_Phi(x: arb) -> arb:
     return _erfc(x * _gaussian_constants(ctx.prec)[1]) / 2
 
 
-def _moment(x: arb, order: arb, previous: arb, before: arb) -> arb:
+def _plain_moment(x: arb, order: arb | int, previous: arb, before: arb) -> arb:
     return x * previous + (before if order <= 2 else (order - 1) * before)
+
+
+def truncated_moment(order: int, x: arb) -> arb:
+    """Every moment increases, so on a wide ball its ends give a tighter range than the recurrence does."""
+    ends = []
+    for end in (x.lower(), x.upper()):
+        before, previous = _phi(end), _plain_Phi(end)
+        for k in range(1, order + 1):
+            before, previous = previous, _plain_moment(end, k, previous, before)
+        ends.append(previous)
+    return ends[0].union(ends[1])
+
+
+def _is_wide(x: arb) -> bool:
+    return bool(x.rad() > _WIDE and x.is_finite())
+
+
+def _Phi(x: arb) -> arb:
+    return truncated_moment(0, x) if _is_wide(x) else _plain_Phi(x)
+
+
+def _moment(x: arb, order: arb, previous: arb, before: arb) -> arb:
+    return truncated_moment(int(order.unique_fmpz()), x) if _is_wide(x) else _plain_moment(x, order, previous, before)
 
 
 def _sinc_derivative(x: arb, order: arb) -> arb:

@@ -18,7 +18,7 @@ from numerics.inputs.arguments import check_domain, proved_sign
 from numerics.monitor import check_deadline, with_progress
 from numerics.proofs.cells import Cell, axes_of, covers, place_of, touching
 from numerics.proofs.judge import Judge, Path
-from numerics.proofs.tubes import Enclosure, Place, Root, Tube
+from numerics.proofs.tubes import ORDERS, Enclosure, Place, Root, Tube
 
 VERSION = 1
 FORMAT = "sharpbounds certificate"
@@ -58,7 +58,11 @@ def write_box(cell: Cell) -> Json:
 def write_witness(witness: Witness, box: Cell) -> Json:
     """A parameter that is fixed in the whole box is left out."""
     roots = {
-        "/".join(path): {"centre": list(map(_dyadic, root.centre)), "radius": list(map(_dyadic, root.radius))}
+        "/".join(path): {
+            "centre": list(map(_dyadic, root.centre)),
+            "radius": list(map(_dyadic, root.radius)),
+            "order": root.order,
+        }
         for path, root in witness.roots.items()
     }
     ranged = {name: ends for name, ends in witness.cell.items() if box[name][0] != box[name][1]}
@@ -84,7 +88,7 @@ def _read_box(model: Model, data: Json, fixed: Cell) -> Cell:
 def _read_witness(model: Model, data: Json, box: Cell) -> Witness:
     roots = {
         tuple(filter(None, path.split("/"))): Root(
-            *(list(map(_from_dyadic, root[key])) for key in ("centre", "radius"))
+            *(list(map(_from_dyadic, root[key])) for key in ("centre", "radius")), root["order"]
         )
         for path, root in data["roots"].items()
     }
@@ -144,7 +148,7 @@ Used = tuple[Tube, Enclosure]
 
 def _replay(witness: Witness, used: dict[Path, Used], path: Path, tube: Tube, place: Place) -> Enclosure | None:
     root = witness.roots.get(path) if tube.size else Root((), ())
-    if root is None or not len(root.centre) == len(root.radius) == tube.size:
+    if root is None or not len(root.centre) == len(root.radius) == tube.size or root.order not in ORDERS:
         return None
     enclosure = tube.enclose(place, root)
     if tube.size:

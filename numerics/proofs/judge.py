@@ -12,7 +12,7 @@ from flint import arb
 from sympy import Expr, Symbol
 
 from derive.claims import Claim, Gap, is_never_negative, is_tie
-from derive.model import Crossing, Model, Phase, PhaseKind, Scope, Symmetry, has_counts, with_counts
+from derive.model import Crossing, Model, Phase, PhaseKind, Scope, Symmetry, counted_parameters, with_counts
 from derive.symmetry import reduce_by
 from numerics.proofs.cells import Cell, axes_of, place_of
 from numerics.proofs.conditions import condition_sides, is_proved
@@ -27,6 +27,7 @@ Oracle = Callable[[Path, Tube, Place], Enclosure | None]
 
 _EXACT = {sp.oo: arb.pos_inf, -sp.oo: arb.neg_inf}
 _OPEN = {"<=": "<", ">=": ">", "==": None}
+_counted_parameters = lru_cache(maxsize=256)(counted_parameters)
 _reduced = lru_cache(maxsize=256)(reduce_by)
 
 
@@ -197,10 +198,9 @@ def _enclose(
     oracle: Oracle,
     crossing: Crossing | None = None,
 ) -> Outcome:
-    if has_counts(model):
-        whole = {parameter.name: cell[parameter.name] for parameter in model.parameters if parameter.integer}
-        if any(lower != upper for lower, upper in whole.values()):
-            raise Open
+    if whole := {name: cell[name] for name in _counted_parameters(model)}:
+        if ranged := {name: 1.0 for name, (lower, upper) in whole.items() if lower != upper}:
+            raise Open(Outcome(None, None, (), [ranged]))
         model = _counted(model, tuple((name, lower) for name, (lower, _) in whole.items()))
     formulas = wanted(model)
     numeric = tuple(

@@ -6,7 +6,7 @@ offsets, plus an offset of its own. Derivatives in the first kind of offset ther
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import combinations_with_replacement
 
 import sympy as sp
@@ -19,7 +19,11 @@ from numerics.backends.codegen import Program, compile_graph
 from numerics.backends.derivatives import along, differentiate
 from numerics.backends.graph import Graph, Node
 from numerics.backends.lambdify import compile_expressions, primitives_of
+from numerics.monitor import check_deadline
 from numerics.solvers.chart import Chart
+
+Index = tuple[int, ...]
+"""The offsets, in order, in which a derivative is taken. Those of the axes have the lowest numbers."""
 
 Order = tuple[Symbol, ...]
 """The parameters in which the coordinates have been differentiated."""
@@ -62,13 +66,15 @@ class TubeGraph:
             replace(model, parameters=model.parameters + added, unknowns=unknowns),
             parameters,
             self._unknowns[()],
-            False,
+            for_ranges=True,
         )
         self._residuals: dict[Order, list[Node]] = {(): self._chart.residuals()}
         lowered = [self._lower(formula) for formula in formulas]
-        self._functions = [*(node for order in self._unknowns for node in self._residuals[order]), *lowered]
+        self._jets: dict[Index, list[Node]] = {
+            (): [*(node for order in self._unknowns for node in self._residuals[order]), *lowered]
+        }
+        self._programs: dict[tuple[int, bool], Program] = {}
         self.size = len(self._centres)
-        self.pairs = list(combinations_with_replacement(range(len(axes) + self.size), 2))
 
     def _new_unknown(self) -> Node:
         graph = self._graph
@@ -102,35 +108,27 @@ class TubeGraph:
             self._residuals[higher] = self._derivatives(self._residuals[order], parameter)
         return self._unknowns[higher]
 
-    @cached_property
-    def _gradients(self) -> list[list[Node]]:
-        """For each offset, the axes' first, the functions' derivatives."""
-        columns = (differentiate(self._graph, self._functions, offset) for offset in (*self._steps, *self._offsets))
-        return [[column[function] for function in self._functions] for column in columns]
+    def indices(self, order: int) -> list[Index]:
+        """Every derivative up to an order, the lower ones first."""
+        offsets = range(len(self._steps) + self.size)
+        return [index for degree in range(order + 1) for index in combinations_with_replacement(offsets, degree)]
 
-    def _compile(self, outputs: list[Node]) -> Program:
-        inputs = [*self._given, *self._centres, *self._slopes, *self._steps, *self._offsets]
-        return compile_graph(self._graph, inputs, outputs, primitives_of("arb"))
+    def _extend_to(self, order: int) -> None:
+        for degree in range(len(max(self._jets, key=len)) + 1, order + 1):
+            higher = {}
+            for last, offset in enumerate((*self._steps, *self._offsets)):
+                check_deadline()
+                lower = [index for index in self._jets if len(index) == degree - 1 and max(index, default=0) <= last]
+                found = differentiate(self._graph, [node for index in lower for node in self._jets[index]], offset)
+                higher |= {(*index, last): [found[node] for node in self._jets[index]] for index in lower}
+            self._jets |= higher
 
-    @cached_property
-    def values(self) -> Program:
-        return self._compile(self._functions)
-
-    @cached_property
-    def first_order(self) -> Program:
-        """For each function, its value and its gradient."""
-        return self._compile([node for row in zip(self._functions, *self._gradients, strict=True) for node in row])
-
-    @cached_property
-    def second_order(self) -> Program:
-        """For each function, its value and its second derivatives in the order of `pairs`."""
-        offsets = [*self._steps, *self._offsets]
-        # Differentiating in the later offset last is cheaper, since its derivatives are the sparser.
-        by_offset = [
-            differentiate(self._graph, [n for column in self._gradients[: k + 1] for n in column], offset)
-            for k, offset in enumerate(offsets)
-        ]
-        rows = (
-            [f, *(by_offset[k][self._gradients[j][i]] for j, k in self.pairs)] for i, f in enumerate(self._functions)
-        )
-        return self._compile([node for row in rows for node in row])
+    def program(self, order: int, only_highest: bool = False) -> Program:
+        """For each function in turn, its derivatives in the order of `indices`, or its value and the highest ones."""
+        if (order, only_highest) not in self._programs:
+            self._extend_to(order)
+            indices = [index for index in self.indices(order) if not only_highest or len(index) in (0, order)]
+            outputs = [self._jets[index][row] for row in range(len(self._jets[()])) for index in indices]
+            inputs = [*self._given, *self._centres, *self._slopes, *self._steps, *self._offsets]
+            self._programs[order, only_highest] = compile_graph(self._graph, inputs, outputs, primitives_of("arb"))
+        return self._programs[order, only_highest]

@@ -5,24 +5,31 @@ residuals. With Y near the inverse Jacobian, Krawczyk's set is
 
     K = -Y G(0, Δ) + (I - Y ∂G/∂y) y.
 
-G(0, Δ) is enclosed by Taylor's formula of order two and ∂G/∂y by that of order one, with the second derivatives taken
-over the whole tube and multiplied by Y before they meet the offsets. If K is inside the box of y, then for each Δ the box
+G(0, Δ) and ∂G/∂y are enclosed by Taylor's formula, with the highest derivatives of G (of order 2 to 4) taken
+over the whole tube, and all multiplied by Y before they meet the offsets. If K is inside the box of y, then for each Δ the box
 holds exactly one root, and the Jacobian there is invertible. A formula g equals g - λG at the root for any λ; the λ
 that removes its slope in y leaves a Taylor form whose excess is of the second order in the cell's width.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import NamedTuple
 
-from flint import arb, arb_mat
+from flint import arb, arb_mat, ctx
 from sympy import Expr
 
+from derive.formulas.integral import dimension_of
 from derive.model import Crossing, Model
-from numerics.backends.arb_backend import PRIMITIVES
+from numerics.backends.arb_backend import PRIMITIVES, truncated_moment
+from numerics.backends.precision import working_precision
 from numerics.proofs.krawczyk import Balls, approximate_inverse, krawczyk_image
-from numerics.proofs.tube_graph import TubeGraph
+from numerics.proofs.tube_graph import Index, TubeGraph
 
-_INFLATIONS = 6
+ORDERS = (2, 3, 4)
+
+_INFLATIONS = 5
 
 
 @dataclass(frozen=True)
@@ -35,10 +42,11 @@ class Place:
 
 @dataclass(frozen=True)
 class Root:
-    """Exact numbers near the root at a cell's centre, and how far it may stray from its prediction. Both are guesses."""
+    """Exact numbers near the root at a cell's centre, how far it may stray from its prediction, and Taylor's order."""
 
     centre: Balls
     radius: Balls
+    order: int = 2
 
 
 @dataclass(frozen=True)
@@ -75,6 +83,47 @@ def _rows(results: Balls, count: int) -> list[Balls]:
     return [results[i * width : (i + 1) * width] for i in range(count)]
 
 
+class _Term(NamedTuple):
+    """A monomial over its factorials: an earlier one, times an offset, over how often that offset now occurs."""
+
+    offsets: Index
+    earlier: int
+    repeats: int
+    degree_in_root: int
+
+
+@lru_cache(maxsize=64)
+def _terms(axes: int, indices: tuple[Index, ...]) -> list[_Term]:
+    places = {index: place for place, index in enumerate(indices)}
+    return [_Term(i, places[i[:-1]], i.count(i[-1]) if i else 0, sum(offset >= axes for offset in i)) for i in indices]
+
+
+def _monomials(terms: Sequence[_Term], offsets: Balls, for_krawczyk: bool) -> arb_mat:
+    """In (∂G/∂y) y a term counts once for each factor of y, and the two y are independent."""
+    products = [arb(1)]
+    for index, earlier, repeats, in_root in terms[1:]:
+        is_square = len(index) == repeats == 2 and not (for_krawczyk and in_root)
+        products.append(
+            (PRIMITIVES["square"](offsets[index[0]]) if is_square else products[earlier] * offsets[index[-1]]) / repeats
+        )
+    return _column(
+        [product * max(term.degree_in_root, 1) for product, term in zip(products, terms, strict=True)]
+        if for_krawczyk
+        else products
+    )
+
+
+def _blame(form: Balls, terms: Sequence[_Term], place: Place) -> list[float]:
+    sizes = [float(ball.abs_upper()) for ball in place.offsets]
+    blame = [0.0] * len(sizes)
+    for term, entry in zip(terms, form, strict=True):
+        if len(term.offsets) > 1 and not term.degree_in_root:
+            share = float(entry.abs_upper()) * math.prod(sizes[axis] for axis in term.offsets)
+            for axis in term.offsets:
+                blame[axis] += share
+    return blame
+
+
 class Tube:
     """For a `Crossing`, each fading tail is a ball that holds it on the whole tube. Brouwer's theorem then still gives
     a root in K, though not that it is the only one."""
@@ -83,6 +132,7 @@ class Tube:
         self, model: Model, formulas: Sequence[Expr], axes: Sequence[int], crossing: Crossing | None = None
     ) -> None:
         self._fading = () if crossing is None else crossing.fading
+        self._has_integrals = any(map(dimension_of, (*model.equations.values(), *formulas)))
         self._count, self._axes = len(formulas), len(axes)
         self._graph = TubeGraph(model, formulas, axes, [symbol for symbol, _ in self._fading])
         if crossing is not None:
@@ -94,11 +144,11 @@ class Tube:
     def _arguments(self, place: Place, tails: Balls, centre: Balls) -> list[arb]:
         return [*place.centre, *(ball.mid() for ball in self._graph.switches(*place.centre)), *tails, *centre]
 
-    def linearize(self, place: Place, centre: Balls, tails: Balls | None = None) -> list[Balls]:
+    def linearize(self, place: Place, centre: Balls) -> list[Balls]:
         """At the centre, a row for each residual and formula: its value, then its slopes in the axes and the unknowns."""
-        given = self._arguments(place, [arb(0)] * len(self._fading) if tails is None else tails, centre)
+        given = self._arguments(place, [arb(0)] * len(self._fading), centre)
         zeros = [arb(0)] * (self.size * self._axes + self._axes + self.size)
-        return _rows(self._graph.first_order(*given, *zeros), self.size + self._count)
+        return _rows(self._graph.program(1)(*given, *zeros), self.size + self._count)
 
     def inverse(self, rows: list[Balls]) -> arb_mat:
         return (
@@ -110,17 +160,12 @@ class Tube:
     def _tails(self, place: Place, centre: Balls, over_tube: Balls) -> list[arb]:
         """A tail is 0 for a norm that is not positive, and grows with the norm over the distance."""
         given = self._arguments(place, [arb(0)] * len(self._fading), centre)
-        norm, *distances = self._distances.values(*given, *over_tube)[self.size :]
+        norm, *distances = self._distances.program(0)(*given, *over_tube)[self.size :]
         tails = []
         for (_, tail), distance in zip(self._fading, distances, strict=True):
             if not (distance > 0 and norm.is_finite()):
                 return [arb.nan()] * len(self._fading)
-            most = arb(0)
-            if not norm <= 0:
-                x = -distance.lower() / norm.upper()
-                before, most = PRIMITIVES["phi"](x), PRIMITIVES["Phi"](x)
-                for order in range(1, tail.order + 1):
-                    before, most = most, PRIMITIVES["moment"](x, arb(order), most, before)
+            most = arb(0) if norm <= 0 else truncated_moment(tail.order, -distance.lower() / norm.upper())
             tails.append(most.union(arb(0)))
         return tails
 
@@ -148,77 +193,53 @@ class Tube:
         tails = self._tails(place, root.centre, over_tube) if self._fading else []
         if not _finite(tails):
             return advice
-        rows = self.linearize(place, root.centre, tails) if tails else rows
-        curved = _rows(self._graph.second_order(*self._arguments(place, tails, root.centre), *over_tube), len(rows))
-        if not all(_finite(row) for row in (*rows[:size], *curved[:size])):
+        given, zeros = self._arguments(place, tails, root.centre), [arb(0)] * (axes + size)
+        lower = _rows(self._graph.program(root.order - 1)(*given, *slopes.entries(), *zeros), len(rows))
+        # Wide balls have few digits to keep, and an integral costs much less with fewer.
+        with working_precision(ctx.prec // 2 if self._has_integrals and axes else ctx.prec):
+            highest = _rows(self._graph.program(root.order, only_highest=True)(*given, *over_tube), len(rows))
+        if not all(_finite(row) for row in (*lower[:size], *highest[:size])):
             return advice
-        # One row for each function: its value, its slopes along the prediction and in y, and its second derivatives.
-        forms = []
-        for row, second in zip(rows, curved, strict=True):
-            in_unknowns = row[1 + axes :]
-            along = (arb_mat(1, size, list(in_unknowns)) * slopes).entries()
-            forms.append(
-                [row[0], *(a + b for a, b in zip(row[1 : 1 + axes], along, strict=True)), *in_unknowns, *second[1:]]
-            )
-        width = 1 + axes + size + len(self._graph.pairs)
-        scaled = inverse * arb_mat(size, width, [x for form in forms[:size] for x in form])
-        box, image = self._krawczyk(scaled, place, root)
-        advice = replace(
-            advice, needed=[ball.abs_upper() for ball in image], blame=[self._worst_blame(scaled, place, root)]
-        )
+        # One row of Taylor coefficients for each function.
+        forms = [[*at_centre, *over[1:]] for at_centre, over in zip(lower, highest, strict=True)]
+        terms = _terms(axes, tuple(self._graph.indices(root.order)))
+        scaled = inverse * arb_mat(size, len(terms), [x for form in forms[:size] for x in form])
+        box, image = self._krawczyk(scaled, terms, place, root)
+        advice = replace(advice, needed=[ball.abs_upper() for ball in image])
         if box is None:
-            return advice
-        monomials, values, blame = _column(self._monomials([*place.offsets, *image], False)), [], []
-        for form, second in zip(forms[size:], curved[size:], strict=True):
+            rows_by_size = zip(scaled.tolist(), root.centre, strict=True)
+            blames = ([share / (1 + abs(float(x))) for share in _blame(row, terms, place)] for row, x in rows_by_size)
+            return replace(advice, blame=[max(blames, key=sum)])
+        monomials, values, blame = _monomials(terms, [*place.offsets, *image], False), [], []
+        for form, over in zip(forms[size:], highest[size:], strict=True):
             reduced = arb_mat([form]) - arb_mat(1, size, form[1 + axes : 1 + axes + size]).mid() * scaled
-            taylor, plain = (reduced * monomials)[0, 0], second[0]
+            taylor, plain = (reduced * monomials)[0, 0], over[0]
             values.append(taylor.intersection(plain) if _finite((taylor, plain)) else plain)
-            blame.append(self._blame(reduced.entries(), place))
+            blame.append(_blame(reduced.entries(), terms, place))
         return replace(advice, values=values, box=box, blame=blame)
 
-    def _monomials(self, offsets: Balls, for_krawczyk: bool) -> list[arb]:
-        """What a form's entries multiply. In y, Krawczyk's mean-value form has twice the weight of Taylor's."""
-        products = []
-        for j, k in self._graph.pairs:
-            if for_krawczyk and j >= self._axes:
-                products.append(offsets[j] * offsets[k] * (1 if j == k else 2))
-            else:
-                products.append(PRIMITIVES["square"](offsets[j]) / 2 if j == k else offsets[j] * offsets[k])
-        return [arb(1), *offsets, *products]
-
-    def _krawczyk(self, scaled: arb_mat, place: Place, root: Root) -> tuple[Balls | None, Balls]:
-        """A box within the root's radius that holds its image, if one is found, and the last image."""
+    def _krawczyk(
+        self, scaled: arb_mat, terms: Sequence[_Term], place: Place, root: Root
+    ) -> tuple[Balls | None, Balls]:
+        """A box within the root's radius that holds its image, and that image; or None and the image of the prediction."""
         shifted = arb_mat(scaled)
         for i in range(self.size):
             shifted[i, 1 + self._axes + i] -= 1
-        box, limits = [arb(0)] * self.size, _symmetric(root.radius)
-        for _ in range(_INFLATIONS):
-            image = (-shifted * _column(self._monomials([*place.offsets, *box], True))).entries()
-            if not _finite(image):
-                break
-            if all(side.contains_interior(ball) for side, ball in zip(box, image, strict=True)):
-                return box, image
+
+        def image_of(box: Balls) -> Balls:
+            return list((-(shifted * _monomials(terms, [*place.offsets, *box], True))).entries())
+
+        image = first = image_of([arb(0)] * self.size)
+        limits = _symmetric(root.radius)
+        for _ in range(_INFLATIONS if _finite(first) else 0):
             wider = _symmetric(
-                [1.3 * ball.abs_upper() + limit.rad() / 2**20 for ball, limit in zip(image, limits, strict=True)]
+                [1.2 * ball.abs_upper() + limit.rad() / 2**20 for ball, limit in zip(image, limits, strict=True)]
             )
             box = [side if limit.contains(side) else limit for side, limit in zip(wider, limits, strict=True)]
-        return None, image
-
-    def _worst_blame(self, scaled: arb_mat, place: Place, root: Root) -> list[float]:
-        rows = zip(scaled.tolist(), root.centre, strict=True)
-        return max(
-            ([share / (1 + abs(float(x))) for share in self._blame(row, place)] for row, x in rows), key=sum, default=[]
-        )
-
-    def _blame(self, form: Balls, place: Place) -> list[float]:
-        sizes = [float(ball.abs_upper()) for ball in place.offsets]
-        blame = [0.0] * self._axes
-        for (j, k), entry in zip(self._graph.pairs, form[1 + self._axes + self.size :], strict=True):
-            if k < self._axes:
-                share = float(entry.abs_upper()) * sizes[j] * sizes[k]
-                blame[j] += share
-                blame[k] += share * (j != k)
-        return blame
+            image = image_of(box)
+            if _finite(image) and all(side.contains_interior(ball) for side, ball in zip(box, image, strict=True)):
+                return box, image
+        return None, first
 
     def contract(self, place: Place, box: Balls) -> list[arb]:
         """At a single point, a smaller box that holds any root that the given one holds."""

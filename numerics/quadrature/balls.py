@@ -7,14 +7,14 @@ routine takes one integrand at a time, where a Jacobian has dozens that share ne
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from flint import acb, arb, arb_mat, ctx
 
 from numerics.backends import acb_backend
 from numerics.backends.codegen import Primitives, compile_graph
-from numerics.backends.integrands import Integrands
+from numerics.backends.integrands import SATURATING, Integrands
 from numerics.backends.precision import magnitude_bits, working_precision
 from numerics.monitor import Unsettled, check_deadline
 from numerics.quadrature.tails import Unbounded, tail_bounds
@@ -24,6 +24,7 @@ Panel = tuple[arb, arb]
 
 _MOST_PANELS = 2000
 _WIDENINGS = 8
+_GENTLE = ("variable", "add", "subtract", "multiply", "negate", "square", "integral", "exp", "moment", *SATURATING)
 _EVEN_NODES_PER_BIT = 8
 _ELLIPSES = (2, 4, 8, 20)
 
@@ -238,8 +239,16 @@ class ProvedIntegrator(_Integrator):
 
 
 class EstimatedIntegrator(_Integrator):
+    @cached_property
+    def _has_wide_strip(self) -> bool:
+        """Whether the features alone say how fast the integrands vary: nothing oscillates, or has a pole of its own."""
+        graph, varying = self._integrands.graph, set(self._integrands.varying)
+        operations = (graph.operations[node] for node in varying)
+        return all(op.name in _GENTLE or (op.name == "divide" and op.arguments[1] not in varying) for op in operations)
+
     def _integrate(self, scale: arb, lower: arb, upper: arb, given: Balls) -> Balls:
-        even = None if lower.is_finite() or upper.is_finite() else self._by_trapezoids(scale, given)
+        suits = self._has_wide_strip and not (lower.is_finite() or upper.is_finite())
+        even = self._by_trapezoids(scale, given) if suits else None
         return super()._integrate(scale, lower, upper, given) if even is None else even
 
     def _by_trapezoids(self, scale: arb, given: Balls) -> Balls | None:

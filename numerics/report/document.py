@@ -9,13 +9,14 @@ from pathlib import Path
 
 from derive.errors import InputError, quoted
 from numerics.inputs.arguments import whole_number
+from numerics.report.claims_part import write_claims_part
 from numerics.report.files import check_writable, write_file
 from numerics.report.ridge_part import write_ridge_part
 from numerics.report.svm_figures import Simulator
 from numerics.report.svm_part import write_svm_part
 from numerics.simulation.trials import MAX_SEED, MAX_TRIALS, TRIALS
 
-_FOLDERS = ("derivations", "tables", "figures")
+_FOLDERS = ("derivations", "tables", "figures", "certificates")
 _FEATURES, _MOST_FEATURES = 120, 2000
 _INSTALL = "install TeX Live (on Debian or Ubuntu: apt install texlive-latex-recommended)"
 _PREAMBLE = r"""\documentclass[10pt]{article}
@@ -57,7 +58,7 @@ def write_report(
         write_file(draft / "report.tex", _PREAMBLE + _write_parts(draft, simulator) + "\n\\end{document}\n")
         message = _compile(draft)
         for path in sorted(draft.rglob("*")):
-            if path.suffix in (".tex", ".csv", ".pdf"):
+            if path.suffix in (".tex", ".csv", ".pdf", ".json"):
                 write_file(target / path.relative_to(draft), path.read_bytes())
     if message and (target / "report.pdf").exists():
         message += "; the report.pdf there is from an earlier run"
@@ -90,4 +91,10 @@ def _compile(folder: Path) -> str:
 
 
 def _write_parts(folder: Path, simulator: Simulator) -> str:
-    return write_svm_part(folder, simulator) + "\n" + write_ridge_part(folder, simulator.trials, simulator.seed)
+    return (
+        write_svm_part(folder, simulator)
+        + "\n"
+        + write_ridge_part(folder, simulator.trials, simulator.seed)
+        + "\n"
+        + write_claims_part(folder)
+    )

@@ -20,12 +20,22 @@ class Chart:
     """With `fixed_precision`, the formulas are first rewritten so that large terms have already cancelled."""
 
     def __init__(
-        self, graph: Graph, model: Model, parameters: Sequence[Node], coordinates: Sequence[Node], fixed_precision: bool
+        self,
+        graph: Graph,
+        model: Model,
+        parameters: Sequence[Node],
+        coordinates: Sequence[Node],
+        fixed_precision: bool = False,
+        for_ranges: bool = False,
     ) -> None:
         self._model, self._fixed_precision = model, fixed_precision
         self._symbols = [sp.Dummy("coordinate", real=True) for _ in model.sought]
         symbols = [*(parameter.symbol for parameter in model.parameters), *self._symbols]
         self._lowering = Lowering(graph, dict(zip(symbols, [*parameters, *coordinates], strict=True)))
+        values = {u.symbol: from_coordinate(u, x) for u, x in zip(model.sought, self._symbols, strict=True)}
+        self._exponentials = {
+            symbol: value for symbol, value in values.items() if isinstance(value, sp.exp) and for_ranges
+        }
         self.bind = self._lowering.bind
         for unknown, coordinate in zip(model.sought, self._symbols, strict=True):
             self.bind(unknown.symbol, self._lowering(from_coordinate(unknown, coordinate)))
@@ -35,6 +45,8 @@ class Chart:
     def lower(self, formula: Expr) -> Node:
         for unknown, coordinate in zip(self._model.sought, self._symbols, strict=True):
             formula = cancel_scale(formula, unknown, coordinate)
+        # As exp(-x), a positive unknown's reciprocal has derivatives that wide balls do not blow up.
+        formula = formula.xreplace(self._exponentials)
         return self._lowering(separate_tails(formula) if self._fixed_precision else formula)
 
     def residuals(self) -> list[Node]:

@@ -23,12 +23,20 @@ _PRECISIONS = (160, 640, 2560)
 _AFTER_FLOATS, _BEYOND_FLOATS = 80, 128
 _STRIDES, _DRIFTING_STRIDES = 3000, 100
 _SCATTERED_STARTS = 24
+_NO_FIT = (
+    "no root was found; the fit may not exist or be unique here, or may be degenerate (zero weights, or exact recovery)"
+)
 _NOISY_SHIFT = 1e-7
 
 
 def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float] | None) -> tuple[Balls, int]:
     """The coordinates, and a precision at which Newton's steps there are more than noise."""
     if not system.size:
+        with working_precision(_PRECISIONS[1]):
+            if system.model.requirements and not all(
+                value > 0 for value in system.requirements("estimate")(*enclose_values(point))
+            ):
+                raise Unsettled(_NO_FIT if system.model.experiment else "the stationary point is not an optimum")
         return [], _PRECISIONS[0]
     refused = False
     for stepper, precision in _arithmetics(system):
@@ -48,10 +56,7 @@ def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float
     if refused:
         raise Unsettled("only stationary points that are not optima were found; give a [start] near the optimum")
     if system.model.experiment is not None and not system.model.experiment.polar:
-        raise Unsettled(
-            "no root was found; the fit may not exist or be unique here, or may be degenerate "
-            "(zero weights, or exact recovery)"
-        )
+        raise Unsettled(_NO_FIT)
     raise Unsettled(
         "no root was found"
         + "; a [start] may help" * (system.model.scope is Scope.LOCAL_ROOT and system.model.route.exists)

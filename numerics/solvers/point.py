@@ -20,12 +20,13 @@ from numerics.proofs.krawczyk import Balls, enclose_root
 from numerics.quadrature.balls import Uncertifiable
 from numerics.solvers.balls import ArbEvaluator, ChordEvaluator, Evaluator, MpmathEvaluator, enclose_values
 from numerics.solvers.locate import locate_root
-from numerics.solvers.refinement import Iterate, refine
+from numerics.solvers.refinement import MAX_EXTRA_BITS, Iterate, refine
 from numerics.solvers.system import System, closed_form_system, symmetries_of, system_for
 
 Point = Mapping[str, Expr]
 
 _GUARD_DIGITS = 5
+_MOST_EXTRA_BITS = (MAX_EXTRA_BITS, 400, 110)  # by the dimension of the integrals
 _MOST_INTEGRAL_DIGITS = 200
 _BOUNDARY_DIGITS = (12, 50, 200, 800)
 _PLAIN, _NEARLY, _MOST_EXACT = 60, 1e-7, 4
@@ -104,7 +105,7 @@ def _solve_system(
     evaluator = rigorous if certify else _checked_evaluator(system, point)
     is_zero = cache(lambda name: vanishes_at(system.model, point, system.model.outputs[name]))
     failure = "no root could be proved near the one found" if certify else "Newton's method did not converge"
-    for iterate in refine(evaluator, start, precision, bits + 8):
+    for iterate in refine(evaluator, start, precision, bits + 8, _MOST_EXTRA_BITS[min(system.dimension, 2)]):
         with working_precision(iterate.full_precision):
             box = _prove(rigorous, iterate) if certify else iterate.estimate
             if box is None:

@@ -33,7 +33,9 @@ class Iterate:
     full_precision: int
 
 
-def refine(evaluator: Evaluator, start: Balls, precision: int, wanted: int) -> Iterator[Iterate]:
+def refine(
+    evaluator: Evaluator, start: Balls, precision: int, wanted: int, most_extra: int = MAX_EXTRA_BITS
+) -> Iterator[Iterate]:
     """Ever better iterates. If the caller goes on after one with an estimate, more bits are wanted."""
     coordinates, extra = start, 64
     previous_bits, is_simple = -math.log2(CLOSE), not start
@@ -55,7 +57,7 @@ def refine(evaluator: Evaluator, start: Balls, precision: int, wanted: int) -> I
             guess = [c + spread / weight.mid() for c, weight in zip(coordinates, linearized.weights, strict=True)]
         lost = precision - int(clean_bits) + _GUARD_BITS
         report_progress("bits", min(accurate, wanted), wanted)
-        if lost > MAX_EXTRA_BITS:
+        if lost > most_extra:
             return
         # Near a double root, or a near miss with no root at all, a step gains only a bit or so.
         is_simple, previous_bits = is_simple or step_bits >= previous_bits + _SIMPLE_GAIN, step_bits
@@ -63,7 +65,7 @@ def refine(evaluator: Evaluator, start: Balls, precision: int, wanted: int) -> I
         if 2 * accurate >= wanted + _GUARD_BITS:
             yield Iterate(guess, estimate if complete and is_simple else None, precision, wanted + lost)
         if complete:
-            if extra > MAX_EXTRA_BITS:
+            if extra > most_extra:
                 return
             wanted, extra = wanted + extra, 2 * extra
         goal = wanted

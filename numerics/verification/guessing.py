@@ -19,6 +19,9 @@ from numerics.solvers.point import PointSolver
 from numerics.solvers.system import symmetries_of, system_for
 
 _WARM_STEPS, _COLD_STEPS = 8, 40
+# A higher Taylor order repays its compilation after so many cells, for up to so many axes and unknowns.
+_HIGHER_ORDERS = ((40, 10), (250, 7))
+_ROOM, _MOST_STRAY = 2.2, 0.04
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Guesser:
     last: Enclosure | None = None
     failure: str = ""
     may_search: bool = True
+    cells_tried: int = 0
     _done: dict[tuple[Path, Tube], Enclosure | None] = field(default_factory=dict)
 
     def __call__(self, path: Path, tube: Tube, place: Place) -> Enclosure | None:
@@ -72,20 +76,22 @@ class Guesser:
         if centre is None:
             return None
         floor = [(arb(2) ** (-ctx.prec // 2) * (1 + abs(x))).mid() for x in centre]
+        offsets = len(tube.axes) + tube.size
+        order = 2 + sum(
+            bool(tube.axes) and self.cells_tried > cells and offsets <= most for cells, most in _HIGHER_ORDERS
+        )
         radius = _first_radius(memory, place, centre)
-        for _ in range(3):
-            root = Root(centre, [_short(max(r, least)) for r, least in zip(radius, floor, strict=True)])
+        for _ in range(2):
+            root = Root(centre, [_short(max(r, least)) for r, least in zip(radius, floor, strict=True)], order)
             enclosure = tube.enclose(place, root)
-            needed = enclosure.needed
+            radius = [_ROOM * needed for needed in enclosure.needed]
+            is_modest = all(r < _MOST_STRAY * (1 + abs(x)) for r, x in zip(radius, centre, strict=False))
             if (
                 enclosure.values is not None
-                or not needed
-                or not all(n < 0.5 * (1 + abs(x)) for n, x in zip(needed, centre, strict=True))
+                or not is_modest
+                or all(r < 1.3 * had for r, had in zip(radius, root.radius, strict=False))
             ):
                 break
-            if all(n < r for n, r in zip(needed, root.radius, strict=True)):
-                break
-            radius = [2 * n for n in needed]
         self.memories[path] = Memory(place, tube.axes, centre, enclosure)
         self.roots[path], self.used[path] = root, (tube, enclosure)
         return enclosure
@@ -120,7 +126,7 @@ def _first_radius(memory: Memory | None, place: Place, centre: Balls) -> list[ar
     needed = () if memory is None or not place.offsets else memory.enclosure.needed
     if not needed or not all(ball.is_finite() for ball in needed):
         return [arb(0)] * len(centre)
-    return [min(0.9 * n, 0.1 * (1 + abs(x)), key=float) for n, x in zip(needed, centre, strict=True)]
+    return [min(_ROOM * n / 2, _MOST_STRAY * (1 + abs(x)) / 2, key=float) for n, x in zip(needed, centre, strict=True)]
 
 
 def _polish(tube: Tube, place: Place, start: Balls, steps: int) -> list[arb] | None:

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import count, product
 
 import sympy as sp
@@ -123,7 +124,15 @@ class Search:
     def _attempt(self, task: _Task) -> _Attempt:
         point = {p.name: _middle(p, *task.cell[p.name], geometric=False) for p in self.model.parameters}
         fixed = {n: a for n, (a, b) in task.cell.items() if a == b and n not in map(str, self.judge.claim.varied)}
-        guesser = Guesser(self.model, self._solver, point, fixed, task.memories, may_search=task.depth % 3 == 0)
+        guesser = Guesser(
+            self.model,
+            self._solver,
+            point,
+            fixed,
+            task.memories,
+            may_search=task.depth % 3 == 0,
+            cells_tried=self.cells_tried,
+        )
         result = None
         with working_precision(task.bits):
             for route in self._routes(guesser):
@@ -185,33 +194,26 @@ class Search:
     def _bits_after(self, task: _Task, attempt: _Attempt) -> int:
         """More bits if rounding at the centre is not far below the square of the cell's relative width."""
         last = attempt.guesser.last
-        narrowest = max(self._shrinkage(name, *task.cell[name]) for name in task.cell) if task.cell else 0
+        narrowest = max(_shrinkage(*task.cell[name], *self.box[name]) for name in task.cell) if task.cell else 0
         noise = max(
             (magnitude_bits(b.rad()) - max(magnitude_bits(b), 0) for b in (last.noise if last else ())),
             default=-math.inf,
         )
         return min(2 * task.bits, _MOST_POINT_BITS // 8) if noise > -2 * narrowest - 16 else task.bits
 
-    def _shrinkage(self, name: str, lower: Expr, upper: Expr) -> float:
-        """By how many bits a range is narrower than the box's."""
-        if lower == upper:
-            return 0.0
-        whole = self.box[name][1] - self.box[name][0]
-        return -magnitude_bits(enclose_exact((upper - lower) / whole, 8))
-
     def _halves(self, task: _Task, attempt: _Attempt) -> list[Cell]:
         ranged = [p for p in self.model.parameters if task.cell[p.name][0] != task.cell[p.name][1]]
         spans = [_span(*task.cell[p.name], *self.box[p.name]) for p in ranged]
         blame = attempt.finding.blame
-        usable = all(name in blame for name in (p.name for p in ranged)) and 0 < sum(blame.values()) < math.inf
+        usable = 0 < sum(blame.values()) < math.inf
         # An axis that is never blamed is still split once it is far wider than the rest.
         scores = [
-            blame[p.name] / sum(blame.values()) + 0.02 * span / max(spans) if usable else span
+            blame.get(p.name, 0) / sum(blame.values()) + 0.02 * span / max(spans) if usable else span
             for p, span in zip(ranged, spans, strict=True)
         ]
         parameter = ranged[max(range(len(ranged)), key=scores.__getitem__)]
         lower, upper = task.cell[parameter.name]
-        if self._shrinkage(parameter.name, lower, upper) > _NARROWEST_BITS and not parameter.integer:
+        if _shrinkage(lower, upper, *self.box[parameter.name]) > _NARROWEST_BITS and not parameter.integer:
             return []
         cut = _middle(parameter, lower, upper, geometric=True)
         return [{**task.cell, parameter.name: ends} for ends in ((cut + int(parameter.integer), upper), (lower, cut))]
@@ -235,12 +237,14 @@ class Search:
         return f"nothing could be enclosed{near}; the model may be singular or change phase there"
 
 
+@lru_cache(maxsize=4096)
 def _span(lower: Expr, upper: Expr, first: Expr, last: Expr) -> float:
     """A range's width, against its own size if it is positive."""
     a, width = exact_to_float(lower), exact_to_float(upper - lower)
     return math.log1p(width / a) if a > 0 else width / exact_to_float(last - first)
 
 
+@lru_cache(maxsize=4096)
 def _middle(parameter: Variable, lower: Expr, upper: Expr, geometric: bool) -> Expr:
     """A short decimal near the middle."""
     if lower == upper:
@@ -260,3 +264,9 @@ def _middle(parameter: Variable, lower: Expr, upper: Expr, geometric: bool) -> E
             sp.Integer(int((middle / arb(10) ** exponent + 0.5).mid().floor().unique_fmpz()))
             * sp.Integer(10) ** exponent
         )
+
+
+@lru_cache(maxsize=4096)
+def _shrinkage(lower: Expr, upper: Expr, first: Expr, last: Expr) -> float:
+    """By how many bits a range is narrower than the box's."""
+    return 0.0 if lower == upper else -magnitude_bits(enclose_exact((upper - lower) / (last - first), 8))

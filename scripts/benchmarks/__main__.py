@@ -1,8 +1,8 @@
 import sys
 
-from benchmarks import digits, grid, logistic, sup
+from benchmarks import cells, digits, grid, logistic, sup
 
-BENCHMARKS = {"grid": grid.run, "digits": digits.run, "sup": sup.run, "logistic": logistic.run}
+BENCHMARKS = {"grid": grid.run, "digits": digits.run, "sup": sup.run, "logistic": logistic.run, "cells": cells.run}
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
     sys.exit(f"unknown benchmark {unknown.pop()!r}; choose from {', '.join(BENCHMARKS)}")

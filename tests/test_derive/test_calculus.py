@@ -86,6 +86,8 @@ def test_textbook_proxes_with_symbolic_parameters(text, breakpoints, pieces):
         ("t^4 - t^2", "curves downwards at t = 0"),
         ("sigmoid(-t)", "curves downwards at t = -1"),
         ("log(1 + t^2)", "curves downwards at t = 2"),
+        ("step(|t|) + t^2", "jumps at t = 0"),
+        ("piecewise(0, t == 1, k) + |t|", "jumps at t = 1"),
         ("-log(t)", "may not be real"),
         ("1/t^2", "may not be real"),
         ("piecewise(-log(t), t > 0, inf)", "not finite at t = 0"),

@@ -196,3 +196,43 @@ def test_a_long_curve_has_twelve_digits_without_leaving_floats():
     for row in (table.row(0), table.row(31), table.row(59)):
         proved = numerics.solve("logistic-mixture", row.parameters, certify=True)
         assert all(agree(row[name], value, 13) for name, value in proved.values.items())
+
+
+@pytest.mark.parametrize("loss", ["|1 - t|", "max(1 - t, (t - 1)/2)", "max(0, 1 - t) + max(0, t - 1)^2"])
+def test_the_weights_vanish_where_any_one_kink_loss_collapses(loss):
+    model, point = derive.scalarize(derive.Estimator(loss, "w^2", intercept=True)), {"mu": 0.1, "pi1": 0.3}
+    boundary = float(numerics.solve(model.boundaries["delta_c"], point)["delta_c"])
+    table = numerics.sweep(model, {**point, "delta": boundary * np.array([0.5, 0.9999, 1.0001])})
+    assert table.phase.tolist() == ["regular", "regular", "collapsed"]
+    assert 0 < table["q"][1] < 1e-6 * table["q"][0]
+
+
+def test_a_bridge_penalty_agrees_with_simulation():
+    model = derive.scalarize(derive.Estimator("t^2/2", "|w|^(3/2)", {"kind": "linear", "noise": "normal(0, 1)"}))
+    table = numerics.sweep(model, {"delta": 2}, digits=6).simulate(features=80, trials=10)
+    assert within_sampling_error(table.simulations[0])
+
+
+@pytest.mark.parametrize(
+    ("estimator", "point"),
+    [
+        (derive.Estimator("t^2/2", "w"), {"delta": 0.5, "mu": 1}),
+        (
+            derive.Estimator("piecewise(0, t >= k, inf)", "w^2", parameters={"k": "[0, inf)"}),
+            {"delta": 10, "mu": 1, "k": 0},
+        ),
+    ],
+)
+def test_a_degenerate_problem_gets_neither_a_number_nor_a_false_reason(estimator, point):
+    model = derive.scalarize(estimator)
+    with pytest.raises(numerics.Undecided):
+        numerics.solve(model, point, certify=True)
+    assert numerics.sweep(model, point).status == "undecided"
+
+
+def test_closed_ends_of_a_link():
+    noisy = {"kind": "teacher", "link": "f + (1 - 2f)*step(u)"}
+    hard = derive.scalarize(derive.Estimator("piecewise(0, t >= 1, inf)", "w^2", noisy, parameters={"f": "[0, 1/2)"}))
+    assert numerics.sweep(hard, {"delta": 20, "f": [0, 0.1]}).status.tolist() == ["solved", "no-solution"]
+    even = derive.Estimator("max(0, 1 - t)", "w^2", {"kind": "teacher", "link": "step(|u| - 1)"})
+    assert numerics.solve(derive.scalarize(even), {"delta": 2})["m"] == 0

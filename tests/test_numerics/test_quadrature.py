@@ -110,3 +110,8 @@ def test_sympy_differentiates_under_the_sign_and_at_the_limits():
     value, slope = (numerics.lambdify(formula, [a]) for formula in (mean, mean.diff(a)))
     assert slope(0.7) == pytest.approx((value(0.7001) - value(0.6999)) / 2e-4, rel=1e-6)
     assert float(mean.subs(a, 1).doit().evalf(8)) == pytest.approx(value(1), rel=1e-7)
+
+
+@pytest.mark.parametrize("frequency", [9.5, 10, 20.5])
+def test_an_oscillation_is_not_aliased(frequency):
+    assert numerics.lambdify(mean_of("cos(a*G)^2"), [a], "mpmath")(frequency) == pytest.approx(0.5, abs=1e-15)

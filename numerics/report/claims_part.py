@@ -1,0 +1,112 @@
+"""The report's part on the papers' remarks, each proved or refuted over a stated range."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import sympy as sp
+
+import derive
+from derive.formulas.printing import escape_latex
+from derive.model import Model, with_values
+from numerics.monitor import listening, with_progress
+from numerics.report.claims import verification_sheet
+from numerics.report.files import write_file
+from numerics.report.floats import floating
+from numerics.report.renderers import render
+from numerics.report.sheet import Cell, Label
+from numerics.verification.results import Verdict, Verification
+from numerics.verification.verify import verify
+
+
+class _Remark(NamedTuple):
+    """It is borne out if each of its claims gets the `expected` verdict."""
+
+    words: str
+    claims: tuple[tuple[str, str, str], ...]
+    expected: Verdict = Verdict.PROVED
+
+
+_SPARSE = "ridge-sparse-relu2-l2"
+_REMARKS = (
+    _Remark("The threshold rises with the signal", (
+        ("svm-threshold", "diff(delta_star, mu) > 0", "mu=0.1..3"),
+        ("svm-threshold", "diff(delta_star, mu) > 0", "mu=0.1..3 pi1=0.8"),
+    )),
+    _Remark("Equal classes give zero bias", (
+        ("hard-svm", "bias == 0", "delta=0.5..3 mu=1..2"),
+        ("soft-svm", "bias == 0", "delta=1..4 mu=1..2 tau=1"),
+    )),
+    _Remark("The larger class has the smaller error", (
+        ("hard-svm", "error1 < error0", "delta=0.5..3 mu=1 pi1=0.55..0.9"),
+        ("soft-svm", "error1 < error0", "delta=2 mu=1 pi1=0.55..0.9 tau=1"),
+    )),
+    _Remark("More samples improve the alignment", (
+        ("hard-svm", "diff(rho, delta) > 0", "delta=0.5..3.5 mu=1"),
+        ("soft-svm", "diff(rho, delta) > 0", "delta=0.5..8 mu=1 tau=1"),
+    )),
+    _Remark("More samples shrink the margin", (
+        ("hard-svm", "diff(margin, delta) < 0", "delta=0.5..3.5 mu=1"),
+        ("soft-svm", "diff(margin, delta) < 0", "delta=0.5..8 mu=1 tau=1"),
+        ("soft-svm", "diff(margin, delta) < 0", "delta=0.5..5 mu=0.2 pi1=0.8 tau=1"),
+    )),
+    _Remark("The soft margin is not monotone in the signal", (
+        ("soft-svm", "diff(margin, mu) >= 0", "delta=2 mu=0.1..3 tau=1"),
+        ("soft-svm", "diff(margin, mu) <= 0", "delta=2 mu=0.1..3 tau=1"),
+    ), Verdict.REFUTED),
+    _Remark("Our sparse constant is below the paper's", (
+        (_SPARSE, "l2_error*sqrt(m) <= sqrt(7/10) < sqrt(2)", "v=1 m=1..1000000"),
+    )),
+)  # fmt: skip
+
+_INTRODUCTION = r"""\part{Verified claims}
+Table~\ref{tab:claims} tests the papers' remarks for every parameter value in a stated range. A claim is proved on cells
+that cover the range, or refuted at one point, by ball arithmetic on the limit formulas; each has a certificate in the
+folder \texttt{certificates}. Unless stated, $\sigma = 1$ and $\pi_1 = 1/2$. The last claim is about the bound for sparse
+squared-ReLU networks with $m_0 = \lfloor\sqrt{m}\rfloor$, for which Klusowski and Barron have the constant $\sqrt{2}$.
+"""
+
+
+def _model(name: str) -> Model:
+    model = derive.load(name)
+    if name != _SPARSE:
+        return model
+    symbols = model.symbols
+    tied = with_values(model, {symbols["m0"]: sp.floor(sp.sqrt(symbols["m"]))})
+    return replace(tied, name="sparse bound", parameters=tuple(p for p in model.parameters if p.name != "m0"))
+
+
+def _verified(name: str, claim: str, box: str) -> Verification:
+    with listening(None):
+        return verify(_model(name), claim, dict(word.split("=") for word in box.split()))
+
+
+def write_claims_part(folder: Path) -> str:
+    results = [[_verified(*claim) for claim in remark.claims] for remark in with_progress("claims", _REMARKS)]
+    flat = [result for group in results for result in group]
+    for number, result in enumerate(flat, 1):
+        if result.certificate is not None:
+            result.save_certificate(folder / "certificates" / f"claim-{number:02}.json")
+    sheet = verification_sheet(flat, omit={"sigma": 1, "pi1": sp.S.Half})
+    numbers = (str(number) for number, group in enumerate(results, 1) for _ in group)
+    rows = tuple((Cell.words(number), *row) for number, row in zip(numbers, sheet.rows, strict=True))
+    sheet = replace(sheet, headers=((Label.words("remark"),), *sheet.headers), rows=rows)
+    for suffix, format in (("tex", "latex"), ("csv", "csv")):
+        write_file(folder / "tables" / f"claims.{suffix}", render(sheet, format))
+    findings = (
+        rf"\item {escape_latex(remark.words)}: {_finding(remark, group)}."
+        for remark, group in zip(_REMARKS, results, strict=True)
+    )
+    table = floating(
+        "table", "claims", "Verified claims.", r"\footnotesize\setlength{\tabcolsep}{4pt}\input{tables/claims}"
+    )
+    return "\n".join([_INTRODUCTION, r"\begin{enumerate}", *findings, r"\end{enumerate}", table])
+
+
+def _finding(remark: _Remark, results: list[Verification]) -> str:
+    verdicts = [result.verdict for result in results]
+    if all(verdict is remark.expected for verdict in verdicts):
+        return "confirmed"
+    if any(verdict not in (remark.expected, Verdict.UNDECIDED) for verdict in verdicts):
+        return r"\textbf{not true in general}" + "; it holds on some of the ranges" * (remark.expected in verdicts)
+    return "undecided"
