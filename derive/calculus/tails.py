@@ -86,5 +86,5 @@ def expand_near_zero(expression: Expr, small: Symbol) -> Expr:
 
 def expand_around_moments(expression: Expr) -> Expr:
     """Multiply out, leaving the arguments of the moments as they are."""
-    masks = {moment: sp.Dummy() for moment in expression.atoms(T, Phi)}
+    masks = {moment: sp.Dummy() for moment in sorted(expression.atoms(T, Phi), key=sp.default_sort_key)}
     return sp.expand(expression.xreplace(masks)).xreplace({mask: m for m, mask in masks.items()})

@@ -58,7 +58,7 @@ class AcrossCollapse:
 
         def carried(formula: Expr, order: int = 0) -> Expr:
             formula = formula.xreplace(chart) / _norm**order
-            formula = formula.xreplace({moment: settle(moment) for moment in formula.atoms(T, Phi)})
+            formula = formula.xreplace({moment: settle(moment) for moment in sorted(formula.atoms(T, Phi), key=str)})
             return around_calls(_without_poles, formula).xreplace({_norm: _signed_norm})
 
         equations = {}

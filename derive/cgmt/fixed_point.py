@@ -95,7 +95,7 @@ def _solve_algebraically(point: FixedPoint) -> FixedPoint | None:
     formulas = [*point.updates.values(), *([] if point.balance is None else [point.balance])]
     if not all(formula.is_rational_function(*unknowns) for formula in formulas):
         return None
-    masks = {call: sp.Dummy() for formula in formulas for call in formula.atoms(sp.Function)}
+    masks = {call: sp.Dummy() for formula in formulas for call in sorted(formula.atoms(sp.Function), key=str)}
     hats = {hat: point.updates[hat] for hat in HATS if hat in point.updates}
 
     def residual(unknown: Symbol) -> Expr:

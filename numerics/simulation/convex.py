@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.optimize import Bounds, minimize
 from sympy import Expr, Symbol
 
 from derive.calculus.convex import Convex
+from derive.calculus.piecewise import derivative_of
 from numerics.backends.lambdify import exact_to_float, lambdify
 from numerics.backends.numpy_backend import Floats
 from numerics.monitor import Unsettled, check_deadline
@@ -48,6 +50,8 @@ class Separable:
     def of(cls, function: Convex, values: Mapping[Symbol, Expr]) -> "Separable":
         x = function.function.variable
 
+        slope = partial(derivative_of, variable=x)
+
         def compiled(formula: Expr) -> Callable[[Floats], Floats]:
             return lambdify(formula.xreplace(values), [x])
 
@@ -57,11 +61,9 @@ class Separable:
         for lower, upper, piece in zip(ends, ends[1:], function.function.pieces, strict=False):
             if piece is not sp.oo:
                 start = lower if np.isfinite(lower) else origin
-                derivatives = tuple(compiled(piece.diff(x, order)) for order in range(3))
+                derivatives = tuple(map(compiled, (piece, slope(piece), slope(slope(piece)))))
                 stretches.append(Stretch(start, lower - start, upper - start, derivatives))
-        whole = tuple(
-            compiled(f.as_expression()) for f in (function.function, function.function.mapped(lambda p: p.diff(x)))
-        )
+        whole = tuple(compiled(f.as_expression()) for f in (function.function, function.function.mapped(slope)))
         smooth = not any(joint.is_kink for joint in function.joints)
         return cls(origin, tuple(stretches), tuple(ends[1:-1]), whole, function.is_quadratic, smooth)
 
