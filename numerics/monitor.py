@@ -1,9 +1,11 @@
 """The time limit and the progress report of the current call, and giving up."""
 
 import math
+import signal
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -13,6 +15,7 @@ Listener = Callable[[str, int, int], None]
 """Called with a task's name, how much of it is done, and its size."""
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+_interrupted: list[int] = []
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
@@ -22,7 +25,7 @@ class Unsettled(Exception):
 
 class OutOfTime(Unsettled):
     def __init__(self) -> None:
-        super().__init__("the time limit was reached; allow more time")
+        super().__init__("the run was interrupted" if _interrupted else "the time limit was reached; allow more time")
 
 
 @contextmanager
@@ -35,9 +38,39 @@ def time_limit(seconds: float | None) -> Iterator[None]:
         _deadline.reset(token)
 
 
+def clock_deadline() -> float:
+    """By the wall clock, which other processes share."""
+    return time.time() + _deadline.get() - time.monotonic()
+
+
+def until(deadline: float) -> AbstractContextManager[None]:
+    return time_limit(deadline - time.time())
+
+
 def check_deadline() -> None:
-    if time.monotonic() > _deadline.get():
+    if _interrupted or time.monotonic() > _deadline.get():
         raise OutOfTime
+
+
+@contextmanager
+def stopping_on_signals() -> Iterator[list[int]]:
+    """The first Ctrl-C or termination acts as a time limit, so that finished work is kept. Gives the signals seen."""
+    seen: list[int] = []
+
+    def note(number: int, frame: object) -> None:
+        if seen:
+            raise KeyboardInterrupt
+        seen.append(number)
+        _interrupted.append(number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    previous = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
+    try:
+        yield seen
+    finally:
+        _interrupted.clear()
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 @contextmanager

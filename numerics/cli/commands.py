@@ -145,6 +145,8 @@ def table(
     plot: Annotated[str | None, Option(metavar="FILE", help="Also draw it, as .pdf, .png or .svg.")] = None,
     x: Annotated[str | None, Option("--x", metavar="NAME", help="The plot's horizontal axis.")] = None,
     timeout: options.Timeout = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     format: options.Format = None,
     output: options.Output = None,
@@ -167,8 +169,10 @@ def table(
         plot,
         x,
         timeout,
+        jobs,
+        scheduler,
     )
-    return EXIT_STATUS[request.run(Destination.of(as_json, format, output))]
+    return request.run(Destination.of(as_json, format, output))
 
 
 @app.command()
@@ -180,6 +184,8 @@ def simulate(
     seed: options.Seed = None,
     digits: options.Digits = 15,
     timeout: options.Timeout = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     format: options.Format = None,
     output: options.Output = None,
@@ -193,7 +199,9 @@ def simulate(
 
     destination, point = Destination.of(as_json, format, output), read_assignments(assignments)
     with showing_progress():
-        simulation = numerics.simulate(model, point, features, trials, seed or 0, digits=digits, timeout=timeout)
+        simulation = numerics.simulate(
+            model, point, features, trials, seed or 0, digits=digits, timeout=timeout, jobs=jobs, scheduler=scheduler
+        )
     destination.write_result(simulation, simulation_sheet)
     return EXIT_STATUS[simulation.status]
 

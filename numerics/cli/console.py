@@ -70,6 +70,12 @@ class Destination:
         else:
             write_file(self.path, text)
 
+    def beside_any_file(self) -> "Destination":
+        """For an unfinished result, which must not replace a finished one."""
+        if self.path is None or not Path(self.path).is_file():
+            return self
+        return Destination(self.format, str(Path(self.path).with_suffix(".partial" + Path(self.path).suffix)))
+
     def refuse_same(self, other: str) -> None:
         if self.path is not None and Path(self.path).resolve() == Path(other).resolve():
             raise InputError(f"-o would overwrite {quoted(other, 200)}; name another file")

@@ -23,6 +23,8 @@ def verify(
     timeout: Annotated[
         float | None, Option(metavar="S", help="Give up as undecided after this many seconds: 120.")
     ] = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     format: options.Format = None,
     output: options.Output = None,
@@ -40,7 +42,9 @@ def verify(
         check_writable(certificate)
         destination.refuse_same(certificate)
     with showing_progress():
-        result = numerics.verify(model, claim, read_assignments(assignments), timeout=timeout)
+        result = numerics.verify(
+            model, claim, read_assignments(assignments), timeout=timeout, jobs=jobs, scheduler=scheduler
+        )
     if certificate is not None and result.certificate is None:
         say("note: an undecided claim has no certificate, so none was written")
     elif certificate is not None:

@@ -6,14 +6,16 @@ from typing import Any
 import numerics
 from derive.errors import InputError
 from numerics.cli.console import Destination, say
+from numerics.cli.options import EXIT_STATUS
 from numerics.cli.progress import showing_progress
 from numerics.inputs.arguments import MAX_DIGITS, as_model, check_timeout
-from numerics.monitor import time_limit
+from numerics.monitor import stopping_on_signals, time_limit
 from numerics.report.layout import TABLE_DIGITS, Style, chosen_columns, chosen_parameter, digits_to_show
 from numerics.report.plots import check_plot_path, plan_plot
 from numerics.results.solution import Status
 from numerics.results.table import Comparison
 from numerics.solvers.batch import FLOAT_DIGITS
+from numerics.workers import using_workers
 
 _UNUSED_BY = {
     "json": ("pivot", "decimals", "caption", "label"),
@@ -47,11 +49,17 @@ class TableRequest:
     plot: str | None
     x: str | None
     timeout: float | None
+    jobs: int | None
+    scheduler: str | None
 
-    def run(self, destination: Destination) -> Status:
+    def run(self, destination: Destination) -> int:
         self._check()
         with showing_progress():
-            with time_limit(check_timeout(self.timeout)):
+            with (
+                time_limit(check_timeout(self.timeout)),
+                using_workers(self.jobs, self.scheduler),
+                stopping_on_signals() as signals,
+            ):
                 comparison = self._solve()
                 if self.plot is not None:
                     plan_plot(comparison, self.x, self.style.columns)
@@ -61,13 +69,18 @@ class TableRequest:
                 text = comparison.to_json(self.style.columns)
             else:
                 text = getattr(comparison, f"to_{destination.format}")(**asdict(self.style))
+        if signals:
+            destination = destination.beside_any_file()
+            destination.write(text)
+            say("interrupted: the finished rows are kept" + (f" in {destination.path}" if destination.path else ""))
+            return 128 + signals[0]
         destination.write(text)
         if self.plot is not None:
             comparison.plot(self.plot, self.x, self.style.columns)
         for option in _UNUSED_BY.get(destination.format, ()):
             if getattr(self.style, option) is not None:
                 say(f"note: --{option} has no effect on {destination.format} output")
-        return _report_gaps(comparison)
+        return EXIT_STATUS[_report_gaps(comparison)]
 
     def _check(self) -> None:
         models = [as_model(name) for name in self.models]
@@ -88,7 +101,7 @@ class TableRequest:
             needed = digits_to_show(comparison.tables, self.style.columns, self.style.decimals)
             if needed >= MAX_DIGITS:
                 raise InputError("a value is too large to write with decimals; use --digits instead")
-            if needed > digits:
+            if needed > digits and not any(table._rows.stopped for table in comparison.tables):
                 return numerics.tabulate(self.models, self.values, needed + 1, self.certify, **self.goal)
         return comparison
 

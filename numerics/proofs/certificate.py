@@ -139,7 +139,7 @@ class Certificate:
                     f"cell {index} does not show that the claim is {'true' if self.verdict == 'proved' else 'false'}"
                 )
             tubes.append(used.get(()))
-        if not is_one_branch(model, self.witnesses, tubes):
+        if not _is_one_branch(model, self.witnesses, tubes):
             raise Invalid("neighbouring cells are not shown to hold the same root")
 
 
@@ -156,7 +156,7 @@ def _replay(witness: Witness, used: dict[Path, Used], path: Path, tube: Tube, pl
     return enclosure
 
 
-def is_one_branch(model: Model, witnesses: Sequence[Witness], tubes: Sequence[Any]) -> bool:
+def _is_one_branch(model: Model, witnesses: Sequence[Witness], tubes: Sequence[Any]) -> bool:
     """Where a root need not be unique, whether the cells' roots make one continuous function.
 
     Two roots that agree at one point of what two cells share agree on all of it, since each is isolated.

@@ -1,6 +1,8 @@
 """A sweep's storage: float columns for all points, and a `Solution` for those that needed more."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,11 +14,27 @@ from sympy import Expr
 from derive.model import Model, PhaseKind
 from numerics.backends.numpy_backend import Floats
 from numerics.inputs.values import Values
-from numerics.monitor import OutOfTime
+from numerics.monitor import OutOfTime, listening
 from numerics.results.solution import Solution, Status
 from numerics.solvers.batch import MOST_FLOAT_DIGITS, UNDERFLOW, UNKNOWN_PHASE, Answers
-from numerics.solvers.point import PointSolver
+from numerics.solvers.point import Point, PointSolver
 from numerics.solvers.solve import solution_in, solve_point, undecided
+
+PointTask = tuple[Point, dict[str, float] | None]
+
+
+@dataclass(frozen=True)
+class RowSolver:
+    """Solves one point at high precision, from the float root if there is one."""
+
+    model: Model
+    digits: int
+    certify: bool
+    _solver: PointSolver = field(default_factory=PointSolver)
+
+    def solve(self, task: PointTask) -> Solution:
+        with listening(None):
+            return solve_point(self.model, task[0], self.digits, self.certify, self._solver, task[1])
 
 
 @dataclass(frozen=True)
@@ -35,6 +53,8 @@ class Rows:
     coordinates: Floats
     boundaries: Floats
     solutions: dict[int, Solution] = field(default_factory=dict)
+    stopped: list[str] = field(default_factory=list)
+    """Why the work ended early, if it did."""
 
     @classmethod
     def blank(
@@ -76,6 +96,13 @@ class Rows:
         self.phases[run] = answers.phases
         self.boundaries[:, :, run] = answers.boundaries, answers.boundary_errors
 
+    @contextmanager
+    def keeping_what_is_done(self) -> Iterator[None]:
+        try:
+            yield
+        except OutOfTime as reason:
+            self.stopped.append(str(reason))
+
     def store(self, index: int, solution: Solution) -> None:
         self.solutions[index] = solution
         self.settled[index] = solution.status is not Status.UNDECIDED
@@ -95,22 +122,23 @@ class Rows:
     def point(self, index: int) -> dict[str, Expr]:
         return {name: values.exact(self.own_index(name, index)) for name, values in self.parameters.items()}
 
-    def solve(self, index: int, solver: PointSolver | None = None) -> Solution:
-        """One point at high precision, from the float root if there is one."""
+    def task(self, index: int) -> PointTask:
         start = self.coordinates[:, index]
         guess = {unknown.name: float(value) for unknown, value in zip(self.model.unknowns, start, strict=True)}
-        usable = guess if np.isfinite(start).all() else None
-        return solve_point(self.model, self.point(index), self.digits, self.certify, solver, usable)
+        return self.point(index), guess if np.isfinite(start).all() else None
+
+    def solver(self) -> RowSolver:
+        return RowSolver(self.model, self.digits, self.certify)
 
     def solution(self, index: int) -> Solution:
         """A value that is 0 in the floats only because it is too small for them gets its digits here."""
         if index not in self.solutions and self.settled[index] and self.underflows[index]:
-            self.solutions[index] = self.solve(index)
+            self.solutions[index] = self.solver().solve(self.task(index))
         if index in self.solutions:
             return self.solutions[index]
         model, point = self.model, self.point(index)
         if not self.settled[index]:
-            return undecided(model, point, self.digits, str(OutOfTime()))
+            return undecided(model, point, self.digits, "; ".join(self.stopped))
         phase = model.phases[self.phases[index]] if model.phases else None
         numbers = (mp.make_mpf(libmp.from_float(value)) for value in self.floats[:, index].tolist())
         boundaries = {}

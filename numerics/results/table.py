@@ -19,6 +19,7 @@ from numerics.report.layout import Style, chosen_columns, lay_out
 from numerics.report.renderers import render
 from numerics.results.rows import Rows
 from numerics.results.solution import JSON_VERSION, Solution, look_up
+from numerics.workers import using_workers
 
 if TYPE_CHECKING:
     import pandas
@@ -113,12 +114,20 @@ class Table(_Exports):
         return map(self._rows.solution, range(len(self)))
 
     def simulate(
-        self, features: int | None = None, trials: int | None = None, seed: int = 0, *, timeout: float | None = None
+        self,
+        features: int | None = None,
+        trials: int | None = None,
+        seed: int = 0,
+        *,
+        timeout: float | None = None,
+        jobs: int | None = None,
+        scheduler: str | None = None,
     ) -> Table:
         """This table with `numerics.simulate` at each point, which its exports and plots then show."""
         from numerics.simulation.trials import simulate_rows
 
-        return replace(self, simulations=simulate_rows(self.model, list(self), features, trials, seed, timeout))
+        with using_workers(jobs, scheduler):
+            return replace(self, simulations=simulate_rows(self.model, list(self), features, trials, seed, timeout))
 
     def to_pandas(self) -> pandas.DataFrame:
         """A row for each point: the parameters, `status`, `phase`, the outputs and any simulated means."""
@@ -165,12 +174,20 @@ class Comparison(_Exports):
         return table
 
     def simulate(
-        self, features: int | None = None, trials: int | None = None, seed: int = 0, *, timeout: float | None = None
+        self,
+        features: int | None = None,
+        trials: int | None = None,
+        seed: int = 0,
+        *,
+        timeout: float | None = None,
+        jobs: int | None = None,
+        scheduler: str | None = None,
     ) -> Comparison:
         """`Table.simulate` for each model that has a finite problem behind it."""
         from numerics.simulation.trials import simulate_tables
 
-        return replace(self, tables=simulate_tables(self.tables, features, trials, seed, timeout))
+        with using_workers(jobs, scheduler):
+            return replace(self, tables=simulate_tables(self.tables, features, trials, seed, timeout))
 
     def _comparison(self) -> Comparison:
         return self

@@ -44,7 +44,9 @@ class EstimatorDesign(Design):
 
     @cached_property
     def _means(self) -> tuple[list[Expr], Program]:
-        means = list(sp.Tuple(*self.experiment.measures.values()).atoms(SampleMean, WeightMean))
+        means = sorted(
+            sp.Tuple(*self.experiment.measures.values()).atoms(SampleMean, WeightMean), key=sp.default_sort_key
+        )
         bodies = [mean.args[0].xreplace(self.values) for mean in means]
         return means, compile_expressions(bodies, [s.t, s.w, s.w0, s.shape, s.Lambda], "numpy")
 

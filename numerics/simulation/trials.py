@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,12 +17,13 @@ from derive.errors import InputError
 from derive.model import Model
 from numerics.backends.lambdify import compile_expressions
 from numerics.inputs.arguments import Parameters, as_model, bind, check_digits, check_timeout, read_value, whole_number
-from numerics.monitor import Unsettled, check_deadline, time_limit, with_progress
+from numerics.monitor import Unsettled, time_limit, with_progress
 from numerics.results.decimals import mean_with_error
 from numerics.results.solution import JSON_VERSION, Solution, Status, json_number, json_parameters, look_up
 from numerics.simulation.design import REFITTED, Design, Readings
 from numerics.simulation.estimators import EstimatorDesign
 from numerics.solvers.solve import DEFAULT_DIGITS, solve_point
+from numerics.workers import spread, using_workers
 
 if TYPE_CHECKING:
     from numerics.results.table import Table
@@ -95,6 +97,8 @@ def simulate(
     *,
     digits: int = DEFAULT_DIGITS,
     timeout: float | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Simulation:
     """Fit the model's estimator to sampled data, and set the means beside the limit.
 
@@ -103,7 +107,7 @@ def simulate(
     """
     model = as_model(model)
     point = bind(model, parameters, read_value)
-    with time_limit(check_timeout(timeout)):
+    with time_limit(check_timeout(timeout)), using_workers(jobs, scheduler):
         theory = solve_point(model, point, check_digits(digits), certify=False)
         return simulate_rows(model, [theory], features, trials, seed, None)[0]
 
@@ -152,12 +156,13 @@ def _simulate(design: Design | None, theory: Solution, features: int, trials: in
     if design.experiment.transition is not None and any(map(mp.isinf, theory.values.values())):
         unmeasured = {name: Estimate(theory[name], math.nan, math.nan) for name in design.experiment.measures}
         return replace(result, message=f"there is no boundary to find: {theory.message}", values=unmeasured)
-    readings = []
     try:
         # Each trial has a stream of its own, so its data do not depend on the other trials.
-        for stream in with_progress("trials", np.random.SeedSequence(seed).spawn(trials)):
-            check_deadline()
-            readings.append(design.run(np.random.default_rng(stream)))
+        streams = np.random.SeedSequence(seed).spawn(trials)
+        readings = [
+            reading
+            for _, reading in zip(with_progress("trials", streams), spread(_trial, design, streams), strict=True)
+        ]
     except Unsettled as reason:
         return replace(result, status=Status.UNDECIDED, message=str(reason))
     fitted = [reading for reading in readings if reading is not None]
@@ -174,6 +179,19 @@ def _simulate(design: Design | None, theory: Solution, features: int, trials: in
         note = f"LIBSVM stopped short on {refitted} of them, which an active-set method fitted instead"
         message = f"{message or share}; {note}"
     return replace(result, message=message, values=_estimates(design.experiment.measures, fitted, theory))
+
+
+def _trial(design: Design, stream: np.random.SeedSequence) -> Readings | None:
+    """On one thread, since sums in the linear algebra depend on how many there are."""
+    with _thread_pools().limit(limits=1):
+        return design.run(np.random.default_rng(stream))
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _estimates(measures: Mapping[str, Expr], fitted: list[Readings], theory: Solution) -> dict[str, Estimate]:

@@ -12,6 +12,7 @@ from derive.model import Model
 from numerics.backends.numpy_backend import Floats
 from numerics.solvers.batch import FLOAT_DIGITS, Answers, Batch, Indices, solve_batch
 from numerics.solvers.system import system_for
+from numerics.workers import spread
 
 Rounded = tuple[Floats, Floats]
 """A parameter's values and errors, in a shape that broadcasts to the grid's."""
@@ -20,7 +21,7 @@ _COARSENING = 5
 _STENCIL = 8
 _SHORTEST_AXIS = 16
 _FEW_POINTS, _FEW_INTEGRALS = 300, 20
-_CHUNK = 65_536
+_CHUNKS = (65_536, 256, 8)  # by the dimension of the integrals
 
 
 def solve_grid(
@@ -31,13 +32,15 @@ def solve_grid(
     guess = _starting_points(model, parameters, shape)
     values, errors = ([_flatten(pair[k], shape) for pair in parameters] for k in (0, 1))
     whole = Batch(values, errors, count, digits)
-    for start in range(0, count, _CHUNK):
-        run = slice(start, min(start + _CHUNK, count))
-        with np.errstate(all="ignore"):
-            answers = solve_batch(
-                model, whole[np.arange(run.start, run.stop)], None if guess is None else guess[:, run]
-            )
-        yield run, answers
+    length = _CHUNKS[min(system_for(model, (), True).dimension, 2)]
+    runs = [slice(start, min(start + length, count)) for start in range(0, count, length)]
+    tasks = ((whole[np.arange(run.start, run.stop)], None if guess is None else guess[:, run]) for run in runs)
+    return zip(runs, spread(_solve_run, model, tasks), strict=True)
+
+
+def _solve_run(model: Model, task: tuple[Batch, Floats | None]) -> Answers:
+    with np.errstate(all="ignore"):
+        return solve_batch(model, *task)
 
 
 def _flatten(array: Floats, shape: tuple[int, ...]) -> Any:

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 
 from derive.errors import InputError, naming
 from derive.model import Model, Variable
 from numerics.inputs.arguments import Parameters, as_model, bind, by_name, check_timeout
 from numerics.inputs.intervals import is_interval
 from numerics.inputs.values import Values, check_size, common_shape, range_size, read_values
-from numerics.monitor import OutOfTime, check_deadline, time_limit, with_progress
+from numerics.monitor import time_limit, with_progress
 from numerics.results.rows import Rows
+from numerics.results.solution import Solution
 from numerics.results.table import Comparison, Table
 from numerics.solvers.batch import FLOAT_DIGITS
 from numerics.solvers.optimize import Goal, optimum_at, read_goal, without_free
+from numerics.solvers.point import Point
 from numerics.solvers.sweep import asked_digits, sweep
+from numerics.workers import spread, using_workers
 
 
 def tabulate(
@@ -26,6 +28,8 @@ def tabulate(
     minimize: str | None = None,
     maximize: str | None = None,
     timeout: float | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Comparison:
     """One or more models side by side on the Cartesian grid of the parameters; the first varies slowest.
 
@@ -51,7 +55,7 @@ def tabulate(
     axes = {name: values.along(axis, len(axes)) for axis, (name, values) in enumerate(axes.items())}
     shown = [without_free(model, goals[model]) if model in goals else model for model in chosen]
     own = [bind(m, {p.name: axes[p.name] for p in m.parameters if p.name in axes}, read_values) for m in shown]
-    with time_limit(check_timeout(timeout)):
+    with time_limit(check_timeout(timeout)), using_workers(jobs, scheduler):
         tables = tuple(
             _tuned(model, goals[model], values, digits, certify)
             if model in goals
@@ -64,11 +68,17 @@ def tabulate(
 def _tuned(model: Model, goal: Goal, values: dict[str, Values], digits: int | None, certify: bool) -> Table:
     asked = asked_digits(digits, certify)
     rows = Rows.blank(without_free(model, goal), values, common_shape(values), asked or FLOAT_DIGITS, certify)
-    with suppress(OutOfTime):
-        for index in with_progress("tuned points", range(len(rows))):
-            check_deadline()
-            rows.store(index, optimum_at(model, goal, rows.point(index), rows.digits, certify))
+    with rows.keeping_what_is_done():
+        solutions = spread(_tune, (model, goal, rows.digits, certify), map(rows.point, range(len(rows))))
+        for index, solution in zip(with_progress("tuned points", range(len(rows))), solutions, strict=True):
+            rows.store(index, solution)
     return Table(rows, asked)
+
+
+def _tune(question: tuple[Model, Goal, int, bool], point: Point) -> Solution:
+    model, goal, digits, certify = question
+    with using_workers(1, None):
+        return optimum_at(model, goal, point, digits, certify)
 
 
 def _size_of_range(parameter: Variable, given: object) -> int:

@@ -17,13 +17,23 @@ from numerics.proofs.cells import Cell
 from numerics.proofs.certificate import Witness
 from numerics.proofs.judge import Judge
 from numerics.solvers.system import symmetries_of
+from numerics.verification.explorer import Explorer
 from numerics.verification.results import Verdict, Verification, written
-from numerics.verification.search import Search
+from numerics.verification.search import search
+from numerics.workers import using_workers
 
 DEFAULT_TIMEOUT = 120.0
 
 
-def verify(model: Model | str, claim: str, parameters: Parameters, *, timeout: float | None = None) -> Verification:
+def verify(
+    model: Model | str,
+    claim: str,
+    parameters: Parameters,
+    *,
+    timeout: float | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Verification:
     """Whether a claim holds at a point, or on the whole box that the `Interval`s among the parameters span.
 
     The verdict is undecided after `timeout` seconds, 120 by default.
@@ -34,31 +44,30 @@ def verify(model: Model | str, claim: str, parameters: Parameters, *, timeout: f
     model = as_model(model)
     box, typed = bind(model, parameters, read_interval), read_claim(claim, model)
     text = typed.text
-    with time_limit(check_timeout(timeout) or DEFAULT_TIMEOUT):
+    with time_limit(check_timeout(timeout) or DEFAULT_TIMEOUT), using_workers(jobs, scheduler):
         cell = {name: (interval.lower, interval.upper) for name, interval in box.items()}
         # The proof is made on the model as a certificate holds it, so that `check` repeats it exactly.
         stored, as_stored = stored_form(model, _may_cross(model, cell))
-        search = Search(Judge(as_stored, read_claim(text, as_stored)), model, cell)
-        search.run()
+        found = search(Explorer(Judge(as_stored, read_claim(text, as_stored)), model, cell))
     result = Verification(
-        text, Verdict.UNDECIDED, model.scope, model.name, box, search.reason, typed.latex, cells=len(search.proved)
+        text, Verdict.UNDECIDED, model.scope, model.name, box, found.reason, typed.latex, cells=len(found.proved)
     )
     local = (
         ""
         if model.scope is Scope.OPTIMUM or not model.unknowns
         else "; this is about the root that solve finds, and there may be others"
     )
-    if search.counterexample is not None:
-        witness = search.counterexample.witness
+    if found.counterexample is not None:
+        finding, witness = found.counterexample
         point = {name: lower for name, (lower, _) in witness.cell.items()}
         where = ", ".join(f"{name} = {written(value)}" for name, value in point.items())
-        message = search.counterexample.finding.reason + (f" at {where}" if where else "") + local
+        message = finding.reason + (f" at {where}" if where else "") + local
         result = replace(result, verdict=Verdict.REFUTED, counterexample=point, message=message)
         return _with_certificate(result, model, stored, cell, [witness])
-    if search.reason:
-        remaining = [{name: Interval(*ends) for name, ends in left.items()} for left in search.remaining]
+    if found.reason:
+        remaining = [{name: Interval(*ends) for name, ends in left.items()} for left in found.remaining]
         return replace(result, remaining=remaining)
-    count = len(search.proved)
+    count = len(found.proved)
     extent = (
         "at this point"
         if all(a == b for a, b in cell.values())
@@ -70,7 +79,7 @@ def verify(model: Model | str, claim: str, parameters: Parameters, *, timeout: f
         model,
         stored,
         cell,
-        search.proved,
+        found.proved,
     )
 
 
