@@ -107,9 +107,7 @@ def read_claim(text: str, model: Model) -> Claim:
 
     def slope(quantity: Expr, parameter: Expr) -> Expr:
         if not any(parameter == p.symbol and not p.integer for p in parameters.values()):
-            raise InputError(
-                f"diff needs a parameter that is not a whole number, not {str(parameter).lstrip('_')}; write diff(output, parameter)"
-            )
+            raise InputError("diff needs a parameter that is not a whole number; write diff(output, parameter)")
         if _order(quantity) >= MAX_ORDER:
             raise InputError(f"diff may be nested {MAX_ORDER} deep; use a lower derivative")
         return Slope(quantity, parameter)

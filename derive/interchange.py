@@ -24,8 +24,8 @@ _MOST_PARTS = 3_000_000
 _CONSTANTS = {"pi": sp.pi, "e": sp.E, "inf": sp.oo, "-inf": -sp.oo, "nan": sp.nan, "true": sp.true, "false": sp.false}
 _RELATIONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq, "!=": sp.Ne}
 _CHEAP = {
-    "add": sp.Add, "multiply": sp.Mul, "max": sp.Max, "min": sp.Min, "abs": sp.Abs, "log": sp.log, "and": sp.And, "or": sp.Or,
-    "not": sp.Not, "piecewise": sp.Piecewise, "case": sp.functions.elementary.piecewise.ExprCondPair,
+    "add": sp.Add, "multiply": sp.Mul, "max": sp.Max, "min": sp.Min, "abs": sp.Abs, "log": sp.log, "and": sp.And,
+    "or": sp.Or, "not": sp.Not, "piecewise": sp.Piecewise, "case": sp.functions.elementary.piecewise.ExprCondPair,
     "sealed": special.Sealed, "integral": GaussianIntegral,
 }  # fmt: skip
 _FUNCTIONS = {

@@ -22,7 +22,9 @@ from derive.errors import InputError, quoted
 from numerics.inputs.arguments import whole_number
 from numerics.monitor import OutOfTime, Unsettled, check_deadline, clock_deadline, listening, until
 
-_Shared, _Task, _Result = TypeVar("_Shared"), TypeVar("_Task"), TypeVar("_Result")
+_Shared = TypeVar("_Shared")
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
 
 MAX_JOBS = 1024
 

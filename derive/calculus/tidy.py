@@ -5,6 +5,8 @@ from collections.abc import Callable
 import sympy as sp
 from sympy import Expr
 
+_FEW_TERMS = 10
+
 
 def around_calls(rewrite: Callable[[Expr], Expr], formula: Expr) -> Expr:
     """Rewrite with every function call and root held as a symbol."""
@@ -26,7 +28,7 @@ def compact(rational: Expr) -> Expr:
 
     def gathered(total: Expr) -> Expr:
         forms = (sp.collect(total, symbol, sp.factor) for symbol in sorted(total.free_symbols, key=str))
-        return min((total, *forms), key=sp.count_ops) if total.is_Add else total
+        return min((total, *forms), key=sp.count_ops) if total.is_Add and len(total.args) <= _FEW_TERMS else total
 
     powers = (factor.as_base_exp() for factor in sp.Mul.make_args(sp.factor(rational)))
     return sp.Mul(*(gathered(base) ** exponent for base, exponent in powers))

@@ -40,7 +40,8 @@ class AcrossCollapse:
         return tuple(self._crossing(side) for side in (1, -1))
 
     def _crossing(self, side: int) -> Crossing:
-        model, fading = self.model, {}
+        model = self.model
+        fading: dict[Fading, Symbol] = {}
         chart = {
             unknown: _norm**order * (1 if unknown in (s.q0, s.q) else unknown) for unknown, order in _ORDERS.items()
         }

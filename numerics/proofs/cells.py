@@ -69,7 +69,8 @@ def covers(model: Model, cells: Sequence[Cell], box: Cell) -> bool:
 
 def _slabs(region: _Ranks, cells: list[_Ranks], axis: int) -> Iterator[tuple[_Ranks, list[_Ranks]]]:
     """The whole region in slabs, cut wherever no cell lies across, each with its cells."""
-    (start, end), group, reach = region[axis], [], region[axis][0]
+    (start, end), reach = region[axis], region[axis][0]
+    group: list[_Ranks] = []
     for cell in sorted(cells, key=lambda cell: cell[axis]):
         if group and start < reach <= cell[axis][0] and reach < end:
             yield (*region[:axis], (start, reach), *region[axis + 1 :]), group

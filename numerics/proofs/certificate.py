@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from flint import arb, fmpz
 
@@ -12,19 +11,18 @@ from derive.errors import InputError
 from derive.formulas.printing import to_text
 from derive.formulas.values import exact_value
 from derive.interchange import Json, model_from_json
-from derive.model import Model, Scope
+from derive.model import Model
 from numerics.backends.precision import working_precision
 from numerics.inputs.arguments import check_domain, proved_sign
 from numerics.monitor import check_deadline, with_progress
-from numerics.proofs.cells import Cell, axes_of, covers, place_of, touching
+from numerics.proofs.branches import Held, is_one_branch
+from numerics.proofs.cells import Cell, covers
 from numerics.proofs.judge import Judge, Path
 from numerics.proofs.tubes import ORDERS, Enclosure, Place, Root, Tube
 
 VERSION = 1
 FORMAT = "sharpbounds certificate"
 MAX_BITS = 2**15
-
-_CONTRACTIONS = 12
 
 
 class Invalid(Exception):
@@ -85,13 +83,12 @@ def _read_box(model: Model, data: Json, fixed: Cell) -> Cell:
     return cell
 
 
+def _read_root(data: Json) -> Root:
+    return Root(list(map(_from_dyadic, data["centre"])), list(map(_from_dyadic, data["radius"])), data["order"])
+
+
 def _read_witness(model: Model, data: Json, box: Cell) -> Witness:
-    roots = {
-        tuple(filter(None, path.split("/"))): Root(
-            *(list(map(_from_dyadic, root[key])) for key in ("centre", "radius")), root["order"]
-        )
-        for path, root in data["roots"].items()
-    }
+    roots = {tuple(filter(None, path.split("/"))): _read_root(root) for path, root in data["roots"].items()}
     if type(data["bits"]) is not int or not 16 <= data["bits"] <= MAX_BITS:
         raise Invalid("a cell's precision is out of range")
     return Witness(_read_box(model, data["box"], box), data["route"], data["bits"], roots)
@@ -128,18 +125,19 @@ class Certificate:
             or not covers(model, [self.box], self.witnesses[0].cell)
         ):
             raise Invalid("it holds neither a proof nor one counterexample inside the box")
-        tubes = []
+        held = []
         for index in with_progress("cells", range(len(self.witnesses))):
             check_deadline()
-            witness, used = self.witnesses[index], {}
+            witness = self.witnesses[index]
+            used: dict[Path, Used] = {}
             with working_precision(witness.bits):
                 finding = self.judge.judge(witness.cell, witness.route, partial(_replay, witness, used))
             if finding.holds is not (self.verdict == "proved"):
                 raise Invalid(
                     f"cell {index} does not show that the claim is {'true' if self.verdict == 'proved' else 'false'}"
                 )
-            tubes.append(used.get(()))
-        if not _is_one_branch(model, self.witnesses, tubes):
+            held.append(Held(witness.cell, witness.bits, witness.roots[()], *used[()]) if () in used else None)
+        if not is_one_branch(model, held):
             raise Invalid("neighbouring cells are not shown to hold the same root")
 
 
@@ -154,45 +152,3 @@ def _replay(witness: Witness, used: dict[Path, Used], path: Path, tube: Tube, pl
     if tube.size:
         used[path] = tube, enclosure
     return enclosure
-
-
-def _is_one_branch(model: Model, witnesses: Sequence[Witness], tubes: Sequence[Any]) -> bool:
-    """Where a root need not be unique, whether the cells' roots make one continuous function.
-
-    Two roots that agree at one point of what two cells share agree on all of it, since each is isolated.
-    """
-    if model.scope is Scope.OPTIMUM or not model.unknowns:
-        return True
-    if any(u.origin.free_symbols or u.scale.free_symbols for u in model.unknowns) or None in tubes:
-        return len(witnesses) == 1  # the cells' coordinates could then mean different things
-    for i, j, point in touching(model, [witness.cell for witness in witnesses]):
-        check_deadline()
-        with working_precision(max(witnesses[i].bits, witnesses[j].bits)):
-            if not any(
-                _lies_in(model, point, (witnesses[a], *tubes[a]), (witnesses[b], *tubes[b]))
-                for a, b in ((i, j), (j, i))
-            ):
-                return False
-    return True
-
-
-def _lies_in(
-    model: Model, point: Cell, inner: tuple[Witness, Tube, Enclosure], outer: tuple[Witness, Tube, Enclosure]
-) -> bool:
-    """Whether one cell's root at a point is in the box in which the other's is the only one."""
-    place = Place(place_of(model, point).centre, ())
-
-    def predicted(witness: Witness, enclosure: Enclosure) -> list[arb]:
-        with working_precision(witness.bits):
-            centre = place_of(model, witness.cell).centre
-        offsets = [place.centre[axis] - centre[axis] for axis in axes_of(model, witness.cell)]
-        moves = (sum(slope * offset for slope, offset in zip(row, offsets, strict=True)) for row in enclosure.slopes)
-        return [middle + move for middle, move in zip(witness.roots[()].centre, moves, strict=True)]
-
-    box = [middle + side for middle, side in zip(predicted(inner[0], inner[2]), inner[2].box, strict=True)]
-    target = predicted(outer[0], outer[2])
-    for _ in range(_CONTRACTIONS):
-        if all(side.contains(ball - middle) for side, ball, middle in zip(outer[2].box, box, target, strict=True)):
-            return True
-        box = inner[1].contract(place, box)
-    return False

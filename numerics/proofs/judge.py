@@ -140,12 +140,12 @@ class Judge:
             yield _enclose(_reduced(model, holding_symmetries(model, cell, varied)), (), cell, wanted, oracle)
         else:
             crossing = model.crossings[int(route.split()[1])]
-            formulas, values, *advice = _enclose(
+            formulas, values, at_centre, blame = _enclose(
                 crossing.model, (route,), cell, lambda system: (*wanted(system), crossing.norm), oracle, crossing
             )
             assert formulas is not None and values is not None
             if not values[-1] <= 0:
-                yield Outcome(formulas[:-1], values[:-1], *advice)
+                yield Outcome(formulas[:-1], values[:-1], at_centre, blame)
             for phase in model.phases if not values[-1] > 0 else ():
                 if phase.kind is PhaseKind.CLOSED_FORM:
                     yield _enclose(_closed_form(model, phase), (), cell, wanted, oracle)

@@ -115,7 +115,7 @@ class TubeGraph:
 
     def _extend_to(self, order: int) -> None:
         for degree in range(len(max(self._jets, key=len)) + 1, order + 1):
-            higher = {}
+            higher: dict[Index, list[Node]] = {}
             for last, offset in enumerate((*self._steps, *self._offsets)):
                 check_deadline()
                 lower = [index for index in self._jets if len(index) == degree - 1 and max(index, default=0) <= last]

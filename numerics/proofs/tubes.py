@@ -5,8 +5,8 @@ residuals. With Y near the inverse Jacobian, Krawczyk's set is
 
     K = -Y G(0, Δ) + (I - Y ∂G/∂y) y.
 
-G(0, Δ) and ∂G/∂y are enclosed by Taylor's formula, with the highest derivatives of G (of order 2 to 4) taken
-over the whole tube, and all multiplied by Y before they meet the offsets. If K is inside the box of y, then for each Δ the box
+G(0, Δ) and ∂G/∂y are enclosed by Taylor's formula, with the highest derivatives of G (of order 2 to 4) taken over the
+whole tube, and all multiplied by Y before they meet the offsets. If K is inside the box of y, then for each Δ the box
 holds exactly one root, and the Jacobian there is invertible. A formula g equals g - λG at the root for any λ; the λ
 that removes its slope in y leaves a Taylor form whose excess is of the second order in the cell's width.
 """
@@ -53,8 +53,8 @@ class Root:
 class Enclosure:
     """If `values` is not None, they enclose the formulas, and `box` holds one root only for each parameter value.
 
-    The rest is advice for a search: the formulas at the centre, balls that show the rounding, the radius that seems needed, and each axis's share
-    of the excess.
+    The rest is advice for a search: the formulas at the centre, balls that show the rounding, the radius that seems
+    needed, and each axis's share of the excess.
     """
 
     slopes: list[list[arb]]
@@ -64,6 +64,10 @@ class Enclosure:
     box: Balls = ()
     needed: Balls = ()
     blame: list[list[float]] = field(default_factory=list)
+
+    def predict(self, centre: Balls, offsets: Balls) -> list[arb]:
+        moves = (sum(slope * offset for slope, offset in zip(row, offsets, strict=True)) for row in self.slopes)
+        return [middle + move for middle, move in zip(centre, moves, strict=True)]
 
 
 def _symmetric(radii: Balls) -> list[arb]:
@@ -145,7 +149,7 @@ class Tube:
         return [*place.centre, *(ball.mid() for ball in self._graph.switches(*place.centre)), *tails, *centre]
 
     def linearize(self, place: Place, centre: Balls) -> list[Balls]:
-        """At the centre, a row for each residual and formula: its value, then its slopes in the axes and the unknowns."""
+        """At the centre, each residual's and formula's value, then its slopes in the axes and the unknowns."""
         given = self._arguments(place, [arb(0)] * len(self._fading), centre)
         zeros = [arb(0)] * (self.size * self._axes + self._axes + self.size)
         return _rows(self._graph.program(1)(*given, *zeros), self.size + self._count)
@@ -221,7 +225,7 @@ class Tube:
     def _krawczyk(
         self, scaled: arb_mat, terms: Sequence[_Term], place: Place, root: Root
     ) -> tuple[Balls | None, Balls]:
-        """A box within the root's radius that holds its image, and that image; or None and the image of the prediction."""
+        """A box within the root's radius that holds its image, and that image; or None and the prediction's image."""
         shifted = arb_mat(scaled)
         for i in range(self.size):
             shifted[i, 1 + self._axes + i] -= 1

@@ -17,7 +17,8 @@ def integrator_for(
         return FloatIntegrator(integrands, primitives_of(backend))
     from mpmath import mp
 
-    from numerics.quadrature.balls import EstimatedIntegrator, ProvedIntegrator
+    from numerics.quadrature.estimated import EstimatedIntegrator
+    from numerics.quadrature.proved import ProvedIntegrator
 
     if backend == "arb":
         return ProvedIntegrator(integrands, primitives_of(backend))

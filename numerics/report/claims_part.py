@@ -60,10 +60,10 @@ _REMARKS = (
 )  # fmt: skip
 
 _INTRODUCTION = r"""\part{Verified claims}
-Table~\ref{table:claims} tests the papers' remarks for every parameter value in a stated range. A claim is proved on cells
-that cover the range, or refuted at one point, by ball arithmetic on the limit formulas; each has a certificate in the
-folder \texttt{certificates}. Unless stated, $\sigma = 1$ and $\pi_1 = 1/2$. The last claim is about the bound for sparse
-squared-ReLU networks with $m_0 = \lfloor\sqrt{m}\rfloor$, for which Klusowski and Barron have the constant $\sqrt{2}$.
+Table~\ref{table:claims} tests the papers' remarks for every parameter value in a stated range. A claim is proved on
+cells that cover the range, or refuted at one point, by ball arithmetic on the limit formulas; each has a certificate in
+the folder \texttt{certificates}. Unless stated, $\sigma = 1$ and $\pi_1 = 1/2$. The last claim is about the bound for
+sparse squared-ReLU networks with $m_0 = \lfloor\sqrt{m}\rfloor$, where Klusowski and Barron's constant is $\sqrt{2}$.
 """
 
 

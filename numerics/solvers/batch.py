@@ -31,6 +31,7 @@ _SHARE_OF_UNIT = 0.45  # of the last digit; printing takes up to half of it
 _LEAST_DIGITS = 6
 _STRIDES, _INTEGRAL_STRIDES = 300, 60
 _AUDITS = 3
+_SAMPLING, _ONE_STEP_AWAY = 61, 3e-8
 _COLD_POINTS = 1000
 
 
@@ -68,17 +69,22 @@ class Answers:
         return cls(np.full(count, UNKNOWN_PHASE, np.int8), *(np.full((h, count), np.nan) for h in heights))
 
     def underflows(self) -> NDArray[np.bool_]:
-        return np.asarray((np.abs(self.values) + self.errors < UNDERFLOW) & (self.errors > 0))
+        rows = zip(self.values, self.errors, strict=True)
+        return np.array([(np.abs(values) + errors < UNDERFLOW) & (errors > 0) for values, errors in rows])
 
     def accurate(self, digits: int, points: Any = slice(None)) -> NDArray[np.bool_]:
         """Whether every output of a point has the digits, or is too small for float64."""
-        size, errors = np.abs(self.values[:, points]), self.errors[:, points]
-        allowed = _TOLERANCE * size * 10 ** (FLOAT_DIGITS - max(digits, _LEAST_DIGITS))
-        if digits > FLOAT_DIGITS:
-            with np.errstate(divide="ignore"):
-                allowed = _SHARE_OF_UNIT * 10 ** (np.floor(np.log10(size * (1 - 1e-9))) + 1 - digits)
-        good = (errors == 0) | (errors < allowed) | (size + errors < UNDERFLOW)
-        return np.asarray(good.all(axis=0))
+        accurate = np.ones(len(self.phases[points]), dtype=bool)
+        for values, errors in zip(self.values, self.errors, strict=True):  # a row at a time stays in the cache
+            size, errors = np.abs(values[points]), errors[points]
+            allowed = size * (_TOLERANCE * 10 ** (FLOAT_DIGITS - max(digits, _LEAST_DIGITS)))
+            if digits > FLOAT_DIGITS:
+                with np.errstate(divide="ignore"):
+                    allowed = _SHARE_OF_UNIT * 10 ** (np.floor(np.log10(size * (1 - 1e-9))) + 1 - digits)
+            good = errors < allowed
+            if not good.all():
+                accurate &= good | (errors == 0) | (size + errors < UNDERFLOW)
+        return accurate
 
 
 def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answers:
@@ -92,12 +98,23 @@ def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answ
     root_settles_phase = bool(model.unknowns) and (model.scope is Scope.OPTIMUM or not model.phases)
     for system, points in _by_symmetry(model, batch, np.flatnonzero(hopeful & root_settles_phase)):
         start = _cold_start(system, batch[points]) if guess is None else guess[_rows(model, system)].take(points, 1)
+        if guess is not None and _is_mostly_there(system, batch[points[::_SAMPLING]], start[:, ::_SAMPLING]):
+            again = _audit(answers, model, system, batch, points, start)[0]
+            points, start = points[again], start.take(again, 1)
         coordinates, steps = newton(FloatStepper(system), batch[points].values, start, COLD_ITERATIONS)
         _record_roots(answers, model, system, batch, points, coordinates, steps > 0)
     open_points = np.flatnonzero(answers.phases == UNKNOWN_PHASE)
     if open_points.size:
         _solve_by_phase(answers, model, batch, open_points)
     return answers
+
+
+def _is_mostly_there(system: System, sample: Batch, start: Floats) -> bool:
+    """On a dense grid the audit's own step is all that most points need."""
+    if sample.count < _SAMPLING:
+        return False
+    sizes = FloatStepper(system)(sample.values, start)[1].max(axis=0, initial=0)
+    return bool(np.mean(sizes < _ONE_STEP_AWAY) > 0.8)
 
 
 def _solve_by_phase(answers: Answers, model: Model, batch: Batch, points: Indices) -> None:
@@ -158,12 +175,20 @@ def _record_roots(
     for _ in range(_AUDITS):
         if not points.size:
             break
-        coordinates = _record(answers, model, system, batch, points, coordinates)
-        where = whole_or(points, batch.count)
-        is_root = ~np.isnan(answers.errors[:, where]).any(axis=0)
-        answers.phases[where] = np.where(is_root, _main_position(model), UNKNOWN_PHASE)
-        again = np.flatnonzero(~answers.accurate(min(batch.digits, MOST_FLOAT_DIGITS), where))
+        again, coordinates = _audit(answers, model, system, batch, points, coordinates)
         points, coordinates = points[again], coordinates.take(again, 1)
+
+
+def _audit(
+    answers: Answers, model: Model, system: System, batch: Batch, points: Indices, coordinates: Floats
+) -> tuple[Indices, Floats]:
+    """The positions among the points that are not yet accurate, and the improved coordinates."""
+    coordinates = _record(answers, model, system, batch, points, coordinates)
+    where = whole_or(points, batch.count)
+    answers.phases[where] = _main_position(model)
+    again = np.flatnonzero(~answers.accurate(min(batch.digits, MOST_FLOAT_DIGITS), where))
+    answers.phases[points[again][np.isnan(answers.errors[:, points[again]]).any(axis=0)]] = UNKNOWN_PHASE
+    return again, coordinates
 
 
 def _record(

@@ -17,7 +17,7 @@ from numerics.backends.precision import bits_for, working_precision
 from numerics.monitor import OutOfTime, Unsettled, listening
 from numerics.proofs.conditions import condition_sides, is_proved
 from numerics.proofs.krawczyk import Balls, enclose_root
-from numerics.quadrature.balls import Uncertifiable
+from numerics.quadrature.proved import Uncertifiable
 from numerics.solvers.balls import ArbEvaluator, ChordEvaluator, Evaluator, MpmathEvaluator, enclose_values
 from numerics.solvers.locate import locate_root
 from numerics.solvers.refinement import MAX_EXTRA_BITS, Iterate, refine

@@ -20,7 +20,7 @@ from numerics.verification.results import Check, Verification
 def check(certificate: str | PathLike[str] | Mapping[str, Any] | Verification) -> Check:
     """Check a certificate, given as a file, as its JSON object or as the result of `verify`. Nothing is solved."""
     data = _load(certificate)
-    result = Check(False, "", *(str(data.get(key, ""))[:2000] for key in ("claim", "verdict")))
+    result = Check(False, "", str(data.get("claim", ""))[:2000], str(data.get("verdict", ""))[:20])
     try:
         read = Certificate.read(data)
         model = read.judge.model

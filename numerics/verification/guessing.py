@@ -35,10 +35,7 @@ class Memory:
 
     def predict(self, place: Place) -> list[arb]:
         offsets = [place.centre[axis] - self.place.centre[axis] for axis in self.axes]
-        moves = (
-            sum(slope * offset for slope, offset in zip(row, offsets, strict=True)) for row in self.enclosure.slopes
-        )
-        return [(middle + move).mid() for middle, move in zip(self.centre, moves, strict=True)]
+        return [ball.mid() for ball in self.enclosure.predict(self.centre, offsets)]
 
 
 @dataclass

@@ -1,8 +1,9 @@
 import sys
 
-from benchmarks import cells, digits, grid, logistic, sup
+from benchmarks import cells, digits, floor, grid, logistic, scale, startup, sup
 
-BENCHMARKS = {"grid": grid.run, "digits": digits.run, "sup": sup.run, "logistic": logistic.run, "cells": cells.run}
+MODULES = (grid, floor, scale, digits, startup, logistic, cells, sup)
+BENCHMARKS = {module.__name__.rpartition(".")[2]: module.run for module in MODULES}
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
     sys.exit(f"unknown benchmark {unknown.pop()!r}; choose from {', '.join(BENCHMARKS)}")

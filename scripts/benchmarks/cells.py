@@ -1,7 +1,7 @@
 """The cells that a range proof takes, against Krawczyk with a constant centre on the raw gradient.
 
-The baseline works on the derivatives of the soft margin's closed-form objective in q0, rho and xi. It is handed the zero
-intercept, an accurate centre for every cell and the same Arb back end, and stops at a time cap.
+The baseline works on the derivatives of the soft margin's closed-form objective in q0, rho and xi. It is handed the
+zero intercept, an accurate centre for every cell and the same Arb back end, and stops at a time cap.
 """
 
 import time

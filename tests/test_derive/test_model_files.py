@@ -147,7 +147,7 @@ def test_a_stationary_point_of_the_wrong_kind_is_no_optimum(load):
 
 
 def test_a_multiplier_may_be_maximised_over(load):
-    head = '[saddle]\nobjective = "z^2 + v^2 + x^2 + y^2 + k*(2 - x - y)"\nminimize = ["z", "v", "x", "y"]\nmaximize = ["k"]'
+    head = '[saddle]\nobjective = "z^2 + v^2 + x^2 + y^2 + k*(2 - x - y)"\nminimize = "z,v,x,y"\nmaximize = ["k"]'
     solution = numerics.solve(load(typed(head, dict.fromkeys("zvxyk", "(-inf, inf)"))), {}, certify=True)
     assert [float(solution[name]) for name in ("x", "k", "objective")] == [1, 2, 2]
 

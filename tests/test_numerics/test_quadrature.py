@@ -14,7 +14,7 @@ from derive.formulas.parser import parse_formula
 from derive.formulas.special import phi
 from derive.formulas.stable import stabilize
 from numerics.backends.precision import to_mpf, working_precision
-from numerics.quadrature.balls import Uncertifiable
+from numerics.quadrature.proved import Uncertifiable
 
 G, H, a, b = sp.symbols("G H a b", real=True)
 

@@ -16,7 +16,7 @@ POINT = {"delta": 2, "mu": 1, "tau": 1}
 
 
 def results(**workers):
-    """A float grid in several chunks, proved rows, tuned rows, two simulations and a proof that takes several rounds."""
+    """A float grid in several chunks, proved rows, tuned rows, two simulations and a proof of several rounds."""
     grid = numerics.sweep("logistic-mixture", {"delta": "1:4:600", "mu": 1, "lambda": 1}, **workers)
     tuned = {"delta": "1,2,3", "lambda": "0.01..3"}
     box = {"delta": "1..3", "mu": "1..2", "tau": "1..2"}

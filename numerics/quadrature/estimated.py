@@ -1,0 +1,90 @@
+"""Integrals on balls whose radius comes from comparing two rules. That is no proof, but these can nest."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import pairwise
+
+from flint import arb, arb_mat, ctx
+
+from numerics.backends.integrands import SATURATING
+from numerics.monitor import check_deadline
+from numerics.quadrature.balls import BallIntegrator, Balls, Failed, shortfall, usual_degree
+
+_GENTLE = ("variable", "add", "subtract", "multiply", "negate", "square", "integral", "exp", "moment", *SATURATING)
+_EVEN_NODES_PER_BIT = 8
+
+
+@lru_cache(maxsize=256)
+def _even_rule(count: int) -> arb_mat:
+    """Rows for the plain and the alternating sum."""
+    return arb_mat([[1] * (count + 1), [(-1) ** k for k in range(count + 1)]])
+
+
+class EstimatedIntegrator(BallIntegrator):
+    @cached_property
+    def _has_wide_strip(self) -> bool:
+        """Whether the features alone say how fast the integrands vary: nothing oscillates, or has a pole of its own."""
+        graph, varying = self._integrands.graph, set(self._integrands.varying)
+        operations = (graph.operations[node] for node in varying)
+        return all(op.name in _GENTLE or (op.name == "divide" and op.arguments[1] not in varying) for op in operations)
+
+    def _integrate(self, scale: arb, lower: arb, upper: arb, given: Balls) -> Balls:
+        suits = self._has_wide_strip and not (lower.is_finite() or upper.is_finite())
+        even = self._by_trapezoids(scale, given) if suits else None
+        return super()._integrate(scale, lower, upper, given) if even is None else even
+
+    def _by_trapezoids(self, scale: arb, given: Balls) -> Balls | None:
+        """On the whole line, with features of one size, even steps take a third of the nodes.
+
+        Halving the step squares the error, so the gap to the rule with every other node checks the result.
+        """
+        edges = self._mesh(scale, arb.neg_inf(), arb.pos_inf(), given, 1.5 * ctx.prec + 30)
+        features = [[float(value) for value in self._features(edge, *given)] for edge in edges]
+        step = math.inf
+        for (a, b), (at_a, at_b) in zip(pairwise(edges), pairwise(features), strict=True):
+            weight, *others = (float(b - a) / (abs(y - x) or 1e-300) for x, y in zip(at_a, at_b, strict=True))
+            # The usual functions have their poles at a distance of π.
+            step = min(step, 3.2 * weight / ctx.prec**0.5, *(23 * length / ctx.prec for length in others))
+        span = edges[-1] - edges[0]
+        if self._integrands.graph.operations[self._integrands.variable].value != 1:
+            step *= 0.72  # a second try at an outer integral would cost more than this does
+        if not float(span) < step * _EVEN_NODES_PER_BIT * ctx.prec:
+            return None
+        count = 2 * math.ceil(float(span) / step / 2)
+        length, bodies = span / count, self._bodies
+        check_deadline()
+        first = edges[0] - 0.37 * length  # off centre, or the two rules would agree on any odd function
+        rows = arb_mat([bodies(first + length * k, *given) for k in range(count + 1)])
+        sums, gaps = (_even_rule(count) * rows).tolist()
+        results: list[arb] = []
+        for index, (total, gap) in enumerate(zip(sums, gaps, strict=True)):
+            size = max(abs(rows[k, index].mid()) for k in range(0, count, 4)) + abs(total)
+            ends = (abs(rows[0, index]) + abs(rows[count, index])) * 8
+            error = ends + (size * (gap.abs_lower() / size) ** 1.75 if gap.abs_lower() > 0 else 0)
+            if not total.is_finite() or not error <= (size * arb(2) ** (12 - ctx.prec) + 4 * total.rad()).upper():
+                return None
+            results.append((total + arb(0, error.upper())) * length)
+        return results
+
+    def _tail(self, scale: arb, edge: arb, side: int, at_edge: Balls, given: Balls) -> Balls:
+        return [size * scale for size in at_edge]
+
+    def _panel(self, a: arb, b: arb, bits: float, tolerances: Sequence[float], given: Balls) -> Balls | None:
+        """The degree rises until two rules agree, to within the tolerance or their own radii."""
+        bits = max(bits, 0)
+        degree = usual_degree(2 + bits / 5)
+        coarse: Balls = self._by_rule(a, b, degree, given)
+        while degree < 6 + bits / 3:
+            degree = usual_degree(1.15 * degree + 1)
+            fine = self._by_rule(a, b, degree, given)
+            gaps = [(x - y).abs_lower() for x, y in zip(coarse, fine, strict=True)]
+            if not all(ball.is_finite() for ball in fine):
+                raise Failed
+            if shortfall(gaps, tolerances) <= 4:
+                return [
+                    value + arb(0, abs(value.mid() - other.mid()).upper())
+                    for value, other in zip(fine, coarse, strict=True)
+                ]
+            coarse = fine
+        return None
