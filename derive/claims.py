@@ -15,12 +15,12 @@ from derive.formulas.operators import Operator
 from derive.formulas.parser import parse_chain
 from derive.formulas.printing import to_latex
 from derive.formulas.special import step
-from derive.formulas.stable import oriented
+from derive.formulas.stable import expanded_size, is_zero
 from derive.formulas.tokens import tokenize
 from derive.model import Model
 
 MAX_ORDER = 3
-_SMALL_FORMULA, _LARGE_FORMULA = 80, 600
+_SMALL_FORMULA = 80
 
 
 class Slope(Operator):
@@ -41,24 +41,29 @@ class Slope(Operator):
 
 
 class Gap(NamedTuple):
-    """The formula is claimed to be `>`, `>=` or `==` 0."""
+    """`greater` is claimed to be `>`, `>=` or `==` to `lesser`."""
 
-    formula: Expr
+    greater: Expr
     relation: str
+    lesser: Expr
 
 
 @dataclass(frozen=True, eq=False)
 class Claim:
-    """`mentioned` has a symbol for each output that the text names, all of which must exist."""
+    """`mentioned` has a symbol for each output that the text names.
+
+    Those must exist, and so must the `delicate` parts, which SymPy may have cancelled from the sides: y/y has 1/y.
+    """
 
     text: str
     chains: tuple[tuple[tuple[Expr, ...], tuple[str, ...]], ...]
     mentioned: Mapping[str, Symbol]
+    delicate: tuple[Expr, ...]
 
     @property
     def gaps(self) -> list[Gap]:
         return [
-            Gap(right - left, sign.replace("<", ">")) if "<" in sign else Gap(left - right, sign)
+            Gap(right, sign.replace("<", ">"), left) if "<" in sign else Gap(left, sign, right)
             for sides, signs in self.chains
             for sign, left, right in zip(signs, sides, sides[1:], strict=False)
         ]
@@ -82,9 +87,15 @@ class Claim:
         return {slope.args[1] for sides, _ in self.chains for side in sides for slope in side.atoms(Slope)}
 
     def formulas(self, outputs: Mapping[str, Expr]) -> tuple[Expr, ...]:
-        """The gaps and then the mentioned outputs, in a phase's own formulas."""
+        """The gaps, the mentioned outputs and then the delicate parts, in a phase's own formulas."""
         values = {symbol: outputs[name] for name, symbol in self.mentioned.items()}
-        return (*(_with(gap.formula, values) for gap in self.gaps), *values.values())
+        gaps = (_difference(_with(gap.greater, values), _with(gap.lesser, values)) for gap in self.gaps)
+        return (*gaps, *values.values(), *(_with(part, values) for part in self.delicate))
+
+
+def _difference(greater: Expr, lesser: Expr) -> Expr:
+    """Two sides that are infinite in the same direction are equal."""
+    return sp.S.Zero if greater in (sp.oo, -sp.oo) and greater == lesser else greater - lesser
 
 
 def _with(formula: Expr, values: Mapping[Symbol, Expr]) -> Expr:
@@ -105,11 +116,14 @@ def read_claim(text: str, model: Model) -> Claim:
     parameters = {parameter.name: parameter for parameter in model.parameters}
     outputs = {name: sp.Dummy(name, extended_real=True) for name in model.outputs if name not in parameters}
 
+    parts: list[Expr] = []
+
     def slope(quantity: Expr, parameter: Expr) -> Expr:
         if not any(parameter == p.symbol and not p.integer for p in parameters.values()):
             raise InputError("diff needs a parameter that is not a whole number; write diff(output, parameter)")
         if _order(quantity) >= MAX_ORDER:
             raise InputError(f"diff may be nested {MAX_ORDER} deep; use a lower derivative")
+        parts.append(quantity)
         return Slope(quantity, parameter)
 
     chains, named = [], set()
@@ -117,13 +131,18 @@ def read_claim(text: str, model: Model) -> Claim:
         if "!=" in part or "≠" in part:
             raise InputError("a claim cannot use !=; write abs(a - b) > 0")
         sides, signs = parse_chain(
-            part, {**outputs, **{name: p.symbol for name, p in parameters.items()}}, {"diff": slope}
+            part, {**outputs, **{name: p.symbol for name, p in parameters.items()}}, {"diff": slope}, parts=parts
         )
         if not signs:
             raise InputError(f'{quoted(part.strip())} compares nothing; write a claim such as "error < 1/4", in quotes')
         chains.append((tuple(sides), tuple(signs)))
         named |= {token.text for token in tokenize(part)}
-    return Claim(" ".join(text.split()), tuple(chains), {name: s for name, s in outputs.items() if name in named})
+    return Claim(
+        " ".join(text.split()),
+        tuple(chains),
+        {name: s for name, s in outputs.items() if name in named},
+        tuple(dict.fromkeys(part for part in parts if part.free_symbols)),
+    )
 
 
 def _order(formula: Expr) -> int:
@@ -135,10 +154,10 @@ def is_tie(gap: Expr, fixed: tuple[tuple[Symbol, Expr], ...]) -> bool:
     """Whether a gap is shown to be zero whatever the other symbols are."""
     slopes = {slope: sp.Dummy(real=True) for slope in gap.atoms(Slope)}
     value = gap.xreplace(slopes).xreplace(dict(fixed))
-    size = sp.count_ops(value)
-    if value == 0 or size > _LARGE_FORMULA or value.has(sp.nan, sp.zoo):
-        return bool(value == 0)
-    return bool(oriented(value) == 0 or (size < _SMALL_FORMULA and sp.radsimp(sp.cancel(value)) == 0))
+    if value.has(sp.nan, sp.zoo):
+        return False
+    is_small = sp.count_ops(value) < _SMALL_FORMULA and expanded_size(value) < _SMALL_FORMULA
+    return is_zero(value) or bool(is_small and sp.radsimp(sp.cancel(value)) == 0)
 
 
 def is_never_negative(gap: Expr, box: Mapping[Symbol, tuple[Expr, Expr]]) -> bool:

@@ -83,7 +83,7 @@ class _Writer:
             ],
             "equations": {name: [self(e.lhs), self(e.rhs)] for name, e in model.equations.items()},
             "explicit": list(map(self, model.explicit)),
-            "drifts": each(model.drifts),
+            "in_logarithms": [name for name, e in model.equations.items() if model.drifts.get(name) == _log_ratio(e)],
             "requirements": list(map(self, model.requirements)),
             "outputs": each(model.outputs),
             "scope": str(model.scope),
@@ -115,6 +115,11 @@ class _Writer:
     def crossing(self, crossing: Crossing) -> Json:
         fading = [[self(symbol), tail.order, self(tail.distance)] for symbol, tail in crossing.fading]
         return {"model": self.model(crossing.model), "norm": self(crossing.norm), "fading": fading}
+
+
+def _log_ratio(stated: sp.Eq) -> Expr:
+    """Only this choice of form is stored, so that what is solved cannot differ from the equations."""
+    return sp.log(stated.lhs) - sp.log(stated.rhs) if stated.lhs.is_Symbol else sp.nan
 
 
 def model_to_json(model: Model, with_crossings: bool) -> Json:
@@ -199,18 +204,21 @@ def _read_model(name: str, data: Json, read: Callable[[int], Expr], **more: Any)
         Phase(str(p["name"]), PhaseKind(p["kind"]), sp.And(*map(read, p["condition"])), "", each(p["outputs"]))
         for p in data["phases"]
     )
+    equations = {key: equation(*map(read, sides)) for key, sides in data["equations"].items()}
+    if any(equations[read(symbol).name].lhs != read(symbol) for symbol in data["explicit"]):
+        raise ValueError("an explicit unknown is not the left side of its equation")
     return Model(
         name,
         name,
         tuple(map(variable, data["parameters"])),
         tuple(map(variable, data["unknowns"])),
-        {key: equation(*map(read, sides)) for key, sides in data["equations"].items()},
+        equations,
         each(data["outputs"]),
         tuple(phases),
         {key: _read_model(key, boundary, read) for key, boundary in data["boundaries"].items()},
         scope=Scope(data["scope"]),
         explicit=tuple(map(read, data["explicit"])),
-        drifts=each(data["drifts"]),
+        drifts={key: _log_ratio(e) if key in data["in_logarithms"] else e.lhs - e.rhs for key, e in equations.items()},
         requirements=tuple(map(read, data["requirements"])),
         symmetries=tuple(Symmetry(read(p), read(value), read(u), key) for p, value, u, key in data["symmetries"]),
         **more,

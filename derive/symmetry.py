@@ -6,15 +6,14 @@ digits, and no enclosure of 0 has a correct significant digit.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.tidy import around_calls
-from derive.formulas.stable import oriented
+from derive.formulas.stable import is_zero
 from derive.model import Model, Scope, Symmetry, with_values
-
-_MOST_OPERATIONS = 600
 
 
 def find_symmetries(model: Model) -> tuple[Symmetry, ...]:
@@ -68,7 +67,20 @@ def vanishes_at(model: Model, point: Sequence[Expr], formula: Expr) -> bool:
     value = formula.xreplace(_at(model, point))
     zeros = [symbol for symbol in value.free_symbols & explicit.keys() if vanishes_at(model, point, explicit[symbol])]
     value = value.xreplace(dict.fromkeys(zeros, sp.S.Zero))
-    return bool(value == 0 or (sp.count_ops(value) < _MOST_OPERATIONS and oriented(value) == 0))
+    return is_zero(value)
+
+
+@lru_cache(maxsize=256)
+def is_confirmed(model: Model, symmetry: Symmetry) -> bool:
+    """Whether substitution shows the symmetry, which a stored model only asserts."""
+    unknown = (
+        next(unknown for unknown in model.sought if unknown.symbol == symmetry.unknown) if model.unknowns else None
+    )
+    if unknown is None:
+        return True  # nothing is dropped, and a parameter is given the value that it has
+    stated = model.equations[symmetry.equation]
+    residual = (stated.lhs - stated.rhs).xreplace({symmetry.parameter: symmetry.value, symmetry.unknown: sp.S.Zero})
+    return unknown.domain.contains(0) is sp.true and is_zero(residual)
 
 
 def reduce_at(model: Model, point: Sequence[Expr], values: Mapping[Symbol, Expr]) -> Model | None:

@@ -13,6 +13,7 @@ from sympy import Expr, Symbol
 from derive.errors import InputError
 from derive.formulas.declared import Declared
 from derive.formulas.printing import to_text
+from derive.formulas.stable import MOST_TERMS, expanded_size
 
 _SMALL_FORMULA = 30
 
@@ -30,6 +31,8 @@ def _forms(value: Expr) -> Iterator[Expr]:
     declared = (symbol for symbol in value.free_symbols if isinstance(symbol, Declared))
     inside = value.xreplace({s: somewhere_between(s.domain.start, s.domain.end) for s in declared})
     yield inside
+    if expanded_size(inside) > MOST_TERMS:
+        return
     if sp.count_ops(value) <= 4 * _SMALL_FORMULA:
         yield sp.expand(inside)
         yield sp.factor(sp.together(inside))

@@ -32,10 +32,14 @@ def parse_chain(
     symbols: Mapping[str, Expr],
     operators: Operators | None = None,
     signs: Sequence[str] = (*RELATIONS, "="),
+    parts: list[Expr] | None = None,
 ) -> tuple[list[Expr], list[str]]:
-    """Formulas with comparisons between them, as in `a < b <= c`: the formulas and the signs, with `=` as `==`."""
+    """Formulas with comparisons between them, as in `a < b <= c`: the formulas and the signs, with `=` as `==`.
+
+    `parts` collects each reciprocal, root and call as it is read, before anything can cancel it.
+    """
     try:
-        formulas, links = _Parser(text, symbols, operators or {}).chain(signs)
+        formulas, links = _Parser(text, symbols, operators or {}, [] if parts is None else parts).chain(signs)
     except InputError:
         raise
     except (TypeError, ValueError) as error:  # SymPy refuses to order numbers that are not real
@@ -46,7 +50,8 @@ def parse_chain(
 
 
 class _Parser:
-    def __init__(self, text: str, symbols: Mapping[str, Expr], operators: Operators) -> None:
+    def __init__(self, text: str, symbols: Mapping[str, Expr], operators: Operators, parts: list[Expr]) -> None:
+        self._parts = parts
         self._text = text
         self._symbols = symbols
         self._operators = operators
@@ -82,6 +87,10 @@ class _Parser:
     def _error(self, remedy: str) -> InputError:
         return InputError(f"cannot read {quoted(self._text)}: {remedy}")
 
+    def _noted(self, part: Expr) -> Expr:
+        self._parts.append(part)
+        return part
+
     def _comparison(self) -> Basic:
         left = self._sum()
         links = []
@@ -104,7 +113,7 @@ class _Parser:
         while True:
             if sign := self._take("*", "/"):
                 factor, last = self._signed()
-                value = value * factor if sign == "*" else value / factor
+                value = value * (factor if sign == "*" else self._noted(1 / factor))
                 last = "divisor" if sign == "/" else last
             elif self._starts_factor():
                 self._refuse_ambiguous_product(last, after_bars)
@@ -142,7 +151,9 @@ class _Parser:
             value = self._atom()
             if self._take("^"):
                 form = "plain" if self._next.text == "(" else "power"
-                value = vocabulary.power(value, self._signed()[0])
+                exponent = self._signed()[0]
+                value = vocabulary.power(value, exponent)
+                value = value if exponent.is_Integer and exponent > 0 else self._noted(value)
         self._depth -= 1
         return value, form
 
@@ -198,7 +209,7 @@ class _Parser:
         if name in vocabulary.FUNCTIONS or name in self._operators:
             if not self._take("("):
                 raise self._error(f"write {name}(...) with brackets")
-            return vocabulary.call(name, self._bracketed())
+            return self._noted(vocabulary.call(name, self._bracketed()))
         for left in self._symbols:
             if name.startswith(left) and name[len(left) :] in self._symbols:
                 raise self._error(f"write {left}*{name[len(left) :]} if {name} is a product")

@@ -1,10 +1,16 @@
 """Formulas in exponentials, rewritten so that neither they nor their derivatives overflow or cancel."""
 
+import math
+
 import sympy as sp
 from sympy import Expr
 
 from derive.formulas.integral import GaussianIntegral
 from derive.formulas.special import Phi, T, phi, sigmoid, softplus, step
+
+MOST_TERMS = 600
+
+_MOST_OPERATIONS = 1000
 
 
 def stabilize(formula: Expr) -> Expr:
@@ -45,6 +51,33 @@ def complement(probability: Expr) -> Expr:
     return min(
         sp.expand_mul(subtracted.xreplace(reflections)), subtracted, key=lambda form: len(sp.Add.make_args(form))
     )
+
+
+def expanded_size(formula: sp.Basic) -> int:
+    """About how many terms multiplying out would make, anywhere in the formula."""
+
+    def sizes(part: sp.Basic) -> tuple[int, int]:
+        counts, inner = zip(*map(sizes, part.args), strict=True) if part.args else ((), (1,))
+        terms = (
+            sum(counts)
+            if part.is_Add
+            else math.prod(counts)
+            if part.is_Mul
+            else 2
+            if part.func in (T, Phi, sigmoid)
+            else 1
+        )
+        if part.is_Pow and part.exp.is_Rational:
+            terms = math.comb(min(counts[0], 999) + min(abs(int(part.exp)), 99) - 1, min(abs(int(part.exp)), 99)) or 1
+        return terms, max(terms, *inner)
+
+    return sizes(formula)[1]
+
+
+def is_zero(formula: Expr) -> bool:
+    """False means not shown in a reasonable time."""
+    is_small = sp.count_ops(formula) < _MOST_OPERATIONS and expanded_size(formula) < MOST_TERMS
+    return bool(formula == 0 or (is_small and oriented(formula) == 0))
 
 
 def oriented(formula: Expr) -> Expr:

@@ -132,6 +132,7 @@ PRIMITIVES: Primitives = {
     "number": _number,
     "pi": arb.pi,
     "catalan": arb.const_catalan,
+    "polygamma": lambda x, order: acb(x).polygamma(acb(order)).real,
     "besseli": lambda order, x: x.bessel_i(order),
     "inf": arb.pos_inf,
     "nan": arb.nan,

@@ -21,6 +21,8 @@ def _slope_formula(name: str, order: int) -> Expr:
         return (T if name == "moment" else Tail)(order, _x).diff(_x)
     if name in ("sinc", "sinc_derivative"):
         return Sinc(order, _x).diff(_x)
+    if name == "polygamma":
+        return sp.polygamma(order + 1, _x)
     own = {"Phi": Phi(_x), "log1p": sp.log(1 + _x), "clamp": _x}
     return (own[name] if name in own else UNARY[name](_x)).diff(_x)
 
@@ -42,7 +44,7 @@ def slope(graph: Graph, node: Node) -> Node:
         return graph.apply("spike", jump_test(graph, node))
     if name == "sqrt":
         return graph.divide(graph.one, graph.add(node, node))
-    order = graph.constant_of(arguments[1]) if name in ("moment", "tail", "sinc_derivative") else None
+    order = graph.constant_of(arguments[1]) if name in ("moment", "tail", "sinc_derivative", "polygamma") else None
     return Lowering(graph, {_x: arguments[0]})(_slope_formula(name, int(order or 0)))
 
 

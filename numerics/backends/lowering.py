@@ -115,6 +115,8 @@ class Lowering:
             return self._integral(*arguments)
         if isinstance(call, Sealed):
             return self(arguments[0])
+        if isinstance(call, sp.polygamma) and arguments[0].is_Integer:
+            return graph.apply("polygamma", self(arguments[1]), self(arguments[0]))
         if isinstance(call, Sinc):
             return graph.apply("sinc_derivative", self(arguments[1]), self(arguments[0]))
         if isinstance(call, sp.Heaviside):

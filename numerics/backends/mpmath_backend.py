@@ -77,6 +77,7 @@ _PARTIAL: dict[str, Callable[..., Any]] = {
     **{name: getattr(mp, name) for name in ("sqrt", "floor", "log", "log1p", "power", "erf", "gamma", "atan")},
     **{name: getattr(mp, name) for name in ("sin", "cos", "tan", "sinc", "sinh", "cosh", "tanh", "sigmoid")},
     **{name: getattr(mp, name) for name in ("asin", "atan2", "besseli", "zeta")},
+    "polygamma": lambda x, order: mp.psi(int(order), x),
     "divide": lambda a, b: a / b,
     "sign": lambda x: mpf(mp.sign(x)),
     "step": lambda x: mpf(int(x > 0)),

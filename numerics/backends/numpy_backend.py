@@ -81,6 +81,7 @@ PRIMITIVES: Primitives = {
     "asin": np.arcsin,
     "atan": np.arctan,
     "atan2": np.arctan2,
+    "polygamma": lambda x, order: special.polygamma(int(order), x),
     "besseli": special.iv,
     "catalan": lambda: (special.zeta(2, 0.25) - special.zeta(2, 0.75)) / 16,
     "sinc": lambda x: np.where(x == 0, 1.0, np.sin(x) / x),

@@ -1,5 +1,6 @@
 """Certificates: their format, and re-establishing one with no search and no solver."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -84,7 +85,9 @@ def _read_box(model: Model, data: Json, fixed: Cell) -> Cell:
 
 
 def _read_root(data: Json) -> Root:
-    return Root(list(map(_from_dyadic, data["centre"])), list(map(_from_dyadic, data["radius"])), data["order"])
+    return Root(
+        list(map(_from_dyadic, data["centre"])), list(map(_from_dyadic, data["radius"])), operator.index(data["order"])
+    )
 
 
 def _read_witness(model: Model, data: Json, box: Cell) -> Witness:

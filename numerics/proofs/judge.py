@@ -11,9 +11,9 @@ import sympy as sp
 from flint import arb
 from sympy import Expr, Symbol
 
-from derive.claims import Claim, Gap, is_never_negative, is_tie
+from derive.claims import Claim, is_never_negative, is_tie
 from derive.model import Crossing, Model, Phase, PhaseKind, Scope, Symmetry, counted_parameters, with_counts
-from derive.symmetry import reduce_by
+from derive.symmetry import is_confirmed, reduce_by
 from numerics.proofs.cells import Cell, axes_of, place_of
 from numerics.proofs.conditions import condition_sides, is_proved
 from numerics.proofs.tubes import Enclosure, Place, Tube
@@ -43,7 +43,7 @@ class Outcome(NamedTuple):
 
     formulas: tuple[Expr, ...] | None
     values: list[arb] | None
-    at_centre: Sequence[float] = ()
+    at_centre: Sequence[arb] = ()
     blame: Sequence[Mapping[str, float]] = ()
 
 
@@ -86,7 +86,9 @@ def _claimed(claim: Claim, model: Model) -> tuple[Expr, ...]:
 
 def holding_symmetries(model: Model, cell: Cell, varied: set[Symbol]) -> tuple[Symmetry, ...]:
     return tuple(
-        s for s in model.symmetries or () if cell[s.parameter.name] == (s.value, s.value) and s.parameter not in varied
+        s
+        for s in model.symmetries or ()
+        if cell[s.parameter.name] == (s.value, s.value) and s.parameter not in varied and is_confirmed(model, s)
     )
 
 
@@ -106,7 +108,7 @@ class Judge:
         model = self.model
         direct = ["root"] if model.unknowns and model.scope is Scope.OPTIMUM else []
         # At a boundary a derivative need not exist.
-        across = [] if self.claim.varied else [f"across {index}" for index in range(len(model.crossings))]
+        across = [] if self.claim.varied or not direct else [f"across {index}" for index in range(len(model.crossings))]
         return [*direct, "phases", *across]
 
     def judge(self, cell: Cell, route: str, oracle: Oracle) -> Finding:
@@ -122,7 +124,7 @@ class Judge:
         return next((finding for finding in findings if finding.holds is None), Finding(None))
 
     def _closeness(self, outcome: Outcome) -> float:
-        gaps = zip(self.claim.gaps, outcome.at_centre, strict=False)
+        gaps = zip(self.claim.gaps, map(float, outcome.at_centre), strict=False)
         return min(
             (-abs(value) if gap.relation == "==" else value for gap, value in gaps if not math.isnan(value)),
             default=0.0,
@@ -145,7 +147,7 @@ class Judge:
             )
             assert formulas is not None and values is not None
             if not values[-1] <= 0:
-                yield Outcome(formulas[:-1], values[:-1], at_centre, blame)
+                yield _with_positive_norm(Outcome(formulas[:-1], values[:-1], at_centre, blame), crossing.norm)
             for phase in model.phases if not values[-1] > 0 else ():
                 if phase.kind is PhaseKind.CLOSED_FORM:
                     yield _enclose(_closed_form(model, phase), (), cell, wanted, oracle)
@@ -153,20 +155,20 @@ class Judge:
     def _finding(self, outcome: Outcome, cell: Cell) -> Finding:
         if outcome.formulas is None or outcome.values is None:
             return Finding(False, "there is no solution")
-        gaps = self.claim.gaps
-        mentioned = list(
-            zip(self.claim.mentioned, outcome.formulas[len(gaps) :], outcome.values[len(gaps) :], strict=True)
-        )
-        for name, formula, _ in mentioned:
+        gaps, formulas, values = self.claim.gaps, outcome.formulas, outcome.values
+        for name, formula in zip(self.claim.mentioned, formulas[len(gaps) :], strict=False):
             if _is_undefined(formula):
                 return Finding(False, f"{name} does not exist")
-        if any(map(_is_undefined, outcome.formulas)):
-            return Finding(False, "a side of the claim does not exist")
-        if not all(value.is_finite() or formula in _EXACT for _, formula, value in mentioned):
+        if any(map(_is_undefined, formulas)):
+            return Finding(False, "a part of the claim does not exist")
+        if not all(
+            value.is_finite() or formula in _EXACT
+            for formula, value in list(zip(formulas, values, strict=True))[len(gaps) :]
+        ):
             return Finding(None, "", self._closeness(outcome))
         settled = [
-            self._settle(Gap(formula, gap.relation), value, cell)
-            for gap, formula, value in zip(gaps, outcome.formulas, outcome.values, strict=False)
+            self._settle(gap.relation, formula, value, at_centre, cell)
+            for gap, formula, value, at_centre in zip(gaps, formulas, values, outcome.at_centre, strict=False)
         ]
         if False in settled:
             return Finding(False, "the claim is false")
@@ -176,18 +178,28 @@ class Judge:
             else Finding(True)
         )
 
-    def _settle(self, gap: Gap, value: arb, cell: Cell) -> bool | None:
+    def _settle(self, relation: str, gap: Expr, value: arb, at_centre: arb, cell: Cell) -> bool | None:
         zero = arb(0)
-        if is_proved(gap.relation, value, zero):
+        if is_proved(relation, value, zero):
             return True
-        if is_proved({">": "<=", ">=": "<", "==": "!="}[gap.relation], value, zero):
+        if is_proved({">": "<=", ">=": "<", "==": "!="}[relation], value, zero):
             return False
         if not value.is_finite():
             return None
         box = {parameter.symbol: cell[parameter.name] for parameter in self.model.parameters}
-        if is_tie(gap.formula, tuple((symbol, lower) for symbol, (lower, upper) in box.items() if lower == upper)):
-            return gap.relation != ">"
-        return True if gap.relation == ">=" and is_never_negative(gap.formula, box) else None
+        fixed = tuple((symbol, lower) for symbol, (lower, upper) in box.items() if lower == upper)
+        if at_centre.contains(0) and is_tie(gap, fixed):
+            return relation != ">"
+        return True if relation == ">=" and is_never_negative(gap, box) else None
+
+
+def _with_positive_norm(outcome: Outcome, norm: Symbol) -> Outcome:
+    """Only signs and existence are asked of the values, so 1 can stand for a formula in the norm that is positive."""
+    positive = {norm: sp.Dummy(positive=True)}
+    pairs = zip(outcome.formulas or (), outcome.values or (), strict=True)
+    return outcome._replace(
+        values=[arb(1) if f.free_symbols == {norm} and f.xreplace(positive).is_positive else v for f, v in pairs]
+    )
 
 
 def _enclose(
@@ -215,7 +227,7 @@ def _enclose(
         return [found[f] if f in found else _EXACT.get(f, arb.nan)() for f in (*formulas, *model.requirements)]
 
     # A boundary's own values are not the claim's.
-    at_centre = [] if path and crossing is None else list(map(float, by_formula(enclosure.at_centre)))
+    at_centre = [] if path and crossing is None else by_formula(enclosure.at_centre)
     names = [model.parameters[axis].name for axis in axes_of(model, cell)]
     blames = [dict(zip(names, shares, strict=True)) for shares in enclosure.blame]
     if enclosure.values is None:

@@ -67,7 +67,7 @@ def _check_entries(result: Check) -> dict[str, str]:
     origin = (
         "the catalogue's"
         if result.catalogue
-        else "not the catalogue's; its equations, phases and scope are taken as given"
+        else "not the catalogue's; its scope and the formulas below are taken as given"
     )
     entries = {"valid" if result.valid else "invalid": result.message, "claim": result.claim}
     if result.model:
@@ -82,7 +82,14 @@ def _check_entries(result: Check) -> dict[str, str]:
 
 def check_text(result: Check) -> str:
     lines = [f"{key}: {text}" for key, text in _check_entries(result).items()]
-    return "\n".join(lines + ([] if result.catalogue else [f"  {formula}" for formula in result.formulas]))
+    return "\n".join(
+        lines
+        + (
+            []
+            if result.catalogue
+            else [f"  {formula if formula.isprintable() else repr(formula)}" for formula in result.formulas]
+        )
+    )
 
 
 def check_sheet(result: Check) -> Sheet:

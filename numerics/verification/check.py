@@ -1,7 +1,7 @@
 """`check`: re-establish a certificate."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -11,10 +11,12 @@ from derive.catalogue import catalogue_model
 from derive.errors import InputError, quoted
 from derive.formulas.printing import to_text
 from derive.interchange import model_to_json
+from derive.model import Model
 from numerics.inputs.intervals import Interval
 from numerics.monitor import OutOfTime, Unsettled
 from numerics.proofs.certificate import FORMAT, VERSION, Certificate, Invalid
 from numerics.verification.results import Check, Verification
+from numerics.verification.roots import which_root
 
 
 def check(certificate: str | PathLike[str] | Mapping[str, Any] | Verification) -> Check:
@@ -32,10 +34,7 @@ def check(certificate: str | PathLike[str] | Mapping[str, Any] | Verification) -
             box={name: Interval(*ends) for name, ends in read.box.items()},
             cells=len(read.witnesses),
             catalogue=_is_the_catalogues(data["model"]),
-            formulas=[
-                *map(to_text, model.equations.values()),
-                *(f"{n} = {to_text(f)}" for n, f in model.outputs.items() if str(f) != n),
-            ],
+            formulas=list(_described(model)),
         )
         if data["model"].get("catalogue") is True and not result.catalogue:
             raise Invalid(f"its model is not the catalogue's {result.model}, as it says")
@@ -48,7 +47,7 @@ def check(certificate: str | PathLike[str] | Mapping[str, Any] | Verification) -
         if result.catalogue:
             raise
         return replace(result, message=f"its model is malformed ({type(error).__name__}: {str(error)[:80]})")
-    return replace(result, valid=True, message=f"the claim is {result.verdict}")
+    return replace(result, valid=True, message=f"the claim is {result.verdict}{which_root(model, read.witnesses[0])}")
 
 
 def _load(certificate: Any) -> dict[str, Any]:
@@ -71,6 +70,22 @@ def _load(certificate: Any) -> dict[str, Any]:
             f"version {quoted(certificate.get('version'))} is not known; this release reads version {VERSION}"
         )
     return dict(certificate)
+
+
+def _described(model: Model, within: str = "") -> Iterator[str]:
+    """All that is taken as given."""
+    yield from (f"{within}{unknown.name} in {to_text(unknown.domain)}" for unknown in model.unknowns)
+    yield from (within + to_text(stated) for stated in model.equations.values())
+    yield from (
+        f"{within}{name} = {to_text(formula)}" for name, formula in model.outputs.items() if str(formula) != name
+    )
+    for phase in model.phases:
+        yield f"{within}phase {phase.name!r} ({phase.kind}) where {to_text(phase.condition)}"
+        yield from (f"{within}  {name} = {to_text(formula)}" for name, formula in phase.outputs.items())
+    for name, boundary in model.boundaries.items():
+        yield from _described(boundary, f"{within}for {name}: ")
+    for index, crossing in enumerate(model.crossings):
+        yield from _described(crossing.model, f"in place of the model, across a boundary ({index}): ")
 
 
 def _is_the_catalogues(stored: Mapping[str, Any]) -> bool:

@@ -92,16 +92,18 @@ class Explorer:
     def _visit(self, task: Task) -> tuple[list[Task], float]:
         self._found.cells_tried += 1
         is_point = all(lower == upper for lower, upper in task.cell.values())
+        if task.depth == 0 and not is_point and any(self._refutes(None, corner) for corner in self._corners(task.cell)):
+            return [], 0
         attempt = self._at_point(task.cell, task.memories) if is_point else self._attempt(task)
         guesser = attempt.guesser
         if attempt.finding.holds:
             self._found.proved.append(attempt.witness)
             return [], 0
         closeness = attempt.finding.closeness
-        suspects = [guesser.point] if closeness <= 0 or attempt.finding.holds is False else []
-        for point in [*suspects, *(self._corners(task.cell) if task.depth == 0 and not is_point else ())]:
-            if self._refutes(attempt if is_point else None, point):
-                return [], 0
+        if (closeness <= 0 or attempt.finding.holds is False) and self._refutes(
+            attempt if is_point else None, guesser.point
+        ):
+            return [], 0
         misses = task.misses + 1 if guesser.failure else 0
         halves = [] if is_point or misses > _MOST_MISSES else self._halves(task, attempt)
         if not halves:
@@ -221,7 +223,8 @@ class Explorer:
         if guesser.failure:
             return f"{guesser.failure}{near}"
         if (
-            guesser.last is not None
+            abs(attempt.finding.closeness) < 1e-20
+            and guesser.last is not None
             and guesser.last.values is not None
             and all(ball.is_finite() for ball in guesser.last.values)
         ):

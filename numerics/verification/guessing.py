@@ -8,6 +8,7 @@ from flint import arb, arb_mat, ctx
 from sympy import Expr
 
 from derive.model import Model, PhaseKind
+from derive.symmetry import is_confirmed
 from numerics.backends.precision import magnitude_bits
 from numerics.monitor import OutOfTime, Unsettled
 from numerics.proofs.certificate import Used
@@ -102,13 +103,19 @@ class Guesser:
         try:
             if model.phases and self.solver.prove_phase(model, self.point)[0].kind is not PhaseKind.EQUATIONS:
                 return None
-            holding = tuple(s for s in symmetries_of(model) if self.fixed.get(s.parameter.name) == s.value)
+            holding = tuple(
+                s
+                for s in symmetries_of(model)
+                if self.fixed.get(s.parameter.name) == s.value and is_confirmed(model, s)
+            )
             system = system_for(model, holding, False)
             start, _ = locate_root(system, [self.point[p.name] for p in model.parameters], None)
         except OutOfTime:
             raise
         except Unsettled as reason:
             self.failure = str(reason)
+            return None
+        if len(start) != tube.base_size:
             return None
         return _polish(tube, place, [*start, *[arb(0)] * (tube.size - len(start))], _COLD_STEPS)
 

@@ -8,7 +8,7 @@ from typing import Any
 from derive.catalogue import is_in_catalogue
 from derive.claims import read_claim
 from derive.interchange import Json, model_from_json, model_to_json
-from derive.model import Model, Scope
+from derive.model import Model
 from numerics.inputs.arguments import Parameters, as_model, bind, check_timeout
 from numerics.inputs.intervals import Interval, read_interval
 from numerics.monitor import time_limit
@@ -19,6 +19,7 @@ from numerics.proofs.judge import Judge
 from numerics.solvers.system import symmetries_of
 from numerics.verification.explorer import Explorer
 from numerics.verification.results import Verdict, Verification, written
+from numerics.verification.roots import which_root
 from numerics.verification.search import search
 from numerics.workers import using_workers
 
@@ -52,16 +53,11 @@ def verify(
     result = Verification(
         text, Verdict.UNDECIDED, model.scope, model.name, box, found.reason, typed.latex, cells=len(found.proved)
     )
-    local = (
-        ""
-        if model.scope is Scope.OPTIMUM or not model.unknowns
-        else "; this is about the root that solve finds, and there may be others"
-    )
     if found.counterexample is not None:
         finding, witness = found.counterexample
         point = {name: lower for name, (lower, _) in witness.cell.items()}
         where = ", ".join(f"{name} = {written(value)}" for name, value in point.items())
-        message = finding.reason + (f" at {where}" if where else "") + local
+        message = finding.reason + (f" at {where}" if where else "") + which_root(as_stored, witness)
         result = replace(result, verdict=Verdict.REFUTED, counterexample=point, message=message)
         return _with_certificate(result, model, stored, cell, [witness])
     if found.reason:
@@ -73,9 +69,10 @@ def verify(
         if all(a == b for a, b in cell.values())
         else f"on the whole box, in {count:,} cell{'s' * (count > 1)}"
     )
-    local = local.replace("the root that solve finds", "one continuous branch of roots")
     return _with_certificate(
-        replace(result, verdict=Verdict.PROVED, message=f"the claim holds {extent}{local}"),
+        replace(
+            result, verdict=Verdict.PROVED, message=f"the claim holds {extent}{which_root(as_stored, found.proved[0])}"
+        ),
         model,
         stored,
         cell,

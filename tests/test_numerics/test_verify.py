@@ -63,6 +63,17 @@ def typed(tmp_path):
         ("soft-svm", "q0 > 0", "delta=1..50 mu=0.1 pi1=0.7 tau=1", "refuted"),
         ("soft-svm", "rho < 2", "delta=1..50 mu=0.1 pi1=0.7 tau=1", "refuted"),
         ("hard-svm", "error < 1", "delta=1..3.7001 mu=1", "refuted"),
+        ("soft-svm", "q0 >= 0 and margin > 0", "delta=1..30 mu=0.2 pi1=0.2 tau=1", "proved"),
+        ("svm-collapse", "delta_c == inf", "mu=2..3 pi1=0.3", "proved"),
+        ("svm-collapse", "delta_c < inf", "mu=2 pi1=0.3", "refuted"),
+        ("soft-svm", "bias/bias == 1", "delta=2 mu=1 tau=1", "refuted"),
+        ("soft-svm", "diff(log(bias), delta) < 0", "delta=1 mu=1 pi1=0.3 tau=1", "undecided"),
+        (
+            "hard-svm",
+            "diff(Gamma(delta), delta) > 0 and (1 + sin(rho) + cos(rho) + q0)^40 > 2",
+            "delta=2..3 mu=1",
+            "proved",
+        ),
         # Ties.
         ("hard-svm", "error0 == error1 and margin*q0 == 1 and bias >= 0", "delta=1..2 mu=1", "proved"),
         ("hard-svm", "error0 < error1", "delta=1..2 mu=1", "refuted"),
@@ -166,6 +177,15 @@ def test_cells_on_different_branches_make_no_certificate(typed):
     assert "same root" in numerics.check(joined).message
 
 
+def test_an_invented_symmetry_is_not_believed(typed):
+    certificate = verify(typed(FOLD), "x > 1", "a=2.5").certificate
+    rows, model = certificate["model"]["formulas"], certificate["model"]
+    rows += [["number", "5/2"], ["number", "0"]]
+    model["symmetries"] = [[rows.index(["symbol", "a"]), len(rows) - 2, rows.index(["symbol", "x"]), "e"]]
+    assert not numerics.check({**certificate, "claim": "x == 0"}).valid
+    assert "x^3 - 3*x = a" in numerics.check(certificate).formulas
+
+
 @pytest.fixture(scope="module")
 def proof():
     return verify("soft-svm", "error < 1/4", "delta=1..2 mu=1..1.2 tau=1").certificate
@@ -198,6 +218,7 @@ def disowned(certificate):
         lambda c: c["cells"][0]["roots"][""].update(centre=["0x1p0"] * 3),
         lambda c: c["cells"][0]["roots"][""].update(radius=["0x0p0"] * 3),
         lambda c: c["cells"][0].update(roots={}),
+        lambda c: c["cells"][0]["roots"][""].update(order=2.0),
         lambda c: c["cells"][0].update(route="trust me"),
         lambda c: c["model"].update(name="hard-svm"),
         lambda c: c["model"].update(formulas=None),
