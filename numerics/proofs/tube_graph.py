@@ -29,6 +29,11 @@ Order = tuple[Symbol, ...]
 """The parameters in which the coordinates have been differentiated."""
 
 
+def indices_up_to(order: int, offsets: int) -> list[Index]:
+    """Every derivative up to an order, the lower ones first."""
+    return [index for degree in range(order + 1) for index in combinations_with_replacement(range(offsets), degree)]
+
+
 class TubeGraph:
     """A `Slope` in a formula adds the coordinates' derivatives as unknowns, with the differentiated equations.
 
@@ -108,11 +113,6 @@ class TubeGraph:
             self._residuals[higher] = self._derivatives(self._residuals[order], parameter)
         return self._unknowns[higher]
 
-    def indices(self, order: int) -> list[Index]:
-        """Every derivative up to an order, the lower ones first."""
-        offsets = range(len(self._steps) + self.size)
-        return [index for degree in range(order + 1) for index in combinations_with_replacement(offsets, degree)]
-
     def _extend_to(self, order: int) -> None:
         for degree in range(len(max(self._jets, key=len)) + 1, order + 1):
             higher: dict[Index, list[Node]] = {}
@@ -124,10 +124,14 @@ class TubeGraph:
             self._jets |= higher
 
     def program(self, order: int, only_highest: bool = False) -> Program:
-        """For each function in turn, its derivatives in the order of `indices`, or its value and the highest ones."""
+        """For each function, its derivatives in the order of `indices_up_to`, or its value and the highest ones."""
         if (order, only_highest) not in self._programs:
             self._extend_to(order)
-            indices = [index for index in self.indices(order) if not only_highest or len(index) in (0, order)]
+            indices = [
+                index
+                for index in indices_up_to(order, len(self._steps) + self.size)
+                if not only_highest or len(index) in (0, order)
+            ]
             outputs = [self._jets[index][row] for row in range(len(self._jets[()])) for index in indices]
             inputs = [*self._given, *self._centres, *self._slopes, *self._steps, *self._offsets]
             self._programs[order, only_highest] = compile_graph(self._graph, inputs, outputs, primitives_of("arb"))

@@ -12,10 +12,11 @@ that removes its slope in y leaves a Taylor form whose excess is of the second o
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from typing import NamedTuple
+from fractions import Fraction
+from functools import lru_cache, partial, reduce
 
 from flint import arb, arb_mat, ctx
 from sympy import Expr
@@ -23,9 +24,11 @@ from sympy import Expr
 from derive.formulas.integral import dimension_of
 from derive.model import Crossing, Model
 from numerics.backends.arb_backend import PRIMITIVES, truncated_moment
+from numerics.backends.codegen import compile_graph
+from numerics.backends.graph import Graph, Node
 from numerics.backends.precision import working_precision
 from numerics.proofs.krawczyk import Balls, approximate_inverse, krawczyk_image
-from numerics.proofs.tube_graph import Index, TubeGraph
+from numerics.proofs.tube_graph import Index, TubeGraph, indices_up_to
 
 ORDERS = (2, 3, 4)
 
@@ -79,7 +82,7 @@ def _column(balls: Balls) -> arb_mat:
 
 
 def _finite(balls: Balls) -> bool:
-    return all(ball.is_finite() for ball in balls)
+    return all(map(arb.is_finite, balls))
 
 
 def _rows(results: Balls, count: int) -> list[Balls]:
@@ -87,45 +90,42 @@ def _rows(results: Balls, count: int) -> list[Balls]:
     return [results[i * width : (i + 1) * width] for i in range(count)]
 
 
-class _Term(NamedTuple):
-    """A monomial over its factorials: an earlier one, times an offset, over how often that offset now occurs."""
+class _Terms:
+    """The monomials of a Taylor form, each over its factorials, as programs in the offsets."""
 
-    offsets: Index
-    earlier: int
-    repeats: int
-    degree_in_root: int
+    def __init__(self, axes: int, indices: Sequence[Index]) -> None:
+        self.count = len(indices)
+        self._in_axes = [(place, index) for place, index in enumerate(indices) if len(index) > 1 and max(index) < axes]
+        graph = Graph()
+        offsets = [graph.input() for index in indices if len(index) == 1]
+
+        def monomial(index: Index, for_krawczyk: bool) -> Node:
+            # In (∂G/∂y) y a term counts once for each factor of y, and the two y are independent: no squares there.
+            in_root = sum(offset >= axes for offset in index) * for_krawczyk
+            weight = Fraction(max(in_root, 1), math.prod(map(math.factorial, Counter(index).values())))
+            times = partial(graph.apply, "multiply") if in_root else graph.multiply
+            return graph.multiply(
+                reduce(times, [offsets[offset] for offset in index]) if index else graph.one, graph.number(weight)
+            )
+
+        self.taylor, self.krawczyk = (
+            compile_graph(graph, offsets, [monomial(index, flag) for index in indices], PRIMITIVES)
+            for flag in (False, True)
+        )
+
+    def blame(self, form: Balls, place: Place) -> list[float]:
+        sizes = [float(ball.abs_upper()) for ball in place.offsets]
+        blame = [0.0] * len(sizes)
+        for position, index in self._in_axes:
+            share = float(form[position].abs_upper()) * math.prod(sizes[axis] for axis in index)
+            for axis in index:
+                blame[axis] += share
+        return blame
 
 
 @lru_cache(maxsize=64)
-def _terms(axes: int, indices: tuple[Index, ...]) -> list[_Term]:
-    places = {index: place for place, index in enumerate(indices)}
-    return [_Term(i, places[i[:-1]], i.count(i[-1]) if i else 0, sum(offset >= axes for offset in i)) for i in indices]
-
-
-def _monomials(terms: Sequence[_Term], offsets: Balls, for_krawczyk: bool) -> arb_mat:
-    """In (∂G/∂y) y a term counts once for each factor of y, and the two y are independent."""
-    products = [arb(1)]
-    for index, earlier, repeats, in_root in terms[1:]:
-        is_square = len(index) == repeats == 2 and not (for_krawczyk and in_root)
-        products.append(
-            (PRIMITIVES["square"](offsets[index[0]]) if is_square else products[earlier] * offsets[index[-1]]) / repeats
-        )
-    return _column(
-        [product * max(term.degree_in_root, 1) for product, term in zip(products, terms, strict=True)]
-        if for_krawczyk
-        else products
-    )
-
-
-def _blame(form: Balls, terms: Sequence[_Term], place: Place) -> list[float]:
-    sizes = [float(ball.abs_upper()) for ball in place.offsets]
-    blame = [0.0] * len(sizes)
-    for term, entry in zip(terms, form, strict=True):
-        if len(term.offsets) > 1 and not term.degree_in_root:
-            share = float(entry.abs_upper()) * math.prod(sizes[axis] for axis in term.offsets)
-            for axis in term.offsets:
-                blame[axis] += share
-    return blame
+def _terms(axes: int, size: int, order: int) -> _Terms:
+    return _Terms(axes, indices_up_to(order, axes + size))
 
 
 class Tube:
@@ -206,36 +206,36 @@ class Tube:
             return advice
         # One row of Taylor coefficients for each function.
         forms = [[*at_centre, *over[1:]] for at_centre, over in zip(lower, highest, strict=True)]
-        terms = _terms(axes, tuple(self._graph.indices(root.order)))
-        scaled = inverse * arb_mat(size, len(terms), [x for form in forms[:size] for x in form])
+        terms = _terms(axes, size, root.order)
+        scaled = inverse * arb_mat(size, terms.count, [x for form in forms[:size] for x in form])
         box, image = self._krawczyk(scaled, terms, place, root)
         advice = replace(advice, needed=[ball.abs_upper() for ball in image])
         if box is None:
             rows_by_size = zip(scaled.tolist(), root.centre, strict=True)
-            blames = ([share / (1 + abs(float(x))) for share in _blame(row, terms, place)] for row, x in rows_by_size)
+            blames = ([share / (1 + abs(float(x))) for share in terms.blame(row, place)] for row, x in rows_by_size)
             return replace(advice, blame=[max(blames, key=sum)])
-        monomials, values, blame = _monomials(terms, [*place.offsets, *image], False), [], []
+        monomials, values, blame = _column(terms.taylor(*place.offsets, *image)), [], []
         for form, over in zip(forms[size:], highest[size:], strict=True):
             reduced = arb_mat([form]) - arb_mat(1, size, form[1 + axes : 1 + axes + size]).mid() * scaled
             taylor, plain = (reduced * monomials)[0, 0], over[0]
             values.append(taylor.intersection(plain) if _finite((taylor, plain)) else plain)
-            blame.append(_blame(reduced.entries(), terms, place))
+            blame.append(terms.blame(reduced.entries(), place))
         return replace(advice, values=values, box=box, blame=blame)
 
-    def _krawczyk(
-        self, scaled: arb_mat, terms: Sequence[_Term], place: Place, root: Root
-    ) -> tuple[Balls | None, Balls]:
+    def _krawczyk(self, scaled: arb_mat, terms: _Terms, place: Place, root: Root) -> tuple[Balls | None, Balls]:
         """A box within the root's radius that holds its image, and that image; or None and the prediction's image."""
         shifted = arb_mat(scaled)
         for i in range(self.size):
             shifted[i, 1 + self._axes + i] -= 1
 
         def image_of(box: Balls) -> Balls:
-            return list((-(shifted * _monomials(terms, [*place.offsets, *box], True))).entries())
+            return list((-(shifted * _column(terms.krawczyk(*place.offsets, *box)))).entries())
 
         image = first = image_of([arb(0)] * self.size)
         limits = _symmetric(root.radius)
-        for _ in range(_INFLATIONS if _finite(first) else 0):
+        for _ in range(_INFLATIONS):
+            if not all(ball.is_finite() and limit.contains(ball) for ball, limit in zip(image, limits, strict=True)):
+                break
             wider = _symmetric(
                 [1.2 * ball.abs_upper() + limit.rad() / 2**20 for ball, limit in zip(image, limits, strict=True)]
             )

@@ -1,7 +1,7 @@
 """Many points in float64: their phases, their outputs and the outputs' errors."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import compress
 from typing import Any
 
@@ -31,6 +31,7 @@ _SHARE_OF_UNIT = 0.45  # of the last digit; printing takes up to half of it
 _LEAST_DIGITS = 6
 _STRIDES, _INTEGRAL_STRIDES = 300, 60
 _AUDITS = 3
+_FEW_LOST = 0.1
 _SAMPLING, _ONE_STEP_AWAY = 61, 3e-8
 _COLD_POINTS = 1000
 
@@ -104,7 +105,14 @@ def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answ
         coordinates, steps = newton(FloatStepper(system), batch[points].values, start, COLD_ITERATIONS)
         _record_roots(answers, model, system, batch, points, coordinates, steps > 0)
     open_points = np.flatnonzero(answers.phases == UNKNOWN_PHASE)
-    if open_points.size:
+    if guess is None and model.scope is Scope.OPTIMUM and 0 < open_points.size < _FEW_LOST * batch.count:
+        # A few that a cold start missed can often be reached from the last point before them that it did not.
+        solved = np.flatnonzero(answers.phases != UNKNOWN_PHASE)
+        nearest = solved[np.maximum(np.searchsorted(solved, open_points) - 1, 0)]
+        retried = solve_batch(model, batch[open_points], answers.coordinates[:, nearest])
+        for field in fields(Answers):
+            getattr(answers, field.name)[..., open_points] = getattr(retried, field.name)
+    elif open_points.size:
         _solve_by_phase(answers, model, batch, open_points)
     return answers
 
