@@ -69,6 +69,7 @@ def solve(
     free: Annotated[
         str | None, Option("--for", metavar="NAME", help="Solve for this parameter, given OUTPUT=value.")
     ] = None,
+    certificate: options.Certificate = None,
     timeout: options.Timeout = None,
     as_json: options.Json = False,
     format: options.Format = None,
@@ -81,6 +82,11 @@ def solve(
     from numerics.cli.console import Destination, read_assignments
 
     destination, point = Destination.of(as_json, format, output), read_assignments(assignments)
+    if certificate is not None:
+        return _answer(
+            destination,
+            lambda: proofs.solve_with_certificate(model, point, digits, free, timeout, certificate, destination),
+        )
     if free is None:
         return _answer(destination, lambda: numerics.solve(model, point, digits, certify, timeout=timeout))
     return _answer(destination, lambda: numerics.solve_for(model, free, point, digits, certify, timeout=timeout))

@@ -27,3 +27,4 @@ Trials = Annotated[int | None, Option(metavar="T", help="Simulated data sets: 20
 Seed = Annotated[int | None, Option(metavar="S", help="Seed of the simulation: 0.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Share the work among this many processes.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Share it among the workers of a Dask scheduler.")]
+Certificate = Annotated[str | None, Option(metavar="FILE", help="Save the proof, for `derive check`.")]

@@ -1,12 +1,15 @@
 """The `verify` and `check` commands."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import numerics
 from numerics.cli import options
 from numerics.cli.progress import showing_progress
+
+if TYPE_CHECKING:
+    from numerics.cli.console import Destination
 
 _EXIT_STATUS = {"proved": 0, "refuted": 1, "undecided": 3}
 
@@ -19,7 +22,7 @@ def verify(
     assignments: Annotated[
         list[str] | None, Argument(metavar="NAME=VALUE|NAME=LO..HI...", help="The point or the box.")
     ] = None,
-    certificate: Annotated[str | None, Option(metavar="FILE", help="Save the proof or the counterexample.")] = None,
+    certificate: options.Certificate = None,
     timeout: Annotated[
         float | None, Option(metavar="S", help="Give up as undecided after this many seconds: 120.")
     ] = None,
@@ -69,3 +72,31 @@ def check(
         result = numerics.check(certificate)
     destination.write_any(result.to_json, lambda: check_text(result), lambda: check_sheet(result))
     return 0 if result.valid else 1
+
+
+def solve_with_certificate(
+    model: str,
+    point: dict[str, str],
+    digits: int,
+    free: str | None,
+    timeout: float | None,
+    path: str,
+    destination: "Destination",
+) -> "numerics.Solution":
+    """The certificate's claim is that each output is in its enclosure."""
+    from derive.errors import InputError
+    from numerics.cli.console import say
+    from numerics.report.files import check_writable
+
+    if free is not None:
+        raise InputError("a certificate is about given parameters; leave out --for or --certificate")
+    check_writable(path)
+    destination.refuse_same(path)
+    solution = numerics.solve(model, point, digits, certify=True, timeout=timeout)
+    enclosures = {name: ends for name, ends in solution.to_dict()["enclosures"].items() if ends}
+    claim = " and ".join(f"{lower} <= {name} <= {upper}" for name, (lower, upper) in enclosures.items())
+    try:
+        numerics.verify(model, claim, point, timeout=timeout).save_certificate(path)
+    except InputError as reason:
+        say(f"note: no certificate was written, because {reason}")
+    return solution

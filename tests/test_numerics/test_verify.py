@@ -300,3 +300,11 @@ def test_the_commands(run, tmp_path):
 def test_bad_claims(run, words, message):
     result = run("verify hard-svm " + words)
     assert (result.status, message in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("point", ["delta=2 mu=1 tau=1", "delta=30 mu=0.1 pi1=0.2 tau=1"])
+def test_solve_can_save_the_proof_of_its_digits(run, tmp_path, point):
+    solved = run(f"solve soft-svm {point} --digits 40 --json --certificate", tmp_path / "point.json").json()
+    checked = numerics.check(tmp_path / "point.json")
+    assert (checked.valid, checked.verdict) == (True, "proved")
+    assert "{} <= error <= {}".format(*solved["enclosures"]["error"]) in checked.claim
