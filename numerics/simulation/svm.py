@@ -100,7 +100,7 @@ def fit_svm(sample: Sample, cost: float) -> Fit | None:
     """min ‖w‖²/2 + cost Σ slack. An infinite cost is the hard margin, which gives None for inseparable data."""
     if np.isfinite(cost):
         fit, dual = _libsvm(sample, cost, _MAX_ITERATIONS)
-        gap = 1 - dual / (fit.weights @ fit.weights / 2 + cost * fit.slack.sum())
+        gap = float(1 - dual / (fit.weights @ fit.weights / 2 + cost * fit.slack.sum()))
     else:
         norm = separating_norm(sample)
         if norm is None:
@@ -117,7 +117,7 @@ def fit_svm(sample: Sample, cost: float) -> Fit | None:
 
 
 def _hard_gap(fit: Fit, dual: float) -> float:
-    return float(max(abs(1 - dual / (fit.weights @ fit.weights / 2)), fit.slack.max()))
+    return max(abs(float(1 - dual / (fit.weights @ fit.weights / 2))), float(fit.slack.max()))
 
 
 def _nearest_points(sample: Sample) -> tuple[Fit, float]:
