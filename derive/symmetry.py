@@ -13,7 +13,8 @@ from sympy import Expr, Symbol
 
 from derive.calculus.tidy import around_calls
 from derive.formulas.stable import is_zero
-from derive.model import Model, Scope, Symmetry, with_values
+from derive.model import Model, Scope, Symmetry
+from derive.rewriting import with_values
 
 
 def find_symmetries(model: Model) -> tuple[Symmetry, ...]:

@@ -20,7 +20,8 @@ from derive.cgmt.operators import FreshMean, SampleMean, WeightMean
 from derive.cgmt.potential import Potential
 from derive.cgmt.separability import delta_star
 from derive.cgmt.setting import Setting
-from derive.model import Model, Phase, PhaseKind, Route, Variable, reparametrized, substitute
+from derive.model import Model, Phase, PhaseKind, Route, Variable, substitute
+from derive.rewriting import reparametrized
 
 
 def with_phases(model: Model, potential: Potential, outputs: Mapping[str, Expr]) -> Model:

@@ -18,7 +18,8 @@ from numerics.inputs.arguments import check_domain, proved_sign
 from numerics.monitor import check_deadline, with_progress
 from numerics.proofs.branches import Held, is_one_branch
 from numerics.proofs.cells import Cell, covers
-from numerics.proofs.judge import Judge, Path
+from numerics.proofs.judge import Judge
+from numerics.proofs.outcomes import Path
 from numerics.proofs.tubes import ORDERS, Enclosure, Place, Root, Tube
 
 VERSION = 1

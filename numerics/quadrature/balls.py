@@ -17,7 +17,6 @@ from numerics.backends.precision import magnitude_bits, working_precision
 from numerics.monitor import check_deadline
 
 Balls = Sequence[arb]
-Panel = tuple[arb, arb]
 
 _MOST_PANELS = 2000
 _WIDENINGS = 8

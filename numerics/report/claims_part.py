@@ -8,7 +8,8 @@ import sympy as sp
 
 import derive
 from derive.formulas.printing import escape_latex
-from derive.model import Model, with_values
+from derive.model import Model
+from derive.rewriting import with_values
 from numerics.monitor import listening, with_progress
 from numerics.report.claims import verification_sheet
 from numerics.report.files import write_file

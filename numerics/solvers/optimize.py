@@ -1,8 +1,7 @@
 """`optimize`: the value of a parameter at which an output is least or greatest."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -11,10 +10,8 @@ import sympy as sp
 from sympy import Expr
 
 from derive.coordinates import from_coordinate, to_coordinate
-from derive.errors import InputError, naming, unknown_name
-from derive.formulas.tokens import spell_name
 from derive.formulas.values import exact_value
-from derive.model import Model, Scope, Variable
+from derive.model import Model, Scope
 from derive.sensitivity import slope_name, stationary_in
 from numerics.backends.lambdify import enclose_exact, exact_to_float, lambdify
 from numerics.backends.numpy_backend import Floats
@@ -25,20 +22,17 @@ from numerics.inputs.arguments import (
     bind,
     by_name,
     check_digits,
-    check_domain,
     check_timeout,
     read_value,
 )
-from numerics.inputs.intervals import Interval, as_interval, is_interval
 from numerics.monitor import Unsettled, listening, time_limit
 from numerics.results.solution import Solution, Status
 from numerics.results.table import Table
+from numerics.solvers.goal import Goal, read_goal, without_free
 from numerics.solvers.point import Point
 from numerics.solvers.restricted import restricted, solve_freed, with_value
 from numerics.solvers.solve import DEFAULT_DIGITS, enclosure_ends, solve_point, undecided
 from numerics.solvers.sweep import sweep
-
-MAX_WHOLE_VALUES = 2000
 
 _SCAN_POINTS, _ZOOM_POINTS, _ZOOMS = 41, 9, 3
 _OPEN_END = 1e-7
@@ -46,20 +40,6 @@ _SCAN_DIGITS = 8
 _NOISE = 3e-9
 
 _stationary_in = lru_cache(maxsize=16)(stationary_in)
-
-
-@dataclass(frozen=True)
-class Goal:
-    """To make `sign` times the output least, over an interval of the free parameter."""
-
-    free: Variable
-    interval: Interval
-    output: str
-    sign: int
-
-    @property
-    def best(self) -> str:
-        return f"{'least' if self.sign > 0 else 'greatest'} {self.output}"
 
 
 def optimize(
@@ -84,42 +64,6 @@ def optimize(
     point = bind(without_free(model, goal), others, read_value)
     with time_limit(check_timeout(timeout)):
         return optimum_at(model, goal, point, digits, certify).unless_failed()
-
-
-def read_goal(
-    model: Model, given: Mapping[str, object], minimize: str | None, maximize: str | None
-) -> tuple[Goal, dict[str, object]]:
-    """The goal, and the values of the other parameters."""
-    if (minimize is None) == (maximize is None):
-        raise InputError("say which output to minimize or to maximize; give exactly one of the two")
-    output = spell_name(str(minimize if maximize is None else maximize))
-    if output not in model.outputs:
-        raise unknown_name(f"output of {model.name}", output, model.outputs)
-    ranged = [parameter for parameter in model.parameters if is_interval(given.get(parameter.name))]
-    if len(ranged) != 1:
-        raise InputError(f"give exactly one parameter of {model.name} as an interval, as in name=0.1..10")
-    (free,) = ranged
-    with naming(free.name):
-        interval = as_interval(given[free.name])
-    if interval.lower == interval.upper:
-        raise InputError(f"{free.name}={interval} is a single value; widen it, or use solve")
-    for end in (interval.lower, interval.upper):
-        check_domain(replace(free, domain=free.domain.closure), end)
-    if free.integer and interval.upper - interval.lower >= MAX_WHOLE_VALUES:
-        raise InputError(f"{free.name} takes whole values, which are tried in turn; give at most {MAX_WHOLE_VALUES:,}")
-    others = {name: value for name, value in given.items() if name != free.name}
-    return Goal(free, interval, output, 1 if maximize is None else -1), others
-
-
-def without_free(model: Model, goal: Goal) -> Model:
-    """For naming and laying out results: the free parameter is the first output."""
-    parameters = tuple(parameter for parameter in model.parameters if parameter != goal.free)
-    return replace(
-        model,
-        parameters=parameters,
-        outputs={goal.free.name: goal.free.symbol, **model.outputs},
-        scope=Scope.LOCAL_ROOT,
-    )
 
 
 def optimum_at(model: Model, goal: Goal, others: Point, digits: int, certify: bool) -> Solution:

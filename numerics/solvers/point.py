@@ -10,7 +10,8 @@ import sympy as sp
 from flint import arb
 from sympy import Expr
 
-from derive.model import Model, Phase, PhaseKind, Scope, with_counts
+from derive.model import Model, Phase, PhaseKind, Scope
+from derive.rewriting import with_counts
 from derive.symmetry import reduce_at, vanishes_at
 from numerics.backends.lambdify import evaluate_exact
 from numerics.backends.precision import bits_for, working_precision

@@ -7,7 +7,8 @@ from functools import lru_cache
 import sympy as sp
 
 from derive.formulas.values import exact_value
-from derive.model import Model, Phase, PhaseKind, Symmetry, Variable, with_counts
+from derive.model import Model, Phase, PhaseKind, Symmetry, Variable
+from derive.rewriting import in_closed_form, with_counts
 from derive.symmetry import reduce_by
 from numerics.backends.precision import bits_for, to_arb, working_precision
 from numerics.monitor import Unsettled
@@ -27,7 +28,7 @@ def restricted(model: Model, phase: Phase | None, others: Point) -> Model:
 @lru_cache(maxsize=64)
 def _restricted(model: Model, phase: Phase | None, symmetries: tuple[Symmetry, ...]) -> Model:
     if phase is not None and phase.kind is PhaseKind.CLOSED_FORM:
-        return Model(model.name, model.title, model.parameters, (), {}, phase.outputs)
+        return in_closed_form(model, phase)
     return reduce_by(model, symmetries)
 
 

@@ -9,6 +9,7 @@ from sympy import Expr
 from derive.coordinates import ordinary_value, starting_coordinates
 from derive.formulas.integral import dimension_of
 from derive.model import Model, Phase, Symmetry, Variable
+from derive.rewriting import in_closed_form
 from derive.symmetry import find_symmetries, reduce_by
 from numerics.backends.codegen import Program, compile_graph
 from numerics.backends.derivatives import differentiate
@@ -144,4 +145,4 @@ def system_for(model: Model, symmetries: tuple[Symmetry, ...], fixed_precision: 
 
 @lru_cache(maxsize=256)
 def closed_form_system(model: Model, phase: Phase, fixed_precision: bool) -> System:
-    return System(Model(model.name, model.title, model.parameters, (), {}, phase.outputs), fixed_precision)
+    return System(in_closed_form(model, phase), fixed_precision)

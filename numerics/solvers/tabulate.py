@@ -13,7 +13,8 @@ from numerics.results.rows import Rows
 from numerics.results.solution import Solution
 from numerics.results.table import Comparison, Table
 from numerics.solvers.batch import FLOAT_DIGITS
-from numerics.solvers.optimize import Goal, optimum_at, read_goal, without_free
+from numerics.solvers.goal import Goal, read_goal, without_free
+from numerics.solvers.optimize import optimum_at
 from numerics.solvers.point import Point
 from numerics.solvers.sweep import asked_digits, sweep
 from numerics.workers import spread, using_workers

@@ -17,7 +17,8 @@ from numerics.backends.precision import magnitude_bits, working_precision
 from numerics.monitor import check_deadline, listening
 from numerics.proofs.cells import Cell
 from numerics.proofs.certificate import Witness
-from numerics.proofs.judge import Finding, Judge, Path
+from numerics.proofs.judge import Finding, Judge
+from numerics.proofs.outcomes import Path
 from numerics.solvers.point import PointSolver
 from numerics.solvers.system import system_for
 from numerics.verification.guessing import Guesser, Memory

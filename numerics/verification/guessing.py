@@ -12,8 +12,8 @@ from derive.symmetry import is_confirmed
 from numerics.backends.precision import magnitude_bits
 from numerics.monitor import OutOfTime, Unsettled
 from numerics.proofs.certificate import Used
-from numerics.proofs.judge import Path
 from numerics.proofs.krawczyk import Balls
+from numerics.proofs.outcomes import Path
 from numerics.proofs.tubes import Enclosure, Place, Root, Tube
 from numerics.solvers.locate import locate_root
 from numerics.solvers.point import PointSolver
