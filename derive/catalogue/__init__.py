@@ -21,7 +21,7 @@ _FILES = (
 @cache
 def _from_file(name: str) -> Model:
     """Unlike a user's typed problem, each of these is known to have one root."""
-    return replace(load(Path(__file__).parent / "models" / f"{name}.toml"), scope=Scope.OPTIMUM)
+    return replace(load(Path(__file__).parent / "model-files" / f"{name}.toml"), scope=Scope.OPTIMUM)
 
 
 _MODELS: dict[str, Callable[[], Model]] = {
