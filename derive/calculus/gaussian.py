@@ -20,12 +20,12 @@ def gaussian_expectation(function: PiecewiseFunction, mean: Expr, deviation: Exp
 
     The function is one of its pieces plus a sum of one-sided powers, one set for each breakpoint, and the
     expectation of a one-sided power is a truncated moment. Starting from a piece that is zero, where there is one,
-    leaves no polynomial for the moments to cancel.
+    leaves no polynomial for the moments to cancel. Otherwise the middle piece leaves the least.
     """
     if sp.oo in function.pieces:
         return sp.oo
     x = function.variable
-    base = max(range(len(function.pieces)), key=lambda index: (function.pieces[index] == 0, index))
+    base = max(range(len(function.pieces)), key=lambda k: (function.pieces[k] == 0, k == len(function.pieces) // 2, k))
     total = sp.Add(
         *(
             coefficient * deviation**order * normal_moment(order, sp.S.Zero)

@@ -214,8 +214,8 @@ def simulate(
 
 app.command()(proofs.verify)
 app.command()(proofs.check)
-app.command(context_settings=ridge.SETTINGS)(ridge.barron)
-app.command(context_settings=ridge.SETTINGS)(ridge.network)
+app.command()(ridge.barron)
+app.command()(ridge.network)
 
 
 @app.command()

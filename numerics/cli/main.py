@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 import traceback
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return _run(words or ["--help"])
+        return _run(_shielded(words) or ["--help"])
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
@@ -32,6 +33,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return _fail(f"error: {error}", BAD_INPUT)
         traceback.print_exc()
         return _fail("internal error: this is a fault in sharpbounds, not an answer", INTERNAL_ERROR)
+
+
+def _shielded(words: list[str]) -> list[str]:
+    """A formula may begin with a minus sign. A space in front keeps it from being read as options, such as -o."""
+
+    def is_formula(word: str, before: str) -> bool:
+        return bool(re.match(r"-(?!-)(.*[(<>^*]|[0-9.xyz])", word)) and before not in ("-o", "--output")
+
+    return [" " + word if is_formula(word, before) else word for word, before in zip(words, ["", *words], strict=False)]
 
 
 def _run(words: list[str]) -> int:

@@ -11,9 +11,6 @@ from numerics.cli.progress import showing_progress
 Function = Annotated[str, Argument(metavar='"F"', help="In x1, x2, ... or x, y, z, or with sum and prod over x[i].")]
 Dimension = Annotated[str | None, Option(metavar="D", help="A whole number, or d to keep it a symbol.")]
 
-# A formula may begin with a minus sign.
-SETTINGS = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
-
 
 def barron(
     function: Function,

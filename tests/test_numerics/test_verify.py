@@ -308,3 +308,8 @@ def test_solve_can_save_the_proof_of_its_digits(run, tmp_path, point):
     checked = numerics.check(tmp_path / "point.json")
     assert (checked.valid, checked.verdict) == (True, "proved")
     assert "{} <= error <= {}".format(*solved["enclosures"]["error"]) in checked.claim
+
+
+def test_a_formula_may_begin_with_a_minus_sign(run):
+    assert run("verify hard-svm -error<0 delta=1..2 mu=1").status == 0
+    assert run("barron -cos(x1) --json").json()["barron_norm"]["2"]["exact"] == "1"
