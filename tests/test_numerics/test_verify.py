@@ -1,4 +1,5 @@
 import copy
+import hashlib
 import json
 import os
 import random
@@ -13,6 +14,7 @@ import sympy as sp
 
 import derive
 import numerics
+from derive.interchange import model_to_json
 from numerics.proofs.cells import covers
 from numerics.solvers import locate, newton
 
@@ -313,3 +315,10 @@ def test_solve_can_save_the_proof_of_its_digits(run, tmp_path, point):
 def test_a_formula_may_begin_with_a_minus_sign(run):
     assert run("verify hard-svm -error<0 delta=1..2 mu=1").status == 0
     assert run("barron -cos(x1) --json").json()["barron_norm"]["2"]["exact"] == "1"
+
+
+def test_the_catalogue_is_still_what_stored_certificates_name():
+    """If a model's formulas must change, `check` has to go on recognising the old ones."""
+    for name, fingerprint in json.loads((DATA / "catalogue-v1.json").read_text()).items():
+        stored = json.dumps(model_to_json(derive.load(name), True))
+        assert hashlib.sha256(stored.encode()).hexdigest().startswith(fingerprint), name
