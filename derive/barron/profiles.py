@@ -39,8 +39,7 @@ class Profile:
 
 
 def _pieces(function: PiecewiseFunction) -> list[tuple[Expr, Expr, Expr]]:
-    ends = (-sp.oo, *function.breakpoints, sp.oo)
-    return [piece for piece in zip(ends, ends[1:], function.pieces, strict=False) if piece[2] != 0]
+    return [branch for branch in function.branches() if branch.formula != 0]
 
 
 def _gaussian_average(weight: Expr) -> Expr:

@@ -8,6 +8,7 @@ from derive.cgmt.narrative import NOTATION
 from derive.cgmt.operators import split_off, write_out_classes
 from derive.cgmt.setting import Experiment, Transition
 from derive.cgmt.symbols import a_y, delta, eta, q0, rho
+from derive.formulas.declared import REAL
 from derive.formulas.operators import Minimum
 from derive.model import Model, Phase, PhaseKind, Scope, Step, Variable, equation, substitute
 
@@ -50,7 +51,7 @@ def separability_threshold(derivation: Derivation) -> Model:
         name="separability-threshold",
         title="Separability threshold",
         parameters=tuple(p for p in derivation.setting.data.parameters if p.symbol != delta),
-        unknowns=(Variable(rho, sp.Interval.open(-1, 1)), Variable(eta, sp.Interval(-sp.oo, sp.oo))),
+        unknowns=(Variable(rho, sp.Interval.open(-1, 1)), Variable(eta, REAL)),
         equations={name: equation(spell_out(e.lhs), spell_out(e.rhs)) for name, e in equations.items()},
         outputs={delta_star.name: spell_out(delta), "rho": rho, "eta": eta},
         steps=steps,

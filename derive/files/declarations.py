@@ -1,12 +1,12 @@
 """Declared parameters and unknowns."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import sympy as sp
 
-from derive.errors import InputError, quoted
+from derive.errors import InputError, quoted, unknown_name
 from derive.files.document import Section
 from derive.formulas.declared import Declared
 from derive.formulas.parser import parse_formula
@@ -62,7 +62,15 @@ def read_variable(section: Section, key: str, is_parameter: bool) -> Variable:
     return Variable(Declared(name, domain, latex), domain, table.words("description"), default, integer=integer)
 
 
-def read_start(unknown: Variable, value: sp.Expr) -> sp.Expr:
-    if value.is_number and unknown.domain.interior.contains(value) is not sp.true:
-        raise InputError(f"{to_text(value)} is not inside {to_text(unknown.domain)}; start inside the domain")
-    return value
+def read_start(section: Section, unknowns: Iterable[Variable], read: Callable[[Any], sp.Expr]) -> dict[str, sp.Expr]:
+    known, start = {unknown.name: unknown for unknown in unknowns}, {}
+    for key in section:
+        with section.at(key) as given:
+            name = spell_name(key)
+            if name not in known:
+                raise unknown_name("unknown", key, known)
+            value, domain = read(given), known[name].domain
+            if value.is_number and domain.interior.contains(value) is not sp.true:
+                raise InputError(f"{to_text(value)} is not inside {to_text(domain)}; start inside the domain")
+            start[name] = value
+    return start

@@ -14,7 +14,7 @@ from derive.cgmt.data import Data
 from derive.cgmt.operators import Expectation, SampleMean, WeightMean
 from derive.cgmt.overlaps import UNKNOWNS, overlap_model, standard_outputs
 from derive.cgmt.setting import Setting
-from derive.errors import InputError, quoted, unknown_name
+from derive.errors import InputError, quoted
 from derive.files.data import Reader, kind_of, read_data
 from derive.files.declarations import read_start
 from derive.files.document import Section
@@ -67,21 +67,19 @@ def scalarize(estimator: Estimator) -> Model:
     return replace(estimator_model(estimator._document()), name=estimator.name)
 
 
+def _domain_of(symbol: Symbol) -> str:
+    """A SymPy symbol keeps the sign that it was given, and is positive if it was given none."""
+    if symbol.is_positive or not symbol.is_real:
+        return "(0, inf)"
+    return "[0, inf)" if symbol.is_nonnegative else "(-inf, inf)"
+
+
 def _undeclared(document: Section) -> dict[str, Any]:
-    """A SymPy symbol keeps the sign that it was given."""
     found: dict[str, Any] = {}
     for table in document:
         for key, given in document.section(table).entries.items():
             if isinstance(given, sp.Basic):
-                for symbol in sorted(given.free_symbols, key=str):
-                    closed = symbol.is_nonnegative and not symbol.is_positive
-                    found[symbol.name] = (
-                        "[0, inf)"
-                        if closed
-                        else "(-inf, inf)"
-                        if symbol.is_real and not symbol.is_positive
-                        else "(0, inf)"
-                    )
+                found |= {symbol.name: _domain_of(symbol) for symbol in sorted(given.free_symbols, key=str)}
             elif isinstance(given, str) and key != "kind":
                 tokens = tokenize(given)
                 pairs = pairwise(tokens)
@@ -203,12 +201,6 @@ def _as_means(formula: Expr, parameters: list[Symbol], standard: Mapping[Symbol,
 
 def _start(section: Section, model: Model, read: Reader) -> dict[str, Expr]:
     """The optimum is unique, so a start can only shorten the search. That for q serves for q_free too."""
-    known = {unknown.name: unknown for unknown in UNKNOWNS}
-    start = {}
-    for key in section:
-        with section.at(key) as given:
-            if spell_name(key) not in known:
-                raise unknown_name("unknown", key, known)
-            start[spell_name(key)] = read_start(known[spell_name(key)], read(given))
+    start = read_start(section, UNKNOWNS, read)
     start = {s.q_free.name: start[s.q.name], **start} if s.q.name in start else start
     return {unknown.name: start[unknown.name] for unknown in model.unknowns if unknown.name in start}

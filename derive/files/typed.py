@@ -61,14 +61,9 @@ class _Reader:
         )
 
     def _start(self) -> dict[str, Expr]:
-        section, known, start = self.document.section("start"), {u.name: u for u in self.unknowns}, {}
-        for key in section:
-            with section.at(key) as given:
-                if spell_name(key) not in known:
-                    raise unknown_name("unknown", key, known)
-                value = only_in(self.names.formula(given), (parameter.symbol for parameter in self.parameters))
-                start[spell_name(key)] = read_start(known[spell_name(key)], value)
-        return start
+        symbols = [parameter.symbol for parameter in self.parameters]
+        section = self.document.section("start")
+        return read_start(section, self.unknowns, lambda given: only_in(self.names.formula(given), symbols))
 
 
 def _closed_form_step(name: str, title: str, formulas: tuple[sp.Basic, ...]) -> Step:

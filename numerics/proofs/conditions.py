@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 from flint import arb
 
+from derive.formulas.declared import REAL
 from derive.formulas.special import Sealed
 from derive.model import Model, Variable
 from numerics.solvers.system import system_for
@@ -29,7 +30,7 @@ def sides_of(model: Model, relation: sp.Rel) -> Model:
     They are compared and not subtracted, because a boundary may be infinite.
     """
     named = {symbol.name: symbol for symbol in relation.free_symbols}
-    boundaries = (Variable(named.get(name, sp.Dummy()), sp.Interval(-sp.oo, sp.oo)) for name in model.boundaries)
+    boundaries = (Variable(named.get(name, sp.Dummy()), REAL) for name in model.boundaries)
     sides = {"left": Sealed(relation.lhs), "right": Sealed(relation.rhs)}
     return Model(model.name, "A condition", (*model.parameters, *boundaries), (), {}, sides)
 

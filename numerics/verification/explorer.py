@@ -150,13 +150,7 @@ class Explorer:
             enclosed = () in guesser.used and guesser.used[()][1].values is not None
             if route == "phases" and () in guesser.used:
                 continue
-            if route.startswith("across") and (
-                enclosed
-                or any(
-                    s.value == guesser.fixed.get(s.parameter.name) and s.unknown.name == "bias"
-                    for s in self.judge.model.symmetries or ()
-                )
-            ):
+            if route.startswith("across") and enclosed:
                 continue
             yield route
 
