@@ -3,21 +3,21 @@
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.formulas.special import Phi, T, sigmoid
+from derive.formulas.expressions import parse_formula
+from derive.formulas.special import Phi, T
+from derive.formulas.trees import constant_term
 from derive.model import Model, Variable
+from derive.terms.charts import chart_formula
 
 
 def from_coordinate(variable: Variable, coordinate: Expr) -> Expr:
     """A bijection onto the interior of the domain."""
     lower, upper = variable.domain.start, variable.domain.end
-    if lower.is_infinite and upper.is_infinite:
-        return variable.origin + variable.scale * coordinate
-    if lower.is_infinite:
-        return upper - sp.exp(coordinate)
-    if upper.is_infinite:
-        return lower + sp.exp(coordinate)
-    # tanh keeps the digits of a small value in the middle, and sigmoid those of one near an end at 0.
-    return upper * sp.tanh(coordinate) if lower == -upper else lower + (upper - lower) * sigmoid(coordinate)
+    parts = {"x": coordinate, "lower": lower, "upper": upper, "origin": variable.origin, "scale": variable.scale}
+    formula = parse_formula(
+        chart_formula(constant_term(lower), constant_term(upper)), {name: Symbol(name, real=True) for name in parts}
+    )
+    return formula.xreplace({Symbol(name, real=True): value for name, value in parts.items()})
 
 
 def to_coordinate(variable: Variable, value: Expr) -> Expr:
@@ -42,10 +42,7 @@ def ordinary_value(parameter: Variable) -> Expr:
 
 
 def cancel_scale(expression: Expr, unknown: Variable, coordinate: Symbol) -> Expr:
-    """Write the moments' arguments in the coordinate, so that the origin and the scale cancel exactly.
-
-    Otherwise (1 - bias)/q0 would first round a bias of 1 + 1e-9 and then magnify the rounding.
-    """
+    """As `derive.terms.charts.cancel_scale`, for a formula that SymPy is to rewrite further."""
 
     def rewritten(moment: Expr) -> Expr:
         *order, argument = moment.args

@@ -1,91 +1,114 @@
-"""A model as JSON, with all that a proof needs of it. Reading it runs no typed text.
+"""A model as the JSON that a certificate carries, with all that a proof needs of it.
 
-Formulas are rows of one table. A row is an operation and either its text or the numbers of earlier rows.
+Formulas are rows of one table. A row is an operation and either its text or the numbers of earlier rows. What the user
+typed is stored as it was typed, with its means worked out.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
-from derive.errors import InputError, quoted
-from derive.formulas import special, vocabulary
-from derive.formulas.integral import Bound, GaussianIntegral
-from derive.formulas.printing import to_sympy_text
-from derive.model import Crossing, Fading, Model, Phase, PhaseKind, Scope, Symmetry, Variable, equation
+from derive.formulas.trees import converter
+from derive.model import ClosedEnds, Crossing, Model, PhaseKind, Variable
+from derive.rewriting import in_closed_form, with_outputs
 from derive.symmetry import find_symmetries
+from derive.terms.term import Term, symbol
+from derive.terms.text import text_of
 
 Json = dict[str, Any]
-
-_MOST_PARTS = 3_000_000
-
-_CONSTANTS = {"pi": sp.pi, "e": sp.E, "inf": sp.oo, "-inf": -sp.oo, "nan": sp.nan, "true": sp.true, "false": sp.false}
-_RELATIONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq, "!=": sp.Ne}
-_CHEAP = {
-    "add": sp.Add, "multiply": sp.Mul, "max": sp.Max, "min": sp.Min, "abs": sp.Abs, "log": sp.log, "and": sp.And,
-    "or": sp.Or, "not": sp.Not, "piecewise": sp.Piecewise, "case": sp.functions.elementary.piecewise.ExprCondPair,
-    "sealed": special.Sealed, "integral": GaussianIntegral,
-}  # fmt: skip
-_FUNCTIONS = {
-    **{name: getattr(sp, name) for name in ("exp", "sign", "erf", "erfc", "gamma", "asin", "atan", "floor", "ceiling")},
-    **{
-        name: getattr(sp, name)
-        for name in ("sin", "cos", "tan", "sinc", "sinh", "cosh", "tanh", "sech", "factorial", "binomial")
-    },
-    **{name: getattr(special, name) for name in ("Phi", "phi", "T", "step", "sigmoid", "softplus", "binomial_sum")},
-}
-_NAMES = {kind: name for name, kind in {**_CHEAP, **_FUNCTIONS, **_RELATIONS}.items()} | dict.fromkeys(
-    (sp.Pow, special.fine_power), "power"
-)
+Converter = Callable[[Basic], Term]
 
 
-@dataclass(frozen=True)
-class _Listed:
-    crossings: tuple[Crossing, ...]
+def naming_in(model: Model) -> Converter:
+    """From the model's formulas to terms. A name of the derivation's gives way to a parameter of the same name."""
+    parameters = {parameter.name: parameter.symbol for parameter in model.parameters}
+
+    def name(variable: Symbol) -> Term:
+        text = variable.name
+        while parameters.get(text, variable) != variable:
+            text += "_"
+        return symbol(text)
+
+    return converter(name)
+
+
+def _spelled_out(model: Model, convert: Converter) -> Callable[[Term], Term]:
+    """Puts in the means and the derived outputs that a typed formula names."""
+    derived = {**model.outputs, **model.means}
+
+    def spell_out(term: Term) -> Term:
+        return term.replaced(
+            {
+                name: convert(derived[name.value])
+                for name in term.symbols
+                if name.op == "symbol" and name.value in derived
+            }
+        )
+
+    return spell_out
+
+
+def _as_typed(model: Model, formulas: Mapping[str, Basic], convert: Converter | None = None) -> dict[str, Term]:
+    convert = convert or naming_in(model)
+    spell_out, typed = _spelled_out(model, convert), model.typed.formulas
+    return {name: spell_out(typed[name, f]) if (name, f) in typed else convert(f) for name, f in formulas.items()}
+
+
+def typed_equations(model: Model) -> dict[str, Term]:
+    return _as_typed(model, model.equations)
+
+
+def typed_outputs(model: Model) -> dict[str, Term]:
+    return _as_typed(model, model.outputs)
+
+
+def typed_conditions(model: Model) -> list[Term]:
+    return list(map(_spelled_out(model, naming_in(model)), model.typed.conditions))
+
+
+def typed_parts(model: Model) -> list[Term]:
+    """The equations and the conditions that the user typed."""
+    equations = {name: e for name, e in model.equations.items() if (name, e) in model.typed.formulas}
+    return [*_as_typed(model, equations).values(), *typed_conditions(model)]
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, model: Model) -> None:
         self.rows: list[list[Any]] = []
-        self._numbers: dict[Basic, int] = {}
+        self._numbers: dict[Term, int] = {}
+        self._convert = naming_in(model)
 
-    def __call__(self, formula: Basic) -> int:
-        if formula not in self._numbers:
-            row = self._row(formula)
-            self._numbers[formula] = len(self.rows)
+    def __call__(self, formula: Basic | Term) -> int:
+        term = formula if isinstance(formula, Term) else self._convert(formula)
+        if term not in self._numbers:
+            row = self._row(term)
+            self._numbers[term] = len(self.rows)
             self.rows.append(row)
-        return self._numbers[formula]
+        return self._numbers[term]
 
-    def _row(self, formula: Basic) -> list[Any]:
-        if isinstance(formula, Symbol):
-            row = ["variable" if isinstance(formula, Bound) else "symbol", formula.name]
-            while row in self.rows:  # a user's name may also be one of the derivation's
-                row[1] += "_"
-            return row
-        if formula.is_Rational:
-            return ["number", to_sympy_text(formula)]
-        if not formula.args and formula in _CONSTANTS.values():
-            return ["constant", next(name for name, value in _CONSTANTS.items() if value is formula)]
-        if type(formula) not in _NAMES:
-            raise InputError(f"{quoted(formula)} cannot be part of a proof; write it without {type(formula).__name__}")
-        return [_NAMES[type(formula)], *map(self, formula.args)]
+    def _row(self, term: Term) -> list[Any]:
+        if term.args:
+            return [term.op, *map(self, term.args)]
+        return ["constant" if term.value is None else term.op, text_of(term)]
 
-    def model(self, model: Model) -> Json:
-        def each(formulas: Any) -> Json:
-            return {name: self(formula) for name, formula in formulas.items()}
+    def _each(self, formulas: Mapping[str, Any]) -> Json:
+        return {name: self(formula) for name, formula in formulas.items()}
 
+    def model(self, model: Model, ends: ClosedEnds | None = None) -> Json:
+        equations = _as_typed(model, model.equations, self._convert)
         return {
-            "parameters": [{**self._variable(p), "integer": p.integer} for p in model.parameters],
+            "parameters": [{**self._variable(p, ends), "integer": p.integer} for p in model.parameters],
             "unknowns": [
                 {**self._variable(u), "origin": self(u.origin), "scale": self(u.scale)} for u in model.unknowns
             ],
-            "equations": {name: [self(e.lhs), self(e.rhs)] for name, e in model.equations.items()},
+            "equations": {name: list(map(self, stated.args)) for name, stated in equations.items()},
             "explicit": list(map(self, model.explicit)),
             "in_logarithms": [name for name, e in model.equations.items() if model.drifts.get(name) == _log_ratio(e)],
             "requirements": list(map(self, model.requirements)),
-            "outputs": each(model.outputs),
+            "conditions": list(map(self, typed_conditions(model))),
+            "outputs": self._each(_as_typed(model, model.outputs, self._convert)),
             "scope": str(model.scope),
             "symmetries": [
                 [self(s.parameter), self(s.value), self(s.unknown), s.equation] for s in find_symmetries(model)
@@ -95,26 +118,35 @@ class _Writer:
                     "name": p.name,
                     "kind": str(p.kind),
                     "condition": list(map(self, p.relations)),
-                    "outputs": each(p.outputs),
+                    "outputs": self._each(
+                        typed_outputs(in_closed_form(model, p)) if p.kind is PhaseKind.CLOSED_FORM else {}
+                    ),
                 }
                 for p in model.phases
             ],
             "boundaries": {name: self.model(boundary) for name, boundary in model.boundaries.items()},
         }
 
-    def _variable(self, variable: Variable) -> Json:
-        domain = variable.domain
-        ends = [
-            "(" if domain.left_open else "[",
-            self(domain.start),
-            self(domain.end),
-            ")" if domain.right_open else "]",
-        ]
-        return {"symbol": self(variable.symbol), "domain": ends}
+    def _variable(self, variable: Variable, ends: ClosedEnds | None = None) -> Json:
+        """The domain is where these formulas hold: without the ends that need others, or just one such end."""
+        domain, name = variable.domain, variable.name
+        if ends is not None and name in ends.fixed:
+            return {
+                "symbol": self(variable.symbol),
+                "domain": ["[", self(ends.fixed[name]), self(ends.fixed[name]), "]"],
+            }
+        is_inner = ends is not None and name in ends.pending
+        opening, closing = "(" if domain.left_open or is_inner else "[", ")" if domain.right_open or is_inner else "]"
+        return {"symbol": self(variable.symbol), "domain": [opening, self(domain.start), self(domain.end), closing]}
 
-    def crossing(self, crossing: Crossing) -> Json:
-        fading = [[self(symbol), tail.order, self(tail.distance)] for symbol, tail in crossing.fading]
-        return {"model": self.model(crossing.model), "norm": self(crossing.norm), "fading": fading}
+    def crossing(self, model: Model, crossing: Crossing) -> Json:
+        smooth = crossing.model
+        fading = [[self(name), tail.order, self(tail.distance)] for name, tail in crossing.fading]
+        return {
+            "model": self.model(with_outputs(model, smooth.outputs, smooth.means, smooth)),
+            "norm": self(crossing.norm),
+            "fading": fading,
+        }
 
 
 def _log_ratio(stated: sp.Eq) -> Expr:
@@ -123,103 +155,7 @@ def _log_ratio(stated: sp.Eq) -> Expr:
 
 
 def model_to_json(model: Model, with_crossings: bool) -> Json:
-    write = _Writer()
-    body = write.model(model)
-    crossings = list(map(write.crossing, model.crossings)) if with_crossings else []
+    write = _Writer(model)
+    body = write.model(model, model.ends)
+    crossings = [write.crossing(model, crossing) for crossing in model.crossings] if with_crossings else []
     return {**body, "crossings": crossings, "formulas": write.rows}
-
-
-def _read_rows(rows: list[list[Any]]) -> list[Basic]:
-    formulas: list[Basic] = []
-    sizes: list[int] = []
-    for name, *arguments in rows:
-        if name in ("symbol", "variable", "number", "constant"):
-            formulas.append(_atom(name, *arguments))
-            sizes.append(1)
-            continue
-        sizes.append(1 + sum(_at(sizes, index) for index in arguments))
-        if sizes[-1] > _MOST_PARTS:
-            raise ValueError("a formula is too large")
-        formulas.append(_apply(name, [_at(formulas, index) for index in arguments]))
-    return formulas
-
-
-def _at(items: list[Any], index: int) -> Any:
-    if type(index) is not int or index < 0:
-        raise ValueError(f"{quoted(index)} is not the number of a formula")
-    return items[index]
-
-
-def _atom(kind: str, text: str) -> Basic:
-    if kind == "number":
-        top, _, bottom = text.partition("/")
-        return vocabulary.decimal_number(top) / vocabulary.decimal_number(bottom or "1")
-    if kind == "constant":
-        return _CONSTANTS[text]
-    if not text.isascii() or not text.isidentifier() or (kind == "variable" and text not in ("z", "z2", "z3", "z4")):
-        raise ValueError(f"{quoted(text)} is not a name")
-    return (Bound if kind == "variable" else Symbol)(text, real=True)
-
-
-def _apply(name: str, arguments: list[Basic]) -> Basic:
-    if name == "power":
-        return vocabulary.power(*arguments)
-    if name in _RELATIONS:
-        return _RELATIONS[name](*arguments, evaluate=False)
-    if name in _CHEAP:
-        return _CHEAP[name](*arguments, **({"evaluate": False} if name in ("max", "min") else {}))
-    vocabulary.check_arguments(name, arguments)
-    return _FUNCTIONS[name](*arguments)
-
-
-def model_from_json(name: str, data: Json) -> Model:
-    """Raises ValueError, LookupError or TypeError for data of the wrong shape."""
-    formulas = _read_rows(data["formulas"])
-
-    def read(index: int) -> Expr:
-        return _at(formulas, index)
-
-    crossings = tuple(
-        Crossing(
-            _read_model(name, c["model"], read),
-            read(c["norm"]),
-            tuple((read(s), Fading(int(k), read(d))) for s, k, d in c["fading"]),
-        )
-        for c in data["crossings"]
-    )
-    return _read_model(name, data, read, across=_Listed(crossings))
-
-
-def _read_model(name: str, data: Json, read: Callable[[int], Expr], **more: Any) -> Model:
-    def each(indices: Json) -> dict[str, Expr]:
-        return {key: read(index) for key, index in indices.items()}
-
-    def variable(entry: Json) -> Variable:
-        opening, lower, upper, closing = entry["domain"]
-        chart = {key: read(entry[key]) for key in ("origin", "scale") if key in entry}
-        domain = sp.Interval(read(lower), read(upper), opening == "(", closing == ")")
-        return Variable(read(entry["symbol"]), domain, integer=entry.get("integer") is True, **chart)
-
-    phases = (
-        Phase(str(p["name"]), PhaseKind(p["kind"]), sp.And(*map(read, p["condition"])), "", each(p["outputs"]))
-        for p in data["phases"]
-    )
-    equations = {key: equation(*map(read, sides)) for key, sides in data["equations"].items()}
-    if any(equations[read(symbol).name].lhs != read(symbol) for symbol in data["explicit"]):
-        raise ValueError("an explicit unknown is not the left side of its equation")
-    return Model(
-        name,
-        name,
-        tuple(map(variable, data["parameters"])),
-        tuple(map(variable, data["unknowns"])),
-        equations,
-        each(data["outputs"]),
-        tuple(phases),
-        {key: _read_model(key, boundary, read) for key, boundary in data["boundaries"].items()},
-        scope=Scope(data["scope"]),
-        explicit=tuple(map(read, data["explicit"])),
-        drifts={key: _log_ratio(e) if key in data["in_logarithms"] else e.lhs - e.rhs for key, e in equations.items()},
-        requirements=tuple(map(read, data["requirements"])),
-        symmetries=tuple(Symmetry(read(p), read(value), read(u), key) for p, value, u, key in data["symmetries"]),
-        **more,
-    )

@@ -12,6 +12,8 @@ from sympy import Basic, Expr, Symbol
 
 from derive.errors import InputError
 from derive.formulas.printing import latex_name, latex_symbol, to_latex
+from derive.formulas.trees import put_in
+from derive.terms.term import Term
 
 if TYPE_CHECKING:
     from derive.cgmt.setting import Experiment
@@ -106,6 +108,7 @@ class Phase:
     condition: Basic
     description: str
     outputs: Mapping[str, Expr] = field(default_factory=dict)
+    means: Mapping[str, Expr] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "outputs", Named(self.outputs))
@@ -176,6 +179,32 @@ class HasCrossings(Protocol):
     def crossings(self) -> tuple[Crossing, ...]: ...
 
 
+@dataclass(frozen=True)
+class Typed:
+    """A model's formulas as the user typed them, which still show where they exist.
+
+    An equation or an output is found by its name and its SymPy form. It may use other outputs and the model's `means`.
+    The `conditions` must exist at every solution.
+    """
+
+    formulas: Mapping[tuple[str, Basic], Term] = field(default_factory=dict)
+    conditions: tuple[Term, ...] = ()
+
+
+class ClosedEnds(Protocol):
+    """The closed ends of domains at which a derivation for all values may fail, and must be made afresh."""
+
+    @property
+    def pending(self) -> Mapping[str, tuple[Expr, ...]]:
+        """By parameter."""
+
+    @property
+    def fixed(self) -> Mapping[str, Expr]:
+        """The parameters that this model was derived with, at an end."""
+
+    def derive_at(self, model: Model, values: Mapping[str, Expr]) -> Model: ...
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Equations for some unknowns, and outputs in terms of them, with the derivation that led there.
@@ -208,6 +237,9 @@ class Model:
     requirements: tuple[Expr, ...] = ()
     symmetries: tuple[Symmetry, ...] | None = None
     across: HasCrossings | None = None
+    typed: Typed = Typed()
+    means: Mapping[str, Expr] = field(default_factory=dict)
+    ends: ClosedEnds | None = None
 
     def __post_init__(self) -> None:
         if len(self.equations) != len(self.unknowns):
@@ -267,5 +299,5 @@ def equation(left: Expr, right: Expr) -> sp.Eq:
 def substitute(formula: Basic, values: Mapping[Expr, Expr]) -> Basic:
     """Replace symbols, keeping an equation an equation."""
     if isinstance(formula, sp.Eq):
-        return equation(formula.lhs.xreplace(values), formula.rhs.xreplace(values))
-    return sp.sympify(formula.xreplace(values), strict=True)
+        return equation(put_in(formula.lhs, values), put_in(formula.rhs, values))
+    return put_in(formula, values)

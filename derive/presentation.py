@@ -8,13 +8,16 @@ from sympy import Basic, Expr, Symbol
 
 from derive.formulas.lines import abbreviated
 from derive.model import Model, Step, equation, substitute
-from derive.symmetry import find_symmetries, reduce_by
+from derive.rewriting import model_at
+from derive.symmetry import holding_at, reduce_by
 
 
 def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
     """The steps with the values put in, and then the smaller system of any symmetry that they bring."""
+    named = {symbol.name: value for symbol, value in values.items()}
+    model = model_at(model, named)
     steps = [replace(step, formulas=tuple(_at(formula, values) for formula in step.formulas)) for step in model.steps]
-    holding = [s for s in find_symmetries(model) if values.get(s.parameter) == s.value]
+    holding = holding_at(model, named)
     if holding:
         reduced = reduce_by(model, holding)
         zeros = [equation(symmetry.unknown, sp.S.Zero) for symmetry in holding]

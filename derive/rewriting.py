@@ -8,8 +8,8 @@ from dataclasses import replace
 import sympy as sp
 from sympy import Basic, Expr
 
-from derive.formulas.special import binomial_sum
-from derive.model import Model, Phase, Route, Variable, substitute
+from derive.formulas.trees import proved_sign
+from derive.model import Model, Phase, Route, Typed, Variable, substitute
 
 
 def with_values(model: Model, values: Mapping[Expr, Expr]) -> Model:
@@ -18,8 +18,11 @@ def with_values(model: Model, values: Mapping[Expr, Expr]) -> Model:
     def at(formulas: Mapping[str, Basic]) -> dict[str, Basic]:
         return {name: substitute(formula, values) for name, formula in formulas.items()}
 
+    typed = {(name, substitute(formula, values)): term for (name, formula), term in model.typed.formulas.items()}
     return replace(
         model,
+        typed=replace(model.typed, formulas=typed),
+        means=at(model.means),
         equations=at(model.equations),
         outputs=at(model.outputs),
         drifts=at(model.drifts),
@@ -48,22 +51,30 @@ def reparametrized(model: Model, values: Mapping[Expr, Expr], parameters: tuple[
     )
 
 
-def _counts(model: Model) -> set[Expr]:
-    return set().union(*(o.atoms(sp.ceiling, sp.factorial, sp.binomial, binomial_sum) for o in model.outputs.values()))
-
-
-def counted_parameters(model: Model) -> list[str]:
-    """Those that `with_counts` needs."""
-    return [p.name for p in model.parameters if p.integer and sp.Tuple(*_counts(model)).has(p.symbol)]
-
-
-def with_counts(model: Model, point: Mapping[str, Expr]) -> Model:
-    """The model with its whole-number functions worked out exactly: on balls, a ceiling at a tie has no value."""
-    whole = {p.symbol: point[p.name] for p in model.parameters if p.name in counted_parameters(model)}
-    counts = {call: call.xreplace(whole) for call in _counts(model)}
-    return replace(model, outputs={n: o.xreplace(counts) for n, o in model.outputs.items()}) if counts else model
+def with_outputs(model: Model, outputs: Mapping[str, Expr], means: Mapping[str, Expr], base: Model) -> Model:
+    """`base` with other forms of the model's outputs and means, which keep the text that they were typed as."""
+    typed = {
+        (name, outputs[name]): term
+        for (name, formula), term in model.typed.formulas.items()
+        if model.outputs.get(name) == formula and outputs[name] is not sp.nan
+    }
+    return replace(base, outputs=outputs, means=means, typed=Typed(typed, model.typed.conditions))
 
 
 def in_closed_form(model: Model, phase: Phase) -> Model:
     """A closed-form phase's outputs as a model of their own."""
-    return Model(model.name, model.title, model.parameters, (), {}, phase.outputs)
+    return with_outputs(model, phase.outputs, phase.means, Model(model.name, model.title, model.parameters, (), {}, {}))
+
+
+def ends_at(model: Model, point: Mapping[str, Expr]) -> dict[str, Expr]:
+    """The parameters that are at a closed end where the model must be derived afresh."""
+    pending = {} if model.ends is None else model.ends.pending
+    return {
+        name: end for name in pending if name in point for end in pending[name] if proved_sign(point[name] - end) == 0
+    }
+
+
+def model_at(model: Model, point: Mapping[str, Expr]) -> Model:
+    """The model that holds at some parameters' values: at a closed end, the one with that value typed in."""
+    values = ends_at(model, point)
+    return model.ends.derive_at(model, values) if values and model.ends is not None else model

@@ -6,13 +6,18 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.tidy import tidy
+from derive.formulas.trees import sealed
 
 _SLIGHT = sp.Rational(1, 10**9)
 
 
 def derivative(formula: Expr, variable: Symbol) -> Expr:
     """Away from kinks. On one, the back ends give no derivative of a `Piecewise`."""
-    slope = formula.diff(variable).replace(sp.Heaviside, lambda x, *_: sp.Piecewise((1, x > 0), (0, True)))
+    slope = (
+        sealed(formula, sparing_plain=True)
+        .diff(variable)
+        .replace(sp.Heaviside, lambda x, *_: sp.Piecewise((1, sealed(x) > 0), (0, True)))
+    )
     return slope.replace(sp.DiracDelta, lambda *_: sp.S.Zero)
 
 

@@ -1,22 +1,17 @@
-"""The time limit and the progress report of the current call, and giving up."""
+"""The time limit of the current call, and giving up."""
 
 import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
-_Item = TypeVar("_Item")
-
-Listener = Callable[[str, int, int], None]
-"""Called with a task's name, how much of it is done, and its size."""
+from derive.terms.precision import check_precision
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
 _interrupted: list[int] = []
-_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 class Unsettled(Exception):
@@ -48,6 +43,7 @@ def until(deadline: float) -> AbstractContextManager[None]:
 
 
 def check_deadline() -> None:
+    check_precision()
     if _interrupted or time.monotonic() > _deadline.get():
         raise OutOfTime
 
@@ -71,24 +67,3 @@ def stopping_on_signals() -> Iterator[list[int]]:
         _interrupted.clear()
         for number, handler in previous.items():
             signal.signal(number, handler)
-
-
-@contextmanager
-def listening(listener: Listener | None) -> Iterator[None]:
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
-
-
-def report_progress(task: str, done: int, total: int) -> None:
-    if (listener := _listener.get()) is not None:
-        listener(task, done, total)
-
-
-def with_progress(task: str, items: Sequence[_Item]) -> Iterator[_Item]:
-    for done, item in enumerate(items):
-        report_progress(task, done, len(items))
-        yield item
-    report_progress(task, len(items), len(items))

@@ -12,24 +12,28 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import cache, lru_cache, wraps
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from flint import arb, fmpz
 
 from derive.errors import InputError, quoted
+from derive.terms.precision import PrecisionChanged
 from numerics.inputs.arguments import whole_number
-from numerics.monitor import OutOfTime, Unsettled, check_deadline, clock_deadline, listening, until
+from numerics.monitor import OutOfTime, Unsettled, check_deadline, clock_deadline, until
+from numerics.progress import listening
 
 _Shared = TypeVar("_Shared")
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
+_Arguments = ParamSpec("_Arguments")
 
 MAX_JOBS = 1024
 
 _CONNECT_SECONDS, _POLL_SECONDS, _IDLE_POLLS = 10, 0.25, 240
 _TASKS_AHEAD = 256
+_SPARE_SECONDS = 30
 
 _Runner = Callable[[Iterable[tuple[Any, ...]]], Any]
 _runner: ContextVar[_Runner | None] = ContextVar("runner", default=None)
@@ -42,7 +46,7 @@ def _ball(middle: tuple[int, int], radius: tuple[int, int]) -> arb:
 def _reduce_ball(ball: arb) -> tuple[Any, ...]:
     """The midpoint is kept exactly, and the radius never shrinks."""
     if not ball.is_finite():
-        return arb, ("nan",)
+        return arb, ("inf" if ball == arb.pos_inf() else "-inf" if ball == arb.neg_inf() else "nan",)
     return _ball, tuple(tuple(map(int, part.man_exp())) for part in (ball.mid(), ball.rad()))
 
 
@@ -95,6 +99,35 @@ def _work(packed: bytes, task: bytes, deadline: float) -> bytes:
             return pickle.dumps((function(shared, pickle.loads(task)), None))
     except Unsettled as reason:
         return pickle.dumps((None, "" if isinstance(reason, OutOfTime) else str(reason)))
+
+
+def shielded(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """If another thread changes Arb's precision during a call, the call is made again in a process of its own."""
+
+    @wraps(function)
+    def guarded(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        try:
+            return function(*arguments, **keywords)
+        except PrecisionChanged:
+            # The first argument is the model, which the process keeps along with what it compiles for it.
+            task = pickle.dumps((guarded, arguments[:1])), pickle.dumps((arguments[1:], keywords)), clock_deadline()
+        result: _Result = pickle.loads(_spare_process().submit(_call, *task).result())
+        return result
+
+    return guarded
+
+
+@cache
+def _spare_process() -> Any:
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    return ProcessPoolExecutor(max_workers=1, timeout=_SPARE_SECONDS)
+
+
+def _call(packed: bytes, others: bytes, deadline: float) -> bytes:
+    (function, first), (arguments, keywords) = _unpacked(packed), pickle.loads(others)
+    with until(deadline):
+        return pickle.dumps(function(*first, *arguments, **keywords))
 
 
 def _on_processes(count: int) -> _Runner:

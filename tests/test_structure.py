@@ -23,11 +23,11 @@ def nodes_of(package):
             yield path, node
 
 
-def test_derive_imports_only_sympy_and_the_standard_library():
+def test_derive_imports_only_sympy_arb_and_the_standard_library():
     for path, node in nodes_of("derive"):
         if isinstance(node, ast.Import | ast.ImportFrom):
             for name in [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]:
-                assert name.split(".")[0] in {"derive", "sympy", *sys.stdlib_module_names}, path
+                assert name.split(".")[0] in {"derive", "sympy", "flint", *sys.stdlib_module_names}, path
 
 
 def test_derive_has_no_float_in_its_source_or_its_models():

@@ -12,11 +12,11 @@ from sympy import Expr, Symbol
 from sympy.printing.latex import greek_letters_set
 
 from derive.errors import InputError, quoted
-from derive.formulas import vocabulary
-from derive.formulas.parser import parse_formula
+from derive.formulas.expressions import NotReal, read_formula, to_sympy
 from derive.formulas.printing import to_text
-from derive.formulas.tokens import tokenize
 from derive.formulas.values import with_exact_decimals
+from derive.terms.parser import CONSTANTS
+from derive.terms.tokens import tokenize
 
 MAX_DIMENSION = 1_000_000
 MAX_WRITTEN_OUT = 200
@@ -144,7 +144,7 @@ def _symbol(name: str) -> Symbol | None:
     if re.fullmatch("[xyzX]_?[0-9]*", name):
         raise InputError(f"{name} is not a coordinate; write x1, x2, ... or x, y, z")
     stem = name.rstrip("0123456789_")
-    is_parameter = (len(stem) == 1 or stem in greek_letters_set) and name not in vocabulary.CONSTANTS
+    is_parameter = (len(stem) == 1 or stem in greek_letters_set) and name not in CONSTANTS
     return Symbol(name, positive=True) if is_parameter else None
 
 
@@ -156,9 +156,11 @@ def _parse(text: str) -> Expr:
         # A parameter before a bracket is more likely a function that we do not know.
         if symbol is not None and not (following.text == "(" and symbol.is_positive and symbol not in (d, index)):
             symbols[token.text] = symbol
-    return parse_formula(
-        plain, symbols, {"sum": lambda term: CoordinateSum(term), "prod": lambda term: CoordinateProduct(term)}
-    )
+    term, meanings = read_formula(plain, symbols, {"sum": ("term",), "prod": ("term",)})
+    try:
+        return to_sympy(term, meanings, {"sum": CoordinateSum, "prod": CoordinateProduct})
+    except NotReal:
+        raise NotReal(text) from None
 
 
 def _adopt(function: object) -> Expr:

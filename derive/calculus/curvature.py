@@ -11,6 +11,7 @@ from derive.calculus.signs import is_finite, is_nonnegative, known_sign, somewhe
 from derive.formulas.declared import Declared
 from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, T, phi, sigmoid
+from derive.formulas.trees import is_constant, proved_sign, put_in
 
 _SPOTS = tuple(sp.Rational(n, 4) for n in (4, 2, 8, 1, 3, 6, 12, 20, 40, 400))
 
@@ -27,8 +28,8 @@ def flaw_of(branch: Branch, variable: Symbol) -> str | None:
     if not curvature.has(variable) and known_sign(curvature) == -1:
         return f"the piece {to_text(piece)} curves downwards"
     for point in _trial_points(branch, variable):
-        value = curvature.xreplace(point).evalf(15)
-        if value.is_Float and value < 0:
+        value = put_in(curvature, point)
+        if is_constant(value) and proved_sign(value) == -1:
             return f"it curves downwards at {', '.join(f'{s} = {to_text(v)}' for s, v in point.items())}"
     return f"the second derivative of {to_text(piece)} could not be shown to be non-negative"
 

@@ -1,6 +1,7 @@
 """Expectations over standard normals: in closed form where there is one, and otherwise as integrals."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -11,6 +12,7 @@ from derive.calculus.tidy import around_calls
 from derive.errors import InputError
 from derive.formulas.integral import GaussianIntegral, dimension_of, gaussian_integral
 from derive.formulas.special import Phi, T, as_truncated_moment, normal_moment, phi
+from derive.formulas.trees import sealed
 
 _shift = sp.Dummy("shift", real=True)
 
@@ -22,8 +24,8 @@ def gaussian_expectation(function: PiecewiseFunction, mean: Expr, deviation: Exp
     expectation of a one-sided power is a truncated moment. Starting from a piece that is zero, where there is one,
     leaves no polynomial for the moments to cancel. Otherwise the middle piece leaves the least.
     """
-    if sp.oo in function.pieces:
-        return sp.oo
+    if any(piece.has(sp.oo, -sp.oo) for piece in function.pieces):
+        return _with_infinite_pieces(function, mean, deviation)
     x = function.variable
     base = max(range(len(function.pieces)), key=lambda k: (function.pieces[k] == 0, k == len(function.pieces) // 2, k))
     total = sp.Add(
@@ -38,6 +40,19 @@ def gaussian_expectation(function: PiecewiseFunction, mean: Expr, deviation: Exp
         for order, coefficient in _taylor_coefficients(side * (right - left), x, breakpoint):
             total += coefficient * (side * deviation) ** order * T(order, distance)
     return total
+
+
+def _with_infinite_pieces(function: PiecewiseFunction, mean: Expr, deviation: Expr) -> Expr:
+    """Such a piece makes the mean infinite, unless the parameters leave it empty."""
+    infinite = [branch for branch in function.branches() if branch.formula.has(sp.oo, -sp.oo)]
+    if {branch.formula for branch in infinite} not in ({sp.oo}, {-sp.oo}):
+        raise InputError("the mean has an infinity whose sign is not plain; keep inf to whole pieces, of one sign")
+    widths = [upper - lower for lower, upper, _ in infinite]
+    if any(known_sign(width) == 1 for width in widths):
+        return infinite[0].formula
+    pieces = tuple(sp.S.Zero if piece.is_infinite else piece for piece in function.pieces)
+    rest = gaussian_expectation(replace(function, pieces=pieces), mean, deviation)
+    return sp.Piecewise(*((infinite[0].formula, sealed(width) > 0) for width in widths), (rest, True))
 
 
 def _taylor_coefficients(polynomial: Expr, x: Symbol, centre: Expr) -> list[tuple[int, Expr]]:

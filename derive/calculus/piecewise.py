@@ -9,10 +9,11 @@ import sympy as sp
 from sympy import Basic, Expr, Symbol
 from sympy.core.relational import Relational
 
-from derive.calculus.signs import known_sign, sign_of, vanishing_ends
+from derive.calculus.signs import known_sign, sign_of
 from derive.errors import InputError
 from derive.formulas.printing import to_text
 from derive.formulas.special import step
+from derive.formulas.trees import guarded, put_in, sealed
 
 MAX_PIECES = 200
 
@@ -55,7 +56,7 @@ class PiecewiseFunction:
     def __call__(self, point: Expr) -> Expr:
         """The value at a point; at a breakpoint, the limit from the left."""
         index = sum(sign_of(point - breakpoint) > 0 for breakpoint in self.breakpoints)
-        return self.pieces[index].xreplace({self.variable: point})
+        return put_in(self.pieces[index], {self.variable: point})
 
     def joints(self) -> Iterable[tuple[Expr, Expr, Expr]]:
         """Each breakpoint with the pieces on its left and right."""
@@ -103,13 +104,13 @@ def value_at(expression: Expr, variable: Symbol, point: Expr) -> Expr:
         if not part.has(variable) or not isinstance(part, (*_SWITCHES, sp.Pow)):
             return part
         if part.is_Pow:
-            is_zero = known_sign(part.base.xreplace({variable: point})) == 0 and known_sign(part.exp) == 1
-            return sp.S.Zero if is_zero and not vanishing_ends(part.exp) else part
+            is_zero = known_sign(put_in(part.base, {variable: point})) == 0 and known_sign(part.exp) == 1
+            return sp.S.Zero if is_zero else part
         first, second = (*part.args, sp.S.Zero)[:2]
-        sign = known_sign((first - second).xreplace({variable: point}))
+        sign = known_sign(put_in(first - second, {variable: point}))
         return part if sign is None else settle(_branch(part, sign)) if len(part.args) > 2 else _branch(part, sign)
 
-    return expression.replace(lambda part: isinstance(part, (*_SWITCHES, sp.Pow)), settle).xreplace({variable: point})
+    return put_in(expression.replace(lambda part: isinstance(part, (*_SWITCHES, sp.Pow)), settle), {variable: point})
 
 
 def derivative_of(piece: Expr, variable: Symbol) -> Expr:
@@ -167,8 +168,8 @@ def _clamp(point: Expr, lower: Expr, upper: Expr, order: Order) -> Expr:
     above, below = order(point - lower), order(upper - point)
     if above in (0, -1) or below in (0, -1):
         return lower if above in (0, -1) else upper
-    point = point if above else sp.Max(point, lower, evaluate=False)
-    return point if below else sp.Min(point, upper, evaluate=False)
+    point = point if above else sp.Max(sealed(point), sealed(lower), evaluate=False)
+    return point if below else sp.Min(sealed(point), sealed(upper), evaluate=False)
 
 
 def _sign_changes(switch: Basic, variable: Symbol) -> tuple[list[Expr], list[int]]:
@@ -180,16 +181,14 @@ def _sign_changes(switch: Basic, variable: Symbol) -> tuple[list[Expr], list[int
     a, b, c = _quadratic_coefficients(difference, variable)
     leading = next((value for value in (a, b, c) if known_sign(value) != 0), c)
     sign = sign_of(leading)
-    if not isinstance(switch, sp.Max | sp.Min | sp.Abs) and (ends := vanishing_ends(leading)):
-        raise InputError(
-            f"{to_text(switch)} changes abruptly at {ends[0][0]} = {ends[0][1]}; open that end of its domain"
-        )
     if known_sign(a) == 0:
         return ([], [sign]) if known_sign(b) == 0 else ([sp.expand(sp.cancel(-c / b))], [-sign, sign])
     discriminant = sp.factor(b**2 - 4 * a * c)
     if sign_of(discriminant) < 0:
         return [], [sign]
-    return [sp.expand((-b + side * sp.sqrt(discriminant)) / (2 * a)) for side in (-sign, sign)], [sign, -sign, sign]
+    return [
+        sp.expand((-b + side * sealed(guarded(sp.Pow, discriminant, sp.S.Half))) / (2 * a)) for side in (-sign, sign)
+    ], [sign, -sign, sign]
 
 
 def _quadratic_coefficients(difference: Expr, variable: Symbol) -> list[Expr]:

@@ -1,19 +1,20 @@
 """Signs that hold for every value of the symbols.
 
-They are found inside the domains. At a closed end a strict sign can become 0, which a formula that is continuous
-there does not notice.
+They are found inside the domains; a model is derived afresh at a closed end. SymPy reasons about the symbols, and
+every number is sealed from it.
 """
 
 from collections.abc import Iterator
 from functools import lru_cache
 
 import sympy as sp
-from sympy import Expr, Symbol
+from sympy import Expr
 
 from derive.errors import InputError
 from derive.formulas.declared import Declared
 from derive.formulas.printing import to_text
 from derive.formulas.stable import MOST_TERMS, expanded_size
+from derive.formulas.trees import is_constant, proved_sign, put_in, sealed
 
 _SMALL_FORMULA = 30
 
@@ -27,9 +28,13 @@ def somewhere_between(lower: Expr, upper: Expr) -> Expr:
 
 
 def _forms(value: Expr) -> Iterator[Expr]:
+    return map(sealed, _rewritings(sealed(value)))
+
+
+def _rewritings(value: Expr) -> Iterator[Expr]:
     yield value
     declared = (symbol for symbol in value.free_symbols if isinstance(symbol, Declared))
-    inside = value.xreplace({s: somewhere_between(s.domain.start, s.domain.end) for s in declared})
+    inside = sealed(put_in(value, {s: somewhere_between(*map(sealed, s.domain.args[:2])) for s in declared}))
     yield inside
     if expanded_size(inside) > MOST_TERMS:
         return
@@ -42,6 +47,8 @@ def _forms(value: Expr) -> Iterator[Expr]:
 
 @lru_cache(maxsize=4096)
 def known_sign(value: Expr) -> int | None:
+    if is_constant(value):
+        return proved_sign(value)
     for form in _forms(value):
         if form.is_zero:
             return 0
@@ -65,9 +72,3 @@ def is_nonnegative(value: Expr) -> bool:
 def is_finite(value: Expr) -> bool:
     """Whether it is shown to be a real number."""
     return any(form.is_real for form in _forms(value))
-
-
-def vanishing_ends(value: Expr) -> list[tuple[Symbol, Expr]]:
-    """The closed ends of its symbols' domains at which the value is 0."""
-    declared = sorted((s for s in value.free_symbols if isinstance(s, Declared)), key=str)
-    return [(s, end) for s in declared for end in s.closed_ends() if sp.expand(value.xreplace({s: end})) == 0]

@@ -8,6 +8,7 @@ from sympy import Expr, Symbol
 
 from derive.calculus.signs import sign_of
 from derive.formulas.special import Phi, Side, T, Tail, as_truncated_moment, normal_moment
+from derive.formulas.trees import sealed
 
 
 def separate_tails(expression: Expr) -> Expr:
@@ -36,7 +37,7 @@ def _ordered_chains(arguments: list[Expr]) -> list[list[Expr]]:
     chains: list[list[Expr]] = []
     for argument in arguments:
         for chain in chains:
-            gaps = [_gap(member, argument) for member in chain]
+            gaps = [sealed(_gap(member, argument)) for member in chain]
             if all(gap.is_positive or gap.is_negative for gap in gaps):
                 chain.insert(sum(bool(gap.is_positive) for gap in gaps), argument)
                 break

@@ -20,8 +20,8 @@ _FILES = (
 
 @cache
 def _from_file(name: str) -> Model:
-    """Unlike a user's typed problem, each of these is known to have one root."""
-    return replace(load(Path(__file__).parent / "model-files" / f"{name}.toml"), scope=Scope.OPTIMUM)
+    """Unlike a user's own model, each of these is known to have one root, and to hold at its domains' closed ends."""
+    return replace(load(Path(__file__).parent / "model-files" / f"{name}.toml"), scope=Scope.OPTIMUM, ends=None)
 
 
 _MODELS: dict[str, Callable[[], Model]] = {

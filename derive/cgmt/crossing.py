@@ -73,6 +73,7 @@ class AcrossCollapse:
         )
         outputs = {name: carried(formula) for name, formula in model.outputs.items()}
         smooth = Model(model.name, model.title, model.parameters, unknowns, equations, outputs, explicit=model.explicit)
+        smooth = replace(smooth, means={name: carried(mean) for name, mean in model.means.items()})
         return Crossing(smooth, _signed_norm, tuple((symbol, tail) for tail, symbol in fading.items()))
 
 

@@ -6,7 +6,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.channel import SLOPE
-from derive.calculus.signs import is_nonnegative, known_sign, vanishing_ends
+from derive.calculus.signs import is_nonnegative, known_sign
 from derive.cgmt import separability
 from derive.cgmt import symbols as s
 from derive.cgmt.data import Data, Teacher
@@ -26,7 +26,7 @@ def existence_phases(potential: Potential) -> tuple[tuple[Phase, ...], Model | N
     setting = potential.setting
     loss = setting.convex_loss
     floor = loss.joints[0].point if loss.function.pieces[0] is sp.oo else sp.S.Zero
-    if setting.data.classifies and known_sign(floor) == 1 and not vanishing_ends(floor):
+    if setting.data.classifies and known_sign(floor) == 1:
         return separability.PHASES, _in_cases(_separability(potential), sp.S.Zero, _label_noise(setting))
     strength = _penalty_strength(setting.penalty)
     if strength is None:

@@ -12,6 +12,7 @@ from derive.cgmt.data import vanishes
 from derive.cgmt.operators import WeightMean
 from derive.cgmt.potential import Potential
 from derive.errors import InputError
+from derive.formulas.trees import contains
 from derive.model import Symmetry
 
 # The potential is linear in each of these unknowns, with its partner as the coefficient.
@@ -133,7 +134,7 @@ def list_symmetries(potential: Potential, point: FixedPoint) -> tuple[Symmetry, 
     found = []
     for parameter in potential.setting.parameters:
         special = dict.fromkeys((sp.S.Zero, sp.S.Half, sp.S.One, parameter.default or sp.S.Zero))
-        for value in (value for value in special if parameter.domain.contains(value) is sp.true):
+        for value in (value for value in special if contains(parameter.domain, value)):
             at = {parameter.symbol: value}
             imbalances = _imbalances(potential) if point.solved.get(s.bias) != 0 else []
             if any(

@@ -45,7 +45,8 @@ def standard_outputs(data: Data) -> dict[str, Expr]:
     }
 
 
-def overlap_model(setting: Setting, own_outputs: Mapping[str, Expr]) -> Model:
+def overlap_model(setting: Setting, own_outputs: Mapping[str, Expr], means: Mapping[str, Expr]) -> Model:
+    """`means` are those that the user's own outputs are made of."""
     reduction = reduce_to_scalars(setting, polar=False)
     potential = Potential(setting, reduction.limit)
     stated = state_equations(potential)
@@ -56,7 +57,9 @@ def overlap_model(setting: Setting, own_outputs: Mapping[str, Expr]) -> Model:
         with naming(f"outputs.{name}"):
             evaluated[name] = potential.evaluate(formula)
             if name in own_outputs and evaluated[name].has(sp.nan, sp.zoo):
-                raise InputError("it divides by zero where the fit has an atom; leave that point out with step(...)")
+                raise InputError(
+                    "it divides by zero where the fit has an atom; leave that point out with piecewise(...)"
+                )
     equations = {unknown: equation(unknown, update) for unknown, update in point.updates.items()}
     if point.balance is not None:
         equations[s.bias] = equation(point.balance, sp.S.Zero)
@@ -79,8 +82,9 @@ def overlap_model(setting: Setting, own_outputs: Mapping[str, Expr]) -> Model:
         drifts={unknown.name: _drift(setting, point, unknown) for unknown in unknowns if unknown.symbol not in HATS},
         requirements=() if point.updates else _signs_of_the_solution(setting, potential, point),
         symmetries=list_symmetries(potential, point),
+        means={name: _undefined_as_nan(point.spell_out(potential.evaluate(mean))) for name, mean in means.items()},
     )
-    return with_phases(model, potential, outputs)
+    return with_phases(model, potential, outputs, means)
 
 
 def _undefined_as_nan(formula: Expr) -> Expr:

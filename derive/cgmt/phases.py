@@ -20,12 +20,13 @@ from derive.cgmt.operators import FreshMean, SampleMean, WeightMean
 from derive.cgmt.potential import Potential
 from derive.cgmt.separability import delta_star
 from derive.cgmt.setting import Setting
+from derive.formulas.trees import put_in
 from derive.model import Model, Phase, PhaseKind, Route, Variable, substitute
 from derive.rewriting import reparametrized
 
 
-def with_phases(model: Model, potential: Potential, outputs: Mapping[str, Expr]) -> Model:
-    """`outputs` are in terms of means that are not yet worked out."""
+def with_phases(model: Model, potential: Potential, outputs: Mapping[str, Expr], means: Mapping[str, Expr]) -> Model:
+    """`outputs` and `means` are in terms of means that are not yet worked out."""
     setting = potential.setting
     phases, threshold = existence_phases(potential)
     boundaries = {} if threshold is None else {delta_star.name: threshold}
@@ -33,6 +34,7 @@ def with_phases(model: Model, potential: Potential, outputs: Mapping[str, Expr])
     if collapse is not None:
         at_zero = _collapsed_outputs(setting, collapse.kink.point, outputs)
         regular, collapsed = collapse_phases(at_zero)
+        collapsed = replace(collapsed, means=_collapsed_outputs(setting, collapse.kink.point, means))
         condition = sp.And(regular.condition, *(phase.condition for phase in phases[:1]))
         phases = (replace(regular, condition=condition), collapsed, *phases[1:])
         # Whether zero is optimal does not depend on the basis, so the covariance only changes the signal.
@@ -74,17 +76,17 @@ def _collapsed_outputs(setting: Setting, kink: Expr, outputs: Mapping[str, Expr]
 
     def over_samples(body: Expr) -> Expr:
         body = body.xreplace({VALUE: setting.loss})
-        return sp.Add(*(g.weight * body.xreplace({s.t: s.y * intercept}).xreplace(g.values) for g in data.groups()))
+        return sp.Add(*(g.weight * put_in(body, {s.t: g.values[s.y] * intercept, **g.values}) for g in data.groups()))
 
     def over_weights(body: Expr) -> Expr:
-        body = body.xreplace({VALUE: setting.penalty}).xreplace({s.w: sp.S.Zero, s.w0: data.signal_scale * s.shape})
-        parts = (share * body.xreplace({s.shape: mean + deviation * s.H}) for share, mean, deviation in data.signal)
+        body = put_in(body.xreplace({VALUE: setting.penalty}), {s.w: sp.S.Zero, s.w0: data.signal_scale * s.shape})
+        parts = (share * put_in(body, {s.shape: mean + deviation * s.H}) for share, mean, deviation in data.signal)
         return sp.Add(*(expectation(part, [s.H]) for part in parts))
 
     def at_zero(formula: Expr) -> Expr:
         means = {mean: over_samples(mean.args[0]) for mean in formula.atoms(SampleMean, FreshMean)}
         means |= {mean: over_weights(mean.args[0]) for mean in formula.atoms(WeightMean)}
-        value = formula.xreplace({**means, s.m: sp.S.Zero, s.q: sp.S.Zero, s.V: sp.S.Zero, s.bias: intercept})
+        value = put_in(formula, {**means, s.m: sp.S.Zero, s.q: sp.S.Zero, s.V: sp.S.Zero, s.bias: intercept})
         return sp.nan if value.has(sp.nan, sp.zoo) else setting.in_parameters(value)
 
     return {name: at_zero(formula) for name, formula in outputs.items()}

@@ -13,6 +13,7 @@ from derive.cgmt.data import Data
 from derive.cgmt.symbols import rho0, t, w
 from derive.errors import InputError
 from derive.formulas.printing import to_text
+from derive.formulas.trees import put_in
 from derive.model import Variable
 
 
@@ -35,7 +36,8 @@ class Setting:
         return tuple(p for p in self.data.parameters if p.symbol not in self.definitions) + self.own_parameters
 
     def in_parameters(self, formula: Expr) -> Expr:
-        return formula.xreplace({rho0: self.data.rho0}).xreplace(self.definitions)
+        formula = formula.xreplace({rho0: self.data.rho0})
+        return put_in(formula, self.definitions) if self.definitions else formula
 
     @cached_property
     def convex_loss(self) -> Convex:

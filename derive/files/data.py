@@ -9,7 +9,7 @@ from sympy import Expr
 
 from derive.calculus.laws import Law, read_law
 from derive.calculus.piecewise import split_into_pieces
-from derive.calculus.signs import is_nonnegative, known_sign, somewhere_between, vanishing_ends
+from derive.calculus.signs import is_nonnegative, known_sign, somewhere_between
 from derive.cgmt.data import Data, Linear, Mixture, Teacher
 from derive.cgmt.symbols import u
 from derive.errors import InputError, unknown_name
@@ -18,7 +18,7 @@ from derive.files.names import LAWS
 from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, sigmoid, step
 from derive.formulas.stable import stabilize
-from derive.formulas.tokens import spell_name
+from derive.terms.tokens import spell_name
 
 Reader = Callable[..., Expr]
 """Reads an entry as a formula in the parameters and the given variables."""
@@ -50,19 +50,15 @@ def read_data(section: Section, read: Reader) -> Data:
             entries[key] = _link(read(given, u)) if key == "link" else read_law(read(given, operators=LAWS))
             if key == "covariance":
                 _check_eigenvalues(entries[key])
-            if key == "signal" and kind.classifies and not _is_positive(entries[key].mean_square):
+            if key == "signal" and kind.classifies and known_sign(entries[key].mean_square) != 1:
                 raise InputError(
                     "the signal can be zero, which leaves it no direction; change it, or narrow the domains"
                 )
     return kind(**entries)
 
 
-def _is_positive(value: Expr) -> bool:
-    return known_sign(value) == 1 and not vanishing_ends(value)
-
-
 def _check_eigenvalues(law: Law) -> None:
-    if not all(deviation == 0 and _is_positive(value) for _, value, deviation in law):
+    if not all(deviation == 0 and known_sign(value) == 1 for _, value, deviation in law):
         raise InputError("eigenvalues must be positive; use a weighted sum of point(...) with positive values")
 
 

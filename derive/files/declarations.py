@@ -9,11 +9,12 @@ import sympy as sp
 from derive.errors import InputError, quoted, unknown_name
 from derive.files.document import Section
 from derive.formulas.declared import Declared
-from derive.formulas.parser import parse_formula
+from derive.formulas.expressions import parse_formula
 from derive.formulas.printing import checked_latex, to_text
-from derive.formulas.tokens import spell_name
+from derive.formulas.trees import contains, is_constant, proved_sign, sealed
 from derive.formulas.values import exact_value
 from derive.model import Variable
+from derive.terms.tokens import spell_name
 
 _INTERVAL = re.compile(r"\s*([\[(\]])(.*),([^,]*)([\])\[])\s*", re.DOTALL)
 
@@ -32,9 +33,14 @@ def read_domain(given: Any) -> sp.Interval:
     if parts is None:
         raise InputError(f'{quoted(given)} is not a domain; write one such as "(0, inf)" or "[0, 1]", in quotes')
     lower, upper = (parse_formula(re.sub(r"\b(oo|Inf|[Ii]nfinity)\b", "inf", end), {}) for end in parts.group(2, 3))
-    if (lower < upper) is not sp.true:
+    if not (upper - lower is sp.oo or proved_sign(upper - lower) == 1):
         raise InputError(f"{quoted(given)} is empty or a single point; put the lower end first")
-    return sp.Interval(lower, upper, parts[1] != "[", parts[4] != "]")
+    # SymPy compares the ends again.
+    if not (lower.is_infinite or upper.is_infinite or lower == 0 or upper == 0):
+        lower, upper = sealed(lower), sealed(upper)
+    return sp.Interval(
+        sealed(lower, sparing_plain=True), sealed(upper, sparing_plain=True), parts[1] != "[", parts[4] != "]"
+    )
 
 
 def read_variable(section: Section, key: str, is_parameter: bool) -> Variable:
@@ -55,7 +61,7 @@ def read_variable(section: Section, key: str, is_parameter: bool) -> Variable:
     if "default" in table:
         with table.at("default") as given:
             default = exact_value(given)
-            if domain.contains(default) is not sp.true or (integer and not default.is_Integer):
+            if not contains(domain, default) or (integer and not default.is_Integer):
                 raise InputError(
                     f"{to_text(default)} is not {'a whole number ' * integer}in {to_text(domain)}; change it"
                 )
@@ -70,7 +76,7 @@ def read_start(section: Section, unknowns: Iterable[Variable], read: Callable[[A
             if name not in known:
                 raise unknown_name("unknown", key, known)
             value, domain = read(given), known[name].domain
-            if value.is_number and domain.interior.contains(value) is not sp.true:
+            if is_constant(value) and not contains(domain, value, strictly=True):
                 raise InputError(f"{to_text(value)} is not inside {to_text(domain)}; start inside the domain")
             start[name] = value
     return start

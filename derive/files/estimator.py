@@ -8,23 +8,24 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.signs import is_nonnegative, known_sign, vanishing_ends
+from derive.calculus.signs import is_nonnegative, known_sign
 from derive.cgmt import symbols as s
 from derive.cgmt.data import Data
-from derive.cgmt.operators import Expectation, SampleMean, WeightMean
 from derive.cgmt.overlaps import UNKNOWNS, overlap_model, standard_outputs
 from derive.cgmt.setting import Setting
 from derive.errors import InputError, quoted
 from derive.files.data import Reader, kind_of, read_data
 from derive.files.declarations import read_start
 from derive.files.document import Section
-from derive.files.names import Names, average_normals, only_in
-from derive.formulas import vocabulary
-from derive.formulas.parser import RELATIONS
+from derive.files.ends import closed_ends
+from derive.files.means import Means
+from derive.files.names import LAWS, Names, free_in, leaf, only_in
+from derive.files.probes import require_everywhere
 from derive.formulas.printing import to_text
-from derive.formulas.stable import stabilize
-from derive.formulas.tokens import spell_name, tokenize
-from derive.model import Model, Variable
+from derive.model import Model, Typed, Variable
+from derive.terms.parser import CONSTANTS, chained
+from derive.terms.term import INF, ZERO, Term, is_condition, symbol
+from derive.terms.tokens import spell_name, tokenize
 
 SECTIONS = ("estimator", "data", "parameters", "definitions", "start", "outputs")
 
@@ -64,7 +65,7 @@ def scalarize(estimator: Estimator) -> Model:
     """Derive an estimator's high-dimensional limit."""
     if not isinstance(estimator, Estimator):
         raise InputError(f"scalarize takes an Estimator, not {quoted(estimator)}; for a name or a file, use load")
-    return replace(estimator_model(estimator._document()), name=estimator.name)
+    return replace(estimator_model(estimator._document(), {}), name=estimator.name)
 
 
 def _domain_of(symbol: Symbol) -> str:
@@ -84,7 +85,7 @@ def _undeclared(document: Section) -> dict[str, Any]:
                 tokens = tokenize(given)
                 pairs = pairwise(tokens)
                 names = (a.text for a, b in pairs if a.kind == "name" and b.text not in ("(", "["))
-                found |= {name: "(0, inf)" for name in names if name not in found and name not in vocabulary.CONSTANTS}
+                found |= {name: "(0, inf)" for name in names if name not in found and name not in CONSTANTS}
     known = {
         *_built_in(kind_of(document.section("data"))),
         "G",
@@ -94,109 +95,110 @@ def _undeclared(document: Section) -> dict[str, Any]:
     return {name: domain for name, domain in found.items() if name not in known}
 
 
-def _built_in(kind: type[Data]) -> dict[str, Expr]:
+def _built_in(kind: type[Data]) -> dict[str, Symbol]:
     """An output such as `error` stands for itself until the data are known."""
-    outputs = {name: Symbol(name) for name in standard_outputs(kind())}
+    outputs = {name: Symbol(name, real=True) for name in standard_outputs(kind())}
     symbols = (*_RANDOM, *(parameter.symbol for parameter in kind.parameters), s.m, s.q, s.V, s.bias)
-    return outputs | {symbol.name: symbol for symbol in symbols}
+    return outputs | {variable.name: variable for variable in symbols}
 
 
-def estimator_model(document: Section) -> Model:
-    table, definitions, outputs = (document.section(name) for name in ("estimator", "definitions", "outputs"))
-    table.allow(_KEYS)
-    kind = kind_of(document.section("data"))
-    names = Names(_built_in(kind), (*(unknown.name for unknown in UNKNOWNS), "delta_star", "delta_c", "mu_c"))
-    own = names.declare(document.section("parameters"), is_parameter=True)
-    replaced = {p: key for p in kind.parameters for key in definitions if spell_name(key) == p.name}
-    defined = names.define(definitions, (key for key in definitions if key not in replaced.values()))
-    own_outputs = names.define(outputs, outputs)
-    parameters = [p.symbol for p in (*kind.parameters, *own) if p not in replaced]
-    values = {p.symbol: _replacement(p, definitions, key, names, parameters) for p, key in replaced.items()}
-    for name in defined:
-        names[name]  # one that is never used may still hold a mistake
+class _Reader:
+    """Reads the entries of an estimator's file, and notes what each needs in order to exist."""
 
-    def read(given: Any, *variables: Symbol, **options: Any) -> Expr:
-        formula = names.formula(given, **options)
-        if formula.has(s.delta) and {s.t, s.w} & set(variables):
+    def __init__(self, document: Section, fixed: Mapping[str, Expr]) -> None:
+        definitions, outputs = document.section("definitions"), document.section("outputs")
+        kind = kind_of(document.section("data"))
+        reserved = (*(unknown.name for unknown in UNKNOWNS), "delta_star", "delta_c", "mu_c")
+        self.names = names = Names(_built_in(kind).values(), reserved, fixed)
+        self.means = Means(names)
+        self.conditions: list[Term] = []
+        self.own = names.declare(document.section("parameters"), is_parameter=True)
+        replaced = {p: key for p in kind.parameters for key in definitions if spell_name(key) == p.name}
+        defined = names.define(definitions, (key for key in definitions if key not in replaced.values()))
+        self.outputs = names.define(outputs, outputs)
+        self.parameters = [p.symbol for p in (*kind.parameters, *self.own) if p not in replaced]
+        self._replacements: dict[Term, Term] = {}
+        self.values = {p.symbol: self._replacement(p, definitions, key) for p, key in replaced.items()}
+        for name in defined:
+            names[name]  # one that is never used may still hold a mistake
+
+    def read(self, given: Any, *variables: Symbol, **options: Any) -> Expr:
+        """A formula in the parameters and at most one variable, to derive from."""
+        term = given if isinstance(given, Term) else self.names.read(given, **options)
+        if leaf(s.delta) in term.symbols and {s.t, s.w} & set(variables):
             raise InputError("delta is the number of samples per feature; give your own parameter another name")
-        return only_in(average_normals(formula).xreplace(values), [*variables, *parameters])
+        term = only_in(self.means.work_out(term.replaced(self._replacements)), [*variables, *self.parameters])
+        formula = self.names.expression(term, seal=True)
+        for variable in variables:
+            require_everywhere(term, variable, self.names)
+        self.means.sources |= term.symbols
+        self.conditions.append(Term("given", ZERO, term.rewritten(_without_laws)))
+        return formula
 
+    def _replacement(self, parameter: Variable, section: Section, key: str) -> Expr:
+        with section.at(key) as given:
+            term, domain = only_in(self.means.work_out(self.names.read(given)), self.parameters), parameter.domain
+            value = self.read(term)
+            for gap, is_open in ((value - domain.start, domain.left_open), (domain.end - value, domain.right_open)):
+                if not (known_sign(gap) == 1 if is_open else is_nonnegative(gap)):
+                    raise InputError(f"{to_text(value)} can leave {to_text(domain)}; narrow the domains")
+        self._replacements[leaf(parameter.symbol)] = term
+        return value
+
+    def output(self, name: str, standard: Mapping[str, Expr]) -> tuple[Term, Expr]:
+        """As typed, and in SymPy with the means not yet worked out."""
+        term = self.means.work_out(self.names[name].replaced(self._replacements), of_fit=True)
+        if strays := sorted(stray.value for stray in free_in(term) if stray.op == "random"):
+            raise InputError(f"{strays[0]} is random; put it inside E[...]")
+        return term, self.names.expression(term).xreplace(
+            {self.names.expressions[symbol(n)]: standard[n] for n in standard}
+        )
+
+
+def _without_laws(node: Term) -> Term:
+    return Term("add", ZERO, *node.args) if node.op in LAWS else node
+
+
+def estimator_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
+    table, reader = document.section("estimator"), _Reader(document, fixed)
+    table.allow(_KEYS)
     with table.at("loss") as given:
-        loss = read(given, s.t)
+        loss = reader.read(given, s.t)
     penalty = sp.S.Zero
     if "penalty" in table:
         with table.at("penalty") as given:
-            penalty = read(given, s.w)
+            penalty = reader.read(given, s.w)
     if "constraint" in table:
         with table.at("constraint") as given:
-            penalty += read(_barrier(given, names), s.w)
-    setting = Setting(loss, penalty, read_data(document.section("data"), read), own, table.flag("intercept"), values)
+            penalty += reader.read(_barrier(given, reader.names), s.w)
+    data = read_data(document.section("data"), reader.read)
+    setting = Setting(loss, penalty, data, reader.own, table.flag("intercept"), reader.values)
     with table.at("loss"):
         if not setting.convex_loss.function.breakpoints and not loss.has(s.t):
             raise InputError("the loss does not depend on t; write it in t, the margin or the residual")
     with table.at("penalty" if "penalty" in table else "constraint" if "constraint" in table else "loss"):
         _ = setting.convex_penalty
-    standard = {Symbol(name): formula for name, formula in standard_outputs(setting.data).items()}
-    formulas = {}
-    for name, key in own_outputs.items():
-        formula = names[name]
-        with outputs.at(key):
-            formulas[name] = _as_means(formula.xreplace(values), parameters, standard)
-    model = overlap_model(setting, formulas)
-    return replace(model, start=_start(document.section("start"), model, read))
+    terms, formulas = {}, {}
+    for name, key in reader.outputs.items():
+        reader.names[name]  # its own key is named in any mistake
+        with document.section("outputs").at(key):
+            terms[name], formulas[name] = reader.output(name, standard_outputs(data))
+    model = overlap_model(setting, formulas, {name: mean for mean, name in reader.means.over_fit.items()})
+    typed = {(name, model.outputs[name]): term for name, term in terms.items() if model.outputs[name] is not sp.nan}
+    return replace(
+        model,
+        typed=Typed(typed, tuple(dict.fromkeys(reader.conditions))),
+        ends=closed_ends(estimator_model, document, fixed, reader.own, reader.means.sources),
+        start=_start(document.section("start"), model, reader.read),
+    )
 
 
-def _replacement(parameter: Variable, section: Section, key: str, names: Names, others: list[Symbol]) -> Expr:
-    with section.at(key) as given:
-        value, domain = only_in(names.formula(given), others), parameter.domain
-        for gap, is_open in ((value - domain.start, domain.left_open), (domain.end - value, domain.right_open)):
-            if not (known_sign(gap) == 1 and not vanishing_ends(gap) if is_open else is_nonnegative(gap)):
-                raise InputError(f"{to_text(value)} can leave {to_text(domain)}; narrow the domains")
-        return value
-
-
-def _barrier(constraint: Any, names: Names) -> Expr:
+def _barrier(constraint: Any, names: Names) -> Term:
     """0 where the constraint holds, and infinite elsewhere."""
-    if isinstance(constraint, str):
-        sides, signs = names.chain(constraint)
-        constraint = sp.And(*(RELATIONS[sign](*pair) for sign, *pair in zip(signs, sides, sides[1:], strict=False)))
-    if (
-        not isinstance(constraint, sp.logic.boolalg.Boolean)
-        or "w" not in map(str, constraint.free_symbols)
-        or constraint.has(sp.Eq)
-    ):
+    term = chained(*names.chain(constraint)) if isinstance(constraint, str) else names.read(constraint)
+    if not is_condition(term) or leaf(s.w) not in term.symbols or term.find("=="):
         raise InputError("a constraint keeps w in an interval; write one such as w >= 0 or -1 <= w <= 1")
-    return sp.Piecewise((0, constraint), (sp.oo, True))
-
-
-def _as_means(formula: Expr, parameters: list[Symbol], standard: Mapping[Symbol, Expr]) -> Expr:
-    """Say what each E[...] is over."""
-    fixed = [
-        *parameters,
-        s.m,
-        s.q,
-        s.V,
-        s.bias,
-        *(name for name in standard if name.name not in ("m", "q", "V", "bias")),
-    ]
-
-    def mean(body: Expr) -> Expr:
-        inner = {call: sp.Dummy(real=True) for call in body.atoms(SampleMean, WeightMean)}
-        free = body.xreplace(inner).free_symbols
-        kinds = [
-            kind
-            for kind, over in ((SampleMean, {s.t}), (WeightMean, {s.w, s.w0}), (Expectation, {s.G, s.H}))
-            if free & over
-        ]
-        if len(kinds) > 1 or inner:
-            raise InputError("one E[...] is over t, or over w and w0, or over G and H, with no other inside; split it")
-        return average_normals(Expectation(body)) if kinds in ([], [Expectation]) else kinds[0](stabilize(body))
-
-    averaged = formula.replace(Expectation, mean)
-    outside = averaged.xreplace({call: sp.Dummy() for call in averaged.atoms(SampleMean, WeightMean)})
-    if strays := outside.free_symbols & {s.t, s.w, s.w0, s.G, s.H}:
-        raise InputError(f"{min(map(str, strays))} is random; put it inside E[...]")
-    return only_in(averaged, [*fixed, s.t, s.w, s.w0]).xreplace(standard)
+    return Term("if", term, ZERO, INF)
 
 
 def _start(section: Section, model: Model, read: Reader) -> dict[str, Expr]:

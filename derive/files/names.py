@@ -1,55 +1,65 @@
-"""The names that a model's formulas may use."""
+"""The names that a model's formulas may use, and those formulas as typed."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
-from itertools import islice
 from typing import Any
 
 import sympy as sp
-from sympy import Expr, Symbol
+from sympy import Basic, Expr, Symbol
 
-from derive.calculus.gaussian import expectation
 from derive.calculus.laws import Normal, PointMass
+from derive.cgmt import symbols as s
 from derive.cgmt.operators import Expectation
-from derive.cgmt.symbols import G, H
 from derive.errors import InputError, quoted, unknown_name
 from derive.files.declarations import read_name, read_variable
 from derive.files.document import Section
-from derive.formulas.parser import EXPECTATION, Operators, parse_chain
-from derive.formulas.stable import stabilize
+from derive.formulas.expressions import to_sympy
+from derive.formulas.trees import converter, term_of
 from derive.formulas.values import exact_value, with_exact_decimals
 from derive.model import Variable
+from derive.terms.parser import EXPECTATION, Operators, parse_chain
+from derive.terms.term import Term, symbol
 
-MAX_NODES = 20_000
+MAX_NODES = 40_000
 MAX_NESTING = 15
 
-_EXPECTATION: Operators = {EXPECTATION: lambda value: Expectation(value)}
-LAWS: Operators = {"point": lambda value: PointMass(value), "normal": lambda mean, deviation: Normal(mean, deviation)}
+MEANS: Operators = {EXPECTATION: ("value",)}
+LAWS: Operators = {"point": ("value",), "normal": ("mean", "deviation")}
 
+_OPERATORS = {EXPECTATION: Expectation, "point": PointMass, "normal": Normal}
+_RANDOM = (s.G, s.H, s.t, s.w, s.w0, s.u)
 # Tables use these as columns of their own.
 _RESERVED = ("status", "phase")
 
 
-class Names(Mapping[str, Expr]):
-    """Symbols, and named formulas that are read when they are first used, so that their order is free."""
+def leaf(variable: Symbol) -> Term:
+    return Term("random", value=variable.name) if variable in _RANDOM else symbol(variable.name)
 
-    def __init__(self, built_in: Mapping[str, Expr], reserved: Iterable[str] = ()) -> None:
-        self._values = {"G": G, "H": H, **built_in}
-        self._reserved = {*_RESERVED, *reserved}
+
+class Names(Mapping[str, Term]):
+    """Symbols, and named formulas that are read when they are first used, so that their order is free.
+
+    A parameter in `fixed` stands for its value there, exactly as if that had been typed.
+    """
+
+    def __init__(self, built_in: Iterable[Symbol], reserved: Iterable[str], fixed: Mapping[str, Expr]) -> None:
+        self.expressions: dict[Term, Expr] = {leaf(variable): variable for variable in (s.G, s.H, *built_in)}
+        self._terms = {term.value: term for term in self.expressions}
+        self._reserved, self._fixed = {*_RESERVED, *reserved}, fixed
         self._pending: dict[str, tuple[Section, str]] = {}
         self._reading: list[str] = []
 
     def __contains__(self, name: object) -> bool:
-        return name in self._values or name in self._pending
+        return name in self._terms or name in self._pending
 
     def __iter__(self) -> Iterator[str]:
-        return iter({**self._values, **self._pending})
+        return iter({**self._terms, **self._pending})
 
     def __len__(self) -> int:
-        return len({**self._values, **self._pending})
+        return len({**self._terms, **self._pending})
 
-    def __getitem__(self, name: str) -> Expr:
-        if name not in self._values:
+    def __getitem__(self, name: str) -> Term:
+        if name not in self._terms:
             if name in self._reading:
                 raise InputError(f"{name} is defined in terms of itself; break the circle")
             if len(self._reading) > MAX_NESTING:
@@ -57,9 +67,10 @@ class Names(Mapping[str, Expr]):
             section, key = self._pending[name]
             self._reading.append(name)
             with section.at(key) as given:
-                self._values[name] = self.formula(given)
+                self._terms[name] = self.read(given)
+                self.expression(self._terms[name])  # a mistake is put down to the entry that has it
             self._reading.pop()
-        return self._values[name]
+        return self._terms[name]
 
     def _claim(self, name: str) -> None:
         if name in self or name in self._reserved:
@@ -70,8 +81,9 @@ class Names(Mapping[str, Expr]):
         for key in section:
             variable = read_variable(section, key, is_parameter)
             with section.at(key):
-                self._claim(variable.name)
-            self._values[variable.name] = variable.symbol
+                self._claim(name := variable.name)
+            self.expressions[symbol(name)] = variable.symbol
+            self._terms[name] = term_of(self._fixed[name]) if name in self._fixed else symbol(name)
             variables.append(variable)
         return tuple(variables)
 
@@ -85,34 +97,48 @@ class Names(Mapping[str, Expr]):
             self._pending[name], defined[name] = (section, key), key
         return defined
 
-    def chain(self, text: str, operators: Operators = _EXPECTATION, **options: Any) -> tuple[list[Expr], list[str]]:
+    def chain(self, text: str, operators: Operators = MEANS, **options: Any) -> tuple[list[Term], list[str]]:
         formulas, signs = parse_chain(text, self, operators, **options)
-        if any(next(islice(sp.preorder_traversal(formula), MAX_NODES, None), None) is not None for formula in formulas):
+        if any(formula.size > MAX_NODES for formula in formulas):
             raise InputError(f"with its definitions put in, it has more than {MAX_NODES:,} parts; shorten it")
         return formulas, signs
 
-    def formula(self, given: Any, operators: Operators = _EXPECTATION) -> Expr:
+    def read(self, given: Any, operators: Operators = MEANS) -> Term:
         """From text, a number or SymPy, whose symbols are matched by name."""
         if isinstance(given, str):
             return self.chain(given, operators, signs=())[0][0]
-        if isinstance(given, sp.Basic):
-            for symbol in given.free_symbols:
-                if symbol.name not in self:
-                    raise unknown_name("name", symbol.name, self)
-            return with_exact_decimals(given).xreplace({symbol: self[symbol.name] for symbol in given.free_symbols})
+        if isinstance(given, Basic):
+            return converter(self._matched)(with_exact_decimals(given))
         if isinstance(given, int | float | Decimal) and not isinstance(given, bool):
-            return exact_value(given)
+            return term_of(exact_value(given))
         raise InputError(f"{quoted(given)} is not a formula; write one in quotes")
 
+    def _matched(self, variable: sp.Symbol) -> Term:
+        if variable.name not in self:
+            raise unknown_name("name", variable.name, self)
+        return self[variable.name]
 
-def only_in(formula: Expr, allowed: Iterable[Symbol]) -> Expr:
-    """The formula, if it has no other symbol."""
+    def expression(self, term: Term, seal: bool = False) -> Any:
+        return to_sympy(term, self.expressions, _OPERATORS, seal)
+
+
+def free_in(term: Term) -> set[Term]:
+    """Its symbols, but for the random ones of the means that have been worked out."""
+
+    def averaged(node: Term) -> Term:
+        if node.op != "given":
+            return node
+        return Term("given", node.args[0], *(name for name in node.symbols if name.op != "random"))
+
+    return set(term.rewritten(averaged).symbols)
+
+
+def only_in(term: Term, allowed: Iterable[Symbol]) -> Term:
+    """The term, if it has no other symbol."""
     known = list(allowed)
-    if strays := sorted(formula.free_symbols - set(known), key=str):
-        raise InputError(f"{strays[0]} has no meaning here; use {', '.join(map(str, known)) or 'numbers'}")
-    return formula
-
-
-def average_normals(formula: Expr) -> Expr:
-    """With every E[...] over G and H worked out, the inner ones first."""
-    return formula.replace(Expectation, lambda body: expectation(stabilize(body), [G, H]))
+    strays = {name.value for name in free_in(term) - set(map(leaf, known)) if name.value.isidentifier()}
+    if strays & {"G", "H"}:
+        raise InputError("G and H are random; put them inside E[...]")
+    if strays:
+        raise InputError(f"{min(strays)} has no meaning here; use {', '.join(map(str, known)) or 'numbers'}")
+    return term

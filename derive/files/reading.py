@@ -32,7 +32,7 @@ def model_from_text(name: str, text: str) -> Model:
     build, sections = _KINDS[kinds[0]]
     if strays := [key for key in document if key not in (*_HEADER, *sections)]:
         raise InputError(f"[{strays[0]}] has no place beside [{kinds[0]}]; remove it")
-    model = build(document)
+    model = build(document, {})
     return replace(
         model, name=name, title=document.words("title", model.title or name), citation=document.words("citation")
     )

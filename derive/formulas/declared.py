@@ -4,6 +4,8 @@ from typing import Any
 
 import sympy as sp
 
+from derive.formulas.trees import proved_sign
+
 POSITIVE = sp.Interval.open(0, sp.oo)
 REAL = sp.Interval(-sp.oo, sp.oo)
 
@@ -17,11 +19,15 @@ class Declared(sp.Symbol):
     latex: str
 
     def __new__(cls, name: str, domain: sp.Interval, latex: str = "") -> "Declared":
+        lower, upper = (
+            side if end.is_infinite else proved_sign(end) for side, end in ((-1, domain.start), (1, domain.end))
+        )
+        is_open_at_zero = (lower == 0 and domain.left_open) or (upper == 0 and domain.right_open)
         facts = {
             "real": True,
-            "nonnegative": domain.start.is_nonnegative,
-            "nonpositive": domain.end.is_nonpositive,
-            "nonzero": domain.contains(0) is sp.false,
+            "nonnegative": lower in (0, 1),
+            "nonpositive": upper in (0, -1),
+            "nonzero": lower == 1 or upper == -1 or is_open_at_zero,
         }
         symbol: Declared = sp.Symbol.__xnew__(cls, name, **{fact: True for fact, holds in facts.items() if holds})
         symbol.domain, symbol.latex = domain, latex

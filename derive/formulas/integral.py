@@ -12,6 +12,7 @@ class Bound(Symbol):
     """A variable of integration. Its name says how deeply integrals nest below it, so equal integrals compare equal."""
 
     __slots__ = ()
+    operation = "variable"
 
     @property
     def depth(self) -> int:
@@ -24,6 +25,7 @@ class GaussianIntegral(sp.Function):
     That slope is what bounds the tails, and `sympy.Integral` has no place for it. `doit` gives the SymPy one.
     """
 
+    operation = "integral"
     nargs = 6
     is_real = True
     is_number = False

@@ -9,6 +9,8 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
+from derive.formulas.trees import guarded, is_constant, proved_sign, sealed
+
 
 def normal_moment(order: int, mean: Expr) -> Expr:
     """E (G + mean)^order for a standard normal G."""
@@ -29,7 +31,7 @@ class _Special(sp.Function):
         raise NotImplementedError
 
     def _eval_evalf(self, prec: int) -> Expr | None:
-        if not all(argument.is_number for argument in self.args):
+        if self.free_symbols:
             return None
         exact = (sp.Rational(a) if a.is_Float else a for a in self.args)
         return self.definition(*exact)._eval_evalf(prec)
@@ -48,6 +50,7 @@ class _Special(sp.Function):
 class phi(_Special):
     """The standard normal density."""
 
+    operation = "phi"
     nargs = 1
     is_positive = True
 
@@ -70,6 +73,7 @@ class phi(_Special):
 class Phi(_Special):
     """The standard normal distribution function."""
 
+    operation = "Phi"
     nargs = 1
     is_positive = True
 
@@ -90,6 +94,7 @@ class Phi(_Special):
 class T(_Special):
     """The truncated moment T(k, a) = E (G + a)₊^k. T(0, a) is Phi(a)."""
 
+    operation = "T"
     nargs = 2
     is_positive = True
 
@@ -136,11 +141,13 @@ def as_truncated_moment(expression: Expr) -> tuple[int, Expr] | None:
 class step(sp.Function):
     """1 for a positive argument, else 0."""
 
+    operation = "step"
     nargs = 1
     is_nonnegative = True
 
     @classmethod
     def eval(cls, x: Expr) -> Expr | None:
+        x = sealed(x)
         if x.is_extended_positive:
             return sp.S.One
         return sp.S.Zero if x.is_extended_nonpositive else None
@@ -152,6 +159,8 @@ class step(sp.Function):
 class Side(step):
     """The step in T(k, a) = Side(a) E(G + a)^k + Tail(k, a). Its jump cancels the tail's, so both omit it."""
 
+    operation = "side"
+
     def fdiff(self, argindex: int = 1) -> Expr:
         return sp.S.Zero
 
@@ -159,6 +168,7 @@ class Side(step):
 class Tail(_Special):
     """What T(k, a) differs by from its limit on the same side of 0. It decays in both directions."""
 
+    operation = "Tail"
     nargs = 2
 
     def definition(self, *args: Expr) -> Expr:
@@ -177,6 +187,7 @@ class Tail(_Special):
 class sigmoid(_Special):
     """1/(1 + exp(-x))."""
 
+    operation = "sigmoid"
     nargs = 1
     is_positive = True
 
@@ -194,6 +205,7 @@ class sigmoid(_Special):
 class softplus(_Special):
     """log(1 + exp(x))."""
 
+    operation = "softplus"
     nargs = 1
     is_positive = True
 
@@ -211,6 +223,7 @@ class softplus(_Special):
 class Sinc(_Special):
     """Sinc(n, x) is the n-th derivative of sin(x)/x, which written out would be 0/0 at x = 0."""
 
+    operation = "Sinc"
     nargs = 2
 
     def definition(self, *args: Expr) -> Expr:
@@ -225,6 +238,7 @@ class Sinc(_Special):
 class phase_angle(_Special):
     """atan2 left as it is. SymPy's own turns complex, or takes minutes, where it cannot tell the signs."""
 
+    operation = "atan2"
     nargs = 2
 
     def _eval_evalf(self, prec: int) -> Expr | None:
@@ -241,6 +255,7 @@ class phase_angle(_Special):
 class binomial_sum(sp.Function):
     """binomial_sum(m, d) = C(m, 0) + ... + C(m, d)."""
 
+    operation = "binomial_sum"
     nargs = 2
     is_positive = True
 
@@ -259,26 +274,10 @@ class binomial_sum(sp.Function):
         return rf"\sum_{{i \leq {d}}} \binom{{{m}}}{{i}}"
 
 
-class Sealed(sp.Function):
-    """A number that SymPy must not evaluate or compare, because it would get it wrong. The back ends unwrap it."""
-
-    nargs = 1
-    is_real = True
-    is_number = False
-
-    def _eval_evalf(self, prec: int) -> None:
-        return None
-
-    def _sympystr(self, printer: Any) -> str:
-        return str(printer._print(self.args[0]))
-
-    def _latex(self, printer: Any, exp: str | None = None) -> str:
-        return str(printer._print(self.args[0])) + ("" if exp is None else f"^{{{exp}}}")
-
-
 class fine_power(_Special):
     """A positive number to a rational power with a large denominator, whose roots SymPy would expand."""
 
+    operation = "power"
     nargs = 2
     is_positive = True
 
@@ -297,10 +296,10 @@ class fine_power(_Special):
 
 def exact_power(base: Expr, exponent: Expr) -> Expr:
     """base^exponent, in a time that does not grow with the exponent's denominator."""
-    if not (exponent.is_Rational and exponent.q > 100 and base.is_number and base.is_positive):
-        return base**exponent
+    if not (exponent.is_Rational and exponent.q > 100 and is_constant(base) and proved_sign(base) == 1):
+        return guarded(sp.Pow, base, exponent)
     if base.is_Rational and max(base.p, base.q).bit_length() >= exponent.q:
         (top, top_exact), (bottom, bottom_exact) = (sp.integer_nthroot(part, exponent.q) for part in (base.p, base.q))
         if top_exact and bottom_exact:
             return sp.Rational(top, bottom) ** exponent.p
-    return base if base == 1 else fine_power(base, exponent)
+    return base if base == 1 else fine_power(sealed(base, sparing_plain=True), exponent)

@@ -7,10 +7,9 @@ from sympy import Expr
 
 from derive.formulas.integral import GaussianIntegral
 from derive.formulas.special import Phi, T, phi, sigmoid, softplus, step
+from derive.formulas.trees import guarded, sealed
 
 MOST_TERMS = 600
-
-_MOST_OPERATIONS = 1000
 
 
 def stabilize(formula: Expr) -> Expr:
@@ -39,9 +38,9 @@ def _logarithm(term: Expr) -> Expr:
     """Of a positive number times exponentials; otherwise nan."""
     number, rest = term.as_independent(*term.free_symbols, as_Add=False) if term.free_symbols else (term, sp.S.One)
     factors = sp.Mul.make_args(rest) if rest != 1 else ()
-    if not number.is_positive or not all(isinstance(factor, sp.exp) for factor in factors):
+    if not sealed(number).is_positive or not all(isinstance(factor, sp.exp) for factor in factors):
         return sp.nan
-    return sp.log(number) + sp.Add(*(factor.args[0] for factor in factors))
+    return sealed(guarded(sp.log, number)) + sp.Add(*(factor.args[0] for factor in factors))
 
 
 def complement(probability: Expr) -> Expr:
@@ -72,12 +71,6 @@ def expanded_size(formula: sp.Basic) -> int:
         return terms, max(terms, *inner)
 
     return sizes(formula)[1]
-
-
-def is_zero(formula: Expr) -> bool:
-    """False means not shown in a reasonable time."""
-    is_small = sp.count_ops(formula) < _MOST_OPERATIONS and expanded_size(formula) < MOST_TERMS
-    return bool(formula == 0 or (is_small and oriented(formula) == 0))
 
 
 def oriented(formula: Expr) -> Expr:

@@ -3,13 +3,17 @@
 import numbers
 import re
 from decimal import Decimal
+from typing import cast
 
 import sympy as sp
 from sympy import Expr
 
 from derive.errors import InputError, quoted
-from derive.formulas.parser import parse_formula
-from derive.formulas.vocabulary import check_size, decimal_number
+from derive.formulas.expressions import parse_formula
+from derive.formulas.trees import is_constant, term_of
+from derive.terms.existence import exists
+from derive.terms.parser import MAX_EXPONENT, decimal, parse_term
+from derive.terms.term import Term
 
 _DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _DECIMAL_COMMA = re.compile(r"\s*[-+−]?[0-9]*,[0-9]+(?:[eE][-+]?[0-9]+)?\s*")
@@ -26,9 +30,10 @@ def exact_value(value: object) -> Expr:
     if hasattr(value, "_mpf_"):  # its text would be cut to mpmath's working precision
         sign, mantissa, exponent, bits = value._mpf_
         if bits > 53:
-            check_size(sp.Float(value, 3))
+            if abs(exponent + bits) > 4 * MAX_EXPONENT:
+                raise InputError(f"a number is out of range: keep it between 1e-{MAX_EXPONENT} and 1e{MAX_EXPONENT}")
             return (-1) ** sign * sp.Integer(int(mantissa)) * sp.Integer(2) ** exponent
-        return _from_text(repr(float(sp.Float(value))) if abs(exponent) < 900 and bits >= 0 else str(value))
+        return _from_text(repr(float(cast(float, value))) if abs(exponent) < 900 and bits >= 0 else str(value))
     if isinstance(value, str | numbers.Real | Decimal):
         return _from_text(str(value))
     raise InputError(f"expected one number, not a value of type {type(value).__name__}")
@@ -41,6 +46,10 @@ def with_exact_decimals(expression: sp.Basic) -> sp.Basic:
         for number in expression.atoms(sp.Float)
     }
     return expression.xreplace(decimals)
+
+
+def decimal_number(text: str) -> Expr:
+    return sp.Rational(*decimal(text).as_integer_ratio())
 
 
 def _is_double(number: sp.Float) -> bool:
@@ -56,10 +65,12 @@ def _from_text(text: str) -> Expr:
         raise InputError(f"{quoted(text)} is not one number; write {quoted(text.replace(',', '.'))}")
     if text.strip().lstrip("+-").lower() in ("nan", "inf", "infinity"):
         return _finite_real(sp.nan, text)
-    return _finite_real(parse_formula(text, {}), text)
+    return _finite_real(parse_formula(text, {}), text, parse_term(text, {}))
 
 
-def _finite_real(value: sp.Basic, given: object) -> Expr:
-    if not isinstance(value, Expr) or value.free_symbols or value is sp.nan or value.is_real is False:
-        raise InputError(f"{quoted(given)} is not a finite real number; write one such as 0.1 or 1/3")
-    return value
+def _finite_real(value: sp.Basic, given: object, typed: Term | None = None) -> Expr:
+    """Every part of it must be shown to exist, even one that SymPy has cancelled."""
+    is_number = isinstance(value, Expr) and not (value.free_symbols or value.has(sp.I))
+    if is_number and ((value.is_Rational and not typed) or (exists(typed or term_of(value)) and is_constant(value))):
+        return value
+    raise InputError(f"{quoted(given)} is not a finite real number; write one such as 0.1 or 1/3")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache, reduce
 from typing import Any
 
+from derive.terms.precision import check_precision
 from numerics.backends.graph import INTEGRALS, Graph, Node
 from numerics.backends.integrands import Integrands
 
@@ -37,7 +38,12 @@ def compile_graph(graph: Graph, inputs: list[Node], outputs: list[Node], primiti
     source += "\n" + _source(graph, "formula", inputs + constants, outputs, namespace)
     exec(compile(source, "<generated formula>", "exec"), namespace)
     formula, precision = namespace["formula"], primitives["precision"]
-    constants_at = lru_cache(maxsize=16)(lambda bits: namespace["constants"]())
+
+    @lru_cache(maxsize=16)
+    def constants_at(bits: int) -> Any:
+        values = namespace["constants"]()
+        check_precision()
+        return values
 
     def program(*values: Any) -> tuple[Any, ...]:
         results: tuple[Any, ...] = formula(*values, *constants_at(precision()))

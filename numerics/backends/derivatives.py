@@ -1,30 +1,30 @@
-"""Exact derivatives on the graph, by the chain rule. The special functions' own rules come from SymPy."""
+"""Exact derivatives on the graph, by the chain rule."""
 
 from collections.abc import Mapping
 from functools import cache
 
-import sympy as sp
-from sympy import Expr
-
-from derive.formulas.special import Phi, Sinc, T, Tail
+from derive.terms.algebra import simplify
+from derive.terms.functions import FUNCTIONS, JUMPS
+from derive.terms.parser import filled
+from derive.terms.term import Term, number, symbol
 from numerics.backends.graph import Graph, Node
-from numerics.backends.lowering import UNARY, Lowering
+from numerics.backends.lowering import Lowering
 
-_x = sp.Dummy("x", real=True)
-
-JUMPS = ("step", "sign", "floor")
+_x = symbol("x")
+_OWN_SLOPES = {"log1p": "1/(1 + x)", "clamp": "1", "side": "0", "tail0": "phi(x)"}
 
 
 @cache
-def _slope_formula(name: str, order: int) -> Expr:
-    if name in ("moment", "tail", "tail0"):
-        return (T if name == "moment" else Tail)(order, _x).diff(_x)
-    if name in ("sinc", "sinc_derivative"):
-        return Sinc(order, _x).diff(_x)
-    if name == "polygamma":
-        return sp.polygamma(order + 1, _x)
-    own = {"Phi": Phi(_x), "log1p": sp.log(1 + _x), "clamp": _x}
-    return (own[name] if name in own else UNARY[name](_x)).diff(_x)
+def _slope_formula(name: str, order: int) -> Term:
+    match name:
+        case "moment" | "tail":
+            return Term("multiply", number(order), Term("T" if name == "moment" else "Tail", number(order - 1), _x))
+        case "sinc" | "sinc_derivative":
+            return Term("Sinc", number(order + 1), _x)
+        case "gamma" | "polygamma":
+            higher = Term("polygamma", _x, number(order + (name == "polygamma")))
+            return higher if name == "polygamma" else Term("multiply", Term("gamma", _x), higher)
+    return simplify(filled(_OWN_SLOPES.get(name) or FUNCTIONS[name].slope, _x))
 
 
 def jump_test(graph: Graph, node: Node) -> Node:
@@ -74,8 +74,8 @@ def along(
         inner = [derivatives[argument] for argument in arguments]
         moves = any(derivative != graph.zero for derivative in inner)
         derivatives[node] = _chain_rule(graph, node, inner) if moves else graph.zero
-        if moves and refuse_kinks and name in ("maximum", "minimum", "absolute"):
-            test = arguments[0] if name == "absolute" else graph.subtract(*arguments)
+        if moves and refuse_kinks and name in ("max", "min", "abs"):
+            test = arguments[0] if name == "abs" else graph.subtract(*arguments)
             derivatives[node] = graph.add(derivatives[node], graph.apply("spike", test))
     return derivatives
 
@@ -100,9 +100,9 @@ def _chain_rule(graph: Graph, node: Node, inner: list[Node]) -> Node:
             return add(*map(multiply, power_slopes(graph, node), inner))
         case "integral":
             return graph.integral(inner[0], *arguments[1:])
-        case "maximum":
+        case "max":
             return graph.select(subtract(*arguments), inner[0], inner[1])
-        case "minimum":
+        case "min":
             return graph.select(subtract(*arguments), inner[1], inner[0])
         case "select":
             # The branches may not meet, so there is no derivative on a ball that holds the switch.

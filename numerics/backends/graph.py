@@ -109,18 +109,18 @@ class Graph:
             return self.number(abs(constant))
         if (negated := self._negated(a)) is not None:
             return self.absolute(negated)
-        return a if self.is_nonnegative(a) else self.apply("absolute", a)
+        return a if self.is_nonnegative(a) else self.apply("abs", a)
 
     def is_nonnegative(self, node: Node) -> bool:
         """Whether the operations alone, with no assumption on the inputs, rule out a negative value."""
         name, arguments, value = self.operations[node]
         if name == "number":
             return value is not None and value >= 0
-        if name in ("add", "multiply", "divide", "minimum"):
+        if name in ("add", "multiply", "divide", "min"):
             return all(map(self.is_nonnegative, arguments))
-        if name == "maximum":
+        if name == "max":
             return any(map(self.is_nonnegative, arguments))
-        return name in ("square", "absolute", "sqrt", "exp", "phi", "Phi", "moment", "sigmoid", "side", "step")
+        return name in ("square", "abs", "sqrt", "exp", "phi", "Phi", "moment", "sigmoid", "side", "step")
 
     def needed_by(self, outputs: list[Node], given: Container[Node] = ()) -> list[Node]:
         """The nodes that the outputs depend on, in evaluation order, not looking behind those given."""

@@ -13,13 +13,16 @@ from mpmath import mp, mpf
 from sympy import Expr, Symbol
 
 from derive.errors import InputError, unknown_name
-from derive.formulas.parser import parse_formula
-from derive.formulas.tokens import spell_name
+from derive.formulas.expressions import parse_formula
+from derive.formulas.trees import constant_term
 from derive.formulas.values import exact_value, with_exact_decimals
+from derive.terms.balls import enclose, enclose_to
+from derive.terms.identities import is_zero
+from derive.terms.tokens import spell_name
 from numerics.backends.codegen import Primitives, Program, compile_graph
+from numerics.backends.conversion import to_arb, to_mpf
+from numerics.backends.expressions import ExpressionLowering
 from numerics.backends.graph import Graph
-from numerics.backends.lowering import Lowering
-from numerics.backends.precision import to_arb, to_mpf, working_precision
 from numerics.quadrature.integrators import integrator_for
 
 PublicBackend = Literal["numpy", "mpmath", "arb"]
@@ -38,7 +41,7 @@ def compile_expressions(expressions: Sequence[Expr], symbols: Sequence[Symbol], 
     """A program whose arguments must already be the back end's own numbers."""
     graph = Graph()
     inputs = [graph.input() for _ in symbols]
-    lower = Lowering(graph, dict(zip(symbols, inputs, strict=True)))
+    lower = ExpressionLowering(graph, dict(zip(symbols, inputs, strict=True)))
     return compile_graph(graph, inputs, list(map(lower, expressions)), primitives_of(backend))
 
 
@@ -56,12 +59,13 @@ def _constant_program(value: Expr, backend: Backend) -> Program:
 
 def enclose_exact(value: Expr, bits: int) -> arb:
     """A ball with that many correct bits, however much the expression cancels; wider if the value may be 0."""
-    for extra in (32, 1024, 2**17):
-        with working_precision(bits + extra):
-            ball = evaluate_exact(value, "arb")
-        if ball.is_finite() and ball.rel_accuracy_bits() >= bits:
-            break
-    return ball
+    term = constant_term(value)
+    return arb(0) if not value.is_Rational and is_zero(term) else enclose_to(term, bits)
+
+
+def enclose_values(values: Sequence[Expr]) -> list[arb]:
+    """At the working precision."""
+    return [enclose(constant_term(value)) for value in values]
 
 
 def exact_to_float(value: Expr) -> float:

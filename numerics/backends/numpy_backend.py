@@ -67,8 +67,10 @@ def _select(test: Floats, if_positive: Floats, otherwise: Floats) -> Any:
 
 
 PRIMITIVES: Primitives = {
-    **{name: getattr(np, name) for name in ("sqrt", "exp", "log", "log1p", "power", "absolute", "sign", "floor")},
-    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "maximum", "minimum")},
+    **{name: getattr(np, name) for name in ("sqrt", "exp", "log", "log1p", "power", "abs", "sign", "floor")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    "max": np.maximum,
+    "min": np.minimum,
     **{name: getattr(special, name) for name in ("erf", "erfc", "gamma", "zeta")},
     "precision": lambda: 53,
     "number": _number,

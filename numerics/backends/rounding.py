@@ -7,12 +7,13 @@ is enough for the digits asked for; it is not a proof.
 from collections.abc import Mapping
 from functools import reduce
 
-from numerics.backends.derivatives import JUMPS, jump_test, power_slopes, slope
+from derive.terms.functions import JUMPS
+from numerics.backends.derivatives import jump_test, power_slopes, slope
 from numerics.backends.graph import Graph, Node
 
 _LIBRARY_UNITS = 4
 _GAUSSIAN = ("phi", "Phi", "tail0", "tail", "moment")
-_EXACT = ("negate", "absolute", "clamp")
+_EXACT = ("negate", "abs", "clamp")
 
 
 def rounding_errors(graph: Graph, outputs: list[Node], input_errors: Mapping[Node, Node]) -> list[Node]:
@@ -33,7 +34,7 @@ def _error(graph: Graph, node: Node, errors: dict[Node, Node]) -> Node:
         return graph.apply("integral_error", *arguments, inner[0])
     if name in _EXACT:
         return inner[0]
-    if name in ("maximum", "minimum"):
+    if name in ("max", "min"):
         return add(*inner)
     if name in JUMPS:
         return graph.apply("doubt", jump_test(graph, node), inner[0])
@@ -79,7 +80,7 @@ def _units(graph: Graph, node: Node) -> Node:
     units = graph.number(_LIBRARY_UNITS)
     if name not in _GAUSSIAN:
         return units
-    x = graph.apply("minimum", arguments[0], graph.zero) if name in ("Phi", "moment") else arguments[0]
+    x = graph.apply("min", arguments[0], graph.zero) if name in ("Phi", "moment") else arguments[0]
     growth = graph.add(graph.number(2), graph.multiply(x, x))
     order = graph.constant_of(arguments[1]) if name in ("tail", "moment") else None
     # The tails share one exponential, so its rounding is not among what cancels.

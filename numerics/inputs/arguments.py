@@ -10,10 +10,10 @@ from sympy import Expr
 import derive
 from derive.errors import InputError, naming, quoted, unknown_name
 from derive.formulas.printing import to_text
-from derive.formulas.tokens import spell_name
+from derive.formulas.trees import contains
 from derive.formulas.values import exact_value
 from derive.model import Model, Variable
-from numerics.backends.lambdify import enclose_exact
+from derive.terms.tokens import spell_name
 
 _Value = TypeVar("_Value")
 
@@ -59,19 +59,9 @@ def read_value(parameter: Variable, value: Any) -> Expr:
     return check_domain(parameter, exact)
 
 
-def proved_sign(value: Expr) -> int | None:
-    if value.is_Rational:
-        return int(value.p > 0) - int(value.p < 0)
-    ball = enclose_exact(value, 8)
-    return 1 if ball > 0 else -1 if ball < 0 else 0 if ball.is_zero() else None
-
-
 def check_domain(parameter: Variable, value: Expr) -> Expr:
     domain = parameter.domain
-    inside = value.is_Integer if parameter.integer else value.is_Rational or enclose_exact(value, 8).is_finite()
-    for end, side, is_open in ((domain.start, 1, domain.left_open), (domain.end, -1, domain.right_open)):
-        inside = inside and (end.is_infinite or proved_sign(value - end) in ((side,) if is_open else (side, 0)))
-    if not inside:
+    if not (contains(domain, value) and (value.is_Integer or not parameter.integer)):
         wanted = f"{'a whole number' if parameter.integer else 'a value'} in {to_text(domain)}"
         raise InputError(f"{parameter.name} = {quoted(to_text(value))[1:-1]} is not in its domain; use {wanted}")
     return value

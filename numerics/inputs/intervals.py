@@ -8,9 +8,10 @@ from sympy import Expr
 
 from derive.errors import InputError, naming, quoted
 from derive.formulas.printing import to_text
+from derive.formulas.trees import proved_sign
 from derive.formulas.values import exact_value
 from derive.model import Variable
-from numerics.inputs.arguments import check_domain, proved_sign, read_value
+from numerics.inputs.arguments import check_domain, read_value
 
 
 @dataclass(frozen=True, init=False)

@@ -15,12 +15,14 @@ from sympy import Expr
 
 from derive.errors import InputError, naming, quoted
 from derive.formulas.special import exact_power
+from derive.formulas.trees import proved_sign
 from derive.formulas.values import exact_value
 from derive.model import Variable
+from derive.terms.precision import working_precision
 from numerics.backends.lambdify import evaluate_exact, exact_to_float
 from numerics.backends.numpy_backend import UNIT, Floats
-from numerics.backends.precision import working_precision
-from numerics.inputs.arguments import check_domain, proved_sign
+from numerics.inputs.arguments import check_domain
+from numerics.workers import shielded
 
 MAX_POINTS = 10_000_000
 
@@ -55,6 +57,10 @@ class _Range:
             lower, upper = int(self.lower * scale), int(self.upper * scale)
             if max(abs(lower), abs(upper), scale) * steps < 2**52:  # then only the division rounds
                 return np.asarray((lower * steps + (upper - lower) * np.arange(self.count)) / (scale * steps))
+        return self._in_balls()
+
+    @shielded
+    def _in_balls(self) -> Floats:
         with working_precision(128):
             first, last = (evaluate_exact(end, "arb") for end in (self.lower, self.upper))
             shares = (arb(index) / max(self.count - 1, 1) for index in range(self.count))
@@ -83,6 +89,13 @@ class Values:
 
     def along(self, axis: int, axes: int) -> "Values":
         return replace(self, floats=self.floats.reshape([-1 if k == axis else 1 for k in range(axes)]))
+
+    def picked(self, shape: tuple[int, ...], indices: list[int]) -> "Values":
+        """Its values at some points of a flattened grid of that shape."""
+        if self.floats.size == 1:
+            return replace(self, floats=self.floats.reshape(()))
+        own = np.broadcast_to(np.arange(self.floats.size).reshape(self.floats.shape), shape).ravel()[indices]
+        return Values(self.floats.ravel()[own], self.source and [self.source[index] for index in own.tolist()])
 
     @property
     def varies(self) -> bool:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from numerics.backends.numpy_backend import Floats
-from numerics.monitor import with_progress
 from numerics.networks.coefficients import Coefficients
+from numerics.progress import with_progress
 from numerics.spectra.laws import spread_points
 
 _REPLICATES = 8

@@ -7,6 +7,7 @@ import sympy as sp
 from mpmath import mpf
 
 import derive
+from derive.formulas.trees import contains
 from numerics.solvers.solve import solve
 
 
@@ -45,7 +46,7 @@ def applicable_bounds(
     for name in _model_names(method, activation, values, rounded):
         model = derive.load(f"ridge-{name}")
         point = {parameter.name: values.get(parameter.name, 1) for parameter in model.parameters}
-        if not all(p.domain.contains(point[p.name]) is sp.true for p in model.parameters if p.integer):
+        if not all(contains(p.domain, sp.Integer(point[p.name])) for p in model.parameters if p.integer):
             continue
         output = next(iter(model.outputs))
         size = solve(model, point)[output]

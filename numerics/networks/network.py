@@ -56,7 +56,7 @@ class Network:
             ends = self._measured.get(name)
             return ends and tuple(map(float, ends))
         if name in ("bounds", "constants"):
-            return {model: mpf(value) for model, value in self._measured.get(name, {}).items()}
+            return {model: mpf(value, prec=53) for model, value in self._measured.get(name, {}).items()}
         if name in ("status", "message", "boxes"):
             return self._measured.get(name)
         raise AttributeError(f"a network has no attribute {name!r}")

@@ -6,9 +6,10 @@ import numpy as np
 from scipy import linalg, sparse
 
 from numerics.backends.numpy_backend import Floats
-from numerics.monitor import check_deadline, report_progress
+from numerics.monitor import check_deadline
 from numerics.networks.sampling import Layer, Sampler
 from numerics.networks.units import row_labels
+from numerics.progress import report_progress
 from numerics.spectra.laws import spread_points
 
 MAX_TERMS = 2048

@@ -13,10 +13,10 @@ from scipy import sparse
 from derive.barron.measure import Part
 from derive.errors import InputError
 from numerics.backends.numpy_backend import Floats
-from numerics.monitor import report_progress
 from numerics.networks.hilbert import hilbert_index
 from numerics.networks.targets import MAX_ENTRIES
 from numerics.networks.units import Labels, Units, has_few_directions, pool_of, row_labels, units_of
+from numerics.progress import report_progress
 from numerics.spectra.laws import law_of
 
 _POOL_PER_TERM, _LEAST_POOL, _MOST_POOL = 128, 2**15, 2**21

@@ -12,13 +12,13 @@ from sympy import Expr, Symbol
 
 from derive.barron.target import OverCoordinates, Target, entry
 from derive.errors import InputError
+from derive.terms.precision import working_precision
 from numerics.backends.codegen import Program, compile_graph
 from numerics.backends.derivatives import differentiate
+from numerics.backends.expressions import ExpressionLowering
 from numerics.backends.graph import Graph
 from numerics.backends.lambdify import compile_expressions, primitives_of
-from numerics.backends.lowering import Lowering
 from numerics.backends.numpy_backend import Floats
-from numerics.backends.precision import working_precision
 
 Monomial = tuple[int, ...]
 """The axes that are multiplied, in order: (0, 0, 2) is x1²·x3."""
@@ -55,7 +55,7 @@ def taylor_program(expression: Expr, variables: Sequence[Symbol], wanted: Sequen
     """From a point or a box in Arb to the Taylor coefficients of the monomials, at or over it."""
     graph = Graph()
     inputs = [graph.input() for _ in variables]
-    nodes = {(): Lowering(graph, dict(zip(variables, inputs, strict=True)))(expression)}
+    nodes = {(): ExpressionLowering(graph, dict(zip(variables, inputs, strict=True)))(expression)}
     derivatives: dict[Monomial, int] = dict(nodes.items())
     for degree in range(max(map(len, wanted), default=0)):
         for axis, node in enumerate(inputs):

@@ -4,58 +4,67 @@ Two roots that agree at one point of what two cells share agree on all of it, si
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from flint import arb
 
-from derive.model import Model, Scope
-from numerics.backends.precision import working_precision
+from derive.terms.precision import working_precision
 from numerics.monitor import check_deadline
 from numerics.proofs.cells import Cell, place_of, touching
-from numerics.proofs.tubes import Enclosure, Place, Root, Tube
+from numerics.proofs.judge import Finding, Judge
+from numerics.proofs.sites import Site
 
 _CONTRACTIONS = 12
 
 
-class Held(NamedTuple):
+class _Held:
     """A cell's enclosed root."""
 
-    cell: Cell
-    bits: int
-    root: Root
-    tube: Tube
-    enclosure: Enclosure
+    def __init__(self, judge: Judge, finding: Finding) -> None:
+        self.root, ends = finding.witness.roots[()], (finding.witness.cell[p.name] for p in judge.model.parameters)
+        self.site = Site(judge.model, (), tuple(ends), judge.question)
+        prepared = self.site.prepare(self.root.exact)
+        assert finding.enclosure is not None and prepared is not None
+        self.enclosure, self.tube, self.sought = finding.enclosure, prepared.tube, prepared.equations.sought
 
-    def predicted(self, model: Model, place: Place) -> list[arb]:
-        with working_precision(self.bits):
-            centre = place_of(model, self.cell).centre
-        return self.enclosure.predict(self.root.centre, [place.centre[axis] - centre[axis] for axis in self.tube.axes])
+    def predicted(self, point: Sequence[arb]) -> list[arb]:
+        with working_precision(self.root.bits):
+            centre = self.site.place().centre
+        return self.enclosure.predict(self.root.centre, [point[axis] - centre[axis] for axis in self.tube.axes])
 
 
-def is_one_branch(model: Model, cells: Sequence[Held | None]) -> bool:
-    if model.scope is Scope.OPTIMUM or not model.unknowns or len(cells) == 1:
+def is_one_branch(judge: Judge, findings: Sequence[Finding]) -> bool:
+    model = judge.model
+    if model.is_unique or not model.unknowns or len(findings) <= 1:
         return True
-    held = [cell for cell in cells if cell is not None]
     # Coordinates that move with the parameters could mean different things in two cells.
-    if len(held) < len(cells) or any(u.origin.free_symbols or u.scale.free_symbols for u in model.unknowns):
+    if any(u.origin.symbols or u.scale.symbols for u in model.unknowns):
         return False
-    for i, j, point in touching(model, [cell.cell for cell in held]):
+    if any(finding.enclosure is None or () not in finding.witness.roots for finding in findings):
+        return False
+    held = [_Held(judge, finding) for finding in findings]
+    for i, j, point in touching(model, [finding.witness.cell for finding in findings]):
         check_deadline()
-        with working_precision(max(held[i].bits, held[j].bits)):
-            place = place_of(model, point)
-            if not (_lies_in(model, place, held[i], held[j]) or _lies_in(model, place, held[j], held[i])):
+        with working_precision(max(held[i].root.bits, held[j].root.bits)):
+            if not (_lies_in(point, held[i], held[j]) or _lies_in(point, held[j], held[i])):
                 return False
     return True
 
 
-def _lies_in(model: Model, place: Place, inner: Held, outer: Held) -> bool:
+def _lies_in(point: Cell, inner: _Held, outer: _Held) -> bool:
     """Whether one cell's root at a point is in the box in which the other's is the only one."""
-    if inner.tube.size != outer.tube.size:
+    if (inner.sought, inner.root.exact or {}, inner.tube.size) != (
+        outer.sought,
+        outer.root.exact or {},
+        outer.tube.size,
+    ):
         return False
-    box = [middle + side for middle, side in zip(inner.predicted(model, place), inner.enclosure.box, strict=True)]
-    target = list(zip(outer.predicted(model, place), outer.enclosure.box, strict=True))
+    place = place_of(point.values())
+    box = [middle + side for middle, side in zip(inner.predicted(place.centre), inner.enclosure.box, strict=True)]
+    target = list(zip(outer.predicted(place.centre), outer.enclosure.box, strict=True))
     for _ in range(_CONTRACTIONS):
-        if all(side.contains(ball - middle) for ball, (middle, side) in zip(box, target, strict=True)):
+        if all(
+            side.is_finite() and side.contains(ball - middle) for ball, (middle, side) in zip(box, target, strict=True)
+        ):
             return True
         box = inner.tube.contract(place, box)
     return False

@@ -1,56 +1,62 @@
 """Boxes of parameter values in exact numbers, and whether some cover another."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cmp_to_key
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
-from sympy import Expr
+from flint import arb
 
-from derive.model import Model
-from numerics.inputs.arguments import proved_sign
+from derive.terms.algebra import add, subtract
+from derive.terms.balls import enclose
+from derive.terms.identities import sign_of
+from derive.terms.term import Term, number
+from derive.terms.text import text_of
 from numerics.monitor import Unsettled
-from numerics.proofs.tubes import Place
-from numerics.solvers.balls import enclose_values
+from numerics.proofs.stored import Stored
 
-Cell = Mapping[str, tuple[Expr, Expr]]
-"""Both ends for every parameter. They are equal where it is fixed."""
+Cell = Mapping[str, tuple[Term, Term]]
+"""Both ends for every parameter, as simplified constants. They are the same term where it is fixed."""
 
 _Ranks = tuple[tuple[int, int], ...]
 
 
-def axes_of(model: Model, cell: Cell) -> tuple[int, ...]:
-    return tuple(index for index, p in enumerate(model.parameters) if cell[p.name][0] != cell[p.name][1])
+class Place(NamedTuple):
+    """A cell in balls: one for each parameter, exact if it has a range, and for each range the offsets from it."""
+
+    centre: Sequence[arb]
+    offsets: Sequence[arb]
 
 
-def place_of(model: Model, cell: Cell) -> Place:
+def place_of(ends: Iterable[tuple[Term, Term]]) -> Place:
     centre, offsets = [], []
-    for parameter in model.parameters:
-        ends = cell[parameter.name]
-        lower, upper = enclose_values(ends)
-        centre.append(lower if ends[0] == ends[1] else ((lower + upper) / 2).mid())
-        if ends[0] != ends[1]:
-            offsets.append((lower - centre[-1]).union(upper - centre[-1]))
+    for lower, upper in ends:
+        centre.append(enclose(lower) if lower is upper else ((enclose(lower) + enclose(upper)) / 2).mid())
+        if lower is not upper:
+            offsets.append((enclose(lower) - centre[-1]).union(enclose(upper) - centre[-1]))
     return Place(centre, offsets)
 
 
-def _compare(a: Expr, b: Expr) -> int:
-    sign = proved_sign(a - b)
-    if sign is None:
-        raise Unsettled(f"the ends {a} and {b} cannot be told apart")
+def compare(a: Term, b: Term) -> int:
+    if a.op == b.op == "number":
+        return int(a.value > b.value) - int(a.value < b.value)
+    if (sign := sign_of(subtract(a, b))) is None:
+        raise Unsettled(f"the ends {text_of(a)} and {text_of(b)} cannot be told apart")
     return sign
 
 
-def _ranked(model: Model, cells: Sequence[Cell]) -> list[_Ranks]:
+def _ranked(model: Stored, cells: Sequence[Cell]) -> list[_Ranks]:
     """Ends as their places in order. A range of whole numbers reaches up to the next one."""
     columns = []
-    for parameter in model.parameters:
-        ends = [(cell[parameter.name][0], cell[parameter.name][1] + int(parameter.integer)) for cell in cells]
-        order = sorted({end for pair in ends for end in pair}, key=cmp_to_key(_compare))
-        rank = {end: index for index, end in enumerate(order)}
+    for p in model.parameters:
+        ends = [(lower, add(upper, number(1)) if p.integer else upper) for lower, upper in (c[p.name] for c in cells)]
+        order = sorted({end for pair in ends for end in pair}, key=cmp_to_key(compare))
+        rank = dict(zip(order, accumulate((compare(b, a) for a, b in pairwise(order)), initial=0), strict=True))
         columns.append([(rank[lower], rank[upper]) for lower, upper in ends])
     return list(zip(*columns, strict=True)) if columns else [()] * len(cells)
 
 
-def covers(model: Model, cells: Sequence[Cell], box: Cell) -> bool:
+def covers(model: Stored, cells: Sequence[Cell], box: Cell) -> bool:
     """Whether every point of the box is shown to be in a cell. The cells must come from cuts right across."""
     whole, *ranked = _ranked(model, [box, *cells])
     pending = [(whole, ranked)]
@@ -80,7 +86,7 @@ def _slabs(region: _Ranks, cells: list[_Ranks], axis: int) -> Iterator[tuple[_Ra
     yield (*region[:axis], (start, end), *region[axis + 1 :]), group
 
 
-def touching(model: Model, cells: Sequence[Cell]) -> Iterator[tuple[int, int, Cell]]:
+def touching(model: Stored, cells: Sequence[Cell]) -> Iterator[tuple[int, int, Cell]]:
     """Each pair of cells that meet along every parameter that is not a whole number, with a point that they share."""
     ranked = _ranked(model, cells)
     whole = [parameter.integer for parameter in model.parameters]

@@ -1,30 +1,25 @@
-"""Certificates: their format, and re-establishing one with no search and no solver."""
+"""Certificates: reading one, and the one test that every verdict must pass."""
 
-import operator
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from flint import arb, fmpz
 
-from derive.claims import read_claim
-from derive.errors import InputError
-from derive.formulas.printing import to_text
-from derive.formulas.values import exact_value
-from derive.interchange import Json, model_from_json
-from derive.model import Model
-from numerics.backends.precision import working_precision
-from numerics.inputs.arguments import check_domain, proved_sign
-from numerics.monitor import check_deadline, with_progress
-from numerics.proofs.branches import Held, is_one_branch
-from numerics.proofs.cells import Cell, covers
-from numerics.proofs.judge import Judge
-from numerics.proofs.outcomes import Path
-from numerics.proofs.tubes import ORDERS, Enclosure, Place, Root, Tube
+from derive.terms.algebra import add, simplify
+from derive.terms.existence import exists, may_be_infinite
+from derive.terms.parser import parse_term
+from derive.terms.term import Term, number, symbol
+from numerics.monitor import check_deadline
+from numerics.progress import with_progress
+from numerics.proofs.branches import is_one_branch
+from numerics.proofs.cells import Cell, compare, covers
+from numerics.proofs.claims import read_claim
+from numerics.proofs.judge import Finding, Judge, Witness
+from numerics.proofs.stored import Json, Stored, read_model
+from numerics.proofs.tubes import ORDERS, Root
 
-VERSION = 1
-FORMAT = "sharpbounds certificate"
-MAX_BITS = 2**15
+FORMAT, VERSION = "sharpbounds certificate", 2
+MAX_BITS = 2**19
 
 
 class Invalid(Exception):
@@ -32,127 +27,132 @@ class Invalid(Exception):
 
 
 @dataclass(frozen=True)
-class Witness:
-    """How one cell is settled: by which route, at which precision, and round which roots."""
+class Proof:
+    """The judge's findings on some cells of a box.
 
-    cell: Cell
-    route: str
-    bits: int
-    roots: Mapping[Path, Root]
+    A box may reach an open end of a domain, where the model does not hold. `ends` has a proof for each such face of the
+    box, about the model that holds there.
+    """
 
-
-def _dyadic(number: arb) -> str:
-    mantissa, exponent = number.mid().man_exp()
-    return f"{int(mantissa):#x}p{int(exponent)}"
-
-
-def _from_dyadic(text: str) -> arb:
-    mantissa, exponent = text.split("p")
-    return arb((fmpz(int(mantissa, 16)), fmpz(int(exponent))))
+    judge: Judge
+    box: Cell
+    findings: Sequence[Finding] = ()
+    ends: Sequence["Proof"] = ()
 
 
-def write_box(cell: Cell) -> Json:
-    return {name: [to_text(lower), to_text(upper)] for name, (lower, upper) in cell.items()}
+def faces(model: Stored, box: Cell) -> Iterator[Cell]:
+    """The faces of a box that lie outside the model's domains."""
+    for parameter in model.parameters:
+        for end, own, is_open in zip(box[parameter.name], parameter.ends, parameter.is_open, strict=True):
+            if is_open and compare(end, own) == 0:
+                yield {**box, parameter.name: (end, end)}
 
 
-def write_witness(witness: Witness, box: Cell) -> Json:
-    """A parameter that is fixed in the whole box is left out."""
-    roots = {
-        "/".join(path): {
-            "centre": list(map(_dyadic, root.centre)),
-            "radius": list(map(_dyadic, root.radius)),
-            "order": root.order,
-        }
-        for path, root in witness.roots.items()
-    }
-    ranged = {name: ends for name, ends in witness.cell.items() if box[name][0] != box[name][1]}
-    return {"box": write_box(ranged), "route": witness.route, "bits": witness.bits, "roots": roots}
+def interior(model: Stored, box: Cell) -> Cell | None:
+    """The least box that holds all of the box's points that are inside the domains, or None if there are none."""
+    inner = dict(box)
+    for p in model.parameters:
+        lower, upper = box[p.name]
+        if p.integer:
+            lower, upper = (end if p.admits(end) else add(end, number(step)) for end, step in ((lower, 1), (upper, -1)))
+        if compare(lower, upper) > 0 or (compare(lower, upper) == 0 and not p.admits(lower)):
+            return None
+        inner[p.name] = lower, upper
+    return inner
 
 
-def _read_box(model: Model, data: Json, fixed: Cell) -> Cell:
+def establish(proof: Proof, verdict: str) -> None:
+    """Raises `Invalid` unless the findings show the verdict. Nothing is called proved or refuted otherwise."""
+    model, box, findings = proof.judge.model, proof.box, proof.findings
+    if verdict not in ("proved", "refuted"):
+        raise Invalid("it holds neither a proof nor one counterexample inside the box")
+    for index, finding in enumerate(findings):
+        if finding.holds is not (verdict == "proved"):
+            raise Invalid(f"cell {index} does not show that the claim is {str(verdict == 'proved').lower()}")
+    cells, inner, outside = (
+        [finding.witness.cell for finding in findings],
+        interior(model, box),
+        list(faces(model, box)),
+    )
+    for end in proof.ends:
+        kinds = ([(p.name, p.integer) for p in each.judge.model.parameters] for each in (end, proof))
+        if next(kinds) != next(kinds) or not any(covers(model, [face], end.box) for face in outside):
+            raise Invalid("it has a model for something that is not an end of the box")
+        establish(end, verdict)
+    if verdict == "refuted":
+        is_inside = all(covers(model, [box], cell) and interior(model, cell) is not None for cell in cells)
+        if len(cells) + len(proof.ends) != 1 or not is_inside:
+            raise Invalid("it holds neither a proof nor one counterexample inside the box")
+        return
+    # A box that is all on a face needs nothing else.
+    if any(covers(model, [end.box], box) for end in proof.ends):
+        return
+    if not all(any(covers(model, [end.box], face) for end in proof.ends) for face in outside):
+        raise Invalid("the box reaches outside a domain")
+    if inner is not None and not covers(model, cells, inner):
+        raise Invalid("its cells do not cover the box")
+    if not is_one_branch(proof.judge, findings):
+        raise Invalid("neighbouring cells are not shown to hold the same root")
+
+
+def judge_for(model: Stored, claim: str) -> Judge:
+    return Judge(model, read_claim(claim, {p.name: p.integer for p in model.parameters}, model.outputs))
+
+
+def _constant(text: str) -> Term:
+    typed = parse_term(str(text), {})
+    if not exists(typed) or may_be_infinite(simplify(typed)):
+        raise Invalid("a value in it is not a finite real number")
+    return simplify(typed)
+
+
+def _read_box(model: Stored, data: Json, outer: Cell) -> Cell:
+    """A parameter that is fixed in the outer box may be left out."""
     if data.keys() - {parameter.name for parameter in model.parameters}:
         raise Invalid("a box names something that is not a parameter")
     cell = {}
     for parameter in model.parameters:
         name = parameter.name
-        if name not in data and name in fixed and fixed[name][0] == fixed[name][1]:
-            cell[name] = fixed[name]
-            continue
-        lower, upper = (check_domain(parameter, exact_value(str(end))) for end in data[name])
-        if proved_sign(upper - lower) not in (0, 1):
+        is_left_out = name not in data and name in outer and outer[name][0] is outer[name][1]
+        lower, upper = outer[name] if is_left_out else map(_constant, data[name])
+        if not (parameter.admits(lower, closure=True) and parameter.admits(upper, closure=True)):
+            raise Invalid(f"a range of {name} is not in its domain")
+        if compare(lower, upper) > 0:
             raise Invalid(f"a range of {name} is empty")
-        cell[name] = lower, upper
+        cell[name] = lower, upper if compare(lower, upper) else lower
     return cell
 
 
-def _read_root(data: Json) -> Root:
-    return Root(
-        list(map(_from_dyadic, data["centre"])), list(map(_from_dyadic, data["radius"])), operator.index(data["order"])
-    )
+def _dyadic(text: str) -> arb:
+    mantissa, exponent = text.split("p")
+    return arb((fmpz(int(mantissa, 16)), fmpz(int(exponent))))
 
 
-def _read_witness(model: Model, data: Json, box: Cell) -> Witness:
-    roots = {tuple(filter(None, path.split("/"))): _read_root(root) for path, root in data["roots"].items()}
-    if type(data["bits"]) is not int or not 16 <= data["bits"] <= MAX_BITS:
+def _read_witness(model: Stored, data: Json, box: Cell) -> Witness:
+    bits, roots = data["bits"], {}
+    if type(bits) is not int or not 16 <= bits <= MAX_BITS:
         raise Invalid("a cell's precision is out of range")
-    return Witness(_read_box(model, data["box"], box), data["route"], data["bits"], roots)
+    for path, root in data["roots"].items():
+        if type(root["order"]) is not int or root["order"] not in ORDERS:
+            raise Invalid("a root's order is not known")
+        exact = {symbol(name): _constant(value) for name, value in root["exact"].items()} if "exact" in root else None
+        centre, radius = (list(map(_dyadic, root[key])) for key in ("centre", "radius"))
+        roots[tuple(filter(None, path.split("/")))] = Root(centre, radius, root["order"], bits, exact)
+    return Witness(_read_box(model, data["box"], box), data["route"], bits, roots)
 
 
-@dataclass(frozen=True)
-class Certificate:
-    judge: Judge
-    verdict: str
-    box: Cell
-    witnesses: Sequence[Witness]
-
-    @classmethod
-    def read(cls, data: Json) -> "Certificate":
-        try:
-            model = model_from_json(str(data["model"]["name"]), data["model"])
-            box = _read_box(model, data["box"], {})
-            witnesses = [_read_witness(model, cell, box) for cell in data["cells"]]
-            return cls(Judge(model, read_claim(data["claim"], model)), data["verdict"], box, witnesses)
-        except InputError as error:
-            raise Invalid(str(error)) from None
-        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-            raise Invalid(f"it is malformed ({type(error).__name__}: {str(error)[:80]})") from None
-
-    def establish(self) -> None:
-        """Raises `Invalid` unless the cells show the verdict."""
-        model = self.judge.model
-        if self.verdict == "proved":
-            if not covers(model, [witness.cell for witness in self.witnesses], self.box):
-                raise Invalid("its cells do not cover the box")
-        elif (
-            self.verdict != "refuted"
-            or len(self.witnesses) != 1
-            or not covers(model, [self.box], self.witnesses[0].cell)
-        ):
-            raise Invalid("it holds neither a proof nor one counterexample inside the box")
-        held = []
-        for index in with_progress("cells", range(len(self.witnesses))):
-            check_deadline()
-            witness = self.witnesses[index]
-            used: dict[Path, Used] = {}
-            with working_precision(witness.bits):
-                finding = self.judge.judge(witness.cell, witness.route, partial(_replay, witness, used))
-            if finding.holds is not (self.verdict == "proved"):
-                raise Invalid(
-                    f"cell {index} does not show that the claim is {'true' if self.verdict == 'proved' else 'false'}"
-                )
-            held.append(Held(witness.cell, witness.bits, witness.roots[()], *used[()]) if () in used else None)
-        if not is_one_branch(model, held):
-            raise Invalid("neighbouring cells are not shown to hold the same root")
+def read_proof(data: Json, claim: str) -> Proof:
+    """With its cells not yet judged. Raises ValueError, LookupError and the like for data of the wrong shape."""
+    model = read_model(data["model"])
+    box = _read_box(model, data["box"], {})
+    findings = [Finding(_read_witness(model, cell, box)) for cell in data["cells"]]
+    return Proof(judge_for(model, claim), box, findings, [read_proof(end, claim) for end in data.get("ends", ())])
 
 
-Used = tuple[Tube, Enclosure]
-
-
-def _replay(witness: Witness, used: dict[Path, Used], path: Path, tube: Tube, place: Place) -> Enclosure | None:
-    root = witness.roots.get(path) if tube.size else Root((), ())
-    if root is None or not len(root.centre) == len(root.radius) == tube.size or root.order not in ORDERS:
-        return None
-    enclosure = tube.enclose(place, root)
-    if tube.size:
-        used[path] = tube, enclosure
-    return enclosure
+def judged(proof: Proof, examine: Callable[[Judge, Witness], Sequence[Finding]]) -> Proof:
+    """With each cell replaced by the judge's findings on it, or on its parts."""
+    findings: list[Finding] = []
+    for finding in with_progress("cells", proof.findings):
+        check_deadline()
+        findings += examine(proof.judge, finding.witness)
+    return replace(proof, findings=findings, ends=[judged(end, examine) for end in proof.ends])

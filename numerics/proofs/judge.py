@@ -2,47 +2,47 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
-import sympy as sp
-from flint import arb
-from sympy import Expr, Symbol
-
-from derive.claims import Claim, is_never_negative, is_tie
-from derive.model import Model, PhaseKind, Scope
+from derive.terms.term import Term, symbol
 from numerics.proofs.cells import Cell
-from numerics.proofs.conditions import is_proved
-from numerics.proofs.outcomes import (
-    INFINITE,
-    Open,
-    Oracle,
-    Outcome,
-    closed_form,
-    enclose,
-    holding_symmetries,
-    in_each_phase,
-    is_undefined,
-    reduced,
-)
+from numerics.proofs.claims import Claim
+from numerics.proofs.outcomes import Inquiry, Open, Proposer
+from numerics.proofs.sites import Outcome, Path, Question
+from numerics.proofs.stored import Stored
+from numerics.proofs.tubes import Enclosure, Root
+
+
+class Witness(NamedTuple):
+    """How one cell is settled: by which route, at which precision, and round which roots."""
+
+    cell: Cell
+    route: str
+    bits: int
+    roots: Mapping[Path, Root]
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`holds` is None if the cell is not settled. `reason` says why the claim fails.
+    """`holds` is None if the cell is not settled. `reason` says why the claim fails. `enclosure` is the model's root's.
 
-    The rest is advice: the least gap at the centre (0 if it has none), and each axis's share of what was too wide.
+    The rest is advice: the least gap at the centre (0 if it has none), and each range's share of what was too wide.
     """
 
-    holds: bool | None
+    witness: Witness
+    holds: bool | None = None
     reason: str = ""
+    enclosure: Enclosure | None = None
     closeness: float = 0.0
     blame: Mapping[str, float] = field(default_factory=dict)
 
 
-@lru_cache(maxsize=512)
-def _claimed(claim: Claim, model: Model) -> tuple[Expr, ...]:
-    return claim.formulas(model.outputs)
+def _comparisons(model: Stored, claim: Any) -> list[Term]:
+    outputs = {symbol(name): term for name, term in model.outputs.items()}
+    parameters = {parameter.symbol: parameter.symbol for parameter in model.parameters}
+    known = outputs | parameters
+    return [comparison.replaced({name: known[name] for name in comparison.symbols}) for comparison in claim.comparisons]
 
 
 @dataclass(frozen=True)
@@ -54,102 +54,82 @@ class Judge:
     - `across N`: the model's crossing number N is enclosed, and the closed form beside it.
     """
 
-    model: Model
+    model: Stored
     claim: Claim
+
+    @property
+    def question(self) -> Question:
+        return Question(_comparisons, self.claim, self.claim.varied)
 
     def routes(self) -> list[str]:
         model = self.model
-        direct = ["root"] if model.unknowns and model.scope is Scope.OPTIMUM else []
+        if any(p.symbol in self.claim.varied and p.ends[0] is p.ends[1] for p in model.parameters):
+            return []
+        direct = ["root"] if model.unknowns and model.is_unique else []
         # At a boundary a derivative need not exist.
         across = [] if self.claim.varied or not direct else [f"across {index}" for index in range(len(model.crossings))]
         return [*direct, "phases", *across]
 
-    def judge(self, cell: Cell, route: str, oracle: Oracle) -> Finding:
-        if route not in self.routes():
-            return Finding(None)
+    def replay(self, witness: Witness) -> Finding:
+        """With the witness's own roots. Equations with no unknown need none."""
+        cell, route, bits, roots = witness
+        return self.judge(cell, route, bits, lambda site: roots.get(site.path, Root((), (), 2, bits)))
+
+    def judge(self, cell: Cell, route: str, bits: int, propose: Proposer) -> Finding:
+        inquiry = Inquiry(cell, bits, propose)
+        unsettled = Finding(Witness(cell, route, bits, inquiry.roots))
         try:
-            findings = [self._finding(outcome, cell) for outcome in self._outcomes(cell, route, oracle)]
+            outcomes = list(self._outcomes(inquiry, route)) if route in self.routes() else []
         except Open as failure:
-            advice = failure.advice
-            return Finding(None) if advice is None else Finding(None, "", self._closeness(advice), advice.blame[0])
-        if len({finding.holds for finding in findings}) == 1:
-            return findings[0]
-        return next((finding for finding in findings if finding.holds is None), Finding(None))
+            advised = unsettled if failure.outcome is None else _with_advice(unsettled, failure.outcome, None)
+            return replace(advised, blame=dict.fromkeys(failure.ranged, 1.0)) if failure.ranged else advised
+        findings = [self._finding(unsettled, outcome) for outcome in outcomes]
+        if len({finding.holds for finding in findings}) != 1:
+            return next((finding for finding in findings if finding.holds is None), unsettled)
+        own = (outcome.enclosure for outcome in outcomes if outcome is not None and outcome.site.path == ())
+        return replace(findings[0], enclosure=next(own, None))
 
-    def _closeness(self, outcome: Outcome) -> float:
-        gaps = zip(self.claim.gaps, map(float, outcome.at_centre), strict=False)
-        return min(
-            (-abs(value) if gap.relation == "==" else value for gap, value in gaps if not math.isnan(value)),
-            default=0.0,
-        )
-
-    def _outcomes(self, cell: Cell, route: str, oracle: Oracle) -> Iterator[Outcome]:
-        model, varied = self.model, self.claim.varied
-
-        def wanted(system: Model) -> tuple[Expr, ...]:
-            return _claimed(self.claim, system)
-
+    def _outcomes(self, inquiry: Inquiry, route: str) -> Iterator[Outcome | None]:
+        model, question = self.model, self.question
         if route == "phases":
-            yield from in_each_phase(model, (), cell, wanted, varied, oracle)
+            yield from inquiry.in_each_phase(model, (), question)
         elif route == "root":
-            yield enclose(reduced(model, holding_symmetries(model, cell, varied)), (), cell, wanted, oracle)
+            yield inquiry.solve(model, (), question)
         else:
             crossing = model.crossings[int(route.split()[1])]
-            formulas, values, at_centre, blame = enclose(
-                crossing.model, (route,), cell, lambda system: (*wanted(system), crossing.norm), oracle, crossing
-            )
-            assert formulas is not None and values is not None
-            if not values[-1] <= 0:
-                yield _with_positive_norm(Outcome(formulas[:-1], values[:-1], at_centre, blame), crossing.norm)
-            for phase in model.phases if not values[-1] > 0 else ():
-                if phase.kind is PhaseKind.CLOSED_FORM:
-                    yield enclose(closed_form(model, phase), (), cell, wanted, oracle)
+            outcome = inquiry.solve(crossing.model, (route,), question, crossing)
+            if not outcome.balls[crossing.norm] <= 0:
+                yield outcome
+            if not outcome.balls[crossing.norm] > 0:
+                if not (beside := [phase for phase in model.phases if phase.closed_form is not None]):
+                    raise Open
+                yield from (inquiry.solve_in(model, phase, (), question) for phase in beside)
 
-    def _finding(self, outcome: Outcome, cell: Cell) -> Finding:
-        if outcome.formulas is None or outcome.values is None:
-            return Finding(False, "there is no solution")
-        gaps, formulas, values = self.claim.gaps, outcome.formulas, outcome.values
-        for name, formula in zip(self.claim.mentioned, formulas[len(gaps) :], strict=False):
-            if is_undefined(formula):
-                return Finding(False, f"{name} does not exist")
-        if any(map(is_undefined, formulas)):
-            return Finding(False, "a part of the claim does not exist")
-        if not all(
-            value.is_finite() or formula in INFINITE
-            for formula, value in list(zip(formulas, values, strict=True))[len(gaps) :]
-        ):
-            return Finding(None, "", self._closeness(outcome))
-        settled = [
-            self._settle(gap.relation, formula, value, at_centre, cell)
-            for gap, formula, value, at_centre in zip(gaps, formulas, values, outcome.at_centre, strict=False)
-        ]
-        if False in settled:
-            return Finding(False, "the claim is false")
-        return (
-            Finding(None, "", self._closeness(outcome), outcome.blame[settled.index(None)])
-            if None in settled
-            else Finding(True)
-        )
-
-    def _settle(self, relation: str, gap: Expr, value: arb, at_centre: arb, cell: Cell) -> bool | None:
-        zero = arb(0)
-        if is_proved(relation, value, zero):
-            return True
-        if is_proved({">": "<=", ">=": "<", "==": "!="}[relation], value, zero):
-            return False
-        if not value.is_finite():
-            return None
-        box = {parameter.symbol: cell[parameter.name] for parameter in self.model.parameters}
-        fixed = tuple((symbol, lower) for symbol, (lower, upper) in box.items() if lower == upper)
-        if at_centre.contains(0) and is_tie(gap, fixed):
-            return relation != ">"
-        return True if relation == ">=" and is_never_negative(gap, box) else None
+    def _finding(self, unsettled: Finding, outcome: Outcome | None) -> Finding:
+        if outcome is None:
+            return replace(unsettled, holds=False, reason="there is no solution")
+        doubts = []
+        for asked, comparison in zip(outcome.prepared.asked, self.claim.comparisons, strict=True):
+            if (exists := outcome.exists(asked.needs)) is False:
+                return replace(unsettled, holds=False, reason=f"{_missing(outcome, comparison)} does not exist")
+            if (holds := exists and outcome.decide(asked.term)) is False:
+                return replace(unsettled, holds=False, reason="the claim is false")
+            doubts += [] if holds else [asked.term]
+        return _with_advice(unsettled, outcome, doubts[0]) if doubts else replace(unsettled, holds=True)
 
 
-def _with_positive_norm(outcome: Outcome, norm: Symbol) -> Outcome:
-    """Only signs and existence are asked of the values, so 1 can stand for a formula in the norm that is positive."""
-    positive = {norm: sp.Dummy(positive=True)}
-    pairs = zip(outcome.formulas or (), outcome.values or (), strict=True)
-    return outcome._replace(
-        values=[arb(1) if f.free_symbols == {norm} and f.xreplace(positive).is_positive else v for f, v in pairs]
-    )
+def _missing(outcome: Outcome, comparison: Term) -> str:
+    outputs, existence = outcome.site.model.outputs, outcome.prepared.equations.existence
+    named = sorted(name.value for name in comparison.symbols if name.value in outputs)
+    return next((name for name in named if outcome.decide(existence.of(outputs[name])) is False), "a part of the claim")
+
+
+def _with_advice(finding: Finding, outcome: Outcome, doubt: Term | None) -> Finding:
+    site, terms, enclosure = outcome.site, outcome.prepared.tube.terms, outcome.enclosure
+    at_centre = dict(zip(terms, enclosure.at_centre, strict=False))
+    blames = dict(zip(terms, enclosure.blame, strict=False))
+    gaps = [(float(at_centre[term.args[0]]), term.value) for term, _ in outcome.prepared.asked if term.op == "holds"]
+    margins = (gap if 1 in signs else -gap if -1 in signs else -abs(gap) for gap, signs in gaps if not math.isnan(gap))
+    shares = blames.get(doubt.args[0], ()) if doubt is not None and doubt.args else (enclosure.blame or [[]])[-1]
+    names = (name.value for name, (lower, upper) in site.box.items() if lower is not upper)
+    return replace(finding, closeness=min(margins, default=0.0), blame=dict(zip(names, shares, strict=False)))

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 
 from flint import arb, arb_mat, ctx
 
-from numerics.backends.precision import working_precision
+from derive.terms.precision import magnitude_bits, working_precision
 
 Balls = Sequence[arb]
 Function = Callable[[Balls], Balls]
@@ -41,24 +41,23 @@ def krawczyk_image(centre: Balls, residuals: Balls, box: Balls, jacobian: arb_ma
     return [middle + change for middle, change in zip(centre, moved.entries(), strict=True)]
 
 
-def enclose_root(
-    function: Function, linearize: Linearization, guess: Balls, jacobian_bits: int | None = None
-) -> list[arb] | None:
-    """A box that is proved to hold exactly one root, or None. The guess is widened a few times if need be.
+def enclose_root(function: Function, linearize: Linearization, guess: Balls) -> tuple[list[arb], list[arb]] | None:
+    """A box that is proved to hold exactly one root, and a smaller one round that root; or None.
 
-    A Jacobian with half the digits of the function is enough for a box with all of them.
+    The guess is widened a few times if need be. A Jacobian with half the digits gives a box with all of them.
     """
     centre = [side.mid() for side in guess]
     if not centre:
-        return []
+        return [], []
     residuals, reach = function(centre), [side.rad() for side in guess]
-    grain = arb(2) ** -ctx.prec
+    grain, known = arb(2) ** -ctx.prec, -max(map(magnitude_bits, reach))
+    jacobian_bits = int(min(max(ctx.prec - known, 0) + 96, ctx.prec))
     for _ in range(_INFLATIONS):
         box = [
             middle + arb(0, (2 * abs(distance) + grain * (4 * abs(middle) + grain)).upper())
             for middle, distance in zip(centre, reach, strict=True)
         ]
-        with working_precision(jacobian_bits or ctx.prec):
+        with working_precision(jacobian_bits):
             values, jacobian = linearize(box)
         # Finite values show that the function is defined on the whole box.
         if not all(ball.is_finite() for ball in (*box, *values, *jacobian.entries())):
@@ -67,6 +66,6 @@ def enclose_root(
         if not all(ball.is_finite() for ball in image):
             return None
         if all(side.contains_interior(ball) for side, ball in zip(box, image, strict=True)):
-            return image
+            return box, image
         reach = [ball - middle for ball, middle in zip(image, centre, strict=True)]
     return None

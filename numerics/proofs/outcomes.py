@@ -1,157 +1,121 @@
-"""Enclosures of formulas over a cell, in every phase that the cell may meet."""
+"""The phases that a cell may meet, and what holds in each."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache, reduce
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
 from itertools import product
-from typing import NamedTuple
 
-import sympy as sp
 from flint import arb
-from sympy import Expr, Symbol
 
-from derive.model import Crossing, Model, Phase, PhaseKind, Scope, Symmetry
-from derive.rewriting import counted_parameters, in_closed_form, with_counts
-from derive.symmetry import is_confirmed, reduce_by
-from numerics.proofs.cells import Cell, axes_of, place_of
-from numerics.proofs.conditions import condition_sides, is_proved
-from numerics.proofs.tubes import Enclosure, Place, Tube
-from numerics.solvers.balls import enclose_values
+from derive.terms.balls import ALLOWED, NULL, enclose, signs_of_ball
+from derive.terms.precision import working_precision
+from derive.terms.term import NAN, Term, symbol
+from numerics.proofs.cells import Cell
+from numerics.proofs.sites import Outcome, Path, Question, Site, attempt
+from numerics.proofs.stored import Crossing, Phase, Stored
+from numerics.proofs.tubes import Root, Tube
 
-Path = tuple[str, ...]
-"""Which equations: those of the model, or of a boundary by the names that lead to it."""
-
-Oracle = Callable[[Path, Tube, Place], Enclosure | None]
-"""Gives `tube.enclose(place, root)` for a root of its choice."""
-
-INFINITE = {sp.oo: arb.pos_inf, -sp.oo: arb.neg_inf}
-_OPEN = {"<=": "<", ">=": ">", "==": None}
-_counted_parameters = lru_cache(maxsize=256)(counted_parameters)
-closed_form = lru_cache(maxsize=512)(in_closed_form)
-reduced = lru_cache(maxsize=256)(reduce_by)
+Proposer = Callable[[Site], Root | None]
+"""Gives a root to try, from a search or from a certificate."""
 
 
 class Open(Exception):
-    """The cell could not be enclosed. `advice` is on the equations that were in the way."""
+    """The cell could not be enclosed. `outcome` is the attempt that failed; `ranged` must be single values."""
 
-    def __init__(self, advice: "Outcome | None" = None) -> None:
-        self.advice = advice
-
-
-class Outcome(NamedTuple):
-    """Formulas and their enclosures, in one phase that the cell may meet. With no solution there, both are None."""
-
-    formulas: tuple[Expr, ...] | None
-    values: list[arb] | None
-    at_centre: Sequence[arb] = ()
-    blame: Sequence[Mapping[str, float]] = ()
+    def __init__(self, outcome: Outcome | None = None, ranged: tuple[str, ...] = ()) -> None:
+        self.outcome, self.ranged = outcome, ranged
 
 
-def is_undefined(formula: Expr) -> bool:
-    return bool(formula.has(sp.nan, sp.zoo))
+def _outputs(model: Stored, names: Hashable) -> list[Term]:
+    return list(model.outputs.values()) if names is None else [model.outputs[str(names)]]
 
 
-@lru_cache(maxsize=512)
-def _tube(model: Model, formulas: tuple[Expr, ...], axes: tuple[int, ...], crossing: Crossing | None) -> Tube:
-    return Tube(model, formulas, axes, crossing)
+def output_values(outcome: Outcome) -> dict[str, arb | None]:
+    """Of a point or a boundary. One is nan if the model leaves it undefined, and None if it is not shown to exist."""
+    model, name = outcome.site.model, outcome.site.question.subject
+    named = zip(model.outputs if name is None else [str(name)], outcome.prepared.asked, strict=True)
+    return {name: arb.nan() if model.outputs[name] is NAN else outcome.value(asked) for name, asked in named}
 
 
-@lru_cache(maxsize=512)
-def _counted(model: Model, whole: tuple[tuple[str, Expr], ...]) -> Model:
-    return with_counts(model, dict(whole))
+@dataclass(frozen=True)
+class Inquiry:
+    """The work on one cell. `roots` records what was proposed and used, which is all that a certificate must keep."""
 
+    cell: Cell
+    bits: int
+    propose: Proposer
+    kind: type[Tube] = Tube
+    roots: dict[Path, Root] = field(default_factory=dict)
 
-def holding_symmetries(model: Model, cell: Cell, varied: set[Symbol]) -> tuple[Symmetry, ...]:
-    return tuple(
-        s
-        for s in model.symmetries or ()
-        if cell[s.parameter.name] == (s.value, s.value) and s.parameter not in varied and is_confirmed(model, s)
-    )
+    def site(self, model: Stored, path: Path, question: Question, crossing: Crossing | None = None) -> Site:
+        return Site(model, path, tuple(self.cell[p.name] for p in model.parameters), question, crossing, self.kind)
 
+    def solve(self, model: Stored, path: Path, question: Question, crossing: Crossing | None = None) -> Outcome:
+        site = self.site(model, path, question, crossing)
+        if ranged := model.counted - dict(site.fixed).keys():
+            raise Open(ranged=tuple(name.value for name in ranged))
+        root = self.propose(site)
+        outcome = None if root is None else attempt(site, root)
+        if root is None or outcome is None or not outcome.is_solved:
+            raise Open(outcome)
+        if root.centre or root.exact is not None:
+            self.roots[path] = root
+        return outcome
 
-def enclose(
-    model: Model,
-    path: Path,
-    cell: Cell,
-    wanted: Callable[[Model], tuple[Expr, ...]],
-    oracle: Oracle,
-    crossing: Crossing | None = None,
-) -> Outcome:
-    if whole := {name: cell[name] for name in _counted_parameters(model)}:
-        if ranged := {name: 1.0 for name, (lower, upper) in whole.items() if lower != upper}:
-            raise Open(Outcome(None, None, (), [ranged]))
-        model = _counted(model, tuple((name, lower) for name, (lower, _) in whole.items()))
-    formulas = wanted(model)
-    numeric = tuple(
-        dict.fromkeys(f for f in (*formulas, *model.requirements) if f not in INFINITE and not is_undefined(f))
-    )
-    enclosure = oracle(path, _tube(model, numeric, axes_of(model, cell), crossing), place_of(model, cell))
-    if enclosure is None:
-        raise Open
+    def solve_in(self, model: Stored, phase: Phase | None, path: Path, question: Question) -> Outcome | None:
+        """None if there is no solution in that phase."""
+        if phase is not None and phase.closed_form is not None:
+            return self.solve(phase.closed_form, (*path, f"in {phase.name}"), question)
+        return self.solve(model, path, question) if phase is None or phase.kind == "equations" else None
 
-    def by_formula(balls: Sequence[arb]) -> list[arb]:
-        found = dict(zip(numeric, balls, strict=True))
-        return [found[f] if f in found else INFINITE.get(f, arb.nan)() for f in (*formulas, *model.requirements)]
+    def in_each_phase(self, model: Stored, path: Path, question: Question) -> Iterator[Outcome | None]:
+        for phase in self.phases(model, path, question.varied)[0] if model.phases else [None]:
+            yield self.solve_in(model, phase, path, question)
 
-    # A boundary's own values are not the claim's.
-    at_centre = [] if path and crossing is None else by_formula(enclosure.at_centre)
-    names = [model.parameters[axis].name for axis in axes_of(model, cell)]
-    blames = [dict(zip(names, shares, strict=True)) for shares in enclosure.blame]
-    if enclosure.values is None:
-        raise Open(Outcome(None, None, at_centre, blames or [{}]))
-    values, blame = by_formula(enclosure.values), dict(zip(numeric, blames, strict=True))
-    for requirement, value in zip(model.requirements, values[len(formulas) :], strict=True):
-        if not value > 0:
-            raise Open(Outcome(None, None, at_centre, [blame.get(requirement, {})]))
-    return Outcome(formulas, values[: len(formulas)], at_centre, [blame.get(formula, {}) for formula in formulas])
+    def phases(
+        self, model: Stored, path: Path = (), varied: frozenset[Term] = frozenset()
+    ) -> tuple[list[Phase], bool, dict[str, arb]]:
+        """Those that are not ruled out, whether they are also proved to hold, and the boundaries.
 
+        For a derivative, the cell must be inside one phase and off its edge.
+        """
+        options = [self._boundary(model.boundaries[name], (*path, name)) for name in model.boundaries]
+        moving, possible, is_sure = varied and varied | set(map(symbol, model.boundaries)), [], True
+        with working_precision(self.bits):
+            ranges = {
+                p.symbol: enclose(self.cell[p.name][0]).union(enclose(self.cell[p.name][1])) for p in model.parameters
+            }
+            # A boundary may be finite in one of its own phases and infinite in another, so those are kept apart.
+            for phase, boundaries in product(model.phases, product(*options)):
+                balls = ranges | dict(zip(map(symbol, model.boundaries), boundaries, strict=True))
+                found = [(r, signs_of_ball(*(enclose(side, balls) for side in r.args))) for r in phase.relations]
+                if all(signs & ALLOWED[r.op] for r, signs in found):
+                    if any(r.symbols & moving and not signs <= ALLOWED[r.op] - NULL for r, signs in found):
+                        raise Open
+                    is_sure &= all(signs <= ALLOWED[r.op] for r, signs in found)
+                    possible += [phase] * (phase not in possible)
+        if not possible:
+            raise Open
+        return possible, is_sure, {name: balls[0] for name, balls in zip(model.boundaries, options, strict=True)}
 
-def in_each_phase(
-    model: Model,
-    path: Path,
-    cell: Cell,
-    wanted: Callable[[Model], tuple[Expr, ...]],
-    varied: set[Symbol],
-    oracle: Oracle,
-) -> Iterator[Outcome]:
-    for phase in _possible_phases(model, path, cell, varied, oracle) if model.phases else [None]:
-        if phase is None or phase.kind is PhaseKind.EQUATIONS:
-            yield enclose(reduced(model, holding_symmetries(model, cell, varied)), path, cell, wanted, oracle)
-        elif phase.kind is PhaseKind.CLOSED_FORM:
-            yield enclose(closed_form(model, phase), path, cell, wanted, oracle)
-        else:
-            yield Outcome(None, None)
+    def _boundary(self, model: Stored, path: Path) -> list[arb]:
+        if model.unknowns and not model.is_unique:
+            raise Open
+        outcomes = self.in_each_phase(model, path, Question(_outputs, path[-1]))
+        balls = [None if outcome is None else output_values(outcome)[path[-1]] for outcome in outcomes]
+        if any(ball is None or ball.is_nan() for ball in balls):
+            raise Open
+        return balls
 
+    def sole_phase(self, model: Stored) -> tuple[Phase | None, dict[str, arb]]:
+        """The phase that is proved to hold on the whole cell, and the boundaries."""
+        if not model.phases:
+            return None, {}
+        possible, is_sure, boundaries = self.phases(model)
+        if len(possible) > 1 or not is_sure:
+            raise Open
+        return possible[0], boundaries
 
-def _possible_phases(model: Model, path: Path, cell: Cell, varied: set[Symbol], oracle: Oracle) -> list[Phase]:
-    """For a derivative, the cell must be inside one phase, and off its edge."""
-    ranges = [reduce(arb.union, enclose_values(cell[parameter.name])) for parameter in model.parameters]
-    options = [_boundary(model.boundaries[name], (*path, name), cell, oracle) for name in model.boundaries]
-    possible = []
-    for phase in model.phases:
-        # A boundary may be finite in one of its own phases and infinite in another, so those are kept apart.
-        for boundaries in product(*options):
-            sides = [
-                (relation, condition_sides(model, relation, [*ranges, *boundaries])) for relation in phase.relations
-            ]
-            if any(is_proved(relation.negated.rel_op, *pair) for relation, pair in sides):
-                continue
-            fixed = {parameter.symbol for parameter in model.parameters} - varied
-            moving = [
-                (_OPEN.get(r.rel_op, r.rel_op), pair) for r, pair in sides if varied and not r.free_symbols <= fixed
-            ]
-            if not all(sign is not None and is_proved(sign, *pair) for sign, pair in moving):
-                raise Open
-            possible.append(phase)
-    if not possible:
-        raise Open
-    return list(dict.fromkeys(possible))
-
-
-def _boundary(model: Model, path: Path, cell: Cell, oracle: Oracle) -> list[arb]:
-    if model.unknowns and model.scope is not Scope.OPTIMUM:
-        raise Open
-    outcomes = list(in_each_phase(model, path, cell, lambda system: (system.outputs[path[-1]],), set(), oracle))
-    balls = [values[0] for _, values, *_ in outcomes if values is not None and not values[0].is_nan()]
-    if len(balls) < len(outcomes):
-        raise Open
-    return balls
+    def at_point(self, model: Stored, only: str | None = None) -> tuple[Phase | None, dict[str, arb], Outcome | None]:
+        """The phase, the boundaries and the outputs' outcome, from which every certified number is taken."""
+        phase, boundaries = self.sole_phase(model)
+        return phase, boundaries, self.solve_in(model, phase, (), Question(_outputs, only))

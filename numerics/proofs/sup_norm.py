@@ -23,13 +23,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from derive.barron.target import Target
+from derive.terms.precision import working_precision
 from numerics.backends.arb_backend import PRIMITIVES
 from numerics.backends.lambdify import compile_expressions
 from numerics.backends.numpy_backend import UNIT, Floats
-from numerics.backends.precision import working_precision
-from numerics.monitor import report_progress
 from numerics.networks.coefficients import POWERS, Coefficients
 from numerics.networks.targets import target_function
+from numerics.progress import report_progress
 from numerics.proofs import unit_bounds
 from numerics.proofs.taylor_models import TaylorModels
 

@@ -10,8 +10,8 @@ import numpy as np
 from flint import arb
 
 from derive.barron.target import Target
+from derive.terms.precision import working_precision
 from numerics.backends.numpy_backend import UNIT, Floats
-from numerics.backends.precision import working_precision
 from numerics.networks.targets import monomials, taylor_program
 
 

@@ -5,27 +5,24 @@ offsets, plus an offset of its own. Derivatives in the first kind of offset ther
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import reduce
+from functools import cache, reduce
 from itertools import combinations_with_replacement
 
-import sympy as sp
-from sympy import Expr, Symbol
-
-from derive.claims import Slope
-from derive.formulas.declared import REAL
-from derive.model import Model, Variable
-from numerics.backends.codegen import Program, compile_graph
+from derive.terms.algebra import Simplifier, multiply, simplify
+from derive.terms.charts import cancel_scale, chart_formula
+from derive.terms.parser import parse_term
+from derive.terms.term import INF, MINUS_INF, ONE, Term, symbol
+from numerics.backends.codegen import Primitives, Program, compile_graph
 from numerics.backends.derivatives import along, differentiate
 from numerics.backends.graph import Graph, Node
-from numerics.backends.lambdify import compile_expressions, primitives_of
+from numerics.backends.lowering import Lowering
 from numerics.monitor import check_deadline
-from numerics.solvers.chart import Chart
+from numerics.proofs.equations import Equations
 
 Index = tuple[int, ...]
 """The offsets, in order, in which a derivative is taken. Those of the axes have the lowest numbers."""
 
-Order = tuple[Symbol, ...]
+Order = tuple[Term, ...]
 """The parameters in which the coordinates have been differentiated."""
 
 
@@ -35,51 +32,68 @@ def indices_up_to(order: int, offsets: int) -> list[Index]:
 
 
 class TubeGraph:
-    """A `Slope` in a formula adds the coordinates' derivatives as unknowns, with the differentiated equations.
+    """A derivative in a formula adds the coordinates' derivatives as unknowns, with the differentiated equations.
 
-    Programs take the parameters, the switches, the `extra` symbols, the centres, the slopes by rows and the offsets.
-    Their functions are the residuals and then the formulas.
+    Programs take the parameters, the `extra` symbols, the switches, the centres, the slopes by rows and the offsets.
+    Their functions are the residuals and then the formulas. Of the `checks`, only the values are wanted.
     """
 
     def __init__(
-        self, model: Model, formulas: Sequence[Expr], axes: Sequence[int], extra: Sequence[Symbol] = ()
+        self,
+        equations: Equations,
+        formulas: Sequence[Term],
+        checks: Sequence[Term],
+        axes: Sequence[int],
+        primitives: Primitives,
+        extra: Sequence[Term] = (),
     ) -> None:
-        self._graph = graph = Graph()
+        self._graph, self._primitives = Graph(), primitives
+        graph, names = self._graph, [parameter.symbol for parameter in equations.model.parameters]
         # Any origin gives a valid chart, so one that switches with a parameter is held at its value at the centre.
-        switches = sorted(
-            sp.Tuple(*(part for u in model.sought for part in (u.origin, u.scale))).atoms(sp.Piecewise, sp.sign),
-            key=str,
-        )
-        held = {switch: sp.Dummy(real=True) for switch in switches}
-        self.switches = compile_expressions(switches, [p.symbol for p in model.parameters], "arb")
-        added = tuple(Variable(symbol, REAL) for symbol in (*held.values(), *extra))
-        unknowns = tuple(
-            replace(u, origin=u.origin.xreplace(held), scale=u.scale.xreplace(held)) for u in model.unknowns
-        )
-        self._given = [graph.input() for _ in (*model.parameters, *added)]
+        held: dict[Term, Term] = {}
+
+        def hold(term: Term) -> Term:
+            is_switch = term.op in ("if", "sign") and term.symbols <= set(names)
+            return (
+                held.setdefault(term, symbol(f"<{len(held)}>")) if is_switch else term.with_args(*map(hold, term.args))
+            )
+
+        charts = {
+            u: [simplify(hold(equations.simplify(part))) for part in (u.origin, u.scale)] for u in equations.sought
+        }
+        self._given = [graph.input() for _ in (*names, *extra, *held)]
+        at_centre = Lowering(graph, dict(zip(names, self._given, strict=False)))
+        self.switches = compile_graph(graph, self._given[: len(names)], list(map(at_centre, held)), primitives)
         self._steps = [graph.input() for _ in axes]
-        parameters = list(self._given)
+        self._lowering = Lowering(graph, dict(zip((*names, *extra, *held.values()), self._given, strict=True)), True)
+        known = self._lowering.known
         for axis, step in zip(axes, self._steps, strict=True):
-            parameters[axis] = graph.add(parameters[axis], step)
-        self._parameters = {p.symbol: node for p, node in zip(model.parameters, parameters, strict=False)}
+            known[names[axis]] = graph.add(known[names[axis]], step)
         self._centres: list[Node] = []
         self._slopes: list[Node] = []
         self._offsets: list[Node] = []
-        self._unknowns: dict[Order, list[Node]] = {(): [self._new_unknown() for _ in model.sought]}
-        self._chart = Chart(
-            graph,
-            replace(model, parameters=model.parameters + added, unknowns=unknowns),
-            parameters,
-            self._unknowns[()],
-            for_ranges=True,
-        )
-        self._residuals: dict[Order, list[Node]] = {(): self._chart.residuals()}
-        lowered = [self._lower(formula) for formula in formulas]
+        self._unknowns: dict[Order, list[Node]] = {(): [self._new_unknown() for _ in equations.sought]}
+        self._scaled: list[tuple[Term, Term, Term]] = []
+        exponentials: dict[Term, Term] = {}
+        for (unknown, (origin, scale)), node in zip(charts.items(), self._unknowns[()], strict=True):
+            known[x := symbol(f"<x of {unknown.name}>")] = node
+            parts = {"x": x, "lower": unknown.ends[0], "upper": unknown.ends[1], "origin": origin, "scale": scale}
+            value = simplify(parse_term(chart_formula(*unknown.ends), parts))
+            known[unknown.symbol] = self._lowering(value)
+            # As exp(-x), a positive unknown's reciprocal has derivatives that wide balls do not blow up.
+            exponentials |= {unknown.symbol: value} if value.op == "exp" else {}
+            if unknown.ends == (MINUS_INF, INF) and scale is not ONE:
+                self._scaled.append((unknown.symbol, origin, multiply(scale, x)))
+        self._in_coordinates = Simplifier(exponentials)
+        for name, value in equations.explicit.items():
+            known[name] = self._lower(value)
+        self._residuals: dict[Order, list[Node]] = {(): list(map(self._lower, equations.residuals.values()))}
+        lowered, self._checks = list(map(self._lower, formulas)), list(map(self._lower, checks))
         self._jets: dict[Index, list[Node]] = {
             (): [*(node for order in self._unknowns for node in self._residuals[order]), *lowered]
         }
-        self._programs: dict[tuple[int, bool], Program] = {}
-        self.size = len(self._centres)
+        self.size, self.program = len(self._centres), cache(self._program)
+        self.dimension = max((int(op.value or 0) for op in graph.operations if op.name == "variable"), default=0)
 
     def _new_unknown(self) -> Node:
         graph = self._graph
@@ -89,24 +103,25 @@ class TubeGraph:
         self._slopes += slopes
         return reduce(graph.add, map(graph.multiply, slopes, self._steps), graph.add(centre, offset))
 
-    def _lower(self, formula: Expr) -> Node:
-        def bound(quantity: Expr, parameter: Symbol) -> Symbol:
-            symbol = sp.Dummy(real=True)
-            self._chart.bind(symbol, self._derivatives([self._chart.lower(quantity)], parameter)[0])
-            return symbol
+    def _lower(self, term: Term) -> Node:
+        for scaled in self._scaled:
+            term = cancel_scale(term, *scaled)
+        term = self._in_coordinates(term)
+        for slope in sorted(term.find("diff"), key=lambda node: node.depth):
+            (parameter,) = slope.args[1].symbols
+            self._lowering.known[slope] = self._derivatives([self._lowering(slope.args[0])], parameter)[0]
+        return self._lowering(term)
 
-        return self._chart.lower(formula.replace(Slope, bound))
-
-    def _derivatives(self, nodes: list[Node], parameter: Symbol) -> list[Node]:
+    def _derivatives(self, nodes: list[Node], parameter: Term) -> list[Node]:
         needed = set(self._graph.needed_by(nodes))
-        seeds = {self._parameters[parameter]: self._graph.one}
+        seeds = {self._lowering.known[parameter]: self._graph.one}
         for order, unknowns in list(self._unknowns.items()):
             if needed & set(unknowns):
                 seeds |= dict(zip(unknowns, self._higher(order, parameter), strict=True))
         derivatives = along(self._graph, nodes, seeds, refuse_kinks=True)
         return [derivatives[node] for node in nodes]
 
-    def _higher(self, order: Order, parameter: Symbol) -> list[Node]:
+    def _higher(self, order: Order, parameter: Term) -> list[Node]:
         higher = (*order, parameter)
         if higher not in self._unknowns:
             self._unknowns[higher] = [self._new_unknown() for _ in self._unknowns[order]]
@@ -123,16 +138,10 @@ class TubeGraph:
                 higher |= {(*index, last): [found[node] for node in self._jets[index]] for index in lower}
             self._jets |= higher
 
-    def program(self, order: int, only_highest: bool = False) -> Program:
-        """For each function, its derivatives in the order of `indices_up_to`, or its value and the highest ones."""
-        if (order, only_highest) not in self._programs:
-            self._extend_to(order)
-            indices = [
-                index
-                for index in indices_up_to(order, len(self._steps) + self.size)
-                if not only_highest or len(index) in (0, order)
-            ]
-            outputs = [self._jets[index][row] for row in range(len(self._jets[()])) for index in indices]
-            inputs = [*self._given, *self._centres, *self._slopes, *self._steps, *self._offsets]
-            self._programs[order, only_highest] = compile_graph(self._graph, inputs, outputs, primitives_of("arb"))
-        return self._programs[order, only_highest]
+    def _program(self, degrees: tuple[int, ...], rows: range, with_checks: bool = False) -> Program:
+        """For some functions, their derivatives of some degrees in the order of `indices_up_to`; then the checks."""
+        self._extend_to(max(degrees))
+        indices = [i for i in indices_up_to(max(degrees), len(self._steps) + self.size) if len(i) in degrees]
+        outputs = [self._jets[index][row] for row in rows for index in indices] + self._checks * with_checks
+        inputs = [*self._given, *self._centres, *self._slopes, *self._steps, *self._offsets]
+        return compile_graph(self._graph, inputs, outputs, self._primitives)

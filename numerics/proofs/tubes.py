@@ -12,49 +12,49 @@ that removes its slope in y leaves a Taylor form whose excess is of the second o
 """
 
 import math
+import operator
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import lru_cache, partial, reduce
 
 from flint import arb, arb_mat, ctx
-from sympy import Expr
 
-from derive.formulas.integral import dimension_of
-from derive.model import Crossing, Model
-from numerics.backends.arb_backend import PRIMITIVES, truncated_moment
+from derive.terms.balls import truncated_moment
+from derive.terms.precision import working_precision
+from derive.terms.term import Term
 from numerics.backends.codegen import compile_graph
 from numerics.backends.graph import Graph, Node
-from numerics.backends.precision import working_precision
-from numerics.proofs.krawczyk import Balls, approximate_inverse, krawczyk_image
+from numerics.proofs.cells import Place
+from numerics.proofs.equations import Equations
+from numerics.proofs.krawczyk import Balls, approximate_inverse, enclose_root, krawczyk_image
+from numerics.proofs.stored import Crossing
 from numerics.proofs.tube_graph import Index, TubeGraph, indices_up_to
+from numerics.quadrature.proved import PROVED
 
-ORDERS = (2, 3, 4)
+ORDERS = (1, 2, 3, 4)
 
 _INFLATIONS = 5
 
 
-@dataclass(frozen=True)
-class Place:
-    """A cell: a ball for each parameter, exact on an axis, and for each axis the offsets from it."""
-
-    centre: Balls
-    offsets: Balls
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Root:
-    """Exact numbers near the root at a cell's centre, how far it may stray from its prediction, and Taylor's order."""
+    """Exact numbers near the root at a cell's centre, how far it may stray, Taylor's order and the precision.
+
+    Order 1 is the plain Krawczyk test, for a point. `exact` has the values of any unknowns that are known exactly.
+    """
 
     centre: Balls
     radius: Balls
-    order: int = 2
+    order: int
+    bits: int
+    exact: Mapping[Term, Term] | None = None
 
 
 @dataclass(frozen=True)
 class Enclosure:
-    """If `values` is not None, they enclose the formulas, and `box` holds one root only for each parameter value.
+    """If `values` is not None, they enclose the formulas and checks, and `box` holds one root for each point.
 
     The rest is advice for a search: the formulas at the centre, balls that show the rounding, the radius that seems
     needed, and each axis's share of the excess.
@@ -109,7 +109,7 @@ class _Terms:
             )
 
         self.taylor, self.krawczyk = (
-            compile_graph(graph, offsets, [monomial(index, flag) for index in indices], PRIMITIVES)
+            compile_graph(graph, offsets, [monomial(index, flag) for index in indices], PROVED)
             for flag in (False, True)
         )
 
@@ -132,27 +132,56 @@ class Tube:
     """For a `Crossing`, each fading tail is a ball that holds it on the whole tube. Brouwer's theorem then still gives
     a root in K, though not that it is the only one."""
 
+    primitives = PROVED
+
     def __init__(
-        self, model: Model, formulas: Sequence[Expr], axes: Sequence[int], crossing: Crossing | None = None
+        self,
+        equations: Equations,
+        formulas: Sequence[Term],
+        checks: Sequence[Term],
+        axes: Sequence[int],
+        crossing: Crossing | None = None,
     ) -> None:
         self._fading = () if crossing is None else crossing.fading
-        self._has_integrals = any(map(dimension_of, (*model.equations.values(), *formulas)))
-        self._count, self._axes = len(formulas), len(axes)
-        self._graph = TubeGraph(model, formulas, axes, [symbol for symbol, _ in self._fading])
+        self.terms, self.axes, self._axes = [*formulas, *checks], tuple(axes), len(axes)
+        tails = [name for name, *_ in self._fading]
+        self._graph = TubeGraph(equations, formulas, checks, axes, self.primitives, tails)
         if crossing is not None:
-            self._distances = TubeGraph(
-                model, [crossing.norm, *(tail.distance for _, tail in self._fading)], axes, [s for s, _ in self._fading]
-            )
-        self.size, self.base_size, self.axes = self._graph.size, len(model.sought), tuple(axes)
+            distances = [crossing.norm, *(equations.simplify(distance) for *_, distance in self._fading)]
+            self._distances = TubeGraph(equations, [], distances, axes, self.primitives, tails)
+        self.size, self.base_size, self.dimension = self._graph.size, len(equations.sought), self._graph.dimension
+        self._all, self._no_slopes = range(self.size + len(formulas)), [arb(0)] * (self.size * self._axes)
 
     def _arguments(self, place: Place, tails: Balls, centre: Balls) -> list[arb]:
-        return [*place.centre, *(ball.mid() for ball in self._graph.switches(*place.centre)), *tails, *centre]
+        return [*place.centre, *tails, *(ball.mid() for ball in self._graph.switches(*place.centre)), *centre]
+
+    def _on(self, place: Place, box: Balls, degrees: tuple[int, ...], rows: range, with_checks: bool = False) -> Balls:
+        """Over a box of coordinates, with the parameters over the place if it has offsets."""
+        given = self._arguments(place, [arb(0)] * len(self._fading), box)
+        offsets = place.offsets or [arb(0)] * self._axes
+        return self._graph.program(degrees, rows, with_checks)(
+            *given, *self._no_slopes, *offsets, *[arb(0)] * self.size
+        )
 
     def linearize(self, place: Place, centre: Balls) -> list[Balls]:
         """At the centre, each residual's and formula's value, then its slopes in the axes and the unknowns."""
-        given = self._arguments(place, [arb(0)] * len(self._fading), centre)
-        zeros = [arb(0)] * (self.size * self._axes + self._axes + self.size)
-        return _rows(self._graph.program(1)(*given, *zeros), self.size + self._count)
+        return _rows(self._on(Place(place.centre, ()), centre, (0, 1), self._all), len(self._all))
+
+    def unique_root(self, place: Place, guess: Balls) -> tuple[Balls, Balls] | None:
+        def linearize(box: Balls) -> tuple[Balls, arb_mat]:
+            rows = _rows(self._on(place, box, (0, 1), range(self.size)), self.size)
+            return [row[0] for row in rows], arb_mat([row[1 + self._axes :] for row in rows])
+
+        return enclose_root(lambda centre: self._on(place, centre, (0,), range(self.size)), linearize, guess)
+
+    def _enclose_plainly(self, place: Place, root: Root) -> Enclosure:
+        guess = [middle + side for middle, side in zip(root.centre, _symmetric(root.radius), strict=True)]
+        flat = Enclosure([[arb(0)] * self._axes] * self.size, [], [])
+        if self._fading or (found := self.unique_root(place, guess)) is None:
+            return flat
+        values = self._on(place, found[1], (0,), self._all[self.size :], with_checks=True)
+        # It has no box round a prediction, and so cannot be joined to a neighbour's root.
+        return replace(flat, at_centre=values, values=values, box=[arb.nan()] * self.size)
 
     def inverse(self, rows: list[Balls]) -> arb_mat:
         return (
@@ -164,33 +193,27 @@ class Tube:
     def _tails(self, place: Place, centre: Balls, over_tube: Balls) -> list[arb]:
         """A tail is 0 for a norm that is not positive, and grows with the norm over the distance."""
         given = self._arguments(place, [arb(0)] * len(self._fading), centre)
-        norm, *distances = self._distances.program(0)(*given, *over_tube)[self.size :]
+        norm, *distances = self._distances.program((0,), range(0), True)(*given, *over_tube)
         tails = []
-        for (_, tail), distance in zip(self._fading, distances, strict=True):
+        for (_, order, _), distance in zip(self._fading, distances, strict=True):
             if not (distance > 0 and norm.is_finite()):
                 return [arb.nan()] * len(self._fading)
-            most = arb(0) if norm <= 0 else truncated_moment(tail.order, -distance.lower() / norm.upper())
+            most = arb(0) if norm <= 0 else truncated_moment(order, -distance.lower() / norm.upper())
             tails.append(most.union(arb(0)))
         return tails
 
     def enclose(self, place: Place, root: Root) -> Enclosure:
+        if root.order == 1:
+            return self._enclose_plainly(place, root)
         size, axes = self.size, self._axes
         rows = self.linearize(place, root.centre)
         inverse = self.inverse(rows)
         slopes = (-inverse * arb_mat(size, axes, [x for row in rows[:size] for x in row[1 : 1 + axes]])).mid()
-        advice = Enclosure(
-            slopes.tolist(),
+        steps, at_centre = (
+            (inverse * _column([row[0] for row in rows[:size]])).entries(),
             [row[0] for row in rows[size:]],
-            [
-                *(
-                    x + c
-                    for x, c in zip(
-                        (inverse * _column([row[0] for row in rows[:size]])).entries(), root.centre, strict=True
-                    )
-                ),
-                *(row[0] for row in rows[size:]),
-            ],
         )
+        advice = Enclosure(slopes.tolist(), at_centre, [*map(operator.add, steps, root.centre), *at_centre])
         if not _finite([*inverse.entries(), *slopes.entries(), *root.centre]):
             return advice
         over_tube = [*slopes.entries(), *place.offsets, *_symmetric(root.radius)]
@@ -198,10 +221,14 @@ class Tube:
         if not _finite(tails):
             return advice
         given, zeros = self._arguments(place, tails, root.centre), [arb(0)] * (axes + size)
-        lower = _rows(self._graph.program(root.order - 1)(*given, *slopes.entries(), *zeros), len(rows))
+        lower = _rows(
+            self._graph.program(tuple(range(root.order)), self._all)(*given, *slopes.entries(), *zeros), len(rows)
+        )
         # Wide balls have few digits to keep, and an integral costs much less with fewer.
-        with working_precision(ctx.prec // 2 if self._has_integrals and axes else ctx.prec):
-            highest = _rows(self._graph.program(root.order, only_highest=True)(*given, *over_tube), len(rows))
+        with working_precision(ctx.prec // 2 if self.dimension and axes else ctx.prec):
+            results = self._graph.program((0, root.order), self._all, True)(*given, *over_tube)
+        split = len(results) - (len(self.terms) + size - len(rows))
+        highest = _rows(results[:split], len(rows))
         if not all(_finite(row) for row in (*lower[:size], *highest[:size])):
             return advice
         # One row of Taylor coefficients for each function.
@@ -220,7 +247,7 @@ class Tube:
             taylor, plain = (reduced * monomials)[0, 0], over[0]
             values.append(taylor.intersection(plain) if _finite((taylor, plain)) else plain)
             blame.append(terms.blame(reduced.entries(), place))
-        return replace(advice, values=values, box=box, blame=blame)
+        return replace(advice, values=[*values, *results[split:]], box=box, blame=blame)
 
     def _krawczyk(self, scaled: arb_mat, terms: _Terms, place: Place, root: Root) -> tuple[Balls | None, Balls]:
         """A box within the root's radius that holds its image, and that image; or None and the prediction's image."""

@@ -11,9 +11,9 @@ from itertools import pairwise
 
 from flint import arb, arb_mat, ctx
 
+from derive.terms.precision import magnitude_bits, working_precision
 from numerics.backends.codegen import Primitives, compile_graph
 from numerics.backends.integrands import Integrands
-from numerics.backends.precision import magnitude_bits, working_precision
 from numerics.monitor import check_deadline
 
 Balls = Sequence[arb]

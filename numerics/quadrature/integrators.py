@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from derive.terms.precision import working_precision
 from numerics.backends.codegen import Primitives
+from numerics.backends.conversion import to_arb, to_mpf
 from numerics.backends.integrands import Integrands
-from numerics.backends.precision import to_arb, to_mpf, working_precision
 
 
 def integrator_for(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from flint import acb, arb, ctx
 
 from numerics.backends import acb_backend
+from numerics.backends.arb_backend import PRIMITIVES
 from numerics.backends.codegen import Primitives, compile_graph
 from numerics.backends.integrands import Integrands
 from numerics.monitor import Unsettled
@@ -63,3 +64,6 @@ class ProvedIntegrator(BallIntegrator):
         degree, rho, bounds = best
         errors = as_errors([bound / arb(rho) ** (2 * degree) for bound in bounds])
         return [value + error for value, error in zip(self._by_rule(a, b, degree, given), errors, strict=True)]
+
+
+PROVED: Primitives = {**PRIMITIVES, "integrator": lambda integrands: ProvedIntegrator(integrands, PROVED)}

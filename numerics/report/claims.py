@@ -8,6 +8,11 @@ from numerics.report.sheet import Cell, Sheet, plain_headers
 from numerics.verification.results import Check, Verification, written
 
 _SHOWN_CELLS = 5
+_ORIGINS = {
+    "catalogue": "the catalogue's",
+    "released catalogue": "the catalogue's, as an earlier release had it",
+    "user": "not the catalogue's; its scope and the formulas below are taken as given",
+}
 
 
 def _box_text(box: Mapping[str, Interval]) -> str:
@@ -64,35 +69,28 @@ def verification_sheet(results: Sequence[Verification], omit: Mapping[str, objec
 
 
 def _check_entries(result: Check) -> dict[str, str]:
-    origin = (
-        "the catalogue's"
-        if result.catalogue
-        else "not the catalogue's; its scope and the formulas below are taken as given"
-    )
     entries = {"valid" if result.valid else "invalid": result.message, "claim": result.claim}
     if result.model:
+        whole = f"; whole numbers only for {', '.join(result.whole)}" * bool(result.whole)
         entries |= {
-            "model": f"{result.model} ({origin})",
-            "box": _box_text(result.box),
+            "model": f"{result.model} ({_ORIGINS[result.origin]})",
+            "box": _box_text(result.box) + whole,
             "scope": result.scope,
             "cells": f"{result.cells:,}",
         }
+    entries |= {"note": "; ".join(result.notes)} if result.notes else {}
     return {key: text if text.isprintable() else repr(text) for key, text in entries.items()}
 
 
+def _taken_as_given(result: Check) -> list[str]:
+    return [line if line.isprintable() else repr(line) for line in result.formulas if not result.catalogue]
+
+
 def check_text(result: Check) -> str:
-    lines = [f"{key}: {text}" for key, text in _check_entries(result).items()]
-    return "\n".join(
-        lines
-        + (
-            []
-            if result.catalogue
-            else [f"  {formula if formula.isprintable() else repr(formula)}" for formula in result.formulas]
-        )
-    )
+    entries = (f"{key}: {text}" for key, text in _check_entries(result).items())
+    return "\n".join([*entries, *(f"  {line}" for line in _taken_as_given(result))])
 
 
 def check_sheet(result: Check) -> Sheet:
-    return Sheet(
-        plain_headers("entry", "value"), tuple(tuple(map(Cell.words, pair)) for pair in _check_entries(result).items())
-    )
+    rows = [*_check_entries(result).items(), *(("given", line) for line in _taken_as_given(result))]
+    return Sheet(plain_headers("entry", "value"), tuple(tuple(map(Cell.words, pair)) for pair in rows))

@@ -10,7 +10,7 @@ import derive
 from derive.formulas.printing import escape_latex
 from derive.model import Model
 from derive.rewriting import with_values
-from numerics.monitor import listening, with_progress
+from numerics.progress import listening, with_progress
 from numerics.report.claims import verification_sheet
 from numerics.report.files import write_file
 from numerics.report.floats import floating

@@ -13,10 +13,10 @@ from mpmath import mp, mpf
 from sympy import Expr
 
 from derive.errors import InputError, quoted, unknown_name
-from derive.formulas.tokens import spell_name
 from derive.model import Model
+from derive.terms.tokens import spell_name
 from numerics.inputs.arguments import MAX_DIGITS, check_digits, whole_number
-from numerics.monitor import with_progress
+from numerics.progress import with_progress
 from numerics.report.sheet import UNDEFINED, Cell, Label, Sheet
 from numerics.results.decimals import digits_for_places, exact_decimal, fixed, mean_with_error, significant
 from numerics.results.solution import Solution, Status

@@ -10,9 +10,9 @@ import derive
 from derive.barron.narrative import mass_step, representation_step
 from derive.barron.spectrum import SMOOTHNESS, Spectrum
 from derive.formulas.printing import escape_latex
-from numerics.monitor import listening, with_progress
 from numerics.networks.build import network
 from numerics.networks.network import Network
+from numerics.progress import listening, with_progress
 from numerics.report.derivation import latex_steps
 from numerics.report.files import write_file
 from numerics.report.floats import floating

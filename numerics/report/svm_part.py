@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import derive
 from derive.formulas.printing import escape_latex
 from derive.model import Model
-from numerics.monitor import listening, with_progress
+from numerics.progress import listening, with_progress
 from numerics.report import svm_figures
 from numerics.report.derivation import latex_steps
 from numerics.report.files import write_file

@@ -8,8 +8,9 @@ from flint import arb, fmpz
 from mpmath import mp, mpf
 from sympy import Expr
 
+from derive.terms.precision import at_precision, bits_for
+from numerics.backends.conversion import to_arb, to_mpf
 from numerics.backends.lambdify import enclose_exact
-from numerics.backends.precision import bits_for, to_arb, to_mpf, working_precision
 
 Direction = Literal["nearest", "down", "up"]
 
@@ -52,21 +53,27 @@ def digits_for_places(value: mpf, places: int) -> int:
 def decimal_exponent(value: mpf) -> int:
     """⌊log10 |value|⌋, or one less for a value within rounding above a power of ten."""
     _, _, binary_exponent, bits = value._mpf_
-    with working_precision(64 + int(bits) + int(binary_exponent).bit_length()):
+
+    def compute() -> int:
         size = abs(to_arb(value))
         logarithm = size.log() / arb(10).log()
         exponent = int(logarithm.upper().floor().unique_fmpz())
         return exponent if size >= arb(10) ** exponent else int(logarithm.lower().floor().unique_fmpz())
 
+    return at_precision(64 + int(bits) + int(binary_exponent).bit_length(), compute)
+
 
 def _scaled(value: mpf, power: int, digits: int, direction: Direction) -> fmpz:
     """value·10^power, rounded to an integer."""
-    with working_precision(bits_for(digits) + 64 + 2 * abs(power).bit_length()):
+
+    def compute() -> fmpz:
         ball, scale = to_arb(value), arb(10) ** abs(power)
         ball = ball * scale if power >= 0 else ball / scale
         if direction == "nearest":
             return (ball + 0.5).mid().floor().unique_fmpz()
         return (ball.lower().floor() if direction == "down" else ball.upper().ceil()).unique_fmpz()
+
+    return at_precision(bits_for(digits) + 64 + 2 * abs(power).bit_length(), compute)
 
 
 def _write(signed_figures: str, exponent: int) -> str:
@@ -103,4 +110,4 @@ def mean_with_error(mean: float, stderr: float, error_digits: int = 2) -> tuple[
     digits = 6
     if stderr > 0 and mean and math.isfinite(stderr):
         digits = math.floor(math.log10(abs(mean))) - math.floor(math.log10(stderr)) + error_digits
-    return significant(mpf(mean), min(max(digits, 1), 6)), significant(mpf(stderr), error_digits)
+    return significant(mpf(mean, prec=53), min(max(digits, 1), 6)), significant(mpf(stderr, prec=53), error_digits)

@@ -1,7 +1,7 @@
 """A sweep's storage: float columns for all points, and a `Solution` for those that needed more."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -14,7 +14,8 @@ from sympy import Expr
 from derive.model import Model, PhaseKind
 from numerics.backends.numpy_backend import Floats
 from numerics.inputs.values import Values
-from numerics.monitor import OutOfTime, listening
+from numerics.monitor import OutOfTime
+from numerics.progress import listening
 from numerics.results.solution import Solution, Status
 from numerics.solvers.batch import MOST_FLOAT_DIGITS, UNDERFLOW, UNKNOWN_PHASE, Answers
 from numerics.solvers.point import Point, PointSolver
@@ -37,7 +38,7 @@ class RowSolver:
             return solve_point(self.model, task[0], self.digits, self.certify, self._solver, task[1])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rows:
     """Points are numbered along the flattened shape. One that is not `settled` is undecided."""
 
@@ -55,6 +56,8 @@ class Rows:
     solutions: dict[int, Solution] = field(default_factory=dict)
     stopped: list[str] = field(default_factory=list)
     """Why the work ended early, if it did."""
+    elsewhere: dict[int, tuple["Rows", int]] = field(default_factory=dict)
+    """The points at closed ends, which other models answer: their rows, and the places in those."""
 
     @classmethod
     def blank(
@@ -106,10 +109,12 @@ class Rows:
     def store(self, index: int, solution: Solution) -> None:
         self.solutions[index] = solution
         self.settled[index] = solution.status is not Status.UNDECIDED
-        names = [phase.name for phase in self.model.phases]
-        self.phases[index] = names.index(solution.phase) if solution.phase else 0
         floats = np.array([float(solution.values.get(name, math.nan)) for name in self.model.outputs])
         self.floats[:, index] = np.where(np.abs(floats) < UNDERFLOW, 0, floats)
+
+    def adopt(self, indices: list[int], other: "Rows") -> None:
+        self.floats[:, indices], self.settled[indices] = other.floats, other.settled
+        self.elsewhere.update({index: (other, place) for place, index in enumerate(indices)})
 
     def own_index(self, name: str, index: int) -> int:
         """Where a point's value of a parameter is in that parameter's own flattened array."""
@@ -132,6 +137,8 @@ class Rows:
 
     def solution(self, index: int) -> Solution:
         """A value that is 0 in the floats only because it is too small for them gets its digits here."""
+        if index in self.elsewhere:
+            return Rows.solution(*self.elsewhere[index])
         if index not in self.solutions and self.settled[index] and self.underflows[index]:
             self.solutions[index] = self.solver().solve(self.task(index))
         if index in self.solutions:
@@ -148,11 +155,20 @@ class Rows:
 
     def statuses(self) -> NDArray[np.str_]:
         by_phase = [Status.NO_SOLUTION if p.kind is PhaseKind.NO_SOLUTION else Status.SOLVED for p in self.model.phases]
-        return self._by_phase([*(by_phase or [Status.SOLVED]), Status.UNDECIDED])
+        return self._by_phase([*(by_phase or [Status.SOLVED]), Status.UNDECIDED], lambda row: row.status, Rows.statuses)
 
     def phase_names(self) -> NDArray[np.str_]:
-        return self._by_phase([*(phase.name for phase in self.model.phases), ""])
+        return self._by_phase(
+            [*(phase.name for phase in self.model.phases), ""], lambda row: row.phase or "", Rows.phase_names
+        )
 
-    def _by_phase(self, labels: list[str]) -> NDArray[np.str_]:
-        """The last label is for undecided points."""
-        return np.array(list(map(str, labels)))[np.where(self.settled, self.phases, -1)].reshape(self.shape)
+    def _by_phase(
+        self, labels: list[str], of_solution: Callable[[Solution], str], of_rows: Callable[["Rows"], NDArray[np.str_]]
+    ) -> NDArray[np.str_]:
+        """The last label is for undecided points. A point that floats did not settle has its own."""
+        others = {rows: of_rows(rows).ravel() for rows in {rows for rows, _ in self.elsewhere.values()}}
+        own = {index: str(of_solution(solution)) for index, solution in self.solutions.items()}
+        own |= {index: str(others[rows][place]) for index, (rows, place) in self.elsewhere.items()}
+        result = np.array([*own.values(), *map(str, labels)])[len(own) :][np.where(self.settled, self.phases, -1)]
+        result[list(own)] = list(own.values())
+        return result.reshape(self.shape)

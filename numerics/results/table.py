@@ -14,7 +14,7 @@ from mpmath import mp
 from numpy.typing import NDArray
 
 from derive.model import Model
-from numerics.monitor import with_progress
+from numerics.progress import with_progress
 from numerics.report.layout import Style, chosen_columns, lay_out
 from numerics.report.renderers import render
 from numerics.results.rows import Rows

@@ -17,7 +17,8 @@ from derive.errors import InputError
 from derive.model import Model
 from numerics.backends.lambdify import compile_expressions
 from numerics.inputs.arguments import Parameters, as_model, bind, check_digits, check_timeout, read_value, whole_number
-from numerics.monitor import Unsettled, time_limit, with_progress
+from numerics.monitor import Unsettled, time_limit
+from numerics.progress import with_progress
 from numerics.results.decimals import mean_with_error
 from numerics.results.solution import JSON_VERSION, Solution, Status, json_number, json_parameters, look_up
 from numerics.simulation.design import REFITTED, Design, Readings

@@ -1,19 +1,15 @@
-"""One point's equations at any precision, with each value as a ball.
-
-From Arb the balls are enclosures. From mpmath their radii are running estimates of the rounding.
-"""
+"""One point's equations at any precision, with each value as a ball."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat
 from sympy import Expr
 
-from numerics.backends.lambdify import Backend, evaluate_exact
-from numerics.backends.precision import to_arb, to_mpf
+from numerics.backends.lambdify import Backend, enclose_values
 from numerics.proofs.krawczyk import Balls, approximate_inverse
 from numerics.solvers.newton import CLOSE, Numbers
 from numerics.solvers.system import System, system_for
@@ -40,16 +36,6 @@ class Linearized(NamedTuple):
         return [length * weight.mid() for length, weight in zip(lengths, self.weights, strict=True)]
 
 
-class Evaluator(Protocol):
-    def linearize(self, coordinates: Balls) -> Linearized: ...
-
-    def outputs(self, coordinates: Balls) -> Balls: ...
-
-
-def enclose_values(values: Sequence[Expr]) -> list[arb]:
-    return [arb(v.p) / v.q if v.is_Rational else evaluate_exact(v, "arb") for v in values]
-
-
 def _linearize_in_arb(system: System, parameters: Balls, coordinates: Balls, backend: Backend = "arb") -> Linearized:
     results = system.linearization(backend)(*parameters, *coordinates)
     return Linearized.of(results[: system.size], results[system.size :])
@@ -67,9 +53,6 @@ class ArbEvaluator:
     def linearize(self, coordinates: Balls) -> Linearized:
         return _linearize_in_arb(self.system, enclose_values(self.point), coordinates, self.backend)
 
-    def outputs(self, coordinates: Balls) -> Balls:
-        return self.system.outputs(self.backend)(*enclose_values(self.point), *coordinates)
-
 
 class ChordEvaluator(ArbEvaluator):
     """For nested integrals, whose Jacobian on balls would take most of the time. Floats do unless ill conditioned."""
@@ -85,31 +68,6 @@ class ChordEvaluator(ArbEvaluator):
         ):
             return super().linearize(coordinates)
         return Linearized.of(self.residuals(coordinates), [arb(float(x)) for x in results[size:]])
-
-
-@dataclass(frozen=True)
-class MpmathEvaluator:
-    system: System
-    point: Sequence[Expr]
-
-    def linearize(self, coordinates: Balls) -> Linearized:
-        parameters, size = enclose_values(self.point), self.system.size
-        arguments = (*parameters, *coordinates, *(ball.rad() for ball in parameters))
-        results = list(map(to_arb, self.system.linearization("mpmath", True)(*map(to_mpf, arguments))))
-        return Linearized.of(_with_radii(results[: 2 * size]), results[2 * size :])
-
-    def outputs(self, coordinates: Balls) -> Balls:
-        balls = (*enclose_values(self.point), *coordinates)
-        arguments = (*balls, *(ball.rad() for ball in balls))
-        return _with_radii(list(map(to_arb, self.system.outputs("mpmath", True)(*map(to_mpf, arguments)))))
-
-
-def _with_radii(values_then_errors: Balls) -> list[arb]:
-    half = len(values_then_errors) // 2
-    return [
-        value + arb(0, error) if error.is_finite() else arb.nan()
-        for value, error in zip(values_then_errors[:half], values_then_errors[half:], strict=True)
-    ]
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from itertools import compress
 from typing import Any
 
@@ -10,14 +11,19 @@ import sympy as sp
 from numpy.typing import NDArray
 
 from derive.model import Model, PhaseKind, Scope
-from numerics.backends.lambdify import exact_to_float
+from derive.symmetry import find_symmetries
+from derive.terms.balls import ALLOWED
+from numerics.backends.codegen import Program, compile_graph
+from numerics.backends.expressions import ExpressionLowering
+from numerics.backends.graph import Graph
+from numerics.backends.lambdify import exact_to_float, primitives_of
 from numerics.backends.numpy_backend import Floats
-from numerics.proofs.conditions import COMPARISONS, sides_of
+from numerics.backends.rounding import rounding_errors
 from numerics.solvers.continuation import search
 from numerics.solvers.floats import FloatStepper, audit, stack
 from numerics.solvers.locate import home_root
 from numerics.solvers.newton import COLD_ITERATIONS, newton, take, whole_or
-from numerics.solvers.system import System, closed_form_system, symmetries_of, system_for
+from numerics.solvers.system import System, closed_form_system, system_for
 
 Indices = NDArray[np.intp]
 
@@ -159,7 +165,7 @@ def _rows(model: Model, system: System) -> list[int]:
 
 def _by_symmetry(model: Model, batch: Batch, points: Indices) -> Iterator[tuple[System, Indices]]:
     """Group the points by the symmetries that hold at them exactly."""
-    symmetries = symmetries_of(model)
+    symmetries = find_symmetries(model)
     codes = np.zeros(batch.count, dtype=np.int8)
     for bit, symmetry in enumerate(symmetries):
         column = [parameter.symbol for parameter in model.parameters].index(symmetry.parameter)
@@ -227,12 +233,23 @@ def _classify(answers: Answers, model: Model, batch: Batch, points: Indices) -> 
     for position, phase in enumerate(model.phases):
         inside = np.ones(len(points), dtype=bool)
         for relation in phase.relations:
-            sides = system_for(sides_of(model, relation), (), True).outputs("numpy", bounded=True)
+            sides = _sides(model, relation)
             left, right, left_error, right_error = sides(*values, *errors)
-            slack = 2 * (left_error + right_error)
-            inside &= ((slack == 0) | (np.abs(left - right) > slack)) & COMPARISONS[relation.rel_op](left, right)
+            slack, signs = 2 * (left_error + right_error), np.where(left == right, 0, np.sign(left - right))
+            inside &= ((slack == 0) | (np.abs(left - right) > slack)) & np.isin(signs, list(ALLOWED[relation.rel_op]))
         phases[inside] = position
     return phases
+
+
+@lru_cache(maxsize=256)
+def _sides(model: Model, relation: sp.Rel) -> Program:
+    """A condition's sides and their errors, from the parameters and boundaries and theirs. A side may be infinite."""
+    graph, named = Graph(), {symbol.name: symbol for symbol in relation.free_symbols}
+    symbols = [*(p.symbol for p in model.parameters), *(named.get(name, sp.Dummy()) for name in model.boundaries)]
+    values, errors = ([graph.input() for _ in symbols] for _ in range(2))
+    sides = list(map(ExpressionLowering(graph, dict(zip(symbols, values, strict=True))), relation.args))
+    sides += rounding_errors(graph, sides, dict(zip(values, errors, strict=True)))
+    return compile_graph(graph, values + errors, sides, primitives_of("numpy"))
 
 
 def _boundary(model: Model, name: str, batch: Batch) -> tuple[Floats, Floats]:

@@ -11,7 +11,12 @@ from sympy import Expr
 
 from derive.calculus.tails import separate_tails
 from derive.coordinates import cancel_scale, from_coordinate
+from derive.formulas.trees import with_sign
 from derive.model import Model
+from derive.terms.algebra import Simplifier, connect, negation, simplify
+from derive.terms.existence import Existence
+from derive.terms.term import ONE, ZERO, Term, symbol
+from numerics.backends.expressions import ExpressionLowering
 from numerics.backends.graph import Graph, Node
 from numerics.backends.lowering import Lowering
 
@@ -26,28 +31,28 @@ class Chart:
         parameters: Sequence[Node],
         coordinates: Sequence[Node],
         fixed_precision: bool = False,
-        for_ranges: bool = False,
     ) -> None:
-        self._model, self._fixed_precision = model, fixed_precision
+        self._graph, self._model, self._fixed_precision = graph, model, fixed_precision
         self._symbols = [sp.Dummy("coordinate", real=True) for _ in model.sought]
         symbols = [*(parameter.symbol for parameter in model.parameters), *self._symbols]
-        self._lowering = Lowering(graph, dict(zip(symbols, [*parameters, *coordinates], strict=True)))
-        values = {u.symbol: from_coordinate(u, x) for u, x in zip(model.sought, self._symbols, strict=True)}
-        self._exponentials = {
-            symbol: value for symbol, value in values.items() if isinstance(value, sp.exp) and for_ranges
-        }
-        self.bind = self._lowering.bind
+        self._lowering = ExpressionLowering(graph, dict(zip(symbols, [*parameters, *coordinates], strict=True)))
         for unknown, coordinate in zip(model.sought, self._symbols, strict=True):
-            self.bind(unknown.symbol, self._lowering(from_coordinate(unknown, coordinate)))
-        for symbol in model.explicit:
-            self.bind(symbol, self.lower(model.equations[symbol.name].rhs))
+            self._lowering.bind(unknown.symbol, self._lowering(from_coordinate(unknown, coordinate)))
+        for known in model.explicit:
+            self._lowering.bind(known, self.lower(model.equations[known.name].rhs))
 
     def lower(self, formula: Expr) -> Node:
         for unknown, coordinate in zip(self._model.sought, self._symbols, strict=True):
             formula = cancel_scale(formula, unknown, coordinate)
-        # As exp(-x), a positive unknown's reciprocal has derivatives that wide balls do not blow up.
-        formula = formula.xreplace(self._exponentials)
         return self._lowering(separate_tails(formula) if self._fixed_precision else formula)
+
+    def existence(self, terms: Sequence[Term], failing: bool = False) -> Node:
+        """1 where some typed terms are seen to exist, or with `failing` where one is seen not to; and otherwise 0."""
+        variables = self._model.parameters + self._model.unknowns
+        facts = {symbol(v.name): with_sign(symbol(v.name), v.symbol) for v in variables}
+        needs = connect("and", map(Existence(Simplifier(facts)).of, terms))
+        lower = Lowering(self._graph, {symbol(v.name): self._lowering(v.symbol) for v in variables})
+        return lower(simplify(Term("if", negation(needs) if failing else needs, ONE, ZERO)))
 
     def residuals(self) -> list[Node]:
         model = self._model

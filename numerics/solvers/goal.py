@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from derive.errors import InputError, naming, unknown_name
-from derive.formulas.tokens import spell_name
 from derive.model import Model, Scope, Variable
+from derive.terms.tokens import spell_name
 from numerics.inputs.arguments import (
     check_domain,
 )

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 import sympy as sp
@@ -12,26 +11,27 @@ from sympy import Expr
 from derive.coordinates import from_coordinate
 from derive.errors import InputError, unknown_name
 from derive.formulas.printing import to_text
-from derive.formulas.tokens import spell_name
 from derive.formulas.values import exact_value
-from derive.model import Model, Phase, Variable, equation
-from derive.sensitivity import with_unknown
-from numerics.backends.lambdify import enclose_exact, exact_to_float, lambdify
-from numerics.backends.precision import bits_for
+from derive.model import Model, Phase, Variable
+from derive.sensitivity import reaching
+from derive.terms.tokens import spell_name
+from numerics.backends.lambdify import exact_to_float, lambdify
 from numerics.inputs.arguments import Parameters, as_model, bind, check_digits, check_timeout, read_value
-from numerics.monitor import Unsettled, check_deadline, listening, time_limit
-from numerics.results.decimals import significant
+from numerics.monitor import Unsettled, check_deadline, time_limit
+from numerics.progress import listening
 from numerics.results.solution import Solution, Status
-from numerics.solvers.point import PointSolver
-from numerics.solvers.restricted import restricted, solve_freed, with_value
+from numerics.solvers.freed import in_phase, solve_freed, with_value
+from numerics.solvers.point import holding_model
 from numerics.solvers.solve import DEFAULT_DIGITS, solve_point, undecided
 from numerics.solvers.sweep import sweep
+from numerics.solvers.whole import WholeValues, change_of, whole_ends
+from numerics.workers import shielded
 
 _SPANS = (12, 60, 600)
 _SCAN_POINTS, _ZOOM_POINTS, _ZOOMS = 97, 17, 9
-_MOST_DOUBLINGS = 400
 
 
+@shielded
 def solve_for(
     model: Model | str,
     name: str,
@@ -53,7 +53,9 @@ def solve_for(
     with time_limit(check_timeout(timeout)), listening(None):
         try:
             answer = _least_whole if question.free.integer else _crossing
-            return answer(question, digits, certify).unless_failed()
+            return answer(
+                replace(question, model=holding_model(question.model, question.point)), digits, certify
+            ).unless_failed()
         except Unsettled as reason:
             return undecided(question.model, question.point, digits, str(reason)).unless_failed()
 
@@ -90,62 +92,35 @@ def _read_question(model: Model, name: str, given: Parameters) -> _Question:
 
 
 def _least_whole(question: _Question, digits: int, certify: bool) -> Solution:
-    """Doubling, then bisection. Every comparison is proved."""
-    free, meets = question.free, cache(lambda value: _meets(question, value))
-    least, most = int(free.domain.start), free.domain.end
-    before = least
-    for doublings in range(_MOST_DOUBLINGS):
-        after = int(min(least + 2**doublings, most))
-        if after == before or meets(after) != meets(least):
-            break
-        before = after
-    else:
-        after = before
-    goal = f"{question.output} <= {to_text(question.target)}"
-    if after == before and not meets(least):
-        raise Unsettled(f"no {free.name} was found with {goal}, up to {significant(mpf(before), 3)}")
-    while after - before > 1:
-        middle = (before + after) // 2
-        before, after = (middle, after) if meets(middle) == meets(least) else (before, middle)
-    if after == before:
-        value, message = least, f"{goal} already at {free.name} = {least}, the least value"
-    else:
-        value, other = (before, after) if meets(least) else (after, before)
+    free, ends = question.free, whole_ends(question.free.domain)
+    values = WholeValues(question.model, free, question.point, question.output, certify)
+    goal, origin = f"{question.output} <= {to_text(question.target)}", next((e for e in ends if e is not None), 0)
+    change = change_of(lambda value: values.is_at_most(value, question.target), origin, ends)
+    meets_at_origin = values.is_at_most(origin, question.target)
+    if change is not None:
+        value, other = change if meets_at_origin else change[::-1]
         message = f"{goal} at {free.name} = {value} and not at {other}"
+    elif meets_at_origin and ends != (None, None):
+        value, which = origin, "greatest" if ends[0] is None else "least"
+        message = f"{goal} already at {free.name} = {value}, the {which} value"
+    else:
+        raise Unsettled(
+            f"{goal} at every {free.name} tried" if meets_at_origin else f"no {free.name} was found with {goal}"
+        )
     solution = solve_point(question.model, question.at(sp.Integer(value)), max(digits, len(str(value))), certify)
     exact = mpf(value, prec=value.bit_length() + 1)
     enclosures = {free.name: (exact, exact), **solution.enclosures} if solution.certified else {}
-    values = {free.name: exact, **solution.values} if solution.values else {}
+    found = {free.name: exact, **solution.values} if solution.values else {}
     return replace(
-        solution, values=values, enclosures=enclosures, message=solution.message or message, whole=(free.name,)
+        solution, values=found, enclosures=enclosures, message=solution.message or message, whole=(free.name,)
     )
-
-
-def _meets(question: _Question, value: int) -> bool:
-    point = question.at(sp.Integer(value))
-    for digits in (20, 200):
-        check_deadline()
-        values = PointSolver().solve(question.model, point, digits, certify=True).values
-        if values is None:
-            return False
-        target = enclose_exact(question.target, bits_for(digits))
-        if values[question.output] <= target or values[question.output] > target:
-            return bool(values[question.output] <= target)
-    formula = question.model.outputs[question.output].xreplace(
-        {p.symbol: point[p.name] for p in question.model.parameters}
-    )
-    if question.model.phases or sp.simplify(formula - question.target) != 0:
-        raise Unsettled(f"at {question.free.name} = {value}, {question.output} is within 200 digits of the target")
-    return True
 
 
 def _crossing(question: _Question, digits: int, certify: bool) -> Solution:
     """Locate a crossing in float64, then solve the equations with the parameter as one more unknown."""
     model, free = question.model, question.free
     guess, phase, others = _locate(question)
-    base = restricted(model, phase, question.point)
-    extended = with_unknown(base, free, equation(base.outputs[question.output], question.target))
-    extended = replace(extended, outputs={**extended.outputs, question.output: question.target})
+    extended = reaching(in_phase(model, phase), free, question.output, question.target)
     solution = solve_freed(model, extended, phase, question.point, digits, certify, guess)
     if solution.status is not Status.SOLVED or not others:
         return solution
@@ -161,7 +136,7 @@ def _locate(question: _Question) -> tuple[dict[str, float], Phase | None, str]:
         places, others = np.linspace(-span, span, _SCAN_POINTS) + 1e-3, None
         for zoom in range(_ZOOMS):
             values = to_value(places)
-            inside = (values > float(free.domain.start)) & (values < float(free.domain.end))
+            inside = (values > exact_to_float(free.domain.start)) & (values < exact_to_float(free.domain.end))
             places, table = places[inside], sweep(model, {**question.point, free.name: values[inside]})
             check_deadline()
             gaps = table[question.output] - target

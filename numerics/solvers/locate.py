@@ -10,10 +10,11 @@ from sympy import Expr
 
 from derive.coordinates import ordinary_value
 from derive.model import Model, Scope
-from numerics.backends.precision import working_precision
+from derive.terms.precision import working_precision
+from numerics.backends.lambdify import enclose_values
 from numerics.monitor import Unsettled
 from numerics.proofs.krawczyk import Balls
-from numerics.solvers.balls import ArbStepper, as_column, enclose_values
+from numerics.solvers.balls import ArbStepper, as_column
 from numerics.solvers.continuation import search
 from numerics.solvers.newton import COLD_ITERATIONS, Numbers, Stepper, newton
 from numerics.solvers.relaxation import STRIDE, follow_drifts
@@ -23,29 +24,25 @@ _PRECISIONS = (160, 640, 2560)
 _AFTER_FLOATS, _BEYOND_FLOATS = 80, 128
 _STRIDES, _DRIFTING_STRIDES = 3000, 100
 _SCATTERED_STARTS = 24
-_NO_FIT = (
+NO_FIT = (
     "no root was found; the fit may not exist or be unique here, or may be degenerate (zero weights, or exact recovery)"
 )
+_NOT_OPTIMA = "only stationary points that are not optima were found; give a [start] near the optimum"
+_UNDEFINED = "no root was found at which every part of the model exists; look for a division by 0 or a negative root"
 _NOISY_SHIFT = 1e-7
 
 
 def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float] | None) -> tuple[Balls, int]:
     """The coordinates, and a precision at which Newton's steps there are more than noise."""
-    if not system.size:
-        with working_precision(_PRECISIONS[1]):
-            if system.model.requirements and not all(
-                value > 0 for value in system.requirements("estimate")(*enclose_values(point))
-            ):
-                raise Unsettled(_NO_FIT if system.model.experiment else "the stationary point is not an optimum")
-        return [], _PRECISIONS[0]
-    refused = False
+    refusal = ""
     for stepper, precision in _arithmetics(system):
         with working_precision(precision), np.errstate(all="ignore"):
             for root in _roots(stepper, point, guess):
                 balls = [arb(value).mid() for value in root[:, 0]]
-                if all(value > 0 for value in system.requirements("estimate")(*enclose_values(point), *balls)):
+                *required, undefined = system.requirements("estimate")(*enclose_values(point), *balls)
+                if all(value > 0 for value in required) and not undefined > 0:
                     return balls, precision
-                refused = True
+                refusal = _UNDEFINED if undefined > 0 else _NOT_OPTIMA
     if (
         system.dimension
         and system.model.drifts
@@ -53,10 +50,10 @@ def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float
         and (near := _beyond_floats(system, point))
     ):
         return near, _BEYOND_FLOATS
-    if refused:
-        raise Unsettled("only stationary points that are not optima were found; give a [start] near the optimum")
+    if refusal:
+        raise Unsettled(refusal)
     if system.model.experiment is not None and not system.model.experiment.polar:
-        raise Unsettled(_NO_FIT)
+        raise Unsettled(NO_FIT)
     raise Unsettled(
         "no root was found"
         + "; a [start] may help" * (system.model.scope is Scope.LOCAL_ROOT and system.model.route.exists)

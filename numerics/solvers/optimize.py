@@ -10,12 +10,16 @@ import sympy as sp
 from sympy import Expr
 
 from derive.coordinates import from_coordinate, to_coordinate
+from derive.formulas.trees import contains
 from derive.formulas.values import exact_value
 from derive.model import Model, Scope
+from derive.rewriting import ends_at
 from derive.sensitivity import slope_name, stationary_in
+from derive.symmetry import holding_at, reduce_by
+from derive.terms.precision import bits_for
+from numerics.backends.conversion import to_mpf
 from numerics.backends.lambdify import enclose_exact, exact_to_float, lambdify
 from numerics.backends.numpy_backend import Floats
-from numerics.backends.precision import bits_for, to_mpf
 from numerics.inputs.arguments import (
     Parameters,
     as_model,
@@ -25,14 +29,17 @@ from numerics.inputs.arguments import (
     check_timeout,
     read_value,
 )
-from numerics.monitor import Unsettled, listening, time_limit
+from numerics.monitor import Unsettled, time_limit
+from numerics.progress import listening
 from numerics.results.solution import Solution, Status
 from numerics.results.table import Table
+from numerics.solvers.freed import in_phase, solve_freed, with_value
 from numerics.solvers.goal import Goal, read_goal, without_free
-from numerics.solvers.point import Point
-from numerics.solvers.restricted import restricted, solve_freed, with_value
+from numerics.solvers.point import Point, holding_model
 from numerics.solvers.solve import DEFAULT_DIGITS, enclosure_ends, solve_point, undecided
 from numerics.solvers.sweep import sweep
+from numerics.solvers.whole import WholeValues
+from numerics.workers import shielded
 
 _SCAN_POINTS, _ZOOM_POINTS, _ZOOMS = 41, 9, 3
 _OPEN_END = 1e-7
@@ -66,12 +73,29 @@ def optimize(
         return optimum_at(model, goal, point, digits, certify).unless_failed()
 
 
+@shielded
 def optimum_at(model: Model, goal: Goal, others: Point, digits: int, certify: bool) -> Solution:
     try:
         with listening(None):
-            return _optimum(model, goal, others, digits, certify)
+            search = _best_whole if goal.free.integer else _optimum
+            return search(holding_model(model, others), goal, others, digits, certify)
     except Unsettled as reason:
         return replace(undecided(model, others, digits, str(reason)), scope=Scope.LOCAL_ROOT)
+
+
+def _best_whole(model: Model, goal: Goal, others: Point, digits: int, certify: bool) -> Solution:
+    free, ends = goal.free, (int(goal.interval.lower), int(goal.interval.upper) + 1)
+    values = [value for value in range(*ends) if contains(free.domain, sp.Integer(value))]
+    if not values:
+        raise Unsettled(f"no whole number in {goal.interval} is in the domain of {free.name}")
+    best = WholeValues(model, free, others, goal.output, certify).best(values, goal.sign)
+    if best:
+        tie = f"{goal.output} is the same at {free.name} = {best[1]}" if len(best) > 1 else ""
+        return _at(model, goal, others, sp.Integer(best[0]), digits, certify, tie)
+    tried = [solve_point(model, with_value(model, others, sp.Integer(value)), digits, certify) for value in values]
+    if any(solution.status is not Status.NO_SOLUTION for solution in tried):
+        raise Unsettled(f"{goal.output} is undefined at every {free.name} tried")
+    return replace(tried[0], parameters=others, message=f"at every {free.name} tried, {tried[0].message}")
 
 
 def _optimum(model: Model, goal: Goal, others: Point, digits: int, certify: bool) -> Solution:
@@ -84,8 +108,6 @@ def _optimum(model: Model, goal: Goal, others: Point, digits: int, certify: bool
             digits=digits,
             message=f"at every {goal.free.name} tried, {table.row(0).message}",
         )
-    if goal.free.integer:
-        return _at(model, goal, others, places[int(np.argmin(costs))], digits, certify, "")
     whole = np.ptp(costs[np.isfinite(costs)])
     for zoom in range(_ZOOMS + 1):
         best = int(np.argmin(costs))
@@ -100,18 +122,15 @@ def _optimum(model: Model, goal: Goal, others: Point, digits: int, certify: bool
     where = f"{goal.free.name} = {exact_to_float(places[best]):.4g}"
     if not np.isfinite(costs[lower : upper + 1]).all():
         raise Unsettled(f"{goal.output} improves up to where it ceases to exist, near {where}")
-    phase = next((phase for phase in model.phases if phase.name == table.phase[best]), None)
-    base = restricted(model, phase, others)
-    if not base.outputs[goal.output].has(goal.free.symbol, *(unknown.symbol for unknown in base.unknowns)):
-        return _at(
-            model,
-            goal,
-            others,
-            places[best],
-            digits,
-            certify,
-            f"{goal.output} is the same for other {goal.free.name} nearby",
-        )
+    is_own_model = bool(ends_at(model, {goal.free.name: places[best]}))
+    inner_best = min(max(best, 1), len(places) - 2) if is_own_model else best
+    phase = next((phase for phase in model.phases if phase.name == table.phase[inner_best]), None)
+    base = in_phase(model, phase)
+    formula = reduce_by(base, holding_at(base, others)).outputs[goal.output]
+    if not is_own_model and not formula.has(goal.free.symbol, *(unknown.symbol for unknown in base.unknowns)):
+        caveat = "; the values here are proved, but not that it is the best" * certify
+        message = f"{goal.output} is the same for other {goal.free.name} nearby{caveat}"
+        return _at(model, goal, others, places[best], digits, certify, message)
     if tied[lower : upper + 1].all() and (zoom == 0 or whole == 0):
         raise Unsettled(f"{goal.output} is flat to {_SCAN_DIGITS} digits around its best, near {where}")
     guess = _guess(base, model, goal, others, table, places, (lower, best, upper))
@@ -126,9 +145,9 @@ def _optimum(model: Model, goal: Goal, others: Point, digits: int, certify: bool
             caveat = "; it is proved to be stationary, but not to be the best" * certify
             return replace(inside, message=f"the {goal.best} found for {goal.free.name} in {goal.interval}{caveat}")
     if places[best] in (goal.interval.lower, goal.interval.upper):
-        return _at(
-            model, goal, others, places[best], digits, certify, f"the {goal.best} is at an end of {goal.interval}"
-        )
+        caveat = "; the values there are proved, but not that it is the best" * certify
+        message = f"the {goal.best} is at an end of {goal.interval}{caveat}"
+        return _at(model, goal, others, places[best], digits, certify, message)
     if best in (0, len(places) - 1):
         raise Unsettled(
             f"{goal.output} keeps improving towards an end of the domain of {goal.free.name}, and has no best value"
@@ -151,17 +170,13 @@ def _bends(costs: Floats, best: int) -> bool:
 def _first_places(goal: Goal) -> list[Expr]:
     """Evenly in the domain's own coordinate, and evenly in the value. An open end is only approached."""
     lower, upper, free = goal.interval.lower, goal.interval.upper, goal.free
-    if free.integer:
-        return [sp.Integer(n) for n in range(int(lower), int(upper) + 1) if free.domain.contains(n) is sp.true]
     hair = (upper - lower) * exact_value(_OPEN_END)
     inner = (lower + hair if lower == free.domain.start else lower, upper - hair if upper == free.domain.end else upper)
     coordinate = sp.Dummy(real=True)
     start, stop = (exact_to_float(to_coordinate(free, end)) for end in inner)
     coordinates = np.linspace(start, stop, _SCAN_POINTS)
     values = lambdify(from_coordinate(free, coordinate), [coordinate])(coordinates)
-    first, last = (
-        end if free.domain.contains(end) is sp.true else near for end, near in zip((lower, upper), inner, strict=True)
-    )
+    first, last = (end if contains(free.domain, end) else near for end, near in zip((lower, upper), inner, strict=True))
     even = np.linspace(values[0], values[-1], _SCAN_POINTS // 2)[1:-1]
     between = [x for x in even if np.abs(values - x).min() > 0.3 * np.diff(even[:2])[0]]
     return [first, *map(exact_value, sorted(map(float, (*values[1:-1], *between)))), last]

@@ -1,28 +1,33 @@
-"""One point to any number of digits: its phase, its root and its outputs."""
+"""One point to any number of digits. This proposes its roots, and the checker says what they show."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
-from itertools import combinations
+from functools import lru_cache
+from typing import Any
 
-import sympy as sp
 from flint import arb
 from sympy import Expr
 
-from derive.model import Model, Phase, PhaseKind, Scope
-from derive.rewriting import with_counts
-from derive.symmetry import reduce_at, vanishes_at
-from numerics.backends.lambdify import evaluate_exact
-from numerics.backends.precision import bits_for, working_precision
-from numerics.monitor import OutOfTime, Unsettled, listening
-from numerics.proofs.conditions import condition_sides, is_proved
-from numerics.proofs.krawczyk import Balls, enclose_root
+from derive.errors import InputError
+from derive.formulas.trees import constant_term
+from derive.interchange import Json, model_to_json
+from derive.model import Model, Phase, Scope
+from derive.rewriting import model_at
+from derive.terms.precision import bits_for
+from derive.terms.term import NAN, Term
+from numerics.monitor import OutOfTime, Unsettled, check_deadline
+from numerics.progress import listening
+from numerics.proofs.cells import Cell
+from numerics.proofs.outcomes import Inquiry, Open, output_values
+from numerics.proofs.sites import Outcome, Site, attempt
+from numerics.proofs.stored import Stored, read_model
+from numerics.proofs.tubes import Root, Tube
 from numerics.quadrature.proved import Uncertifiable
-from numerics.solvers.balls import ArbEvaluator, ChordEvaluator, Evaluator, MpmathEvaluator, enclose_values
-from numerics.solvers.locate import locate_root
-from numerics.solvers.refinement import MAX_EXTRA_BITS, Iterate, refine
-from numerics.solvers.system import System, closed_form_system, symmetries_of, system_for
+from numerics.solvers.balls import ArbEvaluator, ChordEvaluator
+from numerics.solvers.estimates import EstimatedTube
+from numerics.solvers.exact import exact_unknowns, system_of
+from numerics.solvers.locate import NO_FIT, locate_root
+from numerics.solvers.refinement import MAX_EXTRA_BITS, refine
 
 Point = Mapping[str, Expr]
 
@@ -30,7 +35,10 @@ _GUARD_DIGITS = 5
 _MOST_EXTRA_BITS = (MAX_EXTRA_BITS, 400, 110)  # by the dimension of the integrals
 _MOST_INTEGRAL_DIGITS = 200
 _BOUNDARY_DIGITS = (12, 50, 200, 800)
-_PLAIN, _NEARLY, _MOST_EXACT = 60, 1e-7, 4
+
+
+class Missing(Unsettled):
+    """An output is proved not to exist."""
 
 
 @dataclass(frozen=True)
@@ -40,129 +48,200 @@ class Answer:
     phase: Phase | None
     values: dict[str, arb] | None
     boundaries: dict[str, arb]
+    outcome: Outcome | None = None
+
+    def formula(self, name: str) -> Term:
+        """An output with the parameters' values put in, for settling a tie."""
+        assert self.outcome is not None
+        return self.outcome.pinned(self.outcome.prepared.asked[list(output_values(self.outcome)).index(name)].term)
+
+
+@lru_cache(maxsize=256)
+def stored_form(model: Model, with_crossings: bool = False) -> tuple[Json, Stored]:
+    """Every proof is made on the model as a certificate holds it, so that `check` can repeat it exactly."""
+    data = model_to_json(model, with_crossings)
+    try:
+        return data, read_model(data)
+    except (KeyError, ValueError) as error:
+        raise InputError(f"{model.name} cannot be solved as it is written ({error}); simplify it") from None
+
+
+def cell_at(point: Point) -> Cell:
+    return {name: (constant_term(value),) * 2 for name, value in point.items()}
+
+
+def holding_model(model: Model, point: Point) -> Model:
+    try:
+        return model_at(model, point)
+    except InputError as refusal:
+        raise Unsettled(str(refusal)) from None
+
+
+def model_on(model: Model, site: Site) -> Model:
+    """The model, or the one of its boundaries, whose equations a site has."""
+    for name in site.path:
+        model = model.boundaries.get(name, model)
+    return model
 
 
 @dataclass(frozen=True)
 class PointSolver:
-    """Raises `Unsettled` where it has no answer. It remembers the boundaries that it has enclosed."""
+    """Raises `Unsettled` where it has no answer. It remembers the roots of the boundaries that it has placed."""
 
-    _boundaries: dict[tuple[object, ...], arb] = field(default_factory=dict)
+    _boundaries: dict[tuple[Site, int], Root] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(self), ()
 
     def solve(
-        self, model: Model, point: Point, digits: int, certify: bool, guess: Mapping[str, float] | None = None
+        self,
+        model: Model,
+        point: Point,
+        digits: int,
+        certify: bool,
+        guess: Mapping[str, float] | None = None,
+        only: str | None = None,
     ) -> Answer:
-        phase, boundaries = self.prove_phase(model, point) if model.phases else (None, {})
-        if phase is not None and phase.kind is PhaseKind.NO_SOLUTION:
-            return Answer(phase, None, boundaries)
-        if phase is not None and phase.kind is PhaseKind.CLOSED_FORM:
-            system = closed_form_system(model, phase, False)
-        else:
-            holding = (s for s in symmetries_of(model) if point[s.parameter.name] == s.value)
-            system = system_for(with_counts(model, point) if model.is_discrete else model, tuple(holding), False)
-        values = [point[parameter.name] for parameter in model.parameters]
-        outputs = _solve_system(system, values, bits_for(digits + _GUARD_DIGITS), certify, guess)
-        return Answer(phase, {name: outputs[name] for name in model.outputs}, boundaries)
+        """For all the outputs, or `only` for one."""
+        model = holding_model(model, point)
+        own = _Search(model, point, bits_for(digits + _GUARD_DIGITS), guess)
+        for inquiry in self._inquiries(model, cell_at(point), point, Tube if certify else EstimatedTube, own):
+            try:
+                phase, boundaries, outcome = inquiry.at_point(stored_form(model)[1], only)
+            except Open:
+                continue
+            values = None if outcome is None else _with_undefined(model, outcome)
+            ordered = None if values is None else {name: values[name] for name in model.outputs if name in values}
+            return Answer(_own_phase(model, phase), ordered, boundaries, outcome)
+        raise AssertionError("the inquiries end by raising")
 
-    def prove_phase(self, model: Model, point: Point) -> tuple[Phase, dict[str, arb]]:
-        values = [point[parameter.name] for parameter in model.parameters]
+    def prove_phase(self, model: Model, point: Point, cell: Cell | None = None) -> Phase | None:
+        """The phase of a point, or of a narrow cell round it."""
+        for inquiry in self._inquiries(model, cell or cell_at(point), point, Tube, None):
+            try:
+                return _own_phase(model, inquiry.sole_phase(stored_form(model)[1])[0])
+            except Open:
+                continue
+        raise AssertionError("the inquiries end by raising")
+
+    def _inquiries(
+        self, model: Model, cell: Cell, point: Point, kind: type[Tube], own: "_Search | None"
+    ) -> Iterator[Inquiry]:
+        """With the boundaries to more and more digits."""
+        for name, boundary in model.boundaries.items():
+            if boundary.unknowns and boundary.scope is not Scope.OPTIMUM:
+                raise Unsettled(f"the phase boundary {name} is only known to be one of its equations' roots")
         for digits in _BOUNDARY_DIGITS:
-            boundaries = {name: self._boundary(model, name, point, digits) for name in model.boundaries}
-            with working_precision(2 * bits_for(digits)):
-                arguments = (*enclose_values(values), *boundaries.values())
-                for phase in model.phases:
-                    if all(is_proved(r.rel_op, *condition_sides(model, r, arguments)) for r in phase.relations):
-                        return phase, boundaries
+
+            def propose(site: Site, digits: int = digits) -> Root:
+                if own is not None and not (site.path and site.path[0] in model.boundaries):
+                    return own.root_for(site)
+                return self._boundary(model_on(model, site), site, point, digits)
+
+            yield Inquiry(cell, 2 * bits_for(digits), propose, kind)
         raise Unsettled(f"the point is on a phase boundary, or within {digits} digits of one")
 
-    def _boundary(self, model: Model, name: str, point: Point, digits: int) -> arb:
-        boundary = model.boundaries[name]
-        key = (boundary, digits, *(point[parameter.name] for parameter in boundary.parameters))
-        if boundary.unknowns and boundary.scope is not Scope.OPTIMUM:
-            raise Unsettled(f"the phase boundary {name} is only known to be one of its equations' roots")
-        if digits > _MOST_INTEGRAL_DIGITS and system_for(boundary, (), False).dimension:
-            raise Unsettled(f"the point is on a phase boundary, or within {_MOST_INTEGRAL_DIGITS} digits of one")
-        if key not in self._boundaries:
+    def _boundary(self, boundary: Model, site: Site, point: Point, digits: int) -> Root:
+        if (site, digits) not in self._boundaries:
+            if digits > _MOST_INTEGRAL_DIGITS and _tube_at(site).dimension:
+                raise Unsettled(f"the point is on a phase boundary, or within {_MOST_INTEGRAL_DIGITS} digits of one")
             try:
                 with listening(None):
-                    values = self.solve(boundary, point, digits, certify=True).values
+                    self._boundaries[site, digits] = _Search(
+                        boundary, point, bits_for(digits + _GUARD_DIGITS)
+                    ).root_for(site)
             except OutOfTime:
                 raise
             except Unsettled as error:
-                raise Unsettled(f"the phase boundary {name} could not be placed: {error}") from error
-            if values is None:
-                raise Unsettled(f"the phase boundary {name} does not exist here")
-            self._boundaries[key] = values[name]
-        return self._boundaries[key]
+                raise Unsettled(f"the phase boundary {site.question.subject} could not be placed: {error}") from error
+        return self._boundaries[site, digits]
 
 
-def _solve_system(
-    system: System, point: Sequence[Expr], bits: int, certify: bool, guess: Mapping[str, float] | None
-) -> dict[str, arb]:
-    if certify and system.dimension > 1:
-        raise Uncertifiable("it has a two-dimensional integral")
-    start, precision = locate_root(system, point, guess)
-    system, start = _without_exact_values(system, point, start)
-    rigorous = ArbEvaluator(system, point)
-    evaluator = rigorous if certify else _checked_evaluator(system, point)
-    is_zero = cache(lambda name: vanishes_at(system.model, point, system.model.outputs[name]))
-    failure = "no root could be proved near the one found" if certify else "Newton's method did not converge"
-    for iterate in refine(evaluator, start, precision, bits + 8, _MOST_EXTRA_BITS[min(system.dimension, 2)]):
-        with working_precision(iterate.full_precision):
-            box = _prove(rigorous, iterate) if certify else iterate.estimate
-            if box is None:
+def _own_phase(model: Model, stored: Any) -> Phase | None:
+    return None if stored is None else next(phase for phase in model.phases if phase.name == stored.name)
+
+
+def _tube_at(site: Site) -> Tube:
+    prepared = site.prepare()
+    assert prepared is not None
+    return prepared.tube
+
+
+def _with_undefined(model: Model, outcome: Outcome) -> dict[str, arb | None]:
+    """A derived output is undefined where a symmetry makes it 0/0. A typed one that does not exist stays None."""
+    prepared, typed = outcome.site.prepare(), {name for name, _ in model.typed.formulas}
+    assert prepared is not None
+    found = zip(output_values(outcome).items(), prepared.asked, strict=True)
+    return {name: arb.nan() if asked.term is NAN and name not in typed else ball for (name, ball), asked in found}
+
+
+@dataclass(frozen=True)
+class _Search:
+    """For a root that gives every value asked for with so many bits."""
+
+    model: Model
+    point: Point
+    bits: int
+    guess: Mapping[str, float] | None = None
+
+    def root_for(self, site: Site) -> Root:
+        certify, dimension = site.kind is Tube, _tube_at(site).dimension
+        if certify and dimension > 1:
+            raise Uncertifiable("it has a two-dimensional integral")
+        failure = "no root could be proved near the one found" if certify else "Newton's method did not converge"
+        for root in self._candidates(site, dimension):
+            check_deadline()
+            outcome = attempt(site, root)
+            if outcome is None or outcome.enclosure.values is None:
                 continue
-            outputs = dict(zip(system.output_names, evaluator.outputs(box), strict=True))
-        outputs |= {
-            name: arb(0) for name, ball in outputs.items() if ball.is_finite() and ball.contains(0) and is_zero(name)
-        }
-        vague = [name for name, ball in outputs.items() if not _has_bits(ball, bits)]
-        if not vague:
-            return outputs | {name: evaluate_exact(v, "arb") for name, v in system.exact_outputs.items()}
-        failure = f"no digits could be established for {', '.join(vague)}, which may be exactly zero or undefined"
-    raise Unsettled(failure)
+            if not outcome.is_solved:
+                failure = self._why_not_solved(outcome)
+                if outcome.decide(outcome.prepared.needs) is False:
+                    break
+                continue
+            values = _with_undefined(self.model, outcome)
+            vague = [name for name, ball in values.items() if ball is None or not _has_bits(ball, self.bits)]
+            if not vague:
+                return root
+            for name, asked in zip(values, outcome.prepared.asked, strict=True):
+                if name in vague and outcome.exists(asked.needs) is False:
+                    raise Missing(f"{name} does not exist here; look for a division by 0 or a negative root")
+            failure = f"no digits could be established for {', '.join(vague)}, which may be exactly zero or undefined"
+        raise Unsettled(failure)
 
+    def _why_not_solved(self, outcome: Outcome) -> str:
+        if self.model.experiment is not None and self.model.requirements:
+            return NO_FIT
+        if self.model.requirements:
+            return "the stationary point is not shown to be an optimum: it may be on a kink or a jump, or curve wrongly"
+        return "a part of the model is not shown to exist at the root; look for a division by 0 or a negative root"
 
-def _checked_evaluator(system: System, point: Sequence[Expr]) -> Evaluator:
-    if not system.dimension:
-        return MpmathEvaluator(system, point)
-    return (ArbEvaluator if system.dimension == 1 else ChordEvaluator)(system, point, "estimate")
-
-
-def _without_exact_values(system: System, point: Sequence[Expr], root: Balls) -> tuple[System, Balls]:
-    """Where a root found has unknowns next to 0 or a plain fraction, see whether they are exactly that.
-
-    A root of what is left is a root of the whole system.
-    """
-    model = system.model
-    with working_precision(64):
-        values = system.unknowns("arb")(*enclose_values(point), *root)
-    setting_scales = set().union(*(unknown.scale.free_symbols for unknown in model.sought))
-    suspects = {
-        unknown.symbol: sp.Rational(round(_PLAIN * float(value)), _PLAIN)
-        for unknown, value in zip(model.sought, values, strict=True)
-        if abs(value) < 1000
-        and abs(math.remainder(float(value), 1 / _PLAIN)) < _NEARLY
-        and unknown.symbol not in setting_scales
-    }
-    inside = [
-        u.symbol
-        for u in model.sought
-        if u.symbol in suspects and u.domain.interior.contains(suspects[u.symbol]) is sp.true
-    ]
-    for size in range(min(len(inside), _MOST_EXACT), 0, -1):
-        for chosen in combinations(inside[:_MOST_EXACT], size):
-            if reduced := reduce_at(model, point, {symbol: suspects[symbol] for symbol in chosen}):
-                return System(reduced, False), [
-                    c for u, c in zip(model.sought, root, strict=True) if u.symbol not in chosen
-                ]
-    return system, root
-
-
-def _prove(evaluator: ArbEvaluator, iterate: Iterate) -> Balls | None:
-    return enclose_root(
-        evaluator.residuals, lambda box: evaluator.linearize(box)[:2], iterate.guess, iterate.step_precision
-    )
+    def _candidates(self, site: Site, dimension: int) -> Iterator[Root]:
+        """Ever more precise ones. After the first, the parameters' exact values go into the formulas."""
+        prepared, most_extra = site.prepare(), _MOST_EXTRA_BITS[min(dimension, 2)]
+        assert prepared is not None
+        exact: Mapping[Term, Term] | None = None
+        if prepared.tube.size:
+            values = [self.point[parameter.name] for parameter in self.model.parameters]
+            system = system_of(self.model, prepared.equations)
+            start, precision = locate_root(system, values, self.guess)
+            if found := exact_unknowns(site, system, values, start):
+                exact, equations, start = found
+                system = system_of(self.model, equations)
+            if system.size:
+                kind = ChordEvaluator if dimension > 1 else ArbEvaluator
+                evaluator = kind(system, values, "arb" if site.kind is Tube else "estimate")
+                for iterate in refine(evaluator, start, precision, self.bits + 8, most_extra):
+                    if (box := iterate.estimate if dimension > 1 else iterate.guess) is not None:
+                        yield Root([x.mid() for x in box], [x.rad() for x in box], 1, iterate.full_precision, exact)
+                        exact = exact or {} if iterate.estimate is not None else exact
+                return
+        for extra in (40, 104, 360, 1400, 5000, MAX_EXTRA_BITS):
+            yield Root((), (), 1, self.bits + min(extra, most_extra), exact)
+            if extra >= most_extra:
+                return
+            exact = exact or {}
 
 
 def _has_bits(ball: arb, bits: int) -> bool:
-    return bool(ball.is_finite() and (ball.is_exact() or ball.rel_accuracy_bits() >= bits))
+    return bool(ball.is_nan() or ball.is_exact() or (ball.is_finite() and ball.rel_accuracy_bits() >= bits))

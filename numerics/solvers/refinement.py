@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from flint import arb
 
-from numerics.backends.precision import magnitude_bits, working_precision
-from numerics.monitor import check_deadline, report_progress
+from derive.terms.precision import magnitude_bits, working_precision
+from numerics.monitor import check_deadline
+from numerics.progress import report_progress
 from numerics.proofs.krawczyk import Balls
-from numerics.solvers.balls import Evaluator
+from numerics.solvers.balls import ArbEvaluator
 from numerics.solvers.newton import CLOSE
 
 MAX_EXTRA_BITS = 2**14
@@ -34,7 +35,7 @@ class Iterate:
 
 
 def refine(
-    evaluator: Evaluator, start: Balls, precision: int, wanted: int, most_extra: int = MAX_EXTRA_BITS
+    evaluator: ArbEvaluator, start: Balls, precision: int, wanted: int, most_extra: int = MAX_EXTRA_BITS
 ) -> Iterator[Iterate]:
     """Ever better iterates. If the caller goes on after one with an estimate, more bits are wanted."""
     coordinates, extra = start, 64

@@ -9,13 +9,15 @@ from mpmath import mp, mpf
 
 from derive.formulas.printing import to_text
 from derive.model import Model, Phase, PhaseKind
+from derive.terms.precision import at_precision, bits_for, magnitude_bits, working_precision
+from numerics.backends.conversion import to_mpf
 from numerics.backends.lambdify import evaluate_exact
-from numerics.backends.precision import bits_for, magnitude_bits, to_mpf, working_precision
 from numerics.inputs.arguments import Parameters, as_model, bind, check_digits, check_timeout, read_value
 from numerics.monitor import Unsettled, time_limit
 from numerics.results.decimals import significant
 from numerics.results.solution import Solution, Status
 from numerics.solvers.point import Point, PointSolver
+from numerics.workers import shielded
 
 DEFAULT_DIGITS = 15
 
@@ -44,6 +46,7 @@ def solve(
         return solve_point(model, point, digits, certify).unless_failed()
 
 
+@shielded
 def solve_point(
     model: Model,
     point: Point,
@@ -91,8 +94,8 @@ def enclosure_ends(ball: arb, digits: int) -> tuple[mpf, mpf]:
     middle = to_mpf(ball)
     if ball.is_exact() or not mp.isfinite(middle):
         return middle, middle
-    with working_precision(bits_for(max(digits, DEFAULT_DIGITS)) + 128):
-        return to_mpf(ball.lower()), to_mpf(ball.upper())
+    bits = bits_for(max(digits, DEFAULT_DIGITS)) + 128
+    return at_precision(bits, lambda: (to_mpf(ball.lower()), to_mpf(ball.upper())))
 
 
 def _explain(phase: Phase, point: Point, boundaries: Mapping[str, arb]) -> str:

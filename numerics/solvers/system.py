@@ -8,9 +8,10 @@ from sympy import Expr
 
 from derive.coordinates import ordinary_value, starting_coordinates
 from derive.formulas.integral import dimension_of
+from derive.interchange import typed_outputs, typed_parts
 from derive.model import Model, Phase, Symmetry, Variable
 from derive.rewriting import in_closed_form
-from derive.symmetry import find_symmetries, reduce_by
+from derive.symmetry import reduce_by
 from numerics.backends.codegen import Program, compile_graph
 from numerics.backends.derivatives import differentiate
 from numerics.backends.graph import Graph, Node
@@ -21,8 +22,6 @@ from numerics.solvers.chart import Chart
 
 _FAR_OUT = 12
 _WITHOUT_DIGITS = (sp.nan, sp.oo, -sp.oo)
-
-symmetries_of = lru_cache(maxsize=64)(find_symmetries)
 
 
 class System:
@@ -61,7 +60,14 @@ class System:
         )
 
     def requirements(self, backend: Backend) -> Program:
-        return self._program("requirements", backend, False, lambda: (self._lower_all(self.model.requirements), []))
+        """Gives values that are positive at a root that counts, then 1 where the model is undefined, or else 0."""
+
+        def nodes() -> tuple[list[Node], list[Node]]:
+            return self._lower_all(self.model.requirements), [
+                self._chart.existence(typed_parts(self.model), failing=True)
+            ]
+
+        return self._program("requirements", backend, False, nodes)
 
     def start(self, backend: Backend) -> Program:
         """From the parameters alone, gives the coordinates of the model's own start."""
@@ -87,9 +93,15 @@ class System:
 
     @cached_property
     def _outputs(self) -> list[Node]:
-        """They are nan at a root that does not meet the requirements."""
+        """They are nan at a root that does not meet the requirements, and where anything typed may not exist."""
         outputs = self._lower_all(self.model.outputs[name] for name in self.output_names)
-        for test in self._lower_all(self.model.requirements):
+        model, tests = self.model, self._lower_all(self.model.requirements)
+        own = [
+            term for name, term in typed_outputs(model).items() if (name, model.outputs[name]) in model.typed.formulas
+        ]
+        if (exists := self._chart.existence([*typed_parts(model), *own])) != self._graph.one:
+            tests.append(exists)
+        for test in tests:
             outputs = [self._graph.select(test, output, self._graph.apply("nan")) for output in outputs]
         return outputs
 
@@ -109,7 +121,7 @@ class System:
         if unknown.domain.start.is_finite or unknown.domain.end.is_finite:
             # A drift is nearly linear in a logarithm that is far out, so steps there can be long.
             far = graph.divide(graph.absolute(coordinate), graph.number(_FAR_OUT))
-            return graph.divide(graph.one, graph.apply("maximum", graph.one, far)) if self.model.drifts else graph.one
+            return graph.divide(graph.one, graph.apply("max", graph.one, far)) if self.model.drifts else graph.one
         operations = map(graph.operations.__getitem__, derivatives)
         moved = {coordinate} | {
             op.arguments[0] for op in operations if op.name in SATURATING and not graph.free(op.arguments[0])
@@ -119,7 +131,7 @@ class System:
             for node in sorted(moved)
             if derivatives.get(node, graph.zero) != graph.zero
         )
-        return reduce(lambda a, b: graph.apply("maximum", a, b), changes, graph.zero)
+        return reduce(lambda a, b: graph.apply("max", a, b), changes, graph.zero)
 
     def _program(
         self, name: str, backend: Backend, bounded: bool, nodes: Callable[[], tuple[list[Node], list[Node]]]

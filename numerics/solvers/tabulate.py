@@ -8,7 +8,8 @@ from derive.model import Model, Variable
 from numerics.inputs.arguments import Parameters, as_model, bind, by_name, check_timeout
 from numerics.inputs.intervals import is_interval
 from numerics.inputs.values import Values, check_size, common_shape, range_size, read_values
-from numerics.monitor import time_limit, with_progress
+from numerics.monitor import time_limit
+from numerics.progress import with_progress
 from numerics.results.rows import Rows
 from numerics.results.solution import Solution
 from numerics.results.table import Comparison, Table

@@ -14,9 +14,9 @@ from scipy.stats import qmc
 
 from derive.barron import representation
 from derive.barron.measure import Factor, Layout, Part, length
+from derive.terms.precision import working_precision
 from numerics.backends.lambdify import exact_to_float
 from numerics.backends.numpy_backend import Floats
-from numerics.backends.precision import working_precision
 from numerics.monitor import check_deadline
 from numerics.spectra.lines import LineIntegrals, line_values, wave_mass_program
 

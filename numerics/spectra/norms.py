@@ -15,10 +15,12 @@ import derive
 from derive.barron.spectrum import SMOOTHNESS, Spectrum, Unevaluated
 from derive.errors import InputError
 from derive.formulas.printing import to_sympy_text, to_text
+from derive.terms.precision import bits_for, working_precision
+from numerics.backends.conversion import to_mpf
 from numerics.backends.lambdify import enclose_exact
-from numerics.backends.precision import bits_for, to_mpf, working_precision
 from numerics.inputs.arguments import check_digits, check_timeout
-from numerics.monitor import Unsettled, time_limit, with_progress
+from numerics.monitor import Unsettled, time_limit
+from numerics.progress import with_progress
 from numerics.results.solution import JSON_VERSION, json_number
 from numerics.solvers.solve import DEFAULT_DIGITS
 from numerics.spectra.parts import Method, PartIntegrals, Value, least_accurate

@@ -11,8 +11,8 @@ from sympy import Expr
 from derive.barron.measure import Factor, Line, Part
 from derive.barron.moments import atoms_moment, group_moment, independent_groups, line_moment, moments_of_sum
 from derive.barron.representation import combined_waves
+from derive.terms.precision import bits_for, working_precision
 from numerics.backends.lambdify import enclose_exact
-from numerics.backends.precision import bits_for, working_precision
 from numerics.monitor import OutOfTime, Unsettled
 from numerics.spectra.lines import LineIntegrals, wave_mass_in_arb
 from numerics.spectra.series import MassSeries, has_series

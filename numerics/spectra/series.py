@@ -14,8 +14,8 @@ from flint import acb, acb_poly, arb, arb_poly, ctx
 from derive.barron import representation
 from derive.barron.measure import Factor, Line, Part, length
 from derive.barron.moments import moments_of_sum
+from derive.terms.precision import magnitude_bits, working_precision
 from numerics.backends.lambdify import compile_expressions, evaluate_exact
-from numerics.backends.precision import magnitude_bits, working_precision
 from numerics.monitor import Unsettled, check_deadline
 from numerics.spectra.lines import LineIntegrals, line_program
 

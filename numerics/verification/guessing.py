@@ -1,23 +1,26 @@
 """Guesses of roots for one cell. Nothing here has to be right for a proof to be."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from flint import arb, arb_mat, ctx
 from sympy import Expr
 
+from derive.formulas.expressions import to_sympy
 from derive.model import Model, PhaseKind
-from derive.symmetry import is_confirmed
-from numerics.backends.precision import magnitude_bits
+from derive.terms.precision import magnitude_bits, working_precision
+from derive.terms.term import Term
 from numerics.monitor import OutOfTime, Unsettled
-from numerics.proofs.certificate import Used
+from numerics.proofs.cells import Cell, Place
+from numerics.proofs.judge import Finding, Judge
 from numerics.proofs.krawczyk import Balls
-from numerics.proofs.outcomes import Path
-from numerics.proofs.tubes import Enclosure, Place, Root, Tube
+from numerics.proofs.sites import Outcome, Path, Site, attempt
+from numerics.proofs.tubes import Enclosure, Root, Tube
+from numerics.solvers.exact import exact_unknowns, system_of
 from numerics.solvers.locate import locate_root
-from numerics.solvers.point import PointSolver
-from numerics.solvers.system import symmetries_of, system_for
+from numerics.solvers.point import PointSolver, model_on
+from numerics.verification.splitting import middle
 
 _WARM_STEPS, _COLD_STEPS = 8, 40
 # A higher Taylor order repays its compilation after so many cells, for up to so many axes and unknowns.
@@ -27,97 +30,120 @@ _ROOM, _MOST_STRAY = 2.2, 0.04
 
 @dataclass(frozen=True)
 class Memory:
-    """What a larger cell knew of a root."""
+    """What was known of a root, and on which larger cell."""
 
-    place: Place
-    axes: tuple[int, ...]
     centre: Balls
-    enclosure: Enclosure
+    place: Place | None = None
+    axes: tuple[int, ...] = ()
+    enclosure: Enclosure | None = None
 
     def predict(self, place: Place) -> list[arb]:
+        if self.place is None or self.enclosure is None:
+            return list(self.centre)
         offsets = [place.centre[axis] - self.place.centre[axis] for axis in self.axes]
         return [ball.mid() for ball in self.enclosure.predict(self.centre, offsets)]
 
 
 @dataclass
 class Guesser:
-    """An oracle for `Judge` on one cell. `model` is the one as derived, which knows how to find its roots."""
+    """Proposes roots to the judge on one cell. `model` is the one as derived, which knows how to find them afresh.
 
-    model: Model
-    solver: PointSolver
-    point: Mapping[str, Expr]
-    fixed: Mapping[str, Expr]
+    If `exactly`, the fixed parameters and any unknowns that seem to be plain fractions are put in exactly.
+    """
+
+    model: Model | None
     inherited: Mapping[Path, Memory]
-    memories: dict[Path, Memory] = field(default_factory=dict)
-    roots: dict[Path, Root] = field(default_factory=dict)
-    used: dict[Path, Used] = field(default_factory=dict)
-    last: Enclosure | None = None
-    failure: str = ""
+    bits: int
+    solver: PointSolver = field(default_factory=PointSolver)
     may_search: bool = True
     cells_tried: int = 0
-    _done: dict[tuple[Path, Tube], Enclosure | None] = field(default_factory=dict)
+    exactly: bool = False
+    memories: dict[Path, Memory] = field(default_factory=dict)
+    outcomes: dict[Path, Outcome] = field(default_factory=dict)
+    failure: str = ""
+    _done: dict[Site, Root | None] = field(default_factory=dict)
 
-    def __call__(self, path: Path, tube: Tube, place: Place) -> Enclosure | None:
-        if (path, tube) not in self._done:
-            self._done[path, tube] = (
-                self._enclose(path, tube, place) if tube.size else tube.enclose(place, Root((), ()))
-            )
-        enclosure = self._done[path, tube]
-        self.last = self.last if enclosure is None else enclosure
-        return enclosure
+    def __call__(self, site: Site) -> Root | None:
+        if site not in self._done:
+            with working_precision(self.bits):
+                self._done[site] = root = self._root(site)
+            if root is not None and (outcome := attempt(site, root)) is not None:
+                self.outcomes[site.path] = outcome
+        return self._done[site]
 
-    def _enclose(self, path: Path, tube: Tube, place: Place) -> Enclosure | None:
-        memory = self.inherited.get(path)
-        memory = memory if memory is not None and len(memory.centre) == tube.size else None
+    def _root(self, site: Site) -> Root | None:
+        exact: dict[Term, Term] | None = {} if self.exactly else None
+        if (prepared := site.prepare(exact)) is None or not prepared.tube.size:
+            return Root((), (), 2, self.bits, exact)
+        tube, place, memory = prepared.tube, site.place(), self.inherited.get(site.path)
         centre = None if memory is None else _polish(tube, place, memory.predict(place), _WARM_STEPS)
-        centre = centre or self._afresh(path, tube, place)
-        if centre is None:
+        if (centre := centre or self._afresh(site, tube, place)) is None:
             return None
+        memory_of_all = centre
+        if self.exactly and (found := self._exact(site, centre)) is not None:
+            exact, centre = found
+        size = len(centre)
         floor = [(arb(2) ** (-ctx.prec // 2) * (1 + abs(x))).mid() for x in centre]
-        offsets = len(tube.axes) + tube.size
         order = 2 + sum(
-            bool(tube.axes) and self.cells_tried > cells and offsets <= most for cells, most in _HIGHER_ORDERS
+            bool(tube.axes) and self.cells_tried > cells and len(tube.axes) + size <= most
+            for cells, most in _HIGHER_ORDERS
         )
         radius = _first_radius(memory, place, centre)
         for _ in range(2):
-            root = Root(centre, [_short(max(r, least)) for r, least in zip(radius, floor, strict=True)], order)
-            enclosure = tube.enclose(place, root)
+            root = Root(
+                centre, [_short(max(r, least)) for r, least in zip(radius, floor, strict=True)], order, self.bits, exact
+            )
+            if (outcome := attempt(site, root)) is None:
+                return None
+            enclosure = outcome.enclosure
             radius = [_ROOM * needed for needed in enclosure.needed]
             is_modest = all(r < _MOST_STRAY * (1 + abs(x)) for r, x in zip(radius, centre, strict=False))
-            if (
-                enclosure.values is not None
-                or not is_modest
-                or all(r < 1.3 * had for r, had in zip(radius, root.radius, strict=False))
-            ):
+            is_no_wider = all(r < 1.3 * had for r, had in zip(radius, root.radius, strict=False))
+            if enclosure.values is not None or not is_modest or is_no_wider:
                 break
-        self.memories[path] = Memory(place, tube.axes, centre, enclosure)
-        self.roots[path], self.used[path] = root, (tube, enclosure)
-        return enclosure
+        self.memories[site.path] = Memory(memory_of_all) if exact else Memory(centre, place, tube.axes, enclosure)
+        return root
 
-    def _afresh(self, path: Path, tube: Tube, place: Place) -> list[arb] | None:
-        if path and path[0].startswith("across"):
-            return _polish(tube, place, [arb(0)] * tube.size, _COLD_STEPS) if self.may_search else None
-        model = self.model
-        for name in path:
-            model = model.boundaries[name]
+    def _point(self, site: Site) -> dict[str, Expr]:
+        parameters = zip(site.model.parameters, site.ends, strict=True)
+        return {p.name: to_sympy(middle(*ends, p.integer, geometric=False)) for p, ends in parameters}
+
+    def _exact(self, site: Site, centre: Balls) -> tuple[dict[Term, Term], list[arb]] | None:
+        equations = site.equations()
+        if self.model is None or equations is None or site.crossing is not None or len(centre) != len(equations.sought):
+            return None
+        system = system_of(model_on(self.model, site), equations)
+        found = exact_unknowns(site, system, list(self._point(site).values()), centre)
+        return None if found is None else (found.values, list(found.rest))
+
+    def _afresh(self, site: Site, tube: Tube, place: Place) -> list[arb] | None:
+        equations = site.equations()
+        if self.model is None or equations is None:
+            return None
+        if site.crossing is not None:
+            return _polish(tube, place, [], _COLD_STEPS) if self.may_search else None
+        model, point = model_on(self.model, site), self._point(site)
         try:
-            if model.phases and self.solver.prove_phase(model, self.point)[0].kind is not PhaseKind.EQUATIONS:
+            phase = self.solver.prove_phase(model, point)
+            if phase is not None and phase.kind is not PhaseKind.EQUATIONS:
                 return None
-            holding = tuple(
-                s
-                for s in symmetries_of(model)
-                if self.fixed.get(s.parameter.name) == s.value and is_confirmed(model, s)
-            )
-            system = system_for(model, holding, False)
-            start, _ = locate_root(system, [self.point[p.name] for p in model.parameters], None)
+            start, _ = locate_root(system_of(model, equations), list(point.values()), None)
         except OutOfTime:
             raise
         except Unsettled as reason:
             self.failure = str(reason)
             return None
-        if len(start) != tube.base_size:
-            return None
-        return _polish(tube, place, [*start, *[arb(0)] * (tube.size - len(start))], _COLD_STEPS)
+        return _polish(tube, place, start, _COLD_STEPS)
+
+
+def first_settled(judge: Judge, cell: Cell, routes: Iterable[str], guesser: Guesser) -> Finding:
+    """By the first route that settles the cell; or else the first route's finding, for its advice."""
+    findings = []
+    for route in routes:
+        findings.append(judge.judge(cell, route, guesser.bits, guesser))
+        if findings[-1].holds is not None:
+            return findings[-1]
+    return findings[0] if findings else judge.judge(cell, "", guesser.bits, guesser)
 
 
 def _short(number: arb) -> arb:
@@ -127,8 +153,8 @@ def _short(number: arb) -> arb:
 
 def _first_radius(memory: Memory | None, place: Place, centre: Balls) -> list[arb]:
     """The root strays from its tangent by the square of the cell's width."""
-    needed = () if memory is None or not place.offsets else memory.enclosure.needed
-    if not needed or not all(ball.is_finite() for ball in needed):
+    needed = () if memory is None or memory.enclosure is None or not place.offsets else memory.enclosure.needed
+    if len(needed) != len(centre) or not all(ball.is_finite() for ball in needed):
         return [arb(0)] * len(centre)
     return [min(_ROOM * n / 2, _MOST_STRAY * (1 + abs(x)) / 2, key=float) for n, x in zip(needed, centre, strict=True)]
 
@@ -140,7 +166,7 @@ def _polish(tube: Tube, place: Place, start: Balls, steps: int) -> list[arb] | N
     """
     width = max((magnitude_bits(offset) for offset in place.offsets), default=-math.inf)
     enough = max(min(width, 0) - 10, 8 - ctx.prec / 2)
-    centre = list(start)
+    centre = [*start, *[arb(0)] * tube.size][: tube.size]
     for _ in range(steps):
         rows = tube.linearize(place, centre)
         step = (tube.inverse(rows) * arb_mat(tube.size, 1, [row[0] for row in rows[: tube.size]])).entries()

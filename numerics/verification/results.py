@@ -10,9 +10,11 @@ from typing import Any
 from sympy import Expr
 
 from derive.errors import InputError
+from derive.formulas.expressions import to_sympy
 from derive.formulas.printing import to_text
 from derive.model import Scope
 from numerics.inputs.intervals import Interval
+from numerics.proofs.cells import Cell
 from numerics.report.files import write_file
 from numerics.results.decimals import exact_decimal
 from numerics.results.solution import JSON_VERSION
@@ -33,6 +35,10 @@ def written(value: Expr) -> str:
     """Exactly: as a decimal if it is one."""
     is_decimal = value.is_Rational and 10 ** int(value.q).bit_length() % value.q == 0
     return exact_decimal(value, 10_000) if is_decimal else to_text(value)
+
+
+def as_intervals(cell: Cell) -> dict[str, Interval]:
+    return {name: Interval(*map(to_sympy, ends)) for name, ends in cell.items()}
 
 
 def written_box(box: Mapping[str, Interval]) -> dict[str, list[str]]:
@@ -111,16 +117,22 @@ class Check:
     box: Mapping[str, Interval] = field(default_factory=dict)
     cells: int = 0
     formulas: Sequence[str] = field(default=(), repr=False)
-    """The model's equations and outputs, as text."""
+    """All that is taken as given about the model, as text."""
+    origin: str = ""
+    """`catalogue` for today's, `released catalogue` for an earlier release's, and otherwise `user`."""
+    whole: tuple[str, ...] = ()
+    """The parameters that take only the whole numbers in their ranges."""
+    notes: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return self.valid
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON object."""
-        plain = ("valid", "message", "claim", "verdict", "model", "catalogue", "scope", "cells")
+        plain = ("valid", "message", "claim", "verdict", "model", "catalogue", "origin", "scope", "cells")
+        lists = {name: list(getattr(self, name)) for name in ("formulas", "whole", "notes")}
         entries = {name: getattr(self, name) for name in plain}
-        return {"version": JSON_VERSION, **entries, "box": written_box(self.box), "formulas": list(self.formulas)}
+        return {"version": JSON_VERSION, **entries, "box": written_box(self.box), **lists}
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2)

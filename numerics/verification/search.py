@@ -2,9 +2,8 @@
 
 import heapq
 
-from derive.model import Scope
-from numerics.monitor import Unsettled, report_progress
-from numerics.proofs.certificate import Certificate, Invalid
+from numerics.monitor import Unsettled
+from numerics.progress import report_progress
 from numerics.verification.explorer import Explorer, Progress, Task
 from numerics.workers import spread
 
@@ -15,7 +14,7 @@ _CELLS_PER_PART, _MOST_PARTS = 32, 64
 
 
 def search(explorer: Explorer) -> Progress:
-    """The claim is proved if the result has neither a counterexample nor a reason."""
+    """The cells may make a proof if the result has neither a counterexample nor a reason."""
     total, limit = Progress(), MAX_CELLS
     total.push(0, Task(explorer.box))
     try:
@@ -25,13 +24,7 @@ def search(explorer: Explorer) -> Progress:
                 limit = min(limit, total.cells_tried + _CELLS_AFTER_A_TIE)
         if total.queue:
             total.reason = total.reason or f"{MAX_CELLS:,} cells were not enough"
-        elif (
-            not (total.counterexample or total.stuck)
-            and explorer.model.unknowns
-            and explorer.model.scope is not Scope.OPTIMUM
-        ):
-            Certificate(explorer.judge, "proved", explorer.box, total.proved).establish()  # for the test of one branch
-    except (Unsettled, Invalid) as reason:
+    except Unsettled as reason:
         total.reason = str(reason)
     return total
 

@@ -1,31 +1,36 @@
 """`verify`: prove or refute a claim for every parameter value in a box."""
 
-import copy
-from dataclasses import replace
-from functools import lru_cache
-from typing import Any
+from dataclasses import dataclass, field, replace
+
+from sympy import Expr
 
 from derive.catalogue import is_in_catalogue
-from derive.claims import read_claim
-from derive.interchange import Json, model_from_json, model_to_json
+from derive.formulas.expressions import to_sympy
+from derive.formulas.trees import constant_term
+from derive.interchange import Json
 from derive.model import Model
+from derive.symmetry import holding_at
+from derive.terms.term import Term
 from numerics.inputs.arguments import Parameters, as_model, bind, check_timeout
 from numerics.inputs.intervals import Interval, read_interval
-from numerics.monitor import time_limit
-from numerics.proofs import certificate
-from numerics.proofs.cells import Cell
-from numerics.proofs.certificate import Witness
-from numerics.proofs.judge import Judge
-from numerics.solvers.system import symmetries_of
+from numerics.monitor import Unsettled, time_limit
+from numerics.proofs.cells import Cell, compare
+from numerics.proofs.certificate import FORMAT, VERSION, Invalid, Proof, establish, faces, interior, judge_for
+from numerics.proofs.judge import Finding
+from numerics.proofs.stored import Stored
+from numerics.report.claim_latex import claim_latex
+from numerics.solvers.point import holding_model, stored_form
 from numerics.verification.explorer import Explorer
-from numerics.verification.results import Verdict, Verification, written
+from numerics.verification.results import Verdict, Verification, as_intervals, written
 from numerics.verification.roots import which_root
 from numerics.verification.search import search
-from numerics.workers import using_workers
+from numerics.verification.writing import write_proof
+from numerics.workers import shielded, using_workers
 
 DEFAULT_TIMEOUT = 120.0
 
 
+@shielded
 def verify(
     model: Model | str,
     claim: str,
@@ -43,67 +48,91 @@ def verify(
     <Verdict.PROVED: 'proved'>
     """
     model = as_model(model)
-    box, typed = bind(model, parameters, read_interval), read_claim(claim, model)
-    text = typed.text
+    box, typed = bind(model, parameters, read_interval), judge_for(stored_form(model)[1], claim).claim
+    result = Verification(typed.text, Verdict.UNDECIDED, model.scope, model.name, box, "", claim_latex(typed, model))
+    prover = _Prover(typed.text)
     with time_limit(check_timeout(timeout) or DEFAULT_TIMEOUT), using_workers(jobs, scheduler):
-        cell = {name: (interval.lower, interval.upper) for name, interval in box.items()}
-        # The proof is made on the model as a certificate holds it, so that `check` repeats it exactly.
-        stored, as_stored = stored_form(model, _may_cross(model, cell))
-        found = search(Explorer(Judge(as_stored, read_claim(text, as_stored)), model, cell))
-    result = Verification(
-        text, Verdict.UNDECIDED, model.scope, model.name, box, found.reason, typed.latex, cells=len(found.proved)
+        proof = prover.prove(model, {name: _as_ends(interval) for name, interval in box.items()})
+        verdict = Verdict.PROVED if prover.counterexample is None else Verdict.REFUTED
+        try:
+            if verdict is Verdict.PROVED and prover.reason:
+                raise Unsettled(prover.reason)
+            establish(proof, verdict)
+        except (Unsettled, Invalid) as reason:
+            return replace(
+                result, message=str(reason), cells=prover.cells, remaining=list(map(as_intervals, prover.remaining))
+            )
+    content = {"format": FORMAT, "version": VERSION, "claim": typed.text, "verdict": str(verdict)}
+    result = replace(
+        result, verdict=verdict, cells=prover.cells, certificate=content | write_proof(proof, prover.models)
     )
-    if found.counterexample is not None:
-        finding, witness = found.counterexample
-        point = {name: lower for name, (lower, _) in witness.cell.items()}
+    if prover.counterexample is not None:
+        point = {name: to_sympy(lower) for name, (lower, _) in prover.counterexample.witness.cell.items()}
         where = ", ".join(f"{name} = {written(value)}" for name, value in point.items())
-        message = finding.reason + (f" at {where}" if where else "") + which_root(as_stored, witness)
-        result = replace(result, verdict=Verdict.REFUTED, counterexample=point, message=message)
-        return _with_certificate(result, model, stored, cell, [witness])
-    if found.reason:
-        remaining = [{name: Interval(*ends) for name, ends in left.items()} for left in found.remaining]
-        return replace(result, remaining=remaining)
-    count = len(found.proved)
-    extent = (
-        "at this point"
-        if all(a == b for a, b in cell.values())
-        else f"on the whole box, in {count:,} cell{'s' * (count > 1)}"
-    )
-    return _with_certificate(
-        replace(
-            result, verdict=Verdict.PROVED, message=f"the claim holds {extent}{which_root(as_stored, found.proved[0])}"
-        ),
-        model,
-        stored,
-        cell,
-        found.proved,
-    )
+        message = prover.counterexample.reason + (f" at {where}" if where else "") + which_root(proof)
+        return replace(result, counterexample=point, message=message)
+    is_point = all(lower is upper for lower, upper in proof.box.values())
+    extent = "at this point" if is_point else f"on the whole box, in {prover.cells:,} cell{'s' * (prover.cells > 1)}"
+    return replace(result, message=f"the claim holds {extent}{which_root(proof)}")
 
 
-def _may_cross(model: Model, cell: Cell) -> bool:
+def _as_ends(interval: Interval) -> tuple[Term, Term]:
+    lower, upper = constant_term(interval.lower), constant_term(interval.upper)
+    return lower, upper if compare(lower, upper) else lower
+
+
+@dataclass
+class _Prover:
+    """Searches a box, and each of its faces that has a model of its own. `reason` says why any part is unsettled."""
+
+    claim: str
+    models: dict[Stored, Json] = field(default_factory=dict)
+    counterexample: Finding | None = None
+    reason: str = ""
+    remaining: list[Cell] = field(default_factory=list)
+    cells: int = 0
+
+    def prove(self, model: Model, box: Cell) -> Proof:
+        data, stored = stored_form(model, _may_cross(model, box))
+        self.models[stored] = {"name": model.name, "catalogue": is_in_catalogue(model), **data}
+        proof, inner = Proof(judge_for(stored, self.claim), box), interior(stored, box)
+        # A box that is all on a face needs only that face.
+        outside = [box] if box in (touched := list(faces(stored, box))) else touched
+        for face in outside:
+            if (end := self._at_end(model, face)) is not None and self.counterexample is not None:
+                return replace(proof, ends=[end])
+            proof = replace(proof, ends=[*proof.ends, end]) if end is not None else proof
+        if inner is None:
+            return proof
+        if not proof.judge.routes():
+            self._unsettled("a derivative cannot be taken at a closed end, where the model is derived afresh", [box])
+            return proof
+        found = search(Explorer(proof.judge, model, inner))
+        self.cells, self.counterexample = self.cells + len(found.proved), found.counterexample
+        self._unsettled(found.reason, found.remaining)
+        return (
+            replace(proof, findings=found.proved)
+            if found.counterexample is None
+            else Proof(proof.judge, box, [found.counterexample])
+        )
+
+    def _at_end(self, model: Model, face: Cell) -> Proof | None:
+        try:
+            return self.prove(holding_model(model, _fixed(face)), face)
+        except Unsettled as reason:
+            self._unsettled(str(reason), [face])
+            return None
+
+    def _unsettled(self, reason: str, cells: list[Cell]) -> None:
+        self.reason = self.reason or reason
+        self.remaining += cells
+
+
+def _fixed(box: Cell) -> dict[str, Expr]:
+    return {name: to_sympy(lower) for name, (lower, upper) in box.items() if lower is upper}
+
+
+def _may_cross(model: Model, box: Cell) -> bool:
     """A crossing takes time to derive, and a point or an exact symmetry of the intercept has no use for one."""
-    balanced = any(
-        cell[s.parameter.name] == (s.value, s.value) and s.unknown.name == "bias" for s in symmetries_of(model)
-    )
-    return not balanced and any(lower != upper for lower, upper in cell.values())
-
-
-@lru_cache(maxsize=32)
-def stored_form(model: Model, with_crossings: bool) -> tuple[Json, Model]:
-    stored = model_to_json(model, with_crossings)
-    return stored, model_from_json(model.name, stored)
-
-
-def _with_certificate(
-    result: Verification, model: Model, stored: Json, box: Cell, witnesses: list[Witness]
-) -> Verification:
-    content: dict[str, Any] = {
-        "format": certificate.FORMAT,
-        "version": certificate.VERSION,
-        "claim": result.claim,
-        "verdict": str(result.verdict),
-        "box": certificate.write_box(box),
-        "model": {"name": model.name, "catalogue": is_in_catalogue(model), **copy.deepcopy(stored)},
-        "cells": [certificate.write_witness(witness, box) for witness in witnesses],
-    }
-    return replace(result, certificate=content)
+    balanced = any(symmetry.unknown.name == "bias" for symmetry in holding_at(model, _fixed(box)))
+    return model.across is not None and not balanced and len(_fixed(box)) < len(box)

@@ -11,8 +11,8 @@ from flint import arb, arb_mat
 
 import derive
 import numerics
+from derive.terms.precision import working_precision
 from numerics.backends.lambdify import compile_expressions
-from numerics.backends.precision import working_precision
 from numerics.proofs.krawczyk import approximate_inverse, enclose_root
 
 BOX = {"delta": (1, 4), "mu": (1, 2)}
@@ -42,12 +42,12 @@ def baseline() -> tuple[int, float]:
                 3, 1, residuals(*middle, *centre)
             )
             centre = [(x - change).mid() for x, change in zip(centre, step.entries(), strict=True)]
-        box = enclose_root(
+        found = enclose_root(
             lambda x, at=balls: residuals(*at, *x),
             lambda x, at=balls: (residuals(*at, *x), arb_mat(3, 3, jacobian(*at, *x))),
             centre,
         )
-        if box is not None and error(*balls, *box)[0] < 0.25:
+        if found is not None and error(*balls, *found[1])[0] < 0.25:
             cells, covered = cells + 1, covered + share
             continue
         axis = max(range(2), key=lambda k: (cell[k][1] - cell[k][0]) / cell[k][0])

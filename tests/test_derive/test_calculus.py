@@ -13,7 +13,7 @@ from derive.calculus.convex import read_convex
 from derive.calculus.gaussian import gaussian_expectation
 from derive.calculus.piecewise import split_into_pieces
 from derive.calculus.tails import separate_tails
-from derive.formulas.parser import parse_formula
+from derive.formulas.expressions import parse_formula
 
 t, x, a = sp.symbols("t x a", real=True)
 V, k, c = sp.symbols("V k c", positive=True)

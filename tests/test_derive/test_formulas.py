@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from derive import InputError, Phi, T
-from derive.formulas.parser import parse_formula
+from derive.formulas.expressions import parse_formula
 from derive.formulas.printing import escape_latex, latex_name, to_text
 from derive.formulas.values import exact_value
 

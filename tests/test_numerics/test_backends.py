@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 import numerics
 from derive import InputError, Phi, T, phi
 from derive.formulas.special import Sinc, sigmoid
+from derive.terms.precision import working_precision
 from numerics.backends.codegen import compile_graph
+from numerics.backends.conversion import to_arb, to_mpf
 from numerics.backends.derivatives import differentiate
+from numerics.backends.expressions import ExpressionLowering
 from numerics.backends.graph import Graph
 from numerics.backends.lambdify import primitives_of
-from numerics.backends.lowering import Lowering
-from numerics.backends.precision import to_arb, to_mpf, working_precision
 from numerics.backends.rounding import rounding_errors
 
 x = sp.Symbol("x", real=True)
@@ -58,7 +59,7 @@ def test_every_back_end_gives_the_value(expression, truth):
     for point in POINTS:
         with mp.workdps(120):
             expected = mp.mpf(truth(mp.mpf(point)))
-        with working_precision(200):
+        with working_precision(200), mp.workprec(200):
             assert abs(numerics.lambdify(expression, [x], "mpmath")(point) / expected - 1) < 1e-54
             ball = numerics.lambdify(expression, [x], "arb")(point)
             assert ball.contains(to_arb(expected)) or ball.is_exact()
@@ -70,7 +71,7 @@ def test_every_back_end_gives_the_value(expression, truth):
 def test_derivatives_and_rounding_estimates_hold(expression, truth):
     graph = Graph()
     variable = graph.input()
-    value = Lowering(graph, {x: variable})(expression)
+    value = ExpressionLowering(graph, {x: variable})(expression)
     outputs = [value, *rounding_errors(graph, [value], {}), differentiate(graph, [value], variable)[value]]
     program = compile_graph(graph, [variable], outputs, primitives_of("numpy"))
     for point in np.array([-9.25, -3.875, -0.3125, 0.6875, 2.5]):
@@ -103,7 +104,7 @@ def test_balls_round_zero():
 
 
 def test_inputs_are_exact_in_the_back_ends_own_numbers():
-    with working_precision(200):
+    with working_precision(200), mp.workprec(200):
         assert abs(numerics.lambdify(1 / x, [x], "mpmath")(7) * 7 - 1) < 1e-58
         assert abs(numerics.lambdify(0.3 * x, [x], "mpmath")(0.1) * 100 - 3) < 1e-58
         third = numerics.lambdify(x / 3, [x], "arb")(1)
@@ -125,7 +126,7 @@ def test_numpy_broadcasts_constants_too():
     assert numerics.lambdify("2", "x y")(np.zeros((3, 1)), np.zeros(2)).tolist() == [[2, 2]] * 3
 
 
-@pytest.mark.parametrize("expression", [sp.zeta(x), sp.I * x, x + sp.Symbol("z"), sp.DiracDelta(x)], ids=str)
+@pytest.mark.parametrize("expression", [sp.airyai(x), sp.I * x, x + sp.Symbol("z"), sp.DiracDelta(x)], ids=str)
 def test_an_unknown_node_is_refused(expression):
     with pytest.raises(InputError):
         numerics.lambdify(expression, [x], "arb")

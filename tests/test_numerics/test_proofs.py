@@ -8,8 +8,9 @@ from flint import arb
 import numerics
 from derive import Model
 from derive.model import Phase, PhaseKind, Scope, Variable, equation
-from numerics.backends.precision import to_arb, working_precision
-from numerics.proofs.conditions import is_proved
+from derive.terms.balls import signs_of_ball
+from derive.terms.precision import working_precision
+from numerics.backends.conversion import to_arb
 from numerics.proofs.krawczyk import enclose_root
 from numerics.solvers.balls import ArbEvaluator
 from numerics.solvers.system import System
@@ -36,7 +37,7 @@ def certify(residual, centre, radius):
 
 
 def test_a_simple_root_is_enclosed():
-    (ball,) = certify(x**2 - 2, 1.4142, 1e-3)
+    _, (ball,) = certify(x**2 - 2, 1.4142, 1e-3)
     with working_precision(256):
         assert ball.contains(arb(2).sqrt()) and ball.rad() < 1e-4
 
@@ -92,9 +93,8 @@ def test_a_small_output_gets_all_its_digits():
 
 
 def test_overlapping_balls_prove_neither_a_condition_nor_its_opposite():
-    assert not any(is_proved(relation, arb(1, 0.5), arb(1)) for relation in ("<", ">=", "==", "!="))
-    assert not any(is_proved(relation, arb.nan(), arb(1)) for relation in ("<", ">=", "==", "!="))
-    assert is_proved(">=", arb(2), arb(2)) and is_proved("<", arb(2), arb.pos_inf())
+    assert signs_of_ball(arb(1, 0.5), arb(1)) == signs_of_ball(arb.nan(), arb(1)) == {-1, 0, 1}
+    assert signs_of_ball(arb(2), arb(2)) == {0} and signs_of_ball(arb(2), arb.pos_inf()) == {-1}
 
 
 a = sp.Symbol("a", positive=True)

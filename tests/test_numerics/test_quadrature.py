@@ -1,3 +1,4 @@
+import mpmath
 import numpy as np
 import pytest
 import sympy as sp
@@ -9,11 +10,12 @@ from mpmath import mp
 import derive
 import numerics
 from derive.calculus.gaussian import expectation
+from derive.formulas.expressions import parse_formula
 from derive.formulas.integral import GaussianIntegral, dimension_of, gaussian_integral
-from derive.formulas.parser import parse_formula
 from derive.formulas.special import phi
 from derive.formulas.stable import stabilize
-from numerics.backends.precision import to_mpf, working_precision
+from derive.terms.precision import working_precision
+from numerics.backends.conversion import to_mpf
 from numerics.quadrature.proved import Uncertifiable
 
 G, H, a, b = sp.symbols("G H a b", real=True)
@@ -48,7 +50,7 @@ def test_expectations_match_direct_quadrature_in_every_back_end(text, breaks, di
     mean, expected = mean_of(text), by_mpmath(text, at, breaks(*at))
     assert dimension_of(mean) == dimension
     assert numerics.lambdify(mean, [a, b])(*at) == pytest.approx(float(expected), rel=1e-10)
-    with working_precision(100):
+    with working_precision(100), mpmath.workprec(100):
         ball = numerics.lambdify(mean, [a, b], "arb")(*at)
         assert ball.rel_accuracy_bits() > 75
         for value in (to_mpf(ball), numerics.lambdify(mean, [a, b], "mpmath")(*at)):

@@ -1,11 +1,11 @@
 import copy
-import hashlib
 import json
 import os
 import random
 import subprocess
 import sys
 import time
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +14,12 @@ import sympy as sp
 
 import derive
 import numerics
+from derive.catalogue.origins import fingerprint, released_fingerprints
 from derive.interchange import model_to_json
+from derive.terms.term import number
 from numerics.proofs.cells import covers
 from numerics.solvers import locate, newton
+from numerics.solvers.point import stored_form
 
 DATA = Path(__file__).parent.parent / "data"
 DIGITS = "0.21890173219389532186580532668"
@@ -255,10 +258,12 @@ def test_stored_certificates_of_version_1_hold_in_any_process(name, hash_seed):
 
 
 def test_a_cover_with_a_hole_is_no_cover():
-    model = derive.load("ridge-iid-l2")
+    _, model = stored_form(derive.load("ridge-iid-l2"))
 
     def cell(v, m):
-        return {name: tuple(map(sp.Rational, ends)) for name, ends in {"v": v, "m": m, "k": (1, 1)}.items()}
+        return {
+            name: tuple(number(Fraction(end)) for end in ends) for name, ends in {"v": v, "m": m, "k": (1, 1)}.items()
+        }
 
     left, upper = cell((0, 1), (1, 9)), cell((1, 2), (5, 9))
     assert covers(model, [left, upper, cell((1, 2), (1, 4))], cell((0, 2), (1, 9)))
@@ -317,8 +322,8 @@ def test_a_formula_may_begin_with_a_minus_sign(run):
     assert run("barron -cos(x1) --json").json()["barron_norm"]["2"]["exact"] == "1"
 
 
-def test_the_catalogue_is_still_what_stored_certificates_name():
-    """If a model's formulas must change, `check` has to go on recognising the old ones."""
-    for name, fingerprint in json.loads((DATA / "catalogue-v1.json").read_text()).items():
-        stored = json.dumps(model_to_json(derive.load(name), True))
-        assert hashlib.sha256(stored.encode()).hexdigest().startswith(fingerprint), name
+@pytest.mark.parametrize("model", derive.models(), ids=lambda model: model.name)
+def test_the_catalogues_fingerprints_are_on_record(model):
+    """When a model's formulas change, add its new fingerprints to `released.json` and keep the old ones."""
+    found = {fingerprint(model_to_json(model, with_crossings)) for with_crossings in (False, True)}
+    assert found < set(released_fingerprints()[model.name])

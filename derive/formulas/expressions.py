@@ -1,0 +1,135 @@
+"""Typed text and `Term`s as SymPy expressions, within limits on the size of their numbers."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import cache, reduce
+from typing import Any
+
+import sympy as sp
+from sympy import Basic, Expr
+
+from derive.errors import InputError, quoted
+from derive.formulas import special
+from derive.formulas.trees import SYMPY_FUNCTIONS, guarded, is_constant, sealed, term_of
+from derive.terms.algebra import Simplifier
+from derive.terms.balls import enclose_to
+from derive.terms.existence import Existence
+from derive.terms.parser import MAX_EXPONENT, Operators, parse_term
+from derive.terms.precision import magnitude_bits
+from derive.terms.term import FALSE, Term, symbol
+
+_MAX_BITS = 8 * MAX_EXPONENT
+_ATOMS = {"pi": sp.pi, "catalan": sp.Catalan, "inf": sp.oo, "nan": sp.nan, "true": sp.true, "false": sp.false}
+_FUNCTIONS = SYMPY_FUNCTIONS | {
+    name: getattr(special, name) for name in ("Phi", "phi", "T", "step", "sigmoid", "softplus")
+}
+_CHEAP_AT_ANY_SIZE = {"log", "abs", "sign", "step", "atan", "max", "min", "<", "<=", ">", ">=", "==", "and"}
+
+
+class NotReal(InputError):
+    def __init__(self, text: object = None) -> None:
+        subject = "the formula" if text is None else quoted(text)
+        super().__init__(f"{subject} is not real; look for a division by 0 or a negative root")
+
+
+def _decades(value: Basic) -> float:
+    """About log10 of a number's size; 0 for anything else, and for what may be 0."""
+    if not is_constant(value) or value == 0:
+        return 0
+    if value.is_Rational:
+        return math.log10(abs(value.p)) - math.log10(value.q)
+    ball = enclose_to(term_of(value), 20, 32)
+    if not ball.is_finite() or ball.contains(0):
+        return 0
+    return magnitude_bits(ball) * math.log10(2) if abs(magnitude_bits(ball)) > 900 else math.log10(abs(float(ball)))
+
+
+def _longest(value: Basic) -> int:
+    return max((int(max(abs(r.p), r.q)).bit_length() for r in value.atoms(sp.Rational)), default=0)
+
+
+def check_size(value: Expr) -> Expr:
+    """Refuse a number so long or large that the next operation on it might never end."""
+    if _longest(value) > _MAX_BITS or abs(_decades(value)) > MAX_EXPONENT + 1:
+        raise InputError(f"a number is out of range: keep it between 1e-{MAX_EXPONENT} and 1e{MAX_EXPONENT}")
+    return value
+
+
+def _is_above(value: Basic, limit: float) -> bool:
+    return is_constant(value) and _decades(value) > math.log10(limit)
+
+
+def _power(base: Expr, exponent: Expr) -> Expr:
+    if exponent != 0 and _is_above(exponent, min(MAX_EXPONENT, _MAX_BITS / max(_longest(base) - 1, 1))):
+        raise InputError(f"a power is too large: keep exponents and results within 1e±{MAX_EXPONENT}")
+    return special.exact_power(base, exponent)
+
+
+def to_sympy(
+    term: Term, symbols: Mapping[Term, Expr] = {}, operators: Mapping[str, Callable[..., Expr]] = {}, seal: bool = False
+) -> Any:
+    """SymPy simplifies what it is given, so the result may exist where the term does not.
+
+    `symbols` has an expression for each symbol, and for any other part that is known already. With `seal`, every
+    irrational number is sealed, as it must be for a formula that is to be derived from.
+    """
+    existence = Existence(Simplifier())
+
+    def cases(node: Term) -> Expr:
+        pairs = []
+        while node.op == "if" and (test := build(node.args[0])) is not sp.true:
+            if test is not sp.false:
+                pairs.append((build(node.args[1]), test))
+            node = node.args[2]
+        return sp.Piecewise(*pairs, (build(node.args[1] if node.op == "if" else node), True))
+
+    def operate(node: Term) -> Basic:
+        if node.op == "if":
+            return cases(node)
+        arguments = list(map(build, node.args))
+        if node.op in operators:
+            return operators[node.op](*arguments)
+        if node.op in ("add", "multiply"):
+            return reduce(lambda total, part: check_size(_FUNCTIONS[node.op](total, part)), arguments)
+        if node.op not in (*_CHEAP_AT_ANY_SIZE, "power") and any(_is_above(x, MAX_EXPONENT) for x in arguments):
+            raise InputError(f"an argument of {node.op} is too large: keep it within ±{MAX_EXPONENT:,}")
+        if node.op not in _FUNCTIONS:
+            raise InputError(f"{node.op} cannot be part of a typed formula; write it without")
+        result = check_size(_power(*arguments) if node.op == "power" else guarded(_FUNCTIONS[node.op], *arguments))
+        if not node.symbols and existence.of(node) is FALSE:
+            raise NotReal
+        return result
+
+    @cache
+    def build(node: Term) -> Basic:
+        if node.op == "number":
+            return sp.Rational(*node.value.as_integer_ratio())
+        if node in symbols or not node.args:
+            return symbols[node] if node in symbols else _ATOMS[node.op]
+        try:
+            result = operate(node)
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:  # SymPy refuses to order numbers that are not real
+            raise NotReal from error
+        if result.has(sp.nan, sp.zoo, sp.I, sp.AccumBounds):
+            raise NotReal
+        return result
+
+    return sealed(build(term)) if seal else build(term)
+
+
+def read_formula(
+    text: str, symbols: Mapping[str, Expr], operators: Operators | None = None
+) -> tuple[Term, dict[Term, Expr]]:
+    """Typed text as a term, with what its symbols stand for."""
+    terms = {name: symbol(name) for name in symbols}
+    return parse_term(text, terms, operators), {terms[name]: value for name, value in symbols.items()}
+
+
+def parse_formula(text: str, symbols: Mapping[str, Expr]) -> Expr:
+    """Read a formula in `symbols`. A declared name wins over a function or constant of that name."""
+    try:
+        return to_sympy(*read_formula(text, symbols))
+    except NotReal:
+        raise NotReal(text) from None

@@ -1,0 +1,249 @@
+"""SymPy expressions as `Term`s, and the means of keeping SymPy from judging the sign of a number.
+
+SymPy finds such signs in floating point: it takes log(1 + exp(-60)) for 0. So a number that it might be asked about is
+`Sealed` first, and answers from Arb.
+"""
+
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from functools import cache, lru_cache
+from typing import Any
+
+import sympy as sp
+from sympy import Basic, Expr
+from sympy.core.expr import AtomicExpr
+from sympy.core.relational import Relational
+from sympy.printing.precedence import precedence
+
+from derive.errors import InputError, quoted
+from derive.terms.algebra import signed, simplify
+from derive.terms.identities import sign_of
+from derive.terms.term import FALSE, INF, MINUS_INF, NAN, ONE, PI, TRUE, Term, number, symbol
+
+Naming = Callable[[sp.Symbol], Term]
+
+_ATOMS = {sp.pi: PI, sp.E: Term("exp", ONE), sp.Catalan: Term("catalan"), sp.oo: INF, -sp.oo: MINUS_INF}
+_ATOMS |= {sp.nan: NAN, sp.zoo: NAN, sp.true: TRUE, sp.false: FALSE}
+
+SYMPY_FUNCTIONS: dict[str, Any] = {
+    **{name: getattr(sp, name) for name in ("exp", "log", "erf", "erfc", "gamma", "sign", "floor", "ceiling")},
+    **{name: getattr(sp, name) for name in ("sin", "cos", "tan", "asin", "atan", "sinc", "sinh", "cosh", "tanh")},
+    **{name: getattr(sp, name) for name in ("sech", "factorial", "binomial", "atan2", "besseli", "zeta")},
+    **{name.lower(): getattr(sp, name) for name in ("Add", "Max", "Min", "Abs", "And", "Or", "Not")},
+    **{relation.rel_op: relation for relation in (sp.Lt, sp.Le, sp.Gt, sp.Ge, sp.Eq, sp.Ne)},
+    "multiply": sp.Mul,
+    "power": sp.Pow,
+}
+"""By the name of their operation. A function of our own has that name as `operation`."""
+
+_OPERATIONS = {function: name for name, function in SYMPY_FUNCTIONS.items()}
+_SWITCHES = ("max", "min", "abs", "sign", "step", "floor", "ceiling")
+
+
+def _operation(expression: Basic) -> str | None:
+    return _OPERATIONS.get(type(expression), getattr(expression, "operation", None))
+
+
+def _by_name(variable: sp.Symbol) -> Term:
+    return symbol(variable.name)
+
+
+def converter(naming: Naming = _by_name, known: Mapping[Basic, Term] = {}) -> Callable[[Basic], Term]:
+    """From expressions to their terms. What has no operation is refused, never passed through."""
+
+    @cache
+    def convert(expression: Basic) -> Term:
+        if expression in known:
+            return known[expression]
+        if expression.is_Rational:
+            return number(Fraction(int(expression.p), int(expression.q)))
+        if expression.is_Symbol:
+            is_bound = _operation(expression) == "variable"
+            return Term("variable", value=expression.name) if is_bound else naming(expression)
+        if isinstance(expression, Sealed | sp.Heaviside):
+            return convert(expression.number if isinstance(expression, Sealed) else expression.rewrite(sp.Piecewise))
+        if not expression.args and expression in _ATOMS:
+            return _ATOMS[expression]
+        if isinstance(expression, sp.Piecewise):
+            result = NAN
+            for value, condition in reversed(expression.args):
+                is_last = condition is sp.true
+                result = convert(value) if is_last else Term("if", convert(condition), convert(value), result)
+            return result
+        if isinstance(expression, sp.ITE):
+            return convert(expression.to_nnf())
+        if isinstance(expression, sp.polygamma) and expression.args[0].is_Integer:
+            return Term("polygamma", *map(convert, reversed(expression.args)))
+        if (operation := _operation(expression)) is None:
+            raise InputError(f"{quoted(expression)} cannot be evaluated; write it without {type(expression).__name__}")
+        return Term(operation, *map(convert, expression.args))
+
+    return convert
+
+
+def term_of(expression: Basic) -> Term:
+    return converter()(expression)
+
+
+@lru_cache(maxsize=4096)
+def constant_term(value: Expr) -> Term:
+    """A number as a simplified term."""
+    return simplify(term_of(value))
+
+
+def with_sign(name: Term, variable: sp.Symbol) -> Term:
+    """A symbol's term, with the signs that SymPy's symbol is declared to have."""
+    excluded = {-1: variable.is_nonnegative, 0: variable.is_nonzero, 1: variable.is_nonpositive}
+    return signed(name, frozenset(sign for sign, is_out in excluded.items() if not is_out))
+
+
+def proved_sign(value: Expr) -> int | None:
+    """The sign of a number, by exact algebra or by Arb; None if neither can tell."""
+    return (value.p > 0) - (value.p < 0) if value.is_Rational else sign_of(constant_term(value))
+
+
+class Sealed(AtomicExpr):
+    """A real number that SymPy treats as a symbol of known sign. It still prints and evaluates as that number."""
+
+    __slots__ = ("number",)
+
+    number: Expr
+    is_commutative = True
+    is_real = True
+    is_number = False
+
+    def __new__(cls, value: Expr) -> Expr:
+        if (term := constant_term(value)).op == "number":
+            return sp.Rational(*term.value.as_integer_ratio())
+        if sign_of(term) == 0:
+            return sp.S.Zero
+        created: Sealed = AtomicExpr.__new__(cls)
+        created.number = value
+        return created
+
+    def __getnewargs__(self) -> tuple[Expr]:
+        return (self.number,)
+
+    def _hashable_content(self) -> tuple[Expr]:
+        return (self.number,)
+
+    def _eval_is_extended_positive(self) -> bool | None:
+        return None if (sign := proved_sign(self.number)) is None else sign > 0
+
+    def _eval_is_extended_negative(self) -> bool | None:
+        return None if (sign := proved_sign(self.number)) is None else sign < 0
+
+    def _eval_evalf(self, prec: int) -> Expr:
+        return self.number._eval_evalf(prec + 256)
+
+    @property
+    def precedence(self) -> int:
+        return int(precedence(self.number))
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(printer._print(self.number))
+
+    def _pythoncode(self, printer: Any) -> str:
+        return f"({printer._print(self.number)})"
+
+    _numpycode = _scipycode = _mpmathcode = _lambdacode = _sympyrepr = _pythoncode
+
+    def _latex(self, printer: Any) -> str:
+        written = str(printer._print(self.number))
+        return rf"\left({written}\right)" if self.number.is_Add else f"{{{written}}}"
+
+
+@lru_cache(maxsize=16384)
+def is_constant(expression: Basic) -> bool:
+    """Whether it is a finite number that Arb can enclose."""
+    if not expression.args:
+        return bool(isinstance(expression, Sealed) or expression.is_Rational or expression.is_NumberSymbol)
+    is_known = isinstance(expression, Expr) and _operation(expression) not in (None, "integral")
+    return is_known and all(map(is_constant, expression.args))
+
+
+def _is_plain(value: Expr) -> bool:
+    """Whether a number's sign shows in its form, as in -π/√2, so that SymPy needs no digits to find it."""
+    if _operation(value) == "power":
+        base, exponent = value.args
+        return bool(exponent.is_Rational and _is_plain(base) and not base.could_extract_minus_sign())
+    if value.is_Mul:
+        return all(map(_is_plain, value.args))
+    return bool(value.is_Atom or (isinstance(value, sp.exp) and value.args[0].is_Rational))
+
+
+def sealed(expression: Basic, sparing_plain: bool = False) -> Basic:
+    """With each irrational number in it sealed, or each but those whose sign is plain."""
+
+    def seal(value: Expr) -> Expr:
+        weight, rest = value.as_coeff_Mul()
+        is_left = rest.is_Rational or isinstance(rest, Sealed) or (sparing_plain and _is_plain(rest))
+        return value if is_left else weight * Sealed(rest)
+
+    @cache
+    def visit(part: Basic) -> Basic:
+        if is_constant(part):
+            return seal(part)
+        if part.is_Add or part.is_Mul:
+            numbers = seal(part.func(*filter(is_constant, part.args)))
+            others = [visit(argument) for argument in part.args if not is_constant(argument)]
+            is_same = not numbers.has(Sealed) and all(other in part.args for other in others)
+            return part if is_same else part.func(numbers, *others)
+        arguments = tuple(map(visit, part.args))
+        return part if arguments == part.args else _rebuilt(part, arguments)
+
+    return visit(expression)
+
+
+def _rebuilt(part: Basic, arguments: tuple[Basic, ...]) -> Basic:
+    """An equation stays an equation."""
+    return (
+        sp.Eq(*arguments, evaluate=False)
+        if isinstance(part, sp.Eq) and not all(map(is_constant, arguments))
+        else part.func(*arguments)
+    )
+
+
+def guarded(function: Any, *arguments: Basic) -> Basic:
+    """A SymPy function at arguments that are sealed as far as it could ask about their signs."""
+    operation = _OPERATIONS.get(function, getattr(function, "operation", None))
+    if operation in ("add", "multiply", "and", "or", "not") or (operation == "power" and arguments[1].is_Integer):
+        return function(*arguments)
+    is_comparison = isinstance(function, type) and issubclass(function, Relational)
+    if not all(map(is_constant, arguments)):
+        asks = is_comparison or operation in (*_SWITCHES, "power", "log")
+        return function(
+            *(sealed(x, sparing_plain=not asks or (operation == "power" and is_constant(x))) for x in arguments)
+        )
+    if is_comparison:
+        return function(sealed(arguments[0] - arguments[1]), sp.S.Zero)
+    if operation in ("max", "min"):
+        side = 1 if operation == "max" else -1
+        kept = [x for x in arguments if not any(proved_sign(other - x) == side for other in arguments)]
+        return kept[0] if all(proved_sign(x - kept[0]) == 0 for x in kept) else function(*map(sealed, kept))
+    if operation in ("abs", "sign", "step") and (sign := proved_sign(arguments[0])) is not None:
+        return sign * arguments[0] if operation == "abs" else function(sp.Integer(sign))
+    return function(*(sealed(x, sparing_plain=operation not in _SWITCHES) for x in arguments))
+
+
+def put_in(formula: Basic, values: Mapping[Any, Basic]) -> Basic:
+    """As `xreplace`, with the numbers that come of it guarded."""
+
+    @cache
+    def visit(part: Basic) -> Basic:
+        if part in values:
+            return sp.sympify(values[part], strict=True)
+        if (arguments := tuple(map(visit, part.args))) == part.args:
+            return part
+        return guarded(part.func, *arguments) if _operation(part) else part.func(*arguments)
+
+    return visit(formula)
+
+
+def contains(domain: sp.Interval, value: Expr, strictly: bool = False) -> bool:
+    """Whether a number is proved to be in an interval, or with `strictly` in its interior."""
+    ends = ((domain.start, 1, domain.left_open), (domain.end, -1, domain.right_open))
+    return all(
+        end.is_infinite or proved_sign(value - end) in ((side,) if is_open or strictly else (side, 0))
+        for end, side, is_open in ends
+    )
