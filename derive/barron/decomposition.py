@@ -15,6 +15,7 @@ from derive.barron.ridges import Variables, no_spectrum
 from derive.barron.target import CoordinateProduct, CoordinateSum, OverCoordinates, Target, entry
 from derive.barron.transform import Transform, transform
 from derive.errors import InputError
+from derive.formulas.trees import absolute
 
 _MOST_MERGED = 512
 _MOST_PARTS = 500
@@ -75,8 +76,8 @@ def _transform(expression: Expr, variables: Variables, digits: int) -> Transform
     constant, rest = expression.as_independent(*own, as_Add=False)
     strength, wave = rest.args[0].as_independent(*own, as_Add=False) if isinstance(rest, sp.exp) else (0, rest)
     if isinstance(rest, sp.exp) and isinstance(wave, sp.cos | sp.sin):
-        size = sum(sp.Abs(wave.args[0].diff(x)) for x in own)
-        known = tuple(sp.Abs(constant) * size**n * moment for n, moment in enumerate(bessel_moments(strength)))
+        size = sum(absolute(wave.args[0].diff(x)) for x in own)
+        known = tuple(absolute(constant) * size**n * moment for n, moment in enumerate(bessel_moments(strength)))
         return replace(result, flat=replace(result.flat, known_moments=known))
     return result
 

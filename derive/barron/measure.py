@@ -12,6 +12,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.barron.profiles import Profile, s
+from derive.formulas.trees import absolute, guarded, sealed
 
 nu = sp.Symbol("nu", real=True)
 
@@ -26,7 +27,7 @@ def normal_phase(magnitude: Expr, phase: Expr) -> tuple[Expr, Expr]:
 
 
 def length(vector: Iterable[Expr]) -> Expr:
-    return sp.Add(*map(sp.Abs, vector))
+    return sp.Add(*map(absolute, vector))
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,11 @@ class Bump:
     @property
     def height(self) -> Expr:
         standard = (nu - self.centre) / self.width
-        return self.amplitude / self.width * self.profile.transform(self.power).xreplace({s: standard})
+        return (
+            self.amplitude
+            / self.width
+            * self.profile.transform(self.power).xreplace({s: sealed(standard, sparing_plain=True)})
+        )
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,7 @@ class Line:
         """The real and imaginary parts, after dividing by exp(i·common_phase) if there is one."""
         angles = [sp.S.Zero if self.common_phase is not None else b.phase + b.slope * nu for b in self.bumps]
         real, imaginary = (
-            sp.Add(*(bump.height * turn(angle) for bump, angle in zip(self.bumps, angles, strict=True)))
+            sp.Add(*(bump.height * guarded(turn, angle) for bump, angle in zip(self.bumps, angles, strict=True)))
             for turn in (sp.cos, sp.sin)
         )
         return real, imaginary

@@ -11,7 +11,9 @@ from sympy import Expr
 
 from derive.barron.measure import Bump, Factor, Line, Part, length, nu
 from derive.barron.profiles import GAUSSIAN, s
+from derive.barron.ties import is_nothing
 from derive.errors import InputError
+from derive.formulas.trees import absolute, guarded, is_positive, put_in, root, sealed, signum
 
 ORDERS = range(4)
 
@@ -48,7 +50,7 @@ def part_moment(part: Part, order: int) -> Expr | None:
     moments = [[group_moment(group, n) for n in orders] for group in groups]
     if any(moment is None for row in moments for moment in row):
         return None
-    return abs(part.coefficient) * part.copies * part.stretch**order * moments_of_sum(moments, part.repeats)[-1]
+    return absolute(part.coefficient) * part.copies * part.stretch**order * moments_of_sum(moments, part.repeats)[-1]
 
 
 def independent_groups(part: Part) -> list[tuple[Factor, ...]]:
@@ -71,7 +73,7 @@ def group_moment(group: tuple[Factor, ...], order: int) -> Expr | None:
 
 
 def atoms_moment(factor: Factor, order: int) -> Expr:
-    return sp.Add(*(sp.Abs(atom.amplitude) * length(atom.frequency) ** order for atom in factor.atoms))
+    return sp.Add(*(absolute(atom.amplitude) * length(atom.frequency) ** order for atom in factor.atoms))
 
 
 @lru_cache(maxsize=1024)
@@ -83,7 +85,7 @@ def line_moment(line: Line, order: int) -> Expr | None:
             return None
         averages = []
         for bump in line.bumps:
-            weight = (sign * length(line.frequency) ** order).xreplace({nu: bump.centre + bump.width * s})
+            weight = put_in(sign * length(line.frequency) ** order, {nu: bump.centre + bump.width * s})
             average = bump.profile.average(weight * _relative_height(bump))
             if average is None:
                 return None
@@ -102,22 +104,22 @@ def _sign(bumps: Sequence[Bump]) -> Expr | None:
     first = bumps[0]
     if len({(bump.profile, bump.centre, bump.width) for bump in bumps}) == 1:
         factors = sp.Mul.make_args(sp.factor(sp.Add(*(bump.amplitude * _relative_height(bump) for bump in bumps))))
-        signs = (sp.sign(f.base) ** f.exp if f.is_Pow and f.has(s) else sp.sign(f) for f in factors)
-        return sp.Mul(*signs).xreplace({s: (nu - first.centre) / first.width})
+        signs = (signum(f.base) ** f.exp if f.is_Pow and f.has(s) else signum(f) for f in factors)
+        return put_in(sp.Mul(*signs), {s: (nu - first.centre) / first.width})
     if any(bump.power for bump in bumps):
         return None
-    if all((bump.amplitude / first.amplitude).is_positive for bump in bumps):
-        return sp.sign(first.amplitude)
+    if all(is_positive(bump.amplitude / first.amplitude) for bump in bumps):
+        return signum(first.amplitude)
     last = bumps[-1]
     if len(bumps) == 2 and (first.profile, first.width, first.amplitude) == (last.profile, last.width, -last.amplitude):
         # Every density falls away from its centre, so the nearer bump is the higher.
-        return sp.sign(first.amplitude * (first.centre - last.centre)) * sp.sign(2 * nu - first.centre - last.centre)
+        return signum(first.amplitude * (first.centre - last.centre)) * signum(2 * nu - first.centre - last.centre)
     return None
 
 
 def bessel_moments(strength: Expr) -> tuple[Expr, ...]:
     """Σ |n|^order I_n(a) over all whole n, by 2n I_n = a (I_(n-1) - I_(n+1)) and summation by parts."""
-    n, a = sp.Dummy("n"), sp.Abs(strength)
+    n, a = sp.Dummy("n"), sealed(absolute(strength), sparing_plain=True)
     first, second = sp.besseli(0, a), sp.besseli(1, a)
     one_sided = [(sp.exp(a) - first) / 2]  # sums over n ≥ 1
     for order in ORDERS[1:]:
@@ -140,9 +142,9 @@ def _correlated_moment(group: tuple[Factor, ...], order: int) -> Expr | None:
             return None
         steps = dict(zip(factor.axes, line.direction, strict=True))
         columns.append([bump.width * steps.get(axis, 0) for axis in axes])
-        mass *= sp.Abs(bump.amplitude)
-    root = sp.Matrix(columns)
-    covariance = (root.T * root).applyfunc(sp.simplify)
+        mass *= absolute(bump.amplitude)
+    factor_rows = sp.Matrix(columns)
+    covariance = (factor_rows.T * factor_rows).applyfunc(lambda entry: sealed(sp.simplify(entry), sparing_plain=True))
     total = sp.S.Zero
     for chosen in combinations_with_replacement(range(len(axes)), order):
         ways = math.factorial(order) // math.prod(math.factorial(chosen.count(axis)) for axis in set(chosen))
@@ -159,13 +161,13 @@ def _absolute_moment(covariance: sp.Matrix) -> Expr:
     if n < 2:
         return scale
     if n == 2:
-        return scale * (sp.sqrt(1 - r[0, 1] ** 2) + r[0, 1] * sp.asin(r[0, 1]))
+        return scale * (root(1 - r[0, 1] ** 2) + r[0, 1] * guarded(sp.asin, r[0, 1]))
     rotations = ((0, 1, 2), (1, 2, 0), (2, 0, 1))
     for i, j, k in rotations:
-        if sp.simplify(r[i, j] ** 2) == 1:
+        if is_nothing(r[i, j] ** 2 - 1):
             return scale * sp.pi / 2 * (1 + r[i, k] ** 2)
-    total = sp.sqrt(sp.simplify(r.det()))
+    total = root(sp.simplify(r.det()))
     for i, j, k in rotations:
-        partial = (r[i, j] - r[i, k] * r[j, k]) / sp.sqrt((1 - r[i, k] ** 2) * (1 - r[j, k] ** 2))
-        total += (r[i, j] + r[i, k] * r[j, k]) * sp.asin(sp.simplify(partial))
+        partial = (r[i, j] - r[i, k] * r[j, k]) / root((1 - r[i, k] ** 2) * (1 - r[j, k] ** 2))
+        total += (r[i, j] + r[i, k] * r[j, k]) * guarded(sp.asin, sp.simplify(partial))
     return scale * total

@@ -7,6 +7,8 @@ import sympy as sp
 from sympy import Expr
 
 from derive.barron.measure import Atom, Bump, Layout, Line, Part, normal_phase
+from derive.barron.ties import Spellings, is_nothing
+from derive.formulas.trees import signum
 
 _MOST_SUPPORTS = 2000
 
@@ -19,7 +21,8 @@ def may_cancel(parts: list[Part]) -> bool:
     if None not in phases and len(set(phases)) == 1:
         return False
     axes = sorted({axis for part in parts for factor in part.factors for axis in factor.axes})
-    supports = [_supports(part, axes) for part in parts]
+    spelled = Spellings()
+    supports = [_supports(part, axes, spelled) for part in parts]
     for (phase, support), (other_phase, other) in combinations(zip(phases, supports, strict=True), 2):
         if (phase is None or phase != other_phase) and (support is None or other is None or support & other):
             return True
@@ -28,11 +31,11 @@ def may_cancel(parts: list[Part]) -> bool:
 
 def _constant_phase(part: Part) -> tuple[Expr, Expr] | None:
     """The sign and the phase that the whole measure has, if it has one."""
-    sign, phase = sp.sign(part.coefficient), sp.S.Zero
+    sign, phase = signum(part.coefficient), sp.S.Zero
     for factor in part.factors:
         bumps = [bump for line in factor.lines for bump in line.bumps]
         pieces: list[Atom | Bump] = [*factor.atoms, *bumps]
-        own = {(sp.sign(piece.amplitude), piece.phase) for piece in pieces}
+        own = {(signum(piece.amplitude), piece.phase) for piece in pieces}
         if len(own) != 1 or any(bump.power or bump.slope != 0 for bump in bumps):
             return None
         ((own_sign, own_phase),) = own
@@ -40,7 +43,7 @@ def _constant_phase(part: Part) -> tuple[Expr, Expr] | None:
     return normal_phase(sign, phase)
 
 
-def _supports(part: Part, axes: list[int]) -> set[sp.ImmutableMatrix] | None:
+def _supports(part: Part, axes: list[int], spelled: Spellings) -> set[sp.ImmutableMatrix] | None:
     """Each affine subspace as the echelon form of its points in homogeneous coordinates; None if not known."""
     choices: list[list[Atom | Line]] = [[*factor.atoms, *factor.lines] for factor in part.factors]
     if part.layout is not Layout.EXPLICIT or math.prod(map(len, choices)) > _MOST_SUPPORTS:
@@ -58,5 +61,6 @@ def _supports(part: Part, axes: list[int]) -> set[sp.ImmutableMatrix] | None:
                 directions.append([0, *(steps.get(axis, 0) for axis in axes)])
         rows = sp.Matrix([[1, *point.values()], *directions])
         if directions or any(point.values()):  # the frequency 0 has no weight in any norm
-            supports.add(sp.ImmutableMatrix(rows.rref(simplify=True)[0].applyfunc(sp.simplify) if directions else rows))
+            echelon = rows.rref(is_nothing, simplify=True)[0].applyfunc(sp.simplify) if directions else rows
+            supports.add(sp.ImmutableMatrix(*echelon.shape, spelled(tuple(echelon))))
     return supports

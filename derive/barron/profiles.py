@@ -12,6 +12,7 @@ from sympy import Expr
 from derive.calculus.gaussian import gaussian_expectation
 from derive.calculus.piecewise import PiecewiseFunction, split_into_pieces
 from derive.formulas.special import phi
+from derive.formulas.trees import put_in
 
 u, s = sp.symbols("u s", real=True)
 
@@ -48,14 +49,14 @@ def _gaussian_average(weight: Expr) -> Expr:
 
 def _on_positive_half(weight: Expr) -> list[tuple[Expr, Expr, Expr]]:
     """The pieces of weight(s) + weight(-s) for s > 0, which is all that an even density sees."""
-    folded = sp.Piecewise((weight + weight.xreplace({s: -s}), s > 0), (0, True))
+    folded = sp.Piecewise((weight + put_in(weight, {s: -s}), s > 0), (0, True))
     return _pieces(split_into_pieces(folded, s))
 
 
 def _exponential_average(weight: Expr) -> Expr:
     def beyond(polynomial: Expr, point: Expr) -> Expr:
         derivatives = (polynomial.diff(s, order) for order in range(1, sp.degree(polynomial, s) + 1))
-        return sp.S.Zero if point is sp.oo else (sp.Add(polynomial, *derivatives) * sp.exp(-s)).xreplace({s: point})
+        return sp.S.Zero if point is sp.oo else put_in(sp.Add(polynomial, *derivatives) * sp.exp(-s), {s: point})
 
     return sp.Add(*(beyond(p, lower) - beyond(p, upper) for lower, upper, p in _on_positive_half(weight))) / 2
 

@@ -10,6 +10,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.barron.measure import Factor, Part, length, normal_phase
+from derive.formulas.trees import absolute, put_in
 
 c = sp.Symbol("c", positive=True)
 beta, z, t, u = sp.symbols("beta z t u", real=True)
@@ -98,7 +99,7 @@ def combined_waves(factors: list[Factor], repeats: Expr = sp.S.One) -> Waves | N
     def own(factor: Factor) -> Waves | None:
         waves: Waves = defaultdict(int)
         for atom in factor.atoms:
-            waves[length(atom.frequency), atom.phase] += sp.Abs(atom.amplitude)
+            waves[length(atom.frequency), atom.phase] += absolute(atom.amplitude)
         return waves
 
     once = reduce(multiply, map(own, factors)) if factors else NO_WAVE
@@ -121,5 +122,5 @@ def atomic_mass(part: Part, power: int) -> Expr | None:
     if waves is None:
         return None
     mass = wave_mass(power)
-    masses = (a * mass.xreplace({c: part.stretch * size, beta: phase}) for (size, phase), a in waves.items())
-    return abs(part.coefficient) * part.copies * sp.Add(*masses)
+    masses = (a * put_in(mass, {c: part.stretch * size, beta: phase}) for (size, phase), a in waves.items())
+    return absolute(part.coefficient) * part.copies * sp.Add(*masses)

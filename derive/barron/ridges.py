@@ -7,8 +7,10 @@ from sympy import Expr, Symbol
 
 from derive.barron.measure import Vector
 from derive.barron.profiles import CAUCHY, GAUSSIAN, LAPLACE, SECH, SINC, Profile, u
+from derive.barron.ties import is_nothing
 from derive.errors import InputError
 from derive.formulas.printing import to_text
+from derive.formulas.trees import guarded, is_positive, root
 
 Variables = tuple[Symbol, ...]
 
@@ -30,9 +32,9 @@ class Ridge:
     def of(cls, profile: Profile, argument: Expr, variables: Variables, within: Expr) -> "Ridge":
         direction, shift = linear_form(argument, variables, within)
         first = next(entry for entry in direction if entry != 0)
-        if not (first.is_positive or first.is_negative):
+        if not (is_positive(first) or is_positive(-first)):
             raise no_spectrum(within, f", since the sign of {to_text(first)} is not known")
-        side = 1 if first.is_positive else -1
+        side = 1 if is_positive(first) else -1
         return cls(profile, tuple(side * entry for entry in direction), side * shift)
 
     def argument(self, variables: Variables) -> Expr:
@@ -73,16 +75,18 @@ def find_ridges(product: Expr, variables: Variables) -> tuple[Expr, tuple[Ridge,
             raise no_spectrum(factor)
     scale, from_exponent = _exponentials(exponent, variables)
     ridges += from_exponent
-    if len(ridges) > 1 and sp.Matrix([ridge.direction for ridge in ridges]).rank(simplify=True) < len(ridges):
+    if len(ridges) > 1 and sp.Matrix([ridge.direction for ridge in ridges]).rank(is_nothing, simplify=True) < len(
+        ridges
+    ):
         raise no_spectrum(product, ", whose factors are not in independent directions")
     return constant * scale, tuple(sorted(ridges, key=lambda ridge: sp.default_sort_key(ridge.direction)))
 
 
 def _cauchy(quadratic: Expr, variables: Variables, within: Expr) -> tuple[Expr, Ridge]:
     squares, rest = _complete_squares(quadratic, variables, within)
-    if len(squares) != 1 or rest.has(*variables) or not rest.is_positive:
+    if len(squares) != 1 or rest.has(*variables) or not is_positive(rest):
         raise no_spectrum(within)
-    return 1 / rest, Ridge.of(CAUCHY, squares[0] / sp.sqrt(rest), variables, within)
+    return 1 / rest, Ridge.of(CAUCHY, squares[0] / root(rest), variables, within)
 
 
 def _exponentials(exponent: Expr, variables: Variables) -> tuple[Expr, list[Ridge]]:
@@ -90,14 +94,14 @@ def _exponentials(exponent: Expr, variables: Variables) -> tuple[Expr, list[Ridg
     rest = sp.expand(exponent)
     for cusp in (part for part in rest.atoms(sp.Abs) if part.has(*variables)):
         rate = -rest.coeff(cusp)
-        if not rate.is_positive or rate.has(*variables):
+        if not is_positive(rate) or rate.has(*variables):
             raise no_spectrum(within)
         ridges.append(Ridge.of(LAPLACE, rate * cusp.args[0], variables, within))
         rest = sp.expand(rest + rate * cusp)
     squares, rest = _complete_squares(-2 * rest, variables, within)
     if rest.has(*variables):
         raise no_spectrum(within, ", which grows exponentially")
-    return sp.exp(-rest / 2), ridges + [Ridge.of(GAUSSIAN, square, variables, within) for square in squares]
+    return guarded(sp.exp, -rest / 2), ridges + [Ridge.of(GAUSSIAN, square, variables, within) for square in squares]
 
 
 def _complete_squares(quadratic: Expr, variables: Variables, within: Expr) -> tuple[list[Expr], Expr]:
@@ -109,10 +113,10 @@ def _complete_squares(quadratic: Expr, variables: Variables, within: Expr) -> tu
         curvature = sp.factor(rest.coeff(x, 2))
         if curvature == 0:
             continue
-        if not curvature.is_positive:
+        if not is_positive(curvature):
             raise no_spectrum(within, ", which is not known to decay in every direction")
         slope = rest.diff(x) / 2
-        squares.append(sp.expand(slope / sp.sqrt(curvature)))
+        squares.append(sp.expand(slope / root(curvature)))
         rest = sp.expand(rest - slope**2 / curvature)
         rest = sp.expand(sp.cancel(rest)) if rest.has(x) else rest
     return squares, rest

@@ -13,6 +13,7 @@ from derive.barron.representation import atomic_mass
 from derive.barron.target import Target, read_target
 from derive.errors import InputError, quoted
 from derive.formulas.printing import to_latex
+from derive.formulas.trees import revealed
 
 SMOOTHNESS = (1, 2, 3)
 
@@ -68,14 +69,14 @@ class Spectrum:
         if not self.is_finite(s):
             return sp.oo
         moments = [part_moment(part, s) for part in self.parts]
-        return barron_norm(s) if None in moments else _tidy(sp.Add(*moments))
+        return barron_norm(s) if None in moments else revealed(_tidy(sp.Add(*moments)))
 
     def mass(self, s: int) -> Expr:
         """The total variation of the ridge representation with the power s - 1. It is at most twice the norm."""
         if not self.is_finite(s):
             return sp.oo
         masses = [atomic_mass(part, s - 1) for part in self.parts]
-        return mass(s) if None in masses else sp.Add(*masses)
+        return mass(s) if None in masses else revealed(sp.Add(*masses))
 
     def to_digits(self, digits: int) -> "Spectrum":
         """This spectrum with enough terms in any series."""

@@ -8,14 +8,23 @@ from itertools import pairwise
 from typing import Any
 
 import sympy as sp
+from flint import arb
 from sympy import Expr, Symbol
 from sympy.printing.latex import greek_letters_set
 
 from derive.errors import InputError, quoted
 from derive.formulas.expressions import NotReal, read_formula, to_sympy
 from derive.formulas.printing import to_text
+from derive.formulas.trees import converter, put_in, with_sign
 from derive.formulas.values import with_exact_decimals
+from derive.terms.algebra import Simplifier
+from derive.terms.balls import enclose, signs_of_ball
+from derive.terms.existence import Existence, leaves
+from derive.terms.identities import truth
 from derive.terms.parser import CONSTANTS
+from derive.terms.precision import at_precision
+from derive.terms.term import TRUE, Term
+from derive.terms.term import symbol as named_term
 from derive.terms.tokens import tokenize
 
 MAX_DIMENSION = 1_000_000
@@ -36,7 +45,7 @@ class OverCoordinates(sp.Function):
     is_real = True
     is_number = False
     combine: Any
-    word: str
+    operation: str
 
     @classmethod
     def eval(cls, body: Expr) -> None:
@@ -47,19 +56,19 @@ class OverCoordinates(sp.Function):
         return None
 
     def _sympystr(self, printer: Any) -> str:
-        return f"{self.word}({printer._print(self.args[0])})"
+        return f"{self.operation}({printer._print(self.args[0])})"
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        written = rf"\{self.word}_{{i=1}}^{{d}} {printer.parenthesize(self.args[0], 45)}"
+        written = rf"\{self.operation}_{{i=1}}^{{d}} {printer.parenthesize(self.args[0], 45)}"
         return written if exp is None else rf"\left({written}\right)^{{{exp}}}"
 
 
 class CoordinateSum(OverCoordinates):
-    combine, word = sp.Add, "sum"
+    combine, operation = sp.Add, "sum"
 
 
 class CoordinateProduct(OverCoordinates):
-    combine, word = sp.Mul, "prod"
+    combine, operation = sp.Mul, "prod"
 
 
 @dataclass(frozen=True)
@@ -106,12 +115,12 @@ class Target:
 
         def write(combined: OverCoordinates) -> Expr:
             body, others = combined.args[0], self.dimension - len(variables)
-            rest = body.xreplace({entry: 0})
-            terms = [body.xreplace({entry: x, index: sp.Integer(i)}) for i, x in enumerate(variables, 1)]
+            rest = put_in(body, {entry: 0})
+            terms = [put_in(body, {entry: x, index: sp.Integer(i)}) for i, x in enumerate(variables, 1)]
             padding = [rest * others if combined.combine is sp.Add else rest**others] if others else []
             return combined.combine(*terms, *padding)
 
-        return self.expression.xreplace({part: write(part) for part in self.expression.atoms(OverCoordinates)})
+        return put_in(self.expression, {part: write(part) for part in self.expression.atoms(OverCoordinates)})
 
     def __str__(self) -> str:
         return to_text(self.expression)
@@ -124,7 +133,7 @@ def read_target(function: Expr | str, dimension: int | str | Symbol | None = Non
     outside = expression.xreplace({part: sp.Dummy() for part in expression.atoms(OverCoordinates)})
     if outside.has(entry, index):
         raise InputError("x[i] and i have a meaning only inside sum(...) or prod(...); put them in one")
-    expression = _with_sinc(expression.xreplace({d: size}))
+    expression = _with_sinc(put_in(expression, {d: size}))
     if expression.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I):
         raise InputError(f"{quoted(function)} is not a real function in dimension {size}; correct it")
     target = Target(expression, size, named)
@@ -135,7 +144,7 @@ def read_target(function: Expr | str, dimension: int | str | Symbol | None = Non
 
 def _symbol(name: str) -> Symbol | None:
     """A coordinate, the dimension, or a positive parameter: a letter or a Greek name, perhaps numbered."""
-    if name in _LETTERS or _NUMBERED.fullmatch(name):
+    if _is_coordinate(name):
         return Symbol(name, real=True)
     if name in ("x_i", "x[i]", "i", "d"):
         return {"i": index, "d": d}.get(name, entry)
@@ -158,9 +167,37 @@ def _parse(text: str) -> Expr:
             symbols[token.text] = symbol
     term, meanings = read_formula(plain, symbols, {"sum": ("term",), "prod": ("term",)})
     try:
-        return to_sympy(term, meanings, {"sum": CoordinateSum, "prod": CoordinateProduct})
+        expression = to_sympy(term, meanings, {"sum": CoordinateSum, "prod": CoordinateProduct})
     except NotReal:
         raise NotReal(text) from None
+    _refuse_hidden_gaps(text, term.replaced({name: _as_term(x) for name, x in meanings.items()}), expression)
+    return expression
+
+
+def _as_term(variable: Symbol) -> Term:
+    return with_sign(named_term(variable.name), variable)
+
+
+def _refuse_hidden_gaps(text: str, typed: Term, expression: Expr) -> None:
+    """x/x has no value at 0, though SymPy makes it 1. A gap that is still in the expression is dealt with later."""
+    existence = Existence(Simplifier())
+    if (needs := existence.of(typed)) is TRUE:
+        return
+    kept = set(leaves(existence.of(converter(_as_term)(expression))))
+    cube = {name: arb(0, 1) for name in typed.symbols if name.value == entry.name or _is_coordinate(name.value)}
+
+    def holds_on_cube(leaf: Term) -> bool:
+        ball = at_precision(64, lambda: enclose(leaf.args[0], cube))
+        return leaf in kept or (leaf.op == "holds" and signs_of_ball(ball) <= leaf.value)
+
+    if not truth(needs, holds_on_cube):
+        raise InputError(
+            f"{quoted(text)} is not shown to exist on the whole cube; look for a division by 0 or a negative root"
+        )
+
+
+def _is_coordinate(name: str) -> bool:
+    return name in _LETTERS or bool(_NUMBERED.fullmatch(name))
 
 
 def _adopt(function: object) -> Expr:

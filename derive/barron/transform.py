@@ -9,8 +9,10 @@ from sympy import Expr
 from derive.barron.measure import Atom, Bump, Factor, Line, Vector, normal_phase
 from derive.barron.profiles import LAPLACE, SINC, u
 from derive.barron.ridges import Ridge, Variables, find_ridges, no_spectrum
+from derive.barron.ties import Spellings, is_nothing
 from derive.barron.waves import WaveExpander
 from derive.formulas.special import phase_angle
+from derive.formulas.trees import guarded, is_positive, root, signum
 
 _Powers = tuple[tuple[Ridge, int], ...]
 
@@ -87,8 +89,9 @@ def transform(expression: Expr, variables: Variables, axes: tuple[int, ...], dig
     collector = _Collector(WaveExpander(variables, digits))
     collector.add(expression, (sp.S.Zero,) * len(variables), sp.S.Zero)
     waves: dict[tuple[Vector, _Powers, Expr], list[tuple[Expr, Expr]]] = defaultdict(list)
+    spelled = Spellings()
     for (frequency, phase, powers, monomial), coefficient in collector.terms.items():
-        waves[frequency, powers, monomial].append((coefficient, phase))
+        waves[spelled(frequency), powers, monomial].append((coefficient, phase))
     bumps: dict[tuple[Vector, Vector], list[Bump]] = defaultdict(list)
     atoms, products, growing, cusps = [], [], [], []
     polynomial = sp.S.Zero
@@ -97,7 +100,7 @@ def transform(expression: Expr, variables: Variables, axes: tuple[int, ...], dig
         if amplitude == 0:
             continue
         if monomial != 1 and not powers and not any(frequency):
-            polynomial += amplitude * sp.cos(phase) * monomial
+            polynomial += amplitude * guarded(sp.cos, phase) * monomial
         elif monomial != 1:
             growing.append(powers)
         elif any(ridge.profile is LAPLACE for ridge, _ in powers):
@@ -106,7 +109,7 @@ def transform(expression: Expr, variables: Variables, axes: tuple[int, ...], dig
             atoms.append(Atom(frequency, amplitude, phase))
         elif len(powers) == 1:
             line = _line(frequency, *powers[0], amplitude, phase)
-            bumps[line.offset, line.direction] += line.bumps
+            bumps[spelled(line.offset), spelled(line.direction)] += line.bumps
         else:
             products.append(_product(axes, frequency, powers, amplitude, phase))
     if len({ridge for powers in growing for ridge, _ in powers if ridge.profile is SINC}) > 1:
@@ -123,27 +126,20 @@ def transform(expression: Expr, variables: Variables, axes: tuple[int, ...], dig
 
 def _add_waves(summands: list[tuple[Expr, Expr]]) -> tuple[Expr, Expr]:
     """Σ amplitude·exp(i·phase) as one such term: cos x + sin x has the amplitude √2, not 2."""
-    summands = [(amplitude, phase) for amplitude, phase in summands if not _is_zero(amplitude)]
+    summands = [(amplitude, phase) for amplitude, phase in summands if not is_nothing(amplitude)]
     if len(summands) <= 1:
         return summands[0] if summands else (sp.S.Zero, sp.S.Zero)
-    real, imaginary = (sp.Add(*(a * turn(phase) for a, phase in summands)) for turn in (sp.cos, sp.sin))
-    if _is_zero(imaginary):
-        return (sp.S.Zero if _is_zero(real) else real), sp.S.Zero
-    if _is_zero(real):
+    real, imaginary = (sp.Add(*(a * guarded(turn, phase) for a, phase in summands)) for turn in (sp.cos, sp.sin))
+    if is_nothing(imaginary):
+        return (sp.S.Zero if is_nothing(real) else real), sp.S.Zero
+    if is_nothing(real):
         return imaginary, sp.pi / 2
     if real.has(sp.besseli) or imaginary.has(sp.besseli):
-        return sp.sqrt(real**2 + imaginary**2), phase_angle(imaginary, real)
-    angle = sp.atan2(imaginary, real)
-    size = sp.sqrt(sp.trigsimp(sp.expand(real**2 + imaginary**2)))
-    return normal_phase(size, phase_angle(imaginary, real) if angle.has(sp.I) else angle)
-
-
-def _is_zero(value: Expr) -> bool:
-    if value.has(sp.besseli):  # a term that is zero in disguise only adds nothing
-        return bool(value == 0)
-    if value.is_zero is not None:
-        return bool(value.is_zero)
-    return bool(sp.simplify(sp.expand_trig(sp.expand(value))) == 0)
+        return root(real**2 + imaginary**2), phase_angle(imaginary, real)
+    size = root(sp.trigsimp(sp.expand(real**2 + imaginary**2)))
+    if not (is_positive(real) or is_positive(-real)):
+        return size, phase_angle(imaginary, real)
+    return normal_phase(signum(real) * size, guarded(sp.atan, imaginary / real))
 
 
 def _line(frequency: Vector, ridge: Ridge, power: int, amplitude: Expr, phase: Expr) -> Line:

@@ -10,6 +10,7 @@ from sympy import Expr
 from derive.barron.measure import Vector, normal_phase
 from derive.barron.ridges import Variables, linear_form, no_spectrum
 from derive.errors import InputError
+from derive.formulas.trees import absolute, guarded, is_constant
 
 MAX_TERMS = 20_000
 
@@ -57,7 +58,11 @@ class WaveExpander:
             if isinstance(wave, sp.cos | sp.sin):
                 self.truncated = True
                 last = bessel_terms(strength, self.digits)
-                factors.append(self._series(wave, {n: sp.besseli(abs(n), strength) for n in range(-last, last + 1)}))
+                factors.append(
+                    self._series(
+                        wave, {n: guarded(sp.besseli, sp.Integer(abs(n)), strength) for n in range(-last, last + 1)}
+                    )
+                )
             elif wave.has(sp.cos, sp.sin):
                 raise no_spectrum(exponential)
             else:
@@ -67,9 +72,9 @@ class WaveExpander:
 
 def bessel_terms(strength: Expr, digits: int) -> int:
     """An n beyond which n³ I_n(a) is below 10^-digits of I_1(a), by I_(n+1)/I_n < a/(n + √(n² + a²))."""
-    if not strength.is_number:
+    if not is_constant(strength):
         return 2  # nothing numerical can be done with it
-    size = sp.Rational(sp.ceiling(1000 * abs(strength)), 1000)
+    size = sp.Rational(guarded(sp.floor, 1000 * absolute(strength)) + 1, 1000)
     ratio, n = sp.S.One, 1
     while ratio * n**4 * 10**digits > 1 and n < MAX_TERMS:
         ratio *= size / (n + sp.Rational(sp.integer_nthroot(int(10**6 * (n**2 + size**2)), 2)[0], 1000))

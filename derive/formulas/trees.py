@@ -17,8 +17,8 @@ from sympy.printing.precedence import precedence
 
 from derive.errors import InputError, quoted
 from derive.terms.algebra import signed, simplify
-from derive.terms.identities import sign_of
-from derive.terms.term import FALSE, INF, MINUS_INF, NAN, ONE, PI, TRUE, Term, number, symbol
+from derive.terms.identities import is_zero, sign_of
+from derive.terms.term import FALSE, INF, MINUS_INF, NAN, ONE, PI, TRUE, Term, minus, number, symbol
 
 Naming = Callable[[sp.Symbol], Term]
 
@@ -158,7 +158,7 @@ def is_constant(expression: Basic) -> bool:
     """Whether it is a finite number that Arb can enclose."""
     if not expression.args:
         return bool(isinstance(expression, Sealed) or expression.is_Rational or expression.is_NumberSymbol)
-    is_known = isinstance(expression, Expr) and _operation(expression) not in (None, "integral")
+    is_known = isinstance(expression, Expr) and _operation(expression) not in (None, "integral", "sum", "prod")
     return is_known and all(map(is_constant, expression.args))
 
 
@@ -223,7 +223,39 @@ def guarded(function: Any, *arguments: Basic) -> Basic:
         return kept[0] if all(proved_sign(x - kept[0]) == 0 for x in kept) else function(*map(sealed, kept))
     if operation in ("abs", "sign", "step") and (sign := proved_sign(arguments[0])) is not None:
         return sign * arguments[0] if operation == "abs" else function(sp.Integer(sign))
-    return function(*(sealed(x, sparing_plain=operation not in _SWITCHES) for x in arguments))
+    if operation in ("sin", "cos") and arguments[0].is_Add and (2 * (turns := arguments[0].coeff(sp.pi))).is_Integer:
+        rest, quarters = sealed(arguments[0] - turns * sp.pi, sparing_plain=True), 2 * turns + (operation == "cos")
+        return (-1) ** (quarters // 2) * (sp.cos(rest) if quarters % 2 else sp.sin(rest))
+    value = function(*(sealed(x, sparing_plain=operation not in _SWITCHES) for x in arguments))
+    return sealed(value) if operation in _SWITCHES else value
+
+
+def absolute(value: Expr) -> Expr:
+    return guarded(sp.Abs, sp.S(value))
+
+
+def root(value: Expr) -> Expr:
+    return guarded(sp.Pow, value, sp.S.Half)
+
+
+def signum(value: Expr) -> Expr:
+    return guarded(sp.sign, value)
+
+
+def is_positive(value: Expr) -> bool:
+    """Whether it is proved to be, for every value of its symbols."""
+    return proved_sign(value) == 1 if is_constant(value) else bool(sealed(value).is_positive)
+
+
+def revealed(formula: Expr) -> Expr:
+    """With its numbers unsealed, for the user's own algebra; unless SymPy then changes its value."""
+    opened = formula
+    while opened.has(Sealed):
+        opened = opened.xreplace({part: part.number for part in opened.atoms(Sealed)})
+    if opened == formula or opened.has(sp.I, sp.nan, sp.zoo):
+        return formula
+    convert = converter(lambda variable: with_sign(_by_name(variable), variable))
+    return opened if is_zero(simplify(minus(convert(opened), convert(formula)))) else formula
 
 
 def put_in(formula: Basic, values: Mapping[Any, Basic]) -> Basic:

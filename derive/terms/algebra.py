@@ -19,21 +19,7 @@ from derive.terms.functions import FUNCTIONS
 from derive.terms.parser import filled
 from derive.terms.precision import at_precision
 from derive.terms.signs import signs
-from derive.terms.term import (
-    FALSE,
-    HALF,
-    INF,
-    MINUS_INF,
-    MINUS_ONE,
-    NAN,
-    ONE,
-    PI,
-    TRUE,
-    UNKNOWN,
-    ZERO,
-    Term,
-    number,
-)  # fmt: skip
+from derive.terms.term import FALSE, HALF, INF, MINUS_INF, MINUS_ONE, NAN, ONE, PI, TRUE, UNKNOWN, ZERO, Term, number
 
 _MOST_BITS, _MOST_FACTORIAL = 400_000, 50_000
 # sin(k π/12), for the k at which it is plain.

@@ -22,13 +22,9 @@ def _slope(term: Term, name: Term) -> Term | None:
     others = [part for part in term.args if name not in part.symbols]
     if len(slopes) + len(others) < len(term.args):
         return None
-    return (
-        add(*slopes)
-        if term.op == "add"
-        else multiply(*slopes, *others)
-        if (term.op, len(slopes)) == ("multiply", 1)
-        else None
-    )
+    if term.op == "add":
+        return add(*slopes)
+    return multiply(*slopes, *others) if (term.op, len(slopes)) == ("multiply", 1) else None
 
 
 def cancel_scale(term: Term, unknown: Term, origin: Term, scaled: Term) -> Term:

@@ -8,21 +8,8 @@ from itertools import product
 
 from flint import arb, fmpq, fmpq_mpoly_ctx
 
-from derive.terms.algebra import (
-    add,
-    apply,
-    as_power,
-    call,
-    looks_negative,
-    multiply,
-    parts,
-    power,
-    prime_powers,
-    signed,
-    simplify,
-    split,
-    subtract,
-)  # fmt: skip
+from derive.terms import algebra
+from derive.terms.algebra import add, apply, as_power, call, multiply, parts, power, signed, simplify, split, subtract
 from derive.terms.balls import ANY, NULL, POSITIVE, Signs, enclose, enclose_to, signs_of_ball
 from derive.terms.functions import FUNCTIONS, JUMPS
 from derive.terms.parser import filled
@@ -81,7 +68,7 @@ def _integral(factor: Term, position: Term, scale: Term, z: Term, lower: Term, u
 
 def _logarithm(x: Term) -> Term:
     if x.op == "number":
-        return add(*[multiply(number(count), Term("log", number(prime))) for prime, count in prime_powers(x.value)])
+        return add(*[multiply(number(k), Term("log", number(prime))) for prime, k in algebra.prime_powers(x.value)])
     if x.op == "multiply" and all(signs(factor) == POSITIVE for factor in x.args):
         return add(*[expand(call("log", factor)) for factor in x.args])
     if x.op == "power" and signs(x.args[0]) == POSITIVE:
@@ -113,7 +100,7 @@ def expand(term: Term) -> Term:
         return expand(simplify(filled("x/sqrt(1 + x^2)" if term.op == "sin" else "1/sqrt(1 + x^2)", *x.args)))
     if term.op in _DEFINITIONS:
         return expand(simplify(filled(_DEFINITIONS[term.op], x)))
-    if term.op in FUNCTIONS and FUNCTIONS[term.op].opposite and looks_negative(x):
+    if term.op in FUNCTIONS and FUNCTIONS[term.op].opposite and algebra.looks_negative(x):
         return expand(simplify(filled(FUNCTIONS[term.op].opposite, multiply(MINUS_ONE, x))))
     return _logarithm(x) if term.op == "log" else _opened(rebuilt)
 

@@ -1,7 +1,8 @@
 """Exact derivatives on the graph, by the chain rule."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import product
 
 from derive.terms.algebra import simplify
 from derive.terms.functions import FUNCTIONS, JUMPS
@@ -9,6 +10,10 @@ from derive.terms.parser import filled
 from derive.terms.term import Term, number, symbol
 from numerics.backends.graph import Graph, Node
 from numerics.backends.lowering import Lowering
+from numerics.monitor import check_deadline
+
+Jets = dict[tuple[int, ...], list[Node]]
+"""Derivatives of some nodes, by the variables in which they are taken, in rising order."""
 
 _x = symbol("x")
 _OWN_SLOPES = {"log1p": "1/(1 + x)", "clamp": "1", "side": "0", "tail0": "phi(x)"}
@@ -57,6 +62,16 @@ def power_slopes(graph: Graph, node: Node) -> tuple[Node, Node]:
 def differentiate(graph: Graph, outputs: list[Node], variable: Node) -> dict[Node, Node]:
     """The derivative in one input of every node that the outputs depend on."""
     return along(graph, outputs, {variable: graph.one})
+
+
+def jets(graph: Graph, known: Jets, variables: Sequence[Node], order: int, refuse_kinks: bool = False) -> Jets:
+    """The known derivatives, and the higher ones up to an order."""
+    for degree, (last, variable) in product(range(len(max(known, key=len)), order), enumerate(variables)):
+        check_deadline()
+        lower = [index for index in known if len(index) == degree and max(index, default=0) <= last]
+        found = along(graph, [node for index in lower for node in known[index]], {variable: graph.one}, refuse_kinks)
+        known = known | {(*index, last): [found[node] for node in known[index]] for index in lower}
+    return known
 
 
 def along(

@@ -5,8 +5,6 @@ from functools import cached_property
 
 from numerics.backends.graph import Graph, Node
 
-SATURATING = ("phi", "Phi", "sigmoid", "softplus", "erf", "erfc")
-
 
 @dataclass(frozen=True)
 class Integrands:
@@ -69,14 +67,3 @@ class Integrands:
     def inputs(self) -> list[Node]:
         """The scale, the two limits, and then what the bodies are given."""
         return [self._argument(2), self._argument(4), self._argument(5), *self.given]
-
-    @cached_property
-    def features(self) -> list[Node]:
-        """The position, and the arguments of the functions that change most where these are near 0."""
-        graph, own = self.graph, self.graph.free(self.position)
-        operations = (graph.operations[node] for node in self.varying)
-        arguments = (op.arguments[0] for op in operations if op.name in (*SATURATING, "exp", "tanh", "atan"))
-        inner = graph.free(self.variable) << 1
-        return list(
-            dict.fromkeys([self.position, *(a for a in arguments if graph.free(a) & own and graph.free(a) < inner)])
-        )

@@ -117,12 +117,10 @@ class Lowering:
         # A ball round a square can reach below zero, where its root would be undefined.
         is_root = isinstance(order, Fraction) and order.denominator > 1
         is_cut = (graph.is_nonnegative(node) or (self._existing and is_root)) and graph.constant_of(node) is None
+        node = graph.apply("clamp", node) if is_cut and (is_root or order is None) else node
         if order is None or order.denominator > 2:
-            return graph.apply("power", graph.apply("clamp", node) if is_cut else node, self(exponent))
-        root, result = (
-            graph.apply("sqrt", graph.apply("clamp", node) if is_cut else node) if is_root else node,
-            graph.one,
-        )
+            return graph.apply("power", node, self(exponent))
+        root, result = graph.apply("sqrt", node) if is_root else node, graph.one
         for bit in f"{order.numerator:b}":
             result = graph.multiply(result, result)
             result = graph.multiply(result, root) if bit == "1" else result
@@ -150,7 +148,6 @@ class Lowering:
     def _by_sign(self, gap: Node, allowed: Signs, if_true: Node, if_false: Node) -> Node:
         if 0 in allowed:
             return self._by_sign(gap, ANY - allowed, if_false, if_true)
-        test = (
-            self._graph.absolute(gap) if allowed == NONZERO else self._graph.negate(gap) if allowed == NEGATIVE else gap
-        )
-        return self._graph.select(test, if_true, if_false)
+        graph = self._graph
+        test = graph.absolute(gap) if allowed == NONZERO else graph.negate(gap) if allowed == NEGATIVE else gap
+        return graph.select(test, if_true, if_false)

@@ -105,7 +105,4 @@ PRIMITIVES: Primitives = {
     "clamp": lambda x: x,
     "select": lambda test, a, b: a if test > 0 else b if test <= 0 else mp.nan,
     "spike": lambda x: mp.zero,
-    "unit": lambda: mp.ldexp(1, -mp.prec),
-    "tiny": lambda: mp.zero,
-    "doubt": lambda x, error: mp.zero if error == 0 or abs(x) > error else mp.inf,
 }

@@ -101,5 +101,6 @@ PRIMITIVES: Primitives = {
     "spike": lambda x: np.float64(0),
     "unit": lambda: UNIT,
     "tiny": lambda: 1e-305,  # what underflow can lose, and large enough to keep clear of slow subnormals
+    "small_beside": lambda error, distance: np.where(error > 1e-3 * distance, np.inf, error),
     "doubt": lambda x, error: np.where((error == 0) | (np.abs(x) > error), 0.0, np.inf),
 }

@@ -1,7 +1,7 @@
 """Running error analysis: nodes that estimate how far rounding has moved other nodes.
 
-The estimate adds up the worst case of every operation, to first order. It decides whether floating point
-is enough for the digits asked for; it is not a proof.
+The estimate adds up the worst case of every operation, to first order. It is infinite where an argument has lost too
+much for a slope to say what the function does. It decides whether float64 is enough; it is not a proof.
 """
 
 from collections.abc import Mapping
@@ -14,6 +14,8 @@ from numerics.backends.graph import Graph, Node
 _LIBRARY_UNITS = 4
 _GAUSSIAN = ("phi", "Phi", "tail0", "tail", "moment")
 _EXACT = ("negate", "abs", "clamp")
+_WAVES = ("sin", "cos", "tan", "sinc", "sinc_derivative", "gamma", "polygamma")
+_TURNING = ("phi", "sin", "cos", "cosh", "sinc", "gamma")
 
 
 def rounding_errors(graph: Graph, outputs: list[Node], input_errors: Mapping[Node, Node]) -> list[Node]:
@@ -57,14 +59,32 @@ def _error(graph: Graph, node: Node, errors: dict[Node, Node]) -> Node:
             a, b = arguments[0], arguments[-1]
             carried = add(multiply(size(a), inner[-1]), multiply(add(size(b), inner[-1]), inner[0]))
         case "divide":
-            carried = graph.divide(add(inner[0], multiply(size(node), inner[1])), size(arguments[1]))
+            least = size(arguments[1])
+            if inner[1] != graph.zero:
+                least = graph.apply("max", graph.subtract(least, inner[1]), graph.zero)
+            carried = graph.divide(add(inner[0], multiply(size(node), inner[1])), least)
         case _:
             slopes = power_slopes(graph, node) if name == "power" else (_slope_if_needed(graph, node, inner),)
-            carried = reduce(add, map(multiply, map(size, slopes), inner))
+            trusted = (_unless_large(graph, name, *pair) for pair in enumerate(zip(arguments, inner, strict=True)))
+            carried = reduce(add, map(multiply, map(size, slopes), trusted))
             own = add(multiply(own, _units(graph, node)), graph.apply("tiny"))
+            if name in _TURNING:  # where the slope is 0, the error is of the second order
+                own = add(own, multiply(size(node), multiply(graph.number(16), multiply(inner[0], inner[0]))))
             if name == "sinc_derivative":  # near its zeros it is accurate only absolutely
                 own = add(own, multiply(graph.apply("unit"), graph.number(16)))
     return add(carried, own)
+
+
+def _unless_large(graph: Graph, name: str, place: int, argument: tuple[Node, Node]) -> Node:
+    """An argument's error, or inf unless it is small beside the distance over which the function's slope changes."""
+    x, error = argument
+    if error == graph.zero or name == "sqrt":
+        return error
+    if name in ("log", "log1p") or (name, place) == ("power", 0):
+        distance = graph.absolute(graph.add(x, graph.one) if name == "log1p" else x)
+    else:
+        distance = graph.one if name in _WAVES else graph.add(graph.one, graph.absolute(x))
+    return graph.apply("small_beside", error, distance)
 
 
 def _slope_if_needed(graph: Graph, node: Node, inner: list[Node]) -> Node:

@@ -26,9 +26,8 @@ from numerics.networks.errors import estimate_errors
 from numerics.networks.guarantees import applicable_bounds
 from numerics.networks.network import Network
 from numerics.networks.sampling import Layer, Sampler, pool_error
-from numerics.networks.targets import MAX_ENTRIES, target_function, taylor_part
+from numerics.networks.targets import MAX_ENTRIES, enclose_sup_error, target_function, taylor_part
 from numerics.networks.units import sources
-from numerics.proofs.sup_norm import enclose_sup_error
 from numerics.results.decimals import significant
 from numerics.results.solution import Status
 from numerics.spectra.norms import Dimension, Evaluator, Function, as_spectrum

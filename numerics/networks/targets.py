@@ -1,8 +1,7 @@
-"""A target's values, and its derivatives as Arb balls."""
+"""A target's values, its Taylor polynomial at 0, and its distance from a network."""
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import combinations_with_replacement
 
 import numpy as np
 import sympy as sp
@@ -12,17 +11,16 @@ from sympy import Expr, Symbol
 
 from derive.barron.target import OverCoordinates, Target, entry
 from derive.errors import InputError
+from derive.formulas.trees import term_of
 from derive.terms.precision import working_precision
-from numerics.backends.codegen import Program, compile_graph
-from numerics.backends.derivatives import differentiate
-from numerics.backends.expressions import ExpressionLowering
-from numerics.backends.graph import Graph
-from numerics.backends.lambdify import compile_expressions, primitives_of
+from derive.terms.term import Term
+from numerics.backends.lambdify import compile_expressions
 from numerics.backends.numpy_backend import Floats
+from numerics.networks.coefficients import Coefficients
+from numerics.proofs.sup_norm import SupEnclosure, SupError
+from numerics.proofs.taylor_models import Monomial, TaylorModels, monomials, taylor_program
 
-Monomial = tuple[int, ...]
-"""The axes that are multiplied, in order: (0, 0, 2) is x1²·x3."""
-
+MAX_DIMENSION = 30
 MAX_ENTRIES = 20_000_000
 
 
@@ -47,24 +45,18 @@ def target_function(target: Target) -> Callable[[Floats], Floats]:
     return values
 
 
-def monomials(dimension: int, degrees: Sequence[int]) -> list[Monomial]:
-    return [axes for degree in degrees for axes in combinations_with_replacement(range(dimension), degree)]
+def as_term(expression: Expr, variables: Sequence[Symbol]) -> tuple[Term, list[Term]]:
+    return term_of(expression), list(map(term_of, variables))
 
 
-def taylor_program(expression: Expr, variables: Sequence[Symbol], wanted: Sequence[Monomial]) -> Program:
-    """From a point or a box in Arb to the Taylor coefficients of the monomials, at or over it."""
-    graph = Graph()
-    inputs = [graph.input() for _ in variables]
-    nodes = {(): ExpressionLowering(graph, dict(zip(variables, inputs, strict=True)))(expression)}
-    derivatives: dict[Monomial, int] = dict(nodes.items())
-    for degree in range(max(map(len, wanted), default=0)):
-        for axis, node in enumerate(inputs):
-            lower = [axes for axes in derivatives if len(axes) == degree and axes[-1:] <= (axis,)]
-            slopes = differentiate(graph, [derivatives[axes] for axes in lower], node)
-            derivatives |= {(*axes, axis): slopes[derivatives[axes]] for axes in lower}
-    factorials = (math.prod(math.factorial(axes.count(axis)) for axis in set(axes)) for axes in wanted)
-    outputs = [graph.divide(derivatives[axes], graph.number(f)) for axes, f in zip(wanted, factorials, strict=True)]
-    return compile_graph(graph, inputs, outputs, primitives_of("arb"))
+def enclose_sup_error(target: Target, network: Coefficients, start: Floats, seconds: float) -> SupEnclosure:
+    """max |target - network| on the cube. `start` is a point where the error is thought to be large."""
+    if network.dimension > MAX_DIMENSION:
+        return SupEnclosure(0.0, math.inf, 0, f"the sup error can be enclosed in at most {MAX_DIMENSION} dimensions")
+    target = target.written_out()
+    values, models = target_function(target), TaylorModels(*as_term(target.expression, target.variables))
+    with np.errstate(invalid="ignore", over="ignore"):
+        return SupError(models, network, lambda x: values(x) - network.values(x)).enclose(start, seconds)
 
 
 def taylor_part(target: Target, power: int) -> tuple[float, Floats, sparse.csr_array]:
@@ -78,7 +70,7 @@ def taylor_part(target: Target, power: int) -> tuple[float, Floats, sparse.csr_a
         variables, expression = target.named, target.expression
     wanted = monomials(len(variables), range(power + 1))
     with working_precision(256):
-        balls = taylor_program(expression, variables, wanted)(*[arb(0)] * len(variables))
+        balls = taylor_program(*as_term(expression, variables), wanted)(*[arb(0)] * len(variables))
     if not all(ball.is_finite() for ball in balls):
         raise InputError(f"{target} has no value or slope at 0 as it is written; write it without the singularity")
     found = {axes: 0.0 if ball.contains(0) else float(ball) for axes, ball in zip(wanted, balls, strict=True)}

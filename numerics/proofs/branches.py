@@ -52,11 +52,8 @@ def is_one_branch(judge: Judge, findings: Sequence[Finding]) -> bool:
 
 def _lies_in(point: Cell, inner: _Held, outer: _Held) -> bool:
     """Whether one cell's root at a point is in the box in which the other's is the only one."""
-    if (inner.sought, inner.root.exact or {}, inner.tube.size) != (
-        outer.sought,
-        outer.root.exact or {},
-        outer.tube.size,
-    ):
+    shapes = [(held.sought, held.root.exact or {}, held.tube.size) for held in (inner, outer)]
+    if shapes[0] != shapes[1]:
         return False
     place = place_of(point.values())
     box = [middle + side for middle, side in zip(inner.predicted(place.centre), inner.enclosure.box, strict=True)]

@@ -69,11 +69,8 @@ def establish(proof: Proof, verdict: str) -> None:
     for index, finding in enumerate(findings):
         if finding.holds is not (verdict == "proved"):
             raise Invalid(f"cell {index} does not show that the claim is {str(verdict == 'proved').lower()}")
-    cells, inner, outside = (
-        [finding.witness.cell for finding in findings],
-        interior(model, box),
-        list(faces(model, box)),
-    )
+    cells = [finding.witness.cell for finding in findings]
+    inner, outside = interior(model, box), list(faces(model, box))
     for end in proof.ends:
         kinds = ([(p.name, p.integer) for p in each.judge.model.parameters] for each in (end, proof))
         if next(kinds) != next(kinds) or not any(covers(model, [face], end.box) for face in outside):

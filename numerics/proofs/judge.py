@@ -1,8 +1,7 @@
 """Whether a claim holds, or fails, at every point of a cell."""
 
-import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from derive.terms.term import Term, symbol
@@ -25,17 +24,13 @@ class Witness(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """`holds` is None if the cell is not settled. `reason` says why the claim fails. `enclosure` is the model's root's.
-
-    The rest is advice: the least gap at the centre (0 if it has none), and each range's share of what was too wide.
-    """
+    """`holds` is None if an `obstacle` leaves the cell open. `enclosure` is that of the model's root."""
 
     witness: Witness
     holds: bool | None = None
     reason: str = ""
     enclosure: Enclosure | None = None
-    closeness: float = 0.0
-    blame: Mapping[str, float] = field(default_factory=dict)
+    obstacle: Open | None = None
 
 
 def _comparisons(model: Stored, claim: Any) -> list[Term]:
@@ -81,13 +76,12 @@ class Judge:
         try:
             outcomes = list(self._outcomes(inquiry, route)) if route in self.routes() else []
         except Open as failure:
-            advised = unsettled if failure.outcome is None else _with_advice(unsettled, failure.outcome, None)
-            return replace(advised, blame=dict.fromkeys(failure.ranged, 1.0)) if failure.ranged else advised
+            return replace(unsettled, obstacle=failure.with_traceback(None))
         findings = [self._finding(unsettled, outcome) for outcome in outcomes]
         if len({finding.holds for finding in findings}) != 1:
             return next((finding for finding in findings if finding.holds is None), unsettled)
         own = (outcome.enclosure for outcome in outcomes if outcome is not None and outcome.site.path == ())
-        return replace(findings[0], enclosure=next(own, None))
+        return replace(findings[0], enclosure=next((replace(enclosure, forms=()) for enclosure in own), None))
 
     def _outcomes(self, inquiry: Inquiry, route: str) -> Iterator[Outcome | None]:
         model, question = self.model, self.question
@@ -115,21 +109,10 @@ class Judge:
             if (holds := exists and outcome.decide(asked.term)) is False:
                 return replace(unsettled, holds=False, reason="the claim is false")
             doubts += [] if holds else [asked.term]
-        return _with_advice(unsettled, outcome, doubts[0]) if doubts else replace(unsettled, holds=True)
+        return replace(unsettled, obstacle=Open(outcome, doubts[0])) if doubts else replace(unsettled, holds=True)
 
 
 def _missing(outcome: Outcome, comparison: Term) -> str:
     outputs, existence = outcome.site.model.outputs, outcome.prepared.equations.existence
     named = sorted(name.value for name in comparison.symbols if name.value in outputs)
     return next((name for name in named if outcome.decide(existence.of(outputs[name])) is False), "a part of the claim")
-
-
-def _with_advice(finding: Finding, outcome: Outcome, doubt: Term | None) -> Finding:
-    site, terms, enclosure = outcome.site, outcome.prepared.tube.terms, outcome.enclosure
-    at_centre = dict(zip(terms, enclosure.at_centre, strict=False))
-    blames = dict(zip(terms, enclosure.blame, strict=False))
-    gaps = [(float(at_centre[term.args[0]]), term.value) for term, _ in outcome.prepared.asked if term.op == "holds"]
-    margins = (gap if 1 in signs else -gap if -1 in signs else -abs(gap) for gap, signs in gaps if not math.isnan(gap))
-    shares = blames.get(doubt.args[0], ()) if doubt is not None and doubt.args else (enclosure.blame or [[]])[-1]
-    names = (name.value for name, (lower, upper) in site.box.items() if lower is not upper)
-    return replace(finding, closeness=min(margins, default=0.0), blame=dict(zip(names, shares, strict=False)))

@@ -19,10 +19,10 @@ Proposer = Callable[[Site], Root | None]
 
 
 class Open(Exception):
-    """The cell could not be enclosed. `outcome` is the attempt that failed; `ranged` must be single values."""
+    """The cell is open. `outcome` is the attempt that left a `doubt`; `ranged` must be single values."""
 
-    def __init__(self, outcome: Outcome | None = None, ranged: tuple[str, ...] = ()) -> None:
-        self.outcome, self.ranged = outcome, ranged
+    def __init__(self, outcome: Outcome | None = None, doubt: Term | None = None, ranged: tuple[str, ...] = ()) -> None:
+        self.outcome, self.doubt, self.ranged = outcome, doubt, ranged
 
 
 def _outputs(model: Stored, names: Hashable) -> list[Term]:

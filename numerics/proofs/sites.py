@@ -112,6 +112,7 @@ class Outcome:
     """If `is_solved`, a solution of the model exists at every point of the cell, and `balls` enclose terms there."""
 
     site: Site
+    root: Root
     prepared: Prepared
     enclosure: Enclosure
 
@@ -178,4 +179,4 @@ def attempt(site: Site, root: Root) -> Outcome | None:
     if prepared is None or not len(root.centre) == len(root.radius) == prepared.tube.size:
         return None
     with working_precision(root.bits):
-        return Outcome(site, prepared, prepared.tube.enclose(site.place(), root))
+        return Outcome(site, root, prepared, prepared.tube.enclose(site.place(), root))

@@ -119,9 +119,8 @@ def _leaf(kind: str, text: str) -> Term:
 
 def _operation(op: str, arguments: list[Term]) -> Term:
     kinds = "".join("c" if is_condition(x) else "p" if x.op == "case" else "v" for x in arguments)
-    if not re.fullmatch(_ARGUMENTS[op].replace("z", "v"), kinds) or (
-        op == "integral" and arguments[3].op != "variable"
-    ):
+    is_shaped = re.fullmatch(_ARGUMENTS[op].replace("z", "v"), kinds)
+    if not is_shaped or (op == "integral" and arguments[3].op != "variable"):
         raise ValueError(f"{op} has the wrong arguments")
     if op == "T" and not (arguments[0].op == "number" and arguments[0].value in range(100)):
         raise ValueError("a moment has the wrong order")

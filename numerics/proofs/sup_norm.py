@@ -15,26 +15,23 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat
 from numpy.typing import NDArray
 from scipy import sparse
 
-from derive.barron.target import Target
+from derive.terms.balls import OPERATIONS
 from derive.terms.precision import working_precision
-from numerics.backends.arb_backend import PRIMITIVES
-from numerics.backends.lambdify import compile_expressions
-from numerics.backends.numpy_backend import UNIT, Floats
-from numerics.networks.coefficients import POWERS, Coefficients
-from numerics.networks.targets import target_function
 from numerics.progress import report_progress
 from numerics.proofs import unit_bounds
-from numerics.proofs.taylor_models import TaylorModels
+from numerics.proofs.taylor_models import UNIT, Floats, TaylorModels
+
+if TYPE_CHECKING:
+    from numerics.networks.coefficients import Coefficients
 
 WIDTH = 0.0095
-MAX_DIMENSION = 30
 
 _HALVINGS = 44
 _BATCH_NUMBERS = 400_000
@@ -76,19 +73,11 @@ class _Boxes:
         return replace(self, **rows, box=renumbered[self.box[pairs]], unit=self.unit[pairs], z=self.z[pairs])
 
 
-def enclose_sup_error(target: Target, network: Coefficients, start: Floats, seconds: float) -> SupEnclosure:
-    """`start` is a point where the error is thought to be large."""
-    if network.dimension > MAX_DIMENSION:
-        return SupEnclosure(0.0, math.inf, 0, f"the sup error can be enclosed in at most {MAX_DIMENSION} dimensions")
-    with np.errstate(invalid="ignore", over="ignore"):
-        return _Search(target.written_out(), network).run(start, time.monotonic() + seconds)
+class SupError:
+    """`estimate` gives the error at rows of points. It only suggests where to look."""
 
-
-class _Search:
-    def __init__(self, target: Target, network: Coefficients) -> None:
-        self._network, self._models = network, TaylorModels(target)
-        self._values = target_function(target)
-        self._exact_target = compile_expressions([target.expression], target.variables, "arb")
+    def __init__(self, target: TaylorModels, network: "Coefficients", estimate: Callable[[Floats], Floats]) -> None:
+        self._network, self._models, self._estimate = network, target, estimate
         self._inner, self._weights = network.inner.toarray(), network.scale * network.outer
         basis, quadratic = self._models.basis, network.quadratic.toarray()
         pairs = [axes for axes in basis if len(axes) == 2]
@@ -98,24 +87,22 @@ class _Search:
             [network.constant, *network.linear, *curved], (0, len(basis) - 1 - network.dimension - len(pairs))
         )
         moves = self._inner.any(axis=0) | (network.linear != 0) | quadratic.any(axis=0) | quadratic.any(axis=1)
-        used = target.expression.free_symbols
-        self._axes = [axis for axis, x in enumerate(target.variables) if moves[axis] or x in used] or [0]
+        self._axes = np.flatnonzero(moves | target.moves).tolist() or [0]
         operations = len(self._weights) + (_HALVINGS * network.dimension + 2) * (len(basis) + 4) + 20
         self._rounding = 8 * operations * UNIT
         spans = np.abs(self._inner).sum(axis=1) + np.abs(network.thresholds)
         self._margins = 4 * (_HALVINGS + 2) * network.dimension * UNIT * spans
-        size = np.abs(self._weights) @ (1 + spans) ** max(POWERS[network.activation], 1)
+        size = np.abs(self._weights) @ (1 + spans) ** (2 if network.activation == "relu2" else 1)
         self._slack = self._rounding * (size + np.abs(self._polynomial).sum() + np.abs(quadratic).sum()) + 1e-300
         if network.activation == "sigmoid":
             self._slack += unit_bounds.SIGMOID_SLACK * np.abs(self._weights).sum()
         self._lower = 0.0
 
-    def run(self, start: Floats, deadline: float) -> SupEnclosure:
-        self._lower = self._proved_error(start)
+    def enclose(self, start: Floats, seconds: float) -> SupEnclosure:
+        self._lower, began = self._proved_error(start), time.monotonic()
         order, examined, closed, obstacle = count(), 0, 0.0, ""
         queue: list[tuple[float, int, _Boxes]] = []
-        fresh = self._cube()
-        began = time.monotonic()
+        fresh, deadline = self._cube(), began + seconds
         while True:
             boxes = self._bound(fresh)
             examined += len(boxes.uppers)
@@ -131,9 +118,8 @@ class _Search:
             if math.isfinite(deadline):
                 report_progress("seconds of proof", int(time.monotonic() - began), math.ceil(deadline - began))
             if time.monotonic() > deadline or sum(entry[2].numbers for entry in queue) > _MOST_NUMBERS:
-                obstacle = (
-                    f"the {'time' if time.monotonic() > deadline else 'memory'} limit was reached before 1% width"
-                )
+                limit = "time" if time.monotonic() > deadline else "memory"
+                obstacle = f"the {limit} limit was reached before 1% width"
                 break
             fresh = self._halve(heapq.heappop(queue)[2])
         upper = max(closed, -queue[0][0] if queue else 0, self._lower)
@@ -150,16 +136,8 @@ class _Search:
         units, dimension = len(self._weights), self._network.dimension
         nothing, unknown = np.zeros((1, len(self._polynomial))), np.full(1, np.inf)
         pairs = np.zeros(units, np.int32), np.arange(units, dtype=np.int32), -self._network.thresholds
-        return _Boxes(
-            0,
-            np.ones(dimension),
-            np.zeros((1, dimension)),
-            nothing,
-            unknown.copy(),
-            self._polynomial[None],
-            unknown,
-            *pairs,
-        )
+        radii, centres = np.ones(dimension), np.zeros((1, dimension))
+        return _Boxes(0, radii, centres, nothing, unknown.copy(), self._polynomial[None], unknown, *pairs)
 
     def _batches(self, boxes: _Boxes) -> list[_Boxes]:
         """Pieces small enough for the cache and for the time limit, with the most suspect boxes together."""
@@ -238,7 +216,7 @@ class _Search:
         suspects = np.unique([*np.argsort(reached)[-4:], *np.argsort(np.abs(error[:, 0]))[-4:]])
         uphill = np.sign(error[suspects, 1 : 1 + len(boxes.radii)] * error[suspects, :1]) * boxes.radii
         points = np.vstack([boxes.centres[suspects], boxes.centres[suspects] + uphill])
-        sizes = np.nan_to_num(np.abs(self._values(points) - self._network.values(points)))
+        sizes = np.nan_to_num(np.abs(self._estimate(points)))
         if sizes.max() > self._lower * 1.0001 + self._slack:
             self._lower = max(self._lower, self._proved_error(points[np.argmax(sizes)]))
 
@@ -250,20 +228,16 @@ class _Search:
             arguments = (arb_mat(self._inner.tolist()) * arb_mat(len(x), 1, x)).entries() if len(self._inner) else []
             units = zip(network.outer.tolist(), arguments, network.thresholds.tolist(), strict=True)
             value = network.scale * sum((outer * activation(z - threshold) for outer, z, threshold in units), arb(0))
-            value += sum(
-                (slope * own for slope, own in zip(network.linear.tolist(), x, strict=True)), arb(network.constant)
-            )
-            curved = network.quadratic.tocoo()
-            value += sum(
-                (q * x[i] * x[j] for i, j, q in zip(curved.row, curved.col, curved.data.tolist(), strict=True)), arb(0)
-            )
-            error = self._exact_target(*x)[0] - value
+            linear, curved = zip(network.linear.tolist(), x, strict=True), network.quadratic.todok().items()
+            value += sum((slope * own for slope, own in linear), arb(network.constant))
+            value += sum((float(weight) * x[i] * x[j] for (i, j), weight in curved), arb(0))
+            error = self._models.at_centre(*x)[0] - value
             return max(math.nextafter(float(error.abs_lower()), 0), 0.0) if error.is_finite() else 0.0
 
 
 _ARB_ACTIVATIONS: dict[str, Callable[[arb], arb]] = {
-    "step": PRIMITIVES["step"],
-    "sigmoid": PRIMITIVES["sigmoid"],
+    "step": OPERATIONS["step"],
+    "sigmoid": OPERATIONS["sigmoid"],
     "relu": lambda z: z.max(arb(0)),
     "relu2": lambda z: z.max(arb(0)) * z.max(arb(0)),
 }

@@ -13,15 +13,15 @@ from derive.terms.charts import cancel_scale, chart_formula
 from derive.terms.parser import parse_term
 from derive.terms.term import INF, MINUS_INF, ONE, Term, symbol
 from numerics.backends.codegen import Primitives, Program, compile_graph
-from numerics.backends.derivatives import along, differentiate
+from numerics.backends.derivatives import Jets, along, jets
 from numerics.backends.graph import Graph, Node
 from numerics.backends.lowering import Lowering
-from numerics.monitor import check_deadline
 from numerics.proofs.equations import Equations
 
 Index = tuple[int, ...]
 """The offsets, in order, in which a derivative is taken. Those of the axes have the lowest numbers."""
 
+Terms = Sequence[Term]
 Order = tuple[Term, ...]
 """The parameters in which the coordinates have been differentiated."""
 
@@ -39,31 +39,22 @@ class TubeGraph:
     """
 
     def __init__(
-        self,
-        equations: Equations,
-        formulas: Sequence[Term],
-        checks: Sequence[Term],
-        axes: Sequence[int],
-        primitives: Primitives,
-        extra: Sequence[Term] = (),
+        self, equations: Equations, formulas: Terms, checks: Terms, axes: Sequence[int], table: Primitives, extra: Terms
     ) -> None:
-        self._graph, self._primitives = Graph(), primitives
+        self._graph, self._primitives = Graph(), table
         graph, names = self._graph, [parameter.symbol for parameter in equations.model.parameters]
         # Any origin gives a valid chart, so one that switches with a parameter is held at its value at the centre.
         held: dict[Term, Term] = {}
 
         def hold(term: Term) -> Term:
-            is_switch = term.op in ("if", "sign") and term.symbols <= set(names)
-            return (
-                held.setdefault(term, symbol(f"<{len(held)}>")) if is_switch else term.with_args(*map(hold, term.args))
-            )
+            if term.op in ("if", "sign") and term.symbols <= set(names):
+                return held.setdefault(term, symbol(f"<{len(held)}>"))
+            return term.with_args(*map(hold, term.args))
 
-        charts = {
-            u: [simplify(hold(equations.simplify(part))) for part in (u.origin, u.scale)] for u in equations.sought
-        }
+        charts = {u: [simplify(hold(equations.simplify(x))) for x in (u.origin, u.scale)] for u in equations.sought}
         self._given = [graph.input() for _ in (*names, *extra, *held)]
         at_centre = Lowering(graph, dict(zip(names, self._given, strict=False)))
-        self.switches = compile_graph(graph, self._given[: len(names)], list(map(at_centre, held)), primitives)
+        self.switches = compile_graph(graph, self._given[: len(names)], list(map(at_centre, held)), table)
         self._steps = [graph.input() for _ in axes]
         self._lowering = Lowering(graph, dict(zip((*names, *extra, *held.values()), self._given, strict=True)), True)
         known = self._lowering.known
@@ -89,9 +80,7 @@ class TubeGraph:
             known[name] = self._lower(value)
         self._residuals: dict[Order, list[Node]] = {(): list(map(self._lower, equations.residuals.values()))}
         lowered, self._checks = list(map(self._lower, formulas)), list(map(self._lower, checks))
-        self._jets: dict[Index, list[Node]] = {
-            (): [*(node for order in self._unknowns for node in self._residuals[order]), *lowered]
-        }
+        self._jets: Jets = {(): [*(node for order in self._unknowns for node in self._residuals[order]), *lowered]}
         self.size, self.program = len(self._centres), cache(self._program)
         self.dimension = max((int(op.value or 0) for op in graph.operations if op.name == "variable"), default=0)
 
@@ -128,19 +117,9 @@ class TubeGraph:
             self._residuals[higher] = self._derivatives(self._residuals[order], parameter)
         return self._unknowns[higher]
 
-    def _extend_to(self, order: int) -> None:
-        for degree in range(len(max(self._jets, key=len)) + 1, order + 1):
-            higher: dict[Index, list[Node]] = {}
-            for last, offset in enumerate((*self._steps, *self._offsets)):
-                check_deadline()
-                lower = [index for index in self._jets if len(index) == degree - 1 and max(index, default=0) <= last]
-                found = differentiate(self._graph, [node for index in lower for node in self._jets[index]], offset)
-                higher |= {(*index, last): [found[node] for node in self._jets[index]] for index in lower}
-            self._jets |= higher
-
     def _program(self, degrees: tuple[int, ...], rows: range, with_checks: bool = False) -> Program:
         """For some functions, their derivatives of some degrees in the order of `indices_up_to`; then the checks."""
-        self._extend_to(max(degrees))
+        self._jets = jets(self._graph, self._jets, [*self._steps, *self._offsets], max(degrees))
         indices = [i for i in indices_up_to(max(degrees), len(self._steps) + self.size) if len(i) in degrees]
         outputs = [self._jets[index][row] for row in rows for index in indices] + self._checks * with_checks
         inputs = [*self._given, *self._centres, *self._slopes, *self._steps, *self._offsets]

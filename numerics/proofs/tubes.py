@@ -15,22 +15,23 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache, partial, reduce
+from itertools import chain
 
 from flint import arb, arb_mat, ctx
 
 from derive.terms.balls import truncated_moment
 from derive.terms.precision import working_precision
 from derive.terms.term import Term
-from numerics.backends.codegen import compile_graph
+from numerics.backends.codegen import Program, compile_graph
 from numerics.backends.graph import Graph, Node
 from numerics.proofs.cells import Place
 from numerics.proofs.equations import Equations
 from numerics.proofs.krawczyk import Balls, approximate_inverse, enclose_root, krawczyk_image
 from numerics.proofs.stored import Crossing
-from numerics.proofs.tube_graph import Index, TubeGraph, indices_up_to
+from numerics.proofs.tube_graph import Index, Terms, TubeGraph, indices_up_to
 from numerics.quadrature.proved import PROVED
 
 ORDERS = (1, 2, 3, 4)
@@ -57,7 +58,7 @@ class Enclosure:
     """If `values` is not None, they enclose the formulas and checks, and `box` holds one root for each point.
 
     The rest is advice for a search: the formulas at the centre, balls that show the rounding, the radius that seems
-    needed, and each axis's share of the excess.
+    needed, and the Taylor forms of the formulas, or of the residuals if those failed.
     """
 
     slopes: list[list[arb]]
@@ -66,7 +67,7 @@ class Enclosure:
     values: Balls | None = None
     box: Balls = ()
     needed: Balls = ()
-    blame: list[list[float]] = field(default_factory=list)
+    forms: Sequence[Balls] = ()
 
     def predict(self, centre: Balls, offsets: Balls) -> list[arb]:
         moves = (sum(slope * offset for slope, offset in zip(row, offsets, strict=True)) for row in self.slopes)
@@ -90,42 +91,20 @@ def _rows(results: Balls, count: int) -> list[Balls]:
     return [results[i * width : (i + 1) * width] for i in range(count)]
 
 
-class _Terms:
-    """The monomials of a Taylor form, each over its factorials, as programs in the offsets."""
-
-    def __init__(self, axes: int, indices: Sequence[Index]) -> None:
-        self.count = len(indices)
-        self._in_axes = [(place, index) for place, index in enumerate(indices) if len(index) > 1 and max(index) < axes]
-        graph = Graph()
-        offsets = [graph.input() for index in indices if len(index) == 1]
-
-        def monomial(index: Index, for_krawczyk: bool) -> Node:
-            # In (∂G/∂y) y a term counts once for each factor of y, and the two y are independent: no squares there.
-            in_root = sum(offset >= axes for offset in index) * for_krawczyk
-            weight = Fraction(max(in_root, 1), math.prod(map(math.factorial, Counter(index).values())))
-            times = partial(graph.apply, "multiply") if in_root else graph.multiply
-            return graph.multiply(
-                reduce(times, [offsets[offset] for offset in index]) if index else graph.one, graph.number(weight)
-            )
-
-        self.taylor, self.krawczyk = (
-            compile_graph(graph, offsets, [monomial(index, flag) for index in indices], PROVED)
-            for flag in (False, True)
-        )
-
-    def blame(self, form: Balls, place: Place) -> list[float]:
-        sizes = [float(ball.abs_upper()) for ball in place.offsets]
-        blame = [0.0] * len(sizes)
-        for position, index in self._in_axes:
-            share = float(form[position].abs_upper()) * math.prod(sizes[axis] for axis in index)
-            for axis in index:
-                blame[axis] += share
-        return blame
-
-
 @lru_cache(maxsize=64)
-def _terms(axes: int, size: int, order: int) -> _Terms:
-    return _Terms(axes, indices_up_to(order, axes + size))
+def _monomials(axes: int, size: int, order: int, for_krawczyk: bool) -> Program:
+    """Those of a Taylor form, each over its factorials, from the offsets."""
+    graph = Graph()
+    offsets = [graph.input() for _ in range(axes + size)]
+
+    def monomial(index: Index) -> Node:
+        # In (∂G/∂y) y a term counts once for each factor of y, and the two y are independent: no squares there.
+        in_root = sum(offset >= axes for offset in index) * for_krawczyk
+        weight = graph.number(Fraction(max(in_root, 1), math.prod(map(math.factorial, Counter(index).values()))))
+        times = partial(graph.apply, "multiply") if in_root else graph.multiply
+        return graph.multiply(reduce(times, [offsets[offset] for offset in index]) if index else graph.one, weight)
+
+    return compile_graph(graph, offsets, list(map(monomial, indices_up_to(order, axes + size))), PROVED)
 
 
 class Tube:
@@ -135,12 +114,7 @@ class Tube:
     primitives = PROVED
 
     def __init__(
-        self,
-        equations: Equations,
-        formulas: Sequence[Term],
-        checks: Sequence[Term],
-        axes: Sequence[int],
-        crossing: Crossing | None = None,
+        self, equations: Equations, formulas: Terms, checks: Terms, axes: Sequence[int], crossing: Crossing | None
     ) -> None:
         self._fading = () if crossing is None else crossing.fading
         self.terms, self.axes, self._axes = [*formulas, *checks], tuple(axes), len(axes)
@@ -159,9 +133,8 @@ class Tube:
         """Over a box of coordinates, with the parameters over the place if it has offsets."""
         given = self._arguments(place, [arb(0)] * len(self._fading), box)
         offsets = place.offsets or [arb(0)] * self._axes
-        return self._graph.program(degrees, rows, with_checks)(
-            *given, *self._no_slopes, *offsets, *[arb(0)] * self.size
-        )
+        program = self._graph.program(degrees, rows, with_checks)
+        return program(*given, *self._no_slopes, *offsets, *[arb(0)] * self.size)
 
     def linearize(self, place: Place, centre: Balls) -> list[Balls]:
         """At the centre, each residual's and formula's value, then its slopes in the axes and the unknowns."""
@@ -184,11 +157,8 @@ class Tube:
         return replace(flat, at_centre=values, values=values, box=[arb.nan()] * self.size)
 
     def inverse(self, rows: list[Balls]) -> arb_mat:
-        return (
-            approximate_inverse(arb_mat([row[1 + self._axes :] for row in rows[: self.size]]))
-            if self.size
-            else arb_mat(0, 0)
-        )
+        jacobian = [row[1 + self._axes :] for row in rows[: self.size]]
+        return approximate_inverse(arb_mat(jacobian)) if self.size else arb_mat(0, 0)
 
     def _tails(self, place: Place, centre: Balls, over_tube: Balls) -> list[arb]:
         """A tail is 0 for a norm that is not positive, and grows with the norm over the distance."""
@@ -209,10 +179,8 @@ class Tube:
         rows = self.linearize(place, root.centre)
         inverse = self.inverse(rows)
         slopes = (-inverse * arb_mat(size, axes, [x for row in rows[:size] for x in row[1 : 1 + axes]])).mid()
-        steps, at_centre = (
-            (inverse * _column([row[0] for row in rows[:size]])).entries(),
-            [row[0] for row in rows[size:]],
-        )
+        steps = (inverse * _column([row[0] for row in rows[:size]])).entries()
+        at_centre = [row[0] for row in rows[size:]]
         advice = Enclosure(slopes.tolist(), at_centre, [*map(operator.add, steps, root.centre), *at_centre])
         if not _finite([*inverse.entries(), *slopes.entries(), *root.centre]):
             return advice
@@ -221,9 +189,8 @@ class Tube:
         if not _finite(tails):
             return advice
         given, zeros = self._arguments(place, tails, root.centre), [arb(0)] * (axes + size)
-        lower = _rows(
-            self._graph.program(tuple(range(root.order)), self._all)(*given, *slopes.entries(), *zeros), len(rows)
-        )
+        program = self._graph.program(tuple(range(root.order)), self._all)
+        lower = _rows(program(*given, *slopes.entries(), *zeros), len(rows))
         # Wide balls have few digits to keep, and an integral costs much less with fewer.
         with working_precision(ctx.prec // 2 if self.dimension and axes else ctx.prec):
             results = self._graph.program((0, root.order), self._all, True)(*given, *over_tube)
@@ -233,39 +200,34 @@ class Tube:
             return advice
         # One row of Taylor coefficients for each function.
         forms = [[*at_centre, *over[1:]] for at_centre, over in zip(lower, highest, strict=True)]
-        terms = _terms(axes, size, root.order)
-        scaled = inverse * arb_mat(size, terms.count, [x for form in forms[:size] for x in form])
-        box, image = self._krawczyk(scaled, terms, place, root)
+        scaled = inverse * arb_mat(size, math.comb(axes + size + root.order, root.order), [*chain(*forms[:size])])
+        box, image = self._krawczyk(scaled, place, root)
         advice = replace(advice, needed=[ball.abs_upper() for ball in image])
         if box is None:
-            rows_by_size = zip(scaled.tolist(), root.centre, strict=True)
-            blames = ([share / (1 + abs(float(x))) for share in terms.blame(row, place)] for row, x in rows_by_size)
-            return replace(advice, blame=[max(blames, key=sum)])
-        monomials, values, blame = _column(terms.taylor(*place.offsets, *image)), [], []
+            return replace(advice, forms=scaled.tolist())
+        monomials, values, kept = _column(_monomials(axes, size, root.order, False)(*place.offsets, *image)), [], []
         for form, over in zip(forms[size:], highest[size:], strict=True):
             reduced = arb_mat([form]) - arb_mat(1, size, form[1 + axes : 1 + axes + size]).mid() * scaled
             taylor, plain = (reduced * monomials)[0, 0], over[0]
             values.append(taylor.intersection(plain) if _finite((taylor, plain)) else plain)
-            blame.append(terms.blame(reduced.entries(), place))
-        return replace(advice, values=[*values, *results[split:]], box=box, blame=blame)
+            kept.append(reduced.entries())
+        return replace(advice, values=[*values, *results[split:]], box=box, forms=kept)
 
-    def _krawczyk(self, scaled: arb_mat, terms: _Terms, place: Place, root: Root) -> tuple[Balls | None, Balls]:
+    def _krawczyk(self, scaled: arb_mat, place: Place, root: Root) -> tuple[Balls | None, Balls]:
         """A box within the root's radius that holds its image, and that image; or None and the prediction's image."""
-        shifted = arb_mat(scaled)
+        shifted, monomials = arb_mat(scaled), _monomials(self._axes, self.size, root.order, True)
         for i in range(self.size):
             shifted[i, 1 + self._axes + i] -= 1
 
         def image_of(box: Balls) -> Balls:
-            return list((-(shifted * _column(terms.krawczyk(*place.offsets, *box)))).entries())
+            return list((-(shifted * _column(monomials(*place.offsets, *box)))).entries())
 
         image = first = image_of([arb(0)] * self.size)
         limits = _symmetric(root.radius)
         for _ in range(_INFLATIONS):
             if not all(ball.is_finite() and limit.contains(ball) for ball, limit in zip(image, limits, strict=True)):
                 break
-            wider = _symmetric(
-                [1.2 * ball.abs_upper() + limit.rad() / 2**20 for ball, limit in zip(image, limits, strict=True)]
-            )
+            wider = _symmetric([1.2 * x.abs_upper() + top.rad() / 2**20 for x, top in zip(image, limits, strict=True)])
             box = [side if limit.contains(side) else limit for side, limit in zip(wider, limits, strict=True)]
             image = image_of(box)
             if _finite(image) and all(side.contains_interior(ball) for side, ball in zip(box, image, strict=True)):

@@ -11,7 +11,7 @@ import numpy as np
 from flint import arb
 
 from derive.terms.precision import working_precision
-from numerics.backends.numpy_backend import Floats
+from numerics.proofs.taylor_models import Floats
 
 SIGMOID_SLACK = 3e-7
 """For each unit of weight: linear interpolation errs by h²·max|σ''|/8 < 5e-8, and σ(-20) < 3e-9."""

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from flint import arb, arb_mat, ctx
 
-from numerics.backends.integrands import SATURATING
 from numerics.monitor import check_deadline
-from numerics.quadrature.balls import BallIntegrator, Balls, Failed, shortfall, usual_degree
+from numerics.quadrature.balls import BallIntegrator
+from numerics.quadrature.features import ROUGH_TAIL, SATURATING, TAIL_PROBES, TAIL_RATIO
+from numerics.quadrature.mesh import Balls, Failed, shortfall, usual_degree
+from numerics.quadrature.tails import Unbounded, tail_bounds
 
 _GENTLE = ("variable", "add", "subtract", "multiply", "negate", "square", "integral", "exp", "moment", *SATURATING)
 _EVEN_NODES_PER_BIT = 8
@@ -27,20 +30,33 @@ class EstimatedIntegrator(BallIntegrator):
         """Whether the features alone say how fast the integrands vary: nothing oscillates, or has a pole of its own."""
         graph, varying = self._integrands.graph, set(self._integrands.varying)
         operations = (graph.operations[node] for node in varying)
-        return all(op.name in _GENTLE or (op.name == "divide" and op.arguments[1] not in varying) for op in operations)
+        is_gentle = (
+            op.name in _GENTLE or (op.name == "divide" and op.arguments[1] not in varying) for op in operations
+        )
+        return all(is_gentle) and not (self._mesh.features.curvatures or self._mesh.features.exponents)
 
     def _integrate(self, scale: arb, lower: arb, upper: arb, given: Balls) -> Balls:
+        if self._mesh.features.singular:
+            self._check_limits(scale, lower, upper, given)
         suits = self._has_wide_strip and not (lower.is_finite() or upper.is_finite())
         even = self._by_trapezoids(scale, given) if suits else None
         return super()._integrate(scale, lower, upper, given) if even is None else even
+
+    def _check_limits(self, scale: arb, lower: arb, upper: arb, given: Balls) -> None:
+        """A pole at a limit must be weaker than 1/z, however little weight there is at that limit."""
+        for limit, inwards in ((lower, scale.mid()), (upper, -scale.mid())):
+            steps = [inwards * arb(2) ** -(ctx.prec * quarters // 4) for quarters in (2, 3) if limit.is_finite()]
+            masses = [[abs(value.mid() * step) for value in self._bodies(limit + step, *given)] for step in steps]
+            if any(2 * nearer > further for further, nearer in zip(*masses, strict=True)):
+                raise Failed
 
     def _by_trapezoids(self, scale: arb, given: Balls) -> Balls | None:
         """On the whole line, with features of one size, even steps take a third of the nodes.
 
         Halving the step squares the error, so the gap to the rule with every other node checks the result.
         """
-        edges = self._mesh(scale, arb.neg_inf(), arb.pos_inf(), given, 1.5 * ctx.prec + 30)
-        features = [[float(value) for value in self._features(edge, *given)] for edge in edges]
+        edges = self._mesh.edges(scale, arb.neg_inf(), arb.pos_inf(), given, 1.5 * ctx.prec + 30)
+        features = [[float(value) for value in self._mesh.graded(edge, given)] for edge in edges]
         step = math.inf
         for (a, b), (at_a, at_b) in zip(pairwise(edges), pairwise(features), strict=True):
             weight, *others = (float(b - a) / (abs(y - x) or 1e-300) for x, y in zip(at_a, at_b, strict=True))
@@ -67,10 +83,27 @@ class EstimatedIntegrator(BallIntegrator):
             results.append((total + arb(0, error.upper())) * length)
         return results
 
-    def _tail(self, scale: arb, edge: arb, side: int, at_edge: Balls, given: Balls) -> Balls:
-        return [size * scale for size in at_edge]
+    def tail(self, scale: arb, edge: arb, side: int, given: Balls) -> Balls:
+        """The size at the edge. Where the formula leaves room for a pole or a steep rise, probes go far out."""
+        sizes, features = [abs(value) * scale for value in self._bodies(edge, *given)], self._mesh.features
+        if (features.curvatures or features.exponents) and not self._is_bounded(scale, edge, side, given):
+            reach = (abs(edge) + scale).mid()
+            for distance in (reach * (TAIL_RATIO**k - 0.99) for k in range(TAIL_PROBES)):
+                z, span = (edge + side * distance).mid(), distance + reach
+                if features.curvatures and self._mesh.curvature(z, given) * span**2 > ROUGH_TAIL:
+                    raise Failed
+                if features.exponents:
+                    sizes = [size + abs(x) * span for size, x in zip(sizes, self._bodies(z, *given), strict=True)]
+        return [arb(0, size.abs_upper()) for size in sizes]
 
-    def _panel(self, a: arb, b: arb, bits: float, tolerances: Sequence[float], given: Balls) -> Balls | None:
+    def _is_bounded(self, scale: arb, edge: arb, side: int, given: Balls) -> bool:
+        """Whether the integrands are shown to grow no faster than an exponential, but for their weight."""
+        with suppress(Unbounded):
+            tail_bounds(self._integrands, given, scale, edge, side, self._mesh.graded(edge, given)[0])
+            return True
+        return False
+
+    def panel(self, a: arb, b: arb, bits: float, tolerances: Sequence[float], given: Balls) -> Balls | None:
         """The degree rises until two rules agree, to within the tolerance or their own radii."""
         bits = max(bits, 0)
         degree = usual_degree(2 + bits / 5)

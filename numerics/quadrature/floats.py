@@ -17,6 +17,7 @@ from numerics.backends.codegen import Primitives, compile_graph
 from numerics.backends.integrands import Integrands
 from numerics.backends.numpy_backend import UNIT, Floats
 from numerics.monitor import check_deadline
+from numerics.quadrature.features import ROUGH_END, ROUGH_PANEL, ROUGH_TAIL, TAIL_PROBES, TAIL_RATIO, Features
 
 # How far below its largest value the weight is followed, as 2 log of the ratio; the second reaches underflow.
 _DEPTHS = (100.0, 1380.0)
@@ -24,6 +25,8 @@ _FAR = 38.0
 _MESH_ROUNDS, _ROUNDS, _MOST_ACTIVE = 80, 90, 32
 _BLOCK = 6000
 _TINY = 1e-305
+_STEEP = 700
+_GRADED, _CURVATURES, _EXPONENTS = range(3)
 
 
 class _Panels(NamedTuple):
@@ -68,9 +71,21 @@ class FloatIntegrator:
         self._count = len(integrands.bodies)
         self._checked = [integrands.bodies.index(body) for body in integrands.roundings]
         self._bodies = compile_graph(graph, inputs, [*integrands.bodies, *integrands.roundings.values()], primitives)
-        self._features = compile_graph(graph, inputs, integrands.features, primitives)
+        self._features = features = Features(integrands)
+        self._programs = [
+            compile_graph(graph, features.inputs, nodes, primitives)
+            for nodes in (features.graded, features.curvatures, features.exponents)
+        ]
         operations = (graph.operations[member] for member in integrands.members)
         self._results = [(op.name == "integral_error", integrands.bodies.index(op.arguments[0])) for op in operations]
+
+    def _at(self, program: int, z: Floats, given: list[Any], owner: NDArray[np.intp]) -> list[Floats]:
+        """The graded features, the curvatures or the exponents, at a row of points for each owner."""
+        found = self._programs[program](z, *[0.0] * len(self._features.inner_variables), *_column(given, owner))
+        return [np.broadcast_to(value, z.shape) for value in found]
+
+    def _curvature(self, z: Floats, given: list[Any], owner: NDArray[np.intp]) -> Floats:
+        return np.asarray(np.fmax.reduce(np.abs([np.zeros(z.shape), *self._at(_CURVATURES, z, given, owner)])))
 
     def __call__(self, scale: Any, lower: float, upper: float, *given: Any) -> list[Any]:
         shape = np.broadcast_shapes(np.shape(scale), *map(np.shape, given))
@@ -103,6 +118,8 @@ class FloatIntegrator:
         results = np.array([values, errors + tails + 4 * UNIT * sizes + _TINY * (1 + scale)])
         # What the widest window still cuts off is not an integral's value at all.
         results[0][tails > 1e-9 * sizes + 1e-280] = np.nan
+        if self._checked and (self._features.curvatures or self._features.exponents):
+            results[1][:, self._is_doubtful(scale, (lower, upper), ends, given)] = np.inf
         results[:, :, failed] = np.nan
         return results, (tails > UNIT * sizes).any(axis=0) | (sizes == 0).all(axis=0)
 
@@ -110,7 +127,7 @@ class FloatIntegrator:
         """Panels that cover the weight's bulk, and over which no feature changes much."""
         everyone = np.arange(len(scale))
         probes = np.tile([0.0, *(end if np.isfinite(end) else 0.0 for end in (lower, upper))], (len(scale), 1))
-        at_zero, *at_ends = np.broadcast_to(self._features(probes, *_column(given, everyone))[0], probes.shape).T
+        at_zero, *at_ends = self._at(_GRADED, probes, given, everyone)[0].T
         least, most = (at if np.isfinite(end) else end for at, end in zip(at_ends, (lower, upper), strict=True))
         nearest = np.clip(np.zeros(len(scale)), least, most)
         reach = np.minimum(np.sqrt(nearest**2 + depth), _FAR)
@@ -120,15 +137,16 @@ class FloatIntegrator:
         active, done = _Panels(everyone, first, last).where(~failed & (last > first)), []
         for round in range(_MESH_ROUNDS):
             parts = 2 if round else 6
-            position, *others = self._features(active.edges(parts), *_column(given, active.owner))
+            position, *others = self._at(_GRADED, active.edges(parts), given, active.owner)
             limit, start = reach[active.owner, None], nearest[active.owner, None]
-            position = np.broadcast_to(position, (len(limit), parts + 1))
             failed[active.owner[np.isnan(position).any(axis=1)]] = True
             inside = ((position[:, 1:] > -limit) & (position[:, :-1] < limit)).ravel()
             fallen = np.copysign(np.sqrt(np.maximum(position**2 - start**2, 0)), position)
             graded = [np.arcsinh(fallen / 4), *(np.arcsinh(other / 3) for other in others)]
             coarse = np.any([~(np.abs(np.diff(grade, axis=1)) < 1.1) for grade in graded], axis=0).ravel()
             active = active.split(parts)
+            if self._features.curvatures:
+                coarse |= self._is_rough(active, lower, upper, given)
             done.append(active.where(inside & ~coarse))
             active = active.where(inside & coarse)
             failed |= np.bincount(active.owner, minlength=len(scale)) > _MOST_ACTIVE
@@ -137,6 +155,32 @@ class FloatIntegrator:
                 break
         failed[active.owner] = True
         return _Panels(*map(np.concatenate, zip(*done, strict=True))), failed
+
+    def _is_rough(self, panels: _Panels, lower: float, upper: float, given: list[Any]) -> Any:
+        width = (panels.upper - panels.lower)[:, None]
+        z = panels.lower[:, None] + width * (1 + _rule(False)[0]) / 2
+        size, to_limit = self._curvature(z, given, panels.owner), np.minimum(z - lower, upper - z)
+        return ((size * width**2 > ROUGH_PANEL) & (size * to_limit**2 > ROUGH_END)).any(axis=1)
+
+    def _is_doubtful(self, scale: Floats, limits: tuple[float, float], ends: Floats, given: list[Any]) -> Any:
+        """The points with a possible pole or steep rise beyond the panels, or too strong a pole at a limit."""
+        everyone, features = np.arange(len(scale)), self._features
+        doubtful = np.full(len(scale), features.has_mixed_curvature)
+        for side, limit, edge in zip((-1, 1), limits, ends.T[:, :, None], strict=True):
+            reach = np.abs(edge) + scale[:, None]
+            span = reach * (TAIL_RATIO ** np.arange(TAIL_PROBES) + 0.01)
+            z = edge + side * (span - reach)
+            rough = self._curvature(z, given, everyone) * span**2 > ROUGH_TAIL
+            rough |= np.any([exponent > _STEEP for exponent in self._at(_EXPONENTS, z, given, everyone)], axis=0)
+            doubtful |= (rough & (side * z < side * limit)).any(axis=1)
+            if features.singular and np.isfinite(limit):
+                steps = scale[:, None] * [2.0**-20, 2.0**-40]
+                values = self._bodies(limit - side * steps, *_column(given, everyone))[: self._count]
+                masses = np.array([np.abs(value) * steps for value in values])
+                doubtful |= (2 * masses[..., 1] > masses[..., 0]).any(axis=0) | (edge[:, 0] != limit) & ~masses.any(
+                    (0, 2)
+                )
+        return doubtful
 
     def _refine(self, panels: _Panels, given: list[Any], count: int) -> Floats:
         """Halve the panels whose error shows. Gives the integrals, their errors and the integrals of their sizes."""

@@ -10,7 +10,8 @@ from numerics.backends.arb_backend import PRIMITIVES
 from numerics.backends.codegen import Primitives, compile_graph
 from numerics.backends.integrands import Integrands
 from numerics.monitor import Unsettled
-from numerics.quadrature.balls import BallIntegrator, Balls, as_errors, shortfall, usual_degree
+from numerics.quadrature.balls import BallIntegrator
+from numerics.quadrature.mesh import Balls, shortfall, usual_degree
 from numerics.quadrature.tails import Unbounded, tail_bounds
 
 _ELLIPSES = (2, 4, 8, 20)
@@ -33,15 +34,16 @@ class ProvedIntegrator(BallIntegrator):
         if strange := names - {*acb_backend.PRIMITIVES, "variable", "add", "subtract", "multiply", "negate"}:
             raise Uncertifiable(f"an integrand is not known to be analytic ({min(strange)})")
         super().__init__(integrands, primitives)
+        self._position = compile_graph(integrands.graph, self._inputs, [integrands.position], primitives)
         self._on_boxes = compile_graph(integrands.graph, self._inputs, integrands.bodies, acb_backend.PRIMITIVES)
 
-    def _tail(self, scale: arb, edge: arb, side: int, at_edge: Balls, given: Balls) -> Balls:
+    def tail(self, scale: arb, edge: arb, side: int, given: Balls) -> Balls:
         try:
-            return tail_bounds(self._integrands, given, scale, edge, side, self._features(edge, *given)[0])
+            return tail_bounds(self._integrands, given, scale, edge, side, *self._position(edge, *given))
         except Unbounded:
             raise Uncertifiable("no bound is known for the tails of an integral") from None
 
-    def _panel(self, a: arb, b: arb, bits: float, tolerances: Sequence[float], given: Balls) -> Balls | None:
+    def panel(self, a: arb, b: arb, bits: float, tolerances: Sequence[float], given: Balls) -> Balls | None:
         """If |f| ≤ M on the Bernstein ellipse ρ, n nodes on [-1, 1] err by at most 64M/(15(ρ - 1)ρ^(2n-1))."""
         if bits < 8:
             crude = [value * (b - a) for value in self._bodies(a.union(b), *given)]
@@ -62,7 +64,7 @@ class ProvedIntegrator(BallIntegrator):
         if best is None or best[0] > 0.4 * ctx.prec + 10:
             return None
         degree, rho, bounds = best
-        errors = as_errors([bound / arb(rho) ** (2 * degree) for bound in bounds])
+        errors = [arb(0, (bound / arb(rho) ** (2 * degree)).abs_upper()) for bound in bounds]
         return [value + error for value, error in zip(self._by_rule(a, b, degree, given), errors, strict=True)]
 
 

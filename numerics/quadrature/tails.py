@@ -114,6 +114,8 @@ def _power(a: _Growth, exponent: arb | None) -> _Growth:
 
 
 def _apply(name: str, arguments: Sequence[_Growth]) -> _Growth:
+    if not arguments:  # an inner integral's variable
+        raise Unbounded
     if name in _RANGES:
         return _Growth.between(*map(arb, _RANGES[name]))
     a, b, one = arguments[0], arguments[-1], _Growth.along(arb(1), arb(0))
@@ -125,7 +127,8 @@ def _apply(name: str, arguments: Sequence[_Growth]) -> _Growth:
         case "multiply":
             return _multiply(a, b)
         case "square":
-            return replace(_multiply(a, a), least=arb(0), line=None)
+            floors = [end * end for end in (a.least, a.times(arb(-1)).least) if end is not None and end > 0]
+            return replace(_multiply(a, a), least=[*floors, arb(0)][0], line=None)
         case "divide":
             return _multiply(a, _reciprocal(b))
         case "clamp":
@@ -155,7 +158,7 @@ def _apply(name: str, arguments: Sequence[_Growth]) -> _Growth:
 def tail_bounds(
     integrands: Integrands, given: Sequence[arb], scale: arb, edge: arb, side: int, position: arb
 ) -> list[arb]:
-    """For each body, a bound on the integral of its size beyond the edge; inf if the edge is not yet far enough out.
+    """For each body, a ball that holds its integral beyond the edge; not finite if the edge is not yet far enough out.
 
     `position` encloses the position at the edge.
     """
@@ -174,4 +177,5 @@ def tail_bounds(
     # With γ the distance out, φ(γ + v) ≤ φ(γ) exp(-γ v).
     out = (side * position).lower()
     weight = PRIMITIVES["phi"](out) * scale
-    return [(g.size * weight / (out - g.rate)).abs_upper() if out > g.rate.max(0) else arb.pos_inf() for g in growths]
+    bounds = ((g.size * weight / (out - g.rate)).abs_upper() if out > g.rate.max(0) else arb.pos_inf() for g in growths)
+    return [arb(0, bound) for bound in bounds]

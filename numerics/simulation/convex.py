@@ -13,6 +13,7 @@ from sympy import Expr, Symbol
 
 from derive.calculus.convex import Convex
 from derive.calculus.piecewise import derivative_of
+from derive.formulas.trees import put_in
 from numerics.backends.lambdify import exact_to_float, lambdify
 from numerics.backends.numpy_backend import Floats
 from numerics.monitor import Unsettled, check_deadline
@@ -53,9 +54,9 @@ class Separable:
         slope = partial(derivative_of, variable=x)
 
         def compiled(formula: Expr) -> Callable[[Floats], Floats]:
-            return lambdify(formula.xreplace(values), [x])
+            return lambdify(put_in(formula, values), [x])
 
-        ends = [exact_to_float(end.xreplace(values)) for end in (-sp.oo, *function.function.breakpoints, sp.oo)]
+        ends = [exact_to_float(put_in(end, values)) for end in (-sp.oo, *function.function.breakpoints, sp.oo)]
         origin = ends[1] if len(ends) > 2 else 0.0
         stretches = []
         for lower, upper, piece in zip(ends, ends[1:], function.function.pieces, strict=False):

@@ -10,6 +10,7 @@ from derive.cgmt import symbols
 from derive.cgmt.data import Mixture
 from derive.cgmt.setting import Experiment, Transition
 from derive.errors import InputError
+from derive.formulas.trees import put_in
 from numerics.backends.lambdify import exact_to_float
 from numerics.monitor import Unsettled, check_deadline
 from numerics.results.solution import Solution
@@ -71,7 +72,7 @@ class Design:
         }
 
     def _number(self, formula: Expr) -> float:
-        return exact_to_float(self.experiment.setting.in_parameters(formula).subs(self.values))
+        return exact_to_float(put_in(self.experiment.setting.in_parameters(formula), self.values))
 
     @property
     def _most_samples(self) -> int:

@@ -12,6 +12,7 @@ from derive.calculus.laws import Law
 from derive.cgmt import symbols as s
 from derive.cgmt.data import Linear, Teacher
 from derive.cgmt.operators import SampleMean, WeightMean
+from derive.formulas.trees import put_in
 from numerics.backends.codegen import Program
 from numerics.backends.lambdify import compile_expressions, exact_to_float, lambdify
 from numerics.backends.numpy_backend import Floats
@@ -47,7 +48,7 @@ class EstimatorDesign(Design):
         means = sorted(
             sp.Tuple(*self.experiment.measures.values()).atoms(SampleMean, WeightMean), key=sp.default_sort_key
         )
-        bodies = [mean.args[0].xreplace(self.values) for mean in means]
+        bodies = [put_in(mean.args[0], self.values) for mean in means]
         return means, compile_expressions(bodies, [s.t, s.w, s.w0, s.shape, s.Lambda], "numpy")
 
     def _draw_jointly(self, generator: np.random.Generator, count: int, *laws: Law) -> list[Floats]:
@@ -72,7 +73,7 @@ class EstimatorDesign(Design):
         if isinstance(data, Linear):
             offset, signs = x @ truth / root + self._draw_jointly(generator, count, data.noise)[0], -np.ones(count)
         elif isinstance(data, Teacher):
-            chance = lambdify(data.link.xreplace(self.values), [s.u])(x @ truth / root)
+            chance = lambdify(put_in(data.link, self.values), [s.u])(x @ truth / root)
             signs = np.where(generator.random(count) < chance, 1.0, -1.0)
         else:
             signs = np.repeat([1.0, -1.0], self._class_sizes)
@@ -83,9 +84,9 @@ class EstimatorDesign(Design):
     def _needs_overlap(self) -> bool:
         """Whether, with no penalty, the loss has a minimum only if the classes overlap."""
         setting = self.experiment.setting
-        if not setting.data.classifies or setting.penalty.xreplace(self.values).has(s.w):
+        if not setting.data.classifies or put_in(setting.penalty, self.values).has(s.w):
             return False
-        return bool(exact_to_float(setting.convex_loss.final_slope().xreplace(self.values)) <= 0)
+        return bool(exact_to_float(put_in(setting.convex_loss.final_slope(), self.values)) <= 0)
 
     def _runs_off(self, problem: Problem) -> bool:
         if not self._needs_overlap:

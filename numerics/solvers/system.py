@@ -15,9 +15,9 @@ from derive.symmetry import reduce_by
 from numerics.backends.codegen import Program, compile_graph
 from numerics.backends.derivatives import differentiate
 from numerics.backends.graph import Graph, Node
-from numerics.backends.integrands import SATURATING
 from numerics.backends.lambdify import Backend, primitives_of
 from numerics.backends.rounding import rounding_errors
+from numerics.quadrature.features import SATURATING
 from numerics.solvers.chart import Chart
 
 _FAR_OUT = 12

@@ -11,6 +11,7 @@ from sympy import Expr
 from derive.barron.measure import Factor, Line, Part
 from derive.barron.moments import atoms_moment, group_moment, independent_groups, line_moment, moments_of_sum
 from derive.barron.representation import combined_waves
+from derive.formulas.trees import absolute
 from derive.terms.precision import bits_for, working_precision
 from numerics.backends.lambdify import enclose_exact
 from numerics.monitor import OutOfTime, Unsettled
@@ -67,7 +68,7 @@ class PartIntegrals:
             except Unsettled:
                 return self._sampled(order, is_mass=False)
             total = moments_of_sum([[value.ball for value in row] for row in moments], int(part.repeats))[-1]
-            scale = self._number(abs(part.coefficient) * part.copies * part.stretch**order)
+            scale = self._number(absolute(part.coefficient) * part.copies * part.stretch**order)
             return Value(scale * total, least_accurate([value.method for row in moments for value in row]))
 
     def _moment(self, group: tuple[Factor, ...], order: int) -> Value:
@@ -116,7 +117,7 @@ class PartIntegrals:
             for line in (line for factor in continuous for line in factor.lines):
                 along = self._along(line).mass(power, stretch, self._number(size), self._number(phase))
                 total += self._number(amplitude) * along
-        scale = self._number(abs(part.coefficient) * part.copies)
+        scale = self._number(absolute(part.coefficient) * part.copies)
         return Value(scale * total, Method.QUADRATURE if continuous else Method.SERIES)
 
     @cached_property

@@ -17,6 +17,7 @@ from numerics.proofs.certificate import interior
 from numerics.proofs.judge import Finding, Judge
 from numerics.proofs.sites import Outcome, Path
 from numerics.solvers.point import PointSolver
+from numerics.verification.advice import blame_for, closeness_of
 from numerics.verification.guessing import Guesser, Memory, first_settled
 from numerics.verification.splitting import halves, middle, shrinkage
 
@@ -104,21 +105,18 @@ class Explorer:
         if is_point and finding.holds is False:
             self._found.counterexample = finding
             return [], 0
-        if (
-            not is_point
-            and (finding.closeness <= 0 or finding.holds is False)
-            and self._refutes(self._centre(task.cell))
-        ):
+        closeness = closeness_of(finding)
+        if not is_point and closeness <= 0 and self._refutes(self._centre(task.cell)):
             return [], 0
         misses = task.misses + 1 if guesser.failure else 0
-        parts = [] if misses > _MOST_MISSES else halves(self.judge.model, task.cell, self.box, finding.blame)
+        parts = [] if misses > _MOST_MISSES else halves(self.judge.model, task.cell, self.box, blame_for(finding))
         if not parts:
             if not is_point and any(map(self._refutes, self._corners(task.cell))):
                 return [], 0
             self._found.stuck.append(task.cell)
             self._found.reason = self._why_stuck(task.cell, attempt)
         memories, bits = {**task.memories, **guesser.memories}, self._bits_after(task, attempt)
-        return [Task(part, bits, memories, misses, task.depth + 1) for part in parts], finding.closeness
+        return [Task(part, bits, memories, misses, task.depth + 1) for part in parts], closeness
 
     def _attempt(self, task: Task, exactly: bool = False) -> _Attempt:
         tried, may_search = self._found.cells_tried, task.depth % 3 == 0
@@ -178,6 +176,6 @@ class Explorer:
             return f"nothing could be enclosed{near}; the model may be singular or change phase there"
         if not outcome.is_solved or not all(outcome.exists(asked.needs) for asked in outcome.prepared.asked):
             return f"a part of the claim or of the model could not be shown to exist{near}"
-        if abs(attempt.finding.closeness) < 1e-20:
+        if abs(closeness_of(attempt.finding)) < 1e-20:
             return f"the two sides agree to every digit tried{near}, and could not be shown to be equal"
         return f"nothing could be enclosed{near}; the model may be singular or change phase there"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from flint import arb, arb_mat, ctx
 from sympy import Expr
@@ -95,7 +95,7 @@ class Guesser:
             )
             if (outcome := attempt(site, root)) is None:
                 return None
-            enclosure = outcome.enclosure
+            enclosure = replace(outcome.enclosure, forms=())
             radius = [_ROOM * needed for needed in enclosure.needed]
             is_modest = all(r < _MOST_STRAY * (1 + abs(x)) for r, x in zip(radius, centre, strict=False))
             is_no_wider = all(r < 1.3 * had for r, had in zip(radius, root.radius, strict=False))

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from numerics.proofs.cells import Cell
 from numerics.proofs.judge import Finding, Judge, Witness
 from numerics.proofs.sites import Path
+from numerics.verification.advice import blame_for
 from numerics.verification.guessing import Guesser, Memory, first_settled
 from numerics.verification.splitting import halves
 
@@ -27,7 +28,7 @@ def _refitted(
 ) -> list[Finding]:
     guesser = Guesser(None, memories, witness.bits)
     finding = first_settled(judge, cell, [witness.route], guesser)
-    parts = halves(judge.model, cell, witness.cell, finding.blame) if finding.holds is None and halvings else []
+    parts = halves(judge.model, cell, witness.cell, blame_for(finding)) if finding.holds is None and halvings else []
     findings: list[Finding] = []
     for part in parts:
         findings += _refitted(judge, witness, part, {**memories, **guesser.memories}, halvings - 1)

@@ -1,0 +1,126 @@
+"""Where an integrand can change quickly or blow up, read from its formula. This only says where to put nodes.
+
+A function such as Φ changes most where its argument is near 0. A monotone argument cannot pass there unseen between two
+nodes. Any other argument x can, and a divisor can come near 0 too. For those, F = 9 + x² or the divisor itself is
+watched: at a distance d from a zero of F, real or complex, the *curvature* |(log F)''| is about 1/d².
+"""
+
+from collections.abc import Iterator
+from functools import cached_property, reduce
+
+from numerics.backends.derivatives import differentiate
+from numerics.backends.graph import Graph, Node
+from numerics.backends.integrands import Integrands
+
+SATURATING = ("phi", "Phi", "sigmoid", "softplus", "erf", "erfc")
+
+_CHANGING_NEAR_0 = (*SATURATING, "exp", "tanh", "atan", "cosh", "sinc")
+_MONOTONE = ("Phi", "sigmoid", "softplus", "erf", "erfc", "exp", "tanh", "atan", "sinh", "sqrt", "clamp", "log")
+_LINEAR = ("add", "subtract", "multiply", "divide", "negate")
+_NEVER_0 = ("phi", "Phi", "sigmoid", "softplus", "erfc", "exp", "cosh", "moment")
+
+ROUGH_PANEL, ROUGH_END, ROUGH_TAIL = 36, 4.5, 36
+"""The most that the curvature may be, times the square of a panel's width, and of the distance to a finite limit or
+to the middle of the mesh. A zero of order up to 4 is allowed at a limit."""
+
+TAIL_RATIO, TAIL_PROBES = 1.2, 230
+
+
+class Features:
+    """Nodes of an integrand's graph. They depend on `inputs`: its variable, an inner integral's, and what is given."""
+
+    def __init__(self, integrands: Integrands) -> None:
+        self._graph, self._integrands = integrands.graph, integrands
+        graph, self._own = self._graph, self._graph.free(integrands.variable)
+        nodes = graph.needed_by(integrands.bodies, set(integrands.given))
+        self._nodes = [node for node in nodes if graph.free(node) & self._own]
+        depth = int(graph.operations[integrands.variable].value or 1)
+        self.inner_variables = [graph.variable(inner) for inner in range(1, depth)]
+        self.inputs = [integrands.variable, *self.inner_variables, *integrands.given]
+
+    def _varies(self, node: Node) -> bool:
+        return bool(self._graph.free(node) & self._own)
+
+    def _is_mixed(self, node: Node) -> bool:
+        return self._graph.free(node) >= self._own << 1
+
+    def _core(self, node: Node) -> Node:
+        """The innermost node of which this one is a multiple plus a constant."""
+        name, arguments, _ = self._graph.operations[node]
+        cores = [self._core(argument) for argument in arguments if self._varies(argument)] if name in _LINEAR else []
+        is_scaled = len(cores) == 1 and not (name == "divide" and self._varies(arguments[1]))
+        return cores[0] if is_scaled or (name in ("add", "subtract") and len(set(cores)) == 1) else node
+
+    def _is_linear(self, node: Node) -> bool:
+        return self._core(node) in (self._integrands.variable, self._core(self._integrands.position))
+
+    def _is_monotone(self, node: Node) -> bool:
+        name, arguments, _ = self._graph.operations[self._core(node)]
+        return self._is_linear(node) or (name in _MONOTONE and self._is_monotone(arguments[0]))
+
+    def _arguments(self, names: tuple[str, ...]) -> list[Node]:
+        operations = map(self._graph.operations.__getitem__, self._nodes)
+        return list(dict.fromkeys(op.arguments[0] for op in operations if op.name in names))
+
+    @cached_property
+    def graded(self) -> list[Node]:
+        """The position, then the arguments that must change little over a panel where they are small.
+
+        Behind a prox, an inner integral has smoothed those that depend on its own variable.
+        """
+        position = self._integrands.position
+        is_typed = self._core(position) == self._integrands.variable
+        arguments = (x for x in self._arguments(_CHANGING_NEAR_0) if is_typed or not self._is_mixed(x))
+        return list(dict.fromkeys([position, *arguments]))
+
+    def _factors(self, node: Node) -> Iterator[Node]:
+        name, arguments, _ = self._graph.operations[node]
+        if name in ("multiply", "divide", "negate", "square", "sqrt", "clamp", "abs", "power"):
+            for argument in arguments[:1] if name == "power" else arguments:
+                yield from self._factors(argument)
+        elif self._varies(node) and name not in _NEVER_0:
+            yield node
+
+    @cached_property
+    def singular(self) -> list[Node]:
+        """The factors at whose zeros the integrand may be infinite, or cease to be real."""
+        graph, found = self._graph, list[Node]()
+        for node in self._nodes:
+            name, arguments, _ = graph.operations[node]
+            if name in ("divide", "log", "sqrt", "power"):
+                found += self._factors(arguments[name == "divide"])
+            elif name in ("log1p", "tan", "gamma"):
+                x = arguments[0]
+                found += [
+                    node if name == "gamma" else graph.apply("cos", x) if name == "tan" else graph.add(x, graph.one)
+                ]
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def curvatures(self) -> list[Node]:
+        graph, turning = self._graph, (x for x in self._arguments(_CHANGING_NEAR_0) if not self._is_monotone(x))
+        watched = [*self.singular, *(graph.add(graph.number(9), graph.multiply(x, x)) for x in turning)]
+        return [_log_curvature(graph, node, self._integrands.variable) for node in watched]
+
+    @property
+    def has_mixed_curvature(self) -> bool:
+        """Whether a narrow feature could lie anywhere in a plane."""
+        return any(map(self._is_mixed, self.curvatures))
+
+    @cached_property
+    def exponents(self) -> list[Node]:
+        """The largest logarithm among the parts that may outgrow the Gaussian weight; nothing if none may."""
+        graph, found = self._graph, []
+        for node in self._nodes:
+            name, arguments, _ = graph.operations[node]
+            if name in ("exp", "sinh", "cosh") and not self._is_linear(arguments[0]):
+                found.append(arguments[0] if name == "exp" else graph.absolute(arguments[0]))
+            elif name == "gamma" or (name == "power" and self._varies(arguments[1])):
+                found.append(graph.apply("log", graph.absolute(node)))
+        return [reduce(lambda a, b: graph.apply("max", a, b), found)] if found else []
+
+
+def _log_curvature(graph: Graph, node: Node, variable: Node) -> Node:
+    slope = differentiate(graph, [node], variable)[node]
+    bend, relative = differentiate(graph, [slope], variable)[slope], graph.divide(slope, node)
+    return graph.subtract(graph.divide(bend, node), graph.multiply(relative, relative))
