@@ -4,6 +4,7 @@ Callers cut their work into the same tasks however many workers there are, and t
 results do not depend on the workers.
 """
 
+import atexit
 import copyreg
 import pickle
 import signal
@@ -121,6 +122,7 @@ def shielded(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _R
 def _spare_process() -> Any:
     from joblib.externals.loky import ProcessPoolExecutor
 
+    atexit.register(_spare_process.cache_clear)  # while the modules that it needs to stop are still there
     return ProcessPoolExecutor(max_workers=1, timeout=_SPARE_SECONDS)
 
 

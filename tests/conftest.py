@@ -12,6 +12,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--points", type=int, default=150, help="how many random points each SVM is checked at")
+    parser.addoption("--claims", type=int, default=300, help="how many random claims are compared with the oracle")
 
 
 @pytest.fixture

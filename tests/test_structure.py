@@ -27,7 +27,7 @@ def test_derive_imports_only_sympy_arb_and_the_standard_library():
     for path, node in nodes_of("derive"):
         if isinstance(node, ast.Import | ast.ImportFrom):
             for name in [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]:
-                assert name.split(".")[0] in {"derive", "sympy", "flint", *sys.stdlib_module_names}, path
+                assert name.split(".")[0] in {"derive", "sympy", "flint", "lazy_loader", *sys.stdlib_module_names}, path
 
 
 def test_derive_has_no_float_in_its_source_or_its_models():
@@ -66,3 +66,26 @@ def test_the_manuals_examples_run_and_its_links_lead_somewhere(page, tmp_path):
                 exec(block, namespace)
             for line in re.findall(r"^derive (.*)", block, re.MULTILINE):
                 assert main(shlex.split(line, comments=True)) == 0, line
+
+
+def files_named_in(text):
+    for folder, names in re.findall(r"`([a-z_/]+/)\{?([a-z_,]+)\}?\.py`", text):
+        yield from (folder + name + ".py" for name in names.split(","))
+
+
+def test_the_manual_lists_all_that_the_checker_imports():
+    section = (
+        (ROOT / "docs" / "proofs.md").read_text(encoding="utf-8").split("## The trusted code")[1].split("\n## ")[0]
+    )
+    *checker, sup_norm = (set(files_named_in(line)) for line in section.splitlines() if line.startswith("| `"))
+    code = "import sys, numerics.proofs.certificate, numerics.proofs.sup_norm; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    files = {name.replace(".", "/") + ".py" for name in loaded}
+    assert {name for name in files if (ROOT / name).is_file()} == set(files_named_in(section))
+    assert not {"sympy", "mpmath"} & set(loaded)
+
+    def length(names):
+        return sum(len((ROOT / name).read_text(encoding="utf-8").splitlines()) for name in names)
+
+    assert length(set().union(*checker)) < 4000
+    assert round(length(sup_norm), -2) == 400

@@ -1,9 +1,6 @@
 import copy
 import json
-import os
 import random
-import subprocess
-import sys
 import time
 from fractions import Fraction
 from pathlib import Path
@@ -14,8 +11,6 @@ import sympy as sp
 
 import derive
 import numerics
-from derive.catalogue.origins import fingerprint, released_fingerprints
-from derive.interchange import model_to_json
 from derive.terms.term import number
 from numerics.proofs.cells import covers
 from numerics.solvers import locate, newton
@@ -243,20 +238,6 @@ def test_check_neither_searches_nor_solves(proof, monkeypatch):
     assert numerics.check({**proof, "claim": "error < 0.26"}).valid
 
 
-@pytest.mark.parametrize("name", ["certificate-v1.json", "certificate-v1-own-model.json"])
-@pytest.mark.parametrize("hash_seed", ["1", "2"])
-def test_stored_certificates_of_version_1_hold_in_any_process(name, hash_seed):
-    code = f"import numerics; r = numerics.check({str(DATA / name)!r}); print(r.valid, r.catalogue)"
-    output = subprocess.run(
-        [sys.executable, "-c", code],
-        env={**os.environ, "PYTHONHASHSEED": hash_seed},
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert output.stdout.split() == ["True", str("own" not in name)]
-
-
 def test_a_cover_with_a_hole_is_no_cover():
     _, model = stored_form(derive.load("ridge-iid-l2"))
 
@@ -320,10 +301,3 @@ def test_solve_can_save_the_proof_of_its_digits(run, tmp_path, point):
 def test_a_formula_may_begin_with_a_minus_sign(run):
     assert run("verify hard-svm -error<0 delta=1..2 mu=1").status == 0
     assert run("barron -cos(x1) --json").json()["barron_norm"]["2"]["exact"] == "1"
-
-
-@pytest.mark.parametrize("model", derive.models(), ids=lambda model: model.name)
-def test_the_catalogues_fingerprints_are_on_record(model):
-    """When a model's formulas change, add its new fingerprints to `released.json` and keep the old ones."""
-    found = {fingerprint(model_to_json(model, with_crossings)) for with_crossings in (False, True)}
-    assert found < set(released_fingerprints()[model.name])

@@ -1,0 +1,182 @@
+"""Random formulas as trees, with their text and a second evaluator. It shares nothing with the package, and no SymPy.
+
+A tree is a tuple of an operation and its arguments, a name, or a Fraction. Values have 260 digits, and one below 1e-230
+is taken for an exact 0. That is safe because any other value outside 1e±70 makes the evaluator give up.
+"""
+
+import math
+import operator
+from fractions import Fraction
+
+import mpmath
+from scipy import integrate
+
+mp = mpmath.mp.clone()
+mp.dps = 260
+ZERO, SMALL = mp.mpf(10) ** -230, mp.mpf(10) ** -70
+STEP, STEP_ERROR, MEAN_ERROR = mp.mpf(10) ** -40, 1e-25, 1e-7
+
+COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq}
+
+
+class Undefined(Exception):
+    pass
+
+
+class Unsure(Exception):
+    pass
+
+
+def needing(condition):
+    if not condition:
+        raise Undefined
+    return True
+
+
+def power(base, exponent):
+    is_whole = abs(exponent - mp.nint(exponent)) < ZERO
+    needing((base >= 0 or is_whole) and (base != 0 or exponent >= 0))
+    return base ** (int(mp.nint(exponent)) if is_whole else exponent)
+
+
+def gamma(x):
+    return needing(x > 0 or abs(x - mp.nint(x)) > ZERO) and mp.gamma(x)
+
+
+SMOOTH = {
+    **{name: getattr(mp, name) for name in ("exp", "sin", "cos", "atan", "tanh", "sinh", "cosh", "sech", "sinc")},
+    "erf": mp.erf,
+    "erfc": mp.erfc,
+    "Phi": mp.ncdf,
+    "phi": mp.npdf,
+    "sigmoid": lambda x: 1 / (1 + mp.exp(-x)),
+    "softplus": lambda x: mp.log(1 + mp.exp(x)),
+    "T1": lambda x: x * mp.ncdf(x) + mp.npdf(x),
+    "T2": lambda x: (1 + x * x) * mp.ncdf(x) + x * mp.npdf(x),
+}
+GAUSSIAN = ("erf", "erfc", "Phi", "phi", "T1", "T2")
+ROUGH = {
+    "abs": abs,
+    "sign": lambda x: mp.mpf(mp.sign(x)),
+    "step": lambda x: mp.mpf(int(x > 0)),
+    "sqrt": lambda x: needing(x >= 0) and mp.sqrt(x),
+    "log": lambda x: needing(x > 0) and mp.log(x),
+    "tan": lambda x: needing(abs(mp.cos(x)) > ZERO) and mp.tan(x),
+    "Gamma": gamma,
+}
+BINARY = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": lambda x, y: needing(y != 0) and x / y}
+BINARY |= {"^": power, "max": max, "min": min}
+BINARY["huber"] = lambda x, k: x * x / 2 if abs(x) - k <= ZERO else k * (abs(x) - k / 2)
+
+# What is averaged, as text and in floats, where X is slope·G + shift. Each has its kinks at X = 0 and X = 1.
+AVERAGED = {
+    "max(0, X)^2": lambda x: max(0, x) ** 2,
+    "abs(X)": abs,
+    "step(X)": lambda x: float(x > 0),
+    "step(abs(X))": lambda x: float(x != 0),
+    "X^3 - X": lambda x: x**3 - x,
+    "piecewise(X, 0 <= X <= 1, 2)": lambda x: x if 0 <= x <= 1 else 2,
+    "Phi(X)": lambda x: math.erfc(-x / math.sqrt(2)) / 2,
+    "sigmoid(X)": lambda x: (1 + math.tanh(x / 2)) / 2,
+    "log(1 + X^2)": lambda x: math.log1p(x * x),
+    "sqrt(X)^2": lambda x: needing(x >= 0) and x,
+    "exp(log(X))": lambda x: needing(x > 0) and x,
+    "1/X^2": lambda x: needing(x != 0) and x**-2,
+}
+ONLY_IF_CONSTANT = ("sqrt(X)^2", "exp(log(X))", "1/X^2")
+
+
+def text(tree):
+    if not isinstance(tree, tuple):
+        return tree if isinstance(tree, str) else f"({tree})"
+    op, *parts = tree
+    if op == "mean":
+        return "E[" + parts[0].replace("X", f"({text(parts[1])}*G + {text(parts[2])})") + "]"
+    if op == "if":
+        sign, left, right, chosen, otherwise = map(text, parts)
+        return f"piecewise({chosen}, {left} {sign} {right}, {otherwise})"
+    return "(" + op.join(map(text, parts)) + ")" if op in "+-*/^" else f"{op}({', '.join(map(text, parts))})"
+
+
+def checked(x):
+    if abs(x) < ZERO:
+        return mp.zero
+    if not SMALL < abs(x) < 1 / SMALL:
+        raise Unsure
+    return x
+
+
+class Evaluator:
+    """`defined` has the trees of outputs and unknowns. `error` is how far the least accurate step may be out."""
+
+    def __init__(self, point, defined):
+        self.point, self.defined, self.error = point, defined, 0
+
+    def __call__(self, tree):
+        if isinstance(tree, Fraction):
+            return mp.mpf(tree.numerator) / tree.denominator
+        if isinstance(tree, str):
+            return +mp.pi if tree == "pi" else self(self.defined[tree]) if tree in self.defined else self.point[tree]
+        op, *parts = tree
+        if op in ("if", "mean", "diff", "root"):
+            return getattr(self, "_" + op)(*parts)
+        values = list(map(self, parts))
+        if op not in "+-*/" and max(map(abs, values)) > (12 if op in GAUSSIAN else 150):
+            raise Unsure
+        if self.error and op not in ("+", "-", "*", "abs"):
+            raise Unsure
+        value = (SMOOTH | ROUGH | BINARY)[op](*values)
+        if value != 0 and abs(value) < ZERO and op not in ("+", "-", "sin", "cos", "tan", "sinc", "log", "huber"):
+            raise Unsure
+        return checked(value)
+
+    def holds(self, sign, left, right):
+        gap = checked(self(left) - self(right))
+        if abs(gap) < self.error:
+            raise Unsure
+        return COMPARE[sign](gap, 0)
+
+    def _if(self, sign, left, right, chosen, otherwise):
+        return self(chosen if self.holds(sign, left, right) else otherwise)
+
+    def _root(self, kind, right):
+        """The only root of one of `EQUATIONS`."""
+        return checked(EQUATIONS[kind](self(right)))
+
+    def _mean(self, kind, slope, shift):
+        slope, shift, function = abs(self(slope)), self(shift), AVERAGED[kind]
+        if slope != 0 and kind in ONLY_IF_CONSTANT:
+            raise Undefined
+        if any(0 < abs(x) < 1e-3 or abs(x) > 50 for x in (slope, shift, checked(shift - 1))):
+            raise Unsure
+        slope, shift = float(slope), float(shift)
+        kinks = [z for x in (0, 1) if slope and abs(z := (x - shift) / slope) < 12]
+        value = integrate.quad(
+            lambda z: function(slope * z + shift) * math.exp(-z * z / 2), -12, 12, points=[*kinks, 0]
+        )
+        self.error = max(self.error, MEAN_ERROR * (1 + abs(value[0])) + 100 * value[1])
+        return mp.mpf(value[0] / math.sqrt(2 * math.pi))
+
+    def _diff(self, tree, name):
+        """From both sides, or at c = 0, the end of its domain, from the right."""
+        middle, slopes = self(tree), []
+        for step in (STEP,) if name == "c" and self.point[name] == 0 else (STEP, -STEP):
+            slopes.append(
+                (Evaluator({**self.point, name: self.point[name] + step}, self.defined)(tree) - middle) / step
+            )
+        if self.error or 1e-30 < abs(slopes[0] - slopes[-1]) < 1e-10 or 1e8 < abs(slopes[0]) < 1e15:
+            raise Unsure
+        needing(abs(slopes[0] - slopes[-1]) < 1e-20 and abs(slopes[0]) < 1e10)
+        self.error = STEP_ERROR + 1e-15 * (abs(slopes[0]) < 1e-15)
+        return slopes[0]
+
+
+EQUATIONS = {
+    "x^3 + x": lambda y: 2 / mp.sqrt(3) * mp.sinh(mp.asinh(y * mp.sqrt(27) / 2) / 3),
+    "sinh(x)": mp.asinh,
+    "2*x + abs(x)": lambda y: y / 3 if y > 0 else y,
+    "sqrt(x)^2": lambda y: needing(y >= 0) and y,
+    "exp(log(x))": lambda y: needing(y > 0) and y,
+    "x^2/x": lambda y: needing(y != 0) and y,
+}
+"""The left sides of equations in x, and their inverses."""

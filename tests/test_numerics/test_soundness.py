@@ -1,0 +1,241 @@
+"""Inputs on which a symbolic shortcut or a blind quadrature would give a false verdict or a wrong digit."""
+
+import json
+import shlex
+import subprocess
+import sys
+import threading
+from collections import Counter
+from pathlib import Path
+
+import mpmath
+import pytest
+import sympy as sp
+from flint import ctx
+from random_claims import CLAIMS_PER_MODEL, compare
+
+import derive
+import numerics
+
+TESTS = Path(__file__).parent.parent
+SLIVER = "(log(1+exp(-60)) - exp(-60) + exp(-120))"  # about exp(-120)/2, which SymPy takes to be negative
+REAL, POSITIVE, CLOSED = '"(-inf, inf)"', '"(0, inf)"', '"[0, inf)"'
+
+
+def outputs(domain, name="a", **formulas):
+    return f"[parameters]\n{name} = {domain}\n[outputs]\n" + "".join(f'{k} = "{v}"\n' for k, v in formulas.items())
+
+
+def whole(domain, y):
+    return outputs(f'{{domain = "{domain}", integer = true}}', "n", y=y)
+
+
+def one_unknown(section, domain=REAL):
+    return f"{section}\n[unknowns]\nx = {domain}\n[parameters]\na = {REAL}\n"
+
+
+INSENSITIVE = (
+    '[estimator]\nloss = "max(0, |t| - c)"\npenalty = "w^2/2"\n[data]\nkind = "linear"\nnoise = "normal(0, 1)"\n'
+    + outputs(CLOSED, "c", nonzero="E[step(|t|)]")
+)
+FLOOR = (
+    '[estimator]\nloss = "piecewise(0, t >= a + b, inf)"\npenalty = "w^2/2"\n[data]\nkind = "mixture"\n'
+    f"[parameters]\na = {CLOSED}\nb = {CLOSED}\n"
+)
+TINY = "log(1+exp(-a)) - exp(-a) + exp(-2*a)"
+
+# A model file, a command on it as M, and the exit status or the values to 13 digits.
+CASES = [
+    # Signs of numbers. The values are mpmath's at 300 digits.
+    ("", 'verify soft-svm "error < 1/4 and log(1+exp(-tau)) <= exp(-tau) - exp(-2*tau)" delta=4 mu=2 tau=60', 1),
+    (outputs(POSITIVE, y=f"max(0, {TINY})", z=f"step({TINY})"),
+     "solve M a=200 --certify", {"y": 9.57584798357003e-175, "z": 1}),
+    (outputs(REAL, y=f"piecewise(1, {SLIVER} > 0, 2) + sign({SLIVER}*a)"), "solve M a=3 --certify", {"y": 2}),
+    (outputs(REAL, y=f"E[max(0, {SLIVER}*G)]/{SLIVER}"), "solve M a=1 --certify", {"y": 0.398942280401433}),
+    (outputs(POSITIVE, y="sign(a)"), f'solve M "a={SLIVER}" --certify', {"y": 1}),
+    (outputs(POSITIVE, y="sign(a)"), f'solve M "a=-{SLIVER}" --certify', 2),
+    (outputs(REAL, y="max(a, 22/7) + |pi - 22/7|"), "solve M a=pi --certify", {"y": 3.14412163212449}),
+    # Where a typed formula exists. Of r⁴ - r² + 0.09 = 0, only r² = 1/10 keeps the square root real.
+    (one_unknown('[equations]\ne = "E[(x^2*G + sqrt(1/4 - x^2)*H)^2] = a"', POSITIVE),
+     "solve M a=0.16 --certify", {"x": 0.1**0.5}),
+    (outputs(REAL, v="E[(2*a*G + sqrt(1 - a^2)*H)^2]"), 'verify M "v > 0" a=0..2', 1),
+    (one_unknown('[equations]\ne = "sqrt(x)^2 = a"'), "solve M a=-2 --certify", 3),
+    (one_unknown('[equations]\ne = "exp(log(x)) = a"'), "solve M a=-2", 3),
+    (one_unknown('[equations]\ne = "x^2/x = a"'), "solve M a=0 --certify", 3),
+    (outputs(REAL, y="a"), 'verify M "0*diff(step(a), a) == 0" a=0', 3),
+    (outputs(REAL, y="a/a"), 'verify M "y == 1" a=-1..1', 1),
+    (outputs(REAL, y="E[piecewise(inf, a < G < 1, 1)]"), "solve M a=2 --certify", {"y": 1}),
+    # Closed ends. At c = 0 the loss is |t|, whose residuals have an atom at 0.
+    (INSENSITIVE, "solve M delta=2 c=0 --certify", {"nonzero": 0.72006016832126}),
+    (INSENSITIVE, 'verify M "nonzero > 0.99" delta=2 c=0..0.01', 1),
+    (FLOOR, "solve M delta=10 mu=1 a=0 b=0 --certify", 3),
+    (outputs(CLOSED, y="E[step(|a*G|)] + 1"), "solve M a=0 --certify", {"y": 1}),
+    # Optima.
+    (one_unknown('[saddle]\nobjective = "x^2 - a*step(x)"\nminimize = ["x"]'), "solve M a=1 --certify", 3),
+    (one_unknown('[saddle]\nobjective = "x^2 - a*|x|"\nminimize = ["x"]'), "solve M a=-1 --certify", 3),
+    (whole("[1, inf)", "Phi(n)"), "optimize M --maximize y n=1..20 --certify", {"n": 20}),
+    (whole("(2, 5)", "1/n"), "solve M y=1/5 --for n --certify", 3),
+    (whole("(2, 5]", "1/n"), "solve M y=1/5 --for n --certify", {"n": 5}),
+    (whole("(2.5, inf)", "1/n"), "solve M y=1 --for n --certify", {"n": 3}),
+    # Digits that are not certified: φ(1/2), cos(1/2), and quadrature split at the bump.
+    (outputs(POSITIVE, y="phi((sqrt(1+a)-1)/a)"), "solve M a=1e-60", {"y": 0.352065326764299}),
+    (outputs(POSITIVE, y="phi((sqrt(1+a)-1)/a)"), "table M a=1e-60 --digits 13", {"y": 0.352065326764299}),
+    (outputs(POSITIVE, y="cos((sqrt(1+a)-1)/a)"), "table M a=1e-60 --digits 13", {"y": 0.877582561890373}),
+    (outputs(POSITIVE, y="E[log(2 + exp(-a^2*(G-0.37)^2))]"), "table M a=3000 --digits 13", {"y": 0.6932418022969}),
+    (outputs(POSITIVE, y="E[1/(G-a)^2]"), "table M a=10", 3),
+]  # fmt: skip
+
+
+def command(case, folder):
+    source, line, _ = case
+    path = folder / f"case{CASES.index(case)}.toml"
+    path.write_text(source)
+    return [str(path) if word == "M" else word for word in shlex.split(line)]
+
+
+@pytest.mark.parametrize("case", CASES, ids=[case[1] for case in CASES])
+def test_the_answer_is_right_or_there_is_none(case, run, tmp_path):
+    result, expected = run("", *command(case, tmp_path), "--json"), case[2]
+    assert result.status == (0 if isinstance(expected, dict) else expected), result.out + result.err
+    assert "separable" not in result.out + result.err
+    for name, value in expected.items() if result.status == 0 else ():
+        row = result.json().get("rows", [result.json()])[0]
+        assert float(row["values"][name]) == pytest.approx(value, rel=2e-13, abs=0)
+
+
+NEAR = [3 / 8 + side * 3.0**-k for side in (-1, 1) for k in range(15)]
+
+
+def mean_model(body, folder):
+    (folder / "mean.toml").write_text(outputs(POSITIVE, y=f"E[{body}]"))
+    return derive.load(folder / "mean.toml")
+
+
+@pytest.mark.parametrize(
+    ("body", "a", "function", "splits"),
+    [
+        ("log(1 + exp(-a*(G - 3/8)^2))", 1e7, lambda z: mpmath.log1p(mpmath.exp(-1e7 * (z - 3 / 8) ** 2)), NEAR),
+        ("log(2 + (1 + a*(G - 3/8)^2)^-2)", 1e12, lambda z: mpmath.log(2 + (1 + 1e12 * (z - 3 / 8) ** 2) ** -2), NEAR),
+        ("log(2 + sech(a*(G - 3/8)))", 1e4, lambda z: mpmath.log(2 + mpmath.sech(1e4 * (z - 3 / 8))), NEAR),
+        ("1/(G^2 - 2G + a)", 2, lambda z: 1 / (z * z - 2 * z + 2), [1]),
+        ("cos(G)/(a + sin(G))", 2, lambda z: mpmath.cos(z) / (2 + mpmath.sin(z)), [-1.5, 1.5]),
+        ("exp(G^2/4)*log(a + G^2)", 2, lambda z: mpmath.exp(z * z / 4) * mpmath.log(2 + z * z), []),
+        ("log(|G - a|)", 1, lambda z: mpmath.log(abs(z - 1) or 1), [1]),
+    ],
+)
+def test_narrow_features_are_found_and_harmless_ones_pass(body, a, function, splits, tmp_path):
+    with mpmath.workdps(20):
+        expected = float(
+            mpmath.quad(lambda z: function(z) * mpmath.npdf(z), sorted([-30, -8, -3, 0, 3, 8, 30, *splits]))
+        )
+    model = mean_model(body, tmp_path)
+    assert numerics.sweep(model, {"a": [a]}, 10)["y"][0] == pytest.approx(expected, rel=1e-10)
+    assert numerics.solve(model, {"a": a})["y"] == pytest.approx(expected, rel=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("body", "a"),
+    [
+        *(("1/(G - a)^2", 60), ("1/|G - a|", 12), ("piecewise(1/(a - G), G < a, 0)", 50), ("1/(exp(G) - a)^2", 1e8)),
+        *(("log(G + a)", 30), ("exp(G^4/a)", 1e4), ("1/(a + sin(G/20))", 0.75), ("1/((G - a)^2*(1 + H^2))", 12)),
+    ],
+)
+def test_a_mean_that_does_not_exist_has_no_digits(body, a, tmp_path):
+    assert numerics.sweep(mean_model(body, tmp_path), {"a": [a]}, 6).status.tolist() == ["undecided"]
+
+
+@pytest.mark.parametrize(
+    ("name", "point", "estimator"),
+    [
+        ("lasso", {"delta": 3, "lambda": 0, "epsilon": 0.2, "sigma": 0.5}, {"loss": "t^2/2", "penalty": "0"}),
+        ("ridge-regression", {"delta": 3, "lambda": 0, "sigma": 0.5}, {"loss": "t^2/2", "penalty": "0"}),
+    ],
+)
+def test_the_catalogue_at_a_closed_end_is_the_model_with_that_value_typed_in(name, point, estimator):
+    typed = derive.scalarize(derive.Estimator(**estimator, data={"kind": "linear", "noise": "normal(0, 0.5)"}))
+    expected = numerics.solve(typed, {"delta": 3}, certify=True)["mse"]
+    assert numerics.solve(name, point, certify=True)["mse"] == pytest.approx(expected, rel=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("target", "norm"),
+    [
+        (f"exp(-{SLIVER}*x^2)", mpmath.exp(-120)),
+        # The product is half a wave at log 6 and half a wave at log(3/2).
+        ("cos(log(6)*x) - cos(log(2)*x)*cos(log(3)*x)", (mpmath.log(6) ** 2 + mpmath.log(1.5) ** 2) / 2),
+        ("cos(x)*(x + 2)/(x + 2)", 1),
+    ],
+)
+def test_a_targets_numbers_have_their_true_signs_and_ties(target, norm):
+    assert numerics.barron(target).barron_norm[2].value == pytest.approx(norm, rel=1e-14, abs=0)
+
+
+@pytest.mark.parametrize("target", ["cos(x)*x/x", "cos(sqrt(x)^2)", "cos(exp(log(x)))", "sum(cos(x[i]^2/x[i]))"])
+def test_a_target_must_exist_on_the_cube(target):
+    with pytest.raises(derive.InputError, match="not shown to exist"):
+        derive.spectrum(target, 2)
+
+
+FURTHER = [
+    "solve soft-svm delta=sqrt(2) mu=pi/3 tau=e-2 pi1=1/sqrt(2) --certify",
+    "solve lasso delta=2 lambda=log(2) epsilon=0.1 sigma=1-1/pi --certify",
+    'verify hard-svm "diff(error, delta) < 0" delta=sqrt(2)..pi/2 mu=1',
+    'barron "cos((pi-3)*x + 1) + (1-sqrt(2))*exp(-x^2)"',
+    'network "cos((pi-3)*x)*(1-sqrt(2))" --terms 8 --certify',
+    *(f"check {path}" for path in sorted((TESTS / "data" / "certificates").glob("v1-[cfrt]*"))),
+]
+
+
+def answers(mode, folder):
+    commands = [command(case, folder) for case in CASES] + list(map(shlex.split, FURTHER))
+    (folder / "commands.json").write_text(json.dumps(commands))
+    arguments = [sys.executable, TESTS / "garbled_sympy.py", mode, folder / "commands.json"]
+    results = json.loads(subprocess.run(arguments, capture_output=True, check=True).stdout)
+    keys = ("values", "enclosures", "verdict", "valid", "rows", "sup_enclosure")
+    return [
+        (r["status"], *map(r["json"].get, keys), [norm["value"] for norm in r["json"].get("barron_norm", {}).values()])
+        for r in results
+    ]
+
+
+def test_garbage_from_sympys_evaluation_changes_no_verdict_and_no_digit(tmp_path):
+    honest = answers("honest", tmp_path)
+    for mode in ("zero", "negative", "random"):
+        changed = [(a, b) for a, b in zip(honest, answers(mode, tmp_path), strict=True) if a != b]
+        assert all(garbled[0] in (2, 3) for _, garbled in changed), mode
+        assert len(changed) < len(honest) / 4
+
+
+def test_random_claims_agree_with_an_evaluator_that_has_no_sympy(request):
+    counts = Counter()
+    for seed in range(request.config.getoption("--claims") // CLAIMS_PER_MODEL):
+        found, faults = compare(seed)
+        assert not faults, faults[0]
+        counts += found
+    print(counts)
+    assert counts["proved"] + counts["refuted"] >= 0.8 * counts.total()
+    assert min(counts["proved"], counts["refuted"]) > 0.15 * counts.total()
+
+
+def test_a_thread_that_keeps_changing_the_precision_spoils_no_digit():
+    points = [{"delta": sp.Rational(100 + k, 100), "mu": 1, "tau": 1} for k in range(300)]
+
+    def digits():
+        return [numerics.solve("soft-svm", p, 100, certify=k % 2).to_dict()["values"] for k, p in enumerate(points)]
+
+    def meddle():
+        while not done.wait(1e-4):
+            mpmath.mp.prec = ctx.prec = 10 + mpmath.mp.prec % 47
+            sp.N(sp.sqrt(2), 5)
+
+    done, thread, saved = threading.Event(), threading.Thread(target=meddle), sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
+    thread.start()
+    try:
+        disturbed = digits()
+    finally:
+        done.set()
+        thread.join()
+        sys.setswitchinterval(saved)
+        mpmath.mp.prec = ctx.prec = 53
+    assert disturbed == digits()
