@@ -15,8 +15,9 @@ from scipy.special import ndtr
 import derive
 import numerics
 from benchmarks.timing import best_times
+from derive.symmetry import find_symmetries
 from numerics.solvers.floats import FloatStepper
-from numerics.solvers.system import symmetries_of, system_for
+from numerics.solvers.system import system_for
 
 SIDE, BLOCK = 316, 3000
 TARGET = 5
@@ -55,7 +56,9 @@ def compare(pi1: float) -> bool:
     ours = partial(numerics.sweep, model, point)
     table = ours()
     assert (table.status == "solved").all()
-    system = system_for(model, tuple(s for s in symmetries_of(model) if s.parameter.name == "pi1" and pi1 == 0.5), True)
+    system = system_for(
+        model, tuple(s for s in find_symmetries(model) if s.parameter.name == "pi1" and pi1 == 0.5), True
+    )
     parameters = [table[name].ravel() if np.ndim(value) else np.float64(value) for name, value in point.items()]
     roots = table._rows.coordinates[[model.unknowns.index(unknown) for unknown in system.model.unknowns]]
     floor = partial(FloatStepper(system), parameters, roots)
