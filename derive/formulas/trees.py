@@ -13,6 +13,7 @@ import sympy as sp
 from sympy import Basic, Expr
 from sympy.core.expr import AtomicExpr
 from sympy.core.relational import Relational
+from sympy.logic.boolalg import Boolean
 from sympy.printing.precedence import precedence
 
 from derive.errors import InputError, quoted
@@ -37,6 +38,7 @@ SYMPY_FUNCTIONS: dict[str, Any] = {
 """By the name of their operation. A function of our own has that name as `operation`."""
 
 _OPERATIONS = {function: name for name, function in SYMPY_FUNCTIONS.items()}
+_UNDEFINED = sp.Dummy("undefined", real=True)
 _SWITCHES = ("max", "min", "abs", "sign", "step", "floor", "ceiling")
 
 
@@ -267,6 +269,12 @@ def put_in(formula: Basic, values: Mapping[Any, Basic]) -> Basic:
             return sp.sympify(values[part], strict=True)
         if (arguments := tuple(map(visit, part.args))) == part.args:
             return part
+        # SymPy can loop for ever over a function of a number that is not real, and refuses to compare one.
+        is_undefined = any(x is sp.nan or x.has(sp.zoo, sp.I) for x in arguments)
+        if is_undefined and _operation(part) not in (None, "add", "multiply"):
+            return sp.Ne(_UNDEFINED, 0) if isinstance(part, Boolean) else sp.nan
+        if isinstance(part, sp.Piecewise) and part.func(*arguments).has(_UNDEFINED):
+            return sp.nan
         return guarded(part.func, *arguments) if _operation(part) else part.func(*arguments)
 
     return visit(formula)

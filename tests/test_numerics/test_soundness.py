@@ -62,6 +62,7 @@ CASES = [
     (one_unknown('[equations]\ne = "sqrt(x)^2 = a"'), "solve M a=-2 --certify", 3),
     (one_unknown('[equations]\ne = "exp(log(x)) = a"'), "solve M a=-2", 3),
     (one_unknown('[equations]\ne = "x^2/x = a"'), "solve M a=0 --certify", 3),
+    (one_unknown('[equations]\ne = "x = 2a"\n[outputs]\ny = "piecewise(1, x < sigmoid(a^1.5), 2)"'), "solve M a=-2", 3),
     (outputs(REAL, y="a"), 'verify M "0*diff(step(a), a) == 0" a=0', 3),
     (outputs(REAL, y="a/a"), 'verify M "y == 1" a=-1..1', 1),
     (outputs(REAL, y="E[piecewise(inf, a < G < 1, 1)]"), "solve M a=2 --certify", {"y": 1}),
