@@ -3,9 +3,9 @@ from .barron.spectrum import spectrum as spectrum
 from .catalogue import load as load
 from .catalogue import models as models
 from .errors import InputError as InputError
-from .files.estimator import Estimator as Estimator
-from .files.estimator import scalarize as scalarize
 from .formulas.special import Phi as Phi
 from .formulas.special import T as T
 from .formulas.special import phi as phi
 from .model import Model as Model
+from .modelfiles.estimator import Estimator as Estimator
+from .modelfiles.estimator import scalarize as scalarize

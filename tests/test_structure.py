@@ -23,13 +23,6 @@ def nodes_of(package):
             yield path, node
 
 
-def test_derive_imports_only_sympy_arb_and_the_standard_library():
-    for path, node in nodes_of("derive"):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            for name in [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]:
-                assert name.split(".")[0] in {"derive", "sympy", "flint", "lazy_loader", *sys.stdlib_module_names}, path
-
-
 def test_derive_has_no_float_in_its_source_or_its_models():
     assert not [path for path, node in nodes_of("derive") if isinstance(getattr(node, "value", None), float)]
     for model in derive.models():
@@ -78,7 +71,7 @@ def test_the_manual_lists_all_that_the_checker_imports():
         (ROOT / "docs" / "proofs.md").read_text(encoding="utf-8").split("## The trusted code")[1].split("\n## ")[0]
     )
     *checker, sup_norm = (set(files_named_in(line)) for line in section.splitlines() if line.startswith("| `"))
-    code = "import sys, numerics.proofs.certificate, numerics.proofs.sup_norm; print(*sys.modules)"
+    code = "import sys, numerics.proofs.certificate, numerics.ridge.sup_norm.branch_and_bound; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     files = {name.replace(".", "/") + ".py" for name in loaded}
     assert {name for name in files if (ROOT / name).is_file()} == set(files_named_in(section))

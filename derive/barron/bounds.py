@@ -49,8 +49,8 @@ def _on_grid(
 
 
 def _stratified_sup(exponent: Expr) -> dict[str, Expr]:
-    spread = sp.Piecewise((sp.sqrt(d + sp.log(m)), sp.Eq(k, 1)), (sp.sqrt(d), True))
-    return {"sup_error": c * v_s * spread * m**-exponent, "exponent": exponent}
+    growth = sp.Piecewise((sp.sqrt(d + sp.log(m)), sp.Eq(k, 1)), (sp.sqrt(d), True))
+    return {"sup_error": c * v_s * growth * m**-exponent, "exponent": exponent}
 
 
 # fmt: off

@@ -96,31 +96,26 @@ def _closed_form(branch: Branch, x: Symbol, mean: Expr, deviation: Expr) -> Expr
 
 
 def _times_call(polynomial: Branch, call: Expr, x: Symbol, mean: Expr, deviation: Expr) -> Expr | None:
-    centre, spread = call.args[-1].xreplace({x: mean}), call.args[-1].diff(x) * deviation
+    centre, slope = call.args[-1].xreplace({x: mean}), call.args[-1].diff(x) * deviation
     if isinstance(call, sp.exp):  # an exponential tilts the normal
-        return sp.exp(centre + spread**2 / 2) * expect_branches([polynomial], x, mean + spread * deviation, deviation)
+        return sp.exp(centre + slope**2 / 2) * expect_branches([polynomial], x, mean + slope * deviation, deviation)
     ends = [end for end in polynomial[:2] if not end.is_infinite]
     if not ends:
-        return _by_stein(_taylor_coefficients(polynomial.formula, x, mean), call, centre, spread, deviation)
+        return _by_stein(_taylor_coefficients(polynomial.formula, x, mean), call, centre, slope, deviation)
     if isinstance(call, Phi) and ends == [mean] and centre == 0 and not polynomial.formula.has(x):
         # The probability of a wedge is its share of the full angle.
         side = 1 if polynomial.upper is sp.oo else -1
-        return polynomial.formula * (sp.pi / 2 + sp.atan(side * spread)) / (2 * sp.pi)
+        return polynomial.formula * (sp.pi / 2 + sp.atan(side * slope)) / (2 * sp.pi)
     return None
 
 
-def _by_stein(coefficients: list[tuple[int, Expr]], call: Expr, centre: Expr, spread: Expr, deviation: Expr) -> Expr:
-    """E[Gⁿ F(centre + spread G)] is a sum of derivatives of E F, and smoothing only widens a Gaussian function."""
-    width = sp.sqrt(1 + spread**2)
+def _by_stein(coefficients: list[tuple[int, Expr]], call: Expr, centre: Expr, slope: Expr, deviation: Expr) -> Expr:
+    """E[Gⁿ F(centre + slope G)] is a sum of derivatives of E F, and smoothing only widens a Gaussian function."""
+    width = sp.sqrt(1 + slope**2)
     order, _ = as_truncated_moment(call) or (-1, None)
     smoothed = width**order * call.func(*call.args[:-1], _shift / width)
     terms = (
-        value
-        * deviation**n
-        * sp.binomial(n, k)
-        * normal_moment(n - k, sp.S.Zero)
-        * spread**k
-        * smoothed.diff(_shift, k)
+        value * deviation**n * sp.binomial(n, k) * normal_moment(n - k, sp.S.Zero) * slope**k * smoothed.diff(_shift, k)
         for n, value in coefficients
         for k in range(n + 1)
     )

@@ -1,16 +1,19 @@
 """Laws made of atoms and normals."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import sympy as sp
-from sympy import Expr
+from sympy import Expr, Symbol
 
+from derive.calculus.gaussian import expectation
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.errors import InputError
 from derive.formulas.operators import Operator
 from derive.formulas.printing import to_text
+from derive.formulas.trees import put_in
+
+_normal = sp.Dummy("normal", real=True)
 
 
 class PointMass(Operator):
@@ -35,26 +38,33 @@ class Component(NamedTuple):
 class Law:
     components: tuple[Component, ...]
 
-    def __iter__(self) -> Iterator[Component]:
-        return iter(self.components)
+    def cases(self, normal: Expr) -> list[tuple[Expr, Expr]]:
+        """How a value is drawn: with each share, by that formula in a standard normal."""
+        return [(share, mean + deviation * normal) for share, mean, deviation in self.components]
+
+    def expectation(self, formula: Expr, variable: Symbol) -> Expr:
+        drawn = ((share, put_in(formula, {variable: value})) for share, value in self.cases(_normal))
+        return sp.Add(*(share * (expectation(body, [_normal]) if body.has(_normal) else body) for share, body in drawn))
 
     @property
     def mean(self) -> Expr:
-        return sp.expand(sp.Add(*(part.share * part.mean for part in self)))
+        return sp.expand(sp.Add(*(part.share * part.mean for part in self.components)))
 
     @property
     def mean_square(self) -> Expr:
-        return sp.expand(sp.Add(*(part.share * (part.mean**2 + part.deviation**2) for part in self)))
-
-    def scaled(self, factor: Expr) -> "Law":
-        return Law(tuple(Component(share, factor * mean, sp.Abs(factor) * spread) for share, mean, spread in self))
+        return sp.expand(sp.Add(*(part.share * (part.mean**2 + part.deviation**2) for part in self.components)))
 
     def as_expression(self) -> Expr:
-        return sp.Add(*(share * (PointMass(m) if d == 0 else Normal(m, d)) for share, m, d in self))
+        return sp.Add(*(share * (PointMass(m) if d == 0 else Normal(m, d)) for share, m, d in self.components))
 
 
 UNIT = Law((Component(sp.S.One, sp.S.One, sp.S.Zero),))
 STANDARD_NORMAL = Law((Component(sp.S.One, sp.S.Zero, sp.S.One),))
+
+
+def two_points(share: Expr) -> Law:
+    """+1 with that share, and otherwise -1."""
+    return Law((Component(share, sp.S.One, sp.S.Zero), Component(1 - share, sp.S.NegativeOne, sp.S.Zero)))
 
 
 def read_law(formula: Expr) -> Law:

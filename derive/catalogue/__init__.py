@@ -43,7 +43,7 @@ def load(name: str | PathLike[str]) -> Model:
     if isinstance(name, str) and name in _MODELS:
         return _MODELS[name]()
     if isinstance(name, PathLike) or (isinstance(name, str) and _looks_like_a_path(name)):
-        from derive.files.reading import load_file
+        from derive.modelfiles.reading import load_file
 
         return load_file(Path(name).expanduser())
     raise unknown_name("model", name, _MODELS)

@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import Any
 
 from derive.catalogue import catalogue_model
-from derive.interchange import model_to_json
+from derive.model.interchange import model_to_json
 
 
 class Provenance(StrEnum):

@@ -5,14 +5,15 @@ from functools import cache
 
 import sympy as sp
 
-from derive.cgmt import bayes
-from derive.cgmt.data import Mixture
-from derive.cgmt.derivation import carry_out
-from derive.cgmt.polar import polar_model
-from derive.cgmt.setting import Setting
-from derive.cgmt.symbols import t, w
 from derive.formulas.declared import POSITIVE
+from derive.limits.polar import bayes
+from derive.limits.polar.closed_form import ScalarProblem
+from derive.limits.polar.svm import polar_model
+from derive.limits.potential import potential_of
 from derive.model import Model, Variable
+from derive.problems.mixture import Mixture
+from derive.problems.setting import Setting
+from derive.problems.symbols import t, w
 
 PAPER = "Kammoun and Alouini, On the Precise Error Analysis of Support Vector Machines, arXiv 2003.12972"
 
@@ -50,9 +51,10 @@ def svm_threshold() -> Model:
 def svm_collapse() -> Model:
     title = "Collapse boundary of the soft-margin SVM"
     citation = f"A phase of the problem in Theorem 4 of {PAPER}, which its text does not mention"
-    return replace(soft_svm().boundaries["delta_c"], name="svm-collapse", title=title, citation=citation)
+    boundary = soft_svm().boundaries["delta_c"]
+    return replace(boundary, name="svm-collapse", title=title, citation=citation)
 
 
 @cache
 def bayes_error() -> Model:
-    return bayes.bayes_error(carry_out(HARD))
+    return bayes.bayes_error(ScalarProblem(potential_of(HARD)))

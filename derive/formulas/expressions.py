@@ -20,9 +20,7 @@ from derive.terms.term import FALSE, Term, symbol
 
 _MAX_BITS = 8 * MAX_EXPONENT
 _ATOMS = {"pi": sp.pi, "catalan": sp.Catalan, "inf": sp.oo, "nan": sp.nan, "true": sp.true, "false": sp.false}
-_FUNCTIONS = SYMPY_FUNCTIONS | {
-    name: getattr(special, name) for name in ("Phi", "phi", "T", "step", "sigmoid", "softplus")
-}
+_FUNCTIONS = SYMPY_FUNCTIONS | {f.operation: f for f in (*special.Tabled.__subclasses__(), special.T, special.step)}
 _CHEAP_AT_ANY_SIZE = {"log", "abs", "sign", "step", "atan", "max", "min", "<", "<=", ">", ">=", "==", "and"}
 
 

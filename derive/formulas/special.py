@@ -9,7 +9,10 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
-from derive.formulas.trees import guarded, is_constant, proved_sign, sealed
+from derive.formulas.trees import SYMPY_FUNCTIONS, guarded, is_constant, proved_sign, sealed
+from derive.terms.functions import FUNCTIONS
+from derive.terms.parser import filled
+from derive.terms.term import INF, PI, Term
 
 
 def normal_moment(order: int, mean: Expr) -> Expr:
@@ -26,6 +29,7 @@ class _Special(sp.Function):
     """A real function with an elementary definition, which is used only on request or at a number."""
 
     is_real = True
+    latex_name = ""
 
     def definition(self, *args: Expr) -> Expr:
         raise NotImplementedError
@@ -44,55 +48,86 @@ class _Special(sp.Function):
         return call if exp is None else f"{call}^{{{exp}}}"
 
     def _latex_name(self) -> str:
-        return rf"\operatorname{{{type(self).__name__}}}"
+        return self.latex_name or rf"\operatorname{{{type(self).__name__}}}"
 
 
-class phi(_Special):
-    """The standard normal density."""
+class Tabled(_Special):
+    """A function in `derive.terms.functions.FUNCTIONS`, whose values, slope and definition come from there."""
 
-    operation = "phi"
+    operation: str
     nargs = 1
-    is_positive = True
 
     @classmethod
     def eval(cls, x: Expr) -> Expr | None:
-        if x is sp.S.Zero:
-            return 1 / sp.sqrt(2 * sp.pi)
-        return sp.S.Zero if x in (sp.oo, -sp.oo) else None
+        known = dict(zip((-sp.oo, sp.S.Zero, sp.oo), FUNCTIONS[cls.operation].values, strict=True)).get(x)
+        return from_table(known) if known else None
 
     def definition(self, *args: Expr) -> Expr:
-        return sp.exp(-(args[0] ** 2) / 2) / sp.sqrt(2 * sp.pi)
+        return from_table(FUNCTIONS[self.operation].definition, *args)
 
     def fdiff(self, argindex: int = 1) -> Expr:
-        return -self.args[0] * self
-
-    def _latex_name(self) -> str:
-        return r"\varphi"
+        return from_table(FUNCTIONS[self.operation].slope, *self.args)
 
 
-class Phi(_Special):
-    """The standard normal distribution function."""
+def from_table(text: str, x: Expr | None = None) -> Expr:
+    """A formula from the table of functions, at x."""
+    functions = SYMPY_FUNCTIONS | {function.operation: function for function in Tabled.__subclasses__()}
 
-    operation = "Phi"
-    nargs = 1
-    is_positive = True
+    def build(term: Term) -> Expr:
+        if term.op == "number":
+            return sp.Rational(*term.value.as_integer_ratio())
+        return functions[term.op](*map(build, term.args)) if term.args else {PI: sp.pi, INF: sp.oo}.get(term, x)
 
-    @classmethod
-    def eval(cls, x: Expr) -> Expr | None:
-        return {sp.S.Zero: sp.S.Half, sp.oo: sp.S.One, -sp.oo: sp.S.Zero}.get(x)
+    return build(filled(text))
 
-    def definition(self, *args: Expr) -> Expr:
-        return sp.erfc(-args[0] / sp.sqrt(2)) / 2
 
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return phi(self.args[0])
+class phi(Tabled):
+    """The standard normal density φ(x), as a SymPy function.
 
-    def _latex_name(self) -> str:
-        return r"\Phi"
+    Args:
+        x: A SymPy expression or a number.
+
+    >>> from derive import phi
+    >>> phi(0)
+    sqrt(2)/(2*sqrt(pi))
+    """
+
+    operation, is_positive, latex_name = "phi", True, r"\varphi"
+
+
+class Phi(Tabled):
+    """The standard normal distribution function Φ(x), as a SymPy function that keeps its lower tail.
+
+    Args:
+        x: A SymPy expression or a number.
+
+    >>> from derive import Phi
+    >>> Phi(-9).evalf(5)
+    1.1286e-19
+    """
+
+    operation, is_positive, latex_name = "Phi", True, r"\Phi"
+
+
+class sigmoid(Tabled):
+    operation, is_positive = "sigmoid", True
+
+
+class softplus(Tabled):
+    operation, is_positive = "softplus", True
 
 
 class T(_Special):
-    """The truncated moment T(k, a) = E (G + a)₊^k. T(0, a) is Phi(a)."""
+    """The truncated moment T(k, a) = E max(0, G + a)^k for a standard normal G, as a SymPy function.
+
+    Args:
+        order: The whole number k. T(0, a) is Phi(a).
+        x: The shift a, a SymPy expression or a number.
+
+    >>> from derive import T
+    >>> T(2, 0)
+    1/2
+    """
 
     operation = "T"
     nargs = 2
@@ -182,42 +217,6 @@ class Tail(_Special):
 
     def _latex_name(self) -> str:
         return rf"\operatorname{{Tail}}_{{{self.args[0]}}}"
-
-
-class sigmoid(_Special):
-    """1/(1 + exp(-x))."""
-
-    operation = "sigmoid"
-    nargs = 1
-    is_positive = True
-
-    @classmethod
-    def eval(cls, x: Expr) -> Expr | None:
-        return sp.S.Half if x is sp.S.Zero else None
-
-    def definition(self, *args: Expr) -> Expr:
-        return 1 / (1 + sp.exp(-args[0]))
-
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return self * sigmoid(-self.args[0])
-
-
-class softplus(_Special):
-    """log(1 + exp(x))."""
-
-    operation = "softplus"
-    nargs = 1
-    is_positive = True
-
-    @classmethod
-    def eval(cls, x: Expr) -> Expr | None:
-        return sp.log(2) if x is sp.S.Zero else None
-
-    def definition(self, *args: Expr) -> Expr:
-        return sp.log(1 + sp.exp(args[0]))
-
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return sigmoid(self.args[0])
 
 
 class Sinc(_Special):

@@ -11,6 +11,8 @@ from typing import Any
 
 from flint import acb, arb, ctx, fmpq
 
+from derive.terms.functions import FUNCTIONS
+from derive.terms.parser import filled
 from derive.terms.precision import at_precision
 from derive.terms.term import Term
 
@@ -179,6 +181,8 @@ def enclose(term: Term, values: Mapping[Term, arb] = {}) -> arb:
                 return 1 / balls[0].cosh()
             case "T":
                 return truncated_moment(int(node.args[0].value), balls[1])
+        if node.op in FUNCTIONS and node.op not in OPERATIONS:
+            return ball(filled(FUNCTIONS[node.op].definition, *node.args))
         return OPERATIONS[node.op](*balls) if node.op in OPERATIONS else arb.nan()
 
     return ball(term)

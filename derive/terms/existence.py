@@ -79,9 +79,11 @@ class Existence:
 
     def _off_switches(self, term: Term, moving: frozenset[Term], ops: tuple[str, ...]) -> Term:
         """That no switch of these kinds is about to flip, in a simplified term."""
-        if not term.symbols & moving or term.op == "integral":
+        if not term.symbols & moving:
             return TRUE
         inner = [self._off_switches(argument, moving, ops) for argument in term.args]
+        if term.op == "integral" and any(term.args[3] in condition.symbols for condition in inner):
+            return UNKNOWN
         if term.op == "if":
             inner[1:] = connect("or", [negation(term.args[0]), inner[1]]), connect("or", [term.args[0], inner[2]])
         if term.op in ("max", "min") and term.op in ops:
@@ -105,9 +107,10 @@ class Existence:
         elif op in FUNCTIONS and FUNCTIONS[op].domain:
             inner.append(simplify(filled(FUNCTIONS[op].domain, *term.args)))
         # An infinity may take part in arithmetic only where it is plain what comes of it.
-        if op not in ("max", "min", "and", "or", "not", *RELATIONS) and any(map(may_be_infinite, arguments)):
+        infinite = sum(map(may_be_infinite, arguments)) - (op in RELATIONS)
+        if op not in ("max", "min", "and", "or", "not") and infinite > 0:
             hidden = (x for x in (*arguments, simplify(term)) if may_be_infinite(x) and x not in (INF, MINUS_INF))
-            inner += map(_finite, hidden)
+            inner += (_finite(x) for x in hidden if x.op != "holds")
         return FALSE if simplify(term) is NAN and not term.find("given") else connect("and", inner)
 
     def _of_special(self, term: Term, inner: list[Term], arguments: list[Term]) -> Term:

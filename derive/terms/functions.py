@@ -1,46 +1,65 @@
-"""The functions of one real variable x, with the facts about them that algebra and calculus use."""
+"""The table of primitives: each function of one real variable x, with all that the rest of the code knows about it."""
 
+from enum import Flag, auto
 from typing import NamedTuple
+
+
+class Shape(Flag):
+    MONOTONE = auto()
+    CENTRED = auto()  # it changes most near x = 0
+    SETTLING = auto()  # and far from there it is a line, but for an exponentially small part
+    TURNING = auto()  # its slope is 0 at some point where it is not
+    WAVY = auto()  # it keeps changing over distances of 1
 
 
 class Function(NamedTuple):
     """Formulas are text in the grammar, and are empty where there is none to give.
 
     `slope` is the derivative, `opposite` is f(-x), and `values` are those at -inf, 0 and inf. `signs` are those that
-    the function can take; "same" means that of x. `domain` is where it exists.
+    the function can take; "same" means that of x. `domain` is where it exists, and `bounds` are its least and greatest
+    values. A back end with no version of its own computes the `definition`.
     """
 
     slope: str = ""
     opposite: str = ""
     values: tuple[str, str, str] = ("", "", "")
     signs: str = "-0+"
+    shape: Shape = Shape(0)
+    bounds: tuple[str, str] | None = None
     domain: str = ""
+    definition: str = ""
 
+
+_RISING, _HILL, _WAVE = Shape.MONOTONE | Shape.CENTRED, Shape.CENTRED | Shape.TURNING, Shape.WAVY | Shape.TURNING
+_RAMP, _SHARE, _UNIT = _RISING | Shape.SETTLING, ("0", "1"), ("-1", "1")
 
 FUNCTIONS = {
-    "exp": Function("exp(x)", "", ("0", "1", "inf"), "+"),
-    "log": Function("1/x", "", ("", "", "inf"), domain="x > 0"),
+    "exp": Function("exp(x)", "", ("0", "1", "inf"), "+", _RISING),
+    "log": Function("1/x", "", ("", "", "inf"), shape=Shape.MONOTONE, domain="x > 0"),
     "abs": Function("sign(x)", "abs(x)", ("inf", "0", "inf"), "0+"),
     "sign": Function("", "-sign(x)", ("-1", "0", "1"), "same"),
-    "step": Function("", "", ("0", "0", "1"), "0+"),
-    "sin": Function("cos(x)", "-sin(x)", ("", "0", "")),
-    "cos": Function("-sin(x)", "cos(x)", ("", "1", "")),
-    "tan": Function("1 + tan(x)^2", "-tan(x)", ("", "0", ""), domain="|cos(x)| > 0"),
-    "atan": Function("1/(1 + x^2)", "-atan(x)", ("-pi/2", "0", "pi/2"), "same"),
-    "asin": Function("1/sqrt(1 - x^2)", "-asin(x)", ("", "0", ""), "same", "-1 <= x <= 1"),
-    "sinc": Function("", "sinc(x)", ("0", "1", "0")),
-    "sinh": Function("cosh(x)", "-sinh(x)", ("-inf", "0", "inf"), "same"),
-    "cosh": Function("sinh(x)", "cosh(x)", ("inf", "1", "inf"), "+"),
-    "tanh": Function("1 - tanh(x)^2", "-tanh(x)", ("-1", "0", "1"), "same"),
-    "erf": Function("2*exp(-x^2)/sqrt(pi)", "-erf(x)", ("-1", "0", "1"), "same"),
-    "erfc": Function("-2*exp(-x^2)/sqrt(pi)", "2 - erfc(x)", ("2", "1", "0"), "+"),
-    "gamma": Function("", "", ("", "", "inf"), domain="max(x, |sin(pi*x)|) > 0"),
-    "phi": Function("-x*phi(x)", "phi(x)", ("0", "1/sqrt(2*pi)", "0"), "+"),
-    "Phi": Function("phi(x)", "1 - Phi(x)", ("0", "1/2", "1"), "+"),
-    "sigmoid": Function("sigmoid(x)*sigmoid(-x)", "1 - sigmoid(x)", ("0", "1/2", "1"), "+"),
-    "softplus": Function("sigmoid(x)", "softplus(x) - x", ("0", "log(2)", "inf"), "+"),
+    "step": Function("", "", ("0", "0", "1"), "0+", bounds=_SHARE),
+    "sin": Function("cos(x)", "-sin(x)", ("", "0", ""), shape=_WAVE, bounds=_UNIT),
+    "cos": Function("-sin(x)", "cos(x)", ("", "1", ""), shape=_WAVE, bounds=_UNIT),
+    "tan": Function("1 + tan(x)^2", "-tan(x)", ("", "0", ""), shape=Shape.WAVY, domain="|cos(x)| > 0"),
+    "atan": Function("1/(1 + x^2)", "-atan(x)", ("-pi/2", "0", "pi/2"), "same", _RISING, ("-pi/2", "pi/2")),
+    "asin": Function("1/sqrt(1 - x^2)", "-asin(x)", ("", "0", ""), "same", domain="-1 <= x <= 1"),
+    "sinc": Function("", "sinc(x)", ("0", "1", "0"), shape=_HILL | _WAVE),
+    "sinh": Function("cosh(x)", "-sinh(x)", ("-inf", "0", "inf"), "same", Shape.MONOTONE),
+    "cosh": Function("sinh(x)", "cosh(x)", ("inf", "1", "inf"), "+", _HILL),
+    "tanh": Function("1 - tanh(x)^2", "-tanh(x)", ("-1", "0", "1"), "same", _RISING, _UNIT),
+    "erf": Function("2*exp(-x^2)/sqrt(pi)", "-erf(x)", ("-1", "0", "1"), "same", _RAMP, _UNIT),
+    "erfc": Function("-2*exp(-x^2)/sqrt(pi)", "2 - erfc(x)", ("2", "1", "0"), "+", _RAMP, ("0", "2")),
+    "gamma": Function("", "", ("", "", "inf"), shape=_WAVE, domain="max(x, |sin(pi*x)|) > 0"),
+    "phi": Function("-x*phi(x)", "phi(x)", ("0", "1/sqrt(2*pi)", "0"), "+", _HILL | Shape.SETTLING, _SHARE,
+                    definition="exp(-x^2/2)/sqrt(2*pi)"),
+    "Phi": Function("phi(x)", "1 - Phi(x)", ("0", "1/2", "1"), "+", _RAMP, _SHARE, definition="erfc(-x/sqrt(2))/2"),
+    "sigmoid": Function("sigmoid(x)*sigmoid(-x)", "1 - sigmoid(x)", ("0", "1/2", "1"), "+", _RAMP, _SHARE,
+                        definition="1/(1 + exp(-x))"),
+    "softplus": Function("sigmoid(x)", "softplus(x) - x", ("0", "log(2)", "inf"), "+", _RAMP,
+                         definition="log(1 + exp(x))"),
     "floor": Function(),
-}
+}  # fmt: skip
 
 ABBREVIATIONS = {
     "sqrt": "x^0.5",
@@ -52,3 +71,7 @@ ABBREVIATIONS = {
 """What can be typed for a formula in x, or in x and y."""
 
 JUMPS = ("step", "sign", "floor")
+
+
+def shaped(shape: Shape) -> tuple[str, ...]:
+    return tuple(name for name, function in FUNCTIONS.items() if shape in function.shape)

@@ -31,16 +31,16 @@ def models(as_json: options.Json = False, format: options.Format = None, output:
 
     import derive
     from numerics.cli.console import Destination
-    from numerics.report.renderers import render
-    from numerics.report.single import model_object, models_sheet, models_text
+    from numerics.results.renderers import render
     from numerics.results.solution import JSON_VERSION
+    from numerics.results.summaries import model_object, models_layout, models_text
 
     destination, found = Destination.of(as_json, format, output), derive.models()
     if destination.format == "json":
         destination.write(json.dumps({"version": JSON_VERSION, "models": list(map(model_object, found))}, indent=2))
     else:
         is_text = destination.format == "text"
-        destination.write(models_text(found) if is_text else render(models_sheet(found), destination.format))
+        destination.write(models_text(found) if is_text else render(models_layout(found), destination.format))
     return 0
 
 
@@ -117,14 +117,14 @@ def optimize(
 
 
 def _answer(destination: "Destination", find: Callable[[], "numerics.Solution"]) -> int:
-    from numerics.report.single import solution_sheet
+    from numerics.results.summaries import solution_layout
 
     try:
         with showing_progress():
             solution = find()
     except numerics.SolveError as error:
         solution = error.solution
-    destination.write_result(solution, solution_sheet)
+    destination.write_result(solution, solution_layout)
     return EXIT_STATUS[solution.status]
 
 
@@ -163,7 +163,7 @@ def table(
     """
     from numerics.cli.console import Destination, read_assignments
     from numerics.cli.table import Simulating, TableRequest
-    from numerics.report.layout import Style
+    from numerics.results.arrangement import Style
 
     request = TableRequest(
         [name.strip() for name in models.split(",")],
@@ -201,14 +201,14 @@ def simulate(
     Example: derive simulate soft-svm delta=2 mu=1 tau=1 --features 400
     """
     from numerics.cli.console import Destination, read_assignments
-    from numerics.report.single import simulation_sheet
+    from numerics.results.summaries import simulation_layout
 
     destination, point = Destination.of(as_json, format, output), read_assignments(assignments)
     with showing_progress():
         simulation = numerics.simulate(
             model, point, features, trials, seed or 0, digits=digits, timeout=timeout, jobs=jobs, scheduler=scheduler
         )
-    destination.write_result(simulation, simulation_sheet)
+    destination.write_result(simulation, simulation_layout)
     return EXIT_STATUS[simulation.status]
 
 

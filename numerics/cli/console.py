@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from derive.errors import InputError, quoted, unknown_name
-from numerics.report.files import check_writable, write_file
-from numerics.report.renderers import render
-from numerics.report.sheet import Sheet
+from numerics.results.layout import TableLayout
+from numerics.results.renderers import render
 from numerics.results.solution import Solution, Status
+from numerics.support.files import check_writable, write_file
 
 if TYPE_CHECKING:
-    from numerics.simulation.trials import Simulation
+    from numerics.results.simulation import Simulation
 
 _Result = TypeVar("_Result", Solution, "Simulation")
 
@@ -80,15 +80,17 @@ class Destination:
         if self.path is not None and Path(self.path).resolve() == Path(other).resolve():
             raise InputError(f"-o would overwrite {quoted(other, 200)}; name another file")
 
-    def write_any(self, to_json: Callable[[], str], to_text: Callable[[], str], to_sheet: Callable[[], Sheet]) -> None:
+    def write_any(
+        self, to_json: Callable[[], str], to_text: Callable[[], str], to_layout: Callable[[], TableLayout]
+    ) -> None:
         plain = {"json": to_json, "text": to_text}.get(self.format)
-        self.write(render(to_sheet(), self.format) if plain is None else plain())
+        self.write(render(to_layout(), self.format) if plain is None else plain())
 
-    def write_result(self, result: _Result, to_sheet: Callable[[_Result], Sheet]) -> None:
+    def write_result(self, result: _Result, to_layout: Callable[[_Result], TableLayout]) -> None:
         """Where there is no answer, only JSON has something to write; the reason goes to standard error."""
         if result.status is not Status.SOLVED:
             say(f"{result.status.replace('-', ' ')}: {result.message}")
         if self.format == "json":
             self.write(result.to_json())
         elif result.status is Status.SOLVED:
-            self.write(render(to_sheet(result), self.format))
+            self.write(render(to_layout(result), self.format))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from numerics.progress import listening
+from numerics.support.progress import listening
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID

@@ -37,8 +37,8 @@ def verify(
     Example: derive verify hard-svm "diff(error, delta) < 0" delta=0.5..3.5 mu=1
     """
     from numerics.cli.console import Destination, read_assignments, say
-    from numerics.report.claims import verification_sheet, verification_text
-    from numerics.report.files import check_writable
+    from numerics.results.verdict_text import verification_layout, verification_text
+    from numerics.support.files import check_writable
 
     destination = Destination.of(as_json, format, output)
     if certificate is not None:
@@ -52,7 +52,7 @@ def verify(
         say("note: an undecided claim has no certificate, so none was written")
     elif certificate is not None:
         result.save_certificate(certificate)
-    destination.write_any(result.to_json, lambda: verification_text(result), lambda: verification_sheet([result]))
+    destination.write_any(result.to_json, lambda: verification_text(result), lambda: verification_layout([result]))
     return _EXIT_STATUS[result.verdict]
 
 
@@ -64,13 +64,13 @@ def check(
 ) -> int:
     """Check a certificate, without solving anything."""
     from numerics.cli.console import Destination
-    from numerics.report.claims import check_sheet, check_text
+    from numerics.results.verdict_text import check_layout, check_text
 
     destination = Destination.of(as_json, format, output)
     destination.refuse_same(certificate)
     with showing_progress():
         result = numerics.check(certificate)
-    destination.write_any(result.to_json, lambda: check_text(result), lambda: check_sheet(result))
+    destination.write_any(result.to_json, lambda: check_text(result), lambda: check_layout(result))
     return 0 if result.valid else 1
 
 
@@ -86,7 +86,7 @@ def solve_with_certificate(
     """The certificate's claim is that each output is in its enclosure."""
     from derive.errors import InputError
     from numerics.cli.console import say
-    from numerics.report.files import check_writable
+    from numerics.support.files import check_writable
 
     if free is not None:
         raise InputError("a certificate is about given parameters; leave out --for or --certificate")

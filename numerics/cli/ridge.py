@@ -26,7 +26,7 @@ def barron(
     Example: derive barron "exp(-sum(x[i]^2)/2)" --dimension d
     """
     from numerics.cli.console import Destination, say
-    from numerics.report.ridge_sheets import write_norms
+    from numerics.ridge.summaries import write_norms
 
     destination = Destination.of(as_json, format, output)
     with showing_progress():
@@ -66,9 +66,9 @@ def network(
     """
     import derive
     from numerics.cli.console import Destination, say
-    from numerics.report.network_plot import check_drawable
-    from numerics.report.renderers import render
-    from numerics.report.ridge_sheets import network_sheet
+    from numerics.results.renderers import render
+    from numerics.ridge.networks.plot import check_drawable
+    from numerics.ridge.summaries import network_layout
 
     destination, spectrum = Destination.of(as_json, format, output), derive.spectrum(function, dimension)
     if plot is not None:
@@ -87,10 +87,10 @@ def network(
             certify=certify,
             timeout=timeout,
         )
-        sheet = network_sheet(net)
-    destination.write(net.to_json() if destination.format == "json" else render(sheet, destination.format))
+        layout = network_layout(net)
+    destination.write(net.to_json() if destination.format == "json" else render(layout, destination.format))
     if destination.format == "json" and output is not None:
-        Destination("text", None).write(render(sheet, "text"))
+        Destination("text", None).write(render(layout, "text"))
     if plot is not None:
         net.plot(plot)
     if net.message:

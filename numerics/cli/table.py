@@ -8,14 +8,14 @@ from derive.errors import InputError
 from numerics.cli.console import Destination, say
 from numerics.cli.options import EXIT_STATUS
 from numerics.cli.progress import showing_progress
-from numerics.inputs.arguments import MAX_DIGITS, as_model, check_timeout
-from numerics.monitor import stopping_on_signals, time_limit
-from numerics.report.layout import TABLE_DIGITS, Style, chosen_columns, chosen_parameter, digits_to_show
-from numerics.report.plots import check_plot_path, plan_plot
+from numerics.results.arrangement import TABLE_DIGITS, Style, chosen_columns, chosen_parameter, digits_to_show
+from numerics.results.plots import check_plot_path, plan_plot
 from numerics.results.solution import Status
 from numerics.results.table import Comparison
-from numerics.solvers.batch import FLOAT_DIGITS
-from numerics.workers import using_workers
+from numerics.support.arguments import MAX_DIGITS, as_model, check_timeout
+from numerics.support.float64 import FLOAT_DIGITS
+from numerics.support.time_limit import stopping_on_signals, time_limit
+from numerics.support.workers import using_workers
 
 _UNUSED_BY = {
     "json": ("pivot", "decimals", "caption", "label"),

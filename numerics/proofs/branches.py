@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from flint import arb
 
 from derive.terms.precision import working_precision
-from numerics.monitor import check_deadline
 from numerics.proofs.cells import Cell, place_of, touching
 from numerics.proofs.judge import Finding, Judge
 from numerics.proofs.sites import Site
+from numerics.support.time_limit import check_deadline
 
 _CONTRACTIONS = 12
 
@@ -24,12 +24,12 @@ class _Held:
         self.site = Site(judge.model, (), tuple(ends), judge.question)
         prepared = self.site.prepare(self.root.exact)
         assert finding.enclosure is not None and prepared is not None
-        self.enclosure, self.tube, self.sought = finding.enclosure, prepared.tube, prepared.equations.sought
+        self.enclosure, self.encloser, self.sought = finding.enclosure, prepared.encloser, prepared.equations.sought
 
     def predicted(self, point: Sequence[arb]) -> list[arb]:
         with working_precision(self.root.bits):
             centre = self.site.place().centre
-        return self.enclosure.predict(self.root.centre, [point[axis] - centre[axis] for axis in self.tube.axes])
+        return self.enclosure.predict(self.root.centre, [point[axis] - centre[axis] for axis in self.encloser.axes])
 
 
 def is_one_branch(judge: Judge, findings: Sequence[Finding]) -> bool:
@@ -52,7 +52,7 @@ def is_one_branch(judge: Judge, findings: Sequence[Finding]) -> bool:
 
 def _lies_in(point: Cell, inner: _Held, outer: _Held) -> bool:
     """Whether one cell's root at a point is in the box in which the other's is the only one."""
-    shapes = [(held.sought, held.root.exact or {}, held.tube.size) for held in (inner, outer)]
+    shapes = [(held.sought, held.root.exact or {}, held.encloser.size) for held in (inner, outer)]
     if shapes[0] != shapes[1]:
         return False
     place = place_of(point.values())
@@ -63,5 +63,5 @@ def _lies_in(point: Cell, inner: _Held, outer: _Held) -> bool:
             side.is_finite() and side.contains(ball - middle) for ball, (middle, side) in zip(box, target, strict=True)
         ):
             return True
-        box = inner.tube.contract(place, box)
+        box = inner.encloser.contract(place, box)
     return False

@@ -12,8 +12,8 @@ from derive.terms.balls import enclose
 from derive.terms.identities import sign_of
 from derive.terms.term import Term, number
 from derive.terms.text import text_of
-from numerics.monitor import Unsettled
 from numerics.proofs.stored import Stored
+from numerics.support.time_limit import Unsettled
 
 Cell = Mapping[str, tuple[Term, Term]]
 """Both ends for every parameter, as simplified constants. They are the same term where it is fixed."""

@@ -9,14 +9,14 @@ from derive.terms.algebra import add, simplify
 from derive.terms.existence import exists, may_be_infinite
 from derive.terms.parser import parse_term
 from derive.terms.term import Term, number, symbol
-from numerics.monitor import check_deadline
-from numerics.progress import with_progress
 from numerics.proofs.branches import is_one_branch
 from numerics.proofs.cells import Cell, compare, covers
 from numerics.proofs.claims import read_claim
+from numerics.proofs.enclosures import ORDERS, Root
 from numerics.proofs.judge import Finding, Judge, Witness
 from numerics.proofs.stored import Json, Stored, read_model
-from numerics.proofs.tubes import ORDERS, Root
+from numerics.support.progress import with_progress
+from numerics.support.time_limit import check_deadline
 
 FORMAT, VERSION = "sharpbounds certificate", 2
 MAX_BITS = 2**19

@@ -71,8 +71,10 @@ def equations_with(
     Only the equations among `suspects` are tried, if it is given.
     """
     values = dict(given)
-    facts = {v.symbol: signed(v.symbol, _signs_in(v, v in model.unknowns)) for v in model.parameters + model.unknowns}
-    known = [unknown for unknown in model.unknowns if unknown.symbol in values]
+    # Nothing keeps an explicit unknown in its domain.
+    bound = (v for v in model.parameters + model.unknowns if v.symbol not in model.explicit)
+    facts = {v.symbol: signed(v.symbol, _signs_in(v, v in model.unknowns)) for v in bound}
+    known = [unknown._replace(is_open=(True, True)) for unknown in model.unknowns if unknown.symbol in values]
     if not all(u.symbol not in model.explicit and u.admits(values[u.symbol]) for u in known):
         return None
     simplify, explicit = Simplifier(facts | values), {}

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 from derive.terms.term import Term, symbol
 from numerics.proofs.cells import Cell
 from numerics.proofs.claims import Claim
+from numerics.proofs.enclosures import Enclosure, Root
 from numerics.proofs.outcomes import Inquiry, Open, Proposer
 from numerics.proofs.sites import Outcome, Path, Question
-from numerics.proofs.stored import Stored
-from numerics.proofs.tubes import Enclosure, Root
+from numerics.proofs.stored import Crossing, Stored
 
 
 class Witness(NamedTuple):
-    """How one cell is settled: by which route, at which precision, and round which roots."""
+    """How one cell is settled: by which method, at which precision, and round which roots."""
 
     cell: Cell
-    route: str
+    method: str
     bits: int
     roots: Mapping[Path, Root]
 
@@ -42,7 +42,7 @@ def _comparisons(model: Stored, claim: Any) -> list[Term]:
 
 @dataclass(frozen=True)
 class Judge:
-    """A cell is enclosed by one of three routes.
+    """A cell is enclosed by one of three methods.
 
     - `root`: where the root is unique and exists only in its own phase, enclosing it settles the phase too.
     - `phases`: the boundaries are enclosed, and every phase that they do not rule out is covered.
@@ -56,25 +56,25 @@ class Judge:
     def question(self) -> Question:
         return Question(_comparisons, self.claim, self.claim.varied)
 
-    def routes(self) -> list[str]:
+    def methods(self) -> dict[str, Crossing | None]:
         model = self.model
         if any(p.symbol in self.claim.varied and p.ends[0] is p.ends[1] for p in model.parameters):
-            return []
+            return {}
         direct = ["root"] if model.unknowns and model.is_unique else []
         # At a boundary a derivative need not exist.
-        across = [] if self.claim.varied or not direct else [f"across {index}" for index in range(len(model.crossings))]
-        return [*direct, "phases", *across]
+        across = enumerate(model.crossings if direct and not self.claim.varied else ())
+        return dict.fromkeys([*direct, "phases"]) | {f"across {index}": crossing for index, crossing in across}
 
     def replay(self, witness: Witness) -> Finding:
         """With the witness's own roots. Equations with no unknown need none."""
-        cell, route, bits, roots = witness
-        return self.judge(cell, route, bits, lambda site: roots.get(site.path, Root((), (), 2, bits)))
+        cell, method, bits, roots = witness
+        return self.judge(cell, method, bits, lambda site: roots.get(site.path, Root((), (), 2, bits)))
 
-    def judge(self, cell: Cell, route: str, bits: int, propose: Proposer) -> Finding:
+    def judge(self, cell: Cell, method: str, bits: int, propose: Proposer) -> Finding:
         inquiry = Inquiry(cell, bits, propose)
-        unsettled = Finding(Witness(cell, route, bits, inquiry.roots))
+        unsettled = Finding(Witness(cell, method, bits, inquiry.roots))
         try:
-            outcomes = list(self._outcomes(inquiry, route)) if route in self.routes() else []
+            outcomes = list(self._outcomes(inquiry, method)) if method in self.methods() else []
         except Open as failure:
             return replace(unsettled, obstacle=failure.with_traceback(None))
         findings = [self._finding(unsettled, outcome) for outcome in outcomes]
@@ -83,15 +83,14 @@ class Judge:
         own = (outcome.enclosure for outcome in outcomes if outcome is not None and outcome.site.path == ())
         return replace(findings[0], enclosure=next((replace(enclosure, forms=()) for enclosure in own), None))
 
-    def _outcomes(self, inquiry: Inquiry, route: str) -> Iterator[Outcome | None]:
+    def _outcomes(self, inquiry: Inquiry, method: str) -> Iterator[Outcome | None]:
         model, question = self.model, self.question
-        if route == "phases":
+        if method == "phases":
             yield from inquiry.in_each_phase(model, (), question)
-        elif route == "root":
+        elif (crossing := self.methods()[method]) is None:
             yield inquiry.solve(model, (), question)
         else:
-            crossing = model.crossings[int(route.split()[1])]
-            outcome = inquiry.solve(crossing.model, (route,), question, crossing)
+            outcome = inquiry.solve(crossing.model, (method,), question, crossing)
             if not outcome.balls[crossing.norm] <= 0:
                 yield outcome
             if not outcome.balls[crossing.norm] > 0:

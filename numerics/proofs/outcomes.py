@@ -10,9 +10,9 @@ from derive.terms.balls import ALLOWED, NULL, enclose, signs_of_ball
 from derive.terms.precision import working_precision
 from derive.terms.term import NAN, Term, symbol
 from numerics.proofs.cells import Cell
+from numerics.proofs.enclosures import Encloser, Root
 from numerics.proofs.sites import Outcome, Path, Question, Site, attempt
 from numerics.proofs.stored import Crossing, Phase, Stored
-from numerics.proofs.tubes import Root, Tube
 
 Proposer = Callable[[Site], Root | None]
 """Gives a root to try, from a search or from a certificate."""
@@ -43,7 +43,7 @@ class Inquiry:
     cell: Cell
     bits: int
     propose: Proposer
-    kind: type[Tube] = Tube
+    kind: type[Encloser] = Encloser
     roots: dict[Path, Root] = field(default_factory=dict)
 
     def site(self, model: Stored, path: Path, question: Question, crossing: Crossing | None = None) -> Site:

@@ -17,14 +17,14 @@ from derive.terms.identities import is_zero, sign_of, signs_on, truth
 from derive.terms.precision import working_precision
 from derive.terms.term import Term
 from numerics.proofs.cells import Place, place_of
+from numerics.proofs.enclosures import Encloser, Enclosure, Root
 from numerics.proofs.equations import Equations, Values, equations_with, with_symmetries
 from numerics.proofs.stored import Crossing, Stored
-from numerics.proofs.tubes import Enclosure, Root, Tube
 
 Path = tuple[str, ...]
 """Which equations: those of the model, or of a boundary by the names that lead to it."""
 
-Kind = Callable[..., Tube]
+Kind = Callable[..., Encloser]
 
 _MOST_SIGN_BITS = 2**14
 
@@ -48,7 +48,7 @@ class Prepared(NamedTuple):
     equations: Equations
     needs: Term
     asked: list[Asked]
-    tube: Tube
+    encloser: Encloser
 
 
 @lru_cache(maxsize=1024)
@@ -64,22 +64,22 @@ def _prepare(
     formulas = [term.args[0] if term.op == "holds" else term for term in tight if term.op not in ("true", "false")]
     formulas += [] if crossing is None else [crossing.norm]
     checks = (leaf.args[0] for condition in (needs, *(entry.needs for entry in asked)) for leaf in leaves(condition))
-    tube = kind(
+    encloser = kind(
         equations, [*dict.fromkeys(formulas)], [*dict.fromkeys(c for c in checks if c not in formulas)], axes, crossing
     )
-    return Prepared(equations, needs, asked, tube)
+    return Prepared(equations, needs, asked, encloser)
 
 
 @dataclass(frozen=True)
 class Site:
-    """`ends` are those of the model's parameters. Only a `kind` that is `Tube` itself proves anything."""
+    """`ends` are those of the model's parameters. Only a `kind` that is `Encloser` itself proves anything."""
 
     model: Stored
     path: Path
     ends: tuple[tuple[Term, Term], ...]
     question: Question
     crossing: Crossing | None = None
-    kind: Kind = Tube
+    kind: Kind = Encloser
 
     @cached_property
     def box(self) -> dict[Term, tuple[Term, Term]]:
@@ -118,7 +118,7 @@ class Outcome:
 
     @cached_property
     def balls(self) -> dict[Term, arb]:
-        return dict(zip(self.prepared.tube.terms, self.enclosure.values or (), strict=False))
+        return dict(zip(self.prepared.encloser.terms, self.enclosure.values or (), strict=False))
 
     @cached_property
     def is_solved(self) -> bool:
@@ -176,7 +176,7 @@ class Outcome:
 def attempt(site: Site, root: Root) -> Outcome | None:
     """What a root shows; None if it does not fit the equations. The last few are remembered, so no test is repeated."""
     prepared = site.prepare(root.exact)
-    if prepared is None or not len(root.centre) == len(root.radius) == prepared.tube.size:
+    if prepared is None or not len(root.centre) == len(root.radius) == prepared.encloser.size:
         return None
     with working_precision(root.bits):
-        return Outcome(site, root, prepared, prepared.tube.enclose(site.place(), root))
+        return Outcome(site, root, prepared, prepared.encloser.enclose(site.place(), root))

@@ -14,7 +14,7 @@ def _domain(variable: Variable) -> str:
 
 
 def _described(model: Stored, within: str) -> Iterator[str]:
-    lines = list(map(_domain, model.unknowns))
+    lines = [f"{u.name} is any real number" if u.symbol in model.explicit else _domain(u) for u in model.unknowns]
     lines += [" = ".join(map(text_of, sides)) for sides in model.equations.values()]
     lines += [f"a root counts where {text_of(requirement)} > 0" for requirement in model.requirements]
     lines += [f"a root counts where this exists: {text_of(condition)}" for condition in model.conditions]

@@ -166,8 +166,8 @@ def _variable(entry: Json, read: Callable[..., Term]) -> Variable:
     if lower.symbols or upper.symbols or not (all(map(exists, typed)) and is_ordered):
         raise ValueError("a domain is not an interval")
     is_open = {"(": True, "[": False}[opening], {")": True, "]": False}[closing]
-    chart = (read(entry[key]) if key in entry else plain for key, plain in (("origin", ZERO), ("scale", ONE)))
-    return Variable(read(entry["symbol"], "symbol"), (lower, upper), is_open, entry.get("integer") is True, *chart)
+    frame = (read(entry[key]) if key in entry else plain for key, plain in (("origin", ZERO), ("scale", ONE)))
+    return Variable(read(entry["symbol"], "symbol"), (lower, upper), is_open, entry.get("integer") is True, *frame)
 
 
 def _read(data: Json, read: Callable[..., Term], outer: Sequence[Variable] | None) -> Stored:

@@ -1,6 +1,7 @@
 """Integrals on balls whose radius comes from comparing two rules. That is no proof, but these can nest."""
 
 import math
+import operator
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -8,13 +9,25 @@ from itertools import pairwise
 
 from flint import arb, arb_mat, ctx
 
-from numerics.monitor import check_deadline
-from numerics.quadrature.balls import BallIntegrator
-from numerics.quadrature.features import ROUGH_TAIL, SATURATING, TAIL_PROBES, TAIL_RATIO
+from derive.terms.functions import Shape, shaped
+from numerics.quadrature.features import ROUGH_TAIL, TAIL_PROBES, TAIL_RATIO
 from numerics.quadrature.mesh import Balls, Failed, shortfall, usual_degree
+from numerics.quadrature.on_balls import BallIntegrator
 from numerics.quadrature.tails import Unbounded, tail_bounds
+from numerics.support.time_limit import check_deadline
 
-_GENTLE = ("variable", "add", "subtract", "multiply", "negate", "square", "integral", "exp", "moment", *SATURATING)
+_GENTLE = (
+    "variable",
+    "add",
+    "subtract",
+    "multiply",
+    "negate",
+    "square",
+    "integral",
+    "exp",
+    "moment",
+    *shaped(Shape.SETTLING),
+)
 _EVEN_NODES_PER_BIT = 8
 
 
@@ -88,12 +101,16 @@ class EstimatedIntegrator(BallIntegrator):
         sizes, features = [abs(value) * scale for value in self._bodies(edge, *given)], self._mesh.features
         if (features.curvatures or features.exponents) and not self._is_bounded(scale, edge, side, given):
             reach = (abs(edge) + scale).mid()
+            before = masses = list[arb]()
             for distance in (reach * (TAIL_RATIO**k - 0.99) for k in range(TAIL_PROBES)):
                 z, span = (edge + side * distance).mid(), distance + reach
                 if features.curvatures and self._mesh.curvature(z, given) * span**2 > ROUGH_TAIL:
                     raise Failed
                 if features.exponents:
-                    sizes = [size + abs(x) * span for size, x in zip(sizes, self._bodies(z, *given), strict=True)]
+                    before, masses = masses, [(x * span).abs_upper() for x in self._bodies(z, *given)]
+                    sizes = list(map(operator.add, sizes, masses))
+            if not all(1.1 * last <= earlier for earlier, last in zip(before, masses, strict=True)):
+                raise Failed  # the integral diverges
         return [arb(0, size.abs_upper()) for size in sizes]
 
     def _is_bounded(self, scale: arb, edge: arb, side: int, given: Balls) -> bool:

@@ -8,16 +8,16 @@ watched: at a distance d from a zero of F, real or complex, the *curvature* |(lo
 from collections.abc import Iterator
 from functools import cached_property, reduce
 
-from numerics.backends.derivatives import differentiate
-from numerics.backends.graph import Graph, Node
-from numerics.backends.integrands import Integrands
+from derive.terms.functions import FUNCTIONS, Shape, shaped
+from numerics.compiler.derivatives import differentiate
+from numerics.compiler.graph import Graph, Node
+from numerics.compiler.scheduling import Integrands
 
-SATURATING = ("phi", "Phi", "sigmoid", "softplus", "erf", "erfc")
-
-_CHANGING_NEAR_0 = (*SATURATING, "exp", "tanh", "atan", "cosh", "sinc")
-_MONOTONE = ("Phi", "sigmoid", "softplus", "erf", "erfc", "exp", "tanh", "atan", "sinh", "sqrt", "clamp", "log")
+_CHANGING_NEAR_0 = shaped(Shape.CENTRED)
+_MONOTONE = (*shaped(Shape.MONOTONE), "sqrt", "clamp")
 _LINEAR = ("add", "subtract", "multiply", "divide", "negate")
-_NEVER_0 = ("phi", "Phi", "sigmoid", "softplus", "erfc", "exp", "cosh", "moment")
+_NEVER_0 = (*(name for name, function in FUNCTIONS.items() if function.signs == "+"), "moment")
+_MANY_SQUARINGS = 5
 
 ROUGH_PANEL, ROUGH_END, ROUGH_TAIL = 36, 4.5, 36
 """The most that the curvature may be, times the square of a panel's width, and of the distance to a finite limit or
@@ -58,9 +58,27 @@ class Features:
         name, arguments, _ = self._graph.operations[self._core(node)]
         return self._is_linear(node) or (name in _MONOTONE and self._is_monotone(arguments[0]))
 
-    def _arguments(self, names: tuple[str, ...]) -> list[Node]:
-        operations = map(self._graph.operations.__getitem__, self._nodes)
-        return list(dict.fromkeys(op.arguments[0] for op in operations if op.name in names))
+    def _squarings(self, node: Node) -> tuple[int, Node]:
+        """How often something was squared on the way to a whole power, and what that was."""
+        name, arguments, _ = self._graph.operations[node]
+        inner = [self._squarings(argument) for argument in arguments] if name in ("square", "multiply") else []
+        count, base = max(inner, default=(0, node))
+        return (count + 1, base) if name == "square" else (count, base if count else node)
+
+    @cached_property
+    def _arguments(self) -> list[Node]:
+        """Of the functions that change most near 0. A power bⁿ is one, of n·(b - 1), since it is exp(n·log b)."""
+        graph, found = self._graph, []
+        for node in self._nodes:
+            name, arguments, _ = graph.operations[node]
+            if name in _CHANGING_NEAR_0:
+                found.append(arguments[0])
+            elif name == "power":
+                found.append(graph.multiply(arguments[1], graph.subtract(arguments[0], graph.one)))
+            elif name == "square" and (power := self._squarings(node))[0] >= _MANY_SQUARINGS:
+                square = graph.subtract(graph.multiply(power[1], power[1]), graph.one)
+                found.append(graph.multiply(graph.number(2 ** power[0]), square))
+        return [x for x in dict.fromkeys(found) if self._varies(x)]
 
     @cached_property
     def graded(self) -> list[Node]:
@@ -70,7 +88,7 @@ class Features:
         """
         position = self._integrands.position
         is_typed = self._core(position) == self._integrands.variable
-        arguments = (x for x in self._arguments(_CHANGING_NEAR_0) if is_typed or not self._is_mixed(x))
+        arguments = (x for x in self._arguments if is_typed or not self._is_mixed(x))
         return list(dict.fromkeys([position, *arguments]))
 
     def _factors(self, node: Node) -> Iterator[Node]:
@@ -98,7 +116,7 @@ class Features:
 
     @cached_property
     def curvatures(self) -> list[Node]:
-        graph, turning = self._graph, (x for x in self._arguments(_CHANGING_NEAR_0) if not self._is_monotone(x))
+        graph, turning = self._graph, (x for x in self._arguments if not self._is_monotone(x))
         watched = [*self.singular, *(graph.add(graph.number(9), graph.multiply(x, x)) for x in turning)]
         return [_log_curvature(graph, node, self._integrands.variable) for node in watched]
 

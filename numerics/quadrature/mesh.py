@@ -8,10 +8,10 @@ from typing import NamedTuple
 from flint import arb, ctx
 
 from derive.terms.precision import magnitude_bits
-from numerics.backends.codegen import Primitives, Program, compile_graph
-from numerics.backends.integrands import Integrands
-from numerics.monitor import check_deadline
+from numerics.compiler.emission import Primitives, Program, compile_graph
+from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.features import ROUGH_END, ROUGH_PANEL, Features
+from numerics.support.time_limit import check_deadline
 
 Balls = Sequence[arb]
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from flint import acb, arb, ctx
 
-from numerics.backends import acb_backend
-from numerics.backends.arb_backend import PRIMITIVES
-from numerics.backends.codegen import Primitives, compile_graph
-from numerics.backends.integrands import Integrands
-from numerics.monitor import Unsettled
-from numerics.quadrature.balls import BallIntegrator
+from numerics.compiler import acb_backend
+from numerics.compiler.arb_backend import PRIMITIVES
+from numerics.compiler.emission import Primitives, compile_graph
+from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.mesh import Balls, shortfall, usual_degree
+from numerics.quadrature.on_balls import BallIntegrator
 from numerics.quadrature.tails import Unbounded, tail_bounds
+from numerics.support.time_limit import Unsettled
 
 _ELLIPSES = (2, 4, 8, 20)
 

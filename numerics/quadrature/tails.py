@@ -9,16 +9,12 @@ from dataclasses import dataclass, replace
 
 from flint import arb
 
-from numerics.backends.arb_backend import PRIMITIVES
-from numerics.backends.graph import Node
-from numerics.backends.integrands import Integrands
-
-_RANGES = {
-    **dict.fromkeys(("sigmoid", "Phi", "phi"), (0, 1)),
-    **dict.fromkeys(("tanh", "erf", "sin", "cos"), (-1, 1)),
-    "erfc": (0, 2),
-    "atan": (-2, 2),
-}
+from derive.terms.balls import enclose
+from derive.terms.functions import FUNCTIONS
+from derive.terms.parser import filled
+from numerics.compiler.arb_backend import PRIMITIVES
+from numerics.compiler.graph import Node
+from numerics.compiler.scheduling import Integrands
 
 
 class Unbounded(Exception):
@@ -43,11 +39,13 @@ class _Growth:
     def along(cls, start: arb, slope: arb) -> "_Growth":
         """1 and v are both at most exp(v)."""
         least, most = (start if slope >= 0 else None), (start if slope <= 0 else None)
-        return cls(abs(start) + abs(slope), arb(0 if slope.is_zero() else 1), False, least, most, (start, slope))
+        return cls(
+            abs(start) + abs(slope), arb(0 if slope.is_zero() else 1), least=least, most=most, line=(start, slope)
+        )
 
     @classmethod
     def between(cls, least: arb, most: arb) -> "_Growth":
-        return cls(abs(least).max(abs(most)), arb(0), False, least, most)
+        return cls(abs(least).max(abs(most)), arb(0), least=least, most=most)
 
     @property
     def constant(self) -> arb | None:
@@ -116,8 +114,8 @@ def _power(a: _Growth, exponent: arb | None) -> _Growth:
 def _apply(name: str, arguments: Sequence[_Growth]) -> _Growth:
     if not arguments:  # an inner integral's variable
         raise Unbounded
-    if name in _RANGES:
-        return _Growth.between(*map(arb, _RANGES[name]))
+    if name in FUNCTIONS and (bounds := FUNCTIONS[name].bounds):
+        return _Growth.between(*(enclose(filled(bound)) for bound in bounds))
     a, b, one = arguments[0], arguments[-1], _Growth.along(arb(1), arb(0))
     match name:
         case "add" | "subtract":

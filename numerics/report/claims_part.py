@@ -9,15 +9,15 @@ import sympy as sp
 import derive
 from derive.formulas.printing import escape_latex
 from derive.model import Model
-from derive.rewriting import with_values
-from numerics.progress import listening, with_progress
-from numerics.report.claims import verification_sheet
-from numerics.report.files import write_file
-from numerics.report.floats import floating
-from numerics.report.renderers import render
-from numerics.report.sheet import Cell, Label
-from numerics.verification.results import Verdict, Verification
-from numerics.verification.verify import verify
+from derive.model.rewriting import with_values
+from numerics.report.captions import floating
+from numerics.results.layout import Cell, Label
+from numerics.results.renderers import render
+from numerics.results.verdict_text import verification_layout
+from numerics.results.verdicts import Verdict, Verification
+from numerics.support.files import write_file
+from numerics.support.progress import listening, with_progress
+from numerics.workflows.verify import verify
 
 
 class _Remark(NamedTuple):
@@ -88,12 +88,12 @@ def write_claims_part(folder: Path) -> str:
     for number, result in enumerate(flat, 1):
         if result.certificate is not None:
             result.save_certificate(folder / "certificates" / f"claim-{number:02}.json")
-    sheet = verification_sheet(flat, omit={"sigma": 1, "pi1": sp.S.Half})
+    layout = verification_layout(flat, omit={"sigma": 1, "pi1": sp.S.Half})
     numbers = (str(number) for number, group in enumerate(results, 1) for _ in group)
-    rows = tuple((Cell.words(number), *row) for number, row in zip(numbers, sheet.rows, strict=True))
-    sheet = replace(sheet, headers=((Label.words("remark"),), *sheet.headers), rows=rows)
+    rows = tuple((Cell.words(number), *row) for number, row in zip(numbers, layout.rows, strict=True))
+    layout = replace(layout, headers=((Label.words("remark"),), *layout.headers), rows=rows)
     for suffix, format in (("tex", "latex"), ("csv", "csv")):
-        write_file(folder / "tables" / f"claims.{suffix}", render(sheet, format))
+        write_file(folder / "tables" / f"claims.{suffix}", render(layout, format))
     findings = (
         rf"\item {escape_latex(remark.words)}: {_finding(remark, group)}."
         for remark, group in zip(_REMARKS, results, strict=True)

@@ -8,13 +8,13 @@ from os import PathLike
 from pathlib import Path
 
 from derive.errors import InputError, quoted
-from numerics.inputs.arguments import whole_number
 from numerics.report.claims_part import write_claims_part
-from numerics.report.files import check_writable, write_file
 from numerics.report.ridge_part import write_ridge_part
 from numerics.report.svm_figures import Simulator
 from numerics.report.svm_part import write_svm_part
 from numerics.simulation.trials import MAX_SEED, MAX_TRIALS, TRIALS
+from numerics.support.arguments import whole_number
+from numerics.support.files import check_writable, write_file
 
 _FOLDERS = ("derivations", "tables", "figures", "certificates")
 _FEATURES, _MOST_FEATURES = 120, 2000

@@ -10,17 +10,17 @@ import derive
 from derive.barron.narrative import mass_step, representation_step
 from derive.barron.spectrum import SMOOTHNESS, Spectrum
 from derive.formulas.printing import escape_latex
-from numerics.networks.build import network
-from numerics.networks.network import Network
-from numerics.progress import listening, with_progress
-from numerics.report.derivation import latex_steps
-from numerics.report.files import write_file
-from numerics.report.floats import floating
-from numerics.report.plots import COLOURS, panels
-from numerics.report.renderers import render
-from numerics.report.ridge_sheets import exact_cell, value_cell
-from numerics.report.sheet import UNDEFINED, Cell, Label, Sheet, plain_headers
-from numerics.spectra.norms import barron
+from numerics.report.captions import floating
+from numerics.results.derivation import latex_steps
+from numerics.results.layout import UNDEFINED, Cell, Label, TableLayout, plain_headers
+from numerics.results.plots import COLOURS, panels
+from numerics.results.renderers import render
+from numerics.ridge.networks.build import network
+from numerics.ridge.networks.network import Network
+from numerics.ridge.spectra.norms import barron
+from numerics.ridge.summaries import exact_cell, value_cell
+from numerics.support.files import write_file
+from numerics.support.progress import listening, with_progress
 
 _SCOPE = r"""\clearpage\part{Approximation by ridge functions}
 \section{The problem}
@@ -78,10 +78,10 @@ def _derivations(folder: Path) -> Iterator[str]:
     yield r"\subsection{The bounds}\input{derivations/bounds}"
 
 
-def _table(folder: Path, name: str, caption: str, sheet: Sheet) -> str:
-    write_file(folder / "tables" / f"{name}.tex", render(sheet, "latex"))
-    write_file(folder / "tables" / f"{name}.csv", render(sheet, "csv"))
-    stretch = 2.2 if sheet.rows[0][0].latex else 1
+def _table(folder: Path, name: str, caption: str, layout: TableLayout) -> str:
+    write_file(folder / "tables" / f"{name}.tex", render(layout, "latex"))
+    write_file(folder / "tables" / f"{name}.csv", render(layout, "csv"))
+    stretch = 2.2 if layout.rows[0][0].latex else 1
     content = rf"\small\renewcommand{{\arraystretch}}{{{stretch}}}\input{{tables/{name}}}"
     return floating("table", name, caption, content)
 
@@ -94,12 +94,12 @@ def _norm_tables(folder: Path) -> Iterator[str]:
     masses = [(Label("mass", "mass $v$"), Label.assignment("s", str(s), "s")) for s in SMOOTHNESS]
     rows = tuple((Cell.formula(r.spectrum.target.expression), *map(exact_cell, r.barron_norm.values())) for r in closed)
     headers = (*plain_headers("target"), *((label,) for label in by_order))
-    yield _table(folder, "closed-forms", "Barron norms in closed form.", Sheet(headers, rows))
+    yield _table(folder, "closed-forms", "Barron norms in closed form.", TableLayout(headers, rows))
     rows = tuple(
         (Cell.formula(r.spectrum.target.expression), *map(value_cell, [*r.barron_norm.values(), *r.mass.values()]))
         for r in results.values()
     )
-    yield _table(folder, "norms", "Barron norms and masses.", Sheet((*headers, *masses), rows))
+    yield _table(folder, "norms", "Barron norms and masses.", TableLayout((*headers, *masses), rows))
 
 
 def _studies(folder: Path, spectra: list[Spectrum], seeds: list[int]) -> Iterator[str]:
@@ -113,7 +113,7 @@ def _studies(folder: Path, spectra: list[Spectrum], seeds: list[int]) -> Iterato
         for s in spectra
     )
     caption = r"Minus the fitted slope of the $L^2$ error of ReLU networks in Figure~\ref{figure:ridge-errors}."
-    yield _table(folder, "slopes", caption, Sheet(plain_headers("target", *_METHODS), rows))
+    yield _table(folder, "slopes", caption, TableLayout(plain_headers("target", *_METHODS), rows))
     yield _table(
         folder,
         "constants",
@@ -142,7 +142,7 @@ def _bound(net: Network, norm: str) -> str | None:
     return min((size for name, size in net._measured["bounds"].items() if name.endswith(norm)), key=float, default=None)
 
 
-def _constants(spectrum: Spectrum, seed: int) -> Sheet:
+def _constants(spectrum: Spectrum, seed: int) -> TableLayout:
     rows = []
     for activation, method in (("step", "iid"), *((a, m) for a in ("relu", "relu2") for m in _METHODS[:-1])):
         net = network(spectrum, activation, _PROVED_TERMS, method, seed, certify=True)
@@ -153,7 +153,7 @@ def _constants(spectrum: Spectrum, seed: int) -> Sheet:
     l2, sup = Label.name("l2_error"), Label.words("sup error")
     grouped = [(l2, "estimate"), (l2, "bound"), (sup, "at least"), (sup, "at most"), (sup, "bound")]
     headers = (*plain_headers("activation", "method"), *((a, Label.words(b)) for a, b in grouped), (Label.name("c"),))
-    return Sheet(headers, tuple(rows))
+    return TableLayout(headers, tuple(rows))
 
 
 def _draw(path: Path, spectra: list[Spectrum], curves: dict[tuple[Spectrum, str], _Curve]) -> None:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from derive.formulas.printing import latex_name
-from numerics.report.plots import COLOURS, axis_label, draw_curve, draw_points, panels
+from numerics.results.plots import COLOURS, axis_label, draw_curve, draw_points, panels
 from numerics.results.table import Table
-from numerics.simulation.trials import simulate
-from numerics.solvers.sweep import sweep
+from numerics.workflows.simulate import simulate
+from numerics.workflows.sweep import sweep
 
 _CURVE_POINTS = 300
 _OUTPUTS = ("rho", "margin", "error")

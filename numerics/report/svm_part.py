@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import derive
 from derive.formulas.printing import escape_latex
 from derive.model import Model
-from numerics.progress import listening, with_progress
 from numerics.report import svm_figures
-from numerics.report.derivation import latex_steps
-from numerics.report.files import write_file
-from numerics.report.floats import floating
+from numerics.report.captions import floating
 from numerics.report.svm_figures import Simulator
-from numerics.solvers.tabulate import tabulate
+from numerics.results.derivation import latex_steps
+from numerics.support.files import write_file
+from numerics.support.progress import listening, with_progress
+from numerics.workflows.tabulate import tabulate
 
 _SCOPE = r"""\part{Hard- and soft-margin support vector machines}
 \section{The problem}
@@ -69,7 +69,8 @@ _LISTINGS = (
     ),
     _Listing(
         "simulated", "soft-svm", {"delta": "1,2,4", "mu": 1.5, "tau": 3, "pi1": 0.7}, {"columns": "q0,rho,error"},
-        r"The soft margin at $\mu = 1.5$, $\tau = 3$ and $\pi_1 = 0.7$ beside LIBSVM, with standard errors.", True,
+        r"The soft margin at $\mu = 1.5$, $\tau = 3$ and $\pi_1 = 0.7$ beside LIBSVM, with standard errors.",
+        simulated=True,
     ),
 )  # fmt: skip
 

@@ -12,30 +12,14 @@ from numpy.typing import NDArray
 from sympy import Expr
 
 from derive.model import Model, PhaseKind
-from numerics.backends.numpy_backend import Floats
-from numerics.inputs.values import Values
-from numerics.monitor import OutOfTime
-from numerics.progress import listening
+from numerics.results.outcomes import solution_in, undecided
 from numerics.results.solution import Solution, Status
-from numerics.solvers.batch import MOST_FLOAT_DIGITS, UNDERFLOW, UNKNOWN_PHASE, Answers
-from numerics.solvers.point import Point, PointSolver
-from numerics.solvers.solve import solution_in, solve_point, undecided
+from numerics.support.arguments import Point
+from numerics.support.float64 import UNDERFLOW, Floats
+from numerics.support.time_limit import OutOfTime
+from numerics.support.values import Values
 
 PointTask = tuple[Point, dict[str, float] | None]
-
-
-@dataclass(frozen=True)
-class RowSolver:
-    """Solves one point at high precision, from the float root if there is one."""
-
-    model: Model
-    digits: int
-    certify: bool
-    _solver: PointSolver = field(default_factory=PointSolver)
-
-    def solve(self, task: PointTask) -> Solution:
-        with listening(None):
-            return solve_point(self.model, task[0], self.digits, self.certify, self._solver, task[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,51 +37,16 @@ class Rows:
     underflows: NDArray[np.bool_]
     coordinates: Floats
     boundaries: Floats
+    with_tiny_values: Callable[[PointTask], Solution]
+    """Supplied by the sweep, for a row whose values are too small for float64."""
     solutions: dict[int, Solution] = field(default_factory=dict)
     stopped: list[str] = field(default_factory=list)
     """Why the work ended early, if it did."""
     elsewhere: dict[int, tuple["Rows", int]] = field(default_factory=dict)
     """The points at closed ends, which other models answer: their rows, and the places in those."""
 
-    @classmethod
-    def blank(
-        cls, model: Model, parameters: dict[str, Values], shape: tuple[int, ...], digits: int, certify: bool
-    ) -> "Rows":
-        count = math.prod(shape)
-        return cls(
-            model,
-            parameters,
-            shape,
-            digits,
-            certify,
-            floats=np.full((len(model.outputs), count), np.nan),
-            phases=np.full(count, UNKNOWN_PHASE, dtype=np.int8),
-            settled=np.zeros(count, dtype=bool),
-            underflows=np.zeros(count, dtype=bool),
-            coordinates=np.full((len(model.unknowns), count), np.nan),
-            boundaries=np.full((2, len(model.boundaries), count), np.nan),
-        )
-
     def __len__(self) -> int:
         return len(self.settled)
-
-    @property
-    def floats_may_do(self) -> bool:
-        return not self.certify and self.digits <= MOST_FLOAT_DIGITS
-
-    def store_floats(self, run: slice, answers: Answers) -> None:
-        self.coordinates[:, run] = answers.coordinates
-        if not self.floats_may_do:
-            return
-        settled = answers.accurate(self.digits) & (answers.phases != UNKNOWN_PHASE)
-        underflows = answers.underflows()
-        floats = self.floats[:, run]
-        floats[:] = answers.values
-        floats[underflows] = 0
-        floats[:, ~settled] = np.nan
-        self.settled[run], self.underflows[run] = settled, underflows.any(axis=0)
-        self.phases[run] = answers.phases
-        self.boundaries[:, :, run] = answers.boundaries, answers.boundary_errors
 
     @contextmanager
     def keeping_what_is_done(self) -> Iterator[None]:
@@ -132,15 +81,12 @@ class Rows:
         guess = {unknown.name: float(value) for unknown, value in zip(self.model.unknowns, start, strict=True)}
         return self.point(index), guess if np.isfinite(start).all() else None
 
-    def solver(self) -> RowSolver:
-        return RowSolver(self.model, self.digits, self.certify)
-
     def solution(self, index: int) -> Solution:
         """A value that is 0 in the floats only because it is too small for them gets its digits here."""
         if index in self.elsewhere:
             return Rows.solution(*self.elsewhere[index])
         if index not in self.solutions and self.settled[index] and self.underflows[index]:
-            self.solutions[index] = self.solver().solve(self.task(index))
+            self.solutions[index] = self.with_tiny_values(self.task(index))
         if index in self.solutions:
             return self.solutions[index]
         model, point = self.model, self.point(index)

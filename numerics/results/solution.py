@@ -12,7 +12,7 @@ from sympy import Expr
 from derive.errors import InputError, unknown_name
 from derive.formulas.printing import to_text
 from derive.model import Scope
-from numerics.results.decimals import exact_decimal, significant
+from numerics.support.decimals import exact_decimal, significant
 
 JSON_VERSION = 1
 

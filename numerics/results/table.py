@@ -14,17 +14,19 @@ from mpmath import mp
 from numpy.typing import NDArray
 
 from derive.model import Model
-from numerics.progress import with_progress
-from numerics.report.layout import Style, chosen_columns, lay_out
-from numerics.report.renderers import render
+from numerics.results.arrangement import Style, chosen_columns, lay_out
+from numerics.results.renderers import render
 from numerics.results.rows import Rows
 from numerics.results.solution import JSON_VERSION, Solution, look_up
-from numerics.workers import using_workers
+from numerics.support.arguments import check_timeout
+from numerics.support.progress import with_progress
+from numerics.support.time_limit import time_limit
+from numerics.support.workers import using_workers
 
 if TYPE_CHECKING:
     import pandas
 
-    from numerics.simulation.trials import Simulation
+    from numerics.results.simulation import Simulation
 
 
 class _Exports:
@@ -60,7 +62,7 @@ class _Exports:
 
     def plot(self, path: str | PathLike[str], x: str | None = None, columns: Sequence[str] | str | None = None) -> None:
         """Save a panel for each column against the parameter `x`, as PDF, PNG or SVG."""
-        from numerics.report.plots import plot_table
+        from numerics.results.plots import plot_table
 
         plot_table(self._comparison(), path, x, columns)
 
@@ -124,6 +126,7 @@ class Table(_Exports):
         scheduler: str | None = None,
     ) -> Table:
         """This table with `numerics.simulate` at each point, which its exports and plots then show."""
+        # The one import against the order of the layers.
         from numerics.simulation.trials import simulate_rows
 
         with using_workers(jobs, scheduler):
@@ -184,10 +187,11 @@ class Comparison(_Exports):
         scheduler: str | None = None,
     ) -> Comparison:
         """`Table.simulate` for each model that has a finite problem behind it."""
-        from numerics.simulation.trials import simulate_tables
-
-        with using_workers(jobs, scheduler):
-            return replace(self, tables=simulate_tables(self.tables, features, trials, seed, timeout))
+        # A closed form such as the Bayes error may stand beside simulated models, but not alone.
+        chosen = [table for table in self.tables if table.model.experiment] or self.tables
+        with using_workers(jobs, scheduler), time_limit(check_timeout(timeout)):
+            tables = tuple(t.simulate(features, trials, seed) if t in chosen else t for t in self.tables)
+        return replace(self, tables=tables)
 
     def _comparison(self) -> Comparison:
         return self

@@ -1,176 +1,96 @@
-"""`simulate`: repeated finite-size fits, averaged beside the limit."""
+"""Repeated trials of a finite problem, and their means and standard errors."""
 
-from __future__ import annotations
-
-import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from mpmath import mp, mpf
+from mpmath import mp
 from sympy import Expr
 
 from derive.errors import InputError
 from derive.model import Model
-from numerics.backends.lambdify import compile_expressions
-from numerics.inputs.arguments import Parameters, as_model, bind, check_digits, check_timeout, read_value, whole_number
-from numerics.monitor import Unsettled, time_limit
-from numerics.progress import with_progress
-from numerics.results.decimals import mean_with_error
-from numerics.results.solution import JSON_VERSION, Solution, Status, json_number, json_parameters, look_up
-from numerics.simulation.design import REFITTED, Design, Readings
-from numerics.simulation.estimators import EstimatorDesign
-from numerics.solvers.solve import DEFAULT_DIGITS, solve_point
-from numerics.workers import spread, using_workers
+from derive.problems.setting import Experiment, Fitter
+from derive.problems.symbols import delta
+from numerics.evaluation.programs import Backend, compile_expressions
+from numerics.results.simulation import Estimate, Simulation
+from numerics.results.solution import Solution, Status
+from numerics.simulation.estimator_trial import EstimatorTrial
+from numerics.simulation.sampler import Readings, Sampler
+from numerics.simulation.svm_trial import REFITTED, SvmTrial
+from numerics.support.arguments import check_timeout, whole_number
+from numerics.support.exact import exact_to_float
+from numerics.support.progress import with_progress
+from numerics.support.time_limit import Unsettled, time_limit
+from numerics.support.workers import map_on_workers
 
-if TYPE_CHECKING:
-    from numerics.results.table import Table
+Trial = SvmTrial | EstimatorTrial
 
-MAX_FEATURES = 20_000
+MAX_FEATURES, MAX_SAMPLES, MAX_ENTRIES = 20_000, 200_000, 100_000_000
 MAX_TRIALS = 100_000
 MAX_SEED = 2**64 - 1
 
 FEATURES, TRANSITION_FEATURES, TRIALS = 200, 60, 20
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """The limit, and the mean over the trials with its standard error. What is undefined is nan."""
-
-    theory: mpf
-    mean: float
-    stderr: float
-
-
-@dataclass(frozen=True)
-class Simulation:
-    """`fitted` of the `trials` data sets had a fit, and `values` averages over those.
-
-    `status` is the limit's, or undecided if the fits failed. Unless it is solved, there are no values.
-    """
-
-    model: str
-    parameters: Mapping[str, Expr]
-    status: Status
-    digits: int
-    features: int
-    trials: int
-    seed: int
-    fitted: int = 0
-    message: str = ""
-    values: Mapping[str, Estimate] = field(default_factory=dict)
-
-    def __getitem__(self, name: str) -> Estimate:
-        if not self.values:
-            raise KeyError(f"there are no simulated values: {self.message}")
-        estimate: Estimate = look_up(self.values, name)
-        return estimate
-
-    def to_dict(self) -> dict[str, Any]:
-        """The JSON object."""
-        return {
-            "version": JSON_VERSION,
-            "model": self.model,
-            **json_parameters(self.parameters, self.digits),
-            "status": str(self.status),
-            "message": self.message,
-            "values": {name: self._written(estimate) for name, estimate in self.values.items()},
-            **{name: getattr(self, name) for name in ("features", "trials", "fitted", "seed")},
-        }
-
-    def _written(self, estimate: Estimate) -> dict[str, str | None]:
-        mean, stderr = (None if t == "nan" else t for t in mean_with_error(estimate.mean, estimate.stderr, 3))
-        return {"theory": json_number(estimate.theory, self.digits), "mean": mean, "stderr": stderr}
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2)
-
-
-def simulate(
-    model: Model | str,
-    parameters: Parameters,
-    features: int | None = None,
-    trials: int | None = None,
-    seed: int = 0,
-    *,
-    digits: int = DEFAULT_DIGITS,
-    timeout: float | None = None,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-) -> Simulation:
-    """Fit the model's estimator to sampled data, and set the means beside the limit.
-
-    There are 20 trials of 200 features by default. For a phase boundary, each trial grows one data set of 60
-    features until it changes phase.
-    """
-    model = as_model(model)
-    point = bind(model, parameters, read_value)
-    with time_limit(check_timeout(timeout)), using_workers(jobs, scheduler):
-        theory = solve_point(model, point, check_digits(digits), certify=False)
-        return simulate_rows(model, [theory], features, trials, seed, None)[0]
-
-
 def simulate_rows(
     model: Model, rows: Sequence[Solution], features: int | None, trials: int | None, seed: int, timeout: float | None
 ) -> tuple[Simulation, ...]:
-    experiment = model.experiment
-    if experiment is None:
+    if not isinstance(experiment := model.experiment, Experiment):
         raise InputError(f"{model.name} has no finite problem behind it; simulate an estimator's model")
     usual = FEATURES if experiment.transition is None else TRANSITION_FEATURES
     features = whole_number("features", usual if features is None else features, 2, MAX_FEATURES)
     trials = whole_number("trials", TRIALS if trials is None else trials, 2, MAX_TRIALS)
     seed = whole_number("seed", seed, 0, MAX_SEED)
-    kind = Design if experiment.polar else EstimatorDesign
     # A row that could not be tuned has no point to simulate.
     complete = {p.symbol.name for p in experiment.setting.parameters if experiment.transition is None}
-    designs = [kind.at(experiment, row, features) if complete <= row.parameters.keys() else None for row in rows]
+    planned = [_plan(experiment, row, features) if complete <= row.parameters.keys() else None for row in rows]
     with time_limit(check_timeout(timeout)):
-        return tuple(
-            _simulate(designs[index], rows[index], features, trials, seed)
-            for index in with_progress("simulated rows", range(len(rows)))
-        )
+        indices = with_progress("simulated rows", range(len(rows)))
+        return tuple(_simulate(planned[index], rows[index], features, trials, seed) for index in indices)
 
 
-def simulate_tables(
-    tables: Sequence[Table], features: int | None, trials: int | None, seed: int, timeout: float | None
-) -> tuple[Table, ...]:
-    """A closed form such as the Bayes error may stand beside simulated models, but not alone."""
-    any_finite = any(table.model.experiment for table in tables)
-    with time_limit(check_timeout(timeout)):
-        return tuple(
-            table.simulate(features, trials, seed) if table.model.experiment or not any_finite else table
-            for table in tables
-        )
+def _plan(experiment: Experiment, theory: Solution, features: int) -> Trial:
+    """Refuses sizes that cannot be run before any trial starts."""
+    given = {p.symbol: theory.parameters[p.name] for p in experiment.setting.parameters if p.name in theory.parameters}
+    sampler, most = Sampler(experiment.setting, given, features), min(MAX_SAMPLES, MAX_ENTRIES // features)
+    if experiment.transition is None:
+        samples = sampler.number(delta) * features
+    else:
+        samples = 2 * features * max(float(theory.values.get(name, 0)) for name in experiment.measures)
+    if not samples <= most and math.isfinite(samples):
+        limits = f"{MAX_SAMPLES:,} samples or {MAX_ENTRIES:,} entries"
+        raise InputError(f"{samples:.3g} samples of {features} features exceed {limits}; use fewer features")
+    if experiment.transition is None and (not math.isfinite(samples) or min(sampler.class_sizes) < 1):
+        raise InputError(f"with {features} features a class has no samples, or too many; change --features")
+    if not all(value == 0 or 1e-12 < abs(exact_to_float(value)) < 1e12 for value in given.values()):
+        raise InputError("a finite fit is in floating point; keep the parameters between 1e-12 and 1e12")
+    is_svm = experiment.fitter is Fitter.LIBSVM
+    return SvmTrial(experiment, sampler, most) if is_svm else EstimatorTrial(experiment, sampler)
 
 
-def _simulate(design: Design | None, theory: Solution, features: int, trials: int, seed: int) -> Simulation:
+def _simulate(trial: Trial | None, theory: Solution, features: int, trials: int, seed: int) -> Simulation:
     result = Simulation(theory.model, theory.parameters, theory.status, theory.digits, features, trials, seed)
-    if (
-        design is None
-        or theory.status is Status.UNDECIDED
-        or (theory.status is Status.NO_SOLUTION and not design.experiment.polar)
-    ):
+    # Where a hard margin has no solution, the share of data sets that are separable is still of use.
+    is_svm = isinstance(trial, SvmTrial)
+    if trial is None or theory.status is Status.UNDECIDED or (theory.status is Status.NO_SOLUTION and not is_svm):
         return replace(result, message=theory.message)
-    if design.experiment.transition is not None and any(map(mp.isinf, theory.values.values())):
-        unmeasured = {name: Estimate(theory[name], math.nan, math.nan) for name in design.experiment.measures}
+    measures = trial.experiment.measures
+    if trial.experiment.transition is not None and any(map(mp.isinf, theory.values.values())):
+        unmeasured = {name: Estimate(theory[name], math.nan, math.nan) for name in measures}
         return replace(result, message=f"there is no boundary to find: {theory.message}", values=unmeasured)
     try:
         # Each trial has a stream of its own, so its data do not depend on the other trials.
         streams = np.random.SeedSequence(seed).spawn(trials)
-        readings = [
-            reading
-            for _, reading in zip(with_progress("trials", streams), spread(_trial, design, streams), strict=True)
-        ]
+        readings = zip(with_progress("trials", streams), map_on_workers(_trial, trial, streams), strict=True)
+        given = {symbol: trial.sampler.number(symbol) for symbol in trial.sampler.values}
+        fitted = [given | reading for _, reading in readings if reading is not None]
     except Unsettled as reason:
         return replace(result, status=Status.UNDECIDED, message=str(reason))
-    fitted = [reading for reading in readings if reading is not None]
     result = replace(result, fitted=len(fitted))
-    share = (
-        f"{len(fitted)} of {trials} sampled data sets {'were separable' if design.experiment.polar else 'had a fit'}"
-    )
+    share = f"{len(fitted)} of {trials} sampled data sets {'were separable' if is_svm else 'had a fit'}"
     if theory.status is Status.NO_SOLUTION:
         return replace(result, message=f"{theory.message}; {share}")
     if len(fitted) < 2:
@@ -179,13 +99,13 @@ def _simulate(design: Design | None, theory: Solution, features: int, trials: in
     if refitted := sum(bool(reading.get(REFITTED)) for reading in fitted):
         note = f"LIBSVM stopped short on {refitted} of them, which an active-set method fitted instead"
         message = f"{message or share}; {note}"
-    return replace(result, message=message, values=_estimates(design.experiment.measures, fitted, theory))
+    return replace(result, message=message, values=_estimates(measures, fitted, theory))
 
 
-def _trial(design: Design, stream: np.random.SeedSequence) -> Readings | None:
+def _trial(trial: Trial, stream: np.random.SeedSequence) -> Readings | None:
     """On one thread, since sums in the linear algebra depend on how many there are."""
     with _thread_pools().limit(limits=1):
-        return design.run(np.random.default_rng(stream))
+        return trial.run(np.random.default_rng(stream))
 
 
 @cache
@@ -200,7 +120,7 @@ def _estimates(measures: Mapping[str, Expr], fitted: list[Readings], theory: Sol
     columns = [np.array([reading[symbol] for reading in fitted]) for symbol in symbols]
     estimates = {}
     with np.errstate(all="ignore"):
-        measured = compile_expressions(list(measures.values()), symbols, "numpy")(*columns)
+        measured = compile_expressions(list(measures.values()), symbols, Backend.NUMPY)(*columns)
         for name, values in zip(measures, measured, strict=True):
             if name not in theory.values:
                 continue

@@ -11,32 +11,28 @@ import sympy as sp
 from numpy.typing import NDArray
 
 from derive.model import Model, PhaseKind, Scope
-from derive.symmetry import find_symmetries
+from derive.model.symmetry import find_symmetries
 from derive.terms.balls import ALLOWED
-from numerics.backends.codegen import Program, compile_graph
-from numerics.backends.expressions import ExpressionLowering
-from numerics.backends.graph import Graph
-from numerics.backends.lambdify import exact_to_float, primitives_of
-from numerics.backends.numpy_backend import Floats
-from numerics.backends.rounding import rounding_errors
+from numerics.compiler.emission import Program, compile_graph
+from numerics.compiler.expressions import ExpressionLowering
+from numerics.compiler.graph import Graph
+from numerics.compiler.rounding import rounding_errors
+from numerics.evaluation.programs import Backend, primitives_of
 from numerics.solvers.continuation import search
-from numerics.solvers.floats import FloatStepper, audit, stack
+from numerics.solvers.coordinates import Precision
+from numerics.solvers.float_steps import FloatStepper, audit, stack
 from numerics.solvers.locate import home_root
-from numerics.solvers.newton import COLD_ITERATIONS, newton, take, whole_or
+from numerics.solvers.newton import newton, take, whole_or
 from numerics.solvers.system import System, closed_form_system, system_for
+from numerics.solvers.tolerances import TOLERANCES
+from numerics.support.exact import exact_to_float
+from numerics.support.float64 import FLOAT_DIGITS, MOST_FLOAT_DIGITS, UNDERFLOW, Floats
 
 Indices = NDArray[np.intp]
 
 UNKNOWN_PHASE = -1
-FLOAT_DIGITS = 10
-MOST_FLOAT_DIGITS = 13
-UNDERFLOW = 1e-300
 
-_TOLERANCE = 2e-11
-_SHARE_OF_UNIT = 0.45  # of the last digit; printing takes up to half of it
 _LEAST_DIGITS = 6
-_STRIDES, _INTEGRAL_STRIDES = 300, 60
-_AUDITS = 3
 _FEW_LOST = 0.1
 _SAMPLING, _ONE_STEP_AWAY = 61, 3e-8
 _COLD_POINTS = 1000
@@ -84,10 +80,12 @@ class Answers:
         accurate = np.ones(len(self.phases[points]), dtype=bool)
         for values, errors in zip(self.values, self.errors, strict=True):  # a row at a time stays in the cache
             size, errors = np.abs(values[points]), errors[points]
-            allowed = size * (_TOLERANCE * 10 ** (FLOAT_DIGITS - max(digits, _LEAST_DIGITS)))
+            allowed = size * (TOLERANCES.error_at_10_digits * 10 ** (FLOAT_DIGITS - max(digits, _LEAST_DIGITS)))
             if digits > FLOAT_DIGITS:
                 with np.errstate(divide="ignore"):
-                    allowed = _SHARE_OF_UNIT * 10 ** (np.floor(np.log10(size * (1 - 1e-9))) + 1 - digits)
+                    allowed = TOLERANCES.share_of_last_digit * 10 ** (
+                        np.floor(np.log10(size * (1 - 1e-9))) + 1 - digits
+                    )
             good = errors < allowed
             if not good.all():
                 accurate &= good | (errors == 0) | (size + errors < UNDERFLOW)
@@ -108,7 +106,7 @@ def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answ
         if guess is not None and _is_mostly_there(system, batch[points[::_SAMPLING]], start[:, ::_SAMPLING]):
             again = _audit(answers, model, system, batch, points, start)[0]
             points, start = points[again], start.take(again, 1)
-        coordinates, steps = newton(FloatStepper(system), batch[points].values, start, COLD_ITERATIONS)
+        coordinates, steps = newton(FloatStepper(system), batch[points].values, start, TOLERANCES.cold_iterations)
         _record_roots(answers, model, system, batch, points, coordinates, steps > 0)
     open_points = np.flatnonzero(answers.phases == UNKNOWN_PHASE)
     if guess is None and model.scope is Scope.OPTIMUM and 0 < open_points.size < _FEW_LOST * batch.count:
@@ -139,20 +137,26 @@ def _solve_by_phase(answers: Answers, model: Model, batch: Batch, points: Indice
             answers.phases[inside] = position
             answers.errors[:, inside] = 0
             if phase.kind is PhaseKind.CLOSED_FORM:
-                system = closed_form_system(model, phase, True)
+                system = closed_form_system(model, phase)
                 _record(answers, model, system, batch, inside, np.empty((0, len(inside))))
     for system, lost in _by_symmetry(model, batch, points[phases == _main_position(model)]):
         parameters = batch[lost].values
-        anchor = system.anchor("numpy")(*parameters)
+        easy = system.continuation_start(Backend.NUMPY)(*parameters)
         origin = _cold_start(system, batch[lost])
         coordinates, found = search(
-            FloatStepper(system), parameters, anchor, origin, _INTEGRAL_STRIDES if system.dimension else _STRIDES
+            FloatStepper(system),
+            parameters,
+            easy,
+            origin,
+            TOLERANCES.strides_with_integrals if system.dimension else TOLERANCES.strides_in_float64,
         )
         _record_roots(answers, model, system, batch, lost, coordinates, found)
 
 
 def _cold_start(system: System, batch: Batch) -> Floats:
-    return stack(system.start("numpy")(*batch.values) if system.model.start else home_root(system.model), batch.count)
+    return stack(
+        system.start(Backend.NUMPY)(*batch.values) if system.model.start else home_root(system.model), batch.count
+    )
 
 
 def _main_position(model: Model) -> int:
@@ -175,7 +179,7 @@ def _by_symmetry(model: Model, batch: Batch, points: Indices) -> Iterator[tuple[
     codes = codes[points]
     for code in np.flatnonzero(np.bincount(codes)):
         holding = compress(symmetries, (code >> bit & 1 for bit in range(len(symmetries))))
-        yield system_for(model, tuple(holding), True), points[codes == code]
+        yield system_for(model, Precision.FIXED, tuple(holding)), points[codes == code]
 
 
 def _record_roots(
@@ -186,7 +190,7 @@ def _record_roots(
         points, coordinates = points[close], coordinates[:, close]
     if system.dimension:  # a plain step costs a fraction of an audit
         coordinates = newton(FloatStepper(system), batch[points].values, coordinates, 1)[0]
-    for _ in range(_AUDITS):
+    for _ in range(TOLERANCES.audits):
         if not points.size:
             break
         again, coordinates = _audit(answers, model, system, batch, points, coordinates)
@@ -249,7 +253,7 @@ def _sides(model: Model, relation: sp.Rel) -> Program:
     values, errors = ([graph.input() for _ in symbols] for _ in range(2))
     sides = list(map(ExpressionLowering(graph, dict(zip(symbols, values, strict=True))), relation.args))
     sides += rounding_errors(graph, sides, dict(zip(values, errors, strict=True)))
-    return compile_graph(graph, values + errors, sides, primitives_of("numpy"))
+    return compile_graph(graph, values + errors, sides, primitives_of(Backend.NUMPY))
 
 
 def _boundary(model: Model, name: str, batch: Batch) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""Roots with no starting point: the drifts or Newton's method, then a path from an easy point."""
+"""Roots with no starting point: fixed-point iteration or Newton's method, then a path from an easy point."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,51 +7,52 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from numerics.solvers.newton import COLD_ITERATIONS, Numbers, Stepper, newton, take
+from numerics.solvers.newton import Numbers, Stepper, newton, take
 from numerics.solvers.relaxation import relax
+from numerics.solvers.tolerances import TOLERANCES
 
 Mask = NDArray[np.bool_]
-
-_CAREFUL_STRIDE = 0.2
-_CORRECTIONS = 5
-_SHORTEST_STRIDE = 1e-6
 
 
 def search(
     stepper: Stepper,
     parameters: Sequence[Numbers],
-    anchor: Sequence[Numbers],
+    easy_point: Sequence[Numbers],
     origin: Numbers,
     strides: int,
 ) -> tuple[Numbers, Mask]:
     """Coordinates close to the root, and where they were found.
 
-    The path leaves the anchor with the route's `last` parameter held still, and moves that one at the end. Where that
-    fails, as on a ridge too sharp to follow, it is moved first instead.
+    The path leaves the easy point with the model's `last` parameter held still, and moves that one at the end. Where
+    that fails, as on a ridge too sharp to follow, it is moved first instead.
     """
-    last, drifts = stepper.system.last, bool(stepper.system.model.drifts)
+    last, can_relax = stepper.system.last, bool(stepper.system.model.drifts)
     coordinates, steps = (
-        relax(stepper, parameters, origin) if drifts else newton(stepper, parameters, origin, COLD_ITERATIONS)
+        relax(stepper, parameters, origin)
+        if can_relax
+        else newton(stepper, parameters, origin, TOLERANCES.cold_iterations)
     )
     found = steps > 0
-    if drifts and not found.all():
+    if can_relax and not found.all():
         lost = np.flatnonzero(~found)
-        coordinates[:, lost], steps = relax(stepper, take(parameters, lost), origin[:, lost], _CAREFUL_STRIDE)
+        coordinates[:, lost], steps = relax(
+            stepper, take(parameters, lost), origin[:, lost], TOLERANCES.careful_relaxation_step
+        )
         found[lost] = steps > 0
     if found.all():
         return coordinates, found
-    routes = [[anchor, parameters]]
+    paths = [[easy_point, parameters]]
     if last is not None:
-        routes = [
-            [anchor, [*others[:last], held[last], *others[last + 1 :]], parameters]
-            for others, held in ((parameters, anchor), (anchor, parameters))
+        paths = [
+            [easy_point, [*others[:last], held[last], *others[last + 1 :]], parameters]
+            for others, held in ((parameters, easy_point), (easy_point, parameters))
         ]
-    for route in routes:
+    for path in paths:
         lost = np.flatnonzero(~found)
-        easy = (stepper, take(anchor, lost), origin[:, lost])
-        current, steps = relax(*easy) if drifts else newton(*easy, 2 * COLD_ITERATIONS)
+        easy = (stepper, take(easy_point, lost), origin[:, lost])
+        current, steps = relax(*easy) if can_relax else newton(*easy, 2 * TOLERANCES.cold_iterations)
         arrived = steps > 0
-        for start, end in pairwise(route):
+        for start, end in pairwise(path):
             lost, current = lost[arrived], current[:, arrived]
             current, arrived = track(stepper, take(start, lost), take(end, lost), current, strides)
         coordinates[:, lost], found[lost] = current, arrived
@@ -70,7 +71,7 @@ def track(
     coordinates, velocity = root.copy(), root * 0
     left, stride = np.ones(count), np.full(count, 0.25)
     for _ in range(strides):
-        active = np.flatnonzero((left > 0) & (stride > _SHORTEST_STRIDE * left))
+        active = np.flatnonzero((left > 0) & (stride > TOLERANCES.shortest_stride * left))
         if not active.size:
             break
         target = np.maximum(left[active] - stride[active], 0)
@@ -78,7 +79,7 @@ def track(
         share, span = target.astype(root.dtype), length.astype(root.dtype)
         parameters = [_between(a, b, share) for a, b in zip(take(start, active), take(end, active), strict=True)]
         predicted = coordinates[:, active] + velocity[:, active] * span
-        corrected, steps = newton(stepper, parameters, predicted, _CORRECTIONS, contracting=True)
+        corrected, steps = newton(stepper, parameters, predicted, TOLERANCES.corrections, contracting=True)
         ok = steps > 0
         moved = active[ok]
         velocity[:, moved] = (corrected[:, ok] - coordinates[:, moved]) / span[ok]

@@ -9,10 +9,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from derive.model import Model
-from numerics.backends.numpy_backend import Floats
-from numerics.solvers.batch import FLOAT_DIGITS, Answers, Batch, Indices, solve_batch
+from numerics.solvers.batch import Answers, Batch, Indices, solve_batch
+from numerics.solvers.coordinates import Precision
 from numerics.solvers.system import system_for
-from numerics.workers import spread
+from numerics.support.float64 import FLOAT_DIGITS, Floats
+from numerics.support.workers import map_on_workers
 
 Rounded = tuple[Floats, Floats]
 """A parameter's values and errors, in a shape that broadcasts to the grid's."""
@@ -32,10 +33,10 @@ def solve_grid(
     guess = _starting_points(model, parameters, shape)
     values, errors = ([_flatten(pair[k], shape) for pair in parameters] for k in (0, 1))
     whole = Batch(values, errors, count, digits)
-    length = _CHUNKS[min(system_for(model, (), True).dimension, 2)]
+    length = _CHUNKS[min(system_for(model, Precision.FIXED).dimension, 2)]
     runs = [slice(start, min(start + length, count)) for start in range(0, count, length)]
     tasks = ((whole[np.arange(run.start, run.stop)], None if guess is None else guess[:, run]) for run in runs)
-    return zip(runs, spread(_solve_run, model, tasks), strict=True)
+    return zip(runs, map_on_workers(_solve_run, model, tasks), strict=True)
 
 
 def _solve_run(model: Model, task: tuple[Batch, Floats | None]) -> Answers:
@@ -51,7 +52,7 @@ def _starting_points(model: Model, parameters: Sequence[Rounded], shape: tuple[i
     unknowns, count = len(model.unknowns), math.prod(shape)
     full = [[part.reshape((1,) * (len(shape) - part.ndim) + part.shape) for part in pair] for pair in parameters]
     axes = [axis for axis in range(len(shape)) if _is_smooth([pair[0] for pair in full], axis)]
-    few = _FEW_INTEGRALS if system_for(model, (), True).dimension else _FEW_POINTS
+    few = _FEW_INTEGRALS if system_for(model, Precision.FIXED).dimension else _FEW_POINTS
     if count <= few or not axes or not unknowns:
         return None
     coarse_shape = list(shape)
@@ -77,8 +78,8 @@ def _kept(length: int) -> Indices:
     """Every few positions, and more of them towards the ends, where interpolation is at its worst."""
     even = np.linspace(-1, 1, length // _COARSENING + 2)
     crowding = min(0.7, 50 / length)
-    spread = (1 - crowding) * even + crowding * np.sin(even * np.pi / 2)
-    return np.unique(np.rint((spread + 1) * (length - 1) / 2).astype(np.intp))
+    places = (1 - crowding) * even + crowding * np.sin(even * np.pi / 2)
+    return np.unique(np.rint((places + 1) * (length - 1) / 2).astype(np.intp))
 
 
 def _interpolate(coarse: Floats, axis: int, length: int) -> Floats:

@@ -6,7 +6,7 @@ is singular. Here each elimination step is one array operation over all points, 
 
 import numpy as np
 
-from numerics.backends.numpy_backend import Floats
+from numerics.support.float64 import Floats
 
 _PIVOT_THRESHOLD = 0.01
 

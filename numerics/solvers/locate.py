@@ -8,28 +8,27 @@ import numpy as np
 from flint import arb
 from sympy import Expr
 
-from derive.coordinates import ordinary_value
 from derive.model import Model, Scope
+from derive.model.coordinates import ordinary_value
 from derive.terms.precision import working_precision
-from numerics.backends.lambdify import enclose_values
-from numerics.monitor import Unsettled
+from numerics.evaluation.programs import Backend
 from numerics.proofs.krawczyk import Balls
-from numerics.solvers.balls import ArbStepper, as_column
+from numerics.solvers.ball_steps import ArbStepper, as_column
 from numerics.solvers.continuation import search
-from numerics.solvers.newton import COLD_ITERATIONS, Numbers, Stepper, newton
-from numerics.solvers.relaxation import STRIDE, follow_drifts
+from numerics.solvers.coordinates import Precision
+from numerics.solvers.newton import Numbers, Stepper, newton
+from numerics.solvers.relaxation import iterate_to_fixed_point
 from numerics.solvers.system import System, system_for
+from numerics.solvers.tolerances import TOLERANCES
+from numerics.support.exact import enclose_values
+from numerics.support.time_limit import Unsettled
 
-_PRECISIONS = (160, 640, 2560)
 _AFTER_FLOATS, _BEYOND_FLOATS = 80, 128
-_STRIDES, _DRIFTING_STRIDES = 3000, 100
-_SCATTERED_STARTS = 24
 NO_FIT = (
     "no root was found; the fit may not exist or be unique here, or may be degenerate (zero weights, or exact recovery)"
 )
 _NOT_OPTIMA = "only stationary points that are not optima were found; give a [start] near the optimum"
 _UNDEFINED = "no root was found at which every part of the model exists; look for a division by 0 or a negative root"
-_NOISY_SHIFT = 1e-7
 
 
 def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float] | None) -> tuple[Balls, int]:
@@ -39,7 +38,7 @@ def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float
         with working_precision(precision), np.errstate(all="ignore"):
             for root in _roots(stepper, point, guess):
                 balls = [arb(value).mid() for value in root[:, 0]]
-                *required, undefined = system.requirements("estimate")(*enclose_values(point), *balls)
+                *required, undefined = system.requirements(Backend.ESTIMATE)(*enclose_values(point), *balls)
                 if all(value > 0 for value in required) and not undefined > 0:
                     return balls, precision
                 refusal = _UNDEFINED if undefined > 0 else _NOT_OPTIMA
@@ -52,7 +51,7 @@ def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float
         return near, _BEYOND_FLOATS
     if refusal:
         raise Unsettled(refusal)
-    if system.model.experiment is not None and not system.model.experiment.polar:
+    if system.model.experiment is not None and system.model.drifts:
         raise Unsettled(NO_FIT)
     raise Unsettled(
         "no root was found"
@@ -61,28 +60,32 @@ def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float
 
 
 def _beyond_floats(system: System, point: Sequence[Expr]) -> Balls | None:
-    """Near a threshold the drifts sink into float64's noise, and are followed on from there on balls."""
+    """Near a threshold the fixed-point residuals sink into float64's noise, and are followed on from there on balls."""
     stepper, _ = next(_arithmetics(system))
     with working_precision(_BEYOND_FLOATS), np.errstate(all="ignore"):
         balls = enclose_values(point)
         parameters = list(_column(stepper, balls))
         origin = _column(stepper, home_root(system.model))
-        stalled, is_flat = follow_drifts(stepper, parameters, origin, STRIDE, last_shift=_NOISY_SHIFT)
+        stalled, is_flat = iterate_to_fixed_point(
+            stepper, parameters, origin, TOLERANCES.relaxation_step, last_shift=TOLERANCES.noisy_shift
+        )
         if not is_flat[0]:
             return None
         start = as_column(list(map(arb, stalled[:, 0])))
-        root, arrived = follow_drifts(ArbStepper(system), list(as_column(balls)), start, STRIDE, _NOISY_SHIFT)
+        root, arrived = iterate_to_fixed_point(
+            ArbStepper(system), list(as_column(balls)), start, TOLERANCES.relaxation_step, TOLERANCES.noisy_shift
+        )
     return [ball.mid() for ball in root[:, 0]] if arrived[0] else None
 
 
 def _arithmetics(system: System) -> Iterator[tuple[Stepper, int]]:
     """Integrals on balls are too slow to search with."""
     if system.dimension:
-        from numerics.solvers.floats import FloatStepper
+        from numerics.solvers.float_steps import FloatStepper
 
-        yield FloatStepper(system_for(system.model, (), True)), _AFTER_FLOATS
+        yield FloatStepper(system_for(system.model, Precision.FIXED)), _AFTER_FLOATS
     else:
-        yield from ((ArbStepper(system), precision) for precision in _PRECISIONS)
+        yield from ((ArbStepper(system), precision) for precision in TOLERANCES.search_bits)
 
 
 def _column(stepper: Stepper, values: Sequence[Any]) -> Numbers:
@@ -103,31 +106,35 @@ def _roots(stepper: Stepper, point: Sequence[Expr], guess: Mapping[str, float] |
             yield newton(stepper, parameters, coordinates, 1)[0] if system.dimension else coordinates
 
     if guess is not None:
-        yield from from_start([guess[unknown.name] for unknown in system.model.sought], COLD_ITERATIONS)
+        yield from from_start([guess[unknown.name] for unknown in system.model.sought], TOLERANCES.cold_iterations)
     if not system.model.route.exists:
         return
-    anchor = list(_column(stepper, system.anchor("estimate")(*balls)))
-    origin = _column(stepper, system.start("estimate")(*balls) if system.model.start else home_root(system.model))
-    strides = _DRIFTING_STRIDES if system.model.drifts or system.dimension else _STRIDES
-    coordinates, found = search(stepper, parameters, anchor, origin, strides)
+    easy = list(_column(stepper, system.continuation_start(Backend.ESTIMATE)(*balls)))
+    origin = _column(stepper, system.start(Backend.ESTIMATE)(*balls) if system.model.start else home_root(system.model))
+    strides = (
+        TOLERANCES.strides_after_relaxation if system.model.drifts or system.dimension else TOLERANCES.strides_on_balls
+    )
+    coordinates, found = search(stepper, parameters, easy, origin, strides)
     if found[0]:
         yield newton(stepper, parameters, coordinates, 1)[0] if system.dimension else coordinates
     if system.model.scope is Scope.LOCAL_ROOT:
-        for start in np.random.default_rng(0).normal(0, 2, (_SCATTERED_STARTS, system.size)).tolist():
-            yield from from_start(start, 2 * COLD_ITERATIONS)
+        for start in np.random.default_rng(0).normal(0, 2, (TOLERANCES.scattered_starts, system.size)).tolist():
+            yield from from_start(start, 2 * TOLERANCES.cold_iterations)
 
 
 @lru_cache(maxsize=256)
 def home_root(model: Model) -> tuple[float, ...]:
     """Where a cold start begins: the root at the model's most ordinary point, or the middle of the domain.
 
-    Drifts lead to the root from anywhere, so a model that has them needs no more than the middle.
+    Fixed-point residuals lead to the root from anywhere, so a model that has them needs no more than the middle.
     """
     middle = (0.0,) * len(model.sought)
     if model.drifts:
         return middle
-    stepper, _ = next(_arithmetics(system_for(model, (), False)))
+    stepper, _ = next(_arithmetics(system_for(model, Precision.ANY)))
     with working_precision(128), np.errstate(all="ignore"):
         ordinary = enclose_values([ordinary_value(parameter) for parameter in model.parameters])
-        root, steps = newton(stepper, list(_column(stepper, ordinary)), _column(stepper, middle), 2 * COLD_ITERATIONS)
+        root, steps = newton(
+            stepper, list(_column(stepper, ordinary)), _column(stepper, middle), 2 * TOLERANCES.cold_iterations
+        )
     return tuple(map(float, root[:, 0])) if steps[0] else middle

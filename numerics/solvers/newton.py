@@ -6,8 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from numerics.monitor import check_deadline
 from numerics.solvers.system import System
+from numerics.solvers.tolerances import TOLERANCES
+from numerics.support.time_limit import check_deadline
 
 Numbers = NDArray[Any]
 """Floats or Arb balls. Coordinates have a row for each unknown and a column for each point."""
@@ -22,16 +23,8 @@ class Stepper(Protocol):
     ) -> tuple[Numbers, NDArray[np.float64]]:
         """The Newton steps and each entry's weighted size (nan for no step).
 
-        `shift` is added to the Jacobian's diagonal, and more where a drift is large, so that none outruns the rest.
+        `shift` is added to the Jacobian's diagonal, and more where a residual is large, so that none outruns the rest.
         """
-
-
-CLOSE = 1e-4
-"""After a step this small, Newton is converging quadratically and the caller takes over."""
-
-COLD_ITERATIONS = 25
-
-_LONGEST_STEP = 0.75
 
 
 def take(parameters: Sequence[Numbers], points: Any) -> list[Numbers]:
@@ -62,12 +55,12 @@ def newton(
         step, sizes = stepper(parameters, current)
         size = sizes.max(axis=0, initial=0)
         # Each entry is cut by itself: one unknown that heads for the edge of its domain must not stall the rest.
-        damping = _LONGEST_STEP / np.maximum(sizes, _LONGEST_STEP)
+        damping = TOLERANCES.longest_step / np.maximum(sizes, TOLERANCES.longest_step)
         current = current - step * damping.astype(step.dtype, copy=False)
-        going = (size >= CLOSE) & (size < limit)
+        going = (size >= TOLERANCES.close) & (size < limit)
         if iteration == iterations or not going.all():
             coordinates[:, whole_or(active, start.shape[1])] = current
-            steps_taken[active[size < CLOSE]] = iteration
+            steps_taken[active[size < TOLERANCES.close]] = iteration
             kept = np.flatnonzero(going)
             active, current, size = active[kept], current.take(kept, 1), size[kept]
             parameters = take(parameters, kept)

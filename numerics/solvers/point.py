@@ -6,35 +6,32 @@ from functools import lru_cache
 from typing import Any
 
 from flint import arb
-from sympy import Expr
 
 from derive.errors import InputError
 from derive.formulas.trees import constant_term
-from derive.interchange import Json, model_to_json
 from derive.model import Model, Phase, Scope
-from derive.rewriting import model_at
+from derive.model.interchange import Json, model_to_json
+from derive.model.rewriting import model_at
 from derive.terms.precision import bits_for
 from derive.terms.term import NAN, Term
-from numerics.monitor import OutOfTime, Unsettled, check_deadline
-from numerics.progress import listening
+from numerics.evaluation.programs import Backend
 from numerics.proofs.cells import Cell
+from numerics.proofs.enclosures import Encloser, Root
 from numerics.proofs.outcomes import Inquiry, Open, output_values
 from numerics.proofs.sites import Outcome, Site, attempt
 from numerics.proofs.stored import Stored, read_model
-from numerics.proofs.tubes import Root, Tube
 from numerics.quadrature.proved import Uncertifiable
-from numerics.solvers.balls import ArbEvaluator, ChordEvaluator
-from numerics.solvers.estimates import EstimatedTube
-from numerics.solvers.exact import exact_unknowns, system_of
+from numerics.solvers.ball_steps import ArbEvaluator, ChordEvaluator
+from numerics.solvers.estimates import EstimatingEncloser
+from numerics.solvers.exact_unknowns import exact_unknowns, system_of
 from numerics.solvers.locate import NO_FIT, locate_root
-from numerics.solvers.refinement import MAX_EXTRA_BITS, refine
+from numerics.solvers.refinement import refine
+from numerics.solvers.tolerances import TOLERANCES
+from numerics.support.arguments import Point
+from numerics.support.progress import listening
+from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
 
-Point = Mapping[str, Expr]
-
-_GUARD_DIGITS = 5
-_MOST_EXTRA_BITS = (MAX_EXTRA_BITS, 400, 110)  # by the dimension of the integrals
 _MOST_INTEGRAL_DIGITS = 200
-_BOUNDARY_DIGITS = (12, 50, 200, 800)
 
 
 class Missing(Unsettled):
@@ -104,8 +101,8 @@ class PointSolver:
     ) -> Answer:
         """For all the outputs, or `only` for one."""
         model = holding_model(model, point)
-        own = _Search(model, point, bits_for(digits + _GUARD_DIGITS), guess)
-        for inquiry in self._inquiries(model, cell_at(point), point, Tube if certify else EstimatedTube, own):
+        own = _Search(model, point, bits_for(digits + TOLERANCES.guard_digits), guess)
+        for inquiry in self._inquiries(model, cell_at(point), point, Encloser if certify else EstimatingEncloser, own):
             try:
                 phase, boundaries, outcome = inquiry.at_point(stored_form(model)[1], only)
             except Open:
@@ -117,7 +114,7 @@ class PointSolver:
 
     def prove_phase(self, model: Model, point: Point, cell: Cell | None = None) -> Phase | None:
         """The phase of a point, or of a narrow cell round it."""
-        for inquiry in self._inquiries(model, cell or cell_at(point), point, Tube, None):
+        for inquiry in self._inquiries(model, cell or cell_at(point), point, Encloser, None):
             try:
                 return _own_phase(model, inquiry.sole_phase(stored_form(model)[1])[0])
             except Open:
@@ -125,13 +122,13 @@ class PointSolver:
         raise AssertionError("the inquiries end by raising")
 
     def _inquiries(
-        self, model: Model, cell: Cell, point: Point, kind: type[Tube], own: "_Search | None"
+        self, model: Model, cell: Cell, point: Point, kind: type[Encloser], own: "_Search | None"
     ) -> Iterator[Inquiry]:
         """With the boundaries to more and more digits."""
         for name, boundary in model.boundaries.items():
             if boundary.unknowns and boundary.scope is not Scope.OPTIMUM:
                 raise Unsettled(f"the phase boundary {name} is only known to be one of its equations' roots")
-        for digits in _BOUNDARY_DIGITS:
+        for digits in TOLERANCES.boundary_digits:
 
             def propose(site: Site, digits: int = digits) -> Root:
                 if own is not None and not (site.path and site.path[0] in model.boundaries):
@@ -143,12 +140,12 @@ class PointSolver:
 
     def _boundary(self, boundary: Model, site: Site, point: Point, digits: int) -> Root:
         if (site, digits) not in self._boundaries:
-            if digits > _MOST_INTEGRAL_DIGITS and _tube_at(site).dimension:
+            if digits > _MOST_INTEGRAL_DIGITS and _encloser_at(site).dimension:
                 raise Unsettled(f"the point is on a phase boundary, or within {_MOST_INTEGRAL_DIGITS} digits of one")
             try:
                 with listening(None):
                     self._boundaries[site, digits] = _Search(
-                        boundary, point, bits_for(digits + _GUARD_DIGITS)
+                        boundary, point, bits_for(digits + TOLERANCES.guard_digits)
                     ).root_for(site)
             except OutOfTime:
                 raise
@@ -161,10 +158,10 @@ def _own_phase(model: Model, stored: Any) -> Phase | None:
     return None if stored is None else next(phase for phase in model.phases if phase.name == stored.name)
 
 
-def _tube_at(site: Site) -> Tube:
+def _encloser_at(site: Site) -> Encloser:
     prepared = site.prepare()
     assert prepared is not None
-    return prepared.tube
+    return prepared.encloser
 
 
 def _with_undefined(model: Model, outcome: Outcome) -> dict[str, arb | None]:
@@ -185,7 +182,7 @@ class _Search:
     guess: Mapping[str, float] | None = None
 
     def root_for(self, site: Site) -> Root:
-        certify, dimension = site.kind is Tube, _tube_at(site).dimension
+        certify, dimension = site.kind is Encloser, _encloser_at(site).dimension
         if certify and dimension > 1:
             raise Uncertifiable("it has a two-dimensional integral")
         failure = "no root could be proved near the one found" if certify else "Newton's method did not converge"
@@ -218,10 +215,10 @@ class _Search:
 
     def _candidates(self, site: Site, dimension: int) -> Iterator[Root]:
         """Ever more precise ones. After the first, the parameters' exact values go into the formulas."""
-        prepared, most_extra = site.prepare(), _MOST_EXTRA_BITS[min(dimension, 2)]
+        prepared, most_extra = site.prepare(), TOLERANCES.most_extra_bits[min(dimension, 2)]
         assert prepared is not None
         exact: Mapping[Term, Term] | None = None
-        if prepared.tube.size:
+        if prepared.encloser.size:
             values = [self.point[parameter.name] for parameter in self.model.parameters]
             system = system_of(self.model, prepared.equations)
             start, precision = locate_root(system, values, self.guess)
@@ -230,13 +227,13 @@ class _Search:
                 system = system_of(self.model, equations)
             if system.size:
                 kind = ChordEvaluator if dimension > 1 else ArbEvaluator
-                evaluator = kind(system, values, "arb" if site.kind is Tube else "estimate")
+                evaluator = kind(system, values, Backend.ARB if site.kind is Encloser else Backend.ESTIMATE)
                 for iterate in refine(evaluator, start, precision, self.bits + 8, most_extra):
                     if (box := iterate.estimate if dimension > 1 else iterate.guess) is not None:
                         yield Root([x.mid() for x in box], [x.rad() for x in box], 1, iterate.full_precision, exact)
                         exact = exact or {} if iterate.estimate is not None else exact
                 return
-        for extra in (40, 104, 360, 1400, 5000, MAX_EXTRA_BITS):
+        for extra in (40, 104, 360, 1400, 5000, TOLERANCES.most_extra_bits[0]):
             yield Root((), (), 1, self.bits + min(extra, most_extra), exact)
             if extra >= most_extra:
                 return

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from flint import arb
 
 from derive.terms.precision import magnitude_bits, working_precision
-from numerics.monitor import check_deadline
-from numerics.progress import report_progress
 from numerics.proofs.krawczyk import Balls
-from numerics.solvers.balls import ArbEvaluator
-from numerics.solvers.newton import CLOSE
-
-MAX_EXTRA_BITS = 2**14
+from numerics.solvers.ball_steps import ArbEvaluator
+from numerics.solvers.tolerances import TOLERANCES
+from numerics.support.progress import report_progress
+from numerics.support.time_limit import check_deadline
 
 _GUARD_BITS = 32
 _SIMPLE_GAIN = 16
@@ -35,11 +33,11 @@ class Iterate:
 
 
 def refine(
-    evaluator: ArbEvaluator, start: Balls, precision: int, wanted: int, most_extra: int = MAX_EXTRA_BITS
+    evaluator: ArbEvaluator, start: Balls, precision: int, wanted: int, most_extra: int = TOLERANCES.most_extra_bits[0]
 ) -> Iterator[Iterate]:
     """Ever better iterates. If the caller goes on after one with an estimate, more bits are wanted."""
     coordinates, extra = start, 64
-    previous_bits, is_simple = -math.log2(CLOSE), not start
+    previous_bits, is_simple = -math.log2(TOLERANCES.close), not start
     for _ in range(_MAX_STEPS):
         check_deadline()
         with working_precision(precision):
@@ -54,8 +52,8 @@ def refine(
             coordinates = [ball.mid() for ball in moved]
             estimate = [c + arb(0, (2 * abs(s)).upper()) for c, s in zip(moved, step, strict=True)]
             accurate = int(max(min(2 * step_bits, clean_bits), _GUARD_BITS))
-            spread = arb(0, arb(2) ** (4 - accurate))
-            guess = [c + spread / weight.mid() for c, weight in zip(coordinates, linearized.weights, strict=True)]
+            reach = arb(0, arb(2) ** (4 - accurate))
+            guess = [c + reach / weight.mid() for c, weight in zip(coordinates, linearized.weights, strict=True)]
         lost = precision - int(clean_bits) + _GUARD_BITS
         report_progress("bits", min(accurate, wanted), wanted)
         if lost > most_extra:

@@ -1,31 +1,26 @@
-"""Following a model's drifts to its root, by implicit steps that lengthen until they are Newton's."""
+"""Following dx/dt = -r(x) to a root of the fixed-point residuals r, by implicit steps that lengthen into Newton's."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from numerics.monitor import check_deadline
-from numerics.solvers.newton import CLOSE, Numbers, Stepper, newton, take
-
-STRIDE = 0.6
-
-_ITERATIONS = 120
-_NEWTON_LIKE = 1e-14
-_MOST_SHIFT = 1e6
+from numerics.solvers.newton import Numbers, Stepper, newton, take
+from numerics.solvers.tolerances import TOLERANCES
+from numerics.support.time_limit import check_deadline
 
 
 def relax(
-    stepper: Stepper, parameters: Sequence[Numbers], start: Numbers, stride: float = STRIDE
+    stepper: Stepper, parameters: Sequence[Numbers], start: Numbers, stride: float = TOLERANCES.relaxation_step
 ) -> tuple[Numbers, NDArray[np.int_]]:
-    """As `newton`."""
-    coordinates, arrived = follow_drifts(stepper, parameters, start, stride)
+    """The last iterates, and the Newton steps that each point then took to come close (0 if it did not)."""
+    coordinates, arrived = iterate_to_fixed_point(stepper, parameters, start, stride)
     points, steps = np.flatnonzero(arrived), np.zeros(start.shape[1], dtype=int)
     coordinates[:, points], steps[points] = newton(stepper, take(parameters, points), coordinates[:, points], 12)
     return coordinates, steps
 
 
-def follow_drifts(
+def iterate_to_fixed_point(
     stepper: Stepper,
     parameters: Sequence[Numbers],
     start: Numbers,
@@ -40,7 +35,7 @@ def follow_drifts(
     count = start.shape[1]
     coordinates, previous, shift = start.copy(), start.copy(), np.full(count, first_shift)
     active, arrived = np.arange(count), np.zeros(count, dtype=bool)
-    for _ in range(_ITERATIONS):
+    for _ in range(TOLERANCES.relaxation_iterations):
         if not active.size:
             break
         check_deadline()
@@ -53,7 +48,9 @@ def follow_drifts(
             lost, (here + previous[:, active]) / 2, here - step * damping.astype(step.dtype)
         )
         previous[:, active] = np.where(lost, previous[:, active], here)
-        arrived[active] = ((size < CLOSE) & (shift[active] < _NEWTON_LIKE)) | (shift[active] < last_shift)
+        arrived[active] = ((size < TOLERANCES.close) & (shift[active] < TOLERANCES.newton_like_shift)) | (
+            shift[active] < last_shift
+        )
         shift[active] *= np.where(lost, 8, np.clip(size / stride, 1e-4, 4))
-        active = active[~arrived[active] & (shift[active] < _MOST_SHIFT)]
+        active = active[~arrived[active] & (shift[active] < TOLERANCES.most_shift)]
     return coordinates, arrived

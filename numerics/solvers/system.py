@@ -1,4 +1,4 @@
-"""A model's equations and outputs as programs, in the coordinates of its `Chart`."""
+"""A model's equations and outputs as programs, in unconstrained coordinates."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache, reduce
@@ -6,19 +6,19 @@ from functools import cached_property, lru_cache, reduce
 import sympy as sp
 from sympy import Expr
 
-from derive.coordinates import ordinary_value, starting_coordinates
 from derive.formulas.integral import dimension_of
-from derive.interchange import typed_outputs, typed_parts
 from derive.model import Model, Phase, Symmetry, Variable
-from derive.rewriting import in_closed_form
-from derive.symmetry import reduce_by
-from numerics.backends.codegen import Program, compile_graph
-from numerics.backends.derivatives import differentiate
-from numerics.backends.graph import Graph, Node
-from numerics.backends.lambdify import Backend, primitives_of
-from numerics.backends.rounding import rounding_errors
-from numerics.quadrature.features import SATURATING
-from numerics.solvers.chart import Chart
+from derive.model.coordinates import ordinary_value, starting_coordinates
+from derive.model.interchange import typed_outputs, typed_parts
+from derive.model.rewriting import in_closed_form
+from derive.model.symmetry import reduce_by
+from derive.terms.functions import Shape, shaped
+from numerics.compiler.derivatives import differentiate
+from numerics.compiler.emission import Program, compile_graph
+from numerics.compiler.graph import Graph, Node
+from numerics.compiler.rounding import rounding_errors
+from numerics.evaluation.programs import Backend, primitives_of
+from numerics.solvers.coordinates import InCoordinates, Precision
 
 _FAR_OUT = 12
 _WITHOUT_DIGITS = (sp.nan, sp.oo, -sp.oo)
@@ -27,7 +27,7 @@ _WITHOUT_DIGITS = (sp.nan, sp.oo, -sp.oo)
 class System:
     """Programs take the parameters, then the coordinates, then (if `bounded`) the errors of both."""
 
-    def __init__(self, model: Model, fixed_precision: bool) -> None:
+    def __init__(self, model: Model, precision: Precision) -> None:
         self.model = model
         self.size = len(model.sought)
         symbols = [parameter.symbol for parameter in model.parameters]
@@ -40,23 +40,23 @@ class System:
         self._graph = graph = Graph()
         self._parameters = [graph.input() for _ in model.parameters]
         self._coordinates = [graph.input() for _ in model.sought]
-        self._chart = Chart(graph, model, self._parameters, self._coordinates, fixed_precision)
+        self._in_coordinates = InCoordinates(graph, model, self._parameters, self._coordinates, precision)
 
     def residuals(self, backend: Backend) -> Program:
-        return self._program("residuals", backend, False, lambda: (self._residuals, []))
+        return self._program("residuals", backend, lambda: (self._residuals, []))
 
     def linearization(self, backend: Backend, bounded: bool = False) -> Program:
         """Gives the residuals, their errors if `bounded`, the Jacobian by rows and the step weights."""
-        return self._program("linearization", backend, bounded, lambda: (self._residuals, self._slopes))
+        return self._program("linearization", backend, lambda: (self._residuals, self._slopes), bounded)
 
     def outputs(self, backend: Backend, bounded: bool = False) -> Program:
         """Gives the values of `output_names`, then their errors if `bounded`."""
-        return self._program("outputs", backend, bounded, lambda: (self._outputs, []))
+        return self._program("outputs", backend, lambda: (self._outputs, []), bounded)
 
     def unknowns(self, backend: Backend) -> Program:
         """Gives the values of the unknowns that are sought."""
         return self._program(
-            "unknowns", backend, False, lambda: ([self._chart.lower(u.symbol) for u in self.model.sought], [])
+            "unknowns", backend, lambda: ([self._in_coordinates.lower(u.symbol) for u in self.model.sought], [])
         )
 
     def requirements(self, backend: Backend) -> Program:
@@ -64,32 +64,32 @@ class System:
 
         def nodes() -> tuple[list[Node], list[Node]]:
             return self._lower_all(self.model.requirements), [
-                self._chart.existence(typed_parts(self.model), failing=True)
+                self._in_coordinates.existence(typed_parts(self.model), failing=True)
             ]
 
-        return self._program("requirements", backend, False, nodes)
+        return self._program("requirements", backend, nodes)
 
     def start(self, backend: Backend) -> Program:
         """From the parameters alone, gives the coordinates of the model's own start."""
-        return self._program("start", backend, False, lambda: (self._lower_all(starting_coordinates(self.model)), []))
+        return self._program("start", backend, lambda: (self._lower_all(starting_coordinates(self.model)), []))
 
     @cached_property
     def dimension(self) -> int:
         """How deeply the integrals nest."""
         return max(map(dimension_of, (*self.model.equations.values(), *self.model.outputs.values())), default=0)
 
-    def anchor(self, backend: Backend) -> Program:
+    def continuation_start(self, backend: Backend) -> Program:
         """From the parameters alone, gives those of an easy point from which they can be reached."""
-        chosen = dict(self.model.route.anchor)
+        chosen = dict(self.model.route.start)
         formulas = (chosen.get(p.symbol, ordinary_value(p)) for p in self.model.parameters)
-        return self._program("anchor", backend, False, lambda: (self._lower_all(formulas), []))
+        return self._program("continuation start", backend, lambda: (self._lower_all(formulas), []))
 
     def _lower_all(self, formulas: Iterable[Expr]) -> list[Node]:
-        return list(map(self._chart.lower, formulas))
+        return list(map(self._in_coordinates.lower, formulas))
 
     @cached_property
     def _residuals(self) -> list[Node]:
-        return self._chart.residuals()
+        return self._in_coordinates.residuals()
 
     @cached_property
     def _outputs(self) -> list[Node]:
@@ -99,7 +99,7 @@ class System:
         own = [
             term for name, term in typed_outputs(model).items() if (name, model.outputs[name]) in model.typed.formulas
         ]
-        if (exists := self._chart.existence([*typed_parts(model), *own])) != self._graph.one:
+        if (exists := self._in_coordinates.existence([*typed_parts(model), *own])) != self._graph.one:
             tests.append(exists)
         for test in tests:
             outputs = [self._graph.select(test, output, self._graph.apply("nan")) for output in outputs]
@@ -119,12 +119,14 @@ class System:
         """
         graph = self._graph
         if unknown.domain.start.is_finite or unknown.domain.end.is_finite:
-            # A drift is nearly linear in a logarithm that is far out, so steps there can be long.
+            # A fixed-point residual is nearly linear in a logarithm that is far out, so steps there can be long.
             far = graph.divide(graph.absolute(coordinate), graph.number(_FAR_OUT))
             return graph.divide(graph.one, graph.apply("max", graph.one, far)) if self.model.drifts else graph.one
         operations = map(graph.operations.__getitem__, derivatives)
         moved = {coordinate} | {
-            op.arguments[0] for op in operations if op.name in SATURATING and not graph.free(op.arguments[0])
+            op.arguments[0]
+            for op in operations
+            if op.name in shaped(Shape.SETTLING) and not graph.free(op.arguments[0])
         }
         changes = (
             graph.divide(graph.absolute(derivatives[node]), graph.add(graph.one, graph.absolute(node)))
@@ -134,12 +136,12 @@ class System:
         return reduce(lambda a, b: graph.apply("max", a, b), changes, graph.zero)
 
     def _program(
-        self, name: str, backend: Backend, bounded: bool, nodes: Callable[[], tuple[list[Node], list[Node]]]
+        self, name: str, backend: Backend, nodes: Callable[[], tuple[list[Node], list[Node]]], bounded: bool = False
     ) -> Program:
         key = (name, backend, bounded)
         if key not in self._programs:
             values, further = nodes()
-            inputs = self._parameters + (self._coordinates if name not in ("anchor", "start") else [])
+            inputs = self._parameters + (self._coordinates if name not in ("continuation start", "start") else [])
             if bounded:
                 # The residuals are taken at the coordinates as they are, so those have no error.
                 inexact = inputs if name == "outputs" else self._parameters
@@ -151,10 +153,10 @@ class System:
 
 
 @lru_cache(maxsize=256)
-def system_for(model: Model, symmetries: tuple[Symmetry, ...], fixed_precision: bool) -> System:
-    return System(reduce_by(model, symmetries), fixed_precision)
+def system_for(model: Model, precision: Precision, symmetries: tuple[Symmetry, ...] = ()) -> System:
+    return System(reduce_by(model, symmetries), precision)
 
 
 @lru_cache(maxsize=256)
-def closed_form_system(model: Model, phase: Phase, fixed_precision: bool) -> System:
-    return System(in_closed_form(model, phase), fixed_precision)
+def closed_form_system(model: Model, phase: Phase) -> System:
+    return System(in_closed_form(model, phase), Precision.FIXED)

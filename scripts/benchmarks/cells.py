@@ -12,7 +12,7 @@ from flint import arb, arb_mat
 import derive
 import numerics
 from derive.terms.precision import working_precision
-from numerics.backends.lambdify import compile_expressions
+from numerics.evaluation.programs import Backend, compile_expressions
 from numerics.proofs.krawczyk import approximate_inverse, enclose_root
 
 BOX = {"delta": (1, 4), "mu": (1, 2)}
@@ -27,7 +27,7 @@ def baseline() -> tuple[int, float]:
     unknowns, parameters = [symbols[name] for name in ("q0", "rho", "xi")], [symbols[name] for name in BOX]
     gradient = sp.Matrix([model.outputs["objective"].subs(fixed).diff(unknown) for unknown in unknowns])
     residuals, jacobian, error = (
-        compile_expressions(list(formulas), parameters + unknowns, "arb")
+        compile_expressions(list(formulas), parameters + unknowns, Backend.ARB)
         for formulas in (gradient, gradient.jacobian(unknowns), [model.outputs["error"].subs(fixed)])
     )
     first = numerics.solve(model, {name: sum(ends) / 2 for name, ends in BOX.items()} | {"tau": 1})

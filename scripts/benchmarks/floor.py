@@ -15,8 +15,9 @@ from scipy.special import ndtr
 import derive
 import numerics
 from benchmarks.timing import best_times
-from derive.symmetry import find_symmetries
-from numerics.solvers.floats import FloatStepper
+from derive.model.symmetry import find_symmetries
+from numerics.solvers.coordinates import Precision
+from numerics.solvers.float_steps import FloatStepper
 from numerics.solvers.system import system_for
 
 SIDE, BLOCK = 316, 3000
@@ -57,7 +58,7 @@ def compare(pi1: float) -> bool:
     table = ours()
     assert (table.status == "solved").all()
     system = system_for(
-        model, tuple(s for s in find_symmetries(model) if s.parameter.name == "pi1" and pi1 == 0.5), True
+        model, Precision.FIXED, tuple(s for s in find_symmetries(model) if s.parameter.name == "pi1" and pi1 == 0.5)
     )
     parameters = [table[name].ravel() if np.ndim(value) else np.float64(value) for name, value in point.items()]
     roots = table._rows.coordinates[[model.unknowns.index(unknown) for unknown in system.model.unknowns]]

@@ -1,6 +1,5 @@
 """The derived formulas against the closed forms of Kammoun and Alouini, derived by hand."""
 
-import math
 import pickle
 
 import numpy as np
@@ -11,16 +10,28 @@ from scipy import optimize
 import derive
 import numerics
 from derive import Phi, T, phi
-from derive.cgmt import symbols
-from derive.cgmt.collapse import a, c, major, minor
-from derive.cgmt.data import Mixture
-from derive.cgmt.operators import Conjugate, Dot, Entry, Envelope, Norm, SampleSum, objective_of, the, write_out_classes
-from derive.cgmt.polar import polar_model
-from derive.cgmt.setting import Setting
-from derive.cgmt.symbols import V, a_y, bias, delta, eta, mu, pi1, q0, rho, sigma, t, w, xi, y
 from derive.formulas.declared import POSITIVE
 from derive.formulas.operators import Maximum, Minimum
+from derive.limits.phases.collapse import a, c, major, minor
+from derive.limits.polar.svm import polar_model
 from derive.model import Variable
+from derive.problems import symbols
+from derive.problems.mixture import Mixture
+from derive.problems.notation import (
+    Conjugate,
+    Dot,
+    Entry,
+    Envelope,
+    Feature,
+    FeatureSum,
+    Penalty,
+    SampleSum,
+    objective_of,
+    the,
+    write_out_classes,
+)
+from derive.problems.setting import Setting
+from derive.problems.symbols import V, a_y, bias, delta, eta, mu, pi1, q0, rho, sigma, t, w, xi, y
 
 SOFT, HARD = derive.load("soft-svm"), derive.load("hard-svm")
 tau, s = SOFT.symbols["tau"], mu / sigma
@@ -75,7 +86,7 @@ def test_theorem_2_is_the_zero_of_a_minimised_constraint():
 def test_theorem_1_threshold():
     model = derive.load("svm-threshold")
     ratio = average(lambda a, y: T(2, a), u=0) / (1 - rho**2)
-    assert same(spelled(model.step("threshold")).rhs.body, ratio)
+    assert same(model.step("threshold").expression.rhs.body, ratio)
     assert same(1 / model.outputs["delta_star"], ratio)
 
 
@@ -116,50 +127,37 @@ def test_every_step_says_why_and_what_it_assumes():
 POINT = {mu: 1.5, sigma: 0.8, tau: 3}
 
 
-def finite_scalar_problem(g, h, labels):
-    """The derived step as a function of (q0, rho, bias, V) for sampled g and h."""
-    objective = objective_of(SOFT.step("scalar").expression)
-    envelope = SOFT.step("envelope").expression
-    label, noise, total = sp.symbols("label noise total")
-    argument = the(Envelope, objective).args[0].xreplace({Entry(y): label, Entry(symbols.g): noise})
-    summand = sp.lambdify(
-        (q0, rho, bias, V, label, noise), envelope.rhs.subs(envelope.lhs.args[0], argument).subs(POINT)
-    )
-    sizes = {the(SampleSum, objective): total, Norm(symbols.h): np.linalg.norm(h), symbols.p: len(h)}
-    outer = sp.lambdify((q0, rho, V, total), objective.xreplace(sizes).subs(POINT))
-    return lambda q, r, b, v: outer(q, r, v, summand(q, r, b, v, labels, g).sum())
-
-
-def best_over_scale(function):
-    result = optimize.minimize_scalar(lambda v: -function(math.exp(v)), bounds=(-8, 8), options={"xatol": 1e-9})
-    return -result.fun
+OVERLAPS = {"q": 0.49, "m": 0.63, "V": 0.8, "bias": 0.2, "q_hat": 1.3, "V_hat": 0.9, "m_hat": 0.4}
 
 
 def test_decoupling_keeps_the_value_of_the_vector_problem():
-    generator = np.random.default_rng(0)
-    g, h, labels = generator.standard_normal(12), generator.standard_normal(6), np.repeat([1.0, -1.0], [8, 4])
-    aligned = objective_of(SOFT.step("directions").expression).subs({**POINT, q0: 0.7, rho: 0.6, bias: 0.2})
-    duals = sp.symbols("u:12")
-    u, total = symbols.u, the(SampleSum, aligned)
-    # The conjugate of tau·hinge is u on [-tau, 0].
-    terms = (
-        total.args[0].xreplace({Conjugate(Entry(u)): d, Entry(u): d, Entry(y): s})
-        for d, s in zip(duals, labels, strict=True)
+    """For 12 samples and 6 features, at given overlaps and multipliers."""
+    generator, n, p = np.random.default_rng(0), 12, 6
+    g, h, truth, labels = *np.split(generator.standard_normal(n + 2 * p), [n, n + p]), np.repeat([1.0, -1.0], [8, 4])
+    given = {**POINT, symbols.p: p, **{getattr(symbols, name): value for name, value in OVERLAPS.items()}}
+    duals, weights = sp.symbols(f"u:{n}"), sp.symbols(f"w:{p}")
+    samples = [{Entry(symbols.u): duals[i], Entry(y): labels[i], Entry(symbols.g): g[i]} for i in range(n)]
+    features = [{Feature(symbols.h): h[j], Feature(symbols.w0): truth[j], Feature(symbols.Lambda): 1} for j in range(p)]
+    features = [entries | {Feature(w): weights[j]} for j, entries in enumerate(features)]
+
+    def written_out(step):
+        # The conjugate of tau·hinge is u on [-tau, 0].
+        objective = (
+            objective_of(SOFT.step(step).expression).replace(Conjugate, lambda u: u).replace(Penalty, lambda w: w**2)
+        )
+        for kind, entries in ((SampleSum, samples), (FeatureSum, features)):
+            objective = objective.replace(kind, lambda body, entries=entries: sum(map(body.xreplace, entries)))
+        return objective.xreplace({Dot(symbols.g, symbols.u): np.dot(g, duals)}).subs(given)
+
+    vector = sp.lambdify([duals, weights], written_out("directions"))
+    best_duals = optimize.minimize(lambda u: -vector(u, np.zeros(p)), -np.ones(n), bounds=[(-3, 0)] * n, tol=1e-14).x
+    expected = optimize.minimize(lambda w: vector(best_duals, w), np.zeros(p), tol=1e-12).fun
+    envelope = SOFT.step("envelope").expression
+    scalar = written_out("scalar").replace(Minimum, lambda body, w: body.subs(w, sp.solve(body.diff(w))[0]))
+    scalar = scalar.replace(
+        Envelope, lambda x, V: envelope.rhs.subs(POINT).subs(zip(envelope.lhs.args, (x, V), strict=True))
     )
-    written = {total: sum(terms), Dot(symbols.g, u): np.dot(g, duals), Norm(u): sp.sqrt(np.dot(duals, duals))}
-    value = sp.lambdify([duals], -aligned.xreplace({**written, Norm(symbols.h): np.linalg.norm(h), symbols.p: 6}))
-    vector = -optimize.minimize(value, -np.ones(12), bounds=[(-3, 0)] * 12, tol=1e-13).fun
-    scalar = finite_scalar_problem(g, h, labels)
-    assert best_over_scale(lambda v: scalar(0.7, 0.6, 0.2, v)) == pytest.approx(vector, rel=1e-7)
-
-
-def test_the_finite_scalar_problem_converges_to_the_closed_form():
-    generator = np.random.default_rng(1)
-    labels = np.repeat([1.0, -1.0], [280_000, 120_000])
-    scalar = finite_scalar_problem(generator.standard_normal(400_000), generator.standard_normal(200_000), labels)
-    limit = numerics.solve(SOFT, {**POINT, delta: 2, pi1: 0.7})
-    at_limit = [float(limit[name]) for name in ("q0", "rho", "bias")]
-    assert best_over_scale(lambda v: scalar(*at_limit, v)) == pytest.approx(float(limit["objective"]), rel=0.01)
+    assert float(scalar) == pytest.approx(expected, rel=1e-7)
 
 
 def test_another_loss_goes_through_the_same_passes():

@@ -12,13 +12,13 @@ import numerics
 from derive import InputError, Phi, T, phi
 from derive.formulas.special import Sinc, sigmoid
 from derive.terms.precision import working_precision
-from numerics.backends.codegen import compile_graph
-from numerics.backends.conversion import to_arb, to_mpf
-from numerics.backends.derivatives import differentiate
-from numerics.backends.expressions import ExpressionLowering
-from numerics.backends.graph import Graph
-from numerics.backends.lambdify import primitives_of
-from numerics.backends.rounding import rounding_errors
+from numerics.compiler.derivatives import differentiate
+from numerics.compiler.emission import compile_graph
+from numerics.compiler.expressions import ExpressionLowering
+from numerics.compiler.graph import Graph
+from numerics.compiler.rounding import rounding_errors
+from numerics.evaluation.programs import Backend, primitives_of
+from numerics.support.exact import to_arb, to_mpf
 
 x = sp.Symbol("x", real=True)
 mp = mpmath.mp
@@ -73,7 +73,7 @@ def test_derivatives_and_rounding_estimates_hold(expression, truth):
     variable = graph.input()
     value = ExpressionLowering(graph, {x: variable})(expression)
     outputs = [value, *rounding_errors(graph, [value], {}), differentiate(graph, [value], variable)[value]]
-    program = compile_graph(graph, [variable], outputs, primitives_of("numpy"))
+    program = compile_graph(graph, [variable], outputs, primitives_of(Backend.NUMPY))
     for point in np.array([-9.25, -3.875, -0.3125, 0.6875, 2.5]):
         with np.errstate(all="ignore"), mp.workdps(60):
             computed, error, slope = program(point)

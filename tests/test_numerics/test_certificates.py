@@ -11,7 +11,7 @@ import pytest
 import derive
 import numerics
 from derive.catalogue.origins import fingerprint, released_fingerprints
-from derive.interchange import model_to_json
+from derive.model.interchange import model_to_json
 
 STORED = Path(__file__).parent.parent / "data" / "certificates"
 TRUE = sorted(path for path in STORED.glob("*.json") if "false" not in path.name)
@@ -67,6 +67,15 @@ def test_a_symmetry_cannot_set_a_parameter_to_zero():
         cells = [{"a": ["1", "1"], "b": ["0", top]}]
         forged = by_hand("y < 2", rows, parameters, cells, symmetries=[[2, 4, 3, "none"]])
         assert numerics.check(forged).valid == is_true
+
+
+def test_an_explicit_unknown_does_not_get_its_domains_sign(tmp_path):
+    source = '[equations]\nx = "x = a - 2"\n[unknowns]\nx = "(0, inf)"\n[parameters]\na = "(0, inf)"\n'
+    (tmp_path / "own.toml").write_text(source)
+    forged = numerics.verify(tmp_path / "own.toml", "x > 0", {"a": 3}).certificate
+    forged["model"]["explicit"], forged["cells"][0]["roots"] = [forged["model"]["unknowns"][0]["symbol"]], {}
+    assert "x is any real number" in numerics.check(forged).formulas
+    assert numerics.check(forged).valid and not numerics.check({**forged, "box": {"a": ["1", "1"]}}).valid
 
 
 def test_a_whole_number_parameter_is_disclosed(run, tmp_path):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mpmath import mp, mpf
 
-from numerics.results.decimals import exact_decimal, fixed, mean_with_error, significant
+from numerics.support.decimals import exact_decimal, fixed, mean_with_error, significant
 
 EXACT = Context(prec=2000)
 

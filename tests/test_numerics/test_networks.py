@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 import derive
 import numerics
 from derive import InputError
-from numerics.networks.hilbert import hilbert_index
-from numerics.networks.targets import target_function
+from numerics.ridge.networks.hilbert import hilbert_index
+from numerics.ridge.networks.targets import target_function
 
 WAVES, GAUSSIAN, GAUSSIAN3 = "sin(3*x1)*cos(x2)", "exp(-(x1^2+x2^2)/2)", "exp(-(x1^2+x2^2+x3^2)/2)"
 POWERS = {"step": 0, "sigmoid": 0, "relu": 1, "relu2": 2}

@@ -10,10 +10,11 @@ from derive import Model
 from derive.model import Phase, PhaseKind, Scope, Variable, equation
 from derive.terms.balls import signs_of_ball
 from derive.terms.precision import working_precision
-from numerics.backends.conversion import to_arb
 from numerics.proofs.krawczyk import enclose_root
-from numerics.solvers.balls import ArbEvaluator
+from numerics.solvers.ball_steps import ArbEvaluator
+from numerics.solvers.coordinates import Precision
 from numerics.solvers.system import System
+from numerics.support.exact import to_arb
 
 x, y = sp.symbols("x y", real=True)
 
@@ -31,7 +32,7 @@ def typed(*residuals, outputs=None):
 
 
 def certify(residual, centre, radius):
-    evaluator = ArbEvaluator(System(typed(residual), False), [])
+    evaluator = ArbEvaluator(System(typed(residual), Precision.ANY), [])
     with working_precision(128):
         return enclose_root(evaluator.residuals, lambda box: evaluator.linearize(box)[:2], [arb(centre, radius)])
 

@@ -15,8 +15,8 @@ from derive.formulas.integral import GaussianIntegral, dimension_of, gaussian_in
 from derive.formulas.special import phi
 from derive.formulas.stable import stabilize
 from derive.terms.precision import working_precision
-from numerics.backends.conversion import to_mpf
 from numerics.quadrature.proved import Uncertifiable
+from numerics.support.exact import to_mpf
 
 G, H, a, b = sp.symbols("G H a b", real=True)
 

@@ -6,9 +6,15 @@ import pytest
 import derive
 import numerics
 from derive import InputError, Phi
-from numerics.simulation.svm import Sample, draw, fit_svm, separating_norm, zero_weights_are_optimal
+from numerics.simulation.svm_fit import Sample, fit_svm, separating_norm, zero_weights_are_optimal
 
 POINT = {"delta": 2, "mu": 1.5, "sigma": 1.2, "pi1": 0.7}
+
+
+def draw(generator, labels, dimension, mu, sigma):
+    features = sigma * generator.standard_normal((len(labels), dimension))
+    features[:, 0] += mu * labels
+    return Sample(features, labels)
 
 
 def deviations(estimate):

@@ -42,6 +42,10 @@ FLOOR = (
     '[estimator]\nloss = "piecewise(0, t >= a + b, inf)"\npenalty = "w^2/2"\n[data]\nkind = "mixture"\n'
     f"[parameters]\na = {CLOSED}\nb = {CLOSED}\n"
 )
+COLLAPSING = (
+    '[estimator]\nloss = "max(0, 1 - t)"\npenalty = "w^2/2"\nintercept = true\n[data]\nkind = "mixture"\n[outputs]\n'
+    'a = "E[step(q)*t]"\nb = "step(q)*E[t]"\nc = "E[t*q]"\nd = "E[t*(bias + m)]"\ne = "E[step(sqrt(q)*G)]"\n'
+)
 TINY = "log(1+exp(-a)) - exp(-a) + exp(-2*a)"
 
 # A model file, a command on it as M, and the exit status or the values to 13 digits.
@@ -66,6 +70,16 @@ CASES = [
     (outputs(REAL, y="a"), 'verify M "0*diff(step(a), a) == 0" a=0', 3),
     (outputs(REAL, y="a/a"), 'verify M "y == 1" a=-1..1', 1),
     (outputs(REAL, y="E[piecewise(inf, a < G < 1, 1)]"), "solve M a=2 --certify", {"y": 1}),
+    (outputs(REAL, y="piecewise(inf, a > 0, 0)"), 'verify M "y < inf" a=1', 1),
+    (outputs(REAL, y="piecewise(inf, a > 0, 0)"), 'verify M "y == inf" a=1', 0),
+    (outputs(REAL, y="piecewise(inf, a > 0, 0)"), 'verify M "y < 5" a=1', 1),
+    (outputs(REAL, y="piecewise(1, piecewise(inf, a > 0, 0) < inf, 2)"), "table M a=1", {"y": 2}),
+    (outputs(REAL, y="E[piecewise(1, piecewise(inf, G > 0, 0) < inf, 0)]"), "solve M a=1 --certify", 3),
+    (outputs(REAL, y="E[a + G*exp(a*H^2)]"), 'verify M "y == a" a=1', 3),
+    (outputs(REAL, y="E[G^2*exp(-H^2) + G/(1 + H^2) + G*exp(a*H)]"), "solve M a=1 --certify", {"y": 3**-0.5}),
+    # With zero weights, q is 0 and nine margins in ten are 1.
+    (COLLAPSING, "solve M delta=20 mu=0.3 pi1=0.9 --certify", {"a": 0, "b": 0, "c": 0, "d": 0.8, "e": 0}),
+    (COLLAPSING, "table M delta=20 mu=0.3 pi1=0.9 --digits 13", {"a": 0, "b": 0, "c": 0, "d": 0.8, "e": 0}),
     # Closed ends. At c = 0 the loss is |t|, whose residuals have an atom at 0.
     (INSENSITIVE, "solve M delta=2 c=0 --certify", {"nonzero": 0.72006016832126}),
     (INSENSITIVE, 'verify M "nonzero > 0.99" delta=2 c=0..0.01', 1),
@@ -74,6 +88,8 @@ CASES = [
     # Optima.
     (one_unknown('[saddle]\nobjective = "x^2 - a*step(x)"\nminimize = ["x"]'), "solve M a=1 --certify", 3),
     (one_unknown('[saddle]\nobjective = "x^2 - a*|x|"\nminimize = ["x"]'), "solve M a=-1 --certify", 3),
+    (one_unknown('[saddle]\nobjective = "x^2 - a*E[sigmoid(G + |x|)]"\nminimize = ["x"]'), "solve M a=1 --certify", 3),
+    (outputs(REAL, y="(a-1)^2 - E[sigmoid(G + step(a-1))]/10^6"), "optimize M --minimize y a=0..2.7 --certify", 3),
     (whole("[1, inf)", "Phi(n)"), "optimize M --maximize y n=1..20 --certify", {"n": 20}),
     (whole("(2, 5)", "1/n"), "solve M y=1/5 --for n --certify", 3),
     (whole("(2, 5]", "1/n"), "solve M y=1/5 --for n --certify", {"n": 5}),
@@ -99,7 +115,7 @@ def test_the_answer_is_right_or_there_is_none(case, run, tmp_path):
     result, expected = run("", *command(case, tmp_path), "--json"), case[2]
     assert result.status == (0 if isinstance(expected, dict) else expected), result.out + result.err
     assert "separable" not in result.out + result.err
-    for name, value in expected.items() if result.status == 0 else ():
+    for name, value in expected.items() if isinstance(expected, dict) else ():
         row = result.json().get("rows", [result.json()])[0]
         assert float(row["values"][name]) == pytest.approx(value, rel=2e-13, abs=0)
 
@@ -118,6 +134,9 @@ def mean_model(body, folder):
         ("log(1 + exp(-a*(G - 3/8)^2))", 1e7, lambda z: mpmath.log1p(mpmath.exp(-1e7 * (z - 3 / 8) ** 2)), NEAR),
         ("log(2 + (1 + a*(G - 3/8)^2)^-2)", 1e12, lambda z: mpmath.log(2 + (1 + 1e12 * (z - 3 / 8) ** 2) ** -2), NEAR),
         ("log(2 + sech(a*(G - 3/8)))", 1e4, lambda z: mpmath.log(2 + mpmath.sech(1e4 * (z - 3 / 8))), NEAR),
+        ("1 + (1 + (G - 3/8)^2)^-a", 1e8, lambda z: 1 + (1 + (z - 3 / 8) ** 2) ** -1e8, NEAR),
+        ("1 + sech(G - 3/8)^(2a)", 5e3, lambda z: 1 + mpmath.sech(z - 3 / 8) ** 10_000, NEAR),
+        ("log(2 + (1 + (G - 3/8)^2)^-9000)*a", 1, lambda z: mpmath.log(2 + (1 + (z - 3 / 8) ** 2) ** -9000), NEAR),
         ("1/(G^2 - 2G + a)", 2, lambda z: 1 / (z * z - 2 * z + 2), [1]),
         ("cos(G)/(a + sin(G))", 2, lambda z: mpmath.cos(z) / (2 + mpmath.sin(z)), [-1.5, 1.5]),
         ("exp(G^2/4)*log(a + G^2)", 2, lambda z: mpmath.exp(z * z / 4) * mpmath.log(2 + z * z), []),
@@ -139,6 +158,7 @@ def test_narrow_features_are_found_and_harmless_ones_pass(body, a, function, spl
     [
         *(("1/(G - a)^2", 60), ("1/|G - a|", 12), ("piecewise(1/(a - G), G < a, 0)", 50), ("1/(exp(G) - a)^2", 1e8)),
         *(("log(G + a)", 30), ("exp(G^4/a)", 1e4), ("1/(a + sin(G/20))", 0.75), ("1/((G - a)^2*(1 + H^2))", 12)),
+        *(("G*exp(a*G^2)", 1), ("sinh(a*G^3)", 1), ("a*G/H", 1), ("(G^2 - 1)*exp(a*H^4)", 1), ("G*(a/phi(H) + G)", 1)),
     ],
 )
 def test_a_mean_that_does_not_exist_has_no_digits(body, a, tmp_path):

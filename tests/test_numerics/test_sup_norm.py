@@ -8,9 +8,9 @@ from scipy import optimize, sparse
 
 import numerics
 from derive.barron.target import read_target
-from numerics.networks.coefficients import ACTIVATIONS, Coefficients
-from numerics.networks.targets import enclose_sup_error
-from numerics.proofs import unit_bounds
+from numerics.ridge.coefficients import ACTIVATIONS, Coefficients
+from numerics.ridge.networks.targets import enclose_sup_error
+from numerics.ridge.sup_norm import unit_bounds
 
 TARGETS = ["sinc(3x)", "sin(3*x1)*cos(x2)", "exp(-(x-y)^2)/(2 + 2x + x^2)", "exp(cos(x1))*sech(x2 - x3)"]
 

@@ -1,1 +1,0 @@
-"""Model files, and the same descriptions given in Python."""

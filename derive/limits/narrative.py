@@ -1,0 +1,166 @@
+"""The derivation's steps in words: what justifies each, and what it assumes."""
+
+from collections.abc import Mapping
+
+import sympy as sp
+from sympy import Basic, Expr, Symbol
+
+from derive.calculus.channel import CURVATURE, GAIN, SLOPE, VALUE
+from derive.calculus.convex import Convex
+from derive.formulas.integral import dimension_of
+from derive.formulas.operators import Maximum
+from derive.formulas.special import T
+from derive.limits.fixed_point import FixedPoint
+from derive.limits.potential import Potential
+from derive.model import Prose, Step, equation
+from derive.problems import symbols as s
+from derive.problems.notation import (
+    Bilinear,
+    Conjugate,
+    Envelope,
+    Loss,
+    Norm,
+    Penalty,
+    PenaltyProx,
+    Prox,
+    SampleMean,
+    WeightMean,
+)
+
+_n, _step, _a = (Symbol(name, positive=True) for name in "nsa")
+POINT = Symbol("x", real=True)
+
+MOMENTS: Prose = ("Here ", T(1, _a), " and ", T(2, _a), " are the first two moments of ", sp.Max(0, s.G + _a))
+
+
+def narrate(
+    potential: Potential,
+    stated: FixedPoint,
+    point: FixedPoint,
+    outputs: Mapping[str, Expr],
+    evaluated: Mapping[str, Expr],
+) -> tuple[Step, ...]:
+    return (
+        *reduction_steps(potential),
+        _prox_step(potential),
+        _stationarity_step(potential, stated),
+        _equations_step(point),
+        _outputs_step(potential, point, outputs, evaluated),
+    )
+
+
+def _listed(point: FixedPoint) -> list[sp.Eq]:
+    balance = [] if point.balance is None else [equation(point.balance, sp.S.Zero)]
+    return [*(equation(unknown, update) for unknown, update in point.updates.items()), *balance]
+
+
+# fmt: off
+def reduction_steps(potential: Potential) -> tuple[Step, ...]:
+    setting, data, reduction = potential.setting, potential.setting.data, potential.reduction
+    duality = equation(Loss(s.t), Maximum(s.u * s.t - Conjugate(s.u), s.u))
+    definitions = (equation(name, value) for name, value in setting.definitions.items())
+    return (
+        Step(
+            "estimator", "The estimator",
+            (reduction.stated, equation(Loss(s.t), setting.loss), equation(Penalty(s.w), setting.penalty),
+             *data.laws(), *definitions),
+            ("This is the cost per feature, with ", _n, " samples in ", s.p, " dimensions. ", *data.description()),
+            ("The covariance is diagonal, and its entries and those of ", s.w0, " are drawn independently."),
+        ),
+        Step(
+            "primary", "Primary problem (PO)", (reduction.primary,),
+            ("Fenchel duality, ", duality, ", puts the standard normal matrix into ", Bilinear(s.u, s.Z, s.v),
+             ". Here ", *data.noisy_part(), "."),
+            ("The loss and the penalty are closed and convex, which was checked.",),
+        ),
+        Step(
+            "auxiliary", "Auxiliary problem (AO)", (reduction.auxiliary,),
+            ("The convex Gaussian min-max theorem replaces the matrix ", s.Z,
+             " by independent standard normal vectors ", s.g, " and ", s.h, "."),
+            ("The problem is convex in ", s.w, " and concave in ", s.u, ", and both can be confined to compact sets."),
+        ),
+        Step(
+            "overlaps", "Overlaps", (reduction.held,),
+            ("The weights enter the first terms only through their overlaps ", s.m, " and ", s.q, ", and ", s.u,
+             " enters the last through ", s.q_hat, ", a multiple of ", Norm(s.u) ** 2,
+             ". Each of the three is held by a multiplier."),
+            ("The sign of ", s.h, " is free, and terms that vanish as ", s.p, " grows are dropped."),
+        ),
+        Step(
+            "scalar", "Scalar AO at finite size", (reduction.scalar,),
+            ("Each weight now has a minimum of its own, and the maximum over each entry of ", s.u,
+             " is a Moreau envelope ", Envelope(POINT, _step), " of the loss."),
+            ("The multipliers ", s.V, " and ", s.V_hat, " are positive."),
+        ),
+        Step(
+            "limit", "Limit", (reduction.limit,),
+            ("As the dimension grows with ", equation(_n / s.p, s.delta), ", sums become expectations by the law of "
+             "large numbers. ", s.G, " and ", s.H, " are standard normal."),
+            ("The optimiser stays bounded, is unique and is not degenerate: ",
+             sp.Gt(potential.variance, 0, evaluate=False), "."),
+        ),
+    )
+
+
+def _prox_step(potential: Potential) -> Step:
+    def described(function: Convex, prox: type) -> Basic:
+        if function.is_quadratic:
+            return equation(prox(POINT, _step), function.prox(POINT, _step).as_expression())
+        slope = function.function.mapped(lambda piece: piece.diff(function.function.variable))
+        return equation(POINT, s.z + _step * slope.as_expression().xreplace({slope.variable: s.z}))
+
+    functions = ((potential.setting.convex_loss, Prox), (potential.setting.convex_penalty, PenaltyProx))
+    smooth: Prose = (
+        " A piece that is not quadratic has no closed prox and needs none: ", POINT, " is explicit in the prox ", s.z,
+        ", so expectations are integrals over ", s.z, ".",
+    )
+    return Step(
+        "envelope", "The proxes", tuple(described(*pair) for pair in functions),
+        ("The optimality condition of the prox is linear on a quadratic piece and is met on a whole range of ", POINT,
+         " at a kink.", *(() if all(function.is_quadratic for function, _ in functions) else smooth)),
+        ("The step ", _step, " is positive."),
+    )
+
+
+def _stationarity_step(potential: Potential, stated: FixedPoint) -> Step:
+    fitted = (equation(s.t, Prox(*potential.envelope.args)), equation(s.w, PenaltyProx(*potential.weight_input)))
+    spread = [equation(s.q_free, potential.setting.data.variance)] if potential.variance != s.q else []
+    return Step(
+        "stationarity", "Stationarity", (*_listed(stated), *fitted, *spread),
+        ("The derivatives of the limit are set to zero. ", SLOPE, " and ", CURVATURE, " are the first two "
+         "derivatives of the envelope, and ", GAIN, " is that of the penalty's prox. A training sample's ", s.t,
+         " and a fitted weight ", s.w, " have the laws shown."),
+        ("By convexity a root is the optimum, so there is at most one.",),
+    )
+
+
+def _equations_step(point: FixedPoint) -> Step:
+    formulas = (*_listed(point), *(equation(name, value) for name, value in point.solved.items()))
+    if not point.updates:
+        return Step("equations", "The solution", formulas,
+            ("With no kink, ", s.V, " solves a quadratic, and the other equations are then linear."),
+            ("The root with ", s.V, " positive is the one meant."))
+    rest = " What has no closed form stays an integral." if any(map(dimension_of, formulas)) else ""
+    return Step("equations", "Fixed-point equations", formulas,
+        ("The means are worked out piece by piece. ", *MOMENTS, ".", rest),
+        ("The input of each prox has a positive variance.",), is_long=True)
+
+
+def _outputs_step(
+    potential: Potential, point: FixedPoint, outputs: Mapping[str, Expr], evaluated: Mapping[str, Expr]
+) -> Step:
+    costs = {SampleMean(VALUE): SampleMean(Loss(s.t)), WeightMean(VALUE): WeightMean(Penalty(s.w))}
+    costs[s.shape] = s.w0 / potential.setting.data.signal_scale
+    constants = {name: value for name, value in point.solved.items() if value.is_Atom}
+    formulas = [
+        equation(Symbol(name), form)
+        for name, stated in outputs.items()
+        if str(stated) != name
+        for form in dict.fromkeys((stated.xreplace(costs), evaluated[name].xreplace(constants)))
+    ]
+    return Step(
+        "outputs", "Outputs", tuple(formulas),
+        ("Each is given as a mean and then worked out. A fresh sample's ", s.t, " is the envelope's argument itself."),
+        ("A fresh sample is independent of the training set.",), is_long=True,
+    )
+# fmt: on

@@ -1,0 +1,1 @@
+"""Where an estimator does not exist, and where its weights are exactly zero."""

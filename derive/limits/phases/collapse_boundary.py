@@ -1,0 +1,124 @@
+"""The collapsed phase and its boundary, as phases, steps and models."""
+
+import sympy as sp
+from sympy import Basic
+
+from derive.formulas.declared import POSITIVE, REAL
+from derive.formulas.operators import Maximum, Minimum
+from derive.limits.phases.collapse import BY_SIZE, Collapse, a, c, major, major_label, minor
+from derive.model import Continuation, Model, Phase, PhaseKind, Scope, Step, Variable, equation, substitute
+from derive.problems.mixture import Mixture
+from derive.problems.setting import Setting
+from derive.problems.symbols import bias, delta, mu, pi1, rho
+
+delta_c = sp.Symbol("delta_c", extended_positive=True)
+mu_c = sp.Symbol("mu_c", nonnegative=True)
+
+# The equations have no root at equal classes, so a path must not cross them.
+_SAME_MAJORITY = (pi1, sp.S.Half + BY_SIZE[major_label] / 4)
+_SHARES = tuple(equation(share, BY_SIZE[share]) for share in (major, minor))
+
+
+def _by_size(formula: Basic) -> Basic:
+    return substitute(formula, BY_SIZE)
+
+
+def collapse_phases(setting: Setting, *at_zero: dict[str, sp.Expr]) -> tuple[Phase, ...]:
+    """From the outputs and the means at zero weights."""
+    values = ({name: setting.in_parameters(_by_size(value)) for name, value in each.items()} for each in at_zero)
+    description = "the weights are exactly zero and every sample gets the majority's label"
+    return (
+        Phase("regular", PhaseKind.EQUATIONS, delta < delta_c, "the weights are not zero"),
+        Phase("collapsed", PhaseKind.CLOSED_FORM, delta >= delta_c, description, *values),
+    )
+
+
+def collapsed_step(at_zero: dict[str, sp.Expr]) -> Step:
+    defined = {name: value for name, value in at_zero.items() if value is not sp.nan}
+    shares = (equation(name, BY_SIZE[name]) for name in BY_SIZE if sp.Tuple(*defined.values()).has(name))
+    return Step(
+        "collapsed", "The collapsed phase",
+        (*(equation(sp.Symbol(name), value) for name, value in defined.items()), *shares),
+        ("For ", delta >= delta_c, " the equations have no root: the weights are all zero, with ", bias,
+         " on the kink of the loss. The other outputs are undefined."),
+        ("The classes are unequal; otherwise ", delta_c, " is infinite."),
+    )  # fmt: skip
+
+
+def _equations_at(collapse: Collapse, samples: sp.Expr) -> dict[str, sp.Eq]:
+    side = collapse.per_sample
+    sides = {"rho": (side.alignment, rho), "a": (side.balance, sp.S.Zero), "c": (side.noise, 1 - rho**2)}
+    return {name: equation(samples * left, right) for name, (left, right) in sides.items()}
+
+
+def collapse_boundary(collapse: Collapse, own: tuple[Variable, ...]) -> Model:
+    """The delta at which the cost's slope at zero weights vanishes. The loss may use its `own` parameters."""
+    boundary = 1 / collapse.per_sample.curvature
+    parameters = (*Mixture.parameters[1:], *(p for p in own if collapse.slope.has(p.symbol)))
+    never = "the signal is too strong, or the classes too equal, for the weights ever to collapse"
+    return Model(
+        name="collapse-boundary",
+        title="Collapse boundary",
+        parameters=parameters,
+        unknowns=(Variable(rho, sp.Interval.open(-1, 1)), Variable(a, REAL), Variable(c, POSITIVE)),
+        equations={name: _by_size(stated) for name, stated in _equations_at(collapse, boundary).items()},
+        outputs={delta_c.name: _by_size(boundary)},
+        phases=(
+            Phase("finite", PhaseKind.EQUATIONS, mu < mu_c, "enough samples make the weights collapse"),
+            Phase("never", PhaseKind.CLOSED_FORM, mu >= mu_c, never, {delta_c.name: sp.oo}),
+        ),
+        boundaries={mu_c.name: _critical_signal(collapse, tuple(p for p in parameters if p.symbol != mu))},
+        steps=_boundary_steps(collapse),
+        scope=Scope.OPTIMUM,
+        route=Continuation((_SAME_MAJORITY, (mu, sp.S.Zero)), last=mu),
+    )
+
+
+def _critical_signal(collapse: Collapse, parameters: tuple[Variable, ...]) -> Model:
+    # With equal shares the best `a` is infinite.
+    balanced = {mu_c.name: collapse.critical_signal.xreplace({a: sp.oo})}
+    return Model(
+        name="critical-signal",
+        title="Strongest signal at which the weights can collapse",
+        parameters=parameters,
+        unknowns=(Variable(a, REAL),),
+        equations={"a": _by_size(collapse.population_equation)},
+        outputs={mu_c.name: _by_size(collapse.critical_signal)},
+        phases=(
+            Phase("unequal", PhaseKind.EQUATIONS, sp.Ne(pi1, sp.S.Half), "the classes are unequal"),
+            Phase("equal", PhaseKind.CLOSED_FORM, sp.Eq(pi1, sp.S.Half), "the classes are equal", balanced),
+        ),
+        scope=Scope.OPTIMUM,
+        route=Continuation((_SAME_MAJORITY,)),
+    )
+
+
+def _boundary_steps(collapse: Collapse) -> tuple[Step, ...]:
+    minority, rest = collapse.slope.as_independent(major, rho**2, as_Add=True)
+    minority, others = minority.as_independent(minor, as_Add=True)[::-1]
+    slope = sp.factor_terms(minority) + sp.collect(sp.expand(2 * c * (rest + others)), major * delta) / (2 * c)
+    return (
+        Step(
+            "slope", "Slope at zero weights",
+            (equation(Minimum(Maximum(slope.xreplace({delta: delta_c}), c), rho, a), sp.S.Zero), *_SHARES),
+            ("Let the norm of the weights fall to 0. In deviations of the margin, the majority's mean is ", a,
+             " below the kink, and the prox stays on the kink over a width of ", c, ". The minority is ever further "
+             "from the kink, so its moments become polynomials. The problem is convex, so zero "
+             "weights are optimal once the slope is no longer negative, which is for ", delta >= delta_c, "."),
+            ("The classes are unequal, so that the best intercept for zero weights is on the kink.",),
+        ),
+        Step(
+            "equations", "Fixed-point equations",
+            (*_equations_at(collapse, delta_c).values(), equation(delta_c, 1 / collapse.per_sample.curvature)),
+            ("These are the estimator's equations in the same limit.",),
+            ("The slope problem is convex-concave, so a root is the optimum.",),
+        ),
+        Step(
+            "finite", "When the boundary is finite",
+            (equation(mu_c, collapse.critical_signal), collapse.population_equation),
+            ("With unlimited data ", c, " is 0 and ", rho, " is 1, and the slope per sample is ",
+             sp.factor_terms(collapse.population_slope), ". Its minimum over ", a, " is positive exactly for ",
+             mu < mu_c, ". Otherwise ", delta_c, " is infinite."),
+            ("With equal classes ", equation(mu_c, sp.S.Zero), "."),
+        ),
+    )  # fmt: skip

@@ -1,0 +1,153 @@
+"""The limit in closed form and its stationarity conditions, as in Theorems 2 and 4 of the SVM paper."""
+
+from functools import cached_property
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.channel import Channel
+from derive.calculus.gaussian import gaussian_expectation
+from derive.calculus.piecewise import PiecewiseFunction
+from derive.calculus.tails import expand_around_moments
+from derive.formulas.special import Phi, T, as_truncated_moment
+from derive.limits.narrative import POINT
+from derive.limits.polar.variables import limit_in_polar_variables
+from derive.limits.potential import Potential, envelope_derivative
+from derive.model import equation
+from derive.problems.notation import ClassAverage, Envelope, objective_of, split_off, the, write_out_classes
+from derive.problems.symbols import G, V, a_y, bias, eta, pi1, q0, rho, xi
+
+_mean = sp.Dummy("mean", real=True)
+_deviation = sp.Dummy("deviation", positive=True)
+
+
+class ScalarProblem:
+    """outside + weight · avg_y E M(mean + deviation G; V), with the expectation done."""
+
+    def __init__(self, potential: Potential) -> None:
+        self.potential, self.loss = potential, potential.setting.convex_loss
+        self.limit = limit_in_polar_variables(potential)
+        self.outside, self.weight = split_off(objective_of(self.limit), the(ClassAverage, self.limit))
+        self.mean, self.deviation = split_off(the(Envelope, self.limit).args[0], G)
+
+    @cached_property
+    def _stationarity(self) -> dict[str, sp.Eq]:
+        return _stationarity(self)
+
+    @cached_property
+    def is_constrained(self) -> bool:
+        """Whether xi multiplies a constraint that loosens as q0 grows, so that the least q0 makes it tight."""
+        constraint = self._stationarity["xi"]
+        if constraint.has(xi) or self.objective.xreplace({xi: 0}).has(ClassAverage):
+            return False
+        summand = the(ClassAverage, constraint.lhs).args[0]
+        return bool(summand.xreplace({a_y: self.definitions.get(a_y, a_y)}).diff(q0).is_negative)
+
+    @property
+    def equations(self) -> dict[str, sp.Eq]:
+        """Under a constraint, the equation of q0 only gives the multiplier its value, and the constraint fixes q0."""
+        found = self._stationarity
+        return {"q0": found["xi"], "rho": found["rho"], "bias": found["bias"]} if self.is_constrained else found
+
+    @cached_property
+    def envelope(self) -> PiecewiseFunction:
+        return self.loss.envelope(POINT, V)
+
+    @cached_property
+    def definitions(self) -> dict[sp.Symbol, Expr]:
+        """a_y, the distance in deviations from a class's mean margin up to the last breakpoint, and eta."""
+        scaled_bias = {eta: bias / self.deviation}
+        if not self.envelope.breakpoints:
+            return scaled_bias
+        distance = (self.envelope.breakpoints[-1] - self.mean) / self.deviation
+        return {a_y: self.in_new_variables(distance), **scaled_bias}
+
+    @cached_property
+    def smoothed_envelope(self) -> Expr:
+        return gaussian_expectation(self.envelope, _mean, _deviation)
+
+    @cached_property
+    def objective(self) -> Expr:
+        """The closed form, to be minimised over q0, rho and eta and maximised over xi."""
+        factor, summand = _pull_out_positive_factor(self.abbreviate(self.smoothed_envelope))
+        cost, coupling = self.outside.as_independent(V, as_Add=True)
+        coupling = _tidy(self.in_new_variables(coupling) / factor)
+        return cost + factor * (self.weight * ClassAverage(summand, pi1) + coupling)
+
+    def in_new_variables(self, expression: Expr) -> Expr:
+        """Measure the bias and the envelope's scale in deviations: b = eta·deviation, V = deviation/xi."""
+        return sp.expand(expression.xreplace({V: self.deviation / xi, bias: eta * self.deviation}))
+
+    def expectation(self, function: PiecewiseFunction) -> Expr:
+        """E f(mean + deviation G) in the new variables."""
+        return self.abbreviate(gaussian_expectation(function, _mean, _deviation))
+
+    def abbreviate(self, expression: Expr) -> Expr:
+        """Put the real mean and deviation in, through a_y."""
+        breakpoints = self.envelope.breakpoints
+        mean = breakpoints[-1] - a_y * self.deviation if breakpoints else self.mean
+        return self.in_new_variables(expression.xreplace({_mean: mean, _deviation: self.deviation}))
+
+    def spell_out(self, expression: Expr) -> Expr:
+        """Write a formula in the parameters and unknowns alone, for both classes."""
+        spelled = {name: self._with_bias(value) for name, value in self.definitions.items()}
+        return write_out_classes(expression.xreplace(spelled))
+
+    def _with_bias(self, expression: Expr) -> Expr:
+        """Near collapse eta is huge and cancels 1/deviation, so the bias is subtracted before dividing."""
+        rest, steep = sp.expand(expression.xreplace({eta: bias / self.deviation})).as_independent(q0, as_Add=True)
+        return rest + sp.expand(steep * self.deviation) / self.deviation
+
+
+def _stationarity(problem: ScalarProblem) -> dict[str, sp.Eq]:
+    """One equation for each unknown, named after it.
+
+    Differentiating in the component of w along μ, not in rho, gives the short forms with no further algebra.
+    """
+    along = sp.Dummy("along", real=True)
+    outside, mean = (part.xreplace({rho: along / q0}) for part in (problem.outside, problem.mean))
+    channel = Channel(problem.loss, V, _mean, sp.S.Zero, _deviation)
+    equations = {}
+    for unknown, direction in ((q0, q0), (rho, along), (bias, bias), (xi, V)):
+        inside = channel.expect(envelope_derivative(Envelope(mean + problem.deviation * G, V), direction))
+        factor, summand = _pull_out_positive_factor(problem.abbreviate(inside.xreplace({along: rho * q0})))
+        constant, summand = _pull_out_parameters(summand)
+        right = -problem.in_new_variables(outside.diff(direction).xreplace({along: rho * q0})) / factor
+        left = problem.weight * constant * ClassAverage(summand, pi1)
+        equations[unknown.name] = equation(left, _tidy(right))
+    return equations
+
+
+def moment_coefficients(expression: Expr) -> dict[Expr, Expr]:
+    """The coefficient of each truncated moment, and of 1, with the highest moment first."""
+    coefficients: dict[Expr, Expr] = {}
+    for term in sp.Add.make_args(expand_around_moments(expression)):
+        coefficient, moment = term.as_independent(T, Phi, as_Add=False)
+        coefficients[moment] = coefficients.get(moment, sp.S.Zero) + coefficient
+
+    def rank(moment: Expr) -> tuple[int, int, object]:
+        order, argument = as_truncated_moment(moment) or (-1, moment)
+        return -order, len(sp.Add.make_args(argument)), sp.default_sort_key(argument)
+
+    return {moment: sp.factor(coefficients[moment]) for moment in sorted(coefficients, key=rank)}
+
+
+def _pull_out_positive_factor(expression: Expr) -> tuple[Expr, Expr]:
+    """(factor, rest), where the factor is never zero and leaves the leading moment's coefficient plain."""
+    coefficients = moment_coefficients(expression)
+    leading = next(iter(coefficients.values()))
+    factor = sp.Mul(*(f for f in sp.Mul.make_args(leading) if f.is_positive or f.is_negative))
+    return factor, sp.Add(*(sp.factor(value / factor) * moment for moment, value in coefficients.items()))
+
+
+def _pull_out_parameters(summand: Expr) -> tuple[Expr, Expr]:
+    """(constant, rest): the common factors that may be zero, such as mu, go in front of the average."""
+    factors = sp.Mul.make_args(sp.factor_terms(summand, sign=False))
+    constant = sp.Mul(*(f for f in factors if f.is_Symbol and f.is_nonnegative))
+    common = sp.Mul(*(f for f in factors if f.is_Symbol and not f.is_nonnegative))
+    rest = sp.Add(*(term / (constant * common) for term in sp.Add.make_args(summand)))
+    return constant, common * rest
+
+
+def _tidy(expression: Expr) -> Expr:
+    return min(sp.expand(expression), sp.factor(expression), key=sp.count_ops)

@@ -1,0 +1,133 @@
+"""From min Σ loss(t_i) + Σ penalty(w_j) to a scalar min-max problem. Each pass rewrites the result of the one before.
+
+The middle step is the convex Gaussian min-max theorem of Thrampoulidis, Oymak and Hassibi (COLT 2015).
+"""
+
+from dataclasses import dataclass
+
+import sympy as sp
+from sympy import Expr
+
+from derive.formulas.operators import Maximum, Minimum, Stationary
+from derive.problems import symbols as s
+from derive.problems.data import Data
+from derive.problems.notation import (
+    Bilinear,
+    Conjugate,
+    Dot,
+    Entry,
+    Envelope,
+    Expectation,
+    Feature,
+    FeatureSum,
+    Loss,
+    Norm,
+    Penalty,
+    Row,
+    SampleSum,
+    objective_of,
+    split_off,
+    the,
+)
+from derive.problems.setting import Setting
+from derive.problems.symbols import V, Z, p, u, w
+
+
+@dataclass(frozen=True)
+class Reduction:
+    stated: Expr
+    primary: Expr
+    auxiliary: Expr
+    held: Expr
+    scalar: Expr
+    limit: Expr
+
+
+def reduce_to_scalars(setting: Setting) -> Reduction:
+    """The passes, in order."""
+    stated = state_problem(setting)
+    # The theorem needs the Gaussian matrix in a bilinear term, and duality puts it there.
+    primary = dualize_loss(stated, setting.data)
+    auxiliary = compare_gaussians(primary)
+    # Only norms and overlaps still tie the entries together, so those are held by multipliers.
+    held = fix_overlaps(auxiliary, setting.data)
+    scalar = decouple_samples(decouple_weights(held))
+    # Each sum now has independent terms.
+    return Reduction(stated, primary, auxiliary, held, scalar, take_limit(scalar))
+
+
+def state_problem(setting: Setting) -> Expr:
+    """The cost per feature."""
+    score = Dot(w, Entry(s.x)) / sp.sqrt(p) + (s.bias if setting.intercept else 0)
+    cost = FeatureSum(Penalty(Feature(w))) / p + SampleSum(Loss(setting.data.argument(score))) / p
+    return Minimum(cost, w, *[s.bias] * setting.intercept)
+
+
+def dualize_loss(problem: Expr, data: Data) -> Expr:
+    """The primary problem, by loss(t) = max over u of u·t - conjugate(u)."""
+    losses = the(SampleSum, problem)
+    margin = the(Loss, losses).args[0].xreplace({Dot(w, Entry(s.x)): data.projection()})
+    signal, noise = split_off(sp.expand(margin).subs(Entry(s.y) ** 2, 1), Row(Z, s.v))
+    rest, weight = split_off(problem.body, losses)
+    dual = SampleSum(Entry(u) * signal - Conjugate(Entry(u)))
+    return Minimum(Maximum(rest + weight * dual + weight * noise * Bilinear(u, Z, s.v), u), *problem.over)
+
+
+def compare_gaussians(primary: Expr) -> Expr:
+    """The auxiliary problem: two Gaussian vectors in place of the Gaussian matrix."""
+    bilinear = the(Bilinear, primary)
+    left, _, right = bilinear.args
+    return primary.xreplace({bilinear: Norm(right) * Dot(s.g, left) + Norm(left) * Dot(s.h, right)})
+
+
+def fix_overlaps(auxiliary: Expr, data: Data) -> Expr:
+    """Hold the overlaps m and q of w, and the norm of u, each by a multiplier."""
+    product, in_overlap = data.overlap()
+    rest, weight = split_off(objective_of(auxiliary), Norm(u))
+    # The weight is hᵀv times a factor, which goes into q̂ with the norm of u.
+    factor = p * weight / Dot(s.h, s.v)
+    eigenvalue, entry = Feature(s.Lambda), Feature(w)
+    held = (
+        rest.xreplace({product: in_overlap, Norm(s.v): sp.sqrt(p) * sp.sqrt(data.variance)})
+        - sp.sqrt(s.q_hat) * FeatureSum(sp.sqrt(eigenvalue) * Feature(s.h) * entry) / p
+        + V * (s.q_hat - factor**2 * SampleSum(Entry(u) ** 2)) / 2
+        + s.m_hat * (s.m - FeatureSum(data.coupling.xreplace({s.Lambda: eigenvalue}) * Feature(s.w0) * entry) / p)
+        + s.V_hat * (FeatureSum(eigenvalue * entry**2) / p - s.q) / 2
+    )
+    scalars = (s.m, s.q, V, s.m_hat, s.q_hat, s.V_hat, *(variable for variable in auxiliary.over if variable != w))
+    return Stationary(Minimum(Maximum(held, u), w), *scalars)
+
+
+def _collect(objective: Expr, kind: type) -> tuple[Expr, Expr]:
+    """(rest, summand) such that the objective is rest + Σ summand/p."""
+    summand = sp.S.Zero
+    for total in objective.atoms(kind):
+        objective, weight = split_off(objective, total)
+        summand += p * weight * total.args[0]
+    return objective, summand
+
+
+def decouple_weights(held: Expr) -> Expr:
+    """Each weight now has a minimum of its own."""
+    rest, summand = _collect(objective_of(held), FeatureSum)
+    return Stationary(rest + FeatureSum(Minimum(summand, Feature(w))) / p, *held.over)
+
+
+def decouple_samples(problem: Expr) -> Expr:
+    """The maximum over one entry of u x - ℓ*(u) - scale u²/2 is the envelope at x."""
+    objective = objective_of(problem)
+    rest, summand = _collect(objective.xreplace({Dot(s.g, u): SampleSum(Entry(s.g) * Entry(u))}), SampleSum)
+    linear, curved = split_off(sp.expand(summand + Conjugate(Entry(u))), Entry(u) ** 2)
+    leftover, point = split_off(linear, Entry(u))
+    if leftover != 0:
+        raise ValueError(f"{summand} is not the dual form of an envelope")
+    return problem.xreplace({objective: rest + SampleSum(Envelope(point, -2 * curved)) / p})
+
+
+def take_limit(scalar: Expr) -> Expr:
+    """The law of large numbers, for n/p → delta."""
+    total = the(SampleSum, scalar)
+    drawn = {entry: entry.args[0] for entry in scalar.atoms(Entry, Feature)} | {Entry(s.g): s.G, Feature(s.h): s.H}
+    average = Expectation(total.args[0].xreplace(drawn))
+    limits = {total: s.delta * p * average}
+    return scalar.xreplace(limits | {f: p * Expectation(f.args[0].xreplace(drawn)) for f in scalar.atoms(FeatureSum)})

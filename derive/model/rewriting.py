@@ -1,0 +1,78 @@
+"""Models made from other models."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import sympy as sp
+from sympy import Basic, Expr
+
+from derive.formulas.trees import proved_sign
+from derive.model import Continuation, Model, Phase, Typed, Variable, substitute
+from derive.terms.term import Term
+
+
+def with_values(model: Model, values: Mapping[Expr, Expr]) -> Model:
+    """The model with symbols replaced in everything that is solved and evaluated."""
+
+    def at(formulas: Mapping[str, Basic]) -> dict[str, Basic]:
+        return {name: substitute(formula, values) for name, formula in formulas.items()}
+
+    typed = {(name, substitute(formula, values)): term for (name, formula), term in model.typed.formulas.items()}
+    return replace(
+        model,
+        typed=replace(model.typed, formulas=typed),
+        means=at(model.means),
+        equations=at(model.equations),
+        outputs=at(model.outputs),
+        drifts=at(model.drifts),
+        requirements=tuple(substitute(formula, values) for formula in model.requirements),
+    )
+
+
+def reparametrized(model: Model, values: Mapping[Expr, Expr], parameters: tuple[Variable, ...]) -> Model:
+    """A boundary's model with some of its parameters replaced by formulas in `parameters`."""
+    used = set().union(*(values.get(p.symbol, p.symbol).free_symbols for p in model.parameters))
+    phases = (
+        replace(
+            phase,
+            condition=phase.condition.func(*(side.xreplace(values) for side in phase.condition.args), evaluate=False),
+            outputs={name: substitute(value, values) for name, value in phase.outputs.items()},
+        )
+        for phase in model.phases
+    )
+    start = tuple((symbol, value.xreplace(values)) for symbol, value in model.route.start if symbol in used)
+    return replace(
+        with_values(model, values),
+        parameters=tuple(parameter for parameter in parameters if parameter.symbol in used),
+        phases=tuple(phases),
+        boundaries={name: reparametrized(boundary, values, parameters) for name, boundary in model.boundaries.items()},
+        route=Continuation(start, model.route.last if model.route.last in used else None),
+    )
+
+
+def with_typed(base: Model, terms: Mapping[str, Term], conditions: tuple[Term, ...]) -> Model:
+    """With the text that some outputs were typed as, unless they are undefined."""
+    typed = {(name, base.outputs[name]): term for name, term in terms.items() if base.outputs[name] is not sp.nan}
+    return replace(base, typed=Typed(typed, conditions))
+
+
+def in_closed_form(model: Model, phase: Phase) -> Model:
+    """A closed-form phase's outputs as a model of their own."""
+    base = Model(model.name, model.title, model.parameters, (), {}, phase.outputs, means=phase.means)
+    return with_typed(base, phase.typed, model.typed.conditions)
+
+
+def ends_at(model: Model, point: Mapping[str, Expr]) -> dict[str, Expr]:
+    """The parameters that are at a closed end where the model must be derived afresh."""
+    pending = {} if model.ends is None else model.ends.pending
+    return {
+        name: end for name in pending if name in point for end in pending[name] if proved_sign(point[name] - end) == 0
+    }
+
+
+def model_at(model: Model, point: Mapping[str, Expr]) -> Model:
+    """The model that holds at some parameters' values: at a closed end, the one with that value typed in."""
+    values = ends_at(model, point)
+    return model.ends.derive_at(model, values) if values and model.ends is not None else model

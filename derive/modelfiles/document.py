@@ -1,0 +1,107 @@
+"""A model file as tables whose mistakes are named by key."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import webencodings
+
+from derive.errors import InputError, naming, quoted, unknown_name
+
+VERSION = 1
+MAX_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class Section:
+    """A table of the file. `name` is empty at the top."""
+
+    name: str
+    entries: Mapping[str, Any]
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def path(self, key: str) -> str:
+        return ".".join(filter(None, (self.name, key if key.isprintable() else repr(key))))
+
+    @contextmanager
+    def at(self, key: str) -> Iterator[Any]:
+        """The entry, with any mistake in its use put down to its key."""
+        if key not in self.entries:
+            raise InputError(f"{self.path(key)} is missing; add it")
+        with naming(self.path(key)):
+            yield self.entries[key]
+
+    def allow(self, keys: Iterable[str]) -> None:
+        known = list(keys)
+        for key in self.entries:
+            if key not in known:
+                raise unknown_name(f"key in [{self.name}]" if self.name else "key", key, known)
+
+    def section(self, key: str) -> "Section":
+        """Empty if it is missing."""
+        entries = self.entries.get(key, {})
+        if not isinstance(entries, Mapping) or not all(isinstance(name, str) for name in entries):
+            raise InputError(f"{self.path(key)} must be a table; write [{self.path(key)}] and its entries below")
+        return Section(self.path(key), entries)
+
+    def flag(self, key: str) -> bool:
+        value = self.entries.get(key, False)
+        if not isinstance(value, bool):
+            raise InputError(f"{self.path(key)} cannot be {quoted(value)}; write true or false, without quotes")
+        return value
+
+    def words(self, key: str, default: str = "") -> str:
+        value = self.entries.get(key, default)
+        if not isinstance(value, str):
+            raise InputError(f"{self.path(key)} must be text; put it in quotes")
+        return "".join(letter for letter in " ".join(value.split()) if letter.isprintable())
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"it cannot be read ({error.strerror}); check the path") from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f"a model file may have {MAX_BYTES:,} bytes; check the path")
+    try:
+        return str(webencodings.decode(data, "utf-8", errors="strict")[0])
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"line {line} is not UTF-8; save the file as UTF-8") from None
+
+
+def parse_document(text: str) -> Section:
+    # Pasting from a paper or a web page brings spaces that TOML does not know.
+    lines = re.sub(r"[^\S\r\n\t]", " ", re.sub("[\u200b\ufeff]", "", text)).splitlines()
+    try:
+        document = Section("", tomllib.loads("\n".join(lines) + "\n", parse_float=Decimal))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{error}; {_remedy(str(error), lines)}") from None
+    version = document.entries.get("version", VERSION)
+    if str(version) not in (str(VERSION), f"{VERSION}.0"):
+        raise InputError(f"version {quoted(version)} is not known; this release reads version {VERSION}")
+    return document
+
+
+def _remedy(message: str, lines: list[str]) -> str:
+    found = re.search(r"line (\d+)", message)
+    line = lines[min(int(found[1]), len(lines)) - 1] if found else ""
+    if re.search("[“”„‘’]", line):
+        return "use straight quotes"
+    if "\\" in line:
+        return "put text with a backslash in single quotes"
+    if "overwrite" in message or "twice" in message:
+        return "give it once"
+    return 'write key = "formula", with the quotes'

@@ -1,0 +1,224 @@
+"""`Estimator`: a loss, a penalty and a data model, as a user states them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.calculus.signs import is_nonnegative, known_sign
+from derive.errors import InputError, quoted
+from derive.formulas.printing import to_text
+from derive.limits.derivation import UNKNOWNS, limit_model, standard_outputs
+from derive.limits.phases.collapse import collapsing_kink
+from derive.limits.phases.rules import with_phases
+from derive.limits.potential import potential_of
+from derive.model import Model, Variable
+from derive.model.rewriting import with_typed
+from derive.modelfiles.data import Reader, kind_of, read_data
+from derive.modelfiles.declarations import read_start
+from derive.modelfiles.document import Section
+from derive.modelfiles.ends import closed_ends
+from derive.modelfiles.means import Means
+from derive.modelfiles.names import LAWS, Names, free_in, leaf, only_in
+from derive.modelfiles.probes import require_everywhere
+from derive.problems import symbols as s
+from derive.problems.data import Data
+from derive.problems.setting import Setting
+from derive.terms.parser import CONSTANTS, chained
+from derive.terms.term import INF, ZERO, Term, is_condition, symbol
+from derive.terms.tokens import spell_name, tokenize
+
+SECTIONS = ("estimator", "data", "parameters", "definitions", "start", "outputs")
+
+_RANDOM = (s.t, s.w, s.w0, s.u)
+_KEYS = ("loss", "penalty", "constraint", "intercept")
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """min Σ loss(t) + Σ penalty(w), for `scalarize`. The arguments are a model file's entries, as text or SymPy.
+
+    `data` is a kind, or the `[data]` table as a mapping. Without `parameters`, every unknown name is a positive
+    parameter.
+
+    >>> Estimator(loss="huber(t, k)", penalty="lambda*|w|", data={"kind": "linear", "noise": "normal(0, 1)"})
+    """
+
+    loss: str | Expr
+    penalty: str | Expr = "0"
+    data: str | Mapping[str, Any] = "mixture"
+    intercept: bool = False
+    constraint: str | sp.Basic | None = None
+    parameters: Mapping[str, Any] | None = None
+    definitions: Mapping[str, Any] = field(default_factory=dict)
+    outputs: Mapping[str, Any] = field(default_factory=dict)
+    name: str = "estimator"
+
+    def _document(self) -> Section:
+        data = {"kind": self.data} if isinstance(self.data, str) else self.data
+        estimator = {key: getattr(self, key) for key in _KEYS if getattr(self, key) is not None}
+        tables = {"estimator": estimator, "data": data, "definitions": self.definitions, "outputs": self.outputs}
+        parameters = _undeclared(Section("", tables)) if self.parameters is None else self.parameters
+        return Section("", {**tables, "parameters": parameters})
+
+
+def scalarize(estimator: Estimator) -> Model:
+    """Derive an estimator's high-dimensional limit."""
+    if not isinstance(estimator, Estimator):
+        raise InputError(f"scalarize takes an Estimator, not {quoted(estimator)}; for a name or a file, use load")
+    return replace(estimator_model(estimator._document(), {}), name=estimator.name)
+
+
+def _domain_of(symbol: Symbol) -> str:
+    """A SymPy symbol keeps the sign that it was given, and is positive if it was given none."""
+    if symbol.is_positive or not symbol.is_real:
+        return "(0, inf)"
+    return "[0, inf)" if symbol.is_nonnegative else "(-inf, inf)"
+
+
+def _undeclared(document: Section) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for table in document:
+        for key, given in document.section(table).entries.items():
+            if isinstance(given, sp.Basic):
+                found |= {symbol.name: _domain_of(symbol) for symbol in sorted(given.free_symbols, key=str)}
+            elif isinstance(given, str) and key != "kind":
+                tokens = tokenize(given)
+                pairs = pairwise(tokens)
+                names = (a.text for a, b in pairs if a.kind == "name" and b.text not in ("(", "["))
+                found |= {name: "(0, inf)" for name in names if name not in found and name not in CONSTANTS}
+    known = {
+        *_built_in(kind_of(document.section("data"))),
+        "G",
+        "H",
+        *map(spell_name, (*document.section("definitions"), *document.section("outputs"))),
+    }
+    return {name: domain for name, domain in found.items() if name not in known}
+
+
+def _built_in(kind: type[Data]) -> dict[str, Symbol]:
+    """An output such as `error` stands for itself until the data are known."""
+    outputs = {name: Symbol(name, real=True) for name in standard_outputs(kind)}
+    symbols = (*_RANDOM, *(parameter.symbol for parameter in kind.parameters), s.m, s.q, s.V, s.bias)
+    return outputs | {variable.name: variable for variable in symbols}
+
+
+class _Outputs(NamedTuple):
+    """All the outputs and the means in the user's own, not yet worked out; and the user's own as they were typed."""
+
+    formulas: dict[str, Expr]
+    means: dict[str, Expr]
+    terms: dict[str, Term]
+
+
+class _Reader:
+    """Reads the entries of an estimator's file, and notes what each needs in order to exist."""
+
+    def __init__(self, document: Section, fixed: Mapping[str, Expr]) -> None:
+        definitions, outputs = document.section("definitions"), document.section("outputs")
+        kind = kind_of(document.section("data"))
+        reserved = (*(unknown.name for unknown in UNKNOWNS), "delta_star", "delta_c", "mu_c")
+        self.names = names = Names(_built_in(kind).values(), reserved, fixed)
+        self.means, self._section = Means(names), outputs
+        self.conditions: list[Term] = []
+        self.own = names.declare(document.section("parameters"), is_parameter=True)
+        replaced = {p: key for p in kind.parameters for key in definitions if spell_name(key) == p.name}
+        defined = names.define(definitions, (key for key in definitions if key not in replaced.values()))
+        self.outputs = names.define(outputs, outputs)
+        self.parameters = [p.symbol for p in (*kind.parameters, *self.own) if p not in replaced]
+        self._replacements: dict[Term, Term] = {}
+        self.values = {p.symbol: self._replacement(p, definitions, key) for p, key in replaced.items()}
+        for name in defined:
+            names[name]  # one that is never used may still hold a mistake
+
+    def read(self, given: Any, *variables: Symbol, **options: Any) -> Expr:
+        """A formula in the parameters and at most one variable, to derive from."""
+        term = given if isinstance(given, Term) else self.names.read(given, **options)
+        if leaf(s.delta) in term.symbols and {s.t, s.w} & set(variables):
+            raise InputError("delta is the number of samples per feature; give your own parameter another name")
+        term = only_in(self.means.work_out(term.replaced(self._replacements)), [*variables, *self.parameters])
+        formula = self.names.expression(term, seal=True)
+        for variable in variables:
+            require_everywhere(term, variable, self.names)
+        self.means.sources |= term.symbols
+        self.conditions.append(Term("given", ZERO, term.rewritten(_without_laws)))
+        return formula
+
+    def _replacement(self, parameter: Variable, section: Section, key: str) -> Expr:
+        with section.at(key) as given:
+            term, domain = only_in(self.means.work_out(self.names.read(given)), self.parameters), parameter.domain
+            value = self.read(term)
+            for gap, is_open in ((value - domain.start, domain.left_open), (domain.end - value, domain.right_open)):
+                if not (known_sign(gap) == 1 if is_open else is_nonnegative(gap)):
+                    raise InputError(f"{to_text(value)} can leave {to_text(domain)}; narrow the domains")
+        self._replacements[leaf(parameter.symbol)] = term
+        return value
+
+    def own_outputs(self, standard: Mapping[str, Expr], at_zero_weights: bool = False) -> "_Outputs":
+        """At zero weights, q and V are typed in as 0: SymPy takes them to be positive. What then fails is undefined."""
+        values = self._replacements | dict.fromkeys(map(leaf, (s.q, s.V)) if at_zero_weights else (), ZERO)
+        spelled = {self.names.expressions[symbol(name)]: formula for name, formula in standard.items()}
+        terms, formulas = {}, dict(standard) | dict.fromkeys(self.outputs, sp.nan)
+        for name, key in self.outputs.items():
+            typed = self.names[name]  # its own key is named in any mistake
+            with self._section.at(key), suppress(*[InputError] * at_zero_weights):
+                term = self.means.work_out(typed.replaced(values), of_fit=True)
+                if strays := sorted(stray.value for stray in free_in(term) if stray.op == "random"):
+                    raise InputError(f"{strays[0]} is random; put it inside E[...]")
+                terms[name], formulas[name] = term, self.names.expression(term).xreplace(spelled)
+        used = {name.value for term in terms.values() for name in term.symbols}
+        means = {name: mean.xreplace(spelled) for mean, name in self.means.over_fit.items() if name in used}
+        return _Outputs(formulas, means, terms)
+
+
+def _without_laws(node: Term) -> Term:
+    return Term("add", ZERO, *node.args) if node.op in LAWS else node
+
+
+def estimator_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
+    table, reader = document.section("estimator"), _Reader(document, fixed)
+    table.allow(_KEYS)
+    with table.at("loss") as given:
+        loss = reader.read(given, s.t)
+    penalty = sp.S.Zero
+    if "penalty" in table:
+        with table.at("penalty") as given:
+            penalty = reader.read(given, s.w)
+    if "constraint" in table:
+        with table.at("constraint") as given:
+            penalty += reader.read(_barrier(given, reader.names), s.w)
+    data = read_data(document.section("data"), reader.read)
+    setting = Setting(loss, penalty, data, reader.own, table.flag("intercept"), reader.values)
+    with table.at("loss"):
+        if not setting.convex_loss.function.breakpoints and not loss.has(s.t):
+            raise InputError("the loss does not depend on t; write it in t, the margin or the residual")
+    with table.at("penalty" if "penalty" in table else "constraint" if "constraint" in table else "loss"):
+        _ = setting.convex_penalty
+    potential, outputs = potential_of(setting), reader.own_outputs(standard_outputs(data))
+    model = limit_model(potential, outputs.formulas, outputs.means)
+    at_zero = reader.own_outputs(standard_outputs(data), at_zero_weights=True) if collapsing_kink(setting) else outputs
+    model = with_phases(model, potential, *at_zero)
+    return replace(
+        with_typed(model, outputs.terms, tuple(dict.fromkeys(reader.conditions))),
+        ends=closed_ends(estimator_model, document, fixed, reader.own, reader.means.sources),
+        start=_start(document.section("start"), model, reader.read),
+    )
+
+
+def _barrier(constraint: Any, names: Names) -> Term:
+    """0 where the constraint holds, and infinite elsewhere."""
+    term = chained(*names.chain(constraint)) if isinstance(constraint, str) else names.read(constraint)
+    if not is_condition(term) or leaf(s.w) not in term.symbols or term.find("=="):
+        raise InputError("a constraint keeps w in an interval; write one such as w >= 0 or -1 <= w <= 1")
+    return Term("if", term, ZERO, INF)
+
+
+def _start(section: Section, model: Model, read: Reader) -> dict[str, Expr]:
+    """The optimum is unique, so a start can only shorten the search. That for q serves for q_free too."""
+    start = read_start(section, UNKNOWNS, read)
+    start = {s.q_free.name: start[s.q.name], **start} if s.q.name in start else start
+    return {unknown.name: start[unknown.name] for unknown in model.unknowns if unknown.name in start}

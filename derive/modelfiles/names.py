@@ -1,0 +1,144 @@
+"""The names that a model's formulas may use, and those formulas as typed."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
+from typing import Any
+
+import sympy as sp
+from sympy import Basic, Expr, Symbol
+
+from derive.calculus.laws import Normal, PointMass
+from derive.errors import InputError, quoted, unknown_name
+from derive.formulas.expressions import to_sympy
+from derive.formulas.trees import converter, term_of
+from derive.formulas.values import exact_value, with_exact_decimals
+from derive.model import Variable
+from derive.modelfiles.declarations import read_name, read_variable
+from derive.modelfiles.document import Section
+from derive.problems import symbols as s
+from derive.problems.notation import Expectation
+from derive.terms.parser import EXPECTATION, Operators, parse_chain
+from derive.terms.term import Term, symbol
+
+MAX_NODES = 40_000
+MAX_NESTING = 15
+
+MEANS: Operators = {EXPECTATION: ("value",)}
+LAWS: Operators = {"point": ("value",), "normal": ("mean", "deviation")}
+
+_OPERATORS = {EXPECTATION: Expectation, "point": PointMass, "normal": Normal}
+_RANDOM = (s.G, s.H, s.t, s.w, s.w0, s.u)
+# Tables use these as columns of their own.
+_RESERVED = ("status", "phase")
+
+
+def leaf(variable: Symbol) -> Term:
+    return Term("random", value=variable.name) if variable in _RANDOM else symbol(variable.name)
+
+
+class Names(Mapping[str, Term]):
+    """Symbols, and named formulas that are read when they are first used, so that their order is free.
+
+    A parameter in `fixed` stands for its value there, exactly as if that had been typed.
+    """
+
+    def __init__(self, built_in: Iterable[Symbol], reserved: Iterable[str], fixed: Mapping[str, Expr]) -> None:
+        self.expressions: dict[Term, Expr] = {leaf(variable): variable for variable in (s.G, s.H, *built_in)}
+        self._terms = {term.value: term for term in self.expressions}
+        self._reserved, self._fixed = {*_RESERVED, *reserved}, fixed
+        self._pending: dict[str, tuple[Section, str]] = {}
+        self._reading: list[str] = []
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._terms or name in self._pending
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({**self._terms, **self._pending})
+
+    def __len__(self) -> int:
+        return len({**self._terms, **self._pending})
+
+    def __getitem__(self, name: str) -> Term:
+        if name not in self._terms:
+            if name in self._reading:
+                raise InputError(f"{name} is defined in terms of itself; break the circle")
+            if len(self._reading) > MAX_NESTING:
+                raise InputError(f"definitions are nested more than {MAX_NESTING} deep; flatten them")
+            section, key = self._pending[name]
+            self._reading.append(name)
+            with section.at(key) as given:
+                self._terms[name] = self.read(given)
+                self.expression(self._terms[name])  # a mistake is put down to the entry that has it
+            self._reading.pop()
+        return self._terms[name]
+
+    def _claim(self, name: str) -> None:
+        if name in self or name in self._reserved:
+            raise InputError(f"the name {name} is taken; choose another")
+
+    def declare(self, section: Section, is_parameter: bool) -> tuple[Variable, ...]:
+        variables = []
+        for key in section:
+            variable = read_variable(section, key, is_parameter)
+            with section.at(key):
+                self._claim(name := variable.name)
+            self.expressions[symbol(name)] = variable.symbol
+            self._terms[name] = term_of(self._fixed[name]) if name in self._fixed else symbol(name)
+            variables.append(variable)
+        return tuple(variables)
+
+    def define(self, section: Section, keys: Iterable[str]) -> dict[str, str]:
+        """The new names, each with its key."""
+        defined = {}
+        for key in keys:
+            with section.at(key):
+                name = read_name(key)
+                self._claim(name)
+            self._pending[name], defined[name] = (section, key), key
+        return defined
+
+    def chain(self, text: str, operators: Operators = MEANS, **options: Any) -> tuple[list[Term], list[str]]:
+        formulas, signs = parse_chain(text, self, operators, **options)
+        if any(formula.size > MAX_NODES for formula in formulas):
+            raise InputError(f"with its definitions put in, it has more than {MAX_NODES:,} parts; shorten it")
+        return formulas, signs
+
+    def read(self, given: Any, operators: Operators = MEANS) -> Term:
+        """From text, a number or SymPy, whose symbols are matched by name."""
+        if isinstance(given, str):
+            return self.chain(given, operators, signs=())[0][0]
+        if isinstance(given, Basic):
+            return converter(self._matched)(with_exact_decimals(given))
+        if isinstance(given, int | float | Decimal) and not isinstance(given, bool):
+            return term_of(exact_value(given))
+        raise InputError(f"{quoted(given)} is not a formula; write one in quotes")
+
+    def _matched(self, variable: sp.Symbol) -> Term:
+        if variable.name not in self:
+            raise unknown_name("name", variable.name, self)
+        return self[variable.name]
+
+    def expression(self, term: Term, seal: bool = False) -> Any:
+        return to_sympy(term, self.expressions, _OPERATORS, seal)
+
+
+def free_in(term: Term) -> set[Term]:
+    """Its symbols, but for the random ones of the means that have been worked out."""
+
+    def averaged(node: Term) -> Term:
+        if node.op != "given":
+            return node
+        return Term("given", node.args[0], *(name for name in node.symbols if name.op != "random"))
+
+    return set(term.rewritten(averaged).symbols)
+
+
+def only_in(term: Term, allowed: Iterable[Symbol]) -> Term:
+    """The term, if it has no other symbol."""
+    known = list(allowed)
+    strays = {name.value for name in free_in(term) - set(map(leaf, known)) if name.value.isidentifier()}
+    if strays & {"G", "H"}:
+        raise InputError("G and H are random; put them inside E[...]")
+    if strays:
+        raise InputError(f"{min(strays)} has no meaning here; use {', '.join(map(str, known)) or 'numbers'}")
+    return term

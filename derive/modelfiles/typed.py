@@ -1,0 +1,180 @@
+"""`[equations]` and `[saddle]`: a scalar problem copied from a paper."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+from sympy import Basic, Expr, Symbol
+
+from derive.errors import InputError, quoted, unknown_name
+from derive.formulas.integral import dimension_of
+from derive.formulas.operators import Maximum, Minimum
+from derive.limits.narrative import MOMENTS
+from derive.model import Model, Step, Typed, Variable, equation
+from derive.model.saddle import curvatures, gradient
+from derive.modelfiles.declarations import read_start
+from derive.modelfiles.document import Section
+from derive.modelfiles.ends import Builder, closed_ends
+from derive.modelfiles.means import Means
+from derive.modelfiles.names import Names, only_in
+from derive.problems.symbols import G, H
+from derive.terms.term import ZERO, Term, symbol
+from derive.terms.tokens import spell_name
+
+SECTIONS = ("unknowns", "parameters", "definitions", "start", "outputs")
+
+MAX_UNKNOWNS = 20
+
+
+class _Reader:
+    def __init__(self, document: Section, fixed: Mapping[str, Expr], built_in: tuple[str, ...] = ()) -> None:
+        self.document, self.fixed = document, fixed
+        self.names = Names(map(Symbol, built_in), (), fixed)
+        self.means = Means(self.names)
+        self.parameters = self.names.declare(document.section("parameters"), is_parameter=True)
+        self.unknowns = self.names.declare(document.section("unknowns"), is_parameter=False)
+        if len(self.unknowns) > MAX_UNKNOWNS:
+            raise InputError(f"there may be {MAX_UNKNOWNS} unknowns, not {len(self.unknowns)}; define some instead")
+        defined = self.names.define(document.section("definitions"), document.section("definitions"))
+        self.outputs = self.names.define(document.section("outputs"), document.section("outputs"))
+        self.typed: dict[tuple[str, Basic], Term] = {}
+        for name in defined:
+            self.names[name]  # one that is never used may still hold a mistake
+
+    def work_out(self, term: Term) -> Term:
+        return only_in(self.means.work_out(term), (variable.symbol for variable in self.parameters + self.unknowns))
+
+    def equation(self, sides: Iterable[Term]) -> sp.Eq:
+        return equation(*map(self.names.expression, sides))
+
+    def model(self, build: Builder, equations: dict[str, sp.Eq], steps: list[Step], built_in: dict[str, Term]) -> Model:
+        terms = dict(built_in)
+        for name, key in self.outputs.items():
+            term = self.names[name].replaced({symbol(name): value for name, value in built_in.items()})
+            with self.document.section("outputs").at(key):
+                terms[name] = self.work_out(term)
+                self.names.expression(terms[name])
+        outputs = {u.name: u.symbol for u in self.unknowns} | {n: self.names.expression(t) for n, t in terms.items()}
+        if not outputs:
+            raise InputError("there is nothing to compute; add [unknowns] or [outputs]")
+        if listed := tuple(equation(Symbol(name), outputs[name]) for name in self.outputs):
+            reason, assumption = ("They are evaluated at the root.",), ("They are finite there.",)
+            steps = [*steps, Step("outputs", "Outputs", listed, reason, assumption)]
+        return Model(
+            "the model",
+            "",
+            self.parameters,
+            self.unknowns,
+            equations,
+            outputs,
+            steps=tuple(steps),
+            start=self._start(),
+            typed=Typed(self.typed | {(name, outputs[name]): term for name, term in terms.items()}),
+            ends=closed_ends(build, self.document, self.fixed, self.parameters, self.means.sources),
+        )
+
+    def _start(self) -> dict[str, Expr]:
+        def read(given: Any) -> Expr:
+            term = self.means.work_out(self.names.read(given))
+            return self.names.expression(only_in(term, (parameter.symbol for parameter in self.parameters)))
+
+        return read_start(self.document.section("start"), self.unknowns, read)
+
+
+def _closed_form_step(name: str, title: str, formulas: tuple[sp.Basic, ...]) -> Step:
+    rest = " What has no closed form stays an integral." if any(map(dimension_of, formulas)) else ""
+    return Step(
+        name,
+        title,
+        formulas,
+        ("The expectations are worked out piece by piece. ", *MOMENTS, ".", rest),
+        (G, " and ", H, " are independent standard normals."),
+    )
+
+
+def equations_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
+    reader, section = _Reader(document, fixed), document.section("equations")
+    typed, closed = {}, {}
+    for key in section:
+        with section.at(key) as given:
+            sides, signs = reader.names.chain(given) if isinstance(given, str) else ([], ["?"])
+            if signs not in ([], ["=="]):
+                raise InputError(f'{quoted(given)} is not an equation; write "left = right"')
+            sides = [*sides, ZERO][:2]
+            worked_out = list(map(reader.work_out, sides))
+            typed[key], closed[key] = reader.equation(sides), reader.equation(worked_out)
+            reader.typed[key, closed[key]] = Term("==", *worked_out)
+            if not closed[key].has(*(unknown.symbol for unknown in reader.unknowns)):
+                raise InputError("it has no unknown; declare one under [unknowns], or move it to [definitions]")
+    for unknown in reader.unknowns if len(closed) == len(reader.unknowns) else ():
+        if not any(formula.has(unknown.symbol) for formula in closed.values()):
+            raise InputError(f"unknowns.{unknown.name} is in no equation; remove it")
+    steps = (
+        [
+            Step(
+                "typed",
+                "The equations",
+                tuple(typed.values()),
+                ("They are taken as typed.",),
+                ("Any root inside the domains will do.",),
+            )
+        ]
+        if typed
+        else []
+    )
+    if typed != closed:
+        steps.append(_closed_form_step("equations", "Closed form", tuple(closed.values())))
+    return reader.model(equations_model, closed, steps, {})
+
+
+def saddle_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
+    reader, section = _Reader(document, fixed, ("objective",)), document.section("saddle")
+    section.allow(("objective", "minimize", "maximize"))
+    falling, rising = (_listed(section, key, reader.unknowns) for key in ("minimize", "maximize"))
+    for unknown in reader.unknowns:
+        if [*falling, *rising].count(unknown.symbol) != 1:
+            raise InputError(f"list {unknown.name} once, in saddle.minimize or saddle.maximize")
+    with section.at("objective") as given:
+        term = reader.names.read(given)
+        worked_out = reader.work_out(term)
+        typed, objective = reader.names.expression(term), reader.names.expression(worked_out)
+        if absent := [unknown.name for unknown in reader.unknowns if not objective.has(unknown.symbol)]:
+            raise InputError(f"it does not depend on {absent[0]}; remove that unknown")
+
+    def problem(body: Expr) -> Expr:
+        inner = Maximum(body, *rising) if rising else body
+        return Minimum(inner, *falling) if falling else inner
+
+    slopes = gradient(objective, [unknown.symbol for unknown in reader.unknowns])
+    equations = {unknown.name: equation(slope, sp.S.Zero) for unknown, slope in slopes.items()}
+    steps = [
+        Step("typed", "The scalar problem", (problem(typed),), ("It is taken as typed.",),
+             ("The minimum is outside the maximum.",)),
+        *([_closed_form_step("closed-form", "Closed form", (problem(objective),))] if typed != objective else []),
+        Step(
+            "equations", "Stationarity", tuple(equations.values()),
+            ("The derivatives are set to zero. A root counts only if its curvature makes it a local optimum.",),
+            ("The optimum lies inside the domains, and no other local optimum is better.",), is_long=True,
+        ),
+    ]  # fmt: skip
+    drifts = {unknown.name: slope if unknown in falling else -slope for unknown, slope in slopes.items()}
+    model = reader.model(saddle_model, equations, steps, {"objective": worked_out})
+    # The derivatives say nothing about a kink or a jump.
+    smooth = Term("smooth", worked_out, *(symbol(unknown.name) for unknown in reader.unknowns))
+    requirements = curvatures(slopes, falling, rising)
+    return replace(model, drifts=drifts, requirements=requirements, typed=replace(model.typed, conditions=(smooth,)))
+
+
+def _listed(section: Section, key: str, unknowns: tuple[Variable, ...]) -> list[Symbol]:
+    if key not in section:
+        return []
+    known = {unknown.name: unknown.symbol for unknown in unknowns}
+    with section.at(key) as given:
+        listed: Any = given.split(",") if isinstance(given, str) else given
+        if not isinstance(listed, list) or not all(isinstance(name, str) for name in listed):
+            raise InputError('it lists unknowns; write it as ["a", "b"]')
+        for name in listed:
+            if spell_name(name) not in known:
+                raise unknown_name("unknown", name, known)
+        return [known[spell_name(name)] for name in listed]

@@ -1,0 +1,58 @@
+"""Two Gaussian classes: x = y·w0/√p + σ Λ^½ z, where a share π₁ of the labels y is +1 and mean(w0²) = μ².
+
+The margin is t = m + y·b + σ√q·G.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.laws import two_points
+from derive.formulas.declared import POSITIVE
+from derive.model import Prose, Variable, equation
+from derive.problems import symbols as s
+from derive.problems.data import Data, Group, Sampling
+from derive.problems.notation import Dot, Entry, Row
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mixture(Data):
+    parameters: ClassVar[tuple[Variable, ...]] = (
+        *Data.parameters,
+        Variable(s.mu, sp.Interval(0, sp.oo), "norm of the class mean"),
+        Variable(s.sigma, POSITIVE, "noise deviation", sp.S.One),
+        Variable(s.pi1, sp.Interval.open(0, 1), "share of class 1", sp.S.Half),
+    )
+    coupling: ClassVar[Expr] = sp.S.One
+    variance: ClassVar[Expr] = s.q
+
+    def description(self) -> Prose:
+        sample = equation(Entry(s.x), Entry(s.y) * s.mu_vector + s.sigma * s.Lambda_half * Entry(s.z))
+        mean = equation(s.mu_vector, s.w0 / sp.sqrt(s.p))
+        return "A sample is ", sample, " with ", mean, ", and a share ", s.pi1, " has the label 1."
+
+    def sampling(self) -> Sampling:
+        return Sampling(s.true_class, s.true_class * s.w0 / sp.sqrt(s.p) + s.sigma * s.z, two_points(s.pi1))
+
+    def projection(self) -> Expr:
+        """Row i of Z is y_i z_i, which is standard normal like z_i."""
+        return Entry(s.y) * (Dot(s.mu_vector, s.w) + s.sigma * Row(s.Z, s.v))
+
+    def noisy_part(self) -> Prose:
+        return (equation(s.v, s.Lambda_half * s.w),)
+
+    def overlap(self) -> tuple[Expr, Expr]:
+        return Dot(s.mu_vector, s.w), s.m * sp.sqrt(s.p)
+
+    def groups(self) -> list[Group]:
+        return [Group(share, {s.y: label}) for share, label in two_points(s.pi1).cases(s.own_normal)]
+
+    @property
+    def signal_scale(self) -> Expr:
+        return s.mu / sp.sqrt(self.signal.mean_square)
+
+    @property
+    def strength(self) -> Expr:
+        return s.mu**2 * self.covariance.expectation(1 / s.Lambda, s.Lambda)

@@ -1,0 +1,170 @@
+"""The inert pieces of an optimisation problem: sums over samples, norms and losses."""
+
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+
+from derive.formulas.operators import Extremum, Operator
+from derive.problems.symbols import y
+
+
+class _Average(Operator):
+    def _parts(self, printer: Any, bracket: str) -> list[str]:
+        written = printer._print(self.args[0])
+        return [
+            bracket.format(written) if isinstance(self.args[0], sp.Add | Extremum) or bracket == "[{}]" else written
+        ]
+
+
+class SampleSum(_Average):
+    text = "sum_i{0}"
+    latex = r"\sum_{{i=1}}^{{n}} {0}"
+
+
+class FeatureSum(_Average):
+    text = "sum_j{0}"
+    latex = r"\sum_{{j=1}}^{{p}} {0}"
+
+
+class Expectation(_Average):
+    """Over everything random in it."""
+
+    text = "E{0}"
+    latex = r"\mathbb{{E}}\, {0}"
+
+
+class SampleMean(Operator):
+    """Over the training samples."""
+
+    text = "E[{0}]"
+    latex = r"\mathbb{{E}}\!\left[{0}\right]"
+
+
+class WeightMean(Operator):
+    """Over the fitted weights."""
+
+    text = SampleMean.text
+    latex = SampleMean.latex
+
+
+class FreshMean(Operator):
+    """Over samples that were not fitted."""
+
+    text = "E_fresh[{0}]"
+    latex = r"\mathbb{{E}}_{{\mathrm{{fresh}}}}\!\left[{0}\right]"
+
+
+class Probability(Operator):
+    text = "P({0})"
+    latex = r"\mathbb{{P}}\!\left({0}\right)"
+
+
+class Distributed(Operator):
+    text = "{0} ~ {1}"
+    latex = r"{0} \sim {1}"
+
+
+class ClassAverage(_Average):
+    """Over the label y, which is +1 with the share given as the second argument and otherwise -1."""
+
+    text = "avg_y{0}"
+    latex = r"\sum_{{y}} \pi_{{y}}\, {0}"
+
+    def doit(self, **hints: Any) -> Expr:
+        summand, share = self.args
+        return share * summand.xreplace({y: sp.S.One}) + (1 - share) * summand.xreplace({y: sp.S.NegativeOne})
+
+
+class Entry(Operator):
+    """Entry i of a vector."""
+
+    text = "{0}_i"
+    latex = "{0}_{{i}}"
+
+
+class Feature(Operator):
+    """Entry j of a vector."""
+
+    text = "{0}_j"
+    latex = "{{{0}}}_{{j}}"
+
+
+class Row(Operator):
+    """Entry i of a matrix times a vector."""
+
+    text = "({0} {1})_i"
+    latex = "({0} {1})_{{i}}"
+
+
+class Norm(Operator):
+    text = "|{0}|"
+    latex = r"\lVert {0} \rVert"
+    is_positive = True
+
+
+class Dot(Operator):
+    text = "dot({0}, {1})"
+    latex = r"{0}^{{\top}} {1}"
+
+
+class Bilinear(Operator):
+    text = "dot({0}, {1} {2})"
+    latex = r"{0}^{{\top}} {1} {2}"
+
+
+class Loss(Operator):
+    text = "loss({0})"
+    latex = r"\ell\!\left({0}\right)"
+
+
+class Penalty(Operator):
+    text = "penalty({0})"
+    latex = r"r\!\left({0}\right)"
+
+
+class Conjugate(Operator):
+    text = "conjugate_loss({0})"
+    latex = r"\ell^{{*}}\!\left({0}\right)"
+
+
+class Envelope(Operator):
+    """The loss's Moreau envelope at a point, with a scale."""
+
+    text = "M({0}; {1})"
+    latex = r"M_{{\ell}}\!\left({0};\, {1}\right)"
+
+
+class Prox(Operator):
+    text = "prox({0}; {1})"
+    latex = r"\operatorname{{prox}}_{{\ell}}\!\left({0};\, {1}\right)"
+
+
+class PenaltyProx(Operator):
+    text = "penalty_prox({0}; {1})"
+    latex = r"\operatorname{{prox}}_{{r}}\!\left({0};\, {1}\right)"
+
+
+def the(kind: type, expression: Expr) -> Any:
+    """The one subexpression of a kind."""
+    (found,) = expression.atoms(kind)
+    return found
+
+
+def objective_of(problem: Expr) -> Expr:
+    """What a nest of minima and maxima optimises."""
+    return objective_of(problem.body) if isinstance(problem, Extremum) else problem
+
+
+def split_off(expression: Expr, part: Expr) -> tuple[Expr, Expr]:
+    """(rest, weight) such that the expression is rest + weight * part."""
+    marker = sp.Dummy()
+    marked = expression.xreplace({part: marker})
+    weight = marked.diff(marker)
+    if weight.has(marker):
+        raise ValueError(f"{expression} is not linear in {part}")
+    return marked.xreplace({marker: sp.S.Zero}), weight
+
+
+def write_out_classes(expression: Expr) -> Expr:
+    return expression.xreplace({average: average.doit() for average in expression.atoms(ClassAverage)})

@@ -1,1 +1,0 @@
-"""One expression, three kinds of arithmetic: NumPy, mpmath and Arb."""

@@ -1,0 +1,127 @@
+"""Exact derivatives on the graph, by the chain rule."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import product
+
+from derive.terms.algebra import simplify
+from derive.terms.functions import FUNCTIONS, JUMPS
+from derive.terms.parser import filled
+from derive.terms.term import Term, number, symbol
+from numerics.compiler.graph import Graph, Node
+from numerics.compiler.lowering import Lowering
+from numerics.support.time_limit import check_deadline
+
+Jets = dict[tuple[int, ...], list[Node]]
+"""Derivatives of some nodes, by the variables in which they are taken, in rising order."""
+
+_x = symbol("x")
+_OWN_SLOPES = {"log1p": "1/(1 + x)", "clamp": "1", "side": "0", "tail0": "phi(x)"}
+
+
+@cache
+def _slope_formula(name: str, order: int) -> Term:
+    match name:
+        case "moment" | "tail":
+            return Term("multiply", number(order), Term("T" if name == "moment" else "Tail", number(order - 1), _x))
+        case "sinc" | "sinc_derivative":
+            return Term("Sinc", number(order + 1), _x)
+        case "gamma" | "polygamma":
+            higher = Term("polygamma", _x, number(order + (name == "polygamma")))
+            return higher if name == "polygamma" else Term("multiply", Term("gamma", _x), higher)
+    return simplify(filled(_OWN_SLOPES.get(name) or FUNCTIONS[name].slope, _x))
+
+
+def jump_test(graph: Graph, node: Node) -> Node:
+    """What is zero where the function jumps, and no larger than the distance to a jump."""
+    name, (argument,), _ = graph.operations[node]
+    if name != "floor":
+        return argument
+    return graph.divide(graph.apply("sin", graph.multiply(graph.apply("pi"), argument)), graph.number(4))
+
+
+def slope(graph: Graph, node: Node) -> Node:
+    """The derivative of a function of one variable. Further arguments only help to evaluate it."""
+    name, arguments, _ = graph.operations[node]
+    if name == "spike":
+        return node
+    if name in JUMPS:
+        return graph.apply("spike", jump_test(graph, node))
+    if name == "sqrt":
+        return graph.divide(graph.one, graph.add(node, node))
+    order = graph.constant_of(arguments[1]) if name in ("moment", "tail", "sinc_derivative", "polygamma") else None
+    return Lowering(graph, {_x: arguments[0]})(_slope_formula(name, int(order or 0)))
+
+
+def power_slopes(graph: Graph, node: Node) -> tuple[Node, Node]:
+    """The derivatives of base^exponent in each."""
+    base, exponent = graph.operations[node].arguments
+    return graph.divide(graph.multiply(exponent, node), base), graph.multiply(node, graph.apply("log", base))
+
+
+def differentiate(graph: Graph, outputs: list[Node], variable: Node) -> dict[Node, Node]:
+    """The derivative in one input of every node that the outputs depend on."""
+    return along(graph, outputs, {variable: graph.one})
+
+
+def jets(graph: Graph, known: Jets, variables: Sequence[Node], order: int, refuse_kinks: bool = False) -> Jets:
+    """The known derivatives, and the higher ones up to an order."""
+    for degree, (last, variable) in product(range(len(max(known, key=len)), order), enumerate(variables)):
+        check_deadline()
+        lower = [index for index in known if len(index) == degree and max(index, default=0) <= last]
+        found = along(graph, [node for index in lower for node in known[index]], {variable: graph.one}, refuse_kinks)
+        known = known | {(*index, last): [found[node] for node in known[index]] for index in lower}
+    return known
+
+
+def along(
+    graph: Graph, outputs: list[Node], seeds: Mapping[Node, Node], refuse_kinks: bool = False
+) -> dict[Node, Node]:
+    """The same for a direction, given as the derivatives of some nodes.
+
+    On a kink the result is a one-sided derivative or their mean, or with `refuse_kinks` nan.
+    """
+    derivatives: dict[Node, Node] = dict(seeds)
+    for node in graph.needed_by(outputs, seeds):
+        if node in seeds:
+            continue
+        name, arguments, _ = graph.operations[node]
+        inner = [derivatives[argument] for argument in arguments]
+        moves = any(derivative != graph.zero for derivative in inner)
+        derivatives[node] = _chain_rule(graph, node, inner) if moves else graph.zero
+        if moves and refuse_kinks and name in ("max", "min", "abs"):
+            test = arguments[0] if name == "abs" else graph.subtract(*arguments)
+            derivatives[node] = graph.add(derivatives[node], graph.apply("spike", test))
+    return derivatives
+
+
+def _chain_rule(graph: Graph, node: Node, inner: list[Node]) -> Node:
+    name, arguments, _ = graph.operations[node]
+    add, subtract, multiply = graph.add, graph.subtract, graph.multiply
+    match name:
+        case "add":
+            return add(*inner)
+        case "subtract":
+            return subtract(*inner)
+        case "negate":
+            return graph.negate(*inner)
+        case "multiply":
+            return add(multiply(inner[0], arguments[1]), multiply(arguments[0], inner[1]))
+        case "square":
+            return multiply(add(arguments[0], arguments[0]), inner[0])
+        case "divide":
+            return graph.divide(subtract(inner[0], multiply(node, inner[1])), arguments[1])
+        case "power":
+            return add(*map(multiply, power_slopes(graph, node), inner))
+        case "integral":
+            return graph.integral(inner[0], *arguments[1:])
+        case "max":
+            return graph.select(subtract(*arguments), inner[0], inner[1])
+        case "min":
+            return graph.select(subtract(*arguments), inner[1], inner[0])
+        case "select":
+            # The branches may not meet, so there is no derivative on a ball that holds the switch.
+            jump = multiply(graph.apply("spike", arguments[0]), inner[0])
+            return add(graph.select(arguments[0], inner[1], inner[2]), jump)
+        case _:
+            return multiply(slope(graph, node), inner[0])

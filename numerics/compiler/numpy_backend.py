@@ -1,0 +1,94 @@
+"""The primitives in float64, on arrays. Callers silence NumPy's warnings: an unused branch may overflow."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from numerics.compiler.emission import Primitives, with_definitions
+from numerics.support.float64 import UNIT, Floats, nearest_float
+
+
+def _phi(x: Floats) -> Any:
+    return np.exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))
+
+
+def _tail0(x: Floats, density: Floats) -> Any:
+    # The scaled erfc leaves the exponential, and its rounding, common to every order.
+    mills = special.erfcx(np.abs(x) * math.sqrt(0.5))
+    return mills * density * np.copysign(math.sqrt(math.pi / 2), 0.0 - x)
+
+
+def _tail(x: Floats, order: float, previous: Floats, before: Floats) -> Any:
+    return x * previous + (before if order <= 2 else (order - 1) * before)
+
+
+def _moment(x: Floats, order: float, previous: Floats, before: Floats) -> Any:
+    """In the lower tail the recurrence cancels, and its continued fraction gives the ratio of moments."""
+    direct = _tail(x, order, previous, before)
+    start, terms = (-4.0, 60) if order <= 2 else (-0.5, 2500)
+    far = x < start
+    if not np.any(far):
+        return direct
+    ratio: Any = 0.0
+    for k in range(int(order) + terms, int(order) - 1, -1):
+        ratio = k / (ratio - x)
+    return np.where(far, previous * ratio, direct)
+
+
+def _sinc_derivative(x: Floats, order: float) -> Any:
+    """∫₀¹ t^order cos(tx + order·π/2) dt: by its series near 0, and by parts elsewhere."""
+    n = int(order)
+    near = np.abs(x) < n + 1
+    small = np.where(near, x, 0)
+    series = sum((-1) ** ((n + j) // 2) * small**j / (math.factorial(j) * (n + j + 1)) for j in range(n % 2, 60, 2))
+    far = np.sin(x) / x
+    for j in range(1, n + 1):
+        far = (np.sin(x + j * math.pi / 2) - j * far) / x
+    return np.where(near, series, far)
+
+
+def _select(test: Floats, if_positive: Floats, otherwise: Floats) -> Any:
+    return np.where(test > 0, if_positive, np.where(test <= 0, otherwise, np.nan))
+
+
+_OWN: Primitives = {
+    **{name: getattr(np, name) for name in ("sqrt", "exp", "log", "log1p", "power", "abs", "sign", "floor")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    "max": np.maximum,
+    "min": np.minimum,
+    **{name: getattr(special, name) for name in ("erf", "erfc", "gamma", "zeta")},
+    "precision": lambda: 53,
+    "number": nearest_float,
+    "pi": lambda: np.float64(math.pi),
+    "inf": lambda: np.float64(math.inf),
+    "nan": lambda: np.float64(math.nan),
+    "divide": operator.truediv,
+    "square": lambda x: x * x,
+    "clamp": lambda x: x,
+    "asin": np.arcsin,
+    "atan": np.arctan,
+    "atan2": np.arctan2,
+    "polygamma": lambda x, order: special.polygamma(int(order), x),
+    "besseli": special.iv,
+    "catalan": lambda: (special.zeta(2, 0.25) - special.zeta(2, 0.75)) / 16,
+    "sinc": lambda x: np.where(x == 0, 1.0, np.sin(x) / x),
+    "sinc_derivative": _sinc_derivative,
+    "softplus": lambda x: np.logaddexp(0.0, x),
+    "phi": _phi,
+    "Phi": special.ndtr,
+    "moment": _moment,
+    "tail0": _tail0,
+    "tail": _tail,
+    "select": _select,
+    "step": lambda x: np.heaviside(x, 0.0),
+    "side": lambda x: (x > 0).astype(np.float64),
+    "spike": lambda x: np.float64(0),
+    "unit": lambda: UNIT,
+    "tiny": lambda: 1e-305,  # what underflow can lose, and large enough to keep clear of slow subnormals
+    "small_beside": lambda error, distance: np.where(error > 1e-3 * distance, np.inf, error),
+    "doubt": lambda x, error: np.where((error == 0) | (np.abs(x) > error), 0.0, np.inf),
+}
+PRIMITIVES = with_definitions(_OWN)

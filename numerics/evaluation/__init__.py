@@ -1,0 +1,1 @@
+"""Formulas as functions in NumPy, mpmath or Arb, with their integrals."""

@@ -1,0 +1,59 @@
+"""SymPy expressions as programs in one of the back ends, each with its own way of integrating."""
+
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from functools import cache
+from typing import Any
+
+from mpmath import mp
+from sympy import Expr, Symbol
+
+from derive.terms.precision import working_precision
+from numerics.compiler import arb_backend, mpmath_backend
+from numerics.compiler.emission import Primitives, Program, compile_graph
+from numerics.compiler.expressions import ExpressionLowering
+from numerics.compiler.graph import Graph
+from numerics.compiler.scheduling import Integrands
+from numerics.quadrature.estimated import EstimatedIntegrator
+from numerics.quadrature.proved import PROVED
+from numerics.support.exact import to_arb, to_mpf
+
+
+class Backend(StrEnum):
+    """`ESTIMATE` is on Arb's balls too, but the error of its integrals is checked and not proved."""
+
+    NUMPY = "numpy"
+    MPMATH = "mpmath"
+    ARB = "arb"
+    ESTIMATE = "estimate"
+
+
+_ESTIMATED: Primitives = {**arb_backend.PRIMITIVES, "integrator": lambda each: EstimatedIntegrator(each, _ESTIMATED)}
+
+
+@cache
+def primitives_of(backend: Backend) -> Primitives:
+    if backend is Backend.NUMPY:  # imported here, since one point needs no SciPy
+        from numerics.quadrature.in_float64 import IN_FLOAT64
+
+        return IN_FLOAT64
+    in_mpmath = {**mpmath_backend.PRIMITIVES, "integrator": _mpmath_integrator}
+    return {Backend.ARB: PROVED, Backend.ESTIMATE: _ESTIMATED, Backend.MPMATH: in_mpmath}[backend]
+
+
+def _mpmath_integrator(integrands: Integrands) -> Callable[..., Sequence[Any]]:
+    on_balls = EstimatedIntegrator(integrands, _ESTIMATED)
+
+    def integrate(*values: Any) -> list[Any]:
+        with working_precision(mp.prec + 30):
+            return list(map(to_mpf, on_balls(*map(to_arb, values))))
+
+    return integrate
+
+
+def compile_expressions(expressions: Sequence[Expr], symbols: Sequence[Symbol], backend: Backend) -> Program:
+    """A program whose arguments must already be the back end's own numbers."""
+    graph = Graph()
+    inputs = [graph.input() for _ in symbols]
+    lower = ExpressionLowering(graph, dict(zip(symbols, inputs, strict=True)))
+    return compile_graph(graph, inputs, list(map(lower, expressions)), primitives_of(backend))

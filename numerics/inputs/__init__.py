@@ -1,1 +1,0 @@
-"""What callers pass in, checked and made exact."""

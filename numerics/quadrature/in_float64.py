@@ -1,0 +1,229 @@
+"""Adaptive Gauss-Legendre quadrature in float64, for many points and many integrands at once.
+
+SciPy's routines adapt one mesh to all points, or take them one at a time. Here each point has panels of its own, and
+all panels are evaluated together. The first panels follow the integrands' arguments, to meet any narrow feature.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.polynomial import legendre
+from numpy.typing import NDArray
+
+from numerics.compiler.emission import Primitives, compile_graph
+from numerics.compiler.numpy_backend import PRIMITIVES
+from numerics.compiler.scheduling import Integrands
+from numerics.quadrature.features import ROUGH_END, ROUGH_PANEL, ROUGH_TAIL, TAIL_PROBES, TAIL_RATIO, Features
+from numerics.quadrature.gauss_legendre import gauss_legendre
+from numerics.support.float64 import UNIT, Floats
+from numerics.support.time_limit import check_deadline
+
+# How far below its largest value the weight is followed, as 2 log of the ratio; the second reaches underflow.
+_DEPTHS = (100.0, 1380.0)
+_FAR = 38.0
+_MESH_ROUNDS, _ROUNDS, _MOST_ACTIVE = 80, 90, 32
+_BLOCK = 6000
+_TINY = 1e-305
+_STEEP = 700
+_GRADED, _CURVATURES, _EXPONENTS = range(3)
+
+
+class _Panels(NamedTuple):
+    owner: NDArray[np.intp]
+    lower: Floats
+    upper: Floats
+
+    def where(self, chosen: Any) -> "_Panels":
+        return _Panels(self.owner[chosen], self.lower[chosen], self.upper[chosen])
+
+    def edges(self, parts: int) -> Floats:
+        edges = self.lower[:, None] + (self.upper - self.lower)[:, None] * np.linspace(0, 1, parts + 1)
+        edges[:, -1] = self.upper
+        return edges
+
+    def split(self, parts: int) -> "_Panels":
+        edges = self.edges(parts)
+        return _Panels(np.repeat(self.owner, parts), edges[:, :-1].ravel(), edges[:, 1:].ravel())
+
+
+@cache
+def _rule(checked: bool) -> tuple[Floats, Floats]:
+    """Nodes on [-1, 1], and columns of weights: the integral, then what shows its error.
+
+    A checked integral is compared with a rule of lower order. For a Newton step it is enough that the last two
+    Legendre coefficients are small, since the error is about their square.
+    """
+    nodes, weights = np.array(gauss_legendre(22 if checked else 16, 80), dtype=float)
+    if not checked:
+        return nodes, np.column_stack([weights, weights[:, None] * legendre.legvander(nodes, 15)[:, -2:] * 15])
+    fewer, their_weights = np.array(gauss_legendre(17, 80), dtype=float)
+    return np.append(nodes, fewer), np.column_stack([np.append(weights, 0 * fewer), np.append(weights, -their_weights)])
+
+
+def _column(values: Sequence[Any], owner: NDArray[np.intp]) -> list[Any]:
+    return [value[owner, None] if np.ndim(value) else value for value in values]
+
+
+class FloatIntegrator:
+    def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
+        graph, inputs = integrands.graph, [integrands.variable, *integrands.given]
+        self._count = len(integrands.bodies)
+        self._checked = [integrands.bodies.index(body) for body in integrands.roundings]
+        self._bodies = compile_graph(graph, inputs, [*integrands.bodies, *integrands.roundings.values()], primitives)
+        self._features = features = Features(integrands)
+        self._programs = [
+            compile_graph(graph, features.inputs, nodes, primitives)
+            for nodes in (features.graded, features.curvatures, features.exponents)
+        ]
+        operations = (graph.operations[member] for member in integrands.members)
+        self._results = [(op.name == "integral_error", integrands.bodies.index(op.arguments[0])) for op in operations]
+
+    def _at(self, program: int, z: Floats, given: list[Any], owner: NDArray[np.intp]) -> list[Floats]:
+        """The graded features, the curvatures or the exponents, at a row of points for each owner."""
+        found = self._programs[program](z, *[0.0] * len(self._features.inner_variables), *_column(given, owner))
+        return [np.broadcast_to(value, z.shape) for value in found]
+
+    def _curvature(self, z: Floats, given: list[Any], owner: NDArray[np.intp]) -> Floats:
+        return np.asarray(np.fmax.reduce(np.abs([np.zeros(z.shape), *self._at(_CURVATURES, z, given, owner)])))
+
+    def __call__(self, scale: Any, lower: float, upper: float, *given: Any) -> list[Any]:
+        shape = np.broadcast_shapes(np.shape(scale), *map(np.shape, given))
+        flat = [np.broadcast_to(value, shape).ravel() if np.ndim(value) else value for value in given]
+        scales = np.broadcast_to(scale, shape).ravel()
+        results = np.full((2, self._count, scales.size), np.nan)
+        points = np.arange(scales.size)
+        for depth in _DEPTHS:
+            own = [value[points] if np.ndim(value) else value for value in flat]
+            results[:, :, points], cut_short = self._integrate(scales[points], lower, upper, own, depth)
+            points = points[cut_short]
+            if not points.size:
+                break
+        return [results[int(is_error), index].reshape(shape)[()] for is_error, index in self._results]
+
+    def _integrate(
+        self, scale: Floats, lower: float, upper: float, given: list[Any], depth: float
+    ) -> tuple[Floats, Any]:
+        """The integrals and their errors, and the points at which the tails still matter."""
+        count = len(scale)
+        panels, failed = self._mesh(scale, lower, upper, given, depth)
+        ends = np.full((count, 2), [np.inf, -np.inf])
+        np.minimum.at(ends[:, 0], panels.owner, panels.lower)
+        np.maximum.at(ends[:, 1], panels.owner, panels.upper)
+        values, errors, sizes = self._refine(panels, given, count)
+        is_cut = np.isfinite(ends) & (ends != [lower, upper])
+        at_ends = self._bodies(ends, *_column(given, np.arange(count)))[: self._count]
+        tails = np.array([np.where(is_cut, np.abs(value), 0).sum(axis=1) for value in at_ends]) * scale
+        tails = np.where(np.isnan(tails) & np.isfinite(values), np.inf, tails)
+        results = np.array([values, errors + tails + 4 * UNIT * sizes + _TINY * (1 + scale)])
+        # What the widest window still cuts off is not an integral's value at all.
+        results[0][tails > 1e-9 * sizes + 1e-280] = np.nan
+        if self._checked and (self._features.curvatures or self._features.exponents):
+            results[1][:, self._is_doubtful(scale, (lower, upper), ends, given)] = np.inf
+        results[:, :, failed] = np.nan
+        return results, (tails > UNIT * sizes).any(axis=0) | (sizes == 0).all(axis=0)
+
+    def _mesh(self, scale: Floats, lower: float, upper: float, given: list[Any], depth: float) -> tuple[_Panels, Any]:
+        """Panels that cover the weight's bulk, and over which no feature changes much."""
+        everyone = np.arange(len(scale))
+        probes = np.tile([0.0, *(end if np.isfinite(end) else 0.0 for end in (lower, upper))], (len(scale), 1))
+        at_zero, *at_ends = self._at(_GRADED, probes, given, everyone)[0].T
+        least, most = (at if np.isfinite(end) else end for at, end in zip(at_ends, (lower, upper), strict=True))
+        nearest = np.clip(np.zeros(len(scale)), least, most)
+        reach = np.minimum(np.sqrt(nearest**2 + depth), _FAR)
+        first = np.where(np.isfinite(lower), lower, -np.maximum(at_zero + reach, 0) * scale)
+        last = np.where(np.isfinite(upper), upper, np.maximum(reach - at_zero, 0) * scale)
+        failed = ~np.isfinite(last - first + reach)
+        active, done = _Panels(everyone, first, last).where(~failed & (last > first)), []
+        for round in range(_MESH_ROUNDS):
+            parts = 2 if round else 6
+            position, *others = self._at(_GRADED, active.edges(parts), given, active.owner)
+            limit, start = reach[active.owner, None], nearest[active.owner, None]
+            failed[active.owner[np.isnan(position).any(axis=1)]] = True
+            inside = ((position[:, 1:] > -limit) & (position[:, :-1] < limit)).ravel()
+            fallen = np.copysign(np.sqrt(np.maximum(position**2 - start**2, 0)), position)
+            graded = [np.arcsinh(fallen / 4), *(np.arcsinh(other / 3) for other in others)]
+            coarse = np.any([~(np.abs(np.diff(grade, axis=1)) < 1.1) for grade in graded], axis=0).ravel()
+            active = active.split(parts)
+            if self._features.curvatures:
+                coarse |= self._is_rough(active, lower, upper, given)
+            done.append(active.where(inside & ~coarse))
+            active = active.where(inside & coarse)
+            failed |= np.bincount(active.owner, minlength=len(scale)) > _MOST_ACTIVE
+            active = active.where(~failed[active.owner])
+            if not active.owner.size:
+                break
+        failed[active.owner] = True
+        return _Panels(*map(np.concatenate, zip(*done, strict=True))), failed
+
+    def _is_rough(self, panels: _Panels, lower: float, upper: float, given: list[Any]) -> Any:
+        width = (panels.upper - panels.lower)[:, None]
+        z = panels.lower[:, None] + width * (1 + _rule(checked=False)[0]) / 2
+        size, to_limit = self._curvature(z, given, panels.owner), np.minimum(z - lower, upper - z)
+        return ((size * width**2 > ROUGH_PANEL) & (size * to_limit**2 > ROUGH_END)).any(axis=1)
+
+    def _is_doubtful(self, scale: Floats, limits: tuple[float, float], ends: Floats, given: list[Any]) -> Any:
+        """The points with a possible pole or steep rise beyond the panels, or too strong a pole at a limit."""
+        everyone, features = np.arange(len(scale)), self._features
+        doubtful = np.full(len(scale), features.has_mixed_curvature)
+        for side, limit, edge in zip((-1, 1), limits, ends.T[:, :, None], strict=True):
+            reach = np.abs(edge) + scale[:, None]
+            span = reach * (TAIL_RATIO ** np.arange(TAIL_PROBES) + 0.01)
+            z = edge + side * (span - reach)
+            rough = self._curvature(z, given, everyone) * span**2 > ROUGH_TAIL
+            rough |= np.any([exponent > _STEEP for exponent in self._at(_EXPONENTS, z, given, everyone)], axis=0)
+            doubtful |= (rough & (side * z < side * limit)).any(axis=1)
+            if features.singular and np.isfinite(limit):
+                steps = scale[:, None] * [2.0**-20, 2.0**-40]
+                values = self._bodies(limit - side * steps, *_column(given, everyone))[: self._count]
+                masses = np.array([np.abs(value) * steps for value in values])
+                doubtful |= (2 * masses[..., 1] > masses[..., 0]).any(axis=0) | (edge[:, 0] != limit) & ~masses.any(
+                    (0, 2)
+                )
+        return doubtful
+
+    def _refine(self, panels: _Panels, given: list[Any], count: int) -> Floats:
+        """Halve the panels whose error shows. Gives the integrals, their errors and the integrals of their sizes."""
+        totals = np.zeros((3, self._count, count))
+        deciding = self._checked or slice(None)
+
+        def by_point(parts: Floats, owner: NDArray[np.intp]) -> Floats:
+            return np.reshape(
+                [np.bincount(owner, row, count) for row in parts.reshape(math.prod(parts.shape[:-1]), -1)],
+                (*parts.shape[:-1], count),
+            )
+
+        for round in range(_ROUNDS):
+            if not panels.owner.size:
+                break
+            value, gap, size, rounding = self._evaluate(panels, given)
+            whole = (totals[2] + by_point(size, panels.owner))[:, panels.owner]
+            allowed = 16 * UNIT * whole + rounding if self._checked else 1e-6 * whole
+            rough = (gap > allowed + _TINY)[deciding].any(axis=0) & (round < _ROUNDS - 1)
+            rough &= np.bincount(panels.owner, rough, count)[panels.owner] <= _MOST_ACTIVE
+            totals += by_point(np.array([value, gap + rounding, size])[:, :, ~rough], panels.owner[~rough])
+            panels = panels.where(rough).split(2)
+        return totals
+
+    def _evaluate(self, panels: _Panels, given: list[Any]) -> Floats:
+        """For each body and panel: the integral, the sign of its error, its size and its rounding."""
+        nodes, weights = _rule(bool(self._checked))
+        centre, half = (panels.upper + panels.lower) / 2, (panels.upper - panels.lower) / 2
+        results = np.zeros((4, self._count, len(half)))
+        length = _BLOCK // len(nodes)
+        for block in (slice(start, start + length) for start in range(0, len(half), length)):
+            check_deadline()
+            z = centre[block, None] + half[block, None] * nodes
+            values = np.array(
+                [np.broadcast_to(value, z.shape) for value in self._bodies(z, *_column(given, panels.owner[block]))]
+            )
+            sums = values[: self._count] @ weights
+            sizes = np.abs(values) @ weights[:, 0]
+            results[:3, :, block] = sums[..., 0], np.abs(sums[..., 1:]).sum(axis=-1), sizes[: self._count]
+            results[3, self._checked, block] = sizes[self._count :]
+        return np.asarray(results * half)
+
+
+IN_FLOAT64: Primitives = {**PRIMITIVES, "integrator": lambda integrands: FloatIntegrator(integrands, IN_FLOAT64)}

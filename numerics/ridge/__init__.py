@@ -1,0 +1,1 @@
+"""Ridge-function approximation in numbers: norms, networks and their errors."""

@@ -1,0 +1,108 @@
+"""A network's coefficients, as a function and as JSON."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+
+from derive.errors import InputError
+from numerics.support.float64 import Floats
+
+POWERS = {"step": 0, "sigmoid": 0, "relu": 1, "relu2": 2}
+ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
+    "step": lambda z: (z > 0).astype(np.float64),
+    "sigmoid": special.expit,
+    "relu": lambda z: np.maximum(z, 0),
+    "relu2": lambda z: np.square(np.maximum(z, 0)),
+}
+
+_BLOCK_ENTRIES = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients:
+    """constant + linear·x + xᵀ·quadratic·x + scale·Σ outer·activation(inner·x - thresholds)."""
+
+    activation: str
+    constant: float
+    linear: Floats
+    quadratic: sparse.csr_array
+    scale: float
+    outer: Floats
+    inner: sparse.csr_array
+    thresholds: Floats
+
+    @property
+    def dimension(self) -> int:
+        return len(self.linear)
+
+    @cached_property
+    def _inner_for_products(self) -> Any:
+        is_full = 20 * self.inner.nnz > np.prod(self.inner.shape) or self.dimension <= 16
+        return self.inner.toarray() if is_full else self.inner
+
+    def polynomial(self, points: Floats) -> Floats:
+        curved = np.einsum("ij,ji->i", points, self.quadratic @ points.T) if self.quadratic.nnz else 0.0
+        return np.asarray(self.constant + points @ self.linear + curved)
+
+    def values(self, points: Floats) -> Floats:
+        """For points as rows."""
+        values, activation = self.polynomial(points), ACTIVATIONS[self.activation]
+        rows = max(_BLOCK_ENTRIES // max(len(self.outer), 1), 16)
+        for start in range(0, len(points), rows):
+            arguments = self._inner_for_products @ points[start : start + rows].T - self.thresholds[:, None]
+            values[start : start + rows] += self.scale * (self.outer @ activation(arguments))
+        return values
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "constant": self.constant,
+            "linear": self.linear.tolist(),
+            "quadratic": _entries(self.quadratic),
+            "scale": self.scale,
+            "outer": self.outer.tolist(),
+            "inner": _entries(self.inner),
+            "thresholds": self.thresholds.tolist(),
+        }
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any], dimension: int) -> "Coefficients":
+        outer, thresholds = _numbers(saved, "outer", 1), _numbers(saved, "thresholds", 1)
+        linear = _numbers(saved, "linear", 1) if saved["linear"] != [] else np.zeros(dimension)
+        if saved["activation"] not in list(ACTIVATIONS) or (len(linear), len(thresholds)) != (dimension, len(outer)):
+            raise InputError("its activation is unknown, or its lists do not have matching lengths")
+        return cls(
+            saved["activation"],
+            float(_numbers(saved, "constant", 0)),
+            linear,
+            _matrix(saved, "quadratic", (dimension, dimension)),
+            float(_numbers(saved, "scale", 0)),
+            outer,
+            _matrix(saved, "inner", (len(outer), dimension)),
+            thresholds,
+        )
+
+
+def _entries(matrix: sparse.csr_array) -> list[list[float]]:
+    listed = matrix.tocoo()
+    return list(map(list, zip(listed.row.tolist(), listed.col.tolist(), listed.data.tolist(), strict=True)))
+
+
+def _numbers(saved: Mapping[str, Any], key: str, axes: int) -> Floats:
+    array = np.asarray(saved[key], dtype=object)
+    if not all(type(item) in (int, float) for item in array.flat) or array.ndim != axes:
+        raise InputError(f"{key!r} does not hold numbers in the right shape")
+    if not np.isfinite(numbers := array.astype(np.float64)).all():
+        raise InputError(f"{key!r} holds a number that is not finite")
+    return numbers
+
+
+def _matrix(saved: Mapping[str, Any], key: str, shape: tuple[int, int]) -> sparse.csr_array:
+    entries = _numbers(saved, key, 2) if saved[key] != [] else np.zeros((0, 3))
+    places = entries[:, :2]
+    if entries.shape[1] != 3 or (places % 1 != 0).any() or (places < 0).any() or (places >= shape).any():
+        raise InputError(f"{key!r} does not list [row, column, value] within {shape[0]} rows and {shape[1]} columns")
+    return sparse.csr_array((entries[:, 2], tuple(places.T.astype(np.intp))), shape=shape)

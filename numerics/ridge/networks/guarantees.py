@@ -1,0 +1,57 @@
+"""The bounds that apply to the way a network was drawn, and the constants that it achieves."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import sympy as sp
+from mpmath import mpf
+
+import derive
+from derive.formulas.trees import contains
+from numerics.workflows.solve import solve
+
+
+class Applicable(NamedTuple):
+    bounds: dict[str, mpf]
+    """By model; a name ends in the norm, l2 or sup."""
+    constants: dict[str, mpf]
+    """By model with an unspecified constant: the c at which it equals the sup error."""
+
+
+def _model_names(method: str, activation: str, values: Mapping[str, object], rounded: bool) -> list[str]:
+    """A sigmoid has no bound of its own: smoothing the steps adds an error that none of them covers."""
+    if activation == "sigmoid" or method == "refit":
+        return []
+    if activation == "step":
+        return {"iid": ["iid-l2", "iid-step-sup", "step-sup"], "grid": [] if rounded else ["grid-step-l2"]}.get(
+            method, []
+        )
+    terms, sparsity = int(str(values["m"])), int(str(values.get("m0", 0)))
+    # The paper's constant is for m0 = √m. Ours shows that it also holds with the root rounded down, or any larger m0.
+    paper = ["sparse-paper-l2"] if (sparsity + 1) ** 2 > terms else []
+    return {
+        "iid": ["iid-l2", "iid-sup"],
+        "stratified": ["stratified-sup"],
+        "equal-weight": ["equal-weight-l2", "equal-weight-sup"],
+        "grid": ["grid-rounded-l2"] if rounded else ["grid-l2", "grid-sup"],
+        "sparse": ["sparse-relu-l2"] if activation == "relu" else ["sparse-relu2-l2", *paper],
+    }[method]
+
+
+def applicable_bounds(
+    method: str, activation: str, values: Mapping[str, object], rounded: bool, sup_error: float
+) -> Applicable:
+    """`values` has every parameter that a bound may ask for."""
+    found = Applicable({}, {})
+    for name in _model_names(method, activation, values, rounded):
+        model = derive.load(f"ridge-{name}")
+        point = {parameter.name: values.get(parameter.name, 1) for parameter in model.parameters}
+        if not all(contains(p.domain, sp.Integer(point[p.name])) for p in model.parameters if p.integer):
+            continue
+        output = next(iter(model.outputs))
+        size = solve(model, point)[output]
+        if "c" not in model.symbols:
+            found.bounds[model.name] = size
+        elif size:
+            found.constants[model.name] = sup_error / size
+    return found

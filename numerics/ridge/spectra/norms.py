@@ -1,0 +1,154 @@
+"""`barron`: a target's Barron norms and masses, exactly and to any number of digits."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import sympy as sp
+from flint import arb
+from mpmath import mp, mpf
+from sympy import Expr, Symbol
+
+import derive
+from derive.barron.spectrum import SMOOTHNESS, Spectrum, Unevaluated
+from derive.errors import InputError
+from derive.formulas.printing import to_sympy_text, to_text
+from derive.terms.precision import bits_for, working_precision
+from numerics.results.solution import JSON_VERSION, json_number
+from numerics.ridge.spectra.parts import Method, PartIntegrals, Value, least_accurate
+from numerics.support.arguments import DEFAULT_DIGITS, check_digits, check_timeout
+from numerics.support.exact import enclose_exact, to_mpf
+from numerics.support.progress import with_progress
+from numerics.support.time_limit import Unsettled, time_limit
+
+_GUARD_DIGITS = 3
+
+Function: TypeAlias = Spectrum | Expr | str
+Dimension: TypeAlias = int | str | Symbol | None
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """`exact` is None without a closed form. With no `digits`, `value` is nan and `method` says why."""
+
+    exact: Expr | None
+    value: mpf
+    digits: int
+    method: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "exact": None if self.exact is None else to_sympy_text(self.exact),
+            "value": json_number(self.value, self.digits),
+            "digits": self.digits,
+            "method": self.method,
+        }
+
+
+@dataclass(frozen=True)
+class BarronNorms:
+    """The norms and masses by order, 1 to 3. If `spectrum.is_upper_bound`, they are upper bounds."""
+
+    spectrum: Spectrum
+    digits: int
+    barron_norm: Mapping[int, Quantity]
+    mass: Mapping[int, Quantity]
+
+    @property
+    def has_all_digits(self) -> bool:
+        """Whether every value that can be a number has the digits asked for."""
+        quantities = (*self.barron_norm.values(), *self.mass.values())
+        return all(q.digits == self.digits or q.method == _SYMBOLIC for q in quantities)
+
+    @property
+    def has_all_values(self) -> bool:
+        return all(q.digits or q.method == _SYMBOLIC for q in (*self.barron_norm.values(), *self.mass.values()))
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        if self.spectrum.is_upper_bound:
+            notes.append("Parts of the spectrum overlap and may cancel, so the norms and masses are upper bounds.")
+        if parameters := [symbol for symbol in self.spectrum.target.parameters if symbol.name != "d"]:
+            notes.append(f"Positive and generic: {', '.join(map(str, parameters))}. Special values may merge terms.")
+        if not self.has_all_digits:
+            notes.append(f"Some values could not be had to {self.digits} digits, and show those that could.")
+        return notes
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON object."""
+        return {
+            "version": JSON_VERSION,
+            "target": str(self.spectrum.target),
+            "dimension": to_text(self.spectrum.target.dimension),
+            "upper_bound": self.spectrum.is_upper_bound,
+            "message": " ".join(self.notes),
+            "barron_norm": {str(order): quantity.to_dict() for order, quantity in self.barron_norm.items()},
+            "mass": {str(order): quantity.to_dict() for order, quantity in self.mass.items()},
+        }
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2)
+
+
+_SYMBOLIC = "symbolic"
+
+
+def as_spectrum(function: Function, dimension: Dimension) -> Spectrum:
+    if not isinstance(function, Spectrum):
+        return derive.spectrum(function, dimension)
+    if dimension is not None and str(dimension) != str(function.target.dimension):
+        raise InputError(f"the spectrum has the dimension {function.target.dimension}; pass the dimension to spectrum")
+    return function
+
+
+def barron(
+    function: Function, dimension: Dimension = None, digits: int = DEFAULT_DIGITS, *, timeout: float | None = None
+) -> BarronNorms:
+    """The Barron norms and the masses of orders 1 to 3, of a spectrum or of a target as `derive.spectrum` takes it.
+
+    >>> barron("sech(x1)").barron_norm[1].exact
+    8*Catalan/pi**2
+    """
+    spectrum, digits = as_spectrum(function, dimension), check_digits(digits)
+    with time_limit(check_timeout(timeout)):
+        evaluator = Evaluator(spectrum, digits)
+        norms = {order: evaluator.quantity("barron_norm", order) for order in SMOOTHNESS}
+        masses = {order: evaluator.quantity("mass", order) for order in with_progress("masses", SMOOTHNESS)}
+    return BarronNorms(spectrum, digits, norms, masses)
+
+
+class Evaluator:
+    def __init__(self, spectrum: Spectrum, digits: int) -> None:
+        self._spectrum, self._digits = spectrum, digits
+        self._fine = digits + _GUARD_DIGITS
+        series_digits = self._fine + 2 + len(str(spectrum.target.dimension))
+        self._parts = [PartIntegrals(part, self._fine) for part in spectrum.to_digits(series_digits).parts]
+
+    def quantity(self, name: str, order: int) -> Quantity:
+        """`name` is "barron_norm" or "mass"."""
+        formula = getattr(self._spectrum, name)(order)
+        exact = None if isinstance(formula, Unevaluated) else formula
+        if exact is sp.oo:
+            return Quantity(exact, mp.inf, self._digits, Method.CLOSED_FORM)
+        if exact.free_symbols if exact is not None else self._spectrum.target.parameters:
+            return Quantity(exact, mp.nan, 0, _SYMBOLIC)
+        try:
+            ball, method = self._numerically(name, order) if exact is None else self._closed(exact)
+        except Unsettled as reason:
+            return Quantity(exact, mp.nan, 0, str(reason))
+        known = (
+            int((min(ball.rel_accuracy_bits(), bits_for(self._fine)) - 2) * math.log10(2)) if ball.is_finite() else 0
+        )
+        return Quantity(exact, to_mpf(ball) if known > 0 else mp.nan, max(min(known, self._digits), 0), str(method))
+
+    def _closed(self, exact: Expr) -> Value:
+        return Value(enclose_exact(exact, bits_for(max(self._fine, 20))), Method.CLOSED_FORM)
+
+    def _numerically(self, name: str, order: int) -> Value:
+        values = [part.mass(order) if name == "mass" else part.norm(order) for part in self._parts]
+        with working_precision(bits_for(self._fine) + 64):
+            total = sum((value.ball for value in values), arb(0))
+        return Value(total, least_accurate([Method.SERIES, *(value.method for value in values)]))

@@ -1,0 +1,1 @@
+"""A proved enclosure of a network's largest error on the cube."""

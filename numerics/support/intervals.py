@@ -1,0 +1,53 @@
+"""A range of a parameter."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from sympy import Expr
+
+from derive.errors import InputError, naming, quoted
+from derive.formulas.printing import to_text
+from derive.formulas.trees import proved_sign
+from derive.formulas.values import exact_value
+from derive.model import Variable
+from numerics.support.arguments import check_domain, read_value
+
+
+@dataclass(frozen=True, init=False)
+class Interval:
+    """Every value from `lower` to `upper`, both included. The text `lo..hi` means the same."""
+
+    lower: Expr
+    upper: Expr
+
+    def __init__(self, lower: Any, upper: Any) -> None:
+        object.__setattr__(self, "lower", exact_value(lower))
+        object.__setattr__(self, "upper", exact_value(upper))
+        if proved_sign(self.upper - self.lower) not in (0, 1):
+            raise InputError(f"{self} is empty; put the lower end first")
+
+    def __str__(self) -> str:
+        return f"{to_text(self.lower)}..{to_text(self.upper)}"
+
+
+def is_interval(given: Any) -> bool:
+    return isinstance(given, Interval) or (isinstance(given, str) and ".." in given)
+
+
+def as_interval(given: Any) -> Interval:
+    if isinstance(given, Interval):
+        return given
+    ends = re.split(r"\.\.", given)
+    if len(ends) != 2 or "..." in given or not all(end.strip() for end in ends):
+        raise InputError(f"{quoted(given)} is not an interval; write lo..hi, such as 0.5..2")
+    return Interval(*ends)
+
+
+def read_interval(parameter: Variable, given: Any) -> Interval:
+    """An interval inside the domain. A single value is one of no width."""
+    if not is_interval(given):
+        return Interval(*[read_value(parameter, given)] * 2)
+    with naming(parameter.name):
+        interval = as_interval(given)
+    return Interval(check_domain(parameter, interval.lower), check_domain(parameter, interval.upper))

@@ -1,0 +1,116 @@
+"""Filling a table's rows: in float64 where that gives the digits, then on balls, and last at the closed ends."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from derive.formulas.trees import proved_sign
+from derive.model import Model
+from numerics.results.rows import PointTask, Rows
+from numerics.results.solution import Solution
+from numerics.solvers.batch import UNKNOWN_PHASE, Answers
+from numerics.solvers.grid import solve_grid
+from numerics.solvers.point import PointSolver, holding_model
+from numerics.support.exact import exact_to_float
+from numerics.support.float64 import FLOAT_DIGITS, MOST_FLOAT_DIGITS
+from numerics.support.progress import listening, report_progress, with_progress
+from numerics.support.time_limit import Unsettled
+from numerics.support.values import Values
+from numerics.support.workers import map_on_workers
+from numerics.workflows.solve import solve_point
+
+
+def fill(rows: Rows, needs_tiny_values: bool) -> None:
+    model, at_ends = rows.model, list(_at_closed_ends(rows))
+    is_inner = np.ones(len(rows), dtype=bool)
+    for indices in at_ends:
+        is_inner[indices] = False
+    with rows.keeping_what_is_done():
+        if is_inner.any() and not model.is_discrete:
+            digits = rows.digits if _floats_may_do(rows) else FLOAT_DIGITS
+            for run, answers in solve_grid(model, [v.rounded for v in rows.parameters.values()], rows.shape, digits):
+                _store_floats(rows, run, answers)
+                rows.settled[run] &= is_inner[run]
+                report_progress("points", run.stop, len(rows))
+        if needs_tiny_values:
+            rows.settled[rows.underflows] = False
+        open_points = np.flatnonzero(is_inner & ~rows.settled).tolist()
+        solutions = map_on_workers(
+            RowSolver.solve, RowSolver(model, rows.digits, rows.certify), map(rows.task, open_points)
+        )
+        for index, solution in zip(with_progress("points at high precision", open_points), solutions, strict=True):
+            rows.store(index, solution)
+    for indices in at_ends:
+        try:
+            end = _rows_at(rows, indices, holding_model(model, rows.point(indices[0])))
+        except Unsettled as reason:
+            end = _rows_at(rows, indices, model)
+            end.stopped.append(str(reason))
+        else:
+            fill(end, needs_tiny_values)
+        rows.adopt(indices, end)
+
+
+def _at_closed_ends(rows: Rows) -> Iterator[list[int]]:
+    """The points at which the model must be derived afresh, in groups that have the same ends."""
+    pending = {} if rows.model.ends is None else rows.model.ends.pending
+    codes = np.zeros(rows.shape if pending else 0, dtype=np.int64)
+    for name, ends in pending.items():
+        values = rows.parameters[name]
+        own = np.zeros(values.floats.size, dtype=np.int64)
+        for code, end in enumerate(ends, 1):
+            near = np.flatnonzero(np.isclose(values.floats.ravel(), exact_to_float(end), rtol=1e-14, atol=0))
+            own[[index for index in near.tolist() if proved_sign(values.exact(index) - end) == 0]] = code
+        codes = 3 * codes + own.reshape(values.floats.shape)
+    return (np.flatnonzero(codes == code).tolist() for code in np.unique(codes) if code)
+
+
+def _rows_at(rows: Rows, indices: list[int], model: Model) -> Rows:
+    """A whole grid keeps its shape, from which it is solved faster."""
+    if len(indices) == len(rows):
+        return blank_rows(model, rows.parameters, rows.shape, rows.digits, rows.certify)
+    parameters = {name: values.picked(rows.shape, indices) for name, values in rows.parameters.items()}
+    return blank_rows(model, parameters, (len(indices),), rows.digits, rows.certify)
+
+
+@dataclass(frozen=True)
+class RowSolver:
+    """Solves one point at high precision, from the float root if there is one."""
+
+    model: Model
+    digits: int
+    certify: bool
+    _solver: PointSolver = field(default_factory=PointSolver)
+
+    def solve(self, task: PointTask) -> Solution:
+        with listening(None):
+            return solve_point(self.model, task[0], self.digits, self.certify, self._solver, task[1])
+
+
+def blank_rows(model: Model, parameters: dict[str, Values], shape: tuple[int, ...], digits: int, certify: bool) -> Rows:
+    count = math.prod(shape)
+    floats, coordinates = (np.full((len(rows), count), np.nan) for rows in (model.outputs, model.unknowns))
+    phases, (settled, underflows) = np.full(count, UNKNOWN_PHASE, np.int8), np.zeros((2, count), dtype=bool)
+    arrays = floats, phases, settled, underflows, coordinates, np.full((2, len(model.boundaries), count), np.nan)
+    return Rows(model, parameters, shape, digits, certify, *arrays, RowSolver(model, digits, certify).solve)
+
+
+def _floats_may_do(rows: Rows) -> bool:
+    return not rows.certify and rows.digits <= MOST_FLOAT_DIGITS
+
+
+def _store_floats(rows: Rows, run: slice, answers: Answers) -> None:
+    rows.coordinates[:, run] = answers.coordinates
+    if not _floats_may_do(rows):
+        return
+    settled = answers.accurate(rows.digits) & (answers.phases != UNKNOWN_PHASE)
+    underflows = answers.underflows()
+    floats = rows.floats[:, run]
+    floats[:] = answers.values
+    floats[underflows] = 0
+    floats[:, ~settled] = np.nan
+    rows.settled[run], rows.underflows[run] = settled, underflows.any(axis=0)
+    rows.phases[run] = answers.phases
+    rows.boundaries[:, :, run] = answers.boundaries, answers.boundary_errors

@@ -1,0 +1,42 @@
+"""`solve_for`: the value of a parameter at which an output reaches a target."""
+
+from dataclasses import replace
+
+from derive.model import Model
+from numerics.results.outcomes import undecided
+from numerics.results.solution import Solution
+from numerics.solvers.point import holding_model
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, as_model, check_digits, check_timeout
+from numerics.support.progress import listening
+from numerics.support.time_limit import Unsettled, time_limit
+from numerics.support.workers import shielded
+from numerics.workflows.targeting import crossing, least_whole, read_question
+
+
+@shielded
+def solve_for(
+    model: Model | str,
+    name: str,
+    parameters: Parameters,
+    digits: int = DEFAULT_DIGITS,
+    certify: bool = False,
+    *,
+    timeout: float | None = None,
+) -> Solution:
+    """Solve for the parameter `name`. `parameters` holds the others and one output with its target.
+
+    The result has `name` among its values. A whole-number parameter gets the value at which the output is at most
+    the target and next to which it is not.
+
+    >>> solve_for("ridge-iid-l2", "m", {"v": 6, "k": 1, "l2_error": 0.1})["m"]
+    mpf('600.0')
+    """
+    question, digits = read_question(as_model(model), name, parameters), check_digits(digits)
+    with time_limit(check_timeout(timeout)), listening(None):
+        try:
+            answer = least_whole if question.free.integer else crossing
+            return answer(
+                replace(question, model=holding_model(question.model, question.point)), digits, certify
+            ).unless_failed()
+        except Unsettled as reason:
+            return undecided(question.model, question.point, digits, str(reason)).unless_failed()

@@ -1,0 +1,87 @@
+"""`tabulate`: several models on one Cartesian grid, each perhaps tuned at every point."""
+
+import math
+from collections.abc import Sequence
+
+from derive.errors import InputError, naming
+from derive.model import Model, Variable
+from numerics.results.solution import Solution
+from numerics.results.table import Comparison, Table
+from numerics.support.arguments import Parameters, Point, as_model, bind, by_name, check_timeout
+from numerics.support.float64 import FLOAT_DIGITS
+from numerics.support.intervals import is_interval
+from numerics.support.progress import with_progress
+from numerics.support.time_limit import time_limit
+from numerics.support.values import Values, check_size, common_shape, range_size, read_values
+from numerics.support.workers import map_on_workers, using_workers
+from numerics.workflows.filling import blank_rows
+from numerics.workflows.goal import Goal, read_goal, without_free
+from numerics.workflows.optimize import optimum_at
+from numerics.workflows.sweep import asked_digits, sweep
+
+
+def tabulate(
+    models: Model | str | Sequence[Model | str],
+    parameters: Parameters,
+    digits: int | None = None,
+    certify: bool = False,
+    *,
+    minimize: str | None = None,
+    maximize: str | None = None,
+    timeout: float | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Comparison:
+    """One or more models side by side on the Cartesian grid of the parameters; the first varies slowest.
+
+    Each model takes the parameters that it has. With `minimize` or `maximize`, a model that has a parameter given as
+    an `Interval` is tuned at each point, as by `optimize`.
+    """
+    chosen = [as_model(model) for model in ([models] if isinstance(models, Model | str) else models)]
+    if len({model.name for model in chosen}) != len(chosen) or not chosen:
+        raise InputError("name each model once, and at least one")
+    known = {parameter.name: parameter for model in chosen for parameter in model.parameters}
+    named = by_name(parameters, known.values())
+    ranged = {name: named.pop(name) for name in list(named) if is_interval(named[name])}
+    if bool(ranged) != (minimize is not None or maximize is not None):
+        raise InputError(
+            "an interval such as tau=0.1..10 and --minimize or --maximize go together; for a grid, write lo:hi:count"
+        )
+    goals = {
+        m: read_goal(m, ranged, minimize, maximize)[0] for m in chosen if any(p.name in ranged for p in m.parameters)
+    }
+    check_size(math.prod(_size_of_range(known[name], given) for name, given in named.items()))
+    axes = {name: read_values(known[name], given) for name, given in named.items()}
+    check_size(math.prod(values.floats.size for values in axes.values()))
+    axes = {name: values.along(axis, len(axes)) for axis, (name, values) in enumerate(axes.items())}
+    shown = [without_free(model, goals[model]) if model in goals else model for model in chosen]
+    own = [bind(m, {p.name: axes[p.name] for p in m.parameters if p.name in axes}, read_values) for m in shown]
+    with time_limit(check_timeout(timeout)), using_workers(jobs, scheduler):
+        tables = tuple(
+            _tuned(model, goals[model], values, digits, certify)
+            if model in goals
+            else sweep(model, values, digits, certify)
+            for model, values in zip(chosen, own, strict=True)
+        )
+    return Comparison(tables, tuple(axes))
+
+
+def _tuned(model: Model, goal: Goal, values: dict[str, Values], digits: int | None, certify: bool) -> Table:
+    asked = asked_digits(digits, certify)
+    rows = blank_rows(without_free(model, goal), values, common_shape(values), asked or FLOAT_DIGITS, certify)
+    with rows.keeping_what_is_done():
+        solutions = map_on_workers(_tune, (model, goal, rows.digits, certify), map(rows.point, range(len(rows))))
+        for index, solution in zip(with_progress("tuned points", range(len(rows))), solutions, strict=True):
+            rows.store(index, solution)
+    return Table(rows, asked)
+
+
+def _tune(question: tuple[Model, Goal, int, bool], point: Point) -> Solution:
+    model, goal, digits, certify = question
+    with using_workers(1, None):
+        return optimum_at(model, goal, point, digits, certify)
+
+
+def _size_of_range(parameter: Variable, given: object) -> int:
+    with naming(parameter.name):
+        return range_size(given)

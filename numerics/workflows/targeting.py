@@ -1,0 +1,139 @@
+"""Where an output reaches a target: a scan for a crossing, which is then solved with the parameter as an unknown."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import sympy as sp
+from mpmath import mpf
+from sympy import Expr
+
+from derive.errors import InputError, unknown_name
+from derive.formulas.printing import to_text
+from derive.formulas.values import exact_value
+from derive.model import Model, Phase, Variable
+from derive.model.coordinates import from_coordinate
+from derive.model.sensitivity import reaching
+from derive.terms.tokens import spell_name
+from numerics.evaluation.lambdify import lambdify
+from numerics.results.solution import Solution, Status
+from numerics.support.arguments import (
+    Parameters,
+    bind,
+    read_value,
+)
+from numerics.support.exact import exact_to_float
+from numerics.support.time_limit import Unsettled, check_deadline
+from numerics.workflows.freed import in_phase, solve_freed, with_value
+from numerics.workflows.solve import solve_point
+from numerics.workflows.sweep import sweep
+from numerics.workflows.whole import WholeValues, change_of, whole_ends
+
+
+@dataclass(frozen=True)
+class Question:
+    model: Model
+    free: Variable
+    point: dict[str, Expr]
+    output: str
+    target: Expr
+
+    def at(self, value: Expr) -> dict[str, Expr]:
+        return with_value(self.model, self.point, value)
+
+
+def read_question(model: Model, name: str, given: Parameters) -> Question:
+    known = {parameter.name: parameter for parameter in model.parameters}
+    if spell_name(name) not in known:
+        raise unknown_name("parameter", name, known)
+    free = known.pop(spell_name(name))
+    named = {spell_name(str(key)): value for key, value in given.items()}
+    for key in named:
+        if key == free.name:
+            raise InputError(f"{key} is being solved for; give it no value")
+        if key not in known and key not in model.outputs:
+            raise unknown_name("parameter or output", key, [*known, *model.outputs])
+    targets = [key for key in named if key not in known]
+    if len(targets) != 1:
+        raise InputError(f"to solve for {free.name}, give exactly one of {', '.join(model.outputs)} a value")
+    target = exact_value(named.pop(targets[0]))
+    point = bind(replace(model, parameters=tuple(known.values())), named, read_value)
+    return Question(model, free, point, targets[0], target)
+
+
+def least_whole(question: Question, digits: int, certify: bool) -> Solution:
+    free, ends = question.free, whole_ends(question.free.domain)
+    values = WholeValues(question.model, free, question.point, question.output, certify)
+    goal, origin = f"{question.output} <= {to_text(question.target)}", next((e for e in ends if e is not None), 0)
+    change = change_of(lambda value: values.is_at_most(value, question.target), origin, ends)
+    meets_at_origin = values.is_at_most(origin, question.target)
+    if change is not None:
+        value, other = change if meets_at_origin else change[::-1]
+        message = f"{goal} at {free.name} = {value} and not at {other}"
+    elif meets_at_origin and ends != (None, None):
+        value, which = origin, "greatest" if ends[0] is None else "least"
+        message = f"{goal} already at {free.name} = {value}, the {which} value"
+    else:
+        raise Unsettled(
+            f"{goal} at every {free.name} tried" if meets_at_origin else f"no {free.name} was found with {goal}"
+        )
+    solution = solve_point(question.model, question.at(sp.Integer(value)), max(digits, len(str(value))), certify)
+    exact = mpf(value, prec=value.bit_length() + 1)
+    enclosures = {free.name: (exact, exact), **solution.enclosures} if solution.certified else {}
+    found = {free.name: exact, **solution.values} if solution.values else {}
+    return replace(
+        solution, values=found, enclosures=enclosures, message=solution.message or message, whole=(free.name,)
+    )
+
+
+def crossing(question: Question, digits: int, certify: bool) -> Solution:
+    """Locate a crossing in float64, then solve the equations with the parameter as one more unknown."""
+    model, free = question.model, question.free
+    guess, phase, others = _locate(question)
+    extended = reaching(in_phase(model, phase), free, question.output, question.target)
+    solution = solve_freed(model, extended, phase, question.point, digits, certify, guess)
+    if solution.status is not Status.SOLVED or not others:
+        return solution
+    return replace(solution, message=f"{question.output} also crosses the target for {free.name} {others}")
+
+
+def _locate(question: Question) -> tuple[dict[str, float], Phase | None, str]:
+    """Coordinates near the lowest crossing, its phase, and roughly where any other crossings are."""
+    model, free, coordinate = question.model, question.free, sp.Dummy(real=True)
+    to_value: Callable[[np.ndarray], np.ndarray] = lambdify(from_coordinate(free, coordinate), [coordinate])
+    target, seen = exact_to_float(question.target), []
+    for span in _SPANS[: 2 if model.unknowns else None]:
+        places, others = np.linspace(-span, span, _SCAN_POINTS) + 1e-3, None
+        for zoom in range(_ZOOMS):
+            values = to_value(places)
+            inside = (values > exact_to_float(free.domain.start)) & (values < exact_to_float(free.domain.end))
+            places, table = places[inside], sweep(model, {**question.point, free.name: values[inside]})
+            check_deadline()
+            gaps = table[question.output] - target
+            seen += table[question.output][np.isfinite(gaps)].tolist()
+            crossings = np.flatnonzero(
+                (np.sign(gaps[:-1]) * np.sign(gaps[1:]) <= 0)
+                & (gaps[:-1] != gaps[1:])
+                & np.isfinite(gaps[:-1])
+                & np.isfinite(gaps[1:])
+            )
+            # An output can reach its target just before it ceases to exist.
+            edges = np.flatnonzero(np.isfinite(gaps[:-1]) != np.isfinite(gaps[1:]))
+            if not crossings.size and not edges.size:
+                break
+            first = int((crossings if crossings.size else edges)[0])
+            if crossings.size and others is None:
+                ends = zip(to_value(places[crossings[1:]]), to_value(places[crossings[1:] + 1]), strict=True)
+                others = " and ".join(f"between {lower:.3g} and {upper:.3g}" for lower, upper in ends)
+            if crossings.size and zoom >= 3:
+                known = table._rows.coordinates[:, first]
+                guess = {u.name: float(c) for u, c in zip(model.unknowns, np.nan_to_num(known), strict=True)}
+                phase = next((phase for phase in model.phases if phase.name == table.phase[first]), None)
+                return {**guess, free.name: float(places[first])}, phase, others or ""
+            places = np.linspace(places[first], places[first + 1], _ZOOM_POINTS)
+    reach = f"; the values seen run from {min(seen):.6g} to {max(seen):.6g}" if seen else ""
+    raise Unsettled(f"no {free.name} was found at which {question.output} crosses {to_text(question.target)}{reach}")
+
+
+_SPANS = (12, 60, 600)
+_SCAN_POINTS, _ZOOM_POINTS, _ZOOMS = 97, 17, 9

@@ -1,0 +1,73 @@
+"""`verify`: prove or refute a claim for every parameter value in a box."""
+
+from dataclasses import replace
+
+from derive.formulas.expressions import to_sympy
+from derive.formulas.trees import constant_term
+from derive.model import Model
+from derive.terms.term import Term
+from numerics.proofs.cells import compare
+from numerics.proofs.certificate import FORMAT, VERSION, Invalid, establish, judge_for
+from numerics.proofs.which_root import which_root
+from numerics.results.claim_latex import claim_latex
+from numerics.results.verdicts import Verdict, Verification, as_intervals, written
+from numerics.solvers.cells.writing import write_proof
+from numerics.solvers.point import stored_form
+from numerics.support.arguments import Parameters, as_model, bind, check_timeout
+from numerics.support.intervals import Interval, read_interval
+from numerics.support.time_limit import Unsettled, time_limit
+from numerics.support.workers import shielded, using_workers
+from numerics.workflows.proving import Prover
+
+DEFAULT_TIMEOUT = 120.0
+
+
+@shielded
+def verify(
+    model: Model | str,
+    claim: str,
+    parameters: Parameters,
+    *,
+    timeout: float | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Verification:
+    """Whether a claim holds at a point, or on the whole box that the `Interval`s among the parameters span.
+
+    The verdict is undecided after `timeout` seconds, 120 by default.
+
+    >>> verify("soft-svm", "error < 1/4", {"delta": Interval(2, 4), "mu": 1, "tau": 1}).verdict
+    <Verdict.PROVED: 'proved'>
+    """
+    model = as_model(model)
+    box, typed = bind(model, parameters, read_interval), judge_for(stored_form(model)[1], claim).claim
+    result = Verification(typed.text, Verdict.UNDECIDED, model.scope, model.name, box, "", claim_latex(typed, model))
+    prover = Prover(typed.text)
+    with time_limit(check_timeout(timeout) or DEFAULT_TIMEOUT), using_workers(jobs, scheduler):
+        proof = prover.prove(model, {name: _as_ends(interval) for name, interval in box.items()})
+        verdict = Verdict.PROVED if prover.counterexample is None else Verdict.REFUTED
+        try:
+            if verdict is Verdict.PROVED and prover.reason:
+                raise Unsettled(prover.reason)
+            establish(proof, verdict)
+        except (Unsettled, Invalid) as reason:
+            return replace(
+                result, message=str(reason), cells=prover.cells, remaining=list(map(as_intervals, prover.remaining))
+            )
+    content = {"format": FORMAT, "version": VERSION, "claim": typed.text, "verdict": str(verdict)}
+    result = replace(
+        result, verdict=verdict, cells=prover.cells, certificate=content | write_proof(proof, prover.models)
+    )
+    if prover.counterexample is not None:
+        point = {name: to_sympy(lower) for name, (lower, _) in prover.counterexample.witness.cell.items()}
+        where = ", ".join(f"{name} = {written(value)}" for name, value in point.items())
+        message = prover.counterexample.reason + (f" at {where}" if where else "") + which_root(proof)
+        return replace(result, counterexample=point, message=message)
+    is_point = all(lower is upper for lower, upper in proof.box.values())
+    extent = "at this point" if is_point else f"on the whole box, in {prover.cells:,} cell{'s' * (prover.cells > 1)}"
+    return replace(result, message=f"the claim holds {extent}{which_root(proof)}")
+
+
+def _as_ends(interval: Interval) -> tuple[Term, Term]:
+    lower, upper = constant_term(interval.lower), constant_term(interval.upper)
+    return lower, upper if compare(lower, upper) else lower
