@@ -1,6 +1,7 @@
 """Truncated moments far from their breakpoint: exact rewritings and limits."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import lru_cache
 
 import sympy as sp
@@ -68,21 +69,21 @@ def _multiplied_out(polynomial: Expr) -> Expr:
     return sp.expand(polynomial) if sp.count_ops(polynomial) < 400 else polynomial
 
 
-def expand_near_zero(expression: Expr, small: Symbol) -> Expr:
-    """The expression as `small` falls to 0, up to exponentially small terms.
+def split_far_moments(expression: Expr, small: Symbol, tail: Callable[[int, Expr], Expr]) -> Expr:
+    """Each moment whose argument grows like 1/small, as its polynomial, if any, plus what is left.
 
-    A moment whose argument grows like 1/small becomes its polynomial, or 0 if the argument is negative.
+    `tail(k, a)` stands for T(k, -a) with a large and positive.
     """
 
     def settle(moment: Expr) -> Expr:
         order, argument = as_truncated_moment(moment) or (0, moment)
         argument = sp.expand(argument)
-        growth = sign_of(argument.coeff(small, -1))
-        if growth == 0:
+        if not (growth := sign_of(argument.coeff(small, -1))):
             return T(order, argument)
-        return normal_moment(order, argument) if growth > 0 else sp.S.Zero
+        left = tail(order, growth * argument)
+        return normal_moment(order, argument) + (-1) ** (order + 1) * left if growth > 0 else left
 
-    return expand_around_moments(expression.xreplace({m: settle(m) for m in expression.atoms(T, Phi)}))
+    return expression.xreplace({moment: settle(moment) for moment in sorted(expression.atoms(T, Phi), key=str)})
 
 
 def expand_around_moments(expression: Expr) -> Expr:

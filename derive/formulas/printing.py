@@ -39,34 +39,12 @@ _NAMES = {
     "x[i]": "x_{i}",
     "y_major": r"y_{+}",
 }
-_GREEK = greek_letters_set - {"omicron"} | {
-    "Gamma",
-    "Delta",
-    "Theta",
-    "Lambda",
-    "Xi",
-    "Pi",
-    "Sigma",
-    "Phi",
-    "Psi",
-    "Omega",
-}
+_CAPITALS = {"Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"}
+_GREEK = greek_letters_set - {"omicron"} | _CAPITALS
 _LETTERS = (*_GREEK, "varepsilon", "vartheta", "varphi", "varrho", "ell", "star", "ast", "infty",
     "perp", "prime", "max", "min")  # fmt: skip
-_ACCENTS = (
-    "hat",
-    "bar",
-    "tilde",
-    "dot",
-    "widehat",
-    "overline",
-    "mathrm",
-    "mathbf",
-    "mathcal",
-    "mathsf",
-    "text",
-    "boldsymbol",
-)
+_ACCENTS = ("hat", "bar", "tilde", "dot", "widehat", "overline",
+    "mathrm", "mathbf", "mathcal", "mathsf", "text", "boldsymbol")  # fmt: skip
 _COMMANDS = dict.fromkeys(_LETTERS, "a") | dict.fromkeys(_ACCENTS, "~")
 _SCRIPTED = r"a(?:_a(?:\^a|'*)|\^a(?:_a)?|'*)"
 _ESCAPES = {

@@ -196,42 +196,12 @@ class Side(step):
 
     operation = "side"
 
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return sp.S.Zero
-
 
 class Tail(_Special):
     """What T(k, a) differs by from its limit on the same side of 0. It decays in both directions."""
 
     operation = "Tail"
     nargs = 2
-
-    def definition(self, *args: Expr) -> Expr:
-        order, x = args
-        reflected = (-1) ** (order + 1) * T(order, -x)
-        return sp.Piecewise((reflected, x > 0), (T(order, x), True)).rewrite(sp.erfc)
-
-    def fdiff(self, argindex: int = 2) -> Expr:
-        order, x = self.args
-        return phi(x) if order == 0 else order * Tail(order - 1, x)
-
-    def _latex_name(self) -> str:
-        return rf"\operatorname{{Tail}}_{{{self.args[0]}}}"
-
-
-class Sinc(_Special):
-    """Sinc(n, x) is the n-th derivative of sin(x)/x, which written out would be 0/0 at x = 0."""
-
-    operation = "Sinc"
-    nargs = 2
-
-    def definition(self, *args: Expr) -> Expr:
-        order, x = args
-        series = sp.hyper([order + 1], [order + 2], sp.I * x) / (order + 1)
-        return sp.re(sp.I**order * series)
-
-    def fdiff(self, argindex: int = 2) -> Expr:
-        return Sinc(self.args[0] + 1, self.args[1])
 
 
 class phase_angle(_Special):

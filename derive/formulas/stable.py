@@ -5,8 +5,7 @@ import math
 import sympy as sp
 from sympy import Expr
 
-from derive.formulas.integral import GaussianIntegral
-from derive.formulas.special import Phi, T, phi, sigmoid, softplus, step
+from derive.formulas.special import Phi, T, sigmoid, softplus, step
 from derive.formulas.trees import guarded, sealed
 
 MOST_TERMS = 600
@@ -71,28 +70,3 @@ def expanded_size(formula: sp.Basic) -> int:
         return terms, max(terms, *inner)
 
     return sizes(formula)[1]
-
-
-def oriented(formula: Expr) -> Expr:
-    """A form in which f(x) and f(-x) are written alike, so that a symmetry can cancel. It is not for evaluation."""
-    reflections = {
-        sigmoid: lambda x: 1 - sigmoid(-x),
-        Phi: lambda x: 1 - Phi(-x),
-        softplus: lambda x: x + softplus(-x),
-        phi: lambda x: phi(-x),
-    }
-
-    def turn(call: Expr) -> Expr:
-        argument = sp.expand(call.args[0])
-        return (reflections[call.func] if argument.could_extract_minus_sign() else call.func)(argument)
-
-    def by_terms(integral: Expr) -> Expr:
-        factor, position, scale, z, *limits = integral.args
-        if position == z and limits == [-sp.oo, sp.oo]:
-            factor = (factor + factor.xreplace({z: -z})) / 2
-        terms = (term.as_independent(z, as_Add=False) for term in sp.Add.make_args(oriented(factor)))
-        return sp.Add(*(constant * integral.func(rest, position, scale, z, *limits) for constant, rest in terms))
-
-    plain = formula.xreplace({integral: by_terms(integral) for integral in formula.atoms(GaussianIntegral)})
-    plain = plain.replace(lambda part: isinstance(part, T), sp.expand_func)
-    return sp.expand(plain.replace(lambda part: part.func in reflections, turn))

@@ -15,12 +15,16 @@ from sympy import Expr, Symbol
 
 from derive.calculus.channel import CURVATURE, GAIN, LATENT, PROX, SLOPE, Channel
 from derive.calculus.convex import read_convex
+from derive.calculus.signs import known_sign
 from derive.calculus.tidy import tidy
+from derive.errors import InputError
 from derive.formulas.operators import Minimum
+from derive.formulas.printing import to_text
 from derive.limits.reduction import Reduction, reduce_to_scalars
 from derive.problems import symbols as s
 from derive.problems.data import Group
 from derive.problems.notation import (
+    Entry,
     Envelope,
     Expectation,
     FreshMean,
@@ -80,7 +84,12 @@ class Potential:
     @cached_property
     def inputs(self) -> list[Input]:
         found, centre = [], split_off(self.envelope.args[0], s.G)[0]
-        for group in self.setting.data.groups():
+        groups, name = self.setting.data.groups(), type(self.setting.data).__name__
+        if not (total := sp.Add(*(group.weight for group in groups))).has(LATENT) and known_sign(sp.expand(total - 1)):
+            raise InputError(f"the weights of {name}.groups() add up to {to_text(total)}, not to 1")
+        for group in groups:
+            if missing := {entry.args[0] for entry in self.reduction.primary.atoms(Entry)} - {s.u, *group.values}:
+                raise InputError(f"each of {name}.groups() must give a value for {min(missing, key=str)}")
             rest, own = split_off(centre.xreplace(group.values), s.own_normal)
             found.append(Input(group, *split_off(rest, LATENT), own))
         return found

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import sympy as sp
 from sympy import Expr
 
+from derive.errors import InputError
 from derive.formulas.operators import Maximum, Minimum, Stationary
 from derive.problems import symbols as s
 from derive.problems.data import Data
@@ -68,6 +69,10 @@ def dualize_loss(problem: Expr, data: Data) -> Expr:
     losses = the(SampleSum, problem)
     margin = the(Loss, losses).args[0].xreplace({Dot(w, Entry(s.x)): data.projection()})
     signal, noise = split_off(sp.expand(margin).subs(Entry(s.y) ** 2, 1), Row(Z, s.v))
+    if data.classifies:  # a standard normal row times its label is standard normal
+        noise = noise.xreplace({Entry(s.y): sp.S.One})
+    if noise.has(Entry):
+        raise InputError(f"in {type(data).__name__}.projection(), Row(Z, v) must have the same factor in every sample")
     rest, weight = split_off(problem.body, losses)
     dual = SampleSum(Entry(u) * signal - Conjugate(Entry(u)))
     return Minimum(Maximum(rest + weight * dual + weight * noise * Bilinear(u, Z, s.v), u), *problem.over)

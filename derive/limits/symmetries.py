@@ -9,11 +9,11 @@ from sympy import Expr, Symbol
 from derive.calculus.channel import LATENT
 from derive.calculus.piecewise import split_into_pieces
 from derive.calculus.signs import known_sign
-from derive.formulas.stable import oriented
-from derive.formulas.trees import contains
+from derive.formulas.trees import contains, term_of
 from derive.limits.potential import Potential
 from derive.model import Symmetry
 from derive.problems import symbols as s
+from derive.terms.identities import is_zero
 
 
 def _of_labels(potential: Potential) -> list[Expr]:
@@ -51,7 +51,7 @@ def _imbalances(potential: Potential) -> list[Expr]:
 def _vanishes(formula: Expr) -> bool:
     """Everywhere but at single values of the latent normal."""
     pieces = split_into_pieces(formula, LATENT).pieces if formula.has(LATENT) else (formula,)
-    return all(known_sign(oriented(piece)) == 0 for piece in pieces)
+    return all(is_zero(term_of(piece)) or known_sign(piece) == 0 for piece in pieces)
 
 
 def has_balance(potential: Potential) -> bool:

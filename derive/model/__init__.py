@@ -219,7 +219,7 @@ class Model:
     """Equations for some unknowns, and outputs in terms of them, with the derivation that led there.
 
     `boundaries` maps a name in a phase condition to the model that has it as an output. A root counts only where
-    every one of `requirements` is positive. `symmetries` is None if they are to be looked for.
+    every one of `requirements` is positive.
 
     The equation named after an `explicit` unknown gives it in terms of the others, so it is not searched for.
     `drifts` are fixed-point residuals: for every other equation, a form with the same zeros that is positive where its
@@ -245,7 +245,7 @@ class Model:
     drifts: Mapping[str, Expr] = field(default_factory=dict)
     start: Mapping[str, Expr] = field(default_factory=dict)
     requirements: tuple[Expr, ...] = ()
-    symmetries: tuple[Symmetry, ...] | None = None
+    symmetries: tuple[Symmetry, ...] = None  # type: ignore[assignment]  # callers may pass None for none
     across: HasCrossings | None = None
     typed: Typed = Typed()
     means: Mapping[str, Expr] = field(default_factory=dict)
@@ -255,6 +255,7 @@ class Model:
         if len(self.equations) != len(self.unknowns):
             counts = f"{len(self.equations)} equations for {len(self.unknowns)} unknowns"
             raise InputError(f"{self.name} has {counts}; make the counts equal")
+        object.__setattr__(self, "symmetries", self.symmetries or ())
         for mapping in ("equations", "outputs", "boundaries", "drifts", "start"):
             object.__setattr__(self, mapping, Named(getattr(self, mapping)))
 

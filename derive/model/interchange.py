@@ -13,7 +13,6 @@ from sympy import Basic, Expr, Symbol
 from derive.formulas.trees import converter
 from derive.model import ClosedEnds, Crossing, Model, PhaseKind, Variable
 from derive.model.rewriting import in_closed_form, with_typed
-from derive.model.symmetry import find_symmetries
 from derive.terms.term import Term, symbol
 from derive.terms.text import text_of
 
@@ -110,9 +109,7 @@ class _Writer:
             "conditions": list(map(self, typed_conditions(model))),
             "outputs": self._each(_as_typed(model, model.outputs, self._convert)),
             "scope": str(model.scope),
-            "symmetries": [
-                [self(s.parameter), self(s.value), self(s.unknown), s.equation] for s in find_symmetries(model)
-            ],
+            "symmetries": [[self(s.parameter), self(s.value), self(s.unknown), s.equation] for s in model.symmetries],
             "phases": [
                 {
                     "name": p.name,

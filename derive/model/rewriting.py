@@ -9,7 +9,7 @@ import sympy as sp
 from sympy import Basic, Expr
 
 from derive.formulas.trees import proved_sign
-from derive.model import Continuation, Model, Phase, Typed, Variable, substitute
+from derive.model import Continuation, Model, Phase, Symmetry, Typed, Variable, substitute
 from derive.terms.term import Term
 
 
@@ -47,8 +47,16 @@ def reparametrized(model: Model, values: Mapping[Expr, Expr], parameters: tuple[
         with_values(model, values),
         parameters=tuple(parameter for parameter in parameters if parameter.symbol in used),
         phases=tuple(phases),
+        symmetries=tuple(s for s in model.symmetries if _keeps(s, values)),
         boundaries={name: reparametrized(boundary, values, parameters) for name, boundary in model.boundaries.items()},
         route=Continuation(start, model.route.last if model.route.last in used else None),
+    )
+
+
+def _keeps(symmetry: Symmetry, values: Mapping[Expr, Expr]) -> bool:
+    replaced = values.get(symmetry.parameter, symmetry.parameter)
+    return bool(
+        replaced.has(symmetry.parameter) and replaced.subs(symmetry.parameter, symmetry.value) == symmetry.value
     )
 
 

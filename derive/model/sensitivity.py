@@ -10,7 +10,6 @@ from derive.formulas.trees import term_of
 from derive.model import Continuation, Model, Scope, Variable, equation
 from derive.model.interchange import typed_equations, typed_outputs
 from derive.model.saddle import derivative
-from derive.model.symmetry import find_symmetries
 from derive.terms.term import Term, symbol
 
 
@@ -40,7 +39,7 @@ def stationary_in(model: Model, free: Variable, output: str) -> Model:
     moving = [symbol(variable.name) for variable in (free, *model.unknowns)]
     slopes_at_zero = (
         replace(s, unknown=slopes[u], equation=f"{s.equation}'")
-        for s in extended.symmetries or ()
+        for s in extended.symmetries
         for u in model.unknowns
         if u.symbol == s.unknown
     )
@@ -49,7 +48,7 @@ def stationary_in(model: Model, free: Variable, output: str) -> Model:
         typed=replace(
             extended.typed, conditions=(*extended.typed.conditions, *(Term("smooth", t, *moving) for t in typed))
         ),
-        symmetries=(*(extended.symmetries or ()), *slopes_at_zero),
+        symmetries=(*extended.symmetries, *slopes_at_zero),
         unknowns=(*extended.unknowns, *(Variable(slope, REAL) for slope in slopes.values())),
         equations={**extended.equations, **along},
         explicit=(*model.explicit, *(slope for unknown, slope in slopes.items() if unknown.symbol in model.explicit)),
@@ -85,7 +84,7 @@ def with_unknown(model: Model, free: Variable, condition: sp.Eq) -> Model:
         route=Continuation(exists=False),
         explicit=model.explicit,
         requirements=model.requirements,
-        symmetries=tuple(s for s in find_symmetries(model) if s.parameter != free.symbol),
+        symmetries=tuple(s for s in model.symmetries if s.parameter != free.symbol),
         typed=model.typed,
         means=model.means,
     )

@@ -37,8 +37,7 @@ class Mixture(Data):
         return Sampling(s.true_class, s.true_class * s.w0 / sp.sqrt(s.p) + s.sigma * s.z, two_points(s.pi1))
 
     def projection(self) -> Expr:
-        """Row i of Z is y_i z_i, which is standard normal like z_i."""
-        return Entry(s.y) * (Dot(s.mu_vector, s.w) + s.sigma * Row(s.Z, s.v))
+        return Entry(s.y) * Dot(s.mu_vector, s.w) + s.sigma * Row(s.Z, s.v)
 
     def noisy_part(self) -> Prose:
         return (equation(s.v, s.Lambda_half * s.w),)

@@ -33,7 +33,7 @@ class Teacher(Data):
         return Sampling(sp.sign(self.link - s.uniform))
 
     def projection(self) -> Expr:
-        return Entry(s.S) * self.overlap()[0] / sp.sqrt(s.p * s.rho0) + Entry(s.y) * Row(s.Z, s.v)
+        return Entry(s.S) * self.overlap()[0] / sp.sqrt(s.p * s.rho0) + Row(s.Z, s.v)
 
     def noisy_part(self) -> Prose:
         return (

@@ -1,17 +1,16 @@
 """The commands. Each imports what it needs, so that the help needs nothing heavy, and returns its exit status."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from functools import partial
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+import derive
 import numerics
 from numerics.cli import options, proofs, ridge
-from numerics.cli.options import EXIT_STATUS
+from numerics.cli.console import Destination, read_assignments, say
 from numerics.cli.progress import showing_progress
-
-if TYPE_CHECKING:
-    from numerics.cli.console import Destination
 
 app = Typer(
     name="derive",
@@ -27,20 +26,10 @@ app = Typer(
 @app.command()
 def models(as_json: options.Json = False, format: options.Format = None, output: options.Output = None) -> int:
     """List the models with their parameters and outputs."""
-    import json
-
-    import derive
-    from numerics.cli.console import Destination
-    from numerics.results.renderers import render
-    from numerics.results.solution import JSON_VERSION
-    from numerics.results.summaries import model_object, models_layout, models_text
+    from numerics.results.summaries import models_json, models_layout, models_text
 
     destination, found = Destination.of(as_json, format, output), derive.models()
-    if destination.format == "json":
-        destination.write(json.dumps({"version": JSON_VERSION, "models": list(map(model_object, found))}, indent=2))
-    else:
-        is_text = destination.format == "text"
-        destination.write(models_text(found) if is_text else render(models_layout(found), destination.format))
+    destination.write_any(lambda: models_layout(found), lambda: models_json(found), lambda: models_text(found))
     return 0
 
 
@@ -53,8 +42,6 @@ def show(
     output: options.Output = None,
 ) -> int:
     """Print the derivation step by step."""
-    from numerics.cli.console import Destination, read_assignments
-
     destination = Destination.of(as_json, format, output)
     destination.write(numerics.show(model, read_assignments(assignments), destination.format))
     return 0
@@ -79,14 +66,10 @@ def solve(
 
     Example: derive solve soft-svm delta=2 mu=1 tau=1 --digits 50 --certify
     """
-    from numerics.cli.console import Destination, read_assignments
-
     destination, point = Destination.of(as_json, format, output), read_assignments(assignments)
     if certificate is not None:
-        return _answer(
-            destination,
-            lambda: proofs.solve_with_certificate(model, point, digits, free, timeout, certificate, destination),
-        )
+        solving = partial(proofs.solve_with_certificate, model, point, digits, free, timeout, certificate, destination)
+        return _answer(destination, solving)
     if free is None:
         return _answer(destination, lambda: numerics.solve(model, point, digits, certify, timeout=timeout))
     return _answer(destination, lambda: numerics.solve_for(model, free, point, digits, certify, timeout=timeout))
@@ -109,14 +92,12 @@ def optimize(
 
     Example: derive optimize soft-svm --minimize error tau=0.2..10 delta=2 mu=1.5 pi1=0.7
     """
-    from numerics.cli.console import Destination, read_assignments
-
     destination, point = Destination.of(as_json, format, output), read_assignments(assignments)
     goal = {"minimize": minimize, "maximize": maximize}
     return _answer(destination, lambda: numerics.optimize(model, point, digits, certify, **goal, timeout=timeout))
 
 
-def _answer(destination: "Destination", find: Callable[[], "numerics.Solution"]) -> int:
+def _answer(destination: Destination, find: Callable[[], "numerics.Solution"]) -> int:
     from numerics.results.summaries import solution_layout
 
     try:
@@ -124,8 +105,7 @@ def _answer(destination: "Destination", find: Callable[[], "numerics.Solution"])
             solution = find()
     except numerics.SolveError as error:
         solution = error.solution
-    destination.write_result(solution, solution_layout)
-    return EXIT_STATUS[solution.status]
+    return destination.write_result(solution, solution_layout)
 
 
 @app.command()
@@ -161,23 +141,15 @@ def table(
 
     Example: derive table hard-svm,soft-svm delta=1:4:7 mu=1 tau=1 --columns error -o error.tex
     """
-    from numerics.cli.console import Destination, read_assignments
-    from numerics.cli.table import Simulating, TableRequest
+    from numerics.cli.table import TableRequest
     from numerics.results.arrangement import Style
 
+    sizes = {"features": features, "trials": trials, "seed": seed}
     request = TableRequest(
-        [name.strip() for name in models.split(",")],
-        read_assignments(assignments),
-        Style(columns, pivot, digits, decimals, caption, label),
-        certify,
-        {"minimize": minimize, "maximize": maximize},
-        Simulating.of(simulate, features, trials, seed),
-        plot,
-        x,
-        timeout,
-        jobs,
-        scheduler,
-    )
+        [name.strip() for name in models.split(",")], read_assignments(assignments),
+        Style(columns, pivot, digits, decimals, caption, label), certify, {"minimize": minimize, "maximize": maximize},
+        simulate, {name: size for name, size in sizes.items() if size is not None}, plot, x, timeout, jobs, scheduler,
+    )  # fmt: skip
     return request.run(Destination.of(as_json, format, output))
 
 
@@ -200,7 +172,6 @@ def simulate(
 
     Example: derive simulate soft-svm delta=2 mu=1 tau=1 --features 400
     """
-    from numerics.cli.console import Destination, read_assignments
     from numerics.results.summaries import simulation_layout
 
     destination, point = Destination.of(as_json, format, output), read_assignments(assignments)
@@ -208,8 +179,7 @@ def simulate(
         simulation = numerics.simulate(
             model, point, features, trials, seed or 0, digits=digits, timeout=timeout, jobs=jobs, scheduler=scheduler
         )
-    destination.write_result(simulation, simulation_layout)
-    return EXIT_STATUS[simulation.status]
+    return destination.write_result(simulation, simulation_layout)
 
 
 app.command()(proofs.verify)
@@ -226,8 +196,6 @@ def report(
     seed: options.Seed = None,
 ) -> int:
     """Write every derivation, table and figure as LaTeX and PDF."""
-    from numerics.cli.console import say
-
     with showing_progress():
         written = numerics.write_report(directory, features, trials, seed or 0)
     print(written.pdf or written.tex)

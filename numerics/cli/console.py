@@ -1,21 +1,22 @@
 """Reading `name=value` words and writing results."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+import numerics
 from derive.errors import InputError, quoted, unknown_name
-from numerics.results.layout import TableLayout
-from numerics.results.renderers import render
-from numerics.results.solution import Solution, Status
+from numerics.cli.options import EXIT_STATUS
 from numerics.support.files import check_writable, write_file
 
 if TYPE_CHECKING:
-    from numerics.results.simulation import Simulation
+    from numerics.results.layout import TableLayout
 
-_Result = TypeVar("_Result", Solution, "Simulation")
+_Result = TypeVar("_Result", "numerics.Solution", "numerics.Simulation")
 
 _SUFFIXES = {".txt": "text", ".tex": "latex", ".md": "markdown", ".csv": "csv", ".json": "json"}
 
@@ -49,7 +50,7 @@ class Destination:
     path: str | None
 
     @classmethod
-    def of(cls, as_json: bool, format: str | None, path: str | None) -> "Destination":
+    def of(cls, as_json: bool, format: str | None, path: str | None) -> Destination:
         if format is not None and format not in _SUFFIXES.values():
             raise unknown_name("format", format, _SUFFIXES.values())
         by_suffix = None if path is None else _SUFFIXES.get(check_writable(path).suffix.lower())
@@ -70,7 +71,7 @@ class Destination:
         else:
             write_file(self.path, text)
 
-    def beside_any_file(self) -> "Destination":
+    def beside_any_file(self) -> Destination:
         """For an unfinished result, which must not replace a finished one."""
         if self.path is None or not Path(self.path).is_file():
             return self
@@ -81,16 +82,18 @@ class Destination:
             raise InputError(f"-o would overwrite {quoted(other, 200)}; name another file")
 
     def write_any(
-        self, to_json: Callable[[], str], to_text: Callable[[], str], to_layout: Callable[[], TableLayout]
+        self, to_layout: Callable[[], TableLayout], json: Callable[[], str], text: Callable[[], str] | None = None
     ) -> None:
-        plain = {"json": to_json, "text": to_text}.get(self.format)
-        self.write(render(to_layout(), self.format) if plain is None else plain())
+        """JSON, a plain text of its own if there is one, and otherwise the table layout."""
+        from numerics.results.renderers import render
 
-    def write_result(self, result: _Result, to_layout: Callable[[_Result], TableLayout]) -> None:
-        """Where there is no answer, only JSON has something to write; the reason goes to standard error."""
-        if result.status is not Status.SOLVED:
+        own = {"json": json, "text": text}.get(self.format)
+        self.write(render(to_layout(), self.format) if own is None else own())
+
+    def write_result(self, result: _Result, to_layout: Callable[[_Result], TableLayout]) -> int:
+        """Gives the exit status. With no answer, only JSON is written, and the reason goes to standard error."""
+        if status := EXIT_STATUS[result.status]:
             say(f"{result.status.replace('-', ' ')}: {result.message}")
-        if self.format == "json":
-            self.write(result.to_json())
-        elif result.status is Status.SOLVED:
-            self.write(render(to_layout(result), self.format))
+        if self.format == "json" or not status:
+            self.write_any(lambda: to_layout(result), result.to_json)
+        return status

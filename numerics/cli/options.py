@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-EXIT_STATUS = {"solved": 0, "no-solution": 1, "undecided": 3}
+EXIT_STATUS = {"solved": 0, "proved": 0, "no-solution": 1, "refuted": 1, "undecided": 3}
 
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A name from `derive models`, or a model file.")]
 Assignments = Annotated[

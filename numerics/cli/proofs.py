@@ -1,17 +1,15 @@
 """The `verify` and `check` commands."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 import numerics
+from derive.errors import InputError
 from numerics.cli import options
+from numerics.cli.console import Destination, read_assignments, say
 from numerics.cli.progress import showing_progress
-
-if TYPE_CHECKING:
-    from numerics.cli.console import Destination
-
-_EXIT_STATUS = {"proved": 0, "refuted": 1, "undecided": 3}
+from numerics.support.files import check_writable
 
 
 def verify(
@@ -36,9 +34,7 @@ def verify(
 
     Example: derive verify hard-svm "diff(error, delta) < 0" delta=0.5..3.5 mu=1
     """
-    from numerics.cli.console import Destination, read_assignments, say
     from numerics.results.verdict_text import verification_layout, verification_text
-    from numerics.support.files import check_writable
 
     destination = Destination.of(as_json, format, output)
     if certificate is not None:
@@ -52,8 +48,8 @@ def verify(
         say("note: an undecided claim has no certificate, so none was written")
     elif certificate is not None:
         result.save_certificate(certificate)
-    destination.write_any(result.to_json, lambda: verification_text(result), lambda: verification_layout([result]))
-    return _EXIT_STATUS[result.verdict]
+    destination.write_any(lambda: verification_layout([result]), result.to_json, lambda: verification_text(result))
+    return options.EXIT_STATUS[result.verdict]
 
 
 def check(
@@ -63,14 +59,13 @@ def check(
     output: options.Output = None,
 ) -> int:
     """Check a certificate, without solving anything."""
-    from numerics.cli.console import Destination
     from numerics.results.verdict_text import check_layout, check_text
 
     destination = Destination.of(as_json, format, output)
     destination.refuse_same(certificate)
     with showing_progress():
         result = numerics.check(certificate)
-    destination.write_any(result.to_json, lambda: check_text(result), lambda: check_layout(result))
+    destination.write_any(lambda: check_layout(result), result.to_json, lambda: check_text(result))
     return 0 if result.valid else 1
 
 
@@ -81,13 +76,9 @@ def solve_with_certificate(
     free: str | None,
     timeout: float | None,
     path: str,
-    destination: "Destination",
+    destination: Destination,
 ) -> "numerics.Solution":
     """The certificate's claim is that each output is in its enclosure."""
-    from derive.errors import InputError
-    from numerics.cli.console import say
-    from numerics.support.files import check_writable
-
     if free is not None:
         raise InputError("a certificate is about given parameters; leave out --for or --certificate")
     check_writable(path)

@@ -4,8 +4,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import derive
 import numerics
 from numerics.cli import options
+from numerics.cli.console import Destination, say
 from numerics.cli.progress import showing_progress
 
 Function = Annotated[str, Argument(metavar='"F"', help="In x1, x2, ... or x, y, z, or with sum and prod over x[i].")]
@@ -25,7 +27,6 @@ def barron(
 
     Example: derive barron "exp(-sum(x[i]^2)/2)" --dimension d
     """
-    from numerics.cli.console import Destination, say
     from numerics.ridge.summaries import write_norms
 
     destination = Destination.of(as_json, format, output)
@@ -64,9 +65,6 @@ def network(
 
     Example: derive network "sin(3*x1)*cos(x2)" --terms 1024 --certify -o net.json
     """
-    import derive
-    from numerics.cli.console import Destination, say
-    from numerics.results.renderers import render
     from numerics.ridge.networks.plot import check_drawable
     from numerics.ridge.summaries import network_layout
 
@@ -75,22 +73,13 @@ def network(
         check_drawable(plot, spectrum.target.dimension)
     with showing_progress():
         net = numerics.network(
-            spectrum,
-            activation,
-            terms,
-            method,
-            seed,
-            sparsity=sparsity,
-            steepness=steepness,
-            cells=cells,
-            rounded=rounded,
-            certify=certify,
-            timeout=timeout,
-        )
+            spectrum, activation, terms, method, seed,
+            sparsity=sparsity, steepness=steepness, cells=cells, rounded=rounded, certify=certify, timeout=timeout,
+        )  # fmt: skip
         layout = network_layout(net)
-    destination.write(net.to_json() if destination.format == "json" else render(layout, destination.format))
+    destination.write_any(lambda: layout, net.to_json)
     if destination.format == "json" and output is not None:
-        Destination("text", None).write(render(layout, "text"))
+        Destination("text", None).write_any(lambda: layout, net.to_json)
     if plot is not None:
         net.plot(plot)
     if net.message:

@@ -12,10 +12,10 @@ from numerics.results.arrangement import TABLE_DIGITS, Style, chosen_columns, ch
 from numerics.results.plots import check_plot_path, plan_plot
 from numerics.results.solution import Status
 from numerics.results.table import Comparison
-from numerics.support.arguments import MAX_DIGITS, as_model, check_timeout
+from numerics.support.arguments import MAX_DIGITS, as_model
 from numerics.support.float64 import FLOAT_DIGITS
-from numerics.support.time_limit import stopping_on_signals, time_limit
-from numerics.support.workers import using_workers
+from numerics.support.time_limit import stopping_on_signals
+from numerics.support.workers import running
 
 _UNUSED_BY = {
     "json": ("pivot", "decimals", "caption", "label"),
@@ -26,26 +26,14 @@ _UNUSED_BY = {
 
 
 @dataclass(frozen=True)
-class Simulating:
-    features: int | None
-    trials: int | None
-    seed: int
-
-    @classmethod
-    def of(cls, simulate: bool, features: int | None, trials: int | None, seed: int | None) -> "Simulating | None":
-        if not simulate and (features, trials, seed) != (None, None, None):
-            raise InputError("--features, --trials and --seed describe a simulation; add --simulate")
-        return cls(features, trials, seed or 0) if simulate else None
-
-
-@dataclass(frozen=True)
 class TableRequest:
     models: list[str]
     values: dict[str, str]
     style: Style
     certify: bool
     goal: dict[str, Any]
-    simulating: Simulating | None
+    simulate: bool
+    simulation: dict[str, Any]
     plot: str | None
     x: str | None
     timeout: float | None
@@ -55,20 +43,16 @@ class TableRequest:
     def run(self, destination: Destination) -> int:
         self._check()
         with showing_progress():
-            with (
-                time_limit(check_timeout(self.timeout)),
-                using_workers(self.jobs, self.scheduler),
-                stopping_on_signals() as signals,
-            ):
+            with running(self.timeout, self.jobs, self.scheduler), stopping_on_signals() as signals:
                 comparison = self._solve()
                 if self.plot is not None:
                     plan_plot(comparison, self.x, self.style.columns)
-                if self.simulating is not None:
-                    comparison = comparison.simulate(**asdict(self.simulating))
+                if self.simulate:
+                    comparison = comparison.simulate(**self.simulation)
             if destination.format == "json":
                 text = comparison.to_json(self.style.columns)
             else:
-                text = getattr(comparison, f"to_{destination.format}")(**asdict(self.style))
+                text = comparison._render(destination.format, asdict(self.style))
         if signals:
             destination = destination.beside_any_file()
             destination.write(text)
@@ -83,6 +67,8 @@ class TableRequest:
         return EXIT_STATUS[_report_gaps(comparison)]
 
     def _check(self) -> None:
+        if self.simulation and not self.simulate:
+            raise InputError("--features, --trials and --seed describe a simulation; add --simulate")
         models = [as_model(name) for name in self.models]
         chosen_columns(models, self.style.columns)
         for name in (self.style.pivot, self.x):

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
+from flint import arb
 from mpmath import libmp, mp, mpf
 
+from derive.terms.balls import OPERATIONS, truncated_moment
+from derive.terms.precision import working_precision
 from numerics.compiler.emission import Primitives, with_definitions
-from numerics.support.time_limit import check_deadline
+from numerics.support.exact import to_arb, to_mpf
 
-_FAR_TAIL = -4
-_GUARD_BITS = 10
+_WITH_TAILS = {"exp": mp.exp, "erfc": mp.erfc, "phi": mp.npdf, "Phi": mp.ncdf}
 
 
 def _number(value: Fraction) -> mpf:
@@ -30,47 +33,23 @@ def _real(function: Callable[..., Any]) -> Callable[..., mpf]:
     return real_or_nan
 
 
-def _guarded(x: mpf, factor: int = 2) -> Any:
-    """More precision, for functions that lose a power of x."""
-    return mp.extraprec(_GUARD_BITS + factor * max(mp.mag(x), 0) if mp.isfinite(x) and x else 0)
+def _by_arb(on_balls: Callable[[arb], arb], at_infinity: Callable[[mpf], mpf]) -> Callable[[mpf], mpf]:
+    """Far out, mpmath loses digits to the argument's square or takes minutes. Arb does neither."""
 
+    def value(x: mpf) -> mpf:
+        if mp.isinf(x):
+            return at_infinity(x)
+        with working_precision(mp.prec + 32 + 8 * max(mp.mag(x), 4)):
+            return +to_mpf(on_balls(to_arb(x)))
 
-def _exp(x: mpf) -> mpf:
-    """mpmath takes a huge argument for a whole number and powers e by it, which can take minutes."""
-    if not mp.isfinite(x) or mp.mag(x) < 64:
-        return mp.exp(x)
-    with mp.extraprec(mp.mag(x) + _GUARD_BITS):
-        doublings = mp.floor(x / mp.ln2)
-        rest = x - doublings * mp.ln2
-    return mp.ldexp(mp.exp(rest), int(doublings))
-
-
-def _phi(x: mpf) -> mpf:
-    with _guarded(x):
-        return _exp(-x * x / 2) / mp.sqrt(2 * mp.pi)
-
-
-def _erfc(x: mpf) -> mpf:
-    check_deadline()  # at thousands of digits, this is where the time goes
-    if mp.isfinite(x) and mp.mag(x) > 64:  # mpmath's own choice of series overflows a float here
-        series = mp.hyp2f0(1, 0.5, -1 / (x * x)) if x > 0 else 0
-        return _exp(-x * x) / (x * mp.sqrt(mp.pi)) * series if x > 0 else mpf(2)
-    return mp.erfc(x)
-
-
-def _Phi(x: mpf) -> mpf:
-    with _guarded(x):
-        return _erfc(-x / mp.sqrt(2)) / 2
+    return value
 
 
 def _moment(x: mpf, order: mpf, previous: mpf, before: mpf) -> mpf:
-    if x >= (_FAR_TAIL if order <= 2 else 0):
+    if x >= 0 or mp.isinf(x):
         return x * previous + max(order - 1, 1) * before
-    with _guarded(x - order, 2 * int(order)):  # the recurrence cancels, so its start needs more digits too
-        before, previous = _phi(x), _Phi(x)
-        for k in range(int(order)):
-            before, previous = previous, x * previous + max(k, 1) * before
-    return previous
+    with mp.extraprec(2 * int(order) * mp.mag(x - order)):  # the recurrence cancels
+        return _by_arb(partial(truncated_moment, int(order)), mp.exp)(x)
 
 
 _PARTIAL: dict[str, Callable[..., Any]] = {
@@ -84,11 +63,8 @@ _PARTIAL: dict[str, Callable[..., Any]] = {
     "max": max,
     "min": min,
     "softplus": lambda x: max(x, mp.zero) + mp.log1p(mp.exp(-abs(x))),
-    "exp": _exp,
-    "erfc": _erfc,
+    **{name: _by_arb(OPERATIONS[name], own) for name, own in _WITH_TAILS.items()},
     "sinc_derivative": lambda x, n: (mp.j**n * mp.hyp1f1(n + 1, n + 2, mp.j * x)).real / (n + 1),
-    "phi": _phi,
-    "Phi": _Phi,
     "moment": _moment,
 }
 

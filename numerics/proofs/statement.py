@@ -27,7 +27,7 @@ def _described(model: Stored, within: str) -> Iterator[str]:
     integrals = (node for formula in (*formulas, *model.requirements) for node in formula.find("integral"))
     slopes = dict.fromkeys(tuple(map(text_of, node.args[1:4])) for node in integrals)
     lines += [
-        f"in an integral, {position} rises in {z} with a slope of at least 1/({scale})" for position, scale, z in slopes
+        f"in an integral, {x} rises in {z} with a slope of at least 1/({k})" for x, k, z in slopes if (x, k) != (z, "1")
     ]
     yield from (within + line for line in lines)
     for phase in model.phases:

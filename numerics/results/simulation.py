@@ -1,6 +1,5 @@
 """Means over finite fits, beside the limit."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from mpmath import mpf
 from sympy import Expr
 
-from numerics.results.solution import JSON_VERSION, Status, json_number, json_parameters, look_up
+from numerics.results.solution import JSON_VERSION, AsJson, Status, json_number, json_parameters, look_up
 from numerics.support.decimals import mean_with_error
 
 
@@ -22,7 +21,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Simulation:
+class Simulation(AsJson):
     """`fitted` of the `trials` data sets had a fit, and `values` averages over those.
 
     `status` is the limit's, or undecided if the fits failed. Unless it is solved, there are no values.
@@ -60,6 +59,3 @@ class Simulation:
     def _written(self, estimate: Estimate) -> dict[str, str | None]:
         mean, stderr = (None if t == "nan" else t for t in mean_with_error(estimate.mean, estimate.stderr, 3))
         return {"theory": json_number(estimate.theory, self.digits), "mean": mean, "stderr": stderr}
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2)

@@ -1,6 +1,7 @@
 """The result at one point, and the errors that carry it where there is no answer."""
 
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -28,6 +29,15 @@ class Status(StrEnum):
     UNDECIDED = "undecided"
 
 
+class AsJson(ABC):
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON object."""
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2)
+
+
 class UnknownKey(InputError, KeyError):
     def __str__(self) -> str:
         return str(self.args[0])
@@ -51,7 +61,7 @@ def json_parameters(parameters: Mapping[str, Expr], digits: int) -> dict[str, An
 
 
 @dataclass(frozen=True, repr=False)
-class Solution:
+class Solution(AsJson):
     """Outputs with `digits` correct significant digits. One that is undefined in this phase is nan.
 
     If `certified`, each pair in `enclosures` is proved to contain its output.
@@ -102,9 +112,6 @@ class Solution:
         lower, upper = self.enclosures[name]
         digits = self.digits + _ENCLOSURE_DIGITS
         return None if mp.isnan(lower) else [significant(lower, digits, "down"), significant(upper, digits, "up")]
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2)
 
     def __repr__(self) -> str:
         values = (f"{name}={significant(value, self.digits)}" for name, value in self.values.items())

@@ -1,8 +1,9 @@
-"""Sheets for one solution, one simulation and the list of models."""
+"""Table layouts for one solution, one simulation and the list of models."""
 
+import json
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sympy import Expr
 
@@ -10,11 +11,9 @@ from derive.formulas.printing import to_text
 from derive.model import Model
 from numerics.results.arrangement import number_cell
 from numerics.results.layout import UNDEFINED, Cell, TableLayout, plain_headers
+from numerics.results.simulation import Simulation
 from numerics.results.solution import JSON_VERSION, Solution
 from numerics.support.decimals import exact_decimal, mean_with_error
-
-if TYPE_CHECKING:
-    from numerics.results.simulation import Simulation
 
 
 def _title(model: str, parameters: Mapping[str, Expr], digits: int) -> str:
@@ -38,7 +37,7 @@ def solution_layout(solution: Solution) -> TableLayout:
     return TableLayout(plain_headers("output", "value"), rows, tuple(notes))
 
 
-def simulation_layout(simulation: "Simulation") -> TableLayout:
+def simulation_layout(simulation: Simulation) -> TableLayout:
     notes = (
         _title(simulation.model, simulation.parameters, simulation.digits),
         f"{simulation.trials} trials with {simulation.features} features, seed {simulation.seed}",
@@ -50,6 +49,10 @@ def simulation_layout(simulation: "Simulation") -> TableLayout:
         theory = number_cell(estimate.theory, simulation.digits, simulation.digits)
         rows.append((Cell.words(name), theory, *((UNDEFINED,) * 2 if math.isnan(estimate.mean) else measured)))
     return TableLayout(plain_headers("output", "theory", "mean", "stderr"), tuple(rows), notes)
+
+
+def models_json(models: Sequence[Model]) -> str:
+    return json.dumps({"version": JSON_VERSION, "models": list(map(model_object, models))}, indent=2)
 
 
 def model_object(model: Model) -> dict[str, Any]:

@@ -17,16 +17,13 @@ from derive.model import Model
 from numerics.results.arrangement import Style, chosen_columns, lay_out
 from numerics.results.renderers import render
 from numerics.results.rows import Rows
+from numerics.results.simulation import Simulation
 from numerics.results.solution import JSON_VERSION, Solution, look_up
-from numerics.support.arguments import check_timeout
 from numerics.support.progress import with_progress
-from numerics.support.time_limit import time_limit
-from numerics.support.workers import using_workers
+from numerics.support.workers import running
 
 if TYPE_CHECKING:
     import pandas
-
-    from numerics.results.simulation import Simulation
 
 
 class _Exports:
@@ -129,8 +126,8 @@ class Table(_Exports):
         # The one import against the order of the layers.
         from numerics.simulation.trials import simulate_rows
 
-        with using_workers(jobs, scheduler):
-            return replace(self, simulations=simulate_rows(self.model, list(self), features, trials, seed, timeout))
+        with running(timeout, jobs, scheduler):
+            return replace(self, simulations=simulate_rows(self.model, list(self), features, trials, seed))
 
     def to_pandas(self) -> pandas.DataFrame:
         """A row for each point: the parameters, `status`, `phase`, the outputs and any simulated means."""
@@ -189,7 +186,7 @@ class Comparison(_Exports):
         """`Table.simulate` for each model that has a finite problem behind it."""
         # A closed form such as the Bayes error may stand beside simulated models, but not alone.
         chosen = [table for table in self.tables if table.model.experiment] or self.tables
-        with using_workers(jobs, scheduler), time_limit(check_timeout(timeout)):
+        with running(timeout, jobs, scheduler):
             tables = tuple(t.simulate(features, trials, seed) if t in chosen else t for t in self.tables)
         return replace(self, tables=tables)
 

@@ -14,7 +14,7 @@ from derive.formulas.expressions import to_sympy
 from derive.formulas.printing import to_text
 from derive.model import Scope
 from numerics.proofs.cells import Cell
-from numerics.results.solution import JSON_VERSION
+from numerics.results.solution import JSON_VERSION, AsJson
 from numerics.support.decimals import exact_decimal
 from numerics.support.files import write_file
 from numerics.support.intervals import Interval
@@ -46,7 +46,7 @@ def written_box(box: Mapping[str, Interval]) -> dict[str, list[str]]:
 
 
 @dataclass(frozen=True)
-class Verification:
+class Verification(AsJson):
     """A claim's verdict over a box. `cells` counts those on which it was proved, and `remaining` lists the others."""
 
     claim: str
@@ -83,9 +83,6 @@ class Verification:
             "remaining": list(map(written_box, self.remaining[:_LISTED_CELLS])),
         }
 
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2)
-
     def save_certificate(self, path: str | PathLike[str]) -> None:
         if self.certificate is None:
             raise InputError("an undecided claim has no certificate; settle it first")
@@ -104,7 +101,7 @@ def _lines(value: Any, depth: int) -> str:
 
 
 @dataclass(frozen=True)
-class Check:
+class Check(AsJson):
     """Whether a certificate establishes its verdict, and what that verdict is about."""
 
     valid: bool
@@ -133,6 +130,3 @@ class Check:
         lists = {name: list(getattr(self, name)) for name in ("formulas", "whole", "notes")}
         entries = {name: getattr(self, name) for name in plain}
         return {"version": JSON_VERSION, **entries, "box": written_box(self.box), **lists}
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2)

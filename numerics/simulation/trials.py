@@ -20,10 +20,10 @@ from numerics.results.solution import Solution, Status
 from numerics.simulation.estimator_trial import EstimatorTrial
 from numerics.simulation.sampler import Readings, Sampler
 from numerics.simulation.svm_trial import REFITTED, SvmTrial
-from numerics.support.arguments import check_timeout, whole_number
+from numerics.support.arguments import whole_number
 from numerics.support.exact import exact_to_float
 from numerics.support.progress import with_progress
-from numerics.support.time_limit import Unsettled, time_limit
+from numerics.support.time_limit import Unsettled
 from numerics.support.workers import map_on_workers
 
 Trial = SvmTrial | EstimatorTrial
@@ -36,7 +36,7 @@ FEATURES, TRANSITION_FEATURES, TRIALS = 200, 60, 20
 
 
 def simulate_rows(
-    model: Model, rows: Sequence[Solution], features: int | None, trials: int | None, seed: int, timeout: float | None
+    model: Model, rows: Sequence[Solution], features: int | None, trials: int | None, seed: int
 ) -> tuple[Simulation, ...]:
     if not isinstance(experiment := model.experiment, Experiment):
         raise InputError(f"{model.name} has no finite problem behind it; simulate an estimator's model")
@@ -47,9 +47,8 @@ def simulate_rows(
     # A row that could not be tuned has no point to simulate.
     complete = {p.symbol.name for p in experiment.setting.parameters if experiment.transition is None}
     planned = [_plan(experiment, row, features) if complete <= row.parameters.keys() else None for row in rows]
-    with time_limit(check_timeout(timeout)):
-        indices = with_progress("simulated rows", range(len(rows)))
-        return tuple(_simulate(planned[index], rows[index], features, trials, seed) for index in indices)
+    indices = with_progress("simulated rows", range(len(rows)))
+    return tuple(_simulate(planned[index], rows[index], features, trials, seed) for index in indices)
 
 
 def _plan(experiment: Experiment, theory: Solution, features: int) -> Trial:

@@ -11,7 +11,6 @@ import sympy as sp
 from numpy.typing import NDArray
 
 from derive.model import Model, PhaseKind, Scope
-from derive.model.symmetry import find_symmetries
 from derive.terms.balls import ALLOWED
 from numerics.compiler.emission import Program, compile_graph
 from numerics.compiler.expressions import ExpressionLowering
@@ -169,7 +168,7 @@ def _rows(model: Model, system: System) -> list[int]:
 
 def _by_symmetry(model: Model, batch: Batch, points: Indices) -> Iterator[tuple[System, Indices]]:
     """Group the points by the symmetries that hold at them exactly."""
-    symmetries = find_symmetries(model)
+    symmetries = model.symmetries
     codes = np.zeros(batch.count, dtype=np.int8)
     for bit, symmetry in enumerate(symmetries):
         column = [parameter.symbol for parameter in model.parameters].index(symmetry.parameter)

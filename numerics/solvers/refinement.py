@@ -28,7 +28,6 @@ class Iterate:
 
     guess: Balls
     estimate: Balls | None
-    step_precision: int
     full_precision: int
 
 
@@ -62,7 +61,7 @@ def refine(
         is_simple, previous_bits = is_simple or step_bits >= previous_bits + _SIMPLE_GAIN, step_bits
         complete = step_bits >= wanted
         if 2 * accurate >= wanted + _GUARD_BITS:
-            yield Iterate(guess, estimate if complete and is_simple else None, precision, wanted + lost)
+            yield Iterate(guess, estimate if complete and is_simple else None, wanted + lost)
         if complete:
             if extra > most_extra:
                 return

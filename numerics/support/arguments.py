@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from sympy import Expr
 
@@ -14,8 +14,6 @@ from derive.formulas.trees import contains
 from derive.formulas.values import exact_value
 from derive.model import Model, Variable
 from derive.terms.tokens import spell_name
-
-_Value = TypeVar("_Value")
 
 DEFAULT_DIGITS, MAX_DIGITS = 15, 100_000
 
@@ -45,7 +43,13 @@ def by_name(given: Parameters, known: Iterable[Variable]) -> dict[str, Any]:
     return named
 
 
-def bind(model: Model, given: Parameters, read: Callable[[Variable, Any], _Value]) -> dict[str, _Value]:
+def read_value(parameter: Variable, value: Any) -> Expr:
+    with naming(parameter.name):
+        exact = exact_value(value)
+    return check_domain(parameter, exact)
+
+
+def bind(model: Model, given: Parameters, read: Callable[[Variable, Any], Any] = read_value) -> dict[str, Any]:
     """Every parameter's value, read and checked, with defaults filled in, in the model's order."""
     named = by_name(given, model.parameters)
     missing = [p for p in model.parameters if p.name not in named and p.default is None]
@@ -53,12 +57,6 @@ def bind(model: Model, given: Parameters, read: Callable[[Variable, Any], _Value
         wanted = " and ".join(f"{p.name} in {to_text(p.domain)}" for p in missing)
         raise InputError(f"{model.name} needs a value for {wanted}; add {missing[0].name}=VALUE")
     return {p.name: read(p, named.get(p.name, p.default)) for p in model.parameters}
-
-
-def read_value(parameter: Variable, value: Any) -> Expr:
-    with naming(parameter.name):
-        exact = exact_value(value)
-    return check_domain(parameter, exact)
 
 
 def check_domain(parameter: Variable, value: Expr) -> Expr:

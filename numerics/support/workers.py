@@ -21,9 +21,9 @@ from flint import arb, fmpz
 
 from derive.errors import InputError, quoted
 from derive.terms.precision import PrecisionChanged
-from numerics.support.arguments import whole_number
+from numerics.support.arguments import check_timeout, whole_number
 from numerics.support.progress import listening
-from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline, clock_deadline, until
+from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline, clock_deadline, time_limit, until
 
 _Shared = TypeVar("_Shared")
 _Task = TypeVar("_Task")
@@ -55,11 +55,11 @@ copyreg.pickle(arb, _reduce_ball)
 
 
 @contextmanager
-def using_workers(jobs: int | None, scheduler: str | None) -> Iterator[None]:
-    """With neither, any workers of an enclosing call stay in use."""
+def running(timeout: float | None = None, jobs: int | None = None, scheduler: str | None = None) -> Iterator[None]:
+    """A call's time limit and workers. Those of an enclosing call stay in force unless others are given."""
     if jobs is not None and scheduler is not None:
         raise InputError("jobs and scheduler both choose the workers; give one of them")
-    with ExitStack() as stack:
+    with time_limit(check_timeout(timeout)), ExitStack() as stack:
         if scheduler is not None:
             stack.callback(_runner.reset, _runner.set(_on_cluster(stack.enter_context(_connect(scheduler)))))
         elif jobs is not None:

@@ -14,12 +14,10 @@ from numerics.support.arguments import (
     bind,
     by_name,
     check_digits,
-    check_timeout,
-    read_value,
 )
 from numerics.support.progress import listening
-from numerics.support.time_limit import Unsettled, time_limit
-from numerics.support.workers import shielded
+from numerics.support.time_limit import Unsettled
+from numerics.support.workers import running, shielded
 from numerics.workflows.goal import Goal, read_goal, without_free
 from numerics.workflows.scanning import best_real, best_whole
 
@@ -43,8 +41,8 @@ def optimize(
     """
     model, digits = as_model(model), check_digits(digits)
     goal, others = read_goal(model, by_name(parameters, model.parameters), minimize, maximize)
-    point = bind(without_free(model, goal), others, read_value)
-    with time_limit(check_timeout(timeout)):
+    point = bind(without_free(model, goal), others)
+    with running(timeout):
         return optimum_at(model, goal, point, digits, certify).unless_failed()
 
 

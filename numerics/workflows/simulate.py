@@ -9,11 +9,8 @@ from numerics.support.arguments import (
     as_model,
     bind,
     check_digits,
-    check_timeout,
-    read_value,
 )
-from numerics.support.time_limit import time_limit
-from numerics.support.workers import using_workers
+from numerics.support.workers import running
 from numerics.workflows.solve import solve_point
 
 
@@ -35,7 +32,7 @@ def simulate(
     features until it changes phase.
     """
     model = as_model(model)
-    point = bind(model, parameters, read_value)
-    with time_limit(check_timeout(timeout)), using_workers(jobs, scheduler):
+    point = bind(model, parameters)
+    with running(timeout, jobs, scheduler):
         theory = solve_point(model, point, check_digits(digits), certify=False)
-        return simulate_rows(model, [theory], features, trials, seed, None)[0]
+        return simulate_rows(model, [theory], features, trials, seed)[0]

@@ -14,12 +14,10 @@ from numerics.support.arguments import (
     as_model,
     bind,
     check_digits,
-    check_timeout,
-    read_value,
 )
 from numerics.support.exact import to_mpf
-from numerics.support.time_limit import Unsettled, time_limit
-from numerics.support.workers import shielded
+from numerics.support.time_limit import Unsettled
+from numerics.support.workers import running, shielded
 
 
 def solve(
@@ -38,8 +36,8 @@ def solve(
     mpf('0.21890173219389532')
     """
     model = as_model(model)
-    point, digits = bind(model, parameters, read_value), check_digits(digits)
-    with time_limit(check_timeout(timeout)):
+    point, digits = bind(model, parameters), check_digits(digits)
+    with running(timeout):
         return solve_point(model, point, digits, certify).unless_failed()
 
 

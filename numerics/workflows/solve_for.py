@@ -6,10 +6,10 @@ from derive.model import Model
 from numerics.results.outcomes import undecided
 from numerics.results.solution import Solution
 from numerics.solvers.point import holding_model
-from numerics.support.arguments import DEFAULT_DIGITS, Parameters, as_model, check_digits, check_timeout
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, as_model, check_digits
 from numerics.support.progress import listening
-from numerics.support.time_limit import Unsettled, time_limit
-from numerics.support.workers import shielded
+from numerics.support.time_limit import Unsettled
+from numerics.support.workers import running, shielded
 from numerics.workflows.targeting import crossing, least_whole, read_question
 
 
@@ -32,7 +32,7 @@ def solve_for(
     mpf('600.0')
     """
     question, digits = read_question(as_model(model), name, parameters), check_digits(digits)
-    with time_limit(check_timeout(timeout)), listening(None):
+    with running(timeout), listening(None):
         try:
             answer = least_whole if question.free.integer else crossing
             return answer(

@@ -2,11 +2,10 @@
 
 from derive.model import Model
 from numerics.results.table import Table
-from numerics.support.arguments import DEFAULT_DIGITS, Parameters, as_model, bind, check_digits, check_timeout
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, as_model, bind, check_digits
 from numerics.support.float64 import FLOAT_DIGITS
-from numerics.support.time_limit import time_limit
 from numerics.support.values import common_shape, read_values
-from numerics.support.workers import using_workers
+from numerics.support.workers import running
 from numerics.workflows.filling import blank_rows, fill
 
 
@@ -33,7 +32,7 @@ def sweep(
     values = bind(model, parameters, read_values)
     asked = asked_digits(digits, certify)
     rows = blank_rows(model, values, common_shape(values), asked or FLOAT_DIGITS, certify)
-    with time_limit(check_timeout(timeout)), using_workers(jobs, scheduler):
+    with running(timeout, jobs, scheduler):
         fill(rows, needs_tiny_values=asked is not None)
     return Table(rows, asked)
 

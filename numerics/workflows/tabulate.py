@@ -7,13 +7,12 @@ from derive.errors import InputError, naming
 from derive.model import Model, Variable
 from numerics.results.solution import Solution
 from numerics.results.table import Comparison, Table
-from numerics.support.arguments import Parameters, Point, as_model, bind, by_name, check_timeout
+from numerics.support.arguments import Parameters, Point, as_model, bind, by_name
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.intervals import is_interval
 from numerics.support.progress import with_progress
-from numerics.support.time_limit import time_limit
 from numerics.support.values import Values, check_size, common_shape, range_size, read_values
-from numerics.support.workers import map_on_workers, using_workers
+from numerics.support.workers import map_on_workers, running
 from numerics.workflows.filling import blank_rows
 from numerics.workflows.goal import Goal, read_goal, without_free
 from numerics.workflows.optimize import optimum_at
@@ -56,7 +55,7 @@ def tabulate(
     axes = {name: values.along(axis, len(axes)) for axis, (name, values) in enumerate(axes.items())}
     shown = [without_free(model, goals[model]) if model in goals else model for model in chosen]
     own = [bind(m, {p.name: axes[p.name] for p in m.parameters if p.name in axes}, read_values) for m in shown]
-    with time_limit(check_timeout(timeout)), using_workers(jobs, scheduler):
+    with running(timeout, jobs, scheduler):
         tables = tuple(
             _tuned(model, goals[model], values, digits, certify)
             if model in goals
@@ -78,7 +77,7 @@ def _tuned(model: Model, goal: Goal, values: dict[str, Values], digits: int | No
 
 def _tune(question: tuple[Model, Goal, int, bool], point: Point) -> Solution:
     model, goal, digits, certify = question
-    with using_workers(1, None):
+    with running(jobs=1):
         return optimum_at(model, goal, point, digits, certify)
 
 

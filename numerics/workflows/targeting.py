@@ -20,7 +20,6 @@ from numerics.results.solution import Solution, Status
 from numerics.support.arguments import (
     Parameters,
     bind,
-    read_value,
 )
 from numerics.support.exact import exact_to_float
 from numerics.support.time_limit import Unsettled, check_deadline
@@ -57,7 +56,7 @@ def read_question(model: Model, name: str, given: Parameters) -> Question:
     if len(targets) != 1:
         raise InputError(f"to solve for {free.name}, give exactly one of {', '.join(model.outputs)} a value")
     target = exact_value(named.pop(targets[0]))
-    point = bind(replace(model, parameters=tuple(known.values())), named, read_value)
+    point = bind(replace(model, parameters=tuple(known.values())), named)
     return Question(model, free, point, targets[0], target)
 
 

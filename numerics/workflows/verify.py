@@ -13,10 +13,10 @@ from numerics.results.claim_latex import claim_latex
 from numerics.results.verdicts import Verdict, Verification, as_intervals, written
 from numerics.solvers.cells.writing import write_proof
 from numerics.solvers.point import stored_form
-from numerics.support.arguments import Parameters, as_model, bind, check_timeout
+from numerics.support.arguments import Parameters, as_model, bind
 from numerics.support.intervals import Interval, read_interval
-from numerics.support.time_limit import Unsettled, time_limit
-from numerics.support.workers import shielded, using_workers
+from numerics.support.time_limit import Unsettled
+from numerics.support.workers import running, shielded
 from numerics.workflows.proving import Prover
 
 DEFAULT_TIMEOUT = 120.0
@@ -43,7 +43,7 @@ def verify(
     box, typed = bind(model, parameters, read_interval), judge_for(stored_form(model)[1], claim).claim
     result = Verification(typed.text, Verdict.UNDECIDED, model.scope, model.name, box, "", claim_latex(typed, model))
     prover = Prover(typed.text)
-    with time_limit(check_timeout(timeout) or DEFAULT_TIMEOUT), using_workers(jobs, scheduler):
+    with running(DEFAULT_TIMEOUT if timeout is None else timeout, jobs, scheduler):
         proof = prover.prove(model, {name: _as_ends(interval) for name, interval in box.items()})
         verdict = Verdict.PROVED if prover.counterexample is None else Verdict.REFUTED
         try:

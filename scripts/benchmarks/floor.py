@@ -15,7 +15,6 @@ from scipy.special import ndtr
 import derive
 import numerics
 from benchmarks.timing import best_times
-from derive.model.symmetry import find_symmetries
 from numerics.solvers.coordinates import Precision
 from numerics.solvers.float_steps import FloatStepper
 from numerics.solvers.system import system_for
@@ -58,7 +57,7 @@ def compare(pi1: float) -> bool:
     table = ours()
     assert (table.status == "solved").all()
     system = system_for(
-        model, Precision.FIXED, tuple(s for s in find_symmetries(model) if s.parameter.name == "pi1" and pi1 == 0.5)
+        model, Precision.FIXED, tuple(s for s in model.symmetries if s.parameter.name == "pi1" and pi1 == 0.5)
     )
     parameters = [table[name].ravel() if np.ndim(value) else np.float64(value) for name, value in point.items()]
     roots = table._rows.coordinates[[model.unknowns.index(unknown) for unknown in system.model.unknowns]]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import numerics
 from derive import InputError, Phi, T, phi
-from derive.formulas.special import Sinc, sigmoid
+from derive.formulas.special import sigmoid
 from derive.terms.precision import working_precision
 from numerics.compiler.derivatives import differentiate
 from numerics.compiler.emission import compile_graph
@@ -46,7 +46,6 @@ CASES = [
     (sigmoid(9 * x), lambda v: 1 / (1 + mp.exp(-9 * v))),
     (sp.erfc(-x / sp.sqrt(2)) / 2, mp.ncdf),
     (1 + sp.erf(x / 2), lambda v: mp.erfc(-v / 2)),
-    (Sinc(2, x), lambda v: ((2 - v * v) * mp.sin(v) - 2 * v * mp.cos(v)) / v**3),
     (phi(x), mp.npdf),
     (Phi(x), mp.ncdf),
     *((T(order, x), lambda v, order=order: moment(order, v)) for order in (1, 2, 3)),

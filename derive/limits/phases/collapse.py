@@ -13,7 +13,7 @@ from sympy import Expr
 from derive.calculus.channel import SLOPE, VALUE
 from derive.calculus.convex import Joint
 from derive.calculus.signs import known_sign
-from derive.calculus.tails import expand_around_moments, expand_near_zero
+from derive.calculus.tails import expand_around_moments, split_far_moments
 from derive.formulas.special import Phi
 from derive.limits.phases.unit_norm import PerSample, per_sample
 from derive.limits.potential import Potential, potential_of
@@ -74,10 +74,11 @@ class Collapse:
         )
 
     def _near_zero(self, formula: Expr) -> Expr:
-        """An expansion in the norm, at fixed `a` and `c`."""
+        """An expansion in the norm, at fixed `a` and `c`, up to exponentially small terms."""
         m, step = _norm * s.rho * s.mu, _norm * c / (self._jump * s.sigma)
         bias = self.kink.point + s.sigma**2 * step * self.kink.right_slope - m - _norm * s.sigma * a
-        return expand_near_zero(formula.xreplace({s.m: m, s.q: _norm**2, s.V: step, s.bias: bias}), _norm)
+        rescaled = formula.xreplace({s.m: m, s.q: _norm**2, s.V: step, s.bias: bias})
+        return expand_around_moments(split_far_moments(rescaled, _norm, lambda *_: sp.S.Zero))
 
     @cached_property
     def per_sample(self) -> PerSample:

@@ -6,7 +6,7 @@ from sympy import Basic
 from derive.formulas.declared import POSITIVE, REAL
 from derive.formulas.operators import Maximum, Minimum
 from derive.limits.phases.collapse import BY_SIZE, Collapse, a, c, major, major_label, minor
-from derive.model import Continuation, Model, Phase, PhaseKind, Scope, Step, Variable, equation, substitute
+from derive.model import Continuation, Model, Phase, PhaseKind, Scope, Step, Symmetry, Variable, equation, substitute
 from derive.problems.mixture import Mixture
 from derive.problems.setting import Setting
 from derive.problems.symbols import bias, delta, mu, pi1, rho
@@ -70,6 +70,7 @@ def collapse_boundary(collapse: Collapse, own: tuple[Variable, ...]) -> Model:
         boundaries={mu_c.name: _critical_signal(collapse, tuple(p for p in parameters if p.symbol != mu))},
         steps=_boundary_steps(collapse),
         scope=Scope.OPTIMUM,
+        symmetries=(Symmetry(mu, sp.S.Zero, rho, rho.name),),
         route=Continuation((_SAME_MAJORITY, (mu, sp.S.Zero)), last=mu),
     )
 

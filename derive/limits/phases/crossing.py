@@ -11,10 +11,9 @@ from functools import cached_property
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.signs import known_sign
+from derive.calculus.tails import split_far_moments
 from derive.calculus.tidy import around_calls
 from derive.formulas.declared import POSITIVE, REAL
-from derive.formulas.special import Phi, T, as_truncated_moment, normal_moment
 from derive.model import Crossing, Fading, Model, Variable, equation
 from derive.problems import symbols as s
 
@@ -48,19 +47,12 @@ class AcrossCollapse:
         rescaling = {unknown: _norm**order * (1 if unknown == size else unknown) for unknown, order in orders.items()}
         rescaling[s.bias] = side * (self.kink + self.deviation * _norm * _e)
 
-        def settle(moment: Expr) -> Expr:
-            order, argument = as_truncated_moment(moment) or (0, moment)
-            argument = sp.expand(argument)
-            growth = known_sign(argument.coeff(_norm, -1))
-            if not growth:
-                return T(order, argument)
-            tail = Fading(order, sp.expand(growth * argument * _norm).xreplace({_norm: _signed_norm}))
-            symbol = fading.setdefault(tail, Symbol(f"tail{len(fading)}", real=True))
-            return normal_moment(order, argument) + (-1) ** (order + 1) * symbol if growth > 0 else symbol
+        def named_tail(order: int, far: Expr) -> Expr:
+            tail = Fading(order, sp.expand(far * _norm).xreplace({_norm: _signed_norm}))
+            return fading.setdefault(tail, Symbol(f"tail{len(fading)}", real=True))
 
         def carried(formula: Expr, order: int = 0) -> Expr:
-            formula = formula.xreplace(rescaling) / _norm**order
-            formula = formula.xreplace({moment: settle(moment) for moment in sorted(formula.atoms(T, Phi), key=str)})
+            formula = split_far_moments(formula.xreplace(rescaling) / _norm**order, _norm, named_tail)
             return around_calls(_without_poles, formula).xreplace({_norm: _signed_norm})
 
         equations = {}

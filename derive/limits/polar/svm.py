@@ -14,10 +14,11 @@ from derive.limits.polar.closed_form import ScalarProblem
 from derive.limits.polar.narrative import narrate
 from derive.limits.polar.outputs import LABELS, list_outputs
 from derive.limits.potential import potential_of
+from derive.limits.symmetries import list_symmetries
 from derive.model import Model, Scope, Variable, equation
 from derive.problems.data import MISTAKE
 from derive.problems.setting import Experiment, Fitter, Setting, Transition
-from derive.problems.symbols import bias, delta, loss_per_feature, pi1, q0, rho, support_fraction, t, xi
+from derive.problems.symbols import bias, delta, loss_per_feature, mu, pi1, q0, rho, support_fraction, t, xi
 
 
 def polar_model(setting: Setting) -> Model:
@@ -33,6 +34,7 @@ def polar_model(setting: Setting) -> Model:
         outputs=spelled,
         steps=narrate(problem, outputs),
         scope=Scope.OPTIMUM,
+        symmetries=tuple(list_symmetries(problem.potential, bias, rho, mu)),  # rho is a multiple of mu
         experiment=Experiment(setting, _measures(setting, spelled), fitter=Fitter.LIBSVM),
     )
     # With zero weights, what is defined through their direction is undefined.

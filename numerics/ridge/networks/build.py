@@ -1,9 +1,10 @@
 """`network`: from a target to a ridge network under the paper's controls."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from mpmath import mp, mpf
@@ -33,7 +34,14 @@ from numerics.support.decimals import significant
 from numerics.support.exact import exact_to_float
 from numerics.support.time_limit import Unsettled
 
-METHODS = ("iid", "stratified", "grid", "equal-weight", "sparse", "refit")
+_DRAWS: dict[str, Callable[[Sampler, Any], Layer]] = {
+    "iid": lambda sampler, _: sampler.iid(),
+    "stratified": lambda sampler, _: sampler.stratified(),
+    "grid": lambda sampler, recipe: sampler.grid(recipe.cells, recipe.rounded),
+    "equal-weight": lambda sampler, _: sampler.equal_weight(),
+    "sparse": lambda sampler, recipe: sampler.sparse(recipe.sparsity),
+}
+METHODS = (*_DRAWS, "refit")
 MAX_TERMS = 1_000_000
 PROOF_SECONDS = 60.0
 
@@ -42,15 +50,14 @@ _LEAST_FREQUENCY = 1e-5
 _MOST_CELLS = 10**6
 
 
-@dataclass(frozen=True)
-class _Recipe:
+class _Recipe(NamedTuple):
     spectrum: Spectrum
     activation: str
     terms: int
     method: str
     seed: int
     sparsity: int | None
-    steepness: float | None
+    steepness: Any
     cells: int | None
     rounded: bool
 
@@ -84,9 +91,8 @@ def network(
     enclosed to 1%, for at most `timeout` seconds (60 by default); if that is not enough, `status` is undecided.
     """
     method = method or ("stratified" if sparsity is None else "sparse")
-    recipe = _read(
-        as_spectrum(function, dimension), activation, terms, method, seed, sparsity, steepness, cells, rounded
-    )
+    spectrum = as_spectrum(function, dimension)
+    recipe = _checked(_Recipe(spectrum, activation, terms, method, seed, sparsity, steepness, cells, rounded))
     if timeout is not None and not certify:
         raise InputError("the time limit of a network is that of its proof; add --certify")
     seconds = (check_timeout(timeout) or PROOF_SECONDS) if certify else None
@@ -94,23 +100,14 @@ def network(
     description = {
         "target": str(recipe.spectrum.target),
         "variables": [variable.name for variable in recipe.spectrum.target.variables],
-        **{key: getattr(recipe, key) for key in ("activation", "method", "seed", "sparsity")},
-        **{key: getattr(recipe, key) for key in ("terms", "steepness", "cells", "rounded")},
+        **{key: value for key, value in recipe._asdict().items() if key != "spectrum"},
     }
     return Network(description, coefficients, partial(_measure, recipe, coefficients, seconds))
 
 
-def _read(
-    spectrum: Spectrum,
-    activation: str,
-    terms: int,
-    method: str,
-    seed: int,
-    sparsity: int | None,
-    steepness: float | str | Expr | None,
-    cells: int | None,
-    rounded: bool,
-) -> _Recipe:
+def _checked(asked: _Recipe) -> _Recipe:
+    """With its defaults filled in."""
+    spectrum, activation, terms, method, seed, sparsity, steepness, cells, rounded = asked
     for kind, name, known in (("activation", activation, list(ACTIVATIONS)), ("method", method, METHODS)):
         if name not in known:
             raise unknown_name(kind, name, known)
@@ -172,7 +169,7 @@ def _weighed_parts(spectrum: Spectrum, order: int) -> tuple[list[Part], list[flo
 
 @lru_cache(maxsize=64)
 def _norm(spectrum: Spectrum, order: int) -> mpf:
-    return Evaluator(spectrum, _DIGITS).quantity("barron_norm", order).value
+    return Evaluator(spectrum, _DIGITS).norm(order).value
 
 
 def _build(recipe: _Recipe) -> Coefficients:
@@ -193,8 +190,7 @@ def _build(recipe: _Recipe) -> Coefficients:
                 sampler, lambda x: values(x) - taylor.polynomial(x), lambda z: activation(slope * z), budget
             )
         else:
-            options = {"sparse": (recipe.sparsity,), "grid": (recipe.cells, recipe.rounded)}.get(recipe.method, ())
-            layer = getattr(sampler, recipe.method.replace("-", "_"))(*options)
+            layer = _DRAWS[recipe.method](sampler, recipe)
     scale = budget / layer.divisor
     return replace(
         taylor, scale=scale, outer=layer.outer, inner=layer.inner * slope, thresholds=layer.thresholds * slope

@@ -1,8 +1,7 @@
 """`barron`: a target's Barron norms and masses, exactly and to any number of digits."""
 
-import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -16,12 +15,13 @@ from derive.barron.spectrum import SMOOTHNESS, Spectrum, Unevaluated
 from derive.errors import InputError
 from derive.formulas.printing import to_sympy_text, to_text
 from derive.terms.precision import bits_for, working_precision
-from numerics.results.solution import JSON_VERSION, json_number
+from numerics.results.solution import JSON_VERSION, AsJson, json_number
 from numerics.ridge.spectra.parts import Method, PartIntegrals, Value, least_accurate
-from numerics.support.arguments import DEFAULT_DIGITS, check_digits, check_timeout
+from numerics.support.arguments import DEFAULT_DIGITS, check_digits
 from numerics.support.exact import enclose_exact, to_mpf
 from numerics.support.progress import with_progress
-from numerics.support.time_limit import Unsettled, time_limit
+from numerics.support.time_limit import Unsettled
+from numerics.support.workers import running
 
 _GUARD_DIGITS = 3
 
@@ -48,7 +48,7 @@ class Quantity:
 
 
 @dataclass(frozen=True)
-class BarronNorms:
+class BarronNorms(AsJson):
     """The norms and masses by order, 1 to 3. If `spectrum.is_upper_bound`, they are upper bounds."""
 
     spectrum: Spectrum
@@ -89,9 +89,6 @@ class BarronNorms:
             "mass": {str(order): quantity.to_dict() for order, quantity in self.mass.items()},
         }
 
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2)
-
 
 _SYMBOLIC = "symbolic"
 
@@ -113,10 +110,10 @@ def barron(
     8*Catalan/pi**2
     """
     spectrum, digits = as_spectrum(function, dimension), check_digits(digits)
-    with time_limit(check_timeout(timeout)):
+    with running(timeout):
         evaluator = Evaluator(spectrum, digits)
-        norms = {order: evaluator.quantity("barron_norm", order) for order in SMOOTHNESS}
-        masses = {order: evaluator.quantity("mass", order) for order in with_progress("masses", SMOOTHNESS)}
+        norms = {order: evaluator.norm(order) for order in SMOOTHNESS}
+        masses = {order: evaluator.mass(order) for order in with_progress("masses", SMOOTHNESS)}
     return BarronNorms(spectrum, digits, norms, masses)
 
 
@@ -127,16 +124,20 @@ class Evaluator:
         series_digits = self._fine + 2 + len(str(spectrum.target.dimension))
         self._parts = [PartIntegrals(part, self._fine) for part in spectrum.to_digits(series_digits).parts]
 
-    def quantity(self, name: str, order: int) -> Quantity:
-        """`name` is "barron_norm" or "mass"."""
-        formula = getattr(self._spectrum, name)(order)
+    def norm(self, order: int) -> Quantity:
+        return self._quantity(self._spectrum.barron_norm(order), (part.norm(order) for part in self._parts))
+
+    def mass(self, order: int) -> Quantity:
+        return self._quantity(self._spectrum.mass(order), (part.mass(order) for part in self._parts))
+
+    def _quantity(self, formula: Expr, by_part: Iterable[Value]) -> Quantity:
         exact = None if isinstance(formula, Unevaluated) else formula
         if exact is sp.oo:
             return Quantity(exact, mp.inf, self._digits, Method.CLOSED_FORM)
         if exact.free_symbols if exact is not None else self._spectrum.target.parameters:
             return Quantity(exact, mp.nan, 0, _SYMBOLIC)
         try:
-            ball, method = self._numerically(name, order) if exact is None else self._closed(exact)
+            ball, method = self._total(list(by_part)) if exact is None else self._closed(exact)
         except Unsettled as reason:
             return Quantity(exact, mp.nan, 0, str(reason))
         known = (
@@ -147,8 +148,7 @@ class Evaluator:
     def _closed(self, exact: Expr) -> Value:
         return Value(enclose_exact(exact, bits_for(max(self._fine, 20))), Method.CLOSED_FORM)
 
-    def _numerically(self, name: str, order: int) -> Value:
-        values = [part.mass(order) if name == "mass" else part.norm(order) for part in self._parts]
+    def _total(self, values: list[Value]) -> Value:
         with working_precision(bits_for(self._fine) + 64):
             total = sum((value.ball for value in values), arb(0))
         return Value(total, least_accurate([Method.SERIES, *(value.method for value in values)]))
