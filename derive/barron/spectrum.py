@@ -107,9 +107,18 @@ def _tidy(norm: Expr) -> Expr:
 
 
 def spectrum(function: Expr | str, dimension: int | str | Symbol | None = None) -> Spectrum:
-    """The spectrum of a function of x1, x2, ... (or x, y, z), or of a sum or prod over x[i].
+    """Derive a target's Fourier measure, from which its Barron norms and ridge representations follow.
 
-    `dimension` is a number or "d". Any other letter in the function is a positive parameter.
+    Args:
+        function: Text or SymPy in x1, x2, ... (or x, y, z), or a sum or prod over x[i]. Any other letter is a
+            positive parameter.
+        dimension: A whole number, or "d" to keep it a symbol. By default, that of the last coordinate used.
+
+    Returns:
+        A `Spectrum`.
+
+    Raises:
+        InputError: The target cannot be read, or has no spectrum that we can derive.
 
     >>> spectrum("cos(x1) + sin(x1)").barron_norm(2)
     sqrt(2)

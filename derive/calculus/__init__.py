@@ -1,1 +1,1 @@
-"""Exact calculus of piecewise polynomials and Gaussian expectations."""
+"""Exact calculus: signs, convexity, proxes, laws and Gaussian expectations."""

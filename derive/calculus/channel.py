@@ -1,4 +1,7 @@
-"""Expectations of what a prox does to a Gaussian input. The samples and the weights each pass through one."""
+"""E f(x, prox(x)) for a normal x, where prox(x) = argmin over z of loss(z) + (x - z)²/(2s).
+
+The samples pass through the loss's prox, and the weights through the penalty's.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,7 @@
-"""Convex functions made of smooth pieces, and their prox and Moreau envelope."""
+"""Convex functions f made of smooth pieces, with their Moreau envelope and its minimiser, the prox:
+
+M(x; s) = min over z of f(z) + (x - z)²/(2s)
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

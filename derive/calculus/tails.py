@@ -1,4 +1,4 @@
-"""Truncated moments far from their breakpoint: exact rewritings and limits."""
+"""The truncated moments T(k, a) = E max(0, G + a)^k for large |a|: a polynomial or 0, plus a small tail."""
 
 from collections import defaultdict
 from collections.abc import Callable

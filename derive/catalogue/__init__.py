@@ -39,7 +39,20 @@ _MODELS: dict[str, Callable[[], Model]] = {
 
 
 def load(name: str | PathLike[str]) -> Model:
-    """Derive the catalogue's model of that name, or the model in a file."""
+    """Derive a model from the catalogue or from a file.
+
+    Args:
+        name: A name that `derive models` lists, or the path of a model file.
+
+    Returns:
+        The `Model`, with its equations, outputs and derivation.
+
+    Raises:
+        InputError: The name is unknown, or the file has a mistake, whose key or line the message gives.
+
+    >>> load("hard-svm")
+    <Model hard-svm(delta, mu, sigma, pi1)>
+    """
     if isinstance(name, str) and name in _MODELS:
         return _MODELS[name]()
     if isinstance(name, PathLike) or (isinstance(name, str) and _looks_like_a_path(name)):
@@ -62,5 +75,12 @@ def is_in_catalogue(model: Model) -> bool:
 
 
 def models() -> tuple[Model, ...]:
-    """Every model in the catalogue."""
+    """Derive the whole catalogue.
+
+    Returns:
+        Every `Model` in it.
+
+    >>> "lasso" in [model.name for model in models()]
+    True
+    """
     return tuple(map(load, _MODELS))

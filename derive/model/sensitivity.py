@@ -1,4 +1,4 @@
-"""How a root moves with a parameter, by the implicit function theorem."""
+"""How a root x of F(x, θ) = 0 moves with a parameter: ∂F/∂x·x′ + ∂F/∂θ = 0, by the implicit function theorem."""
 
 from dataclasses import replace
 

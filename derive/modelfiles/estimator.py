@@ -40,12 +40,21 @@ _KEYS = ("loss", "penalty", "constraint", "intercept")
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
-    """min Σ loss(t) + Σ penalty(w), for `scalarize`. The arguments are a model file's entries, as text or SymPy.
+    """The problem min Σ loss(t_i) + Σ penalty(w_j), for `scalarize`. Formulas are text, as in a model file, or SymPy.
 
-    `data` is a kind, or the `[data]` table as a mapping. Without `parameters`, every unknown name is a positive
-    parameter.
+    Args:
+        loss: Convex in `t`, which is a classifier's margin y·score or a regression's residual y - score.
+        penalty: Convex in one weight `w`.
+        data: A kind of data, or the `[data]` table as a mapping.
+        intercept: Whether the score has an unpenalised intercept.
+        constraint: An interval for each weight, such as "w >= 0".
+        parameters: Each one's domain by name. Without this, every unknown name is a positive parameter.
+        definitions: Formulas by name, for use in the others.
+        outputs: Further results by name, in which `E[...]` is a mean over the samples or the weights.
+        name: What tables call the model.
 
-    >>> Estimator(loss="huber(t, k)", penalty="lambda*|w|", data={"kind": "linear", "noise": "normal(0, 1)"})
+    >>> Estimator(loss="huber(t, k)", penalty="lambda*|w|", data={"kind": "linear", "noise": "normal(0, 1)"}).loss
+    'huber(t, k)'
     """
 
     loss: str | Expr
@@ -67,7 +76,20 @@ class Estimator:
 
 
 def scalarize(estimator: Estimator) -> Model:
-    """Derive an estimator's high-dimensional limit."""
+    """Derive an estimator's high-dimensional limit, by the convex Gaussian min-max theorem.
+
+    Args:
+        estimator: The loss, the penalty and the data model.
+
+    Returns:
+        A `Model` whose equations fix the overlaps, and whose outputs are formulas in them.
+
+    Raises:
+        InputError: A formula cannot be read, or the loss or the penalty is not shown to be convex.
+
+    >>> scalarize(Estimator(loss="max(0, 1 - t)^2", penalty="lambda*|w|"))
+    <Model estimator(delta, mu, sigma, pi1, lambda)>
+    """
     if not isinstance(estimator, Estimator):
         raise InputError(f"scalarize takes an Estimator, not {quoted(estimator)}; for a name or a file, use load")
     return replace(estimator_model(estimator._document(), {}), name=estimator.name)

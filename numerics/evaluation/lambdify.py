@@ -23,13 +23,23 @@ _BACKENDS = ("numpy", "mpmath", "arb")
 def lambdify(
     expression: Expr | str, symbols: Sequence[Symbol | str] | Symbol | str, backend: str = "numpy"
 ) -> Callable[..., Any]:
-    """A function of `symbols` that evaluates the expression in "numpy", "mpmath" or "arb".
+    """Compile a formula into a Python function that keeps the tails of Gaussian functions.
 
-    NumPy broadcasts its arguments. mpmath and Arb work at their current precision and take their own
-    numbers or exact values (`7`, `0.3`, `"1/3"`). The Arb result encloses the true value.
+    Args:
+        expression: A SymPy expression, or text as in a model file.
+        symbols: The function's arguments in order, as names or SymPy symbols.
+        backend: "numpy", "mpmath" or "arb".
 
-    >>> lambdify("Phi(x)", ["x"])(-9.0)
-    np.float64(1.1285884059538324e-19)
+    Returns:
+        A function of the symbols, whose `__doc__` is its source. NumPy broadcasts its arguments. mpmath and Arb work
+        at their current precision and take their own numbers or exact values (`7`, `0.3`, `"1/3"`). The Arb result
+        encloses the true value.
+
+    Raises:
+        InputError: The formula cannot be read, or has a symbol that is not listed.
+
+    >>> print(f"{lambdify('Phi(x)', ['x'])(-9.0):.6e}")
+    1.128588e-19
     """
     if backend not in _BACKENDS:
         raise unknown_name("back end", backend, _BACKENDS)

@@ -1,1 +1,1 @@
-"""Tables, plots, derivations and the full report."""
+"""Both papers' derivations, tables and figures as one document."""

@@ -44,7 +44,26 @@ class Report:
 def write_report(
     directory: str | PathLike[str], features: int | None = None, trials: int | None = None, seed: int = 0
 ) -> Report:
-    """Write `report.tex` with its parts into a folder, and compile it where pdflatex exists."""
+    """Write both papers' derivations, tables and figures as LaTeX, and as a PDF where pdflatex exists.
+
+    Args:
+        directory: The folder for `report.tex` and its parts. It is made if need be.
+        features: The dimension of the simulated SVMs: 120 by default.
+        trials: How many data sets to draw: 20 by default.
+        seed: The same seed gives the same draws.
+
+    Returns:
+        A `Report` with the paths `tex` and `pdf`. If there is no PDF, `pdf` is None and `message` says why.
+
+    Raises:
+        InputError: The folder cannot be written, or a size is out of range.
+
+    A whole report takes minutes, but its arguments are checked first:
+
+    >>> write_report("report", trials=1)
+    Traceback (most recent call last):
+    derive.errors.InputError: trials cannot be '1'; use a whole number from 2 to 100,000
+    """
     simulator = Simulator(
         whole_number("features", _FEATURES if features is None else features, 20, _MOST_FEATURES),
         whole_number("trials", TRIALS if trials is None else trials, 2, MAX_TRIALS),

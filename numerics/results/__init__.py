@@ -1,1 +1,1 @@
-"""What callers get back."""
+"""Solutions, tables, simulations and verdicts, and the ways of writing and drawing them."""

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class _Exports:
-    """The text formats take the keywords `columns`, `pivot`, `digits`, `decimals`, `caption` and `label`."""
+    """What a `Table` and a `Comparison` can be written as."""
 
     def _comparison(self) -> Comparison:
         raise NotImplementedError
@@ -36,16 +36,31 @@ class _Exports:
         return render(lay_out(self._comparison(), Style(**style), for_machines=format == "csv"), format)
 
     def to_latex(self, **style: Any) -> str:
-        r"""A booktabs table, ready for `\input`. With a caption it is wrapped in a float."""
+        r"""A booktabs table, ready for `\input`. With a caption it is wrapped in a float.
+
+        Args:
+            columns: The outputs to show, or "phase" or "status", as a list or as text with commas.
+            pivot: A parameter whose values are spread across the columns.
+            digits: Significant digits: 6 by default.
+            decimals: Decimal places instead.
+            caption: Plain text.
+            label: A LaTeX label.
+
+        Raises:
+            InputError: A name is unknown, or more digits are asked for than are known.
+        """
         return self._render("latex", style)
 
     def to_markdown(self, **style: Any) -> str:
+        """A pipe table. It takes the keywords of `to_latex`."""
         return self._render("markdown", style)
 
     def to_csv(self, **style: Any) -> str:
+        """A header and a line for each row. It takes the keywords of `to_latex`."""
         return self._render("csv", style)
 
     def to_text(self, **style: Any) -> str:
+        """Aligned columns for a terminal. It takes the keywords of `to_latex`."""
         return self._render("text", style)
 
     def to_json(self, columns: Sequence[str] | str | None = None) -> str:
@@ -58,7 +73,13 @@ class _Exports:
         return json.dumps({"version": JSON_VERSION, "rows": rows}, indent=2) + "\n"
 
     def plot(self, path: str | PathLike[str], x: str | None = None, columns: Sequence[str] | str | None = None) -> None:
-        """Save a panel for each column against the parameter `x`, as PDF, PNG or SVG."""
+        """Save a figure with a panel for each column.
+
+        Args:
+            path: A file that ends in .pdf, .png or .svg.
+            x: The parameter on the horizontal axis. By default, one that varies.
+            columns: The outputs to draw.
+        """
         from numerics.results.plots import plot_table
 
         plot_table(self._comparison(), path, x, columns)
@@ -122,7 +143,22 @@ class Table(_Exports):
         jobs: int | None = None,
         scheduler: str | None = None,
     ) -> Table:
-        """This table with `numerics.simulate` at each point, which its exports and plots then show."""
+        """Run `numerics.simulate` at each point, with the same seed.
+
+        Args:
+            features: The dimension p of each data set: 200 by default, or 60 for a phase boundary.
+            trials: How many data sets to draw: 20 by default.
+            seed: The same seed gives the same draws.
+            timeout: Seconds after which to give up as undecided.
+            jobs: How many processes share the work.
+            scheduler: The address of a Dask scheduler, whose workers share it instead.
+
+        Returns:
+            A copy whose exports and plots show the simulated means.
+
+        Raises:
+            InputError: There is no finite problem to simulate, or the data would be too large.
+        """
         # The one import against the order of the layers.
         from numerics.simulation.trials import simulate_rows
 
@@ -183,7 +219,22 @@ class Comparison(_Exports):
         jobs: int | None = None,
         scheduler: str | None = None,
     ) -> Comparison:
-        """`Table.simulate` for each model that has a finite problem behind it."""
+        """Run `Table.simulate` for each model that has a finite problem behind it.
+
+        Args:
+            features: The dimension p of each data set: 200 by default, or 60 for a phase boundary.
+            trials: How many data sets to draw: 20 by default.
+            seed: The same seed gives the same draws.
+            timeout: Seconds after which to give up as undecided.
+            jobs: How many processes share the work.
+            scheduler: The address of a Dask scheduler, whose workers share it instead.
+
+        Returns:
+            A copy whose exports and plots show the simulated means.
+
+        Raises:
+            InputError: There is no finite problem to simulate, or the data would be too large.
+        """
         # A closed form such as the Bayes error may stand beside simulated models, but not alone.
         chosen = [table for table in self.tables if table.model.experiment] or self.tables
         with running(timeout, jobs, scheduler):

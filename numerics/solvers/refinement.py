@@ -1,4 +1,4 @@
-"""Newton with doubling precision, which measures as it goes how many bits the equations lose."""
+"""Newton's method x ← x - J⁻¹F(x) with doubling precision, measuring as it goes how many bits the equations lose."""
 
 import math
 from collections.abc import Iterator

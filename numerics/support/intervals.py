@@ -16,7 +16,18 @@ from numerics.support.arguments import check_domain, read_value
 
 @dataclass(frozen=True, init=False)
 class Interval:
-    """Every value from `lower` to `upper`, both included. The text `lo..hi` means the same."""
+    """Every value between two ends, both included. The text "lo..hi" means the same.
+
+    Args:
+        lower: The least value, given like a parameter's.
+        upper: The greatest.
+
+    Raises:
+        InputError: An end is not a finite number, or the ends are in the wrong order.
+
+    >>> print(Interval(0.5, "sqrt(2)"))
+    1/2..sqrt(2)
+    """
 
     lower: Expr
     upper: Expr

@@ -26,7 +26,21 @@ _OF_VERSION_1 = (
 
 @shielded
 def check(certificate: str | PathLike[str] | Mapping[str, Any] | Verification) -> Check:
-    """Check a certificate, given as a file, as its JSON object or as the result of `verify`. Nothing is solved."""
+    """Check a certificate again, without solving anything.
+
+    Args:
+        certificate: The path of a certificate, its JSON object, or the result of `verify`.
+
+    Returns:
+        A `Check`, which is true only if the certificate establishes its verdict. It lists all that the proof assumes.
+
+    Raises:
+        InputError: The file cannot be read, is no certificate, or is of a later format.
+
+    >>> from numerics import verify
+    >>> check(verify("bayes-error", "error < 1/5", {"mu": "1..2"})).valid
+    True
+    """
     data = _load(certificate)
     claim, verdict = (str(data.get(key, "")) for key in ("claim", "verdict"))
     result = Check(valid=False, message="", claim=claim[:2000], verdict=verdict[:20])

@@ -32,12 +32,30 @@ def optimize(
     maximize: str | None = None,
     timeout: float | None = None,
 ) -> Solution:
-    """The solution at the best value of the one parameter that is given as an `Interval`.
+    """Find the value of a parameter at which an output is least or greatest.
 
-    A scan finds the best stretch, and the output's implicit derivative is then solved to zero. `certify` proves
-    that stationary point and the values there, but not that no other is better.
+    A scan finds the best stretch, and the output's total derivative is then solved to zero.
 
-    >>> optimize("soft-svm", {"tau": Interval(0.2, 10), "delta": 2, "mu": 1.5, "pi1": 0.7}, minimize="error")["tau"]
+    Args:
+        model: A `Model`, a name from the catalogue, or the path of a model file.
+        parameters: Values by name, as for `solve`. The one to tune is an `Interval`, or the text "lo..hi".
+        digits: Significant digits, each right to one unit of the last.
+        certify: Prove the stationary point and the values there, though not that no other point is better.
+        minimize: The output to make least.
+        maximize: The output to make greatest instead.
+        timeout: Seconds after which to give up as undecided.
+
+    Returns:
+        The `Solution` at the best value, which is among its values.
+
+    Raises:
+        InputError: There is not exactly one interval and one goal, or a name or a value is not usable.
+        NoSolution: The model has no solution in the interval.
+        Undecided: No best value was found, or it could not be proved.
+
+    >>> best = optimize("ridge-regression", {"lambda": "0.1..10", "delta": 2, "sigma": 2}, digits=6, minimize="mse")
+    >>> best.written("lambda")
+    '4.00000'
     """
     model, digits = as_model(model), check_digits(digits)
     goal, others = read_goal(model, by_name(parameters, model.parameters), minimize, maximize)

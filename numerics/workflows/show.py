@@ -8,7 +8,22 @@ from numerics.support.arguments import Parameters, as_model, by_name, read_value
 
 
 def show(model: Model | str, parameters: Parameters | None = None, format: str = "text") -> str:
-    """The derivation as "text", "latex" (which needs amsmath), "markdown" or "json", with any values put in."""
+    """Write out a model's derivation, step by step.
+
+    Args:
+        model: A `Model`, a name from the catalogue, or the path of a model file.
+        parameters: Values to put in, for any of the parameters.
+        format: "text", "latex" (which needs amsmath), "markdown" or "json".
+
+    Returns:
+        The derivation as text in that format.
+
+    Raises:
+        InputError: The format or a name is unknown, or a value is outside its domain.
+
+    >>> "loss(t) = t^2/2" in show("lasso")
+    True
+    """
     model = as_model(model)
     if format not in (*WRITERS, "json"):
         raise unknown_name("format for a derivation", format, (*WRITERS, "json"))

@@ -28,8 +28,30 @@ def simulate(
 ) -> Simulation:
     """Fit the model's estimator to sampled data, and set the means beside the limit.
 
-    There are 20 trials of 200 features by default. For a phase boundary, each trial grows one data set of 60
-    features until it changes phase.
+    For a phase boundary, each trial grows one data set until it changes phase.
+
+    Args:
+        model: A `Model`, a name from the catalogue, or the path of a model file.
+        parameters: Values by name: integers, fractions, SymPy numbers, or text such as "1/3". A float means its
+            shortest decimal. One with a default may be left out.
+        features: The dimension p of each data set: 200 by default, or 60 for a phase boundary.
+        trials: How many data sets to draw: 20 by default.
+        seed: The same seed gives the same draws.
+        digits: Significant digits of the limit.
+        timeout: Seconds after which to give up as undecided.
+        jobs: How many processes share the work.
+        scheduler: The address of a Dask scheduler, whose workers share it instead.
+
+    Returns:
+        A `Simulation`; `simulation[name]` has `theory`, `mean` and `stderr` if its `status` is solved.
+
+    Raises:
+        InputError: The model has no finite problem behind it, the data would be too large, or a name or a value is
+            not usable.
+
+    >>> error = simulate("soft-svm", {"delta": 2, "mu": 1, "tau": 1}, features=100, trials=10)["error"]
+    >>> abs(error.mean - error.theory) < 4 * error.stderr
+    True
     """
     model = as_model(model)
     point = bind(model, parameters)

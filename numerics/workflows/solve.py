@@ -28,12 +28,26 @@ def solve(
     *,
     timeout: float | None = None,
 ) -> Solution:
-    """A model's outputs at one point, to `digits` significant digits and, with `certify`, proved.
+    """Solve a model's equations at one point. No starting values are needed.
 
-    Raises `NoSolution` where none exists, and `Undecided` where the solver or the proof did not get there.
+    Args:
+        model: A `Model`, a name from the catalogue, or the path of a model file.
+        parameters: Values by name: integers, fractions, SymPy numbers, or text such as "1/3". A float means its
+            shortest decimal. One with a default may be left out.
+        digits: Significant digits, each right to one unit of the last.
+        certify: Prove the digits with ball arithmetic.
+        timeout: Seconds after which to give up as undecided.
 
-    >>> solve("soft-svm", {"delta": 2, "mu": 1, "tau": 1}, certify=True)["error"]
-    mpf('0.21890173219389532')
+    Returns:
+        A `Solution`; `solution[name]` is an output as an `mpmath.mpf`.
+
+    Raises:
+        InputError: A name is unknown, or a value is missing or outside its domain.
+        NoSolution: The point is in a phase that has no solution.
+        Undecided: The solver or the proof did not get there.
+
+    >>> solve("soft-svm", {"delta": 2, "mu": 1, "tau": 1}, digits=20, certify=True).written("error")
+    '0.21890173219389532187'
     """
     model = as_model(model)
     point, digits = bind(model, parameters), check_digits(digits)

@@ -23,13 +23,28 @@ def solve_for(
     *,
     timeout: float | None = None,
 ) -> Solution:
-    """Solve for the parameter `name`. `parameters` holds the others and one output with its target.
+    """Find the value of a parameter at which an output reaches a target.
 
-    The result has `name` among its values. A whole-number parameter gets the value at which the output is at most
-    the target and next to which it is not.
+    A whole-number parameter gets the value at which the output is at most the target and next to which it is not.
 
-    >>> solve_for("ridge-iid-l2", "m", {"v": 6, "k": 1, "l2_error": 0.1})["m"]
-    mpf('600.0')
+    Args:
+        model: A `Model`, a name from the catalogue, or the path of a model file.
+        name: The parameter to solve for.
+        parameters: The other parameters' values, and one output with its target.
+        digits: Significant digits, each right to one unit of the last.
+        certify: Prove the digits with ball arithmetic.
+        timeout: Seconds after which to give up as undecided.
+
+    Returns:
+        A `Solution` that has `name` among its values.
+
+    Raises:
+        InputError: There is not exactly one target, or a name or a value is not usable.
+        NoSolution: The target is shown to be out of reach.
+        Undecided: No such value was found, or it could not be proved.
+
+    >>> int(solve_for("ridge-iid-l2", "m", {"v": 6, "k": 1, "l2_error": 0.1})["m"])
+    600
     """
     question, digits = read_question(as_model(model), name, parameters), check_digits(digits)
     with running(timeout), listening(None):

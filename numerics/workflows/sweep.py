@@ -19,11 +19,24 @@ def sweep(
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Table:
-    """A model at every point of arrays that broadcast together. A point with no answer is marked.
+    """Solve a model at many points. A point that float64 cannot settle is solved at higher precision.
 
-    The columns are float64 with 10 correct digits, or `mpmath.mpf` if `digits` or `certify` is given.
-    A point that float64 cannot settle is solved at higher precision. `jobs` processes, or the
-    workers of the Dask `scheduler` at an address, share the work.
+    Args:
+        model: A `Model`, a name from the catalogue, or the path of a model file.
+        parameters: By name: a value, an array, or the text "a,b,c", "lo:hi:count" or "lo:hi:count:log". The arrays
+            broadcast together.
+        digits: Significant digits. By default the columns are float64 with 10 correct digits; with this or `certify`
+            they are `mpmath.mpf`.
+        certify: Prove the digits with ball arithmetic.
+        timeout: Seconds after which the remaining points are undecided.
+        jobs: How many processes share the work.
+        scheduler: The address of a Dask scheduler, whose workers share it instead.
+
+    Returns:
+        A `Table` in the arrays' common shape. A point with no answer is marked in its `status`, and is nan.
+
+    Raises:
+        InputError: A name or a value is not usable, or the shapes do not broadcast.
 
     >>> sweep("hard-svm", {"delta": [2, 4], "mu": 1}).status.tolist()
     ['solved', 'no-solution']

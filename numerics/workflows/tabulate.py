@@ -31,10 +31,30 @@ def tabulate(
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Comparison:
-    """One or more models side by side on the Cartesian grid of the parameters; the first varies slowest.
+    """Solve one or more models on the Cartesian grid of the parameters, to set them side by side.
 
-    Each model takes the parameters that it has. With `minimize` or `maximize`, a model that has a parameter given as
-    an `Interval` is tuned at each point, as by `optimize`.
+    Args:
+        models: One model or several, each as for `solve`. Each takes the parameters that it has.
+        parameters: Each one's values, as for `sweep`; the first varies slowest. One given as an `Interval` is tuned
+            at each point, as by `optimize`.
+        digits: Significant digits. By default the columns are float64 with 10 correct digits; with this or `certify`
+            they are `mpmath.mpf`.
+        certify: Prove the digits with ball arithmetic.
+        minimize: The output to make least.
+        maximize: The output to make greatest instead.
+        timeout: Seconds after which the remaining points are undecided.
+        jobs: How many processes share the work.
+        scheduler: The address of a Dask scheduler, whose workers share it instead.
+
+    Returns:
+        A `Comparison`, with a `Table` for each model.
+
+    Raises:
+        InputError: A name or a value is not usable, or an interval comes without a goal.
+
+    >>> both = tabulate(["hard-svm", "soft-svm"], {"delta": [1, 2], "mu": [1, 2, 3], "tau": 1})
+    >>> both["soft-svm"]["error"].shape
+    (2, 3, 1)
     """
     chosen = [as_model(model) for model in ([models] if isinstance(models, Model | str) else models)]
     if len({model.name for model in chosen}) != len(chosen) or not chosen:

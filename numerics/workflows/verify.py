@@ -32,11 +32,24 @@ def verify(
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Verification:
-    """Whether a claim holds at a point, or on the whole box that the `Interval`s among the parameters span.
+    """Prove or refute a claim at a point, or for every parameter value in a box.
 
-    The verdict is undecided after `timeout` seconds, 120 by default.
+    Args:
+        model: A `Model`, a name from the catalogue, or the path of a model file.
+        claim: Comparisons of outputs, parameters and `diff(output, parameter)`.
+        parameters: By name: a value, an `Interval`, or the text "lo..hi".
+        timeout: Seconds after which the verdict is undecided: 120 by default.
+        jobs: How many processes share the work.
+        scheduler: The address of a Dask scheduler, whose workers share it instead.
 
-    >>> verify("soft-svm", "error < 1/4", {"delta": Interval(2, 4), "mu": 1, "tau": 1}).verdict
+    Returns:
+        A `Verification`, which is true only if the claim is proved. A refuted one has a `counterexample`, and either
+        has a `certificate` that has passed the checker.
+
+    Raises:
+        InputError: The claim cannot be read, or a name or a value is not usable.
+
+    >>> verify("soft-svm", "error < 1/4", {"delta": "2..4", "mu": 1, "tau": 1}).verdict
     <Verdict.PROVED: 'proved'>
     """
     model = as_model(model)

@@ -1,4 +1,4 @@
-"""An estimator's phases: where it does not exist, and where its weights are exactly zero."""
+"""Which phases an estimator has, read from its loss and its penalty, and its outputs in each."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -85,10 +85,34 @@ def network(
     certify: bool = False,
     timeout: float | None = None,
 ) -> Network:
-    """Build a network for a spectrum, or for a target as `derive.spectrum` takes it.
+    """Build a one-layer network that approximates a target on the cube [-1, 1]^d, under Klusowski and Barron's
+    constraints.
 
-    The method is "stratified" by default, or "sparse" if a sparsity is given. With `certify`, the sup error is
-    enclosed to 1%, for at most `timeout` seconds (60 by default); if that is not enough, `status` is undecided.
+    Args:
+        function: A `Spectrum`, or a target as `derive.spectrum` takes it.
+        activation: "step", "sigmoid", "relu" or "relu2".
+        terms: The number of units.
+        method: How they are chosen: "stratified", "iid", "grid", "equal-weight", "sparse" or "refit". The default is
+            "stratified", or "sparse" if a sparsity is given.
+        seed: The same seed gives the same draws.
+        sparsity: For "sparse", the most inner weights that a unit may have: √terms by default.
+        steepness: For "sigmoid", the inner weights' ℓ1 norm: `terms` by default.
+        cells: For "grid", the cells along each side: by default as many as the terms allow.
+        rounded: For "grid", round each cell's count, so that the outer weights are ±1.
+        dimension: The number of inputs. By default, that of the last coordinate used.
+        certify: Enclose the sup error to 1%.
+        timeout: Seconds for that proof: 60 by default.
+
+    Returns:
+        A `Network`. Its `status` is undecided if a proof was asked for and not finished.
+
+    Raises:
+        InputError: The Barron norm that the activation needs is infinite, the target has a free parameter, or an
+            option does not belong to the method.
+
+    >>> net = network("sin(3*x1)*cos(x2)", terms=1024)
+    >>> net.sup_error < 0.05
+    True
     """
     method = method or ("stratified" if sparsity is None else "sparse")
     spectrum = as_spectrum(function, dimension)

@@ -83,7 +83,22 @@ class Network:
 
 
 def load_network(path: str | PathLike[str]) -> Network:
-    """A network saved by `Network.save` or `derive network -o FILE.json`. Nothing in the file is executed."""
+    """Read a saved network. Nothing in the file is executed.
+
+    Args:
+        path: A file from `Network.save` or `derive network -o FILE.json`.
+
+    Returns:
+        The `Network`, with the errors that were saved with it.
+
+    Raises:
+        InputError: The file cannot be read, or is not a network.
+
+    >>> from numerics import network
+    >>> network("cos(x1)", terms=8).save("net.json")
+    >>> load_network("net.json").terms
+    8
+    """
     try:
         saved = json.loads(Path(path).read_bytes())
         if not isinstance(saved, dict) or saved.get("version") != JSON_VERSION:

@@ -104,7 +104,21 @@ def as_spectrum(function: Function, dimension: Dimension) -> Spectrum:
 def barron(
     function: Function, dimension: Dimension = None, digits: int = DEFAULT_DIGITS, *, timeout: float | None = None
 ) -> BarronNorms:
-    """The Barron norms and the masses of orders 1 to 3, of a spectrum or of a target as `derive.spectrum` takes it.
+    """Compute a target's Barron norms ∫ ‖ω‖₁^s |F(dω)| and the masses of its ridge representations, for s = 1, 2 and
+    3.
+
+    Args:
+        function: A `Spectrum`, or a target as `derive.spectrum` takes it.
+        dimension: A whole number, or "d" to keep it a symbol. By default, that of the last coordinate used.
+        digits: Significant digits, each right to one unit of the last.
+        timeout: Seconds after which the remaining values are left out.
+
+    Returns:
+        `BarronNorms`. Each entry has a closed form `exact`, or None, and a `value` with the `digits` that could be
+        had.
+
+    Raises:
+        InputError: The target cannot be read, or has no spectrum that we can derive.
 
     >>> barron("sech(x1)").barron_norm[1].exact
     8*Catalan/pi**2

@@ -1,0 +1,56 @@
+"""The examples in the docstrings and in examples/."""
+
+import doctest
+import inspect
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import derive
+import numerics
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+PUBLIC = {name: getattr(package, name) for package in (derive, numerics) for name in package.__all__}
+PRINTED = {
+    "proved_claim": "the claim is proved",
+    "quantile_coverage": "delta for 89%: ",
+    "relu_network": "order 2: 16\nthe sup error is between 0.0",
+    "tuned_penalties": "0.4000",  # ridge regression's best penalty is sigma^2/r^2
+}
+POINTS = {
+    "nonnegative-least-squares": {"delta": 1, "epsilon": 0.2, "sigma": 0.3, "lambda": 0.1},
+    "quantile-regression": {"delta": 4, "alpha": 0.9, "lambda": 0.01},
+}
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("name", [name for name, value in PUBLIC.items() if inspect.isfunction(value)])
+def test_a_public_function_documents_its_arguments_result_and_errors(name):
+    text, arguments = inspect.getdoc(PUBLIC[name]), list(inspect.signature(PUBLIC[name]).parameters)
+    assert re.findall(r"^    ([a-z]+): ", text, re.MULTILINE) == arguments
+    assert all(part in text for part in ("Returns:", ">>>", *["Raises:"] * bool(arguments)))
+
+
+@pytest.mark.parametrize("name", [name for name, value in PUBLIC.items() if ">>>" in value.__doc__])
+def test_a_docstrings_example_runs(name):
+    example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, dict(PUBLIC), name, None, None)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
+
+
+@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+def test_a_script_prints_its_answer(script, capsys):
+    runpy.run_path(str(script))
+    assert PRINTED[script.stem] in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("model", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
+def test_a_model_file_agrees_with_its_simulation(model):
+    for name, estimate in numerics.simulate(model, POINTS[model.stem], features=150, trials=10).values.items():
+        assert abs(estimate.mean - estimate.theory) < 4 * estimate.stderr + 0.01 * abs(estimate.theory), name
