@@ -16,16 +16,12 @@ from derive.formulas.trees import put_in
 _normal = sp.Dummy("normal", real=True)
 
 
-class PointMass(Operator):
-    text = "point({0})"
-    latex = r"\operatorname{{point}}\!\left({0}\right)"
+class PointMass(Operator, text="point({0})", latex=r"\operatorname{{point}}\!\left({0}\right)"):
+    """The law of a constant."""
 
 
-class Normal(Operator):
+class Normal(Operator, text="normal({0}, {1})", latex=r"\operatorname{{normal}}\!\left({0},\, {1}\right)"):
     """With a mean and a standard deviation."""
-
-    text = "normal({0}, {1})"
-    latex = r"\operatorname{{normal}}\!\left({0},\, {1}\right)"
 
 
 class Component(NamedTuple):

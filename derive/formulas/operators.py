@@ -14,6 +14,10 @@ class Operator(sp.Function):
     is_real = True
     is_number = False
 
+    def __init_subclass__(cls, text: str = "", latex: str = "") -> None:
+        super().__init_subclass__()
+        cls.text, cls.latex = text, latex
+
     def _parts(self, printer: Any, bracket: str) -> list[str]:
         return [printer._print(argument) for argument in self.args]
 
@@ -43,25 +47,17 @@ class Extremum(Operator):
         return [printer._print(self.body), ", ".join(map(printer._print, self.over))]
 
 
-class Minimum(Extremum):
-    text = "min over {1} of {0}"
-    latex = r"\min_{{{1}}}\; {0}"
+class Minimum(Extremum, text="min over {1} of {0}", latex=r"\min_{{{1}}}\; {0}"):
+    """Over the variables that follow the objective."""
 
 
-class Maximum(Extremum):
-    text = "max over {1} of {0}"
-    latex = r"\max_{{{1}}}\; {0}"
+class Maximum(Extremum, text="max over {1} of {0}", latex=r"\max_{{{1}}}\; {0}"):
+    """Over the variables that follow the objective."""
 
 
-class Stationary(Extremum):
+class Stationary(Extremum, text="stationary over {1} of {0}", latex=r"\operatorname*{{extr}}_{{{1}}}\; {0}"):
     """A saddle point: some of the variables minimise, and the others maximise."""
 
-    text = "stationary over {1} of {0}"
-    latex = r"\operatorname*{{extr}}_{{{1}}}\; {0}"
 
-
-class Ramp(Operator):
+class Ramp(Operator, text="ramp({0})^{1}", latex=r"\left({0}\right)_{{+}}^{{{1}}}"):
     """The positive part to a power; to the power 0, the step."""
-
-    text = "ramp({0})^{1}"
-    latex = r"\left({0}\right)_{{+}}^{{{1}}}"

@@ -17,132 +17,96 @@ class _Average(Operator):
         ]
 
 
-class SampleSum(_Average):
-    text = "sum_i{0}"
-    latex = r"\sum_{{i=1}}^{{n}} {0}"
+class SampleSum(_Average, text="sum_i{0}", latex=r"\sum_{{i=1}}^{{n}} {0}"):
+    """Over the n samples."""
 
 
-class FeatureSum(_Average):
-    text = "sum_j{0}"
-    latex = r"\sum_{{j=1}}^{{p}} {0}"
+class FeatureSum(_Average, text="sum_j{0}", latex=r"\sum_{{j=1}}^{{p}} {0}"):
+    """Over the p features."""
 
 
-class Expectation(_Average):
+class Expectation(_Average, text="E{0}", latex=r"\mathbb{{E}}\, {0}"):
     """Over everything random in it."""
 
-    text = "E{0}"
-    latex = r"\mathbb{{E}}\, {0}"
 
-
-class SampleMean(Operator):
+class SampleMean(Operator, text="E[{0}]", latex=r"\mathbb{{E}}\!\left[{0}\right]"):
     """Over the training samples."""
 
-    text = "E[{0}]"
-    latex = r"\mathbb{{E}}\!\left[{0}\right]"
 
-
-class WeightMean(Operator):
+class WeightMean(Operator, text=SampleMean.text, latex=SampleMean.latex):
     """Over the fitted weights."""
 
-    text = SampleMean.text
-    latex = SampleMean.latex
 
-
-class FreshMean(Operator):
+class FreshMean(Operator, text="E_fresh[{0}]", latex=r"\mathbb{{E}}_{{\mathrm{{fresh}}}}\!\left[{0}\right]"):
     """Over samples that were not fitted."""
 
-    text = "E_fresh[{0}]"
-    latex = r"\mathbb{{E}}_{{\mathrm{{fresh}}}}\!\left[{0}\right]"
+
+class Probability(Operator, text="P({0})", latex=r"\mathbb{{P}}\!\left({0}\right)"):
+    """Of an event."""
 
 
-class Probability(Operator):
-    text = "P({0})"
-    latex = r"\mathbb{{P}}\!\left({0}\right)"
+class Distributed(Operator, text="{0} ~ {1}", latex=r"{0} \sim {1}"):
+    """A random quantity and its law."""
 
 
-class Distributed(Operator):
-    text = "{0} ~ {1}"
-    latex = r"{0} \sim {1}"
-
-
-class ClassAverage(_Average):
+class ClassAverage(_Average, text="avg_y{0}", latex=r"\sum_{{y}} \pi_{{y}}\, {0}"):
     """Over the label y, which is +1 with the share given as the second argument and otherwise -1."""
-
-    text = "avg_y{0}"
-    latex = r"\sum_{{y}} \pi_{{y}}\, {0}"
 
     def doit(self, **hints: Any) -> Expr:
         summand, share = self.args
         return share * summand.xreplace({y: sp.S.One}) + (1 - share) * summand.xreplace({y: sp.S.NegativeOne})
 
 
-class Entry(Operator):
+class Entry(Operator, text="{0}_i", latex="{0}_{{i}}"):
     """Entry i of a vector."""
 
-    text = "{0}_i"
-    latex = "{0}_{{i}}"
 
-
-class Feature(Operator):
+class Feature(Operator, text="{0}_j", latex="{{{0}}}_{{j}}"):
     """Entry j of a vector."""
 
-    text = "{0}_j"
-    latex = "{{{0}}}_{{j}}"
 
-
-class Row(Operator):
+class Row(Operator, text="({0} {1})_i", latex="({0} {1})_{{i}}"):
     """Entry i of a matrix times a vector."""
 
-    text = "({0} {1})_i"
-    latex = "({0} {1})_{{i}}"
 
+class Norm(Operator, text="|{0}|", latex=r"\lVert {0} \rVert"):
+    """Euclidean."""
 
-class Norm(Operator):
-    text = "|{0}|"
-    latex = r"\lVert {0} \rVert"
     is_positive = True
 
 
-class Dot(Operator):
-    text = "dot({0}, {1})"
-    latex = r"{0}^{{\top}} {1}"
+class Dot(Operator, text="dot({0}, {1})", latex=r"{0}^{{\top}} {1}"):
+    """Of two vectors."""
 
 
-class Bilinear(Operator):
-    text = "dot({0}, {1} {2})"
-    latex = r"{0}^{{\top}} {1} {2}"
+class Bilinear(Operator, text="dot({0}, {1} {2})", latex=r"{0}^{{\top}} {1} {2}"):
+    """A matrix between two vectors."""
 
 
-class Loss(Operator):
-    text = "loss({0})"
-    latex = r"\ell\!\left({0}\right)"
+class Loss(Operator, text="loss({0})", latex=r"\ell\!\left({0}\right)"):
+    """Of a margin or a residual."""
 
 
-class Penalty(Operator):
-    text = "penalty({0})"
-    latex = r"r\!\left({0}\right)"
+class Penalty(Operator, text="penalty({0})", latex=r"r\!\left({0}\right)"):
+    """Of one weight."""
 
 
-class Conjugate(Operator):
-    text = "conjugate_loss({0})"
-    latex = r"\ell^{{*}}\!\left({0}\right)"
+class Conjugate(Operator, text="conjugate_loss({0})", latex=r"\ell^{{*}}\!\left({0}\right)"):
+    """The loss's Fenchel conjugate."""
 
 
-class Envelope(Operator):
+class Envelope(Operator, text="M({0}; {1})", latex=r"M_{{\ell}}\!\left({0};\, {1}\right)"):
     """The loss's Moreau envelope at a point, with a scale."""
 
-    text = "M({0}; {1})"
-    latex = r"M_{{\ell}}\!\left({0};\, {1}\right)"
+
+class Prox(Operator, text="prox({0}; {1})", latex=r"\operatorname{{prox}}_{{\ell}}\!\left({0};\, {1}\right)"):
+    """The loss's prox at a point, with a step."""
 
 
-class Prox(Operator):
-    text = "prox({0}; {1})"
-    latex = r"\operatorname{{prox}}_{{\ell}}\!\left({0};\, {1}\right)"
-
-
-class PenaltyProx(Operator):
-    text = "penalty_prox({0}; {1})"
-    latex = r"\operatorname{{prox}}_{{r}}\!\left({0};\, {1}\right)"
+class PenaltyProx(
+    Operator, text="penalty_prox({0}; {1})", latex=r"\operatorname{{prox}}_{{r}}\!\left({0};\, {1}\right)"
+):
+    """The penalty's."""
 
 
 def the(kind: type, expression: Expr) -> Any:

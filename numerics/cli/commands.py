@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 import derive
 import numerics
 from numerics.cli import options, proofs, ridge
-from numerics.cli.console import Destination, read_assignments, say
+from numerics.cli.console import Destination, read_assignments, say, writing
 from numerics.cli.progress import showing_progress
 
 app = Typer(
@@ -24,31 +24,28 @@ app = Typer(
 
 
 @app.command()
-def models(as_json: options.Json = False, format: options.Format = None, output: options.Output = None) -> int:
+@writing
+def models(destination: Destination) -> int:
     """List the models with their parameters and outputs."""
     from numerics.results.summaries import models_json, models_layout, models_text
 
-    destination, found = Destination.of(as_json, format, output), derive.models()
+    found = derive.models()
     destination.write_any(lambda: models_layout(found), lambda: models_json(found), lambda: models_text(found))
     return 0
 
 
 @app.command()
-def show(
-    model: options.ModelName,
-    assignments: options.Assignments = None,
-    as_json: options.Json = False,
-    format: options.Format = None,
-    output: options.Output = None,
-) -> int:
+@writing
+def show(destination: Destination, model: options.ModelName, assignments: options.Assignments = None) -> int:
     """Print the derivation step by step."""
-    destination = Destination.of(as_json, format, output)
     destination.write(numerics.show(model, read_assignments(assignments), destination.format))
     return 0
 
 
 @app.command()
+@writing
 def solve(
+    destination: Destination,
     model: options.ModelName,
     assignments: options.Assignments = None,
     digits: options.Digits = 15,
@@ -58,15 +55,12 @@ def solve(
     ] = None,
     certificate: options.Certificate = None,
     timeout: options.Timeout = None,
-    as_json: options.Json = False,
-    format: options.Format = None,
-    output: options.Output = None,
 ) -> int:
     """Solve one point.
 
     Example: derive solve soft-svm delta=2 mu=1 tau=1 --digits 50 --certify
     """
-    destination, point = Destination.of(as_json, format, output), read_assignments(assignments)
+    point = read_assignments(assignments)
     if certificate is not None:
         solving = partial(proofs.solve_with_certificate, model, point, digits, free, timeout, certificate, destination)
         return _answer(destination, solving)
@@ -76,7 +70,9 @@ def solve(
 
 
 @app.command()
+@writing
 def optimize(
+    destination: Destination,
     model: options.ModelName,
     assignments: options.Assignments = None,
     minimize: options.Minimize = None,
@@ -84,15 +80,12 @@ def optimize(
     digits: options.Digits = 15,
     certify: options.Certify = False,
     timeout: options.Timeout = None,
-    as_json: options.Json = False,
-    format: options.Format = None,
-    output: options.Output = None,
 ) -> int:
     """Find a parameter's best value.
 
     Example: derive optimize soft-svm --minimize error tau=0.2..10 delta=2 mu=1.5 pi1=0.7
     """
-    destination, point = Destination.of(as_json, format, output), read_assignments(assignments)
+    point = read_assignments(assignments)
     goal = {"minimize": minimize, "maximize": maximize}
     return _answer(destination, lambda: numerics.optimize(model, point, digits, certify, **goal, timeout=timeout))
 
@@ -109,11 +102,12 @@ def _answer(destination: Destination, find: Callable[[], "numerics.Solution"]) -
 
 
 @app.command()
+@writing
 def table(
+    destination: Destination,
     models: Annotated[str, Argument(metavar="MODEL[,MODEL...]", help="Several models stand side by side.")],
     assignments: Annotated[
-        list[str] | None,
-        Argument(metavar="NAME=VALUES...", help="A value, a,b,c, lo:hi:count or lo:hi:count:log."),
+        list[str] | None, Argument(metavar="NAME=VALUES...", help="A value, a,b,c, lo:hi:count or lo:hi:count:log.")
     ] = None,
     columns: Annotated[str | None, Option(metavar="A,B", help="The outputs to show, or phase or status.")] = None,
     pivot: Annotated[str | None, Option(metavar="NAME", help="Spread this parameter across columns.")] = None,
@@ -133,9 +127,6 @@ def table(
     timeout: options.Timeout = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
-    as_json: options.Json = False,
-    format: options.Format = None,
-    output: options.Output = None,
 ) -> int:
     """Tabulate the Cartesian grid of the values.
 
@@ -150,11 +141,13 @@ def table(
         Style(columns, pivot, digits, decimals, caption, label), certify, {"minimize": minimize, "maximize": maximize},
         simulate, {name: size for name, size in sizes.items() if size is not None}, plot, x, timeout, jobs, scheduler,
     )  # fmt: skip
-    return request.run(Destination.of(as_json, format, output))
+    return request.run(destination)
 
 
 @app.command()
+@writing
 def simulate(
+    destination: Destination,
     model: options.ModelName,
     assignments: options.Assignments = None,
     features: options.Features = None,
@@ -164,9 +157,6 @@ def simulate(
     timeout: options.Timeout = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
-    as_json: options.Json = False,
-    format: options.Format = None,
-    output: options.Output = None,
 ) -> int:
     """Fit the estimator to sampled data and set it beside the limit.
 
@@ -174,7 +164,7 @@ def simulate(
     """
     from numerics.results.summaries import simulation_layout
 
-    destination, point = Destination.of(as_json, format, output), read_assignments(assignments)
+    point = read_assignments(assignments)
     with showing_progress():
         simulation = numerics.simulate(
             model, point, features, trials, seed or 0, digits=digits, timeout=timeout, jobs=jobs, scheduler=scheduler

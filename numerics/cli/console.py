@@ -5,12 +5,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numerics
 from derive.errors import InputError, quoted, unknown_name
-from numerics.cli.options import EXIT_STATUS
+from numerics.cli.options import EXIT_STATUS, Format, Json, Output
 from numerics.support.files import check_writable, write_file
 
 if TYPE_CHECKING:
@@ -97,3 +98,15 @@ class Destination:
         if self.format == "json" or not status:
             self.write_any(lambda: to_layout(result), result.to_json)
         return status
+
+
+def writing(command: Callable[..., int]) -> Callable[..., int]:
+    """Gives a command --json, --format and -o, which reach it as its first argument."""
+
+    def run(*, as_json: Json = False, format: Format = None, output: Output = None, **others: Any) -> int:
+        return command(Destination.of(as_json, format, output), **others)
+
+    own, shared = (list(signature(function, eval_str=True).parameters.values()) for function in (command, run))
+    vars(run)["__signature__"] = Signature(own[1:] + shared[:-1])  # Typer reads the options from this
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    return run

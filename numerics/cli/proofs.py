@@ -7,12 +7,14 @@ from typer import Argument, Option
 import numerics
 from derive.errors import InputError
 from numerics.cli import options
-from numerics.cli.console import Destination, read_assignments, say
+from numerics.cli.console import Destination, read_assignments, say, writing
 from numerics.cli.progress import showing_progress
 from numerics.support.files import check_writable
 
 
+@writing
 def verify(
+    destination: Destination,
     model: options.ModelName,
     claim: Annotated[
         str, Argument(metavar='"CLAIM"', help="Comparisons of outputs, parameters and diff(output, parameter).")
@@ -26,9 +28,6 @@ def verify(
     ] = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
-    as_json: options.Json = False,
-    format: options.Format = None,
-    output: options.Output = None,
 ) -> int:
     """Prove or refute a claim for every parameter value in a box.
 
@@ -36,7 +35,6 @@ def verify(
     """
     from numerics.results.verdict_text import verification_layout, verification_text
 
-    destination = Destination.of(as_json, format, output)
     if certificate is not None:
         check_writable(certificate)
         destination.refuse_same(certificate)
@@ -52,16 +50,14 @@ def verify(
     return options.EXIT_STATUS[result.verdict]
 
 
+@writing
 def check(
+    destination: Destination,
     certificate: Annotated[str, Argument(metavar="FILE", help="A file from verify --certificate.")],
-    as_json: options.Json = False,
-    format: options.Format = None,
-    output: options.Output = None,
 ) -> int:
     """Check a certificate, without solving anything."""
     from numerics.results.verdict_text import check_layout, check_text
 
-    destination = Destination.of(as_json, format, output)
     destination.refuse_same(certificate)
     with showing_progress():
         result = numerics.check(certificate)

@@ -7,21 +7,20 @@ from typer import Argument, Option
 import derive
 import numerics
 from numerics.cli import options
-from numerics.cli.console import Destination, say
+from numerics.cli.console import Destination, say, writing
 from numerics.cli.progress import showing_progress
 
 Function = Annotated[str, Argument(metavar='"F"', help="In x1, x2, ... or x, y, z, or with sum and prod over x[i].")]
 Dimension = Annotated[str | None, Option(metavar="D", help="A whole number, or d to keep it a symbol.")]
 
 
+@writing
 def barron(
+    destination: Destination,
     function: Function,
     dimension: Dimension = None,
     digits: Annotated[int | None, Option(metavar="N", help="Significant digits: 15, or as many as can be had.")] = None,
     timeout: options.Timeout = None,
-    as_json: options.Json = False,
-    format: options.Format = None,
-    output: options.Output = None,
 ) -> int:
     """Give a function's spectrum, Barron norms and integral representation.
 
@@ -29,7 +28,6 @@ def barron(
     """
     from numerics.ridge.summaries import write_norms
 
-    destination = Destination.of(as_json, format, output)
     with showing_progress():
         norms = numerics.barron(function, dimension, 15 if digits is None else digits, timeout=timeout)
     destination.write(norms.to_json() if destination.format == "json" else write_norms(norms, destination.format))
@@ -39,7 +37,9 @@ def barron(
     return options.EXIT_STATUS["undecided"]
 
 
+@writing
 def network(
+    destination: Destination,
     function: Function,
     activation: Annotated[str, Option(metavar="NAME", help="step, sigmoid, relu or relu2.")] = "relu",
     terms: Annotated[int, Option(metavar="M", help="The number of units.")] = 256,
@@ -55,20 +55,15 @@ def network(
     certify: Annotated[bool, Option("--certify", help="Enclose the sup error to 1%.")] = False,
     timeout: Annotated[float | None, Option(metavar="S", help="Seconds for the proof: 60.")] = None,
     plot: Annotated[str | None, Option(metavar="FILE", help="Draw it, in one or two dimensions.")] = None,
-    as_json: options.Json = False,
-    format: options.Format = None,
-    output: Annotated[
-        str | None, Option("-o", "--output", metavar="FILE", help="A .json file gets the whole network.")
-    ] = None,
 ) -> int:
-    """Build a ridge network for a function and measure its error.
+    """Build a ridge network for a function and measure its error. With -o FILE.json the whole network is saved.
 
     Example: derive network "sin(3*x1)*cos(x2)" --terms 1024 --certify -o net.json
     """
     from numerics.ridge.networks.plot import check_drawable
     from numerics.ridge.summaries import network_layout
 
-    destination, spectrum = Destination.of(as_json, format, output), derive.spectrum(function, dimension)
+    spectrum = derive.spectrum(function, dimension)
     if plot is not None:
         check_drawable(plot, spectrum.target.dimension)
     with showing_progress():
@@ -78,7 +73,7 @@ def network(
         )  # fmt: skip
         layout = network_layout(net)
     destination.write_any(lambda: layout, net.to_json)
-    if destination.format == "json" and output is not None:
+    if destination.format == "json" and destination.path is not None:
         Destination("text", None).write_any(lambda: layout, net.to_json)
     if plot is not None:
         net.plot(plot)

@@ -11,10 +11,7 @@ from derive.formulas.printing import to_text
 from derive.model import Model, Phase, PhaseKind
 from derive.terms.precision import at_precision, bits_for, magnitude_bits, working_precision
 from numerics.results.solution import Solution, Status
-from numerics.support.arguments import (
-    DEFAULT_DIGITS,
-    Point,
-)
+from numerics.support.arguments import DEFAULT_DIGITS, Point
 from numerics.support.decimals import significant
 from numerics.support.exact import ball_of, to_mpf
 

@@ -15,11 +15,7 @@ Mask = NDArray[np.bool_]
 
 
 def search(
-    stepper: Stepper,
-    parameters: Sequence[Numbers],
-    easy_point: Sequence[Numbers],
-    origin: Numbers,
-    strides: int,
+    stepper: Stepper, parameters: Sequence[Numbers], easy_point: Sequence[Numbers], origin: Numbers, strides: int
 ) -> tuple[Numbers, Mask]:
     """Coordinates close to the root, and where they were found.
 

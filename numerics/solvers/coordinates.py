@@ -31,12 +31,7 @@ class Precision(Enum):
 
 class InCoordinates:
     def __init__(
-        self,
-        graph: Graph,
-        model: Model,
-        parameters: Sequence[Node],
-        coordinates: Sequence[Node],
-        precision: Precision,
+        self, graph: Graph, model: Model, parameters: Sequence[Node], coordinates: Sequence[Node], precision: Precision
     ) -> None:
         self._graph, self._model, self._precision = graph, model, precision
         self._symbols = [sp.Dummy("coordinate", real=True) for _ in model.sought]

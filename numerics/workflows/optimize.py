@@ -6,15 +6,7 @@ from derive.model import Model, Scope
 from numerics.results.outcomes import undecided
 from numerics.results.solution import Solution
 from numerics.solvers.point import holding_model
-from numerics.support.arguments import (
-    DEFAULT_DIGITS,
-    Parameters,
-    Point,
-    as_model,
-    bind,
-    by_name,
-    check_digits,
-)
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, as_model, bind, by_name, check_digits
 from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled
 from numerics.support.workers import running, shielded

@@ -21,10 +21,7 @@ from numerics.evaluation.lambdify import lambdify
 from numerics.results.outcomes import enclosure_ends
 from numerics.results.solution import Solution, Status
 from numerics.results.table import Table
-from numerics.support.arguments import (
-    DEFAULT_DIGITS,
-    Point,
-)
+from numerics.support.arguments import DEFAULT_DIGITS, Point
 from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled

@@ -3,13 +3,7 @@
 from derive.model import Model
 from numerics.results.simulation import Simulation
 from numerics.simulation.trials import simulate_rows
-from numerics.support.arguments import (
-    DEFAULT_DIGITS,
-    Parameters,
-    as_model,
-    bind,
-    check_digits,
-)
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, as_model, bind, check_digits
 from numerics.support.workers import running
 from numerics.workflows.solve import solve_point
 

@@ -7,14 +7,7 @@ from derive.model import Model
 from numerics.results.outcomes import enclosure_ends, solution_in, undecided
 from numerics.results.solution import Solution
 from numerics.solvers.point import PointSolver
-from numerics.support.arguments import (
-    DEFAULT_DIGITS,
-    Parameters,
-    Point,
-    as_model,
-    bind,
-    check_digits,
-)
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, as_model, bind, check_digits
 from numerics.support.exact import to_mpf
 from numerics.support.time_limit import Unsettled
 from numerics.support.workers import running, shielded

@@ -40,7 +40,6 @@ def solve_for(
 
     Raises:
         InputError: There is not exactly one target, or a name or a value is not usable.
-        NoSolution: The target is shown to be out of reach.
         Undecided: No such value was found, or it could not be proved.
 
     >>> int(solve_for("ridge-iid-l2", "m", {"v": 6, "k": 1, "l2_error": 0.1})["m"])

@@ -17,10 +17,7 @@ from derive.model.sensitivity import reaching
 from derive.terms.tokens import spell_name
 from numerics.evaluation.lambdify import lambdify
 from numerics.results.solution import Solution, Status
-from numerics.support.arguments import (
-    Parameters,
-    bind,
-)
+from numerics.support.arguments import Parameters, bind
 from numerics.support.exact import exact_to_float
 from numerics.support.time_limit import Unsettled, check_deadline
 from numerics.workflows.freed import in_phase, solve_freed, with_value
