@@ -122,12 +122,16 @@ def objective_of(problem: Expr) -> Expr:
 
 def split_off(expression: Expr, part: Expr) -> tuple[Expr, Expr]:
     """(rest, weight) such that the expression is rest + weight * part."""
-    marker = sp.Dummy()
-    marked = expression.xreplace({part: marker})
-    weight = marked.diff(marker)
-    if weight.has(marker):
+    if expression == part or not expression.has(part):
+        return (sp.S.Zero, sp.S.One) if expression == part else (expression, sp.S.Zero)
+    if expression.is_Add:
+        rests, weights = zip(*(split_off(term, part) for term in expression.args), strict=True)
+        return sp.Add(*rests), sp.Add(*weights)
+    factors = sp.sift(expression.args, lambda factor: factor.has(part))
+    if not expression.is_Mul or len(factors[True]) != 1:
         raise ValueError(f"{expression} is not linear in {part}")
-    return marked.xreplace({marker: sp.S.Zero}), weight
+    rest, weight = split_off(factors[True][0], part)
+    return sp.Mul(*factors[False], rest), sp.Mul(*factors[False], weight)
 
 
 def write_out_classes(expression: Expr) -> Expr:

@@ -164,6 +164,8 @@ def signs_of_ball(ball: arb, other: arb | int = 0) -> Signs:
 
 def enclose(term: Term, values: Mapping[Term, arb] = {}) -> arb:
     """A ball round a term at the working precision; nan for what only a compiled program evaluates."""
+    if term.op == "number":
+        return _number(term.value)
 
     @cache
     def ball(node: Term) -> arb:

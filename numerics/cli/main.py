@@ -1,5 +1,6 @@
 """The entry point, which turns every ending into one of the documented exit statuses."""
 
+import gc
 import io
 import os
 import re
@@ -16,6 +17,7 @@ BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, CLOSED_PIPE = 2, 4, 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
+    gc.set_threshold(50_000)  # SymPy makes many small objects and few cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
