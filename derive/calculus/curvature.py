@@ -22,7 +22,9 @@ def flaw_of(branch: Branch, variable: Symbol) -> str | None:
     piece = branch.formula
     if not is_finite(piece.xreplace(inside)):
         return f"{to_text(piece)} may not be real for every {variable}; use piecewise(..., inf) to give its domain"
-    if _is_convex(piece, variable, inside) or all(_is_convex(p, variable, inside) for p in sp.Add.make_args(piece)):
+    if _is_convex(piece, variable, inside):
+        return None
+    if all(_is_convex(p, variable, inside) or _is_log_loss(p, variable) for p in sp.Add.make_args(piece)):
         return None
     curvature = piece.diff(variable, 2)
     if not curvature.has(variable) and known_sign(curvature) == -1:
@@ -39,6 +41,19 @@ def _is_convex(piece: Expr, variable: Symbol, inside: dict[Symbol, Expr]) -> boo
         is_nonnegative(form.xreplace(inside))
         for form in _forms(derivative_of(derivative_of(piece, variable), variable))
     )
+
+
+def _is_log_loss(piece: Expr, variable: Symbol) -> bool:
+    """-log F is convex if F is the integral, from either end of the line, of a log-concave density (Prékopa)."""
+    factor, call = piece.as_independent(variable, as_Add=False)
+    if not isinstance(call, sp.log) or not is_nonnegative(-factor):
+        return False
+    share, anywhere = call.args[0], {variable: sp.Dummy(real=True)}
+    for side in (1, -1):
+        density = side * share.diff(variable)
+        if known_sign(density.xreplace(anywhere)) == 1 and put_in(share, {variable: -side * sp.oo}) == 0:
+            return _is_convex(-sp.expand_log(sp.log(density)), variable, anywhere)
+    return False
 
 
 def _forms(curvature: Expr) -> Iterator[Expr]:

@@ -36,6 +36,8 @@ def _rewritings(value: Expr) -> Iterator[Expr]:
     declared = (symbol for symbol in value.free_symbols if isinstance(symbol, Declared))
     inside = sealed(put_in(value, {s: somewhere_between(*map(sealed, s.domain.args[:2])) for s in declared}))
     yield inside
+    if decaying := [call for call in inside.atoms(sp.exp) if call.args[0].is_negative]:
+        yield inside.xreplace({call: 1 - somewhere_between(sp.S.Zero, sp.S.One) for call in decaying})
     if expanded_size(inside) > MOST_TERMS:
         return
     if sp.count_ops(value) <= 4 * _SMALL_FORMULA:

@@ -117,6 +117,16 @@ class softplus(Tabled):
     operation, is_positive = "softplus", True
 
 
+class expm1(Tabled):
+    operation = "expm1"
+
+
+class hazard(Tabled):
+    """The normal hazard rate φ(x)/Φ(-x), which is finite where both parts underflow."""
+
+    operation, is_positive = "hazard", True
+
+
 class T(_Special):
     """The truncated moment T(k, a) = E max(0, G + a)^k for a standard normal G, as a SymPy function.
 

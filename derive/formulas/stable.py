@@ -5,7 +5,7 @@ import math
 import sympy as sp
 from sympy import Expr
 
-from derive.formulas.special import Phi, T, sigmoid, softplus, step
+from derive.formulas.special import Phi, T, hazard, phi, sigmoid, softplus, step
 from derive.formulas.trees import guarded, sealed
 
 MOST_TERMS = 600
@@ -40,6 +40,23 @@ def _logarithm(term: Expr) -> Expr:
     if not sealed(number).is_positive or not all(isinstance(factor, sp.exp) for factor in factors):
         return sp.nan
     return sealed(guarded(sp.log, number)) + sp.Add(*(factor.args[0] for factor in factors))
+
+
+def with_hazards(formula: Expr) -> Expr:
+    """An equal formula with each φ(x)/Φ(±x) as a hazard rate."""
+
+    def rewritten(product: Expr) -> Expr:
+        powers = product.as_powers_dict()
+        for tail in (
+            base for base, power in powers.items() if isinstance(base, Phi) and power.is_Integer and power < 0
+        ):
+            x = tail.args[0]
+            for density in (base for base in powers if isinstance(base, phi) and base.args[0] in (x, -x)):
+                if powers[density].is_Integer and (count := min(powers[density], -powers[tail])) > 0:
+                    return rewritten(product * (tail / density) ** count) * hazard(-x) ** count
+        return product
+
+    return formula.replace(lambda part: part.is_Mul, rewritten) if formula.has(Phi) and formula.has(phi) else formula
 
 
 def complement(probability: Expr) -> Expr:

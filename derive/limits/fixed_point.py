@@ -16,6 +16,7 @@ from derive.problems.notation import WeightMean
 # The potential is linear in each of these unknowns, with its partner as the coefficient.
 _PARTNERS = {s.m: s.m_hat, s.q: s.V_hat, s.V: s.q_hat, s.m_hat: s.m, s.q_hat: s.V, s.V_hat: s.q}
 HATS = (s.m_hat, s.q_hat, s.V_hat)
+_FEW_EIGENVALUES = 3
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,9 @@ def work_out(potential: Potential, stated: FixedPoint) -> FixedPoint:
         if unknown in point.updates and unknown != potential.variance and not any(f.has(unknown) for f in needed):
             kept = {name: update for name, update in point.updates.items() if name != unknown}
             point = FixedPoint(kept, point.balance, {**point.solved, unknown: point.updates[unknown]})
-    return _solve_algebraically(point) or point
+    # Each further eigenvalue raises the degree of V's equation, and multiplying that out would take minutes.
+    is_small = len(potential.setting.data.covariance.components) <= _FEW_EIGENVALUES
+    return (_solve_algebraically(point) if is_small else None) or point
 
 
 def _solve_algebraically(point: FixedPoint) -> FixedPoint | None:

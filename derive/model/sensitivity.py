@@ -76,7 +76,7 @@ def with_unknown(model: Model, free: Variable, condition: sp.Eq) -> Model:
     return Model(
         model.name,
         model.title,
-        tuple(parameter for parameter in model.parameters if parameter != free),
+        tuple(parameter for parameter in model.parameters if parameter.symbol != free.symbol),
         (free, *model.unknowns),
         {f"fixes {free.name}": condition, **model.equations},
         {free.name: free.symbol, **model.outputs},

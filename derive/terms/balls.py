@@ -125,9 +125,10 @@ def _sinc_derivative(x: arb, order: arb) -> arb:
 
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(arb, name) for name in ("exp", "log", "log1p", "gamma", "floor", "tan", "sinh", "cosh", "zeta")},
+    **{name: getattr(arb, name) for name in ("exp", "expm1", "log", "log1p", "gamma", "floor", "tan", "sinh", "cosh")},
     **{name: _keeping_nan(getattr(arb, name)) for name in ("sin", "cos", "tanh", "asin", "atan", "erf", "sinc")},
     "atan2": arb.atan2,
+    "zeta": arb.zeta,
     "erfc": _erfc,
     "number": _number,
     "pi": arb.pi,

@@ -35,6 +35,7 @@ _RAMP, _SHARE, _UNIT = _RISING | Shape.SETTLING, ("0", "1"), ("-1", "1")
 
 FUNCTIONS = {
     "exp": Function("exp(x)", "", ("0", "1", "inf"), "+", _RISING),
+    "expm1": Function("exp(x)", "", ("-1", "0", "inf"), "same", _RISING, definition="exp(x) - 1"),
     "log": Function("1/x", "", ("", "", "inf"), shape=Shape.MONOTONE, domain="x > 0"),
     "abs": Function("sign(x)", "abs(x)", ("inf", "0", "inf"), "0+"),
     "sign": Function("", "-sign(x)", ("-1", "0", "1"), "same"),
@@ -58,6 +59,7 @@ FUNCTIONS = {
                         definition="1/(1 + exp(-x))"),
     "softplus": Function("sigmoid(x)", "softplus(x) - x", ("0", "log(2)", "inf"), "+", _RAMP,
                          definition="log(1 + exp(x))"),
+    "hazard": Function("hazard(x)*(hazard(x) - x)", signs="+", shape=_RISING, definition="phi(x)/Phi(-x)"),
     "floor": Function(),
 }  # fmt: skip
 
@@ -71,7 +73,3 @@ ABBREVIATIONS = {
 """What can be typed for a formula in x, or in x and y."""
 
 JUMPS = ("step", "sign", "floor")
-
-
-def shaped(shape: Shape) -> tuple[str, ...]:
-    return tuple(name for name, function in FUNCTIONS.items() if shape in function.shape)

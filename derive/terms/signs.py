@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import lru_cache, reduce
 from itertools import product
 
-from derive.terms.balls import ANY, NONNEGATIVE, NULL, POSITIVE, Signs, enclose_to, signs_of_ball
+from derive.terms.balls import ANY, NEGATIVE, NONNEGATIVE, NULL, POSITIVE, Signs, enclose_to, signs_of_ball
 from derive.terms.functions import FUNCTIONS
-from derive.terms.term import ONE, Term
+from derive.terms.term import MINUS_ONE, ONE, Term
 
 _QUICK_BITS = 1024
 _COMBINED: dict[str, Callable[[tuple[int, int]], int]] = {"multiply": math.prod, "max": max, "min": min}
@@ -33,7 +33,9 @@ def _structural(term: Term) -> Signs:
         case "inf" | "T":
             return POSITIVE
         case "add":
-            return reduce(_of_sum, inner)
+            taken = [x.args[1] for x in term.args if x.op == "multiply" and x.args[:-1] == (MINUS_ONE,)]
+            is_gap = len(term.args) == 2 and ONE in term.args and taken and taken[0].op == "exp"  # 1 - exp(x)
+            return POSITIVE if is_gap and signs(*taken[0].args) == NEGATIVE else reduce(_of_sum, inner)
         case "multiply" | "max" | "min":
             return reduce(lambda left, right: frozenset(map(_COMBINED[term.op], product(left, right))), inner)
         case "power":

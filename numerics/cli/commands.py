@@ -51,7 +51,7 @@ def solve(
     digits: options.Digits = 15,
     certify: options.Certify = False,
     free: Annotated[
-        str | None, Option("--for", metavar="NAME", help="Solve for this parameter, given OUTPUT=value.")
+        str | None, Option("--for", metavar="NAME", help="Solve for this, given OUTPUT=value and any NAME=lo..hi.")
     ] = None,
     certificate: options.Certificate = None,
     timeout: options.Timeout = None,

@@ -30,7 +30,7 @@ def _square(z: acb) -> acb:
 
 
 _OWN: Primitives = {
-    **{name: getattr(acb, name) for name in ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "erf", "erfc")},
+    **{op: getattr(acb, op) for op in ("exp", "expm1", "sin", "cos", "tan", "sinh", "cosh", "tanh", "erf", "erfc")},
     "precision": lambda: ctx.prec,
     "number": lambda value: acb(fmpq(value.numerator, value.denominator)),
     "pi": acb.pi,

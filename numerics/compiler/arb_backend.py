@@ -5,7 +5,6 @@ import operator
 from flint import ctx
 
 from derive.terms.balls import OPERATIONS
-from numerics.compiler.emission import Primitives, with_definitions
+from numerics.compiler.emission import with_definitions
 
-_OWN: Primitives = {**OPERATIONS, "divide": operator.truediv, "precision": lambda: ctx.prec}
-PRIMITIVES = with_definitions(_OWN)
+PRIMITIVES = with_definitions({**OPERATIONS, "divide": operator.truediv, "precision": lambda: ctx.prec})

@@ -1,7 +1,7 @@
 """Exact derivatives on the graph, by the chain rule."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, reduce
 from itertools import product
 
 from derive.terms.algebra import simplify
@@ -43,10 +43,8 @@ def jump_test(graph: Graph, node: Node) -> Node:
 def slope(graph: Graph, node: Node) -> Node:
     """The derivative of a function of one variable. Further arguments only help to evaluate it."""
     name, arguments, _ = graph.operations[node]
-    if name == "spike":
-        return node
-    if name in JUMPS:
-        return graph.apply("spike", jump_test(graph, node))
+    if name in ("spike", *JUMPS):
+        return node if name == "spike" else graph.apply("spike", jump_test(graph, node))
     if name == "sqrt":
         return graph.divide(graph.one, graph.add(node, node))
     order = graph.constant_of(arguments[1]) if name in ("moment", "tail", "sinc_derivative", "polygamma") else None
@@ -57,11 +55,6 @@ def power_slopes(graph: Graph, node: Node) -> tuple[Node, Node]:
     """The derivatives of base^exponent in each."""
     base, exponent = graph.operations[node].arguments
     return graph.divide(graph.multiply(exponent, node), base), graph.multiply(node, graph.apply("log", base))
-
-
-def differentiate(graph: Graph, outputs: list[Node], variable: Node) -> dict[Node, Node]:
-    """The derivative in one input of every node that the outputs depend on."""
-    return along(graph, outputs, {variable: graph.one})
 
 
 def jets(graph: Graph, known: Jets, variables: Sequence[Node], order: int, refuse_kinks: bool = False) -> Jets:
@@ -77,7 +70,7 @@ def jets(graph: Graph, known: Jets, variables: Sequence[Node], order: int, refus
 def along(
     graph: Graph, outputs: list[Node], seeds: Mapping[Node, Node], refuse_kinks: bool = False
 ) -> dict[Node, Node]:
-    """The same for a direction, given as the derivatives of some nodes.
+    """The derivative of every node that the outputs depend on, in a direction given as those of some nodes.
 
     On a kink the result is a one-sided derivative or their mean, or with `refuse_kinks` nan.
     """
@@ -95,14 +88,22 @@ def along(
     return derivatives
 
 
+def _zero_with(graph: Graph, inner: Node, product: Node) -> Node:
+    """Strictly inside a branch that is constant, a root of it is constant too, though the chain rule gives 0/0."""
+    name, arguments, _ = graph.operations[inner]
+    if name == "select" and graph.zero in arguments[1:]:
+        is_constant = arguments[0] if arguments[1] == graph.zero else graph.negate(arguments[0])
+        return graph.select(is_constant, graph.zero, product)
+    factors = arguments if name in ("multiply", "negate") else arguments[:1] if name == "divide" else ()
+    return reduce(lambda result, factor: _zero_with(graph, factor, result), factors, product)
+
+
 def _chain_rule(graph: Graph, node: Node, inner: list[Node]) -> Node:
     name, arguments, _ = graph.operations[node]
     add, subtract, multiply = graph.add, graph.subtract, graph.multiply
     match name:
-        case "add":
-            return add(*inner)
-        case "subtract":
-            return subtract(*inner)
+        case "add" | "subtract":
+            return (add if name == "add" else subtract)(*inner)
         case "negate":
             return graph.negate(*inner)
         case "multiply":
@@ -112,13 +113,14 @@ def _chain_rule(graph: Graph, node: Node, inner: list[Node]) -> Node:
         case "divide":
             return graph.divide(subtract(inner[0], multiply(node, inner[1])), arguments[1])
         case "power":
-            return add(*map(multiply, power_slopes(graph, node), inner))
+            by_base, by_exponent = map(multiply, power_slopes(graph, node), inner)
+            return add(_zero_with(graph, inner[0], by_base), by_exponent)
+        case "sqrt":
+            return _zero_with(graph, inner[0], multiply(slope(graph, node), inner[0]))
         case "integral":
             return graph.integral(inner[0], *arguments[1:])
-        case "max":
-            return graph.select(subtract(*arguments), inner[0], inner[1])
-        case "min":
-            return graph.select(subtract(*arguments), inner[1], inner[0])
+        case "max" | "min":
+            return graph.select(subtract(*arguments), *(inner if name == "max" else reversed(inner)))
         case "select":
             # The branches may not meet, so there is no derivative on a ball that holds the switch.
             jump = multiply(graph.apply("spike", arguments[0]), inner[0])

@@ -78,6 +78,8 @@ class Graph:
             return a if b == self.zero else self.negate(b)
         if (negated := self._negated(b)) is not None:
             return self.add(a, negated)
+        if self.one in (a, b) and (other := self.operations[b if a == self.one else a]).name == "exp":
+            return self.multiply(self.number(1 if b == self.one else -1), self.apply("expm1", *other.arguments))
         return self.apply("subtract", a, b)
 
     def negate(self, a: Node) -> Node:

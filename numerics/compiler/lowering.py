@@ -68,9 +68,12 @@ class Lowering:
 
     def _log1p(self, terms: list[Term]) -> Node:
         terms.remove(ONE)
+        graph = self._graph
         if len(terms) == 1 and terms[0].op == "exp":
-            return self._graph.apply("softplus", self(*terms[0].args))
-        return self._graph.apply("log1p", self(Term("add", *terms)))
+            return graph.apply("softplus", self(*terms[0].args))
+        # In an integral's tail, log(1 - exp(x)) meets x next to 0.
+        is_gap = graph.free(rest := self(Term("add", *terms))) and graph.operations[graph.negate(rest)].name == "exp"
+        return graph.apply("log", graph.add(graph.one, rest)) if is_gap else graph.apply("log1p", rest)
 
     def _integral(self, factor: Term, position: Term, scale: Term, z: Term, lower: Term, upper: Term) -> Node:
         """The limits become 0, ±1 or infinite, so that derivatives and balls pass under the integral sign."""

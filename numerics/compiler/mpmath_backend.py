@@ -13,7 +13,7 @@ from derive.terms.precision import working_precision
 from numerics.compiler.emission import Primitives, with_definitions
 from numerics.support.exact import to_arb, to_mpf
 
-_WITH_TAILS = {"exp": mp.exp, "erfc": mp.erfc, "phi": mp.npdf, "Phi": mp.ncdf}
+_WITH_TAILS = {"exp": mp.exp, "expm1": mp.expm1, "erfc": mp.erfc, "phi": mp.npdf, "Phi": mp.ncdf}
 
 
 def _number(value: Fraction) -> mpf:

@@ -55,7 +55,7 @@ def _select(test: Floats, if_positive: Floats, otherwise: Floats) -> Any:
 
 
 _OWN: Primitives = {
-    **{name: getattr(np, name) for name in ("sqrt", "exp", "log", "log1p", "power", "abs", "sign", "floor")},
+    **{name: getattr(np, name) for name in ("sqrt", "exp", "expm1", "log", "log1p", "power", "abs", "sign", "floor")},
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     "max": np.maximum,
     "min": np.minimum,
@@ -79,6 +79,7 @@ _OWN: Primitives = {
     "softplus": lambda x: np.logaddexp(0.0, x),
     "phi": _phi,
     "Phi": special.ndtr,
+    "hazard": lambda x: math.sqrt(2 / math.pi) / special.erfcx(x * math.sqrt(0.5)),
     "moment": _moment,
     "tail0": _tail0,
     "tail": _tail,

@@ -7,12 +7,13 @@ much for a slope to say what the function does. It decides whether float64 is en
 from collections.abc import Mapping
 from functools import reduce
 
-from derive.terms.functions import JUMPS, Shape, shaped
+from derive.terms.functions import JUMPS, Shape
 from numerics.compiler.derivatives import jump_test, power_slopes, slope
 from numerics.compiler.graph import Graph, Node
+from numerics.compiler.shapes import shaped
 
 _LIBRARY_UNITS = 4
-_GAUSSIAN = ("phi", "Phi", "tail0", "tail", "moment")
+_GAUSSIAN = ("phi", "Phi", "hazard", "tail0", "tail", "moment")
 _EXACT = ("negate", "abs", "clamp")
 _WAVES = (*shaped(Shape.WAVY), "sinc_derivative", "polygamma")
 

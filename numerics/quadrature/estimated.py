@@ -9,7 +9,8 @@ from itertools import pairwise
 
 from flint import arb, arb_mat, ctx
 
-from derive.terms.functions import Shape, shaped
+from derive.terms.functions import Shape
+from numerics.compiler.shapes import shaped
 from numerics.quadrature.features import ROUGH_TAIL, TAIL_PROBES, TAIL_RATIO
 from numerics.quadrature.mesh import Balls, Failed, shortfall, usual_degree
 from numerics.quadrature.on_balls import BallIntegrator
@@ -25,6 +26,7 @@ _GENTLE = (
     "square",
     "integral",
     "exp",
+    "expm1",
     "moment",
     *shaped(Shape.SETTLING),
 )

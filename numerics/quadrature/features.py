@@ -8,10 +8,11 @@ watched: at a distance d from a zero of F, real or complex, the *curvature* |(lo
 from collections.abc import Iterator
 from functools import cached_property, reduce
 
-from derive.terms.functions import FUNCTIONS, Shape, shaped
-from numerics.compiler.derivatives import differentiate
+from derive.terms.functions import FUNCTIONS, Shape
+from numerics.compiler.derivatives import along
 from numerics.compiler.graph import Graph, Node
 from numerics.compiler.scheduling import Integrands
+from numerics.compiler.shapes import shaped
 
 _CHANGING_NEAR_0 = shaped(Shape.CENTRED)
 _MONOTONE = (*shaped(Shape.MONOTONE), "sqrt", "clamp")
@@ -131,14 +132,14 @@ class Features:
         graph, found = self._graph, []
         for node in self._nodes:
             name, arguments, _ = graph.operations[node]
-            if name in ("exp", "sinh", "cosh") and not self._is_linear(arguments[0]):
-                found.append(arguments[0] if name == "exp" else graph.absolute(arguments[0]))
+            if name in ("exp", "expm1", "sinh", "cosh") and not self._is_linear(arguments[0]):
+                found.append(arguments[0] if name in ("exp", "expm1") else graph.absolute(arguments[0]))
             elif name == "gamma" or (name == "power" and self._varies(arguments[1])):
                 found.append(graph.apply("log", graph.absolute(node)))
         return [reduce(lambda a, b: graph.apply("max", a, b), found)] if found else []
 
 
 def _log_curvature(graph: Graph, node: Node, variable: Node) -> Node:
-    slope = differentiate(graph, [node], variable)[node]
-    bend, relative = differentiate(graph, [slope], variable)[slope], graph.divide(slope, node)
+    slope = along(graph, [node], {variable: graph.one})[node]
+    bend, relative = along(graph, [slope], {variable: graph.one})[slope], graph.divide(slope, node)
     return graph.subtract(graph.divide(bend, node), graph.multiply(relative, relative))

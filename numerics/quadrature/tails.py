@@ -131,8 +131,8 @@ def _apply(name: str, arguments: Sequence[_Growth]) -> _Growth:
             return _multiply(a, _reciprocal(b))
         case "clamp":
             return a if a.is_nonnegative else replace(a, least=arb(0))
-        case "exp":
-            return _exponential(a)
+        case "exp" | "expm1":
+            return _exponential(a) if name == "exp" else _add(_exponential(a), one.times(arb(-1)))
         case "sinh" | "cosh":
             return replace(
                 _add(_exponential(a), _exponential(a.times(arb(-1)))),

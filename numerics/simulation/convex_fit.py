@@ -191,4 +191,8 @@ def _solve(program: Any) -> bool:
             )
     except cp.SolverError:
         raise Unsettled("Clarabel failed on a sampled data set; try a larger penalty or fewer features") from None
-    return program.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
+    if program.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
+        return True
+    if program.status in cp.settings.INF_OR_UNB:
+        return False
+    raise Unsettled(f"Clarabel stopped short on a sampled data set ({program.status}); try fewer features")

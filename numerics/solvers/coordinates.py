@@ -11,6 +11,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.tails import separate_tails
+from derive.formulas.stable import with_hazards
 from derive.formulas.trees import with_sign
 from derive.model import Model
 from derive.model.coordinates import cancel_scale, from_coordinate
@@ -45,7 +46,7 @@ class InCoordinates:
     def lower(self, formula: Expr) -> Node:
         for unknown, coordinate in zip(self._model.sought, self._symbols, strict=True):
             formula = cancel_scale(formula, unknown, coordinate)
-        return self._lowering(separate_tails(formula) if self._precision is Precision.FIXED else formula)
+        return self._lowering(separate_tails(with_hazards(formula)) if self._precision is Precision.FIXED else formula)
 
     def existence(self, terms: Sequence[Term], failing: bool = False) -> Node:
         """1 where some typed terms are seen to exist, or with `failing` where one is seen not to; and otherwise 0."""

@@ -1,7 +1,7 @@
 """Coordinates close to one point's root, from which its digits can be refined."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from derive.terms.precision import working_precision
 from numerics.evaluation.programs import Backend
 from numerics.proofs.krawczyk import Balls
 from numerics.solvers.ball_steps import ArbStepper, as_column
+from numerics.solvers.bracketing import sign_changes
 from numerics.solvers.continuation import search
 from numerics.solvers.coordinates import Precision
 from numerics.solvers.newton import Numbers, Stepper, newton
@@ -42,12 +43,8 @@ def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float
                 if all(value > 0 for value in required) and not undefined > 0:
                     return balls, precision
                 refusal = _UNDEFINED if undefined > 0 else _NOT_OPTIMA
-    if (
-        system.dimension
-        and system.model.drifts
-        and not system.model.requirements
-        and (near := _beyond_floats(system, point))
-    ):
+    is_estimator = system.model.drifts and not system.model.requirements
+    if system.dimension and is_estimator and (near := _beyond_floats(system, point)):
         return near, _BEYOND_FLOATS
     if refusal:
         raise Unsettled(refusal)
@@ -96,7 +93,7 @@ def _column(stepper: Stepper, values: Sequence[Any]) -> Numbers:
 
 
 def _roots(stepper: Stepper, point: Sequence[Expr], guess: Mapping[str, float] | None) -> Iterator[Numbers]:
-    """From the guess, by the search that `continuation` makes, and then from scattered starts."""
+    """From the guess, by the search that `continuation` makes, from scattered starts, and last by signs."""
     system, balls = stepper.system, enclose_values(point)
     parameters = list(_column(stepper, balls))
 
@@ -120,6 +117,15 @@ def _roots(stepper: Stepper, point: Sequence[Expr], guess: Mapping[str, float] |
     if system.model.scope is Scope.LOCAL_ROOT:
         for start in np.random.default_rng(0).normal(0, 2, (TOLERANCES.scattered_starts, system.size)).tolist():
             yield from from_start(start, 2 * TOLERANCES.cold_iterations)
+    if system.size == 1 and system.dimension < 2:
+        for change in sign_changes(partial(_lone_residual, stepper, parameters), arb(origin[0, 0]).mid()):
+            yield from from_start([change], TOLERANCES.corrections)
+
+
+def _lone_residual(stepper: Stepper, parameters: Sequence[Numbers], coordinate: arb) -> arb:
+    if isinstance(stepper, ArbStepper):
+        return arb(stepper.system.residuals(Backend.ESTIMATE)(*(values[0] for values in parameters), coordinate)[0])
+    return arb(float(stepper.system.residuals(Backend.NUMPY)(*parameters, np.array([float(coordinate)]))[0][0]))
 
 
 @lru_cache(maxsize=256)

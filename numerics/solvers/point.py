@@ -29,7 +29,7 @@ from numerics.solvers.refinement import refine
 from numerics.solvers.tolerances import TOLERANCES
 from numerics.support.arguments import Point
 from numerics.support.progress import listening
-from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
+from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline, interrupting
 
 _MOST_INTEGRAL_DIGITS = 200
 
@@ -69,7 +69,8 @@ def cell_at(point: Point) -> Cell:
 
 def holding_model(model: Model, point: Point) -> Model:
     try:
-        return model_at(model, point)
+        with interrupting():
+            return model_at(model, point)
     except InputError as refusal:
         raise Unsettled(str(refusal)) from None
 

@@ -12,11 +12,12 @@ from derive.model.coordinates import ordinary_value, starting_coordinates
 from derive.model.interchange import typed_outputs, typed_parts
 from derive.model.rewriting import in_closed_form
 from derive.model.symmetry import reduce_by
-from derive.terms.functions import Shape, shaped
-from numerics.compiler.derivatives import differentiate
+from derive.terms.functions import Shape
+from numerics.compiler.derivatives import along
 from numerics.compiler.emission import Program, compile_graph
 from numerics.compiler.graph import Graph, Node
 from numerics.compiler.rounding import rounding_errors
+from numerics.compiler.shapes import shaped
 from numerics.evaluation.programs import Backend, primitives_of
 from numerics.solvers.coordinates import InCoordinates, Precision
 
@@ -107,7 +108,7 @@ class System:
 
     @cached_property
     def _slopes(self) -> list[Node]:
-        columns = [differentiate(self._graph, self._residuals, node) for node in self._coordinates]
+        columns = [along(self._graph, self._residuals, {node: self._graph.one}) for node in self._coordinates]
         jacobian = [column[residual] for residual in self._residuals for column in columns]
         return jacobian + list(map(self._weight, self.model.sought, self._coordinates, columns))
 

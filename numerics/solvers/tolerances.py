@@ -14,6 +14,11 @@ class Tolerances:
     scattered_starts: int = 24
     search_bits: tuple[int, ...] = (160, 640, 2560)
 
+    scan_growth: float = 1.25
+    """Of the distance from the start, from one point of a lone equation's scan to the next."""
+    scan_steps: int = 320
+    bisections: int = 100
+
     relaxation_step: float = 0.6
     careful_relaxation_step: float = 0.2
     relaxation_iterations: int = 120

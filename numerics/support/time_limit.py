@@ -2,6 +2,7 @@
 
 import math
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from derive.terms.precision import check_precision
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
 _interrupted: list[int] = []
+_SHORTEST_TIMER, _LONGEST_TIMER = 0.05, 1e7
 
 
 class Unsettled(Exception):
@@ -46,6 +48,26 @@ def check_deadline() -> None:
     check_precision()
     if _interrupted or time.monotonic() > _deadline.get():
         raise OutOfTime
+
+
+@contextmanager
+def interrupting() -> Iterator[None]:
+    """Ends work that never looks at the clock, such as SymPy's, by the main thread's timer if that is free."""
+    left, is_main = _deadline.get() - time.monotonic(), threading.current_thread() is threading.main_thread()
+    if left > _LONGEST_TIMER or not is_main or sys.platform == "win32" or signal.getitimer(signal.ITIMER_REAL)[0]:
+        yield
+        return
+
+    def give_up(number: int, frame: object) -> None:
+        raise OutOfTime
+
+    previous = signal.signal(signal.SIGALRM, give_up)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, max(left, _SHORTEST_TIMER), 1)  # again, should the first be swallowed
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
 
 
 @contextmanager

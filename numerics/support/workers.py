@@ -35,6 +35,7 @@ MAX_JOBS = 1024
 _CONNECT_SECONDS, _POLL_SECONDS, _IDLE_POLLS = 10, 0.25, 240
 _TASKS_AHEAD = 256
 _SPARE_SECONDS = 30
+_MOST_LOSSES = 3
 
 _Runner = Callable[[Iterable[tuple[Any, ...]]], Any]
 _runner: ContextVar[_Runner | None] = ContextVar("runner", default=None)
@@ -141,17 +142,29 @@ def _on_processes(count: int) -> _Runner:
         from joblib import Parallel, delayed
         from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-        results = Parallel(n_jobs=count, return_as="generator")(delayed(_work)(*task) for task in tasks)
-        try:
-            # Not `yield from`, which would close the results before the warning can be silenced.
-            for result in results:  # noqa: UP028
-                yield result
-        except TerminatedWorkerError:
-            raise WorkersLost("a worker process was killed; try fewer jobs") from None
-        finally:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # about the tasks that an early end leaves unused
-                results.close()
+        waiting, unanswered, losses = iter(tasks), deque[tuple[Any, ...]](), 0
+
+        def noted() -> Iterator[tuple[Any, ...]]:
+            for task in waiting:
+                unanswered.append(task)
+                yield task
+
+        while losses < _MOST_LOSSES:
+            calls = (delayed(_work)(*task) for task in chain(list(unanswered), noted()))
+            results = Parallel(n_jobs=count, return_as="generator")(calls)
+            try:
+                for result in results:
+                    unanswered.popleft()
+                    losses = 0
+                    yield result
+                return
+            except TerminatedWorkerError:
+                losses += 1
+            finally:
+                with warnings.catch_warnings():
+                    warnings.simplefilter("ignore")  # about the tasks that an early end leaves unused
+                    results.close()
+        raise WorkersLost(f"a worker process was killed {losses} times in a row; try fewer jobs")
 
     return run
 

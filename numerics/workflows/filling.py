@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from derive.formulas.trees import proved_sign
 from derive.model import Model
@@ -29,11 +30,7 @@ def fill(rows: Rows, needs_tiny_values: bool) -> None:
         is_inner[indices] = False
     with rows.keeping_what_is_done():
         if is_inner.any() and not model.is_discrete:
-            digits = rows.digits if _floats_may_do(rows) else FLOAT_DIGITS
-            for run, answers in solve_grid(model, [v.rounded for v in rows.parameters.values()], rows.shape, digits):
-                _store_floats(rows, run, answers)
-                rows.settled[run] &= is_inner[run]
-                report_progress("points", run.stop, len(rows))
+            fill_in_float64(rows, is_inner)
         if needs_tiny_values:
             rows.settled[rows.underflows] = False
         open_points = np.flatnonzero(is_inner & ~rows.settled).tolist()
@@ -51,6 +48,14 @@ def fill(rows: Rows, needs_tiny_values: bool) -> None:
         else:
             fill(end, needs_tiny_values)
         rows.adopt(indices, end)
+
+
+def fill_in_float64(rows: Rows, is_wanted: NDArray[np.bool_]) -> None:
+    digits = rows.digits if _floats_may_do(rows) else FLOAT_DIGITS
+    for run, answers in solve_grid(rows.model, [v.rounded for v in rows.parameters.values()], rows.shape, digits):
+        _store_floats(rows, run, answers)
+        rows.settled[run] &= is_wanted[run]
+        report_progress("points", run.stop, len(rows))
 
 
 def _at_closed_ends(rows: Rows) -> Iterator[list[int]]:

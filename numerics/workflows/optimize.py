@@ -6,12 +6,13 @@ from derive.model import Model, Scope
 from numerics.results.outcomes import undecided
 from numerics.results.solution import Solution
 from numerics.solvers.point import holding_model
-from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, as_model, bind, by_name, check_digits
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, bind, by_name, check_digits
 from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled
 from numerics.support.workers import running, shielded
 from numerics.workflows.goal import Goal, read_goal, without_free
 from numerics.workflows.scanning import best_real, best_whole
+from numerics.workflows.solve import derived_in_time
 
 
 def optimize(
@@ -49,10 +50,10 @@ def optimize(
     >>> best.written("lambda")
     '4.00000'
     """
-    model, digits = as_model(model), check_digits(digits)
-    goal, others = read_goal(model, by_name(parameters, model.parameters), minimize, maximize)
-    point = bind(without_free(model, goal), others)
     with running(timeout):
+        model = derived_in_time(model, digits := check_digits(digits))
+        goal, others = read_goal(model, by_name(parameters, model.parameters), minimize, maximize)
+        point = bind(without_free(model, goal), others)
         return optimum_at(model, goal, point, digits, certify).unless_failed()
 
 

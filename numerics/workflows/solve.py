@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
-from derive.model import Model
+from derive.model import Model, Scope
 from numerics.results.outcomes import enclosure_ends, solution_in, undecided
-from numerics.results.solution import Solution
+from numerics.results.solution import Solution, Status, Undecided
 from numerics.solvers.point import PointSolver
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, as_model, bind, check_digits
 from numerics.support.exact import to_mpf
-from numerics.support.time_limit import Unsettled
+from numerics.support.time_limit import OutOfTime, Unsettled, interrupting
 from numerics.support.workers import running, shielded
 
 
@@ -42,10 +43,21 @@ def solve(
     >>> solve("soft-svm", {"delta": 2, "mu": 1, "tau": 1}, digits=20, certify=True).written("error")
     '0.21890173219389532187'
     """
-    model = as_model(model)
-    point, digits = bind(model, parameters), check_digits(digits)
     with running(timeout):
+        model = derived_in_time(model, digits := check_digits(digits))
+        point = bind(model, parameters)
         return solve_point(model, point, digits, certify).unless_failed()
+
+
+def derived_in_time(model: Model | str, digits: int) -> Model:
+    try:
+        with interrupting():
+            return as_model(model)
+    except OutOfTime:
+        reason = "the time limit was reached while deriving the model; allow more time"
+        raise Undecided(
+            Solution(Path(str(model)).stem, {}, Status.UNDECIDED, digits, Scope.LOCAL_ROOT, message=reason)
+        ) from None
 
 
 @shielded

@@ -6,10 +6,11 @@ from derive.model import Model
 from numerics.results.outcomes import undecided
 from numerics.results.solution import Solution
 from numerics.solvers.point import holding_model
-from numerics.support.arguments import DEFAULT_DIGITS, Parameters, as_model, check_digits
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, check_digits
 from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled
 from numerics.support.workers import running, shielded
+from numerics.workflows.solve import derived_in_time
 from numerics.workflows.targeting import crossing, least_whole, read_question
 
 
@@ -30,7 +31,8 @@ def solve_for(
     Args:
         model: A `Model`, a name from the catalogue, or the path of a model file.
         name: The parameter to solve for.
-        parameters: The other parameters' values, and one output with its target.
+        parameters: The other parameters' values, and one output with its target. If `name` is given an `Interval`,
+            only that is searched.
         digits: Significant digits, each right to one unit of the last.
         certify: Prove the digits with ball arithmetic.
         timeout: Seconds after which to give up as undecided.
@@ -45,8 +47,8 @@ def solve_for(
     >>> int(solve_for("ridge-iid-l2", "m", {"v": 6, "k": 1, "l2_error": 0.1})["m"])
     600
     """
-    question, digits = read_question(as_model(model), name, parameters), check_digits(digits)
     with running(timeout), listening(None):
+        question = read_question(derived_in_time(model, digits := check_digits(digits)), name, parameters)
         try:
             answer = least_whole if question.free.integer else crossing
             return answer(

@@ -1,12 +1,16 @@
 """`sweep`: many points, in float64 wherever that gives the digits asked for."""
 
+import numpy as np
+
 from derive.model import Model
 from numerics.results.table import Table
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, as_model, bind, check_digits
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.values import common_shape, read_values
 from numerics.support.workers import running
-from numerics.workflows.filling import blank_rows, fill
+from numerics.workflows.filling import blank_rows, fill, fill_in_float64
+
+_SEARCH_DIGITS = 6
 
 
 def sweep(
@@ -48,6 +52,14 @@ def sweep(
     with running(timeout, jobs, scheduler):
         fill(rows, needs_tiny_values=asked is not None)
     return Table(rows, asked)
+
+
+def float_table(model: Model, parameters: Parameters) -> Table:
+    """For a search: a point that float64 does not settle is left as nan."""
+    values = bind(model, parameters, read_values)
+    rows = blank_rows(model, values, common_shape(values), _SEARCH_DIGITS, certify=False)
+    fill_in_float64(rows, np.ones(len(rows), dtype=bool))
+    return Table(rows, None)
 
 
 def asked_digits(digits: int | None, certify: bool) -> int | None:

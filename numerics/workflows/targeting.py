@@ -10,19 +10,22 @@ from sympy import Expr
 
 from derive.errors import InputError, unknown_name
 from derive.formulas.printing import to_text
+from derive.formulas.trees import sealed
 from derive.formulas.values import exact_value
-from derive.model import Model, Phase, Variable
+from derive.model import Model, Phase, Scope, Variable
 from derive.model.coordinates import from_coordinate
 from derive.model.sensitivity import reaching
 from derive.terms.tokens import spell_name
 from numerics.evaluation.lambdify import lambdify
 from numerics.results.solution import Solution, Status
+from numerics.results.table import Table
 from numerics.support.arguments import Parameters, bind
 from numerics.support.exact import exact_to_float
+from numerics.support.intervals import is_interval, read_interval
 from numerics.support.time_limit import Unsettled, check_deadline
 from numerics.workflows.freed import in_phase, solve_freed, with_value
 from numerics.workflows.solve import solve_point
-from numerics.workflows.sweep import sweep
+from numerics.workflows.sweep import float_table, sweep
 from numerics.workflows.whole import WholeValues, change_of, whole_ends
 
 
@@ -44,9 +47,14 @@ def read_question(model: Model, name: str, given: Parameters) -> Question:
         raise unknown_name("parameter", name, known)
     free = known.pop(spell_name(name))
     named = {spell_name(str(key)): value for key, value in given.items()}
+    if is_interval(named.get(free.name)):
+        searched = read_interval(free, named.pop(free.name))
+        if searched.lower == searched.upper:
+            raise InputError(f"{free.name} = {searched} is a single value; give a range to search")
+        free = replace(free, domain=sp.Interval(sealed(searched.lower), sealed(searched.upper)), default=None)
     for key in named:
         if key == free.name:
-            raise InputError(f"{key} is being solved for; give it no value")
+            raise InputError(f"{key} is being solved for; give it no value, or a range lo..hi to search")
         if key not in known and key not in model.outputs:
             raise unknown_name("parameter or output", key, [*known, *model.outputs])
     targets = [key for key in named if key not in known]
@@ -85,7 +93,14 @@ def least_whole(question: Question, digits: int, certify: bool) -> Solution:
 def crossing(question: Question, digits: int, certify: bool) -> Solution:
     """Locate a crossing in float64, then solve the equations with the parameter as one more unknown."""
     model, free = question.model, question.free
-    guess, phase, others = _locate(question)
+    # Typed equations often have no root over most of a scan, and looking for one on balls takes seconds a point.
+    is_typed = model.unknowns and model.scope is Scope.LOCAL_ROOT and model.experiment is None
+    try:
+        guess, phase, others = _locate(question, float_table if is_typed else sweep)
+    except Unsettled:
+        if not is_typed:
+            raise
+        guess, phase, others = _locate(question, sweep)
     extended = reaching(in_phase(model, phase), free, question.output, question.target)
     solution = solve_freed(model, extended, phase, question.point, digits, certify, guess)
     if solution.status is not Status.SOLVED or not others:
@@ -93,17 +108,19 @@ def crossing(question: Question, digits: int, certify: bool) -> Solution:
     return replace(solution, message=f"{question.output} also crosses the target for {free.name} {others}")
 
 
-def _locate(question: Question) -> tuple[dict[str, float], Phase | None, str]:
+def _locate(
+    question: Question, scan: Callable[[Model, Parameters], Table]
+) -> tuple[dict[str, float], Phase | None, str]:
     """Coordinates near the lowest crossing, its phase, and roughly where any other crossings are."""
     model, free, coordinate = question.model, question.free, sp.Dummy(real=True)
     to_value: Callable[[np.ndarray], np.ndarray] = lambdify(from_coordinate(free, coordinate), [coordinate])
     target, seen = exact_to_float(question.target), []
     for span in _SPANS[: 2 if model.unknowns else None]:
-        places, others = np.linspace(-span, span, _SCAN_POINTS) + 1e-3, None
+        places, others, found = np.linspace(-span, span, _SCAN_POINTS) + 1e-3, None, None
         for zoom in range(_ZOOMS):
             values = to_value(places)
             inside = (values > exact_to_float(free.domain.start)) & (values < exact_to_float(free.domain.end))
-            places, table = places[inside], sweep(model, {**question.point, free.name: values[inside]})
+            places, table = places[inside], scan(model, {**question.point, free.name: values[inside]})
             check_deadline()
             gaps = table[question.output] - target
             seen += table[question.output][np.isfinite(gaps)].tolist()
@@ -115,17 +132,21 @@ def _locate(question: Question) -> tuple[dict[str, float], Phase | None, str]:
             )
             # An output can reach its target just before it ceases to exist.
             edges = np.flatnonzero(np.isfinite(gaps[:-1]) != np.isfinite(gaps[1:]))
+            if found and not crossings.size:  # next to a target of 0, the output has no digits
+                return found
             if not crossings.size and not edges.size:
                 break
             first = int((crossings if crossings.size else edges)[0])
             if crossings.size and others is None:
                 ends = zip(to_value(places[crossings[1:]]), to_value(places[crossings[1:] + 1]), strict=True)
                 others = " and ".join(f"between {lower:.3g} and {upper:.3g}" for lower, upper in ends)
-            if crossings.size and zoom >= 3:
+            if crossings.size:
                 known = table._rows.coordinates[:, first]
                 guess = {u.name: float(c) for u, c in zip(model.unknowns, np.nan_to_num(known), strict=True)}
                 phase = next((phase for phase in model.phases if phase.name == table.phase[first]), None)
-                return {**guess, free.name: float(places[first])}, phase, others or ""
+                found = {**guess, free.name: float(places[first])}, phase, others or ""
+                if zoom >= 3:
+                    return found
             places = np.linspace(places[first], places[first + 1], _ZOOM_POINTS)
     reach = f"; the values seen run from {min(seen):.6g} to {max(seen):.6g}" if seen else ""
     raise Unsettled(f"no {free.name} was found at which {question.output} crosses {to_text(question.target)}{reach}")

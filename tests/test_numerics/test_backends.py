@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import numerics
 from derive import InputError, Phi, T, phi
-from derive.formulas.special import sigmoid
+from derive.formulas.special import hazard, sigmoid
 from derive.terms.precision import working_precision
-from numerics.compiler.derivatives import differentiate
+from numerics.compiler.derivatives import along
 from numerics.compiler.emission import compile_graph
 from numerics.compiler.expressions import ExpressionLowering
 from numerics.compiler.graph import Graph
@@ -47,6 +47,8 @@ CASES = [
     (sp.erfc(-x / sp.sqrt(2)) / 2, mp.ncdf),
     (1 + sp.erf(x / 2), lambda v: mp.erfc(-v / 2)),
     (phi(x), mp.npdf),
+    (hazard(x), lambda v: mp.npdf(v) / mp.ncdf(-v)),
+    (1 - sp.exp(-sp.exp(x / 2)), lambda v: -mp.expm1(-mp.exp(v / 2))),
     (Phi(x), mp.ncdf),
     *((T(order, x), lambda v, order=order: moment(order, v)) for order in (1, 2, 3)),
 ]
@@ -71,7 +73,7 @@ def test_derivatives_and_rounding_estimates_hold(expression, truth):
     graph = Graph()
     variable = graph.input()
     value = ExpressionLowering(graph, {x: variable})(expression)
-    outputs = [value, *rounding_errors(graph, [value], {}), differentiate(graph, [value], variable)[value]]
+    outputs = [value, *rounding_errors(graph, [value], {}), along(graph, [value], {variable: graph.one})[value]]
     program = compile_graph(graph, [variable], outputs, primitives_of(Backend.NUMPY))
     for point in np.array([-9.25, -3.875, -0.3125, 0.6875, 2.5]):
         with np.errstate(all="ignore"), mp.workdps(60):

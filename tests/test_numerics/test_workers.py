@@ -7,9 +7,11 @@ import time
 from pathlib import Path
 
 import pytest
+from dying_worker import square_or_die
 
 import derive
 import numerics
+from numerics.support.workers import map_on_workers, running
 
 DERIVE = [sys.executable, "-c", "import sys; from numerics.cli.main import main; sys.exit(main())"]
 POINT = {"delta": 2, "mu": 1, "tau": 1}
@@ -99,3 +101,9 @@ def test_an_interrupted_table_keeps_its_rows_and_spares_the_old_file(tmp_path, j
     assert (process.returncode, old.read_text()) == (130, "an earlier result")
     rows = Path(tmp_path / "table.partial.csv").read_text().splitlines()
     assert ("solved" in rows[1], "undecided" in rows[-1], len(rows)) == (True, True, 4001)
+
+
+def test_a_killed_process_has_its_tasks_tried_again(tmp_path):
+    with running(jobs=2):
+        assert list(map_on_workers(square_or_die, tmp_path / "died", range(12))) == [k * k for k in range(12)]
+    assert (tmp_path / "died").exists()

@@ -1,0 +1,112 @@
+"""Typed equations and losses on which a plain Newton's method, or plain float64, gets nowhere."""
+
+import pytest
+from mpmath import mp, mpf
+
+import derive
+import numerics
+
+COSTS = """
+[saddle]
+objective = "T2(3/q - 2*rho - b/q)/10 + 9*T2(1/q - 2*rho + b/q)/10 - (1 - rho^2)"
+minimize = ["rho", "b"]
+[unknowns]
+rho = "(-1, 1)"
+b = "(-inf, inf)"
+[parameters]
+q = "(0, inf)"
+"""
+
+
+@pytest.fixture
+def model(tmp_path):
+    def load(text):
+        (tmp_path / "model.toml").write_text(text)
+        return derive.load(tmp_path / "model.toml")
+
+    return load
+
+
+def lone(equation, domain="(-inf, inf)"):
+    return f'[equations]\ne = "{equation}"\n[unknowns]\nx = "{domain}"\n[parameters]\nc = "(-inf, inf)"\n'
+
+
+@pytest.mark.parametrize(
+    ("equation", "domain", "c", "root"),
+    [
+        ("erfc(x) = c", "(-inf, inf)", "1e-40", lambda: mp.erfinv(1 - mpf("1e-40"))),
+        ("Phi(-x) = c", "(-inf, inf)", "1e-55", lambda: mp.sqrt(2) * mp.erfinv(1 - mpf("2e-55"))),
+        ("exp(-x^2) = c", "(0, inf)", "1e-300", lambda: mp.sqrt(300 * mp.log(10))),
+        ("3*x*(1 - exp(c/x)) + c*exp(c/x)", "(0, inf)", "4e-7", lambda: mpf("4e-7") / (3 + mp.lambertw(-3 / mp.e**3))),
+        ("x + sqrt(max(0, x^2 - 1)) = c", "(-inf, inf)", "1/7", lambda: mpf(1) / 7),
+        ("max(0, x - 500) = c", "(-inf, inf)", "1/7", lambda: 500 + mpf(1) / 7),
+        ("sqrt(x - 300) = c", "(-inf, inf)", "1/7", lambda: 300 + mpf(1) / 49),
+    ],
+)
+def test_a_lone_equation_is_bracketed(model, equation, domain, c, root):
+    with mp.workdps(90):
+        lower, upper = numerics.solve(model(lone(equation, domain)), {"c": c}, 20, certify=True).enclosures["x"]
+        assert lower <= root() <= upper
+
+
+@pytest.mark.parametrize("equation", ["1/(x - 50) = 0*c", "step(x - 50) = c/2", "x^2 + c = 0"])
+def test_a_change_of_sign_at_a_pole_or_a_jump_is_no_root(model, equation):
+    with pytest.raises(numerics.Undecided):
+        numerics.solve(model(lone(equation)), {"c": 1})
+
+
+def test_the_slope_of_a_constant_branch_does_not_reach_its_kink(model):
+    rooted = model('[parameters]\nx = "(-inf, inf)"\n[outputs]\ny = "x + sqrt(max(0, x^2 - 1))"\n')
+    for box in ("1", "0.5..1", "0.5..1.001"):
+        assert not numerics.verify(rooted, "diff(y, x) < 1.1", {"x": box}, timeout=2)
+
+
+def test_a_density_over_a_tail_does_not_underflow(model):
+    text = lone("x = 2*c*(1 + x)*E[phi(sqrt(x)*G)^2/Phi(sqrt(x)*G)]", "(0, inf)")
+    x = numerics.solve(model(text), {"c": 10})["x"]
+    mean = mp.quad(lambda a: mp.npdf(a) ** 2 / mp.ncdf(a) * mp.npdf(a, 0, mp.sqrt(x)), [-15, -3, 0, 3, 15])
+    assert float(20 * (1 + x) * mean / x) == pytest.approx(1, rel=1e-12)
+
+
+@pytest.mark.parametrize("searched", [{}, {"q": "0.5..sqrt(3)"}])
+def test_solving_for_a_parameter_of_a_saddle(model, searched):
+    q = numerics.solve_for(model(COSTS), "q", {"objective": 0, **searched}, certify=True)["q"]
+    assert float(q) == pytest.approx(1.050841, abs=1e-6)
+
+
+def test_only_the_range_given_is_searched(model):
+    parabola = model('[parameters]\na = "(-inf, inf)"\n[outputs]\ny = "a^2"\n')
+    found = [numerics.solve_for(parabola, "a", {"y": 2, **given})["a"] for given in ({}, {"a": "0..5"})]
+    assert list(map(float, found)) == pytest.approx([-(2**0.5), 2**0.5])
+    with pytest.raises(numerics.Undecided):
+        numerics.solve_for(parabola, "a", {"y": 2, "a": "2..5"})
+    with pytest.raises(derive.InputError, match="single value"):
+        numerics.solve_for(parabola, "a", {"y": 2, "a": "2..2"})
+
+
+def test_the_complementary_log_log_loss_is_convex_and_agrees_with_real_fits():
+    cloglog = derive.scalarize(derive.Estimator("-log(1 - exp(-exp(t)))", "w^2/2"))
+    run = numerics.simulate(cloglog, {"delta": 2, "mu": 1}, features=100)
+    assert float(run["error"].theory) == pytest.approx(0.2154660649, abs=1e-9)
+    assert all(abs(value.mean - value.theory) < 4 * value.stderr for value in run.values.values())
+
+
+@pytest.mark.parametrize("loss", ["-log(2 - exp(-exp(t)))", "log(1 - exp(-exp(t)))", "-log(Phi(t - 3) + Phi(t + 3))"])
+def test_a_loss_that_only_looks_like_it_is_refused_with_a_point(loss):
+    with pytest.raises(derive.InputError, match="curves downwards at t = "):
+        derive.scalarize(derive.Estimator(loss, "w^2/2"))
+
+
+def test_a_declared_name_wins_over_a_function_of_the_compiler(model):
+    text = '[parameters]\nhazard = "(0, inf)"\n[outputs]\nexpm1 = "exp(hazard) - 1"\n'
+    assert float(numerics.solve(model(text), {"hazard": "1e-30"})["expm1"]) == pytest.approx(1e-30, rel=1e-14, abs=0)
+
+
+def test_the_time_limit_ends_a_derivation(monkeypatch):
+    def endless(name):
+        while True:
+            pass
+
+    monkeypatch.setattr(derive, "load", endless)
+    with pytest.raises(numerics.Undecided, match="while deriving"):
+        numerics.solve("slow.toml", {}, timeout=0.1)
