@@ -71,8 +71,9 @@ class Lowering:
         graph = self._graph
         if len(terms) == 1 and terms[0].op == "exp":
             return graph.apply("softplus", self(*terms[0].args))
-        # In an integral's tail, log(1 - exp(x)) meets x next to 0.
-        is_gap = graph.free(rest := self(Term("add", *terms))) and graph.operations[graph.negate(rest)].name == "exp"
+        # In an integral's tail, the exponent in log(1 - exp(-exp(z))) is next to 0.
+        rest, is_double = self(Term("add", *terms)), any(e.args[0].find("exp") for e in terms[0].find("exp"))
+        is_gap = is_double and graph.free(rest) and graph.operations[graph.negate(rest)].name == "exp"
         return graph.apply("log", graph.add(graph.one, rest)) if is_gap else graph.apply("log1p", rest)
 
     def _integral(self, factor: Term, position: Term, scale: Term, z: Term, lower: Term, upper: Term) -> Node:
@@ -94,8 +95,7 @@ class Lowering:
 
     def _moment(self, family: str, order: int, x: Node) -> Node:
         """Moments follow from the two before them, so all orders at one argument share one erfc and exp."""
-        graph = self._graph
-        before = graph.apply("phi", x)
+        graph, before = self._graph, self._graph.apply("phi", x)
         previous = graph.apply("Phi", x) if family == "T" else graph.apply("tail0", x, before)
         for k in map(graph.number, range(1, order + 1)):
             before, previous = previous, graph.apply("moment" if family == "T" else "tail", x, k, previous, before)

@@ -4,6 +4,7 @@ The estimate adds up the worst case of every operation, to first order. It is in
 much for a slope to say what the function does. It decides whether float64 is enough; it is not a proof.
 """
 
+import math
 from collections.abc import Mapping
 from functools import reduce
 
@@ -15,15 +16,35 @@ from numerics.compiler.shapes import shaped
 _LIBRARY_UNITS = 4
 _GAUSSIAN = ("phi", "Phi", "hazard", "tail0", "tail", "moment")
 _EXACT = ("negate", "abs", "clamp")
+_PRODUCTS = ("multiply", "square", "divide")
+_KEEPING_SIZE = (*_EXACT, "add", "subtract", "sqrt", "max", "min")
+_INPUT_DECADES, _SAFE_DECADES = 30, 240  # a parameter beyond 1e±30 is not taken in float64
 _WAVES = (*shaped(Shape.WAVY), "sinc_derivative", "polygamma")
 
 
 def rounding_errors(graph: Graph, outputs: list[Node], input_errors: Mapping[Node, Node]) -> list[Node]:
     """Bounds on the outputs' absolute errors. An input that is not listed is exact."""
     errors: dict[Node, Node] = {}
+    decades: dict[Node, float] = {}
     for node in graph.needed_by(outputs):
         errors[node] = input_errors[node] if node in input_errors else _error(graph, node, errors)
+        decades[node] = _decades(graph, node, decades)
+        if graph.operations[node].name in (*_PRODUCTS, "number") and decades[node] > _SAFE_DECADES:
+            errors[node] = graph.add(errors[node], graph.apply("tiny"))  # its error can underflow with it
     return [errors[output] for output in outputs]
+
+
+def _decades(graph: Graph, node: Node, known: Mapping[Node, float]) -> float:
+    """How many powers of ten a value that is not 0 may be from 1."""
+    name, arguments, value = graph.operations[node]
+    if name == "number" and value:
+        return abs(math.log10(abs(value.numerator)) - math.log10(value.denominator))
+    if not arguments:
+        return _INPUT_DECADES
+    inner = [known[argument] for argument in arguments]
+    if name in _PRODUCTS:
+        return inner[0] + inner[-1]
+    return max(inner) if name in _KEEPING_SIZE else math.inf
 
 
 def _error(graph: Graph, node: Node, errors: dict[Node, Node]) -> Node:

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -118,11 +119,11 @@ def lay_out(comparison: Comparison, style: Style, for_machines: bool) -> TableLa
     labelled = [{key[k] for key, _ in lines} for k in range(len(keys))] + [{c.pivot_value for c in columns} - {None}]
     while digits < _MOST_LABEL_DIGITS and any(len({exact_decimal(v, digits) for v in s}) < len(s) for s in labelled):
         digits *= 2  # different values must not look alike
-    rows = []
+    rows, label = [], cache(lambda value: Cell(exact_decimal(value, digits)))  # a grid repeats its few values
     for key, entries in with_progress("rows", lines):
-        solutions = {place: tables[place[0]].row(index) for place, index in entries.items()}
+        solutions = {place: tables[place[0]]._rows.solution(index, names) for place, index in entries.items()}
         cells = (_cell(tables[c.table], c, entries, solutions, style) for c in columns)
-        rows.append((*(Cell(exact_decimal(value, digits)) for value in key), *cells))
+        rows.append((*map(label, key), *cells))
     headers = (
         *((Label.name(name, latex_in(tables, name)),) for name in keys),
         *(_header(c, tables, pivot, digits) for c in columns),

@@ -28,10 +28,11 @@ def solution_in(
     values: Mapping[str, mpf],
     boundaries: Mapping[str, arb],
 ) -> Solution:
-    solved = Solution(model.name, point, Status.SOLVED, digits, model.scope, values=values)
+    name = None if phase is None else phase.name
+    solved = Solution(model.name, point, Status.SOLVED, digits, model.scope, name, values=values)
     if phase is None or phase.kind is PhaseKind.EQUATIONS:
-        return replace(solved, phase=None if phase is None else phase.name)
-    solved = replace(solved, phase=phase.name, message=_explain(phase, point, boundaries))
+        return solved
+    solved = replace(solved, message=_explain(phase, point, boundaries))
     return replace(solved, status=Status.NO_SOLUTION, values={}) if phase.kind is PhaseKind.NO_SOLUTION else solved
 
 

@@ -1,9 +1,10 @@
 """A sweep's storage: float columns for all points, and a `Solution` for those that needed more."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from flint import arb
@@ -65,24 +66,25 @@ class Rows:
         self.floats[:, indices], self.settled[indices] = other.floats, other.settled
         self.elsewhere.update({index: (other, place) for place, index in enumerate(indices)})
 
-    def own_index(self, name: str, index: int) -> int:
-        """Where a point's value of a parameter is in that parameter's own flattened array."""
-        own, stride = 0, 1
-        for length, full in zip(reversed(self.parameters[name].floats.shape), reversed(self.shape), strict=False):
-            index, position = divmod(index, full)
-            own, stride = own + stride * (position % length), stride * length
-        return own
+    @cached_property
+    def _own_indices(self) -> dict[str, NDArray[np.intp]]:
+        """Where each point's value of a parameter is in that parameter's own flattened array."""
+        shapes = {name: values.floats.shape for name, values in self.parameters.items()}
+        return {n: np.broadcast_to(np.arange(math.prod(own)).reshape(own), self.shape) for n, own in shapes.items()}
 
     def point(self, index: int) -> dict[str, Expr]:
-        return {name: values.exact(self.own_index(name, index)) for name, values in self.parameters.items()}
+        return {name: self.parameters[name].exact(own.item(index)) for name, own in self._own_indices.items()}
 
     def task(self, index: int) -> PointTask:
         start = self.coordinates[:, index]
         guess = {unknown.name: float(value) for unknown, value in zip(self.model.unknowns, start, strict=True)}
         return self.point(index), guess if np.isfinite(start).all() else None
 
-    def solution(self, index: int) -> Solution:
-        """A value that is 0 in the floats only because it is too small for them gets its digits here."""
+    def solution(self, index: int, only: Container[str] | None = None) -> Solution:
+        """A value that is 0 in the floats only because it is too small for them gets its digits here.
+
+        With `only`, other outputs may be left out.
+        """
         if index in self.elsewhere:
             return Rows.solution(*self.elsewhere[index])
         if index not in self.solutions and self.settled[index] and self.underflows[index]:
@@ -93,11 +95,12 @@ class Rows:
         if not self.settled[index]:
             return undecided(model, point, self.digits, "; ".join(self.stopped))
         phase = model.phases[self.phases[index]] if model.phases else None
-        numbers = (mp.make_mpf(libmp.from_float(value)) for value in self.floats[:, index].tolist())
+        floats = zip(model.outputs, self.floats[:, index].tolist(), strict=True)
+        values = {name: mp.make_mpf(libmp.from_float(x)) for name, x in floats if only is None or name in only}
         boundaries = {}
         if phase is not None and phase.kind is not PhaseKind.EQUATIONS:
             boundaries = dict(zip(model.boundaries, map(arb, *self.boundaries[:, :, index].tolist()), strict=True))
-        return solution_in(phase, model, point, self.digits, dict(zip(model.outputs, numbers, strict=True)), boundaries)
+        return solution_in(phase, model, point, self.digits, values, boundaries)
 
     def statuses(self) -> NDArray[np.str_]:
         by_phase = [Status.NO_SOLUTION if p.kind is PhaseKind.NO_SOLUTION else Status.SOLVED for p in self.model.phases]

@@ -28,7 +28,7 @@ MAX_POINTS = 10_000_000
 
 # Between these, no product of a few parameters leaves the range of float64.
 _SMALLEST, _LARGEST = 1e-30, 1e30
-_MOST_AXES = 24
+_MOST_AXES, _MOST_REMEMBERED = 24, 10_000
 _OUTER_COMMA = re.compile(r",(?![^()]*\))")
 
 
@@ -85,7 +85,16 @@ class Values:
 
     def exact(self, index: int) -> Expr:
         """The value at a position in the flattened array."""
-        return exact_value(float(self.floats.flat[index])) if self.source is None else self.source[index]
+        if (value := self._remembered.get(index)) is None:
+            value = exact_value(float(self.floats.flat[index])) if self.source is None else self.source[index]
+            if index < _MOST_REMEMBERED:
+                self._remembered[index] = value
+        return value
+
+    @cached_property
+    def _remembered(self) -> dict[int, Expr]:
+        """A grid asks for the same few values again and again."""
+        return {}
 
     def along(self, axis: int, axes: int) -> "Values":
         return replace(self, floats=self.floats.reshape([-1 if k == axis else 1 for k in range(axes)]))

@@ -120,6 +120,8 @@ def _locate(
         for zoom in range(_ZOOMS):
             values = to_value(places)
             inside = (values > exact_to_float(free.domain.start)) & (values < exact_to_float(free.domain.end))
+            if not inside.any():
+                break
             places, table = places[inside], scan(model, {**question.point, free.name: values[inside]})
             check_deadline()
             gaps = table[question.output] - target
