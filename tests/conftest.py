@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
+import derive
 from numerics.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -25,3 +26,14 @@ def run(capsys):
         return SimpleNamespace(status=status, out=out, err=err, json=lambda: json.loads(out))
 
     return run
+
+
+@pytest.fixture
+def typed(tmp_path):
+    """Load a model file with this text."""
+
+    def typed(text):
+        (tmp_path / "typed.toml").write_text(text)
+        return derive.load(tmp_path / "typed.toml")
+
+    return typed

@@ -118,6 +118,8 @@ class softplus(Tabled):
 
 
 class expm1(Tabled):
+    """exp(x) - 1, which keeps its digits next to x = 0."""
+
     operation = "expm1"
 
 

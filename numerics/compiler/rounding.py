@@ -12,13 +12,14 @@ from derive.terms.functions import JUMPS, Shape
 from numerics.compiler.derivatives import jump_test, power_slopes, slope
 from numerics.compiler.graph import Graph, Node
 from numerics.compiler.shapes import shaped
+from numerics.support.float64 import LARGEST_PARAMETER
 
 _LIBRARY_UNITS = 4
 _GAUSSIAN = ("phi", "Phi", "hazard", "tail0", "tail", "moment")
 _EXACT = ("negate", "abs", "clamp")
 _PRODUCTS = ("multiply", "square", "divide")
 _KEEPING_SIZE = (*_EXACT, "add", "subtract", "sqrt", "max", "min")
-_INPUT_DECADES, _SAFE_DECADES = 30, 240  # a parameter beyond 1e±30 is not taken in float64
+_INPUT_DECADES, _SAFE_DECADES = math.log10(LARGEST_PARAMETER), 240
 _WAVES = (*shaped(Shape.WAVY), "sinc_derivative", "polygamma")
 
 

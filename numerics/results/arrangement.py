@@ -21,6 +21,7 @@ from numerics.results.solution import Solution, Status
 from numerics.support.arguments import MAX_DIGITS, check_digits, whole_number
 from numerics.support.decimals import digits_for_places, exact_decimal, fixed, mean_with_error, significant
 from numerics.support.progress import with_progress
+from numerics.support.values import own_positions
 
 if TYPE_CHECKING:
     from numerics.results.table import Comparison, Table
@@ -138,7 +139,7 @@ _Entries = dict[tuple[int, "Expr | None"], int]
 
 def _lines(tables: Sequence[Table], keys: list[str], pivot: str | None) -> list[tuple[tuple[Expr, ...], _Entries]]:
     shape = np.broadcast_shapes(*(table.shape for table in tables))
-    own = [np.broadcast_to(np.arange(len(table)).reshape(table.shape), shape).ravel() for table in tables]
+    own = [own_positions(table.shape, shape).ravel() for table in tables]
     lines: dict[object, tuple[tuple[Expr, ...], _Entries]] = {}
     for index in range(math.prod(shape)):
         points = [table._rows.point(int(rows[index])) for table, rows in zip(tables, own, strict=True)]

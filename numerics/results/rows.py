@@ -18,7 +18,7 @@ from numerics.results.solution import Solution, Status
 from numerics.support.arguments import Point
 from numerics.support.float64 import UNDERFLOW, Floats
 from numerics.support.time_limit import OutOfTime
-from numerics.support.values import Values
+from numerics.support.values import Values, own_positions
 
 PointTask = tuple[Point, dict[str, float] | None]
 
@@ -69,8 +69,7 @@ class Rows:
     @cached_property
     def _own_indices(self) -> dict[str, NDArray[np.intp]]:
         """Where each point's value of a parameter is in that parameter's own flattened array."""
-        shapes = {name: values.floats.shape for name, values in self.parameters.items()}
-        return {n: np.broadcast_to(np.arange(math.prod(own)).reshape(own), self.shape) for n, own in shapes.items()}
+        return {name: own_positions(values.floats.shape, self.shape) for name, values in self.parameters.items()}
 
     def point(self, index: int) -> dict[str, Expr]:
         return {name: self.parameters[name].exact(own.item(index)) for name, own in self._own_indices.items()}

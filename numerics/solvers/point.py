@@ -68,6 +68,8 @@ def cell_at(point: Point) -> Cell:
 
 
 def holding_model(model: Model, point: Point) -> Model:
+    if model.ends is None:  # nothing to derive, so no timer is set at each point of a table
+        return model
     try:
         with interrupting():
             return model_at(model, point)

@@ -20,3 +20,5 @@ def nearest_float(value: Fraction) -> np.float64:
 FLOAT_DIGITS = 10
 MOST_FLOAT_DIGITS = 13
 UNDERFLOW = 1e-300
+# Between these, no product of a few parameters leaves the range of float64. A point beyond them is solved on balls.
+SMALLEST_PARAMETER, LARGEST_PARAMETER = 1e-30, 1e30

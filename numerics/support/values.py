@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 import sympy as sp
 from flint import arb
+from numpy.typing import NDArray
 from sympy import Expr
 
 from derive.errors import InputError, naming, quoted
@@ -21,13 +22,11 @@ from derive.model import Variable
 from derive.terms.precision import working_precision
 from numerics.support.arguments import check_domain
 from numerics.support.exact import ball_of, exact_to_float
-from numerics.support.float64 import UNIT, Floats
+from numerics.support.float64 import LARGEST_PARAMETER, SMALLEST_PARAMETER, UNIT, Floats
 from numerics.support.workers import shielded
 
 MAX_POINTS = 10_000_000
 
-# Between these, no product of a few parameters leaves the range of float64.
-_SMALLEST, _LARGEST = 1e-30, 1e30
 _MOST_AXES, _MOST_REMEMBERED = 24, 10_000
 _OUTER_COMMA = re.compile(r",(?![^()]*\))")
 
@@ -103,7 +102,7 @@ class Values:
         """Its values at some points of a flattened grid of that shape."""
         if self.floats.size == 1:
             return replace(self, floats=self.floats.reshape(()))
-        own = np.broadcast_to(np.arange(self.floats.size).reshape(self.floats.shape), shape).ravel()[indices]
+        own = own_positions(self.floats.shape, shape).ravel()[indices]
         return Values(self.floats.ravel()[own], self.source and [self.source[index] for index in own.tolist()])
 
     @property
@@ -122,7 +121,7 @@ class Values:
         if self.source is not None:
             for index in np.flatnonzero(is_exact):
                 is_exact[index] = self.source[int(index)] == sp.Rational(float(flat[index]))
-        usable = is_exact | ((size > _SMALLEST) & (size < _LARGEST))
+        usable = is_exact | ((size > SMALLEST_PARAMETER) & (size < LARGEST_PARAMETER))
         values, errors = np.where(usable, [flat, np.where(is_exact, 0, UNIT * size)], np.nan)
         return values.reshape(self.floats.shape), errors.reshape(self.floats.shape)
 
@@ -182,6 +181,11 @@ def common_shape(parameters: dict[str, Values]) -> tuple[int, ...]:
         raise InputError(f"the shapes do not broadcast: {listed}; for a grid, use tabulate") from None
     check_size(math.prod(shape))
     return shape
+
+
+def own_positions(own: tuple[int, ...], grid: tuple[int, ...]) -> NDArray[np.intp]:
+    """For each point of a grid, its position in a flattened array that is broadcast to the grid."""
+    return np.broadcast_to(np.arange(math.prod(own)).reshape(own), grid)
 
 
 def range_size(given: Any) -> int:

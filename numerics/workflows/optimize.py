@@ -50,8 +50,9 @@ def optimize(
     >>> best.written("lambda")
     '4.00000'
     """
+    digits = check_digits(digits)
     with running(timeout):
-        model = derived_in_time(model, digits := check_digits(digits))
+        model = derived_in_time(model, digits)
         goal, others = read_goal(model, by_name(parameters, model.parameters), minimize, maximize)
         point = bind(without_free(model, goal), others)
         return optimum_at(model, goal, point, digits, certify).unless_failed()

@@ -43,8 +43,9 @@ def solve(
     >>> solve("soft-svm", {"delta": 2, "mu": 1, "tau": 1}, digits=20, certify=True).written("error")
     '0.21890173219389532187'
     """
+    digits = check_digits(digits)
     with running(timeout):
-        model = derived_in_time(model, digits := check_digits(digits))
+        model = derived_in_time(model, digits)
         point = bind(model, parameters)
         return solve_point(model, point, digits, certify).unless_failed()
 

@@ -47,8 +47,9 @@ def solve_for(
     >>> int(solve_for("ridge-iid-l2", "m", {"v": 6, "k": 1, "l2_error": 0.1})["m"])
     600
     """
+    digits = check_digits(digits)
     with running(timeout), listening(None):
-        question = read_question(derived_in_time(model, digits := check_digits(digits)), name, parameters)
+        question = read_question(derived_in_time(model, digits), name, parameters)
         try:
             answer = least_whole if question.free.integer else crossing
             return answer(

@@ -18,15 +18,6 @@ q = "(0, inf)"
 """
 
 
-@pytest.fixture
-def model(tmp_path):
-    def load(text):
-        (tmp_path / "model.toml").write_text(text)
-        return derive.load(tmp_path / "model.toml")
-
-    return load
-
-
 def lone(equation, domain="(-inf, inf)"):
     return f'[equations]\ne = "{equation}"\n[unknowns]\nx = "{domain}"\n[parameters]\nc = "(-inf, inf)"\n'
 
@@ -43,39 +34,39 @@ def lone(equation, domain="(-inf, inf)"):
         ("sqrt(x - 300) = c", "(-inf, inf)", "1/7", lambda: 300 + mpf(1) / 49),
     ],
 )
-def test_a_lone_equation_is_bracketed(model, equation, domain, c, root):
+def test_a_lone_equation_is_bracketed(typed, equation, domain, c, root):
     with mp.workdps(90):
-        lower, upper = numerics.solve(model(lone(equation, domain)), {"c": c}, 20, certify=True).enclosures["x"]
+        lower, upper = numerics.solve(typed(lone(equation, domain)), {"c": c}, 20, certify=True).enclosures["x"]
         assert lower <= root() <= upper
 
 
 @pytest.mark.parametrize("equation", ["1/(x - 50) = 0*c", "step(x - 50) = c/2", "x^2 + c = 0"])
-def test_a_change_of_sign_at_a_pole_or_a_jump_is_no_root(model, equation):
+def test_a_change_of_sign_at_a_pole_or_a_jump_is_no_root(typed, equation):
     with pytest.raises(numerics.Undecided):
-        numerics.solve(model(lone(equation)), {"c": 1})
+        numerics.solve(typed(lone(equation)), {"c": 1})
 
 
-def test_the_slope_of_a_constant_branch_does_not_reach_its_kink(model):
-    rooted = model('[parameters]\nx = "(-inf, inf)"\n[outputs]\ny = "x + sqrt(max(0, x^2 - 1))"\n')
+def test_the_slope_of_a_constant_branch_does_not_reach_its_kink(typed):
+    rooted = typed('[parameters]\nx = "(-inf, inf)"\n[outputs]\ny = "x + sqrt(max(0, x^2 - 1))"\n')
     for box in ("1", "0.5..1", "0.5..1.001"):
         assert not numerics.verify(rooted, "diff(y, x) < 1.1", {"x": box}, timeout=2)
 
 
-def test_a_density_over_a_tail_does_not_underflow(model):
+def test_a_density_over_a_tail_does_not_underflow(typed):
     text = lone("x = 2*c*(1 + x)*E[phi(sqrt(x)*G)^2/Phi(sqrt(x)*G)]", "(0, inf)")
-    x = numerics.solve(model(text), {"c": 10})["x"]
+    x = numerics.solve(typed(text), {"c": 10})["x"]
     mean = mp.quad(lambda a: mp.npdf(a) ** 2 / mp.ncdf(a) * mp.npdf(a, 0, mp.sqrt(x)), [-15, -3, 0, 3, 15])
     assert float(20 * (1 + x) * mean / x) == pytest.approx(1, rel=1e-12)
 
 
 @pytest.mark.parametrize("searched", [{}, {"q": "0.5..sqrt(3)"}])
-def test_solving_for_a_parameter_of_a_saddle(model, searched):
-    q = numerics.solve_for(model(COSTS), "q", {"objective": 0, **searched}, certify=True)["q"]
+def test_solving_for_a_parameter_of_a_saddle(typed, searched):
+    q = numerics.solve_for(typed(COSTS), "q", {"objective": 0, **searched}, certify=True)["q"]
     assert float(q) == pytest.approx(1.050841, abs=1e-6)
 
 
-def test_only_the_range_given_is_searched(model):
-    parabola = model('[parameters]\na = "(-inf, inf)"\n[outputs]\ny = "a^2"\n')
+def test_only_the_range_given_is_searched(typed):
+    parabola = typed('[parameters]\na = "(-inf, inf)"\n[outputs]\ny = "a^2"\n')
     found = [numerics.solve_for(parabola, "a", {"y": 2, **given})["a"] for given in ({}, {"a": "0..5"})]
     assert list(map(float, found)) == pytest.approx([-(2**0.5), 2**0.5])
     with pytest.raises(numerics.Undecided):
@@ -97,9 +88,9 @@ def test_a_loss_that_only_looks_like_it_is_refused_with_a_point(loss):
         derive.scalarize(derive.Estimator(loss, "w^2/2"))
 
 
-def test_a_declared_name_wins_over_a_function_of_the_compiler(model):
+def test_a_declared_name_wins_over_a_function_of_the_compiler(typed):
     text = '[parameters]\nhazard = "(0, inf)"\n[outputs]\nexpm1 = "exp(hazard) - 1"\n'
-    assert float(numerics.solve(model(text), {"hazard": "1e-30"})["expm1"]) == pytest.approx(1e-30, rel=1e-14, abs=0)
+    assert float(numerics.solve(typed(text), {"hazard": "1e-30"})["expm1"]) == pytest.approx(1e-30, rel=1e-14, abs=0)
 
 
 def test_the_time_limit_ends_a_derivation(monkeypatch):
@@ -125,18 +116,18 @@ def test_the_time_limit_ends_a_derivation(monkeypatch):
         ("sqrt(1e-400*x + 1e-401)", lambda x: mp.sqrt(x + mpf("0.1")) / mpf(10) ** 200),
     ],
 )
-def test_a_product_that_underflows_keeps_its_digits_in_a_table(model, formula, exact):
+def test_a_product_that_underflows_keeps_its_digits_in_a_table(typed, formula, exact):
     points = ["27", "27.2", "30"]
-    table = numerics.sweep(model(f'[parameters]\nx = "(0, inf)"\n[outputs]\ny = "{formula}"\n'), {"x": points}, 11)
+    table = numerics.sweep(typed(f'[parameters]\nx = "(0, inf)"\n[outputs]\ny = "{formula}"\n'), {"x": points}, 11)
     with mp.workdps(30):
         assert all(abs(row["y"] / exact(mpf(x)) - 1) < 1e-10 for row, x in zip(table, points, strict=True))
 
 
-def test_the_logarithm_of_one_minus_a_tiny_exponential_keeps_its_digits(model):
-    mean = model('[parameters]\nx = "(0, inf)"\n[outputs]\ny = "E[log(1 - exp(-x - G^2))]"\n')
+def test_the_logarithm_of_one_minus_a_tiny_exponential_keeps_its_digits(typed):
+    mean = typed('[parameters]\nx = "(0, inf)"\n[outputs]\ny = "E[log(1 - exp(-x - G^2))]"\n')
     assert abs(numerics.solve(mean, {"x": 1000}, certify=True)["y"] * mp.exp(1000) * mp.sqrt(3) + 1) < 1e-13
 
 
-def test_a_range_too_narrow_for_the_scan_is_undecided(model):
+def test_a_range_too_narrow_for_the_scan_is_undecided(typed):
     with pytest.raises(numerics.Undecided):
-        numerics.solve_for(model(lone("x = c^2")), "c", {"x": 4, "c": "2-1e-17..2+1e-17"})
+        numerics.solve_for(typed(lone("x = c^2")), "c", {"x": 4, "c": "2-1e-17..2+1e-17"})

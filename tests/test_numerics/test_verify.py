@@ -24,15 +24,6 @@ def verify(model, claim, box, **options):
     return numerics.verify(model, claim, dict(word.split("=") for word in box.split()), **options)
 
 
-@pytest.fixture
-def typed(tmp_path):
-    def typed(text):
-        (tmp_path / "typed.toml").write_text(text)
-        return derive.load(tmp_path / "typed.toml")
-
-    return typed
-
-
 @pytest.mark.parametrize(
     ("model", "claim", "box", "verdict"),
     [
