@@ -76,9 +76,11 @@ def work_out(potential: Potential, stated: FixedPoint) -> FixedPoint:
         if unknown in point.updates and unknown != potential.variance and not any(f.has(unknown) for f in needed):
             kept = {name: update for name, update in point.updates.items() if name != unknown}
             point = FixedPoint(kept, point.balance, {**point.solved, unknown: point.updates[unknown]})
-    # Each further eigenvalue raises the degree of V's equation, and multiplying that out would take minutes.
-    is_small = len(potential.setting.data.covariance.components) <= _FEW_EIGENVALUES
-    return (_solve_algebraically(point) if is_small else None) or point
+    # With a penalty, each eigenvalue raises the degree of V's equation, and multiplying that out would take minutes.
+    eigenvalues = {value for _, value in potential.setting.data.covariance.cases(s.H)}
+    if len(eigenvalues) > _FEW_EIGENVALUES and potential.setting.penalty.has(s.w):
+        return point
+    return _solve_algebraically(point) or point
 
 
 def _solve_algebraically(point: FixedPoint) -> FixedPoint | None:

@@ -236,3 +236,11 @@ def test_closed_ends_of_a_link():
     assert numerics.sweep(hard, {"delta": 20, "f": [0, 0.1]}).status.tolist() == ["solved", "no-solution"]
     even = derive.Estimator("max(0, 1 - t)", "w^2", {"kind": "teacher", "link": "step(|u| - 1)"})
     assert numerics.solve(derive.scalarize(even), {"delta": 2})["m"] == 0
+
+
+def test_least_squares_is_solved_outright_for_any_eigenvalues():
+    data = {"kind": "linear", "noise": "normal(0, 1)", "covariance": " + ".join(f"point({k})/4" for k in range(1, 5))}
+    model = derive.scalarize(derive.Estimator("t^2/2", data=data))
+    assert not model.unknowns
+    # mean(1/eigenvalue)/(delta - 1)
+    assert float(numerics.solve(model, {"delta": 2})["mse"]) == pytest.approx(25 / 48)
