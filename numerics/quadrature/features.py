@@ -52,12 +52,12 @@ class Features:
         is_scaled = len(cores) == 1 and not (name == "divide" and self._varies(arguments[1]))
         return cores[0] if is_scaled or (name in ("add", "subtract") and len(set(cores)) == 1) else node
 
-    def _is_linear(self, node: Node) -> bool:
+    def is_linear(self, node: Node) -> bool:
         return self._core(node) in (self._integrands.variable, self._core(self._integrands.position))
 
     def _is_monotone(self, node: Node) -> bool:
         name, arguments, _ = self._graph.operations[self._core(node)]
-        return self._is_linear(node) or (name in _MONOTONE and self._is_monotone(arguments[0]))
+        return self.is_linear(node) or (name in _MONOTONE and self._is_monotone(arguments[0]))
 
     def _squarings(self, node: Node) -> tuple[int, Node]:
         """How often something was squared on the way to a whole power, and what that was."""
@@ -132,7 +132,7 @@ class Features:
         graph, found = self._graph, []
         for node in self._nodes:
             name, arguments, _ = graph.operations[node]
-            if name in ("exp", "expm1", "sinh", "cosh") and not self._is_linear(arguments[0]):
+            if name in ("exp", "expm1", "sinh", "cosh") and not self.is_linear(arguments[0]):
                 found.append(arguments[0] if name in ("exp", "expm1") else graph.absolute(arguments[0]))
             elif name == "gamma" or (name == "power" and self._varies(arguments[1])):
                 found.append(graph.apply("log", graph.absolute(node)))

@@ -18,6 +18,7 @@ from numerics.compiler.numpy_backend import PRIMITIVES
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.features import ROUGH_END, ROUGH_PANEL, ROUGH_TAIL, TAIL_PROBES, TAIL_RATIO, Features
 from numerics.quadrature.gauss_legendre import gauss_legendre
+from numerics.quadrature.trapezoid import Trapezoid, suits
 from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import check_deadline
 
@@ -78,6 +79,7 @@ class FloatIntegrator:
             compile_graph(graph, features.inputs, nodes, primitives)
             for nodes in (features.graded, features.curvatures, features.exponents)
         ]
+        self._trapezoid = Trapezoid(integrands, features, primitives) if suits(integrands, features) else None
         operations = (graph.operations[member] for member in integrands.members)
         self._results = [(op.name == "integral_error", integrands.bodies.index(op.arguments[0])) for op in operations]
 
@@ -95,12 +97,15 @@ class FloatIntegrator:
         scales = np.broadcast_to(scale, shape).ravel()
         results = np.full((2, self._count, scales.size), np.nan)
         points = np.arange(scales.size)
+        if self._trapezoid:
+            results, is_open = self._trapezoid(flat, scales.size)
+            points = points[is_open]
         for depth in _DEPTHS:
+            if not points.size:
+                break
             own = [value[points] if np.ndim(value) else value for value in flat]
             results[:, :, points], cut_short = self._integrate(scales[points], lower, upper, own, depth)
             points = points[cut_short]
-            if not points.size:
-                break
         return [results[int(is_error), index].reshape(shape)[()] for is_error, index in self._results]
 
     def _integrate(

@@ -67,12 +67,12 @@ class Rows:
         self.elsewhere.update({index: (other, place) for place, index in enumerate(indices)})
 
     @cached_property
-    def _own_indices(self) -> dict[str, NDArray[np.intp]]:
+    def own_indices(self) -> dict[str, NDArray[np.intp]]:
         """Where each point's value of a parameter is in that parameter's own flattened array."""
         return {name: own_positions(values.floats.shape, self.shape) for name, values in self.parameters.items()}
 
     def point(self, index: int) -> dict[str, Expr]:
-        return {name: self.parameters[name].exact(own.item(index)) for name, own in self._own_indices.items()}
+        return {name: self.parameters[name].exact(own.item(index)) for name, own in self.own_indices.items()}
 
     def task(self, index: int) -> PointTask:
         start = self.coordinates[:, index]

@@ -21,6 +21,7 @@ from numerics.solvers.continuation import search
 from numerics.solvers.coordinates import Precision
 from numerics.solvers.float_steps import FloatStepper, audit, stack
 from numerics.solvers.locate import home_root
+from numerics.solvers.neighbours import nearest, spread_roots
 from numerics.solvers.newton import newton, take, whole_or
 from numerics.solvers.system import System, closed_form_system, system_for
 from numerics.solvers.tolerances import TOLERANCES
@@ -35,6 +36,7 @@ _LEAST_DIGITS = 6
 _FEW_LOST = 0.1
 _SAMPLING, _ONE_STEP_AWAY = 61, 3e-8
 _COLD_POINTS = 1000
+_FEW_NEIGHBOURS, _SAMPLE_OF = 400, 16
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,20 @@ class Answers:
         heights = (*[len(model.outputs)] * 2, len(model.unknowns), *[len(model.boundaries)] * 2)
         return cls(np.full(count, UNKNOWN_PHASE, np.int8), *(np.full((h, count), np.nan) for h in heights))
 
+    def store(
+        self, model: Model, system: System, points: Indices, coordinates: Floats, values: Floats, errors: Floats
+    ) -> None:
+        """What a system of the model gave at some points. It may have fewer unknowns and outputs."""
+        where = whole_or(points, len(self.phases))
+        computed = dict(zip(system.output_names, zip(values, errors, strict=True), strict=True))
+        for row, name in enumerate(model.outputs):
+            value, error = computed[name] if name in computed else (float(system.exact_outputs[name]), 0.0)
+            self.values[row, where], self.errors[row, where] = value, error
+        if system.size:
+            solved = dict(zip(_rows(model, system), coordinates, strict=True))
+            for row in range(len(model.unknowns)):
+                self.coordinates[row, where] = solved.get(row, 0.0)
+
     def underflows(self) -> NDArray[np.bool_]:
         rows = zip(self.values, self.errors, strict=True)
         return np.array([(np.abs(values) + errors < UNDERFLOW) & (errors > 0) for values, errors in rows])
@@ -79,7 +95,7 @@ class Answers:
         accurate = np.ones(len(self.phases[points]), dtype=bool)
         for values, errors in zip(self.values, self.errors, strict=True):  # a row at a time stays in the cache
             size, errors = np.abs(values[points]), errors[points]
-            allowed = size * (TOLERANCES.error_at_10_digits * 10 ** (FLOAT_DIGITS - max(digits, _LEAST_DIGITS)))
+            allowed = size * _relative_error(digits)
             if digits > FLOAT_DIGITS:
                 with np.errstate(divide="ignore"):
                     allowed = TOLERANCES.share_of_last_digit * 10 ** (
@@ -91,6 +107,10 @@ class Answers:
         return accurate
 
 
+def _relative_error(digits: int) -> float:
+    return float(TOLERANCES.error_at_10_digits * 10 ** (FLOAT_DIGITS - max(digits, _LEAST_DIGITS)))
+
+
 def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answers:
     """Newton from the guess (nan where there is none). Where that fails, find the phase and search harder.
 
@@ -100,7 +120,7 @@ def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answ
     is_cheap = batch.count <= _COLD_POINTS and not model.drifts
     hopeful = np.full(batch.count, is_cheap) if guess is None else np.isfinite(guess).all(axis=0)
     root_settles_phase = bool(model.unknowns) and (model.scope is Scope.OPTIMUM or not model.phases)
-    for system, points in _by_symmetry(model, batch, np.flatnonzero(hopeful & root_settles_phase)):
+    for system, points in by_symmetry(model, batch, np.flatnonzero(hopeful & root_settles_phase)):
         start = _cold_start(system, batch[points]) if guess is None else guess[_rows(model, system)].take(points, 1)
         if guess is not None and _is_mostly_there(system, batch[points[::_SAMPLING]], start[:, ::_SAMPLING]):
             again = _audit(answers, model, system, batch, points, start)[0]
@@ -109,10 +129,10 @@ def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answ
         _record_roots(answers, model, system, batch, points, coordinates, steps > 0)
     open_points = np.flatnonzero(answers.phases == UNKNOWN_PHASE)
     if guess is None and model.scope is Scope.OPTIMUM and 0 < open_points.size < _FEW_LOST * batch.count:
-        # A few that a cold start missed can often be reached from the last point before them that it did not.
+        # A few that a cold start missed can often be reached from the nearest point that it did not.
         solved = np.flatnonzero(answers.phases != UNKNOWN_PHASE)
-        nearest = solved[np.maximum(np.searchsorted(solved, open_points) - 1, 0)]
-        retried = solve_batch(model, batch[open_points], answers.coordinates[:, nearest])
+        starts = answers.coordinates[:, nearest(batch.values, open_points, solved)]
+        retried = solve_batch(model, batch[open_points], starts)
         for field in fields(Answers):
             getattr(answers, field.name)[..., open_points] = getattr(retried, field.name)
     elif open_points.size:
@@ -136,20 +156,32 @@ def _solve_by_phase(answers: Answers, model: Model, batch: Batch, points: Indice
             answers.phases[inside] = position
             answers.errors[:, inside] = 0
             if phase.kind is PhaseKind.CLOSED_FORM:
-                system = closed_form_system(model, phase)
+                system = closed_form_system(model, phase, Precision.FIXED)
                 _record(answers, model, system, batch, inside, np.empty((0, len(inside))))
-    for system, lost in _by_symmetry(model, batch, points[phases == _main_position(model)]):
-        parameters = batch[lost].values
-        easy = system.continuation_start(Backend.NUMPY)(*parameters)
-        origin = _cold_start(system, batch[lost])
-        coordinates, found = search(
-            FloatStepper(system),
-            parameters,
-            easy,
-            origin,
-            TOLERANCES.strides_with_integrals if system.dimension else TOLERANCES.strides_in_float64,
-        )
-        _record_roots(answers, model, system, batch, lost, coordinates, found)
+    for system, lost in by_symmetry(model, batch, points[phases == main_position(model)]):
+        _record_roots(answers, model, system, batch, lost, *_roots(system, batch[lost]))
+
+
+def _roots(system: System, batch: Batch, with_paths: bool = True) -> tuple[Floats, NDArray[np.bool_]]:
+    """Coordinates close to the roots, and where they were found.
+
+    Where a point has only one root, a sample is solved first, and the others start from their nearest neighbours.
+    """
+    stepper = FloatStepper(system)
+    coordinates, found = _cold_start(system, batch), np.zeros(batch.count, dtype=bool)
+    if system.size and system.model.scope is Scope.OPTIMUM and batch.count > _FEW_NEIGHBOURS:
+        sample = np.arange(0, batch.count, _SAMPLE_OF)
+        roots, found[sample] = _roots(system, batch[sample], with_paths=False)
+        coordinates[:, found] = roots[:, found[sample]]
+        spread_roots(stepper, batch.values, coordinates, found)
+        # What both its neighbours and fixed-point iteration miss is nearly always beyond float64's range.
+        with_paths &= not (system.model.drifts and found.any())
+    lost = np.flatnonzero(~found)
+    parameters = batch[lost].values
+    easy = system.continuation_start(Backend.NUMPY)(*parameters)
+    strides = TOLERANCES.strides_with_integrals if system.dimension else TOLERANCES.strides_in_float64
+    coordinates[:, lost], found[lost] = search(stepper, parameters, easy, coordinates[:, lost], strides * with_paths)
+    return coordinates, found
 
 
 def _cold_start(system: System, batch: Batch) -> Floats:
@@ -158,7 +190,7 @@ def _cold_start(system: System, batch: Batch) -> Floats:
     )
 
 
-def _main_position(model: Model) -> int:
+def main_position(model: Model) -> int:
     return 0 if model.main_phase is None else model.phases.index(model.main_phase)
 
 
@@ -166,7 +198,9 @@ def _rows(model: Model, system: System) -> list[int]:
     return [model.unknowns.index(unknown) for unknown in system.model.sought]
 
 
-def _by_symmetry(model: Model, batch: Batch, points: Indices) -> Iterator[tuple[System, Indices]]:
+def by_symmetry(
+    model: Model, batch: Batch, points: Indices, precision: Precision = Precision.FIXED
+) -> Iterator[tuple[System, Indices]]:
     """Group the points by the symmetries that hold at them exactly."""
     symmetries = model.symmetries
     codes = np.zeros(batch.count, dtype=np.int8)
@@ -178,7 +212,7 @@ def _by_symmetry(model: Model, batch: Batch, points: Indices) -> Iterator[tuple[
     codes = codes[points]
     for code in np.flatnonzero(np.bincount(codes)):
         holding = compress(symmetries, (code >> bit & 1 for bit in range(len(symmetries))))
-        yield system_for(model, Precision.FIXED, tuple(holding)), points[codes == code]
+        yield system_for(model, precision, tuple(holding)), points[codes == code]
 
 
 def _record_roots(
@@ -192,36 +226,40 @@ def _record_roots(
     for _ in range(TOLERANCES.audits):
         if not points.size:
             break
-        again, coordinates = _audit(answers, model, system, batch, points, coordinates)
+        again, coordinates = _audit(answers, model, system, batch, points, coordinates, sharp=True)
         points, coordinates = points[again], coordinates.take(again, 1)
 
 
 def _audit(
-    answers: Answers, model: Model, system: System, batch: Batch, points: Indices, coordinates: Floats
+    answers: Answers,
+    model: Model,
+    system: System,
+    batch: Batch,
+    points: Indices,
+    coordinates: Floats,
+    sharp: bool = False,
 ) -> tuple[Indices, Floats]:
     """The positions among the points that are not yet accurate, and the improved coordinates."""
-    coordinates = _record(answers, model, system, batch, points, coordinates)
+    coordinates = _record(answers, model, system, batch, points, coordinates, sharp)
     where = whole_or(points, batch.count)
-    answers.phases[where] = _main_position(model)
+    answers.phases[where] = main_position(model)
     again = np.flatnonzero(~answers.accurate(min(batch.digits, MOST_FLOAT_DIGITS), where))
     answers.phases[points[again][np.isnan(answers.errors[:, points[again]]).any(axis=0)]] = UNKNOWN_PHASE
     return again, coordinates
 
 
 def _record(
-    answers: Answers, model: Model, system: System, batch: Batch, points: Indices, coordinates: Floats
+    answers: Answers,
+    model: Model,
+    system: System,
+    batch: Batch,
+    points: Indices,
+    coordinates: Floats,
+    sharp: bool = False,
 ) -> Floats:
-    given = batch[points]
-    coordinates, values, errors = audit(system, given.values, given.errors, coordinates)
-    where = whole_or(points, batch.count)
-    computed = dict(zip(system.output_names, zip(values, errors, strict=True), strict=True))
-    for row, name in enumerate(model.outputs):
-        value, error = computed[name] if name in computed else (float(system.exact_outputs[name]), 0.0)
-        answers.values[row, where], answers.errors[row, where] = value, error
-    if system.size:
-        solved = dict(zip(_rows(model, system), coordinates, strict=True))
-        for row in range(len(model.unknowns)):
-            answers.coordinates[row, where] = solved.get(row, 0.0)
+    given, wanted = batch[points], _relative_error(batch.digits) if sharp else np.inf
+    coordinates, values, errors = audit(system, given.values, given.errors, coordinates, wanted)
+    answers.store(model, system, points, coordinates, values, errors)
     return coordinates
 
 

@@ -35,7 +35,7 @@ def search(
             stepper, take(parameters, lost), origin[:, lost], TOLERANCES.careful_relaxation_step
         )
         found[lost] = steps > 0
-    if found.all():
+    if found.all() or not strides:
         return coordinates, found
     paths = [[easy_point, parameters]]
     if last is not None:

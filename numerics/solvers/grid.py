@@ -22,7 +22,7 @@ _COARSENING = 5
 _STENCIL = 8
 _SHORTEST_AXIS = 16
 _FEW_POINTS, _FEW_INTEGRALS = 300, 20
-_CHUNKS = (65_536, 256, 8)  # by the dimension of the integrals
+_CHUNKS = (65_536, 256, 32)  # by the dimension of the integrals
 
 
 def solve_grid(

@@ -14,9 +14,22 @@ def relax(
     stepper: Stepper, parameters: Sequence[Numbers], start: Numbers, stride: float = TOLERANCES.relaxation_step
 ) -> tuple[Numbers, NDArray[np.int_]]:
     """The last iterates, and the Newton steps that each point then took to come close (0 if it did not)."""
-    coordinates, arrived = iterate_to_fixed_point(stepper, parameters, start, stride)
-    points, steps = np.flatnonzero(arrived), np.zeros(start.shape[1], dtype=int)
-    coordinates[:, points], steps[points] = newton(stepper, take(parameters, points), coordinates[:, points], 12)
+    steps, points, coordinates = np.zeros(start.shape[1], dtype=int), np.arange(start.shape[1]), start.copy()
+    # Newton's method usually takes over early. Where the residuals are too flat for it, the steps lengthen slowly.
+    for first_shift, last_shift in ((1.0, TOLERANCES.early_shift), (TOLERANCES.early_shift, 0.0)):
+        coordinates[:, points], arrived = iterate_to_fixed_point(
+            stepper, take(parameters, points), coordinates[:, points], stride, first_shift, last_shift
+        )
+        points = points[arrived]
+        roots, steps[points] = newton(
+            stepper,
+            take(parameters, points),
+            coordinates[:, points],
+            TOLERANCES.warm_iterations,
+            contracting=last_shift > 0,
+        )
+        is_close = steps[points] > 0
+        coordinates[:, points[is_close]], points = roots[:, is_close], points[~is_close]
     return coordinates, steps
 
 

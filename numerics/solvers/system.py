@@ -54,6 +54,15 @@ class System:
         """Gives the values of `output_names`, then their errors if `bounded`."""
         return self._program("outputs", backend, lambda: (self._outputs, []), bounded)
 
+    def sensitivities(self, backend: Backend) -> Program:
+        """Gives the derivatives of `output_names` in the first coordinate, then in the second, and so on."""
+
+        def nodes() -> tuple[list[Node], list[Node]]:
+            columns = (along(self._graph, self._outputs, {node: self._graph.one}) for node in self._coordinates)
+            return [column[output] for column in columns for output in self._outputs], []
+
+        return self._program("sensitivities", backend, nodes)
+
     def unknowns(self, backend: Backend) -> Program:
         """Gives the values of the unknowns that are sought."""
         return self._program(
@@ -159,5 +168,5 @@ def system_for(model: Model, precision: Precision, symmetries: tuple[Symmetry, .
 
 
 @lru_cache(maxsize=256)
-def closed_form_system(model: Model, phase: Phase) -> System:
-    return System(in_closed_form(model, phase), Precision.FIXED)
+def closed_form_system(model: Model, phase: Phase, precision: Precision) -> System:
+    return System(in_closed_form(model, phase), precision)

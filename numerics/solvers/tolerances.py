@@ -12,6 +12,8 @@ class Tolerances:
     longest_step: float = 0.75
     cold_iterations: int = 25
     scattered_starts: int = 24
+    warm_iterations: int = 12
+    """Newton steps from a neighbour's root."""
     search_bits: tuple[int, ...] = (160, 640, 2560)
 
     scan_growth: float = 1.25
@@ -22,6 +24,7 @@ class Tolerances:
     relaxation_step: float = 0.6
     careful_relaxation_step: float = 0.2
     relaxation_iterations: int = 120
+    early_shift: float = 0.1
     newton_like_shift: float = 1e-14
     """The shift of the Jacobian's diagonal below which an implicit step is Newton's."""
     noisy_shift: float = 1e-7
@@ -41,6 +44,7 @@ class Tolerances:
     jacobian_slack: float = 1e-5
     curvature: float = 1e3
     audits: int = 3
+    polishing_steps: int = 10
     error_at_10_digits: float = 2e-11
     share_of_last_digit: float = 0.45
     """The error allowed above 10 digits. Printing takes up to half of a unit."""

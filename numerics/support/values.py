@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
+from decimal import Context, Decimal
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -28,6 +28,7 @@ from numerics.support.workers import shielded
 MAX_POINTS = 10_000_000
 
 _MOST_AXES, _MOST_REMEMBERED = 24, 10_000
+_EXACTLY = Context(prec=40)
 _OUTER_COMMA = re.compile(r",(?![^()]*\))")
 
 
@@ -89,6 +90,17 @@ class Values:
             if index < _MOST_REMEMBERED:
                 self._remembered[index] = value
         return value
+
+    @shielded
+    def residues(self, indices: NDArray[np.intp]) -> Floats:
+        """By how much the exact values at some positions exceed their floats; nan if that is not known to 50 bits."""
+        distinct, copies = np.unique(indices, return_inverse=True)
+        floats = self.floats.ravel()[distinct].tolist()
+        if self.source is None:
+            return np.array([float(_EXACTLY.subtract(Decimal(repr(x)), Decimal(x))) for x in floats])[copies]
+        with working_precision(256):
+            gaps = [ball_of(self.exact(index)) - x for index, x in zip(distinct.tolist(), floats, strict=True)]
+        return np.array([float(gap) if gap.rel_accuracy_bits() > 53 else np.nan for gap in gaps])[copies]
 
     @cached_property
     def _remembered(self) -> dict[int, Expr]:

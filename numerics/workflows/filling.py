@@ -1,4 +1,4 @@
-"""Filling a table's rows: in float64 where that gives the digits, then on balls, and last at the closed ends."""
+"""Filling a table's rows: in float64, then in batches on balls, then one at a time, and last at the closed ends."""
 
 import math
 from collections.abc import Iterator
@@ -8,12 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from derive.formulas.trees import proved_sign
-from derive.model import Model
+from derive.model import Model, Scope
 from numerics.results.rows import PointTask, Rows
 from numerics.results.solution import Solution
-from numerics.solvers.batch import UNKNOWN_PHASE, Answers
+from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Batch, Indices
+from numerics.solvers.coordinates import Precision
 from numerics.solvers.grid import solve_grid
+from numerics.solvers.neighbours import nearest
 from numerics.solvers.point import PointSolver, holding_model
+from numerics.solvers.polishing import Unfinished, polish
+from numerics.solvers.system import system_for
 from numerics.support.exact import exact_to_float
 from numerics.support.float64 import FLOAT_DIGITS, MOST_FLOAT_DIGITS
 from numerics.support.progress import listening, report_progress, with_progress
@@ -21,6 +25,8 @@ from numerics.support.time_limit import Unsettled
 from numerics.support.values import Values
 from numerics.support.workers import map_on_workers
 from numerics.workflows.solve import solve_point
+
+_POLISHED_TOGETHER = 1000
 
 
 def fill(rows: Rows, needs_tiny_values: bool) -> None:
@@ -31,6 +37,8 @@ def fill(rows: Rows, needs_tiny_values: bool) -> None:
     with rows.keeping_what_is_done():
         if is_inner.any() and not model.is_discrete:
             fill_in_float64(rows, is_inner)
+            if _floats_may_do(rows) and not system_for(model, Precision.FIXED).dimension:
+                _fill_on_balls(rows, is_inner & ~rows.settled)
         if needs_tiny_values:
             rows.settled[rows.underflows] = False
         open_points = np.flatnonzero(is_inner & ~rows.settled).tolist()
@@ -56,6 +64,29 @@ def fill_in_float64(rows: Rows, is_wanted: NDArray[np.bool_]) -> None:
         _store_floats(rows, run, answers)
         rows.settled[run] &= is_wanted[run]
         report_progress("points", run.stop, len(rows))
+
+
+def _fill_on_balls(rows: Rows, is_open: NDArray[np.bool_]) -> None:
+    """A point at which float64 found no root starts from its neighbour's, if it can have only one."""
+    if not is_open.any():
+        return
+    values, errors = (
+        [values.rounded[k].ravel()[rows.own_indices[name].ravel()] for name, values in rows.parameters.items()]
+        for k in (0, 1)
+    )
+    whole, starts = Batch(values, errors, len(rows), rows.digits), rows.coordinates.copy()
+    has_root = (rows.phases != UNKNOWN_PHASE) & np.isfinite(starts).all(axis=0)
+    if rows.model.scope is Scope.OPTIMUM and has_root.any() and (lost := np.flatnonzero(is_open & ~has_root)).size:
+        starts[:, lost] = starts[:, nearest(values, lost, np.flatnonzero(has_root))]
+
+    def task(run: Indices) -> Unfinished:
+        residues = [values.residues(rows.own_indices[name].flat[run]) for name, values in rows.parameters.items()]
+        return Unfinished(whole[run], np.reshape(residues, (-1, len(run))), rows.phases[run], starts[:, run])
+
+    runs = np.array_split(np.flatnonzero(is_open), is_open.sum() // _POLISHED_TOGETHER + 1)
+    results = map_on_workers(polish, rows.model, map(task, runs))
+    for run, answers in zip(with_progress("batches on balls", runs), results, strict=True):
+        _store_outputs(rows, run, answers)
 
 
 def _at_closed_ends(rows: Rows) -> Iterator[list[int]]:
@@ -108,14 +139,15 @@ def _floats_may_do(rows: Rows) -> bool:
 
 def _store_floats(rows: Rows, run: slice, answers: Answers) -> None:
     rows.coordinates[:, run] = answers.coordinates
-    if not _floats_may_do(rows):
-        return
+    if _floats_may_do(rows):
+        _store_outputs(rows, run, answers)
+        rows.boundaries[:, :, run] = answers.boundaries, answers.boundary_errors
+
+
+def _store_outputs(rows: Rows, run: slice | Indices, answers: Answers) -> None:
     settled = answers.accurate(rows.digits) & (answers.phases != UNKNOWN_PHASE)
-    underflows = answers.underflows()
-    floats = rows.floats[:, run]
-    floats[:] = answers.values
+    underflows, floats = answers.underflows(), answers.values
     floats[underflows] = 0
     floats[:, ~settled] = np.nan
+    rows.floats[:, run], rows.phases[run] = floats, answers.phases
     rows.settled[run], rows.underflows[run] = settled, underflows.any(axis=0)
-    rows.phases[run] = answers.phases
-    rows.boundaries[:, :, run] = answers.boundaries, answers.boundary_errors

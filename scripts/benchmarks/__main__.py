@@ -1,8 +1,8 @@
 import sys
 
-from benchmarks import cells, digits, floor, grid, logistic, scale, startup, sup, writing
+from benchmarks import cells, digits, floor, grid, logistic, mle, scale, scattered, startup, sup, writing
 
-MODULES = (grid, floor, scale, writing, digits, startup, logistic, cells, sup)
+MODULES = (grid, floor, scale, scattered, writing, digits, startup, logistic, mle, cells, sup)
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module.run for module in MODULES}
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):

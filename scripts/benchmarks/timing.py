@@ -3,8 +3,18 @@
 import time
 from collections.abc import Callable, Mapping
 
+import numpy as np
+
+import numerics
+
 ROUNDS = 5
 _LEAST_SECONDS = 0.3
+
+
+def dense_grid() -> numerics.Table:
+    """A point of this grid is the unit in which harder jobs are measured."""
+    grid = {"delta": np.linspace(0.5, 10, 100)[:, None], "mu": np.linspace(0.5, 3, 100), "tau": 1, "pi1": 0.7}
+    return numerics.sweep("soft-svm", grid)
 
 
 def best_times(jobs: Mapping[str, Callable[[], object]]) -> dict[str, float]:

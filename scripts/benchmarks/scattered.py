@@ -1,0 +1,75 @@
+"""Points scattered over the widest ranges that papers use, against a point of the dense SVM grid.
+
+A sample of each model's answers is checked against single solves at 20 digits.
+"""
+
+from functools import partial
+
+import numpy as np
+
+import derive
+import numerics
+from benchmarks.timing import best_times, dense_grid
+from derive.model import Model
+from derive.problems.linear import Linear
+
+LOG_UNIFORM = {
+    "delta": (1e-2, 1e3),
+    "kappa": (1e-3, 1e2),
+    "tau": (1e-3, 1e6),
+    **dict.fromkeys(("lambda", "lambda1", "lambda2"), (1e-6, 1e3)),
+    **dict.fromkeys(("mu", "gamma", "margin", "k"), (0.05, 5)),
+    "sigma": (0.3, 10),
+    "epsilon": (1e-3, 0.9),
+}
+NOISE = (0.01, 10)
+# Below delta = 1/2 the box relaxation can fit the data exactly, which is a degenerate phase.
+OWN_RANGES = {("box-relaxation", "delta"): (0.5, 1e3)}
+
+TARGETS = {
+    **dict.fromkeys(("soft-svm", "hard-svm", "svm-threshold", "svm-collapse"), 10),
+    **dict.fromkeys(("ridge-regression", "lasso", "elastic-net", "huber", "lad", "box-relaxation"), 30),
+    **dict.fromkeys(("ls-svm", "squared-hinge", "bayes-error", "perceptron-capacity", "l1-threshold"), 30),
+    **dict.fromkeys(("logistic-mixture", "exponential-mixture", "mle-existence", "logistic-mle"), None),
+}
+POINTS, POINTS_WITH_INTEGRALS, MOST_UNDECIDED = 20_000, 200, 1 / 500
+
+
+def scattered(model: Model, count: int, seed: int = 0) -> dict[str, np.ndarray]:
+    """A parameter with no range here keeps its default. A range is cut to the parameter's domain."""
+    generator, points = np.random.default_rng(seed), {}
+    is_regression = isinstance(getattr(getattr(model.experiment, "setting", None), "data", None), Linear)
+    for parameter in model.parameters:
+        if parameter.name == "pi1":
+            points["pi1"] = generator.uniform(0.02, 0.98, count)
+        elif parameter.name in LOG_UNIFORM:
+            low, high = NOISE if is_regression and parameter.name == "sigma" else LOG_UNIFORM[parameter.name]
+            low, high = OWN_RANGES.get((model.name, parameter.name), (low, min(high, float(parameter.domain.end))))
+            points[parameter.name] = np.exp(generator.uniform(np.log(low), np.log(high), count))
+    return points
+
+
+def measure(name: str, target: int | None) -> bool:
+    model, count = derive.load(name), POINTS if target else POINTS_WITH_INTEGRALS
+    points = scattered(model, count)
+    table = (ours := partial(numerics.sweep, model, points))()
+    for index in range(0, count, count // (40 if target else 4)):
+        alone = numerics.solve(model, {name: values[index] for name, values in points.items()}, digits=20)
+        assert alone.status == table.status[index]
+        for output, value in alone.values.items():
+            np.testing.assert_allclose(table[output][index], float(value), rtol=1e-10, atol=1e-300)
+    seconds = best_times({"scattered": ours, "dense": dense_grid})
+    ratio = (seconds["scattered"] / count) / (seconds["dense"] / len(dense_grid()))
+    undecided = int((table.status == "undecided").sum())
+    met = ratio <= (target or np.inf) and undecided < MOST_UNDECIDED * count
+    goal = f"at most {target}, " if target else ""
+    print(
+        f"  {name:<22}{ratio:8,.1f} times, {undecided} of {count:,} undecided; {goal}{'met' if met else 'MISSED'}",
+        flush=True,
+    )
+    return met
+
+
+def run() -> bool:
+    print("A scattered point, as a multiple of a dense SVM point")
+    return all([measure(name, target) for name, target in TARGETS.items()])  # noqa: C419 - a miss must not end the run
