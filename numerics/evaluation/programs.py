@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import StrEnum
-from functools import cache
+from functools import cache, wraps
 from typing import Any
 
 from mpmath import mp
@@ -13,6 +13,7 @@ from numerics.compiler import arb_backend, mpmath_backend
 from numerics.compiler.emission import Primitives, Program, compile_graph
 from numerics.compiler.expressions import ExpressionLowering
 from numerics.compiler.graph import Graph
+from numerics.compiler.rounding import rounding_errors
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.estimated import EstimatedIntegrator
 from numerics.quadrature.proved import PROVED
@@ -56,4 +57,9 @@ def compile_expressions(expressions: Sequence[Expr], symbols: Sequence[Symbol], 
     graph = Graph()
     inputs = [graph.input() for _ in symbols]
     lower = ExpressionLowering(graph, dict(zip(symbols, inputs, strict=True)))
-    return compile_graph(graph, inputs, list(map(lower, expressions)), primitives_of(backend))
+    outputs = list(map(lower, expressions))
+    if backend is not Backend.NUMPY or not any(operation.name == "integral" for operation in graph.operations):
+        return compile_graph(graph, inputs, outputs, primitives_of(backend))
+    # Unless its error is asked for, a float64 integral is only good enough for a Newton step.
+    checked = compile_graph(graph, inputs, outputs + rounding_errors(graph, outputs, {}), primitives_of(backend))
+    return wraps(checked)(lambda *values: checked(*values)[: len(outputs)])

@@ -10,10 +10,13 @@ from itertools import pairwise
 from flint import arb, arb_mat, ctx
 
 from derive.terms.functions import Shape
+from numerics.compiler.emission import Primitives
+from numerics.compiler.scheduling import Integrands
 from numerics.compiler.shapes import shaped
 from numerics.quadrature.features import ROUGH_TAIL, TAIL_PROBES, TAIL_RATIO
 from numerics.quadrature.mesh import Balls, Failed, shortfall, usual_degree
 from numerics.quadrature.on_balls import BallIntegrator
+from numerics.quadrature.shifted import ShiftedMeans
 from numerics.quadrature.tails import Unbounded, tail_bounds
 from numerics.support.time_limit import check_deadline
 
@@ -40,6 +43,10 @@ def _even_rule(count: int) -> arb_mat:
 
 
 class EstimatedIntegrator(BallIntegrator):
+    def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
+        super().__init__(integrands, primitives)
+        self._shifted = ShiftedMeans.of(integrands, self._mesh.features, primitives)
+
     @cached_property
     def _has_wide_strip(self) -> bool:
         """Whether the features alone say how fast the integrands vary: nothing oscillates, or has a pole of its own."""
@@ -51,6 +58,8 @@ class EstimatedIntegrator(BallIntegrator):
         return all(is_gentle) and not (self._mesh.features.curvatures or self._mesh.features.exponents)
 
     def _integrate(self, scale: arb, lower: arb, upper: arb, given: Balls) -> Balls:
+        if self._shifted and (means := self._shifted(given)):
+            return means
         if self._mesh.features.singular:
             self._check_limits(scale, lower, upper, given)
         suits = self._has_wide_strip and not (lower.is_finite() or upper.is_finite())

@@ -18,7 +18,8 @@ from numerics.compiler.numpy_backend import PRIMITIVES
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.features import ROUGH_END, ROUGH_PANEL, ROUGH_TAIL, TAIL_PROBES, TAIL_RATIO, Features
 from numerics.quadrature.gauss_legendre import gauss_legendre
-from numerics.quadrature.trapezoid import Trapezoid, suits
+from numerics.quadrature.separation import separate
+from numerics.quadrature.trapezoid import Trapezoid
 from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import check_deadline
 
@@ -26,7 +27,7 @@ from numerics.support.time_limit import check_deadline
 _DEPTHS = (100.0, 1380.0)
 _FAR = 38.0
 _MESH_ROUNDS, _ROUNDS, _MOST_ACTIVE = 80, 90, 32
-_BLOCK = 6000
+_BLOCK = 9000
 _TINY = 1e-305
 _STEEP = 700
 _GRADED, _CURVATURES, _EXPONENTS = range(3)
@@ -79,7 +80,8 @@ class FloatIntegrator:
             compile_graph(graph, features.inputs, nodes, primitives)
             for nodes in (features.graded, features.curvatures, features.exponents)
         ]
-        self._trapezoid = Trapezoid(integrands, features, primitives) if suits(integrands, features) else None
+        parts = separate(integrands, features)
+        self._trapezoid = parts and Trapezoid(integrands, features, parts, primitives)
         operations = (graph.operations[member] for member in integrands.members)
         self._results = [(op.name == "integral_error", integrands.bodies.index(op.arguments[0])) for op in operations]
 
@@ -117,10 +119,9 @@ class FloatIntegrator:
         ends = np.full((count, 2), [np.inf, -np.inf])
         np.minimum.at(ends[:, 0], panels.owner, panels.lower)
         np.maximum.at(ends[:, 1], panels.owner, panels.upper)
-        values, errors, sizes = self._refine(panels, given, count)
-        is_cut = np.isfinite(ends) & (ends != [lower, upper])
-        at_ends = self._bodies(ends, *_column(given, np.arange(count)))[: self._count]
-        tails = np.array([np.where(is_cut, np.abs(value), 0).sum(axis=1) for value in at_ends]) * scale
+        cuts = np.where(ends != [lower, upper], ends, np.nan)
+        values, errors, sizes, at_cuts = self._refine(panels, given, cuts)
+        tails = at_cuts * scale
         tails = np.where(np.isnan(tails) & np.isfinite(values), np.inf, tails)
         results = np.array([values, errors + tails + 4 * UNIT * sizes + _TINY * (1 + scale)])
         # What the widest window still cuts off is not an integral's value at all.
@@ -189,9 +190,10 @@ class FloatIntegrator:
                 )
         return doubtful
 
-    def _refine(self, panels: _Panels, given: list[Any], count: int) -> Floats:
-        """Halve the panels whose error shows. Gives the integrals, their errors and the integrals of their sizes."""
-        totals = np.zeros((3, self._count, count))
+    def _refine(self, panels: _Panels, given: list[Any], cuts: Floats) -> Floats:
+        """Halve the panels whose error shows. Gives the integrals, their errors, and their sizes in all and at cuts."""
+        count = len(cuts)
+        totals = np.zeros((4, self._count, count))
         deciding = self._checked or slice(None)
 
         def by_point(parts: Floats, owner: NDArray[np.intp]) -> Floats:
@@ -203,20 +205,22 @@ class FloatIntegrator:
         for round in range(_ROUNDS):
             if not panels.owner.size:
                 break
-            value, gap, size, rounding = self._evaluate(panels, given)
+            value, gap, size, rounding, first, last = self._evaluate(panels, given)
+            is_first, is_last = np.array([panels.lower, panels.upper]) == cuts[panels.owner].T
+            at_cuts = np.where(is_first, first, 0) + np.where(is_last, last, 0)
             whole = (totals[2] + by_point(size, panels.owner))[:, panels.owner]
-            allowed = 16 * UNIT * whole + rounding if self._checked else 1e-6 * whole
+            allowed = 16 * UNIT * whole + rounding if self._checked else 1e-5 * whole
             rough = (gap > allowed + _TINY)[deciding].any(axis=0) & (round < _ROUNDS - 1)
             rough &= np.bincount(panels.owner, rough, count)[panels.owner] <= _MOST_ACTIVE
-            totals += by_point(np.array([value, gap + rounding, size])[:, :, ~rough], panels.owner[~rough])
+            totals += by_point(np.array([value, gap + rounding, size, at_cuts])[:, :, ~rough], panels.owner[~rough])
             panels = panels.where(rough).split(2)
         return totals
 
     def _evaluate(self, panels: _Panels, given: list[Any]) -> Floats:
-        """For each body and panel: the integral, the sign of its error, its size and its rounding."""
+        """For each body and panel: the integral, the sign of its error, its size, its rounding and its ends."""
         nodes, weights = _rule(bool(self._checked))
         centre, half = (panels.upper + panels.lower) / 2, (panels.upper - panels.lower) / 2
-        results = np.zeros((4, self._count, len(half)))
+        results = np.zeros((6, self._count, len(half)))
         length = _BLOCK // len(nodes)
         for block in (slice(start, start + length) for start in range(0, len(half), length)):
             check_deadline()
@@ -228,7 +232,11 @@ class FloatIntegrator:
             sizes = np.abs(values) @ weights[:, 0]
             results[:3, :, block] = sums[..., 0], np.abs(sums[..., 1:]).sum(axis=-1), sizes[: self._count]
             results[3, self._checked, block] = sizes[self._count :]
-        return np.asarray(results * half)
+            results[4:, :, block] = np.abs(values[: self._count, :, [nodes.argmin(), nodes.argmax()]]).transpose(
+                2, 0, 1
+            )
+        results[:4] *= half
+        return results
 
 
 IN_FLOAT64: Primitives = {**PRIMITIVES, "integrator": lambda integrands: FloatIntegrator(integrands, IN_FLOAT64)}

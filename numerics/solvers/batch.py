@@ -221,8 +221,6 @@ def _record_roots(
     """Audit the points that came close. A root shows that a point is in the phase of the equations."""
     if not close.all():
         points, coordinates = points[close], coordinates[:, close]
-    if system.dimension:  # a plain step costs a fraction of an audit
-        coordinates = newton(FloatStepper(system), batch[points].values, coordinates, 1)[0]
     for _ in range(TOLERANCES.audits):
         if not points.size:
             break

@@ -21,12 +21,13 @@ class Tolerances:
     scan_steps: int = 320
     bisections: int = 100
 
-    relaxation_step: float = 0.6
+    relaxation_step: float = 0.8
     careful_relaxation_step: float = 0.2
     relaxation_iterations: int = 120
-    early_shift: float = 0.1
+    early_shift: float = 0.25
+    """The shift of the Jacobian's diagonal at which Newton's method is first tried."""
     newton_like_shift: float = 1e-14
-    """The shift of the Jacobian's diagonal below which an implicit step is Newton's."""
+    """The shift below which an implicit step is Newton's."""
     noisy_shift: float = 1e-7
     """The shift below which float64 only follows its own rounding."""
     most_shift: float = 1e6

@@ -21,8 +21,8 @@ HARD_POINTS = [
     {"gamma": "sqrt(5)", "kappa": kappa, "beta0": intercept}
     for intercept, kappas in (
         ("0", ("0.001", "0.2", "0.32", "0.3255")),
-        ("1", ("0.01", "0.2", "0.31")),
-        ("-4", ("0.15",)),
+        ("1", ("0.01", "0.2", "0.308")),
+        ("-4", ("0.07", "0.139")),
     )
     for kappa in kappas
 ]
