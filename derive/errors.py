@@ -1,6 +1,6 @@
 """The error for input that cannot be used."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -23,6 +23,16 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     if nearest:
         return InputError(f"{message}; did you mean {by_folded[nearest[0]]!r}?")
     return InputError(f"{message}; choose from {', '.join(by_folded.values())}" if by_folded else message)
+
+
+def unreadable_name(text: str, name: str, symbols: Collection[str], functions: Collection[str]) -> InputError:
+    """The error for an unknown name in a formula. There are `functions` to suggest if a bracket follows it."""
+    for left in symbols:
+        if name.startswith(left) and (right := name[len(left) :]) in symbols:
+            return InputError(f"cannot read {quoted(text)}: write {left}*{right} if {name} is a product")
+    if functions or symbols:
+        return unknown_name("function" if functions else "name", name, functions or symbols)
+    return InputError(f"cannot read {quoted(text)}: write a number, such as 0.1, 1/3, 1e-4 or sqrt(5)")
 
 
 @contextmanager

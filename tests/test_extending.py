@@ -107,7 +107,7 @@ def test_its_keys_are_checked(flipped, data, message):
 def test_a_special_function_takes_its_class_and_its_row(tmp_path):
     for package in ("derive", "numerics"):
         shutil.copytree(ROOT / package, tmp_path / package)
-    row = '"gd": Function("1/cosh(x)", "-gd(x)", shape=_RAMP, bounds=("-2", "2"), definition="2*atan(tanh(x/2))"),'
+    row = '"gd": Function("1/cosh(x)", "-gd(x)", shape=RAMP, bounds=("-2", "2"), definition="2*atan(tanh(x/2))"),'
     for name, before, added in (
         ("terms/functions.py", '"floor": Function(),', row),
         ("formulas/special.py", "class T(", 'class gd(Tabled):\n    operation = "gd"\n'),

@@ -1,17 +1,19 @@
 """Whether a smooth piece is convex: a proof, or a point where it is not."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import product
+from typing import Any
 
 import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.piecewise import Branch, derivative_of
+from derive.calculus.positivity import stays_positive
 from derive.calculus.signs import is_finite, is_nonnegative, known_sign, somewhere_between
 from derive.formulas.declared import Declared
 from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, T, phi, sigmoid
-from derive.formulas.trees import is_constant, proved_sign, put_in
+from derive.formulas.trees import is_constant, proved_sign, put_in, sealed
 
 _SPOTS = tuple(sp.Rational(n, 4) for n in (4, 2, 8, 1, 3, 6, 12, 20, 40, 400))
 
@@ -20,20 +22,47 @@ def flaw_of(branch: Branch, variable: Symbol) -> str | None:
     """Why the piece cannot be taken as convex, or None if it is shown to be."""
     inside = {variable: somewhere_between(branch.lower, branch.upper)}
     piece = branch.formula
-    if not is_finite(piece.xreplace(inside)):
+    if not is_real_on(branch, variable):
         return f"{to_text(piece)} may not be real for every {variable}; use piecewise(..., inf) to give its domain"
-    if _is_convex(piece, variable, inside):
+    curvature = derivative_of(derivative_of(piece, variable), variable)
+    if sealed(curvature.xreplace(inside)).is_nonnegative or _is_log_loss(piece, variable):
         return None
-    if all(_is_convex(p, variable, inside) or _is_log_loss(p, variable) for p in sp.Add.make_args(piece)):
-        return None
-    curvature = piece.diff(variable, 2)
     if not curvature.has(variable) and known_sign(curvature) == -1:
         return f"the piece {to_text(piece)} curves downwards"
     for point in _trial_points(branch, variable):
         value = put_in(curvature, point)
         if is_constant(value) and proved_sign(value) == -1:
-            return f"it curves downwards at {', '.join(f'{s} = {to_text(v)}' for s, v in point.items())}"
+            return _curves_down(point)
+    # Arb goes before the rewritings, which can take SymPy minutes.
+    verdict = stays_positive(curvature, variable, branch.lower, branch.upper, or_zero=True)
+    if verdict.point:
+        return _curves_down({name: sp.Rational(value) for name, value in verdict.point.items()})
+    if verdict.holds or _is_convex(piece, variable, inside):
+        return None
+    if all(_is_convex(p, variable, inside) or _is_log_loss(p, variable) for p in sp.Add.make_args(piece)):
+        return None
     return f"the second derivative of {to_text(piece)} could not be shown to be non-negative"
+
+
+def _curves_down(point: Mapping[Any, Expr]) -> str:
+    return f"it curves downwards at {', '.join(f'{name} = {to_text(value)}' for name, value in point.items())}"
+
+
+def is_real_on(branch: Branch, variable: Symbol) -> bool:
+    """Whether a piece is shown to be real and finite inside its range."""
+    lower, upper, piece = branch
+
+    def is_real(formula: Expr) -> bool:
+        return is_finite(put_in(formula, {variable: somewhere_between(lower, upper)}))
+
+    if is_real(piece):
+        return True
+    logarithms = {
+        call: sp.Dummy(real=True)
+        for call in piece.atoms(sp.log)
+        if is_real(call.args[0]) and stays_positive(call.args[0], variable, lower, upper, or_zero=False).holds
+    }
+    return bool(logarithms) and is_real(piece.xreplace(logarithms))
 
 
 def _is_convex(piece: Expr, variable: Symbol, inside: dict[Symbol, Expr]) -> bool:

@@ -1,5 +1,10 @@
-"""Laws made of atoms and normals."""
+"""Laws as mixtures of families.
 
+Given one hidden standard normal, each family is a normal law or an atom. So a mean over any law is a mean over normals,
+which is worked out first, and then one over the hidden variable.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,80 +14,169 @@ from sympy import Expr, Symbol
 from derive.calculus.gaussian import expectation
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.errors import InputError
+from derive.formulas.integral import gaussian_integral
+from derive.formulas.listed import Entries, Pick, exact_mean
 from derive.formulas.operators import Operator
 from derive.formulas.printing import to_text
 from derive.formulas.trees import put_in
 
+HIDDEN, OTHER_HIDDEN = sp.symbols("hidden other_hidden", real=True, cls=sp.Dummy)
+
 _normal = sp.Dummy("normal", real=True)
+_FEW_ATOMS = 3
 
 
-class PointMass(Operator, text="point({0})", latex=r"\operatorname{{point}}\!\left({0}\right)"):
+class Conditional(NamedTuple):
+    """The normal law that is drawn from, and how much that counts."""
+
+    mean: Expr
+    deviation: Expr = sp.S.Zero
+    weight: Expr = sp.S.One
+
+
+class Family(Operator):
+    def given(self, hidden: Symbol) -> Conditional:
+        raise NotImplementedError
+
+    def check(self) -> None:
+        """Refuses arguments that make no law."""
+
+
+class PointMass(Family, text="point({0})", latex=r"\operatorname{{point}}\!\left({0}\right)"):
     """The law of a constant."""
 
+    def given(self, hidden: Symbol) -> Conditional:
+        return Conditional(*self.args)
 
-class Normal(Operator, text="normal({0}, {1})", latex=r"\operatorname{{normal}}\!\left({0},\, {1}\right)"):
+
+class Normal(Family, text="normal({0}, {1})", latex=r"\operatorname{{normal}}\!\left({0},\, {1}\right)"):
     """With a mean and a standard deviation."""
+
+    def given(self, hidden: Symbol) -> Conditional:
+        return Conditional(*self.args)
+
+    def check(self) -> None:
+        _require_nonnegative("standard deviation", self.args[1])
+
+
+class Listed(Family, text="list{0}", latex=r"\operatorname{{list}}{0}"):
+    """Its values, and then their weights, whose mean is 1, if they are not equally likely."""
+
+    def given(self, hidden: Symbol) -> Conditional:
+        values, *weights = (Pick(hidden, column) for column in self.args)
+        return Conditional(values, weight=sp.Mul(*weights))
 
 
 class Component(NamedTuple):
     share: Expr
-    mean: Expr
-    deviation: Expr
+    family: Family
 
 
 @dataclass(frozen=True)
 class Law:
     components: tuple[Component, ...]
 
-    def cases(self, normal: Expr) -> list[tuple[Expr, Expr]]:
-        """How a value is drawn: with each share, by that formula in a standard normal."""
-        return [(share, mean + deviation * normal) for share, mean, deviation in self.components]
+    def cases(self, normal: Expr, hidden: Symbol = HIDDEN) -> list[tuple[Expr, Expr]]:
+        """How a value is drawn: with each share, by that formula in a standard normal. Both may hold `hidden`."""
+        parts = ((share, family.given(hidden)) for share, family in self.components)
+        return [(share * part.weight, part.mean + part.deviation * normal) for share, part in parts]
 
     def expectation(self, formula: Expr, variable: Symbol) -> Expr:
         drawn = ((share, put_in(formula, {variable: value})) for share, value in self.cases(_normal))
-        return sp.Add(*(share * (expectation(body, [_normal]) if body.has(_normal) else body) for share, body in drawn))
+        return sp.Add(*(over_hidden(share * expectation(body, [_normal])) for share, body in drawn))
 
     @property
     def mean(self) -> Expr:
-        return sp.expand(sp.Add(*(part.share * part.mean for part in self.components)))
+        return sp.expand(sp.Add(*(over_hidden(share * value) for share, value in self.cases(sp.S.Zero))))
 
     @property
     def mean_square(self) -> Expr:
-        return sp.expand(sp.Add(*(part.share * (part.mean**2 + part.deviation**2) for part in self.components)))
+        parts = ((share, family.given(HIDDEN)) for share, family in self.components)
+        return sp.expand(sp.Add(*(over_hidden(s * p.weight * (p.mean**2 + p.deviation**2)) for s, p in parts)))
+
+    def labelled(self, label: str) -> "Law":
+        """With a name for an entry of each of its lists."""
+        columns = dict.fromkeys(
+            column for _, family in self.components for column in family.args if isinstance(column, Entries)
+        )
+        named = {old: Entries(old.numbers, f"{label}{place or ''}") for place, old in enumerate(columns)}
+        return mixture(*((share, family.xreplace(named)) for share, family in self.components))
 
     def as_expression(self) -> Expr:
-        return sp.Add(*(share * (PointMass(m) if d == 0 else Normal(m, d)) for share, m, d in self.components))
+        return sp.Add(*(share * family for share, family in self.components))
 
 
-UNIT = Law((Component(sp.S.One, sp.S.One, sp.S.Zero),))
-STANDARD_NORMAL = Law((Component(sp.S.One, sp.S.Zero, sp.S.One),))
+def over_hidden(formula: Expr) -> Expr:
+    """The mean over the hidden normals, if it has any."""
+    for hidden in (OTHER_HIDDEN, HIDDEN):
+        if formula.has(hidden):
+            is_listed = any(pick.has(hidden) for pick in formula.atoms(Pick))
+            formula = _over_list(formula, hidden) if is_listed else expectation(formula, [hidden])
+    return formula
+
+
+def _over_list(formula: Expr, hidden: Symbol) -> Expr:
+    constant, formula = formula.as_independent(hidden, as_Add=False)
+    picks = [pick for pick in formula.atoms(Pick) if pick.has(hidden)]
+    if formula.is_polynomial(*picks):
+        terms = (term.as_independent(hidden, as_Add=False) for term in sp.Add.make_args(sp.expand(formula)))
+        return constant * sp.Add(*(factor * exact_mean(monomial) for factor, monomial in terms))
+    return constant * gaussian_integral(formula, hidden, sp.S.One, hidden, -sp.oo, sp.oo)
+
+
+def mixture(*parts: tuple[Expr | int, Family]) -> Law:
+    return Law(tuple(Component(sp.S(share), family) for share, family in parts))
+
+
+UNIT, STANDARD_NORMAL = mixture((1, PointMass(1))), mixture((1, Normal(0, 1)))
 
 
 def two_points(share: Expr) -> Law:
     """+1 with that share, and otherwise -1."""
-    return Law((Component(share, sp.S.One, sp.S.Zero), Component(1 - share, sp.S.NegativeOne, sp.S.Zero)))
+    return mixture((share, PointMass(1)), (1 - share, PointMass(-1)))
+
+
+def equally_likely(values: Sequence[Expr]) -> Expr:
+    """A list as a formula for `read_law`."""
+    if not values:
+        raise InputError("the list is empty; give it some numbers")
+    if all(value.is_Rational for value in values) and len(set(values)) > _FEW_ATOMS:
+        return Listed(Entries(values))
+    return sp.Add(*map(PointMass, values)) / len(values)
 
 
 def read_law(formula: Expr) -> Law:
-    """A weighted sum of `PointMass` and `Normal`, which stands for their mixture."""
-    parts = {part: sp.Dummy() for part in sorted(formula.atoms(PointMass, Normal), key=sp.default_sort_key)}
-    masked = formula.xreplace(parts)
-    shares = [masked.diff(mask) for mask in parts.values()]
-    nested = any(argument.has(PointMass, Normal) for part in parts for argument in part.args)
-    if (
-        not parts
-        or nested
-        or any(s.has(*parts.values()) for s in shares)
-        or masked.subs(dict.fromkeys(parts.values(), 0))
-    ):
+    """A weighted sum of families, which stands for their mixture."""
+    families = sorted(formula.atoms(Family), key=sp.default_sort_key)
+    masks = {family: sp.Dummy() for family in families}
+    masked = formula.xreplace(masks)
+    shares = [masked.diff(mask) for mask in masks.values()]
+    nested = any(argument.has(Family) for family in families for argument in family.args)
+    is_linear = not any(share.has(*masks.values()) for share in shares)
+    if not families or nested or not is_linear or masked.xreplace(dict.fromkeys(masks.values(), sp.S.Zero)) != 0:
         raise InputError("a law is a weighted sum of point(value) and normal(mean, deviation); write it so")
     if known_sign(sp.Add(*shares) - 1) != 0:
         raise InputError(f"the weights sum to {to_text(sp.Add(*shares))}; make them sum to 1")
-    components = [Component(share, *(*part.args, sp.S.Zero)[:2]) for share, part in zip(shares, parts, strict=True)]
-    for share, mean, deviation in components:
-        if mean.has(sp.oo, -sp.oo) or deviation.has(sp.oo):
+    for share, family in zip(shares, families, strict=True):
+        if family.has(sp.oo, -sp.oo):
             raise InputError("a law cannot have an infinite value; use finite ones")
-        for kind, value in (("weight", share), ("standard deviation", deviation)):
-            if not is_nonnegative(value):
-                raise InputError(f"the {kind} {to_text(value)} can be negative; change it, or narrow the domains")
-    return Law(tuple(components))
+        _require_nonnegative("weight", share)
+        family.check()
+    plain = (PointMass(f.args[0]) if isinstance(f, Normal) and f.args[1] == 0 else f for f in families)
+    return _with_atoms_listed(list(map(Component, shares, plain)))
+
+
+def _with_atoms_listed(components: list[Component]) -> Law:
+    atoms = [c for c in components if isinstance(c.family, PointMass) and c.share.is_Rational and c.share > 0]
+    atoms = [atom for atom in atoms if atom.family.args[0].is_Rational]
+    if len(atoms) <= _FEW_ATOMS:
+        return Law(tuple(components))
+    total = sp.Add(*(atom.share for atom in atoms))
+    weights = [atom.share * len(atoms) / total for atom in atoms]
+    listed = Listed(Entries(atom.family.args[0] for atom in atoms), *[Entries(weights)] * (set(weights) != {1}))
+    return Law((*(component for component in components if component not in atoms), Component(total, listed)))
+
+
+def _require_nonnegative(kind: str, value: Expr) -> None:
+    if not is_nonnegative(value):
+        raise InputError(f"the {kind} {to_text(value)} can be negative; change it, or narrow the domains")

@@ -5,6 +5,7 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, Symbol
 
+from derive.formulas.listed import Pick
 from derive.formulas.special import phi
 
 
@@ -65,12 +66,23 @@ class GaussianIntegral(sp.Function):
     def _eval_evalf(self, prec: int) -> Expr | None:
         return None if self.free_symbols else self.doit()._evalf(prec)
 
+    def _eval_is_extended_positive(self) -> bool | None:
+        return (self.is_over_list and self.args[0].is_positive) or None
+
+    @property
+    def is_over_list(self) -> bool:
+        return any(pick.args[0] == self.variable for pick in self.args[0].atoms(Pick))
+
     def _sympystr(self, printer: Any) -> str:
+        if self.is_over_list:
+            return f"mean_k({printer._print(self.args[0])})"
         return "integral({}, {}, {}, {})".format(*map(printer._print, (self.integrand, *self.args[3:])))
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         body, z, lower, upper = map(printer._print, (self.integrand, *self.args[3:]))
         written = rf"\int_{{{lower}}}^{{{upper}}} {body}\, d{z}"
+        if self.is_over_list:
+            written = rf"\operatorname*{{mean}}_{{k}}\left[{printer._print(self.args[0])}\right]"
         return written if exp is None else rf"\left({written}\right)^{{{exp}}}"
 
 

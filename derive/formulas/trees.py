@@ -17,6 +17,7 @@ from sympy.logic.boolalg import Boolean
 from sympy.printing.precedence import precedence
 
 from derive.errors import InputError, quoted
+from derive.formulas.listed import Entries
 from derive.terms.algebra import signed, simplify
 from derive.terms.identities import is_zero, sign_of
 from derive.terms.term import FALSE, INF, MINUS_INF, NAN, ONE, PI, TRUE, Term, minus, number, symbol
@@ -64,6 +65,8 @@ def converter(naming: Naming = _by_name, known: Mapping[Basic, Term] = {}) -> Ca
             return Term("variable", value=expression.name) if is_bound else naming(expression)
         if isinstance(expression, Sealed | sp.Heaviside):
             return convert(expression.number if isinstance(expression, Sealed) else expression.rewrite(sp.Piecewise))
+        if isinstance(expression, Entries):
+            return Term("table", *map(convert, expression.numbers))
         if not expression.args and expression in _ATOMS:
             return _ATOMS[expression]
         if isinstance(expression, sp.Piecewise):

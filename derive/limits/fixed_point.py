@@ -16,7 +16,7 @@ from derive.problems.notation import WeightMean
 # The potential is linear in each of these unknowns, with its partner as the coefficient.
 _PARTNERS = {s.m: s.m_hat, s.q: s.V_hat, s.V: s.q_hat, s.m_hat: s.m, s.q_hat: s.V, s.V_hat: s.q}
 HATS = (s.m_hat, s.q_hat, s.V_hat)
-_FEW_EIGENVALUES = 3
+_MOST_POLES = 3
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,6 @@ def work_out(potential: Potential, stated: FixedPoint) -> FixedPoint:
         if unknown in point.updates and unknown != potential.variance and not any(f.has(unknown) for f in needed):
             kept = {name: update for name, update in point.updates.items() if name != unknown}
             point = FixedPoint(kept, point.balance, {**point.solved, unknown: point.updates[unknown]})
-    # With a penalty, each eigenvalue raises the degree of V's equation, and multiplying that out would take minutes.
-    eigenvalues = {value for _, value in potential.setting.data.covariance.cases(s.H)}
-    if len(eigenvalues) > _FEW_EIGENVALUES and potential.setting.penalty.has(s.w):
-        return point
     return _solve_algebraically(point) or point
 
 
@@ -88,6 +84,9 @@ def _solve_algebraically(point: FixedPoint) -> FixedPoint | None:
     unknowns = [*point.updates, *([] if point.balance is None else [s.bias])]
     formulas = [*point.updates.values(), *([] if point.balance is None else [point.balance])]
     if not all(formula.is_rational_function(*unknowns) for formula in formulas):
+        return None
+    # Each pole of V's update raises the degree of its equation, and multiplying many out would take minutes.
+    if len({power.base for power in point.updates[s.V].atoms(sp.Pow) if power.has(s.V_hat)}) > _MOST_POLES:
         return None
     masks = {call: sp.Dummy() for formula in formulas for call in sorted(formula.atoms(sp.Function), key=str)}
     hats = {hat: point.updates[hat] for hat in HATS if hat in point.updates}

@@ -15,9 +15,11 @@ from sympy import Expr, Symbol
 
 from derive.calculus.channel import CURVATURE, GAIN, LATENT, PROX, SLOPE, Channel
 from derive.calculus.convex import read_convex
+from derive.calculus.laws import HIDDEN, OTHER_HIDDEN, over_hidden
 from derive.calculus.signs import known_sign
-from derive.calculus.tidy import tidy
+from derive.calculus.tidy import around_calls, tidy
 from derive.errors import InputError
+from derive.formulas.listed import Pick
 from derive.formulas.operators import Minimum
 from derive.formulas.printing import to_text
 from derive.limits.reduction import Reduction, reduce_to_scalars
@@ -85,7 +87,8 @@ class Potential:
     def inputs(self) -> list[Input]:
         found, centre = [], split_off(self.envelope.args[0], s.G)[0]
         groups, name = self.setting.data.groups(), type(self.setting.data).__name__
-        if not (total := sp.Add(*(group.weight for group in groups))).has(LATENT) and known_sign(sp.expand(total - 1)):
+        total = sp.Add(*(group.weight for group in groups))
+        if not total.has(LATENT, HIDDEN) and known_sign(sp.expand(total - 1)):
             raise InputError(f"the weights of {name}.groups() add up to {to_text(total)}, not to 1")
         for group in groups:
             if missing := {entry.args[0] for entry in self.reduction.primary.atoms(Entry)} - {s.u, *group.values}:
@@ -136,21 +139,30 @@ class Potential:
         variance = (split_off(argument, s.G)[1] ** 2).xreplace({self.setting.data.variance: self.variance})
         for group, centre, load, own in self.inputs:
             channel = Channel(function, scale, centre, load, sp.sqrt(variance + own**2))
-            total += channel.expect(group.weight * body.xreplace(group.values))
+            total += over_hidden(channel.expect(group.weight * body.xreplace(group.values)))
         return total
 
     def _over_weights(self, mean: Expr) -> Expr:
         data, (point, step), total = self.setting.data, self.weight_input, sp.S.Zero
-        for (share, eigenvalue), (other, drawn) in product(data.covariance.cases(LATENT), data.signal.cases(LATENT)):
+        cases = product(data.covariance.cases(LATENT), data.signal.cases(LATENT, OTHER_HIDDEN))
+        for (share, eigenvalue), (other, drawn) in cases:
             values = {s.Lambda: eigenvalue, s.shape: drawn, s.w0: data.signal_scale * drawn}
             centre, noise = split_off(point.xreplace(values), s.H)
             channel = Channel(self.setting.convex_penalty, step.xreplace(values), *split_off(centre, LATENT), noise)
-            total += share * other * channel.expect(mean.args[0].xreplace({**values, s.w: PROX}))
+            given = channel.expect(mean.args[0].xreplace({**values, s.w: PROX}))
+            total += over_hidden(share * other * _short(given))
         return total
 
 
 def potential_of(setting: Setting) -> Potential:
     return Potential(setting, reduce_to_scalars(setting))
+
+
+def _short(given: Expr) -> Expr:
+    """What is to be averaged over a hidden normal, in the form that is quickest to evaluate."""
+    if not given.has(HIDDEN, OTHER_HIDDEN):
+        return given
+    return around_calls(sp.factor, given) if given.atoms(sp.Function) == given.atoms(Pick) else tidy(given)
 
 
 def _linear(mean: type, body: Expr, random: set[Symbol]) -> Expr:

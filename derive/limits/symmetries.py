@@ -7,6 +7,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.channel import LATENT
+from derive.calculus.laws import over_hidden
 from derive.calculus.piecewise import split_into_pieces
 from derive.calculus.signs import known_sign
 from derive.formulas.trees import contains, term_of
@@ -31,7 +32,8 @@ def _of_residuals(potential: Potential) -> list[Expr]:
     if any(weight.has(LATENT) for weight, *_ in laws):
         return [sp.S.One]
     if loss.is_quadratic and not loss.joints:
-        return [function.pieces[0].diff(s.t).xreplace({s.t: sp.expand(sum(share * mean for share, mean, _ in laws))})]
+        centre = sp.expand(sp.Add(*(over_hidden(share * mean) for share, mean, _ in laws)))
+        return [function.pieces[0].diff(s.t).xreplace({s.t: centre})]
     mirrored = (
         *(-point for point in reversed(function.breakpoints)),
         *(piece.xreplace({s.t: -s.t}) for piece in reversed(function.pieces)),

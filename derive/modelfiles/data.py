@@ -10,7 +10,7 @@ from sympy import Expr
 from derive.calculus.laws import read_law
 from derive.errors import unknown_name
 from derive.modelfiles.document import Section
-from derive.modelfiles.names import LAWS
+from derive.problems import symbols as s
 from derive.problems.data import Data, Key
 from derive.problems.kinds import KINDS
 from derive.terms.tokens import spell_name
@@ -34,6 +34,7 @@ def read_data(section: Section, read: Reader) -> Data:
     for entry in (entry for entry in fields(kind) if entry.name in section or entry.default is MISSING):
         key: Key = entry.metadata[Key]
         with section.at(entry.name) as given:
-            value = read_law(read(given, operators=LAWS)) if key.is_law else read(given, *key.variables)
+            label = s.Lambda.name if entry.name == "covariance" else entry.name
+            value = read_law(read(given, is_law=True)).labelled(label) if key.is_law else read(given, *key.variables)
             entries[entry.name] = key.check(value)
     return kind(**entries)

@@ -14,7 +14,7 @@ import webencodings
 from derive.errors import InputError, naming, quoted, unknown_name
 
 VERSION = 1
-MAX_BYTES = 100_000
+MAX_BYTES = 3_000_000
 
 
 @dataclass(frozen=True)

@@ -157,9 +157,9 @@ class _Reader:
         for name in defined:
             names[name]  # one that is never used may still hold a mistake
 
-    def read(self, given: Any, *variables: Symbol, **options: Any) -> Expr:
+    def read(self, given: Any, *variables: Symbol, is_law: bool = False) -> Expr:
         """A formula in the parameters and at most one variable, to derive from."""
-        term = given if isinstance(given, Term) else self.names.read(given, **options)
+        term = given if isinstance(given, Term) else self.names.read_law(given) if is_law else self.names.read(given)
         if leaf(s.delta) in term.symbols and {s.t, s.w} & set(variables):
             raise InputError("delta is the number of samples per feature; give your own parameter another name")
         term = only_in(self.means.work_out(term.replaced(self._replacements)), [*variables, *self.parameters])
@@ -198,7 +198,7 @@ class _Reader:
 
 
 def _without_laws(node: Term) -> Term:
-    return Term("add", ZERO, *node.args) if node.op in LAWS else node
+    return Term("add", ZERO, *node.args) if node.op in (*LAWS, "list") else node
 
 
 def estimator_model(document: Section, fixed: Mapping[str, Expr]) -> Model:

@@ -1,5 +1,7 @@
 """The names that a model's formulas may use, and those formulas as typed."""
 
+import re
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
-from derive.calculus.laws import Normal, PointMass
+from derive.calculus.laws import Normal, PointMass, equally_likely
 from derive.errors import InputError, quoted, unknown_name
 from derive.formulas.expressions import to_sympy
 from derive.formulas.trees import converter, term_of
@@ -17,7 +19,7 @@ from derive.modelfiles.declarations import read_name, read_variable
 from derive.modelfiles.document import Section
 from derive.problems import symbols as s
 from derive.problems.notation import Expectation
-from derive.terms.parser import EXPECTATION, Operators, parse_chain
+from derive.terms.parser import EXPECTATION, Operators, parse_chain, parse_term
 from derive.terms.term import Term, symbol
 
 MAX_NODES = 40_000
@@ -27,6 +29,7 @@ MEANS: Operators = {EXPECTATION: ("value",)}
 LAWS: Operators = {"point": ("value",), "normal": ("mean", "deviation")}
 
 _OPERATORS = {EXPECTATION: Expectation, "point": PointMass, "normal": Normal}
+_LIST = re.compile(r"\[([^\[\]]*)\]")
 _RANDOM = (s.G, s.H, s.t, s.w, s.w0, s.u)
 # Tables use these as columns of their own.
 _RESERVED = ("status", "phase")
@@ -112,6 +115,28 @@ class Names(Mapping[str, Term]):
         if isinstance(given, int | float | Decimal) and not isinstance(given, bool):
             return term_of(exact_value(given))
         raise InputError(f"{quoted(given)} is not a formula; write one in quotes")
+
+    def read_law(self, given: Any) -> Term:
+        """From a list or an array of equally likely values, or from text that may hold lists in square brackets."""
+        lists: dict[str, Term] = {}
+
+        def named(entries: Iterable[Any]) -> str:
+            lists[name := f"list_{len(lists)}_"] = leaf = Term("list", value=len(self.expressions))
+            self.expressions[leaf] = equally_likely(list(map(self._entry, entries)))
+            return f" {name} "
+
+        if isinstance(given, str):
+            given = _LIST.sub(lambda found: named(re.findall(r"[^,\s][^,]*", found[1])), given)
+        elif isinstance(given, Iterable) and not isinstance(given, Mapping):
+            given = named(given)
+        if not lists:
+            return self.read(given, LAWS)
+        return parse_term(given, ChainMap(lists, self), LAWS)  # type: ignore[arg-type]  # it is only read
+
+    def _entry(self, given: Any) -> Expr:
+        if isinstance(given, Iterable) and not isinstance(given, str):
+            raise InputError("a list holds numbers, not other lists; flatten it")
+        return exact_value(given)
 
     def _matched(self, variable: sp.Symbol) -> Term:
         if variable.name not in self:

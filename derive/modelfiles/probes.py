@@ -11,11 +11,12 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, Symbol
 
+from derive.calculus.curvature import is_real_on
 from derive.calculus.piecewise import branches_of, value_at
-from derive.calculus.signs import is_finite, is_nonnegative, known_sign, sign_of, somewhere_between
+from derive.calculus.signs import is_finite, is_nonnegative, known_sign, sign_of
 from derive.errors import InputError
 from derive.formulas.printing import to_text
-from derive.formulas.trees import put_in, with_sign
+from derive.formulas.trees import with_sign
 from derive.modelfiles.names import Names
 from derive.terms.algebra import Simplifier, parts
 from derive.terms.balls import ALLOWED, NONNEGATIVE, NONPOSITIVE, NONZERO, NULL, POSITIVE
@@ -124,8 +125,8 @@ def require_everywhere(term: Term, variable: Symbol, names: Names) -> None:
     """Refuse a function that is not shown to exist at every value of its variable. A piece may be infinite."""
     for probe in (found.forms[-1] for found in probes_of(term, names) if not found.forms[-1].has(sp.oo)):
         branches = branches_of(probe, variable, order=sign_of)
-        inside = [put_in(piece, {variable: somewhere_between(lower, upper)}) for lower, upper, piece in branches]
-        if not all(map(is_finite, [*inside, *(value_at(probe, variable, branch.lower) for branch in branches[1:])])):
+        joints = (value_at(probe, variable, branch.lower) for branch in branches[1:])
+        if not (all(is_real_on(branch, variable) for branch in branches) and all(map(is_finite, joints))):
             raise InputError(
                 f"like {to_text(probe)}, it may not be real for every {variable}; "
                 "use piecewise(..., inf) to give its domain"

@@ -1,15 +1,8 @@
 """The table of primitives: each function of one real variable x, with all that the rest of the code knows about it."""
 
-from enum import Flag, auto
 from typing import NamedTuple
 
-
-class Shape(Flag):
-    MONOTONE = auto()
-    CENTRED = auto()  # it changes most near x = 0
-    SETTLING = auto()  # and far from there it is a line, but for an exponentially small part
-    TURNING = auto()  # its slope is 0 at some point where it is not
-    WAVY = auto()  # it keeps changing over distances of 1
+from derive.terms.shapes import HILL, RAMP, RISING, WAVE, Shape
 
 
 class Function(NamedTuple):
@@ -30,36 +23,35 @@ class Function(NamedTuple):
     definition: str = ""
 
 
-_RISING, _HILL, _WAVE = Shape.MONOTONE | Shape.CENTRED, Shape.CENTRED | Shape.TURNING, Shape.WAVY | Shape.TURNING
-_RAMP, _SHARE, _UNIT = _RISING | Shape.SETTLING, ("0", "1"), ("-1", "1")
+_SHARE, _UNIT = ("0", "1"), ("-1", "1")
 
 FUNCTIONS = {
-    "exp": Function("exp(x)", "", ("0", "1", "inf"), "+", _RISING),
-    "expm1": Function("exp(x)", "", ("-1", "0", "inf"), "same", _RISING, definition="exp(x) - 1"),
+    "exp": Function("exp(x)", "", ("0", "1", "inf"), "+", RISING),
+    "expm1": Function("exp(x)", "", ("-1", "0", "inf"), "same", RISING, definition="exp(x) - 1"),
     "log": Function("1/x", "", ("", "", "inf"), shape=Shape.MONOTONE, domain="x > 0"),
     "abs": Function("sign(x)", "abs(x)", ("inf", "0", "inf"), "0+"),
     "sign": Function("", "-sign(x)", ("-1", "0", "1"), "same"),
     "step": Function("", "", ("0", "0", "1"), "0+", bounds=_SHARE),
-    "sin": Function("cos(x)", "-sin(x)", ("", "0", ""), shape=_WAVE, bounds=_UNIT),
-    "cos": Function("-sin(x)", "cos(x)", ("", "1", ""), shape=_WAVE, bounds=_UNIT),
+    "sin": Function("cos(x)", "-sin(x)", ("", "0", ""), shape=WAVE, bounds=_UNIT),
+    "cos": Function("-sin(x)", "cos(x)", ("", "1", ""), shape=WAVE, bounds=_UNIT),
     "tan": Function("1 + tan(x)^2", "-tan(x)", ("", "0", ""), shape=Shape.WAVY, domain="|cos(x)| > 0"),
-    "atan": Function("1/(1 + x^2)", "-atan(x)", ("-pi/2", "0", "pi/2"), "same", _RISING, ("-pi/2", "pi/2")),
+    "atan": Function("1/(1 + x^2)", "-atan(x)", ("-pi/2", "0", "pi/2"), "same", RISING, ("-pi/2", "pi/2")),
     "asin": Function("1/sqrt(1 - x^2)", "-asin(x)", ("", "0", ""), "same", domain="-1 <= x <= 1"),
-    "sinc": Function("", "sinc(x)", ("0", "1", "0"), shape=_HILL | _WAVE),
+    "sinc": Function("", "sinc(x)", ("0", "1", "0"), shape=HILL | WAVE),
     "sinh": Function("cosh(x)", "-sinh(x)", ("-inf", "0", "inf"), "same", Shape.MONOTONE),
-    "cosh": Function("sinh(x)", "cosh(x)", ("inf", "1", "inf"), "+", _HILL),
-    "tanh": Function("1 - tanh(x)^2", "-tanh(x)", ("-1", "0", "1"), "same", _RISING, _UNIT),
-    "erf": Function("2*exp(-x^2)/sqrt(pi)", "-erf(x)", ("-1", "0", "1"), "same", _RAMP, _UNIT),
-    "erfc": Function("-2*exp(-x^2)/sqrt(pi)", "2 - erfc(x)", ("2", "1", "0"), "+", _RAMP, ("0", "2")),
-    "gamma": Function("", "", ("", "", "inf"), shape=_WAVE, domain="max(x, |sin(pi*x)|) > 0"),
-    "phi": Function("-x*phi(x)", "phi(x)", ("0", "1/sqrt(2*pi)", "0"), "+", _HILL | Shape.SETTLING, _SHARE,
+    "cosh": Function("sinh(x)", "cosh(x)", ("inf", "1", "inf"), "+", HILL),
+    "tanh": Function("1 - tanh(x)^2", "-tanh(x)", ("-1", "0", "1"), "same", RISING, _UNIT),
+    "erf": Function("2*exp(-x^2)/sqrt(pi)", "-erf(x)", ("-1", "0", "1"), "same", RAMP, _UNIT),
+    "erfc": Function("-2*exp(-x^2)/sqrt(pi)", "2 - erfc(x)", ("2", "1", "0"), "+", RAMP, ("0", "2")),
+    "gamma": Function("", "", ("", "", "inf"), shape=WAVE, domain="max(x, |sin(pi*x)|) > 0"),
+    "phi": Function("-x*phi(x)", "phi(x)", ("0", "1/sqrt(2*pi)", "0"), "+", HILL | Shape.SETTLING, _SHARE,
                     definition="exp(-x^2/2)/sqrt(2*pi)"),
-    "Phi": Function("phi(x)", "1 - Phi(x)", ("0", "1/2", "1"), "+", _RAMP, _SHARE, definition="erfc(-x/sqrt(2))/2"),
-    "sigmoid": Function("sigmoid(x)*sigmoid(-x)", "1 - sigmoid(x)", ("0", "1/2", "1"), "+", _RAMP, _SHARE,
+    "Phi": Function("phi(x)", "1 - Phi(x)", ("0", "1/2", "1"), "+", RAMP, _SHARE, definition="erfc(-x/sqrt(2))/2"),
+    "sigmoid": Function("sigmoid(x)*sigmoid(-x)", "1 - sigmoid(x)", ("0", "1/2", "1"), "+", RAMP, _SHARE,
                         definition="1/(1 + exp(-x))"),
-    "softplus": Function("sigmoid(x)", "softplus(x) - x", ("0", "log(2)", "inf"), "+", _RAMP,
+    "softplus": Function("sigmoid(x)", "softplus(x) - x", ("0", "log(2)", "inf"), "+", RAMP,
                          definition="log(1 + exp(x))"),
-    "hazard": Function("hazard(x)*(hazard(x) - x)", signs="+", shape=_RISING, definition="phi(x)/Phi(-x)"),
+    "hazard": Function("hazard(x)*(hazard(x) - x)", signs="+", shape=RISING, definition="phi(x)/Phi(-x)"),
     "floor": Function(),
 }  # fmt: skip
 

@@ -20,7 +20,7 @@ from derive.terms.term import FALSE, HALF, MINUS_ONE, NAN, ONE, TRUE, TWO, ZERO,
 _MOST_TERMS, _MOST_SIZE, _SMALL_SIZE = 3000, 20_000, 150
 # What is written in other functions, so that more can cancel.
 _DEFINITIONS = {"erfc": "1 - erf(x)", "tan": "sin(x)/cos(x)", "sinh": "(exp(x) - exp(-x))/2"}
-_DEFINITIONS |= {"cosh": "(exp(x) + exp(-x))/2"}
+_DEFINITIONS |= {"cosh": "(exp(x) + exp(-x))/2", "phi": FUNCTIONS["phi"].definition}
 
 
 class _TooLarge(Exception):
@@ -160,8 +160,13 @@ def is_true(condition: Term) -> bool:
     return bool(truth(condition, lambda leaf: leaf.op == "holds" and sign_of(leaf.args[0]) in leaf.value))
 
 
-def _factored(total: Term) -> Term:
-    """An expanded term as a product of polynomials in its calls, roots and symbols."""
+@lru_cache(maxsize=4096)
+def factored(term: Term) -> Term:
+    """With the sign of a simplified term: a product of polynomials in its calls, roots and symbols."""
+    try:
+        total, cleared = _numerator(term)
+    except _TooLarge:
+        return term
     atoms: dict[Term, int] = {}
 
     def exponents(monomial: Term) -> dict[int, int]:
@@ -179,27 +184,26 @@ def _factored(total: Term) -> Term:
         return add(*[multiply(number(w), *map(power, atoms, map(number, map(int, row)))) for w, row in whole])
 
     side = number((content > 0) - (content < 0))
-    return multiply(side, *[Term("power", as_term(polynomial), number(int(count))) for polynomial, count in factors])
+    return Term("multiply", side, cleared, *[Term("power", as_term(each), number(int(k))) for each, k in factors])
 
 
-def _is_continuous(term: Term) -> bool:
-    """Wherever it exists. 0^x jumps at x = 0."""
+def is_continuous(term: Term) -> bool:
+    """Wherever it exists; a large term is not looked at. 0^x jumps at x = 0."""
     steep = (node for node in term.find("power") if node.args[1].symbols and signs(node.args[0]) != POSITIVE)
-    return not (term.find(*JUMPS, "if", "diff", "integral", "inf") or any(steep))
+    return term.size <= _SMALL_SIZE and not (term.find(*JUMPS, "if", "diff", "integral", "inf") or any(steep))
 
 
 def signs_on(term: Term, box: Mapping[Term, tuple[Term, Term]]) -> Signs:
     """The signs that a simplified term can take on a box, where it exists. Only a 0 at an edge is looked for."""
-    if term.size > _SMALL_SIZE or not _is_continuous(term):
+    if not is_continuous(term):
         return ANY
     free = {name: signed(symbol(f"<{name.value}>"), POSITIVE) for name in term.symbols if name in box}
     inside = {
         name: multiply(add(box[name][0], multiply(box[name][1], u)), power(add(ONE, u), MINUS_ONE))
         for name, u in free.items()
     }
-    found = signs(value := simplify(term, inside))
+    found = signs(value := simplify(term, inside)) & signs(factored(value))
     with suppress(_TooLarge):
-        total, factor = _numerator(value)
-        found &= signs(Term("multiply", total, factor)) & signs(Term("multiply", _factored(total), factor))
+        found &= signs(Term("multiply", *_numerator(value)))
     # These are its signs inside the box, and it is continuous up to the edges.
     return found | NULL if found else ANY

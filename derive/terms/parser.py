@@ -5,7 +5,7 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 
-from derive.errors import InputError, quoted, unknown_name
+from derive.errors import InputError, quoted, unreadable_name
 from derive.terms.functions import ABBREVIATIONS, FUNCTIONS
 from derive.terms.term import INF, MINUS_ONE, ONE, PI, TWO, Term, is_condition, number, symbol
 from derive.terms.tokens import Token, tokenize
@@ -234,11 +234,4 @@ class _Parser:
             if not self._take("("):
                 raise self._error(f"write {name}(...) with brackets")
             return _call(name, self._bracketed())
-        for left in self._symbols:
-            if name.startswith(left) and name[len(left) :] in self._symbols:
-                raise self._error(f"write {left}*{name[len(left) :]} if {name} is a product")
-        if self._next.text == "(":
-            raise unknown_name("function", name, [*_NAMES, *self._operators])
-        if self._symbols:
-            raise unknown_name("name", name, self._symbols)
-        raise self._error("write a number, such as 0.1, 1/3, 1e-4 or sqrt(5)")
+        raise unreadable_name(self._text, name, self._symbols, [*_NAMES, *self._operators] * (self._next.text == "("))

@@ -4,7 +4,7 @@ import threading
 import zlib
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -41,11 +41,8 @@ class Term:
                 term.size, term.depth = 1 + sum([a.size for a in args]), 1 + max([0, *[a.depth for a in args]])
             return term
 
-    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        return (self.op, *self.args), {"value": self.value}
-
-    def __getstate__(self) -> None:
-        return None
+    def __reduce__(self) -> tuple[Callable[..., "Term"], tuple[Any, ...]]:
+        return partial(Term, value=self.value), (self.op, *self.args)
 
     def with_args(self, *args: "Term") -> "Term":
         return Term(self.op, *args, value=self.value)

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-import derive
 import numerics
 from numerics.cli import options, proofs, ridge
 from numerics.cli.console import Destination, read_assignments, say, writing
@@ -27,10 +26,9 @@ app = Typer(
 @writing
 def models(destination: Destination) -> int:
     """List the models with their parameters and outputs."""
-    from numerics.results.summaries import models_json, models_layout, models_text
+    from numerics.results.listing import models_json, models_layout, models_text
 
-    found = derive.models()
-    destination.write_any(lambda: models_layout(found), lambda: models_json(found), lambda: models_text(found))
+    destination.write_any(models_layout, models_json, models_text)
     return 0
 
 

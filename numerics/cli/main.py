@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import typer
 
 from numerics.cli.commands import app
+from numerics.cli.options import EXIT_STATUS
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, CLOSED_PIPE = 2, 4, 130, 141
 
@@ -31,8 +32,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         cause = getattr(error, "format_message", error.__str__)().rstrip(".")
         return _fail(f"error: {cause}; see derive --help", BAD_INPUT)
     except Exception as error:
-        if _is_bad_input(error):
+        if _is_from(error, "derive.errors", "InputError"):
             return _fail(f"error: {error}", BAD_INPUT)
+        if _is_from(error, "numerics.results.solution", "Undecided"):
+            return _fail(f"undecided: {error}", EXIT_STATUS["undecided"])
         traceback.print_exc()
         return _fail("internal error: this is a fault in sharpbounds, not an answer", INTERNAL_ERROR)
 
@@ -56,9 +59,9 @@ def _run(words: list[str]) -> int:
         return int(finished.exit_code)
 
 
-def _is_bad_input(error: Exception) -> bool:
-    errors = sys.modules.get("derive.errors")  # importing it here could fail as the command's import did
-    return errors is not None and isinstance(error, errors.InputError)
+def _is_from(error: Exception, module: str, kind: str) -> bool:
+    loaded = sys.modules.get(module)  # importing it here could fail as the command's import did
+    return loaded is not None and isinstance(error, vars(loaded).get(kind, ()))
 
 
 def _fail(message: str, status: int) -> int:

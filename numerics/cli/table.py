@@ -1,10 +1,12 @@
 """The `table` command: check everything that can be checked, then solve, simulate, draw and write."""
 
-from dataclasses import asdict, dataclass
+import time
+from dataclasses import dataclass
 from typing import Any
 
 import numerics
 from derive.errors import InputError
+from derive.model import Model
 from numerics.cli.console import Destination, say
 from numerics.cli.options import EXIT_STATUS
 from numerics.cli.progress import showing_progress
@@ -12,11 +14,13 @@ from numerics.results.arrangement import TABLE_DIGITS, Style, chosen_columns, ch
 from numerics.results.plots import check_plot_path, plan_plot
 from numerics.results.solution import Status
 from numerics.results.table import Comparison
-from numerics.support.arguments import MAX_DIGITS, as_model
+from numerics.support.arguments import MAX_DIGITS
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.time_limit import stopping_on_signals
 from numerics.support.workers import running
+from numerics.workflows.solve import derived_in_time
 
+_TIMED_ROWS, _LEAST_WRITING_SECONDS = 2000, 5
 _UNUSED_BY = {
     "json": ("pivot", "decimals", "caption", "label"),
     "csv": ("caption", "label"),
@@ -41,24 +45,25 @@ class TableRequest:
     scheduler: str | None
 
     def run(self, destination: Destination) -> int:
-        self._check()
-        with showing_progress():
-            with running(self.timeout, self.jobs, self.scheduler), stopping_on_signals() as signals:
-                comparison = self._solve()
-                if self.plot is not None:
-                    plan_plot(comparison, self.x, self.style.columns)
-                if self.simulate:
-                    comparison = comparison.simulate(**self.simulation)
-            if destination.format == "json":
-                text = comparison.to_json(self.style.columns)
-            else:
-                text = comparison._render(destination.format, asdict(self.style))
-        if signals:
-            destination = destination.beside_any_file()
+        with stopping_on_signals() as signals:
+            with showing_progress():
+                with running(self.timeout, self.jobs, self.scheduler):
+                    comparison = self._solve(self._checked_models())
+                    if self.plot is not None:
+                        plan_plot(comparison, self.x, self.style.columns)
+                    if self.simulate:
+                        comparison = comparison.simulate(**self.simulation)
+                was_cut_short = bool(signals)
+                text, most_rows = self._written(comparison, destination.format)
+            destination = destination.beside_any_file() if was_cut_short or most_rows else destination
             destination.write(text)
-            say("interrupted: the finished rows are kept" + (f" in {destination.path}" if destination.path else ""))
+        place = f" in {destination.path}" if destination.path else ""
+        if signals:
+            say(f"interrupted: the finished rows are kept{place}")
             return 128 + signals[0]
-        destination.write(text)
+        if most_rows:
+            say(f"undecided: there was time to write only the first {most_rows:,} rows{place}; allow more time")
+            return EXIT_STATUS[Status.UNDECIDED]
         if self.plot is not None:
             comparison.plot(self.plot, self.x, self.style.columns)
         for option in _UNUSED_BY.get(destination.format, ()):
@@ -66,10 +71,24 @@ class TableRequest:
                 say(f"note: --{option} has no effect on {destination.format} output")
         return EXIT_STATUS[_report_gaps(comparison)]
 
-    def _check(self) -> None:
+    def _written(self, comparison: Comparison, format: str) -> tuple[str, int | None]:
+        """The text, and the number of rows if they had to be cut. Writing is given as long again as solving was."""
+
+        def first(count: int | None) -> str:
+            return comparison._written(format, self.style, count)
+
+        count = max(map(len, comparison.tables))
+        if self.timeout is None or count <= 5 * _TIMED_ROWS:
+            return first(None), None
+        began = time.monotonic()
+        first(_TIMED_ROWS)
+        affordable = int(_TIMED_ROWS * max(self.timeout, _LEAST_WRITING_SECONDS) / (time.monotonic() - began))
+        return (first(None), None) if affordable >= count else (first(affordable), affordable)
+
+    def _checked_models(self) -> list[Model]:
         if self.simulation and not self.simulate:
             raise InputError("--features, --trials and --seed describe a simulation; add --simulate")
-        models = [as_model(name) for name in self.models]
+        models = [derived_in_time(name, TABLE_DIGITS) for name in self.models]
         chosen_columns(models, self.style.columns)
         for name in (self.style.pivot, self.x):
             if name is not None:
@@ -78,17 +97,18 @@ class TableRequest:
             check_plot_path(self.plot)
         elif self.x is not None:
             raise InputError("--x chooses a plot's axis; add --plot FILE")
+        return models
 
-    def _solve(self) -> Comparison:
+    def _solve(self, models: list[Model]) -> Comparison:
         """How many digits a number of decimals takes is known only once the values are."""
         digits = self.style.digits or (TABLE_DIGITS if self.style.decimals is None else FLOAT_DIGITS)
-        comparison = numerics.tabulate(self.models, self.values, digits, self.certify, **self.goal)
+        comparison = numerics.tabulate(models, self.values, digits, self.certify, **self.goal)
         if self.style.decimals is not None:
             needed = digits_to_show(comparison.tables, self.style.columns, self.style.decimals)
             if needed >= MAX_DIGITS:
                 raise InputError("a value is too large to write with decimals; use --digits instead")
             if needed > digits and not any(table._rows.stopped for table in comparison.tables):
-                return numerics.tabulate(self.models, self.values, needed + 1, self.certify, **self.goal)
+                return numerics.tabulate(models, self.values, needed + 1, self.certify, **self.goal)
         return comparison
 
 

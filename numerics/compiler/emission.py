@@ -68,6 +68,19 @@ def with_definitions(own: Primitives) -> Primitives:
     return table
 
 
+def with_sums(own: Primitives) -> Primitives:
+    """With means over a list, for a back end that takes one number at a time."""
+
+    def summer(integrands: Integrands) -> Callable[..., list[Any]]:
+        bodies = compile_graph(integrands.graph, [integrands.variable, *integrands.given], integrands.bodies, whole)
+        return lambda table, _lower, _upper, *given: [
+            sum(row) / len(table) for row in zip(*(bodies(k, *given) for k in range(len(table))), strict=True)
+        ]
+
+    whole: Primitives = {**own, "table": lambda *entries: entries, "pick": lambda k, table: table[k], "summer": summer}
+    return whole
+
+
 def _source(graph: Graph, function: str, inputs: list[Node], outputs: list[Node], namespace: dict[str, Any]) -> str:
     tasks = schedule(graph, inputs, outputs)
     uses = [task.inputs if isinstance(task, Integrands) else graph.operations[task].arguments for task in tasks]
@@ -84,7 +97,8 @@ def _source(graph: Graph, function: str, inputs: list[Node], outputs: list[Node]
             names[node] = spare.pop() if spare else f"v{node}"
         if isinstance(task, Integrands):
             name, target = f"integrals{task.members[0]}", "".join(f"{names[node]}, " for node in task.members)
-            namespace[name] = namespace["integrator"](task)
+            is_list = graph.operations[task.inputs[0]].name == "table"
+            namespace[name] = namespace["summer" if is_list else "integrator"](task)
         else:
             name, target = graph.operations[task].name, names[task]
             values = [f"c{task}"] if name == "number" else values

@@ -13,7 +13,7 @@ from derive.terms.text import text_of
 from numerics.compiler.graph import Graph, Node
 
 # The last three occur in closed forms, as constants; they have no rule for derivatives.
-_DIRECT = (*FUNCTIONS, "pi", "catalan", "inf", "nan", "side", "polygamma", "atan2", "besseli", "zeta")
+_DIRECT = (*FUNCTIONS, "pi", "catalan", "inf", "nan", "side", "table", "polygamma", "atan2", "besseli", "zeta")
 
 
 class Lowering:
@@ -25,7 +25,7 @@ class Lowering:
     def __init__(
         self, graph: Graph, symbols: Mapping[Term, Node], existing: bool = False, outer: "Lowering | None" = None
     ) -> None:
-        self._graph, self._existing, self._outer, self._own = graph, existing, outer, set(symbols)
+        self._graph, self._existing, self._outer, self._own = graph, existing, outer, Term("add", *symbols).symbols
         self.known: dict[Term, Node] = dict(symbols)
 
     def __call__(self, term: Term) -> Node:
@@ -79,6 +79,12 @@ class Lowering:
     def _integral(self, factor: Term, position: Term, scale: Term, z: Term, lower: Term, upper: Term) -> Node:
         """The limits become 0, ±1 or infinite, so that derivatives and balls pass under the integral sign."""
         graph, variable = self._graph, self._graph.variable(int(z.value[1:] or 1))
+        picks = [pick for pick in factor.find("pick") if pick.args[0] is z]
+        if len({len(pick.args[1].args) for pick in picks}) == 1 and (position, lower, upper) == (z, MINUS_INF, INF):
+            # A mean over a list. The variable counts its entries, and anything but a pick is refused it.
+            entries = {pick: graph.apply("pick", variable, self(pick.args[1])) for pick in picks}
+            body = Lowering(graph, entries, outer=self)(factor)
+            return graph.integral(body, variable, self(picks[0].args[1]), variable, graph.zero, graph.zero)
         finite = [end for end, far in ((lower, MINUS_INF), (upper, INF)) if end is not far]
         if len(finite) < 2:
             shifted, length = graph.add(self(finite[0]), variable) if finite else variable, graph.one

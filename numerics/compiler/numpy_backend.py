@@ -2,13 +2,25 @@
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy  # its special functions load at their first use, which many models never make
 
 from numerics.compiler.emission import Primitives, with_definitions
 from numerics.support.float64 import UNIT, Floats, nearest_float
+
+
+class Table:
+    """A list of numbers, which NumPy is to pass on whole, as it does a scalar."""
+
+    def __init__(self, *entries: float) -> None:
+        self.entries = np.array(entries)
+
+
+def _special(name: str) -> Callable[..., Any]:
+    return lambda *arguments: getattr(scipy.special, name)(*arguments)
 
 
 def _phi(x: Floats) -> Any:
@@ -17,7 +29,7 @@ def _phi(x: Floats) -> Any:
 
 def _tail0(x: Floats, density: Floats) -> Any:
     # The scaled erfc leaves the exponential, and its rounding, common to every order.
-    mills = special.erfcx(np.abs(x) * math.sqrt(0.5))
+    mills = scipy.special.erfcx(np.abs(x) * math.sqrt(0.5))
     return mills * density * np.copysign(math.sqrt(math.pi / 2), 0.0 - x)
 
 
@@ -59,7 +71,7 @@ _OWN: Primitives = {
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     "max": np.maximum,
     "min": np.minimum,
-    **{name: getattr(special, name) for name in ("erf", "erfc", "gamma", "zeta")},
+    **{name: _special(name) for name in ("erf", "erfc", "gamma", "zeta")},
     "precision": lambda: 53,
     "number": nearest_float,
     "pi": lambda: np.float64(math.pi),
@@ -71,18 +83,20 @@ _OWN: Primitives = {
     "asin": np.arcsin,
     "atan": np.arctan,
     "atan2": np.arctan2,
-    "polygamma": lambda x, order: special.polygamma(int(order), x),
-    "besseli": special.iv,
-    "catalan": lambda: (special.zeta(2, 0.25) - special.zeta(2, 0.75)) / 16,
+    "polygamma": lambda x, order: scipy.special.polygamma(int(order), x),
+    "besseli": _special("iv"),
+    "catalan": lambda: (scipy.special.zeta(2, 0.25) - scipy.special.zeta(2, 0.75)) / 16,
     "sinc": lambda x: np.where(x == 0, 1.0, np.sin(x) / x),
     "sinc_derivative": _sinc_derivative,
     "softplus": lambda x: np.logaddexp(0.0, x),
     "phi": _phi,
-    "Phi": special.ndtr,
-    "hazard": lambda x: math.sqrt(2 / math.pi) / special.erfcx(x * math.sqrt(0.5)),
+    "Phi": _special("ndtr"),
+    "hazard": lambda x: math.sqrt(2 / math.pi) / scipy.special.erfcx(x * math.sqrt(0.5)),
     "moment": _moment,
     "tail0": _tail0,
     "tail": _tail,
+    "table": Table,
+    "pick": lambda index, table: table.entries[index],
     "select": _select,
     "step": lambda x: np.heaviside(x, 0.0),
     "side": lambda x: (x > 0).astype(np.float64),

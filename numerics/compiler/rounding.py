@@ -8,7 +8,8 @@ import math
 from collections.abc import Mapping
 from functools import reduce
 
-from derive.terms.functions import JUMPS, Shape
+from derive.terms.functions import JUMPS
+from derive.terms.shapes import Shape
 from numerics.compiler.derivatives import jump_test, power_slopes, slope
 from numerics.compiler.graph import Graph, Node
 from numerics.compiler.shapes import shaped
@@ -52,7 +53,7 @@ def _error(graph: Graph, node: Node, errors: dict[Node, Node]) -> Node:
     name, arguments, value = graph.operations[node]
     add, multiply, size = graph.add, graph.multiply, graph.absolute
     inner = [errors[argument] for argument in arguments]
-    if name in ("input", "inf", "nan", "side"):
+    if name in ("input", "inf", "nan", "side", "table"):
         return graph.zero
     if name == "integral":
         return graph.apply("integral_error", *arguments, inner[0])
@@ -73,7 +74,7 @@ def _error(graph: Graph, node: Node, errors: dict[Node, Node]) -> Node:
         return graph.zero
     own = multiply(graph.apply("unit"), size(node))
     match name:
-        case "number" | "pi" | "catalan" | "variable":
+        case "number" | "pi" | "catalan" | "variable" | "pick":
             carried = graph.zero
         case "add" | "subtract":
             carried = add(*inner)

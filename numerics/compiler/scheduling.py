@@ -2,51 +2,25 @@
 
 import operator
 from collections import defaultdict
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 
 from numerics.compiler.graph import INTEGRALS, Graph, Node
 
 
-@dataclass(frozen=True)
 class Integrands:
     """`members` are `integral` and `integral_error` nodes with one position, scale, variable and range.
 
-    An integrator is called with the values of `inputs`, and gives those of the members.
+    An integrator is called with the values of `inputs`: the scale, the two limits, and what the bodies are `given`. It
+    gives those of the members. `roundings` has, for each body whose error is asked for, the node that estimates it.
     """
 
-    graph: Graph
-    members: tuple[Node, ...]
-
-    def _argument(self, index: int) -> Node:
-        return self.graph.operations[self.members[0]].arguments[index]
-
-    @property
-    def position(self) -> Node:
-        return self._argument(1)
-
-    @property
-    def variable(self) -> Node:
-        return self._argument(3)
-
-    @cached_property
-    def bodies(self) -> list[Node]:
-        return list(dict.fromkeys(self.graph.operations[member].arguments[0] for member in self.members))
-
-    @cached_property
-    def roundings(self) -> dict[Node, Node]:
-        """For each body whose error is asked for, the node that estimates its rounding."""
-        asked = (self.graph.operations[member] for member in self.members)
-        return {op.arguments[0]: op.arguments[-1] for op in asked if op.name == "integral_error"}
-
-    @cached_property
-    def _inside(self) -> tuple[list[Node], list[Node]]:
-        """The nodes that vary with the variable, and the others that those use."""
-        graph = self.graph
-        outer = 0
-        for member in self.members:
-            outer |= graph.free(member)
-        varying, given = set(), set()
+    def __init__(self, graph: Graph, members: list[Node]) -> None:
+        rows = [graph.operations[member].arguments for member in members]
+        self.graph, self.members = graph, members
+        self.position, scale, self.variable, lower, upper = rows[0][1:6]
+        self.bodies = list(dict.fromkeys(row[0] for row in rows))
+        self.roundings = {row[0]: row[6] for row in rows if row[6:]}
+        outer, varying, given = reduce(operator.or_, map(graph.free, members)), set(), set()
         pending = [self.position, *self.bodies, *self.roundings.values()]
         while pending:
             node = pending.pop()
@@ -56,20 +30,8 @@ class Integrands:
             elif node not in varying:
                 varying.add(node)
                 pending += graph.operations[node].arguments
-        return sorted(varying), sorted(given)
-
-    @property
-    def varying(self) -> list[Node]:
-        return self._inside[0]
-
-    @property
-    def given(self) -> list[Node]:
-        return self._inside[1]
-
-    @property
-    def inputs(self) -> list[Node]:
-        """The scale, the two limits, and then what the bodies are given."""
-        return [self._argument(2), self._argument(4), self._argument(5), *self.given]
+        self.varying, self.given = sorted(varying), sorted(given)
+        self.inputs = [scale, lower, upper, *self.given]
 
 
 def schedule(graph: Graph, inputs: list[Node], outputs: list[Node]) -> list[Node | Integrands]:
@@ -89,5 +51,5 @@ def schedule(graph: Graph, inputs: list[Node], outputs: list[Node]) -> list[Node
         else:
             plain[levels[node]].append(node)
     for (level, *_), members in groups.items():
-        plain[level].insert(0, Integrands(graph, tuple(members)))
+        plain[level].insert(0, Integrands(graph, members))
     return [task for level in sorted(plain) for task in plain[level]]

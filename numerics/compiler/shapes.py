@@ -1,6 +1,7 @@
 """The primitives by their shapes, which say where to put quadrature nodes and how errors spread."""
 
-from derive.terms.functions import FUNCTIONS, Shape
+from derive.terms.functions import FUNCTIONS
+from derive.terms.shapes import Shape
 
 
 def shaped(shape: Shape) -> tuple[str, ...]:

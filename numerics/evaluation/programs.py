@@ -10,7 +10,7 @@ from sympy import Expr, Symbol
 
 from derive.terms.precision import working_precision
 from numerics.compiler import arb_backend, mpmath_backend
-from numerics.compiler.emission import Primitives, Program, compile_graph
+from numerics.compiler.emission import Primitives, Program, compile_graph, with_sums
 from numerics.compiler.expressions import ExpressionLowering
 from numerics.compiler.graph import Graph
 from numerics.compiler.rounding import rounding_errors
@@ -29,7 +29,9 @@ class Backend(StrEnum):
     ESTIMATE = "estimate"
 
 
-_ESTIMATED: Primitives = {**arb_backend.PRIMITIVES, "integrator": lambda each: EstimatedIntegrator(each, _ESTIMATED)}
+_ESTIMATED: Primitives = with_sums(
+    {**arb_backend.PRIMITIVES, "integrator": lambda each: EstimatedIntegrator(each, _ESTIMATED)}
+)
 
 
 @cache
@@ -38,7 +40,7 @@ def primitives_of(backend: Backend) -> Primitives:
         from numerics.quadrature.in_float64 import IN_FLOAT64
 
         return IN_FLOAT64
-    in_mpmath = {**mpmath_backend.PRIMITIVES, "integrator": _mpmath_integrator}
+    in_mpmath = with_sums({**mpmath_backend.PRIMITIVES, "integrator": _mpmath_integrator})
     return {Backend.ARB: PROVED, Backend.ESTIMATE: _ESTIMATED, Backend.MPMATH: in_mpmath}[backend]
 
 

@@ -1,7 +1,7 @@
 """Certificates: reading one, and the one test that every verdict must pass."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from flint import arb, fmpz
 
@@ -15,8 +15,6 @@ from numerics.proofs.claims import read_claim
 from numerics.proofs.enclosures import ORDERS, Root
 from numerics.proofs.judge import Finding, Judge, Witness
 from numerics.proofs.stored import Json, Stored, read_model
-from numerics.support.progress import with_progress
-from numerics.support.time_limit import check_deadline
 
 FORMAT, VERSION = "sharpbounds certificate", 2
 MAX_BITS = 2**19
@@ -144,12 +142,3 @@ def read_proof(data: Json, claim: str) -> Proof:
     box = _read_box(model, data["box"], {})
     findings = [Finding(_read_witness(model, cell, box)) for cell in data["cells"]]
     return Proof(judge_for(model, claim), box, findings, [read_proof(end, claim) for end in data.get("ends", ())])
-
-
-def judged(proof: Proof, examine: Callable[[Judge, Witness], Sequence[Finding]]) -> Proof:
-    """With each cell replaced by the judge's findings on it, or on its parts."""
-    findings: list[Finding] = []
-    for finding in with_progress("cells", proof.findings):
-        check_deadline()
-        findings += examine(proof.judge, finding.witness)
-    return replace(proof, findings=findings, ends=[judged(end, examine) for end in proof.ends])

@@ -141,11 +141,12 @@ class Encloser:
         return _rows(self._on(Place(place.centre, ()), centre, (0, 1), self._all), len(self._all))
 
     def unique_root(self, place: Place, guess: Balls) -> tuple[Balls, Balls] | None:
-        def linearize(box: Balls) -> tuple[Balls, arb_mat]:
-            rows = _rows(self._on(place, box, (0, 1), range(self.size)), self.size)
-            return [row[0] for row in rows], arb_mat([row[1 + self._axes :] for row in rows])
+        residuals = partial(self._on, place, degrees=(0,), rows=range(self.size))
+        return enclose_root(residuals, partial(self._with_jacobian, place), guess)
 
-        return enclose_root(lambda centre: self._on(place, centre, (0,), range(self.size)), linearize, guess)
+    def _with_jacobian(self, place: Place, box: Balls) -> tuple[Balls, arb_mat]:
+        rows = _rows(self._on(place, box, (0, 1), range(self.size)), self.size)
+        return [row[0] for row in rows], arb_mat([row[1 + self._axes :] for row in rows])
 
     def _enclose_plainly(self, place: Place, root: Root) -> Enclosure:
         guess = [middle + side for middle, side in zip(root.centre, _symmetric(root.radius), strict=True)]
@@ -238,7 +239,5 @@ class Encloser:
     def contract(self, place: Place, box: Balls) -> list[arb]:
         """At a single point, a smaller box that holds any root that the given one holds."""
         centre = [ball.mid() for ball in box]
-        residuals = [row[0] for row in self.linearize(place, centre)[: self.size]]
-        jacobian = arb_mat([row[1 + self._axes :] for row in self.linearize(place, box)[: self.size]])
-        image = krawczyk_image(centre, residuals, box, jacobian)
+        image = krawczyk_image(centre, self._with_jacobian(place, centre)[0], box, self._with_jacobian(place, box)[1])
         return [a.intersection(b) if a.is_finite() and a.overlaps(b) else b for a, b in zip(image, box, strict=True)]

@@ -8,7 +8,7 @@ from derive.terms.algebra import Simplifier, connect, holds, signed
 from derive.terms.balls import POSITIVE, Signs
 from derive.terms.existence import Existence
 from derive.terms.identities import is_zero, sign_of
-from derive.terms.term import ZERO, Term, minus
+from derive.terms.term import MINUS_ONE, ONE, ZERO, Term, minus
 from numerics.proofs.stored import Stored, Variable
 
 Values = frozenset[tuple[Term, Term]]
@@ -49,8 +49,9 @@ class Equations:
 
 
 def _residual(model: Stored, name: str) -> Term:
-    in_logarithms = name in model.in_logarithms and name not in model.explicit.values()
-    return minus(*(Term("log", side) if in_logarithms else side for side in model.equations[name]))
+    left, right = model.equations[name]
+    is_relative = name in model.in_logarithms and name not in model.explicit.values()
+    return minus(ONE, Term("multiply", right, Term("power", left, MINUS_ONE))) if is_relative else minus(left, right)
 
 
 def _signs_in(variable: Variable, is_interior: bool) -> Signs:

@@ -9,6 +9,7 @@ from numerics.proofs.cells import Cell
 from numerics.proofs.claims import Claim
 from numerics.proofs.enclosures import Enclosure, Root
 from numerics.proofs.outcomes import Inquiry, Open, Proposer
+from numerics.proofs.reasons import missing_part
 from numerics.proofs.sites import Outcome, Path, Question
 from numerics.proofs.stored import Crossing, Stored
 
@@ -104,14 +105,8 @@ class Judge:
         doubts = []
         for asked, comparison in zip(outcome.prepared.asked, self.claim.comparisons, strict=True):
             if (exists := outcome.exists(asked.needs)) is False:
-                return replace(unsettled, holds=False, reason=f"{_missing(outcome, comparison)} does not exist")
+                return replace(unsettled, holds=False, reason=f"{missing_part(outcome, comparison)} does not exist")
             if (holds := exists and outcome.decide(asked.term)) is False:
                 return replace(unsettled, holds=False, reason="the claim is false")
             doubts += [] if holds else [asked.term]
         return replace(unsettled, obstacle=Open(outcome, doubts[0])) if doubts else replace(unsettled, holds=True)
-
-
-def _missing(outcome: Outcome, comparison: Term) -> str:
-    outputs, existence = outcome.site.model.outputs, outcome.prepared.equations.existence
-    named = sorted(name.value for name in comparison.symbols if name.value in outputs)
-    return next((name for name in named if outcome.decide(existence.of(outputs[name])) is False), "a part of the claim")

@@ -46,11 +46,8 @@ class Inquiry:
     kind: type[Encloser] = Encloser
     roots: dict[Path, Root] = field(default_factory=dict)
 
-    def site(self, model: Stored, path: Path, question: Question, crossing: Crossing | None = None) -> Site:
-        return Site(model, path, tuple(self.cell[p.name] for p in model.parameters), question, crossing, self.kind)
-
     def solve(self, model: Stored, path: Path, question: Question, crossing: Crossing | None = None) -> Outcome:
-        site = self.site(model, path, question, crossing)
+        site = Site(model, path, tuple(self.cell[p.name] for p in model.parameters), question, crossing, self.kind)
         if ranged := model.counted - dict(site.fixed).keys():
             raise Open(ranged=tuple(name.value for name in ranged))
         root = self.propose(site)

@@ -14,6 +14,7 @@ from derive.terms.algebra import Simplifier, holds, parts
 from derive.terms.balls import ANY, NULL, POSITIVE, Signs, signs_of_ball
 from derive.terms.existence import leaves
 from derive.terms.identities import is_zero, sign_of, signs_on, truth
+from derive.terms.monotone import signs_by_slopes
 from derive.terms.precision import working_precision
 from derive.terms.term import Term
 from numerics.proofs.cells import Place, place_of
@@ -139,7 +140,7 @@ class Outcome:
         if leaf.op == "finite":
             return ball.is_finite() or None
         possible = signs_of_ball(ball)
-        for narrower in (self._exactly, self._up_to_edges):
+        for narrower in (self._exactly, self._up_to_edges, self._by_slopes):
             if possible & leaf.value and not possible <= leaf.value:
                 possible = possible & narrower(leaf) or possible
         return True if possible <= leaf.value else None if possible & leaf.value else False
@@ -163,6 +164,10 @@ class Outcome:
             if found <= leaf.value and self.decide(self.prepared.equations.existence.of(gap)):
                 return found
         return ANY
+
+    def _by_slopes(self, leaf: Term) -> Signs:
+        with working_precision(self.root.bits):
+            return signs_by_slopes(self.pinned(leaf.args[0]), self.site.box)
 
     def value(self, asked: Asked) -> arb | None:
         """A ball round a quantity, and exactly 0 for one that is shown to be; None unless it is shown to exist."""

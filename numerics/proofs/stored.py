@@ -26,8 +26,8 @@ _CONSTANTS = {**CONSTANTS, "-inf": MINUS_INF, "nan": NAN, "true": TRUE, "false":
 # What each operation takes: v for a value, c for a condition, p for a case and z for a variable of integration.
 _ARGUMENTS = {
     **dict.fromkeys((*FUNCTIONS, "sech", "ceiling", "factorial", "sealed", "finite"), "v"),
-    **dict.fromkeys((*RELATIONS, "power", "T", "binomial", "binomial_sum"), "vv"),
-    **dict.fromkeys(("add", "multiply", "max", "min", "smooth", "given"), "v+"),
+    **dict.fromkeys((*RELATIONS, "power", "T", "binomial", "binomial_sum", "pick"), "vv"),
+    **dict.fromkeys(("add", "multiply", "max", "min", "smooth", "given", "table"), "v+"),
 } | {"and": "c+", "or": "c+", "not": "c", "if": "cvv", "case": "vc", "piecewise": "p+", "integral": "vvvzvv"}
 
 
@@ -122,6 +122,8 @@ def _operation(op: str, arguments: list[Term]) -> Term:
     is_shaped = re.fullmatch(_ARGUMENTS[op].replace("z", "v"), kinds)
     if not is_shaped or (op == "integral" and arguments[3].op != "variable"):
         raise ValueError(f"{op} has the wrong arguments")
+    if (op == "pick" and arguments[1].op != "table") or (op == "table" and {x.op for x in arguments} != {"number"}):
+        raise ValueError("a list is not made of numbers")
     if op == "T" and not (arguments[0].op == "number" and arguments[0].value in range(100)):
         raise ValueError("a moment has the wrong order")
     if op == "piecewise":  # as version 1 wrote it

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from flint import arb, arb_mat, ctx
 
-from derive.terms.functions import Shape
+from derive.terms.shapes import Shape
 from numerics.compiler.emission import Primitives
 from numerics.compiler.scheduling import Integrands
 from numerics.compiler.shapes import shaped

@@ -8,7 +8,8 @@ watched: at a distance d from a zero of F, real or complex, the *curvature* |(lo
 from collections.abc import Iterator
 from functools import cached_property, reduce
 
-from derive.terms.functions import FUNCTIONS, Shape
+from derive.terms.functions import FUNCTIONS
+from derive.terms.shapes import Shape
 from numerics.compiler.derivatives import along
 from numerics.compiler.graph import Graph, Node
 from numerics.compiler.scheduling import Integrands

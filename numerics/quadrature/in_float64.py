@@ -17,8 +17,9 @@ from numerics.compiler.emission import Primitives, compile_graph
 from numerics.compiler.numpy_backend import PRIMITIVES
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.features import ROUGH_END, ROUGH_PANEL, ROUGH_TAIL, TAIL_PROBES, TAIL_RATIO, Features
-from numerics.quadrature.gauss_legendre import gauss_legendre
+from numerics.quadrature.on_balls import gauss_legendre
 from numerics.quadrature.separation import separate
+from numerics.quadrature.sums import FloatSums
 from numerics.quadrature.trapezoid import Trapezoid
 from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import check_deadline
@@ -239,4 +240,8 @@ class FloatIntegrator:
         return results
 
 
-IN_FLOAT64: Primitives = {**PRIMITIVES, "integrator": lambda integrands: FloatIntegrator(integrands, IN_FLOAT64)}
+IN_FLOAT64: Primitives = {
+    **PRIMITIVES,
+    "summer": lambda integrands: FloatSums(integrands, IN_FLOAT64),
+    "integrator": lambda integrands: FloatIntegrator(integrands, IN_FLOAT64),
+}

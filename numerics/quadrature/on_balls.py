@@ -5,13 +5,21 @@ Arb's own routine takes one integrand at a time, where a Jacobian has dozens tha
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 
 from flint import arb, arb_mat, ctx
 
+from derive.terms.precision import working_precision
 from numerics.compiler.emission import Primitives, compile_graph
 from numerics.compiler.scheduling import Integrands
-from numerics.quadrature.gauss_legendre import gauss_legendre
 from numerics.quadrature.mesh import Balls, Failed, Mesh
+
+
+@lru_cache(maxsize=256)
+def gauss_legendre(degree: int, bits: int) -> tuple[tuple[arb, ...], ...]:
+    """The nodes and weights on [-1, 1], from which every quadrature here takes its own."""
+    with working_precision(bits):
+        return tuple(zip(*(arb.legendre_p_root(degree, k, weight=True) for k in range(degree)), strict=True))
 
 
 class BallIntegrator(ABC):

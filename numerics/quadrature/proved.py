@@ -7,7 +7,7 @@ from flint import acb, arb, ctx
 
 from numerics.compiler import acb_backend
 from numerics.compiler.arb_backend import PRIMITIVES
-from numerics.compiler.emission import Primitives, compile_graph
+from numerics.compiler.emission import Primitives, compile_graph, with_sums
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.mesh import Balls, shortfall, usual_degree
 from numerics.quadrature.on_balls import BallIntegrator
@@ -68,4 +68,4 @@ class ProvedIntegrator(BallIntegrator):
         return [value + error for value, error in zip(self._by_rule(a, b, degree, given), errors, strict=True)]
 
 
-PROVED: Primitives = {**PRIMITIVES, "integrator": lambda integrands: ProvedIntegrator(integrands, PROVED)}
+PROVED: Primitives = with_sums({**PRIMITIVES, "integrator": lambda integrands: ProvedIntegrator(integrands, PROVED)})

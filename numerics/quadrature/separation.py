@@ -9,7 +9,8 @@ from functools import reduce
 from itertools import product
 from typing import NamedTuple
 
-from derive.terms.functions import JUMPS, Shape
+from derive.terms.functions import JUMPS
+from derive.terms.shapes import Shape
 from numerics.compiler.graph import INTEGRALS, Graph, Node
 from numerics.compiler.scheduling import Integrands
 from numerics.compiler.shapes import shaped

@@ -101,7 +101,7 @@ class _Column:
     """`theory`, or a part of the simulation: `mean`, `stderr`, or both as `simulation`."""
 
 
-def lay_out(comparison: Comparison, style: Style, for_machines: bool) -> TableLayout:
+def lay_out(comparison: Comparison, style: Style, for_machines: bool, most_rows: int | None = None) -> TableLayout:
     """For machines, every parameter, the status and the phase get a column, and no cell holds two numbers."""
     tables = comparison.tables
     models = [table.model for table in tables]
@@ -113,7 +113,7 @@ def lay_out(comparison: Comparison, style: Style, for_machines: bool) -> TableLa
     keys = [name for name in dict.fromkeys([*varying, *shown]) if name != pivot]
     if for_machines:
         names = list(dict.fromkeys([*names, *(_WORDS if pivot is None else _WORDS[:1])]))
-    lines = _lines(tables, keys, pivot)
+    lines = _lines(tables, keys, pivot, most_rows)
     columns = list(_columns(tables, names, lines, for_machines))
     asked = tables[0]._asked_digits if style.decimals is None else style.decimals
     digits = max(style.digits or asked or 0, TABLE_DIGITS)
@@ -137,11 +137,13 @@ _Entries = dict[tuple[int, "Expr | None"], int]
 """For one line of the layout: from a table and a value of the pivot to the row of that table."""
 
 
-def _lines(tables: Sequence[Table], keys: list[str], pivot: str | None) -> list[tuple[tuple[Expr, ...], _Entries]]:
+def _lines(
+    tables: Sequence[Table], keys: list[str], pivot: str | None, most_rows: int | None
+) -> list[tuple[tuple[Expr, ...], _Entries]]:
     shape = np.broadcast_shapes(*(table.shape for table in tables))
     own = [own_positions(table.shape, shape).ravel() for table in tables]
     lines: dict[object, tuple[tuple[Expr, ...], _Entries]] = {}
-    for index in range(math.prod(shape)):
+    for index in range(math.prod(shape))[:most_rows]:
         points = [table._rows.point(int(rows[index])) for table, rows in zip(tables, own, strict=True)]
         merged = {name: value for point in points for name, value in point.items()}
         key = tuple(merged[name] for name in keys)

@@ -9,7 +9,7 @@ from sympy import Basic
 from derive.formulas.lines import to_broken_latex
 from derive.formulas.printing import escape_latex, to_latex, to_text
 from derive.model import Model, Prose, Step
-from numerics.results.summaries import model_object
+from numerics.results.listing import model_object
 
 
 def write_steps(format: str, title: Prose, citation: str, steps: Sequence[Step]) -> str:

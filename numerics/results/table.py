@@ -32,8 +32,18 @@ class _Exports:
     def _comparison(self) -> Comparison:
         raise NotImplementedError
 
-    def _render(self, format: str, style: dict[str, Any]) -> str:
-        return render(lay_out(self._comparison(), Style(**style), for_machines=format == "csv"), format)
+    def _written(self, format: str, style: Style, most_rows: int | None = None) -> str:
+        if format != "json":
+            return render(lay_out(self._comparison(), style, format == "csv", most_rows), format)
+        tables = self._comparison().tables
+        kept = None if style.columns is None else chosen_columns([table.model for table in tables], style.columns)
+        places = ((table, index) for table in tables for index in with_progress("rows", range(len(table))[:most_rows]))
+        return (
+            json.dumps(
+                {"version": JSON_VERSION, "rows": [table._row_object(index, kept) for table, index in places]}, indent=2
+            )
+            + "\n"
+        )
 
     def to_latex(self, **style: Any) -> str:
         r"""A booktabs table, ready for `\input`. With a caption it is wrapped in a float.
@@ -49,28 +59,23 @@ class _Exports:
         Raises:
             InputError: A name is unknown, or more digits are asked for than are known.
         """
-        return self._render("latex", style)
+        return self._written("latex", Style(**style))
 
     def to_markdown(self, **style: Any) -> str:
         """A pipe table. It takes the keywords of `to_latex`."""
-        return self._render("markdown", style)
+        return self._written("markdown", Style(**style))
 
     def to_csv(self, **style: Any) -> str:
         """A header and a line for each row. It takes the keywords of `to_latex`."""
-        return self._render("csv", style)
+        return self._written("csv", Style(**style))
 
     def to_text(self, **style: Any) -> str:
         """Aligned columns for a terminal. It takes the keywords of `to_latex`."""
-        return self._render("text", style)
+        return self._written("text", Style(**style))
 
     def to_json(self, columns: Sequence[str] | str | None = None) -> str:
         """One solve object for each row, model by model."""
-        tables = self._comparison().tables
-        kept = None if columns is None else chosen_columns([table.model for table in tables], columns)
-        rows = [
-            table._row_object(index, kept) for table in tables for index in with_progress("rows", range(len(table)))
-        ]
-        return json.dumps({"version": JSON_VERSION, "rows": rows}, indent=2) + "\n"
+        return self._written("json", Style(columns))
 
     def plot(self, path: str | PathLike[str], x: str | None = None, columns: Sequence[str] | str | None = None) -> None:
         """Save a figure with a panel for each column.

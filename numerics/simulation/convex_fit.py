@@ -69,10 +69,10 @@ class Separable:
         smooth = not any(joint.is_kink for joint in function.joints)
         return cls(origin, tuple(stretches), tuple(ends[1:-1]), whole, function.is_quadratic, smooth)
 
-    def snapped(self, values: Floats) -> Floats:
+    def snapped(self, values: Floats, unit: float) -> Floats:
         """A solver stops a hair from a kink, which would count as off it."""
         for point in self.breakpoints:
-            values = np.where(np.abs(values - point) < 1e-9 + 1e-6 * np.abs(values).max(), point, values)
+            values = np.where(np.abs(values - point) < 1e-9 * unit + 1e-6 * np.abs(values).max(), point, values)
         return values
 
 
@@ -85,6 +85,12 @@ class Problem:
     offset: Floats
     matrix: Floats
     column: Floats | None
+
+    @property
+    def units(self) -> tuple[float, float]:
+        """The usual sizes of t and of a weight."""
+        of_t = float(max(np.abs([*self.loss.breakpoints, np.sqrt(np.mean(self.offset**2))]))) or 1.0
+        return of_t, of_t / (float(np.sqrt(np.sum(self.matrix**2) / len(self.offset))) or 1.0)
 
     def arguments(self, weights: Floats, bias: float) -> Floats:
         return self.offset + self.matrix @ weights + (0 if self.column is None else self.column * bias)
@@ -139,15 +145,22 @@ def _by_clarabel(problem: Problem) -> tuple[Floats, float] | None:
     import cvxpy as cp
 
     samples, features = problem.matrix.shape
-    sides = ((problem.loss, samples), (problem.penalty, features))
-    groups = [[cp.Variable(count, bounds=[s.least, s.most]) for s in side.stretches] for side, count in sides]
+    # Clarabel takes data far from size 1 for infeasible. So t, w and the cost are each counted in a unit of their own.
+    t_unit, w_unit = problem.units
+    sides = ((problem.loss, samples, t_unit), (problem.penalty, features, w_unit))
+    groups = [
+        [unit * cp.Variable(count, bounds=[s.least / unit, s.most / unit]) for s in side.stretches]
+        for side, count, unit in sides
+    ]
     stretches, variables = [*problem.loss.stretches, *problem.penalty.stretches], [*groups[0], *groups[1]]
-    weights, bias = cp.Variable(features), cp.Variable()
+    cost_unit = _rise(problem.loss, t_unit) or _rise(problem.penalty, w_unit) or 1.0
+    weights, bias = w_unit * cp.Variable(features), t_unit * cp.Variable()
     column = np.zeros(samples) if problem.column is None else problem.column
     constraints = [
-        problem.offset + problem.matrix @ weights + column * bias == problem.loss.origin + sum(groups[0]),
-        weights == problem.penalty.origin + sum(groups[1]),
-        *([bias == 0] if problem.column is None else []),
+        (problem.offset + problem.matrix @ weights + column * bias - problem.loss.origin - sum(groups[0])) / t_unit
+        == 0,
+        (weights - problem.penalty.origin - sum(groups[1])) / w_unit == 0,
+        *([bias / t_unit == 0] if problem.column is None else []),
     ]
 
     def cost(lengths: list[Floats]) -> float:
@@ -157,8 +170,12 @@ def _by_clarabel(problem: Problem) -> tuple[Floats, float] | None:
     for round in range(_NEWTON_ROUNDS):
         check_deadline()
         model = [
-            s.cost(at, 1) @ (x - at)
-            + (cp.sum_squares(cp.multiply(np.sqrt(np.abs(s.cost(at, 2)) / 2), x - at)) if s.cost(at, 2).any() else 0)
+            (s.cost(at, 1) / cost_unit) @ (x - at)
+            + (
+                cp.sum_squares(cp.multiply(np.sqrt(np.abs(s.cost(at, 2)) / (2 * cost_unit)), x - at))
+                if s.cost(at, 2).any()
+                else 0
+            )
             for s, x, at in zip(stretches, variables, here, strict=False)
         ]
         if not _solve(cp.Problem(cp.Minimize(sum(model)), constraints)):
@@ -169,10 +186,16 @@ def _by_clarabel(problem: Problem) -> tuple[Floats, float] | None:
                 there = [(a + b) / 2 for a, b in zip(here, there, strict=True)]
         moved, here = np.abs(there[-2] - here[-2]).max(), there
         if (problem.loss.is_quadratic and problem.penalty.is_quadratic) or (
-            round and moved < 1e-7 * (1 + np.abs(here[-2]).max())
+            round and moved < 1e-7 * (w_unit + np.abs(here[-2]).max())
         ):
             return here[-2], float(here[-1])
     raise Unsettled("Newton's method did not converge on a sampled data set")
+
+
+def _rise(function: Separable, length: float) -> float:
+    """About how much a function changes over that length."""
+    rises = (abs(s.cost(np.zeros(1), k)[0]) * length**k for s in function.stretches for k in (1, 2))
+    return float(max((rise for rise in rises if np.isfinite(rise)), default=0))
 
 
 def _solve(program: Any) -> bool:

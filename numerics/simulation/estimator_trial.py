@@ -29,7 +29,11 @@ class EstimatorTrial:
         problem = self._problem(*sampler.samples(generator, sampler.classes(), eigenvalues, truth))
         if self._runs_off(problem) or (fit := problem.fit()) is None:
             return None
-        arguments, weights = problem.loss.snapped(problem.arguments(*fit)), problem.penalty.snapped(fit[0])
+        t_unit, w_unit = problem.units
+        arguments, weights = (
+            problem.loss.snapped(problem.arguments(*fit), t_unit),
+            problem.penalty.snapped(fit[0], w_unit),
+        )
         fitted = {s.t: arguments, s.w: weights, s.w0: truth, s.shape: shape, s.Lambda: eigenvalues}
         means = sp.Tuple(*self.experiment.measures.values()).atoms(SampleMean, WeightMean)
         return {s.bias: fit[1]} | {mean: float(np.mean(sampler.evaluate(mean.args[0], fitted))) for mean in means}

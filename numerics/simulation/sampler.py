@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.laws import Law
+from derive.calculus.laws import Family, Law, Normal, PointMass
 from derive.formulas.trees import put_in
 from derive.problems import symbols as s
 from derive.problems.data import Sampling
@@ -54,19 +54,25 @@ class Sampler:
 
     def draw_jointly(self, generator: np.random.Generator, count: int, *laws: Law) -> list[Floats]:
         """Independent laws, with each combination of components in its share and each normal's moments exact."""
-        cases = [law.cases(s.G) for law in laws]
-        shares = math.prod(np.ix_(*([self.number(share) for share, _ in law] for law in cases)))
+        shares = math.prod(np.ix_(*([self.number(share) for share, _ in law.components] for law in laws)))
         cells = np.searchsorted(np.cumsum(shares)[:-1], (np.arange(count) + generator.random()) / count, side="right")
         normals = generator.standard_normal(count)
         for members in (cells == cell for cell in np.unique(cells)):
             if members.sum() > 4:
                 normals[members] = (normals[members] - normals[members].mean()) / normals[members].std()
-        return [
-            np.select(
-                [chosen == k for k in range(len(law))], [self.evaluate(value, {s.G: normals}) for _, value in law]
-            )
-            for law, chosen in zip(cases, np.unravel_index(cells, np.shape(shares)), strict=True)
-        ]
+        drawn = np.empty((len(laws), count))
+        for values, law, chosen in zip(drawn, laws, np.unravel_index(cells, np.shape(shares)), strict=True):
+            for index, (_, family) in enumerate(law.components):
+                values[chosen == index] = self._draw(generator, family, normals[chosen == index])
+        return list(drawn)
+
+    def _draw(self, generator: np.random.Generator, family: Family, normals: Floats) -> Any:
+        """Any other family is drawn at one quantile from each of as many equal strata, in a random order."""
+        if isinstance(family, PointMass | Normal):
+            return self.number(family.args[0]) + self.number((*family.args, 0)[1]) * normals
+        chances = (generator.permutation(len(normals)) + generator.random(len(normals))) / len(normals)
+        values, *weights = (np.array(column.numbers, dtype=float) for column in family.args)
+        return np.quantile(values, chances, method="inverted_cdf", weights=weights[0] if weights else None)
 
     def samples(
         self, generator: np.random.Generator, classes: Floats, eigenvalues: Any, truth: Floats

@@ -120,15 +120,19 @@ def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answ
     is_cheap = batch.count <= _COLD_POINTS and not model.drifts
     hopeful = np.full(batch.count, is_cheap) if guess is None else np.isfinite(guess).all(axis=0)
     root_settles_phase = bool(model.unknowns) and (model.scope is Scope.OPTIMUM or not model.phases)
+    has_neighbours = guess is None and model.scope is Scope.OPTIMUM
     for system, points in by_symmetry(model, batch, np.flatnonzero(hopeful & root_settles_phase)):
         start = _cold_start(system, batch[points]) if guess is None else guess[_rows(model, system)].take(points, 1)
         if guess is not None and _is_mostly_there(system, batch[points[::_SAMPLING]], start[:, ::_SAMPLING]):
             again = _audit(answers, model, system, batch, points, start)[0]
             points, start = points[again], start.take(again, 1)
-        coordinates, steps = newton(FloatStepper(system), batch[points].values, start, TOLERANCES.cold_iterations)
+        stragglers = _FEW_LOST * has_neighbours
+        coordinates, steps = newton(
+            FloatStepper(system), batch[points].values, start, TOLERANCES.cold_iterations, stragglers=stragglers
+        )
         _record_roots(answers, model, system, batch, points, coordinates, steps > 0)
     open_points = np.flatnonzero(answers.phases == UNKNOWN_PHASE)
-    if guess is None and model.scope is Scope.OPTIMUM and 0 < open_points.size < _FEW_LOST * batch.count:
+    if has_neighbours and 0 < open_points.size < _FEW_LOST * batch.count:
         # A few that a cold start missed can often be reached from the nearest point that it did not.
         solved = np.flatnonzero(answers.phases != UNKNOWN_PHASE)
         starts = answers.coordinates[:, nearest(batch.values, open_points, solved)]

@@ -38,11 +38,17 @@ def whole_or(points: NDArray[np.intp], count: int) -> Any:
 
 
 def newton(
-    stepper: Stepper, parameters: Sequence[Numbers], start: Numbers, iterations: int, contracting: bool = False
+    stepper: Stepper,
+    parameters: Sequence[Numbers],
+    start: Numbers,
+    iterations: int,
+    contracting: bool = False,
+    stragglers: float = 0,
 ) -> tuple[Numbers, NDArray[np.int_]]:
     """The last iterates, and the steps that each point took to come close (0 if it did not).
 
-    With `contracting`, a point is given up as soon as its steps stop shrinking.
+    With `contracting`, a point is given up as soon as its steps stop shrinking. So are the last few, once they are
+    less than the share of `stragglers`.
     """
     coordinates = start.copy()
     steps_taken = np.zeros(start.shape[1], dtype=int)
@@ -58,7 +64,9 @@ def newton(
         damping = TOLERANCES.longest_step / np.maximum(sizes, TOLERANCES.longest_step)
         current = current - step * damping.astype(step.dtype, copy=False)
         going = (size >= TOLERANCES.close) & (size < limit)
-        if iteration == iterations or not going.all():
+        if iteration == iterations or going.sum() < stragglers * start.shape[1]:
+            going[:] = False
+        if not going.all():
             coordinates[:, whole_or(active, start.shape[1])] = current
             steps_taken[active[size < TOLERANCES.close]] = iteration
             kept = np.flatnonzero(going)

@@ -12,7 +12,7 @@ from derive.model.coordinates import ordinary_value, starting_coordinates
 from derive.model.interchange import typed_outputs, typed_parts
 from derive.model.rewriting import in_closed_form
 from derive.model.symmetry import reduce_by
-from derive.terms.functions import Shape
+from derive.terms.shapes import Shape
 from numerics.compiler.derivatives import along
 from numerics.compiler.emission import Program, compile_graph
 from numerics.compiler.graph import Graph, Node

@@ -1,7 +1,7 @@
 """`check`: re-establish a certificate."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -9,12 +9,14 @@ from typing import Any
 
 from derive.catalogue.origins import Provenance, provenance_of
 from derive.errors import InputError, quoted
-from numerics.proofs.certificate import FORMAT, VERSION, Invalid, Proof, establish, judged, read_proof
+from numerics.proofs.certificate import FORMAT, VERSION, Invalid, Proof, establish, read_proof
+from numerics.proofs.judge import Finding, Judge, Witness
 from numerics.proofs.statement import assumptions
 from numerics.proofs.which_root import which_root
 from numerics.results.verdicts import Check, Verification, as_intervals
 from numerics.solvers.cells.migration import examine_version_1
-from numerics.support.time_limit import OutOfTime, Unsettled
+from numerics.support.progress import with_progress
+from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
 from numerics.support.workers import shielded
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
@@ -49,7 +51,7 @@ def check(certificate: str | PathLike[str] | Mapping[str, Any] | Verification) -
         result = _described(result, proof, data)
         if data["model"].get("catalogue") is True and not result.catalogue:
             raise Invalid(f"its model is not the catalogue's {result.model}, as it says")
-        proof = judged(proof, examine_version_1 if data["version"] == 1 else lambda judge, cell: [judge.replay(cell)])
+        proof = _judged(proof, examine_version_1 if data["version"] == 1 else lambda judge, cell: [judge.replay(cell)])
         establish(proof, data["verdict"])
     except OutOfTime:
         raise
@@ -58,6 +60,15 @@ def check(certificate: str | PathLike[str] | Mapping[str, Any] | Verification) -
     except _MALFORMED as error:
         return replace(result, message=f"it is malformed ({type(error).__name__}: {str(error)[:80]})")
     return replace(result, valid=True, message=f"the claim is {result.verdict}{which_root(proof)}")
+
+
+def _judged(proof: Proof, examine: Callable[[Judge, Witness], Sequence[Finding]]) -> Proof:
+    """With each cell replaced by the judge's findings on it, or on its parts."""
+    findings: list[Finding] = []
+    for finding in with_progress("cells", proof.findings):
+        check_deadline()
+        findings += examine(proof.judge, finding.witness)
+    return replace(proof, findings=findings, ends=[_judged(end, examine) for end in proof.ends])
 
 
 def _described(result: Check, proof: Proof, data: Mapping[str, Any]) -> Check:

@@ -3,9 +3,9 @@
 from derive.model import Model
 from numerics.results.simulation import Simulation
 from numerics.simulation.trials import simulate_rows
-from numerics.support.arguments import DEFAULT_DIGITS, Parameters, as_model, bind, check_digits
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, bind, check_digits
 from numerics.support.workers import running
-from numerics.workflows.solve import solve_point
+from numerics.workflows.solve import derived_in_time, solve_point
 
 
 def simulate(
@@ -42,13 +42,14 @@ def simulate(
     Raises:
         InputError: The model has no finite problem behind it, the data would be too large, or a name or a value is
             not usable.
+        Undecided: The time ran out before the model was derived.
 
     >>> error = simulate("soft-svm", {"delta": 2, "mu": 1, "tau": 1}, features=100, trials=10)["error"]
     >>> abs(error.mean - error.theory) < 4 * error.stderr
     True
     """
-    model = as_model(model)
-    point = bind(model, parameters)
     with running(timeout, jobs, scheduler):
+        model = derived_in_time(model, digits)
+        point = bind(model, parameters)
         theory = solve_point(model, point, check_digits(digits), certify=False)
         return simulate_rows(model, [theory], features, trials, seed)[0]

@@ -51,6 +51,8 @@ def solve(
 
 
 def derived_in_time(model: Model | str, digits: int) -> Model:
+    if isinstance(model, Model):
+        return model
     try:
         with interrupting():
             return as_model(model)

@@ -4,11 +4,12 @@ import numpy as np
 
 from derive.model import Model
 from numerics.results.table import Table
-from numerics.support.arguments import DEFAULT_DIGITS, Parameters, as_model, bind, check_digits
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, bind, check_digits
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.values import common_shape, read_values
 from numerics.support.workers import running
 from numerics.workflows.filling import blank_rows, fill, fill_in_float64
+from numerics.workflows.solve import derived_in_time
 
 _SEARCH_DIGITS = 6
 
@@ -41,15 +42,16 @@ def sweep(
 
     Raises:
         InputError: A name or a value is not usable, or the shapes do not broadcast.
+        Undecided: The time ran out before the model was derived.
 
     >>> sweep("hard-svm", {"delta": [2, 4], "mu": 1}).status.tolist()
     ['solved', 'no-solution']
     """
-    model = as_model(model)
-    values = bind(model, parameters, read_values)
     asked = asked_digits(digits, certify)
-    rows = blank_rows(model, values, common_shape(values), asked or FLOAT_DIGITS, certify)
     with running(timeout, jobs, scheduler):
+        model = derived_in_time(model, asked or FLOAT_DIGITS)
+        values = bind(model, parameters, read_values)
+        rows = blank_rows(model, values, common_shape(values), asked or FLOAT_DIGITS, certify)
         fill(rows, needs_tiny_values=asked is not None)
     return Table(rows, asked)
 

@@ -7,7 +7,7 @@ from derive.errors import InputError, naming
 from derive.model import Model, Variable
 from numerics.results.solution import Solution
 from numerics.results.table import Comparison, Table
-from numerics.support.arguments import Parameters, Point, as_model, bind, by_name
+from numerics.support.arguments import Parameters, Point, bind, by_name
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.intervals import is_interval
 from numerics.support.progress import with_progress
@@ -16,6 +16,7 @@ from numerics.support.workers import map_on_workers, running
 from numerics.workflows.filling import blank_rows
 from numerics.workflows.goal import Goal, read_goal, without_free
 from numerics.workflows.optimize import optimum_at
+from numerics.workflows.solve import derived_in_time
 from numerics.workflows.sweep import asked_digits, sweep
 
 
@@ -51,12 +52,26 @@ def tabulate(
 
     Raises:
         InputError: A name or a value is not usable, or an interval comes without a goal.
+        Undecided: The time ran out before the models were derived.
 
     >>> both = tabulate(["hard-svm", "soft-svm"], {"delta": [1, 2], "mu": [1, 2, 3], "tau": 1})
     >>> both["soft-svm"]["error"].shape
     (2, 3, 1)
     """
-    chosen = [as_model(model) for model in ([models] if isinstance(models, Model | str) else models)]
+    with running(timeout, jobs, scheduler):
+        listed = [models] if isinstance(models, Model | str) else models
+        chosen = [derived_in_time(model, digits or FLOAT_DIGITS) for model in listed]
+        return _side_by_side(chosen, parameters, digits, certify, minimize, maximize)
+
+
+def _side_by_side(
+    chosen: list[Model],
+    parameters: Parameters,
+    digits: int | None,
+    certify: bool,
+    minimize: str | None,
+    maximize: str | None,
+) -> Comparison:
     if len({model.name for model in chosen}) != len(chosen) or not chosen:
         raise InputError("name each model once, and at least one")
     known = {parameter.name: parameter for model in chosen for parameter in model.parameters}
@@ -75,13 +90,12 @@ def tabulate(
     axes = {name: values.along(axis, len(axes)) for axis, (name, values) in enumerate(axes.items())}
     shown = [without_free(model, goals[model]) if model in goals else model for model in chosen]
     own = [bind(m, {p.name: axes[p.name] for p in m.parameters if p.name in axes}, read_values) for m in shown]
-    with running(timeout, jobs, scheduler):
-        tables = tuple(
-            _tuned(model, goals[model], values, digits, certify)
-            if model in goals
-            else sweep(model, values, digits, certify)
-            for model, values in zip(chosen, own, strict=True)
-        )
+    tables = tuple(
+        _tuned(model, goals[model], values, digits, certify)
+        if model in goals
+        else sweep(model, values, digits, certify)
+        for model, values in zip(chosen, own, strict=True)
+    )
     return Comparison(tables, tuple(axes))
 
 

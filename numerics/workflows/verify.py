@@ -13,11 +13,12 @@ from numerics.results.claim_latex import claim_latex
 from numerics.results.verdicts import Verdict, Verification, as_intervals, written
 from numerics.solvers.cells.writing import write_proof
 from numerics.solvers.point import stored_form
-from numerics.support.arguments import Parameters, as_model, bind
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, bind
 from numerics.support.intervals import Interval, read_interval
 from numerics.support.time_limit import Unsettled
 from numerics.support.workers import running, shielded
 from numerics.workflows.proving import Prover
+from numerics.workflows.solve import derived_in_time
 
 DEFAULT_TIMEOUT = 120.0
 
@@ -48,25 +49,29 @@ def verify(
 
     Raises:
         InputError: The claim cannot be read, or a name or a value is not usable.
+        Undecided: The time ran out before the model was derived.
 
     >>> verify("soft-svm", "error < 1/4", {"delta": "2..4", "mu": 1, "tau": 1}).verdict
     <Verdict.PROVED: 'proved'>
     """
-    model = as_model(model)
+    with running(DEFAULT_TIMEOUT if timeout is None else timeout, jobs, scheduler):
+        return _verified(derived_in_time(model, DEFAULT_DIGITS), claim, parameters)
+
+
+def _verified(model: Model, claim: str, parameters: Parameters) -> Verification:
     box, typed = bind(model, parameters, read_interval), judge_for(stored_form(model)[1], claim).claim
     result = Verification(typed.text, Verdict.UNDECIDED, model.scope, model.name, box, "", claim_latex(typed, model))
     prover = Prover(typed.text)
-    with running(DEFAULT_TIMEOUT if timeout is None else timeout, jobs, scheduler):
-        proof = prover.prove(model, {name: _as_ends(interval) for name, interval in box.items()})
-        verdict = Verdict.PROVED if prover.counterexample is None else Verdict.REFUTED
-        try:
-            if verdict is Verdict.PROVED and prover.reason:
-                raise Unsettled(prover.reason)
-            establish(proof, verdict)
-        except (Unsettled, Invalid) as reason:
-            return replace(
-                result, message=str(reason), cells=prover.cells, remaining=list(map(as_intervals, prover.remaining))
-            )
+    proof = prover.prove(model, {name: _as_ends(interval) for name, interval in box.items()})
+    verdict = Verdict.PROVED if prover.counterexample is None else Verdict.REFUTED
+    try:
+        if verdict is Verdict.PROVED and prover.reason:
+            raise Unsettled(prover.reason)
+        establish(proof, verdict)
+    except (Unsettled, Invalid) as reason:
+        return replace(
+            result, message=str(reason), cells=prover.cells, remaining=list(map(as_intervals, prover.remaining))
+        )
     content = {"format": FORMAT, "version": VERSION, "claim": typed.text, "verdict": str(verdict)}
     result = replace(
         result, verdict=verdict, cells=prover.cells, certificate=content | write_proof(proof, prover.models)

@@ -1,8 +1,22 @@
 import sys
 
-from benchmarks import cells, digits, floor, grid, logistic, mle, scale, scattered, startup, sup, writing
+from benchmarks import (
+    atoms,
+    cells,
+    digits,
+    floor,
+    grid,
+    logistic,
+    mle,
+    release,
+    scale,
+    scattered,
+    startup,
+    sup,
+    writing,
+)
 
-MODULES = (grid, floor, scale, scattered, writing, digits, startup, logistic, mle, cells, sup)
+MODULES = (grid, floor, scale, scattered, writing, digits, startup, logistic, mle, atoms, cells, release, sup)
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module.run for module in MODULES}
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):

@@ -1,11 +1,18 @@
+import itertools
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+import derive
 import numerics
 from numerics.cli import progress
+from numerics.results import listing
+from numerics.results.renderers import render
 
 POINT = "soft-svm delta=2 mu=1 tau=1"
 
@@ -112,3 +119,37 @@ def test_long_work_shows_progress_on_standard_error(run, monkeypatch):
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     result = run("table soft-svm delta=1,2,3 mu=1 tau=1 --certify --json")
     assert len(result.json()["rows"]) == 3 and "of 3" in result.err
+
+
+def test_the_index_of_models_is_true():
+    assert listing.indexed() == list(map(listing.model_object, derive.models())), "run scripts/index-catalogue"
+
+
+@pytest.mark.parametrize(
+    "command", ["table {} delta=1,2 mu=1", "simulate {} delta=1 mu=1", "verify {} m>0 delta=1 mu=1"]
+)
+def test_the_time_limit_covers_the_derivation(run, tmp_path, monkeypatch, command):
+    monkeypatch.setattr("derive.modelfiles.reading.model_from_text", lambda *_: time.sleep(30))
+    (tmp_path / "slow.toml").write_text("")
+    result = run(command.format(tmp_path / "slow.toml"), "--timeout", "0.1")
+    assert (result.status, "while deriving" in result.err) == (3, True)
+
+
+def test_a_signal_while_a_table_is_written_loses_no_row(run, tmp_path, monkeypatch):
+    def interrupted(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        return render(*arguments)
+
+    monkeypatch.setattr("numerics.results.table.render", interrupted)
+    assert run("table bayes-error mu=1:2:50 -o", tmp_path / "out.csv").status == 130
+    assert (tmp_path / "out.csv").read_text().count("solved") == 50
+
+
+def test_a_table_that_there_is_no_time_to_write_is_cut_and_says_so(run, tmp_path, monkeypatch):
+    clock = itertools.count(step=5)
+    monkeypatch.setattr("numerics.cli.table.time", SimpleNamespace(monotonic=lambda: next(clock)))
+    (tmp_path / "out.csv").write_text("earlier")
+    result = run("table bayes-error mu=1:2:20000 --timeout 10 -o", tmp_path / "out.csv")
+    assert (result.status, "first 4,000 rows" in result.err) == (3, True)
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+    assert (tmp_path / "out.partial.csv").read_text().count("solved") == 4000

@@ -131,3 +131,46 @@ def test_the_logarithm_of_one_minus_a_tiny_exponential_keeps_its_digits(typed):
 def test_a_range_too_narrow_for_the_scan_is_undecided(typed):
     with pytest.raises(numerics.Undecided):
         numerics.solve_for(typed(lone("x = c^2")), "c", {"x": 4, "c": "2-1e-17..2+1e-17"})
+
+
+TAIL = '[parameters]\nx = "(0, inf)"\n[outputs]\ntail = "Phi(-x)"'
+
+
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        ("tail < phi(x)/x", "proved"),
+        ("tail < exp(-x^2/2)/(x*sqrt(2*pi))", "proved"),
+        ("(1 + x^2)*tail > x*phi(x)", "proved"),
+        ("tail > (1/x - 1/x^3)*phi(x)", "proved"),
+        ("tail < 0.9999*phi(x)/x", "refuted"),
+        ("(x - 30)^2*phi(x) > 1e-9*tail", "refuted"),
+    ],
+)
+def test_claims_whose_sides_share_a_tail(typed, claim, verdict):
+    result = numerics.verify(typed(TAIL), claim, {"x": "0.1..100"}, timeout=60)
+    assert result.verdict == verdict
+    assert numerics.check(result).valid
+
+
+@pytest.mark.parametrize("claim", ["1/(3*x - 4) < 10 + 3*x", "tan(x) + 3 > 0", "atan(1/(4 - 3*x))^2 > 0.1"])
+def test_a_slope_of_one_sign_says_nothing_across_a_pole(typed, claim):
+    assert numerics.verify(typed(TAIL), claim, {"x": "1..2"}, timeout=3).verdict != "proved"
+
+
+@pytest.mark.parametrize("loss", ["t^2/2 + cos(t)/2", "t^2/2 + exp(-t^2)/4", "t*erf(t) + t^2/4", "t^2/2 + a*sin(t)"])
+def test_arb_shows_a_loss_to_be_convex(loss):
+    assert derive.scalarize(derive.Estimator(loss=loss, penalty="w^2", parameters={"a": "(0, 1/2)"})).unknowns
+
+
+@pytest.mark.parametrize(
+    ("loss", "point"),
+    [
+        ("-log(1/2 + atan(t)/pi)", "t = -1"),
+        ("t^2/2 + exp(-100*(t - 33.3)^2)/10", "t = 133/4"),
+        ("t^2/2 - softplus(t/30 - 30)^4", "t = "),
+    ],
+)
+def test_a_loss_that_is_not_convex_is_refused_with_a_point(loss, point):
+    with pytest.raises(derive.InputError, match=f"curves downwards at {point}"):
+        derive.scalarize(derive.Estimator(loss=loss, penalty="w^2"))

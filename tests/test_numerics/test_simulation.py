@@ -103,3 +103,23 @@ def test_impossible_simulations_are_refused_at_once(model, point, hint):
 def test_fits_near_the_threshold_are_finished_and_it_is_said():
     simulation = numerics.simulate("hard-svm", {"delta": 3.5, "mu": 1}, 60)
     assert "active-set" in simulation.message and deviations(simulation["error"]) < 4
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_a_fit_does_not_depend_on_the_units_of_the_data(unit):
+    def objective(unit):
+        point = {"delta": 2, "sigma": unit, "r": unit, "outlier": unit, "lambda": 1 / unit}
+        return numerics.simulate("lad", point, features=30, trials=2)["objective"].mean / unit
+
+    assert objective(unit) == pytest.approx(objective(1), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [("user_limit", "stopped short"), ("infeasible_inaccurate", "only 0 of 2"), ("unbounded", "only 0 of 2")],
+)
+def test_each_status_of_cvxpy_is_read_for_what_it_is(monkeypatch, status, message):
+    monkeypatch.setattr("cvxpy.Problem.status", status)
+    simulation = numerics.simulate("lad", {"delta": 2, "lambda": 1}, features=10, trials=2)
+    assert simulation.status == "undecided"
+    assert message in simulation.message

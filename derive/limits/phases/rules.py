@@ -7,6 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.channel import VALUE
+from derive.calculus.laws import PointMass
 from derive.formulas.trees import put_in
 from derive.limits.phases.collapse import BY_SIZE, Collapse, collapsing_kink, major, major_label, minor
 from derive.limits.phases.collapse_boundary import collapse_boundary, collapse_phases, collapsed_step, delta_c
@@ -59,7 +60,8 @@ def with_phases(
 def _has_crossing(setting: Setting) -> bool:
     """Only then does a root with a negative norm solve the slope problem at zero weights."""
     penalty, is_linear = setting.convex_penalty, not setting.convex_loss.function.pieces[-1].diff(s.t).has(s.t)
-    return is_linear and penalty.is_quadratic and not penalty.joints and len(setting.data.covariance.components) == 1
+    is_isotropic = [type(family) for _, family in setting.data.covariance.components] == [PointMass]
+    return is_linear and penalty.is_quadratic and not penalty.joints and is_isotropic
 
 
 def _at_zero_weights(setting: Setting, kink: Expr, outputs: Mapping[str, Expr]) -> dict[str, Expr]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from flint import arb, ctx
 
-from numerics.quadrature.gauss_legendre import gauss_legendre
+from numerics.quadrature.on_balls import gauss_legendre
 from numerics.support.time_limit import check_deadline
 
 Interval = tuple[arb, arb]

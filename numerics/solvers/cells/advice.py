@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 from flint import arb
 
 from derive.terms.precision import working_precision
 from numerics.proofs.judge import Finding
-from numerics.proofs.offset_graph import indices_up_to
+from numerics.proofs.offset_graph import Index, indices_up_to
 from numerics.proofs.sites import Outcome
 
 
@@ -27,24 +28,32 @@ def blame_for(finding: Finding) -> dict[str, float]:
         return {} if obstacle is None else dict.fromkeys(obstacle.ranged, 1.0)
     enclosure, doubt = outcome.enclosure, obstacle.doubt
     with working_precision(outcome.root.bits):
+        widths = [float(ball.abs_upper()) for ball in outcome.site.place().offsets]
         if enclosure.values is None:
             rows = zip(enclosure.forms, outcome.root.centre, strict=False)
-            each = ([share / (1 + abs(float(x))) for share in _shares(outcome, form)] for form, x in rows)
+            each = ([share / (1 + abs(float(x))) for share in _shares(outcome, form, widths)] for form, x in rows)
             shares = max(each, key=sum, default=[])
         else:
             forms = dict(zip(outcome.prepared.encloser.terms, enclosure.forms, strict=False))
             form = forms.get(doubt.args[0]) if doubt is not None and doubt.args else [None, *enclosure.forms][-1]
-            shares = [] if form is None else _shares(outcome, form)
+            shares = [] if form is None else _shares(outcome, form, widths)
     names = (name.value for name, (lower, upper) in outcome.site.box.items() if lower is not upper)
     return dict(zip(names, shares, strict=False))
 
 
-def _shares(outcome: Outcome, form: Sequence[arb]) -> list[float]:
+@lru_cache(maxsize=64)
+def _curved_terms(order: int, axes: int, size: int) -> list[tuple[int, Index]]:
+    """The places in a Taylor form of the terms that are in the ranges alone, and not linear."""
+    return [
+        (k, index) for k, index in enumerate(indices_up_to(order, axes + size)) if len(index) > 1 and index[-1] < axes
+    ]
+
+
+def _shares(outcome: Outcome, form: Sequence[arb], widths: Sequence[float]) -> list[float]:
     """The sizes of a Taylor form's curved terms, by the ranges that they are in."""
-    widths = [float(ball.abs_upper()) for ball in outcome.site.place().offsets]
     shares = [0.0] * len(widths)
-    indices = indices_up_to(outcome.root.order, len(widths) + outcome.prepared.encloser.size)
-    for index, coefficient in zip(indices, form, strict=True):
-        for axis in index if len(index) > 1 and max(index) < len(widths) else ():
-            shares[axis] += float(coefficient.abs_upper()) * math.prod(widths[each] for each in index)
+    for place, index in _curved_terms(outcome.root.order, len(widths), outcome.prepared.encloser.size):
+        size = float(form[place].abs_upper()) * math.prod([widths[axis] for axis in index])
+        for axis in index:
+            shares[axis] += size
     return shares

@@ -24,7 +24,7 @@ from numerics.support.time_limit import OutOfTime, Unsettled
 
 _WARM_STEPS, _COLD_STEPS = 8, 40
 # A higher Taylor order repays its compilation after so many cells, for up to so many axes and unknowns.
-_HIGHER_ORDERS = ((40, 10), (250, 7))
+_HIGHER_ORDERS = ((20, 10), (70, 7))
 _ROOM, _MOST_STRAY = 2.2, 0.04
 
 

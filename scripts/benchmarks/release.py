@@ -1,0 +1,50 @@
+"""Two range proofs and the dense grid, against the first release, which is taken from the git history.
+
+Each job runs in a fresh process. The proofs' times include compiling, but not imports or the derivation.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+RELEASE, ROUNDS = "07d6b13", 2
+SCRIPT = """
+import time, numpy as np, derive, numerics
+model = derive.load({model!r})
+numerics.verify, numerics.sweep
+def seconds():
+    began = time.perf_counter()
+    assert {job}
+    return time.perf_counter() - began
+print(min(seconds() for _ in range({repeats})))
+"""
+SVM = "numerics.verify(model, 'error < 0.3', dict(delta='1..4', mu='1..2', tau='0.5..2'))"
+LASSO = "numerics.verify(model, 'mse < 0.15', {'delta': '1..3', 'lambda': '0.3..2', 'epsilon': 0.1, 'sigma': 0.5})"
+GRID = "dict(delta=np.linspace(0.5, 10, 100)[:, None], mu=np.linspace(0.5, 3, 100), tau=1, pi1=0.7)"
+JOBS = {
+    'soft-svm "error < 0.3"': ("soft-svm", SVM, 1, 5),
+    'lasso "mse < 0.15"': ("lasso", LASSO, 1, 5),
+    "the dense grid": ("soft-svm", f"len(numerics.sweep(model, {GRID}))", 40, 1),
+}
+"""For each: the model, the call, how often it is repeated, and how many times as fast as the release it should be."""
+
+
+def seconds(script: str, folder: Path) -> float:
+    return float(subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True, check=True).stdout)
+
+
+def run() -> bool:
+    root, met = Path(__file__).parents[2], []
+    print(f"Against release {RELEASE}")
+    with TemporaryDirectory() as folder:
+        archive = subprocess.run(["git", "archive", RELEASE], cwd=root, capture_output=True, check=True).stdout
+        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+        for name, (model, job, repeats, target) in JOBS.items():
+            script = SCRIPT.format(model=model, job=job, repeats=repeats)
+            rounds = [(seconds(script, root), seconds(script, Path(folder))) for _ in range(ROUNDS)]
+            now, then = map(min, zip(*rounds, strict=True))
+            met.append(then >= target * now)
+            verdict = "met" if met[-1] else "MISSED"
+            print(f"  {name:<24}{now:8.3f} s, {then / now:.2f} times as fast; target {target}, {verdict}", flush=True)
+    return all(met)
