@@ -1,5 +1,7 @@
 from .evaluation.lambdify import lambdify as lambdify
 from .report.document import write_report as write_report
+from .results.expansion import Expanded as Expanded
+from .results.formula import Formula as Formula
 from .results.simulation import Simulation as Simulation
 from .results.solution import NoSolution as NoSolution
 from .results.solution import Solution as Solution
@@ -18,6 +20,10 @@ from .ridge.spectra.norms import BarronNorms as BarronNorms
 from .ridge.spectra.norms import barron as barron
 from .support.intervals import Interval as Interval
 from .workflows.check import check as check
+from .workflows.expand import expand as expand
+from .workflows.export import export as export
+from .workflows.formulas import best_formula as best_formula
+from .workflows.formulas import formula as formula
 from .workflows.optimize import optimize as optimize
 from .workflows.show import show as show
 from .workflows.simulate import simulate as simulate

@@ -6,7 +6,7 @@ which is worked out first, and then one over the hidden variable.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -42,15 +42,18 @@ class Family(Operator):
         """Refuses arguments that make no law."""
 
 
-class PointMass(Family, text="point({0})", latex=r"\operatorname{{point}}\!\left({0}\right)"):
+class PointMass(Family, text="point({0})", latex=r"\delta_{{{0}}}"):
     """The law of a constant."""
 
     def given(self, hidden: Symbol) -> Conditional:
         return Conditional(*self.args)
 
 
-class Normal(Family, text="normal({0}, {1})", latex=r"\operatorname{{normal}}\!\left({0},\, {1}\right)"):
-    """With a mean and a standard deviation."""
+class Normal(Family, text="normal({0}, {1})", latex=r"\mathcal{{N}}\!\left({0},\, {1}\right)"):
+    """With a mean and a standard deviation. LaTeX shows the variance, as papers do."""
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        return self.latex.format(printer._print(self.args[0]), printer._print(self.args[1] ** 2))
 
     def given(self, hidden: Symbol) -> Conditional:
         return Conditional(*self.args)

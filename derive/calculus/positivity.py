@@ -1,7 +1,7 @@
 """The sign of a formula along a line, where symbolic rules cannot tell it: by Arb, and by limits in the tails.
 
-Arb covers the line out to ±64, and spot checks go on from there to the limit. This serves the derivation's assumptions,
-and is no part of a proof.
+Arb covers the line to 64 beyond the formula's own scales, and spot checks go on from there to the limit.
+This serves the derivation's assumptions, and is no part of a proof.
 """
 
 from collections.abc import Iterator, Mapping
@@ -42,9 +42,20 @@ def stays_positive(formula: Expr, variable: Symbol, lower: Expr, upper: Expr, or
     """Between two numbers or infinities, for all values of any parameters that have bounded domains."""
     factor, formula = sp.factor_terms(formula).as_independent(variable, as_Add=False)
     domains = {p: p.domain.args[:2] for p in formula.free_symbols - {variable} if isinstance(p, Declared)}
+    # Past this, no argument such as t/30 - 30 is still to change sign.
+    sizes = [
+        1,
+        *(
+            abs(x)
+            for call in formula.atoms(sp.Function, sp.Pow)
+            for x in revealed(call.args[0]).atoms(sp.Rational)
+            if x
+        ),
+    ]
+    reach = _REACH + sp.ceiling(2 * sp.S(max(sizes)) / min(sizes))
     ends = (
-        -_REACH + sp.Min(upper, 0) if lower.is_infinite else lower,
-        _REACH + sp.Max(lower, 0) if upper.is_infinite else upper,
+        sp.Min(upper, 0) - reach if lower.is_infinite else lower,
+        sp.Max(lower, 0) + reach if upper.is_infinite else upper,
     )
     ranges = {variable: ends, **domains}
     if not (side := known_sign(factor)) or formula.free_symbols - ranges.keys():

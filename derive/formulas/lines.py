@@ -1,89 +1,162 @@
-"""Long formulas made to fit a page: by naming their large parts, and by breaking their sums."""
+"""Long formulas made to fit a page: by naming their large parts, and by breaking them into lines."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
 import sympy as sp
-from sympy import Basic, Expr
+from sympy import Basic, Expr, Symbol
 
 from derive.formulas.integral import GaussianIntegral
-from derive.formulas.operators import Extremum
+from derive.formulas.operators import Operator
 from derive.formulas.printing import to_latex, to_text
 from derive.formulas.special import Phi, T
+from derive.formulas.widths import width_of
 
-_LONG, _LINE = 170, 115
-_PLAIN_ARGUMENT = 4
+LINE = 3100
+"""In hundredths of an em. That leaves room for an equation's number in a plain article."""
+
+_SHORT_TEXT, _PLAIN_ARGUMENT, _REPEATED_ROOT = 57, 4, 6
+_OPEN, _CLOSE = r"\Bigl(", r"\Bigr)"
 
 
-def abbreviated(formulas: Sequence[sp.Eq]) -> tuple[sp.Eq, ...]:
-    """The formulas with a name for each integral and each moment's argument, and then what the names stand for."""
-    taken = {symbol.name for formula in formulas for symbol in formula.free_symbols}
-    numbers = {letter: count(1) for letter in "aIJ"}
-    names: dict[Expr, Expr] = {}
+class Abbreviations:
+    """Names for integrals, moments' arguments and repeated roots. Each is defined once, however often it is used."""
 
-    def name_of(part: Expr, letter: str) -> Expr:
-        if part not in names:
-            names[part] = sp.Symbol(
-                next(f"{letter}{k}" for k in numbers[letter] if f"{letter}{k}" not in taken), real=True
-            )
-        return names[part]
+    def __init__(self, taken: Iterable[str]) -> None:
+        self._taken, self._names = set(taken), dict[Expr, Expr]()
 
-    def shorten(part: Basic) -> Basic:
+    def _name_of(self, part: Expr, letter: str) -> Expr:
+        if part not in self._names:
+            self._taken.add(name := next(f"{letter}{k}" for k in count(1) if f"{letter}{k}" not in self._taken))
+            self._names[part] = Symbol(name, real=True)
+        return self._names[part]
+
+    def _shortened(self, part: Basic) -> Basic:
         if isinstance(part, GaussianIntegral):
-            inner = {call: name_of(call, "J") for call in sorted(part.args[0].atoms(GaussianIntegral), key=str)}
-            return name_of(part.xreplace(inner), "I")
-        if isinstance(part, T | Phi) and sp.count_ops(part.args[-1]) > _PLAIN_ARGUMENT:
-            opposite = next(
-                (known for known in names if not known.has(GaussianIntegral) and sp.expand(known + part.args[-1]) == 0),
-                None,
-            )
-            return part.func(*part.args[:-1], name_of(part.args[-1], "a") if opposite is None else -names[opposite])
-        return part.func(*map(shorten, part.args)) if part.has(GaussianIntegral, T, Phi) else part
+            inner = {call: self._name_of(call, "J") for call in sorted(part.args[0].atoms(GaussianIntegral), key=str)}
+            return self._name_of(part.xreplace(inner), "I")
+        if isinstance(part, T | Phi) and sp.count_ops(x := part.args[-1]) > _PLAIN_ARGUMENT:
+            plain = (known for known in self._names if not known.has(GaussianIntegral))
+            opposite = next((known for known in plain if sp.expand(known + x) == 0), None)
+            return part.func(*part.args[:-1], self._name_of(x, "a") if opposite is None else -self._names[opposite])
+        if part.is_Pow and part.exp.is_Rational and part.exp.q == 2 and self._is_repeated(part.base):
+            return self._name_of(sp.sqrt(part.base), "R") ** part.exp.p
+        arguments = tuple(map(self._shortened, part.args))
+        return part if arguments == part.args else part.func(*arguments)
 
-    short = [
-        sp.Eq(*(shorten(side) for side in f.args), evaluate=False) if len(to_text(f)) > _LINE // 2 else f
-        for f in formulas
-    ]
-    return (*short, *(sp.Eq(name, part, evaluate=False) for part, name in names.items()))
+    def _is_repeated(self, base: Expr) -> bool:
+        is_large = sp.count_ops(base) > _REPEATED_ROOT and not base.has(GaussianIntegral, T, Phi)
+        return is_large and (sp.sqrt(base) in self._names or self._whole.count(base) > 1)
+
+    def applied(self, formulas: Sequence[sp.Eq]) -> tuple[sp.Eq, ...]:
+        """The formulas with the names, and then what the new names stand for."""
+        known, self._whole = len(self._names), sp.Tuple(*formulas)
+        short = [
+            sp.Eq(*map(self._shortened, f.args), evaluate=False) if len(to_text(f)) > _SHORT_TEXT else f
+            for f in formulas
+        ]
+        return (*short, *(sp.Eq(name, part, evaluate=False) for part, name in list(self._names.items())[known:]))
 
 
 def to_broken_latex(formula: Basic) -> str:
     """For a display. A long one becomes an `aligned` block."""
-    if len(to_text(formula)) <= _LONG:
-        return to_latex(formula)
-    lines, room = [""], _LINE
-    for latex, width in _pieces(formula):
-        if width > room and lines[-1] and latex.lstrip()[0] in "+-":
-            lines.append(r"\quad ")
-            room = _LINE
-        lines[-1] += latex
-        room -= width
-    return lines[0] if len(lines) == 1 else "\\begin{aligned}\n&" + " \\\\\n&".join(lines) + "\n\\end{aligned}"
+    return in_lines(_pieces(formula, LINE))
 
 
-def _pieces(part: Basic) -> list[tuple[str, int]]:
-    """LaTeX in stretches between which a line may end, each with about its width in characters."""
-    width = len(to_text(part))
-    if width <= _LINE // 2:
-        return [(to_latex(part), width)]
+def series_latex(left: str, terms: Sequence[Expr]) -> str:
+    """left = terms + …, in the order given."""
+    return in_lines([left + " =", *_sum(terms), r" + \cdots"])
+
+
+def in_lines(pieces: Iterable[str]) -> str:
+    lines = [""]
+    for piece in pieces:
+        if lines[-1] and width_of(lines[-1] + " " + piece) > LINE:
+            lines.append(r"\quad {}")
+        lines[-1] += " " + piece.removeprefix(r"\times" if lines[-1] != r"\quad {}" else "")
+    return lines[0].strip() if len(lines) == 1 else "\\begin{aligned}\n&" + " \\\\\n&".join(lines) + "\n\\end{aligned}"
+
+
+def _pieces(part: Basic, room: int = LINE - 600) -> list[str]:
+    """LaTeX in stretches between which a line may end. One that starts with a times sign needs it only there."""
+    if width_of(whole := to_latex(part)) <= room or not part.args:
+        return [whole]
     if isinstance(part, sp.Eq):
-        return [*_pieces(part.lhs), (" = ", 3), *_pieces(part.rhs)]
-    if isinstance(part, Extremum):
-        return [(part.latex.format("", ", ".join(map(to_latex, part.over))), 8), *_pieces(part.body)]
+        return [*_pieces(part.lhs), *_after("=", _pieces(part.rhs))]
     if part.is_Add:
-        terms = sorted(part.args, key=lambda term: term.as_coeff_Mul()[0].is_negative)
-        (first, width), *others = (piece for term in terms for piece in _signed(term))
-        return [(first.removeprefix(" + "), width), *others]
-    longest = max(part.args, key=lambda factor: len(to_text(factor))) if part.is_Mul else part
-    if not (part.is_Mul and longest.is_Add and len(to_text(longest)) > _LINE // 2):
-        return [(to_latex(part), width * 2 // 3)]
-    rest = sp.Mul(*(factor for factor in part.args if factor is not longest))
-    front = "-" if rest == -1 else rf"\left({to_latex(rest)}\right)" if rest.is_Add else to_latex(rest)
-    return [(front + r" \Bigl(", len(to_text(rest))), *_pieces(longest), (r"\Bigr)", 1)]
+        return _sum(sorted(part.as_ordered_terms(), key=lambda term: term.could_extract_minus_sign()))
+    if part.is_Mul:
+        return list(_product(part))
+    if part.is_Pow:
+        return _around(
+            _OPEN,
+            _pieces(part.base),
+            f"{_CLOSE}^{{{to_text(part.exp) if part.exp.is_Rational else to_latex(part.exp)}}}",
+        )
+    if isinstance(part, GaussianIntegral):
+        z, lower, upper = map(to_latex, part.args[3:])
+        if part.is_over_list:
+            return _around(r"\operatorname*{mean}_{k}" + _OPEN, _pieces(part.args[0]), _CLOSE)
+        return _around(rf"\int_{{{lower}}}^{{{upper}}}", _pieces(part.integrand), rf"\, d{z}")
+    return _call(part, whole)
 
 
-def _signed(term: Expr) -> list[tuple[str, int]]:
-    negative = term.as_coeff_Mul()[0].is_negative
-    size = -term if negative else term
-    (first, width), *rest = [(r"\Bigl(", 1), *_pieces(size), (r"\Bigr)", 1)] if size.is_Add else _pieces(size)
-    return [((" - " if negative else " + ") + first, width + 3), *rest]
+def _call(call: Basic, whole: str) -> list[str]:
+    """Its own notation, round the pieces of its longest argument."""
+    longest = max(call.args, key=lambda argument: len(to_text(argument)))
+    if isinstance(call, sp.Piecewise):
+        cases = (
+            [*_pieces(value), r"\mbox{ otherwise}" if test is sp.true else rf"\mbox{{ if }} {to_latex(test)};\quad"]
+            for value, test in call.args
+        )
+        return _around(r"\Bigl\{", [piece for case in cases for piece in case], r"\Bigr\}")
+    if isinstance(call, Operator) or call.is_Function:
+        marked = to_latex(
+            call.func(*(Symbol("X") + Symbol("Y") if x is longest else x for x in call.args), evaluate=False)
+        )
+        before, found, after = marked.replace(r"\left", r"\Bigl").replace(r"\right", r"\Bigr").partition("X + Y")
+        if found and (unclosed := before.count("{") - before.count("}")) <= 1 and not before.endswith("^{"):
+            return _around(before + "}" * unclosed, _pieces(longest), "{" * unclosed + after)
+        return (
+            _around(rf"\operatorname{{{type(call).__name__.lower()}}}{_OPEN}", _pieces(longest), _CLOSE)
+            if len(call.args) == 1
+            else [whole]
+        )
+    return [whole]
+
+
+def _after(sign: str, pieces: list[str]) -> list[str]:
+    return [f"{sign} {pieces[0]}", *pieces[1:]]
+
+
+def _around(before: str, pieces: list[str], after: str) -> list[str]:
+    opened = _after(before, pieces)
+    return [*opened[:-1], f"{opened[-1]} {after}"]
+
+
+def _bracketed(part: Expr) -> list[str]:
+    return _around(_OPEN, _pieces(part), _CLOSE) if part.is_Add else _pieces(part)
+
+
+def _sum(terms: Sequence[Expr]) -> list[str]:
+    pieces: list[str] = []
+    for term in terms:
+        is_taken = not term.is_Add and term.could_extract_minus_sign()
+        pieces += _after("-" if is_taken else "+" * bool(pieces), _bracketed(-term) if is_taken else _pieces(term))
+    return pieces
+
+
+def _product(product: Expr) -> Iterator[str]:
+    """The small factors stay together, and each large one follows, with a negative power if it is below the line."""
+    large = [factor for factor in product.as_ordered_factors() if width_of(to_latex(factor)) > LINE // 6]
+    small = sp.Mul(*(factor for factor in product.args if factor not in large))
+    rest = [] if abs(small) == 1 else [small] if width_of(to_latex(small)) < LINE - 600 else small.as_ordered_factors()
+    for place, factor in enumerate([*rest, *large]):
+        is_inverse = factor.is_Pow and factor.exp.is_negative and place
+        pieces = (
+            _around(_OPEN, _pieces(factor.base), f"{_CLOSE}^{{{to_text(factor.exp)}}}")
+            if is_inverse
+            else _bracketed(factor)
+        )
+        sign = r"\times" if place else "-" * (small == -1)
+        yield from _after(sign + r" \cdot" * bool(place and factor.is_Number), pieces)

@@ -87,6 +87,10 @@ def latex_name(name: str) -> str:
     """The mathematical spelling of a name. SymPy's own guesses turn `local` into a calligraphic `lo`."""
     if name in _NAMES:
         return _NAMES[name]
+    if (stem := name.removesuffix("_tilde")) != name or (stem := name.removesuffix("_star")) != name:
+        plain = latex_name(stem)
+        if not plain.startswith(r"\mbox"):
+            return rf"\tilde{{{plain}}}" if name.endswith("_tilde") else f"{{{plain}}}^{{*}}"
     parts = re.fullmatch(r"([A-Za-z]+)(?:_?([0-9]+)|_([A-Za-z0-9]{1,2}))?", name)
     if parts and (len(parts[1]) == 1 or parts[1] in _GREEK):
         head = parts[1] if len(parts[1]) == 1 else "\\" + parts[1]
@@ -170,6 +174,9 @@ class _Text(_Long):
     def _print_gamma(self, call: Expr) -> str:
         return f"Gamma({self._print(call.args[0])})"
 
+    def _print_Exp1(self, _: Expr) -> str:
+        return "exp(1)"
+
     def _print_Infinity(self, _: Expr) -> str:
         return "inf"
 
@@ -178,7 +185,20 @@ class _Text(_Long):
 
     def _print_Piecewise(self, pieces: sp.Piecewise) -> str:
         parts = [part for pair in pieces.args for part in pair.args if part is not sp.true]
-        return f"piecewise({', '.join(map(self._print, parts))})"
+        return f"piecewise({', '.join(self._chain(part) or self._print(part) for part in parts)})"
+
+    def _chain(self, condition: Basic) -> str | None:
+        """a <= x <= b, as it is typed."""
+        if (
+            isinstance(condition, sp.And)
+            and len(condition.args) == 2
+            and all(hasattr(c, "lts") for c in condition.args)
+        ):
+            for low, high in (condition.args, condition.args[::-1]):
+                if low.gts == high.lts:
+                    first, second = (side.rel_op.replace(">", "<") for side in (low, high))
+                    return f"{self._print(low.lts)} {first} {self._print(low.gts)} {second} {self._print(high.gts)}"
+        return None
 
     def _print_Max(self, extremum: Expr) -> str:
         return f"{type(extremum).__name__.lower()}({self.stringify(extremum.args, ', ')})"

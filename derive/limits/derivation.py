@@ -71,7 +71,7 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
         outputs={name: _undefined_as_nan(point.spell_out(formula)) for name, formula in evaluated.items()},
         steps=narrate(potential, stated, point, outputs, evaluated),
         scope=Scope.OPTIMUM,
-        experiment=Experiment(setting, _measures(potential, stated, outputs)),
+        experiment=Experiment(setting, _measures(potential, stated, outputs), outputs=outputs),
         explicit=tuple(hat for hat in HATS if hat in equations),
         drifts={
             unknown.name: _fixed_point_residual(setting, point, unknown)

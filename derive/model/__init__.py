@@ -250,6 +250,8 @@ class Model:
     typed: Typed = Typed()
     means: Mapping[str, Expr] = field(default_factory=dict)
     ends: ClosedEnds | None = None
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    """The LaTeX of outputs that are named by their formulas."""
 
     def __post_init__(self) -> None:
         if len(self.equations) != len(self.unknowns):
@@ -288,6 +290,8 @@ class Model:
 
     def latex_of(self, name: str) -> str:
         """How a parameter, an unknown or an output is written."""
+        if name in self.spellings:
+            return self.spellings[name]
         symbol = self.symbols.get(name, self.outputs.get(name))
         return latex_symbol(symbol) if isinstance(symbol, Symbol) and symbol.name == name else latex_name(name)
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
-from derive.formulas.lines import abbreviated
+from derive.formulas.declared import Declared
+from derive.formulas.lines import Abbreviations
 from derive.model import Model, Step, equation, substitute
 from derive.model.rewriting import model_at
 from derive.model.symmetry import holding_at, reduce_by
@@ -39,7 +40,31 @@ def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
                 steps[-1].is_long or bool(model.explicit),
             )
         )
-    return tuple(replace(step, formulas=abbreviated(step.formulas)) if step.is_long else step for step in steps)
+    apart = told_apart(model)
+    steps = [_renamed(step, apart) for step in steps] if apart else steps
+    names = Abbreviations(symbol.name for step in steps for formula in step.formulas for symbol in formula.free_symbols)
+    return tuple(replace(step, formulas=names.applied(step.formulas)) if step.is_long else step for step in steps)
+
+
+def told_apart(model: Model) -> dict[Symbol, Symbol]:
+    """Other names for the derivation's own symbols, where the user has declared the same ones."""
+    declared = {variable.name: variable.symbol for variable in model.parameters + model.unknowns}
+    parts = (part for step in model.steps for part in (*step.formulas, *step.reason, *step.assumption))
+    own = {symbol for part in parts if not isinstance(part, str) for symbol in part.atoms(Symbol)}
+    clashing = (symbol for symbol in own if isinstance(declared.get(symbol.name), Declared) and type(symbol) is Symbol)
+    return {
+        symbol: Symbol(f"{symbol.name}_tilde", **symbol.assumptions0)
+        for symbol in clashing
+        if symbol.is_real is not None or symbol.name not in model.outputs
+    }
+
+
+def _renamed(step: Step, names: Mapping[Symbol, Symbol]) -> Step:
+    formulas, reason, assumption = (
+        tuple(part if isinstance(part, str) else substitute(part, names) for part in parts)
+        for parts in (step.formulas, step.reason, step.assumption)
+    )
+    return replace(step, formulas=formulas, reason=reason, assumption=assumption)
 
 
 def _at(formula: Basic, values: Mapping[Symbol, Expr]) -> Basic:

@@ -1,6 +1,7 @@
 """How a root x of F(x, θ) = 0 moves with a parameter: ∂F/∂x·x′ + ∂F/∂θ = 0, by the implicit function theorem."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import sympy as sp
 from sympy import Expr
@@ -15,6 +16,47 @@ from derive.terms.term import Term, symbol
 
 def slope_name(unknown: Variable) -> str:
     return f"{unknown.name}'"
+
+
+def total_derivative(model: Model, formula: Expr, parameter: sp.Symbol) -> Expr:
+    """Of a formula in the parameters and the unknowns, along the root."""
+    direct = derivative(formula, parameter)
+    unknowns = [unknown.symbol for unknown in model.unknowns]
+    if not formula.has(*unknowns):
+        return direct
+    slopes = root_slopes(model, parameter)
+    return sp.Add(direct, *(derivative(formula, unknown) * slopes[unknown] for unknown in unknowns))
+
+
+@lru_cache(maxsize=64)
+def root_slopes(model: Model, parameter: sp.Symbol) -> dict[sp.Symbol, Expr]:
+    """Each unknown's derivative, by Cramer's rule on the equations that are not explicit."""
+    sought = [unknown.symbol for unknown in model.sought]
+    directions = [*sought, parameter]
+    explicit: dict[sp.Symbol, list[Expr]] = {}
+
+    def gradient(formula: Expr) -> list[Expr]:
+        through = {known: derivative(formula, known) for known in explicit}
+        return [
+            sp.Add(derivative(formula, x), *(through[known] * row[k] for known, row in explicit.items()))
+            for k, x in enumerate(directions)
+        ]
+
+    for known in model.explicit:
+        explicit[known] = gradient(model.equations[known.name].rhs)
+    implicit = (e for name, e in model.equations.items() if name not in map(str, model.explicit))
+    rows = [gradient(stated.lhs - stated.rhs) for stated in implicit]
+    masks = {entry: sp.Dummy() for row in rows for entry in row if not entry.is_Atom}
+    unmask = {mask: entry for entry, mask in masks.items()}
+
+    def determinant(columns: list[int]) -> Expr:
+        matrix = sp.Matrix([[masks.get(row[k], row[k]) for k in columns] for row in rows])
+        return matrix.det(method="laplace").xreplace(unmask)
+
+    own = list(range(len(sought)))
+    slopes = [-determinant([-1 if k == j else k for k in own]) / determinant(own) for j in own]
+    through_root = {known: sp.Add(row[-1], *map(sp.Mul, row, slopes)) for known, row in explicit.items()}
+    return dict(zip(sought, slopes, strict=True)) | through_root
 
 
 def stationary_in(model: Model, free: Variable, output: str) -> Model:

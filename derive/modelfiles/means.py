@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 
 from sympy import Expr
 
-from derive.calculus.gaussian import expectation
 from derive.errors import InputError
 from derive.formulas.stable import stabilize
 from derive.formulas.trees import converter
 from derive.modelfiles.names import Names, free_in, leaf
-from derive.modelfiles.probes import Probe, growth_probes, is_random, probes_of
-from derive.problems import symbols as s
+from derive.modelfiles.probes import Probe, growth_probes, is_random, probes_of, require_everywhere
+from derive.modelfiles.proxes import mean_with_proxes, without_proxes
 from derive.problems.notation import SampleMean, WeightMean
 from derive.terms.parser import EXPECTATION
 from derive.terms.term import ZERO, Term, symbol
@@ -41,7 +40,29 @@ class Means:
 
     def work_out(self, term: Term, of_fit: bool = False) -> Term:
         """With every E[...] replaced, the inner ones first. Only `of_fit` may they be over t, w and w0."""
-        return term.rewritten(lambda node: self._mean(*node.args, of_fit=of_fit) if node.op == EXPECTATION else node)
+
+        def worked_out(node: Term) -> Term:
+            if node.op == "prox":
+                return self._prox(node)
+            return self._mean(*node.args, of_fit=of_fit) if node.op == EXPECTATION else node
+
+        return term.rewritten(worked_out)
+
+    def _prox(self, call: Term) -> Term:
+        """It exists where its function and input do, and its step is positive. In a mean it is a random name."""
+        function, variable, x, step = call.args
+        if variable.args or variable not in function.symbols - x.symbols - step.symbols:
+            raise InputError("in prox(F, z, x, s), z is a name that is in F and not in x or s")
+        self.sources |= call.symbols
+        require_everywhere(function, self.names.expressions[variable], self.names)
+        formula, value = (
+            without_proxes(self.names.expression(call, seal=True)),
+            Term("random", value=f"prox{call.key % 10**9}'"),
+        )
+        value = value if is_random(x) else converter(leaf)(formula)
+        needs = Term("given", ZERO, function.replaced({variable: Term("random", value="G")})), x, Term("log", step)
+        self.names.expressions[given := Term("given", value, *needs)] = self.names.expressions[value] = formula
+        return given
 
     def _mean(self, body: Term, *, of_fit: bool) -> Term:
         self.sources |= body.symbols
@@ -64,7 +85,7 @@ class Means:
 
     def _average(self, formula: Expr, kind: type | None) -> tuple[Term, Expr]:
         if kind is None:
-            closed = expectation(stabilize(formula), [s.G, s.H])
+            closed = mean_with_proxes(stabilize(formula))
             return converter(leaf)(closed), closed
         mean = kind(stabilize(formula))
         return symbol(self.over_fit.setdefault(mean, f"<mean {len(self.over_fit)}>")), mean

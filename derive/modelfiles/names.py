@@ -4,6 +4,7 @@ import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
+from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import sympy as sp
@@ -18,17 +19,18 @@ from derive.model import Variable
 from derive.modelfiles.declarations import read_name, read_variable
 from derive.modelfiles.document import Section
 from derive.problems import symbols as s
-from derive.problems.notation import Expectation
+from derive.problems.notation import Expectation, ProxOf
 from derive.terms.parser import EXPECTATION, Operators, parse_chain, parse_term
 from derive.terms.term import Term, symbol
+from derive.terms.tokens import tokenize
 
 MAX_NODES = 40_000
 MAX_NESTING = 15
 
-MEANS: Operators = {EXPECTATION: ("value",)}
+MEANS: Operators = {EXPECTATION: ("value",), "prox": ("function", "variable", "input", "step")}
 LAWS: Operators = {"point": ("value",), "normal": ("mean", "deviation")}
 
-_OPERATORS = {EXPECTATION: Expectation, "point": PointMass, "normal": Normal}
+_OPERATORS = {EXPECTATION: Expectation, "prox": ProxOf.sealed, "point": PointMass, "normal": Normal}
 _LIST = re.compile(r"\[([^\[\]]*)\]")
 _RANDOM = (s.G, s.H, s.t, s.w, s.w0, s.u)
 # Tables use these as columns of their own.
@@ -101,7 +103,9 @@ class Names(Mapping[str, Term]):
         return defined
 
     def chain(self, text: str, operators: Operators = MEANS, **options: Any) -> tuple[list[Term], list[str]]:
-        formulas, signs = parse_chain(text, self, operators, **options)
+        bound = {name: Term("random", value=f"{name}'") for name in _prox_variables(text) if name not in self}
+        self.expressions |= {term: sp.Symbol(name, real=True) for name, term in bound.items()}
+        formulas, signs = parse_chain(text, ChainMap(bound, self), operators, **options)  # type: ignore[arg-type]
         if any(formula.size > MAX_NODES for formula in formulas):
             raise InputError(f"with its definitions put in, it has more than {MAX_NODES:,} parts; shorten it")
         return formulas, signs
@@ -127,7 +131,9 @@ class Names(Mapping[str, Term]):
 
         if isinstance(given, str):
             given = _LIST.sub(lambda found: named(re.findall(r"[^,\s][^,]*", found[1])), given)
-        elif isinstance(given, Iterable) and not isinstance(given, Mapping):
+            if "[" in given:
+                raise InputError("a list is written [1, 2, 3]; close its bracket, and put no list inside another")
+        elif isinstance(given := given.tolist() if hasattr(given, "tolist") else given, list | tuple | range):
             given = named(given)
         if not lists:
             return self.read(given, LAWS)
@@ -145,6 +151,15 @@ class Names(Mapping[str, Term]):
 
     def expression(self, term: Term, seal: bool = False) -> Any:
         return to_sympy(term, self.expressions, _OPERATORS, seal)
+
+
+def _prox_variables(text: str) -> Iterator[str]:
+    """The second argument of each prox(...), which needs no declaration."""
+    tokens = [token.text for token in tokenize(text)] if "prox" in text else []
+    for start in (place for place, pair in enumerate(pairwise(tokens)) if pair == ("prox", "(")):
+        depths = accumulate((token in "([") - (token in ")]") for token in tokens[start + 1 : -1])
+        commas = (place for place, depth in enumerate(depths, start + 1) if depth == 1 and tokens[place] == ",")
+        yield from filter(str.isidentifier, (tokens[place + 1] for place in islice(commas, 1)))
 
 
 def free_in(term: Term) -> set[Term]:

@@ -114,6 +114,10 @@ class Data(ABC):
     @abstractmethod
     def groups(self) -> list[Group]: ...
 
+    def limit_law(self) -> Prose:
+        """What a theorem must add about the symbols in t_i."""
+        return ()
+
     def argument(self, score: Expr) -> Expr:
         """t_i, from the sample's score."""
         return Entry(s.y) * score

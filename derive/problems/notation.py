@@ -87,7 +87,7 @@ class Loss(Operator, text="loss({0})", latex=r"\ell\!\left({0}\right)"):
     """Of a margin or a residual."""
 
 
-class Penalty(Operator, text="penalty({0})", latex=r"r\!\left({0}\right)"):
+class Penalty(Operator, text="penalty({0})", latex=r"\mathcal{{R}}\!\left({0}\right)"):
     """Of one weight."""
 
 
@@ -104,9 +104,28 @@ class Prox(Operator, text="prox({0}; {1})", latex=r"\operatorname{{prox}}_{{\ell
 
 
 class PenaltyProx(
-    Operator, text="penalty_prox({0}; {1})", latex=r"\operatorname{{prox}}_{{r}}\!\left({0};\, {1}\right)"
+    Operator, text="penalty_prox({0}; {1})", latex=r"\operatorname{{prox}}_{{\mathcal{{R}}}}\!\left({0};\, {1}\right)"
 ):
     """The penalty's."""
+
+
+class ProxOf(
+    Operator, text="prox({0}, {1}, {2}, {3})", latex=r"\operatorname{{prox}}_{{{0}}}\!\left({2};\, {3}\right)"
+):
+    """Of a function in a variable, at a point, with a step."""
+
+    @classmethod
+    def sealed(cls, function: Expr, *rest: Expr) -> Expr:
+        """SymPy would lift a piecewise function's cases out of the prox wherever the prox is compared."""
+        return cls(function.replace(sp.Piecewise, _Cases), *rest)
+
+    @property
+    def function(self) -> Expr:
+        return self.args[0].replace(_Cases, sp.Piecewise)
+
+
+class _Cases(Expr):
+    is_commutative = is_real = True
 
 
 def the(kind: type, expression: Expr) -> Any:

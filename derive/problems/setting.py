@@ -82,3 +82,5 @@ class Experiment:
     measures: Mapping[str, Expr]
     transition: Transition | None = None
     fitter: Fitter = Fitter.ANY_CONVEX
+    outputs: Mapping[str, Expr] = field(default_factory=dict)
+    """As means that are not yet worked out."""

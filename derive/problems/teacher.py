@@ -52,5 +52,8 @@ class Teacher(Data):
             Group(mirrored.xreplace(at), {s.y: sp.S.NegativeOne, s.S: -LATENT}),
         ]
 
+    def limit_law(self) -> Prose:
+        return " The true score is ", equation(s.u, sp.sqrt(self.rho0) * s.S), " for a standard normal ", s.S, "."
+
     def laws(self) -> tuple[Basic, ...]:
         return (*super().laws(), equation(s.rho0, self.rho0))

@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import numerics
-from numerics.cli import options, proofs, ridge
+from derive.errors import InputError
+from numerics.cli import closed_forms, options, proofs, ridge
 from numerics.cli.console import Destination, read_assignments, say, writing
 from numerics.cli.progress import showing_progress
 
@@ -34,9 +35,14 @@ def models(destination: Destination) -> int:
 
 @app.command()
 @writing
-def show(destination: Destination, model: options.ModelName, assignments: options.Assignments = None) -> int:
+def show(
+    destination: Destination,
+    model: options.ModelName,
+    assignments: options.Assignments = None,
+    theorem: Annotated[bool, Option("--theorem", help="State the result alone, as a paper would.")] = False,
+) -> int:
     """Print the derivation step by step."""
-    destination.write(numerics.show(model, read_assignments(assignments), destination.format))
+    destination.write(numerics.show(model, read_assignments(assignments), destination.format, theorem=theorem))
     return 0
 
 
@@ -75,6 +81,9 @@ def optimize(
     assignments: options.Assignments = None,
     minimize: options.Minimize = None,
     maximize: options.Maximize = None,
+    exact: Annotated[
+        str | None, Option(metavar="NAME", help="Derive this parameter's best value as a formula.")
+    ] = None,
     digits: options.Digits = 15,
     certify: options.Certify = False,
     timeout: options.Timeout = None,
@@ -85,6 +94,12 @@ def optimize(
     """
     point = read_assignments(assignments)
     goal = {"minimize": minimize, "maximize": maximize}
+    if exact is not None:
+        if certify:
+            raise InputError("--exact gives a formula, and --certify proves numbers; give one of them")
+        return closed_forms.write_formula(
+            destination, numerics.best_formula(model, exact, point, **goal, timeout=timeout)
+        )
     return _answer(destination, lambda: numerics.optimize(model, point, digits, certify, **goal, timeout=timeout))
 
 
@@ -170,6 +185,9 @@ def simulate(
     return destination.write_result(simulation, simulation_layout)
 
 
+app.command()(closed_forms.expand)
+app.command()(closed_forms.formula)
+app.command()(closed_forms.export)
 app.command()(proofs.verify)
 app.command()(proofs.check)
 app.command()(ridge.barron)

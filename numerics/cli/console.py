@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _Result = TypeVar("_Result", "numerics.Solution", "numerics.Simulation")
 
-_SUFFIXES = {".txt": "text", ".tex": "latex", ".md": "markdown", ".csv": "csv", ".json": "json"}
+_SUFFIXES = {".txt": "text", ".tex": "latex", ".md": "markdown", ".csv": "csv", ".json": "json", ".toml": "toml"}
 
 
 def read_assignments(words: list[str] | None) -> dict[str, str]:
@@ -107,6 +107,6 @@ def writing(command: Callable[..., int]) -> Callable[..., int]:
         return command(Destination.of(as_json, format, output), **others)
 
     own, shared = (list(signature(function, eval_str=True).parameters.values()) for function in (command, run))
-    vars(run)["__signature__"] = Signature(own[1:] + shared[:-1])  # Typer reads the options from this
+    vars(run)["__signature__"] = Signature([*own[1:], *shared[:-1]])  # Typer reads the options from this
     run.__name__, run.__doc__ = command.__name__, command.__doc__
     return run

@@ -18,6 +18,7 @@ from numerics.support.arguments import MAX_DIGITS
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.time_limit import stopping_on_signals
 from numerics.support.workers import running
+from numerics.workflows.quantities import extended
 from numerics.workflows.solve import derived_in_time
 
 _TIMED_ROWS, _LEAST_WRITING_SECONDS = 2000, 5
@@ -48,9 +49,9 @@ class TableRequest:
         with stopping_on_signals() as signals:
             with showing_progress():
                 with running(self.timeout, self.jobs, self.scheduler):
-                    comparison = self._solve(self._checked_models())
+                    comparison = self._solve(self._checked_models())._with_columns(self.style.columns)
                     if self.plot is not None:
-                        plan_plot(comparison, self.x, self.style.columns)
+                        plan_plot(comparison._with_columns(self.x and [self.x]), self.x, self.style.columns)
                     if self.simulate:
                         comparison = comparison.simulate(**self.simulation)
                 was_cut_short = bool(signals)
@@ -89,15 +90,16 @@ class TableRequest:
         if self.simulation and not self.simulate:
             raise InputError("--features, --trials and --seed describe a simulation; add --simulate")
         models = [derived_in_time(name, TABLE_DIGITS) for name in self.models]
-        chosen_columns(models, self.style.columns)
-        for name in (self.style.pivot, self.x):
-            if name is not None:
-                chosen_parameter(models, name)
+        texts = [*chosen_columns(models, self.style.columns), *(chosen_columns(models, [self.x]) if self.x else ())]
+        if self.style.pivot is not None:
+            chosen_parameter(models, self.style.pivot)
         if self.plot is not None:
             check_plot_path(self.plot)
         elif self.x is not None:
             raise InputError("--x chooses a plot's axis; add --plot FILE")
-        return models
+        if self.style.columns is None:  # the formula for x is not to become a column
+            return models
+        return [extended(model, texts) for model in models]
 
     def _solve(self, models: list[Model]) -> Comparison:
         """How many digits a number of decimals takes is known only once the values are."""

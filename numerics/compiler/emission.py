@@ -28,7 +28,8 @@ def compile_graph(graph: Graph, inputs: list[Node], outputs: list[Node], primiti
     """
     given = set(inputs)
     needed = graph.needed_by(outputs, given)
-    fixed = {node for node in needed if graph.newest_input(node) < 0 and not graph.free(node) and node not in given}
+    unsigned = (node for node in needed if node not in given and graph.operations[node].name != "negate")
+    fixed = {node for node in unsigned if graph.newest_input(node) < 0 and not graph.free(node)}
     used = {
         *outputs,
         *(a for node in needed if node not in fixed and node not in given for a in graph.operations[node].arguments),

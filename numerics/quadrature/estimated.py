@@ -110,7 +110,10 @@ class EstimatedIntegrator(BallIntegrator):
     def tail(self, scale: arb, edge: arb, side: int, given: Balls) -> Balls:
         """The size at the edge. Where the formula leaves room for a pole or a steep rise, probes go far out."""
         sizes, features = [abs(value) * scale for value in self._bodies(edge, *given)], self._mesh.features
-        if (features.curvatures or features.exponents) and not self._is_bounded(scale, edge, side, given):
+        bounds = self._bounds(scale, edge, side, given) if features.curvatures or features.exponents else sizes
+        if bounds is not None and features.exponents:  # an exponential can hide a second hump far out
+            return bounds
+        if bounds is None:
             reach = (abs(edge) + scale).mid()
             before = masses = list[arb]()
             for distance in (reach * (TAIL_RATIO**k - 0.99) for k in range(TAIL_PROBES)):
@@ -124,12 +127,11 @@ class EstimatedIntegrator(BallIntegrator):
                 raise Failed  # the integral diverges
         return [arb(0, size.abs_upper()) for size in sizes]
 
-    def _is_bounded(self, scale: arb, edge: arb, side: int, given: Balls) -> bool:
-        """Whether the integrands are shown to grow no faster than an exponential, but for their weight."""
+    def _bounds(self, scale: arb, edge: arb, side: int, given: Balls) -> Balls | None:
+        """Of the tails, if the integrands are shown to grow no faster than an exponential, but for their weight."""
         with suppress(Unbounded):
-            tail_bounds(self._integrands, given, scale, edge, side, self._mesh.graded(edge, given)[0])
-            return True
-        return False
+            return tail_bounds(self._integrands, given, scale, edge, side, self._mesh.graded(edge, given)[0])
+        return None
 
     def panel(self, a: arb, b: arb, bits: float, tolerances: Sequence[float], given: Balls) -> Balls | None:
         """The degree rises until two rules agree, to within the tolerance or their own radii."""

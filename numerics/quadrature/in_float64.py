@@ -30,7 +30,7 @@ _FAR = 38.0
 _MESH_ROUNDS, _ROUNDS, _MOST_ACTIVE = 80, 90, 32
 _BLOCK = 9000
 _TINY = 1e-305
-_STEEP = 700
+_STEEP = 600
 _GRADED, _CURVATURES, _EXPONENTS = range(3)
 
 
@@ -103,7 +103,7 @@ class FloatIntegrator:
         if self._trapezoid:
             results, is_open = self._trapezoid(flat, scales.size)
             points = points[is_open]
-        for depth in _DEPTHS:
+        for depth in _DEPTHS[bool(self._features.exponents) :]:  # an exponential can hide a second hump far out
             if not points.size:
                 break
             own = [value[points] if np.ndim(value) else value for value in flat]

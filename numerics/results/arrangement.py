@@ -13,6 +13,7 @@ import numpy as np
 from mpmath import mp, mpf
 from sympy import Expr
 
+from derive.closed_forms.quantities import known_names, read_quantity, split_list
 from derive.errors import InputError, quoted, unknown_name
 from derive.model import Model
 from derive.terms.tokens import spell_name
@@ -58,11 +59,14 @@ def chosen_columns(models: Sequence[Model], columns: Sequence[str] | str | None)
     outputs = list(dict.fromkeys(name for model in models for name in model.outputs))
     if columns is None:
         return [name for name in outputs if all(name in model.outputs for model in models)] or outputs
-    known = [*outputs, *(parameter.name for model in models for parameter in model.parameters), *_WORDS]
-    chosen = [spell_name(name) for name in (columns.split(",") if isinstance(columns, str) else columns)]
-    for name in chosen or [""]:
-        if name not in known:
+    known = [*dict.fromkeys(name for model in models for name in known_names(model)), *_WORDS]
+    chosen = [" ".join(spell_name(name).split()) for name in split_list(columns)]
+    for name in (name for name in chosen or [""] if name not in known):
+        if name.isidentifier() or not name:
             raise unknown_name("column", name, known)
+        used = {part.value for part in read_quantity(name, known[: -len(_WORDS)]).symbols}
+        if not any(used <= set(known_names(model)) for model in models):
+            raise InputError(f"the column {quoted(name)} mixes the names of several models; use those of one")
     return list(dict.fromkeys(chosen))
 
 

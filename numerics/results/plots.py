@@ -15,7 +15,7 @@ import numpy as np
 
 from derive.errors import InputError
 from derive.formulas.printing import latex_name
-from numerics.results.arrangement import chosen_columns, chosen_parameter, latex_in, varying_parameters
+from numerics.results.arrangement import chosen_columns, latex_in, varying_parameters
 from numerics.support.decimals import exact_decimal
 from numerics.support.files import check_writable, write_file
 
@@ -93,7 +93,7 @@ def axis_label(name: str, latex: str | None = None) -> str:
 
 
 def _as_math(name: str, latex: str) -> str:
-    return name.replace("_", " ") if latex.startswith(r"\mbox") else f"${latex}$"
+    return name.replace("_", " ") if r"\mbox" in latex else f"${latex}$"
 
 
 def draw_curve(axes: Axes, x: Any, y: Any, number: int, label: str | None = None) -> None:
@@ -109,7 +109,7 @@ def draw_curve(axes: Axes, x: Any, y: Any, number: int, label: str | None = None
 def draw_points(axes: Axes, table: Table, x: str, name: str, number: int, rows: Any = None) -> None:
     """Simulated means with bars of two standard errors."""
     chosen = range(len(table.simulations)) if rows is None else rows
-    places = table[x].ravel()
+    places = _floats(table, x)
     found = [(places[i], table.simulations[i].values[name]) for i in chosen if name in table.simulations[i].values]
     axes.errorbar(
         [place for place, _ in found],
@@ -132,9 +132,16 @@ def plan_plot(
     tables = comparison.tables
     models = [table.model for table in tables]
     varying = varying_parameters(comparison)
-    if not varying or (x is not None and chosen_parameter(models, x) not in varying):
+    if (
+        x is not None
+        and not any((x := chosen_columns(models, [x])[0]) in t._rows.parameters for t in tables)
+        and varying
+    ):
+        _, names, curves = plan_plot(comparison, None, columns)
+        return x, names, [curve for curve in curves if x in curve[0].model.outputs]
+    if not varying or (x is not None and x not in varying):
         raise InputError("a plot needs a parameter with several values along x; give one a list or a range")
-    x = max(varying, key=lambda name: len(_all_values(tables, name))) if x is None else chosen_parameter(models, x)
+    x = max(varying, key=lambda name: len(_all_values(tables, name))) if x is None else x
     names = [name for name in chosen_columns(models, columns) if any(name in model.outputs for model in models)]
     curves = [curve for table in tables for curve in _curves(table, x, varying, len(tables) > 1)]
     if len(curves) > MAX_CURVES or not names:
@@ -152,11 +159,11 @@ def plot_table(
             for number, (table, rows, label) in enumerate(curves):
                 if name not in table.model.outputs:
                     continue
-                heights = table._rows.floats[list(table.model.outputs).index(name), rows]
-                if x not in table.model.symbols:
+                heights = _floats(table, name)[rows]
+                if x not in (*table._rows.parameters, *table.model.outputs):
                     draw_curve(panel, places[[0, -1]], heights[[0, 0]], number, label)
                     continue
-                draw_curve(panel, table[x].ravel()[rows], heights, number, label)
+                draw_curve(panel, _floats(table, x)[rows], heights, number, label)
                 if table.simulations:
                     draw_points(panel, table, x, name, number, rows)
             drawn = np.concatenate([np.ravel(line.get_ydata()) for line in panel.get_lines()]).astype(float)
@@ -168,7 +175,13 @@ def plot_table(
 
 
 def _all_values(tables: Sequence[Table], name: str) -> Any:
-    return np.unique(np.concatenate([table[name].ravel() for table in tables if name in table._rows.parameters]))
+    values = np.concatenate([_floats(t, name) for t in tables if name in (*t._rows.parameters, *t.model.outputs)])
+    return np.unique(values[np.isfinite(values)])
+
+
+def _floats(table: Table, name: str) -> Any:
+    outputs = list(table.model.outputs)
+    return table._rows.floats[outputs.index(name)] if name in outputs else table[name].ravel()
 
 
 def _curves(table: Table, x: str, varying: list[str], named: bool) -> Iterator[tuple[Table, Any, str]]:

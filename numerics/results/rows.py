@@ -1,7 +1,7 @@
 """A sweep's storage: float columns for all points, and a `Solution` for those that needed more."""
 
 import math
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -45,6 +45,9 @@ class Rows:
     """Why the work ended early, if it did."""
     elsewhere: dict[int, tuple["Rows", int]] = field(default_factory=dict)
     """The points at closed ends, which other models answer: their rows, and the places in those."""
+
+    with_formulas: Callable[["Rows", Sequence[str]], "Rows"] | None = None
+    """Supplied by the sweep, for a table with more columns."""
 
     def __len__(self) -> int:
         return len(self.settled)

@@ -2,7 +2,8 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -43,6 +44,14 @@ class UnknownKey(InputError, KeyError):
         return str(self.args[0])
 
 
+@contextmanager
+def as_unknown_key() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise UnknownKey(str(error)) from None
+
+
 def look_up(values: Mapping[str, Any], name: str, kind: str = "output") -> Any:
     if name not in values:
         raise UnknownKey(str(unknown_name(kind, name, values)))
@@ -79,9 +88,14 @@ class Solution(AsJson):
     enclosures: Mapping[str, tuple[mpf, mpf]] = field(default_factory=dict)
     whole: tuple[str, ...] = ()
     """The values that are counts, and are written without a decimal point."""
+    _more: Callable[[str], mpf] | None = field(default=None, compare=False)
 
     def __getitem__(self, name: str) -> mpf:
-        return look_up(self.unless_failed().values, name)
+        """An output; or else an unknown, a boundary or a formula such as "diff(error, delta)", which is solved for."""
+        if name in self.unless_failed().values or self._more is None:
+            return look_up(self.values, name)
+        with as_unknown_key():
+            return self._more(name)
 
     def unless_failed(self) -> "Solution":
         if self.status is not Status.SOLVED:

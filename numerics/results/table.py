@@ -18,7 +18,7 @@ from numerics.results.arrangement import Style, chosen_columns, lay_out
 from numerics.results.renderers import render
 from numerics.results.rows import Rows
 from numerics.results.simulation import Simulation
-from numerics.results.solution import JSON_VERSION, Solution, look_up
+from numerics.results.solution import JSON_VERSION, Solution, as_unknown_key, look_up
 from numerics.support.progress import with_progress
 from numerics.support.workers import running
 
@@ -32,10 +32,18 @@ class _Exports:
     def _comparison(self) -> Comparison:
         raise NotImplementedError
 
+    def _with_columns(self, *columns: Sequence[str] | str | None) -> Comparison:
+        """Solved again, if some of the columns are formulas that it does not have yet."""
+        comparison = self._comparison()
+        models = [table.model for table in comparison.tables]
+        texts = [text for each in columns if each is not None for text in chosen_columns(models, each)]
+        return replace(comparison, tables=tuple(table._with_formulas(texts) for table in comparison.tables))
+
     def _written(self, format: str, style: Style, most_rows: int | None = None) -> str:
+        comparison = self._with_columns(style.columns)
         if format != "json":
-            return render(lay_out(self._comparison(), style, format == "csv", most_rows), format)
-        tables = self._comparison().tables
+            return render(lay_out(comparison, style, format == "csv", most_rows), format)
+        tables = comparison.tables
         kept = None if style.columns is None else chosen_columns([table.model for table in tables], style.columns)
         places = ((table, index) for table in tables for index in with_progress("rows", range(len(table))[:most_rows]))
         return (
@@ -49,7 +57,7 @@ class _Exports:
         r"""A booktabs table, ready for `\input`. With a caption it is wrapped in a float.
 
         Args:
-            columns: The outputs to show, or "phase" or "status", as a list or as text with commas.
+            columns: Outputs, formulas such as "diff(error, delta)", "phase" or "status", as a list or with commas.
             pivot: A parameter whose values are spread across the columns.
             digits: Significant digits: 6 by default.
             decimals: Decimal places instead.
@@ -82,12 +90,12 @@ class _Exports:
 
         Args:
             path: A file that ends in .pdf, .png or .svg.
-            x: The parameter on the horizontal axis. By default, one that varies.
+            x: The parameter or formula on the horizontal axis. By default, a parameter that varies.
             columns: The outputs to draw.
         """
         from numerics.results.plots import plot_table
 
-        plot_table(self._comparison(), path, x, columns)
+        plot_table(self._with_columns(columns, x and [x]), path, x, columns)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -124,12 +132,21 @@ class Table(_Exports):
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         columns: dict[str, Any] = dict(zip(self.model.outputs, self._rows.floats, strict=True))
+        if name not in (*columns, *self._rows.parameters) and self._rows.with_formulas:
+            with as_unknown_key():
+                (text,) = chosen_columns([self.model], [name])
+                if text in (wider := self._with_formulas([text])).model.outputs:
+                    return wider[text]
         column = look_up({**self._rows.parameters, **columns}, name)
         if name not in columns:
             return np.array(np.broadcast_to(column.floats, self.shape))
         if self._asked_digits is None:
             return np.array(column).reshape(self.shape)
         return np.array([row.values.get(name, mp.nan) for row in self], dtype=object).reshape(self.shape)
+
+    def _with_formulas(self, texts: Sequence[str]) -> Table:
+        more = self._rows.with_formulas
+        return self if more is None else replace(self, _rows=more(self._rows, texts))
 
     def row(self, index: int) -> Solution:
         """The solution at a position in the flattened table."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from derive.model import Scope
 from numerics.evaluation.programs import Backend
 from numerics.solvers.linear import solve_in_place
 from numerics.solvers.newton import Numbers, take
@@ -77,7 +78,7 @@ def audit(
         here = doubt = coordinates[:, block]
         if system.size:
             linearized = system.linearization(Backend.NUMPY, bounded=True)(*given, *here, *errors)
-            step, doubt = step_with_doubt(linearized, UNIT * np.abs(here))
+            step, doubt = step_with_doubt(system, linearized, UNIT * np.abs(here))
             improved[:, block] = here - step
         computed = system.outputs(Backend.NUMPY, bounded=True)(*given, *improved[:, block], *errors, *doubt)
         for row, value in zip(results, computed, strict=True):
@@ -104,7 +105,7 @@ def _sharpened(
     return np.where(sharper < estimates, sharper, estimates)
 
 
-def step_with_doubt(results: Any, rounding: Floats) -> tuple[Floats, Floats]:
+def step_with_doubt(system: System, results: Any, rounding: Floats) -> tuple[Floats, Floats]:
     """From a bounded linearization and the coordinates' own rounding: Newton's step, and the error left after it."""
     size, count = rounding.shape
     columns = [[results[i], *(results[size + i] if i == j else 0.0 for j in range(size))] for i in range(size)]
@@ -114,4 +115,6 @@ def step_with_doubt(results: Any, rounding: Floats) -> tuple[Floats, Floats]:
     length = np.abs(step)
     reach = ((length + noise) * weights).max(axis=0)
     leftover = TOLERANCES.curvature * np.where(reach < TOLERANCES.linear_regime, reach * reach, np.nan)
-    return step, noise + TOLERANCES.jacobian_slack * length + leftover / weights
+    # A typed equation may bend or jump on any scale, so its step is not trusted to have landed any closer.
+    slack = TOLERANCES.jacobian_slack if system.model.scope is Scope.OPTIMUM else 2
+    return step, noise + slack * length + leftover / weights

@@ -72,7 +72,7 @@ def _settle(
         if size:
             results = _at_each(system.linearization(Backend.ARB), parameters[:, points], coordinates)
             floats = np.vstack([results[:size], _radius(results[:size]), results[size:]]).astype(float)
-            step, doubt = step_with_doubt(floats, np.zeros((size, len(points))))
+            step, doubt = step_with_doubt(system, floats, np.zeros((size, len(points))))
             if model.drifts:  # far from the root, the fixed-point map is the better guide
                 step = np.where(np.abs(floats[:size]).max(axis=0) > _FAR, floats[:size], step)
             is_going = np.isfinite(step).all(axis=0)

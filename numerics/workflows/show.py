@@ -1,19 +1,24 @@
 """`show`: a model's derivation, step by step."""
 
+from derive.closed_forms.theorem import theorem_of
 from derive.errors import unknown_name
 from derive.model import Model, equation
 from derive.model.presentation import steps_at
 from numerics.results.derivation import WRITERS, steps_as_json, write_steps
+from numerics.results.theorem import write_theorem
 from numerics.support.arguments import Parameters, as_model, by_name, read_value
 
 
-def show(model: Model | str, parameters: Parameters | None = None, format: str = "text") -> str:
+def show(
+    model: Model | str, parameters: Parameters | None = None, format: str = "text", *, theorem: bool = False
+) -> str:
     """Write out a model's derivation, step by step.
 
     Args:
         model: A `Model`, a name from the catalogue, or the path of a model file.
         parameters: Values to put in, for any of the parameters.
         format: "text", "latex" (which needs amsmath), "markdown" or "json".
+        theorem: State the result alone, as a paper would. The format "toml" then gives its system as a model file.
 
     Returns:
         The derivation as text in that format.
@@ -25,11 +30,13 @@ def show(model: Model | str, parameters: Parameters | None = None, format: str =
     True
     """
     model = as_model(model)
-    if format not in (*WRITERS, "json"):
-        raise unknown_name("format for a derivation", format, (*WRITERS, "json"))
+    if format not in (formats := (*WRITERS, "json", *["toml"] * theorem)):
+        raise unknown_name("format for a derivation", format, formats)
     named = by_name(parameters or {}, model.parameters)
     values = {p.symbol: read_value(p, named[p.name]) for p in model.parameters if p.name in named}
     given = [part for symbol, value in values.items() for part in (", ", equation(symbol, value))]
     title = (model.labelled_title, *((" at ", *given[1:]) if given else ()))
+    if theorem:
+        return write_theorem(format, title, theorem_of(model, values, as_typed=format in ("text", "json")))
     steps = steps_at(model, values)
     return steps_as_json(model, steps) if format == "json" else write_steps(format, title, model.citation, steps)

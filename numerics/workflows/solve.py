@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from derive.model import Model, Scope
@@ -12,6 +13,7 @@ from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, as_mod
 from numerics.support.exact import to_mpf
 from numerics.support.time_limit import OutOfTime, Unsettled, interrupting
 from numerics.support.workers import running, shielded
+from numerics.workflows.quantities import quantity_at
 
 
 def solve(
@@ -33,7 +35,7 @@ def solve(
         timeout: Seconds after which to give up as undecided.
 
     Returns:
-        A `Solution`; `solution[name]` is an output as an `mpmath.mpf`.
+        A `Solution`; `solution[name]` is an output, an unknown or a boundary, as an `mpmath.mpf`.
 
     Raises:
         InputError: A name is unknown, or a value is missing or outside its domain.
@@ -47,7 +49,13 @@ def solve(
     with running(timeout):
         model = derived_in_time(model, digits)
         point = bind(model, parameters)
-        return solve_point(model, point, digits, certify).unless_failed()
+        return with_more(solve_point(model, point, digits, certify).unless_failed(), model)
+
+
+def with_more(solution: Solution, model: Model) -> Solution:
+    """The solution, able to give unknowns, boundaries and formulas too."""
+    at = (solution.parameters, solution.digits, solution.certified)
+    return replace(solution, _more=partial(quantity_at, solve_point, model, *at))
 
 
 def derived_in_time(model: Model | str, digits: int) -> Model:

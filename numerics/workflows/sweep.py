@@ -1,15 +1,20 @@
 """`sweep`: many points, in float64 wherever that gives the digits asked for."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from derive.model import Model
+from numerics.results.rows import Rows
 from numerics.results.table import Table
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, bind, check_digits
 from numerics.support.float64 import FLOAT_DIGITS
-from numerics.support.values import common_shape, read_values
+from numerics.support.values import Values, common_shape, read_values
 from numerics.support.workers import running
 from numerics.workflows.filling import blank_rows, fill, fill_in_float64
-from numerics.workflows.solve import derived_in_time
+from numerics.workflows.quantities import rows_with
+from numerics.workflows.solve import derived_in_time, solve_point
 
 _SEARCH_DIGITS = 6
 
@@ -50,10 +55,13 @@ def sweep(
     asked = asked_digits(digits, certify)
     with running(timeout, jobs, scheduler):
         model = derived_in_time(model, asked or FLOAT_DIGITS)
-        values = bind(model, parameters, read_values)
-        rows = blank_rows(model, values, common_shape(values), asked or FLOAT_DIGITS, certify)
-        fill(rows, needs_tiny_values=asked is not None)
-    return Table(rows, asked)
+        return Table(_swept(bind(model, parameters, read_values), asked, certify, model), asked)
+
+
+def _swept(values: dict[str, Values], asked: int | None, certify: bool, model: Model) -> Rows:
+    rows = blank_rows(model, values, common_shape(values), asked or FLOAT_DIGITS, certify)
+    fill(rows, needs_tiny_values=asked is not None)
+    return replace(rows, with_formulas=partial(rows_with, solve_point, partial(_swept, values, asked, certify), model))
 
 
 def float_table(model: Model, parameters: Parameters) -> Table:

@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from derive.errors import InputError, naming
 from derive.model import Model, Variable
+from numerics.results.rows import Rows
 from numerics.results.solution import Solution
 from numerics.results.table import Comparison, Table
 from numerics.support.arguments import Parameters, Point, bind, by_name
@@ -16,7 +19,8 @@ from numerics.support.workers import map_on_workers, running
 from numerics.workflows.filling import blank_rows
 from numerics.workflows.goal import Goal, read_goal, without_free
 from numerics.workflows.optimize import optimum_at
-from numerics.workflows.solve import derived_in_time
+from numerics.workflows.quantities import rows_with
+from numerics.workflows.solve import derived_in_time, solve_point
 from numerics.workflows.sweep import asked_digits, sweep
 
 
@@ -91,7 +95,7 @@ def _side_by_side(
     shown = [without_free(model, goals[model]) if model in goals else model for model in chosen]
     own = [bind(m, {p.name: axes[p.name] for p in m.parameters if p.name in axes}, read_values) for m in shown]
     tables = tuple(
-        _tuned(model, goals[model], values, digits, certify)
+        Table(_tuned(goals[model], values, digits, certify, model), asked_digits(digits, certify))
         if model in goals
         else sweep(model, values, digits, certify)
         for model, values in zip(chosen, own, strict=True)
@@ -99,14 +103,16 @@ def _side_by_side(
     return Comparison(tables, tuple(axes))
 
 
-def _tuned(model: Model, goal: Goal, values: dict[str, Values], digits: int | None, certify: bool) -> Table:
+def _tuned(goal: Goal, values: dict[str, Values], digits: int | None, certify: bool, model: Model) -> Rows:
     asked = asked_digits(digits, certify)
     rows = blank_rows(without_free(model, goal), values, common_shape(values), asked or FLOAT_DIGITS, certify)
     with rows.keeping_what_is_done():
         solutions = map_on_workers(_tune, (model, goal, rows.digits, certify), map(rows.point, range(len(rows))))
         for index, solution in zip(with_progress("tuned points", range(len(rows))), solutions, strict=True):
             rows.store(index, solution)
-    return Table(rows, asked)
+    return replace(
+        rows, with_formulas=partial(rows_with, solve_point, partial(_tuned, goal, values, digits, certify), model)
+    )
 
 
 def _tune(question: tuple[Model, Goal, int, bool], point: Point) -> Solution:

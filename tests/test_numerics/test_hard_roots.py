@@ -167,10 +167,36 @@ def test_arb_shows_a_loss_to_be_convex(loss):
     ("loss", "point"),
     [
         ("-log(1/2 + atan(t)/pi)", "t = -1"),
-        ("t^2/2 + exp(-100*(t - 33.3)^2)/10", "t = 133/4"),
+        ("t^2/2 + exp(-100*(t - 33.3)^2)/10", "t = 68255/2048"),
         ("t^2/2 - softplus(t/30 - 30)^4", "t = "),
     ],
 )
 def test_a_loss_that_is_not_convex_is_refused_with_a_point(loss, point):
     with pytest.raises(derive.InputError, match=f"curves downwards at {point}"):
         derive.scalarize(derive.Estimator(loss=loss, penalty="w^2"))
+
+
+@pytest.mark.parametrize(
+    ("mean", "expected"),
+    [
+        ("exp(300*a*sigmoid(G - 20))", 7112859214.76630),
+        ("exp(110*a*sigmoid(G - 12))", 1.13716640),
+        ("sigmoid(G)/(1 + 1e9*exp(a*G + a*H))", 8.24360626862099e-10),
+    ],
+)
+def test_a_mean_whose_mass_lies_far_out(mean, expected, typed):
+    model = typed(f'[parameters]\na = "(0, inf)"\n[outputs]\ny = "E[{mean}]"')
+    assert numerics.solve(model, {"a": 1})["y"] == pytest.approx(expected, rel=1e-8)
+    assert numerics.sweep(model, {"a": [1]})["y"][0] == pytest.approx(expected, rel=1e-8)
+
+
+def test_a_sweep_of_typed_equations_gives_only_true_digits(typed):
+    text = '[equations]\nonly = "{} = a"\n[unknowns]\nx = "(0, inf)"\n[parameters]\na = "(0, inf)"'
+    x = numerics.sweep(typed(text.format("x - sin(x)/2")), {"a": [2000132]})["x"][0]
+    assert x == pytest.approx(2000131.552, abs=1e-3)
+    assert numerics.sweep(typed(text.format("x + 1e-8*step(x - 1)")), {"a": [1.000000005]}).status[0] != "solved"
+
+
+def test_a_dent_far_from_the_origin_is_not_convex():
+    with pytest.raises(derive.InputError, match="not convex"):
+        derive.scalarize(derive.Estimator(loss="t^2/2 + 5*phi(t - 70)", penalty="w^2"))

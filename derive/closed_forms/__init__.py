@@ -1,0 +1,1 @@
+"""Formulas derived from a model: total derivatives, expansions, best values and theorems."""

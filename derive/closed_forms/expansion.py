@@ -1,0 +1,177 @@
+"""The leading terms of an output, once the shape of each unknown's own series is known."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
+from itertools import count
+from typing import NamedTuple
+
+import sympy as sp
+from flint import arb
+from sympy import Expr, Symbol
+
+from derive.closed_forms.expander import Expander
+from derive.closed_forms.orders import Evaluator, Orders
+from derive.closed_forms.rational import factored
+from derive.closed_forms.series import Series, monomial, total
+from derive.formulas.declared import POSITIVE, REAL
+from derive.formulas.integral import GaussianIntegral
+from derive.formulas.special import Phi, T, phi
+from derive.model import Continuation, Model, Variable, equation
+
+_MOST_EMPTY_POWERS, _PLAIN_ARGUMENT = 3, 3
+
+
+class Shape(NamedTuple):
+    """A quantity is about `limit` + `coefficient`·ε^`power`. With no power, it is the limit to all orders."""
+
+    limit: Expr
+    power: Fraction | None
+    coefficient: arb
+
+
+class Approach(NamedTuple):
+    """A parameter is `point` + `side`·ε, or `side`/ε if the point is infinite. A boundary is known by its `value`."""
+
+    parameter: Symbol
+    point: Expr
+    side: int
+    value: arb | None = None
+
+
+class Term(NamedTuple):
+    power: Fraction
+    coefficient: Expr
+    value: arb
+
+
+def fresh_names(taken: set[str]) -> Callable[[str], str]:
+    """Gives a name as it is if that is free, and otherwise with a number."""
+
+    def fresh(name: str) -> str:
+        taken.add(free := next(each for k in count() if (each := f"{name}{k or ''}") not in taken))
+        return free
+
+    return fresh
+
+
+class Expansion:
+    """In powers of h, where ε = h^steps. `values` are those of the parameters that stay symbols."""
+
+    def __init__(
+        self,
+        model: Model,
+        approach: Approach,
+        shapes: Mapping[Symbol, Shape],
+        steps: int,
+        values: Mapping[Symbol, arb],
+        evaluate: Evaluator,
+    ) -> None:
+        self._steps, self._evaluate = steps, evaluate
+        self._fresh = fresh_names({*model.symbols, *model.outputs, "c", "I", "J", "k"})
+        self._orders = orders = Orders(values, evaluate, self._fresh)
+        point = (
+            approach.point
+            if approach.value is None
+            else orders.constant(str(approach.point), approach.value, approach.value > 0)
+        )
+        offset = monomial(sp.Integer(approach.side), -steps if point.is_infinite else steps)
+        symbols = {approach.parameter: offset if point.is_infinite else total([monomial(point), offset])}
+        symbols |= {unknown: self._ansatz(shape) for unknown, shape in shapes.items()}
+        self._expander = Expander(symbols, orders.sign_of)
+        orders.require([self._expander.of(stated.lhs - stated.rhs) for stated in model.equations.values()])
+
+    def _ansatz(self, shape: Shape) -> Series:
+        if shape.power is None:
+            return monomial(shape.limit)
+        start, side = int(shape.power * self._steps), 1 if shape.coefficient > 0 else -1
+        first = side * self._orders.constant("c", side * shape.coefficient, is_positive=True)
+        return total(
+            [
+                monomial(shape.limit),
+                Series(start, cache(lambda k: self._orders.later(k - start) if k > start else first)),
+            ]
+        )
+
+    def terms(self, output: Expr) -> Iterator[Term | None]:
+        """Those that are not 0, with None for each power that has none. They end after a long run of those."""
+        series, empty = self._expander.of(output), 0
+        for power in count(series.start) if not series.is_zero else ():
+            coefficient = self._orders.simplified(self._orders.determined(series[power]))
+            empty = 0 if coefficient != 0 else empty + 1
+            if empty > _MOST_EMPTY_POWERS * self._steps + 8 * (empty > power - series.start):
+                return
+            value = self._evaluate(coefficient, self._orders.values)
+            yield Term(Fraction(power, self._steps), coefficient, value) if coefficient != 0 else None
+
+    def with_constants(self, coefficients: list[Expr]) -> "Constants":
+        """The coefficients with a name for each integral, and the constants that they need."""
+        orders, needed = self._orders, sp.Tuple(*coefficients).free_symbols
+        for name, formula in reversed(orders.named.items()):
+            needed |= formula.free_symbols if name in needed else set()
+        for _ in orders.constraints:
+            needed = needed.union(
+                *(f.free_symbols for f in orders.constraints if f.free_symbols & needed & set(orders.constants))
+            )
+        constants = [name for name in orders.constants if name in needed]
+        names: dict[Expr, Expr] = {}
+        defined: dict[Symbol, Expr] = {}
+        values = dict(orders.values)
+
+        def define(letter: str, formula: Expr) -> Symbol:
+            defined[name := Symbol(self._fresh(letter), real=True)] = formula
+            values[name] = self._evaluate(formula, values)
+            return name
+
+        def named(formula: Expr) -> Expr:
+            free = formula.free_symbols
+            whole = (call for call in formula.atoms(GaussianIntegral) if call.free_symbols <= free)
+            arguments = (call.args[-1] for call in formula.atoms(T, Phi, phi) if call.free_symbols <= free)
+            long = (x for x in arguments if sp.count_ops(x) > _PLAIN_ARGUMENT)
+            for x in (x for x in sorted(long, key=sp.default_sort_key) if x not in names):
+                alike = (side * names[y] for y in list(names) for side in (1, -1) if factored(x - side * y) == 0)
+                names[x] = next(alike, None) or define("a", x)
+            for call in (call for call in sorted(whole, key=sp.default_sort_key) if call not in names):
+                names[call] = define("I", call)
+            return formula.xreplace(names).replace(phi, lambda x: phi(-x if x.could_extract_minus_sign() else x))
+
+        constraints = [named(f) for f in orders.constraints if f.free_symbols & set(constants)]
+        for name, formula in ((name, named(formula)) for name, formula in orders.named.items() if name in needed):
+            names[name] = define("k", formula)
+        written = list(map(named, coefficients))
+        return Constants(
+            written,
+            dict(zip(constants, constraints, strict=True)),
+            defined,
+            values,
+        )
+
+
+@dataclass(frozen=True)
+class Constants:
+    """The `implicit` constants together make their formulas 0. Each `defined` one is in those and earlier ones."""
+
+    coefficients: list[Expr]
+    implicit: dict[Symbol, Expr]
+    defined: dict[Symbol, Expr]
+    values: dict[Symbol, arb]
+
+    def as_model(self, parameters: tuple[Variable, ...], outputs: Mapping[str, Expr]) -> Model:
+        """For solving to any digits, from the `values`."""
+        unknowns = (
+            *(Variable(name, POSITIVE if name.is_positive else REAL) for name in self.implicit),
+            *(Variable(name, REAL) for name in self.defined),
+        )
+        equations = {f"for {name}": equation(formula, sp.S.Zero) for name, formula in self.implicit.items()}
+        equations |= {name.name: equation(name, formula) for name, formula in self.defined.items()}
+        return Model(
+            "the constants",
+            "",
+            parameters,
+            unknowns,
+            equations,
+            outputs,
+            route=Continuation(exists=False),
+            explicit=tuple(self.defined),
+        )

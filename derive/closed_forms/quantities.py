@@ -1,0 +1,176 @@
+"""A typed formula in a model's outputs, unknowns, boundaries, parameters and their total derivatives."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.errors import InputError, quoted
+from derive.formulas.expressions import NotReal, to_sympy
+from derive.formulas.operators import Operator
+from derive.formulas.printing import to_latex
+from derive.formulas.trees import put_in
+from derive.model import Model, Phase, PhaseKind
+from derive.model.interchange import naming_in, typed_equations, typed_outputs
+from derive.model.rewriting import in_closed_form
+from derive.model.sensitivity import total_derivative
+from derive.terms.parser import parse_term
+from derive.terms.term import Term, symbol
+
+_MOST_NESTED = 3
+
+
+class Slope(Operator, text="diff({0}, {1})", latex=r"\partial_{{{1}}} {0}"):
+    """A total derivative, for showing."""
+
+    def _parts(self, printer: sp.printing.printer.Printer, bracket: str) -> list[str]:
+        quantity, parameter = map(printer._print, self.args)
+        return [rf"\left({quantity}\right)" if bracket != "[{}]" and not self.args[0].is_Atom else quantity, parameter]
+
+
+class _Spelled(Symbol):
+    __slots__ = ("latex",)
+
+
+class Quantity(NamedTuple):
+    """`term` is as typed, with the names of `means` for what was derived. A quantity that is undefined is nan."""
+
+    formula: Expr
+    term: Term
+    means: Mapping[str, Expr]
+
+
+def split_list(names: Sequence[str] | str) -> list[str]:
+    """Text is cut at the commas that are outside brackets."""
+    if not isinstance(names, str):
+        return list(names)
+    parts = [""]
+    for piece in re.split("(,)", names):
+        if piece == "," and parts[-1].count("(") <= parts[-1].count(")"):
+            parts.append("")
+        else:
+            parts[-1] += piece
+    return parts
+
+
+def known_names(model: Model) -> list[str]:
+    return list(dict.fromkeys([*model.outputs, *model.symbols, *model.boundaries]))
+
+
+def read_quantity(text: str, names: Iterable[str]) -> Term:
+    if not isinstance(text, str):
+        raise InputError(f'{quoted(text)} is not a formula; write one as text, such as "1 - error"')
+    term = parse_term(text, {name: symbol(name) for name in names}, {"diff": ("quantity", "parameter")})
+    if _nesting(term) > _MOST_NESTED:
+        raise InputError(f"diff may be nested {_MOST_NESTED} deep; use a lower derivative")
+    return term
+
+
+def _nesting(term: Term) -> int:
+    return max((1 + _nesting(slope.args[0]) for slope in term.find("diff")), default=0)
+
+
+def uses_boundary(model: Model, term: Term) -> bool:
+    return any(name.value in model.boundaries and name.value not in model.outputs for name in term.symbols)
+
+
+def quantity_in(model: Model, term: Term) -> Quantity:
+    """In the model's parameters and unknowns. It has no boundary, and any unknown that the model lacks is undefined."""
+    values = {symbol(name): value for name, value in {**model.symbols, **model.outputs}.items()}
+    typed, means, convert = typed_outputs(model), {}, naming_in(model)
+    parameters = {symbol(p.name): p.symbol for p in model.parameters if not p.integer}
+    sides = [side for stated in typed_equations(model).values() for side in stated.args]
+
+    def worked_out(node: Term) -> Term:
+        if node.op == "symbol":
+            return typed.get(node.value) or convert(values[node])
+        if node.op != "diff":
+            return node.with_args(*map(worked_out, node.args))
+        if node.args[1] not in parameters:
+            raise InputError("diff needs a parameter that is not a whole number; write diff(output, parameter)")
+        inner = worked_out(node.args[0])
+        values[node] = total_derivative(model, formula_of(node.args[0]), parameters[node.args[1]])
+        means[name := f"<slope {node.key}>"] = values[node]
+        # The derivatives say nothing about a kink or a jump.
+        moving = [node.args[1], *(convert(unknown.symbol) for unknown in model.unknowns)]
+        return Term("given", symbol(name), *(Term("smooth", part, *moving) for part in (inner, *sides)))
+
+    def formula_of(node: Term) -> Expr:
+        masks = {part: sp.Dummy(real=True) for part in values}
+        return put_in(to_sympy(node, masks), {mask: values[part] for part, mask in masks.items()})
+
+    if any(values.get(name, sp.nan) is sp.nan for name in term.symbols):
+        return Quantity(sp.nan, term, {})
+    try:
+        typed_term, formula = worked_out(term), formula_of(term)
+    except NotReal:
+        return Quantity(sp.nan, term, {})
+    return Quantity(sp.nan if formula.has(sp.nan, sp.zoo) else formula, typed_term, means)
+
+
+def shown(model: Model, term: Term) -> Expr:
+    """As it was typed, with the model's own spelling of each name."""
+    names = {name: _Spelled(name.value, real=True) for name in term.symbols}
+    for name, spelled in names.items():
+        spelled.latex = model.latex_of(name.value)
+    return to_sympy(term, names, {"diff": Slope})
+
+
+@lru_cache(maxsize=128)
+def with_quantities(model: Model, texts: tuple[str, ...]) -> Model:
+    """With more outputs, each named by its text. None of them may use a boundary."""
+    terms = {text: read_quantity(text, known_names(model)) for text in texts if text not in model.outputs}
+    if not terms:
+        return model
+
+    def extended(base: Model) -> Model:
+        found = {text: quantity_in(base, term) for text, term in terms.items()}
+        typed = {(text, q.formula): q.term for text, q in found.items() if q.formula is not sp.nan and q.term.args}
+        return replace(
+            base,
+            outputs={**base.outputs, **{text: q.formula for text, q in found.items()}},
+            means={**base.means, **{name: mean for q in found.values() for name, mean in q.means.items()}},
+            typed=replace(base.typed, formulas={**base.typed.formulas, **typed}),
+        )
+
+    def in_phase(phase: Phase) -> Phase:
+        own = extended(in_closed_form(model, phase))
+        typed = {name: term for (name, _), term in own.typed.formulas.items()}
+        return replace(phase, outputs=own.outputs, means=own.means, typed=typed)
+
+    return replace(
+        extended(model),
+        phases=tuple(in_phase(phase) if phase.kind is PhaseKind.CLOSED_FORM else phase for phase in model.phases),
+        spellings={
+            **model.spellings,
+            **{text: to_latex(shown(model, term)) for text, term in terms.items() if term.args},
+        },
+        across=None,
+        ends=model.ends and _ExtendedEnds(model, texts),
+    )
+
+
+class _ExtendedEnds(NamedTuple):
+    """The model at a closed end gets the same outputs."""
+
+    base: Model
+    texts: tuple[str, ...]
+
+    @property
+    def pending(self) -> Mapping[str, tuple[Expr, ...]]:
+        return self.base.ends.pending if self.base.ends else {}
+
+    @property
+    def fixed(self) -> Mapping[str, Expr]:
+        return self.base.ends.fixed if self.base.ends else {}
+
+    def derive_at(self, model: Model, values: Mapping[str, Expr]) -> Model:
+        assert self.base.ends is not None
+        slopes = (slope for text in self.texts for slope in read_quantity(text, known_names(self.base)).find("diff"))
+        if any(slope.args[1].value in values for slope in slopes):
+            raise InputError("a derivative cannot be taken at a closed end, where the model is derived afresh")
+        return with_quantities(self.base.ends.derive_at(self.base, values), self.texts)

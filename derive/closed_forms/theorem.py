@@ -1,0 +1,208 @@
+"""A model's result alone, as a paper states it, and the same system as a model file."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import sympy as sp
+from sympy import Basic, Expr, Symbol
+
+from derive.calculus.channel import CURVATURE, GAIN, SLOPE
+from derive.closed_forms.expansion import fresh_names
+from derive.closed_forms.system import System, smallest_system, with_functions
+from derive.closed_forms.typed_system import TypedSystem, in_closed_form, spelled_out
+from derive.formulas.integral import GaussianIntegral
+from derive.formulas.lines import Abbreviations
+from derive.formulas.operators import Minimum
+from derive.formulas.special import T
+from derive.limits.narrative import MOMENTS
+from derive.limits.potential import Potential, potential_of
+from derive.model import Model, PhaseKind, Prose, equation, substitute
+from derive.model.presentation import told_apart
+from derive.model.rewriting import model_at
+from derive.model.symmetry import holding_at, reduce_by
+from derive.problems import symbols as s
+from derive.problems.notation import (
+    FreshMean,
+    Loss,
+    Penalty,
+    SampleMean,
+    WeightMean,
+)
+from derive.problems.setting import Experiment, Fitter
+
+_n = Symbol("n", positive=True)
+_x, _field = sp.symbols("omega upsilon", real=True)
+
+
+@dataclass(frozen=True)
+class Numbered:
+    equation: sp.Eq
+
+
+Part: TypeAlias = Prose | Basic | Numbered
+"""A paragraph, a display, or a display with a number."""
+
+
+@dataclass(frozen=True)
+class Theorem:
+    """`typed` is the same system in the grammar of model files, if it can be written so."""
+
+    parts: tuple[Part, ...]
+    typed: TypedSystem | None
+    model: Model
+    values: Mapping[Symbol, Expr]
+
+    @property
+    def model_file(self) -> str | None:
+        return self.typed and self.typed.as_file(
+            self.model.title, [p for p in self.model.parameters if p.symbol not in self.values]
+        )
+
+
+def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> Theorem:
+    """With `as_typed`, the equations are shown as a model file has them, one mean for each component of a law."""
+    named = {symbol.name: value for symbol, value in values.items()}
+    model = model_at(model, named)
+    reduced, experiment = reduce_by(model, holding_at(model, named)), model.experiment
+    parts: list[Part] = []
+    system = None
+    if isinstance(experiment, Experiment):
+        parts += _estimator(model, experiment)
+        if experiment.fitter is Fitter.ANY_CONVEX:
+            potential = potential_of(experiment.setting)
+            system = smallest_system(reduced, potential, experiment.outputs, values, _letters(model))
+    parts += _phases(model, values)
+    if system is None:
+        typed = in_closed_form(reduced, values, fresh_names({*model.symbols, *model.outputs}))
+        parts += _from_steps(model, reduced, values)
+    else:
+        typed = spelled_out(
+            system, potential, fresh_names({*model.symbols, *model.outputs, *map(str, system.unknowns)})
+        )
+        parts += _in_means(system, potential, typed if as_typed else None)
+    apart, names = told_apart(model), Abbreviations({*model.symbols, *model.outputs})
+    return Theorem(tuple(each for part in parts for each in _shown(part, values, apart, names)), typed, model, values)
+
+
+def _letters(model: Model) -> Callable[[str], str]:
+    taken, spare = {*model.symbols, *model.outputs}, ["zeta", "nu", "chi", "psi"]
+    fresh = fresh_names(taken)
+    return lambda name: fresh(name if name not in taken else next((each for each in spare if each not in taken), name))
+
+
+def _shown(
+    part: Part, values: Mapping[Symbol, Expr], apart: Mapping[Symbol, Symbol], names: Abbreviations
+) -> Iterator[Part]:
+    if isinstance(part, tuple) and not isinstance(part, Basic):
+        yield tuple(each if isinstance(each, str) else substitute(each, apart) for each in part)
+        return
+    formula = part.equation if isinstance(part, Numbered) else part
+    formula = substitute(formula if (at := substitute(formula, values)).has(sp.zoo, sp.nan) else at, apart)
+    first, *definitions = (
+        names.applied([formula]) if formula.has(GaussianIntegral, T) and isinstance(formula, sp.Eq) else [formula]
+    )
+    yield from (Numbered(first) if isinstance(part, Numbered) else first, *definitions)
+
+
+def _estimator(model: Model, experiment: Experiment) -> list[Part]:
+    if experiment.transition is not None:
+        return []
+    step, data = model.step("estimator"), experiment.setting.data
+    laws = [each for law in step.formulas[3:] for each in (law, ", ")][:-1]
+    return [
+        (*data.description(), " The covariance is diagonal, with independent entries: ", *laws,
+         ". The estimator solves"),
+        *step.formulas[:3],
+        ("Let the samples ", _n, " and the features ", s.p, " grow with ", equation(_n / s.p, s.delta),
+         ", and let the optimum be unique and stay bounded."),
+    ]  # fmt: skip
+
+
+def _phases(model: Model, values: Mapping[Symbol, Expr]) -> Iterator[Part]:
+    for phase in model.phases:
+        verdict = {PhaseKind.NO_SOLUTION: ", and there is no solution.", PhaseKind.EQUATIONS: "."}.get(phase.kind, ": ")
+        closed = {
+            name: substitute(value, values)
+            for name, value in phase.outputs.items()
+            if value is not sp.nan and sp.count_ops(value) < 8
+        }
+        listed = [each for name, value in closed.items() for each in (equation(Symbol(name), value), ", ")][:-1]
+        yield (
+            f"Phase {phase.name}: for ",
+            phase.condition,
+            f", {phase.description}{verdict}",
+            *listed,
+            "." * bool(listed),
+        )
+    for name, boundary in model.boundaries.items():
+        yield from _threshold(name, boundary, {symbol.name: value for symbol, value in values.items()})
+
+
+def _threshold(name: str, boundary: Model, named: Mapping[str, Expr]) -> Iterator[Part]:
+    """Its unknowns get the mark of the boundary, since the model may have others of their names."""
+    reduced = reduce_by(boundary, holding_at(boundary, named))
+    marked = {
+        u.symbol: Symbol(f"{u.name}_{name.rpartition('_')[2]}", **u.symbol.assumptions0) for u in reduced.unknowns
+    }
+    cases = [(p.condition, p.outputs[name]) for p in boundary.phases if p.kind is PhaseKind.CLOSED_FORM]
+    words: Prose = tuple(each for test, value in cases for each in (" It is ", value, " for ", test, "."))
+    if not reduced.unknowns:
+        yield ("The threshold is ", equation(Symbol(name), reduced.outputs[name]), ".", *words)
+    else:
+        yield ("The threshold ", Symbol(name), " is fixed by the next equations.", *words)
+        yield from (
+            substitute(f, marked) for f in (equation(Symbol(name), reduced.outputs[name]), *reduced.equations.values())
+        )
+    for inner, model in boundary.boundaries.items():
+        yield from _threshold(inner, model, named)
+
+
+def _from_steps(model: Model, reduced: Model, values: Mapping[Symbol, Expr]) -> Iterator[Part]:
+    """The equations and outputs as the derivation ends with them."""
+    steps, count = {step.name: step for step in model.steps}, len(reduced.unknowns)
+    stated = (
+        steps["equations"].formulas if "equations" in steps and reduced is model else tuple(reduced.equations.values())
+    )
+    if count:
+        unknowns = [each for unknown in reduced.unknowns for each in (unknown.symbol, ", ")][:-1]
+        moments = (" ", *MOMENTS, ".") if sp.Tuple(*stated).has(T) else ()
+        yield ("The unknowns ", *unknowns, " solve the numbered equations.", *moments)
+    elif stated:
+        yield ("Put",)
+    yield from (Numbered(formula) if place < count else formula for place, formula in enumerate(stated))
+    if "outputs" in steps and reduced is model:
+        outputs = tuple({formula.lhs: formula for formula in steps["outputs"].formulas}.values())
+    else:
+        outputs = tuple(equation(Symbol(name), value) for name, value in reduced.outputs.items() if str(value) != name)
+    if outputs:
+        yield ("The limits are" if model.experiment else "The results are",)
+        yield from outputs
+
+
+def _in_means(system: System, potential: Potential, typed: TypedSystem | None) -> Iterator[Part]:
+    setting, unknowns = potential.setting, [each for unknown in system.unknowns for each in (unknown, ", ")][:-1]
+    yield ("With independent standard normals ", s.G, " and ", s.H, ", the unknowns ", *unknowns, " solve")
+    yield from map(Numbered, (typed or system).equations)
+    shape = {s.shape: s.w0 / system.at(setting.data.signal_scale)}
+    outputs = {
+        name: with_functions(x, Loss(s.t), Penalty(s.w)).xreplace(shape)
+        for name, x in (typed or system).outputs.items()
+    }
+    whole = sp.Tuple(*(typed or system).equations, *outputs.values())
+    if typed is not None:
+        yield ("where prox(F, z, x, s) is the z that minimises F + (z - x)^2/(2s), and",)
+        yield from (equation(name, value) for name, value in typed.definitions.items())
+    if whole.has(SampleMean, FreshMean):
+        point, step = system.x
+        envelope = equation(Symbol("M"), Minimum(Loss(s.t) + (s.t - _x) ** 2 / (2 * step), s.t))
+        yield ("where ", SLOPE, " and ", CURVATURE, " are the derivatives in ", _x, " of ",
+               envelope, " at ", equation(_x, point),
+               ". A fitted sample has the minimiser ", s.t, ", and a fresh one has ", equation(s.t, _x), ".",
+               *potential.setting.data.limit_law())  # fmt: skip
+    if whole.has(WeightMean):
+        point, step = system.field
+        yield ("A fitted weight ", s.w, " minimises ", system.penalty + (s.w - _field) ** 2 / (2 * step), " at ",
+               equation(_field, point), ", and ", GAIN, " is its derivative in ", _field, ".")  # fmt: skip
+    yield ("The limits are",)
+    yield from (equation(Symbol(name), value) for name, value in outputs.items() if str(value) != name)

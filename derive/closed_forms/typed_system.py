@@ -1,0 +1,121 @@
+"""A theorem's system in the grammar of model files, so that it can be read back and solved."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import count, product
+from typing import NamedTuple
+
+import sympy as sp
+from sympy import Basic, Expr, Symbol
+
+from derive.calculus.channel import CURVATURE, GAIN, LATENT, SLOPE
+from derive.calculus.laws import HIDDEN, OTHER_HIDDEN
+from derive.closed_forms.rational import length
+from derive.closed_forms.system import System, with_functions
+from derive.formulas.declared import POSITIVE, REAL
+from derive.formulas.integral import GaussianIntegral
+from derive.formulas.printing import to_text
+from derive.formulas.trees import put_in
+from derive.limits.potential import Potential
+from derive.model import Model, Variable, equation, substitute
+from derive.problems import symbols as s
+from derive.problems.notation import Expectation, FreshMean, ProxOf, SampleMean, WeightMean, split_off
+
+_LONG_OUTPUT = 300
+
+
+class TypedSystem(NamedTuple):
+    unknowns: Mapping[Symbol, sp.Interval]
+    equations: tuple[sp.Eq, ...]
+    outputs: Mapping[str, Expr]
+    definitions: Mapping[Symbol, Expr] = {}
+    starts: Mapping[str, Expr] = {}
+
+    def as_file(self, title: str, parameters: Iterable[Variable]) -> str:
+        tables = {
+            "equations": {f"equation{number}": _quoted(stated) for number, stated in enumerate(self.equations, 1)},
+            "unknowns": {unknown.name: _quoted(domain) for unknown, domain in self.unknowns.items()},
+            "parameters": {parameter.name: _declared(parameter) for parameter in parameters},
+            "definitions": {name.name: _quoted(value) for name, value in self.definitions.items()},
+            "start": {name: _quoted(value) for name, value in self.starts.items()},
+            "outputs": {name: _quoted(x) for name, x in self.outputs.items() if name not in map(str, self.unknowns)},
+        }
+        lines = [f"title = {json.dumps(title, ensure_ascii=False)}"]
+        for name, table in tables.items():
+            lines += ["", f"[{name}]", *(f"{key} = {entry}" for key, entry in table.items())] if table else []
+        return "\n".join(lines) + "\n"
+
+
+def _quoted(formula: Basic) -> str:
+    return json.dumps(to_text(formula))
+
+
+def _declared(parameter: Variable) -> str:
+    domain = _quoted(parameter.domain)
+    return domain if parameter.default is None else f"{{ domain = {domain}, default = {_quoted(parameter.default)} }}"
+
+
+def in_closed_form(model: Model, values: Mapping[Symbol, Expr], fresh: Callable[[str], str]) -> TypedSystem | None:
+    equations = tuple(substitute(stated, values) for stated in model.equations.values())
+    outputs = {name: put_in(value, values) for name, value in model.outputs.items() if value is not sp.nan}
+    if model.origin or sp.Tuple(*equations, *outputs.values()).has(GaussianIntegral):
+        return None
+    domains = {unknown.symbol: unknown.domain for unknown in model.unknowns}
+    starts = {name: put_in(value, values) for name, value in model.start.items() if name in map(str, domains)}
+    return _with_repeats_named(TypedSystem(domains, equations, outputs, starts=starts), fresh)
+
+
+def _with_repeats_named(system: TypedSystem, fresh: Callable[[str], str]) -> TypedSystem:
+    """Only if an output is too long to read."""
+    if max(map(length, system.outputs.values()), default=0) < _LONG_OUTPUT:
+        return system
+    names = (Symbol(fresh("c"), real=True) for _ in count())
+    definitions, outputs = sp.cse(list(system.outputs.values()), names, order="none")
+    return system._replace(outputs=dict(zip(system.outputs, outputs, strict=True)), definitions=dict(definitions))
+
+
+def spelled_out(system: System, potential: Potential, fresh: Callable[[str], str]) -> TypedSystem | None:
+    """Each mean as a sum over its laws' components, in G and H alone. Stein's identity gives the proxes' slopes."""
+    setting, data, at, z = potential.setting, potential.setting.data, system.at, Symbol(fresh("z"), real=True)
+    names: dict[Expr, Symbol] = {}
+
+    def named(letter: str, value: Expr) -> Symbol:
+        if value not in names:
+            names[value] = Symbol(fresh(letter), real=True)
+        return names[value]
+
+    def over_samples(mean: Expr) -> Iterator[Expr]:
+        variance = (split_off(potential.envelope.args[0], s.G)[1] ** 2).xreplace({data.variance: potential.variance})
+        for group, centre, load, own in potential.inputs:
+            deviation, step = at(sp.sqrt(variance + own**2)), system.x[1]
+            x = t = named("x", at(centre) + at(load) * s.H + deviation * s.G)
+            if isinstance(mean, SampleMean):
+                t = named("t", ProxOf(at(setting.loss).xreplace({s.t: z}), z, x, step))
+            known = {s.t: t, SLOPE: (x - t) / step, CURVATURE: s.G * (x - t) / (step * deviation), LATENT: s.H}
+            yield at(group.weight * mean.args[0].xreplace(group.values)).xreplace(known)
+
+    def over_weights(mean: Expr) -> Iterator[Expr]:
+        for (share, eigenvalue), (other, drawn) in product(
+            data.covariance.cases(s.G), data.signal.cases(s.G, OTHER_HIDDEN)
+        ):
+            values = {s.Lambda: at(eigenvalue), s.shape: at(drawn), s.w0: at(data.signal_scale * drawn)}
+            point, step = (part.xreplace(values) for part in system.field)
+            w = named("w", ProxOf(system.penalty.xreplace({s.w: z}), z, point, step))
+            yield at(share * other) * mean.args[0].xreplace({**values, s.w: w, GAIN: s.H * w / point.diff(s.H)})
+
+    def averaged(body: Expr) -> Expr:
+        constant, rest = body.as_independent(s.G, s.H, *names.values(), as_Add=False)
+        return body if rest.is_Number else constant * Expectation(rest)
+
+    def spelled(formula: Expr) -> Expr:
+        formula = with_functions(formula, at(setting.loss), at(setting.penalty))
+        means = sorted(formula.atoms(SampleMean, WeightMean, FreshMean), key=str)
+        cases = {mean: list((over_weights if isinstance(mean, WeightMean) else over_samples)(mean)) for mean in means}
+        return formula.xreplace({mean: sp.Add(*map(averaged, bodies)) for mean, bodies in cases.items()})
+
+    equations = tuple(equation(*map(spelled, stated.args)) for stated in system.equations)
+    outputs = {name: spelled(value) for name, value in system.outputs.items()}
+    if sp.Tuple(*equations, *outputs.values(), *names).has(HIDDEN, OTHER_HIDDEN, GaussianIntegral, sp.nan):
+        return None
+    domains = {unknown: POSITIVE if unknown.is_positive else REAL for unknown in system.unknowns}
+    return TypedSystem(domains, equations, outputs, {name: value for value, name in names.items()})

@@ -1,0 +1,68 @@
+"""The commands whose results are formulas or code."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import numerics
+from numerics.cli import options
+from numerics.cli.console import Destination, read_assignments, say, writing
+
+
+def write_formula(destination: Destination, result: Any) -> int:
+    """Gives the exit status. With no answer, only JSON is written, and the reason goes to standard error."""
+    if status := options.EXIT_STATUS[result.status]:
+        say(f"{result.status.replace('-', ' ')}: {result.message}")
+    if destination.format == "json" or not status:
+        destination.write(result._written(destination.format))
+    return status
+
+
+@writing
+def expand(
+    destination: Destination,
+    model: options.ModelName,
+    quantity: Annotated[str, Argument(metavar="OUTPUT", help="An output, an unknown, or a formula in them.")],
+    assignments: options.Assignments = None,
+    *,
+    at: Annotated[str, Option(metavar="NAME=POINT", help="inf, a value or a boundary, with + or - for the side.")],
+    terms: Annotated[int, Option(metavar="N", help="How many terms that are not zero.")] = 2,
+    symbolic: Annotated[bool, Option("--symbolic", help="Keep parameters with defaults as symbols too.")] = False,
+    digits: options.Digits = 15,
+    timeout: options.Timeout = None,
+) -> int:
+    """Derive the leading terms of an output as a parameter nears a point.
+
+    Example: derive expand soft-svm error --at delta=inf
+    """
+    given = read_assignments(assignments)
+    return write_formula(
+        destination, numerics.expand(model, quantity, at, given, terms, digits, symbolic=symbolic, timeout=timeout)
+    )
+
+
+@writing
+def formula(
+    destination: Destination,
+    model: options.ModelName,
+    quantity: Annotated[str, Argument(metavar="QUANTITY", help="An output, an unknown, or diff(output, parameter).")],
+    assignments: options.Assignments = None,
+    timeout: options.Timeout = None,
+) -> int:
+    """Write a quantity as a short formula. Parameters that are given no value stay symbols.
+
+    Example: derive formula ridge-regression "diff(mse, lambda)"
+    """
+    return write_formula(destination, numerics.formula(model, quantity, read_assignments(assignments), timeout=timeout))
+
+
+def export(
+    model: options.ModelName,
+    output: Annotated[str, Option("-o", "--output", metavar="FILE", help="Ends in .py, .m or .R.")],
+) -> int:
+    """Write a solver for Python, MATLAB or R that needs no sharpbounds.
+
+    Example: derive export lasso -o lasso.py
+    """
+    numerics.export(model, output)
+    return 0

@@ -1,0 +1,64 @@
+"""A derived formula as a result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+from sympy import Expr
+
+from derive.formulas.printing import to_latex, to_text
+from numerics.results.solution import JSON_VERSION, Status, json_parameters
+from numerics.results.statements import Display, Statement, Written
+from numerics.support.arguments import DEFAULT_DIGITS
+from numerics.support.decimals import exact_decimal
+
+
+@dataclass(frozen=True, repr=False)
+class Formula(Written):
+    """`equation` gives a quantity, or defines a best value. `where` has the equations of any other symbols in it."""
+
+    model: str
+    quantity: str
+    parameters: Mapping[str, Expr]
+    status: Status = Status.SOLVED
+    equation: sp.Eq | None = None
+    where: tuple[sp.Eq, ...] = ()
+    is_explicit: bool = False
+    """Whether there is nothing left to solve."""
+    is_best: bool | None = None
+    """For a best value, whether it is shown to be the best, and not only stationary."""
+    message: str = ""
+
+    @property
+    def formula(self) -> Expr | None:
+        """The right side of the equation, as SymPy."""
+        return None if self.equation is None else self.equation.rhs
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON object."""
+        return {
+            "version": JSON_VERSION,
+            "model": self.model,
+            "quantity": self.quantity,
+            **json_parameters(self.parameters, DEFAULT_DIGITS),
+            "status": str(self.status),
+            "formula": None if self.formula is None else to_text(self.formula),
+            "equation": None if self.equation is None else to_text(self.equation),
+            "latex": None if self.equation is None else to_latex(self.equation),
+            "where": [{"equation": to_text(stated)} for stated in self.where],
+            "explicit": self.is_explicit,
+            "best": self.is_best,
+            "message": self.message,
+        }
+
+    def _statement(self) -> Statement:
+        given = "".join(f", {name} = {exact_decimal(value, 6)}" for name, value in self.parameters.items())
+        displays = [] if self.equation is None else [Display.of(self.equation)]
+        where: Statement = [("where",), *map(Display.of, self.where)] if self.where else []
+        return [(f"{self.model}{given}:",), *displays, *where, *[(f"Note: {self.message}.",)] * bool(self.message)]
+
+    def __repr__(self) -> str:
+        return (
+            f"<Formula {self.model} {self.status}: {self.message if self.equation is None else to_text(self.equation)}>"
+        )

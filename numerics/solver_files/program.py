@@ -1,0 +1,131 @@
+"""A model as the functions that a runtime calls: its phases, equations, starts, outputs and their rounding errors."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from itertools import product
+
+import sympy as sp
+from sympy import Expr
+
+from derive.errors import InputError
+from derive.model import Model, Phase, PhaseKind, Scope, Symmetry, Variable
+from derive.model.coordinates import ordinary_value, starting_coordinates, to_coordinate
+from derive.model.interchange import typed_outputs, typed_parts
+from derive.model.rewriting import in_closed_form
+from numerics.compiler.expressions import ExpressionLowering
+from numerics.compiler.graph import Graph, Node
+from numerics.compiler.rounding import rounding_errors
+from numerics.solver_files.listing import Listing
+from numerics.solvers.coordinates import InCoordinates, Precision
+from numerics.solvers.locate import home_root
+
+_QUADRATURE_ERROR = Fraction(1, 10**14)
+
+
+def write_model(listing: Listing, model: Model, wanted: Sequence[str], name: str) -> str:
+    """A function from the parameters to some outputs, in whichever phase holds."""
+    language, graph = listing.language, Graph()
+    nodes = {parameter.name: graph.input() for parameter in model.parameters}
+    inputs = listing.entries("p", nodes.values())
+    for boundary_name, boundary in model.boundaries.items():
+        own = listing.joined(language.vector, (inputs[nodes[p.name]] for p in boundary.parameters))
+        nodes[boundary_name] = graph.input()
+        inputs[nodes[boundary_name]] = (
+            f"{write_model(listing, boundary, [boundary_name], listing.fresh('boundary'))}({own})"
+        )
+    symbols = set().union(*(phase.condition.free_symbols for phase in model.phases))
+    lower = ExpressionLowering(graph, {symbol: nodes[symbol.name] for symbol in symbols})
+    others = [phase for phase in model.phases if phase is not model.main_phase]
+    tests = [lower(sp.Piecewise((1, phase.condition), (0, True), evaluate=False)) for phase in others]
+    lines, conditions = listing.statements(graph, inputs, tests, {node: label for label, node in nodes.items()})
+    for phase, condition in zip(others, conditions, strict=True):
+        lines += listing.block(language.branch.format(condition), [_in_phase(listing, model, phase, wanted)])
+    last = language.give.format(_System(listing, model, wanted).call())
+    return listing.add(name, "p", [*lines, last], first=True)
+
+
+def _in_phase(listing: Listing, model: Model, phase: Phase, wanted: Sequence[str]) -> str:
+    if phase.kind is PhaseKind.NO_SOLUTION:
+        return f"fail({listing.language.quote(f'no solution: the point is in the {phase.name} phase')})"
+    return listing.language.give.format(_System(listing, in_closed_form(model, phase), wanted).call())
+
+
+class _System:
+    """Where a symmetry makes an unknown 0, its coordinate is held there and its equation is left out."""
+
+    def __init__(self, listing: Listing, model: Model, wanted: Sequence[str]) -> None:
+        self._listing, self._model, self._wanted = listing, model, wanted
+        self._graph = graph = Graph()
+        self._parameters = {parameter.symbol: graph.input() for parameter in model.parameters}
+        self._coordinates = {unknown.symbol: graph.input() for unknown in model.sought}
+        held, parameters = dict(self._coordinates), list(self._parameters.values())
+        for symmetry, unknown, gap in self._symmetries():
+            so_far = InCoordinates(graph, model, parameters, list(held.values()), Precision.FIXED)
+            at_zero = so_far.lower(to_coordinate(unknown, sp.S.Zero))
+            held[symmetry.unknown] = graph.select(gap, held[symmetry.unknown], at_zero)
+        self._formulas = InCoordinates(graph, model, parameters, list(held.values()), Precision.FIXED)
+
+    def _symmetries(self) -> Iterator[tuple[Symmetry, Variable, Node]]:
+        """In the order of the unknowns, each with its parameter's distance from the value at which it holds."""
+        lower = ExpressionLowering(self._graph, self._parameters)
+        for unknown, symmetry in product(self._model.sought, self._model.symmetries):
+            if symmetry.unknown == unknown.symbol:
+                yield symmetry, unknown, self._graph.absolute(lower(symmetry.parameter - symmetry.value))
+
+    def call(self) -> str:
+        model, language = self._model, self._listing.language
+        if not model.sought:
+            none = language.vector.format("")
+            return f"checked({self._outputs()}, p, {none}, {none})"
+        equations, kind = self._function("equations", self._residuals()), "relax" if model.drifts else "newton"
+        is_local = int(model.scope is Scope.LOCAL_ROOT)
+        return f"solved({equations}, {self._starts()}, {self._outputs()}, p, {language.quote(kind)}, {is_local})"
+
+    def _residuals(self) -> list[Node]:
+        names = (name for name in self._model.equations if name not in map(str, self._model.explicit))
+        residuals = dict(zip(names, self._formulas.residuals(), strict=True))
+        for symmetry, _, gap in self._symmetries():
+            free = self._coordinates[symmetry.unknown]
+            residuals[symmetry.equation] = self._graph.select(gap, residuals[symmetry.equation], free)
+        return list(residuals.values())
+
+    def _starts(self) -> str:
+        """The first coordinates, an easy point, and a point on the way from there."""
+        model, chosen = self._model, dict(self._model.route.start)
+        home = [sp.Rational(f"{x:.4f}") for x in (() if model.start else home_root(model))]
+        easy = [chosen.get(p.symbol, ordinary_value(p)) for p in model.parameters]
+        midway = [x if p.symbol == model.route.last else p.symbol for p, x in zip(model.parameters, easy, strict=True)]
+        return self._function("starts", self._lowered([*(home or starting_coordinates(model)), *easy, *midway]))
+
+    def _outputs(self) -> str:
+        """The first function gives the outputs. The second gives their errors, and then what must be positive."""
+        graph, model = self._graph, self._model
+        outputs = self._lowered([_in_gamma(model.outputs[name]) for name in self._wanted])
+        integrals = (node for node in graph.needed_by(outputs) if graph.operations[node].name == "integral")
+        slack = {node: graph.multiply(graph.number(_QUADRATURE_ERROR), graph.absolute(node)) for node in integrals}
+        typed = [x for name, x in typed_outputs(model).items() if (name, model.outputs[name]) in model.typed.formulas]
+        tests = [*self._lowered(model.requirements), self._formulas.existence([*typed_parts(model), *typed])]
+        checks = [*rounding_errors(graph, outputs, slack), *tests]
+        named = dict(zip(outputs, self._wanted, strict=True))
+        return f"{self._function('outputs', outputs, named)}, {self._function('rounding', checks)}"
+
+    def _lowered(self, formulas: Sequence[Expr]) -> list[Node]:
+        try:
+            return list(map(self._formulas.lower, formulas))
+        except InputError:
+            raise InputError(
+                f"{self._model.name} has a function that an exported solver lacks; use derive solve"
+            ) from None
+
+    def _function(self, stem: str, outputs: Sequence[Node], names: Mapping[Node, str] = {}) -> str:
+        listing, variables = self._listing, self._model.unknowns + self._model.parameters
+        inputs = listing.entries("p", self._parameters.values()) | listing.entries("x", self._coordinates.values())
+        names = {**names, **{self._formulas.lower(variable.symbol): variable.name for variable in variables}}
+        lines, formulas = listing.statements(self._graph, inputs, outputs, names)
+        result = listing.language.give.format(listing.joined(listing.language.vector, formulas))
+        return listing.language.handle.format(listing.add(listing.fresh(stem), "p, x", [*lines, result]))
+
+
+def _in_gamma(formula: Expr) -> Expr:
+    formula = formula.replace(sp.ceiling, lambda x: -sp.floor(-x, evaluate=False))
+    return formula.replace(lambda x: isinstance(x, sp.factorial | sp.binomial), lambda x: x.rewrite(sp.gamma))

@@ -1,0 +1,42 @@
+"""`export`: a solver to take away."""
+
+import re
+from os import PathLike
+from pathlib import Path
+
+from derive.errors import InputError, quoted
+from derive.model import Model
+from numerics.solver_files.languages import LANGUAGES, MATLAB
+from numerics.solver_files.solver_file import solver_text
+from numerics.support.arguments import as_model
+from numerics.support.files import check_writable, write_file
+
+
+def export(model: Model | str, path: str | PathLike[str]) -> Path:
+    """Write a solver that needs no sharpbounds, for Python (with NumPy and SciPy), MATLAB or R.
+
+    Args:
+        model: A `Model`, a name from the catalogue, or the path of a model file.
+        path: The file to write. Its ending, `.py`, `.m` or `.R`, picks the language.
+
+    Returns:
+        The path.
+
+    Raises:
+        InputError: The path cannot be used, or the model has a function that the solver lacks.
+
+    >>> import runpy, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     solve = runpy.run_path(export("ridge-regression", f"{folder}/ridge.py"))["solve"]
+    >>> round(solve(delta=3, lambda_=0, sigma=1)["mse"], 8)
+    0.5
+    """
+    target = check_writable(path)
+    if (language := LANGUAGES.get(target.suffix.lower())) is None:
+        raise InputError(f"{quoted(target.name)} names no language; end it in .py, .m or .R")
+    if language is MATLAB:
+        defined = {*language.keywords, *re.findall(r"\w+(?=\()", solver_text(as_model(model), language, ""))}
+        if not re.fullmatch(r"[A-Za-z]\w{0,62}", target.stem, re.ASCII) or target.stem in defined:
+            raise InputError(f"MATLAB cannot call a function named {quoted(target.stem)}; try a name like my_solver.m")
+    write_file(target, solver_text(as_model(model), language, target.stem))
+    return target

@@ -1,0 +1,196 @@
+"""`formula` and `best_formula`: a quantity, and a parameter's best value, with the other parameters as symbols."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.signs import known_sign
+from derive.closed_forms.expansion import fresh_names
+from derive.closed_forms.quantities import (
+    known_names,
+    quantity_in,
+    read_quantity,
+    shown,
+    uses_boundary,
+)
+from derive.closed_forms.shortening import shortened, stationary_factors
+from derive.errors import InputError, unknown_name
+from derive.formulas.lines import Abbreviations
+from derive.formulas.printing import to_text
+from derive.formulas.trees import contains, put_in
+from derive.model import Model, Variable, equation
+from derive.model.rewriting import with_values
+from derive.model.symmetry import holding_at, reduce_by
+from derive.terms.term import Term, symbol
+from derive.terms.tokens import spell_name
+from numerics.results.formula import Formula
+from numerics.results.solution import Status
+from numerics.solvers.point import holding_model
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point
+from numerics.support.progress import listening
+from numerics.support.time_limit import Unsettled, interrupting
+from numerics.support.workers import running, shielded
+from numerics.workflows.reference import given_values, reference_points
+from numerics.workflows.solve import derived_in_time, solve_point
+
+
+@shielded
+def formula(
+    model: Model | str, quantity: str, parameters: Parameters | None = None, *, timeout: float | None = None
+) -> Formula:
+    """Write a quantity as a short formula. It is explicit where the model can be solved outright.
+
+    Args:
+        model: A `Model`, a name from the catalogue, or the path of a model file.
+        quantity: An output, an unknown, a boundary, or a formula in the first two such as "diff(mse, lambda)".
+        parameters: Values for any of the parameters. Every other stays a symbol, even if it has a default.
+        timeout: Seconds after which to give up as undecided.
+
+    Returns:
+        A `Formula`, for the phase in which the model's equations hold.
+
+    Raises:
+        InputError: A name or a value is not usable.
+
+    >>> formula("ridge-regression", "mse", {"lambda": 0, "delta": 3}).formula
+    sigma**2/2
+    """
+    with running(timeout):
+        model = derived_in_time(model, DEFAULT_DIGITS)
+        given, term = (
+            given_values(model, parameters, with_defaults=False),
+            read_quantity(quantity := spell_name(quantity), known_names(model)),
+        )
+        if uses_boundary(model, term) and term.args:
+            raise InputError("a boundary has equations of its own; ask for it alone")
+        source = model.boundaries[quantity] if uses_boundary(model, term) else model
+        return _or_undecided(Formula(model.name, quantity, given), lambda blank: _written_out(blank, source, term))
+
+
+def _or_undecided(blank: Formula, derive: Callable[[Formula], Formula]) -> Formula:
+    try:
+        with interrupting(), listening(None):
+            return derive(blank)
+    except Unsettled as reason:
+        return replace(blank, status=Status.UNDECIDED, message=str(reason))
+
+
+def _at(model: Model, term: Term, given: Point) -> tuple[Model, Expr]:
+    """The smallest model that holds at some values, and the quantity in it. Derivatives come before the values."""
+    model, varied = holding_model(model, given), {slope.args[1].value for slope in term.find("diff")}
+    values = {p.symbol: given[p.name] for p in model.parameters if p.name in given}
+    early = {name: value for name, value in given.items() if name not in varied}
+    extended = reduce_by(model, holding_at(model, early))
+    zeros = {u.name: sp.S.Zero for u in model.unknowns if u not in extended.unknowns}
+    reduced = with_values(
+        replace(extended, outputs={**zeros, **extended.outputs}), {x: v for x, v in values.items() if x.name in early}
+    )
+    if (quantity := put_in(quantity_in(reduced, term).formula, values)).has(sp.nan, sp.zoo):
+        raise Unsettled("it is undefined at these values")
+    return with_values(reduced, values), quantity
+
+
+def _written_out(blank: Formula, model: Model, term: Term) -> Formula:
+    reduced, quantity = _at(model, term, blank.parameters)
+    short = shortened(reduced, quantity, fresh_names(set(known_names(model))))
+    first, *where = Abbreviations(known_names(model)).applied(
+        [equation(shown(model, term), short.formula), *short.where]
+    )
+    phase = model.main_phase
+    note = "" if phase is None else f"this holds in the {phase.name} phase, {to_text(phase.condition)}"
+    return replace(blank, equation=first, where=tuple(where), is_explicit=short.is_explicit, message=note)
+
+
+@shielded
+def best_formula(
+    model: Model | str,
+    name: str,
+    parameters: Parameters | None = None,
+    *,
+    minimize: str | None = None,
+    maximize: str | None = None,
+    timeout: float | None = None,
+) -> Formula:
+    """Derive a parameter's best value as a formula, or else the equation that defines it.
+
+    Args:
+        model: A `Model`, a name from the catalogue, or the path of a model file.
+        name: The parameter to tune.
+        parameters: Values for any of the others. Every other stays a symbol, even if it has a default.
+        minimize: The output to make least.
+        maximize: The output to make greatest instead.
+        timeout: Seconds after which to give up as undecided.
+
+    Returns:
+        A `Formula`, whose `is_best` says whether the value is shown to be the best or only stationary.
+
+    Raises:
+        InputError: There is not exactly one goal, or a name or a value is not usable.
+
+    >>> best_formula("ridge-regression", "lambda", minimize="mse").formula
+    sigma**2/r**2
+    """
+    if (minimize is None) == (maximize is None):
+        raise InputError("say which output to minimize or to maximize; give exactly one of the two")
+    with running(timeout):
+        model, output = derived_in_time(model, DEFAULT_DIGITS), spell_name(str(minimize or maximize))
+        given, known = given_values(model, parameters, with_defaults=False), {p.name: p for p in model.parameters}
+        if output not in model.outputs:
+            raise unknown_name(f"output of {model.name}", output, model.outputs)
+        if (name := spell_name(name)) not in known:
+            raise unknown_name("parameter", name, known)
+        if name in given or known[name].integer:
+            raise InputError(f"{name} must vary continuously; give it no value, or choose another parameter")
+        sign = 1 if maximize is None else -1
+        return _or_undecided(
+            Formula(model.name, name, given), lambda blank: _best(blank, model, known[name], output, sign)
+        )
+
+
+def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) -> Formula:
+    term = Term("diff", symbol(output), symbol(free.name))
+    reduced, slope = _at(model, term, blank.parameters)
+    stationary, goal = stationary_factors(slope), f"{'least' if sign > 0 else 'greatest'} {output}"
+    if slope == 0:
+        raise Unsettled(f"{output} does not depend on {free.name}")
+    candidates = [factor for factor in stationary.factors if not known_sign(factor)]
+    if not candidates:
+        raise Unsettled(f"{output} is monotone in {free.name}, so its best is at an end of the domain")
+    for factor, root in stationary.roots_in(free.symbol, {u.name: u.symbol for u in reduced.unknowns}).items():
+        if turn := _turn_at(model, free, output, root, blank.parameters):
+            if turn != sign:
+                continue
+            is_best = candidates == [factor] and not reduced.unknowns and not model.typed.formulas
+            reason = (
+                f"it gives the {goal}: the derivative vanishes nowhere else, and changes sign there"
+                if is_best
+                else f"it is stationary, and a local best where it was checked; it is not shown to give the {goal}"
+            )
+            return replace(
+                blank, equation=equation(free.symbol, root), is_explicit=True, is_best=is_best, message=reason
+            )
+    short = shortened(reduced, slope, fresh_names(set(known_names(model))))
+    first, *where = Abbreviations(known_names(model)).applied(
+        [equation(sp.S.Zero, sp.numer(short.formula)), *short.where]
+    )
+    reason = (
+        f"no formula was found; this equation makes {output} stationary in {free.name}, which need not give the {goal}"
+    )
+    return replace(blank, equation=first, where=tuple(where), is_best=False, message=reason)
+
+
+def _turn_at(model: Model, free: Variable, output: str, root: Expr, given: Point) -> int:
+    """At ordinary values of the symbols: 1 if the output has a local minimum at the root, -1 a maximum, and else 0."""
+    for reference in reference_points([p for p in model.parameters if p.name not in (*given, free.name)]):
+        point = {**given, **reference}
+        best = put_in(root, {model.symbols[name]: value for name, value in point.items()})
+        around = [best * (1 + sp.Rational(k, 10**12)) + sp.Rational(k, 10**12) * int(best == 0) for k in (-1, 0, 1)]
+        if not best.has(sp.zoo, sp.nan) and all(contains(free.domain, value, strictly=True) for value in around):
+            points = ({p.name: point.get(p.name, value) for p in model.parameters} for value in around)
+            solutions = [solve_point(model, each, 40, certify=False) for each in points]
+            if all(solution.status is Status.SOLVED for solution in solutions):
+                left, middle, right = (solution[output] for solution in solutions)
+                return int(left > middle < right) - int(left < middle > right)
+    return 0

@@ -1,0 +1,63 @@
+"""How quantities behave as a parameter nears a point, read off three solutions ever closer to it."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+import sympy as sp
+from flint import arb
+
+from derive.closed_forms.expansion import Shape
+from derive.closed_forms.series import NoSeries
+
+_LARGEST_ROOT, _STEEPEST = 6, 12
+_PLAIN_LIMITS = (-1, 1)
+
+
+def _exponent(values: Sequence[arb], distances: Sequence[arb]) -> float:
+    """Between the last two. It is infinite if the last is 0 within its digits."""
+    if values[-1].contains(0) or values[-2].contains(0):
+        return math.inf
+    return float(abs(values[-1] / values[-2]).log() / (distances[-1] / distances[-2]).log())
+
+
+def is_flat(values: Sequence[arb], distances: Sequence[arb]) -> bool:
+    """Whether they fall faster than any power."""
+    return _exponent(values, distances) > _STEEPEST
+
+
+def _rounded(exponent: float, name: str, distances: Sequence[arb]) -> Fraction:
+    """A logarithm shifts an exponent by about 1/|log ε|, and a later term by far less."""
+    power = Fraction(exponent).limit_denominator(_LARGEST_ROOT)
+    if exponent < -_STEEPEST:
+        raise NoSeries(f"{name} grows faster than any power")
+    if abs(exponent - power) > 0.1 / abs(float(distances[-1].log())):
+        raise NoSeries(f"{name} is logarithmic there: its exponent keeps drifting, and is now {exponent:.3g}")
+    return power
+
+
+def shape_of(
+    name: str, values: Sequence[arb], distances: Sequence[arb], ends: Sequence[sp.Expr] = ()
+) -> tuple[Shape, int]:
+    """The shape, and the order of the root of ε in which it moves. `ends` are those of its domain."""
+    if is_flat(values, distances):
+        return Shape(sp.S.Zero, None, arb(0)), 1
+    limit, power = sp.S.Zero, _rounded(_exponent(values, distances), name, distances)
+    if not power:
+        for plain in (*(end for end in ends if end.is_Rational and end != 0), *map(sp.Integer, _PLAIN_LIMITS)):
+            gaps = [value - arb(plain.p) / plain.q for value in values]
+            if is_flat(gaps, distances):
+                return Shape(plain, None, arb(0)), 1
+            if _exponent(gaps, distances) > 0.1:
+                limit, values, power = plain, gaps, _rounded(_exponent(gaps, distances), name, distances)
+                break
+    first, second, last = (
+        x / distance ** (arb(power.numerator) / power.denominator)
+        for x, distance in zip(values, distances, strict=True)
+    )
+    changes = [second - first, last - second]
+    rate = Fraction(1) if is_flat(changes, distances) else _rounded(_exponent(changes, distances), name, distances)
+    if rate <= 0:
+        raise NoSeries(f"{name} is logarithmic there")
+    error = abs(changes[-1]) * 10 * (distances[-1] / distances[-2]) ** float(rate)
+    return Shape(limit, power, last + arb(0, error.upper())), math.lcm(power.denominator, rate.denominator)

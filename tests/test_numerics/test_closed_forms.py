@@ -1,0 +1,155 @@
+"""Expansions, formulas, exact optima and theorems."""
+
+import random
+import shutil
+import subprocess
+from fractions import Fraction
+
+import mpmath
+import pytest
+import sympy as sp
+
+import derive
+import numerics
+
+ESTIMATORS = [model.name for model in derive.models() if not model.origin]
+
+
+def by_name(formula):
+    return formula.xreplace({x: sp.Symbol(x.name, positive=True) for x in formula.free_symbols})
+
+
+@pytest.mark.parametrize(
+    ("model", "output", "at", "given", "expected"),
+    [
+        ("lad", "mse", "delta=inf", {"lambda": 0, "epsilon": 0}, "pi*sigma^2/(2*delta)"),
+        ("hard-svm", "error", "delta=0", {"pi1": "1/2"}, "1/2 - mu^2/sigma^2*sqrt(delta/(2*pi))"),
+        (
+            "hard-svm",
+            "margin",
+            "delta=delta_star-",
+            {"mu": 0, "sigma": 1, "pi1": "1/2"},
+            "sqrt(2*pi)*(delta_star - delta)/8",
+        ),
+        ("svm-threshold", "delta_star", "mu=0", {"pi1": "1/2"}, "2 + 4*mu^2/(pi*sigma^2)"),
+        ("ridge-regression", "mse", "lambda=0", {"delta": 1}, "sigma^2/(2*sqrt(L))"),
+        ("lasso", "selected", "delta=inf", {}, "1 - (1 - epsilon)*L*sqrt(2/(pi*delta))/sigma"),
+    ],
+)
+def test_known_expansions_come_out_in_symbols(model, output, at, given, expected):
+    expected = by_name(sp.sympify(expected)).subs(sp.Symbol("L", positive=True), sp.Symbol("lambda", positive=True))
+    result = numerics.expand(model, output, at, given, len(sp.Add.make_args(expected)), symbolic=True)
+    assert result.status == "solved" and "not proved" in result.message
+    assert sp.simplify(by_name(result.formula) - expected) == 0
+
+
+@pytest.mark.parametrize(
+    ("model", "output"),
+    [("soft-svm", "error"), ("ls-svm", "error"), ("squared-hinge", "error"), ("logistic-mixture", "error"),
+     ("huber", "mse"), ("ridge-regression", "mse"), ("elastic-net", "mse")],
+)  # fmt: skip
+def test_coefficients_match_extrapolated_solutions(model, output):
+    draws = random.Random(model)
+    names = [p.name for p in derive.load(model).parameters if p.name != "delta"]
+    point = {name: Fraction(draws.randint(55, 75), 100) + (name == "mu") for name in names}
+    first, second = numerics.expand(model, output, "delta=inf", point).terms
+    with mpmath.workdps(60):
+        deltas = [10**k for k in (8, 10, 12)]
+        values = [numerics.solve(model, {**point, "delta": delta}, 40)[output] for delta in deltas]
+        powers = [first.power, second.power, 2 * second.power - first.power]
+        rows = [[mpmath.mpf(delta) ** (mpmath.mpf(k.numerator) / k.denominator) for k in powers] for delta in deltas]
+        fitted = mpmath.lu_solve(rows, values)
+    assert [first.value, second.value] == pytest.approx([fitted[0], fitted[1]], rel=1e-5)
+
+
+def test_a_constant_has_its_equation_and_any_digits():
+    result = numerics.expand("soft-svm", "error", "delta=inf", {"mu": 1, "tau": 3}, digits=40)
+    with mpmath.workdps(50):
+        a = mpmath.findroot(lambda a: mpmath.ncdf(a) - mpmath.npdf(a), 0)
+        assert abs(result.terms[1].value - mpmath.npdf(1) / (2 * mpmath.npdf(a))) < 1e-39
+    assert result.where and r"\cdots" in result.to_latex()
+
+
+@pytest.mark.parametrize(
+    ("line", "word"), [("box-relaxation ber --at delta=inf", "flat"), ("l1-threshold rho --at delta=0", "logarithmic")]
+)
+def test_no_power_is_fitted_where_there_is_none(line, word, run):
+    result = run(f"expand {line} --json").json()
+    assert word in result["message"] and not any(term["power"] != "0" for term in result["terms"])
+
+
+@pytest.mark.parametrize("line", ["lasso mse --at delta", "lasso typo --at delta=inf", "lasso mse --at delta=-3"])
+def test_a_bad_request_for_an_expansion(line, run):
+    assert run(f"expand {line}").status == 2
+
+
+def test_a_formula_has_the_value_of_the_derivative():
+    point = {"delta": Fraction(3, 2), "lambda": Fraction(1, 3), "sigma": 1, "r": 2}
+    result = numerics.formula("ridge-regression", "diff(mse, lambda)")
+    formula = result.formula.subs({stated.lhs: stated.rhs for stated in result.where})
+    nearby = [numerics.solve("ridge-regression", {**point, "lambda": f"1/3 + {h}"})["mse"] for h in (-1e-5, 1e-5)]
+    assert result.is_explicit and sp.count_ops(result.formula) < 15
+    value = formula.subs({x: point[x.name] for x in formula.free_symbols})
+    assert float(value) == pytest.approx((nearby[1] - nearby[0]) / 2e-5, rel=1e-7)
+
+
+def test_the_best_penalty_is_a_formula_or_an_equation(run):
+    ridge = run("optimize ridge-regression --minimize mse --exact lambda --json").json()
+    assert (ridge["formula"], ridge["best"]) == ("sigma^2/r^2", True)
+    assert not numerics.best_formula("ridge-regression", "lambda", maximize="mse").is_best
+    box = numerics.best_formula("box-relaxation", "sigma", minimize="mse")
+    assert not box.is_best and "stationary" in box.message
+
+
+def test_a_column_is_any_formula(run):
+    point = {"delta": 2, "mu": 1, "tau": 1}
+    row = run("table soft-svm delta=2 mu=1 tau=1 --format csv --columns", "diff(error,delta),1-error").out.splitlines()[
+        1
+    ]
+    errors = [numerics.solve("soft-svm", {**point, "delta": delta})["error"] for delta in (1.9999, 2, 2.0001)]
+    for expected in ((errors[2] - errors[0]) / 2e-4, 1 - errors[1]):
+        assert any(float(x) == pytest.approx(expected, rel=1e-5) for x in row.split(",") if x[-1:].isdigit())
+
+
+def test_a_solution_gives_unknowns_and_boundaries():
+    lasso = numerics.solve("lasso", {"delta": 2, "lambda": 1, "epsilon": 0.1})
+    assert lasso["V_hat"] == pytest.approx(2 / (1 + lasso["V"]))
+    assert numerics.solve("hard-svm", {"delta": 1, "mu": 0})["delta_star"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize(("line", "count"), [("lasso", 2), ("huber lambda=0", 2), ("logistic-mle beta0=0", 3)])
+def test_a_theorem_has_the_literatures_number_of_equations(line, count, run):
+    assert len(run(f"show {line} --theorem --json").json()["equations"]) == count
+
+
+@pytest.mark.parametrize("name", [name for name in ESTIMATORS if name not in ("svm-collapse", "mle-existence")])
+def test_a_theorem_read_back_gives_the_same_outputs(name, typed):
+    usual = {"delta": 0.4 if name == "l1-threshold" else 1.7, "kappa": 0.1, "epsilon": 0.2, "pi1": 0.65, "mu": 1.2}
+    point = {p.name: usual.get(p.name, 0.8) for p in derive.load(name).parameters}
+    again = numerics.solve(typed(numerics.show(name, format="toml", theorem=True)), point)
+    for output, value in numerics.solve(name, point).values.items():
+        assert again[output] == pytest.approx(value, rel=1e-13), output
+
+
+def test_a_typed_prox_is_the_soft_threshold(typed):
+    text = '[parameters]\na = "(0, inf)"\n[outputs]\ny = "E[prox(|z|, z, 2*G, a)^2]"\nw = "2*E[max(0, 2*G - a)^2]"'
+    solution = numerics.solve(typed(text), {"a": 0.7})
+    assert solution["y"] == pytest.approx(solution["w"], rel=1e-14)
+
+
+@pytest.mark.parametrize("line", ["solve lasso delta=1 lambda=1 epsilon=0.1", "table bayes-error mu=1", "models",
+                                  "show lasso", "formula ridge-regression mse"])  # fmt: skip
+def test_only_a_theorem_is_written_as_a_model_file(line, run, tmp_path):
+    assert run(line, "-o", tmp_path / "out.toml").status == 2 and not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+@pytest.mark.parametrize("theorem", [False, True])
+def test_every_display_fits_a_plain_article(theorem, tmp_path):
+    body = "\n\\clearpage\n".join(numerics.show(model, format="latex", theorem=theorem) for model in derive.models())
+    opening = r"\documentclass{article}\usepackage{amsmath,amssymb}\begin{document}"
+    (tmp_path / "all.tex").write_text(f"{opening}\n{body}\n\\end{{document}}\n")
+    result = subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, input=b"")
+    log = result.stdout.decode(errors="replace")
+    assert result.returncode == 0, log[-1500:]
+    assert not [line for line in log.splitlines() if line.startswith("Overfull")]

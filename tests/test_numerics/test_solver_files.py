@@ -1,0 +1,167 @@
+"""Exported solvers against `solve`, in each language."""
+
+import json
+import math
+import random
+import runpy
+import shutil
+import subprocess
+
+import pytest
+import sympy as sp
+
+import derive
+import numerics
+from derive.model.coordinates import from_coordinate
+
+TYPED = {
+    "mixture": """
+        [estimator]
+        loss = "softplus(-t)"
+        penalty = "|w|/3"
+        [data]
+        kind = "mixture"
+    """,
+    "teacher": """
+        [estimator]
+        loss = "max(0, 1 - t)^2"
+        penalty = "w^2/3"
+        [data]
+        kind = "teacher"
+        link = "step(u)"
+    """,
+    "regression": """
+        [estimator]
+        loss = "log(cosh(t))"
+        penalty = "w^2/3"
+        [data]
+        kind = "linear"
+        covariance = [0.5, 1, 1.5, 2, 3, 4, 4.5, 5, 6, 7]
+    """,
+}
+LACKING = "ridge-iid-step-sup"
+IN_ALL_LANGUAGES = [model.name for model in derive.models() if not model.origin] + list(TYPED)
+
+
+@pytest.fixture
+def loaded(typed):
+    return lambda name: typed(TYPED[name]) if name in TYPED else derive.load(name)
+
+
+def scattered(model, count):
+    """Points with their outputs, or with None where there is no solution. Some have the defaults."""
+    draws = random.Random(model.name)
+
+    def value(parameter):
+        if parameter.integer:
+            return int(min(parameter.domain.end, parameter.domain.start + draws.randint(1, 3)))
+        middle = -2.5 if parameter.name == "kappa" else 0
+        return round(float(from_coordinate(parameter, sp.Float(draws.gauss(middle, 0.7)))), 3)
+
+    for _ in range(count):
+        point = {p.name: value(p) for p in model.parameters if p.default is None or draws.random() < 0.6}
+        try:
+            yield point, {name: float(x) for name, x in numerics.solve(model, point, 12).values.items()}
+        except numerics.NoSolution:
+            yield point, None
+
+
+def in_python(model, points, folder):
+    solve = runpy.run_path(numerics.export(model, folder / "solver.py"))["solve"]
+    for point in points:
+        try:
+            yield list(solve(**{name + "_" * (name == "lambda"): x for name, x in point.items()}).values())
+        except (ArithmeticError, ValueError) as error:
+            yield str(error)
+
+
+def in_octave(model, points, folder):
+    numerics.export(model, folder / "solver.m")
+    calls = (", ".join(f"'{name}', {x}" for name, x in point.items()) for point in points)
+    attempt = "try, printf('%.17g ', struct2cell(solver({})){{:}}); catch e, printf('!%s', e.message); end; disp('');"
+    return answers(["octave", "--no-gui", "--norc", "--eval", " ".join(map(attempt.format, calls))], folder)
+
+
+def in_r(model, points, folder):
+    numerics.export(model, folder / "solver.R")
+    calls = (", ".join(f"`{name}` = {x}" for name, x in point.items()) for point in points)
+    attempt = "cat(tryCatch(sprintf('%.17g', solve_model({})), error = function(e) paste0('!', e$message)), '\\n')\n"
+    (folder / "calls.R").write_text("source('solver.R')\n" + "".join(map(attempt.format, calls)))
+    return answers(["Rscript", "calls.R"], folder)
+
+
+def answers(command, folder):
+    if not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is not installed")
+    lines = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout.splitlines()
+    return [line[1:] if line[0] == "!" else [float(x.replace("NA", "nan")) for x in line.split()] for line in lines]
+
+
+def assert_agrees(language, model, count, folder):
+    points, expected = zip(*scattered(model, count), strict=True)
+    for point, values, found in zip(points, expected, language(model, points, folder), strict=True):
+        if values is None:
+            assert found.startswith("no solution"), point
+        else:
+            in_order = [values.get(name, math.nan) for name in model.outputs]
+            assert found == pytest.approx(in_order, rel=1e-8, abs=0, nan_ok=True), point
+
+
+@pytest.mark.parametrize("language", [in_python, in_octave, in_r])
+@pytest.mark.parametrize("name", IN_ALL_LANGUAGES)
+def test_a_solver_agrees_to_8_digits(name, language, loaded, tmp_path):
+    assert_agrees(language, loaded(name), 4 if language is in_python else 2, tmp_path)
+
+
+@pytest.mark.parametrize("name", [model.name for model in derive.models() if model.origin and model.name != LACKING])
+def test_so_does_a_bound(name, tmp_path):
+    assert_agrees(in_python, derive.load(name), 2, tmp_path)
+
+
+@pytest.mark.parametrize("language", [in_python, in_octave, in_r])
+def test_phases_and_bad_input(language, tmp_path):
+    collapsed = {"delta": 9, "mu": 0.1, "tau": 1, "pi1": 0.8}
+    points = [collapsed, {**collapsed, "tau": -1}, {**collapsed, "typo": 1}, {"delta": 1}]
+    values, *errors = language(model := derive.load("soft-svm"), points, tmp_path)
+    assert dict(zip(model.outputs, values, strict=True))["error"] == pytest.approx(0.2)
+    assert "tau is missing or outside" in errors[0] and "the parameters are" in errors[1] and "mu is" in errors[2]
+
+
+@pytest.mark.parametrize("language", [in_python, in_octave, in_r])
+@pytest.mark.parametrize(
+    ("equation", "output"), [("exp(x) + a", "x"), ("x + step(x) - a/2", "x"), ("x - a", "sqrt(x + 1e-10) - sqrt(x)")]
+)
+def test_no_non_root_and_no_lost_digits(language, equation, output, typed, tmp_path):
+    model = typed(f'[equations]\nonly = "{equation}"\n[unknowns]\nx = "(-inf, inf)"\n'
+                  f'[parameters]\na = "(0, inf)"\n[outputs]\ny = "{output}"')  # fmt: skip
+    assert next(iter(language(model, [{"a": 1}], tmp_path))).startswith("undecided")
+
+
+@pytest.mark.parametrize("language", [in_python, in_octave, in_r])
+def test_titles_and_names_stay_text(language, typed, tmp_path):
+    title = json.dumps('coding: utf-7 """ \') %{ \\ FORMULAS')
+    model = typed(f"""
+        title = {title}
+        [equations]
+        only = "end + function*end^3 = p + solved + c + t1"
+        [unknowns]
+        end = "(0, inf)"
+        [parameters]
+        function = "(0, inf)"
+        p = "(0, inf)"
+        solved = "(0, inf)"
+        c = "(0, inf)"
+        t1 = "(0, inf)"
+    """)
+    (found,) = language(model, [{"function": 1, "p": 1, "solved": 2, "c": 3, "t1": 4}], tmp_path)
+    assert found == pytest.approx([2])
+
+
+@pytest.mark.parametrize(
+    ("model", "file", "words"),
+    [("lasso", "a.jl", "end it in .py"), ("lasso", "my-lasso.m", "MATLAB cannot"), ("lasso", "exp.m", "MATLAB cannot"),
+     (LACKING, "a.py", "an exported solver lacks")],
+)  # fmt: skip
+def test_what_cannot_be_exported_is_refused(model, file, words, run, tmp_path):
+    result = run(f"export {model} -o", tmp_path / file)
+    assert result.status == 2 and words in result.err and not list(tmp_path.iterdir())
