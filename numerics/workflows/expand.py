@@ -36,7 +36,7 @@ from numerics.support.progress import listening
 from numerics.support.time_limit import OutOfTime, Unsettled, interrupting
 from numerics.support.workers import running, shielded
 from numerics.workflows.freed import in_phase
-from numerics.workflows.probing import is_flat, shape_of
+from numerics.workflows.probing import Drifting, is_flat, shape_of
 from numerics.workflows.reference import given_values, reference_points, value_on_balls
 from numerics.workflows.solve import derived_in_time, solve_point
 
@@ -99,7 +99,7 @@ def expand(
         result = replace(result, output_latex=question.model.latex_of(question.output))
         try:
             with interrupting():
-                return _answered(result, _first_probe(question))
+                return _answered_close_enough(result, _first_probe(question))
         except (Unsettled, NoSeries) as reason:
             return replace(
                 result,
@@ -169,6 +169,8 @@ class _Probe:
     reference: Point
     is_shy: bool = False
     """Whether to stay further off, where float64 can still find the roots of integrals."""
+    depth: int = 1
+    """What the distances' exponents are multiplied by."""
 
     @cached_property
     def _dimension(self) -> int:
@@ -178,7 +180,8 @@ class _Probe:
     def _plan(self) -> tuple[tuple[int, ...], int]:
         powers, digits = _PROBES[self._dimension]
         powers = tuple(range(powers[0], powers[0] + 3)) if self.is_shy else powers
-        return powers, digits + powers[-1] * max(self.question.terms - 2, 0)
+        powers = tuple(self.depth * power for power in powers)
+        return powers, digits + powers[-1] * max(self.question.terms + self.depth - 3, self.depth - 1)
 
     @property
     def bits(self) -> int:
@@ -292,6 +295,23 @@ def _first_probe(question: _Question) -> _Probe:
         except Unsettled:
             return replace(probe, is_shy=True)
     raise failures[0]
+
+
+def _answered_close_enough(result: Expanded, probe: _Probe) -> Expanded:
+    """A large later term looks like a logarithm from afar, so a logarithm must show again much closer."""
+    try:
+        return _answered(result, probe)
+    except Drifting:
+        closer = replace(probe, depth=2)
+    try:
+        closer.values(probe.question.output)
+    except OutOfTime:
+        raise
+    except Unsettled:
+        raise Unsettled(
+            "no power fits the solutions: it may be logarithmic, or they are too far from the point"
+        ) from None
+    return _answered(result, closer)
 
 
 def _answered(result: Expanded, probe: _Probe) -> Expanded:

@@ -14,6 +14,10 @@ _LARGEST_ROOT, _STEEPEST = 6, 12
 _PLAIN_LIMITS = (-1, 1)
 
 
+class Drifting(NoSeries):
+    """No power fits: there is a logarithm, or the solutions are still too far from the point."""
+
+
 def _exponent(values: Sequence[arb], distances: Sequence[arb]) -> float:
     """Between the last two. It is infinite if the last is 0 within its digits."""
     if values[-1].contains(0) or values[-2].contains(0):
@@ -32,7 +36,7 @@ def _rounded(exponent: float, name: str, distances: Sequence[arb]) -> Fraction:
     if exponent < -_STEEPEST:
         raise NoSeries(f"{name} grows faster than any power")
     if abs(exponent - power) > 0.1 / abs(float(distances[-1].log())):
-        raise NoSeries(f"{name} is logarithmic there: its exponent keeps drifting, and is now {exponent:.3g}")
+        raise Drifting(f"{name} is logarithmic there: its exponent keeps drifting, and is now {exponent:.3g}")
     return power
 
 
@@ -58,6 +62,6 @@ def shape_of(
     changes = [second - first, last - second]
     rate = Fraction(1) if is_flat(changes, distances) else _rounded(_exponent(changes, distances), name, distances)
     if rate <= 0:
-        raise NoSeries(f"{name} is logarithmic there")
+        raise Drifting(f"{name} is logarithmic there")
     error = abs(changes[-1]) * 10 * (distances[-1] / distances[-2]) ** float(rate)
     return Shape(limit, power, last + arb(0, error.upper())), math.lcm(power.denominator, rate.denominator)

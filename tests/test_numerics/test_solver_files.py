@@ -36,6 +36,8 @@ TYPED = {
         penalty = "w^2/3"
         [data]
         kind = "linear"
+        noise = "normal(0, 1)"
+        signal = "normal(0, 1)"
         covariance = [0.5, 1, 1.5, 2, 3, 4, 4.5, 5, 6, 7]
     """,
 }
