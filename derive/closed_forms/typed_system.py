@@ -56,8 +56,8 @@ def _declared(parameter: Variable) -> str:
 
 
 def in_closed_form(model: Model, values: Mapping[Symbol, Expr], fresh: Callable[[str], str]) -> TypedSystem | None:
-    equations = tuple(substitute(stated, values) for stated in model.equations.values())
-    outputs = {name: put_in(value, values) for name, value in model.outputs.items() if value is not sp.nan}
+    equations = tuple(equation(*map(_as_means, substitute(x, values).args)) for x in model.equations.values())
+    outputs = {name: _as_means(put_in(x, values)) for name, x in model.outputs.items() if x is not sp.nan}
     if model.origin or sp.Tuple(*equations, *outputs.values()).has(GaussianIntegral):
         return None
     domains = {unknown.symbol: unknown.domain for unknown in model.unknowns}
@@ -65,12 +65,22 @@ def in_closed_form(model: Model, values: Mapping[Symbol, Expr], fresh: Callable[
     return _with_repeats_named(TypedSystem(domains, equations, outputs, starts=starts), fresh)
 
 
+def _as_means(formula: Expr) -> Expr:
+    """Each plain integral against the standard normal density becomes E[...]."""
+    plain = (
+        call
+        for call in formula.atoms(GaussianIntegral)
+        if call.args[1:] == (call.variable, 1, call.variable, -sp.oo, sp.oo) and not call.is_over_list
+    )
+    return formula.xreplace({call: Expectation(call.args[0].xreplace({call.variable: s.G})) for call in plain})
+
+
 def _with_repeats_named(system: TypedSystem, fresh: Callable[[str], str]) -> TypedSystem:
     """Only if an output is too long to read."""
     if max(map(length, system.outputs.values()), default=0) < _LONG_OUTPUT:
         return system
     names = (Symbol(fresh("c"), real=True) for _ in count())
-    definitions, outputs = sp.cse(list(system.outputs.values()), names, order="none")
+    definitions, outputs = sp.cse(list(system.outputs.values()), names, order="none", ignore=[s.G])
     return system._replace(outputs=dict(zip(system.outputs, outputs, strict=True)), definitions=dict(definitions))
 
 

@@ -33,6 +33,9 @@ class Mixture(Data):
         mean = equation(s.mu_vector, s.w0 / sp.sqrt(s.p))
         return "A sample is ", sample, " with ", mean, ", and a share ", s.pi1, " has the label 1."
 
+    def limit_law(self) -> Prose:
+        return " The label ", s.y, " is 1 with probability ", s.pi1, ", and otherwise ", sp.S.NegativeOne, "."
+
     def sampling(self) -> Sampling:
         return Sampling(s.true_class, s.true_class * s.w0 / sp.sqrt(s.p) + s.sigma * s.z, two_points(s.pi1))
 

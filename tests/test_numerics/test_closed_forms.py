@@ -122,9 +122,10 @@ def test_a_theorem_has_the_literatures_number_of_equations(line, count, run):
     assert len(run(f"show {line} --theorem --json").json()["equations"]) == count
 
 
-@pytest.mark.parametrize("name", [name for name in ESTIMATORS if name not in ("svm-collapse", "mle-existence")])
+@pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_theorem_read_back_gives_the_same_outputs(name, typed):
     usual = {"delta": 0.4 if name == "l1-threshold" else 1.7, "kappa": 0.1, "epsilon": 0.2, "pi1": 0.65, "mu": 1.2}
+    usual["mu"] = 0.1 if name == "svm-collapse" else usual["mu"]
     point = {p.name: usual.get(p.name, 0.8) for p in derive.load(name).parameters}
     again = numerics.solve(typed(numerics.show(name, format="toml", theorem=True)), point)
     for output, value in numerics.solve(name, point).values.items():
