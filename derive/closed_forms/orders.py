@@ -19,7 +19,7 @@ from derive.formulas.special import Phi
 
 Evaluator = Callable[[Expr, Mapping[Symbol, arb]], arb]
 
-_LONG = 70
+_LONG, _SWOLLEN = 70, 2000
 _MOST_ROUNDS, _MOST_SKIPPED = 24, 3
 
 
@@ -173,15 +173,17 @@ class Orders:
         return next((base for base in own if self._value(base).contains(0)), equation)
 
     def _eliminate_one(self) -> bool:
-        """Solve an equation for a constant, unless that would put one function inside another."""
+        """Solve an equation for a constant, unless that would nest functions, or put integrals into a huge formula."""
         self.constraints = list(map(self._vanishing_factor, self.constraints))
         inside = sp.Tuple(*sp.Tuple(*self.constraints).atoms(sp.Function)).free_symbols
+        is_swollen = max(map(length, self.constraints), default=0) > _SWOLLEN
         options = [
             (length(value), place, name, value)
             for place, equation in enumerate(self.constraints)
             for name in self.constants
             if (value := self._solved_for(equation, name)) is not None
             and length(value) <= _LONG
+            and not (is_swollen and value.has(GaussianIntegral))
             and (name not in inside or not any(call.has(*self.constants) for call in value.atoms(sp.Function)))
         ]
         if options:
