@@ -20,7 +20,7 @@ from derive.formulas.integral import GaussianIntegral
 from derive.formulas.special import Phi, T, phi
 from derive.model import Continuation, Model, Variable, equation
 
-_MOST_EMPTY_POWERS, _PLAIN_ARGUMENT = 3, 3
+_PLAIN_ARGUMENT = 3
 
 
 class Shape(NamedTuple):
@@ -94,13 +94,13 @@ class Expansion:
             ]
         )
 
-    def terms(self, output: Expr) -> Iterator[Term | None]:
-        """Those that are not 0, with None for each power that has none. They end after a long run of those."""
+    def terms(self, output: Expr, patience: int) -> Iterator[Term | None]:
+        """Those that are not 0, with None for each power that has none. They end after `patience` whole powers."""
         series, empty = self._expander.of(output), 0
         for power in count(series.start) if not series.is_zero else ():
             coefficient = self._orders.simplified(self._orders.determined(series[power]))
             empty = 0 if coefficient != 0 else empty + 1
-            if empty > _MOST_EMPTY_POWERS * self._steps + 8 * (empty > power - series.start):
+            if empty > patience * self._steps + 8 * (empty > power - series.start):
                 return
             value = self._evaluate(coefficient, self._orders.values)
             yield Term(Fraction(power, self._steps), coefficient, value) if coefficient != 0 else None

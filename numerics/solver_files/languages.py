@@ -60,7 +60,7 @@ class Language(NamedTuple):
 
 def _natives(**own: str) -> dict[str, str]:
     names = (*_SHARED, "asin", "atan", "gamma", "erf", "erfc", "select", "larger", "smaller")
-    return {name: name for name in names} | own
+    return {name: name for name in (*names, "binomial_sum")} | own
 
 
 _MATLAB_WORDS = (

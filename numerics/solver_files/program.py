@@ -8,6 +8,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.errors import InputError
+from derive.formulas.special import binomial_sum
 from derive.model import Model, Phase, PhaseKind, Scope, Symmetry, Variable
 from derive.model.coordinates import ordinary_value, starting_coordinates, to_coordinate
 from derive.model.interchange import typed_outputs, typed_parts
@@ -19,7 +20,7 @@ from numerics.solver_files.listing import Listing
 from numerics.solvers.coordinates import InCoordinates, Precision
 from numerics.solvers.locate import home_root
 
-_QUADRATURE_ERROR = Fraction(1, 10**14)
+_SUMS_ERROR, _CUT_OFF = Fraction(1, 10**14), Fraction(1, 10**270)
 
 
 def write_model(listing: Listing, model: Model, wanted: Sequence[str], name: str) -> str:
@@ -100,9 +101,11 @@ class _System:
     def _outputs(self) -> str:
         """The first function gives the outputs. The second gives their errors, and then what must be positive."""
         graph, model = self._graph, self._model
+        for call in sorted(sp.Tuple(*model.outputs.values()).atoms(binomial_sum), key=str):
+            self._formulas.bind(call, graph.apply("binomial_sum", *self._lowered(call.args)))
         outputs = self._lowered([_in_gamma(model.outputs[name]) for name in self._wanted])
-        integrals = (node for node in graph.needed_by(outputs) if graph.operations[node].name == "integral")
-        slack = {node: graph.multiply(graph.number(_QUADRATURE_ERROR), graph.absolute(node)) for node in integrals}
+        sums = (n for n in graph.needed_by(outputs) if graph.operations[n].name in ("integral", "binomial_sum"))
+        slack = {node: _slack(graph, node) for node in sums}
         typed = [x for name, x in typed_outputs(model).items() if (name, model.outputs[name]) in model.typed.formulas]
         tests = [*self._lowered(model.requirements), self._formulas.existence([*typed_parts(model), *typed])]
         checks = [*rounding_errors(graph, outputs, slack), *tests]
@@ -124,6 +127,15 @@ class _System:
         lines, formulas = listing.statements(self._graph, inputs, outputs, names)
         result = listing.language.give.format(listing.joined(listing.language.vector, formulas))
         return listing.language.handle.format(listing.add(listing.fresh(stem), "p, x", [*lines, result]))
+
+
+def _slack(graph: Graph, node: Node) -> Node:
+    """A sum's error. An integrand's root mean square stands for what cancels, and the cut-off tails are added."""
+    name, (body, *measure), _ = graph.operations[node]
+    size = graph.absolute(node)
+    if name == "integral":
+        size = graph.add(size, graph.apply("sqrt", graph.integral(graph.multiply(body, body), *measure)))
+    return graph.add(graph.multiply(graph.number(_SUMS_ERROR), size), graph.number(_CUT_OFF))
 
 
 def _in_gamma(formula: Expr) -> Expr:

@@ -43,6 +43,10 @@ class InCoordinates:
         for known in model.explicit:
             self._lowering.bind(known, self.lower(model.equations[known.name].rhs))
 
+    def bind(self, call: Expr, node: Node) -> None:
+        """For a function that the compiler does not know."""
+        self._lowering.bind(call, node)
+
     def lower(self, formula: Expr) -> Node:
         for unknown, coordinate in zip(self._model.sought, self._symbols, strict=True):
             formula = cancel_scale(formula, unknown, coordinate)

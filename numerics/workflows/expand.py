@@ -45,6 +45,8 @@ MAX_TERMS = 8
 # By the dimension of the integrals: the distances, as powers of 1/10, and the digits of the solutions there.
 _PROBES: tuple[tuple[tuple[int, ...], int], ...] = (((10, 20, 30), 120), ((4, 6, 8), 36), ((3, 4, 5), 18))
 _FINEST_STEPS = 12
+# How many empty powers end the search for a term, without unknowns and with them.
+_PATIENCE = (24, 3)
 
 
 class _NoSolution(Unsettled):
@@ -336,7 +338,8 @@ def _answered(result: Expanded, probe: _Probe) -> Expanded:
                     values,
                     value_on_balls,
                 )
-                terms = list(islice(filter(None, expansion.terms(model.outputs[question.output])), question.terms))
+                found = expansion.terms(model.outputs[question.output], _PATIENCE[bool(model.unknowns)])
+                terms = list(islice(filter(None, found), question.terms))
                 break
             except NeedsFinerSteps as finer:
                 if (steps := steps * finer.args[0]) > _FINEST_STEPS:
@@ -377,9 +380,11 @@ def _checked(terms: list[Term], heights: list[arb], distances: list[arb], questi
     ]
     remainders = [height - sum(part) for height, part in zip(heights, parts, strict=True)]
     if len(terms) < question.terms:
-        if not is_flat(remainders, distances):
+        # A high power is lost in the digits of the closest solutions, and still shows in the first.
+        first = remainders[0]
+        if not is_flat(remainders, distances) or (not first.contains(0) and abs(first) > distances[0] ** 13):
             raise Unsettled("the next term is of too high an order to be found; ask for fewer terms")
-        return f"{'the rest' if terms else question.output} is zero or flat to all orders; "
+        return f"{'the rest' if terms else question.output} is zero or flat to all orders, as far as the digits show; "
     shares = [(remainder / part[-1]).abs_lower() for remainder, part in zip(remainders, parts, strict=True)]
     is_resolved = (remainders[1] / parts[1][-1]).rad() < 1e-3
     falling = all(

@@ -14,6 +14,7 @@ from derive.closed_forms.quantities import (
     read_quantity,
     shown,
     uses_boundary,
+    with_quantities,
 )
 from derive.closed_forms.shortening import shortened, stationary_factors
 from derive.errors import InputError, unknown_name
@@ -92,7 +93,19 @@ def _at(model: Model, term: Term, given: Point) -> tuple[Model, Expr]:
     return with_values(reduced, values), quantity
 
 
+def _require_smooth(model: Model, quantity: str, given: Point) -> None:
+    """A derivative's formula ignores kinks, so it must be seen to exist at ordinary values of the symbols."""
+    for reference in reference_points([p for p in model.parameters if p.name not in given]):
+        point = {p.name: {**given, **reference}[p.name] for p in model.parameters}
+        solution = solve_point(with_quantities(model, (quantity,)), point, DEFAULT_DIGITS, certify=False)
+        if solution.status is Status.SOLVED:
+            return
+    raise Unsettled(f"the derivative is not shown to exist at these values: {solution.message}")
+
+
 def _written_out(blank: Formula, model: Model, term: Term) -> Formula:
+    if any(slope.args[1].value in blank.parameters for slope in term.find("diff")):
+        _require_smooth(model, blank.quantity, blank.parameters)
     reduced, quantity = _at(model, term, blank.parameters)
     short = shortened(reduced, quantity, fresh_names(set(known_names(model))))
     first, *where = Abbreviations(known_names(model)).applied(
@@ -154,10 +167,12 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
     reduced, slope = _at(model, term, blank.parameters)
     stationary, goal = stationary_factors(slope), f"{'least' if sign > 0 else 'greatest'} {output}"
     if slope == 0:
-        raise Unsettled(f"{output} does not depend on {free.name}")
+        raise Unsettled(f"the derivative of {output} in {free.name} is 0 wherever it exists")
     candidates = [factor for factor in stationary.factors if not known_sign(factor)]
     if not candidates:
-        raise Unsettled(f"{output} is monotone in {free.name}, so its best is at an end of the domain")
+        raise Unsettled(
+            f"{output} is nowhere stationary in {free.name}; look at the domain's ends, and any kink or jump"
+        )
     for factor, root in stationary.roots_in(free.symbol, {u.name: u.symbol for u in reduced.unknowns}).items():
         if turn := _turn_at(model, free, output, root, blank.parameters):
             if turn != sign:

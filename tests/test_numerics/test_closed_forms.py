@@ -11,6 +11,7 @@ import sympy as sp
 
 import derive
 import numerics
+from derive.formulas.special import phi
 
 ESTIMATORS = [model.name for model in derive.models() if not model.origin]
 
@@ -154,3 +155,47 @@ def test_every_display_fits_a_plain_article(theorem, tmp_path):
     log = result.stdout.decode(errors="replace")
     assert result.returncode == 0, log[-1500:]
     assert not [line for line in log.splitlines() if line.startswith("Overfull")]
+
+
+def test_the_known_decay_of_the_least_squares_svm_and_of_huber_regression():
+    mu, sigma = sp.symbols("mu sigma", positive=True)
+    second = numerics.expand("ls-svm", "error", "delta=inf", {"pi1": "1/2"}, symbolic=True).terms[1].coefficient
+    s = mu / sigma
+    expected = phi(s) * (1 + s**2) / (2 * s)
+    assert sp.simplify(by_name(second) - expected) == 0
+    (term,) = numerics.expand("huber", "mse", "delta=inf", {"lambda": 0, "epsilon": 0, "k": 1}, terms=1).terms
+    inside = mpmath.erf(1 / mpmath.sqrt(2))
+    assert term.value == pytest.approx((1 - 2 * mpmath.npdf(1)) / inside**2)
+
+
+def test_a_typed_loss_expands(typed):
+    model = typed('[estimator]\nloss = "piecewise(0, t >= 1, inf)"\npenalty = "w^2/2"\n'
+                  '[data]\nkind = "teacher"\nlink = "step(u)"')  # fmt: skip
+    (term,) = numerics.expand(model, "error", "delta=inf", terms=1).terms
+    assert term.power == -1 and term.value == pytest.approx(0.5004889317765, rel=1e-11)
+
+
+def test_the_soft_margin_tends_to_the_hard_one():
+    point = {"delta": 2, "mu": 1}
+    first = numerics.expand("soft-svm", "error", "tau=inf", point).terms[0]
+    assert first.value == pytest.approx(numerics.solve("hard-svm", point)["error"], rel=1e-13)
+
+
+def test_the_mles_bias_vanishes_with_kappa():
+    first, second = numerics.expand("logistic-mle", "alpha", "kappa=0", {"gamma": 2}).terms
+    near = numerics.solve("logistic-mle", {"gamma": 2, "kappa": "1e-6"})["alpha"]
+    assert [first.value, second.value] == pytest.approx([1, (near - 1) * 10**6], rel=1e-4)
+
+
+@pytest.mark.parametrize("output", ["1/(1 + x^5)", "1 + x^8", "u"])
+def test_a_high_power_is_not_called_flat(output, typed):
+    model = typed(f'[equations]\ne = "u^3 + u = 2 + x^7"\n[unknowns]\nu = "(0, inf)"\n'
+                  f'[parameters]\nx = "(0, inf)"\n[outputs]\ny = "{output}"')  # fmt: skip
+    assert "flat" not in numerics.expand(model, "y", "x=0").message
+
+
+def test_no_formula_for_a_derivative_at_a_kink(typed):
+    model = typed('[parameters]\nx = "(-inf, inf)"\n[outputs]\ny = "abs(x) + x^2"\nz = "piecewise(1, x <= 1, x)"')
+    for quantity, x in (("diff(y, x)", 0), ("diff(diff(y, x), x)", 0), ("diff(z, x)", 1)):
+        assert numerics.formula(model, quantity, {"x": x}).status == "undecided"
+    assert numerics.formula(model, "diff(y, x)", {"x": 2}).formula == 5

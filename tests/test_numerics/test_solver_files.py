@@ -41,8 +41,7 @@ TYPED = {
         covariance = [0.5, 1, 1.5, 2, 3, 4, 4.5, 5, 6, 7]
     """,
 }
-LACKING = "ridge-iid-step-sup"
-IN_ALL_LANGUAGES = [model.name for model in derive.models() if not model.origin] + list(TYPED)
+IN_ALL_LANGUAGES = [model.name for model in derive.models() if not model.origin] + [*TYPED, "ridge-iid-step-sup"]
 
 
 @pytest.fixture
@@ -115,7 +114,7 @@ def test_a_solver_agrees_to_8_digits(name, language, loaded, tmp_path):
     assert_agrees(language, loaded(name), 4 if language is in_python else 2, tmp_path)
 
 
-@pytest.mark.parametrize("name", [model.name for model in derive.models() if model.origin and model.name != LACKING])
+@pytest.mark.parametrize("name", [model.name for model in derive.models() if model.origin])
 def test_so_does_a_bound(name, tmp_path):
     assert_agrees(in_python, derive.load(name), 2, tmp_path)
 
@@ -131,7 +130,14 @@ def test_phases_and_bad_input(language, tmp_path):
 
 @pytest.mark.parametrize("language", [in_python, in_octave, in_r])
 @pytest.mark.parametrize(
-    ("equation", "output"), [("exp(x) + a", "x"), ("x + step(x) - a/2", "x"), ("x - a", "sqrt(x + 1e-10) - sqrt(x)")]
+    ("equation", "output"),
+    [
+        ("exp(x) + a", "x"),
+        ("x + step(x) - a/2", "x"),
+        ("x - a", "log(1 + exp(800*x)*x^2)"),
+        ("x - a", "E[step(G - 35.9*x)/(1 + G^2)]/Phi(-35.9*x)"),
+        ("x - a", "sqrt(x + 1e-10) - sqrt(x)"),
+    ],
 )
 def test_no_non_root_and_no_lost_digits(language, equation, output, typed, tmp_path):
     model = typed(f'[equations]\nonly = "{equation}"\n[unknowns]\nx = "(-inf, inf)"\n'
@@ -161,9 +167,8 @@ def test_titles_and_names_stay_text(language, typed, tmp_path):
 
 @pytest.mark.parametrize(
     ("model", "file", "words"),
-    [("lasso", "a.jl", "end it in .py"), ("lasso", "my-lasso.m", "MATLAB cannot"), ("lasso", "exp.m", "MATLAB cannot"),
-     (LACKING, "a.py", "an exported solver lacks")],
-)  # fmt: skip
+    [("lasso", "a.jl", "end it in .py"), ("lasso", "my-lasso.m", "MATLAB cannot"), ("lasso", "exp.m", "MATLAB cannot")],
+)
 def test_what_cannot_be_exported_is_refused(model, file, words, run, tmp_path):
     result = run(f"export {model} -o", tmp_path / file)
     assert result.status == 2 and words in result.err and not list(tmp_path.iterdir())
