@@ -42,6 +42,12 @@ def ordinary_value(parameter: Variable) -> Expr:
     return from_coordinate(parameter, sp.S.Zero) if parameter.default is None else parameter.default
 
 
+def easy_point(model: Model) -> list[Expr]:
+    """In the parameters, those of a point from which continuation can reach them."""
+    chosen = dict(model.route.start)
+    return [chosen.get(parameter.symbol, ordinary_value(parameter)) for parameter in model.parameters]
+
+
 def cancel_scale(expression: Expr, unknown: Variable, coordinate: Symbol) -> Expr:
     """As `derive.terms.coordinates.cancel_scale`, for a formula that SymPy is to rewrite further."""
 

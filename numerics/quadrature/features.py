@@ -118,9 +118,21 @@ class Features:
 
     @cached_property
     def curvatures(self) -> list[Node]:
-        graph, turning = self._graph, (x for x in self._arguments if not self._is_monotone(x))
-        watched = [*self.singular, *(graph.add(graph.number(9), graph.multiply(x, x)) for x in turning)]
+        return self._curvatures_with([x for x in self._arguments if not self._is_monotone(x)])
+
+    def _curvatures_with(self, arguments: list[Node]) -> list[Node]:
+        graph = self._graph
+        watched = [*self.singular, *(graph.add(graph.number(9), graph.multiply(x, x)) for x in arguments)]
         return [_log_curvature(graph, node, self._integrands.variable) for node in watched]
+
+    @cached_property
+    def roughness(self) -> Node:
+        """About 1/d² at a distance d from any feature, or for a wave of length d: all that a simple mesh needs."""
+        graph, operations = self._graph, map(self._graph.operations.__getitem__, self._nodes)
+        phases = [operation.arguments[0] for operation in operations if operation.name in shaped(Shape.WAVY)]
+        slopes = along(graph, phases, {self._integrands.variable: graph.one})
+        sizes = [*map(graph.absolute, self._curvatures_with(self._arguments))]
+        return reduce(graph.add, sizes + [graph.multiply(slopes[x], slopes[x]) for x in phases], graph.zero)
 
     @property
     def has_mixed_curvature(self) -> bool:

@@ -10,6 +10,7 @@ from itertools import count
 from derive.errors import InputError
 from numerics.compiler.graph import Graph, Node
 from numerics.compiler.scheduling import Integrands, schedule
+from numerics.quadrature.features import Features
 from numerics.solver_files.languages import ALIASES, HELPERS, Language
 from numerics.support.float64 import UNIT, nearest_float
 
@@ -29,6 +30,7 @@ class Listing:
         self.language = language
         self._functions: list[str] = []
         self._helpers: dict[str, str] = {}
+        self._handles: dict[str, str] = {}
         self._numbers, self.has_integrals = count(1), False
         spelled = " ".join([language.runtime, *HELPERS, *language.natives.values(), *language.constants.values()])
         self._reserved = {*re.findall(r"\w+(?=\()", spelled), *language.keywords, *HELPERS, *language.natives}
@@ -151,24 +153,30 @@ class Listing:
         """A call that gives the integrals of the bodies, which are functions of their own."""
         graph, language, self.has_integrals = task.graph, self.language, True
         given = [node for node in task.given if graph.constant_of(node) is None]
+        features = Features(task)
         inputs = {task.variable: "z"} | self.entries("given", given, language.member)
 
-        def function(stem: str, outputs: Sequence[Node], template: str) -> str:
-            lines, formulas = self.statements(graph, inputs, outputs, {})
+        def function(stem: str, outputs: Sequence[Node], template: str = "{}", held: Sequence[Node] = ()) -> str:
+            lines, formulas = self.statements(graph, inputs | dict.fromkeys(held, "0"), outputs, {})
             result = language.give.format(self.joined(template, formulas))
-            return language.handle.format(self.add(self.fresh(stem), "z, given", [*lines, result]))
+            if (text := "\n".join([*lines, result])) not in self._handles:
+                self._handles[text] = language.handle.format(self.add(self.fresh(stem), "z, given", [text]))
+            return self._handles[text]
 
         bodies = function("integrands", task.bodies, language.listing)
         values = self.joined(language.listing, (known[node][0] for node in given))
         scale, lower, upper = (known[node][0] for node in task.inputs[:3])
         if (table := graph.operations[task.inputs[0]]).name == "table":
             return f"list_means({bodies}, {len(table.arguments)}, {values})"
-        if not any(map(graph.free, task.members)):
-            position = function("position", [task.position], "{}")
-            return f"integrals({bodies}, {position}, {scale}, {lower}, {upper}, {values})"
-        if task.position != task.variable or {lower, upper} & {"0", "1", "-1"}:
+        is_inner = any(map(graph.free, task.members))
+        is_whole_line = task.position == task.variable and not {lower, upper} & {"0", "1", "-1"}
+        if features.has_mixed_curvature or (is_inner and not is_whole_line):
             raise InputError("an exported solver cannot nest these integrals; use derive solve for this model")
-        return f"normal_means({bodies}, {values})"
+        roughness = function("roughness", [features.roughness], held=features.inner_variables)
+        if is_inner:
+            return f"normal_means({bodies}, {roughness}, {values})"
+        position = function("position", [task.position])
+        return f"integrals({bodies}, {roughness}, {position}, {scale}, {lower}, {upper}, {values})"
 
 
 def _arguments(graph: Graph, task: Node | Integrands) -> Sequence[Node]:

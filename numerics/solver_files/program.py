@@ -10,9 +10,9 @@ from sympy import Expr
 from derive.errors import InputError
 from derive.formulas.special import binomial_sum
 from derive.model import Model, Phase, PhaseKind, Scope, Symmetry, Variable
-from derive.model.coordinates import ordinary_value, starting_coordinates, to_coordinate
-from derive.model.interchange import typed_outputs, typed_parts
+from derive.model.coordinates import easy_point, starting_coordinates, to_coordinate
 from derive.model.rewriting import in_closed_form
+from numerics.compiler.derivatives import along
 from numerics.compiler.expressions import ExpressionLowering
 from numerics.compiler.graph import Graph, Node
 from numerics.compiler.rounding import rounding_errors
@@ -83,8 +83,7 @@ class _System:
         return f"solved({equations}, {self._starts()}, {self._outputs()}, p, {language.quote(kind)}, {is_local})"
 
     def _residuals(self) -> list[Node]:
-        names = (name for name in self._model.equations if name not in map(str, self._model.explicit))
-        residuals = dict(zip(names, self._formulas.residuals(), strict=True))
+        residuals = self._formulas.residuals()
         for symmetry, _, gap in self._symmetries():
             free = self._coordinates[symmetry.unknown]
             residuals[symmetry.equation] = self._graph.select(gap, residuals[symmetry.equation], free)
@@ -92,9 +91,8 @@ class _System:
 
     def _starts(self) -> str:
         """The first coordinates, an easy point, and a point on the way from there."""
-        model, chosen = self._model, dict(self._model.route.start)
+        model, easy = self._model, easy_point(self._model)
         home = [sp.Rational(f"{x:.4f}") for x in (() if model.start else home_root(model))]
-        easy = [chosen.get(p.symbol, ordinary_value(p)) for p in model.parameters]
         midway = [x if p.symbol == model.route.last else p.symbol for p, x in zip(model.parameters, easy, strict=True)]
         return self._function("starts", self._lowered([*(home or starting_coordinates(model)), *easy, *midway]))
 
@@ -106,8 +104,7 @@ class _System:
         outputs = self._lowered([_in_gamma(model.outputs[name]) for name in self._wanted])
         sums = (n for n in graph.needed_by(outputs) if graph.operations[n].name in ("integral", "binomial_sum"))
         slack = {node: _slack(graph, node) for node in sums}
-        typed = [x for name, x in typed_outputs(model).items() if (name, model.outputs[name]) in model.typed.formulas]
-        tests = [*self._lowered(model.requirements), self._formulas.existence([*typed_parts(model), *typed])]
+        tests = [*self._lowered(model.requirements), self._formulas.outputs_exist()]
         checks = [*rounding_errors(graph, outputs, slack), *tests]
         named = dict(zip(outputs, self._wanted, strict=True))
         return f"{self._function('outputs', outputs, named)}, {self._function('rounding', checks)}"
@@ -134,8 +131,20 @@ def _slack(graph: Graph, node: Node) -> Node:
     name, (body, *measure), _ = graph.operations[node]
     size = graph.absolute(node)
     if name == "integral":
-        size = graph.add(size, graph.apply("sqrt", graph.integral(graph.multiply(body, body), *measure)))
+        size = graph.add(size, graph.apply("sqrt", graph.integral(_square(graph, body), *measure)))
     return graph.add(graph.multiply(graph.number(_SUMS_ERROR), size), graph.number(_CUT_OFF))
+
+
+def _square(graph: Graph, body: Node) -> Node:
+    """An integrand's square, with that of what may cancel in each integral inside it."""
+    total = graph.multiply(body, body)
+    for inner in graph.needed_by([body]):
+        name, arguments, _ = graph.operations[inner]
+        if name == "integral" and graph.free(inner):
+            slope = along(graph, [body], {inner: graph.one})[body]
+            inside = graph.integral(graph.multiply(arguments[0], arguments[0]), *arguments[1:])
+            total = graph.add(total, graph.multiply(graph.multiply(slope, slope), inside))
+    return total
 
 
 def _in_gamma(formula: Expr) -> Expr:

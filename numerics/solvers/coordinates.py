@@ -15,6 +15,7 @@ from derive.formulas.stable import with_hazards
 from derive.formulas.trees import with_sign
 from derive.model import Model
 from derive.model.coordinates import cancel_scale, from_coordinate
+from derive.model.interchange import typed_outputs, typed_parts
 from derive.terms.algebra import Simplifier, connect, negation, simplify
 from derive.terms.existence import Existence
 from derive.terms.term import ONE, ZERO, Term, symbol
@@ -60,7 +61,15 @@ class InCoordinates:
         lower = Lowering(self._graph, {symbol(v.name): self._lowering(v.symbol) for v in variables})
         return lower(simplify(Term("if", negation(needs) if failing else needs, ONE, ZERO)))
 
-    def residuals(self) -> list[Node]:
+    def outputs_exist(self) -> Node:
+        """1 where all that the user typed is seen to exist, and otherwise 0."""
+        model = self._model
+        own = [x for name, x in typed_outputs(model).items() if (name, model.outputs[name]) in model.typed.formulas]
+        return self.existence([*typed_parts(model), *own])
+
+    def residuals(self) -> dict[str, Node]:
         model = self._model
         equations = {name: e for name, e in model.equations.items() if name not in map(str, model.explicit)}
-        return [self.lower(model.drifts[name] if model.drifts else e.lhs - e.rhs) for name, e in equations.items()]
+        return {
+            name: self.lower(model.drifts[name] if model.drifts else e.lhs - e.rhs) for name, e in equations.items()
+        }

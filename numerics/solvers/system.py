@@ -8,8 +8,8 @@ from sympy import Expr
 
 from derive.formulas.integral import dimension_of
 from derive.model import Model, Phase, Symmetry, Variable
-from derive.model.coordinates import ordinary_value, starting_coordinates
-from derive.model.interchange import typed_outputs, typed_parts
+from derive.model.coordinates import easy_point, starting_coordinates
+from derive.model.interchange import typed_parts
 from derive.model.rewriting import in_closed_form
 from derive.model.symmetry import reduce_by
 from derive.terms.shapes import Shape
@@ -90,26 +90,21 @@ class System:
 
     def continuation_start(self, backend: Backend) -> Program:
         """From the parameters alone, gives those of an easy point from which they can be reached."""
-        chosen = dict(self.model.route.start)
-        formulas = (chosen.get(p.symbol, ordinary_value(p)) for p in self.model.parameters)
-        return self._program("continuation start", backend, lambda: (self._lower_all(formulas), []))
+        return self._program("continuation start", backend, lambda: (self._lower_all(easy_point(self.model)), []))
 
     def _lower_all(self, formulas: Iterable[Expr]) -> list[Node]:
         return list(map(self._in_coordinates.lower, formulas))
 
     @cached_property
     def _residuals(self) -> list[Node]:
-        return self._in_coordinates.residuals()
+        return list(self._in_coordinates.residuals().values())
 
     @cached_property
     def _outputs(self) -> list[Node]:
         """They are nan at a root that does not meet the requirements, and where anything typed may not exist."""
         outputs = self._lower_all(self.model.outputs[name] for name in self.output_names)
-        model, tests = self.model, self._lower_all(self.model.requirements)
-        own = [
-            term for name, term in typed_outputs(model).items() if (name, model.outputs[name]) in model.typed.formulas
-        ]
-        if (exists := self._in_coordinates.existence([*typed_parts(model), *own])) != self._graph.one:
+        tests = self._lower_all(self.model.requirements)
+        if (exists := self._in_coordinates.outputs_exist()) != self._graph.one:
             tests.append(exists)
         for test in tests:
             outputs = [self._graph.select(test, output, self._graph.apply("nan")) for output in outputs]

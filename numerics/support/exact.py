@@ -29,6 +29,11 @@ def to_arb(value: mpf) -> arb:
     return arb((fmpz(int(-mantissa if negative else mantissa)), fmpz(int(exponent))))
 
 
+def within_digits(value: mpf, digits: int) -> arb:
+    """The ball that a value with so many correct digits stands for."""
+    return to_arb(value) * (1 + arb(0, arb(10) ** (1 - digits)) if mp.isfinite(value) else 1)
+
+
 def enclose_exact(value: Expr, bits: int) -> arb:
     """A ball with that many correct bits, however much the expression cancels; wider if the value may be 0."""
     term = constant_term(value)

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from itertools import islice
 
 import sympy as sp
 from flint import arb
-from mpmath import mp, mpf
+from mpmath import mpf
 from sympy import Expr
 
 from derive.closed_forms.expander import NeedsFinerSteps
@@ -16,41 +15,33 @@ from derive.closed_forms.expansion import Approach, Constants, Expansion, Term
 from derive.closed_forms.quantities import known_names, read_quantity, uses_boundary, with_quantities
 from derive.closed_forms.series import NoSeries
 from derive.errors import InputError, naming, quoted, unknown_name
-from derive.formulas.integral import dimension_of
 from derive.formulas.printing import to_text
-from derive.formulas.trees import contains, put_in
+from derive.formulas.trees import contains
 from derive.formulas.values import exact_value
-from derive.model import Model, Phase, Variable
-from derive.model.coordinates import to_coordinate
+from derive.model import Model, Variable
 from derive.model.rewriting import with_values
 from derive.model.symmetry import holding_at, reduce_by
 from derive.terms.precision import bits_for, working_precision
 from derive.terms.tokens import spell_name
 from numerics.results.expansion import Constant, Expanded, ExpandedTerm, balanced
-from numerics.results.solution import Solution, Status
-from numerics.solvers.point import PointSolver, holding_model
-from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, check_digits, whole_number
-from numerics.support.decimals import exact_decimal, significant
-from numerics.support.exact import ball_of, exact_to_float, to_arb
+from numerics.results.solution import Status
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, check_digits, whole_number
+from numerics.support.decimals import exact_decimal
+from numerics.support.exact import ball_of
 from numerics.support.progress import listening
 from numerics.support.time_limit import OutOfTime, Unsettled, interrupting
 from numerics.support.workers import running, shielded
 from numerics.workflows.freed import in_phase
-from numerics.workflows.probing import Drifting, is_flat, shape_of
-from numerics.workflows.reference import given_values, reference_points, value_on_balls
+from numerics.workflows.nearby import NoSolutionNearby, Probe, Question, first_probe
+from numerics.workflows.probing import Drifting, is_a_power, is_flat, shape_of
+from numerics.workflows.reference import given_values, value_on_balls
 from numerics.workflows.solve import derived_in_time, solve_point
 
 MAX_TERMS = 8
 
-# By the dimension of the integrals: the distances, as powers of 1/10, and the digits of the solutions there.
-_PROBES: tuple[tuple[tuple[int, ...], int], ...] = (((10, 20, 30), 120), ((4, 6, 8), 36), ((3, 4, 5), 18))
 _FINEST_STEPS = 12
 # How many empty powers end the search for a term, without unknowns and with them.
 _PATIENCE = (24, 3)
-
-
-class _NoSolution(Unsettled):
-    pass
 
 
 @shielded
@@ -101,29 +92,16 @@ def expand(
         result = replace(result, output_latex=question.model.latex_of(question.output))
         try:
             with interrupting():
-                return _answered_close_enough(result, _first_probe(question))
+                return _answered_close_enough(result, first_probe(question))
         except (Unsettled, NoSeries) as reason:
             return replace(
                 result,
-                status=Status.NO_SOLUTION if isinstance(reason, _NoSolution) else Status.UNDECIDED,
+                status=Status.NO_SOLUTION if isinstance(reason, NoSolutionNearby) else Status.UNDECIDED,
                 message=str(reason),
             )
 
 
-@dataclass(frozen=True)
-class _Question:
-    """`point` is a number, an infinity, or a symbol with a boundary's name."""
-
-    model: Model
-    output: str
-    free: Variable
-    point: Expr
-    side: int
-    given: Point
-    terms: int
-
-
-def _read(model: Model, output: str, at: str, parameters: Parameters | None, symbolic: bool, terms: int) -> _Question:
+def _read(model: Model, output: str, at: str, parameters: Parameters | None, symbolic: bool, terms: int) -> Question:
     name, _, text = (spell_name(part) for part in str(at).replace("->", "=").replace("→", "=").partition("="))
     known = {parameter.name: parameter for parameter in model.parameters}
     if not text:
@@ -137,7 +115,7 @@ def _read(model: Model, output: str, at: str, parameters: Parameters | None, sym
     if uses_boundary(model, read_quantity(output := spell_name(output), known_names(model))):
         raise InputError("a boundary has equations of its own; expand its own model, such as svm-threshold")
     given = {key: value for key, value in given_values(model, parameters, not symbolic).items() if key != name}
-    return _Question(
+    return Question(
         with_quantities(model, (output,)), output, known[name], *_read_point(model, known[name], text), given, terms
     )
 
@@ -162,144 +140,7 @@ def _read_point(model: Model, free: Variable, text: str) -> tuple[Expr, int]:
     return point, side
 
 
-@dataclass(frozen=True)
-class _Probe:
-    """Solutions close to the point, with the symbols at their `reference` values."""
-
-    question: _Question
-    model: Model
-    reference: Point
-    is_shy: bool = False
-    """Whether to stay further off, where float64 can still find the roots of integrals."""
-    depth: int = 1
-    """What the distances' exponents are multiplied by."""
-
-    @cached_property
-    def _dimension(self) -> int:
-        return min(max(map(dimension_of, (*self.model.equations.values(), *self.model.outputs.values()))), 2)
-
-    @cached_property
-    def _plan(self) -> tuple[tuple[int, ...], int]:
-        powers, digits = _PROBES[self._dimension]
-        powers = tuple(range(powers[0], powers[0] + 3)) if self.is_shy else powers
-        powers = tuple(self.depth * power for power in powers)
-        return powers, digits + powers[-1] * max(self.question.terms + self.depth - 3, self.depth - 1)
-
-    @property
-    def bits(self) -> int:
-        return bits_for(min(self._plan[1], 80))
-
-    @property
-    def distances(self) -> list[arb]:
-        return [arb(10) ** -power for power in self._plan[0]]
-
-    @cached_property
-    def others(self) -> Point:
-        return {**self.question.given, **self.reference}
-
-    @cached_property
-    def point(self) -> Expr:
-        """With a boundary's value."""
-        if not self.question.point.is_Symbol:
-            return self.question.point
-        name, digits = self.question.point.name, 2 * self._plan[1]
-        boundary = self.model.boundaries[name]
-        point = {p.name: self.others.get(p.name, sp.S.One) for p in boundary.parameters}
-        value = _solved(solve_point(boundary, point, digits, certify=False))[name]
-        if not mp.isfinite(value) or not contains(
-            self.question.free.domain, exact := exact_value(significant(value, digits)), strictly=True
-        ):
-            raise _NoSolution(f"{name} is {significant(value, 6)} here, so there is no boundary to come to")
-        return exact
-
-    @cached_property
-    def solutions(self) -> list[Solution]:
-        """Each starts from the coordinates that the ones before it point to."""
-        question, solver, found = self.question, PointSolver(), list[Solution]()
-        wider = with_quantities(self.model, tuple(unknown.name for unknown in self.model.unknowns))
-        wanted = {name: wider.outputs[name] for name in (question.output, *(u.name for u in wider.unknowns))}
-        wider = replace(wider, outputs=wanted, means={**wider.outputs, **wider.means})
-        powers, digits = self._plan
-        path = [*range(1, powers[0]), *powers] if self._dimension else powers
-        for place, power in enumerate(path):
-            distance = sp.Integer(10) ** -power
-            value = question.side / distance if self.point.is_infinite else self.point + question.side * distance
-            point = {p.name: self.others.get(p.name, value) for p in self.model.parameters}
-            guess = (
-                _extrapolated(wider, found[-2:], (power - path[place - 1]) / (path[place - 1] - path[place - 2]))
-                if place > 1 and self._dimension
-                else None
-            )
-            found.append(
-                _solved(
-                    solve_point(
-                        wider,
-                        point,
-                        digits if power in powers else DEFAULT_DIGITS,
-                        certify=False,
-                        solver=solver,
-                        guess=guess,
-                    )
-                )
-            )
-        found = found[-len(powers) :]
-        if len({solution.phase for solution in found}) > 1:
-            raise Unsettled("the phase changes on the way to the point")
-        return found
-
-    def values(self, name: str) -> list[arb]:
-        if not all(mp.isfinite(solution[name]) for solution in self.solutions):
-            raise _NoSolution(f"{name} is undefined or infinite there")
-        return [to_arb(solution[name]) * (1 + arb(0, arb(10) ** (1 - solution.digits))) for solution in self.solutions]
-
-    @property
-    def phase(self) -> Phase | None:
-        return next((phase for phase in self.model.phases if phase.name == self.solutions[0].phase), None)
-
-
-def _extrapolated(model: Model, last: list[Solution], stride: float) -> dict[str, float] | None:
-    """Coordinates on the line through those of two solutions."""
-    if not all(mp.isfinite(solution[u.name]) for solution in last for u in model.unknowns):
-        return None
-    points = [
-        {
-            x.symbol: exact_value(s.parameters.get(x.name) if x in model.parameters else s[x.name])
-            for x in model.parameters + model.unknowns
-        }
-        for s in last
-    ]
-    ends = {
-        u.name: [exact_to_float(put_in(to_coordinate(u, u.symbol), point)) for point in points] for u in model.sought
-    }
-    return {name: after + stride * (after - before) for name, (before, after) in ends.items()}
-
-
-def _solved(solution: Solution) -> Solution:
-    if solution.status is not Status.SOLVED:
-        raise (_NoSolution if solution.status is Status.NO_SOLUTION else Unsettled)(
-            f"close to the point, {solution.message}"
-        )
-    return solution
-
-
-def _first_probe(question: _Question) -> _Probe:
-    model = holding_model(question.model, question.given)
-    free = [p for p in model.parameters if p.name not in (*question.given, question.free.name)]
-    failures = []
-    for probe in (_Probe(question, model, reference) for reference in reference_points(free)):
-        try:
-            if probe.solutions:
-                return probe
-        except _NoSolution as failure:
-            failures.append(failure)
-        except OutOfTime:
-            raise
-        except Unsettled:
-            return replace(probe, is_shy=True)
-    raise failures[0]
-
-
-def _answered_close_enough(result: Expanded, probe: _Probe) -> Expanded:
+def _answered_close_enough(result: Expanded, probe: Probe) -> Expanded:
     """A large later term looks like a logarithm from afar, so a logarithm must show again much closer."""
     try:
         return _answered(result, probe)
@@ -316,12 +157,12 @@ def _answered_close_enough(result: Expanded, probe: _Probe) -> Expanded:
     return _answered(result, closer)
 
 
-def _answered(result: Expanded, probe: _Probe) -> Expanded:
+def _answered(result: Expanded, probe: Probe) -> Expanded:
     question, base = probe.question, in_phase(probe.model, probe.phase)
     given = {base.symbols[name]: value for name, value in question.given.items()}
     model = with_values(reduce_by(base, holding_at(base, question.given)), given)
     with working_precision(bits_for(probe.solutions[0].digits) + 64):
-        shape_of(question.output, heights := probe.values(question.output), distances := probe.distances)
+        shape_of(question.output, probe.values(question.output), distances := probe.distances)
         shapes = {
             u.symbol: shape_of(u.name, probe.values(u.name), distances, u.domain.args[:2]) for u in model.unknowns
         }
@@ -344,7 +185,7 @@ def _answered(result: Expanded, probe: _Probe) -> Expanded:
             except NeedsFinerSteps as finer:
                 if (steps := steps * finer.args[0]) > _FINEST_STEPS:
                     raise NoSeries("its powers are finer than twelfths") from None
-        remark = _checked(terms, heights, distances, question)
+        remark = _checked(terms, probe)
         constants = expansion.with_constants([term.coefficient for term in terms])
     numbers = {} if probe.reference else _numbers(constants, result.digits)
     flip = -1 if question.point.is_infinite else 1
@@ -365,7 +206,7 @@ def _answered(result: Expanded, probe: _Probe) -> Expanded:
     )
 
 
-def _approach(probe: _Probe) -> Approach:
+def _approach(probe: Probe) -> Approach:
     """A boundary that is a whole number at the reference point is that number."""
     question = probe.question
     if question.point.is_Symbol and not probe.point.is_Integer:
@@ -373,20 +214,35 @@ def _approach(probe: _Probe) -> Approach:
     return Approach(question.free.symbol, probe.point, question.side)
 
 
-def _checked(terms: list[Term], heights: list[arb], distances: list[arb], question: _Question) -> str:
+def _parts_and_remainders(terms: list[Term], probe: Probe) -> tuple[list[list[arb]], list[arb]]:
+    """At each distance, the terms' values and what they leave of the output."""
+    parts = [[t.value * x ** (arb(t.power.numerator) / t.power.denominator) for t in terms] for x in probe.distances]
+    return parts, [height - sum(part) for height, part in zip(probe.values(probe.question.output), parts, strict=True)]
+
+
+def _hides_a_power(terms: list[Term], probe: Probe) -> bool:
+    """A high power is lost in the digits of the closest solutions, and still shows further off."""
+    further = replace(probe, is_for_high_powers=True)
+    try:
+        return is_a_power(_parts_and_remainders(terms, further)[1], further.distances)
+    except OutOfTime:
+        raise
+    except Unsettled:
+        return False
+
+
+def _checked(terms: list[Term], probe: Probe) -> str:
     """Raises unless the remainder falls faster than the last term. Gives a remark if the terms run out."""
-    parts = [
-        [t.value * distance ** (arb(t.power.numerator) / t.power.denominator) for t in terms] for distance in distances
-    ]
-    remainders = [height - sum(part) for height, part in zip(heights, parts, strict=True)]
+    question, distances = probe.question, probe.distances
+    parts, remainders = _parts_and_remainders(terms, probe)
     if len(terms) < question.terms:
-        # A high power is lost in the digits of the closest solutions, and still shows in the first.
-        first = remainders[0]
-        if not is_flat(remainders, distances) or (not first.contains(0) and abs(first) > distances[0] ** 13):
+        if not is_flat(remainders, distances) or _hides_a_power(terms, probe):
             raise Unsettled("the next term is of too high an order to be found; ask for fewer terms")
         return f"{'the rest' if terms else question.output} is zero or flat to all orders, as far as the digits show; "
     shares = [(remainder / part[-1]).abs_lower() for remainder, part in zip(remainders, parts, strict=True)]
     is_resolved = (remainders[1] / parts[1][-1]).rad() < 1e-3
+    if not is_resolved and not probe.is_for_high_powers:
+        return _checked(terms, replace(probe, is_for_high_powers=True))
     falling = all(
         later <= earlier * (b / a) ** (1 / _FINEST_STEPS) or later < 1e-12
         for earlier, later, a, b in zip(shares, shares[1:], distances, distances[1:], strict=False)
@@ -413,7 +269,7 @@ def _numbers(constants: Constants, digits: int) -> Mapping[str, mpf]:
     return solution.values
 
 
-def _regime(probe: _Probe) -> str:
+def _regime(probe: Probe) -> str:
     phase, at = probe.phase, ", ".join(f"{name} = {exact_decimal(value, 6)}" for name, value in probe.reference.items())
     parts = [] if phase is None else [f"the {phase.name} phase, {to_text(phase.condition)}"]
     return "; ".join(parts + [f"values like {at}, at which it was checked"] * bool(at)) or "the values given"

@@ -34,9 +34,10 @@ def export(model: Model | str, path: str | PathLike[str]) -> Path:
     target = check_writable(path)
     if (language := LANGUAGES.get(target.suffix.lower())) is None:
         raise InputError(f"{quoted(target.name)} names no language; end it in .py, .m or .R")
+    text = solver_text(as_model(model), language, target.stem)
     if language is MATLAB:
-        defined = {*language.keywords, *re.findall(r"\w+(?=\()", solver_text(as_model(model), language, ""))}
-        if not re.fullmatch(r"[A-Za-z]\w{0,62}", target.stem, re.ASCII) or target.stem in defined:
+        is_taken = target.stem in language.keywords or re.findall(r"\w+(?=\()", text).count(target.stem) > 1
+        if is_taken or not re.fullmatch(r"[A-Za-z]\w{0,62}", target.stem, re.ASCII):
             raise InputError(f"MATLAB cannot call a function named {quoted(target.stem)}; try a name like my_solver.m")
-    write_file(target, solver_text(as_model(model), language, target.stem))
+    write_file(target, text)
     return target

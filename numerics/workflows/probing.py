@@ -26,8 +26,17 @@ def _exponent(values: Sequence[arb], distances: Sequence[arb]) -> float:
 
 
 def is_flat(values: Sequence[arb], distances: Sequence[arb]) -> bool:
-    """Whether they fall faster than any power."""
-    return _exponent(values, distances) > _STEEPEST
+    """Whether they fall faster than any power. A high power keeps its exponent, unless it is lost in the digits."""
+    last = _exponent(values, distances)
+    return last == math.inf or last > max(_STEEPEST, 2 * _exponent(values[:-1], distances[:-1]) if values[2:] else 0)
+
+
+def is_a_power(values: Sequence[arb], distances: Sequence[arb]) -> bool:
+    """Whether three fall at a steady rate. If the last is lost in its digits, that rate must be a plain fraction."""
+    first, last = _exponent(values[:2], distances[:2]), _exponent(values, distances)
+    if last == math.inf:
+        return first < math.inf and abs(6 * first - round(6 * first)) < 0.1
+    return abs(last - first) < first / 10
 
 
 def _rounded(exponent: float, name: str, distances: Sequence[arb]) -> Fraction:

@@ -28,7 +28,7 @@ from numerics.results.rows import Rows
 from numerics.results.solution import Solution, Status
 from numerics.solvers.point import holding_model
 from numerics.support.arguments import Point
-from numerics.support.exact import ball_of, to_arb, to_mpf
+from numerics.support.exact import ball_of, to_mpf, within_digits
 from numerics.support.time_limit import Unsettled
 
 PointSolver = Callable[[Model, Point, int, bool], Solution]
@@ -66,10 +66,7 @@ def _with_boundaries(solve: PointSolver, model: Model, point: Point, digits: int
         if term in values or any(map(mp.isnan, values.values())):
             return values.get(term, mp.nan)
         with working_precision(bits_for(known) + 20):
-            balls = {
-                name: to_arb(x) * (1 + arb(0, arb(10) ** (1 - known)) if mp.isfinite(x) else 1)
-                for name, x in values.items()
-            }
+            balls = {name: within_digits(x, known) for name, x in values.items()}
             balls |= {symbol(name): ball_of(value) for name, value in point.items()}
             ball = enclose(simplify(term), balls)
             if _exists(term, balls) and (ball.is_exact() or ball.rel_accuracy_bits() > bits_for(digits + 2)):

@@ -187,7 +187,7 @@ def test_the_mles_bias_vanishes_with_kappa():
     assert [first.value, second.value] == pytest.approx([1, (near - 1) * 10**6], rel=1e-4)
 
 
-@pytest.mark.parametrize("output", ["1/(1 + x^5)", "1 + x^8", "u"])
+@pytest.mark.parametrize("output", ["1/(1 + x^5)", "1 + x^8", "u", "1 + x + x^8", "1 + x^20"])
 def test_a_high_power_is_not_called_flat(output, typed):
     model = typed(f'[equations]\ne = "u^3 + u = 2 + x^7"\n[unknowns]\nu = "(0, inf)"\n'
                   f'[parameters]\nx = "(0, inf)"\n[outputs]\ny = "{output}"')  # fmt: skip

@@ -146,6 +146,24 @@ def test_no_non_root_and_no_lost_digits(language, equation, output, typed, tmp_p
 
 
 @pytest.mark.parametrize("language", [in_python, in_octave, in_r])
+@pytest.mark.parametrize(
+    ("output", "a", "right"),
+    [
+        ("E[exp(-x^2*(G - 1)^2)/(1 + G^2)]", 1000, 2.14441e-4),
+        ("1 + x*E[exp(-x^2*(G^2 - 2)^2)]", 1000, 1.18393975),
+        ("1 + E[1/(1 + x^2*(G - 1.1)^2)]", 1e5, 1.00000684),
+        ("1 + E[cos(x*H)*sigmoid(G + H)*sigmoid(G)]", 8 * math.pi, 1),
+        ("1 + E[exp(-x^2*(H - 1.1)^2)*sigmoid(G + H)*sigmoid(G)]", 1000, 1.0001517859),
+    ],
+)
+def test_a_narrow_peak_or_a_fast_wave_is_never_missed(language, output, a, right, typed, tmp_path):
+    model = typed(f'[equations]\nonly = "x - a"\n[unknowns]\nx = "(0, inf)"\n'
+                  f'[parameters]\na = "(0, inf)"\n[outputs]\ny = "{output}"')  # fmt: skip
+    (found,) = language(model, [{"a": a}], tmp_path)
+    assert found == pytest.approx([a, right], rel=1e-5 if right < 1 else 1e-8)
+
+
+@pytest.mark.parametrize("language", [in_python, in_octave, in_r])
 def test_titles_and_names_stay_text(language, typed, tmp_path):
     title = json.dumps('coding: utf-7 """ \') %{ \\ FORMULAS')
     model = typed(f"""

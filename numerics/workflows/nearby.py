@@ -1,0 +1,186 @@
+"""Solutions ever closer to the point of an expansion, from which its powers are read and by which it is checked."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import sympy as sp
+from flint import arb
+from mpmath import mp
+from sympy import Expr
+
+from derive.closed_forms.quantities import with_quantities
+from derive.formulas.integral import dimension_of
+from derive.formulas.trees import contains, put_in
+from derive.formulas.values import exact_value
+from derive.model import Model, Phase, Variable
+from derive.model.coordinates import to_coordinate
+from derive.terms.precision import bits_for
+from numerics.results.solution import Solution, Status
+from numerics.solvers.point import PointSolver, holding_model
+from numerics.support.arguments import DEFAULT_DIGITS, Point
+from numerics.support.decimals import significant
+from numerics.support.exact import exact_to_float, within_digits
+from numerics.support.time_limit import OutOfTime, Unsettled
+from numerics.workflows.reference import reference_points
+from numerics.workflows.solve import solve_point
+
+# By the dimension of the integrals: the distances, as powers of 1/10, and the digits of the solutions there.
+_PROBES: tuple[tuple[tuple[int, ...], int], ...] = (((10, 20, 30), 120), ((4, 6, 8), 36), ((3, 4, 5), 18))
+
+
+class NoSolutionNearby(Unsettled):
+    pass
+
+
+@dataclass(frozen=True)
+class Question:
+    """`point` is a number, an infinity, or a symbol with a boundary's name."""
+
+    model: Model
+    output: str
+    free: Variable
+    point: Expr
+    side: int
+    given: Point
+    terms: int
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Solutions close to the point, with the symbols at their `reference` values."""
+
+    question: Question
+    model: Model
+    reference: Point
+    is_shy: bool = False
+    """Whether to stay further off, where float64 can still find the roots of integrals."""
+    depth: int = 1
+    """What the distances' exponents are multiplied by."""
+    is_for_high_powers: bool = False
+    """Whether to stay so far off that a high power still shows in the digits."""
+
+    @cached_property
+    def _dimension(self) -> int:
+        return min(max(map(dimension_of, (*self.model.equations.values(), *self.model.outputs.values()))), 2)
+
+    @cached_property
+    def _plan(self) -> tuple[tuple[int, ...], int]:
+        powers, digits = _PROBES[self._dimension]
+        powers = tuple(range(powers[0], powers[0] + 3)) if self.is_shy else powers
+        if self.is_for_high_powers:
+            return (2, 3, 4), digits
+        powers = tuple(self.depth * power for power in powers)
+        return powers, digits + powers[-1] * max(self.question.terms + self.depth - 3, self.depth - 1)
+
+    @property
+    def bits(self) -> int:
+        return bits_for(min(self._plan[1], 80))
+
+    @property
+    def distances(self) -> list[arb]:
+        return [arb(10) ** -power for power in self._plan[0]]
+
+    @cached_property
+    def others(self) -> Point:
+        return {**self.question.given, **self.reference}
+
+    @cached_property
+    def point(self) -> Expr:
+        """With a boundary's value."""
+        if not self.question.point.is_Symbol:
+            return self.question.point
+        name, digits = self.question.point.name, 2 * self._plan[1]
+        boundary = self.model.boundaries[name]
+        point = {p.name: self.others.get(p.name, sp.S.One) for p in boundary.parameters}
+        value = _solved(solve_point(boundary, point, digits, certify=False))[name]
+        if not mp.isfinite(value) or not contains(
+            self.question.free.domain, exact := exact_value(significant(value, digits)), strictly=True
+        ):
+            raise NoSolutionNearby(f"{name} is {significant(value, 6)} here, so there is no boundary to come to")
+        return exact
+
+    @cached_property
+    def solutions(self) -> list[Solution]:
+        """Each starts from the coordinates that the ones before it point to."""
+        question, solver, found = self.question, PointSolver(), list[Solution]()
+        wider = with_quantities(self.model, tuple(unknown.name for unknown in self.model.unknowns))
+        wanted = {name: wider.outputs[name] for name in (question.output, *(u.name for u in wider.unknowns))}
+        wider = replace(wider, outputs=wanted, means={**wider.outputs, **wider.means})
+        powers, digits = self._plan
+        path = [*range(1, powers[0]), *powers] if self._dimension else powers
+        for place, power in enumerate(path):
+            distance = sp.Integer(10) ** -power
+            value = question.side / distance if self.point.is_infinite else self.point + question.side * distance
+            point = {p.name: self.others.get(p.name, value) for p in self.model.parameters}
+            guess = (
+                _extrapolated(wider, found[-2:], (power - path[place - 1]) / (path[place - 1] - path[place - 2]))
+                if place > 1 and self._dimension
+                else None
+            )
+            found.append(
+                _solved(
+                    solve_point(
+                        wider,
+                        point,
+                        digits if power in powers else DEFAULT_DIGITS,
+                        certify=False,
+                        solver=solver,
+                        guess=guess,
+                    )
+                )
+            )
+        found = found[-len(powers) :]
+        if len({solution.phase for solution in found}) > 1:
+            raise Unsettled("the phase changes on the way to the point")
+        return found
+
+    def values(self, name: str) -> list[arb]:
+        if not all(mp.isfinite(solution[name]) for solution in self.solutions):
+            raise NoSolutionNearby(f"{name} is undefined or infinite there")
+        return [within_digits(solution[name], solution.digits) for solution in self.solutions]
+
+    @property
+    def phase(self) -> Phase | None:
+        return next((phase for phase in self.model.phases if phase.name == self.solutions[0].phase), None)
+
+
+def _extrapolated(model: Model, last: list[Solution], stride: float) -> dict[str, float] | None:
+    """Coordinates on the line through those of two solutions."""
+    if not all(mp.isfinite(solution[u.name]) for solution in last for u in model.unknowns):
+        return None
+    points = [
+        {
+            x.symbol: exact_value(s.parameters.get(x.name) if x in model.parameters else s[x.name])
+            for x in model.parameters + model.unknowns
+        }
+        for s in last
+    ]
+    ends = {
+        u.name: [exact_to_float(put_in(to_coordinate(u, u.symbol), point)) for point in points] for u in model.sought
+    }
+    return {name: after + stride * (after - before) for name, (before, after) in ends.items()}
+
+
+def _solved(solution: Solution) -> Solution:
+    if solution.status is not Status.SOLVED:
+        raise (NoSolutionNearby if solution.status is Status.NO_SOLUTION else Unsettled)(
+            f"close to the point, {solution.message}"
+        )
+    return solution
+
+
+def first_probe(question: Question) -> Probe:
+    model = holding_model(question.model, question.given)
+    free = [p for p in model.parameters if p.name not in (*question.given, question.free.name)]
+    failures = []
+    for probe in (Probe(question, model, reference) for reference in reference_points(free)):
+        try:
+            if probe.solutions:
+                return probe
+        except NoSolutionNearby as failure:
+            failures.append(failure)
+        except OutOfTime:
+            raise
+        except Unsettled:
+            return replace(probe, is_shy=True)
+    raise failures[0]
