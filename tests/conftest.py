@@ -13,6 +13,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--points", type=int, default=150, help="how many random points each SVM is checked at")
+    parser.addoption("--all-targets", action="store_true", help="refit and prove every usual target, not one in eleven")
     parser.addoption("--claims", type=int, default=300, help="how many random claims are compared with the oracle")
 
 

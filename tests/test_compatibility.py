@@ -139,9 +139,8 @@ def test_the_catalogue_and_the_stored_model_files(release, name):
 
 def test_the_stored_certificates_and_networks_open_whole():
     assert all(numerics.check(path).valid != ("false" in path.name) for path in (DATA / "certificates").iterdir())
-    assert numerics.load_network(DATA / "network-v1.json").to_dict() == json.loads(
-        (DATA / "network-v1.json").read_text()
-    )
+    for path in DATA.glob("network-v*.json"):
+        assert numerics.load_network(path).to_dict() == json.loads(path.read_text())
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", [name for name, value in PUBLIC.items() if inspect.isfunction(value)])
 def test_a_public_function_documents_its_arguments_result_and_errors(name):
     text, arguments = inspect.getdoc(PUBLIC[name]), list(inspect.signature(PUBLIC[name]).parameters)
-    assert re.findall(r"^    ([a-z]+): ", text, re.MULTILINE) == arguments
+    assert re.findall(r"^    ([a-z_]+): ", text, re.MULTILINE) == arguments
     assert all(part in text for part in ("Returns:", ">>>", *["Raises:"] * bool(arguments)))
 
 

@@ -3,6 +3,7 @@
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
+from derive.barron.box import CUBE, Box
 from derive.barron.measure import Factor, Layout, Line, Part, nu
 from derive.barron.representation import (
     ARC,
@@ -17,6 +18,8 @@ from derive.barron.representation import (
     z,
 )
 from derive.barron.spectrum import Spectrum
+from derive.barron.summands import Summands
+from derive.barron.target import Target
 from derive.formulas.operators import Ramp
 from derive.model import Prose, Step, equation
 
@@ -54,7 +57,39 @@ def mass_step() -> Step:
          "of a wave's share, below. It is at most twice the Barron norm, which has ", c, " to that order instead."),
         ("The norms belong to the target on all of space; another extension off the cube may have smaller ones.",),
     )
+
+
+def cube_steps(target: Target, box: Box, summands: Summands) -> tuple[Step, ...]:
+    named, k, steps = target.written_out().named or target.variables[:1], Symbol("k"), []
+    if box != CUBE:
+        changes = tuple(equation(x, box.from_cube(axis, _on_cube(x))) for axis, x in enumerate(named[:_MOST_SHOWN]))
+        steps.append(Step("box", "The box", changes, (f"The box {box} is mapped onto the cube. All that follows is in "
+                                                      "the cube's coordinates.",)))
+    names = {x: x if box == CUBE else _on_cube(x) for x in named}
+    ridges = [(a, profile) for a, profile in summands.ridges.items() if profile.has(z)]
+    if ridges:
+        shown = [formula for number, (direction, profile) in enumerate(ridges[:_MOST_SHOWN], 1) for formula in (
+            equation(sp.Function(f"g{number}")(Symbol(f"z{number}")), profile.xreplace({z: Symbol(f"z{number}")})),
+            equation(Symbol(f"z{number}"), sp.Add(*(a * names[x] for a, x in zip(direction, named, strict=True)))),
+        )]
+        steps.append(Step(
+            "ridges", "Ridge terms", tuple(shown),
+            ("Each is its own representation, by Taylor's remainder. For the power ", k, " its mass is the total "
+             "variation of its derivative of that order on [-1, 1], with an atom at each jump. Its Barron norm is "
+             "that of its spectrum, or else of waves fitted to it.",
+             *[f" There are {len(ridges) - _MOST_SHOWN} more."] * (len(ridges) > _MOST_SHOWN)),
+        ))
+    if summands.others:
+        shown = [equation(Symbol(f"h{number}"), term.xreplace(names))
+                 for number, term in enumerate(summands.others[:_MOST_SHOWN], 1)]
+        steps.append(Step("others", "Other terms", tuple(shown),
+                          ("Each has its spectrum if one is known, and otherwise that of waves fitted to it.",)))
+    return tuple(steps)
 # fmt: on
+
+
+def _on_cube(coordinate: Symbol) -> Symbol:
+    return Symbol(f"{coordinate.name}_cube")
 
 
 def spectrum_steps(spectrum: Spectrum) -> tuple[Step, ...]:

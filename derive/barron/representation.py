@@ -54,7 +54,12 @@ def taylor_polynomial(power: int) -> Expr:
 def ridge_weights(power: int) -> tuple[Expr, Expr]:
     """What multiplies (z - t)₊ᵏ/k! and (-z - t)₊ᵏ/k!, for t in [0, 1]."""
     derivative = c ** (power + 1) * sp.cos(c * t + angle(power))
-    return derivative, (-1) ** (power + 1) * derivative.xreplace({t: -t})
+    return derivative, backward_sign(power) * derivative.xreplace({t: -t})
+
+
+def backward_sign(power: int) -> int:
+    """What the derivative at -t is multiplied by, in the weight of (-z - t)₊ᵏ/k!."""
+    return 1 if power % 2 else -1
 
 
 @cache

@@ -123,6 +123,24 @@ def spectrum(function: Expr | str, dimension: int | str | Symbol | None = None) 
     >>> spectrum("cos(x1) + sin(x1)").barron_norm(2)
     sqrt(2)
     """
-    result = Spectrum(read_target(function, dimension))
-    _ = result.decomposition  # refuse here, not at first use
+    return spectrum_of(read_target(function, dimension))
+
+
+@lru_cache(maxsize=16)
+def spectrum_of(target: Target) -> Spectrum:
+    result = Spectrum(target)
+    try:
+        target.refuse_hidden_gaps()
+        _ = result.decomposition  # refuse here, not at first use
+    except InputError as refusal:
+        raise InputError(f"{refusal}; or add --on-cube, which needs no spectrum on all of space") from None
     return result
+
+
+def finite_spectrum(target: Target, order: int) -> Spectrum | None:
+    """The spectrum, if one is known and its Barron norm of that order is finite."""
+    try:
+        result = spectrum_of(target)
+    except InputError:
+        return None
+    return result if result.is_finite(order) else None

@@ -17,9 +17,9 @@ from derive.formulas.expressions import NotReal, read_formula, to_sympy
 from derive.formulas.printing import to_text
 from derive.formulas.trees import converter, put_in, with_sign
 from derive.formulas.values import with_exact_decimals
-from derive.terms.algebra import Simplifier
+from derive.terms.algebra import Simplifier, connect, parts
 from derive.terms.balls import enclose, signs_of_ball
-from derive.terms.existence import Existence, leaves
+from derive.terms.existence import Existence
 from derive.terms.identities import truth
 from derive.terms.parser import CONSTANTS
 from derive.terms.precision import at_precision
@@ -73,11 +73,15 @@ class CoordinateProduct(OverCoordinates):
 
 @dataclass(frozen=True)
 class Target:
-    """`named` are the first coordinates, up to the last that the formula names. `dimension` may be the symbol d."""
+    """`named` are the first coordinates, up to the last that the formula names. `dimension` may be the symbol d.
+
+    `hidden` is what the typed formula needs to exist and the expression no longer shows, as x/x needs x ≠ 0.
+    """
 
     expression: Expr
     dimension: Expr
     named: tuple[Symbol, ...]
+    hidden: Term = TRUE
 
     @cached_property
     def variables(self) -> tuple[Symbol, ...]:
@@ -122,12 +126,30 @@ class Target:
 
         return put_in(self.expression, {part: write(part) for part in self.expression.atoms(OverCoordinates)})
 
+    @property
+    def typed_coordinates(self) -> tuple[Symbol, ...]:
+        """With those that cancelled."""
+        cancelled = (Symbol(x.value, real=True) for x in self.hidden.symbols if _is_coordinate(x.value))
+        return _named_coordinates(sp.Add(*self.named, *cancelled))
+
+    def refuse_hidden_gaps(self) -> None:
+        cube = {x: arb(0, 1) for x in self.hidden.symbols if x.value == entry.name or _is_coordinate(x.value)}
+
+        def holds_on_cube(leaf: Term) -> bool:
+            ball = at_precision(64, lambda: enclose(leaf.args[0], cube))
+            return leaf.op == "holds" and signs_of_ball(ball) <= leaf.value
+
+        if not truth(self.hidden, holds_on_cube):
+            raise InputError(
+                "the target is not shown to exist on the whole cube; look for a division by 0 or a negative root"
+            )
+
     def __str__(self) -> str:
         return to_text(self.expression)
 
 
 def read_target(function: Expr | str, dimension: int | str | Symbol | None = None) -> Target:
-    expression = _parse(function) if isinstance(function, str) else _adopt(function)
+    expression, hidden = _parse(function) if isinstance(function, str) else (_adopt(function), TRUE)
     named = _named_coordinates(expression)
     size = _read_dimension(dimension, expression, len(named))
     outside = expression.xreplace({part: sp.Dummy() for part in expression.atoms(OverCoordinates)})
@@ -136,7 +158,7 @@ def read_target(function: Expr | str, dimension: int | str | Symbol | None = Non
     expression = _with_sinc(put_in(expression, {d: size}))
     if expression.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I):
         raise InputError(f"{quoted(function)} is not a real function in dimension {size}; correct it")
-    target = Target(expression, size, named)
+    target = Target(expression, size, named, hidden)
     if target.parameters and not named and not target.is_indexed:
         raise InputError(f"{quoted(function)} has parameters but no coordinate; write it in x1, x2, ... or x, y, z")
     return target
@@ -157,7 +179,7 @@ def _symbol(name: str) -> Symbol | None:
     return Symbol(name, positive=True) if is_parameter else None
 
 
-def _parse(text: str) -> Expr:
+def _parse(text: str) -> tuple[Expr, Term]:
     plain = re.sub(r"\bx(?:\s*\[\s*([0-9]+)\s*\]|_([0-9]+))", r"x\1\2", re.sub(r"x\s*\[\s*i\s*\]", "x_i ", text))
     symbols = {"x": Symbol("x", real=True)}
     for token, following in pairwise(tokenize(plain)):
@@ -170,30 +192,15 @@ def _parse(text: str) -> Expr:
         expression = to_sympy(term, meanings, {"sum": CoordinateSum, "prod": CoordinateProduct})
     except NotReal:
         raise NotReal(text) from None
-    _refuse_hidden_gaps(text, term.replaced({name: _as_term(x) for name, x in meanings.items()}), expression)
-    return expression
+    existence, typed = Existence(Simplifier()), term.replaced({name: _as_term(x) for name, x in meanings.items()})
+    if (needs := existence.of(typed)) is TRUE:
+        return expression, TRUE
+    kept = parts("and", existence.of(converter(_as_term)(expression)))
+    return expression, connect("and", (need for need in parts("and", needs) if need not in kept))
 
 
 def _as_term(variable: Symbol) -> Term:
     return with_sign(named_term(variable.name), variable)
-
-
-def _refuse_hidden_gaps(text: str, typed: Term, expression: Expr) -> None:
-    """x/x has no value at 0, though SymPy makes it 1. A gap that is still in the expression is dealt with later."""
-    existence = Existence(Simplifier())
-    if (needs := existence.of(typed)) is TRUE:
-        return
-    kept = set(leaves(existence.of(converter(_as_term)(expression))))
-    cube = {name: arb(0, 1) for name in typed.symbols if name.value == entry.name or _is_coordinate(name.value)}
-
-    def holds_on_cube(leaf: Term) -> bool:
-        ball = at_precision(64, lambda: enclose(leaf.args[0], cube))
-        return leaf in kept or (leaf.op == "holds" and signs_of_ball(ball) <= leaf.value)
-
-    if not truth(needs, holds_on_cube):
-        raise InputError(
-            f"{quoted(text)} is not shown to exist on the whole cube; look for a division by 0 or a negative root"
-        )
 
 
 def _is_coordinate(name: str) -> bool:

@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 import numerics
 from derive.errors import InputError
-from numerics.cli import closed_forms, options, proofs, ridge
+from numerics.cli import closed_forms, fitting, options, proofs, ridge
 from numerics.cli.console import Destination, read_assignments, say, writing
 from numerics.cli.progress import showing_progress
 
@@ -192,6 +192,8 @@ app.command()(proofs.verify)
 app.command()(proofs.check)
 app.command()(ridge.barron)
 app.command()(ridge.network)
+app.command()(fitting.fit)
+app.command()(fitting.predict)
 
 
 @app.command()

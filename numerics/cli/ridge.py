@@ -1,17 +1,23 @@
 """The commands for ridge-function approximation."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-import derive
 import numerics
+from derive.errors import InputError, quoted
 from numerics.cli import options
 from numerics.cli.console import Destination, say, writing
 from numerics.cli.progress import showing_progress
+from numerics.support.files import check_writable
+
+if TYPE_CHECKING:
+    from numerics.results.layout import TableLayout
 
 Function = Annotated[str, Argument(metavar='"F"', help="In x1, x2, ... or x, y, z, or with sum and prod over x[i].")]
 Dimension = Annotated[str | None, Option(metavar="D", help="A whole number, or d to keep it a symbol.")]
+Domain = Annotated[str | None, Option(metavar="LO..HI,...", help="The box: one side for all inputs, or one for each.")]
+OnCube = Annotated[bool, Option("--on-cube", help="Use a representation that need only hold on the cube.")]
 
 
 @writing
@@ -21,6 +27,8 @@ def barron(
     dimension: Dimension = None,
     digits: Annotated[int | None, Option(metavar="N", help="Significant digits: 15, or as many as can be had.")] = None,
     timeout: options.Timeout = None,
+    on_cube: OnCube = False,
+    domain: Domain = None,
 ) -> int:
     """Give a function's spectrum, Barron norms and integral representation.
 
@@ -29,7 +37,9 @@ def barron(
     from numerics.ridge.summaries import write_norms
 
     with showing_progress():
-        norms = numerics.barron(function, dimension, 15 if digits is None else digits, timeout=timeout)
+        norms = numerics.barron(
+            function, dimension, 15 if digits is None else digits, timeout=timeout, on_cube=on_cube, domain=domain
+        )
     destination.write(norms.to_json() if destination.format == "json" else write_norms(norms, destination.format))
     if norms.has_all_digits or (digits is None and norms.has_all_values):
         return 0
@@ -42,9 +52,10 @@ def network(
     destination: Destination,
     function: Function,
     activation: Annotated[str, Option(metavar="NAME", help="step, sigmoid, relu or relu2.")] = "relu",
-    terms: Annotated[int, Option(metavar="M", help="The number of units.")] = 256,
+    terms: Annotated[str, Option(metavar="M,...", help="The number of units. Several give a table of errors.")] = "256",
     method: Annotated[
-        str | None, Option(metavar="NAME", help="stratified (the default), iid, grid, equal-weight, sparse or refit.")
+        str | None,
+        Option(metavar="NAME,...", help="stratified (the default), iid, grid, equal-weight, sparse or refit."),
     ] = None,
     sparsity: Annotated[int | None, Option(metavar="M0", help="For sparse: inner weights a unit, √M.")] = None,
     steepness: Annotated[str | None, Option(metavar="T", help="For sigmoid: the inner weights' l1 norm, M.")] = None,
@@ -54,29 +65,71 @@ def network(
     seed: Annotated[int, Option(metavar="S", help="The same seed gives the same network.")] = 0,
     certify: Annotated[bool, Option("--certify", help="Enclose the sup error to 1%.")] = False,
     timeout: Annotated[float | None, Option(metavar="S", help="Seconds for the proof: 60.")] = None,
-    plot: Annotated[str | None, Option(metavar="FILE", help="Draw it, in one or two dimensions.")] = None,
+    plot: Annotated[
+        str | None, Option(metavar="FILE", help="Draw it, in one or two dimensions; or the errors.")
+    ] = None,
+    domain: Domain = None,
+    on_cube: OnCube = False,
+    polish: Annotated[bool, Option("--polish", help="For refit: also move the directions and thresholds.")] = False,
+    seeds: Annotated[int | None, Option(metavar="N", help="For a table of errors: networks of each kind, 5.")] = None,
+    onnx: Annotated[str | None, Option(metavar="FILE", help="Also save it as ONNX.")] = None,
 ) -> int:
     """Build a ridge network for a function and measure its error. With -o FILE.json the whole network is saved.
 
     Example: derive network "sin(3*x1)*cos(x2)" --terms 1024 --certify -o net.json
     """
+    from numerics.results.plots import check_plot_path
     from numerics.ridge.networks.plot import check_drawable
+    from numerics.ridge.subject import read_subject
     from numerics.ridge.summaries import network_layout
 
-    spectrum = derive.spectrum(function, dimension)
+    widths, methods = _whole_numbers(terms), None if method is None else [name.strip() for name in method.split(",")]
+    shared: dict[str, Any] = {"sparsity": sparsity, "steepness": steepness, "cells": cells, "rounded": rounded}
+    shared |= {"polish": polish, "dimension": dimension, "domain": domain, "on_cube": on_cube}
+    if len(widths) > 1 or len(methods or ()) > 1 or seeds is not None:
+        if certify or timeout is not None or onnx is not None:
+            raise InputError("--certify, --timeout and --onnx are for one network; give one width and one method")
+        if plot is not None:
+            check_plot_path(plot)
+        with showing_progress():
+            count = 5 if seeds is None else seeds
+            table = numerics.error_against_width(
+                function, widths, methods, count, activation=activation, seed=seed, **shared
+            )
+        destination.write_any(table.layout, table.to_json)
+        if plot is not None:
+            table.plot(plot)
+        return 0
     if plot is not None:
-        check_drawable(plot, spectrum.target.dimension)
+        check_drawable(plot, read_subject(function, dimension, domain).dimension)
+    if onnx is not None:
+        check_writable(onnx)
     with showing_progress():
         net = numerics.network(
-            spectrum, activation, terms, method, seed,
-            sparsity=sparsity, steepness=steepness, cells=cells, rounded=rounded, certify=certify, timeout=timeout,
-        )  # fmt: skip
+            function, activation, widths[0], method, seed, certify=certify, timeout=timeout, **shared
+        )
         layout = network_layout(net)
+    write_network(destination, net, layout, plot, onnx)
+    if net.message:
+        say(f"undecided: {net.message}")
+    return options.EXIT_STATUS[net.status]
+
+
+def write_network(
+    destination: Destination, net: "numerics.Network", layout: "TableLayout", plot: str | None, onnx: str | None
+) -> None:
+    """If the network itself goes to a file, its summary is still shown."""
     destination.write_any(lambda: layout, net.to_json)
     if destination.format == "json" and destination.path is not None:
         Destination("text", None).write_any(lambda: layout, net.to_json)
     if plot is not None:
         net.plot(plot)
-    if net.message:
-        say(f"undecided: {net.message}")
-    return options.EXIT_STATUS[net.status]
+    if onnx is not None:
+        net.to_onnx(onnx)
+
+
+def _whole_numbers(text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"--terms cannot be {quoted(text)}; give a whole number, or several as in 16,64,256") from None

@@ -1,7 +1,7 @@
 """The report's part on the ridge-function paper: its text, and the files that the text includes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +13,11 @@ from derive.formulas.printing import escape_latex
 from numerics.report.captions import floating
 from numerics.results.derivation import latex_steps
 from numerics.results.layout import UNDEFINED, Cell, Label, TableLayout, plain_headers
-from numerics.results.plots import COLOURS, panels
+from numerics.results.plots import panels
 from numerics.results.renderers import render
 from numerics.ridge.networks.build import network
-from numerics.ridge.networks.network import Network
-from numerics.ridge.spectra.norms import barron
+from numerics.ridge.networks.widths import Widths, error_against_width, least_bound
+from numerics.ridge.norms import barron
 from numerics.ridge.summaries import exact_cell, value_cell
 from numerics.support.files import write_file
 from numerics.support.progress import listening, with_progress
@@ -44,19 +44,6 @@ _TITLES = (r"$\sin(3x_1)\cos(x_2)$", "Gaussian, $d = 2$", "Gaussian, $d = 3$")
 _METHODS = ("iid", "sparse", "grid", "equal-weight", "stratified", "refit")
 _TERMS, _REFIT_TERMS, _PROVED_TERMS = (16, 64, 256, 1024), (16, 45, 128), 1024
 _MOST_SEEDS = 5
-
-
-@dataclass(frozen=True)
-class _Curve:
-    """Means over the seeds. `bounds` is nan where no L2 bound applies."""
-
-    terms: np.ndarray
-    errors: np.ndarray
-    bounds: np.ndarray
-
-    @property
-    def slope(self) -> float:
-        return float(-np.polyfit(np.log(self.terms), np.log(self.errors), 1)[0])
 
 
 def write_ridge_part(folder: Path, trials: int, seed: int) -> str:
@@ -103,14 +90,10 @@ def _norm_tables(folder: Path) -> Iterator[str]:
 
 
 def _studies(folder: Path, spectra: list[Spectrum], seeds: list[int]) -> Iterator[str]:
-    cases = [(spectrum, method) for spectrum in spectra for method in _METHODS]
-    curves = {}
-    for case in with_progress("networks", cases):
-        with listening(None):
-            curves[case] = _curve(*case, seeds)
+    curves = [_curves(spectrum, seeds) for spectrum in with_progress("networks", spectra)]
     rows = tuple(
-        (Cell.formula(s.target.expression), *(Cell(f"{curves[s, method].slope:.1f}") for method in _METHODS))
-        for s in spectra
+        (Cell.formula(spectrum.target.expression), *(Cell(f"{-(slope or 0):.1f}") for slope in each.slopes.values()))
+        for spectrum, each in zip(spectra, curves, strict=True)
     )
     caption = r"Minus the fitted slope of the $L^2$ error of ReLU networks in Figure~\ref{figure:ridge-errors}."
     yield _table(folder, "slopes", caption, TableLayout(plain_headers("target", *_METHODS), rows))
@@ -121,7 +104,7 @@ def _studies(folder: Path, spectra: list[Spectrum], seeds: list[int]) -> Iterato
         "error is enclosed with proof, and $c$ is the constant at which the paper's bound equals it.",
         _constants(spectra[1], seeds[0]),
     )
-    _draw(folder / "figures" / "ridge-errors.pdf", spectra, curves)
+    _draw(folder / "figures" / "ridge-errors.pdf", curves)
     caption = (
         f"The $L^2$ error of ReLU networks against their number of units: the root mean square over {len(seeds)} "
         "seeds (one for refit), estimated by sampling. A dotted line is the bound for the method of its colour."
@@ -129,17 +112,12 @@ def _studies(folder: Path, spectra: list[Spectrum], seeds: list[int]) -> Iterato
     yield floating("figure", "ridge-errors", caption, r"\includegraphics[width=\linewidth]{figures/ridge-errors}")
 
 
-def _curve(spectrum: Spectrum, method: str, seeds: list[int]) -> _Curve:
-    points = []
-    for terms in _REFIT_TERMS if method == "refit" else _TERMS:
-        nets = [network(spectrum, "relu", terms, method, seed) for seed in seeds[: 1 if method == "refit" else None]]
-        error = np.sqrt(np.mean([net.l2_error**2 for net in nets]))
-        points.append((np.mean([len(net.outer) for net in nets]), error, float(_bound(nets[0], "l2") or "nan")))
-    return _Curve(*np.array(points).T)
-
-
-def _bound(net: Network, norm: str) -> str | None:
-    return min((size for name, size in net._measured["bounds"].items() if name.endswith(norm)), key=float, default=None)
+def _curves(spectrum: Spectrum, seeds: list[int]) -> Widths:
+    with listening(None):
+        drawn = error_against_width(spectrum, _TERMS, _METHODS[:-1], len(seeds), seed=seeds[0] % 2**63)
+        return replace(
+            drawn, rows=drawn.rows + error_against_width(spectrum, _REFIT_TERMS, "refit", 1, seed=seeds[0]).rows
+        )
 
 
 def _constants(spectrum: Spectrum, seed: int) -> TableLayout:
@@ -147,7 +125,7 @@ def _constants(spectrum: Spectrum, seed: int) -> TableLayout:
     for activation, method in (("step", "iid"), *((a, m) for a in ("relu", "relu2") for m in _METHODS[:-1])):
         net = network(spectrum, activation, _PROVED_TERMS, method, seed, certify=True)
         measured = net._measured
-        numbers = [measured["l2_error"], _bound(net, "l2"), *measured["sup_enclosure"], _bound(net, "sup")]
+        numbers = [measured["l2_error"], least_bound(net, "l2"), *measured["sup_enclosure"], least_bound(net, "sup")]
         numbers.append(next(iter(measured["constants"].values()), None))
         rows.append((Cell.words(activation), Cell.words(method), *(Cell(n) if n else UNDEFINED for n in numbers)))
     l2, sup = Label.name("l2_error"), Label.words("sup error")
@@ -156,12 +134,9 @@ def _constants(spectrum: Spectrum, seed: int) -> TableLayout:
     return TableLayout(headers, tuple(rows))
 
 
-def _draw(path: Path, spectra: list[Spectrum], curves: dict[tuple[Spectrum, str], _Curve]) -> None:
-    with panels(path, len(spectra), height=3.3) as axes:
-        for panel, spectrum, title in zip(axes, spectra, _TITLES, strict=True):
-            for method, colour, marker in zip(_METHODS, COLOURS, "os^Dv*", strict=True):
-                curve = curves[spectrum, method]
-                panel.loglog(curve.terms, curve.errors, marker=marker, markersize=3, color=colour, label=method)
-                panel.loglog(curve.terms, curve.bounds, ":", color=colour)
-            panel.set(xlabel="units $m$", title=title)
+def _draw(path: Path, curves: list[Widths]) -> None:
+    with panels(path, len(curves), height=3.3) as axes:
+        for panel, each, title in zip(axes, curves, _TITLES, strict=True):
+            each.draw(panel, with_slopes=False)
+            panel.set_title(title)
         axes[0].set_ylabel("$L^2$ error")

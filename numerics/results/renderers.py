@@ -11,6 +11,7 @@ from derive.formulas.printing import escape_latex
 from numerics.results.layout import UNDEFINED, Cell, Label, TableLayout, latex_number
 
 _BLANK = Label("", "")
+_MARKUP = re.compile(r"[*|\\`$~]|\b_|_\b|<(?=[A-Za-z/!])|&(?=[#\w]+;)|\](?=\()")
 
 
 def _flat_headers(layout: TableLayout, separator: str = " ") -> list[str]:
@@ -43,9 +44,7 @@ def _text(layout: TableLayout) -> str:
 def _markdown(layout: TableLayout) -> str:
     (header, *rows), numeric = _aligned(layout)
     rule = ["-" * (len(text) - 1) + "-:"[right] for text, right in zip(header, numeric, strict=True)]
-    lines = [
-        "| " + " | ".join(re.sub(r"([*|])", r"\\\1", text) for text in line) + " |" for line in (header, rule, *rows)
-    ]
+    lines = ["| " + " | ".join(_MARKUP.sub(r"\\\g<0>", text) for text in line) + " |" for line in (header, rule, *rows)]
     if layout.caption:
         lines += ["", re.sub(r"([\\`*_\[\]<>|#$&~])", r"\\\1", " ".join(layout.caption.split()))]
     return "\n".join(lines) + "\n"

@@ -1,14 +1,15 @@
 """A network's coefficients, as a function and as JSON."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, special
 
 from derive.errors import InputError
+from numerics.ridge.monomials import monomials
 from numerics.support.float64 import Floats
 
 POWERS = {"step": 0, "sigmoid": 0, "relu": 1, "relu2": 2}
@@ -19,12 +20,57 @@ ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "relu2": lambda z: np.square(np.maximum(z, 0)),
 }
 
+SLOPES: dict[str, Callable[[Floats], Floats]] = {
+    "sigmoid": lambda z: special.expit(z) * special.expit(-z),
+    "relu": ACTIVATIONS["step"],
+    "relu2": lambda z: 2 * np.maximum(z, 0),
+}
+MAX_ENTRIES = 20_000_000
+
 _BLOCK_ENTRIES = 2**17
+
+
+class Polynomial(NamedTuple):
+    """constant + linear·x + xᵀ·quadratic·x, with a symmetric matrix."""
+
+    constant: float
+    linear: Floats
+    quadratic: sparse.csr_array
+
+    @classmethod
+    def of(cls, weights: Iterable[float], dimension: int, degree: int) -> "Polynomial":
+        """From the weights of the columns that `monomial_values` gives."""
+        found = dict(zip(monomials(dimension, range(degree + 1)), weights, strict=True))
+        quadratic = sparse.dok_array((dimension, dimension))
+        for axes, value in found.items():
+            if len(axes) == 2 and value:
+                quadratic[axes] = quadratic[axes[::-1]] = value / len(set(axes))
+        return cls(float(found[()]), np.array([found.get((i,), 0.0) for i in range(dimension)]), quadratic.tocsr())
+
+    def along(self, forms: Floats) -> "Polynomial":
+        """With each coordinate replaced by a linear form, given as a row."""
+        rows = sparse.csr_array(forms)
+        return Polynomial(self.constant, self.linear @ forms, sparse.csr_array(rows.T @ self.quadratic @ rows))
+
+    def plus(self, other: "Polynomial") -> "Polynomial":
+        return Polynomial(self.constant + other.constant, self.linear + other.linear, self.quadratic + other.quadratic)
+
+
+def monomial_values(points: Floats, degree: int) -> Floats:
+    return np.column_stack([points[:, axes].prod(axis=1) for axes in monomials(points.shape[1], range(degree + 1))])
+
+
+def onto_cube(points: Floats, domain: Floats | None) -> Floats:
+    """`domain` has a lower and an upper end in each row. None is the cube."""
+    return points if domain is None else (points - domain.mean(axis=1)) / (np.diff(domain).ravel() / 2)
 
 
 @dataclass(frozen=True, eq=False)
 class Coefficients:
-    """constant + linear·x + xᵀ·quadratic·x + scale·Σ outer·activation(inner·x - thresholds)."""
+    """constant + linear·x + xᵀ·quadratic·x + scale·Σ outer·activation(inner·x - thresholds), for x in the cube.
+
+    If there is a `domain`, that is the box which is first mapped onto the cube.
+    """
 
     activation: str
     constant: float
@@ -34,10 +80,15 @@ class Coefficients:
     outer: Floats
     inner: sparse.csr_array
     thresholds: Floats
+    domain: Floats | None = None
 
     @property
     def dimension(self) -> int:
         return len(self.linear)
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.scale * np.abs(self.outer).sum())
 
     @cached_property
     def _inner_for_products(self) -> Any:
@@ -49,7 +100,7 @@ class Coefficients:
         return np.asarray(self.constant + points @ self.linear + curved)
 
     def values(self, points: Floats) -> Floats:
-        """For points as rows."""
+        """For points of the cube, as rows."""
         values, activation = self.polynomial(points), ACTIVATIONS[self.activation]
         rows = max(_BLOCK_ENTRIES // max(len(self.outer), 1), 16)
         for start in range(0, len(points), rows):
@@ -59,6 +110,7 @@ class Coefficients:
 
     def to_dict(self) -> dict[str, Any]:
         return {
+            **({} if self.domain is None else {"domain": self.domain.tolist()}),
             "constant": self.constant,
             "linear": self.linear.tolist(),
             "quadratic": _entries(self.quadratic),
@@ -74,6 +126,9 @@ class Coefficients:
         linear = _numbers(saved, "linear", 1) if saved["linear"] != [] else np.zeros(dimension)
         if saved["activation"] not in list(ACTIVATIONS) or (len(linear), len(thresholds)) != (dimension, len(outer)):
             raise InputError("its activation is unknown, or its lists do not have matching lengths")
+        domain = _numbers(saved, "domain", 2) if "domain" in saved else None
+        if domain is not None and (domain.shape != (dimension, 2) or not (domain[:, 0] < domain[:, 1]).all()):
+            raise InputError("'domain' does not give each variable a lower end and a higher one")
         return cls(
             saved["activation"],
             float(_numbers(saved, "constant", 0)),
@@ -83,6 +138,7 @@ class Coefficients:
             outer,
             _matrix(saved, "inner", (len(outer), dimension)),
             thresholds,
+            domain,
         )
 
 

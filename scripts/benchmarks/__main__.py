@@ -4,6 +4,7 @@ from benchmarks import (
     atoms,
     cells,
     digits,
+    fitting,
     floor,
     grid,
     logistic,
@@ -16,7 +17,7 @@ from benchmarks import (
     writing,
 )
 
-MODULES = (grid, floor, scale, scattered, writing, digits, startup, logistic, mle, atoms, cells, release, sup)
+MODULES = (grid, floor, scale, scattered, writing, digits, startup, logistic, mle, atoms, cells, release, sup, fitting)
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module.run for module in MODULES}
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):

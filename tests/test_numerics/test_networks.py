@@ -16,7 +16,7 @@ import derive
 import numerics
 from derive import InputError
 from numerics.ridge.networks.hilbert import hilbert_index
-from numerics.ridge.networks.targets import target_function
+from numerics.ridge.targets import target_function
 
 WAVES, GAUSSIAN, GAUSSIAN3 = "sin(3*x1)*cos(x2)", "exp(-(x1^2+x2^2)/2)", "exp(-(x1^2+x2^2+x3^2)/2)"
 POWERS = {"step": 0, "sigmoid": 0, "relu": 1, "relu2": 2}
@@ -220,8 +220,10 @@ def test_a_damaged_file_is_refused(damage, tmp_path):
 @pytest.mark.parametrize(
     ("line", "hint"),
     [
-        ("x*cos(x)", "infinite"),
-        ("x^2+cos(x)", "relu2"),
+        ("cos(x) --domain 2..1", "lower end first"),
+        ("cos(x+y+z) --domain 0..1,0..2", "one each"),
+        ("cos(x) --polish --method iid", "belongs to refit"),
+        ("cos(x) --terms 4,8 --certify", "one width"),
         ("cos(a*x)", "replace a"),
         ("sin(1e-9*x)", "frequencies"),
         ("1e400+cos(x)", "swamps"),

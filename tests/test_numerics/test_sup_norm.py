@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy import optimize, sparse
 
 import numerics
-from derive.barron.target import read_target
 from numerics.ridge.coefficients import ACTIVATIONS, Coefficients
-from numerics.ridge.networks.targets import enclose_sup_error
+from numerics.ridge.proving import enclose_sup_error
+from numerics.ridge.subject import read_subject
 from numerics.ridge.sup_norm import unit_bounds
 
 TARGETS = ["sinc(3x)", "sin(3*x1)*cos(x2)", "exp(-(x-y)^2)/(2 + 2x + x^2)", "exp(cos(x1))*sech(x2 - x3)"]
@@ -36,7 +36,7 @@ def test_no_maximiser_exceeds_the_enclosure(function, activation, method, terms)
     net = numerics.network(function, activation, terms, method, seed=terms)
     # From the centre, so that the search has to find the maximum itself.
     lower, upper, _, obstacle = enclose_sup_error(
-        read_target(function), net._coefficients, np.zeros(len(net.variables)), 60
+        read_subject(function, None), net._coefficients, np.zeros(len(net.variables)), 60
     )
     found = maximise(function, net.variables, net._coefficients.values)
     assert not obstacle and 0.7 * lower <= found <= upper <= 1.01 * lower
@@ -51,14 +51,14 @@ def test_a_spike_that_sampling_misses_is_found(activation):
     )
     inner = sparse.csr_array(np.ones((len(outer), 1)))
     spike = Coefficients(activation, 0.0, np.zeros(1), sparse.csr_array((1, 1)), 1.0, outer, inner, thresholds)
-    lower, upper, *_ = enclose_sup_error(read_target("cos(x)/100"), spike, np.zeros(1), 60)
+    lower, upper, *_ = enclose_sup_error(read_subject("cos(x)/100", None), spike, np.zeros(1), 60)
     assert 0.97 < lower <= 1 - np.cos(0.3) / 100 + 1e-6 and 1 - np.cos(0.3) / 100 - 1e-6 <= upper < 1.02
 
 
 def test_a_narrow_bump_in_the_target_is_found():
     flat = replace(numerics.network("1", terms=1, dimension=2)._coefficients, constant=0.0)
     lower, upper, *_ = enclose_sup_error(
-        read_target("exp(-1e6*((x1 - 0.31)^2 + (x2 + 0.77)^2))"), flat, np.zeros(2), 60
+        read_subject("exp(-1e6*((x1 - 0.31)^2 + (x2 + 0.77)^2))", None), flat, np.zeros(2), 60
     )
     assert 0.99 < lower <= 1 <= upper < 1.01
 

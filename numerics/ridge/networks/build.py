@@ -3,75 +3,47 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
-from mpmath import mp, mpf
 from scipy import sparse
 from sympy import Expr
 
-from derive.barron.bounds import STRATA
-from derive.barron.measure import Part
-from derive.barron.parameters import q
-from derive.barron.spectrum import Spectrum
-from derive.barron.target import d
-from derive.errors import InputError, quoted, unknown_name
-from derive.formulas.values import exact_value
-from numerics.results.solution import Status
-from numerics.ridge.coefficients import ACTIVATIONS, POWERS, Coefficients
+from derive.barron.target import MAX_WRITTEN_OUT
+from derive.errors import InputError
+from numerics.ridge.coefficients import ACTIVATIONS, Coefficients
+from numerics.ridge.cube.representation import (
+    Representation,
+    known_spectrum,
+    representation_of,
+    ridge_pieces,
+    summands_on_cube,
+)
 from numerics.ridge.networks import refit
-from numerics.ridge.networks.errors import estimate_errors
-from numerics.ridge.networks.guarantees import applicable_bounds
+from numerics.ridge.networks.exchange import Sample, exchange
+from numerics.ridge.networks.measuring import measure
 from numerics.ridge.networks.network import Network
-from numerics.ridge.networks.sampling import Layer, Sampler, pool_error
-from numerics.ridge.networks.targets import MAX_ENTRIES, enclose_sup_error, target_function, taylor_part
-from numerics.ridge.networks.units import sources
-from numerics.ridge.spectra.norms import Dimension, Evaluator, Function, as_spectrum
-from numerics.ridge.spectra.parts import PartIntegrals
-from numerics.support.arguments import check_timeout, whole_number
-from numerics.support.decimals import significant
-from numerics.support.exact import exact_to_float
-from numerics.support.time_limit import Unsettled
+from numerics.ridge.networks.polish import polished
+from numerics.ridge.networks.recipe import Recipe, checked
+from numerics.ridge.networks.sampling import Layer, Sampler
+from numerics.ridge.proving import PROOF_SECONDS
+from numerics.ridge.spectra.units import Units
+from numerics.ridge.subject import MAX_INPUTS, Dimension, Function, Subject, read_subject
+from numerics.support.arguments import check_timeout
 
-_DRAWS: dict[str, Callable[[Sampler, Any], Layer]] = {
+_DRAWS: dict[str, Callable[[Sampler, Recipe], Layer]] = {
     "iid": lambda sampler, _: sampler.iid(),
     "stratified": lambda sampler, _: sampler.stratified(),
-    "grid": lambda sampler, recipe: sampler.grid(recipe.cells, recipe.rounded),
+    "grid": lambda sampler, recipe: sampler.grid(recipe.cells or 1, recipe.rounded),
     "equal-weight": lambda sampler, _: sampler.equal_weight(),
-    "sparse": lambda sampler, recipe: sampler.sparse(recipe.sparsity),
+    "sparse": lambda sampler, recipe: sampler.sparse(recipe.sparsity or 1),
 }
-METHODS = (*_DRAWS, "refit")
-MAX_TERMS = 1_000_000
-PROOF_SECONDS = 60.0
-
-_DIGITS = 12
-_LEAST_FREQUENCY = 1e-5
-_MOST_CELLS = 10**6
-
-
-class _Recipe(NamedTuple):
-    spectrum: Spectrum
-    activation: str
-    terms: int
-    method: str
-    seed: int
-    sparsity: int | None
-    steepness: Any
-    cells: int | None
-    rounded: bool
-
-    @property
-    def power(self) -> int:
-        return POWERS[self.activation]
-
-    @property
-    def dimension(self) -> int:
-        return int(self.spectrum.target.dimension)
+_HINTS = 512
 
 
 def network(
-    function: Function,
+    function: Function | Callable[..., Any],
     activation: str = "relu",
     terms: int = 256,
     method: str | None = None,
@@ -84,16 +56,19 @@ def network(
     dimension: Dimension = None,
     certify: bool = False,
     timeout: float | None = None,
+    domain: Any = None,
+    on_cube: bool = False,
+    polish: bool = False,
 ) -> Network:
-    """Build a one-layer network that approximates a target on the cube [-1, 1]^d, under Klusowski and Barron's
+    """Build a one-layer network that approximates a target on a box, under Klusowski and Barron's
     constraints.
 
     Args:
-        function: A `Spectrum`, or a target as `derive.spectrum` takes it.
+        function: A `Spectrum`, a formula as `derive.spectrum` takes it, or a Python function with a `dimension`.
         activation: "step", "sigmoid", "relu" or "relu2".
         terms: The number of units.
         method: How they are chosen: "stratified", "iid", "grid", "equal-weight", "sparse" or "refit". The default is
-            "stratified", or "sparse" if a sparsity is given.
+            "stratified", or "sparse" if a sparsity is given, or "refit" for a Python function or with `polish`.
         seed: The same seed gives the same draws.
         sparsity: For "sparse", the most inner weights that a unit may have: √terms by default.
         steepness: For "sigmoid", the inner weights' ℓ1 norm: `terms` by default.
@@ -102,156 +77,129 @@ def network(
         dimension: The number of inputs. By default, that of the last coordinate used.
         certify: Enclose the sup error to 1%.
         timeout: Seconds for that proof: 60 by default.
+        domain: The box, as "lo..hi", "lo..hi,lo..hi" or pairs of numbers. By default the cube [-1, 1]^d.
+        on_cube: Use the representation on the cube, even if the target has a spectrum on all of space.
+        polish: After "refit", also move the directions and thresholds.
 
     Returns:
         A `Network`. Its `status` is undecided if a proof was asked for and not finished.
 
     Raises:
-        InputError: The Barron norm that the activation needs is infinite, the target has a free parameter, or an
-            option does not belong to the method.
+        InputError: The target is undefined or unbounded on the box, or has a free parameter; or an option does not
+            belong to the method.
 
     >>> net = network("sin(3*x1)*cos(x2)", terms=1024)
     >>> net.sup_error < 0.05
     True
+    >>> network("|x|").units
+    2
     """
-    method = method or ("stratified" if sparsity is None else "sparse")
-    spectrum = as_spectrum(function, dimension)
-    recipe = _checked(_Recipe(spectrum, activation, terms, method, seed, sparsity, steepness, cells, rounded))
+    subject = read_subject(function, dimension, domain, on_cube)
+    method = method or default_method(subject, sparsity, polish)
+    recipe = checked(
+        Recipe(subject, activation, terms, method, seed, sparsity, steepness, cells, bool(rounded), bool(polish))
+    )
     if timeout is not None and not certify:
         raise InputError("the time limit of a network is that of its proof; add --certify")
-    seconds = (check_timeout(timeout) or PROOF_SECONDS) if certify else None
-    coefficients = _build(recipe)
+    if certify and not subject.is_formula:
+        raise InputError("the error against a Python function cannot be proved; pass the target as a formula")
+    return build(recipe, (check_timeout(timeout) or PROOF_SECONDS) if certify else None)
+
+
+def default_method(subject: Subject, sparsity: int | None, polish: bool) -> str:
+    return "sparse" if sparsity is not None else "refit" if polish or not subject.is_formula else "stratified"
+
+
+def build(recipe: Recipe, proof_seconds: float | None = None) -> Network:
+    subject, generator = recipe.subject, np.random.default_rng(recipe.seed)
+    representation, has_spectrum = None, known_spectrum(subject, recipe.power + 1) is not None
+    if not has_spectrum:
+        subject.check()
+    if not has_spectrum and (exact := _exact(recipe)) is not None:
+        coefficients, kinds = exact
+    elif recipe.method == "refit" and not has_spectrum:
+        coefficients, kinds = _from_values(recipe, generator), ["target's values"]
+    else:
+        representation = representation_of(subject, recipe.power + 1, recipe.terms)
+        coefficients, kinds = _drawn(recipe, representation, generator), representation.kinds
+    if recipe.polish:
+        coefficients = polished(coefficients, _sample(recipe, np.random.default_rng(recipe.seed)))
+    coefficients = replace(coefficients, domain=subject.domain)
     description = {
-        "target": str(recipe.spectrum.target),
-        "variables": [variable.name for variable in recipe.spectrum.target.variables],
-        **{key: value for key, value in recipe._asdict().items() if key != "spectrum"},
+        "target": str(subject),
+        "variables": subject.variables,
+        **{key: value for key, value in recipe._asdict().items() if key != "subject"},
+        "units": len(coefficients.outer),
+        "representation": kinds,
     }
-    return Network(description, coefficients, partial(_measure, recipe, coefficients, seconds))
-
-
-def _checked(asked: _Recipe) -> _Recipe:
-    """With its defaults filled in."""
-    spectrum, activation, terms, method, seed, sparsity, steepness, cells, rounded = asked
-    for kind, name, known in (("activation", activation, list(ACTIVATIONS)), ("method", method, METHODS)):
-        if name not in known:
-            raise unknown_name(kind, name, known)
-    if unset := spectrum.target.parameters or ([d] if spectrum.target.dimension == d else []):
-        raise InputError(f"a network needs numbers; replace {', '.join(map(str, unset))} by a value")
-    for option, given, owner, chosen in (
-        ("sparsity", sparsity, "sparse", method),
-        ("cells", cells, "grid", method),
-        ("rounded", rounded or None, "grid", method),
-        ("steepness", steepness, "sigmoid", activation),
-    ):
-        if given is not None and owner != chosen:
-            raise InputError(f"{option} belongs to {owner}, not to {chosen}; leave it out")
-    order, dimension = POWERS[activation] + 1, int(spectrum.target.dimension)
-    if not spectrum.is_finite(order):
-        helps = " or --activation relu2" if spectrum.is_finite(3) else ""
-        raise InputError(f"the Barron norm of order {order} is infinite; use another target{helps}")
-    terms = whole_number("terms", terms, 1, refit.MAX_TERMS if method == "refit" else MAX_TERMS)
-    if method == "sparse":
-        sparsity = whole_number("sparsity", math.isqrt(terms) if sparsity is None else sparsity, 1, 10**9)
-    if terms * min(dimension, sparsity or dimension) > MAX_ENTRIES:
-        raise InputError(f"the network would have more than {MAX_ENTRIES:,} inner weights; use --method sparse")
-    if method == "grid":
-        cells = _finest_grid(terms, dimension) if cells is None else whole_number("cells", cells, 1, _MOST_CELLS)
-    slope = None
-    if activation == "sigmoid":
-        slope = float(terms) if steepness is None else exact_to_float(exact_value(steepness))
-        if not 1e-12 <= slope <= 1e12:
-            raise InputError(f"steepness cannot be {quoted(steepness)}; use a number from 1e-12 to 1e12")
-    seed = whole_number("seed", seed, 0, 2**64 - 1)
-    return _Recipe(spectrum, activation, terms, method, seed, sparsity, slope, cells, bool(rounded))
-
-
-def _finest_grid(terms: int, dimension: int) -> int:
-    """The most cells a side that make no more strata than terms, and at least 1."""
-    lower, upper = 1, terms + 1
-    while upper - lower > 1:
-        middle = (lower + upper) // 2
-        lower, upper = (middle, upper) if STRATA.xreplace({d: dimension, q: middle}) <= terms else (lower, middle)
-    return lower
-
-
-@lru_cache(maxsize=64)
-def _weighed_parts(spectrum: Spectrum, order: int) -> tuple[list[Part], list[float]]:
-    integrals = [PartIntegrals(part, _DIGITS) for part in sources(spectrum.parts)]
-    try:
-        masses = [float(part.mass(order).ball) for part in integrals]
-        kept = [(part, mass) for part, mass in zip(integrals, masses, strict=True) if not mass <= 1e-12 * sum(masses)]
-        frequencies = [float(part.norm(2).ball / part.norm(1).ball) for part, _ in kept]
-    except Unsettled as reason:
-        raise InputError(f"the target's measure cannot be tabulated, since {reason}; use a tamer target") from reason
-    if not (sum(masses) == 0 or 1e-150 < sum(masses) < 1e150):
-        raise InputError("the target's mass is beyond floating point; rescale the target")
-    # A wave's mass can be the square of its frequency, and float64 finds it as a difference of numbers near 1.
-    if not all(_LEAST_FREQUENCY < frequency < 1 / _LEAST_FREQUENCY**2 for frequency in frequencies):
-        raise InputError("some frequencies are beyond floating point; keep them between 1e-5 and 1e10")
-    return [part.part for part, _ in kept], [mass for _, mass in kept]
-
-
-@lru_cache(maxsize=64)
-def _norm(spectrum: Spectrum, order: int) -> mpf:
-    return Evaluator(spectrum, _DIGITS).norm(order).value
-
-
-def _build(recipe: _Recipe) -> Coefficients:
-    target, terms = recipe.spectrum.target, recipe.terms
-    parts, masses = _weighed_parts(recipe.spectrum, recipe.power + 1)
-    budget, slope = sum(masses) / math.factorial(recipe.power), recipe.steepness or 1.0
-    first_axis = sparse.csr_array((np.ones(terms), (np.arange(terms), np.zeros(terms, int))), (terms, recipe.dimension))
-    layer = Layer(np.ones(terms), first_axis, np.zeros(terms), terms)
-    taylor = Coefficients(recipe.activation, *taylor_part(target, recipe.power), 0.0, *layer[:3])
-    largest = max(abs(taylor.constant), np.abs(taylor.linear).max(), np.abs(taylor.quadratic.data).max(initial=0))
-    if not largest < (1e9 * budget if budget else 1e150):
-        raise InputError("the target's Taylor part swamps the rest in floating point; subtract it first")
-    if parts:  # otherwise the Taylor part is the whole target, and the units carry no weight
-        sampler = Sampler(parts, masses, recipe.power, recipe.dimension, terms, np.random.default_rng(recipe.seed))
-        if recipe.method == "refit":
-            values, activation = target_function(target), ACTIVATIONS[recipe.activation]
-            layer = refit.refit(
-                sampler, lambda x: values(x) - taylor.polynomial(x), lambda z: activation(slope * z), budget
-            )
-        else:
-            layer = _DRAWS[recipe.method](sampler, recipe)
-    scale = budget / layer.divisor
-    return replace(
-        taylor, scale=scale, outer=layer.outer, inner=layer.inner * slope, thresholds=layer.thresholds * slope
+    return Network(
+        description, coefficients, partial(measure, recipe, representation, coefficients, proof_seconds), subject
     )
 
 
-def _measure(recipe: _Recipe, coefficients: Coefficients, proof_seconds: float | None) -> dict[str, Any]:
-    target, order = recipe.spectrum.target, recipe.power + 1
-    errors = estimate_errors(target_function(target), coefficients)
-    sup, enclosure, status, message, boxes = errors.sup, None, Status.SOLVED, "", None
-    if proof_seconds is not None:
-        proof = enclose_sup_error(target, coefficients, errors.worst_point, proof_seconds)
-        status, message, boxes = Status.UNDECIDED if proof.obstacle else Status.SOLVED, proof.obstacle, proof.boxes
-        if math.isfinite(proof.upper):
-            enclosure = [significant(_exact(proof.lower), 6, "down"), significant(_exact(proof.upper), 6, "up")]
-            sup = proof.lower
-    norm, mass = _norm(recipe.spectrum, order), sum(_weighed_parts(recipe.spectrum, order)[1])
-    values = {"v": mass, "v_s": norm, f"v{order}": norm, "k": recipe.power, "d": recipe.dimension, "m": recipe.terms}
-    values |= {name: value for name, value in (("m0", recipe.sparsity), ("q", recipe.cells)) if value}
-    bounds, constants = applicable_bounds(recipe.method, recipe.activation, values, recipe.rounded, sup)
-    if recipe.method not in ("iid", "sparse"):  # the proofs do not cover the pool's own error
-        parts = _weighed_parts(recipe.spectrum, order)[0]
-        floor = mass / math.factorial(recipe.power) * pool_error(parts, recipe.power, recipe.terms, recipe.dimension)
-        bounds = {name: size for name, size in bounds.items() if size >= floor * (1 if name.endswith("l2") else 5)}
-    resolved = math.log10(errors.l2 / errors.l2_stderr) if errors.l2_stderr else 3
-    return {
-        "status": str(status),
-        "message": message,
-        "l2_error": significant(_exact(errors.l2), int(np.clip(resolved + 0.5, 1, 3))),
-        "l2_stderr": significant(_exact(errors.l2_stderr), 1),
-        "sup_error": significant(_exact(sup), 6, "down") if enclosure else significant(_exact(sup), 3),
-        "sup_enclosure": enclosure,
-        "boxes": boxes,
-        "bounds": {name: significant(size, 3, "up") for name, size in bounds.items()},
-        "constants": {name: significant(constant, 2) for name, constant in constants.items()},
-    }
+def _assembled(recipe: Recipe, representation: Representation, layer: Layer) -> Coefficients:
+    scale, slope = sum(representation.masses) / math.factorial(recipe.power) / layer.divisor, recipe.steepness or 1.0
+    polynomial = representation.polynomial
+    return Coefficients(
+        recipe.activation, *polynomial, scale, layer.outer, layer.inner * slope, layer.thresholds * slope
+    )
 
 
-def _exact(value: float) -> mpf:
-    return mp.mpf(value, prec=53)
+def _has_ridge_terms(subject: Subject) -> bool:
+    return subject.is_formula and (subject.dimension <= MAX_WRITTEN_OUT or not subject.formula.is_indexed)
+
+
+def _exact(recipe: Recipe) -> tuple[Coefficients, list[str]] | None:
+    """A target that is a few units is given as those, unless the method fixes the outer weights."""
+    subject = recipe.subject
+    if recipe.method not in ("stratified", "refit") or not _has_ridge_terms(subject):
+        return None
+    summands, ridges = summands_on_cube(subject), Representation(tuple(ridge_pieces(subject, recipe.power + 1)))
+    if summands.others or len(ridges.pieces) < len(summands.ridges) or not (atoms := ridges.atoms):
+        return None
+    if len(units := Units.joined(atoms)) > recipe.terms:
+        return None
+    return _assembled(recipe, ridges, Layer.of(units, units.masses / sum(ridges.masses), 1)), ridges.kinds
+
+
+def _sample(recipe: Recipe, generator: np.random.Generator) -> Sample:
+    shape = recipe.terms, recipe.dimension
+    return Sample.of(recipe.subject.values, shape, recipe.activation, recipe.steepness or 1.0, generator)
+
+
+def _from_values(recipe: Recipe, generator: np.random.Generator) -> Coefficients:
+    """A formula's ridge terms say which directions and kinks to try."""
+    subject, axes, hints = recipe.subject, list(range(recipe.dimension)), [np.zeros((0, recipe.dimension + 1))]
+    if recipe.dimension > MAX_INPUTS:
+        raise InputError(f"with no spectrum, refit takes at most {MAX_INPUTS:,} inputs; lower the dimension")
+    if _has_ridge_terms(subject):
+        target = subject.on_cube.written_out()
+        axes = [axis for axis, x in enumerate(target.named) if target.expression.has(x)] or [0]
+        sources = Representation(tuple(ridge_pieces(subject, recipe.power + 1))).sources
+        pools = (source.pool(_HINTS // len(sources) + 1, generator) for source in sources)
+        hints += [np.column_stack([units.directions, units.thresholds]) for units in pools]
+    return exchange(
+        _sample(recipe, np.random.default_rng(recipe.seed)),
+        recipe.terms,
+        axes,
+        np.unique(np.vstack(hints), axis=0),
+        generator,
+    )
+
+
+def _drawn(recipe: Recipe, representation: Representation, generator: np.random.Generator) -> Coefficients:
+    terms, slope = recipe.terms, recipe.steepness or 1.0
+    first_axis = sparse.csr_array((np.ones(terms), (np.arange(terms), np.zeros(terms, int))), (terms, recipe.dimension))
+    idle = _assembled(recipe, representation, Layer(np.ones(terms), first_axis, np.zeros(terms), terms))
+    budget = sum(representation.masses) / math.factorial(recipe.power)
+    largest = max(abs(idle.constant), np.abs(idle.linear).max(), np.abs(idle.quadratic.data).max(initial=0))
+    if not largest < (1e9 * budget if budget else 1e150):
+        raise InputError("the target's Taylor part swamps the rest in floating point; subtract it first")
+    if not representation.sources:  # the Taylor part is the whole target, and the units carry no weight
+        return idle
+    sampler = Sampler(representation.sources, representation.masses, recipe.dimension, terms, generator)
+    if recipe.method != "refit":
+        return _assembled(recipe, representation, _DRAWS[recipe.method](sampler, recipe))
+    values, activation = recipe.subject.values, ACTIVATIONS[recipe.activation]
+    layer = refit.refit(sampler, lambda x: values(x) - idle.polynomial(x), lambda z: activation(slope * z), budget)
+    return _assembled(recipe, representation, layer)

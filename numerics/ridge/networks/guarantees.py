@@ -39,13 +39,15 @@ def _model_names(method: str, activation: str, values: Mapping[str, object], rou
 
 
 def applicable_bounds(
-    method: str, activation: str, values: Mapping[str, object], rounded: bool, sup_error: float
+    method: str, activation: str, values: dict[str, object], rounded: bool, sup_error: float
 ) -> Applicable:
-    """`values` has every parameter that a bound may ask for."""
+    """A bound is left out if one of its parameters is not among the `values`."""
     found = Applicable({}, {})
     for name in _model_names(method, activation, values, rounded):
         model = derive.load(f"ridge-{name}")
-        point = {parameter.name: values.get(parameter.name, 1) for parameter in model.parameters}
+        point = {parameter.name: (values | {"c": 1}).get(parameter.name) for parameter in model.parameters}
+        if None in point.values():
+            continue
         if not all(contains(p.domain, sp.Integer(point[p.name])) for p in model.parameters if p.integer):
             continue
         output = next(iter(model.outputs))

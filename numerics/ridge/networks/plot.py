@@ -1,20 +1,23 @@
-"""A network beside its target."""
+"""A network beside its target, or with the path along which it was fitted."""
 
 from __future__ import annotations
 
+import textwrap
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from derive.barron.target import read_target
 from derive.errors import InputError
 from derive.formulas.printing import latex_name
-from numerics.results.plots import check_plot_path, draw_curve, panels
-from numerics.ridge.networks.targets import target_function
+from numerics.results.plots import COLOURS, check_plot_path, draw_curve, panels
+from numerics.ridge.subject import PYTHON_FUNCTION, read_subject
 
 if TYPE_CHECKING:
     from numerics.ridge.networks.network import Network
+
+
+_MOST_INPUTS_SHOWN = 12
 
 
 def check_drawable(path: str | PathLike[str], dimension: Any) -> None:
@@ -24,14 +27,21 @@ def check_drawable(path: str | PathLike[str], dimension: Any) -> None:
 
 
 def plot_network(network: Network, path: str | PathLike[str]) -> None:
+    if hasattr(network, "path"):
+        _plot_fit(network, path)
+        return
     dimension = len(network.variables)
     check_drawable(path, dimension)
-    target = target_function(read_target(network.target, dimension))
+    ends = np.tile([-1.0, 1.0], (dimension, 1)) if network.domain is None else network.domain
+    if network._subject is None and (network.target or PYTHON_FUNCTION).startswith(PYTHON_FUNCTION):
+        raise InputError("this network was saved without a formula for its target, so there is none to draw it beside")
+    target = (network._subject or read_subject(network.target, dimension, ends.tolist())).values
     labels = [f"${latex_name(name)}$" for name in network.variables]
     side = np.linspace(-1, 1, 2001 if dimension == 1 else 241)
     points = np.column_stack([axis.ravel() for axis in np.meshgrid(*[side] * dimension)])
     truth, fitted = target(points), network._coefficients.values(points)
     if dimension == 1:
+        side = np.linspace(ends[0, 0], ends[0, 1], len(side))
         with panels(path, 2, height=2.5) as (values, errors):
             draw_curve(values, side, truth, 0, "target")
             draw_curve(values, side, fitted, 1, "network")
@@ -48,7 +58,27 @@ def plot_network(network: Network, path: str | PathLike[str]) -> None:
     )
     with panels(path, 3, 7.5, 2.2) as axes:
         for panel, (title, heights, colours) in zip(axes, views, strict=True):
-            image = panel.imshow(heights.reshape(len(side), -1), origin="lower", extent=(-1, 1, -1, 1), **colours)
+            rows, extent = heights.reshape(len(side), -1), tuple(ends.ravel())
+            image = panel.imshow(rows, origin="lower", extent=extent, aspect="auto", **colours)
             panel.figure.colorbar(image, ax=panel, shrink=0.8)
-            panel.set(title=title, xlabel=labels[0], ylabel=labels[1], xticks=(-1, 0, 1), yticks=(-1, 0, 1))
+            panel.set(title=title, xlabel=labels[0], ylabel=labels[1], box_aspect=1)
             panel.grid(visible=False)
+
+
+def _plot_fit(network: Network, path: str | PathLike[str]) -> None:
+    penalties, errors, spreads = (
+        np.array([step[key] for step in network.path]) for key in ("lambda", "error", "stderr")
+    )
+    weights = np.abs(network.linear) + network.scale * np.abs(network.outer) @ abs(network.inner)
+    shown = [axis for axis in np.argsort(-weights)[:_MOST_INPUTS_SHOWN] if weights[axis]]
+    with panels(path, 2, height=2.6) as (choice, inputs):
+        draw_curve(choice, penalties, errors, 0)
+        choice.fill_between(penalties, errors - spreads, errors + spreads, color=COLOURS[0], alpha=0.2, linewidth=0)
+        choice.axvline(network.lambda_, color=COLOURS[1], linestyle="--")
+        scales = {"xscale": "log", "yscale": "log"} if len(errors) > 1 and (errors > 0).all() else {}
+        choice.set(xlabel=r"$\lambda$ (dashed: the one used)", ylabel="held-out mean squared error", **scales)
+        inputs.barh(range(len(shown)), weights[shown], color=COLOURS[0])
+        names = [textwrap.shorten(network.variables[axis], 200)[:30] for axis in shown]
+        inputs.set_yticks(range(len(shown)), names, parse_math=False, fontfamily="DejaVu Serif", fontsize=7)
+        inputs.invert_yaxis()
+        inputs.set_xlabel("weight on the input")

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from numerics.ridge.networks.sampling import Layer, Sampler
-from numerics.ridge.networks.units import row_labels
 from numerics.ridge.spectra.laws import quasi_random_points
+from numerics.ridge.spectra.units import row_labels
 from numerics.support.float64 import Floats
 from numerics.support.progress import report_progress
 from numerics.support.time_limit import check_deadline
@@ -56,7 +56,7 @@ def _frank_wolfe(gram: Floats, correlations: Floats, terms: int) -> tuple[np.nda
     def corrected(units: np.ndarray, sides: Floats, start: Floats) -> tuple[np.ndarray, Floats, Floats, float]:
         check_deadline()
         signed = gram[np.ix_(units, units)] * np.outer(sides, sides)
-        kept, best, multiplier = _best_sizes(signed, correlations[units] * sides, start)
+        kept, best, multiplier = best_sizes(signed, correlations[units] * sides, start)
         return units[kept], sides[kept], best, multiplier
 
     for _ in range(8 * most):
@@ -81,7 +81,7 @@ def _regularised(gram: Floats) -> Floats:
     return gram + _RIDGE * np.diag(np.diag(gram))
 
 
-def _best_sizes(gram: Floats, correlations: Floats, sizes: Floats) -> tuple[np.ndarray, Floats, float]:
+def best_sizes(gram: Floats, correlations: Floats, sizes: Floats) -> tuple[np.ndarray, Floats, float]:
     """The best sizes that are positive and add up to at most 1, from feasible ones; and the budget's multiplier."""
     kept = np.arange(len(sizes))
     while kept.size:

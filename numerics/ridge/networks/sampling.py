@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,12 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from derive.barron.measure import Part
 from derive.errors import InputError
+from numerics.ridge.coefficients import MAX_ENTRIES
 from numerics.ridge.networks.hilbert import hilbert_index
-from numerics.ridge.networks.targets import MAX_ENTRIES
-from numerics.ridge.networks.units import Labels, Units, has_few_directions, pool_of, row_labels, units_of
-from numerics.ridge.spectra.laws import law_of
+from numerics.ridge.spectra.units import Labels, Source, Units, row_labels
 from numerics.support.float64 import Floats
 from numerics.support.progress import report_progress
 
@@ -26,12 +24,12 @@ def _pool_size(terms: int, dimension: int) -> int:
     return min(max(_POOL_PER_TERM * terms, _LEAST_POOL), _MOST_POOL, MAX_ENTRIES // (2 * dimension))
 
 
-def pool_error(parts: list[Part], power: int, terms: int, dimension: int) -> float:
+def pool_error(sources: list[Source], power: int, terms: int, dimension: int) -> float:
     """A generous figure for the L2 distance of the pool from the measure, for a budget of 1.
 
     It follows the rate of scrambled nets on a discontinuous integrand; atoms need only their thresholds spread.
     """
-    is_atomic = not any(factor.lines for part in parts for factor in part.factors)
+    is_atomic = all(source.is_atomic for source in sources)
     return float(
         (0.4 if power else 4) * _pool_size(terms, dimension) ** (-1.1 if is_atomic else -0.5 - 0.5 / (dimension + 1))
     )
@@ -52,11 +50,10 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True)
 class Sampler:
-    """Draws from the measure of the representation, whose parts have the given masses."""
+    """Draws from the measure of the representation, whose sources have the given masses."""
 
-    parts: list[Part]
+    sources: list[Source]
     masses: list[float]
-    power: int
     dimension: int
     terms: int
     generator: np.random.Generator
@@ -79,11 +76,11 @@ class Sampler:
     def _independent(self) -> Iterator[Units]:
         done = 0
         counts = self.generator.multinomial(self.terms, np.divide(self.masses, sum(self.masses)))
-        for part, count in zip(self.parts, counts, strict=True):
-            for waves in law_of(part, self.power, self.dimension).independent(count, self.generator) if count else ():
-                done += len(waves.phases)
+        for source, count in zip(self.sources, counts, strict=True):
+            for units in source.independent(count, self.generator) if count else ():
+                done += len(units)
                 report_progress("units", done, self.terms)
-                yield units_of(waves, self.generator.random(len(waves.phases)), self.power)
+                yield units
 
     def equal_weight(self) -> Layer:
         return Layer.of(self.evenly(self.terms), 1.0, self.terms)
@@ -97,7 +94,7 @@ class Sampler:
         if terms < 3:
             raise InputError("stratified sampling sets a term aside for each sign; use at least 3 terms")
         # The finest blocks that leave half of the terms to be shared out by mass.
-        if all(map(has_few_directions, self.parts)) and 2 * (pool.labels.max() + 1) <= terms:
+        if all(source.has_few_directions for source in self.sources) and 2 * (pool.labels.max() + 1) <= terms:
             blocks, order = row_labels(pool.labels[:, None]), np.lexsort((pool.thresholds, pool.labels))
         else:
             blocks = self._orthants if 2 * (self._orthants.max() + 1) <= terms else row_labels(pool.signs[:, None])
@@ -125,13 +122,11 @@ class Sampler:
             raise InputError(
                 f"{self.terms:,} terms in {self.dimension:,} dimensions are too many to stratify; use iid or sparse"
             )
-        total = sum(self.masses)
-        return Units.joined(
-            [
-                pool_of(part, mass, self.power, self.dimension, math.ceil(size * mass / total), self.generator)
-                for part, mass in zip(self.parts, self.masses, strict=True)
-            ]
-        )
+        pools = []
+        for source, mass in zip(self.sources, self.masses, strict=True):
+            units = source.pool(math.ceil(size * mass / sum(self.masses)), self.generator)
+            pools.append(replace(units, masses=units.masses * (mass / units.masses.sum())))
+        return Units.joined(pools)
 
     @cached_property
     def _cube(self) -> Floats:

@@ -1,60 +1,68 @@
-"""`barron`: a target's Barron norms and masses, exactly and to any number of digits."""
+"""A target's Barron norms and masses, exactly and to any number of digits."""
 
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import sympy as sp
 from flint import arb
 from mpmath import mp, mpf
-from sympy import Expr, Symbol
+from sympy import Expr
 
-import derive
+from derive.barron.narrative import mass_step, representation_step, spectrum_steps
 from derive.barron.spectrum import SMOOTHNESS, Spectrum, Unevaluated
-from derive.errors import InputError
 from derive.formulas.printing import to_sympy_text, to_text
+from derive.model import Step
 from derive.terms.precision import bits_for, working_precision
 from numerics.results.solution import JSON_VERSION, AsJson, json_number
 from numerics.ridge.spectra.parts import Method, PartIntegrals, Value, least_accurate
-from numerics.support.arguments import DEFAULT_DIGITS, check_digits
+from numerics.support.decimals import significant
 from numerics.support.exact import enclose_exact, to_mpf
-from numerics.support.progress import with_progress
 from numerics.support.time_limit import Unsettled
-from numerics.support.workers import running
 
-_GUARD_DIGITS = 3
-
-Function: TypeAlias = Spectrum | Expr | str
-Dimension: TypeAlias = int | str | Symbol | None
+GUARD_DIGITS = 3
 
 
 @dataclass(frozen=True)
 class Quantity:
-    """`exact` is None without a closed form. With no `digits`, `value` is nan and `method` says why."""
+    """`exact` is None without a closed form. With no `digits`, `value` is nan and `method` says why.
+
+    With a `residual`, it belongs to a fitted function that is about that close to the target.
+    """
 
     exact: Expr | None
     value: mpf
     digits: int
     method: str
+    residual: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "exact": None if self.exact is None else to_sympy_text(self.exact),
             "value": json_number(self.value, self.digits),
             "digits": self.digits,
-            "method": self.method,
+            "method": str(self.method),
+            **({} if self.residual is None else {"residual": significant(mpf(self.residual, prec=53), 2, "up")}),
         }
 
 
 @dataclass(frozen=True)
 class BarronNorms(AsJson):
-    """The norms and masses by order, 1 to 3. If `spectrum.is_upper_bound`, they are upper bounds."""
+    """The norms and masses by order, 1 to 3. If `is_upper_bound`, they are upper bounds."""
 
     spectrum: Spectrum
     digits: int
     barron_norm: Mapping[int, Quantity]
     mass: Mapping[int, Quantity]
+
+    @property
+    def is_upper_bound(self) -> bool:
+        return self.spectrum.is_upper_bound
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return (*spectrum_steps(self.spectrum), representation_step(), mass_step())
 
     @property
     def has_all_digits(self) -> bool:
@@ -73,9 +81,15 @@ class BarronNorms(AsJson):
             notes.append("Parts of the spectrum overlap and may cancel, so the norms and masses are upper bounds.")
         if parameters := [symbol for symbol in self.spectrum.target.parameters if symbol.name != "d"]:
             notes.append(f"Positive and generic: {', '.join(map(str, parameters))}. Special values may merge terms.")
-        if not self.has_all_digits:
-            notes.append(f"Some values could not be had to {self.digits} digits, and show those that could.")
-        return notes
+        if not all(map(self.spectrum.is_finite, SMOOTHNESS)):
+            notes.append("A norm that is infinite on all of space may be finite for the cube alone; add --on-cube.")
+        return notes + self.notes_on_digits
+
+    @property
+    def notes_on_digits(self) -> list[str]:
+        return [f"Some values could not be had to {self.digits} digits, and show those that could."] * (
+            not self.has_all_digits
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON object."""
@@ -83,7 +97,7 @@ class BarronNorms(AsJson):
             "version": JSON_VERSION,
             "target": str(self.spectrum.target),
             "dimension": to_text(self.spectrum.target.dimension),
-            "upper_bound": self.spectrum.is_upper_bound,
+            "upper_bound": self.is_upper_bound,
             "message": " ".join(self.notes),
             "barron_norm": {str(order): quantity.to_dict() for order, quantity in self.barron_norm.items()},
             "mass": {str(order): quantity.to_dict() for order, quantity in self.mass.items()},
@@ -93,48 +107,17 @@ class BarronNorms(AsJson):
 _SYMBOLIC = "symbolic"
 
 
-def as_spectrum(function: Function, dimension: Dimension) -> Spectrum:
-    if not isinstance(function, Spectrum):
-        return derive.spectrum(function, dimension)
-    if dimension is not None and str(dimension) != str(function.target.dimension):
-        raise InputError(f"the spectrum has the dimension {function.target.dimension}; pass the dimension to spectrum")
-    return function
-
-
-def barron(
-    function: Function, dimension: Dimension = None, digits: int = DEFAULT_DIGITS, *, timeout: float | None = None
-) -> BarronNorms:
-    """Compute a target's Barron norms ∫ ‖ω‖₁^s |F(dω)| and the masses of its ridge representations, for s = 1, 2 and
-    3.
-
-    Args:
-        function: A `Spectrum`, or a target as `derive.spectrum` takes it.
-        dimension: A whole number, or "d" to keep it a symbol. By default, that of the last coordinate used.
-        digits: Significant digits, each right to one unit of the last.
-        timeout: Seconds after which the remaining values are left out.
-
-    Returns:
-        `BarronNorms`. Each entry has a closed form `exact`, or None, and a `value` with the `digits` that could be
-        had.
-
-    Raises:
-        InputError: The target cannot be read, or has no spectrum that we can derive.
-
-    >>> barron("sech(x1)").barron_norm[1].exact
-    8*Catalan/pi**2
-    """
-    spectrum, digits = as_spectrum(function, dimension), check_digits(digits)
-    with running(timeout):
-        evaluator = Evaluator(spectrum, digits)
-        norms = {order: evaluator.norm(order) for order in SMOOTHNESS}
-        masses = {order: evaluator.mass(order) for order in with_progress("masses", SMOOTHNESS)}
-    return BarronNorms(spectrum, digits, norms, masses)
+def quantity_of(exact: Expr | None, ball: arb, method: str, digits: int) -> Quantity:
+    """With as many of the digits as the ball has."""
+    bits = min(ball.rel_accuracy_bits(), bits_for(digits + GUARD_DIGITS)) if ball.is_finite() else 0
+    known = int((bits - 2) * math.log10(2))
+    return Quantity(exact, to_mpf(ball) if known > 0 else mp.nan, max(min(known, digits), 0), str(method))
 
 
 class Evaluator:
     def __init__(self, spectrum: Spectrum, digits: int) -> None:
         self._spectrum, self._digits = spectrum, digits
-        self._fine = digits + _GUARD_DIGITS
+        self._fine = digits + GUARD_DIGITS
         series_digits = self._fine + 2 + len(str(spectrum.target.dimension))
         self._parts = [PartIntegrals(part, self._fine) for part in spectrum.to_digits(series_digits).parts]
 
@@ -154,10 +137,7 @@ class Evaluator:
             ball, method = self._total(list(by_part)) if exact is None else self._closed(exact)
         except Unsettled as reason:
             return Quantity(exact, mp.nan, 0, str(reason))
-        known = (
-            int((min(ball.rel_accuracy_bits(), bits_for(self._fine)) - 2) * math.log10(2)) if ball.is_finite() else 0
-        )
-        return Quantity(exact, to_mpf(ball) if known > 0 else mp.nan, max(min(known, self._digits), 0), str(method))
+        return quantity_of(exact, ball, method, self._digits)
 
     def _closed(self, exact: Expr) -> Value:
         return Value(enclose_exact(exact, bits_for(max(self._fine, 20))), Method.CLOSED_FORM)

@@ -74,10 +74,15 @@ class _Boxes:
 
 
 class SupError:
-    """`estimate` gives the error at rows of points. It only suggests where to look."""
+    """`estimate` gives the error at rows of points. It only suggests where to look.
 
-    def __init__(self, target: TaylorModels, network: "Coefficients", estimate: Callable[[Floats], Floats]) -> None:
-        self._network, self._models, self._estimate = network, target, estimate
+    The error that is enclosed may differ from target - network by up to `doubt`.
+    """
+
+    def __init__(
+        self, target: TaylorModels, network: "Coefficients", estimate: Callable[[Floats], Floats], doubt: float = 0.0
+    ) -> None:
+        self._network, self._models, self._estimate, self._doubt = network, target, estimate, doubt
         self._inner, self._weights = network.inner.toarray(), network.scale * network.outer
         basis, quadratic = self._models.basis, network.quadratic.toarray()
         pairs = [axes for axes in basis if len(axes) == 2]
@@ -94,11 +99,14 @@ class SupError:
         self._margins = 4 * (_HALVINGS + 2) * network.dimension * UNIT * spans
         size = np.abs(self._weights) @ (1 + spans) ** (2 if network.activation == "relu2" else 1)
         self._slack = self._rounding * (size + np.abs(self._polynomial).sum() + np.abs(quadratic).sum()) + 1e-300
+        self._slack += 2 * doubt
         if network.activation == "sigmoid":
             self._slack += unit_bounds.SIGMOID_SLACK * np.abs(self._weights).sum()
-        self._lower = 0.0
+        self._lower = self._negligible = 0.0
 
-    def enclose(self, start: Floats, seconds: float) -> SupEnclosure:
+    def enclose(self, start: Floats, seconds: float, negligible: float) -> SupEnclosure:
+        """An error that is shown to be below `negligible` is not sought to 1%."""
+        self._negligible = negligible
         self._lower, began = self._proved_error(start), time.monotonic()
         order, examined, closed, obstacle = count(), 0, 0.0, ""
         queue: list[tuple[float, int, _Boxes]] = []
@@ -123,14 +131,14 @@ class SupError:
                 break
             fresh = self._halve(heapq.heappop(queue)[2])
         upper = max(closed, -queue[0][0] if queue else 0, self._lower)
-        if not obstacle and upper > self._lower * (1 + WIDTH) and self._network.scale:
+        if not obstacle and upper > max(self._lower * (1 + WIDTH), negligible) and self._network.scale:
             obstacle = "the bound on rounding is too large for 1% width"
         return SupEnclosure(self._lower, float(upper), examined, obstacle)
 
     @property
     def _goal(self) -> float:
         """An error at the level of rounding cannot be had to 1%."""
-        return max(self._lower * (1 + WIDTH), self._lower + 4 * self._slack)
+        return max(self._lower * (1 + WIDTH), self._lower + 4 * self._slack, self._negligible)
 
     def _cube(self) -> _Boxes:
         units, dimension = len(self._weights), self._network.dimension
@@ -232,7 +240,7 @@ class SupError:
             value += sum((slope * own for slope, own in linear), arb(network.constant))
             value += sum((float(weight) * x[i] * x[j] for (i, j), weight in curved), arb(0))
             error = self._models.at_centre(*x)[0] - value
-            return max(math.nextafter(float(error.abs_lower()), 0), 0.0) if error.is_finite() else 0.0
+            return max(math.nextafter(float(error.abs_lower() - self._doubt), 0), 0.0) if error.is_finite() else 0.0
 
 
 _ARB_ACTIVATIONS: dict[str, Callable[[arb], arb]] = {

@@ -1,6 +1,5 @@
-"""A target's values, its Taylor polynomial at 0, and its distance from a network."""
+"""A formula's values, and its Taylor polynomial at 0."""
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -15,13 +14,10 @@ from derive.formulas.trees import term_of
 from derive.terms.precision import working_precision
 from derive.terms.term import Term
 from numerics.evaluation.programs import Backend, compile_expressions
-from numerics.ridge.coefficients import Coefficients
-from numerics.ridge.sup_norm.branch_and_bound import SupEnclosure, SupError
-from numerics.ridge.sup_norm.taylor_models import Monomial, TaylorModels, monomials, taylor_program
+from numerics.ridge.coefficients import MAX_ENTRIES, Polynomial
+from numerics.ridge.monomials import Monomial, monomials
+from numerics.ridge.sup_norm.taylor_models import taylor_program
 from numerics.support.float64 import Floats
-
-MAX_DIMENSION = 30
-MAX_ENTRIES = 20_000_000
 
 
 def target_function(target: Target) -> Callable[[Floats], Floats]:
@@ -49,18 +45,8 @@ def as_term(expression: Expr, variables: Sequence[Symbol]) -> tuple[Term, list[T
     return term_of(expression), list(map(term_of, variables))
 
 
-def enclose_sup_error(target: Target, network: Coefficients, start: Floats, seconds: float) -> SupEnclosure:
-    """max |target - network| on the cube. `start` is a point where the error is thought to be large."""
-    if network.dimension > MAX_DIMENSION:
-        return SupEnclosure(0.0, math.inf, 0, f"the sup error can be enclosed in at most {MAX_DIMENSION} dimensions")
-    target = target.written_out()
-    values, models = target_function(target), TaylorModels(*as_term(target.expression, target.variables))
-    with np.errstate(invalid="ignore", over="ignore"):
-        return SupError(models, network, lambda x: values(x) - network.values(x)).enclose(start, seconds)
-
-
-def taylor_part(target: Target, power: int) -> tuple[float, Floats, sparse.csr_array]:
-    """The constant, the gradient and the symmetric matrix of the Taylor polynomial of that degree at 0."""
+def taylor_part(target: Target, power: int) -> Polynomial:
+    """The Taylor polynomial of that degree at 0."""
     dimension = int(target.dimension)
     if target.is_symmetric:  # two coordinates show every coefficient
         variables = tuple(sp.symbols("x1:3", real=True))[:dimension]
@@ -75,14 +61,8 @@ def taylor_part(target: Target, power: int) -> tuple[float, Floats, sparse.csr_a
         raise InputError(f"{target} has no value or slope at 0 as it is written; write it without the singularity")
     found = {axes: 0.0 if ball.contains(0) else float(ball) for axes, ball in zip(wanted, balls, strict=True)}
     if target.is_symmetric:
-        return found[()], np.full(dimension, found.get((0,), 0.0)), _symmetric_matrix(found, dimension)
-    linear, quadratic = np.zeros(dimension), sparse.dok_array((dimension, dimension))
-    for axes, value in found.items():
-        if len(axes) == 1:
-            linear[axes[0]] = value
-        elif len(axes) == 2 and value:
-            quadratic[axes] = quadratic[axes[::-1]] = value / len(set(axes))
-    return found[()], linear, quadratic.tocsr()
+        return Polynomial(found[()], np.full(dimension, found.get((0,), 0.0)), _symmetric_matrix(found, dimension))
+    return Polynomial.of(found.values(), len(variables), power).along(sparse.eye_array(len(variables), dimension))
 
 
 def _symmetric_matrix(found: dict[Monomial, float], dimension: int) -> sparse.csr_array:

@@ -51,6 +51,15 @@ def estimate_errors(target: Callable[[Floats], Floats], network: Coefficients) -
     return Errors(l2, stderr, float(error(worst[None])[0]), worst)
 
 
+def largest_size(function: Callable[[Floats], Floats], points: Floats, generator: np.random.Generator) -> float:
+    """The largest absolute value that is found by climbing from the best of some points."""
+
+    def size(at: Floats) -> Floats:
+        return np.abs(function(at))
+
+    return float(size(_climb(size, np.array(_leaders(size, [], points)), generator)[None])[0])
+
+
 def _leaders(error: Callable[[Floats], Floats], leaders: list[Floats], *candidates: Floats) -> list[Floats]:
     """The worst points so far. Corners and faces are tried too, since the error tends to grow outwards."""
     points = np.vstack([*leaders, *candidates])

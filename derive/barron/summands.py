@@ -1,0 +1,165 @@
+"""A target on the cube as a sum of ridge functions g(a·x), with ‖a‖₁ = 1, and of other terms in few coordinates.
+
+By Taylor's remainder a ridge function is its own representation, whose mass is the total variation of g⁽ᵏ⁾ on [-1, 1].
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cmp_to_key, lru_cache
+from itertools import pairwise, product
+
+import sympy as sp
+from sympy import Basic, Expr, Symbol
+from sympy.core.relational import Relational
+
+from derive.barron.measure import Vector, length
+from derive.barron.representation import z
+from derive.barron.target import Target
+from derive.calculus.piecewise import branches_of, derivative_of
+from derive.calculus.signs import sign_of
+from derive.errors import InputError
+from derive.formulas.stable import MOST_TERMS, expanded_size
+from derive.formulas.trees import absolute, is_constant, proved_sign, put_in, revealed
+
+Variables = tuple[Symbol, ...]
+
+_MOST_POWERS = 400
+_MOST_OPERATIONS = 60
+
+
+@dataclass(frozen=True)
+class Summands:
+    """`ridges` has each direction's profile, in z. Of the `others`, none has all its coordinates in another."""
+
+    ridges: dict[Vector, Expr]
+    others: tuple[Expr, ...]
+
+
+@lru_cache(maxsize=16)
+def summands_of(target: Target) -> Summands:
+    """For a target that is written out."""
+    variables, ridges, rest = target.named, defaultdict[Vector, Expr](int), list[Expr]()
+    for term in _terms(target.expression, variables):
+        if (direction := _direction(term, variables)) is None:
+            rest.append(term)
+        else:
+            ridges[direction] += _profile(term, direction, variables)
+    polynomial = sp.Add(*(term for term in rest if term.is_polynomial(*variables)))
+    if (powers := _powers_of_linear_forms(polynomial, variables)) is not None:
+        rest = [term for term in rest if not term.is_polynomial(*variables)]
+        for direction, profile in powers:
+            ridges[direction] += profile
+    groups: dict[frozenset[Symbol], Expr] = defaultdict(int)
+    for term in sorted(rest, key=lambda term: -len(term.free_symbols)):
+        groups[next((own for own in groups if term.free_symbols <= own), frozenset(term.free_symbols))] += term
+    return Summands(dict(ridges), tuple(groups.values()))
+
+
+def _terms(expression: Expr, variables: Variables) -> Iterator[Expr]:
+    """The larger of two terms is their mean plus half their distance."""
+    factor, rest = expression.as_independent(*variables, as_Add=False)
+    if rest.is_Add:
+        yield from (term for part in rest.args for term in _terms(factor * part, variables))
+    elif isinstance(rest, sp.Max | sp.Min) and len(rest.args) == 2 and _direction(rest, variables) is None:
+        first, second = rest.args
+        distance = sp.Abs(first - second, evaluate=False) * (1 if isinstance(rest, sp.Max) else -1)
+        yield from _terms(factor * (first + second + distance) / 2, variables)
+    elif rest.is_Mul and sum(isinstance(part, sp.exp) for part in rest.args) > 1:
+        yield factor * sp.powsimp(rest, combine="exp")
+    else:
+        yield expression
+
+
+def _slopes(part: Basic, variables: Variables) -> Vector | None:
+    """Those of a linear form."""
+    if not (isinstance(part, Expr) and part.is_polynomial(*variables)):
+        return None
+    slopes = tuple(part.diff(x) if part.has(x) else sp.S.Zero for x in variables)
+    return None if any(slope.has(*variables) for slope in slopes) else slopes
+
+
+def _forms(part: Basic, variables: Variables) -> Iterator[Vector]:
+    """The slopes of the largest linear forms in a formula."""
+    if not part.has(*variables):
+        return
+    if isinstance(part, Relational):
+        yield from _forms(part.lhs - part.rhs, variables)
+    elif (slopes := _slopes(part, variables)) is not None:
+        yield from [slopes] * any(map(proved_sign, slopes))
+    else:
+        linear = [term for term in part.args if part.is_Add and _slopes(term, variables) is not None]
+        for inner in (sp.Add(*linear), *(term for term in part.args if term not in linear)):
+            yield from _forms(inner, variables)
+
+
+def _normalised(slopes: Vector) -> tuple[Vector, Expr]:
+    """The direction whose first entry is positive, and the multiple of it that the slopes are."""
+    multiple = length(slopes) * next(filter(None, map(proved_sign, slopes)))
+    return tuple(sp.cancel(slope / multiple) for slope in slopes), multiple
+
+
+def _direction(term: Expr, variables: Variables) -> Vector | None:
+    """A constant is put along the first coordinate."""
+    found = {_normalised(slopes)[0] for slopes in _forms(term, variables)}
+    first = tuple(sp.Integer(axis == 0) for axis in range(len(variables)))
+    return None if len(found) > 1 else next(iter(found), first)
+
+
+def _profile(term: Expr, direction: Vector, variables: Variables) -> Expr:
+    """The line z·sign(a) stays in the cube, and a·x is z on it."""
+    return put_in(term, {x: z * (proved_sign(entry) or 0) for x, entry in zip(variables, direction, strict=True)})
+
+
+def _powers_of_linear_forms(polynomial: Expr, variables: Variables) -> list[tuple[Vector, Expr]] | None:
+    """A monomial x^α of degree n is a central difference of order α of (y·x)ⁿ/n! in y. None if that takes too many."""
+    if polynomial == 0 or expanded_size(polynomial) > MOST_TERMS:
+        return None
+    monomials, found = sp.Poly(polynomial, *variables).terms(), []
+    if sum(math.prod(order + 1 for order in orders) for orders, _ in monomials) > 2 * _MOST_POWERS:
+        return None
+    for orders, coefficient in monomials:
+        degree = sum(orders)
+        for steps in product(*(range(order + 1) for order in orders)):
+            slopes = tuple(sp.Rational(order, 2) - step for order, step in zip(orders, steps, strict=True))
+            weight = coefficient * (-1) ** sum(steps) * math.prod(map(math.comb, orders, steps)) / sp.factorial(degree)
+            if any(slopes) or not degree:
+                direction, multiple = _normalised(slopes if degree else (sp.S.One, *slopes[1:]))
+                found.append((direction, weight * (multiple * z) ** degree))
+    return found
+
+
+def plain_variation(profile: Expr, power: int) -> Expr | None:
+    """The variation of the profile's derivative of that order, between its kinks and those turns that are plain.
+
+    That is its total variation unless it also turns elsewhere, which the caller must rule out.
+    """
+    if sp.count_ops(profile) > _MOST_OPERATIONS:
+        return None
+    heights = []
+    try:
+        for lower, upper, piece in branches_of(profile, z, sp.S.NegativeOne, sp.S.One, sign_of):
+            for _ in range(power):
+                piece = derivative_of(piece, z)
+            turns = [x for x in _plain_roots(derivative_of(piece, z)) if sign_of(x - lower) == sign_of(upper - x) == 1]
+            ordered = [lower, *sorted(turns, key=cmp_to_key(_order)), upper]
+            heights += [put_in(piece, {z: point}) for point in ordered]
+        if not all(is_constant(height) and not height.has(sp.nan, sp.zoo) for height in heights):
+            return None
+    except InputError:
+        return None
+    total = sp.Add(*(absolute(after - before) for before, after in pairwise(heights)))
+    return revealed(sp.expand(total) if expanded_size(total) < MOST_TERMS else total)
+
+
+def _order(a: Expr, b: Expr) -> int:
+    return sign_of(a - b)
+
+
+def _plain_roots(slope: Expr) -> set[Expr]:
+    """0, and the real roots of the factors of degree 1 and 2."""
+    factors = (factor.as_base_exp()[0] for factor in sp.Mul.make_args(sp.factor(slope)))
+    polynomials = (sp.Poly(factor, z) for factor in factors if factor.has(z) and factor.is_polynomial(z))
+    solvable = (each for each in polynomials if each.degree() <= 2 and (each.domain.is_QQ or each.domain.is_ZZ))
+    return {sp.S.Zero, *(root for each in solvable for root in each.real_roots())}

@@ -1,0 +1,1 @@
+"""Representations that hold on the cube alone, for any target."""

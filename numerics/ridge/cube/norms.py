@@ -1,0 +1,119 @@
+"""The Barron norms and masses of a target's representation on the cube."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sympy as sp
+from flint import arb
+from mpmath import mp, mpf
+from sympy import Expr
+
+from derive.barron.box import CUBE, Box
+from derive.barron.narrative import cube_steps
+from derive.barron.spectrum import SMOOTHNESS, Spectrum, finite_spectrum
+from derive.barron.summands import Summands, plain_variation
+from derive.barron.target import Target
+from derive.model import Step
+from derive.terms.precision import bits_for, working_precision
+from numerics.ridge.cube.representation import Kind, coordinates_of, fits_to, summands_on_cube
+from numerics.ridge.cube.variation import variation_of
+from numerics.ridge.spectra.norms import GUARD_DIGITS, BarronNorms, Evaluator, Quantity, quantity_of
+from numerics.ridge.spectra.parts import Method
+from numerics.ridge.spectra.units import ListedWaves
+from numerics.ridge.subject import Subject
+from numerics.support.exact import enclose_exact, exact_to_float, to_arb, to_mpf
+from numerics.support.progress import with_progress
+from numerics.support.time_limit import Unsettled
+
+_FITTED_DIGITS = 4
+_LEAST_DIGITS_TO_CONFIRM, _MOST_DIGITS_TO_SEARCH = 20, 100
+
+
+@dataclass(frozen=True)
+class CubeNorms(BarronNorms):
+    box: Box
+    summands: Summands
+
+    @property
+    def is_upper_bound(self) -> bool:
+        return True
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return cube_steps(self.spectrum.target, self.box, self.summands)
+
+    @property
+    def notes(self) -> list[str]:
+        notes = ["Each value belongs to one representation on the cube, and bounds the least over all of them."]
+        if any(q.residual is not None for q in (*self.barron_norm.values(), *self.mass.values())):
+            notes.append(
+                "One with a residual does so for a fitted function g, and not for the target. "
+                "The residual is the largest |target - g| that sampling found."
+            )
+        return notes + self.notes_on_digits
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON object."""
+        return super().to_dict() | {"on_cube": True, "domain": str(self.box)}
+
+
+def cube_norms(subject: Subject, digits: int) -> CubeNorms:
+    target, box, found = subject.formula, subject.box or CUBE, {}
+    subject.check()
+    summands = summands_on_cube(subject)
+    for order, is_mass in with_progress("norms", [(s, kind) for s in SMOOTHNESS for kind in (True, False)]):
+        try:
+            found[order, is_mass] = _total(list(_by_term(summands, order, digits, is_mass)), digits)
+        except Unsettled as reason:
+            found[order, is_mass] = Quantity(None, mp.nan, 0, str(reason))
+    norms, masses = ({s: found[s, is_mass] for s in SMOOTHNESS} for is_mass in (False, True))
+    return CubeNorms(Spectrum(target), digits, norms, masses, box, summands)
+
+
+def _by_term(summands: Summands, order: int, digits: int, is_mass: bool) -> Iterator[Quantity]:
+    searched = min(max(digits + GUARD_DIGITS, _LEAST_DIGITS_TO_CONFIRM), _MOST_DIGITS_TO_SEARCH)
+    for profile in summands.ridges.values():
+        variation = variation_of(profile, order - 1, searched)
+        # A finite Barron norm of order s makes s derivatives continuous.
+        if variation.first_jump <= (order - 2 if is_mass else order):
+            yield Quantity(sp.oo, mp.inf, digits, Method.CLOSED_FORM)
+        elif variation.mass is not None and (is_mass or variation.mass.is_zero()):
+            yield _ridge_mass(profile, order, variation.mass, digits)
+        else:
+            yield _of_waves(profile, order, digits, is_mass)
+    yield from (_of_waves(term, order, digits, is_mass) for term in summands.others)
+
+
+def _ridge_mass(profile: Expr, order: int, mass: arb, digits: int) -> Quantity:
+    """A closed form that missed a turn would fall short of the enclosure."""
+    exact = sp.S.Zero if mass.is_zero() else plain_variation(profile, order - 1)
+    if exact is not None and mass.rel_accuracy_bits() > bits_for(_LEAST_DIGITS_TO_CONFIRM - GUARD_DIGITS):
+        ball = enclose_exact(exact, bits_for(max(digits, _LEAST_DIGITS_TO_CONFIRM) + GUARD_DIGITS))
+        if ball.overlaps(mass):
+            return quantity_of(exact, ball, Method.CLOSED_FORM, digits)
+    return quantity_of(None, mass, Method.QUADRATURE, digits)
+
+
+def _of_waves(term: Expr, order: int, digits: int, is_mass: bool) -> Quantity:
+    own = coordinates_of(term)
+    if (spectrum := finite_spectrum(Target(term, sp.Integer(len(own)), own), order)) is not None:
+        return (Evaluator.mass if is_mass else Evaluator.norm)(Evaluator(spectrum, digits), order)
+    factor, shape = term.as_independent(*own, as_Add=False)  # multiples of one shape share a fit
+    fit, size = fits_to(shape, order)[-1], abs(exact_to_float(factor))
+    value = ListedWaves.of(fit.frequencies, fit.amplitudes, order - 1).waves.weights.sum() if is_mass else fit.norm
+    return Quantity(
+        None, mpf(size * float(value), prec=53), min(digits, _FITTED_DIGITS), Kind.FITTED, size * fit.residual
+    )
+
+
+def _total(quantities: Sequence[Quantity], digits: int) -> Quantity:
+    """None is negative, so the sum has as many digits as the least accurate."""
+    if infinite := [quantity for quantity in quantities if quantity.exact is sp.oo]:
+        return infinite[0]
+    worst = min(quantities, key=lambda q: (q.digits, q.residual is None, q.exact is not None))
+    residuals = [quantity.residual for quantity in quantities if quantity.residual is not None]
+    exact = None if any(q.exact is None for q in quantities) else sp.Add(*(q.exact for q in quantities))
+    with working_precision(bits_for(digits) + 64):
+        value = to_mpf(sum((to_arb(quantity.value) for quantity in quantities), arb(0)))
+    return replace(worst, exact=exact, value=value, residual=sum(residuals) if residuals else None)

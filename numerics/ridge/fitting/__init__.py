@@ -1,0 +1,1 @@
+"""Networks fitted to data: the penalised estimators of Klusowski and Barron."""

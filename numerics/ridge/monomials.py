@@ -1,0 +1,11 @@
+"""Monomials, in the one order in which every polynomial lists its coefficients."""
+
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+
+Monomial = tuple[int, ...]
+"""The axes that are multiplied, in order: (0, 0, 2) is x1²·x3."""
+
+
+def monomials(dimension: int, degrees: Sequence[int]) -> list[Monomial]:
+    return [axes for degree in degrees for axes in combinations_with_replacement(range(dimension), degree)]

@@ -1,0 +1,73 @@
+"""A built network's errors, and the bounds that go with them."""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from mpmath import mpf
+
+from derive.barron.spectrum import Spectrum
+from numerics.results.solution import Status
+from numerics.ridge.coefficients import Coefficients
+from numerics.ridge.cube.representation import Representation
+from numerics.ridge.errors import estimate_errors
+from numerics.ridge.networks.guarantees import applicable_bounds
+from numerics.ridge.networks.network import written
+from numerics.ridge.networks.recipe import Recipe
+from numerics.ridge.networks.sampling import pool_error
+from numerics.ridge.proving import enclose_sup_error
+from numerics.ridge.spectra.norms import Evaluator
+from numerics.ridge.spectra.units import DIGITS
+from numerics.support.decimals import significant
+
+
+def measure(
+    recipe: Recipe, representation: Representation | None, coefficients: Coefficients, proof_seconds: float | None
+) -> dict[str, Any]:
+    errors = estimate_errors(recipe.subject.values, coefficients)
+    sup, enclosure, status, message, boxes = errors.sup, None, Status.SOLVED, "", None
+    if proof_seconds is not None:
+        proof = enclose_sup_error(recipe.subject, coefficients, errors.worst_point, proof_seconds)
+        status, message, boxes = Status.UNDECIDED if proof.obstacle else Status.SOLVED, proof.obstacle, proof.boxes
+        if math.isfinite(proof.upper):
+            enclosure, sup = [written(proof.lower, 6, "down"), written(proof.upper, 6, "up")], proof.lower
+    bounds, constants = ({}, {}) if representation is None else _bounds(recipe, representation, sup)
+    resolved = math.log10(errors.l2 / errors.l2_stderr) if errors.l2_stderr else 3
+    residual = representation.residual if representation else 0
+    return {
+        "status": str(status),
+        "message": message,
+        "l2_error": written(errors.l2, int(np.clip(resolved + 0.5, 1, 3))),
+        "l2_stderr": written(errors.l2_stderr, 1),
+        "sup_error": written(sup, 6, "down") if enclosure else written(sup, 3),
+        "sup_enclosure": enclosure,
+        "boxes": boxes,
+        "bounds": {name: significant(size + residual if residual else size, 3, "up") for name, size in bounds.items()},
+        "constants": {name: significant(constant, 2) for name, constant in constants.items()},
+        "residual": written(residual, 2, "up"),
+    }
+
+
+def _bounds(recipe: Recipe, representation: Representation, sup: float) -> tuple[dict[str, mpf], dict[str, mpf]]:
+    """For the distance from the function that is represented."""
+    order, mass = recipe.power + 1, sum(representation.masses)
+    values: dict[str, object] = {"v": mass, "k": recipe.power, "d": recipe.dimension, "m": recipe.terms}
+    values |= {name: value for name, value in (("m0", recipe.sparsity), ("q", recipe.cells)) if value}
+    pieces = [piece for piece in representation.pieces if piece.sources]
+    if all(piece.spectrum or piece.extension for piece in pieces):  # a ridge term's own measure has no Barron norm
+        norms = [_norm(piece.spectrum, order) for piece in pieces if piece.spectrum]
+        norm = sum(norms + [piece.extension.norm for piece in pieces if piece.extension])
+        values |= {"v_s": norm, f"v{order}": norm}
+    beyond_residual = max(sup - representation.residual, 0)
+    bounds, constants = applicable_bounds(recipe.method, recipe.activation, values, recipe.rounded, beyond_residual)
+    if recipe.method not in ("iid", "sparse"):  # the proofs do not cover the pool's own error
+        floor = pool_error(representation.sources, recipe.power, recipe.terms, recipe.dimension)
+        floor *= mass / math.factorial(recipe.power)
+        bounds = {name: size for name, size in bounds.items() if size >= floor * (1 if name.endswith("l2") else 5)}
+    return bounds, constants
+
+
+@lru_cache(maxsize=64)
+def _norm(spectrum: Spectrum, order: int) -> float:
+    return float(Evaluator(spectrum, DIGITS).norm(order).value)

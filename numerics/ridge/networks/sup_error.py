@@ -1,0 +1,95 @@
+"""`sup_error`: the proved error of any network."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from derive.errors import InputError
+from numerics.results.solution import JSON_VERSION, AsJson, Status
+from numerics.ridge.coefficients import Coefficients, Polynomial
+from numerics.ridge.errors import estimate_errors
+from numerics.ridge.networks.loading import load_network
+from numerics.ridge.networks.network import written
+from numerics.ridge.proving import PROOF_SECONDS, enclose_sup_error
+from numerics.ridge.subject import Function, read_subject
+from numerics.support.arguments import check_timeout
+from numerics.support.float64 import UNIT, Floats
+
+
+@dataclass(frozen=True)
+class ProvedError(AsJson):
+    """max |target - network| is proved to lie from `lower` to `upper`, and it unpacks as those two.
+
+    If they are more than 1% apart, the status is undecided and the message says why.
+    """
+
+    lower: float
+    upper: float
+    status: Status
+    message: str
+    boxes: int
+
+    def __iter__(self) -> Iterator[float]:
+        return iter((self.lower, self.upper))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON object."""
+        ends = [written(self.lower, 6, "down"), written(self.upper, 6, "up")] if math.isfinite(self.upper) else None
+        found = {"status": str(self.status), "message": self.message, "sup_enclosure": ends, "boxes": self.boxes}
+        return {"version": JSON_VERSION, **found}
+
+
+def sup_error(target: Function, network: Any, domain: Any = None, *, timeout: float | None = None) -> ProvedError:
+    """Enclose the largest distance between a formula and a network on a box, with proof.
+
+    Args:
+        target: A formula in x1, x2, ... or x, y, z, which stand for the network's inputs in their order.
+        network: A `Network`, or anything that `load_network` takes, such as a fitted `MLPRegressor`.
+        domain: The box, as "lo..hi", "lo..hi,lo..hi" or pairs of numbers. By default the network's own, or the cube.
+        timeout: Seconds for the proof: 60 by default.
+
+    Returns:
+        A `ProvedError`.
+
+    Raises:
+        InputError: The target is undefined or unbounded on the box, or has more inputs than the network.
+
+    >>> from numerics import network
+    >>> lower, upper = sup_error("|x| + 1/4", network("|x|"))
+    >>> round(lower, 2), round(upper, 2)
+    (0.25, 0.25)
+    """
+    own, seconds = load_network(network)._coefficients, check_timeout(timeout) or PROOF_SECONDS
+    box = own.domain.tolist() if domain is None and own.domain is not None else domain
+    subject = read_subject(target, own.dimension, box, on_cube=True)
+    subject.check()
+    moved, doubt = _on_box(own, subject.domain)
+    proof = enclose_sup_error(subject, moved, estimate_errors(subject.values, moved).worst_point, seconds, doubt)
+    status = Status.UNDECIDED if proof.obstacle else Status.SOLVED
+    return ProvedError(proof.lower, proof.upper, status, proof.obstacle, proof.boxes)
+
+
+def _on_box(network: Coefficients, domain: Floats | None) -> tuple[Coefficients, float]:
+    """The same function with another box mapped onto the cube, and a bound on what rounding does to it."""
+    old, new = (np.tile([-1.0, 1.0], (network.dimension, 1)) if x is None else x for x in (network.domain, domain))
+    if np.array_equal(old, new):
+        return network, 0.0
+    if network.activation == "step":
+        raise InputError("a network of steps can be checked only on its own box; leave out the domain")
+    lengths = np.diff(old).ravel()
+    stretch, shift = np.diff(new).ravel() / lengths, (new.sum(axis=1) - old.sum(axis=1)) / lengths
+    bent = (network.quadratic + network.quadratic.T) @ shift
+    polynomial = Polynomial(float(network.polynomial(shift[None])[0]), network.linear + bent, network.quadratic)
+    constant, linear, quadratic = polynomial.along(sparse.diags_array(stretch))
+    inner, thresholds = sparse.csr_array(network.inner * stretch), network.thresholds - network.inner @ shift
+    # No coordinate exceeds `reach`, and each has an error of a few roundings of it, times its old side's condition.
+    reach = 1 + (np.abs(old).sum(axis=1) + np.abs(new).sum(axis=1)) / lengths
+    error = 64 * (network.dimension + 4) ** 2 * UNIT * (np.abs(old).sum(axis=1) / lengths + 1).max()
+    spans = (1 + abs(network.inner) @ reach + np.abs(network.thresholds)) ** (2 if network.activation == "relu2" else 1)
+    size = abs(network.scale) * np.abs(network.outer) @ spans + abs(network.constant) + np.abs(network.linear) @ reach
+    moved = replace(network, constant=constant, linear=linear, quadratic=quadratic, inner=inner, thresholds=thresholds)
+    return replace(moved, domain=domain), float(error * (size + reach @ abs(network.quadratic) @ reach))

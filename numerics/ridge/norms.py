@@ -1,0 +1,56 @@
+"""`barron`: a target's Barron norms and masses, on all of space or on a box."""
+
+from typing import Any
+
+from derive.barron.spectrum import SMOOTHNESS, spectrum_of
+from numerics.ridge.cube.norms import cube_norms
+from numerics.ridge.spectra.norms import BarronNorms, Evaluator
+from numerics.ridge.subject import Dimension, Function, read_subject, target_of
+from numerics.support.arguments import DEFAULT_DIGITS, check_digits
+from numerics.support.progress import with_progress
+from numerics.support.workers import running
+
+
+def barron(
+    function: Function,
+    dimension: Dimension = None,
+    digits: int = DEFAULT_DIGITS,
+    *,
+    timeout: float | None = None,
+    on_cube: bool = False,
+    domain: Any = None,
+) -> BarronNorms:
+    """Compute a target's Barron norms ∫ ‖ω‖₁^s |F(dω)| and the masses of its ridge representations, for s = 1, 2 and
+    3.
+
+    Args:
+        function: A `Spectrum`, or a target as `derive.spectrum` takes it.
+        dimension: A whole number, or "d" to keep it a symbol. By default, that of the last coordinate used.
+        digits: Significant digits, each right to one unit of the last.
+        timeout: Seconds after which the remaining values are left out.
+        on_cube: Give those of a representation that need only hold on the cube. Any target has one.
+        domain: The same for another box, mapped onto the cube: "lo..hi", "lo..hi,lo..hi" or pairs of numbers.
+
+    Returns:
+        `BarronNorms`. Each entry has a closed form `exact`, or None, and a `value` with the `digits` that could be
+        had.
+
+    Raises:
+        InputError: The target cannot be read, or has no spectrum that we can derive, or is undefined on the box.
+
+    >>> barron("sech(x1)").barron_norm[1].exact
+    8*Catalan/pi**2
+    >>> barron("x^3", on_cube=True).mass[2].exact
+    6
+    """
+    digits = check_digits(digits)
+    if on_cube or domain is not None:
+        subject = read_subject(function, dimension, domain, on_cube=True)
+        with running(timeout):
+            return cube_norms(subject, digits)
+    spectrum = spectrum_of(target_of(function, dimension))
+    with running(timeout):
+        evaluator = Evaluator(spectrum, digits)
+        norms = {order: evaluator.norm(order) for order in SMOOTHNESS}
+        masses = {order: evaluator.mass(order) for order in with_progress("masses", SMOOTHNESS)}
+    return BarronNorms(spectrum, digits, norms, masses)

@@ -1,0 +1,255 @@
+"""What a network is to approximate: a formula or a Python function, on a box, and seen as a function on the cube."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from flint import arb
+from mpmath import mpf
+from sympy import Expr, Symbol
+
+from derive.barron.box import CUBE, Box, read_box
+from derive.barron.spectrum import Spectrum
+from derive.barron.target import MAX_WRITTEN_OUT, Target, d, entry, read_target
+from derive.errors import InputError
+from derive.formulas.trees import constant_term, term_of
+from derive.terms.algebra import Simplifier, connect, simplify
+from derive.terms.balls import enclose
+from derive.terms.existence import Existence
+from derive.terms.precision import working_precision
+from derive.terms.term import symbol
+from numerics.ridge.sup_norm import existence
+from numerics.ridge.sup_norm.taylor_models import taylor_program
+from numerics.ridge.targets import as_term, target_function
+from numerics.support.arguments import whole_number
+from numerics.support.decimals import significant
+from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
+from numerics.support.float64 import Floats
+
+Function: TypeAlias = Spectrum | Expr | str
+Dimension: TypeAlias = int | str | Symbol | None
+
+MAX_INPUTS = 1000
+PYTHON_FUNCTION = "the Python function"
+
+_SHORTEST_SIDE, _LARGEST = 1e-9, 1e100
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """`source` is in the box's own coordinates. A `box` of None is the cube, where a known spectrum is preferred."""
+
+    source: Target | Callable[..., Any]
+    dimension: int
+    box: Box | None
+
+    def __str__(self) -> str:
+        return (
+            str(self.source) if self.is_formula else f"{PYTHON_FUNCTION} {getattr(self.source, '__name__', '')}".strip()
+        )
+
+    @property
+    def is_formula(self) -> bool:
+        return isinstance(self.source, Target)
+
+    @property
+    def variables(self) -> list[str]:
+        if isinstance(self.source, Target):
+            return [variable.name for variable in self.source.variables]
+        return [f"x{number + 1}" for number in range(self.dimension)]
+
+    @property
+    def formula(self) -> Target:
+        if not isinstance(self.source, Target):
+            raise InputError("nothing can be proved or derived about a Python function; pass the target as a formula")
+        return self.source
+
+    @cached_property
+    def on_cube(self) -> Target:
+        return (self.box or CUBE).pulled_back(self.formula)
+
+    @cached_property
+    def domain(self) -> Floats | None:
+        """As it is saved with a network: decimals that are the ends, or lie just inside them."""
+        if self.box is None or self.box == CUBE:
+            return None
+        ends = np.array([[_decimal(lower, "up"), _decimal(upper, "down")] for lower, upper in self.box.sides])
+        lengths, sizes = np.diff(ends).ravel(), np.abs(ends).max(axis=1)
+        if not ((sizes < _LARGEST) & (lengths > np.maximum(_SHORTEST_SIDE * sizes, 1 / _LARGEST))).all():
+            raise InputError("a side of the domain is too short or too far out for floating point; shift or rescale it")
+        return np.array(np.broadcast_to(ends, (self.dimension, 2)))
+
+    @property
+    def as_saved(self) -> "Subject":
+        """On the box of those decimals."""
+        return self if self.domain is None else replace(self, box=read_box(self.domain.tolist()))
+
+    def from_cube(self, points: Floats) -> Floats:
+        if self.domain is None:
+            return points
+        return np.asarray((self.domain[:, 0] * (1 - points) + self.domain[:, 1] * (1 + points)) / 2)
+
+    @cached_property
+    def _function(self) -> Callable[[Floats], Floats]:
+        if isinstance(function := self.source, Target):
+            return target_function(self.on_cube)
+        return lambda points: _called(function, self.from_cube(points))
+
+    def values(self, points: Floats) -> Floats:
+        """At points of the cube, as rows."""
+        with np.errstate(all="ignore"):
+            found = self._function(points)
+            if self.is_formula and (lost := ~np.isfinite(found)).any():
+                # Rounding can push a root's argument below 0 on a face.
+                found[lost] = self._function(points[lost] * (1 - 1e-13))
+        if (wild := ~(np.abs(found) < _LARGEST)).any():
+            place = _written(dict(zip(self.variables, self.from_cube(points[wild])[0], strict=True)))
+            raise InputError(
+                f"the target is {found[wild][0]:.3g} in floating point at {place}; change it or the domain"
+            )
+        return found
+
+    def check(self) -> None:
+        """Raises, with a point, if the target is found to be undefined or unbounded on the box."""
+        if not (self.is_formula and self.is_shown_to_exist):
+            self.values(np.outer([0.0, -1.0, 1.0], np.ones(self.dimension)))
+
+    @cached_property
+    def is_shown_to_exist(self) -> bool:
+        """Raises, with a point, if it is shown not to."""
+        target, box = self.formula, self.box or CUBE
+        is_written = self.dimension <= MAX_WRITTEN_OUT or not target.is_indexed
+        explicit = target.written_out() if is_written else target
+        term = term_of(explicit.expression)
+        names = max(explicit.named, target.typed_coordinates, key=len)
+        sides = {symbol(x.name): tuple(map(constant_term, box.side(axis))) for axis, x in enumerate(names)}
+        hidden = (simplify(target.hidden, {symbol(entry.name): x}) for x in sides or [symbol(entry.name)])
+        needs = connect("and", [Existence(Simplifier()).of(term), *hidden])
+        on: Any = sides | {symbol(entry.name): tuple(map(constant_term, box.side(0)))}
+        is_shown, point, is_exact = existence.holds_on(needs, on)
+        if point is not None:
+            place = _written({x.value: float(enclose(value)) for x, value in point.items()}) or "any point"
+            cause = f"undefined at {place}" if is_exact else f"undefined or unbounded at a point next to {place}"
+            raise InputError(f"the target is {cause}; choose a --domain on which it exists, or change it there")
+        if term.find("if"):
+            self._refuse_growth(self.on_cube.written_out())
+        return is_shown
+
+    def _refuse_growth(self, target: Target) -> None:
+        """A piece such as 1/x for x > 0 exists wherever it is used, and is still unbounded."""
+        program = taylor_program(*as_term(target.expression, target.named), [()], existing=True)
+
+        def at(shares: Any) -> arb:
+            return program(*(2 * arb(a.numerator) / a.denominator - 1 for a in shares))[0]
+
+        def is_bounded(shares: existence.Shares) -> bool:
+            ends = ([2 * arb(share.numerator) / share.denominator - 1 for share in side] for side in shares)
+            return bool(program(*(lower.union(upper) for lower, upper in ends))[0].is_finite())
+
+        with working_precision(existence.BITS):
+            for shares in filter(None, existence.unsettled_parts(len(target.named), is_bounded)):
+                for side in (-1, 1):
+                    near, far = (
+                        abs(at(min(max(a + side * step, Fraction(0)), Fraction(1)) for a, _ in shares))
+                        for step in (4 * existence.FINEST, Fraction(1, 2**40))
+                    )
+                    if near > 2 * far + 1e-6:
+                        point = np.zeros(self.dimension)
+                        point[: len(shares)] = [round(2 * float(a) - 1, 15) for a, _ in shares]
+                        place = _written(dict(zip(map(str, target.named), self.from_cube(point), strict=False)))
+                        raise InputError(f"the target is unbounded next to {place}; choose a --domain that avoids it")
+
+
+def _written(point: Mapping[str, float]) -> str:
+    shown = [f"{name} = {value if abs(value) > 1e-25 else 0:.12g}" for name, value in point.items()]
+    return ", ".join(shown[:8]) + ", ..." * (len(shown) > 8)
+
+
+def _decimal(end: Expr, direction: Any) -> float:
+    if (
+        end.is_Rational
+        and np.isfinite(nearest := exact_to_float(end))
+        and Fraction(repr(nearest)) == Fraction(end.p, end.q)
+    ):
+        return nearest
+    middle: mpf = to_mpf(enclose_exact(end, 200))
+    return float(significant(middle, 15, direction))
+
+
+def _called(function: Callable[..., Any], points: Floats) -> Floats:
+    """It may take the coordinates apart or along the last axis, and many points at once or only one."""
+    count, dimension = points.shape
+    needed = 1
+    with suppress(TypeError, ValueError):
+        parameters = inspect.signature(function).parameters.values()
+        needed = sum(
+            p.default is p.empty and p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in parameters
+        )
+    if needed not in (0, 1, dimension):
+        raise InputError(f"the function takes {needed} arguments; pass dimension={needed}")
+    if count != dimension:  # or one point's coordinates could not be told from many points
+        with suppress(TypeError, ValueError, IndexError):
+            found = np.array(function(*points.T) if needed > 1 else function(points))
+            if found.shape in ((count,), (count, 1)) and not np.iscomplexobj(found):
+                return np.asarray(found, dtype=np.float64).ravel()
+    elif count > 1:
+        return _called(function, np.vstack([points, points[:1]]))[:-1]
+    else:
+        return _called(function, np.vstack([points, points]))[:1]
+    try:
+        rows = (function(*row) if needed > 1 else _at_one_point(function, row) for row in points)
+        return np.array([float(np.asarray(value).item()) for value in rows])
+    except (TypeError, ValueError, IndexError, ArithmeticError) as error:
+        raise InputError(f"the function does not give one real number at each point of the box: {error}") from error
+
+
+def _at_one_point(function: Callable[..., Any], row: Floats) -> Any:
+    with suppress(TypeError, IndexError):
+        if len(row) == 1:
+            return function(row[0])
+    return function(row)
+
+
+def target_of(function: Function, dimension: Dimension) -> Target:
+    if not isinstance(function, Spectrum):
+        return read_target(function, dimension)
+    if dimension is not None and str(dimension) != str(function.target.dimension):
+        raise InputError(f"the spectrum has the dimension {function.target.dimension}; pass the dimension to spectrum")
+    return function.target
+
+
+def read_subject(
+    function: Function | Callable[..., Any], dimension: Dimension, domain: Any = None, on_cube: bool = False
+) -> Subject:
+    box = read_box(domain) if domain is not None else CUBE if on_cube else None
+    sides = len(box.sides) if box else 1
+    if callable(function) and not isinstance(function, Expr):
+        if dimension is None and sides == 1:
+            raise InputError("a Python function needs its number of inputs; pass dimension=2, say")
+        subject = Subject(function, whole_number("dimension", dimension or sides, 1, MAX_INPUTS), box or CUBE)
+    else:
+        is_open = dimension is None and sides > 1 and isinstance(function, str | Expr)
+        target = target_of(function, sides if is_open and _fits(function, sides) else dimension)
+        if unset := target.parameters or ([d] if target.dimension == d else []):
+            raise InputError(f"this needs numbers; replace {', '.join(map(str, unset))} by a value")
+        subject = _formula_on(target, box)
+    if sides not in (1, subject.dimension):
+        raise InputError(
+            f"the domain has {sides} sides and the target {subject.dimension} inputs; give one side or one each"
+        )
+    return subject
+
+
+def _fits(function: Expr | str, dimension: int) -> bool:
+    return len(read_target(function, "d").named) <= dimension
+
+
+@lru_cache(maxsize=16)
+def _formula_on(target: Target, box: Box | None) -> Subject:
+    """One object for each, so that what is worked out for it is kept."""
+    return Subject(target, int(target.dimension), box)

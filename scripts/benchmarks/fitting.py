@@ -1,0 +1,104 @@
+"""Networks fitted to data, against scikit-learn's estimators with their defaults; and how the cost grows with the rows.
+
+An error is the mean square against the true function at new points, averaged over five seeds.
+"""
+
+import time
+import tracemalloc
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import LassoCV
+from sklearn.neural_network import MLPRegressor
+
+import numerics
+
+SEEDS = 5
+
+
+class Case(NamedTuple):
+    """The inputs are uniform from `lower` to 1. `most` is the target for our error over that of boosting."""
+
+    name: str
+    function: Callable[..., Any]
+    rows: int
+    inputs: int
+    noise: float
+    lower: float = -1
+    most: float | None = None
+
+    def draw(self, rows: int, generator: np.random.Generator) -> tuple[Any, Any]:
+        points = generator.uniform(self.lower, 1, (rows, self.inputs))
+        return points, self.function(*points.T)
+
+
+def friedman(a: Any, b: Any, c: Any, d: Any, e: Any, *_: Any) -> Any:
+    return 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
+
+
+CASES = (
+    Case("Friedman 1", friedman, 1000, 10, 1, lower=0),
+    Case("Friedman 1", friedman, 500, 1000, 1, lower=0),
+    Case("sin(3x1)cos(x2) + |x3 - x4|", lambda a, b, c, d, *_: np.sin(3 * a) * np.cos(b) + abs(c - d), 600, 50, 0.2),
+    Case(
+        "exp(-2(x1^2 + x2^2)) + x3 x4",
+        lambda a, b, c, d, *_: np.exp(-2 * (a * a + b * b)) + c * d,
+        800,
+        40,
+        0.1,
+        most=0.5,
+    ),
+    Case("tanh(2x1 - x2 + x3 + x4)", lambda a, b, c, d, *_: np.tanh(2 * a - b + c + d), 800, 50, 0.1, most=0.5),
+    Case("max(x1, x2, x3) + |x4|", lambda a, b, c, d, *_: np.max([a, b, c], axis=0) + abs(d), 800, 45, 0.1, most=0.5),
+    Case("step(x1) step(x2) + step(x3)", lambda a, b, c, *_: 1.0 * (a > 0) * (b > 0) + (c > 0), 800, 40, 0.1),
+)
+ESTIMATORS: dict[str, Callable[[], Any]] = {
+    "sharpbounds": numerics.NetworkRegressor,
+    "boosting": lambda: HistGradientBoostingRegressor(random_state=0),
+    "MLP, L-BFGS": lambda: MLPRegressor(solver="lbfgs", random_state=0),
+    "LassoCV": LassoCV,
+}
+
+
+def error_and_time(case: Case, estimator: Any, seed: int) -> tuple[float, float]:
+    generator = np.random.default_rng(seed)
+    points, values = case.draw(case.rows, generator)
+    start = time.perf_counter()
+    estimator.fit(points, values + case.noise * generator.standard_normal(case.rows))
+    seconds, (new, truth) = time.perf_counter() - start, case.draw(5000, generator)
+    return float(np.mean((estimator.predict(new) - truth) ** 2)), seconds
+
+
+def compare(case: Case) -> bool:
+    print(f"{case.name}: {case.rows} rows, {case.inputs} inputs, noise {case.noise}")
+    errors = {}
+    for name, estimator in ESTIMATORS.items():
+        errors[name], seconds = np.mean([error_and_time(case, estimator(), seed) for seed in range(SEEDS)], axis=0)
+        print(f"  {name:<14}error {errors[name]:<10.3g}{seconds:5.1f} s", flush=True)
+    met = case.most is None or bool(errors["sharpbounds"] <= case.most * errors["boosting"])
+    if case.most is not None:
+        print(f"  target: {case.most} of the error of boosting, {'met' if met else 'MISSED'}")
+    return met
+
+
+def growth() -> bool:
+    costs = []
+    for rows in (10_000, 100_000):
+        tracemalloc.start()
+        error, seconds = error_and_time(CASES[0]._replace(rows=rows), numerics.NetworkRegressor(), 0)
+        costs.append((seconds, tracemalloc.get_traced_memory()[1] / 2**20))
+        tracemalloc.stop()
+        print(f"Friedman 1, {rows:,} rows: error {error:.3g} in {seconds:.0f} s and {costs[-1][1]:.0f} MiB", flush=True)
+    ratios = np.divide(costs[1], costs[0])
+    met = bool(ratios.max() <= 15)
+    print(f"  time grew {ratios[0]:.1f} times and memory {ratios[1]:.1f}; target: 15, {'met' if met else 'MISSED'}")
+    return met
+
+
+def run() -> bool:
+    with warnings.catch_warnings(action="ignore"):  # the baselines' own, about their iteration limits
+        results = [*map(compare, CASES), growth()]
+    return all(results)
