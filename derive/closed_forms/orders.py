@@ -148,6 +148,8 @@ class Orders:
         self._refine()
         while self._eliminate_one():
             pass
+        if sp.S.Zero in self.constraints:  # one only looked independent, at values that were not yet a root
+            raise NoSeries("the equations of its leading terms do not determine them")
         self._name_arguments()
         self._is_settled = True
         for symbol in [symbol for symbol in self._solved if symbol in self._later]:

@@ -214,6 +214,10 @@ class Tail(_Special):
 
     operation = "Tail"
     nargs = 2
+    is_number = False
+
+    def _eval_evalf(self, prec: int) -> None:
+        return None
 
 
 class phase_angle(_Special):

@@ -1,8 +1,6 @@
 """What a network is to approximate: a formula or a Python function, on a box, and seen as a function on the cube."""
 
-import inspect
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, lru_cache
@@ -23,6 +21,7 @@ from derive.terms.balls import enclose
 from derive.terms.existence import Existence
 from derive.terms.precision import working_precision
 from derive.terms.term import symbol
+from numerics.ridge.callables import values_of
 from numerics.ridge.sup_norm import existence
 from numerics.ridge.sup_norm.taylor_models import taylor_program
 from numerics.ridge.targets import as_term, target_function
@@ -98,7 +97,7 @@ class Subject:
     def _function(self) -> Callable[[Floats], Floats]:
         if isinstance(function := self.source, Target):
             return target_function(self.on_cube)
-        return lambda points: _called(function, self.from_cube(points))
+        return lambda points: values_of(function, self.from_cube(points))
 
     def values(self, points: Floats) -> Floats:
         """At points of the cube, as rows."""
@@ -179,40 +178,6 @@ def _decimal(end: Expr, direction: Any) -> float:
         return nearest
     middle: mpf = to_mpf(enclose_exact(end, 200))
     return float(significant(middle, 15, direction))
-
-
-def _called(function: Callable[..., Any], points: Floats) -> Floats:
-    """It may take the coordinates apart or along the last axis, and many points at once or only one."""
-    count, dimension = points.shape
-    needed = 1
-    with suppress(TypeError, ValueError):
-        parameters = inspect.signature(function).parameters.values()
-        needed = sum(
-            p.default is p.empty and p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in parameters
-        )
-    if needed not in (0, 1, dimension):
-        raise InputError(f"the function takes {needed} arguments; pass dimension={needed}")
-    if count != dimension:  # or one point's coordinates could not be told from many points
-        with suppress(TypeError, ValueError, IndexError):
-            found = np.array(function(*points.T) if needed > 1 else function(points))
-            if found.shape in ((count,), (count, 1)) and not np.iscomplexobj(found):
-                return np.asarray(found, dtype=np.float64).ravel()
-    elif count > 1:
-        return _called(function, np.vstack([points, points[:1]]))[:-1]
-    else:
-        return _called(function, np.vstack([points, points]))[:1]
-    try:
-        rows = (function(*row) if needed > 1 else _at_one_point(function, row) for row in points)
-        return np.array([float(np.asarray(value).item()) for value in rows])
-    except (TypeError, ValueError, IndexError, ArithmeticError) as error:
-        raise InputError(f"the function does not give one real number at each point of the box: {error}") from error
-
-
-def _at_one_point(function: Callable[..., Any], row: Floats) -> Any:
-    with suppress(TypeError, IndexError):
-        if len(row) == 1:
-            return function(row[0])
-    return function(row)
 
 
 def target_of(function: Function, dimension: Dimension) -> Target:

@@ -183,6 +183,9 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
                 if is_best
                 else f"it is stationary, and a local best where it was checked; it is not shown to give the {goal}"
             )
+            gaps = (root - free.domain.start, free.domain.end - root)
+            if not all(gap.has(sp.oo) or known_sign(gap) == 1 for gap in gaps):
+                reason = f"where it lies in {to_text(free.domain)}, {reason}"
             return replace(
                 blank, equation=equation(free.symbol, root), is_explicit=True, is_best=is_best, message=reason
             )

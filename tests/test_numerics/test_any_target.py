@@ -124,6 +124,21 @@ def test_a_python_function_may_take_its_points_in_any_usual_way(function):
     assert net(0.5, 0.25) == pytest.approx(math.exp(0.5) / 4, abs=0.005)
 
 
+def test_a_function_that_mixes_up_many_points_is_called_with_one_at_a_time():
+    net = numerics.network(lambda x, y: x + np.max([x, y]), terms=8, dimension=2)
+    assert net(-0.5, -0.5) == pytest.approx(-1, abs=0.02)
+
+
+def test_a_jump_is_told_from_a_steep_continuous_slope_at_any_size():
+    assert numerics.barron("|x|^1.2", on_cube=True).barron_norm[1].value < 10
+    assert numerics.barron("exp(x) + |x - 50|", domain="0..100").mass[3].value == math.inf
+
+
+def test_a_table_of_widths_prints_no_digit_that_was_rounded_away():
+    row = numerics.error_against_width("exp(x)", [8], seeds=1).to_dict()["rows"][0]
+    assert abs(float(row["l2_error"]) - 0.04500755) < float(row["l2_stderr"])  # by quadrature
+
+
 def test_polishing_lowers_the_error_within_the_constraints():
     before, after = (numerics.network("log(3+x1)*x2", terms=12, method="refit", polish=p) for p in (False, True))
     assert after.l2_error < 0.95 * before.l2_error

@@ -199,3 +199,10 @@ def test_no_formula_for_a_derivative_at_a_kink(typed):
     for quantity, x in (("diff(y, x)", 0), ("diff(diff(y, x), x)", 0), ("diff(z, x)", 1)):
         assert numerics.formula(model, quantity, {"x": x}).status == "undecided"
     assert numerics.formula(model, "diff(y, x)", {"x": 2}).formula == 5
+
+
+def test_a_best_value_that_can_leave_its_domain_says_so():
+    data = {"kind": "linear", "noise": "normal(0, s)"}
+    model = derive.scalarize(derive.Estimator("t^2/2", "(1 + lambda)*w^2/2", data))
+    assert numerics.best_formula(model, "lambda", minimize="mse").message.startswith("where it lies in (0, inf)")
+    assert numerics.best_formula("ridge-regression", "lambda", minimize="mse").is_best

@@ -72,6 +72,9 @@ def read(tmp_path, text, encoding="utf-8", decimal=None):
         ("Trial 3\r\n\r\nA;B c;Y\r\n1,5;1.200;-3,25\r\n;;\r\n2;40;0,5\r\n0,25;7;11\r\n", "utf-8-sig"),
         ("y\ta\tb_c\n−3.25\t1.5\t1,200\n0.5\t2\t40\n11\t0.25\t7\n", "utf-16"),
         ("  a   b_c  y\n1.5  1200  -3.25\n2  40   0.5\n0.25  7  11\n", "utf-8"),
+        ("# a b_c y\n1.5 1200 -3.25\n2 40 0.5\n0.25 7 11\n", "utf-8"),
+        ('"a" "b_c" "y"\n"1" 1.5 1200 -3.25\n"2" 2 40 0.5\n"3" 0.25 7 11\n', "utf-8"),
+        ("a;b_c;y\n1.5;1200;-3.25\n2;40;0.5\n0.25;7;11\n", "utf-8"),
         (',"a","b_c","y",\n0,1.5,"1,200",-3.25,\n1,2,40,0.5,\n2,0.25,7,11,\n', "utf-8"),
     ],
 )
@@ -85,6 +88,7 @@ def test_a_file_as_people_save_it_gives_the_same_numbers(tmp_path, text, encodin
         ("Title\na,b_c,y\n1,2,3\n\n4,,6\n", "row 5, column 'b_c' has no value"),
         ("a,b_c,y\n1,2,3\n4,5,about 6\n", "row 3, column 'y' has 'about 6'"),
         ("a;b_c;y\n1,234;2;3\n", "--decimal"),
+        ("a;b_c;y\n1;4.200;3\n2;900;4\n", "--decimal"),
         ("a;b_c;y\n1,5;2.5;3\n", "one decimal mark"),
         ("a,b_c,y\n1,2,3\n1,2,3,4\n", "row 3 has 4 cells"),
         ("a,b_c,y,y\n1,2,3,4\n", "2 columns are named"),
@@ -107,6 +111,8 @@ def test_fit_and_predict_match_columns_by_name(run, tmp_path, monkeypatch):
     (tmp_path / "new.csv").write_text("day;other;dose $_1\n3;x;300,0\n3;y;600\n")
     predicted = run("predict net.json new.csv --json")
     assert predicted.json()["predictions"] == pytest.approx([100, 400], rel=0.01) and "1 of 2 rows" in predicted.err
-    table.loc[60] = [1, "Total", 2, 3]
+    net = numerics.load_network("net.json")
+    assert (net(table[["day", "Dose $_1"]]) == numerics.predict(net, table)).all()
+    table.loc[60] = [1, "Mean (all)", 2, 3]
     with pytest.raises(InputError, match="no sample"):
         numerics.fit(table, "effect")

@@ -105,6 +105,15 @@ class _Search:
         intervals = sorted([*settled, *(entry[2:5] for entry in queue)], key=lambda interval: interval[0])
         return (intervals, sum((entry[5] for entry in queue), arb(0))) if intervals else None
 
+    def _jumps(self, left: arb, right: arb) -> list[int]:
+        """The derivatives whose change across a gap does not shrink with the gap, as a continuous one's would."""
+        margin = (right - left) / self._tolerance
+        near, far = (
+            [abs(b - a) for a, b in zip(self._program(left - step), self._program(right + step), strict=True)]
+            for step in (arb(0), margin)
+        )
+        return [j for j in range(self._power + 2) if near[j] > 0 and not near[j] < far[j] * (1 - 1e-3)]
+
     def run(self) -> Variation:
         if (found := self._intervals()) is None:
             return Variation(None)
@@ -113,17 +122,17 @@ class _Search:
         doubt += sum((abs(change) for a, b, change in intervals if b - a < self._tolerance**2), arb(0))
         changes, first_jump = [(float(a), float(b), 1.0 if a >= 0 else -1.0, x) for a, b, x in intervals], math.inf
         ordinary = [self._program(a) for a, b, _ in intervals if b - a > 2**-12]
-        sizes = [max((abs(row[j]).mid() for row in ordinary), default=arb(0)) for j in range(power + 2)]
+        size = max((abs(x).mid() for row in ordinary for x in row[: power + 2]), default=arb(0))
         for (_, left, _), (right, _, _) in pairwise(intervals):
             if left != right:
                 before, after, place = self._program(left), self._program(right), float((left + right) / 2)
-                jumps = [j for j in range(power + 2) if abs(after[j] - before[j]) > self._tolerance * max(sizes)]
+                jumps = self._jumps(left, right)
                 first_jump, sides = min([first_jump, *jumps]), (-1.0, 1.0) if left <= 0 <= right else (np.sign(place),)
                 height = (after[power] - before[power]) * self._factorial / len(sides)
                 place *= len(sides) == 1
                 changes += [(place, place, side, height) for side in sides if power in jumps]
         mass = sum((abs(change) for *_, change in changes), arb(0))
-        if first_jump < power or not doubt <= (mass + max(sizes) * 1e-3) * 1e-3:
+        if first_jump < power or not doubt <= (mass + size * 1e-3) * 1e-3:
             return Variation(None, first_jump)
         nearest = max(b for _, b, _ in intervals if b <= 0), min(a for a, _, _ in intervals if a >= 0)
         taylor = [float((x + y) / 2) for x, y in zip(*map(self._program, nearest), strict=True)][: power + 1]

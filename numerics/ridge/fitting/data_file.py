@@ -21,9 +21,9 @@ from numerics.support.progress import with_progress
 MAX_BYTES = 1_000_000_000
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
-_MOST_LINES_ABOVE = 200
+_MOST_LINES_ABOVE, _LAST_ROWS = 200, 12
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "?", ".", "-")
-_TOTALS = r"((grand |sub-?)?totals?|sum):?"
+_SUMMARY = r"((grand |sub-?)?totals?|sum|mean|average|median)\b.*"
 _WHOLE = r"(?:\d+|[1-9]\d{{0,2}}(?:[{group} '\u2019\xa0\u202f]\d{{3}})+)"
 _NUMBER = r"[+-]?(?:" + _WHOLE + r"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
 _WITH = {".": _NUMBER.format(group=",", mark="."), ",": _NUMBER.format(group=".", mark=",")}
@@ -40,6 +40,7 @@ class Data:
     names: list[str]
     cells: Any
     place: str
+    separator: str = ","
 
     def position(self, name: str) -> int:
         """Letter case and underscores count only where they tell two columns apart."""
@@ -57,7 +58,7 @@ class Data:
         rest = [k for k in range(len(self.names)) if k != taken]
         for k in (k for k in rest if not self.names[k]):
             counts = pd.to_numeric(self.cells.iloc[:, k], errors="coerce")
-            if k or not (counts.is_unique and (counts % 1 == 0).all()):
+            if k or not (counts.iloc[:1].isin((0, 1)).all() and (counts.diff().iloc[1:] == 1).all()):
                 raise InputError(f"{self.place}: column {k + 1} has no name; name it, or list the --inputs")
         return [self.position(self.names[k]) for k in rest if self.names[k]]
 
@@ -67,8 +68,8 @@ class Data:
         return not pd.api.types.is_numeric_dtype(column) and not any(re.search(r"\d", str(cell)) for cell in column)
 
     def refuse_totals(self) -> None:
-        for row, cells in self.cells.tail(3).iterrows():
-            if label := next((cell for cell in cells if re.fullmatch(_TOTALS, _folded(cell))), None):
+        for row, cells in self.cells.tail(_LAST_ROWS).iterrows():
+            if label := next((cell for cell in cells if re.fullmatch(_SUMMARY, _folded(cell))), None):
                 raise InputError(f"{self.place}: row {row} is labelled {quoted(label)} and is no sample; delete it")
 
     def numbers(self, positions: Sequence[int], decimal: str | None) -> Floats:
@@ -88,7 +89,9 @@ class Data:
     def _decimal_mark(self, positions: Sequence[int]) -> str:
         """A comma, if some number can only be read so. 1,234 alone could be read either way."""
         texts = {k: column for k in positions if not pd.api.types.is_numeric_dtype(column := self.cells.iloc[:, k])}
-        if not (with_commas := [k for k in texts if "," in "".join(map(str, texts[k].tolist()))]):
+        # Where semicolons part the cells, decimals usually take a comma, so 4.200 is as doubtful as 4,200.
+        doubted = ",." if self.separator == ";" else ","
+        if not (marked := [k for k in texts if set(doubted) & set("".join(map(str, texts[k].tolist())))]):
             return "."
         only: dict[str, str] = {}
         for k, column in ((k, _tidied(column)) for k, column in texts.items()):
@@ -98,9 +101,9 @@ class Data:
                     only.setdefault(mark, _cell(telling, self.names[k]))
         if len(only) > 1:
             raise InputError(f"{only['.']}, but {only[',']}; use one decimal mark throughout")
-        for column, name in ((_tidied(texts[k]), self.names[k]) for k in with_commas if not only):
-            if (doubtful := column[column.str.contains(",") & column.str.fullmatch(_WITH[","])]).size:
-                cause = f"{_cell(doubtful, name)}, whose comma may mark decimals or thousands"
+        for column, name in ((_tidied(texts[k]), self.names[k]) for k in marked if not only):
+            if (doubtful := column[column.str.contains(f"[{doubted}]") & column.str.fullmatch(_WITH[","])]).size:
+                cause = f"{_cell(doubtful, name)}, whose mark may be that of decimals or of thousands"
                 raise InputError(f"{cause}; add --decimal , or --decimal .")
         return next(iter(only), ".")
 
@@ -148,8 +151,9 @@ def read_data(source: Any, wanted: Sequence[str]) -> Data:
         )
     with naming(place := Path(source).name):
         lines = io.StringIO(_text_of(Path(source)), newline=None).readlines()
+        lines[:_MOST_LINES_ABOVE] = (line.removeprefix("# ") for line in lines[:_MOST_LINES_ABOVE])  # as NumPy writes
         *_, line, row, separator = max(_headers(lines, set(map(_folded, wanted))), default=(0, 1, ","))
-        return Data(*_table(lines[abs(line) :], row, separator), place)
+        return Data(*_table(lines[abs(line) :], row, separator), place, separator)
 
 
 def _text_of(path: Path) -> str:
@@ -199,6 +203,12 @@ def _headers(lines: list[str], wanted: set[str]) -> Iterator[tuple[Any, ...]]:
 
 
 def _table(lines: list[str], first_row: int, separator: str) -> tuple[list[str], Any]:
+    top = list(csv.reader(_for_separator(lines[:3], separator), delimiter=separator, skipinitialspace=True))
+    if [row[0] for row in top[1:] if len(row) == len(top[0]) + 1] == [
+        "1",
+        "2",
+    ]:  # R names no column for its row numbers
+        lines = ['""' + separator + lines[0].lstrip(), *lines[1:]]
     try:
         cells = pd.read_csv(
             io.StringIO("".join(_for_separator(lines, separator))), sep=separator, header=None, dtype=object,

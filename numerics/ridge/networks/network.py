@@ -32,6 +32,7 @@ def written(value: float, digits: int, direction: Direction = "nearest") -> str:
 @dataclass(frozen=True, eq=False, repr=False)
 class Network:
     """A NumPy callable: `net(points)` takes the coordinates along the last axis, and `net(x1, x2)` takes them apart.
+    A pandas table that has the inputs' names is read by name.
 
     Every key of its JSON is an attribute. The errors are measured when first asked for.
     """
@@ -43,6 +44,8 @@ class Network:
 
     def __call__(self, *coordinates: Any) -> Any:
         dimension = self._coefficients.dimension
+        if len(coordinates) == 1 and set(self.variables) <= set(getattr(coordinates[0], "columns", ())):
+            coordinates = (coordinates[0][self.variables],)
         arrays = [np.asarray(values, dtype=np.float64) for values in coordinates]
         if len(arrays) == dimension and (dimension > 1 or arrays[0].ndim < 2 or arrays[0].shape[-1] != 1):
             arrays = [np.stack(np.broadcast_arrays(*arrays), axis=-1)]

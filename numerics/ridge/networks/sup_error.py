@@ -63,9 +63,14 @@ def sup_error(target: Function, network: Any, domain: Any = None, *, timeout: fl
     >>> round(lower, 2), round(upper, 2)
     (0.25, 0.25)
     """
-    own, seconds = load_network(network)._coefficients, check_timeout(timeout) or PROOF_SECONDS
+    loaded, seconds = load_network(network), check_timeout(timeout) or PROOF_SECONDS
+    own = loaded._coefficients
     box = own.domain.tolist() if domain is None and own.domain is not None else domain
     subject = read_subject(target, own.dimension, box, on_cube=True)
+    for place, name in enumerate(subject.variables):
+        if name in loaded.variables and loaded.variables.index(name) != place:
+            order = ", ".join(loaded.variables)
+            raise InputError(f"the network's inputs are {order}, and a target's go by position; rename or reorder them")
     subject.check()
     moved, doubt = _on_box(own, subject.domain)
     proof = enclose_sup_error(subject, moved, estimate_errors(subject.values, moved).worst_point, seconds, doubt)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import product
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -48,7 +49,12 @@ class Width(NamedTuple):
         spread = float(np.std(squares, ddof=1) / np.sqrt(len(nets)) / (2 * error)) if len(nets) > 1 and error else 0.0
         units, sup = np.mean([(net.units, net.sup_error) for net in nets], axis=0).tolist()
         l2_bound, sup_bound = (least_bound(first, norm) for norm in ("l2", "sup"))
-        return cls(first.method, first.terms, units, error, max(spread, first.l2_stderr), l2_bound, sup, sup_bound)
+        # Each network's own error is known only to the digits that it was written with.
+        rounding = (
+            max(10.0 ** int(Decimal(net._measured["l2_error"]).as_tuple().exponent) for net in nets) if error else 0
+        )
+        spread = max(spread, first.l2_stderr, rounding)
+        return cls(first.method, first.terms, units, error, spread, l2_bound, sup, sup_bound)
 
 
 def least_bound(net: Network, norm: str) -> str | None:
