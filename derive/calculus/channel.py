@@ -3,10 +3,11 @@
 The samples pass through the loss's prox, and the weights through the penalty's.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import sympy as sp
-from sympy import Expr
+from sympy import Expr, Symbol
 
 from derive.calculus.convex import Convex, Joint, Region, is_quadratic
 from derive.calculus.gaussian import expect_branches, expectation, over_one_normal
@@ -15,9 +16,10 @@ from derive.errors import InputError
 from derive.formulas.integral import GaussianIntegral, gaussian_integral
 
 # What can be averaged: the prox, the function's value there, the envelope's slope and curvature, the prox's own
-# slope, and a standard normal that the input depends on.
-QUANTITIES = sp.symbols("prox value envelope_slope envelope_curvature prox_slope latent", real=True)
-PROX, VALUE, SLOPE, CURVATURE, GAIN, LATENT = QUANTITIES
+# slope, the envelope's slope in the NORM that the function may hold, and a standard normal that the input depends on.
+QUANTITIES = sp.symbols("prox value envelope_slope envelope_curvature prox_slope norm_slope latent", real=True)
+PROX, VALUE, SLOPE, CURVATURE, GAIN, NORM_SLOPE, LATENT = QUANTITIES
+NORM = sp.Symbol("r_w", positive=True)
 
 _x, _rest, _mean, _load = (sp.Dummy(name, real=True) for name in ("x", "rest", "mean", "load"))
 _noise, _deviation, _scale = (sp.Dummy(name, positive=True) for name in ("noise", "deviation", "scale"))
@@ -38,6 +40,19 @@ class Channel:
         mean = sp.S.Zero if self.mean == 0 else _mean
         constant, formula = formula.as_independent(*QUANTITIES, as_Add=False)
         result = constant * _expect(self.function, formula, mean, sp.S.Zero if self.load == 0 else _load)
+        return self._filled(result)
+
+    def expect_blurred(self, formula: Expr, blur: Callable[[list[Branch], Symbol], Expr]) -> Expr | None:
+        """With a further noise in the input, over which `blur` averages polynomial pieces; None if it has others."""
+        if not self.function.is_quadratic or formula.has(LATENT):
+            return None
+        regions = self.function.regions(_scale)
+        branches = [branch for region in regions for branch in _explicit_branches(self.function, formula, region)]
+        if len(branches) == 1 or not all(branch.formula.is_polynomial(_x) for branch in branches):
+            return None
+        return self._filled(expect_branches([Branch(-sp.oo, sp.oo, blur(branches, _x))], _x, _mean, _deviation))
+
+    def _filled(self, result: Expr) -> Expr:
         deviation = sp.sqrt(sp.together(self.load**2 + self.noise**2)) if self.load != 0 else self.noise
         return result.xreplace(
             {_mean: self.mean, _load: self.load, _noise: self.noise, _deviation: deviation, _scale: self.scale}
@@ -86,6 +101,10 @@ def _explicit_branches(function: Convex, formula: Expr, region: Region) -> list[
     slope = (_x - point) / _scale if isinstance(part, Joint) else part.formula.diff(function.function.variable)
     slope = sp.factor(slope.xreplace({function.function.variable: point}))
     known = {PROX: point, VALUE: value, SLOPE: slope, CURVATURE: slope.diff(_x), GAIN: gain}
+    if formula.has(NORM_SLOPE):  # the minimiser's own change drops out, unless a kink holds it
+        own = part.value if isinstance(part, Joint) else part.formula
+        moved = slope * point.diff(NORM) if isinstance(part, Joint) else 0
+        known[NORM_SLOPE] = own.diff(NORM).xreplace({function.function.variable: point}) - moved
     if isinstance(part, Joint):
         return branches_of(value_at(formula, PROX, point).xreplace(known), _x, region.lower, region.upper)
 
@@ -110,6 +129,7 @@ def _integrals_over_prox(function: Convex, formula: Expr, part: Branch, mean: Ex
     bend = sp.factor_terms(derivative_of(slope, PROX))
     x, stretch = PROX + _scale * slope, 1 + _scale * bend
     known = {VALUE: value, SLOPE: slope, CURVATURE: bend / stretch, GAIN: 1 / stretch, _x: x}
+    known[NORM_SLOPE] = value.diff(NORM)
     return [
         gaussian_integral(piece * stretch / deviation, (x - mean) / deviation, deviation, PROX, lower, upper)
         for lower, upper, piece in branches_of(formula.xreplace(known), PROX, part.lower, part.upper)

@@ -54,6 +54,11 @@ class Convex:
         """Piece by piece."""
         return all(is_quadratic(piece, self.function.variable) for piece in self.function.pieces)
 
+    def times(self, factor: Expr) -> "Convex":
+        """For a positive factor."""
+        joints = (Joint(j.point, *(x * factor for x in (j.value, j.left_slope, j.right_slope))) for j in self.joints)
+        return Convex(self.function.mapped(lambda piece: piece * factor), tuple(joints))
+
     def regions(self, scale: Expr) -> list[Region]:
         """From left to right, by x = z + scale f'(z)."""
         regions: list[Region] = []

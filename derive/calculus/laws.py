@@ -1,73 +1,28 @@
-"""Laws as mixtures of families.
+"""Laws as mixtures of families, and means over them."""
 
-Given one hidden standard normal, each family is a normal law or an atom. So a mean over any law is a mean over normals,
-which is worked out first, and then one over the hidden variable.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr, Symbol
 
+from derive.calculus.families import Drawn, Family, Listed, Normal, PointMass, require_nonnegative
 from derive.calculus.gaussian import expectation
+from derive.calculus.probability import as_probability
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.errors import InputError
 from derive.formulas.integral import gaussian_integral
 from derive.formulas.listed import Entries, Pick, exact_mean
-from derive.formulas.operators import Operator
 from derive.formulas.printing import to_text
-from derive.formulas.trees import put_in
+from derive.formulas.stable import complement
+from derive.formulas.trees import put_in, term_of
+from derive.terms.identities import is_zero
 
 HIDDEN, OTHER_HIDDEN = sp.symbols("hidden other_hidden", real=True, cls=sp.Dummy)
 
 _normal = sp.Dummy("normal", real=True)
 _FEW_ATOMS = 3
-
-
-class Conditional(NamedTuple):
-    """The normal law that is drawn from, and how much that counts."""
-
-    mean: Expr
-    deviation: Expr = sp.S.Zero
-    weight: Expr = sp.S.One
-
-
-class Family(Operator):
-    def given(self, hidden: Symbol) -> Conditional:
-        raise NotImplementedError
-
-    def check(self) -> None:
-        """Refuses arguments that make no law."""
-
-
-class PointMass(Family, text="point({0})", latex=r"\delta_{{{0}}}"):
-    """The law of a constant."""
-
-    def given(self, hidden: Symbol) -> Conditional:
-        return Conditional(*self.args)
-
-
-class Normal(Family, text="normal({0}, {1})", latex=r"\mathcal{{N}}\!\left({0},\, {1}\right)"):
-    """With a mean and a standard deviation. LaTeX shows the variance, as papers do."""
-
-    def _latex(self, printer: Any, exp: str | None = None) -> str:
-        return self.latex.format(printer._print(self.args[0]), printer._print(self.args[1] ** 2))
-
-    def given(self, hidden: Symbol) -> Conditional:
-        return Conditional(*self.args)
-
-    def check(self) -> None:
-        _require_nonnegative("standard deviation", self.args[1])
-
-
-class Listed(Family, text="list{0}", latex=r"\operatorname{{list}}{0}"):
-    """Its values, and then their weights, whose mean is 1, if they are not equally likely."""
-
-    def given(self, hidden: Symbol) -> Conditional:
-        values, *weights = (Pick(hidden, column) for column in self.args)
-        return Conditional(values, weight=sp.Mul(*weights))
 
 
 class Component(NamedTuple):
@@ -97,6 +52,13 @@ class Law:
         parts = ((share, family.given(HIDDEN)) for share, family in self.components)
         return sp.expand(sp.Add(*(over_hidden(s * p.weight * (p.mean**2 + p.deviation**2)) for s, p in parts)))
 
+    @property
+    def families(self) -> list[Family]:
+        return [family for _, family in self.components]
+
+    def at(self, values: Mapping[Symbol, Expr]) -> "Law":
+        return mixture(*((share.xreplace(values), family.xreplace(values)) for share, family in self.components))
+
     def labelled(self, label: str) -> "Law":
         """With a name for an entry of each of its lists."""
         columns = dict.fromkeys(
@@ -109,9 +71,11 @@ class Law:
         return sp.Add(*(share * family for share, family in self.components))
 
 
-def over_hidden(formula: Expr) -> Expr:
+def over_hidden(formula: Expr, normals: Sequence[Symbol] = (OTHER_HIDDEN, HIDDEN)) -> Expr:
     """The mean over the hidden normals, if it has any."""
-    for hidden in (OTHER_HIDDEN, HIDDEN):
+    for hidden in normals:
+        for drawn in (drawn for drawn in formula.atoms(Drawn) if drawn.hidden == hidden):
+            formula = drawn.family.average(formula, drawn)
         if formula.has(hidden):
             is_listed = any(pick.has(hidden) for pick in formula.atoms(Pick))
             formula = _over_list(formula, hidden) if is_listed else expectation(formula, [hidden])
@@ -139,6 +103,17 @@ def two_points(share: Expr) -> Law:
     return mixture((share, PointMass(1)), (1 - share, PointMass(-1)))
 
 
+def bernoulli(chance: Expr) -> Expr:
+    """1 with that chance and otherwise 0, as a formula for `read_law`."""
+    chance = as_probability(chance, *_random_in(chance))
+    return chance * PointMass(1) + complement(chance) * PointMass(0)
+
+
+def _random_in(formula: Expr) -> list[Symbol]:
+    """A declared parameter is of a class of its own."""
+    return [symbol for symbol in formula.free_symbols if type(symbol) is Symbol and not symbol.is_nonnegative]
+
+
 def equally_likely(values: Sequence[Expr]) -> Expr:
     """A list as a formula for `read_law`."""
     if not values:
@@ -157,13 +132,18 @@ def read_law(formula: Expr) -> Law:
     nested = any(argument.has(Family) for family in families for argument in family.args)
     is_linear = not any(share.has(*masks.values()) for share in shares)
     if not families or nested or not is_linear or masked.xreplace(dict.fromkeys(masks.values(), sp.S.Zero)) != 0:
-        raise InputError("a law is a weighted sum of point(value) and normal(mean, deviation); write it so")
-    if known_sign(sp.Add(*shares) - 1) != 0:
+        raise InputError(
+            "a law is a weighted sum of laws such as point(value) and normal(mean, deviation); write it so"
+        )
+    if known_sign(sp.Add(*shares) - 1) != 0 and not is_zero(term_of(sp.Add(*shares) - 1)):
         raise InputError(f"the weights sum to {to_text(sp.Add(*shares))}; make them sum to 1")
     for share, family in zip(shares, families, strict=True):
         if family.has(sp.oo, -sp.oo):
             raise InputError("a law cannot have an infinite value; use finite ones")
-        _require_nonnegative("weight", share)
+        if not _random_in(share):
+            require_nonnegative("weight", share)
+        elif not is_nonnegative(share):
+            as_probability(share, *_random_in(share))
         family.check()
     plain = (PointMass(f.args[0]) if isinstance(f, Normal) and f.args[1] == 0 else f for f in families)
     return _with_atoms_listed(list(map(Component, shares, plain)))
@@ -178,8 +158,3 @@ def _with_atoms_listed(components: list[Component]) -> Law:
     weights = [atom.share * len(atoms) / total for atom in atoms]
     listed = Listed(Entries(atom.family.args[0] for atom in atoms), *[Entries(weights)] * (set(weights) != {1}))
     return Law((*(component for component in components if component not in atoms), Component(total, listed)))
-
-
-def _require_nonnegative(kind: str, value: Expr) -> None:
-    if not is_nonnegative(value):
-        raise InputError(f"the {kind} {to_text(value)} can be negative; change it, or narrow the domains")

@@ -17,7 +17,7 @@ from derive.calculus.convex import Convex
 from derive.calculus.signs import known_sign
 from derive.closed_forms.rational import factored, factors_of, length, shortest
 from derive.formulas.trees import put_in
-from derive.limits.fixed_point import HATS, state_equations
+from derive.limits.fixed_point import state_equations
 from derive.limits.potential import Potential
 from derive.model import Model, equation
 from derive.problems import symbols as s
@@ -51,21 +51,16 @@ def smallest_system(
     values: Mapping[Symbol, Expr],
     fresh: Callable[[str], str],
 ) -> System | None:
-    """`model` is reduced by any symmetry at the `values`. There is no system if both sides are plain."""
+    """`model` is reduced by any symmetry at the `values`. None if both sides are plain, or with further overlaps."""
     setting, stated = potential.setting, state_equations(potential)
-    plain = [
-        kind
-        for kind, function in ((SampleMean, setting.convex_loss), (WeightMean, setting.convex_penalty))
-        if _is_plain(function)
-    ]
-    if len(plain) == 2:
+    sides = ((SampleMean, setting.convex_losses.values()), (WeightMean, [setting.convex_penalty]))
+    plain = [kind for kind, functions in sides if all(map(_is_plain, functions))]
+    if any(case.late for case in setting.data.covariates.cases(s.G)):  # a mean over Λ is shorter than its closed form
+        plain = [kind for kind in plain if kind is not WeightMean]
+    if len(plain) == 2 or setting.has_norm or setting.has_outer or not potential.is_shared:
         return None
     present = [unknown.symbol for unknown in model.unknowns]
-    atoms = {
-        name: law.mean
-        for name, law in ((s.Lambda, setting.data.covariance),)
-        if len(law.components) == 1 and law.mean**2 == law.mean_square
-    }
+    atoms = {} if (eigenvalue := setting.data.covariates.only_eigenvalue) is None else {s.Lambda: eigenvalue}
     known: dict[Expr, Expr] = {**atoms, **({} if s.bias in present else {s.bias: sp.S.Zero})}
     known |= {s.m_hat: s.V_hat} if stated.updates[s.m_hat] == stated.updates[s.V_hat] else {}
 
@@ -82,7 +77,7 @@ def smallest_system(
         (strength, penalty) if strength.free_symbols and known_sign(strength) == 1 else (sp.S.One, strength * penalty)
     )
     overlaps = [name for name in (s.m, potential.variance, s.V) if name in present or name == s.V]
-    hats = [hat for hat in HATS if hat in updates]
+    hats = [hat for hat in potential.hats if hat in updates]
     change: dict[Expr, Expr] = {}
     if WeightMean in plain:
         unknowns, residuals = overlaps, [name - updates[name] for name in overlaps]

@@ -109,11 +109,11 @@ def _estimator(model: Model, experiment: Experiment) -> list[Part]:
     if experiment.transition is not None:
         return []
     step, data = model.step("estimator"), experiment.setting.data
-    laws = [each for law in step.formulas[3:] for each in (law, ", ")][:-1]
+    count = 1 + next(place for place, formula in enumerate(step.formulas) if formula.args[:1] == (Penalty(s.w),))
+    laws = [each for law in step.formulas[count:] for each in (law, ", ")][:-1]
     return [
-        (*data.description(), " The covariance is diagonal, with independent entries: ", *laws,
-         ". The estimator solves"),
-        *step.formulas[:3],
+        (*data.description(), " ", *data.assumptions(), " Here ", *laws, ". The estimator solves"),
+        *step.formulas[:count],
         ("Let the samples ", _n, " and the features ", s.p, " grow with ", equation(_n / s.p, s.delta),
          ", and let the optimum be unique and stay bounded."),
     ]  # fmt: skip
@@ -200,6 +200,8 @@ def _in_means(system: System, potential: Potential, typed: TypedSystem | None) -
                envelope, " at ", equation(_x, point),
                ". A fitted sample has the minimiser ", s.t, ", and a fresh one has ", equation(s.t, _x), ".",
                *potential.setting.data.limit_law())  # fmt: skip
+    if whole.has(s.in_class1, s.in_class0):
+        yield (s.in_class1, " and ", s.in_class0, " are the indicators of the labels 1 and ", sp.S.NegativeOne, ".")
     if whole.has(WeightMean):
         point, step = system.field
         yield ("A fitted weight ", s.w, " minimises ", system.penalty + (s.w - _field) ** 2 / (2 * step), " at ",

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import count, product
+from itertools import count
 from typing import NamedTuple
 
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
 from derive.calculus.channel import CURVATURE, GAIN, LATENT, SLOPE
+from derive.calculus.families import Drawn
 from derive.calculus.laws import HIDDEN, OTHER_HIDDEN
 from derive.closed_forms.rational import length
 from derive.closed_forms.system import System, with_functions
@@ -19,7 +20,7 @@ from derive.formulas.trees import put_in
 from derive.limits.potential import Potential
 from derive.model import Model, Variable, equation, substitute
 from derive.problems import symbols as s
-from derive.problems.notation import Expectation, FreshMean, ProxOf, SampleMean, WeightMean, split_off
+from derive.problems.notation import Expectation, FreshMean, ProxOf, SampleMean, WeightMean
 
 _LONG_OUTPUT = 300
 
@@ -95,23 +96,22 @@ def spelled_out(system: System, potential: Potential, fresh: Callable[[str], str
         return names[value]
 
     def over_samples(mean: Expr) -> Iterator[Expr]:
-        variance = (split_off(potential.envelope.args[0], s.G)[1] ** 2).xreplace({data.variance: potential.variance})
-        for group, centre, load, own in potential.inputs:
+        for group, centre, load, own, variance, _ in potential.inputs:
             deviation, step = at(sp.sqrt(variance + own**2)), system.x[1]
             x = t = named("x", at(centre) + at(load) * s.H + deviation * s.G)
+            loss = at(setting.loss_at(setting.response_of(group)))
             if isinstance(mean, SampleMean):
-                t = named("t", ProxOf(at(setting.loss).xreplace({s.t: z}), z, x, step))
+                t = named("t", ProxOf(loss.xreplace({s.t: z}), z, x, step))
             known = {s.t: t, SLOPE: (x - t) / step, CURVATURE: s.G * (x - t) / (step * deviation), LATENT: s.H}
             yield at(group.weight * mean.args[0].xreplace(group.values)).xreplace(known)
 
     def over_weights(mean: Expr) -> Iterator[Expr]:
-        for (share, eigenvalue), (other, drawn) in product(
-            data.covariance.cases(s.G), data.signal.cases(s.G, OTHER_HIDDEN)
-        ):
-            values = {s.Lambda: at(eigenvalue), s.shape: at(drawn), s.w0: at(data.signal_scale * drawn)}
+        for share, drawn, *eigenvalues in data.covariates.cases(s.G):
+            values = {name: at(value) for each in eigenvalues for name, value in each.items()}
+            values |= {s.shape: at(drawn), s.w0: at(data.signal_scale * drawn)}
             point, step = (part.xreplace(values) for part in system.field)
             w = named("w", ProxOf(system.penalty.xreplace({s.w: z}), z, point, step))
-            yield at(share * other) * mean.args[0].xreplace({**values, s.w: w, GAIN: s.H * w / point.diff(s.H)})
+            yield at(share) * mean.args[0].xreplace({**values, s.w: w, GAIN: s.H * w / point.diff(s.H)})
 
     def averaged(body: Expr) -> Expr:
         constant, rest = body.as_independent(s.G, s.H, *names.values(), as_Add=False)
@@ -125,7 +125,8 @@ def spelled_out(system: System, potential: Potential, fresh: Callable[[str], str
 
     equations = tuple(equation(*map(spelled, stated.args)) for stated in system.equations)
     outputs = {name: spelled(value) for name, value in system.outputs.items()}
-    if sp.Tuple(*equations, *outputs.values(), *names).has(HIDDEN, OTHER_HIDDEN, GaussianIntegral, sp.nan):
+    untyped = (HIDDEN, OTHER_HIDDEN, Drawn, GaussianIntegral, sp.nan, LATENT, s.own_normal, s.y)
+    if sp.Tuple(*equations, *outputs.values(), *names).has(*untyped):
         return None
     domains = {unknown: POSITIVE if unknown.is_positive else REAL for unknown in system.unknowns}
     return TypedSystem(domains, equations, outputs, {name: value for value, name in names.items()})

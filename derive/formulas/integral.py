@@ -5,7 +5,7 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.formulas.listed import Pick
+from derive.formulas.listed import Count, Pick
 from derive.formulas.special import phi
 
 
@@ -73,7 +73,14 @@ class GaussianIntegral(sp.Function):
     def is_over_list(self) -> bool:
         return any(pick.args[0] == self.variable for pick in self.args[0].atoms(Pick))
 
+    @property
+    def rate(self) -> Expr | None:
+        """That of the counts, if it is a mean over them."""
+        return next((count.args[1] for count in self.args[0].atoms(Count) if count.args[0] == self.variable), None)
+
     def _sympystr(self, printer: Any) -> str:
+        if self.rate is not None:
+            return f"mean_k({printer._print(self.args[0])}, k ~ poisson({printer._print(self.rate)}))"
         if self.is_over_list:
             return f"mean_k({printer._print(self.args[0])})"
         return "integral({}, {}, {}, {})".format(*map(printer._print, (self.integrand, *self.args[3:])))
@@ -83,7 +90,15 @@ class GaussianIntegral(sp.Function):
         written = rf"\int_{{{lower}}}^{{{upper}}} {body}\, d{z}"
         if self.is_over_list:
             written = rf"\operatorname*{{mean}}_{{k}}\left[{printer._print(self.args[0])}\right]"
+        if self.rate is not None:
+            law = rf"k \sim \operatorname{{Poisson}}({printer._print(self.rate)})"
+            written = rf"\mathbb{{E}}_{{{law}}}\left[{printer._print(self.args[0])}\right]"
         return written if exp is None else rf"\left({written}\right)^{{{exp}}}"
+
+
+def is_unbounded(formula: Expr) -> bool:
+    """Whether it holds an infinity other than as a limit of integration."""
+    return bool(formula.xreplace({x: sp.Dummy() for x in formula.atoms(GaussianIntegral)}).has(sp.oo, -sp.oo, sp.zoo))
 
 
 def dimension_of(formula: sp.Basic) -> int:

@@ -90,6 +90,20 @@ class Pick(sp.Function):
         return f"{{{printer._print(sp.Symbol(self.args[1].label))}}}_{{k}}" + ("" if exp is None else f"^{{{exp}}}")
 
 
+class Count(sp.Function):
+    """Count(z, mean) is the quantile Φ(z) of Poisson's law, so that a mean over counts is a Gaussian integral too."""
+
+    operation = "count"
+    nargs = 2
+    is_real = is_nonnegative = True
+
+    def _sympystr(self, printer: Any) -> str:
+        return "k"
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        return "k" if exp is None else f"k^{{{exp}}}"
+
+
 def exact_mean(monomial: Expr) -> Expr:
     """Of 1, or of a product of whole powers of one joint law's columns."""
     if monomial == 1:

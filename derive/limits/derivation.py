@@ -10,14 +10,14 @@ from derive.calculus.channel import VALUE
 from derive.errors import InputError, naming
 from derive.formulas.declared import POSITIVE, REAL
 from derive.formulas.special import step
-from derive.limits.fixed_point import HATS, FixedPoint, state_equations, work_out
+from derive.limits.fixed_point import TOTAL_LOSS, FixedPoint, state_equations, work_out
 from derive.limits.narrative import narrate
 from derive.limits.potential import Potential
 from derive.limits.symmetries import list_symmetries
 from derive.model import Model, Scope, Variable, equation
 from derive.problems import symbols as s
 from derive.problems.data import Data
-from derive.problems.notation import FreshMean, SampleMean, WeightMean
+from derive.problems.notation import FreshMean, Loss, SampleMean, WeightMean
 from derive.problems.setting import Experiment, Setting
 
 UNKNOWNS = (
@@ -32,25 +32,54 @@ UNKNOWNS = (
 )
 
 
-def standard_outputs(data: Data | type[Data]) -> dict[str, Expr]:
-    """In terms of means that are not yet worked out. A kind of data, with its default signal, gives their names."""
-    return {
-        **{unknown.name: unknown for unknown in (s.m, s.q, s.V, s.bias)},
-        "objective": s.delta * SampleMean(VALUE) + WeightMean(VALUE),
-        "rho": WeightMean(s.w * s.shape) / sp.sqrt(WeightMean(s.w**2) * data.signal.mean_square),
+_RARER_UNKNOWNS = (
+    Variable(s.N, POSITIVE, "mean square of the weights"),
+    Variable(s.N_hat, POSITIVE, "multiplier of that mean square"),
+    Variable(s.L_hat, POSITIVE, "slope of the outer function"),
+)
+_CLASS_UNKNOWNS = tuple(
+    Variable(name, POSITIVE, f"{shared} of class {label}")
+    for each, label in zip(s.BY_CLASS, (1, 0), strict=True)
+    for name, shared in zip(each[2:], s.SHARED[0][2:], strict=True)
+)
+
+
+def standard_outputs(setting: Setting) -> dict[str, Expr]:
+    """In terms of means that are not yet worked out. With a covariance for each class, q and V are their means."""
+    data, overlaps = setting.data, setting.data.covariates.overlaps
+    shares = [FreshMean(each.indicator) if overlaps[1:] else 1 for each in overlaps]
+    total = setting.outer.xreplace({s.L: TOTAL_LOSS}) if setting.has_outer else s.delta * SampleMean(VALUE)
+    outputs = {
+        s.m.name: s.m,
+        s.q.name: sp.Add(*(share * each.q for share, each in zip(shares, overlaps, strict=True))),
+        s.V.name: sp.Add(*(share * each.V for share, each in zip(shares, overlaps, strict=True))),
+        s.bias.name: s.bias,
+        "objective": total + WeightMean(VALUE),
         **data.outputs(),
     }
+    if not data.has_true_weights:
+        return {name: formula for name, formula in outputs.items() if not formula.has(s.w0)}
+    cosine = WeightMean(s.w * s.shape) / sp.sqrt(WeightMean(s.w**2) * data.signal_power)
+    return {name: outputs.get(name, cosine) for name in standard_names(type(data))}
+
+
+def standard_names(kind: type[Data]) -> list[str]:
+    return [s.m.name, s.q.name, s.V.name, s.bias.name, "objective", "rho", *kind.outputs()]
 
 
 def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mapping[str, Expr]) -> Model:
     """The stationary point as equations, and then the outputs. `means` are those that the user's own are made of."""
     setting, stated = potential.setting, state_equations(potential)
     point = work_out(potential, stated)
-    evaluated = {}
+    evaluated, derived = {}, {**standard_outputs(setting), **setting.data.later_outputs()}
+    # A user's outputs may name these even where the equations have no use for them.
+    absent = {s.q_free: potential.variance, s.N: WeightMean(s.w**2)}
+    absent = {name: value for name, value in absent.items() if name not in stated.updates}
+    outputs, means = ({name: x.xreplace(absent) for name, x in each.items()} for each in (outputs, means))
     for name, formula in outputs.items():
         with naming(f"outputs.{name}"):
             evaluated[name] = potential.evaluate(formula)
-            if name not in standard_outputs(setting.data) and evaluated[name].has(sp.nan, sp.zoo):
+            if formula != derived.get(name) and evaluated[name].has(sp.nan, sp.zoo):
                 raise InputError(
                     "it divides by zero where the fit has an atom; leave that point out with piecewise(...)"
                 )
@@ -59,9 +88,13 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
         equations[s.bias] = equation(point.balance, sp.S.Zero)
     # Where the weights grow without bound, m and the intercept grow with them, and stay still in this unit.
     unit = sp.sqrt(1 + potential.variance)
-    unknowns = tuple(
-        replace(u, scale=unit) if u.symbol in (s.m, s.bias) else u for u in UNKNOWNS if u.symbol in equations
-    )
+    present = (u for u in (*_CLASS_UNKNOWNS, *UNKNOWNS, *_RARER_UNKNOWNS) if u.symbol in equations)
+    unknowns = tuple(replace(u, scale=unit) if u.symbol in (s.m, s.bias) else u for u in present)
+    if not potential.is_shared or setting.has_norm or setting.has_outer:
+        unknowns = tuple(sorted(unknowns, key=lambda unknown: unknown.symbol in potential.hats))
+    if taken := {u.name for u in unknowns} & {*outputs, *(p.name for p in setting.parameters)} - {*derived}:
+        raise InputError(f"the name {min(taken)} is taken by an unknown of this model; choose another")
+    means = {name: mean for name, mean in means.items() if name not in {u.name for u in unknowns}}
     return Model(
         name="estimator",
         title="Linear classifier" if setting.data.classifies else "Linear regression",
@@ -72,11 +105,11 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
         steps=narrate(potential, stated, point, outputs, evaluated),
         scope=Scope.OPTIMUM,
         experiment=Experiment(setting, _measures(potential, stated, outputs), outputs=outputs),
-        explicit=tuple(hat for hat in HATS if hat in equations),
+        explicit=tuple(hat for hat in potential.hats if hat in equations),
         drifts={
-            unknown.name: _fixed_point_residual(setting, point, unknown)
+            unknown.name: _fixed_point_residual(potential, point, unknown)
             for unknown in unknowns
-            if unknown.symbol not in HATS
+            if unknown.symbol not in potential.hats
         },
         requirements=() if point.updates else _signs_of_the_solution(setting, potential, point),
         symmetries=tuple(list_symmetries(potential, s.bias, s.m, point.updates.get(s.m))),
@@ -94,10 +127,11 @@ def _signs_of_the_solution(setting: Setting, potential: Potential, point: FixedP
     return point.spell_out(s.V), variance if setting.data.classifies else 1 - step(-variance)
 
 
-def _fixed_point_residual(setting: Setting, point: FixedPoint, unknown: Variable) -> Expr:
+def _fixed_point_residual(potential: Potential, point: FixedPoint, unknown: Variable) -> Expr:
     """Following these is the state evolution of message passing, with the intercept going downhill."""
     if unknown.symbol == s.bias:
-        return point.balance / setting.in_parameters(sp.sqrt(s.delta * s.q_hat))
+        force = sp.Add(*(each.q_hat for each in potential.overlaps))
+        return point.balance / potential.setting.in_parameters(sp.sqrt(s.delta * force))
     update = point.updates[unknown.symbol]
     return (
         sp.log(unknown.symbol) - sp.log(update)
@@ -107,23 +141,27 @@ def _fixed_point_residual(setting: Setting, point: FixedPoint, unknown: Variable
 
 
 def _measures(potential: Potential, stated: FixedPoint, outputs: Mapping[str, Expr]) -> dict[str, Expr]:
-    """A fresh sample's law is exact for any weights, in their own overlaps. V cannot be read off a fit."""
-    setting = potential.setting
-    own = {
-        name: stated.updates[name].xreplace({s.rho0: WeightMean(s.Lambda * s.w0**2)})
-        for name in (s.m, s.q, potential.variance)
-    }
-    if not setting.intercept:
+    """A fresh sample's law is exact for any weights, in their own overlaps. No multiplier can be read off."""
+    setting, data = potential.setting, potential.setting.data
+    own: dict[Expr, Expr] = {s.N: WeightMean(s.w**2)}
+    if data.has_true_weights:
+        overlaps = (s.m, potential.variance, *(each.q for each in potential.overlaps))
+        own |= {name: stated.updates[name].xreplace({s.rho0: WeightMean(data.score_square)}) for name in overlaps}
+    else:  # m and q are then read off fresh samples
+        own[s.q_free] = data.variance
+    if not setting.has_bias:
         own[s.bias] = sp.S.Zero
-    own |= {SampleMean(VALUE): SampleMean(setting.loss), WeightMean(VALUE): WeightMean(setting.penalty)}
+    weight = s.L_hat if setting.has_outer else 1
+    own |= {SampleMean(VALUE): weight * SampleMean(Loss(s.t)), WeightMean(VALUE): WeightMean(setting.penalty)}
     measures = {
         name: setting.in_parameters(
             formula.xreplace({f: potential.evaluate(f) for f in formula.atoms(FreshMean)}).xreplace(own)
         )
         for name, formula in outputs.items()
     }
+    unread = (s.L_hat, *potential.hats, *(each.V for each in potential.overlaps))
     return {
         name: formula
         for name, formula in measures.items()
-        if not formula.has(s.V) and (setting.intercept or name != s.bias.name)
+        if not formula.has(*unread) and (setting.has_bias or name != s.bias.name)
     }

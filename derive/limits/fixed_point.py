@@ -5,17 +5,20 @@ from dataclasses import dataclass, replace
 import sympy as sp
 from sympy import Expr, Symbol
 
+from derive.calculus.channel import VALUE
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.tidy import compact, tidy
 from derive.errors import InputError
+from derive.formulas.integral import is_unbounded
 from derive.limits.potential import Potential
 from derive.limits.symmetries import has_balance
 from derive.problems import symbols as s
-from derive.problems.notation import WeightMean
+from derive.problems.notation import SampleMean, WeightMean
 
-# The potential is linear in each of these unknowns, with its partner as the coefficient.
-_PARTNERS = {s.m: s.m_hat, s.q: s.V_hat, s.V: s.q_hat, s.m_hat: s.m, s.q_hat: s.V, s.V_hat: s.q}
-HATS = (s.m_hat, s.q_hat, s.V_hat)
+TOTAL_LOSS = s.delta * SampleMean(VALUE) / s.L_hat
+"""The sum of the losses over p, where the samples' function is the loss times the outer function's slope."""
+
+_HATS = (s.m_hat, s.q_hat, s.V_hat)
 _MOST_POLES = 3
 
 
@@ -44,16 +47,21 @@ class FixedPoint:
 
 def state_equations(potential: Potential) -> FixedPoint:
     """In terms of means that are not yet worked out."""
-    updates = {unknown: potential.stationarity(partner, unknown) for unknown, partner in _PARTNERS.items()}
-    overlaps = {name: updates[name] for name in (s.m, s.q)}
-    variance = potential.setting.data.variance
+    updates = {unknown: potential.stationarity(partner, unknown) for unknown, partner in potential.partners.items()}
+    setting = potential.setting
+    if setting.has_outer:
+        updates[s.L_hat] = setting.outer.diff(s.L).xreplace({s.L: TOTAL_LOSS})
+    balance = potential.stationarity(s.bias, None) if setting.has_bias else None
+    if not potential.is_shared:
+        return FixedPoint(updates, balance, {})
+    overlaps, variance = {name: updates[name] for name in (s.m, s.q)}, setting.data.variance
     if not any(variance.diff(name).has(*overlaps) for name in overlaps):
         # As one mean, this is a square, and nothing cancels when it is small.
-        bodies = {name: mean.args[0] for name, mean in overlaps.items()} | {s.rho0: s.Lambda * s.w0**2}
+        bodies = {name: mean.args[0] for name, mean in overlaps.items()} | {s.rho0: setting.data.score_square}
         updates[potential.variance] = WeightMean(sp.factor(variance.xreplace(bodies)))
     else:
         updates[potential.variance] = variance.xreplace(overlaps)
-    return FixedPoint(updates, potential.stationarity(s.bias, None) if potential.setting.intercept else None, {})
+    return FixedPoint(updates, balance, {})
 
 
 def work_out(potential: Potential, stated: FixedPoint) -> FixedPoint:
@@ -62,21 +70,24 @@ def work_out(potential: Potential, stated: FixedPoint) -> FixedPoint:
     point = FixedPoint(updates, None if stated.balance is None else tidy(potential.evaluate(stated.balance)), {})
     if not has_balance(potential):
         point = point.settle(s.bias, sp.S.Zero)
-    if updates[s.m_hat] == updates[s.V_hat]:
+    if updates[s.m_hat] == updates.get(s.V_hat):
         point = point.settle(s.m_hat, s.V_hat)
     for unknown in (s.m, s.V_hat):
-        if point.updates[unknown] == 0:
+        if point.updates.get(unknown) == 0:
             point = point.settle(unknown, sp.S.Zero)
-    if updates[s.V] == 0:
+    if updates[potential.overlaps[0].V] == 0:
         raise InputError("the constraint leaves the weights no freedom; widen it")
-    if updates[s.q_hat] == 0 or any(update.has(sp.zoo, sp.nan) for update in point.updates.values()):
+    if s.L_hat in updates and is_unbounded(potential.evaluate(SampleMean(VALUE))):
+        raise InputError("under this noise the sum of the losses is infinite; leave out the outer function")
+    if updates.get(s.q_hat) == 0 or any(update.has(sp.zoo, sp.nan) for update in point.updates.values()):
         raise InputError("the loss is constant or linear, which needs a quadratic penalty; use a loss that bends")
     for unknown in (s.q, s.m, s.m_hat):
         needed = (*point.updates.values(), point.balance or sp.S.Zero)
         if unknown in point.updates and unknown != potential.variance and not any(f.has(unknown) for f in needed):
             kept = {name: update for name, update in point.updates.items() if name != unknown}
             point = FixedPoint(kept, point.balance, {**point.solved, unknown: point.updates[unknown]})
-    return _solve_algebraically(point) or point
+    is_small = point.updates.keys() <= {s.m, s.q, s.q_free, s.V, *_HATS}
+    return (is_small and _solve_algebraically(point)) or point
 
 
 def _solve_algebraically(point: FixedPoint) -> FixedPoint | None:
@@ -89,7 +100,7 @@ def _solve_algebraically(point: FixedPoint) -> FixedPoint | None:
     if len({power.base for power in point.updates[s.V].atoms(sp.Pow) if power.has(s.V_hat)}) > _MOST_POLES:
         return None
     masks = {call: sp.Dummy() for formula in formulas for call in sorted(formula.atoms(sp.Function), key=str)}
-    hats = {hat: point.updates[hat] for hat in HATS if hat in point.updates}
+    hats = {hat: point.updates[hat] for hat in _HATS if hat in point.updates}
 
     def residual(unknown: Symbol) -> Expr:
         difference = point.balance if unknown == s.bias else unknown - point.updates[unknown]

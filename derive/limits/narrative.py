@@ -1,11 +1,11 @@
 """The derivation's steps in words: what justifies each, and what it assumes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
-from derive.calculus.channel import CURVATURE, GAIN, SLOPE, VALUE
+from derive.calculus.channel import CURVATURE, GAIN, NORM, NORM_SLOPE, SLOPE, VALUE
 from derive.calculus.convex import Convex
 from derive.formulas.integral import dimension_of
 from derive.formulas.operators import Maximum
@@ -16,16 +16,21 @@ from derive.model import Prose, Step, equation
 from derive.problems import symbols as s
 from derive.problems.notation import (
     Bilinear,
+    ClassLoss,
     Conjugate,
     Envelope,
     Loss,
+    LossOf,
     Norm,
     Penalty,
     PenaltyProx,
     Prox,
     SampleMean,
+    SampleSum,
     WeightMean,
+    the,
 )
+from derive.problems.setting import Setting
 
 _n, _step, _a = (Symbol(name, positive=True) for name in "nsa")
 POINT = Symbol("x", real=True)
@@ -42,6 +47,7 @@ def narrate(
 ) -> tuple[Step, ...]:
     return (
         *reduction_steps(potential),
+        *_further_scalars(potential),
         _prox_step(potential),
         _stationarity_step(potential, stated),
         _equations_step(point),
@@ -54,7 +60,38 @@ def _listed(point: FixedPoint) -> list[sp.Eq]:
     return [*(equation(unknown, update) for unknown, update in point.updates.items()), *balance]
 
 
+def stated_cost(setting: Setting, problem: Expr) -> Iterator[Basic]:
+    """The problem, and the functions in it."""
+    total = the(SampleSum, problem) / s.p
+    yield problem.xreplace({total: setting.outer.xreplace({s.L: total})})
+    if isinstance(setting.loss, ClassLoss):
+        yield from (equation(LossOf(y, s.t), setting.loss_at(y)) for y in setting.convex_losses)
+    else:
+        yield equation(Loss(s.t), setting.loss)
+    yield from [equation(NORM, Norm(s.w) / sp.sqrt(s.p))] * setting.has_norm
+    yield equation(Penalty(s.w), setting.penalty)
+
+
 # fmt: off
+def _further_scalars(potential: Potential) -> Iterator[Step]:
+    setting, reasons = potential.setting, list[Prose]()
+    if setting.has_norm:
+        reasons.append(("The loss holds the norm ", equation(NORM, sp.sqrt(s.N)), ", so ", s.N,
+                        " is one more overlap, held by the multiplier ", s.N_hat, ". "))
+    if not potential.is_shared:
+        reasons.append(("The steps above are made for each class's rows of the matrix in turn, with its own covariance "
+                        "and overlaps. ", s.in_class1, " and ", s.in_class0, " are the classes' indicators. "))
+    if reasons:
+        yield Step("whole", "Further overlaps", (potential.reduction.whole,), sum(reasons, ()))
+    if setting.has_outer:
+        yield Step(
+            "outer", "The outer function", (equation(s.L_hat, setting.outer.diff(s.L)),),
+            ("At the optimum the outer function acts like its tangent at ", s.L, ", the sum of the losses over ", s.p,
+             ". So in every step after the first, the loss is weighted by its slope ", s.L_hat, "."),
+            ("The whole cost is convex, which was checked, and ", s.L, " is positive."),
+        )
+
+
 def reduction_steps(potential: Potential) -> tuple[Step, ...]:
     setting, data, reduction = potential.setting, potential.setting.data, potential.reduction
     duality = equation(Loss(s.t), Maximum(s.u * s.t - Conjugate(s.u), s.u))
@@ -62,10 +99,9 @@ def reduction_steps(potential: Potential) -> tuple[Step, ...]:
     return (
         Step(
             "estimator", "The estimator",
-            (reduction.stated, equation(Loss(s.t), setting.loss), equation(Penalty(s.w), setting.penalty),
-             *data.laws(), *definitions),
+            (*stated_cost(setting, reduction.stated), *data.laws(), *definitions),
             ("This is the cost per feature, with ", _n, " samples in ", s.p, " dimensions. ", *data.description()),
-            ("The covariance is diagonal, and its entries and those of ", s.w0, " are drawn independently."),
+            data.assumptions(),
         ),
         Step(
             "primary", "Primary problem (PO)", (reduction.primary,),
@@ -109,7 +145,8 @@ def _prox_step(potential: Potential) -> Step:
         slope = function.function.mapped(lambda piece: piece.diff(function.function.variable))
         return equation(POINT, s.z + _step * slope.as_expression().xreplace({slope.variable: s.z}))
 
-    functions = ((potential.setting.convex_loss, Prox), (potential.setting.convex_penalty, PenaltyProx))
+    losses = dict.fromkeys(map(potential.loss_of, potential.inputs))
+    functions = (*((loss, Prox) for loss in losses), (potential.setting.convex_penalty, PenaltyProx))
     smooth: Prose = (
         " A piece that is not quadratic has no closed prox and needs none: ", POINT, " is explicit in the prox ", s.z,
         ", so expectations are integrals over ", s.z, ".",
@@ -124,12 +161,13 @@ def _prox_step(potential: Potential) -> Step:
 
 def _stationarity_step(potential: Potential, stated: FixedPoint) -> Step:
     fitted = (equation(s.t, Prox(*potential.envelope.args)), equation(s.w, PenaltyProx(*potential.weight_input)))
-    spread = [equation(s.q_free, potential.setting.data.variance)] if potential.variance != s.q else []
+    spread = [equation(s.q_free, potential.setting.data.variance)] if potential.variance == s.q_free else []
     return Step(
         "stationarity", "Stationarity", (*_listed(stated), *fitted, *spread),
         ("The derivatives of the limit are set to zero. ", SLOPE, " and ", CURVATURE, " are the first two "
          "derivatives of the envelope, and ", GAIN, " is that of the penalty's prox. A training sample's ", s.t,
-         " and a fitted weight ", s.w, " have the laws shown."),
+         " and a fitted weight ", s.w, " have the laws shown.",
+         *((" ", NORM_SLOPE, " is the envelope's derivative in the norm.") if potential.setting.has_norm else ())),
         ("By convexity a root is the optimum, so there is at most one.",),
     )
 
@@ -150,6 +188,8 @@ def _outputs_step(
     potential: Potential, point: FixedPoint, outputs: Mapping[str, Expr], evaluated: Mapping[str, Expr]
 ) -> Step:
     costs = {SampleMean(VALUE): SampleMean(Loss(s.t)), WeightMean(VALUE): WeightMean(Penalty(s.w))}
+    if potential.setting.has_outer:
+        costs[SampleMean(VALUE)] *= s.L_hat
     costs[s.shape] = s.w0 / potential.setting.data.signal_scale
     constants = {name: value for name, value in point.solved.items() if value.is_Atom}
     formulas = [

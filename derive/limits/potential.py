@@ -7,24 +7,23 @@ M is the loss's Moreau envelope. The data model gives the law of t, the coupling
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
-from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.channel import CURVATURE, GAIN, LATENT, PROX, SLOPE, Channel
-from derive.calculus.convex import read_convex
-from derive.calculus.laws import HIDDEN, OTHER_HIDDEN, over_hidden
+from derive.calculus.channel import CURVATURE, GAIN, LATENT, NORM_SLOPE, PROX, SLOPE, Channel
+from derive.calculus.convex import Convex, read_convex
+from derive.calculus.laws import HIDDEN, OTHER_HIDDEN
 from derive.calculus.signs import known_sign
 from derive.calculus.tidy import around_calls, tidy
 from derive.errors import InputError
 from derive.formulas.listed import Pick
 from derive.formulas.operators import Minimum
 from derive.formulas.printing import to_text
+from derive.formulas.special import Phi, phi
 from derive.limits.reduction import Reduction, reduce_to_scalars
+from derive.limits.sample_means import Input, divergence, mean_in_group, refuse_tails
 from derive.problems import symbols as s
-from derive.problems.data import Group
 from derive.problems.notation import (
     Entry,
     Envelope,
@@ -39,6 +38,8 @@ from derive.problems.notation import (
 )
 from derive.problems.setting import Setting
 
+_NO_LOSS = read_convex(sp.S.Zero, s.t)
+
 
 def envelope_derivative(envelope: Expr, direction: Symbol) -> Expr:
     """What to average for the derivative of E M(x; scale).
@@ -49,17 +50,9 @@ def envelope_derivative(envelope: Expr, direction: Symbol) -> Expr:
     mean, deviation = split_off(argument, s.G)
     return (
         mean.diff(direction) * SLOPE
+        + NORM_SLOPE * sp.sqrt(s.N).diff(direction)
         + ((deviation**2).diff(direction) * CURVATURE - scale.diff(direction) * SLOPE**2) / 2
     )
-
-
-class Input(NamedTuple):
-    """The envelope's argument in a group is mean + load·LATENT + own·own_normal, plus the noise of the fit."""
-
-    group: Group
-    mean: Expr
-    load: Expr
-    own: Expr
 
 
 @dataclass(frozen=True)
@@ -70,12 +63,12 @@ class Potential:
 
     @cached_property
     def envelope(self) -> Expr:
-        return the(Envelope, self.reduction.limit)
+        return the(Envelope, self.reduction.whole)
 
     @cached_property
     def outside(self) -> Expr:
         """The terms that are no expectation."""
-        objective = objective_of(self.reduction.limit)
+        objective = objective_of(self.reduction.whole)
         return objective.xreplace(dict.fromkeys(objective.atoms(Expectation), sp.S.Zero))
 
     @property
@@ -85,7 +78,8 @@ class Potential:
 
     @cached_property
     def inputs(self) -> list[Input]:
-        found, centre = [], split_off(self.envelope.args[0], s.G)[0]
+        found, (centre, deviation) = [], split_off(self.envelope.args[0], s.G)
+        variance = (deviation**2).xreplace({self.setting.data.variance: self.variance} if self.is_shared else {})
         groups, name = self.setting.data.groups(), type(self.setting.data).__name__
         total = sp.Add(*(group.weight for group in groups))
         if not total.has(LATENT, HIDDEN) and known_sign(sp.expand(total - 1)):
@@ -93,13 +87,45 @@ class Potential:
         for group in groups:
             if missing := {entry.args[0] for entry in self.reduction.primary.atoms(Entry)} - {s.u, *group.values}:
                 raise InputError(f"each of {name}.groups() must give a value for {min(missing, key=str)}")
+            if self.setting.data.classifies:
+                indicators = {s.in_class1: (1 + group.values[s.y]) / 2, s.in_class0: (1 - group.values[s.y]) / 2}
+                group = group._replace(values={**group.values, **indicators})
             rest, own = split_off(centre.xreplace(group.values), s.own_normal)
-            found.append(Input(group, *split_off(rest, LATENT), own))
+            line = split_off(rest, LATENT) if not rest.diff(LATENT).has(LATENT) else (rest, sp.S.Zero)
+            found.append(
+                Input(group, *line, own, *(x.xreplace(group.values) for x in (variance, self.envelope.args[1])))
+            )
         return found
+
+    @property
+    def overlaps(self) -> tuple[s.Overlaps, ...]:
+        return self.setting.data.covariates.overlaps
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether all samples have one covariance."""
+        return len(self.overlaps) == 1
+
+    @cached_property
+    def partners(self) -> dict[Symbol, Symbol]:
+        """Each unknown but the intercept, with the one in which its equation is the derivative. The hats come last."""
+        pairs = [(s.m, s.m_hat), *((k.q, k.V_hat) for k in self.overlaps), *((k.V, k.q_hat) for k in self.overlaps)]
+        pairs += [(s.N, s.N_hat)] * self.setting.has_norm
+        hats = [s.m_hat, *(k.q_hat for k in self.overlaps), *(k.V_hat for k in self.overlaps), s.N_hat]
+        return dict(pairs) | {hat: name for hat in hats for name, own in pairs if own == hat}
+
+    @property
+    def hats(self) -> list[Symbol]:
+        return list(self.partners)[len(self.partners) // 2 :]
+
+    def loss_of(self, entry: Input) -> Convex:
+        """With the outer function's slope as its weight."""
+        loss = self.setting.convex_losses[self.setting.response_of(entry.group)]
+        return loss.times(s.L_hat) if self.setting.has_outer else loss
 
     @cached_property
     def _quadratic(self) -> Expr:
-        return sp.expand(the(Minimum, self.reduction.limit).body - Penalty(s.w))
+        return sp.expand(the(Minimum, self.reduction.whole).body - Penalty(s.w))
 
     @cached_property
     def weight_input(self) -> tuple[Expr, Expr]:
@@ -110,7 +136,7 @@ class Potential:
     @cached_property
     def variance(self) -> Symbol:
         """The unknown that stands for the data's variance. Unlike m and q, it cannot make that negative."""
-        return s.q if self.setting.data.variance == s.q else s.q_free
+        return self.overlaps[0].q if self.setting.data.variance == s.q else s.q_free
 
     def stationarity(self, direction: Symbol, partner: Symbol | None) -> Expr:
         """What the partner equals where the derivative in a direction vanishes; with no partner, the derivative."""
@@ -120,38 +146,56 @@ class Potential:
         weights, noisy = split_off(sp.expand(factor * self._quadratic.diff(direction)), s.H)
         weights += noisy / s.w * self.weight_input[0].diff(s.H) * GAIN
         drawn = {name for entry in self.inputs for name in entry.group.values}
-        return s.delta * _linear(SampleMean, samples, drawn) + _linear(WeightMean, weights, {s.w, s.w0, s.Lambda})
+        of_weights = {s.w, s.w0, *(each.Lambda for each in self.overlaps)}
+        return s.delta * _linear(SampleMean, samples, drawn) + _linear(WeightMean, weights, of_weights)
 
     def evaluate(self, formula: Expr) -> Expr:
         """With every mean worked out, in the parameters and the unknowns."""
         for mean in formula.atoms(SampleMean, FreshMean, WeightMean) - self._means.keys():
             over = self._over_weights if isinstance(mean, WeightMean) else self._over_samples
-            self._means[mean] = tidy(self.setting.in_parameters(over(mean)))
+            self._means[mean] = tidy(self._with_tails_paired(self.setting.in_parameters(over(mean))))
         return self.setting.in_parameters(formula).xreplace(
             {self.setting.in_parameters(m): v for m, v in self._means.items()}
         )
 
+    def _with_tails_paired(self, formula: Expr) -> Expr:
+        """Φ(c) + Φ(-c) is 1 for a constant c, and then the two labels' terms cancel."""
+        unknowns = {*self.partners, s.q_free, s.bias, s.L_hat}
+        calls = {call for call in formula.atoms(Phi, phi) if call.free_symbols <= formula.free_symbols - unknowns}
+        mirrored = {call: call.func(-call.args[0]) for call in calls if call.args[0].could_extract_minus_sign()}
+        pairs = {a: 1 - b if isinstance(a, Phi) else b for a, b in mirrored.items() if b in calls}
+        return around_calls(sp.factor, formula.xreplace(pairs)) if pairs else formula
+
     def _over_samples(self, mean: Expr) -> Expr:
         """A fresh sample has not been fitted, so its t is the input itself: the prox of 0."""
-        function = self.setting.convex_loss if isinstance(mean, SampleMean) else read_convex(sp.S.Zero, s.t)
-        body = mean.args[0].xreplace({s.t: PROX})
-        (argument, scale), total = self.envelope.args, sp.S.Zero
-        variance = (split_off(argument, s.G)[1] ** 2).xreplace({self.setting.data.variance: self.variance})
-        for group, centre, load, own in self.inputs:
-            channel = Channel(function, scale, centre, load, sp.sqrt(variance + own**2))
-            total += over_hidden(channel.expect(group.weight * body.xreplace(group.values)))
-        return total
+        body, total, infinite = mean.args[0].xreplace({s.t: PROX}), sp.S.Zero, []
+        for entry in self.inputs:
+            function = self.loss_of(entry) if isinstance(mean, SampleMean) else _NO_LOSS
+            if (found := divergence(entry, function, body)) is not None and entry.tail is not None:
+                if body.has(SLOPE, NORM_SLOPE):
+                    raise refuse_tails(entry, found[0])
+                if known_sign(gap := entry.tail.family.args[0] - found[0]) is not None:
+                    return found[1]
+                infinite.append((found[1], gap <= 0))
+            total += mean_in_group(entry, function, self.setting.response_of(entry.group), body)
+        return sp.Piecewise(*infinite, (total, True))
 
     def _over_weights(self, mean: Expr) -> Expr:
         data, (point, step), total = self.setting.data, self.weight_input, sp.S.Zero
-        cases = product(data.covariance.cases(LATENT), data.signal.cases(LATENT, OTHER_HIDDEN))
-        for (share, eigenvalue), (other, drawn) in cases:
-            values = {s.Lambda: eigenvalue, s.shape: drawn, s.w0: data.signal_scale * drawn}
+        if not data.covariates.is_diagonal and not _is_invariant(mean.args[0]):
+            raise InputError("with this covariance only means of w^2, w*w0 and w0^2 can be derived; use those")
+        for case in data.covariates.cases(LATENT):
+            values = {**case.eigenvalues, s.shape: case.shape, s.w0: data.signal_scale * case.shape}
             centre, noise = split_off(point.xreplace(values), s.H)
             channel = Channel(self.setting.convex_penalty, step.xreplace(values), *split_off(centre, LATENT), noise)
-            given = channel.expect(mean.args[0].xreplace({**values, s.w: PROX}))
-            total += over_hidden(share * other * _short(given))
+            total += case.average(_short(channel.expect(mean.args[0].xreplace({**values, s.w: PROX}))))
         return total
+
+
+def _is_invariant(body: Expr) -> bool:
+    """Whether its mean is the same in every basis."""
+    weights = (s.w, s.w0, s.shape)
+    return bool(body.is_polynomial(*weights)) and all(sum(k) in (0, 2) for k in sp.Poly(body, *weights).monoms())
 
 
 def potential_of(setting: Setting) -> Potential:
@@ -168,5 +212,5 @@ def _short(given: Expr) -> Expr:
 def _linear(mean: type, body: Expr, random: set[Symbol]) -> Expr:
     """The mean of each term, with its constant in front."""
     terms = (term for term in sp.Add.make_args(body) if term != 0)
-    parts = (term.as_independent(SLOPE, CURVATURE, GAIN, *random, as_Add=False) for term in terms)
+    parts = (term.as_independent(SLOPE, CURVATURE, GAIN, NORM_SLOPE, *random, as_Add=False) for term in terms)
     return sp.Add(*(constant * mean(rest) for constant, rest in parts))

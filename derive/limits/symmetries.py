@@ -2,14 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.channel import LATENT
+from derive.calculus.families import Drawn
+from derive.calculus.gaussian import expectation
 from derive.calculus.laws import over_hidden
-from derive.calculus.piecewise import split_into_pieces
+from derive.calculus.piecewise import PiecewiseFunction, branches_of, derivative_of
 from derive.calculus.signs import known_sign
+from derive.calculus.spectra import Uniform
+from derive.calculus.tidy import around_calls
 from derive.formulas.trees import contains, term_of
 from derive.limits.potential import Potential
 from derive.model import Symmetry
@@ -19,29 +24,62 @@ from derive.terms.identities import is_zero
 
 def _of_labels(potential: Potential) -> list[Expr]:
     """With no intercept, each law of the margin must be met as often with one label as with the other."""
-    totals: dict[tuple[Expr, ...], Expr] = defaultdict(int)
-    for group, mean, *deviations in potential.inputs:
-        totals[mean.xreplace({s.bias: sp.S.Zero}), *deviations] += mean.diff(s.bias) * group.weight
+    totals: dict[tuple[Any, ...], Expr] = defaultdict(int)
+    for entry in potential.inputs:
+        law = entry.mean.xreplace({s.bias: sp.S.Zero}), *entry[2:], potential.loss_of(entry)
+        totals[law] += entry.mean.diff(s.bias) * entry.group.weight
     return list(totals.values())
 
 
 def _of_residuals(potential: Potential) -> list[Expr]:
     """A quadratic loss must be flat at the mean residual. Any other must be even, and the residual symmetric."""
+    if potential.setting.loss.has(s.y):
+        return _of_two_responses(potential)
     loss, function = potential.setting.convex_loss, potential.setting.convex_loss.function
-    laws = [(g.weight, m.xreplace({s.bias: sp.S.Zero}), load**2 + own**2) for g, m, load, own in potential.inputs]
-    if any(weight.has(LATENT) for weight, *_ in laws):
-        return [sp.S.One]
+    laws = [
+        (x.group.weight, x.mean.xreplace({s.bias: sp.S.Zero}) + x.load * LATENT, x.own**2) for x in potential.inputs
+    ]
     if loss.is_quadratic and not loss.joints:
-        centre = sp.expand(sp.Add(*(over_hidden(share * mean) for share, mean, _ in laws)))
-        return [function.pieces[0].diff(s.t).xreplace({s.t: centre})]
-    mirrored = (
-        *(-point for point in reversed(function.breakpoints)),
-        *(piece.xreplace({s.t: -s.t}) for piece in reversed(function.pieces)),
-    )
-    unevenness = [a - b for a, b in zip((*function.breakpoints, *function.pieces), mirrored, strict=True) if a != b]
+        centre = sp.Add(*(over_hidden(share * mean) for share, mean, _ in laws))
+        is_odd = centre.has(LATENT) and _vanishes(centre + centre.xreplace({LATENT: -LATENT}))
+        centre = sp.S.Zero if is_odd else expectation(around_calls(sp.expand, centre), [LATENT])
+        return [function.pieces[0].diff(s.t).xreplace({s.t: sp.expand(centre)})]
     # A law is symmetric exactly when the odd part of its moment generating function vanishes.
-    odd = (share * sp.sinh(mean * s.t) * sp.exp(variance * s.t**2) for share, mean, variance in laws)
-    return [*unevenness, sp.Add(*odd)]
+    odd = sp.Add(*(_odd_part(*law) for law in laws))
+    return [*_unevenness(function, function), odd + odd.xreplace({LATENT: -LATENT}) if odd.has(LATENT) else odd]
+
+
+def _odd_part(share: Expr, mean: Expr, variance: Expr) -> Expr:
+    """A uniform law is symmetric about its middle. For any other hidden value a plain symbol stands."""
+    drawn = sp.Tuple(share, mean, variance).atoms(Drawn)
+    middles = {x: x.family.moment(1) for x in drawn if isinstance(x.family, Uniform)}
+    marks = sp.Mul(*(Symbol(f"width {x.family.args[1] - x.family.args[0]}") for x in middles))
+    others = {x: Symbol(str(x.family), positive=True) for x in drawn - middles.keys()}
+    if any(x.family.has(LATENT) for x in others) or any(
+        (x.family.args[1] - x.family.args[0]).has(LATENT) for x in middles
+    ):
+        return Symbol("unknown")
+    return (marks * share * sp.sinh(mean.xreplace(middles) * s.t) * sp.exp(variance * s.t**2)).xreplace(others)
+
+
+def _unevenness(function: PiecewiseFunction, other: PiecewiseFunction) -> list[Expr]:
+    """What vanishes if the one is the other's mirror image, but for a constant."""
+    if len(function.pieces) != len(other.pieces):
+        return [sp.S.One]
+    pieces = zip(function.pieces, (piece.xreplace({s.t: -s.t}) for piece in reversed(other.pieces)), strict=True)
+    return [
+        *(a + b for a, b in zip(function.breakpoints, reversed(other.breakpoints), strict=True) if a != -b),
+        *(sp.S.One if sp.oo in (a, b) else derivative_of(a - b, s.t) for a, b in pieces if a != b),
+    ]
+
+
+def _of_two_responses(potential: Potential) -> list[Expr]:
+    """Swapping them must be the same as changing the sign of the score."""
+    if len(potential.inputs) != 2 or any(y.is_Symbol for y in potential.setting.convex_losses):
+        return [sp.S.One]
+    first, second = potential.inputs
+    chances = first.group.weight - second.group.weight.xreplace({LATENT: -LATENT})
+    return [chances, *_unevenness(*(potential.loss_of(entry).function for entry in potential.inputs))]
 
 
 def _imbalances(potential: Potential) -> list[Expr]:
@@ -52,13 +90,13 @@ def _imbalances(potential: Potential) -> list[Expr]:
 
 def _vanishes(formula: Expr) -> bool:
     """Everywhere but at single values of the latent normal."""
-    pieces = split_into_pieces(formula, LATENT).pieces if formula.has(LATENT) else (formula,)
+    pieces = [branch.formula for branch in branches_of(formula, LATENT)] if formula.has(LATENT) else (formula,)
     return all(is_zero(term_of(piece)) or known_sign(piece) == 0 for piece in pieces)
 
 
 def has_balance(potential: Potential) -> bool:
     """Whether there is an intercept that no symmetry makes zero."""
-    return potential.setting.intercept and not all(map(_vanishes, _imbalances(potential)))
+    return potential.setting.has_bias and not all(map(_vanishes, _imbalances(potential)))
 
 
 def list_symmetries(

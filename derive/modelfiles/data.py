@@ -1,19 +1,31 @@
 """The `[data]` table, read as its data model describes its keys."""
 
-from collections.abc import Callable
-from dataclasses import MISSING, fields
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, fields, replace
 from pkgutil import resolve_name
 from typing import Any
 
-from sympy import Expr
+import sympy as sp
+from sympy import Expr, Symbol
 
-from derive.calculus.laws import read_law
-from derive.errors import unknown_name
+from derive.calculus.families import Family, Listed, PointMass, require_nonnegative
+from derive.calculus.laws import STANDARD_NORMAL, UNIT, Law, mixture, read_law
+from derive.calculus.signs import known_sign
+from derive.errors import InputError, naming, unknown_name
+from derive.formulas.listed import Entries
+from derive.formulas.printing import to_text
+from derive.formulas.stable import stabilize
 from derive.modelfiles.document import Section
+from derive.modelfiles.names import read_entry
 from derive.problems import symbols as s
-from derive.problems.data import Data, Key
+from derive.problems.covariates import Block, of_eigenvalues, of_true_weights
+from derive.problems.data import Data, Entered, Key
+from derive.problems.features import RandomFeatures
 from derive.problems.kinds import KINDS
 from derive.terms.tokens import spell_name
+
+CLASSES = ("class1", "class0")
+MAX_BLOCKS = 50
 
 Reader = Callable[..., Expr]
 """Reads an entry as a formula in the parameters and the given variables."""
@@ -30,11 +42,85 @@ def kind_of(section: Section) -> type[Data]:
 def read_data(section: Section, read: Reader) -> Data:
     kind = kind_of(section)
     section.allow(("kind", *(entry.name for entry in fields(kind))))
-    entries: dict[str, Any] = {}
-    for entry in (entry for entry in fields(kind) if entry.name in section or entry.default is MISSING):
-        key: Key = entry.metadata[Key]
-        with section.at(entry.name) as given:
-            label = s.Lambda.name if entry.name == "covariance" else entry.name
-            value = read_law(read(given, is_law=True)).labelled(label) if key.is_law else read(given, *key.variables)
-            entries[entry.name] = key.check(value)
-    return kind(**entries)
+    if "blocks" in section and (beside := [name for name in ("signal", "covariance") if name in section]):
+        raise InputError(f"data.{beside[0]} has no place beside data.blocks; give it in each block")
+    needed = (entry for entry in fields(kind) if entry.name in section or entry.default is MISSING)
+    entries = {entry.name: _entry(section, entry.name, entry.metadata[Key], read) for entry in needed}
+    with naming(section.name):
+        data = kind(**entries)
+        data.check()
+    return data
+
+
+def _entry(section: Section, name: str, key: Key, read: Reader) -> Any:
+    if key.holds is Entered.FEATURES:
+        return _features(section.section(name), read)
+    if key.holds is Entered.COVARIANCE:
+        return _covariances(section, read)
+    if key.holds is Entered.BLOCKS:
+        return _blocks(section, read)
+    with section.at(name) as given:
+        if key.holds is Entered.FORMULA:
+            return key.check(read(given, *key.variables))
+        return key.check(read_law(read(given, *key.variables, is_law=True)).labelled(name))
+
+
+def _features(table: Section, read: Reader) -> RandomFeatures:
+    table.allow(("activation", "ratio"))
+    with table.at("activation") as given:
+        activation = stabilize(read(given, s.u))
+    with table.at("ratio") as given:
+        ratio = read(given)
+    with naming(table.name):
+        return RandomFeatures(activation, ratio)
+
+
+def _covariances(section: Section, read: Reader, is_paired: bool = False) -> tuple[Law, ...]:
+    if not isinstance(section.entries["covariance"], Mapping):
+        with section.at("covariance") as given:
+            return (of_eigenvalues(_law(given, read, is_paired)).labelled(s.Lambda.name),)
+    table, laws = section.section("covariance"), []
+    table.allow(CLASSES)
+    for name, own in zip(CLASSES, s.BY_CLASS, strict=True):
+        with table.at(name) as given:
+            laws.append(of_eigenvalues(_law(given, read, keeps_order=True)).labelled(own.Lambda.name))
+    return (laws[0].labelled(s.Lambda.name),) if laws[0].labelled("") == laws[1].labelled("") else tuple(laws)
+
+
+def _law(given: Any, read: Reader, keeps_order: bool, *variables: Symbol) -> Law:
+    """A bare formula is a point. A list that `keeps_order` can be read side by side with another."""
+    given = given.tolist() if hasattr(given, "tolist") else given
+    if keeps_order and isinstance(given, list | tuple) and len(given) > 1:
+        values = list(map(read_entry, given))
+        if not all(value.is_Rational for value in values):
+            raise InputError("lists that go side by side hold plain numbers; write them as decimals")
+        return mixture((1, Listed(Entries(values))))
+    formula = read(given, *variables, is_law=True)
+    return read_law(formula if formula.has(Family) else PointMass(formula))
+
+
+def _blocks(section: Section, read: Reader) -> tuple[Block, ...]:
+    with section.at("blocks") as given:
+        if not isinstance(given, list | tuple) or not given or len(given) > MAX_BLOCKS:
+            raise InputError(f"give a list of 1 to {MAX_BLOCKS} tables {{ share, covariance, signal }}")
+    tables = Section(section.name, {f"blocks[{number}]": table for number, table in enumerate(given, 1)})
+    blocks = [_block(tables.section(name), read) for name in tables]
+    with section.at("blocks"):
+        if known_sign((total := sp.Add(*(block.share for block in blocks))) - 1) != 0:
+            raise InputError(f"the shares sum to {to_text(total)}; make them sum to 1")
+        if len({len(block.covariances) for block in blocks}) > 1:
+            return tuple(replace(block, covariances=(block.covariances * 2)[:2]) for block in blocks)
+    return tuple(blocks)
+
+
+def _block(table: Section, read: Reader) -> Block:
+    table.allow(("share", "covariance", "signal", "paired", "rotated"))
+    is_paired, signal = table.flag("paired"), STANDARD_NORMAL
+    with table.at("share") as given:
+        require_nonnegative("share", share := read(given))
+    covariances = _covariances(table, read, is_paired) if "covariance" in table else (UNIT,)
+    if "signal" in table:
+        with table.at("signal") as given:
+            signal = of_true_weights(_law(given, read, is_paired, s.Lambda)).labelled("signal")
+    with naming(table.name):
+        return Block(share, covariances, signal, is_paired, table.flag("rotated"))

@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import sympy as sp
 from sympy import Expr, Symbol
 
+from derive.calculus.channel import NORM
+from derive.calculus.norms import require_convex_in_norm, require_convex_outer
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.errors import InputError, quoted
 from derive.formulas.printing import to_text
-from derive.limits.derivation import UNKNOWNS, limit_model, standard_outputs
+from derive.limits.derivation import UNKNOWNS, limit_model, standard_names, standard_outputs
 from derive.limits.phases.collapse import collapsing_kink
 from derive.limits.phases.rules import with_phases
 from derive.limits.potential import potential_of
@@ -22,20 +23,26 @@ from derive.modelfiles.data import Reader, kind_of, read_data
 from derive.modelfiles.declarations import read_start
 from derive.modelfiles.document import Section
 from derive.modelfiles.ends import closed_ends
+from derive.modelfiles.law_names import LAWS
+from derive.modelfiles.losses import read_loss
 from derive.modelfiles.means import Means
-from derive.modelfiles.names import LAWS, Names, free_in, leaf, only_in
+from derive.modelfiles.names import NORMS, Names, free_in, leaf, only_in
 from derive.modelfiles.probes import require_everywhere
+from derive.modelfiles.undeclared import undeclared
 from derive.problems import symbols as s
 from derive.problems.data import Data
+from derive.problems.linear import Linear
+from derive.problems.notation import Entry, split_off
 from derive.problems.setting import Setting
-from derive.terms.parser import CONSTANTS, chained
-from derive.terms.term import INF, ZERO, Term, is_condition, symbol
-from derive.terms.tokens import spell_name, tokenize
+from derive.terms.parser import chained
+from derive.terms.term import HALF, INF, ZERO, Term, is_condition, symbol
+from derive.terms.tokens import spell_name
 
 SECTIONS = ("estimator", "data", "parameters", "definitions", "start", "outputs")
 
 _RANDOM = (s.t, s.w, s.w0, s.u)
-_KEYS = ("loss", "penalty", "constraint", "intercept")
+_KEYS = ("loss", "penalty", "constraint", "intercept", "outer")
+_MULTIPLIERS = (s.m_hat, s.q_hat, s.V_hat, s.q_free)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +50,8 @@ class Estimator:
     """The problem min Σ loss(t_i) + Σ penalty(w_j), for `scalarize`. Formulas are text, as in a model file, or SymPy.
 
     Args:
-        loss: Convex in `t`, which is a classifier's margin y·score or a regression's residual y - score.
+        loss: Convex in `t`, which is a classifier's margin y·score or a regression's residual y - score. Or a
+            formula in `y` and `score`, or a mapping with one for "class1" and one for "class0". It may use `norm(w)`.
         penalty: Convex in one weight `w`.
         data: A kind of data, or the `[data]` table as a mapping.
         intercept: Whether the score has an unpenalised intercept.
@@ -52,12 +60,13 @@ class Estimator:
         definitions: Formulas by name, for use in the others.
         outputs: Further results by name, in which `E[...]` is a mean over the samples or the weights.
         name: What tables call the model.
+        outer: A function of `L`, the sum of the losses over p, to take the place of that sum.
 
     >>> Estimator(loss="huber(t, k)", penalty="lambda*|w|", data={"kind": "linear", "noise": "normal(0, 1)"}).loss
     'huber(t, k)'
     """
 
-    loss: str | Expr
+    loss: str | Expr | Mapping[str, Any]
     penalty: str | Expr = "0"
     data: str | Mapping[str, Any] = "mixture"
     intercept: bool = False
@@ -66,12 +75,16 @@ class Estimator:
     definitions: Mapping[str, Any] = field(default_factory=dict)
     outputs: Mapping[str, Any] = field(default_factory=dict)
     name: str = "estimator"
+    outer: str | Expr | None = None
 
     def _document(self) -> Section:
         data = {"kind": self.data} if isinstance(self.data, str) else self.data
         estimator = {key: getattr(self, key) for key in _KEYS if getattr(self, key) is not None}
         tables = {"estimator": estimator, "data": data, "definitions": self.definitions, "outputs": self.outputs}
-        parameters = _undeclared(Section("", tables)) if self.parameters is None else self.parameters
+        document, parameters = Section("", tables), self.parameters
+        if parameters is None:
+            entries = {name: document.section(name).entries for name in tables}
+            parameters = undeclared(entries, _built_in(kind_of(document.section("data"))))
         return Section("", {**tables, "parameters": parameters})
 
 
@@ -95,36 +108,9 @@ def scalarize(estimator: Estimator) -> Model:
     return replace(estimator_model(estimator._document(), {}), name=estimator.name)
 
 
-def _domain_of(symbol: Symbol) -> str:
-    """A SymPy symbol keeps the sign that it was given, and is positive if it was given none."""
-    if symbol.is_positive or not symbol.is_real:
-        return "(0, inf)"
-    return "[0, inf)" if symbol.is_nonnegative else "(-inf, inf)"
-
-
-def _undeclared(document: Section) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for table in document:
-        for key, given in document.section(table).entries.items():
-            if isinstance(given, sp.Basic):
-                found |= {symbol.name: _domain_of(symbol) for symbol in sorted(given.free_symbols, key=str)}
-            elif isinstance(given, str) and key != "kind":
-                tokens = tokenize(given)
-                pairs = pairwise(tokens)
-                names = (a.text for a, b in pairs if a.kind == "name" and b.text not in ("(", "["))
-                found |= {name: "(0, inf)" for name in names if name not in found and name not in CONSTANTS}
-    known = {
-        *_built_in(kind_of(document.section("data"))),
-        "G",
-        "H",
-        *map(spell_name, (*document.section("definitions"), *document.section("outputs"))),
-    }
-    return {name: domain for name, domain in found.items() if name not in known}
-
-
 def _built_in(kind: type[Data]) -> dict[str, Symbol]:
     """An output such as `error` stands for itself until the data are known."""
-    outputs = {name: Symbol(name, real=True) for name in standard_outputs(kind)}
+    outputs = {name: Symbol(name, real=True) for name in standard_names(kind)}
     symbols = (*_RANDOM, *(parameter.symbol for parameter in kind.parameters), s.m, s.q, s.V, s.bias)
     return outputs | {variable.name: variable for variable in symbols}
 
@@ -151,6 +137,10 @@ class _Reader:
         replaced = {p: key for p in kind.parameters for key in definitions if spell_name(key) == p.name}
         defined = names.define(definitions, (key for key in definitions if key not in replaced.values()))
         self.outputs = names.define(outputs, outputs)
+        later = (Symbol(name, real=True) for name in kind.later_outputs())
+        self._later = [output for output in later if output.name not in names]
+        names.offer((s.y, s.score, s.Lambda, s.L, *_MULTIPLIERS, *self._later))
+        names.operators = NORMS
         self.parameters = [p.symbol for p in (*kind.parameters, *self.own) if p not in replaced]
         self._replacements: dict[Term, Term] = {}
         self.values = {p.symbol: self._replacement(p, definitions, key) for p, key in replaced.items()}
@@ -158,16 +148,17 @@ class _Reader:
             names[name]  # one that is never used may still hold a mistake
 
     def read(self, given: Any, *variables: Symbol, is_law: bool = False) -> Expr:
-        """A formula in the parameters and at most one variable, to derive from."""
+        """A formula in the parameters and the variables, to derive from."""
         term = given if isinstance(given, Term) else self.names.read_law(given) if is_law else self.names.read(given)
         if leaf(s.delta) in term.symbols and {s.t, s.w} & set(variables):
             raise InputError("delta is the number of samples per feature; give your own parameter another name")
         term = only_in(self.means.work_out(term.replaced(self._replacements)), [*variables, *self.parameters])
         formula = self.names.expression(term, seal=True)
-        for variable in variables:
+        term = term.rewritten(_without_laws)
+        for variable in (variable for variable in variables if leaf(variable) in term.symbols):
             require_everywhere(term, variable, self.names)
         self.means.sources |= term.symbols
-        self.conditions.append(Term("given", ZERO, term.rewritten(_without_laws)))
+        self.conditions.append(Term("given", ZERO, term))
         return formula
 
     def _replacement(self, parameter: Variable, section: Section, key: str) -> Expr:
@@ -180,21 +171,41 @@ class _Reader:
         self._replacements[leaf(parameter.symbol)] = term
         return value
 
-    def own_outputs(self, standard: Mapping[str, Expr], at_zero_weights: bool = False) -> "_Outputs":
+    def own_outputs(self, setting: Setting, at_zero_weights: bool = False) -> "_Outputs":
         """At zero weights, q and V are typed in as 0: SymPy takes them to be positive. What then fails is undefined."""
+        standard, names = standard_outputs(setting), self.names
+        later = {output.name: setting.data.later_outputs()[output.name] for output in self._later}
+        unknowns = [*_MULTIPLIERS, s.N, *(x for each in setting.data.covariates.overlaps for x in each[2:])]
+        names.offer(unknowns)
+        names.expressions[leaf(s.N)] = s.N
         values = self._replacements | dict.fromkeys(map(leaf, (s.q, s.V)) if at_zero_weights else (), ZERO)
-        spelled = {self.names.expressions[symbol(name)]: formula for name, formula in standard.items()}
-        terms, formulas = {}, dict(standard) | dict.fromkeys(self.outputs, sp.nan)
+        values[leaf(NORM)] = ZERO if at_zero_weights else Term("power", leaf(s.N), HALF)
+        spelled = {names.expressions[symbol(name)]: formula for name, formula in (standard | later).items()}
+        offset, sign = split_off(setting.argument(s.score).xreplace({Entry(s.y): s.y}), s.score)
+        spelled[s.score] = (s.t - offset) * sign  # the sign is ±1
+        terms, formulas = {}, standard | dict.fromkeys(self.outputs, sp.nan) | later
         for name, key in self.outputs.items():
-            typed = self.names[name]  # its own key is named in any mistake
+            typed = names[name]  # its own key is named in any mistake
             with self._section.at(key), suppress(*[InputError] * at_zero_weights):
                 term = self.means.work_out(typed.replaced(values), of_fit=True)
                 if strays := sorted(stray.value for stray in free_in(term) if stray.op == "random"):
                     raise InputError(f"{strays[0]} is random; put it inside E[...]")
-                terms[name], formulas[name] = term, self.names.expression(term).xreplace(spelled)
+                terms[name], formulas[name] = term, _meaningful(names.expression(term), spelled, setting)
         used = {name.value for term in terms.values() for name in term.symbols}
-        means = {name: mean.xreplace(spelled) for mean, name in self.means.over_fit.items() if name in used}
-        return _Outputs(formulas, means, terms)
+        means = {name: mean for mean, name in self.means.over_fit.items() if name in used}
+        means |= {x.name: x for x in unknowns if x.name in used - standard.keys() and names.expressions[leaf(x)] == x}
+        return _Outputs(formulas, {name: mean.xreplace(spelled) for name, mean in means.items()}, terms)
+
+
+def _meaningful(formula: Expr, spelled: Mapping[Expr, Expr], setting: Setting) -> Expr:
+    """With the standard outputs spelled out."""
+    shared = (s.Lambda, s.q_hat, s.V_hat, s.q_free)
+    if setting.data.covariates.overlaps[1:] and (found := [x for x in shared if formula.has(x)]):
+        raise InputError(f"each class has a {found[0]} of its own; use q_1, V_1, q_1_hat and their like")
+    lost = {s.w0, s.Lambda, *(Symbol(name, real=True) for name in ("rho", "mse"))} & formula.free_symbols
+    if lost and not setting.data.has_true_weights:
+        raise InputError(f"random features have no true weights, and so no {min(lost, key=str)}; use m, q or excess")
+    return formula.xreplace(spelled)
 
 
 def _without_laws(node: Term) -> Term:
@@ -202,33 +213,63 @@ def _without_laws(node: Term) -> Term:
 
 
 def estimator_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
-    table, reader = document.section("estimator"), _Reader(document, fixed)
-    table.allow(_KEYS)
-    with table.at("loss") as given:
-        loss = reader.read(given, s.t)
-    penalty = sp.S.Zero
-    if "penalty" in table:
-        with table.at("penalty") as given:
-            penalty = reader.read(given, s.w)
-    if "constraint" in table:
-        with table.at("constraint") as given:
-            penalty += reader.read(_barrier(given, reader.names), s.w)
-    data = read_data(document.section("data"), reader.read)
-    setting = Setting(loss, penalty, data, reader.own, table.flag("intercept"), reader.values)
-    with table.at("loss"):
-        if not setting.convex_loss.function.breakpoints and not loss.has(s.t):
-            raise InputError("the loss does not depend on t; write it in t, the margin or the residual")
-    with table.at("penalty" if "penalty" in table else "constraint" if "constraint" in table else "loss"):
-        _ = setting.convex_penalty
-    potential, outputs = potential_of(setting), reader.own_outputs(standard_outputs(data))
+    reader = _Reader(document, fixed)
+    setting = _read_setting(document, reader)
+    outputs = reader.own_outputs(setting)
+    if isinstance(setting.data, Linear) and sp.Tuple(*outputs.formulas.values()).has(s.y):
+        setting = replace(setting, data=setting.data.as_response())
+        outputs = reader.own_outputs(setting)
+    potential = potential_of(setting)
     model = limit_model(potential, outputs.formulas, outputs.means)
-    at_zero = reader.own_outputs(standard_outputs(data), at_zero_weights=True) if collapsing_kink(setting) else outputs
+    at_zero = reader.own_outputs(setting, at_zero_weights=True) if collapsing_kink(setting) else outputs
     model = with_phases(model, potential, *at_zero)
     return replace(
         with_typed(model, outputs.terms, tuple(dict.fromkeys(reader.conditions))),
         ends=closed_ends(estimator_model, document, fixed, reader.own, reader.means.sources),
         start=_start(document.section("start"), model, reader.read),
     )
+
+
+def _read_setting(document: Section, reader: _Reader) -> Setting:
+    table, penalty, outer = document.section("estimator"), sp.S.Zero, s.L
+    table.allow(_KEYS)
+    data = read_data(document.section("data"), reader.read)
+    loss, is_in_score = read_loss(table, data, reader.read)
+    if "penalty" in table:
+        with table.at("penalty") as given:
+            penalty = reader.read(given, s.w)
+    if "constraint" in table:
+        with table.at("constraint") as given:
+            penalty += reader.read(_barrier(given, reader.names), s.w)
+    if "outer" in table:
+        with table.at("outer") as given:
+            outer = reader.read(given, s.L)
+    data = data.as_response() if is_in_score and isinstance(data, Linear) else data
+    setting = Setting(loss, penalty, data, reader.own, table.flag("intercept"), reader.values, outer, is_in_score)
+    with table.at("loss"):
+        losses = list(setting.convex_losses.values())
+        if not any(each.function.breakpoints for each in losses) and not loss.has(s.t):
+            raise InputError("the loss does not depend on t; write it in t, the margin or the residual")
+        for each in losses if setting.has_norm else ():
+            require_convex_in_norm(each)
+    if setting.has_outer:
+        with table.at("outer"):
+            require_convex_outer(outer, s.L, losses)
+    with table.at("penalty" if "penalty" in table else "constraint" if "constraint" in table else "loss"):
+        _check_penalty(setting)
+    return setting
+
+
+def _check_penalty(setting: Setting) -> None:
+    covariates, penalty = setting.data.covariates, setting.convex_penalty
+    strength = sp.cancel(penalty.function.pieces[0].diff(s.w) / s.w) if not penalty.joints else s.w
+    if not covariates.is_diagonal and strength.has(s.w):
+        raise InputError(
+            "only a ridge penalty can be derived where the covariance is not diagonal, since any other depends on "
+            "the eigenvectors; use a multiple of w^2, or a diagonal covariance"
+        )
+    if not covariates.has_full_rank and (strength.has(s.w) or known_sign(strength) != 1):
+        raise InputError("some eigenvalues may be 0, which leaves their weights undecided; use a ridge penalty")
 
 
 def _barrier(constraint: Any, names: Names) -> Term:

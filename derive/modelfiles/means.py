@@ -18,7 +18,7 @@ from derive.problems.notation import SampleMean, WeightMean
 from derive.terms.parser import EXPECTATION
 from derive.terms.term import ZERO, Term, symbol
 
-_OVER_FIT = {SampleMean: {"t"}, WeightMean: {"w", "w0"}}
+_OVER_FIT = {SampleMean: {"t", "y", "score"}, WeightMean: {"w", "w0", "Lambda"}}
 
 
 def _steps_as_cases(node: Term) -> Term:

@@ -10,7 +10,8 @@ from typing import Any
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
-from derive.calculus.laws import Normal, PointMass, equally_likely
+from derive.calculus.channel import NORM
+from derive.calculus.laws import equally_likely
 from derive.errors import InputError, quoted, unknown_name
 from derive.formulas.expressions import to_sympy
 from derive.formulas.trees import converter, term_of
@@ -18,6 +19,7 @@ from derive.formulas.values import exact_value, with_exact_decimals
 from derive.model import Variable
 from derive.modelfiles.declarations import read_name, read_variable
 from derive.modelfiles.document import Section
+from derive.modelfiles.law_names import FAMILIES, LAWS, frozen_as_text
 from derive.problems import symbols as s
 from derive.problems.notation import Expectation, ProxOf
 from derive.terms.parser import EXPECTATION, Operators, parse_chain, parse_term
@@ -28,11 +30,11 @@ MAX_NODES = 40_000
 MAX_NESTING = 15
 
 MEANS: Operators = {EXPECTATION: ("value",), "prox": ("function", "variable", "input", "step")}
-LAWS: Operators = {"point": ("value",), "normal": ("mean", "deviation")}
+NORMS: Operators = {**MEANS, "norm": ("w",)}
 
-_OPERATORS = {EXPECTATION: Expectation, "prox": ProxOf.sealed, "point": PointMass, "normal": Normal}
+_OPERATORS = {EXPECTATION: Expectation, "prox": ProxOf.sealed, **{name: build for name, (build, _) in FAMILIES.items()}}
 _LIST = re.compile(r"\[([^\[\]]*)\]")
-_RANDOM = (s.G, s.H, s.t, s.w, s.w0, s.u)
+_RANDOM = (s.G, s.H, s.t, s.w, s.w0, s.u, s.y, s.score, s.Lambda, s.L, NORM)
 # Tables use these as columns of their own.
 _RESERVED = ("status", "phase")
 
@@ -53,6 +55,12 @@ class Names(Mapping[str, Term]):
         self._reserved, self._fixed = {*_RESERVED, *reserved}, fixed
         self._pending: dict[str, tuple[Section, str]] = {}
         self._reading: list[str] = []
+        self.operators = MEANS
+
+    def offer(self, variables: Iterable[Symbol]) -> None:
+        """Names of ours that give way to any that the user has declared."""
+        for variable in (variable for variable in variables if variable.name not in self):
+            self._terms[variable.name], self.expressions[leaf(variable)] = leaf(variable), variable
 
     def __contains__(self, name: object) -> bool:
         return name in self._terms or name in self._pending
@@ -102,15 +110,22 @@ class Names(Mapping[str, Term]):
             self._pending[name], defined[name] = (section, key), key
         return defined
 
-    def chain(self, text: str, operators: Operators = MEANS, **options: Any) -> tuple[list[Term], list[str]]:
+    def chain(self, text: str, operators: Operators | None = None, **options: Any) -> tuple[list[Term], list[str]]:
         bound = {name: Term("random", value=f"{name}'") for name in _prox_variables(text) if name not in self}
         self.expressions |= {term: sp.Symbol(name, real=True) for name, term in bound.items()}
-        formulas, signs = parse_chain(text, ChainMap(bound, self), operators, **options)  # type: ignore[arg-type]
+        formulas, signs = parse_chain(text, ChainMap(bound, self), operators or self.operators, **options)  # type: ignore[arg-type]
+        formulas = [formula.rewritten(self._norm_as_name) if formula.find("norm") else formula for formula in formulas]
         if any(formula.size > MAX_NODES for formula in formulas):
             raise InputError(f"with its definitions put in, it has more than {MAX_NODES:,} parts; shorten it")
         return formulas, signs
 
-    def read(self, given: Any, operators: Operators = MEANS) -> Term:
+    def _norm_as_name(self, node: Term) -> Term:
+        if node.op == "norm" and node.args != (leaf(s.w),):
+            raise InputError("norm(w) is that of the weights, and takes nothing else; write it so")
+        self.expressions[leaf(NORM)] = NORM
+        return leaf(NORM) if node.op == "norm" else node
+
+    def read(self, given: Any, operators: Operators | None = None) -> Term:
         """From text, a number or SymPy, whose symbols are matched by name."""
         if isinstance(given, str):
             return self.chain(given, operators, signs=())[0][0]
@@ -121,12 +136,13 @@ class Names(Mapping[str, Term]):
         raise InputError(f"{quoted(given)} is not a formula; write one in quotes")
 
     def read_law(self, given: Any) -> Term:
-        """From a list or an array of equally likely values, or from text that may hold lists in square brackets."""
+        """From a list or an array of equally likely values, a frozen SciPy law, or text with lists in brackets."""
         lists: dict[str, Term] = {}
+        given = frozen_as_text(given) if hasattr(given, "dist") else given
 
         def named(entries: Iterable[Any]) -> str:
             lists[name := f"list_{len(lists)}_"] = leaf = Term("list", value=len(self.expressions))
-            self.expressions[leaf] = equally_likely(list(map(self._entry, entries)))
+            self.expressions[leaf] = equally_likely(list(map(read_entry, entries)))
             return f" {name} "
 
         if isinstance(given, str):
@@ -139,11 +155,6 @@ class Names(Mapping[str, Term]):
             return self.read(given, LAWS)
         return parse_term(given, ChainMap(lists, self), LAWS)  # type: ignore[arg-type]  # it is only read
 
-    def _entry(self, given: Any) -> Expr:
-        if isinstance(given, Iterable) and not isinstance(given, str):
-            raise InputError("a list holds numbers, not other lists; flatten it")
-        return exact_value(given)
-
     def _matched(self, variable: sp.Symbol) -> Term:
         if variable.name not in self:
             raise unknown_name("name", variable.name, self)
@@ -151,6 +162,12 @@ class Names(Mapping[str, Term]):
 
     def expression(self, term: Term, seal: bool = False) -> Any:
         return to_sympy(term, self.expressions, _OPERATORS, seal)
+
+
+def read_entry(given: Any) -> Expr:
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        raise InputError("a list holds numbers, not other lists; flatten it")
+    return exact_value(given)
 
 
 def _prox_variables(text: str) -> Iterator[str]:
@@ -179,6 +196,10 @@ def only_in(term: Term, allowed: Iterable[Symbol]) -> Term:
     strays = {name.value for name in free_in(term) - set(map(leaf, known)) if name.value.isidentifier()}
     if strays & {"G", "H"}:
         raise InputError("G and H are random; put them inside E[...]")
+    if NORM.name in strays:
+        raise InputError("norm(w) has a meaning only in the loss and the outputs; for a penalty on it, use w^2")
     if strays:
-        raise InputError(f"{min(strays)} has no meaning here; use {', '.join(map(str, known)) or 'numbers'}")
+        raise InputError(
+            f"{min(strays)} has no meaning here; use {', '.join(str(x) for x in known if x != NORM) or 'numbers'}"
+        )
     return term

@@ -4,4 +4,5 @@ KINDS = {
     "mixture": "derive.problems.mixture:Mixture",
     "teacher": "derive.problems.teacher:Teacher",
     "linear": "derive.problems.linear:Linear",
+    "response": "derive.problems.response:Response",
 }

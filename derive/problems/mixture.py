@@ -3,11 +3,12 @@
 The margin is t = m + y·b + σ√q·G.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
 import sympy as sp
-from sympy import Expr
+from sympy import Expr, Symbol
 
 from derive.calculus.laws import two_points
 from derive.formulas.declared import POSITIVE
@@ -52,9 +53,13 @@ class Mixture(Data):
         return [Group(share, {s.y: label}) for share, label in two_points(s.pi1).cases(s.own_normal)]
 
     @property
+    def constants(self) -> Mapping[Symbol, Expr]:
+        return {}
+
+    @property
     def signal_scale(self) -> Expr:
-        return s.mu / sp.sqrt(self.signal.mean_square)
+        return s.mu / sp.sqrt(self.signal_power)
 
     @property
     def strength(self) -> Expr:
-        return s.mu**2 * self.covariance.expectation(1 / s.Lambda, s.Lambda)
+        return s.mu**2 * sp.cancel(self.covariates.mean(s.shape**2 / s.Lambda) / self.signal_power)

@@ -49,6 +49,22 @@ class Distributed(Operator, text="{0} ~ {1}", latex=r"{0} \sim {1}"):
     """A random quantity and its law."""
 
 
+class Share(Operator, text="on a share {0}: {1}", latex=r"\text{{on a share }} {0}\colon\; {1}"):
+    """What holds for a share of the features."""
+
+
+class ClassLoss(Operator, text="by_class({0}, {1}, {2})", latex=r"\operatorname{{class}}_{{{0}}}({1};\; {2})"):
+    """Of a label: the second argument if it is +1, and otherwise the third."""
+
+    @classmethod
+    def eval(cls, label: Expr, *losses: Expr) -> Expr | None:
+        return losses[bool(label != 1)] if label.is_Integer else None
+
+
+class LossOf(Operator, text="loss({1}; y = {0})", latex=r"\ell_{{y = {0}}}\!\left({1}\right)"):
+    """That of the samples with one label."""
+
+
 class ClassAverage(_Average, text="avg_y{0}", latex=r"\sum_{{y}} \pi_{{y}}\, {0}"):
     """Over the label y, which is +1 with the share given as the second argument and otherwise -1."""
 
@@ -89,6 +105,10 @@ class Loss(Operator, text="loss({0})", latex=r"\ell\!\left({0}\right)"):
 
 class Penalty(Operator, text="penalty({0})", latex=r"\mathcal{{R}}\!\left({0}\right)"):
     """Of one weight."""
+
+
+class Activation(Operator, text="f({0})", latex=r"f\!\left({0}\right)"):
+    """Of random features."""
 
 
 class Conjugate(Operator, text="conjugate_loss({0})", latex=r"\ell^{{*}}\!\left({0}\right)"):

@@ -8,19 +8,27 @@ from functools import cached_property
 import sympy as sp
 from sympy import Expr, Symbol
 
+from derive.calculus.channel import LATENT, NORM
 from derive.calculus.convex import Convex, read_convex
+from derive.calculus.families import Drawn
+from derive.calculus.laws import HIDDEN
+from derive.calculus.signs import is_nonnegative
 from derive.errors import InputError
 from derive.formulas.printing import to_text
 from derive.formulas.trees import put_in
 from derive.model import Variable
-from derive.problems.data import Data
-from derive.problems.symbols import rho0, t, w
+from derive.problems import symbols as s
+from derive.problems.data import Data, Group
+from derive.problems.symbols import t, w
+
+_NONNEGATIVE_RESPONSE = Symbol("y", nonnegative=True)
 
 
 @dataclass(frozen=True)
 class Setting:
-    """min Σ_i loss(t_i) + Σ_j penalty(w_j). A constraint is a penalty that is infinite where it fails.
+    """min p·outer(Σ_i loss(t_i)/p) + Σ_j penalty(w_j). A constraint is a penalty that is infinite where it fails.
 
+    The loss may hold the response y and the weights' `NORM`. If `is_in_score`, its t is the score itself.
     `definitions` replaces some of the data's parameters by formulas in the others.
     """
 
@@ -30,18 +38,59 @@ class Setting:
     own_parameters: tuple[Variable, ...] = ()
     intercept: bool = True
     definitions: Mapping[Symbol, Expr] = field(default_factory=dict)
+    outer: Expr = s.L
+    is_in_score: bool = False
 
     @property
     def parameters(self) -> tuple[Variable, ...]:
         return tuple(p for p in self.data.parameters if p.symbol not in self.definitions) + self.own_parameters
 
     def in_parameters(self, formula: Expr) -> Expr:
-        formula = formula.xreplace({rho0: self.data.rho0})
+        formula = formula.xreplace(self.data.constants)
         return put_in(formula, self.definitions) if self.definitions else formula
 
+    def argument(self, score: Expr) -> Expr:
+        """t_i, from the sample's score."""
+        return score if self.is_in_score else self.data.argument(score)
+
     @cached_property
+    def has_bias(self) -> bool:
+        return self.intercept or self.data.shifts_the_score
+
+    @property
+    def has_norm(self) -> bool:
+        return bool(self.loss.has(NORM))
+
+    @property
+    def has_outer(self) -> bool:
+        return bool(self.outer != s.L)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether all samples have one loss and one covariance, and the cost is their plain sum."""
+        return not (self.has_norm or self.has_outer or self.loss.has(s.y) or self.data.covariates.overlaps[1:])
+
+    def response_of(self, group: Group) -> Expr:
+        """What stands for y in the group's loss: its value if that is not random, and otherwise a symbol."""
+        value = group.values.get(s.y, s.y) if self.loss.has(s.y) else s.y
+        if not value.has(s.y, s.own_normal, LATENT, HIDDEN, Drawn):
+            return value
+        return _NONNEGATIVE_RESPONSE if is_nonnegative(value) else s.y
+
+    @cached_property
+    def convex_losses(self) -> dict[Expr, Convex]:
+        """By what stands for y."""
+        responses = dict.fromkeys(map(self.response_of, self.data.groups()))
+        return {y: read_convex(self.loss_at(y), t) for y in responses}
+
+    def loss_at(self, response: Expr) -> Expr:
+        return put_in(self.loss, {s.y: response}) if response != s.y else self.loss
+
+    @property
     def convex_loss(self) -> Convex:
-        return read_convex(self.loss, t)
+        """Where there is only one."""
+        (loss,) = self.convex_losses.values()
+        return loss
 
     @cached_property
     def convex_penalty(self) -> Convex:

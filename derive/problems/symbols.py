@@ -1,6 +1,10 @@
 """The names that the derivation uses."""
 
-from sympy import Symbol
+from typing import NamedTuple
+
+from sympy import Expr, Integer, Symbol
+
+_CLASS_NAMES = ("Lambda_{}", "q_{}", "V_{}", "q_{}_hat", "V_{}_hat")
 
 # Vectors and the random matrix of the finite problem. An entry of w or u keeps its vector's name.
 g, h, v, x, Z, mu_vector, Lambda_half = (Symbol(name) for name in ("g", "h", "v", "x", "Z", "mu_vector", "Lambda_half"))
@@ -31,4 +35,28 @@ rho, eta, a_y = (Symbol(name, real=True) for name in ("rho", "eta", "a_y"))
 # Read off a finite SVM, beside q0, rho and bias.
 loss_per_feature, support_fraction = (
     Symbol(name, nonnegative=True) for name in ("loss_per_feature", "support_fraction")
+)
+
+# A loss may be typed in the score. An indicator is 1 in the samples of its class.
+score, in_class1, in_class0 = (Symbol(name, real=True) for name in ("score", "class1", "class0"))
+
+# The mean square of the weights and its multiplier; the sum of the losses over p, and the outer function's slope there.
+N, N_hat, L, L_hat = (Symbol(name, positive=True) for name in ("N_w", "N_w_hat", "L", "L_hat"))
+
+
+class Overlaps(NamedTuple):
+    """Those of the samples that share a covariance, whose `indicator` is 1."""
+
+    indicator: Expr
+    Lambda: Symbol
+    q: Symbol
+    V: Symbol
+    q_hat: Symbol
+    V_hat: Symbol
+
+
+SHARED = (Overlaps(Integer(1), Lambda, q, V, q_hat, V_hat),)
+BY_CLASS = tuple(
+    Overlaps(indicator, *(Symbol(name.format(k), positive=True) for name in _CLASS_NAMES))
+    for indicator, k in ((in_class1, 1), (in_class0, 0))
 )

@@ -16,7 +16,7 @@ Jets = dict[tuple[int, ...], list[Node]]
 """Derivatives of some nodes, by the variables in which they are taken, in rising order."""
 
 _x = symbol("x")
-_OWN_SLOPES = {"log1p": "1/(1 + x)", "clamp": "1", "side": "0", "tail0": "phi(x)"}
+_OWN_SLOPES = {"log1p": "1/(1 + x)", "clamp": "1", "counts": "1", "side": "0", "tail0": "phi(x)"}
 
 
 @cache
@@ -117,8 +117,10 @@ def _chain_rule(graph: Graph, node: Node, inner: list[Node]) -> Node:
             return add(_zero_with(graph, inner[0], by_base), by_exponent)
         case "sqrt":
             return _zero_with(graph, inner[0], multiply(slope(graph, node), inner[0]))
-        case "integral":
-            return graph.integral(inner[0], *arguments[1:])
+        case "integral":  # over Poisson counts the weights move too: by k/rate - 1 times the rate
+            is_counted = graph.operations[arguments[2]].name == "counts"
+            score = subtract(graph.divide(arguments[3], arguments[2]), graph.one) if is_counted else graph.zero
+            return graph.integral(add(inner[0], multiply(multiply(arguments[0], score), inner[2])), *arguments[1:])
         case "max" | "min":
             return graph.select(subtract(*arguments), *(inner if name == "max" else reversed(inner)))
         case "select":

@@ -85,6 +85,10 @@ class Lowering:
             entries = {pick: graph.apply("pick", variable, self(pick.args[1])) for pick in picks}
             body = Lowering(graph, entries, outer=self)(factor)
             return graph.integral(body, variable, self(picks[0].args[1]), variable, graph.zero, graph.zero)
+        if count := next((count for count in factor.find("count") if count.args[0] is z), None):
+            body = Lowering(graph, {z: variable}, outer=self)(factor.rewritten(lambda x: z if x is count else x))
+            rate = graph.apply("counts", self(count.args[1]))
+            return graph.integral(body, variable, rate, variable, graph.zero, graph.zero)
         finite = [end for end, far in ((lower, MINUS_INF), (upper, INF)) if end is not far]
         if len(finite) < 2:
             shifted, length = graph.add(self(finite[0]), variable) if finite else variable, graph.one

@@ -17,7 +17,7 @@ from numerics.support.float64 import LARGEST_PARAMETER
 
 _LIBRARY_UNITS = 4
 _GAUSSIAN = ("phi", "Phi", "hazard", "tail0", "tail", "moment")
-_EXACT = ("negate", "abs", "clamp")
+_EXACT = ("negate", "abs", "clamp", "counts")
 _PRODUCTS = ("multiply", "square", "divide")
 _KEEPING_SIZE = (*_EXACT, "add", "subtract", "sqrt", "max", "min")
 _INPUT_DECADES, _SAFE_DECADES = math.log10(LARGEST_PARAMETER), 240

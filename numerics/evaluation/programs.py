@@ -18,6 +18,7 @@ from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.estimated import EstimatedIntegrator
 from numerics.quadrature.proved import PROVED
 from numerics.support.exact import to_arb, to_mpf
+from numerics.support.time_limit import Unsettled
 
 
 class Backend(StrEnum):
@@ -29,8 +30,12 @@ class Backend(StrEnum):
     ESTIMATE = "estimate"
 
 
+def _refuse_counts(_rate: Any) -> None:
+    raise Unsettled("a mean over counts is taken in float64 alone, which does not reach the digits that this needs")
+
+
 _ESTIMATED: Primitives = with_sums(
-    {**arb_backend.PRIMITIVES, "integrator": lambda each: EstimatedIntegrator(each, _ESTIMATED)}
+    {**arb_backend.PRIMITIVES, "counts": _refuse_counts, "integrator": lambda x: EstimatedIntegrator(x, _ESTIMATED)}
 )
 
 
@@ -40,7 +45,7 @@ def primitives_of(backend: Backend) -> Primitives:
         from numerics.quadrature.in_float64 import IN_FLOAT64
 
         return IN_FLOAT64
-    in_mpmath = with_sums({**mpmath_backend.PRIMITIVES, "integrator": _mpmath_integrator})
+    in_mpmath = with_sums({**mpmath_backend.PRIMITIVES, "counts": _refuse_counts, "integrator": _mpmath_integrator})
     return {Backend.ARB: PROVED, Backend.ESTIMATE: _ESTIMATED, Backend.MPMATH: in_mpmath}[backend]
 
 

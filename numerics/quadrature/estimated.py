@@ -42,6 +42,11 @@ def _even_rule(count: int) -> arb_mat:
     return arb_mat([[1] * (count + 1), [(-1) ** k for k in range(count + 1)]])
 
 
+def _told(size: arb) -> arb:
+    """What is left of terms that cancel is no pole."""
+    return arb(0) if size.contains(0) and size.rad() < 1 else size.mid()
+
+
 class EstimatedIntegrator(BallIntegrator):
     def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
         super().__init__(integrands, primitives)
@@ -70,8 +75,8 @@ class EstimatedIntegrator(BallIntegrator):
         """A pole at a limit must be weaker than 1/z, however little weight there is at that limit."""
         for limit, inwards in ((lower, scale.mid()), (upper, -scale.mid())):
             steps = [inwards * arb(2) ** -(ctx.prec * quarters // 4) for quarters in (2, 3) if limit.is_finite()]
-            masses = [[abs(value.mid() * step) for value in self._bodies(limit + step, *given)] for step in steps]
-            if any(2 * nearer > further for further, nearer in zip(*masses, strict=True)):
+            masses = [[abs(value * step) for value in self._bodies(limit + step, *given)] for step in steps]
+            if any(2 * _told(nearer) > further.mid() for further, nearer in zip(*masses, strict=True)):
                 raise Failed
 
     def _by_trapezoids(self, scale: arb, given: Balls) -> Balls | None:

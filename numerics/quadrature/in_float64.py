@@ -19,7 +19,7 @@ from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.features import ROUGH_END, ROUGH_PANEL, ROUGH_TAIL, TAIL_PROBES, TAIL_RATIO, Features
 from numerics.quadrature.on_balls import gauss_legendre
 from numerics.quadrature.separation import separate
-from numerics.quadrature.sums import FloatSums
+from numerics.quadrature.sums import FloatCounts, FloatSums
 from numerics.quadrature.trapezoid import Trapezoid
 from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import check_deadline
@@ -240,8 +240,14 @@ class FloatIntegrator:
         return results
 
 
+def _integrator(integrands: Integrands) -> FloatCounts | FloatIntegrator:
+    is_counted = integrands.graph.operations[integrands.inputs[0]].name == "counts"
+    return (FloatCounts if is_counted else FloatIntegrator)(integrands, IN_FLOAT64)
+
+
 IN_FLOAT64: Primitives = {
     **PRIMITIVES,
+    "counts": lambda rate: rate,
     "summer": lambda integrands: FloatSums(integrands, IN_FLOAT64),
-    "integrator": lambda integrands: FloatIntegrator(integrands, IN_FLOAT64),
+    "integrator": _integrator,
 }

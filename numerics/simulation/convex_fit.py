@@ -1,23 +1,23 @@
 """Real fits of any convex loss and penalty, by Clarabel (through cvxpy) and L-BFGS-B. No prox is used."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import sympy as sp
-from scipy.optimize import Bounds, minimize
-from sympy import Expr, Symbol
+from numpy.typing import NDArray
+from scipy.optimize import Bounds, minimize, minimize_scalar
 
-from derive.calculus.convex import Convex
-from derive.calculus.piecewise import derivative_of
-from derive.formulas.trees import put_in
-from numerics.evaluation.lambdify import lambdify
-from numerics.support.exact import exact_to_float
+from numerics.simulation.separable import Separable
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled, check_deadline
+
+Losses = list[tuple[NDArray[np.intp], Separable]]
+"""Some of the samples, each time with their loss."""
+
+Fit = tuple[Floats, float]
 
 _NEWTON_ROUNDS = 60
 _RESTARTS = 6
@@ -25,84 +25,89 @@ _GRADIENT_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True)
-class Stretch:
-    """One piece of a function, entered at `start`. Going a length from `least` to `most` along it adds to the cost."""
-
-    start: float
-    least: float
-    most: float
-    derivatives: tuple[Callable[[Floats], Floats], ...]
-
-    def cost(self, length: Floats, order: int = 0) -> Floats:
-        return self.derivatives[order](self.start + length)
-
-
-@dataclass(frozen=True)
-class Separable:
-    """A convex function of `origin` plus one length for each stretch. At the optimum they fill in their order."""
-
-    origin: float
-    stretches: tuple[Stretch, ...]
-    breakpoints: tuple[float, ...]
-    whole: tuple[Callable[[Floats], Floats], ...]
-    is_quadratic: bool
-    is_differentiable: bool
-
-    @classmethod
-    def of(cls, function: Convex, values: Mapping[Symbol, Expr]) -> "Separable":
-        x = function.function.variable
-
-        slope = partial(derivative_of, variable=x)
-
-        def compiled(formula: Expr) -> Callable[[Floats], Floats]:
-            return lambdify(put_in(formula, values), [x])
-
-        ends = [exact_to_float(put_in(end, values)) for end in (-sp.oo, *function.function.breakpoints, sp.oo)]
-        origin = ends[1] if len(ends) > 2 else 0.0
-        stretches = []
-        for lower, upper, piece in zip(ends, ends[1:], function.function.pieces, strict=False):
-            if piece is not sp.oo:
-                start = lower if np.isfinite(lower) else origin
-                derivatives = tuple(map(compiled, (piece, slope(piece), slope(slope(piece)))))
-                stretches.append(Stretch(start, lower - start, upper - start, derivatives))
-        whole = tuple(compiled(f.as_expression()) for f in (function.function, function.function.mapped(slope)))
-        smooth = not any(joint.is_kink for joint in function.joints)
-        return cls(origin, tuple(stretches), tuple(ends[1:-1]), whole, function.is_quadratic, smooth)
-
-    def snapped(self, values: Floats, unit: float) -> Floats:
-        """A solver stops a hair from a kink, which would count as off it."""
-        for point in self.breakpoints:
-            values = np.where(np.abs(values - point) < 1e-9 * unit + 1e-6 * np.abs(values).max(), point, values)
-        return values
-
-
-@dataclass(frozen=True)
 class Problem:
-    """min Σ loss(offset + matrix·w + column·b) + Σ penalty(w). Without a column there is no intercept."""
+    """min p·outer(Σ loss(offset + matrix·w + column·b)/p) + Σ penalty(w). Without a column there is no intercept.
 
-    loss: Separable
+    `losses_at` takes ‖w‖/√p, which counts only if `has_norm`. `outer` gives a value and a slope.
+    """
+
+    losses_at: Callable[[float], Losses]
     penalty: Separable
     offset: Floats
     matrix: Floats
     column: Floats | None
+    has_norm: bool = False
+    outer: Callable[[float], tuple[float, float]] | None = None
+
+    @cached_property
+    def _usual_losses(self) -> Losses:
+        return self.losses_at(1.0)
+
+    def losses(self, weights: Floats) -> Losses:
+        return self.losses_at(norm_of(weights)) if self.has_norm else self._usual_losses
 
     @property
     def units(self) -> tuple[float, float]:
         """The usual sizes of t and of a weight."""
-        of_t = float(max(np.abs([*self.loss.breakpoints, np.sqrt(np.mean(self.offset**2))]))) or 1.0
+        points = (point for _, loss in self._usual_losses for point in loss.breakpoints)
+        of_t = max(norm_of(np.atleast_1d(each)) for each in (*points, self.offset)) or 1.0
         return of_t, of_t / (float(np.sqrt(np.sum(self.matrix**2) / len(self.offset))) or 1.0)
 
     def arguments(self, weights: Floats, bias: float) -> Floats:
         return self.offset + self.matrix @ weights + (0 if self.column is None else self.column * bias)
 
-    def fit(self) -> tuple[Floats, float] | None:
-        """The weights and the intercept, or None if the problem is infeasible or unbounded."""
-        by_gradient = self.loss.is_differentiable and not (self.loss.is_quadratic and self.penalty.is_quadratic)
+    def fitted(self, weights: Floats, bias: float, losses: Losses) -> tuple[Floats, Floats]:
+        """Each sample's t and its loss."""
+        arguments, values = self.arguments(weights, bias), np.empty(len(self.offset))
+        for rows, loss in losses:
+            arguments[rows] = loss.snapped(arguments[rows], self.units[0])
+            values[rows] = np.nan_to_num(loss.whole[0](arguments[rows]), posinf=0)  # a constraint is met
+        return arguments, values
+
+    def fit(self) -> tuple[Floats, float, Losses] | None:
+        """The weights, the intercept and the losses there, or None if the problem is infeasible or unbounded."""
+        losses = [loss for _, loss in self._usual_losses]
+        is_program = all(f.is_quadratic for f in (*losses, self.penalty)) and not (self.has_norm or self.outer)
         with np.errstate(all="ignore"):
-            return _by_lbfgs(self) if by_gradient and self.penalty.stretches else _by_clarabel(self)
+            if all(loss.is_differentiable for loss in losses) and not is_program and self.penalty.stretches:
+                weights, bias = _by_lbfgs(self)
+                return weights, bias, self.losses(weights)
+            radius = _best_of(lambda r: self._cost(self._within(r), r), self.units[1]) if self.has_norm else None
+            found = self._within(radius)
+            return found and (*found, self.losses_at(radius or 1.0))
+
+    def _within(self, radius: float | None) -> Fit | None:
+        """With the norm in the loss held at a radius that the weights may not exceed."""
+        if self.outer is None:
+            return _by_clarabel(self, radius, 1.0)
+        # The optimum is that of a plain sum of the losses with some weight.
+        weight = _best_of(lambda c: self._cost(_by_clarabel(self, radius, c), radius), 1.0)
+        return _by_clarabel(self, radius, weight)
+
+    def _cost(self, fit: Fit | None, radius: float | None) -> float:
+        if fit is None:
+            return np.inf
+        total = float(self.fitted(*fit, self.losses_at(radius or 1.0))[1].sum()) / len(fit[0])
+        penalties = np.nan_to_num(self.penalty.whole[0](self.penalty.snapped(fit[0], self.units[1])), posinf=0)
+        return (self.outer(total)[0] if self.outer else total) + float(np.mean(penalties))
 
 
-def _by_lbfgs(problem: Problem) -> tuple[Floats, float]:
+def norm_of(values: Floats) -> float:
+    return float(np.sqrt(np.mean(values**2)))
+
+
+def _best_of(cost: Callable[[float], float], usual: float) -> float:
+    """The positive number of least cost."""
+    try:
+        found = minimize_scalar(lambda x: cost(usual * np.exp(x - 10)), (9.5, 10), method="brent", tol=3e-5)
+    except (RuntimeError, ValueError):
+        found = None
+    if found is None or not found.success or not np.isfinite(found.fun):
+        raise Unsettled("no best norm, or weight of the losses, was found on a sampled data set")
+    return float(usual * np.exp(found.x - 10))
+
+
+def _by_lbfgs(problem: Problem) -> Fit:
     """The penalty's kinks are bounds on the lengths, so what is left is differentiable."""
     stretches, features = problem.penalty.stretches, problem.matrix.shape[1]
     column = np.zeros(len(problem.offset)) if problem.column is None else problem.column / np.sqrt(features)
@@ -117,11 +122,18 @@ def _by_lbfgs(problem: Problem) -> tuple[Floats, float]:
 
     def parts(x: Floats) -> tuple[float, Floats, Floats]:
         lengths, weights = unpack(x)
-        values, slopes = (f(problem.offset + problem.matrix @ weights + column * x[-1]) for f in problem.loss.whole)
+        arguments = problem.offset + problem.matrix @ weights + column * x[-1]
+        values, slopes, in_norm = found = np.zeros((3, len(arguments)))
+        for rows, loss in problem.losses(weights):
+            for row, function in zip(found, loss.whole[: 2 + problem.has_norm], strict=False):
+                row[rows] = function(arguments[rows])
+        total, weight = problem.outer(values.sum() / features) if problem.outer else (values.sum() / features, 1.0)
+        found *= weight
+        pull = slopes @ problem.matrix + in_norm.sum() * weights / (features * norm_of(weights) or 1)
         costs, pulls = (
             np.array([s.cost(length, k) for s, length in zip(stretches, lengths, strict=True)]) for k in (0, 1)
         )
-        return float(values.sum() + costs.sum()), np.append(pulls + slopes @ problem.matrix, slopes @ column), slopes
+        return float(features * total + costs.sum()), np.append(pulls + pull, slopes @ column), slopes
 
     x = np.zeros(len(least))
     for _ in range(_RESTARTS):
@@ -140,65 +152,72 @@ def _by_lbfgs(problem: Problem) -> tuple[Floats, float]:
     raise Unsettled("L-BFGS-B did not converge on a sampled data set; try a larger penalty or fewer features")
 
 
-def _by_clarabel(problem: Problem) -> tuple[Floats, float] | None:
-    """One quadratic program, or Newton's method made of them if a piece is not quadratic."""
+def _by_clarabel(problem: Problem, radius: float | None, weight: float) -> Fit | None:
+    """One quadratic program, or Newton's method made of them if a piece is not quadratic. The losses have a weight."""
     import cvxpy as cp
 
     samples, features = problem.matrix.shape
     # Clarabel takes data far from size 1 for infeasible. So t, w and the cost are each counted in a unit of their own.
     t_unit, w_unit = problem.units
-    sides = ((problem.loss, samples, t_unit), (problem.penalty, features, w_unit))
-    groups = [
-        [unit * cp.Variable(count, bounds=[s.least / unit, s.most / unit]) for s in side.stretches]
-        for side, count, unit in sides
-    ]
-    stretches, variables = [*problem.loss.stretches, *problem.penalty.stretches], [*groups[0], *groups[1]]
-    cost_unit = _rise(problem.loss, t_unit) or _rise(problem.penalty, w_unit) or 1.0
+    losses = problem.losses_at(radius or 1.0)
+    sides = (*((loss, len(rows), t_unit) for rows, loss in losses), (problem.penalty, features, w_unit))
+    groups = [[unit * _bounded(count, s.least / unit, s.most / unit) for s in f.stretches] for f, count, unit in sides]
+    stretches, variables = [s for side, *_ in sides for s in side.stretches], [x for group in groups for x in group]
+    factors = [1.0 if side is problem.penalty else weight for side, *_ in sides for _ in side.stretches]
+    cost_unit = weight * max(_rise(loss, t_unit) for _, loss in losses) or _rise(problem.penalty, w_unit) or 1.0
     weights, bias = w_unit * cp.Variable(features), t_unit * cp.Variable()
     column = np.zeros(samples) if problem.column is None else problem.column
     constraints = [
-        (problem.offset + problem.matrix @ weights + column * bias - problem.loss.origin - sum(groups[0])) / t_unit
-        == 0,
-        (weights - problem.penalty.origin - sum(groups[1])) / w_unit == 0,
+        *(
+            (problem.offset[rows] + problem.matrix[rows] @ weights + column[rows] * bias - f.origin - sum(own)) / t_unit
+            == 0
+            for (rows, f), own in zip(losses, groups, strict=False)
+        ),
+        (weights - problem.penalty.origin - sum(groups[-1])) / w_unit == 0,
         *([bias / t_unit == 0] if problem.column is None else []),
+        *([cp.norm(weights / (radius * np.sqrt(features))) <= 1] if radius else []),
     ]
 
     def cost(lengths: list[Floats]) -> float:
-        return float(sum(s.cost(length).sum() for s, length in zip(stretches, lengths, strict=False)))
+        return float(sum(c * s.cost(length).sum() for c, s, length in zip(factors, stretches, lengths, strict=False)))
 
     here: list[Any] = [np.zeros(variable.shape) for variable in (*variables, weights, bias)]
     for round in range(_NEWTON_ROUNDS):
         check_deadline()
         model = [
-            (s.cost(at, 1) / cost_unit) @ (x - at)
+            (c * s.cost(at, 1) / cost_unit) @ (x - at)
             + (
-                cp.sum_squares(cp.multiply(np.sqrt(np.abs(s.cost(at, 2)) / (2 * cost_unit)), x - at))
+                cp.sum_squares(cp.multiply(np.sqrt(c * np.abs(s.cost(at, 2)) / (2 * cost_unit)), x - at))
                 if s.cost(at, 2).any()
                 else 0
             )
-            for s, x, at in zip(stretches, variables, here, strict=False)
+            for c, s, x, at in zip(factors, stretches, variables, here, strict=False)
         ]
-        if not _solve(cp.Problem(cp.Minimize(sum(model)), constraints)):
+        if not _solve(cp.Problem(cp.Minimize(sum(model)), constraints), 1e-8 if radius else 1e-11):
             return None
         there = [variable.value for variable in (*variables, weights, bias)]
         for _ in range(40 if round else 0):
             if not cost(there) <= cost(here):
                 there = [(a + b) / 2 for a, b in zip(here, there, strict=True)]
         moved, here = np.abs(there[-2] - here[-2]).max(), there
-        if (problem.loss.is_quadratic and problem.penalty.is_quadratic) or (
-            round and moved < 1e-7 * (w_unit + np.abs(here[-2]).max())
-        ):
+        if all(side.is_quadratic for side, *_ in sides) or (round and moved < 1e-7 * (w_unit + np.abs(here[-2]).max())):
             return here[-2], float(here[-1])
     raise Unsettled("Newton's method did not converge on a sampled data set")
 
 
+def _bounded(count: int, least: Any, most: Any) -> Any:
+    import cvxpy as cp
+
+    return cp.Variable(count, bounds=[np.broadcast_to(end, count).copy() for end in (least, most)])
+
+
 def _rise(function: Separable, length: float) -> float:
     """About how much a function changes over that length."""
-    rises = (abs(s.cost(np.zeros(1), k)[0]) * length**k for s in function.stretches for k in (1, 2))
+    rises = (np.abs(s.cost(np.zeros(1), k)).mean() * length**k for s in function.stretches for k in (1, 2))
     return float(max((rise for rise in rises if np.isfinite(rise)), default=0))
 
 
-def _solve(program: Any) -> bool:
+def _solve(program: Any, gap: float) -> bool:
     import cvxpy as cp
 
     try:
@@ -206,11 +225,11 @@ def _solve(program: Any) -> bool:
             warnings.simplefilter("ignore")
             program.solve(
                 solver=cp.CLARABEL,
-                tol_gap_abs=1e-11,
-                tol_gap_rel=1e-11,
-                tol_feas=1e-10,
-                reduced_tol_gap_rel=1e-7,
-                reduced_tol_feas=1e-7,
+                tol_gap_abs=gap,
+                tol_gap_rel=gap,
+                tol_feas=10 * gap,
+                reduced_tol_gap_rel=1e4 * gap,
+                reduced_tol_feas=1e4 * gap,
             )
     except cp.SolverError:
         raise Unsettled("Clarabel failed on a sampled data set; try a larger penalty or fewer features") from None

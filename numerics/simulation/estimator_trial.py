@@ -1,19 +1,26 @@
 """One trial of any estimator: draw a data set, fit it, and take the means that its outputs ask for."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import sympy as sp
+from sympy import Expr
 
+from derive.calculus.channel import NORM
 from derive.problems import symbols as s
-from derive.problems.notation import Entry, SampleMean, WeightMean, split_off
+from derive.problems.notation import Entry, Loss, SampleMean, WeightMean, split_off
 from derive.problems.setting import Experiment
-from numerics.simulation.convex_fit import Problem, Separable
+from numerics.simulation.convex_fit import Losses, Problem
+from numerics.simulation.designs import draw_design
 from numerics.simulation.sampler import Readings, Sampler
+from numerics.simulation.separable import Separable, compile_convex
 from numerics.simulation.svm_fit import Sample, separating_norm
 from numerics.support.float64 import Floats
+
+_LOSS = sp.Dummy("loss", real=True)
 
 
 @dataclass(frozen=True)
@@ -23,40 +30,60 @@ class EstimatorTrial:
 
     def run(self, generator: np.random.Generator) -> Readings | None:
         """None if the data set has no fit."""
-        sampler, data = self.sampler, self.experiment.setting.data
-        eigenvalues, shape = sampler.draw_jointly(generator, sampler.features, data.covariance, data.signal)
-        truth = sampler.number(data.signal_scale) * shape
-        problem = self._problem(*sampler.samples(generator, sampler.classes(), eigenvalues, truth))
+        x, y, read = draw_design(self.sampler, generator)
+        problem = self._problem(x, y)
         if self._runs_off(problem) or (fit := problem.fit()) is None:
             return None
-        t_unit, w_unit = problem.units
-        arguments, weights = (
-            problem.loss.snapped(problem.arguments(*fit), t_unit),
-            problem.penalty.snapped(fit[0], w_unit),
-        )
-        fitted = {s.t: arguments, s.w: weights, s.w0: truth, s.shape: shape, s.Lambda: eigenvalues}
+        arguments, losses = problem.fitted(*fit)
+        arrays, readings = read(problem.penalty.snapped(fit[0], problem.units[1]), fit[1])
+        arrays |= {s.t: arguments, _LOSS: losses, s.y: y, s.in_class1: (1 + y) / 2, s.in_class0: (1 - y) / 2}
         means = sp.Tuple(*self.experiment.measures.values()).atoms(SampleMean, WeightMean)
-        return {s.bias: fit[1]} | {mean: float(np.mean(sampler.evaluate(mean.args[0], fitted))) for mean in means}
+        for mean in sorted(means, key=lambda mean: isinstance(mean, SampleMean)):
+            inner = {own: sp.Rational(readings[own]) for own in mean.args[0].atoms(WeightMean)}
+            body = mean.args[0].xreplace({Loss(s.t): _LOSS, **inner})
+            readings[mean] = float(np.mean(self.sampler.evaluate(body, arrays)))
+        return readings
 
     @cached_property
-    def _functions(self) -> tuple[Separable, Separable]:
+    def _functions(self) -> tuple[dict[Expr, Callable[..., Separable]], Separable]:
         setting, values = self.experiment.setting, self.sampler.values
-        return Separable.of(setting.convex_loss, values), Separable.of(setting.convex_penalty, values)
+        losses = {
+            response: compile_convex(loss, values, [response if self._is_random(response) else s.y, NORM])
+            for response, loss in setting.convex_losses.items()
+        }
+        return losses, compile_convex(setting.convex_penalty, values, [])()
 
     def _problem(self, x: Floats, y: Floats) -> Problem:
         """t = offset + signs·score."""
-        setting, score = self.experiment.setting, sp.Dummy()
-        parts = split_off(setting.data.argument(score).xreplace({Entry(s.y): s.y}), score)
-        offset, signs = (self.sampler.evaluate(part, {s.y: y}) + np.zeros(len(y)) for part in parts)
-        matrix = signs[:, None] * x / math.sqrt(self.sampler.features)
-        return Problem(*self._functions, offset, matrix, signs if setting.intercept else None)
+        setting, sampler, (losses, penalty) = self.experiment.setting, self.sampler, self._functions
+        parts = split_off(setting.argument(s.score).xreplace({Entry(s.y): s.y}), s.score)
+        offset, signs = (sampler.evaluate(part, {s.y: y}) + np.zeros(len(y)) for part in parts)
+        matrix, rows, is_left = signs[:, None] * x / math.sqrt(sampler.features), {}, np.ones(len(y), dtype=bool)
+        for response in sorted(losses, key=self._is_random):
+            is_own = is_left if self._is_random(response) else is_left & np.isclose(y, sampler.number(response))
+            rows[response], is_left = np.flatnonzero(is_own), is_left & ~is_own
+
+        def losses_at(norm: float) -> Losses:
+            return [(own, losses[response](y[own], norm)) for response, own in rows.items() if own.size]
+
+        def outer(total: float) -> tuple[float, float]:
+            value, slope = (sampler.evaluate(setting.outer.diff(s.L, k), {s.L: np.float64(total)}) for k in (0, 1))
+            return float(value), float(slope)
+
+        column = signs if setting.intercept else None
+        return Problem(
+            losses_at, penalty, offset, matrix, column, setting.has_norm, outer if setting.has_outer else None
+        )
+
+    def _is_random(self, response: Expr) -> bool:
+        return bool(response.is_Symbol) and response not in self.sampler.values
 
     @cached_property
     def _needs_overlap(self) -> bool:
         """Whether, with no penalty, the loss has a minimum only if the classes overlap."""
         setting = self.experiment.setting
-        is_free = setting.data.classifies and not self.sampler.exactly(setting.penalty).has(s.w)
-        return is_free and self.sampler.number(setting.convex_loss.final_slope()) <= 0
+        is_free = setting.data.classifies and not (setting.has_norm or self.sampler.exactly(setting.penalty).has(s.w))
+        return is_free and all(self.sampler.number(f.final_slope()) <= 0 for f in setting.convex_losses.values())
 
     def _runs_off(self, problem: Problem) -> bool:
         if not self._needs_overlap:

@@ -145,6 +145,8 @@ class Listing:
             arguments, formula = HELPERS[name]
             formula = re.sub(r" ([*/]) ", rf" {language.elementwise}\1 ", formula)
             self._helpers[name] = self._function(name, arguments, [language.give.format(formula)])
+        elif name == "counts":
+            raise InputError("an exported solver cannot sum over counts inside its integrals; use derive solve")
         elif name not in (*language.natives, "pick"):
             raise InputError(f"an exported solver cannot evaluate {name}; use derive solve for this model")
         return language.natives.get(name, name)

@@ -24,6 +24,7 @@ from numerics.quadrature.proved import Uncertifiable
 from numerics.solvers.ball_steps import ArbEvaluator, ChordEvaluator
 from numerics.solvers.estimates import EstimatingEncloser
 from numerics.solvers.exact_unknowns import exact_unknowns, system_of
+from numerics.solvers.float_point import WHY, is_beyond_balls
 from numerics.solvers.locate import NO_FIT, locate_root
 from numerics.solvers.refinement import refine
 from numerics.solvers.tolerances import TOLERANCES
@@ -56,6 +57,8 @@ class Answer:
 @lru_cache(maxsize=256)
 def stored_form(model: Model, with_crossings: bool = False) -> tuple[Json, Stored]:
     """Every proof is made on the model as a certificate holds it, so that `check` can repeat it exactly."""
+    if is_beyond_balls(model):
+        raise Uncertifiable(WHY)
     data = model_to_json(model, with_crossings)
     try:
         return data, read_model(data)

@@ -12,7 +12,7 @@ from numerics.support.time_limit import Unsettled
 from numerics.support.workers import running, shielded
 from numerics.workflows.goal import Goal, read_goal, without_free
 from numerics.workflows.scanning import best_real, best_whole
-from numerics.workflows.solve import derived_in_time
+from numerics.workflows.solve import derived_in_time, within_reach
 
 
 def optimize(
@@ -55,7 +55,7 @@ def optimize(
         model = derived_in_time(model, digits)
         goal, others = read_goal(model, by_name(parameters, model.parameters), minimize, maximize)
         point = bind(without_free(model, goal), others)
-        return optimum_at(model, goal, point, digits, certify).unless_failed()
+        return optimum_at(model, goal, point, within_reach(model, digits), certify).unless_failed()
 
 
 @shielded

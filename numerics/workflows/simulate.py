@@ -5,7 +5,7 @@ from numerics.results.simulation import Simulation
 from numerics.simulation.trials import simulate_rows
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, bind, check_digits
 from numerics.support.workers import running
-from numerics.workflows.solve import derived_in_time, solve_point
+from numerics.workflows.solve import derived_in_time, solve_point, within_reach
 
 
 def simulate(
@@ -51,5 +51,5 @@ def simulate(
     with running(timeout, jobs, scheduler):
         model = derived_in_time(model, digits)
         point = bind(model, parameters)
-        theory = solve_point(model, point, check_digits(digits), certify=False)
+        theory = solve_point(model, point, within_reach(model, check_digits(digits)), certify=False)
         return simulate_rows(model, [theory], features, trials, seed)[0]

@@ -8,9 +8,11 @@ from pathlib import Path
 from derive.model import Model, Scope
 from numerics.results.outcomes import enclosure_ends, solution_in, undecided
 from numerics.results.solution import Solution, Status, Undecided
-from numerics.solvers.point import PointSolver
+from numerics.solvers.float_point import WHY, is_beyond_balls, solve_in_float64
+from numerics.solvers.point import PointSolver, holding_model
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, as_model, bind, check_digits
 from numerics.support.exact import to_mpf
+from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.time_limit import OutOfTime, Unsettled, interrupting
 from numerics.support.workers import running, shielded
 from numerics.workflows.quantities import quantity_at
@@ -30,7 +32,7 @@ def solve(
         model: A `Model`, a name from the catalogue, or the path of a model file.
         parameters: Values by name: integers, fractions, SymPy numbers, or text such as "1/3". A float means its
             shortest decimal. One with a default may be left out.
-        digits: Significant digits, each right to one unit of the last.
+        digits: Significant digits, each right to one unit of the last. A model with counts has at most 10.
         certify: Prove the digits with ball arithmetic.
         timeout: Seconds after which to give up as undecided.
 
@@ -49,7 +51,12 @@ def solve(
     with running(timeout):
         model = derived_in_time(model, digits)
         point = bind(model, parameters)
-        return with_more(solve_point(model, point, digits, certify).unless_failed(), model)
+        return with_more(solve_point(model, point, within_reach(model, digits), certify).unless_failed(), model)
+
+
+def within_reach(model: Model, digits: int) -> int:
+    """The default digits give way where only float64 can be used."""
+    return FLOAT_DIGITS if digits == DEFAULT_DIGITS and is_beyond_balls(model) else digits
 
 
 def with_more(solution: Solution, model: Model) -> Solution:
@@ -82,6 +89,10 @@ def solve_point(
 ) -> Solution:
     """The solution at a checked point, whatever its status."""
     try:
+        if is_beyond_balls(model) and not certify:
+            phase, values = solve_in_float64(holding_model(model, point), point, digits)
+            solution = solution_in(phase, model, point, digits, values, {})
+            return replace(solution, message=solution.message or f"{WHY}, so it has at most {FLOAT_DIGITS} digits")
         # An mpf prints 15 digits whatever was asked for, so those are always right.
         answer = (solver or PointSolver()).solve(model, point, max(digits, DEFAULT_DIGITS), certify, guess)
     except Unsettled as reason:

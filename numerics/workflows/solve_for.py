@@ -10,7 +10,7 @@ from numerics.support.arguments import DEFAULT_DIGITS, Parameters, check_digits
 from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled
 from numerics.support.workers import running, shielded
-from numerics.workflows.solve import derived_in_time
+from numerics.workflows.solve import derived_in_time, within_reach
 from numerics.workflows.targeting import crossing, least_whole, read_question
 
 
@@ -50,6 +50,7 @@ def solve_for(
     digits = check_digits(digits)
     with running(timeout), listening(None):
         question = read_question(derived_in_time(model, digits), name, parameters)
+        digits = within_reach(question.model, digits)
         try:
             answer = least_whole if question.free.integer else crossing
             return answer(

@@ -36,9 +36,11 @@ def collapsing_kink(setting: Setting) -> Joint | None:
 
     With w = 0, such a loss has its best intercept on that kink exactly when the classes are unequal.
     """
-    loss, penalty = setting.convex_loss, setting.convex_penalty.function
     # A data model that is built on the mixture has margins of other laws.
-    if type(setting.data) is not Mixture or not setting.intercept or len(loss.joints) != 1:
+    if type(setting.data) is not Mixture or not (setting.intercept and setting.is_plain):
+        return None
+    loss, penalty = setting.convex_loss, setting.convex_penalty.function
+    if len(loss.joints) != 1 or not setting.data.covariates.has_full_rank:
         return None
     around_zero = (b.formula for b in penalty.branches() if (known_sign(b.lower), known_sign(b.upper)) == (-1, 1))
     is_flat = any(piece is not sp.oo and piece.diff(s.w).xreplace({s.w: sp.S.Zero}) == 0 for piece in around_zero)

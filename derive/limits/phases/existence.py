@@ -23,15 +23,20 @@ _OF_A_HARD_MARGIN = (
 
 def existence_phases(potential: Potential) -> tuple[tuple[Phase, ...], Model | None]:
     """The phases, in delta and delta_star, and the model of that threshold."""
-    setting, loss = potential.setting, potential.setting.convex_loss
-    floor = loss.joints[0].point if loss.function.pieces[0] is sp.oo else sp.S.Zero
-    if setting.data.classifies and known_sign(floor) == 1:
+    setting, losses = potential.setting, potential.setting.convex_losses.values()
+    if setting.has_norm or setting.is_in_score or not (potential.is_shared and setting.data.covariates.has_full_rank):
+        return (), None
+    floors = (loss.joints[0].point if loss.function.pieces[0] is sp.oo else sp.S.Zero for loss in losses)
+    if setting.data.classifies and all(known_sign(floor) == 1 for floor in floors):
         return _OF_A_HARD_MARGIN, _separability(potential)
     strength = _penalty_strength(setting.penalty)
     if strength is None:
         return (), None
     # A loss that never rises on the right gains by scaling up weights that separate the classes.
-    if setting.data.classifies and is_nonnegative(-loss.final_slope()):
+    never_rises = {setting.data.classifies and is_nonnegative(-loss.final_slope()) for loss in losses}
+    if len(never_rises) > 1:
+        return (), None
+    if never_rises == {True}:
         threshold = _separability(potential)
         reason = "the data are separable, so with no penalty there is no single best fit"
     else:
@@ -76,5 +81,6 @@ def _separability(potential: Potential) -> Model:
     chance = sp.Add(*(group.weight.xreplace({LATENT: group.values.get(s.S, LATENT)}) for group in positive))
     link = split_into_pieces(chance, LATENT)
     is_step = tuple(map(sp.expand, link.pieces)) in ((0, 1), (1, 0))
-    is_noiseless = is_step and (potential.setting.intercept or link.breakpoints[0] == 0)
+    is_noiseless = is_step and (potential.setting.has_bias or link.breakpoints[0] == 0)
+    is_noiseless &= potential.setting.data.strength == potential.setting.data.rho0
     return _constant(potential.setting, sp.oo) if is_noiseless else separability_threshold(potential)

@@ -7,7 +7,6 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.channel import VALUE
-from derive.calculus.laws import PointMass
 from derive.formulas.trees import put_in
 from derive.limits.phases.collapse import BY_SIZE, Collapse, collapsing_kink, major, major_label, minor
 from derive.limits.phases.collapse_boundary import collapse_boundary, collapse_phases, collapsed_step, delta_c
@@ -60,7 +59,7 @@ def with_phases(
 def _has_crossing(setting: Setting) -> bool:
     """Only then does a root with a negative norm solve the slope problem at zero weights."""
     penalty, is_linear = setting.convex_penalty, not setting.convex_loss.function.pieces[-1].diff(s.t).has(s.t)
-    is_isotropic = [type(family) for _, family in setting.data.covariance.components] == [PointMass]
+    is_isotropic = setting.data.covariates.only_eigenvalue is not None
     return is_linear and penalty.is_quadratic and not penalty.joints and is_isotropic
 
 
@@ -70,13 +69,22 @@ def _at_zero_weights(setting: Setting, kink: Expr, outputs: Mapping[str, Expr]) 
 
     def over_samples(body: Expr) -> Expr:
         body = body.xreplace({VALUE: setting.loss})
-        return major * put_in(body, {s.t: kink}) + minor * put_in(body, {s.t: -kink})
+        labels = ((major, major_label, kink), (minor, -major_label, -kink))
+        return sp.Add(
+            *(
+                share * put_in(body, {s.t: t, s.y: y, s.in_class1: (1 + y) / 2, s.in_class0: (1 - y) / 2})
+                for share, y, t in labels
+            )
+        )
 
     def over_weights(body: Expr) -> Expr:
         body = put_in(body.xreplace({VALUE: setting.penalty}), {s.w: sp.S.Zero, s.w0: data.signal_scale * s.shape})
-        return data.signal.expectation(body, s.shape)
+        return data.covariates.mean(body)
 
     def at_zero(formula: Expr) -> Expr:
+        if formula.has(s.m_hat, s.q_hat, s.V_hat):
+            return sp.nan
+        formula = formula.xreplace({s.N: sp.S.Zero, s.q_free: sp.S.Zero})
         means = {mean: over_samples(mean.args[0]) for mean in formula.atoms(SampleMean, FreshMean)}
         means |= {mean: over_weights(mean.args[0]) for mean in formula.atoms(WeightMean)}
         value = put_in(put_in(formula, means), unknowns)

@@ -26,10 +26,11 @@ delta_star = sp.Symbol("delta_star", positive=True)
 
 
 def separability_threshold(potential: Potential) -> Model:
-    setting = replace(potential.setting, loss=sp.Piecewise((0, s.t >= 0), (sp.oo, True)))
+    setting = replace(potential.setting, loss=sp.Piecewise((0, s.t >= 0), (sp.oo, True)), outer=s.L)
     cone = Potential(setting, potential.reduction)
     unknowns = (Variable(rho, sp.Interval.open(-1, 1)), Variable(eta, REAL))[: 1 + has_balance(cone)]
-    unit = {s.m: rho * sp.sqrt(setting.data.strength), s.q: 1, s.q_free: 1 - rho**2, s.V: 1}
+    unit = {s.m: rho * sp.sqrt(setting.data.strength), s.q: 1, s.V: 1}
+    unit[s.q_free] = setting.data.variance.xreplace(unit)
     unit |= {s.bias: eta * cone.noise_level if len(unknowns) > 1 else 0}
     unit = {name: setting.in_parameters(sp.S(value)) for name, value in unit.items()}
     side = per_sample(cone, lambda formula: tidy(formula.xreplace(unit).replace(T, lambda k, x: T(k, sp.expand(x)))))

@@ -38,7 +38,7 @@ def polar_model(setting: Setting) -> Model:
         experiment=Experiment(setting, _measures(setting, spelled), fitter=Fitter.LIBSVM),
     )
     # With zero weights, what is defined through their direction is undefined.
-    at_zero = standard_outputs(setting.data) | {"q0": sp.S.Zero, "margin": sp.oo, "rho": sp.nan}
+    at_zero = standard_outputs(setting) | {"q0": sp.S.Zero, "margin": sp.oo, "rho": sp.nan}
     at_zero |= {name: MISTAKE.xreplace({t: label * bias}) for name, label in LABELS.items()}
     at_zero = {name: at_zero.get(name, sp.nan) for name in outputs}
     model = with_phases(model, problem.potential, at_zero, means={}, typed={}, norm=q0)

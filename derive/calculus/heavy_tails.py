@@ -1,0 +1,135 @@
+"""Laplace's and Student's laws, which are normal laws with a random variance, and which means their tails allow."""
+
+from collections.abc import Iterable
+from functools import cache
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.calculus.families import Conditional, Drawn, Family, Integrated, require_nonnegative, require_positive
+from derive.calculus.piecewise import Branch, branches_of
+from derive.errors import InputError
+from derive.formulas.printing import to_text
+from derive.formulas.special import sigmoid, softplus, step
+
+MOST_WHOLE_DEGREES = 12
+
+_u = sp.Dummy("u", real=True)
+
+
+class _SquaredRadius(Integrated, text="chi_squared({0})", latex=r"\chi^{{2}}_{{{0}}}"):
+    """R² for the length R of a standard normal vector with so many entries, whose density is a power times φ."""
+
+    @property
+    def least(self) -> Expr:
+        return sp.S.Zero
+
+    def moment(self, order: int) -> Expr:
+        return sp.Mul(*(self.args[0] + 2 * k for k in range(order)))
+
+    def of_normal(self, normal: Symbol) -> tuple[Expr, Expr]:
+        half = self.args[0] / 2
+        return normal**2, step(normal) * normal ** (2 * half - 1) * sp.sqrt(2 * sp.pi) * 2 ** (1 - half) / sp.gamma(
+            half
+        )
+
+
+class StudentVariance(_SquaredRadius, text="1/chi_squared({0})", latex=r"1/\chi^{{2}}_{{{0}}}"):
+    """1/R²."""
+
+    def moment(self, order: int) -> Expr:
+        return 1 / sp.Mul(*(self.args[0] - 2 * k for k in range(1, order + 1)))
+
+    def of_normal(self, normal: Symbol) -> tuple[Expr, Expr]:
+        square, weight = super().of_normal(normal)
+        return 1 / square, weight
+
+
+class Laplace(Family, text="laplace({0}, {1})", latex=r"\operatorname{{Laplace}}\!\left({0},\, {1}\right)"):
+    """With a mean and a scale."""
+
+    def check(self) -> None:
+        require_nonnegative("scale", self.args[1])
+
+    def given(self, hidden: Symbol) -> Conditional:
+        return Conditional(self.args[0], self.args[1] * sp.sqrt(Drawn(_SquaredRadius(2), hidden)))
+
+
+class Student(Family, text="student({0}, {1}, {2})", latex=r"t_{{{0}}}\!\left({1},\, {2}\right)"):
+    """With degrees of freedom, a centre and a scale. One degree makes Cauchy's law."""
+
+    def check(self) -> None:
+        require_positive("number of degrees of freedom", self.args[0])
+        require_positive("scale", self.args[2])
+
+    @property
+    def tail_index(self) -> Expr:
+        return self.args[0]
+
+    def given(self, hidden: Symbol) -> Conditional:
+        degrees, centre, scale = self.args
+        return Conditional(centre, scale * sp.sqrt(degrees) * sp.sqrt(Drawn(StudentVariance(degrees), hidden)))
+
+
+def over_student(branches: Iterable[Branch], x: Symbol, degrees: Expr, width: Expr) -> Expr:
+    """E f(x + width·U) for polynomial pieces, where U has a density proportional to (1 + U²)^(-(degrees + 1)/2).
+
+    For whole degrees that is elementary and smooth in x, so that its Gaussian mean can be certified.
+    """
+    power, total = (degrees + 1) / 2, sp.S.Zero
+    for lower, upper, piece in (branch for branch in branches if branch.formula != 0):
+        for order in range(sp.degree(piece, x) + 1):
+            ends = (
+                sp.sign(end) ** (order + 1) * _half_moment(order, power)
+                if end.is_infinite
+                else _antiderivative(order, power).xreplace({_u: (end - x) / width})
+                for end in (upper, lower)
+            )
+            total += piece.diff(x, order) * width**order / sp.factorial(order) * (next(ends) - next(ends))
+    return total / (2 * _half_moment(0, power))
+
+
+def _half_moment(order: int, power: Expr) -> Expr:
+    rise = sp.Rational(order + 1, 2)
+    return sp.gamma(rise) * sp.gamma(power - rise) / (2 * sp.gamma(power))
+
+
+@cache
+def _antiderivative(order: int, power: Expr) -> Expr:
+    """Of u^order/(1 + u²)^power, from 0."""
+    base = 1 + _u**2
+    if power == 0:
+        return _u ** (order + 1) / (order + 1)
+    if order >= 2:
+        return _antiderivative(order - 2, power - 1) - _antiderivative(order - 2, power)
+    if order == 1:
+        return sp.log(base) / 2 if power == 1 else (base ** (1 - power) - 1) / (2 - 2 * power)
+    if power in (1, sp.S.Half):
+        return sp.atan(_u) if power == 1 else sp.log(_u + sp.sqrt(base))
+    if power < 0:
+        return (_u * base**-power - 2 * power * _antiderivative(0, power + 1)) / (1 - 2 * power)
+    return (_u * base ** (1 - power) + (2 * power - 3) * _antiderivative(0, power - 1)) / (2 * power - 2)
+
+
+def far_piece(formula: Expr, x: Symbol, side: int) -> tuple[Expr, Symbol]:
+    """What a formula is far out on one side, in a positive distance."""
+    distance = sp.Dummy(positive=True)
+    return branches_of(formula, x)[-1 if side > 0 else 0].formula.xreplace({x: side * distance}), distance
+
+
+def growth_of(piece: Expr, distance: Symbol) -> tuple[Expr, Expr]:
+    """The power of the distance that a piece grows like, and its limit. A bounded piece has the power 0."""
+    if piece.is_infinite:
+        return sp.oo, piece
+    if piece.is_polynomial(distance):
+        degree = sp.degree(piece, distance) if piece.has(distance) else sp.S.Zero
+        return degree, sp.LC(piece, distance) * (sp.oo if degree else 1)
+    plain = piece.replace(lambda part: isinstance(part, sigmoid | softplus), lambda f: f.definition(*f.args))
+    try:
+        limit = sp.limit(plain := plain.rewrite(sp.erfc), distance, sp.oo)
+        power = sp.limit(sp.log(plain**2) / sp.log(distance**2), distance, sp.oo) if limit.has(sp.oo, -sp.oo) else 0
+    except (NotImplementedError, ValueError, TypeError):
+        limit = power = sp.nan
+    if sp.Tuple(power, limit).has(sp.nan, sp.Limit) or sp.S(power).has(sp.AccumBounds):
+        raise InputError(f"heavy tails need the growth of {to_text(piece)}, which was not found; simplify it")
+    return sp.S(power), limit

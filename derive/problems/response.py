@@ -1,0 +1,161 @@
+"""Any response: x ~ N(0, Λ), and y has a law that depends on the true score u = x·w0/√p + an unobserved part.
+
+With ρ₀ the variance of u and S = u/√ρ₀, the fitted score is m·S/√ρ₀ + b + √(q - m²/ρ₀)·G.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import sympy as sp
+from sympy import Basic, Expr, Symbol
+
+from derive.calculus.channel import LATENT
+from derive.calculus.families import require_nonnegative
+from derive.calculus.laws import UNIT, Law
+from derive.errors import InputError
+from derive.formulas.printing import to_text
+from derive.model import Prose, equation
+from derive.problems import symbols as s
+from derive.problems.covariates import Covariates
+from derive.problems.data import Data, Entered, Group, Sampling, formula_key, key, law_key
+from derive.problems.features import RandomFeatures
+from derive.problems.notation import Activation, Distributed, Dot, Entry, Row, WeightMean
+
+
+def _a_variance(value: Expr) -> Expr:
+    require_nonnegative("variance", value)
+    return value
+
+
+def of_observations(law: Law) -> Law:
+    if spectra := [family for family in law.families if not family.is_diagonal]:
+        raise InputError(f"{to_text(spectra[0])} is a law of eigenvalues; use it for the covariance")
+    return law
+
+
+@dataclass(frozen=True, kw_only=True)
+class SingleIndex(Data):
+    """What all responses share. With `features`, the `signal` is that of the inputs."""
+
+    unobserved: Expr = formula_key(check=_a_variance, default=sp.S.Zero)
+    features: RandomFeatures | None = key(Entered.FEATURES, None)
+
+    classifies: ClassVar[bool] = False
+    variance: ClassVar[Expr] = s.q - s.m**2 / s.rho0
+
+    @property
+    def law(self) -> Law:
+        """Of y, given the true score u."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        if len(self.covariates.overlaps) > 1:
+            raise InputError("the labels here follow from the features; a covariance for each class needs a mixture")
+        if self.features is None:
+            super().check()
+        elif self.blocks or self.covariance != (UNIT,) or self.signal.as_expression().has(s.Lambda):
+            raise InputError("random features are derived for isotropic inputs; leave out the covariance and blocks")
+
+    def _sample(self) -> Prose:
+        if self.features is None:
+            return "A sample ", Entry(s.x), " is normal with covariance ", s.Lambda
+        return (
+            "A sample ", Entry(s.x), " has the random features ", Activation(s.u), " of standard normal inputs, with ",
+            self.features.ratio, " features for each input. Their equivalent covariance is ", s.Lambda,
+        )  # fmt: skip
+
+    def _true_score(self) -> Prose:
+        if self.features is not None:
+            return "the true score ", s.u, ", which is linear in the inputs and has the variance ", s.rho0
+        hidden = (" plus a normal part of variance ", self.unobserved) if self.unobserved != 0 else ()
+        return equation(s.u, Dot(Entry(s.x), s.w0) / sp.sqrt(s.p)), *hidden
+
+    def description(self) -> Prose:
+        law = Distributed(Entry(s.y), self.law.as_expression())
+        return *self._sample(), ", and ", law, " at ", *self._true_score(), "."
+
+    def assumptions(self) -> Prose:
+        if self.features is None:
+            return super().assumptions()
+        return (
+            "Gaussian equivalence, which is beyond the min-max theorem: the features act like normal ones of the same "
+            "mean and covariance. Their mean acts as an intercept. ", s.w0, " is the best linear fit from them.",
+        )  # fmt: skip
+
+    def sampling(self) -> Sampling:
+        return Sampling(self.law)
+
+    def argument(self, score: Expr) -> Expr:
+        return Entry(s.y) - score
+
+    def projection(self) -> Expr:
+        return Entry(s.S) * self.overlap()[0] / sp.sqrt(s.p * s.rho0) + Row(s.Z, s.v)
+
+    def noisy_part(self) -> Prose:
+        return (
+            s.v, " is the part of ", s.Lambda_half * s.w, " that is independent of the true score, and ",
+            equation(Entry(s.S), s.u / sp.sqrt(s.rho0)), " is standard normal",
+        )  # fmt: skip
+
+    def overlap(self) -> tuple[Expr, Expr]:
+        return Dot(s.w0, s.Lambda * s.w), s.m * s.p
+
+    def groups(self) -> list[Group]:
+        cases = self.law.at({s.u: sp.sqrt(self.rho0) * LATENT}).cases(s.own_normal)
+        return [Group(share, {s.y: value, s.S: LATENT}) for share, value in cases]
+
+    def limit_law(self) -> Prose:
+        return " The true score is ", equation(s.u, sp.sqrt(self.rho0) * s.S), " for a standard normal ", s.S, "."
+
+    @classmethod
+    def outputs(cls) -> dict[str, Expr]:
+        return {"mse": WeightMean((s.w - s.w0) ** 2)}
+
+    @classmethod
+    def later_outputs(cls) -> dict[str, Expr]:
+        """ρ₀ - 2m + q, as a sum of squares."""
+        return {"excess": s.q_free + (s.rho0 - s.m) ** 2 / s.rho0}
+
+    @cached_property
+    def covariates(self) -> Covariates:
+        if self.features is None:
+            return super().covariates
+        return Covariates((self.features.block(self.signal.mean_square),))
+
+    @property
+    def constants(self) -> Mapping[Symbol, Expr]:
+        return {**super().constants, **(self.features.constants if self.features else {})}
+
+    @property
+    def has_true_weights(self) -> bool:
+        return self.features is None
+
+    @property
+    def shifts_the_score(self) -> bool:
+        if self.features is not None and self.features.has_level is None:
+            raise InputError("the features' mean acts as an intercept unless it is 0, which is not known; fit one")
+        return self.features is not None and bool(self.features.has_level)
+
+    @property
+    def score_square(self) -> Expr:
+        return (super().score_square if self.features is None else self.signal.mean_square) + self.unobserved
+
+    @property
+    def strength(self) -> Expr:
+        if self.features is None:
+            return self.rho0 - self.unobserved
+        return self.covariates.mean(s.Lambda * s.shape**2)
+
+    def laws(self) -> tuple[Basic, ...]:
+        return (*(self.features.laws() if self.features else ()), *super().laws(), equation(s.rho0, self.rho0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Response(SingleIndex):
+    response: Law = law_key(s.u, check=of_observations)
+
+    @property
+    def law(self) -> Law:
+        return self.response
