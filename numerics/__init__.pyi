@@ -31,6 +31,7 @@ from .workflows.expand import expand as expand
 from .workflows.export import export as export
 from .workflows.formulas import best_formula as best_formula
 from .workflows.formulas import formula as formula
+from .workflows.joint_law import joint_law as joint_law
 from .workflows.optimize import optimize as optimize
 from .workflows.show import show as show
 from .workflows.simulate import simulate as simulate

@@ -108,7 +108,7 @@ def model_named(name):
 
 
 def assert_kept(old, new, where=""):
-    """There may be more keys, and more arguments if they have defaults and come last."""
+    """There may be more keys, and more outputs or arguments if they come last and have defaults."""
     if isinstance(old, dict):
         for key, inner in old.items():
             assert key in new, f"{where} {key}"
@@ -116,7 +116,7 @@ def assert_kept(old, new, where=""):
     elif isinstance(old, list) and old and isinstance(old[0], list):
         assert new[: len(old)] == old and all(default for *_, default in new[len(old) :]), where
     else:
-        assert new == old, where
+        assert (new[: len(old)] if where.endswith("outputs") else new) == old, where
 
 
 RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted((DATA / "releases").glob("*.json"))}

@@ -50,7 +50,7 @@ def test_a_data_model_in_one_file_works_with_every_command(flipped, run):
     plain = derive.scalarize(derive.Estimator("max(0, 1 - t)", "lambda*w^2/2", intercept=True))
     assert clean == pytest.approx(float(numerics.solve(plain, dict(p.split("=") for p in POINT.split()))["error"]))
     assert tenth == pytest.approx(opposite)
-    simulated = run(f"simulate flipped.toml {POINT} eps=0.1 --features 100 --trials 12 --json").json()["values"]
+    simulated = run(f"simulate flipped.toml {POINT} eps=0.1 --features 100 --trials 20 --json").json()["values"]
     for name in ("m", "q", "bias", "objective"):
         theory, mean, stderr = (float(simulated[name][part]) for part in ("theory", "mean", "stderr"))
         assert abs(mean - theory) < 4 * stderr < 0.4 * abs(theory)

@@ -37,7 +37,12 @@ MODELS = {
     "class lists": (LOGISTIC, RIDGE, mixture(covariance={"class1": [1, 2, 4], "class0": [3, 1, 0.5]}), True),
     "class spectrum": ("(1 - t)^2/2", RIDGE, mixture(covariance={"class1": "ar1(0.5)", "class0": 2}), True),
     "relu features": ("t^2/2", RIDGE, linear(noise="normal(1, 0.5)", features=features("max(0, u)", 2)), False),
-    "tanh features": (LOGISTIC, RIDGE, {"kind": "teacher", "link": "step(u)", "features": features("tanh(u)", 1)}, True),
+    "tanh features": (
+        LOGISTIC,
+        RIDGE,
+        {"kind": "teacher", "link": "step(u)", "features": features("tanh(u)", 1)},
+        True,
+    ),
     "linear features": ("t^2/2", RIDGE, linear(features=features("u", 2)), False),
     "laplace": ("huber(t, 1)", RIDGE, linear(noise="laplace(0.3, 1)"), True),
     "student": ("|t|", RIDGE, linear(noise="student(3, 0, 1)"), True),

@@ -90,6 +90,11 @@ class Integrated(Family):
     def given(self, hidden: Symbol) -> Conditional:
         return Conditional(Drawn(self, hidden))
 
+    @property
+    def width(self) -> Expr | None:
+        """If it is symmetric about its mean: what tells its members apart, but for that mean."""
+        return None
+
     def moment(self, order: int) -> Expr:
         raise NotImplementedError
 

@@ -1,12 +1,13 @@
-"""Laplace's and Student's laws, which are normal laws with a random variance, and which means their tails allow."""
+"""Laplace's and Student's laws, and how fast a formula grows, which says whether its mean can bear their tails."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.families import Conditional, Drawn, Family, Integrated, require_nonnegative, require_positive
+from derive.calculus.by_parts import damped_integral, term_by_term
+from derive.calculus.families import Conditional, Drawn, Family, Integrated, require_positive
 from derive.calculus.piecewise import Branch, branches_of
 from derive.errors import InputError
 from derive.formulas.printing import to_text
@@ -14,49 +15,55 @@ from derive.formulas.special import sigmoid, softplus, step
 
 MOST_WHOLE_DEGREES = 12
 
-_u = sp.Dummy("u", real=True)
+_u, _distance = sp.Dummy("u", real=True), sp.Dummy("distance", positive=True)
 
 
-class _SquaredRadius(Integrated, text="chi_squared({0})", latex=r"\chi^{{2}}_{{{0}}}"):
-    """R² for the length R of a standard normal vector with so many entries, whose density is a power times φ."""
+class Laplace(Integrated, text="laplace({0}, {1})", latex=r"\operatorname{{Laplace}}\!\left({0},\, {1}\right)"):
+    """With a mean and a scale."""
+
+    def check(self) -> None:
+        require_positive("scale", self.args[1])
+
+    @property
+    def width(self) -> Expr:
+        return self.args[1]
+
+    def moment(self, order: int) -> Expr:
+        mean, scale = self.args
+        return sp.Add(*(sp.ff(order, k) * scale**k * mean ** (order - k) for k in range(0, order + 1, 2)))
+
+    def of_normal(self, normal: Symbol) -> tuple[Expr, Expr]:
+        """Half the squared length of a normal pair is exponential."""
+        return self.args[0] + self.args[1] * normal * sp.Abs(normal) / 2, sp.sqrt(sp.pi / 2) * sp.Abs(normal)
+
+    def average(self, formula: Expr, drawn: Symbol) -> Expr:
+        sides = (formula.xreplace({drawn: self.args[0] + side * self.args[1] * _distance}) for side in (1, -1))
+        halves = [term_by_term(half, _distance, partial(damped_integral, x=_distance), _damped) for half in sides]
+        return super().average(formula, drawn) if None in halves else sp.Add(*halves) / 2
+
+
+def _damped(polynomial: Expr) -> Expr:
+    return sp.Add(*(weight * sp.factorial(k) for (k,), weight in sp.Poly(polynomial, _distance).terms()))
+
+
+class StudentVariance(Integrated, text="1/chi_squared({0})", latex=r"1/\chi^{{2}}_{{{0}}}"):
+    """1/R² for the length R of a standard normal vector with so many entries, whose density is a power times φ."""
 
     @property
     def least(self) -> Expr:
         return sp.S.Zero
 
     def moment(self, order: int) -> Expr:
-        return sp.Mul(*(self.args[0] + 2 * k for k in range(order)))
-
-    def of_normal(self, normal: Symbol) -> tuple[Expr, Expr]:
-        half = self.args[0] / 2
-        return normal**2, step(normal) * normal ** (2 * half - 1) * sp.sqrt(2 * sp.pi) * 2 ** (1 - half) / sp.gamma(
-            half
-        )
-
-
-class StudentVariance(_SquaredRadius, text="1/chi_squared({0})", latex=r"1/\chi^{{2}}_{{{0}}}"):
-    """1/R²."""
-
-    def moment(self, order: int) -> Expr:
         return 1 / sp.Mul(*(self.args[0] - 2 * k for k in range(1, order + 1)))
 
     def of_normal(self, normal: Symbol) -> tuple[Expr, Expr]:
-        square, weight = super().of_normal(normal)
-        return 1 / square, weight
-
-
-class Laplace(Family, text="laplace({0}, {1})", latex=r"\operatorname{{Laplace}}\!\left({0},\, {1}\right)"):
-    """With a mean and a scale."""
-
-    def check(self) -> None:
-        require_nonnegative("scale", self.args[1])
-
-    def given(self, hidden: Symbol) -> Conditional:
-        return Conditional(self.args[0], self.args[1] * sp.sqrt(Drawn(_SquaredRadius(2), hidden)))
+        half = self.args[0] / 2
+        constant = sp.sqrt(2 * sp.pi) * 2 ** (1 - half) / sp.gamma(half)
+        return 1 / normal**2, constant * step(normal) * normal ** (2 * half - 1)
 
 
 class Student(Family, text="student({0}, {1}, {2})", latex=r"t_{{{0}}}\!\left({1},\, {2}\right)"):
-    """With degrees of freedom, a centre and a scale. One degree makes Cauchy's law."""
+    """With degrees of freedom, a centre and a scale: a normal law of random variance. One degree is Cauchy's."""
 
     def check(self) -> None:
         require_positive("number of degrees of freedom", self.args[0])

@@ -5,8 +5,9 @@ from typing import ClassVar
 import sympy as sp
 from sympy import Expr, Symbol
 
+from derive.calculus.by_parts import antiderivative, term_by_term
 from derive.calculus.families import Integrated, require_positive
-from derive.calculus.piecewise import branches_of
+from derive.calculus.piecewise import Branch, branches_of
 from derive.calculus.signs import known_sign
 from derive.errors import InputError
 from derive.formulas.printing import to_text
@@ -23,6 +24,10 @@ class Uniform(Integrated, text="uniform({0}, {1})", latex=r"\mathcal{{U}}\!\left
     def least(self) -> Expr:
         return self.args[0]
 
+    @property
+    def width(self) -> Expr:
+        return self.args[1] - self.args[0]
+
     def moment(self, order: int) -> Expr:
         lower, upper = self.args
         return sp.Add(*(lower**k * upper ** (order - k) for k in range(order + 1))) / (order + 1)
@@ -37,11 +42,20 @@ class Uniform(Integrated, text="uniform({0}, {1})", latex=r"\mathcal{{U}}\!\left
 
     def average(self, formula: Expr, drawn: Symbol) -> Expr:
         """Between its kinks the law is uniform again."""
-        pieces = (
-            (upper - lower) * Integrated.average(Uniform(lower, upper), piece, drawn)
-            for lower, upper, piece in branches_of(formula, drawn, *self.args)
-        )
-        return sp.Add(*pieces) / (self.args[1] - self.args[0])
+        return sp.Add(*(_integral(branch, drawn) for branch in branches_of(formula, drawn, *self.args))) / self.width
+
+
+def _integral(branch: Branch, x: Symbol) -> Expr:
+    def plain(formula: Expr) -> Expr:
+        return (branch.upper - branch.lower) * Integrated.average(Uniform(*branch[:2]), formula, x)
+
+    def by_parts(polynomial: Expr, order: int, line: Expr) -> Expr | None:
+        whole = antiderivative(polynomial, order, line, x)
+        ends = (whole.xreplace({x: end}) for end in (branch.upper, branch.lower))
+        return next(ends) - next(ends) if known_sign(line.diff(x)) else None
+
+    closed = term_by_term(branch.formula, x, by_parts, plain)
+    return plain(branch.formula) if closed is None else closed
 
 
 class MarchenkoPastur(Integrated, text="marchenko_pastur({0})", latex=r"\mathrm{{MP}}\!\left({0}\right)"):

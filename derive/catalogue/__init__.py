@@ -15,6 +15,8 @@ _FILES = (
     "ridge-regression", "lasso", "elastic-net", "huber", "lad", "box-relaxation",
     "ls-svm", "squared-hinge", "logistic-mixture", "exponential-mixture",
     "logistic-mle", "mle-existence", "perceptron-capacity", "l1-threshold",
+    "random-features", "anisotropic-ridge", "weighted-logistic", "poisson-regression", "adversarial-logistic",
+    "sqrt-lasso",
 )  # fmt: skip
 
 

@@ -11,6 +11,7 @@ from operator import mul
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
+from derive.calculus.by_parts import antiderivative
 from derive.calculus.gaussian import expect_branches
 from derive.calculus.piecewise import Branch
 from derive.closed_forms.rational import factored
@@ -105,7 +106,12 @@ class Expander:
 
     def _integral(self, factor: Expr, position: Expr, scale: Expr, z: Symbol, lower: Expr, upper: Expr) -> Series:
         if self.leading(position, up_to=0).start < 0:
-            raise NoSeries("the normal law in one of its integrals becomes too narrow to expand")
+            if (slope := position.diff(z)).has(z):
+                raise NoSeries("the normal law in one of its integrals becomes too narrow to expand")
+            # In the normal itself, the integrand is the one that flattens.
+            body = factor.xreplace({z: (z - position.xreplace({z: sp.S.Zero})) / slope}) / slope
+            ends = (end if end.is_infinite else position.xreplace({z: end}) for end in (lower, upper))
+            return self._integral(body, z, sp.S.One, z, *ends)
         steep = [call for call in factor.atoms(T, Phi, phi) if call.has(z) and self.of(call.args[-1]).start < 0]
         if not steep:
             return self._regular(factor, position, scale, z, lower, upper)
@@ -154,7 +160,11 @@ class Expander:
 
     def _regular(self, factor: Expr, position: Expr, scale: Expr, z: Symbol, *ends: Expr) -> Series:
         """Each coefficient is an integral between the ends' limits. An end's own movement adds a Taylor series."""
-        body, limits, moving = self.of(factor * phi(position)), [], []
+        # The weight at the limit is taken out apart from the factor, which may hold the same density.
+        at_limit, weights = factored(self.of(position)[0]), self.of(phi(position))
+        without = {phi(at_limit): sp.S.One} if at_limit.has(z) else {}
+        body = self.of(factor) * Series(weights.start, cache(lambda k: weights[k].xreplace(without)))
+        limits, moving = [], []
         for end, sign in zip(ends, (-1, 1), strict=True):
             series = monomial(end) if end.is_infinite else self.leading(end, up_to=0)
             limits.append(self._side(end) * sp.oo if series.start < 0 else factored(series[0]))
@@ -162,12 +172,10 @@ class Expander:
                 moving.append(
                     self._beyond(sign * factor * phi(position), z, limits[-1], series.from_power(1), body.start)
                 )
-        at_limit = factored(self.of(position)[0])
-        weight = {phi(at_limit): sp.S.One} if at_limit.has(z) else {}
         bound = None if (own := self.leading(scale)).start else own[0]
 
         def coefficient(power: int) -> Expr:
-            return _term_by_term(self._sign_of, body[power].xreplace(weight), at_limit, bound, z, *limits)
+            return _term_by_term(self._sign_of, body[power], at_limit, bound, z, *limits)
 
         return total([Series(body.start, coefficient), *moving])
 
@@ -236,13 +244,7 @@ def _without_weight(body: Expr, z: Symbol, lower: Expr, upper: Expr, sign_of: Ca
         order, x = as_truncated_moment(calls[0]) or (-1, calls[0].args[0])
         slope, far = x.diff(z), [1 if end is sp.oo else -1 for end in (lower, upper) if end.is_infinite]
         if not slope.has(z) and all(side * sign_of(slope) < 0 for side in far):
-            steps = (
-                (j, sp.factorial(max(order, 0)) / sp.factorial(order + j + 1))
-                for j in range(sp.degree(polynomial, z) + 1)
-            )
-            whole = sp.Add(
-                *(size * polynomial.diff(z, j) * T(order + j + 1, x) / slope / (-slope) ** j for j, size in steps)
-            )
+            whole = antiderivative(polynomial, order, x, z)
             return sp.Add(
                 *(side * whole.xreplace({z: end}) for end, side in ((lower, -1), (upper, 1)) if not end.is_infinite)
             )

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.channel import CURVATURE, GAIN, VALUE
+from derive.calculus.channel import CURVATURE, GAIN, NORM, NORM_SLOPE, VALUE
 from derive.calculus.convex import Convex
 from derive.calculus.signs import known_sign
 from derive.closed_forms.rational import factored, factors_of, length, shortest
@@ -51,17 +51,18 @@ def smallest_system(
     values: Mapping[Symbol, Expr],
     fresh: Callable[[str], str],
 ) -> System | None:
-    """`model` is reduced by any symmetry at the `values`. None if both sides are plain, or with further overlaps."""
+    """`model` is reduced by any symmetry at the `values`. None if both sides are plain, or with two covariances."""
     setting, stated = potential.setting, state_equations(potential)
     sides = ((SampleMean, setting.convex_losses.values()), (WeightMean, [setting.convex_penalty]))
     plain = [kind for kind, functions in sides if all(map(_is_plain, functions))]
     if any(case.late for case in setting.data.covariates.cases(s.G)):  # a mean over Λ is shorter than its closed form
         plain = [kind for kind in plain if kind is not WeightMean]
-    if len(plain) == 2 or setting.has_norm or setting.has_outer or not potential.is_shared:
+    if len(plain) == 2 or not potential.is_shared:
         return None
     present = [unknown.symbol for unknown in model.unknowns]
     atoms = {} if (eigenvalue := setting.data.covariates.only_eigenvalue) is None else {s.Lambda: eigenvalue}
     known: dict[Expr, Expr] = {**atoms, **({} if s.bias in present else {s.bias: sp.S.Zero})}
+    known[NORM] = sp.sqrt(s.N)
     known |= {s.m_hat: s.V_hat} if stated.updates[s.m_hat] == stated.updates[s.V_hat] else {}
 
     def prepared(formula: Expr) -> Expr:
@@ -77,7 +78,8 @@ def smallest_system(
         (strength, penalty) if strength.free_symbols and known_sign(strength) == 1 else (sp.S.One, strength * penalty)
     )
     overlaps = [name for name in (s.m, potential.variance, s.V) if name in present or name == s.V]
-    hats = [hat for hat in potential.hats if hat in updates]
+    hats = [hat for hat in potential.hats if hat in updates and hat != s.N_hat]
+    further = [name for name in (s.N, s.L_hat, *[s.N_hat] * (WeightMean not in plain)) if name in updates]
     change: dict[Expr, Expr] = {}
     if WeightMean in plain:
         unknowns, residuals = overlaps, [name - updates[name] for name in overlaps]
@@ -91,6 +93,7 @@ def smallest_system(
         kept = [] if SampleMean in plain else overlaps
         unknowns = [*kept, *({s.m_hat: alpha, s.q_hat: tau, s.V_hat: theta}[hat] for hat in hats)]
         residuals = [name - updates[name] for name in (*kept, *hats)]
+    unknowns, residuals = [*unknowns, *further], [*residuals, *(name - updates[name] for name in further)]
     if s.bias in present and stated.balance is not None:
         unknowns, residuals = [*unknowns, s.bias], [*residuals, prepared(stated.balance)]
     gone = {name: update for name, update in updates.items() if name not in (*unknowns, *change)}
@@ -102,10 +105,9 @@ def smallest_system(
 
     residuals = list(map(eliminated, residuals))
     # The equation for a prox's step fixes its mean slope, which makes the other equations shorter.
-    step_equation = next(
-        (r for r in residuals if len(r.atoms(*_MEANS)) == 1 and r.has(CURVATURE, GAIN) and plain), sp.S.Zero
-    )
-    by_step = _solved_for(step_equation, *step_equation.atoms(*_MEANS)) if step_equation != 0 else {}
+    own = {r: [mean for mean in r.atoms(*_MEANS) if not mean.has(NORM_SLOPE)] for r in residuals}
+    step_equation = next((r for r in residuals if len(own[r]) == 1 and r.has(CURVATURE, GAIN) and plain), sp.S.Zero)
+    by_step = _solved_for(step_equation, *own[step_equation]) if step_equation != 0 else {}
     residuals = [residual if residual == step_equation else residual.xreplace(by_step) for residual in residuals]
     by_equations = dict(by_step)
     for residual in (factored(residual.xreplace(by_equations)) for residual in residuals):

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
-from derive.calculus.channel import CURVATURE, GAIN, SLOPE
+from derive.calculus.channel import CURVATURE, GAIN, NORM, NORM_SLOPE, SLOPE
 from derive.closed_forms.expansion import fresh_names
 from derive.closed_forms.system import System, smallest_system, with_functions
 from derive.closed_forms.typed_system import TypedSystem, in_closed_form, spelled_out
@@ -81,6 +81,7 @@ def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> T
             system, potential, fresh_names({*model.symbols, *model.outputs, *map(str, system.unknowns)})
         )
         parts += _in_means(system, potential, typed if as_typed else None)
+        typed = typed or in_closed_form(reduced, values, fresh_names({*model.symbols, *model.outputs}))
     apart, names = told_apart(model), Abbreviations({*model.symbols, *model.outputs})
     return Theorem(tuple(each for part in parts for each in _shown(part, values, apart, names)), typed, model, values)
 
@@ -186,7 +187,7 @@ def _in_means(system: System, potential: Potential, typed: TypedSystem | None) -
     yield from map(Numbered, (typed or system).equations)
     shape = {s.shape: s.w0 / system.at(setting.data.signal_scale)}
     outputs = {
-        name: with_functions(x, Loss(s.t), Penalty(s.w)).xreplace(shape)
+        name: with_functions(x, setting.loss_weight * Loss(s.t), Penalty(s.w)).xreplace(shape)
         for name, x in (typed or system).outputs.items()
     }
     whole = sp.Tuple(*(typed or system).equations, *outputs.values())
@@ -195,11 +196,13 @@ def _in_means(system: System, potential: Potential, typed: TypedSystem | None) -
         yield from (equation(name, value) for name, value in typed.definitions.items())
     if whole.has(SampleMean, FreshMean):
         point, step = system.x
-        envelope = equation(Symbol("M"), Minimum(Loss(s.t) + (s.t - _x) ** 2 / (2 * step), s.t))
+        envelope = equation(Symbol("M"), Minimum(setting.loss_weight * Loss(s.t) + (s.t - _x) ** 2 / (2 * step), s.t))
         yield ("where ", SLOPE, " and ", CURVATURE, " are the derivatives in ", _x, " of ",
                envelope, " at ", equation(_x, point),
                ". A fitted sample has the minimiser ", s.t, ", and a fresh one has ", equation(s.t, _x), ".",
                *potential.setting.data.limit_law())  # fmt: skip
+    if setting.has_norm:
+        yield (equation(NORM, sp.sqrt(s.N)), " is the weights' norm, and ", NORM_SLOPE, " the derivative in it.")
     if whole.has(s.in_class1, s.in_class0):
         yield (s.in_class1, " and ", s.in_class0, " are the indicators of the labels 1 and ", sp.S.NegativeOne, ".")
     if whole.has(WeightMean):

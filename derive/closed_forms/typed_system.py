@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
-from derive.calculus.channel import CURVATURE, GAIN, LATENT, SLOPE
+from derive.calculus.channel import CURVATURE, GAIN, LATENT, NORM, NORM_SLOPE, SLOPE
 from derive.calculus.families import Drawn
 from derive.calculus.laws import HIDDEN, OTHER_HIDDEN
 from derive.closed_forms.rational import length
@@ -99,10 +99,12 @@ def spelled_out(system: System, potential: Potential, fresh: Callable[[str], str
         for group, centre, load, own, variance, _ in potential.inputs:
             deviation, step = at(sp.sqrt(variance + own**2)), system.x[1]
             x = t = named("x", at(centre) + at(load) * s.H + deviation * s.G)
-            loss = at(setting.loss_at(setting.response_of(group)))
+            typed = setting.loss_weight * setting.loss_at(setting.response_of(group))
+            loss, is_smooth = at(typed), not any(f.joints for f in setting.convex_losses.values())
             if isinstance(mean, SampleMean):
                 t = named("t", ProxOf(loss.xreplace({s.t: z}), z, x, step))
             known = {s.t: t, SLOPE: (x - t) / step, CURVATURE: s.G * (x - t) / (step * deviation), LATENT: s.H}
+            known[NORM_SLOPE] = at(typed.diff(NORM)).xreplace({s.t: t}) if is_smooth else sp.nan
             yield at(group.weight * mean.args[0].xreplace(group.values)).xreplace(known)
 
     def over_weights(mean: Expr) -> Iterator[Expr]:
@@ -118,7 +120,7 @@ def spelled_out(system: System, potential: Potential, fresh: Callable[[str], str
         return body if rest.is_Number else constant * Expectation(rest)
 
     def spelled(formula: Expr) -> Expr:
-        formula = with_functions(formula, at(setting.loss), at(setting.penalty))
+        formula = with_functions(formula, at(setting.loss_weight * setting.loss), at(setting.penalty))
         means = sorted(formula.atoms(SampleMean, WeightMean, FreshMean), key=str)
         cases = {mean: list((over_weights if isinstance(mean, WeightMean) else over_samples)(mean)) for mean in means}
         return formula.xreplace({mean: sp.Add(*map(averaged, bodies)) for mean, bodies in cases.items()})

@@ -48,7 +48,7 @@ def standard_outputs(setting: Setting) -> dict[str, Expr]:
     """In terms of means that are not yet worked out. With a covariance for each class, q and V are their means."""
     data, overlaps = setting.data, setting.data.covariates.overlaps
     shares = [FreshMean(each.indicator) if overlaps[1:] else 1 for each in overlaps]
-    total = setting.outer.xreplace({s.L: TOTAL_LOSS}) if setting.has_outer else s.delta * SampleMean(VALUE)
+    total = setting.outer.xreplace({s.L: TOTAL_LOSS}).xreplace({s.L_hat: setting.loss_weight})
     outputs = {
         s.m.name: s.m,
         s.q.name: sp.Add(*(share * each.q for share, each in zip(shares, overlaps, strict=True))),
@@ -151,8 +151,8 @@ def _measures(potential: Potential, stated: FixedPoint, outputs: Mapping[str, Ex
         own[s.q_free] = data.variance
     if not setting.has_bias:
         own[s.bias] = sp.S.Zero
-    weight = s.L_hat if setting.has_outer else 1
-    own |= {SampleMean(VALUE): weight * SampleMean(Loss(s.t)), WeightMean(VALUE): WeightMean(setting.penalty)}
+    own[SampleMean(VALUE)] = setting.loss_weight * SampleMean(Loss(s.t))
+    own[WeightMean(VALUE)] = WeightMean(setting.penalty)
     measures = {
         name: setting.in_parameters(
             formula.xreplace({f: potential.evaluate(f) for f in formula.atoms(FreshMean)}).xreplace(own)

@@ -82,7 +82,8 @@ def _further_scalars(potential: Potential) -> Iterator[Step]:
         reasons.append(("The steps above are made for each class's rows of the matrix in turn, with its own covariance "
                         "and overlaps. ", s.in_class1, " and ", s.in_class0, " are the classes' indicators. "))
     if reasons:
-        yield Step("whole", "Further overlaps", (potential.reduction.whole,), sum(reasons, ()))
+        yield Step("whole", "Further overlaps", (potential.reduction.whole,), sum(reasons, ()),
+                   ("Each new overlap stays bounded.",))
     if setting.has_outer:
         yield Step(
             "outer", "The outer function", (equation(s.L_hat, setting.outer.diff(s.L)),),
@@ -188,8 +189,7 @@ def _outputs_step(
     potential: Potential, point: FixedPoint, outputs: Mapping[str, Expr], evaluated: Mapping[str, Expr]
 ) -> Step:
     costs = {SampleMean(VALUE): SampleMean(Loss(s.t)), WeightMean(VALUE): WeightMean(Penalty(s.w))}
-    if potential.setting.has_outer:
-        costs[SampleMean(VALUE)] *= s.L_hat
+    costs[SampleMean(VALUE)] *= potential.setting.loss_weight
     costs[s.shape] = s.w0 / potential.setting.data.signal_scale
     constants = {name: value for name, value in point.solved.items() if value.is_Atom}
     formulas = [

@@ -13,6 +13,7 @@ from sympy import Expr, Symbol
 
 from derive.calculus.channel import CURVATURE, GAIN, LATENT, NORM_SLOPE, PROX, SLOPE, Channel
 from derive.calculus.convex import Convex, read_convex
+from derive.calculus.families import Drawn
 from derive.calculus.laws import HIDDEN, OTHER_HIDDEN
 from derive.calculus.signs import known_sign
 from derive.calculus.tidy import around_calls, tidy
@@ -186,6 +187,8 @@ class Potential:
             raise InputError("with this covariance only means of w^2, w*w0 and w0^2 can be derived; use those")
         for case in data.covariates.cases(LATENT):
             values = {**case.eigenvalues, s.shape: case.shape, s.w0: data.signal_scale * case.shape}
+            if case.shape.has(Drawn) and self.stationarity(s.m, s.m_hat) == self.stationarity(s.q, s.V_hat):
+                values[s.m_hat] = s.V_hat  # which has a sign, so that the mean has a closed form
             centre, noise = split_off(point.xreplace(values), s.H)
             channel = Channel(self.setting.convex_penalty, step.xreplace(values), *split_off(centre, LATENT), noise)
             total += case.average(_short(channel.expect(mean.args[0].xreplace({**values, s.w: PROX}))))

@@ -13,7 +13,6 @@ from derive.calculus.gaussian import expectation
 from derive.calculus.laws import over_hidden
 from derive.calculus.piecewise import PiecewiseFunction, branches_of, derivative_of
 from derive.calculus.signs import known_sign
-from derive.calculus.spectra import Uniform
 from derive.calculus.tidy import around_calls
 from derive.formulas.trees import contains, term_of
 from derive.limits.potential import Potential
@@ -50,15 +49,13 @@ def _of_residuals(potential: Potential) -> list[Expr]:
 
 
 def _odd_part(share: Expr, mean: Expr, variance: Expr) -> Expr:
-    """A uniform law is symmetric about its middle. For any other hidden value a plain symbol stands."""
+    """A symmetric hidden value leaves its middle, and a factor that marks it. For any other a plain symbol stands."""
     drawn = sp.Tuple(share, mean, variance).atoms(Drawn)
-    middles = {x: x.family.moment(1) for x in drawn if isinstance(x.family, Uniform)}
-    marks = sp.Mul(*(Symbol(f"width {x.family.args[1] - x.family.args[0]}") for x in middles))
-    others = {x: Symbol(str(x.family), positive=True) for x in drawn - middles.keys()}
-    if any(x.family.has(LATENT) for x in others) or any(
-        (x.family.args[1] - x.family.args[0]).has(LATENT) for x in middles
-    ):
+    middles = {x: x.family.moment(1) for x in drawn if x.family.width is not None}
+    if any((x.family.width if x in middles else x.family).has(LATENT) for x in drawn):
         return Symbol("unknown")
+    marks = sp.Mul(*(Symbol(f"{type(x.family).__name__} {x.family.width}") for x in middles))
+    others = {x: Symbol(str(x.family), positive=True) for x in drawn - middles.keys()}
     return (marks * share * sp.sinh(mean.xreplace(middles) * s.t) * sp.exp(variance * s.t**2)).xreplace(others)
 
 

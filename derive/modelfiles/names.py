@@ -66,7 +66,8 @@ class Names(Mapping[str, Term]):
         return name in self._terms or name in self._pending
 
     def __iter__(self) -> Iterator[str]:
-        return iter({**self._terms, **self._pending})
+        """Of names that differ only in case, the last is suggested for a misspelt one. That should be the user's."""
+        return iter(sorted({**self._terms, **self._pending}, key=lambda name: name != s.Lambda.name))
 
     def __len__(self) -> int:
         return len({**self._terms, **self._pending})

@@ -66,6 +66,11 @@ class Setting:
         return bool(self.outer != s.L)
 
     @property
+    def loss_weight(self) -> Expr:
+        """At the optimum, the outer function acts like a weight on the losses."""
+        return s.L_hat if self.has_outer else sp.S.One
+
+    @property
     def is_plain(self) -> bool:
         """Whether all samples have one loss and one covariance, and the cost is their plain sum."""
         return not (self.has_norm or self.has_outer or self.loss.has(s.y) or self.data.covariates.overlaps[1:])

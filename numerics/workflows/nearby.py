@@ -16,6 +16,7 @@ from derive.model import Model, Phase, Variable
 from derive.model.coordinates import to_coordinate
 from derive.terms.precision import bits_for
 from numerics.results.solution import Solution, Status
+from numerics.solvers.float_point import WHY, is_beyond_balls
 from numerics.solvers.point import PointSolver, holding_model
 from numerics.support.arguments import DEFAULT_DIGITS, Point
 from numerics.support.decimals import significant
@@ -171,6 +172,8 @@ def _solved(solution: Solution) -> Solution:
 
 def first_probe(question: Question) -> Probe:
     model = holding_model(question.model, question.given)
+    if is_beyond_balls(model):
+        raise Unsettled(f"{WHY}, so its solutions have too few digits to find or check a series by")
     free = [p for p in model.parameters if p.name not in (*question.given, question.free.name)]
     failures = []
     for probe in (Probe(question, model, reference) for reference in reference_points(free)):

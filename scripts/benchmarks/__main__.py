@@ -4,6 +4,7 @@ from benchmarks import (
     atoms,
     cells,
     digits,
+    features,
     fitting,
     floor,
     grid,
@@ -17,7 +18,10 @@ from benchmarks import (
     writing,
 )
 
-MODULES = (grid, floor, scale, scattered, writing, digits, startup, logistic, mle, atoms, cells, release, sup, fitting)
+MODULES = (
+    *(grid, floor, scale, scattered, writing, digits, startup, logistic, mle, atoms, features),
+    *(cells, release, sup, fitting),
+)
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module.run for module in MODULES}
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):

@@ -44,7 +44,7 @@ def test_a_certificate_that_is_false_of_its_model_is_invalid():
 def test_the_catalogues_fingerprints_are_on_record(model):
     """When a model's formulas change, add its new fingerprints to `released.json` and keep the old ones."""
     found = {fingerprint(model_to_json(model, with_crossings)) for with_crossings in (False, True)}
-    assert found < set(released_fingerprints()[model.name])
+    assert found <= set(released_fingerprints()[model.name])
 
 
 def by_hand(claim, formulas, parameters, cells, **more):

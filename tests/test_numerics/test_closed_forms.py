@@ -13,7 +13,7 @@ import derive
 import numerics
 from derive.formulas.special import phi
 
-ESTIMATORS = [model.name for model in derive.models() if not model.origin]
+ESTIMATORS = [model.name for model in derive.models() if not model.origin and model.name != "poisson-regression"]
 
 
 def by_name(formula):

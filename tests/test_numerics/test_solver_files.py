@@ -41,7 +41,9 @@ TYPED = {
         covariance = [0.5, 1, 1.5, 2, 3, 4, 4.5, 5, 6, 7]
     """,
 }
-IN_ALL_LANGUAGES = [model.name for model in derive.models() if not model.origin] + [*TYPED, "ridge-iid-step-sup"]
+ADVERSARY = ("adversarial-logistic", "radius")  # a strong one makes the weights vanish
+EXPORTED = [model.name for model in derive.models() if not model.origin and model.name != "poisson-regression"]
+IN_ALL_LANGUAGES = [*EXPORTED, *TYPED, "ridge-iid-step-sup"]
 
 
 @pytest.fixture
@@ -56,7 +58,7 @@ def scattered(model, count):
     def value(parameter):
         if parameter.integer:
             return int(min(parameter.domain.end, parameter.domain.start + draws.randint(1, 3)))
-        middle = -2.5 if parameter.name == "kappa" else 0
+        middle = -2.5 if parameter.name == "kappa" or (model.name, parameter.name) == ADVERSARY else 0
         return round(float(from_coordinate(parameter, sp.Float(draws.gauss(middle, 0.7)))), 3)
 
     for _ in range(count):

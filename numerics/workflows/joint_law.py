@@ -1,0 +1,50 @@
+"""`joint_law`: a covariance matrix and true weights of the user's own, as a law."""
+
+from typing import Any
+
+import numpy as np
+
+from derive.errors import InputError
+
+_MOST_FEATURES, _ROUNDING = 10_000, 1e-12
+
+
+def joint_law(covariance: Any, weights: Any) -> list[dict[str, Any]]:
+    """Turn a covariance matrix and a true weight vector into the joint law of eigenvalues and weights.
+
+    Args:
+        covariance: A symmetric p × p matrix with no negative eigenvalue, or the p entries of a diagonal one.
+        weights: The p true weights w0. The true score is x·w0/√p, so pass √p·β for the score x·β.
+
+    Returns:
+        A value for `blocks` in an `Estimator`'s data. If the matrix is not diagonal, it allows only a ridge penalty.
+
+    Raises:
+        InputError: The shapes do not match, or the matrix is not a covariance.
+
+    >>> joint_law([[2, 1], [1, 2]], [1, 1])[0]["covariance"]
+    [1.0, 3.0]
+    """
+    try:
+        matrix, truth = (np.array(each, dtype=np.float64) for each in (covariance, weights))
+    except (TypeError, ValueError):
+        raise InputError("the covariance and the weights are arrays of numbers; pass them so") from None
+    size = truth.size
+    if truth.ndim != 1 or not 2 <= size <= _MOST_FEATURES or matrix.shape not in ((size,), (size, size)):
+        raise InputError(f"pass p weights and a p × p covariance, for p from 2 to {_MOST_FEATURES:,}")
+    if not (np.isfinite(matrix).all() and np.isfinite(truth).all()):
+        raise InputError("the covariance and the weights must be finite; fill in what is missing")
+    largest = np.abs(matrix).max()
+    if np.abs(matrix - matrix.T).max() > 1e-6 * largest:
+        raise InputError("the covariance is not symmetric; pass a matrix such as np.cov(x, rowvar=False)")
+    is_rotated = matrix.ndim == 2 and bool((matrix - np.diag(np.diag(matrix))).any())
+    if is_rotated:
+        values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
+        values, truth = np.where(np.abs(values) < _ROUNDING * largest * size, 0, values), truth @ vectors
+    else:
+        values = matrix if matrix.ndim == 1 else np.diag(matrix)
+    if values.min() < 0 or not largest:
+        raise InputError(f"the covariance has the eigenvalue {values.min():.3g}; pass one with none below 0")
+    return [
+        {"share": 1, "covariance": values.tolist(), "signal": truth.tolist(), "paired": True, "rotated": is_rotated}
+    ]
