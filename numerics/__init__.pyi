@@ -1,5 +1,6 @@
 from .evaluation.lambdify import lambdify as lambdify
 from .report.document import write_report as write_report
+from .results.boundaries import Boundaries as Boundaries
 from .results.expansion import Expanded as Expanded
 from .results.formula import Formula as Formula
 from .results.simulation import Simulation as Simulation
@@ -26,6 +27,7 @@ from .ridge.networks.widths import error_against_width as error_against_width
 from .ridge.norms import barron as barron
 from .ridge.spectra.norms import BarronNorms as BarronNorms
 from .support.intervals import Interval as Interval
+from .workflows.boundary import boundary as boundary
 from .workflows.check import check as check
 from .workflows.expand import expand as expand
 from .workflows.export import export as export

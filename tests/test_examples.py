@@ -24,6 +24,7 @@ PRINTED = {
     "tuned_penalties": "0.4000",  # ridge regression's best penalty is sigma^2/r^2
 }
 POINTS = {
+    "basis-pursuit": {"delta": 0.3, "epsilon": 0.3},
     "cost-sensitive-svm": {"delta": 2, "mu": 1.5, "pi1": 0.8, "lambda": 1, "c": 3, "v": 2},
     "heavy-tails": {"delta": 3, "k": 1, "lambda": 0.5, "epsilon": 0.2},
     "logistic-features": {"psi1": 1.5, "psi2": 3, "lambda": 0.1},
@@ -60,6 +61,5 @@ def test_a_script_prints_its_answer(script, capsys):
 @pytest.mark.parametrize("model", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
 def test_a_model_file_agrees_with_its_simulation(model):
     for name, estimate in numerics.simulate(model, POINTS[model.stem], features=150, trials=10).values.items():
-        assert estimate.theory == math.inf or abs(estimate.mean - estimate.theory) < 4 * estimate.stderr + 0.01 * abs(
-            estimate.theory
-        ), name
+        allowed = 4 * estimate.stderr + 0.01 * abs(estimate.theory) + 1e-9
+        assert estimate.theory == math.inf or abs(estimate.mean - estimate.theory) < allowed, name

@@ -10,7 +10,7 @@ from derive.calculus.piecewise import Branch, PiecewiseFunction, branches_of
 from derive.calculus.signs import known_sign
 from derive.calculus.tidy import around_calls
 from derive.errors import InputError
-from derive.formulas.integral import GaussianIntegral, dimension_of, gaussian_integral
+from derive.formulas.integral import GaussianIntegral, dimension_of, gaussian_integral, is_unbounded
 from derive.formulas.special import Phi, T, as_truncated_moment, normal_moment, phi
 from derive.formulas.trees import sealed
 
@@ -24,7 +24,7 @@ def gaussian_expectation(function: PiecewiseFunction, mean: Expr, deviation: Exp
     expectation of a one-sided power is a truncated moment. Starting from a piece that is zero, where there is one,
     leaves no polynomial for the moments to cancel. Otherwise the middle piece leaves the least.
     """
-    if any(piece.has(sp.oo, -sp.oo) for piece in function.pieces):
+    if any(is_unbounded(piece) for piece in function.pieces):
         return _with_infinite_pieces(function, mean, deviation)
     x = function.variable
     base = max(range(len(function.pieces)), key=lambda k: (function.pieces[k] == 0, k == len(function.pieces) // 2, k))
@@ -44,7 +44,7 @@ def gaussian_expectation(function: PiecewiseFunction, mean: Expr, deviation: Exp
 
 def _with_infinite_pieces(function: PiecewiseFunction, mean: Expr, deviation: Expr) -> Expr:
     """Such a piece makes the mean infinite, unless the parameters leave it empty."""
-    infinite = [branch for branch in function.branches() if branch.formula.has(sp.oo, -sp.oo)]
+    infinite = [branch for branch in function.branches() if is_unbounded(branch.formula)]
     if {branch.formula for branch in infinite} not in ({sp.oo}, {-sp.oo}):
         raise InputError("the mean has an infinity whose sign is not plain; keep inf to whole pieces, of one sign")
     widths = [upper - lower for lower, upper, _ in infinite]

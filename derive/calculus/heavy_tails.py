@@ -9,6 +9,7 @@ from sympy import Expr, Symbol
 from derive.calculus.by_parts import damped_integral, term_by_term
 from derive.calculus.families import Conditional, Drawn, Family, Integrated, require_positive
 from derive.calculus.piecewise import Branch, branches_of
+from derive.calculus.signs import known_sign
 from derive.errors import InputError
 from derive.formulas.printing import to_text
 from derive.formulas.special import sigmoid, softplus, step
@@ -54,6 +55,11 @@ class StudentVariance(Integrated, text="1/chi_squared({0})", latex=r"1/\chi^{{2}
         return sp.S.Zero
 
     def moment(self, order: int) -> Expr:
+        if known_sign(self.args[0] - 2 * order) in (0, -1):
+            raise InputError(
+                f"a moment of order {2 * order} is needed, which {to_text(self.args[0])} degrees of freedom do not "
+                "give; lighten the tails"
+            )
         return 1 / sp.Mul(*(self.args[0] - 2 * k for k in range(1, order + 1)))
 
     def of_normal(self, normal: Symbol) -> tuple[Expr, Expr]:
@@ -76,6 +82,11 @@ class Student(Family, text="student({0}, {1}, {2})", latex=r"t_{{{0}}}\!\left({1
     def given(self, hidden: Symbol) -> Conditional:
         degrees, centre, scale = self.args
         return Conditional(centre, scale * sp.sqrt(degrees) * sp.sqrt(Drawn(StudentVariance(degrees), hidden)))
+
+
+def tail_of(formula: Expr) -> Drawn | None:
+    """The random variance of a value that lacks some moments."""
+    return next((x for x in formula.atoms(Drawn) if isinstance(x.family, StudentVariance)), None)
 
 
 def over_student(branches: Iterable[Branch], x: Symbol, degrees: Expr, width: Expr) -> Expr:

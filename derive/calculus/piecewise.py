@@ -11,6 +11,7 @@ from sympy.core.relational import Relational
 
 from derive.calculus.signs import known_sign, sign_of
 from derive.errors import InputError
+from derive.formulas.integral import is_unbounded
 from derive.formulas.printing import to_text
 from derive.formulas.special import step
 from derive.formulas.trees import guarded, put_in, sealed
@@ -176,7 +177,7 @@ def _sign_changes(switch: Basic, variable: Symbol) -> tuple[list[Expr], list[int
     """The roots of what a switch tests, in order, and its sign on each side of them."""
     first, second = (*switch.args, sp.S.Zero)[:2]
     difference = first - second
-    if difference.has(sp.oo, -sp.oo):
+    if is_unbounded(difference):
         return [], [sign_of(difference)]
     a, b, c = _quadratic_coefficients(difference, variable)
     leading = next((value for value in (a, b, c) if known_sign(value) != 0), c)

@@ -19,7 +19,7 @@ from derive.limits.narrative import MOMENTS
 from derive.limits.potential import Potential, potential_of
 from derive.model import Model, PhaseKind, Prose, equation, substitute
 from derive.model.presentation import told_apart
-from derive.model.rewriting import model_at
+from derive.model.rewriting import is_threshold, model_at
 from derive.model.symmetry import holding_at, reduce_by
 from derive.problems import symbols as s
 from derive.problems.notation import (
@@ -69,7 +69,7 @@ def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> T
     system = None
     if isinstance(experiment, Experiment):
         parts += _estimator(model, experiment)
-        if experiment.fitter is Fitter.ANY_CONVEX:
+        if experiment.fitter is Fitter.ANY_CONVEX and any(step.name == "stationarity" for step in model.steps):
             potential = potential_of(experiment.setting)
             system = smallest_system(reduced, potential, experiment.outputs, values, _letters(model))
     parts += _phases(model, values)
@@ -138,6 +138,8 @@ def _phases(model: Model, values: Mapping[Symbol, Expr]) -> Iterator[Part]:
         )
     for name, boundary in model.boundaries.items():
         yield from _threshold(name, boundary, {symbol.name: value for symbol, value in values.items()})
+        if not is_threshold(model, name):
+            yield (Symbol(name), " itself moves with the sample size, so the phase changes where the two are equal.")
 
 
 def _threshold(name: str, boundary: Model, named: Mapping[str, Expr]) -> Iterator[Part]:

@@ -69,6 +69,9 @@ class GaussianIntegral(sp.Function):
     def _eval_is_extended_positive(self) -> bool | None:
         return (self.is_over_list and self.args[0].is_positive) or None
 
+    def _eval_is_extended_nonnegative(self) -> bool | None:
+        return (self.is_over_list and self.args[0].is_nonnegative) or None
+
     @property
     def is_over_list(self) -> bool:
         return any(pick.args[0] == self.variable for pick in self.args[0].atoms(Pick))

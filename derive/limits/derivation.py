@@ -7,6 +7,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.channel import VALUE
+from derive.calculus.heavy_tails import tail_of
 from derive.errors import InputError, naming
 from derive.formulas.declared import POSITIVE, REAL
 from derive.formulas.special import step
@@ -80,6 +81,10 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
         with naming(f"outputs.{name}"):
             evaluated[name] = potential.evaluate(formula)
             if formula != derived.get(name) and evaluated[name].has(sp.nan, sp.zoo):
+                if any(tail_of(x.own) for x in potential.inputs) or potential.setting.data.covariates.has_heavy_tails:
+                    raise InputError(
+                        "with these tails it has no mean of a known sign; bound it, or take its absolute value"
+                    )
                 raise InputError(
                     "it divides by zero where the fit has an atom; leave that point out with piecewise(...)"
                 )

@@ -22,8 +22,9 @@ from derive.formulas.listed import Pick
 from derive.formulas.operators import Minimum
 from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, phi
+from derive.limits.divergence import among_samples, among_weights
 from derive.limits.reduction import Reduction, reduce_to_scalars
-from derive.limits.sample_means import Input, divergence, mean_in_group, refuse_tails
+from derive.limits.sample_means import Input, mean_in_group
 from derive.problems import symbols as s
 from derive.problems.notation import (
     Entry,
@@ -172,12 +173,12 @@ class Potential:
         body, total, infinite = mean.args[0].xreplace({s.t: PROX}), sp.S.Zero, []
         for entry in self.inputs:
             function = self.loss_of(entry) if isinstance(mean, SampleMean) else _NO_LOSS
-            if (found := divergence(entry, function, body)) is not None and entry.tail is not None:
+            if found := among_samples(entry, function, body):
                 if body.has(SLOPE, NORM_SLOPE):
-                    raise refuse_tails(entry, found[0])
-                if known_sign(gap := entry.tail.family.args[0] - found[0]) is not None:
-                    return found[1]
-                infinite.append((found[1], gap <= 0))
+                    raise found.refusal()
+                if found.is_certain:
+                    return found.value
+                infinite.append(found.branch)
             total += mean_in_group(entry, function, self.setting.response_of(entry.group), body)
         return sp.Piecewise(*infinite, (total, True))
 
@@ -185,14 +186,20 @@ class Potential:
         data, (point, step), total = self.setting.data, self.weight_input, sp.S.Zero
         if not data.covariates.is_diagonal and not _is_invariant(mean.args[0]):
             raise InputError("with this covariance only means of w^2, w*w0 and w0^2 can be derived; use those")
+        body, penalty, infinite = mean.args[0].xreplace({s.w: PROX}), self.setting.convex_penalty, []
         for case in data.covariates.cases(LATENT):
             values = {**case.eigenvalues, s.shape: case.shape, s.w0: data.signal_scale * case.shape}
             if case.shape.has(Drawn) and self.stationarity(s.m, s.m_hat) == self.stationarity(s.q, s.V_hat):
                 values[s.m_hat] = s.V_hat  # which has a sign, so that the mean has a closed form
+            load = point.xreplace({**values, s.shape: s.shape, s.w0: data.signal_scale * s.shape}).diff(s.shape)
+            if found := among_weights(case.shape, load, data.signal_scale, penalty, body):
+                if found.is_certain:
+                    return found.value
+                infinite.append(found.branch)
             centre, noise = split_off(point.xreplace(values), s.H)
-            channel = Channel(self.setting.convex_penalty, step.xreplace(values), *split_off(centre, LATENT), noise)
-            total += case.average(_short(channel.expect(mean.args[0].xreplace({**values, s.w: PROX}))))
-        return total
+            channel = Channel(penalty, step.xreplace(values), *split_off(centre, LATENT), noise)
+            total += case.average(_short(channel.expect(body.xreplace(values))))
+        return sp.Piecewise(*infinite, (total, True))
 
 
 def _is_invariant(body: Expr) -> bool:

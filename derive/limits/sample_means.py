@@ -6,17 +6,13 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.channel import CURVATURE, LATENT, NORM, NORM_SLOPE, PROX, SLOPE, VALUE, Channel
+from derive.calculus.channel import LATENT, NORM, Channel
 from derive.calculus.convex import Convex
 from derive.calculus.families import Drawn
 from derive.calculus.gaussian import expectation
-from derive.calculus.heavy_tails import MOST_WHOLE_DEGREES, StudentVariance, far_piece, growth_of, over_student
+from derive.calculus.heavy_tails import MOST_WHOLE_DEGREES, over_student, tail_of
 from derive.calculus.laws import over_hidden
-from derive.calculus.piecewise import derivative_of
-from derive.calculus.signs import known_sign
 from derive.calculus.tidy import around_calls
-from derive.errors import InputError
-from derive.formulas.printing import to_text
 from derive.problems import symbols as s
 from derive.problems.data import Group
 
@@ -39,7 +35,7 @@ class Input(NamedTuple):
     @property
     def tail(self) -> Drawn | None:
         """The random variance of a noise that lacks some moments."""
-        return next((x for x in self.own.atoms(Drawn) if isinstance(x.family, StudentVariance)), None)
+        return tail_of(self.own)
 
 
 def depends_on(formula: Expr, normal: Symbol) -> bool:
@@ -75,42 +71,3 @@ def mean_in_group(entry: Input, function: Convex, response: Expr, body: Expr) ->
     if function.is_quadratic and not function.joints:  # so that the unknowns leave the integrals
         return expectation(around_calls(sp.expand, over_hidden(expectation(given, outside))), [LATENT])
     return expectation(over_hidden(expectation(given, outside)), [LATENT])
-
-
-def divergence(entry: Input, function: Convex, body: Expr) -> tuple[Expr, Expr] | None:
-    """If heavy tails may make the mean infinite: the order of the moment that it needs, and its value without that."""
-    if entry.tail is None or body.xreplace(entry.group.values) == 0:
-        return None
-    orders, limits, t = [], [], function.function.variable
-    for side, piece in ((-1, function.function.pieces[0]), (1, function.function.pieces[-1])):
-        steepness = growth_of(*far_piece(piece if piece is sp.oo else derivative_of(piece, t), t, side))[0]
-        if steepness is sp.oo:  # the prox hardly moves, so the envelope is like a square
-            orders.append(sp.Integer(2))
-            limits.append(sp.nan)
-            continue
-        known = {
-            PROX: t,
-            VALUE: piece,
-            SLOPE: derivative_of(piece, t),
-            NORM_SLOPE: piece.diff(NORM),
-            CURVATURE: sp.S.One,
-        }
-        known[s.y] = t if entry.group.values.get(s.y, sp.S.Zero).has(s.own_normal) else s.y
-        power, limit = growth_of(*far_piece(body.xreplace(known), t, side))
-        orders.append(power / sp.Max(1, steepness))
-        limits.append(limit)
-    order, degrees = sp.Max(*orders), entry.tail.family.args[0]
-    if known_sign(degrees - order) == 1:
-        return None
-    far = (limit for limit, own in zip(limits, orders, strict=True) if own != 0)
-    signs = {None if x.has(sp.nan) else known_sign(x.xreplace({sp.oo: sp.S.One, -sp.oo: -sp.S.One})) for x in far}
-    return order, sp.nan if len(signs) != 1 or not (sign := signs.pop()) else sign * sp.oo
-
-
-def refuse_tails(entry: Input, order: Expr) -> InputError:
-    assert entry.tail is not None
-    return InputError(
-        f"the loss cannot bear the noise's tails: its slope needs a moment of order {to_text(order)}, and with "
-        f"{to_text(entry.tail.family.args[0])} degrees of freedom that is not shown to be finite; "
-        "use a loss of bounded slope, such as huber(t, 1), or more degrees of freedom"
-    )

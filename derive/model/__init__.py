@@ -214,6 +214,16 @@ class ClosedEnds(Protocol):
     def derive_at(self, model: Model, values: Mapping[str, Expr]) -> Model: ...
 
 
+class Source(Protocol):
+    """What a model was derived from."""
+
+    def with_ends(self, model: Model) -> Model:
+        """The same, but derived afresh at every closed end."""
+
+    def from_above(self, model: Model, name: str) -> Model:
+        """The same, but with the parameter's value 0 standing for the limit from above."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Equations for some unknowns, and outputs in terms of them, with the derivation that led there.
@@ -252,6 +262,9 @@ class Model:
     ends: ClosedEnds | None = None
     spellings: Mapping[str, str] = field(default_factory=dict)
     """The LaTeX of outputs that are named by their formulas."""
+    source: Source | None = None
+    onward: Model | str | None = None
+    """In a limit: the model that answers where this one is underdetermined, or why there is none."""
 
     def __post_init__(self) -> None:
         if len(self.equations) != len(self.unknowns):

@@ -84,3 +84,11 @@ def model_at(model: Model, point: Mapping[str, Expr]) -> Model:
     """The model that holds at some parameters' values: at a closed end, the one with that value typed in."""
     values = ends_at(model, point)
     return model.ends.derive_at(model, values) if values and model.ends is not None else model
+
+
+def is_threshold(model: Model, name: str) -> bool:
+    """Whether a boundary stays put as what it is compared with moves. If not, it only tells the side."""
+    boundary = model.boundaries[name]
+    used = sp.Tuple(*boundary.equations.values(), *boundary.outputs.values()).free_symbols
+    sides = (r.lhs.free_symbols for phase in model.phases for r in phase.relations if str(r.rhs) == name)
+    return not any(symbols and symbols <= used for symbols in sides)

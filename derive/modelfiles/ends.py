@@ -5,7 +5,9 @@ A derivation holds inside the domains. At an end it is made again, from the same
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
+import sympy as sp
 from sympy import Expr
 
 from derive.errors import InputError
@@ -13,6 +15,7 @@ from derive.formulas.printing import to_text
 from derive.model import Model, Variable
 from derive.modelfiles.document import Section
 from derive.terms.term import Term, symbol
+from derive.terms.tokens import spell_name
 
 Builder = Callable[[Section, Mapping[str, Expr]], Model]
 """Derives a file's model, with values typed in for some parameters."""
@@ -33,11 +36,65 @@ class Rederivation:
             except InputError as error:
                 where = " and ".join(f"{name} = {to_text(value)}" for name, value in values.items())
                 raise InputError(f"at {where}, {error}") from None
-            self._derived[key] = replace(derived, name=model.name, title=model.title, citation=model.citation)
+            named = partial(replace, name=model.name, title=model.title, citation=model.citation)
+            onward = named(derived.onward) if isinstance(derived.onward, Model) else derived.onward
+            self._derived[key] = named(derived, onward=onward)
         return self._derived[key]
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return type(self), (self.build, self.document, self.pending, self.fixed)
+
+
+@dataclass(frozen=True, eq=False)
+class FromAbove:
+    """An estimator's file. `build` also takes the name of a vanishing weight of the penalty."""
+
+    build: Callable[..., Model]
+    document: Section
+    fixed: Mapping[str, Expr]
+
+    @cached_property
+    def _whole(self) -> Model:
+        return self.build(self.document, self.fixed)
+
+    def with_ends(self, model: Model) -> Model:
+        return replace(self._whole, name=model.name, title=model.title, citation=model.citation)
+
+    def from_above(self, model: Model, name: str) -> Model:
+        (parameter,) = (p for p in model.parameters if p.name == name)
+        if parameter.domain.start != 0 or name not in map(spell_name, self.document.section("parameters")):
+            raise InputError(f"{name}=0+ needs a parameter of the file whose domain starts at 0; use derive expand")
+        closed = replace(parameter, domain=sp.Interval(0, parameter.domain.end, right_open=parameter.domain.right_open))
+        pending = {**(self._whole.ends.pending if self._whole.ends else {}), name: (sp.S.Zero,)}
+        ends = Rederivation(partial(_limit, self.build, closed), self.document, pending, self.fixed)
+        return replace(model, parameters=_with(model.parameters, closed), ends=ends)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (self.build, self.document, self.fixed)
+
+
+def _with(parameters: Iterable[Variable], changed: Variable) -> tuple[Variable, ...]:
+    return tuple(changed if parameter.name == changed.name else parameter for parameter in parameters)
+
+
+def _limit(build: Callable[..., Model], parameter: Variable, document: Section, fixed: Mapping[str, Expr]) -> Model:
+    """A unique optimum at 0 is the limit. Where there are many, the penalty still chooses among them."""
+
+    def closed(model: Model) -> Model:
+        boundaries = {name: closed(boundary) for name, boundary in model.boundaries.items()}
+        return replace(model, parameters=_with(model.parameters, parameter), boundaries=boundaries, ends=None)
+
+    if fixed.get(parameter.name) != 0:
+        return build(document, fixed)
+    model = closed(build(document, fixed))
+    if not any(phase.name == "underdetermined" for phase in model.phases):
+        return model
+    try:
+        onward = closed(build(document, {x: fixed[x] for x in fixed if x != parameter.name}, parameter.name))
+    except InputError as refusal:
+        return replace(model, onward=str(refusal))
+    phases = (replace(p, name="interpolating") if p.name in ("regular", "separable") else p for p in onward.phases)
+    return replace(model, onward=replace(onward, phases=tuple(phases)))
 
 
 def closed_ends(

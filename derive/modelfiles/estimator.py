@@ -1,9 +1,10 @@
 """`Estimator`: a loss, a penalty and a data model, as a user states them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -14,7 +15,7 @@ from derive.calculus.signs import is_nonnegative, known_sign
 from derive.errors import InputError, quoted
 from derive.formulas.printing import to_text
 from derive.limits.derivation import UNKNOWNS, limit_model, standard_names, standard_outputs
-from derive.limits.phases.collapse import collapsing_kink
+from derive.limits.interpolators import interpolator
 from derive.limits.phases.rules import with_phases
 from derive.limits.potential import potential_of
 from derive.model import Model, Variable
@@ -22,7 +23,7 @@ from derive.model.rewriting import with_typed
 from derive.modelfiles.data import Reader, kind_of, read_data
 from derive.modelfiles.declarations import read_start
 from derive.modelfiles.document import Section
-from derive.modelfiles.ends import closed_ends
+from derive.modelfiles.ends import FromAbove, closed_ends
 from derive.modelfiles.law_names import LAWS
 from derive.modelfiles.losses import read_loss
 from derive.modelfiles.means import Means
@@ -33,7 +34,7 @@ from derive.problems import symbols as s
 from derive.problems.data import Data
 from derive.problems.linear import Linear
 from derive.problems.notation import Entry, split_off
-from derive.problems.setting import Setting
+from derive.problems.setting import Outputs, Setting
 from derive.terms.parser import chained
 from derive.terms.term import HALF, INF, ZERO, Term, is_condition, symbol
 from derive.terms.tokens import spell_name
@@ -41,7 +42,7 @@ from derive.terms.tokens import spell_name
 SECTIONS = ("estimator", "data", "parameters", "definitions", "start", "outputs")
 
 _RANDOM = (s.t, s.w, s.w0, s.u)
-_KEYS = ("loss", "penalty", "constraint", "intercept", "outer")
+_KEYS = ("loss", "penalty", "constraint", "intercept", "outer", "subject_to")
 _MULTIPLIERS = (s.m_hat, s.q_hat, s.V_hat, s.q_free)
 
 
@@ -61,12 +62,13 @@ class Estimator:
         outputs: Further results by name, in which `E[...]` is a mean over the samples or the weights.
         name: What tables call the model.
         outer: A function of `L`, the sum of the losses over p, to take the place of that sum.
+        subject_to: A constraint on every sample, such as "t == 0" or "t >= 1", in place of the loss or beside it.
 
     >>> Estimator(loss="huber(t, k)", penalty="lambda*|w|", data={"kind": "linear", "noise": "normal(0, 1)"}).loss
     'huber(t, k)'
     """
 
-    loss: str | Expr | Mapping[str, Any]
+    loss: str | Expr | Mapping[str, Any] | None = None
     penalty: str | Expr = "0"
     data: str | Mapping[str, Any] = "mixture"
     intercept: bool = False
@@ -76,6 +78,7 @@ class Estimator:
     outputs: Mapping[str, Any] = field(default_factory=dict)
     name: str = "estimator"
     outer: str | Expr | None = None
+    subject_to: str | sp.Basic | None = None
 
     def _document(self) -> Section:
         data = {"kind": self.data} if isinstance(self.data, str) else self.data
@@ -113,14 +116,6 @@ def _built_in(kind: type[Data]) -> dict[str, Symbol]:
     outputs = {name: Symbol(name, real=True) for name in standard_names(kind)}
     symbols = (*_RANDOM, *(parameter.symbol for parameter in kind.parameters), s.m, s.q, s.V, s.bias)
     return outputs | {variable.name: variable for variable in symbols}
-
-
-class _Outputs(NamedTuple):
-    """All the outputs and the means in the user's own, not yet worked out; and the user's own as they were typed."""
-
-    formulas: dict[str, Expr]
-    means: dict[str, Expr]
-    terms: dict[str, Term]
 
 
 class _Reader:
@@ -171,7 +166,7 @@ class _Reader:
         self._replacements[leaf(parameter.symbol)] = term
         return value
 
-    def own_outputs(self, setting: Setting, at_zero_weights: bool = False) -> "_Outputs":
+    def own_outputs(self, setting: Setting, at_zero_weights: bool = False) -> Outputs:
         """At zero weights, q and V are typed in as 0: SymPy takes them to be positive. What then fails is undefined."""
         standard, names = standard_outputs(setting), self.names
         later = {output.name: setting.data.later_outputs()[output.name] for output in self._later}
@@ -194,7 +189,7 @@ class _Reader:
         used = {name.value for term in terms.values() for name in term.symbols}
         means = {name: mean for mean, name in self.means.over_fit.items() if name in used}
         means |= {x.name: x for x in unknowns if x.name in used - standard.keys() and names.expressions[leaf(x)] == x}
-        return _Outputs(formulas, {name: mean.xreplace(spelled) for name, mean in means.items()}, terms)
+        return Outputs(formulas, {name: mean.xreplace(spelled) for name, mean in means.items()}, terms)
 
 
 def _meaningful(formula: Expr, spelled: Mapping[Expr, Expr], setting: Setting) -> Expr:
@@ -212,21 +207,25 @@ def _without_laws(node: Term) -> Term:
     return Term("add", ZERO, *node.args) if node.op in (*LAWS, "list") else node
 
 
-def estimator_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
+def estimator_model(document: Section, fixed: Mapping[str, Expr], vanishing: str | None = None) -> Model:
+    """If the penalty's weight is `vanishing`, the model is that of the least penalty among the best fits."""
     reader = _Reader(document, fixed)
     setting = _read_setting(document, reader)
     outputs = reader.own_outputs(setting)
     if isinstance(setting.data, Linear) and sp.Tuple(*outputs.formulas.values()).has(s.y):
         setting = replace(setting, data=setting.data.as_response())
         outputs = reader.own_outputs(setting)
+    if vanishing is not None:
+        setting, outputs = interpolator(setting, outputs, reader.names.expressions[symbol(vanishing)])
     potential = potential_of(setting)
     model = limit_model(potential, outputs.formulas, outputs.means)
-    at_zero = reader.own_outputs(setting, at_zero_weights=True) if collapsing_kink(setting) else outputs
-    model = with_phases(model, potential, *at_zero)
+    at_zero = partial(reader.own_outputs, setting, at_zero_weights=True)
+    model = with_phases(model, potential, outputs, (lambda: outputs) if vanishing else at_zero)
     return replace(
         with_typed(model, outputs.terms, tuple(dict.fromkeys(reader.conditions))),
         ends=closed_ends(estimator_model, document, fixed, reader.own, reader.means.sources),
         start=_start(document.section("start"), model, reader.read),
+        source=FromAbove(estimator_model, document, fixed),
     )
 
 
@@ -234,19 +233,19 @@ def _read_setting(document: Section, reader: _Reader) -> Setting:
     table, penalty, outer = document.section("estimator"), sp.S.Zero, s.L
     table.allow(_KEYS)
     data = read_data(document.section("data"), reader.read)
-    loss, is_in_score = read_loss(table, data, reader.read)
+    loss, is_in_score = read_loss(table, data, reader.read, partial(_barrier, names=reader.names))
     if "penalty" in table:
         with table.at("penalty") as given:
             penalty = reader.read(given, s.w)
     if "constraint" in table:
         with table.at("constraint") as given:
-            penalty += reader.read(_barrier(given, reader.names), s.w)
+            penalty += reader.read(_barrier(given, reader.names, [s.w]), s.w)
     if "outer" in table:
         with table.at("outer") as given:
             outer = reader.read(given, s.L)
     data = data.as_response() if is_in_score and isinstance(data, Linear) else data
     setting = Setting(loss, penalty, data, reader.own, table.flag("intercept"), reader.values, outer, is_in_score)
-    with table.at("loss"):
+    with table.at("loss" if "loss" in table else "subject_to"):
         losses = list(setting.convex_losses.values())
         if not any(each.function.breakpoints for each in losses) and not loss.has(s.t):
             raise InputError("the loss does not depend on t; write it in t, the margin or the residual")
@@ -255,7 +254,7 @@ def _read_setting(document: Section, reader: _Reader) -> Setting:
     if setting.has_outer:
         with table.at("outer"):
             require_convex_outer(outer, s.L, losses)
-    with table.at("penalty" if "penalty" in table else "constraint" if "constraint" in table else "loss"):
+    with table.at(next(key for key in ("penalty", "constraint", "loss", "subject_to") if key in table)):
         _check_penalty(setting)
     return setting
 
@@ -272,10 +271,13 @@ def _check_penalty(setting: Setting) -> None:
         raise InputError("some eigenvalues may be 0, which leaves their weights undecided; use a ridge penalty")
 
 
-def _barrier(constraint: Any, names: Names) -> Term:
+def _barrier(constraint: Any, names: Names, variables: Sequence[Symbol] = (s.t, s.score)) -> Term:
     """0 where the constraint holds, and infinite elsewhere."""
     term = chained(*names.chain(constraint)) if isinstance(constraint, str) else names.read(constraint)
-    if not is_condition(term) or leaf(s.w) not in term.symbols or term.find("=="):
+    if s.w not in variables:
+        if not is_condition(term) or not term.symbols & set(map(leaf, variables)):
+            raise InputError("it keeps each sample's t in an interval; write one such as t == 0 or t >= 1")
+    elif not is_condition(term) or leaf(s.w) not in term.symbols or term.find("=="):
         raise InputError("a constraint keeps w in an interval; write one such as w >= 0 or -1 <= w <= 1")
     return Term("if", term, ZERO, INF)
 

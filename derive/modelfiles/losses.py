@@ -1,9 +1,10 @@
 """A loss as it is typed, as a function of one variable t: a margin, a residual, or else the score itself."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import sympy as sp
-from sympy import Expr
+from sympy import Basic, Expr
 
 from derive.calculus.channel import NORM
 from derive.calculus.piecewise import split_into_pieces
@@ -16,28 +17,42 @@ from derive.problems import symbols as s
 from derive.problems.data import Data
 from derive.problems.notation import ClassLoss
 from derive.terms.identities import is_zero
+from derive.terms.term import Term
 
 
-def read_loss(table: Section, data: Data, read: Reader) -> tuple[Expr, bool]:
-    """The loss, and whether its t is the score."""
+def read_loss(table: Section, data: Data, read: Reader, barrier: Callable[[Any], Term]) -> tuple[Expr, bool]:
+    """The loss with any constraint on the samples added to it, and whether its t is the score."""
+    parts: list[list[Expr]] = []
     if isinstance(table.entries.get("loss"), Mapping):
-        by_class, losses = table.section("loss"), []
+        by_class = table.section("loss")
         by_class.allow(CLASSES)
-        for name, label in zip(CLASSES, (1, -1), strict=True):
+        parts.append([])
+        for name in CLASSES:
             with by_class.at(name) as given:
                 if not data.classifies:
                     raise InputError("only a mixture and a teacher have classes; write one loss, in y and score")
-                losses.append(_in_margin(_typed(given, read), label))
+                parts[0].append(_typed(given, read))
+    elif "loss" in table or "subject_to" not in table:
+        with table.at("loss") as given:
+            parts.append([loss := _typed(given, read)] * 2)
+            has_labels = {group.values.get(s.y) for group in data.groups()} in ({0, 1}, {-1, 1})
+            if loss.has(s.t) and has_labels and not data.classifies:
+                raise InputError("for a response of two values, t could be a margin or a residual; write y and score")
+    if "subject_to" in table:
+        with table.at("subject_to") as given:
+            parts.append([_typed(barrier(given), read)] * 2)
+    if data.classifies:
+        losses = (sp.Add(*(_in_margin(part[k], label) for part in parts)) for k, label in enumerate((1, -1)))
         return _of_classes(*losses), False
-    with table.at("loss") as given:
-        loss = _typed(given, read)
-        if data.classifies:
-            return _of_classes(_in_margin(loss, 1), _in_margin(loss, -1)), False
-        if loss.has(s.t) and {group.values.get(s.y) for group in data.groups()} in ({0, 1}, {-1, 1}):
-            raise InputError("for a response of two values, t could be a margin or a residual; write y and score")
-    residual = put_in(loss, {s.y: s.t + s.score})
-    residual = residual.replace(lambda part: part.is_Add and part.has(s.score), lambda x: around_calls(sp.expand, x))
-    return (loss.xreplace({s.score: s.t}), True) if residual.has(s.score) else (residual, False)
+    loss = sp.Add(*(part[0] for part in parts))
+    residual = put_in(loss, {s.y: s.t + s.score}).replace(
+        lambda part: (part.is_Add or part.is_Relational) and part.has(s.score), _with_score_cancelled
+    )
+    return (put_in(loss, {s.t: s.y - s.t, s.score: s.t}), True) if residual.has(s.score) else (residual, False)
+
+
+def _with_score_cancelled(part: Basic) -> Basic:
+    return part.func(sp.expand(part.lhs - part.rhs), 0) if part.is_Relational else around_calls(sp.expand, part)
 
 
 def _typed(given: object, read: Reader) -> Expr:

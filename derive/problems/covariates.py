@@ -104,6 +104,10 @@ class Covariates:
         return all(block.is_diagonal for block in self.blocks)
 
     @property
+    def has_heavy_tails(self) -> bool:
+        return any(family.tail_index is not sp.oo for block in self.blocks for family in block.signal.families)
+
+    @property
     def _least(self) -> list[Expr]:
         return [family.least for block in self.blocks for law in block.covariances for family in law.families]
 

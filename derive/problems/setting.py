@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from functools import cached_property
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -20,6 +21,7 @@ from derive.model import Variable
 from derive.problems import symbols as s
 from derive.problems.data import Data, Group
 from derive.problems.symbols import t, w
+from derive.terms.term import Term
 
 _NONNEGATIVE_RESPONSE = Symbol("y", nonnegative=True)
 
@@ -108,6 +110,14 @@ class Setting:
         if strength.has(w) or not strength.is_positive:
             raise InputError(f"the penalty {to_text(self.penalty)} is not a positive multiple of w^2; use one")
         return strength
+
+
+class Outputs(NamedTuple):
+    """All the outputs and the means in the user's own, not yet worked out; and the user's own as they were typed."""
+
+    formulas: Mapping[str, Expr]
+    means: Mapping[str, Expr] = {}
+    terms: Mapping[str, Term] = {}
 
 
 class Transition(StrEnum):

@@ -185,6 +185,29 @@ def simulate(
     return destination.write_result(simulation, simulation_layout)
 
 
+@app.command()
+@writing
+def boundary(
+    destination: Destination,
+    model: options.ModelName,
+    free: Annotated[str, Option("--for", metavar="NAME", help="The parameter that moves; NAME=lo..hi narrows it.")],
+    assignments: Annotated[list[str] | None, Argument(metavar="NAME=VALUES...", help="As for a table.")] = None,
+    digits: options.Digits = 15,
+    certify: options.Certify = False,
+    timeout: options.Timeout = None,
+) -> int:
+    """Find where the phase changes along a parameter.
+
+    Example: derive boundary hard-svm --for delta mu=0.5,1,2
+    """
+    with showing_progress():
+        found = numerics.boundary(model, free, read_assignments(assignments), digits, certify, timeout=timeout)
+    destination.write_any(found.layout, found.to_json)
+    for row in [row for row in found if row.status != "solved"][:1]:
+        say(f"undecided: {row.message}")
+    return options.EXIT_STATUS[found.status]
+
+
 app.command()(closed_forms.expand)
 app.command()(closed_forms.formula)
 app.command()(closed_forms.export)

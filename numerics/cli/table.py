@@ -11,6 +11,7 @@ from numerics.cli.console import Destination, say
 from numerics.cli.options import EXIT_STATUS
 from numerics.cli.progress import showing_progress
 from numerics.results.arrangement import TABLE_DIGITS, Style, chosen_columns, chosen_parameter, digits_to_show
+from numerics.results.maps import plan_map
 from numerics.results.plots import check_plot_path, plan_plot
 from numerics.results.solution import Status
 from numerics.results.table import Comparison
@@ -50,7 +51,7 @@ class TableRequest:
             with showing_progress():
                 with running(self.timeout, self.jobs, self.scheduler):
                     comparison = self._solve(self._checked_models())._with_columns(self.style.columns)
-                    if self.plot is not None:
+                    if self.plot is not None and plan_map(comparison, self.x, self.style.columns) is None:
                         plan_plot(comparison._with_columns(self.x and [self.x]), self.x, self.style.columns)
                     if self.simulate:
                         comparison = comparison.simulate(**self.simulation)

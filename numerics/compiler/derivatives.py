@@ -75,12 +75,15 @@ def along(
     On a kink the result is a one-sided derivative or their mean, or with `refuse_kinks` nan.
     """
     derivatives: dict[Node, Node] = dict(seeds)
+    are_variables = all(graph.operations[seed].name == "variable" for seed in seeds)
     for node in graph.needed_by(outputs, seeds):
         if node in seeds:
             continue
         name, arguments, _ = graph.operations[node]
         inner = [derivatives[argument] for argument in arguments]
-        moves = any(derivative != graph.zero for derivative in inner)
+        # A finished integral does not move with another integral's variable, though the two share a node.
+        is_finished = are_variables and not any(graph.free(node) & graph.free(seed) for seed in seeds)
+        moves = not is_finished and any(derivative != graph.zero for derivative in inner)
         derivatives[node] = _chain_rule(graph, node, inner) if moves else graph.zero
         if moves and refuse_kinks and name in ("max", "min", "abs"):
             test = arguments[0] if name == "abs" else graph.subtract(*arguments)

@@ -102,7 +102,7 @@ class _Column:
     name: str
     pivot_value: Expr | None
     part: str
-    """`theory`, or a part of the simulation: `mean`, `stderr`, or both as `simulation`."""
+    """`theory`, or a part of the simulation: `mean`, `stderr`, both as `simulation`, or a `share` of trials."""
 
 
 def lay_out(comparison: Comparison, style: Style, for_machines: bool, most_rows: int | None = None) -> TableLayout:
@@ -168,6 +168,13 @@ def _columns(
                 simulated = (("mean", "stderr") if for_machines else ("simulation",)) if name in measured else ()
                 for value in (value for owner, value in places if owner == number):
                     yield from (_Column(number, name, value, part) for part in ("theory", *simulated))
+        for name in shares_of(table):
+            yield from (_Column(number, name, value, "share") for owner, value in places if owner == number)
+
+
+def shares_of(table: Table) -> list[str]:
+    """What was counted among its simulated trials."""
+    return list(dict.fromkeys(name for run in table.simulations for name in run.shares))
 
 
 def _header(column: _Column, tables: Sequence[Table], pivot: str | None, digits: int) -> tuple[Label, ...]:
@@ -175,7 +182,7 @@ def _header(column: _Column, tables: Sequence[Table], pivot: str | None, digits:
     labels = [Label.words(table.model.name)] if len(tables) > 1 else []
     labels.append(
         Label.words(column.name)
-        if column.name in _WORDS
+        if column.name in _WORDS or column.part == "share"
         else Label.name(column.name, table.model.latex_of(column.name))
     )
     if pivot is not None and column.pivot_value is not None:
@@ -196,6 +203,9 @@ def _cell(
     solution = solutions[place]
     if column.name in _WORDS:
         return Cell(str(getattr(solution, column.name) or ""), is_number=False)
+    if column.part == "share":
+        share = table.simulations[entries[place]].shares.get(column.name)
+        return UNDEFINED if share is None else Cell(f"{share:.3f}")
     result = solution if column.part == "theory" else table.simulations[entries[place]]
     if result.status is not Status.SOLVED:
         return Cell(_MISSING[result.status], is_number=False, missing=True)

@@ -9,6 +9,7 @@ from mpmath import mp, mpf
 
 from derive.formulas.printing import to_text
 from derive.model import Model, Phase, PhaseKind
+from derive.model.rewriting import is_threshold
 from derive.terms.precision import at_precision, bits_for, magnitude_bits, working_precision
 from numerics.results.solution import Solution, Status
 from numerics.support.arguments import DEFAULT_DIGITS, Point
@@ -32,7 +33,8 @@ def solution_in(
     solved = Solution(model.name, point, Status.SOLVED, digits, model.scope, name, values=values)
     if phase is None or phase.kind is PhaseKind.EQUATIONS:
         return solved
-    solved = replace(solved, message=_explain(phase, point, boundaries))
+    thresholds = {name: ball for name, ball in boundaries.items() if is_threshold(model, name)}
+    solved = replace(solved, message=_explain(phase, point, thresholds))
     return replace(solved, status=Status.NO_SOLUTION, values={}) if phase.kind is PhaseKind.NO_SOLUTION else solved
 
 

@@ -109,7 +109,7 @@ def draw_curve(axes: Axes, x: Any, y: Any, number: int, label: str | None = None
 def draw_points(axes: Axes, table: Table, x: str, name: str, number: int, rows: Any = None) -> None:
     """Simulated means with bars of two standard errors."""
     chosen = range(len(table.simulations)) if rows is None else rows
-    places = _floats(table, x)
+    places = table._floats(x)
     found = [(places[i], table.simulations[i].values[name]) for i in chosen if name in table.simulations[i].values]
     axes.errorbar(
         [place for place, _ in found],
@@ -159,11 +159,11 @@ def plot_table(
             for number, (table, rows, label) in enumerate(curves):
                 if name not in table.model.outputs:
                     continue
-                heights = _floats(table, name)[rows]
+                heights = table._floats(name)[rows]
                 if x not in (*table._rows.parameters, *table.model.outputs):
                     draw_curve(panel, places[[0, -1]], heights[[0, 0]], number, label)
                     continue
-                draw_curve(panel, _floats(table, x)[rows], heights, number, label)
+                draw_curve(panel, table._floats(x)[rows], heights, number, label)
                 if table.simulations:
                     draw_points(panel, table, x, name, number, rows)
             drawn = np.concatenate([np.ravel(line.get_ydata()) for line in panel.get_lines()]).astype(float)
@@ -171,17 +171,12 @@ def plot_table(
                 xlabel=axis_label(x, latex_in(comparison.tables, x)),
                 ylabel=axis_label(name, latex_in(comparison.tables, name)),
             )
-            panel.set(xscale=_x_scale(places), yscale=_y_scale(drawn[np.isfinite(drawn)]))
+            panel.set(xscale=scale_of_places(places), yscale=scale_of_heights(drawn[np.isfinite(drawn)]))
 
 
 def _all_values(tables: Sequence[Table], name: str) -> Any:
-    values = np.concatenate([_floats(t, name) for t in tables if name in (*t._rows.parameters, *t.model.outputs)])
+    values = np.concatenate([t._floats(name) for t in tables if name in (*t._rows.parameters, *t.model.outputs)])
     return np.unique(values[np.isfinite(values)])
-
-
-def _floats(table: Table, name: str) -> Any:
-    outputs = list(table.model.outputs)
-    return table._rows.floats[outputs.index(name)] if name in outputs else table[name].ravel()
 
 
 def _curves(table: Table, x: str, varying: list[str], named: bool) -> Iterator[tuple[Table, Any, str]]:
@@ -198,7 +193,7 @@ def _curves(table: Table, x: str, varying: list[str], named: bool) -> Iterator[t
         yield table, rows, ", ".join([table.model.name] * named + parts)
 
 
-def _x_scale(places: Any) -> str:
+def scale_of_places(places: Any) -> str:
     """Logarithmic if the values are spread more evenly that way."""
     if len(places) < 3 or places[0] <= 0 or places[-1] < 20 * places[0]:
         return "linear"
@@ -206,6 +201,6 @@ def _x_scale(places: Any) -> str:
     return "log" if np.less(*widest) else "linear"
 
 
-def _y_scale(heights: Any) -> str:
+def scale_of_heights(heights: Any) -> str:
     spans_decades = heights.size and heights.min() > 0 and heights.max() > 300 * heights.min()
     return "log" if spans_decades else "linear"

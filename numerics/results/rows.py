@@ -40,6 +40,8 @@ class Rows:
     boundaries: Floats
     with_tiny_values: Callable[[PointTask], Solution]
     """Supplied by the sweep, for a row whose values are too small for float64."""
+    gaps: Callable[["Rows"], list[Floats]]
+    """Supplied by the sweep: for each phase boundary, values at the points that are 0 on it."""
     solutions: dict[int, Solution] = field(default_factory=dict)
     stopped: list[str] = field(default_factory=list)
     """Why the work ended early, if it did."""

@@ -37,6 +37,8 @@ class Simulation(AsJson):
     fitted: int = 0
     message: str = ""
     values: Mapping[str, Estimate] = field(default_factory=dict)
+    shares: Mapping[str, float] = field(default_factory=dict)
+    """Of the trials that were recovered, collapsed, separable or feasible, if the model has such a phase."""
 
     def __getitem__(self, name: str) -> Estimate:
         if not self.values:
@@ -54,6 +56,7 @@ class Simulation(AsJson):
             "message": self.message,
             "values": {name: self._written(estimate) for name, estimate in self.values.items()},
             **{name: getattr(self, name) for name in ("features", "trials", "fitted", "seed")},
+            "shares": {name: f"{share:.4g}" for name, share in self.shares.items()},
         }
 
     def _written(self, estimate: Estimate) -> dict[str, str | None]:

@@ -38,6 +38,7 @@ def simulation_layout(simulation: Simulation) -> TableLayout:
         _title(simulation.model, simulation.parameters, simulation.digits),
         f"{simulation.trials} trials with {simulation.features} features, seed {simulation.seed}",
         *filter(None, [simulation.message]),
+        *(f"Share of the trials that were {name}: {share:.3g}" for name, share in simulation.shares.items()),
     )
     rows = []
     for name, estimate in simulation.values.items():

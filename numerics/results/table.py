@@ -86,16 +86,21 @@ class _Exports:
         return self._written("json", Style(columns))
 
     def plot(self, path: str | PathLike[str], x: str | None = None, columns: Sequence[str] | str | None = None) -> None:
-        """Save a figure with a panel for each column.
+        """Save a figure with a panel for each column: curves, or over two parameters with many values, a map.
 
         Args:
             path: A file that ends in .pdf, .png or .svg.
             x: The parameter or formula on the horizontal axis. By default, a parameter that varies.
-            columns: The outputs to draw.
+            columns: The outputs to draw, or "phase" for a phase diagram.
         """
+        from numerics.results.maps import plan_map, plot_map
         from numerics.results.plots import plot_table
 
-        plot_table(self._with_columns(columns, x and [x]), path, x, columns)
+        comparison = self._with_columns(columns, x and [x])
+        if (plan := plan_map(comparison, x, columns)) is not None:
+            plot_map(plan, path)
+        else:
+            plot_table(comparison, path, x, columns)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,6 +148,11 @@ class Table(_Exports):
         if self._asked_digits is None:
             return np.array(column).reshape(self.shape)
         return np.array([row.values.get(name, mp.nan) for row in self], dtype=object).reshape(self.shape)
+
+    def _floats(self, name: str) -> Any:
+        """A flat column in float64, whatever digits were asked for."""
+        outputs = list(self.model.outputs)
+        return self._rows.floats[outputs.index(name)] if name in outputs else self[name].ravel()
 
     def _with_formulas(self, texts: Sequence[str]) -> Table:
         more = self._rows.with_formulas

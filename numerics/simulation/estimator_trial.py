@@ -13,14 +13,15 @@ from derive.calculus.channel import NORM
 from derive.problems import symbols as s
 from derive.problems.notation import Entry, Loss, SampleMean, WeightMean, split_off
 from derive.problems.setting import Experiment
-from numerics.simulation.convex_fit import Losses, Problem
+from numerics.simulation.convex_fit import Losses, Problem, norm_of
 from numerics.simulation.designs import draw_design
-from numerics.simulation.sampler import Readings, Sampler
+from numerics.simulation.sampler import COLLAPSED, RECOVERED, Readings, Sampler
 from numerics.simulation.separable import Separable, compile_convex
 from numerics.simulation.svm_fit import Sample, separating_norm
 from numerics.support.float64 import Floats
 
 _LOSS = sp.Dummy("loss", real=True)
+_NEXT_TO_NOTHING = 1e-4
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,9 @@ class EstimatorTrial:
         arguments, losses = problem.fitted(*fit)
         arrays, readings = read(problem.penalty.snapped(fit[0], problem.units[1]), fit[1])
         arrays |= {s.t: arguments, _LOSS: losses, s.y: y, s.in_class1: (1 + y) / 2, s.in_class0: (1 - y) / 2}
+        readings[COLLAPSED] = float(norm_of(fit[0]) < _NEXT_TO_NOTHING * problem.units[1])
+        if s.w0 in arrays:
+            readings[RECOVERED] = float(norm_of(arrays[s.w] - arrays[s.w0]) < _NEXT_TO_NOTHING * norm_of(arrays[s.w0]))
         means = sp.Tuple(*self.experiment.measures.values()).atoms(SampleMean, WeightMean)
         for mean in sorted(means, key=lambda mean: isinstance(mean, SampleMean)):
             inner = {own: sp.Rational(readings[own]) for own in mean.args[0].atoms(WeightMean)}

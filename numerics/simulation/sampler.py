@@ -27,6 +27,9 @@ Arrays = dict[Symbol, Floats]
 Readings = dict[Expr, float]
 """What one trial gives: the parameters, and the quantities that the experiment's measures are made of."""
 
+RECOVERED, COLLAPSED = Symbol("recovered"), Symbol("collapsed")
+"""Readings that are 1 if the fitted weights are the true ones, or are zero."""
+
 _compiled = lru_cache(maxsize=256)(compile_expressions)
 
 

@@ -8,7 +8,7 @@ from sympy import Symbol
 
 from derive.problems import symbols as s
 from derive.problems.setting import Experiment, Transition
-from numerics.simulation.sampler import Readings, Sampler
+from numerics.simulation.sampler import COLLAPSED, Readings, Sampler
 from numerics.simulation.svm_fit import Sample, fit_svm, hinge_weight, separating_norm, zero_weights_are_optimal
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled, check_deadline
@@ -35,6 +35,7 @@ class SvmTrial:
         norm = float(np.linalg.norm(fit.weights))
         return {
             s.q0: norm,
+            COLLAPSED: float(norm == 0),
             s.rho: float(fit.weights[0]) / norm if norm else math.nan,
             s.bias: fit.bias,
             REFITTED: float(not fit.by_libsvm),

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import sympy as sp
 from mpmath import mp
 from sympy import Expr
 
@@ -18,7 +19,7 @@ from numerics.evaluation.programs import Backend, compile_expressions
 from numerics.results.simulation import Estimate, Simulation
 from numerics.results.solution import Solution, Status
 from numerics.simulation.estimator_trial import EstimatorTrial
-from numerics.simulation.sampler import Readings, Sampler
+from numerics.simulation.sampler import COLLAPSED, RECOVERED, Readings, Sampler
 from numerics.simulation.svm_trial import REFITTED, SvmTrial
 from numerics.support.arguments import whole_number
 from numerics.support.exact import exact_to_float
@@ -48,7 +49,24 @@ def simulate_rows(
     complete = {p.symbol.name for p in experiment.setting.parameters if experiment.transition is None}
     planned = [_plan(experiment, row, features) if complete <= row.parameters.keys() else None for row in rows]
     indices = with_progress("simulated rows", range(len(rows)))
-    return tuple(_simulate(planned[index], rows[index], features, trials, seed) for index in indices)
+    counted = _counted(model, experiment, rows)
+    return tuple(_simulate(planned[index], rows[index], features, trials, seed, counted) for index in indices)
+
+
+def _counted(model: Model, experiment: Experiment, rows: Sequence[Solution]) -> list[str]:
+    """What is counted among the trials."""
+    phases = {*(phase.name for phase in model.phases), *(row.phase for row in rows)}
+    if "underdetermined" in phases and experiment.setting.data.classifies:
+        phases |= {"inseparable"} if any("separable" in row.message for row in rows) else set()
+    names = {"recovered": "recovered", "collapsed": "collapsed", "inseparable": "separable", "infeasible": "feasible"}
+    return [name for phase, name in names.items() if phase in phases and experiment.transition is None]
+
+
+def _shares(counted: list[str], fitted: list[Readings], trials: int, is_constrained: bool) -> dict[str, float]:
+    """Separable data give a hard margin its fit, and take it from an estimator with no penalty."""
+    counts = {"feasible": len(fitted), "separable": len(fitted) if is_constrained else trials - len(fitted)}
+    counts |= {mark.name: sum(bool(reading.get(mark)) for reading in fitted) for mark in (RECOVERED, COLLAPSED)}
+    return {name: counts[name] / trials for name in counted}
 
 
 def _plan(experiment: Experiment, theory: Solution, features: int) -> Trial:
@@ -70,11 +88,13 @@ def _plan(experiment: Experiment, theory: Solution, features: int) -> Trial:
     return SvmTrial(experiment, sampler, most) if is_svm else EstimatorTrial(experiment, sampler)
 
 
-def _simulate(trial: Trial | None, theory: Solution, features: int, trials: int, seed: int) -> Simulation:
+def _simulate(
+    trial: Trial | None, theory: Solution, features: int, trials: int, seed: int, counted: list[str]
+) -> Simulation:
     result = Simulation(theory.model, theory.parameters, theory.status, theory.digits, features, trials, seed)
-    # Where a hard margin has no solution, the share of data sets that are separable is still of use.
+    # Where there is no solution, the shares of the data sets are still of use.
     is_svm = isinstance(trial, SvmTrial)
-    if trial is None or theory.status is Status.UNDECIDED or (theory.status is Status.NO_SOLUTION and not is_svm):
+    if trial is None or theory.status is Status.UNDECIDED or (theory.status is Status.NO_SOLUTION and not counted):
         return replace(result, message=theory.message)
     measures = trial.experiment.measures
     if trial.experiment.transition is not None and any(map(mp.isinf, theory.values.values())):
@@ -88,7 +108,8 @@ def _simulate(trial: Trial | None, theory: Solution, features: int, trials: int,
         fitted = [given | reading for _, reading in readings if reading is not None]
     except Unsettled as reason:
         return replace(result, status=Status.UNDECIDED, message=str(reason))
-    result = replace(result, fitted=len(fitted))
+    shares = _shares(counted, fitted, trials, trial.experiment.setting.loss.has(sp.oo))
+    result = replace(result, fitted=len(fitted), shares=shares)
     share = f"{len(fitted)} of {trials} sampled data sets {'were separable' if is_svm else 'had a fit'}"
     if theory.status is Status.NO_SOLUTION:
         return replace(result, message=f"{theory.message}; {share}")

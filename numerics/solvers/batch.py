@@ -162,7 +162,10 @@ def _solve_by_phase(answers: Answers, model: Model, batch: Batch, points: Indice
             if phase.kind is PhaseKind.CLOSED_FORM:
                 system = closed_form_system(model, phase, Precision.FIXED)
                 _record(answers, model, system, batch, inside, np.empty((0, len(inside))))
-    for system, lost in by_symmetry(model, batch, points[phases == main_position(model)]):
+    # Where a boundary could not be placed, a root still settles the phase.
+    is_unplaced = (phases == UNKNOWN_PHASE) & np.isnan(answers.boundary_errors[:, points] * 0).any(axis=0)
+    is_unplaced &= model.scope is Scope.OPTIMUM and bool(model.unknowns)
+    for system, lost in by_symmetry(model, batch, points[(phases == main_position(model)) | is_unplaced]):
         _record_roots(answers, model, system, batch, lost, *_roots(system, batch[lost]))
 
 
@@ -263,6 +266,16 @@ def _record(
     coordinates, values, errors = audit(system, given.values, given.errors, coordinates, wanted)
     answers.store(model, system, points, coordinates, values, errors)
     return coordinates
+
+
+def phases_and_gaps(model: Model, batch: Batch) -> tuple[NDArray[np.int_], dict[sp.Rel, Floats]]:
+    """From the boundaries alone: each point's phase, and each condition's left side less its right."""
+    answers = Answers.blank(model, batch.count)
+    with np.errstate(all="ignore"):
+        phases = _classify(answers, model, batch, np.arange(batch.count))
+        given = (*batch.values, *answers.boundaries, *batch.errors, *answers.boundary_errors)
+        relations = (r for phase in model.phases if phase.kind is not PhaseKind.EQUATIONS for r in phase.relations)
+        return phases, {r: np.subtract(*_sides(model, r)(*given)[:2]) + np.zeros(batch.count) for r in relations}
 
 
 def _classify(answers: Answers, model: Model, batch: Batch, points: Indices) -> NDArray[np.int_]:

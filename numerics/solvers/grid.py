@@ -29,14 +29,17 @@ def solve_grid(
     model: Model, parameters: Sequence[Rounded], shape: tuple[int, ...], digits: int = FLOAT_DIGITS
 ) -> Iterator[tuple[slice, Answers]]:
     """The answers for one run of the flattened grid after another."""
-    count = math.prod(shape)
+    count, whole = math.prod(shape), batch_of(parameters, shape, digits)
     guess = _starting_points(model, parameters, shape)
-    values, errors = ([_flatten(pair[k], shape) for pair in parameters] for k in (0, 1))
-    whole = Batch(values, errors, count, digits)
     length = _CHUNKS[min(system_for(model, Precision.FIXED).dimension, 2)]
     runs = [slice(start, min(start + length, count)) for start in range(0, count, length)]
     tasks = ((whole[np.arange(run.start, run.stop)], None if guess is None else guess[:, run]) for run in runs)
     return zip(runs, map_on_workers(_solve_run, model, tasks), strict=True)
+
+
+def batch_of(parameters: Sequence[Rounded], shape: tuple[int, ...], digits: int = FLOAT_DIGITS) -> Batch:
+    values, errors = ([_flatten(pair[k], shape) for pair in parameters] for k in (0, 1))
+    return Batch(values, errors, math.prod(shape), digits)
 
 
 def _solve_run(model: Model, task: tuple[Batch, Floats | None]) -> Answers:

@@ -1,7 +1,7 @@
 """One point to any number of digits. This proposes its roots, and the checker says what they show."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -37,6 +37,19 @@ _MOST_INTEGRAL_DIGITS = 200
 
 class Missing(Unsettled):
     """An output is proved not to exist."""
+
+
+class OnABoundary(Unsettled):
+    pass
+
+
+class Unplaced(Unsettled):
+    """A phase boundary was not found."""
+
+
+@lru_cache(maxsize=64)
+def _without_phases(model: Model) -> Model:
+    return replace(model, phases=(), boundaries={})
 
 
 @dataclass(frozen=True)
@@ -107,6 +120,28 @@ class PointSolver:
     ) -> Answer:
         """For all the outputs, or `only` for one."""
         model = holding_model(model, point)
+        try:
+            return self._by_boundaries(model, point, digits, certify, guess, only)
+        except Unplaced as failure:
+            if model.scope is not Scope.OPTIMUM or not model.unknowns:
+                raise
+            try:  # the equations have a root only in their own phase
+                found = self._by_boundaries(_without_phases(model), point, digits, certify, guess, only)
+            except OutOfTime:
+                raise
+            except Unsettled:
+                raise failure from None
+            return replace(found, phase=model.main_phase)
+
+    def _by_boundaries(
+        self,
+        model: Model,
+        point: Point,
+        digits: int,
+        certify: bool,
+        guess: Mapping[str, float] | None,
+        only: str | None,
+    ) -> Answer:
         own = _Search(model, point, bits_for(digits + TOLERANCES.guard_digits), guess)
         for inquiry in self._inquiries(model, cell_at(point), point, Encloser if certify else EstimatingEncloser, own):
             try:
@@ -120,7 +155,11 @@ class PointSolver:
 
     def prove_phase(self, model: Model, point: Point, cell: Cell | None = None) -> Phase | None:
         """The phase of a point, or of a narrow cell round it."""
-        for inquiry in self._inquiries(model, cell or cell_at(point), point, Encloser, None):
+        return self.phase_at(model, point, certify=True, cell=cell)
+
+    def phase_at(self, model: Model, point: Point, certify: bool, cell: Cell | None = None) -> Phase | None:
+        kind = Encloser if certify else EstimatingEncloser
+        for inquiry in self._inquiries(model, cell or cell_at(point), point, kind, None):
             try:
                 return _own_phase(model, inquiry.sole_phase(stored_form(model)[1])[0])
             except Open:
@@ -142,12 +181,12 @@ class PointSolver:
                 return self._boundary(model_on(model, site), site, point, digits)
 
             yield Inquiry(cell, 2 * bits_for(digits), propose, kind)
-        raise Unsettled(f"the point is on a phase boundary, or within {digits} digits of one")
+        raise OnABoundary(f"the point is on a phase boundary, or within {digits} digits of one")
 
     def _boundary(self, boundary: Model, site: Site, point: Point, digits: int) -> Root:
         if (site, digits) not in self._boundaries:
             if digits > _MOST_INTEGRAL_DIGITS and _encloser_at(site).dimension:
-                raise Unsettled(f"the point is on a phase boundary, or within {_MOST_INTEGRAL_DIGITS} digits of one")
+                raise OnABoundary(f"the point is on a phase boundary, or within {_MOST_INTEGRAL_DIGITS} digits of one")
             try:
                 with listening(None):
                     self._boundaries[site, digits] = _Search(
@@ -156,7 +195,7 @@ class PointSolver:
             except OutOfTime:
                 raise
             except Unsettled as error:
-                raise Unsettled(f"the phase boundary {site.question.subject} could not be placed: {error}") from error
+                raise Unplaced(f"the phase boundary {site.question.subject} could not be placed: {error}") from error
         return self._boundaries[site, digits]
 
 

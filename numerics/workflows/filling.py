@@ -11,15 +11,15 @@ from derive.formulas.trees import proved_sign
 from derive.model import Model, Scope
 from numerics.results.rows import PointTask, Rows
 from numerics.results.solution import Solution
-from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Batch, Indices
+from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Batch, Indices, phases_and_gaps
 from numerics.solvers.coordinates import Precision
-from numerics.solvers.grid import solve_grid
+from numerics.solvers.grid import batch_of, solve_grid
 from numerics.solvers.neighbours import nearest
 from numerics.solvers.point import PointSolver, holding_model
 from numerics.solvers.polishing import Unfinished, polish
 from numerics.solvers.system import system_for
 from numerics.support.exact import exact_to_float
-from numerics.support.float64 import FLOAT_DIGITS, MOST_FLOAT_DIGITS
+from numerics.support.float64 import FLOAT_DIGITS, MOST_FLOAT_DIGITS, Floats
 from numerics.support.progress import listening, report_progress, with_progress
 from numerics.support.time_limit import Unsettled
 from numerics.support.values import Values
@@ -47,6 +47,13 @@ def fill(rows: Rows, needs_tiny_values: bool) -> None:
         )
         for index, solution in zip(with_progress("points at high precision", open_points), solutions, strict=True):
             rows.store(index, solution)
+    if model.onward is not None and (beyond := np.flatnonzero(rows.phase_names() == "underdetermined").tolist()):
+        onward = _rows_at(rows, beyond, model if isinstance(model.onward, str) else model.onward)
+        if isinstance(model.onward, str):
+            onward.stopped.append(model.onward)
+        else:
+            fill(onward, needs_tiny_values)
+        rows.adopt(beyond, onward)
     for indices in at_ends:
         try:
             end = _rows_at(rows, indices, holding_model(model, rows.point(indices[0])))
@@ -130,7 +137,12 @@ def blank_rows(model: Model, parameters: dict[str, Values], shape: tuple[int, ..
     floats, coordinates = (np.full((len(rows), count), np.nan) for rows in (model.outputs, model.unknowns))
     phases, (settled, underflows) = np.full(count, UNKNOWN_PHASE, np.int8), np.zeros((2, count), dtype=bool)
     arrays = floats, phases, settled, underflows, coordinates, np.full((2, len(model.boundaries), count), np.nan)
-    return Rows(model, parameters, shape, digits, certify, *arrays, RowSolver(model, digits, certify).solve)
+    return Rows(model, parameters, shape, digits, certify, *arrays, RowSolver(model, digits, certify).solve, _gaps)
+
+
+def _gaps(rows: Rows) -> list[Floats]:
+    batch = batch_of([values.rounded for values in rows.parameters.values()], rows.shape)
+    return list(phases_and_gaps(rows.model, batch)[1].values()) if rows.model.phases else []
 
 
 def _floats_may_do(rows: Rows) -> bool:

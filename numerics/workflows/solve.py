@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from derive.model import Model, Scope
+from derive.model.rewriting import ends_at
 from numerics.results.outcomes import enclosure_ends, solution_in, undecided
 from numerics.results.solution import Solution, Status, Undecided
 from numerics.solvers.float_point import WHY, is_beyond_balls, solve_in_float64
@@ -13,6 +14,7 @@ from numerics.solvers.point import PointSolver, holding_model
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, as_model, bind, check_digits
 from numerics.support.exact import to_mpf
 from numerics.support.float64 import FLOAT_DIGITS
+from numerics.support.limits import with_limits
 from numerics.support.time_limit import OutOfTime, Unsettled, interrupting
 from numerics.support.workers import running, shielded
 from numerics.workflows.quantities import quantity_at
@@ -49,7 +51,7 @@ def solve(
     """
     digits = check_digits(digits)
     with running(timeout):
-        model = derived_in_time(model, digits)
+        model, parameters = with_limits(derived_in_time(model, digits), parameters)
         point = bind(model, parameters)
         return with_more(solve_point(model, point, within_reach(model, digits), certify).unless_failed(), model)
 
@@ -88,6 +90,27 @@ def solve_point(
     guess: Mapping[str, float] | None = None,
 ) -> Solution:
     """The solution at a checked point, whatever its status."""
+    solution = _in_its_phase(model, point, digits, certify, solver, guess)
+    if solution.phase == "underdetermined" and (onward := holding_model(model, point).onward) is not None:
+        if isinstance(onward, str):
+            return undecided(model, point, digits, onward)
+        return _in_its_phase(onward, point, digits, certify, solver, None)
+    # The catalogue's equations hold at closed ends, but a phase that exists only there needs a derivation of its own.
+    is_at_an_end = any(point.get(p.name) in p.domain.args[:2] for p in model.parameters)
+    if solution.status is Status.UNDECIDED and model.ends is None and model.source is not None and is_at_an_end:
+        whole = model.source.with_ends(model)
+        return _in_its_phase(whole, point, digits, certify, solver, None) if ends_at(whole, point) else solution
+    return solution
+
+
+def _in_its_phase(
+    model: Model,
+    point: Point,
+    digits: int,
+    certify: bool,
+    solver: PointSolver | None,
+    guess: Mapping[str, float] | None,
+) -> Solution:
     try:
         if is_beyond_balls(model) and not certify:
             phase, values = solve_in_float64(holding_model(model, point), point, digits)

@@ -10,6 +10,7 @@ from numerics.results.rows import Rows
 from numerics.results.table import Table
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, bind, check_digits
 from numerics.support.float64 import FLOAT_DIGITS
+from numerics.support.limits import with_limits
 from numerics.support.values import Values, common_shape, read_values
 from numerics.support.workers import running
 from numerics.workflows.filling import blank_rows, fill, fill_in_float64
@@ -54,7 +55,7 @@ def sweep(
     """
     asked = asked_digits(digits, certify)
     with running(timeout, jobs, scheduler):
-        model = derived_in_time(model, asked or FLOAT_DIGITS)
+        model, parameters = with_limits(derived_in_time(model, asked or FLOAT_DIGITS), parameters)
         return Table(_swept(bind(model, parameters, read_values), asked, certify, model), asked)
 
 

@@ -13,6 +13,7 @@ from numerics.results.table import Comparison, Table
 from numerics.support.arguments import Parameters, Point, bind, by_name
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.intervals import is_interval
+from numerics.support.limits import with_limits
 from numerics.support.progress import with_progress
 from numerics.support.values import Values, check_size, common_shape, range_size, read_values
 from numerics.support.workers import map_on_workers, running
@@ -65,6 +66,8 @@ def tabulate(
     with running(timeout, jobs, scheduler):
         listed = [models] if isinstance(models, Model | str) else models
         chosen = [derived_in_time(model, digits or FLOAT_DIGITS) for model in listed]
+        limits = [with_limits(model, parameters) for model in chosen]
+        chosen, parameters = [model for model, _ in limits], limits[0][1] if limits else parameters
         return _side_by_side(chosen, parameters, digits, certify, minimize, maximize)
 
 

@@ -1,4 +1,4 @@
-"""The collapsed phase and its boundary, as phases, steps and models."""
+"""The collapse boundary of the SVM paper's case, as a model with its steps."""
 
 import sympy as sp
 from sympy import Basic
@@ -8,8 +8,7 @@ from derive.formulas.operators import Maximum, Minimum
 from derive.limits.phases.collapse import BY_SIZE, Collapse, a, c, major, major_label, minor
 from derive.model import Continuation, Model, Phase, PhaseKind, Scope, Step, Symmetry, Variable, equation, substitute
 from derive.problems.mixture import Mixture
-from derive.problems.setting import Setting
-from derive.problems.symbols import bias, delta, mu, pi1, rho
+from derive.problems.symbols import delta, mu, pi1, rho
 
 delta_c = sp.Symbol("delta_c", extended_positive=True)
 mu_c = sp.Symbol("mu_c", nonnegative=True)
@@ -21,28 +20,6 @@ _SHARES = tuple(equation(share, BY_SIZE[share]) for share in (major, minor))
 
 def _by_size(formula: Basic) -> Basic:
     return substitute(formula, BY_SIZE)
-
-
-def collapse_phases(setting: Setting, *at_zero: dict[str, sp.Expr]) -> tuple[Phase, ...]:
-    """From the outputs and the means at zero weights."""
-    values = ({name: setting.in_parameters(_by_size(value)) for name, value in each.items()} for each in at_zero)
-    description = "the weights are exactly zero and every sample gets the majority's label"
-    return (
-        Phase("regular", PhaseKind.EQUATIONS, delta < delta_c, "the weights are not zero"),
-        Phase("collapsed", PhaseKind.CLOSED_FORM, delta >= delta_c, description, *values),
-    )
-
-
-def collapsed_step(at_zero: dict[str, sp.Expr]) -> Step:
-    defined = {name: value for name, value in at_zero.items() if value is not sp.nan}
-    shares = (equation(name, BY_SIZE[name]) for name in BY_SIZE if sp.Tuple(*defined.values()).has(name))
-    return Step(
-        "collapsed", "The collapsed phase",
-        (*(equation(sp.Symbol(name), value) for name, value in defined.items()), *shares),
-        ("For ", delta >= delta_c, " the equations have no root: the weights are all zero, with ", bias,
-         " on the kink of the loss. The other outputs are undefined."),
-        ("The classes are unequal; otherwise ", delta_c, " is infinite."),
-    )  # fmt: skip
 
 
 def _equations_at(collapse: Collapse, samples: sp.Expr) -> dict[str, sp.Eq]:

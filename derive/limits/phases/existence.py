@@ -1,4 +1,8 @@
-"""Where an estimator does not exist: a hard margin on inseparable data, or no penalty and too few samples."""
+"""The sample sizes at which an estimator has no solution, because its constraints or its minimisers can all be met.
+
+Either question asks whether some fit has every t in one interval and every weight in another. That holds up to the δ
+at which the estimator with just those constraints has a fixed point, whatever its V.
+"""
 
 from dataclasses import replace
 
@@ -8,44 +12,107 @@ from sympy import Expr
 from derive.calculus.channel import LATENT
 from derive.calculus.piecewise import split_into_pieces
 from derive.calculus.signs import is_nonnegative, known_sign
-from derive.formulas.declared import Declared
+from derive.calculus.slopes import LINE, Span, domain_of, minimisers_of
+from derive.formulas.declared import POSITIVE, REAL, Declared
+from derive.limits.fixed_point import state_equations, work_out
 from derive.limits.phases.separability import delta_star, separability_threshold
+from derive.limits.phases.tangent import TRIAL, Tangent, constant_boundary, fixed_point_boundary
 from derive.limits.potential import Potential
-from derive.model import Model, Phase, PhaseKind, Scope
+from derive.limits.symmetries import has_balance
+from derive.model import Model, Phase, PhaseKind, Scope, Variable
 from derive.problems import symbols as s
+from derive.problems.notation import ClassLoss
 from derive.problems.setting import Setting
 
-_OF_A_HARD_MARGIN = (
-    Phase("separable", PhaseKind.EQUATIONS, s.delta < delta_star, "the data are separable"),
-    Phase("inseparable", PhaseKind.NO_SOLUTION, s.delta >= delta_star, "the data are not separable"),
-)
+_MARGINS = Span(sp.S.One, sp.oo)
 
 
-def existence_phases(potential: Potential) -> tuple[tuple[Phase, ...], Model | None]:
-    """The phases, in delta and delta_star, and the model of that threshold."""
-    setting, losses = potential.setting, potential.setting.convex_losses.values()
-    if setting.has_norm or setting.is_in_score or not (potential.is_shared and setting.data.covariates.has_full_rank):
-        return (), None
-    floors = (loss.joints[0].point if loss.function.pieces[0] is sp.oo else sp.S.Zero for loss in losses)
-    if setting.data.classifies and all(known_sign(floor) == 1 for floor in floors):
-        return _OF_A_HARD_MARGIN, _separability(potential)
-    strength = _penalty_strength(setting.penalty)
-    if strength is None:
-        return (), None
+def _is_covered(potential: Potential) -> bool:
+    setting = potential.setting
+    has_full_rank = potential.is_shared and setting.data.covariates.has_full_rank
+    return has_full_rank and not (setting.has_norm or setting.is_in_score)
+
+
+def feasibility_threshold(potential: Potential, name: str) -> Model | None:
+    """Up to which the constraints can be met."""
+    domains = [domain_of(loss) for loss in potential.setting.convex_losses.values()]
+    if not _is_covered(potential) or LINE in domains:
+        return None
+    return _meeting(potential, domains, domain_of(potential.setting.convex_penalty), name)
+
+
+def is_hard_margin(setting: Setting) -> bool:
+    return setting.data.classifies and all(_is_margin(domain_of(loss)) for loss in setting.convex_losses.values())
+
+
+def _is_margin(span: Span) -> bool:
+    return span.upper is sp.oo and not span.lower.is_infinite and known_sign(span.lower) == 1
+
+
+def uniqueness_threshold(potential: Potential) -> tuple[Model, str] | None:
+    """Up to which there is no single best fit, and why."""
+    setting, name = potential.setting, delta_star.name
+    strength, weights = _penalty_strength(setting.penalty), minimisers_of(setting.convex_penalty)
+    weights = LINE if strength is not None else weights
+    if not _is_covered(potential) or weights is None or weights.is_point:
+        return None
+    least = [minimisers_of(loss) for loss in setting.convex_losses.values()]
     # A loss that never rises on the right gains by scaling up weights that separate the classes.
-    never_rises = {setting.data.classifies and is_nonnegative(-loss.final_slope()) for loss in losses}
-    if len(never_rises) > 1:
-        return (), None
-    if never_rises == {True}:
-        threshold = _separability(potential)
-        reason = "the data are separable, so with no penalty there is no single best fit"
+    falls = {setting.data.classifies and is_nonnegative(-f.final_slope()) for f in setting.convex_losses.values()}
+    if falls == {True} and sp.oo in (-weights.lower, weights.upper):
+        least, reason = [_MARGINS], "the data are separable, so with no penalty there is no single best fit"
+    elif weights == LINE and falls == {False} and all(span is None or span.is_point for span in least):
+        least, reason = [Span(sp.S.Zero, sp.S.Zero)], "with no penalty, there are too few samples for a single best fit"
     else:
-        threshold = _constant(setting, sp.S.One)
-        reason = "with no penalty, there are too few samples for a single best fit"
-    return (
-        Phase("regular", PhaseKind.EQUATIONS, s.delta > delta_star, "there are enough samples"),
-        Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= delta_star, reason),
-    ), _unless_penalised(threshold, strength)
+        reason = "many fits make the loss and the penalty least at once"
+    spans = [span for span in least if span is not None]
+    threshold = _meeting(potential, spans, weights, name) if spans == least else None
+    return None if threshold is None else (_unless_penalised(threshold, strength or sp.S.Zero), reason)
+
+
+def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str) -> Model | None:
+    """`samples` has one interval, or one for each class."""
+    setting = potential.setting
+    if weights == LINE and all(span.is_point for span in samples):
+        return _constant(setting, sp.S.One, name)
+    if setting.data.classifies and all(map(_is_margin, samples)) and sp.oo in (-weights.lower, weights.upper):
+        if weights == LINE:
+            return _separability(potential)
+        # Only the direction in which the weights run off counts.
+        cone, cases = weights.normal_cone(min(weights, key=lambda end: bool(end.is_infinite))), setting.data.covariates
+        margins = [(entry, Span(-sp.oo, sp.S.Zero)) for entry in potential.inputs]
+        tangent = Tangent(potential, margins, [(case, cone) for case in cases.cases(LATENT)], has_balance(potential))
+        return tangent.boundary(name, is_threshold=True)
+    if setting.data.classifies and all(span.holds_zero for span in samples):
+        return None
+    barriers = [span.barrier(s.t) for span in samples]
+    loss = barriers[0] if len(set(barriers)) == 1 else ClassLoss(s.y, *barriers)
+    definitions = {**setting.definitions, s.delta: TRIAL}
+    constrained = replace(setting, loss=loss, penalty=weights.barrier(s.w), outer=s.L, definitions=definitions)
+    threshold = _at_any_scale(Potential(constrained, potential.reduction), name)
+    ends = [(side, end) for side, end in zip((1, -1), weights, strict=True) if not end.is_infinite]
+    if len(ends) > 1 or not ends or setting.data.classifies or not samples[0].is_point:
+        return threshold
+    # On a half line the weights can run off too, and then half of them are free.
+    (side, end), covariates = ends[0], setting.data.covariates
+    depth = setting.in_parameters(sp.expand(side * covariates.mean(sp.sqrt(s.Lambda) * (s.shape - end))))
+    if (sign := known_sign(depth)) is not None:
+        return threshold if sign > 0 else constant_boundary(name, sp.S.Half)
+    phases = (
+        Phase("inside", PhaseKind.EQUATIONS, depth > 0, "the signal lies inside the constraint on average"),
+        Phase("outside", PhaseKind.CLOSED_FORM, depth <= 0, "", {name: sp.S.Half}),
+    )
+    return replace(threshold, phases=phases)
+
+
+def _at_any_scale(potential: Potential, name: str) -> Model:
+    """With V = 1, its equation is that of the threshold."""
+    point = work_out(potential, state_equations(potential))
+    updates = {unknown: point.spell_out(update).xreplace({s.V: sp.S.One}) for unknown, update in point.updates.items()}
+    goals = {Variable(x, POSITIVE if x.is_positive else REAL): goal for x, goal in updates.items() if x != s.V}
+    goals[Variable(TRIAL, POSITIVE)] = TRIAL * updates[s.V]
+    balance = point.balance and point.balance.xreplace({s.V: sp.S.One}) / sp.sqrt(TRIAL * s.q_hat)
+    return fixed_point_boundary(name, goals, balance, TRIAL)
 
 
 def _unless_penalised(threshold: Model, strength: Expr) -> Model:
@@ -69,9 +136,8 @@ def _penalty_strength(penalty: Expr) -> Expr | None:
     return None if penalty.xreplace(together).has(s.w) else sp.Add(*(sp.Abs(p - end) for p, end in together.items()))
 
 
-def _constant(setting: Setting, value: Expr) -> Model:
-    outputs = {delta_star.name: value}
-    return Model("existence", "Threshold of existence", setting.parameters, (), {}, outputs, scope=Scope.OPTIMUM)
+def _constant(setting: Setting, value: Expr, name: str = delta_star.name) -> Model:
+    return Model("existence", "Threshold of existence", setting.parameters, (), {}, {name: value}, scope=Scope.OPTIMUM)
 
 
 def _separability(potential: Potential) -> Model:

@@ -1,59 +1,159 @@
 """Which phases an estimator has, read from its loss and its penalty, and its outputs in each."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import sympy as sp
-from sympy import Expr
+from sympy import Expr, Symbol
 
-from derive.calculus.channel import VALUE
-from derive.formulas.trees import put_in
-from derive.limits.phases.collapse import BY_SIZE, Collapse, collapsing_kink, major, major_label, minor
-from derive.limits.phases.collapse_boundary import collapse_boundary, collapse_phases, collapsed_step, delta_c
+from derive.calculus.convex import Joint
+from derive.limits.phases import candidates
+from derive.limits.phases.candidates import Candidate, Finding
+from derive.limits.phases.collapse import BY_SIZE, Collapse, collapsing_kink, major_label
+from derive.limits.phases.collapse_boundary import collapse_boundary, delta_c
 from derive.limits.phases.crossing import AcrossCollapse
-from derive.limits.phases.existence import existence_phases
+from derive.limits.phases.existence import feasibility_threshold, is_hard_margin, uniqueness_threshold
 from derive.limits.phases.separability import delta_star
 from derive.limits.potential import Potential
-from derive.model import Continuation, Model, Phase, PhaseKind, substitute
+from derive.model import Continuation, Model, Phase, PhaseKind, Step, equation, substitute
 from derive.model.rewriting import reparametrized
 from derive.problems import symbols as s
-from derive.problems.notation import FreshMean, SampleMean, WeightMean
-from derive.problems.setting import Setting
-from derive.terms.term import Term
+from derive.problems.setting import Outputs, Setting
 
 _NORM = sp.sqrt(s.q)
 
 
+class _Special(NamedTuple):
+    """A phase, and what the regular one says of itself because of it."""
+
+    phase: Phase
+    boundary: Model
+    otherwise: str
+
+
 def with_phases(
-    model: Model,
-    potential: Potential,
-    outputs: Mapping[str, Expr],
-    means: Mapping[str, Expr],
-    typed: Mapping[str, Term],
-    norm: Expr = _NORM,
+    model: Model, potential: Potential, outputs: Outputs, at_zero: Callable[[], Outputs], norm: Expr = _NORM
 ) -> Model:
-    """`outputs`, `means` and `typed` are for zero weights. `norm` is that of the weights, in the model's unknowns."""
-    setting = potential.setting
-    phases, threshold = existence_phases(potential)
-    boundaries = {} if threshold is None else {delta_star.name: threshold}
+    """`at_zero` gives the outputs as typed for zero weights. `norm` is that of the weights, in the model's unknowns."""
+    setting, taken = potential.setting, {*model.symbols, *model.outputs}
+
+    def free(name: str) -> str:
+        return free(name + "_") if name in taken else name
+
+    recovery, special = candidates.recovery(potential, free("delta_r")), list[_Special]()
+    collapse: Finding | None
     if (kink := collapsing_kink(setting)) is not None:
-        at_zero, means_at_zero = (_at_zero_weights(setting, kink.point, formulas) for formulas in (outputs, means))
-        regular, collapsed = collapse_phases(setting, at_zero, means_at_zero)
-        condition = sp.And(regular.condition, *(phase.condition for phase in phases[:1]))
-        phases = (replace(regular, condition=condition), replace(collapsed, typed=typed), *phases[1:])
-        # Whether zero is optimal does not depend on the basis, so the covariance only changes the signal.
-        whitened = {**setting.definitions, s.mu: setting.in_parameters(sp.sqrt(setting.data.strength))}
-        boundary = collapse_boundary(Collapse(kink), setting.own_parameters)
-        boundaries[delta_c.name] = reparametrized(boundary, whitened, setting.parameters)
-        # The intercept is counted in deviations from the kink that it sticks to, which stays finite at the boundary.
-        origin, scale = map(setting.in_parameters, (BY_SIZE[major_label] * kink.point, s.sigma * norm))
-        unknowns = tuple(replace(u, origin=origin, scale=scale) if u.symbol == s.bias else u for u in model.unknowns)
-        model = replace(model, steps=(*model.steps, collapsed_step(at_zero)), unknowns=unknowns)
-        if _has_crossing(setting):
-            model = replace(model, across=AcrossCollapse(model, kink.point, norm, setting.in_parameters(s.sigma)))
-    phases = tuple(replace(phase, condition=setting.in_parameters(phase.condition)) for phase in phases)
-    model = replace(model, phases=phases, boundaries=boundaries, route=_continuation(setting, phases))
-    return _in_features_per_sample(model, setting)
+        model, collapse = _with_sticking_intercept(model, potential, kink, norm)
+    else:
+        collapse = candidates.collapse(potential, delta_c.name)
+    for finding in filter(None, (recovery, collapse)):
+        own = _exact_phase(finding, outputs if finding is recovery else at_zero())
+        if finding.is_always_optimal:
+            return _always_optimal(model, setting, own)
+        special.append(own)
+    special += _without_solution(potential, free("delta_f"), recovery is not None)
+    steps = (step for each in special for step in _steps(each))
+    model = replace(model, steps=(*model.steps, *steps))
+    if special:
+        condition = sp.And(*(each.phase.condition.negated for each in special))
+        name = "separable" if special[0].phase.name == "inseparable" else "regular"
+        regular = Phase(name, PhaseKind.EQUATIONS, condition, special[0].otherwise)
+        model = _with(model, setting, [regular, *(each.phase for each in special)], special)
+    return _in_features_per_sample(replace(model, route=_continuation(setting, model.phases)), setting)
+
+
+def _with(model: Model, setting: Setting, phases: list[Phase], special: list[_Special]) -> Model:
+    boundaries = {next(iter(x.boundary.outputs)): _with_parameters(x.boundary, setting) for x in special}
+    stated = tuple(replace(phase, condition=setting.in_parameters(phase.condition)) for phase in phases)
+    return replace(model, phases=stated, boundaries=boundaries)
+
+
+def _with_parameters(boundary: Model, setting: Setting) -> Model:
+    """Only those that it uses, so that a grid solves it once for many points."""
+    parts = (*boundary.equations.values(), *boundary.outputs.values(), *(p.condition for p in boundary.phases))
+    used = sp.Tuple(*parts).free_symbols
+    return replace(boundary, parameters=boundary.parameters or tuple(p for p in setting.parameters if p.symbol in used))
+
+
+def _threshold(boundary: Model) -> Symbol:
+    (name,) = boundary.outputs
+    return {delta_star.name: delta_star, delta_c.name: delta_c}.get(name, Symbol(name, extended_nonnegative=True))
+
+
+def _exact_phase(finding: Finding, outputs: Outputs) -> _Special:
+    candidate, threshold = finding.candidate, _threshold(finding.boundary)
+    values, means = ({name: candidate.value_of(x) for name, x in each.items()} for each in outputs[:2])
+    if candidate.is_truth:
+        named = "recovered", s.delta > threshold, "the true weights are recovered exactly", "the signal is missed"
+    else:
+        sameness = " and every sample gets the same label" * (candidate.bias != 0)
+        named = "collapsed", s.delta >= threshold, f"the weights are exactly zero{sameness}", "the weights are not zero"
+    phase = Phase(named[0], PhaseKind.CLOSED_FORM, named[1], named[2], values, means, outputs.terms)
+    return _Special(phase, finding.boundary, named[3])
+
+
+def _always_optimal(model: Model, setting: Setting, own: _Special) -> Model:
+    """No equations are left to solve."""
+    exact, reason = (
+        own.phase,
+        "the constraints and the least cost leave many fits, and the exact one is only one of them",
+    )
+    phases = [
+        Phase(exact.name, PhaseKind.EQUATIONS, exact.condition, exact.description),
+        Phase("underdetermined", PhaseKind.NO_SOLUTION, exact.condition.negated, reason),
+    ]
+    solved = Model(model.name, model.title, model.parameters, (), {}, exact.outputs, means=exact.means)
+    solved = replace(solved, steps=(model.steps[0], *_steps(own)), scope=model.scope, experiment=model.experiment)
+    return _with(solved, setting, phases, [own])
+
+
+def _without_solution(potential: Potential, name: str, is_feasible: bool) -> Iterator[_Special]:
+    if is_hard_margin(potential.setting):
+        if (boundary := feasibility_threshold(potential, delta_star.name)) is not None:
+            phase = Phase("inseparable", PhaseKind.NO_SOLUTION, s.delta >= delta_star, "the data are not separable")
+            yield _Special(phase, boundary, "the data are separable")
+        return
+    if found := uniqueness_threshold(potential):
+        phase = Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= delta_star, found[1])
+        yield _Special(phase, found[0], "there are enough samples")
+    if not is_feasible and (boundary := feasibility_threshold(potential, name)) is not None:
+        reason = "no fit meets the constraints"
+        phase = Phase("infeasible", PhaseKind.NO_SOLUTION, s.delta >= _threshold(boundary), reason)
+        yield _Special(phase, boundary, "the constraints can be met")
+
+
+def _steps(special: _Special) -> Iterator[Step]:
+    phase, boundary, ((name, value),) = special.phase, special.boundary, special.boundary.outputs.items()
+    if defined := [equation(Symbol(name), x) for name, x in phase.outputs.items() if x is not sp.nan]:
+        yield Step(
+            phase.name, f"The {phase.name} phase", tuple(defined),
+            ("For ", phase.condition, f" {phase.description}. Any other output is undefined."),
+            ("The cost is convex, so a fit is optimal if no direction from it goes downhill.",),
+        )  # fmt: skip
+    yield Step(
+        f"{phase.name} boundary", f"The boundary of the {phase.name} phase",
+        (equation(Symbol(name), value), *boundary.equations.values()),
+        ("The phase holds for ", phase.condition, ". These are the estimator's own equations, with its loss and its "
+         "penalty replaced by what counts of them there, and with the scale that this frees set to 1. The unknowns "
+         "are the boundary's own."),
+        ("That problem is convex-concave, so its root is the optimum.",), is_long=True,
+    )  # fmt: skip
+
+
+def _with_sticking_intercept(model: Model, potential: Potential, kink: Joint, norm: Expr) -> tuple[Model, Finding]:
+    """The SVM paper's case, in which the threshold is one in δ alone and ranges can be enclosed across it."""
+    setting = potential.setting
+    # Whether zero is optimal does not depend on the basis, so the covariance only changes the signal.
+    whitened = {**setting.definitions, s.mu: setting.in_parameters(sp.sqrt(setting.data.strength))}
+    boundary = reparametrized(collapse_boundary(Collapse(kink), setting.own_parameters), whitened, setting.parameters)
+    # The intercept is counted in deviations from the kink that it sticks to, which stays finite at the boundary.
+    origin, scale = map(setting.in_parameters, (BY_SIZE[major_label] * kink.point, s.sigma * norm))
+    unknowns = tuple(replace(u, origin=origin, scale=scale) if u.symbol == s.bias else u for u in model.unknowns)
+    model = replace(model, unknowns=unknowns)
+    if _has_crossing(setting):
+        model = replace(model, across=AcrossCollapse(model, kink.point, norm, setting.in_parameters(s.sigma)))
+    return model, Finding(Candidate(potential, is_truth=False, bias=BY_SIZE[major_label] * kink.point), boundary)
 
 
 def _has_crossing(setting: Setting) -> bool:
@@ -61,36 +161,6 @@ def _has_crossing(setting: Setting) -> bool:
     penalty, is_linear = setting.convex_penalty, not setting.convex_loss.function.pieces[-1].diff(s.t).has(s.t)
     is_isotropic = setting.data.covariates.only_eigenvalue is not None
     return is_linear and penalty.is_quadratic and not penalty.joints and is_isotropic
-
-
-def _at_zero_weights(setting: Setting, kink: Expr, outputs: Mapping[str, Expr]) -> dict[str, Expr]:
-    """The majority's margins are on the kink, and the minority's are their opposites. What is 0/0 is undefined."""
-    data, unknowns = setting.data, {s.m: sp.S.Zero, s.q: sp.S.Zero, s.V: sp.S.Zero, s.bias: major_label * kink}
-
-    def over_samples(body: Expr) -> Expr:
-        body = body.xreplace({VALUE: setting.loss})
-        labels = ((major, major_label, kink), (minor, -major_label, -kink))
-        return sp.Add(
-            *(
-                share * put_in(body, {s.t: t, s.y: y, s.in_class1: (1 + y) / 2, s.in_class0: (1 - y) / 2})
-                for share, y, t in labels
-            )
-        )
-
-    def over_weights(body: Expr) -> Expr:
-        body = put_in(body.xreplace({VALUE: setting.penalty}), {s.w: sp.S.Zero, s.w0: data.signal_scale * s.shape})
-        return data.covariates.mean(body)
-
-    def at_zero(formula: Expr) -> Expr:
-        if formula.has(s.m_hat, s.q_hat, s.V_hat):
-            return sp.nan
-        formula = formula.xreplace({s.N: sp.S.Zero, s.q_free: sp.S.Zero})
-        means = {mean: over_samples(mean.args[0]) for mean in formula.atoms(SampleMean, FreshMean)}
-        means |= {mean: over_weights(mean.args[0]) for mean in formula.atoms(WeightMean)}
-        value = put_in(put_in(formula, means), unknowns)
-        return sp.nan if value.has(sp.nan, sp.zoo) else setting.in_parameters(value)
-
-    return {name: at_zero(formula) for name, formula in outputs.items()}
 
 
 def _continuation(setting: Setting, phases: tuple[Phase, ...]) -> Continuation:

@@ -17,7 +17,7 @@ from derive.limits.potential import potential_of
 from derive.limits.symmetries import list_symmetries
 from derive.model import Model, Scope, Variable, equation
 from derive.problems.data import MISTAKE
-from derive.problems.setting import Experiment, Fitter, Setting, Transition
+from derive.problems.setting import Experiment, Fitter, Outputs, Setting, Transition
 from derive.problems.symbols import bias, delta, loss_per_feature, mu, pi1, q0, rho, support_fraction, t, xi
 
 
@@ -41,7 +41,7 @@ def polar_model(setting: Setting) -> Model:
     at_zero = standard_outputs(setting) | {"q0": sp.S.Zero, "margin": sp.oo, "rho": sp.nan}
     at_zero |= {name: MISTAKE.xreplace({t: label * bias}) for name, label in LABELS.items()}
     at_zero = {name: at_zero.get(name, sp.nan) for name in outputs}
-    model = with_phases(model, problem.potential, at_zero, means={}, typed={}, norm=q0)
+    model = with_phases(model, problem.potential, Outputs(at_zero), lambda: Outputs(at_zero), norm=q0)
     boundaries = {name: _as_in_the_paper(boundary, setting) for name, boundary in model.boundaries.items()}
     return replace(model, unknowns=unknowns, boundaries=boundaries)
 

@@ -1,0 +1,70 @@
+"""The limit of a vanishing penalty where the loss alone leaves many best fits: the one of least penalty among them."""
+
+from dataclasses import replace
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.calculus.channel import VALUE
+from derive.calculus.heavy_tails import far_piece, growth_of
+from derive.calculus.piecewise import split_into_pieces
+from derive.calculus.signs import known_sign
+from derive.calculus.slopes import Span, minimisers_of
+from derive.errors import InputError
+from derive.formulas.trees import put_in
+from derive.problems import symbols as s
+from derive.problems.data import MISTAKE
+from derive.problems.notation import FreshMean, SampleMean, WeightMean
+from derive.problems.setting import Outputs, Setting
+
+
+def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Setting, Outputs]:
+    """The constrained estimator, and what the outputs become. V is infinite, and the multipliers vanish.
+
+    A falling loss with no minimum drives the weights to infinity along the direction of the widest margin.
+    """
+    fixed, scaled = setting.penalty.as_independent(weight, as_Add=True)
+    shape, others = sp.expand(scaled / weight), sp.Tuple(setting.loss, *setting.data.laws())
+    is_barrier = all(not piece.has(s.w) for piece in replace(setting, penalty=fixed).convex_penalty.function.pieces)
+    if not (setting.is_plain and is_barrier) or shape.has(weight) or others.has(weight):
+        raise InputError(
+            f"many fits are best at {weight} = 0, and the limit is derived only for a factor of the penalty"
+        )
+    loss = setting.convex_loss
+    least, runs_off = minimisers_of(loss), False
+    if least is None:
+        runs_off = setting.data.classifies and known_sign(loss.final_slope()) == 0
+        if not (runs_off and _is_homogeneous(shape + fixed) and _has_exponential_tail(loss.function.pieces[-1])):
+            raise InputError("the loss has no minimum, and the direction of the weights is not known to settle")
+        least = Span(sp.S.One, sp.oo)
+    point = next(end for end in least if not end.is_infinite)
+    known = {SampleMean(VALUE): 0 if runs_off else put_in(setting.loss, {s.t: point}), WeightMean(VALUE): 0}
+
+    def in_the_limit(name: str, formula: Expr) -> Expr:
+        if name == s.V.name:
+            return sp.oo
+        is_lost = formula.has(s.V, s.V_hat, s.q_hat, s.m_hat)
+        has_scale = formula.has(s.m, s.q, s.q_free, s.N, s.bias, SampleMean, WeightMean)
+        if name != "objective" and (is_lost or (runs_off and has_scale and name != "rho")):
+            return sp.nan
+        if runs_off and any(mean.args[0].atoms(sp.Function) - {MISTAKE} for mean in formula.atoms(FreshMean)):
+            return sp.nan
+        return put_in(formula, {**known, weight: sp.S.Zero})
+
+    formulas, means = ({name: in_the_limit(name, x) for name, x in each.items()} for each in outputs[:2])
+    return replace(setting, loss=least.barrier(s.t), penalty=shape + fixed), outputs._replace(
+        formulas=formulas, means=means
+    )
+
+
+def _is_homogeneous(penalty: Expr) -> bool:
+    """Whether each piece is the same power of w, with any kink at 0."""
+    function = split_into_pieces(penalty, s.w)
+    degrees = {sp.simplify(s.w * piece.diff(s.w) / piece) for piece in function.pieces if piece.has(s.w)}
+    return set(function.breakpoints) <= {0} and len(degrees) == 1 and not degrees.pop().has(s.w)
+
+
+def _has_exponential_tail(piece: Expr) -> bool:
+    """One that falls like a power gives weight to more than the nearest samples."""
+    slope, distance = far_piece(piece.diff(s.t), s.t, 1)
+    return bool(growth_of(-1 / slope, distance)[0] is sp.oo)

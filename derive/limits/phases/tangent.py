@@ -1,0 +1,143 @@
+"""The tangent estimator at a candidate fit, and the boundary of the phase in which that candidate is the optimum.
+
+The loss and the penalty give way to their directional derivatives there, which are the support functions of their
+subdifferentials A and B. That problem is homogeneous, so the displacement is given the size 1, and a multiplier takes
+the place of V̂. The candidate is optimal when the samples supply more than that multiplier: when δ times the share of
+samples on a kink exceeds the share of weights that are free to move.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.calculus.channel import LATENT, PROX, Channel
+from derive.calculus.gaussian import expectation
+from derive.calculus.laws import over_hidden
+from derive.calculus.slopes import Span
+from derive.calculus.tidy import tidy
+from derive.formulas.declared import POSITIVE, REAL
+from derive.limits.fixed_point import FixedPoint, state_equations
+from derive.limits.potential import Potential
+from derive.limits.sample_means import Input
+from derive.model import Model, Scope, Variable, equation
+from derive.problems import symbols as s
+from derive.problems.covariates import Case
+from derive.problems.notation import SampleMean, WeightMean, split_off
+
+TRIAL = Symbol("delta_t", positive=True)
+"""The sample size at which a threshold's own equations hold."""
+
+_slope = sp.Dummy("slope", real=True)
+
+
+@dataclass(frozen=True)
+class Tangent:
+    """An `Input` is that of the displacement. A point `Span` may be random, in its group's or case's normals."""
+
+    potential: Potential
+    samples: list[tuple[Input, Span]]
+    weights: list[tuple[Case, Span]]
+    has_bias: bool
+
+    @cached_property
+    def _stated(self) -> FixedPoint:
+        return state_equations(self.potential)
+
+    @property
+    def _is_displaced(self) -> bool:
+        """Whether the displacement is from the true weights, which then drop out."""
+        return not self.potential.setting.data.classifies
+
+    def over_samples(self, body: Expr) -> Expr:
+        total = sp.S.Zero
+        for (group, mean, load, _, variance, scale), slopes in self.samples:
+            channel = Channel(_masked(slopes).support(s.t), scale, mean, load, sp.sqrt(variance))
+            given = channel.expect(group.weight * body.xreplace(group.values)).xreplace({_slope: slopes.lower})
+            total += over_hidden(expectation(given, [s.own_normal]))
+        return total
+
+    def over_weights(self, body: Expr, stiffness: Expr = s.Lambda) -> Expr:
+        """At V̂ = 1. For any other, the weights are these over V̂."""
+        data, total = self.potential.setting.data, sp.S.Zero
+        field = s.m_hat * data.coupling * s.w0 + sp.sqrt(s.q_hat * s.Lambda) * s.H
+        for case, slopes in self.weights:
+            values = {**case.eigenvalues, s.w0: sp.S.Zero if self._is_displaced else data.signal_scale * case.shape}
+            centre, noise = split_off(sp.expand(field / stiffness).xreplace(values), s.H)
+            step = (1 / stiffness).xreplace(values)
+            channel = Channel(_masked(slopes).support(s.w), step, *split_off(centre, LATENT), noise)
+            given = channel.expect(body.xreplace({**values, s.w: PROX})).xreplace({_slope: slopes.lower})
+            total += case.average(expectation(given, [LATENT]))
+        return total
+
+    def _worked_out(self, formula: Expr) -> Expr:
+        means = {mean: self.over_samples(mean.args[0]) for mean in formula.atoms(SampleMean)}
+        means |= {mean: self.over_weights(mean.args[0]) for mean in formula.atoms(WeightMean)}
+        return formula.xreplace(means).xreplace({s.V_hat: sp.S.One})
+
+    def boundary(self, name: str, is_threshold: bool) -> Model:
+        """The δ above which the candidate is optimal. Unless `is_threshold`, that value itself depends on δ.
+
+        A threshold exists only if more samples cannot hurt, as when A or B is a cone.
+        """
+        setting, updates = self.potential.setting, self._stated.updates
+        per_sample = {key: self._worked_out(x.xreplace({s.delta: sp.S.One})) for key, x in updates.items()}
+        size = sp.sqrt(per_sample[s.q_free if self._is_displaced else s.q])
+        free, held = per_sample[s.V], s.V * per_sample[s.V_hat]
+        if free == 0 or held == 0:
+            return constant_boundary(name, sp.S.Zero if free == 0 else sp.oo)
+        samples, are_cones = (
+            TRIAL if is_threshold else s.delta,
+            all(x.is_cone for _, x in (*self.samples, *self.weights)),
+        )
+        unit, goals = {s.q: sp.S.One, s.q_free: sp.S.One}, {}
+        if not are_cones:
+            goals[Variable(s.V, POSITIVE)] = free / size
+        if is_threshold:
+            goals[Variable(TRIAL, POSITIVE)] = free / held
+        if not self._is_displaced and self.potential.variance == s.q:
+            goals[Variable(s.m, REAL)] = per_sample[s.m] / size
+        elif not self._is_displaced:
+            unit[s.m] = s.rho * sp.sqrt(setting.data.strength)
+            unit[s.q_free] = setting.data.variance.xreplace(unit)
+            goals[Variable(s.rho, sp.Interval.open(-1, 1))] = per_sample[s.m] / (size * sp.sqrt(setting.data.strength))
+        unit |= ({s.V: sp.S.One} if are_cones else {}) | ({} if self.has_bias else {s.bias: sp.S.Zero})
+        goals |= {Variable(s.q_hat, POSITIVE): samples * per_sample[s.q_hat]}
+        goals |= {} if self._is_displaced else {Variable(s.m_hat, REAL): samples * per_sample[s.m_hat]}
+
+        def at_unit(formula: Expr) -> Expr:
+            return tidy(setting.in_parameters(formula.xreplace(unit)))
+
+        balance = self._worked_out(self.potential.stationarity(s.bias, None) / s.delta) if self.has_bias else None
+        if are_cones and self._is_displaced and balance is None:
+            return constant_boundary(name, at_unit(free / held))
+        drift = None if balance is None else at_unit(balance / sp.sqrt(per_sample[s.q_hat]))
+        return fixed_point_boundary(name, {x: at_unit(goal) for x, goal in goals.items()}, drift, at_unit(free / held))
+
+
+def _masked(slopes: Span) -> Span:
+    return Span(_slope, _slope) if slopes.is_point else slopes
+
+
+def constant_boundary(name: str, value: Expr) -> Model:
+    return Model(name, "Phase boundary", (), (), {}, {name: value}, scope=Scope.OPTIMUM)
+
+
+def fixed_point_boundary(name: str, goals: dict[Variable, Expr], balance: Expr | None, value: Expr) -> Model:
+    """Each unknown equals its goal, and the intercept makes the `balance` 0. The caller adds the parameters."""
+    hats = [unknown.symbol for unknown in goals if unknown.symbol in (s.q_hat, s.m_hat, s.V_hat)]
+    equations = {unknown: equation(unknown.symbol, goal) for unknown, goal in goals.items()}
+    drifts = {
+        x.name: sp.log(x.symbol) - sp.log(goal) if x.domain == POSITIVE else x.symbol - goal
+        for x, goal in goals.items()
+        if x.symbol not in hats
+    }
+    if balance is not None:
+        equations[Variable(s.bias, REAL)], drifts[s.bias.name] = equation(balance, sp.S.Zero), balance
+    unknowns = tuple(sorted(equations, key=lambda unknown: unknown.symbol in hats))
+    named = {unknown.name: equations[unknown] for unknown in unknowns}
+    output = TRIAL if any(unknown.symbol == TRIAL for unknown in unknowns) else value
+    return replace(
+        constant_boundary(name, output), unknowns=unknowns, equations=named, explicit=tuple(hats), drifts=drifts
+    )

@@ -1,0 +1,216 @@
+"""`boundary`: the values of a parameter at which the phase changes."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise, product
+
+import numpy as np
+import sympy as sp
+from sympy import Expr
+
+from derive.errors import InputError, unknown_name
+from derive.formulas.trees import contains, put_in
+from derive.formulas.values import exact_value
+from derive.model import Model, Phase, Variable
+from derive.model.coordinates import from_coordinate
+from derive.terms.precision import bits_for
+from derive.terms.tokens import spell_name
+from numerics.evaluation.lambdify import lambdify
+from numerics.results.boundaries import Boundaries, BoundaryRow, Change
+from numerics.results.solution import Status
+from numerics.solvers.batch import UNKNOWN_PHASE, phases_and_gaps
+from numerics.solvers.grid import batch_of
+from numerics.solvers.point import OnABoundary, PointSolver, holding_model
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, by_name, check_digits
+from numerics.support.decimals import significant
+from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
+from numerics.support.intervals import Interval, is_interval, read_interval
+from numerics.support.progress import listening, with_progress
+from numerics.support.time_limit import Unsettled
+from numerics.support.values import check_size, read_values
+from numerics.support.workers import running, shielded
+from numerics.workflows.solve import derived_in_time, solve_point
+
+_PLACES, _REACH = 113, 14.0
+_MOST_STEPS, _GUARD_DIGITS = 120, 4
+
+
+@shielded
+def boundary(
+    model: Model | str,
+    name: str,
+    parameters: Parameters | None = None,
+    digits: int = DEFAULT_DIGITS,
+    certify: bool = False,
+    *,
+    timeout: float | None = None,
+) -> Boundaries:
+    """Find where the phase changes along a parameter. A phase that is narrower than the scan can be missed.
+
+    Args:
+        model: A `Model`, a name from the catalogue, or the path of a model file.
+        name: The parameter that moves.
+        parameters: The others' values, as for `tabulate`. If `name` is given an `Interval`, only that is searched.
+        digits: Significant digits, each right to one unit of the last.
+        certify: Prove the phase on each side of every value.
+        timeout: Seconds after which the remaining rows are undecided.
+
+    Returns:
+        `Boundaries`, with a row for each point of the other parameters.
+
+    Raises:
+        InputError: A name or a value is not usable.
+
+    >>> (change,) = boundary("hard-svm", "delta", {"mu": 0})[0].boundaries
+    >>> float(change.value), change.below, change.above
+    (2.0, 'separable', 'inseparable')
+    """
+    digits = check_digits(digits)
+    with running(timeout):
+        model = derived_in_time(model, digits)
+        known, given = {p.name: p for p in model.parameters}, by_name(parameters or {}, model.parameters)
+        if (name := spell_name(name)) not in known:
+            raise unknown_name("parameter", name, known)
+        if known[name].integer or (name in given and not is_interval(given[name])):
+            raise InputError(f"{name} must vary continuously; give it a range lo..hi, or no value")
+        interval = read_interval(known[name], given.pop(name)) if name in given else None
+        given |= {p.name: p.default for p in model.parameters if p.name not in (*given, name) and p.default is not None}
+        if missing := [other for other in known if other not in (*given, name)]:
+            raise InputError(f"{model.name} needs a value for {missing[0]}; add {missing[0]}=VALUE")
+        axes = [read_values(known[other], value) for other, value in given.items()]
+        check_size(int(np.prod([axis.floats.size for axis in axes])))
+        grid = list(product(*([axis.exact(k) for k in range(axis.floats.size)] for axis in axes)))
+        rows = (
+            _row(model, known[name], dict(zip(given, values, strict=True)), interval, digits, certify)
+            for values in with_progress("rows", grid)
+        )
+        return Boundaries(model.name, name, digits, certify, tuple(rows), {x: model.latex_of(x) for x in known})
+
+
+def _row(
+    model: Model, free: Variable, others: Point, interval: Interval | None, digits: int, certify: bool
+) -> BoundaryRow:
+    changes: list[Change] = []
+    try:
+        with listening(None):
+            line = _Line(_holding(model, others), free, others, digits, certify)
+            if not line.model.phases:
+                return BoundaryRow(others, Status.SOLVED, (), "no phase boundary is derived for this model")
+            found = line.scan(interval)
+            for (lower, below), (upper, above) in pairwise(found):
+                changes += line.changes(lower, below, upper, above) if below is not above else ()
+    except Unsettled as reason:
+        return BoundaryRow(others, Status.UNDECIDED, tuple(changes), str(reason))
+    ends = " to ".join(f"{exact_to_float(found[k][0]):.3g}" for k in (0, -1))
+    sameness = "" if changes else f", and the phase is {found[0][1].name} throughout"
+    return BoundaryRow(others, Status.SOLVED, tuple(changes), f"{free.name} was scanned from {ends}{sameness}")
+
+
+def _holding(model: Model, others: Point) -> Model:
+    """A catalogue model may have phases at a closed end that it has nowhere else."""
+    is_at_an_end = any(others.get(p.name) in p.domain.args[:2] for p in model.parameters)
+    return holding_model(model.source.with_ends(model) if is_at_an_end and model.source else model, others)
+
+
+@dataclass(frozen=True)
+class _Line:
+    model: Model
+    free: Variable
+    others: Point
+    digits: int
+    certify: bool
+
+    def _point(self, value: Expr) -> Point:
+        return {p.name: self.others.get(p.name, value) for p in self.model.parameters}
+
+    def _phase(self, value: Expr, solver: PointSolver) -> Phase:
+        phase = solver.phase_at(self.model, self._point(value), self.certify)
+        assert phase is not None
+        return phase
+
+    def scan(self, interval: Interval | None) -> list[tuple[Expr, Phase]]:
+        """Places whose phase is known. Only the far ends of an open range may be left out."""
+        x, domain = sp.Dummy(real=True), self.free.domain
+        floats = lambdify(from_coordinate(self.free, x), [x])(np.linspace(-_REACH, _REACH, _PLACES) + 0.0123)
+        if interval is not None:
+            low, high = exact_to_float(interval.lower), exact_to_float(interval.upper)
+            floats = np.union1d(floats[(floats > low) & (floats < high)], np.linspace(low, high, _PLACES)[1:-1])
+        places = [exact_value(f"{value:.12g}") for value in np.sort(floats)]
+        places = places if interval is None else [interval.lower, *places, interval.upper]
+        places = [place for place in dict.fromkeys(places) if contains(domain, place, strictly=True)]
+        if len(places) < 2:
+            raise InputError(f"the range of {self.free.name} is too short to search; widen it")
+        rounded = [read_values(p, self.others.get(p.name, places)).rounded for p in self.model.parameters]
+        phases = phases_and_gaps(self.model, batch_of(rounded, (len(places),)))[0].tolist()
+        known = [place for place, phase in enumerate(phases) if phase != UNKNOWN_PHASE]
+        first, last = (known[0], known[-1]) if known and interval is None else (0, len(places) - 1)
+        found, solver = [], PointSolver()
+        for place, phase in zip(places[first : last + 1], phases[first : last + 1], strict=True):
+            with suppress(OnABoundary):
+                found.append(
+                    (place, self._phase(place, solver) if phase == UNKNOWN_PHASE else self.model.phases[phase])
+                )
+        if not found:
+            raise Unsettled("the whole line lies on a phase boundary")
+        return found
+
+    def changes(self, lower: Expr, below: Phase, upper: Expr, above: Phase) -> list[Change]:
+        """Each condition that changes between the two places gives a value, which counts if the phase changes there."""
+        relations = {relation.args: relation for phase in self.model.phases for relation in phase.relations}
+        zeros = (self._zero(relation, lower, upper) for relation in relations.values())
+        found: list[Change] = []
+        for value in sorted({zero for zero in zeros if zero is not None}):
+            margin = (abs(value) or 1) * sp.Integer(10) ** -(self.digits + 2)
+            ends, solver = (value - margin, value + margin), PointSolver()
+            left, right = (self._phase(end, solver).name for end in ends)
+            if left != right and not (found and found[-1].above == right):
+                low, middle, high = (
+                    to_mpf(enclose_exact(x, bits_for(self.digits + 20))) for x in (ends[0], value, ends[1])
+                )
+                found.append(Change(middle, left, right, (low, high) if self.certify else None))
+        if not found or (found[0].below, found[-1].above) != (below.name, above.name):
+            raise Unsettled(
+                f"the phase changes near {self.free.name} = {exact_to_float(lower):.3g}, but that was not narrowed down"
+            )
+        return found
+
+    def _gap(self, relation: sp.Rel, value: Expr) -> Expr:
+        """Its left side less its right, to the digits needed. It may be infinite."""
+        point, digits = self._point(value), self.digits + 3 * _GUARD_DIGITS
+        known = {p.symbol: point[p.name] for p in self.model.parameters}
+        for symbol in relation.free_symbols - known.keys():
+            own = self.model.boundaries[symbol.name]
+            found = solve_point(own, {p.name: point[p.name] for p in own.parameters}, digits, certify=False)
+            if found.status is not Status.SOLVED:
+                raise Unsettled(f"the phase boundary {symbol.name} could not be placed: {found.message}")
+            known[symbol] = sp.oo if found[symbol.name] == np.inf else exact_value(found[symbol.name])
+        gap = put_in(relation.lhs, known) - put_in(relation.rhs, known)
+        return gap if gap.is_infinite else exact_value(to_mpf(enclose_exact(gap, bits_for(digits + 20))))
+
+    def _zero(self, relation: sp.Rel, lower: Expr, upper: Expr) -> Expr | None:
+        """By secants that stay inside the bracket, and by halving where a side is infinite or they stall."""
+        digits, (a, b) = (
+            self.digits + _GUARD_DIGITS,
+            (exact_value(to_mpf(enclose_exact(x, 200))) for x in (lower, upper)),
+        )
+        at_a, at_b = self._gap(relation, a), self._gap(relation, b)
+        if sp.sign(at_a) == sp.sign(at_b):
+            return None
+        last, widths = [(a, at_a), (b, at_b)], [sp.oo] * 3
+        for _ in range(_MOST_STEPS + 4 * digits):
+            (p, at_p), (q, at_q) = last
+            is_secant = at_p.is_finite and at_q.is_finite and at_p != at_q
+            x = q - at_q * (q - p) / (at_q - at_p) if is_secant else (a + b) / 2
+            if is_secant and abs(x - q) * 10**digits <= abs(q) and a <= x <= b:
+                return _rounded(x, digits)
+            x = _rounded(x if a < x < b and abs(x - q) < widths[-3] / 2 else (a + b) / 2, digits + _GUARD_DIGITS)
+            x = sp.S.Zero if a < 0 < b and len(widths) > 8 else x
+            if (at_x := self._gap(relation, x)) == 0 or (b - a) * 10**digits <= abs(x):
+                return _rounded(x, digits)
+            a, b = (x, b) if sp.sign(at_x) == sp.sign(at_a) else (a, x)
+            last, widths = [last[1], (x, at_x)], [*widths, abs(x - q)]
+        return None
+
+
+def _rounded(value: Expr, digits: int) -> Expr:
+    return exact_value(significant(to_mpf(enclose_exact(value, bits_for(digits + 10))), digits))
