@@ -155,7 +155,7 @@ class Potential:
         """With every mean worked out, in the parameters and the unknowns."""
         for mean in formula.atoms(SampleMean, FreshMean, WeightMean) - self._means.keys():
             over = self._over_weights if isinstance(mean, WeightMean) else self._over_samples
-            self._means[mean] = tidy(self._with_tails_paired(self.setting.in_parameters(over(mean))))
+            self._means[mean] = _without_step(tidy(self._with_tails_paired(self.setting.in_parameters(over(mean)))))
         return self.setting.in_parameters(formula).xreplace(
             {self.setting.in_parameters(m): v for m, v in self._means.items()}
         )
@@ -210,6 +210,19 @@ def _is_invariant(body: Expr) -> bool:
 
 def potential_of(setting: Setting) -> Potential:
     return Potential(setting, reduce_to_scalars(setting))
+
+
+def _without_step(formula: Expr) -> Expr:
+    """V̂·(1 + λ/V̂) is V̂ + λ, which stays finite when next to no sample is on a bend of the loss and V̂ underflows."""
+
+    def cancelled(product: Expr) -> Expr:
+        powers = [factor.as_base_exp() for factor in sp.Mul.make_args(product)]
+        plain = ((x, k) for x, k in powers if k.is_Integer and x.is_Add and not x.atoms(sp.Function))
+        has_factor = any(x == s.V_hat and k > 0 for x, k in powers)
+        sums = {x: sp.together(x) for x, k in plain if x.has(1 / s.V_hat) and (has_factor or k < 0)}
+        return sp.Mul(*(sums.get(x, x) ** k for x, k in powers)) if sums else product
+
+    return formula.replace(lambda part: part.is_Mul or part.is_Pow, cancelled) if formula.has(s.V_hat) else formula
 
 
 def _short(given: Expr) -> Expr:

@@ -265,6 +265,8 @@ class Model:
     source: Source | None = None
     onward: Model | str | None = None
     """In a limit: the model that answers where this one is underdetermined, or why there is none."""
+    note: str = ""
+    """What every result must say of how its parameters are meant."""
 
     def __post_init__(self) -> None:
         if len(self.equations) != len(self.unknowns):

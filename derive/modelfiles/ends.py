@@ -67,7 +67,8 @@ class FromAbove:
         closed = replace(parameter, domain=sp.Interval(0, parameter.domain.end, right_open=parameter.domain.right_open))
         pending = {**(self._whole.ends.pending if self._whole.ends else {}), name: (sp.S.Zero,)}
         ends = Rederivation(partial(_limit, self.build, closed), self.document, pending, self.fixed)
-        return replace(model, parameters=_with(model.parameters, closed), ends=ends)
+        note = f"{name} = 0 stands for the limit from above"
+        return replace(model, parameters=_with(model.parameters, closed), ends=ends, note=note)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return type(self), (self.build, self.document, self.fixed)

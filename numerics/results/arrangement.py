@@ -231,6 +231,7 @@ def _notes(tables: Sequence[Table], constants: dict[str, Expr], digits: int) -> 
     fixed_at = ", ".join(f"{name} = {exact_decimal(value, digits)}" for name, value in constants.items())
     notes = [", ".join(table.model.name for table in tables) + (f" at {fixed_at}" if fixed_at else "")]
     notes += [f"{t.model.name} [{t.model.origin}]: {t.model.citation}." for t in tables if t.model.origin]
+    notes += dict.fromkeys(f"Here {table.model.note}." for table in tables if table.model.note)
     if all(table._rows.certify for table in tables):
         notes.append("Every value of the limit is certified to within one unit of its last digit.")
     for table in tables:

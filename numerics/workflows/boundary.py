@@ -103,7 +103,7 @@ def _row(
         return BoundaryRow(others, Status.UNDECIDED, tuple(changes), str(reason))
     ends = " to ".join(f"{exact_to_float(found[k][0]):.3g}" for k in (0, -1))
     sameness = "" if changes else f", and the phase is {found[0][1].name} throughout"
-    return BoundaryRow(others, Status.SOLVED, tuple(changes), f"{free.name} was scanned from {ends}{sameness}")
+    return BoundaryRow(others, Status.SOLVED, tuple(changes), f"the scan took {free.name} from {ends}{sameness}")
 
 
 def _holding(model: Model, others: Point) -> Model:

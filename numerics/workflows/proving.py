@@ -1,12 +1,15 @@
 """A search for the proof of a claim on a box, and on each of its faces that has a model of its own."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 from sympy import Expr
 
 from derive.catalogue import is_in_catalogue
 from derive.formulas.expressions import to_sympy
-from derive.model import Model
+from derive.model import Model, PhaseKind
 from derive.model.interchange import Json
 from derive.model.symmetry import holding_at
 from numerics.proofs.cells import Cell
@@ -15,7 +18,9 @@ from numerics.proofs.judge import Finding
 from numerics.proofs.stored import Stored
 from numerics.solvers.cells.explorer import Explorer
 from numerics.solvers.cells.search import search
-from numerics.solvers.point import holding_model, stored_form
+from numerics.solvers.point import PointSolver, holding_model, stored_form
+from numerics.support.intervals import Interval
+from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled
 
 
@@ -64,6 +69,24 @@ class Prover:
     def _unsettled(self, reason: str, cells: list[Cell]) -> None:
         self.reason = self.reason or reason
         self.remaining += cells
+
+
+def degenerate_crossing(model: Model, box: Mapping[str, Interval]) -> str:
+    """Why no proof is to be had, if the box's corners lie on both sides of a boundary at which the root runs off."""
+    if model.source is None or model.across is not None or not model.unknowns or len(model.phases) < 2:
+        return ""
+    phases, solver = {}, PointSolver()
+    for corner in product(*({interval.lower, interval.upper} for interval in box.values())):
+        point = dict(zip(box, corner, strict=True))
+        with suppress(Unsettled), listening(None):
+            if phase := solver.phase_at(holding_model(model, point), point, certify=False):
+                phases[phase.kind] = phase.name
+    if not {PhaseKind.EQUATIONS, PhaseKind.CLOSED_FORM} <= phases.keys():
+        return ""
+    return (
+        f"the box crosses into the {phases[PhaseKind.CLOSED_FORM]} phase, where the equations degenerate; "
+        "find the place with derive boundary, and verify a box on each side"
+    )
 
 
 def _fixed(box: Cell) -> dict[str, Expr]:

@@ -53,7 +53,8 @@ def solve(
     with running(timeout):
         model, parameters = with_limits(derived_in_time(model, digits), parameters)
         point = bind(model, parameters)
-        return with_more(solve_point(model, point, within_reach(model, digits), certify).unless_failed(), model)
+        found = with_more(solve_point(model, point, within_reach(model, digits), certify).unless_failed(), model)
+        return replace(found, message="; ".join(filter(None, (found.message, model.note))))
 
 
 def within_reach(model: Model, digits: int) -> int:
@@ -122,7 +123,7 @@ def _in_its_phase(
         return undecided(model, point, digits, str(reason))
     balls = answer.values or {}
     values = {name: to_mpf(ball) for name, ball in balls.items()}
-    solution = solution_in(answer.phase, model, point, digits, values, answer.boundaries)
+    solution = solution_in(answer.phase, holding_model(model, point), point, digits, values, answer.boundaries)
     if not certify:
         return solution
     return replace(

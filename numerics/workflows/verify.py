@@ -15,12 +15,13 @@ from numerics.solvers.cells.writing import write_proof
 from numerics.solvers.point import stored_form
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, bind
 from numerics.support.intervals import Interval, read_interval
-from numerics.support.time_limit import Unsettled
+from numerics.support.time_limit import Unsettled, time_limit
 from numerics.support.workers import running, shielded
-from numerics.workflows.proving import Prover
+from numerics.workflows.proving import Prover, degenerate_crossing
 from numerics.workflows.solve import derived_in_time
 
 DEFAULT_TIMEOUT = 120.0
+_SECONDS_TO_REFUTE = 10.0
 
 
 @shielded
@@ -62,11 +63,13 @@ def _verified(model: Model, claim: str, parameters: Parameters) -> Verification:
     box, typed = bind(model, parameters, read_interval), judge_for(stored_form(model)[1], claim).claim
     result = Verification(typed.text, Verdict.UNDECIDED, model.scope, model.name, box, "", claim_latex(typed, model))
     prover = Prover(typed.text)
-    proof = prover.prove(model, {name: _as_ends(interval) for name, interval in box.items()})
+    obstacle = degenerate_crossing(model, box)
+    with time_limit(_SECONDS_TO_REFUTE if obstacle else None):
+        proof = prover.prove(model, {name: _as_ends(interval) for name, interval in box.items()})
     verdict = Verdict.PROVED if prover.counterexample is None else Verdict.REFUTED
     try:
         if verdict is Verdict.PROVED and prover.reason:
-            raise Unsettled(prover.reason)
+            raise Unsettled(obstacle or prover.reason)
         establish(proof, verdict)
     except (Unsettled, Invalid) as reason:
         return replace(

@@ -124,9 +124,19 @@ class Finding:
     is_always_optimal: bool = False
 
 
+def _is_well_specified(potential: Potential) -> bool:
+    data = potential.setting.data
+    return isinstance(data, Linear) and potential.setting.is_plain and data.features is None and data.unobserved == 0
+
+
+def is_truth_allowed(potential: Potential) -> bool:
+    """Whether the true weights are shown to meet the constraints, so that no sample size makes those infeasible."""
+    return _is_well_specified(potential) and Candidate(potential, is_truth=True).is_allowed
+
+
 def recovery(potential: Potential, name: str) -> Finding | None:
-    setting, data = potential.setting, potential.setting.data
-    if not (isinstance(data, Linear) and setting.is_plain) or data.features is not None or data.unobserved != 0:
+    setting = potential.setting
+    if not _is_well_specified(potential):
         return None
     atoms = [entry.mean.xreplace({s.bias: sp.S.Zero}) for entry in potential.inputs if entry.own == 0]
     shifts = [atom for atom in atoms if atom.free_symbols <= {p.symbol for p in setting.parameters}]

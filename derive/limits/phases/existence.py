@@ -14,6 +14,7 @@ from derive.calculus.piecewise import split_into_pieces
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.slopes import LINE, Span, domain_of, minimisers_of
 from derive.formulas.declared import POSITIVE, REAL, Declared
+from derive.formulas.trees import put_in
 from derive.limits.fixed_point import state_equations, work_out
 from derive.limits.phases.separability import delta_star, separability_threshold
 from derive.limits.phases.tangent import TRIAL, Tangent, constant_boundary, fixed_point_boundary
@@ -49,9 +50,9 @@ def _is_margin(span: Span) -> bool:
     return span.upper is sp.oo and not span.lower.is_infinite and known_sign(span.lower) == 1
 
 
-def uniqueness_threshold(potential: Potential) -> tuple[Model, str] | None:
+def uniqueness_threshold(potential: Potential, name: str) -> tuple[Model, str] | None:
     """Up to which there is no single best fit, and why."""
-    setting, name = potential.setting, delta_star.name
+    setting = potential.setting
     strength, weights = _penalty_strength(setting.penalty), minimisers_of(setting.convex_penalty)
     weights = LINE if strength is not None else weights
     if not _is_covered(potential) or weights is None or weights.is_point:
@@ -76,8 +77,11 @@ def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str
     if weights == LINE and all(span.is_point for span in samples):
         return _constant(setting, sp.S.One, name)
     if setting.data.classifies and all(map(_is_margin, samples)) and sp.oo in (-weights.lower, weights.upper):
+        if _is_separated_by_the_truth(potential, weights):
+            return _constant(setting, sp.oo, name)
         if weights == LINE:
-            return _separability(potential)
+            threshold = separability_threshold(potential)
+            return replace(threshold, outputs={name: threshold.outputs[delta_star.name]})
         # Only the direction in which the weights run off counts.
         cone, cases = weights.normal_cone(min(weights, key=lambda end: bool(end.is_infinite))), setting.data.covariates
         margins = [(entry, Span(-sp.oo, sp.S.Zero)) for entry in potential.inputs]
@@ -117,9 +121,10 @@ def _at_any_scale(potential: Potential, name: str) -> Model:
 
 def _unless_penalised(threshold: Model, strength: Expr) -> Model:
     """The threshold is 0 where the penalty has any strength."""
+    (name,) = threshold.outputs
     cases = (
         Phase("unpenalised", PhaseKind.EQUATIONS, sp.Eq(strength, 0), "there is no penalty"),
-        Phase("penalised", PhaseKind.CLOSED_FORM, strength > 0, "", {delta_star.name: sp.S.Zero}),
+        Phase("penalised", PhaseKind.CLOSED_FORM, strength > 0, "", {name: sp.S.Zero}),
     )
     return threshold if strength == 0 else replace(threshold, phases=cases)
 
@@ -140,13 +145,15 @@ def _constant(setting: Setting, value: Expr, name: str = delta_star.name) -> Mod
     return Model("existence", "Threshold of existence", setting.parameters, (), {}, {name: value}, scope=Scope.OPTIMUM)
 
 
-def _separability(potential: Potential) -> Model:
-    """Labels that a hyperplane gives are separable at every sample size."""
+def _is_separated_by_the_truth(potential: Potential, weights: Span) -> bool:
+    """Whether the labels come from a hyperplane whose direction the weights can run off in."""
     positive = (group for group in potential.setting.data.groups() if group.values[s.y] == 1)
     # The chance of the label +1 given the true score S, which is ± the latent normal.
     chance = sp.Add(*(group.weight.xreplace({LATENT: group.values.get(s.S, LATENT)}) for group in positive))
     link = split_into_pieces(chance, LATENT)
-    is_step = tuple(map(sp.expand, link.pieces)) in ((0, 1), (1, 0))
-    is_noiseless = is_step and (potential.setting.has_bias or link.breakpoints[0] == 0)
-    is_noiseless &= potential.setting.data.strength == potential.setting.data.rho0
-    return _constant(potential.setting, sp.oo) if is_noiseless else separability_threshold(potential)
+    data, side = potential.setting.data, {(0, 1): 1, (1, 0): -1}.get(tuple(map(sp.expand, link.pieces)))
+    if side is None or not (potential.setting.has_bias or link.breakpoints[0] == 0) or data.strength != data.rho0:
+        return False
+    directions = Span(*(end if end.is_infinite else sp.S.Zero for end in weights))
+    outside = directions.barrier(s.w).xreplace({sp.oo: sp.S.One})
+    return known_sign(data.covariates.mean(put_in(outside, {s.w: side * s.shape}))) == 0

@@ -52,7 +52,7 @@ def with_phases(
         if finding.is_always_optimal:
             return _always_optimal(model, setting, own)
         special.append(own)
-    special += _without_solution(potential, free("delta_f"), recovery is not None)
+    special += _without_solution(potential, free)
     steps = (step for each in special for step in _steps(each))
     model = replace(model, steps=(*model.steps, *steps))
     if special:
@@ -108,16 +108,18 @@ def _always_optimal(model: Model, setting: Setting, own: _Special) -> Model:
     return _with(solved, setting, phases, [own])
 
 
-def _without_solution(potential: Potential, name: str, is_feasible: bool) -> Iterator[_Special]:
-    if is_hard_margin(potential.setting):
-        if (boundary := feasibility_threshold(potential, delta_star.name)) is not None:
-            phase = Phase("inseparable", PhaseKind.NO_SOLUTION, s.delta >= delta_star, "the data are not separable")
-            yield _Special(phase, boundary, "the data are separable")
-        return
-    if found := uniqueness_threshold(potential):
-        phase = Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= delta_star, found[1])
+def _without_solution(potential: Potential, free: Callable[[str], str]) -> Iterator[_Special]:
+    """The threshold that papers call δ* is that of separability, if there is one, and otherwise that of uniqueness."""
+    is_margin = is_hard_margin(potential.setting)
+    if is_margin and (boundary := feasibility_threshold(potential, delta_star.name)):
+        phase = Phase("inseparable", PhaseKind.NO_SOLUTION, s.delta >= delta_star, "the data are not separable")
+        yield _Special(phase, boundary, "the data are separable")
+    if found := uniqueness_threshold(potential, free("delta_u") if is_margin else delta_star.name):
+        phase = Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= _threshold(found[0]), found[1])
         yield _Special(phase, found[0], "there are enough samples")
-    if not is_feasible and (boundary := feasibility_threshold(potential, name)) is not None:
+    if is_margin or candidates.is_truth_allowed(potential):
+        return
+    if boundary := feasibility_threshold(potential, free("delta_f")):
         reason = "no fit meets the constraints"
         phase = Phase("infeasible", PhaseKind.NO_SOLUTION, s.delta >= _threshold(boundary), reason)
         yield _Special(phase, boundary, "the constraints can be met")
