@@ -108,15 +108,21 @@ def model_named(name):
 
 
 def assert_kept(old, new, where=""):
-    """There may be more keys, and more outputs or arguments if they come last and have defaults."""
+    """There may be more keys, and more outputs, steps or arguments if they come last. Arguments need defaults.
+
+    A model that had no phases may gain some, and its one answer is then the regular phase.
+    """
     if isinstance(old, dict):
         for key, inner in old.items():
             assert key in new, f"{where} {key}"
             assert_kept(inner, new[key], f"{where} {key}")
     elif isinstance(old, list) and old and isinstance(old[0], list):
-        assert new[: len(old)] == old and all(default for *_, default in new[len(old) :]), where
+        kept = [[name, kind, before[2] and default] for (name, kind, default), before in zip(new, old, strict=False)]
+        assert kept == old and all(default for *_, default in new[len(old) :]), where
+    elif where.endswith(("outputs", "steps")) or (old == [] and where.endswith(("phases", "boundaries"))):
+        assert new[: len(old)] == old, where
     else:
-        assert (new[: len(old)] if where.endswith("outputs") else new) == old, where
+        assert new == old or (where.endswith("phase") and (old, new) == (None, "regular")), where
 
 
 RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted((DATA / "releases").glob("*.json"))}

@@ -150,8 +150,24 @@ def with_quantities(model: Model, texts: tuple[str, ...]) -> Model:
             **{text: to_latex(shown(model, term)) for text, term in terms.items() if term.args},
         },
         across=None,
+        onward=_with_outputs_alone(model.onward, terms),
+        interpolating=model.interpolating and _unless_refused(_with_outputs_alone(model.interpolating, terms)),
         ends=model.ends and _ExtendedEnds(model, texts),
     )
+
+
+def _with_outputs_alone(other: Model | str | None, terms: Mapping[str, Term]) -> Model | str | None:
+    """Another model that stands in for this one shares its outputs, but not its unknowns."""
+    if not isinstance(other, Model):
+        return other
+    shared = {*other.outputs, *(parameter.name for parameter in other.parameters)}
+    if strays := {name.value for term in terms.values() for name in term.symbols} - shared:
+        return f"{min(strays)} is not derived for an interpolating fit; use the outputs"
+    return with_quantities(other, tuple(terms))
+
+
+def _unless_refused(other: Model | str | None) -> Model | None:
+    return other if isinstance(other, Model) else None
 
 
 class _ExtendedEnds(NamedTuple):

@@ -80,7 +80,7 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
     for name, formula in outputs.items():
         with naming(f"outputs.{name}"):
             evaluated[name] = potential.evaluate(formula)
-            if formula != derived.get(name) and evaluated[name].has(sp.nan, sp.zoo):
+            if formula not in (derived.get(name), sp.nan) and evaluated[name].has(sp.nan, sp.zoo):
                 if any(tail_of(x.own) for x in potential.inputs) or potential.setting.data.covariates.has_heavy_tails:
                     raise InputError(
                         "with these tails it has no mean of a known sign; bound it, or take its absolute value"

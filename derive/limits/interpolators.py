@@ -1,4 +1,4 @@
-"""The limit of a vanishing penalty where the loss alone leaves many best fits: the one of least penalty among them."""
+"""Fits of least penalty among those of least loss: the limit of a vanishing penalty, or a phase of a norm's cost."""
 
 from dataclasses import replace
 
@@ -68,3 +68,32 @@ def _has_exponential_tail(piece: Expr) -> bool:
     """One that falls like a power gives weight to more than the nearest samples."""
     slope, distance = far_piece(piece.diff(s.t), s.t, 1)
     return bool(growth_of(-1 / slope, distance)[0] is sp.oo)
+
+
+def exact_fit(setting: Setting, outputs: Outputs) -> tuple[Setting, Outputs, Expr] | None:
+    """An outer function such as sqrt(L) makes the cost a norm of the residuals, which has a kink where they all vanish.
+
+    The constrained estimator is optimal there if its multipliers lie in the dual ball: if q̂ is below the bound given.
+    """
+    if not setting.has_outer or not replace(setting, outer=s.L).is_plain:
+        return None
+    pieces, least = setting.convex_loss.function.pieces, minimisers_of(setting.convex_loss)
+    curvatures = {sp.expand(piece.diff(s.t, 2) / 2) for piece in pieces if piece != 0}
+    if least is None or len(curvatures) != 1 or (curvature := curvatures.pop()).has(s.t):
+        return None
+    # The loss must be a multiple of the squared distance from its minimisers.
+    ends = [end for end in least if not end.is_infinite]
+    if not all(any(sp.expand(piece - curvature * (s.t - end) ** 2) == 0 for end in ends) for piece in pieces if piece):
+        return None
+    total = sp.Dummy(positive=True)
+    slope = sp.limit((2 * sp.sqrt(s.L) * setting.outer.diff(s.L)).xreplace({s.L: total}), total, 0)
+    if slope.has(sp.oo, sp.nan, sp.Limit) or known_sign(slope) != 1:
+        return None
+
+    def at_no_loss(formula: Expr) -> Expr:
+        return sp.nan if formula.has(s.L_hat) else formula
+
+    formulas, means = ({name: at_no_loss(x) for name, x in each.items()} for each in outputs[:2])
+    formulas["objective"] = setting.outer.xreplace({s.L: sp.S.Zero}) + WeightMean(VALUE)
+    constrained = replace(setting, loss=least.barrier(s.t), outer=s.L)
+    return constrained, outputs._replace(formulas=formulas, means=means), curvature * slope**2

@@ -265,6 +265,8 @@ class Model:
     source: Source | None = None
     onward: Model | str | None = None
     """In a limit: the model that answers where this one is underdetermined, or why there is none."""
+    interpolating: Model | None = None
+    """The model of an exact fit, whose root is the answer wherever it meets its requirement."""
     note: str = ""
     """What every result must say of how its parameters are meant."""
 

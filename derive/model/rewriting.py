@@ -28,6 +28,9 @@ def with_values(model: Model, values: Mapping[Expr, Expr]) -> Model:
         outputs=at(model.outputs),
         drifts=at(model.drifts),
         requirements=tuple(substitute(formula, values) for formula in model.requirements),
+        source=None,
+        onward=None,
+        interpolating=None,
     )
 
 

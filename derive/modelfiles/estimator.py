@@ -15,8 +15,8 @@ from derive.calculus.signs import is_nonnegative, known_sign
 from derive.errors import InputError, quoted
 from derive.formulas.printing import to_text
 from derive.limits.derivation import UNKNOWNS, limit_model, standard_names, standard_outputs
-from derive.limits.interpolators import interpolator
-from derive.limits.phases.rules import with_phases
+from derive.limits.interpolators import exact_fit, interpolator
+from derive.limits.phases.rules import with_interpolating, with_phases
 from derive.limits.potential import potential_of
 from derive.model import Model, Variable
 from derive.model.rewriting import with_typed
@@ -221,8 +221,11 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], vanishing: str
     model = limit_model(potential, outputs.formulas, outputs.means)
     at_zero = partial(reader.own_outputs, setting, at_zero_weights=True)
     model = with_phases(model, potential, outputs, (lambda: outputs) if vanishing else at_zero)
+    conditions = tuple(dict.fromkeys(reader.conditions))
+    if (exact := exact_fit(setting, outputs)) is not None:
+        model = with_interpolating(model, *exact, conditions)
     return replace(
-        with_typed(model, outputs.terms, tuple(dict.fromkeys(reader.conditions))),
+        with_typed(model, outputs.terms, conditions),
         ends=closed_ends(estimator_model, document, fixed, reader.own, reader.means.sources),
         start=_start(document.section("start"), model, reader.read),
         source=FromAbove(estimator_model, document, fixed),

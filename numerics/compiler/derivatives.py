@@ -76,9 +76,7 @@ def along(
     """
     derivatives: dict[Node, Node] = dict(seeds)
     are_variables = all(graph.operations[seed].name == "variable" for seed in seeds)
-    for node in graph.needed_by(outputs, seeds):
-        if node in seeds:
-            continue
+    for node in (node for node in graph.needed_by(outputs, seeds) if node not in seeds):
         name, arguments, _ = graph.operations[node]
         inner = [derivatives[argument] for argument in arguments]
         # A finished integral does not move with another integral's variable, though the two share a node.

@@ -51,13 +51,14 @@ def plot_map(plan: Map, path: str | PathLike[str]) -> None:
     order = np.lexsort((table[x].ravel(), table[y].ravel())).reshape(len(np.unique(table[y])), -1)
     across, up = table[x].ravel()[order[0]], table[y].ravel()[order[:, 0]]
     gaps = [np.clip(gap[order], -1e6, 1e6) for gap in table._rows.gaps(table._rows)]
+    phases = np.where((table.phase == "") & (table.status == "solved"), "regular", table.phase).ravel()
     layers: dict[str, Any] = {name: None if name == "phase" else table._floats(name) for name in names}
     for name in shares_of(table):
         layers[f"share {name}"] = np.array([run.shares.get(name, np.nan) for run in table.simulations])
     with panels(path, len(layers), min(6.5, 0.8 + 3 * len(layers)), 3 if len(layers) == 1 else 2.5) as axes:
         for panel, (name, heights) in zip(axes, layers.items(), strict=True):
             if heights is None:
-                _draw_phases(panel, across, up, table.phase.ravel()[order])
+                _draw_phases(panel, across, up, phases[order])
             else:
                 label = axis_label(name, table.model.latex_of(name)) if name in names else name
                 _draw_heights(panel, across, up, heights[order], label)

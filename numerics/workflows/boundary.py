@@ -94,6 +94,8 @@ def _row(
     try:
         with listening(None):
             line = _Line(_holding(model, others), free, others, digits, certify)
+            if line.model.interpolating is not None:
+                raise Unsettled("the end of the interpolating phase is not derived; tabulate the column phase")
             if not line.model.phases:
                 return BoundaryRow(others, Status.SOLVED, (), "no phase boundary is derived for this model")
             found = line.scan(interval)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,8 @@ def fill(rows: Rows, needs_tiny_values: bool) -> None:
                 _fill_on_balls(rows, is_inner & ~rows.settled)
         if needs_tiny_values:
             rows.settled[rows.underflows] = False
+        if model.interpolating is not None and _floats_may_do(rows):
+            _adopt_exact_fits(rows, np.flatnonzero(is_inner & ~rows.settled), model.interpolating)
         open_points = np.flatnonzero(is_inner & ~rows.settled).tolist()
         solutions = map_on_workers(
             RowSolver.solve, RowSolver(model, rows.digits, rows.certify), map(rows.task, open_points)
@@ -138,6 +140,20 @@ def blank_rows(model: Model, parameters: dict[str, Values], shape: tuple[int, ..
     phases, (settled, underflows) = np.full(count, UNKNOWN_PHASE, np.int8), np.zeros((2, count), dtype=bool)
     arrays = floats, phases, settled, underflows, coordinates, np.full((2, len(model.boundaries), count), np.nan)
     return Rows(model, parameters, shape, digits, certify, *arrays, RowSolver(model, digits, certify).solve, _gaps)
+
+
+def _adopt_exact_fits(rows: Rows, indices: Indices, exact: Model) -> None:
+    """Of the points at which the equations had no root in float64."""
+
+    def solved(chosen: Indices) -> tuple[Rows, Indices]:
+        found = _rows_at(rows, chosen.tolist(), replace(exact, name=rows.model.name))
+        fill_in_float64(found, np.ones(len(found), dtype=bool))
+        return found, chosen[(found.phase_names() == "interpolating") & ~found.underflows]
+
+    if indices.size and (inside := solved(indices)[1]).size:
+        found, again = solved(inside)
+        if again.size == inside.size:
+            rows.adopt(inside.tolist(), found)
 
 
 def _gaps(rows: Rows) -> list[Floats]:

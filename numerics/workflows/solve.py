@@ -1,10 +1,12 @@
 """`solve`: one point, as a `Solution`."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from derive.closed_forms.quantities import with_quantities
 from derive.model import Model, Scope
 from derive.model.rewriting import ends_at
 from numerics.results.outcomes import enclosure_ends, solution_in, undecided
@@ -96,10 +98,17 @@ def solve_point(
         if isinstance(onward, str):
             return undecided(model, point, digits, onward)
         return _in_its_phase(onward, point, digits, certify, solver, None)
+    if solution.status is not Status.UNDECIDED:
+        return solution
+    with suppress(Unsettled):
+        if (exact := holding_model(model, point).interpolating) is not None:
+            found = _in_its_phase(exact, point, digits, certify, None, None)
+            if found.phase == "interpolating" and found.status is Status.SOLVED:
+                return replace(found, model=model.name)
     # The catalogue's equations hold at closed ends, but a phase that exists only there needs a derivation of its own.
     is_at_an_end = any(point.get(p.name) in p.domain.args[:2] for p in model.parameters)
-    if solution.status is Status.UNDECIDED and model.ends is None and model.source is not None and is_at_an_end:
-        whole = model.source.with_ends(model)
+    if model.ends is None and model.source is not None and is_at_an_end:
+        whole = with_quantities(model.source.with_ends(model), tuple(model.outputs))
         return _in_its_phase(whole, point, digits, certify, solver, None) if ends_at(whole, point) else solution
     return solution
 

@@ -213,18 +213,8 @@ def test_a_bridge_penalty_agrees_with_simulation():
     assert within_sampling_error(table.simulations[0])
 
 
-@pytest.mark.parametrize(
-    ("estimator", "point"),
-    [
-        (derive.Estimator("t^2/2", "w"), {"delta": 0.5, "mu": 1}),
-        (
-            derive.Estimator("piecewise(0, t >= k, inf)", "w^2", parameters={"k": "[0, inf)"}),
-            {"delta": 10, "mu": 1, "k": 0},
-        ),
-    ],
-)
-def test_a_degenerate_problem_gets_neither_a_number_nor_a_false_reason(estimator, point):
-    model = derive.scalarize(estimator)
+def test_a_degenerate_problem_gets_neither_a_number_nor_a_false_reason():
+    model, point = derive.scalarize(derive.Estimator("t^2/2", "w")), {"delta": 0.5, "mu": 1}
     with pytest.raises(numerics.Undecided):
         numerics.solve(model, point, certify=True)
     assert numerics.sweep(model, point).status == "undecided"

@@ -77,7 +77,7 @@ def test_only_the_range_given_is_searched(typed):
 
 def test_the_complementary_log_log_loss_is_convex_and_agrees_with_real_fits():
     cloglog = derive.scalarize(derive.Estimator("-log(1 - exp(-exp(t)))", "w^2/2"))
-    run = numerics.simulate(cloglog, {"delta": 2, "mu": 1}, features=100)
+    run = numerics.simulate(cloglog, {"delta": 2, "mu": 1}, features=400)
     assert float(run["error"].theory) == pytest.approx(0.2154660649, abs=1e-9)
     assert all(abs(value.mean - value.theory) < 4 * value.stderr for value in run.values.values())
 

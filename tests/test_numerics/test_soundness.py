@@ -83,7 +83,7 @@ CASES = [
     # Closed ends. At c = 0 the loss is |t|, whose residuals have an atom at 0.
     (INSENSITIVE, "solve M delta=2 c=0 --certify", {"nonzero": 0.72006016832126}),
     (INSENSITIVE, 'verify M "nonzero > 0.99" delta=2 c=0..0.01', 1),
-    (FLOOR, "solve M delta=10 mu=1 a=0 b=0 --certify", 3),
+    (FLOOR, "solve M delta=10 mu=1 a=0 b=0 --certify", {"q": 0}),  # zero weights meet t >= 0 at no cost
     (outputs(CLOSED, y="E[step(|a*G|)] + 1"), "solve M a=0 --certify", {"y": 1}),
     # Optima.
     (one_unknown('[saddle]\nobjective = "x^2 - a*step(x)"\nminimize = ["x"]'), "solve M a=1 --certify", 3),

@@ -213,3 +213,46 @@ def test_a_declared_name_wins_over_any_new_one(typed):
     found = numerics.solve(model, {"delta": 2, **dict.fromkeys(names, 1)}, certify=True)
     assert found.written("mse") == numerics.solve("ridge-regression", {"delta": 2, "lambda": 1}).written("mse")
     assert "Lambda" in derive.scalarize(derive.Estimator("huber(t, y)", "Lambda*|w|", linear())).symbols
+
+
+def with_outputs(loss, data, **outputs):
+    return derive.scalarize(derive.Estimator(loss, "w^2/2", data, parameters={}, outputs=outputs))
+
+
+def test_heavy_tails_reach_the_score_and_the_weights():
+    scores = with_outputs("t^2/2", linear(noise="student(3, 0, 1)"), second="E[score^2]", fourth="E[score^4]")
+    weights = with_outputs("t^2/2", linear(signal="student(3, 0, 1)"), second="E[w^2]", fourth="E[w0^4]")
+    for model in (scores, weights):
+        found = numerics.solve(model, {"delta": 2})
+        assert 0 < found["second"] < found["fourth"] == math.inf
+
+
+def test_a_bounded_slope_keeps_the_scores_tails_light():
+    model = with_outputs("huber(t, 1)", linear(noise="cauchy(0, 1)"), second="E[score^2]")
+    found = numerics.solve(model, {"delta": 2}, digits=6)
+    assert 0 < found["second"] < (math.sqrt(found["q"]) + found["V"]) ** 2
+
+
+def test_heavy_tails_cannot_hide_in_a_loss_of_the_score():
+    with pytest.raises(InputError, match="through t = y - score"):
+        with_outputs("score^2/2 - y*score", response("0.95*normal(u, 1) + 0.05*cauchy(u, 1)"))
+    with pytest.raises(InputError, match="no mean of a known sign"):
+        with_outputs("huber(t, 1)", linear(noise="cauchy(0, 1)"), product="E[y*score]")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        (LOGISTIC, "|w|/2", mixture(signal="laplace(0, 1)"), False),
+        (
+            "t^2/2",
+            RIDGE,
+            response("normal(max(0, u), 0.5)", covariance=[1, 2, 3, 5], signal="normal(0, 1/Lambda)"),
+            False,
+        ),
+    ],
+)
+def test_a_finished_integral_is_a_constant_inside_another(arguments):
+    model = estimator(*arguments)
+    q = numerics.simulate(model, point_for(model), features=100, trials=6, digits=6).values["q"]
+    assert abs(q.mean - q.theory) < 4 * q.stderr + 0.03 * q.theory

@@ -8,6 +8,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.convex import Joint
+from derive.limits.derivation import limit_model
 from derive.limits.phases import candidates
 from derive.limits.phases.candidates import Candidate, Finding
 from derive.limits.phases.collapse import BY_SIZE, Collapse, collapsing_kink, major_label
@@ -15,11 +16,12 @@ from derive.limits.phases.collapse_boundary import collapse_boundary, delta_c
 from derive.limits.phases.crossing import AcrossCollapse
 from derive.limits.phases.existence import feasibility_threshold, is_hard_margin, uniqueness_threshold
 from derive.limits.phases.separability import delta_star
-from derive.limits.potential import Potential
+from derive.limits.potential import Potential, potential_of
 from derive.model import Continuation, Model, Phase, PhaseKind, Step, equation, substitute
-from derive.model.rewriting import reparametrized
+from derive.model.rewriting import reparametrized, with_typed
 from derive.problems import symbols as s
 from derive.problems.setting import Outputs, Setting
+from derive.terms.term import Term
 
 _NORM = sp.sqrt(s.q)
 
@@ -61,6 +63,27 @@ def with_phases(
         regular = Phase(name, PhaseKind.EQUATIONS, condition, special[0].otherwise)
         model = _with(model, setting, [regular, *(each.phase for each in special)], special)
     return _in_features_per_sample(replace(model, route=_continuation(setting, model.phases)), setting)
+
+
+def with_interpolating(
+    model: Model, constrained: Setting, outputs: Outputs, bound: Expr, conditions: tuple[Term, ...]
+) -> Model:
+    """With the phase in which every loss is least. It ends where the constrained estimator's q̂ reaches the bound."""
+    potential = potential_of(constrained)
+    exact = limit_model(potential, outputs.formulas, outputs.means)
+    exact = with_phases(with_typed(exact, outputs.terms, conditions), potential, outputs, lambda: outputs)
+    if s.q_hat.name not in exact.symbols:
+        return model
+    phases = (replace(p, name="interpolating") if p.kind is PhaseKind.EQUATIONS else p for p in exact.phases)
+    bound = constrained.in_parameters(bound)
+    step = Step(
+        "interpolating", "The interpolating phase", tuple(exact.equations.values()),
+        ("The cost has a kink where every loss is least. If these equations, of the fit of least penalty there, have "
+         "a root with ", sp.Lt(s.q_hat, bound, evaluate=False), ", that fit is the optimum and gives the outputs."),
+        ("The cost is convex, so a fit is optimal if its multipliers lie in the subdifferential.",), is_long=True,
+    )  # fmt: skip
+    exact = replace(exact, phases=tuple(phases), requirements=(*exact.requirements, bound - s.q_hat))
+    return replace(model, interpolating=exact, steps=(*model.steps, step))
 
 
 def _with(model: Model, setting: Setting, phases: list[Phase], special: list[_Special]) -> Model:

@@ -1,0 +1,258 @@
+"""Phases from the estimator alone: their thresholds, their outputs, and finite fits on either side."""
+
+import json
+import math
+import random
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+import derive
+import numerics
+from derive import InputError
+from numerics import NoSolution
+
+SPARSE = "(1 - epsilon)*point(0) + epsilon*normal(0, 1)"
+SHARE = {"epsilon": "(0, 1)"}
+NOISY = {"kind": "linear", "noise": "normal(0, 1)"}
+HINGE = "max(0, 1 - t)"
+
+
+def model(**keys):
+    return derive.scalarize(derive.Estimator(**keys))
+
+
+def noiseless(signal):
+    return {"kind": "linear", "signal": signal, "noise": "point(0)"}
+
+
+def change(estimator, name, parameters=None, digits=13, **options):
+    (found,) = numerics.boundary(estimator, name, parameters, digits, **options)[0].boundaries
+    return found
+
+
+def statistical_dimension(epsilon):
+    """Of the l1 norm's descent cone, as Amelunxen, Lotz, McCoy and Tropp give it."""
+
+    def dimension(t):
+        return epsilon * (1 + t**2) + 2 * (1 - epsilon) * ((1 + t**2) * stats.norm.sf(t) - t * stats.norm.pdf(t))
+
+    return optimize.minimize_scalar(dimension, bounds=(0, 6), method="bounded", options={"xatol": 1e-10}).fun
+
+
+@pytest.fixture(scope="module")
+def pursuit():
+    return model(subject_to="t == 0", penalty="|w|", data=noiseless(SPARSE), parameters=SHARE)
+
+
+@pytest.fixture(scope="module")
+def sparse_svm():
+    data = {"kind": "mixture", "signal": "0.5*point(-1) + 0.5*point(1)"}
+    return model(loss=HINGE, penalty="lambda*|w|", intercept=True, data=data)
+
+
+@pytest.mark.parametrize("epsilon", [0.001, 0.1, 0.6])
+def test_basis_pursuit_has_donoho_and_tanners_curve(pursuit, epsilon):
+    found = change(pursuit, "delta", {"epsilon": epsilon})
+    assert (found.below, found.above) == ("regular", "recovered")
+    assert float(found.value) == pytest.approx(statistical_dimension(epsilon), rel=1e-12)
+
+
+def test_a_boundary_is_found_along_any_parameter_and_certified(pursuit):
+    found = change(pursuit, "epsilon", {"delta": 0.5}, digits=20, certify=True)
+    assert found.enclosure[0] < found.value < found.enclosure[1] < found.enclosure[0] + 1e-20
+    assert statistical_dimension(float(found.value)) == pytest.approx(0.5, rel=1e-12)
+    assert float(found.value) == pytest.approx(float(numerics.solve("l1-threshold", {"delta": 0.5})["epsilon"]))
+
+
+def test_lad_recovers_from_sparse_noise():
+    lad = model(loss="|t|", data={"kind": "linear", "noise": "0.8*point(0) + 0.2*normal(0, 1)"})
+    first, second = numerics.boundary(lad, "delta", digits=13)[0].boundaries
+    assert (first.value, first.below, second.above) == (1, "underdetermined", "recovered")
+    assert float(second.value) == pytest.approx(1 / (1 - statistical_dimension(0.2)), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "signal", "threshold"),
+    [("w >= 0", "0.8*point(0) + 0.2*point(1)", 0.6), ("|w| <= 1", "0.3*point(-1) + 0.3*point(1) + 0.4*point(0)", 0.7)],
+)
+def test_a_constraint_alone_recovers(constraint, signal, threshold):
+    found = change(model(loss="t^2/2", constraint=constraint, data=noiseless(signal)), "delta")
+    assert (found.below, found.above) == ("underdetermined", "recovered")
+    assert float(found.value) == pytest.approx(threshold, rel=1e-13)
+
+
+def test_the_papers_thresholds_come_from_the_estimators():
+    point = {"mu": 0.3, "pi1": 0.8}
+    margin = model(subject_to="t >= 1", penalty="|w|", intercept=True)
+    soft = model(loss=HINGE, penalty="w^2", intercept=True)
+    teacher = {"kind": "teacher", "link": "sigmoid(u)", "signal": "normal(0, 2)"}
+    pairs = [
+        (change(margin, "delta", point).value, numerics.solve("svm-threshold", point)["delta_star"]),
+        (change(soft, "delta", point).value, numerics.solve("svm-collapse", point)["delta_c"]),
+        (
+            1 / change(model(loss="softplus(-t)", data=teacher), "delta").value,
+            numerics.solve("mle-existence", {"gamma": 2})["kappa_star"],
+        ),
+    ]
+    for derived, catalogued in pairs:
+        assert float(derived) == pytest.approx(float(catalogued), rel=1e-12)
+
+
+def test_the_l1_svm_has_a_largest_useful_penalty(sparse_svm):
+    point = {"delta": 1, "mu": 1, "pi1": 0.8}
+    assert float(change(sparse_svm, "lambda", point).value) == pytest.approx(0.7830599958, abs=1e-9)  # another solver
+    collapsed = numerics.solve(sparse_svm, point | {"lambda": 2})
+    assert (collapsed.phase, collapsed["bias"], float(collapsed["error"])) == ("collapsed", 1, pytest.approx(0.2))
+
+
+def test_an_adversary_collapses_the_weights():
+    robust = model(loss="softplus(epsilon*norm(w) - t)", penalty="w^2/20")
+    found = change(robust, "epsilon", {"delta": 2, "mu": 1.5})
+    assert float(found.value) == pytest.approx(math.sqrt(1.5**2 + 1 / 2), rel=1e-12)
+
+
+@pytest.mark.parametrize("penalty", [3, 20])
+def test_the_lasso_never_collapses(penalty):
+    found = numerics.solve("lasso", {"delta": 2, "lambda": penalty, "epsilon": 0.1, "sigma": 0.5})
+    assert found.phase != "collapsed" and 0 < found["selected"] < 0.1
+
+
+def test_weights_too_small_for_any_sample_to_reach_the_kink():
+    """Every slope is then -1, so the weights are a soft threshold of a normal of variance delta + (delta E|u|)^2."""
+    data = {"kind": "teacher", "link": "step(u)"}
+    found = numerics.solve(model(loss=HINGE, penalty="2*(|w| + w^2/2)", data=data), {"delta": 0.18})
+    assert float(found["V"]) == pytest.approx(stats.norm.sf(2 / math.sqrt(0.18 + 0.18**2 * 2 / math.pi)), rel=1e-10)
+
+
+def test_finite_programs_succeed_about_half_the_time_on_a_boundary(pursuit, sparse_svm):
+    margin = model(subject_to="t >= 1", penalty="|w|")
+    tube = model(subject_to="|t| <= 1", penalty="|w|", data={"kind": "linear", "noise": "normal(0, 1)"})
+    cases = [
+        (pursuit, "recovered", "delta", {"epsilon": 0.2}),
+        (sparse_svm, "collapsed", "lambda", {"delta": 1, "mu": 1, "pi1": 0.8}),
+        (margin, "separable", "delta", {"mu": 0.5}),
+        (tube, "feasible", "delta", {}),
+    ]
+    for estimator, event, name, others in cases:
+        value = float(change(estimator, name, others, digits=6).value)
+        shares = [
+            numerics.simulate(estimator, others | {name: value * factor}, features=60, trials=trials).shares[event]
+            for factor, trials in ((0.5, 5), (1.01, 30), (2, 5))
+        ]
+        assert 0.2 < shares[1] < 0.8 and abs(shares[0] - shares[2]) >= 0.8, (event, shares)
+
+
+@pytest.mark.parametrize(
+    ("keys", "point", "phase"),
+    [
+        ({"subject_to": "t == 0", "penalty": "w^2", "data": NOISY}, 1.5, "infeasible"),
+        ({"subject_to": "t >= 1", "data": {"kind": "teacher", "link": "Phi(u)"}}, 0.5, "underdetermined"),
+        ({"subject_to": "t >= 1", "data": {"kind": "teacher", "link": "Phi(u)"}}, 50, "inseparable"),
+        ({"loss": "t^2", "constraint": "|w| <= 1", "data": NOISY | {"signal": "point(1)"}}, 0.1, "underdetermined"),
+    ],
+)
+def test_no_solution_is_an_answer(keys, point, phase):
+    with pytest.raises(NoSolution) as refusal:
+        numerics.solve(model(**keys), {"delta": point})
+    assert refusal.value.solution.phase == phase
+
+
+def test_labels_from_an_allowed_direction_stay_separable():
+    data = {"kind": "teacher", "link": "step(u)", "signal": "point(1)"}
+    positive = model(subject_to="t >= 1", penalty="w^2", constraint="w >= 0", data=data)
+    assert numerics.solve(positive, {"delta": 30}, digits=6).phase == "separable"
+
+
+def test_a_phase_at_a_closed_end():
+    found = numerics.solve("lasso", {"delta": 2, "lambda": 0, "epsilon": 0.1, "sigma": 0})
+    assert (found.phase, found["mse"]) == ("recovered", 0)
+
+
+def test_the_ridgeless_limit_is_exact_on_both_sides_of_interpolation():
+    table = numerics.sweep("ridge-regression", {"delta": [0.5, 2], "lambda": "0+", "sigma": 0.5})
+    assert table["mse"].astype(float) == pytest.approx([0.5 + 0.25, 0.25], rel=1e-10)
+    assert table.phase[0] == "interpolating" and "limit from above" in table.to_text()
+
+
+def test_the_lasso_tends_to_basis_pursuit():
+    point = {"delta": 0.5, "lambda": "0+", "epsilon": 0.1}
+    noisy = numerics.solve("lasso", point | {"sigma": 0.2})
+    assert (float(noisy["mse"]), float(noisy["selected"])) == pytest.approx((0.08402476919, 0.5))  # another solver
+    assert numerics.solve("lasso", point | {"sigma": 0}).phase == "recovered"
+
+
+def test_logistic_regression_tends_to_the_widest_margin_in_direction_alone():
+    logistic = model(loss="softplus(-t)", penalty="lambda*w^2", data={"kind": "teacher", "link": "step(u)"})
+    found = numerics.solve(logistic, {"delta": 2, "lambda": "0+"}, digits=10)
+    assert float(found["error"]) == pytest.approx(0.1884786103, abs=1e-9) and math.isnan(found["q"])
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [({"delta": 1, "lambda": "0,0+"}, "both 0 and 0"), ({"delta": 1, "lambda": "0+", "sigma": "0+"}, "two limits")],
+)
+def test_an_unclear_limit_is_refused(parameters, message):
+    with pytest.raises(InputError, match=message):
+        numerics.tabulate("ridge-regression", {"sigma": 1} | parameters)
+
+
+def test_verify_covers_a_phase_and_says_that_it_cannot_cross(pursuit):
+    assert numerics.verify(pursuit, "mse <= 0", {"delta": "0.4..0.5", "epsilon": 0.1})
+    crossing = numerics.verify(pursuit, "mse < 0.1", {"delta": "0.2..0.5", "epsilon": 0.1}, timeout=2)
+    assert crossing.verdict == "undecided" and "crosses into the recovered phase" in crossing.message
+
+
+def test_a_phase_diagram_has_the_right_regions(pursuit, tmp_path):
+    table = numerics.tabulate(pursuit, {"epsilon": "0.05:0.9:8", "delta": "0.1:0.95:9"}).tables[0]
+    above = table["delta"].astype(float) > np.vectorize(statistical_dimension)(table["epsilon"].astype(float))
+    assert ((table.phase == "recovered") == above).all()
+    table.plot(tmp_path / "phases.svg", columns="phase,mse")
+    assert "<image" in (tmp_path / "phases.svg").read_text()
+
+
+def test_boundaries_as_json_and_bad_questions():
+    row = json.loads(numerics.boundary("hard-svm", "delta", {"mu": 0}, 5).to_json())["rows"][0]
+    assert row["boundaries"] == [{"value": "2.0000", "below": "separable", "above": "inseparable", "enclosure": None}]
+    assert numerics.boundary("hard-svm", "delta", {"mu": 0, "delta": "3..4"})[0].boundaries == ()
+    for name, parameters, message in (("delt", {}, "delta"), ("delta", {}, "value for mu"), ("mu", {"mu": 1}, "vary")):
+        with pytest.raises(InputError, match=message):
+            numerics.boundary("hard-svm", name, parameters)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_random_estimator_is_decided_and_agrees_with_its_fit(seed):
+    draw = random.Random(seed)
+    data = {
+        "kind": "linear",
+        "signal": draw.choice(["normal(0, 1)", "0.7*point(0) + 0.3*point(1)"]),
+        "noise": draw.choice(["normal(0, 0.5)", "point(0)", "0.8*point(0) + 0.2*normal(0, 2)"]),
+    }
+    estimator = model(
+        loss=draw.choice(["t^2/2", "|t|", "max(0.3*t, -0.7*t)"]),
+        penalty=draw.choice(["|w|/5", "w^2/5"]),
+        constraint=draw.choice([None, "w >= 0"]),
+        data=data,
+    )
+    run = numerics.simulate(estimator, {"delta": draw.choice([0.3, 6])}, features=80, trials=6, digits=6)
+    mse = run.values["mse"]
+    assert run.status == "solved" and abs(mse.mean - mse.theory) < 4 * mse.stderr + 0.1 * mse.theory + 1e-3
+
+
+def test_the_square_root_lasso_interpolates_under_a_small_penalty():
+    point = {"delta": 0.5, "epsilon": 0.1, "sigma": 0.2}
+    table = numerics.sweep("sqrt-lasso", point | {"lambda": [0.05, 0.3, 2]})
+    assert table.phase.tolist()[:2] == ["interpolating"] * 2 and table["selected"][2] < 0.5
+    assert table["mse"][:2].astype(float) == pytest.approx(0.08402476919)  # basis pursuit, by another solver
+    # The least cost is concave in the penalty's weight, and its two formulas meet where the phase ends.
+    line = numerics.sweep("sqrt-lasso", point | {"lambda": "0.7:0.8:21"})
+    slopes = np.diff(line["objective"].astype(float)) / 0.005
+    assert len(set(line.phase)) == 2 and (np.diff(slopes) < 1e-6).all() and (np.diff(slopes) > -0.01).all()
+
+
+def test_a_limit_has_formulas_in_its_outputs_but_no_multipliers():
+    found = numerics.solve("lasso", {"delta": 0.5, "lambda": "0+", "epsilon": 0.1, "sigma": 0.2})
+    assert float(found["2*mse"]) == pytest.approx(2 * 0.08402476919)
+    with pytest.raises((InputError, numerics.Undecided), match="q_hat"):
+        found["q_hat"]
