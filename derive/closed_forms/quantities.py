@@ -150,13 +150,13 @@ def with_quantities(model: Model, texts: tuple[str, ...]) -> Model:
             **{text: to_latex(shown(model, term)) for text, term in terms.items() if term.args},
         },
         across=None,
-        onward=_with_outputs_alone(model.onward, terms),
+        onward={phase: _with_outputs_alone(other, terms) for phase, other in model.onward.items()},
         interpolating=model.interpolating and _unless_refused(_with_outputs_alone(model.interpolating, terms)),
         ends=model.ends and _ExtendedEnds(model, texts),
     )
 
 
-def _with_outputs_alone(other: Model | str | None, terms: Mapping[str, Term]) -> Model | str | None:
+def _with_outputs_alone(other: Model | str, terms: Mapping[str, Term]) -> Model | str:
     """Another model that stands in for this one shares its outputs, but not its unknowns."""
     if not isinstance(other, Model):
         return other
@@ -166,7 +166,7 @@ def _with_outputs_alone(other: Model | str | None, terms: Mapping[str, Term]) ->
     return with_quantities(other, tuple(terms))
 
 
-def _unless_refused(other: Model | str | None) -> Model | None:
+def _unless_refused(other: Model | str) -> Model | None:
     return other if isinstance(other, Model) else None
 
 

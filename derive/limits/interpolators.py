@@ -11,11 +11,34 @@ from derive.calculus.piecewise import split_into_pieces
 from derive.calculus.signs import known_sign
 from derive.calculus.slopes import Span, minimisers_of
 from derive.errors import InputError
+from derive.formulas.special import step
 from derive.formulas.trees import put_in
 from derive.problems import symbols as s
 from derive.problems.data import MISTAKE
 from derive.problems.notation import FreshMean, SampleMean, WeightMean
 from derive.problems.setting import Outputs, Setting
+
+
+def is_penalty_factor(setting: Setting, weight: Symbol) -> bool:
+    """Whether it multiplies a part of the penalty, and does nothing else."""
+    scaled = setting.penalty.as_independent(weight, as_Add=True)[1]
+    others = sp.Tuple(setting.loss, setting.outer, *setting.data.laws(), *setting.definitions.values())
+    return not (sp.expand(scaled / weight).has(weight) or others.has(weight))
+
+
+def _jumps(formula: Expr) -> bool:
+    return bool(formula.has(step, sp.sign, sp.floor, sp.Piecewise))
+
+
+def continuous_only(outputs: Outputs, spare_fresh_means: bool = False) -> Outputs:
+    """The others are undefined: their value at a limiting fit that has atoms need not be their limit."""
+
+    def kept(formula: Expr) -> Expr:
+        spared = formula.atoms(FreshMean) if spare_fresh_means else ()
+        return sp.nan if _jumps(formula.xreplace(dict.fromkeys(spared, sp.Dummy(positive=True)))) else formula
+
+    formulas, means = ({name: kept(formula) for name, formula in each.items()} for each in outputs[:2])
+    return outputs._replace(formulas=formulas, means=means)
 
 
 def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Setting, Outputs]:
@@ -24,9 +47,9 @@ def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Se
     A falling loss with no minimum drives the weights to infinity along the direction of the widest margin.
     """
     fixed, scaled = setting.penalty.as_independent(weight, as_Add=True)
-    shape, others = sp.expand(scaled / weight), sp.Tuple(setting.loss, *setting.data.laws())
+    shape = sp.expand(scaled / weight)
     is_barrier = all(not piece.has(s.w) for piece in replace(setting, penalty=fixed).convex_penalty.function.pieces)
-    if not (setting.is_plain and is_barrier) or shape.has(weight) or others.has(weight):
+    if not (setting.is_plain and is_barrier and is_penalty_factor(setting, weight)):
         raise InputError(
             f"many fits are best at {weight} = 0, and the limit is derived only for a factor of the penalty"
         )
@@ -43,7 +66,9 @@ def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Se
     def in_the_limit(name: str, formula: Expr) -> Expr:
         if name == s.V.name:
             return sp.oo
-        is_lost = formula.has(s.V, s.V_hat, s.q_hat, s.m_hat)
+        # The residuals gather on the constraint from its far side, so a mean that jumps there has another limit.
+        of_samples = formula.xreplace(dict.fromkeys(formula.atoms(WeightMean, FreshMean), sp.Dummy(positive=True)))
+        is_lost = formula.has(s.V, s.V_hat, s.q_hat, s.m_hat) or _jumps(of_samples)
         has_scale = formula.has(s.m, s.q, s.q_free, s.N, s.bias, SampleMean, WeightMean)
         if name != "objective" and (is_lost or (runs_off and has_scale and name != "rho")):
             return sp.nan

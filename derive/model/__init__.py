@@ -263,8 +263,8 @@ class Model:
     spellings: Mapping[str, str] = field(default_factory=dict)
     """The LaTeX of outputs that are named by their formulas."""
     source: Source | None = None
-    onward: Model | str | None = None
-    """In a limit: the model that answers where this one is underdetermined, or why there is none."""
+    onward: Mapping[str, Model | str] = field(default_factory=dict)
+    """In a limit, by the name of a phase: the model that answers there instead, or why there is none."""
     interpolating: Model | None = None
     """The model of an exact fit, whose root is the answer wherever it meets its requirement."""
     note: str = ""

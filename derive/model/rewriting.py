@@ -29,7 +29,7 @@ def with_values(model: Model, values: Mapping[Expr, Expr]) -> Model:
         drifts=at(model.drifts),
         requirements=tuple(substitute(formula, values) for formula in model.requirements),
         source=None,
-        onward=None,
+        onward={},
         interpolating=None,
     )
 

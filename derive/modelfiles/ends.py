@@ -6,19 +6,24 @@ A derivation holds inside the domains. At an end it is made again, from the same
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr
 
 from derive.errors import InputError
 from derive.formulas.printing import to_text
+from derive.limits.interpolators import is_penalty_factor
 from derive.model import Model, Variable
 from derive.modelfiles.document import Section
+from derive.problems.setting import Experiment
 from derive.terms.term import Term, symbol
 from derive.terms.tokens import spell_name
 
 Builder = Callable[[Section, Mapping[str, Expr]], Model]
 """Derives a file's model, with values typed in for some parameters."""
+
+_REGULAR = ("regular", "separable")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +42,7 @@ class Rederivation:
                 where = " and ".join(f"{name} = {to_text(value)}" for name, value in values.items())
                 raise InputError(f"at {where}, {error}") from None
             named = partial(replace, name=model.name, title=model.title, citation=model.citation)
-            onward = named(derived.onward) if isinstance(derived.onward, Model) else derived.onward
+            onward = {phase: named(x) if isinstance(x, Model) else x for phase, x in derived.onward.items()}
             self._derived[key] = named(derived, onward=onward)
         return self._derived[key]
 
@@ -45,9 +50,16 @@ class Rederivation:
         return type(self), (self.build, self.document, self.pending, self.fixed)
 
 
+class Limit(NamedTuple):
+    """A parameter that falls to 0. If it is not typed in as 0, the model is that of the best fit of least penalty."""
+
+    name: str
+    is_of_the_penalty: bool
+
+
 @dataclass(frozen=True, eq=False)
 class FromAbove:
-    """An estimator's file. `build` also takes the name of a vanishing weight of the penalty."""
+    """An estimator's file. `build` also takes a `Limit`."""
 
     build: Callable[..., Model]
     document: Section
@@ -66,7 +78,9 @@ class FromAbove:
             raise InputError(f"{name}=0+ needs a parameter of the file whose domain starts at 0; use derive expand")
         closed = replace(parameter, domain=sp.Interval(0, parameter.domain.end, right_open=parameter.domain.right_open))
         pending = {**(self._whole.ends.pending if self._whole.ends else {}), name: (sp.S.Zero,)}
-        ends = Rederivation(partial(_limit, self.build, closed), self.document, pending, self.fixed)
+        assert isinstance(model.experiment, Experiment)
+        limit = Limit(name, is_penalty_factor(model.experiment.setting, parameter.symbol))
+        ends = Rederivation(partial(_limit, self.build, closed, limit), self.document, pending, self.fixed)
         note = f"{name} = 0 stands for the limit from above"
         return replace(model, parameters=_with(model.parameters, closed), ends=ends, note=note)
 
@@ -78,8 +92,13 @@ def _with(parameters: Iterable[Variable], changed: Variable) -> tuple[Variable, 
     return tuple(changed if parameter.name == changed.name else parameter for parameter in parameters)
 
 
-def _limit(build: Callable[..., Model], parameter: Variable, document: Section, fixed: Mapping[str, Expr]) -> Model:
-    """A unique optimum at 0 is the limit. Where there are many, the penalty still chooses among them."""
+def _limit(
+    build: Callable[..., Model], parameter: Variable, limit: Limit, document: Section, fixed: Mapping[str, Expr]
+) -> Model:
+    """As a penalty vanishes, a unique optimum at 0 is the limit, and where there are many the penalty still chooses.
+
+    In any other parameter only a regular root is known to be the limit, since a constraint may move with it.
+    """
 
     def closed(model: Model) -> Model:
         boundaries = {name: closed(boundary) for name, boundary in model.boundaries.items()}
@@ -87,15 +106,18 @@ def _limit(build: Callable[..., Model], parameter: Variable, document: Section, 
 
     if fixed.get(parameter.name) != 0:
         return build(document, fixed)
-    model = closed(build(document, fixed))
+    model = closed(build(document, fixed, limit))
+    if not limit.is_of_the_penalty:
+        reason = f"the fit at {limit.name} = 0 is degenerate, and its limit is derived only for a factor of the penalty"
+        return replace(model, onward={p.name: reason for p in model.phases if p.name not in _REGULAR})
     if not any(phase.name == "underdetermined" for phase in model.phases):
         return model
     try:
-        onward = closed(build(document, {x: fixed[x] for x in fixed if x != parameter.name}, parameter.name))
+        onward = closed(build(document, {x: fixed[x] for x in fixed if x != parameter.name}, limit))
     except InputError as refusal:
-        return replace(model, onward=str(refusal))
-    phases = (replace(p, name="interpolating") if p.name in ("regular", "separable") else p for p in onward.phases)
-    return replace(model, onward=replace(onward, phases=tuple(phases)))
+        return replace(model, onward={"underdetermined": str(refusal)})
+    phases = (replace(p, name="interpolating") if p.name in _REGULAR else p for p in onward.phases)
+    return replace(model, onward={"underdetermined": replace(onward, phases=tuple(phases))})
 
 
 def closed_ends(

@@ -15,7 +15,7 @@ from derive.calculus.signs import is_nonnegative, known_sign
 from derive.errors import InputError, quoted
 from derive.formulas.printing import to_text
 from derive.limits.derivation import UNKNOWNS, limit_model, standard_names, standard_outputs
-from derive.limits.interpolators import exact_fit, interpolator
+from derive.limits.interpolators import continuous_only, exact_fit, interpolator
 from derive.limits.phases.rules import with_interpolating, with_phases
 from derive.limits.potential import potential_of
 from derive.model import Model, Variable
@@ -23,7 +23,7 @@ from derive.model.rewriting import with_typed
 from derive.modelfiles.data import Reader, kind_of, read_data
 from derive.modelfiles.declarations import read_start
 from derive.modelfiles.document import Section
-from derive.modelfiles.ends import FromAbove, closed_ends
+from derive.modelfiles.ends import FromAbove, Limit, closed_ends
 from derive.modelfiles.law_names import LAWS
 from derive.modelfiles.losses import read_loss
 from derive.modelfiles.means import Means
@@ -207,22 +207,25 @@ def _without_laws(node: Term) -> Term:
     return Term("add", ZERO, *node.args) if node.op in (*LAWS, "list") else node
 
 
-def estimator_model(document: Section, fixed: Mapping[str, Expr], vanishing: str | None = None) -> Model:
-    """If the penalty's weight is `vanishing`, the model is that of the least penalty among the best fits."""
+def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit | None = None) -> Model:
+    """In a `limit`, it has only the outputs whose limits are known."""
     reader = _Reader(document, fixed)
     setting = _read_setting(document, reader)
     outputs = reader.own_outputs(setting)
     if isinstance(setting.data, Linear) and sp.Tuple(*outputs.formulas.values()).has(s.y):
         setting = replace(setting, data=setting.data.as_response())
         outputs = reader.own_outputs(setting)
-    if vanishing is not None:
-        setting, outputs = interpolator(setting, outputs, reader.names.expressions[symbol(vanishing)])
+    if limit is not None and limit.name not in fixed:
+        setting, outputs = interpolator(setting, outputs, reader.names.expressions[symbol(limit.name)])
+    if limit is not None and not limit.is_of_the_penalty:
+        outputs = continuous_only(outputs, spare_fresh_means=True)
     potential = potential_of(setting)
     model = limit_model(potential, outputs.formulas, outputs.means)
     at_zero = partial(reader.own_outputs, setting, at_zero_weights=True)
-    model = with_phases(model, potential, outputs, (lambda: outputs) if vanishing else at_zero)
+    at_exact_fit = outputs if limit is None else continuous_only(outputs)
+    model = with_phases(model, potential, at_exact_fit, at_zero if limit is None else lambda: at_exact_fit)
     conditions = tuple(dict.fromkeys(reader.conditions))
-    if (exact := exact_fit(setting, outputs)) is not None:
+    if limit is None and (exact := exact_fit(setting, outputs)) is not None:
         model = with_interpolating(model, *exact, conditions)
     return replace(
         with_typed(model, outputs.terms, conditions),

@@ -123,7 +123,7 @@ class PointSolver:
         try:
             return self._by_boundaries(model, point, digits, certify, guess, only)
         except Unplaced as failure:
-            if model.scope is not Scope.OPTIMUM or not model.unknowns:
+            if model.scope is not Scope.OPTIMUM or not (model.unknowns or model.requirements):
                 raise
             try:  # the equations have a root only in their own phase
                 found = self._by_boundaries(_without_phases(model), point, digits, certify, guess, only)

@@ -11,7 +11,7 @@ from sympy import Expr
 from derive.errors import InputError, unknown_name
 from derive.formulas.trees import contains, put_in
 from derive.formulas.values import exact_value
-from derive.model import Model, Phase, Variable
+from derive.model import Model, Phase, PhaseKind, Variable
 from derive.model.coordinates import from_coordinate
 from derive.terms.precision import bits_for
 from derive.terms.tokens import spell_name
@@ -24,14 +24,17 @@ from numerics.solvers.point import OnABoundary, PointSolver, holding_model
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, by_name, check_digits
 from numerics.support.decimals import significant
 from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
+from numerics.support.float64 import Floats
 from numerics.support.intervals import Interval, is_interval, read_interval
 from numerics.support.progress import listening, with_progress
 from numerics.support.time_limit import Unsettled
 from numerics.support.values import check_size, read_values
 from numerics.support.workers import running, shielded
 from numerics.workflows.solve import derived_in_time, solve_point
+from numerics.workflows.sweep import sweep
 
 _PLACES, _REACH = 113, 14.0
+_USUAL_REACH, _MOST_TRIED = 2.5, 10
 _MOST_STEPS, _GUARD_DIGITS = 120, 4
 
 
@@ -97,10 +100,12 @@ def _row(
             if line.model.interpolating is not None:
                 raise Unsettled("the end of the interpolating phase is not derived; tabulate the column phase")
             if not line.model.phases:
+                line.require_answers(line.places(interval))
                 return BoundaryRow(others, Status.SOLVED, (), "no phase boundary is derived for this model")
             found = line.scan(interval)
             for (lower, below), (upper, above) in pairwise(found):
                 changes += line.changes(lower, below, upper, above) if below is not above else ()
+            line.require_answers([place for place, phase in found if phase.kind is PhaseKind.EQUATIONS])
     except Unsettled as reason:
         return BoundaryRow(others, Status.UNDECIDED, tuple(changes), str(reason))
     ends = " to ".join(f"{exact_to_float(found[k][0]):.3g}" for k in (0, -1))
@@ -130,21 +135,43 @@ class _Line:
         assert phase is not None
         return phase
 
-    def scan(self, interval: Interval | None) -> list[tuple[Expr, Phase]]:
-        """Places whose phase is known. Only the far ends of an open range may be left out."""
-        x, domain = sp.Dummy(real=True), self.free.domain
-        floats = lambdify(from_coordinate(self.free, x), [x])(np.linspace(-_REACH, _REACH, _PLACES) + 0.0123)
+    def _at(self, coordinates: Floats) -> Floats:
+        x = sp.Dummy(real=True)
+        return np.sort(lambdify(from_coordinate(self.free, x), [x])(coordinates))
+
+    def _usual(self, places: list[Expr]) -> list[int]:
+        """Those far from the ends of the domain."""
+        low, high = self._at(np.array([-_USUAL_REACH, _USUAL_REACH]))
+        return [index for index, place in enumerate(places) if low <= exact_to_float(place) <= high]
+
+    def require_answers(self, places: list[Expr]) -> None:
+        """A phase that was not derived shows as a stretch on which the equations have no root."""
+        usual = self._usual(places)
+        tried = [places[index] for index in usual[:: len(usual) // _MOST_TRIED + 1]]
+        if tried and self.model.experiment is not None and self.model.unknowns:
+            statuses = sweep(self.model, {**self.others, self.free.name: tried}, digits=3).status
+            if (failed := np.flatnonzero(statuses == Status.UNDECIDED)).size > 1:
+                ends = " to ".join(f"{exact_to_float(tried[k]):.3g}" for k in failed[[0, -1]])
+                raise Unsettled(f"there is no answer for {self.free.name} from {ends}, so a phase may be missing")
+
+    def places(self, interval: Interval | None) -> list[Expr]:
+        floats = self._at(np.linspace(-_REACH, _REACH, _PLACES) + 0.0123)
         if interval is not None:
             low, high = exact_to_float(interval.lower), exact_to_float(interval.upper)
             floats = np.union1d(floats[(floats > low) & (floats < high)], np.linspace(low, high, _PLACES)[1:-1])
         places = [exact_value(f"{value:.12g}") for value in np.sort(floats)]
         places = places if interval is None else [interval.lower, *places, interval.upper]
-        places = [place for place in dict.fromkeys(places) if contains(domain, place, strictly=True)]
+        places = [place for place in dict.fromkeys(places) if contains(self.free.domain, place, strictly=True)]
         if len(places) < 2:
             raise InputError(f"the range of {self.free.name} is too short to search; widen it")
+        return places
+
+    def scan(self, interval: Interval | None) -> list[tuple[Expr, Phase]]:
+        """Places whose phase is known. Only the far ends of an open range may be left out."""
+        places = self.places(interval)
         rounded = [read_values(p, self.others.get(p.name, places)).rounded for p in self.model.parameters]
         phases = phases_and_gaps(self.model, batch_of(rounded, (len(places),)))[0].tolist()
-        known = [place for place, phase in enumerate(phases) if phase != UNKNOWN_PHASE]
+        known = sorted({index for index, phase in enumerate(phases) if phase != UNKNOWN_PHASE} | {*self._usual(places)})
         first, last = (known[0], known[-1]) if known and interval is None else (0, len(places) - 1)
         found, solver = [], PointSolver()
         for place, phase in zip(places[first : last + 1], phases[first : last + 1], strict=True):

@@ -49,13 +49,14 @@ def fill(rows: Rows, needs_tiny_values: bool) -> None:
         )
         for index, solution in zip(with_progress("points at high precision", open_points), solutions, strict=True):
             rows.store(index, solution)
-    if model.onward is not None and (beyond := np.flatnonzero(rows.phase_names() == "underdetermined").tolist()):
-        onward = _rows_at(rows, beyond, model if isinstance(model.onward, str) else model.onward)
-        if isinstance(model.onward, str):
-            onward.stopped.append(model.onward)
-        else:
-            fill(onward, needs_tiny_values)
-        rows.adopt(beyond, onward)
+    for phase, other in model.onward.items():
+        if beyond := np.flatnonzero(rows.phase_names() == phase).tolist():
+            onward = _rows_at(rows, beyond, model if isinstance(other, str) else other)
+            if isinstance(other, str):
+                onward.stopped.append(other)
+            else:
+                fill(onward, needs_tiny_values)
+            rows.adopt(beyond, onward)
     for indices in at_ends:
         try:
             end = _rows_at(rows, indices, holding_model(model, rows.point(indices[0])))

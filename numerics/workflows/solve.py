@@ -94,7 +94,7 @@ def solve_point(
 ) -> Solution:
     """The solution at a checked point, whatever its status."""
     solution = _in_its_phase(model, point, digits, certify, solver, guess)
-    if solution.phase == "underdetermined" and (onward := holding_model(model, point).onward) is not None:
+    if solution.phase and (onward := holding_model(model, point).onward.get(solution.phase)) is not None:
         if isinstance(onward, str):
             return undecided(model, point, digits, onward)
         return _in_its_phase(onward, point, digits, certify, solver, None)

@@ -256,3 +256,64 @@ def test_a_limit_has_formulas_in_its_outputs_but_no_multipliers():
     assert float(found["2*mse"]) == pytest.approx(2 * 0.08402476919)
     with pytest.raises((InputError, numerics.Undecided), match="q_hat"):
         found["q_hat"]
+
+
+def test_a_response_has_the_threshold_of_the_linear_model_that_it_is():
+    flipped = {"kind": "response", "response": "normal(-u, 0.1)", "signal": "point(-1)"}
+    plain = {"kind": "linear", "noise": "normal(0, 0.1)", "signal": "point(1)"}
+    first, second = (
+        change(model(loss="t^2", constraint="w >= 0", data=x), "delta", digits=8) for x in (flipped, plain)
+    )
+    assert float(first.value) == pytest.approx(float(second.value)) and first.value > 0.9
+
+
+@pytest.mark.parametrize(
+    ("data", "parameters"),
+    [({"kind": "response", "response": "point(u)"}, {}), ({"kind": "linear", "noise": "point(c)"}, {"c": "(-1, 1)"})],
+)
+def test_data_that_may_be_noiseless_are_not_called_infeasible(data, parameters):
+    exact = model(subject_to="t == 0", penalty="|w|", data=data, parameters=parameters)
+    assert numerics.sweep(exact, {"delta": 2} | dict.fromkeys(parameters, 0)).status != "no-solution"
+
+
+@pytest.mark.parametrize(
+    ("loss", "noise", "bias"),
+    [("|t - 1|", "0.9*point(0) + 0.1*normal(0, 1)", -1), ("|t|", "0.9*point(1) + 0.1*point(0)", 1)],
+)
+def test_the_intercept_puts_the_commonest_noise_on_the_kink(loss, noise, bias):
+    found = numerics.solve(model(loss=loss, intercept=True, data={"kind": "linear", "noise": noise}), {"delta": 5})
+    assert (found.phase, found["bias"]) == ("recovered", bias)
+
+
+def test_a_mean_that_jumps_at_the_limiting_fit_has_no_limit_there():
+    point = {"delta": 0.6, "lambda": "0+", "epsilon": 0.1, "sigma": 0}
+    assert math.isnan(numerics.solve("lasso", point)["selected"])
+    margins = model(loss="max(0, 1 - t)^2", penalty="lambda*w^2", outputs={"support": "E[step(1 - t)]"})
+    found = numerics.solve(margins, {"delta": 1, "mu": 1, "lambda": "0+"})
+    assert math.isnan(found["support"]) and 0 < found["error"] < 0.5
+
+
+def test_a_constraint_that_moves_with_the_parameter_has_no_limit_by_substitution():
+    noisy = model(subject_to="t == 0", penalty="|w|", data={"kind": "linear", "noise": "normal(0, s)"})
+    with pytest.raises(numerics.Undecided, match="only for a factor of the penalty"):
+        numerics.solve(noisy, {"delta": 2, "s": "0+"})
+    limit, near = (numerics.solve(noisy, {"delta": 0.5, "s": s})["mse"] for s in ("0+", 1e-7))
+    assert float(limit) == pytest.approx(float(near))
+
+
+def test_zero_weights_with_no_intercept_only_guess():
+    found = numerics.solve(model(loss="max(0, -t)", penalty="w^2"), {"delta": 1, "mu": 1})
+    assert (found.phase, found["error"]) == ("collapsed", 0.5)
+
+
+def test_a_boundary_is_undecided_where_a_phase_may_be_missing():
+    pulled = model(subject_to="t >= 0", penalty="(w - 1)^2", data={"kind": "mixture", "signal": "point(-1)"})
+    tube = model(subject_to="|t| <= c", penalty="w^2", data={"kind": "linear", "noise": "uniform(-1, 1)"})
+    assert numerics.boundary(pulled, "delta", {"mu": 1}, 6).status == "undecided"
+    assert numerics.boundary(tube, "c", {"delta": 10}, 6).status == "undecided"
+    assert 0.9 < change(tube, "c", {"delta": 10, "c": "0.5..0.96"}, digits=6).value < 0.95
+
+
+def test_a_closed_form_answers_where_its_threshold_is_not_placed():
+    run = numerics.simulate(model(loss="(1 - t)^2/2", constraint="w >= 0"), {"delta": 3, "mu": 1}, 100, 8)
+    assert abs(run["q"].mean - run["q"].theory) < 4 * run["q"].stderr

@@ -22,6 +22,7 @@ from derive.limits.sample_means import Input
 from derive.limits.symmetries import has_balance
 from derive.model import Model, Phase, PhaseKind
 from derive.problems import symbols as s
+from derive.problems.data import MISTAKE
 from derive.problems.linear import Linear
 from derive.problems.notation import FreshMean, SampleMean, WeightMean
 
@@ -64,6 +65,9 @@ class Candidate:
             total += expectation(over_hidden(expectation(given, [s.own_normal])), [LATENT])
         return sp.Piecewise(*infinite, (total, True))
 
+    def mean_of(self, body: Expr) -> Expr:
+        return self.over_samples(lambda _: body)
+
     def value_of(self, formula: Expr) -> Expr:
         """Of an output. What is 0/0 is undefined, and so are the multipliers."""
         setting, data = self.potential.setting, self.potential.setting.data
@@ -86,19 +90,26 @@ class Candidate:
                 return certain[0]
             return sp.Piecewise(*(found.branch for found in tails), (data.covariates.mean(body), True))
 
-        means = {mean: over_samples(mean) for mean in formula.atoms(SampleMean, FreshMean)}
+        # A score of exactly 0 is a guess.
+        guessed = {MISTAKE: (MISTAKE + 1 - step(s.t)) / 2}
+        means = {mean: over_samples(mean) for mean in formula.atoms(SampleMean)}
+        means |= {mean: over_samples(mean.xreplace(guessed)) for mean in formula.atoms(FreshMean)}
         means |= {mean: over_weights(mean) for mean in formula.atoms(WeightMean)}
         value = put_in(put_in(formula, means), unknowns)
         return sp.nan if value.has(sp.nan, sp.zoo) else setting.in_parameters(value)
 
     @cached_property
-    def is_allowed(self) -> bool:
-        """Whether it is shown to meet the constraints."""
+    def forbidden_share(self) -> Expr:
+        """Of its weights."""
         setting = self.potential.setting
         outside = domain_of(setting.convex_penalty).barrier(s.w).xreplace({sp.oo: sp.S.One})
-        missed = setting.data.covariates.mean(put_in(outside, {s.w: self.weight(s.shape)}))
+        return setting.data.covariates.mean(put_in(outside, {s.w: self.weight(s.shape)}))
+
+    @cached_property
+    def is_allowed(self) -> bool:
+        """Whether it is shown to meet the constraints."""
         broken = self.over_samples(lambda x: domain_of(self.loss(x)).barrier(s.t).xreplace({sp.oo: sp.S.One}))
-        return known_sign(missed) == known_sign(broken) == 0
+        return known_sign(self.forbidden_share) == known_sign(broken) == 0
 
     @cached_property
     def tangent(self) -> Tangent | None:
@@ -131,20 +142,39 @@ def _is_well_specified(potential: Potential) -> bool:
 
 def is_truth_allowed(potential: Potential) -> bool:
     """Whether the true weights are shown to meet the constraints, so that no sample size makes those infeasible."""
-    return _is_well_specified(potential) and Candidate(potential, is_truth=True).is_allowed
+    return _is_well_specified(potential) and any(each.is_allowed for each in _truths(potential))
+
+
+def is_truth_forbidden(potential: Potential) -> bool:
+    return known_sign(Candidate(potential, is_truth=True).forbidden_share) == 1
+
+
+def _atoms_of_the_noise(potential: Potential) -> list[Expr]:
+    atoms = [entry.mean.xreplace({s.bias: sp.S.Zero}) for entry in potential.inputs if entry.own == 0]
+    return [atom for atom in atoms if atom.free_symbols <= {p.symbol for p in potential.setting.parameters}]
+
+
+def _truths(potential: Potential) -> list[Candidate]:
+    """The true weights, with each intercept that puts an atom of the noise on a kink of the loss, or at its least."""
+    loss, biases = potential.setting.convex_loss, [sp.S.Zero]
+    least = minimisers_of(loss)
+    if potential.setting.has_bias and (least is None or least.is_point):
+        points = [joint.point for joint in loss.joints if joint.is_kink] + ([least.lower] if least else [])
+        biases = [atom - point for atom in _atoms_of_the_noise(potential) for point in points] or biases
+    return [Candidate(potential, is_truth=True, bias=bias) for bias in dict.fromkeys(biases)]
 
 
 def recovery(potential: Potential, name: str) -> Finding | None:
     setting = potential.setting
     if not _is_well_specified(potential):
         return None
-    atoms = [entry.mean.xreplace({s.bias: sp.S.Zero}) for entry in potential.inputs if entry.own == 0]
-    shifts = [atom for atom in atoms if atom.free_symbols <= {p.symbol for p in setting.parameters}]
-    if not shifts and not any(not piece.has(s.t) for piece in setting.convex_loss.function.pieces):
+    if not _atoms_of_the_noise(potential) and all(piece.has(s.t) for piece in setting.convex_loss.function.pieces):
         return None
-    # With several atoms the intercept could stick to any, so only the one at 0 is followed.
-    bias = shifts[0] if setting.has_bias and len(shifts) == 1 else sp.S.Zero
-    return _finding(Candidate(potential, is_truth=True, bias=bias), name)
+    if len(truths := _truths(potential)) > 1:
+        truths = [each for each in truths if each.tangent and _holds_the_intercept(each.tangent) != 0]
+    # If the parameters decide among several, the one without an intercept is followed.
+    followed = truths if len(truths) == 1 else [each for each in truths if each.bias == 0]
+    return _finding(followed[0], name) if followed else None
 
 
 def collapse(potential: Potential, name: str) -> Finding | None:
@@ -172,6 +202,8 @@ def _finding(candidate: Candidate, name: str) -> Finding | None:
         return None
     is_cone = all(slopes.is_cone for slopes in of_loss)
     if is_cone and not any(map(_widens, of_penalty)):  # the penalty's slopes only hurt, and count for nothing
+        if not (candidate.is_truth or all(slopes.holds_zero for slopes in of_penalty)):
+            return None  # they may offset the labels' pull on the weights
         tangent = replace(tangent, weights=[(case, _infinite_part(slopes)) for case, slopes in tangent.weights])
     is_threshold = is_cone or (candidate.is_truth and all(slopes.is_cone for slopes in of_penalty))
     boundary = tangent.boundary(name, is_threshold)

@@ -10,18 +10,21 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.channel import LATENT
+from derive.calculus.families import Drawn
 from derive.calculus.piecewise import split_into_pieces
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.slopes import LINE, Span, domain_of, minimisers_of
 from derive.formulas.declared import POSITIVE, REAL, Declared
 from derive.formulas.trees import put_in
 from derive.limits.fixed_point import state_equations, work_out
+from derive.limits.phases.candidates import Candidate, is_truth_forbidden
 from derive.limits.phases.separability import delta_star, separability_threshold
 from derive.limits.phases.tangent import TRIAL, Tangent, constant_boundary, fixed_point_boundary
 from derive.limits.potential import Potential
 from derive.limits.symmetries import has_balance
 from derive.model import Model, Phase, PhaseKind, Scope, Variable
 from derive.problems import symbols as s
+from derive.problems.linear import Linear
 from derive.problems.notation import ClassLoss
 from derive.problems.setting import Setting
 
@@ -39,7 +42,26 @@ def feasibility_threshold(potential: Potential, name: str) -> Model | None:
     domains = [domain_of(loss) for loss in potential.setting.convex_losses.values()]
     if not _is_covered(potential) or LINE in domains:
         return None
+    if all(span.is_point for span in domains) and not _is_never_exact(potential, domains):
+        return None
     return _meeting(potential, domains, domain_of(potential.setting.convex_penalty), name)
+
+
+def _is_never_exact(potential: Potential, points: list[Span]) -> bool:
+    """Whether it is shown that no allowed weights put every fresh sample's t on its point."""
+    setting = potential.setting
+    if setting.data.classifies:
+        return all(known_sign(span.lower) for span in points)
+    unseen = setting.data.unobserved if isinstance(setting.data, Linear) else sp.S.Zero
+    noises = (entry.own.xreplace(dict.fromkeys(entry.own.atoms(Drawn), sp.S.One)) for entry in potential.inputs)
+    if any(known_sign(variance) == 1 for variance in (unseen, *(noise**2 for noise in noises))):
+        return True
+    gap, zero = s.t - points[0].lower, Candidate(potential, is_truth=False)
+    square, along, level = (zero.mean_of(body) for body in (gap**2, gap * LATENT, gap))
+    if known_sign(setting.in_parameters(sp.expand(square - along**2 - level**2 * int(setting.has_bias)))) == 1:
+        return True
+    # Noiseless linear data have one exact fit, which a constraint on the weights may forbid.
+    return isinstance(setting.data, Linear) and setting.data.features is None and is_truth_forbidden(potential)
 
 
 def is_hard_margin(setting: Setting) -> bool:
@@ -95,7 +117,8 @@ def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str
     constrained = replace(setting, loss=loss, penalty=weights.barrier(s.w), outer=s.L, definitions=definitions)
     threshold = _at_any_scale(Potential(constrained, potential.reduction), name)
     ends = [(side, end) for side, end in zip((1, -1), weights, strict=True) if not end.is_infinite]
-    if len(ends) > 1 or not ends or setting.data.classifies or not samples[0].is_point:
+    is_linear = isinstance(setting.data, Linear) and setting.data.features is None
+    if len(ends) != 1 or not is_linear or not samples[0].is_point:
         return threshold
     # On a half line the weights can run off too, and then half of them are free.
     (side, end), covariates = ends[0], setting.data.covariates
