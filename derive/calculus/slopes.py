@@ -42,6 +42,10 @@ class Span(NamedTuple):
         ends = (end for end in self if not end.is_infinite)
         return sp.Piecewise(*((sp.oo, test(x, end)) for test, end in zip(tests, ends, strict=True)), (0, True))
 
+    def outside(self, x: Symbol) -> Expr:
+        """0 on the interval, and 1 elsewhere."""
+        return self.barrier(x).xreplace({sp.oo: sp.S.One})
+
     def normal_cone(self, point: Expr) -> "Span":
         """Of the interval, at one of its points."""
         is_lower, is_upper = (not end.is_infinite and known_sign(point - end) == 0 for end in self)

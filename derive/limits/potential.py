@@ -40,7 +40,7 @@ from derive.problems.notation import (
 )
 from derive.problems.setting import Setting
 
-_NO_LOSS = read_convex(sp.S.Zero, s.t)
+NO_LOSS = read_convex(sp.S.Zero, s.t)
 
 
 def envelope_derivative(envelope: Expr, direction: Symbol) -> Expr:
@@ -172,7 +172,7 @@ class Potential:
         """A fresh sample has not been fitted, so its t is the input itself: the prox of 0."""
         body, total, infinite = mean.args[0].xreplace({s.t: PROX}), sp.S.Zero, []
         for entry in self.inputs:
-            function = self.loss_of(entry) if isinstance(mean, SampleMean) else _NO_LOSS
+            function = self.loss_of(entry) if isinstance(mean, SampleMean) else NO_LOSS
             if found := among_samples(entry, function, body):
                 if body.has(SLOPE, NORM_SLOPE):
                     raise found.refusal()

@@ -83,6 +83,11 @@ def ends_at(model: Model, point: Mapping[str, Expr]) -> dict[str, Expr]:
     }
 
 
+def is_at_an_end(model: Model, point: Mapping[str, Expr]) -> bool:
+    """Whether any parameter is at an end of its domain."""
+    return any(point.get(p.name) in p.domain.args[:2] for p in model.parameters)
+
+
 def model_at(model: Model, point: Mapping[str, Expr]) -> Model:
     """The model that holds at some parameters' values: at a closed end, the one with that value typed in."""
     values = ends_at(model, point)

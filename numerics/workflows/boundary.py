@@ -13,6 +13,7 @@ from derive.formulas.trees import contains, put_in
 from derive.formulas.values import exact_value
 from derive.model import Model, Phase, PhaseKind, Variable
 from derive.model.coordinates import from_coordinate
+from derive.model.rewriting import is_at_an_end
 from derive.terms.precision import bits_for
 from derive.terms.tokens import spell_name
 from numerics.evaluation.lambdify import lambdify
@@ -115,8 +116,9 @@ def _row(
 
 def _holding(model: Model, others: Point) -> Model:
     """A catalogue model may have phases at a closed end that it has nowhere else."""
-    is_at_an_end = any(others.get(p.name) in p.domain.args[:2] for p in model.parameters)
-    return holding_model(model.source.with_ends(model) if is_at_an_end and model.source else model, others)
+    if model.source is not None and is_at_an_end(model, others):
+        model = model.source.with_ends(model)
+    return holding_model(model, others)
 
 
 @dataclass(frozen=True)

@@ -144,10 +144,11 @@ def blank_rows(model: Model, parameters: dict[str, Values], shape: tuple[int, ..
 
 
 def _adopt_exact_fits(rows: Rows, indices: Indices, exact: Model) -> None:
-    """Of the points at which the equations had no root in float64."""
+    """Among the points with no root in float64, fill in those at which the interpolating fit is the optimum."""
+    exact = replace(exact, name=rows.model.name)  # once, since each new model is compiled afresh
 
     def solved(chosen: Indices) -> tuple[Rows, Indices]:
-        found = _rows_at(rows, chosen.tolist(), replace(exact, name=rows.model.name))
+        found = _rows_at(rows, chosen.tolist(), exact)
         fill_in_float64(found, np.ones(len(found), dtype=bool))
         return found, chosen[(found.phase_names() == "interpolating") & ~found.underflows]
 

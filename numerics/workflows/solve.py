@@ -8,7 +8,7 @@ from pathlib import Path
 
 from derive.closed_forms.quantities import with_quantities
 from derive.model import Model, Scope
-from derive.model.rewriting import ends_at
+from derive.model.rewriting import ends_at, is_at_an_end
 from numerics.results.outcomes import enclosure_ends, solution_in, undecided
 from numerics.results.solution import Solution, Status, Undecided
 from numerics.solvers.float_point import WHY, is_beyond_balls, solve_in_float64
@@ -106,8 +106,7 @@ def solve_point(
             if found.phase == "interpolating" and found.status is Status.SOLVED:
                 return replace(found, model=model.name)
     # The catalogue's equations hold at closed ends, but a phase that exists only there needs a derivation of its own.
-    is_at_an_end = any(point.get(p.name) in p.domain.args[:2] for p in model.parameters)
-    if model.ends is None and model.source is not None and is_at_an_end:
+    if model.ends is None and model.source is not None and is_at_an_end(model, point):
         whole = with_quantities(model.source.with_ends(model), tuple(model.outputs))
         return _in_its_phase(whole, point, digits, certify, solver, None) if ends_at(whole, point) else solution
     return solution

@@ -17,7 +17,8 @@ from derive.calculus.slopes import LINE, Span, domain_of, minimisers_of
 from derive.formulas.declared import POSITIVE, REAL, Declared
 from derive.formulas.trees import put_in
 from derive.limits.fixed_point import state_equations, work_out
-from derive.limits.phases.candidates import Candidate, is_truth_forbidden
+from derive.limits.phases.candidates import Candidate
+from derive.limits.phases.findings import is_truth_forbidden
 from derive.limits.phases.separability import delta_star, separability_threshold
 from derive.limits.phases.tangent import TRIAL, Tangent, constant_boundary, fixed_point_boundary
 from derive.limits.potential import Potential
@@ -164,7 +165,7 @@ def _penalty_strength(penalty: Expr) -> Expr | None:
     return None if penalty.xreplace(together).has(s.w) else sp.Add(*(sp.Abs(p - end) for p, end in together.items()))
 
 
-def _constant(setting: Setting, value: Expr, name: str = delta_star.name) -> Model:
+def _constant(setting: Setting, value: Expr, name: str) -> Model:
     return Model("existence", "Threshold of existence", setting.parameters, (), {}, {name: value}, scope=Scope.OPTIMUM)
 
 
@@ -178,5 +179,5 @@ def _is_separated_by_the_truth(potential: Potential, weights: Span) -> bool:
     if side is None or not (potential.setting.has_bias or link.breakpoints[0] == 0) or data.strength != data.rho0:
         return False
     directions = Span(*(end if end.is_infinite else sp.S.Zero for end in weights))
-    outside = directions.barrier(s.w).xreplace({sp.oo: sp.S.One})
+    outside = directions.outside(s.w)
     return known_sign(data.covariates.mean(put_in(outside, {s.w: side * s.shape}))) == 0

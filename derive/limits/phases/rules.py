@@ -9,12 +9,13 @@ from sympy import Expr, Symbol
 
 from derive.calculus.convex import Joint
 from derive.limits.derivation import limit_model
-from derive.limits.phases import candidates
-from derive.limits.phases.candidates import Candidate, Finding
+from derive.limits.phases import findings
+from derive.limits.phases.candidates import Candidate
 from derive.limits.phases.collapse import BY_SIZE, Collapse, collapsing_kink, major_label
 from derive.limits.phases.collapse_boundary import collapse_boundary, delta_c
 from derive.limits.phases.crossing import AcrossCollapse
 from derive.limits.phases.existence import feasibility_threshold, is_hard_margin, uniqueness_threshold
+from derive.limits.phases.findings import Finding
 from derive.limits.phases.separability import delta_star
 from derive.limits.potential import Potential, potential_of
 from derive.model import Continuation, Model, Phase, PhaseKind, Step, equation, substitute
@@ -43,12 +44,12 @@ def with_phases(
     def free(name: str) -> str:
         return free(name + "_") if name in taken else name
 
-    recovery, special = candidates.recovery(potential, free("delta_r")), list[_Special]()
+    recovery, special = findings.recovery(potential, free("delta_r")), list[_Special]()
     collapse: Finding | None
     if (kink := collapsing_kink(setting)) is not None:
         model, collapse = _with_sticking_intercept(model, potential, kink, norm)
     else:
-        collapse = candidates.collapse(potential, delta_c.name)
+        collapse = findings.collapse(potential, delta_c.name)
     for finding in filter(None, (recovery, collapse)):
         own = _exact_phase(finding, outputs if finding is recovery else at_zero())
         if finding.is_always_optimal:
@@ -140,7 +141,7 @@ def _without_solution(potential: Potential, free: Callable[[str], str]) -> Itera
     if found := uniqueness_threshold(potential, free("delta_u") if is_margin else delta_star.name):
         phase = Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= _threshold(found[0]), found[1])
         yield _Special(phase, found[0], "there are enough samples")
-    if is_margin or candidates.is_truth_allowed(potential):
+    if is_margin or findings.is_truth_allowed(potential):
         return
     if boundary := feasibility_threshold(potential, free("delta_f")):
         reason = "no fit meets the constraints"
