@@ -23,7 +23,8 @@ def is_penalty_factor(setting: Setting, weight: Symbol) -> bool:
     """Whether it multiplies a part of the penalty, and does nothing else."""
     scaled = setting.penalty.as_independent(weight, as_Add=True)[1]
     others = sp.Tuple(setting.loss, setting.outer, *setting.data.laws(), *setting.definitions.values())
-    return not (sp.expand(scaled / weight).has(weight) or others.has(weight))
+    others += tuple(group.weight for group in setting.data.groups())  # a teacher's link is not among the laws
+    return scaled.has(weight) and not (sp.expand(scaled / weight).has(weight) or others.has(weight))
 
 
 def _jumps(formula: Expr) -> bool:

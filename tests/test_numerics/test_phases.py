@@ -317,3 +317,10 @@ def test_a_boundary_is_undecided_where_a_phase_may_be_missing():
 def test_a_closed_form_answers_where_its_threshold_is_not_placed():
     run = numerics.simulate(model(loss="(1 - t)^2/2", constraint="w >= 0"), {"delta": 3, "mu": 1}, 100, 8)
     assert abs(run["q"].mean - run["q"].theory) < 4 * run["q"].stderr
+
+
+@pytest.mark.parametrize("penalty", ["0", "s*w^2"])
+def test_a_parameter_of_the_link_is_no_factor_of_the_penalty(penalty):
+    noisy = model(loss=HINGE, penalty=penalty, data={"kind": "teacher", "link": "(s/2 + step(u))/(1 + s)"})
+    with pytest.raises(numerics.Undecided, match="the fit at s = 0 is degenerate"):
+        numerics.solve(noisy, {"delta": 3, "s": "0+"})
