@@ -1,5 +1,6 @@
 from .barron.spectrum import Spectrum as Spectrum
 from .barron.spectrum import spectrum as spectrum
+from .catalogue import bayes as bayes
 from .catalogue import load as load
 from .catalogue import models as models
 from .errors import InputError as InputError

@@ -8,12 +8,18 @@ from derive.calculus.families import Integrated, require_positive
 from derive.formulas.integral import gaussian_integral
 from derive.formulas.listed import Count
 
+LOG_FACTORIAL = Symbol("log_factorial", real=True)
+
 
 class Poisson(Integrated, text="poisson({0})", latex=r"\operatorname{{Poisson}}\!\left({0}\right)"):
     """With a mean."""
 
     def check(self) -> None:
         require_positive("mean", self.args[0])
+
+    def chance(self, count: Symbol) -> Expr:
+        """With the count's `LOG_FACTORIAL`, since the factorial itself overflows."""
+        return sp.exp(count * sp.log(self.args[0]) - self.args[0] - LOG_FACTORIAL)
 
     @property
     def least(self) -> Expr:

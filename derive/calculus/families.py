@@ -15,6 +15,7 @@ from derive.errors import InputError
 from derive.formulas.listed import Pick
 from derive.formulas.operators import Operator
 from derive.formulas.printing import to_text
+from derive.formulas.special import phi
 
 _normal = sp.Dummy("normal", real=True)
 
@@ -27,6 +28,23 @@ class Conditional(NamedTuple):
     weight: Expr = sp.S.One
 
 
+class Standard(NamedTuple):
+    """A value is centre + scale·X. The `density` of X is smooth and of one size between its `landmarks`."""
+
+    centre: Expr
+    scale: Expr
+    density: Expr
+    landmarks: tuple[Expr, ...]
+    has_jumps: bool = False
+
+
+X = Symbol("X", real=True)
+
+
+def both_sides(*distances: Expr | int) -> tuple[Expr, ...]:
+    return tuple(sorted({side * sp.S(distance) for distance in (0, *distances) for side in (-1, 1)}))
+
+
 class Family(Operator):
     is_diagonal: ClassVar[bool] = True
     """False for the eigenvalues of a matrix whose eigenvectors are not the coordinates."""
@@ -36,6 +54,10 @@ class Family(Operator):
 
     def check(self) -> None:
         """Refuses arguments that make no law."""
+
+    def standard(self) -> Standard | None:
+        """For a family of densities that differ by their centre and scale."""
+        return None
 
     @property
     def least(self) -> Expr:
@@ -70,6 +92,9 @@ class Normal(Family, text="normal({0}, {1})", latex=r"\mathcal{{N}}\!\left({0},\
 
     def check(self) -> None:
         require_nonnegative("standard deviation", self.args[1])
+
+    def standard(self) -> Standard:
+        return Standard(self.args[0], self.args[1], phi(X), both_sides(5, 10))
 
 
 class Listed(Family, text="list{0}", latex=r"\operatorname{{list}}{0}"):

@@ -7,7 +7,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.by_parts import damped_integral, term_by_term
-from derive.calculus.families import Conditional, Drawn, Family, Integrated, require_positive
+from derive.calculus.families import Conditional, Drawn, Family, Integrated, Standard, X, both_sides, require_positive
 from derive.calculus.piecewise import Branch, branches_of
 from derive.calculus.signs import known_sign
 from derive.errors import InputError
@@ -24,6 +24,9 @@ class Laplace(Integrated, text="laplace({0}, {1})", latex=r"\operatorname{{Lapla
 
     def check(self) -> None:
         require_positive("scale", self.args[1])
+
+    def standard(self) -> Standard:
+        return Standard(self.args[0], self.args[1], sp.exp(-abs(X)) / 2, both_sides(4, 12, 24, 42))
 
     @property
     def width(self) -> Expr:
@@ -74,6 +77,13 @@ class Student(Family, text="student({0}, {1}, {2})", latex=r"t_{{{0}}}\!\left({1
     def check(self) -> None:
         require_positive("number of degrees of freedom", self.args[0])
         require_positive("scale", self.args[2])
+
+    def standard(self) -> Standard:
+        degrees, centre, scale = self.args
+        constant = sp.gamma((degrees + 1) / 2) / (sp.gamma(degrees / 2) * sp.sqrt(sp.pi * degrees))
+        count = 6 + int(36 / max(degrees, 1)) if degrees.is_Rational else 42  # until no mass is left for float64
+        landmarks = both_sides(*(sp.Rational(5, 2) ** k / 2 for k in range(count)))
+        return Standard(centre, scale, constant * (1 + X**2 / degrees) ** (-(degrees + 1) / 2), landmarks)
 
     @property
     def tail_index(self) -> Expr:

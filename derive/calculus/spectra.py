@@ -6,12 +6,12 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.by_parts import antiderivative, term_by_term
-from derive.calculus.families import Integrated, require_positive
+from derive.calculus.families import Integrated, Standard, X, require_positive
 from derive.calculus.piecewise import Branch, branches_of
 from derive.calculus.signs import known_sign
 from derive.errors import InputError
 from derive.formulas.printing import to_text
-from derive.formulas.special import Phi
+from derive.formulas.special import Phi, step
 
 
 class Uniform(Integrated, text="uniform({0}, {1})", latex=r"\mathcal{{U}}\!\left({0},\, {1}\right)"):
@@ -19,6 +19,9 @@ class Uniform(Integrated, text="uniform({0}, {1})", latex=r"\mathcal{{U}}\!\left
 
     def check(self) -> None:
         require_positive("length", self.args[1] - self.args[0])
+
+    def standard(self) -> Standard:
+        return Standard(self.args[0], self.width, step(X) * step(1 - X), (sp.S.Zero, sp.S.One), has_jumps=True)
 
     @property
     def least(self) -> Expr:

@@ -1,5 +1,6 @@
 """The named models."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
@@ -44,7 +45,8 @@ def load(name: str | PathLike[str]) -> Model:
     """Derive a model from the catalogue or from a file.
 
     Args:
-        name: A name that `derive models` lists, or the path of a model file.
+        name: A name that `derive models` lists, or the path of a model file. With "bayes:" in front, it is as for
+            `bayes`.
 
     Returns:
         The `Model`, with its equations, outputs and derivation.
@@ -57,11 +59,33 @@ def load(name: str | PathLike[str]) -> Model:
     """
     if isinstance(name, str) and name in _MODELS:
         return _MODELS[name]()
+    if isinstance(name, str) and name.lower().startswith("bayes:") and not os.path.isfile(name):
+        return bayes(name.partition(":")[2].strip())
     if isinstance(name, PathLike) or (isinstance(name, str) and _looks_like_a_path(name)):
         from derive.modelfiles.reading import load_file
 
         return load_file(Path(name).expanduser())
     raise unknown_name("model", name, _MODELS)
+
+
+def bayes(model: Model | str | PathLike[str]) -> Model:
+    """Derive the least error that any estimator can have on a model's data.
+
+    Args:
+        model: An estimator's `Model`, its name in the catalogue, or the path of its file.
+
+    Returns:
+        A `Model` with the data's parameters. Beside its `mse` or `error`, it has that of message passing.
+
+    Raises:
+        InputError: The model has no data behind it, or their posterior is not derived.
+
+    >>> bayes("lasso")
+    <Model bayes:lasso(delta, epsilon, sigma)>
+    """
+    from derive.modelfiles.bayes import of_estimator
+
+    return of_estimator(model if isinstance(model, Model) else load(model))
 
 
 def _looks_like_a_path(name: str) -> bool:

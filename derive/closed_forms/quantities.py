@@ -78,6 +78,13 @@ def uses_boundary(model: Model, term: Term) -> bool:
     return any(name.value in model.boundaries and name.value not in model.outputs for name in term.symbols)
 
 
+def is_late(model: Model, term: Term) -> bool:
+    """Whether it cannot become an output, and is evaluated from the solutions afterwards."""
+    if model.method is not None and term.find("diff"):
+        raise InputError(f"diff is not derived for {model.name}, since {model.method.why}; tabulate the output itself")
+    return uses_boundary(model, term) or (model.method is not None and term.value not in model.outputs)
+
+
 def quantity_in(model: Model, term: Term) -> Quantity:
     """In the model's parameters and unknowns. It has no boundary, and any unknown that the model lacks is undefined."""
     values = {symbol(name): value for name, value in {**model.symbols, **model.outputs}.items()}

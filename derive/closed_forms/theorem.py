@@ -64,8 +64,12 @@ def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> T
     """With `as_typed`, the equations are shown as a model file has them, one mean for each component of a law."""
     named = {symbol.name: value for symbol, value in values.items()}
     model = model_at(model, named)
+    if any(step.name == "problem" for step in model.steps):
+        apart, names = told_apart(model), Abbreviations({*model.symbols, *model.outputs})
+        parts = [each for part in _as_narrated(model) for each in _shown(part, values, apart, names)]
+        return Theorem(tuple(parts), None, model, values)
     reduced, experiment = reduce_by(model, holding_at(model, named)), model.experiment
-    parts: list[Part] = []
+    parts = []
     system = None
     if isinstance(experiment, Experiment):
         parts += _estimator(model, experiment)
@@ -84,6 +88,15 @@ def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> T
         typed = typed or in_closed_form(reduced, values, fresh_names({*model.symbols, *model.outputs}))
     apart, names = told_apart(model), Abbreviations({*model.symbols, *model.outputs})
     return Theorem(tuple(each for part in parts for each in _shown(part, values, apart, names)), typed, model, values)
+
+
+def _as_narrated(model: Model) -> Iterator[Part]:
+    """A derivation that is a theorem already, but for its working. It ends with what it rests on."""
+    for step in (step for step in model.steps if step.name not in ("means", "stationary")):
+        yield (*step.reason, " ", *step.assumption) if step.name == "problem" else step.reason
+        yield from map(Numbered, step.formulas) if step.name == "equations" else step.formulas
+    yield from _phases(model, {})
+    yield model.steps[-1].assumption
 
 
 def _letters(model: Model) -> Callable[[str], str]:

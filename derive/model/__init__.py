@@ -224,6 +224,18 @@ class Source(Protocol):
         """The same, but with the parameter's value 0 standing for the limit from above."""
 
 
+class Method(Protocol):
+    """How the outputs are found where no one system of scalar equations gives them."""
+
+    @property
+    def why(self) -> str:
+        """What stands in the way of such a system."""
+
+    @property
+    def is_explicit(self) -> bool:
+        """Whether it leads to formulas that can be evaluated to any digits, and not only in float64."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Equations for some unknowns, and outputs in terms of them, with the derivation that led there.
@@ -268,7 +280,9 @@ class Model:
     interpolating: Model | None = None
     """The model of an exact fit, whose root is the answer wherever it meets its requirement."""
     note: str = ""
-    """What every result must say of how its parameters are meant."""
+    """What every result must say of how it is meant."""
+    method: Method | None = None
+    """If there is one, the model has no equations of its own, and each output is just its name."""
 
     def __post_init__(self) -> None:
         if len(self.equations) != len(self.unknowns):

@@ -34,7 +34,7 @@ Reader = Callable[..., Expr]
 def kind_of(section: Section) -> type[Data]:
     with section.at("kind") as name:
         if not isinstance(name, str) or spell_name(name).lower() not in KINDS:
-            raise unknown_name("kind", name, KINDS)
+            raise unknown_name("kind", name, (*KINDS, "classes"))
     kind: type[Data] = resolve_name(KINDS[spell_name(name).lower()])
     return kind
 

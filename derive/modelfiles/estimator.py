@@ -11,39 +11,33 @@ from sympy import Expr, Symbol
 
 from derive.calculus.channel import NORM
 from derive.calculus.norms import require_convex_in_norm, require_convex_outer
-from derive.calculus.signs import is_nonnegative, known_sign
+from derive.calculus.signs import known_sign
 from derive.errors import InputError, quoted
-from derive.formulas.printing import to_text
 from derive.limits.derivation import UNKNOWNS, limit_model, standard_names, standard_outputs
 from derive.limits.interpolators import continuous_only, exact_fit, interpolator
 from derive.limits.phases.rules import with_interpolating, with_phases
 from derive.limits.potential import potential_of
-from derive.model import Model, Variable
+from derive.model import Model
 from derive.model.rewriting import with_typed
+from derive.modelfiles.classes import classes_model, has_classes, names_in_classes
 from derive.modelfiles.data import Reader, kind_of, read_data
 from derive.modelfiles.declarations import read_start
 from derive.modelfiles.document import Section
 from derive.modelfiles.ends import FromAbove, Limit, closed_ends
-from derive.modelfiles.law_names import LAWS
+from derive.modelfiles.entries import MULTIPLIERS, EntryReader, built_in
 from derive.modelfiles.losses import read_loss
-from derive.modelfiles.means import Means
-from derive.modelfiles.names import NORMS, Names, free_in, leaf, only_in
-from derive.modelfiles.probes import require_everywhere
+from derive.modelfiles.names import Names, free_in, leaf
 from derive.modelfiles.undeclared import undeclared
 from derive.problems import symbols as s
-from derive.problems.data import Data
 from derive.problems.linear import Linear
 from derive.problems.notation import Entry, split_off
 from derive.problems.setting import Outputs, Setting
 from derive.terms.parser import chained
 from derive.terms.term import HALF, INF, ZERO, Term, is_condition, symbol
-from derive.terms.tokens import spell_name
 
 SECTIONS = ("estimator", "data", "parameters", "definitions", "start", "outputs")
 
-_RANDOM = (s.t, s.w, s.w0, s.u)
 _KEYS = ("loss", "penalty", "constraint", "intercept", "outer", "subject_to")
-_MULTIPLIERS = (s.m_hat, s.q_hat, s.V_hat, s.q_free)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +81,15 @@ class Estimator:
         document, parameters = Section("", tables), self.parameters
         if parameters is None:
             entries = {name: document.section(name).entries for name in tables}
-            parameters = undeclared(entries, _built_in(kind_of(document.section("data"))))
+            parameters = undeclared(entries, _names_of_ours(document))
         return Section("", {**tables, "parameters": parameters})
+
+
+def _names_of_ours(document: Section) -> list[str]:
+    if has_classes(document):
+        return names_in_classes(document)
+    kind = kind_of(document.section("data"))
+    return list(built_in(kind.parameters, standard_names(kind)))
 
 
 def scalarize(estimator: Estimator) -> Model:
@@ -111,85 +112,30 @@ def scalarize(estimator: Estimator) -> Model:
     return replace(estimator_model(estimator._document(), {}), name=estimator.name)
 
 
-def _built_in(kind: type[Data]) -> dict[str, Symbol]:
-    """An output such as `error` stands for itself until the data are known."""
-    outputs = {name: Symbol(name, real=True) for name in standard_names(kind)}
-    symbols = (*_RANDOM, *(parameter.symbol for parameter in kind.parameters), s.m, s.q, s.V, s.bias)
-    return outputs | {variable.name: variable for variable in symbols}
-
-
-class _Reader:
-    """Reads the entries of an estimator's file, and notes what each needs in order to exist."""
-
-    def __init__(self, document: Section, fixed: Mapping[str, Expr]) -> None:
-        definitions, outputs = document.section("definitions"), document.section("outputs")
-        kind = kind_of(document.section("data"))
-        reserved = (*(unknown.name for unknown in UNKNOWNS), "delta_star", "delta_c", "mu_c")
-        self.names = names = Names(_built_in(kind).values(), reserved, fixed)
-        self.means, self._section = Means(names), outputs
-        self.conditions: list[Term] = []
-        self.own = names.declare(document.section("parameters"), is_parameter=True)
-        replaced = {p: key for p in kind.parameters for key in definitions if spell_name(key) == p.name}
-        defined = names.define(definitions, (key for key in definitions if key not in replaced.values()))
-        self.outputs = names.define(outputs, outputs)
-        later = (Symbol(name, real=True) for name in kind.later_outputs())
-        self._later = [output for output in later if output.name not in names]
-        names.offer((s.y, s.score, s.Lambda, s.L, *_MULTIPLIERS, *self._later))
-        names.operators = NORMS
-        self.parameters = [p.symbol for p in (*kind.parameters, *self.own) if p not in replaced]
-        self._replacements: dict[Term, Term] = {}
-        self.values = {p.symbol: self._replacement(p, definitions, key) for p, key in replaced.items()}
-        for name in defined:
-            names[name]  # one that is never used may still hold a mistake
-
-    def read(self, given: Any, *variables: Symbol, is_law: bool = False) -> Expr:
-        """A formula in the parameters and the variables, to derive from."""
-        term = given if isinstance(given, Term) else self.names.read_law(given) if is_law else self.names.read(given)
-        if leaf(s.delta) in term.symbols and {s.t, s.w} & set(variables):
-            raise InputError("delta is the number of samples per feature; give your own parameter another name")
-        term = only_in(self.means.work_out(term.replaced(self._replacements)), [*variables, *self.parameters])
-        formula = self.names.expression(term, seal=True)
-        term = term.rewritten(_without_laws)
-        for variable in (variable for variable in variables if leaf(variable) in term.symbols):
-            require_everywhere(term, variable, self.names)
-        self.means.sources |= term.symbols
-        self.conditions.append(Term("given", ZERO, term))
-        return formula
-
-    def _replacement(self, parameter: Variable, section: Section, key: str) -> Expr:
-        with section.at(key) as given:
-            term, domain = only_in(self.means.work_out(self.names.read(given)), self.parameters), parameter.domain
-            value = self.read(term)
-            for gap, is_open in ((value - domain.start, domain.left_open), (domain.end - value, domain.right_open)):
-                if not (known_sign(gap) == 1 if is_open else is_nonnegative(gap)):
-                    raise InputError(f"{to_text(value)} can leave {to_text(domain)}; narrow the domains")
-        self._replacements[leaf(parameter.symbol)] = term
-        return value
-
-    def own_outputs(self, setting: Setting, at_zero_weights: bool = False) -> Outputs:
-        """At zero weights, q and V are typed in as 0: SymPy takes them to be positive. What then fails is undefined."""
-        standard, names = standard_outputs(setting), self.names
-        later = {output.name: setting.data.later_outputs()[output.name] for output in self._later}
-        unknowns = [*_MULTIPLIERS, s.N, *(x for each in setting.data.covariates.overlaps for x in each[2:])]
-        names.offer(unknowns)
-        names.expressions[leaf(s.N)] = s.N
-        values = self._replacements | dict.fromkeys(map(leaf, (s.q, s.V)) if at_zero_weights else (), ZERO)
-        values[leaf(NORM)] = ZERO if at_zero_weights else Term("power", leaf(s.N), HALF)
-        spelled = {names.expressions[symbol(name)]: formula for name, formula in (standard | later).items()}
-        offset, sign = split_off(setting.argument(s.score).xreplace({Entry(s.y): s.y}), s.score)
-        spelled[s.score] = (s.t - offset) * sign  # the sign is ±1
-        terms, formulas = {}, standard | dict.fromkeys(self.outputs, sp.nan) | later
-        for name, key in self.outputs.items():
-            typed = names[name]  # its own key is named in any mistake
-            with self._section.at(key), suppress(*[InputError] * at_zero_weights):
-                term = self.means.work_out(typed.replaced(values), of_fit=True)
-                if strays := sorted(stray.value for stray in free_in(term) if stray.op == "random"):
-                    raise InputError(f"{strays[0]} is random; put it inside E[...]")
-                terms[name], formulas[name] = term, _meaningful(names.expression(term), spelled, setting)
-        used = {name.value for term in terms.values() for name in term.symbols}
-        means = {name: mean for mean, name in self.means.over_fit.items() if name in used}
-        means |= {x.name: x for x in unknowns if x.name in used - standard.keys() and names.expressions[leaf(x)] == x}
-        return Outputs(formulas, {name: mean.xreplace(spelled) for name, mean in means.items()}, terms)
+def _own_outputs(reader: EntryReader, section: Section, setting: Setting, at_zero_weights: bool = False) -> Outputs:
+    """At zero weights, q and V are typed in as 0: SymPy takes them to be positive. What then fails is undefined."""
+    standard, names = standard_outputs(setting), reader.names
+    later = {output.name: setting.data.later_outputs()[output.name] for output in reader.later}
+    unknowns = [*MULTIPLIERS, s.N, *(x for each in setting.data.covariates.overlaps for x in each[2:])]
+    names.offer(unknowns)
+    names.expressions[leaf(s.N)] = s.N
+    values = reader.replacements | dict.fromkeys(map(leaf, (s.q, s.V)) if at_zero_weights else (), ZERO)
+    values[leaf(NORM)] = ZERO if at_zero_weights else Term("power", leaf(s.N), HALF)
+    spelled = {names.expressions[symbol(name)]: formula for name, formula in (standard | later).items()}
+    offset, sign = split_off(setting.argument(s.score).xreplace({Entry(s.y): s.y}), s.score)
+    spelled[s.score] = (s.t - offset) * sign  # the sign is ±1
+    terms, formulas = {}, standard | dict.fromkeys(reader.outputs, sp.nan) | later
+    for name, key in reader.outputs.items():
+        typed = names[name]  # its own key is named in any mistake
+        with section.at(key), suppress(*[InputError] * at_zero_weights):
+            term = reader.means.work_out(typed.replaced(values), of_fit=True)
+            if strays := sorted(stray.value for stray in free_in(term) if stray.op == "random"):
+                raise InputError(f"{strays[0]} is random; put it inside E[...]")
+            terms[name], formulas[name] = term, _meaningful(names.expression(term), spelled, setting)
+    used = {name.value for term in terms.values() for name in term.symbols}
+    means = {name: mean for mean, name in reader.means.over_fit.items() if name in used}
+    means |= {x.name: x for x in unknowns if x.name in used - standard.keys() and names.expressions[leaf(x)] == x}
+    return Outputs(formulas, {name: mean.xreplace(spelled) for name, mean in means.items()}, terms)
 
 
 def _meaningful(formula: Expr, spelled: Mapping[Expr, Expr], setting: Setting) -> Expr:
@@ -203,25 +149,23 @@ def _meaningful(formula: Expr, spelled: Mapping[Expr, Expr], setting: Setting) -
     return formula.xreplace(spelled)
 
 
-def _without_laws(node: Term) -> Term:
-    return Term("add", ZERO, *node.args) if node.op in (*LAWS, "list") else node
-
-
 def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit | None = None) -> Model:
     """In a `limit`, it has only the outputs whose limits are known."""
-    reader = _Reader(document, fixed)
-    setting = _read_setting(document, reader)
-    outputs = reader.own_outputs(setting)
+    if has_classes(document):
+        return classes_model(document, fixed)
+    reader = EntryReader.of_kind(document, fixed, kind_of(document.section("data")))
+    setting, own_outputs = _read_setting(document, reader), partial(_own_outputs, reader, document.section("outputs"))
+    outputs = own_outputs(setting)
     if isinstance(setting.data, Linear) and sp.Tuple(*outputs.formulas.values()).has(s.y):
         setting = replace(setting, data=setting.data.as_response())
-        outputs = reader.own_outputs(setting)
+        outputs = own_outputs(setting)
     if limit is not None and limit.name not in fixed:
         setting, outputs = interpolator(setting, outputs, reader.names.expressions[symbol(limit.name)])
     if limit is not None and not limit.is_of_the_penalty:
         outputs = continuous_only(outputs, spare_fresh_means=True)
     potential = potential_of(setting)
     model = limit_model(potential, outputs.formulas, outputs.means)
-    at_zero = partial(reader.own_outputs, setting, at_zero_weights=True)
+    at_zero = partial(own_outputs, setting, at_zero_weights=True)
     at_exact_fit = outputs if limit is None else continuous_only(outputs)
     model = with_phases(model, potential, at_exact_fit, at_zero if limit is None else lambda: at_exact_fit)
     conditions = tuple(dict.fromkeys(reader.conditions))
@@ -235,7 +179,7 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit |
     )
 
 
-def _read_setting(document: Section, reader: _Reader) -> Setting:
+def _read_setting(document: Section, reader: EntryReader) -> Setting:
     table, penalty, outer = document.section("estimator"), sp.S.Zero, s.L
     table.allow(_KEYS)
     data = read_data(document.section("data"), reader.read)

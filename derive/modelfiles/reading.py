@@ -6,11 +6,12 @@ from pathlib import Path
 
 from derive.errors import InputError, naming
 from derive.model import Model
-from derive.modelfiles import estimator, typed
+from derive.modelfiles import bayes, estimator, typed
 from derive.modelfiles.document import parse_document, read_text
 
 _KINDS = {
     "estimator": (estimator.estimator_model, estimator.SECTIONS),
+    "bayes": (bayes.file_model, bayes.SECTIONS),
     "saddle": (typed.saddle_model, ("saddle", *typed.SECTIONS)),
     "equations": (typed.equations_model, ("equations", *typed.SECTIONS)),
 }
@@ -28,7 +29,7 @@ def model_from_text(name: str, text: str) -> Model:
     document.allow(dict.fromkeys((*_HEADER, *(key for _, sections in _KINDS.values() for key in sections))))
     kinds = [kind for kind in _KINDS if kind in document] or ["equations"] * ("outputs" in document)
     if len(kinds) != 1:
-        raise InputError("a model file has one of [estimator], [saddle] and [equations]; keep exactly one")
+        raise InputError("a model file has one of [estimator], [bayes], [saddle] and [equations]; keep exactly one")
     build, sections = _KINDS[kinds[0]]
     if strays := [key for key in document if key not in (*_HEADER, *sections)]:
         raise InputError(f"[{strays[0]}] has no place beside [{kinds[0]}]; remove it")

@@ -128,10 +128,11 @@ class Transition(StrEnum):
 
 
 class Fitter(Enum):
-    """LIBSVM's fits are read in the SVM paper's variables, and the others as means over the samples and the weights."""
+    """LIBSVM's fits are read in the SVM paper's variables, and any convex fit as means over samples and weights."""
 
     ANY_CONVEX = auto()
     LIBSVM = auto()
+    MESSAGE_PASSING = auto()
 
 
 @dataclass(frozen=True)

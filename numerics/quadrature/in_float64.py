@@ -4,20 +4,17 @@ SciPy's routines adapt one mesh to all points, or take them one at a time. Here 
 all panels are evaluated together. The first panels follow the integrands' arguments, to meet any narrow feature.
 """
 
-import math
 from collections.abc import Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.polynomial import legendre
 from numpy.typing import NDArray
 
 from numerics.compiler.emission import Primitives, compile_graph
 from numerics.compiler.numpy_backend import PRIMITIVES
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.features import ROUGH_END, ROUGH_PANEL, ROUGH_TAIL, TAIL_PROBES, TAIL_RATIO, Features
-from numerics.quadrature.on_balls import gauss_legendre
+from numerics.quadrature.panels import Panels, by_owner, rule
 from numerics.quadrature.separation import separate
 from numerics.quadrature.sums import FloatCounts, FloatSums
 from numerics.quadrature.trapezoid import Trapezoid
@@ -32,38 +29,6 @@ _BLOCK = 9000
 _TINY = 1e-305
 _STEEP = 600
 _GRADED, _CURVATURES, _EXPONENTS = range(3)
-
-
-class _Panels(NamedTuple):
-    owner: NDArray[np.intp]
-    lower: Floats
-    upper: Floats
-
-    def where(self, chosen: Any) -> "_Panels":
-        return _Panels(self.owner[chosen], self.lower[chosen], self.upper[chosen])
-
-    def edges(self, parts: int) -> Floats:
-        edges = self.lower[:, None] + (self.upper - self.lower)[:, None] * np.linspace(0, 1, parts + 1)
-        edges[:, -1] = self.upper
-        return edges
-
-    def split(self, parts: int) -> "_Panels":
-        edges = self.edges(parts)
-        return _Panels(np.repeat(self.owner, parts), edges[:, :-1].ravel(), edges[:, 1:].ravel())
-
-
-@cache
-def _rule(checked: bool) -> tuple[Floats, Floats]:
-    """Nodes on [-1, 1], and columns of weights: the integral, then what shows its error.
-
-    A checked integral is compared with a rule of lower order. For a Newton step it is enough that the last two
-    Legendre coefficients are small, since the error is about their square.
-    """
-    nodes, weights = np.array(gauss_legendre(22 if checked else 16, 80), dtype=float)
-    if not checked:
-        return nodes, np.column_stack([weights, weights[:, None] * legendre.legvander(nodes, 15)[:, -2:] * 15])
-    fewer, their_weights = np.array(gauss_legendre(17, 80), dtype=float)
-    return np.append(nodes, fewer), np.column_stack([np.append(weights, 0 * fewer), np.append(weights, -their_weights)])
 
 
 def _column(values: Sequence[Any], owner: NDArray[np.intp]) -> list[Any]:
@@ -132,7 +97,7 @@ class FloatIntegrator:
         results[:, :, failed] = np.nan
         return results, (tails > UNIT * sizes).any(axis=0) | (sizes == 0).all(axis=0)
 
-    def _mesh(self, scale: Floats, lower: float, upper: float, given: list[Any], depth: float) -> tuple[_Panels, Any]:
+    def _mesh(self, scale: Floats, lower: float, upper: float, given: list[Any], depth: float) -> tuple[Panels, Any]:
         """Panels that cover the weight's bulk, and over which no feature changes much."""
         everyone = np.arange(len(scale))
         probes = np.tile([0.0, *(end if np.isfinite(end) else 0.0 for end in (lower, upper))], (len(scale), 1))
@@ -143,7 +108,7 @@ class FloatIntegrator:
         first = np.where(np.isfinite(lower), lower, -np.maximum(at_zero + reach, 0) * scale)
         last = np.where(np.isfinite(upper), upper, np.maximum(reach - at_zero, 0) * scale)
         failed = ~np.isfinite(last - first + reach)
-        active, done = _Panels(everyone, first, last).where(~failed & (last > first)), []
+        active, done = Panels(everyone, first, last).where(~failed & (last > first)), []
         for round in range(_MESH_ROUNDS):
             parts = 2 if round else 6
             position, *others = self._at(_GRADED, active.edges(parts), given, active.owner)
@@ -163,11 +128,11 @@ class FloatIntegrator:
             if not active.owner.size:
                 break
         failed[active.owner] = True
-        return _Panels(*map(np.concatenate, zip(*done, strict=True))), failed
+        return Panels(*map(np.concatenate, zip(*done, strict=True))), failed
 
-    def _is_rough(self, panels: _Panels, lower: float, upper: float, given: list[Any]) -> Any:
+    def _is_rough(self, panels: Panels, lower: float, upper: float, given: list[Any]) -> Any:
         width = (panels.upper - panels.lower)[:, None]
-        z = panels.lower[:, None] + width * (1 + _rule(checked=False)[0]) / 2
+        z = panels.lower[:, None] + width * (1 + rule(checked=False)[0]) / 2
         size, to_limit = self._curvature(z, given, panels.owner), np.minimum(z - lower, upper - z)
         return ((size * width**2 > ROUGH_PANEL) & (size * to_limit**2 > ROUGH_END)).any(axis=1)
 
@@ -191,17 +156,11 @@ class FloatIntegrator:
                 )
         return doubtful
 
-    def _refine(self, panels: _Panels, given: list[Any], cuts: Floats) -> Floats:
+    def _refine(self, panels: Panels, given: list[Any], cuts: Floats) -> Floats:
         """Halve the panels whose error shows. Gives the integrals, their errors, and their sizes in all and at cuts."""
         count = len(cuts)
         totals = np.zeros((4, self._count, count))
         deciding = self._checked or slice(None)
-
-        def by_point(parts: Floats, owner: NDArray[np.intp]) -> Floats:
-            return np.reshape(
-                [np.bincount(owner, row, count) for row in parts.reshape(math.prod(parts.shape[:-1]), -1)],
-                (*parts.shape[:-1], count),
-            )
 
         for round in range(_ROUNDS):
             if not panels.owner.size:
@@ -209,17 +168,19 @@ class FloatIntegrator:
             value, gap, size, rounding, first, last = self._evaluate(panels, given)
             is_first, is_last = np.array([panels.lower, panels.upper]) == cuts[panels.owner].T
             at_cuts = np.where(is_first, first, 0) + np.where(is_last, last, 0)
-            whole = (totals[2] + by_point(size, panels.owner))[:, panels.owner]
+            whole = (totals[2] + by_owner(size, panels.owner, count))[:, panels.owner]
             allowed = 16 * UNIT * whole + rounding if self._checked else 1e-5 * whole
             rough = (gap > allowed + _TINY)[deciding].any(axis=0) & (round < _ROUNDS - 1)
             rough &= np.bincount(panels.owner, rough, count)[panels.owner] <= _MOST_ACTIVE
-            totals += by_point(np.array([value, gap + rounding, size, at_cuts])[:, :, ~rough], panels.owner[~rough])
+            totals += by_owner(
+                np.array([value, gap + rounding, size, at_cuts])[:, :, ~rough], panels.owner[~rough], count
+            )
             panels = panels.where(rough).split(2)
         return totals
 
-    def _evaluate(self, panels: _Panels, given: list[Any]) -> Floats:
+    def _evaluate(self, panels: Panels, given: list[Any]) -> Floats:
         """For each body and panel: the integral, the sign of its error, its size, its rounding and its ends."""
-        nodes, weights = _rule(bool(self._checked))
+        nodes, weights = rule(bool(self._checked))
         centre, half = (panels.upper + panels.lower) / 2, (panels.upper - panels.lower) / 2
         results = np.zeros((6, self._count, len(half)))
         length = _BLOCK // len(nodes)

@@ -27,6 +27,8 @@ class BoundaryRow(NamedTuple):
     status: Status
     boundaries: tuple[Change, ...]
     message: str
+    digits: int | None = None
+    """Those that the integrals support, where the default ones give way."""
 
 
 @dataclass(frozen=True)

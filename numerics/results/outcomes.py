@@ -38,6 +38,20 @@ def solution_in(
     return replace(solved, status=Status.NO_SOLUTION, values={}) if phase.kind is PhaseKind.NO_SOLUTION else solved
 
 
+def from_balls(
+    phase: Phase | None,
+    model: Model,
+    point: Point,
+    digits: int,
+    balls: Mapping[str, arb],
+    boundaries: Mapping[str, arb],
+    certified: bool,
+) -> Solution:
+    solution = solution_in(phase, model, point, digits, {name: to_mpf(x) for name, x in balls.items()}, boundaries)
+    enclosures = {name: enclosure_ends(ball, digits) for name, ball in balls.items() if certified}
+    return replace(solution, certified=certified, enclosures=enclosures)
+
+
 def enclosure_ends(ball: arb, digits: int) -> tuple[mpf, mpf]:
     middle = to_mpf(ball)
     if ball.is_exact() or not mp.isfinite(middle):

@@ -30,10 +30,31 @@ class Design(NamedTuple):
     read: Callable[[Floats, float], tuple[Arrays, Readings]]
 
 
+class Aligned(NamedTuple):
+    """A data set in the eigenvectors of its covariance, which are the columns of `basis` unless they are the features.
+
+    `blocks` has the position of each feature's block.
+    """
+
+    x: Floats
+    y: Floats
+    arrays: Arrays
+    blocks: Any
+    basis: Floats | None
+
+
 def draw_design(sampler: Sampler, generator: np.random.Generator) -> Design:
     data = sampler.setting.data
     if isinstance(data, SingleIndex) and data.features is not None:
         return _of_random_features(sampler, generator, data.features)
+    x, y, arrays, _, basis = draw_aligned(sampler, generator)
+    if basis is None:
+        return Design(x, y, lambda weights, bias: (arrays | {s.w: weights}, {s.bias: bias}))
+    return Design(x @ basis.T, y, lambda weights, bias: (arrays | {s.w: weights @ basis}, {s.bias: bias}))
+
+
+def draw_aligned(sampler: Sampler, generator: np.random.Generator) -> Aligned:
+    data = sampler.setting.data
     cells = [(block, chosen) for block in data.covariates.blocks for chosen in _components(block)]
     shares = (block.share * math.prod(share for share, _ in chosen) for block, chosen in cells)
     sizes = np.bincount(sampler.allot(generator, sampler.features, shares), minlength=len(cells))
@@ -47,10 +68,11 @@ def draw_design(sampler: Sampler, generator: np.random.Generator) -> Design:
     eigenvalues = [arrays[each.Lambda] for each in data.covariates.overlaps]
     own = np.where(classes[:, None] > 0, *eigenvalues) if eigenvalues[1:] else eigenvalues[0]
     x, y = sampler.samples(generator, classes, own, arrays[s.w0])
+    blocks = np.repeat([data.covariates.blocks.index(block) for block, _ in cells], sizes)
     if all(basis is None for _, basis in parts):
-        return Design(x, y, lambda weights, bias: (arrays | {s.w: weights}, {s.bias: bias}))
+        return Aligned(x, y, arrays, blocks, None)
     basis = linalg.block_diag(*(np.eye(len(own[s.shape])) if basis is None else basis for own, basis in parts))
-    return Design(x @ basis.T, y, lambda weights, bias: (arrays | {s.w: weights @ basis}, {s.bias: bias}))
+    return Aligned(x, y, arrays, blocks, basis)
 
 
 def _components(block: Block) -> Any:

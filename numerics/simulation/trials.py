@@ -1,16 +1,19 @@
 """Repeated trials of a finite problem, and their means and standard errors."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import sympy as sp
 from mpmath import mp
 from sympy import Expr
 
+from derive.classes.problem import Classes
 from derive.errors import InputError
 from derive.model import Model
 from derive.problems.setting import Experiment, Fitter
@@ -27,29 +30,35 @@ from numerics.support.progress import with_progress
 from numerics.support.time_limit import Unsettled
 from numerics.support.workers import map_on_workers
 
-Trial = SvmTrial | EstimatorTrial
+if TYPE_CHECKING:
+    from numerics.simulation.classes_trial import ClassesTrial
+    from numerics.simulation.message_passing import MessagePassingTrial
+
+    Trial: TypeAlias = SvmTrial | EstimatorTrial | MessagePassingTrial | ClassesTrial
 
 MAX_FEATURES, MAX_SAMPLES, MAX_ENTRIES = 20_000, 200_000, 100_000_000
 MAX_TRIALS = 100_000
 MAX_SEED = 2**64 - 1
 
-FEATURES, TRANSITION_FEATURES, TRIALS = 200, 60, 20
+FEATURES, TRANSITION_FEATURES, MESSAGE_FEATURES, TRIALS = 200, 60, 1000, 20
 
 
 def simulate_rows(
     model: Model, rows: Sequence[Solution], features: int | None, trials: int | None, seed: int
 ) -> tuple[Simulation, ...]:
-    if not isinstance(experiment := model.experiment, Experiment):
+    if not isinstance(experiment := model.experiment, Experiment | Classes):
         raise InputError(f"{model.name} has no finite problem behind it; simulate an estimator's model")
-    usual = FEATURES if experiment.transition is None else TRANSITION_FEATURES
+    passes_messages = isinstance(experiment, Experiment) and experiment.fitter is Fitter.MESSAGE_PASSING
+    usual = MESSAGE_FEATURES if passes_messages else FEATURES if experiment.transition is None else TRANSITION_FEATURES
     features = whole_number("features", usual if features is None else features, 2, MAX_FEATURES)
     trials = whole_number("trials", TRIALS if trials is None else trials, 2, MAX_TRIALS)
     seed = whole_number("seed", seed, 0, MAX_SEED)
     # A row that could not be tuned has no point to simulate.
-    complete = {p.symbol.name for p in experiment.setting.parameters if experiment.transition is None}
+    parameters = experiment.parameters if isinstance(experiment, Classes) else experiment.setting.parameters
+    complete = {p.name for p in parameters if experiment.transition is None}
     planned = [_plan(experiment, row, features) if complete <= row.parameters.keys() else None for row in rows]
     indices = with_progress("simulated rows", range(len(rows)))
-    counted = _counted(model, experiment, rows)
+    counted = [] if isinstance(experiment, Classes) else _counted(model, experiment, rows)
     return tuple(_simulate(planned[index], rows[index], features, trials, seed, counted) for index in indices)
 
 
@@ -69,23 +78,43 @@ def _shares(counted: list[str], fitted: list[Readings], trials: int, is_constrai
     return {name: counts[name] / trials for name in counted}
 
 
-def _plan(experiment: Experiment, theory: Solution, features: int) -> Trial:
+def _plan(experiment: Experiment | Classes, theory: Solution, features: int) -> Trial:
     """Refuses sizes that cannot be run before any trial starts."""
+    if isinstance(experiment, Classes):
+        from numerics.simulation.classes_trial import ClassesTrial
+
+        trial = ClassesTrial(experiment, {p.symbol: theory.parameters[p.name] for p in experiment.parameters}, features)
+        _check_sizes(sum(sizes := trial.class_sizes()), sizes, features)
+        return trial
     given = {p.symbol: theory.parameters[p.name] for p in experiment.setting.parameters if p.name in theory.parameters}
-    sampler, most = Sampler(experiment.setting, given, features), min(MAX_SAMPLES, MAX_ENTRIES // features)
+    sampler = Sampler(experiment.setting, given, features)
     if experiment.transition is None:
         samples = sampler.number(delta) * features
     else:
         samples = 2 * features * max(float(theory.values.get(name, 0)) for name in experiment.measures)
-    if not samples <= most and math.isfinite(samples):
-        limits = f"{MAX_SAMPLES:,} samples or {MAX_ENTRIES:,} entries"
-        raise InputError(f"{samples:.3g} samples of {features} features exceed {limits}; use fewer features")
-    if experiment.transition is None and (not math.isfinite(samples) or min(sampler.class_sizes) < 1):
-        raise InputError(f"with {features} features a class has no samples, or too many; change --features")
+    _check_sizes(
+        samples, [1] if experiment.transition else sampler.class_sizes if math.isfinite(samples) else [0], features
+    )
     if not all(value == 0 or 1e-12 < abs(exact_to_float(value)) < 1e12 for value in given.values()):
         raise InputError("a finite fit is in floating point; keep the parameters between 1e-12 and 1e12")
+    if experiment.fitter is Fitter.MESSAGE_PASSING:
+        from numerics.simulation.message_passing import MessagePassingTrial
+
+        return MessagePassingTrial(experiment, sampler, theory.phase == "hard")
     is_svm = experiment.fitter is Fitter.LIBSVM
-    return SvmTrial(experiment, sampler, most) if is_svm else EstimatorTrial(experiment, sampler)
+    return SvmTrial(experiment, sampler, _most_samples(features)) if is_svm else EstimatorTrial(experiment, sampler)
+
+
+def _most_samples(features: int) -> int:
+    return min(MAX_SAMPLES, MAX_ENTRIES // features)
+
+
+def _check_sizes(samples: float, class_sizes: list[int], features: int) -> None:
+    if not samples <= _most_samples(features) and math.isfinite(samples):
+        limits = f"{MAX_SAMPLES:,} samples or {MAX_ENTRIES:,} entries"
+        raise InputError(f"{samples:.3g} samples of {features} features exceed {limits}; use fewer features")
+    if min(class_sizes) < 1:
+        raise InputError(f"with {features} features a class has no samples, or too many; change --features")
 
 
 def _simulate(
@@ -104,11 +133,12 @@ def _simulate(
         # Each trial has a stream of its own, so its data do not depend on the other trials.
         streams = np.random.SeedSequence(seed).spawn(trials)
         readings = zip(with_progress("trials", streams), map_on_workers(_trial, trial, streams), strict=True)
-        given = {symbol: trial.sampler.number(symbol) for symbol in trial.sampler.values}
+        sampler = trial.sampler if isinstance(trial, SvmTrial | EstimatorTrial) else None
+        given = {symbol: sampler.number(symbol) for symbol in sampler.values} if sampler else {}
         fitted = [given | reading for _, reading in readings if reading is not None]
     except Unsettled as reason:
         return replace(result, status=Status.UNDECIDED, message=str(reason))
-    shares = _shares(counted, fitted, trials, trial.experiment.setting.loss.has(sp.oo))
+    shares = _shares(counted, fitted, trials, sampler is not None and sampler.setting.loss.has(sp.oo))
     result = replace(result, fitted=len(fitted), shares=shares)
     share = f"{len(fitted)} of {trials} sampled data sets {'were separable' if is_svm else 'had a fit'}"
     if theory.status is Status.NO_SOLUTION:

@@ -11,7 +11,7 @@ from derive.formulas.listed import Count
 from derive.model import Model, Phase, PhaseKind
 from derive.terms.precision import bits_for
 from numerics.support.arguments import Point
-from numerics.support.float64 import FLOAT_DIGITS
+from numerics.support.float64 import FLOAT_DIGITS, Floats
 from numerics.support.time_limit import Unsettled
 from numerics.support.values import read_values
 
@@ -42,5 +42,9 @@ def solve_in_float64(model: Model, point: Point, digits: int) -> tuple[Phase | N
     if not answers.accurate(digits)[0] or np.any(answers.underflows()):
         raise Unsettled(f"{WHY}, and float64 did not reach {digits} digits here; ask for fewer")
     shown = FLOAT_DIGITS if answers.accurate(FLOAT_DIGITS)[0] else digits
-    values = (mpf(f"{value:.{shown}g}", prec=bits_for(2 * FLOAT_DIGITS)) for value in answers.values[:, 0])
-    return phase, dict(zip(model.outputs, values, strict=True))
+    return phase, cut_to(model, answers.values[:, 0], shown)
+
+
+def cut_to(model: Model, outputs: Floats, digits: int) -> dict[str, mpf]:
+    values = (mpf(f"{value:.{digits}g}", prec=bits_for(2 * FLOAT_DIGITS)) for value in outputs)
+    return dict(zip(model.outputs, values, strict=True))

@@ -28,7 +28,7 @@ from numerics.solvers.float_point import WHY, is_beyond_balls
 from numerics.solvers.locate import NO_FIT, locate_root
 from numerics.solvers.refinement import refine
 from numerics.solvers.tolerances import TOLERANCES
-from numerics.support.arguments import Point
+from numerics.support.arguments import Point, require_equations
 from numerics.support.progress import listening
 from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline, interrupting
 
@@ -72,6 +72,7 @@ def stored_form(model: Model, with_crossings: bool = False) -> tuple[Json, Store
     """Every proof is made on the model as a certificate holds it, so that `check` can repeat it exactly."""
     if is_beyond_balls(model):
         raise Uncertifiable(WHY)
+    require_equations(model, "a proof")
     data = model_to_json(model, with_crossings)
     try:
         return data, read_model(data)

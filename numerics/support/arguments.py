@@ -27,6 +27,13 @@ def as_model(model: Model | str) -> Model:
     return model if isinstance(model, Model) else derive.load(model)
 
 
+def require_equations(model: Model, purpose: str) -> Model:
+    if model.method is not None:
+        reason = f"{purpose} needs one system of scalar equations, which {model.name} lacks: {model.method.why}"
+        raise InputError(f"{reason}; use solve, table or show --theorem")
+    return model
+
+
 def by_name(given: Parameters, known: Iterable[Variable]) -> dict[str, Any]:
     """The values under their parameters' ASCII names, in the order given."""
     names = [parameter.name for parameter in known]

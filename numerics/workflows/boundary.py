@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise, product
 
 import numpy as np
@@ -14,6 +15,7 @@ from derive.formulas.values import exact_value
 from derive.model import Model, Phase, PhaseKind, Variable
 from derive.model.coordinates import from_coordinate
 from derive.model.rewriting import is_at_an_end
+from derive.posterior.landscape import Landscape
 from derive.terms.precision import bits_for
 from derive.terms.tokens import spell_name
 from numerics.evaluation.lambdify import lambdify
@@ -23,7 +25,6 @@ from numerics.solvers.batch import UNKNOWN_PHASE, phases_and_gaps
 from numerics.solvers.grid import batch_of
 from numerics.solvers.point import OnABoundary, PointSolver, holding_model
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, by_name, check_digits
-from numerics.support.decimals import significant
 from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
 from numerics.support.float64 import Floats
 from numerics.support.intervals import Interval, is_interval, read_interval
@@ -31,12 +32,12 @@ from numerics.support.progress import listening, with_progress
 from numerics.support.time_limit import Unsettled
 from numerics.support.values import check_size, read_values
 from numerics.support.workers import running, shielded
+from numerics.workflows.secants import GUARD_DIGITS, zero_between
 from numerics.workflows.solve import derived_in_time, solve_point
 from numerics.workflows.sweep import sweep
 
 _PLACES, _REACH = 113, 14.0
 _USUAL_REACH, _MOST_TRIED = 2.5, 10
-_MOST_STEPS, _GUARD_DIGITS = 120, 4
 
 
 @shielded
@@ -84,11 +85,12 @@ def boundary(
         axes = [read_values(known[other], value) for other, value in given.items()]
         check_size(int(np.prod([axis.floats.size for axis in axes])))
         grid = list(product(*([axis.exact(k) for k in range(axis.floats.size)] for axis in axes)))
-        rows = (
+        rows = tuple(
             _row(model, known[name], dict(zip(given, values, strict=True)), interval, digits, certify)
             for values in with_progress("rows", grid)
         )
-        return Boundaries(model.name, name, digits, certify, tuple(rows), {x: model.latex_of(x) for x in known})
+        digits = min(row.digits or digits for row in rows)
+        return Boundaries(model.name, name, digits, certify, rows, {x: model.latex_of(x) for x in known})
 
 
 def _row(
@@ -98,6 +100,10 @@ def _row(
     try:
         with listening(None):
             line = _Line(_holding(model, others), free, others, digits, certify)
+            if isinstance(line.model.method, Landscape):
+                from numerics.workflows.thresholds import thresholds_along
+
+                return thresholds_along(line.model, free, others, line.places(interval), digits, certify)
             if line.model.interpolating is not None:
                 raise Unsettled("the end of the interpolating phase is not derived; tabulate the column phase")
             if not line.model.phases:
@@ -188,7 +194,9 @@ class _Line:
     def changes(self, lower: Expr, below: Phase, upper: Expr, above: Phase) -> list[Change]:
         """Each condition that changes between the two places gives a value, which counts if the phase changes there."""
         relations = {relation.args: relation for phase in self.model.phases for relation in phase.relations}
-        zeros = (self._zero(relation, lower, upper) for relation in relations.values())
+        zeros = (
+            zero_between(partial(self._gap, relation), lower, upper, self.digits) for relation in relations.values()
+        )
         found: list[Change] = []
         for value in sorted({zero for zero in zeros if zero is not None}):
             margin = (abs(value) or 1) * sp.Integer(10) ** -(self.digits + 2)
@@ -207,7 +215,7 @@ class _Line:
 
     def _gap(self, relation: sp.Rel, value: Expr) -> Expr:
         """Its left side less its right, to the digits needed. It may be infinite."""
-        point, digits = self._point(value), self.digits + 3 * _GUARD_DIGITS
+        point, digits = self._point(value), self.digits + 3 * GUARD_DIGITS
         known = {p.symbol: point[p.name] for p in self.model.parameters}
         for symbol in relation.free_symbols - known.keys():
             own = self.model.boundaries[symbol.name]
@@ -217,31 +225,3 @@ class _Line:
             known[symbol] = sp.oo if found[symbol.name] == np.inf else exact_value(found[symbol.name])
         gap = put_in(relation.lhs, known) - put_in(relation.rhs, known)
         return gap if gap.is_infinite else exact_value(to_mpf(enclose_exact(gap, bits_for(digits + 20))))
-
-    def _zero(self, relation: sp.Rel, lower: Expr, upper: Expr) -> Expr | None:
-        """By secants that stay inside the bracket, and by halving where a side is infinite or they stall."""
-        digits, (a, b) = (
-            self.digits + _GUARD_DIGITS,
-            (exact_value(to_mpf(enclose_exact(x, 200))) for x in (lower, upper)),
-        )
-        at_a, at_b = self._gap(relation, a), self._gap(relation, b)
-        if sp.sign(at_a) == sp.sign(at_b):
-            return None
-        last, widths = [(a, at_a), (b, at_b)], [sp.oo] * 3
-        for _ in range(_MOST_STEPS + 4 * digits):
-            (p, at_p), (q, at_q) = last
-            is_secant = at_p.is_finite and at_q.is_finite and at_p != at_q
-            x = q - at_q * (q - p) / (at_q - at_p) if is_secant else (a + b) / 2
-            if is_secant and abs(x - q) * 10**digits <= abs(q) and a <= x <= b:
-                return _rounded(x, digits)
-            x = _rounded(x if a < x < b and abs(x - q) < widths[-3] / 2 else (a + b) / 2, digits + _GUARD_DIGITS)
-            x = sp.S.Zero if a < 0 < b and len(widths) > 8 else x
-            if (at_x := self._gap(relation, x)) == 0 or (b - a) * 10**digits <= abs(x):
-                return _rounded(x, digits)
-            a, b = (x, b) if sp.sign(at_x) == sp.sign(at_a) else (a, x)
-            last, widths = [last[1], (x, at_x)], [*widths, abs(x - q)]
-        return None
-
-
-def _rounded(value: Expr, digits: int) -> Expr:
-    return exact_value(significant(to_mpf(enclose_exact(value, bits_for(digits + 10))), digits))

@@ -25,7 +25,7 @@ from derive.terms.precision import bits_for, working_precision
 from derive.terms.tokens import spell_name
 from numerics.results.expansion import Constant, Expanded, ExpandedTerm, balanced
 from numerics.results.solution import Status
-from numerics.support.arguments import DEFAULT_DIGITS, Parameters, check_digits, whole_number
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, check_digits, require_equations, whole_number
 from numerics.support.decimals import exact_decimal
 from numerics.support.exact import ball_of
 from numerics.support.progress import listening
@@ -79,7 +79,9 @@ def expand(
     """
     digits, terms = check_digits(digits), whole_number("terms", terms, 1, MAX_TERMS)
     with running(timeout), listening(None):
-        question = _read(derived_in_time(model, digits), output, at, parameters, symbolic, terms)
+        question = _read(
+            require_equations(derived_in_time(model, digits), "an expansion"), output, at, parameters, symbolic, terms
+        )
         result = Expanded(
             question.model.name,
             question.output,

@@ -35,9 +35,9 @@ def fill(rows: Rows, needs_tiny_values: bool) -> None:
     for indices in at_ends:
         is_inner[indices] = False
     with rows.keeping_what_is_done():
-        if is_inner.any() and not model.is_discrete:
+        if is_inner.any() and not model.is_discrete and (model.method is None or _floats_may_do(rows)):
             fill_in_float64(rows, is_inner)
-            if _floats_may_do(rows) and not system_for(model, Precision.FIXED).dimension:
+            if _floats_may_do(rows) and model.method is None and not system_for(model, Precision.FIXED).dimension:
                 _fill_on_balls(rows, is_inner & ~rows.settled)
         if needs_tiny_values:
             rows.settled[rows.underflows] = False

@@ -29,7 +29,7 @@ from derive.terms.tokens import spell_name
 from numerics.results.formula import Formula
 from numerics.results.solution import Status
 from numerics.solvers.point import holding_model
-from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, require_equations
 from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled, interrupting
 from numerics.support.workers import running, shielded
@@ -59,7 +59,7 @@ def formula(
     sigma**2/2
     """
     with running(timeout):
-        model = derived_in_time(model, DEFAULT_DIGITS)
+        model = require_equations(derived_in_time(model, DEFAULT_DIGITS), "a formula")
         given, term = (
             given_values(model, parameters, with_defaults=False),
             read_quantity(quantity := spell_name(quantity), known_names(model)),
@@ -148,7 +148,8 @@ def best_formula(
     if (minimize is None) == (maximize is None):
         raise InputError("say which output to minimize or to maximize; give exactly one of the two")
     with running(timeout):
-        model, output = derived_in_time(model, DEFAULT_DIGITS), spell_name(str(minimize or maximize))
+        model = require_equations(derived_in_time(model, DEFAULT_DIGITS), "a formula")
+        output = spell_name(str(minimize or maximize))
         given, known = given_values(model, parameters, with_defaults=False), {p.name: p for p in model.parameters}
         if output not in model.outputs:
             raise unknown_name(f"output of {model.name}", output, model.outputs)

@@ -12,7 +12,7 @@ import numpy as np
 from flint import arb
 from mpmath import mp, mpf
 
-from derive.closed_forms.quantities import known_names, read_quantity, shown, uses_boundary, with_quantities
+from derive.closed_forms.quantities import is_late, known_names, read_quantity, shown, uses_boundary, with_quantities
 from derive.errors import InputError
 from derive.formulas.printing import to_latex
 from derive.model import Model
@@ -33,13 +33,13 @@ from numerics.support.time_limit import Unsettled
 
 PointSolver = Callable[[Model, Point, int, bool], Solution]
 
-_EXTRA_DIGITS = (5, 30, 150)
+_FEW_MORE, _EXTRA_DIGITS = (2, 3), (5, 30, 150)
 
 
 def quantity_at(solve: PointSolver, model: Model, point: Point, digits: int, certify: bool, text: str) -> mpf:
     """One more value of a solution."""
     term = read_quantity(text, known_names(model))
-    if not uses_boundary(model, term):
+    if not is_late(model, term):
         return solve(with_quantities(model, (text,)), point, digits, certify)[text]
     try:
         return _with_boundaries(solve, model, point, digits, certify, term)
@@ -56,7 +56,7 @@ def _with_boundaries(solve: PointSolver, model: Model, point: Point, digits: int
     boundaries = {name.value: model.boundaries[name.value] for name in term.symbols if uses_boundary(model, name)}
     others = tuple(sorted(name.value for name in term.symbols if name.value not in (*boundaries, *point)))
     sources = {**boundaries, **dict.fromkeys(others, with_quantities(model, others))}
-    for known in (digits + extra for extra in _EXTRA_DIGITS):
+    for known in (digits + extra for extra in (_FEW_MORE if model.method else ()) + _EXTRA_DIGITS):
         solved = {
             m: solve(m, {p.name: point[p.name] for p in m.parameters}, known, certify) for m in set(sources.values())
         }
@@ -69,7 +69,7 @@ def _with_boundaries(solve: PointSolver, model: Model, point: Point, digits: int
             balls = {name: within_digits(x, known) for name, x in values.items()}
             balls |= {symbol(name): ball_of(value) for name, value in point.items()}
             ball = enclose(simplify(term), balls)
-            if _exists(term, balls) and (ball.is_exact() or ball.rel_accuracy_bits() > bits_for(digits + 2)):
+            if _exists(term, balls) and (ball.is_exact() or ball.rad() * 3 * 10**digits < abs(ball.mid())):
                 return to_mpf(ball)
     raise Unsettled(f"no digits could be established for {text_of(term)}, which may be exactly zero or undefined")
 
@@ -84,9 +84,7 @@ def _exists(term: Term, balls: dict[Term, arb]) -> bool:
 
 def extended(model: Model, texts: Sequence[str]) -> Model:
     """With those of the formulas that can be its outputs."""
-    return with_quantities(
-        model, tuple(text for text, term in _own(model, texts).items() if not uses_boundary(model, term))
-    )
+    return with_quantities(model, tuple(text for text, term in _own(model, texts).items() if not is_late(model, term)))
 
 
 def _own(model: Model, texts: Sequence[str]) -> dict[str, Term]:

@@ -25,15 +25,16 @@ from numerics.support.arguments import DEFAULT_DIGITS, Point
 from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled
+from numerics.workflows.by_values import solve_by_values
 from numerics.workflows.freed import in_phase, solve_freed, with_value
 from numerics.workflows.goal import Goal
-from numerics.workflows.solve import solve_point
+from numerics.workflows.solve import as_far_as_possible, solve_point
 from numerics.workflows.sweep import sweep
 from numerics.workflows.whole import WholeValues
 
 
 def best_real(model: Model, goal: Goal, others: Point, digits: int, certify: bool) -> Solution:
-    places = _first_places(goal)
+    places = _first_places(goal, _SCAN_POINTS if model.method is None else _FEW_POINTS)
     table, costs = _scan(model, goal, others, places)
     if (table.status == Status.NO_SOLUTION).all():
         return replace(
@@ -48,7 +49,11 @@ def best_real(model: Model, goal: Goal, others: Point, digits: int, certify: boo
         lower, upper = max(best - 1, 0), min(best + 1, len(places) - 1)
         tied = costs <= costs[best] + _NOISE * abs(costs[best])
         # Zooming on would only follow the noise.
-        if zoom == _ZOOMS or tied[lower : upper + 1].all() or _is_shallow(costs[lower : upper + 1]):
+        if (
+            zoom == (_ZOOMS if model.method is None else 1)
+            or tied[lower : upper + 1].all()
+            or _is_shallow(costs[lower : upper + 1])
+        ):
             break
         inner = np.linspace(exact_to_float(places[lower]), exact_to_float(places[upper]), _ZOOM_POINTS)[1:-1]
         places = [places[lower], *map(exact_value, inner.tolist()), places[upper]]
@@ -56,6 +61,16 @@ def best_real(model: Model, goal: Goal, others: Point, digits: int, certify: boo
     where = f"{goal.free.name} = {exact_to_float(places[best]):.4g}"
     if not np.isfinite(costs[lower : upper + 1]).all():
         raise Unsettled(f"{goal.output} improves up to where it ceases to exist, near {where}")
+    if model.method is not None:
+        ends = exact_to_float(places[lower]), exact_to_float(places[upper])
+        if 0 < best < len(places) - 1:
+            inside = solve_by_values(model, goal.free, others, goal.output, ends, None, digits, certify)
+            return replace(inside, message=f"the {goal.best} found for {goal.free.name} in {goal.interval}")
+        if _bends(costs, best) or places[best] not in (goal.interval.lower, goal.interval.upper):
+            raise Unsettled(f"the {goal.best} is at or next to an end of {goal.interval}; widen the interval")
+        return _at(
+            model, goal, others, places[best], digits, certify, f"the {goal.best} is at an end of {goal.interval}"
+        )
     is_own_model = bool(ends_at(model, {goal.free.name: places[best]}))
     inner_best = min(max(best, 1), len(places) - 2) if is_own_model else best
     phase = next((phase for phase in model.phases if phase.name == table.phase[inner_best]), None)
@@ -68,16 +83,16 @@ def best_real(model: Model, goal: Goal, others: Point, digits: int, certify: boo
     if tied[lower : upper + 1].all() and (zoom == 0 or whole == 0):
         raise Unsettled(f"{goal.output} is flat to {_SCAN_DIGITS} digits around its best, near {where}")
     guess = _guess(base, model, goal, others, table, places, (lower, best, upper))
-    inside = (
+    stationary = (
         solve_freed(model, _stationary_in(base, goal.free, goal.output), phase, others, digits, certify, guess)
         if _bends(costs, best)
         else None
     )
-    if inside is not None and inside.status is Status.SOLVED:
-        near = exact_to_float(places[lower]) <= inside[goal.free.name] <= exact_to_float(places[upper])
-        if near and goal.sign * inside[goal.output] <= costs[best] + _NOISE * abs(costs[best]):
+    if stationary is not None and stationary.status is Status.SOLVED:
+        near = exact_to_float(places[lower]) <= stationary[goal.free.name] <= exact_to_float(places[upper])
+        if near and goal.sign * stationary[goal.output] <= costs[best] + _NOISE * abs(costs[best]):
             caveat = "; it is proved to be stationary, but not to be the best" * certify
-            return replace(inside, message=f"the {goal.best} found for {goal.free.name} in {goal.interval}{caveat}")
+            return replace(stationary, message=f"the {goal.best} found for {goal.free.name} in {goal.interval}{caveat}")
     if places[best] in (goal.interval.lower, goal.interval.upper):
         caveat = "; the values there are proved, but not that it is the best" * certify
         message = f"the {goal.best} is at an end of {goal.interval}{caveat}"
@@ -86,7 +101,7 @@ def best_real(model: Model, goal: Goal, others: Point, digits: int, certify: boo
         raise Unsettled(
             f"{goal.output} keeps improving towards an end of the domain of {goal.free.name}, and has no best value"
         )
-    reason = inside.message if inside is not None and inside.message else "its derivative has no zero there"
+    reason = stationary.message if stationary is not None and stationary.message else "its derivative has no zero there"
     raise Unsettled(f"the {goal.best} is near {where}, but {reason}")
 
 
@@ -101,17 +116,17 @@ def _bends(costs: Floats, best: int) -> bool:
     return middle == best or bool(abs(left - right) / 2 < 1.5 * (left + right - 2 * centre))
 
 
-def _first_places(goal: Goal) -> list[Expr]:
+def _first_places(goal: Goal, count: int) -> list[Expr]:
     """Evenly in the domain's own coordinate, and evenly in the value. An open end is only approached."""
     lower, upper, free = goal.interval.lower, goal.interval.upper, goal.free
     hair = (upper - lower) * exact_value(_OPEN_END)
     inner = (lower + hair if lower == free.domain.start else lower, upper - hair if upper == free.domain.end else upper)
     coordinate = sp.Dummy(real=True)
     start, stop = (exact_to_float(to_coordinate(free, end)) for end in inner)
-    coordinates = np.linspace(start, stop, _SCAN_POINTS)
+    coordinates = np.linspace(start, stop, count)
     values = lambdify(from_coordinate(free, coordinate), [coordinate])(coordinates)
     first, last = (end if contains(free.domain, end) else near for end, near in zip((lower, upper), inner, strict=True))
-    even = np.linspace(values[0], values[-1], _SCAN_POINTS // 2)[1:-1]
+    even = np.linspace(values[0], values[-1], count // 2)[1:-1]
     between = [x for x in even if np.abs(values - x).min() > 0.3 * np.diff(even[:2])[0]]
     return [first, *map(exact_value, sorted(map(float, (*values[1:-1], *between)))), last]
 
@@ -130,7 +145,7 @@ def _scan(model: Model, goal: Goal, others: Point, places: list[Expr]) -> tuple[
 
 
 def _at(model: Model, goal: Goal, others: Point, value: Expr, digits: int, certify: bool, message: str) -> Solution:
-    solution = solve_point(model, with_value(model, others, value), digits, certify)
+    solution = as_far_as_possible(model, with_value(model, others, value), digits, certify)
     if solution.status is not Status.SOLVED:
         return solution
     ball = enclose_exact(value, bits_for(max(digits, DEFAULT_DIGITS)) + 32)
@@ -186,6 +201,7 @@ def best_whole(model: Model, goal: Goal, others: Point, digits: int, certify: bo
 
 
 _SCAN_POINTS, _ZOOM_POINTS, _ZOOMS = 41, 9, 3
+_FEW_POINTS = 13
 _OPEN_END = 1e-7
 _SCAN_DIGITS = 8
 _NOISE = 3e-9

@@ -5,7 +5,7 @@ from numerics.results.simulation import Simulation
 from numerics.simulation.trials import simulate_rows
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, bind, check_digits
 from numerics.support.workers import running
-from numerics.workflows.solve import derived_in_time, solve_point, within_reach
+from numerics.workflows.solve import as_far_as_possible, derived_in_time
 
 
 def simulate(
@@ -51,5 +51,5 @@ def simulate(
     with running(timeout, jobs, scheduler):
         model = derived_in_time(model, digits)
         point = bind(model, parameters)
-        theory = solve_point(model, point, within_reach(model, check_digits(digits)), certify=False)
+        theory = as_far_as_possible(model, point, check_digits(digits), certify=False)
         return simulate_rows(model, [theory], features, trials, seed)[0]

@@ -9,16 +9,16 @@ from pathlib import Path
 from derive.closed_forms.quantities import with_quantities
 from derive.model import Model, Scope
 from derive.model.rewriting import ends_at, is_at_an_end
-from numerics.results.outcomes import enclosure_ends, solution_in, undecided
+from numerics.results.outcomes import from_balls, solution_in, undecided
 from numerics.results.solution import Solution, Status, Undecided
 from numerics.solvers.float_point import WHY, is_beyond_balls, solve_in_float64
 from numerics.solvers.point import PointSolver, holding_model
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, as_model, bind, check_digits
-from numerics.support.exact import to_mpf
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.limits import with_limits
 from numerics.support.time_limit import OutOfTime, Unsettled, interrupting
 from numerics.support.workers import running, shielded
+from numerics.workflows.methods import solve_by_method, supported_digits
 from numerics.workflows.quantities import quantity_at
 
 
@@ -55,13 +55,25 @@ def solve(
     with running(timeout):
         model, parameters = with_limits(derived_in_time(model, digits), parameters)
         point = bind(model, parameters)
-        found = with_more(solve_point(model, point, within_reach(model, digits), certify).unless_failed(), model)
+        found = with_more(as_far_as_possible(model, point, digits, certify).unless_failed(), model)
         return replace(found, message="; ".join(filter(None, (found.message, model.note))))
 
 
 def within_reach(model: Model, digits: int) -> int:
     """The default digits give way where only float64 can be used."""
     return FLOAT_DIGITS if digits == DEFAULT_DIGITS and is_beyond_balls(model) else digits
+
+
+def as_far_as_possible(model: Model, point: Point, digits: int, certify: bool) -> Solution:
+    """The default digits give way to those that the integrals support, and the message says so."""
+    solution = solve_point(model, point, within_reach(model, digits), certify)
+    if solution.status is Status.UNDECIDED and digits == DEFAULT_DIGITS and not certify:
+        with suppress(Unsettled):
+            holding = holding_model(model, point)
+            if holding.method is not None and (fewer := min(supported_digits(holding, point), FLOAT_DIGITS)):
+                note = f"its integrals are taken in float64, so it has {fewer} digits here"
+                return replace(solve_point(model, point, fewer, certify), message=note)
+    return solution
 
 
 def with_more(solution: Solution, model: Model) -> Solution:
@@ -121,19 +133,14 @@ def _in_its_phase(
     guess: Mapping[str, float] | None,
 ) -> Solution:
     try:
+        if (holding := holding_model(model, point)).method is not None:
+            return solve_by_method(holding, point, digits, certify)
         if is_beyond_balls(model) and not certify:
-            phase, values = solve_in_float64(holding_model(model, point), point, digits)
+            phase, values = solve_in_float64(holding, point, digits)
             solution = solution_in(phase, model, point, digits, values, {})
             return replace(solution, message=solution.message or f"{WHY}, so it has at most {FLOAT_DIGITS} digits")
         # An mpf prints 15 digits whatever was asked for, so those are always right.
         answer = (solver or PointSolver()).solve(model, point, max(digits, DEFAULT_DIGITS), certify, guess)
     except Unsettled as reason:
         return undecided(model, point, digits, str(reason))
-    balls = answer.values or {}
-    values = {name: to_mpf(ball) for name, ball in balls.items()}
-    solution = solution_in(answer.phase, holding_model(model, point), point, digits, values, answer.boundaries)
-    if not certify:
-        return solution
-    return replace(
-        solution, certified=True, enclosures={name: enclosure_ends(ball, digits) for name, ball in balls.items()}
-    )
+    return from_balls(answer.phase, holding, point, digits, answer.values or {}, answer.boundaries, certify)

@@ -19,10 +19,11 @@ from derive.terms.tokens import spell_name
 from numerics.evaluation.lambdify import lambdify
 from numerics.results.solution import Solution, Status
 from numerics.results.table import Table
-from numerics.support.arguments import Parameters, bind
+from numerics.support.arguments import Parameters, bind, require_equations
 from numerics.support.exact import exact_to_float
 from numerics.support.intervals import is_interval, read_interval
 from numerics.support.time_limit import Unsettled, check_deadline
+from numerics.workflows.by_values import solve_by_values
 from numerics.workflows.freed import in_phase, solve_freed, with_value
 from numerics.workflows.solve import solve_point
 from numerics.workflows.sweep import float_table, sweep
@@ -67,6 +68,7 @@ def read_question(model: Model, name: str, given: Parameters) -> Question:
 
 def least_whole(question: Question, digits: int, certify: bool) -> Solution:
     free, ends = question.free, whole_ends(question.free.domain)
+    require_equations(question.model, "a search among whole numbers")
     values = WholeValues(question.model, free, question.point, question.output, certify)
     goal, origin = f"{question.output} <= {to_text(question.target)}", next((e for e in ends if e is not None), 0)
     change = change_of(lambda value: values.is_at_most(value, question.target), origin, ends)
@@ -93,6 +95,15 @@ def least_whole(question: Question, digits: int, certify: bool) -> Solution:
 def crossing(question: Question, digits: int, certify: bool) -> Solution:
     """Locate a crossing in float64, then solve the equations with the parameter as one more unknown."""
     model, free = question.model, question.free
+    if model.method is not None:
+        place, _, others = _locate(question, float_table, zooms=1)
+        ends = from_coordinate(free, sp.Rational(place[free.name])), from_coordinate(free, sp.Rational(place[_NEXT]))
+        lower, upper = sorted(map(exact_to_float, ends))
+        target = exact_to_float(question.target)
+        solution = solve_by_values(
+            model, free, question.point, question.output, (lower, upper), target, digits, certify
+        )
+        return _with_others(solution, question, others)
     # Typed equations often have no root over most of a scan, and looking for one on balls takes seconds a point.
     is_typed = model.unknowns and model.scope is Scope.LOCAL_ROOT and model.experiment is None
     try:
@@ -102,21 +113,28 @@ def crossing(question: Question, digits: int, certify: bool) -> Solution:
             raise
         guess, phase, others = _locate(question, sweep)
     extended = reaching(in_phase(model, phase), free, question.output, question.target)
-    solution = solve_freed(model, extended, phase, question.point, digits, certify, guess)
+    return _with_others(solve_freed(model, extended, phase, question.point, digits, certify, guess), question, others)
+
+
+def _with_others(solution: Solution, question: Question, others: str) -> Solution:
     if solution.status is not Status.SOLVED or not others:
         return solution
-    return replace(solution, message=f"{question.output} also crosses the target for {free.name} {others}")
+    return replace(solution, message=f"{question.output} also crosses the target for {question.free.name} {others}")
 
 
 def _locate(
-    question: Question, scan: Callable[[Model, Parameters], Table]
+    question: Question, scan: Callable[[Model, Parameters], Table], zooms: int = 3
 ) -> tuple[dict[str, float], Phase | None, str]:
     """Coordinates near the lowest crossing, its phase, and roughly where any other crossings are."""
     model, free, coordinate = question.model, question.free, sp.Dummy(real=True)
     to_value: Callable[[np.ndarray], np.ndarray] = lambdify(from_coordinate(free, coordinate), [coordinate])
     target, seen = exact_to_float(question.target), []
-    for span in _SPANS[: 2 if model.unknowns else None]:
-        places, others, found = np.linspace(-span, span, _SCAN_POINTS) + 1e-3, None, None
+    for span in _SHORT_SPANS if model.method else _SPANS[: 2 if model.unknowns else None]:
+        places, others, found = (
+            np.linspace(-span, span, _FEW_POINTS if model.method else _SCAN_POINTS) + 1e-3,
+            None,
+            None,
+        )
         for zoom in range(_ZOOMS):
             values = to_value(places)
             inside = (values > exact_to_float(free.domain.start)) & (values < exact_to_float(free.domain.end))
@@ -146,13 +164,14 @@ def _locate(
                 known = table._rows.coordinates[:, first]
                 guess = {u.name: float(c) for u, c in zip(model.unknowns, np.nan_to_num(known), strict=True)}
                 phase = next((phase for phase in model.phases if phase.name == table.phase[first]), None)
-                found = {**guess, free.name: float(places[first])}, phase, others or ""
-                if zoom >= 3:
+                found = {**guess, free.name: float(places[first]), _NEXT: float(places[first + 1])}, phase, others or ""
+                if zoom >= zooms:
                     return found
             places = np.linspace(places[first], places[first + 1], _ZOOM_POINTS)
     reach = f"; the values seen run from {min(seen):.6g} to {max(seen):.6g}" if seen else ""
     raise Unsettled(f"no {free.name} was found at which {question.output} crosses {to_text(question.target)}{reach}")
 
 
-_SPANS = (12, 60, 600)
+_NEXT = "the next place"
+_SPANS, _SHORT_SPANS, _FEW_POINTS = (12, 60, 600), (3, 7, 12), 19
 _SCAN_POINTS, _ZOOM_POINTS, _ZOOMS = 97, 17, 9

@@ -1,0 +1,65 @@
+"""Bayes-optimal models: from a file with `[bayes]`, or from the data of an estimator's model."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import lru_cache, partial
+
+import sympy as sp
+from sympy import Expr
+
+from derive.errors import InputError, naming
+from derive.model import Model
+from derive.modelfiles.classes import has_classes
+from derive.modelfiles.data import kind_of, read_data
+from derive.modelfiles.document import Section
+from derive.modelfiles.ends import FromAbove, closed_ends
+from derive.modelfiles.entries import EntryReader
+from derive.posterior.models import bayes_model
+from derive.problems.setting import Experiment, Fitter, Setting
+from derive.terms.term import symbol
+
+SECTIONS = ("bayes", "data", "parameters", "definitions")
+PREFIX = "bayes:"
+
+_NO_CLASSES = "the Bayes error is not derived for kind = classes; for two classes use kind = mixture"
+
+
+def file_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
+    if keys := list(document.section("bayes")):
+        raise InputError(f"[bayes] is an empty table; move {keys[0]} to [data], or remove it")
+    return _of_data(None, document, fixed)
+
+
+def _of_data(kept: Collection[str] | None, document: Section, fixed: Mapping[str, Expr]) -> Model:
+    """With the parameters that are `kept`, or with all."""
+    if has_classes(document):
+        raise InputError(_NO_CLASSES)
+    reader = EntryReader.of_kind(document, fixed, kind_of(document.section("data")))
+    data = read_data(document.section("data"), reader.read)
+    own = tuple(p for p in reader.own if kept is None or p.name in kept)
+    with naming("data"):
+        model = bayes_model(Setting(sp.S.Zero, sp.S.Zero, data, own, definitions=reader.values))
+    return replace(
+        model,
+        typed=replace(model.typed, conditions=tuple(dict.fromkeys(reader.conditions))),
+        ends=closed_ends(partial(_of_data, kept), document, fixed, own, reader.means.sources),
+    )
+
+
+@lru_cache(maxsize=64)
+def of_estimator(model: Model) -> Model:
+    """It keeps the parameters that the data have."""
+    experiment = model.experiment
+    if not isinstance(experiment, Experiment) or experiment.transition is not None:
+        has_data = experiment is not None and experiment.transition is None
+        raise InputError(_NO_CLASSES if has_data else f"{model.name} has no data model; name an estimator's model")
+    if experiment.fitter is Fitter.MESSAGE_PASSING:
+        return model
+    if isinstance(model.source, FromAbove):
+        document = model.source.document
+        reader = EntryReader.of_kind(document, {}, kind_of(document.section("data")))
+        read_data(document.section("data"), reader.read)
+        found = _of_data([p.name for p in reader.own if symbol(p.name) in reader.means.sources], document, {})
+    else:
+        found = bayes_model(Setting(sp.S.Zero, sp.S.Zero, experiment.setting.data))
+    return replace(found, name=PREFIX + model.name, title=f"{found.title} for the data of {model.name}")

@@ -1,0 +1,1 @@
+"""The least error that any estimator can have: the potential with posterior means in place of proxes."""
