@@ -16,6 +16,7 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 PUBLIC = {name: getattr(package, name) for package in (derive, numerics) for name in package.__all__}
 PRINTED = {
     "double_descent": "peaks at 3.0 features",  # where there are as many features as samples
+    "lasso_against_bayes": "easy turns hard at delta = 0.19",
     "own_covariance": "best lambda: ",
     "papers": "robust_error",
     "proved_claim": "the claim is proved",
@@ -30,6 +31,7 @@ POINTS = {
     "logistic-features": {"psi1": 1.5, "psi2": 3, "lambda": 0.1},
     "nonnegative-least-squares": {"delta": 1, "epsilon": 0.2, "sigma": 0.3, "lambda": 0.1},
     "quantile-regression": {"delta": 4, "alpha": 0.9, "lambda": 0.01},
+    "ten-classes": {"delta": 3, "mu": 3, "lambda": 1},
 }
 
 

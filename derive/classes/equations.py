@@ -90,6 +90,10 @@ SLOPE = P_a / (1 + v * P_a)
 class Others(Operator, text="sum_a[{0}]", latex=r"\sum_{{a > 1}} {0}"):
     """Over the classes but the true one."""
 
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        written = super()._latex(printer)
+        return written if exp is None else rf"\left({written}\right)^{{{exp}}}"
+
 
 class OwnMoment(Operator):
     """E f·exp(-t·P) for the true class, at a fixed normaliser."""

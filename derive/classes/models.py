@@ -1,6 +1,7 @@
 """K classes as a `Model`, with the steps of its derivation."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import sympy as sp
 from sympy import Basic, Expr, Symbol
@@ -8,9 +9,9 @@ from sympy import Basic, Expr, Symbol
 from derive.classes import equations as k
 from derive.classes.problem import Classes, ClassLoss
 from derive.formulas.operators import Minimum, Operator
-from derive.model import Model, Prose, Scope, Step, equation
+from derive.model import Model, Prose, Scope, Step, equation, substitute
 from derive.problems import symbols as s
-from derive.problems.notation import Entry, Expectation, Loss, Norm, Probability, SampleSum
+from derive.problems.notation import Expectation, Loss, Norm, Probability, SampleSum
 
 _W, _omega, _z, _mean, _m_k, _m_hat_k, _half = (
     Symbol(name, commutative=False) for name in ("W", "omega", "z", "mu_k", "m_k", "m_hat_k", "q_half")
@@ -50,10 +51,12 @@ def classes_as_model(problem: Classes) -> Model:
         found = {name.name: formula for name, formula in k.as_numbers(k.SQUARE).items()}
         found["error"] = k.symmetric_error(found["m"] / (s.sigma * sp.sqrt(found["q"])))
         outputs = {name: found[name].xreplace(values) for name in outputs}
-    steps = (_problem(problem), _stationary_point(), *_equations(problem), _outputs(problem))
+    own = {name: value for name, value in values.items() if value.is_Symbol or name == k.ridge}
+    steps = (_problem(problem), _stationary_point(), _equations(problem), _outputs(problem))
+    shown = tuple(replace(step, formulas=tuple(substitute(x, own) for x in step.formulas)) for step in steps)
     title = f"Classes fitted by {'least squares' if problem.loss is ClassLoss.SQUARE else 'softmax'}"
     return Model(
-        "classes", title, problem.parameters, (), {}, outputs, steps=steps, scope=Scope.OPTIMUM, experiment=problem,
+        "classes", title, problem.parameters, (), {}, outputs, steps=shown, scope=Scope.OPTIMUM, experiment=problem,
         method=None if is_explicit else problem,
     )  # fmt: skip
 
@@ -66,9 +69,9 @@ def _problem(problem: Classes) -> Step:
     scores, own = Symbol("s"), Symbol("s_k")
     is_square = problem.loss is ClassLoss.SQUARE
     loss = Norm(k.LABEL - scores) ** 2 / 2 if is_square else _LogSumExp(scores) - own
-    fitted = k.T(_W) * Entry(s.x) / sp.sqrt(s.p) + (k.BIAS if problem.intercept else 0)
+    fitted = k.T(_W) * Symbol("x_i", commutative=False) / sp.sqrt(s.p) + (k.BIAS if problem.intercept else 0)
     cost = Minimum(SampleSum(Loss(fitted)) + problem.ridge * Norm(_W) ** 2 / 2, _W, *[k.BIAS] * problem.intercept)
-    given: dict[Symbol, Expr] = {k.count: problem.count, k.ridge: problem.ridge}
+    given: dict[Symbol, Expr] = {} if problem.count.is_Symbol else {k.count: problem.count}
     if problem.is_symmetric:
         given[k.separation] = problem.separation
         means: Prose = ("The classes are equally likely, and any two means are ", sp.sqrt(2 * k.separation), " apart.")
@@ -76,11 +79,10 @@ def _problem(problem: Classes) -> Step:
         rows = (problem.shares_of(problem.count),), problem.gram_of(problem.count)
         given |= {x: _Rows(*(sp.Tuple(*row) for row in y)) for x, y in zip((k.T(k.SHARES), k.GRAM), rows, strict=True)}
         means = ("The classes have the shares ", k.SHARES, ", and their means the Gram matrix ", k.GRAM, ".")
-    stated = tuple(each for each in _stated(given) if str(each.lhs) != str(each.rhs))
     words = ("A sample of class ", Symbol("k"), " is ", equation(s.x, _mean + s.sigma * _z), ", and ", k.LABEL,
              " is its label's unit vector. ", *means)  # fmt: skip
     limit = ("The samples and the features grow with the ratio ", s.delta, ", and the number of classes stays fixed.")
-    return Step("problem", "The estimator", (cost, equation(Loss(scores), loss), *stated), words, limit)
+    return Step("problem", "The estimator", (cost, equation(Loss(scores), loss), *_stated(given)), words, limit)
 
 
 def _over_samples() -> tuple[Basic, ...]:
@@ -108,7 +110,7 @@ def _stationary_point() -> Step:
     )
 
 
-def _equations(problem: Classes) -> tuple[Step, ...]:
+def _equations(problem: Classes) -> Step:
     alike = "On the vectors that sum to 0 each matrix is a number, and the intercept is 0. "
     if problem.loss is ClassLoss.SQUARE:
         centring = k.centring(problem.intercept)
@@ -137,8 +139,8 @@ def _equations(problem: Classes) -> tuple[Step, ...]:
             "and ", k.DIAGONAL_P, " is diagonal, with ", k.P, ".",
         )  # fmt: skip
         stated = (*_stated(k.OVERLAPS), *_over_samples(), *balance)
-        return (Step("equations", "The equations", stated, words, ("The penalty is positive.",)),)
-    return (Step("equations", "The equations", _stated(formulas), words, ("The penalty is positive.",)),)
+        return Step("equations", "The equations", stated, words, ("The penalty is positive.",))
+    return Step("equations", "The equations", _stated(formulas), words, ("The penalty is positive.",))
 
 
 def _outputs(problem: Classes) -> Step:

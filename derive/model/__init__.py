@@ -133,12 +133,13 @@ class Continuation:
     """A path to any point that stays where the equations have a root.
 
     It starts at `start` (formulas in the destination's parameters) and moves `last` after the others.
-    Unless `exists`, only a root next to a given guess is wanted.
+    Unless `exists`, only a root next to a given guess is wanted. If that `is_guess_close`, it needs only refining.
     """
 
     start: tuple[tuple[Symbol, Expr], ...] = ()
     last: Symbol | None = None
     exists: bool = True
+    is_guess_close: bool = False
 
 
 class Scope(StrEnum):

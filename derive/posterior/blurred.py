@@ -13,6 +13,7 @@ from sympy import Basic, Expr, Symbol
 
 from derive.calculus.families import Family, Listed, Normal, PointMass
 from derive.calculus.laws import Component, Law
+from derive.calculus.signs import known_sign
 from derive.errors import InputError
 from derive.formulas.integral import gaussian_integral
 from derive.formulas.operators import Operator
@@ -165,17 +166,23 @@ def _log_odds(own: _Part, parts: list[_Part], observed: Expr) -> Expr:
 def _between(parts: list[_Part], is_of_scores: bool) -> Expr:
     """The mean of the posterior variance, over the components, of their posterior means or their scores.
 
-    A pair's term is integrated where their densities overlap, with the size of that overlap in front.
+    A pair's term is a mean under the narrower one. For equal widths it is taken midway, where the two overlap, with
+    the size of that overlap in front.
     """
     terms = []
-    for first, second in combinations(parts, 2):
-        both, product = first.total + second.total, first.total * second.total
-        middle = sp.factor((first.centre * second.total + second.centre * first.total) / both)
-        observed = middle + sp.sqrt(sp.factor(2 * product / both)) * _normal
-        overlap = sp.sqrt(2 * sp.sqrt(product) / both) * sp.exp(-((first.centre - second.centre) ** 2) / (4 * both))
+    for pair in combinations(parts, 2):
+        first, second = pair[::-1] if known_sign(pair[0].deviation - pair[1].deviation) == 1 else pair
+        is_midway = first.deviation == second.deviation
+        observed = (first.centre + (second.centre if is_midway else first.centre)) / 2 + sp.sqrt(first.total) * _normal
         one, other = (part.at(observed).score if is_of_scores else part.at(observed).mean for part in (first, second))
-        chances = sp.Mul(*(sp.sqrt(sigmoid(_log_odds(part, parts, observed))) for part in (first, second)))
-        terms.append(sp.sqrt(first.share * second.share) * overlap * _mean(chances * _collected(one - other) ** 2))
+        own, others = (_log_odds(part, parts, observed) for part in (first, second))
+        weight, chances = first.share, sigmoid(others)
+        if is_midway:
+            weight = sp.sqrt(first.share * second.share) * sp.exp(
+                -((first.centre - second.centre) ** 2) / first.total / 8
+            )
+            chances = sp.exp(-(softplus(-own) + softplus(-others)) / 2)
+        terms.append(weight * _mean(chances * _collected(one - other) ** 2))
     return sp.Add(*terms)
 
 

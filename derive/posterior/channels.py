@@ -118,8 +118,8 @@ def outcomes(law: Law) -> dict[Expr, Expr]:
             inside = sp.Mul(*(step(gap) for gap in (s.u - lower, upper - s.u) if not gap.is_infinite))
             found[value] = found.get(value, sp.S.Zero) + share * inside
     if len(found) == 2:  # 1 - Φ would lose its tail
-        (_, first), (last, second) = found.items()
-        found[last] = min(second, complement(first), key=sp.count_ops)
+        first, last = found
+        found[last] = complement(found[first])
     return found
 
 
@@ -238,10 +238,10 @@ class AnyResponse(Channel):
         def slope(formula: Expr) -> Expr:
             return split_into_pieces(formula, s.u).mapped(lambda piece: piece.diff(s.u)).as_expression()
 
-        terms = []
+        shares = outcomes(self.law).values() if has_few_outcomes(self.law) else [x for x, _ in self.law.components]
+        pieces = (split_into_pieces(share, s.u) for share in shares)
+        terms = [x.mapped(lambda p: with_hazards(p.diff(s.u) ** 2 / (p or 1))).as_expression() for x in pieces]
         for share, family in self.law.components:
-            pieces = split_into_pieces(share, s.u).mapped(lambda x: x.diff(s.u) ** 2 / x if x.has(s.u) else sp.S.Zero)
-            terms.append(pieces.mapped(with_hazards).as_expression())
             if isinstance(family, Normal):
                 terms.append(
                     share * (slope(family.args[0]) ** 2 + 2 * slope(family.args[1]) ** 2) / family.args[1] ** 2

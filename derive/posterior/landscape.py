@@ -15,7 +15,7 @@ from sympy import Expr, Symbol
 
 from derive.formulas.declared import POSITIVE
 from derive.model import Continuation, Model, Variable, equation
-from derive.posterior.blurred import OfLaw, worked_out
+from derive.posterior.blurred import Mmse, OfLaw, worked_out
 from derive.problems import symbols as s
 
 q_hat_amp = Symbol("q_hat_amp", positive=True)
@@ -58,6 +58,7 @@ class Landscape:
     """
 
     parameters: tuple[Variable, ...]
+    delta: Expr
     unknown: Expr
     information: Expr
     bound: Expr
@@ -98,40 +99,51 @@ def _at(root: Root, unknown: Symbol) -> Root:
     return Root(outputs, *(formula.xreplace({s.q_hat: unknown}) for formula in root[1:]))
 
 
-def _near(landscape: Landscape, equations: Mapping[Symbol, sp.Eq], outputs: Mapping[str, Expr]) -> Model:
-    """A model whose root is looked for only next to a guess."""
+def _near(landscape: Landscape, equations: Mapping[Symbol, Expr], outputs: Mapping[str, Expr]) -> Model:
+    """With each of the `equations` set to 1. A mean over a prior is an explicit unknown, so that no integrals nest."""
+    inside = (x for mean in sp.Tuple(*equations.values(), *outputs.values()).atoms(OfLaw) for x in mean.args[1:])
+    means = sorted(sp.Tuple(*inside).atoms(Mmse), key=sp.default_sort_key)
+    names = {mean: Symbol(f"mmse_{place}", positive=True) for place, mean in enumerate(means)}
+    stated = {unknown: worked_out(x.xreplace(names)) for unknown, x in equations.items()}
+    stated |= {name: worked_out(mean) for mean, name in names.items()}
     return Model(
         "bayes",
         "Bayes-optimal estimation",
         landscape.parameters,
-        tuple(Variable(unknown, POSITIVE) for unknown in equations),
-        {unknown.name: stated for unknown, stated in equations.items()},
-        {name: worked_out(formula) for name, formula in outputs.items()},
-        route=Continuation(exists=False),
+        tuple(Variable(unknown, POSITIVE) for unknown in stated),
+        {x.name: equation(x, side) if x in names.values() else equation(side, sp.S.One) for x, side in stated.items()},
+        {name: worked_out(formula.xreplace(names)) for name, formula in outputs.items()},
+        route=Continuation(exists=False, is_guess_close=True),
+        explicit=tuple(names.values()),
     )
+
+
+def _ratios(landscape: Landscape, choice: Choice) -> dict[Symbol, Expr]:
+    """They are 1 at the roots."""
+    ratio = landscape.delta * landscape.information / s.q_hat
+    return {unknown: ratio.xreplace({s.q_hat: unknown}) for unknown in landscape.unknowns(choice)}
 
 
 @lru_cache(maxsize=64)
 def at_roots(landscape: Landscape, choice: Choice) -> Model:
     """The outputs, once the roots are chosen."""
-    update = s.delta * worked_out(landscape.information)
-    equations = {x: equation(sp.log(x), sp.log(update.xreplace({s.q_hat: x}))) for x in landscape.unknowns(choice)}
-    return _near(landscape, equations, landscape.outputs(choice))
+    return _near(landscape, _ratios(landscape, choice), landscape.outputs(choice))
 
 
 @lru_cache(maxsize=64)
 def at_tie(landscape: Landscape, choice: Choice) -> Model:
     threshold = landscape.threshold(choice)
-    model = at_roots(landscape, choice) if threshold.has(*_UNKNOWNS) else _near(landscape, {}, {})
-    return replace(model, outputs={THRESHOLD: worked_out(threshold)})
+    return _near(landscape, _ratios(landscape, choice) if threshold.has(*_UNKNOWNS) else {}, {THRESHOLD: threshold})
 
 
 @lru_cache(maxsize=64)
 def at_turn(landscape: Landscape) -> Model:
     """The δ at which the curve turns, where a root is born or lost."""
-    information = worked_out(landscape.information)
-    stationary = equation(s.q_hat * information.diff(s.q_hat) / information, sp.S.One)
-    return _near(landscape, {s.q_hat: stationary}, {THRESHOLD: s.q_hat / information})
+    model = _near(landscape, {s.q_hat: sp.S.One}, {THRESHOLD: s.q_hat / landscape.information})
+    information = s.q_hat / model.outputs[THRESHOLD]
+    through = (information.diff(x) * model.equations[x.name].rhs.diff(s.q_hat) for x in model.explicit)
+    stationary = equation(s.q_hat * (information.diff(s.q_hat) + sp.Add(*through)) / information, sp.S.One)
+    return replace(model, equations={**model.equations, s.q_hat.name: stationary})
 
 
 @dataclass(frozen=True, eq=False)

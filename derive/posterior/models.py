@@ -53,8 +53,6 @@ def _named(names: list[str]) -> dict[str, Expr]:
 def _of_responses(setting: Setting) -> Model:
     data, channel = setting.data, channel_in(setting.data)
     assert isinstance(data, SingleIndex)
-    if s.delta in setting.definitions:
-        raise InputError("the roots are followed along delta, so it must be a parameter; do not define it")
     prior, noise = Prior(data.covariates), 1 / (s.q_hat * s.Lambda)
 
     def root(unknown: Expr, mse: Expr, of_features: Expr, limit: Expr = sp.nan) -> Root:
@@ -87,7 +85,9 @@ def _of_responses(setting: Setting) -> Model:
         roots[Place.EXACT] = root(sp.S.Zero, sp.S.Zero, prior.entropy, sp.S.Zero)
     information = channel.information(data.strength - unknown, unknown + data.unobserved)
     headline = "error" if data.classifies else "mse"
-    landscape = Landscape(setting.parameters, unknown, information, bound, start, roots, headline)
+    landscape = Landscape(
+        setting.parameters, setting.in_parameters(s.delta), unknown, information, bound, start, roots, headline
+    )
     phases = (
         Phase("easy", PhaseKind.EQUATIONS, equation(q_hat_amp, s.q_hat), _EASY),
         Phase("hard", PhaseKind.EQUATIONS, sp.Lt(q_hat_amp, s.q_hat, evaluate=False), _HARD),
@@ -121,7 +121,7 @@ def _of_mixture(setting: Setting) -> Model:
     outputs = {name: setting.in_parameters(x.xreplace({narrative.Q: strength})) for name, x in stated.items()}
     explicit = {name: worked_out(formula) for name, formula in outputs.items()}
     size, guess = setting.in_parameters(s.mu), setting.in_parameters(sp.Min(s.pi1, 1 - s.pi1))
-    steps = narrative.of_mixture(data, noise, worked_out(strength), stated)
+    steps = narrative.of_mixture(data, worked_out(strength), stated)
     phases: tuple[Phase, ...] = (Phase("easy", PhaseKind.EQUATIONS, sp.Gt(size, 0, evaluate=False), _EASY),)
     if explicit["error"].has(OfLaw):
         return Model(

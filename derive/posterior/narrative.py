@@ -76,8 +76,7 @@ def of_responses(data: SingleIndex, channel: Channel, landscape: Landscape) -> t
         equation(_Entropy(s.V), -Expectation(sp.log(evidence))),
     )
     meaning = (
-        "Each minimum of the estimator's potential gives way to a log-partition function, and each prox to a posterior "
-        "mean. Seen through normal noise of the variance ", _tau, ", a true weight has the mutual information ",
+        "Seen through normal noise of the variance ", _tau, ", a true weight has the mutual information ",
         _Information(_tau), " and the least mean square error ", _Mmse(_tau), ". ", s.G, " and ", s.S,
         " are standard normal.",
     )  # fmt: skip
@@ -94,7 +93,7 @@ def of_responses(data: SingleIndex, channel: Channel, landscape: Landscape) -> t
     stationary = equation(_free_energy, Stationary(potential, s.q_hat, s.V))
     steps = [
         _problem(data),
-        Step("potential", "The free energy", (stationary, *definitions),
+        Step("potential", "The potential, with log-partition functions for its minima",  (stationary, *definitions),
              meaning, ("The overlaps concentrate, as they do under the true prior and likelihood.",)),
         Step("equations", "Its stationary points", equations, choice, ("The ratio is not at a threshold.",)),
         Step("outputs", "The errors", limits, ("These hold at each of the two roots.",), _standing(data, channel)),
@@ -140,11 +139,13 @@ def _standing(data: SingleIndex, channel: Channel) -> Prose:
     )
 
 
-def of_mixture(data: Data, noise: Expr, strength: Expr, outputs: Mapping[str, Expr]) -> tuple[Step, ...]:
-    general = Expectation((s.shape**2 - _Mmse(noise)) / s.Lambda) * data.signal_scale**2 / s.sigma**2
+def of_mixture(data: Data, strength: Expr, outputs: Mapping[str, Expr]) -> tuple[Step, ...]:
+    noise = s.sigma**2 * s.Lambda / s.delta
+    general = Expectation((s.w0**2 - _Mmse(noise)) / s.Lambda) / s.sigma**2
     why = (
-        "The mean of ", s.y * s.x, " over the samples is sufficient, and shows the signal's ", s.shape,
-        " through normal noise of the variance ", noise, ". The best weights are its posterior means over ",
+        "The mean of ", s.y * s.x, " over the samples is sufficient, and shows each entry of ", s.w0,
+        " through normal noise of the variance ", noise, ", which leaves the error ", _Mmse(noise),
+        ". The best weights are the posterior means over ",
         s.Lambda, ", and their score has the mean ", s.y * Q, " and the variance ", Q, ". There is no fixed point.",
     )  # fmt: skip
     standing = (

@@ -20,7 +20,7 @@ from numerics.posterior.responses import Responses
 from numerics.quadrature.panels import nodes_between
 from numerics.support.float64 import UNIT, Floats
 
-FINE, COARSE = 16, 13
+FINE, COARSE = 16, 14
 """The degrees of the inner rules. The gap between their results is part of an answer's error."""
 
 _MOST_ELASTICITY = 2

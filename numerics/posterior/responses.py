@@ -194,7 +194,7 @@ class Responses:
             shifts = np.abs(np.diff(centres)) / np.minimum(deviations[..., 1:], deviations[..., :-1])
             moves = (shifts + 6 * np.abs(np.diff(np.log(deviations))) + 12 * np.abs(np.diff(shares))).max(axis=0)
             # A move that is crowded into one part of a panel shows a bend.
-            is_coarse = (moves.sum(axis=1) > 4) | (np.ptp(moves, axis=1) > 0.25)
+            is_coarse = (moves.sum(axis=1) > 4) | (np.ptp(moves, axis=1) > 0.12)
             if not is_coarse.any():
                 return edges
             edges = np.union1d(edges, inner[is_coarse, 4])

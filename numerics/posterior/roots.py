@@ -10,6 +10,7 @@ from sympy import Expr, Symbol
 
 from derive.posterior.landscape import Choice, Landscape, Place, q_hat_amp
 from derive.problems import symbols as s
+from numerics.evaluation.numbers import numbers
 from numerics.posterior.curve import Crossing, Curve, curve_at
 from numerics.posterior.means import COARSE, FINE, Means
 from numerics.support.time_limit import Unsettled
@@ -42,8 +43,12 @@ class Roots:
         )
 
     @cached_property
+    def delta(self) -> float:
+        return float(numbers([self.landscape.delta], self.values)[0])
+
+    @cached_property
     def stable(self) -> list[Crossing]:
-        if not (found := self.curve.crossings(self.values[s.delta])):
+        if not (found := self.curve.crossings(self.delta)):
             raise Unsettled("no stable root was found")
         return found
 
@@ -67,8 +72,7 @@ class Roots:
             for root, x in zip(self.stable, formulas, strict=True)
         )
         own, own_error, per_sample, its_error = np.array(list(energies))[:, :, 0].T
-        delta = self.values[s.delta]
-        values, errors = own + delta * per_sample, 10 * (own_error + delta * its_error) + 1e-12 * np.abs(own)
+        values, errors = own + self.delta * per_sample, 10 * (own_error + self.delta * its_error) + 1e-12 * np.abs(own)
         best, second = np.argsort(values)[:2]
         if not np.isfinite(values).all():
             raise Unsettled("there are several roots, and their free energies could not be integrated")
@@ -88,7 +92,7 @@ class Roots:
 
     def _polished(self, root: Crossing) -> tuple[float, float]:
         """Its x on the curve itself, and the error of that."""
-        x, level = root.x, np.log(self.values[s.delta])
+        x, level = root.x, np.log(self.delta)
         for _ in range(_POLISHES):
             (height,), (error,) = self.curve.heights(self.curve.means(np.array([x])))
             x -= (step := (height - level) / root.slope)

@@ -139,7 +139,7 @@ def _apply(name: str, arguments: Sequence[_Growth]) -> _Growth:
                 least=arb(1) if name == "cosh" else None,
                 most=None,
             )
-        case "softplus":
+        case "softplus" | "hazard":  # each is between 0 and |x| + 1
             return _Growth(a.size + 1, a.rate.max(0), least=arb(0))
         case "log" | "log1p":  # |log x| ≤ x + 1/x
             x = a if name == "log" else _add(a, one)

@@ -34,6 +34,8 @@ _UNDEFINED = "no root was found at which every part of the model exists; look fo
 
 def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float] | None) -> tuple[Balls, int]:
     """The coordinates, and a precision at which Newton's steps there are more than noise."""
+    if system.model.route.is_guess_close and guess is not None:
+        return [arb(guess[unknown.name]) for unknown in system.model.sought], _BEYOND_FLOATS
     refusal = ""
     for stepper, precision in _arithmetics(system):
         with working_precision(precision), np.errstate(all="ignore"):

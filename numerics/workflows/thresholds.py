@@ -14,6 +14,7 @@ from mpmath import mpf
 from scipy.optimize import brentq
 from sympy import Expr
 
+from derive.formulas.trees import put_in
 from derive.formulas.values import exact_value
 from derive.model import Model, Variable
 from derive.posterior.landscape import THRESHOLD, Landscape, Place, at_tie, at_turn
@@ -139,7 +140,7 @@ class _Line:
         if is_lost and hard.first.place is Place.BLIND:
             return roots.curve.constant(self._landscape.roots[Place.BLIND].limit)
         if is_lost:
-            roots.curve.crossings(hard.values[s.delta] * 0.999)
+            roots.curve.crossings(hard.delta * 0.999)
             x = np.array([roots.curve.turn_near(hard.first.x)])
             (fine, error), (coarse, _) = (roots.curve.heights(roots.curve.means(x, n)) for n in (FINE, COARSE))
             return float(np.exp(fine[0])), float(np.exp(fine[0]) * (error[0] + abs(fine[0] - coarse[0]) + 1e-13))
@@ -152,7 +153,7 @@ class _Line:
         def gap(value: float) -> tuple[float, float]:
             roots = self._roots(value)
             threshold, error = self._threshold(hard, is_lost, roots)
-            return threshold - roots.values[s.delta], error
+            return threshold - roots.delta, error
 
         (below, _), (above, error) = gap(lower), gap(upper)
         if not below * above < 0:
@@ -169,7 +170,8 @@ class _Line:
         def gap(value: Expr) -> Expr:
             point = with_value(self.model, self.others, value)
             threshold = (PointSolver().solve(local, point, known, certify=False, guess=guess).values or {})[THRESHOLD]
-            return exact_value(to_mpf(threshold)) - exact_value(to_mpf(enclose_exact(point["delta"], bits_for(known))))
+            delta = put_in(self._landscape.delta, {p.symbol: point[p.name] for p in self.model.parameters})
+            return exact_value(to_mpf(threshold)) - exact_value(to_mpf(enclose_exact(delta, bits_for(known))))
 
         if (zero := zero_between(gap, exact_value(lower), exact_value(upper), digits)) is None:
             raise Unsettled(f"the threshold near {self.free.name} = {lower:.4g} was not narrowed down")

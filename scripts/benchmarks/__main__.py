@@ -13,13 +13,14 @@ from benchmarks import (
     release,
     scale,
     scattered,
+    softmax,
     startup,
     sup,
     writing,
 )
 
 MODULES = (
-    *(grid, floor, scale, scattered, writing, digits, startup, logistic, mle, atoms, features),
+    *(grid, floor, scale, scattered, writing, digits, startup, logistic, mle, atoms, features, softmax),
     *(cells, release, sup, fitting),
 )
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module.run for module in MODULES}
