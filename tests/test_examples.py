@@ -22,6 +22,7 @@ PRINTED = {
     "proved_claim": "the claim is proved",
     "quantile_coverage": "delta for 89%: ",
     "relu_network": "order 2: 16\nthe sup error is between 0.0",
+    "short_paper": "which proves error < 0.",
     "tuned_penalties": "0.4000",  # ridge regression's best penalty is sigma^2/r^2
 }
 POINTS = {
@@ -31,6 +32,7 @@ POINTS = {
     "logistic-features": {"psi1": 1.5, "psi2": 3, "lambda": 0.1},
     "nonnegative-least-squares": {"delta": 1, "epsilon": 0.2, "sigma": 0.3, "lambda": 0.1},
     "quantile-regression": {"delta": 4, "alpha": 0.9, "lambda": 0.01},
+    "smooth-hinge": {"delta": 2},
     "ten-classes": {"delta": 3, "mu": 3, "lambda": 1},
 }
 

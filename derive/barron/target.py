@@ -13,6 +13,7 @@ from sympy import Expr, Symbol
 from sympy.printing.latex import greek_letters_set
 
 from derive.errors import InputError, quoted
+from derive.formulas import spelling
 from derive.formulas.expressions import NotReal, read_formula, to_sympy
 from derive.formulas.printing import to_text
 from derive.formulas.trees import converter, put_in, with_sign
@@ -180,6 +181,7 @@ def _symbol(name: str) -> Symbol | None:
 
 
 def _parse(text: str) -> tuple[Expr, Term]:
+    text = spelling.plain(text, (), ("sum", "prod"))
     plain = re.sub(r"\bx(?:\s*\[\s*([0-9]+)\s*\]|_([0-9]+))", r"x\1\2", re.sub(r"x\s*\[\s*i\s*\]", "x_i ", text))
     symbols = {"x": Symbol("x", real=True)}
     for token, following in pairwise(tokenize(plain)):

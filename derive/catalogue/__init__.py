@@ -10,6 +10,7 @@ from pathlib import Path
 from derive.barron import bounds, rates
 from derive.catalogue import svm
 from derive.errors import unknown_name
+from derive.formulas.spelling import matching
 from derive.model import Model, Scope
 
 _FILES = (
@@ -65,6 +66,8 @@ def load(name: str | PathLike[str]) -> Model:
         from derive.modelfiles.reading import load_file
 
         return load_file(Path(name).expanduser())
+    if (known := matching(name, _MODELS)) in _MODELS:
+        return _MODELS[known]()
     raise unknown_name("model", name, _MODELS)
 
 

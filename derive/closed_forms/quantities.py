@@ -13,6 +13,7 @@ from derive.errors import InputError, quoted
 from derive.formulas.expressions import NotReal, to_sympy
 from derive.formulas.operators import Operator
 from derive.formulas.printing import to_latex
+from derive.formulas.spelling import plain
 from derive.formulas.trees import put_in
 from derive.model import Model, Phase, PhaseKind
 from derive.model.interchange import naming_in, typed_equations, typed_outputs
@@ -50,7 +51,7 @@ def split_list(names: Sequence[str] | str) -> list[str]:
         return list(names)
     parts = [""]
     for piece in re.split("(,)", names):
-        if piece == "," and parts[-1].count("(") <= parts[-1].count(")"):
+        if piece == "," and sum(map(parts[-1].count, "({")) <= sum(map(parts[-1].count, ")}")):
             parts.append("")
         else:
             parts[-1] += piece
@@ -64,7 +65,8 @@ def known_names(model: Model) -> list[str]:
 def read_quantity(text: str, names: Iterable[str]) -> Term:
     if not isinstance(text, str):
         raise InputError(f'{quoted(text)} is not a formula; write one as text, such as "1 - error"')
-    term = parse_term(text, {name: symbol(name) for name in names}, {"diff": ("quantity", "parameter")})
+    symbols = {name: symbol(name) for name in names}
+    term = parse_term(plain(text, symbols, ["diff"]), symbols, {"diff": ("quantity", "parameter")})
     if _nesting(term) > _MOST_NESTED:
         raise InputError(f"diff may be nested {_MOST_NESTED} deep; use a lower derivative")
     return term

@@ -10,6 +10,7 @@ from sympy import Basic, Expr
 
 from derive.errors import InputError, quoted
 from derive.formulas import special
+from derive.formulas.spelling import plain
 from derive.formulas.trees import SYMPY_FUNCTIONS, guarded, is_constant, sealed, term_of
 from derive.terms.algebra import Simplifier
 from derive.terms.balls import enclose_to
@@ -122,7 +123,9 @@ def read_formula(
 ) -> tuple[Term, dict[Term, Expr]]:
     """Typed text as a term, with what its symbols stand for."""
     terms = {name: symbol(name) for name in symbols}
-    return parse_term(text, terms, operators), {terms[name]: value for name, value in symbols.items()}
+    return parse_term(plain(text, terms, operators or ()), terms, operators), {
+        terms[name]: value for name, value in symbols.items()
+    }
 
 
 def parse_formula(text: str, symbols: Mapping[str, Expr]) -> Expr:

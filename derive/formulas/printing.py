@@ -1,6 +1,7 @@
 """Formulas as LaTeX and as plain text."""
 
 import re
+import unicodedata
 from decimal import Decimal
 from typing import Any
 
@@ -45,13 +46,11 @@ _NAMES = {
     "prox_slope": "w'",
     "q_free": r"q_{\perp}",
     "q_hat": r"\hat{q}",
-    "v1": "v_{f,1}",
-    "v2": "v_{f,2}",
-    "v3": "v_{f,3}",
-    "v_s": "v_{f,s}",
     "x[i]": "x_{i}",
     "y_major": r"y_{+}",
 }
+# These symbols alone: a user's own v1 is another.
+_BARRON_NORMS = {sp.Symbol(f"v{k}", nonnegative=True): f"v_{{f,{k[-1]}}}" for k in ("1", "2", "3", "_s")}
 _CAPITALS = {"Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"}
 _GREEK = greek_letters_set - {"omicron"} | _CAPITALS
 _LETTERS = (*_GREEK, "varepsilon", "vartheta", "varphi", "varrho", "ell", "star", "ast", "infty",
@@ -59,6 +58,7 @@ _LETTERS = (*_GREEK, "varepsilon", "vartheta", "varphi", "varrho", "ell", "star"
 _ACCENTS = ("hat", "bar", "tilde", "dot", "widehat", "overline",
     "mathrm", "mathbf", "mathcal", "mathsf", "text", "boldsymbol")  # fmt: skip
 _COMMANDS = dict.fromkeys(_LETTERS, "a") | dict.fromkeys(_ACCENTS, "~")
+_LATIN_ACCENTS, _PIECE = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", 6
 _SCRIPTED = r"a(?:_a(?:\^a|'*)|\^a(?:_a)?|'*)"
 _ESCAPES = {
     **{sign: "\\" + sign for sign in "&%$#_{}"},
@@ -67,6 +67,13 @@ _ESCAPES = {
     "^": r"\textasciicircum{}",
     **{sign: f"${sign}$" for sign in "<>|"},
     "−": "$-$",
+    '"': r"\texttt{\char34}",
+    "²": "$^2$",
+    "³": "$^3$",
+    "ℓ": r"$\ell$",
+    "√": r"$\surd$",
+    "≠": r"$\neq$",
+    "∈": r"$\in$",
     "≤": r"$\leq$",
     "≥": r"$\geq$",
     "≈": r"$\approx$",
@@ -92,8 +99,28 @@ _ESCAPES = {
 
 
 def escape_latex(text: str) -> str:
-    """Text that LaTeX prints as it is and never obeys."""
-    return "".join(_ESCAPES.get(letter, letter) for letter in " ".join(text.split()))
+    """Text that LaTeX prints as it is and never obeys. A long word may break across lines."""
+    words = (
+        r"\allowbreak{}".join(_escaped(word[k : k + _PIECE]) for k in range(0, len(word), _PIECE))
+        if len(word) > 4 * _PIECE
+        else _escaped(word)
+        for word in unicodedata.normalize("NFC", text).split()
+    )
+    return re.sub(r"-(?=-)|[!?](?=`)", r"\g<0>{}", " ".join(words))  # these would be ligatures
+
+
+def _escaped(word: str) -> str:
+    return "".join(_ESCAPES.get(letter) or _printable(letter) for letter in word)
+
+
+def _printable(letter: str) -> str:
+    """Where pdflatex has no such letter it shows its number; the Unicode engines get the letter itself."""
+    base, *accents = list(unicodedata.normalize("NFD", letter))
+    is_latin = base.isascii() and base.isprintable() and ord(letter) < 0x180 and set(accents) <= set(_LATIN_ACCENTS)
+    if is_latin or letter in "ßæÆœŒøØłŁı¡¿–—‘’“”…§¶©®°£†‡":
+        return letter
+    number = f"[U+{ord(letter):04X}]"
+    return rf"\ifdefined\Umathchar{{}}{letter}\else{{}}{number}\fi{{}}" if letter.isprintable() else number
 
 
 def latex_name(name: str) -> str:
@@ -129,7 +156,7 @@ def checked_latex(spelling: str) -> str:
 
 def latex_symbol(symbol: sp.Symbol) -> str:
     """The spelling that its declaration gave it, if any."""
-    return getattr(symbol, "latex", "") or latex_name(symbol.name)
+    return getattr(symbol, "latex", "") or _BARRON_NORMS.get(symbol) or latex_name(symbol.name)
 
 
 def _reading_order(terms: list[Expr]) -> list[Expr]:

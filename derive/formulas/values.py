@@ -10,6 +10,7 @@ from sympy import Expr
 
 from derive.errors import InputError, quoted
 from derive.formulas.expressions import parse_formula
+from derive.formulas.spelling import plain
 from derive.formulas.trees import is_constant, term_of
 from derive.terms.existence import exists
 from derive.terms.parser import MAX_EXPONENT, decimal, parse_term
@@ -65,7 +66,7 @@ def _from_text(text: str) -> Expr:
         raise InputError(f"{quoted(text)} is not one number; write {quoted(text.replace(',', '.'))}")
     if text.strip().lstrip("+-").lower() in ("nan", "inf", "infinity"):
         return _finite_real(sp.nan, text)
-    return _finite_real(parse_formula(text, {}), text, parse_term(text, {}))
+    return _finite_real(parse_formula(text, {}), text, parse_term(plain(text), {}))
 
 
 def _finite_real(value: sp.Basic, given: object, typed: Term | None = None) -> Expr:

@@ -58,7 +58,7 @@ class Variable:
     symbol: Symbol
     domain: sp.Interval
     description: str = ""
-    default: Expr | None = None
+    default: Expr | None = field(default=None, compare=False)
     origin: Expr = sp.S.Zero
     scale: Expr = sp.S.One
     integer: bool = False

@@ -11,6 +11,7 @@ from derive.errors import InputError, naming
 from derive.model import Model
 from derive.modelfiles.classes import has_classes
 from derive.modelfiles.data import kind_of, read_data
+from derive.modelfiles.defaults import with_defaults
 from derive.modelfiles.document import Section
 from derive.modelfiles.ends import FromAbove, closed_ends
 from derive.modelfiles.entries import EntryReader
@@ -62,4 +63,5 @@ def of_estimator(model: Model) -> Model:
         found = _of_data([p.name for p in reader.own if symbol(p.name) in reader.means.sources], document, {})
     else:
         found = bayes_model(Setting(sp.S.Zero, sp.S.Zero, experiment.setting.data))
+    found = with_defaults(found, {p.name: p.default for p in model.parameters if p.default is not None})
     return replace(found, name=PREFIX + model.name, title=f"{found.title} for the data of {model.name}")

@@ -28,14 +28,14 @@ def has_classes(document: Section) -> bool:
     return str(document.section("data").entries.get("kind")).strip().lower() == "classes"
 
 
-def _given(document: Section) -> list[Variable]:
+def class_parameters(document: Section) -> list[Variable]:
     """A Gram matrix has the means' norms in it."""
     wanted = (s.delta, s.sigma) if "gram" in document.section("data") else (s.delta, s.mu, s.sigma)
     return [parameter for parameter in Mixture.parameters if parameter.symbol in wanted]
 
 
 def names_in_classes(document: Section) -> list[str]:
-    return [*built_in(_given(document), ["error"]), *ClassLoss, *_MEANS]
+    return [*built_in(class_parameters(document), ["error"]), *ClassLoss, *_MEANS]
 
 
 def classes_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
@@ -45,7 +45,7 @@ def classes_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
     for table in (name for name in ("outputs", "start") if list(document.section(name))):
         raise InputError(f"[{table}] has no place with kind = classes; remove it, and give any formula to --columns")
     reader, loss = (
-        EntryReader(document, fixed, _given(document), ["error"]),
+        EntryReader(document, fixed, class_parameters(document), ["error"]),
         _choice(estimator, "loss", list(ClassLoss)),
     )
     with estimator.at("penalty") as given:
@@ -57,7 +57,7 @@ def classes_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
     if bool(gram) == ("means" in data):
         raise InputError('data needs means = "orthogonal" or "simplex", or else a gram matrix; give one of the two')
     product = -size / (count - 1) if not gram and _choice(data, "means", _MEANS) == "simplex" else sp.S.Zero
-    parameters = tuple(p for p in (*_given(document), *reader.own) if p.symbol in reader.parameters)
+    parameters = tuple(p for p in (*class_parameters(document), *reader.own) if p.symbol in reader.parameters)
     delta, sigma = (reader.values.get(x, x) for x in (s.delta, s.sigma))
     problem = Classes(
         parameters,

@@ -14,6 +14,7 @@ from derive.calculus.signs import known_sign
 from derive.errors import InputError, naming, unknown_name
 from derive.formulas.listed import Entries
 from derive.formulas.printing import to_text
+from derive.formulas.spelling import say_how_read
 from derive.formulas.stable import stabilize
 from derive.modelfiles.document import Section
 from derive.modelfiles.names import read_entry
@@ -62,7 +63,7 @@ def _entry(section: Section, name: str, key: Key, read: Reader) -> Any:
     with section.at(name) as given:
         if key.holds is Entered.FORMULA:
             return key.check(read(given, *key.variables))
-        return key.check(read_law(read(given, *key.variables, is_law=True)).labelled(name))
+        return key.check(_law(given, read, *key.variables, is_ambiguous=True).labelled(name))
 
 
 def _features(table: Section, read: Reader) -> RandomFeatures:
@@ -78,7 +79,7 @@ def _features(table: Section, read: Reader) -> RandomFeatures:
 def _covariances(section: Section, read: Reader, is_paired: bool = False) -> tuple[Law, ...]:
     if not isinstance(section.entries["covariance"], Mapping):
         with section.at("covariance") as given:
-            return (of_eigenvalues(_law(given, read, is_paired)).labelled(s.Lambda.name),)
+            return (of_eigenvalues(_law(given, read, keeps_order=is_paired)).labelled(s.Lambda.name),)
     table, laws = section.section("covariance"), []
     table.allow(CLASSES)
     for name, own in zip(CLASSES, s.BY_CLASS, strict=True):
@@ -87,8 +88,11 @@ def _covariances(section: Section, read: Reader, is_paired: bool = False) -> tup
     return (laws[0].labelled(s.Lambda.name),) if laws[0].labelled("") == laws[1].labelled("") else tuple(laws)
 
 
-def _law(given: Any, read: Reader, keeps_order: bool, *variables: Symbol) -> Law:
-    """A bare formula is a point. A list that `keeps_order` can be read side by side with another."""
+def _law(given: Any, read: Reader, *variables: Symbol, keeps_order: bool = False, is_ambiguous: bool = False) -> Law:
+    """A bare formula is a point. A list that `keeps_order` can be read side by side with another.
+
+    A bare value `is_ambiguous` where it could have been meant as a spread.
+    """
     given = given.tolist() if hasattr(given, "tolist") else given
     if keeps_order and isinstance(given, list | tuple) and len(given) > 1:
         values = list(map(read_entry, given))
@@ -96,6 +100,11 @@ def _law(given: Any, read: Reader, keeps_order: bool, *variables: Symbol) -> Law
             raise InputError("lists that go side by side hold plain numbers; write them as decimals")
         return mixture((1, Listed(Entries(values))))
     formula = read(given, *variables, is_law=True)
+    if is_ambiguous and not formula.has(Family) and formula != 0:
+        value = to_text(formula)
+        say_how_read(
+            f"{value} in place of a law is read as point({value}), a constant; for a spread write normal(0, {value})"
+        )
     return read_law(formula if formula.has(Family) else PointMass(formula))
 
 
@@ -121,6 +130,6 @@ def _block(table: Section, read: Reader) -> Block:
     covariances = _covariances(table, read, is_paired) if "covariance" in table else (UNIT,)
     if "signal" in table:
         with table.at("signal") as given:
-            signal = of_true_weights(_law(given, read, is_paired, s.Lambda)).labelled("signal")
+            signal = of_true_weights(_law(given, read, s.Lambda, keeps_order=is_paired)).labelled("signal")
     with naming(table.name):
         return Block(share, covariances, signal, is_paired, table.flag("rotated"))

@@ -16,6 +16,9 @@ from derive.errors import InputError, naming, quoted, unknown_name
 VERSION = 1
 MAX_BYTES = 3_000_000
 
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_OF_THE_USER = ("parameters", "unknowns", "definitions", "outputs", "start", "equations")
+
 
 @dataclass(frozen=True)
 class Section:
@@ -56,6 +59,7 @@ class Section:
 
     def flag(self, key: str) -> bool:
         value = self.entries.get(key, False)
+        value = _TRUTHS.get(str(value).strip().lower(), value)
         if not isinstance(value, bool):
             raise InputError(f"{self.path(key)} cannot be {quoted(value)}; write true or false, without quotes")
         return value
@@ -85,14 +89,31 @@ def read_text(path: Path) -> str:
 def parse_document(text: str) -> Section:
     # Pasting from a paper or a web page brings spaces that TOML does not know.
     lines = re.sub(r"[^\S\r\n\t]", " ", re.sub("[\u200b\ufeff]", "", text)).splitlines()
+    lines = [
+        re.sub(r"""^([^"'#]*=\s*)(True|False|TRUE|FALSE)\b""", lambda x: x[1] + x[2].lower(), line) for line in lines
+    ]
     try:
-        document = Section("", tomllib.loads("\n".join(lines) + "\n", parse_float=Decimal))
+        entries = tomllib.loads("\n".join(lines) + "\n", parse_float=Decimal)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{error}; {_remedy(str(error), lines)}") from None
+    document = Section("", _in_lower_case(entries))
     version = document.entries.get("version", VERSION)
     if str(version) not in (str(VERSION), f"{VERSION}.0"):
         raise InputError(f"version {quoted(version)} is not known; this release reads version {VERSION}")
     return document
+
+
+def _in_lower_case(entries: Any, are_names: bool = False) -> Any:
+    """Our own keys, in whatever case they were typed. The names that the user chooses keep theirs."""
+    if not isinstance(entries, dict):
+        is_of_tables = isinstance(entries, list) and any(isinstance(entry, dict) for entry in entries[:1])
+        return list(map(_in_lower_case, entries)) if is_of_tables else entries
+    found: dict[str, Any] = {}
+    for key, entry in entries.items():
+        if (own := key if are_names else key.strip().lower()) in found:
+            raise InputError(f"{quoted(key)} is given twice, in another case; give it once")
+        found[own] = _in_lower_case(entry, not are_names and own in _OF_THE_USER)
+    return found
 
 
 def _remedy(message: str, lines: list[str]) -> str:

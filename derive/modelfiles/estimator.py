@@ -19,7 +19,7 @@ from derive.limits.phases.rules import with_interpolating, with_phases
 from derive.limits.potential import potential_of
 from derive.model import Model
 from derive.model.rewriting import with_typed
-from derive.modelfiles.classes import classes_model, has_classes, names_in_classes
+from derive.modelfiles.classes import class_parameters, classes_model, has_classes, names_in_classes
 from derive.modelfiles.data import Reader, kind_of, read_data
 from derive.modelfiles.declarations import read_start
 from derive.modelfiles.document import Section
@@ -83,6 +83,12 @@ class Estimator:
             entries = {name: document.section(name).entries for name in tables}
             parameters = undeclared(entries, _names_of_ours(document))
         return Section("", {**tables, "parameters": parameters})
+
+
+def data_parameters(document: Section) -> list[str]:
+    """Those that the kind of data brings."""
+    given = class_parameters(document) if has_classes(document) else kind_of(document.section("data")).parameters
+    return [parameter.name for parameter in given]
 
 
 def _names_of_ours(document: Section) -> list[str]:

@@ -14,6 +14,7 @@ from derive.calculus.channel import NORM
 from derive.calculus.laws import equally_likely
 from derive.errors import InputError, quoted, unknown_name
 from derive.formulas.expressions import to_sympy
+from derive.formulas.spelling import plain
 from derive.formulas.trees import converter, term_of
 from derive.formulas.values import exact_value, with_exact_decimals
 from derive.model import Variable
@@ -112,6 +113,7 @@ class Names(Mapping[str, Term]):
         return defined
 
     def chain(self, text: str, operators: Operators | None = None, **options: Any) -> tuple[list[Term], list[str]]:
+        text = plain(text, self, operators or self.operators)
         bound = {name: Term("random", value=f"{name}'") for name in _prox_variables(text) if name not in self}
         self.expressions |= {term: sp.Symbol(name, real=True) for name, term in bound.items()}
         formulas, signs = parse_chain(text, ChainMap(bound, self), operators or self.operators, **options)  # type: ignore[arg-type]
@@ -154,7 +156,7 @@ class Names(Mapping[str, Term]):
             given = named(given)
         if not lists:
             return self.read(given, LAWS)
-        return parse_term(given, ChainMap(lists, self), LAWS)  # type: ignore[arg-type]  # it is only read
+        return parse_term(plain(given, [*lists, *self], LAWS), ChainMap(lists, self), LAWS)  # type: ignore[arg-type]  # it is only read
 
     def _matched(self, variable: sp.Symbol) -> Term:
         if variable.name not in self:

@@ -7,6 +7,7 @@ from pathlib import Path
 from derive.errors import InputError, naming
 from derive.model import Model
 from derive.modelfiles import bayes, estimator, typed
+from derive.modelfiles.defaults import with_defaults, with_domains
 from derive.modelfiles.document import parse_document, read_text
 
 _KINDS = {
@@ -33,7 +34,8 @@ def model_from_text(name: str, text: str) -> Model:
     build, sections = _KINDS[kinds[0]]
     if strays := [key for key in document if key not in (*_HEADER, *sections)]:
         raise InputError(f"[{strays[0]}] has no place beside [{kinds[0]}]; remove it")
-    model = build(document, {})
+    document, defaults = with_domains(document, estimator.data_parameters(document) if "data" in document else ())
+    model = with_defaults(build(document, {}), defaults)
     return replace(
         model, name=name, title=document.words("title", model.title or name), citation=document.words("citation")
     )

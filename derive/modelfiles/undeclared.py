@@ -1,5 +1,6 @@
 """The parameters of an `Estimator` that declares none: each name that has no other meaning where it stands."""
 
+import warnings
 from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import sympy as sp
 from sympy import Symbol
 
+from derive.formulas.spelling import plain
 from derive.terms.parser import CONSTANTS
 from derive.terms.tokens import spell_name, tokenize
 
@@ -37,7 +39,9 @@ def _names_in(given: Any) -> Iterator[tuple[str, str]]:
     if isinstance(given, sp.Basic):
         yield from ((symbol.name, _domain_of(symbol)) for symbol in sorted(given.free_symbols, key=str))
     elif isinstance(given, str):
-        names = (a.text for a, b in pairwise(tokenize(given)) if a.kind == "name" and b.text not in ("(", "["))
+        with warnings.catch_warnings(action="ignore"):  # the text is read again, and any note is given then
+            tokens = tokenize(plain(given, (), ["normal"]))
+        names = (a.text for a, b in pairwise(tokens) if a.kind == "name" and b.text not in ("(", "["))
         yield from ((name, _POSITIVE) for name in names if name not in CONSTANTS)
     elif isinstance(given, Mapping):
         yield from (found for entry in given.values() for found in _names_in(entry))

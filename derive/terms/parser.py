@@ -25,7 +25,7 @@ _CALLS: dict[str, tuple[str, tuple[Term, ...]]] = {
     **{name: (name.lower(), ()) for name in ("Gamma", "Max", "Min")},
     **{f"T{order.value}": ("T", (order,)) for order in (ONE, TWO)},
 }
-_NAMES = (*_CALLS, *ABBREVIATIONS, "piecewise")
+FUNCTION_NAMES = (*_CALLS, *ABBREVIATIONS, "piecewise")
 _PLACEHOLDERS = {name: symbol(f"<{name}>") for name in "xy"}
 
 
@@ -230,8 +230,10 @@ class _Parser:
             return self._operator(name, ")")
         if name == "E" and EXPECTATION in self._operators:
             raise self._error("write E[...] with square brackets")
-        if name in _NAMES or name in self._operators:
+        if name in FUNCTION_NAMES or name in self._operators:
             if not self._take("("):
                 raise self._error(f"write {name}(...) with brackets")
             return _call(name, self._bracketed())
-        raise unreadable_name(self._text, name, self._symbols, [*_NAMES, *self._operators] * (self._next.text == "("))
+        raise unreadable_name(
+            self._text, name, self._symbols, [*FUNCTION_NAMES, *self._operators] * (self._next.text == "(")
+        )

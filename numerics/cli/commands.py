@@ -1,15 +1,16 @@
 """The commands. Each imports what it needs, so that the help needs nothing heavy, and returns its exit status."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Annotated
+from importlib.metadata import version
+from typing import Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 import numerics
-from derive.errors import InputError
+from derive.errors import InputError, quoted
 from numerics.cli import closed_forms, fitting, options, proofs, ridge
-from numerics.cli.console import Destination, read_assignments, say, writing
+from numerics.cli.console import Destination, quoting, read_assignments, say, writing
 from numerics.cli.progress import showing_progress
 
 app = Typer(
@@ -21,6 +22,19 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"sharpbounds {version('sharpbounds')}")
+        raise Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")] = False,
+) -> None:
+    """Options that come before any command."""
 
 
 @app.command()
@@ -47,7 +61,7 @@ def show(
 
 
 @app.command()
-@writing
+@quoting
 def solve(
     destination: Destination,
     model: options.ModelName,
@@ -74,7 +88,7 @@ def solve(
 
 
 @app.command()
-@writing
+@quoting
 def optimize(
     destination: Destination,
     model: options.ModelName,
@@ -104,18 +118,16 @@ def optimize(
 
 
 def _answer(destination: Destination, find: Callable[[], "numerics.Solution"]) -> int:
-    from numerics.results.summaries import solution_layout
-
     try:
         with showing_progress():
             solution = find()
     except numerics.SolveError as error:
         solution = error.solution
-    return destination.write_result(solution, solution_layout)
+    return destination.write_result(solution)
 
 
 @app.command()
-@writing
+@quoting
 def table(
     destination: Destination,
     models: Annotated[str, Argument(metavar="MODEL[,MODEL...]", help="Several models stand side by side.")],
@@ -131,12 +143,30 @@ def table(
     maximize: options.Maximize = None,
     caption: Annotated[str | None, Option(metavar="TEXT", help="A caption, which stays plain text.")] = None,
     label: Annotated[str | None, Option(metavar="KEY", help="A LaTeX label.")] = None,
+    bold: Annotated[
+        str | None, Option(metavar="min|max", help="Set the best in bold; or as in min:error,max:rho.")
+    ] = None,
+    header: Annotated[list[str] | None, Option(metavar="NAME=TEXT", help="Your own header; may be repeated.")] = None,
+    math: Annotated[bool, Option("--math", help="In the caption and the headers, $...$ is mathematics.")] = False,
+    table_width: Annotated[str | None, Option(metavar="LENGTH", help="Split a LaTeX table to fit this: 345pt.")] = None,
     simulate: Annotated[bool, Option("--simulate", help="Add real fits to each row.")] = False,
     features: options.Features = None,
     trials: options.Trials = None,
     seed: options.Seed = None,
-    plot: Annotated[str | None, Option(metavar="FILE", help="Also draw it, as .pdf, .png or .svg.")] = None,
+    plot: Annotated[
+        str | None, Option(metavar="FILE", help="Also draw it, as .pdf, .png, .svg, or .tex for pgfplots.")
+    ] = None,
     x: Annotated[str | None, Option("--x", metavar="NAME", help="The plot's horizontal axis.")] = None,
+    y: Annotated[str | None, Option("--y", metavar="A,B", help="What it draws, if not the table's columns.")] = None,
+    kind: Annotated[str | None, Option("--kind", metavar="KIND", help="curves, heatmap or contour.")] = None,
+    xscale: options.Scale = None,
+    yscale: options.Scale = None,
+    zscale: options.Scale = None,
+    width: Annotated[
+        str | None, Option(metavar="LENGTH", help="The plot's: column, page, 8.5cm, 240pt or 3in.")
+    ] = None,
+    height: Annotated[str | None, Option(metavar="LENGTH", help="The plot's height, without its legend.")] = None,
+    font_size: Annotated[float | None, Option(metavar="PT", help="The plot's: 9.")] = None,
     timeout: options.Timeout = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -149,16 +179,31 @@ def table(
     from numerics.results.arrangement import Style
 
     sizes = {"features": features, "trials": trials, "seed": seed}
+    look: dict[str, object] = {"kind": kind, "xscale": xscale, "yscale": yscale, "zscale": zscale, "x": x, "y": y}
+    look |= {"width": width, "height": height, "font_size": font_size}
+    style = Style(
+        columns, pivot, digits, decimals, caption, label, bold, _read_headers(header or []), math, table_width
+    )
     request = TableRequest(
-        [name.strip() for name in models.split(",")], read_assignments(assignments),
-        Style(columns, pivot, digits, decimals, caption, label), certify, {"minimize": minimize, "maximize": maximize},
-        simulate, {name: size for name, size in sizes.items() if size is not None}, plot, x, timeout, jobs, scheduler,
+        [name.strip() for name in models.split(",")], read_assignments(assignments), style, certify,
+        {"minimize": minimize, "maximize": maximize}, simulate, _given(sizes), plot, _given(look),
+        timeout, jobs, scheduler,
     )  # fmt: skip
     return request.run(destination)
 
 
+def _given(options: Mapping[str, object]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _read_headers(entries: list[str]) -> dict[str, str]:
+    for entry in (entry for entry in entries if "=" not in entry):
+        raise InputError(f"--header cannot be {quoted(entry)}; write NAME=TEXT, as in 'error=test error'")
+    return {name.strip(): text for name, _, text in (entry.partition("=") for entry in entries)}
+
+
 @app.command()
-@writing
+@quoting
 def simulate(
     destination: Destination,
     model: options.ModelName,
@@ -175,18 +220,16 @@ def simulate(
 
     Example: derive simulate soft-svm delta=2 mu=1 tau=1 --features 400
     """
-    from numerics.results.summaries import simulation_layout
-
     point = read_assignments(assignments)
     with showing_progress():
         simulation = numerics.simulate(
             model, point, features, trials, seed or 0, digits=digits, timeout=timeout, jobs=jobs, scheduler=scheduler
         )
-    return destination.write_result(simulation, simulation_layout)
+    return destination.write_result(simulation)
 
 
 @app.command()
-@writing
+@quoting
 def boundary(
     destination: Destination,
     model: options.ModelName,

@@ -2,37 +2,42 @@
 
 from __future__ import annotations
 
+import os
+import re
+import stat
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numerics
 from derive.errors import InputError, quoted, unknown_name
-from numerics.cli.options import EXIT_STATUS, Format, Json, Output
-from numerics.support.files import check_writable, write_file
+from numerics.cli.options import EXIT_STATUS, Format, Json, Macros, Output, Prefix
+from numerics.support.files import check_writable, with_command, write_file
 
 if TYPE_CHECKING:
     from numerics.results.layout import TableLayout
 
-_Result = TypeVar("_Result", "numerics.Solution", "numerics.Simulation")
-
+# delta=2,mu=1 and "delta=2 mu=1" are each two assignments.
+_ANOTHER = re.compile(r"(?<=[^=\s])[,;\s]+(?=\\?[^\W\d]\w*\s*=(?!=))")
 _SUFFIXES = {".txt": "text", ".tex": "latex", ".md": "markdown", ".csv": "csv", ".json": "json", ".toml": "toml"}
+_SUFFIXES |= {".html": "html"}
+_COMMENTED = {"latex": ".tex", "markdown": ".md"}
 
 
 def read_assignments(words: list[str] | None) -> dict[str, str]:
     # The shell splits `delta = 2` into three words, and `delta=1, 2` into two.
     joined: list[str] = []
-    for word in words or []:
+    for word in (part for typed in words or [] for part in _ANOTHER.split(typed)):
         if joined and (word.startswith("=") or (joined[-1].endswith(("=", ",")) and "=" not in word)):
             joined[-1] += word
         else:
             joined.append(word)
     assignments: dict[str, str] = {}
     for word in joined:
-        name, _, value = (part.strip() for part in word.partition("="))
+        name, _, value = (part.strip() for part in word.rstrip(",; ").partition("="))
         if not name or not value:
             raise InputError(f"{quoted(word)} does not set a parameter; write name=value")
         if name in assignments:
@@ -45,13 +50,24 @@ def say(message: str) -> None:
     print(" ".join(message.split()), file=sys.stderr)
 
 
+def _is_a_file(stream: Any) -> bool:
+    """Whether the shell has sent it to one."""
+    try:
+        return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+    except (OSError, ValueError):
+        return False
+
+
 @dataclass(frozen=True)
 class Destination:
     format: str
     path: str | None
+    macros: str | None = None
+    prefix: str | None = None
 
     @classmethod
     def of(cls, as_json: bool, format: str | None, path: str | None) -> Destination:
+        format = format and _SUFFIXES.get(f".{format.lower()}", format.lower())
         if format is not None and format not in _SUFFIXES.values():
             raise unknown_name("format", format, _SUFFIXES.values())
         by_suffix = None if path is None else _SUFFIXES.get(check_writable(path).suffix.lower())
@@ -66,17 +82,25 @@ class Destination:
 
     def write(self, text: str) -> None:
         text = text if text.endswith("\n") else text + "\n"
+        if self.path is not None or _is_a_file(sys.stdout):
+            text = with_command(text, _COMMENTED.get(self.format, ""))
         if self.path is None:
             sys.stdout.write(text)
             sys.stdout.flush()
         else:
-            write_file(self.path, text)
+            write_file(self.path, text.encode())
+
+    def write_macros(self, to_layout: Callable[[], TableLayout]) -> None:
+        from numerics.results.macros import macros
+
+        if self.macros is not None:
+            write_file(self.macros, with_command(macros(to_layout(), self.prefix), ".tex").encode())
 
     def beside_any_file(self) -> Destination:
         """For an unfinished result, which must not replace a finished one."""
         if self.path is None or not Path(self.path).is_file():
             return self
-        return Destination(self.format, str(Path(self.path).with_suffix(".partial" + Path(self.path).suffix)))
+        return replace(self, path=str(Path(self.path).with_suffix(".partial" + Path(self.path).suffix)))
 
     def refuse_same(self, other: str) -> None:
         if self.path is not None and Path(self.path).resolve() == Path(other).resolve():
@@ -90,13 +114,14 @@ class Destination:
 
         own = {"json": json, "text": text}.get(self.format)
         self.write(render(to_layout(), self.format) if own is None else own())
+        self.write_macros(to_layout)
 
-    def write_result(self, result: _Result, to_layout: Callable[[_Result], TableLayout]) -> int:
+    def write_result(self, result: numerics.Solution | numerics.Simulation) -> int:
         """Gives the exit status. With no answer, only JSON is written, and the reason goes to standard error."""
         if status := EXIT_STATUS[result.status]:
             say(f"{result.status.replace('-', ' ')}: {result.message}")
         if self.format == "json" or not status:
-            self.write_any(lambda: to_layout(result), result.to_json)
+            replace(self, macros=None if status else self.macros).write_any(result.layout, result.to_json)
         return status
 
 
@@ -106,6 +131,30 @@ def writing(command: Callable[..., int]) -> Callable[..., int]:
     def run(*, as_json: Json = False, format: Format = None, output: Output = None, **others: Any) -> int:
         return command(Destination.of(as_json, format, output), **others)
 
+    return _with_options_of(run, command)
+
+
+def quoting(command: Callable[..., int]) -> Callable[..., int]:
+    """The same, and also --macros and --prefix."""
+
+    def run(
+        *, as_json: Json = False, format: Format = None, output: Output = None, macros: Macros = None,
+        prefix: Prefix = None, **others: Any,
+    ) -> int:  # fmt: skip
+        destination = replace(Destination.of(as_json, format, output), macros=macros, prefix=prefix)
+        if macros is not None:
+            from numerics.results.macros import check_prefix
+
+            check_prefix(prefix)
+            destination.refuse_same(str(check_writable(macros)))
+        elif prefix is not None:
+            raise InputError("--prefix begins the names of macros; add --macros FILE")
+        return command(destination, **others)
+
+    return _with_options_of(run, command)
+
+
+def _with_options_of(run: Callable[..., int], command: Callable[..., int]) -> Callable[..., int]:
     own, shared = (list(signature(function, eval_str=True).parameters.values()) for function in (command, run))
     vars(run)["__signature__"] = Signature([*own[1:], *shared[:-1]])  # Typer reads the options from this
     run.__name__, run.__doc__ = command.__name__, command.__doc__

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import numerics
-from numerics.cli.console import Destination, say, writing
+from numerics.cli.console import Destination, quoting, say, writing
 from numerics.cli.progress import showing_progress
 from numerics.cli.ridge import write_network
 from numerics.support.files import check_writable
@@ -15,7 +15,7 @@ DataFile = Annotated[str, Argument(metavar="DATA.csv", help="A table with a head
 Decimal = Annotated[str | None, Option(metavar="MARK", help=". or , if the file's numbers do not show which.")]
 
 
-@writing
+@quoting
 def fit(
     destination: Destination,
     data: DataFile,
@@ -40,7 +40,6 @@ def fit(
     from derive.errors import naming
     from derive.formulas.values import exact_value
     from numerics.results.plots import check_plot_path
-    from numerics.ridge.summaries import fit_layout
     from numerics.support.exact import exact_to_float
 
     destination.refuse_same(data)
@@ -55,7 +54,7 @@ def fit(
         net = numerics.fit(
             data, response, activation, penalty, weight, sparsity, seed, inputs=names, screen=screen, decimal=decimal
         )
-    write_network(destination, net, fit_layout(net), plot, onnx)
+    write_network(destination, net, net.layout(), plot, onnx)
     return 0
 
 
@@ -84,7 +83,7 @@ def predict(
     if outside:
         say(f"note: {outside:,} of {len(values):,} rows lie outside the network's box, where it extrapolates")
     destination.write_any(
-        lambda: TableLayout(plain_headers("prediction"), tuple((Cell(f"{value:.12g}"),) for value in values)),
+        lambda: TableLayout(plain_headers("prediction"), tuple((Cell(f"{value:.12g}"),) for value in values), keys=0),
         lambda: json.dumps({"version": JSON_VERSION, "target": net.target, "outside": outside, "predictions": values}),
     )
     return 0

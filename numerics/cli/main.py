@@ -6,12 +6,17 @@ import os
 import re
 import sys
 import traceback
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import typer
 
 from numerics.cli.commands import app
+from numerics.cli.console import say
 from numerics.cli.options import EXIT_STATUS
+from numerics.support.files import made_by
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, CLOSED_PIPE = 2, 4, 130, 141
 
@@ -22,7 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return _run(_shielded(words) or ["--help"])
+        with _showing_notes(), made_by(["derive", *words]):
+            return _run(_shielded(words) or ["--help"])
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
@@ -38,6 +44,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return _fail(f"undecided: {error}", EXIT_STATUS["undecided"])
         traceback.print_exc()
         return _fail("internal error: this is a fault in sharpbounds, not an answer", INTERNAL_ERROR)
+
+
+@contextmanager
+def _showing_notes() -> Iterator[None]:
+    """How ambiguous input was read is said once, as a plain line."""
+    said: set[str] = set()
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if category.__name__ != "ReadAs":
+            usual(message, category, *place, **more)
+        elif str(message) not in said:
+            said.add(str(message))
+            say(f"note: {message}")
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", category=UserWarning, module=r"(derive|numerics)\.")
+        usual, warnings.showwarning = warnings.showwarning, show
+        yield
 
 
 def _shielded(words: list[str]) -> list[str]:

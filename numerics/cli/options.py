@@ -11,10 +11,12 @@ Assignments = Annotated[
     list[str] | None, Argument(metavar="NAME=VALUE...", help="Exact values, such as 0.1, 1/3 or sqrt(5).")
 ]
 Json = Annotated[bool, Option("--json", help="Write JSON.")]
-Format = Annotated[str | None, Option("--format", metavar="FORMAT", help="text, latex, markdown, csv or json.")]
+Format = Annotated[str | None, Option("--format", metavar="FORMAT", help="text, latex, markdown, html, csv or json.")]
 Output = Annotated[
     str | None, Option("-o", "--output", metavar="FILE", help="Write here; the suffix picks the format.")
 ]
+Macros = Annotated[str | None, Option(metavar="FILE", help="Also write each number as a LaTeX macro.")]
+Prefix = Annotated[str | None, Option(metavar="NAME", help="What the macros' names begin with: the model's name.")]
 Digits = Annotated[int, Option(metavar="N", help="Significant digits, right to one unit of the last.")]
 Certify = Annotated[bool, Option("--certify", help="Prove the digits with ball arithmetic.")]
 Timeout = Annotated[float | None, Option(metavar="S", help="Give up as undecided after this many seconds.")]
@@ -28,3 +30,4 @@ Seed = Annotated[int | None, Option(metavar="S", help="Seed of the simulation: 0
 Jobs = Annotated[int | None, Option(metavar="N", help="Share the work among this many processes.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Share it among the workers of a Dask scheduler.")]
 Certificate = Annotated[str | None, Option(metavar="FILE", help="Save the proof, for `derive check`.")]
+Scale = Annotated[str | None, Option(metavar="log|linear", help="That axis of the plot; z is a map's colour.")]

@@ -7,7 +7,7 @@ from typer import Argument, Option
 import numerics
 from derive.errors import InputError, quoted
 from numerics.cli import options
-from numerics.cli.console import Destination, say, writing
+from numerics.cli.console import Destination, quoting, say, writing
 from numerics.cli.progress import showing_progress
 from numerics.support.files import check_writable
 
@@ -47,7 +47,7 @@ def barron(
     return options.EXIT_STATUS["undecided"]
 
 
-@writing
+@quoting
 def network(
     destination: Destination,
     function: Function,
@@ -81,7 +81,6 @@ def network(
     from numerics.results.plots import check_plot_path
     from numerics.ridge.networks.plot import check_drawable
     from numerics.ridge.subject import read_subject
-    from numerics.ridge.summaries import network_layout
 
     widths, methods = _whole_numbers(terms), None if method is None else [name.strip() for name in method.split(",")]
     shared: dict[str, Any] = {"sparsity": sparsity, "steepness": steepness, "cells": cells, "rounded": rounded}
@@ -108,7 +107,7 @@ def network(
         net = numerics.network(
             function, activation, widths[0], method, seed, certify=certify, timeout=timeout, **shared
         )
-        layout = network_layout(net)
+        layout = net.layout()
     write_network(destination, net, layout, plot, onnx)
     if net.message:
         say(f"undecided: {net.message}")

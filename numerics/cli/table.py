@@ -1,7 +1,8 @@
 """The `table` command: check everything that can be checked, then solve, simulate, draw and write."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numerics
@@ -10,9 +11,16 @@ from derive.model import Model
 from numerics.cli.console import Destination, say
 from numerics.cli.options import EXIT_STATUS
 from numerics.cli.progress import showing_progress
-from numerics.results.arrangement import TABLE_DIGITS, Style, chosen_columns, chosen_parameter, digits_to_show
-from numerics.results.maps import plan_map
-from numerics.results.plots import check_plot_path, plan_plot
+from numerics.results.arrangement import (
+    TABLE_DIGITS,
+    Style,
+    chosen_columns,
+    chosen_parameter,
+    digits_to_show,
+    own_headers,
+)
+from numerics.results.figures import Look, describe
+from numerics.results.plots import check_plot_path, draw
 from numerics.results.solution import Status
 from numerics.results.table import Comparison
 from numerics.support.arguments import MAX_DIGITS
@@ -24,10 +32,11 @@ from numerics.workflows.solve import derived_in_time
 
 _TIMED_ROWS, _LEAST_WRITING_SECONDS = 2000, 5
 _UNUSED_BY = {
-    "json": ("pivot", "decimals", "caption", "label"),
-    "csv": ("caption", "label"),
+    "json": ("pivot", "decimals", "caption", "label", "bold"),
+    "csv": ("caption", "label", "bold"),
     "markdown": ("label",),
-    "text": ("label",),
+    "html": ("label",),
+    "text": ("label", "bold"),
 }
 
 
@@ -41,24 +50,31 @@ class TableRequest:
     simulate: bool
     simulation: dict[str, Any]
     plot: str | None
-    x: str | None
+    look: dict[str, Any]
+    """The options of the plot that were given."""
     timeout: float | None
     jobs: int | None
     scheduler: str | None
 
     def run(self, destination: Destination) -> int:
+        for other in filter(None, [self.plot]):
+            destination.refuse_same(other)
+            replace(destination, path=destination.macros).refuse_same(other)
         with stopping_on_signals() as signals:
             with showing_progress():
                 with running(self.timeout, self.jobs, self.scheduler):
                     comparison = self._solve(self._checked_models())._with_columns(self.style.columns)
-                    if self.plot is not None and plan_map(comparison, self.x, self.style.columns) is None:
-                        plan_plot(comparison._with_columns(self.x and [self.x]), self.x, self.style.columns)
+                    if self.plot is not None:  # a plot that cannot be drawn is refused before any file is written
+                        x, drawn, look = self._drawing()
+                        describe(drawing := comparison._with_columns(drawn, x and [x]), x, drawn, look)
                     if self.simulate:
                         comparison = comparison.simulate(**self.simulation)
                 was_cut_short = bool(signals)
                 text, most_rows = self._written(comparison, destination.format)
             destination = destination.beside_any_file() if was_cut_short or most_rows else destination
             destination.write(text)
+            if not (was_cut_short or most_rows):
+                destination.write_macros(lambda: comparison._layout(self.style))
         place = f" in {destination.path}" if destination.path else ""
         if signals:
             say(f"interrupted: the finished rows are kept{place}")
@@ -67,11 +83,21 @@ class TableRequest:
             say(f"undecided: there was time to write only the first {most_rows:,} rows{place}; allow more time")
             return EXIT_STATUS[Status.UNDECIDED]
         if self.plot is not None:
-            comparison.plot(self.plot, self.x, self.style.columns)
+            tables = (
+                replace(t, simulations=own.simulations)
+                for t, own in zip(drawing.tables, comparison.tables, strict=True)
+            )
+            draw(describe(replace(drawing, tables=tuple(tables)), x, drawn, look), look, self.plot, None)
         for option in _UNUSED_BY.get(destination.format, ()):
             if getattr(self.style, option) is not None:
                 say(f"note: --{option} has no effect on {destination.format} output")
         return EXIT_STATUS[_report_gaps(comparison)]
+
+    def _drawing(self) -> tuple[str | None, Sequence[str] | str | None, Look]:
+        """The horizontal axis, what is drawn against it, and how."""
+        others = {name: value for name, value in self.look.items() if name not in ("x", "y")}
+        look = Look(**others, headers=self.style.headers, math=self.style.math)
+        return self.look.get("x"), self.look.get("y", self.style.columns), look
 
     def _written(self, comparison: Comparison, format: str) -> tuple[str, int | None]:
         """The text, and the number of rows if they had to be cut. Writing is given as long again as solving was."""
@@ -91,13 +117,16 @@ class TableRequest:
         if self.simulation and not self.simulate:
             raise InputError("--features, --trials and --seed describe a simulation; add --simulate")
         models = [derived_in_time(name, TABLE_DIGITS) for name in self.models]
-        texts = [*chosen_columns(models, self.style.columns), *(chosen_columns(models, [self.x]) if self.x else ())]
+        x, drawn, _ = self._drawing()
+        texts = [text for each in (self.style.columns, drawn, x and [x]) for text in chosen_columns(models, each)]
+        self.style.best_signs(models)
+        own_headers(models, self.style.headers, self.style.math)
         if self.style.pivot is not None:
             chosen_parameter(models, self.style.pivot)
         if self.plot is not None:
-            check_plot_path(self.plot)
-        elif self.x is not None:
-            raise InputError("--x chooses a plot's axis; add --plot FILE")
+            check_plot_path(self.plot, [".tex"])
+        elif self.look:
+            raise InputError(f"--{min(self.look).replace('_', '-')} is an option of a plot; add --plot FILE")
         if self.style.columns is None:  # the formula for x is not to become a column
             return models
         return [extended(model, texts) for model in models]

@@ -91,7 +91,9 @@ def write_claims_part(folder: Path) -> str:
     layout = verification_layout(flat, omit={"sigma": 1, "pi1": sp.S.Half})
     numbers = (str(number) for number, group in enumerate(results, 1) for _ in group)
     rows = tuple((Cell.words(number), *row) for number, row in zip(numbers, layout.rows, strict=True))
-    layout = replace(layout, headers=((Label.words("remark"),), *layout.headers), rows=rows)
+    layout = replace(
+        layout, headers=((Label.words("remark"),), *layout.headers), rows=rows, width=9
+    )  # in tiny type, with narrow gaps
     for suffix, format in (("tex", "latex"), ("csv", "csv")):
         write_file(folder / "tables" / f"claims.{suffix}", render(layout, format))
     findings = (

@@ -10,17 +10,19 @@ import derive
 from derive.barron.narrative import mass_step, representation_step
 from derive.barron.spectrum import SMOOTHNESS, Spectrum
 from derive.formulas.printing import escape_latex
-from numerics.report.captions import floating
+from numerics.report.captions import LINE, floating
 from numerics.results.derivation import latex_steps
 from numerics.results.layout import UNDEFINED, Cell, Label, TableLayout, plain_headers
 from numerics.results.plots import panels
 from numerics.results.renderers import render
+from numerics.ridge.fitting.fit import fit
 from numerics.ridge.networks.build import network
 from numerics.ridge.networks.widths import Widths, error_against_width, least_bound
 from numerics.ridge.norms import barron
 from numerics.ridge.summaries import exact_cell, value_cell
 from numerics.support.files import write_file
 from numerics.support.progress import listening, with_progress
+from numerics.workflows.show import show
 
 _SCOPE = r"""\clearpage\part{Approximation by ridge functions}
 \section{The problem}
@@ -44,12 +46,40 @@ _TITLES = (r"$\sin(3x_1)\cos(x_2)$", "Gaussian, $d = 2$", "Gaussian, $d = 3$")
 _METHODS = ("iid", "sparse", "grid", "equal-weight", "stratified", "refit")
 _TERMS, _REFIT_TERMS, _PROVED_TERMS = (16, 64, 256, 1024), (16, 45, 128), 1024
 _MOST_SEEDS = 5
+_THEOREMS = ("ridge-stratified-sup", "ridge-sparse-paper-l2", "ridge-rate-dense")
 
 
 def write_ridge_part(folder: Path, trials: int, seed: int) -> str:
     seeds = [int(state) for state in np.random.SeedSequence(seed).generate_state(min(trials, _MOST_SEEDS))]
     spectra = [derive.spectrum(target) for target in _STUDIED]
-    return "\n".join([_SCOPE, *_derivations(folder), *_norm_tables(folder), *_studies(folder, spectra, seeds)])
+    sections = (_derivations(folder), _norm_tables(folder), _studies(folder, spectra, seeds), _fitted(folder, seeds[0]))
+    return "\n".join([_SCOPE, *_theorems(folder), *(text for section in sections for text in section)])
+
+
+def _theorems(folder: Path) -> Iterator[str]:
+    yield r"\section{Theorems}"
+    for name in _THEOREMS:
+        write_file(folder / "derivations" / f"{name}-theorem.tex", show(name, format="latex", theorem=True))
+        yield rf"\input{{derivations/{name}-theorem}}\medskip"
+
+
+def _fitted(folder: Path, seed: int) -> Iterator[str]:
+    import pandas
+
+    generator = np.random.default_rng(seed)
+    data = pandas.DataFrame(generator.uniform(-1, 1, (400, 20)), columns=[f"x{k}" for k in range(1, 21)])
+    data["y"] = np.sin(3 * data.x1) * np.cos(data.x2) + abs(data.x3 - data.x4) + 0.2 * generator.standard_normal(400)
+    with listening(None):
+        net = fit(data, "y")
+    net.plot(folder / "figures" / "fit.pdf")
+    yield r"\section{A network fitted to data}"
+    yield (
+        r"The paper's $\ell^1$-penalised estimator is fitted to 400 samples of $\sin(3x_1)\cos(x_2) + |x_3 - x_4|$ in "
+        r"20 uniform inputs, with normal noise of the variance 0.04. The optimum is not guaranteed."
+    )
+    yield _table(folder, "fit", "The fitted network.", net.layout())
+    caption = r"The held-out error along the path of $\lambda$, and the inputs that the network uses."
+    yield floating("figure", "fit", caption, r"\includegraphics[width=\linewidth]{figures/fit}")
 
 
 def _derivations(folder: Path) -> Iterator[str]:
@@ -66,7 +96,7 @@ def _derivations(folder: Path) -> Iterator[str]:
 
 
 def _table(folder: Path, name: str, caption: str, layout: TableLayout) -> str:
-    write_file(folder / "tables" / f"{name}.tex", render(layout, "latex"))
+    write_file(folder / "tables" / f"{name}.tex", render(replace(layout, width=LINE), "latex"))
     write_file(folder / "tables" / f"{name}.csv", render(layout, "csv"))
     stretch = 2.2 if layout.rows[0][0].latex else 1
     content = rf"\small\renewcommand{{\arraystretch}}{{{stretch}}}\input{{tables/{name}}}"

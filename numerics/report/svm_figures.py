@@ -9,13 +9,23 @@ from typing import Any
 import numpy as np
 
 from derive.formulas.printing import latex_name
-from numerics.results.plots import COLOURS, axis_label, draw_curve, draw_points, panels
+from numerics.results import plots
+from numerics.results.figures import COLOURS, axis_words, simulated_points
+from numerics.results.plots import draw_curve, panels
 from numerics.results.table import Table
 from numerics.workflows.simulate import simulate
 from numerics.workflows.sweep import sweep
 
 _CURVE_POINTS = 300
 _OUTPUTS = ("rho", "margin", "error")
+
+
+def _draw_fits(panel: Any, fits: Table, x: str, output: str, number: int) -> None:
+    plots.draw_points(panel, simulated_points(fits, x, output, np.arange(len(fits))), number)
+
+
+def _axis_label(name: str) -> str:
+    return plots.as_mathtext(axis_words(name))
 
 
 @dataclass(frozen=True)
@@ -63,8 +73,8 @@ class Study:
                 fits = simulator(self.model, {**given, self.x: fitted})
                 for panel, output in zip(axes, _OUTPUTS, strict=True):
                     draw_curve(panel, places, limit[output], number, f"${latex_name(self.by)} = {value:g}$")
-                    draw_points(panel, fits, self.x, output, number)
-                    panel.set(xlabel=axis_label(self.x), ylabel=axis_label(output))
+                    _draw_fits(panel, fits, self.x, output, number)
+                    panel.set(xlabel=_axis_label(self.x), ylabel=_axis_label(output))
                     panel.set_xscale("log" if self.log_x else "linear")
 
 
@@ -120,9 +130,9 @@ def draw_phases(path: Path, simulator: Simulator) -> None:
                 draw_curve(panel, signals, curve, number, f"${latex_name(output)}$")
                 panel.fill_between(signals, np.fmin(curve, top), edge, color=COLOURS[number], alpha=0.1, lw=0)
                 panel.text(*where, region, color=COLOURS[number], ha="center")
-                draw_points(panel, simulator(model, {"mu": fitted, "pi1": share}), "mu", output, number)
+                _draw_fits(panel, simulator(model, {"mu": fitted, "pi1": share}), "mu", output, number)
             panel.text(1.3 if share > 0.5 else 0.8, 45 if share > 0.5 else 25, "not separable", ha="center")
-            panel.set(xlabel=axis_label("mu"), ylabel=axis_label("delta"), title=rf"$\pi_1 = {share}$")
+            panel.set(xlabel=_axis_label("mu"), ylabel=_axis_label("delta"), title=rf"$\pi_1 = {share}$")
             panel.set(yscale="log", xlim=(0, signals[-1]), ylim=(bottom, top))
 
 
@@ -140,8 +150,8 @@ def draw_comparison(path: Path, simulator: Simulator) -> None:
         for panel, (x, places, fixed, fitted, title) in zip(axes, views, strict=True):
             for number, (model, own, label) in enumerate(contenders):
                 draw_curve(panel, places, sweep(model, {**fixed, **own, x: places})["error"], number, label)
-                draw_points(panel, simulator(model, {**fixed, **own, x: fitted}), x, "error", number)
+                _draw_fits(panel, simulator(model, {**fixed, **own, x: fitted}), x, "error", number)
             bayes = sweep("bayes-error", {"mu": {**fixed, x: places}["mu"]})["error"]
             panel.plot(places, np.broadcast_to(bayes, places.shape), ":", color="black", label="Bayes error")
-            panel.set(xlabel=axis_label(x), ylabel=axis_label("error"), title=title)
+            panel.set(xlabel=_axis_label(x), ylabel=_axis_label("error"), title=title)
         axes[1].set_yscale("log")

@@ -8,11 +8,13 @@ import derive
 from derive.formulas.printing import escape_latex
 from derive.model import Model
 from numerics.report import svm_figures
-from numerics.report.captions import floating
+from numerics.report.captions import LINE, floating
 from numerics.report.svm_figures import Simulator
 from numerics.results.derivation import latex_steps
 from numerics.support.files import write_file
 from numerics.support.progress import listening, with_progress
+from numerics.workflows.expand import expand
+from numerics.workflows.show import show
 from numerics.workflows.tabulate import tabulate
 
 _SCOPE = r"""\part{Hard- and soft-margin support vector machines}
@@ -75,9 +77,32 @@ _LISTINGS = (
 )  # fmt: skip
 
 
+_EXPANSIONS: dict[str, tuple[str, str, str, dict[str, Any]]] = {
+    "many-samples": ("soft-svm", "error", "delta=inf", {"mu": 1, "tau": 1}),
+    "large-cost": ("soft-svm", "error", "tau=inf", {"mu": 1, "delta": 2}),
+    "at-the-threshold": ("hard-svm", "margin", "delta=delta_star-", {"mu": 1}),
+}
+
+
 def write_svm_part(folder: Path, simulator: Simulator) -> str:
-    sections = (_SCOPE, *_derivations(folder), *_tables(folder, simulator), *_figures(folder, simulator))
+    sections = (
+        _SCOPE,
+        *_results(folder),
+        *_derivations(folder),
+        *_tables(folder, simulator),
+        *_figures(folder, simulator),
+    )
     return "\n".join(sections)
+
+
+def _results(folder: Path) -> Iterator[str]:
+    yield r"\section{Theorems and expansions}"
+    parts = {f"{name}-theorem": show(name, format="latex", theorem=True) for name in ("hard-svm", "soft-svm")}
+    for name, (model, output, at, given) in _EXPANSIONS.items():
+        parts[name] = expand(model, output, at, given, digits=8).to_latex()
+    for name, latex in parts.items():
+        write_file(folder / "derivations" / f"{name}.tex", latex)
+        yield rf"\input{{derivations/{name}}}\medskip"
 
 
 def _derivations(folder: Path) -> Iterator[str]:
@@ -104,9 +129,17 @@ def _tables(folder: Path, simulator: Simulator) -> Iterator[str]:
         if listing.simulated:
             comparison = comparison.simulate(simulator.features, simulator.trials, simulator.seed)
         style = listing.style if {"digits", "decimals"} & set(listing.style) else {**listing.style, "digits": 6}
-        write_file(folder / "tables" / f"{listing.name}.tex", comparison.to_latex(**style))
+        write_file(folder / "tables" / f"{listing.name}.tex", comparison.to_latex(**style, table_width=LINE))
         write_file(folder / "tables" / f"{listing.name}.csv", comparison.to_csv(columns=style.get("columns")))
         yield floating("table", listing.name, listing.caption, rf"\small\input{{tables/{listing.name}}}")
+
+
+_DIAGRAM = r"The soft margin's phases and error at $\pi_1 = 0.9$ and $\tau = 1$. The curve is the collapse boundary."
+
+
+def _draw_diagram(path: Path, _: Simulator) -> None:
+    grid = tabulate("soft-svm", {"mu": "0.02:0.8:60", "delta": "0.5:20:60", "pi1": 0.9, "tau": 1})
+    grid.plot(path, columns="phase,error", width="page")
 
 
 def _figures(folder: Path, simulator: Simulator) -> Iterator[str]:
@@ -119,6 +152,7 @@ def _figures(folder: Path, simulator: Simulator) -> Iterator[str]:
     )
     figures: list[tuple[str, str, Callable[[Path, Simulator], None]]] = [
         ("phases", svm_figures.PHASES_CAPTION, svm_figures.draw_phases),
+        ("diagram", _DIAGRAM, _draw_diagram),
         *((study.name, study.caption, study.draw) for study in svm_figures.STUDIES),
         ("comparison", svm_figures.COMPARISON_CAPTION, svm_figures.draw_comparison),
     ]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,9 +16,9 @@ from sympy import Expr
 
 from derive.closed_forms.quantities import known_names, read_quantity, split_list
 from derive.errors import InputError, quoted, unknown_name
+from derive.formulas.spelling import matching
 from derive.model import Model
-from derive.terms.tokens import spell_name
-from numerics.results.layout import UNDEFINED, Cell, Label, TableLayout
+from numerics.results.layout import UNDEFINED, Cell, Label, TableLayout, Words, inches, read_words
 from numerics.results.solution import Solution, Status
 from numerics.support.arguments import MAX_DIGITS, check_digits, whole_number
 from numerics.support.decimals import digits_for_places, exact_decimal, fixed, mean_with_error, significant
@@ -42,6 +43,10 @@ class Style:
     decimals: int | None = None
     caption: str | None = None
     label: str | None = None
+    bold: str | None = None
+    headers: Mapping[str, str] | None = None
+    math: bool = False
+    table_width: str | float | None = None
 
     def __post_init__(self) -> None:
         if self.digits is not None and self.decimals is not None:
@@ -52,6 +57,31 @@ class Style:
             whole_number("decimals", self.decimals, 0, MAX_DIGITS // 2)
         if self.label is not None and not re.fullmatch(r"[A-Za-z0-9:._/+-]+", self.label):
             raise InputError(f"the label {quoted(self.label)} would break LaTeX; use letters, digits and :._-")
+        read_words(self.caption or "", self.math)
+        inches("the table's width", self.table_width)
+
+    def best_signs(self, models: Sequence[Model]) -> dict[str, int]:
+        """The columns whose best is bold: 1 if that is the least, and -1 if the greatest."""
+        signs: dict[str, int] = {}
+        for entry in split_list(self.bold) if self.bold else ():
+            if (found := re.fullmatch(r"\s*(min|max)(?:[\s:=]+(.+))?", entry, re.IGNORECASE)) is None:
+                raise InputError(f"bold cannot be {quoted(entry)}; write min, max, or a list such as min:error,max:rho")
+            names = chosen_columns(models, [found[2]] if found[2] else self.columns)
+            signs |= dict.fromkeys(names, 1 if found[1].lower() == "min" else -1)
+        return signs
+
+
+def own_headers(models: Sequence[Model], headers: Mapping[str, str] | None, has_mathematics: bool) -> dict[str, Words]:
+    """By the name of a model, a parameter or a column."""
+    found, names = {}, [model.name for model in models]
+    if not isinstance(headers or {}, Mapping):
+        raise InputError('pass the headers as a mapping, such as {"error": "test error"}')
+    for key, text in (headers or {}).items():
+        name = (
+            own if (own := matching(key, names)) in names else key if key in names else chosen_columns(models, [key])[0]
+        )
+        found[name] = read_words(text, has_mathematics)
+    return found
 
 
 def chosen_columns(models: Sequence[Model], columns: Sequence[str] | str | None) -> list[str]:
@@ -60,7 +90,7 @@ def chosen_columns(models: Sequence[Model], columns: Sequence[str] | str | None)
     if columns is None:
         return [name for name in outputs if all(name in model.outputs for model in models)] or outputs
     known = [*dict.fromkeys(name for model in models for name in known_names(model)), *_WORDS]
-    chosen = [" ".join(spell_name(name).split()) for name in split_list(columns)]
+    chosen = [" ".join(matching(name, known).split()) for name in split_list(columns)]
     for name in (name for name in chosen or [""] if name not in known):
         if name.isidentifier() or not name:
             raise unknown_name("column", name, known)
@@ -72,9 +102,9 @@ def chosen_columns(models: Sequence[Model], columns: Sequence[str] | str | None)
 
 def chosen_parameter(models: Sequence[Model], name: str) -> str:
     known = [parameter.name for model in models for parameter in model.parameters]
-    if spell_name(name) not in known:
+    if (name := matching(name, known)) not in known:
         raise unknown_name("parameter", name, known)
-    return spell_name(name)
+    return name
 
 
 def digits_to_show(tables: Sequence[Table], columns: Sequence[str] | str | None, decimals: int) -> int:
@@ -128,13 +158,36 @@ def lay_out(comparison: Comparison, style: Style, for_machines: bool, most_rows:
     for key, entries in with_progress("rows", lines):
         solutions = {place: tables[place[0]]._rows.solution(index, names) for place, index in entries.items()}
         cells = (_cell(tables[c.table], c, entries, solutions, style) for c in columns)
-        rows.append((*map(label, key), *cells))
+        rows.append([*map(label, key), *cells])
+    own = {name: Label.chosen(words) for name, words in own_headers(models, style.headers, style.math).items()}
     headers = (
-        *((Label.name(name, latex_in(tables, name)),) for name in keys),
-        *(_header(c, tables, pivot, digits) for c in columns),
+        *((own.get(name) or Label.name(name, latex_in(tables, name)),) for name in keys),
+        *(_header(c, tables, pivot, digits, own) for c in columns),
     )
+    for name, sign in style.best_signs(models).items():
+        places = [len(keys) + k for k, column in enumerate(columns) if (column.name, column.part) == (name, "theory")]
+        _mark_best(rows, places, sign, len(keys))
     constants = {name: value for name, value in first_point.items() if name not in (*keys, pivot)}
-    return TableLayout(headers, tuple(rows), _notes(tables, constants, digits), style.caption, style.label)
+    caption = None if style.caption is None else Label.chosen(read_words(style.caption, style.math))
+    width = inches("the table's width", style.table_width)
+    notes, subject = _notes(tables, constants, digits), models[0].name if len(models) == 1 else ""
+    return TableLayout(headers, tuple(map(tuple, rows)), notes, caption, style.label, len(keys), subject, width)
+
+
+def _mark_best(rows: list[list[Cell]], places: list[int], sign: int, keys: int) -> None:
+    """Along each row if an output has several columns. Otherwise down its column, in each group of the outer keys."""
+    groups = (
+        ([row] for row in rows)
+        if places[1:]
+        else (list(run) for _, run in groupby(rows, lambda row: row[: max(keys - 1, 0)]))
+    )
+    for group in groups:
+        found = [
+            (mpf(row[k].text, dps=len(row[k].text) + 5), row, k) for row in group for k in places if row[k].is_number
+        ]
+        best = (min if sign > 0 else max)((value for value, *_ in found), default=None)
+        for value, row, k in found:
+            row[k] = row[k]._replace(is_best=value == best)
 
 
 _Entries = dict[tuple[int, "Expr | None"], int]
@@ -177,14 +230,13 @@ def shares_of(table: Table) -> list[str]:
     return list(dict.fromkeys(name for run in table.simulations for name in run.shares))
 
 
-def _header(column: _Column, tables: Sequence[Table], pivot: str | None, digits: int) -> tuple[Label, ...]:
-    table = tables[column.table]
-    labels = [Label.words(table.model.name)] if len(tables) > 1 else []
-    labels.append(
-        Label.words(column.name)
-        if column.name in _WORDS or column.part == "share"
-        else Label.name(column.name, table.model.latex_of(column.name))
-    )
+def _header(
+    column: _Column, tables: Sequence[Table], pivot: str | None, digits: int, own: Mapping[str, Label]
+) -> tuple[Label, ...]:
+    table, name = tables[column.table], column.name
+    labels = [own.get(table.model.name) or Label.words(table.model.name)] if len(tables) > 1 else []
+    is_word = name in _WORDS or column.part == "share"
+    labels.append(own.get(name) or (Label.words(name) if is_word else Label.name(name, table.model.latex_of(name))))
     if pivot is not None and column.pivot_value is not None:
         labels.append(Label.assignment(pivot, exact_decimal(column.pivot_value, digits), latex_in(tables, pivot)))
     if column.part != "theory":

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from mpmath import mpf
 from sympy import Expr
 
+from numerics.results.display import Tabular
 from numerics.results.layout import Cell, Label, TableLayout
-from numerics.results.renderers import render
 from numerics.results.solution import JSON_VERSION, AsJson, Status, json_parameters
 from numerics.support.decimals import exact_decimal, significant
 
@@ -32,7 +32,7 @@ class BoundaryRow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Boundaries(AsJson):
+class Boundaries(AsJson, Tabular):
     """A row for each point of the other parameters. Each has its `boundaries`, from the lowest up."""
 
     model: str
@@ -91,10 +91,4 @@ class Boundaries(AsJson):
         notes += ["Certified: the phase is proved to change within one unit of each last digit."] * self.certified
         names = (Label.name(name, self.spellings[name]) for name in (*varying, self.parameter))
         headers = tuple((label,) for label in (*names, Label.words("below"), Label.words("above")))
-        return TableLayout(headers, tuple(lines), tuple(notes))
-
-    def to_text(self) -> str:
-        return render(self.layout(), "text")
-
-    def to_latex(self) -> str:
-        return render(self.layout(), "latex")
+        return TableLayout(headers, tuple(lines), tuple(notes), keys=len(varying), subject=self.model)

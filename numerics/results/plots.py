@@ -1,10 +1,12 @@
-"""Curves of the limit with simulated points, drawn without touching Matplotlib's global state."""
+"""Figures by Matplotlib, drawn without touching its global state."""
 
 from __future__ import annotations
 
 import io
 import logging
 import math
+import re
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
@@ -14,23 +16,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from derive.errors import InputError
-from derive.formulas.printing import latex_name
-from numerics.results.arrangement import chosen_columns, latex_in, varying_parameters
-from numerics.support.decimals import exact_decimal
+from numerics.results.figures import COLOURS, DASHES, Curve, Look, Map, Panel
+from numerics.results.layout import Words
+from numerics.results.pgfplots import pgfplots
 from numerics.support.files import check_writable, write_file
+from numerics.support.float64 import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from numerics.results.table import Comparison, Table
-
-MAX_CURVES = 24
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-
-_LINES = ("-", "--", "-.", ":")
 _MARKERS = "os^Dv"
+_LONGEST_WORDS = 60
 _METADATA: dict[str, dict[str, Any]] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}, ".png": {}}
 _STYLE: dict[Any, Any] = {
     "font.family": "serif",
@@ -47,53 +44,83 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "pdf.fonttype": 42,
 }
-_WORDS = {"rho": "alignment", "error": "error", "error0": "error of class 0", "error1": "error of class 1"}
 
 
-def check_plot_path(path: str | PathLike[str]) -> Path:
-    if Path(path).suffix.lower() not in _METADATA:
-        raise InputError(f"cannot tell the format of the plot {Path(path).name!r}; end it in {', '.join(_METADATA)}")
+def check_plot_path(path: str | PathLike[str], further: Sequence[str] = ()) -> Path:
+    if Path(path).suffix.lower() not in (known := (*_METADATA, *further)):
+        raise InputError(f"cannot tell the format of the plot {Path(path).name!r}; end it in {', '.join(known)}")
     return check_writable(path)
 
 
 @contextmanager
-def panels(path: str | PathLike[str], count: int, width: float = 6.5, height: float = 2.3) -> Iterator[list[Axes]]:
-    """Axes in rows of three. Afterwards the figure gets one legend and is saved."""
+def panels(
+    path: str | PathLike[str] | None,
+    count: int,
+    width: float = 6.5,
+    height: float = 2.3,
+    columns: int = 3,
+    font_size: float = 9,
+) -> Iterator[list[Axes]]:
+    """Axes in rows, each of that height. Afterwards the figure gets one legend, and is saved unless it is pyplot's."""
     import matplotlib
     from matplotlib.figure import Figure
 
-    suffix = check_plot_path(path).suffix.lower()
-    rows, columns = math.ceil(count / 3), min(count, 3)
-    with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(width, height * rows), layout="constrained")
+    suffix = None if path is None else check_plot_path(path).suffix.lower()
+    rows, columns = math.ceil(count / columns), min(count, columns)
+    with matplotlib.rc_context({**_STYLE, "font.size": font_size}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        if path is None:
+            from matplotlib import pyplot
+        figure = (pyplot.figure if path is None else Figure)(figsize=(width, height * rows), layout="constrained")
         yield [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
-        _add_legend(figure)
-        image = io.BytesIO()
-        # Embedding Computer Modern makes fontTools warn about the dates in the font files.
-        logging.getLogger("fontTools.ttLib.tables._h_e_a_d").setLevel(logging.ERROR)
-        figure.savefig(image, format=suffix[1:], dpi=200, metadata=_METADATA[suffix])
-    write_file(path, image.getvalue())
+        _add_legend(figure, font_size)
+        if path is not None and suffix is not None:
+            image = io.BytesIO()
+            # Embedding Computer Modern makes fontTools warn about the dates in the font files.
+            logging.getLogger("fontTools.ttLib.tables._h_e_a_d").setLevel(logging.ERROR)
+            figure.savefig(image, format=suffix[1:], dpi=200, metadata=_METADATA[suffix])
+            write_file(path, image.getvalue())
 
 
-def _add_legend(figure: Figure) -> None:
+def _add_legend(figure: Figure, font_size: float) -> None:
     entries = {
         label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     if len(entries) > 1:
         width, height = figure.get_size_inches()
-        columns = max(1, min(len(entries), int(width / (0.6 + 0.04 * max(map(len, entries))))))
-        figure.set_size_inches(width, height + 0.2 * math.ceil(len(entries) / columns))
-        figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
+        longest = max(len(re.sub(r"\\[A-Za-z]+|[${}^_]", "", label)) + 1 for label in entries)
+        columns = max(1, min(len(entries), int(width * 72 / (font_size * (4.5 + 0.5 * longest)))))
+        figure.set_size_inches(width, height + font_size / 50 * math.ceil(len(entries) / columns))
+        legend = figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns, handlelength=2.6)
+        for text in legend.get_texts():
+            _in_a_font_that_has_it(text)
 
 
-def axis_label(name: str, latex: str | None = None) -> str:
-    latex = latex or latex_name(name)
-    words = "" if latex.startswith(r"\mbox") else _WORDS.get(name, "")
-    return f"{words} {_as_math(name, latex)}".strip()
+def _in_a_font_that_has_it(text: Any) -> None:
+    """Computer Modern has other signs in the places of these."""
+    letters = re.sub(r"(?<!\\)\$.*?\$", "", text.get_text())
+    if "cmr10" in text.get_fontname() and re.search(r'[^ -~]|["<>\\^_{|}~]', letters):
+        text.set_fontfamily("DejaVu Serif")
 
 
-def _as_math(name: str, latex: str) -> str:
-    return name.replace("_", " ") if r"\mbox" in latex else f"${latex}$"
+def as_mathtext(words: Words) -> str:
+    """Text stays text, and a formula that Matplotlib cannot set is given as it was typed."""
+    from matplotlib.mathtext import MathTextParser
+
+    written = []
+    for part in words:
+        if not isinstance(part, str):
+            formula = re.sub(r"\\mbox\{([^{}]*)\}", lambda x: r"\mathrm{" + x[1].replace(" ", r"\ ") + "}", part.latex)
+            try:
+                MathTextParser("path").parse(f"${formula}$")
+            except ValueError:
+                part = part.text
+            else:
+                written.append(f"${formula}$")
+                continue
+        short = part if len(part) <= _LONGEST_WORDS else part[: _LONGEST_WORDS - 3] + "..."
+        written.append(re.sub(r"\\$|^(?=_)", r"\g<0> ", short).replace("$", r"\$"))  # a legend skips a leading _
+    return "".join(written)
 
 
 def draw_curve(axes: Axes, x: Any, y: Any, number: int, label: str | None = None) -> None:
@@ -101,20 +128,16 @@ def draw_curve(axes: Axes, x: Any, y: Any, number: int, label: str | None = None
     # A line needs two points, so a value with none beside it gets a dot.
     padded = np.isnan(np.concatenate([[np.nan], y, [np.nan]]))
     alone = padded[:-2] & padded[2:] & ~padded[1:-1]
-    style = _LINES[number % len(_LINES) if number < len(COLOURS) else number // len(COLOURS) % len(_LINES)]
-    colour = COLOURS[number % len(COLOURS)]
-    axes.plot(x, y, style, color=colour, label=label, marker="." if alone.any() else "", markevery=alone)
+    style: dict[str, Any] = {"color": COLOURS[number % len(COLOURS)], "dashes": DASHES[number % len(DASHES)]}
+    axes.plot(x, y, label=label, marker="." if alone.any() else "", markevery=alone, **style)
 
 
-def draw_points(axes: Axes, table: Table, x: str, name: str, number: int, rows: Any = None) -> None:
-    """Simulated means with bars of two standard errors."""
-    chosen = range(len(table.simulations)) if rows is None else rows
-    places = table._floats(x)
-    found = [(places[i], table.simulations[i].values[name]) for i in chosen if name in table.simulations[i].values]
+def draw_points(axes: Axes, points: Floats, number: int) -> None:
+    """Simulated means with their bars."""
     axes.errorbar(
-        [place for place, _ in found],
-        [estimate.mean for _, estimate in found],
-        [2 * estimate.stderr for _, estimate in found],
+        points[0],
+        points[1],
+        points[2],
         fmt=_MARKERS[number % len(_MARKERS)],
         color=COLOURS[number % len(COLOURS)],
         markersize=3,
@@ -125,82 +148,73 @@ def draw_points(axes: Axes, table: Table, x: str, name: str, number: int, rows: 
     )
 
 
-def plan_plot(
-    comparison: Comparison, x: str | None, columns: Sequence[str] | str | None
-) -> tuple[str, list[str], list[tuple[Table, Any, str]]]:
-    """The horizontal axis (by default the parameter with the most values), the outputs and the curves."""
-    tables = comparison.tables
-    models = [table.model for table in tables]
-    varying = varying_parameters(comparison)
-    if (
-        x is not None
-        and not any((x := chosen_columns(models, [x])[0]) in t._rows.parameters for t in tables)
-        and varying
-    ):
-        _, names, curves = plan_plot(comparison, None, columns)
-        return x, names, [curve for curve in curves if x in curve[0].model.outputs]
-    if not varying or (x is not None and x not in varying):
-        raise InputError("a plot needs a parameter with several values along x; give one a list or a range")
-    x = max(varying, key=lambda name: len(_all_values(tables, name))) if x is None else x
-    names = [name for name in chosen_columns(models, columns) if any(name in model.outputs for model in models)]
-    curves = [curve for table in tables for curve in _curves(table, x, varying, len(tables) > 1)]
-    if len(curves) > MAX_CURVES or not names:
-        raise InputError(f"a plot needs an output and at most {MAX_CURVES} curves; vary fewer parameters")
-    return x, names, curves
+def draw(figure: list[Panel], look: Look, path: str | PathLike[str] | None, own: Any) -> Any:
+    """Into a file, on the user's `own` axes, or on a new figure of pyplot's."""
+    if own is not None:
+        if path is not None or len(axes := list(np.ravel(own))) != len(figure):
+            raise InputError(f"there are {len(figure)} panels; pass as many axes or choose columns, and give no path")
+        for panel, each in zip(figure, axes, strict=True):
+            _draw_panel(each, panel)
+            if len(each.get_legend_handles_labels()[1]) > 1:
+                each.legend()
+    elif path is not None and check_plot_path(path, [".tex"]).suffix.lower() == ".tex":
+        write_file(path, pgfplots(figure, look))
+    else:
+        columns, width, height = look.grid(len(figure))
+        with panels(
+            path, len(figure), width, height / math.ceil(len(figure) / columns), columns, look.font_size
+        ) as axes:
+            for panel, each in zip(figure, axes, strict=True):
+                _draw_panel(each, panel)
+    return None if path is not None else axes if axes[1:] else axes[0]
 
 
-def plot_table(
-    comparison: Comparison, path: str | PathLike[str], x: str | None, columns: Sequence[str] | str | None
-) -> None:
-    x, names, curves = plan_plot(comparison, x, columns)
-    places = _all_values(comparison.tables, x)
-    with panels(path, len(names), min(6.5, 1.5 + 2.5 * len(names)), 2.3 if len(names) > 1 else 2.9) as axes:
-        for panel, name in zip(axes, names, strict=True):
-            for number, (table, rows, label) in enumerate(curves):
-                if name not in table.model.outputs:
-                    continue
-                heights = table._floats(name)[rows]
-                if x not in (*table._rows.parameters, *table.model.outputs):
-                    draw_curve(panel, places[[0, -1]], heights[[0, 0]], number, label)
-                    continue
-                draw_curve(panel, table._floats(x)[rows], heights, number, label)
-                if table.simulations:
-                    draw_points(panel, table, x, name, number, rows)
-            drawn = np.concatenate([np.ravel(line.get_ydata()) for line in panel.get_lines()]).astype(float)
-            panel.set(
-                xlabel=axis_label(x, latex_in(comparison.tables, x)),
-                ylabel=axis_label(name, latex_in(comparison.tables, name)),
-            )
-            panel.set(xscale=scale_of_places(places), yscale=scale_of_heights(drawn[np.isfinite(drawn)]))
+def _draw_panel(axes: Axes, panel: Panel) -> None:
+    axes.set(xscale=panel.xscale, yscale=panel.yscale)
+    for curve in panel.curves:
+        _draw_whole_curve(axes, curve)
+    if panel.map is not None:
+        _draw_map(axes, panel.map)
+    _in_a_font_that_has_it(axes.set_xlabel(as_mathtext(panel.xlabel)))
+    _in_a_font_that_has_it(axes.set_ylabel(as_mathtext(panel.ylabel)))
 
 
-def _all_values(tables: Sequence[Table], name: str) -> Any:
-    values = np.concatenate([t._floats(name) for t in tables if name in (*t._rows.parameters, *t.model.outputs)])
-    return np.unique(values[np.isfinite(values)])
+def _draw_whole_curve(axes: Axes, curve: Curve) -> None:
+    colour = COLOURS[curve.number % len(COLOURS)]
+    draw_curve(axes, curve.x, curve.y, curve.number, as_mathtext(curve.label))
+    if curve.points.size:
+        draw_points(axes, curve.points, curve.number)
+    for place, *ends in curve.jumps:
+        axes.plot([place] * 2, ends, ":o", color=colour, linewidth=0.6, markersize=2)
+    for place in curve.boundaries:
+        axes.axvline(place, color=colour, linewidth=0.5, alpha=0.7)
 
 
-def _curves(table: Table, x: str, varying: list[str], named: bool) -> Iterator[tuple[Table, Any, str]]:
-    """The rows of each curve in the order of x, and its label."""
-    others = [name for name in varying if name != x and name in table._rows.parameters]
-    keys = np.column_stack([np.zeros(len(table)), *(table[name].ravel() for name in others)])
-    _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    for group, first in enumerate(firsts[: MAX_CURVES + 1]):
-        rows = np.flatnonzero(groups.ravel() == group)
-        if x in table._rows.parameters:
-            rows = rows[np.argsort(table[x].ravel()[rows])]
-        point = table._rows.point(int(first))
-        parts = [f"{_as_math(name, table.model.latex_of(name))} = {exact_decimal(point[name], 3)}" for name in others]
-        yield table, rows, ", ".join([table.model.name] * named + parts)
+def _draw_map(axes: Axes, shown: Map) -> None:
+    from matplotlib.colors import ListedColormap
+    from matplotlib.patheffects import withStroke
 
-
-def scale_of_places(places: Any) -> str:
-    """Logarithmic if the values are spread more evenly that way."""
-    if len(places) < 3 or places[0] <= 0 or places[-1] < 20 * places[0]:
-        return "linear"
-    widest = (np.diff(values).max() / np.ptp(values) for values in (np.log(places), places))
-    return "log" if np.less(*widest) else "linear"
-
-
-def scale_of_heights(heights: Any) -> str:
-    spans_decades = heights.size and heights.min() > 0 and heights.max() > 300 * heights.min()
-    return "log" if spans_decades else "linear"
+    grid = shown.across, shown.up
+    cells: dict[str, Any] = {"shading": "nearest", "rasterized": True}
+    if shown.heights is None:
+        codes = sum(code * inside for code, (*_, inside) in enumerate(shown.regions))
+        shades = ListedColormap([shade for _, shade, _ in shown.regions])
+        axes.pcolormesh(*grid, codes, cmap=shades, vmin=-0.5, vmax=len(shown.regions) - 0.5, **cells)
+        for name, shade, _ in shown.regions:
+            axes.fill([], [], facecolor=shade, edgecolor="black", linewidth=0.5, label=name)
+    else:
+        heights, levels = np.ma.masked_invalid(shown.heights), shown.levels(6 if shown.is_filled else 9)
+        if shown.is_filled:
+            image = axes.pcolormesh(*grid, heights, norm=shown.scale, cmap="viridis", **cells)
+            _in_a_font_that_has_it(axes.figure.colorbar(image, ax=axes, label=as_mathtext(shown.label)).ax.yaxis.label)
+        else:
+            _in_a_font_that_has_it(axes.set_title(as_mathtext(shown.label), fontsize="medium"))
+        if levels.size:
+            lines = axes.contour(*grid, heights, levels, colors="white" if shown.is_filled else "0.2", linewidths=0.5)
+            if not shown.is_filled:
+                axes.clabel(lines, fmt=lambda level: f"${level:g}$", fontsize="small")
+    for gap in shown.gaps:
+        boundary = axes.contour(*grid, gap, [0], colors="black", linewidths=1.2)
+        boundary.set_path_effects([withStroke(linewidth=2.4, foreground="white")] * (shown.heights is not None))
+    axes.set(xlim=shown.across[[0, -1]], ylim=shown.up[[0, -1]])
+    axes.grid(visible=False)

@@ -1,119 +1,115 @@
 """One renderer for each text format."""
 
 import csv
+import html
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import groupby
 
 from derive.errors import unknown_name
-from derive.formulas.printing import escape_latex
-from numerics.results.layout import UNDEFINED, Cell, Label, TableLayout, latex_number
+from numerics.results.latex_tables import latex_table
+from numerics.results.layout import Cell, Label, Mathematics, TableLayout
 
-_BLANK = Label("", "")
-_MARKUP = re.compile(r"[*|\\`$~]|\b_|_\b|<(?=[A-Za-z/!])|&(?=[#\w]+;)|\](?=\()")
-
-
-def _flat_headers(layout: TableLayout, separator: str = " ") -> list[str]:
-    return [separator.join(label.text for label in path if label.text) for path in layout.headers]
+_MARKUP = re.compile(r"[*|\\`$~]|\b_|_\b|<(?=[A-Za-z/!?])|&(?=[#\w]+;)|\](?=[(\[])")
+_CAPTION_MARKUP = re.compile(r"[\\`*_\[\]<>|#$&~]|^[-+=]|(?<=^[0-9])[.)]|(?<=^[0-9]{2})[.)]")
+# A spreadsheet takes a cell that starts like this for a formula.
+_FORMULA = re.compile(r"[=+@]|-(?![\w(])")
 
 
 def _plain(cell: Cell) -> str:
     return cell.text if cell.stderr is None else f"{cell.text} ± {cell.stderr}"
 
 
-def _aligned(layout: TableLayout) -> tuple[list[list[str]], list[bool]]:
-    """The header and the rows padded to equal widths, and which columns hold numbers."""
-    lines = [_flat_headers(layout), *([_plain(cell) for cell in row] for row in layout.rows)]
+def _aligned(lines: list[list[str]], numeric: list[bool]) -> list[list[str]]:
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-    numeric = _numeric_columns(layout)
     pads = [str.rjust if right else str.ljust for right in numeric]
-    return [[pad(text, width) for pad, text, width in zip(pads, line, widths, strict=True)] for line in lines], numeric
+    return [[pad(text, width) for pad, text, width in zip(pads, line, widths, strict=True)] for line in lines]
 
 
-def _numeric_columns(layout: TableLayout) -> list[bool]:
-    return [any(cell.is_number or cell.missing for cell in column) for column in zip(*layout.rows, strict=True)]
+def _flat(path: tuple[Label, ...], separator: str = " ") -> str:
+    return separator.join(label.text for label in path if label.text)
 
 
 def _text(layout: TableLayout) -> str:
-    (header, *rows), _ = _aligned(layout)
-    lines = ["  ".join(line).rstrip() for line in (header, ["-" * len(text) for text in header], *rows)]
-    return "\n".join([*filter(None, [layout.caption]), *layout.notes, "", *lines]) + "\n"
+    lines = [list(map(_flat, layout.headers)), *([_plain(cell) for cell in row] for row in layout.rows)]
+    header, *rows = _aligned(lines, layout.numeric_columns)
+    body = ["  ".join(line).rstrip() for line in (header, ["-" * len(text) for text in header], *rows)]
+    return "\n".join([*([layout.caption.text] if layout.caption else []), *layout.notes, "", *body]) + "\n"
+
+
+def _marked_up(label: Label, markup: re.Pattern[str] = _MARKUP) -> str:
+    """A bar would end a cell, even inside mathematics."""
+    return "".join(
+        markup.sub(r"\\\g<0>", part) if isinstance(part, str) else "$" + part.latex.replace("|", r"\vert ") + "$"
+        for part in label.own or (" ".join(label.text.split()),)
+    )
 
 
 def _markdown(layout: TableLayout) -> str:
-    (header, *rows), numeric = _aligned(layout)
+    def written(cell: Cell) -> str:
+        text = _plain(cell) if cell.is_number else _marked_up(Label(cell.text, ""))
+        return f"**{text}**" if cell.is_best else text
+
+    labels = [" ".join(_marked_up(label) for label in path if label.text) for path in layout.headers]
+    numeric = layout.numeric_columns
+    header, *rows = _aligned([labels, *(list(map(written, row)) for row in layout.rows)], numeric)
     rule = ["-" * (len(text) - 1) + "-:"[right] for text, right in zip(header, numeric, strict=True)]
-    lines = ["| " + " | ".join(_MARKUP.sub(r"\\\g<0>", text) for text in line) + " |" for line in (header, rule, *rows)]
-    if layout.caption:
-        lines += ["", re.sub(r"([\\`*_\[\]<>|#$&~])", r"\\\1", " ".join(layout.caption.split()))]
-    return "\n".join(lines) + "\n"
+    lines = ["| " + " | ".join(line) + " |" for line in (header, rule, *rows)]
+    return "\n".join([*lines, *(["", _marked_up(layout.caption, _CAPTION_MARKUP)] if layout.caption else [])]) + "\n"
 
 
 def _csv(layout: TableLayout) -> str:
+    def inert(text: str) -> str:
+        return "'" + text if _FORMULA.match(text) else text
+
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(_flat_headers(layout, "_"))
-    writer.writerows(["" if cell.missing else cell.text for cell in row] for row in layout.rows)
+    writer.writerow(inert(_flat(path, "_")) for path in layout.headers)
+    writer.writerows(
+        ["" if x.missing else x.text if x.is_number else inert(x.text) for x in row] for row in layout.rows
+    )
     return output.getvalue()
 
 
-def _latex(layout: TableLayout) -> str:
-    lines = [
-        rf"\begin{{tabular}}{{{''.join('lr'[right] for right in _numeric_columns(layout))}}}",
-        r"\toprule",
-        *_latex_header(layout),
-        r"\midrule",
-        *(" & ".join(_latex_cells(row)) + r" \\" for row in layout.rows),
-        r"\bottomrule",
-        r"\end{tabular}",
+def html_text(text: str) -> str:
+    """In an element of its own, a dollar sign or a backslash starts no mathematics."""
+    return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text))
+
+
+def _html_label(label: Label) -> str:
+    is_symbol = re.fullmatch(r"\$[^$]*\$", label.latex) and r"\mbox" not in label.latex and label.text != label.latex
+    parts = label.own or (Mathematics(label.latex[1:-1], "") if is_symbol else label.text,)
+    return "".join(html_text(part) if isinstance(part, str) else f"${html.escape(part.latex)}$" for part in parts)
+
+
+def _html(layout: TableLayout) -> str:
+    def cell(content: Cell, is_numeric: bool) -> str:
+        text = html_text(_plain(content)) if content.latex is None else _html_label(Label(content.text, content.latex))
+        text, side = f"<b>{text}</b>" if content.is_best else text, "right" if is_numeric else "left"
+        return f'<td style="text-align: {side}">{text}</td>'
+
+    depth, numeric = max(map(len, layout.headers)), layout.numeric_columns
+    paths = [(*path[:-1], *[Label("", "")] * (depth - len(path)), path[-1]) for path in layout.headers]
+    groups = (groupby(path[: level + 1] for path in paths) for level in range(depth - 1))
+    head = [
+        [f'<th colspan="{len(list(run))}" style="text-align: center">{_html_label(x[-1])}</th>' for x, run in runs]
+        for runs in groups
     ]
-    if layout.caption is not None or layout.label is not None:
-        label = [rf"\label{{{layout.label}}}"] if layout.label else []
-        caption = rf"\caption{{{escape_latex(layout.notes[0] if layout.caption is None else layout.caption)}}}"
-        lines = [r"\begin{table}[htbp]", r"\centering", caption, *label, *lines, r"\end{table}"]
-    comments = [f"% {' '.join(note.split())}" for note in (*layout.notes, r"Needs \usepackage{booktabs}.")]
-    return "\n".join([*comments, *lines]) + "\n"
-
-
-def _latex_header(layout: TableLayout) -> Iterator[str]:
-    """A column's own label is on the last line, and the groups that it belongs to are above it."""
-    depth = max(map(len, layout.headers))
-    paths = [(*path[:-1], *[_BLANK] * (depth - len(path)), path[-1]) for path in layout.headers]
-    for level in range(depth - 1):
-        cells, rules, first = [], [], 1
-        for prefix, group in groupby(path[: level + 1] for path in paths):
-            span = len(list(group))
-            cells.append(rf"\multicolumn{{{span}}}{{c}}{{{prefix[-1].latex}}}")
-            if prefix[-1] != _BLANK:
-                rules.append(rf"\cmidrule(lr){{{first}-{first + span - 1}}}")
-            first += span
-        yield " & ".join(cells) + r" \\ " + " ".join(rules)
-    yield " & ".join(f"{{{path[-1].latex}}}" for path in paths) + r" \\"
-
-
-def _latex_cells(row: tuple[Cell, ...]) -> Iterator[str]:
-    for cell, group in groupby(row):
-        span = len(list(group))
-        if cell.missing and cell != UNDEFINED:
-            yield rf"\multicolumn{{{span}}}{{c}}{{{cell.text}}}" if span > 1 else f"{{{cell.text}}}"
-        else:
-            yield from [_latex_cell(cell)] * span
-
-
-def _latex_cell(cell: Cell) -> str:
-    if cell.latex is not None:
-        return cell.latex
-    if not cell.is_number:
-        return "{--}" if cell.missing else f"{{{escape_latex(cell.text)}}}"
-    error = "" if cell.stderr is None else rf" \pm {latex_number(cell.stderr)}"
-    return f"${latex_number(cell.text)}{error}$"
+    head.append([f"<th>{_html_label(path[-1])}</th>" for path in paths])
+    body = [list(map(cell, row, numeric)) for row in layout.rows]
+    head_lines, body_lines = ([f"<tr>{''.join(cells)}</tr>" for cells in rows] for rows in (head, body))
+    caption = [f"<caption>{_html_label(layout.caption)}</caption>"] if layout.caption else []
+    notes = [f"<p>{'<br>'.join(map(html_text, layout.notes))}</p>"] * bool(layout.notes)
+    table = ["<table>", *caption, "<thead>", *head_lines, "</thead>", "<tbody>", *body_lines, "</tbody>", "</table>"]
+    return "\n".join([*notes, *table]) + "\n"
 
 
 _RENDERERS: dict[str, Callable[[TableLayout], str]] = {
     "text": _text,
-    "latex": _latex,
+    "latex": latex_table,
     "markdown": _markdown,
+    "html": _html,
     "csv": _csv,
 }
 

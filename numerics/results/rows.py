@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from flint import arb
@@ -42,6 +43,8 @@ class Rows:
     """Supplied by the sweep, for a row whose values are too small for float64."""
     gaps: Callable[["Rows"], list[Floats]]
     """Supplied by the sweep: for each phase boundary, values at the points that are 0 on it."""
+    jumps: Callable[["Rows", Any, str, str], list[tuple[float, float, float]]]
+    """Supplied by the sweep: along some rows and a parameter, where an output jumps, from what and to what."""
     solutions: dict[int, Solution] = field(default_factory=dict)
     stopped: list[str] = field(default_factory=list)
     """Why the work ended early, if it did."""
@@ -50,6 +53,8 @@ class Rows:
 
     with_formulas: Callable[["Rows", Sequence[str]], "Rows"] | None = None
     """Supplied by the sweep, for a table with more columns."""
+
+    is_tuned: bool = False
 
     def __len__(self) -> int:
         return len(self.settled)

@@ -14,6 +14,8 @@ from sympy import Expr
 from derive.errors import InputError, unknown_name
 from derive.formulas.printing import to_text
 from derive.model import Scope
+from numerics.results.display import Tabular
+from numerics.results.layout import UNDEFINED, Cell, TableLayout, plain_headers
 from numerics.support.decimals import exact_decimal, significant
 
 JSON_VERSION = 1
@@ -69,8 +71,13 @@ def json_parameters(parameters: Mapping[str, Expr], digits: int) -> dict[str, An
     }
 
 
+def title_of(model: str, parameters: Mapping[str, Expr], digits: int) -> str:
+    given = ", ".join(f"{name} = {exact_decimal(value, max(digits, 6))}" for name, value in parameters.items())
+    return f"{model} at {given}" if given else model
+
+
 @dataclass(frozen=True, repr=False)
-class Solution(AsJson):
+class Solution(AsJson, Tabular):
     """Outputs with `digits` correct significant digits. One that is undefined in this phase is nan.
 
     If `certified`, each pair in `enclosures` is proved to contain its output.
@@ -117,6 +124,20 @@ class Solution(AsJson):
             "enclosures": {name: self._written_enclosure(name) for name in self.enclosures},
             "scope": str(self.scope),
         }
+
+    def layout(self) -> TableLayout:
+        notes = [title_of(self.model, self.parameters, self.digits)]
+        if self.status is not Status.SOLVED:
+            notes.append(f"{self.status.replace('-', ' ')}: {self.message}")
+        elif self.phase:
+            notes.append(f"Phase: {self.phase}" + (f" ({self.message})" if self.message else ""))
+        elif self.message:
+            notes.append(self.message)
+        if self.certified:
+            notes.append("Certified: each true value is within one unit of the last digit shown.")
+        written = {name: self.written(name) for name in self.values}
+        rows = tuple((Cell.words(name), UNDEFINED if text is None else Cell(text)) for name, text in written.items())
+        return TableLayout(plain_headers("output", "value"), rows, tuple(notes), subject=self.model)
 
     def written(self, name: str) -> str | None:
         """A value as decimal text, or None if it is undefined."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,9 @@ from numpy.typing import NDArray
 
 from derive.model import Model
 from numerics.results.arrangement import Style, chosen_columns, lay_out
+from numerics.results.display import MOST_ROWS, in_a_notebook
+from numerics.results.layout import TableLayout
+from numerics.results.macros import macros
 from numerics.results.renderers import render
 from numerics.results.rows import Rows
 from numerics.results.simulation import Simulation
@@ -54,7 +58,7 @@ class _Exports:
         )
 
     def to_latex(self, **style: Any) -> str:
-        r"""A booktabs table, ready for `\input`. With a caption it is wrapped in a float.
+        r"""A booktabs table that fits the page, ready for `\input`. With a caption it is wrapped in a float.
 
         Args:
             columns: Outputs, formulas such as "diff(error, delta)", "phase" or "status", as a list or with commas.
@@ -63,6 +67,10 @@ class _Exports:
             decimals: Decimal places instead.
             caption: Plain text.
             label: A LaTeX label.
+            bold: "min" or "max" sets the best values in bold; or for some columns, "min:error,max:rho".
+            headers: Your own, by the name of a column, a parameter or a model.
+            math: Whether the caption and the headers have mathematics between dollar signs.
+            table_width: What it is split to fit, such as "column" or "16cm"; by default the line of a plain article.
 
         Raises:
             InputError: A name is unknown, or more digits are asked for than are known.
@@ -81,26 +89,56 @@ class _Exports:
         """Aligned columns for a terminal. It takes the keywords of `to_latex`."""
         return self._written("text", Style(**style))
 
+    def to_html(self, **style: Any) -> str:
+        """A table for a web page. It takes the keywords of `to_latex`."""
+        return self._written("html", Style(**style))
+
+    def to_macros(self, prefix: str | None = None, **style: Any) -> str:
+        """A LaTeX macro for each column, which takes a row's parameters. It takes the keywords of `to_latex`."""
+        return macros(self._layout(Style(**style)), prefix)
+
+    def _layout(self, style: Style, most_rows: int | None = None) -> TableLayout:
+        return lay_out(self._with_columns(style.columns), style, for_machines=False, most_rows=most_rows)
+
+    def _repr_html_(self) -> str:
+        count = math.prod(np.broadcast_shapes(*(table.shape for table in self._comparison().tables)))
+        return in_a_notebook(self._layout(Style(), MOST_ROWS), count)
+
     def to_json(self, columns: Sequence[str] | str | None = None) -> str:
         """One solve object for each row, model by model."""
         return self._written("json", Style(columns))
 
-    def plot(self, path: str | PathLike[str], x: str | None = None, columns: Sequence[str] | str | None = None) -> None:
-        """Save a figure with a panel for each column: curves, or over two parameters with many values, a map.
+    def plot(
+        self,
+        path: str | PathLike[str] | None = None,
+        x: str | None = None,
+        columns: Sequence[str] | str | None = None,
+        *,
+        ax: Any = None,
+        **look: Any,
+    ) -> Any:
+        """Draw a panel for each column: curves, or over two parameters with many values, a map.
 
         Args:
-            path: A file that ends in .pdf, .png or .svg.
-            x: The parameter or formula on the horizontal axis. By default, a parameter that varies.
+            path: A file that ends in .pdf, .png or .svg, or in .tex for pgfplots. Without it and `ax`, the figure is
+                pyplot's, and shows in a notebook.
+            x: The parameter, output or formula on the horizontal axis. By default, a parameter that varies.
             columns: The outputs to draw, or "phase" for a phase diagram.
-        """
-        from numerics.results.maps import plan_map, plot_map
-        from numerics.results.plots import plot_table
+            ax: Matplotlib axes of your own to draw on, or a list with one for each column.
+            kind: "curves", "heatmap" or "contour".
+            xscale: "log" or "linear". By default it follows the values; so do `yscale`, and `zscale` for colours.
+            width: "column", "page", or a length such as "8.5cm", "240pt" or 3.3 for inches; likewise `height`.
+            font_size: In points: 9 by default.
+            headers: Your own labels, as for `to_latex`, with `math`.
 
-        comparison = self._with_columns(columns, x and [x])
-        if (plan := plan_map(comparison, x, columns)) is not None:
-            plot_map(plan, path)
-        else:
-            plot_table(comparison, path, x, columns)
+        Returns:
+            Unless it is saved to a file, the axes: a list if there are several.
+        """
+        from numerics.results.figures import Look, describe
+        from numerics.results.plots import draw
+
+        chosen = Look(**look)
+        return draw(describe(self._with_columns(columns, x and [x]), x, columns, chosen), chosen, path, ax)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

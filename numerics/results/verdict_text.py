@@ -65,7 +65,7 @@ def verification_layout(results: Sequence[Verification], omit: Mapping[str, obje
         )
         claim = Cell(result.claim, is_number=False, latex=f"${result.latex}$")
         rows.append((Cell.words(result.model), claim, _box_cell(box), Cell.words(result.verdict), evidence))
-    return TableLayout(plain_headers("model", "claim", "range", "verdict", "evidence"), tuple(rows))
+    return TableLayout(plain_headers("model", "claim", "range", "verdict", "evidence"), tuple(rows), keys=5)
 
 
 def _check_entries(result: Check) -> dict[str, str]:

@@ -14,6 +14,8 @@ from derive.formulas.expressions import to_sympy
 from derive.formulas.printing import to_text
 from derive.model import Scope
 from numerics.proofs.cells import Cell
+from numerics.results.display import Tabular
+from numerics.results.layout import TableLayout
 from numerics.results.solution import JSON_VERSION, AsJson
 from numerics.support.decimals import exact_decimal
 from numerics.support.files import write_file
@@ -46,7 +48,7 @@ def written_box(box: Mapping[str, Interval]) -> dict[str, list[str]]:
 
 
 @dataclass(frozen=True)
-class Verification(AsJson):
+class Verification(AsJson, Tabular):
     """A claim's verdict over a box. `cells` counts those on which it was proved, and `remaining` lists the others."""
 
     claim: str
@@ -83,6 +85,11 @@ class Verification(AsJson):
             "remaining": list(map(written_box, self.remaining[:_LISTED_CELLS])),
         }
 
+    def layout(self) -> TableLayout:
+        from numerics.results.verdict_text import verification_layout
+
+        return verification_layout([self])
+
     def save_certificate(self, path: str | PathLike[str]) -> None:
         if self.certificate is None:
             raise InputError("an undecided claim has no certificate; settle it first")
@@ -101,7 +108,7 @@ def _lines(value: Any, depth: int) -> str:
 
 
 @dataclass(frozen=True)
-class Check(AsJson):
+class Check(AsJson, Tabular):
     """Whether a certificate establishes its verdict, and what that verdict is about."""
 
     valid: bool
@@ -123,6 +130,11 @@ class Check(AsJson):
 
     def __bool__(self) -> bool:
         return self.valid
+
+    def layout(self) -> TableLayout:
+        from numerics.results.verdict_text import check_layout
+
+        return check_layout(self)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON object."""

@@ -1,4 +1,4 @@
-"""Barron norms and a network's errors, for reading."""
+"""Barron norms, for reading."""
 
 from __future__ import annotations
 
@@ -6,19 +6,16 @@ from typing import TYPE_CHECKING
 
 import sympy as sp
 
-from derive.catalogue import load
 from derive.model import equation
 from numerics.results.derivation import write_steps
 from numerics.results.layout import UNDEFINED, Cell, TableLayout, plain_headers
 from numerics.results.renderers import render
-from numerics.ridge.networks.network import written
 from numerics.support.decimals import significant
 
 if TYPE_CHECKING:
-    from numerics.ridge.networks.network import Network
     from numerics.ridge.spectra.norms import BarronNorms, Quantity
 
-_MOST_OPERATIONS, _MOST_NAMED = 120, 12
+_MOST_OPERATIONS = 120
 _ACTIVATIONS = {1: "step", 2: "relu", 3: "relu2"}
 
 
@@ -54,84 +51,9 @@ def write_norms(norms: BarronNorms, format: str) -> str:
         for s, q in quantities.items()
     )
     headers = plain_headers("quantity", "order", "for", "value", "method", "exact", *["residual"] * has_residuals)
-    table = render(TableLayout(headers, rows, tuple(norms.notes)), format)
+    table = render(TableLayout(headers, rows, tuple(norms.notes), keys=2), format)
     if format == "csv":
         return table
     target = norms.spectrum.target
     title = (equation(sp.Symbol("f"), target.expression), " in dimension ", target.dimension)
     return write_steps(format, title, "", norms.steps) + "\n" + table
-
-
-def network_layout(network: Network) -> TableLayout:
-    measured = network._measured
-    rows = [("L2 error", measured["l2_error"], f"estimate, standard error {measured['l2_stderr']}")]
-    if enclosure := measured["sup_enclosure"]:
-        rows += [("sup error, at least", enclosure[0], "proved"), ("sup error, at most", enclosure[1], "proved")]
-    else:
-        rows.append(("sup error", measured["sup_error"], "estimate from sampling; the true one may be larger"))
-    for name, size in measured["bounds"].items():
-        rows.append((f"bound on the mean {'L2' if name.endswith('l2') else 'sup'} error", size, _source(name)))
-    rows += [("constant c achieved", size, _source(name)) for name, size in measured["constants"].items()]
-    if network.residual:
-        rows.append(
-            ("residual of the fitted extension", measured["residual"], "estimate from sampling; each bound includes it")
-        )
-    rows.append(("units", str(network.units), f"for {network.terms} terms asked"))
-    rows.append(("total weight", written(network.total_weight, 4), "of the units"))
-    ends = [] if network.domain is None else network.domain[:_MOST_NAMED].tolist()
-    box = ", ".join(f"{lower:.15g}..{upper:.15g}" for lower, upper in ends) + ", ..." * (
-        0 < len(ends) < len(network.variables)
-    )
-    details = (f"{key} {value:g}" for key in ("sparsity", "steepness", "cells") if (value := getattr(network, key)))
-    notes = [
-        f"{network.target} in dimension {len(network.variables)}" + f", on {box}" * bool(box),
-        ", ".join(
-            [
-                f"{network.units} {network.activation} units",
-                network.method,
-                *["polished"] * network.polish,
-                *details,
-                f"seed {network.seed}",
-            ]
-        ),
-        f"From the {' and the '.join(network.representation)}.",
-        "A bound holds on average over seeds; one network may exceed it."
-        if measured["bounds"]
-        else "No bound with explicit constants applies to this method and activation.",
-    ]
-    return _listed(rows, notes)
-
-
-def fit_layout(network: Network) -> TableLayout:
-    measured, used = network._measured, network.inputs_used
-    rows = [
-        ("held-out mean squared error", measured["held_out_error"], f"standard error {measured['held_out_stderr']}"),
-        ("variance of the response", written(network.variance, 3), "the error of a constant"),
-        (
-            "lambda",
-            written(network.lambda_, 3),
-            "least held-out error, which flatters it" if network.cross_validated else "as given",
-        ),
-        ("units", str(network.units), network.activation),
-        ("total weight", written(network.total_weight, 4), "of the units, on inputs scaled to the cube"),
-        ("linear weight", written(float(abs(network.linear).sum()), 4), "penalised like the units"),
-        (
-            "inputs used",
-            str(len(used)),
-            f"of {len(network.variables)}: " + ", ".join(used[:_MOST_NAMED]) + ", ..." * (len(used) > _MOST_NAMED),
-        ),
-    ]
-    held_out = "one fifth was held out" if network.folds == 1 else f"{network.folds}-fold cross-validation"
-    title = f"Fit of {network.target} to {network.rows:,} rows with the {network.method} penalty"
-    title += f"; {held_out}, seed {network.seed}"
-    title += ". Inputs that only follow noise were screened out" * network.screened
-    return _listed(rows, [title + ".", *filter(None, [network.message])])
-
-
-def _listed(rows: list[tuple[str, str, str]], notes: list[str]) -> TableLayout:
-    cells = tuple((Cell.words(what), Cell(value), Cell.words(basis)) for what, value, basis in rows)
-    return TableLayout(plain_headers("quantity", "value", "basis"), cells, tuple(notes))
-
-
-def _source(name: str) -> str:
-    return f"{name} [{load(name).origin}]"

@@ -10,10 +10,10 @@ from sympy import Expr
 import derive
 from derive.errors import InputError, naming, quoted, unknown_name
 from derive.formulas.printing import to_text
+from derive.formulas.spelling import matching
 from derive.formulas.trees import contains
 from derive.formulas.values import exact_value
 from derive.model import Model, Variable
-from derive.terms.tokens import spell_name
 
 DEFAULT_DIGITS, MAX_DIGITS = 15, 100_000
 
@@ -41,7 +41,7 @@ def by_name(given: Parameters, known: Iterable[Variable]) -> dict[str, Any]:
         raise InputError(f"pass the parameters as a mapping, such as {{{[*names, 'delta'][0]!r}: 1}}")
     named: dict[str, Any] = {}
     for key, value in given.items():
-        name = spell_name(str(key))
+        name = matching(key, names)
         if name not in names:
             raise unknown_name("parameter", key, names)
         if name in named:

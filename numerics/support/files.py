@@ -1,11 +1,40 @@
 """Output files that are written whole or not at all."""
 
 import os
+import re
+import shlex
 import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from os import PathLike
 from pathlib import Path
 
 from derive.errors import InputError, quoted
+
+_COMMENTS = {".tex": "% {}\n", ".m": "% {}\n", ".py": "# {}\n", ".r": "# {}\n", ".md": "\n<!-- {} -->\n"}
+_command: ContextVar[Sequence[str] | None] = ContextVar("command", default=None)
+
+
+@contextmanager
+def made_by(words: Sequence[str]) -> Iterator[None]:
+    token = _command.set(words)
+    try:
+        yield
+    finally:
+        _command.reset(token)
+
+
+def with_command(text: str, suffix: str) -> str:
+    """With a comment that records the command, in the languages that have comments."""
+    if (comment := _COMMENTS.get(suffix.lower())) is None:
+        return text
+    line = shlex.join(_command.get() or ["python", *filter(None, sys.argv)])
+    line = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)
+    # Empty quotes change nothing for a shell, and keep the line from ending a comment or naming Python's encoding.
+    comment = comment.format("Made by: " + re.sub(r"(?<=--)(?=!?>)|(?<=coding)(?=[:=])", "''", line))
+    return text + comment if comment.startswith("\n") else comment + text
 
 
 def check_writable(path: str | PathLike[str]) -> Path:
@@ -25,7 +54,7 @@ def check_writable(path: str | PathLike[str]) -> Path:
 
 def write_file(path: str | PathLike[str], content: str | bytes) -> None:
     target = check_writable(path)
-    data = content.encode() if isinstance(content, str) else content
+    data = with_command(content, target.suffix).encode() if isinstance(content, str) else content
     real = target.resolve()
     draft = real.with_name(f".draft-{os.getpid()}-{os.urandom(4).hex()}")
     try:

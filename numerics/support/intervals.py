@@ -57,6 +57,8 @@ def as_interval(given: Any) -> Interval:
 
 def read_interval(parameter: Variable, given: Any) -> Interval:
     """An interval inside the domain. A single value is one of no width."""
+    if isinstance(given, str) and (ends := re.fullmatch(r"\s*\[([^,]+),([^,]+)\]\s*", given)):
+        given = "..".join(end.strip() for end in ends.groups())
     if not is_interval(given):
         return Interval(*[read_value(parameter, given)] * 2)
     with naming(parameter.name):

@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from derive.errors import InputError
+from derive.formulas.spelling import matching
 from derive.model import Model
-from derive.terms.tokens import spell_name
 from numerics.support.arguments import Parameters
 
 _FROM_ABOVE = re.compile(r"\s*0(\.0*)?\s*\^?[+⁺]\s*")
@@ -23,7 +23,7 @@ def with_limits(model: Model, parameters: Parameters) -> tuple[Model, Parameters
                 raise InputError(f"{key} has both 0 and 0+; ask for them in separate tables")
             values = ["0" if mark else entry for mark, entry in zip(marks, entries, strict=True)]
             plain[key] = ",".join(values) if isinstance(given, str) else values
-            limits += [spell_name(str(key))] * any(marks)
+            limits += [matching(key, model.symbols)] * any(marks)
     if not limits:
         return model, parameters
     if len(limits) > 1:

@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 from sympy import Expr
 
 from derive.errors import InputError, naming, quoted
+from derive.formulas.printing import to_text
 from derive.formulas.special import exact_power
+from derive.formulas.spelling import say_how_read
 from derive.formulas.trees import proved_sign
 from derive.formulas.values import exact_value
 from derive.model import Variable
@@ -27,7 +29,7 @@ from numerics.support.workers import shielded
 
 MAX_POINTS = 10_000_000
 
-_MOST_AXES, _MOST_REMEMBERED = 24, 10_000
+_MOST_AXES, _MOST_REMEMBERED, _MOST_LISTED = 24, 10_000, 8
 _EXACTLY = Context(prec=40)
 _OUTER_COMMA = re.compile(r",(?![^()]*\))")
 
@@ -142,6 +144,8 @@ def read_values(parameter: Variable, given: Any) -> Values:
     """A value, an array, or the text `a,b,c`, `lo:hi:count` or `lo:hi:count:log`, checked against the domain."""
     with naming(parameter.name):
         values = as_values(given)
+    if parameter.integer and isinstance(values.source, _Range):
+        values = _rounded(parameter.name, values)
     flat = values.floats.ravel()
     if parameter.integer and values.source is not None:
         suspects: Any = range(flat.size)
@@ -156,9 +160,21 @@ def read_values(parameter: Variable, given: Any) -> Values:
     return values
 
 
+def _rounded(name: str, values: Values) -> Values:
+    """A range of whole numbers."""
+    if all(values.exact(index).is_Integer for index in range(values.floats.size)):
+        return values
+    whole = [sp.Integer(x) for x in dict.fromkeys(int(value) for value in np.floor(values.floats + 0.5))]
+    listed = ", ".join(map(str, whole[:_MOST_LISTED])) + ", ..." * (len(whole) > _MOST_LISTED)
+    say_how_read(f"{name} takes whole values, so its range is rounded to {listed}")
+    return Values(np.array(whole, dtype=float), whole)
+
+
 def as_values(given: Any) -> Values:
     if isinstance(given, Values):
         return given
+    if isinstance(given, str) and (listed := re.fullmatch(r"\s*(?:\[([^][]*)\]|\{([^{}]*)\})\s*", given)):
+        given = listed[1] or listed[2] or ""
     if isinstance(given, str) and ":" in given:
         return _range(given)
     if isinstance(given, str) and _OUTER_COMMA.search(given):
@@ -210,8 +226,28 @@ def _range(text: str) -> Values:
     return Values(source.floats(), source)
 
 
+def _as_steps(text: str, first: Expr, second: Expr, third: Expr) -> _Range | None:
+    """MATLAB's start:step:stop, if it cannot be lo:hi:count. If it can be both, a note says that it is the latter."""
+    steps = (
+        (third - first) / second if second != 0 and all(x.is_Rational for x in (first, second, third)) else sp.S.Zero
+    )
+    if not steps >= 1:
+        return None
+    if not (third.is_Integer and (third > 1 or (third == 1 and first == second))):
+        check_size(int(steps) + 1)
+        say_how_read(f"{text} cannot be lo:hi:count, so it is read as start:step:stop")
+        return _Range(first, first + int(steps) * second, int(steps) + 1, geometric=False)
+    if first >= second or (steps.is_Integer and steps > 1 and not second.is_Integer):
+        same = f"{to_text(first)}:{to_text(first + int(steps) * second)}:{int(steps) + 1}"
+        say_how_read(f"{text} is read as lo:hi:count; if it is start:step:stop, write {same}")
+    return None
+
+
 def _parse_range(text: str) -> _Range:
-    parts = [part.strip() for part in text.split(":")]
+    parts = [part.strip() for part in text.strip().removeprefix("[").removesuffix("]").split(":")]
+    parts[3:] = map(str.lower, parts[3:])
+    if len(parts) == 3 and (stepped := _as_steps(text, *map(exact_value, parts))) is not None:
+        return stepped
     if len(parts) < 3 or parts[3:] not in ([], ["log"]) or not re.fullmatch("[0-9]{1,30}", parts[2]):
         raise InputError(f"{quoted(text)} is not a range; write lo:hi:count or lo:hi:count:log")
     source = _Range(exact_value(parts[0]), exact_value(parts[1]), int(parts[2]), len(parts) == 4)

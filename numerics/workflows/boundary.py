@@ -10,6 +10,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.errors import InputError, unknown_name
+from derive.formulas.spelling import matching
 from derive.formulas.trees import contains, put_in
 from derive.formulas.values import exact_value
 from derive.model import Model, Phase, PhaseKind, Variable
@@ -17,7 +18,6 @@ from derive.model.coordinates import from_coordinate
 from derive.model.rewriting import is_at_an_end
 from derive.posterior.landscape import Landscape
 from derive.terms.precision import bits_for
-from derive.terms.tokens import spell_name
 from numerics.evaluation.lambdify import lambdify
 from numerics.results.boundaries import Boundaries, BoundaryRow, Change
 from numerics.results.solution import Status
@@ -74,7 +74,7 @@ def boundary(
     with running(timeout):
         model = derived_in_time(model, digits)
         known, given = {p.name: p for p in model.parameters}, by_name(parameters or {}, model.parameters)
-        if (name := spell_name(name)) not in known:
+        if (name := matching(name, known)) not in known:
             raise unknown_name("parameter", name, known)
         if known[name].integer or (name in given and not is_interval(given[name])):
             raise InputError(f"{name} must vary continuously; give it a range lo..hi, or no value")

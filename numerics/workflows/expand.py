@@ -16,6 +16,7 @@ from derive.closed_forms.quantities import known_names, read_quantity, uses_boun
 from derive.closed_forms.series import NoSeries
 from derive.errors import InputError, naming, quoted, unknown_name
 from derive.formulas.printing import to_text
+from derive.formulas.spelling import matching
 from derive.formulas.trees import contains
 from derive.formulas.values import exact_value
 from derive.model import Model, Variable
@@ -108,13 +109,13 @@ def _read(model: Model, output: str, at: str, parameters: Parameters | None, sym
     known = {parameter.name: parameter for parameter in model.parameters}
     if not text:
         raise InputError(f"{quoted(at)} names no point; write one such as delta=inf or lambda=0")
-    if name not in known:
+    if (name := matching(name, known)) not in known:
         raise unknown_name("parameter", name, known)
     if known[name].integer:
         raise InputError(f"{name} is a whole number, and a series needs a parameter that varies continuously")
     if name in given_values(model, parameters, with_defaults=False):
         raise InputError(f"{name} is what moves; give it no value")
-    if uses_boundary(model, read_quantity(output := spell_name(output), known_names(model))):
+    if uses_boundary(model, read_quantity(output := matching(output, known_names(model)), known_names(model))):
         raise InputError("a boundary has equations of its own; expand its own model, such as svm-threshold")
     given = {key: value for key, value in given_values(model, parameters, not symbolic).items() if key != name}
     return Question(

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from derive.formulas.trees import proved_sign
 from derive.model import Model, Scope
+from derive.posterior.landscape import Landscape
 from numerics.results.rows import PointTask, Rows
 from numerics.results.solution import Solution
 from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Batch, Indices, phases_and_gaps
@@ -140,7 +142,9 @@ def blank_rows(model: Model, parameters: dict[str, Values], shape: tuple[int, ..
     floats, coordinates = (np.full((len(rows), count), np.nan) for rows in (model.outputs, model.unknowns))
     phases, (settled, underflows) = np.full(count, UNKNOWN_PHASE, np.int8), np.zeros((2, count), dtype=bool)
     arrays = floats, phases, settled, underflows, coordinates, np.full((2, len(model.boundaries), count), np.nan)
-    return Rows(model, parameters, shape, digits, certify, *arrays, RowSolver(model, digits, certify).solve, _gaps)
+    return Rows(
+        model, parameters, shape, digits, certify, *arrays, RowSolver(model, digits, certify).solve, _gaps, _jumps
+    )
 
 
 def _adopt_exact_fits(rows: Rows, indices: Indices, exact: Model) -> None:
@@ -159,8 +163,18 @@ def _adopt_exact_fits(rows: Rows, indices: Indices, exact: Model) -> None:
 
 
 def _gaps(rows: Rows) -> list[Floats]:
-    batch = batch_of([values.rounded for values in rows.parameters.values()], rows.shape)
-    return list(phases_and_gaps(rows.model, batch)[1].values()) if rows.model.phases else []
+    """A table that was tuned has none, since it lacks a parameter."""
+    model, batch = rows.model, batch_of([values.rounded for values in rows.parameters.values()], rows.shape)
+    has_gaps = model.phases and model.method is None and not rows.is_tuned
+    return list(phases_and_gaps(model, batch)[1].values()) if has_gaps else []
+
+
+def _jumps(rows: Rows, indices: Any, name: str, output: str) -> list[tuple[float, float, float]]:
+    if not isinstance(rows.model.method, Landscape) or rows.is_tuned:
+        return []
+    from numerics.workflows.thresholds import jumps_along
+
+    return jumps_along(rows.model, name, [rows.point(index) for index in indices.tolist()], output)
 
 
 def _floats_may_do(rows: Rows) -> bool:

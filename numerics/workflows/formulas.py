@@ -20,12 +20,12 @@ from derive.closed_forms.shortening import shortened, stationary_factors
 from derive.errors import InputError, unknown_name
 from derive.formulas.lines import Abbreviations
 from derive.formulas.printing import to_text
+from derive.formulas.spelling import matching
 from derive.formulas.trees import contains, put_in
 from derive.model import Model, Variable, equation
 from derive.model.rewriting import with_values
 from derive.model.symmetry import holding_at, reduce_by
 from derive.terms.term import Term, symbol
-from derive.terms.tokens import spell_name
 from numerics.results.formula import Formula
 from numerics.results.solution import Status
 from numerics.solvers.point import holding_model
@@ -62,7 +62,7 @@ def formula(
         model = require_equations(derived_in_time(model, DEFAULT_DIGITS), "a formula")
         given, term = (
             given_values(model, parameters, with_defaults=False),
-            read_quantity(quantity := spell_name(quantity), known_names(model)),
+            read_quantity(quantity := matching(quantity, known_names(model)), known_names(model)),
         )
         if uses_boundary(model, term) and term.args:
             raise InputError("a boundary has equations of its own; ask for it alone")
@@ -149,11 +149,11 @@ def best_formula(
         raise InputError("say which output to minimize or to maximize; give exactly one of the two")
     with running(timeout):
         model = require_equations(derived_in_time(model, DEFAULT_DIGITS), "a formula")
-        output = spell_name(str(minimize or maximize))
+        output = matching(minimize or maximize, model.outputs)
         given, known = given_values(model, parameters, with_defaults=False), {p.name: p for p in model.parameters}
         if output not in model.outputs:
             raise unknown_name(f"output of {model.name}", output, model.outputs)
-        if (name := spell_name(name)) not in known:
+        if (name := matching(name, known)) not in known:
             raise unknown_name("parameter", name, known)
         if name in given or known[name].integer:
             raise InputError(f"{name} must vary continuously; give it no value, or choose another parameter")

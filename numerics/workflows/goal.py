@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from derive.errors import InputError, naming, unknown_name
+from derive.formulas.spelling import matching
 from derive.model import Model, Scope, Variable
-from derive.terms.tokens import spell_name
 from numerics.support.arguments import check_domain
 from numerics.support.intervals import Interval, as_interval, is_interval
 
@@ -32,7 +32,7 @@ def read_goal(
     """The goal, and the values of the other parameters."""
     if (minimize is None) == (maximize is None):
         raise InputError("say which output to minimize or to maximize; give exactly one of the two")
-    output = spell_name(str(minimize if maximize is None else maximize))
+    output = matching(minimize if maximize is None else maximize, model.outputs)
     if output not in model.outputs:
         raise unknown_name(f"output of {model.name}", output, model.outputs)
     ranged = [parameter for parameter in model.parameters if is_interval(given.get(parameter.name))]

@@ -113,9 +113,8 @@ def _tuned(goal: Goal, values: dict[str, Values], digits: int | None, certify: b
         solutions = map_on_workers(_tune, (model, goal, rows.digits, certify), map(rows.point, range(len(rows))))
         for index, solution in zip(with_progress("tuned points", range(len(rows))), solutions, strict=True):
             rows.store(index, solution)
-    return replace(
-        rows, with_formulas=partial(rows_with, solve_point, partial(_tuned, goal, values, digits, certify), model)
-    )
+    again = partial(_tuned, goal, values, digits, certify)
+    return replace(rows, with_formulas=partial(rows_with, solve_point, again, model), is_tuned=True)
 
 
 def _tune(question: tuple[Model, Goal, int, bool], point: Point) -> Solution:

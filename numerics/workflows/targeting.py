@@ -10,12 +10,12 @@ from sympy import Expr
 
 from derive.errors import InputError, unknown_name
 from derive.formulas.printing import to_text
+from derive.formulas.spelling import matching
 from derive.formulas.trees import sealed
 from derive.formulas.values import exact_value
 from derive.model import Model, Phase, Scope, Variable
 from derive.model.coordinates import from_coordinate
 from derive.model.sensitivity import reaching
-from derive.terms.tokens import spell_name
 from numerics.evaluation.lambdify import lambdify
 from numerics.results.solution import Solution, Status
 from numerics.results.table import Table
@@ -44,10 +44,10 @@ class Question:
 
 def read_question(model: Model, name: str, given: Parameters) -> Question:
     known = {parameter.name: parameter for parameter in model.parameters}
-    if spell_name(name) not in known:
+    if (name := matching(name, known)) not in known:
         raise unknown_name("parameter", name, known)
-    free = known.pop(spell_name(name))
-    named = {spell_name(str(key)): value for key, value in given.items()}
+    free = known.pop(name)
+    named = {matching(key, [free.name, *known, *model.outputs]): value for key, value in given.items()}
     if is_interval(named.get(free.name)):
         searched = read_interval(free, named.pop(free.name))
         if searched.lower == searched.upper:

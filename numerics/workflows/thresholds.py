@@ -17,7 +17,7 @@ from sympy import Expr
 from derive.formulas.trees import put_in
 from derive.formulas.values import exact_value
 from derive.model import Model, Variable
-from derive.posterior.landscape import THRESHOLD, Landscape, Place, at_tie, at_turn
+from derive.posterior.landscape import THRESHOLD, Choice, Landscape, Place, at_tie, at_turn
 from derive.problems import symbols as s
 from derive.terms.precision import bits_for
 from numerics.posterior.means import COARSE, FINE
@@ -25,7 +25,7 @@ from numerics.posterior.roots import Roots
 from numerics.results.boundaries import BoundaryRow, Change
 from numerics.results.solution import Status
 from numerics.solvers.methods import roots_at
-from numerics.solvers.point import PointSolver
+from numerics.solvers.point import PointSolver, holding_model
 from numerics.support.arguments import DEFAULT_DIGITS, Point
 from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
 from numerics.support.float64 import FLOAT_DIGITS
@@ -34,7 +34,7 @@ from numerics.workflows.freed import with_value
 from numerics.workflows.methods import as_floats, digits_within
 from numerics.workflows.secants import GUARD_DIGITS, zero_between
 
-_NARROW = 1e-4
+_NARROW, _JUMP = 1e-4, 0.02
 _PHASES = ("easy", "hard")
 
 
@@ -65,6 +65,23 @@ def thresholds_along(
     return BoundaryRow(others, Status.SOLVED, tuple(change for change, _ in changes), message, shown)
 
 
+def jumps_along(model: Model, name: str, points: list[Point], output: str) -> list[tuple[float, float, float]]:
+    """Between points that differ in one parameter: each jump's place, and the output just before and after it."""
+    (free,) = (parameter for parameter in model.parameters if parameter.name == name)
+    others = {key: value for key, value in points[0].items() if key != name}
+    line, places, jumps = _Line(holding_model(model, others), free, others), [], []
+    with np.errstate(all="ignore"):
+        for point in points if output in line.outputs else ():
+            with suppress(Unsettled):
+                places.append(line.near(exact_to_float(point[name])))
+        for ends in pairwise(places):
+            with suppress(Unsettled):
+                for pair in line.narrowed(*ends):
+                    before, after = (line.output(place, output) for place in pair)
+                    jumps += [(pair[1].value, before, after)] * (abs(after - before) > _JUMP * max(before, after))
+    return jumps
+
+
 @dataclass(frozen=True)
 class _Line:
     model: Model
@@ -76,10 +93,17 @@ class _Line:
         assert isinstance(self.model.method, Landscape)
         return self.model.method
 
+    @property
+    def outputs(self) -> list[str]:
+        return list(self._landscape.outputs(Choice(Place.FINITE, Place.FINITE, is_hard=False)))
+
+    def output(self, place: _Place, name: str) -> float:
+        return place.roots.evaluate({name: self._landscape.outputs(place.roots.choice)[name]})[name][0]
+
     def _roots(self, value: float) -> Roots:
         return roots_at(self.model, as_floats(self.model, with_value(self.model, self.others, exact_value(value))))
 
-    def _near(self, *values: float) -> _Place:
+    def near(self, *values: float) -> _Place:
         """At the first of the values that is not on a threshold."""
         for value in values:
             try:
@@ -98,7 +122,7 @@ class _Line:
             sides.append(found := list[_Place]())
             for value, before in zip(side, [values[middle - 1], *side], strict=False):
                 try:
-                    found.append(self._near(value, value + (before - value) / 100))
+                    found.append(self.near(value, value + (before - value) / 100))
                 except OutOfTime:
                     raise
                 except Unsettled:
@@ -115,7 +139,7 @@ class _Line:
         if length < _NARROW * max(abs(lower.value), abs(upper.value), 1e-6):
             yield from [(lower, upper)] * (lower.is_hard != upper.is_hard)
             return
-        middle = self._near(*(lower.value + length * share for share in (0.5, 0.3, 0.7)))
+        middle = self.near(*(lower.value + length * share for share in (0.5, 0.3, 0.7)))
         yield from self.narrowed(lower, middle)
         yield from self.narrowed(middle, upper)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from derive.formulas.expressions import to_sympy
+from derive.formulas.spelling import plain
 from derive.formulas.trees import constant_term
 from derive.model import Model
 from derive.terms.term import Term
@@ -60,6 +61,7 @@ def verify(
 
 
 def _verified(model: Model, claim: str, parameters: Parameters) -> Verification:
+    claim = plain(claim, [*model.symbols, *model.outputs], ["diff", "and"]) if isinstance(claim, str) else claim
     box, typed = bind(model, parameters, read_interval), judge_for(stored_form(model)[1], claim).claim
     result = Verification(typed.text, Verdict.UNDECIDED, model.scope, model.name, box, "", claim_latex(typed, model))
     prover = Prover(typed.text)

@@ -11,6 +11,8 @@ import numpy as np
 from mpmath import mpf
 
 from derive.errors import InputError
+from numerics.results.display import Tabular
+from numerics.results.layout import TableLayout
 from numerics.results.solution import JSON_VERSION
 from numerics.ridge.coefficients import Coefficients, onto_cube
 from numerics.ridge.networks.onnx_file import onnx_bytes
@@ -30,7 +32,7 @@ def written(value: float, digits: int, direction: Direction = "nearest") -> str:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Network:
+class Network(Tabular):
     """A NumPy callable: `net(points)` takes the coordinates along the last axis, and `net(x1, x2)` takes them apart.
     A pandas table that has the inputs' names is read by name.
 
@@ -93,6 +95,11 @@ class Network:
     def to_json(self) -> str:
         lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in self.to_dict().items())
         return "{\n" + ",\n".join(lines) + "\n}\n"
+
+    def layout(self) -> TableLayout:
+        from numerics.ridge.networks.summaries import fit_layout, network_layout
+
+        return fit_layout(self) if hasattr(self, "path") else network_layout(self)
 
     def save(self, path: str | PathLike[str]) -> None:
         write_file(path, self.to_json())

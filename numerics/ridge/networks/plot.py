@@ -10,7 +10,8 @@ import numpy as np
 
 from derive.errors import InputError
 from derive.formulas.printing import latex_name
-from numerics.results.plots import COLOURS, check_plot_path, draw_curve, panels
+from numerics.results.figures import COLOURS
+from numerics.results.plots import check_plot_path, draw_curve, panels
 from numerics.ridge.subject import PYTHON_FUNCTION, read_subject
 
 if TYPE_CHECKING:

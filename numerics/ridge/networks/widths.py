@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from derive.errors import InputError
+from numerics.results.display import Tabular
+from numerics.results.figures import COLOURS
 from numerics.results.layout import UNDEFINED, Cell, TableLayout, plain_headers
-from numerics.results.plots import COLOURS, panels
-from numerics.results.renderers import render
+from numerics.results.plots import panels
 from numerics.results.solution import JSON_VERSION, AsJson
 from numerics.ridge.networks.build import build, default_method
 from numerics.ridge.networks.network import Network, written
@@ -62,7 +63,7 @@ def least_bound(net: Network, norm: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class Widths(AsJson):
+class Widths(AsJson, Tabular):
     """A `Width` in `rows` for each method and number of terms."""
 
     target: str
@@ -109,13 +110,7 @@ class Widths(AsJson):
             "Errors are estimates from sampling. The slope is that of log L2 error against log units.",
         )
         headers = plain_headers("method", "terms", "units", "L2 error", "L2 bound", "sup error", "sup bound", "slope")
-        return TableLayout(headers, tuple(rows), notes)
-
-    def to_text(self) -> str:
-        return render(self.layout(), "text")
-
-    def to_latex(self) -> str:
-        return render(self.layout(), "latex")
+        return TableLayout(headers, tuple(rows), notes, keys=2, subject="network")
 
     def draw(self, axes: "Axes", with_slopes: bool = True) -> None:
         """A dotted line is the bound for the method of its colour."""

@@ -1,0 +1,95 @@
+"""What was measured about a network, for reading."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from derive.catalogue import load
+from numerics.results.layout import Cell, TableLayout, plain_headers
+from numerics.ridge.networks.network import written
+
+if TYPE_CHECKING:
+    from numerics.ridge.networks.network import Network
+
+_MOST_NAMED = 12
+
+
+def network_layout(network: Network) -> TableLayout:
+    measured = network._measured
+    if not measured.get("l2_error"):
+        rows = [
+            ("units", str(network.units), network.activation),
+            ("total weight", written(network.total_weight, 4), ""),
+        ]
+        return _listed(rows, [f"A network in dimension {len(network.variables)}, whose error was not measured."])
+    rows = [("L2 error", measured["l2_error"], f"estimate, standard error {measured['l2_stderr']}")]
+    if enclosure := measured["sup_enclosure"]:
+        rows += [("sup error, at least", enclosure[0], "proved"), ("sup error, at most", enclosure[1], "proved")]
+    else:
+        rows.append(("sup error", measured["sup_error"], "estimate from sampling; the true one may be larger"))
+    for name, size in measured["bounds"].items():
+        rows.append((f"bound on the mean {'L2' if name.endswith('l2') else 'sup'} error", size, _source(name)))
+    rows += [("constant c achieved", size, _source(name)) for name, size in measured["constants"].items()]
+    if network.residual:
+        rows.append(
+            ("residual of the fitted extension", measured["residual"], "estimate from sampling; each bound includes it")
+        )
+    rows.append(("units", str(network.units), f"for {network.terms} terms asked"))
+    rows.append(("total weight", written(network.total_weight, 4), "of the units"))
+    ends = [] if network.domain is None else network.domain[:_MOST_NAMED].tolist()
+    box = ", ".join(f"{lower:.15g}..{upper:.15g}" for lower, upper in ends) + ", ..." * (
+        0 < len(ends) < len(network.variables)
+    )
+    details = (f"{key} {value:g}" for key in ("sparsity", "steepness", "cells") if (value := getattr(network, key)))
+    notes = [
+        f"{network.target} in dimension {len(network.variables)}" + f", on {box}" * bool(box),
+        ", ".join(
+            [
+                f"{network.units} {network.activation} units",
+                network.method,
+                *["polished"] * network.polish,
+                *details,
+                f"seed {network.seed}",
+            ]
+        ),
+        f"From the {' and the '.join(network.representation)}.",
+        "A bound holds on average over seeds; one network may exceed it."
+        if measured["bounds"]
+        else "No bound with explicit constants applies to this method and activation.",
+    ]
+    return _listed(rows, notes)
+
+
+def fit_layout(network: Network) -> TableLayout:
+    measured, used = network._measured, network.inputs_used
+    rows = [
+        ("held-out mean squared error", measured["held_out_error"], f"standard error {measured['held_out_stderr']}"),
+        ("variance of the response", written(network.variance, 3), "the error of a constant"),
+        (
+            "lambda",
+            written(network.lambda_, 3),
+            "least held-out error, which flatters it" if network.cross_validated else "as given",
+        ),
+        ("units", str(network.units), network.activation),
+        ("total weight", written(network.total_weight, 4), "of the units, on inputs scaled to the cube"),
+        ("linear weight", written(float(abs(network.linear).sum()), 4), "penalised like the units"),
+        (
+            "inputs used",
+            str(len(used)),
+            f"of {len(network.variables)}: " + ", ".join(used[:_MOST_NAMED]) + ", ..." * (len(used) > _MOST_NAMED),
+        ),
+    ]
+    held_out = "one fifth was held out" if network.folds == 1 else f"{network.folds}-fold cross-validation"
+    title = f"Fit of {network.target} to {network.rows:,} rows with the {network.method} penalty"
+    title += f"; {held_out}, seed {network.seed}"
+    title += ". Inputs that only follow noise were screened out" * network.screened
+    return _listed(rows, [title + ".", *filter(None, [network.message])])
+
+
+def _listed(rows: list[tuple[str, str, str]], notes: list[str]) -> TableLayout:
+    cells = tuple((Cell.words(what), Cell(value), Cell.words(basis)) for what, value, basis in rows)
+    return TableLayout(plain_headers("quantity", "value", "basis"), cells, tuple(notes), subject="network")
+
+
+def _source(name: str) -> str:
+    return f"{name} [{load(name).origin}]"
