@@ -134,12 +134,12 @@ def _tables(folder: Path, simulator: Simulator) -> Iterator[str]:
         yield floating("table", listing.name, listing.caption, rf"\small\input{{tables/{listing.name}}}")
 
 
-_DIAGRAM = r"The soft margin's phases and error at $\pi_1 = 0.9$ and $\tau = 1$. The curve is the collapse boundary."
+_DIAGRAM = r"The soft margin's phases and norm at $\pi_1 = 0.9$ and $\tau = 1$. The curve is the collapse boundary."
 
 
 def _draw_diagram(path: Path, _: Simulator) -> None:
     grid = tabulate("soft-svm", {"mu": "0.02:0.8:60", "delta": "0.5:20:60", "pi1": 0.9, "tau": 1})
-    grid.plot(path, columns="phase,error", width="page")
+    grid.plot(path, columns="phase,q0", width="page")
 
 
 def _figures(folder: Path, simulator: Simulator) -> Iterator[str]:

@@ -12,6 +12,7 @@ from sympy import Expr, Symbol
 from derive.formulas.lines import series_latex
 from derive.formulas.printing import to_text
 from derive.model import equation
+from numerics.results.layout import latex_number
 from numerics.results.solution import JSON_VERSION, Status, json_parameters
 from numerics.results.statements import Display, Statement, Written
 from numerics.support.decimals import exact_decimal, significant
@@ -31,11 +32,25 @@ class Constant(NamedTuple):
     value: mpf | None
 
 
+class Numeral(Symbol):
+    """A decimal that prints as it is written."""
+
+    __slots__ = ()
+
+    @property
+    def latex(self) -> str:
+        return latex_number(self.name)
+
+
 def balanced(formula: Expr) -> sp.Eq:
     """formula = 0, with no minus sign in front of a term."""
     sides = sp.sift(sp.Add.make_args(formula), lambda term: term.could_extract_minus_sign())
     left, right = sp.Add(*sides[False]), -sp.Add(*sides[True])
     return equation(left, right) if left != 0 else equation(right, left)
+
+
+def _stated(name: str | Symbol, number: str) -> sp.Eq:
+    return equation(Symbol(name) if isinstance(name, str) else name, Numeral(number))
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,9 +113,9 @@ class Expanded(Written):
         }
 
     def _statement(self) -> Statement:
-        given = "".join(f", {name} = {exact_decimal(value, 6)}" for name, value in self.parameters.items())
+        given = [x for name, value in self.parameters.items() for x in (", ", _stated(name, exact_decimal(value, 6)))]
         side = "" if self.point.is_infinite else " from above" if self.side > 0 else " from below"
-        blocks: Statement = [(f"{self.model}{given}, as ", self.parameter, " goes to ", self.point, f"{side}:")]
+        blocks: Statement = [(self.model, *given, ", as ", self.parameter, " goes to ", self.point, f"{side}:")]
         if self.status is not Status.SOLVED:
             return [*blocks, (f"{self.status}: {self.message}.",)]
         blocks.append(self._series([term.coefficient for term in self.terms]))
@@ -108,7 +123,7 @@ class Expanded(Written):
             blocks.append(
                 self._series(
                     [
-                        Symbol(significant(abs(t.value), self.digits)) * (1 if t.value > 0 else -1)
+                        Numeral(significant(abs(t.value), self.digits)) * (1 if t.value > 0 else -1)
                         for t in self.terms
                         if t.value is not None
                     ]
@@ -116,12 +131,9 @@ class Expanded(Written):
             )
         if self.where:
             blocks += [("where",), *(Display.of(constant.equation) for constant in self.where)]
-        if numbers := ", ".join(
-            f"{c.symbol} = {self._number(c.value)}"
-            for c in self.where
-            if c.value is not None and c.equation.lhs != c.symbol
-        ):
-            blocks.append((f"at the root {numbers}.",))
+        roots = (c for c in self.where if c.value is not None and c.equation.lhs != c.symbol)
+        if numbers := [x for c in roots for x in (", ", _stated(c.symbol, self._number(c.value) or ""))]:
+            blocks.append(("at the root ", *numbers[1:], "."))
         return [*blocks, (f"Regime: {self.regime}. Note: {self.message}.",)]
 
     def _series(self, coefficients: list[Expr]) -> Display:

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from derive.errors import InputError, quoted, unknown_name
 from derive.formulas.printing import latex_name
 from numerics.results.arrangement import chosen_columns, latex_in, own_headers, shares_of, varying_parameters
-from numerics.results.layout import Mathematics, Words, inches
+from numerics.results.layout import Mathematics, Words, inches, latex_number
 from numerics.support.decimals import exact_decimal
 from numerics.support.float64 import Floats
 
@@ -119,6 +120,16 @@ class Panel:
     curves: list[Curve] = field(default_factory=list)
     map: Map | None = None
 
+    def ticks(self) -> tuple[list[float], list[float]]:
+        """For each axis, or none where the usual ones do."""
+        across = [self.map.across] if self.map else [curve.x for curve in self.curves]
+        up = [self.map.up] if self.map else [curve.y for curve in self.curves]
+        found = []
+        for scale, values in ((self.xscale, np.concatenate(across)), (self.yscale, np.concatenate(up))):
+            ticks = log_ticks(np.nanmin(values[values > 0]), np.nanmax(values)) if scale == "log" else []
+            found.append(ticks if ticks[1:] else [])
+        return found[0], found[1]
+
 
 def axis_words(name: str, latex: str | None = None) -> Words:
     latex = latex or latex_name(name)
@@ -134,6 +145,20 @@ def scale_of_places(places: Any) -> str:
     is_geometric = np.ptp(np.diff(np.log(places))) < 1e-9
     widest = (np.diff(values).max() / np.ptp(values) for values in (np.log(places), places))
     return "log" if is_geometric or (places[-1] >= 20 * places[0] and np.less(*widest)) else "linear"
+
+
+def log_ticks(lower: float, upper: float) -> list[float]:
+    """Plain numbers for a logarithmic axis that is too short for powers of ten alone; otherwise none."""
+    if not 0 < lower < upper < 300 * lower:
+        return []
+    steps = (1, 2, 5) if upper > 8 * lower else (1, 1.5, 2, 3, 5, 7)
+    ticks = (float(f"{step}e{power}") for power in range(math.floor(math.log10(lower)), 308) for step in steps)
+    return [tick for tick in takewhile(lambda tick: tick <= upper * 1.001, ticks) if tick >= lower * 0.999]
+
+
+def tick_label(value: float) -> str:
+    mantissa, _, exponent = f"{value:.10g}".partition("e")
+    return f"${latex_number(f'{mantissa}e{int(exponent)}' if exponent else mantissa)}$"
 
 
 def scale_of_heights(heights: Any) -> str:

@@ -51,16 +51,18 @@ class _Number(NamedTuple):
         return cls(whole, point + fraction, exponent)
 
     @property
-    def exponent_width(self) -> int:
-        return 40 * len(self.exponent) + 23 * self.exponent.startswith("-")
+    def tail_width(self) -> int:
+        """From the point on."""
+        fraction = _POINT + _DIGIT * (len(self.fraction) - 1) if self.fraction else 0
+        return fraction + (_TIMES_TEN + 40 * len(self.exponent) + 23 * ("-" in self.exponent)) * bool(self.exponent)
+
+    @property
+    def whole_width(self) -> int:
+        return _MINUS * ("-" in self.whole) + (100 if "inf" in self.whole else _DIGIT * len(self.whole.lstrip("-")))
 
     @property
     def width(self) -> int:
-        whole = 100 if "inf" in self.whole else _DIGIT * len(self.whole.lstrip("-"))
-        fraction = _POINT + _DIGIT * (len(self.fraction) - 1) if self.fraction else 0
-        return (
-            _MINUS * ("-" in self.whole) + whole + fraction + (_TIMES_TEN + self.exponent_width) * bool(self.exponent)
-        )
+        return self.whole_width + self.tail_width
 
     def padded(self, longest: "_Number", is_bold: bool = False, pads_left: bool = False) -> str:
         """With room for as much as the longest has after the point. This bold has digits of the usual width."""
@@ -69,12 +71,9 @@ class _Number(NamedTuple):
             figures = rf"\mbox{{\fontseries{{b}}\selectfont {figures}}}"
         before = _phantom("0" * (len(longest.whole) - len(self.whole))) * pads_left
         after = _phantom(re.sub("[0-9]", "0", longest.fraction[len(self.fraction) :]))
-        if self.exponent:
-            spare = _phantom("0" * (len(longest.exponent.lstrip("-")) - len(self.exponent.lstrip("-"))))
-            spare += _phantom("-" * (longest.exponent.startswith("-") and not self.exponent.startswith("-")))
-            after += rf" \times 10^{{{self.exponent}{spare}}}"
-        elif longest.exponent:
-            after += _phantom(rf"{{}}\times 10^{{{longest.exponent}}}")
+        if self.exponent or longest.exponent:  # a power of ten stays next to its digits
+            gap = longest.tail_width - self.tail_width
+            after = rf" \times 10^{{{self.exponent}}}" * bool(self.exponent) + rf"\hspace{{{gap / 100}em}}" * bool(gap)
         return before + "-" * self.whole.startswith("-") + figures + after
 
 
@@ -85,10 +84,7 @@ def _phantom(latex: str) -> str:
 def _longest(numbers: Sequence[_Number]) -> _Number:
     if not numbers:
         return _Number("", "", "")
-    digits = max((x.exponent.lstrip("-") for x in numbers), key=len)
-    sign = "-" * any(x.exponent.startswith("-") for x in numbers)
-    wholes = (x._replace(fraction="", exponent="") for x in numbers)
-    return _Number(max(wholes, key=lambda x: x.width).whole, max((x.fraction for x in numbers), key=len), sign + digits)
+    return max(numbers, key=lambda x: x.tail_width)._replace(whole=max(numbers, key=lambda x: x.whole_width).whole)
 
 
 def typeset_column(cells: Sequence[Cell], widest: int) -> list[Typeset]:

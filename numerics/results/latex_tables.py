@@ -3,7 +3,8 @@
 A wide table is split into parts, each with the key columns again. A long one breaks across pages.
 """
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -14,8 +15,8 @@ from numerics.results.layout import UNDEFINED, Cell, Label, TableLayout
 
 # Widths are in hundredths of an em, and heights in points, of the 10 pt class.
 LINE, _GAP, _INDENT, _INCH = 3440, 120, 150, 722
-_PAGE, _ROW, _RULES, _GROUP_SPACE, _CAPTION_SPACE = 545, 12, 12, 5, 24
-_MOST_FOR_KEYS = 0.6
+_PAGE, _ROW, _RULES, _GROUP_SPACE, _CAPTION_SPACE = 545, 12, 12, 5, 28
+_MOST_FOR_KEYS, _REMINDER = 0.6, 15
 
 _BLANK = Label("", "")
 _NOTHING = Typeset("", 0, "")
@@ -31,10 +32,12 @@ class _Table:
 
     @cached_property
     def _columns(self) -> list[list[Typeset]]:
-        """A key is printed once for its group."""
+        """A key is printed once for its group, and in a table of several pages often enough to be on each."""
         columns = [typeset_column(cells, self.line // 2) for cells in self.layout.columns]
+        since, is_long = 0, len(self.layout.rows) * _ROW > _PAGE
         for place, shared in enumerate(self._shared):
-            for column in columns[:shared]:
+            since = since + 1 if shared else 0
+            for column in columns[: 0 if is_long and since % _REMINDER == 0 else shared]:
                 column[place] = _NOTHING
         return columns
 
@@ -150,19 +153,30 @@ class _Table:
         wrapped, is_numeric = self._paragraphs(part), self.layout.numeric_columns
         widths = [wrapped.get(place, width) for place, width in enumerate(self.widths(part))]
 
-        def line(spans: list[_Span], is_group: bool = False) -> str:
+        def line(spans: list[_Span], is_group: bool = False, centred: Container[int] = ()) -> str:
             cells, rules, first = [], [], 0
             for count, content in spans:
                 room, latex = sum(widths[first : first + count]) + _GAP * (count - 1), content.latex
                 if content.width > room:
                     latex = rf"\parbox[t]{{{room / 100:g}em}}{{\raggedright\hspace{{0pt}}{content.flowing}\strut}}"
-                cells.append(rf"\multicolumn{{{count}}}{{c}}{{{latex}}}" if count > 1 or is_group else latex)
+                braced = latex if latex.startswith("{") and not is_group else f"{{{latex}}}"
+                cells.append(
+                    rf"\multicolumn{{{count}}}{{c}}{braced}" if count > 1 or is_group or first in centred else latex
+                )
                 rules += [rf"\cmidrule(lr){{{first + 1}-{first + count}}}"] * bool(is_group and content.latex)
                 first += count
             return " ".join([" & ".join(cells), r"\\", *rules])
 
         *groups, labels = self._header(part)
-        header = [r"\toprule", *(line(spans, is_group=True) for spans in groups), line(labels), r"\midrule"]
+        padded = [
+            n for n, k in enumerate(part) if any(re.search(r"\\(phantom|hspace)", x.latex) for x in self._columns[k])
+        ]
+        header = [
+            r"\toprule",
+            *(line(spans, is_group=True) for spans in groups),
+            line(labels, centred=padded),
+            r"\midrule",
+        ]
         rows = (
             r"\addlinespace " * (k in self._group_starts) + line(self._row(k, part))
             for k in range(len(self.layout.rows))
@@ -239,6 +253,7 @@ def _floating(block: list[str], title: str) -> list[str]:
         r"\centering",
         *[_SAME_NUMBER] * (title == _CONTINUED),
         title,
+        r"\smallskip",
         *block,
         r"\end{table}",
     ]

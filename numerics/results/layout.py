@@ -107,8 +107,8 @@ UNDEFINED = Cell("undefined", is_number=False, missing=True)
 class TableLayout:
     """Each column is headed by a path of labels, from the widest group down to its own.
 
-    The first `keys` columns say what a row is; if all do, it is never split. `subject` names the whole, for macros. `width` is in inches, if it is
-    not that of a plain article.
+    The first `keys` columns say what a row is; if all do, it is never split.
+    `subject` names the whole, for macros. `width` is in inches, if it is not that of a plain article.
     """
 
     headers: tuple[tuple[Label, ...], ...]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from numerics.results.figures import COLOURS, DASHES, Curve, Look, Map, Panel
+from numerics.results.figures import COLOURS, DASHES, Curve, Look, Map, Panel, tick_label
 from numerics.results.layout import words_as_latex
 from numerics.support.float64 import Floats
 
@@ -40,7 +40,7 @@ def pgfplots(figure: list[Panel], look: Look) -> str:
     for place, panel in enumerate(figure):
         lines += _axis(panel)
         if not place and len(entries) > 1:
-            lines += [rf"\addlegendimage{{{style}}}\addlegendentry{{{text}}}" for text, style in entries.items()]
+            lines += [rf"\addlegendimage{{{style}}}\addlegendentry{{~{text}}}" for text, style in entries.items()]
     return "\n".join([*lines, r"\end{groupplot}", r"\end{tikzpicture}%"]) + "\n"
 
 
@@ -70,6 +70,9 @@ def _points(pairs: Iterable[Any]) -> list[str]:
 def _axis(panel: Panel) -> Iterator[str]:
     options = [f"xlabel={{{words_as_latex(panel.xlabel)}}}, ylabel={{{words_as_latex(panel.ylabel)}}}"]
     options += [f"{axis}mode=log" for axis, scale in (("x", panel.xscale), ("y", panel.yscale)) if scale == "log"]
+    for axis, ticks in zip("xy", panel.ticks(), strict=True):
+        places, labels = ",".join(f"{tick:g}" for tick in ticks), ",".join(map(tick_label, ticks))
+        options += [f"{axis}tick={{{places}}}, {axis}ticklabels={{{labels}}}"] * bool(ticks)
     if (shown := panel.map) is not None:
         options.append(
             "xmin={:.6g}, xmax={:.6g}, ymin={:.6g}, ymax={:.6g}".format(*shown.across[[0, -1]], *shown.up[[0, -1]])
@@ -117,7 +120,7 @@ def _colour_bar(shown: Map) -> list[str]:
     lower, upper = _scaled(shown.ends, shown.scale)
     levels = shown.levels(5)[:: len(shown.levels(5)) // 7 + 1]
     ticks = ",".join(f"{level:.6g}" for level in _scaled(levels, shown.scale))
-    labels = ",".join(f"${level:g}$" for level in levels)
+    labels = ",".join(map(tick_label, levels))
     style = f"width=0.8em, ylabel={{{label}}}, ytick={{{ticks}}}, yticklabels={{{labels}}}"
     span = f"point meta min={lower:.6g}, point meta max={upper:.6g}"
     return ["colormap/viridis", "colorbar", span, f"colorbar style={{{style}}}"]
@@ -152,6 +155,6 @@ def _map(shown: Map, panel: Panel) -> Iterator[str]:
         for level in () if shown.is_filled else shown.levels(8):
             for line in regions.lines(float(_scaled(level, shown.scale))):
                 yield rf"\draw[thin] {path(line)};"
-                yield rf"\node[fill=white, inner sep=1pt, scale=0.8] at {path(line[[len(line) // 2]])} {{${level:g}$}};"
+                yield rf"\node[fill=white, inner sep=1pt, scale=0.8] at {path(line[[len(line) // 2]])} {{{tick_label(level)}}};"
     for gap in shown.gaps:
         yield from (rf"\draw[line width=1pt] {path(line)};" for line in contours(gap).lines(0))

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from derive.errors import InputError
-from numerics.results.figures import COLOURS, DASHES, Curve, Look, Map, Panel
+from numerics.results.figures import COLOURS, DASHES, Curve, Look, Map, Panel, tick_label
 from numerics.results.layout import Words
 from numerics.results.pgfplots import pgfplots
 from numerics.support.files import check_writable, write_file
@@ -175,6 +175,10 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
         _draw_whole_curve(axes, curve)
     if panel.map is not None:
         _draw_map(axes, panel.map)
+    for axis, ticks in zip((axes.xaxis, axes.yaxis), panel.ticks(), strict=True):
+        if ticks:
+            axis.set_ticks(ticks, list(map(tick_label, ticks)))
+            axis.set_tick_params(which="minor", label1On=False)
     _in_a_font_that_has_it(axes.set_xlabel(as_mathtext(panel.xlabel)))
     _in_a_font_that_has_it(axes.set_ylabel(as_mathtext(panel.ylabel)))
 
@@ -212,7 +216,7 @@ def _draw_map(axes: Axes, shown: Map) -> None:
         if levels.size:
             lines = axes.contour(*grid, heights, levels, colors="white" if shown.is_filled else "0.2", linewidths=0.5)
             if not shown.is_filled:
-                axes.clabel(lines, fmt=lambda level: f"${level:g}$", fontsize="small")
+                axes.clabel(lines, fmt=tick_label, fontsize="small")
     for gap in shown.gaps:
         boundary = axes.contour(*grid, gap, [0], colors="black", linewidths=1.2)
         boundary.set_path_effects([withStroke(linewidth=2.4, foreground="white")] * (shown.heights is not None))

@@ -78,7 +78,7 @@ def jumps_along(model: Model, name: str, points: list[Point], output: str) -> li
             with suppress(Unsettled):
                 for pair in line.narrowed(*ends):
                     before, after = (line.output(place, output) for place in pair)
-                    jumps += [(pair[1].value, before, after)] * (abs(after - before) > _JUMP * max(before, after))
+                    jumps += [(pair[1].value, before, after)] * bool(abs(after - before) > _JUMP * max(before, after))
     return jumps
 
 

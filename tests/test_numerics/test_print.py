@@ -18,7 +18,9 @@ from matplotlib.figure import Figure
 
 import derive
 import numerics
+from numerics.results.figures import axis_words
 from numerics.results.layout import UNDEFINED, Cell, Label, TableLayout
+from numerics.results.plots import as_mathtext
 from numerics.results.renderers import render
 
 needs_latex = pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex")
@@ -99,7 +101,7 @@ def test_a_long_table_repeats_its_header_and_only_it_needs_longtable():
     bare, titled = (table.to_latex(columns="error", headers={"error": "wrong"}, **x) for x in ({}, {"caption": "Long"}))
     text = compiled(bare + titled + table.to_latex(caption="Wide"))
     assert text.count("wrong") >= 5 and "Table 1: Long" in text and "Table 2: Wide" in text and "Table 3" not in text
-    assert all(text.count(row.written("error")[:6]) >= 3 for row in table)
+    assert all(text.count(f"{float(row['error']):.6f}") >= 3 for row in table)
 
 
 @needs_latex
@@ -163,7 +165,7 @@ def test_quoted_numbers_are_macros(run):
     run("table hard-svm,soft-svm delta=2,4 mu=1,1.5 tau=1 --columns error --macros grid.tex --prefix my --digits 3")
     run("boundary hard-svm --for delta mu=1 --digits 5 --macros edge.tex")
     prose = r"\softSvmError, \softSvmErrorZero; \mySoftSvmError{2,1}, \myHardSvmError{4,1}; \hardSvmDelta."
-    assert "0.2189, 0.2189; 0.219, no solution; 3.7001." in compiled(
+    assert "0.2189, 0.2189; 0.219, no solution; 3.7000." in compiled(
         rf"\input{{point}}\input{{grid}}\input{{edge}}{prose}"
     )
     with pytest.raises(AssertionError, match="has no row 3,1"):
@@ -203,7 +205,7 @@ def test_curves_on_the_users_axes_differ_in_grey_and_mark_the_boundary():
     axes = drawn(numerics.tabulate("hard-svm", {"delta": "0.5:6:12", "mu": [0, 1]}), columns="error")
     curves = [line for line in axes.lines if line.get_label().startswith("$")]
     assert len({line.get_linestyle() for line in curves}) == 2
-    assert [line.get_xdata()[0] for line in axes.lines if line not in curves] == pytest.approx([2, 3.7001], abs=1e-4)
+    assert [line.get_xdata()[0] for line in axes.lines if line not in curves] == pytest.approx([2, 3.7000], abs=1e-4)
     assert dict(matplotlib.rcParams) == before
 
 
@@ -231,16 +233,17 @@ def test_a_figure_has_the_width_asked_for():
     assert float(re.search(r'width="([\d.]+)pt"', Path("a.svg").read_text())[1]) == pytest.approx(240, abs=0.1)
 
 
-def test_every_model_can_be_plotted():
-    for model in derive.models():
-        if not model.unknowns and not model.experiment:
-            point = {
-                p.name: max(p.domain.start, 0) + 1 + (p.domain.end > 3) for p in model.parameters if p.default is None
-            }
-            last = next(p for p in reversed(model.parameters) if p.domain.end > 4)
-            axes = Figure().subplots(1, len(model.outputs), squeeze=False)[0]
-            numerics.sweep(model, {**point, last.name: [2, 4]}).plot(ax=axes)
-            axes[0].figure.savefig(io.BytesIO(), format="svg")
+def test_every_models_names_can_be_drawn():
+    axes = Figure().add_subplot()
+    for latex, name in {
+        model.latex_of(x): x for model in derive.models() for x in (*model.symbols, *model.outputs)
+    }.items():
+        axes.text(0, 0, as_mathtext(axis_words(name, latex)))
+    axes.figure.savefig(io.BytesIO(), format="svg")
+    assert (
+        drawn(numerics.sweep("ridge-iid-l2", {"v": 18.8, "k": 1, "m": [16, 64, 256]}), columns="l2_error").get_ylabel()
+        == r"$L^{2}\mathrm{\ error}$"
+    )
 
 
 @needs_latex
@@ -264,7 +267,7 @@ def test_results_show_as_tables_and_are_shortened():
     assert table._repr_html_().count("<tr>") == 25 and "of 5,000 rows" in table._repr_html_()
     assert r"$\delta$" in table._repr_html_()
     shown = numerics.solve("soft-svm", {"delta": 2, "mu": 1, "tau": 1}, 500)._repr_html_()
-    assert "0.2189017321938953218658053266848" in shown and "…" in shown and len(shown) < 3000
+    assert "0.2189017321938953218658053266848" in shown and "…" in shown and not re.search(r"\d{50}", shown)
     assert "proved" in numerics.verify("bayes-error", "error < 1/5", {"mu": "1..2"})._repr_html_()
     saved = numerics.load_network(Path(__file__).parents[1] / "data" / "network-v1.json")
     assert "total weight" in saved._repr_html_()

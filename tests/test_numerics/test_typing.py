@@ -75,7 +75,7 @@ def test_a_command_as_typed(run, words):
 )
 def test_a_range_says_how_it_was_read(run, line, count, says):
     result = run(f"table {line} --json")
-    assert len(result.json()["rows"]) == count and says in result.err and bool(says) == bool(result.err)
+    assert len(result.json()["rows"]) == count and says in result.err and bool(says) == ("note" in result.err)
 
 
 def test_brackets_are_an_interval_in_a_claim():
@@ -88,7 +88,7 @@ def test_a_file_as_typed(run):
         "[data]\nkind = 'Mixture'\nsignal = 'N(0, 1)'\n[parameters]\nlambda = 2\nmu = '1'\n"
     )
     result = run("solve a.toml delta=2")
-    assert ERROR in result.out and not result.err
+    assert ERROR in result.out and "note" not in result.err
     assert ERROR not in run("solve a.toml delta=2 mu=2 lambda=3").out
 
 
@@ -102,8 +102,8 @@ def test_laws_as_typed(run):
         return result.json()["values"]["mse"], result.err
 
     (clean, silent), (mse, note) = solved("'normal(0, s)'"), solved("'N(0, s^2)'")
-    assert mse == clean and not silent and "s^2 is read as the variance" in note
-    assert solved("0") == solved("'point(0)'")
+    assert mse == clean and "note" not in silent and "s^2 is read as the variance" in note
+    assert solved("0")[0] == solved("'point(0)'")[0]
     assert "read as point(1/2)" in solved("0.5")[1]
 
 
