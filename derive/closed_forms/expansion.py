@@ -105,8 +105,18 @@ class Expansion:
             value = self._evaluate(coefficient, self._orders.values)
             yield Term(Fraction(power, self._steps), coefficient, value) if coefficient != 0 else None
 
+    def _without_bars(self, formula: Expr) -> Expr:
+        """Where no parameter is left as a symbol, every sign is that at the root."""
+        orders = self._orders
+        symbols = sp.Tuple(formula, *orders.constraints, *orders.named.values()).free_symbols
+        if not formula.has(sp.Abs) or formula.has(GaussianIntegral) or symbols - {*orders.constants, *orders.named}:
+            return formula
+        bare = formula.replace(sp.Abs, lambda x: side * x if (side := orders.sign_of(x)) else abs(x))
+        return factored(bare.replace(lambda x: isinstance(x, T | Phi | phi), lambda f: f.func(*map(factored, f.args))))
+
     def with_constants(self, coefficients: list[Expr]) -> "Constants":
         """The coefficients with a name for each integral, and the constants that they need."""
+        coefficients = list(map(self._without_bars, coefficients))
         orders, needed = self._orders, sp.Tuple(*coefficients).free_symbols
         for name, formula in reversed(orders.named.items()):
             needed |= formula.free_symbols if name in needed else set()

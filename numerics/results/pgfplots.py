@@ -155,6 +155,7 @@ def _map(shown: Map, panel: Panel) -> Iterator[str]:
         for level in () if shown.is_filled else shown.levels(8):
             for line in regions.lines(float(_scaled(level, shown.scale))):
                 yield rf"\draw[thin] {path(line)};"
-                yield rf"\node[fill=white, inner sep=1pt, scale=0.8] at {path(line[[len(line) // 2]])} {{{tick_label(level)}}};"
+                middle = path(line[[len(line) // 2]])
+                yield rf"\node[fill=white, inner sep=1pt, scale=0.8] at {middle} {{{tick_label(level)}}};"
     for gap in shown.gaps:
         yield from (rf"\draw[line width=1pt] {path(line)};" for line in contours(gap).lines(0))
