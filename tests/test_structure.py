@@ -48,9 +48,10 @@ def test_every_public_name_exists_and_is_in_the_manual(package):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_manuals_examples_run_and_its_links_lead_somewhere(page, tmp_path):
     text = page.read_text(encoding="utf-8")
-    for target in re.findall(r"\]\(([^)#]+)", text):
+    for target in re.findall(r'(?:\]\(|src=")([^)#"]+)', text):
         assert (page.parent / target).exists()
     namespace = {}
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     with contextlib.chdir(tmp_path):
         for language, name, block in re.findall(r"```(\w+) ?(\S*)\n(.*?)```", text, re.DOTALL):
             if name:

@@ -20,12 +20,13 @@ from derive.modelfiles.ends import closed_ends
 from derive.modelfiles.entries import EntryReader, built_in
 from derive.problems import symbols as s
 from derive.problems.mixture import Mixture
+from derive.terms.tokens import spell_name
 
 _MEANS = ("orthogonal", "simplex")
 
 
 def has_classes(document: Section) -> bool:
-    return str(document.section("data").entries.get("kind")).strip().lower() == "classes"
+    return spell_name(str(document.section("data").entries.get("kind"))).lower() == "classes"
 
 
 def class_parameters(document: Section) -> list[Variable]:
@@ -86,8 +87,8 @@ def classes_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
 
 def _choice(section: Section, key: str, known: Any) -> str:
     with section.at(key) as given:
-        if (word := str(given).strip().lower()) not in known:
-            raise unknown_name(f"{key} for classes", given, known)
+        if (word := spell_name(str(given)).lower()) not in known:
+            raise unknown_name(f"{key} for classes", given, map(str, known))
     return word
 
 

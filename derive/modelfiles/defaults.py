@@ -37,10 +37,11 @@ def _is_value(given: Any) -> bool:
 
 def _domain(name: str, default: Expr, document: Section) -> str:
     """It keeps its default's sign. One that is taken from 1 somewhere is a share."""
-    spellings = "|".join(map(re.escape, {name, spell_name(name)}))
-    is_share = re.search(
-        rf"(?<![\w.])1\s*[-−]\s*\\*(?:{spellings})\s*\)", repr(document.entries.get("data", document.entries))
+    spellings, texts = (
+        "|".join(map(re.escape, {name, spell_name(name)})),
+        document.entries.get("data", document.entries),
     )
+    is_share = re.search(rf"(?<![\w.])1\s*[-−–]\s*\\*(?:{spellings})\s*\)", repr(texts))
     if (sign := proved_sign(default)) not in (0, 1):
         return "(-inf, inf)"
     if is_share and (gap := proved_sign(1 - default)) in (0, 1):
