@@ -252,7 +252,9 @@ class AnyResponse(Channel):
 
     @property
     def is_even(self) -> bool:
-        return set(self.law.at({s.u: -s.u}).components) == set(self.law.components)
+        odd_parts = (branches_of(x - x.xreplace({s.u: -s.u}), s.u) for x in _formulas(self.law))
+        is_mirrored = set(self.law.at({s.u: -s.u}).components) == set(self.law.components)
+        return is_mirrored or all(sp.expand(branch.formula) == 0 for part in odd_parts for branch in part)
 
 
 def channel_of(response: Law) -> Channel:

@@ -54,13 +54,15 @@ class Choice(NamedTuple):
 class Landscape:
     """`unknown` is V without what no feature explains, and `information` is J. Both are formulas in q̂.
 
-    J is at most `bound`. `start` is `unknown` at q̂ = 0, and `headline` the output that message passing reports too.
+    J rises from `least_information`, at q̂ = 0, to at most `bound`. `start` is `unknown` at q̂ = 0, and
+    `headline` the output that message passing reports too.
     """
 
     parameters: tuple[Variable, ...]
     delta: Expr
     unknown: Expr
     information: Expr
+    least_information: Expr
     bound: Expr
     start: Expr
     roots: Mapping[Place, Root]

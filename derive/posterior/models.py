@@ -84,9 +84,10 @@ def _of_responses(setting: Setting) -> Model:
     elif data.unobserved == 0 and channel.has_jumps and is_discrete:
         roots[Place.EXACT] = root(sp.S.Zero, sp.S.Zero, prior.entropy, sp.S.Zero)
     information = channel.information(data.strength - unknown, unknown + data.unobserved)
+    least = channel.information(sp.expand(data.strength - start), start + data.unobserved)
     headline = "error" if data.classifies else "mse"
     landscape = Landscape(
-        setting.parameters, setting.in_parameters(s.delta), unknown, information, bound, start, roots, headline
+        setting.parameters, setting.in_parameters(s.delta), unknown, information, least, bound, start, roots, headline
     )
     phases = (
         Phase("easy", PhaseKind.EQUATIONS, equation(q_hat_amp, s.q_hat), _EASY),

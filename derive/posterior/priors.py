@@ -12,7 +12,8 @@ from derive.calculus.laws import Law, mixture
 from derive.calculus.signs import known_sign
 from derive.calculus.spectra import Uniform
 from derive.errors import InputError
-from derive.posterior.blurred import Entropy, Mmse, OfLaw, atoms_share, variance_of, with_atoms_merged, worked_out
+from derive.formulas.special import step
+from derive.posterior.blurred import Entropy, Mmse, OfLaw, variance_of, with_atoms_merged, worked_out
 from derive.problems import symbols as s
 from derive.problems.covariates import Block, Covariates
 
@@ -73,9 +74,13 @@ class Prior:
 
     @property
     def continuous_share(self) -> Expr:
-        """Of the weights that are not on atoms, among those that the samples depend on."""
-        blocks = zip(self.covariates.blocks, self.laws, strict=True)
-        return sp.Add(*(share * _rank(block) * (1 - atoms_share(law)) for block, (share, law) in blocks))
+        """Of the weights that are not on atoms; nan if some eigenvalues may be 0, which hides their weights."""
+
+        def of(law: Law) -> Expr:
+            widths = ((share, form.scale) for share, family in law.components if (form := family.standard()))
+            return sp.Add(*(share * (1 if known_sign(width) == 1 else step(width)) for share, width in widths))
+
+        return self.mean(of) if self.covariates.has_full_rank else sp.nan
 
     @property
     def entropy(self) -> Expr:
@@ -85,11 +90,6 @@ class Prior:
     @property
     def is_centred(self) -> bool:
         return all(known_sign(law.mean) == 0 for _, law in self.laws)
-
-
-def _rank(block: Block) -> Expr:
-    """The share of the eigenvalues that are not 0; nan if that is not plain."""
-    return sp.S.One if Covariates((block,)).has_full_rank else sp.nan
 
 
 def _over_block(block: Block, prior: Law, body: Expr) -> Expr:

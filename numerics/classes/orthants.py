@@ -5,11 +5,13 @@ chance in the others. So d entries take an integral of ⌊d/2⌋ dimensions. Sci
 """
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import log_ndtr, logsumexp, ndtr
 
 from numerics.quadrature.panels import nodes_between
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import check_deadline
+
+_FAR = 30
 
 
 def any_above(thresholds: Floats, covariance: Floats, degree: int) -> Floats:
@@ -41,10 +43,21 @@ def any_above(thresholds: Floats, covariance: Floats, degree: int) -> Floats:
     return np.asarray(total)
 
 
-def class_errors(means: Floats, covariance: Floats, degree: int) -> Floats:
-    """For scores whose mean is column k in class k: the chance that another is the greatest."""
+def _logarithm_above(thresholds: Floats, covariance: Floats, degree: int) -> float:
+    """Far beyond float64's range, two entries are above together too rarely to count; nan if that is not so."""
+    deviations = np.sqrt(np.diag(covariance))
+    if (h := thresholds / deviations).min() < _FAR:
+        return float(np.log(any_above(thresholds[None], covariance[None], degree)[0]))
+    total, pairs = logsumexp(log_ndtr(-h)), np.triu_indices(len(h), 1)
+    together = log_ndtr(-np.add.outer(h, h) / np.sqrt(2 + 2 * covariance / np.outer(deviations, deviations)))
+    both = np.minimum(together, log_ndtr(-np.maximum.outer(h, h)))[pairs]
+    return float(total) if (both < total - 33).all() else np.nan
+
+
+def log_class_errors(means: Floats, covariance: Floats, degree: int) -> Floats:
+    """For scores whose mean is column k in class k: the logarithm of the chance that another is the greatest."""
     errors = []
     for own, column in enumerate(means.T):
         gaps = np.delete(np.eye(len(column)) - np.eye(len(column))[own], own, axis=0)
-        errors.append(any_above(-(gaps @ column)[None], (gaps @ covariance @ gaps.T)[None], degree)[0])
+        errors.append(_logarithm_above(-gaps @ column, gaps @ covariance @ gaps.T, degree))
     return np.array(errors)

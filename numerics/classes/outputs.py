@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import null_space
+from scipy.special import logsumexp
 from sympy import Expr, Symbol
 
 from derive.classes import equations as k
@@ -13,10 +14,10 @@ from derive.problems import symbols as s
 from numerics.classes.algebra import in_turn
 from numerics.classes.alike import symmetric_means
 from numerics.classes.fixed_point import Level, fixed_point
-from numerics.classes.orthants import class_errors
+from numerics.classes.orthants import log_class_errors
 from numerics.classes.unlike import multipliers
 from numerics.evaluation.numbers import Values, numbers, with_error
-from numerics.support.float64 import UNIT, Floats
+from numerics.support.float64 import UNDERFLOW, UNIT, Floats
 from numerics.support.time_limit import Unsettled
 
 Known = dict[Expr, Any]
@@ -43,7 +44,8 @@ def shares_and_gram(problem: Classes, values: Values) -> tuple[Floats, Floats]:
     return shares, gram
 
 
-def class_outputs(problem: Classes, values: Values) -> dict[str, tuple[float, float]]:
+def class_outputs(problem: Classes, values: Values) -> dict[str, tuple[float, float, int]]:
+    """Each value and its error, and the power of ten that they are to be multiplied by if they are tiny."""
     known = constants(problem, values)
     try:
         if problem.is_symmetric:
@@ -56,15 +58,23 @@ def class_outputs(problem: Classes, values: Values) -> dict[str, tuple[float, fl
             fine, finer = (outputs_of(x, shares, known[s.sigma], n) for x, n in zip(states, degrees, strict=True))
     except np.linalg.LinAlgError:
         raise Unsettled("the overlaps are singular in float64 here") from None
-    errors = {name: 2 * abs(finer[name] - fine[name]) + 30 * UNIT * magnified * abs(finer[name]) for name in finer}
-    return {name: (finer[name], errors[name]) for name in problem.measures}
+    slack, found = 30 * UNIT * magnified, {}
+    for name in problem.measures:
+        first, second = fine[name], finer[name]
+        if name.startswith("error"):  # a logarithm
+            power = int(second / np.log(10)) if -np.inf < second < np.log(UNDERFLOW) + 30 else 0
+            value = np.exp(second - power * np.log(10))
+            found[name] = value, value * (2 * abs(second - first) + slack * max(1, -second)), power
+        else:
+            found[name] = second, 2 * abs(second - first) + slack * abs(second), 0
+    return found
 
 
 def outputs_of(state: Mapping[Expr, Floats], shares: Floats, sigma: float, degree: int) -> dict[str, float]:
-    """From m, q and the intercept, with a row for each class. The mean of the scores is left out of m and q."""
-    errors = class_errors(state[k.m] + state[k.BIAS], sigma**2 * state[k.q], degree)
+    """From m, q and the intercept, with a row for each class. Errors are logarithms, and m and q are centred."""
+    errors = log_class_errors(state[k.m] + state[k.BIAS], sigma**2 * state[k.q], degree)
     sizes = {x.name: (np.trace(state[x]) - state[x].sum() / len(shares)) / (len(shares) - 1) for x in (k.m, k.q)}
-    return {"error": shares @ errors, **{f"error{place}": error for place, error in enumerate(errors)}, **sizes}
+    return {"error": logsumexp(errors, b=shares), **{f"error{place}": x for place, x in enumerate(errors)}, **sizes}
 
 
 def symmetric_error(classes: float, ratio: float) -> tuple[float, float]:
@@ -90,7 +100,8 @@ def _alike(known: Known) -> tuple[list[dict[str, float]], float]:
     *roots, magnified = fixed_point(update, start)
     found = list(map(overlaps, roots))
     (first, _), (second, slack) = (symmetric_error(known[k.count], x["m"] / (sigma * x["q"] ** 0.5)) for x in found)
-    return [found[0] | {"error": second + abs(first - second) + slack}, found[1] | {"error": second}], 30 * magnified
+    errors = np.log([second + abs(first - second) + slack, second])
+    return [at | {"error": error} for at, error in zip(found, errors, strict=True)], 10 * magnified
 
 
 def _least_squares(known: Known, shares: Floats, has_intercept: bool) -> tuple[list[Known], float]:

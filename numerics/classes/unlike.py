@@ -47,9 +47,10 @@ def _at_prox(scores: Floats, step: Floats, label: int, basis: Floats) -> dict[Ex
     force, hessian, cost = at(z, scores)
     for _ in range(_PROX_STEPS):
         check_deadline()
-        move = np.linalg.solve(metric + hessian[rows], force[rows] - metric @ (z[rows] - scores[rows]))
+        move = np.linalg.solve(metric + hessian[rows], pull := force[rows] - metric @ (z[rows] - scores[rows]))
         tried = at(moved := z[rows] + length[rows] * move, scores[rows])
-        is_better = tried[2] <= cost[rows] + 1e-13 * (1 + cost[rows])
+        promised = (length[rows] * move * pull).sum(axis=(1, 2))
+        is_better = tried[2] <= cost[rows] - promised / 4 + 1e-13 * (1 + cost[rows])
         for whole, part in zip((z, force, hessian, cost), (moved, *tried), strict=True):
             whole[rows[is_better]] = part[is_better]
         length[rows] = np.where(is_better[:, None, None], np.minimum(2 * length[rows], 1), length[rows] / 3)

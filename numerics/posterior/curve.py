@@ -1,7 +1,7 @@
 """The curve log δ against x = log q̂, as Chebyshev pieces, over as much of the line as the roots can lie on.
 
-It is analytic, so a piece whose coefficients have died away hides no turn. Beyond the laws' widest and finest lengths
-it has none left, and runs straight to its limit.
+It is analytic, so a piece whose coefficients have died away hides no turn. It is followed beyond the laws' widest and
+finest lengths, and on until it has settled on its known behaviour at each end.
 """
 
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ ROUGHNESS = 1e-7
 
 _NODES = chebyshev.chebpts1(19)
 _WIDTH, _SHORT_STEP, _NARROWEST = 2.0, 0.5, 0.1
-_FURTHEST = 140.0
+_FURTHEST, _SETTLED, _CLEAR = 140.0, 0.03, 10 * ROUGHNESS
 # In squared lengths over the noise's variance: a law is unseen below the first. Its gaps and widths are resolved above
 # the others.
 _UNSEEN, _GAP_RESOLVED, _WIDTH_RESOLVED = 0.02, 150, 2000
@@ -158,6 +158,25 @@ class Curve:
             raise Unsettled("delta is on a threshold, or within rounding of one")
         return delta < limit if place is Place.BLIND else delta > limit
 
+    def _has_begun(self, x: float) -> bool:
+        """Whether J is about its value at q̂ = 0 there, or if that is 0, δ about its limit."""
+        if Place.BLIND in self._limits:
+            return self._is_near(x, self._limits[Place.BLIND][0])
+        return bool(x - self.height(x) < np.log(self._least_information) + _SETTLED)
+
+    @cached_property
+    def _least_information(self) -> float:
+        return self.constant(self.landscape.least_information)[0]
+
+    def _has_ended(self, x: float) -> bool:
+        """Where exact recovery is a root: whether δ is about its limit, or plunges to 0. A rare atom shows late."""
+        if Place.EXACT not in self._limits:
+            return True
+        return self._is_near(x, limit) if (limit := self._limits[Place.EXACT][0]) else self.height(x, 1) < -3
+
+    def _is_near(self, x: float, limit: float) -> bool:
+        return bool(abs(self.height(x) - np.log(limit)) < _SETTLED and abs(self.height(x, 1)) < _SETTLED)
+
     def crossings(self, delta: float) -> list[Crossing]:
         """All the stable roots, from the least q̂ up."""
         from scipy.optimize import brentq
@@ -165,12 +184,17 @@ class Curve:
         level, (is_blind, is_exact) = np.log(delta), (self._is_root(x, delta) for x in (Place.BLIND, Place.EXACT))
         if not self._pieces:
             self._add(self._bottom, self._bottom + _WIDTH)
-        while not is_blind and self.height(lower := self._ends[0]) > level - 10 * ROUGHNESS:
+        while not self._has_begun(lower := self._ends[0]) or (not is_blind and self.height(lower) > level - _CLEAR):
             self._add(lower - _WIDTH, lower)
         top = level + np.log(self._bound) + 0.01 if np.isfinite(self._bound) else self._top
-        while (upper := self._ends[1]) < top or (not is_exact and self.height(upper) < level + 10 * ROUGHNESS):
-            is_last = upper < top < upper + _WIDTH and not np.isfinite(self._bound)
-            self._add(upper, max(top, upper + _SHORT_STEP) if is_last else upper + _WIDTH)
+        while (
+            (upper := self._ends[1]) < top
+            or not self._has_ended(upper)
+            or (not is_exact and self.height(upper) < level + _CLEAR)
+        ):
+            # Where only atoms are left, V falls so fast that a long step would leave float64.
+            is_plunging = self._limits.get(Place.EXACT, (1,))[0] == 0 and upper + _WIDTH > top
+            self._add(upper, max(top, upper + _SHORT_STEP) if is_plunging else upper + _WIDTH)
         stations = [(x, self.height(x)) for x in self._ends]
         stations[1:1] = self._turns
         if any(abs(height - level) < ROUGHNESS for _, height in self._turns):

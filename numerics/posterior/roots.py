@@ -22,7 +22,11 @@ _STEP, _POLISHES = 1e-6, 8
 def _symbols(landscape: Landscape) -> set[Symbol]:
     """Those that the curve depends on. δ is not among them, unless a law holds it."""
     parts = (x for root in landscape.roots.values() for x in (*root.outputs.values(), *root[1:]))
-    return set(sp.Tuple(landscape.information, landscape.bound, landscape.start, *parts).free_symbols)
+    return set(
+        sp.Tuple(
+            landscape.information, landscape.least_information, landscape.bound, landscape.start, *parts
+        ).free_symbols
+    )
 
 
 @dataclass(frozen=True)

@@ -286,9 +286,7 @@ def _notes(tables: Sequence[Table], constants: dict[str, Expr], digits: int) -> 
     notes += dict.fromkeys(f"Here {table.model.note}." for table in tables if table.model.note)
     if all(table._rows.certify for table in tables):
         notes.append("Every value of the limit is certified to within one unit of its last digit.")
-        notes += [
-            f"For {t.model.name} that covers the root, and not that it is the best." for t in tables if t.model.method
-        ]
+        notes += [f"For {t.model.name} that covers the roots, and not their choice." for t in tables if t.model.method]
     for table in tables:
         for run in table.simulations[:1]:
             notes.append(

@@ -152,7 +152,8 @@ def _by_method(answers: Answers, model: Model, batch: Batch) -> Answers:
 
     for index, point in enumerate(stack(batch.values, batch.count).T.tolist()):
         try:
-            answers.phases[index], answers.values[:, index], answers.errors[:, index] = found_at(model, tuple(point))
+            found = found_at(model, tuple(point)).in_float64()
+            answers.phases[index], answers.values[:, index], answers.errors[:, index] = found
         except OutOfTime:
             raise
         except Unsettled:

@@ -45,6 +45,8 @@ def solve_in_float64(model: Model, point: Point, digits: int) -> tuple[Phase | N
     return phase, cut_to(model, answers.values[:, 0], shown)
 
 
-def cut_to(model: Model, outputs: Floats, digits: int) -> dict[str, mpf]:
-    values = (mpf(f"{value:.{digits}g}", prec=bits_for(2 * FLOAT_DIGITS)) for value in outputs)
-    return dict(zip(model.outputs, values, strict=True))
+def cut_to(model: Model, outputs: Floats, digits: int, powers: Floats | None = None) -> dict[str, mpf]:
+    """Each is multiplied by its power of ten."""
+    pairs = zip(outputs, np.zeros(len(outputs)) if powers is None else powers, strict=True)
+    texts = (f"{value:.{digits}f}e{power:.0f}" if power else f"{value:.{digits}g}" for value, power in pairs)
+    return dict(zip(model.outputs, (mpf(text, prec=bits_for(2 * FLOAT_DIGITS)) for text in texts), strict=True))

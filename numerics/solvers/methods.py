@@ -1,6 +1,6 @@
 """A model that has a `method` in place of equations, one point at a time in float64."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -21,11 +21,16 @@ from numerics.support.time_limit import Unsettled
 
 
 class Found(NamedTuple):
-    """The phase's position, and the outputs with their errors."""
+    """The phase's position, and the outputs with their errors. One that is tiny has a power of ten beside it."""
 
     phase: int
     values: Floats
     errors: Floats
+    powers: Floats
+
+    def in_float64(self) -> tuple[int, Floats, Floats]:
+        scale = 10.0**self.powers
+        return self.phase, self.values * scale, self.errors * scale + 1e-305 * (self.powers != 0)
 
 
 @lru_cache(maxsize=64)
@@ -49,6 +54,7 @@ def roots_at(model: Model, point: Sequence[float]) -> Roots:
 @lru_cache(maxsize=1024)
 def found_at(model: Model, point: tuple[float, ...]) -> Found:
     phase, method = 0, model.method
+    outputs: Mapping[str, tuple[float, ...]]
     with np.errstate(all="ignore"):
         if isinstance(method, Landscape):
             roots = roots_at(model, point)
@@ -62,5 +68,5 @@ def found_at(model: Model, point: tuple[float, ...]) -> Found:
 
             assert isinstance(method, Classes)
             outputs = class_outputs(method, _checked(model, point))
-    values, errors = np.array([outputs[name] for name in model.outputs], dtype=float).T
-    return Found(phase, values, np.where(np.isfinite(values), errors, np.nan))
+    values, errors, powers = np.array([(*outputs[name], 0)[:3] for name in model.outputs], dtype=float).T
+    return Found(phase, values, np.where(np.isfinite(values), errors, np.nan), powers)

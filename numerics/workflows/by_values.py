@@ -46,7 +46,7 @@ def solve_by_values(
     for count in _COUNTS:
         places = ends[0] + (ends[1] - ends[0]) * (1 + chebyshev.chebpts1(count)) / 2
         found = [found_at(model, as_floats(model, with_value(model, others, exact_value(x)))) for x in places.tolist()]
-        phases, values, errors = map(np.array, zip(*found, strict=True))
+        phases, values, errors = map(np.array, zip(*(each.in_float64() for each in found), strict=True))
         if not np.isfinite(errors).all():
             raise Unsettled(f"the integrals fail near {free.name} = {places[0]:.4g}")
         curves: list[Any] = [Chebyshev.fit(places, column, count - 1, ends) for column in values.T]

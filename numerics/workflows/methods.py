@@ -17,7 +17,7 @@ from numerics.support.float64 import UNDERFLOW
 from numerics.support.time_limit import Unsettled
 
 MOST_DIGITS = 12
-ONLY_THE_ROOT = "the root is proved, but that no other is better rests on a scan in float64"
+ONLY_THE_ROOT = "the roots are proved, but that no other is better, or is reached first, rests on a scan in float64"
 
 
 def as_floats(model: Model, point: Point) -> tuple[float, ...]:
@@ -28,7 +28,7 @@ def supported_digits(model: Model, point: Point) -> int:
     """Those that float64 gives for every output."""
     from numerics.solvers.methods import found_at
 
-    _, values, errors = found_at(model, as_floats(model, point))
+    _, values, errors, _ = found_at(model, as_floats(model, point))
     return digits_within(np.where(np.abs(values) + errors < UNDERFLOW, 0, values), errors)
 
 
@@ -43,10 +43,10 @@ def solve_by_method(model: Model, point: Point, digits: int, certify: bool) -> S
     from numerics.solvers.methods import found_at, roots_at
 
     assert model.method is not None
-    position, values, errors = found_at(model, as_floats(model, point))
+    position, values, errors, powers = found_at(model, as_floats(model, point))
     phase, supported = model.phases[position] if model.phases else None, supported_digits(model, point)
     if digits <= supported and not certify:
-        return solution_in(phase, model, point, digits, cut_to(model, values, supported), {})
+        return solution_in(phase, model, point, digits, cut_to(model, values, supported, powers), {})
     if not (isinstance(model.method, Landscape) and model.method.is_explicit):
         remedy = f"ask for at most {supported} digits" if supported else "they give no digit here"
         raise Unsettled(

@@ -133,7 +133,7 @@ def _first_places(goal: Goal, count: int) -> list[Expr]:
 
 def _scan(model: Model, goal: Goal, others: Point, places: list[Expr]) -> tuple[Table, Floats]:
     """The table, and the costs, which are infinite where there is no solution."""
-    table = sweep(model, {**others, goal.free.name: places}, _SCAN_DIGITS)
+    table = sweep(model, {**others, goal.free.name: places}, _SCAN_DIGITS if model.method is None else 6)
     for index in np.flatnonzero(table.status == Status.UNDECIDED)[:1]:
         raise Unsettled(f"at {goal.free.name} = {exact_to_float(places[index]):.4g}, {table.row(int(index)).message}")
     costs = goal.sign * table._rows.floats[list(model.outputs).index(goal.output)]

@@ -85,6 +85,30 @@ def test_phase_retrieval_learns_nothing_below_one_half():
     assert "sign" in numerics.solve(model, {"delta": 1.05}, 6).message
 
 
+def test_a_peak_of_the_curve_is_found_far_out_at_either_end():
+    """The values are those of a separate quadrature."""
+    wedge = bayes("teacher", link="piecewise(0, u < -1.18, 1, u < 0, 0, u < 1.18, 1)")
+    assert values(wedge, 8, delta=200)["error_amp"] == pytest.approx(0.4999592, abs=1e-7)
+    assert changes(wedge, "delta", 7, delta="90..400") == [(pytest.approx(262.7374), "hard", "easy")]
+    rare = bayes("linear", noise="0.001*point(0) + 0.999*normal(0, 1)")
+    assert values(rare, 7, delta=5000) == pytest.approx({"mse": 0, "mse_amp": 1.740557e-4, "excess": 0})
+    with pytest.raises(numerics.Undecided):  # it has no information at the start, though it is not even
+        values(bayes("teacher", link="piecewise(0, u < -sqrt(log(4)), 1, u < 0, 0, u < sqrt(log(4)), 1)"), delta=100)
+
+
+def test_exact_recovery_counts_the_continuous_weights_of_each_eigenvalue():
+    def mse(signal, delta):
+        return values(bayes("linear", noise="point(0)", covariance="[1, 2]", signal=signal), 6, delta=delta)["mse"]
+
+    sparse = "(1 - 1/(1 + Lambda))*point(0) + 1/(1 + Lambda)*normal(0, 1)"
+    assert mse(sparse, 0.41) > 0 == mse(sparse, 0.42)
+    assert mse("normal(0, abs(Lambda - 1))", 0.45) > 0 == mse("normal(0, abs(Lambda - 1))", 0.55)
+
+
+def test_an_even_link_is_seen_in_pieces():
+    assert values(bayes("teacher", link="piecewise(1, u < -1, 0, u < 1, 1)"), delta=0.5)["mse"] == 1
+
+
 def over_a_grid(density, lower, upper, noise, count=4001):
     """mmse and Fisher's information, for a density that is smooth between the ends or has a corner at 0."""
     x = np.linspace(lower, upper, count)

@@ -4,11 +4,12 @@ import runpy
 
 import numpy as np
 import pytest
+from mpmath import mpf
 from scipy import stats
 
 import derive
 import numerics
-from numerics.classes.orthants import class_errors
+from numerics.classes.orthants import log_class_errors
 
 GRAM = {"shares": [0.5, 0.3, 0.2], "gram": [[2, 0.5, 0], [0.5, 3, -1], [0, -1, 4]]}
 
@@ -72,7 +73,7 @@ def test_orthant_chances_against_scipy():
         )
         gaps = np.eye(count)[1:] - np.eye(count)[0]
         inside = stats.multivariate_normal(cov=gaps @ factor @ factor.T @ gaps.T, seed=0).cdf(-gaps @ means[:, 0])
-        assert class_errors(means, factor @ factor.T, 20)[0] == pytest.approx(1 - inside, abs=5e-5)
+        assert np.exp(log_class_errors(means, factor @ factor.T, 20)[0]) == pytest.approx(1 - inside, abs=5e-5)
 
 
 def test_the_number_of_classes_may_be_a_parameter():
@@ -99,6 +100,20 @@ def test_the_penalty_is_tuned_from_values():
     best = numerics.optimize(model, {"delta": 3, "lambda": "0.01..10"}, 6, minimize="error")
     nearby = numerics.sweep(model, {"delta": 3, "lambda": float(best["lambda"]) * np.array([0.999, 1, 1.001])})["error"]
     assert nearby.argmin() == 1 and float(best["error"]) == pytest.approx(nearby[1], rel=1e-5)
+
+
+def test_a_class_that_always_wins_keeps_the_digits_of_its_error():
+    """Two classes have the binary model's closed form, which is evaluated on balls."""
+    point = {"delta": 2, "mu": 1}
+    found = numerics.solve(classes("square", means="simplex", shares=[0.3, 0.7]), {**point, "lambda": 400}, 7)
+    binary = derive.scalarize(derive.Estimator("(1 - t)^2/4", "100*w^2", intercept=True))
+    expected = numerics.solve(binary, {**point, "pi1": 0.7})["error1"]
+    assert expected < mpf("1e-400") and float(found["error1"] / expected) == pytest.approx(1, abs=1e-6)
+
+
+def test_the_prox_is_found_where_plain_newton_steps_would_bounce():
+    model = classes("softmax", means="simplex", shares=[0.6, 0.3, 0.1])
+    assert numerics.sweep(model, {"delta": 2, "mu": 1, "lambda": [0.05, 100]}, 6).status.tolist() == ["solved"] * 2
 
 
 def test_digits_stop_where_the_integrals_do():
