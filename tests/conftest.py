@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -12,9 +13,24 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="also run the longest tests, and every case of each sweep")
     parser.addoption("--points", type=int, default=150, help="how many random points each SVM is checked at")
     parser.addoption("--all-targets", action="store_true", help="refit and prove every usual target, not one in eleven")
     parser.addoption("--claims", type=int, default=300, help="how many random claims are compared with the oracle")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Tests picked out with -k always run."""
+    if config.getoption("--thorough") or config.getoption("-k"):
+        return
+    cases_seen, quick, left_out = Counter(), [], []
+    for item in items:
+        sweep = item.get_closest_marker("sweep")
+        is_passed_over = sweep and cases_seen[item.originalname] % sweep.kwargs["one_in"]
+        (left_out if is_passed_over or item.get_closest_marker("long") else quick).append(item)
+        cases_seen[item.originalname] += 1
+    items[:] = quick
+    config.hook.pytest_deselected(items=left_out)
 
 
 @pytest.fixture

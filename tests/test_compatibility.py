@@ -118,7 +118,7 @@ def assert_kept(old, new, where=""):
             assert_kept(inner, new[key], f"{where} {key}")
     elif isinstance(old, list) and old and isinstance(old[0], list):
         kept = [[name, kind, before[2] and default] for (name, kind, default), before in zip(new, old, strict=False)]
-        assert kept == old and all(default for *_, default in new[len(old) :]), where
+        assert kept == old and all(default or kind == "VAR_KEYWORD" for _, kind, default in new[len(old) :]), where
     elif where.endswith(("outputs", "steps")) or (old == [] and where.endswith(("phases", "boundaries"))):
         assert new[: len(old)] == old, where
     else:

@@ -56,13 +56,20 @@ def test_a_docstrings_example_runs(name):
     assert attempted and not failed
 
 
-@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "script",
+    [
+        pytest.param(path, id=path.stem, marks=[pytest.mark.long] * (path.stem == "short_paper"))
+        for path in sorted(EXAMPLES.glob("*.py"))
+    ],
+)
 def test_a_script_prints_its_answer(script, capsys):
     runpy.run_path(str(script))
     assert PRINTED[script.stem] in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("model", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
+@pytest.mark.sweep(one_in=3)
 def test_a_model_file_agrees_with_its_simulation(model):
     for name, estimate in numerics.simulate(model, POINTS[model.stem], features=150, trials=10).values.items():
         allowed = 4 * estimate.stderr + 0.01 * abs(estimate.theory) + 1e-9

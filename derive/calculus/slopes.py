@@ -26,6 +26,11 @@ class Span(NamedTuple):
         return all(end == 0 or end.is_infinite for end in self)
 
     @property
+    def directions(self) -> "Span":
+        """The cone along which a point of it can run off."""
+        return Span(*(end if end.is_infinite else sp.S.Zero for end in self))
+
+    @property
     def holds_zero(self) -> bool:
         return all(end is sp.oo or is_nonnegative(end) for end in (-self.lower, self.upper))
 

@@ -28,6 +28,12 @@ def _from_file(name: str) -> Model:
     return replace(load(Path(__file__).parent / "model-files" / f"{name}.toml"), scope=Scope.OPTIMUM, ends=None)
 
 
+RIDGE_MODELS: dict[str, Callable[[], Model]] = {
+    **bounds.BOUNDS,
+    "ridge-exponents": rates.exponents,
+    "ridge-rate-dense": rates.dense_rate,
+    "ridge-rate-sparse": rates.sparse_rate,
+}
 _MODELS: dict[str, Callable[[], Model]] = {
     "svm-threshold": svm.svm_threshold,
     "hard-svm": svm.hard_svm,
@@ -35,10 +41,7 @@ _MODELS: dict[str, Callable[[], Model]] = {
     "svm-collapse": svm.svm_collapse,
     "bayes-error": svm.bayes_error,
     **{name: partial(_from_file, name) for name in _FILES},
-    **bounds.BOUNDS,
-    "ridge-exponents": rates.exponents,
-    "ridge-rate-dense": rates.dense_rate,
-    "ridge-rate-sparse": rates.sparse_rate,
+    **RIDGE_MODELS,
 }
 
 

@@ -234,6 +234,5 @@ class _Parser:
             if not self._take("("):
                 raise self._error(f"write {name}(...) with brackets")
             return _call(name, self._bracketed())
-        raise unreadable_name(
-            self._text, name, self._symbols, [*FUNCTION_NAMES, *self._operators] * (self._next.text == "(")
-        )
+        functions = [*FUNCTION_NAMES, *self._operators] if self._next.text == "(" else []
+        raise unreadable_name(self._text, name, self._symbols, functions)

@@ -9,6 +9,7 @@ import numpy as np
 import derive
 from derive.barron.narrative import mass_step, representation_step
 from derive.barron.spectrum import SMOOTHNESS, Spectrum
+from derive.catalogue import RIDGE_MODELS
 from derive.formulas.printing import escape_latex
 from numerics.report.captions import LINE, floating
 from numerics.results.derivation import latex_steps
@@ -85,7 +86,7 @@ def _fitted(folder: Path, seed: int) -> Iterator[str]:
 def _derivations(folder: Path) -> Iterator[str]:
     write_file(folder / "derivations" / "representation.tex", latex_steps("", (representation_step(), mass_step())))
     yield r"\section{Derivations}\subsection{From waves to ridge functions}\input{derivations/representation}"
-    ridge = [model for model in derive.models() if model.origin is not None]
+    ridge = [derive.load(name) for name in RIDGE_MODELS]
     derived = [model for model in ridge if not any(name.endswith("_error") for name in model.outputs)]
     for model in derived:
         write_file(folder / "derivations" / f"{model.name}.tex", latex_steps("", model.steps))

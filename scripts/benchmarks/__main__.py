@@ -3,6 +3,7 @@ import sys
 from benchmarks import (
     atoms,
     cells,
+    decided,
     digits,
     features,
     fitting,
@@ -21,7 +22,7 @@ from benchmarks import (
 
 MODULES = (
     *(grid, floor, scale, scattered, writing, digits, startup, logistic, mle, atoms, features, softmax),
-    *(cells, release, sup, fitting),
+    *(cells, release, sup, fitting, decided),
 )
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module.run for module in MODULES}
 

@@ -88,4 +88,4 @@ def test_a_sum_with_no_minimum_is_refused():
 
 def test_whole_numbers_are_required(run):
     assert "whole number" in run("solve ridge-iid-l2 v=1 k=1 m=2.5").err
-    assert run("table ridge-iid-l2 v=1 k=1 m=1:10:5").status == 2
+    assert run("table ridge-iid-l2 v=1 k=1 m=1,2.5,4").status == 2

@@ -31,6 +31,7 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("usual", chosen, ids=lambda case: case[0][:30])
 
 
+@pytest.mark.sweep(one_in=3)
 def test_128_refitted_units_follow_a_usual_target_with_proof(usual):
     target, domain, share = usual
     net = numerics.network(target, terms=128, method="refit", domain=domain, certify=True)
@@ -42,6 +43,7 @@ def test_128_refitted_units_follow_a_usual_target_with_proof(usual):
 
 
 @pytest.mark.parametrize(("target", "domain"), [case[:2] for case in IN_ONE_OR_TWO] + [(f, None) for f in IN_THREE])
+@pytest.mark.sweep(one_in=4)
 def test_every_usual_target_gives_a_network(target, domain):
     net = numerics.network(target, terms=8, method="refit", domain=domain)
     truth = truth_of(target, net, points := points_in(net, 2000))
@@ -129,6 +131,7 @@ def test_a_function_that_mixes_up_many_points_is_called_with_one_at_a_time():
     assert net(-0.5, -0.5) == pytest.approx(-1, abs=0.02)
 
 
+@pytest.mark.long
 def test_a_jump_is_told_from_a_steep_continuous_slope_at_any_size():
     assert numerics.barron("|x|^1.2", on_cube=True).barron_norm[1].value < 10
     assert numerics.barron("exp(x) + |x - 50|", domain="0..100").mass[3].value == math.inf

@@ -97,6 +97,7 @@ def within_sampling_error(simulation, slack=0.04):
 
 
 @pytest.mark.parametrize("seed", range(9))
+@pytest.mark.sweep(one_in=4)
 def test_random_losses_agree_with_simulation(seed):
     estimator, point = random_case(seed)
     assert within_sampling_error(numerics.simulate(derive.scalarize(estimator), point, features=80, trials=12))

@@ -50,6 +50,7 @@ def test_the_scale_of_the_data_does_not_matter_and_sparsity_is_kept():
     assert (plain.network_.inner != 0).sum(axis=1).max() == 1
 
 
+@pytest.mark.long
 def test_it_is_a_scikit_learn_estimator():
     with warnings.catch_warnings(action="ignore"):
         results = check_estimator(numerics.NetworkRegressor(alpha=0.05), on_fail=None)

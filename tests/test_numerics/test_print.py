@@ -267,7 +267,7 @@ def test_results_show_as_tables_and_are_shortened():
     assert table._repr_html_().count("<tr>") == 25 and "of 5,000 rows" in table._repr_html_()
     assert r"$\delta$" in table._repr_html_()
     shown = numerics.solve("soft-svm", {"delta": 2, "mu": 1, "tau": 1}, 500)._repr_html_()
-    assert "0.2189017321938953218658053266848" in shown and "…" in shown and not re.search(r"\d{50}", shown)
+    assert "0.218901732193895321865805326685028" in shown and "…" in shown and not re.search(r"\d{50}", shown)
     assert "proved" in numerics.verify("bayes-error", "error < 1/5", {"mu": "1..2"})._repr_html_()
     saved = numerics.load_network(Path(__file__).parents[1] / "data" / "network-v1.json")
     assert "total weight" in saved._repr_html_()

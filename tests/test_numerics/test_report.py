@@ -7,6 +7,7 @@ from numerics.report import document
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+@pytest.mark.long
 def test_the_report_compiles_with_every_part(run, tmp_path):
     result = run("report --features 20 --trials 2", tmp_path / "out")
     assert (result.status, result.out.strip()) == (0, str(tmp_path / "out" / "report.pdf"))

@@ -219,6 +219,7 @@ def answers(mode, folder):
     ]
 
 
+@pytest.mark.long
 def test_garbage_from_sympys_evaluation_changes_no_verdict_and_no_digit(tmp_path):
     honest = answers("honest", tmp_path)
     for mode in ("zero", "negative", "random"):
@@ -227,6 +228,7 @@ def test_garbage_from_sympys_evaluation_changes_no_verdict_and_no_digit(tmp_path
         assert len(changed) < len(honest) / 4
 
 
+@pytest.mark.long
 def test_random_claims_agree_with_an_evaluator_that_has_no_sympy(request):
     counts = Counter()
     for seed in range(request.config.getoption("--claims") // CLAIMS_PER_MODEL):

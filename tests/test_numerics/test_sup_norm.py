@@ -32,6 +32,7 @@ def maximise(function, variables, values):
     st.sampled_from(["iid", "stratified"]),
     st.integers(3, 60),
 )
+@pytest.mark.long
 def test_no_maximiser_exceeds_the_enclosure(function, activation, method, terms):
     net = numerics.network(function, activation, terms, method, seed=terms)
     # From the centre, so that the search has to find the maximum itself.

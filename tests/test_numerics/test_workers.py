@@ -32,6 +32,7 @@ def results(**workers):
     ]
 
 
+@pytest.mark.long
 def test_results_do_not_depend_on_the_number_of_processes():
     assert results(jobs=2) == results()
 
@@ -59,6 +60,7 @@ def cluster(tmp_path):
             process.wait()
 
 
+@pytest.mark.long
 def test_a_cluster_gives_the_same_table_when_a_worker_is_killed(cluster):
     client, victim = cluster
     grid, was_busy = {**POINT, "delta": "1:4:200"}, threading.Event()
@@ -90,6 +92,7 @@ def test_bad_workers_are_bad_input(workers):
 
 
 @pytest.mark.parametrize("jobs", ["1", "2"])
+@pytest.mark.sweep(one_in=2)
 def test_an_interrupted_table_keeps_its_rows_and_spares_the_old_file(tmp_path, jobs):
     old = tmp_path / "table.csv"
     old.write_text("an earlier result")

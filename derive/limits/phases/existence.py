@@ -20,9 +20,8 @@ from derive.limits.fixed_point import state_equations, work_out
 from derive.limits.phases.candidates import Candidate
 from derive.limits.phases.findings import is_truth_forbidden
 from derive.limits.phases.separability import delta_star, separability_threshold
-from derive.limits.phases.tangent import TRIAL, Tangent, constant_boundary, fixed_point_boundary
+from derive.limits.phases.tangent import TRIAL, constant_boundary, fixed_point_boundary
 from derive.limits.potential import Potential
-from derive.limits.symmetries import has_balance
 from derive.model import Model, Phase, PhaseKind, Scope, Variable
 from derive.problems import symbols as s
 from derive.problems.linear import Linear
@@ -34,8 +33,7 @@ _MARGINS = Span(sp.S.One, sp.oo)
 
 def _is_covered(potential: Potential) -> bool:
     setting = potential.setting
-    has_full_rank = potential.is_shared and setting.data.covariates.has_full_rank
-    return has_full_rank and not (setting.has_norm or setting.is_in_score)
+    return setting.data.covariates.has_full_rank and not (setting.has_norm or setting.is_in_score)
 
 
 def feasibility_threshold(potential: Potential, name: str) -> Model | None:
@@ -102,21 +100,14 @@ def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str
     if setting.data.classifies and all(map(_is_margin, samples)) and sp.oo in (-weights.lower, weights.upper):
         if _is_separated_by_the_truth(potential, weights):
             return _constant(setting, sp.oo, name)
-        if weights == LINE:
+        if weights == LINE and potential.is_shared:
             threshold = separability_threshold(potential)
             return replace(threshold, outputs={name: threshold.outputs[delta_star.name]})
         # Only the direction in which the weights run off counts.
-        cone, cases = weights.normal_cone(min(weights, key=lambda end: bool(end.is_infinite))), setting.data.covariates
-        margins = [(entry, Span(-sp.oo, sp.S.Zero)) for entry in potential.inputs]
-        tangent = Tangent(potential, margins, [(case, cone) for case in cases.cases(LATENT)], has_balance(potential))
-        return tangent.boundary(name, is_threshold=True)
+        return _at_any_scale(potential, [_MARGINS.directions], weights.directions, name)
     if setting.data.classifies and all(span.holds_zero for span in samples):
         return None
-    barriers = [span.barrier(s.t) for span in samples]
-    loss = barriers[0] if len(set(barriers)) == 1 else ClassLoss(s.y, *barriers)
-    definitions = {**setting.definitions, s.delta: TRIAL}
-    constrained = replace(setting, loss=loss, penalty=weights.barrier(s.w), outer=s.L, definitions=definitions)
-    threshold = _at_any_scale(Potential(constrained, potential.reduction), name)
+    threshold = _at_any_scale(potential, samples, weights, name)
     ends = [(side, end) for side, end in zip((1, -1), weights, strict=True) if not end.is_infinite]
     is_linear = isinstance(setting.data, Linear) and setting.data.features is None
     if len(ends) != 1 or not is_linear or not samples[0].is_point:
@@ -133,13 +124,19 @@ def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str
     return replace(threshold, phases=phases)
 
 
-def _at_any_scale(potential: Potential, name: str) -> Model:
-    """With V = 1, its equation is that of the threshold."""
-    point = work_out(potential, state_equations(potential))
-    updates = {unknown: point.spell_out(update).xreplace({s.V: sp.S.One}) for unknown, update in point.updates.items()}
-    goals = {Variable(x, POSITIVE if x.is_positive else REAL): goal for x, goal in updates.items() if x != s.V}
-    goals[Variable(TRIAL, POSITIVE)] = TRIAL * updates[s.V]
-    balance = point.balance and point.balance.xreplace({s.V: sp.S.One}) / sp.sqrt(TRIAL * s.q_hat)
+def _at_any_scale(potential: Potential, samples: list[Span], weights: Span, name: str) -> Model:
+    """With V = 1, its equation is that of the threshold. Between cones, the weights' size is free as well."""
+    barriers, setting = [span.barrier(s.t) for span in samples], potential.setting
+    loss = barriers[0] if len(set(barriers)) == 1 else ClassLoss(s.y, *barriers)
+    definitions = {**setting.definitions, s.delta: TRIAL}
+    setting = replace(setting, loss=loss, penalty=weights.barrier(s.w), outer=s.L, definitions=definitions)
+    constrained, step = Potential(setting, potential.reduction), potential.overlaps[0].V
+    point, are_cones = work_out(constrained, state_equations(constrained)), all(x.is_cone for x in (*samples, weights))
+    unit = dict.fromkeys([step, *[constrained.variance] * (are_cones and setting.data.classifies)], sp.S.One)
+    updates = {unknown: point.spell_out(update).xreplace(unit) for unknown, update in point.updates.items()}
+    goals = {Variable(x, POSITIVE if x.is_positive else REAL): goal for x, goal in updates.items() if x not in unit}
+    goals[Variable(TRIAL, POSITIVE)] = TRIAL * updates[step]
+    balance = point.balance and point.balance.xreplace(unit) / sp.sqrt(TRIAL * potential.overlaps[0].q_hat)
     return fixed_point_boundary(name, goals, balance, TRIAL)
 
 
@@ -178,6 +175,5 @@ def _is_separated_by_the_truth(potential: Potential, weights: Span) -> bool:
     data, side = potential.setting.data, {(0, 1): 1, (1, 0): -1}.get(tuple(map(sp.expand, link.pieces)))
     if side is None or not (potential.setting.has_bias or link.breakpoints[0] == 0) or data.strength != data.rho0:
         return False
-    directions = Span(*(end if end.is_infinite else sp.S.Zero for end in weights))
-    outside = directions.outside(s.w)
+    outside = weights.directions.outside(s.w)
     return known_sign(data.covariates.mean(put_in(outside, {s.w: side * s.shape}))) == 0

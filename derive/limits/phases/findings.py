@@ -102,7 +102,7 @@ def _finding(candidate: Candidate, name: str) -> Finding | None:
     if is_cone and not any(map(_widens, of_penalty)):  # the penalty's slopes only hurt, and count for nothing
         if not (candidate.is_truth or all(slopes.holds_zero for slopes in of_penalty)):
             return None  # they may offset the labels' pull on the weights
-        tangent = replace(tangent, weights=[(case, _infinite_part(slopes)) for case, slopes in tangent.weights])
+        tangent = replace(tangent, weights=[(case, slopes.directions) for case, slopes in tangent.weights])
     is_threshold = is_cone or (candidate.is_truth and all(slopes.is_cone for slopes in of_penalty))
     boundary = tangent.boundary(name, is_threshold)
     if tangent.has_bias:
@@ -114,10 +114,6 @@ def _widens(slopes: Span) -> bool:
     """Whether scaling it up takes in more of a standard normal."""
     lower, upper = (sp.S.Zero if end.is_infinite else end for end in slopes)
     return not slopes.is_point and not is_nonnegative(lower - upper)
-
-
-def _infinite_part(slopes: Span) -> Span:
-    return Span(*(end if end.is_infinite else sp.S.Zero for end in slopes))
 
 
 def _among_minimisers(candidate: Candidate, tangent: Tangent) -> Tangent | None:

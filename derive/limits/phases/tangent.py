@@ -126,7 +126,8 @@ def constant_boundary(name: str, value: Expr) -> Model:
 
 def fixed_point_boundary(name: str, goals: dict[Variable, Expr], balance: Expr | None, value: Expr) -> Model:
     """Each unknown equals its goal, and the intercept makes the `balance` 0. The caller adds the parameters."""
-    hats = [unknown.symbol for unknown in goals if unknown.symbol in (s.q_hat, s.m_hat, s.V_hat)]
+    multipliers = {s.m_hat, *(hat for each in (*s.SHARED, *s.BY_CLASS) for hat in (each.q_hat, each.V_hat))}
+    hats = [unknown.symbol for unknown in goals if unknown.symbol in multipliers]
     equations = {unknown: equation(unknown.symbol, goal) for unknown, goal in goals.items()}
     drifts = {
         x.name: sp.log(x.symbol) - sp.log(goal) if x.domain == POSITIVE else x.symbol - goal

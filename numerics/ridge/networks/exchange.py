@@ -21,6 +21,8 @@ from numerics.support.progress import with_progress
 _MOST_FOR_QUADRATICS = 30
 _PENALTY_SHARE, _LEAST_RIDGE = 0.05, 1e-14
 _ROUNDS = 60
+_CACHED_UNITS = 8
+"""So many units' values stay in the processor's cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,17 +60,25 @@ class Sample:
     def beyond_polynomials(self, rows: Floats) -> Floats:
         """What the polynomial part cannot fit of each row of values, scaled so that inner products are means."""
         basis = self._polynomials[0]
-        return np.asarray((rows - (rows @ basis) @ basis.T) / math.sqrt(len(basis)))
+        return np.asarray((rows - (rows @ basis) @ basis.T) * len(basis) ** -0.5)
 
     @cached_property
     def remainder(self) -> Floats:
         return self.beyond_polynomials(self.values)
 
-    def arguments(self, units: Floats) -> Floats:
-        return np.asarray((self.steepness * units) @ np.column_stack([self.points, -np.ones(len(self.points))]).T)
+    @cached_property
+    def _inputs(self) -> Floats:
+        return np.vstack([self.points.T, -np.ones(len(self.points))])
 
-    def features(self, units: Floats) -> Floats:
-        return self.beyond_polynomials(ACTIVATIONS[self.activation](self.arguments(units)))
+    def arguments(self, units: Floats) -> Floats:
+        return np.asarray((self.steepness * units) @ self._inputs)
+
+    def features(self, units: Floats, out: Floats | None = None) -> Floats:
+        out = np.empty((len(units), len(self.points))) if out is None else out
+        for start in range(0, len(units), _CACHED_UNITS):
+            rows = slice(start, start + _CACHED_UNITS)
+            out[rows] = self.beyond_polynomials(ACTIVATIONS[self.activation](self.arguments(units[rows])))
+        return out
 
     def network(self, units: Floats, weights: Floats, scale: float) -> Coefficients:
         """With the best polynomial part."""
@@ -150,9 +160,12 @@ def _proposals(sample: Sample, fit: _Fit, count: int, axes: list[int], generator
 
 
 def _exchanged(fit: _Fit, proposed: Floats, sample: Sample, batch: int, terms: int, ridge: float) -> _Fit:
-    units, features = np.vstack([fit.units, proposed]), np.vstack([fit.features, sample.features(proposed)])
+    units, present = np.vstack([fit.units, proposed]), len(fit.units)
+    features = np.empty((len(units), len(sample.points)))
+    features[:present] = fit.features
+    sample.features(proposed, out=features[present:])
     gram, pull = features @ features.T + ridge * np.eye(len(units)), features @ sample.remainder
-    chosen = _without_least_missed(gram, pull, _with_most_useful(gram, pull, len(fit.units), batch), terms)
+    chosen = _without_least_missed(gram, pull, _with_most_useful(gram, pull, present, batch), terms)
     weights = linalg.cho_solve(linalg.cho_factor(gram[np.ix_(chosen, chosen)]), pull[chosen])
     return _Fit(units[chosen], features[chosen], weights, sample.remainder - weights @ features[chosen])
 
