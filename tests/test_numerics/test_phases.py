@@ -159,6 +159,50 @@ def test_no_solution_is_an_answer(keys, point, phase):
     assert refusal.value.solution.phase == phase
 
 
+def two_covariances(second):
+    return {"kind": "mixture", "covariance": {"class1": "point(1)", "class0": f"point({second})"}}
+
+
+@pytest.mark.parametrize(
+    ("keys", "name", "point"),
+    [
+        ({"subject_to": "t >= 1", "penalty": "w^2"}, "delta", {"mu": 1, "pi1": 0.7}),
+        ({"loss": HINGE, "penalty": "w^2"}, "delta", {"mu": 0.5, "pi1": 0.8}),
+        ({"loss": HINGE, "penalty": "lambda*|w|"}, "lambda", {"delta": 1, "mu": 0.5, "pi1": 0.3}),
+    ],
+)
+def test_two_covariances_that_nearly_agree_have_the_boundary_of_one(keys, name, point):
+    one, two = (
+        float(change(model(**keys, intercept=True, data=data), name, point, digits=9).value)
+        for data in ({"kind": "mixture"}, two_covariances(1.000001))
+    )
+    assert two != one and two == pytest.approx(one, rel=1e-5)
+
+
+EXACT_ON_A_HALF_LINE = {"subject_to": "t == 1", "penalty": "w^2", "constraint": "w >= 0"}
+TWO_ATOMS = {"kind": "linear", "noise": "0.7*point(0) + 0.3*point(1)"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "point", "event"),
+    [
+        ({"subject_to": "t >= 1", "penalty": "w^2", "data": two_covariances(4)}, {"mu": 1}, "separable"),
+        (EXACT_ON_A_HALF_LINE | {"data": {"kind": "teacher", "link": "0.1 + 0.8*step(u)"}}, {}, "feasible"),
+        (EXACT_ON_A_HALF_LINE | {"data": {"kind": "teacher", "link": "step(u)", "signal": "point(1)"}}, {}, "feasible"),
+        (EXACT_ON_A_HALF_LINE | {"data": {"kind": "mixture", "signal": "point(-1)"}}, {"mu": 2}, "feasible"),
+        ({"loss": "max(0, |t| - 1/2)^2", "intercept": True, "data": TWO_ATOMS}, {}, "recovered"),
+    ],
+)
+def test_finite_programs_change_across_the_boundary(keys, point, event):
+    estimator = model(**keys)
+    threshold = float(change(estimator, "delta", point, digits=6).value)
+    below, above = (
+        numerics.simulate(estimator, point | {"delta": threshold * factor}, features=100, trials=4).shares[event]
+        for factor in (0.7, 1.4)
+    )
+    assert abs(below - above) == 1
+
+
 def test_labels_from_an_allowed_direction_stay_separable():
     data = {"kind": "teacher", "link": "step(u)", "signal": "point(1)"}
     positive = model(subject_to="t >= 1", penalty="w^2", constraint="w >= 0", data=data)

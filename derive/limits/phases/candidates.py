@@ -70,7 +70,9 @@ class Candidate:
         if formula.has(*self.potential.hats, s.L_hat, *[s.V] * self.is_truth):
             return sp.nan
         overlap = data.rho0 if self.is_truth else sp.S.Zero
-        unknowns = {s.m: overlap, s.q: overlap, s.V: sp.S.Zero, s.bias: self.bias}
+        unknowns = {s.m: overlap, s.bias: self.bias}
+        for each in {*s.SHARED, *self.potential.overlaps}:
+            unknowns |= {each.q: overlap, each.V: sp.S.Zero}
         unknowns[s.q_free] = data.variance.xreplace(unknowns)
         unknowns[s.N] = data.signal_power if self.is_truth else sp.S.Zero
 

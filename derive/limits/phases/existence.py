@@ -25,6 +25,7 @@ from derive.limits.potential import Potential
 from derive.model import Model, Phase, PhaseKind, Scope, Variable
 from derive.problems import symbols as s
 from derive.problems.linear import Linear
+from derive.problems.mixture import Mixture
 from derive.problems.notation import ClassLoss
 from derive.problems.setting import Setting
 
@@ -108,20 +109,37 @@ def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str
     if setting.data.classifies and all(span.holds_zero for span in samples):
         return None
     threshold = _at_any_scale(potential, samples, weights, name)
-    ends = [(side, end) for side, end in zip((1, -1), weights, strict=True) if not end.is_infinite]
-    is_linear = isinstance(setting.data, Linear) and setting.data.features is None
-    if len(ends) != 1 or not is_linear or not samples[0].is_point:
-        return threshold
-    # On a half line the weights can run off too, and then half of them are free.
-    (side, end), covariates = ends[0], setting.data.covariates
-    depth = setting.in_parameters(sp.expand(side * covariates.mean(sp.sqrt(s.Lambda) * (s.shape - end))))
+    is_exact = len(set(samples)) == 1 and samples[0].is_point
+    if is_exact and weights.directions.lower != -weights.directions.upper and potential.is_shared:
+        return _on_a_half_line(potential, samples[0].lower, weights, threshold)
+    return threshold
+
+
+def _on_a_half_line(potential: Potential, point: Expr, weights: Span, finite: Model) -> Model:
+    """The weights can run off too, and then half of them are free. They do unless the samples pull them inside."""
+    setting, (name,) = potential.setting, finite.outputs
+    side, end = (1, weights.lower) if weights.upper is sp.oo else (-1, weights.upper)
+    if not isinstance(setting.data, Mixture):
+        # Least squares would fit this multiple of the true weights.
+        multiple = Candidate(potential, is_truth=False).over_samples(
+            lambda x: (point - s.t) * (x.mean + x.load * LATENT).diff(s.m)
+        )
+        multiple -= setting.data.variance.diff(s.m).xreplace({s.m: sp.S.Zero}) / 2
+        depth, moved = sp.sqrt(s.Lambda) * (multiple * s.shape - end), finite
+    elif end == 0:
+        # A signal that points outside holds even those weights back.
+        depth = -point * s.shape / sp.sqrt(s.Lambda)
+        moved = _at_any_scale(potential, [Span(sp.S.Zero, sp.S.Zero)], weights, name)
+    else:
+        return finite
+    depth = setting.in_parameters(sp.expand(side * setting.data.covariates.mean(depth)))
     if (sign := known_sign(depth)) is not None:
-        return threshold if sign > 0 else constant_boundary(name, sp.S.Half)
+        return moved if sign > 0 else constant_boundary(name, sp.S.Half)
     phases = (
-        Phase("inside", PhaseKind.EQUATIONS, depth > 0, "the signal lies inside the constraint on average"),
+        Phase("inside", PhaseKind.EQUATIONS, depth > 0, "the signal's mean moves the threshold"),
         Phase("outside", PhaseKind.CLOSED_FORM, depth <= 0, "", {name: sp.S.Half}),
     )
-    return replace(threshold, phases=phases)
+    return replace(moved, phases=phases)
 
 
 def _at_any_scale(potential: Potential, samples: list[Span], weights: Span, name: str) -> Model:

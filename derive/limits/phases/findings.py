@@ -56,9 +56,15 @@ def _truths(potential: Potential) -> list[Candidate]:
     """The true weights, with each intercept that puts an atom of the noise on a kink of the loss, or at its least."""
     loss, biases = potential.setting.convex_loss, [sp.S.Zero]
     least = minimisers_of(loss)
+    atoms = _atoms_of_the_noise(potential)
     if potential.setting.has_bias and (least is None or least.is_point):
         points = [joint.point for joint in loss.joints if joint.is_kink] + ([least.lower] if least else [])
-        biases = [atom - point for atom in _atoms_of_the_noise(potential) for point in points] or biases
+        biases = [atom - point for atom in atoms for point in points] or biases
+    elif potential.setting.has_bias and least and atoms and all(x.is_Rational for x in (*atoms, *least)):
+        # Where the loss is flat, the noise may fit inside. If not, an atom may be on either edge.
+        low, high = min(atoms) - least.lower, max(atoms) - least.upper
+        is_inside = high <= low and len(atoms) == len(potential.inputs)
+        biases = [(low + high) / 2] if is_inside else [atom - end for atom in atoms for end in least]
     return [Candidate(potential, is_truth=True, bias=bias) for bias in dict.fromkeys(biases)]
 
 
@@ -77,10 +83,11 @@ def recovery(potential: Potential, name: str) -> Finding | None:
 
 def collapse(potential: Potential, name: str) -> Finding | None:
     setting = potential.setting
-    if setting.has_outer or not (potential.is_shared and setting.data.classifies and setting.data.has_true_weights):
+    if setting.has_outer or not (setting.data.classifies and setting.data.has_true_weights):
         return None
     if setting.has_norm:
-        return None if has_balance(potential) else _by_norm(Candidate(potential, is_truth=False), name)
+        is_covered = potential.is_shared and not has_balance(potential)
+        return _by_norm(Candidate(potential, is_truth=False), name) if is_covered else None
     if not any(joint.is_kink for loss in setting.convex_losses.values() for joint in loss.joints):
         return None
     if not has_balance(potential):

@@ -58,10 +58,11 @@ class Tangent:
             total += over_hidden(expectation(given, [s.own_normal]))
         return total
 
-    def over_weights(self, body: Expr, stiffness: Expr = s.Lambda) -> Expr:
-        """At V̂ = 1. For any other, the weights are these over V̂."""
-        data, total = self.potential.setting.data, sp.S.Zero
-        field = s.m_hat * data.coupling * s.w0 + sp.sqrt(s.q_hat * s.Lambda) * s.H
+    def over_weights(self, body: Expr, stiffness: Expr | None = None) -> Expr:
+        """At V̂ = 1. For any other, the weights are these over V̂. Two classes' V̂ are their shares of it."""
+        data, total, (first, *others) = self.potential.setting.data, sp.S.Zero, self.potential.overlaps
+        stiffness = stiffness or first.Lambda + sum(each.V_hat * (each.Lambda - first.Lambda) for each in others)
+        field = s.m_hat * data.coupling * s.w0 + sp.sqrt(sum(k.q_hat * k.Lambda for k in (first, *others))) * s.H
         for case, slopes in self.weights:
             values = {**case.eigenvalues, s.w0: sp.S.Zero if self._is_displaced else data.signal_scale * case.shape}
             centre, noise = split_off(sp.expand(field / stiffness).xreplace(values), s.H)
@@ -74,36 +75,42 @@ class Tangent:
     def _worked_out(self, formula: Expr) -> Expr:
         means = {mean: self.over_samples(mean.args[0]) for mean in formula.atoms(SampleMean)}
         means |= {mean: self.over_weights(mean.args[0]) for mean in formula.atoms(WeightMean)}
-        return formula.xreplace(means).xreplace({s.V_hat: sp.S.One})
+        first, *others = self.potential.overlaps
+        return formula.xreplace(means).xreplace({first.V_hat: sp.S.One - sum(each.V_hat for each in others)})
 
     def boundary(self, name: str, is_threshold: bool) -> Model:
         """The δ above which the candidate is optimal. Unless `is_threshold`, that value itself depends on δ.
 
         A threshold exists only if more samples cannot hurt, as when A or B is a cone.
         """
-        setting, updates = self.potential.setting, self._stated.updates
+        setting, updates, (first, *others) = self.potential.setting, self._stated.updates, self.potential.overlaps
         per_sample = {key: self._worked_out(x.xreplace({s.delta: sp.S.One})) for key, x in updates.items()}
-        size = sp.sqrt(per_sample[s.q_free if self._is_displaced else s.q])
-        free, held = per_sample[s.V], s.V * per_sample[s.V_hat]
+        size = sp.sqrt(per_sample[s.q_free if self._is_displaced else first.q])
+        curvature = sum(per_sample[each.V_hat] for each in (first, *others))
+        free, held = per_sample[first.V], first.V * curvature
         if free == 0 or held == 0:
             return constant_boundary(name, sp.S.Zero if free == 0 else sp.oo)
         samples, are_cones = (
             TRIAL if is_threshold else s.delta,
             all(x.is_cone for _, x in (*self.samples, *self.weights)),
         )
-        unit, goals = {s.q: sp.S.One, s.q_free: sp.S.One}, {}
+        unit, goals = {first.q: sp.S.One, s.q_free: sp.S.One}, {}
         if not are_cones:
-            goals[Variable(s.V, POSITIVE)] = free / size
+            goals[Variable(first.V, POSITIVE)] = free / size
+        for each in others:
+            goals[Variable(each.q, POSITIVE)] = per_sample[each.q] / size**2
+            goals[Variable(each.V, POSITIVE)] = first.V * per_sample[each.V] / free
+            goals[Variable(each.V_hat, REAL)] = per_sample[each.V_hat] / curvature  # 0 for a class that is on no kink
         if is_threshold:
             goals[Variable(TRIAL, POSITIVE)] = free / held
-        if not self._is_displaced and self.potential.variance == s.q:
+        if others or (not self._is_displaced and self.potential.variance == s.q):
             goals[Variable(s.m, REAL)] = per_sample[s.m] / size
         elif not self._is_displaced:
             unit[s.m] = s.rho * sp.sqrt(setting.data.strength)
             unit[s.q_free] = setting.data.variance.xreplace(unit)
             goals[Variable(s.rho, sp.Interval.open(-1, 1))] = per_sample[s.m] / (size * sp.sqrt(setting.data.strength))
-        unit |= ({s.V: sp.S.One} if are_cones else {}) | ({} if self.has_bias else {s.bias: sp.S.Zero})
-        goals |= {Variable(s.q_hat, POSITIVE): samples * per_sample[s.q_hat]}
+        unit |= ({first.V: sp.S.One} if are_cones else {}) | ({} if self.has_bias else {s.bias: sp.S.Zero})
+        goals |= {Variable(k.q_hat, POSITIVE): samples * per_sample[k.q_hat] for k in (first, *others)}
         goals |= {} if self._is_displaced else {Variable(s.m_hat, REAL): samples * per_sample[s.m_hat]}
 
         def at_unit(formula: Expr) -> Expr:
@@ -112,7 +119,7 @@ class Tangent:
         balance = self._worked_out(self.potential.stationarity(s.bias, None) / s.delta) if self.has_bias else None
         if are_cones and self._is_displaced and balance is None:
             return constant_boundary(name, at_unit(free / held))
-        drift = None if balance is None else at_unit(balance / sp.sqrt(per_sample[s.q_hat]))
+        drift = None if balance is None else at_unit(balance / sp.sqrt(per_sample[first.q_hat]))
         return fixed_point_boundary(name, {x: at_unit(goal) for x, goal in goals.items()}, drift, at_unit(free / held))
 
 
