@@ -11,7 +11,7 @@ from sympy import Expr, Symbol
 
 from derive.errors import InputError, quoted
 from derive.formulas.expressions import NotReal, to_sympy
-from derive.formulas.operators import Operator
+from derive.formulas.operators import Slope
 from derive.formulas.printing import to_latex
 from derive.formulas.spelling import plain
 from derive.formulas.trees import put_in
@@ -23,14 +23,6 @@ from derive.terms.parser import parse_term
 from derive.terms.term import Term, symbol
 
 _MOST_NESTED = 3
-
-
-class Slope(Operator, text="diff({0}, {1})", latex=r"\partial_{{{1}}} {0}"):
-    """A total derivative, for showing."""
-
-    def _parts(self, printer: sp.printing.printer.Printer, bracket: str) -> list[str]:
-        quantity, parameter = map(printer._print, self.args)
-        return [rf"\left({quantity}\right)" if bracket != "[{}]" and not self.args[0].is_Atom else quantity, parameter]
 
 
 class _Spelled(Symbol):

@@ -16,7 +16,8 @@ class Operator(sp.Function):
 
     def __init_subclass__(cls, text: str = "", latex: str = "") -> None:
         super().__init_subclass__()
-        cls.text, cls.latex = text, latex
+        if text:
+            cls.text, cls.latex = text, latex
 
     def _parts(self, printer: Any, bracket: str) -> list[str]:
         return [printer._print(argument) for argument in self.args]
@@ -61,3 +62,11 @@ class Stationary(Extremum, text="stationary over {1} of {0}", latex=r"\operatorn
 
 class Ramp(Operator, text="ramp({0})^{1}", latex=r"\left({0}\right)_{{+}}^{{{1}}}"):
     """The positive part to a power; to the power 0, the step."""
+
+
+class Slope(Operator, text="diff({0}, {1})", latex=r"\partial_{{{1}}} {0}"):
+    """The total derivative of a quantity in a parameter, with the root moving along."""
+
+    def _parts(self, printer: Any, bracket: str) -> list[str]:
+        quantity, parameter = map(printer._print, self.args)
+        return [rf"\left({quantity}\right)" if bracket != "[{}]" and not self.args[0].is_Atom else quantity, parameter]

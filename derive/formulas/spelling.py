@@ -4,9 +4,10 @@ Only what has one plain reading is rewritten, and a name that the user has decla
 """
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Collection, Iterable
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from sympy.printing.latex import greek_letters_set
 
@@ -15,7 +16,7 @@ from derive.terms.parser import CONSTANTS, FUNCTION_NAMES
 from derive.terms.tokens import MAX_LENGTH, spell_name
 
 _SIGNS = str.maketrans({
-    **dict.fromkeys("‐‑‒—﹣", "-"), **dict.fromkeys("∗∙•✕", "*"), **dict.fromkeys("⁄∕", "/"), "∣": "|", "ℓ": "l",
+    **dict.fromkeys("‐‑‒—﹣", "-"), **dict.fromkeys("∗∙•✕", "*"), **dict.fromkeys("⁄∕", "/"), "∣": "|",
     **dict.fromkeys("≦⩽", "<="), **dict.fromkeys("≧⩾", ">="), "𝒩": "N", "𝔼": "E", "\u200b": "", "\u2061": "",
 })  # fmt: skip
 _COMMANDS = {
@@ -25,8 +26,15 @@ _COMMANDS = {
     **dict.fromkeys(("le", "leq", "leqslant"), "<="),
     **dict.fromkeys(("ge", "geq", "geqslant"), ">="),
     "cdot": "*", "times": "*", "div": "/", "infty": " inf ", "lt": "<", "gt": ">", "{": "(", "}": ")", "%": "%",
-    "varepsilon": " epsilon", "varphi": " phi", "vartheta": " theta", "varrho": " rho", "ell": " l",
 }  # fmt: skip
+_LETTERS = {"varepsilon": "epsilon", "varphi": "phi", "vartheta": "theta", "varrho": "rho", "ell": "l"}
+_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_TWO_READINGS = {
+    r"(?<![\w.^{])[0-9]+\s*\\[td]?frac\s*(?:\{[0-9]+\}|[0-9])\s*(?:\{[0-9]+\}|[0-9])": "put + or * before the fraction",
+    r"/\s*[₀-₉]": "write fractions with a slash, as in 1/2, and powers as in x^(1/2)",
+    r"\^\s*\+[A-Za-z(]|\^\s*-\s*[-+]": "write a positive part as max(0, x), and a signed power as in x^(-2)",
+    r"\b(?:np|numpy|torch)\.sinc\b": "that is sinc(pi*x) here, where sinc(x) is sin(x)/x",
+}
 _GROUP = r"\s*(?:\{([^{}]*)\}|(\\[A-Za-z]+|[A-Za-z0-9]))"
 _FONT = re.compile(r"\\(?:mathrm|mathcal|mathbb|mathit|mathsf|text|operatorname)" + _GROUP)
 # In a TOML string with double quotes, \f, \t, \b and \r have already been read as control characters.
@@ -74,12 +82,27 @@ def plain(text: str, names: Collection[str] = (), operators: Collection[str] = (
     if len(text) > MAX_LENGTH or re.fullmatch(r"[-+0-9.e/ ]*", text):
         return text
     text = re.sub(r"^\s*\$+(.*?)\$+\s*$", r"\1", text.translate(_SIGNS), flags=re.DOTALL)
-    text = _from_latex(_LOST.sub(lambda lost: "\\" + "ftbr"["\f\t\b\r".index(lost[0])], text), names)
-    text = re.sub(r"\b(?:np|numpy|math|torch)\.(?=[A-Za-z])", "", text)
-    text = re.sub(r"(?<![\w.])([0-9.]+)\s*%(?!\s*[\w(])", r"(\1/100)", text)
+    text = _LOST.sub(lambda lost: "\\" + "ftbr"["\f\t\b\r".index(lost[0])], text)
+    for pattern, remedy in _TWO_READINGS.items():
+        if re.search(pattern, text):
+            raise InputError(f"cannot read {quoted(text)}: {remedy}")
+    text = _from_latex(_with_raised_letters(text.replace("ℓ", "ell" if "ell" in names else "l")), names)
+    text = re.sub(r"\b(?:np|numpy|math|torch)\.(\w+)", lambda found: found[found[1] not in names], text)
+    text = re.sub(rf"(?<![\w.])(?<![0-9.][eE][-+])({_NUMBER})\s*%(?!\s*[\w(])", r"(\1/100)", text)
     text = re.sub(r"(?<![\w.])(?<![0-9] )([½⅓⅔¼¾])", lambda found: f"({spell_name(found[1]).replace('⁄', '/')})", text)
-    text = re.sub(r"√\s*([\w.]+(?![\w.(^]))?", lambda found: f" sqrt({found[1]})" if found[1] else " sqrt", text)
+    under_root = rf"√\s*((?:{_NUMBER}|[A-Za-z][A-Za-z0-9_]*|[Α-Ωα-ω][0-9₀-₉]*)(?![\w.(^]))?"
+    text = re.sub(under_root, lambda found: f" sqrt({found[1]})" if found[1] else " sqrt", text)
     return _with_our_names(_with_positive_parts(text), names, operators)
+
+
+def _with_raised_letters(text: str) -> str:
+    """e⁻ᵗ is e^(-t). The parser itself reads raised whole numbers."""
+    parts = []
+    for is_raised, letters in groupby(text, lambda letter: unicodedata.decomposition(letter).startswith("<super>")):
+        run = "".join(letters)
+        lowered = unicodedata.normalize("NFKC", run)
+        parts.append(f"^({lowered})" if is_raised and not re.fullmatch("−?[0-9]+", lowered) else run)
+    return "".join(parts)
 
 
 def _from_latex(text: str, names: Collection[str]) -> str:
@@ -95,7 +118,7 @@ def _from_latex(text: str, names: Collection[str]) -> str:
         text = re.sub(r"(\\[td]?frac)\s*(\\[A-Za-z]+)", r"\1{\2}", re.sub(r"(?<=frac)\s+|(?<=\})\s+(?=\{)", "", text))
         text = _FONT.sub(lambda found: " " + part(found, 0), text)
         text = re.sub(r"\\hat" + _GROUP, lambda found: f" {part(found, 0)}_hat", text)
-        text = re.sub(r"\\([A-Za-z]+|.)", lambda found: _command(found[1]), text)
+        text = re.sub(r"\\([A-Za-z]+|.)", lambda found: _command(found[1], names), text)
         text = re.sub(r"_\{(\w+|\+)\}", r"_\1", text)
         # Innermost braces first: a group that holds none can be an argument.
         while (step := _one_layer(text)) != text:
@@ -103,7 +126,9 @@ def _from_latex(text: str, names: Collection[str]) -> str:
     return re.sub(r"(?<![\w])([^\W\d_]+)_(?:\{(\w+)\}|([0-9]+))(?!\w)", subscripted, text)
 
 
-def _command(name: str) -> str:
+def _command(name: str, names: Collection[str]) -> str:
+    if name in _LETTERS and name not in names:
+        return f" {_LETTERS[name]}"
     if name in ("frac", "tfrac", "dfrac", "sqrt"):
         return "\\sqrt" if name == "sqrt" else "\\frac"
     return _COMMANDS.get(name, f" {name}" if name.isalpha() else f"\\{name}")
@@ -123,8 +148,10 @@ def _one_layer(text: str) -> str:
 
 
 def _with_positive_parts(text: str) -> str:
-    """(x)_+ is max(0, x)."""
-    while found := re.search(r"[)\]]\s*(?:_\+|₊)", text):
+    """(x)_+ and (x)^+ are max(0, x), but x^+2 is a square."""
+    plus = r"\s*(?:_\+|₊|\^\s*\(\+\)|\^\s*\+(?![0-9.]))"
+    text = re.sub(rf"(?<![\w.^])([^\W\d]\w*?)(?={plus})", r"(\1)", text)
+    while found := re.search(rf"[)\]]{plus}", text):
         depth, start = 0, found.start()
         while start >= 0 and (depth := depth + (text[start] in ")]") - (text[start] in "([")):
             start -= 1

@@ -63,7 +63,9 @@ def _from_text(text: str) -> Expr:
     if ".." in text:
         raise InputError(f"{quoted(text)} is an interval; give a value, or lo:hi:count in a table")
     if _DECIMAL_COMMA.fullmatch(text):
-        raise InputError(f"{quoted(text)} is not one number; write {quoted(text.replace(',', '.'))}")
+        marks = (".", "") if re.search("[1-9][0-9]*,[0-9]{3}(?![0-9])", text) else (".",)
+        meant = " or ".join(quoted(text.replace(",", mark)) for mark in marks)
+        raise InputError(f"{quoted(text)} is not one number; write {meant}")
     if text.strip().lstrip("+-").lower() in ("nan", "inf", "infinity"):
         return _finite_real(sp.nan, text)
     return _finite_real(parse_formula(text, {}), text, parse_term(plain(text), {}))

@@ -217,12 +217,22 @@ def _without_step(formula: Expr) -> Expr:
 
     def cancelled(product: Expr) -> Expr:
         powers = [factor.as_base_exp() for factor in sp.Mul.make_args(product)]
+        for x, k in powers:
+            if x.is_Add and k.is_Integer and k > 0 and (s.V_hat, k) in powers and _has_step_outside_calls(x):
+                inside = sp.Add(*(cancelled(s.V_hat * term) for term in x.args))
+                return cancelled(product / (x * s.V_hat) ** k) * inside**k
         plain = ((x, k) for x, k in powers if k.is_Integer and x.is_Add and not x.atoms(sp.Function))
         has_factor = any(x == s.V_hat and k > 0 for x, k in powers)
         sums = {x: sp.together(x) for x, k in plain if x.has(1 / s.V_hat) and (has_factor or k < 0)}
         return sp.Mul(*(sums.get(x, x) ** k for x, k in powers)) if sums else product
 
     return formula.replace(lambda part: part.is_Mul or part.is_Pow, cancelled) if formula.has(s.V_hat) else formula
+
+
+def _has_step_outside_calls(total: Expr) -> bool:
+    """Whether it is a sum of moments with 1/V̂ among their factors."""
+    calls = total.atoms(sp.Function)
+    return bool(calls) and total.xreplace({call: sp.Dummy() for call in calls}).has(1 / s.V_hat)
 
 
 def _short(given: Expr) -> Expr:

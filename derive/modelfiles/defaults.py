@@ -32,7 +32,10 @@ def with_domains(document: Section, built_in: Collection[str]) -> tuple[Section,
 
 
 def _is_value(given: Any) -> bool:
-    return not isinstance(given, str | list) or (isinstance(given, str) and "," not in given and ".." not in given)
+    """Other text, such as "positive" or "> 0", is a try at a domain."""
+    if not isinstance(given, str):
+        return not isinstance(given, list)
+    return bool(re.search(r"[0-9π]|\b(?:pi|e)\b", given)) and not re.search(r"[,<>≤≥]|\.\.", given)
 
 
 def _domain(name: str, default: Expr, document: Section) -> str:

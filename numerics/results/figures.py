@@ -13,6 +13,7 @@ import numpy as np
 
 from derive.errors import InputError, quoted, unknown_name
 from derive.formulas.printing import latex_name
+from derive.formulas.spelling import say_how_read
 from numerics.results.arrangement import chosen_columns, latex_in, own_headers, shares_of, varying_parameters
 from numerics.results.layout import Mathematics, Words, inches, latex_number
 from numerics.support.decimals import exact_decimal
@@ -169,6 +170,8 @@ def scale_of_heights(heights: Any) -> str:
 def _chosen(asked: str | None, usual: str, values: Any) -> str:
     if asked == "log" and not (values > 0).any():
         raise InputError("a logarithmic axis needs positive values; use a linear one")
+    if asked == "log" and (values <= 0).any():
+        say_how_read("values that are not positive are left out of a logarithmic scale")
     return asked or usual
 
 

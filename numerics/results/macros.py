@@ -13,6 +13,7 @@ from numerics.results.layout import Cell, TableLayout, latex_number
 _SPOKEN = dict(
     zip("0123456789", ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine"), strict=True)
 )
+_OPERATORS = str.maketrans({"+": " plus ", "*": " times ", "/": " over ", "^": " to "})
 _UNSAID = ("value", "theory")
 
 
@@ -24,7 +25,7 @@ def check_prefix(prefix: str | None) -> None:
 def _spoken(words: Iterable[str]) -> str:
     """A macro's name has letters only."""
     text = " ".join(unicodedata.normalize("NFKD", spell_name(word)) for word in words if word not in _UNSAID)
-    text = re.sub(r"(?<![\w])-(?=[0-9])", " minus ", re.sub(r"(?<=[0-9])\.(?=[0-9])", " point ", text))
+    text = re.sub(r"-\s*(?=[0-9])", " minus ", re.sub(r"(?<=[0-9])\.(?=[0-9])", " point ", text)).translate(_OPERATORS)
     return "".join(_SPOKEN.get(part) or part[0].upper() + part[1:] for part in re.findall("[A-Za-z]+|[0-9]", text))
 
 
@@ -39,7 +40,7 @@ def macros(layout: TableLayout, prefix: str | None = None) -> str:
     """One for each value if the rows have names, and otherwise one for each column, which takes a row's keys."""
     check_prefix(prefix)
     if prefix is None:
-        spoken = _spoken([layout.subject])
+        spoken = _spoken(layout.subject.split("-"))
         prefix = spoken[0].lower() + spoken[1:] if spoken and not spoken.startswith("End") else "result" + spoken
     keys, used, lines = layout.keys, Counter[str](), []
     columns = [k for k, is_numeric in enumerate(layout.numeric_columns) if is_numeric and k >= keys]

@@ -64,7 +64,7 @@ def _stroke(curve: Curve) -> str:
 
 
 def _points(pairs: Iterable[Any]) -> list[str]:
-    return [f"({x:.6g},{y:.6g})" for x, y in pairs]
+    return [f"({x:.9g},{y:.9g})" for x, y in pairs]
 
 
 def _axis(panel: Panel) -> Iterator[str]:
@@ -75,7 +75,7 @@ def _axis(panel: Panel) -> Iterator[str]:
         options += [f"{axis}tick={{{places}}}, {axis}ticklabels={{{labels}}}"] * bool(ticks)
     if (shown := panel.map) is not None:
         options.append(
-            "xmin={:.6g}, xmax={:.6g}, ymin={:.6g}, ymax={:.6g}".format(*shown.across[[0, -1]], *shown.up[[0, -1]])
+            "xmin={:.9g}, xmax={:.9g}, ymin={:.9g}, ymax={:.9g}".format(*shown.across[[0, -1]], *shown.up[[0, -1]])
         )
         options += _colour_bar(shown)
     yield r"\nextgroupplot[" + ", ".join(options) + "]"
@@ -100,12 +100,12 @@ def _curve(curve: Curve, yscale: str) -> Iterator[str]:
         mark = f"mark={_MARKS[curve.number % len(_MARKS)]}, mark size=1.5pt, mark options={{fill=white}}"
         style = f"{colour}, only marks, {mark}"
         yield rf"\addplot[{style}, forget plot, error bars/y dir=both, error bars/y explicit] coordinates {{"
-        yield from (*(f"({x:.6g},{mean:.6g}) +- (0,{spread:.3g})" for x, mean, spread in points.T), "};")
+        yield from (*(f"({x:.9g},{mean:.9g}) +- (0,{spread:.3g})" for x, mean, spread in points.T), "};")
     for place, *ends in curve.jumps:
         line = " ".join(_points((place, end) for end in ends))
         yield rf"\addplot[{colour}, dotted, mark=*, mark size=0.8pt, forget plot] coordinates {{{line}}};"
     for place in curve.boundaries:
-        foot, top = (f"({{axis cs:{place:.6g},1}}|-{{axis description cs:0,{end}}})" for end in (0, 1))
+        foot, top = (f"({{axis cs:{place:.9g},1}}|-{{axis description cs:0,{end}}})" for end in (0, 1))
         yield rf"\draw[{colour}, very thin] {foot} -- {top};"
 
 
@@ -119,10 +119,10 @@ def _colour_bar(shown: Map) -> list[str]:
         return [f"title={{{label}}}"] * bool(label)
     lower, upper = _scaled(shown.ends, shown.scale)
     levels = shown.levels(5)[:: len(shown.levels(5)) // 7 + 1]
-    ticks = ",".join(f"{level:.6g}" for level in _scaled(levels, shown.scale))
+    ticks = ",".join(f"{level:.9g}" for level in _scaled(levels, shown.scale))
     labels = ",".join(map(tick_label, levels))
     style = f"width=0.8em, ylabel={{{label}}}, ytick={{{ticks}}}, yticklabels={{{labels}}}"
-    span = f"point meta min={lower:.6g}, point meta max={upper:.6g}"
+    span = f"point meta min={lower:.9g}, point meta max={upper:.9g}"
     return ["colormap/viridis", "colorbar", span, f"colorbar style={{{style}}}"]
 
 

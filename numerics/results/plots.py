@@ -170,7 +170,8 @@ def draw(figure: list[Panel], look: Look, path: str | PathLike[str] | None, own:
 
 
 def _draw_panel(axes: Axes, panel: Panel) -> None:
-    axes.set(xscale=panel.xscale, yscale=panel.yscale)
+    for set_scale, scale in ((axes.set_xscale, panel.xscale), (axes.set_yscale, panel.yscale)):
+        set_scale(scale, **({"nonpositive": "mask"} if scale == "log" else {}))
     for curve in panel.curves:
         _draw_whole_curve(axes, curve)
     if panel.map is not None:
@@ -194,22 +195,28 @@ def _draw_whole_curve(axes: Axes, curve: Curve) -> None:
         axes.axvline(place, color=colour, linewidth=0.5, alpha=0.7)
 
 
+def _cell_edges(places: Floats, scale: str) -> Floats:
+    """Midway between the places, as they are drawn."""
+    middles = np.sqrt(places[:-1] * places[1:]) if scale == "log" else (places[:-1] + places[1:]) / 2
+    return np.concatenate([places[:1], middles, places[-1:]])
+
+
 def _draw_map(axes: Axes, shown: Map) -> None:
     from matplotlib.colors import ListedColormap
     from matplotlib.patheffects import withStroke
 
     grid = shown.across, shown.up
-    cells: dict[str, Any] = {"shading": "nearest", "rasterized": True}
+    edges = _cell_edges(shown.across, axes.get_xscale()), _cell_edges(shown.up, axes.get_yscale())
     if shown.heights is None:
         codes = sum(code * inside for code, (*_, inside) in enumerate(shown.regions))
         shades = ListedColormap([shade for _, shade, _ in shown.regions])
-        axes.pcolormesh(*grid, codes, cmap=shades, vmin=-0.5, vmax=len(shown.regions) - 0.5, **cells)
+        axes.pcolormesh(*edges, codes, cmap=shades, vmin=-0.5, vmax=len(shown.regions) - 0.5, rasterized=True)
         for name, shade, _ in shown.regions:
             axes.fill([], [], facecolor=shade, edgecolor="black", linewidth=0.5, label=name)
     else:
         heights, levels = np.ma.masked_invalid(shown.heights), shown.levels(6 if shown.is_filled else 9)
         if shown.is_filled:
-            image = axes.pcolormesh(*grid, heights, norm=shown.scale, cmap="viridis", **cells)
+            image = axes.pcolormesh(*edges, heights, norm=shown.scale, cmap="viridis", rasterized=True)
             _in_a_font_that_has_it(axes.figure.colorbar(image, ax=axes, label=as_mathtext(shown.label)).ax.yaxis.label)
         else:
             _in_a_font_that_has_it(axes.set_title(as_mathtext(shown.label), fontsize="medium"))

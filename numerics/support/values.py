@@ -175,9 +175,13 @@ def as_values(given: Any) -> Values:
         return given
     if isinstance(given, str) and (listed := re.fullmatch(r"\s*(?:\[([^][]*)\]|\{([^{}]*)\})\s*", given)):
         given = listed[1] or listed[2] or ""
+        if re.search(r"[0-9.]\s+[-+][0-9.]", given):
+            raise InputError(f"{quoted(listed[0])} may be a list or a sum; put commas between values")
     if isinstance(given, str) and ":" in given:
         return _range(given)
     if isinstance(given, str) and _OUTER_COMMA.search(given):
+        if re.search("[0-9],0[0-9]", given):
+            say_how_read(f"{quoted(given)} is read as a list; a comma marks neither thousands nor decimals")
         given = _OUTER_COMMA.split(given)
     if isinstance(given, Sequence) and not isinstance(given, str):
         check_size(len(given))

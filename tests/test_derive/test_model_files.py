@@ -70,7 +70,7 @@ def test_files_as_people_save_and_type_them_give_the_same_result(load, content):
         ("noise =", 'link = "step(u)"\nnoise =', r"unknown key in \[data\] 'link'"),
         ('sigma = "(0', 'q = "(0, 1)"\nsigma = "(0', "parameters.q: the name q is taken"),
         ('sigma = "(0', 'delta = "(0, 1)"\nsigma = "(0', "the name delta is taken"),
-        ('"(0, 1]"', '"(0; 1; 2]"', "parameters.epsilon: .* not a domain"),
+        ('"(0, 1]"', '"positive"', "parameters.epsilon: .* not a domain"),
         ('"(0, 1]"', '{ domain = "(0, 1]", default = 2 }', r"parameters.epsilon.default: 2 is not in \(0, 1\]"),
         ('"(0, 1]"', "{ domain = '(0, 1]', latex = '\\input{x}' }", "parameters.epsilon.latex: .* not a plain symbol"),
         ('"t^2 / 2"', "“t^2 / 2”", "line 4.*straight quotes"),

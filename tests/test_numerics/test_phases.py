@@ -368,3 +368,12 @@ def test_a_parameter_of_the_link_is_no_factor_of_the_penalty(penalty):
     noisy = model(loss=HINGE, penalty=penalty, data={"kind": "teacher", "link": "(s/2 + step(u))/(1 + s)"})
     with pytest.raises(numerics.Undecided, match="the fit at s = 0 is degenerate"):
         numerics.solve(noisy, {"delta": 3, "s": "0+"})
+
+
+def test_a_box_around_tiny_weights_changes_next_to_nothing():
+    keys = {"loss": "huber(max(0, 1 - t), 1/2)", "penalty": "2*|w| + w^2/2"}
+    free, boxed = (
+        float(numerics.solve(model(**keys, constraint=box), {"delta": 0.5, "mu": 1}, digits=6)["q"])
+        for box in (None, "|w| <= 1")
+    )
+    assert 0.8 * free < boxed < free < 1e-3

@@ -283,3 +283,26 @@ def test_the_example_notebook_runs_and_shows_its_results():
     assert all(set(data) - {"text/plain"} for data in outputs)
     assert {"text/html", "text/markdown", "text/latex", "image/png"} <= set().union(*outputs)
     assert "<progress" in outputs[-1]["text/html"]
+
+
+def test_a_claim_keeps_its_derivative_in_latex(run):
+    written = run("verify hard-svm diff(rho,delta)>0 delta=1..2 mu=1 --format latex").out
+    assert r"$\partial_{\delta} \rho > 0$" in written
+
+
+def test_cells_on_a_logarithmic_axis_meet_midway():
+    from matplotlib.figure import Figure
+
+    axes = Figure().subplots()
+    table = numerics.tabulate("soft-svm", {"delta": "1:3:3", "tau": "0.01:100:3:log", "mu": 1})
+    table.plot(x="delta", columns="error", ax=axes, kind="heatmap", yscale="log")
+    assert list(axes.collections[0].get_coordinates()[:, 0, 1]) == pytest.approx([0.01, 0.1, 10, 100])
+
+
+def test_a_logarithmic_axis_says_what_it_leaves_out(run, tmp_path):
+    assert "left out" in run("table bayes-error mu=0.5:2:4 --y error-0.1 --yscale log --plot", tmp_path / "a.png").err
+
+
+def test_macros_of_formulas_name_their_operations(run, tmp_path):
+    run("table bayes-error mu=1,2 --columns error+1,error-1 --macros", tmp_path / "numbers.tex")
+    assert all(f"bayesErrorError{word}One}}" in (tmp_path / "numbers.tex").read_text() for word in ("Plus", "Minus"))

@@ -10,6 +10,7 @@ import derive
 import numerics
 from derive.formulas.expressions import parse_formula
 
+AMBIGUOUS = ("2¹⁄₂", "√2t", "√πt", "np.sinc(t)", r"2\frac{1}{2}", "(1 - t)^+w", "(t)^- + 1")
 ERROR = "0.218901732193895"
 SYMBOLS = {name: sp.Symbol(name, positive=True) for name in ("t", "w", "w0", "lambda", "lambda1", "pi1", "mse")}
 
@@ -32,6 +33,10 @@ def in_an_empty_folder(tmp_path, monkeypatch):
         ("ReLU(1 - Exp(t)) + np.maximum(t, w)", "max(0, 1 - exp(t)) + max(t, w)"),
         ("log10(t) + log_2(w)", "log(t)/log(10) + log(w)/log(2)"),
         ("2×10^{-3} ∗ √2 — 5% + ½", "sqrt(2)/500 - 1/20 + 1/2"),
+        ("log(1 + e⁻ᵗ) + 2ʷ⁺¹ + t⁻²", "log(1 + exp(-t)) + 2^(w + 1) + 1/t^2"),
+        ("(1 - t)^+ - 1 + (2 - t)^{+} w + (3 - t)⁺", "max(0, 1 - t) - 1 + max(0, 2 - t)*w + max(0, 3 - t)"),
+        ("t^+ + 3 + w_+ + t^+2", "t + 3 + w + t^2"),
+        ("√1e-2 + 1e-1% + √t w", "0.101 + sqrt(t)*w"),
         ("1e-3*MSE + 2E2", "mse/1000 + 200"),
     ],
 )
@@ -39,7 +44,9 @@ def test_a_spelling_with_one_plain_reading(typed, clean):
     assert parse_formula(typed, SYMBOLS) == parse_formula(clean, SYMBOLS)
 
 
-@pytest.mark.parametrize("typed", ["5%3", "1½", "Lambda", "T", r"\input{a}", r"\frac{1}", "relu(t, w)", "t)_+"])
+@pytest.mark.parametrize(
+    "typed", ["5%3", "1½", "Lambda", "T", r"\input{a}", r"\frac{1}", "relu(t, w)", "t)_+", *AMBIGUOUS]
+)
 def test_what_has_no_plain_reading_is_refused(typed):
     with pytest.raises(derive.InputError):
         parse_formula(typed, SYMBOLS)
@@ -48,6 +55,19 @@ def test_what_has_no_plain_reading_is_refused(typed):
 def test_a_declared_name_wins():
     own = {name: sp.Symbol(name) for name in ("relu", "N", "Exp", "w_0", "w0")}
     assert parse_formula("relu(2) + N(3) + Exp + w_0", own) == 2 * own["relu"] + 3 * own["N"] + own["Exp"] + own["w_0"]
+
+
+def test_a_declared_letter_wins_over_its_variant():
+    own = {name: sp.Symbol(name) for name in ("ell", "l", "varepsilon", "epsilon", "pi")}
+    assert parse_formula(r"\ell + ℓ + \varepsilon", own) == 2 * own["ell"] + own["varepsilon"]
+    with pytest.raises(derive.InputError):
+        parse_formula("np.pi", own)
+
+
+def test_commas_and_spaces_that_may_belong_to_a_number(run):
+    assert "'1.000' or '1000'" in run("solve bayes-error mu=1,000").err
+    assert "read as a list" in run("table bayes-error mu=1,050").err
+    assert "put commas" in run("table bayes-error", "mu=[2 -1]").err
 
 
 @pytest.mark.parametrize(

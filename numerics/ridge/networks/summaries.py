@@ -30,7 +30,7 @@ def network_layout(network: Network) -> TableLayout:
     for name, size in measured["bounds"].items():
         rows.append((f"bound on the mean {'L2' if name.endswith('l2') else 'sup'} error", size, _source(name)))
     rows += [("constant c achieved", size, _source(name)) for name, size in measured["constants"].items()]
-    if network.residual:
+    if measured.get("residual") and network.residual:
         rows.append(
             ("residual of the fitted extension", measured["residual"], "estimate from sampling; each bound includes it")
         )
@@ -47,12 +47,12 @@ def network_layout(network: Network) -> TableLayout:
             [
                 f"{network.units} {network.activation} units",
                 network.method,
-                *["polished"] * network.polish,
+                *["polished"] * getattr(network, "polish", False),
                 *details,
                 f"seed {network.seed}",
             ]
         ),
-        f"From the {' and the '.join(network.representation)}.",
+        *([f"From the {' and the '.join(network.representation)}."] if hasattr(network, "representation") else []),
         "A bound holds on average over seeds; one network may exceed it."
         if measured["bounds"]
         else "No bound with explicit constants applies to this method and activation.",

@@ -122,7 +122,7 @@ class Widths(AsJson, Tabular):
             axes.loglog(units, np.maximum(errors, 1e-17), marker=marker, markersize=3, color=colour, label=label)
             if np.isfinite(bounds).any():
                 axes.loglog(units, bounds, ":", color=colour, label=f"{method}, bound" if with_slopes else None)
-        widths = sorted({row.terms for row in self.rows})
+        widths = sorted(row.terms for row in max(map(self._of, self.slopes), key=len))
         widths = widths[:: len(widths) // 7 + 1]
         axes.set_xticks(widths, list(map(str, widths)))
         axes.set_xticks([], minor=True)
