@@ -81,6 +81,7 @@ def test_a_ridge_terms_mass_is_the_integral_of_its_derivative(target, order, slo
     ],
     ids=lambda value: str(value)[:12],
 )
+@pytest.mark.long
 def test_fitted_waves_have_a_small_norm_and_residual(target, domain, norm, residual):
     found = fits_to(read_subject(target, None, domain).on_cube.expression, 2)[-1]
     assert norm / 2 < found.norm <= norm and 0 < found.residual <= residual

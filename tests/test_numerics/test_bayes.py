@@ -209,6 +209,7 @@ def test_no_estimator_beats_the_bayes_error(name):
         ("mixture", {"signal": "laplace(0, sqrt(Lambda))", "covariance": "[1, 2, 3, 5]"}, {"mu": 2, "pi1": 0.3}),
     ],
 )
+@pytest.mark.sweep(one_in=4)
 def test_message_passing_reaches_the_predicted_error(kind, keys, point):
     run = numerics.simulate(bayes(kind, **keys), {"delta": 1.2, **point}, features=300, trials=6, digits=6)
     for name, estimate in run.values.items():

@@ -149,7 +149,7 @@ ROOTED = (
     ],
     ids=["catalogue", "refuted", "own"],
 )
-@pytest.mark.sweep(one_in=3)
+@pytest.mark.long
 def test_a_mutated_certificate_is_true_or_invalid_or_shows_the_change(source, claim, false_claim, box, tmp_path):
     (tmp_path / "own.toml").write_text(source)
     model = derive.load(tmp_path / "own.toml" if "\n" in source else source)

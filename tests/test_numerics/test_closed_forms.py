@@ -49,6 +49,7 @@ def test_known_expansions_come_out_in_symbols(model, output, at, given, expected
     [("soft-svm", "error"), ("ls-svm", "error"), ("squared-hinge", "error"), ("logistic-mixture", "error"),
      ("huber", "mse"), ("ridge-regression", "mse"), ("elastic-net", "mse")],
 )  # fmt: skip
+@pytest.mark.sweep(one_in=2)
 def test_coefficients_match_extrapolated_solutions(model, output):
     draws = random.Random(model)
     names = [p.name for p in derive.load(model).parameters if p.name != "delta"]
@@ -124,6 +125,7 @@ def test_a_theorem_has_the_literatures_number_of_equations(line, count, run):
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.sweep(one_in=3)
 def test_a_theorem_read_back_gives_the_same_outputs(name, typed):
     usual = {"delta": 0.4 if name == "l1-threshold" else 1.7, "kappa": 0.1, "epsilon": 0.2, "pi1": 0.65, "mu": 1.2}
     usual["mu"] = 0.1 if name == "svm-collapse" else usual["mu"]
@@ -147,6 +149,7 @@ def test_only_a_theorem_is_written_as_a_model_file(line, run, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 @pytest.mark.parametrize("theorem", [False, True])
+@pytest.mark.long
 def test_every_display_fits_a_plain_article(theorem, tmp_path):
     body = "\n\\clearpage\n".join(numerics.show(model, format="latex", theorem=theorem) for model in derive.models())
     opening = r"\documentclass{article}\usepackage{amsmath,amssymb}\begin{document}"
@@ -168,6 +171,7 @@ def test_the_known_decay_of_the_least_squares_svm_and_of_huber_regression():
     assert term.value == pytest.approx((1 - 2 * mpmath.npdf(1)) / inside**2)
 
 
+@pytest.mark.long
 def test_a_typed_loss_expands(typed):
     model = typed('[estimator]\nloss = "piecewise(0, t >= 1, inf)"\npenalty = "w^2/2"\n'
                   '[data]\nkind = "teacher"\nlink = "step(u)"')  # fmt: skip
@@ -181,6 +185,7 @@ def test_the_soft_margin_tends_to_the_hard_one():
     assert first.value == pytest.approx(numerics.solve("hard-svm", point)["error"], rel=1e-13)
 
 
+@pytest.mark.long
 def test_the_mles_bias_vanishes_with_kappa():
     first, second = numerics.expand("logistic-mle", "alpha", "kappa=0", {"gamma": 2}).terms
     near = numerics.solve("logistic-mle", {"gamma": 2, "kappa": "1e-6"})["alpha"]

@@ -121,6 +121,7 @@ def test_random_losses_agree_with_simulation(seed):
         ),
     ],
 )  # fmt: skip
+@pytest.mark.sweep(one_in=3)
 def test_smooth_pieces_constraints_and_own_outputs_agree_with_simulation(estimator, point):
     assert within_sampling_error(numerics.simulate(derive.scalarize(estimator), point, features=80, trials=10))
 

@@ -48,6 +48,7 @@ def check_controls(function, activation, terms, method, seed):
     st.sampled_from(SAMPLERS),
     st.integers(0, 2**32),
 )
+@pytest.mark.long
 def test_every_network_keeps_its_controls(function, activation, terms, method, seed):
     check_controls(function, activation, terms, method, seed)
 

@@ -266,6 +266,7 @@ def test_boundaries_as_json_and_bad_questions():
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.sweep(one_in=3)
 def test_a_random_estimator_is_decided_and_agrees_with_its_fit(seed):
     draw = random.Random(seed)
     data = {

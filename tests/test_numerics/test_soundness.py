@@ -240,6 +240,7 @@ def test_random_claims_agree_with_an_evaluator_that_has_no_sympy(request):
     assert min(counts["proved"], counts["refuted"]) > 0.15 * counts.total()
 
 
+@pytest.mark.long
 def test_a_thread_that_keeps_changing_the_precision_spoils_no_digit():
     points = [{"delta": sp.Rational(100 + k, 100), "mu": 1, "tau": 1} for k in range(300)]
 
