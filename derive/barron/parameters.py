@@ -77,6 +77,8 @@ def bound(
         *(relation(Symbol(n), o) if n.endswith(_BOUNDED) else equation(Symbol(n), o) for n, o in stated.items()),
         *(equation(symbol, value) for symbol, value in (abbreviations or {}).items()),
     )
+    if relation is sp.Le and any(name.endswith(_BOUNDED) for name in stated):
+        reason = (*reason, " The error is a mean over the draws, so some network meets the bound.")
     for symbol, value in reversed(list((abbreviations or {}).items())):
         outputs = {name: output.xreplace({symbol: value}) for name, output in outputs.items()}
     used = set().union(*(value.free_symbols for value in outputs.values()))

@@ -68,7 +68,7 @@ def dense_rate() -> Model:
     )
     return bound(
         "rate-dense", "Statistical rate with dense inner weights", Origin.PAPER, _rate(step, d / n),
-        ("The risk is of the order of ", _load, " to the exponent."), _ORDERS, earlier=(step,),
+        ("The risk is of the order of ", d / n, " to the exponent."), _ORDERS, earlier=(step,),
     )
 
 
@@ -82,7 +82,7 @@ def sparse_rate() -> Model:
     )
     return bound(
         "rate-sparse", "Statistical rate with sparse inner weights", Origin.PAPER, _rate(step, sp.log(d) / n),
-        ("The risk is of the order of ", _load, " to the exponent."), _ORDERS,
+        ("The risk is of the order of ", sp.log(d) / n, " to the exponent."), _ORDERS,
         narrowed=(power_from(1), dimension(2)), earlier=(step,),
     )
 # fmt: on

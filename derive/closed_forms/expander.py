@@ -77,8 +77,11 @@ class Expander:
         if exponent.is_Integer and exponent > 0:
             return reduce(mul, [self.of(base)] * int(exponent))
         series = self.leading(base)
-        if not exponent.is_Rational and (series.start or exponent.free_symbols & self._symbols.keys()):
+        if exponent.free_symbols & self._symbols.keys():
             return self._call(sp.exp(exponent * sp.log(base), evaluate=False))
+        if series.start and not exponent.is_Rational:
+            advice = "; give its parameters values" * bool(exponent.free_symbols)
+            raise NoSeries(f"the exponent {to_text(exponent)} is not a fraction{advice}")
         if series.is_zero:
             if exponent < 0:
                 raise NoSeries("it divides by something that is flat to all orders, or 0")

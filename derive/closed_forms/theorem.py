@@ -64,7 +64,7 @@ def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> T
     """With `as_typed`, the equations are shown as a model file has them, one mean for each component of a law."""
     named = {symbol.name: value for symbol, value in values.items()}
     model = model_at(model, named)
-    if any(step.name == "problem" for step in model.steps):
+    if any(step.name == "problem" for step in model.steps) or model.origin is not None:
         apart, names = told_apart(model), Abbreviations({*model.symbols, *model.outputs})
         parts = [each for part in _as_narrated(model) for each in _shown(part, values, apart, names)]
         return Theorem(tuple(parts), None, model, values)
@@ -92,6 +92,11 @@ def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> T
 
 def _as_narrated(model: Model) -> Iterator[Part]:
     """A derivation that is a theorem already, but for its working. It ends with what it rests on."""
+    if model.origin is not None:  # a bound, which is no equation, and whose assumptions set the scene
+        result, meanings = model.step("result"), [("; ", p.symbol, f" ({p.description})") for p in model.parameters]
+        yield ("The parameters are ", *sum(meanings, ())[1:], ". ", *result.assumption, " Then")
+        yield from (*result.formulas, result.reason)
+        return
     for step in (step for step in model.steps if step.name not in ("means", "stationary")):
         yield (*step.reason, " ", *step.assumption) if step.name == "problem" else step.reason
         yield from map(Numbered, step.formulas) if step.name == "equations" else step.formulas

@@ -8,6 +8,7 @@ from dataclasses import replace
 import sympy as sp
 from sympy import Basic, Expr
 
+from derive.formulas.declared import Declared
 from derive.formulas.trees import proved_sign
 from derive.model import Continuation, Model, Phase, Symmetry, Typed, Variable, substitute
 from derive.terms.term import Term
@@ -54,6 +55,13 @@ def reparametrized(model: Model, values: Mapping[Expr, Expr], parameters: tuple[
         boundaries={name: reparametrized(boundary, values, parameters) for name, boundary in model.boundaries.items()},
         route=Continuation(start, model.route.last if model.route.last in used else None),
     )
+
+
+def with_real_parameter(model: Model, whole: Variable) -> Model:
+    """A whole-number parameter may take any value in its range."""
+    real = replace(whole, symbol=Declared(whole.name, whole.domain, getattr(whole.symbol, "latex", "")), integer=False)
+    parameters = tuple(real if parameter == whole else parameter for parameter in model.parameters)
+    return replace(with_values(model, {whole.symbol: real.symbol}), parameters=parameters)
 
 
 def _keeps(symmetry: Symmetry, values: Mapping[Expr, Expr]) -> bool:

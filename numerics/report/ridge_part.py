@@ -12,6 +12,7 @@ from derive.barron.spectrum import SMOOTHNESS, Spectrum
 from derive.catalogue import RIDGE_MODELS
 from derive.formulas.printing import escape_latex
 from numerics.report.captions import LINE, floating
+from numerics.report.results import Expansions, results
 from numerics.results.derivation import latex_steps
 from numerics.results.layout import UNDEFINED, Cell, Label, TableLayout, plain_headers
 from numerics.results.plots import panels
@@ -23,7 +24,6 @@ from numerics.ridge.norms import barron
 from numerics.ridge.summaries import exact_cell, value_cell
 from numerics.support.files import write_file
 from numerics.support.progress import listening, with_progress
-from numerics.workflows.show import show
 
 _SCOPE = r"""\clearpage\part{Approximation by ridge functions}
 \section{The problem}
@@ -48,20 +48,18 @@ _METHODS = ("iid", "sparse", "grid", "equal-weight", "stratified", "refit")
 _TERMS, _REFIT_TERMS, _PROVED_TERMS = (16, 64, 256, 1024), (16, 45, 128), 1024
 _MOST_SEEDS = 5
 _THEOREMS = ("ridge-stratified-sup", "ridge-sparse-paper-l2", "ridge-rate-dense")
+_EXPANSIONS: Expansions = {
+    "many-units": ("ridge-equal-weight-l2", "l2_error", "m=inf", {"k": 1, "d": 3}),
+    "many-dimensions": ("ridge-stratified-sup", "sup_error", "d=inf", {"k": 2}),
+}
 
 
 def write_ridge_part(folder: Path, trials: int, seed: int) -> str:
     seeds = [int(state) for state in np.random.SeedSequence(seed).generate_state(min(trials, _MOST_SEEDS))]
     spectra = [derive.spectrum(target) for target in _STUDIED]
     sections = (_derivations(folder), _norm_tables(folder), _studies(folder, spectra, seeds), _fitted(folder, seeds[0]))
-    return "\n".join([_SCOPE, *_theorems(folder), *(text for section in sections for text in section)])
-
-
-def _theorems(folder: Path) -> Iterator[str]:
-    yield r"\section{Theorems}"
-    for name in _THEOREMS:
-        write_file(folder / "derivations" / f"{name}-theorem.tex", show(name, format="latex", theorem=True))
-        yield rf"\input{{derivations/{name}-theorem}}\medskip"
+    stated = results(folder, _THEOREMS, _EXPANSIONS)
+    return "\n".join([_SCOPE, *stated, *(text for section in sections for text in section)])
 
 
 def _fitted(folder: Path, seed: int) -> Iterator[str]:

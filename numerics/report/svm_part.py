@@ -9,12 +9,11 @@ from derive.formulas.printing import escape_latex
 from derive.model import Model
 from numerics.report import svm_figures
 from numerics.report.captions import LINE, floating
+from numerics.report.results import Expansions, results
 from numerics.report.svm_figures import Simulator
 from numerics.results.derivation import latex_steps
 from numerics.support.files import write_file
 from numerics.support.progress import listening, with_progress
-from numerics.workflows.expand import expand
-from numerics.workflows.show import show
 from numerics.workflows.tabulate import tabulate
 
 _SCOPE = r"""\part{Hard- and soft-margin support vector machines}
@@ -77,7 +76,7 @@ _LISTINGS = (
 )  # fmt: skip
 
 
-_EXPANSIONS: dict[str, tuple[str, str, str, dict[str, Any]]] = {
+_EXPANSIONS: Expansions = {
     "many-samples": ("soft-svm", "error", "delta=inf", {"mu": 1, "tau": 1}),
     "large-cost": ("soft-svm", "error", "tau=inf", {"mu": 1, "delta": 2}),
     "at-the-threshold": ("hard-svm", "margin", "delta=delta_star-", {"mu": 1}),
@@ -87,22 +86,12 @@ _EXPANSIONS: dict[str, tuple[str, str, str, dict[str, Any]]] = {
 def write_svm_part(folder: Path, simulator: Simulator) -> str:
     sections = (
         _SCOPE,
-        *_results(folder),
+        *results(folder, ("hard-svm", "soft-svm"), _EXPANSIONS),
         *_derivations(folder),
         *_tables(folder, simulator),
         *_figures(folder, simulator),
     )
     return "\n".join(sections)
-
-
-def _results(folder: Path) -> Iterator[str]:
-    yield r"\section{Theorems and expansions}"
-    parts = {f"{name}-theorem": show(name, format="latex", theorem=True) for name in ("hard-svm", "soft-svm")}
-    for name, (model, output, at, given) in _EXPANSIONS.items():
-        parts[name] = expand(model, output, at, given, digits=8).to_latex()
-    for name, latex in parts.items():
-        write_file(folder / "derivations" / f"{name}.tex", latex)
-        yield rf"\input{{derivations/{name}}}\medskip"
 
 
 def _derivations(folder: Path) -> Iterator[str]:

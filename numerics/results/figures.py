@@ -60,10 +60,10 @@ class Look:
             raise InputError(f"the font size cannot be {quoted(self.font_size)}; give from 4 to 40 points")
         self.grid(1)
 
-    def grid(self, count: int) -> tuple[int, float, float]:
+    def grid(self, count: int, widest: float = 6.5, least_panel: float = 0) -> tuple[int, float, float]:
         """How many panels stand in a row, and the whole figure's width and height in inches."""
-        width = inches("width", self.width) or min(6.5, 1.5 + 2.5 * count)
-        columns = max(1, min(count, int(width / (0.22 * self.font_size))))
+        width = inches("width", self.width) or min(widest, 1.5 + 2.5 * count)
+        columns = max(1, min(count, int(width / (least_panel or 0.22 * self.font_size))))
         columns = math.ceil(count / (rows := math.ceil(count / columns)))
         return columns, width, inches("height", self.height) or rows * min(max(0.73 * width / columns, 2.2), 3.6)
 

@@ -12,13 +12,15 @@ from numerics.support.float64 import Floats
 
 _MARKS = ("*", "square*", "triangle*", "diamond*", "pentagon*")
 _BANDS, _MOST_POINTS = 24, 1000
+_ARTICLE_LINE = 4.55  # inches, less a paragraph's indent; code cannot be scaled as a picture can
 
 
 def pgfplots(figure: list[Panel], look: Look) -> str:
-    columns, width, height = look.grid(len(figure))
-    rows, em = math.ceil(len(figure) / columns), look.font_size / 72.27
+    em = look.font_size / 72.27
     has_bar = any(panel.map and panel.map.heights is not None and panel.map.is_filled for panel in figure)
     beside, below = (5.5 + 6.5 * has_bar) * em, 4.2 * em  # room for the ticks, the labels and a colour bar
+    columns, width, height = look.grid(len(figure), _ARTICLE_LINE, beside + 10 * em)
+    rows = math.ceil(len(figure) / columns)
     entries = {text: style for panel in figure for text, style in _entries(panel)}
     across = max(1, min(len(entries), int(width / (em * (4 + 0.5 * max(map(len, entries), default=0))))))
     options = [

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +22,7 @@ Fit = tuple[Floats, float]
 _NEWTON_ROUNDS = 60
 _RESTARTS = 6
 _GRADIENT_TOLERANCE = 1e-6
+_SLIGHT_TILT, _FAR = 1e-6, 1e-3
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Problem:
     column: Floats | None
     has_norm: bool = False
     outer: Callable[[float], tuple[float, float]] | None = None
+    tilt: Floats | None = None
+    """Slopes of a linear term in the weights, in the cost's own units, for a quadratic program."""
 
     @cached_property
     def _usual_losses(self) -> Losses:
@@ -66,15 +69,26 @@ class Problem:
 
     def fit(self) -> tuple[Floats, float, Losses] | None:
         """The weights, the intercept and the losses there, or None if the problem is infeasible or unbounded."""
-        losses = [loss for _, loss in self._usual_losses]
-        is_program = all(f.is_quadratic for f in (*losses, self.penalty)) and not (self.has_norm or self.outer)
+        is_smooth = all(loss.is_differentiable for _, loss in self._usual_losses)
         with np.errstate(all="ignore"):
-            if all(loss.is_differentiable for loss in losses) and not is_program and self.penalty.stretches:
+            if is_smooth and not self._is_program and self.penalty.stretches:
                 weights, bias = _by_lbfgs(self)
                 return weights, bias, self.losses(weights)
             radius = _best_of(lambda r: self._cost(self._within(r), r), self.units[1]) if self.has_norm else None
             found = self._within(radius)
             return found and (*found, self.losses_at(radius or 1.0))
+
+    @property
+    def _is_program(self) -> bool:
+        functions = (*(loss for _, loss in self._usual_losses), self.penalty)
+        return all(f.is_quadratic for f in functions) and not (self.has_norm or self.outer)
+
+    def has_other_fits(self, weights: Floats, generator: np.random.Generator) -> bool:
+        """Of many best fits Clarabel gives the centre, which may be the truth. A slight tilt then moves it far."""
+        if not self._is_program:
+            return False
+        tilted = replace(self, tilt=_SLIGHT_TILT * generator.standard_normal(len(weights))).fit()
+        return tilted is None or norm_of(tilted[0] - weights) > _FAR * self.units[1]
 
     def _within(self, radius: float | None) -> Fit | None:
         """With the norm in the loss held at a radius that the weights may not exceed."""
@@ -193,6 +207,7 @@ def _by_clarabel(problem: Problem, radius: float | None, weight: float) -> Fit |
             )
             for c, s, x, at in zip(factors, stretches, variables, here, strict=False)
         ]
+        model += [] if problem.tilt is None else [problem.tilt @ weights / w_unit]
         if not _solve(cp.Problem(cp.Minimize(sum(model)), constraints), 1e-8 if radius else 1e-11):
             return None
         there = [variable.value for variable in (*variables, weights, bias)]

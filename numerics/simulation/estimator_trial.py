@@ -41,6 +41,8 @@ class EstimatorTrial:
         readings[COLLAPSED] = float(norm_of(fit[0]) < _NEXT_TO_NOTHING * problem.units[1])
         if s.w0 in arrays:
             readings[RECOVERED] = float(norm_of(arrays[s.w] - arrays[s.w0]) < _NEXT_TO_NOTHING * norm_of(arrays[s.w0]))
+        if (readings[COLLAPSED] or readings.get(RECOVERED)) and problem.has_other_fits(fit[0], generator):
+            readings |= dict.fromkeys(readings.keys() & {COLLAPSED, RECOVERED}, 0.0)
         means = sp.Tuple(*self.experiment.measures.values()).atoms(SampleMean, WeightMean)
         for mean in sorted(means, key=lambda mean: isinstance(mean, SampleMean)):
             inner = {own: sp.Rational(readings[own]) for own in mean.args[0].atoms(WeightMean)}

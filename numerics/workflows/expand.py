@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -20,7 +21,7 @@ from derive.formulas.spelling import matching
 from derive.formulas.trees import contains
 from derive.formulas.values import exact_value
 from derive.model import Model, Variable
-from derive.model.rewriting import with_values
+from derive.model.rewriting import with_real_parameter, with_values
 from derive.model.symmetry import holding_at, reduce_by
 from derive.terms.precision import bits_for, working_precision
 from derive.terms.tokens import spell_name
@@ -34,7 +35,7 @@ from numerics.support.time_limit import OutOfTime, Unsettled, interrupting
 from numerics.support.workers import running, shielded
 from numerics.workflows.freed import in_phase
 from numerics.workflows.nearby import NoSolutionNearby, Probe, Question, first_probe
-from numerics.workflows.probing import Drifting, is_a_power, is_flat, shape_of
+from numerics.workflows.probing import Drifting, OddPower, is_a_power, is_flat, shape_of
 from numerics.workflows.reference import given_values, value_on_balls
 from numerics.workflows.solve import derived_in_time, solve_point
 
@@ -111,16 +112,18 @@ def _read(model: Model, output: str, at: str, parameters: Parameters | None, sym
         raise InputError(f"{quoted(at)} names no point; write one such as delta=inf or lambda=0")
     if (name := matching(name, known)) not in known:
         raise unknown_name("parameter", name, known)
+    point, side = _read_point(model, known[name], text)
     if known[name].integer:
-        raise InputError(f"{name} is a whole number, and a series needs a parameter that varies continuously")
+        if not point.is_infinite or model.phases:
+            raise InputError(f"{name} is a whole number, so it can only go to infinity, in a model with no phases")
+        model = with_real_parameter(model, known[name])
+    free = next(parameter for parameter in model.parameters if parameter.name == name)
     if name in given_values(model, parameters, with_defaults=False):
         raise InputError(f"{name} is what moves; give it no value")
     if uses_boundary(model, read_quantity(output := matching(output, known_names(model)), known_names(model))):
         raise InputError("a boundary has equations of its own; expand its own model, such as svm-threshold")
     given = {key: value for key, value in given_values(model, parameters, not symbolic).items() if key != name}
-    return Question(
-        with_quantities(model, (output,)), output, known[name], *_read_point(model, known[name], text), given, terms
-    )
+    return Question(with_quantities(model, (output,)), output, free, point, side, given, terms)
 
 
 def _read_point(model: Model, free: Variable, text: str) -> tuple[Expr, int]:
@@ -165,9 +168,10 @@ def _answered(result: Expanded, probe: Probe) -> Expanded:
     given = {base.symbols[name]: value for name, value in question.given.items()}
     model = with_values(reduce_by(base, holding_at(base, question.given)), given)
     with working_precision(bits_for(probe.solutions[0].digits) + 64):
-        shape_of(question.output, probe.values(question.output), distances := probe.distances)
+        with suppress(OddPower):  # the output's own power is derived; only a logarithm stops here
+            shape_of(question.output, probe.values(question.output), probe.distances)
         shapes = {
-            u.symbol: shape_of(u.name, probe.values(u.name), distances, u.domain.args[:2]) for u in model.unknowns
+            u.symbol: shape_of(u.name, probe.values(u.name), probe.distances, u.domain.args[:2]) for u in model.unknowns
         }
     steps = math.lcm(*(order for _, order in shapes.values()))
     with working_precision(probe.bits):

@@ -10,12 +10,16 @@ from flint import arb
 from derive.closed_forms.expansion import Shape
 from derive.closed_forms.series import NoSeries
 
-_LARGEST_ROOT, _STEEPEST = 6, 12
+_LARGEST_ROOT, _STEEPEST, _STEADY = 6, 12, 1e-4
 _PLAIN_LIMITS = (-1, 1)
 
 
 class Drifting(NoSeries):
     """No power fits: there is a logarithm, or the solutions are still too far from the point."""
+
+
+class OddPower(NoSeries):
+    """A steady power that is no plain fraction."""
 
 
 def _exponent(values: Sequence[arb], distances: Sequence[arb]) -> float:
@@ -39,14 +43,18 @@ def is_a_power(values: Sequence[arb], distances: Sequence[arb]) -> bool:
     return abs(last - first) < first / 10
 
 
-def _rounded(exponent: float, name: str, distances: Sequence[arb]) -> Fraction:
+def _power_of(name: str, values: Sequence[arb], distances: Sequence[arb]) -> Fraction:
     """A logarithm shifts an exponent by about 1/|log ε|, and a later term by far less."""
-    power = Fraction(exponent).limit_denominator(_LARGEST_ROOT)
+    power = Fraction(exponent := _exponent(values, distances)).limit_denominator(_LARGEST_ROOT)
     if exponent < -_STEEPEST:
         raise NoSeries(f"{name} grows faster than any power")
-    if abs(exponent - power) > 0.1 / abs(float(distances[-1].log())):
-        raise Drifting(f"{name} is logarithmic there: its exponent keeps drifting, and is now {exponent:.3g}")
-    return power
+    if abs(exponent - power) <= 0.1 / abs(float(distances[-1].log())):
+        return power
+    if not values[2:]:
+        raise Drifting(f"the second term of {name} is logarithmic, or its power is no plain fraction")
+    if abs(exponent - _exponent(values[:2], distances[:2])) < _STEADY:
+        raise OddPower(f"{name} has the power {exponent:.4g} there, which is no plain fraction")
+    raise Drifting(f"{name} is logarithmic there: its exponent keeps drifting, and is now {exponent:.3g}")
 
 
 def shape_of(
@@ -55,21 +63,21 @@ def shape_of(
     """The shape, and the order of the root of ε in which it moves. `ends` are those of its domain."""
     if is_flat(values, distances):
         return Shape(sp.S.Zero, None, arb(0)), 1
-    limit, power = sp.S.Zero, _rounded(_exponent(values, distances), name, distances)
+    limit, power = sp.S.Zero, _power_of(name, values, distances)
     if not power:
         for plain in (*(end for end in ends if end.is_Rational and end != 0), *map(sp.Integer, _PLAIN_LIMITS)):
             gaps = [value - arb(plain.p) / plain.q for value in values]
             if is_flat(gaps, distances):
                 return Shape(plain, None, arb(0)), 1
             if _exponent(gaps, distances) > 0.1:
-                limit, values, power = plain, gaps, _rounded(_exponent(gaps, distances), name, distances)
+                limit, values, power = plain, gaps, _power_of(name, gaps, distances)
                 break
     first, second, last = (
         x / distance ** (arb(power.numerator) / power.denominator)
         for x, distance in zip(values, distances, strict=True)
     )
     changes = [second - first, last - second]
-    rate = Fraction(1) if is_flat(changes, distances) else _rounded(_exponent(changes, distances), name, distances)
+    rate = Fraction(1) if is_flat(changes, distances) else _power_of(name, changes, distances)
     if rate <= 0:
         raise Drifting(f"{name} is logarithmic there")
     error = abs(changes[-1]) * 10 * (distances[-1] / distances[-2]) ** float(rate)

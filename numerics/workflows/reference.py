@@ -1,6 +1,8 @@
 """A point at which to check a formula whose parameters stay symbols."""
 
+import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 
 import sympy as sp
@@ -12,6 +14,7 @@ from derive.formulas.trees import converter
 from derive.formulas.values import exact_value
 from derive.model import Model, Variable
 from derive.model.coordinates import from_coordinate
+from derive.terms.algebra import simplify
 from derive.terms.balls import enclose
 from derive.terms.term import Term, symbol
 from numerics.evaluation.programs import Backend, compile_expressions
@@ -32,10 +35,17 @@ def given_values(model: Model, parameters: Parameters | None, with_defaults: boo
 
 def reference_points(free: list[Variable]) -> Iterator[Point]:
     """Ordinary values first. No two are alike or round, so that nothing cancels by accident."""
+    # The middle of a range such as [1, 1e9] is not ordinary.
+    free = [replace(p, domain=sp.Interval(p.domain.start, sp.oo)) if _is_vast(p.domain) else p for p in free]
     for offset in _OFFSETS[: None if free else 1]:
         coordinates = (sp.Rational(offset + 0.13 + 0.17 * place) for place in range(len(free)))
         values = (exact_to_float(from_coordinate(p, x)) for p, x in zip(free, coordinates, strict=True))
         yield {p.name: exact_value(round(x) if p.integer else f"{x:.3g}") for p, x in zip(free, values, strict=True)}
+
+
+def _is_vast(domain: sp.Interval) -> bool:
+    lower, upper = (exact_to_float(end) if end.is_finite else math.nan for end in domain.args[:2])
+    return upper > 1000 * max(1, abs(lower))
 
 
 def value_on_balls(formula: Expr, values: Mapping[Symbol, arb]) -> arb:
@@ -52,7 +62,7 @@ def _with_leaves(formula: Expr) -> tuple[Term, dict[Expr, Term]]:
     free = formula.free_symbols
     whole = (call for call in formula.atoms(GaussianIntegral, sp.Piecewise) if call.free_symbols <= free)
     parts = {part: symbol(f"<{place}>") for place, part in enumerate([*free, *whole])}
-    return converter(known=parts)(formula), parts
+    return simplify(converter(known=parts)(formula)), parts
 
 
 def _integral_at(integral: Expr, values: Mapping[Symbol, arb]) -> arb:

@@ -70,9 +70,9 @@ def contradiction(model, point, phase):
     run = numerics.simulate(model, point, features=100, trials=3, digits=6)
     if run.status == "undecided":
         return None
-    expected = {"feasible": phase != "infeasible"}
-    if phase != "underdetermined":  # among many best fits, a solver may pick any
-        expected |= {event: phase == event for event in ("recovered", "collapsed", "separable")}
+    expected = {"feasible": phase != "infeasible", "recovered": phase == "recovered", "collapsed": phase == "collapsed"}
+    if phase != "underdetermined":  # which has separable data among its causes
+        expected["separable"] = phase == "separable"
     wrong = [event for event, share in run.shares.items() if event in expected and share == float(not expected[event])]
     for name in {"mse", "error", "excess"} & set(run.values):
         each = run.values[name]

@@ -211,3 +211,32 @@ def test_a_best_value_that_can_leave_its_domain_says_so():
     model = derive.scalarize(derive.Estimator("t^2/2", "(1 + lambda)*w^2/2", data))
     assert numerics.best_formula(model, "lambda", minimize="mse").message.startswith("where it lies in (0, inf)")
     assert numerics.best_formula("ridge-regression", "lambda", minimize="mse").is_best
+
+
+@pytest.mark.parametrize(
+    ("model", "given", "expected"),
+    [
+        ("ridge-iid-l2", {}, "v/(factorial(k)*sqrt(2*m*(2*k + 1)))"),
+        ("ridge-equal-weight-l2", {"d": 3, "k": 1}, "20*2^(1/3)*v/m^(5/6) + 4*v/m"),
+        ("ridge-grid-rounded-l2", {"d": 2, "k": 1}, "3*v/(2*q*sqrt(m)) + 2*q^3*v/(3*m^(3/2))"),
+    ],
+)
+def test_a_bound_is_expanded_in_the_width(model, given, expected):
+    result = numerics.expand(model, "l2_error", "m=inf", given)
+    assert sp.simplify(by_name(result.formula) - by_name(sp.sympify(expected))) == 0
+
+
+def test_a_power_that_depends_on_a_parameter_asks_for_its_value():
+    assert "give its parameters values" in numerics.expand("ridge-makovoz", "lp_error", "m=inf").message
+    (term,) = numerics.expand("ridge-makovoz", "lp_error", "m=inf", {"p": 4, "d": 3}).terms
+    assert term.power == Fraction(-7, 12)
+    with pytest.raises(derive.InputError, match="only go to infinity"):
+        numerics.expand("ridge-iid-l2", "l2_error", "m=3")
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [("ridge-grid-l2", "l2_error <= "), ("ridge-lower-bound", "l2_error >= "), ("ridge-rate-dense", "are dropped")],
+)
+def test_the_theorem_of_a_bound_is_no_equation(model, words):
+    assert words in " ".join(numerics.show(model, theorem=True).split())

@@ -378,3 +378,11 @@ def test_a_box_around_tiny_weights_changes_next_to_nothing():
         for box in (None, "|w| <= 1")
     )
     assert 0.8 * free < boxed < free < 1e-3
+
+
+def test_one_of_many_best_fits_is_not_counted_as_recovery():
+    """Every fit in a tube round noiseless data is best, and the tube's centre is the truth."""
+    data = {"kind": "linear", "signal": "point(1)/2 + point(-1)/2", "noise": "point(0)"}
+    counted = model(subject_to="|t| <= c", constraint="|w| <= 2", data=data, parameters={"c": "[0, 1]"})
+    shares = [numerics.simulate(counted, {"delta": 3, "c": c}, features=20, trials=3).shares for c in (0, 0.05)]
+    assert [share.get("recovered", 0) for share in shares] == [1, 0]

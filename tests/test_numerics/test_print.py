@@ -253,10 +253,10 @@ def test_every_models_names_can_be_drawn():
 )
 def test_pgfplots_figures_compile():
     grid = numerics.tabulate("hard-svm", {"mu": "0.2:2:10", "delta": "0.5:8:10:log"})
-    grid.plot("a.tex", columns="phase,margin", width="345pt")
+    grid.plot("a.tex", columns="phase,margin")
     grid.plot("b.tex", columns="error", kind="contour", width="column")
     numerics.tabulate(["hard-svm", "soft-svm"], GRID).plot(
-        "c.tex", columns="error", width="345pt", headers={"error": NASTY[:30]}
+        "c.tex", columns="error,rho,bias", headers={"error": NASTY[:30]}
     )
     text = compiled("\n\n".join(r"\noindent" + "\n" + Path(f"{name}.tex").read_text() for name in "abc"))
     assert "inseparable" in text and "soft-svm" in text
