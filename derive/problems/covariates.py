@@ -108,6 +108,12 @@ class Covariates:
         return any(family.tail_index is not sp.oo for block in self.blocks for family in block.signal.families)
 
     @property
+    def has_independent_signal(self) -> bool:
+        """Whether a true weight has one law whatever its eigenvalue."""
+        signals = {block.signal.as_expression() for block in self.blocks}
+        return len(signals) == 1 and not signals.pop().has(s.Lambda) and not any(b.is_paired for b in self.blocks)
+
+    @property
     def _least(self) -> list[Expr]:
         return [family.least for block in self.blocks for law in block.covariances for family in law.families]
 

@@ -190,6 +190,8 @@ TWO_ATOMS = {"kind": "linear", "noise": "0.7*point(0) + 0.3*point(1)"}
         (EXACT_ON_A_HALF_LINE | {"data": {"kind": "teacher", "link": "0.1 + 0.8*step(u)"}}, {}, "feasible"),
         (EXACT_ON_A_HALF_LINE | {"data": {"kind": "teacher", "link": "step(u)", "signal": "point(1)"}}, {}, "feasible"),
         (EXACT_ON_A_HALF_LINE | {"data": {"kind": "mixture", "signal": "point(-1)"}}, {"mu": 2}, "feasible"),
+        (EXACT_ON_A_HALF_LINE | {"data": two_covariances(4) | {"signal": "point(-1)"}}, {"mu": 2}, "feasible"),
+        (EXACT_ON_A_HALF_LINE | {"data": two_covariances(4) | {"signal": "normal(0, 1)"}}, {"mu": 2}, "feasible"),
         ({"loss": "max(0, |t| - 1/2)^2", "intercept": True, "data": TWO_ATOMS}, {}, "recovered"),
     ],
 )

@@ -110,7 +110,7 @@ def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str
         return None
     threshold = _at_any_scale(potential, samples, weights, name)
     is_exact = len(set(samples)) == 1 and samples[0].is_point
-    if is_exact and weights.directions.lower != -weights.directions.upper and potential.is_shared:
+    if is_exact and weights.directions.lower != -weights.directions.upper:
         return _on_a_half_line(potential, samples[0].lower, weights, threshold)
     return threshold
 
@@ -126,9 +126,9 @@ def _on_a_half_line(potential: Potential, point: Expr, weights: Span, finite: Mo
         )
         multiple -= setting.data.variance.diff(s.m).xreplace({s.m: sp.S.Zero}) / 2
         depth, moved = sp.sqrt(s.Lambda) * (multiple * s.shape - end), finite
-    elif end == 0:
+    elif end == 0 and (potential.is_shared or setting.data.covariates.has_independent_signal):
         # A signal that points outside holds even those weights back.
-        depth = -point * s.shape / sp.sqrt(s.Lambda)
+        depth = -point * s.shape / (sp.sqrt(s.Lambda) if potential.is_shared else 1)
         moved = _at_any_scale(potential, [Span(sp.S.Zero, sp.S.Zero)], weights, name)
     else:
         return finite
