@@ -15,7 +15,6 @@ from derive.formulas.integral import GaussianIntegral
 from derive.formulas.lines import Abbreviations
 from derive.formulas.operators import Minimum
 from derive.formulas.special import T
-from derive.limits.narrative import MOMENTS
 from derive.limits.potential import Potential, potential_of
 from derive.model import Model, PhaseKind, Prose, equation, substitute
 from derive.model.presentation import told_apart
@@ -187,8 +186,7 @@ def _from_steps(model: Model, reduced: Model, values: Mapping[Symbol, Expr]) -> 
     )
     if count:
         unknowns = [each for unknown in reduced.unknowns for each in (unknown.symbol, ", ")][:-1]
-        moments = (" ", *MOMENTS, ".") if sp.Tuple(*stated).has(T) else ()
-        yield ("The unknowns ", *unknowns, " solve the numbered equations.", *moments)
+        yield ("The unknowns ", *unknowns, " solve the numbered equations.")
     elif stated:
         yield ("Put",)
     yield from (Numbered(formula) if place < count else formula for place, formula in enumerate(stated))

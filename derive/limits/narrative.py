@@ -35,7 +35,8 @@ from derive.problems.setting import Setting
 _n, _step, _a = (Symbol(name, positive=True) for name in "nsa")
 POINT = Symbol("x", real=True)
 
-MOMENTS: Prose = ("Here ", T(1, _a), " and ", T(2, _a), " are the first two moments of ", sp.Max(0, s.G + _a))
+MOMENTS: Prose = ("Here ", T(1, _a), ", ", T(2, _a), " and so on are the moments of ", sp.Max(0, s.G + _a),
+                  " for a standard normal ", s.G)  # fmt: skip
 
 
 def narrate(

@@ -11,6 +11,7 @@ from sympy import Expr, Symbol
 
 from derive.formulas.lines import series_latex
 from derive.formulas.printing import to_text
+from derive.formulas.special import T
 from derive.model import equation
 from numerics.results.layout import latex_number
 from numerics.results.solution import JSON_VERSION, Status, json_parameters
@@ -142,7 +143,8 @@ class Expanded(Written):
             c * self._base ** sp.Rational(term.power) for c, term in zip(coefficients, self.terms, strict=True)
         ] or [sp.S.Zero]
         text = " + ".join(map(to_text, terms)).replace("+ -", "- ")
-        return Display(f"{self.output} = {text} + ...", series_latex(self.output_latex, terms))
+        latex = series_latex(self.output_latex, terms)
+        return Display(f"{self.output} = {text} + ...", latex, has_moments=sp.Tuple(*terms).has(T))
 
     def __repr__(self) -> str:
         answer = f"{self.output} = {to_text(self.formula)}" if self.terms else self.message

@@ -12,7 +12,8 @@ from numerics.support.float64 import Floats
 
 _MARKS = ("*", "square*", "triangle*", "diamond*", "pentagon*")
 _BANDS, _MOST_POINTS = 24, 1000
-_ARTICLE_LINE = 4.55  # inches, less a paragraph's indent; code cannot be scaled as a picture can
+# In inches, with room for an indent and a caption. Code cannot be scaled as a picture can.
+_ARTICLE_LINE, _ARTICLE_PAGE = 4.55, 6.8
 
 
 def pgfplots(figure: list[Panel], look: Look) -> str:
@@ -20,7 +21,7 @@ def pgfplots(figure: list[Panel], look: Look) -> str:
     has_bar = any(panel.map and panel.map.heights is not None and panel.map.is_filled for panel in figure)
     beside, below = (5.5 + 6.5 * has_bar) * em, 4.2 * em  # room for the ticks, the labels and a colour bar
     columns, width, height = look.grid(len(figure), _ARTICLE_LINE, beside + 10 * em)
-    rows = math.ceil(len(figure) / columns)
+    rows, height = math.ceil(len(figure) / columns), height if look.height else min(height, _ARTICLE_PAGE)
     entries = {text: style for panel in figure for text, style in _entries(panel)}
     across = max(1, min(len(entries), int(width / (em * (4 + 0.5 * max(map(len, entries), default=0))))))
     options = [

@@ -12,7 +12,9 @@ from sympy import Basic
 from derive.errors import unknown_name
 from derive.formulas.lines import LINE, to_broken_latex
 from derive.formulas.printing import escape_latex, to_latex, to_text
+from derive.formulas.special import T
 from derive.formulas.widths import width_of
+from derive.limits.narrative import MOMENTS
 from derive.model import Prose
 from numerics.results.solution import AsJson
 
@@ -21,10 +23,12 @@ class Display(NamedTuple):
     text: str
     latex: str
     number: int | None = None
+    has_moments: bool = False
+    """Whether it has the function T, which a reader cannot be expected to know."""
 
     @classmethod
     def of(cls, formula: Basic, number: int | None = None) -> "Display":
-        return cls(to_text(formula), to_broken_latex(formula), number)
+        return cls(to_text(formula), to_broken_latex(formula), number, formula.has(T))
 
 
 Statement = list[Display | Prose]
@@ -79,6 +83,8 @@ def _as_markdown(block: Display | Prose) -> str:
 
 
 def write_statement(statement: Statement, format: str) -> str:
+    if any(isinstance(block, Display) and block.has_moments for block in statement):
+        statement = [*statement, (*MOMENTS, ".")]
     runs = [
         (is_display, list(blocks))
         for is_display, blocks in groupby(statement, lambda block: isinstance(block, Display))

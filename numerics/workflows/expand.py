@@ -42,6 +42,7 @@ from numerics.workflows.solve import derived_in_time, solve_point
 MAX_TERMS = 8
 
 _FINEST_STEPS = 12
+_OF_A_BOUND = "an error or a risk here stands for its bound; "
 # How many empty powers end the search for a term, without unknowns and with them.
 _PATIENCE = (24, 3)
 
@@ -209,7 +210,9 @@ def _answered(result: Expanded, probe: Probe) -> Expanded:
         ),
         where=tuple(where),
         regime=_regime(probe),
-        message=remark + "checked against solutions close to the point, and not proved",
+        message=remark
+        + _OF_A_BOUND * (base.origin is not None)
+        + "checked against solutions close to the point, and not proved",
     )
 
 

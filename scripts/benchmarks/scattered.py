@@ -3,6 +3,7 @@
 A sample of each model's answers is checked against single solves at 20 digits.
 """
 
+import math
 from functools import partial
 
 import numpy as np
@@ -20,17 +21,18 @@ LOG_UNIFORM = {
     **dict.fromkeys(("lambda", "lambda1", "lambda2"), (1e-6, 1e3)),
     **dict.fromkeys(("mu", "gamma", "margin", "k"), (0.05, 5)),
     "sigma": (0.3, 10),
-    "epsilon": (1e-3, 0.9),
+    **dict.fromkeys(("epsilon", "a"), (1e-3, 0.9)),
+    **dict.fromkeys(("psi1", "psi2", "c", "radius"), (0.05, 10)),
 }
 NOISE = (0.01, 10)
-# Below delta = 1/2 the box relaxation can fit the data exactly, which is a degenerate phase.
-OWN_RANGES = {("box-relaxation", "delta"): (0.5, 1e3)}
 
 TARGETS = {
     **dict.fromkeys(("soft-svm", "hard-svm", "svm-threshold", "svm-collapse"), 10),
     **dict.fromkeys(("ridge-regression", "lasso", "elastic-net", "huber", "lad", "box-relaxation"), 30),
     **dict.fromkeys(("ls-svm", "squared-hinge", "bayes-error", "perceptron-capacity", "l1-threshold"), 30),
     **dict.fromkeys(("logistic-mixture", "exponential-mixture", "mle-existence", "logistic-mle"), None),
+    **dict.fromkeys(("random-features", "anisotropic-ridge", "sqrt-lasso"), math.inf),
+    **dict.fromkeys(("weighted-logistic", "adversarial-logistic"), None),
 }
 POINTS, POINTS_WITH_INTEGRALS, MOST_UNDECIDED = 20_000, 200, 1 / 500
 
@@ -44,12 +46,12 @@ def scattered(model: Model, count: int, seed: int = 0) -> dict[str, np.ndarray]:
             points["pi1"] = generator.uniform(0.02, 0.98, count)
         elif parameter.name in LOG_UNIFORM:
             low, high = NOISE if is_regression and parameter.name == "sigma" else LOG_UNIFORM[parameter.name]
-            low, high = OWN_RANGES.get((model.name, parameter.name), (low, min(high, float(parameter.domain.end))))
+            high = min(high, float(parameter.domain.end))
             points[parameter.name] = np.exp(generator.uniform(np.log(low), np.log(high), count))
     return points
 
 
-def measure(name: str, target: int | None) -> bool:
+def measure(name: str, target: float | None) -> bool:
     model, count = derive.load(name), POINTS if target else POINTS_WITH_INTEGRALS
     points = scattered(model, count)
     table = (ours := partial(numerics.sweep, model, points))()
@@ -62,7 +64,7 @@ def measure(name: str, target: int | None) -> bool:
     ratio = (seconds["scattered"] / count) / (seconds["dense"] / len(dense_grid()))
     undecided = int((table.status == "undecided").sum())
     met = ratio <= (target or np.inf) and undecided < MOST_UNDECIDED * count
-    goal = f"at most {target}, " if target else ""
+    goal = f"at most {target}, " if target and target < math.inf else ""
     print(
         f"  {name:<22}{ratio:8,.1f} times, {undecided} of {count:,} undecided; {goal}{'met' if met else 'MISSED'}",
         flush=True,

@@ -240,3 +240,13 @@ def test_a_power_that_depends_on_a_parameter_asks_for_its_value():
 )
 def test_the_theorem_of_a_bound_is_no_equation(model, words):
     assert words in " ".join(numerics.show(model, theorem=True).split())
+
+
+def test_truncated_moments_are_defined_wherever_they_are_printed():
+    texts = (
+        numerics.expand("squared-hinge", "error", "delta=inf", {"mu": 1, "lambda": 1}).to_text(),
+        numerics.formula("svm-threshold", "delta_star").to_text(),
+        numerics.show("squared-hinge", theorem=True),
+    )
+    assert all(" ".join(text.split()).count("are the moments of") == 1 for text in texts)
+    assert "moments" not in numerics.show("ridge-regression", theorem=True)
