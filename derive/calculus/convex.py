@@ -94,17 +94,17 @@ class Convex:
         pieces = tuple(sp.factor(value + (point - x) ** 2 / (2 * scale)) for point, value in solved)
         return PiecewiseFunction(x, tuple(region.lower for region in regions[1:]), pieces)
 
-    def final_slope(self) -> Expr:
-        """The slope's limit on the right."""
-        piece, z = self.function.pieces[-1], self.function.variable
+    def final_slope(self, side: int = 1) -> Expr:
+        """The slope's limit on the right, or with the side -1 on the left."""
+        piece, z = self.function.pieces[-1 if side > 0 else 0], self.function.variable
         if piece is sp.oo:
-            return sp.oo
+            return side * sp.oo
         slope = piece.diff(z).replace(
             lambda part: isinstance(part, sigmoid | softplus), lambda f: f.definition(*f.args)
         )
         try:
             return sp.limit(
-                slope.rewrite(sp.erfc) if slope.atoms(sp.Function) - slope.atoms(sp.exp) else slope, z, sp.oo
+                slope.rewrite(sp.erfc) if slope.atoms(sp.Function) - slope.atoms(sp.exp) else slope, z, side * sp.oo
             )
         except NotImplementedError:
             return sp.nan

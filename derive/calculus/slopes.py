@@ -63,10 +63,8 @@ LINE = Span(-sp.oo, sp.oo)
 
 
 def slopes_at(function: Convex, point: Expr) -> Span | None:
-    """A point that is not shown to be on a kink is taken to miss it. None if a list has an entry on one."""
+    """A point that is not shown to be on a kink is taken to miss it; see `gaps_to_kinks`."""
     for joint in (joint for joint in function.joints if joint.is_kink):
-        if any(joint.point in pick.args[1].numbers for pick in point.atoms(Pick)):
-            return None
         if known_sign(point - joint.point) == 0:
             return Span(joint.left_slope, joint.right_slope)
     x = function.function.variable
@@ -76,6 +74,16 @@ def slopes_at(function: Convex, point: Expr) -> Span | None:
         return None
     value = value_at(sp.Piecewise(*finite[:-1], (finite[-1][0], True)), x, point)
     return Span(value, value)
+
+
+def gaps_to_kinks(function: Convex, point: Expr) -> set[Expr]:
+    """What `slopes_at` takes not to be 0. A list has a gap for each entry."""
+    gaps = {gap for joint in function.joints if joint.is_kink and known_sign(gap := point - joint.point) is None}
+    for z in {pick.args[0] for pick in point.atoms(Pick)}:
+        columns = [pick for pick in point.atoms(Pick) if pick.args[0] == z]
+        rows = set(zip(*(pick.args[1].numbers for pick in columns), strict=True))
+        gaps = {gap.xreplace(dict(zip(columns, row, strict=True))) for gap in gaps for row in rows}
+    return {gap for gap in gaps if not known_sign(gap)}
 
 
 def domain_of(function: Convex) -> Span:

@@ -193,7 +193,8 @@ def _from_steps(model: Model, reduced: Model, values: Mapping[Symbol, Expr]) -> 
     if "outputs" in steps and reduced is model:
         outputs = tuple({formula.lhs: formula for formula in steps["outputs"].formulas}.values())
     else:
-        outputs = tuple(equation(Symbol(name), value) for name, value in reduced.outputs.items() if str(value) != name)
+        defined = {name: value for name, value in reduced.outputs.items() if value is not sp.nan and str(value) != name}
+        outputs = tuple(equation(Symbol(name), value) for name, value in defined.items())
     if outputs:
         yield ("The limits are" if model.experiment else "The results are",)
         yield from outputs

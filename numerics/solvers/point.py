@@ -32,6 +32,7 @@ from numerics.support.arguments import Point, require_equations
 from numerics.support.progress import listening
 from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline, interrupting
 
+_ON_A_KINK = "these values may put an atom on a kink; if so, type them into the model in place of their names"
 _MOST_INTEGRAL_DIGITS = 200
 
 
@@ -196,7 +197,8 @@ class PointSolver:
             except OutOfTime:
                 raise
             except Unsettled as error:
-                raise Unplaced(f"the phase boundary {site.question.subject} could not be placed: {error}") from error
+                reason = _ON_A_KINK if boundary.requirements else error
+                raise Unplaced(f"the phase boundary {site.question.subject} could not be placed: {reason}") from error
         return self._boundaries[site, digits]
 
 

@@ -38,6 +38,11 @@ from numerics.workflows.sweep import sweep
 
 _PLACES, _REACH = 113, 14.0
 _USUAL_REACH, _MOST_TRIED = 2.5, 10
+_NEAR = (0.003, 0.01)
+
+
+class _Unconfirmed(Unsettled):
+    """A value that is in doubt, and is not printed."""
 
 
 @shielded
@@ -112,9 +117,11 @@ def _row(
             found = line.scan(interval)
             for (lower, below), (upper, above) in pairwise(found):
                 changes += line.changes(lower, below, upper, above) if below is not above else ()
+            line.require_roots_next_to(changes)
             line.require_answers([place for place, phase in found if phase.kind is PhaseKind.EQUATIONS])
     except Unsettled as reason:
-        return BoundaryRow(others, Status.UNDECIDED, tuple(changes), str(reason))
+        shown = () if isinstance(reason, _Unconfirmed) else tuple(changes)
+        return BoundaryRow(others, Status.UNDECIDED, shown, str(reason))
     ends = " to ".join(f"{exact_to_float(found[k][0]):.3g}" for k in (0, -1))
     sameness = "" if changes else f", and the phase is {found[0][1].name} throughout"
     return BoundaryRow(others, Status.SOLVED, tuple(changes), f"the scan took {free.name} from {ends}{sameness}")
@@ -156,11 +163,26 @@ class _Line:
         """A phase that was not derived shows as a stretch on which the equations have no root."""
         usual = self._usual(places)
         tried = [places[index] for index in usual[:: len(usual) // _MOST_TRIED + 1]]
-        if tried and self.model.experiment is not None and self.model.unknowns:
-            statuses = sweep(self.model, {**self.others, self.free.name: tried}, digits=3).status
-            if (failed := np.flatnonzero(statuses == Status.UNDECIDED)).size > 1:
-                ends = " to ".join(f"{exact_to_float(tried[k]):.3g}" for k in failed[[0, -1]])
-                raise Unsettled(f"there is no answer for {self.free.name} from {ends}, so a phase may be missing")
+        # One place may fail by being next to a known boundary.
+        if len(failed := self._unanswered(tried)) > bool(self.model.phases):
+            ends = " to ".join(f"{exact_to_float(failed[k]):.3g}" for k in (0, -1))
+            raise Unsettled(f"there is no answer for {self.free.name} from {ends}, so a phase may be missing")
+
+    def require_roots_next_to(self, changes: list[Change]) -> None:
+        """A boundary that was derived wrongly leaves a gap with no root, which the scan may step over."""
+        main = getattr(self.model.main_phase, "name", None)
+        for change in (change for change in changes if main in (change.below, change.above)):
+            value, side = float(change.value), 1 if change.above == main else -1
+            near = (exact_value(f"{value + side * share * (abs(value) or 1):.12g}") for share in _NEAR)
+            tried = [place for place in near if contains(self.free.domain, place, strictly=True)]
+            if tried and self._unanswered(tried) == tried:
+                raise _Unconfirmed(f"no root was found next to a boundary near {self.free.name} = {value:.2g}")
+
+    def _unanswered(self, places: list[Expr]) -> list[Expr]:
+        if not places or self.model.experiment is None or not self.model.unknowns:
+            return []
+        statuses = sweep(self.model, {**self.others, self.free.name: places}, digits=3).status
+        return [place for place, status in zip(places, statuses, strict=True) if status == Status.UNDECIDED]
 
     def places(self, interval: Interval | None) -> list[Expr]:
         floats = self._at(np.linspace(-_REACH, _REACH, _PLACES) + 0.0123)

@@ -42,7 +42,6 @@ from numerics.workflows.solve import derived_in_time, solve_point
 MAX_TERMS = 8
 
 _FINEST_STEPS = 12
-_OF_A_BOUND = "an error or a risk here stands for its bound; "
 # How many empty powers end the search for a term, without unknowns and with them.
 _PATIENCE = (24, 3)
 
@@ -195,6 +194,7 @@ def _answered(result: Expanded, probe: Probe) -> Expanded:
                     raise NoSeries("its powers are finer than twelfths") from None
         remark = _checked(terms, probe)
         constants = expansion.with_constants([term.coefficient for term in terms])
+    remark += "an error or a risk here stands for its bound; " * (base.origin is not None)
     numbers = {} if probe.reference else _numbers(constants, result.digits)
     flip = -1 if question.point.is_infinite else 1
     where = [Constant(name, balanced(formula), numbers.get(name.name)) for name, formula in constants.implicit.items()]
@@ -210,9 +210,7 @@ def _answered(result: Expanded, probe: Probe) -> Expanded:
         ),
         where=tuple(where),
         regime=_regime(probe),
-        message=remark
-        + _OF_A_BOUND * (base.origin is not None)
-        + "checked against solutions close to the point, and not proved",
+        message=remark + "checked against solutions close to the point, and not proved",
     )
 
 

@@ -1,10 +1,10 @@
 """`formula` and `best_formula`: a quantity, and a parameter's best value, with the other parameters as symbols."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import sympy as sp
-from sympy import Expr
+from sympy import Basic, Expr
 
 from derive.calculus.signs import known_sign
 from derive.closed_forms.expansion import fresh_names
@@ -22,17 +22,18 @@ from derive.formulas.lines import Abbreviations
 from derive.formulas.printing import to_text
 from derive.formulas.spelling import matching
 from derive.formulas.trees import contains, put_in
-from derive.model import Model, Variable, equation
+from derive.model import Model, Phase, PhaseKind, Variable, equation
 from derive.model.rewriting import with_values
 from derive.model.symmetry import holding_at, reduce_by
 from derive.terms.term import Term, symbol
 from numerics.results.formula import Formula
 from numerics.results.solution import Status
-from numerics.solvers.point import holding_model
+from numerics.solvers.point import PointSolver, holding_model
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, require_equations
 from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled, interrupting
 from numerics.support.workers import running, shielded
+from numerics.workflows.freed import in_phase
 from numerics.workflows.reference import given_values, reference_points
 from numerics.workflows.solve import derived_in_time, solve_point
 
@@ -103,15 +104,39 @@ def _require_smooth(model: Model, quantity: str, given: Point) -> None:
     raise Unsettled(f"the derivative is not shown to exist at these values: {solution.message}")
 
 
+def _deciding(model: Model) -> Iterator[Basic]:
+    """Every formula that has a say in the phase."""
+    yield from (phase.condition for phase in model.phases)
+    for boundary in model.boundaries.values():
+        yield from (*boundary.equations.values(), *boundary.outputs.values(), *boundary.requirements)
+        yield from (*(x for phase in boundary.phases for x in phase.outputs.values()), *_deciding(boundary))
+
+
+def _settled_phase(model: Model, given: Point) -> Phase | None:
+    """The phase, if the values given decide it whatever the other parameters are."""
+    model = holding_model(model, given)
+    free = [p for p in model.parameters if p.name not in given]
+    if not model.phases or sp.Tuple(*_deciding(model)).has(*(p.symbol for p in free)):
+        return None
+    point = {**given, **next(reference_points(free))}
+    return PointSolver().phase_at(model, {p.name: point[p.name] for p in model.parameters}, certify=False)
+
+
+def _without_solution(blank: Formula, phase: Phase) -> Formula:
+    return replace(blank, status=Status.NO_SOLUTION, message=phase.description)
+
+
 def _written_out(blank: Formula, model: Model, term: Term) -> Formula:
+    phase = _settled_phase(model, blank.parameters) or holding_model(model, blank.parameters).main_phase
+    if phase is not None and phase.kind is PhaseKind.NO_SOLUTION:
+        return _without_solution(blank, phase)
     if any(slope.args[1].value in blank.parameters for slope in term.find("diff")):
         _require_smooth(model, blank.quantity, blank.parameters)
-    reduced, quantity = _at(model, term, blank.parameters)
+    reduced, quantity = _at(in_phase(holding_model(model, blank.parameters), phase), term, blank.parameters)
     short = shortened(reduced, quantity, fresh_names(set(known_names(model))))
     first, *where = Abbreviations(known_names(model)).applied(
         [equation(shown(model, term), short.formula), *short.where]
     )
-    phase = model.main_phase
     note = "" if phase is None else f"this holds in the {phase.name} phase, {to_text(phase.condition)}"
     return replace(blank, equation=first, where=tuple(where), is_explicit=short.is_explicit, message=note)
 
@@ -164,8 +189,10 @@ def best_formula(
 
 
 def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) -> Formula:
+    if (phase := _settled_phase(model, blank.parameters)) is not None and phase.kind is PhaseKind.NO_SOLUTION:
+        return _without_solution(blank, phase)
     term = Term("diff", symbol(output), symbol(free.name))
-    reduced, slope = _at(model, term, blank.parameters)
+    reduced, slope = _at(in_phase(holding_model(model, blank.parameters), phase), term, blank.parameters)
     stationary, goal = stationary_factors(slope), f"{'least' if sign > 0 else 'greatest'} {output}"
     if slope == 0:
         raise Unsettled(f"the derivative of {output} in {free.name} is 0 wherever it exists")

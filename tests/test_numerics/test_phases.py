@@ -388,3 +388,62 @@ def test_one_of_many_best_fits_is_not_counted_as_recovery():
     counted = model(subject_to="|t| <= c", constraint="|w| <= 2", data=data, parameters={"c": "[0, 1]"})
     shares = [numerics.simulate(counted, {"delta": 3, "c": c}, features=20, trials=3).shares for c in (0, 0.05)]
     assert [share.get("recovered", 0) for share in shares] == [1, 0]
+
+
+@pytest.mark.parametrize("covariance", ["point(0)/2 + point(1)/2", "marchenko_pastur(2)", [0, 1, 2]])
+def test_weights_that_no_sample_sees_are_not_recovered(covariance):
+    exact = model(subject_to="t == 0", penalty="w^2", data=noiseless("normal(0, 1)") | {"covariance": covariance})
+    assert list(numerics.sweep(exact, {"delta": [2, 3]}).status) == ["undecided"] * 2
+
+
+def test_features_that_no_sample_sees_do_not_count_towards_collapse():
+    data = {"kind": "teacher", "link": "Phi(u/3 + 1)", "covariance": "0.1*point(0) + 0.9*point(1)"}
+    (row,) = numerics.boundary(model(loss=HINGE, penalty="w^2", intercept=True, data=data), "delta", digits=4)
+    assert row.status == "undecided" and not row.boundaries
+
+
+@pytest.mark.parametrize(
+    ("keys", "end"), [({"subject_to": "t >= 1", "penalty": "w^2"}, -5), ({"loss": HINGE, "penalty": "0"}, -2)]
+)
+def test_a_half_line_that_holds_zero_allows_more_than_its_cone(keys, end):
+    half_line, long_box, cone = (
+        float(change(model(**keys, constraint=constraint), "delta", {"mu": 1}, digits=8).value)
+        for constraint in (f"w >= {end}", f"{end} <= w <= 1000", "w >= 0")
+    )
+    assert half_line == pytest.approx(long_box, rel=1e-7) and half_line > 1.1 * cone
+
+
+@pytest.mark.parametrize(
+    ("signal", "kink", "value"),
+    [("0.8*point(0) + 0.2*point(1)", "a", 1), ("0.8*point(0) + 0.2*point(1)", "49*a", "1/49"), ([0, 0, 1], "a", 1)],
+)
+def test_a_parameter_that_puts_an_atom_on_a_kink_gives_no_false_threshold(signal, kink, value):
+    keys = {"subject_to": "t == 0", "penalty": f"|w| + |w - {kink}|/10", "parameters": {"a": "(0, inf)"}}
+    moving = model(**keys, data=noiseless(signal))
+    (row,) = numerics.boundary(moving, "delta", {"a": value}, digits=4, certify=True)
+    assert row.status == "undecided" and not row.boundaries
+    assert "recovered" not in numerics.sweep(moving, {"a": value, "delta": np.linspace(0.6, 0.9, 3)}).phase
+
+
+def test_only_a_loss_that_levels_off_at_a_margin_has_the_threshold_of_separability():
+    point, shifted = {"mu": 1, "pi1": 0.35}, {"class1": HINGE, "class0": "max(0, -1 - t)"}
+    with_intercept = float(change("hard-svm", "delta", point, digits=8).value)
+    assert float(change(model(loss=shifted, penalty="0"), "delta", point, digits=8).value) == with_intercept
+    for loss in ("max(1 - t, (1 - t)/100)", "exp(t)"):
+        assert "delta_star" not in model(loss=loss, penalty="0").boundaries
+
+
+@pytest.mark.parametrize("loss", ["max(0, |t| - 1/2)", "max(0, -t - 1)"])
+def test_an_intercept_that_is_free_to_move_is_not_given_a_value(loss):
+    data = {"kind": "linear", "noise": "0.7*point(0) + 0.3*point(1/2)", "signal": "point(0)"}
+    table = numerics.sweep(model(loss=loss, penalty="|w|", intercept=True, data=data), {"delta": [0.5, 2]})
+    assert list(table.phase) == ["underdetermined"] * 2
+
+
+def test_a_formula_is_that_of_the_phase_that_the_values_decide():
+    data = {"kind": "linear", "noise": "normal(0, sqrt(v))"}
+    squares = model(loss="t^2/2", penalty="0", data=data, parameters={"v": "(0, inf)"})
+    assert numerics.formula(squares, "mse", {"delta": "1/2"}).status == "no-solution"
+    assert str(numerics.formula(squares, "mse", {"delta": 2}).formula) == "v"
+    collapsed = numerics.formula("soft-svm", "error", {"delta": 9, "mu": 0.2, "sigma": 1, "pi1": 0.9})
+    assert str(collapsed.formula) == "1/10" and "collapsed" in collapsed.message

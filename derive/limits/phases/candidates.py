@@ -12,7 +12,7 @@ from derive.calculus.convex import Convex, read_convex
 from derive.calculus.gaussian import expectation
 from derive.calculus.laws import over_hidden
 from derive.calculus.signs import known_sign
-from derive.calculus.slopes import LINE, domain_of, slopes_at
+from derive.calculus.slopes import LINE, domain_of, gaps_to_kinks, slopes_at
 from derive.formulas.special import step
 from derive.formulas.trees import put_in
 from derive.limits.divergence import among_samples, among_weights
@@ -110,12 +110,22 @@ class Candidate:
         return known_sign(self.forbidden_share) == known_sign(broken) == 0
 
     @cached_property
+    def gaps(self) -> set[Expr]:
+        """How far its atoms are from the kinks that they are taken to miss. The tangent is wrong where one is 0."""
+        setting = self.potential.setting
+        points = [(self.loss(entry), self.argument(entry)) for entry in self.potential.inputs]
+        for case in setting.data.covariates.cases(LATENT):
+            points.append((setting.convex_penalty, self.weight(case.shape).xreplace(case.late)))
+        gaps = {setting.in_parameters(gap) for function, point in points for gap in gaps_to_kinks(function, point)}
+        return {gap for gap in gaps if gap.free_symbols <= {parameter.symbol for parameter in setting.parameters}}
+
+    @cached_property
     def tangent(self) -> Tangent | None:
         setting, inputs = self.potential.setting, self.potential.inputs
         cases = setting.data.covariates.cases(LATENT)
         of_loss = [slopes_at(self.loss(entry), self.argument(entry)) for entry in inputs]
         of_penalty = [slopes_at(setting.convex_penalty, self.weight(case.shape)) for case in cases]
-        if None in (*of_loss, *of_penalty) or not self.is_allowed:
+        if None in (*of_loss, *of_penalty) or 0 in self.gaps or not self.is_allowed:
             return None
         moved = [entry._replace(mean=-s.bias) if self.is_truth else entry for entry in inputs]
         samples = [(entry, slopes) for entry, slopes in zip(moved, of_loss, strict=True) if slopes]

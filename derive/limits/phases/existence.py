@@ -10,6 +10,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.channel import LATENT
+from derive.calculus.convex import Convex
 from derive.calculus.families import Drawn
 from derive.calculus.piecewise import split_into_pieces
 from derive.calculus.signs import is_nonnegative, known_sign
@@ -79,18 +80,33 @@ def uniqueness_threshold(potential: Potential, name: str) -> tuple[Model, str] |
     weights = LINE if strength is not None else weights
     if not _is_covered(potential) or weights is None or weights.is_point:
         return None
-    least = [minimisers_of(loss) for loss in setting.convex_losses.values()]
-    # A loss that never rises on the right gains by scaling up weights that separate the classes.
-    falls = {setting.data.classifies and is_nonnegative(-f.final_slope()) for f in setting.convex_losses.values()}
-    if falls == {True} and sp.oo in (-weights.lower, weights.upper):
-        least, reason = [_MARGINS], "the data are separable, so with no penalty there is no single best fit"
-    elif weights == LINE and falls == {False} and all(span is None or span.is_point for span in least):
+    losses = list(setting.convex_losses.values())
+    least = [minimisers_of(loss) for loss in losses]
+    if setting.data.classifies and all(map(_levels_off, losses)) and sp.oo in (-weights.lower, weights.upper):
+        reason = "the data are separable, so with no penalty there is no single best fit"
+        if None in least or set(least) == {_MARGINS.directions}:  # then only a direction that separates counts
+            least, weights = [_MARGINS], weights.directions
+    elif weights == LINE and all(map(_has_one_minimiser, losses)):
         least, reason = [Span(sp.S.Zero, sp.S.Zero)], "with no penalty, there are too few samples for a single best fit"
     else:
         reason = "many fits make the loss and the penalty least at once"
     spans = [span for span in least if span is not None]
     threshold = _meeting(potential, spans, weights, name) if spans == least else None
     return None if threshold is None else (_unless_penalised(threshold, strength or sp.S.Zero), reason)
+
+
+def _levels_off(loss: Convex) -> bool:
+    """Whether its slope tends to 0 on the right, and it is least nowhere or from a margin of 0 or more on."""
+    least = minimisers_of(loss)
+    is_from_a_margin = least is None or (not least.lower.is_infinite and is_nonnegative(least.lower))
+    return is_from_a_margin and loss.final_slope() == 0
+
+
+def _has_one_minimiser(loss: Convex) -> bool:
+    if (least := minimisers_of(loss)) is not None:
+        return least.is_point
+    rises = (side * loss.final_slope(side) for side in (1, -1))
+    return all(rise is sp.oo or (rise is not sp.nan and known_sign(rise) == 1) for rise in rises)
 
 
 def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str) -> Model | None:
@@ -104,8 +120,9 @@ def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str
         if weights == LINE and potential.is_shared:
             threshold = separability_threshold(potential)
             return replace(threshold, outputs={name: threshold.outputs[delta_star.name]})
-        # Only the direction in which the weights run off counts.
-        return _at_any_scale(potential, [_MARGINS.directions], weights.directions, name)
+        # Only the direction in which the weights run off counts, unless they may also go some way against it.
+        if weights == LINE or is_nonnegative(weights.lower if weights.upper is sp.oo else -weights.upper):
+            return _at_any_scale(potential, [_MARGINS.directions], weights.directions, name)
     if setting.data.classifies and all(span.holds_zero for span in samples):
         return None
     threshold = _at_any_scale(potential, samples, weights, name)

@@ -70,7 +70,7 @@ def _truths(potential: Potential) -> list[Candidate]:
 
 def recovery(potential: Potential, name: str) -> Finding | None:
     setting = potential.setting
-    if not _is_well_specified(potential):
+    if not (_is_well_specified(potential) and setting.data.covariates.has_full_rank):
         return None
     if not _atoms_of_the_noise(potential) and all(piece.has(s.t) for piece in setting.convex_loss.function.pieces):
         return None
@@ -78,21 +78,29 @@ def recovery(potential: Potential, name: str) -> Finding | None:
         truths = [each for each in truths if each.tangent and _holds_the_intercept(each.tangent) != 0]
     # If the parameters decide among several, the one without an intercept is followed.
     followed = truths if len(truths) == 1 else [each for each in truths if each.bias == 0]
-    return _finding(followed[0], name) if followed else None
+    return _off_other_kinks(_finding(followed[0], name), followed[:1]) if followed else None
 
 
 def collapse(potential: Potential, name: str) -> Finding | None:
-    setting = potential.setting
+    setting, zero = potential.setting, Candidate(potential, is_truth=False)
     if setting.has_outer or not (setting.data.classifies and setting.data.has_true_weights):
         return None
     if setting.has_norm:
         is_covered = potential.is_shared and not has_balance(potential)
-        return _by_norm(Candidate(potential, is_truth=False), name) if is_covered else None
-    if not any(joint.is_kink for loss in setting.convex_losses.values() for joint in loss.joints):
+        return _off_other_kinks(_by_norm(zero, name), [zero]) if is_covered else None
+    has_kink = any(joint.is_kink for loss in setting.convex_losses.values() for joint in loss.joints)
+    if not (has_kink and setting.data.covariates.has_full_rank):
         return None
     if not has_balance(potential):
-        return _finding(Candidate(potential, is_truth=False), name)
-    return _with_intercept_on_a_kink(potential, name)
+        return _off_other_kinks(_finding(zero, name), [zero])
+    candidates = list(_on_kinks(potential))
+    return _off_other_kinks(_with_intercept_on_a_kink(candidates, name), candidates)
+
+
+def _off_other_kinks(finding: Finding | None, candidates: list[Candidate]) -> Finding | None:
+    """The boundary has no answer at values of the parameters that put an atom on a kink that it usually misses."""
+    gaps = sorted({sp.Abs(gap) for candidate in candidates for gap in candidate.gaps}, key=sp.default_sort_key)
+    return finding and replace(finding, boundary=replace(finding.boundary, requirements=tuple(gaps)))
 
 
 def _finding(candidate: Candidate, name: str) -> Finding | None:
@@ -100,9 +108,11 @@ def _finding(candidate: Candidate, name: str) -> Finding | None:
         return None
     of_loss, of_penalty = ([slopes for _, slopes in side] for side in (tangent.samples, tangent.weights))
     if all(slopes.holds_zero for slopes in (*of_loss, *of_penalty)):
-        cones = _among_minimisers(candidate, tangent)
-        boundary = None if cones is None else cones.boundary(name, is_threshold=True)
-        return None if boundary is None else Finding(candidate, boundary, is_always_optimal=True)
+        if (cones := _among_minimisers(candidate, tangent)) is None:
+            return None
+        is_held = _holds_the_intercept(cones) if cones.has_bias else sp.S.One
+        boundary = _never_unless(cones.boundary(name, is_threshold=True), is_held)
+        return Finding(candidate, boundary, is_always_optimal=True)
     if all(slopes.is_point for slopes in of_loss):
         return None
     is_cone = all(slopes.is_cone for slopes in of_loss)
@@ -162,9 +172,9 @@ def _never_unless(boundary: Model, indicator: Expr) -> Model:
     return replace(boundary, phases=phases)
 
 
-def _with_intercept_on_a_kink(potential: Potential, name: str) -> Finding | None:
+def _with_intercept_on_a_kink(candidates: list[Candidate], name: str) -> Finding | None:
     """Which kink holds it may depend on the parameters, so each counts with its indicator."""
-    found = [(c, c.tangent, _holds_the_intercept(c.tangent)) for c in _on_kinks(potential) if c.tangent]
+    found = [(c, c.tangent, _holds_the_intercept(c.tangent)) for c in candidates if c.tangent]
     found = [each for each in found if each[2] != 0]
     if len(found) == 1 and found[0][2] == 1:
         return _finding(found[0][0], name)
@@ -173,7 +183,7 @@ def _with_intercept_on_a_kink(potential: Potential, name: str) -> Finding | None
     if any(all(slopes.holds_zero for _, slopes in own.samples) for _, own, _ in found):
         return None
     first, samples = found[0][1], []
-    for place, entry in enumerate(potential.inputs):
+    for place, entry in enumerate(first.potential.inputs):
         ends = (sp.Add(*(holds * own.samples[place][1][k] for _, own, holds in found)) for k in (0, 1))
         samples.append((entry, Span(*ends)))
     boundary = replace(first, samples=samples).boundary(name, is_threshold=False)

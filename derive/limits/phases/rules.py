@@ -96,7 +96,7 @@ def _with(model: Model, setting: Setting, phases: list[Phase], special: list[_Sp
 def _with_parameters(boundary: Model, setting: Setting) -> Model:
     """Only those that it uses, so that a grid solves it once for many points."""
     parts = (*boundary.equations.values(), *boundary.outputs.values(), *(p.condition for p in boundary.phases))
-    used = sp.Tuple(*parts).free_symbols
+    used = sp.Tuple(*parts, *boundary.requirements).free_symbols
     return replace(boundary, parameters=boundary.parameters or tuple(p for p in setting.parameters if p.symbol in used))
 
 
