@@ -429,6 +429,8 @@ def test_only_a_loss_that_levels_off_at_a_margin_has_the_threshold_of_separabili
     point, shifted = {"mu": 1, "pi1": 0.35}, {"class1": HINGE, "class0": "max(0, -1 - t)"}
     with_intercept = float(change("hard-svm", "delta", point, digits=8).value)
     assert float(change(model(loss=shifted, penalty="0"), "delta", point, digits=8).value) == with_intercept
+    perceptron = change(model(loss="max(0, -t)", penalty="0", intercept=True), "delta", point, digits=8)
+    assert (float(perceptron.value), perceptron.above) == (pytest.approx(with_intercept, rel=1e-7), "collapsed")
     for loss in ("max(1 - t, (1 - t)/100)", "exp(t)"):
         assert "delta_star" not in model(loss=loss, penalty="0").boundaries
 

@@ -176,11 +176,10 @@ def _with_intercept_on_a_kink(candidates: list[Candidate], name: str) -> Finding
     """Which kink holds it may depend on the parameters, so each counts with its indicator."""
     found = [(c, c.tangent, _holds_the_intercept(c.tangent)) for c in candidates if c.tangent]
     found = [each for each in found if each[2] != 0]
-    if len(found) == 1 and found[0][2] == 1:
+    is_least = any(all(slopes.holds_zero for _, slopes in own.samples) for _, own, _ in found)
+    if len(found) == 1 and (found[0][2] == 1 or is_least):
         return _finding(found[0][0], name)
-    if not found or any(end.is_infinite for _, own, _ in found for _, slopes in own.samples for end in slopes):
-        return None
-    if any(all(slopes.holds_zero for _, slopes in own.samples) for _, own, _ in found):
+    if is_least or not found or any(end.is_infinite for _, own, _ in found for _, x in own.samples for end in x):
         return None
     first, samples = found[0][1], []
     for place, entry in enumerate(first.potential.inputs):
