@@ -17,7 +17,7 @@ from derive.formulas.printing import to_text
 from derive.formulas.spelling import say_how_read
 from derive.formulas.stable import stabilize
 from derive.modelfiles.document import Section
-from derive.modelfiles.names import read_entry
+from derive.modelfiles.names import LIST, entries_of, read_entry
 from derive.problems import symbols as s
 from derive.problems.covariates import Block, of_eigenvalues, of_true_weights
 from derive.problems.data import Data, Entered, Key
@@ -94,6 +94,8 @@ def _law(given: Any, read: Reader, *variables: Symbol, keeps_order: bool = False
     A bare value `is_ambiguous` where it could have been meant as a spread.
     """
     given = given.tolist() if hasattr(given, "tolist") else given
+    if keeps_order and isinstance(given, str) and (listed := LIST.fullmatch(given.strip())):
+        given = entries_of(listed)
     if keeps_order and isinstance(given, list | tuple) and len(given) > 1:
         values = list(map(read_entry, given))
         if not all(value.is_Rational for value in values):

@@ -34,7 +34,7 @@ MEANS: Operators = {EXPECTATION: ("value",), "prox": ("function", "variable", "i
 NORMS: Operators = {**MEANS, "norm": ("w",)}
 
 _OPERATORS = {EXPECTATION: Expectation, "prox": ProxOf.sealed, **{name: build for name, (build, _) in FAMILIES.items()}}
-_LIST = re.compile(r"\[([^\[\]]*)\]")
+LIST = re.compile(r"\[([^\[\]]*)\]")
 _RANDOM = (s.G, s.H, s.t, s.w, s.w0, s.u, s.y, s.score, s.Lambda, s.L, NORM)
 # Tables use these as columns of their own.
 _RESERVED = ("status", "phase")
@@ -149,7 +149,7 @@ class Names(Mapping[str, Term]):
             return f" {name} "
 
         if isinstance(given, str):
-            given = _LIST.sub(lambda found: named(re.findall(r"[^,\s][^,]*", found[1])), given)
+            given = LIST.sub(lambda found: named(entries_of(found)), given)
             if "[" in given:
                 raise InputError("a list is written [1, 2, 3]; close its bracket, and put no list inside another")
         elif isinstance(given := given.tolist() if hasattr(given, "tolist") else given, list | tuple | range):
@@ -165,6 +165,10 @@ class Names(Mapping[str, Term]):
 
     def expression(self, term: Term, seal: bool = False) -> Any:
         return to_sympy(term, self.expressions, _OPERATORS, seal)
+
+
+def entries_of(listed: re.Match[str]) -> list[str]:
+    return re.findall(r"[^,\s][^,]*", listed[1])
 
 
 def read_entry(given: Any) -> Expr:

@@ -58,7 +58,7 @@ class Block:
     def __post_init__(self) -> None:
         varying = [law for law in self.covariances if [type(family) for family in law.families] != [PointMass]]
         if len(varying) > 1 and (_length(varying[0]) is None or _length(varying[0]) != _length(varying[1])):
-            raise InputError("the classes' eigenvalues must be matched; give unquoted lists of one length, or blocks")
+            raise InputError("the classes' eigenvalues must be matched up; give two lists of one length, or use blocks")
         if self.is_paired and (_length(self.signal) is None or set(map(_length, varying)) - {_length(self.signal)}):
             raise InputError("a paired block has lists of one length for its covariance and its signal; give those")
         if self.signal.as_expression().has(s.Lambda):

@@ -258,3 +258,12 @@ def test_a_finished_integral_is_a_constant_inside_another(arguments):
     model = estimator(*arguments)
     q = numerics.simulate(model, point_for(model), features=100, trials=6, digits=6).values["q"]
     assert abs(q.mean - q.theory) < 4 * q.stderr + 0.03 * q.theory
+
+
+def test_quoted_lists_go_side_by_side_in_their_order():
+    def error(first, second):
+        data = {"kind": "mixture", "covariance": {"class1": first, "class0": second}}
+        model = derive.scalarize(derive.Estimator(loss=HINGE, penalty="w^2", data=data))
+        return numerics.solve(model, {"delta": 2, "mu": 1}, 8)["error"]
+
+    assert error("[0.2, 3]", "[4, 0.5]") == error([0.2, 3], [4, 0.5]) != error([0.2, 3], [0.5, 4])
