@@ -112,6 +112,8 @@ class Listed(Family, text="list{0}", latex=r"\operatorname{{list}}{0}"):
 class Integrated(Family):
     """A family whose value is a function of the hidden normal. Its moments and its resolvent spare the integral."""
 
+    is_surely_positive = False
+
     def given(self, hidden: Symbol) -> Conditional:
         return Conditional(Drawn(self, hidden))
 
@@ -149,6 +151,7 @@ class Drawn(Symbol):
 
     def __new__(cls, family: Integrated, hidden: Symbol) -> "Drawn":
         sign = {"nonnegative": True} if family.least.is_finite and is_nonnegative(family.least) else {}
+        sign = {"positive": True} if family.is_surely_positive else sign
         created: Drawn = Symbol.__xnew__(cls, hidden.name, real=True, **sign)
         created.family, created.hidden = family, hidden
         return created

@@ -53,6 +53,8 @@ def _damped(polynomial: Expr) -> Expr:
 class StudentVariance(Integrated, text="1/chi_squared({0})", latex=r"1/\chi^{{2}}_{{{0}}}"):
     """1/R² for the length R of a standard normal vector with so many entries, whose density is a power times φ."""
 
+    is_surely_positive = True
+
     @property
     def least(self) -> Expr:
         return sp.S.Zero

@@ -1,7 +1,7 @@
 """A typed formula in a model's outputs, unknowns, boundaries, parameters and their total derivatives."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -79,8 +79,11 @@ def is_late(model: Model, term: Term) -> bool:
     return uses_boundary(model, term) or (model.method is not None and term.value not in model.outputs)
 
 
-def quantity_in(model: Model, term: Term) -> Quantity:
-    """In the model's parameters and unknowns. It has no boundary, and any unknown that the model lacks is undefined."""
+def quantity_in(model: Model, term: Term, pinned: Collection[Symbol] = ()) -> Quantity:
+    """In the model's parameters and unknowns. It has no boundary, and any unknown that the model lacks is undefined.
+
+    So is a derivative in a `pinned` parameter, for only one value of which the model holds.
+    """
     values = {symbol(name): value for name, value in {**model.symbols, **model.outputs}.items()}
     typed, means, convert = typed_outputs(model), {}, naming_in(model)
     parameters = {symbol(p.name): p.symbol for p in model.parameters if not p.integer}
@@ -94,7 +97,9 @@ def quantity_in(model: Model, term: Term) -> Quantity:
         if node.args[1] not in parameters:
             raise InputError("diff needs a parameter that is not a whole number; write diff(output, parameter)")
         inner = worked_out(node.args[0])
-        values[node] = total_derivative(model, formula_of(node.args[0]), parameters[node.args[1]])
+        if (height := formula_of(node.args[0])).is_infinite or parameters[node.args[1]] in pinned:
+            raise NotReal
+        values[node] = total_derivative(model, height, parameters[node.args[1]])
         means[name := f"<slope {node.key}>"] = values[node]
         # The derivatives say nothing about a kink or a jump.
         moving = [node.args[1], *(convert(unknown.symbol) for unknown in model.unknowns)]
@@ -128,8 +133,8 @@ def with_quantities(model: Model, texts: tuple[str, ...]) -> Model:
     if not terms:
         return model
 
-    def extended(base: Model) -> Model:
-        found = {text: quantity_in(base, term) for text, term in terms.items()}
+    def extended(base: Model, pinned: Collection[Symbol] = ()) -> Model:
+        found = {text: quantity_in(base, term, pinned) for text, term in terms.items()}
         typed = {(text, q.formula): q.term for text, q in found.items() if q.formula is not sp.nan and q.term.args}
         return replace(
             base,
@@ -139,7 +144,7 @@ def with_quantities(model: Model, texts: tuple[str, ...]) -> Model:
         )
 
     def in_phase(phase: Phase) -> Phase:
-        own = extended(in_closed_form(model, phase))
+        own = extended(in_closed_form(model, phase), sp.Tuple(*phase.condition.atoms(sp.Eq)).free_symbols)
         typed = {name: term for (name, _), term in own.typed.formulas.items()}
         return replace(phase, outputs=own.outputs, means=own.means, typed=typed)
 

@@ -17,7 +17,7 @@ from derive.formulas.operators import Minimum
 from derive.formulas.special import T
 from derive.limits.potential import Potential, potential_of
 from derive.model import Model, PhaseKind, Prose, equation, substitute
-from derive.model.presentation import told_apart
+from derive.model.presentation import provisos, told_apart
 from derive.model.rewriting import is_threshold, model_at
 from derive.model.symmetry import holding_at, reduce_by
 from derive.problems import symbols as s
@@ -85,7 +85,11 @@ def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> T
         )
         parts += _in_means(system, potential, typed if as_typed else None)
         typed = typed or in_closed_form(reduced, values, fresh_names({*model.symbols, *model.outputs}))
+    if assumed := provisos(reduced, values):
+        parts.append(("All this is for ", *assumed, "."))
     apart, names = told_apart(model), Abbreviations({*model.symbols, *model.outputs})
+    # The proxes' inputs give way to a parameter of their name.
+    apart |= {x: Symbol(f"{x.name}_tilde", real=True) for x in (_x, _field) if x.name in model.symbols}
     return Theorem(tuple(each for part in parts for each in _shown(part, values, apart, names)), typed, model, values)
 
 
@@ -159,12 +163,11 @@ def _phases(model: Model, values: Mapping[Symbol, Expr]) -> Iterator[Part]:
             yield (Symbol(name), " itself moves with the sample size, so the phase changes where the two are equal.")
 
 
-def _threshold(name: str, boundary: Model, named: Mapping[str, Expr]) -> Iterator[Part]:
+def _threshold(name: str, boundary: Model, named: Mapping[str, Expr], mark: str = "") -> Iterator[Part]:
     """Its unknowns get the mark of the boundary, since the model may have others of their names."""
     reduced = reduce_by(boundary, holding_at(boundary, named))
-    marked = {
-        u.symbol: Symbol(f"{u.name}_{name.rpartition('_')[2]}", **u.symbol.assumptions0) for u in reduced.unknowns
-    }
+    mark = mark or name.rpartition("_")[2]
+    marked = {u.symbol: Symbol(f"{u.name}_{mark}", **u.symbol.assumptions0) for u in reduced.unknowns}
     cases = [(p.condition, p.outputs[name]) for p in boundary.phases if p.kind is PhaseKind.CLOSED_FORM]
     words: Prose = tuple(each for test, value in cases for each in (" It is ", value, " for ", test, "."))
     if not reduced.unknowns:
@@ -175,7 +178,7 @@ def _threshold(name: str, boundary: Model, named: Mapping[str, Expr]) -> Iterato
             substitute(f, marked) for f in (equation(Symbol(name), reduced.outputs[name]), *reduced.equations.values())
         )
     for inner, model in boundary.boundaries.items():
-        yield from _threshold(inner, model, named)
+        yield from _threshold(inner, model, named, inner.partition("_")[0])
 
 
 def _from_steps(model: Model, reduced: Model, values: Mapping[Symbol, Expr]) -> Iterator[Part]:

@@ -18,7 +18,7 @@ from derive.formulas.integral import GaussianIntegral
 from derive.formulas.printing import to_text
 from derive.formulas.trees import put_in
 from derive.limits.potential import Potential
-from derive.model import Model, Variable, equation, substitute
+from derive.model import Model, Scope, Variable, equation, substitute
 from derive.problems import symbols as s
 from derive.problems.notation import Expectation, FreshMean, ProxOf, SampleMean, WeightMean
 
@@ -52,14 +52,16 @@ def _quoted(formula: Basic) -> str:
 
 
 def _declared(parameter: Variable) -> str:
-    domain = _quoted(parameter.domain)
-    return domain if parameter.default is None else f"{{ domain = {domain}, default = {_quoted(parameter.default)} }}"
+    keys = [] if parameter.default is None else [f"default = {_quoted(parameter.default)}"]
+    keys += ["integer = true"] * parameter.integer
+    return f"{{ domain = {_quoted(parameter.domain)}, {', '.join(keys)} }}" if keys else _quoted(parameter.domain)
 
 
 def in_closed_form(model: Model, values: Mapping[Symbol, Expr], fresh: Callable[[str], str]) -> TypedSystem | None:
     equations = tuple(equation(*map(_as_means, substitute(x, values).args)) for x in model.equations.values())
     outputs = {name: _as_means(put_in(x, values)) for name, x in model.outputs.items() if x is not sp.nan}
-    if model.origin or sp.Tuple(*equations, *outputs.values()).has(GaussianIntegral):
+    picks_a_root = model.requirements and model.scope is not Scope.OPTIMUM
+    if model.origin or picks_a_root or sp.Tuple(*equations, *outputs.values()).has(GaussianIntegral):
         return None
     domains = {unknown.symbol: unknown.domain for unknown in model.unknowns}
     starts = {name: put_in(value, values) for name, value in model.start.items() if name in map(str, domains)}
@@ -97,8 +99,9 @@ def spelled_out(system: System, potential: Potential, fresh: Callable[[str], str
 
     def over_samples(mean: Expr) -> Iterator[Expr]:
         for group, centre, load, own, variance, _ in potential.inputs:
-            deviation, step = at(sp.sqrt(variance + own**2)), system.x[1]
-            x = t = named("x", at(centre) + at(load) * s.H + deviation * s.G)
+            # An overlap that was eliminated is a mean over the other side.
+            deviation, step = spelled(at(sp.sqrt(variance + own**2))), spelled(system.x[1])
+            x = t = named("x", spelled(at(centre)) + spelled(at(load)) * s.H + deviation * s.G)
             typed = setting.loss_weight * setting.loss_at(setting.response_of(group))
             loss, is_smooth = at(typed), not any(f.joints for f in setting.convex_losses.values())
             if isinstance(mean, SampleMean):
@@ -111,9 +114,10 @@ def spelled_out(system: System, potential: Potential, fresh: Callable[[str], str
         for share, drawn, *eigenvalues in data.covariates.cases(s.G):
             values = {name: at(value) for each in eigenvalues for name, value in each.items()}
             values |= {s.shape: at(drawn), s.w0: at(data.signal_scale * drawn)}
-            point, step = (part.xreplace(values) for part in system.field)
+            point, step = system.field
+            point, step, spread = (spelled(part).xreplace(values) for part in (point, step, point.diff(s.H)))
             w = named("w", ProxOf(system.penalty.xreplace({s.w: z}), z, point, step))
-            yield at(share) * mean.args[0].xreplace({**values, s.w: w, GAIN: s.H * w / point.diff(s.H)})
+            yield at(share) * mean.args[0].xreplace({**values, s.w: w, GAIN: s.H * w / spread})
 
     def averaged(body: Expr) -> Expr:
         constant, rest = body.as_independent(s.G, s.H, *names.values(), as_Add=False)
@@ -127,7 +131,8 @@ def spelled_out(system: System, potential: Potential, fresh: Callable[[str], str
 
     equations = tuple(equation(*map(spelled, stated.args)) for stated in system.equations)
     outputs = {name: spelled(value) for name, value in system.outputs.items()}
-    untyped = (HIDDEN, OTHER_HIDDEN, Drawn, GaussianIntegral, sp.nan, LATENT, s.own_normal, s.y)
+    untyped: tuple[object, ...] = (HIDDEN, OTHER_HIDDEN, Drawn, GaussianIntegral, sp.nan, LATENT, s.own_normal, s.y)
+    untyped += (SampleMean, WeightMean, FreshMean)
     if sp.Tuple(*equations, *outputs.values(), *names).has(*untyped):
         return None
     domains = {unknown: POSITIVE if unknown.is_positive else REAL for unknown in system.unknowns}

@@ -83,7 +83,7 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
             if formula not in (derived.get(name), sp.nan) and evaluated[name].has(sp.nan, sp.zoo):
                 if any(tail_of(x.own) for x in potential.inputs) or potential.setting.data.covariates.has_heavy_tails:
                     raise InputError(
-                        "with these tails it has no mean of a known sign; bound it, or take its absolute value"
+                        "with these tails no mean of a known sign was found; bound it, or take its absolute value"
                     )
                 raise InputError(
                     "it divides by zero where the fit has an atom; leave that point out with piecewise(...)"

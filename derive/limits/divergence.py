@@ -79,7 +79,12 @@ def _divergence(
         else:
             known = {PROX: t, VALUE: piece, SLOPE: slope, NORM_SLOPE: piece.diff(NORM)}
             known |= heavy_at(t + _step * slope + _light)
-        power, limit = growth_of(*far_piece(body.xreplace(known | {CURVATURE: _step, GAIN: _step}), t, side))
+        far, distance = far_piece(body.xreplace(known | {CURVATURE: _step, GAIN: _step}), t, side)
+        power, limit = growth_of(far, distance)
+        # A logarithm below the line may save a mean whose power alone is just too high.
+        is_marginal = known_sign(tail.family.args[0] * sp.Max(1, steepness) - power) in (0, None)
+        if is_marginal and far.has(sp.log) and growth_of(far / distance**power, distance)[1] == 0:
+            limit = sp.nan
         orders.append(power / sp.Max(1, steepness))
         limits.append(limit)
     order, degrees = sp.Max(*orders), tail.family.args[0]

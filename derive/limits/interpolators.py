@@ -13,6 +13,7 @@ from derive.calculus.slopes import Span, minimisers_of
 from derive.errors import InputError
 from derive.formulas.special import step
 from derive.formulas.trees import put_in
+from derive.limits.potential import potential_of
 from derive.problems import symbols as s
 from derive.problems.data import MISTAKE
 from derive.problems.notation import FreshMean, SampleMean, WeightMean
@@ -31,10 +32,29 @@ def _jumps(formula: Expr) -> bool:
     return bool(formula.has(step, sp.sign, sp.floor, sp.Piecewise))
 
 
-def continuous_only(outputs: Outputs, spare_fresh_means: bool = False) -> Outputs:
-    """The others are undefined: their value at a limiting fit that has atoms need not be their limit."""
+def scales_a_constraint(setting: Setting, weight: Symbol) -> bool:
+    """Whether it is a factor of something infinite, which stays so however small the factor is."""
+    products = (each for each in sp.Tuple(setting.loss, setting.penalty).atoms(sp.Mul) if each.has(sp.oo))
+    return any(factor.has(weight) and not factor.has(sp.oo) for each in products for factor in each.args)
+
+
+def means_over_moving_tails(setting: Setting, parameter: Symbol) -> tuple[type, ...]:
+    """The kinds of mean that a heavy tail may keep infinite until the parameter of its law reaches 0."""
+    if not sp.Tuple(*setting.data.laws()).has(parameter):
+        return ()
+    is_noise_heavy = any(entry.tail is not None for entry in potential_of(setting).inputs)
+    return (SampleMean, FreshMean) * is_noise_heavy + (WeightMean,) * setting.data.covariates.has_heavy_tails
+
+
+def continuous_only(outputs: Outputs, spare_fresh_means: bool = False, unsafe: tuple[type, ...] = ()) -> Outputs:
+    """The others are undefined: their value at a limiting fit that has atoms need not be their limit.
+
+    At an exact fit V is not known to be infinite, though it is at an interpolating one.
+    """
 
     def kept(formula: Expr) -> Expr:
+        if formula is sp.oo or formula.has(*unsafe):
+            return sp.nan
         spared = formula.atoms(FreshMean) if spare_fresh_means else ()
         return sp.nan if _jumps(formula.xreplace(dict.fromkeys(spared, sp.Dummy(positive=True)))) else formula
 
@@ -49,8 +69,8 @@ def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Se
     """
     fixed, scaled = setting.penalty.as_independent(weight, as_Add=True)
     shape = sp.expand(scaled / weight)
-    is_barrier = all(not piece.has(s.w) for piece in replace(setting, penalty=fixed).convex_penalty.function.pieces)
-    if not (setting.is_plain and is_barrier and is_penalty_factor(setting, weight)):
+    levels = set(replace(setting, penalty=fixed).convex_penalty.function.pieces) - {sp.oo}
+    if not (setting.is_plain and not sp.Tuple(*levels).has(s.w) and is_penalty_factor(setting, weight)):
         raise InputError(
             f"many fits are best at {weight} = 0, and the limit is derived only for a factor of the penalty"
         )
@@ -62,7 +82,10 @@ def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Se
             raise InputError("the loss has no minimum, and the direction of the weights is not known to settle")
         least = Span(sp.S.One, sp.oo)
     point = next(end for end in least if not end.is_infinite)
-    known = {SampleMean(VALUE): 0 if runs_off else put_in(setting.loss, {s.t: point}), WeightMean(VALUE): 0}
+    floor = (
+        growth_of(*far_piece(loss.function.pieces[-1], s.t, 1))[1] if runs_off else put_in(setting.loss, {s.t: point})
+    )
+    known = {SampleMean(VALUE): floor, WeightMean(VALUE): levels.pop()}
 
     def in_the_limit(name: str, formula: Expr) -> Expr:
         if name == s.V.name:

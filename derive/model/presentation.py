@@ -8,9 +8,10 @@ from sympy import Basic, Expr, Symbol
 
 from derive.formulas.declared import Declared
 from derive.formulas.lines import Abbreviations
-from derive.model import Model, Step, equation, substitute
+from derive.model import Model, Prose, Step, equation, substitute
 from derive.model.rewriting import model_at
 from derive.model.symmetry import holding_at, reduce_by
+from derive.problems import symbols as s
 
 
 def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
@@ -28,7 +29,7 @@ def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
             if str(value) != name and name not in model.symbols
         ]
         remaining = (substitute(formula, values) for formula in (*reduced.equations.values(), *outputs))
-        causes = [part for s in holding for part in (equation(s.parameter, s.value), " and ")][:-1]
+        causes = [part for each in holding for part in (equation(each.parameter, each.value), " and ")][:-1]
         reason = ("With ", *causes, ", zero solves an unknown's own equation whatever the others are.")
         steps.append(
             Step(
@@ -44,6 +45,23 @@ def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
     steps = [_renamed(step, apart) for step in steps] if apart else steps
     names = Abbreviations(symbol.name for step in steps for formula in step.formulas for symbol in formula.free_symbols)
     return tuple(replace(step, formulas=names.applied(step.formulas)) if step.is_long else step for step in steps)
+
+
+def provisos(model: Model, values: Mapping[Symbol, Expr]) -> Prose:
+    """What the equations and phases take for granted, as a list to follow "for". It may be empty."""
+    ends = {} if model.ends is None else model.ends.pending
+    tests: list[Prose] = [
+        (sp.Ne(p.symbol, end, evaluate=False),)
+        for p in model.parameters
+        for end in ends.get(p.name, ())
+        if p.symbol not in values
+    ]
+    if model.experiment is None and model.unknowns:
+        tests += [(u.symbol, " in ", u.domain) for u in model.unknowns if u.domain != sp.Interval(-sp.oo, sp.oo)]
+        tests += [("a root whose curvature makes it a local optimum",)] * bool(model.requirements)
+    if model.interpolating is not None:
+        tests.append(("a fit that does not interpolate, where ", sp.Gt(s.L_hat, 0, evaluate=False)))
+    return tuple(part for test in tests for part in (", ", *test))[1:]
 
 
 def told_apart(model: Model) -> dict[Symbol, Symbol]:

@@ -13,7 +13,7 @@ from sympy import Expr
 
 from derive.errors import InputError
 from derive.formulas.printing import to_text
-from derive.limits.interpolators import is_penalty_factor
+from derive.limits.interpolators import is_penalty_factor, means_over_moving_tails, scales_a_constraint
 from derive.model import Model, Variable
 from derive.modelfiles.document import Section
 from derive.problems.setting import Experiment
@@ -55,6 +55,7 @@ class Limit(NamedTuple):
 
     name: str
     is_of_the_penalty: bool
+    unsafe_means: tuple[type, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +80,10 @@ class FromAbove:
         closed = replace(parameter, domain=sp.Interval(0, parameter.domain.end, right_open=parameter.domain.right_open))
         pending = {**(self._whole.ends.pending if self._whole.ends else {}), name: (sp.S.Zero,)}
         assert isinstance(model.experiment, Experiment)
-        limit = Limit(name, is_penalty_factor(model.experiment.setting, parameter.symbol))
+        setting, weight = model.experiment.setting, parameter.symbol
+        if scales_a_constraint(setting, weight):
+            raise InputError(f"{name}=0+ would lose a piece of inf; write that as constraint or subject_to instead")
+        limit = Limit(name, is_penalty_factor(setting, weight), means_over_moving_tails(setting, weight))
         ends = Rederivation(partial(_limit, self.build, closed, limit), self.document, pending, self.fixed)
         note = f"{name} = 0 stands for the limit from above"
         return replace(model, parameters=_with(model.parameters, closed), ends=ends, note=note)

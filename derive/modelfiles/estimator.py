@@ -168,7 +168,7 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit |
     if limit is not None and limit.name not in fixed:
         setting, outputs = interpolator(setting, outputs, reader.names.expressions[symbol(limit.name)])
     if limit is not None and not limit.is_of_the_penalty:
-        outputs = continuous_only(outputs, spare_fresh_means=True)
+        outputs = continuous_only(outputs, spare_fresh_means=True, unsafe=limit.unsafe_means)
     potential = potential_of(setting)
     model = limit_model(potential, outputs.formulas, outputs.means)
     at_zero = partial(own_outputs, setting, at_zero_weights=True)

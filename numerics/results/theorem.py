@@ -16,7 +16,9 @@ from numerics.results.statements import Display, Statement, write_statement
 def write_theorem(format: str, title: Prose, theorem: Theorem) -> str:
     if format == "toml":
         if theorem.model_file is None:
-            raise InputError("this system has integrals or lists that a model file cannot hold; use another format")
+            raise InputError(
+                "typed equations cannot hold this system's integrals, lists or inequalities; use another format"
+            )
         return theorem.model_file
     citation, numbers = theorem.model.citation, count(1)
     statement: Statement = [("Theorem (", *title, f"; {citation})." if citation else ").")]

@@ -154,7 +154,7 @@ def _adopt_exact_fits(rows: Rows, indices: Indices, exact: Model) -> None:
     def solved(chosen: Indices) -> tuple[Rows, Indices]:
         found = _rows_at(rows, chosen.tolist(), exact)
         fill_in_float64(found, np.ones(len(found), dtype=bool))
-        return found, chosen[(found.phase_names() == "interpolating") & ~found.underflows]
+        return found, chosen[(found.phase_names().ravel() == "interpolating") & ~found.underflows]
 
     if indices.size and (inside := solved(indices)[1]).size:
         found, again = solved(inside)

@@ -1,10 +1,11 @@
 """`formula` and `best_formula`: a quantity, and a parameter's best value, with the other parameters as symbols."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 import sympy as sp
-from sympy import Basic, Expr
+from mpmath import mp
+from sympy import Expr
 
 from derive.calculus.signs import known_sign
 from derive.closed_forms.expansion import fresh_names
@@ -20,22 +21,27 @@ from derive.closed_forms.shortening import shortened, stationary_factors
 from derive.errors import InputError, unknown_name
 from derive.formulas.lines import Abbreviations
 from derive.formulas.printing import to_text
+from derive.formulas.special import step
 from derive.formulas.spelling import matching
 from derive.formulas.trees import contains, put_in
 from derive.model import Model, Phase, PhaseKind, Variable, equation
+from derive.model.presentation import provisos
 from derive.model.rewriting import with_values
 from derive.model.symmetry import holding_at, reduce_by
 from derive.terms.term import Term, symbol
 from numerics.results.formula import Formula
 from numerics.results.solution import Status
-from numerics.solvers.point import PointSolver, holding_model
+from numerics.results.statements import text_prose
+from numerics.solvers.point import holding_model
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, require_equations
 from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled, interrupting
 from numerics.support.workers import running, shielded
 from numerics.workflows.freed import in_phase
-from numerics.workflows.reference import given_values, reference_points
+from numerics.workflows.reference import given_values, reference_points, settled_phase
 from numerics.workflows.solve import derived_in_time, solve_point
+
+_FEW_DIGITS = 6
 
 
 @shielded
@@ -94,50 +100,48 @@ def _at(model: Model, term: Term, given: Point) -> tuple[Model, Expr]:
     return with_values(reduced, values), quantity
 
 
-def _require_smooth(model: Model, quantity: str, given: Point) -> None:
-    """A derivative's formula ignores kinks, so it must be seen to exist at ordinary values of the symbols."""
+def _require_existence(model: Model, quantity: str, given: Point) -> None:
+    """A formula ignores kinks and domains, so the quantity must be seen to exist at ordinary values of the symbols."""
+    reasons = []
     for reference in reference_points([p for p in model.parameters if p.name not in given]):
         point = {p.name: {**given, **reference}[p.name] for p in model.parameters}
-        solution = solve_point(with_quantities(model, (quantity,)), point, DEFAULT_DIGITS, certify=False)
-        if solution.status is Status.SOLVED:
+        solution = solve_point(with_quantities(model, (quantity,)), point, _FEW_DIGITS, certify=False)
+        if solution.status is Status.UNDECIDED:
+            reasons.append(solution.message)
+        elif solution.status is Status.SOLVED and mp.isnan(solution[quantity]):
+            reasons.append("it is undefined there, or not derived")
+        elif solution.phase == "interpolating":
+            reasons.append("the fit interpolates, and only the regular phase has a formula")
+        elif solution.status is Status.SOLVED:
             return
-    raise Unsettled(f"the derivative is not shown to exist at these values: {solution.message}")
+    if reasons:
+        raise Unsettled(f"it is not shown to exist at these values: {reasons[0]}")
 
 
-def _deciding(model: Model) -> Iterator[Basic]:
-    """Every formula that has a say in the phase."""
-    yield from (phase.condition for phase in model.phases)
-    for boundary in model.boundaries.values():
-        yield from (*boundary.equations.values(), *boundary.outputs.values(), *boundary.requirements)
-        yield from (*(x for phase in boundary.phases for x in phase.outputs.values()), *_deciding(boundary))
-
-
-def _settled_phase(model: Model, given: Point) -> Phase | None:
-    """The phase, if the values given decide it whatever the other parameters are."""
+def _scope(model: Model, given: Point) -> list[str]:
     model = holding_model(model, given)
-    free = [p for p in model.parameters if p.name not in given]
-    if not model.phases or sp.Tuple(*_deciding(model)).has(*(p.symbol for p in free)):
-        return None
-    point = {**given, **next(reference_points(free))}
-    return PointSolver().phase_at(model, {p.name: point[p.name] for p in model.parameters}, certify=False)
+    assumed = provisos(model, {p.symbol: given[p.name] for p in model.parameters if p.name in given})
+    return [f"this is for {text_prose(assumed)}"] if assumed else []
 
 
-def _without_solution(blank: Formula, phase: Phase) -> Formula:
-    return replace(blank, status=Status.NO_SOLUTION, message=phase.description)
+def _without_solution(blank: Formula, model: Model, phase: Phase) -> Formula:
+    message = "; ".join([phase.description, *_scope(model, blank.parameters)])
+    return replace(blank, status=Status.NO_SOLUTION, message=message)
 
 
 def _written_out(blank: Formula, model: Model, term: Term) -> Formula:
-    phase = _settled_phase(model, blank.parameters) or holding_model(model, blank.parameters).main_phase
+    phase = settled_phase(model, blank.parameters) or holding_model(model, blank.parameters).main_phase
     if phase is not None and phase.kind is PhaseKind.NO_SOLUTION:
-        return _without_solution(blank, phase)
-    if any(slope.args[1].value in blank.parameters for slope in term.find("diff")):
-        _require_smooth(model, blank.quantity, blank.parameters)
+        return _without_solution(blank, model, phase)
+    if blank.parameters:
+        _require_existence(model, blank.quantity, blank.parameters)
     reduced, quantity = _at(in_phase(holding_model(model, blank.parameters), phase), term, blank.parameters)
     short = shortened(reduced, quantity, fresh_names(set(known_names(model))))
     first, *where = Abbreviations(known_names(model)).applied(
         [equation(shown(model, term), short.formula), *short.where]
     )
-    note = "" if phase is None else f"this holds in the {phase.name} phase, {to_text(phase.condition)}"
+    notes = [] if phase is None else [f"this holds in the {phase.name} phase, {to_text(phase.condition)}"]
+    note = "; ".join(notes + _scope(model, blank.parameters))
     return replace(blank, equation=first, where=tuple(where), is_explicit=short.is_explicit, message=note)
 
 
@@ -189,8 +193,8 @@ def best_formula(
 
 
 def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) -> Formula:
-    if (phase := _settled_phase(model, blank.parameters)) is not None and phase.kind is PhaseKind.NO_SOLUTION:
-        return _without_solution(blank, phase)
+    if (phase := settled_phase(model, blank.parameters)) is not None and phase.kind is PhaseKind.NO_SOLUTION:
+        return _without_solution(blank, model, phase)
     term = Term("diff", symbol(output), symbol(free.name))
     reduced, slope = _at(in_phase(holding_model(model, blank.parameters), phase), term, blank.parameters)
     stationary, goal = stationary_factors(slope), f"{'least' if sign > 0 else 'greatest'} {output}"
@@ -205,7 +209,9 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
         if turn := _turn_at(model, free, output, root, blank.parameters):
             if turn != sign:
                 continue
-            is_best = candidates == [factor] and not reduced.unknowns and not model.typed.formulas
+            switches = reduced.outputs[output].atoms(step, sp.sign, sp.floor, sp.Piecewise)
+            may_jump = model.typed.formulas or sp.Tuple(*switches).has(free.symbol)
+            is_best = candidates == [factor] and not reduced.unknowns and not may_jump
             reason = (
                 f"it gives the {goal}: the derivative vanishes nowhere else, and changes sign there"
                 if is_best

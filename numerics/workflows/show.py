@@ -1,12 +1,16 @@
 """`show`: a model's derivation, step by step."""
 
+from contextlib import suppress
+
 from derive.closed_forms.theorem import theorem_of
-from derive.errors import unknown_name
-from derive.model import Model, equation
+from derive.errors import InputError, unknown_name
+from derive.model import Model, PhaseKind, equation
 from derive.model.presentation import steps_at
 from numerics.results.derivation import WRITERS, steps_as_json, write_steps
 from numerics.results.theorem import write_theorem
-from numerics.support.arguments import Parameters, as_model, by_name, read_value
+from numerics.support.arguments import Parameters, Point, as_model, by_name, read_value
+from numerics.support.time_limit import Unsettled
+from numerics.workflows.reference import settled_phase
 
 
 def show(
@@ -37,6 +41,13 @@ def show(
     given = [part for symbol, value in values.items() for part in (", ", equation(symbol, value))]
     title = (model.labelled_title, *((" at ", *given[1:]) if given else ()))
     if theorem:
+        _require_regular(model, {symbol.name: value for symbol, value in values.items()})
         return write_theorem(format, title, theorem_of(model, values, as_typed=format in ("text", "json")))
     steps = steps_at(model, values)
     return steps_as_json(model, steps) if format == "json" else write_steps(format, title, model.citation, steps)
+
+
+def _require_regular(model: Model, given: Point) -> None:
+    with suppress(Unsettled):  # the theorem states its phases anyway
+        if given and (phase := settled_phase(model, given)) is not None and phase.kind is not PhaseKind.EQUATIONS:
+            raise InputError(f"at these values {phase.description}, so the equations do not hold; leave one a symbol")

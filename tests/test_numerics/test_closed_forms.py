@@ -250,3 +250,67 @@ def test_truncated_moments_are_defined_wherever_they_are_printed():
     )
     assert all(" ".join(text.split()).count("are the moments of") == 1 for text in texts)
     assert "moments" not in numerics.show("ridge-regression", theorem=True)
+
+
+@pytest.mark.parametrize(
+    ("keys", "point"),
+    [
+        (
+            {
+                "loss": "(1 - t)^2/2",
+                "penalty": "|w|/3",
+                "data": {"kind": "mixture", "signal": "0.9*point(0) + 0.1*normal(0, 1)"},
+            },
+            {"mu": 1},
+        ),
+        ({"loss": "max(0, 1 - t)", "penalty": "w^2", "outputs": {"size": "E[abs(w)]"}}, {"mu": 1}),
+    ],
+)
+def test_a_mean_over_an_eliminated_side_is_read_back(keys, point, typed):
+    model = derive.scalarize(derive.Estimator(**keys))
+    again = typed(numerics.show(model, format="toml", theorem=True))
+    first, second = (numerics.solve(each, point | {"delta": 2}, 7) for each in (model, again))
+    for name in ("error", *keys.get("outputs", ())):
+        assert float(second[name]) == pytest.approx(float(first[name]), rel=1e-6)
+
+
+def test_a_theorem_says_what_its_equations_take_for_granted(typed):
+    saddle = typed(
+        '[saddle]\nobjective = "x^4/4 - a*x^2/2 + x/10"\nminimize = ["x"]\n'
+        '[unknowns]\nx = "(-inf, 0)"\n[parameters]\na = "(0, inf)"',
+    )
+    for text in (numerics.show(saddle, theorem=True), numerics.formula(saddle, "x").message):
+        assert "x in (-inf, 0), a root whose curvature" in " ".join(text.split())
+    with pytest.raises(derive.InputError, match="inequalities"):
+        numerics.show(saddle, format="toml", theorem=True)
+    assert "does not interpolate" in " ".join(numerics.show("sqrt-lasso", theorem=True).split())
+    assert "pi_major =" in numerics.show("svm-collapse", theorem=True)
+    with pytest.raises(derive.InputError, match="do not hold"):
+        numerics.show("ridge-regression", {"lambda": 0, "delta": 0.5}, theorem=True)
+
+
+def test_no_solution_is_not_claimed_for_a_closed_end():
+    data = {"kind": "linear", "noise": "normal(0, c)"}
+    exact = derive.Estimator(subject_to="t == 0", penalty="w^2", data=data, parameters={"c": "[0, inf)"})
+    assert "c != 0" in numerics.formula(derive.scalarize(exact), "mse", {"delta": 2}).message
+
+
+def test_no_formula_is_given_for_what_does_not_exist(typed):
+    roots = typed('[parameters]\na = "(0, inf)"\n[outputs]\nh = "sqrt(a - 2)"\nk = "sqrt(a - 2)^2"')
+    asked = [
+        (roots, "h", {"a": 1}),
+        (roots, "k", {"a": 1}),
+        ("sqrt-lasso", "mse", {"delta": 0.3, "lambda": 0.05, "epsilon": 0.1, "sigma": 1}),
+        ("bayes-error", "diff(error, mu)", {"mu": 0, "pi1": 0.5}),
+        ("soft-svm", "diff(margin, tau)", {"delta": 100, "mu": 0.1, "sigma": 1, "pi1": 0.2}),
+    ]
+    assert [numerics.formula(*each).status for each in asked] == ["undecided"] * len(asked)
+    assert numerics.formula(roots, "h", {"a": 6}).formula == 2
+    assert mpmath.isnan(numerics.solve("bayes-error", {"mu": 0})["diff(error, mu)"])
+
+
+def test_a_jump_in_the_loss_leaves_a_best_value_only_stationary():
+    data, loss = {"kind": "linear", "noise": "normal(0, 1)"}, "t^2/2 + (a - 1)^2 - 100*step(a - 3)"
+    model = derive.scalarize(derive.Estimator(loss=loss, penalty="w^2/2", data=data, parameters={"a": "(0, inf)"}))
+    found = numerics.best_formula(model, "a", {"delta": 2}, minimize="objective")
+    assert found.formula == 1 and not found.is_best

@@ -449,3 +449,58 @@ def test_a_formula_is_that_of_the_phase_that_the_values_decide():
     assert str(numerics.formula(squares, "mse", {"delta": 2}).formula) == "v"
     collapsed = numerics.formula("soft-svm", "error", {"delta": 9, "mu": 0.2, "sigma": 1, "pi1": 0.9})
     assert str(collapsed.formula) == "1/10" and "collapsed" in collapsed.message
+
+
+@pytest.mark.parametrize(("sigma", "strength", "phase"), [(0.01, 0.2, ""), (2, 0.8, "interpolating")])
+def test_the_end_of_a_mixtures_interpolation_scales_with_its_noise(sigma, strength, phase):
+    """Scaling the features, with the penalty, changes nothing."""
+    rooted = model(loss="(1 - t)^2", penalty="lambda*|w|", outer="sqrt(L)")
+    table = numerics.sweep(
+        rooted, {"delta": 0.5, "mu": [sigma / 2, 0.5], "sigma": [sigma, 1], "lambda": [strength, strength / sigma]}
+    )
+    assert list(table.phase) == [phase] * 2
+    assert table["objective"][0] == pytest.approx(table["objective"][1]) and table["objective"][0] <= 0.5**0.5 + 1e-9
+
+
+def test_a_table_may_interpolate_in_every_row(run):
+    assert run("table sqrt-lasso delta=0.5 epsilon=0.1 lambda=0.05,0.1 --columns phase").out.count("interpolating") == 2
+
+
+def test_a_vanishing_factor_does_not_lose_a_constraint():
+    positive = model(loss="t^2/2", penalty="lambda*piecewise(w, w >= 0, inf)", data=NOISY)
+    with pytest.raises(InputError, match="would lose"):
+        numerics.solve(positive, {"delta": 4, "lambda": "0+"})
+
+
+@pytest.mark.parametrize(
+    ("keys", "point", "limit"),
+    [
+        ({"loss": "log(2 + exp(-t))", "penalty": "lambda*w^2/2"}, {"mu": 1}, math.log(2) / 2),
+        ({"loss": "t^2/2", "penalty": "lambda*w^2/2 + 1", "data": NOISY}, {}, 1),
+    ],
+)
+def test_the_limit_of_the_objective_keeps_its_constants(keys, point, limit):
+    found = numerics.solve(model(**keys), point | {"delta": 0.5, "lambda": "0+"})
+    assert float(found["objective"]) == pytest.approx(limit)
+
+
+def test_outputs_that_do_not_follow_their_limit_are_undefined():
+    recovered = numerics.solve("lasso", {"delta": 0.6, "epsilon": 0.1, "sigma": 0, "lambda": "0+"})
+    assert recovered.phase == "recovered" and math.isnan(recovered["V"])
+    data = {"kind": "linear", "noise": "(1 - epsilon)*normal(0, 1) + epsilon*cauchy(0, 1)"}
+    robust = model(loss="huber(t, 1)", penalty="w^2/2", data=data, parameters=SHARE)
+    found = numerics.solve(robust, {"delta": 2, "epsilon": "0+"}, 6)
+    assert math.isnan(found["objective"]) and float(found["mse"]) == pytest.approx(0.438916, rel=1e-5)
+
+
+def test_a_logarithm_that_may_save_a_mean_is_not_ignored():
+    keys = {"loss": "huber(t, 1)", "penalty": "w^2/2", "data": NOISY | {"noise": "cauchy(0, 1)"}}
+    assert numerics.solve(model(**keys, outputs={"size": "E[abs(t)]"}), {"delta": 2}, 4)["size"] == math.inf
+    with pytest.raises(InputError, match="with these tails"):
+        model(**keys, outputs={"size": "E[abs(t)/log(2 + abs(t))^2]"})
+
+
+def test_ridgeless_regression_bears_students_noise():
+    """The mse is 1 - delta plus the noise's variance, 5/3, times delta/(1 - delta)."""
+    ridge = model(loss="t^2/2", penalty="lambda*w^2/2", data=NOISY | {"noise": "student(5, 0, 1)"})
+    assert float(numerics.solve(ridge, {"delta": 0.5, "lambda": "0+"}, 8)["mse"]) == pytest.approx(1 / 2 + 5 / 3)

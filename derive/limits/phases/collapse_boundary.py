@@ -87,7 +87,8 @@ def _boundary_steps(collapse: Collapse) -> tuple[Step, ...]:
         ),
         Step(
             "equations", "Fixed-point equations",
-            (*_equations_at(collapse, delta_c).values(), equation(delta_c, 1 / collapse.per_sample.curvature)),
+            (*_equations_at(collapse, delta_c).values(), equation(delta_c, 1 / collapse.per_sample.curvature),
+             *_SHARES),
             ("These are the estimator's equations in the same limit.",),
             ("The slope problem is convex-concave, so a root is the optimum.",),
         ),

@@ -76,7 +76,7 @@ def with_interpolating(
     if s.q_hat.name not in exact.symbols:
         return model
     phases = (replace(p, name="interpolating") if p.kind is PhaseKind.EQUATIONS else p for p in exact.phases)
-    bound = constrained.in_parameters(bound)
+    bound = constrained.in_parameters(bound * potential.noise_level**2)
     step = Step(
         "interpolating", "The interpolating phase", tuple(exact.equations.values()),
         ("The cost has a kink where every loss is least. If these equations, of the fit of least penalty there, have "
