@@ -11,7 +11,6 @@ from derive.formulas.lines import Abbreviations
 from derive.model import Model, Prose, Step, equation, substitute
 from derive.model.rewriting import model_at
 from derive.model.symmetry import holding_at, reduce_by
-from derive.problems import symbols as s
 
 
 def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
@@ -29,7 +28,7 @@ def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
             if str(value) != name and name not in model.symbols
         ]
         remaining = (substitute(formula, values) for formula in (*reduced.equations.values(), *outputs))
-        causes = [part for each in holding for part in (equation(each.parameter, each.value), " and ")][:-1]
+        causes = [part for s in holding for part in (equation(s.parameter, s.value), " and ")][:-1]
         reason = ("With ", *causes, ", zero solves an unknown's own equation whatever the others are.")
         steps.append(
             Step(
@@ -60,7 +59,7 @@ def provisos(model: Model, values: Mapping[Symbol, Expr]) -> Prose:
         tests += [(u.symbol, " in ", u.domain) for u in model.unknowns if u.domain != sp.Interval(-sp.oo, sp.oo)]
         tests += [("a root whose curvature makes it a local optimum",)] * bool(model.requirements)
     if model.interpolating is not None:
-        tests.append(("a fit that does not interpolate, where ", sp.Gt(s.L_hat, 0, evaluate=False)))
+        tests.append(("a fit that does not interpolate, at a root with positive multipliers",))
     return tuple(part for test in tests for part in (", ", *test))[1:]
 
 
