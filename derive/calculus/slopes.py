@@ -77,7 +77,7 @@ def slopes_at(function: Convex, point: Expr) -> Span | None:
 
 
 def gaps_to_kinks(function: Convex, point: Expr) -> set[Expr]:
-    """What `slopes_at` takes not to be 0. A list has a gap for each entry."""
+    """The point's distances from the kinks that it may or may not lie on. A list has one for each entry."""
     gaps = {gap for joint in function.joints if joint.is_kink and known_sign(gap := point - joint.point) is None}
     for z in {pick.args[0] for pick in point.atoms(Pick)}:
         columns = [pick for pick in point.atoms(Pick) if pick.args[0] == z]

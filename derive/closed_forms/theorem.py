@@ -65,7 +65,8 @@ def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> T
     model = model_at(model, named)
     if any(step.name == "problem" for step in model.steps) or model.origin is not None:
         apart, names = told_apart(model), Abbreviations({*model.symbols, *model.outputs})
-        parts = [each for part in _as_narrated(model) for each in _shown(part, values, apart, names)]
+        stated = _as_narrated(model) if model.origin is None else _as_a_bound(model)
+        parts = [each for part in stated for each in _shown(part, values, apart, names)]
         return Theorem(tuple(parts), None, model, values)
     reduced, experiment = reduce_by(model, holding_at(model, named)), model.experiment
     parts = []
@@ -93,13 +94,16 @@ def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> T
     return Theorem(tuple(each for part in parts for each in _shown(part, values, apart, names)), typed, model, values)
 
 
+def _as_a_bound(model: Model) -> Iterator[Part]:
+    """Its inequalities, as the derivation states them. The model's outputs hold only their right sides."""
+    result = model.step("result")
+    meanings = [part for p in model.parameters for part in ("; ", p.symbol, f" ({p.description})")][1:]
+    yield ("The parameters are ", *meanings, ". ", *result.assumption, " Then")
+    yield from (*result.formulas, result.reason)
+
+
 def _as_narrated(model: Model) -> Iterator[Part]:
     """A derivation that is a theorem already, but for its working. It ends with what it rests on."""
-    if model.origin is not None:  # a bound, which is no equation, and whose assumptions set the scene
-        result, meanings = model.step("result"), [("; ", p.symbol, f" ({p.description})") for p in model.parameters]
-        yield ("The parameters are ", *sum(meanings, ())[1:], ". ", *result.assumption, " Then")
-        yield from (*result.formulas, result.reason)
-        return
     for step in (step for step in model.steps if step.name not in ("means", "stationary")):
         yield (*step.reason, " ", *step.assumption) if step.name == "problem" else step.reason
         yield from map(Numbered, step.formulas) if step.name == "equations" else step.formulas

@@ -61,7 +61,7 @@ def in_closed_form(model: Model, values: Mapping[Symbol, Expr], fresh: Callable[
     equations = tuple(equation(*map(_as_means, substitute(x, values).args)) for x in model.equations.values())
     outputs = {name: _as_means(put_in(x, values)) for name, x in model.outputs.items() if x is not sp.nan}
     picks_a_root = model.requirements and model.scope is not Scope.OPTIMUM
-    if model.origin or picks_a_root or sp.Tuple(*equations, *outputs.values()).has(GaussianIntegral):
+    if picks_a_root or sp.Tuple(*equations, *outputs.values()).has(GaussianIntegral):
         return None
     domains = {unknown.symbol: unknown.domain for unknown in model.unknowns}
     starts = {name: put_in(value, values) for name, value in model.start.items() if name in map(str, domains)}
@@ -131,9 +131,8 @@ def spelled_out(system: System, potential: Potential, fresh: Callable[[str], str
 
     equations = tuple(equation(*map(spelled, stated.args)) for stated in system.equations)
     outputs = {name: spelled(value) for name, value in system.outputs.items()}
-    untyped: tuple[object, ...] = (HIDDEN, OTHER_HIDDEN, Drawn, GaussianIntegral, sp.nan, LATENT, s.own_normal, s.y)
-    untyped += (SampleMean, WeightMean, FreshMean)
-    if sp.Tuple(*equations, *outputs.values(), *names).has(*untyped):
+    untyped = (HIDDEN, OTHER_HIDDEN, Drawn, GaussianIntegral, sp.nan, LATENT, s.own_normal, s.y)
+    if sp.Tuple(*equations, *outputs.values(), *names).has(*untyped, SampleMean, WeightMean, FreshMean):
         return None
     domains = {unknown: POSITIVE if unknown.is_positive else REAL for unknown in system.unknowns}
     return TypedSystem(domains, equations, outputs, {name: value for value, name in names.items()})

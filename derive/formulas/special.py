@@ -288,3 +288,7 @@ def exact_power(base: Expr, exponent: Expr) -> Expr:
         if top_exact and bottom_exact:
             return sp.Rational(top, bottom) ** exponent.p
     return base if base == 1 else fine_power(sealed(base, sparing_plain=True), exponent)
+
+
+JUMPING = (step, sp.sign, sp.floor, sp.Piecewise)
+"""The functions by which a formula can be discontinuous."""

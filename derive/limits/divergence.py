@@ -69,7 +69,7 @@ def _divergence(
     """Far out the prox's input is t + step·slope(t). `heavy_at` gives the heavy variables from that input."""
     if tail is None:
         return None
-    orders, limits, t = [], [], function.function.variable
+    orders, limits, t, degrees = [], [], function.function.variable, tail.family.args[0]
     for side, piece in ((-1, function.function.pieces[0]), (1, function.function.pieces[-1])):
         slope = piece if piece is sp.oo else derivative_of(piece, t)
         steepness = growth_of(*far_piece(slope, t, side))[0]
@@ -82,12 +82,11 @@ def _divergence(
         far, distance = far_piece(body.xreplace(known | {CURVATURE: _step, GAIN: _step}), t, side)
         power, limit = growth_of(far, distance)
         # A logarithm below the line may save a mean whose power alone is just too high.
-        is_marginal = known_sign(tail.family.args[0] * sp.Max(1, steepness) - power) in (0, None)
-        if is_marginal and far.has(sp.log) and growth_of(far / distance**power, distance)[1] == 0:
-            limit = sp.nan
+        if far.has(sp.log) and not known_sign(degrees * sp.Max(1, steepness) - power):
+            limit = sp.nan if growth_of(far / distance**power, distance)[1] == 0 else limit
         orders.append(power / sp.Max(1, steepness))
         limits.append(limit)
-    order, degrees = sp.Max(*orders), tail.family.args[0]
+    order = sp.Max(*orders)
     if known_sign(degrees - order) == 1:
         return None
     values = {_infinity(limit) for limit, own in zip(limits, orders, strict=True) if own != 0}

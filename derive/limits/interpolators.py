@@ -11,7 +11,7 @@ from derive.calculus.piecewise import split_into_pieces
 from derive.calculus.signs import known_sign
 from derive.calculus.slopes import Span, minimisers_of
 from derive.errors import InputError
-from derive.formulas.special import step
+from derive.formulas.special import JUMPING
 from derive.formulas.trees import put_in
 from derive.limits.potential import potential_of
 from derive.problems import symbols as s
@@ -29,7 +29,7 @@ def is_penalty_factor(setting: Setting, weight: Symbol) -> bool:
 
 
 def _jumps(formula: Expr) -> bool:
-    return bool(formula.has(step, sp.sign, sp.floor, sp.Piecewise))
+    return bool(formula.has(*JUMPING))
 
 
 def scales_a_constraint(setting: Setting, weight: Symbol) -> bool:
@@ -47,9 +47,10 @@ def means_over_moving_tails(setting: Setting, parameter: Symbol) -> tuple[type, 
 
 
 def continuous_only(outputs: Outputs, spare_fresh_means: bool = False, unsafe: tuple[type, ...] = ()) -> Outputs:
-    """The others are undefined: their value at a limiting fit that has atoms need not be their limit.
+    """The outputs, with those left undefined whose value at the limiting fit need not be their limit.
 
-    At an exact fit V is not known to be infinite, though it is at an interpolating one.
+    These are what jumps, since that fit may have atoms; the `unsafe` kinds of mean; and an infinite V, which an
+    interpolating fit has but an exactly recovered one may not.
     """
 
     def kept(formula: Expr) -> Expr:

@@ -12,7 +12,7 @@ Expansions = Mapping[str, tuple[str, str, str, Parameters]]
 """By the name of its file: the model, the output, the point and the other parameters."""
 
 
-def results(folder: Path, theorems: Sequence[str], expansions: Expansions) -> Iterator[str]:
+def theorems_and_expansions(folder: Path, theorems: Sequence[str], expansions: Expansions) -> Iterator[str]:
     yield r"\section{Theorems and expansions}"
     parts = {f"{name}-theorem": show(name, format="latex", theorem=True) for name in theorems}
     for name, (model, output, at, given) in expansions.items():

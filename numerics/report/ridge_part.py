@@ -12,7 +12,7 @@ from derive.barron.spectrum import SMOOTHNESS, Spectrum
 from derive.catalogue import RIDGE_MODELS
 from derive.formulas.printing import escape_latex
 from numerics.report.captions import LINE, floating
-from numerics.report.results import Expansions, results
+from numerics.report.results import Expansions, theorems_and_expansions
 from numerics.results.derivation import latex_steps
 from numerics.results.layout import UNDEFINED, Cell, Label, TableLayout, plain_headers
 from numerics.results.plots import panels
@@ -58,7 +58,7 @@ def write_ridge_part(folder: Path, trials: int, seed: int) -> str:
     seeds = [int(state) for state in np.random.SeedSequence(seed).generate_state(min(trials, _MOST_SEEDS))]
     spectra = [derive.spectrum(target) for target in _STUDIED]
     sections = (_derivations(folder), _norm_tables(folder), _studies(folder, spectra, seeds), _fitted(folder, seeds[0]))
-    stated = results(folder, _THEOREMS, _EXPANSIONS)
+    stated = theorems_and_expansions(folder, _THEOREMS, _EXPANSIONS)
     return "\n".join([_SCOPE, *stated, *(text for section in sections for text in section)])
 
 

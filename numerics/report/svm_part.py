@@ -9,7 +9,7 @@ from derive.formulas.printing import escape_latex
 from derive.model import Model
 from numerics.report import svm_figures
 from numerics.report.captions import LINE, floating
-from numerics.report.results import Expansions, results
+from numerics.report.results import Expansions, theorems_and_expansions
 from numerics.report.svm_figures import Simulator
 from numerics.results.derivation import latex_steps
 from numerics.support.files import write_file
@@ -86,7 +86,7 @@ _EXPANSIONS: Expansions = {
 def write_svm_part(folder: Path, simulator: Simulator) -> str:
     sections = (
         _SCOPE,
-        *results(folder, ("hard-svm", "soft-svm"), _EXPANSIONS),
+        *theorems_and_expansions(folder, ("hard-svm", "soft-svm"), _EXPANSIONS),
         *_derivations(folder),
         *_tables(folder, simulator),
         *_figures(folder, simulator),

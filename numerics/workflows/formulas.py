@@ -21,7 +21,7 @@ from derive.closed_forms.shortening import shortened, stationary_factors
 from derive.errors import InputError, unknown_name
 from derive.formulas.lines import Abbreviations
 from derive.formulas.printing import to_text
-from derive.formulas.special import step
+from derive.formulas.special import JUMPING
 from derive.formulas.spelling import matching
 from derive.formulas.trees import contains, put_in
 from derive.model import Model, Phase, PhaseKind, Variable, equation
@@ -119,7 +119,6 @@ def _require_existence(model: Model, quantity: str, given: Point) -> None:
 
 
 def _scope(model: Model, given: Point) -> list[str]:
-    model = holding_model(model, given)
     assumed = provisos(model, {p.symbol: given[p.name] for p in model.parameters if p.name in given})
     return [f"this is for {text_prose(assumed)}"] if assumed else []
 
@@ -130,18 +129,19 @@ def _without_solution(blank: Formula, model: Model, phase: Phase) -> Formula:
 
 
 def _written_out(blank: Formula, model: Model, term: Term) -> Formula:
-    phase = settled_phase(model, blank.parameters) or holding_model(model, blank.parameters).main_phase
+    holding = holding_model(model, blank.parameters)
+    phase = settled_phase(model, blank.parameters) or holding.main_phase
     if phase is not None and phase.kind is PhaseKind.NO_SOLUTION:
-        return _without_solution(blank, model, phase)
+        return _without_solution(blank, holding, phase)
     if blank.parameters:
         _require_existence(model, blank.quantity, blank.parameters)
-    reduced, quantity = _at(in_phase(holding_model(model, blank.parameters), phase), term, blank.parameters)
+    reduced, quantity = _at(in_phase(holding, phase), term, blank.parameters)
     short = shortened(reduced, quantity, fresh_names(set(known_names(model))))
     first, *where = Abbreviations(known_names(model)).applied(
         [equation(shown(model, term), short.formula), *short.where]
     )
     notes = [] if phase is None else [f"this holds in the {phase.name} phase, {to_text(phase.condition)}"]
-    note = "; ".join(notes + _scope(model, blank.parameters))
+    note = "; ".join(notes + _scope(holding, blank.parameters))
     return replace(blank, equation=first, where=tuple(where), is_explicit=short.is_explicit, message=note)
 
 
@@ -193,10 +193,11 @@ def best_formula(
 
 
 def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) -> Formula:
-    if (phase := settled_phase(model, blank.parameters)) is not None and phase.kind is PhaseKind.NO_SOLUTION:
-        return _without_solution(blank, model, phase)
+    holding, phase = holding_model(model, blank.parameters), settled_phase(model, blank.parameters)
+    if phase is not None and phase.kind is PhaseKind.NO_SOLUTION:
+        return _without_solution(blank, holding, phase)
     term = Term("diff", symbol(output), symbol(free.name))
-    reduced, slope = _at(in_phase(holding_model(model, blank.parameters), phase), term, blank.parameters)
+    reduced, slope = _at(in_phase(holding, phase), term, blank.parameters)
     stationary, goal = stationary_factors(slope), f"{'least' if sign > 0 else 'greatest'} {output}"
     if slope == 0:
         raise Unsettled(f"the derivative of {output} in {free.name} is 0 wherever it exists")
@@ -209,7 +210,7 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
         if turn := _turn_at(model, free, output, root, blank.parameters):
             if turn != sign:
                 continue
-            switches = reduced.outputs[output].atoms(step, sp.sign, sp.floor, sp.Piecewise)
+            switches = reduced.outputs[output].atoms(*JUMPING)
             may_jump = model.typed.formulas or sp.Tuple(*switches).has(free.symbol)
             is_best = candidates == [factor] and not reduced.unknowns and not may_jump
             reason = (

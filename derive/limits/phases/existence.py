@@ -82,11 +82,11 @@ def uniqueness_threshold(potential: Potential, name: str) -> tuple[Model, str] |
         return None
     losses = list(setting.convex_losses.values())
     least = [minimisers_of(loss) for loss in losses]
-    if setting.data.classifies and all(map(_levels_off, losses)) and sp.oo in (-weights.lower, weights.upper):
+    if setting.data.classifies and all(map(_levels_off, losses, least)) and sp.oo in (-weights.lower, weights.upper):
         reason = "the data are separable, so with no penalty there is no single best fit"
         if None in least or set(least) == {_MARGINS.directions}:  # then only a direction that separates counts
             least, weights = [_MARGINS], weights.directions
-    elif weights == LINE and all(map(_has_one_minimiser, losses)):
+    elif weights == LINE and all(map(_has_one_minimiser, losses, least)):
         least, reason = [Span(sp.S.Zero, sp.S.Zero)], "with no penalty, there are too few samples for a single best fit"
     else:
         reason = "many fits make the loss and the penalty least at once"
@@ -95,15 +95,14 @@ def uniqueness_threshold(potential: Potential, name: str) -> tuple[Model, str] |
     return None if threshold is None else (_unless_penalised(threshold, strength or sp.S.Zero), reason)
 
 
-def _levels_off(loss: Convex) -> bool:
-    """Whether its slope tends to 0 on the right, and it is least nowhere or from a margin of 0 or more on."""
-    least = minimisers_of(loss)
+def _levels_off(loss: Convex, least: Span | None) -> bool:
+    """Whether it flattens out like the logistic loss, with no minimum, or like the hinge, at a margin of 0 or more."""
     is_from_a_margin = least is None or (not least.lower.is_infinite and is_nonnegative(least.lower))
     return is_from_a_margin and loss.final_slope() == 0
 
 
-def _has_one_minimiser(loss: Convex) -> bool:
-    if (least := minimisers_of(loss)) is not None:
+def _has_one_minimiser(loss: Convex, least: Span | None) -> bool:
+    if least is not None:
         return least.is_point
     rises = (side * loss.final_slope(side) for side in (1, -1))
     return all(rise is sp.oo or (rise is not sp.nan and known_sign(rise) == 1) for rise in rises)
