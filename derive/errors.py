@@ -1,4 +1,4 @@
-"""The error for input that cannot be used."""
+"""The errors for input that cannot be used, and for faults of our own."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -7,6 +7,18 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Bad input. The message is one line that names the cause and the remedy."""
+
+
+class InternalError(RuntimeError):
+    """A fault in sharpbounds. No change of the input is asked for, and the command line ends with status 4."""
+
+
+class NotCompilable(InternalError):
+    """A formula has a symbol or a function that the compiler has no rule for.
+
+    The compiler cannot know who wrote a formula, so it blames nobody. A caller that hands it the user's own formula
+    turns this error into an `InputError`.
+    """
 
 
 def quoted(text: object, limit: int = 60) -> str:

@@ -63,12 +63,12 @@ def load(name: str | PathLike[str]) -> Model:
     """
     if isinstance(name, str) and name in _MODELS:
         return _MODELS[name]()
-    if isinstance(name, str) and name.lower().startswith("bayes:") and not os.path.isfile(name):
-        return bayes(name.partition(":")[2].strip())
-    if isinstance(name, PathLike) or (isinstance(name, str) and _looks_like_a_path(name)):
+    if (estimator := _after_bayes(name)) is not None:
+        return bayes(estimator)
+    if (path := model_file(name)) is not None:
         from derive.modelfiles.reading import load_file
 
-        return load_file(Path(name).expanduser())
+        return load_file(path)
     if (known := matching(name, _MODELS)) in _MODELS:
         return _MODELS[known]()
     raise unknown_name("model", name, _MODELS)
@@ -92,6 +92,21 @@ def bayes(model: Model | str | PathLike[str]) -> Model:
     from derive.modelfiles.bayes import of_estimator
 
     return of_estimator(model if isinstance(model, Model) else load(model))
+
+
+def model_file(name: str | PathLike[str]) -> Path | None:
+    """The user's file that `load` reads for this name, or None for a name of the catalogue."""
+    if (estimator := _after_bayes(name)) is not None:
+        return model_file(estimator)
+    if isinstance(name, PathLike) or (isinstance(name, str) and name not in _MODELS and _looks_like_a_path(name)):
+        return Path(os.path.expanduser(name))
+    return None
+
+
+def _after_bayes(name: object) -> str | None:
+    if isinstance(name, str) and name.lower().startswith("bayes:") and not os.path.isfile(name):
+        return name.partition(":")[2].strip()
+    return None
 
 
 def _looks_like_a_path(name: str) -> bool:

@@ -1,12 +1,14 @@
 """The commands whose results are formulas or code."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import numerics
 from numerics.cli import options
-from numerics.cli.console import Destination, read_assignments, say, writing
+from numerics.cli.console import FORMULA_FORMATS, Destination, read_assignments, say, writing
+from numerics.cli.preflight import Writes
 
 
 def write_formula(destination: Destination, result: Any) -> int:
@@ -18,7 +20,7 @@ def write_formula(destination: Destination, result: Any) -> int:
     return status
 
 
-@writing
+@partial(writing, formats=FORMULA_FORMATS)
 def expand(
     destination: Destination,
     model: options.ModelName,
@@ -41,7 +43,7 @@ def expand(
     )
 
 
-@writing
+@partial(writing, formats=FORMULA_FORMATS)
 def formula(
     destination: Destination,
     model: options.ModelName,
@@ -58,7 +60,7 @@ def formula(
 
 def export(
     model: options.ModelName,
-    output: Annotated[str, Option("-o", "--output", metavar="FILE", help="Ends in .py, .m or .R.")],
+    output: Annotated[str, Option("-o", "--output", metavar="FILE", help="Ends in .py, .m or .R."), Writes("-o")],
 ) -> int:
     """Write a solver for Python, MATLAB or R that needs no sharpbounds.
 

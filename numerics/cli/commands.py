@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs, so that the help needs nothing heavy, and returns its exit status."""
 
+import shutil
 from collections.abc import Callable, Mapping
 from functools import partial
 from importlib.metadata import version
@@ -10,7 +11,16 @@ from typer import Argument, Exit, Option, Typer
 import numerics
 from derive.errors import InputError, quoted
 from numerics.cli import closed_forms, fitting, options, proofs, ridge
-from numerics.cli.console import Destination, quoting, read_assignments, say, writing
+from numerics.cli.console import (
+    FORMULA_FORMATS,
+    Destination,
+    keeping_unfinished,
+    quoting,
+    read_assignments,
+    say,
+    writing,
+)
+from numerics.cli.preflight import ReadsModel, Writes, checked
 from numerics.cli.progress import showing_progress
 
 app = Typer(
@@ -48,7 +58,7 @@ def models(destination: Destination) -> int:
 
 
 @app.command()
-@writing
+@partial(writing, formats=(*FORMULA_FORMATS, "toml"))
 def show(
     destination: Destination,
     model: options.ModelName,
@@ -80,7 +90,7 @@ def solve(
     """
     point = read_assignments(assignments)
     if certificate is not None:
-        solving = partial(proofs.solve_with_certificate, model, point, digits, free, timeout, certificate, destination)
+        solving = partial(proofs.solve_with_certificate, model, point, digits, free, timeout, certificate)
         return _answer(destination, solving)
     if free is None:
         return _answer(destination, lambda: numerics.solve(model, point, digits, certify, timeout=timeout))
@@ -111,6 +121,9 @@ def optimize(
     if exact is not None:
         if certify:
             raise InputError("--exact gives a formula, and --certify proves numbers; give one of them")
+        if destination.macros is not None or destination.format not in FORMULA_FORMATS:
+            formats = ", ".join(FORMULA_FORMATS)
+            raise InputError(f"--exact gives a formula, which has no macros; write it as one of {formats}")
         return closed_forms.write_formula(
             destination, numerics.best_formula(model, exact, point, **goal, timeout=timeout)
         )
@@ -127,10 +140,13 @@ def _answer(destination: Destination, find: Callable[[], "numerics.Solution"]) -
 
 
 @app.command()
+@keeping_unfinished
 @quoting
 def table(
     destination: Destination,
-    models: Annotated[str, Argument(metavar="MODEL[,MODEL...]", help="Several models stand side by side.")],
+    models: Annotated[
+        str, Argument(metavar="MODEL[,MODEL...]", help="Several models stand side by side."), ReadsModel(several=True)
+    ],
     assignments: Annotated[
         list[str] | None, Argument(metavar="NAME=VALUES...", help="A value, a,b,c, lo:hi:count or lo:hi:count:log.")
     ] = None,
@@ -154,7 +170,9 @@ def table(
     trials: options.Trials = None,
     seed: options.Seed = None,
     plot: Annotated[
-        str | None, Option(metavar="FILE", help="Also draw it, as .pdf, .png, .svg, or .tex for pgfplots.")
+        str | None,
+        Option(metavar="FILE", help="Also draw it, as .pdf, .png, .svg, or .tex for pgfplots."),
+        Writes("--plot"),
     ] = None,
     x: Annotated[str | None, Option("--x", metavar="NAME", help="The plot's horizontal axis.")] = None,
     y: Annotated[str | None, Option("--y", metavar="A,B", help="What it draws, if not the table's columns.")] = None,
@@ -270,9 +288,17 @@ def report(
     seed: options.Seed = None,
 ) -> int:
     """Write every derivation, table and figure as LaTeX and PDF."""
+    if shutil.which("pdflatex") is None:
+        say("note: pdflatex was not found, so everything but the PDF will be written")
     with showing_progress():
         written = numerics.write_report(directory, features, trials, seed or 0)
     print(written.pdf or written.tex)
     if written.message:
         say(written.message)
     return 0
+
+
+# This comes last, so that no command goes unchecked.
+for _command in app.registered_commands:
+    assert _command.callback is not None
+    _command.callback = checked(_command.callback)

@@ -6,7 +6,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from inspect import Signature, signature
 from pathlib import Path
@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 import numerics
 from derive.errors import InputError, quoted, unknown_name
-from numerics.cli.options import EXIT_STATUS, Format, Json, Macros, Output, Prefix
-from numerics.support.files import check_writable, with_command, write_file
+from numerics.cli.options import EXIT_STATUS, Format, Json, Macros, Output, OutputOrPartial, Prefix
+from numerics.support.files import partial_path, with_command, write_file
 
 if TYPE_CHECKING:
     from numerics.results.layout import TableLayout
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 _ANOTHER = re.compile(r"(?<=[^=\s])[,;\s]+(?=\\?[^\W\d]\w*\s*=(?!=))")
 _SUFFIXES = {".txt": "text", ".tex": "latex", ".md": "markdown", ".csv": "csv", ".json": "json", ".toml": "toml"}
 _SUFFIXES |= {".html": "html"}
+FORMULA_FORMATS = ("text", "latex", "markdown", "json")
+TABLE_FORMATS = (*FORMULA_FORMATS, "html", "csv")
 _COMMENTED = {"latex": ".tex", "markdown": ".md"}
 
 
@@ -66,11 +68,11 @@ class Destination:
     prefix: str | None = None
 
     @classmethod
-    def of(cls, as_json: bool, format: str | None, path: str | None) -> Destination:
+    def of(cls, as_json: bool, format: str | None, path: str | None, offered: Sequence[str]) -> Destination:
         format = format and _SUFFIXES.get(f".{format.lower()}", format.lower())
         if format is not None and format not in _SUFFIXES.values():
             raise unknown_name("format", format, _SUFFIXES.values())
-        by_suffix = None if path is None else _SUFFIXES.get(check_writable(path).suffix.lower())
+        by_suffix = None if path is None else _SUFFIXES.get(Path(path).suffix.lower())
         asked = {choice for choice in ("json" if as_json else None, format) if choice}
         if by_suffix is not None and not (by_suffix == "text" and asked):
             asked.add(by_suffix)
@@ -78,7 +80,10 @@ class Destination:
             raise InputError(f"the options ask for both {' and '.join(sorted(asked))}; ask for one format")
         if path is not None and not asked:
             raise InputError(f"cannot tell the format of {Path(path).name!r}; end it in {', '.join(_SUFFIXES)}")
-        return cls(asked.pop() if asked else "text", path)
+        chosen = asked.pop() if asked else "text"
+        if chosen not in offered:
+            raise InputError(f"this result has no {chosen} format; choose from {', '.join(offered)}")
+        return cls(chosen, path)
 
     def write(self, text: str) -> None:
         text = text if text.endswith("\n") else text + "\n"
@@ -98,13 +103,7 @@ class Destination:
 
     def beside_any_file(self) -> Destination:
         """For an unfinished result, which must not replace a finished one."""
-        if self.path is None or not Path(self.path).is_file():
-            return self
-        return replace(self, path=str(Path(self.path).with_suffix(".partial" + Path(self.path).suffix)))
-
-    def refuse_same(self, other: str) -> None:
-        if self.path is not None and Path(self.path).resolve() == Path(other).resolve():
-            raise InputError(f"-o would overwrite {quoted(other, 200)}; name another file")
+        return self if self.path is None else replace(self, path=partial_path(self.path) or self.path)
 
     def write_any(
         self, to_layout: Callable[[], TableLayout], json: Callable[[], str], text: Callable[[], str] | None = None
@@ -125,11 +124,11 @@ class Destination:
         return status
 
 
-def writing(command: Callable[..., int]) -> Callable[..., int]:
+def writing(command: Callable[..., int], formats: Sequence[str] = TABLE_FORMATS) -> Callable[..., int]:
     """Gives a command --json, --format and -o, which reach it as its first argument."""
 
     def run(*, as_json: Json = False, format: Format = None, output: Output = None, **others: Any) -> int:
-        return command(Destination.of(as_json, format, output), **others)
+        return command(Destination.of(as_json, format, output, formats), **others)
 
     return _with_options_of(run, command)
 
@@ -141,17 +140,24 @@ def quoting(command: Callable[..., int]) -> Callable[..., int]:
         *, as_json: Json = False, format: Format = None, output: Output = None, macros: Macros = None,
         prefix: Prefix = None, **others: Any,
     ) -> int:  # fmt: skip
-        destination = replace(Destination.of(as_json, format, output), macros=macros, prefix=prefix)
+        destination = replace(Destination.of(as_json, format, output, TABLE_FORMATS), macros=macros, prefix=prefix)
         if macros is not None:
             from numerics.results.macros import check_prefix
 
             check_prefix(prefix)
-            destination.refuse_same(str(check_writable(macros)))
         elif prefix is not None:
             raise InputError("--prefix begins the names of macros; add --macros FILE")
         return command(destination, **others)
 
     return _with_options_of(run, command)
+
+
+def keeping_unfinished(command: Callable[..., int]) -> Callable[..., int]:
+    """Declares that a command with -o may write to `Destination.beside_any_file`."""
+    parameters = dict(signature(command).parameters)
+    parameters["output"] = parameters["output"].replace(annotation=OutputOrPartial)
+    vars(command)["__signature__"] = Signature(list(parameters.values()))
+    return command
 
 
 def _with_options_of(run: Callable[..., int], command: Callable[..., int]) -> Callable[..., int]:

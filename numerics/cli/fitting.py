@@ -6,12 +6,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 import numerics
+from numerics.cli import options
 from numerics.cli.console import Destination, quoting, say, writing
+from numerics.cli.preflight import Reads, Writes
 from numerics.cli.progress import showing_progress
 from numerics.cli.ridge import write_network
-from numerics.support.files import check_writable
 
-DataFile = Annotated[str, Argument(metavar="DATA.csv", help="A table with a header.")]
+DataFile = Annotated[str, Argument(metavar="DATA.csv", help="A table with a header."), Reads("the data file")]
 Decimal = Annotated[str | None, Option(metavar="MARK", help=". or , if the file's numbers do not show which.")]
 
 
@@ -29,9 +30,9 @@ def fit(
     seed: Annotated[int, Option(metavar="S", help="The same seed gives the same fit.")] = 0,
     decimal: Decimal = None,
     plot: Annotated[
-        str | None, Option(metavar="FILE", help="Draw the held-out errors and the inputs' weights.")
+        str | None, Option(metavar="FILE", help="Draw the held-out errors and the inputs' weights."), Writes("--plot")
     ] = None,
-    onnx: Annotated[str | None, Option(metavar="FILE", help="Also save it as ONNX.")] = None,
+    onnx: options.Onnx = None,
 ) -> int:
     """Fit a penalised ridge network to data. With -o FILE.json the whole network is saved.
 
@@ -42,11 +43,8 @@ def fit(
     from numerics.results.plots import check_plot_path
     from numerics.support.exact import exact_to_float
 
-    destination.refuse_same(data)
     if plot is not None:
         check_plot_path(plot)
-    if onnx is not None:
-        Destination("onnx", str(check_writable(onnx))).refuse_same(data)
     with naming("lambda"):
         weight = None if lambda_ is None else exact_to_float(exact_value(lambda_.strip()))
     names = None if inputs is None else [name.strip() for name in inputs.split(",")]
@@ -61,7 +59,9 @@ def fit(
 @writing
 def predict(
     destination: Destination,
-    network: Annotated[str, Argument(metavar="NET.json", help="From derive fit or derive network.")],
+    network: Annotated[
+        str, Argument(metavar="NET.json", help="From derive fit or derive network."), Reads("the network")
+    ],
     data: DataFile,
     decimal: Decimal = None,
 ) -> int:
@@ -74,8 +74,6 @@ def predict(
     from numerics.ridge.coefficients import onto_cube
     from numerics.ridge.fitting.fit import points_for
 
-    for source in (network, data):
-        destination.refuse_same(source)
     net = numerics.load_network(network)
     with showing_progress():
         points = points_for(net, data, decimal)

@@ -42,6 +42,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return _fail(f"error: {error}", BAD_INPUT)
         if _is_from(error, "numerics.results.solution", "Undecided"):
             return _fail(f"undecided: {error}", EXIT_STATUS["undecided"])
+        if _is_from(error, "numerics.support.time_limit", "Unsettled"):
+            return _fail(f"undecided: {error}", EXIT_STATUS["undecided"])
         traceback.print_exc()
         return _fail("internal error: this is a fault in sharpbounds, not an answer", INTERNAL_ERROR)
 

@@ -8,8 +8,8 @@ import numerics
 from derive.errors import InputError
 from numerics.cli import options
 from numerics.cli.console import Destination, read_assignments, say, writing
+from numerics.cli.preflight import Reads
 from numerics.cli.progress import showing_progress
-from numerics.support.files import check_writable
 
 
 @writing
@@ -35,9 +35,6 @@ def verify(
     """
     from numerics.results.verdict_text import verification_layout, verification_text
 
-    if certificate is not None:
-        check_writable(certificate)
-        destination.refuse_same(certificate)
     with showing_progress():
         result = numerics.verify(
             model, claim, read_assignments(assignments), timeout=timeout, jobs=jobs, scheduler=scheduler
@@ -53,12 +50,13 @@ def verify(
 @writing
 def check(
     destination: Destination,
-    certificate: Annotated[str, Argument(metavar="FILE", help="A file from verify --certificate.")],
+    certificate: Annotated[
+        str, Argument(metavar="FILE", help="A file from verify --certificate."), Reads("the certificate")
+    ],
 ) -> int:
     """Check a certificate, without solving anything."""
     from numerics.results.verdict_text import check_layout, check_text
 
-    destination.refuse_same(certificate)
     with showing_progress():
         result = numerics.check(certificate)
     destination.write_any(lambda: check_layout(result), result.to_json, lambda: check_text(result))
@@ -72,18 +70,20 @@ def solve_with_certificate(
     free: str | None,
     timeout: float | None,
     path: str,
-    destination: Destination,
 ) -> "numerics.Solution":
     """The certificate's claim is that each output is in its enclosure."""
     if free is not None:
         raise InputError("a certificate is about given parameters; leave out --for or --certificate")
-    check_writable(path)
-    destination.refuse_same(path)
     solution = numerics.solve(model, point, digits, certify=True, timeout=timeout)
     enclosures = {name: ends for name, ends in solution.to_dict()["enclosures"].items() if ends}
     claim = " and ".join(f"{lower} <= {name} <= {upper}" for name, (lower, upper) in enclosures.items())
     try:
-        numerics.verify(model, claim, point, timeout=timeout).save_certificate(path)
+        proof = numerics.verify(model, claim, point, timeout=timeout)
     except InputError as reason:
         say(f"note: no certificate was written, because {reason}")
+        return solution
+    if proof.certificate is None:
+        say(f"note: no certificate was written, because {proof.message}")
+    else:
+        proof.save_certificate(path)
     return solution

@@ -8,8 +8,8 @@ import numerics
 from derive.errors import InputError, quoted
 from numerics.cli import options
 from numerics.cli.console import Destination, quoting, say, writing
+from numerics.cli.preflight import Writes
 from numerics.cli.progress import showing_progress
-from numerics.support.files import check_writable
 
 if TYPE_CHECKING:
     from numerics.results.layout import TableLayout
@@ -66,13 +66,13 @@ def network(
     certify: Annotated[bool, Option("--certify", help="Enclose the sup error to 1%.")] = False,
     timeout: Annotated[float | None, Option(metavar="S", help="Seconds for the proof: 60.")] = None,
     plot: Annotated[
-        str | None, Option(metavar="FILE", help="Draw it, in one or two dimensions; or the errors.")
+        str | None, Option(metavar="FILE", help="Draw it, in one or two dimensions; or the errors."), Writes("--plot")
     ] = None,
     domain: Domain = None,
     on_cube: OnCube = False,
     polish: Annotated[bool, Option("--polish", help="For refit: also move the directions and thresholds.")] = False,
     seeds: Annotated[int | None, Option(metavar="N", help="For a table of errors: networks of each kind, 5.")] = None,
-    onnx: Annotated[str | None, Option(metavar="FILE", help="Also save it as ONNX.")] = None,
+    onnx: options.Onnx = None,
 ) -> int:
     """Build a ridge network for a function and measure its error. With -o FILE.json the whole network is saved.
 
@@ -101,8 +101,6 @@ def network(
         return 0
     if plot is not None:
         check_drawable(plot, read_subject(function, dimension, domain).dimension)
-    if onnx is not None:
-        check_writable(onnx)
     with showing_progress():
         net = numerics.network(
             function, activation, widths[0], method, seed, certify=certify, timeout=timeout, **shared

@@ -57,9 +57,6 @@ class TableRequest:
     scheduler: str | None
 
     def run(self, destination: Destination) -> int:
-        for other in filter(None, [self.plot]):
-            destination.refuse_same(other)
-            replace(destination, path=destination.macros).refuse_same(other)
         with stopping_on_signals() as signals:
             with showing_progress():
                 with running(self.timeout, self.jobs, self.scheduler):

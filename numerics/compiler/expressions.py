@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from sympy import Basic, Expr
 
-from derive.errors import InputError
+from derive.errors import InputError, NotCompilable
 from derive.formulas.trees import converter
 from derive.terms.algebra import split
 from derive.terms.term import MINUS_ONE, Term, number, symbol
@@ -25,12 +25,15 @@ class ExpressionLowering:
         self._lowering.known[self._names.setdefault(variable, symbol(f"#{len(self._names)}"))] = node
 
     def __call__(self, expression: Expr) -> Node:
-        term = self._convert(expression)
+        try:
+            term = self._convert(expression)
+        except InputError as refusal:  # the converter also reads typed formulas, but this one may be derived
+            raise NotCompilable(str(refusal)) from refusal
         return self._lowering(term.rewritten(_with_tail) if term.find("erf", "erfc") else term)
 
 
 def _refuse(variable: Basic) -> Term:
-    raise InputError(f"{variable} is not among the given symbols; add it to them")
+    raise NotCompilable(f"the symbol {variable} has no value")
 
 
 def _with_tail(total: Term) -> Term:

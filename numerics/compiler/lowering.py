@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import reduce
 
-from derive.errors import InputError, quoted
+from derive.errors import NotCompilable, quoted
 from derive.terms.algebra import simplify
 from derive.terms.balls import ALLOWED, ANY, NEGATIVE, NONZERO, Signs
 from derive.terms.functions import FUNCTIONS
@@ -39,7 +39,7 @@ class Lowering:
             case "number":
                 return graph.number(term.value)
             case "symbol" | "random" | "variable":
-                raise InputError(f"{term.value} is not among the given symbols; add it to them")
+                raise NotCompilable(f"the symbol {term.value} has no value")
             case "add":
                 return reduce(graph.add, self._slowest_first(map(self, arguments)))
             case "multiply":
@@ -63,7 +63,7 @@ class Lowering:
             case "log" if arguments[0].op == "add" and ONE in arguments[0].args:
                 return self._log1p(list(arguments[0].args))
         if term.op not in _DIRECT:
-            raise InputError(f"{quoted(text_of(term))} cannot be evaluated; write it without {term.op}")
+            raise NotCompilable(f"{term.op} cannot be evaluated in {quoted(text_of(term))}")
         return graph.apply(term.op, *map(self, arguments))
 
     def _log1p(self, terms: list[Term]) -> Node:

@@ -10,7 +10,7 @@ from flint import arb, fmpq, fmpz
 from mpmath import mp, mpf
 from sympy import Expr, Symbol
 
-from derive.errors import InputError, unknown_name
+from derive.errors import InputError, NotCompilable, unknown_name
 from derive.formulas.expressions import parse_formula
 from derive.formulas.values import exact_value, with_exact_decimals
 from derive.terms.tokens import spell_name
@@ -44,7 +44,12 @@ def lambdify(
     if backend not in _BACKENDS:
         raise unknown_name("back end", backend, _BACKENDS)
     formula, variables = _read(expression, symbols)
-    program = compile_expressions([formula], variables, Backend(backend))
+    if unlisted := formula.free_symbols - set(variables):
+        raise InputError(f"{min(map(str, unlisted))} is not among the given symbols; add it to them")
+    try:
+        program = compile_expressions([formula], variables, Backend(backend))
+    except NotCompilable as refusal:
+        raise InputError(str(refusal)) from None
 
     def function(*values: Any) -> Any:
         if len(values) != len(variables):

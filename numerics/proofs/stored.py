@@ -135,13 +135,13 @@ def _operation(op: str, arguments: list[Term]) -> Term:
 
 
 def read_model(data: Json) -> Stored:
-    """Raises ValueError, LookupError or TypeError for data of the wrong shape."""
+    """Raises ValueError, LookupError or TypeError for data of the wrong shape, and OverflowError for too much."""
     terms: list[Term] = []
     for op, *arguments in data["formulas"]:
         is_leaf = op in ("symbol", "variable", "random", "number", "constant")
         terms.append(_leaf(op, *arguments) if is_leaf else _operation(op, [_at(terms, index) for index in arguments]))
         if terms[-1].size > _MOST_PARTS or terms[-1].depth > _DEEPEST:
-            raise ValueError("a formula is too large")
+            raise OverflowError("a formula is too large")
 
     def read(index: int, *ops: str) -> Term:
         term = _at(terms, index)

@@ -14,9 +14,10 @@ from numerics.report.svm_figures import Simulator
 from numerics.report.svm_part import write_svm_part
 from numerics.simulation.trials import MAX_SEED, MAX_TRIALS, TRIALS
 from numerics.support.arguments import whole_number
-from numerics.support.files import check_writable, write_file
+from numerics.support.files import check_folder, check_writable, undone_on_bad_input, write_file
 
 _FOLDERS = ("derivations", "tables", "figures", "certificates")
+_KEPT = (".tex", ".csv", ".pdf", ".json")
 _FEATURES, _MOST_FEATURES = 120, 2000
 _INSTALL = "install TeX Live (on Debian or Ubuntu: apt install texlive-latex-recommended)"
 _PREAMBLE = r"""\documentclass[10pt]{article}
@@ -69,19 +70,37 @@ def write_report(
         whole_number("trials", TRIALS if trials is None else trials, 2, MAX_TRIALS),
         whole_number("seed", seed, 0, MAX_SEED),
     )
-    target = _make_folders(Path(directory))
-    check_writable(target / "report.tex")
+    target = Path(directory)
+    _check_places(target)
     # Built elsewhere first, so that a run that fails leaves an earlier report whole.
     with tempfile.TemporaryDirectory() as scratch:
         draft = _make_folders(Path(scratch))
         write_file(draft / "report.tex", _PREAMBLE + _write_parts(draft, simulator) + "\n\\end{document}\n")
         message = _compile(draft)
-        for path in sorted(draft.rglob("*")):
-            if path.suffix in (".tex", ".csv", ".pdf", ".json"):
-                write_file(target / path.relative_to(draft), path.read_bytes())
+        _copy(draft, target)
     if message and (target / "report.pdf").exists():
         message += "; the report.pdf there is from an earlier run"
     return Report(target / "report.tex", None if message else target / "report.pdf", message)
+
+
+def _check_places(target: Path) -> None:
+    for folder in (target, *(target / name for name in _FOLDERS)):
+        check_folder(folder)
+    if target.is_dir():
+        check_writable(target / "report.tex")
+        check_writable(target / "report.pdf")
+
+
+def _copy(draft: Path, target: Path) -> None:
+    """All of the report's files, or none."""
+    names = [path.relative_to(draft) for path in sorted(draft.rglob("*")) if path.suffix in _KEPT]
+    for name in names:
+        if (target / name).parent.is_dir():
+            check_writable(target / name)
+    _make_folders(target)
+    with undone_on_bad_input():
+        for name in names:
+            write_file(target / name, (draft / name).read_bytes())
 
 
 def _make_folders(root: Path) -> Path:

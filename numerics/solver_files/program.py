@@ -7,7 +7,7 @@ from itertools import product
 import sympy as sp
 from sympy import Expr
 
-from derive.errors import InputError
+from derive.errors import InputError, NotCompilable
 from derive.formulas.special import binomial_sum
 from derive.model import Model, Phase, PhaseKind, Scope, Symmetry, Variable
 from derive.model.coordinates import easy_point, starting_coordinates, to_coordinate
@@ -112,7 +112,7 @@ class _System:
     def _lowered(self, formulas: Sequence[Expr]) -> list[Node]:
         try:
             return list(map(self._formulas.lower, formulas))
-        except InputError:
+        except NotCompilable:
             raise InputError(
                 f"{self._model.name} has a function that an exported solver lacks; use derive solve"
             ) from None

@@ -7,7 +7,7 @@ from typing import Any
 
 from flint import arb
 
-from derive.errors import InputError
+from derive.errors import InputError, InternalError
 from derive.formulas.trees import constant_term
 from derive.model import Model, Phase, Scope
 from derive.model.interchange import Json, model_to_json
@@ -74,10 +74,13 @@ def stored_form(model: Model, with_crossings: bool = False) -> tuple[Json, Store
     if is_beyond_balls(model):
         raise Uncertifiable(WHY)
     require_equations(model, "a proof")
-    data = model_to_json(model, with_crossings)
     try:
+        data = model_to_json(model, with_crossings)
         return data, read_model(data)
-    except (KeyError, ValueError) as error:
+    except (KeyError, ValueError, OverflowError) as error:
+        is_derived = model.experiment is not None
+        if is_derived and not isinstance(error, OverflowError):
+            raise InternalError(f"the derived equations of {model.name} are malformed ({error})") from error
         raise InputError(f"{model.name} cannot be solved as it is written ({error}); simplify it") from None
 
 

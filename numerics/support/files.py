@@ -1,20 +1,32 @@
-"""Output files that are written whole or not at all."""
+"""Output files: where they may go, and writing them whole or not at all."""
 
 import os
 import re
 import shlex
 import shutil
+import stat
 import sys
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 from derive.errors import InputError, quoted
 
 _COMMENTS = {".tex": "% {}\n", ".m": "% {}\n", ".py": "# {}\n", ".r": "# {}\n", ".md": "\n<!-- {} -->\n"}
 _command: ContextVar[Sequence[str] | None] = ContextVar("command", default=None)
+_earlier: ContextVar[dict[Path, Path | None] | None] = ContextVar("earlier", default=None)
+"""For each file written so far, a copy of what it held, or None if the file is new."""
+
+
+class Place(NamedTuple):
+    """A file, by its path or its open descriptor, and what messages call it: "the data file", or "--plot"."""
+
+    role: str
+    path: str | PathLike[str] | int
 
 
 @contextmanager
@@ -37,36 +49,152 @@ def with_command(text: str, suffix: str) -> str:
     return text + comment if comment.startswith("\n") else comment + text
 
 
+def partial_path(path: str) -> str | None:
+    """Where an unfinished result goes, so as not to replace a finished one at `path`. None if there is none there."""
+    finished = Path(path)
+    return str(finished.with_suffix(".partial" + finished.suffix)) if finished.is_file() else None
+
+
 def check_writable(path: str | PathLike[str]) -> Path:
     """Called before the work, so that a long computation is not lost to a mistyped folder."""
-    target, name = Path(path), quoted(path, 200)
+    target = Path(path)
+    name = quoted(path, 200)
     try:
-        if target.is_dir():
+        if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
             raise InputError(f"{name} is a folder; name a file")
-        if not target.parent.is_dir():
-            raise InputError(f"the folder of {name} does not exist; create it first")
-        if not os.access(target if target.exists() else target.parent, os.W_OK):
+        if target.exists() and not os.access(target, os.W_OK):
             raise InputError(f"{name} cannot be written; choose another place")
+        if _is_stream(target):
+            return target
+        real = Path(os.path.realpath(target))
+        if real.is_symlink():
+            raise InputError(f"{name} is a link that leads back to itself; choose another name")
+        if not real.parent.is_dir():
+            raise InputError(f"the folder of {name} does not exist; create it first")
+        _try_a_draft(real.parent)
     except OSError as error:
-        raise InputError(f"{name} cannot be written ({error.strerror}); choose another name") from error
+        raise InputError(f"{name} cannot be written ({error.strerror}); choose another place") from error
     return target
+
+
+def check_folder(path: str | PathLike[str]) -> None:
+    """Refuses a folder that can be neither made nor written into. Nothing is made."""
+    folder = Path(path).absolute()
+    try:
+        nearest = next(each for each in (folder, *folder.parents) if each.exists() or each.is_symlink())
+        _try_a_draft(nearest)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {quoted(path, 200)} ({error.strerror}); choose another") from error
+
+
+def check_apart(inputs: Iterable[Place], outputs: Iterable[Place]) -> None:
+    """Refuses an output that is an input or another output, by whatever path or link."""
+    read = {_identity(place.path): place for place in inputs if os.path.isfile(place.path)}
+    written: dict[Hashable, Place] = {}
+    for output in outputs:
+        identity = _identity(output.path)
+        if identity is None:
+            continue
+        if identity in read:
+            source = read[identity]
+            raise InputError(
+                f"{output.role} would overwrite {source.role} {quoted(source.path, 200)}; name another file"
+            )
+        if identity in written:
+            first = written[identity]
+            raise InputError(
+                f"{output.role} would overwrite {quoted(first.path, 200)}, which {first.role} writes; name another file"
+            )
+        written[identity] = output
+
+
+def _identity(path: str | PathLike[str] | int) -> Hashable | None:
+    """A value that two paths share just if they are one file. A device or a pipe has none, since many may write to it.
+
+    New files whose names differ only in letter case count as one, as they would be on macOS and Windows.
+    """
+    try:
+        status = os.stat(path)
+    except OSError:
+        if isinstance(path, int):
+            return None
+        real = Path(os.path.realpath(path))
+        folder = real.parent.stat()
+        return folder.st_dev, folder.st_ino, unicodedata.normalize("NFC", real.name).casefold()
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+def is_same_file(first: str | PathLike[str] | int, second: str | PathLike[str] | int) -> bool:
+    """Whether two paths or open descriptors are one regular file."""
+    identity = _identity(first)
+    return identity is not None and identity == _identity(second)
+
+
+@contextmanager
+def undone_on_bad_input() -> Iterator[None]:
+    """If the block ends in an `InputError`, every file that `write_file` wrote in it is put back as it was."""
+    if _earlier.get() is not None:  # the enclosing block does it
+        yield
+        return
+    earlier: dict[Path, Path | None] = {}
+    token = _earlier.set(earlier)
+    try:
+        yield
+    except InputError:
+        for path, copy in earlier.items():
+            if copy is None:
+                path.unlink(missing_ok=True)
+            elif copy.exists():
+                copy.replace(path)
+        raise
+    finally:
+        _earlier.reset(token)
+        for copy in filter(None, earlier.values()):
+            copy.unlink(missing_ok=True)
 
 
 def write_file(path: str | PathLike[str], content: str | bytes) -> None:
     target = check_writable(path)
     data = with_command(content, target.suffix).encode() if isinstance(content, str) else content
-    real = target.resolve()
-    draft = real.with_name(f".draft-{os.getpid()}-{os.urandom(4).hex()}")
     try:
-        if target.exists() and not target.is_file():  # a pipe or a device must not be replaced
+        if _is_stream(target):
             target.write_bytes(data)
-            return
-        draft.write_bytes(data)
-        if real.exists():
-            shutil.copymode(real, draft)
-        draft.replace(real)
+        else:
+            _replace(target.resolve(), data)
     except OSError as error:
         raise InputError(f"{quoted(path, 200)} cannot be written ({error.strerror}); choose another place") from error
+
+
+def _replace(path: Path, data: bytes) -> None:
+    draft = _draft_in(path.parent)
+    copy = _draft_in(path.parent) if path.exists() else None
+    earlier = _earlier.get()
+    try:
+        draft.write_bytes(data)
+        if copy is not None:
+            shutil.copymode(path, draft)
+        if earlier is not None and path not in earlier:
+            if copy is not None:
+                shutil.copy2(path, copy)
+            earlier[path] = copy
+            copy = None
+        draft.replace(path)
     finally:
-        if os.path.lexists(draft):
-            draft.unlink()
+        for leftover in filter(None, (draft, copy)):
+            leftover.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device is written to, and must not be replaced."""
+    return path.exists() and not path.is_file()
+
+
+def _draft_in(folder: Path) -> Path:
+    return folder / f".draft-{os.getpid()}-{os.urandom(4).hex()}"
+
+
+def _try_a_draft(folder: Path) -> None:
+    """Permissions do not tell whether a folder takes new files: it may be on a read-only disk."""
+    draft = _draft_in(folder)
+    draft.touch()
+    draft.unlink()

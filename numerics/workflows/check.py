@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from derive.catalogue.origins import Provenance, provenance_of
-from derive.errors import InputError, quoted
+from derive.errors import InputError, NotCompilable, quoted
 from numerics.proofs.certificate import FORMAT, VERSION, Invalid, Proof, establish, read_proof
 from numerics.proofs.judge import Finding, Judge, Witness
 from numerics.proofs.statement import assumptions
@@ -55,7 +55,7 @@ def check(certificate: str | PathLike[str] | Mapping[str, Any] | Verification) -
         establish(proof, data["verdict"])
     except OutOfTime:
         raise
-    except (Invalid, Unsettled, InputError) as error:
+    except (Invalid, Unsettled, InputError, NotCompilable) as error:
         return replace(result, message=str(error))
     except _MALFORMED as error:
         return replace(result, message=f"it is malformed ({type(error).__name__}: {str(error)[:80]})")

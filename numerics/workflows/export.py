@@ -4,12 +4,13 @@ import re
 from os import PathLike
 from pathlib import Path
 
+from derive.catalogue import model_file
 from derive.errors import InputError, quoted
 from derive.model import Model
 from numerics.solver_files.languages import LANGUAGES, MATLAB
 from numerics.solver_files.solver_file import solver_text
 from numerics.support.arguments import as_model, require_equations
-from numerics.support.files import check_writable, write_file
+from numerics.support.files import Place, check_apart, check_writable, write_file
 
 
 def export(model: Model | str, path: str | PathLike[str]) -> Path:
@@ -32,6 +33,8 @@ def export(model: Model | str, path: str | PathLike[str]) -> Path:
     0.5
     """
     target = check_writable(path)
+    if not isinstance(model, Model) and (source := model_file(model)) is not None:
+        check_apart([Place("the model file", source)], [Place("the solver", target)])
     if (language := LANGUAGES.get(target.suffix.lower())) is None:
         raise InputError(f"{quoted(target.name)} names no language; end it in .py, .m or .R")
     text = solver_text(require_equations(as_model(model), "an exported solver"), language, target.stem)

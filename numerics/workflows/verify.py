@@ -8,13 +8,13 @@ from derive.formulas.trees import constant_term
 from derive.model import Model
 from derive.terms.term import Term
 from numerics.proofs.cells import compare
-from numerics.proofs.certificate import FORMAT, VERSION, Invalid, establish, judge_for
+from numerics.proofs.certificate import FORMAT, VERSION, Invalid, establish
+from numerics.proofs.claims import read_claim
 from numerics.proofs.which_root import which_root
 from numerics.results.claim_latex import claim_latex
 from numerics.results.verdicts import Verdict, Verification, as_intervals, written
 from numerics.solvers.cells.writing import write_proof
-from numerics.solvers.point import stored_form
-from numerics.support.arguments import DEFAULT_DIGITS, Parameters, bind
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, bind, require_equations
 from numerics.support.intervals import Interval, read_interval
 from numerics.support.time_limit import Unsettled, time_limit
 from numerics.support.workers import running, shielded
@@ -62,9 +62,20 @@ def verify(
 
 def _verified(model: Model, claim: str, parameters: Parameters) -> Verification:
     claim = plain(claim, [*model.symbols, *model.outputs], ["diff", "and"]) if isinstance(claim, str) else claim
-    box, typed = bind(model, parameters, read_interval), judge_for(stored_form(model)[1], claim).claim
-    result = Verification(typed.text, Verdict.UNDECIDED, model.scope, model.name, box, "", claim_latex(typed, model))
-    prover = Prover(typed.text)
+    box = bind(model, parameters, read_interval)
+    require_equations(model, "a proof")
+    typed = read_claim(claim, {parameter.name: parameter.integer for parameter in model.parameters}, model.outputs)
+    undecided = Verification(typed.text, Verdict.UNDECIDED, model.scope, model.name, box, "", claim_latex(typed, model))
+    try:
+        return _settled(model, undecided)
+    except Unsettled as reason:
+        return replace(undecided, message=str(reason), remaining=[box])
+
+
+def _settled(model: Model, result: Verification) -> Verification:
+    """The verdict on the claim and the box of an undecided result. Raises `Unsettled` if no search can begin."""
+    box = result.box
+    prover = Prover(result.claim)
     obstacle = degenerate_crossing(model, box)
     with time_limit(_SECONDS_TO_REFUTE if obstacle else None):
         proof = prover.prove(model, {name: _as_ends(interval) for name, interval in box.items()})
@@ -77,7 +88,7 @@ def _verified(model: Model, claim: str, parameters: Parameters) -> Verification:
         return replace(
             result, message=str(reason), cells=prover.cells, remaining=list(map(as_intervals, prover.remaining))
         )
-    content = {"format": FORMAT, "version": VERSION, "claim": typed.text, "verdict": str(verdict)}
+    content = {"format": FORMAT, "version": VERSION, "claim": result.claim, "verdict": str(verdict)}
     result = replace(
         result, verdict=verdict, cells=prover.cells, certificate=content | write_proof(proof, prover.models)
     )

@@ -1,0 +1,115 @@
+"""The one check of a command's files and needs, which is made before any work.
+
+A parameter declares its part in its annotation, beside Typer's `Option` or `Argument`:
+
+    plot: Annotated[str | None, Option(metavar="FILE"), Writes("--plot")] = None
+"""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import wraps
+from importlib import import_module
+from inspect import signature
+from os import PathLike
+from typing import Any, TypeVar
+
+from derive.errors import InputError
+from numerics.support.files import Place, check_apart, check_writable, is_same_file, undone_on_bad_input
+
+Command = Callable[..., int]
+_Mark = TypeVar("_Mark")
+
+
+@dataclass(frozen=True)
+class Reads:
+    """The value is the path of an input. `role` is what messages call that file."""
+
+    role: str
+
+    def paths(self, value: str) -> list[str | PathLike[str]]:
+        return [value]
+
+
+@dataclass(frozen=True)
+class ReadsModel(Reads):
+    """The value names a model, which may be in a file; or `several` models, with commas between them."""
+
+    role: str = "the model file"
+    several: bool = False
+
+    def paths(self, value: str) -> list[str | PathLike[str]]:
+        from derive.catalogue import model_file
+
+        names = [name.strip() for name in value.split(",")] if self.several else [value]
+        return [path for path in map(model_file, names) if path is not None]
+
+
+@dataclass(frozen=True)
+class Writes:
+    """The value is the path of an output. `beside` gives the side file that may be written instead, if there is one."""
+
+    option: str
+    beside: Callable[[str], str | None] | None = None
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The option needs a package that comes with one of the project's extras."""
+
+    option: str
+    package: str
+    extra: str
+
+
+def checked(command: Command) -> Command:
+    """The command, refused at once if its files or needs are amiss. Bad input found later undoes what it wrote."""
+
+    @wraps(command)
+    def run(**values: Any) -> int:
+        inputs = [
+            Place(mark.role, path) for mark, value in _given(command, values, Reads) for path in mark.paths(value)
+        ]
+        outputs = [place for mark, value in _given(command, values, Writes) for place in _places(mark, value)]
+        check_apart(inputs, [*outputs, *_redirection(values.get("output"))])
+        for mark, _ in _given(command, values, Needs):
+            _check_package(mark)
+        with undone_on_bad_input():
+            return command(**values)
+
+    return run
+
+
+def _given(command: Command, values: Mapping[str, Any], kind: type[_Mark]) -> Iterator[tuple[_Mark, str]]:
+    """Each mark of that kind on a parameter that was given, with the parameter's value."""
+    for name, parameter in signature(command).parameters.items():
+        for mark in getattr(parameter.annotation, "__metadata__", ()):
+            if isinstance(mark, kind) and values.get(name) is not None:
+                yield mark, values[name]
+
+
+def _places(mark: Writes, path: str) -> Iterator[Place]:
+    check_writable(path)
+    yield Place(mark.option, path)
+    if mark.beside is not None and (side_file := mark.beside(path)) is not None:
+        check_writable(side_file)
+        yield Place(f"the unfinished result of {mark.option}", side_file)
+
+
+def _redirection(output: str | None) -> list[Place]:
+    """Standard output, which the shell may have sent to a file. `-o /dev/stdout` is the same output, not a second."""
+    try:
+        descriptor = sys.stdout.fileno()
+    except (OSError, ValueError):
+        return []
+    if output is not None and is_same_file(descriptor, output):
+        return []
+    return [Place("standard output", descriptor)]
+
+
+def _check_package(need: Needs) -> None:
+    try:
+        import_module(need.package)
+    except ImportError:
+        remedy = f'install it, or the extra, as in pip install ".[{need.extra}]"'
+        raise InputError(f"{need.option} needs the package {need.package}; {remedy}") from None
