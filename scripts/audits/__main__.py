@@ -1,0 +1,48 @@
+"""The command line of `scripts/audit`."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import derive
+from audits.pairs import check_pairs
+from audits.runs import FAULTS, run
+from audits.summary import count, summary
+
+JOBS = {"pairs": check_pairs}
+
+
+def _seeds(text: str) -> range:
+    first, _, end = text.partition(":")
+    if not first.isdecimal() or not end.isdecimal() or int(first) >= int(end):
+        raise argparse.ArgumentTypeError("give FIRST:END with FIRST below END, such as 0:100")
+    return range(int(first), int(end))
+
+
+def _jobs(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("give a whole number of at least 1")
+    return int(text)
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/audit", description="Look for wrong answers on random models.")
+    parser.add_argument("what", choices=JOBS, help="pairs: each model written in other ways")
+    parser.add_argument("--seeds", type=_seeds, default="0:100", metavar="FIRST:END", help="END is left out")
+    parser.add_argument("--jobs", type=_jobs, default=1, help="how many processes share the work")
+    parser.add_argument("--out", type=Path, help="the folder for the records; a run resumes from those that it holds")
+    return parser.parse_args()
+
+
+def main() -> int:
+    arguments = _arguments()
+    folder = (arguments.out or Path(tempfile.mkdtemp(prefix="audit-"))) / arguments.what
+    print(f"The engine is {Path(derive.__file__).parent.parent}. Records and model files go to {folder}.", flush=True)
+    records = run(JOBS[arguments.what], arguments.seeds, folder, arguments.jobs)
+    print(summary(records))
+    return 1 if count(records, *FAULTS) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,362 @@
+"""Seeded random estimators from the whole model-file language, with points to try them at.
+
+Parts drawn independently would seldom meet in the ways that make a phase: exact recovery needs an atom of the signal
+on a kink of the penalty and an atom of the noise on the least of the loss, all at once. So a seed first picks a theme,
+which draws from the pools that suit it. To add a formula, put it in a pool. To add a kind of model, add a theme.
+"""
+
+from collections.abc import Callable
+from random import Random
+from typing import Any
+
+from audits.documents import FROM_ABOVE, Case, Document, Point, names_used
+
+Table = dict[str, Any]
+Parts = tuple[Table, Table]
+"""The tables [estimator] and [data]."""
+
+PARAMETERS = {
+    "alpha": ("(0, inf)", ["0.05", "0.2", "0.5", "1", "2"]),
+    "k": ("(0, inf)", ["0.3", "0.5", "1"]),
+    "band": ("[0, inf)", ["0", "0.25", "0.5"]),
+    "a": ("(-inf, inf)", ["0", "0", "1", "0.5", "-1"]),
+    "epsilon": ("(0, 1)", ["0.1", "0.2", "0.5"]),
+    "tau": ("(0, inf)", ["0.2", "0.5", "1"]),
+    "radius": ("(0, inf)", ["0.1", "0.3", "1"]),
+}
+"""The domain of each parameter that a formula may use, and the values that it takes."""
+
+MAY_VANISH = ["alpha", "alpha", "alpha", "k", "epsilon", "tau"]
+DELTAS = [
+    ["0.24", "0.32", "0.44"],
+    ["0.52", "0.64", "0.72"],
+    ["0.84", "0.92"],
+    ["1.2", "1.5", "1.8"],
+    ["2.5", "3", "4"],
+    ["5", "7", "10"],
+]
+"""A model is tried at one value from each row. They miss the round numbers at which many boundaries lie."""
+
+RIDGE = "alpha*w^2/2"
+STRICT_PENALTIES = [RIDGE, RIDGE, RIDGE, "alpha*(abs(w) + w^2/4)", "alpha*(w - 1/2)^2", "alpha*w^2/2 + max(0, -w)"]
+KINKED_PENALTIES = ["alpha*abs(w)", "alpha*abs(w)", "alpha*max(w, -2*w)", "alpha*(abs(w) + abs(w - 1))"]
+FLAT_PENALTIES = ["max(0, -w)^2", "alpha*max(0, -w)", "alpha*max(0, abs(w) - 1)", "max(0, abs(w) - 1)^2"]
+PENALTIES = [*STRICT_PENALTIES, *KINKED_PENALTIES, "alpha*huber(w, 1/2)", "0", "0"]
+CONSTRAINTS = ["w >= 0", "w >= 0", "-1 <= w <= 1", "0 <= w <= 1", "w >= -1", "w <= 1"]
+
+ROBUST_LOSSES = ["abs(t)", "huber(t, k)", "max(0.3*t, -0.7*t)", "max(0, abs(t) - band)"]
+RESIDUAL_LOSSES = [*ROBUST_LOSSES, "t^2/2", "t^2/2", "t^2/2", "max(0, abs(t) - k)^2", "abs(t) + t^2/4"]
+RESIDUAL_CONSTRAINTS = ["t == 0", "-k <= t <= k", "abs(t) <= 1", "t >= 0"]
+HINGES = ["max(0, 1 - t)", "max(0, 1 - t)", "max(0, 1 - t, 1 - 2*t)", "abs(1 - t)"]
+MARGIN_LOSSES = [*HINGES, "max(0, 1 - t)^2", "(1 - t)^2/2", "(1 - t)^2/2", "huber(max(0, 1 - t), k)"]
+MARGIN_CONSTRAINTS = ["t >= 1", "t >= 1", "t >= k", "t == 1"]
+
+SIGNALS = [
+    "normal(0, 1)",
+    "normal(0, 1)",
+    "normal(1/2, 1)",
+    "(1 - epsilon)*point(0) + epsilon*normal(0, 1)",
+    "0.7*point(0) + 0.3*point(1)",
+    "[-1, 1]",
+    "[0, 0, 1/2, 2]",
+    "normal(0, sqrt(Lambda))",
+    "normal(0, 1/sqrt(delta))",
+]
+COSTLY_SIGNALS = ["uniform(-1, 2)", "laplace(0, 1)", "0.8*point(0) + 0.2*laplace(0, 1)", "student(6, 0, 1)"]
+ATOMIC_SIGNALS = [
+    "(1 - epsilon)*point(0) + epsilon*normal(0, 1)",
+    "(1 - epsilon)*point(0) + epsilon*point(1)",
+    "0.8*point(a) + 0.2*point(1/2)",
+    "0.8*point(0) + 0.2*uniform(0, 1)",
+    "0.8*point(0) + 0.2*[1, 2, 3, 4]",
+    "[0, 0, 0, 0, 0, 0, 0, 0, 1, 2]",
+    "[0, 0, 0, 1/2, 1]",
+    "[-1, 1]",
+    "0.4*point(-1) + 0.4*point(1) + 0.2*point(0)",
+    "poisson(0.2)",
+    "bernoulli(0.3)",
+]
+SIGNALS_OF_LAMBDA = ["point(max(0, Lambda - 1))", "point(min(1, max(0, Lambda - 1)))", "point(step(Lambda - 1))"]
+COVARIANCES = ["0.5*point(1/2) + 0.5*point(2)", "[1/2, 1, 3]", "point(2)", "0.75*point(1) + 0.25*point(1 + tau)"]
+RIDGE_COVARIANCES = ["uniform(1/2, 2)", "ar1(0.5)", "marchenko_pastur(1/2)", "point(1 + 1/delta)"]
+SINGULAR_COVARIANCES = [
+    "0.5*point(0) + 0.5*point(1)",
+    "[0, 1, 1, 2]",
+    "0.75*point(1) + 0.25*point(band)",
+    "(1 - epsilon)*point(1) + epsilon*point(epsilon)",
+]
+
+NOISES = [
+    "normal(0, tau)",
+    "normal(0, tau)",
+    "normal(1/2, 1)",
+    "0.8*normal(0, 1/2) + 0.2*normal(0, 2)",
+    "0.8*point(0) + 0.2*normal(0, 2)",
+    "[-1, 0, 0, 2]",
+    "point(0)",
+    "normal(0, 1/sqrt(delta))",
+]
+COSTLY_NOISES = ["uniform(-1, 1)", "laplace(0, 1/2)", "student(3, 0, 1)", "student(6, 0, 1/2)"]
+ATOMIC_NOISES = ["0.9*point(0) + 0.1*normal(0, 2)", "[0, 0, 0, 0, 1]", "0.8*point(a) + 0.2*point(2)"]
+NOISES_OF_DELTA = ["normal(0, 3/delta)", "normal(0, 2/delta)", "normal(0, delta/10)", "normal(0, 1/delta^2)"]
+LINKS = ["step(u)", "step(u)", "Phi(u)", "Phi(2*u + 0.3)", "0.1 + 0.8*step(u)", "1/2"]
+RESPONSES = ["0.9*normal(u, 1/2) + 0.1*normal(-u, 1)", "normal(2*u + 1, tau)", "normal(max(0, u), 1/2)"]
+
+WEIGHT_OUTPUTS = {
+    "selected": "E[step(abs(w))]",
+    "positive": "E[step(w)]",
+    "l1": "E[abs(w)]",
+    "size": "norm(w)",
+    "agreement": "E[w*w0]",
+}
+SAMPLE_OUTPUTS = {"negative": "E[step(-t)]", "missed": "E[step(abs(t))]", "spread": "E[t^2]", "clipped": "E[min(t, 1)]"}
+
+
+def _sometimes(random: Random, chance: float, key: str, pool: list[Any]) -> Table:
+    """With that chance an entry drawn from the pool, and otherwise none."""
+    return {key: random.choice(pool)} if random.random() < chance else {}
+
+
+def _intercept(random: Random, chance: float = 0.3) -> Table:
+    return _sometimes(random, chance, "intercept", [True])
+
+
+def _penalty(random: Random) -> Table:
+    return {"penalty": random.choice(PENALTIES), **_sometimes(random, 0.2, "constraint", CONSTRAINTS)}
+
+
+def _covariates(random: Random) -> Table:
+    if random.random() < 0.1:
+        first = {"share": "0.25", "covariance": "point(2)", "signal": random.choice(SIGNALS)}
+        second = {"share": "0.75", "covariance": "point(1/2)", "signal": random.choice(["point(0)", "normal(0, 1)"])}
+        return {"blocks": [first, second]}
+    signals = COSTLY_SIGNALS if random.random() < 0.05 else SIGNALS
+    return {"signal": random.choice(signals), **_sometimes(random, 0.25, "covariance", COVARIANCES)}
+
+
+def _linear(random: Random) -> Table:
+    return {"kind": "linear", "noise": random.choice(NOISES), **_sometimes(random, 0.1, "unobserved", ["0.2"])}
+
+
+def _labelled(random: Random) -> Table:
+    if random.random() < 0.7:
+        return {"kind": "mixture"}
+    return {"kind": "teacher", "link": random.choice(LINKS), **_sometimes(random, 0.1, "unobserved", ["0.2"])}
+
+
+def _any_task(random: Random) -> Parts:
+    if random.random() < 0.7:
+        return {"loss": random.choice(RESIDUAL_LOSSES)}, _linear(random)
+    return {"loss": random.choice(MARGIN_LOSSES)}, _labelled(random)
+
+
+def regression(random: Random) -> Parts:
+    estimator = {"loss": random.choice(RESIDUAL_LOSSES), **_penalty(random), **_intercept(random)}
+    return estimator, _linear(random) | _covariates(random)
+
+
+def classification(random: Random) -> Parts:
+    estimator = {"loss": random.choice(MARGIN_LOSSES), **_penalty(random), **_intercept(random, 0.5)}
+    return estimator, _labelled(random) | _covariates(random)
+
+
+def recovery(random: Random) -> Parts:
+    """Atoms of the signal on kinks, on ends of constraints and on edges of flat pieces, with little or no noise."""
+    data = {"kind": "linear", "noise": "point(0)", "signal": random.choice(ATOMIC_SIGNALS)}
+    if random.random() < 0.15:
+        data["signal"] = random.choice(SIGNALS_OF_LAMBDA)
+        data["covariance"] = random.choice(["[1/2, 1, 3/2, 3]", "0.75*point(1/2) + 0.25*point(2)", "uniform(1/2, 5/2)"])
+    estimator = random.choice([{"loss": "t^2/2"}, {"subject_to": "t == 0"}, {"loss": "abs(t)"}])
+    if estimator == {"loss": "abs(t)"}:
+        data |= _sometimes(random, 0.6, "noise", ATOMIC_NOISES)
+    pools = [("penalty", KINKED_PENALTIES), ("penalty", FLAT_PENALTIES), ("constraint", CONSTRAINTS)]
+    key, pool = random.choice(pools)
+    return {**estimator, key: random.choice(pool), **_intercept(random, 0.1)}, data
+
+
+def feasibility(random: Random) -> Parts:
+    """A constraint on every sample, which too many samples cannot meet."""
+    if random.random() < 0.6:
+        estimator = {"subject_to": random.choice(RESIDUAL_CONSTRAINTS), **_sometimes(random, 0.2, "loss", ["t^2/2"])}
+        data = {"kind": "linear", "noise": random.choice(NOISES_OF_DELTA + NOISES)}
+    else:
+        estimator = {"subject_to": random.choice(MARGIN_CONSTRAINTS)}
+        data = _labelled(random)
+    return estimator | _penalty(random) | _intercept(random), data | {"signal": random.choice(SIGNALS)}
+
+
+def uniqueness(random: Random) -> Parts:
+    """No penalty, or one with a flat piece, so that too few samples leave many fits."""
+    estimator, data = _any_task(random)
+    if data["kind"] != "linear":
+        estimator |= _sometimes(random, 0.3, "loss", ["max(0, -t)^2", "max(0, -t)"])
+    estimator |= _sometimes(random, 0.3, "penalty", FLAT_PENALTIES)
+    estimator |= _sometimes(random, 0.5, "constraint", CONSTRAINTS)
+    return estimator | _intercept(random), data | {"signal": random.choice(SIGNALS)}
+
+
+def collapse(random: Random) -> Parts:
+    """Losses under which the weights may vanish, and losses that may leave the intercept undetermined."""
+    by_class = {"class1": "2*max(0, 1 - t)", "class0": random.choice(HINGES)}
+    loss = random.choice([*HINGES, by_class, "max(0, 1 - t + radius*norm(w))", "1 - t"])
+    penalty = RIDGE if "norm" in names_used(loss) or loss == "1 - t" else random.choice([RIDGE, "alpha*abs(w)"])
+    return {"loss": loss, "penalty": penalty, **_intercept(random, 0.85)}, _labelled(random)
+
+
+def spectra(random: Random) -> Parts:
+    """Covariances that need a ridge penalty: singular, continuous or not diagonal."""
+    estimator, data = _any_task(random)
+    data["covariance"] = random.choice(SINGULAR_COVARIANCES + RIDGE_COVARIANCES)
+    data["signal"] = random.choice(["normal(0, 1)", "normal(0, sqrt(Lambda))", "[-1, 1]"])
+    return {**estimator, "penalty": RIDGE, **_intercept(random)}, data
+
+
+def unlike_classes(random: Random) -> Parts:
+    """A loss or a covariance for each of two classes."""
+    estimator = {"loss": random.choice(MARGIN_LOSSES), "penalty": random.choice(STRICT_PENALTIES)}
+    data: Table = {"kind": "mixture"}
+    if random.random() < 0.5:
+        estimator["loss"] = {"class1": estimator["loss"], "class0": random.choice(MARGIN_LOSSES)}
+    else:
+        data["covariance"] = {"class1": "point(1)", "class0": random.choice(["point(2)", "[1/2, 2]"])}
+    return estimator | _intercept(random, 0.6), data
+
+
+def wider_noise(random: Random) -> Parts:
+    noise = random.choice([*COSTLY_NOISES, "cauchy(0, 1/2)"])
+    losses = ROBUST_LOSSES if noise.startswith("cauchy") else [*ROBUST_LOSSES, "t^2/2", "t^2/2"]
+    return {"loss": random.choice(losses), "penalty": RIDGE, **_intercept(random)}, {"kind": "linear", "noise": noise}
+
+
+def responses(random: Random) -> Parts:
+    if random.random() < 0.4:
+        loss = "(y - score)^2/2"
+        response = random.choice(["bernoulli(Phi(u))", "poisson(exp(u/2))"])
+    else:
+        loss = random.choice(["t^2/2", "t^2/2", "huber(y - score, k)"])
+        response = random.choice(RESPONSES)
+    estimator = {"loss": loss, "penalty": random.choice(PENALTIES), **_intercept(random, 0.5)}
+    return estimator, {"kind": "response", "response": response}
+
+
+def smooth(random: Random) -> Parts:
+    """Losses and penalties with no closed prox."""
+    mixture = {"kind": "mixture"}
+    linear = {"kind": "linear", "noise": "normal(0, tau)"}
+    teacher = {"kind": "teacher", "link": "sigmoid(2*u)"}
+    counts = {"kind": "response", "response": "poisson(exp(u/2))"}
+    choices = [
+        ({"loss": "softplus(-t)", "penalty": random.choice([RIDGE, "0", "alpha*abs(w)"])}, mixture),
+        ({"loss": "exp(-t)", "penalty": random.choice([RIDGE, "0"])}, mixture),
+        ({"loss": "log(cosh(t))", "penalty": random.choice([RIDGE, "0"])}, linear),
+        ({"loss": "t^2/2", "penalty": "alpha*w^4"}, linear),
+        ({"loss": "softplus(-t)", "penalty": RIDGE}, teacher),
+        ({"loss": "exp(score) - y*score", "penalty": RIDGE}, counts),
+    ]
+    ((estimator, data),) = random.choices(choices, weights=[4, 2, 3, 2, 1, 0.5])
+    return estimator | _intercept(random), data
+
+
+def norms_and_outers(random: Random) -> Parts:
+    if random.random() < 0.5:
+        loss = random.choice(["max(0, 1 - t + radius*norm(w))", "max(0, 1 - t + radius*norm(w))^2"])
+        return {"loss": loss, "penalty": RIDGE, **_intercept(random)}, {"kind": "mixture"}
+    estimator = {
+        "loss": "t^2",
+        "outer": random.choice(["sqrt(L)", "sqrt(L)", "L + L^2"]),
+        "penalty": random.choice([RIDGE, "alpha*abs(w)"]),
+    }
+    return estimator, {"kind": "linear", "noise": "normal(0, tau)", "signal": random.choice(SIGNALS)}
+
+
+def random_features(random: Random) -> Parts:
+    features = {"activation": random.choice(["max(0, u)", "u + abs(u)/2"]), "ratio": random.choice(["1/2", "2"])}
+    estimator = {"loss": random.choice(["t^2/2", "t^2/2", "huber(t, k)"]), "penalty": RIDGE, **_intercept(random)}
+    return estimator, {"kind": "linear", "noise": "normal(0, tau)", "features": features}
+
+
+def many_classes(random: Random) -> Parts:
+    estimator = {"loss": random.choice(["square", "square", "softmax"]), "penalty": RIDGE, **_intercept(random, 0.5)}
+    sizes = random.choice([{"classes": 3}, {"classes": 4}, {"shares": [0.5, 0.3, 0.2]}])
+    return estimator, {"kind": "classes", "means": random.choice(["simplex", "orthogonal"]), **sizes}
+
+
+THEMES: dict[Callable[[Random], Parts], float] = {
+    regression: 20,
+    classification: 11,
+    recovery: 18,
+    feasibility: 12,
+    uniqueness: 10,
+    collapse: 7,
+    spectra: 8,
+    unlike_classes: 2,
+    wider_noise: 2.5,
+    responses: 2,
+    smooth: 2.5,
+    norms_and_outers: 2.5,
+    random_features: 1,
+    many_classes: 1.5,
+}
+"""How many models in a hundred have each theme. Those that cost much to derive or to solve are rare."""
+
+
+def _outputs(random: Random, estimator: Table, data: Table) -> Table:
+    if data["kind"] in ("classes", "response") or "features" in data:
+        return {}
+    used = names_used(data)
+    of_weights = dict(WEIGHT_OUTPUTS)
+    if used & {"ar1", "marchenko_pastur"}:
+        of_weights = {"size": "norm(w)", "agreement": "E[w*w0]"}
+    of_samples = dict(SAMPLE_OUTPUTS)
+    if "alpha" in names_used(estimator) and data["kind"] == "linear":
+        of_samples["near"] = "E[step(alpha - abs(t))]"
+    if "student" in used:
+        of_samples["fourth"] = "E[t^4]"
+    if "cauchy" in used:
+        del of_samples["clipped"]
+    outputs = {}
+    for pool, chance in ((of_weights, 0.6), (of_samples, 0.4)):
+        if random.random() < chance:
+            name = random.choice(list(pool))
+            outputs[name] = pool[name]
+    return outputs
+
+
+def _point(random: Random, document: Document, delta: str) -> Point:
+    point = {"delta": delta}
+    for name in document["parameters"]:
+        point[name] = random.choice(PARAMETERS[name][1])
+    kind = document["data"]["kind"]
+    if kind in ("mixture", "classes"):
+        point["mu"] = random.choice(["0.2", "0.5", "1", "1", "2"])
+        point["sigma"] = random.choice(["1", "1", "1.5"])
+    if kind == "mixture" and "pi1" not in document["definitions"]:
+        point["pi1"] = random.choice(["0.5", "0.3", "0.8"])
+    return point
+
+
+def _limits(random: Random, document: Document) -> list[Point]:
+    """In some models, three more points at which one parameter is `0+`."""
+    names = [name for name in MAY_VANISH if name in document["parameters"]]
+    if not names or document["data"]["kind"] == "classes" or random.random() > 0.3:
+        return []
+    name = random.choice(names)
+    deltas = [random.choice(DELTAS[1]), random.choice(["1", *DELTAS[3]]), random.choice(DELTAS[4])]
+    return [_point(random, document, delta) | {name: FROM_ABOVE} for delta in deltas]
+
+
+def random_case(seed: int) -> Case:
+    random = Random(seed)
+    (theme,) = random.choices(list(THEMES), weights=list(THEMES.values()))
+    estimator, data = theme(random)
+    outputs = _outputs(random, estimator, data)
+    used = names_used([estimator, data, outputs])
+    document = {
+        "estimator": estimator,
+        "data": data,
+        "parameters": {name: domain for name, (domain, _) in PARAMETERS.items() if name in used},
+        "definitions": _sometimes(random, 0.25, "pi1", ["1/2"]) if data["kind"] == "mixture" else {},
+        "outputs": outputs,
+    }
+    points = [_point(random, document, random.choice(row)) for row in DELTAS]
+    return Case(document, points + _limits(random, document))
