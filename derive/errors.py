@@ -21,6 +21,10 @@ class NotCompilable(InternalError):
     """
 
 
+class NotDerived(Exception):
+    """A part of a derivation that could not be made. The rest still holds, and what rests on this is undecided."""
+
+
 def quoted(text: object, limit: int = 60) -> str:
     """Typed text made safe to repeat in a one-line message."""
     text = str(text)

@@ -5,14 +5,23 @@ from sympy import Expr, Symbol
 from sympy.functions.combinatorial.numbers import stirling
 
 from derive.calculus.families import Integrated, require_positive
-from derive.formulas.integral import gaussian_integral
+from derive.calculus.piecewise import SWITCHES, branches_of
+from derive.errors import InputError
+from derive.formulas.integral import gaussian_integral, is_unbounded
 from derive.formulas.listed import Count
+from derive.formulas.trees import put_in
 
 LOG_FACTORIAL = Symbol("log_factorial", real=True)
 
+_MOST_FIRST_COUNTS = 30
+
 
 class Poisson(Integrated, text="poisson({0})", latex=r"\operatorname{{Poisson}}\!\left({0}\right)"):
-    """With a mean."""
+    """Poisson's law with a given mean. Its atoms are the whole numbers from 0 on."""
+
+    @property
+    def has_density(self) -> bool:
+        return False
 
     def check(self) -> None:
         require_positive("mean", self.args[0])
@@ -35,6 +44,30 @@ class Poisson(Integrated, text="poisson({0})", latex=r"\operatorname{{Poisson}}\
         """A count is whole, so a switch in it needs no breakpoint."""
         if formula.is_polynomial(drawn):
             return super().average(formula, drawn)
+        if (closed := self._by_first_counts(formula, drawn)) is not None:
+            return closed
         normal = sp.Dummy(real=True)
         summand = formula.xreplace({drawn: self.of_normal(normal)[0]})
         return gaussian_integral(summand, normal, sp.S.One, normal, -sp.oo, sp.oo)
+
+    def _by_first_counts(self, formula: Expr, drawn: Symbol) -> Expr | None:
+        """The mean of a formula that is a polynomial from some count on, and None for any other.
+
+        It is that polynomial's mean, corrected at each of the counts before.
+        """
+        switches = (part for part in formula.atoms(*SWITCHES) if part.has(drawn))
+        if any(part.free_symbols != {drawn} for part in switches):
+            return None
+        try:
+            last = branches_of(formula, drawn, sp.S.Zero)[-1]
+        except InputError:
+            return None
+        if not last.lower.is_Rational or last.lower > _MOST_FIRST_COUNTS:
+            return None
+        if not last.formula.is_polynomial(drawn) or is_unbounded(last.formula):
+            return None
+        mean, total = self.args[0], super().average(last.formula, drawn)
+        for count in map(sp.Integer, range(int(last.lower) + 1)):
+            correction = put_in(formula, {drawn: count}) - put_in(last.formula, {drawn: count})
+            total += correction * sp.exp(-mean) * mean**count / sp.factorial(count)
+        return total

@@ -48,6 +48,8 @@ def both_sides(*distances: Expr | int) -> tuple[Expr, ...]:
 class Family(Operator):
     is_diagonal: ClassVar[bool] = True
     """False for the eigenvalues of a matrix whose eigenvectors are not the coordinates."""
+    locations: ClassVar[tuple[int, ...]] = ()
+    """The places of the arguments that move when a constant is added to the value."""
 
     def given(self, hidden: Symbol) -> Conditional:
         raise NotImplementedError
@@ -65,6 +67,22 @@ class Family(Operator):
         return -sp.oo
 
     @property
+    def greatest(self) -> Expr:
+        """The upper end of its values, for a family of weights or of noise."""
+        return sp.oo
+
+    def shifted(self, by: Expr) -> "Family | None":
+        """The law of a value plus a constant; None if that is not in the same family."""
+        if not self.locations:
+            return None
+        moved = (sp.expand(value + by) if place in self.locations else value for place, value in enumerate(self.args))
+        return type(self)(*moved)
+
+    def with_zero_apart(self) -> list[tuple[Expr, "Family"]]:
+        """The same law of eigenvalues as a mixture, in which a hidden atom at 0 is a point of its own."""
+        return [(sp.S.One, self)]
+
+    @property
     def tail_index(self) -> Expr:
         """Its moments are finite below this order."""
         return sp.oo
@@ -72,6 +90,8 @@ class Family(Operator):
 
 class PointMass(Family, text="point({0})", latex=r"\delta_{{{0}}}"):
     """The law of a constant."""
+
+    locations = (0,)
 
     def given(self, hidden: Symbol) -> Conditional:
         return Conditional(*self.args)
@@ -83,6 +103,8 @@ class PointMass(Family, text="point({0})", latex=r"\delta_{{{0}}}"):
 
 class Normal(Family, text="normal({0}, {1})", latex=r"\mathcal{{N}}\!\left({0},\, {1}\right)"):
     """With a mean and a standard deviation. LaTeX shows the variance, as papers do."""
+
+    locations = (0,)
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         return self.latex.format(printer._print(self.args[0]), printer._print(self.args[1] ** 2))
@@ -116,6 +138,11 @@ class Integrated(Family):
 
     def given(self, hidden: Symbol) -> Conditional:
         return Conditional(Drawn(self, hidden))
+
+    @property
+    def has_density(self) -> bool:
+        """Whether it is shown to have no atom."""
+        return True
 
     @property
     def width(self) -> Expr | None:

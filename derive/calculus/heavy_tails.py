@@ -22,6 +22,8 @@ _u, _distance = sp.Dummy("u", real=True), sp.Dummy("distance", positive=True)
 class Laplace(Integrated, text="laplace({0}, {1})", latex=r"\operatorname{{Laplace}}\!\left({0},\, {1}\right)"):
     """With a mean and a scale."""
 
+    locations = (0,)
+
     def check(self) -> None:
         require_positive("scale", self.args[1])
 
@@ -75,6 +77,8 @@ class StudentVariance(Integrated, text="1/chi_squared({0})", latex=r"1/\chi^{{2}
 
 class Student(Family, text="student({0}, {1}, {2})", latex=r"t_{{{0}}}\!\left({1},\, {2}\right)"):
     """With degrees of freedom, a centre and a scale: a normal law of random variance. One degree is Cauchy's."""
+
+    locations = (1,)
 
     def check(self) -> None:
         require_positive("number of degrees of freedom", self.args[0])

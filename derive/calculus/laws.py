@@ -59,6 +59,11 @@ class Law:
     def at(self, values: Mapping[Symbol, Expr]) -> "Law":
         return mixture(*((share.xreplace(values), family.xreplace(values)) for share, family in self.components))
 
+    def with_zero_apart(self) -> "Law":
+        """The same law of eigenvalues, in which no family with a formula hides an atom at 0."""
+        parts = ((share * own, part) for share, family in self.components for own, part in family.with_zero_apart())
+        return mixture(*parts)
+
     def labelled(self, label: str) -> "Law":
         """With a name for an entry of each of its lists."""
         columns = dict.fromkeys(

@@ -18,7 +18,7 @@ from derive.formulas.trees import guarded, put_in, sealed
 
 MAX_PIECES = 200
 
-_SWITCHES = (sp.Max, sp.Min, sp.Abs, sp.sign, step, Relational)
+SWITCHES = (sp.Max, sp.Min, sp.Abs, sp.sign, step, Relational)
 
 Order = Callable[[Expr], int | None]
 """The sign of a difference of two breakpoints, or None to go on without it."""
@@ -102,7 +102,7 @@ def value_at(expression: Expr, variable: Symbol, point: Expr) -> Expr:
     """The value at one point, with switches and powers of 0 settled by the domains before anything is divided."""
 
     def settle(part: Basic) -> Basic:
-        if not part.has(variable) or not isinstance(part, (*_SWITCHES, sp.Pow)):
+        if not part.has(variable) or not isinstance(part, (*SWITCHES, sp.Pow)):
             return part
         if part.is_Pow:
             is_zero = known_sign(put_in(part.base, {variable: point})) == 0 and known_sign(part.exp) == 1
@@ -111,7 +111,7 @@ def value_at(expression: Expr, variable: Symbol, point: Expr) -> Expr:
         sign = known_sign(put_in(first - second, {variable: point}))
         return part if sign is None else settle(_branch(part, sign)) if len(part.args) > 2 else _branch(part, sign)
 
-    return put_in(expression.replace(lambda part: isinstance(part, (*_SWITCHES, sp.Pow)), settle), {variable: point})
+    return put_in(expression.replace(lambda part: isinstance(part, (*SWITCHES, sp.Pow)), settle), {variable: point})
 
 
 def derivative_of(piece: Expr, variable: Symbol) -> Expr:
@@ -146,7 +146,7 @@ def _split_products(expression: Expr, variable: Symbol) -> Expr:
 
 def _resolve(expression: Expr, variable: Symbol, lower: Expr, upper: Expr, order: Order) -> Iterator[Branch]:
     """Innermost switch first."""
-    switches = (node for node in sp.postorder_traversal(expression) if isinstance(node, _SWITCHES))
+    switches = (node for node in sp.postorder_traversal(expression) if isinstance(node, SWITCHES))
     switch = next((node for node in switches if node.has(variable)), None)
     if switch is None:
         yield Branch(lower, upper, _tidied(expression, variable))

@@ -8,7 +8,6 @@ from sympy import Expr, Symbol
 from derive.calculus.convex import Convex, Joint, is_quadratic
 from derive.calculus.piecewise import PiecewiseFunction, derivative_of, value_at
 from derive.calculus.signs import is_nonnegative, known_sign
-from derive.formulas.listed import Pick
 
 
 class Span(NamedTuple):
@@ -51,39 +50,39 @@ class Span(NamedTuple):
         """0 on the interval, and 1 elsewhere."""
         return self.barrier(x).xreplace({sp.oo: sp.S.One})
 
-    def normal_cone(self, point: Expr) -> "Span":
-        """Of the interval, at one of its points."""
-        is_lower, is_upper = (not end.is_infinite and known_sign(point - end) == 0 for end in self)
-        return Span(
-            -sp.oo if is_lower or self.is_point else sp.S.Zero, sp.oo if is_upper or self.is_point else sp.S.Zero
-        )
+    def overshoots(self, other: "Span") -> list[Expr]:
+        """By how much it passes each finite end of another interval. An infinite distance counts as 1."""
+        found = []
+        if not other.lower.is_infinite:
+            found.append(sp.S.One if self.lower.is_infinite else other.lower - self.lower)
+        if not other.upper.is_infinite:
+            found.append(sp.S.One if self.upper.is_infinite else self.upper - other.upper)
+        return found
 
 
 LINE = Span(-sp.oo, sp.oo)
 
 
-def slopes_at(function: Convex, point: Expr) -> Span | None:
-    """A point that is not shown to be on a kink is taken to miss it; see `gaps_to_kinks`."""
-    for joint in (joint for joint in function.joints if joint.is_kink):
-        if known_sign(point - joint.point) == 0:
-            return Span(joint.left_slope, joint.right_slope)
+def slope_off_kinks(function: Convex, point: Expr) -> Expr:
+    """The derivative at a point of the function's domain that is on no kink."""
     x = function.function.variable
     slope = function.function.mapped(lambda piece: derivative_of(piece, x))
     finite = [(piece, x < upper) for _, upper, piece in slope.branches() if piece is not sp.oo]
-    if not finite:
-        return None
-    value = value_at(sp.Piecewise(*finite[:-1], (finite[-1][0], True)), x, point)
-    return Span(value, value)
+    return value_at(sp.Piecewise(*finite[:-1], (finite[-1][0], True)), x, point)
 
 
-def gaps_to_kinks(function: Convex, point: Expr) -> set[Expr]:
-    """The point's distances from the kinks that it may or may not lie on. A list has one for each entry."""
-    gaps = {gap for joint in function.joints if joint.is_kink and known_sign(gap := point - joint.point) is None}
-    for z in {pick.args[0] for pick in point.atoms(Pick)}:
-        columns = [pick for pick in point.atoms(Pick) if pick.args[0] == z]
-        rows = set(zip(*(pick.args[1].numbers for pick in columns), strict=True))
-        gaps = {gap.xreplace(dict(zip(columns, row, strict=True))) for gap in gaps for row in rows}
-    return {gap for gap in gaps if not known_sign(gap)}
+def kinks_of(function: Convex) -> dict[Expr, Span]:
+    """The subdifferential at each kink. An end of the domain is a kink."""
+    return {joint.point: Span(joint.left_slope, joint.right_slope) for joint in function.joints if joint.is_kink}
+
+
+def _is_least_at(function: Convex, point: Expr) -> bool:
+    """Whether 0 is shown to be among the slopes at a point of the domain."""
+    for kink, slopes in kinks_of(function).items():
+        if known_sign(point - kink) == 0:
+            return slopes.holds_zero
+    slope = slope_off_kinks(function, point)
+    return Span(slope, slope).holds_zero
 
 
 def domain_of(function: Convex) -> Span:
@@ -103,6 +102,6 @@ def minimisers_of(function: Convex) -> Span | None:
     lower, upper = domain_of(function)
     for point in points:
         is_inside = all(gap is sp.oo or is_nonnegative(gap) for gap in (point - lower, upper - point))
-        if is_inside and (slopes := slopes_at(function, point)) is not None and slopes.holds_zero:
+        if is_inside and _is_least_at(function, point):
             return Span(point, point)
     return None

@@ -6,9 +6,9 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.by_parts import antiderivative, term_by_term
-from derive.calculus.families import Integrated, Standard, X, require_positive
+from derive.calculus.families import Conditional, Drawn, Family, Integrated, PointMass, Standard, X, require_positive
 from derive.calculus.piecewise import Branch, branches_of
-from derive.calculus.signs import known_sign
+from derive.calculus.signs import is_nonnegative, known_sign
 from derive.errors import InputError
 from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, step
@@ -16,6 +16,8 @@ from derive.formulas.special import Phi, step
 
 class Uniform(Integrated, text="uniform({0}, {1})", latex=r"\mathcal{{U}}\!\left({0},\, {1}\right)"):
     """Between two ends."""
+
+    locations = (0, 1)
 
     def check(self) -> None:
         require_positive("length", self.args[1] - self.args[0])
@@ -26,6 +28,10 @@ class Uniform(Integrated, text="uniform({0}, {1})", latex=r"\mathcal{{U}}\!\left
     @property
     def least(self) -> Expr:
         return self.args[0]
+
+    @property
+    def greatest(self) -> Expr:
+        return self.args[1]
 
     @property
     def width(self) -> Expr:
@@ -70,6 +76,17 @@ class MarchenkoPastur(Integrated, text="marchenko_pastur({0})", latex=r"\mathrm{
         require_positive("ratio", self.args[0])
 
     @property
+    def has_density(self) -> bool:
+        return is_nonnegative(1 - self.args[0])
+
+    def with_zero_apart(self) -> list[tuple[Expr, Family]]:
+        """Above the ratio 1, the eigenvalues that are not 0 are those of Fᵀ·F/D."""
+        ratio = self.args[0]
+        if known_sign(ratio - 1) != 1:
+            return [(sp.S.One, self)]
+        return [(1 - 1 / ratio, PointMass(0)), (1 / ratio, Stretched(0, ratio, MarchenkoPastur(1 / ratio)))]
+
+    @property
     def least(self) -> Expr:
         """Or a positive number below it."""
         return (1 - self.args[0]) ** 2 / 4 if known_sign(1 - self.args[0]) == 1 else sp.S.Zero
@@ -88,6 +105,29 @@ class MarchenkoPastur(Integrated, text="marchenko_pastur({0})", latex=r"\mathrm{
             raise InputError(f"with the ratio {to_text(ratio)} some eigenvalues may be 0; keep it rational in Lambda")
         value = 1 + ratio - 2 * sp.sqrt(ratio) * sp.cos(angle)
         return value, 2 * sp.sin(angle) ** 2 / value
+
+
+class Stretched(Family, text="{0} + {1}*{2}", latex=r"{0} + {1}\, {2}"):
+    """The law of a + b·Λ, for the arguments a, b and the law of the eigenvalues Λ."""
+
+    is_diagonal: ClassVar[bool] = False
+
+    def given(self, hidden: Symbol) -> Conditional:
+        shift, factor, family = self.args
+        return Conditional(shift + factor * Drawn(family, hidden))
+
+    @property
+    def least(self) -> Expr:
+        shift, factor, family = self.args
+        return shift + factor * family.least
+
+    def with_zero_apart(self) -> list[tuple[Expr, Family]]:
+        shift, factor, family = self.args
+        parts = family.with_zero_apart()
+        if shift != 0 or len(parts) == 1:
+            return [(sp.S.One, self)]
+        zero, (share, rest) = parts
+        return [zero, (share, Stretched(0, factor * rest.args[1], rest.args[2]))]
 
 
 class Autoregressive(Integrated, text="ar1({0})", latex=r"\mathrm{{AR}}_{{1}}\!\left({0}\right)"):

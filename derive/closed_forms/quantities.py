@@ -190,6 +190,10 @@ class _ExtendedEnds(NamedTuple):
     def fixed(self) -> Mapping[str, Expr]:
         return self.base.ends.fixed if self.base.ends else {}
 
+    @property
+    def sources(self) -> frozenset[str]:
+        return self.base.ends.sources if self.base.ends else frozenset()
+
     def derive_at(self, model: Model, values: Mapping[str, Expr]) -> Model:
         assert self.base.ends is not None
         slopes = (slope for text in self.texts for slope in read_quantity(text, known_names(self.base)).find("diff"))

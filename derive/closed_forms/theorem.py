@@ -18,7 +18,7 @@ from derive.formulas.special import T
 from derive.limits.potential import Potential, potential_of
 from derive.model import Model, PhaseKind, Prose, equation, substitute
 from derive.model.presentation import provisos, told_apart
-from derive.model.rewriting import is_threshold, model_at
+from derive.model.rewriting import is_threshold, model_for
 from derive.model.symmetry import holding_at, reduce_by
 from derive.problems import symbols as s
 from derive.problems.notation import (
@@ -62,7 +62,7 @@ class Theorem:
 def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> Theorem:
     """With `as_typed`, the equations are shown as a model file has them, one mean for each component of a law."""
     named = {symbol.name: value for symbol, value in values.items()}
-    model = model_at(model, named)
+    model = model_for(model, named)
     if any(step.name == "problem" for step in model.steps) or model.origin is not None:
         apart, names = told_apart(model), Abbreviations({*model.symbols, *model.outputs})
         stated = _as_narrated(model) if model.origin is None else _as_a_bound(model)
@@ -86,12 +86,24 @@ def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> T
         )
         parts += _in_means(system, potential, typed if as_typed else None)
         typed = typed or in_closed_form(reduced, values, fresh_names({*model.symbols, *model.outputs}))
+    if any(step.name == "stationarity" for step in model.steps) and isinstance(experiment, Experiment):
+        parts.append(_regularity(potential_of(experiment.setting)))
     if assumed := provisos(reduced, values):
         parts.append(("All this is for ", *assumed, "."))
     apart, names = told_apart(model), Abbreviations({*model.symbols, *model.outputs})
     # The proxes' inputs give way to a parameter of their name.
     apart |= {x: Symbol(f"{x.name}_tilde", real=True) for x in (_x, _field) if x.name in model.symbols}
     return Theorem(tuple(each for part in parts for each in _shown(part, values, apart, names)), typed, model, values)
+
+
+def _regularity(potential: Potential) -> Prose:
+    """The solver asks the same of every root, so a degenerate phase that is not listed is still left out."""
+    first = potential.overlaps[0]
+    variance = potential.setting.in_parameters(potential.setting.data.variance) if potential.is_shared else first.q
+    return (
+        "These limits hold where the equations have a solution with ", sp.Gt(first.V, 0, evaluate=False), " and ",
+        sp.Gt(variance, 0, evaluate=False), ". Anywhere else the fit is degenerate, or there is no single best one.",
+    )  # fmt: skip
 
 
 def _as_a_bound(model: Model) -> Iterator[Part]:

@@ -12,7 +12,7 @@ from derive.errors import InputError, naming
 from derive.formulas.declared import POSITIVE, REAL
 from derive.formulas.special import step
 from derive.limits.fixed_point import TOTAL_LOSS, FixedPoint, state_equations, work_out
-from derive.limits.narrative import narrate
+from derive.limits.narrative import narrate, reduction_steps
 from derive.limits.potential import Potential
 from derive.limits.symmetries import list_symmetries
 from derive.model import Model, Scope, Variable, equation
@@ -102,7 +102,7 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
     means = {name: mean for name, mean in means.items() if name not in {u.name for u in unknowns}}
     return Model(
         name="estimator",
-        title="Linear classifier" if setting.data.classifies else "Linear regression",
+        title=_title(setting),
         parameters=setting.parameters,
         unknowns=unknowns,
         equations={unknown.name: equations[unknown.symbol] for unknown in unknowns},
@@ -120,6 +120,26 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
         symmetries=tuple(list_symmetries(potential, s.bias, s.m, point.updates.get(s.m))),
         means={name: _undefined_as_nan(point.spell_out(potential.evaluate(mean))) for name, mean in means.items()},
     )
+
+
+def model_without_equations(potential: Potential, outputs: Mapping[str, Expr]) -> Model:
+    """An estimator that never has a solution: its statement, and the names of its outputs."""
+    setting = potential.setting
+    return Model(
+        name="estimator",
+        title=_title(setting),
+        parameters=setting.parameters,
+        unknowns=(),
+        equations={},
+        outputs=dict.fromkeys(outputs, sp.nan),
+        steps=reduction_steps(potential)[:1],
+        scope=Scope.OPTIMUM,
+        experiment=Experiment(setting, _measures(potential, state_equations(potential), outputs), outputs=outputs),
+    )
+
+
+def _title(setting: Setting) -> str:
+    return "Linear classifier" if setting.data.classifies else "Linear regression"
 
 
 def _undefined_as_nan(formula: Expr) -> Expr:

@@ -13,54 +13,15 @@ from derive.calculus.slopes import Span, minimisers_of
 from derive.errors import InputError
 from derive.formulas.special import JUMPING
 from derive.formulas.trees import put_in
-from derive.limits.potential import potential_of
+from derive.limits.continuity import is_penalty_factor
 from derive.problems import symbols as s
 from derive.problems.data import MISTAKE
 from derive.problems.notation import FreshMean, SampleMean, WeightMean
 from derive.problems.setting import Outputs, Setting
 
 
-def is_penalty_factor(setting: Setting, weight: Symbol) -> bool:
-    """Whether it multiplies a part of the penalty, and does nothing else."""
-    scaled = setting.penalty.as_independent(weight, as_Add=True)[1]
-    others = sp.Tuple(setting.loss, setting.outer, *setting.data.laws(), *setting.definitions.values())
-    others += tuple(group.weight for group in setting.data.groups())  # a teacher's link is not among the laws
-    return scaled.has(weight) and not (sp.expand(scaled / weight).has(weight) or others.has(weight))
-
-
 def _jumps(formula: Expr) -> bool:
     return bool(formula.has(*JUMPING))
-
-
-def scales_a_constraint(setting: Setting, weight: Symbol) -> bool:
-    """Whether it is a factor of something infinite, which stays so however small the factor is."""
-    products = (each for each in sp.Tuple(setting.loss, setting.penalty).atoms(sp.Mul) if each.has(sp.oo))
-    return any(factor.has(weight) and not factor.has(sp.oo) for each in products for factor in each.args)
-
-
-def means_over_moving_tails(setting: Setting, parameter: Symbol) -> tuple[type, ...]:
-    """The kinds of mean that a heavy tail may keep infinite until the parameter of its law reaches 0."""
-    if not sp.Tuple(*setting.data.laws()).has(parameter):
-        return ()
-    is_noise_heavy = any(entry.tail is not None for entry in potential_of(setting).inputs)
-    return (SampleMean, FreshMean) * is_noise_heavy + (WeightMean,) * setting.data.covariates.has_heavy_tails
-
-
-def continuous_only(outputs: Outputs, spare_fresh_means: bool = False, unsafe: tuple[type, ...] = ()) -> Outputs:
-    """The outputs, with those left undefined whose value at the limiting fit need not be their limit.
-
-    These are what jumps, since that fit may have atoms; the `unsafe` kinds of mean; and an infinite V, which an
-    interpolating fit has but an exactly recovered one may not.
-    """
-
-    def kept(formula: Expr) -> Expr:
-        if formula is sp.oo or formula.has(*unsafe):
-            return sp.nan
-        spared = formula.atoms(FreshMean) if spare_fresh_means else ()
-        return sp.nan if _jumps(formula.xreplace(dict.fromkeys(spared, sp.Dummy(positive=True)))) else formula
-
-    formulas, means = ({name: kept(formula) for name, formula in each.items()} for each in outputs[:2])
-    return outputs._replace(formulas=formulas, means=means)
 
 
 def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Setting, Outputs]:
@@ -89,7 +50,7 @@ def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Se
     known = {SampleMean(VALUE): floor, WeightMean(VALUE): levels.pop()}
 
     def in_the_limit(name: str, formula: Expr) -> Expr:
-        if name == s.V.name:
+        if name == s.V.name or (runs_off and name == s.q.name):
             return sp.oo
         # The residuals gather on the constraint from its far side, so a mean that jumps there has another limit.
         of_samples = formula.xreplace(dict.fromkeys(formula.atoms(WeightMean, FreshMean), sp.Dummy(positive=True)))

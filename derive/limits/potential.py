@@ -11,7 +11,7 @@ from functools import cached_property
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.channel import CURVATURE, GAIN, LATENT, NORM_SLOPE, PROX, SLOPE, Channel
+from derive.calculus.channel import CURVATURE, GAIN, LATENT, NORM_SLOPE, PROX, SLOPE, VALUE, Channel
 from derive.calculus.convex import Convex, read_convex
 from derive.calculus.families import Drawn
 from derive.calculus.laws import HIDDEN, OTHER_HIDDEN
@@ -22,6 +22,7 @@ from derive.formulas.listed import Pick
 from derive.formulas.operators import Minimum
 from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, phi
+from derive.formulas.trees import put_in
 from derive.limits.divergence import among_samples, among_weights
 from derive.limits.reduction import Reduction, reduce_to_scalars
 from derive.limits.sample_means import Input, mean_in_group
@@ -187,7 +188,14 @@ class Potential:
         if not data.covariates.is_diagonal and not _is_invariant(mean.args[0]):
             raise InputError("with this covariance only means of w^2, w*w0 and w0^2 can be derived; use those")
         body, penalty, infinite = mean.args[0].xreplace({s.w: PROX}), self.setting.convex_penalty, []
-        for case in data.covariates.cases(LATENT):
+        for case in data.covariates.null:
+            at_null = self._at_null_feature(body)
+            if found := among_weights(case.shape, sp.S.One, sp.S.One, NO_LOSS, at_null):
+                if found.is_certain:
+                    return found.value
+                infinite.append(found.branch)
+            total += case.mean(at_null)
+        for case in data.covariates.seen:
             values = {**case.eigenvalues, s.shape: case.shape, s.w0: data.signal_scale * case.shape}
             if case.shape.has(Drawn) and self.stationarity(s.m, s.m_hat) == self.stationarity(s.q, s.V_hat):
                 values[s.m_hat] = s.V_hat  # which has a sign, so that the mean has a closed form
@@ -200,6 +208,17 @@ class Potential:
             channel = Channel(penalty, step.xreplace(values), *split_off(centre, LATENT), noise)
             total += case.average(_short(channel.expect(body.xreplace(values))))
         return sp.Piecewise(*infinite, (total, True))
+
+    def _at_null_feature(self, body: Expr) -> Expr:
+        """No normal field reaches a feature with no variance, so its weight is a formula in its true one."""
+        setting, zeros = self.setting, {each.Lambda: sp.S.Zero for each in self.overlaps}
+        weight = setting.null_weight
+        if setting.has_ridge:
+            quadratic = self._quadratic.xreplace(zeros)
+            pull = -quadratic.diff(s.w).xreplace({s.w: sp.S.Zero})
+            weight = pull / (quadratic.diff(s.w, 2) + setting.ridge_strength)
+        known = {PROX: weight, VALUE: put_in(setting.penalty, {s.w: weight}), GAIN: sp.S.Zero, **zeros}
+        return put_in(put_in(body, known), {s.w0: setting.data.signal_scale * s.shape})
 
 
 def _is_invariant(body: Expr) -> bool:

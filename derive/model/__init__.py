@@ -202,7 +202,7 @@ class Typed:
 
 
 class ClosedEnds(Protocol):
-    """The closed ends of domains at which a derivation for all values may fail, and must be made afresh."""
+    """A way to derive a model afresh with some values typed in, as is always needed at the `pending` closed ends."""
 
     @property
     def pending(self) -> Mapping[str, tuple[Expr, ...]]:
@@ -210,7 +210,11 @@ class ClosedEnds(Protocol):
 
     @property
     def fixed(self) -> Mapping[str, Expr]:
-        """The parameters that this model was derived with, at an end."""
+        """The parameters that this model was derived with, and their values."""
+
+    @property
+    def sources(self) -> frozenset[str]:
+        """The parameters that have a say in the derivation, and whose values can be typed in."""
 
     def derive_at(self, model: Model, values: Mapping[str, Expr]) -> Model: ...
 
@@ -280,6 +284,10 @@ class Model:
     """In a limit, by the name of a phase: the model that answers there instead, or why there is none."""
     interpolating: Model | None = None
     """The model of an exact fit, whose root is the answer wherever it meets its requirement."""
+    doubt: str = ""
+    """Why the phases may not all be listed. A root of the equations is still the answer wherever there is one."""
+    vanishing: str = ""
+    """The parameter whose value 0 stands for the limit from above, if there is one."""
     note: str = ""
     """What every result must say of how it is meant."""
     method: Method | None = None

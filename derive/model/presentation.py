@@ -9,14 +9,15 @@ from sympy import Basic, Expr, Symbol
 from derive.formulas.declared import Declared
 from derive.formulas.lines import Abbreviations
 from derive.model import Model, Prose, Step, equation, substitute
-from derive.model.rewriting import model_at
+from derive.model.conditions import open_conditions
+from derive.model.rewriting import model_for
 from derive.model.symmetry import holding_at, reduce_by
 
 
 def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
     """The steps with the values put in, and then the smaller system of any symmetry that they bring."""
     named = {symbol.name: value for symbol, value in values.items()}
-    model = model_at(model, named)
+    model = model_for(model, named)
     steps = [replace(step, formulas=tuple(_at(formula, values) for formula in step.formulas)) for step in model.steps]
     holding = holding_at(model, named)
     if holding:
@@ -55,6 +56,9 @@ def provisos(model: Model, values: Mapping[Symbol, Expr]) -> Prose:
         for end in ends.get(p.name, ())
         if p.symbol not in values
     ]
+    tests += [(condition.stated(),) for condition in open_conditions(model, values)]
+    if model.doubt:
+        tests.append(("values at which the equations have a root, since other phases may exist",))
     if model.experiment is None and model.unknowns:
         tests += [(u.symbol, " in ", u.domain) for u in model.unknowns if u.domain != sp.Interval(-sp.oo, sp.oo)]
         tests += [("a root whose curvature makes it a local optimum",)] * bool(model.requirements)

@@ -8,8 +8,9 @@ from dataclasses import replace
 import sympy as sp
 from sympy import Basic, Expr
 
+from derive.calculus.signs import known_sign
 from derive.formulas.declared import Declared
-from derive.formulas.trees import proved_sign
+from derive.formulas.trees import proved_sign, put_in
 from derive.model import Continuation, Model, Phase, Symmetry, Typed, Variable, substitute
 from derive.terms.term import Term
 
@@ -91,15 +92,46 @@ def ends_at(model: Model, point: Mapping[str, Expr]) -> dict[str, Expr]:
     }
 
 
-def is_at_an_end(model: Model, point: Mapping[str, Expr]) -> bool:
-    """Whether any parameter is at an end of its domain."""
-    return any(point.get(p.name) in p.domain.args[:2] for p in model.parameters)
-
-
 def model_at(model: Model, point: Mapping[str, Expr]) -> Model:
     """The model that holds at some parameters' values: at a closed end, the one with that value typed in."""
     values = ends_at(model, point)
     return model.ends.derive_at(model, values) if values and model.ends is not None else model
+
+
+def with_values_typed(model: Model, point: Mapping[str, Expr]) -> Model | None:
+    """An estimator derived afresh, with some parameters' values typed into its file; None if they have no say there."""
+    if model.source is None:
+        return None
+    whole = model if model.ends is not None else model.source.with_ends(model)
+    if whole.ends is None or not (values := {name: point[name] for name in sorted(whole.ends.sources & point.keys())}):
+        return None
+    return whole.ends.derive_at(whole, values)
+
+
+def requirements_of(model: Model) -> list[Expr]:
+    """Formulas in the parameters that must be positive for the boundaries of its phases to have values."""
+    found: list[Expr] = []
+    for boundary in model.boundaries.values():
+        found += [*boundary.requirements, *requirements_of(boundary)]
+    return found
+
+
+def phases_hold_at(model: Model, point: Mapping[str, Expr]) -> bool:
+    """Whether the phases that were derived for general values are all the phases at some given ones."""
+    if model.doubt:
+        return False
+    # The catalogue's equations hold at closed ends, but a phase may exist only there.
+    if model.ends is None and any(point.get(p.name) in p.domain.args[:2] for p in model.parameters):
+        return False
+    values = {p.symbol: point[p.name] for p in model.parameters if p.name in point}
+    needs = (put_in(requirement, values) for requirement in requirements_of(model))
+    return all(need.free_symbols or known_sign(need) == 1 for need in needs)
+
+
+def model_for(model: Model, point: Mapping[str, Expr]) -> Model:
+    """The model whose phases hold at some parameters' values, whatever the other parameters are."""
+    holding = model_at(model, point)
+    return holding if phases_hold_at(holding, point) else with_values_typed(model, point) or holding
 
 
 def is_threshold(model: Model, name: str) -> bool:

@@ -1,19 +1,20 @@
-"""A model at a closed end of a parameter's domain, where kinks may merge or a phase may change.
+"""A model at special values of its parameters, where kinks may merge or a phase may change.
 
-A derivation holds inside the domains. At an end it is made again, from the same file with that value typed in.
+A derivation holds for general values inside the domains. At a closed end, in a limit, or wherever the phase depends on
+the values, it is made again from the same file with those values typed in.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr
 
 from derive.errors import InputError
+from derive.formulas.declared import Declared
 from derive.formulas.printing import to_text
-from derive.limits.interpolators import is_penalty_factor, means_over_moving_tails, scales_a_constraint
+from derive.limits.continuity import Limit, limit_of, scales_a_constraint, why_not_continuous
 from derive.model import Model, Variable
 from derive.modelfiles.document import Section
 from derive.problems.setting import Experiment
@@ -32,6 +33,7 @@ class Rederivation:
     document: Section
     pending: Mapping[str, tuple[Expr, ...]]
     fixed: Mapping[str, Expr]
+    sources: frozenset[str] = frozenset()
     _derived: dict[frozenset[tuple[str, Expr]], Model] = field(default_factory=dict)
 
     def derive_at(self, model: Model, values: Mapping[str, Expr]) -> Model:
@@ -47,15 +49,7 @@ class Rederivation:
         return self._derived[key]
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return type(self), (self.build, self.document, self.pending, self.fixed)
-
-
-class Limit(NamedTuple):
-    """A parameter that falls to 0. If it is not typed in as 0, the model is that of the best fit of least penalty."""
-
-    name: str
-    is_of_the_penalty: bool
-    unsafe_means: tuple[type, ...] = ()
+        return type(self), (self.build, self.document, self.pending, self.fixed, self.sources)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,10 +77,12 @@ class FromAbove:
         setting, weight = model.experiment.setting, parameter.symbol
         if scales_a_constraint(setting, weight):
             raise InputError(f"{name}=0+ would lose a piece of inf; write that as constraint or subject_to instead")
-        limit = Limit(name, is_penalty_factor(setting, weight), means_over_moving_tails(setting, weight))
-        ends = Rederivation(partial(_limit, self.build, closed, limit), self.document, pending, self.fixed)
+        limit, obstacle = limit_of(model, setting, weight), why_not_continuous(model, setting, weight)
+        build = partial(_limit, self.build, closed, limit, obstacle)
+        sources = self._whole.ends.sources if self._whole.ends else frozenset()
+        ends = Rederivation(build, self.document, pending, self.fixed, sources)
         note = f"{name} = 0 stands for the limit from above"
-        return replace(model, parameters=_with(model.parameters, closed), ends=ends, note=note)
+        return replace(model, parameters=_with(model.parameters, closed), ends=ends, note=note, vanishing=name)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return type(self), (self.build, self.document, self.fixed)
@@ -97,7 +93,12 @@ def _with(parameters: Iterable[Variable], changed: Variable) -> tuple[Variable, 
 
 
 def _limit(
-    build: Callable[..., Model], parameter: Variable, limit: Limit, document: Section, fixed: Mapping[str, Expr]
+    build: Callable[..., Model],
+    parameter: Variable,
+    limit: Limit,
+    obstacle: str | None,
+    document: Section,
+    fixed: Mapping[str, Expr],
 ) -> Model:
     """As a penalty vanishes, a unique optimum at 0 is the limit, and where there are many the penalty still chooses.
 
@@ -106,10 +107,13 @@ def _limit(
 
     def closed(model: Model) -> Model:
         boundaries = {name: closed(boundary) for name, boundary in model.boundaries.items()}
-        return replace(model, parameters=_with(model.parameters, parameter), boundaries=boundaries, ends=None)
+        parameters = _with(model.parameters, parameter)
+        return replace(model, parameters=parameters, boundaries=boundaries, ends=None, source=None)
 
     if fixed.get(parameter.name) != 0:
         return build(document, fixed)
+    if obstacle is not None:
+        raise InputError(f"the limit is not derived: {obstacle}")
     model = closed(build(document, fixed, limit))
     if not limit.is_of_the_penalty:
         reason = f"the fit at {limit.name} = 0 is degenerate, and its limit is derived only for a factor of the penalty"
@@ -121,13 +125,18 @@ def _limit(
     except InputError as refusal:
         return replace(model, onward={"underdetermined": str(refusal)})
     phases = (replace(p, name="interpolating") if p.name in _REGULAR else p for p in onward.phases)
-    return replace(model, onward={"underdetermined": replace(onward, phases=tuple(phases))})
+    # The constraints of the interpolating fit only stand in for the loss. The estimator itself has none to fail.
+    reason = f"this is the threshold of interpolation, where the limit at {limit.name} = 0+ is not derived"
+    beyond = dict.fromkeys(("infeasible", "inseparable"), reason)
+    return replace(model, onward={"underdetermined": replace(onward, phases=tuple(phases), onward=beyond)})
 
 
 def closed_ends(
     build: Builder, document: Section, fixed: Mapping[str, Expr], own: Iterable[Variable], sources: Collection[Term]
 ) -> Rederivation | None:
     """Only a parameter among the `sources` of a derivation has a say in it."""
-    ends = {p.name: tuple(p.symbol.closed_ends()) for p in own if symbol(p.name) in sources}
+    used = [parameter for parameter in own if symbol(parameter.name) in sources]
+    ends = {p.name: tuple(p.symbol.closed_ends()) for p in used if isinstance(p.symbol, Declared)}
     pending = {name: values for name, values in ends.items() if values}
-    return Rederivation(build, document, pending, fixed) if pending or fixed else None
+    names = frozenset(parameter.name for parameter in used)
+    return Rederivation(build, document, pending, fixed, names) if used or fixed else None

@@ -11,11 +11,12 @@ from sympy import Expr, Symbol
 
 from derive.calculus.channel import NORM
 from derive.calculus.norms import require_convex_in_norm, require_convex_outer
-from derive.calculus.signs import known_sign
 from derive.errors import InputError, quoted
+from derive.limits.continuity import Limit, at_a_regular_fit, at_an_exact_fit, tested_gaps
 from derive.limits.derivation import UNKNOWNS, limit_model, standard_names, standard_outputs
-from derive.limits.interpolators import continuous_only, exact_fit, interpolator
-from derive.limits.phases.rules import with_interpolating, with_phases
+from derive.limits.interpolators import exact_fit, interpolator
+from derive.limits.phases.intercepts import why_intercept_is_lost
+from derive.limits.phases.rules import with_interpolating, with_phases, without_any_solution
 from derive.limits.potential import potential_of
 from derive.model import Model
 from derive.model.rewriting import with_typed
@@ -23,7 +24,7 @@ from derive.modelfiles.classes import class_parameters, classes_model, has_class
 from derive.modelfiles.data import Reader, kind_of, read_data
 from derive.modelfiles.declarations import read_start
 from derive.modelfiles.document import Section
-from derive.modelfiles.ends import FromAbove, Limit, closed_ends
+from derive.modelfiles.ends import FromAbove, closed_ends
 from derive.modelfiles.entries import MULTIPLIERS, EntryReader, built_in
 from derive.modelfiles.losses import read_loss
 from derive.modelfiles.names import Names, free_in, leaf
@@ -32,6 +33,7 @@ from derive.problems import symbols as s
 from derive.problems.linear import Linear
 from derive.problems.notation import Entry, split_off
 from derive.problems.setting import Outputs, Setting
+from derive.terms.algebra import simplify
 from derive.terms.parser import chained
 from derive.terms.term import HALF, INF, ZERO, Term, is_condition, symbol
 
@@ -160,32 +162,39 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit |
     if has_classes(document):
         return classes_model(document, fixed)
     reader = EntryReader.of_kind(document, fixed, kind_of(document.section("data")))
-    setting, own_outputs = _read_setting(document, reader), partial(_own_outputs, reader, document.section("outputs"))
+    setting = _read_setting(document, reader, None if limit is None else limit.null_weight)
+    own_outputs = partial(_own_outputs, reader, document.section("outputs"))
     outputs = own_outputs(setting)
     if isinstance(setting.data, Linear) and sp.Tuple(*outputs.formulas.values()).has(s.y):
         setting = replace(setting, data=setting.data.as_response())
         outputs = own_outputs(setting)
+    conditions = tuple(dict.fromkeys(reader.conditions))
+    _check_tests_of_eigenvalues(setting, (*conditions, *outputs.terms.values()))
     if limit is not None and limit.name not in fixed:
         setting, outputs = interpolator(setting, outputs, reader.names.expressions[symbol(limit.name)])
-    if limit is not None and not limit.is_of_the_penalty:
-        outputs = continuous_only(outputs, spare_fresh_means=True, unsafe=limit.unsafe_means)
+    if limit is not None:
+        outputs = at_a_regular_fit(outputs, limit)
     potential = potential_of(setting)
-    model = limit_model(potential, outputs.formulas, outputs.means)
-    at_zero = partial(own_outputs, setting, at_zero_weights=True)
-    at_exact_fit = outputs if limit is None else continuous_only(outputs)
-    model = with_phases(model, potential, at_exact_fit, at_zero if limit is None else lambda: at_exact_fit)
-    conditions = tuple(dict.fromkeys(reader.conditions))
-    if limit is None and (exact := exact_fit(setting, outputs)) is not None:
-        model = with_interpolating(model, *exact, conditions)
+    if reason := why_intercept_is_lost(potential):
+        model = without_any_solution(potential, outputs, reason)
+    elif limit is not None:
+        at_exact_fit = at_an_exact_fit(outputs)
+        model = limit_model(potential, outputs.formulas, outputs.means)
+        model = with_phases(model, potential, at_exact_fit, lambda: at_exact_fit)
+    else:
+        model = limit_model(potential, outputs.formulas, outputs.means)
+        model = with_phases(model, potential, outputs, partial(own_outputs, setting, at_zero_weights=True))
+        if (exact := exact_fit(setting, outputs)) is not None:
+            model = with_interpolating(model, *exact, conditions)
     return replace(
         with_typed(model, outputs.terms, conditions),
-        ends=closed_ends(estimator_model, document, fixed, reader.own, reader.means.sources),
+        ends=closed_ends(estimator_model, document, fixed, setting.parameters, reader.means.sources),
         start=_start(document.section("start"), model, reader.read),
         source=FromAbove(estimator_model, document, fixed),
     )
 
 
-def _read_setting(document: Section, reader: EntryReader) -> Setting:
+def _read_setting(document: Section, reader: EntryReader, null_weight: Expr | None) -> Setting:
     table, penalty, outer = document.section("estimator"), sp.S.Zero, s.L
     table.allow(_KEYS)
     data = read_data(document.section("data"), reader.read)
@@ -201,6 +210,7 @@ def _read_setting(document: Section, reader: EntryReader) -> Setting:
             outer = reader.read(given, s.L)
     data = data.as_response() if is_in_score and isinstance(data, Linear) else data
     setting = Setting(loss, penalty, data, reader.own, table.flag("intercept"), reader.values, outer, is_in_score)
+    setting = replace(setting, chosen_null_weight=null_weight)
     with table.at("loss" if "loss" in table else "subject_to"):
         losses = list(setting.convex_losses.values())
         if not any(each.function.breakpoints for each in losses) and not loss.has(s.t):
@@ -216,15 +226,26 @@ def _read_setting(document: Section, reader: EntryReader) -> Setting:
 
 
 def _check_penalty(setting: Setting) -> None:
-    covariates, penalty = setting.data.covariates, setting.convex_penalty
-    strength = sp.cancel(penalty.function.pieces[0].diff(s.w) / s.w) if not penalty.joints else s.w
-    if not covariates.is_diagonal and strength.has(s.w):
+    covariates = setting.data.covariates
+    if not covariates.is_diagonal and setting.ridge_strength is None:
         raise InputError(
             "only a ridge penalty can be derived where the covariance is not diagonal, since any other depends on "
             "the eigenvectors; use a multiple of w^2, or a diagonal covariance"
         )
-    if not covariates.has_full_rank and (strength.has(s.w) or known_sign(strength) != 1):
+    if setting.has_ridge or covariates.has_full_rank:
+        return
+    is_left_to_the_penalty = not (setting.has_norm or setting.data.has_noiseless_signal)
+    if not (covariates.is_well_conditioned and is_left_to_the_penalty and setting.null_weight is not None):
         raise InputError("some eigenvalues may be 0, which leaves their weights undecided; use a ridge penalty")
+
+
+def _check_tests_of_eigenvalues(setting: Setting, typed: Sequence[Term]) -> None:
+    """SymPy takes an eigenvalue to be positive, and would settle a test such as step(Lambda) without asking."""
+    if not setting.data.covariates.null and setting.data.covariates.rank is not None:
+        return
+    for tested in (gap for term in typed for gap in tested_gaps(term, leaf(s.Lambda))):
+        if simplify(tested, {leaf(s.Lambda): ZERO}) is ZERO:
+            raise InputError("some eigenvalues may be 0; compare Lambda with a positive number, as in Lambda > 1e-9")
 
 
 def _barrier(constraint: Any, names: Names, variables: Sequence[Symbol] = (s.t, s.score)) -> Term:

@@ -53,6 +53,7 @@ class Names(Mapping[str, Term]):
     def __init__(self, built_in: Iterable[Symbol], reserved: Iterable[str], fixed: Mapping[str, Expr]) -> None:
         self.expressions: dict[Term, Expr] = {leaf(variable): variable for variable in (s.G, s.H, *built_in)}
         self._terms = {term.value: term for term in self.expressions}
+        self._terms |= {name: term_of(value) for name, value in fixed.items() if name in self._terms}
         self._reserved, self._fixed = {*_RESERVED, *reserved}, fixed
         self._pending: dict[str, tuple[Section, str]] = {}
         self._reading: list[str] = []

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import product
+from functools import cached_property
+from itertools import compress, product
 from typing import NamedTuple
 
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
+from derive.calculus.atoms import put_into_draws
+from derive.calculus.channel import LATENT
 from derive.calculus.families import Drawn, Listed, PointMass
 from derive.calculus.gaussian import expectation
 from derive.calculus.laws import HIDDEN, OTHER_HIDDEN, Law, over_hidden
@@ -15,12 +18,11 @@ from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.spectra import Autoregressive
 from derive.calculus.tidy import around_calls
 from derive.errors import InputError
+from derive.formulas.listed import Entries, Pick
 from derive.formulas.printing import to_text
 from derive.formulas.trees import put_in
 from derive.problems import symbols as s
 from derive.problems.notation import Distributed, Share
-
-_normal = sp.Dummy("normal", real=True)
 
 
 class Case(NamedTuple):
@@ -33,6 +35,21 @@ class Case(NamedTuple):
     shape: Expr
     eigenvalues: Mapping[Symbol, Expr]
     late: Mapping[Symbol, Expr]
+
+    @property
+    def is_null(self) -> bool:
+        """Whether these features have no variance, in any class."""
+        return not self.eigenvalues and set(self.late.values()) == {0}
+
+    @property
+    def spectrum(self) -> list[Expr]:
+        """The eigenvalue, or one for each class."""
+        return [*self.eigenvalues.values(), *self.late.values()]
+
+    def mean(self, formula: Expr) -> Expr:
+        """The case's part of the mean of a formula in the eigenvalue, the `shape` and the normal `LATENT`."""
+        body = put_in(formula, {s.shape: self.shape, **self.eigenvalues})
+        return self.average(expectation(body, [LATENT]))
 
     def average(self, given: Expr) -> Expr:
         inner = over_hidden(self.share * given, [OTHER_HIDDEN])
@@ -76,13 +93,44 @@ class Block:
         return [each.Lambda for each in (s.SHARED if len(self.covariances) == 1 else s.BY_CLASS)]
 
     def cases(self, normal: Symbol) -> Iterator[Case]:
-        for chosen in product(*(law.cases(normal) for law in self.covariances)):
+        """Features with no variance are cases of their own."""
+        for chosen in product(*(law.with_zero_apart().cases(normal) for law in self.covariances)):
             shares, values = zip(*chosen, strict=True)
             named = dict(zip(self.names, values, strict=True))
             late = {name: value for name, value in named.items() if value == 0 or value.has(Drawn)}
             early = {name: value for name, value in named.items() if name not in late}
-            for share, shape in self.signal.at(early).cases(normal, HIDDEN if self.is_paired else OTHER_HIDDEN):
-                yield Case(self.share * sp.Mul(*shares) * share, shape, early, late)
+            signal = self.signal.at(early)
+            if set(values) == {0} and not self.signal.at(late).as_expression().has(sp.nan, sp.zoo):
+                signal = self.signal.at(late)
+            for share, shape in signal.cases(normal, HIDDEN if self.is_paired else OTHER_HIDDEN):
+                yield from _with_null_rows_apart(Case(self.share * sp.Mul(*shares) * share, shape, early, late))
+
+
+def _with_null_rows_apart(case: Case) -> list[Case]:
+    """A list of eigenvalues, as its zeros and its other entries."""
+    lists = [value for value in case.spectrum if value != 0]
+    if not lists or not all(isinstance(value, Pick) for value in lists):
+        return [case]
+    is_zero = [not any(row) for row in zip(*(value.args[1].numbers for value in lists), strict=True)]
+    if not any(is_zero):
+        return [case]
+    null = _on_rows(case, is_zero)
+    null = null._replace(eigenvalues={}, late=dict.fromkeys((*case.eigenvalues, *case.late), sp.S.Zero))
+    return [null] if all(is_zero) else [null, _on_rows(case, [not row for row in is_zero])]
+
+
+def _on_rows(case: Case, is_kept: list[bool]) -> Case:
+    """The case with only some rows of the eigenvalues' list, and of the lists that are read beside it."""
+    families = (drawn.family for drawn in case.shape.atoms(Drawn))
+    shorter = {}
+    for pick in sp.Tuple(case.share, case.shape, *case.spectrum, *families).atoms(Pick):
+        hidden, entries = pick.args
+        if hidden == HIDDEN:
+            kept = list(compress(entries.numbers, is_kept))
+            shorter[pick] = kept[0] if len(set(kept)) == 1 else Pick(hidden, Entries(kept, entries.label))
+    share = case.share.xreplace(shorter) * sp.Rational(sum(is_kept), len(is_kept))
+    eigenvalues = {name: value.xreplace(shorter) for name, value in case.eigenvalues.items()}
+    return Case(share, put_into_draws(case.shape, shorter), eigenvalues, case.late)
 
 
 def _length(law: Law) -> int | None:
@@ -113,13 +161,35 @@ class Covariates:
         signals = {block.signal.as_expression() for block in self.blocks}
         return len(signals) == 1 and not signals.pop().has(s.Lambda) and not any(b.is_paired for b in self.blocks)
 
+    @cached_property
+    def seen(self) -> list[Case]:
+        """The cases of the features that vary, in the normal `LATENT`."""
+        return [case for case in self.cases(LATENT) if not case.is_null]
+
+    @cached_property
+    def null(self) -> list[Case]:
+        """The cases of the features that have no variance."""
+        return [case for case in self.cases(LATENT) if case.is_null]
+
+    @cached_property
+    def rank(self) -> Expr | None:
+        """The share of the features that vary; None if that depends on the parameters or on the class."""
+        for value in (value for case in self.seen for value in case.spectrum):
+            positive = {drawn: sp.Dummy(positive=True) for drawn in value.atoms(Drawn) if drawn.family.has_density}
+            if known_sign(value.xreplace(positive)) != 1:
+                return None
+        return 1 - sp.Add(*(case.mean(sp.S.One) for case in self.null))
+
     @property
-    def _least(self) -> list[Expr]:
-        return [family.least for block in self.blocks for law in block.covariances for family in law.families]
+    def is_well_conditioned(self) -> bool:
+        """Whether the eigenvalues of the features that vary stay away from 0."""
+        values = (value for case in self.seen for value in case.spectrum)
+        least = (value.xreplace({drawn: drawn.family.least for drawn in value.atoms(Drawn)}) for value in values)
+        return all(known_sign(value) == 1 for value in least)
 
     @property
     def has_full_rank(self) -> bool:
-        return all(known_sign(least) == 1 for least in self._least)
+        return not self.null and self.is_well_conditioned
 
     @property
     def only_eigenvalue(self) -> Expr | None:
@@ -131,8 +201,11 @@ class Covariates:
 
     def mean(self, formula: Expr) -> Expr:
         """Of a formula in the eigenvalue and in `shape`, the true weight before any rescaling."""
-        drawn = ((case, put_in(formula, {s.shape: case.shape, **case.eigenvalues})) for case in self.cases(_normal))
-        return sp.Add(*(case.average(expectation(body, [_normal])) for case, body in drawn))
+        return sp.Add(*(case.mean(formula) for case in self.cases(LATENT)))
+
+    def mean_over_seen(self, formula: Expr) -> Expr:
+        """As `mean`, with the formula taken as 0 on the features that have no variance."""
+        return sp.Add(*(case.mean(formula) for case in self.seen))
 
     def laws(self, shape: Expr) -> Iterator[Basic]:
         for block in self.blocks:

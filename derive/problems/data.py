@@ -198,6 +198,11 @@ class Data(ABC):
         return sp.expand(self.covariates.mean(self.score_square.xreplace({s.w0: s.shape}))) * self.signal_scale**2
 
     @property
+    def has_noiseless_signal(self) -> bool:
+        """Whether features with no variance still bear on the samples, as a mixture's class means can."""
+        return any(self.coupling.xreplace(case.late) != 0 and case.shape != 0 for case in self.covariates.null)
+
+    @property
     def strength(self) -> Expr:
         """The largest m²/q."""
         return self.rho0

@@ -10,12 +10,12 @@ from functools import cached_property
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
-from derive.calculus.families import Conditional, Drawn, Family, Normal, PointMass
+from derive.calculus.families import Normal, PointMass
 from derive.calculus.gaussian import expectation
 from derive.calculus.laws import mixture
 from derive.calculus.piecewise import branches_of
 from derive.calculus.signs import known_sign
-from derive.calculus.spectra import MarchenkoPastur
+from derive.calculus.spectra import MarchenkoPastur, Stretched
 from derive.errors import InputError
 from derive.formulas.integral import GaussianIntegral
 from derive.formulas.trees import put_in, term_of
@@ -27,17 +27,6 @@ from derive.terms.identities import is_zero
 
 # The shares of a feature's variance that are linear in the inputs, and that are not.
 LINEAR, NONLINEAR = (Symbol(name, positive=True) for name in ("kappa_lin", "kappa_rest"))
-
-
-class _Eigenvalues(Family, text="{0} + {1}*{2}", latex=r"{0} + {1}\, {2}"):
-    is_diagonal = False
-
-    def given(self, hidden: Symbol) -> Conditional:
-        return Conditional(self.args[0] + self.args[1] * Drawn(self.args[2], hidden))
-
-    @property
-    def least(self) -> Expr:
-        return self.args[0] + self.args[1] * self.args[2].least
 
 
 @dataclass(frozen=True)
@@ -76,7 +65,7 @@ class RandomFeatures:
         if self._slope == 0:
             return Block(sp.S.One, (mixture((1, PointMass(NONLINEAR))),), mixture((1, PointMass(0))), is_rotated=True)
         rest = sp.S.Zero if self.is_linear else NONLINEAR
-        eigenvalues = _Eigenvalues(rest, LINEAR, MarchenkoPastur(self.ratio))
+        eigenvalues = Stretched(rest, LINEAR, MarchenkoPastur(self.ratio))
         signal = Normal(0, sp.sqrt(self.ratio * power * (s.Lambda - rest)) / s.Lambda)
         return Block(sp.S.One, (mixture((1, eigenvalues)),), mixture((1, signal)))
 

@@ -4,18 +4,18 @@ The true score then drops out of the residual, which is t = noise - b + √(ρ�
 """
 
 from dataclasses import dataclass, fields
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import sympy as sp
 from sympy import Basic, Expr
 
 from derive.calculus.channel import LATENT
-from derive.calculus.laws import Law
+from derive.calculus.laws import Law, mixture
 from derive.model import Prose, equation
 from derive.problems import symbols as s
-from derive.problems.data import Group, Sampling, law_key
+from derive.problems.data import Data, Group, Sampling, law_key
 from derive.problems.notation import Distributed, Entry, Row
-from derive.problems.response import SingleIndex, of_observations
+from derive.problems.response import Response, SingleIndex, of_observations
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,3 +64,21 @@ class Linear(_Noisy):
     @classmethod
     def later_outputs(cls) -> dict[str, Expr]:
         return {"excess": s.q_free}
+
+
+def as_linear(data: Data) -> Linear | None:
+    """The same data as a linear model, if the response is the true score plus a noise that does not depend on it."""
+    if isinstance(data, Linear):
+        return data
+    shared: dict[str, Any] = {entry.name: getattr(data, entry.name, None) for entry in fields(SingleIndex)}
+    if type(data) is _Noisy:
+        return Linear(**shared, noise=data.noise)
+    if type(data) is not Response:
+        return None
+    parts = []
+    for share, family in data.response.components:
+        noise = family.shifted(-s.u)
+        if noise is None or noise.has(s.u) or share.has(s.u):
+            return None
+        parts.append((share, noise))
+    return Linear(**shared, noise=mixture(*parts))

@@ -62,4 +62,4 @@ class Mixture(Data):
 
     @property
     def strength(self) -> Expr:
-        return s.mu**2 * sp.cancel(self.covariates.mean(s.shape**2 / s.Lambda) / self.signal_power)
+        return s.mu**2 * sp.cancel(self.covariates.mean_over_seen(s.shape**2 / s.Lambda) / self.signal_power)

@@ -146,7 +146,7 @@ class SingleIndex(Data):
     def strength(self) -> Expr:
         if self.features is None:
             return self.rho0 - self.unobserved
-        return self.covariates.mean(s.Lambda * s.shape**2)
+        return self.covariates.mean_over_seen(s.Lambda * s.shape**2)
 
     def laws(self) -> tuple[Basic, ...]:
         return (*(self.features.laws() if self.features else ()), *super().laws(), equation(s.rho0, self.rho0))

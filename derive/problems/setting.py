@@ -13,7 +13,8 @@ from derive.calculus.channel import LATENT, NORM
 from derive.calculus.convex import Convex, read_convex
 from derive.calculus.families import Drawn
 from derive.calculus.laws import HIDDEN
-from derive.calculus.signs import is_nonnegative
+from derive.calculus.signs import is_nonnegative, known_sign
+from derive.calculus.slopes import minimisers_of
 from derive.errors import InputError
 from derive.formulas.printing import to_text
 from derive.formulas.trees import put_in
@@ -32,6 +33,7 @@ class Setting:
 
     The loss may hold the response y and the weights' `NORM`. If `is_in_score`, its t is the score itself.
     `definitions` replaces some of the data's parameters by formulas in the others.
+    `chosen_null_weight` is the weight of a feature with no variance, where the penalty leaves that open.
     """
 
     loss: Expr
@@ -42,6 +44,7 @@ class Setting:
     definitions: Mapping[Symbol, Expr] = field(default_factory=dict)
     outer: Expr = s.L
     is_in_score: bool = False
+    chosen_null_weight: Expr | None = None
 
     @property
     def parameters(self) -> tuple[Variable, ...]:
@@ -102,6 +105,26 @@ class Setting:
     @cached_property
     def convex_penalty(self) -> Convex:
         return read_convex(self.penalty, w)
+
+    @cached_property
+    def ridge_strength(self) -> Expr | None:
+        """λ if the penalty is λw²/2 plus a constant, even with λ = 0; otherwise None."""
+        if self.convex_penalty.joints:
+            return None
+        strength = sp.cancel(self.convex_penalty.function.pieces[0].diff(w) / w)
+        return None if strength.has(w) else strength
+
+    @property
+    def has_ridge(self) -> bool:
+        return self.ridge_strength is not None and known_sign(self.ridge_strength) == 1
+
+    @cached_property
+    def null_weight(self) -> Expr | None:
+        """The weight of a feature that only the penalty sees; None unless the penalty is shown to choose one."""
+        if self.chosen_null_weight is not None:
+            return self.chosen_null_weight
+        least = minimisers_of(self.convex_penalty)
+        return least.lower if least is not None and least.is_point else None
 
     @cached_property
     def ridge(self) -> Expr:

@@ -11,7 +11,7 @@ from derive.errors import InputError, InternalError
 from derive.formulas.trees import constant_term
 from derive.model import Model, Phase, Scope
 from derive.model.interchange import Json, model_to_json
-from derive.model.rewriting import model_at
+from derive.model.rewriting import ends_at, model_at, model_for
 from derive.terms.precision import bits_for
 from derive.terms.term import NAN, Term
 from numerics.evaluation.programs import Backend
@@ -32,7 +32,6 @@ from numerics.support.arguments import Point, require_equations
 from numerics.support.progress import listening
 from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline, interrupting
 
-_ON_A_KINK = "these values may put an atom on a kink; if so, type them into the model in place of their names"
 _MOST_INTEGRAL_DIGITS = 200
 
 
@@ -89,11 +88,20 @@ def cell_at(point: Point) -> Cell:
 
 
 def holding_model(model: Model, point: Point) -> Model:
-    if model.ends is None:  # nothing to derive, so no timer is set at each point of a table
+    if not ends_at(model, point):  # nothing to derive, so no timer is set at each point of a table
         return model
     try:
         with interrupting():
             return model_at(model, point)
+    except InputError as refusal:
+        raise Unsettled(str(refusal)) from None
+
+
+def model_with_phases(model: Model, point: Point) -> Model:
+    """As `holding_model`, but with the values typed in wherever the phases depend on them."""
+    try:
+        with interrupting():
+            return model_for(model, point)
     except InputError as refusal:
         raise Unsettled(str(refusal)) from None
 
@@ -200,8 +208,7 @@ class PointSolver:
             except OutOfTime:
                 raise
             except Unsettled as error:
-                reason = _ON_A_KINK if boundary.requirements else error
-                raise Unplaced(f"the phase boundary {site.question.subject} could not be placed: {reason}") from error
+                raise Unplaced(f"the phase boundary {site.question.subject} could not be placed: {error}") from error
         return self._boundaries[site, digits]
 
 
@@ -260,6 +267,8 @@ class _Search:
     def _why_not_solved(self, outcome: Outcome) -> str:
         if self.model.experiment is not None and self.model.requirements:
             return NO_FIT
+        if self.model.requirements and self.model.scope is Scope.OPTIMUM:
+            return "it is derived only for other values of the parameters"
         if self.model.requirements:
             return "the stationary point is not shown to be an optimum: it may be on a kink or a jump, or curve wrongly"
         return "a part of the model is not shown to exist at the root; look for a division by 0 or a negative root"

@@ -1,8 +1,8 @@
 """`boundary`: the values of a parameter at which the phase changes."""
 
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from itertools import pairwise, product
 
 import numpy as np
@@ -15,7 +15,6 @@ from derive.formulas.trees import contains, put_in
 from derive.formulas.values import exact_value
 from derive.model import Model, Phase, PhaseKind, Variable
 from derive.model.coordinates import from_coordinate
-from derive.model.rewriting import is_at_an_end
 from derive.posterior.landscape import Landscape
 from derive.terms.precision import bits_for
 from numerics.evaluation.lambdify import lambdify
@@ -23,7 +22,7 @@ from numerics.results.boundaries import Boundaries, BoundaryRow, Change
 from numerics.results.solution import Status
 from numerics.solvers.batch import UNKNOWN_PHASE, phases_and_gaps
 from numerics.solvers.grid import batch_of
-from numerics.solvers.point import OnABoundary, PointSolver, holding_model
+from numerics.solvers.point import OnABoundary, PointSolver, model_with_phases
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, by_name, check_digits
 from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
 from numerics.support.float64 import Floats
@@ -32,6 +31,7 @@ from numerics.support.progress import listening, with_progress
 from numerics.support.time_limit import Unsettled
 from numerics.support.values import check_size, read_values
 from numerics.support.workers import running, shielded
+from numerics.workflows.places import dips, places_between
 from numerics.workflows.secants import GUARD_DIGITS, zero_between
 from numerics.workflows.solve import derived_in_time, solve_point
 from numerics.workflows.sweep import sweep
@@ -39,6 +39,8 @@ from numerics.workflows.sweep import sweep
 _PLACES, _REACH = 113, 14.0
 _USUAL_REACH, _MOST_TRIED = 2.5, 10
 _NEAR = (0.003, 0.01)
+_MOST_ZOOMS, _ZOOM, _CLOSEST = 16, 10, 1e-10
+_FALLING = 0.999
 
 
 class _Unconfirmed(Unsettled):
@@ -55,7 +57,7 @@ def boundary(
     *,
     timeout: float | None = None,
 ) -> Boundaries:
-    """Find where the phase changes along a parameter. A phase that is narrower than the scan can be missed.
+    """Find where the phase changes along a parameter.
 
     Args:
         model: A `Model`, a name from the catalogue, or the path of a model file.
@@ -104,7 +106,7 @@ def _row(
     changes: list[Change] = []
     try:
         with listening(None):
-            line = _Line(_holding(model, others), free, others, digits, certify)
+            line = _Line(model_with_phases(model, others), free, others, digits, certify)
             if isinstance(line.model.method, Landscape):
                 from numerics.workflows.thresholds import thresholds_along
 
@@ -112,6 +114,7 @@ def _row(
             if line.model.interpolating is not None:
                 raise Unsettled("the end of the interpolating phase is not derived; tabulate the column phase")
             if not line.model.phases:
+                line.require_every_phase()
                 line.require_answers(line.places(interval))
                 return BoundaryRow(others, Status.SOLVED, (), "no phase boundary is derived for this model")
             found = line.scan(interval)
@@ -119,19 +122,18 @@ def _row(
                 changes += line.changes(lower, below, upper, above) if below is not above else ()
             line.require_roots_next_to(changes)
             line.require_answers([place for place, phase in found if phase.kind is PhaseKind.EQUATIONS])
+            line.require_every_phase()
     except Unsettled as reason:
         shown = () if isinstance(reason, _Unconfirmed) else tuple(changes)
         return BoundaryRow(others, Status.UNDECIDED, shown, str(reason))
     ends = " to ".join(f"{exact_to_float(found[k][0]):.3g}" for k in (0, -1))
-    sameness = "" if changes else f", and the phase is {found[0][1].name} throughout"
+    sameness = "" if changes else f", and found only the phase {found[0][1].name}"
     return BoundaryRow(others, Status.SOLVED, tuple(changes), f"the scan took {free.name} from {ends}{sameness}")
 
 
-def _holding(model: Model, others: Point) -> Model:
-    """A catalogue model may have phases at a closed end that it has nowhere else."""
-    if model.source is not None and is_at_an_end(model, others):
-        model = model.source.with_ends(model)
-    return holding_model(model, others)
+@lru_cache(maxsize=16)
+def _by_its_own_equations(model: Model) -> Model:
+    return replace(model, source=None)
 
 
 @dataclass(frozen=True)
@@ -159,6 +161,10 @@ class _Line:
         low, high = self._at(np.array([-_USUAL_REACH, _USUAL_REACH]))
         return [index for index, place in enumerate(places) if low <= exact_to_float(place) <= high]
 
+    def require_every_phase(self) -> None:
+        if self.model.doubt:
+            raise Unsettled(f"a phase may be missing, since {self.model.doubt}; tabulate the column phase")
+
     def require_answers(self, places: list[Expr]) -> None:
         """A phase that was not derived shows as a stretch on which the equations have no root."""
         usual = self._usual(places)
@@ -166,7 +172,7 @@ class _Line:
         # One place may fail by being next to a known boundary.
         if len(failed := self._unanswered(tried)) > bool(self.model.phases):
             ends = " to ".join(f"{exact_to_float(failed[k]):.3g}" for k in (0, -1))
-            raise Unsettled(f"there is no answer for {self.free.name} from {ends}, so a phase may be missing")
+            raise Unsettled(f"the equations have no root for {self.free.name} from {ends}, so a phase may be missing")
 
     def require_roots_next_to(self, changes: list[Change]) -> None:
         """A boundary that was derived wrongly leaves a gap with no root, which the scan may step over."""
@@ -181,7 +187,9 @@ class _Line:
     def _unanswered(self, places: list[Expr]) -> list[Expr]:
         if not places or self.model.experiment is None or not self.model.unknowns:
             return []
-        statuses = sweep(self.model, {**self.others, self.free.name: places}, digits=3).status
+        # With no source, no other model answers where this one has no root.
+        alone = _by_its_own_equations(self.model)
+        statuses = sweep(alone, {**self.others, self.free.name: places}, digits=3).status
         return [place for place, status in zip(places, statuses, strict=True) if status == Status.UNDECIDED]
 
     def places(self, interval: Interval | None) -> list[Expr]:
@@ -196,11 +204,16 @@ class _Line:
             raise InputError(f"the range of {self.free.name} is too short to search; widen it")
         return places
 
+    def _in_floats(self, places: list[Expr]) -> tuple[list[int], list[Floats]]:
+        """At each place: the position of its phase, and each margin that decides the phase."""
+        rounded = [read_values(p, self.others.get(p.name, places)).rounded for p in self.model.parameters]
+        phases, margins = phases_and_gaps(self.model, batch_of(rounded, (len(places),)))
+        return phases.tolist(), list(margins.values())
+
     def scan(self, interval: Interval | None) -> list[tuple[Expr, Phase]]:
         """Places whose phase is known. Only the far ends of an open range may be left out."""
         places = self.places(interval)
-        rounded = [read_values(p, self.others.get(p.name, places)).rounded for p in self.model.parameters]
-        phases = phases_and_gaps(self.model, batch_of(rounded, (len(places),)))[0].tolist()
+        phases, _ = self._in_floats(places)
         known = sorted({index for index, phase in enumerate(phases) if phase != UNKNOWN_PHASE} | {*self._usual(places)})
         first, last = (known[0], known[-1]) if known and interval is None else (0, len(places) - 1)
         found, solver = [], PointSolver()
@@ -211,7 +224,40 @@ class _Line:
                 )
         if not found:
             raise Unsettled("the whole line lies on a phase boundary")
-        return found
+        found += self._looking_closer([place for place, _ in found])
+        return sorted(found, key=lambda pair: exact_to_float(pair[0]))
+
+    def _looking_closer(self, scanned: list[Expr]) -> list[tuple[Expr, Phase]]:
+        """Further places: next to the kinks and poles of the margins, and at the bottom of each of their dips."""
+        first = list(map(exact_to_float, scanned))
+        floats = np.union1d(first, places_between(self.model, self.free, self.others, np.array(first)))
+        for _ in range(_MOST_ZOOMS):
+            places = [exact_value(f"{value:.15g}") for value in floats]
+            phases, margins = self._in_floats(places)
+            bottoms = {index for margin in margins for index in dips(margin)}
+            around = [np.linspace(floats[k - 1], floats[k + 1], _ZOOM)[1:-1] for k in bottoms]
+            closer = [each for each in around if np.ptp(each) > _CLOSEST * np.abs(each).max()]
+            if not closer:
+                break
+            floats = np.union1d(floats, np.concatenate(closer))
+        self._require_clear_holes(places, phases, margins)
+        pairs = zip(places, phases, strict=True)
+        old = {f"{value:.15g}" for value in first}
+        new = ((place, phase) for place, phase in pairs if f"{exact_to_float(place):.15g}" not in old)
+        return [(place, self.model.phases[phase]) for place, phase in new if phase != UNKNOWN_PHASE]
+
+    def _require_clear_holes(self, places: list[Expr], phases: list[int], margins: list[Floats]) -> None:
+        """Where a boundary has no value in float64, no margin may be on its way to 0 from both sides."""
+        known = [index for index, phase in enumerate(phases) if phase != UNKNOWN_PHASE]
+        for before, left, right, after in zip(known, known[1:], known[2:], known[3:], strict=False):
+            if right - left == 1 or phases[left] != phases[right]:
+                continue
+            for size in map(np.abs, margins):
+                with np.errstate(invalid="ignore"):
+                    is_falling = size[left] < size[before] * _FALLING and size[right] < size[after] * _FALLING
+                if is_falling:
+                    where = f"{self.free.name} = {exact_to_float(places[left]):.6g}"
+                    raise Unsettled(f"a narrow phase may lie near {where}, where a boundary could not be placed")
 
     def changes(self, lower: Expr, below: Phase, upper: Expr, above: Phase) -> list[Change]:
         """Each condition that changes between the two places gives a value, which counts if the phase changes there."""

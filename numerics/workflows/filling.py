@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from derive.formulas.trees import proved_sign
 from derive.model import Model, Scope
+from derive.model.rewriting import phases_hold_at, requirements_of
 from derive.posterior.landscape import Landscape
+from numerics.results.outcomes import undecided
 from numerics.results.rows import PointTask, Rows
 from numerics.results.solution import Solution
 from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Batch, Indices, phases_and_gaps
@@ -23,10 +25,11 @@ from numerics.solvers.system import system_for
 from numerics.support.exact import exact_to_float
 from numerics.support.float64 import FLOAT_DIGITS, MOST_FLOAT_DIGITS, Floats
 from numerics.support.progress import listening, report_progress, with_progress
-from numerics.support.time_limit import Unsettled
+from numerics.support.time_limit import OutOfTime, Unsettled
 from numerics.support.values import Values
 from numerics.support.workers import map_on_workers
-from numerics.workflows.solve import solve_point
+from numerics.workflows.approach import objections
+from numerics.workflows.solve import solve_point, typed_model
 
 _POLISHED_TOGETHER = 1000
 
@@ -45,6 +48,11 @@ def fill(rows: Rows, needs_tiny_values: bool) -> None:
             rows.settled[rows.underflows] = False
         if model.interpolating is not None and _floats_may_do(rows):
             _adopt_exact_fits(rows, np.flatnonzero(is_inner & ~rows.settled), model.interpolating)
+        for indices, typed in _with_phases_of_their_own(rows, np.flatnonzero(is_inner & ~rows.settled).tolist()):
+            own = _rows_at(rows, indices, typed)
+            fill(own, needs_tiny_values)
+            rows.adopt(indices, own)
+            is_inner[indices] = False
         open_points = np.flatnonzero(is_inner & ~rows.settled).tolist()
         solutions = map_on_workers(
             RowSolver.solve, RowSolver(model, rows.digits, rows.certify), map(rows.task, open_points)
@@ -67,7 +75,33 @@ def fill(rows: Rows, needs_tiny_values: bool) -> None:
             end.stopped.append(str(reason))
         else:
             fill(end, needs_tiny_values)
+            if rows.point(indices[0]).get(model.vanishing) == 0:
+                _check_limits(model, end)
         rows.adopt(indices, end)
+
+
+def _with_phases_of_their_own(rows: Rows, indices: list[int]) -> Iterator[tuple[list[int], Model]]:
+    """Points whose phase needs their values typed in, in groups that have the same values and so the same model."""
+    model = rows.model
+    if model.source is None or not (model.doubt or requirements_of(model)):
+        return
+    groups: dict[Model, list[int]] = {}
+    for index in indices:
+        point = rows.point(index)
+        if not phases_hold_at(model, point) and (typed := typed_model(model, point)) is not None:
+            groups.setdefault(typed, []).append(index)
+    yield from ((group, typed) for typed, group in groups.items())
+
+
+def _check_limits(model: Model, limits: Rows) -> None:
+    """A limit at `0+` stands only if the solutions of `model` at small values do not contradict it."""
+    try:
+        reasons = objections(model, limits.parameters, limits.shape, limits.floats)
+    except OutOfTime as reason:
+        reasons = dict.fromkeys(np.flatnonzero(limits.settled).tolist(), str(reason))
+    for index, why in reasons.items():
+        limits.elsewhere.pop(index, None)
+        limits.store(index, undecided(model, limits.point(index), limits.digits, why))
 
 
 def fill_in_float64(rows: Rows, is_wanted: NDArray[np.bool_]) -> None:

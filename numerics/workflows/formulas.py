@@ -17,6 +17,7 @@ from derive.closed_forms.quantities import (
     uses_boundary,
     with_quantities,
 )
+from derive.closed_forms.rational import factored
 from derive.closed_forms.shortening import shortened, stationary_factors
 from derive.errors import InputError, unknown_name
 from derive.formulas.lines import Abbreviations
@@ -32,12 +33,13 @@ from derive.terms.term import Term, symbol
 from numerics.results.formula import Formula
 from numerics.results.solution import Status
 from numerics.results.statements import text_prose
-from numerics.solvers.point import holding_model
+from numerics.solvers.point import holding_model, model_with_phases
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, require_equations
 from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled, interrupting
 from numerics.support.workers import running, shielded
 from numerics.workflows.freed import in_phase
+from numerics.workflows.places import deciding_formulas
 from numerics.workflows.reference import given_values, reference_points, settled_phase
 from numerics.workflows.solve import derived_in_time, solve_point
 
@@ -129,6 +131,8 @@ def _without_solution(blank: Formula, model: Model, phase: Phase) -> Formula:
 
 
 def _written_out(blank: Formula, model: Model, term: Term) -> Formula:
+    varied = {slope.args[1].value for slope in term.find("diff")}
+    model = model_with_phases(model, {name: value for name, value in blank.parameters.items() if name not in varied})
     holding = holding_model(model, blank.parameters)
     phase = settled_phase(model, blank.parameters) or holding.main_phase
     if phase is not None and phase.kind is PhaseKind.NO_SOLUTION:
@@ -193,6 +197,7 @@ def best_formula(
 
 
 def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) -> Formula:
+    model = model_with_phases(model, blank.parameters)
     holding, phase = holding_model(model, blank.parameters), settled_phase(model, blank.parameters)
     if phase is not None and phase.kind is PhaseKind.NO_SOLUTION:
         return _without_solution(blank, holding, phase)
@@ -212,7 +217,8 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
                 continue
             switches = reduced.outputs[output].atoms(*JUMPING)
             may_jump = model.typed.formulas or sp.Tuple(*switches).has(free.symbol)
-            is_best = candidates == [factor] and not reduced.unknowns and not may_jump
+            is_explicit = candidates == [factor] and not reduced.unknowns and not may_jump
+            is_best = is_explicit and _turns_only_at(root, slope, free) and not _may_leave_its_phase(holding, free)
             reason = (
                 f"it gives the {goal}: the derivative vanishes nowhere else, and changes sign there"
                 if is_best
@@ -221,6 +227,7 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
             gaps = (root - free.domain.start, free.domain.end - root)
             if not all(gap.has(sp.oo) or known_sign(gap) == 1 for gap in gaps):
                 reason = f"where it lies in {to_text(free.domain)}, {reason}"
+            reason = "; ".join([reason, *_scope(holding, blank.parameters)])
             return replace(
                 blank, equation=equation(free.symbol, root), is_explicit=True, is_best=is_best, message=reason
             )
@@ -232,6 +239,27 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
         f"no formula was found; this equation makes {output} stationary in {free.name}, which need not give the {goal}"
     )
     return replace(blank, equation=first, where=tuple(where), is_best=False, message=reason)
+
+
+def _turns_only_at(root: Expr, slope: Expr, free: Variable) -> bool:
+    """Whether the slope has one sign below the root and the other above it, the same for all other parameters.
+
+    A pole, or a factor whose sign depends on a parameter, would make what was seen at one point false at another.
+    """
+    rest = factored(slope / (free.symbol - root))
+    if known_sign(rest):
+        return True
+    # With a square root, the slope may vanish nowhere else although the common factor does not show.
+    denominators = (power.base for power in slope.atoms(sp.Pow) if power.exp.is_negative)
+    (line,) = (factor for factor in stationary_factors(slope).factors if not known_sign(factor))
+    has_root = any(not power.exp.is_Integer for power in slope.atoms(sp.Pow))
+    return has_root and bool(known_sign(line.diff(free.symbol))) and all(map(known_sign, denominators))
+
+
+def _may_leave_its_phase(model: Model, free: Variable) -> bool:
+    """Whether another phase, whose outputs have other formulas, may hold somewhere along the parameter."""
+    has_other_answers = any(phase.kind is PhaseKind.CLOSED_FORM for phase in model.phases)
+    return bool(model.doubt) or (has_other_answers and sp.Tuple(*deciding_formulas(model)).has(free.symbol))
 
 
 def _turn_at(model: Model, free: Variable, output: str, root: Expr, given: Point) -> int:

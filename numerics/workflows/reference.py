@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import sympy as sp
 from flint import arb, ctx
-from sympy import Basic, Expr, Symbol
+from sympy import Expr, Symbol
 
 from derive.formulas.integral import GaussianIntegral
 from derive.formulas.trees import converter
@@ -22,6 +22,7 @@ from numerics.solvers.point import PointSolver, holding_model
 from numerics.support.arguments import Parameters, Point, by_name, read_value
 from numerics.support.exact import exact_to_float
 from numerics.support.time_limit import check_deadline
+from numerics.workflows.places import deciding_formulas
 
 _OFFSETS = (0.0, -1.2, 1.6, -2.5, 3.0)
 
@@ -49,19 +50,11 @@ def _is_vast(domain: sp.Interval) -> bool:
     return upper > 1000 * max(1, abs(lower))
 
 
-def _deciding(model: Model) -> Iterator[Basic]:
-    """Every formula that has a say in the phase."""
-    yield from (phase.condition for phase in model.phases)
-    for boundary in model.boundaries.values():
-        yield from (*boundary.equations.values(), *boundary.outputs.values(), *boundary.requirements)
-        yield from (*(x for phase in boundary.phases for x in phase.outputs.values()), *_deciding(boundary))
-
-
 def settled_phase(model: Model, given: Point) -> Phase | None:
     """The phase, if the values given decide it whatever the other parameters are."""
     model = holding_model(model, given)
     free = [p for p in model.parameters if p.name not in given]
-    if not model.phases or sp.Tuple(*_deciding(model)).has(*(p.symbol for p in free)):
+    if model.doubt or not model.phases or sp.Tuple(*deciding_formulas(model)).has(*(p.symbol for p in free)):
         return None
     point = {**given, **next(reference_points(free))}
     return PointSolver().phase_at(model, {p.name: point[p.name] for p in model.parameters}, certify=False)

@@ -4,10 +4,13 @@ from contextlib import suppress
 
 from derive.closed_forms.theorem import theorem_of
 from derive.errors import InputError, unknown_name
+from derive.formulas.printing import to_text
 from derive.model import Model, PhaseKind, equation
+from derive.model.conditions import open_conditions
 from derive.model.presentation import steps_at
 from numerics.results.derivation import WRITERS, steps_as_json, write_steps
 from numerics.results.theorem import write_theorem
+from numerics.solvers.point import model_with_phases
 from numerics.support.arguments import Parameters, Point, as_model, by_name, read_value
 from numerics.support.time_limit import Unsettled
 from numerics.workflows.reference import settled_phase
@@ -49,5 +52,9 @@ def show(
 
 def _require_regular(model: Model, given: Point) -> None:
     with suppress(Unsettled):  # the theorem states its phases anyway
+        model = model_with_phases(model, given)
+        values = {p.symbol: given[p.name] for p in model.parameters if p.name in given}
+        if broken := [each for each in open_conditions(model, {}) if each.fails_at(values)]:
+            raise InputError(f"the theorem needs {to_text(broken[0].stated())}, which fails here; change a value")
         if given and (phase := settled_phase(model, given)) is not None and phase.kind is not PhaseKind.EQUATIONS:
             raise InputError(f"at these values {phase.description}, so the equations do not hold; leave one a symbol")

@@ -3,12 +3,17 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
+import numpy as np
+
 from derive.closed_forms.quantities import with_quantities
+from derive.errors import InputError
+from derive.limits.phases.witnesses import Witness, witnesses_of
 from derive.model import Model, Scope
-from derive.model.rewriting import ends_at, is_at_an_end
+from derive.model.rewriting import with_values_typed
+from derive.problems.setting import Experiment
 from numerics.results.outcomes import from_balls, solution_in, undecided
 from numerics.results.solution import Solution, Status, Undecided
 from numerics.solvers.float_point import WHY, is_beyond_balls, solve_in_float64
@@ -17,9 +22,13 @@ from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, as_mod
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.limits import with_limits
 from numerics.support.time_limit import OutOfTime, Unsettled, interrupting
+from numerics.support.values import read_values
 from numerics.support.workers import running, shielded
+from numerics.workflows.approach import objections
 from numerics.workflows.methods import solve_by_method, supported_digits
 from numerics.workflows.quantities import quantity_at
+
+_WITNESS_DIGITS = 6
 
 
 def solve(
@@ -55,8 +64,23 @@ def solve(
     with running(timeout):
         model, parameters = with_limits(derived_in_time(model, digits), parameters)
         point = bind(model, parameters)
-        found = with_more(as_far_as_possible(model, point, digits, certify).unless_failed(), model)
+        solution = _checked_nearby(model, as_far_as_possible(model, point, digits, certify))
+        found = with_more(solution.unless_failed(), model)
         return replace(found, message="; ".join(filter(None, (found.message, model.note))))
+
+
+def _checked_nearby(model: Model, solution: Solution) -> Solution:
+    """A limit at `0+` stands only if the solutions at small values do not contradict it."""
+    point = solution.parameters
+    if solution.status is not Status.SOLVED or point.get(model.vanishing) != 0:
+        return solution
+    values = {p.name: read_values(p, point[p.name]) for p in model.parameters}
+    limits = np.array([[float(solution.values[name])] for name in model.outputs])
+    try:
+        reasons = objections(model, values, (), limits)
+    except OutOfTime as reason:
+        reasons = {0: str(reason)}
+    return undecided(model, point, solution.digits, reasons[0]) if reasons else solution
 
 
 def within_reach(model: Model, digits: int) -> int:
@@ -105,11 +129,70 @@ def solve_point(
     guess: Mapping[str, float] | None = None,
 ) -> Solution:
     """The solution at a checked point, whatever its status."""
+    solution = _in_its_piece(model, point, digits, certify, solver, guess)
+    if solution.status is not Status.UNDECIDED or model.source is None:
+        return solution
+    # A derivation in symbols cannot tell every phase, so what it leaves open is asked with every value put in.
+    with suppress(Unsettled):
+        typed = typed_model(model, point)
+        if typed is not None:
+            found = _in_its_piece(typed, point, digits, certify, None, None)
+            if found.status is not Status.UNDECIDED:
+                return found
+        if point.get(model.vanishing) != 0:
+            return _by_witness(typed or model, point, digits, certify) or solution
+    return solution
+
+
+def typed_model(model: Model, point: Point) -> Model | None:
+    """The estimator with the point's values typed in, and with the same outputs; None if that changes nothing."""
+    if model.source is None:
+        return None
+    try:
+        with interrupting():
+            whole = model if model.ends is not None else model.source.with_ends(model)
+            if {parameter.name for parameter in whole.parameters} != point.keys():
+                return None
+            typed = with_values_typed(with_quantities(whole, tuple(model.outputs)), point)
+    except InputError:
+        return None
+    return None if typed is holding_model(model, point) else typed
+
+
+def _by_witness(model: Model, point: Point, digits: int, certify: bool) -> Solution | None:
+    """That there is no solution, if the root of another estimator shows it."""
+    if not isinstance(model.experiment, Experiment):
+        return None
+    with interrupting():
+        witnesses = _witnesses(model)
+    for phase, reason, witness in witnesses:
+        if _in_its_phase(witness, point, _WITNESS_DIGITS, certify, None, None).status is Status.SOLVED:
+            return Solution(
+                model.name, point, Status.NO_SOLUTION, digits, model.scope, phase, certified=certify, message=reason
+            )
+    return None
+
+
+@lru_cache(maxsize=64)
+def _witnesses(model: Model) -> tuple[Witness, ...]:
+    assert isinstance(model.experiment, Experiment)
+    return tuple(witnesses_of(model.experiment.setting))
+
+
+def _in_its_piece(
+    model: Model,
+    point: Point,
+    digits: int,
+    certify: bool,
+    solver: PointSolver | None,
+    guess: Mapping[str, float] | None,
+) -> Solution:
+    """By the model itself, or by the one that answers in its place in a limit or where the fit interpolates."""
     solution = _in_its_phase(model, point, digits, certify, solver, guess)
     if solution.phase and (onward := holding_model(model, point).onward.get(solution.phase)) is not None:
         if isinstance(onward, str):
             return undecided(model, point, digits, onward)
-        return _in_its_phase(onward, point, digits, certify, solver, None)
+        return _in_its_piece(onward, point, digits, certify, solver, None)
     if solution.status is not Status.UNDECIDED:
         return solution
     with suppress(Unsettled):
@@ -117,10 +200,6 @@ def solve_point(
             found = _in_its_phase(exact, point, digits, certify, None, None)
             if found.phase == "interpolating" and found.status is Status.SOLVED:
                 return replace(found, model=model.name)
-    # The catalogue's equations hold at closed ends, but a phase that exists only there needs a derivation of its own.
-    if model.ends is None and model.source is not None and is_at_an_end(model, point):
-        whole = with_quantities(model.source.with_ends(model), tuple(model.outputs))
-        return _in_its_phase(whole, point, digits, certify, solver, None) if ends_at(whole, point) else solution
     return solution
 
 

@@ -59,7 +59,7 @@ def thresholds_along(
         found = line.scan(list(map(exact_to_float, places)))
         pairs = [pair for ends in pairwise(found) for pair in line.narrowed(*ends)]
         changes = [line.change(*pair, digits) for pair in pairs]
-    sameness = "" if changes else f", and the phase is {_PHASES[found[0].is_hard]} throughout"
+    sameness = "" if changes else f", and found only the phase {_PHASES[found[0].is_hard]}"
     message = f"the scan took {free.name} from {found[0].value:.3g} to {found[-1].value:.3g}{sameness}"
     shown = min((own for _, own in changes), default=digits)
     return BoundaryRow(others, Status.SOLVED, tuple(change for change, _ in changes), message, shown)

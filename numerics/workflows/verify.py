@@ -14,7 +14,8 @@ from numerics.proofs.which_root import which_root
 from numerics.results.claim_latex import claim_latex
 from numerics.results.verdicts import Verdict, Verification, as_intervals, written
 from numerics.solvers.cells.writing import write_proof
-from numerics.support.arguments import DEFAULT_DIGITS, Parameters, bind, require_equations
+from numerics.solvers.point import holding_model, model_with_phases
+from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, bind, require_equations
 from numerics.support.intervals import Interval, read_interval
 from numerics.support.time_limit import Unsettled, time_limit
 from numerics.support.workers import running, shielded
@@ -66,10 +67,18 @@ def _verified(model: Model, claim: str, parameters: Parameters) -> Verification:
     require_equations(model, "a proof")
     typed = read_claim(claim, {parameter.name: parameter.integer for parameter in model.parameters}, model.outputs)
     undecided = Verification(typed.text, Verdict.UNDECIDED, model.scope, model.name, box, "", claim_latex(typed, model))
+    varied = {name.value for name in typed.varied}
+    fixed = {name: ends.lower for name, ends in box.items() if ends.lower == ends.upper and name not in varied}
     try:
-        return _settled(model, undecided)
+        return _settled(_with_its_phases(model, fixed), undecided)
     except Unsettled as reason:
         return replace(undecided, message=str(reason), remaining=[box])
+
+
+def _with_its_phases(model: Model, fixed: Point) -> Model:
+    """A closed end is a face of the box, which the prover derives for itself."""
+    holding = model_with_phases(model, fixed)
+    return model if holding is holding_model(model, fixed) else holding
 
 
 def _settled(model: Model, result: Verification) -> Verification:

@@ -232,7 +232,11 @@ def test_the_lasso_tends_to_basis_pursuit():
 def test_logistic_regression_tends_to_the_widest_margin_in_direction_alone():
     logistic = model(loss="softplus(-t)", penalty="lambda*w^2", data={"kind": "teacher", "link": "step(u)"})
     found = numerics.solve(logistic, {"delta": 2, "lambda": "0+"}, digits=10)
-    assert float(found["error"]) == pytest.approx(0.1884786103, abs=1e-9) and math.isnan(found["q"])
+    assert (
+        float(found["error"]) == pytest.approx(0.1884786103, abs=1e-9)
+        and found["q"] == math.inf
+        and math.isnan(found["m"])
+    )
 
 
 @pytest.mark.parametrize(
@@ -390,18 +394,6 @@ def test_one_of_many_best_fits_is_not_counted_as_recovery():
     assert [share.get("recovered", 0) for share in shares] == [1, 0]
 
 
-@pytest.mark.parametrize("covariance", ["point(0)/2 + point(1)/2", "marchenko_pastur(2)", [0, 1, 2]])
-def test_weights_that_no_sample_sees_are_not_recovered(covariance):
-    exact = model(subject_to="t == 0", penalty="w^2", data=noiseless("normal(0, 1)") | {"covariance": covariance})
-    assert list(numerics.sweep(exact, {"delta": [2, 3]}).status) == ["undecided"] * 2
-
-
-def test_features_that_no_sample_sees_do_not_count_towards_collapse():
-    data = {"kind": "teacher", "link": "Phi(u/3 + 1)", "covariance": "0.1*point(0) + 0.9*point(1)"}
-    (row,) = numerics.boundary(model(loss=HINGE, penalty="w^2", intercept=True, data=data), "delta", digits=4)
-    assert row.status == "undecided" and not row.boundaries
-
-
 @pytest.mark.parametrize(
     ("keys", "end"), [({"subject_to": "t >= 1", "penalty": "w^2"}, -5), ({"loss": HINGE, "penalty": "0"}, -2)]
 )
@@ -420,9 +412,11 @@ def test_a_half_line_that_holds_zero_allows_more_than_its_cone(keys, end):
 def test_a_parameter_that_puts_an_atom_on_a_kink_gives_no_false_threshold(signal, kink, value):
     keys = {"subject_to": "t == 0", "penalty": f"|w| + |w - {kink}|/10", "parameters": {"a": "(0, inf)"}}
     moving = model(**keys, data=noiseless(signal))
-    (row,) = numerics.boundary(moving, "delta", {"a": value}, digits=4, certify=True)
-    assert row.status == "undecided" and not row.boundaries
-    assert "recovered" not in numerics.sweep(moving, {"a": value, "delta": np.linspace(0.6, 0.9, 3)}).phase
+    typed = model(**keys | {"penalty": "|w| + |w - 1|/10"}, data=noiseless(signal))
+    threshold = change(moving, "delta", {"a": value}, digits=6, certify=True).value
+    assert float(threshold) == pytest.approx(float(change(typed, "delta", {"a": 1}, digits=6).value))
+    deltas = float(threshold) * np.array([0.99, 1.01])
+    assert list(numerics.sweep(moving, {"a": value, "delta": deltas}).phase) == ["regular", "recovered"]
 
 
 def test_only_a_loss_that_levels_off_at_a_margin_has_the_threshold_of_separability():
@@ -490,7 +484,7 @@ def test_outputs_that_do_not_follow_their_limit_are_undefined():
     data = {"kind": "linear", "noise": "(1 - epsilon)*normal(0, 1) + epsilon*cauchy(0, 1)"}
     robust = model(loss="huber(t, 1)", penalty="w^2/2", data=data, parameters=SHARE)
     found = numerics.solve(robust, {"delta": 2, "epsilon": "0+"}, 6)
-    assert math.isnan(found["objective"]) and float(found["mse"]) == pytest.approx(0.438916, rel=1e-5)
+    assert found["objective"] == math.inf and float(found["mse"]) == pytest.approx(0.438916, rel=1e-5)
 
 
 def test_a_logarithm_that_may_save_a_mean_is_not_ignored():

@@ -1,18 +1,26 @@
-"""The fits that can be exactly optimal in the limit: the true weights, and zero weights."""
+"""The fits that can be exactly optimal in the limit: the true weights, and zero weights.
 
-from collections.abc import Callable
+At such a fit a sample's t has no normal part from the fit, so it may land on a kink of the loss with positive chance,
+and likewise a weight on a kink of the penalty. Those chances make the candidate's tangent estimator.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.atoms import RandomValue, is_random, put_into_draws, tabulated
 from derive.calculus.channel import LATENT, NORM, PROX, VALUE
 from derive.calculus.convex import Convex, read_convex
 from derive.calculus.gaussian import expectation
 from derive.calculus.laws import over_hidden
-from derive.calculus.signs import known_sign
-from derive.calculus.slopes import LINE, domain_of, gaps_to_kinks, slopes_at
+from derive.calculus.signs import is_nonnegative, known_sign
+from derive.calculus.slopes import LINE, Span, domain_of, kinks_of, minimisers_of, slope_off_kinks
+from derive.errors import NotDerived
+from derive.formulas.declared import Declared
 from derive.formulas.special import step
 from derive.formulas.trees import put_in
 from derive.limits.divergence import among_samples, among_weights
@@ -21,114 +29,228 @@ from derive.limits.potential import NO_LOSS, Potential
 from derive.limits.sample_means import Input
 from derive.limits.symmetries import has_balance
 from derive.problems import symbols as s
+from derive.problems.covariates import Case
 from derive.problems.data import MISTAKE
 from derive.problems.notation import FreshMean, SampleMean, WeightMean
+
+_ZERO = Span(sp.S.Zero, sp.S.Zero)
+
+
+class _Part(NamedTuple):
+    """The samples or weights for which the `indicator` is 1, and the subdifferential that they have."""
+
+    indicator: Expr
+    slopes: Span
+
+
+_Splitter = Callable[[Convex, RandomValue], tuple[list[_Part], frozenset[Expr]]]
+"""Splits a value by a function's subdifferential there, and gives the gaps that it took not to be 0."""
+
+
+def group_mean(entry: Input, formula: Expr) -> Expr:
+    """A group's part of the mean over the samples of a formula in the group's random variables."""
+    return expectation(over_hidden(expectation(entry.group.weight * formula, [s.own_normal])), [LATENT])
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """The true weights if `is_truth`, and otherwise zero weights, with an intercept."""
+    """The true weights of linear data if `is_truth`, and otherwise zero weights, with an intercept.
+
+    If `is_bias_free`, other intercepts are just as good, and `bias` is only one of them.
+    """
 
     potential: Potential
     is_truth: bool
     bias: Expr = sp.S.Zero
+    is_bias_free: bool = False
 
-    def argument(self, entry: Input) -> Expr:
-        """A sample's t."""
+    def argument(self, entry: Input) -> RandomValue:
+        """The t of a group's samples."""
         value = entry.mean + entry.load * LATENT + entry.own * s.own_normal
-        return value.xreplace({s.m: sp.S.Zero, s.bias: self.bias})
+        value = value.xreplace({s.m: sp.S.Zero, s.bias: self.bias})
+        return RandomValue(value, s.own_normal, partial(group_mean, entry))
 
-    def weight(self, shape: Expr) -> Expr:
-        return shape if self.is_truth else sp.S.Zero
+    def weight(self, case: Case) -> RandomValue:
+        """The weight of a case's features, if they vary."""
+        value = put_into_draws(case.shape, case.late) if self.is_truth else sp.S.Zero
+        return RandomValue(value, LATENT, case.mean)
 
     def _typed_loss(self, entry: Input) -> Expr:
         setting = self.potential.setting
         return put_in(setting.loss_at(setting.response_of(entry.group)), {NORM: sp.S.Zero})
 
     def loss(self, entry: Input) -> Convex:
-        has_norm = self.potential.setting.has_norm
-        return read_convex(self._typed_loss(entry), s.t) if has_norm else self.potential.loss_of(entry)
+        """A group's loss, with any norm of the weights set to 0."""
+        setting = self.potential.setting
+        if setting.has_norm:
+            return read_convex(self._typed_loss(entry), s.t)
+        return setting.convex_losses[setting.response_of(entry.group)]
+
+    def weight_overshoots(self, span: Span) -> list[Expr]:
+        """Formulas in the parameters, one of which is positive exactly where some weights are outside an interval."""
+        cases = self.potential.setting.data.covariates.seen
+        return [excess for case in cases for excess in self.weight(case).overshoots(span)]
+
+    def _lies_within(self, interval_of: Callable[[Convex], Span | None]) -> bool:
+        """Whether every t is in an interval of its loss, and every weight in one of the penalty."""
+        setting = self.potential.setting
+        spans = [interval_of(self.loss(entry)) for entry in self.potential.inputs]
+        weights = interval_of(setting.convex_penalty)
+        if weights is None or None in spans:
+            return False
+        excesses = self.weight_overshoots(weights)
+        for entry, span in zip(self.potential.inputs, spans, strict=True):
+            excesses += self.argument(entry).overshoots(span or LINE)
+        excesses = [setting.in_parameters(excess) for excess in excesses]
+        if any(known_sign(excess) == 1 for excess in excesses):
+            return False
+        if all(known_sign(excess) == 0 or is_nonnegative(-excess) for excess in excesses):
+            return True
+        raise NotDerived("whether an exact fit meets the constraints, or has the least cost, depends on the parameters")
+
+    @cached_property
+    def is_allowed(self) -> bool:
+        """Whether it meets the constraints. Raises `NotDerived` if that depends on the parameters."""
+        return self._lies_within(domain_of)
+
+    @cached_property
+    def is_always_optimal(self) -> bool:
+        """Whether it makes every term of the cost least. Raises `NotDerived` if that depends on the parameters."""
+        return self._lies_within(minimisers_of)
+
+    def require_off_kinks(self) -> None:
+        """For samples that are on no kink: raises `NotDerived` if some values of the parameters put them there."""
+        entries = self.potential.inputs
+        if any(self.argument(entry).split_at(kinks_of(self.loss(entry))).gaps for entry in entries):
+            raise NotDerived("some values of the parameters put the samples on a kink of the loss")
+
+    @cached_property
+    def tangent(self) -> Tangent:
+        """The cost's directional derivative, for a candidate that is allowed."""
+        return self._tangent(_by_slopes)
+
+    @cached_property
+    def among_minimisers(self) -> Tangent:
+        """For a candidate that is always optimal: the constraint that every term of the cost stay least."""
+        return self._tangent(_by_normal_cones)
+
+    def _tangent(self, split: _Splitter) -> Tangent:
+        setting = self.potential.setting
+        samples, weights, gaps = [], [], set[Expr]()
+        for entry in self.potential.inputs:
+            parts, own_gaps = split(self.loss(entry), self.argument(entry))
+            gaps |= own_gaps | _unsigned(entry.group.weight)
+            displaced = entry._replace(mean=-s.bias) if self.is_truth else entry
+            for indicator, slopes in parts:
+                group = entry.group._replace(weight=entry.group.weight * indicator)
+                samples.append((displaced._replace(group=group), slopes))
+        for case in setting.data.covariates.seen:
+            parts, own_gaps = split(setting.convex_penalty, self.weight(case))
+            gaps |= own_gaps | _unsigned(case.share)
+            weights += [(case._replace(share=case.share * indicator), slopes) for indicator, slopes in parts]
+        has_bias = has_balance(self.potential) and any(slopes != LINE for _, slopes in samples)
+        return Tangent(self.potential, samples, weights, has_bias, frozenset(map(setting.in_parameters, gaps)))
 
     def over_samples(self, body_of: Callable[[Input], Expr]) -> Expr:
+        """The mean over the samples of a formula in t, which may differ from group to group."""
         total, infinite = sp.S.Zero, []
         for entry in self.potential.inputs:
+            values = dict(entry.group.values)
+            if s.noise in values:
+                values[s.y] = sp.sqrt(self.potential.setting.data.rho0) * LATENT + values[s.noise]
             body = body_of(entry)
-            if found := among_samples(entry, NO_LOSS, body.xreplace({s.t: PROX})):
+            if found := among_samples(
+                entry._replace(group=entry.group._replace(values=values)), NO_LOSS, body.xreplace({s.t: PROX})
+            ):
                 if found.is_certain:
                     return found.value
                 infinite.append(found.branch)
-            given = entry.group.weight * put_in(body.xreplace(entry.group.values), {s.t: self.argument(entry)})
-            total += expectation(over_hidden(expectation(given, [s.own_normal])), [LATENT])
+            total += group_mean(entry, tabulated(put_in(body, {**values, s.t: self.argument(entry).formula})))
         return sp.Piecewise(*infinite, (total, True))
 
-    def mean_of(self, body: Expr) -> Expr:
-        return self.over_samples(lambda _: body)
+    def _over_weights(self, body: Expr) -> Expr:
+        setting = self.potential.setting
+        covariates, truth = setting.data.covariates, setting.data.signal_scale * s.shape
+        body = body.xreplace({VALUE: setting.penalty})
+        total, infinite = sp.S.Zero, []
+        for case in (*covariates.seen, *covariates.null):
+            weight = truth if self.is_truth else sp.S.Zero
+            if case.is_null:
+                weight = setting.null_weight
+            own = put_in(body, {s.w: weight, s.w0: truth})
+            if found := among_weights(case.shape, sp.S.One, sp.S.One, NO_LOSS, own):
+                if found.is_certain:
+                    return found.value
+                infinite.append(found.branch)
+            total += case.mean(tabulated(put_in(own, {s.shape: case.shape, **case.eigenvalues})))
+        return sp.Piecewise(*infinite, (total, True))
 
     def value_of(self, formula: Expr) -> Expr:
-        """An output's value at this fit. What is 0/0 is undefined, and so are the multipliers."""
+        """An output's value at this fit. What is 0/0 is undefined, and so is what changes with a free intercept."""
+        if not self.is_bias_free or formula.has(VALUE):  # the least cost is the same at every optimum
+            return self._value_at_its_bias(formula)
+        size = sp.Dummy(positive=True)
+        elsewhere = (Candidate(self.potential, self.is_truth, bias) for bias in (-size, sp.S.Zero, size))
+        values = {sp.expand(candidate._value_at_its_bias(formula)) for candidate in elsewhere}
+        return values.pop() if len(values) == 1 else sp.nan
+
+    def _value_at_its_bias(self, formula: Expr) -> Expr:
         setting, data = self.potential.setting, self.potential.setting.data
-        if formula.has(*self.potential.hats, s.L_hat, *[s.V] * self.is_truth):
+        if formula.has(*self.potential.hats) or (self.is_truth and formula.has(s.V)):
             return sp.nan
         overlap = data.rho0 if self.is_truth else sp.S.Zero
         unknowns = {s.m: overlap, s.bias: self.bias}
         for each in {*s.SHARED, *self.potential.overlaps}:
             unknowns |= {each.q: overlap, each.V: sp.S.Zero}
         unknowns[s.q_free] = data.variance.xreplace(unknowns)
-        unknowns[s.N] = data.signal_power if self.is_truth else sp.S.Zero
+        if formula.has(s.N):
+            unknowns[s.N] = self._over_weights(s.w**2)
 
         def over_samples(mean: Expr) -> Expr:
-            return self.over_samples(lambda x: put_in(mean.args[0], {VALUE: self._typed_loss(x), **unknowns}))
+            def body_of(entry: Input) -> Expr:
+                return put_in(mean.args[0], {VALUE: setting.loss_weight * self._typed_loss(entry), **unknowns})
 
-        def over_weights(mean: Expr) -> Expr:
-            truth, body = data.signal_scale * s.shape, mean.args[0].xreplace({VALUE: setting.penalty})
-            body = put_in(body, {s.w: self.weight(truth), s.w0: truth, **unknowns})
-            shapes = (case.shape for case in data.covariates.cases(LATENT))
-            tails = [x for shape in shapes if (x := among_weights(shape, sp.S.One, sp.S.One, NO_LOSS, body))]
-            if certain := [found.value for found in tails if found.is_certain]:
-                return certain[0]
-            return sp.Piecewise(*(found.branch for found in tails), (data.covariates.mean(body), True))
+            return self.over_samples(body_of)
 
         # A score of exactly 0 is a guess.
         guessed = {MISTAKE: (MISTAKE + 1 - step(s.t)) / 2}
         means = {mean: over_samples(mean) for mean in formula.atoms(SampleMean)}
         means |= {mean: over_samples(mean.xreplace(guessed)) for mean in formula.atoms(FreshMean)}
-        means |= {mean: over_weights(mean) for mean in formula.atoms(WeightMean)}
+        means |= {mean: self._over_weights(put_in(mean.args[0], unknowns)) for mean in formula.atoms(WeightMean)}
         value = put_in(put_in(formula, means), unknowns)
-        return sp.nan if value.has(sp.nan, sp.zoo) else setting.in_parameters(value)
+        value = sp.cancel(value) if value.has(s.L_hat) else value
+        return sp.nan if value.has(sp.nan, sp.zoo, s.L_hat) else setting.in_parameters(value)
 
-    @cached_property
-    def forbidden_share(self) -> Expr:
-        """The share of its weights that break the constraint."""
-        setting = self.potential.setting
-        outside = domain_of(setting.convex_penalty).outside(s.w)
-        return setting.data.covariates.mean(put_in(outside, {s.w: self.weight(s.shape)}))
 
-    @cached_property
-    def is_allowed(self) -> bool:
-        """Whether it is shown to meet the constraints."""
-        broken = self.over_samples(lambda x: domain_of(self.loss(x)).outside(s.t))
-        return known_sign(self.forbidden_share) == known_sign(broken) == 0
+def _unsigned(share: Expr) -> set[Expr]:
+    """A share that some values of the parameters may make 0."""
+    is_in_parameters = share.has(Declared) and not is_random(share) and not share.has(s.Lambda)
+    return {share} if is_in_parameters and known_sign(share) is None else set()
 
-    @cached_property
-    def gaps(self) -> set[Expr]:
-        """How far its atoms are from the kinks that they are taken to miss. The tangent is wrong where one is 0."""
-        setting = self.potential.setting
-        points = [(self.loss(entry), self.argument(entry)) for entry in self.potential.inputs]
-        for case in setting.data.covariates.cases(LATENT):
-            points.append((setting.convex_penalty, self.weight(case.shape).xreplace(case.late)))
-        gaps = {setting.in_parameters(gap) for function, point in points for gap in gaps_to_kinks(function, point)}
-        return {gap for gap in gaps if gap.free_symbols <= {parameter.symbol for parameter in setting.parameters}}
 
-    @cached_property
-    def tangent(self) -> Tangent | None:
-        setting, inputs = self.potential.setting, self.potential.inputs
-        cases = setting.data.covariates.cases(LATENT)
-        of_loss = [slopes_at(self.loss(entry), self.argument(entry)) for entry in inputs]
-        of_penalty = [slopes_at(setting.convex_penalty, self.weight(case.shape)) for case in cases]
-        if None in (*of_loss, *of_penalty) or 0 in self.gaps or not self.is_allowed:
-            return None
-        moved = [entry._replace(mean=-s.bias) if self.is_truth else entry for entry in inputs]
-        samples = [(entry, slopes) for entry, slopes in zip(moved, of_loss, strict=True) if slopes]
-        weights = [(case, slopes) for case, slopes in zip(cases, of_penalty, strict=True) if slopes]
-        has_bias = has_balance(self.potential) and any(slopes != LINE for slopes in of_loss)
-        return Tangent(self.potential, samples, weights, has_bias)
+def _by_slopes(function: Convex, value: RandomValue) -> tuple[list[_Part], frozenset[Expr]]:
+    kinks = kinks_of(function)
+    split = value.split_at(kinks)
+    parts = list(_on_atoms(split.atoms, kinks))
+    if split.rest != 0:
+        slope = tabulated(slope_off_kinks(function, value.formula))
+        parts.append(_Part(split.rest, Span(slope, slope)))
+    return parts, split.gaps
+
+
+def _by_normal_cones(function: Convex, value: RandomValue) -> tuple[list[_Part], frozenset[Expr]]:
+    """The value is among the function's minimisers. It can move freely from inside them, and one way from an edge."""
+    least = minimisers_of(function)
+    assert least is not None
+    if least.is_point:
+        return [_Part(sp.S.One, LINE)], frozenset()
+    cones = {least.lower: Span(-sp.oo, sp.S.Zero), least.upper: Span(sp.S.Zero, sp.oo)}
+    split = value.split_at(edge for edge in cones if not edge.is_infinite)
+    parts = list(_on_atoms(split.atoms, cones))
+    if split.rest != 0:
+        parts.append(_Part(split.rest, _ZERO))
+    return parts, split.gaps
+
+
+def _on_atoms(indicators: dict[Expr, Expr], slopes: dict[Expr, Span]) -> Iterator[_Part]:
+    return (_Part(indicator, slopes[point]) for point, indicator in indicators.items())

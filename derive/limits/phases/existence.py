@@ -1,7 +1,11 @@
 """The sample sizes at which an estimator has no solution, because its constraints or its minimisers can all be met.
 
 Either question asks whether some fit has every t in one interval and every weight in another. That holds up to the δ
-at which the estimator with just those constraints has a fixed point, whatever its V.
+at which the estimator with just those constraints has a fixed point, whatever its V. The fixed point is the witness on
+both sides: its weights meet the constraints with slack below that δ, and its multipliers rule out every fit above it.
+
+The laws keep the δ that was asked for, and only the count of samples moves. So the threshold tells the side that the
+point is on, even where it depends on δ itself.
 """
 
 from dataclasses import replace
@@ -11,58 +15,51 @@ from sympy import Expr
 
 from derive.calculus.channel import LATENT
 from derive.calculus.convex import Convex
-from derive.calculus.families import Drawn
 from derive.calculus.piecewise import split_into_pieces
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.slopes import LINE, Span, domain_of, minimisers_of
 from derive.formulas.declared import POSITIVE, REAL, Declared
-from derive.formulas.trees import put_in
-from derive.limits.fixed_point import state_equations, work_out
+from derive.limits.fixed_point import FixedPoint, state_equations, work_out
 from derive.limits.phases.candidates import Candidate
-from derive.limits.phases.findings import is_truth_forbidden
+from derive.limits.phases.exact_fits import distance_from_exact_fit
+from derive.limits.phases.rank import require_rank
 from derive.limits.phases.separability import delta_star, separability_threshold
 from derive.limits.phases.tangent import TRIAL, constant_boundary, fixed_point_boundary
 from derive.limits.potential import Potential
 from derive.model import Model, Phase, PhaseKind, Scope, Variable
 from derive.problems import symbols as s
-from derive.problems.linear import Linear
 from derive.problems.mixture import Mixture
 from derive.problems.notation import ClassLoss
 from derive.problems.setting import Setting
+
+INSEPARABLE = "the data are not separable"
+INFEASIBLE = "no fit meets the constraints"
+MANY_FITS = "many fits make the loss and the penalty least at once"
 
 _MARGINS = Span(sp.S.One, sp.oo)
 
 
 def _is_covered(potential: Potential) -> bool:
-    setting = potential.setting
-    return setting.data.covariates.has_full_rank and not (setting.has_norm or setting.is_in_score)
+    return not (potential.setting.has_norm or potential.setting.is_in_score)
 
 
 def feasibility_threshold(potential: Potential, name: str) -> Model | None:
-    """Up to which the constraints can be met."""
+    """The δ up to which the constraints can be met. It has a value only where no fit meets them for all samples."""
     domains = [domain_of(loss) for loss in potential.setting.convex_losses.values()]
     if not _is_covered(potential) or LINE in domains:
         return None
-    if all(span.is_point for span in domains) and not _is_never_exact(potential, domains):
+    distance = distance_from_exact_fit(potential)
+    if distance == 0:
         return None
-    return _meeting(potential, domains, domain_of(potential.setting.convex_penalty), name)
+    threshold = _meeting(potential, domains, domain_of(potential.setting.convex_penalty), name)
+    if threshold is None or distance == 1:
+        return threshold
+    return replace(threshold, requirements=(*threshold.requirements, distance))
 
 
-def _is_never_exact(potential: Potential, points: list[Span]) -> bool:
-    """Whether it is shown that no allowed weights put every fresh sample's t on its point."""
-    setting = potential.setting
-    if setting.data.classifies:
-        return all(known_sign(span.lower) for span in points)
-    unseen = setting.data.unobserved if isinstance(setting.data, Linear) else sp.S.Zero
-    noises = (entry.own.xreplace(dict.fromkeys(entry.own.atoms(Drawn), sp.S.One)) for entry in potential.inputs)
-    if any(known_sign(variance) == 1 for variance in (unseen, *(noise**2 for noise in noises))):
-        return True
-    gap, zero = s.t - points[0].lower, Candidate(potential, is_truth=False)
-    square, along, level = (zero.mean_of(body) for body in (gap**2, gap * LATENT, gap))
-    if known_sign(setting.in_parameters(sp.expand(square - along**2 - level**2 * int(setting.has_bias)))) == 1:
-        return True
-    # Noiseless linear data have one exact fit, which a constraint on the weights may forbid.
-    return isinstance(setting.data, Linear) and setting.data.features is None and is_truth_forbidden(potential)
+def by_class(losses: list[Expr]) -> Expr:
+    """One loss from a list that has one, or one for each class."""
+    return losses[0] if len(set(losses)) == 1 else ClassLoss(s.y, *losses)
 
 
 def is_hard_margin(setting: Setting) -> bool:
@@ -77,22 +74,31 @@ def uniqueness_threshold(potential: Potential, name: str) -> tuple[Model, str] |
     """Up to which there is no single best fit, and why."""
     setting = potential.setting
     strength, weights = _penalty_strength(setting.penalty), minimisers_of(setting.convex_penalty)
-    weights = LINE if strength is not None else weights
+    if weights is not None and not weights.is_point:
+        strength = None
+    elif strength is not None:
+        weights = LINE
     if not _is_covered(potential) or weights is None or weights.is_point:
         return None
     losses = list(setting.convex_losses.values())
     least = [minimisers_of(loss) for loss in losses]
     if setting.data.classifies and all(map(_levels_off, losses, least)) and sp.oo in (-weights.lower, weights.upper):
         reason = "the data are separable, so with no penalty there is no single best fit"
-        if None in least or set(least) == {_MARGINS.directions}:  # then only a direction that separates counts
+        is_cone = set(least) == {_MARGINS.directions} and _keeps_to_its_directions(weights)
+        if None in least or is_cone:  # then only a direction that separates counts
             least, weights = [_MARGINS], weights.directions
     elif weights == LINE and all(map(_has_one_minimiser, losses, least)):
         least, reason = [Span(sp.S.Zero, sp.S.Zero)], "with no penalty, there are too few samples for a single best fit"
     else:
-        reason = "many fits make the loss and the penalty least at once"
+        reason = MANY_FITS
     spans = [span for span in least if span is not None]
     threshold = _meeting(potential, spans, weights, name) if spans == least else None
     return None if threshold is None else (_unless_penalised(threshold, strength or sp.S.Zero), reason)
+
+
+def _keeps_to_its_directions(weights: Span) -> bool:
+    """Whether the weights of a line or a half line all lie in the cone along which they can run off."""
+    return weights == LINE or is_nonnegative(weights.lower if weights.upper is sp.oo else -weights.upper)
 
 
 def _levels_off(loss: Convex, least: Span | None) -> bool:
@@ -110,17 +116,17 @@ def _has_one_minimiser(loss: Convex, least: Span | None) -> bool:
 
 def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str) -> Model | None:
     """`samples` has one interval, or one for each class."""
-    setting = potential.setting
+    setting, rank = potential.setting, require_rank(potential)
     if weights == LINE and all(span.is_point for span in samples):
-        return _constant(setting, sp.S.One, name)
+        return _constant(setting, rank, name)
     if setting.data.classifies and all(map(_is_margin, samples)) and sp.oo in (-weights.lower, weights.upper):
         if _is_separated_by_the_truth(potential, weights):
             return _constant(setting, sp.oo, name)
         if weights == LINE and potential.is_shared:
             threshold = separability_threshold(potential)
-            return replace(threshold, outputs={name: threshold.outputs[delta_star.name]})
+            return replace(threshold, outputs={name: rank * threshold.outputs[delta_star.name]})
         # Only the direction in which the weights run off counts, unless they may also go some way against it.
-        if weights == LINE or is_nonnegative(weights.lower if weights.upper is sp.oo else -weights.upper):
+        if _keeps_to_its_directions(weights):
             return _at_any_scale(potential, [_MARGINS.directions], weights.directions, name)
     if setting.data.classifies and all(span.holds_zero for span in samples):
         return None
@@ -148,30 +154,37 @@ def _on_a_half_line(potential: Potential, point: Expr, weights: Span, finite: Mo
         moved = _at_any_scale(potential, [Span(sp.S.Zero, sp.S.Zero)], weights, name)
     else:
         return finite
-    depth = setting.in_parameters(sp.expand(side * setting.data.covariates.mean(depth)))
+    depth = setting.in_parameters(sp.expand(side * setting.data.covariates.mean_over_seen(depth)))
+    half = setting.in_parameters(require_rank(potential) / 2)
     if (sign := known_sign(depth)) is not None:
-        return moved if sign > 0 else constant_boundary(name, sp.S.Half)
+        return moved if sign > 0 else constant_boundary(name, half)
     phases = (
         Phase("inside", PhaseKind.EQUATIONS, depth > 0, "the signal's mean moves the threshold"),
-        Phase("outside", PhaseKind.CLOSED_FORM, depth <= 0, "", {name: sp.S.Half}),
+        Phase("outside", PhaseKind.CLOSED_FORM, depth <= 0, "", {name: half}),
     )
     return replace(moved, phases=phases)
 
 
 def _at_any_scale(potential: Potential, samples: list[Span], weights: Span, name: str) -> Model:
     """With V = 1, its equation is that of the threshold. Between cones, the weights' size is free as well."""
-    barriers, setting = [span.barrier(s.t) for span in samples], potential.setting
-    loss = barriers[0] if len(set(barriers)) == 1 else ClassLoss(s.y, *barriers)
-    definitions = {**setting.definitions, s.delta: TRIAL}
-    setting = replace(setting, loss=loss, penalty=weights.barrier(s.w), outer=s.L, definitions=definitions)
+    loss, penalty = by_class([span.barrier(s.t) for span in samples]), weights.barrier(s.w)
+    setting = replace(potential.setting, loss=loss, penalty=penalty, outer=s.L, chosen_null_weight=sp.S.Zero)
     constrained, step = Potential(setting, potential.reduction), potential.overlaps[0].V
-    point, are_cones = work_out(constrained, state_equations(constrained)), all(x.is_cone for x in (*samples, weights))
+    point = work_out(constrained, _at_trial_size(state_equations(constrained)))
+    are_cones = all(span.is_cone for span in (*samples, weights))
     unit = dict.fromkeys([step, *[constrained.variance] * (are_cones and setting.data.classifies)], sp.S.One)
     updates = {unknown: point.spell_out(update).xreplace(unit) for unknown, update in point.updates.items()}
     goals = {Variable(x, POSITIVE if x.is_positive else REAL): goal for x, goal in updates.items() if x not in unit}
     goals[Variable(TRIAL, POSITIVE)] = TRIAL * updates[step]
     balance = point.balance and point.balance.xreplace(unit) / sp.sqrt(TRIAL * potential.overlaps[0].q_hat)
     return fixed_point_boundary(name, goals, balance, TRIAL)
+
+
+def _at_trial_size(stated: FixedPoint) -> FixedPoint:
+    """The means are not yet worked out, so the only δ in the equations is the count of samples."""
+    trial = {s.delta: TRIAL}
+    updates = {unknown: update.xreplace(trial) for unknown, update in stated.updates.items()}
+    return FixedPoint(updates, None if stated.balance is None else stated.balance.xreplace(trial), {})
 
 
 def _unless_penalised(threshold: Model, strength: Expr) -> Model:
@@ -197,7 +210,8 @@ def _penalty_strength(penalty: Expr) -> Expr | None:
 
 
 def _constant(setting: Setting, value: Expr, name: str) -> Model:
-    return Model("existence", "Threshold of existence", setting.parameters, (), {}, {name: value}, scope=Scope.OPTIMUM)
+    outputs = {name: setting.in_parameters(value)}
+    return Model("existence", "Threshold of existence", setting.parameters, (), {}, outputs, scope=Scope.OPTIMUM)
 
 
 def _is_separated_by_the_truth(potential: Potential, weights: Span) -> bool:
@@ -209,5 +223,6 @@ def _is_separated_by_the_truth(potential: Potential, weights: Span) -> bool:
     data, side = potential.setting.data, {(0, 1): 1, (1, 0): -1}.get(tuple(map(sp.expand, link.pieces)))
     if side is None or not (potential.setting.has_bias or link.breakpoints[0] == 0) or data.strength != data.rho0:
         return False
-    outside = weights.directions.outside(s.w)
-    return known_sign(data.covariates.mean(put_in(outside, {s.w: side * s.shape}))) == 0
+    directions = weights.directions if side > 0 else Span(-weights.directions.upper, -weights.directions.lower)
+    excesses = Candidate(potential, is_truth=True).weight_overshoots(directions)
+    return all(known_sign(excess) == 0 or is_nonnegative(-excess) for excess in excesses)

@@ -2,29 +2,39 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.convex import Joint
-from derive.limits.derivation import limit_model
+from derive.errors import InputError, NotDerived
+from derive.limits.derivation import limit_model, model_without_equations
 from derive.limits.phases import findings
 from derive.limits.phases.candidates import Candidate
 from derive.limits.phases.collapse import BY_SIZE, Collapse, collapsing_kink, major_label
 from derive.limits.phases.collapse_boundary import collapse_boundary, delta_c
 from derive.limits.phases.crossing import AcrossCollapse
-from derive.limits.phases.existence import feasibility_threshold, is_hard_margin, uniqueness_threshold
+from derive.limits.phases.existence import (
+    INFEASIBLE,
+    INSEPARABLE,
+    feasibility_threshold,
+    is_hard_margin,
+    uniqueness_threshold,
+)
 from derive.limits.phases.findings import Finding
 from derive.limits.phases.separability import delta_star
+from derive.limits.phases.tangent import constant_boundary
 from derive.limits.potential import Potential, potential_of
 from derive.model import Continuation, Model, Phase, PhaseKind, Step, equation, substitute
 from derive.model.rewriting import reparametrized, with_typed
 from derive.problems import symbols as s
+from derive.problems.linear import as_linear
 from derive.problems.setting import Outputs, Setting
 from derive.terms.term import Term
 
 _NORM = sp.sqrt(s.q)
+_Found = TypeVar("_Found")
 
 
 class _Special(NamedTuple):
@@ -39,23 +49,42 @@ def with_phases(
     model: Model, potential: Potential, outputs: Outputs, at_zero: Callable[[], Outputs], norm: Expr = _NORM
 ) -> Model:
     """`at_zero` gives the outputs as typed for zero weights. `norm` is that of the weights, in the model's unknowns."""
-    setting, taken = potential.setting, {*model.symbols, *model.outputs}
+    setting, taken, doubts = potential.setting, {*model.symbols, *model.outputs}, list[str]()
+    potential = _as_linear_if_it_is(potential)
 
     def free(name: str) -> str:
         return free(name + "_") if name in taken else name
 
-    recovery, special = findings.recovery(potential, free("delta_r")), list[_Special]()
+    def unless_not_derived(find: Callable[[Potential, str], _Found | None], name: str) -> _Found | None:
+        try:
+            return find(potential, name)
+        except (NotDerived, InputError) as reason:
+            doubts.append(str(reason))
+            return None
+
+    recovery, special = unless_not_derived(findings.recovery, free("delta_r")), list[_Special]()
     collapse: Finding | None
     if (kink := collapsing_kink(setting)) is not None:
         model, collapse = _with_sticking_intercept(model, potential, kink, norm)
     else:
-        collapse = findings.collapse(potential, delta_c.name)
+        collapse = unless_not_derived(findings.collapse, delta_c.name)
     for finding in filter(None, (recovery, collapse)):
         own = _exact_phase(finding, outputs if finding is recovery else at_zero())
         if finding.is_always_optimal:
             return _always_optimal(model, setting, own)
         special.append(own)
-    special += _without_solution(potential, free)
+    # The threshold that papers call δ* is that of separability, if there is one, and otherwise that of uniqueness.
+    is_margin = is_hard_margin(setting)
+    if is_margin and (boundary := unless_not_derived(feasibility_threshold, delta_star.name)):
+        phase = Phase("inseparable", PhaseKind.NO_SOLUTION, s.delta >= delta_star, INSEPARABLE)
+        special.append(_Special(phase, boundary, "the data are separable"))
+    if found := unless_not_derived(uniqueness_threshold, free("delta_u") if is_margin else delta_star.name):
+        phase = Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= _threshold(found[0]), found[1])
+        special.append(_Special(phase, found[0], "there are enough samples"))
+    if not is_margin and (boundary := unless_not_derived(feasibility_threshold, free("delta_f"))):
+        phase = Phase("infeasible", PhaseKind.NO_SOLUTION, s.delta >= _threshold(boundary), INFEASIBLE)
+        special.append(_Special(phase, boundary, "the constraints can be met"))
+    model = replace(model, doubt=doubts[0] if doubts else "")
     steps = (step for each in special for step in _steps(each))
     model = replace(model, steps=(*model.steps, *steps))
     if special:
@@ -64,6 +93,22 @@ def with_phases(
         regular = Phase(name, PhaseKind.EQUATIONS, condition, special[0].otherwise)
         model = _with(model, setting, [regular, *(each.phase for each in special)], special)
     return _in_features_per_sample(replace(model, route=_continuation(setting, model.phases)), setting)
+
+
+def _as_linear_if_it_is(potential: Potential) -> Potential:
+    """A response that is the true score plus noise has the phases of the linear model."""
+    setting = potential.setting
+    linear = None if setting.is_in_score else as_linear(setting.data)
+    return potential if linear is None or linear is setting.data else potential_of(replace(setting, data=linear))
+
+
+def without_any_solution(potential: Potential, outputs: Outputs, reason: str) -> Model:
+    """An estimator that has no single best fit at any sample size."""
+    model = model_without_equations(potential, outputs.formulas)
+    never = Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= delta_star, reason)
+    regular = Phase("regular", PhaseKind.EQUATIONS, s.delta > delta_star, "the intercept has a best value")
+    special = _Special(never, constant_boundary(delta_star.name, sp.oo), regular.description)
+    return _with(model, potential.setting, [regular, never], [special])
 
 
 def with_interpolating(
@@ -109,9 +154,13 @@ def _exact_phase(finding: Finding, outputs: Outputs) -> _Special:
     candidate, threshold = finding.candidate, _threshold(finding.boundary)
     values, means = ({name: candidate.value_of(x) for name, x in each.items()} for each in outputs[:2])
     if candidate.is_truth:
-        named = "recovered", s.delta > threshold, "the true weights are recovered exactly", "the signal is missed"
+        where = " on the features that vary" if candidate.potential.setting.data.covariates.null else ""
+        exactly = f"the true weights are recovered exactly{where}"
+        named = "recovered", s.delta > threshold, exactly, "the signal is missed"
     else:
         sameness = " and every sample gets the same label" * (candidate.bias != 0)
+        if candidate.is_bias_free:
+            sameness = " and the intercept is not determined"
         named = "collapsed", s.delta >= threshold, f"the weights are exactly zero{sameness}", "the weights are not zero"
     phase = Phase(named[0], PhaseKind.CLOSED_FORM, named[1], named[2], values, means, outputs.terms)
     return _Special(phase, finding.boundary, named[3])
@@ -130,23 +179,6 @@ def _always_optimal(model: Model, setting: Setting, own: _Special) -> Model:
     solved = Model(model.name, model.title, model.parameters, (), {}, exact.outputs, means=exact.means)
     solved = replace(solved, steps=(model.steps[0], *_steps(own)), scope=model.scope, experiment=model.experiment)
     return _with(solved, setting, phases, [own])
-
-
-def _without_solution(potential: Potential, free: Callable[[str], str]) -> Iterator[_Special]:
-    """The threshold that papers call δ* is that of separability, if there is one, and otherwise that of uniqueness."""
-    is_margin = is_hard_margin(potential.setting)
-    if is_margin and (boundary := feasibility_threshold(potential, delta_star.name)):
-        phase = Phase("inseparable", PhaseKind.NO_SOLUTION, s.delta >= delta_star, "the data are not separable")
-        yield _Special(phase, boundary, "the data are separable")
-    if found := uniqueness_threshold(potential, free("delta_u") if is_margin else delta_star.name):
-        phase = Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= _threshold(found[0]), found[1])
-        yield _Special(phase, found[0], "there are enough samples")
-    if is_margin or findings.is_truth_allowed(potential):
-        return
-    if boundary := feasibility_threshold(potential, free("delta_f")):
-        reason = "no fit meets the constraints"
-        phase = Phase("infeasible", PhaseKind.NO_SOLUTION, s.delta >= _threshold(boundary), reason)
-        yield _Special(phase, boundary, "the constraints can be met")
 
 
 def _steps(special: _Special) -> Iterator[Step]:

@@ -6,6 +6,7 @@ the place of V̂. The candidate is optimal when the samples supply more than tha
 samples on a kink exceeds the share of weights that are free to move.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from derive.calculus.gaussian import expectation
 from derive.calculus.laws import over_hidden
 from derive.calculus.slopes import Span
 from derive.calculus.tidy import tidy
+from derive.errors import NotDerived
 from derive.formulas.declared import POSITIVE, REAL
 from derive.limits.fixed_point import FixedPoint, state_equations
 from derive.limits.potential import Potential
@@ -34,12 +36,17 @@ _slope = sp.Dummy("slope", real=True)
 
 @dataclass(frozen=True)
 class Tangent:
-    """An `Input` is that of the displacement. A point `Span` may be random, in its group's or case's normals."""
+    """The samples and the weights, in parts that each have one subdifferential.
+
+    An `Input` is that of the displacement. A point `Span` may be random, in its group's or case's normals. The parts
+    are right for all values of the parameters at which none of the `gaps` is 0.
+    """
 
     potential: Potential
     samples: list[tuple[Input, Span]]
     weights: list[tuple[Case, Span]]
     has_bias: bool
+    gaps: frozenset[Expr]
 
     @cached_property
     def _stated(self) -> FixedPoint:
@@ -83,6 +90,12 @@ class Tangent:
 
         A threshold exists only if more samples cannot hurt, as when A or B is a cone.
         """
+        boundary = self._boundary(name, is_threshold)
+        if any(equation.has(sp.zoo, sp.nan) for equation in boundary.equations.values()):
+            raise NotDerived("the tangent estimator's means diverge, since some eigenvalues are arbitrarily small")
+        return requiring(boundary, self.gaps)
+
+    def _boundary(self, name: str, is_threshold: bool) -> Model:
         setting, updates, (first, *others) = self.potential.setting, self._stated.updates, self.potential.overlaps
         per_sample = {key: self._worked_out(x.xreplace({s.delta: sp.S.One})) for key, x in updates.items()}
         size = sp.sqrt(per_sample[s.q_free if self._is_displaced else first.q])
@@ -129,6 +142,12 @@ def _masked(slopes: Span) -> Span:
 
 def constant_boundary(name: str, value: Expr) -> Model:
     return Model(name, "Phase boundary", (), (), {}, {name: value}, scope=Scope.OPTIMUM)
+
+
+def requiring(boundary: Model, gaps: Iterable[Expr]) -> Model:
+    """A boundary that has no value where one of some formulas in the parameters is 0."""
+    sizes = sorted({sp.Abs(gap) for gap in gaps}, key=sp.default_sort_key)
+    return replace(boundary, requirements=(*boundary.requirements, *sizes))
 
 
 def fixed_point_boundary(name: str, goals: dict[Variable, Expr], balance: Expr | None, value: Expr) -> Model:

@@ -1,0 +1,157 @@
+"""Whether the answer at a parameter's value 0 is also its limit from above.
+
+That needs the problem itself to be continuous in the parameter, and then each output to be continuous in the fit.
+The checks read the formulas as they were typed, because SymPy takes step(a) for 1 as soon as a is positive.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.calculus.families import Drawn
+from derive.calculus.heavy_tails import tail_of
+from derive.calculus.signs import known_sign
+from derive.formulas.integral import is_unbounded
+from derive.formulas.special import JUMPING
+from derive.formulas.trees import put_in
+from derive.limits.potential import potential_of
+from derive.model import Model
+from derive.problems.notation import FreshMean, SampleMean, WeightMean
+from derive.problems.setting import Outputs, Setting
+from derive.terms.algebra import simplify
+from derive.terms.functions import JUMPS
+from derive.terms.term import RELATIONS, ZERO, Term, minus, symbol
+
+# A jump at a point of one of these is met with chance 0, or is a joint of a convex function, which is continuous.
+_SPREAD_OUT = {"t", "w", "u", "score"}
+
+
+class Limit(NamedTuple):
+    """A parameter that falls to 0, and what the model for its positive values shows about that limit.
+
+    Attributes:
+        name: The parameter.
+        is_of_the_penalty: Whether it only multiplies a part of the penalty.
+        known: The outputs that are infinite on the way, or nan where a jump or a tail leaves their limit open.
+        unsafe_means: The kinds of mean that run over a heavy tail whose law moves with the parameter.
+        null_weight: The weight that the penalty gives to a feature with no variance, all the way.
+    """
+
+    name: str
+    is_of_the_penalty: bool
+    known: Mapping[str, Expr]
+    unsafe_means: tuple[type, ...]
+    null_weight: Expr | None
+
+
+def limit_of(model: Model, setting: Setting, parameter: Symbol) -> Limit:
+    """`model` and `setting` are those for positive values of the parameter."""
+    is_factor = is_penalty_factor(setting, parameter)
+    null_weight = setting.null_weight if is_factor and setting.data.covariates.null else None
+    if null_weight is not None and null_weight.has(parameter):
+        null_weight = None
+    known = dict(_outputs_known_on_the_way(model, parameter))
+    return Limit(parameter.name, is_factor, known, _means_over_moving_tails(setting, parameter), null_weight)
+
+
+def is_penalty_factor(setting: Setting, weight: Symbol) -> bool:
+    """Whether a parameter multiplies a part of the penalty, and does nothing else."""
+    scaled = setting.penalty.as_independent(weight, as_Add=True)[1]
+    others = sp.Tuple(setting.loss, setting.outer, *setting.data.laws(), *setting.definitions.values())
+    others += tuple(group.weight for group in setting.data.groups())  # a teacher's link is not among the laws
+    return scaled.has(weight) and not (sp.expand(scaled / weight).has(weight) or others.has(weight))
+
+
+def scales_a_constraint(setting: Setting, weight: Symbol) -> bool:
+    """Whether a parameter is a factor of something infinite, which stays so however small the factor is."""
+    products = (each for each in sp.Tuple(setting.loss, setting.penalty).atoms(sp.Mul) if each.has(sp.oo))
+    return any(factor.has(weight) and not factor.has(sp.oo) for each in products for factor in each.args)
+
+
+def why_not_continuous(model: Model, setting: Setting, parameter: Symbol) -> str | None:
+    """What may make the problem at the value 0 differ from the limit of the problems; None if nothing does."""
+    for tested in (gap for term in model.typed.conditions for gap in tested_gaps(term, symbol(parameter.name))):
+        remaining = simplify(tested, {symbol(parameter.name): ZERO})
+        if not _SPREAD_OUT & {name.value for name in remaining.symbols if name.op == "random"}:
+            return f"the model may jump at {parameter} = 0"
+    at_zero = {parameter: sp.S.Zero}
+    tails = [(entry.group.weight, entry.tail) for entry in potential_of(setting).inputs]
+    for case in setting.data.covariates.seen:
+        tails.append((case.share, tail_of(case.shape)))
+        if _may_vanish(case.share, parameter):
+            least = (value.xreplace({x: x.family.least for x in value.atoms(Drawn)}) for value in case.spectrum)
+            if any(value.has(parameter) and known_sign(put_in(value, at_zero)) != 1 for value in least):
+                return "a vanishing share of the features has a vanishing variance, and may still count"
+    if any(tail is not None and tail.family.has(parameter) and _may_vanish(share, parameter) for share, tail in tails):
+        return "a vanishing share of a law has an ever heavier tail, and may still count"
+    return None
+
+
+def _may_vanish(share: Expr, parameter: Symbol) -> bool:
+    return bool(share.has(parameter)) and known_sign(put_in(share, {parameter: sp.S.Zero})) != 1
+
+
+def tested_gaps(term: Term, name: Term) -> Iterator[Term]:
+    """What each jump or comparison in a typed formula tests, where that holds a given name."""
+    if name not in term.symbols:
+        return
+    if term.op in JUMPS:
+        yield term.args[0]
+    elif term.op in RELATIONS:
+        yield minus(*term.args)
+    # Only the second argument of `given` was typed. The others were derived from it.
+    for argument in term.args[1:2] if term.op == "given" else term.args:
+        yield from tested_gaps(argument, name)
+
+
+def _outputs_known_on_the_way(model: Model, parameter: Symbol) -> Iterator[tuple[str, Expr]]:
+    typed = {name: term for (name, _), term in model.typed.formulas.items()}
+    for name, formula in model.outputs.items():
+        if infinite := [term for term in sp.Add.make_args(formula) if term in (sp.oo, -sp.oo)]:
+            yield name, infinite[0]
+        elif is_unbounded(formula) or (name in typed and any(tested_gaps(typed[name], symbol(parameter.name)))):
+            yield name, sp.nan
+
+
+def _means_over_moving_tails(setting: Setting, parameter: Symbol) -> tuple[type, ...]:
+    if not sp.Tuple(*setting.data.laws()).has(parameter):
+        return ()
+    kinds: list[type] = []
+    if any(entry.tail is not None for entry in potential_of(setting).inputs):
+        kinds += [SampleMean, FreshMean]
+    if setting.data.covariates.has_heavy_tails:
+        kinds.append(WeightMean)
+    return tuple(kinds)
+
+
+def at_a_regular_fit(outputs: Outputs, limit: Limit) -> Outputs:
+    """The outputs whose values at a root of the equations are their limits. The others are undefined.
+
+    A factor of the penalty moves no atom of the fit, so even a mean that jumps is then continuous.
+    """
+    if not limit.is_of_the_penalty:
+        outputs = _without_jumps(outputs, spared=(FreshMean,), unsafe=limit.unsafe_means)
+    formulas = {name: limit.known.get(name, formula) for name, formula in outputs.formulas.items()}
+    terms = {name: term for name, term in outputs.terms.items() if name not in limit.known}
+    return outputs._replace(formulas=formulas, terms=terms)
+
+
+def at_an_exact_fit(outputs: Outputs) -> Outputs:
+    """The outputs whose values at the true weights, or at zero weights, are their limits. The others are undefined."""
+    return _without_jumps(outputs, spared=(), unsafe=())
+
+
+def _without_jumps(outputs: Outputs, spared: tuple[type, ...], unsafe: tuple[type, ...]) -> Outputs:
+    """The fit may have an atom on a jump. An infinite output is one of the fits on the way, and need not be of this."""
+
+    def kept(formula: Expr) -> Expr:
+        if formula in (sp.oo, -sp.oo) or formula.has(*unsafe):
+            return sp.nan
+        smooth = dict.fromkeys(formula.atoms(*spared) if spared else (), sp.Dummy(positive=True))
+        return sp.nan if formula.xreplace(smooth).has(*JUMPING) else formula
+
+    formulas = {name: kept(formula) for name, formula in outputs.formulas.items()}
+    means = {name: kept(formula) for name, formula in outputs.means.items()}
+    return outputs._replace(formulas=formulas, means=means)

@@ -1,0 +1,63 @@
+"""A check of the limits at `0+` against solutions at small positive values.
+
+Each limit is derived, so this only guards against a kind of jump that the derivation does not know.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from derive.model import Model
+from numerics.solvers.batch import UNKNOWN_PHASE
+from numerics.solvers.grid import solve_grid
+from numerics.support.float64 import Floats
+from numerics.support.values import Values, read_values
+
+_DISTANCES = ("1e-5", "1e-7", "1e-9")
+_DIGITS = 6
+_SAME = 1e-5
+_SETTLED = 0.05
+_MOVING_AWAY = 1.5
+
+
+def objections(
+    model: Model, parameters: Mapping[str, Values], shape: tuple[int, ...], limits: Floats
+) -> dict[int, str]:
+    """The points at which the solutions nearby contradict the `limits`, which have a row for each output, and why."""
+    nearby = np.array([_outputs_at(model, parameters, shape, distance) for distance in _DISTANCES])
+    is_off = is_contradicted(limits, nearby)
+    found = {}
+    for index in np.flatnonzero(is_off.any(axis=0)).tolist():
+        names = ", ".join(name for name, row in zip(model.outputs, is_off, strict=True) if row[index])
+        found[index] = f"the solutions at small {model.vanishing} do not approach the limit derived for {names}"
+    return found
+
+
+def _outputs_at(model: Model, parameters: Mapping[str, Values], shape: tuple[int, ...], distance: str) -> Floats:
+    """In float64 alone, and nan where that does not settle a point."""
+    rounded = [
+        (read_values(p, distance) if p.name == model.vanishing else parameters[p.name]).rounded
+        for p in model.parameters
+    ]
+    outputs = np.full((len(model.outputs), int(np.prod(shape))), np.nan)
+    for run, answers in solve_grid(model, rounded, shape, _DIGITS):
+        with np.errstate(invalid="ignore"):
+            is_known = (answers.phases != UNKNOWN_PHASE) & (answers.errors <= _SAME / 100 * (1 + abs(answers.values)))
+        outputs[:, run] = np.where(is_known, answers.values, np.nan)
+    return outputs
+
+
+def is_contradicted(limits: Floats, nearby: Floats) -> NDArray[np.bool_]:
+    """Where values at the three distances settle away from a finite limit, or move ever further from it.
+
+    A value that is nan shows nothing.
+    """
+    with np.errstate(all="ignore"):
+        far, middle, near = np.abs(nearby - limits)
+        is_apart = near > _SAME * (1 + np.abs(limits))
+        has_settled = np.abs(np.diff(nearby, axis=0)).max(axis=0) < _SETTLED * near
+        moves_away = (near > _MOVING_AWAY * middle) & (middle > _MOVING_AWAY * far)
+        is_infinite = np.isinf(nearby).all(axis=0)
+    contradicted: NDArray[np.bool_] = np.isfinite(limits) & (is_infinite | (is_apart & (has_settled | moves_away)))
+    return contradicted
