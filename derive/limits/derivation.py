@@ -143,7 +143,8 @@ def _title(setting: Setting) -> str:
 
 
 def _undefined_as_nan(formula: Expr) -> Expr:
-    return sp.nan if formula.has(sp.nan, sp.zoo) else formula
+    """With every value typed in, a closed form outside its phase may be the root of a negative number."""
+    return sp.nan if formula.has(sp.nan, sp.zoo, sp.I) else formula
 
 
 def _signs_of_the_solution(setting: Setting, potential: Potential, point: FixedPoint) -> tuple[Expr, ...]:

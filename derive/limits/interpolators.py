@@ -6,8 +6,9 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.channel import VALUE
+from derive.calculus.convex import Convex
 from derive.calculus.heavy_tails import far_piece, growth_of
-from derive.calculus.piecewise import split_into_pieces
+from derive.calculus.piecewise import split_into_pieces, value_at
 from derive.calculus.signs import known_sign
 from derive.calculus.slopes import Span, minimisers_of
 from derive.errors import InputError
@@ -16,7 +17,7 @@ from derive.formulas.trees import put_in
 from derive.limits.continuity import is_penalty_factor
 from derive.problems import symbols as s
 from derive.problems.data import MISTAKE
-from derive.problems.notation import FreshMean, SampleMean, WeightMean
+from derive.problems.notation import FreshMean, SampleMean, WeightMean, by_class
 from derive.problems.setting import Outputs, Setting
 
 
@@ -32,40 +33,58 @@ def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Se
     fixed, scaled = setting.penalty.as_independent(weight, as_Add=True)
     shape = sp.expand(scaled / weight)
     levels = set(replace(setting, penalty=fixed).convex_penalty.function.pieces) - {sp.oo}
-    if not (setting.is_plain and not sp.Tuple(*levels).has(s.w) and is_penalty_factor(setting, weight)):
-        raise InputError(
-            f"many fits are best at {weight} = 0, and the limit is derived only for a factor of the penalty"
-        )
-    loss = setting.convex_loss
-    least, runs_off = minimisers_of(loss), False
-    if least is None:
-        runs_off = setting.data.classifies and known_sign(loss.final_slope()) == 0
-        if not (runs_off and _is_homogeneous(shape + fixed) and _has_exponential_tail(loss.function.pieces[-1])):
-            raise InputError("the loss has no minimum, and the direction of the weights is not known to settle")
-        least = Span(sp.S.One, sp.oo)
-    point = next(end for end in least if not end.is_infinite)
-    floor = (
-        growth_of(*far_piece(loss.function.pieces[-1], s.t, 1))[1] if runs_off else put_in(setting.loss, {s.t: point})
-    )
-    known = {SampleMean(VALUE): floor, WeightMean(VALUE): levels.pop()}
+    if setting.has_norm or setting.is_in_score or sp.Tuple(*levels).has(s.w) or not is_penalty_factor(setting, weight):
+        raise InputError(f"many fits are best at {weight} = 0, and the limit is not derived for this kind of cost")
+    losses = list(setting.convex_losses.values())
+    least = [minimisers_of(loss) for loss in losses]
+    runs_off = None in least
+    if runs_off and not _runs_off_along_widest_margin(setting, shape + fixed):
+        raise InputError("the loss has no minimum, and the direction of the weights is not known to settle")
+    spans = [span or Span(sp.S.One, sp.oo) for span in least]
+    floors = [_floor(loss, span) for loss, span in zip(losses, least, strict=True)]
+    floor = floors[0] if len(set(floors)) == 1 else FreshMean(s.in_class1 * floors[0] + s.in_class0 * floors[1])
+    known = {SampleMean(VALUE): setting.loss_weight * floor, WeightMean(VALUE): levels.pop(), weight: sp.S.Zero}
+    overlaps = (*s.SHARED, *s.BY_CLASS)
+    multipliers = (s.m_hat, s.L_hat, *(name for each in overlaps for name in (each.V, each.V_hat, each.q_hat)))
 
     def in_the_limit(name: str, formula: Expr) -> Expr:
         if name == s.V.name or (runs_off and name == s.q.name):
             return sp.oo
+        if name == "objective":
+            return put_in(formula, known)
         # The residuals gather on the constraint from its far side, so a mean that jumps there has another limit.
         of_samples = formula.xreplace(dict.fromkeys(formula.atoms(WeightMean, FreshMean), sp.Dummy(positive=True)))
-        is_lost = formula.has(s.V, s.V_hat, s.q_hat, s.m_hat) or _jumps(of_samples)
-        has_scale = formula.has(s.m, s.q, s.q_free, s.N, s.bias, SampleMean, WeightMean)
-        if name != "objective" and (is_lost or (runs_off and has_scale and name != "rho")):
+        if formula.has(*multipliers) or _jumps(of_samples):
             return sp.nan
-        if runs_off and any(mean.args[0].atoms(sp.Function) - {MISTAKE} for mean in formula.atoms(FreshMean)):
+        if runs_off and name != "rho" and not _is_of_the_direction(formula):
             return sp.nan
-        return put_in(formula, {**known, weight: sp.S.Zero})
+        return put_in(formula, known)
 
-    formulas, means = ({name: in_the_limit(name, x) for name, x in each.items()} for each in outputs[:2])
-    return replace(setting, loss=least.barrier(s.t), penalty=shape + fixed), outputs._replace(
-        formulas=formulas, means=means
-    )
+    formulas = {name: in_the_limit(name, formula) for name, formula in outputs.formulas.items()}
+    means = {name: in_the_limit(name, formula) for name, formula in outputs.means.items()}
+    constrained = replace(setting, loss=by_class([span.barrier(s.t) for span in spans]), penalty=shape + fixed)
+    return replace(constrained, outer=s.L), outputs._replace(formulas=formulas, means=means)
+
+
+def _runs_off_along_widest_margin(setting: Setting, penalty: Expr) -> bool:
+    if not (setting.is_plain and setting.data.classifies and known_sign(setting.convex_loss.final_slope()) == 0):
+        return False
+    return _is_homogeneous(penalty) and _has_exponential_tail(setting.convex_loss.function.pieces[-1])
+
+
+def _floor(loss: Convex, least: Span | None) -> Expr:
+    """The loss's least value, or the value that it falls towards."""
+    if least is None:
+        return growth_of(*far_piece(loss.function.pieces[-1], s.t, 1))[1]
+    point = next((end for end in least if not end.is_infinite), sp.S.Zero)
+    on_joints = [joint.value for joint in loss.joints if joint.point == point]
+    return on_joints[0] if on_joints else value_at(loss.function.as_expression(), s.t, point)
+
+
+def _is_of_the_direction(formula: Expr) -> bool:
+    """Whether an output is made of error rates alone, which do not change with the size of the weights."""
+    has_scale = formula.has(s.m, s.q, s.q_free, s.N, s.bias, SampleMean, WeightMean)
+    return not has_scale and not any(mean.args[0].atoms(sp.Function) - {MISTAKE} for mean in formula.atoms(FreshMean))
 
 
 def _is_homogeneous(penalty: Expr) -> bool:

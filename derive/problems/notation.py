@@ -61,6 +61,11 @@ class ClassLoss(Operator, text="by_class({0}, {1}, {2})", latex=r"\operatorname{
         return losses[bool(label != 1)] if label.is_Integer else None
 
 
+def by_class(losses: list[Expr]) -> Expr:
+    """One loss from a list that has one, or one for each class."""
+    return losses[0] if len(set(losses)) == 1 else ClassLoss(y, *losses)
+
+
 class LossOf(Operator, text="loss({1}; y = {0})", latex=r"\ell_{{y = {0}}}\!\left({1}\right)"):
     """That of the samples with one label."""
 

@@ -29,7 +29,7 @@ from derive.limits.potential import Potential
 from derive.model import Model, Phase, PhaseKind, Scope, Variable
 from derive.problems import symbols as s
 from derive.problems.mixture import Mixture
-from derive.problems.notation import ClassLoss
+from derive.problems.notation import by_class
 from derive.problems.setting import Setting
 
 INSEPARABLE = "the data are not separable"
@@ -55,11 +55,6 @@ def feasibility_threshold(potential: Potential, name: str) -> Model | None:
     if threshold is None or distance == 1:
         return threshold
     return replace(threshold, requirements=(*threshold.requirements, distance))
-
-
-def by_class(losses: list[Expr]) -> Expr:
-    """One loss from a list that has one, or one for each class."""
-    return losses[0] if len(set(losses)) == 1 else ClassLoss(s.y, *losses)
 
 
 def is_hard_margin(setting: Setting) -> bool:

@@ -19,10 +19,11 @@ from sympy import Expr
 from derive.calculus.slopes import LINE, Span, domain_of, minimisers_of
 from derive.errors import InputError
 from derive.limits.derivation import limit_model
-from derive.limits.phases.existence import INFEASIBLE, INSEPARABLE, MANY_FITS, by_class, is_hard_margin
+from derive.limits.phases.existence import INFEASIBLE, INSEPARABLE, MANY_FITS, is_hard_margin
 from derive.limits.potential import potential_of
 from derive.model import Model
 from derive.problems import symbols as s
+from derive.problems.notation import by_class
 from derive.problems.setting import Setting
 
 
