@@ -1,23 +1,25 @@
-"""Integrals on balls whose radius comes from comparing two rules. That is no proof, but these can nest."""
+"""Integrals on balls whose radius comes from comparing two rules, and from bounds on the tails.
+
+That is no proof, but these can nest.
+"""
 
 import math
-import operator
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from flint import arb, arb_mat, ctx
 
 from derive.terms.shapes import Shape
-from numerics.compiler.emission import Primitives
+from numerics.compiler.emission import Primitives, Program
 from numerics.compiler.scheduling import Integrands
 from numerics.compiler.shapes import shaped
-from numerics.quadrature.features import ROUGH_TAIL, TAIL_PROBES, TAIL_RATIO
+from numerics.quadrature.bounds.programs import beyond_edge
+from numerics.quadrature.bounds.wide_floats import WIDE_FLOATS, ball_within, wide_floats
+from numerics.quadrature.guarded_mesh import GuardedMesh
 from numerics.quadrature.mesh import Balls, Failed, shortfall, usual_degree
 from numerics.quadrature.on_balls import BallIntegrator
 from numerics.quadrature.shifted import ShiftedMeans
-from numerics.quadrature.tails import Unbounded, tail_bounds
 from numerics.support.time_limit import check_deadline
 
 _GENTLE = (
@@ -34,6 +36,7 @@ _GENTLE = (
     *shaped(Shape.SETTLING),
 )
 _EVEN_NODES_PER_BIT = 8
+_DOUBLINGS = 7
 
 
 @lru_cache(maxsize=256)
@@ -48,9 +51,15 @@ def _told(size: arb) -> arb:
 
 
 class EstimatedIntegrator(BallIntegrator):
+    mesh_type = GuardedMesh
+
     def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
         super().__init__(integrands, primitives)
         self._shifted = ShiftedMeans.of(integrands, self._mesh.features, primitives)
+
+    @cached_property
+    def _log_tails(self) -> Program:
+        return beyond_edge(self._integrands, self._integrands.bodies).compiled(WIDE_FLOATS)
 
     @cached_property
     def _has_wide_strip(self) -> bool:
@@ -102,10 +111,12 @@ class EstimatedIntegrator(BallIntegrator):
         first = edges[0] - 0.37 * length  # off centre, or the two rules would agree on any odd function
         rows = arb_mat([bodies(first + length * k, *given) for k in range(count + 1)])
         sums, gaps = (_even_rule(count) * rows).tolist()
+        before = self.tail(scale, first.mid(), -1, given)
+        after = self.tail(scale, (first + span).mid(), 1, given)
         results: list[arb] = []
         for index, (total, gap) in enumerate(zip(sums, gaps, strict=True)):
             size = max(abs(rows[k, index].mid()) for k in range(0, count, 4)) + abs(total)
-            ends = (abs(rows[0, index]) + abs(rows[count, index])) * 8
+            ends = (abs(rows[0, index]) + abs(rows[count, index])) * 8 + (before[index] + after[index]).rad() / length
             error = ends + (size * (gap.abs_lower() / size) ** 1.75 if gap.abs_lower() > 0 else 0)
             if not total.is_finite() or not error <= (size * arb(2) ** (12 - ctx.prec) + 4 * total.rad()).upper():
                 return None
@@ -113,30 +124,18 @@ class EstimatedIntegrator(BallIntegrator):
         return results
 
     def tail(self, scale: arb, edge: arb, side: int, given: Balls) -> Balls:
-        """The size at the edge. Where the formula leaves room for a pole or a steep rise, probes go far out."""
-        sizes, features = [abs(value) * scale for value in self._bodies(edge, *given)], self._mesh.features
-        bounds = self._bounds(scale, edge, side, given) if features.curvatures or features.exponents else sizes
-        if bounds is not None and features.exponents:  # an exponential can hide a second hump far out
-            return bounds
-        if bounds is None:
-            reach = (abs(edge) + scale).mid()
-            before = masses = list[arb]()
-            for distance in (reach * (TAIL_RATIO**k - 0.99) for k in range(TAIL_PROBES)):
-                z, span = (edge + side * distance).mid(), distance + reach
-                if features.curvatures and self._mesh.curvature(z, given) * span**2 > ROUGH_TAIL:
-                    raise Failed
-                if features.exponents:
-                    before, masses = masses, [(x * span).abs_upper() for x in self._bodies(z, *given)]
-                    sizes = list(map(operator.add, sizes, masses))
-            if not all(1.1 * last <= earlier for earlier, last in zip(before, masses, strict=True)):
-                raise Failed  # the integral diverges
-        return [arb(0, size.abs_upper()) for size in sizes]
+        """The bound that the formula gives. It is infinite if the formula gives one only from further out."""
+        bounds = self._bounds_beyond(scale, edge, side, given)
+        reach = side * (abs(edge) + scale)
+        further = (self._bounds_beyond(scale, (edge + reach * 2**k).mid(), side, given) for k in range(_DOUBLINGS))
+        if not any(all(ball.is_finite() for ball in each) for each in chain([bounds], further)):
+            raise Failed
+        return bounds
 
-    def _bounds(self, scale: arb, edge: arb, side: int, given: Balls) -> Balls | None:
-        """Of the tails, if the integrands are shown to grow no faster than an exponential, but for their weight."""
-        with suppress(Unbounded):
-            return tail_bounds(self._integrands, given, scale, edge, side, self._mesh.graded(edge, given)[0])
-        return None
+    def _bounds_beyond(self, scale: arb, edge: arb, side: int, given: Balls) -> Balls:
+        out = side * self._mesh.graded(edge, given)[0]
+        log_bounds = self._log_tails(*wide_floats([edge, side * scale, out, *given]))
+        return [ball_within(bound) * scale for bound in log_bounds]
 
     def panel(self, a: arb, b: arb, bits: float, tolerances: Sequence[float], given: Balls) -> Balls | None:
         """The degree rises until two rules agree, to within the tolerance or their own radii."""

@@ -7,6 +7,7 @@ watched: at a distance d from a zero of F, real or complex, the *curvature* |(lo
 
 from collections.abc import Iterator
 from functools import cached_property, reduce
+from itertools import combinations
 
 from derive.terms.functions import FUNCTIONS
 from derive.terms.shapes import Shape
@@ -19,13 +20,12 @@ _CHANGING_NEAR_0 = shaped(Shape.CENTRED)
 _MONOTONE = (*shaped(Shape.MONOTONE), "sqrt", "clamp")
 _LINEAR = ("add", "subtract", "multiply", "divide", "negate")
 _NEVER_0 = (*(name for name, function in FUNCTIONS.items() if function.signs == "+"), "moment")
+_GAUSSIAN = ("phi", "Phi", "erfc", "hazard", "moment")
 _MANY_SQUARINGS = 5
 
-ROUGH_PANEL, ROUGH_END, ROUGH_TAIL = 36, 4.5, 36
-"""The most that the curvature may be, times the square of a panel's width, and of the distance to a finite limit or
-to the middle of the mesh. A zero of order up to 4 is allowed at a limit."""
-
-TAIL_RATIO, TAIL_PROBES = 1.2, 230
+ROUGH_PANEL, ROUGH_END = 36, 4.5
+"""The most that the curvature may be, times the square of a panel's width, and of the distance to a finite limit.
+A zero of order up to 4 is allowed at a limit."""
 
 
 class Features:
@@ -80,7 +80,37 @@ class Features:
             elif name == "square" and (power := self._squarings(node))[0] >= _MANY_SQUARINGS:
                 square = graph.subtract(graph.multiply(power[1], power[1]), graph.one)
                 found.append(graph.multiply(graph.number(2 ** power[0]), square))
-        return [x for x in dict.fromkeys(found) if self._varies(x)]
+        return [x for x in dict.fromkeys([*found, *self._crossings()]) if self._varies(x)]
+
+    def _crossings(self) -> Iterator[Node]:
+        """An inner mean smooths one steep ridge of the plane, but not the place where two of them cross.
+
+        Arguments x and y with the slopes a and b in the inner variable are both 0 only where b·x - a·y is.
+        """
+        graph = self._graph
+        for node in self._nodes:
+            if graph.operations[node].name != "integral":
+                continue
+            body, position, scale, variable, lower, upper = graph.operations[node].arguments
+            if graph.operations[scale].name in ("table", "counts"):
+                continue
+            calls = (graph.operations[inside] for inside in graph.needed_by([body], set(self._integrands.given)))
+            arguments = (call.arguments[0] for call in calls if call.name in _CHANGING_NEAR_0)
+            own = graph.free(variable)
+            ridges = [self._unsigned(x) for x in arguments if own <= graph.free(x) < 2 * own and x != position]
+            if graph.constant_of(lower) is not None and graph.constant_of(upper) is not None:
+                ridges.append(graph.subtract(variable, graph.add(lower, upper)))  # the limit that is not 0
+            ridges = list(dict.fromkeys(ridges))
+            seeds = {variable: graph.one} | dict.fromkeys(self._integrands.given, graph.zero)
+            slopes = along(graph, ridges, seeds) if len(ridges) > 1 else {}
+            for x, y in combinations(ridges, 2):
+                gap = graph.subtract(graph.multiply(slopes[y], x), graph.multiply(slopes[x], y))
+                steepness = graph.add(graph.absolute(slopes[x]), graph.absolute(slopes[y]))
+                yield graph.divide(gap, graph.add(graph.one, steepness))
+
+    def _unsigned(self, node: Node) -> Node:
+        name, arguments, _ = self._graph.operations[node]
+        return arguments[0] if name == "negate" else node
 
     @cached_property
     def graded(self) -> list[Node]:
@@ -133,6 +163,14 @@ class Features:
         slopes = along(graph, phases, {self._integrands.variable: graph.one})
         sizes = [*map(graph.absolute, self._curvatures_with(self._arguments))]
         return reduce(graph.add, sizes + [graph.multiply(slopes[x], slopes[x]) for x in phases], graph.zero)
+
+    @cached_property
+    def can_peak_sharply(self) -> bool:
+        """Whether a factor other than the weights has a logarithm that still bends far from its features."""
+        operations = [self._graph.operations[node] for node in self._nodes]
+        positions = {self._integrands.position, *(op.arguments[1] for op in operations if op.name == "integral")}
+        is_gaussian = (op.name in _GAUSSIAN and op.arguments[0] not in positions for op in operations)
+        return any(is_gaussian) or bool(self.exponents) or any(op.name == "power" for op in operations)
 
     @property
     def has_mixed_curvature(self) -> bool:

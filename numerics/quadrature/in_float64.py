@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from numerics.compiler.emission import Primitives, compile_graph
 from numerics.compiler.numpy_backend import PRIMITIVES
 from numerics.compiler.scheduling import Integrands
-from numerics.quadrature.features import ROUGH_END, ROUGH_PANEL, ROUGH_TAIL, TAIL_PROBES, TAIL_RATIO, Features
+from numerics.quadrature.features import ROUGH_END, ROUGH_PANEL, Features
+from numerics.quadrature.float_tails import SIDES, FloatTails, scaled_to_edge
 from numerics.quadrature.panels import Panels, by_owner, rule
 from numerics.quadrature.separation import separate
 from numerics.quadrature.sums import FloatCounts, FloatSums
@@ -23,12 +24,12 @@ from numerics.support.time_limit import check_deadline
 
 # How far below its largest value the weight is followed, as 2 log of the ratio; the second reaches underflow.
 _DEPTHS = (100.0, 1380.0)
+_DEPTHS_WITH_COUNTS = (100.0, 200.0, 1380.0)  # a rate may be beyond float64 in the widest window
 _FAR = 38.0
 _MESH_ROUNDS, _ROUNDS, _MOST_ACTIVE = 80, 90, 32
 _BLOCK = 9000
 _TINY = 1e-305
-_STEEP = 600
-_GRADED, _CURVATURES, _EXPONENTS = range(3)
+_GRADED, _CURVATURES = range(2)
 
 
 def _column(values: Sequence[Any], owner: NDArray[np.intp]) -> list[Any]:
@@ -43,16 +44,18 @@ class FloatIntegrator:
         self._bodies = compile_graph(graph, inputs, [*integrands.bodies, *integrands.roundings.values()], primitives)
         self._features = features = Features(integrands)
         self._programs = [
-            compile_graph(graph, features.inputs, nodes, primitives)
-            for nodes in (features.graded, features.curvatures, features.exponents)
+            compile_graph(graph, features.inputs, nodes, primitives) for nodes in (features.graded, features.curvatures)
         ]
+        self._position = compile_graph(graph, inputs, [integrands.position], primitives)
+        self._tails = FloatTails(integrands)
+        self._has_counts = any(graph.operations[node].name == "counts" for node in integrands.varying)
         parts = separate(integrands, features)
-        self._trapezoid = parts and Trapezoid(integrands, features, parts, primitives)
+        self._trapezoid = parts and Trapezoid(integrands, features, parts, primitives, self._tails)
         operations = (graph.operations[member] for member in integrands.members)
         self._results = [(op.name == "integral_error", integrands.bodies.index(op.arguments[0])) for op in operations]
 
     def _at(self, program: int, z: Floats, given: list[Any], owner: NDArray[np.intp]) -> list[Floats]:
-        """The graded features, the curvatures or the exponents, at a row of points for each owner."""
+        """The graded features or the curvatures, at a row of points for each owner."""
         found = self._programs[program](z, *[0.0] * len(self._features.inner_variables), *_column(given, owner))
         return [np.broadcast_to(value, z.shape) for value in found]
 
@@ -68,7 +71,8 @@ class FloatIntegrator:
         if self._trapezoid:
             results, is_open = self._trapezoid(flat, scales.size)
             points = points[is_open]
-        for depth in _DEPTHS[bool(self._features.exponents) :]:  # an exponential can hide a second hump far out
+        depths = _DEPTHS_WITH_COUNTS if self._has_counts else _DEPTHS
+        for depth in depths[bool(self._features.exponents) :]:  # an exponential can hide a second hump far out
             if not points.size:
                 break
             own = [value[points] if np.ndim(value) else value for value in flat]
@@ -88,11 +92,13 @@ class FloatIntegrator:
         cuts = np.where(ends != [lower, upper], ends, np.nan)
         values, errors, sizes, at_cuts = self._refine(panels, given, cuts)
         tails = at_cuts * scale
+        if self._checked:
+            tails[self._checked] += self._left_out(scale, (lower, upper), cuts, at_cuts[self._checked], given)
         tails = np.where(np.isnan(tails) & np.isfinite(values), np.inf, tails)
         results = np.array([values, errors + tails + 4 * UNIT * sizes + _TINY * (1 + scale)])
         # What the widest window still cuts off is not an integral's value at all.
         results[0][tails > 1e-9 * sizes + 1e-280] = np.nan
-        if self._checked and (self._features.curvatures or self._features.exponents):
+        if self._checked and self._features.curvatures:
             results[1][:, self._is_doubtful(scale, (lower, upper), ends, given)] = np.inf
         results[:, :, failed] = np.nan
         return results, (tails > UNIT * sizes).any(axis=0) | (sizes == 0).all(axis=0)
@@ -136,24 +142,39 @@ class FloatIntegrator:
         size, to_limit = self._curvature(z, given, panels.owner), np.minimum(z - lower, upper - z)
         return ((size * width**2 > ROUGH_PANEL) & (size * to_limit**2 > ROUGH_END)).any(axis=1)
 
+    def _left_out(
+        self, scale: Floats, limits: tuple[float, float], cuts: Floats, at_cuts: Floats, given: list[Any]
+    ) -> Floats:
+        """For each checked body and point, a bound on the integrals from the cuts to the limits."""
+        edges = cuts.T
+        (positions,) = self._position(edges, *given)
+        out, ends = SIDES * positions, np.array(limits)[:, None]
+        is_cut, is_tail = ~np.isnan(edges), np.isinf(ends)
+        bounds = np.zeros((len(self._checked), *edges.shape))
+        if is_tail.any():
+            logarithms = self._tails.log_beyond_edge(edges, SIDES * scale, out, given)
+            tails = np.exp(logarithms) * scale
+            if self._has_counts:
+                level = self._tails.log_beyond_edge(edges, 0 * scale, out, given)
+                tails = scaled_to_edge(tails, logarithms - level, (at_cuts * scale)[:, None])
+            bounds = np.where(is_cut & is_tail, tails, bounds)
+        if (is_cut & ~is_tail).any():
+            stretches = np.exp(self._tails.log_along_stretch(edges, ends, out, given)) * np.abs(ends - edges)
+            bounds = np.where(is_cut & ~is_tail, stretches, bounds)
+        return np.asarray(bounds.sum(axis=1))
+
     def _is_doubtful(self, scale: Floats, limits: tuple[float, float], ends: Floats, given: list[Any]) -> Any:
-        """The points with a possible pole or steep rise beyond the panels, or too strong a pole at a limit."""
+        """The points with a narrow feature anywhere in a plane, or too strong a pole at a limit."""
         everyone, features = np.arange(len(scale)), self._features
         doubtful = np.full(len(scale), features.has_mixed_curvature)
-        for side, limit, edge in zip((-1, 1), limits, ends.T[:, :, None], strict=True):
-            reach = np.abs(edge) + scale[:, None]
-            span = reach * (TAIL_RATIO ** np.arange(TAIL_PROBES) + 0.01)
-            z = edge + side * (span - reach)
-            rough = self._curvature(z, given, everyone) * span**2 > ROUGH_TAIL
-            rough |= np.any([exponent > _STEEP for exponent in self._at(_EXPONENTS, z, given, everyone)], axis=0)
-            doubtful |= (rough & (side * z < side * limit)).any(axis=1)
+        for side, limit, edge in zip((-1, 1), limits, ends.T, strict=True):
             if features.singular and np.isfinite(limit):
                 steps = scale[:, None] * [2.0**-20, 2.0**-40]
                 values = self._bodies(limit - side * steps, *_column(given, everyone))[: self._count]
                 masses = np.array([np.abs(value) * steps for value in values])
-                doubtful |= (2 * masses[..., 1] > masses[..., 0]).any(axis=0) | (edge[:, 0] != limit) & ~masses.any(
-                    (0, 2)
-                )
+                doubtful |= (2 * masses[..., 1] > masses[..., 0]).any(axis=0)
+                is_far = (edge != limit) | (np.abs(self._position(np.float64(limit), *given)[0]) > _FAR / 2)
+                doubtful |= is_far & ~masses.any(axis=(0, 2))  # the weight has underflowed
         return doubtful
 
     def _refine(self, panels: Panels, given: list[Any], cuts: Floats) -> Floats:

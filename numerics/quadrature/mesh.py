@@ -15,7 +15,7 @@ from numerics.support.time_limit import check_deadline
 
 Balls = Sequence[arb]
 
-_MOST_PANELS = 2000
+MOST_PANELS = 2000
 _WIDENINGS = 8
 _PROBES = [math.sin(math.pi * (k + 0.5) / 32) ** 2 for k in range(16)]
 _INNER_REACH = 16
@@ -30,6 +30,13 @@ class Piece(NamedTuple):
 
     start: arb
     end: arb
+    values: Balls
+
+
+class Sample(NamedTuple):
+    """The integrands at an exact number."""
+
+    place: arb
     values: Balls
 
 
@@ -48,6 +55,9 @@ def shortfall(sizes: Balls, tolerances: Sequence[float]) -> float:
 
 
 class Mesh:
+    is_patient = False
+    """Whether to go on widening for an integral that is far smaller than the bound on its tails."""
+
     def __init__(self, integrands: Integrands, primitives: Primitives, bodies: Program) -> None:
         self.features, self._bodies = Features(integrands), bodies
         self._graded, self._curvatures = (
@@ -76,18 +86,19 @@ class Mesh:
     ) -> list[Piece]:
         """In order, from one limit to the other, each good to the working precision of the whole."""
         depth = 1.4 * ctx.prec + 20
-        for _ in range(_WIDENINGS):
-            edges = self.edges(scale, lower, upper, given, depth)
-            at_edges = pairwise([self._bodies(edge, *given) for edge in edges])
-            sizes = [self._size(*ends, *values, given) for ends, values in zip(pairwise(edges), at_edges, strict=True)]
+        for widening in range(_WIDENINGS):
+            samples = self.sampled(self.edges(scale, lower, upper, given, depth), (lower, upper), given)
+            edges = [sample.place for sample in samples]
+            sizes = [self._size(a.place, b.place, a.values, b.values, given) for a, b in pairwise(samples)]
             tolerances = [max(map(magnitude_bits, column)) - ctx.prec + 2 for column in zip(*sizes, strict=True)]
             before = [] if lower.is_finite() else [Piece(lower, edges[0], tail(scale, edges[0], -1, given))]
             after = [] if upper.is_finite() else [Piece(edges[-1], upper, tail(scale, edges[-1], 1, given))]
             missing = max((shortfall(piece.values, tolerances) for piece in before + after), default=0)
             # An integral that is far smaller than its weight is left with the bound that it has.
-            if missing <= 0 or 30 * ctx.prec < missing < math.inf:
+            if missing <= 0 or (30 * ctx.prec < missing < math.inf and not self.is_patient):
                 break
-            depth = 3 * depth if missing == math.inf else depth + 2 * missing + 10
+            step = 2 * depth if missing == math.inf else 2 * missing + 10
+            depth += min(max(step, depth * (widening - 1)), 60 * ctx.prec + 3 * depth)
         for piece in before + after:
             tolerances = list(map(max, tolerances, map(magnitude_bits, piece.values)))
         if math.inf in tolerances:
@@ -98,11 +109,15 @@ class Mesh:
             (a, b), bits = pending.pop()
             if (values := panel(a, b, min(bits, ctx.prec), tolerances, given)) is not None:
                 after.append(Piece(a, b, values))
-            elif len(after) + len(pending) > _MOST_PANELS or (middle := ((a + b) / 2).mid()) in (a, b):
+            elif len(after) + len(pending) > MOST_PANELS or (middle := ((a + b) / 2).mid()) in (a, b):
                 raise Failed
             else:
                 pending += [((a, middle), bits), ((middle, b), bits)]
         return before + after[::-1]
+
+    def sampled(self, edges: list[arb], limits: Balls, given: Balls) -> list[Sample]:
+        """The integrands at the edges of the panels."""
+        return [Sample(edge, self._bodies(edge, *given)) for edge in edges]
 
     def _size(self, a: arb, b: arb, at_a: Balls, at_b: Balls, given: Balls) -> Balls:
         """Roughly the integrals of the sizes, from the largest of three points. An end may be a singularity."""
@@ -139,7 +154,7 @@ class Mesh:
 
         def edges_after(a: arb, at_a: list[float], b: arb, at_b: list[float]) -> Iterator[tuple[arb, float]]:
             pending = [(b, at_b)]
-            for _ in range(_MOST_PANELS):
+            for _ in range(MOST_PANELS):
                 b, at_b = pending[-1]
                 is_far, middle = at_b[0] < -(depth**0.5) or at_a[0] > depth**0.5, ((a + b) / 2).mid()
                 is_fine = is_far or all(not abs(x - y) > 1.1 for x, y in zip(at_a[1:], at_b[1:], strict=True))

@@ -13,6 +13,8 @@ from numerics.compiler.derivatives import along
 from numerics.compiler.emission import Primitives, compile_graph
 from numerics.compiler.graph import Node
 from numerics.compiler.scheduling import Integrands
+from numerics.quadrature.bounds.programs import beyond_line
+from numerics.quadrature.bounds.wide_floats import WIDE_FLOATS, ball_within, wide_floats
 from numerics.quadrature.features import Features
 from numerics.quadrature.mesh import Balls
 from numerics.quadrature.separation import Separated, separate
@@ -44,6 +46,7 @@ class ShiftedMeans:
             for nodes in ([line, slope, *others], separated.coefficients)
         )
         self._kernels = compile_graph(graph, [line, *others], separated.kernels, primitives)
+        self._log_tails = beyond_line(graph, line, others, separated.kernels, self._orders).compiled(WIDE_FLOATS)
         self._grids: dict[tuple[object, ...], _Grid | None] = {}
 
     @classmethod
@@ -96,6 +99,11 @@ class ShiftedMeans:
             results[body] += coefficient * moments[kernel][order]
         return results
 
+    def _tails(self, centre: int, slope: arb, others: Balls, edge: arb, side: int) -> Balls:
+        """For each kernel, a bound on its means beyond the grid, with any power of y and any shift of the weight."""
+        inputs = wide_floats([slope * (centre + edge), side * slope, side * edge - 0.5, *others])
+        return [ball_within(bound) for bound in self._log_tails(*inputs)]
+
     def _grid(self, centre: int, slope: arb, others: Balls) -> _Grid | None:
         """Halving the step squares the error, so the gap to the rule with every other node checks the result."""
         bits, steepness = ctx.prec + 10, abs(float(slope))
@@ -108,12 +116,16 @@ class ShiftedMeans:
         weights = [(-y * y / 2).exp() * step / (2 * arb.pi()).sqrt() for y in nodes]
         columns = zip(*(self._kernels(slope * (centre + y), *others) for y in nodes), strict=True)
         grid = _Grid(step, first, [])
-        for column, order in zip(columns, self._orders, strict=True):
+        before = self._tails(centre, slope, others, nodes[0], -1)
+        after = self._tails(centre, slope, others, nodes[-1], 1)
+        for column, order, left, right in zip(columns, self._orders, before, after, strict=True):
             terms, sums = [value * weight for value, weight in zip(column, weights, strict=True)], []
             for _ in range(order + 1):
                 polynomial, size = arb_poly(terms), sum(map(abs, terms), arb(0)).mid()
                 ends, gap = (abs(terms[0]) + abs(terms[-1])) * math.exp(reach / 2), polynomial(-1).abs_lower()
-                error = _SHIFT_ALLOWANCE * (ends + (size * (gap / size) ** 1.75 if gap > 0 else 0))
+                error = (
+                    _SHIFT_ALLOWANCE * (ends + (size * (gap / size) ** 1.75 if gap > 0 else 0)) + (left + right).rad()
+                )
                 if not error <= size * arb(2) ** (12 - ctx.prec):
                     return None
                 sums.append((polynomial, arb(0, error.upper())))

@@ -17,6 +17,7 @@ from numerics.compiler.derivatives import along
 from numerics.compiler.emission import Primitives, compile_graph
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.features import Features
+from numerics.quadrature.float_tails import SIDES, FloatTails
 from numerics.quadrature.separation import Separated
 from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import check_deadline
@@ -25,12 +26,16 @@ from numerics.support.time_limit import check_deadline
 _MOVE = {False: 0.75, True: 0.26}
 _LEVELS_TO_DOUBLE, _LEVELS = 3, 10
 _REACH = {False: 7.2, True: 8.8}
+_MOST_TILT = 4
 _BLOCK = 32_000
 _SPARSE = 6
 
 
 class Trapezoid:
-    def __init__(self, integrands: Integrands, features: Features, parts: Separated, primitives: Primitives) -> None:
+    def __init__(
+        self, integrands: Integrands, features: Features, parts: Separated, primitives: Primitives, tails: FloatTails
+    ) -> None:
+        self._tails = tails
         graph, z, given = integrands.graph, integrands.variable, integrands.given
         self._terms, self._is_signed = parts.terms, [not graph.is_nonnegative(kernel) for kernel in parts.kernels]
         self._count, self._checked = len(integrands.bodies), list(map(integrands.bodies.index, integrands.roundings))
@@ -53,7 +58,7 @@ class Trapezoid:
         slope = 2 ** (level / _LEVELS_TO_DOUBLE)
         step = _MOVE[bool(self._checked)] / slope
         half = math.ceil(
-            (_REACH[bool(self._checked)] + min(slope, 4)) / step
+            (_REACH[bool(self._checked)] + min(slope, _MOST_TILT)) / step
         )  # a kernel's own tail tilts the normal by its slope
         counts = np.arange(-half, half + 1)
         z = np.asarray(counts * step, dtype=float)
@@ -73,6 +78,8 @@ class Trapezoid:
             points = points[np.argsort(levels[points], kind="stable")]
             own = [value[points] if np.ndim(value) else value for value in given]
             value, gap, size, tail, rounding = self._integrate(levels[points], own)
+            if self._checked:
+                tail[self._checked] += self._beyond_the_nodes(levels[points], own)
             results[:, :, points] = value, gap + tail + rounding + 4 * UNIT * size
             allowed = 16 * UNIT * size + rounding if self._checked else 2e-4 * size
             is_rough = ~(gap <= allowed)[self._checked or slice(None)].all(axis=0)
@@ -81,6 +88,11 @@ class Trapezoid:
             levels[points] += 2
             points = points[is_rough & is_covered & (levels[points] < _LEVELS)]
         return results, is_open
+
+    def _beyond_the_nodes(self, levels: Floats, given: Sequence[Any]) -> Floats:
+        """For each checked body and point, a bound on both tails."""
+        out = _REACH[True] + np.minimum(2 ** (levels / _LEVELS_TO_DOUBLE), _MOST_TILT)
+        return np.asarray(np.exp(self._tails.log_beyond_edge(SIDES * out, SIDES, out, given)).sum(axis=1))
 
     def _integrate(self, levels: Floats, given: Sequence[Any]) -> Floats:
         """For each body and point: the integral, the sign of its error, its size, its ends and its rounding."""

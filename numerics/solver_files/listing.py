@@ -10,6 +10,7 @@ from itertools import count
 from derive.errors import InputError
 from numerics.compiler.graph import Graph, Node
 from numerics.compiler.scheduling import Integrands, schedule
+from numerics.quadrature.bounds.programs import Bounds, along_stretch, beyond_edge
 from numerics.quadrature.features import Features
 from numerics.solver_files.languages import ALIASES, HELPERS, Language
 from numerics.support.float64 import UNIT, nearest_float
@@ -17,7 +18,7 @@ from numerics.support.float64 import UNIT, nearest_float
 _SUM, _PRODUCT, _ATOM = range(3)
 _INFIX = {"add": ("+", _SUM), "subtract": ("-", _SUM), "multiply": ("*", _PRODUCT), "divide": ("/", _PRODUCT)}
 _LONG, _WIDTH = 55, 110
-_ROUNDING = re.compile(r".*\brounding\d+.*[:{)]\n")
+_ROUNDING = re.compile(r".*\b(rounding|bounds)\d+.*[:{)]\n")
 
 Written = tuple[str, int]
 """A formula, and how tightly it binds."""
@@ -46,7 +47,7 @@ class Listing:
         }
 
     def __str__(self) -> str:
-        """The long estimates of rounding come last."""
+        """The long estimates of rounding and bounds on tails come last."""
         functions = sorted([*self._functions, *self._helpers.values()], key=lambda text: bool(_ROUNDING.match(text)))
         return "\n\n\n".join(functions)
 
@@ -159,11 +160,12 @@ class Listing:
         inputs = {task.variable: "z"} | self.entries("given", given, language.member)
 
         def function(stem: str, outputs: Sequence[Node], template: str = "{}", held: Sequence[Node] = ()) -> str:
-            lines, formulas = self.statements(graph, inputs | dict.fromkeys(held, "0"), outputs, {})
-            result = language.give.format(self.joined(template, formulas))
-            if (text := "\n".join([*lines, result])) not in self._handles:
-                self._handles[text] = language.handle.format(self.add(self.fresh(stem), "z, given", [text]))
-            return self._handles[text]
+            return self._handle(stem, graph, inputs | dict.fromkeys(held, "0"), outputs, template)
+
+        def bounding(bounds: Bounds) -> str:
+            places = self.entries("z", bounds.inputs[:3])
+            own = {new: inputs[node] for new, node in zip(bounds.inputs[3:], task.given, strict=True) if node in inputs}
+            return self._handle("bounds", bounds.graph, places | own, bounds.outputs, language.listing)
 
         bodies = function("integrands", task.bodies, language.listing)
         values = self.joined(language.listing, (known[node][0] for node in given))
@@ -175,10 +177,24 @@ class Listing:
         if features.has_mixed_curvature or (is_inner and not is_whole_line):
             raise InputError("an exported solver cannot nest these integrals; use derive solve for this model")
         roughness = function("roughness", [features.roughness], held=features.inner_variables)
+        tails = bounding(beyond_edge(task, task.bodies))
         if is_inner:
-            return f"normal_means({bodies}, {roughness}, {values})"
+            return f"normal_means({bodies}, {roughness}, {tails}, {values})"
         position = function("position", [task.position])
-        return f"integrals({bodies}, {roughness}, {position}, {scale}, {lower}, {upper}, {values})"
+        has_limit = bool({lower, upper} & {"0", "1", "-1"})
+        stretches = bounding(along_stretch(task, task.bodies)) if has_limit else tails
+        functions = f"{bodies}, {roughness}, {position}, {tails}, {stretches}"
+        return f"integrals({functions}, {scale}, {lower}, {upper}, {values})"
+
+    def _handle(
+        self, stem: str, graph: Graph, inputs: Mapping[Node, str], outputs: Sequence[Node], template: str
+    ) -> str:
+        """A function of z and given, which is written only once however often it is needed."""
+        lines, formulas = self.statements(graph, inputs, outputs, {})
+        result = self.language.give.format(self.joined(template, formulas))
+        if (text := "\n".join([*lines, result])) not in self._handles:
+            self._handles[text] = self.language.handle.format(self.add(self.fresh(stem), "z, given", [text]))
+        return self._handles[text]
 
 
 def _arguments(graph: Graph, task: Node | Integrands) -> Sequence[Node]:

@@ -193,3 +193,18 @@ def test_titles_and_names_stay_text(language, typed, tmp_path):
 def test_what_cannot_be_exported_is_refused(model, file, words, run, tmp_path):
     result = run(f"export {model} -o", tmp_path / file)
     assert result.status == 2 and words in result.err and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("language", [in_python, in_octave, in_r])
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("1 + E[exp(60*a*G - 1800)*sigmoid(G)]", 2),
+        ("1 + E[step(90 - |G|)*exp(60*a*G - 1800)*sigmoid(G)]", 2),
+        ("1 + E[exp(20*a*(G + H) - 400)*sigmoid(G + H)*sigmoid(G)]", 2),
+    ],
+)
+def test_an_exported_solver_counts_a_far_hump_or_fails(language, formula, expected, typed, tmp_path):
+    model = typed(f'[parameters]\na = "(0, inf)"\n[outputs]\ny = "{formula}"')
+    (found,) = language(model, [{"a": 1}], tmp_path)
+    assert found.startswith("undecided") if isinstance(found, str) else found == pytest.approx([expected], rel=1e-8)

@@ -1,0 +1,271 @@
+"""Quadratics in a distance v ≥ 0, whose coefficients are nodes of a graph.
+
+What is known while the graph is built is worked out at once, so most coefficients are the node 0 and cost nothing.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+from functools import reduce
+from typing import NamedTuple
+
+from numerics.compiler.graph import Graph, Node
+
+_HUGE = 1e300
+
+_IN_FLOATS: dict[str, Callable[..., float]] = {
+    "add": operator.add,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "max": max,
+    "min": min,
+    "abs": abs,
+    "sqrt": math.sqrt,
+    "exp": math.exp,
+    "log": lambda x: math.log(x) if x else -math.inf,
+}
+
+
+class Curve(NamedTuple):
+    """constant + slope·v + bend·v² + pole·t + outer_slope·w + outer_bend·w².
+
+    The last three terms are for an inner mean. There w ≥ 0 is the distance that the outer variable has gone, and if the
+    inner variable y starts at 0, then t = max(0, -log|y|). An upper bound with an infinite constant says nothing.
+    """
+
+    constant: Node
+    slope: Node
+    bend: Node
+    pole: Node
+    outer_slope: Node
+    outer_bend: Node
+
+
+class Arithmetic:
+    """Operations on the extended real line, as nodes of a graph of their own."""
+
+    def __init__(self) -> None:
+        self.graph = Graph()
+        self.zero = self.graph.zero
+        self.one = self.graph.one
+        self._values: dict[Node, float] = {self.zero: 0.0, self.one: 1.0}
+        self._maybe_infinite: set[Node] = set()
+        self.infinity = self.number(math.inf)
+
+    def number(self, value: float) -> Node:
+        if math.isinf(value):
+            node = self.graph.apply("inf")
+            node = node if value > 0 else self.graph.negate(node)
+            self._maybe_infinite.add(node)
+        else:
+            node = self.graph.number(Fraction(value))
+        self._values[node] = value
+        return node
+
+    def apply(self, name: str, *arguments: Node) -> Node:
+        if all(argument in self._values for argument in arguments):
+            try:
+                return self.number(_IN_FLOATS[name](*(self._values[argument] for argument in arguments)))
+            except (ArithmeticError, ValueError):
+                pass  # the back end has its own value for an overflow or a division by 0
+        if name in ("add", "multiply", "divide"):
+            node: Node = getattr(self.graph, name)(*arguments)
+        else:
+            node = self.graph.apply(name, *arguments)
+        if name in ("log", "exp") or not self._maybe_infinite.isdisjoint(arguments):
+            self._maybe_infinite.add(node)
+        return node
+
+    def add(self, *terms: Node) -> Node:
+        if self.infinity in terms:
+            return self.infinity
+        return reduce(lambda a, b: self.apply("add", a, b), terms)
+
+    def negate(self, a: Node) -> Node:
+        if a in self._values:
+            return self.number(-self._values[a])
+        node = self.graph.negate(a)
+        if a in self._maybe_infinite:
+            self._maybe_infinite.add(node)
+        return node
+
+    def subtract(self, a: Node, b: Node) -> Node:
+        return self.add(a, self.negate(b))
+
+    def multiply(self, size: Node, other: Node) -> Node:
+        """The product of a size, which is not negative, and another number. Here 0·∞ is 0."""
+        if self.zero in (size, other):
+            return self.zero
+        result = self.apply("multiply", size, other)
+        if other in self._maybe_infinite:
+            result = self.select(size, result, self.zero)
+        if size in self._maybe_infinite:
+            result = self.select(self.apply("abs", other), result, self.zero)
+        return result
+
+    def largest(self, *nodes: Node) -> Node:
+        if self.infinity in nodes:
+            return self.infinity
+        distinct = sorted(set(nodes), key=lambda node: (node not in self._values, node))
+        return reduce(lambda a, b: self.apply("max", a, b), distinct)
+
+    def smallest(self, a: Node, b: Node) -> Node:
+        if a in (b, self.infinity):
+            return b
+        if b == self.infinity:
+            return a
+        return self.apply("min", a, b)
+
+    def select(self, test: Node, if_positive: Node, otherwise: Node) -> Node:
+        if test in self._values:
+            return if_positive if self._values[test] > 0 else otherwise
+        node = self.graph.select(test, if_positive, otherwise)
+        if not self._maybe_infinite.isdisjoint((if_positive, otherwise)):
+            self._maybe_infinite.add(node)
+        return node
+
+
+class Curves(Arithmetic):
+    """A *size* is a curve with no negative coefficient."""
+
+    def flat(self, constant: Node) -> Curve:
+        return Curve(constant, *[self.zero] * 5)
+
+    def level(self, value: float) -> Curve:
+        return self.flat(self.number(value))
+
+    def line(self, constant: Node, slope: Node) -> Curve:
+        return self.flat(constant)._replace(slope=slope)
+
+    def plus(self, *curves: Curve) -> Curve:
+        return Curve(*map(self.add, *curves))
+
+    def opposite(self, curve: Curve) -> Curve:
+        return Curve(*map(self.negate, curve))
+
+    def times(self, size: Node, curve: Curve) -> Curve:
+        return Curve(*(self.multiply(size, coefficient) for coefficient in curve))
+
+    def hull(self, *curves: Curve) -> Curve:
+        """A curve above all of these."""
+        return Curve(*map(self.largest, *curves))
+
+    def positive_part(self, curve: Curve) -> Curve:
+        return self.hull(curve, self.level(0))
+
+    def choose(self, test: Node, if_positive: Curve, otherwise: Curve) -> Curve:
+        return Curve(*(self.select(test, a, b) for a, b in zip(if_positive, otherwise, strict=True)))
+
+    def peak(self, curve: Curve) -> Node:
+        """A number that the curve never exceeds."""
+        return self.select(self.largest(*curve[1:]), self.infinity, curve.constant)
+
+    def is_finite(self, curve: Curve) -> Node:
+        """A number that is positive unless the curve says nothing."""
+        return self.subtract(self.number(_HUGE), curve.constant)
+
+    def product_below(self, a: Curve, b: Curve) -> Curve:
+        """A size that is at most the product of two sizes."""
+        terms = [
+            self.add(self.multiply(a.constant, y), self.multiply(b.constant, x)) for x, y in zip(a, b, strict=True)
+        ]
+        linear = Curve(*terms)
+        return linear._replace(
+            constant=self.multiply(a.constant, b.constant),
+            bend=self.add(linear.bend, self.multiply(a.slope, b.slope)),
+            outer_bend=self.add(linear.outer_bend, self.multiply(a.outer_slope, b.outer_slope)),
+        )
+
+    def product_above(self, a: Curve, b: Curve) -> Curve:
+        """A size that is at least the product of two sizes. The mixed term v·w is at most (v² + w²)/2."""
+        mixed = self.add(self.multiply(a.slope, b.outer_slope), self.multiply(a.outer_slope, b.slope))
+        half = self.multiply(self.number(1 / 2), mixed)
+        result = self.plus(self.product_below(a, b), self.level(0)._replace(bend=half, outer_bend=half))
+        is_cubic = [
+            self.smallest(self.largest(x.bend, x.pole, x.outer_bend), self.largest(*y[1:]))
+            for x, y in ((a, b), (b, a))
+            if {x.bend, x.pole, x.outer_bend} != {self.zero} and set(y[1:]) != {self.zero}
+        ]
+        constant = self.select(self.largest(self.zero, *is_cubic), self.infinity, result.constant)
+        return self._tidy(result._replace(constant=constant))
+
+    def _tidy(self, size: Curve) -> Curve:
+        """Only the constant may be infinite, so that coefficients can be compared by their differences."""
+        constant, *others = size
+        if constant == self.infinity:
+            return self.flat(constant)
+        if self._maybe_infinite.isdisjoint(others):
+            return size
+        huge = self.number(_HUGE)
+        is_too_large = self.subtract(self.largest(*others), huge)
+        capped = [self.smallest(x, huge) if x in self._maybe_infinite else x for x in others]
+        self._maybe_infinite.difference_update(capped)
+        return Curve(self.select(is_too_large, self.infinity, constant), *capped)
+
+    def logarithm(self, size: Curve) -> Curve:
+        """A curve above the logarithm of a size, whose slopes are at most 1/2.
+
+        With m as below, constant + slope·v + bend·v² is at most m·(1 + r·v + r²v²/2), and so at most m·exp(r·v).
+        """
+        if size == self.flat(size.constant):
+            return self.flat(self.apply("log", size.constant))
+        weighted = map(self.multiply, map(self.number, (1, 2, 8, 16, 2, 8)), size)
+        m = self.largest(*weighted, self.number(1 / _HUGE))
+        shares = Curve(self.one, *(self._share(coefficient, m) for coefficient in size[1:]))
+        return self.flat(self.apply("log", m))._replace(
+            slope=self._rate(shares.slope, shares.bend),
+            pole=shares.pole,
+            outer_slope=self._rate(shares.outer_slope, shares.outer_bend),
+        )
+
+    def _rate(self, slope: Node, bend: Node) -> Node:
+        return slope if bend == self.zero else self.largest(slope, self.apply("sqrt", self.add(bend, bend)))
+
+    def _share(self, part: Node, whole: Node) -> Node:
+        share = self.apply("divide", part, whole)
+        self._maybe_infinite.discard(share)
+        return share
+
+    def root(self, size: Curve) -> Curve:
+        """A size above the square root of a size, from the tangent of the root at about its constant."""
+        constant = self.apply("sqrt", self.add(size.constant, size.slope, size.pole, size.outer_slope))
+        twice = self.add(constant, constant, self.number(1 / _HUGE))
+        return self.flat(constant)._replace(
+            slope=self.add(self._share(size.slope, twice), self.apply("sqrt", size.bend)),
+            pole=self._share(size.pole, twice),
+            outer_slope=self.add(self._share(size.outer_slope, twice), self.apply("sqrt", size.outer_bend)),
+        )
+
+    def exponential_below(self, curve: Curve) -> Curve:
+        """A size below exp(curve): the tangent at v = 0 if the curve only rises, and otherwise 0."""
+        least = self.negate(self.peak(self.opposite(curve)))
+        start = self.apply("exp", self.smallest(least, self.number(300)))
+        if start not in self._values:
+            self._maybe_infinite.discard(start)
+        return self.line(start, self.multiply(start, self.largest(curve.slope, self.zero)))
+
+    def tighter(self, usual: Curve, other: Curve, lean: Node) -> Curve:
+        """One of two upper bounds: the other if it starts lower, and its slope is larger by at most `lean`."""
+        if usual.constant == self.infinity or other.constant == self.infinity:
+            return other if usual.constant == self.infinity else usual
+        huge = self.number(_HUGE)
+        start = self.largest(self.smallest(other.constant, huge), self.negate(huge))
+        excesses = [
+            self.subtract(start, usual.constant),
+            self.subtract(other.slope, self.add(usual.slope, lean)),
+            *map(self.subtract, other[2:], usual[2:]),
+        ]
+        is_usual = self.smallest(self.largest(*excesses), self.is_finite(usual))
+        return self.choose(is_usual, usual, other)
+
+    def log_integral(self, curve: Curve) -> Node:
+        """At least the logarithm of ∫ exp(curve) dv over v ≥ 0."""
+        fall, narrowness = self.negate(curve.slope), self.negate(curve.bend)
+        by_slope = self.negate(self.apply("log", self.largest(fall, self.zero)))
+        rise = self.largest(curve.slope, self.zero)
+        safe = self.largest(narrowness, self.number(1 / _HUGE))
+        top = self.apply("divide", self.multiply(rise, rise), self.multiply(self.number(4), safe))
+        width = self.apply("log", self.apply("sqrt", self.apply("divide", self.number(math.pi), safe)))
+        by_bend = self.select(narrowness, self.add(top, width), self.infinity)
+        return self.select(curve.bend, self.infinity, self.add(curve.constant, self.smallest(by_slope, by_bend)))

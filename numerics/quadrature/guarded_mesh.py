@@ -1,0 +1,91 @@
+"""A mesh for estimated integrals on balls, in whose panels no hump can hide between the sampled points."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from flint import arb, ctx
+
+from derive.terms.precision import magnitude_bits
+from numerics.compiler.emission import Primitives, Program
+from numerics.compiler.scheduling import Integrands
+from numerics.quadrature.bounds.programs import along_stretch
+from numerics.quadrature.bounds.wide_floats import WIDE_FLOATS, wide_floats
+from numerics.quadrature.mesh import MOST_PANELS, Balls, Failed, Mesh, Sample
+from numerics.support.time_limit import check_deadline
+
+_HEADROOM_BITS = 30
+"""How far a panel's bound may be above the sizes at its ends. The first rule tried on it then sees any hump."""
+
+_PLAIN_WIDTH = 16
+"""A hump as wide as the normal density shows at the ends or the middle of a panel of so many deviations."""
+
+_LOG_2 = math.log(2)
+
+
+class GuardedMesh(Mesh):
+    """A product of factors that rise and fall can peak far more sharply than any of them, as Φ(x - 99)·Φ(-x - 99) does.
+
+    The integrands are bounded on each panel. It is halved until the bound is negligible, or near the sizes at its ends.
+    """
+
+    is_patient = True
+
+    def __init__(self, integrands: Integrands, primitives: Primitives, bodies: Program) -> None:
+        super().__init__(integrands, primitives, bodies)
+        self._integrands = integrands
+
+    @cached_property
+    def _log_bounds(self) -> Program:
+        return along_stretch(self._integrands, self._integrands.bodies).compiled(WIDE_FLOATS)
+
+    def sampled(self, edges: list[arb], limits: Balls, given: Balls) -> list[Sample]:
+        pending = super().sampled(edges, limits, given)[::-1]
+        done = [pending.pop()]
+        constants = wide_floats(given)
+        largest = [max(column) for column in zip(*(_bits(sample.values) for sample in done + pending), strict=True)]
+        while pending:
+            check_deadline()
+            left, right = done[-1], pending[-1]
+            middle = ((left.place + right.place) / 2).mid()
+            if middle in (left.place, right.place) or self._is_resolved(left, right, largest, limits, given, constants):
+                done.append(pending.pop())
+                continue
+            if len(done) + len(pending) > MOST_PANELS:
+                raise Failed
+            pending.append(Sample(middle, self._bodies(middle, *given)))
+            largest = list(map(max, largest, _bits(pending[-1].values)))
+        return done
+
+    def _is_resolved(
+        self, left: Sample, right: Sample, largest: list[float], limits: Balls, given: Balls, constants: list[Any]
+    ) -> bool:
+        ends = left.place, right.place
+        positions = [self.graded(end, given)[0] for end in ends]
+        if not self.features.can_peak_sharply and abs(positions[1] - positions[0]) < _PLAIN_WIDTH:
+            return True
+        bounds = self._bound_bits(ends, positions, constants)
+        seen = map(max, _bits(left.values), _bits(right.values))
+        allowed = [max(own + _HEADROOM_BITS, top - ctx.prec) for own, top in zip(seen, largest, strict=True)]
+        doubtful = [index for index, bound in enumerate(bounds) if bound > allowed[index]]
+        if not doubtful:
+            return True
+        # An integrand whose terms cancel is far below its bound at a point too. One may also be infinite at a limit.
+        at_ends = [self._bound_bits((end, end), (at, at), constants) for end, at in zip(ends, positions, strict=True)]
+        is_at_limit = any(end == limit for end in ends for limit in limits)
+        return all(
+            bounds[index] <= max(at_ends[0][index], at_ends[1][index]) + _HEADROOM_BITS
+            or (is_at_limit and bounds[index] == math.inf)
+            for index in doubtful
+        )
+
+    def _bound_bits(self, ends: Balls, positions: Sequence[arb], constants: list[Any]) -> list[float]:
+        first, last, at_first, at_last = wide_floats([*ends, *positions])
+        bounds = self._log_bounds(first, last, max(at_first, -at_last), *constants)
+        return [float(bound) / _LOG_2 if bound < math.inf else math.inf for bound in bounds]
+
+
+def _bits(values: Balls) -> list[float]:
+    """The binary logarithms of the sizes. A singularity at a limit does not count."""
+    return [magnitude_bits(value) if value.is_finite() else -math.inf for value in values]
