@@ -51,10 +51,8 @@ def _told(size: arb) -> arb:
 
 
 class EstimatedIntegrator(BallIntegrator):
-    mesh_type = GuardedMesh
-
     def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
-        super().__init__(integrands, primitives)
+        super().__init__(integrands, primitives, GuardedMesh)
         self._shifted = ShiftedMeans.of(integrands, self._mesh.features, primitives)
 
     @cached_property

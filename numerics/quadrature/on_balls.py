@@ -25,12 +25,10 @@ def gauss_legendre(degree: int, bits: int) -> tuple[tuple[arb, ...], ...]:
 class BallIntegrator(ABC):
     """The mesh only chooses where to ask for a `tail` or a `panel`. That these fill the range is checked here."""
 
-    mesh_type = Mesh
-
-    def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
+    def __init__(self, integrands: Integrands, primitives: Primitives, mesh: type[Mesh] = Mesh) -> None:
         self._integrands, self._inputs = integrands, [integrands.variable, *integrands.given]
         self._bodies = compile_graph(integrands.graph, self._inputs, integrands.bodies, primitives)
-        self._mesh = self.mesh_type(integrands, primitives, self._bodies)
+        self._mesh = mesh(integrands, primitives, self._bodies)
 
     def __call__(self, scale: arb, lower: arb, upper: arb, *given: arb) -> Balls:
         try:

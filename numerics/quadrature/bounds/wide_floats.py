@@ -13,7 +13,7 @@ _NAN = gmpy2.nan()
 _WIDEST_EXPONENT = 2**28
 
 WIDE_FLOATS: Primitives = {
-    **{name: getattr(gmpy2, name) for name in ("exp", "log", "sqrt", "inf")},
+    **{name: getattr(gmpy2, name) for name in ("exp", "expm1", "log", "sqrt", "inf")},
     "precision": lambda: 53,
     "number": lambda value: gmpy2.mpfr(gmpy2.mpq(value.numerator, value.denominator)),
     "divide": operator.truediv,
