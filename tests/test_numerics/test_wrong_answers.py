@@ -1,0 +1,246 @@
+"""Inputs on which a release gave a wrong answer, run as a user would. Each test says where its right value is from."""
+
+import json
+import sys
+
+import pytest
+
+NOISELESS = {"kind": "linear", "noise": "point(0)"}
+NOISY = {"kind": "linear", "noise": "normal(0, 1)"}
+SHRINKING_TUBE = {
+    "estimator": {"subject_to": "-1 <= t <= 1", "penalty": "w^2/2"},
+    "data": {"kind": "linear", "noise": "normal(0, 3/delta)"},
+}
+POSITIVE_COUNTS = {
+    "estimator": {"loss": "t^2/2", "constraint": "w >= 0"},
+    "data": NOISELESS | {"signal": "poisson(0.1)"},
+}
+HALF_UNSEEN = {
+    "estimator": {"loss": "t^2/2", "penalty": "w^2/2"},
+    "data": NOISY | {"covariance": "0.5*point(0) + 0.5*point(1)"},
+    "outputs": {"selected": "E[step(|w|)]"},
+}
+RIDGE = {"estimator": {"loss": "t^2/2", "penalty": "w^2/2"}, "data": NOISY}
+DOSES = "dose,effect\n0,0.1\n10,0\n20,0.2\n30,1.1\n40,1.9\n50,3.1\n60,4\n70,4.9\n"
+
+
+def as_toml(value):
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {as_toml(entry)}" for key, entry in value.items()) + " }"
+    return json.dumps(value)
+
+
+@pytest.fixture
+def on(run, tmp_path, monkeypatch):
+    """Run a command beside m.toml, which has these tables."""
+    monkeypatch.chdir(tmp_path)
+
+    def on(tables, line, *more):
+        (tmp_path / "m.toml").write_text("".join(f"{name} = {as_toml(table)}\n" for name, table in tables.items()))
+        return run(line, *more)
+
+    return on
+
+
+def formula_in(name, formula):
+    return {"parameters": {name: "(0, inf)"}, "outputs": {"f": formula}}
+
+
+def test_delta_inside_a_law_keeps_its_value(on):
+    """Quadratic programs with 150 features are feasible, and have the mse 0.202 ± 0.006."""
+    assert on(SHRINKING_TUBE, "solve m.toml delta=10 --digits 6 --json").json()["values"]["mse"] == "0.196081"
+
+
+@pytest.mark.long
+def test_a_claim_is_not_refuted_by_a_false_threshold(on):
+    assert on(SHRINKING_TUBE, "verify m.toml", "mse < 1", "delta=9..11").status == 0
+
+
+@pytest.mark.parametrize(
+    ("tables", "threshold"),
+    [
+        (POSITIVE_COUNTS, 0.547581),
+        (
+            {
+                "estimator": {"loss": "t^2/2", "penalty": "max(0, -w)^2"},
+                "data": NOISELESS | {"signal": "[0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 3]"},
+            },
+            0.6,
+        ),
+        (
+            {
+                "estimator": {"loss": "t^2/2", "constraint": "0 <= w <= 1"},
+                "data": NOISELESS | {"signal": "point(min(1, max(0, Lambda - 1)))", "covariance": "uniform(0.5, 2.5)"},
+            },
+            0.75,
+        ),
+    ],
+)
+def test_atoms_on_an_edge_count_whatever_law_has_them(on, tables, threshold):
+    """The threshold is 1 less half the share of weights on an edge (Donoho and Tanner)."""
+    (found,) = on(tables, "boundary m.toml --for delta --digits 6 --json").json()["rows"][0]["boundaries"]
+    assert float(found["value"]) == threshold
+    solution = on(tables, "solve m.toml delta=0.8 --certify --json").json()
+    assert (solution["phase"], solution["values"]["mse"]) == ("recovered", "0")
+
+
+def test_recovery_of_counts_is_proved(on):
+    assert on(POSITIVE_COUNTS, "verify m.toml", "mse == 0", "delta=0.7..0.9").status == 0
+
+
+def test_basis_pursuit_of_counts_has_donoho_and_tanners_threshold(on):
+    """At the share 1 - exp(-0.1) it is 0.3180821606, by mpmath."""
+    tables = POSITIVE_COUNTS | {"estimator": {"subject_to": "t == 0", "penalty": "|w|"}}
+    assert "0.318082" in on(tables, "table m.toml delta=2 --columns delta_r,mse").out
+
+
+def test_a_feature_that_is_always_zero_has_the_weight_zero(on):
+    solution = on(HALF_UNSEEN, "solve m.toml delta=2 --certify --digits 6 --json").json()
+    assert solution["values"]["selected"] == "0.500000"
+    assert on(HALF_UNSEEN, "verify m.toml", "selected > 0.9", "delta=1..3").status == 1
+
+
+def test_a_jump_that_moves_with_the_vanishing_parameter_has_no_limit_by_substitution(on):
+    """A share 1/delta of the residuals is 0 at every small lambda, so the limit is 1/2 and not 0."""
+    tables = {
+        "estimator": {"loss": "|t|", "penalty": "lambda/2*w^2"},
+        "data": NOISY,
+        "parameters": {"lambda": "(0, inf)"},
+        "outputs": {"near": "E[step(lambda - |t|)]"},
+    }
+    assert on(tables, "solve m.toml delta=2 lambda=0+ --digits 6 --json").json()["values"]["near"] is None
+
+
+def test_a_mean_that_is_infinite_on_the_way_has_an_infinite_limit(on):
+    tables = {
+        "estimator": {"loss": "t^2/2", "penalty": "lambda/2*w^2"},
+        "data": {"kind": "linear", "noise": "student(3, 0, 1)"},
+        "parameters": {"lambda": "(0, inf)"},
+        "outputs": {"m4": "E[t^4]"},
+    }
+    assert on(tables, "solve m.toml delta=0.5 lambda=0+ --digits 6 --json").json()["values"]["m4"] == "inf"
+
+
+def test_a_vanishing_share_of_vanishing_eigenvalues_still_counts(on):
+    """Least squares has the mse E[1/Lambda]/(delta - 1), which is 2 - a here."""
+    tables = {
+        "estimator": {"loss": "t^2/2"},
+        "data": NOISY | {"covariance": "(1 - a)*point(1) + a*point(a)"},
+        "parameters": {"a": "(0, 1)"},
+    }
+    assert on(tables, "solve m.toml delta=2 a=0+ --digits 6 --json").json()["values"]["mse"] == "2.00000"
+
+
+def test_ridgeless_regression_diverges_at_the_threshold_of_interpolation(run):
+    """The mse is about 1/(8·sqrt(lambda)) there."""
+    assert run("solve ridge-regression delta=1 lambda=0+ sigma=0.5 --digits 6 --json").json()["values"]["mse"] == "inf"
+
+
+def test_an_intercept_that_zero_weights_leave_free_is_undefined(on):
+    """The cost is flat for intercepts in [-1, 1], and fits with 160 features end at 1 or -1."""
+    tables = {
+        "estimator": {"loss": "max(0, 1 - t + norm(w))", "penalty": "w^2/2", "intercept": True},
+        "data": {"kind": "teacher", "link": "Phi(u)"},
+        "outputs": {"size": "E[t^2]", "train": "E[step(-t)]"},
+    }
+    values = on(tables, "solve m.toml delta=5 --certify --digits 6 --json").json()["values"]
+    assert [values[name] for name in ("bias", "size", "train", "error0", "error1")] == [None] * 5
+    assert (values["error"], values["objective"]) == ("0.500000", "5.00000")
+
+
+@pytest.mark.parametrize(
+    ("loss", "rest", "values"),
+    [
+        ("1 - t", {"data": {"kind": "mixture"}, "definitions": {"pi1": "1/2"}}, "mu=1"),
+        ("1 - t", {"data": {"kind": "mixture"}}, "mu=1 pi1=0.7"),
+        ("-t", {"data": {"kind": "teacher", "link": "Phi(u)"}}, ""),
+    ],
+)
+def test_a_linear_loss_has_no_best_intercept(on, loss, rest, values):
+    tables = {"estimator": {"loss": loss, "penalty": "w^2/2", "intercept": True}} | rest
+    assert on(tables, f"solve m.toml delta=2 {values} --certify").status == 1
+
+
+def test_zero_weights_inside_a_constraint_have_covers_threshold(on):
+    tables = {
+        "estimator": {"loss": "max(0, -t)^2", "constraint": "w >= -1"},
+        "data": {"kind": "teacher", "link": "1/2"},
+    }
+    (found,) = on(tables, "boundary m.toml --for delta --digits 6 --json").json()["rows"][0]["boundaries"]
+    assert (found["value"], found["below"], found["above"]) == ("2.00000", "underdetermined", "collapsed")
+    assert on(tables, "solve m.toml delta=1.5").status == 1
+
+
+def test_a_theorem_knows_where_an_atom_lands_on_a_kink(on):
+    tables = {
+        "estimator": {"subject_to": "t == 0", "penalty": "|w|"},
+        "data": NOISELESS | {"signal": "0.9*point(a) + 0.1*normal(0, 1)"},
+        "parameters": {"a": "(-inf, inf)"},
+    }
+    assert "delta_r = 1." not in on(tables, "show m.toml a=0 --theorem").out
+    general = " ".join(on(tables, "show m.toml --theorem").out.split())
+    assert "delta_r = 1." in general and "a != 0" in general
+    assert "0.328794" in on(tables, "table m.toml a=0 delta=0.5 --columns delta_r").out  # Donoho and Tanner's
+
+
+@pytest.mark.parametrize(("domain", "is_best"), [("(-inf, inf)", False), ("(0, inf)", True)])
+def test_a_best_value_needs_the_sign_of_every_factor(on, domain, is_best):
+    """The bias is (c - 1)²/a, so c = 1 is its maximum where a is negative."""
+    tables = {
+        "estimator": {"loss": "t^2/2", "penalty": "w^2/2", "intercept": True},
+        "data": {"kind": "linear", "noise": "normal((c - 1)^2/a, 1)"},
+        "parameters": {"c": "(-inf, inf)", "a": domain},
+    }
+    assert ("it gives the least" in on(tables, "optimize m.toml --minimize bias --exact c").out) == is_best
+
+
+def test_a_far_hump_is_found_or_undecided(on):
+    """The means are 5.426859e64 and 2.943912e11, by mpmath's quadrature."""
+    far = on(formula_in("a", "E[1 + 1e600*Phi(5*(G - 50))^2]"), "solve m.toml a=1 --digits 6")
+    assert far.status == 3 or "5.42686e" in far.out
+    hump = formula_in("a", "E[sigmoid(G) + 1e100*sigmoid(100*(G - 20))*sigmoid(100*(21 - G))]")
+    assert on(hump, "table m.toml a=1,2").out.count("2.94391e") == 2
+
+
+def test_a_narrow_phase_next_to_a_pole_is_found(on):
+    """With equal weighted classes, at pi1 = 1/3, no kink holds the intercept and the weights never collapse."""
+    losses = {"class1": "2*max(0, 1 - t)", "class0": "max(0, 1 - t)"}
+    tables = {"estimator": {"loss": losses, "penalty": "w^2/2", "intercept": True}, "data": {"kind": "mixture"}}
+    (row,) = on(tables, "boundary m.toml --for pi1 delta=1000 mu=0.01 --certify --digits 6 --json").json()["rows"]
+    _, below, above, _ = (float(found["value"]) for found in row["boundaries"])
+    assert 0.3 < below < 1 / 3 < above < 0.36
+
+
+def test_a_narrow_dip_of_a_formula_is_found(on):
+    dip = formula_in("x", "x/10 + 1 - 5/(1 + 1e6*(x - 4.0123)^2)")
+    assert on(dip, "optimize m.toml --minimize f x=0.1..10 --digits 6 --json").json()["values"]["f"] == "-3.59877"
+
+
+def test_a_formula_is_expanded_exactly(on):
+    terms = on(formula_in("x", "1 + x^30"), "expand m.toml f --at x=0 --json").json()["terms"]
+    assert [term["power"] for term in terms] == ["0", "30"]
+    wave = on(formula_in("x", "1 + sin(x)/x"), "expand m.toml f --at x=inf")
+    assert "logarithmic" not in wave.out + wave.err
+
+
+@pytest.mark.parametrize("line", ["show m.toml --theorem -o m.toml", "solve m.toml delta=2 --certificate m.toml"])
+def test_no_output_replaces_the_model(on, tmp_path, line):
+    assert on(RIDGE, line).status == 2
+    assert (tmp_path / "m.toml").read_text().startswith("estimator = ")
+
+
+def test_no_output_replaces_the_data(on, tmp_path):
+    (tmp_path / "trial.csv").write_text(DOSES)
+    assert on(RIDGE, "fit trial.csv --response effect --lambda 0.1 --macros trial.csv").status == 2
+    assert (tmp_path / "trial.csv").read_text() == DOSES
+
+
+def test_nothing_is_written_where_a_package_is_missing(on, tmp_path, monkeypatch):
+    (tmp_path / "trial.csv").write_text(DOSES)
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    assert on(RIDGE, "fit trial.csv --response effect --lambda 0.1 -o net.json --onnx net.onnx").status == 2
+    assert not list(tmp_path.glob("net.*"))
+
+
+def test_a_claim_on_a_model_that_cannot_be_certified_is_undecided(run):
+    assert run("verify poisson-regression mse<10 delta=3..3.1 lambda=1 gamma=1").status == 3
