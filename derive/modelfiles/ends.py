@@ -82,14 +82,17 @@ class FromAbove:
         sources = self._whole.ends.sources if self._whole.ends else frozenset()
         ends = Rederivation(build, self.document, pending, self.fixed, sources)
         note = f"{name} = 0 stands for the limit from above"
-        return replace(model, parameters=_with(model.parameters, closed), ends=ends, note=note, vanishing=name)
+        return replace(_with_parameter(model, closed), ends=ends, note=note, vanishing=name)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return type(self), (self.build, self.document, self.fixed)
 
 
-def _with(parameters: Iterable[Variable], changed: Variable) -> tuple[Variable, ...]:
-    return tuple(changed if parameter.name == changed.name else parameter for parameter in parameters)
+def _with_parameter(model: Model, changed: Variable) -> Model:
+    """The model and its boundaries, with another domain for one parameter."""
+    parameters = tuple(changed if parameter.name == changed.name else parameter for parameter in model.parameters)
+    boundaries = {name: _with_parameter(boundary, changed) for name, boundary in model.boundaries.items()}
+    return replace(model, parameters=parameters, boundaries=boundaries)
 
 
 def _limit(
@@ -106,9 +109,7 @@ def _limit(
     """
 
     def closed(model: Model) -> Model:
-        boundaries = {name: closed(boundary) for name, boundary in model.boundaries.items()}
-        parameters = _with(model.parameters, parameter)
-        return replace(model, parameters=parameters, boundaries=boundaries, ends=None, source=None)
+        return replace(_with_parameter(model, parameter), ends=None, source=None)
 
     if fixed.get(parameter.name) != 0:
         return build(document, fixed)

@@ -19,7 +19,7 @@ from derive.limits.phases.intercepts import why_intercept_is_lost
 from derive.limits.phases.rules import with_interpolating, with_phases, without_any_solution
 from derive.limits.potential import potential_of
 from derive.model import Model
-from derive.model.rewriting import with_typed
+from derive.model.rewriting import requirements_of, with_typed
 from derive.modelfiles.classes import class_parameters, classes_model, has_classes, names_in_classes
 from derive.modelfiles.data import Reader, kind_of, read_data
 from derive.modelfiles.declarations import read_start
@@ -162,7 +162,7 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit |
     if has_classes(document):
         return classes_model(document, fixed)
     reader = EntryReader.of_kind(document, fixed, kind_of(document.section("data")))
-    setting = _read_setting(document, reader, None if limit is None else limit.null_weight)
+    setting = _with_share_typed(_read_setting(document, reader, None if limit is None else limit.null_weight), fixed)
     own_outputs = partial(_own_outputs, reader, document.section("outputs"))
     outputs = own_outputs(setting)
     if isinstance(setting.data, Linear) and sp.Tuple(*outputs.formulas.values()).has(s.y):
@@ -186,9 +186,12 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit |
         model = with_phases(model, potential, outputs, partial(own_outputs, setting, at_zero_weights=True))
         if (exact := exact_fit(setting, outputs)) is not None:
             model = with_interpolating(model, *exact, conditions)
+    sources = set(reader.means.sources)
+    if model.doubt or requirements_of(model):  # the share of a class may be what decides the phase
+        sources.add(leaf(s.pi1))
     return replace(
         with_typed(model, outputs.terms, conditions),
-        ends=closed_ends(estimator_model, document, fixed, setting.parameters, reader.means.sources),
+        ends=closed_ends(estimator_model, document, fixed, setting.parameters, sources),
         start=_start(document.section("start"), model, reader.read),
         source=FromAbove(estimator_model, document, fixed),
     )
@@ -223,6 +226,15 @@ def _read_setting(document: Section, reader: EntryReader, null_weight: Expr | No
     with table.at(next(key for key in ("penalty", "constraint", "loss", "subject_to") if key in table)):
         _check_penalty(setting)
     return setting
+
+
+def _with_share_typed(setting: Setting, fixed: Mapping[str, Expr]) -> Setting:
+    """A value typed in for a mixture's pi1 acts as its definition. It stays a parameter, in the same place."""
+    shares = [p for p in setting.parameters if p.symbol == s.pi1 and p.name in fixed]
+    if not shares:
+        return setting
+    definitions = {**setting.definitions, s.pi1: fixed[s.pi1.name]}
+    return replace(setting, definitions=definitions, own_parameters=(*shares, *setting.own_parameters))
 
 
 def _check_penalty(setting: Setting) -> None:

@@ -29,7 +29,7 @@ from numerics.support.time_limit import OutOfTime, Unsettled
 from numerics.support.values import Values
 from numerics.support.workers import map_on_workers
 from numerics.workflows.approach import objections
-from numerics.workflows.solve import solve_point, typed_model
+from numerics.workflows.solve import limit_if_undecided, solve_point, typed_model
 
 _POLISHED_TOGETHER = 1000
 
@@ -75,8 +75,8 @@ def fill(rows: Rows, needs_tiny_values: bool) -> None:
             end.stopped.append(str(reason))
         else:
             fill(end, needs_tiny_values)
-            if rows.point(indices[0]).get(model.vanishing) == 0:
-                _check_limits(model, end)
+        if rows.point(indices[0]).get(model.vanishing) == 0:
+            _finish_limits(model, end)
         rows.adopt(indices, end)
 
 
@@ -93,8 +93,13 @@ def _with_phases_of_their_own(rows: Rows, indices: list[int]) -> Iterator[tuple[
     yield from ((group, typed) for typed, group in groups.items())
 
 
-def _check_limits(model: Model, limits: Rows) -> None:
+def _finish_limits(model: Model, limits: Rows) -> None:
     """A limit at `0+` stands only if the solutions of `model` at small values do not contradict it."""
+    with limits.keeping_what_is_done():
+        for index in np.flatnonzero(~limits.settled).tolist():
+            found = limit_if_undecided(model, limits.solution(index), limits.certify)
+            limits.elsewhere.pop(index, None)
+            limits.store(index, found)
     try:
         reasons = objections(model, limits.parameters, limits.shape, limits.floats)
     except OutOfTime as reason:

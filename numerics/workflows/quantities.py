@@ -26,7 +26,7 @@ from derive.terms.text import text_of
 from numerics.results.outcomes import undecided
 from numerics.results.rows import Rows
 from numerics.results.solution import Solution, Status
-from numerics.solvers.point import holding_model
+from numerics.solvers.point import holding_model, model_with_phases
 from numerics.support.arguments import Point
 from numerics.support.exact import ball_of, to_mpf, within_digits
 from numerics.support.time_limit import Unsettled
@@ -48,7 +48,10 @@ def quantity_at(solve: PointSolver, model: Model, point: Point, digits: int, cer
 
 
 def _with_boundaries(solve: PointSolver, model: Model, point: Point, digits: int, certify: bool, term: Term) -> mpf:
-    model, slopes = holding_model(model, point), term.find("diff")
+    slopes = term.find("diff")
+    model = holding_model(model, point) if slopes else model_with_phases(model, point)
+    if missing := {name.value for name in term.symbols} - set(known_names(model)):
+        raise Unsettled(f"the model has no {min(missing)} at these values")
     if any(uses_boundary(model, slope) for slope in slopes):
         raise InputError("diff cannot be taken of a boundary here; tabulate the boundary's own model")
     named = {slope: symbol(text_of(slope)) for slope in slopes}

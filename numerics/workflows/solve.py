@@ -64,15 +64,26 @@ def solve(
     with running(timeout):
         model, parameters = with_limits(derived_in_time(model, digits), parameters)
         point = bind(model, parameters)
-        solution = _checked_nearby(model, as_far_as_possible(model, point, digits, certify))
+        solution = as_far_as_possible(model, point, digits, certify)
+        if point.get(model.vanishing) == 0:
+            solution = _checked_nearby(model, limit_if_undecided(model, solution, certify))
         found = with_more(solution.unless_failed(), model)
         return replace(found, message="; ".join(filter(None, (found.message, model.note))))
+
+
+def limit_if_undecided(model: Model, solution: Solution, certify: bool) -> Solution:
+    """A series is checked and not proved, so it gives no certified limit."""
+    if solution.status is not Status.UNDECIDED or certify or model.unknowns:
+        return solution
+    from numerics.workflows.explicit_limits import by_leading_terms
+
+    return by_leading_terms(model, solution)
 
 
 def _checked_nearby(model: Model, solution: Solution) -> Solution:
     """A limit at `0+` stands only if the solutions at small values do not contradict it."""
     point = solution.parameters
-    if solution.status is not Status.SOLVED or point.get(model.vanishing) != 0:
+    if solution.status is not Status.SOLVED:
         return solution
     values = {p.name: read_values(p, point[p.name]) for p in model.parameters}
     limits = np.array([[float(solution.values[name])] for name in model.outputs])

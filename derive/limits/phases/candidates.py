@@ -13,7 +13,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.atoms import RandomValue, is_random, put_into_draws, tabulated
-from derive.calculus.channel import LATENT, NORM, PROX, VALUE
+from derive.calculus.channel import LATENT, NORM, NORM_SLOPE, PROX, SLOPE, VALUE
 from derive.calculus.convex import Convex, read_convex
 from derive.calculus.gaussian import expectation
 from derive.calculus.laws import over_hidden
@@ -50,6 +50,12 @@ _Splitter = Callable[[Convex, RandomValue], tuple[list[_Part], frozenset[Expr]]]
 def group_mean(entry: Input, formula: Expr) -> Expr:
     """A group's part of the mean over the samples of a formula in the group's random variables."""
     return expectation(over_hidden(expectation(entry.group.weight * formula, [s.own_normal])), [LATENT])
+
+
+def with_norm_terms(entry: Input, shift: Expr, rise: Expr) -> Input:
+    """A group whose t is shifted by the norm, and whose loss rises with it at a rate that may hold the loss's slope."""
+    group = entry.group._replace(values={**entry.group.values, NORM_SLOPE: rise})
+    return entry._replace(group=group, mean=entry.mean + shift)
 
 
 @dataclass(frozen=True)
@@ -140,9 +146,9 @@ class Candidate:
         for entry in self.potential.inputs:
             parts, own_gaps = split(self.loss(entry), self.argument(entry))
             gaps |= own_gaps | _unsigned(entry.group.weight)
-            displaced = entry._replace(mean=-s.bias) if self.is_truth else entry
+            displaced = self._displaced(entry)
             for indicator, slopes in parts:
-                group = entry.group._replace(weight=entry.group.weight * indicator)
+                group = displaced.group._replace(weight=entry.group.weight * indicator)
                 samples.append((displaced._replace(group=group), slopes))
         for case in setting.data.covariates.seen:
             parts, own_gaps = split(setting.convex_penalty, self.weight(case))
@@ -150,6 +156,22 @@ class Candidate:
             weights += [(case._replace(share=case.share * indicator), slopes) for indicator, slopes in parts]
         has_bias = has_balance(self.potential) and any(slopes != LINE for _, slopes in samples)
         return Tangent(self.potential, samples, weights, has_bias, frozenset(map(setting.in_parameters, gaps)))
+
+    def _displaced(self, entry: Input) -> Input:
+        """The change of a group's t with a change of the fit. A joint that moves with the norm is held still."""
+        if self.is_truth:
+            return entry._replace(mean=-s.bias)
+        if not self.potential.setting.has_norm:
+            return entry
+        loss, point, zero = self.potential.loss_of(entry), self.argument(entry).formula, {NORM: sp.S.Zero}
+        met = [joint for joint in loss.joints if known_sign(put_in(joint.point, zero) - point) == 0]
+        if len(met) == 1:
+            speed, rise = (put_in(part.diff(NORM), zero) for part in (met[0].point, met[0].value))
+            return with_norm_terms(entry, -speed * sp.sqrt(s.N), rise - speed * SLOPE)
+        if point in kinks_of(self.loss(entry)):
+            raise NotDerived("several kinks of the loss meet where the norm is 0")
+        rises = loss.function.mapped(lambda piece: piece.diff(NORM)).as_expression()
+        return with_norm_terms(entry, sp.S.Zero, put_in(put_in(rises, {s.t: point}), zero))
 
     def over_samples(self, body_of: Callable[[Input], Expr]) -> Expr:
         """The mean over the samples of a formula in t, which may differ from group to group."""

@@ -9,22 +9,20 @@ from dataclasses import dataclass, replace
 import sympy as sp
 from sympy import Expr
 
-from derive.calculus.channel import CURVATURE, NORM, SLOPE
-from derive.calculus.signs import is_nonnegative, known_sign
-from derive.calculus.slopes import Span, kinks_of, minimisers_of
+from derive.calculus.channel import NORM_SLOPE
+from derive.calculus.signs import is_nonnegative
+from derive.calculus.slopes import LINE, Span, kinks_of, minimisers_of
 from derive.errors import NotDerived
-from derive.formulas.trees import put_in
-from derive.limits.phases.candidates import Candidate
-from derive.limits.phases.intercepts import bends_at_zero, holds_the_intercept, intercepts_on_kinks, room_for
+from derive.limits.phases.candidates import Candidate, with_norm_terms
+from derive.limits.phases.intercepts import holds_the_intercept, intercepts_on_kinks, room_for
 from derive.limits.phases.rank import require_rank
-from derive.limits.phases.tangent import Tangent, constant_boundary, requiring
+from derive.limits.phases.tangent import constant_boundary, requiring
+from derive.limits.phases.with_norm import at_smooth_intercept, smooth_boundary
 from derive.limits.potential import Potential
-from derive.limits.sample_means import Input
 from derive.limits.symmetries import has_balance
 from derive.model import Model, Phase, PhaseKind
 from derive.problems import symbols as s
 from derive.problems.linear import Linear
-from derive.problems.notation import SampleMean
 
 
 @dataclass(frozen=True)
@@ -72,8 +70,7 @@ def collapse(potential: Potential, name: str) -> Finding | None:
     if not (setting.data.classifies and setting.data.has_true_weights):
         return None
     if setting.has_norm:
-        is_covered = potential.is_shared and not has_balance(potential) and not setting.has_outer
-        return _by_norm(zero, name) if is_covered else None
+        return _with_norm(zero, name)
     if found := _always_optimal(zero, name):
         return found
     if setting.has_outer or not any(map(kinks_of, setting.convex_losses.values())):
@@ -115,6 +112,8 @@ def _sharp(candidate: Candidate, name: str) -> Finding | None:
     if not candidate.is_truth and not _keeps_null_weights_at_zero(candidate.potential):
         raise NotDerived("the penalty gives a weight other than 0 to the features that have no variance")
     is_cone = all(slopes.is_cone for slopes in of_loss)
+    if is_cone and candidate.potential.setting.has_norm:
+        raise NotDerived("collapse is not derived for a constraint that holds the norm")
     if is_cone and not any(map(_widens, of_penalty)):  # the penalty's slopes only hurt, and count for nothing
         if not (candidate.is_truth or all(slopes.holds_zero for slopes in of_penalty)):
             raise NotDerived("the penalty's slope at zero weights may offset the labels' pull on them")
@@ -167,46 +166,38 @@ def _with_intercept_on_a_kink(candidates: list[Candidate], name: str) -> Finding
         raise NotDerived("the penalty gives a weight other than 0 to the features that have no variance")
     samples = []
     for place, entry in enumerate(first.potential.inputs):
-        spans = [(holds, candidate.tangent.samples[place][1]) for candidate, holds in holding]
-        lower = sp.Add(*(holds * span.lower for holds, span in spans))
-        upper = sp.Add(*(holds * span.upper for holds, span in spans))
+        parts = [(holds, *candidate.tangent.samples[place]) for candidate, holds in holding]
+        lower = sp.Add(*(holds * span.lower for holds, _, span in parts))
+        upper = sp.Add(*(holds * span.upper for holds, _, span in parts))
+        if first.potential.setting.has_norm:
+            shift = sp.Add(*(holds * (own.mean - entry.mean) for holds, own, _ in parts))
+            rise = sp.Add(*(holds * own.group.values[NORM_SLOPE] for holds, own, _ in parts))
+            entry = with_norm_terms(entry, shift, rise)
         samples.append((entry, Span(lower, upper)))
     boundary = replace(first.tangent, samples=samples, gaps=gaps).boundary(name, is_threshold=False)
     bias = sp.Add(*(holds * candidate.bias for candidate, holds in holding))
     return Finding(replace(first, bias=bias), _never_unless(boundary, sp.Add(*(holds for _, holds in holding))))
 
 
-def _by_norm(candidate: Candidate, name: str) -> Finding | None:
-    """Where the loss is smooth, its rise with the norm must outweigh the pull of the samples on the weights."""
-    potential, setting = candidate.potential, candidate.potential.setting
-    if not candidate.is_allowed or not all(slopes.is_point for _, slopes in candidate.tangent.samples):
+def _with_norm(zero: Candidate, name: str) -> Finding | None:
+    """Either a kink of the loss holds the intercept, or the norm's own kink is enough."""
+    potential = zero.potential
+    if not potential.is_shared or potential.setting.has_outer:
+        raise NotDerived("with a norm in the loss, collapse is derived for one covariance and no outer function")
+    if found := _always_optimal(zero, name):
+        if not all(slopes == LINE for _, slopes in found.candidate.among_minimisers.weights):
+            raise NotDerived("zero weights are always optimal, and the norm may leave other fits that are too")
+        return found
+    if has_balance(potential):
+        candidates = (replace(zero, bias=bias) for bias in intercepts_on_kinks(zero))
+        if found := _with_intercept_on_a_kink([each for each in candidates if each.is_allowed], name):
+            # Where no kink holds the intercept the weights may still collapse, so the boundary does not apply.
+            held = [phase.condition.lhs for phase in found.boundary.phases if phase.kind is PhaseKind.EQUATIONS]
+            return replace(found, boundary=requiring(replace(found.boundary, phases=()), held))
+    candidate = at_smooth_intercept(zero)
+    if not candidate.is_allowed:
         return None
-    # The penalty is a ridge if there are features with no variance, and a mixture's class means pull on those too.
-    null = [(case, Span(sp.S.Zero, sp.S.Zero)) for case in setting.data.covariates.null]
-    tangent: Tangent = replace(candidate.tangent, weights=[*candidate.tangent.weights, *null])
-    slopes = {entry.group.values[s.y]: own.lower for entry, own in tangent.samples}
-
-    def multiplier(direction: sp.Symbol, partner: sp.Symbol) -> Expr:
-        formula = potential.stationarity(direction, partner).xreplace({CURVATURE: sp.S.Zero, s.m: sp.S.Zero})
-        bodies = {mean: mean.args[0] for mean in formula.atoms(SampleMean)}
-        return formula.xreplace({mean: _mean_with(candidate, body, slopes) for mean, body in bodies.items()})
-
-    def rise(entry: Input) -> Expr:
-        function = potential.loss_of(entry).function.mapped(lambda piece: piece.diff(NORM))
-        return put_in(put_in(function.as_expression(), {s.t: sp.S.Zero}), {NORM: sp.S.Zero})
-
-    pull = tangent.over_weights(s.w**2, stiffness=sp.S.One)
-    pull = pull.xreplace({s.m_hat: multiplier(s.m, s.m_hat), s.q_hat: multiplier(s.V, s.q_hat)})
-    resistance = candidate.over_samples(rise)
-    if known_sign(resistance) == 0:
-        return None
-    value = setting.in_parameters(sp.sqrt(pull) / resistance)
-    if value.has(sp.nan, sp.zoo):
-        return None
-    # Symmetry makes 0 a best intercept. It is the only one if the loss bends there.
-    is_free = setting.has_bias and not all(bends_at_zero(candidate.loss(entry)) for entry in potential.inputs)
-    return Finding(replace(candidate, is_bias_free=is_free), requiring(constant_boundary(name, value), tangent.gaps))
-
-
-def _mean_with(candidate: Candidate, body: Expr, slopes: dict[Expr, Expr]) -> Expr:
-    return candidate.over_samples(lambda entry: body.xreplace({SLOPE: slopes[entry.group.values[s.y]]}))
+    if not all(slopes.is_point for _, slopes in candidate.tangent.samples):
+        return _sharp(candidate, name)
+    boundary = smooth_boundary(candidate, name)
+    return None if boundary is None else Finding(candidate, boundary)

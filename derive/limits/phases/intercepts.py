@@ -7,7 +7,6 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.atoms import rows_of
-from derive.calculus.channel import NORM
 from derive.calculus.convex import Convex
 from derive.calculus.counts import Poisson
 from derive.calculus.families import Drawn
@@ -149,15 +148,3 @@ def holds_the_intercept(tangent: Tangent) -> Expr:
         sign = known_sign(total)
         result *= step(total) if sign is None else int(sign > 0)
     return result
-
-
-def bends_at_zero(loss: Convex) -> bool:
-    """Whether a loss that is smooth at t = 0 is shown to be strictly convex on a side of that point."""
-    touching, may_hold = [], []
-    for lower, upper, piece in loss.function.branches():
-        bends = piece is not sp.oo and piece.diff(s.t).xreplace({NORM: sp.S.Zero}).has(s.t)
-        if is_nonnegative(-lower) and is_nonnegative(upper):
-            touching.append(bends)
-        elif known_sign(lower) != 1 and known_sign(upper) != -1:
-            may_hold.append(bends)
-    return any(touching) if touching else all(may_hold)

@@ -57,6 +57,14 @@ class Tangent:
         """Whether the displacement is from the true weights, which then drop out."""
         return not self.potential.setting.data.classifies
 
+    @property
+    def _shares(self) -> dict[Symbol, Expr]:
+        """The multipliers that share a weight's stiffness with the first V̂, and the eigenvalue that each brings."""
+        shares: dict[Symbol, Expr] = {each.V_hat: each.Lambda for each in self.potential.overlaps[1:]}
+        if self.potential.setting.has_norm:
+            shares[s.N_hat] = sp.S.One
+        return shares
+
     def over_samples(self, body: Expr) -> Expr:
         total = sp.S.Zero
         for (group, mean, load, _, variance, scale), slopes in self.samples:
@@ -66,9 +74,10 @@ class Tangent:
         return total
 
     def over_weights(self, body: Expr, stiffness: Expr | None = None) -> Expr:
-        """At V̂ = 1. For any other, the weights are these over V̂. Two classes' V̂ are their shares of it."""
+        """At V̂ = 1. For any other, the weights are these over V̂. Two classes' V̂, and N̂, are shares of it."""
         data, total, (first, *others) = self.potential.setting.data, sp.S.Zero, self.potential.overlaps
-        stiffness = stiffness or first.Lambda + sum(each.V_hat * (each.Lambda - first.Lambda) for each in others)
+        if stiffness is None:
+            stiffness = first.Lambda + sum(share * (own - first.Lambda) for share, own in self._shares.items())
         field = s.m_hat * data.coupling * s.w0 + sp.sqrt(sum(k.q_hat * k.Lambda for k in (first, *others))) * s.H
         for case, slopes in self.weights:
             values = {**case.eigenvalues, s.w0: sp.S.Zero if self._is_displaced else data.signal_scale * case.shape}
@@ -82,8 +91,7 @@ class Tangent:
     def _worked_out(self, formula: Expr) -> Expr:
         means = {mean: self.over_samples(mean.args[0]) for mean in formula.atoms(SampleMean)}
         means |= {mean: self.over_weights(mean.args[0]) for mean in formula.atoms(WeightMean)}
-        first, *others = self.potential.overlaps
-        return formula.xreplace(means).xreplace({first.V_hat: sp.S.One - sum(each.V_hat for each in others)})
+        return formula.xreplace(means).xreplace({self.potential.overlaps[0].V_hat: sp.S.One - sum(self._shares)})
 
     def boundary(self, name: str, is_threshold: bool) -> Model:
         """The δ above which the candidate is optimal. Unless `is_threshold`, that value itself depends on δ.
@@ -99,7 +107,7 @@ class Tangent:
         setting, updates, (first, *others) = self.potential.setting, self._stated.updates, self.potential.overlaps
         per_sample = {key: self._worked_out(x.xreplace({s.delta: sp.S.One})) for key, x in updates.items()}
         size = sp.sqrt(per_sample[s.q_free if self._is_displaced else first.q])
-        curvature = sum(per_sample[each.V_hat] for each in (first, *others))
+        curvature = sum(per_sample[multiplier] for multiplier in (first.V_hat, *self._shares))
         free, held = per_sample[first.V], first.V * curvature
         if free == 0 or held == 0:
             return constant_boundary(name, sp.S.Zero if free == 0 else sp.oo)
@@ -114,6 +122,9 @@ class Tangent:
             goals[Variable(each.q, POSITIVE)] = per_sample[each.q] / size**2
             goals[Variable(each.V, POSITIVE)] = first.V * per_sample[each.V] / free
             goals[Variable(each.V_hat, REAL)] = per_sample[each.V_hat] / curvature  # 0 for a class that is on no kink
+        if setting.has_norm:
+            goals[Variable(s.N, POSITIVE)] = per_sample[s.N] / size**2
+            goals[Variable(s.N_hat, REAL)] = per_sample[s.N_hat] / curvature
         if is_threshold:
             goals[Variable(TRIAL, POSITIVE)] = free / held
         if others or (not self._is_displaced and self.potential.variance == s.q):
@@ -152,7 +163,7 @@ def requiring(boundary: Model, gaps: Iterable[Expr]) -> Model:
 
 def fixed_point_boundary(name: str, goals: dict[Variable, Expr], balance: Expr | None, value: Expr) -> Model:
     """Each unknown equals its goal, and the intercept makes the `balance` 0. The caller adds the parameters."""
-    multipliers = {s.m_hat, *(hat for each in (*s.SHARED, *s.BY_CLASS) for hat in (each.q_hat, each.V_hat))}
+    multipliers = {s.m_hat, s.N_hat, *(hat for each in (*s.SHARED, *s.BY_CLASS) for hat in (each.q_hat, each.V_hat))}
     hats = [unknown.symbol for unknown in goals if unknown.symbol in multipliers]
     equations = {unknown: equation(unknown.symbol, goal) for unknown, goal in goals.items()}
     drifts = {

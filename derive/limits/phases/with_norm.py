@@ -1,0 +1,96 @@
+"""The collapse of a classifier whose loss holds the norm of the weights.
+
+The norm has a kink at zero weights, so they can be optimal even where no sample is on a kink of the loss.
+"""
+
+from dataclasses import replace
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.channel import CURVATURE, NORM, NORM_SLOPE, SLOPE
+from derive.calculus.convex import read_convex
+from derive.calculus.signs import is_nonnegative, known_sign
+from derive.calculus.slopes import Span, minimisers_of
+from derive.errors import NotDerived
+from derive.formulas.declared import Declared
+from derive.formulas.trees import put_in
+from derive.limits.phases.candidates import Candidate, group_mean
+from derive.limits.phases.tangent import constant_boundary, requiring
+from derive.limits.potential import Potential
+from derive.limits.sample_means import Input
+from derive.limits.symmetries import has_balance
+from derive.model import Model
+from derive.problems import symbols as s
+from derive.problems.notation import SampleMean
+
+
+def at_smooth_intercept(zero: Candidate) -> Candidate:
+    """Zero weights with their best intercept, where no kink holds that."""
+    potential = zero.potential
+    if not has_balance(potential):
+        # Symmetry makes 0 a best intercept. It is the only one if the loss bends there.
+        bends = all(_bends_at_zero(zero, entry) for entry in potential.inputs)
+        return replace(zero, is_bias_free=potential.setting.has_bias and not bends)
+    least = _best_intercepts(zero)
+    if least is None or not (least.lower.is_finite and least.upper.is_finite):
+        raise NotDerived("the best intercept for zero weights has no formula")
+    return replace(zero, bias=(least.lower + least.upper) / 2, is_bias_free=not least.is_point)
+
+
+def _best_intercepts(zero: Candidate) -> Span | None:
+    potential = zero.potential
+    costs = []
+    for entry in potential.inputs:
+        loss = zero.loss(entry).function.as_expression()
+        costs.append(group_mean(entry, sp.S.One) * put_in(loss, {s.t: entry.mean.diff(s.bias) * s.t}))
+    # The data's own parameters do not know their domains.
+    within = {p.symbol: Declared(p.name, p.domain) for p in potential.setting.data.parameters}
+    cost = put_in(potential.setting.in_parameters(sp.Add(*costs)), within)
+    least = minimisers_of(read_convex(cost, s.t))
+    plain = {declared: symbol for symbol, declared in within.items()}
+    return None if least is None else Span(*(end.xreplace(plain) for end in least))
+
+
+def _bends_at_zero(zero: Candidate, entry: Input) -> bool:
+    """Whether a group's loss, which is smooth at t = 0, is shown to be strictly convex on a side of that point."""
+    touching, may_hold = [], []
+    for lower, upper, piece in zero.loss(entry).function.branches():
+        bends = piece is not sp.oo and piece.diff(s.t).has(s.t)
+        if is_nonnegative(-lower) and is_nonnegative(upper):
+            touching.append(bends)
+        elif known_sign(lower) != 1 and known_sign(upper) != -1:
+            may_hold.append(bends)
+    return any(touching) if touching else all(may_hold)
+
+
+def smooth_boundary(candidate: Candidate, name: str) -> Model | None:
+    """The loss's rise with the norm must outweigh the pull of the samples on the weights. No sample is on a kink."""
+    potential, setting = candidate.potential, candidate.potential.setting
+    # The penalty is a ridge if there are features with no variance, and a mixture's class means pull on those too.
+    null = [(case, Span(sp.S.Zero, sp.S.Zero)) for case in setting.data.covariates.null]
+    tangent = replace(candidate.tangent, weights=[*candidate.tangent.weights, *null])
+
+    def mean_of(body: Expr) -> Expr:
+        total = sp.S.Zero
+        for entry, slopes in tangent.samples:
+            known = {SLOPE: slopes.lower, CURVATURE: sp.S.Zero}
+            total += group_mean(entry, body.xreplace(entry.group.values).xreplace(known))
+        return total
+
+    pull = tangent.over_weights(s.w**2, stiffness=sp.S.One)
+    for direction, partner in ((s.m, s.m_hat), (s.V, s.q_hat)):
+        formula = _at_zero_overlap(potential, direction, partner)
+        multiplier = formula.xreplace({mean: mean_of(mean.args[0]) for mean in formula.atoms(SampleMean)})
+        pull = pull.xreplace({partner: multiplier})
+    resistance = mean_of(NORM_SLOPE)
+    if known_sign(resistance) == 0:
+        return None
+    value = setting.in_parameters(sp.sqrt(pull) / resistance)
+    if value.has(sp.nan, sp.zoo, NORM):
+        raise NotDerived("the loss has no finite slope in the norm at zero weights")
+    return requiring(constant_boundary(name, value), tangent.gaps)
+
+
+def _at_zero_overlap(potential: Potential, direction: sp.Symbol, partner: sp.Symbol) -> Expr:
+    return potential.stationarity(direction, partner).xreplace({CURVATURE: sp.S.Zero, s.m: sp.S.Zero})
