@@ -40,7 +40,13 @@ DELTAS = [
 RIDGE = "alpha*w^2/2"
 STRICT_PENALTIES = [RIDGE, RIDGE, RIDGE, "alpha*(abs(w) + w^2/4)", "alpha*(w - 1/2)^2", "alpha*w^2/2 + max(0, -w)"]
 KINKED_PENALTIES = ["alpha*abs(w)", "alpha*abs(w)", "alpha*max(w, -2*w)", "alpha*(abs(w) + abs(w - 1))"]
-FLAT_PENALTIES = ["max(0, -w)^2", "alpha*max(0, -w)", "alpha*max(0, abs(w) - 1)", "max(0, abs(w) - 1)^2"]
+FLAT_PENALTIES = [
+    "max(0, -w)^2",
+    "max(0, -w)^2",
+    "alpha*max(0, -w)",
+    "alpha*max(0, abs(w) - 1)",
+    "max(0, abs(w) - 1)^2",
+]
 PENALTIES = [*STRICT_PENALTIES, *KINKED_PENALTIES, "alpha*huber(w, 1/2)", "0", "0"]
 CONSTRAINTS = ["w >= 0", "w >= 0", "-1 <= w <= 1", "0 <= w <= 1", "w >= -1", "w <= 1"]
 
@@ -77,13 +83,19 @@ ATOMIC_SIGNALS = [
     "bernoulli(0.3)",
 ]
 SIGNALS_OF_LAMBDA = ["point(max(0, Lambda - 1))", "point(min(1, max(0, Lambda - 1)))", "point(step(Lambda - 1))"]
-COVARIANCES = ["0.5*point(1/2) + 0.5*point(2)", "[1/2, 1, 3]", "point(2)", "0.75*point(1) + 0.25*point(1 + tau)"]
+COVARIANCES = [
+    "0.5*point(1/2) + 0.5*point(2)",
+    "[1/2, 1, 3]",
+    "point(2)",
+    "0.75*point(1) + 0.25*point(1 + tau)",
+    "(1 - epsilon)*point(1) + epsilon*point(epsilon)",
+]
 RIDGE_COVARIANCES = ["uniform(1/2, 2)", "ar1(0.5)", "marchenko_pastur(1/2)", "point(1 + 1/delta)"]
 SINGULAR_COVARIANCES = [
     "0.5*point(0) + 0.5*point(1)",
     "[0, 1, 1, 2]",
     "0.75*point(1) + 0.25*point(band)",
-    "(1 - epsilon)*point(1) + epsilon*point(epsilon)",
+    "marchenko_pastur(2)",
 ]
 
 NOISES = [
@@ -139,7 +151,7 @@ def _linear(random: Random) -> Table:
 
 
 def _labelled(random: Random) -> Table:
-    if random.random() < 0.7:
+    if random.random() < 0.75:
         return {"kind": "mixture"}
     return {"kind": "teacher", "link": random.choice(LINKS), **_sometimes(random, 0.1, "unobserved", ["0.2"])}
 
@@ -158,6 +170,19 @@ def regression(random: Random) -> Parts:
 def classification(random: Random) -> Parts:
     estimator = {"loss": random.choice(MARGIN_LOSSES), **_penalty(random), **_intercept(random, 0.5)}
     return estimator, _labelled(random) | _covariates(random)
+
+
+def many_kinks(random: Random) -> Parts:
+    """A piecewise-quadratic loss with up to five kinks at random places. It falls on the left, and has a minimum."""
+    data = _linear(random) if random.random() < 0.6 else {"kind": "mixture"}
+    kinks = [tenths / 10 for tenths in sorted(random.sample(range(-15, 21), random.randint(1, 4)))]
+    falling = [f"({kink} - t)" for kink in kinks[:-1]]
+    if data["kind"] == "linear":
+        lines = [*falling, f"({kinks[-1]} - t)", f"(t - {kinks[-1]})"]
+    else:
+        lines = [*falling, f"({max(kinks[-1], 0.5)} - t)"]
+    terms = [f"{random.randint(2, 15) / 10}*max(0, {line}){random.choice(['', '^2'])}" for line in lines]
+    return {"loss": " + ".join(terms), "penalty": random.choice(STRICT_PENALTIES), **_intercept(random)}, data
 
 
 def recovery(random: Random) -> Parts:
@@ -188,19 +213,27 @@ def feasibility(random: Random) -> Parts:
 def uniqueness(random: Random) -> Parts:
     """No penalty, or one with a flat piece, so that too few samples leave many fits."""
     estimator, data = _any_task(random)
-    if data["kind"] != "linear":
-        estimator |= _sometimes(random, 0.3, "loss", ["max(0, -t)^2", "max(0, -t)"])
-    estimator |= _sometimes(random, 0.3, "penalty", FLAT_PENALTIES)
-    estimator |= _sometimes(random, 0.5, "constraint", CONSTRAINTS)
+    if random.random() < 0.2:  # these losses are least at w = 0, whether or not that is the only fit
+        estimator = {"loss": random.choice(["max(0, -t)^2", "max(0, -t)"])}
+        data = _labelled(random)
+    estimator |= _sometimes(random, 0.25, "penalty", FLAT_PENALTIES)
+    estimator |= _sometimes(random, 0.6, "constraint", CONSTRAINTS)
     return estimator | _intercept(random), data | {"signal": random.choice(SIGNALS)}
 
 
 def collapse(random: Random) -> Parts:
-    """Losses under which the weights may vanish, and losses that may leave the intercept undetermined."""
+    """Losses under which the weights may vanish."""
     by_class = {"class1": "2*max(0, 1 - t)", "class0": random.choice(HINGES)}
-    loss = random.choice([*HINGES, by_class, "max(0, 1 - t + radius*norm(w))", "1 - t"])
-    penalty = RIDGE if "norm" in names_used(loss) or loss == "1 - t" else random.choice([RIDGE, "alpha*abs(w)"])
+    loss = random.choice([*HINGES, by_class])
+    penalty = random.choice([RIDGE, RIDGE, "alpha*abs(w)"])
     return {"loss": loss, "penalty": penalty, **_intercept(random, 0.85)}, _labelled(random)
+
+
+def free_intercept(random: Random) -> Parts:
+    """Losses that are linear where the scores may lie, so that equal classes leave the intercept undetermined."""
+    loss = random.choice(["1 - t", "-t", "max(0, 1 - t + radius*norm(w))"])
+    data = random.choice([{"kind": "mixture"}, {"kind": "mixture"}, {"kind": "teacher", "link": "Phi(u)"}])
+    return {"loss": loss, "penalty": RIDGE, "intercept": True}, data
 
 
 def spectra(random: Random) -> Parts:
@@ -213,7 +246,7 @@ def spectra(random: Random) -> Parts:
 
 def unlike_classes(random: Random) -> Parts:
     """A loss or a covariance for each of two classes."""
-    estimator = {"loss": random.choice(MARGIN_LOSSES), "penalty": random.choice(STRICT_PENALTIES)}
+    estimator: Table = {"loss": random.choice(MARGIN_LOSSES), "penalty": random.choice(STRICT_PENALTIES)}
     data: Table = {"kind": "mixture"}
     if random.random() < 0.5:
         estimator["loss"] = {"class1": estimator["loss"], "class0": random.choice(MARGIN_LOSSES)}
@@ -277,17 +310,20 @@ def random_features(random: Random) -> Parts:
 
 def many_classes(random: Random) -> Parts:
     estimator = {"loss": random.choice(["square", "square", "softmax"]), "penalty": RIDGE, **_intercept(random, 0.5)}
-    sizes = random.choice([{"classes": 3}, {"classes": 4}, {"shares": [0.5, 0.3, 0.2]}])
+    choices: list[Table] = [{"classes": 3}, {"classes": 4}, {"shares": [0.5, 0.3, 0.2]}]
+    sizes = random.choice(choices)
     return estimator, {"kind": "classes", "means": random.choice(["simplex", "orthogonal"]), **sizes}
 
 
 THEMES: dict[Callable[[Random], Parts], float] = {
-    regression: 20,
+    regression: 18,
     classification: 11,
+    many_kinks: 2,
     recovery: 18,
     feasibility: 12,
     uniqueness: 10,
-    collapse: 7,
+    collapse: 5,
+    free_intercept: 2,
     spectra: 8,
     unlike_classes: 2,
     wider_noise: 2.5,
@@ -307,13 +343,15 @@ def _outputs(random: Random, estimator: Table, data: Table) -> Table:
     of_weights = dict(WEIGHT_OUTPUTS)
     if used & {"ar1", "marchenko_pastur"}:
         of_weights = {"size": "norm(w)", "agreement": "E[w*w0]"}
+    elif data.get("covariance") in SINGULAR_COVARIANCES:
+        of_weights = {name: WEIGHT_OUTPUTS[name] for name in ("selected", "positive")}
     of_samples = dict(SAMPLE_OUTPUTS)
-    if "alpha" in names_used(estimator) and data["kind"] == "linear":
-        of_samples["near"] = "E[step(alpha - abs(t))]"
+    if "alpha" in names_used(estimator) and data["kind"] == "linear" and random.random() < 0.4:
+        of_samples = {"near": "E[step(alpha - abs(t))]"}
     if "student" in used:
         of_samples["fourth"] = "E[t^4]"
     if "cauchy" in used:
-        del of_samples["clipped"]
+        of_samples.pop("clipped", None)
     outputs = {}
     for pool, chance in ((of_weights, 0.6), (of_samples, 0.4)):
         if random.random() < chance:
@@ -355,7 +393,7 @@ def random_case(seed: int) -> Case:
         "estimator": estimator,
         "data": data,
         "parameters": {name: domain for name, (domain, _) in PARAMETERS.items() if name in used},
-        "definitions": _sometimes(random, 0.25, "pi1", ["1/2"]) if data["kind"] == "mixture" else {},
+        "definitions": _sometimes(random, 0.3, "pi1", ["1/2"]) if data["kind"] == "mixture" else {},
         "outputs": outputs,
     }
     points = [_point(random, document, random.choice(row)) for row in DELTAS]

@@ -84,6 +84,10 @@ QUANTILES: dict[str, Callable[..., Any]] = {
     "ar1": lambda chances, a: (1 - a**2) / (1 + a**2 - 2 * a * np.cos(np.pi * chances)),
     "marchenko_pastur": _marchenko_pastur,
 }
+_DEVIATIONS = {"normal": 1.0, "laplace": np.sqrt(2)}
+"""The standard deviations, at scale 1, of the families whose draws are given an exact mean and variance."""
+
+_FEWEST_TO_MATCH = 5
 
 
 def allot(shares: Iterable[float], chances: Floats) -> list[tuple[NDArray[np.bool_], Floats]]:
@@ -105,5 +109,10 @@ def draw(law: str, chances: Floats, names: Mapping[str, Any]) -> Floats:
     values = np.zeros(len(chances))
     for part, (inside, stretched) in zip(parts, allot(shares, chances), strict=True):
         arguments = [evaluate(argument, names) for argument in part.arguments]
-        values[inside] = QUANTILES[part.family](stretched, *arguments)[inside]
+        drawn = QUANTILES[part.family](stretched, *arguments)
+        if part.family in _DEVIATIONS and inside.sum() >= _FEWEST_TO_MATCH:
+            standard = QUANTILES[part.family](stretched, 0, 1)
+            standard -= standard[inside].mean()
+            drawn = arguments[0] + arguments[1] * _DEVIATIONS[part.family] * standard / standard[inside].std()
+        values[inside] = drawn[inside]
     return values

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from audits.engine import Answer, Status
 
@@ -15,6 +16,11 @@ class Verdict(StrEnum):
     """The engine gave no answer."""
     INCONCLUSIVE = "inconclusive"
     """The engine gave an answer, which the audit could neither confirm nor contradict."""
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    detail: str = ""
 
 
 @dataclass(frozen=True)

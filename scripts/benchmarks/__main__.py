@@ -3,7 +3,6 @@ import sys
 from benchmarks import (
     atoms,
     cells,
-    decided,
     digits,
     features,
     fitting,
@@ -22,7 +21,7 @@ from benchmarks import (
 
 MODULES = (
     *(grid, floor, scale, scattered, writing, digits, startup, logistic, mle, atoms, features, softmax),
-    *(cells, release, sup, fitting, decided),
+    *(cells, release, sup, fitting),
 )
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module.run for module in MODULES}
 

@@ -8,7 +8,7 @@ from audits.records import Verdict
 from audits.rewritings import REWRITINGS, Variant
 from audits.runs import FAULTS, describe
 
-QUICK_SEEDS = (5, 9, 10, 11, 17, 27, 28)
+QUICK_SEEDS = (9, 10, 11, 17, 20, 28, 36)
 """Models that are quick to derive, and that between them are written in every way."""
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import sympy as sp
 from mpmath import mp, mpf
-from random_losses import random_case
 
 import derive
 import numerics
@@ -94,13 +93,6 @@ def within_sampling_error(simulation, slack=0.04):
         if not abs(estimate.mean - estimate.theory)
         <= 4 * estimate.stderr + slack * max(abs(estimate.theory), scale / 2)
     } == {}
-
-
-@pytest.mark.parametrize("seed", range(9))
-@pytest.mark.sweep(one_in=4)
-def test_random_losses_agree_with_simulation(seed):
-    estimator, point = random_case(seed)
-    assert within_sampling_error(numerics.simulate(derive.scalarize(estimator), point, features=80, trials=12))
 
 
 @pytest.mark.parametrize(

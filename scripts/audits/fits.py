@@ -1,0 +1,97 @@
+"""One random model beside finite fits."""
+
+import math
+from fractions import Fraction
+from random import Random
+
+import numpy as np
+
+from audits.documents import FROM_ABOVE, Case, Point, as_toml, command, is_limit, names_used
+from audits.engine import Answer, Derived, Status
+from audits.existence import judge_existence
+from audits.generator import random_case
+from audits.records import Check, Judgement, Record, Verdict, unanswered
+from audits.sampling import Sampler
+from audits.values import COARSE, NUDGE, PRECISE, claims_of, judge_values
+
+_NEAR = 1.1
+
+
+def _scaled(point: Point, factor: float) -> Point:
+    return point | {"delta": f"{float(Fraction(point['delta'])) * factor:.6g}"}
+
+
+def _is_regular(answer: Answer, point: Point) -> bool:
+    return answer.status is Status.SOLVED and answer.phase in ("regular", "separable") and not is_limit(point)
+
+
+def _is_near_a_boundary(model: Derived, point: Point) -> bool:
+    neighbours = (model.solve(_scaled(point, factor)) for factor in (_NEAR, 1 / _NEAR))
+    return any(other.is_decided and other.phase != model.solve(point).phase for other in neighbours)
+
+
+def _judge_values(model: Derived, point: Point, sampler: Sampler) -> Judgement:
+    """The engine's values at `point` against the sampler's fits. Only a regular point is worth many trials."""
+    answer = model.solve(point)
+    if is_limit(point) and not math.isfinite(answer.values["q"]):
+        return Judgement(Verdict.INCONCLUSIVE, "the weights diverge in the limit, and fits approach it too slowly")
+    vanishing = {name for name, value in point.items() if value == FROM_ABOVE}
+    if vanishing & names_used(sampler.document["data"].get("covariance")):
+        return Judgement(Verdict.INCONCLUSIVE, "a vanishing share of the features may count, and finite fits lack it")
+    nudged = model.solve(_scaled(point, NUDGE)).values if answer.phase not in ("recovered", "collapsed") else {}
+    claims = claims_of(answer.values, nudged, is_limit=is_limit(point))
+    judgement = judge_values(claims, sampler, PRECISE if _is_regular(answer, point) else COARSE)
+    if judgement.verdict is Verdict.WRONG and _is_near_a_boundary(model, point):
+        return Judgement(Verdict.INCONCLUSIVE, "the point is near a phase boundary")
+    return judgement
+
+
+def _check(way: str, judgement: Judgement, answer: Answer, commands: list[str]) -> Check:
+    commands = [] if judgement.verdict is Verdict.AGREES else commands
+    return Check(way, judgement.verdict, answer.phase, judgement.detail, commands)
+
+
+def _shuffled(case: Case, seed: int) -> list[Point]:
+    return Random(f"fits {seed}").sample(case.points, len(case.points))
+
+
+def check_fits(seed: int) -> Record:
+    """Existence and uniqueness at every point. Values at one point of each phase, and at one limit of each."""
+    case = random_case(seed)
+    file = f"{seed}.toml"
+    record = Record(seed, {file: as_toml(case.document)})
+    model = Derived(case.document)
+    random = np.random.default_rng(seed)
+    compared = set()
+    for point in _shuffled(case, seed):
+        answer = model.solve(point)
+        commands = [command("solve", file, point)]
+        if not answer.is_decided:
+            record.checks.append(unanswered("existence", answer, commands))
+            continue
+        sampler = Sampler(case.document, point, random)
+        existence = judge_existence(answer, sampler)
+        record.checks.append(_check("existence", existence, answer, commands))
+        sort = (answer.phase, is_limit(point))
+        if answer.status is Status.SOLVED and existence.verdict is Verdict.AGREES and sort not in compared:
+            compared.add(sort)
+            record.checks.append(_check("values", _judge_values(model, point, sampler), answer, commands))
+    return record
+
+
+def check_wrong_delta(seed: int) -> Record:
+    """The audit's power: the first regular point, with the engine asked at a delta that is 5% too large or too small.
+
+    A model with no regular point has no check.
+    """
+    case = random_case(seed)
+    file = f"{seed}.toml"
+    record = Record(seed, {file: as_toml(case.document)})
+    model = Derived(case.document)
+    for point in _shuffled(case, seed):
+        wrong = _scaled(point, 1.05 if seed % 2 else 0.95)
+        if _is_regular(model.solve(point), point) and _is_regular(model.solve(wrong), wrong):
+            judgement = _judge_values(model, wrong, Sampler(case.document, point, np.random.default_rng(seed)))
+            record.checks.append(_check("values", judgement, model.solve(wrong), [command("solve", file, wrong)]))
+            break
+    return record

@@ -1,0 +1,106 @@
+"""Whether a finite problem has a fit at all, and whether it has only one. Each is a linear program."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from audits.convex import AT_MOST_ZERO, LINEAR, ZERO, Line, Ramp, Term
+from audits.interior_point import Fit, Program, Sites, solve
+from audits.laws import Floats
+
+WEIGHTS_REACH, INTERCEPT_REACH = 1.0, 3.0
+"""How far from a fit each weight and the intercept are allowed to move in the search for another."""
+
+_SAME_SLOPE = 1e-5
+_FIRM = 1e3
+
+
+class Freedom(NamedTuple):
+    """How far apart two best fits were found: the root mean square over the weights, and in the intercept."""
+
+    of_weights: float
+    of_intercept: float
+
+
+def _arguments(program: Program, fit: Fit, sites: Sites, line: Line) -> Floats:
+    at_sites = np.concatenate([program.matrix @ fit.weights + fit.intercept, fit.weights, [fit.intercept]])
+    return np.asarray(line.slope * at_sites[sites] + line.offset + line.in_norm * np.sqrt(np.mean(fit.weights**2)))
+
+
+def is_feasible(program: Program) -> bool:
+    """Whether the least total violation of the constraints is 0."""
+    constraints = [(sites, term) for sites, term in program.terms if term.shape in (ZERO, AT_MOST_ZERO)]
+    if all(sites[0] >= len(program.matrix) for sites, _ in constraints):
+        return True
+    violations = [(sites, Term(Ramp(-1 if term.shape == ZERO else 0, 1), term.line)) for sites, term in constraints]
+    ends = _within_reach(program, weights=1e3, intercept=1e3, firmness=1)
+    fit = solve(replace(program, terms=violations + ends))
+    for sites, term in constraints:
+        arguments = _arguments(program, fit, sites, term.line)
+        if np.max(np.abs(arguments) if term.shape == ZERO else arguments) > 1e-5:
+            return False
+    return True
+
+
+def _within_reach(program: Program, weights: float, intercept: float, firmness: float) -> list[tuple[Sites, Term]]:
+    walls = []
+    for sites, reach in ((program.weight_sites, weights), (program.intercept_site, intercept)):
+        for side in (1.0, -1.0):
+            walls.append((sites, Term(Ramp(0, firmness * reach), Line(side / reach, -1.0))))
+    return walls
+
+
+def _optimal_face(program: Program, fit: Fit) -> tuple[Sites, list[tuple[Sites, Term]]]:
+    """The conditions on a displacement from a best fit under which it leads to another.
+
+    All best fits share their slopes. So a term's argument is pinned, unless its slope is the term's least or greatest;
+    it may then move within the linear piece at that end. The result has the pinned sites, and walls for the others.
+    """
+    pinned = [np.zeros(0, dtype=np.intp)]
+    walls = []
+    for (sites, term), slopes in zip(program.terms, fit.slopes, strict=True):
+        if term.shape is LINEAR:
+            continue
+        arguments = _arguments(program, fit, sites, term.line)
+        line_slopes = np.broadcast_to(term.line.slope, len(sites))
+        is_pinned = np.ones(len(sites), dtype=bool)
+        for side, end in ((1.0, term.shape.lower), (-1.0, term.shape.upper)):
+            at_end = np.abs(slopes - end) < _SAME_SLOPE
+            if at_end.any():
+                edge = term.shape.softness * end if isinstance(term.shape, Ramp) else arguments[at_end]
+                room = np.maximum(side * (edge - arguments[at_end]), 0)
+                walls.append((sites[at_end], Term(Ramp(0, _FIRM), Line(side * line_slopes[at_end], -room))))
+                is_pinned &= ~at_end
+        pinned.append(sites[is_pinned])
+        if np.any(term.line.in_norm):
+            pinned.append(program.weight_sites)
+    return np.unique(np.concatenate(pinned)), walls
+
+
+def _leave_no_direction(program: Program, pinned: Sites) -> bool:
+    """Whether the pinned scores fix the weights that are not pinned themselves, and the intercept."""
+    rows = program.matrix[pinned[pinned < len(program.matrix)]]
+    columns = rows[:, ~np.isin(program.weight_sites, pinned)]
+    if program.has_intercept:
+        columns = np.column_stack([columns, np.ones(len(rows))])
+    if columns.shape[1] > len(rows):
+        return False
+    return bool(np.linalg.eigvalsh(columns.T @ columns).min(initial=1) > 1e-10)
+
+
+def freedom(program: Program, fit: Fit, random: np.random.Generator) -> Freedom:
+    """The distance between the two ends, in a random direction, of the set of best fits."""
+    pinned, walls = _optimal_face(program, fit)
+    if _leave_no_direction(program, pinned):
+        return Freedom(0.0, 0.0)
+    walls.append((pinned, Term(Ramp(-_FIRM, _FIRM), Line(1.0))))
+    walls += _within_reach(program, WEIGHTS_REACH, INTERCEPT_REACH, _FIRM)
+    direction = random.standard_normal(len(fit.weights))
+    ends = []
+    for side in (1.0, -1.0):
+        tilts = [(program.weight_sites, Term(LINEAR, Line(side * direction)))]
+        tilts.append((program.intercept_site, Term(LINEAR, Line(side * program.has_intercept))))
+        ends.append(solve(replace(program, terms=walls + tilts)))
+    of_weights = np.sqrt(np.mean((ends[0].weights - ends[1].weights) ** 2))
+    return Freedom(float(of_weights), abs(ends[0].intercept - ends[1].intercept) * program.has_intercept)

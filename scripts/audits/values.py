@@ -1,0 +1,174 @@
+"""Whether the means of finite fits tend to the engine's values. Small fits screen, and only large ones convict."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from audits.records import Judgement, Verdict
+from audits.sampling import Estimate, Sampler, estimates
+from audits.trials import Outcome, Trial
+
+NUDGE = 1.05
+"""The audit is built to notice the change that this factor on delta makes."""
+
+_SHARE_OF_A_NUDGE = 0.4
+_RELATIVE, _ABSOLUTE = 0.005, 1e-3
+_OF_A_LIMIT = 0.01
+_SUSPICIOUS, _CONVINCING = 5e-3, 2e-4
+_ERRORS_IN_A_NUDGE = 5
+
+
+class Stage(NamedTuple):
+    """A size of fit, and the numbers of trials after which the evidence is weighed."""
+
+    scale: int
+    counts: tuple[int, ...]
+
+
+class Plan(NamedTuple):
+    """The last stage's scale is four times the first's."""
+
+    screen: Stage
+    recheck: Stage
+    confirm: Stage
+
+
+PRECISE = Plan(Stage(100, (16, 24, 40, 64, 100, 150)), Stage(200, (16, 32)), Stage(400, (12, 20, 32, 50, 80)))
+COARSE = Plan(Stage(100, (6,)), Stage(200, (6,)), Stage(400, (6, 16)))
+
+
+class TooFewFits(Exception):
+    """More than a quarter of a stage's problems have no fit, so the mean of the others says little."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """An output's value, how far a nudge of delta moves it, and the gap that a finite size may account for."""
+
+    value: float
+    nudged: float
+    allowance: float
+
+    def gap(self, estimate: Estimate) -> float:
+        return estimate.mean - self.value
+
+    def is_suspect(self, estimate: Estimate) -> bool:
+        return abs(self.gap(estimate)) > max(self.allowance, estimate.margin(_SUSPICIOUS))
+
+    def would_show_a_nudge(self, estimate: Estimate) -> bool:
+        return self.nudged > max(2 * self.allowance, _ERRORS_IN_A_NUDGE * estimate.error)
+
+    def is_cleared(self, small: Estimate, larger: Estimate) -> bool:
+        """Whether larger fits show that the gap of the small ones was chance or bias. A lack of evidence does not."""
+        side = math.copysign(1, self.gap(small))
+        at_most = side * self.gap(larger) + 2 * larger.error
+        return not self.is_suspect(larger) and at_most < max(2 * self.allowance, 0.6 * abs(self.gap(small)))
+
+    def is_contradicted(self, small: Estimate, large: Estimate) -> bool:
+        """A finite size's bias falls at least as p^(-1/2).
+
+        So at four times the size, what is left of the bias is at most what has gone.
+        """
+        side = math.copysign(1, self.gap(large))
+        gone = side * (self.gap(small) - self.gap(large))
+        return abs(self.gap(large)) > max(self.allowance, gone) + large.margin(_CONVINCING)
+
+
+Claims = dict[str, Claim]
+Estimates = dict[str, Estimate]
+
+
+def claims_of(values: dict[str, float], nudged: dict[str, float], *, is_limit: bool) -> Claims:
+    """`nudged` has the values at a nudged delta, where those are known."""
+    claims = {}
+    for name, value in values.items():
+        if math.isfinite(value):
+            change = abs(nudged.get(name, value) - value)
+            change = change if math.isfinite(change) else 0.0
+            floor = _OF_A_LIMIT * (1 + abs(value)) if is_limit else max(_RELATIVE * abs(value), _ABSOLUTE)
+            claims[name] = Claim(value, change, max(_SHARE_OF_A_NUDGE * change, floor))
+    return claims
+
+
+def _looks(sampler: Sampler, stage: Stage) -> Iterator[Estimates]:
+    """The estimates after each of a stage's numbers of trials."""
+    trials: list[Trial] = []
+    for count in stage.counts:
+        trials += [sampler.trial(stage.scale, examine=False) for _ in range(count - len(trials))]
+        fitted = [trial for trial in trials if trial.outcome is Outcome.ONE_FIT]
+        if len(fitted) < 0.75 * count:
+            raise TooFewFits
+        yield estimates(fitted)
+
+
+def _suspects(claims: Claims, found: Estimates) -> Claims:
+    return {name: claim for name, claim in claims.items() if name in found and claim.is_suspect(found[name])}
+
+
+def _screen(claims: Claims, sampler: Sampler, stage: Stage) -> Estimates:
+    """Sample until an output is suspect, or until a nudge of delta would have made one so."""
+    for found in _looks(sampler, stage):
+        pairs = [(claim, found[name]) for name, claim in claims.items() if name in found]
+        is_exact = all(estimate.error < claim.allowance / 4 for claim, estimate in pairs)
+        is_sharp = any(claim.would_show_a_nudge(estimate) for claim, estimate in pairs)
+        if is_exact or is_sharp or _suspects(claims, found):
+            break
+    return found
+
+
+def _not_cleared(suspects: Claims, small: Estimates, found: Estimates) -> Claims:
+    return {
+        name: claim
+        for name, claim in suspects.items()
+        if name in found and not claim.is_cleared(small[name], found[name])
+    }
+
+
+def _recheck(suspects: Claims, small: Estimates, sampler: Sampler, stage: Stage) -> Claims:
+    """The suspect outputs that fresh and larger fits do not clear."""
+    for found in _looks(sampler, stage):
+        suspects = _not_cleared(suspects, small, found)
+        if not suspects:
+            break
+    return suspects
+
+
+def _described(name: str, claim: Claim, small: Estimate, large: Estimate) -> str:
+    means = (f"{each.mean:.4g} ± {each.error:.2g}" for each in (small, large))
+    return f"{name} is {claim.value:.4g}, and fits give {' and, four times larger, '.join(means)}"
+
+
+def _confirm(suspects: Claims, small: Estimates, sampler: Sampler, stage: Stage) -> Judgement:
+    """Large fits are costly, so from the second look on they stop unless some gap may yet prove too wide."""
+    for look, large in enumerate(_looks(sampler, stage)):
+        doubted = _suspects(suspects, large)
+        wrong = [name for name, claim in doubted.items() if claim.is_contradicted(small[name], large[name])]
+        if wrong:
+            details = (_described(name, suspects[name], small[name], large[name]) for name in wrong)
+            return Judgement(Verdict.WRONG, "; ".join(details))
+        left = _not_cleared(suspects, small, large)
+        may_prove = any(
+            abs(claim.gap(large[name])) > claim.allowance + large[name].error for name, claim in left.items()
+        )
+        if not left or (look > 0 and not may_prove):
+            break
+    if doubted:
+        return Judgement(Verdict.INCONCLUSIVE, f"a gap in {', '.join(doubted)} may come from the finite size")
+    return Judgement(Verdict.AGREES)
+
+
+def judge_values(claims: Claims, sampler: Sampler, plan: Plan) -> Judgement:
+    claims = {name: claim for name, claim in claims.items() if sampler.has_steady_mean(name)}
+    if not claims:
+        return Judgement(Verdict.INCONCLUSIVE, "the tails are too heavy for a mean of fits")
+    try:
+        small = _screen(claims, sampler, plan.screen)
+        suspects = _suspects(claims, small)
+        if suspects:
+            suspects = _recheck(suspects, small, sampler, plan.recheck)
+        if suspects:
+            return _confirm(suspects, small, sampler, plan.confirm)
+    except TooFewFits:
+        return Judgement(Verdict.INCONCLUSIVE, "too many finite problems have no fit")
+    return Judgement(Verdict.AGREES)
