@@ -15,12 +15,13 @@ from derive.calculus.by_parts import antiderivative
 from derive.calculus.gaussian import expect_branches
 from derive.calculus.piecewise import Branch
 from derive.closed_forms.rational import factored
-from derive.closed_forms.series import NEVER, NoSeries, Series, monomial, power_series, total
+from derive.closed_forms.series import NEVER, NoSeries, Series, monomial, power_series, taylor_series, total
 from derive.formulas.integral import GaussianIntegral, gaussian_integral
 from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, T, as_truncated_moment, normal_moment, phi, sigmoid, softplus, step
 
 _MOST_CANCELLED = 16
+_HIGH_POWER = 12
 _SWITCHES = (sp.Abs, sp.sign, step, sp.Max, sp.Min, sp.Piecewise)
 
 
@@ -34,6 +35,8 @@ class Expander:
     def __init__(self, symbols: Mapping[Basic, Series], sign_of: Callable[[Expr], int]) -> None:
         self._symbols, self._sign_of = symbols, sign_of
         self.of = cache(self._of)
+        self.has_guessed_a_zero = False
+        """Whether some part was taken for 0 because its first terms all cancel."""
 
     def _of(self, formula: Expr) -> Series:
         if formula in self._symbols:
@@ -52,9 +55,12 @@ class Expander:
     def leading(self, formula: Expr, up_to: int = NEVER) -> Series:
         """The series from its first coefficient that is not 0, or from a power if that comes first."""
         series = self.of(formula)
-        for power in range(series.start, series.start + _MOST_CANCELLED):
-            if power >= up_to or series.is_zero or self._sign_of(series[power]):
+        for tried, power in enumerate(series.powers()):
+            if power >= up_to or self._sign_of(series[power]):
                 return series.from_power(power)
+            if tried == _MOST_CANCELLED:
+                self.has_guessed_a_zero = True
+                break
         return monomial(sp.S.Zero)
 
     def _side(self, formula: Expr) -> int:
@@ -75,7 +81,8 @@ class Expander:
 
     def _power(self, base: Expr, exponent: Expr) -> Series:
         if exponent.is_Integer and exponent > 0:
-            return reduce(mul, [self.of(base)] * int(exponent))
+            # A high power would repeat the cancelling terms of its base many times over.
+            return (self.leading(base) if exponent > _HIGH_POWER else self.of(base)).whole_power(int(exponent))
         series = self.leading(base)
         if exponent.free_symbols & self._symbols.keys():
             return self._call(sp.exp(exponent * sp.log(base), evaluate=False))
@@ -84,28 +91,30 @@ class Expander:
             raise NoSeries(f"the exponent {to_text(exponent)} is not a fraction{advice}")
         if series.is_zero:
             if exponent < 0:
-                raise NoSeries("it divides by something that is flat to all orders, or 0")
+                raise NoSeries("it divides by something in which no power was found, such as a part that is flat")
             return series
         if not (start := sp.S(series.start * exponent)).is_Integer:
             raise NeedsFinerSteps(start.q)
-        return Series(series.start, lambda k: factored(series[k]) if k == series.start else series[k]).power(exponent)
+        return series.with_first(factored(series[series.start])).power(exponent)
 
     def _call(self, call: Expr) -> Series:
         *orders, x = call.args
         series = self.leading(x, up_to=0)
+        if isinstance(call, sp.log) and (inside := self.leading(x)).start and not inside.is_zero:
+            raise NoSeries(f"a part of it is logarithmic there: {to_text(call)}")
         if series.start < 0:
             return self.of(_far_out(call, self._side(x)))
         variable = sp.Dummy(real=True)
         derivatives, centre = [call.func(*orders, variable)], factored(series[0])
 
-        def coefficient(order: int) -> Series:
+        def coefficient(order: int) -> Expr:
             while len(derivatives) <= order:
                 derivatives.append(derivatives[-1].diff(variable) / len(derivatives))
             if (value := derivatives[order].xreplace({variable: centre})).has(sp.nan, sp.zoo, sp.oo, -sp.oo):
-                raise NoSeries(f"{type(call).__name__} is singular there, which brings a logarithm or a pole")
-            return monomial(value)
+                raise NoSeries(f"no Taylor series was found for {type(call).__name__} at {to_text(centre)}")
+            return value
 
-        return power_series(coefficient, series.from_power(1), 0)
+        return taylor_series(coefficient, series.from_power(1))
 
     def _integral(self, factor: Expr, position: Expr, scale: Expr, z: Symbol, lower: Expr, upper: Expr) -> Series:
         if self.leading(position, up_to=0).start < 0:
@@ -262,5 +271,5 @@ def _far_out(call: Expr, side: int) -> Expr:
     limits = {phi: 0, sigmoid: int(is_up), softplus: x * int(is_up), sp.erf: side, sp.tanh: side, sp.erfc: 1 - side}
     limits |= {sp.atan: side * sp.pi / 2 - sp.atan(1 / x)} | ({} if is_up else {sp.exp: 0})
     if call.func not in limits:
-        raise NoSeries(f"{to_text(call.func(Symbol('x')))} has no series in powers of x for large x")
+        raise NoSeries(f"no series in powers of x is known for {to_text(call.func(Symbol('x')))} where x is large")
     return sp.S(limits[call.func])

@@ -1,6 +1,6 @@
 """The leading terms of an output, once the shape of each unknown's own series is known."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
@@ -69,6 +69,9 @@ class Expansion:
         evaluate: Evaluator,
     ) -> None:
         self._steps, self._evaluate = steps, evaluate
+        self._has_flat_unknown = any(shape.power is None for shape in shapes.values())
+        self.has_ended = False
+        """Whether the output's series was seen to have no terms beyond those that `terms` gave."""
         self._fresh = fresh_names({*model.symbols, *model.outputs, "c", "I", "J", "k"})
         self._orders = orders = Orders(values, evaluate, self._fresh)
         point = (
@@ -94,16 +97,23 @@ class Expansion:
             ]
         )
 
-    def terms(self, output: Expr, patience: int) -> Iterator[Term | None]:
-        """Those that are not 0, with None for each power that has none. They end after `patience` whole powers."""
-        series, empty = self._expander.of(output), 0
-        for power in count(series.start) if not series.is_zero else ():
+    def terms(self, output: Expr, number: int, patience: int) -> list[Term]:
+        """So many that are not 0, or fewer if the series ends or `patience` whole powers in a row cancel."""
+        series, found, cancelled = self._expander.of(output), list[Term](), 0
+        for power in series.powers():
             coefficient = self._orders.simplified(self._orders.determined(series[power]))
-            empty = 0 if coefficient != 0 else empty + 1
-            if empty > patience * self._steps + 8 * (empty > power - series.start):
-                return
-            value = self._evaluate(coefficient, self._orders.values)
-            yield Term(Fraction(power, self._steps), coefficient, value) if coefficient != 0 else None
+            if coefficient != 0:
+                value = self._evaluate(coefficient, self._orders.values)
+                found.append(Term(Fraction(power, self._steps), coefficient, value))
+            cancelled = 0 if coefficient != 0 else cancelled + 1
+            if len(found) == number or cancelled > patience * self._steps + 8 * (not found):
+                break
+        else:
+            self.has_ended = not self._expander.has_guessed_a_zero
+        if found and self._has_flat_unknown:
+            # That an unknown is flat was read off some digits, and a term too small for them shows in the equations.
+            self._orders.check_orders(int(found[-1].power * self._steps) - series.start + 1)
+        return found
 
     def _without_bars(self, formula: Expr) -> Expr:
         """Where no parameter is left as a symbol, every sign is that at the root."""

@@ -72,6 +72,11 @@ class Orders:
             self._advance()
         return terms.get(sp.S.One, sp.S.Zero)
 
+    def check_orders(self, number: int) -> None:
+        """Raises unless the equations hold to so many orders, which `determined` alone may not have needed."""
+        while self._equations and self._rounds < min(number, _MOST_ROUNDS):
+            self._advance()
+
     def _value(self, formula: Expr) -> arb:
         if not (value := self._evaluate(formula, self.values)).is_finite():
             raise NoSeries("one of its coefficients is infinite or cannot be evaluated")
@@ -130,7 +135,7 @@ class Orders:
 
     def _constrain(self, equation: Expr) -> None:
         if self._is_settled or not self._value(equation).contains(0):
-            raise NoSeries("no series in powers satisfies the equations")
+            raise NoSeries("no series in powers was found that satisfies the equations")
         rows = self._jacobian([*self.constraints, equation], self.constants)
         if _are_independent(rows):
             self.constraints.append(equation)

@@ -1,7 +1,6 @@
 """A mesh for estimated integrals on balls, in whose panels no hump can hide between the sampled points."""
 
 import math
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +20,7 @@ _HEADROOM_BITS = 30
 _PLAIN_WIDTH = 16
 """A hump as wide as the normal density shows at the ends or the middle of a panel of so many deviations."""
 
+_SLIVERS = 16
 _LOG_2 = math.log(2)
 
 
@@ -65,25 +65,32 @@ class GuardedMesh(Mesh):
         positions = [self.graded(end, given)[0] for end in ends]
         if not self.features.can_peak_sharply and abs(positions[1] - positions[0]) < _PLAIN_WIDTH:
             return True
-        bounds = self._bound_bits(ends, positions, constants)
+        bounds = self._bound_bits(ends, given, constants)
         seen = map(max, _bits(left.values), _bits(right.values))
         allowed = [max(own + _HEADROOM_BITS, top - ctx.prec) for own, top in zip(seen, largest, strict=True)]
         doubtful = [index for index, bound in enumerate(bounds) if bound > allowed[index]]
         if not doubtful:
             return True
-        # An integrand whose terms cancel is far below its bound at a point too. One may also be infinite at a limit.
-        at_ends = [self._bound_bits((end, end), (at, at), constants) for end, at in zip(ends, positions, strict=True)]
+        # Terms that cancel put a bound far above the values on any stretch. But that excess only grows like a power
+        # of the width, where a hump's grows exponentially. An integrand may also be infinite at a limit.
+        inset = (right.place - left.place) / _SLIVERS
+        slivers = [(left.place, (left.place + inset).mid()), ((right.place - inset).mid(), right.place)]
+        at_ends = [self._bound_bits(sliver, given, constants) for sliver in slivers]
         is_at_limit = any(end == limit for end in ends for limit in limits)
         return all(
-            bounds[index] <= max(at_ends[0][index], at_ends[1][index]) + _HEADROOM_BITS
-            or (is_at_limit and bounds[index] == math.inf)
-            for index in doubtful
+            _is_explained(bounds[index], max(at_ends[0][index], at_ends[1][index]), is_at_limit) for index in doubtful
         )
 
-    def _bound_bits(self, ends: Balls, positions: Sequence[arb], constants: list[Any]) -> list[float]:
+    def _bound_bits(self, ends: Balls, given: Balls, constants: list[Any]) -> list[float]:
+        positions = [self.graded(end, given)[0] for end in ends]
         first, last, at_first, at_last = wide_floats([*ends, *positions])
         bounds = self._log_bounds(first, last, max(at_first, -at_last), *constants)
         return [float(bound) / _LOG_2 if bound < math.inf else math.inf for bound in bounds]
+
+
+def _is_explained(bound: float, near_ends: float, is_at_limit: bool) -> bool:
+    """Whether a panel's bound is no sign of a hump. One that is infinite near an end as well says nothing."""
+    return bound <= near_ends + _HEADROOM_BITS or (is_at_limit and bound == math.inf)
 
 
 def _bits(values: Balls) -> list[float]:

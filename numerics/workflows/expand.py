@@ -4,21 +4,21 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 
 import sympy as sp
 from flint import arb
 from mpmath import mpf
-from sympy import Expr
+from sympy import Expr, Symbol
 
 from derive.closed_forms.expander import NeedsFinerSteps
-from derive.closed_forms.expansion import Approach, Constants, Expansion, Term
+from derive.closed_forms.expansion import Approach, Constants, Expansion, Shape, Term
 from derive.closed_forms.quantities import known_names, read_quantity, uses_boundary, with_quantities
 from derive.closed_forms.series import NoSeries
 from derive.errors import InputError, naming, quoted, unknown_name
+from derive.formulas.integral import dimension_of
 from derive.formulas.printing import to_text
 from derive.formulas.spelling import matching
-from derive.formulas.trees import contains
+from derive.formulas.trees import contains, put_in
 from derive.formulas.values import exact_value
 from derive.model import Model, Variable
 from derive.model.rewriting import with_real_parameter, with_values
@@ -33,6 +33,7 @@ from numerics.support.exact import ball_of
 from numerics.support.progress import listening
 from numerics.support.time_limit import OutOfTime, Unsettled, interrupting
 from numerics.support.workers import running, shielded
+from numerics.workflows.explicit_series import check_explicit
 from numerics.workflows.freed import in_phase
 from numerics.workflows.nearby import NoSolutionNearby, Probe, Question, first_probe
 from numerics.workflows.probing import Drifting, OddPower, is_a_power, is_flat, shape_of
@@ -44,6 +45,7 @@ MAX_TERMS = 8
 _FINEST_STEPS = 12
 # How many empty powers end the search for a term, without unknowns and with them.
 _PATIENCE = (24, 3)
+_EXPLICIT_BITS = 4096  # a coefficient counts as 0 only if it cancels to so many
 
 
 @shielded
@@ -158,7 +160,7 @@ def _answered_close_enough(result: Expanded, probe: Probe) -> Expanded:
         raise
     except Unsettled:
         raise Unsettled(
-            "no power fits the solutions: it may be logarithmic, or they are too far from the point"
+            "no power fits the solutions: there may be a logarithm or a wave, or they are too far from the point"
         ) from None
     return _answered(result, closer)
 
@@ -167,32 +169,26 @@ def _answered(result: Expanded, probe: Probe) -> Expanded:
     question, base = probe.question, in_phase(probe.model, probe.phase)
     given = {base.symbols[name]: value for name, value in question.given.items()}
     model = with_values(reduce_by(base, holding_at(base, question.given)), given)
+    output = model.outputs[question.output]
+    is_explicit = not dimension_of(output) and not output.has(*(unknown.symbol for unknown in model.unknowns))
+    if is_explicit:
+        model = replace(model, unknowns=(), equations={}, explicit=())
     with working_precision(bits_for(probe.solutions[0].digits) + 64):
-        with suppress(OddPower):  # the output's own power is derived; only a logarithm stops here
-            shape_of(question.output, probe.values(question.output), probe.distances)
+        heights = probe.values(question.output)
+        if not is_explicit:
+            with suppress(OddPower):  # the output's own power is derived; only a drifting one stops here
+                shape_of(question.output, heights, probe.distances)
         shapes = {
             u.symbol: shape_of(u.name, probe.values(u.name), probe.distances, u.domain.args[:2]) for u in model.unknowns
         }
-    steps = math.lcm(*(order for _, order in shapes.values()))
-    with working_precision(probe.bits):
-        values = {base.symbols[name]: ball_of(value) for name, value in probe.reference.items()}
-        while True:
-            try:
-                expansion = Expansion(
-                    model,
-                    _approach(probe),
-                    {name: shape for name, (shape, _) in shapes.items()},
-                    steps,
-                    values,
-                    value_on_balls,
-                )
-                found = expansion.terms(model.outputs[question.output], _PATIENCE[bool(model.unknowns)])
-                terms = list(islice(filter(None, found), question.terms))
-                break
-            except NeedsFinerSteps as finer:
-                if (steps := steps * finer.args[0]) > _FINEST_STEPS:
-                    raise NoSeries("its powers are finer than twelfths") from None
-        remark = _checked(terms, probe)
+    with working_precision(_EXPLICIT_BITS if is_explicit else probe.bits):
+        reference = {base.symbols[name]: value for name, value in probe.reference.items()}
+        expansion, terms = _derived(model, probe, shapes, reference)
+        if is_explicit and not question.point.is_Symbol:
+            check_explicit(put_in(output, reference), _approach(probe), terms, reference)
+            remark = _on_the_rest(question, terms, expansion.has_ended)
+        else:
+            remark = _checked(terms, probe)
         constants = expansion.with_constants([term.coefficient for term in terms])
     remark += "an error or a risk here stands for its bound; " * (base.origin is not None)
     numbers = {} if probe.reference else _numbers(constants, result.digits)
@@ -212,6 +208,33 @@ def _answered(result: Expanded, probe: Probe) -> Expanded:
         regime=_regime(probe),
         message=remark + "checked against solutions close to the point, and not proved",
     )
+
+
+def _derived(
+    model: Model, probe: Probe, shapes: Mapping[Symbol, tuple[Shape, int]], reference: Mapping[Symbol, Expr]
+) -> tuple[Expansion, list[Term]]:
+    """The terms, in the coarsest root of the small quantity that will do."""
+    question, steps = probe.question, math.lcm(*(order for _, order in shapes.values()))
+    values = {name: ball_of(value) for name, value in reference.items()}
+    ansatz = {name: shape for name, (shape, _) in shapes.items()}
+    patience = _PATIENCE[bool(model.unknowns)]
+    while True:
+        try:
+            expansion = Expansion(model, _approach(probe), ansatz, steps, values, value_on_balls)
+            return expansion, expansion.terms(model.outputs[question.output], question.terms, patience)
+        except NeedsFinerSteps as finer:
+            steps *= finer.args[0]
+            if steps > _FINEST_STEPS:
+                raise NoSeries("a part of it has powers that are finer than twelfths") from None
+
+
+def _on_the_rest(question: Question, terms: list[Term], has_ended: bool) -> str:
+    """The remark on an explicit formula that has fewer terms than were asked for."""
+    if len(terms) == question.terms:
+        return ""
+    if has_ended:
+        return f"{'the rest' if terms else question.output} is zero or flat to all orders; "
+    return f"no {'further ' if terms else ''}term was found before the search ended; "
 
 
 def _approach(probe: Probe) -> Approach:
@@ -245,8 +268,9 @@ def _checked(terms: list[Term], probe: Probe) -> str:
     parts, remainders = _parts_and_remainders(terms, probe)
     if len(terms) < question.terms:
         if not is_flat(remainders, distances) or _hides_a_power(terms, probe):
-            raise Unsettled("the next term is of too high an order to be found; ask for fewer terms")
-        return f"{'the rest' if terms else question.output} is zero or flat to all orders, as far as the digits show; "
+            raise Unsettled("no further term was found, though the solutions nearby show more; ask for fewer terms")
+        rest = "the rest" if terms else question.output
+        return f"no power was found in {rest}, which may be flat, or too small for the solutions nearby to show; "
     shares = [(remainder / part[-1]).abs_lower() for remainder, part in zip(remainders, parts, strict=True)]
     is_resolved = (remainders[1] / parts[1][-1]).rad() < 1e-3
     if not is_resolved and not probe.is_for_high_powers:

@@ -59,4 +59,5 @@ def without_free(model: Model, goal: Goal) -> Model:
         parameters=parameters,
         outputs={goal.free.name: goal.free.symbol, **model.outputs},
         scope=Scope.LOCAL_ROOT,
+        note="; ".join(filter(None, (model.note, f"{goal.free.name} gives the {goal.best} found in {goal.interval}"))),
     )

@@ -10,8 +10,9 @@ from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, bind, 
 from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled
 from numerics.support.workers import running, shielded
+from numerics.workflows.explicit_optimum import best_on_interval
 from numerics.workflows.goal import Goal, read_goal, without_free
-from numerics.workflows.scanning import best_real, best_whole
+from numerics.workflows.scanning import best_whole
 from numerics.workflows.solve import derived_in_time, within_reach
 
 
@@ -27,7 +28,8 @@ def optimize(
 ) -> Solution:
     """Find the value of a parameter at which an output is least or greatest.
 
-    A scan finds the best stretch, and the output's total derivative is then solved to zero.
+    An explicit formula is bounded on the whole interval. Any other output is scanned, and the message then speaks of
+    the best value *found*. At that place the output's total derivative is solved to zero.
 
     Args:
         model: A `Model`, a name from the catalogue, or the path of a model file.
@@ -62,7 +64,7 @@ def optimize(
 def optimum_at(model: Model, goal: Goal, others: Point, digits: int, certify: bool) -> Solution:
     try:
         with listening(None):
-            search = best_whole if goal.free.integer else best_real
+            search = best_whole if goal.free.integer else best_on_interval
             return search(holding_model(model, others), goal, others, digits, certify)
     except Unsettled as reason:
         return replace(undecided(model, others, digits, str(reason)), scope=Scope.LOCAL_ROOT)

@@ -12,10 +12,11 @@ from derive.closed_forms.series import NoSeries
 
 _LARGEST_ROOT, _STEEPEST, _STEADY = 6, 12, 1e-4
 _PLAIN_LIMITS = (-1, 1)
+_CAUSES = "as a logarithm or a wave can cause"
 
 
 class Drifting(NoSeries):
-    """No power fits: there is a logarithm, or the solutions are still too far from the point."""
+    """No power fits: there is a logarithm or a wave, or the solutions are still too far from the point."""
 
 
 class OddPower(NoSeries):
@@ -46,15 +47,16 @@ def is_a_power(values: Sequence[arb], distances: Sequence[arb]) -> bool:
 def _power_of(name: str, values: Sequence[arb], distances: Sequence[arb]) -> Fraction:
     """A logarithm shifts an exponent by about 1/|log ε|, and a later term by far less."""
     power = Fraction(exponent := _exponent(values, distances)).limit_denominator(_LARGEST_ROOT)
-    if exponent < -_STEEPEST:
-        raise NoSeries(f"{name} grows faster than any power")
+    is_steady = bool(values[2:]) and abs(exponent - _exponent(values[:2], distances[:2])) < _STEADY
+    if exponent < -_STEEPEST and not is_steady:
+        raise NoSeries(f"no power fits {name}, which grows faster than the power {_STEEPEST} in the solutions nearby")
     if abs(exponent - power) <= 0.1 / abs(float(distances[-1].log())):
         return power
     if not values[2:]:
-        raise Drifting(f"the second term of {name} is logarithmic, or its power is no plain fraction")
-    if abs(exponent - _exponent(values[:2], distances[:2])) < _STEADY:
-        raise OddPower(f"{name} has the power {exponent:.4g} there, which is no plain fraction")
-    raise Drifting(f"{name} is logarithmic there: its exponent keeps drifting, and is now {exponent:.3g}")
+        raise Drifting(f"no plain power fits the second term of {name} in the solutions nearby, {_CAUSES}")
+    if is_steady:
+        raise OddPower(f"{name} has the power {exponent:.4g} in the solutions nearby, which is no plain fraction")
+    raise Drifting(f"no power fits {name}: its exponent keeps drifting, and is now {exponent:.3g}, {_CAUSES}")
 
 
 def shape_of(
@@ -79,6 +81,6 @@ def shape_of(
     changes = [second - first, last - second]
     rate = Fraction(1) if is_flat(changes, distances) else _power_of(name, changes, distances)
     if rate <= 0:
-        raise Drifting(f"{name} is logarithmic there")
+        raise Drifting(f"no power fits {name}, whose changes do not die down in the solutions nearby, {_CAUSES}")
     error = abs(changes[-1]) * 10 * (distances[-1] / distances[-2]) ** float(rate)
     return Shape(limit, power, last + arb(0, error.upper())), math.lcm(power.denominator, rate.denominator)

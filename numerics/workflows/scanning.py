@@ -9,9 +9,9 @@ import numpy as np
 import sympy as sp
 from sympy import Expr
 
-from derive.formulas.trees import contains
+from derive.formulas.trees import constant_term, contains
 from derive.formulas.values import exact_value
-from derive.model import Model, Scope
+from derive.model import Model, PhaseKind, Scope
 from derive.model.coordinates import from_coordinate, to_coordinate
 from derive.model.rewriting import ends_at
 from derive.model.sensitivity import slope_name, stationary_in
@@ -21,28 +21,29 @@ from numerics.evaluation.lambdify import lambdify
 from numerics.results.outcomes import enclosure_ends
 from numerics.results.solution import Solution, Status
 from numerics.results.table import Table
+from numerics.solvers.point import PointSolver, cell_at
 from numerics.support.arguments import DEFAULT_DIGITS, Point
 from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
 from numerics.support.float64 import Floats
-from numerics.support.time_limit import Unsettled
+from numerics.support.time_limit import OutOfTime, Unsettled
 from numerics.workflows.by_values import solve_by_values
 from numerics.workflows.freed import in_phase, solve_freed, with_value
 from numerics.workflows.goal import Goal
+from numerics.workflows.places import deciding_formulas
 from numerics.workflows.solve import as_far_as_possible, solve_point
 from numerics.workflows.sweep import sweep
 from numerics.workflows.whole import WholeValues
 
 
 def best_real(model: Model, goal: Goal, others: Point, digits: int, certify: bool) -> Solution:
+    """The best value that a scan finds."""
     places = _first_places(goal, _SCAN_POINTS if model.method is None else _FEW_POINTS)
     table, costs = _scan(model, goal, others, places)
     if (table.status == Status.NO_SOLUTION).all():
-        return replace(
-            table.row(0),
-            parameters=others,
-            digits=digits,
-            message=f"at every {goal.free.name} tried, {table.row(0).message}",
-        )
+        message = f"at every {goal.free.name} tried, {table.row(0).message}"
+        if not _has_no_solution(model, goal, others, places[1]):
+            raise Unsettled(f"{message}; a scan cannot show that for the whole interval")
+        return replace(table.row(0), parameters=others, digits=digits, message=message)
     whole = np.ptp(costs[np.isfinite(costs)])
     for zoom in range(_ZOOMS + 1):
         best = int(np.argmin(costs))
@@ -60,16 +61,16 @@ def best_real(model: Model, goal: Goal, others: Point, digits: int, certify: boo
         table, costs = _scan(model, goal, others, places)
     where = f"{goal.free.name} = {exact_to_float(places[best]):.4g}"
     if not np.isfinite(costs[lower : upper + 1]).all():
-        raise Unsettled(f"{goal.output} improves up to where it ceases to exist, near {where}")
+        raise Unsettled(f"the {goal.best} found is next to where it ceases to exist, near {where}")
     if model.method is not None:
         ends = exact_to_float(places[lower]), exact_to_float(places[upper])
         if 0 < best < len(places) - 1:
             inside = solve_by_values(model, goal.free, others, goal.output, ends, None, digits, certify)
             return replace(inside, message=f"the {goal.best} found for {goal.free.name} in {goal.interval}")
         if _bends(costs, best) or places[best] not in (goal.interval.lower, goal.interval.upper):
-            raise Unsettled(f"the {goal.best} is at or next to an end of {goal.interval}; widen the interval")
-        return _at(
-            model, goal, others, places[best], digits, certify, f"the {goal.best} is at an end of {goal.interval}"
+            raise Unsettled(f"the {goal.best} found is at or next to an end of {goal.interval}; widen the interval")
+        return solution_at(
+            model, goal, others, places[best], digits, certify, f"the {goal.best} found is at an end of {goal.interval}"
         )
     is_own_model = bool(ends_at(model, {goal.free.name: places[best]}))
     inner_best = min(max(best, 1), len(places) - 2) if is_own_model else best
@@ -78,13 +79,13 @@ def best_real(model: Model, goal: Goal, others: Point, digits: int, certify: boo
     formula = reduce_by(base, holding_at(base, others)).outputs[goal.output]
     if not is_own_model and not formula.has(goal.free.symbol, *(unknown.symbol for unknown in base.unknowns)):
         caveat = "; the values here are proved, but not that it is the best" * certify
-        message = f"{goal.output} is the same for other {goal.free.name} nearby{caveat}"
-        return _at(model, goal, others, places[best], digits, certify, message)
+        message = f"the {goal.best} found, which is the same for other {goal.free.name} nearby{caveat}"
+        return solution_at(model, goal, others, places[best], digits, certify, message)
     if tied[lower : upper + 1].all() and (zoom == 0 or whole == 0):
-        raise Unsettled(f"{goal.output} is flat to {_SCAN_DIGITS} digits around its best, near {where}")
+        raise Unsettled(f"{goal.output} is flat to {_SCAN_DIGITS} digits around the best value found, near {where}")
     guess = _guess(base, model, goal, others, table, places, (lower, best, upper))
     stationary = (
-        solve_freed(model, _stationary_in(base, goal.free, goal.output), phase, others, digits, certify, guess)
+        solve_freed(model, stationary_model(base, goal.free, goal.output), phase, others, digits, certify, guess)
         if _bends(costs, best)
         else None
     )
@@ -95,14 +96,39 @@ def best_real(model: Model, goal: Goal, others: Point, digits: int, certify: boo
             return replace(stationary, message=f"the {goal.best} found for {goal.free.name} in {goal.interval}{caveat}")
     if places[best] in (goal.interval.lower, goal.interval.upper):
         caveat = "; the values there are proved, but not that it is the best" * certify
-        message = f"the {goal.best} is at an end of {goal.interval}{caveat}"
-        return _at(model, goal, others, places[best], digits, certify, message)
+        message = f"the {goal.best} found is at an end of {goal.interval}{caveat}"
+        return solution_at(model, goal, others, places[best], digits, certify, message)
     if best in (0, len(places) - 1):
         raise Unsettled(
-            f"{goal.output} keeps improving towards an end of the domain of {goal.free.name}, and has no best value"
+            f"{goal.output} keeps improving towards an end of the domain of {goal.free.name}: no best value was found"
         )
-    reason = stationary.message if stationary is not None and stationary.message else "its derivative has no zero there"
-    raise Unsettled(f"the {goal.best} is near {where}, but {reason}")
+    reason = (
+        stationary.message
+        if stationary is not None and stationary.message
+        else "no zero of its derivative was found there"
+    )
+    raise Unsettled(f"the {goal.best} found is near {where}, but {reason}")
+
+
+def _has_no_solution(model: Model, goal: Goal, others: Point, inside: Expr) -> bool:
+    """Whether the whole interval is shown to lie in a phase with no solution, beyond boundaries that do not move."""
+    free, interval = goal.free, goal.interval
+    formulas = (formula for boundary in model.boundaries.values() for formula in _formulas_of(boundary))
+    if not model.phases or model.method is not None or model.doubt or sp.Tuple(*formulas).has(free.symbol):
+        return False
+    point = with_value(model, others, inside)
+    cell = {**cell_at(point), free.name: (constant_term(interval.lower), constant_term(interval.upper))}
+    try:
+        phase = PointSolver().phase_at(model, point, certify=False, cell=cell)
+    except OutOfTime:
+        raise
+    except Unsettled:
+        return False
+    return phase is not None and phase.kind is PhaseKind.NO_SOLUTION
+
+
+def _formulas_of(boundary: Model) -> list[sp.Basic]:
+    return [*boundary.equations.values(), *boundary.outputs.values(), *deciding_formulas(boundary)]
 
 
 def _is_shallow(costs: Floats) -> bool:
@@ -144,7 +170,9 @@ def _scan(model: Model, goal: Goal, others: Point, places: list[Expr]) -> tuple[
     return table, np.where(np.isnan(costs), math.inf, costs)
 
 
-def _at(model: Model, goal: Goal, others: Point, value: Expr, digits: int, certify: bool, message: str) -> Solution:
+def solution_at(
+    model: Model, goal: Goal, others: Point, value: Expr, digits: int, certify: bool, message: str
+) -> Solution:
     solution = as_far_as_possible(model, with_value(model, others, value), digits, certify)
     if solution.status is not Status.SOLVED:
         return solution
@@ -193,7 +221,7 @@ def best_whole(model: Model, goal: Goal, others: Point, digits: int, certify: bo
     best = WholeValues(model, free, others, goal.output, certify).best(values, goal.sign)
     if best:
         tie = f"{goal.output} is the same at {free.name} = {best[1]}" if len(best) > 1 else ""
-        return _at(model, goal, others, sp.Integer(best[0]), digits, certify, tie)
+        return solution_at(model, goal, others, sp.Integer(best[0]), digits, certify, tie)
     tried = [solve_point(model, with_value(model, others, sp.Integer(value)), digits, certify) for value in values]
     if any(solution.status is not Status.NO_SOLUTION for solution in tried):
         raise Unsettled(f"{goal.output} is undefined at every {free.name} tried")
@@ -205,4 +233,4 @@ _FEW_POINTS = 13
 _OPEN_END = 1e-7
 _SCAN_DIGITS = 8
 _NOISE = 3e-9
-_stationary_in = lru_cache(maxsize=16)(stationary_in)
+stationary_model = lru_cache(maxsize=16)(stationary_in)

@@ -117,9 +117,14 @@ def crossing(question: Question, digits: int, certify: bool) -> Solution:
 
 
 def _with_others(solution: Solution, question: Question, others: str) -> Solution:
-    if solution.status is not Status.SOLVED or not others:
+    """A scan may pass over a crossing, so the message does not call this one the lowest or the only one."""
+    if solution.status is not Status.SOLVED:
         return solution
-    return replace(solution, message=f"{question.output} also crosses the target for {question.free.name} {others}")
+    name = question.free.name
+    parts = [solution.message, f"the lowest {name} found at which {question.output} meets the target"]
+    if others:
+        parts.append(f"{question.output} also crosses the target for {name} {others}")
+    return replace(solution, message="; ".join(filter(None, parts)))
 
 
 def _locate(

@@ -73,7 +73,7 @@ def test_a_constant_has_its_equation_and_any_digits():
 
 
 @pytest.mark.parametrize(
-    ("line", "word"), [("box-relaxation ber --at delta=inf", "flat"), ("l1-threshold rho --at delta=0", "logarithmic")]
+    ("line", "word"), [("box-relaxation ber --at delta=inf", "flat"), ("l1-threshold rho --at delta=0", "logarithm")]
 )
 def test_no_power_is_fitted_where_there_is_none(line, word, run):
     result = run(f"expand {line} --json").json()

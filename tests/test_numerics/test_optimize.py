@@ -38,7 +38,7 @@ def test_an_optimum_at_an_end_says_so():
     [
         ("hard-svm --minimize error delta=0.5..10 mu=1", 3, "ceases to exist"),
         ("hard-svm --minimize error delta=5..10 mu=1", 1, "not separable"),
-        ("soft-svm --maximize margin tau=0..1 delta=2 mu=1", 3, "has no best value"),
+        ("soft-svm --maximize margin tau=0..1 delta=2 mu=1", 3, "no best value was found"),
         ("soft-svm --minimize eror tau=1..2 delta=2 mu=1", 2, "did you mean 'error'"),
         ("soft-svm tau=1..2 delta=2 mu=1", 2, "exactly one"),
         ("soft-svm --minimize error tau=1..2 delta=1..2 mu=1", 2, "exactly one parameter"),

@@ -1,0 +1,145 @@
+"""Where an explicit formula is least on an interval, by branch and bound in interval arithmetic.
+
+A cell is dropped once the formula is shown to be monotone on it, or above a value that was seen elsewhere. On a cell
+where the formula is convex, Newton's method finds the least value. Any other cell is halved.
+"""
+
+import heapq
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import count
+
+from flint import arb, ctx
+
+from numerics.evaluation.spans import Span
+from numerics.support.time_limit import check_deadline
+
+Jet = Callable[[Span], Sequence[Span]]
+"""Encloses the formula and its first two derivatives on an interval. A derivative is nan across a kink or a jump."""
+
+_NEWTON_STEPS = 12
+_HALVINGS_WITHOUT_A_VALUE = 7
+
+
+class Kind(Enum):
+    END = auto()
+    FLAT = auto()
+    STATIONARY = auto()
+    UNRESOLVED = auto()  # a kink, a jump, a pole, a very flat minimum, or a part where the formula has no value
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The formula has the `value` at the `place`, and is at least `floor` on the whole `cell`."""
+
+    kind: Kind
+    place: arb
+    value: arb
+    floor: arb
+    cell: arb
+
+
+@dataclass(frozen=True)
+class Findings:
+    """If the search `is_complete`, the least value is in the cell of a candidate."""
+
+    candidates: list[Candidate]
+    is_complete: bool
+    best_place: arb | None
+    ceiling: arb
+    """The formula is at most this at the best place that was seen."""
+
+
+def search(jet: Jet, lower: arb, upper: arb, most_cells: int) -> Findings:
+    """At the working precision. The ends are narrow balls."""
+    return _Search(jet, lower, upper).run(most_cells)
+
+
+class _Search:
+    def __init__(self, jet: Jet, lower: arb, upper: arb) -> None:
+        self._jet = jet
+        self._candidates: list[Candidate] = []
+        self._queue: list[tuple[arb, int, arb, arb, int]] = []
+        self._order = count()
+        self._ceiling = arb.pos_inf()
+        self._best_place: arb | None = None
+        self._narrowest = arb(2) ** (-ctx.prec * 3 // 4)
+        self._span = upper - lower
+        for end in (lower, upper):
+            if (value := self._at(end)[0]).is_finite():
+                self._candidates.append(Candidate(Kind.END, end, value, value.lower(), end))
+        self._visit(lower.lower(), upper.upper(), 0)
+
+    def run(self, most_cells: int) -> Findings:
+        for _ in range(most_cells // 2):
+            if self._is_done():
+                break
+            check_deadline()
+            *_, a, b, depth = heapq.heappop(self._queue)
+            middle = (a * b).sqrt().mid() if a > 0 and b > 100 * a else ((a + b) / 2).mid()
+            self._visit(a, middle, depth + 1)
+            self._visit(middle, b, depth + 1)
+        kept = [candidate for candidate in self._candidates if not candidate.floor > self._ceiling]
+        return Findings(kept, self._is_done(), self._best_place, self._ceiling)
+
+    def _is_done(self) -> bool:
+        return not self._queue or bool(self._queue[0][0] > self._ceiling)
+
+    def _on_point(self, place: arb) -> list[arb]:
+        return [span.ball for span in self._jet(Span.around(place))]
+
+    def _at(self, place: arb) -> list[arb]:
+        """The formula and its derivatives at a place, which then counts among those seen."""
+        jet = self._on_point(place)
+        if jet[0].is_finite() and jet[0].upper() < self._ceiling:
+            self._ceiling = jet[0].upper()
+            self._best_place = place
+        return jet
+
+    def _visit(self, a: arb, b: arb, depth: int) -> None:
+        cell, middle = Span(a, b), ((a + b) / 2).mid()
+        offset = cell - Span(middle, middle)
+        values, slopes, bends = self._jet(cell)
+        value, slope, _ = self._at(middle)
+        if values.is_finite:  # otherwise the cell may hold a pole, across which derivatives say nothing
+            slopes = slopes.within(Span.around(slope) + bends * offset)
+            if slopes.has_one_sign:
+                return
+            values = values.within(Span.around(value) + slopes * offset)
+        floor = values.lower if values.is_finite else arb.neg_inf()
+        if floor > self._ceiling:
+            return
+        if values.is_finite and slopes.ball.is_zero():
+            self._candidates.append(Candidate(Kind.FLAT, middle, value, value.lower(), cell.ball))
+        elif values.is_finite and bends.lower > 0:
+            self._descend(a, b, bends.lower)
+        elif self._is_narrow(a, b) or (not value.is_finite() and self._has_no_value(a, b, depth)):
+            self._candidates.append(Candidate(Kind.UNRESOLVED, middle, value, floor, cell.ball))
+        else:
+            heapq.heappush(self._queue, (floor, next(self._order), a, b, depth))
+
+    def _is_narrow(self, a: arb, b: arb) -> bool:
+        size = self._span.min(1) if a <= 0 <= b else abs(a)
+        return bool(b - a < self._narrowest * size)
+
+    def _has_no_value(self, a: arb, b: arb, depth: int) -> bool:
+        return depth >= _HALVINGS_WITHOUT_A_VALUE and not any(self._on_point(x)[0].is_finite() for x in (a, b))
+
+    def _descend(self, a: arb, b: arb, least_bend: arb) -> None:
+        """On a convex cell, f is at least f(x) - f′(x)²/(2·min f″), for any x in it."""
+        if self._on_point(a)[1] > 0 or self._on_point(b)[1] < 0:
+            return
+        left, right, place = a, b, ((a + b) / 2).mid()
+        value, slope, bend = self._at(place)
+        for _ in range(_NEWTON_STEPS + ctx.prec // 4):
+            if slope.contains(0):
+                break
+            left, right = (left, place) if slope > 0 else (place, right)
+            step = (place - slope / bend).mid()
+            if step == place:
+                break
+            place = step if left <= step <= right else ((left + right) / 2).mid()
+            value, slope, bend = self._at(place)
+        floor = (value - slope * slope / (2 * least_bend)).lower()
+        self._candidates.append(Candidate(Kind.STATIONARY, place, value, floor, a.union(b)))

@@ -1,0 +1,75 @@
+"""`expand` on explicit formulas, and the reasons that it gives where it finds no series."""
+
+from fractions import Fraction
+
+import pytest
+
+import numerics
+
+FLAT = "zero or flat to all orders"
+
+
+def expanded(typed, formula, at="x=0", terms=2):
+    return numerics.expand(typed(f'[parameters]\nx = "(0, inf)"\n[outputs]\nf = "{formula}"'), "f", at, terms=terms)
+
+
+def implicit(typed, equation, output, at="x=0"):
+    text = f'[parameters]\nx = "(0, inf)"\n[unknowns]\nu = "(0, inf)"\n[equations]\ne = "{equation}"\n'
+    return numerics.expand(typed(text + f'[outputs]\nf = "{output}"'), "f", at)
+
+
+@pytest.mark.parametrize(
+    ("formula", "at", "expected"),
+    [
+        ("1 + x^500", "x=0", {0: 1, 500: 1}),
+        ("x^-40 + 3*x^70", "x=0", {-40: 1, 70: 3}),
+        ("exp(x^40)", "x=0", {0: 1, 40: 1, 80: 0.5}),
+        ("sqrt(1 + x^50)", "x=0", {0: 1, 50: 0.5, 100: -0.125}),
+        ("1/(1 - x^30 - x^41)", "x=0", {0: 1, 30: 1, 41: 1, 60: 1, 71: 2}),
+        ("cos(x^35)", "x=0", {0: 1, 70: -0.5}),
+        ("1/(exp(x^20) - 1)", "x=0", {-20: 1, 0: -0.5}),
+        ("x^60/(1 + x^60)", "x=inf", {0: 1, -60: -1}),
+        ("2 + (x - 1)^33", "x=1-", {0: 2, 33: -1}),
+        ("1 + x^(61/2)", "x=0", {0: 1, Fraction(61, 2): 1}),
+        ("1 + x/1e200 + x^2", "x=0", {0: 1, 1: 1e-200}),
+        ("1/(1e-40 + x)", "x=0", {0: 1e40, 1: -1e80}),
+        ("1 + max(x, 1e-50)*x", "x=0", {0: 1, 1: 1e-50}),
+        ("1 + exp(-1/x) + x^45", "x=0", {0: 1, 45: 1}),
+    ],
+)
+def test_an_explicit_formula_is_expanded_to_any_order(formula, at, expected, typed):
+    result = expanded(typed, formula, at, len(expected))
+    assert {term.power: float(term.value) for term in result.terms} == pytest.approx(expected, rel=1e-14, abs=0)
+    assert "flat" not in result.message
+
+
+@pytest.mark.parametrize("formula", ["1 + x^30", "1 + exp(-1/x)", "(1 + x)^2 - x^2 - 2*x"])
+def test_the_rest_is_called_flat_where_the_series_ends(formula, typed):
+    assert FLAT in expanded(typed, formula, terms=3).message
+
+
+def test_the_rest_is_not_called_flat_where_terms_only_cancel(typed):
+    result = expanded(typed, "(1 - x^99)/(1 - x) - x/(1 - x)")
+    assert [term.power for term in result.terms] == [0] and "flat" not in result.message
+
+
+@pytest.mark.parametrize(
+    ("formula", "at", "is_logarithmic"),
+    [
+        ("x*log(x)", "x=0", True),
+        ("1 + log(1 + x)/x", "x=inf", True),
+        ("2 + cos(1/x)", "x=0", False),
+        ("x + sin(x)", "x=inf", False),
+        ("1 + sinc(x)", "x=inf", False),
+        ("log(exp(-x) + exp(-2*x))", "x=inf", False),
+    ],
+)
+def test_only_a_logarithm_is_called_logarithmic(formula, at, is_logarithmic, typed):
+    result = expanded(typed, formula, at)
+    assert result.status == "undecided" and ("logarithmic" in result.message) == is_logarithmic
+
+
+def test_the_solutions_of_an_equation_are_said_to_show_only_what_they_do(typed):
+    assert "logarithmic" not in implicit(typed, "u^3 + u = 2 + sin(x)/x", "u", "x=inf").message
+    assert FLAT not in implicit(typed, "u^3 + u = 2 + x^90", "u").message
+    assert implicit(typed, "u^3 + u = 2 + x/1e200", "u + x^2").status == "undecided"
