@@ -35,6 +35,10 @@ class Expander:
     def __init__(self, symbols: Mapping[Basic, Series], sign_of: Callable[[Expr], int]) -> None:
         self._symbols, self._sign_of = symbols, sign_of
         self.of = cache(self._of)
+        self.signs: dict[Expr, int] = {}
+        """The coefficients whose signs chose a branch or a side."""
+        self.divisors: set[Expr] = set()
+        """The leading coefficients that were divided by, and so taken not to be 0."""
         self.has_guessed_a_zero = False
         """Whether some part was taken for 0 because its first terms all cancel."""
 
@@ -67,7 +71,11 @@ class Expander:
         if formula.is_infinite:
             return 1 if formula is sp.oo else -1
         series = self.leading(formula)
-        return 0 if series.is_zero else self._sign_of(series[series.start])
+        if series.is_zero:
+            return 0
+        first = series[series.start]
+        self.signs[first] = self._sign_of(first)
+        return self.signs[first]
 
     def _branch(self, switch: Expr) -> Expr:
         if isinstance(switch, sp.Piecewise):
@@ -95,6 +103,7 @@ class Expander:
             return series
         if not (start := sp.S(series.start * exponent)).is_Integer:
             raise NeedsFinerSteps(start.q)
+        self.divisors.add(series[series.start])
         return series.with_first(factored(series[series.start])).power(exponent)
 
     def _call(self, call: Expr) -> Series:

@@ -11,6 +11,7 @@ import sympy as sp
 from flint import arb
 from sympy import Expr, Symbol
 
+from derive.calculus.signs import known_sign
 from derive.closed_forms.expander import Expander
 from derive.closed_forms.orders import Evaluator, Orders
 from derive.closed_forms.rational import factored
@@ -114,6 +115,14 @@ class Expansion:
             # That an unknown is flat was read off some digits, and a term too small for them shows in the equations.
             self._orders.check_orders(int(found[-1].power * self._steps) - series.start + 1)
         return found
+
+    def provisos(self, parameters: set[Symbol]) -> list[sp.Rel]:
+        """What the expansion took from the values that it is checked at, as conditions on the parameters alone."""
+        expander = self._expander
+        relations = {x: sp.StrictGreaterThan if sign > 0 else sp.StrictLessThan for x, sign in expander.signs.items()}
+        relations = dict.fromkeys(expander.divisors, sp.Ne) | relations
+        own = (x for x in relations if x.free_symbols and x.free_symbols <= parameters and known_sign(x) is None)
+        return [relations[x](x, 0, evaluate=False) for x in sorted(own, key=sp.default_sort_key)]
 
     def _without_bars(self, formula: Expr) -> Expr:
         """Where no parameter is left as a symbol, every sign is that at the root."""

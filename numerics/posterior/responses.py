@@ -33,6 +33,7 @@ from derive.posterior.channels import (
 from derive.problems import symbols as s
 from numerics.evaluation.numbers import Values, numbers
 from numerics.posterior.blurred import DEVIATIONS, LEAST_VARIANCE
+from numerics.posterior.landmarks import narrow_edges
 from numerics.quadrature.panels import Owners, integrate, nodes_between
 from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import Unsettled, check_deadline
@@ -111,6 +112,9 @@ class Responses:
         is_gridded = not has_few_outcomes(self.law) and self.law != MAGNITUDE
         marks = np.tile(np.array([-1, 0, 1] if is_gridded else [-1, -0.5, 0, 0.5, 1]) * _FAR, (len(known), 1))
         near = (np.clip((corner + width * DEVIATIONS) / deviation, -_FAR, _FAR) for corner in self.corners)
+        if has_few_outcomes(self.law):
+            edges = narrow_edges(self.law, self.values, np.sqrt((known + unknown).max()))
+            marks = np.hstack([marks, np.clip(edges / deviation, -_FAR, _FAR)])
 
         def integrand(z: Floats, rows: Owners) -> Floats:
             return np.asarray(
@@ -152,13 +156,14 @@ class Responses:
     def _on_grids(self, known: Floats, variance: float, furthest: float) -> Floats:
         """Values of ω that are near each other share a grid of true scores and one of responses."""
         width, result = variance**0.5, np.empty(len(known))
+        narrow = narrow_edges(self.law, self.values, furthest / _FAR)
         blocks = np.floor((known - known.min()) / (6 * _REACH * width))
         for block in np.unique(blocks):
             check_deadline()
             own = known[blocks == block]
             origin = own.min()  # distances from here keep their digits, however small V is
             ends = max(-_REACH * width, -furthest - origin), min(own.max() - origin + _REACH * width, furthest - origin)
-            steps, weights = nodes_between(self._score_edges(origin, ends, width), self.degree)
+            steps, weights = nodes_between(self._score_edges(origin, ends, width, narrow), self.degree)
             at = {s.u: steps[:, None], omega: own - origin, s.V: variance}
             kernels = np.hstack(numbers(_with_slopes((_KERNEL,), self._order), at)) * weights[:, None]
             responses, their_weights = self._response_nodes(origin + steps)
@@ -184,10 +189,10 @@ class Responses:
     def _counts(self) -> bool:
         return isinstance(self.law.families[0], Poisson)
 
-    def _score_edges(self, origin: float, ends: tuple[float, float], width: float) -> Floats:
+    def _score_edges(self, origin: float, ends: tuple[float, float], width: float, narrow: Floats) -> Floats:
         """Panels over which neither the kernel nor the response's law moves far."""
         edges = np.linspace(*ends, int(np.ceil((ends[1] - ends[0]) / (3 * width))) + 1)
-        edges = np.union1d(edges, np.clip(self.corners - origin, *ends))
+        edges = np.union1d(edges, np.clip(np.append(self.corners, narrow) - origin, *ends))
         while len(edges) < _MOST_PANELS:
             inner = edges[:-1, None] + np.diff(edges)[:, None] * np.linspace(1e-6, 1 - 1e-6, 9)
             shares, centres, deviations = self._spreads(origin + inner)

@@ -80,6 +80,10 @@ class FloatIntegrator:
             points = points[cut_short]
         return [results[int(is_error), index].reshape(shape)[()] for is_error, index in self._results]
 
+    def panels(self, given: Sequence[Any]) -> Panels:
+        """The first panels of a mean over a standard normal, at one point."""
+        return self._mesh(np.ones(1), -np.inf, np.inf, list(given), _DEPTHS[0])[0]
+
     def _integrate(
         self, scale: Floats, lower: float, upper: float, given: list[Any], depth: float
     ) -> tuple[Floats, Any]:

@@ -102,12 +102,23 @@ class _System:
         for call in sorted(sp.Tuple(*model.outputs.values()).atoms(binomial_sum), key=str):
             self._formulas.bind(call, graph.apply("binomial_sum", *self._lowered(call.args)))
         outputs = self._lowered([_in_gamma(model.outputs[name]) for name in self._wanted])
+        outputs = [self._with_exact_zeros(name, node) for name, node in zip(self._wanted, outputs, strict=True)]
         sums = (n for n in graph.needed_by(outputs) if graph.operations[n].name in ("integral", "binomial_sum"))
         slack = {node: _slack(graph, node) for node in sums}
         tests = [*self._lowered(model.requirements), self._formulas.outputs_exist()]
         checks = [*rounding_errors(graph, outputs, slack), *tests]
         named = dict(zip(outputs, self._wanted, strict=True))
         return f"{self._function('outputs', outputs, named)}, {self._function('rounding', checks)}"
+
+    def _with_exact_zeros(self, name: str, output: Node) -> Node:
+        """An output that a symmetry makes 0 is given as that, or it would count as lost in rounding."""
+        graph, formula = self._graph, self._model.outputs[name]
+        lower = ExpressionLowering(graph, self._parameters)
+        for symmetry in self._model.symmetries:
+            is_the_unknown = name == symmetry.unknown.name and formula is not sp.nan
+            if is_the_unknown or formula.xreplace({symmetry.unknown: sp.S.Zero}) == 0:
+                output = graph.select(graph.absolute(lower(symmetry.parameter - symmetry.value)), output, graph.zero)
+        return output
 
     def _lowered(self, formulas: Sequence[Expr]) -> list[Node]:
         try:

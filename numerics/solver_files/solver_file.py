@@ -15,7 +15,7 @@ _WIDTH = 110
 _PROMISE = (
     "It finds its own start, and raises an error where there is no solution or where it cannot vouch for 8 digits. "
     "That rests on estimates in double precision, and is no proof. An output that is undefined in a phase is NaN, "
-    "and one that is below 1e-11 and lost in rounding is 0. "
+    "and one that is below 1e-260 is 0. "
     "In the code, p holds the parameters, and x the unknowns in coordinates that range over the whole real line."
 )
 

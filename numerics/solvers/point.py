@@ -262,6 +262,8 @@ class _Search:
                 if name in vague and outcome.exists(asked.needs) is False:
                     raise Missing(f"{name} does not exist here; look for a division by 0 or a negative root")
             failure = f"no digits could be established for {', '.join(vague)}, which may be exactly zero or undefined"
+            if dimension:
+                failure += ", or hold a mean whose tails could not be bounded"
         raise Unsettled(failure)
 
     def _why_not_solved(self, outcome: Outcome) -> str:

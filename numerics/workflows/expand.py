@@ -205,7 +205,7 @@ def _answered(result: Expanded, probe: Probe) -> Expanded:
             for k, (term, formula) in enumerate(zip(terms, constants.coefficients, strict=True))
         ),
         where=tuple(where),
-        regime=_regime(probe),
+        regime=_regime(probe, expansion.provisos(set(reference))),
         message=remark + "checked against solutions close to the point, and not proved",
     )
 
@@ -301,7 +301,9 @@ def _numbers(constants: Constants, digits: int) -> Mapping[str, mpf]:
     return solution.values
 
 
-def _regime(probe: Probe) -> str:
+def _regime(probe: Probe, provisos: list[sp.Rel]) -> str:
     phase, at = probe.phase, ", ".join(f"{name} = {exact_decimal(value, 6)}" for name, value in probe.reference.items())
     parts = [] if phase is None else [f"the {phase.name} phase, {to_text(phase.condition)}"]
+    if provisos:
+        parts.append(" and ".join(map(to_text, provisos)))
     return "; ".join(parts + [f"values like {at}, at which it was checked"] * bool(at)) or "the values given"

@@ -40,12 +40,12 @@ def _share(formula: Expr, approach: Approach, terms: list[Term], reference: Mapp
         if digits > _MOST_DIGITS:
             break
         with working_precision(bits_for(digits)):
-            distance = arb(10) ** -decades
+            distance: arb = arb(10) ** -decades
             values = {name: ball_of(value) for name, value in reference.items()}
             if approach.point.is_infinite:
-                place = approach.side / distance
+                place = arb(approach.side) / distance
             else:
-                place = distance * approach.side + ball_of(approach.point)
+                place = ball_of(approach.point) + distance * approach.side
             parts = [value_on_balls(t.coefficient, values) * distance ** ball_of(sp.Rational(t.power)) for t in terms]
             remainder = value_on_balls(formula, {approach.parameter: place}) - sum(parts)
             ratio = remainder / (parts[-1] if terms else distance**_STEEPEST)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import dropwhile
 
 import sympy as sp
 from flint import arb
@@ -12,7 +13,7 @@ from derive.closed_forms.quantities import with_quantities
 from derive.formulas.integral import dimension_of
 from derive.formulas.trees import contains, put_in
 from derive.formulas.values import exact_value
-from derive.model import Model, Phase, Variable
+from derive.model import Model, Phase, PhaseKind, Variable
 from derive.model.coordinates import to_coordinate
 from derive.terms.precision import bits_for
 from numerics.results.solution import Solution, Status
@@ -27,6 +28,7 @@ from numerics.workflows.solve import solve_point
 
 # By the dimension of the integrals: the distances, as powers of 1/10, and the digits of the solutions there.
 _PROBES: tuple[tuple[tuple[int, ...], int], ...] = (((10, 20, 30), 120), ((4, 6, 8), 36), ((3, 4, 5), 18))
+_CLOSEST = 40
 
 
 class NoSolutionNearby(Unsettled):
@@ -108,11 +110,12 @@ class Probe:
         wanted = {name: wider.outputs[name] for name in (question.output, *(u.name for u in wider.unknowns))}
         wider = replace(wider, outputs=wanted, means={**wider.outputs, **wider.means})
         powers, digits = self._plan
-        path = [*range(1, powers[0]), *powers] if self._dimension else powers
+        path = [*range(1, powers[0]), *powers] if self._dimension else list(powers)
+        path = list(dropwhile(lambda power: power < powers[0] and self._has_no_solution(power, solver), path))
+        if self._has_no_solution(powers[0], solver) and not self._has_no_solution(_CLOSEST, solver):
+            raise Unsettled("the phase changes on the way to the point")
         for place, power in enumerate(path):
-            distance = sp.Integer(10) ** -power
-            value = question.side / distance if self.point.is_infinite else self.point + question.side * distance
-            point = {p.name: self.others.get(p.name, value) for p in self.model.parameters}
+            point = self._point_at(power)
             guess = (
                 _extrapolated(wider, found[-2:], (power - path[place - 1]) / (path[place - 1] - path[place - 2]))
                 if place > 1 and self._dimension
@@ -134,6 +137,24 @@ class Probe:
         if len({solution.phase for solution in found}) > 1:
             raise Unsettled("the phase changes on the way to the point")
         return found
+
+    def _point_at(self, power: int) -> Point:
+        """The parameters at the distance 10^-power."""
+        distance, side = sp.Integer(10) ** -power, self.question.side
+        value = side / distance if self.point.is_infinite else self.point + side * distance
+        return {p.name: self.others.get(p.name, value) for p in self.model.parameters}
+
+    def _has_no_solution(self, power: int, solver: PointSolver) -> bool:
+        """Whether the boundaries put that distance in a phase with no solution."""
+        if not any(phase.kind is PhaseKind.NO_SOLUTION for phase in self.model.phases):
+            return False
+        try:
+            phase = solver.phase_at(self.model, self._point_at(power), certify=False)
+        except OutOfTime:
+            raise
+        except Unsettled:
+            return False
+        return phase is not None and phase.kind is PhaseKind.NO_SOLUTION
 
     def values(self, name: str) -> list[arb]:
         if not all(mp.isfinite(solution[name]) for solution in self.solutions):

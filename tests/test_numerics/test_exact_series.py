@@ -73,3 +73,15 @@ def test_the_solutions_of_an_equation_are_said_to_show_only_what_they_do(typed):
     assert "logarithmic" not in implicit(typed, "u^3 + u = 2 + sin(x)/x", "u", "x=inf").message
     assert FLAT not in implicit(typed, "u^3 + u = 2 + x^90", "u").message
     assert implicit(typed, "u^3 + u = 2 + x/1e200", "u + x^2").status == "undecided"
+
+
+def test_a_branch_that_depends_on_a_symbol_is_stated(typed):
+    model = typed('[parameters]\nx = "(0, inf)"\na = "(0, inf)"\n[outputs]\nf = "max(a + x, 2) + x/(a - 5 + x)"')
+    regime = numerics.expand(model, "f", "x=0").regime
+    assert "a - 5 != 0" in regime and ("2 - a > 0" in regime or "a - 2 < 0" in regime)
+
+
+def test_no_solution_at_a_distance_is_not_taken_for_none_at_the_point():
+    """The hard margin exists below delta = 2."""
+    assert numerics.expand("hard-svm", "margin", "delta=2-1e-15+", {"mu": 0}, 1).status != "no-solution"
+    assert numerics.expand("hard-svm", "margin", "delta=3", {"mu": 0}, 1).status == "no-solution"

@@ -8,6 +8,10 @@ import numpy as np
 import pytest
 
 import numerics
+from derive.calculus.laws import two_points
+from derive.formulas.expressions import parse_formula
+from derive.posterior.channels import LeastError
+from derive.problems.symbols import u
 from derive.terms.parser import filled
 from derive.terms.term import symbol
 from numerics.compiler.emission import compile_graph
@@ -15,6 +19,7 @@ from numerics.compiler.graph import Graph
 from numerics.compiler.lowering import Lowering
 from numerics.compiler.numpy_backend import PRIMITIVES
 from numerics.compiler.scheduling import Integrands
+from numerics.posterior.responses import Responses
 from numerics.quadrature.bounds.programs import along_stretch, beyond_edge
 
 mp = mpmath.mp.clone()
@@ -102,6 +107,13 @@ def test_a_far_count_is_counted(typed):
     """
     expected = 1 + 1e70 * mp.nsum(lambda k: mp.exp(-rate) * rate**k / mp.factorial(k), [far, far + 40])
     assert numerics.solve(typed(text), {"delta": 2}, 8)["far"] == pytest.approx(float(expected), rel=1e-7)
+
+
+def test_a_narrow_hump_of_a_link_counts_in_the_least_error():
+    link = parse_formula("1/10 + sigmoid(1e6*(u - 0.777))*sigmoid(1 - 1e6*(u - 0.777))", {"u": u})
+    with np.errstate(all="ignore"):
+        (value,), _ = Responses(LeastError, two_points(link), {}).mean(np.ones(1), np.zeros(1))
+    assert (value - 0.1) * 1e6 == pytest.approx(float(mp.npdf(0.777)) / (1 - math.exp(-1)), rel=1e-5)
 
 
 FORMS = [

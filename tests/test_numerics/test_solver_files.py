@@ -140,6 +140,7 @@ def test_phases_and_bad_input(language, tmp_path):
         ("x - a", "log(1 + exp(800*x)*x^2)"),
         ("x - a", "E[step(G - 35.9*x)/(1 + G^2)]/Phi(-35.9*x)"),
         ("x - a", "sqrt(x + 1e-10) - sqrt(x)"),
+        ("x - a", "sqrt(x + 1e-20) - sqrt(x)"),
     ],
 )
 def test_no_non_root_and_no_lost_digits(language, equation, output, typed, tmp_path):

@@ -1,0 +1,47 @@
+"""Where a response's law changes quickly with the true score, read from its formulas as for any other integrand."""
+
+from functools import lru_cache, reduce
+
+import numpy as np
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.calculus.laws import Law
+from derive.problems import symbols as s
+from numerics.compiler.emission import Program, compile_graph
+from numerics.compiler.expressions import ExpressionLowering
+from numerics.compiler.graph import Graph
+from numerics.compiler.scheduling import Integrands
+from numerics.evaluation.numbers import Values
+from numerics.quadrature.in_float64 import IN_FLOAT64, FloatIntegrator
+from numerics.support.float64 import Floats
+
+_NARROW, _TOO_NARROW = 0.1, 1e-13
+"""In deviations of the score. A wider panel needs no help, and a narrower one is next to a kink or a pole."""
+
+
+def narrow_edges(law: Law, values: Values, deviation: float) -> Floats:
+    """Scores that cut any narrow hump of the law's shares and parameters into panels on which it is smooth."""
+    parts = (part for share, family in law.components for part in (share, *family.args))
+    formulas = tuple(part for part in parts if isinstance(part, Expr) and part.has(s.u))
+    if not formulas:
+        return np.empty(0)
+    symbols, given, integrator = _integrator(formulas)
+    panels = integrator.panels(given(np.float64(deviation), *(np.float64(values[symbol]) for symbol in symbols)))
+    widths = panels.upper - panels.lower
+    narrow = panels.where((widths < _NARROW) & (widths > _TOO_NARROW))
+    return np.union1d(narrow.lower, narrow.upper) * deviation
+
+
+@lru_cache(maxsize=64)
+def _integrator(formulas: tuple[Expr, ...]) -> tuple[list[Symbol], Program, FloatIntegrator]:
+    """For the mean of the formulas' sum. The program gives what it needs, from the deviation and the other symbols."""
+    graph = Graph()
+    symbols = sorted(sp.Tuple(*formulas).free_symbols - {s.u}, key=sp.default_sort_key)
+    deviation, *inputs = (graph.input() for _ in range(1 + len(symbols)))
+    z, far = graph.variable(1), graph.apply("inf")
+    lower = ExpressionLowering(graph, {s.u: graph.multiply(deviation, z), **dict(zip(symbols, inputs, strict=True))})
+    body = graph.multiply(reduce(graph.add, map(lower, formulas)), graph.apply("phi", z))
+    integrands = Integrands(graph, [graph.apply("integral", body, z, graph.one, z, graph.negate(far), far)])
+    given = compile_graph(graph, [deviation, *inputs], integrands.given, IN_FLOAT64)
+    return symbols, given, FloatIntegrator(integrands, IN_FLOAT64)
