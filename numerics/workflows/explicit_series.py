@@ -1,6 +1,8 @@
 """The check of an explicit formula's series, against the formula's own values as close to the point as it takes."""
 
+import math
 from collections.abc import Mapping
+from fractions import Fraction
 
 import sympy as sp
 from flint import arb
@@ -33,14 +35,14 @@ def check_explicit(formula: Expr, approach: Approach, terms: list[Term], referen
 
 def _share(formula: Expr, approach: Approach, terms: list[Term], reference: Mapping[Symbol, Expr], decades: int) -> arb:
     """At most what share of the last term the remainder is, at the distance 10^-decades."""
-    last = terms[-1].power if terms else _STEEPEST
-    span = abs(last) + abs(terms[0].power if terms else 0) + 2
+    powers = [term.power for term in terms] or [Fraction(_STEEPEST)]
+    span = math.ceil(abs(powers[0])) + math.ceil(abs(powers[-1])) + 2
     share = arb.pos_inf()
-    for digits in (int(span * decades) * k + spare for k, spare in zip((1, 4), _SPARE_DIGITS, strict=True)):
+    for digits in (span * decades * k + spare for k, spare in zip((1, 4), _SPARE_DIGITS, strict=True)):
         if digits > _MOST_DIGITS:
             break
         with working_precision(bits_for(digits)):
-            distance: arb = arb(10) ** -decades
+            distance = arb(10) ** -decades
             values = {name: ball_of(value) for name, value in reference.items()}
             if approach.point.is_infinite:
                 place = arb(approach.side) / distance
