@@ -43,15 +43,7 @@ def stays_positive(formula: Expr, variable: Symbol, lower: Expr, upper: Expr, or
     factor, formula = sp.factor_terms(formula).as_independent(variable, as_Add=False)
     domains = {p: p.domain.args[:2] for p in formula.free_symbols - {variable} if isinstance(p, Declared)}
     # Past this, no argument such as t/30 - 30 is still to change sign.
-    sizes = [
-        1,
-        *(
-            abs(x)
-            for call in formula.atoms(sp.Function, sp.Pow)
-            for x in revealed(call.args[0]).atoms(sp.Rational)
-            if x
-        ),
-    ]
+    sizes = [1, *_sizes_of_constants(formula)]
     reach = _REACH + sp.ceiling(2 * sp.S(max(sizes)) / min(sizes))
     ends = (
         sp.Min(upper, 0) - reach if lower.is_infinite else lower,
@@ -71,6 +63,24 @@ def stays_positive(formula: Expr, variable: Symbol, lower: Expr, upper: Expr, or
         inside = _on_box(term, box, NONNEGATIVE if or_zero else POSITIVE)
         tails = (_in_tail(side * formula, term, variable, end, box) for end in (lower, upper) if end.is_infinite)
         return next((verdict for verdict in (inside, *(tails if inside.holds else ())) if not verdict.holds), inside)
+
+
+def _sizes_of_constants(formula: Expr) -> Iterator[Expr]:
+    """Of the numbers in the arguments of its functions. One such as exp(7) counts by its value."""
+    for call in formula.atoms(sp.Function, sp.Pow):
+        for part in filter(is_constant, sp.preorder_traversal(revealed(call.args[0]))):
+            size = abs(part) if part.is_Rational else _rational_size(part)
+            if size:
+                yield size
+
+
+def _rational_size(number: Expr) -> Expr:
+    with working_precision(_BITS):
+        ball = abs(enclose(constant_term(number)))
+    if not ball.is_finite() or ball.contains(0):
+        return sp.S.Zero
+    mantissa, exponent = ball.mid().man_exp()
+    return sp.Integer(int(mantissa)) * sp.Integer(2) ** int(exponent)
 
 
 def _middle(lower: Term, upper: Term) -> Term:

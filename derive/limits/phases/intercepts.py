@@ -10,11 +10,12 @@ from derive.calculus.atoms import rows_of
 from derive.calculus.convex import Convex
 from derive.calculus.counts import Poisson
 from derive.calculus.families import Drawn
+from derive.calculus.piecewise import derivative_of
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.slopes import Span, kinks_of
 from derive.errors import NotDerived
 from derive.formulas.special import step
-from derive.formulas.trees import guarded
+from derive.formulas.trees import guarded, put_in
 from derive.limits.phases.candidates import Candidate, group_mean
 from derive.limits.phases.tangent import Tangent
 from derive.limits.potential import Potential
@@ -37,13 +38,22 @@ def why_intercept_is_lost(potential: Potential) -> str | None:
     if all(_is_linear(loss) for loss, _ in groups):
         return "the loss is linear, so the intercept has no best value"
     for side in (1, -1):
-        if all(_never_rises(loss, int(side * direction)) for loss, direction in groups):
+        moves = [(loss, int(side * direction)) for loss, direction in groups]
+        if not any(_plainly_rises(*move) for move in moves) and all(_never_rises(*move) for move in moves):
             return "the intercept can run off without raising the loss, so there is no single best fit"
     return None
 
 
 def _is_linear(loss: Convex) -> bool:
     return not loss.joints and not loss.function.pieces[0].diff(s.t).has(s.t)
+
+
+def _plainly_rises(loss: Convex, side: int) -> bool:
+    """Whether it rises towards one side at a point of its outermost piece there. That spares taking a limit."""
+    place = -1 if side > 0 else 0
+    piece, breakpoints = loss.function.pieces[place], loss.function.breakpoints
+    point = side + (breakpoints[place] if breakpoints else sp.S.Zero)
+    return piece is sp.oo or known_sign(put_in(derivative_of(piece, s.t), {s.t: point})) == side
 
 
 def _never_rises(loss: Convex, side: int) -> bool:

@@ -1,0 +1,246 @@
+"""Atoms, features with no variance, witnesses and limits, against the same model written another way."""
+
+import math
+import random
+
+import numpy as np
+import pytest
+import sympy as sp
+from scipy import optimize, stats
+
+import derive
+import numerics
+from derive import InputError
+from derive.calculus.counts import Poisson
+from derive.calculus.laws import mixture
+from derive.formulas.special import step
+from numerics.workflows.approach import is_contradicted
+
+HINGE = "max(0, 1 - t)"
+NOISY = {"kind": "linear", "noise": "normal(0, 1)"}
+NOISELESS = {"kind": "linear", "noise": "point(0)"}
+SPARSE = "0.8*point(0) + 0.2*normal(0, 1)"
+
+
+def model(**keys):
+    return derive.scalarize(derive.Estimator(**keys))
+
+
+def thresholds(estimator, name="delta", **parameters):
+    (row,) = numerics.boundary(estimator, name, parameters, digits=8)
+    assert row.status == "solved", row.message
+    return [float(change.value) for change in row.boundaries]
+
+
+def phase_at(estimator, **point):
+    return str(numerics.sweep(estimator, point, digits=4).phase)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_mean_over_counts_with_kinks_is_exact(seed):
+    draw, k = random.Random(seed), sp.Symbol("k", real=True)
+    mean, first, second = (sp.Rational(draw.randint(1, 12), 2) for _ in range(3))
+    formula = sp.Abs(k - first) * k + step(k - second) + sp.Max(0, second - k) ** 2
+    exact = mixture((1, Poisson(mean))).expectation(formula, k)
+    summed = sum(float(formula.subs(k, count)) * stats.poisson.pmf(count, float(mean)) for count in range(60))
+    assert not exact.free_symbols and float(exact) == pytest.approx(summed, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("hidden", "plain"),
+    [
+        ({"signal": "[0, 0, 0, 0, 0, 0, 1, 2, 3, -4]"}, {"signal": "0.6*point(0) + 0.4*normal(0, 1)"}),
+        (
+            {"signal": "normal(0, max(0, Lambda - 1))", "covariance": "[1, 1, 1, 1/2, 1/4, 2]"},
+            {
+                "blocks": [
+                    {"share": "5/6", "covariance": "[1, 1, 1, 1/2, 1/4]", "signal": "point(0)"},
+                    {"share": "1/6", "covariance": "point(2)", "signal": "normal(0, 1)"},
+                ]
+            },
+        ),
+    ],
+)
+def test_atoms_count_however_they_are_written(hidden, plain):
+    first, second = (thresholds(model(subject_to="t == 0", penalty="|w|", data=NOISELESS | x)) for x in (hidden, plain))
+    assert first == pytest.approx(second, rel=1e-7) and 0.3 < first[0] < 0.9
+
+
+@pytest.mark.parametrize("noise", ["poisson(0.2)", "[0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 3, 4]"])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_atoms_of_the_noise_count_however_they_are_written(noise, intercept):
+    share = "(1 - exp(-0.2))" if "poisson" in noise else "0.2"
+    laws = (noise, f"(1 - {share})*point(0) + {share}*point(1)")
+    hidden, plain = (model(loss="|t|", intercept=intercept, data={"kind": "linear", "noise": x}) for x in laws)
+    values = [float(numerics.solve(each.boundaries["delta_r"], {}, 8)["delta_r"]) for each in (hidden, plain)]
+    assert values[0] == pytest.approx(values[1], rel=1e-7) and 1.5 < values[0] < 3
+
+
+@pytest.mark.parametrize(
+    ("keys", "data"),
+    [
+        ({"subject_to": "t == 0", "penalty": "|w|"}, NOISELESS | {"signal": SPARSE}),
+        ({"subject_to": "|t| <= 1", "penalty": "w^2"}, NOISY),
+        ({"subject_to": "t >= 1", "penalty": "w^2"}, {"kind": "teacher", "link": "Phi(u)"}),
+        ({"loss": HINGE, "penalty": "w^2", "intercept": True}, {"kind": "teacher", "link": "Phi(u/3 + 1)"}),
+    ],
+)
+@pytest.mark.sweep(one_in=2)
+def test_features_with_no_variance_do_not_count(keys, data):
+    """Without the null half, the same scores come from half the features, with half the variance."""
+    halved = thresholds(model(**keys, data=data | {"covariance": "[0, 1]"}))
+    whole = thresholds(model(**keys, data=data | {"covariance": "point(1/2)"}))
+    assert halved and 2 * np.array(halved) == pytest.approx(whole, rel=1e-7)
+
+
+@pytest.mark.parametrize("covariance", ["point(0)/2 + point(1)/2", "marchenko_pastur(2)", [0, 0, 0, 0, 1, 2, 3, 4]])
+def test_only_the_weights_that_samples_see_are_recovered(covariance):
+    exact = model(subject_to="t == 0", penalty="w^2", data=NOISELESS | {"covariance": covariance})
+    table = numerics.sweep(exact, {"delta": [0.4, 0.6]})
+    assert list(table.phase) == ["regular", "recovered"]
+    assert table["mse"][0] > 0.5 and table["mse"][1] == pytest.approx(0.5)
+
+
+def test_the_lasso_on_a_singular_covariance_is_the_lasso_on_the_rest():
+    keys = {"loss": "t^2/2", "penalty": "|w|/3", "outputs": {"selected": "E[step(|w|)]"}}
+    halved = numerics.solve(model(**keys, data=NOISY | {"covariance": "[0, 1]"}), {"delta": 1})
+    whole = numerics.solve(model(**keys, data=NOISY | {"covariance": "point(1/2)"}), {"delta": 2})
+    assert float(halved["selected"]) == pytest.approx(float(whole["selected"]) / 2)
+    assert float(halved["mse"]) == pytest.approx((float(whole["mse"]) + 1) / 2)
+
+
+def test_ridgeless_regression_on_a_singular_covariance_is_the_pseudoinverse():
+    ridge = model(loss="t^2/2", penalty="lambda*w^2/2", data=NOISY | {"covariance": "[0, 1]"})
+    table = numerics.sweep(ridge, {"delta": [0.25, 1], "lambda": "0+"})
+    generator = np.random.default_rng(0)
+    for delta, theory in zip((0.25, 1), table["mse"], strict=True):
+        errors = []
+        for _ in range(12):
+            truth = generator.normal(size=400)
+            design = generator.normal(size=(int(400 * delta), 400)) * (np.arange(400) % 2) / 20
+            fit = np.linalg.lstsq(design, design @ truth + generator.normal(size=len(design)))[0]
+            errors.append(np.mean((fit - truth) ** 2))
+        assert np.mean(errors) == pytest.approx(theory, abs=4 * stats.sem(errors))
+
+
+def test_a_test_of_an_eigenvalue_that_may_be_zero_is_refused():
+    with pytest.raises(InputError, match="compare Lambda with a positive number"):
+        model(loss="t^2", penalty="w^2", data=NOISY | {"covariance": "[0, 1]"}, outputs={"rank": "E[step(Lambda)]"})
+
+
+def test_a_noiseless_response_is_recovered_as_linear_data_are():
+    response = {"kind": "response", "response": "point(u)", "signal": SPARSE}
+    both = (model(subject_to="t == 0", penalty="|w|", data=x) for x in (response, NOISELESS | {"signal": SPARSE}))
+    first, second = map(thresholds, both)
+    assert first == second and 0.5 < first[0] < 0.52
+
+
+def is_feasible(seed, delta, lower, upper):
+    """Whether positive weights put every residual of noisy data with a negative signal in an interval."""
+    generator = np.random.default_rng(seed)
+    design = generator.normal(size=(int(100 * delta), 100)) / 10
+    response = -design.sum(axis=1) + generator.normal(size=len(design))
+    rows = optimize.LinearConstraint(design, response - upper, response - lower)
+    return optimize.milp(np.zeros(100), constraints=rows, bounds=optimize.Bounds(0, np.inf)).status == 0
+
+
+def test_a_witness_decides_where_the_last_fits_run_off_and_no_threshold_has_a_root():
+    data = NOISY | {"signal": "point(-1)"}
+    tube = model(subject_to="|t| <= 0.1", penalty="w^2", constraint="w >= 0", data=data)
+    flat = model(loss="max(0, |t| - 0.1)", constraint="w >= 0", data=data)
+    assert is_feasible(0, 0.3, -0.1, 0.1) and not is_feasible(0, 0.8, -0.1, 0.1)
+    assert [phase_at(tube, delta=0.3), phase_at(tube, delta=0.8)] == ["regular", "infeasible"]
+    assert [phase_at(flat, delta=0.3), phase_at(flat, delta=0.8)] == ["underdetermined", "regular"]
+
+
+def test_a_constraint_that_the_intercept_alone_can_meet_is_never_infeasible():
+    assert phase_at(model(subject_to="score == 1", penalty="w^2", intercept=True), delta=3, mu=1) == "collapsed"
+
+
+def test_a_tube_that_holds_the_noise_is_feasible_at_every_sample_size():
+    tube = model(subject_to="|t| <= c", penalty="w^2", data={"kind": "linear", "noise": "[-1, 1]"})
+    table = numerics.sweep(tube, {"delta": 8, "c": [0.5, 1, 1.5]})
+    assert list(table.phase) == ["infeasible", "recovered", "regular"]
+
+
+@pytest.mark.parametrize("noise", ["point(0)", "uniform(-1/4, 1/4)"])
+def test_symmetry_does_not_fix_an_intercept_that_is_free(noise):
+    data = {"kind": "linear", "noise": noise, "signal": "point(0)"}
+    assert phase_at(model(loss="max(0, |t| - 1/2)", penalty="|w|", intercept=True, data=data), delta=2) == (
+        "underdetermined"
+    )
+
+
+@pytest.mark.parametrize(
+    ("power", "point"), [(1, {"pi1": 0.8}), (1, {"pi1": 0.5}), (2, {"pi1": 0.8}), (2, {"pi1": 0.5})]
+)
+@pytest.mark.sweep(one_in=2)
+def test_the_norm_of_the_weights_falls_to_zero_at_the_collapse_under_an_adversary(power, point):
+    robust = model(loss=f"max(0, 1 - t + r*norm(w))^{power}", penalty="w^2/2", intercept=True)
+    point = point | {"mu": 1, "delta": 2}
+    (radius,) = thresholds(robust, "r", r="0.1..3", **point)
+    table = numerics.sweep(robust, point | {"r": radius * np.array([0.98, 0.99, 1.01])})
+    assert table["q"][0] == pytest.approx(4 * table["q"][1], rel=0.05) and table.phase[2] == "collapsed"
+
+
+def test_a_narrow_bump_of_the_noise_makes_a_narrow_phase():
+    data = {"kind": "linear", "noise": "normal(0, 0.5 + 5/(1 + 1e8*(x - 4.0123)^2))"}
+    below, above = thresholds(model(subject_to="|t| <= 1", penalty="w^2", data=data), "x", delta=3, x="1..10")
+    assert 4.011 < below < 4.0123 < above < 4.0135
+
+
+@pytest.mark.parametrize(
+    ("keys", "data"),
+    [
+        ({"loss": "|t| + step(a)*t^2"}, NOISY),
+        ({"loss": "huber(t, 1)"}, {"kind": "linear", "noise": "normal(0, 1 + step(a))"}),
+        ({"loss": HINGE}, {"kind": "teacher", "link": "step(a*u)"}),
+    ],
+)
+def test_a_model_that_jumps_at_zero_does_not_take_its_value_there_for_the_limit(keys, data):
+    with pytest.raises(numerics.Undecided, match="may jump"):
+        numerics.solve(model(**keys, penalty="w^2", data=data), {"delta": 2, "a": "0+"}, 6)
+
+
+def test_a_table_and_a_point_have_the_same_limit_at_the_threshold_of_interpolation():
+    table = numerics.sweep("ridge-regression", {"delta": [0.5, 1, 2], "lambda": "0+", "sigma": 0.5})
+    assert table["mse"].astype(float) == pytest.approx([0.75, math.inf, 0.25])
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"loss": "t^2", "outer": "sqrt(L)", "data": NOISY},
+        {"loss": {"class1": "2*max(0, 1 - t)^2", "class0": "1 + max(0, 2 - t)^2"}},
+    ],
+)
+def test_the_interpolating_limit_is_that_of_small_penalties(keys):
+    estimator = model(**keys, penalty="lambda*w^2")
+    point = {"delta": 0.5} | ({} if "data" in keys else {"mu": 1, "pi1": 0.3})
+    limit, near = (numerics.solve(estimator, point | {"lambda": value}, 6) for value in ("0+", 1e-9))
+    for name in ("q", "m", "objective"):
+        assert float(limit[name]) == pytest.approx(float(near[name]), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("nearby", "is_off"),
+    [
+        ([0.5, 0.5, 0.5], True),
+        ([10, 100, 1000], True),
+        ([math.inf] * 3, True),
+        ([1e-2, 1e-3, 1e-4], False),
+        ([1 / 5, 1 / 7, 1 / 9], False),
+        ([math.nan] * 3, False),
+    ],
+)
+def test_values_nearby_contradict_a_limit_only_if_they_do_not_come_closer(nearby, is_off):
+    assert is_contradicted(np.zeros(1), np.array(nearby)[:, None]).item() == is_off
+
+
+def test_a_theorem_states_its_denominators_and_its_regular_phase():
+    data = {"kind": "linear", "noise": "normal(1/a, 1)"}
+    shifted = model(loss="|t|", penalty="w^2", data=data, parameters={"a": "(-inf, inf)"})
+    theorem = " ".join(numerics.show(shifted, theorem=True).split())
+    assert "a != 0" in theorem and "V > 0" in theorem
+    with pytest.raises(InputError, match="a != 0"):
+        numerics.show(shifted, {"a": 0}, theorem=True)
