@@ -214,6 +214,8 @@ def guarded(function: Any, *arguments: Basic) -> Basic:
     operation = _OPERATIONS.get(function, getattr(function, "operation", None))
     if operation in ("add", "multiply", "and", "or", "not") or (operation == "power" and arguments[1].is_Integer):
         return function(*arguments)
+    if operation == "abs" and arguments[0].has(sp.sign) and not is_constant(arguments[0]):
+        return sp.Abs(arguments[0], evaluate=False)  # SymPy can recurse without end over the sign of a sum
     is_comparison = isinstance(function, type) and issubclass(function, Relational)
     if not all(map(is_constant, arguments)):
         asks = is_comparison or operation in (*_SWITCHES, "power", "log")

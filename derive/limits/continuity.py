@@ -101,9 +101,13 @@ def tested_gaps(term: Term, name: Term) -> Iterator[Term]:
         yield term.args[0]
     elif term.op in RELATIONS:
         yield minus(*term.args)
-    # Only the second argument of `given` was typed. The others were derived from it.
-    for argument in term.args[1:2] if term.op == "given" else term.args:
+    for argument in _typed_arguments(term):
         yield from tested_gaps(argument, name)
+
+
+def _typed_arguments(term: Term) -> tuple[Term, ...]:
+    """Only the second argument of `given` was typed. The others were derived from it."""
+    return term.args[1:2] if term.op == "given" else term.args
 
 
 def _outputs_known_on_the_way(model: Model, parameter: Symbol) -> Iterator[tuple[str, Expr]]:
@@ -111,8 +115,24 @@ def _outputs_known_on_the_way(model: Model, parameter: Symbol) -> Iterator[tuple
     for name, formula in model.outputs.items():
         if infinite := [term for term in sp.Add.make_args(formula) if term in (sp.oo, -sp.oo)]:
             yield name, infinite[0]
-        elif is_unbounded(formula) or (name in typed and any(tested_gaps(typed[name], symbol(parameter.name)))):
+        elif is_unbounded(formula) or (name in typed and _may_jump(typed[name], symbol(parameter.name))):
             yield name, sp.nan
+
+
+def _may_jump(term: Term, name: Term) -> bool:
+    """Whether a typed output may be discontinuous in a parameter. Powers can be, as 0^a and a/(a + 0) are."""
+    if name not in term.symbols:
+        return False
+    if term.op in (*JUMPS, *RELATIONS):
+        return True
+    if term.op == "power":
+        base, exponent = term.args[0], simplify(term.args[1])
+        is_random = any(part.op == "random" for part in base.symbols)
+        if name in exponent.symbols and base.symbols:
+            return True
+        if is_random and not (exponent.op == "number" and exponent.value > 0):
+            return True
+    return any(_may_jump(argument, name) for argument in _typed_arguments(term))
 
 
 def _means_over_moving_tails(setting: Setting, parameter: Symbol) -> tuple[type, ...]:

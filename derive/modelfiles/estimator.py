@@ -1,6 +1,6 @@
 """`Estimator`: a loss, a penalty and a data model, as a user states them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -120,7 +120,9 @@ def scalarize(estimator: Estimator) -> Model:
     return replace(estimator_model(estimator._document(), {}), name=estimator.name)
 
 
-def _own_outputs(reader: EntryReader, section: Section, setting: Setting, at_zero_weights: bool = False) -> Outputs:
+def _own_outputs(
+    reader: EntryReader, section: Section, skipped: Collection[str], setting: Setting, at_zero_weights: bool = False
+) -> Outputs:
     """At zero weights, q and V are typed in as 0: SymPy takes them to be positive. What then fails is undefined."""
     standard, names = standard_outputs(setting), reader.names
     later = {output.name: setting.data.later_outputs()[output.name] for output in reader.later}
@@ -134,6 +136,8 @@ def _own_outputs(reader: EntryReader, section: Section, setting: Setting, at_zer
     spelled[s.score] = (s.t - offset) * sign  # the sign is ±1
     terms, formulas = {}, standard | dict.fromkeys(reader.outputs, sp.nan) | later
     for name, key in reader.outputs.items():
+        if name in skipped:
+            continue
         typed = names[name]  # its own key is named in any mistake
         with section.at(key), suppress(*[InputError] * at_zero_weights):
             term = reader.means.work_out(typed.replaced(values), of_fit=True)
@@ -163,7 +167,7 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit |
         return classes_model(document, fixed)
     reader = EntryReader.of_kind(document, fixed, kind_of(document.section("data")))
     setting = _with_share_typed(_read_setting(document, reader, None if limit is None else limit.null_weight), fixed)
-    own_outputs = partial(_own_outputs, reader, document.section("outputs"))
+    own_outputs = partial(_own_outputs, reader, document.section("outputs"), () if limit is None else limit.known)
     outputs = own_outputs(setting)
     if isinstance(setting.data, Linear) and sp.Tuple(*outputs.formulas.values()).has(s.y):
         setting = replace(setting, data=setting.data.as_response())

@@ -185,7 +185,7 @@ class _Line:
                 raise _Unconfirmed(f"no root was found next to a boundary near {self.free.name} = {value:.2g}")
 
     def _unanswered(self, places: list[Expr]) -> list[Expr]:
-        if not places or self.model.experiment is None or not self.model.unknowns:
+        if not places or self.model.experiment is None:
             return []
         # With no source, no other model answers where this one has no root.
         alone = _by_its_own_equations(self.model)

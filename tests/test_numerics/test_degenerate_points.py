@@ -51,7 +51,7 @@ def test_a_mean_over_counts_with_kinks_is_exact(seed):
     [
         ({"signal": "[0, 0, 0, 0, 0, 0, 1, 2, 3, -4]"}, {"signal": "0.6*point(0) + 0.4*normal(0, 1)"}),
         (
-            {"signal": "normal(0, max(0, Lambda - 1))", "covariance": "[1, 1, 1, 1/2, 1/4, 2]"},
+            {"signal": "point(max(0, Lambda - 1))", "covariance": "[1, 1, 1, 1/2, 1/4, 2]"},
             {
                 "blocks": [
                     {"share": "5/6", "covariance": "[1, 1, 1, 1/2, 1/4]", "signal": "point(0)"},
@@ -82,15 +82,20 @@ def test_atoms_of_the_noise_count_however_they_are_written(noise, intercept):
         ({"subject_to": "t == 0", "penalty": "|w|"}, NOISELESS | {"signal": SPARSE}),
         ({"subject_to": "|t| <= 1", "penalty": "w^2"}, NOISY),
         ({"subject_to": "t >= 1", "penalty": "w^2"}, {"kind": "teacher", "link": "Phi(u)"}),
-        ({"loss": HINGE, "penalty": "w^2", "intercept": True}, {"kind": "teacher", "link": "Phi(u/3 + 1)"}),
+        ({"loss": HINGE, "penalty": "w^2", "intercept": True}, {"kind": "teacher", "link": "0.7 + 0.1*step(u)"}),
     ],
 )
 @pytest.mark.sweep(one_in=2)
 def test_features_with_no_variance_do_not_count(keys, data):
     """Without the null half, the same scores come from half the features, with half the variance."""
-    halved = thresholds(model(**keys, data=data | {"covariance": "[0, 1]"}))
-    whole = thresholds(model(**keys, data=data | {"covariance": "point(1/2)"}))
-    assert halved and 2 * np.array(halved) == pytest.approx(whole, rel=1e-7)
+    values = []
+    for covariance in ("[0, 1]", "point(1/2)"):
+        ((name, boundary),) = model(**keys, data=data | {"covariance": covariance}).boundaries.items()
+        point = {parameter.name: 1 for parameter in boundary.parameters}
+        if name == "delta_c":  # it moves with the sample size
+            point = {"delta": 5 if covariance == "[0, 1]" else 10}
+        values.append(float(numerics.solve(boundary, point, 8)[name]))
+    assert 2 * values[0] == pytest.approx(values[1], rel=1e-7)
 
 
 @pytest.mark.parametrize("covariance", ["point(0)/2 + point(1)/2", "marchenko_pastur(2)", [0, 0, 0, 0, 1, 2, 3, 4]])
@@ -154,7 +159,8 @@ def test_a_witness_decides_where_the_last_fits_run_off_and_no_threshold_has_a_ro
 
 
 def test_a_constraint_that_the_intercept_alone_can_meet_is_never_infeasible():
-    assert phase_at(model(subject_to="score == 1", penalty="w^2", intercept=True), delta=3, mu=1) == "collapsed"
+    level = model(subject_to="score == 1", penalty="w^2", intercept=True, parameters={})
+    assert phase_at(level, delta=3, mu=1) == "collapsed"
 
 
 def test_a_tube_that_holds_the_noise_is_feasible_at_every_sample_size():
@@ -244,3 +250,20 @@ def test_a_theorem_states_its_denominators_and_its_regular_phase():
     assert "a != 0" in theorem and "V > 0" in theorem
     with pytest.raises(InputError, match="a != 0"):
         numerics.show(shifted, {"a": 0}, theorem=True)
+
+
+@pytest.mark.parametrize("output", ["E[|w|^a]", "E[a/(a + w^2)]"])
+def test_a_power_that_jumps_on_an_atom_has_no_limit_by_substitution(output):
+    sparse = model(loss="t^2/2", penalty="|w|", data=NOISY, outputs={"mean": output})
+    assert math.isnan(numerics.solve(sparse, {"delta": 2, "a": "0+"}, 6)["mean"])
+
+
+def test_the_mean_of_random_features_is_no_free_intercept():
+    data = NOISY | {"features": {"activation": "max(0, u)", "ratio": "2"}}
+    assert "delta_star" not in model(loss="max(0, t)", penalty="w^2", data=data).boundaries
+
+
+def test_a_penalty_that_vanishes_on_a_stretch_leaves_many_fits_there():
+    fading = model(loss="t^2/2", penalty="max(0, a - 1)*w^2", data=NOISY)
+    assert list(numerics.sweep(fading, {"delta": 0.5, "a": [0.5, 2]}).status) == ["no-solution", "solved"]
+    assert numerics.boundary(fading, "a", {"delta": 0.5}).status == "undecided"

@@ -32,7 +32,7 @@ def _direction(entry: Input) -> Expr:
 
 def why_intercept_is_lost(potential: Potential) -> str | None:
     """Why no intercept is the only best one, whatever the weights and the sample size; None if that is not shown."""
-    if not potential.setting.has_bias:
+    if not potential.setting.intercept:  # the mean of random features shifts the score too, but not for free
         return None
     groups = [(potential.loss_of(entry), _direction(entry)) for entry in potential.inputs if entry.group.weight != 0]
     if all(_is_linear(loss) for loss, _ in groups):
