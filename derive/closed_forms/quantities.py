@@ -15,6 +15,7 @@ from derive.formulas.operators import Slope
 from derive.formulas.printing import to_latex
 from derive.formulas.spelling import plain
 from derive.formulas.trees import put_in
+from derive.limits.continuity import may_jump
 from derive.model import Model, Phase, PhaseKind
 from derive.model.interchange import naming_in, typed_equations, typed_outputs
 from derive.model.rewriting import in_closed_form
@@ -198,5 +199,12 @@ class _ExtendedEnds(NamedTuple):
         assert self.base.ends is not None
         slopes = (slope for text in self.texts for slope in read_quantity(text, known_names(self.base)).find("diff"))
         if any(slope.args[1].value in values for slope in slopes):
-            raise InputError("a derivative cannot be taken at a closed end, where the model is derived afresh")
+            raise InputError(
+                "a derivative cannot be taken at a closed end or a special value, where the model is derived afresh"
+            )
+        if values.get(self.base.vanishing) == 0:
+            for text in (text for text in self.texts if text not in self.base.outputs):
+                term = read_quantity(text, known_names(self.base))
+                if any(may_jump(term, name) for name in term.symbols):
+                    raise InputError(f"{quoted(text)} may jump, so its limit does not follow from those of its parts")
         return with_quantities(self.base.ends.derive_at(self.base, values), self.texts)

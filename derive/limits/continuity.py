@@ -115,11 +115,11 @@ def _outputs_known_on_the_way(model: Model, parameter: Symbol) -> Iterator[tuple
     for name, formula in model.outputs.items():
         if infinite := [term for term in sp.Add.make_args(formula) if term in (sp.oo, -sp.oo)]:
             yield name, infinite[0]
-        elif is_unbounded(formula) or (name in typed and _may_jump(typed[name], symbol(parameter.name))):
+        elif is_unbounded(formula) or (name in typed and may_jump(typed[name], symbol(parameter.name))):
             yield name, sp.nan
 
 
-def _may_jump(term: Term, name: Term) -> bool:
+def may_jump(term: Term, name: Term) -> bool:
     """Whether a typed output may be discontinuous in a parameter. Powers can be, as 0^a and a/(a + 0) are."""
     if name not in term.symbols:
         return False
@@ -132,7 +132,7 @@ def _may_jump(term: Term, name: Term) -> bool:
             return True
         if is_random and not (exponent.op == "number" and exponent.value > 0):
             return True
-    return any(_may_jump(argument, name) for argument in _typed_arguments(term))
+    return any(may_jump(argument, name) for argument in _typed_arguments(term))
 
 
 def _means_over_moving_tails(setting: Setting, parameter: Symbol) -> tuple[type, ...]:

@@ -14,7 +14,7 @@ from sympy import Expr
 from derive.errors import InputError
 from derive.formulas.declared import Declared
 from derive.formulas.printing import to_text
-from derive.limits.continuity import Limit, limit_of, scales_a_constraint, why_not_continuous
+from derive.limits.continuity import limit_of, scales_a_constraint, why_not_continuous
 from derive.model import Model, Variable
 from derive.modelfiles.document import Section
 from derive.problems.setting import Experiment
@@ -77,8 +77,7 @@ class FromAbove:
         setting, weight = model.experiment.setting, parameter.symbol
         if scales_a_constraint(setting, weight):
             raise InputError(f"{name}=0+ would lose a piece of inf; write that as constraint or subject_to instead")
-        limit, obstacle = limit_of(model, setting, weight), why_not_continuous(model, setting, weight)
-        build = partial(_limit, self.build, closed, limit, obstacle)
+        build = partial(_limit, self.build, closed, model)
         sources = self._whole.ends.sources if self._whole.ends else frozenset()
         ends = Rederivation(build, self.document, pending, self.fixed, sources)
         note = f"{name} = 0 stands for the limit from above"
@@ -98,8 +97,7 @@ def _with_parameter(model: Model, changed: Variable) -> Model:
 def _limit(
     build: Callable[..., Model],
     parameter: Variable,
-    limit: Limit,
-    obstacle: str | None,
+    general: Model,
     document: Section,
     fixed: Mapping[str, Expr],
 ) -> Model:
@@ -113,8 +111,12 @@ def _limit(
 
     if fixed.get(parameter.name) != 0:
         return build(document, fixed)
-    if obstacle is not None:
+    others = {name: value for name, value in fixed.items() if name != parameter.name}
+    on_the_way = build(document, others) if others else general
+    assert isinstance(on_the_way.experiment, Experiment)
+    if obstacle := why_not_continuous(on_the_way, on_the_way.experiment.setting, parameter.symbol):
         raise InputError(f"the limit is not derived: {obstacle}")
+    limit = limit_of(on_the_way, on_the_way.experiment.setting, parameter.symbol)
     model = closed(build(document, fixed, limit))
     if not limit.is_of_the_penalty:
         reason = f"the fit at {limit.name} = 0 is degenerate, and its limit is derived only for a factor of the penalty"
@@ -122,7 +124,7 @@ def _limit(
     if not any(phase.name == "underdetermined" for phase in model.phases):
         return model
     try:
-        onward = closed(build(document, {x: fixed[x] for x in fixed if x != parameter.name}, limit))
+        onward = closed(build(document, others, limit))
     except InputError as refusal:
         return replace(model, onward={"underdetermined": str(refusal)})
     phases = (replace(p, name="interpolating") if p.name in _REGULAR else p for p in onward.phases)

@@ -11,7 +11,9 @@ from sympy import Expr, Symbol
 
 from derive.calculus.channel import NORM
 from derive.calculus.norms import require_convex_in_norm, require_convex_outer
+from derive.calculus.signs import known_sign
 from derive.errors import InputError, quoted
+from derive.formulas.trees import put_in
 from derive.limits.continuity import Limit, at_a_regular_fit, at_an_exact_fit, tested_gaps
 from derive.limits.derivation import UNKNOWNS, limit_model, standard_names, standard_outputs
 from derive.limits.interpolators import exact_fit, interpolator
@@ -33,7 +35,6 @@ from derive.problems import symbols as s
 from derive.problems.linear import Linear
 from derive.problems.notation import Entry, split_off
 from derive.problems.setting import Outputs, Setting
-from derive.terms.algebra import simplify
 from derive.terms.parser import chained
 from derive.terms.term import HALF, INF, ZERO, Term, is_condition, symbol
 
@@ -173,7 +174,7 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit |
         setting = replace(setting, data=setting.data.as_response())
         outputs = own_outputs(setting)
     conditions = tuple(dict.fromkeys(reader.conditions))
-    _check_tests_of_eigenvalues(setting, (*conditions, *outputs.terms.values()))
+    _check_tests_of_eigenvalues(setting, reader.names, (*conditions, *outputs.terms.values()))
     if limit is not None and limit.name not in fixed:
         setting, outputs = interpolator(setting, outputs, reader.names.expressions[symbol(limit.name)])
     if limit is not None:
@@ -255,12 +256,14 @@ def _check_penalty(setting: Setting) -> None:
         raise InputError("some eigenvalues may be 0, which leaves their weights undecided; use a ridge penalty")
 
 
-def _check_tests_of_eigenvalues(setting: Setting, typed: Sequence[Term]) -> None:
+def _check_tests_of_eigenvalues(setting: Setting, names: Names, typed: Sequence[Term]) -> None:
     """SymPy takes an eigenvalue to be positive, and would settle a test such as step(Lambda) without asking."""
     if not setting.data.covariates.null and setting.data.covariates.rank is not None:
         return
     for tested in (gap for term in typed for gap in tested_gaps(term, leaf(s.Lambda))):
-        if simplify(tested, {leaf(s.Lambda): ZERO}) is ZERO:
+        gap = names.expression(tested)
+        sign = known_sign(gap)
+        if sign is not None and sign != known_sign(put_in(gap, {s.Lambda: sp.S.Zero})):
             raise InputError("some eigenvalues may be 0; compare Lambda with a positive number, as in Lambda > 1e-9")
 
 

@@ -1,9 +1,11 @@
 """The value `0+`, which asks for a limit from above."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from derive.closed_forms.quantities import with_quantities
 from derive.errors import InputError
 from derive.formulas.spelling import matching
 from derive.model import Model
@@ -35,4 +37,7 @@ def with_limits(model: Model, parameters: Parameters) -> tuple[Model, Parameters
 def _from_above(model: Model, name: str) -> Model:
     if model.source is None:
         raise InputError(f"{name}=0+ is derived for an estimator's file; for {model.name}, use derive expand")
-    return model.source.from_above(model, name)
+    limit = model.source.from_above(model, name)
+    # The model may have further outputs, which its file does not. What is derived afresh needs those too.
+    of_the_file = model.source.from_above(model.source.with_ends(model), name)
+    return replace(limit, ends=with_quantities(of_the_file, tuple(model.outputs)).ends)

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from derive.model import Model
 from numerics.solvers.batch import UNKNOWN_PHASE
 from numerics.solvers.grid import solve_grid
+from numerics.solvers.point import holding_model
+from numerics.support.arguments import Point
 from numerics.support.float64 import Floats
-from numerics.support.values import Values, read_values
+from numerics.support.values import Values, common_shape, read_values
 
 _DISTANCES = ("1e-5", "1e-7", "1e-9")
 _DIGITS = 6
@@ -21,11 +23,13 @@ _SETTLED = 0.05
 _MOVING_AWAY = 1.5
 
 
-def objections(
-    model: Model, parameters: Mapping[str, Values], shape: tuple[int, ...], limits: Floats
-) -> dict[int, str]:
-    """The points at which the solutions nearby contradict the `limits`, which have a row for each output, and why."""
-    nearby = np.array([_outputs_at(model, parameters, shape, distance) for distance in _DISTANCES])
+def objections(model: Model, point: Point, parameters: Mapping[str, Values], limits: Floats) -> dict[int, str]:
+    """The points at which the solutions nearby contradict the `limits`, which have a row for each output, and why.
+
+    All the points of the `parameters` are at the same closed ends as `point`.
+    """
+    on_the_way = holding_model(model, {name: value for name, value in point.items() if name != model.vanishing})
+    nearby = np.array([_outputs_at(on_the_way, model.vanishing, parameters, distance) for distance in _DISTANCES])
     is_off = is_contradicted(limits, nearby)
     found = {}
     for index in np.flatnonzero(is_off.any(axis=0)).tolist():
@@ -34,12 +38,10 @@ def objections(
     return found
 
 
-def _outputs_at(model: Model, parameters: Mapping[str, Values], shape: tuple[int, ...], distance: str) -> Floats:
+def _outputs_at(model: Model, name: str, parameters: Mapping[str, Values], distance: str) -> Floats:
     """In float64 alone, and nan where that does not settle a point."""
-    rounded = [
-        (read_values(p, distance) if p.name == model.vanishing else parameters[p.name]).rounded
-        for p in model.parameters
-    ]
+    shape = common_shape(dict(parameters))
+    rounded = [(read_values(p, distance) if p.name == name else parameters[p.name]).rounded for p in model.parameters]
     outputs = np.full((len(model.outputs), int(np.prod(shape))), np.nan)
     for run, answers in solve_grid(model, rounded, shape, _DIGITS):
         with np.errstate(invalid="ignore"):
@@ -51,7 +53,7 @@ def _outputs_at(model: Model, parameters: Mapping[str, Values], shape: tuple[int
 def is_contradicted(limits: Floats, nearby: Floats) -> NDArray[np.bool_]:
     """Where values at the three distances settle away from a finite limit, or move ever further from it.
 
-    A value that is nan shows nothing.
+    An infinite limit is contradicted by values that stay the same. A value that is nan shows nothing.
     """
     with np.errstate(all="ignore"):
         far, middle, near = np.abs(nearby - limits)
@@ -59,5 +61,7 @@ def is_contradicted(limits: Floats, nearby: Floats) -> NDArray[np.bool_]:
         has_settled = np.abs(np.diff(nearby, axis=0)).max(axis=0) < _SETTLED * near
         moves_away = (near > _MOVING_AWAY * middle) & (middle > _MOVING_AWAY * far)
         is_infinite = np.isinf(nearby).all(axis=0)
-    contradicted: NDArray[np.bool_] = np.isfinite(limits) & (is_infinite | (is_apart & (has_settled | moves_away)))
-    return contradicted
+        stays_finite = np.abs(np.diff(nearby, axis=0)).max(axis=0) <= _SAME * np.abs(nearby[-1])
+        stays_finite &= np.isfinite(nearby).all(axis=0) & (nearby[-1] != 0)
+    is_off = is_infinite | (is_apart & (has_settled | moves_away))
+    return np.where(np.isinf(limits), stays_finite, np.isfinite(limits) & is_off)

@@ -25,7 +25,7 @@ from numerics.solvers.system import system_for
 from numerics.support.exact import exact_to_float
 from numerics.support.float64 import FLOAT_DIGITS, MOST_FLOAT_DIGITS, Floats
 from numerics.support.progress import listening, report_progress, with_progress
-from numerics.support.time_limit import OutOfTime, Unsettled
+from numerics.support.time_limit import Unsettled
 from numerics.support.values import Values
 from numerics.support.workers import map_on_workers
 from numerics.workflows.approach import objections
@@ -101,8 +101,8 @@ def _finish_limits(model: Model, limits: Rows) -> None:
             limits.elsewhere.pop(index, None)
             limits.store(index, found)
     try:
-        reasons = objections(model, limits.parameters, limits.shape, limits.floats)
-    except OutOfTime as reason:
+        reasons = objections(model, limits.point(0), limits.parameters, limits.floats)
+    except Unsettled as reason:
         reasons = dict.fromkeys(np.flatnonzero(limits.settled).tolist(), str(reason))
     for index, why in reasons.items():
         limits.elsewhere.pop(index, None)

@@ -88,8 +88,8 @@ def _checked_nearby(model: Model, solution: Solution) -> Solution:
     values = {p.name: read_values(p, point[p.name]) for p in model.parameters}
     limits = np.array([[float(solution.values[name])] for name in model.outputs])
     try:
-        reasons = objections(model, values, (), limits)
-    except OutOfTime as reason:
+        reasons = objections(model, point, values, limits)
+    except Unsettled as reason:
         reasons = {0: str(reason)}
     return undecided(model, point, solution.digits, reasons[0]) if reasons else solution
 

@@ -128,9 +128,10 @@ def test_ridgeless_regression_on_a_singular_covariance_is_the_pseudoinverse():
         assert np.mean(errors) == pytest.approx(theory, abs=4 * stats.sem(errors))
 
 
-def test_a_test_of_an_eigenvalue_that_may_be_zero_is_refused():
+@pytest.mark.parametrize("output", ["E[step(Lambda)]", "E[step(Lambda + w^2)]"])
+def test_a_test_of_an_eigenvalue_that_may_be_zero_is_refused(output):
     with pytest.raises(InputError, match="compare Lambda with a positive number"):
-        model(loss="t^2", penalty="w^2", data=NOISY | {"covariance": "[0, 1]"}, outputs={"rank": "E[step(Lambda)]"})
+        model(loss="t^2", penalty="w^2", data=NOISY | {"covariance": "[0, 1]"}, outputs={"rank": output})
 
 
 def test_a_noiseless_response_is_recovered_as_linear_data_are():
@@ -267,3 +268,22 @@ def test_a_penalty_that_vanishes_on_a_stretch_leaves_many_fits_there():
     fading = model(loss="t^2/2", penalty="max(0, a - 1)*w^2", data=NOISY)
     assert list(numerics.sweep(fading, {"delta": 0.5, "a": [0.5, 2]}).status) == ["no-solution", "solved"]
     assert numerics.boundary(fading, "a", {"delta": 0.5}).status == "undecided"
+
+
+def test_a_limit_is_that_of_the_model_at_another_parameters_closed_end():
+    data = {"kind": "linear", "noise": "(1 - c)*normal(0, 1) + c*cauchy(0, 1)"}
+    lad = model(loss="|t|", penalty="lambda*w^2", data=data, parameters={"c": "[0, 1)", "lambda": "[0, inf)"})
+    limit, value = (numerics.solve(lad, {"delta": 2, "c": 0, "lambda": x}, 6)["objective"] for x in ("0+", 0))
+    assert limit == value < 1
+
+
+def test_a_table_of_limits_takes_further_columns(run):
+    table = run("table ridge-regression delta=1/2,2 sigma=1/2 lambda=0+ --columns 2*mse")
+    assert table.status == 0 and "1.50000" in table.out and "0.500000" in table.out
+    assert run("table lasso delta=1/2,2 epsilon=0.1 sigma=1/2 lambda=0+ --columns q_hat,mse").status == 3
+
+
+def test_a_formula_that_jumps_is_not_taken_at_the_limit_of_its_parts():
+    limit = numerics.solve("lasso", {"delta": 2, "epsilon": 0.1, "sigma": 0.5, "lambda": "0+"}, 6)
+    with pytest.raises(numerics.Undecided, match="may jump"):
+        limit["step(1 - selected)"]
