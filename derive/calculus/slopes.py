@@ -8,6 +8,7 @@ from sympy import Expr, Symbol
 from derive.calculus.convex import Convex, Joint, is_quadratic
 from derive.calculus.piecewise import PiecewiseFunction, derivative_of, value_at
 from derive.calculus.signs import is_nonnegative, known_sign
+from derive.formulas.declared import Declared
 
 
 class Span(NamedTuple):
@@ -91,7 +92,7 @@ def domain_of(function: Convex) -> Span:
 
 
 def minimisers_of(function: Convex) -> Span | None:
-    """None if there are none, or they are not found."""
+    """For general values of the parameters; see `may_flatten`. None if there are none, or they are not found."""
     x = function.function.variable
     branches = [branch for branch in function.function.branches() if branch.formula is not sp.oo]
     if flat := [branch for branch in branches if not branch.formula.has(x)]:
@@ -105,3 +106,16 @@ def minimisers_of(function: Convex) -> Span | None:
         if is_inside and _is_least_at(function, point):
             return Span(point, point)
     return None
+
+
+def may_flatten(function: Convex) -> bool:
+    """Whether values of the declared parameters, inside their domains, may make a piece lose its bend or its slope."""
+    x = function.function.variable
+    for piece in (piece for piece in function.function.pieces if piece.has(x)):
+        if piece.is_polynomial(x):
+            size = sp.LC(piece, x)
+        else:
+            size = sp.factor_terms(piece.diff(x)).as_independent(x, as_Add=False)[0]
+        if all(isinstance(name, Declared) for name in size.free_symbols) and known_sign(size) is None:
+            return True
+    return False

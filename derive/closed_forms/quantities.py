@@ -199,9 +199,7 @@ class _ExtendedEnds(NamedTuple):
         assert self.base.ends is not None
         slopes = (slope for text in self.texts for slope in read_quantity(text, known_names(self.base)).find("diff"))
         if any(slope.args[1].value in values for slope in slopes):
-            raise InputError(
-                "a derivative cannot be taken at a closed end or a special value, where the model is derived afresh"
-            )
+            raise InputError("a derivative cannot be taken at a closed end or special value, which is derived afresh")
         if values.get(self.base.vanishing) == 0:
             for text in (text for text in self.texts if text not in self.base.outputs):
                 term = read_quantity(text, known_names(self.base))

@@ -37,6 +37,7 @@ class Limit(NamedTuple):
         known: The outputs that are infinite on the way, or nan where a jump or a tail leaves their limit open.
         unsafe_means: The kinds of mean that run over a heavy tail whose law moves with the parameter.
         null_weight: The weight that the penalty gives to a feature with no variance, all the way.
+        moves_atoms: Whether an atom of the fitted weights or samples may move with the parameter.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Limit(NamedTuple):
     known: Mapping[str, Expr]
     unsafe_means: tuple[type, ...]
     null_weight: Expr | None
+    moves_atoms: bool
 
 
 def limit_of(model: Model, setting: Setting, parameter: Symbol) -> Limit:
@@ -53,7 +55,10 @@ def limit_of(model: Model, setting: Setting, parameter: Symbol) -> Limit:
     if null_weight is not None and null_weight.has(parameter):
         null_weight = None
     known = dict(_outputs_known_on_the_way(model, parameter))
-    return Limit(parameter.name, is_factor, known, _means_over_moving_tails(setting, parameter), null_weight)
+    unsafe_means = _means_over_moving_tails(setting, parameter)
+    # A factor of the penalty leaves each kink where it is, but may move the penalty's minimiser.
+    moves_atoms = not is_factor or (bool(setting.data.covariates.null) and null_weight is None)
+    return Limit(parameter.name, is_factor, known, unsafe_means, null_weight, moves_atoms)
 
 
 def is_penalty_factor(setting: Setting, weight: Symbol) -> bool:
@@ -149,9 +154,9 @@ def _means_over_moving_tails(setting: Setting, parameter: Symbol) -> tuple[type,
 def at_a_regular_fit(outputs: Outputs, limit: Limit) -> Outputs:
     """The outputs whose values at a root of the equations are their limits. The others are undefined.
 
-    A factor of the penalty moves no atom of the fit, so even a mean that jumps is then continuous.
+    Where no atom of the fit moves, even a mean that jumps is continuous.
     """
-    if not limit.is_of_the_penalty:
+    if limit.moves_atoms:
         outputs = _without_jumps(outputs, spared=(FreshMean,), unsafe=limit.unsafe_means)
     formulas = {name: limit.known.get(name, formula) for name, formula in outputs.formulas.items()}
     terms = {name: term for name, term in outputs.terms.items() if name not in limit.known}

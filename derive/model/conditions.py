@@ -14,7 +14,7 @@ from derive.calculus.signs import is_nonnegative, known_sign
 from derive.formulas.declared import Declared
 from derive.formulas.expressions import to_sympy
 from derive.formulas.trees import put_in
-from derive.model import Model
+from derive.model import Model, Scope
 from derive.model.rewriting import requirements_of
 from derive.terms.algebra import Simplifier, parts
 from derive.terms.existence import Existence
@@ -57,7 +57,9 @@ def open_conditions(model: Model, values: Mapping[Symbol, Expr]) -> list[Conditi
 
 
 def _of_boundaries(model: Model) -> Iterator[Condition]:
-    for requirement in requirements_of(model):
+    is_boundary = model.experiment is None and model.scope is Scope.OPTIMUM
+    own = [x for x in model.requirements if is_boundary and not x.has(*(u.symbol for u in model.unknowns))]
+    for requirement in (*own, *requirements_of(model)):
         if isinstance(requirement, sp.Abs):
             yield Condition(requirement.args[0], frozenset([-1, 1]))
         else:

@@ -61,7 +61,8 @@ def provisos(model: Model, values: Mapping[Symbol, Expr]) -> Prose:
         tests.append(("values at which the equations have a root, since other phases may exist",))
     if model.experiment is None and model.unknowns:
         tests += [(u.symbol, " in ", u.domain) for u in model.unknowns if u.domain != sp.Interval(-sp.oo, sp.oo)]
-        tests += [("a root whose curvature makes it a local optimum",)] * bool(model.requirements)
+        if any(requirement.has(*(u.symbol for u in model.unknowns)) for requirement in model.requirements):
+            tests.append(("a root whose curvature makes it a local optimum",))
     if model.interpolating is not None:
         tests.append(("a fit that does not interpolate, at a root with positive multipliers",))
     return tuple(part for test in tests for part in (", ", *test))[1:]

@@ -55,6 +55,8 @@ class SingleIndex(Data):
             raise InputError("the labels here follow from the features; a covariance for each class needs a mixture")
         if self.features is None:
             super().check()
+            if self.needs_signal and self.rho0 == 0:
+                raise InputError("the signal lies on features with no variance, so the true score is 0; change it")
         elif self.blocks or self.covariance != (UNIT,) or self.signal.as_expression().has(s.Lambda):
             raise InputError("random features are derived for isotropic inputs; leave out the covariance and blocks")
 

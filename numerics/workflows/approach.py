@@ -64,4 +64,5 @@ def is_contradicted(limits: Floats, nearby: Floats) -> NDArray[np.bool_]:
         stays_finite = np.abs(np.diff(nearby, axis=0)).max(axis=0) <= _SAME * np.abs(nearby[-1])
         stays_finite &= np.isfinite(nearby).all(axis=0) & (nearby[-1] != 0)
     is_off = is_infinite | (is_apart & (has_settled | moves_away))
-    return np.where(np.isinf(limits), stays_finite, np.isfinite(limits) & is_off)
+    contradicted: NDArray[np.bool_] = np.where(np.isinf(limits), stays_finite, np.isfinite(limits) & is_off)
+    return contradicted

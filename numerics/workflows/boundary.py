@@ -40,7 +40,7 @@ _PLACES, _REACH = 113, 14.0
 _USUAL_REACH, _MOST_TRIED = 2.5, 10
 _NEAR = (0.003, 0.01)
 _MOST_ZOOMS, _ZOOM, _CLOSEST = 16, 10, 1e-10
-_FALLING = 0.999
+_FALLING = 1 - 1e-7
 
 
 class _Unconfirmed(Unsettled):
@@ -229,24 +229,27 @@ class _Line:
 
     def _looking_closer(self, scanned: list[Expr]) -> list[tuple[Expr, Phase]]:
         """Further places: next to the kinks and poles of the margins, and at the bottom of each of their dips."""
-        first = list(map(exact_to_float, scanned))
-        floats = np.union1d(first, places_between(self.model, self.free, self.others, np.array(first)))
+        first = np.array(list(map(exact_to_float, scanned)))
+        new = np.union1d(first, places_between(self.model, self.free, self.others, first))
+        seen: dict[float, tuple[int, Floats]] = {}
         for _ in range(_MOST_ZOOMS):
-            places = [exact_value(f"{value:.15g}") for value in floats]
-            phases, margins = self._in_floats(places)
+            phases, margins = self._in_floats([exact_value(value) for value in new.tolist()])
+            seen |= zip(new.tolist(), zip(phases, np.transpose(margins), strict=True), strict=True)
+            floats = sorted(seen)
+            margins = list(np.transpose([seen[value][1] for value in floats]))
             bottoms = {index for margin in margins for index in dips(margin)}
             around = [np.linspace(floats[k - 1], floats[k + 1], _ZOOM)[1:-1] for k in bottoms]
             closer = [each for each in around if np.ptp(each) > _CLOSEST * np.abs(each).max()]
             if not closer:
                 break
-            floats = np.union1d(floats, np.concatenate(closer))
-        self._require_clear_holes(places, phases, margins)
-        pairs = zip(places, phases, strict=True)
-        old = {f"{value:.15g}" for value in first}
-        new = ((place, phase) for place, phase in pairs if f"{exact_to_float(place):.15g}" not in old)
-        return [(place, self.model.phases[phase]) for place, phase in new if phase != UNKNOWN_PHASE]
+            new = np.unique(np.concatenate(closer))
+        phases = [seen[value][0] for value in floats]
+        self._require_clear_holes(floats, phases, margins)
+        added = seen.keys() - set(first.tolist())
+        found = ((value, phase) for value, phase in zip(floats, phases, strict=True) if value in added)
+        return [(exact_value(value), self.model.phases[phase]) for value, phase in found if phase != UNKNOWN_PHASE]
 
-    def _require_clear_holes(self, places: list[Expr], phases: list[int], margins: list[Floats]) -> None:
+    def _require_clear_holes(self, places: list[float], phases: list[int], margins: list[Floats]) -> None:
         """Where a boundary has no value in float64, no margin may be on its way to 0 from both sides."""
         known = [index for index, phase in enumerate(phases) if phase != UNKNOWN_PHASE]
         for before, left, right, after in zip(known, known[1:], known[2:], known[3:], strict=False):
@@ -256,7 +259,7 @@ class _Line:
                 with np.errstate(invalid="ignore"):
                     is_falling = size[left] < size[before] * _FALLING and size[right] < size[after] * _FALLING
                 if is_falling:
-                    where = f"{self.free.name} = {exact_to_float(places[left]):.6g}"
+                    where = f"{self.free.name} = {places[left]:.6g}"
                     raise Unsettled(f"a narrow phase may lie near {where}, where a boundary could not be placed")
 
     def changes(self, lower: Expr, below: Phase, upper: Expr, above: Phase) -> list[Change]:

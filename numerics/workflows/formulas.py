@@ -75,8 +75,7 @@ def formula(
         )
         if uses_boundary(model, term) and term.args:
             raise InputError("a boundary has equations of its own; ask for it alone")
-        source = model.boundaries[quantity] if uses_boundary(model, term) else model
-        return _or_undecided(Formula(model.name, quantity, given), lambda blank: _written_out(blank, source, term))
+        return _or_undecided(Formula(model.name, quantity, given), lambda blank: _written_out(blank, model, term))
 
 
 def _or_undecided(blank: Formula, derive: Callable[[Formula], Formula]) -> Formula:
@@ -133,6 +132,10 @@ def _without_solution(blank: Formula, model: Model, phase: Phase) -> Formula:
 def _written_out(blank: Formula, model: Model, term: Term) -> Formula:
     varied = {slope.args[1].value for slope in term.find("diff")}
     model = model_with_phases(model, {name: value for name, value in blank.parameters.items() if name not in varied})
+    if missing := {name.value for name in term.symbols} - set(known_names(model)):
+        raise Unsettled(f"the model has no {min(missing)} at these values")
+    if uses_boundary(model, term):
+        model = model.boundaries[term.value]
     holding = holding_model(model, blank.parameters)
     phase = settled_phase(model, blank.parameters) or holding.main_phase
     if phase is not None and phase.kind is PhaseKind.NO_SOLUTION:

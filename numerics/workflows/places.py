@@ -7,12 +7,13 @@ poles, jumps and narrow peaks.
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 import sympy as sp
 from flint import arb
 from sympy import Basic, Expr
+from sympy.core.relational import Relational
 
 from derive.formulas.integral import GaussianIntegral
 from derive.formulas.listed import Entries
@@ -30,6 +31,7 @@ _CLOSEST = 1e-10
 _STEADY = 0.6
 """A formula is steady on a stretch if it stays within this share of its middle value."""
 _NEGLIGIBLE = 1e-30
+_SHALLOW = 1e-5
 _BITS = 128
 
 
@@ -69,7 +71,7 @@ def _explicit_terms(model: Model, free: Variable, others: Point) -> list[Term]:
     values = {p.symbol: others[p.name] for p in model.parameters if p.name in others}
     found: set[Expr] = set()
     for formula in deciding_formulas(model):
-        for part in sp.preorder_traversal(formula):
+        for part in _parts_and_gaps(formula):
             is_value = isinstance(part, Expr) and part.has(free.symbol)
             if is_value and part.free_symbols <= {free.symbol, *values} and not part.has(GaussianIntegral, Entries):
                 found.add(put_in(part, values))
@@ -77,14 +79,22 @@ def _explicit_terms(model: Model, free: Variable, others: Point) -> list[Term]:
     return [simplify(term_of(part)) for part in sorted(moving, key=sp.default_sort_key)]
 
 
+def _parts_and_gaps(formula: Basic) -> Iterator[Basic]:
+    """Every part of a formula, and for each kink or comparison in it the gap that is 0 there."""
+    for part in sp.preorder_traversal(formula):
+        yield part
+        if isinstance(part, sp.Max | sp.Min | Relational):
+            yield from (first - second for first, second in combinations(part.args, 2))
+
+
 def dips(margins: Floats) -> list[int]:
     """The places at which a margin comes closer to 0 than at both neighbours, so that it may cross in between.
 
-    A margin that dips by far less than its distance from 0 is left alone.
+    A smooth dip grows shallower as the places close in on it, and is then left alone. One towards a pole does not.
     """
     size, side = np.abs(margins), np.sign(margins)
     before, here, after = size[:-2], size[1:-1], size[2:]
     with np.errstate(invalid="ignore"):
         is_dip = (here < before) & (here <= after) & (side[:-2] == side[1:-1]) & (side[1:-1] == side[2:])
-        is_deep = 8 * (np.maximum(before, after) - here) > here
+        is_deep = np.maximum(before, after) - here > _SHALLOW * here
     return list(map(int, np.flatnonzero(is_dip & is_deep) + 1))

@@ -287,3 +287,28 @@ def test_a_formula_that_jumps_is_not_taken_at_the_limit_of_its_parts():
     limit = numerics.solve("lasso", {"delta": 2, "epsilon": 0.1, "sigma": 0.5, "lambda": "0+"}, 6)
     with pytest.raises(numerics.Undecided, match="may jump"):
         limit["step(1 - selected)"]
+
+
+@pytest.mark.parametrize(("delta", "mu"), [("1e5", "0.01"), ("1e7", "0.0001")])
+def test_the_hinge_is_regular_round_equal_classes_at_any_sample_size(delta, mu):
+    below, above = thresholds("soft-svm", "pi1", delta=delta, mu=mu, tau=1, pi1="0.1..0.8")
+    assert 0.498 < below < 0.5 and below + above == pytest.approx(1, abs=1e-7)
+
+
+def test_a_thresholds_formula_says_which_values_it_leaves_out():
+    data = NOISELESS | {"signal": "0.8*point(a) + 0.2*point(1)"}
+    pursuit = model(subject_to="t == 0", penalty="|w|", data=data, parameters={"a": "(-inf, inf)"})
+    assert "a != 0" in numerics.formula(pursuit, "delta_r").message
+    assert numerics.formula(pursuit, "delta_r", {"a": 0}).formula != 1
+
+
+def test_a_penalty_that_may_vanish_does_not_choose_the_weights_of_null_features():
+    with pytest.raises(InputError, match="leaves their weights undecided"):
+        model(loss="t^2", penalty="max(0, a - 1)*w^2", data=NOISY | {"covariance": "[0, 1]"})
+
+
+def test_a_null_weight_that_moves_with_the_penalty_leaves_a_jump_without_a_limit():
+    keys = {"penalty": "w^2 + lambda*(w - 1)^2", "outputs": {"selected": "E[step(|w|)]"}}
+    moving = model(loss="t^2", **keys, data=NOISY | {"covariance": "[0, 1]"})
+    limit = numerics.solve(moving, {"delta": 2, "lambda": "0+"}, 6)
+    assert math.isnan(limit["selected"]) and 0.5 < limit["mse"] < 1

@@ -209,8 +209,10 @@ class Candidate:
 
     def value_of(self, formula: Expr) -> Expr:
         """An output's value at this fit. What is 0/0 is undefined, and so is what changes with a free intercept."""
-        if not self.is_bias_free or formula.has(VALUE):  # the least cost is the same at every optimum
+        if not self.is_bias_free:
             return self._value_at_its_bias(formula)
+        if formula.has(cost := SampleMean(VALUE)):  # the least cost is the same at every optimum
+            formula = formula.xreplace({cost: self._value_at_its_bias(cost)})
         size = sp.Dummy(positive=True)
         elsewhere = (Candidate(self.potential, self.is_truth, bias) for bias in (-size, sp.S.Zero, size))
         values = {sp.expand(candidate._value_at_its_bias(formula)) for candidate in elsewhere}

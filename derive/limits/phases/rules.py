@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.convex import Joint
-from derive.calculus.signs import known_sign
+from derive.calculus.slopes import may_flatten
 from derive.errors import InputError, NotDerived
 from derive.limits.derivation import limit_model, model_without_equations
 from derive.limits.phases import findings
@@ -85,7 +85,8 @@ def with_phases(
     if not is_margin and (boundary := unless_not_derived(feasibility_threshold, free("delta_f"))):
         phase = Phase("infeasible", PhaseKind.NO_SOLUTION, s.delta >= _threshold(boundary), INFEASIBLE)
         special.append(_Special(phase, boundary, "the constraints can be met"))
-    doubts += _pieces_that_may_flatten(setting)
+    if any(map(may_flatten, (setting.convex_penalty, *setting.convex_losses.values()))):
+        doubts.append("some values of the parameters flatten a piece of the loss or the penalty")
     model = replace(model, doubt=doubts[0] if doubts else "")
     steps = (step for each in special for step in _steps(each))
     model = replace(model, steps=(*model.steps, *steps))
@@ -95,25 +96,6 @@ def with_phases(
         regular = Phase(name, PhaseKind.EQUATIONS, condition, special[0].otherwise)
         model = _with(model, setting, [regular, *(each.phase for each in special)], special)
     return _in_features_per_sample(replace(model, route=_continuation(setting, model.phases)), setting)
-
-
-def _pieces_that_may_flatten(setting: Setting) -> Iterator[str]:
-    """The phases are read from where the loss and the penalty are flat, which a parameter may change."""
-    parameters = {parameter.symbol for parameter in setting.own_parameters}
-    functions = [("penalty", setting.convex_penalty), *(("loss", loss) for loss in setting.convex_losses.values())]
-    for name, function in functions:
-        x = function.function.variable
-        for piece in (piece for piece in function.function.pieces if piece.has(x)):
-            size = _size_of(piece, x)
-            if size.free_symbols and size.free_symbols <= parameters and known_sign(size) is None:
-                yield f"some values of the parameters flatten a piece of the {name}"
-
-
-def _size_of(piece: Expr, x: Symbol) -> Expr:
-    """The leading coefficient of a polynomial, or the common factor of any other piece's slope."""
-    if piece.is_polynomial(x):
-        return sp.LC(piece, x)
-    return sp.factor_terms(piece.diff(x)).as_independent(x, as_Add=False)[0]
 
 
 def _as_linear_if_it_is(potential: Potential) -> Potential:
