@@ -13,11 +13,14 @@ from sympy import Expr, Symbol
 from derive.calculus.families import Drawn
 from derive.calculus.heavy_tails import tail_of
 from derive.calculus.signs import known_sign
+from derive.calculus.slopes import LINE, domain_of, minimisers_of
 from derive.formulas.integral import is_unbounded
 from derive.formulas.special import JUMPING
 from derive.formulas.trees import put_in
 from derive.limits.potential import potential_of
 from derive.model import Model
+from derive.problems import symbols as s
+from derive.problems.linear import as_linear
 from derive.problems.notation import FreshMean, SampleMean, WeightMean
 from derive.problems.setting import Outputs, Setting
 from derive.terms.algebra import simplify
@@ -34,6 +37,7 @@ class Limit(NamedTuple):
     Attributes:
         name: The parameter.
         is_of_the_penalty: Whether it only multiplies a part of the penalty.
+        is_of_the_noise: Whether it only changes the noise, under a loss that is finite and least at one point.
         known: The outputs that are infinite on the way, or nan where a jump or a tail leaves their limit open.
         unsafe_means: The kinds of mean that run over a heavy tail whose law moves with the parameter.
         null_weight: The weight that the penalty gives to a feature with no variance, all the way.
@@ -42,6 +46,7 @@ class Limit(NamedTuple):
 
     name: str
     is_of_the_penalty: bool
+    is_of_the_noise: bool
     known: Mapping[str, Expr]
     unsafe_means: tuple[type, ...]
     null_weight: Expr | None
@@ -58,7 +63,8 @@ def limit_of(model: Model, setting: Setting, parameter: Symbol) -> Limit:
     unsafe_means = _means_over_moving_tails(setting, parameter)
     # A factor of the penalty leaves each kink where it is, but may move the penalty's minimiser.
     moves_atoms = not is_factor or (bool(setting.data.covariates.null) and null_weight is None)
-    return Limit(parameter.name, is_factor, known, unsafe_means, null_weight, moves_atoms)
+    is_of_the_noise = _only_perturbs_the_noise(setting, parameter)
+    return Limit(parameter.name, is_factor, is_of_the_noise, known, unsafe_means, null_weight, moves_atoms)
 
 
 def is_penalty_factor(setting: Setting, weight: Symbol) -> bool:
@@ -67,6 +73,17 @@ def is_penalty_factor(setting: Setting, weight: Symbol) -> bool:
     others = sp.Tuple(setting.loss, setting.outer, *setting.data.laws(), *setting.definitions.values())
     others += tuple(group.weight for group in setting.data.groups())  # a teacher's link is not among the laws
     return scaled.has(weight) and not (sp.expand(scaled / weight).has(weight) or others.has(weight))
+
+
+def _only_perturbs_the_noise(setting: Setting, parameter: Symbol) -> bool:
+    """Exact recovery is stable under such a change: no constraint can fail, and no flat piece leaves many fits."""
+    linear = None if setting.is_in_score else as_linear(setting.data)
+    if linear is None or not setting.is_plain:
+        return False
+    least = minimisers_of(setting.convex_loss)
+    others = sp.Tuple(setting.loss, setting.penalty, linear.unobserved, *setting.definitions.values())
+    others += tuple(linear.covariates.laws(s.w0))
+    return not others.has(parameter) and domain_of(setting.convex_loss) == LINE and least is not None and least.is_point
 
 
 def scales_a_constraint(setting: Setting, weight: Symbol) -> bool:

@@ -32,18 +32,26 @@ def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Se
     """
     fixed, scaled = setting.penalty.as_independent(weight, as_Add=True)
     shape = sp.expand(scaled / weight)
-    levels = set(replace(setting, penalty=fixed).convex_penalty.function.pieces) - {sp.oo}
-    if setting.has_norm or setting.is_in_score or sp.Tuple(*levels).has(s.w) or not is_penalty_factor(setting, weight):
+    rest = replace(setting, penalty=fixed).convex_penalty
+    allowed = minimisers_of(rest)
+    if setting.has_norm or setting.is_in_score or allowed is None or not is_penalty_factor(setting, weight):
         raise InputError(f"many fits are best at {weight} = 0, and the limit is not derived for this kind of cost")
+    # What does not vanish of the penalty is least too, so it becomes a constraint, just as the loss does.
+    penalty = shape + allowed.barrier(s.w)
+    is_soft = any(piece.has(s.w) for piece in rest.function.pieces)
     losses = list(setting.convex_losses.values())
     least = [minimisers_of(loss) for loss in losses]
     runs_off = None in least
-    if runs_off and not _runs_off_along_widest_margin(setting, shape + fixed):
+    if runs_off and not _runs_off_along_widest_margin(setting, penalty):
         raise InputError("the loss has no minimum, and the direction of the weights is not known to settle")
     spans = [span or Span(sp.S.One, sp.oo) for span in least]
     floors = [_floor(loss, span) for loss, span in zip(losses, least, strict=True)]
     floor = floors[0] if len(set(floors)) == 1 else FreshMean(s.in_class1 * floors[0] + s.in_class0 * floors[1])
-    known = {SampleMean(VALUE): setting.loss_weight * floor, WeightMean(VALUE): levels.pop(), weight: sp.S.Zero}
+    known = {
+        SampleMean(VALUE): setting.loss_weight * floor,
+        WeightMean(VALUE): _floor(rest, allowed),
+        weight: sp.S.Zero,
+    }
     overlaps = (*s.SHARED, *s.BY_CLASS)
     multipliers = (s.m_hat, s.L_hat, *(name for each in overlaps for name in (each.V, each.V_hat, each.q_hat)))
 
@@ -54,7 +62,7 @@ def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Se
             return put_in(formula, known)
         # The residuals gather on the constraint from its far side, so a mean that jumps there has another limit.
         of_samples = formula.xreplace(dict.fromkeys(formula.atoms(WeightMean, FreshMean), sp.Dummy(positive=True)))
-        if formula.has(*multipliers) or _jumps(of_samples):
+        if formula.has(*multipliers) or _jumps(of_samples) or (is_soft and any(map(_jumps, formula.atoms(WeightMean)))):
             return sp.nan
         if runs_off and name != "rho" and not _is_of_the_direction(formula):
             return sp.nan
@@ -62,7 +70,7 @@ def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Se
 
     formulas = {name: in_the_limit(name, formula) for name, formula in outputs.formulas.items()}
     means = {name: in_the_limit(name, formula) for name, formula in outputs.means.items()}
-    constrained = replace(setting, loss=by_class([span.barrier(s.t) for span in spans]), penalty=shape + fixed)
+    constrained = replace(setting, loss=by_class([span.barrier(s.t) for span in spans]), penalty=penalty)
     return replace(constrained, outer=s.L), outputs._replace(formulas=formulas, means=means)
 
 
@@ -72,13 +80,14 @@ def _runs_off_along_widest_margin(setting: Setting, penalty: Expr) -> bool:
     return _is_homogeneous(penalty) and _has_exponential_tail(setting.convex_loss.function.pieces[-1])
 
 
-def _floor(loss: Convex, least: Span | None) -> Expr:
-    """The loss's least value, or the value that it falls towards."""
+def _floor(convex: Convex, least: Span | None) -> Expr:
+    """A function's least value, or the value that it falls towards."""
+    x = convex.function.variable
     if least is None:
-        return growth_of(*far_piece(loss.function.pieces[-1], s.t, 1))[1]
+        return growth_of(*far_piece(convex.function.pieces[-1], x, 1))[1]
     point = next((end for end in least if not end.is_infinite), sp.S.Zero)
-    on_joints = [joint.value for joint in loss.joints if joint.point == point]
-    return on_joints[0] if on_joints else value_at(loss.function.as_expression(), s.t, point)
+    on_joints = [joint.value for joint in convex.joints if joint.point == point]
+    return on_joints[0] if on_joints else value_at(convex.function.as_expression(), x, point)
 
 
 def _is_of_the_direction(formula: Expr) -> bool:

@@ -194,8 +194,10 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit |
     sources = set(reader.means.sources)
     if model.doubt or requirements_of(model):  # the share of a class may be what decides the phase
         sources.add(leaf(s.pi1))
+    # A model that is nothing but an exact fit has its outputs as they were typed for that fit.
+    terms = {name: term for (name, _), term in model.typed.formulas.items()} or outputs.terms
     return replace(
-        with_typed(model, outputs.terms, conditions),
+        with_typed(model, terms, conditions),
         ends=closed_ends(estimator_model, document, fixed, setting.parameters, sources),
         start=_start(document.section("start"), model, reader.read),
         source=FromAbove(estimator_model, document, fixed),

@@ -7,11 +7,13 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
+import sympy as sp
 
 from derive.closed_forms.quantities import with_quantities
 from derive.errors import InputError
 from derive.limits.phases.witnesses import Witness, witnesses_of
-from derive.model import Model, Scope
+from derive.model import Model, PhaseKind, Scope
+from derive.model.coordinates import from_coordinate
 from derive.model.rewriting import with_values_typed
 from derive.problems.setting import Experiment
 from numerics.results.outcomes import from_balls, solution_in, undecided
@@ -26,6 +28,7 @@ from numerics.support.values import read_values
 from numerics.support.workers import running, shielded
 from numerics.workflows.approach import objections
 from numerics.workflows.methods import solve_by_method, supported_digits
+from numerics.workflows.places import deciding_formulas
 from numerics.workflows.quantities import quantity_at
 
 _WITNESS_DIGITS = 6
@@ -72,12 +75,31 @@ def solve(
 
 
 def limit_if_undecided(model: Model, solution: Solution, certify: bool) -> Solution:
-    """A series is checked and not proved, so it gives no certified limit."""
-    if solution.status is not Status.UNDECIDED or certify or model.unknowns:
+    """Where no fit at the value 0 stands for the limit, the model for positive values may still give it."""
+    if solution.status is not Status.UNDECIDED:
+        return solution
+    with suppress(Unsettled):
+        if (found := _without_solution_on_the_way(model, solution, certify)) is not None:
+            return found
+    if certify or model.unknowns:  # a series is checked and not proved
         return solution
     from numerics.workflows.explicit_limits import by_leading_terms
 
     return by_leading_terms(model, solution)
+
+
+def _without_solution_on_the_way(model: Model, solution: Solution, certify: bool) -> Solution | None:
+    """If the parameter has no say in the phase, a phase with no solution holds at all of its positive values."""
+    others = {name: value for name, value in solution.parameters.items() if name != model.vanishing}
+    inside = holding_model(model, others)
+    (parameter,) = (p for p in inside.parameters if p.name == model.vanishing)
+    if not inside.phases or any(formula.has(parameter.symbol) for formula in deciding_formulas(inside)):
+        return None
+    point = {**solution.parameters, parameter.name: from_coordinate(parameter, sp.S.Zero)}
+    phase = PointSolver().phase_at(inside, point, certify)
+    if phase is None or phase.kind is not PhaseKind.NO_SOLUTION:
+        return None
+    return replace(solution, status=Status.NO_SOLUTION, phase=phase.name, message=phase.description, certified=certify)
 
 
 def _checked_nearby(model: Model, solution: Solution) -> Solution:

@@ -312,3 +312,22 @@ def test_a_null_weight_that_moves_with_the_penalty_leaves_a_jump_without_a_limit
     moving = model(loss="t^2", **keys, data=NOISY | {"covariance": "[0, 1]"})
     limit = numerics.solve(moving, {"delta": 2, "lambda": "0+"}, 6)
     assert math.isnan(limit["selected"]) and 0.5 < limit["mse"] < 1
+
+
+def test_least_squares_recovers_the_signal_as_the_noise_vanishes():
+    squares = model(loss="|t|", data={"kind": "linear", "noise": "normal(0, tau)"})
+    table = numerics.sweep(squares, {"delta": [0.7, 2], "tau": "0+"})
+    assert list(table.phase) == ["underdetermined", "recovered"] and table["mse"][1] == 0
+
+
+def test_a_penalty_that_does_not_vanish_becomes_a_constraint_in_the_limit():
+    keys = {"loss": "t^2/2", "data": NOISY | {"signal": "point(1)"}, "outputs": {"selected": "E[step(|w|)]"}}
+    soft = model(**keys, penalty="lambda*w^2 + max(0, -w)^2")
+    limit, near = (numerics.solve(soft, {"delta": 0.4, "lambda": value}, 6) for value in ("0+", 1e-9))
+    assert float(limit["mse"]) == pytest.approx(float(near["mse"]), rel=1e-6)
+    assert near["selected"] == 1 and math.isnan(limit["selected"])
+
+
+def test_the_norm_of_weights_that_are_always_zero_is_zero():
+    perceptron = model(loss="max(0, -t)", constraint="w >= 0", intercept=True, outputs={"size": "norm(w)"})
+    assert numerics.solve(perceptron, {"delta": 3, "mu": 0.2})["size"] == 0

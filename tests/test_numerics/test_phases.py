@@ -346,7 +346,7 @@ def test_a_mean_that_jumps_at_the_limiting_fit_has_no_limit_there():
 
 def test_a_constraint_that_moves_with_the_parameter_has_no_limit_by_substitution():
     noisy = model(subject_to="t == 0", penalty="|w|", data={"kind": "linear", "noise": "normal(0, s)"})
-    with pytest.raises(numerics.Undecided, match="only for a factor of the penalty"):
+    with pytest.raises(NoSolution, match="no fit meets the constraints"):  # though noiseless data are recovered
         numerics.solve(noisy, {"delta": 2, "s": "0+"})
     limit, near = (numerics.solve(noisy, {"delta": 0.5, "s": s})["mse"] for s in ("0+", 1e-7))
     assert float(limit) == pytest.approx(float(near))

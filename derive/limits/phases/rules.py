@@ -181,7 +181,7 @@ def _always_optimal(model: Model, setting: Setting, own: _Special) -> Model:
     ]
     solved = Model(model.name, model.title, model.parameters, (), {}, exact.outputs, means=exact.means)
     solved = replace(solved, steps=(model.steps[0], *_steps(own)), scope=model.scope, experiment=model.experiment)
-    return _with(solved, setting, phases, [own])
+    return _with(with_typed(solved, exact.typed, ()), setting, phases, [own])
 
 
 def _steps(special: _Special) -> Iterator[Step]:
