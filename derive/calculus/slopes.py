@@ -92,7 +92,7 @@ def domain_of(function: Convex) -> Span:
 
 
 def minimisers_of(function: Convex) -> Span | None:
-    """For general values of the parameters; see `may_flatten`. None if there are none, or they are not found."""
+    """For general values of the parameters; see `vanishing_sizes`. None if there are none, or they are not found."""
     x = function.function.variable
     branches = [branch for branch in function.function.branches() if branch.formula is not sp.oo]
     if flat := [branch for branch in branches if not branch.formula.has(x)]:
@@ -108,14 +108,14 @@ def minimisers_of(function: Convex) -> Span | None:
     return None
 
 
-def may_flatten(function: Convex) -> bool:
-    """Whether values of the declared parameters, inside their domains, may make a piece lose its bend or its slope."""
-    x = function.function.variable
+def vanishing_sizes(function: Convex) -> frozenset[Expr]:
+    """Formulas in the declared parameters that may be 0 inside their domains, where a piece loses its bend or slope."""
+    x, found = function.function.variable, set()
     for piece in (piece for piece in function.function.pieces if piece.has(x)):
         if piece.is_polynomial(x):
             size = sp.LC(piece, x)
         else:
             size = sp.factor_terms(piece.diff(x)).as_independent(x, as_Add=False)[0]
         if all(isinstance(name, Declared) for name in size.free_symbols) and known_sign(size) is None:
-            return True
-    return False
+            found.add(size)
+    return frozenset(found)

@@ -19,7 +19,7 @@ from derive.formulas.special import JUMPING
 from derive.formulas.trees import put_in
 from derive.limits.potential import potential_of
 from derive.model import Model
-from derive.problems import symbols as s
+from derive.model.rewriting import requirements_of
 from derive.problems.linear import as_linear
 from derive.problems.notation import FreshMean, SampleMean, WeightMean
 from derive.problems.setting import Outputs, Setting
@@ -37,7 +37,7 @@ class Limit(NamedTuple):
     Attributes:
         name: The parameter.
         is_of_the_penalty: Whether it only multiplies a part of the penalty.
-        is_of_the_noise: Whether it only changes the noise, under a loss that is finite and least at one point.
+        keeps_recovery: Whether an exact recovery at 0 is the limit of the fits on the way.
         known: The outputs that are infinite on the way, or nan where a jump or a tail leaves their limit open.
         unsafe_means: The kinds of mean that run over a heavy tail whose law moves with the parameter.
         null_weight: The weight that the penalty gives to a feature with no variance, all the way.
@@ -46,7 +46,7 @@ class Limit(NamedTuple):
 
     name: str
     is_of_the_penalty: bool
-    is_of_the_noise: bool
+    keeps_recovery: bool
     known: Mapping[str, Expr]
     unsafe_means: tuple[type, ...]
     null_weight: Expr | None
@@ -63,8 +63,8 @@ def limit_of(model: Model, setting: Setting, parameter: Symbol) -> Limit:
     unsafe_means = _means_over_moving_tails(setting, parameter)
     # A factor of the penalty leaves each kink where it is, but may move the penalty's minimiser.
     moves_atoms = not is_factor or (bool(setting.data.covariates.null) and null_weight is None)
-    is_of_the_noise = _only_perturbs_the_noise(setting, parameter)
-    return Limit(parameter.name, is_factor, is_of_the_noise, known, unsafe_means, null_weight, moves_atoms)
+    keeps_recovery = _keeps_recovery(model, setting, parameter)
+    return Limit(parameter.name, is_factor, keeps_recovery, known, unsafe_means, null_weight, moves_atoms)
 
 
 def is_penalty_factor(setting: Setting, weight: Symbol) -> bool:
@@ -75,15 +75,26 @@ def is_penalty_factor(setting: Setting, weight: Symbol) -> bool:
     return scaled.has(weight) and not (sp.expand(scaled / weight).has(weight) or others.has(weight))
 
 
-def _only_perturbs_the_noise(setting: Setting, parameter: Symbol) -> bool:
-    """Exact recovery is stable under such a change: no constraint can fail, and no flat piece leaves many fits."""
+def _keeps_recovery(model: Model, setting: Setting, parameter: Symbol) -> bool:
+    """Whether the parameter only adds a little noise, or a small share of other true weights.
+
+    Exact recovery is stable under either if no constraint on the samples can fail, and no flat piece of the loss leaves
+    many fits. A small share also moves a threshold of recovery only a little, whatever the loss is.
+    """
     linear = None if setting.is_in_score else as_linear(setting.data)
     if linear is None or not setting.is_plain:
         return False
+    fixed = [setting.loss, setting.penalty, linear.unobserved, *setting.definitions.values()]
+    for block in linear.covariates.blocks:
+        fixed += [block.share, *block.signal.families, *(law.as_expression() for law in block.covariances)]
+    if sp.Tuple(*fixed).has(parameter):
+        return False
     least = minimisers_of(setting.convex_loss)
-    others = sp.Tuple(setting.loss, setting.penalty, linear.unobserved, *setting.definitions.values())
-    others += tuple(linear.covariates.laws(s.w0))
-    return not others.has(parameter) and domain_of(setting.convex_loss) == LINE and least is not None and least.is_point
+    if domain_of(setting.convex_loss) == LINE and least is not None and least.is_point:
+        return True
+    has_threshold = any(phase.name == "recovered" for phase in model.phases)
+    is_general = not model.doubt and not requirements_of(model)
+    return has_threshold and is_general and not linear.noise.as_expression().has(parameter)
 
 
 def scales_a_constraint(setting: Setting, weight: Symbol) -> bool:

@@ -104,7 +104,7 @@ def _limit(
     """As a penalty vanishes, a unique optimum at 0 is the limit, and where there are many the penalty still chooses.
 
     In any other parameter only a regular root is known to be the limit, since a constraint may move with it. A
-    vanishing noise is the exception, under which exact recovery is stable.
+    vanishing noise, or share of the signal, is the exception: exact recovery is stable under those.
     """
 
     def closed(model: Model) -> Model:
@@ -121,7 +121,7 @@ def _limit(
     model = closed(build(document, fixed, limit))
     if not limit.is_of_the_penalty:
         reason = f"the fit at {limit.name} = 0 is degenerate, and its limit is derived only for a factor of the penalty"
-        stable = (*_REGULAR, "recovered") if limit.is_of_the_noise else _REGULAR
+        stable = (*_REGULAR, "recovered") if limit.keeps_recovery else _REGULAR
         return replace(model, onward={p.name: reason for p in model.phases if p.name not in stable})
     if not any(phase.name == "underdetermined" for phase in model.phases):
         return model

@@ -14,7 +14,7 @@ from derive.calculus.convex import Convex, read_convex
 from derive.calculus.families import Drawn
 from derive.calculus.laws import HIDDEN
 from derive.calculus.signs import is_nonnegative, known_sign
-from derive.calculus.slopes import may_flatten, minimisers_of
+from derive.calculus.slopes import minimisers_of, vanishing_sizes
 from derive.errors import InputError
 from derive.formulas.printing import to_text
 from derive.formulas.trees import put_in
@@ -123,7 +123,7 @@ class Setting:
         """The weight of a feature that only the penalty sees; None unless the penalty is shown to choose one."""
         if self.chosen_null_weight is not None:
             return self.chosen_null_weight
-        least = None if may_flatten(self.convex_penalty) else minimisers_of(self.convex_penalty)
+        least = None if vanishing_sizes(self.convex_penalty) else minimisers_of(self.convex_penalty)
         return least.lower if least is not None and least.is_point else None
 
     @cached_property

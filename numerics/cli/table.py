@@ -27,8 +27,8 @@ from numerics.support.arguments import MAX_DIGITS
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.time_limit import stopping_on_signals
 from numerics.support.workers import running
+from numerics.workflows.points import derived_in_time
 from numerics.workflows.quantities import extended
-from numerics.workflows.solve import derived_in_time
 
 _TIMED_ROWS, _LEAST_WRITING_SECONDS = 2000, 5
 _UNUSED_BY = {

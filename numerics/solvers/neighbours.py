@@ -27,7 +27,7 @@ def spread_roots(stepper: Stepper, parameters: Sequence[Floats], coordinates: Fl
 def nearest(parameters: Sequence[Floats], wanted: NDArray[np.intp], solved: NDArray[np.intp]) -> NDArray[np.intp]:
     """One of the `solved` points for each of the `wanted`. A positive parameter is measured in its logarithm."""
     solved = solved[:: -(-len(solved) // max(_LEAST_CANDIDATES, _PAIRS // len(wanted)))]
-    rows = [np.log(row) if (row[solved] > 0).all() else np.arcsinh(row) for row in parameters if np.ndim(row)]
+    rows = [np.log(row) if (row > 0).all() else np.arcsinh(row) for row in parameters if np.ndim(row)]
     places = np.nan_to_num(np.array(rows or [np.zeros(max(*wanted, *solved) + 1)], dtype=np.float32), neginf=-100)
     known = places[:, solved]
     offsets = (known * known).sum(axis=0) / 2

@@ -52,7 +52,9 @@ def polish(model: Model, points: Unfinished) -> Answers:
                 system = closed_form_system(model, phase, Precision.ANY)
                 _settle(answers, model, system, parameters, inside, starts[:0], batch.digits)
                 answers.phases[inside] = position
-        is_main = (phases == main_position(model)) | ((phases == UNKNOWN_PHASE) & (model.scope is Scope.OPTIMUM))
+        # Formulas with nothing to solve or to check have a value in any phase, and so show nothing about it.
+        root_shows_phase = model.scope is Scope.OPTIMUM and bool(model.unknowns or model.requirements)
+        is_main = (phases == main_position(model)) | ((phases == UNKNOWN_PHASE) & root_shows_phase)
         if model.main_phase is not None or not model.phases:
             for system, inside in by_symmetry(model, batch, np.flatnonzero(is_main), Precision.ANY):
                 rows = [model.unknowns.index(unknown) for unknown in system.model.sought]

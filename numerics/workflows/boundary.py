@@ -32,8 +32,8 @@ from numerics.support.time_limit import Unsettled
 from numerics.support.values import check_size, read_values
 from numerics.support.workers import running, shielded
 from numerics.workflows.places import dips, places_between
+from numerics.workflows.points import derived_in_time, solve_point
 from numerics.workflows.secants import GUARD_DIGITS, zero_between
-from numerics.workflows.solve import derived_in_time, solve_point
 from numerics.workflows.sweep import sweep
 
 _PLACES, _REACH = 113, 14.0

@@ -36,9 +36,9 @@ from numerics.support.workers import running, shielded
 from numerics.workflows.explicit_series import check_explicit
 from numerics.workflows.freed import in_phase
 from numerics.workflows.nearby import NoSolutionNearby, Probe, Question, first_probe
+from numerics.workflows.points import derived_in_time, solve_point
 from numerics.workflows.probing import Drifting, OddPower, is_a_power, is_flat, shape_of
 from numerics.workflows.reference import given_values, value_on_balls
-from numerics.workflows.solve import derived_in_time, solve_point
 
 MAX_TERMS = 8
 

@@ -29,7 +29,8 @@ from numerics.support.time_limit import Unsettled
 from numerics.support.values import Values
 from numerics.support.workers import map_on_workers
 from numerics.workflows.approach import objections
-from numerics.workflows.solve import limit_if_undecided, solve_point, typed_model
+from numerics.workflows.at_zero import limit_if_undecided
+from numerics.workflows.points import solve_point, typed_model
 
 _POLISHED_TOGETHER = 1000
 

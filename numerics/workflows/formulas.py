@@ -40,8 +40,8 @@ from numerics.support.time_limit import Unsettled, interrupting
 from numerics.support.workers import running, shielded
 from numerics.workflows.freed import in_phase
 from numerics.workflows.places import deciding_formulas
+from numerics.workflows.points import derived_in_time, solve_point
 from numerics.workflows.reference import given_values, reference_points, settled_phase
-from numerics.workflows.solve import derived_in_time, solve_point
 
 _FEW_DIGITS = 6
 

@@ -17,7 +17,7 @@ from numerics.solvers.point import PointSolver, cell_at
 from numerics.support.arguments import DEFAULT_DIGITS, Point
 from numerics.support.decimals import significant
 from numerics.support.time_limit import Unsettled
-from numerics.workflows.solve import solve_point
+from numerics.workflows.points import solve_point
 
 
 @lru_cache(maxsize=64)

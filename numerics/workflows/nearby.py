@@ -23,8 +23,8 @@ from numerics.support.arguments import DEFAULT_DIGITS, Point
 from numerics.support.decimals import significant
 from numerics.support.exact import exact_to_float, within_digits
 from numerics.support.time_limit import OutOfTime, Unsettled
+from numerics.workflows.points import solve_point
 from numerics.workflows.reference import reference_points
-from numerics.workflows.solve import solve_point
 
 # By the dimension of the integrals: the distances, as powers of 1/10, and the digits of the solutions there.
 _PROBES: tuple[tuple[tuple[int, ...], int], ...] = (((10, 20, 30), 120), ((4, 6, 8), 36), ((3, 4, 5), 18))

@@ -12,8 +12,9 @@ from numerics.support.time_limit import Unsettled
 from numerics.support.workers import running, shielded
 from numerics.workflows.explicit_optimum import best_on_interval
 from numerics.workflows.goal import Goal, read_goal, without_free
+from numerics.workflows.points import derived_in_time
 from numerics.workflows.scanning import best_whole
-from numerics.workflows.solve import derived_in_time, within_reach
+from numerics.workflows.solve import within_reach
 
 
 def optimize(

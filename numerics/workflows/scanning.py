@@ -30,7 +30,8 @@ from numerics.workflows.by_values import solve_by_values
 from numerics.workflows.freed import in_phase, solve_freed, with_value
 from numerics.workflows.goal import Goal
 from numerics.workflows.places import deciding_formulas
-from numerics.workflows.solve import as_far_as_possible, solve_point
+from numerics.workflows.points import solve_point
+from numerics.workflows.solve import as_far_as_possible
 from numerics.workflows.sweep import sweep
 from numerics.workflows.whole import WholeValues
 

@@ -5,7 +5,8 @@ from numerics.results.simulation import Simulation
 from numerics.simulation.trials import simulate_rows
 from numerics.support.arguments import DEFAULT_DIGITS, Parameters, bind, check_digits
 from numerics.support.workers import running
-from numerics.workflows.solve import as_far_as_possible, derived_in_time
+from numerics.workflows.points import derived_in_time
+from numerics.workflows.solve import as_far_as_possible
 
 
 def simulate(

@@ -10,7 +10,8 @@ from numerics.support.arguments import DEFAULT_DIGITS, Parameters, check_digits
 from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled
 from numerics.support.workers import running, shielded
-from numerics.workflows.solve import derived_in_time, within_reach
+from numerics.workflows.points import derived_in_time
+from numerics.workflows.solve import within_reach
 from numerics.workflows.targeting import crossing, least_whole, read_question
 
 

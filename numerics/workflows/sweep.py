@@ -14,8 +14,8 @@ from numerics.support.limits import with_limits
 from numerics.support.values import Values, common_shape, read_values
 from numerics.support.workers import running
 from numerics.workflows.filling import blank_rows, fill, fill_in_float64
+from numerics.workflows.points import derived_in_time, solve_point
 from numerics.workflows.quantities import rows_with
-from numerics.workflows.solve import derived_in_time, solve_point
 
 _SEARCH_DIGITS = 6
 

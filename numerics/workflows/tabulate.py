@@ -20,8 +20,8 @@ from numerics.support.workers import map_on_workers, running
 from numerics.workflows.filling import blank_rows
 from numerics.workflows.goal import Goal, read_goal, without_free
 from numerics.workflows.optimize import optimum_at
+from numerics.workflows.points import derived_in_time, solve_point
 from numerics.workflows.quantities import rows_with
-from numerics.workflows.solve import derived_in_time, solve_point
 from numerics.workflows.sweep import asked_digits, sweep
 
 

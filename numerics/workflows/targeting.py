@@ -25,7 +25,7 @@ from numerics.support.intervals import is_interval, read_interval
 from numerics.support.time_limit import Unsettled, check_deadline
 from numerics.workflows.by_values import solve_by_values
 from numerics.workflows.freed import in_phase, solve_freed, with_value
-from numerics.workflows.solve import solve_point
+from numerics.workflows.points import solve_point
 from numerics.workflows.sweep import float_table, sweep
 from numerics.workflows.whole import WholeValues, change_of, whole_ends
 

@@ -19,8 +19,8 @@ from numerics.support.arguments import DEFAULT_DIGITS, Parameters, Point, bind, 
 from numerics.support.intervals import Interval, read_interval
 from numerics.support.time_limit import Unsettled, time_limit
 from numerics.support.workers import running, shielded
+from numerics.workflows.points import derived_in_time
 from numerics.workflows.proving import Prover, degenerate_crossing
-from numerics.workflows.solve import derived_in_time
 
 DEFAULT_TIMEOUT = 120.0
 _SECONDS_TO_REFUTE = 10.0

@@ -331,3 +331,23 @@ def test_a_penalty_that_does_not_vanish_becomes_a_constraint_in_the_limit():
 def test_the_norm_of_weights_that_are_always_zero_is_zero():
     perceptron = model(loss="max(0, -t)", constraint="w >= 0", intercept=True, outputs={"size": "norm(w)"})
     assert numerics.solve(perceptron, {"delta": 3, "mu": 0.2})["size"] == 0
+
+
+def test_a_penalty_that_vanishes_at_one_value_does_not_make_zero_weights_unique_there():
+    perceptron = model(loss="max(0, -t)^2", penalty="(a - 1)^2*w^2")
+    table = numerics.sweep(perceptron, {"delta": 1, "mu": 1, "a": [1, 2]})
+    assert list(table.phase) == ["underdetermined", "collapsed"]
+
+
+def test_an_infinite_threshold_does_not_hold_where_an_atom_lands_on_an_edge():
+    """A flat loss has many best fits at any sample size, unless the noise is on its edges."""
+    data = {"kind": "linear", "noise": "point(-1/(1 + a^2))/2 + point(1/(1 + a^2))/2"}
+    flat = model(loss="max(0, |t| - 1)", data=data, parameters={"a": "(-inf, inf)"})
+    assert list(numerics.sweep(flat, {"delta": 3, "a": [0, 1]}).phase) == ["recovered", "underdetermined"]
+    assert numerics.solve(flat, {"delta": 3, "a": 0}).phase == "recovered"
+
+
+def test_a_table_gives_no_phase_to_a_point_that_is_within_rounding_of_a_threshold():
+    positive = model(loss="t^2", constraint="w >= 0", data=NOISELESS | {"signal": "0.8*point(0) + 0.2*point(1)"})
+    table = numerics.sweep(positive, {"delta": ["0.6 - 1e-20", "0.6 + 1e-20"]})
+    assert list(table.phase) == ["underdetermined", "recovered"]

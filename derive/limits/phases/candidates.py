@@ -18,7 +18,7 @@ from derive.calculus.convex import Convex, read_convex
 from derive.calculus.gaussian import expectation
 from derive.calculus.laws import over_hidden
 from derive.calculus.signs import is_nonnegative, known_sign
-from derive.calculus.slopes import LINE, Span, domain_of, kinks_of, minimisers_of, slope_off_kinks
+from derive.calculus.slopes import LINE, Span, domain_of, kinks_of, minimisers_of, slope_off_kinks, vanishing_sizes
 from derive.errors import NotDerived
 from derive.formulas.declared import Declared
 from derive.formulas.special import step
@@ -267,13 +267,13 @@ def _by_normal_cones(function: Convex, value: RandomValue) -> tuple[list[_Part],
     least = minimisers_of(function)
     assert least is not None
     if least.is_point:
-        return [_Part(sp.S.One, LINE)], frozenset()
+        return [_Part(sp.S.One, LINE)], vanishing_sizes(function)
     cones = {least.lower: Span(-sp.oo, sp.S.Zero), least.upper: Span(sp.S.Zero, sp.oo)}
     split = value.split_at(edge for edge in cones if not edge.is_infinite)
     parts = list(_on_atoms(split.atoms, cones))
     if split.rest != 0:
         parts.append(_Part(split.rest, _ZERO))
-    return parts, split.gaps
+    return parts, split.gaps | vanishing_sizes(function)
 
 
 def _on_atoms(indicators: dict[Expr, Expr], slopes: dict[Expr, Span]) -> Iterator[_Part]:

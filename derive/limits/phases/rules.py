@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.convex import Joint
-from derive.calculus.slopes import may_flatten
+from derive.calculus.slopes import vanishing_sizes
 from derive.errors import InputError, NotDerived
 from derive.limits.derivation import limit_model, model_without_equations
 from derive.limits.phases import findings
@@ -85,7 +85,7 @@ def with_phases(
     if not is_margin and (boundary := unless_not_derived(feasibility_threshold, free("delta_f"))):
         phase = Phase("infeasible", PhaseKind.NO_SOLUTION, s.delta >= _threshold(boundary), INFEASIBLE)
         special.append(_Special(phase, boundary, "the constraints can be met"))
-    if any(map(may_flatten, (setting.convex_penalty, *setting.convex_losses.values()))):
+    if any(map(vanishing_sizes, (setting.convex_penalty, *setting.convex_losses.values()))):
         doubts.append("some values of the parameters flatten a piece of the loss or the penalty")
     model = replace(model, doubt=doubts[0] if doubts else "")
     steps = (step for each in special for step in _steps(each))
@@ -136,9 +136,23 @@ def with_interpolating(
 
 
 def _with(model: Model, setting: Setting, phases: list[Phase], special: list[_Special]) -> Model:
-    boundaries = {next(iter(x.boundary.outputs)): _with_parameters(x.boundary, setting) for x in special}
+    boundaries = {next(iter(x.boundary.outputs)): _with_parameters(_gated(x.boundary), setting) for x in special}
     stated = tuple(replace(phase, condition=setting.in_parameters(phase.condition)) for phase in phases)
     return replace(model, phases=stated, boundaries=boundaries)
+
+
+def _gated(boundary: Model) -> Model:
+    """A boundary's requirements are checked at a root, so a value that needs none gets them as its conditions."""
+    if not boundary.requirements:
+        return boundary
+    holding = [sp.Gt(requirement, 0, evaluate=False) for requirement in boundary.requirements]
+    if not boundary.phases and sp.oo in boundary.outputs.values():
+        return replace(boundary, phases=(Phase("general", PhaseKind.EQUATIONS, sp.And(*holding), ""),))
+    phases = (
+        replace(phase, condition=sp.And(phase.condition, *holding)) if phase.kind is PhaseKind.CLOSED_FORM else phase
+        for phase in boundary.phases
+    )
+    return replace(boundary, phases=tuple(phases))
 
 
 def _with_parameters(boundary: Model, setting: Setting) -> Model:
