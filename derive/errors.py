@@ -31,15 +31,15 @@ def quoted(text: object, limit: int = 60) -> str:
     return repr(text if len(text) <= limit else text[: limit - 3] + "...")
 
 
-def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among `known`, with the nearest one suggested."""
+def unknown_name(kind: str, name: object, known: Iterable[str], most: int | None = None) -> InputError:
+    """The error for a name that is not among `known`. It suggests the nearest one, or else lists the first `most`."""
     choices = list(dict.fromkeys(known))
     by_folded = {choice.casefold(): choice for choice in choices}
     nearest = get_close_matches(str(name).casefold()[:100], by_folded, n=1)
     message = f"unknown {kind} {quoted(name)}"
     if nearest:
         return InputError(f"{message}; did you mean {by_folded[nearest[0]]!r}?")
-    return InputError(f"{message}; choose from {', '.join(choices)}" if choices else message)
+    return InputError(f"{message}; choose from {', '.join(choices[:most])}" if choices else message)
 
 
 def unreadable_name(text: str, name: str, symbols: Collection[str], functions: Collection[str]) -> InputError:

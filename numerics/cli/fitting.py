@@ -1,19 +1,25 @@
 """The commands that fit a network to data and use it."""
 
 import json
+import math
 from typing import Annotated
 
 from typer import Argument, Option
 
 import numerics
+from derive.errors import naming
 from numerics.cli import options
 from numerics.cli.console import Destination, quoting, say, writing
 from numerics.cli.preflight import Reads, Writes
 from numerics.cli.progress import showing_progress
 from numerics.cli.ridge import write_network
 
-DataFile = Annotated[str, Argument(metavar="DATA.csv", help="A table with a header."), Reads("the data file")]
+DataFile = Annotated[str, Argument(metavar="DATA.csv", help="A table, as text or .xlsx."), Reads("the data file")]
 Decimal = Annotated[str | None, Option(metavar="MARK", help=". or , if the file's numbers do not show which.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether the first row holds names, if its cells do not show it.")
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet: the one that has the columns.")]
 
 
 @quoting
@@ -22,15 +28,30 @@ def fit(
     data: DataFile,
     response: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
     inputs: Annotated[str | None, Option(metavar="A,B,...", help="The columns to predict from: all others.")] = None,
+    categories: Annotated[str | None, Option(metavar="A,B,...", help="Read these columns' numbers as levels.")] = None,
+    weights: Annotated[
+        str | None, Option("--weights", "--sample-weight", metavar="COLUMN", help="The column of the rows' weights.")
+    ] = None,
+    loss: Annotated[
+        str | None, Option(metavar="NAME", help="squared, huber, or logistic, which is the default for two words.")
+    ] = None,
+    threshold: Annotated[
+        str | None, Option(metavar="T", help="Where the Huber loss turns linear: 1.345 deviations of the noise.")
+    ] = None,
     activation: Annotated[str, Option(metavar="NAME", help="relu or relu2.")] = "relu",
     penalty: Annotated[str, Option(metavar="NAME", help="l1, or l0 to charge a unit for each input.")] = "l1",
     lambda_: Annotated[str | None, Option("--lambda", metavar="L", help="Its weight: cross-validated.")] = None,
     sparsity: Annotated[int | None, Option(metavar="M0", help="The most inputs that a unit may use.")] = None,
     screen: Annotated[bool, Option(help="Try again without the inputs that only follow noise.")] = True,
+    maps: Annotated[bool, Option(help="Choose a map for each input that is skewed or has far values.")] = True,
     seed: Annotated[int, Option(metavar="S", help="The same seed gives the same fit.")] = 0,
     decimal: Decimal = None,
+    header: Header = None,
+    sheet: Sheet = None,
     plot: Annotated[
-        str | None, Option(metavar="FILE", help="Draw the held-out errors and the inputs' weights."), Writes("--plot")
+        str | None,
+        Option(metavar="FILE", help="Draw the held-out errors, and the inputs' weights and maps."),
+        Writes("--plot"),
     ] = None,
     onnx: options.Onnx = None,
 ) -> int:
@@ -38,22 +59,46 @@ def fit(
 
     Example: derive fit data.csv --response y -o net.json
     """
-    from derive.errors import naming
-    from derive.formulas.values import exact_value
-    from numerics.results.plots import check_plot_path
-    from numerics.support.exact import exact_to_float
-
     if plot is not None:
+        from numerics.results.plots import check_plot_path
+
         check_plot_path(plot)
-    with naming("lambda"):
-        weight = None if lambda_ is None else exact_to_float(exact_value(lambda_.strip()))
-    names = None if inputs is None else [name.strip() for name in inputs.split(",")]
     with showing_progress():
         net = numerics.fit(
-            data, response, activation, penalty, weight, sparsity, seed, inputs=names, screen=screen, decimal=decimal
+            data,
+            response,
+            activation,
+            penalty,
+            _number("lambda", lambda_),
+            sparsity,
+            seed,
+            inputs=None if inputs is None else inputs.split(","),
+            categories=() if categories is None else categories.split(","),
+            sample_weight=weights,
+            loss=loss,
+            threshold=_number("threshold", threshold),
+            screen=screen,
+            maps=maps,
+            decimal=decimal,
+            header=header,
+            sheet=sheet,
         )
     write_network(destination, net, net.layout(), plot, onnx)
+    is_summary_shown = destination.format == "text" if destination.path is None else destination.format == "json"
+    if not is_summary_shown:
+        for note in net.notes:
+            say(f"note: {note}")
     return 0
+
+
+def _number(name: str, text: str | None) -> float | None:
+    if text is None:
+        return None
+    from derive.formulas.values import exact_value
+    from numerics.support.exact import exact_to_float
+
+    with naming(name):
+        return exact_to_float(exact_value(text.strip()))
 
 
 @writing
@@ -64,24 +109,37 @@ def predict(
     ],
     data: DataFile,
     decimal: Decimal = None,
+    header: Header = None,
+    sheet: Sheet = None,
 ) -> int:
     """Give a saved network's prediction for each row of some data. Columns are matched by name.
 
     Example: derive predict net.json new.csv -o predictions.csv
     """
+    from numerics.data.sources import Dialect
     from numerics.results.layout import Cell, TableLayout, plain_headers
     from numerics.results.solution import JSON_VERSION
-    from numerics.ridge.coefficients import onto_cube
-    from numerics.ridge.fitting.fit import points_for
+    from numerics.ridge.fitting.fit import predictions_for
 
     net = numerics.load_network(network)
     with showing_progress():
-        points = points_for(net, data, decimal)
-    values, outside = net(points).tolist(), int((abs(onto_cube(points, net.domain)) > 1 + 1e-12).any(axis=1).sum())
-    if outside:
-        say(f"note: {outside:,} of {len(values):,} rows lie outside the network's box, where it extrapolates")
+        found = predictions_for(net, data, Dialect(decimal=decimal, header=header, sheet=sheet))
+    for note in found.notes:
+        say(f"note: {note}")
+    values = [None if math.isnan(value) else value for value in found.values.tolist()]
+    if found.outside:
+        say(f"note: {found.outside:,} of {len(values):,} rows lie outside the network's box, where it extrapolates")
+    result = {"version": JSON_VERSION, "target": net.target, "outside": found.outside, "predictions": values}
+    result |= {"missing": values.count(None), "notes": found.notes}
+    headers = ["prediction"]
+    columns = [[Cell.words("NA") if value is None else Cell(f"{value:.12g}") for value in values]]
+    if net._is_classifier:
+        labels = [None if value is None else net.classes[value > 0.5] for value in values]
+        result |= {"classes": net.classes, "predicted_classes": labels}
+        headers = [f"probability of {net.classes[1]}", "class"]
+        columns.append([Cell.words("NA" if label is None else label) for label in labels])
     destination.write_any(
-        lambda: TableLayout(plain_headers("prediction"), tuple((Cell(f"{value:.12g}"),) for value in values), keys=0),
-        lambda: json.dumps({"version": JSON_VERSION, "target": net.target, "outside": outside, "predictions": values}),
+        lambda: TableLayout(plain_headers(*headers), tuple(zip(*columns, strict=True)), keys=0),
+        lambda: json.dumps(result),
     )
     return 0

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse, special
 
 from derive.errors import InputError
+from numerics.ridge.maps import Maps, onto_cube
 from numerics.ridge.monomials import monomials
 from numerics.support.float64 import Floats
 
@@ -60,16 +61,11 @@ def monomial_values(points: Floats, degree: int) -> Floats:
     return np.column_stack([points[:, axes].prod(axis=1) for axes in monomials(points.shape[1], range(degree + 1))])
 
 
-def onto_cube(points: Floats, domain: Floats | None) -> Floats:
-    """`domain` has a lower and an upper end in each row. None is the cube."""
-    return points if domain is None else (points - domain.mean(axis=1)) / (np.diff(domain).ravel() / 2)
-
-
 @dataclass(frozen=True, eq=False)
 class Coefficients:
     """constant + linear·x + xᵀ·quadratic·x + scale·Σ outer·activation(inner·x - thresholds), for x in the cube.
 
-    If there is a `domain`, that is the box which is first mapped onto the cube.
+    If there is a `domain`, that is the box which is first mapped onto the cube. A fit also has `maps`, which say how.
     """
 
     activation: str
@@ -81,6 +77,7 @@ class Coefficients:
     inner: sparse.csr_array
     thresholds: Floats
     domain: Floats | None = None
+    maps: Maps | None = None
 
     @property
     def dimension(self) -> int:
@@ -94,6 +91,17 @@ class Coefficients:
     def _inner_for_products(self) -> Any:
         is_full = 20 * self.inner.nnz > np.prod(self.inner.shape) or self.dimension <= 16
         return self.inner.toarray() if is_full else self.inner
+
+    def input_weights(self) -> Floats:
+        """For each input, the sum of the sizes of the coefficients through which it acts."""
+        curved = abs(self.quadratic).sum(axis=0) + abs(self.quadratic).sum(axis=1)
+        return np.asarray(np.abs(self.linear) + curved + abs(self.scale) * np.abs(self.outer) @ abs(self.inner))
+
+    def placed(self, points: Floats) -> Floats:
+        """Rows of inputs, mapped onto the cube."""
+        if self.maps is None or self.domain is None:
+            return onto_cube(points, self.domain)
+        return self.maps.apply(points, self.domain)
 
     def polynomial(self, points: Floats) -> Floats:
         curved = np.einsum("ij,ji->i", points, self.quadratic @ points.T) if self.quadratic.nnz else 0.0
@@ -111,6 +119,7 @@ class Coefficients:
     def to_dict(self) -> dict[str, Any]:
         return {
             **({} if self.domain is None else {"domain": self.domain.tolist()}),
+            **({} if self.maps is None else self.maps.to_dict()),
             "constant": self.constant,
             "linear": self.linear.tolist(),
             "quadratic": _entries(self.quadratic),
@@ -139,6 +148,7 @@ class Coefficients:
             _matrix(saved, "inner", (len(outer), dimension)),
             thresholds,
             domain,
+            Maps.from_dict(saved, dimension) if "maps" in saved else None,
         )
 
 

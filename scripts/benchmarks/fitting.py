@@ -1,6 +1,7 @@
 """Networks fitted to data, against scikit-learn's estimators with their defaults; and how the cost grows with the rows.
 
-An error is the mean square against the true function at new points, averaged over five seeds.
+An error is the mean square against the true function at new points, averaged over five seeds. Times are CPU
+times on one thread.
 """
 
 import time
@@ -10,9 +11,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LassoCV
 from sklearn.neural_network import MLPRegressor
+from threadpoolctl import threadpool_limits
 
 import numerics
 
@@ -20,7 +23,9 @@ SEEDS = 5
 
 
 class Case(NamedTuple):
-    """The inputs are uniform from `lower` to 1. `most` is the target for our error over that of boosting."""
+    """The inputs are uniform from `lower` to 1. `most` is the target for our error over that of boosting, and `slowest`
+    that for our time over boosting's. `spoil` changes the inputs that the estimators see, but not the function's.
+    """
 
     name: str
     function: Callable[..., Any]
@@ -29,18 +34,30 @@ class Case(NamedTuple):
     noise: float
     lower: float = -1
     most: float | None = None
+    slowest: float | None = None
+    spoil: Callable[[Any], Any] = np.asarray
 
     def draw(self, rows: int, generator: np.random.Generator) -> tuple[Any, Any]:
         points = generator.uniform(self.lower, 1, (rows, self.inputs))
-        return points, self.function(*points.T)
+        return self.spoil(points), self.function(*points.T)
 
 
 def friedman(a: Any, b: Any, c: Any, d: Any, e: Any, *_: Any) -> Any:
     return 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
 
 
+def with_a_far_cell(points: Any) -> Any:
+    spoilt = points.copy()
+    spoilt[0, 0] = 999
+    return spoilt
+
+
+def with_a_log_normal_input(points: Any) -> Any:
+    return np.column_stack([np.exp(2 * special.ndtri(points[:, 0])), points[:, 1:]])
+
+
 CASES = (
-    Case("Friedman 1", friedman, 1000, 10, 1, lower=0),
+    Case("Friedman 1", friedman, 1000, 10, 1, lower=0, slowest=10),
     Case("Friedman 1", friedman, 500, 1000, 1, lower=0),
     Case("sin(3x1)cos(x2) + |x3 - x4|", lambda a, b, c, d, *_: np.sin(3 * a) * np.cos(b) + abs(c - d), 600, 50, 0.2),
     Case(
@@ -54,6 +71,8 @@ CASES = (
     Case("tanh(2x1 - x2 + x3 + x4)", lambda a, b, c, d, *_: np.tanh(2 * a - b + c + d), 800, 50, 0.1, most=0.5),
     Case("max(x1, x2, x3) + |x4|", lambda a, b, c, d, *_: np.max([a, b, c], axis=0) + abs(d), 800, 45, 0.1, most=0.5),
     Case("step(x1) step(x2) + step(x3)", lambda a, b, c, *_: 1.0 * (a > 0) * (b > 0) + (c > 0), 800, 40, 0.1),
+    Case("Friedman 1, one cell 999", friedman, 300, 5, 1, lower=0, most=1, spoil=with_a_far_cell),
+    Case("Friedman 1, x1 made log-normal", friedman, 300, 5, 1, lower=0, most=1, spoil=with_a_log_normal_input),
 )
 ESTIMATORS: dict[str, Callable[[], Any]] = {
     "sharpbounds": numerics.NetworkRegressor,
@@ -66,21 +85,27 @@ ESTIMATORS: dict[str, Callable[[], Any]] = {
 def error_and_time(case: Case, estimator: Any, seed: int) -> tuple[float, float]:
     generator = np.random.default_rng(seed)
     points, values = case.draw(case.rows, generator)
-    start = time.perf_counter()
+    start = time.process_time()
     estimator.fit(points, values + case.noise * generator.standard_normal(case.rows))
-    seconds, (new, truth) = time.perf_counter() - start, case.draw(5000, generator)
+    seconds, (new, truth) = time.process_time() - start, case.draw(5000, generator)
     return float(np.mean((estimator.predict(new) - truth) ** 2)), seconds
 
 
 def compare(case: Case) -> bool:
     print(f"{case.name}: {case.rows} rows, {case.inputs} inputs, noise {case.noise}")
     errors = {}
+    times = {}
     for name, estimator in ESTIMATORS.items():
-        errors[name], seconds = np.mean([error_and_time(case, estimator(), seed) for seed in range(SEEDS)], axis=0)
-        print(f"  {name:<14}error {errors[name]:<10.3g}{seconds:5.1f} s", flush=True)
+        errors[name], times[name] = np.mean([error_and_time(case, estimator(), seed) for seed in range(SEEDS)], axis=0)
+        print(f"  {name:<14}error {errors[name]:<10.3g}{times[name]:5.2f} s", flush=True)
     met = case.most is None or bool(errors["sharpbounds"] <= case.most * errors["boosting"])
     if case.most is not None:
         print(f"  target: {case.most} of the error of boosting, {'met' if met else 'MISSED'}")
+    if case.slowest is not None:
+        ratio = times["sharpbounds"] / times["boosting"]
+        is_fast = bool(ratio <= case.slowest)
+        print(f"  {ratio:.1f} times the time of boosting; target: {case.slowest}, {'met' if is_fast else 'MISSED'}")
+        return met and is_fast
     return met
 
 
@@ -99,6 +124,7 @@ def growth() -> bool:
 
 
 def run() -> bool:
-    with warnings.catch_warnings(action="ignore"):  # the baselines' own, about their iteration limits
+    # The warnings are the baselines' own, about their iteration limits.
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
         results = [*map(compare, CASES), growth()]
     return all(results)

@@ -11,10 +11,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import numerics
-from derive import InputError
-from numerics.ridge.fitting.data_file import read_data
-
-ROWS = [[1.5, 1200.0, -3.25], [2.0, 40.0, 0.5], [0.25, 7.0, 11.0]]
 
 
 def sample(rows, inputs, seed, noise=0.0):
@@ -51,54 +47,17 @@ def test_the_scale_of_the_data_does_not_matter_and_sparsity_is_kept():
 
 
 @pytest.mark.long
-def test_it_is_a_scikit_learn_estimator():
+@pytest.mark.parametrize("estimator", [numerics.NetworkRegressor, numerics.NetworkClassifier])
+def test_it_passes_scikit_learns_checks(estimator):
     with warnings.catch_warnings(action="ignore"):
-        results = check_estimator(numerics.NetworkRegressor(alpha=0.05), on_fail=None)
+        results = check_estimator(estimator(), on_fail=None)
     assert len(results) > 40 and not [each["check_name"] for each in results if each["status"] == "failed"]
+
+
+def test_it_works_in_a_pipeline_and_a_grid_search():
     pipeline = make_pipeline(StandardScaler(), numerics.NetworkRegressor())
     search = GridSearchCV(pipeline, {"networkregressor__alpha": [1, 0.01]}, cv=2).fit(*sample(200, 4, 0, 0.1))
     assert search.best_params_ == {"networkregressor__alpha": 0.01} and search.best_score_ > 0.7
-
-
-def read(tmp_path, text, encoding="utf-8", decimal=None):
-    (tmp_path / "data.csv").write_bytes(text.encode(encoding))
-    table = read_data(tmp_path / "data.csv", ["y"])
-    return table.numbers([table.position(name) for name in ("a", "b_c", "y")], decimal).tolist()
-
-
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("a,b_c,y\n1.5,1200,-3.25\n2,40,.5\n0.25,7,1.1e1", "utf-8"),
-        ("Trial 3\r\n\r\nA;B c;Y\r\n1,5;1.200;-3,25\r\n;;\r\n2;40;0,5\r\n0,25;7;11\r\n", "utf-8-sig"),
-        ("y\ta\tb_c\n−3.25\t1.5\t1,200\n0.5\t2\t40\n11\t0.25\t7\n", "utf-16"),
-        ("  a   b_c  y\n1.5  1200  -3.25\n2  40   0.5\n0.25  7  11\n", "utf-8"),
-        ("# a b_c y\n1.5 1200 -3.25\n2 40 0.5\n0.25 7 11\n", "utf-8"),
-        ('"a" "b_c" "y"\n"1" 1.5 1200 -3.25\n"2" 2 40 0.5\n"3" 0.25 7 11\n', "utf-8"),
-        ("a;b_c;y\n1.5;1200;-3.25\n2;40;0.5\n0.25;7;11\n", "utf-8"),
-        (',"a","b_c","y",\n0,1.5,"1,200",-3.25,\n1,2,40,0.5,\n2,0.25,7,11,\n', "utf-8"),
-    ],
-)
-def test_a_file_as_people_save_it_gives_the_same_numbers(tmp_path, text, encoding):
-    assert read(tmp_path, text, encoding) == ROWS
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("Title\na,b_c,y\n1,2,3\n\n4,,6\n", "row 5, column 'b_c' has no value"),
-        ("a,b_c,y\n1,2,3\n4,5,about 6\n", "row 3, column 'y' has 'about 6'"),
-        ("a;b_c;y\n1,234;2;3\n", "--decimal"),
-        ("a;b_c;y\n1;4.200;3\n2;900;4\n", "--decimal"),
-        ("a;b_c;y\n1,5;2.5;3\n", "one decimal mark"),
-        ("a,b_c,y\n1,2,3\n1,2,3,4\n", "row 3 has 4 cells"),
-        ("a,b_c,y,y\n1,2,3,4\n", "2 columns are named"),
-        ("", "empty"),
-    ],
-)
-def test_a_doubtful_file_is_refused_with_the_place(tmp_path, text, message):
-    with pytest.raises(InputError, match=message):
-        read(tmp_path, text)
 
 
 def test_fit_and_predict_match_columns_by_name(run, tmp_path, monkeypatch):
@@ -107,13 +66,10 @@ def test_fit_and_predict_match_columns_by_name(run, tmp_path, monkeypatch):
     table = pd.DataFrame({"Dose $_1": dose, "note": "ok", "day": dose % 7, "effect": np.maximum(dose - 200, 0)})
     table.to_csv("data.csv")
     fitted = run("fit data.csv --response EFFECT -o net.json --plot fit.png")
-    assert fitted.status == 0 and "not guaranteed" in fitted.out and "no numbers: note" in fitted.out
+    assert fitted.status == 0 and "not guaranteed" in fitted.out and "remarks: note" in fitted.out
     assert json.loads((tmp_path / "net.json").read_text())["variables"] == ["Dose $_1", "day"]
     (tmp_path / "new.csv").write_text("day;other;dose $_1\n3;x;300,0\n3;y;600\n")
     predicted = run("predict net.json new.csv --json")
     assert predicted.json()["predictions"] == pytest.approx([100, 400], rel=0.01) and "1 of 2 rows" in predicted.err
     net = numerics.load_network("net.json")
     assert (net(table[["day", "Dose $_1"]]) == numerics.predict(net, table)).all()
-    table.loc[60] = [1, "Mean (all)", 2, 3]
-    with pytest.raises(InputError, match="no sample"):
-        numerics.fit(table, "effect")

@@ -1,16 +1,26 @@
-"""`fit` and `predict`: a penalised ridge network for a table of data."""
+"""`fit` and `predict`: a penalised ridge network for a table of data.
+
+The table is read before the fitting code is imported, so that a file that cannot be used is refused at once.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from derive.errors import InputError, quoted
-from numerics.ridge.fitting.data_file import read_data
-from numerics.ridge.fitting.validation import check_size, checked_estimator, fitted_network
-from numerics.ridge.networks.loading import load_network
-from numerics.ridge.networks.network import Network
-from numerics.support.float64 import Floats
+from numerics.data.cells import Numbers
+from numerics.data.reading import Data, read_data, read_points
+from numerics.data.sources import Dialect
+from numerics.data.spelling import listed, text_of
+from numerics.data.variables import Column, Kind, column_weights, owners
+from numerics.ridge.maps import is_outside
+
+if TYPE_CHECKING:
+    from numerics.ridge.networks.network import Network
 
 
 def fit(
@@ -23,91 +33,170 @@ def fit(
     seed: int = 0,
     *,
     inputs: Sequence[str] | None = None,
+    categories: Sequence[str] = (),
+    sample_weight: Any = None,
+    loss: str | None = None,
+    threshold: float | None = None,
     screen: bool = True,
+    maps: bool = True,
     decimal: str | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
 ) -> Network:
-    """Fit a network to data by least squares, with Klusowski and Barron's ℓ1 or ℓ0 penalty.
+    """Fit a network to data, with Klusowski and Barron's ℓ1 or ℓ0 penalty.
 
     Args:
-        data: The path of a CSV file, or a pandas table.
-        response: The column to predict.
+        data: The path of a CSV file or an .xlsx workbook, or a pandas table.
+        response: The column to predict. With no header, columns are numbered from 1.
         activation: "relu" or "relu2".
         penalty: "l1" for Σ|b|, or "l0" for Σ|b|·‖a‖₀.
-        lambda_: The weight of the penalty beside the mean squared error. By default it is cross-validated.
+        lambda_: The weight of the penalty beside the mean loss. By default it is cross-validated.
         sparsity: The most inputs that a unit may use.
         seed: Decides the folds and the search.
-        inputs: The columns to predict from: by default all the others that hold numbers.
+        inputs: The columns to predict from: by default all the others that hold numbers or a few levels.
+        categories: Columns to read as levels although they hold numbers, or have many levels.
+        sample_weight: The name of a column of weights, or a weight for each row.
+        loss: "squared", "huber" or "logistic". By default it is logistic for a response of two words, and otherwise
+            squared.
+        threshold: The residual at which the Huber loss turns linear. By default 1.345 deviations of the noise.
         screen: With λ cross-validated, fit again without the inputs that only follow noise, if that lowers the
             held-out error.
+        maps: Choose a monotone map for each input that is skewed or has far values.
         decimal: The file's decimal mark, "." or ",", if its numbers do not show it.
+        header: Whether the file's first row holds names, if its cells do not show it.
+        sheet: The workbook's sheet: by default the one that has the columns.
 
     Returns:
-        A `Network` with its `held_out_error`, `units`, `total_weight`, `inputs_used` and `lambda_`. The optimum is not
-        guaranteed.
+        A `Network` with its `held_out_error`, `units`, `total_weight`, `inputs_used` and `lambda_`. Its `notes` name
+        the rows and columns that were left out. The optimum is not guaranteed.
 
     Raises:
-        InputError: A column is not there, a cell is empty or is no number, or an option cannot be used.
+        InputError: A column is not there, a cell cannot be read, too many are empty, or an option cannot be used.
 
     >>> import pandas as pd
     >>> table = pd.DataFrame({"dose": range(60), "effect": [max(dose - 20, 0) for dose in range(60)]})
     >>> round(fit(table, "effect")(50))
     30
     """
-    estimator, inputs = (
-        checked_estimator(activation, penalty, sparsity, screen),
-        [inputs] if isinstance(inputs, str) else inputs,
+    table = read_data(
+        data,
+        text_of(response),
+        None if inputs is None else _names(inputs),
+        weights=_weights(sample_weight),
+        categories=_names(categories),
+        dialect=Dialect(decimal=decimal, header=header, sheet=sheet),
     )
-    table = read_data(data, [response, *(inputs or ())])
-    last = table.position(response)
-    columns = table.others(last) if inputs is None else list(dict.fromkeys(map(table.position, inputs)))
-    left_out = [k for k in columns if inputs is None and table.is_text(k)]
-    columns = [k for k in columns if k not in left_out]
-    if not columns or last in columns:
-        raise InputError(f"{quoted(response)} needs other columns of numbers as inputs; give some, and leave it out")
-    check_size(len(table.cells), len(columns))
-    table.refuse_totals()
-    values, names = table.numbers([*columns, last], decimal), [table.names[k] for k in columns]
-    note = f"Left out for holding no numbers: {', '.join(table.names[k] for k in left_out)}." * bool(left_out)
-    return fitted_network(values[:, :-1], values[:, -1], names, table.names[last], estimator, lambda_, seed, note)
+    if loss is None:
+        loss = "logistic" if table.response.kind is Kind.CATEGORY else "squared"
+    table = _for_loss(table, loss)
+
+    from numerics.ridge.fitting.options import Options
+    from numerics.ridge.fitting.sample import Sample
+    from numerics.ridge.fitting.training import fitted_network
+
+    options = Options(
+        activation=activation,
+        penalty=penalty,
+        lambda_=lambda_,
+        sparsity=sparsity,
+        screen=screen,
+        maps=maps,
+        loss=loss,
+        threshold=threshold,
+        seed=seed,
+    )
+    record: dict[str, Any] = {
+        "rows_left_out": table.rows_left_out,
+        "columns_left_out": table.columns_left_out,
+        "numbered": table.numbered,
+    }
+    if loss == "logistic":
+        record["classes"] = list(table.response.levels)
+    sample = Sample(table.points, table.responses, table.weights)
+    return fitted_network(sample, table.columns, table.response.name, options, record=record, notes=table.notes)
 
 
-def predict(network: Any, data: Any, *, decimal: str | None = None) -> Floats:
+def _names(given: Any) -> list[str]:
+    return list(map(text_of, [given] if isinstance(given, str | int) else given))
+
+
+def _weights(given: Any) -> str | Numbers | None:
+    if given is None or isinstance(given, str):
+        return given
+    try:
+        return np.array(given, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError("sample_weight does not hold numbers; name a column, or give a number for each row") from None
+
+
+def _for_loss(table: Data, loss: str) -> Data:
+    """For the logistic loss the response becomes a category of two levels. The other losses need numbers."""
+    name = quoted(table.response.name)
+    if loss == "logistic" and table.response.kind is not Kind.CATEGORY:
+        values, places = np.unique(table.responses, return_inverse=True)
+        response = Column(table.response.name, Kind.CATEGORY, tuple(str(text_of(x)) for x in values.tolist()))
+        table = replace(table, response=response, responses=places.astype(np.float64))
+    levels = table.response.levels
+    if loss == "logistic" and len(levels) != 2:
+        cause = f"the response {name} has the values {listed(levels, 6)}"
+        raise InputError(f"{cause}; a fit needs two classes, or numbers with the squared or the Huber loss")
+    if loss in ("squared", "huber") and levels not in ((), ("false", "true")):
+        raise InputError(f"the response {name} has the levels {listed(levels, 6)}; the {loss} loss needs numbers")
+    return table
+
+
+def predict(
+    network: Any, data: Any, *, decimal: str | None = None, header: bool | None = None, sheet: str | None = None
+) -> Numbers:
     """Evaluate a network on each row of some data. Columns are matched to its inputs by name, and others are ignored.
 
     Args:
         network: A `Network`, or anything that `load_network` takes.
-        data: The path of a CSV file, or a pandas table. An input that the network does not use may be left out.
+        data: The path of a CSV file or a workbook, or a pandas table. An input that is not used may be left out.
         decimal: The file's decimal mark, "." or ",", if its numbers do not show it.
+        header: Whether the file's first row holds names, if its cells do not show it.
+        sheet: The workbook's sheet: by default the one that has the columns.
 
     Returns:
-        A prediction for each row.
+        A prediction for each row, which for a classifier is the probability of its second class. It is nan for a row
+        with a missing value. A warning names such rows, and any that are no samples and were left out.
 
     Raises:
-        InputError: A column is not there, or a cell is empty or is no number.
+        InputError: A column is not there, a cell cannot be read, too many are empty, or a level is new.
 
     >>> import pandas as pd
     >>> from numerics import network
     >>> predict(network("|x|"), pd.DataFrame({"label": ["a", "b"], "X": [-0.5, 0.25]})).round(6).tolist()
     [0.5, 0.25]
     """
-    own = load_network(network)
-    return np.asarray(own(points_for(own, data, decimal)))
+    from derive.formulas.spelling import say_how_read
+    from numerics.ridge.networks.loading import load_network
+
+    found = predictions_for(load_network(network), data, Dialect(decimal=decimal, header=header, sheet=sheet))
+    for note in found.notes:
+        say_how_read(note)
+    return found.values
 
 
-def points_for(network: Network, data: Any, decimal: str | None) -> Floats:
+class Predictions(NamedTuple):
+    """`outside` counts the rows that lie outside the network's domain."""
+
+    values: Numbers
+    outside: int
+    notes: list[str]
+
+
+def predictions_for(network: Network, data: Any, dialect: Dialect) -> Predictions:
     """An input that is not used is put in the middle of its side."""
-    is_used = (
-        abs(network.inner).sum(axis=0)
-        + abs(network.quadratic).sum(axis=0)
-        + abs(network.quadratic).sum(axis=1)
-        + np.abs(network.linear)
-    ) > 0
-    table = read_data(data, network.variables)
-    axes = np.flatnonzero(is_used) if is_used.any() else [0]
-    positions = [table.position(network.variables[axis]) for axis in axes]
-    if len(set(positions)) < len(positions):
-        raise InputError(f"{table.place}: two inputs differ only in letter case and one is missing; add its column")
-    values = table.numbers(positions, decimal)
-    points = np.zeros((len(values), len(is_used))) + (0 if network.domain is None else network.domain.mean(axis=1))
-    points[:, axes] = values
-    return points
+    columns = network._columns
+    is_needed = column_weights(columns, network._coefficients.input_weights()) > 0
+    is_needed[0] |= not is_needed.any()
+    widths = []
+    if width := getattr(network, "numbered", None):
+        widths = [width, width - 1] if network.target == str(width) else [width]
+    table = read_points(data, columns, is_needed.tolist(), dialect, widths=widths)
+    domain = np.tile([-1.0, 1.0], (len(network.variables), 1)) if network.domain is None else network.domain
+    points = np.where(is_needed[owners(columns)], table.points[table.is_complete], domain.mean(axis=1))
+    values = np.full(len(table.points), np.nan)
+    values[table.is_complete] = network(points)
+    return Predictions(values, int(is_outside(points, domain).any(axis=1).sum()), table.notes)

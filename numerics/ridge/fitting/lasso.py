@@ -1,24 +1,28 @@
-"""min mean (f(X) - Y)² + λ·Σ cost·|b| over networks on the cube: a LASSO over all units, by column generation.
+"""min mean loss(f(X), Y) + λ·Σ cost·|b| over networks on the cube: a LASSO over all units, by column generation.
 
 A unit's cost is 1 for the ℓ1 penalty, and ‖a‖₀ for the ℓ0 one. The linear part is penalised too: a coordinate is a
 column, marked by the threshold nan, and costs 1.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import linalg, optimize, sparse
+from scipy import sparse
 
 from numerics.ridge.coefficients import ACTIVATIONS, POWERS, SLOPES, Coefficients
 from numerics.ridge.fitting import search
+from numerics.ridge.fitting.losses import Loss
+from numerics.ridge.fitting.outer_weights import EXACT_STEPS, OuterWeights
+from numerics.ridge.fitting.sample import Indices, Sample, deviation
 from numerics.support.float64 import Floats
 
 MAX_UNITS = 400
 
-_SCREEN = 4.0
+_SCREEN = 2.0
+_MOST_ROWS_FOR_EFFECTS = 10_000
 _MOST_NEW, _MOST_PARENTS = 48, 24
-_JITTER = 1e-10
+_NEWTON_STEPS = 2
 
 
 class Estimator(NamedTuple):
@@ -26,138 +30,196 @@ class Estimator(NamedTuple):
     penalty: str
     sparsity: int
     screens: bool
+    loss: Loss
 
 
-class _Columns(NamedTuple):
-    """Each has the sign that its weight must have, and its values less their mean."""
+class Units(NamedTuple):
+    """Each unit has the sign that its outer weight must have."""
 
     directions: Floats
     thresholds: Floats
     signs: Floats
-    values: Floats
 
-    def only(self, kept: np.ndarray) -> "_Columns":
-        return _Columns(*(part[kept] for part in self))
+    def only(self, kept: np.ndarray) -> "Units":
+        return Units(*(part[kept] for part in self))
+
+    def joined(self, others: "Units") -> "Units":
+        return Units(*map(np.concatenate, zip(self, others, strict=True)))
+
+    def values(self, inputs: Floats, activation: str) -> Floats:
+        """A row for each unit, with its sign. `inputs` has a row for each coordinate."""
+        used = np.flatnonzero(self.directions.any(axis=0))
+        is_linear = np.isnan(self.thresholds)
+        arguments = self.directions[:, used] @ inputs[used]
+        arguments -= np.where(is_linear, 0, self.thresholds)[:, None]
+        values = ACTIVATIONS[activation](arguments)
+        values[is_linear] = arguments[is_linear]
+        values *= self.signs[:, None]
+        return values
+
+    def within(self, inputs: Indices) -> "Units":
+        """The units with all other coordinates held at 0, in just these coordinates."""
+        directions = self.directions[:, inputs]
+        lengths = np.abs(directions).sum(axis=1)
+        kept = (lengths > 0) & ~(self.thresholds > lengths)
+        return Units(directions[kept] / lengths[kept, None], self.thresholds[kept] / lengths[kept], self.signs[kept])
+
+
+class State(NamedTuple):
+    """A fit at one moment: constant + Σ size·unit, where the units' directions span all of the sample's inputs."""
+
+    units: Units
+    sizes: Floats
+    constant: float
+    activation: str
+
+    def scores(self, inputs: Floats) -> Floats:
+        return np.asarray(self.constant + self.sizes @ self.units.values(inputs, self.activation))
+
+    def telling_inputs(self, points: Floats, weights: Floats, noise: float) -> Indices:
+        """The inputs whose effect is well above what noise of that variance gives to the best of so many inputs.
+
+        An input's effect is the mean square by which the fit changes if that input is held at its mean. Noise gives
+        more to an input that is in many units, since each has a weight with which to follow it.
+        """
+        count = int(np.count_nonzero(weights))
+        rows = np.flatnonzero(weights)[:: 1 + count // _MOST_ROWS_FOR_EFFECTS]
+        inputs = np.array(points[rows].T, order="C")
+        weights = weights[rows]
+        values = self.units.values(inputs, self.activation)
+        effects = np.zeros(len(inputs))
+        for axis in np.flatnonzero(self.units.directions.any(axis=0)):
+            own = self.units.directions[:, axis] != 0
+            varying = inputs[axis].copy()
+            inputs[axis] = np.average(varying, weights=weights)
+            change = values[own] - self.units.only(own).values(inputs, self.activation)
+            inputs[axis] = varying
+            effects[axis] = deviation(self.sizes[own] @ change, weights) ** 2
+        units_using = np.count_nonzero(self.units.directions, axis=0)
+        freedom = _SCREEN * 2 * np.log(len(inputs)) + units_using
+        return np.flatnonzero(effects >= np.minimum(noise * freedom / count, effects.max()))
+
+    def network(self) -> Coefficients:
+        directions, thresholds, signs = self.units
+        weights = self.sizes * signs
+        is_unit = ~np.isnan(thresholds)
+        total = float(self.sizes[is_unit].sum())
+        return Coefficients(
+            self.activation,
+            self.constant,
+            linear=weights[~is_unit] @ directions[~is_unit],
+            quadratic=sparse.csr_array((directions.shape[1],) * 2),
+            scale=total,
+            outer=weights[is_unit] / (total or 1),
+            inner=sparse.csr_array(directions[is_unit]),
+            thresholds=thresholds[is_unit],
+        )
 
 
 class Lasso:
-    """It keeps its columns from one λ to the next. `points` are rows, in the cube."""
+    """A fit to the rows that have weight, on some of the inputs. It keeps its units from one λ to the next."""
 
-    def __init__(self, points: Floats, responses: Floats, estimator: Estimator, seed: int) -> None:
-        self._inputs, self._estimator, self._generator = (
-            np.array(points.T, order="C"),
-            estimator,
-            np.random.default_rng(seed),
-        )
-        self._mean, self._responses = float(responses.mean()), responses - responses.mean()
-        self._columns = _Columns(np.zeros((0, points.shape[1])), np.zeros(0), np.zeros(0), np.zeros((0, len(points))))
-        self._gram, self._sizes, self._residuals = np.zeros((0, 0)), np.zeros(0), self._responses
+    def __init__(self, sample: Sample, inputs: Indices, estimator: Estimator, seed: int) -> None:
+        rows = np.flatnonzero(sample.weights)
+        self._axes = inputs
+        self._dimension = sample.points.shape[1]
+        self._inputs = np.array(sample.points[np.ix_(rows, inputs)].T, order="C")
+        self._rough_inputs = self._inputs.astype(np.float32)
+        self._estimator = estimator
+        self._generator = np.random.default_rng(seed)
+        self._units = Units(np.zeros((0, len(inputs))), np.zeros(0), np.zeros(0))
+        self._outer = OuterWeights(sample.responses[rows], sample.weights[rows] / sample.weights.sum(), estimator.loss)
+        self._penalty = np.inf
 
     @property
     def is_full(self) -> bool:
-        return len(self._sizes) >= MAX_UNITS
+        return len(self._outer.sizes) >= MAX_UNITS
 
-    def telling_inputs(self, noise: float) -> NDArray[np.intp]:
-        """Those whose effect is well above what noise of that variance gives to the best of so many inputs.
-
-        An input's effect is the mean square by which the fit changes if that input is held at its mean.
-        """
-        directions, thresholds, signs, _ = self._columns
-        (dimension, rows), effects = self._inputs.shape, np.zeros(len(self._inputs))
-        for axis in np.flatnonzero(directions.any(axis=0)):
-            own, kept = directions[:, axis] != 0, self._inputs[axis].copy()
-            self._inputs[axis] = kept.mean()
-            held = signs[own] * self._sizes[own] @ self._values(directions[own], thresholds[own])
-            self._inputs[axis] = kept
-            effects[axis] = np.var(self._sizes[own] @ self._columns.values[own] - held)
-        return np.flatnonzero(effects >= min(_SCREEN * noise * 2 * np.log(dimension) / rows, effects.max()))
+    def state(self) -> State:
+        directions = np.zeros((len(self._outer.sizes), self._dimension))
+        directions[:, self._axes] = self._units.directions
+        constant = self._outer.intercept - float(self._outer.sizes @ self._outer.means)
+        units = self._units._replace(directions=directions)
+        return State(units, self._outer.sizes, constant, self._estimator.activation)
 
     def largest_penalty(self) -> float:
         """The λ above which no unit is found that is worth its cost."""
-        directions, _, pulls = self._candidates()
-        return float(2 * (np.abs(pulls) / self._costs(directions)).max())
+        units, pulls = self._proposals(0)
+        return float((pulls / self._costs(units.directions)).max(initial=0))
 
-    def improve(self, penalty: float) -> None:
-        """One round: add the units that are worth their cost, fit all weights again, and drop those at 0."""
-        self._refit(penalty)
-        directions, thresholds, pulls = self._candidates()
-        worth = 2 * np.abs(pulls) - penalty * self._costs(directions)
-        best = np.argsort(-worth)[
-            : min(_MOST_NEW, np.count_nonzero(worth > 1e-3 * penalty), MAX_UNITS - len(self._sizes))
-        ]
-        if best.size:
-            directions, thresholds, signs = directions[best].toarray(), thresholds[best], np.sign(pulls[best])
-            values = self._values(directions, thresholds) * signs[:, None]
-            values -= values.mean(axis=1, keepdims=True)
-            across, count = self._columns.values @ values.T, values.shape[1]
-            self._gram = np.block([[self._gram, across / count], [across.T / count, values @ values.T / count]])
-            self._columns = _Columns(
-                *map(np.concatenate, zip(self._columns, (directions, thresholds, signs, values), strict=True))
-            )
+    def improve(self, penalty: float, rounds: int) -> None:
+        """In each round: add the units that are worth their cost, fit all weights again, and drop those at 0."""
+        if penalty != self._penalty:
+            self._refit(penalty)
+        for _ in range(rounds):
+            units, _ = self._proposals(penalty)
+            if not len(units.signs):
+                break
+            self._offer(units, penalty)
+
+    def start_from(self, states: Iterable[State], penalty: float) -> None:
+        """Takes over the units of other fits."""
+        for state in states:
+            self._offer(state.units.within(self._axes), penalty)
+
+    def finish(self) -> None:
+        """Solves for the outer weights of the present units to full accuracy."""
+        self._refit(self._penalty, EXACT_STEPS)
+
+    def _offer(self, units: Units, penalty: float) -> None:
+        units = units.only(np.arange(min(len(units.signs), MAX_UNITS - len(self._outer.sizes))))
+        if len(units.signs) or penalty != self._penalty:
+            self._units = self._units.joined(units)
+            self._outer.add(units.values(self._inputs, self._estimator.activation))
             self._refit(penalty)
 
-    def _costs(self, directions: Floats | sparse.csr_array) -> Floats:
-        is_l0 = self._estimator.penalty == "l0"
-        return np.asarray((directions != 0).sum(axis=1) if is_l0 else np.ones(directions.shape[0]), float)
+    def _refit(self, penalty: float, most_steps: int = _NEWTON_STEPS) -> None:
+        kept = self._outer.refit(penalty * self._costs(self._units.directions), most_steps)
+        self._units = self._units.only(kept)
+        self._penalty = penalty
 
-    def _values(self, directions: Floats, thresholds: Floats) -> Floats:
-        values, is_unit = sparse.csr_array(directions) @ self._inputs, ~np.isnan(thresholds)
-        values[is_unit] = ACTIVATIONS[self._estimator.activation](values[is_unit] - thresholds[is_unit, None])
-        return np.asarray(values)
+    def _costs(self, directions: Floats) -> Floats:
+        if self._estimator.penalty == "l0":
+            return np.asarray(np.count_nonzero(directions, axis=1), np.float64)
+        return np.ones(len(directions))
 
-    def _refit(self, penalty: float) -> None:
-        """With the signs fixed it is nonnegative least squares."""
-        if not len(self._gram):
-            return
-        columns, lengths = self._columns, np.sqrt(np.maximum(np.diag(self._gram), 1e-300))
-        pulls = columns.values @ self._responses / len(self._responses) - penalty / 2 * self._costs(columns.directions)
-        lower = linalg.cholesky(self._gram / lengths / lengths[:, None] + _JITTER * np.eye(len(lengths)), lower=True)
-        sizes = optimize.nnls(
-            lower.T, linalg.solve_triangular(lower, pulls / lengths, lower=True), maxiter=50 * len(lower)
-        )[0]
-        kept = np.flatnonzero(sizes)
-        self._columns, self._gram, self._sizes = (
-            columns.only(kept),
-            self._gram[np.ix_(kept, kept)],
-            (sizes / lengths)[kept],
-        )
-        self._residuals = self._responses - self._sizes @ self._columns.values
+    def _proposals(self, penalty: float) -> tuple[Units, Floats]:
+        """The units that seem most worth their cost, best first, and how fast each would lower the loss."""
+        residuals = self._outer.pulls()
+        power = POWERS[self._estimator.activation]
+        count = len(self._inputs)
+        linear = search.Scored(np.ones(count), np.full(count, np.nan), self._inputs @ residuals)
+        alone = search.scored(None, self._rough_inputs, residuals, power)
+        mixed = self._mixed_directions(residuals, np.abs(alone.pulls))
+        found = [linear, alone]
+        if len(mixed):
+            found.append(search.scored(mixed, self._rough_inputs, residuals, power))
+        sides, thresholds, pulls = map(np.concatenate, zip(*found, strict=True))
+        worth = np.abs(pulls) - penalty * np.concatenate([np.ones(2 * count), self._costs(mixed)])
+        best = np.argsort(-worth)[: min(_MOST_NEW, np.count_nonzero(worth > 1e-3 * penalty))]
+        # The candidates are the coordinates as linear terms, the coordinates as units, and then the mixed directions.
+        is_mixed = best >= 2 * count
+        directions = np.zeros((len(best), count))
+        directions[is_mixed] = mixed[best[is_mixed] - 2 * count]
+        directions[~is_mixed, best[~is_mixed] % count] = 1
+        return Units(directions * sides[best, None], thresholds[best], np.sign(pulls[best])), np.abs(pulls[best])
 
-    def _candidates(self) -> tuple[sparse.csr_array, Floats, Floats]:
-        inputs, residuals, (activation, _, sparsity, _) = self._inputs, self._residuals, self._estimator
-        axes = sparse.eye_array(len(inputs), format="csr")
-        alone = search.scored(axes, inputs, residuals, POWERS[activation])
-        found = [search.Scored(axes, np.full(len(inputs), np.nan), inputs @ residuals / len(residuals)), alone]
-        if sparsity > 1:
-            usage = self._sizes @ np.abs(self._columns.directions)
-            directions = np.vstack(
-                [search.paired(inputs, residuals, np.abs(alone.pulls) + usage), self._near_present_ones()]
-            )
-            if len(directions := np.unique(directions[np.count_nonzero(directions, axis=1) <= sparsity], axis=0)):
-                found.append(search.scored(sparse.csr_array(directions), inputs, residuals, POWERS[activation]))
-        each, thresholds, pulls = zip(*found, strict=True)
-        return sparse.vstack(each, format="csr"), np.concatenate(thresholds), np.concatenate(pulls)
+    def _mixed_directions(self, residuals: Floats, pulls_alone: Floats) -> Floats:
+        if self._estimator.sparsity == 1 or len(self._inputs) == 1:
+            return np.zeros((0, len(self._inputs)))
+        usage = self._outer.sizes @ np.abs(self._units.directions)
+        pairs = search.paired(self._rough_inputs, residuals, pulls_alone + usage)
+        directions = np.vstack([pairs, self._near_present_ones(residuals)])
+        widths = np.count_nonzero(directions, axis=1)
+        return search.distinct(directions[(widths > 1) & (widths <= self._estimator.sparsity)])
 
-    def _near_present_ones(self) -> Floats:
+    def _near_present_ones(self, residuals: Floats) -> Floats:
         """Units are drawn by how much they contribute."""
-        shares = self._sizes * np.sqrt(np.diag(self._gram))
+        shares = np.maximum(self._outer.contributions(), 1e-300)
         chosen = np.argsort(self._generator.exponential(size=len(shares)) / shares)[:_MOST_PARENTS]
-        directions, thresholds, signs = (part[chosen] for part in self._columns[:3])
-        arguments = sparse.csr_array(directions) @ self._inputs - np.nan_to_num(thresholds)[:, None]
-        slopes = SLOPES[self._estimator.activation](arguments)
-        gradients = (slopes * self._residuals * signs[:, None]) @ self._inputs.T
+        directions, thresholds, signs = self._units.only(chosen)
+        used = np.flatnonzero(directions.any(axis=0))
+        arguments = directions[:, used] @ self._inputs[used] - np.where(np.isnan(thresholds), 0, thresholds)[:, None]
+        slopes = (SLOPES[self._estimator.activation](arguments) * residuals).astype(np.float32)
+        gradients = (slopes @ self._rough_inputs.T) * signs[:, None].astype(np.float32)
         return search.neighbours(directions, gradients, self._generator)
-
-    def network(self) -> Coefficients:
-        directions, thresholds, signs, _ = self._columns
-        weights, is_unit = self._sizes * signs, ~np.isnan(thresholds)
-        constant = self._mean - float(weights @ self._values(directions, thresholds).mean(axis=1))
-        linear, total = weights[~is_unit] @ directions[~is_unit], float(self._sizes[is_unit].sum())
-        units = (
-            weights[is_unit] / (total or 1),
-            sparse.csr_array(directions[is_unit]),
-            np.minimum(thresholds[is_unit], 1),
-        )
-        return Coefficients(
-            self._estimator.activation, constant, linear, sparse.csr_array((len(linear),) * 2), total, *units
-        )

@@ -1,84 +1,121 @@
-"""Units that correlate with a residual. Finding the best direction is hard, so only likely ones are tried."""
+"""Units that correlate with a residual. Finding the best direction is hard, so only likely ones are tried.
 
-import math
+The search only proposes, so it works in float32 and on a grid. The fit then weighs each proposal exactly.
+"""
+
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import NDArray
 
 from numerics.support.float64 import Floats
 
-_BINS = 128
-_BLOCK_ENTRIES = 2**20
+Singles = NDArray[np.float32]
+
+_LEVELS = 128
+_BLOCK_ENTRIES = 2**16
 _MOST_PAIRED, _PAIRS = 300, 12
 _NEW_COORDINATES = 3
 _STRIDES = (0.25, 1.0)
 
 
 class Scored(NamedTuple):
-    """For each direction, which may have been turned round: its best threshold, and mean(residual·unit) there."""
+    """For each direction: the sign to give it, its best threshold, and Σ residual·unit there."""
 
-    directions: sparse.csr_array
+    sides: Floats
     thresholds: Floats
     pulls: Floats
 
 
-def scored(directions: sparse.csr_array, inputs: Floats, residuals: Floats, power: int) -> Scored:
-    """`inputs` has a row for each coordinate. The residuals add up to 0."""
-    rows = max(_BLOCK_ENTRIES // len(residuals), 1)
-    blocks = (directions[start : start + rows] @ inputs for start in range(0, directions.shape[0], rows))
-    sides, thresholds, pulls = np.hstack([_best_thresholds(block, residuals, power) for block in blocks])
-    return Scored(sparse.csr_array(directions * sides[:, None]), thresholds, pulls)
+def scored(directions: Floats | None, inputs: Singles, residuals: Floats, power: int) -> Scored:
+    """`inputs` has a row for each coordinate. With no `directions`, the coordinates themselves are scored."""
+    if directions is not None:
+        used = np.flatnonzero(directions.any(axis=0))
+        inputs = inputs[used]
+        directions = directions[:, used]
+    count = len(inputs if directions is None else directions)
+    step = min(max(_BLOCK_ENTRIES // len(residuals), 4), count)
+    repeated = np.tile(residuals, step)
+    blocks = []
+    for start in range(0, count, step):
+        rows = slice(start, start + step)
+        positions = inputs[rows] if directions is None else directions[rows].astype(np.float32) @ inputs
+        blocks.append(_on_grid(positions, repeated))
+    lowest, spacing, sums = map(np.concatenate, zip(*blocks, strict=True))
+    return _best_thresholds(lowest, spacing, sums, power)
 
 
-def _best_thresholds(z: Floats, residuals: Floats, power: int) -> Floats:
-    """Among the edges of bins. Σ r·(z - t)ᵏ beyond an edge is a polynomial in t, of sums of r·zʲ over the bins."""
-    count, lowest = len(z), z.min(axis=1, keepdims=True)
-    width = np.maximum(z.max(axis=1, keepdims=True) - lowest, 1e-12) * (1 + 1e-9) / _BINS
-    bins = (((z - lowest) / width).astype(np.intp) + _BINS * np.arange(count)[:, None]).ravel()
-    edges, weights = lowest + width * np.arange(_BINS), np.broadcast_to(residuals, z.shape)
-    pulls = np.zeros((count, _BINS))
-    for j in range(power + 1):
-        sums = np.bincount(bins, weights.ravel(), count * _BINS).reshape(count, _BINS)
-        before = np.cumsum(sums, axis=1) - sums
-        # A negative threshold is a positive one of the opposite direction, whose unit is live on the other side.
-        live = np.where(edges >= 0, sums.sum(axis=1, keepdims=True) - before, (-1) ** power * before)
-        pulls += math.comb(power, j) * (-edges) ** (power - j) * live
-        weights = weights * z if j < power else weights
-    best = np.arange(count), np.abs(pulls).argmax(axis=1)
-    return np.array([np.where(edges[best] >= 0, 1.0, -1.0), np.abs(edges[best]), pulls[best] / len(residuals)])
+def _on_grid(positions: Singles, repeated_residuals: Floats) -> tuple[Singles, Singles, Singles]:
+    """For each row of positions, an even grid's start and spacing, and the sum of the residuals nearest each level."""
+    count = len(positions)
+    lowest = positions.min(axis=1, keepdims=True)
+    spacing = np.maximum(positions.max(axis=1, keepdims=True) - lowest, 1e-6) / (_LEVELS - 1)
+    levels = positions - lowest
+    levels *= 1 / spacing
+    levels += _LEVELS * np.arange(count, dtype=np.float32)[:, None] + 0.5
+    sums = np.bincount(levels.astype(np.intp).ravel(), repeated_residuals[: levels.size], count * _LEVELS)
+    return lowest, spacing, sums.reshape(count, _LEVELS).astype(np.float32)
 
 
-def paired(inputs: Floats, residuals: Floats, order: Floats) -> Floats:
+@cache
+def _ramps(power: int) -> Singles:
+    """Column k holds the values on the grid of a unit that starts at level k."""
+    levels = np.arange(_LEVELS, dtype=np.float32)
+    return np.asarray(np.maximum(levels[:, None] - levels, 0) ** power, np.float32)
+
+
+def _best_thresholds(lowest: Singles, spacing: Singles, sums: Singles, power: int) -> Scored:
+    grid = lowest + spacing * np.arange(_LEVELS, dtype=np.float32)
+    # A negative threshold is a positive one of the opposite direction, whose unit is live on the other side.
+    pulls = np.where(grid >= 0, sums @ _ramps(power), sums @ _ramps(power).T)
+    pulls[np.abs(grid) > 1] = 0
+    best = np.arange(len(grid)), np.abs(pulls).argmax(axis=1)
+    places = grid[best].astype(np.float64)
+    sizes = pulls[best] * spacing.ravel().astype(np.float64) ** power
+    return Scored(np.where(places >= 0, 1.0, -1.0), np.minimum(np.abs(places), 1), sizes)
+
+
+def paired(inputs: Singles, residuals: Floats, order: Floats) -> Floats:
     """Sums and differences of the coordinates whose products correlate most. `order` ranks the coordinates."""
     chosen = np.argsort(-order)[:_MOST_PAIRED]
-    centred = inputs[chosen] - inputs[chosen].mean(axis=1, keepdims=True)
-    products = np.abs(np.triu((centred * residuals) @ centred.T, 1))
-    first, second = np.unravel_index(
-        np.argsort(-products, axis=None)[: min(_PAIRS, np.count_nonzero(products))], products.shape
-    )
-    directions, rows = np.zeros((2, len(first), len(inputs))), np.arange(len(first))
-    directions[:, rows, chosen[first]], directions[:, rows, chosen[second]] = 0.5, [[0.5], [-0.5]]
+    centred = inputs[chosen]
+    centred -= centred.mean(axis=1, keepdims=True)
+    products = np.abs(np.triu((centred * residuals.astype(np.float32)) @ centred.T, 1))
+    count = min(_PAIRS, int(np.count_nonzero(products)))
+    first, second = np.unravel_index(np.argsort(-products, axis=None)[:count], products.shape)
+    directions = np.zeros((2, count, len(inputs)))
+    directions[:, np.arange(count), chosen[first]] = 0.5
+    directions[:, np.arange(count), chosen[second]] = [[0.5], [-0.5]]
     return directions.reshape(-1, len(inputs))
 
 
-def neighbours(parents: Floats, gradients: Floats, generator: np.random.Generator) -> Floats:
+def neighbours(parents: Floats, gradients: Singles, generator: np.random.Generator) -> Floats:
     """Directions next to those of some units. A gradient is that of a unit's correlation, in its direction."""
-    found, rows = [parents], np.arange(len(parents))
+    found = [parents]
+    rows = np.arange(len(parents))
+    largest = np.abs(parents).max(axis=1)
     for axes in np.argsort(-np.abs(gradients) * (parents == 0), axis=1)[:, :_NEW_COORDINATES].T:
         for stride in _STRIDES:
-            found.append(parents.copy())
-            found[-1][rows, axes] += (
-                np.sign(gradients[rows, axes])
-                * stride
-                * np.abs(parents).max(axis=1)
-                * generator.uniform(0.7, 1.3, len(rows))
-            )
+            moved = parents.copy()
+            steps = stride * largest * generator.uniform(0.7, 1.3, len(rows))
+            moved[rows, axes] += np.sign(gradients[rows, axes]) * steps
+            found.append(moved)
+    filled = parents.nonzero()
     for stride in _STRIDES:
-        found.append(parents * np.exp(stride * generator.standard_normal(parents.shape)))
-        found.append(parents * np.where(generator.random(parents.shape) < 0.3, -1, 1))
+        stretched = parents.copy()
+        stretched[filled] *= np.exp(stride * generator.standard_normal(len(filled[0])))
+        flipped = parents.copy()
+        flipped[filled] *= np.where(generator.random(len(filled[0])) < 0.3, -1, 1)
+        found += [stretched, flipped]
     weakest = np.where(parents != 0, np.abs(parents), np.inf).argmin(axis=1)
     found.append(parents * (np.arange(parents.shape[1]) != weakest[:, None]))
     directions = np.vstack(found)
     lengths = np.abs(directions).sum(axis=1)
     return np.asarray(directions[lengths > 0] / lengths[lengths > 0, None])
+
+
+def distinct(directions: Floats) -> Floats:
+    """Each line once, since a direction is scored together with its opposite."""
+    fingerprints = np.abs(directions @ np.sin(np.arange(1.0, directions.shape[1] + 1) ** 2)).round(12)
+    return directions[np.unique(fingerprints, return_index=True)[1]]

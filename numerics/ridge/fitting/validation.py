@@ -2,113 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse
 
-from derive.errors import InputError, quoted, unknown_name
-from numerics.ridge.coefficients import onto_cube
-from numerics.ridge.fitting.lasso import MAX_UNITS, Estimator, Lasso
-from numerics.ridge.networks.network import Network, written
-from numerics.support.arguments import whole_number
+from numerics.ridge.fitting.lasso import Estimator, Lasso, State
+from numerics.ridge.fitting.sample import Fold, Indices, Sample
 from numerics.support.float64 import Floats
 from numerics.support.progress import report_progress, with_progress
 
-MAX_ROWS, MAX_INPUTS, MAX_CELLS = 1_000_000, 10_000, 50_000_000
-
-_FOLDS, _MOST_ROWS_FOR_FOLDS = 5, 5000
-_FALL, _STEPS, _PATIENCE, _RISE = 0.75, 36, 2, 1.12
+_FALL, _STEPS = 0.75, 36
+_PATIENCE, _RISE = 2, 1.12
+_MANY_UNITS, _LATE_RISE = 50, 1.01
+_FAST = 0.88
 _ROUNDS, _LAST_ROUNDS = 2, 4
-_CAVEAT = "The search for directions is local, so the optimum is not guaranteed."
 
 
-def checked_estimator(activation: str, penalty: str, sparsity: int | None, screen: bool) -> Estimator:
-    for kind, name, known in (("activation", activation, ("relu", "relu2")), ("penalty", penalty, ("l1", "l0"))):
-        if name not in known:
-            raise unknown_name(kind, name, known)
-    return Estimator(
-        activation,
-        penalty,
-        MAX_INPUTS if sparsity is None else whole_number("sparsity", sparsity, 1, 10**9),
-        bool(screen),
-    )
-
-
-def check_size(rows: int, inputs: int) -> None:
-    if rows > MAX_ROWS or inputs > MAX_INPUTS or rows * inputs > MAX_CELLS:
-        limits = f"{MAX_ROWS:,} rows, {MAX_INPUTS:,} inputs and {MAX_CELLS:,} values"
-        raise InputError(f"{rows:,} rows of {inputs:,} inputs are too many; a fit takes at most {limits}")
-
-
-def fitted_network(
-    points: Floats,
-    responses: Floats,
-    names: Sequence[str],
-    response: str,
-    estimator: Estimator,
-    penalty: float | None,
-    seed: int,
-    note: str = "",
-) -> Network:
-    """With no `penalty`, that of the least held-out error is used."""
-    check_size(*points.shape)
-    if len(points) < 2:
-        raise InputError("1 sample is too few to hold any out; give more rows")
-    if penalty is not None and not (isinstance(penalty, int | float | np.number) and 0 < penalty < math.inf):
-        raise InputError(f"lambda cannot be {quoted(penalty)}; use a positive number, or leave it to cross-validation")
-    if not (np.abs(points).max() < 1e150 and np.abs(responses).max() < 1e150):
-        raise InputError("the data have values beyond 1e150; rescale them")
-    seed, domain, unit = whole_number("seed", seed, 0, 2**64 - 1), _box_round(points), float(responses.std()) or 1.0
-    path, fit, inputs = _best_fit(
-        onto_cube(points, domain), responses / unit, estimator, penalty and penalty / unit, seed
-    )
-    network, chosen, placing = fit.network(), path.chosen, sparse.eye_array(len(names), format="csr")[inputs]
-    linear, inner = network.linear @ placing * unit, network.inner @ placing
-    network = replace(network, constant=network.constant * unit, linear=linear, scale=network.scale * unit, inner=inner)
-    network = replace(network, quadratic=sparse.csr_array((len(names),) * 2), domain=domain)
-    steps = [
-        {"lambda": at * unit, "error": error * unit**2, "stderr": spread * unit**2} for at, error, spread in path.steps
-    ]
-    weights = np.abs(network.linear) + network.scale * np.abs(network.outer) @ abs(network.inner)
-    description = {
-        "target": response,
-        "variables": list(names),
-        "activation": estimator.activation,
-        "method": estimator.penalty,
-        "seed": seed,
-        "sparsity": None if estimator.sparsity == MAX_INPUTS else estimator.sparsity,
-        **dict.fromkeys(("terms", "units"), len(network.outer)),
-        "total_weight": network.total_weight,
-        "inputs_used": [names[axis] for axis in np.argsort(-weights, kind="stable") if weights[axis]],
-        "lambda": steps[chosen]["lambda"] if penalty is None else float(penalty),
-        "cross_validated": penalty is None,
-        "rows": len(points),
-        "folds": len(path.folds),
-        "screened": len(inputs) < len(names),
-        "variance": float(responses.var()),
-        "path": steps,
-    }
-    measured = {
-        "status": "solved",
-        "message": f"{_CAVEAT}{f' It stopped at the limit of {MAX_UNITS} units.' * fit.is_full} {note}".strip(),
-        "held_out_error": written(steps[chosen]["error"], 3),
-        "held_out_stderr": written(steps[chosen]["stderr"], 1),
-    }
-    return Network(description, network, measured.copy)
-
-
-def _box_round(points: Floats) -> Floats:
-    """An input that does not vary is put at the centre of its side."""
-    lower, upper = points.min(axis=0), points.max(axis=0)
-    margin = np.where(upper - lower > 1e-14 * np.abs(upper) + 1e-300, 0, np.abs(upper) + 1)
-    return np.column_stack([lower - margin, upper + margin])
-
-
-class _Step(NamedTuple):
+class Step(NamedTuple):
     """A λ, its held-out error and that error's standard error."""
 
     penalty: float
@@ -116,77 +26,123 @@ class _Step(NamedTuple):
     stderr: float
 
 
-Inputs = NDArray[np.intp]
+class HeldOut(NamedTuple):
+    """The scores of the rows that were held out, with their responses and weights."""
+
+    scores: Floats
+    responses: Floats
+    weights: Floats
 
 
-class _Path:
-    """Cross-validation along falling penalties. A fold is the rows that it holds out and the inputs that it may use."""
+class Path:
+    """Cross-validation along falling penalties. `states` and `held_out` belong to the `chosen` one of the `steps`."""
 
-    def __init__(
-        self, points: Floats, responses: Floats, estimator: Estimator, seed: int, folds: list[tuple[Inputs, Inputs]]
-    ) -> None:
-        self._points, self._responses, self._estimator, self._seed = points, responses, estimator, seed
-        self.folds, self.steps, self.chosen = folds, list[_Step](), 0
-        self.screened_folds = folds
+    states: list[State]
+    held_out: HeldOut
 
-    def lasso(self, inputs: Inputs, held_out: Inputs | list[int]) -> Lasso:
-        points, responses = np.delete(self._points[:, inputs], held_out, 0), np.delete(self._responses, held_out)
-        return Lasso(points, responses, self._estimator, self._seed)
+    def __init__(self, sample: Sample, estimator: Estimator, seed: int, folds: Sequence[Fold]) -> None:
+        self._sample = sample
+        self._estimator = estimator
+        self._seed = seed
+        self.folds = folds
+        self.steps: list[Step] = []
+        self.chosen = 0
 
-    def validate(self, penalties: Floats, may_stop: bool) -> None:
-        fits = [self.lasso(inputs, rows) for rows, inputs in self.folds]
+    @property
+    def best(self) -> Step:
+        return self.steps[self.chosen]
+
+    def validate(self, penalties: Floats, starts: Sequence[State] = (), *, may_stop: bool) -> None:
+        """If the path may not stop early, its last penalty is the chosen one. Each fold may have a start."""
+        fits = [self._lasso(fold.fitted, fold.inputs) for fold in self.folds]
+        for fit, start in zip(fits, starts, strict=False):
+            fit.start_from([start], penalties[0])
+        rows = [np.flatnonzero(fold.held_out) for fold in self.folds]
+        inputs = [np.array(self._sample.points[own].T, order="C") for own in rows]
+        responses = self._sample.responses[np.concatenate(rows)]
+        weights = np.concatenate([fold.held_out[own] for fold, own in zip(self.folds, rows, strict=True)])
         for number, penalty in enumerate(penalties.tolist()):
             report_progress("cross-validation", number, len(penalties))
-            errors = []
-            for fit, (rows, inputs) in zip(fits, self.folds, strict=True):
-                for _ in range(_ROUNDS):
-                    fit.improve(penalty)
-                errors.append(fit.network().values(self._points[np.ix_(rows, inputs)]) - self._responses[rows])
-            squares = np.concatenate(errors) ** 2
-            self.steps.append(
-                step := _Step(penalty, float(squares.mean()), float(squares.std() / math.sqrt(len(squares))))
-            )
-            if step.error <= self.error or not may_stop:
-                self.chosen, screens = number, (fit.telling_inputs(step.error) for fit in fits)
-                self.screened_folds = [
-                    (rows, inputs[kept]) for (rows, inputs), kept in zip(self.folds, screens, strict=True)
-                ]
-            # The error can stand still between the linear part and the first units that count.
-            is_past = number - self.chosen >= (_PATIENCE if step.error > _RISE * self.error else 3 * _PATIENCE)
-            if may_stop and (is_past or any(fit.is_full for fit in fits)):
+            for fit in fits:
+                fit.improve(penalty, 1 if self._is_falling_fast() else _ROUNDS)
+            states = [fit.state() for fit in fits]
+            scores = np.concatenate([state.scores(own) for state, own in zip(states, inputs, strict=True)])
+            held_out = HeldOut(scores, responses, weights)
+            self.steps.append(self._measured(penalty, held_out))
+            if self.steps[-1].error <= self.best.error or not may_stop:
+                self.chosen = number
+                self.states = states
+                self.held_out = held_out
+            if may_stop and (self._is_past_the_best() or any(fit.is_full for fit in fits)):
                 break
         report_progress("cross-validation", len(penalties), len(penalties))
 
-    @property
-    def error(self) -> float:
-        return self.steps[self.chosen].error
+    def fit_to_all_rows(self, inputs: Indices) -> State:
+        """At the chosen λ, starting from the units that the folds found."""
+        fit = self._lasso(self._sample.weights, inputs)
+        fit.start_from(self.states, self.best.penalty)
+        for _ in with_progress("fitting all rows", range(_LAST_ROUNDS)):
+            fit.improve(self.best.penalty, 1)
+        fit.finish()
+        return fit.state()
 
-    def fit_to_all_rows(self, inputs: Inputs) -> Lasso:
-        fit, penalties = self.lasso(inputs, []), [step.penalty for step in self.steps[: self.chosen + 1]]
-        for penalty in with_progress(
-            "fitting all rows", [*np.repeat(penalties, _ROUNDS), *penalties[-1:] * _LAST_ROUNDS]
-        ):
-            fit.improve(penalty)
-        return fit
+    def screened_folds(self) -> list[Fold]:
+        """The folds, each with only the inputs that its own fit shows to matter."""
+        scores, responses, weights = self.held_out
+        slopes = self._estimator.loss.slopes(scores, responses)
+        curvature = np.average(self._estimator.loss.curvatures(scores, responses), weights=weights)
+        # As for any M-estimator. Under the squared loss this is the held-out error.
+        noise = float(np.average(slopes**2, weights=weights) / max(curvature**2, 1e-12))
+        return [
+            fold._replace(inputs=state.telling_inputs(self._sample.points, fold.fitted, noise))
+            for fold, state in zip(self.folds, self.states, strict=True)
+        ]
+
+    def _lasso(self, weights: Floats, inputs: Indices) -> Lasso:
+        return Lasso(self._sample._replace(weights=weights), inputs, self._estimator, self._seed)
+
+    def _measured(self, penalty: float, held_out: HeldOut) -> Step:
+        losses = self._estimator.loss.values(held_out.scores, held_out.responses)
+        shares = held_out.weights / held_out.weights.sum()
+        error = float(shares @ losses)
+        return Step(penalty, error, float(np.linalg.norm(shares * (losses - error))))
+
+    def _is_falling_fast(self) -> bool:
+        """While the error falls fast the best λ is still far off, so a rough fit will do."""
+        return len(self.steps) >= 2 and self.steps[-1].error < _FAST * self.steps[-2].error
+
+    def _is_past_the_best(self) -> bool:
+        """The error can stand still between the linear part and the first units that count, but not later on."""
+        has_many_units = min(len(state.sizes) for state in self.states) >= _MANY_UNITS
+        has_risen = self.steps[-1].error > (_LATE_RISE if has_many_units else _RISE) * self.best.error
+        return len(self.steps) - 1 - self.chosen >= (_PATIENCE if has_risen else 3 * _PATIENCE)
 
 
-def _best_fit(
-    points: Floats, responses: Floats, estimator: Estimator, penalty: float | None, seed: int
-) -> tuple[_Path, Lasso, Inputs]:
-    """Each fold screens the inputs by itself, so the held-out error says whether that helps."""
-    parts = np.array_split(np.random.default_rng(seed).permutation(len(points)), min(_FOLDS, len(points)))
-    inputs, new_path = np.arange(points.shape[1]), partial(_Path, points, responses, estimator, seed)
-    path = new_path([(rows, inputs) for rows in (parts if len(points) <= _MOST_ROWS_FOR_FOLDS else parts[:1])])
-    first = path.lasso(inputs, []).largest_penalty() or 1.0
+class Fitted(NamedTuple):
+    path: Path
+    state: State
+    is_screened: bool
+
+
+def best_fit(sample: Sample, folds: Sequence[Fold], estimator: Estimator, penalty: float | None, seed: int) -> Fitted:
+    """With no `penalty`, that of the least held-out error is used."""
+    inputs = np.arange(sample.points.shape[1])
+    first = Lasso(sample, inputs, estimator, seed).largest_penalty() or 1.0
+    path = Path(sample, estimator, seed, folds)
     if penalty is not None:
         length = int(np.clip(math.log(penalty / first) / math.log(_FALL) + 2, 1, 2 * _STEPS))
         path.validate(np.geomspace(penalty, max(first, penalty), length)[::-1], may_stop=False)
-        return path, path.fit_to_all_rows(inputs), inputs
-    path.validate(penalties := first * _FALL ** np.arange(_STEPS), may_stop=True)
-    fit = path.fit_to_all_rows(inputs)
-    if estimator.screens and len(kept := fit.telling_inputs(path.error)) < len(inputs):
-        screened = new_path(path.screened_folds)
-        screened.validate(penalties[path.chosen // 2 :], may_stop=True)
-        if screened.error < path.error:
-            return screened, screened.fit_to_all_rows(kept), kept
-    return path, fit, inputs
+        return Fitted(path, path.fit_to_all_rows(inputs), is_screened=False)
+    penalties = first * _FALL ** np.arange(_STEPS)
+    path.validate(penalties, may_stop=True)
+    if estimator.screens:
+        # Each fold screens the inputs by itself, so the held-out error says whether screening helps.
+        screened_folds = path.screened_folds()
+        votes = np.bincount(np.concatenate([fold.inputs for fold in screened_folds]), minlength=len(inputs))
+        kept = np.flatnonzero(2 * votes > votes.max())
+        if len(kept) < len(inputs):
+            screened = Path(sample, estimator, seed, screened_folds)
+            screened.validate(penalties[max(path.chosen - 1, 0) :], path.states, may_stop=True)
+            if screened.best.error < path.best.error:
+                return Fitted(screened, screened.fit_to_all_rows(kept), is_screened=True)
+    return Fitted(path, path.fit_to_all_rows(inputs), is_screened=False)

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from derive.barron.losses import LOSSES
 from derive.errors import InputError, quoted
+from numerics.data.variables import variable_names
 from numerics.results.solution import JSON_VERSION
 from numerics.ridge.coefficients import Coefficients
-from numerics.ridge.networks.network import BOXED_VERSION, COEFFICIENTS, FIGURES, Network
+from numerics.ridge.networks.network import COEFFICIENTS, FIGURES, MAPPED_VERSION, Network, version_of
 
 _NEEDED = ("target", "variables", "activation", "method", "seed", "sparsity")
 _MEASURED = (*FIGURES, "sup_enclosure", "bounds", "constants", "status", "message", "boxes")
@@ -22,7 +24,7 @@ def load_network(path: Any) -> Network:
 
     Args:
         path: A file from `Network.save` or from `-o FILE.json`; or a fitted `MLPRegressor` with one hidden layer, or a
-            fitted `NetworkRegressor`.
+            fitted `NetworkRegressor` or `NetworkClassifier`.
 
     Returns:
         The `Network`, with any errors that were saved with it.
@@ -41,19 +43,25 @@ def load_network(path: Any) -> Network:
         return _from_perceptron(path)
     try:
         saved = json.loads(Path(path).read_bytes())
-        if not isinstance(saved, dict) or saved.get("version") != (
-            BOXED_VERSION if "domain" in saved else JSON_VERSION
-        ):
-            raise InputError(f"it is not a network of format version {JSON_VERSION} or {BOXED_VERSION}")
+        if not isinstance(saved, dict) or saved.get("version") != version_of(saved):
+            raise InputError(f"it is not a network of format version {JSON_VERSION} to {MAPPED_VERSION}")
         names = saved["variables"]
         if not isinstance(names, list) or not names or not all(isinstance(name, str) for name in names):
             raise InputError("'variables' is not a list of names")
         coefficients = Coefficients.from_dict(saved, len(names))
-        others = {key: saved[key] for key in (*_NEEDED, *saved) if key not in ("version", *COEFFICIENTS)}
+        others = {
+            key: saved[key] for key in (*_NEEDED, *saved) if key not in ("version", "maps", "reach", *COEFFICIENTS)
+        }
         measured = {key: value for key, value in others.items() if key in _MEASURED}
         network = Network({key: others[key] for key in others if key not in measured}, coefficients, measured.copy)
         for name in _MEASURED:  # a damaged figure fails here, not at its first use
             getattr(network, name)
+        if variable_names(network._columns) != names:
+            raise InputError("'columns' does not give its variables")
+        if saved.get("loss", "squared") not in LOSSES:
+            raise InputError("its loss is unknown")
+        if network._is_classifier and len(saved["classes"]) != 2:
+            raise InputError("'classes' does not name two classes")
     except (OSError, ValueError, TypeError, AttributeError, KeyError, OverflowError, RecursionError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else getattr(error, "strerror", None) or error
         remedy = "pass a file written by derive network or derive fit"

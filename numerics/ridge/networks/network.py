@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 from mpmath import mpf
+from scipy import special
 
 from derive.errors import InputError
+from numerics.data.variables import Column, Kind
 from numerics.results.display import Tabular
 from numerics.results.layout import TableLayout
 from numerics.results.solution import JSON_VERSION
-from numerics.ridge.coefficients import Coefficients, onto_cube
+from numerics.ridge.coefficients import Coefficients
 from numerics.ridge.networks.onnx_file import onnx_bytes
 from numerics.ridge.subject import Subject
 from numerics.support.decimals import Direction, significant
@@ -22,9 +24,28 @@ from numerics.support.files import write_file
 
 BOXED_VERSION = 2
 """Of a file with a domain, which a reader of version 1 must not take for the cube."""
+MAPPED_VERSION = 3
+"""Of a fit whose inputs pass through maps, which a reader of version 2 must not take for a plain scaling."""
+
+CAVEAT = "The search for directions is local, so the optimum is not guaranteed."
 
 COEFFICIENTS = ("constant", "linear", "quadratic", "scale", "outer", "inner", "thresholds", "domain")
-FIGURES = ("l2_error", "l2_stderr", "sup_error", "residual", "held_out_error", "held_out_stderr")
+FIGURES = (
+    "l2_error",
+    "l2_stderr",
+    "sup_error",
+    "residual",
+    "held_out_error",
+    "held_out_stderr",
+    "held_out_misclassified",
+)
+
+
+def version_of(saved: Mapping[str, Any]) -> int:
+    """The earliest format that can hold these coefficients."""
+    if "domain" not in saved:
+        return JSON_VERSION
+    return MAPPED_VERSION if "maps" in saved else BOXED_VERSION
 
 
 def written(value: float, digits: int, direction: Direction = "nearest") -> str:
@@ -34,7 +55,7 @@ def written(value: float, digits: int, direction: Direction = "nearest") -> str:
 @dataclass(frozen=True, eq=False, repr=False)
 class Network(Tabular):
     """A NumPy callable: `net(points)` takes the coordinates along the last axis, and `net(x1, x2)` takes them apart.
-    A pandas table that has the inputs' names is read by name.
+    A pandas table that has the inputs' names is read by name. A classifier gives the probability of its second class.
 
     Every key of its JSON is an attribute. The errors are measured when first asked for.
     """
@@ -45,16 +66,40 @@ class Network(Tabular):
     _subject: Subject | None = None
 
     def __call__(self, *coordinates: Any) -> Any:
+        scores = self.scores(*coordinates)
+        return special.expit(scores) if self._is_classifier else scores
+
+    def scores(self, *coordinates: Any) -> Any:
+        """The sum of the units, which for a classifier is the log-odds. The arguments are those of a call."""
         dimension = self._coefficients.dimension
-        if len(coordinates) == 1 and set(self.variables) <= set(getattr(coordinates[0], "columns", ())):
-            coordinates = (coordinates[0][self.variables],)
+        if len(coordinates) == 1 and hasattr(coordinates[0], "columns"):
+            coordinates = (self._from_table(coordinates[0]),)
         arrays = [np.asarray(values, dtype=np.float64) for values in coordinates]
         if len(arrays) == dimension and (dimension > 1 or arrays[0].ndim < 2 or arrays[0].shape[-1] != 1):
             arrays = [np.stack(np.broadcast_arrays(*arrays), axis=-1)]
         if len(arrays) != 1 or arrays[0].shape[-1:] != (dimension,):
             raise InputError(f"the network takes {dimension} coordinates; pass them along the last axis of one array")
-        points = onto_cube(arrays[0].reshape(-1, dimension), self._coefficients.domain)
+        points = self._coefficients.placed(arrays[0].reshape(-1, dimension))
         return self._coefficients.values(points).reshape(arrays[0].shape[:-1])[()]
+
+    def _from_table(self, table: Any) -> Any:
+        """A table whose columns have other names is taken by position, unless it has categories or dates to read."""
+        if any(column.kind is not Kind.NUMBER for column in self._columns):
+            from numerics.data.reading import read_each_row
+
+            return read_each_row(table, self._columns)
+        return table[self.variables] if set(self.variables) <= set(table.columns) else table
+
+    @property
+    def _columns(self) -> list[Column]:
+        """The columns of a table from which the variables are read."""
+        if "columns" in self._description:
+            return list(map(Column.from_dict, self._description["columns"]))
+        return list(map(Column, self.variables))
+
+    @property
+    def _is_classifier(self) -> bool:
+        return self._description.get("loss") == "logistic"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """What measures the errors holds compiled formulas, so a copy gets the figures instead."""
@@ -74,6 +119,8 @@ class Network(Tabular):
             return getattr(self._coefficients, name)
         if not name.startswith("_") and name in self._description:
             return self._description[name]
+        if name in ("maps", "reach") and self._coefficients.maps is not None:
+            return self._coefficients.maps.to_dict()[name]
         if name == "lambda_":
             return getattr(self, "lambda")
         if name in FIGURES:
@@ -89,8 +136,8 @@ class Network(Tabular):
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON object."""
-        version = JSON_VERSION if self.domain is None else BOXED_VERSION
-        return {"version": version, **self._description, **self._coefficients.to_dict(), **self._measured}
+        coefficients = self._coefficients.to_dict()
+        return {"version": version_of(coefficients), **self._description, **coefficients, **self._measured}
 
     def to_json(self) -> str:
         lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in self.to_dict().items())
@@ -112,7 +159,9 @@ class Network(Tabular):
 
     def to_onnx(self, path: str | PathLike[str], dtype: Any = np.float64) -> None:
         """Save it for other frameworks. It takes `inputs`, with a point in each row, and gives `predictions`."""
-        write_file(path, onnx_bytes(self._coefficients, self.variables, np.dtype(dtype)))
+        write_file(
+            path, onnx_bytes(self._coefficients, self.variables, np.dtype(dtype), is_classifier=self._is_classifier)
+        )
 
     def __repr__(self) -> str:
         return f"<Network of {self.units} {self.activation} units for {self.target}>"

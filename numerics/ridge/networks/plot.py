@@ -12,6 +12,7 @@ from derive.errors import InputError
 from derive.formulas.printing import latex_name
 from numerics.results.figures import COLOURS
 from numerics.results.plots import check_plot_path, draw_curve, panels
+from numerics.ridge.networks.summaries import loss_name
 from numerics.ridge.subject import PYTHON_FUNCTION, read_subject
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 
 _MOST_INPUTS_SHOWN = 12
+_MOST_MAPS_SHOWN = 4
 
 
 def check_drawable(path: str | PathLike[str], dimension: Any) -> None:
@@ -70,14 +72,22 @@ def _plot_fit(network: Network, path: str | PathLike[str]) -> None:
     penalties, errors, spreads = (
         np.array([step[key] for step in network.path]) for key in ("lambda", "error", "stderr")
     )
-    weights = np.abs(network.linear) + network.scale * np.abs(network.outer) @ abs(network.inner)
+    weights = network._coefficients.input_weights()
     shown = [axis for axis in np.argsort(-weights)[:_MOST_INPUTS_SHOWN] if weights[axis]]
-    with panels(path, 2, height=2.6) as (choice, inputs):
+    maps = network._coefficients.maps
+    curves = {} if maps is None else maps.curves
+    curved = [axis for axis in shown if axis in curves][:_MOST_MAPS_SHOWN]
+    with panels(path, 2 + len(curved), height=2.6, columns=2) as (choice, inputs, *others):
+        for axis, panel in zip(curved, others, strict=True):
+            values = np.linspace(network.domain[axis, 0], network.domain[axis, 1], 1000)
+            draw_curve(panel, values, curves[axis](values), 0)
+            panel.set_xlabel(network.variables[axis][:30], parse_math=False, fontfamily="DejaVu Serif", fontsize=7)
+            panel.set_ylabel("its place on the cube")
         draw_curve(choice, penalties, errors, 0)
         choice.fill_between(penalties, errors - spreads, errors + spreads, color=COLOURS[0], alpha=0.2, linewidth=0)
         choice.axvline(network.lambda_, color=COLOURS[1], linestyle="--")
         scales = {"xscale": "log", "yscale": "log"} if len(errors) > 1 and (errors > 0).all() else {}
-        choice.set(xlabel=r"$\lambda$ (dashed: the one used)", ylabel="held-out mean squared error", **scales)
+        choice.set(xlabel=r"$\lambda$ (dashed: the one used)", ylabel=f"held-out {loss_name(network)}", **scales)
         inputs.barh(range(len(shown)), weights[shown], color=COLOURS[0])
         names = [textwrap.shorten(network.variables[axis], 200)[:30] for axis in shown]
         inputs.set_yticks(range(len(shown)), names, parse_math=False, fontfamily="DejaVu Serif", fontsize=7)

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 from derive.catalogue import load
 from numerics.results.layout import Cell, TableLayout, plain_headers
-from numerics.ridge.networks.network import written
+from numerics.ridge.networks.network import CAVEAT, written
 
 if TYPE_CHECKING:
     from numerics.ridge.networks.network import Network
 
 _MOST_NAMED = 12
+_LOSS_NAMES = {"squared": "mean squared error", "huber": "mean Huber loss", "logistic": "mean logistic loss"}
 
 
 def network_layout(network: Network) -> TableLayout:
@@ -60,11 +61,29 @@ def network_layout(network: Network) -> TableLayout:
     return _listed(rows, notes)
 
 
+def loss_name(network: Network) -> str:
+    """A fit of format version 2 does not name its loss, which was the squared one."""
+    return _LOSS_NAMES[getattr(network, "loss", "squared")]
+
+
+def _error_rows(network: Network) -> list[tuple[str, str, str]]:
+    measured = network._measured
+    loss = getattr(network, "loss", "squared")
+    spread = f"standard error {measured['held_out_stderr']}"
+    rows = [(f"held-out {loss_name(network)}", measured["held_out_error"], spread)]
+    if loss == "squared":
+        return [*rows, ("variance of the response", written(network.variance, 3), "the error of a constant")]
+    rows.append(("loss of the best constant", written(network.constant_error, 3), "on all rows"))
+    if loss == "huber":
+        return [*rows, ("threshold", written(network.threshold, 3), "the loss is linear in larger residuals")]
+    predicted = f"the network gives the probability of {network.classes[1]} against {network.classes[0]}"
+    return [*rows, ("held-out share misclassified", measured["held_out_misclassified"], predicted)]
+
+
 def fit_layout(network: Network) -> TableLayout:
-    measured, used = network._measured, network.inputs_used
+    used = network.inputs_used
     rows = [
-        ("held-out mean squared error", measured["held_out_error"], f"standard error {measured['held_out_stderr']}"),
-        ("variance of the response", written(network.variance, 3), "the error of a constant"),
+        *_error_rows(network),
         (
             "lambda",
             written(network.lambda_, 3),
@@ -76,14 +95,16 @@ def fit_layout(network: Network) -> TableLayout:
         (
             "inputs used",
             str(len(used)),
-            f"of {len(network.variables)}: " + ", ".join(used[:_MOST_NAMED]) + ", ..." * (len(used) > _MOST_NAMED),
+            f"of {len(network._columns)}: " + ", ".join(used[:_MOST_NAMED]) + ", ..." * (len(used) > _MOST_NAMED),
         ),
     ]
     held_out = "one fifth was held out" if network.folds == 1 else f"{network.folds}-fold cross-validation"
-    title = f"Fit of {network.target} to {network.rows:,} rows with the {network.method} penalty"
+    kind = "weighted rows" if getattr(network, "weighted", False) else "rows"
+    title = f"Fit of {network.target} to {network.rows:,} {kind} with the {network.method} penalty"
     title += f"; {held_out}, seed {network.seed}"
     title += ". Inputs that only follow noise were screened out" * network.screened
-    return _listed(rows, [title + ".", *filter(None, [network.message])])
+    notes = [CAVEAT, *network.notes] if hasattr(network, "notes") else [network.message]
+    return _listed(rows, [title + ".", *filter(None, notes)])
 
 
 def _listed(rows: list[tuple[str, str, str]], notes: list[str]) -> TableLayout:

@@ -1,14 +1,15 @@
 """`sup_error`: the proved error of any network."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from derive.errors import InputError
+from derive.errors import InputError, quoted
 from numerics.results.solution import JSON_VERSION, AsJson, Status
 from numerics.ridge.coefficients import Coefficients, Polynomial
 from numerics.ridge.errors import estimate_errors
@@ -56,7 +57,8 @@ def sup_error(target: Function, network: Any, domain: Any = None, *, timeout: fl
         A `ProvedError`.
 
     Raises:
-        InputError: The target is undefined or unbounded on the box, or has more inputs than the network.
+        InputError: The target is undefined or unbounded on the box, or has more inputs than the network. Or the
+            network is a classifier, or a fit whose maps are not straight on the box.
 
     >>> from numerics import network
     >>> lower, upper = sup_error("|x| + 1/4", network("|x|"))
@@ -71,11 +73,42 @@ def sup_error(target: Function, network: Any, domain: Any = None, *, timeout: fl
         if name in loaded.variables and loaded.variables.index(name) != place:
             order = ", ".join(loaded.variables)
             raise InputError(f"the network's inputs are {order}, and a target's go by position; rename or reorder them")
+    if loaded._is_classifier:
+        raise InputError("a classifier's probability is not a sum of units, so its sup error cannot be enclosed")
+    own = _without_maps(own, subject.domain, loaded.variables)
     subject.check()
     moved, doubt = _on_box(own, subject.domain)
     proof = enclose_sup_error(subject, moved, estimate_errors(subject.values, moved).worst_point, seconds, doubt)
     status = Status.UNDECIDED if proof.obstacle else Status.SOLVED
     return ProvedError(proof.lower, proof.upper, status, proof.obstacle, proof.boxes)
+
+
+def _without_maps(network: Coefficients, domain: Floats | None, variables: Sequence[str]) -> Coefficients:
+    """The proof needs each unit to be a ridge function of the inputs, so every map that is used must be straight."""
+    if network.maps is None or network.domain is None:
+        return network
+    box = np.tile([-1.0, 1.0], (network.dimension, 1)) if domain is None else domain
+    is_within = _is_within_reach(box, network.domain, network.maps.reach)
+    for axis in np.flatnonzero(network.input_weights()).tolist():
+        name = quoted(variables[axis])
+        if axis in network.maps.curves:
+            raise InputError(f"{name} passes through a curved map, which the proof cannot follow; fit with maps=False")
+        if not is_within[axis]:
+            lower, upper = network.domain[axis]
+            cause = f"the network is held constant in {name} at some distance from {lower:.6g}..{upper:.6g}"
+            raise InputError(f"{cause}, which the proof cannot follow; keep the box nearer to that side")
+    return replace(network, maps=None)
+
+
+def _is_within_reach(box: Floats, own: Floats, reach: Floats) -> list[bool]:
+    """For each input, whether its side of the box is cut off nowhere. Fractions decide that exactly."""
+    found = []
+    for ends in np.hstack([box, own, reach]).tolist():
+        start, end, lower, upper, least, most = map(Fraction, ends)
+        centre = (lower + upper) / 2
+        half = (upper - lower) / 2
+        found.append(centre + least * half <= start and end <= centre + most * half)
+    return found
 
 
 def _on_box(network: Coefficients, domain: Floats | None) -> tuple[Coefficients, float]:

@@ -1,0 +1,180 @@
+"""What a column holds: numbers, dates, a category, or something that is no input."""
+
+import re
+from collections import Counter
+from enum import StrEnum
+
+import numpy as np
+
+from derive.errors import InputError, quoted
+from numerics.data import spelling
+from numerics.data.cells import Cells, Mask, Numbers
+from numerics.data.variables import Column, Kind
+
+MAX_LEVELS = 100
+"""Of a column that is taken for a category without being asked for."""
+
+_NEARLY_ALL = 0.8
+_FEW_LEVELS = 12
+_INDEX_NAME = re.compile(r"(unnamed: \d+)?")
+_LABEL_NAME = re.compile(r"(.* )?id|index|idx|row( ?names?| number)?|obs|no\.?|nr\.?|#|serial( number)?")
+_MEASUREMENT = re.compile(r"[<>~≤≥]? ?-?\d+[.,]\d+[^\W\d]{0,3}")
+"""Such as <0.5 or 1.5kg. A column of these is not one of labels, and its first cell that is no number is named."""
+_DATE_NAME = re.compile(r"\b(date|datum|fecha|day)\b")
+_REMARKS_NAME = re.compile(r"(notes?|remarks?|comments?)")
+
+
+class NoInput(StrEnum):
+    """Why a column is left out, as a note says it."""
+
+    EMPTY = "empty"
+    INDEX = "a saved index"
+    LABELS = "labels"
+    REMARKS = "remarks"
+    DATES = "dates, which --inputs can ask for as days"
+    ONE_LEVEL = "a single level"
+    MANY_LEVELS = f"over {MAX_LEVELS} levels, which --categories can ask for"
+
+
+def is_index(cells: Cells) -> bool:
+    """Whether the column has no name, as pandas and R save an index, or the one that pandas gives to such a column."""
+    return _INDEX_NAME.fullmatch(spelling.folded(cells.name)) is not None
+
+
+def is_numbering(cells: Cells, mark: str) -> bool:
+    """Whether the column has a name such as "id", and a different whole number in each row."""
+    name = spelling.folded(re.sub(r"(?<=[a-z])(?=I[Dd]$)|\.(?=\w)", " ", cells.name))
+    if not (_LABEL_NAME.fullmatch(name) and cells.is_mostly_numbers(mark)):
+        return False
+    values = cells.numbers(mark)
+    values = values[np.isfinite(values)]
+    return bool((values % 1 == 0).all()) and len(set(values.tolist())) == len(values)
+
+
+def may_be_serial_dates(cells: Cells, mark: str) -> bool:
+    """Whether the numbers are those by which a spreadsheet holds the days from 1990 to 2050."""
+    values = cells.numbers(mark)
+    values = values[np.isfinite(values)]
+    return bool(len(values) and values.min() >= 32_874 and values.max() <= 55_153 and (values % 1 == 0).all())
+
+
+def kind_of(cells: Cells, mark: str) -> Kind:
+    """Text is a category here, however many its levels."""
+    if cells.is_missing.all():
+        return Kind.NUMBER
+    if cells.is_mostly_numbers(mark) and not cells.is_word(mark).any() and len(cells.units(mark)) <= 1:
+        return Kind.NUMBER
+    counts = Counter(text for text, is_missing in zip(cells.texts, cells.is_missing, strict=True) if not is_missing)
+    if 2 * sum(count for text, count in counts.items() if spelling.is_date(text)) > counts.total():
+        return Kind.DATE
+    # Levels such as 1, 2, 3 and "4+" are few, and each recurs. A lone word among numbers is a slip.
+    are_levels = len(counts) <= _FEW_LEVELS and all(n > 1 for text, n in counts.items() if spelling.is_word(text))
+    measurements = sum(count for text, count in counts.items() if _MEASUREMENT.fullmatch(text))
+    is_numeric = cells.is_mostly_numbers(mark) or 2 * measurements > counts.total()
+    has_word = cells.is_word(mark).any()
+    return Kind.NUMBER if is_numeric and not (are_levels and has_word) else Kind.CATEGORY
+
+
+def reason_to_leave_out(cells: Cells, position: int, mark: str) -> NoInput | None:
+    """For a column that the user has not named."""
+    if cells.is_missing.all():
+        return NoInput.EMPTY
+    if position == 0 and is_index(cells):
+        return NoInput.INDEX
+    if is_numbering(cells, mark):
+        return NoInput.LABELS
+    kind = kind_of(cells, mark)
+    has_name_of_date = _DATE_NAME.search(spelling.folded(cells.name)) is not None
+    if kind is Kind.DATE or (has_name_of_date and may_be_serial_dates(cells, mark)):
+        return NoInput.DATES
+    if not cells.name and kind is Kind.NUMBER:
+        raise InputError(f"column {position + 1} has no name; name it, or list the --inputs")
+    if kind is Kind.NUMBER:
+        return None
+    filled = int(np.count_nonzero(~cells.is_missing))
+    levels = len(levels_of(cells))
+    if 2 * filled < len(cells.rows) or not cells.name or _REMARKS_NAME.fullmatch(spelling.folded(cells.name)):
+        return NoInput.REMARKS
+    if levels == 1:
+        return NoInput.ONE_LEVEL
+    if levels > _NEARLY_ALL * filled:
+        return NoInput.LABELS
+    return NoInput.MANY_LEVELS if levels > MAX_LEVELS else None
+
+
+def is_missing(cells: Cells, kind: Kind, mark: str) -> Mask:
+    if kind is Kind.CATEGORY:
+        return cells.is_missing
+    return np.asarray(np.isnan(cells.numbers(mark)) & ~cells.is_word(mark))
+
+
+def levels_of(cells: Cells) -> tuple[str, ...]:
+    """In sorted order, each in its most frequent spelling."""
+    counts = Counter(
+        spelling.level_of(text) for text, gap in zip(cells.texts, cells.is_missing, strict=True) if not gap
+    )
+    spellings: dict[str, str] = {}
+    for level, _ in sorted(counts.items(), key=lambda entry: (-entry[1], entry[0])):
+        spellings.setdefault(_key(level), level)
+    return tuple(sorted(spellings.values(), key=lambda level: (level.casefold(), level)))
+
+
+def _key(level: str) -> str:
+    """Yes and yes are one level. In a short code, such as the genotypes Aa and aa, letter case has a meaning."""
+    return level.casefold() if len(level) > 2 or level.casefold() in ("no", "ok") else level
+
+
+def values_of(cells: Cells, column: Column, mark: str) -> Numbers:
+    """A row for each cell, none of which is missing, and a column for each variable."""
+    if column.kind is Kind.CATEGORY:
+        return np.asarray(level_places(cells, column.levels)[:, None] == np.arange(len(column.levels)), np.float64)
+    return (_days(cells) if column.kind is Kind.DATE else _numbers(cells, mark))[:, None]
+
+
+def level_places(cells: Cells, levels: tuple[str, ...]) -> Numbers:
+    known = {_key(level): place for place, level in enumerate(levels)}
+    places = {text: known.get(_key(spelling.level_of(text)), -1) for text in set(cells.texts)}
+    found = np.array([places[text] for text in cells.texts], np.float64)
+    if (found < 0).any():
+        cause = f"{cells.describe(int(found.argmin()))}, a level that the fit has not seen"
+        raise InputError(f"{cause}; use one of {spelling.listed(levels)}, or fit again with such rows")
+    return found
+
+
+def _numbers(cells: Cells, mark: str) -> Numbers:
+    values = cells.numbers(mark)
+    if np.isnan(values).all() and all(text.casefold() in spelling.TRUTHS for text in cells.texts):
+        return np.array([spelling.TRUTHS[text.casefold()] for text in cells.texts], np.float64)
+    if (wrong := np.flatnonzero(~np.isfinite(values))).size:
+        more = f" ({wrong.size - 1:,} more in that column)" if wrong.size > 1 else ""
+        remedy = "correct it, or empty the cell" if wrong.size < len(values) else "write the column in plain numbers"
+        raise InputError(f"{cells.describe(wrong[0])}, which is not a finite number{more}; {remedy}")
+    units = cells.units(mark)
+    if len(units) > 1 and not ("" in units and len(units) == 2 and set("".join(units)) & set("$€£¥₹₩₽")):
+        first, second = list(units.values())[:2]
+        cause = f"{cells.describe(first)}, but row {cells.rows[second]} has {quoted(cells.text(second))}"
+        raise InputError(f"{cause}; write the whole column in one unit")
+    return values
+
+
+def _days(cells: Cells) -> Numbers:
+    import pandas as pd
+
+    for place, text in enumerate(cells.texts):
+        if not spelling.is_date(text):
+            raise InputError(f"{cells.describe(place)}, which is not a date; write it as in 2024-12-31")
+    texts = pd.Series(cells.texts, dtype=object)
+    parts = texts.str.extract(r"^(\d\d?)([-/.])(\d\d?)[-/.]")
+    firsts, seconds = pd.to_numeric(parts[0]), pd.to_numeric(parts[2])
+    is_day_first = bool((firsts > 12).any() or (parts[1] == ".").any())
+    is_month_first = bool((seconds > 12).any())
+    is_doubtful = (firsts.notna() & (firsts != seconds)).to_numpy()
+    if is_day_first == is_month_first and is_doubtful.any():
+        cause = f"{cells.describe(int(is_doubtful.argmax()))}, and no date shows whether the day or the month is first"
+        raise InputError(f"{cause}; write the dates as in 2024-12-31")
+    if is_day_first:
+        texts = texts.str.replace(r"^(\d\d?)[-/.](\d\d?)[-/.]", r"\2/\1/", regex=True)
+    moments = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")
+    if moments.isna().any():
+        raise InputError(f"{cells.describe(int(moments.isna().argmax()))}, which is no day of the calendar; correct it")
+    return np.asarray((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), np.float64)

@@ -1,0 +1,154 @@
+"""The rows of a table that are no samples: units, remarks, repeated headers, and sums or means of other rows."""
+
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+
+import numpy as np
+
+from numerics.data.cells import Cells, Grid, Mask, Numbers
+
+_MOST_SUMMARIES = 10
+_MOST_COLUMNS = 30
+_LEAST_ABOVE, _LEAST_ABOVE_ONE_COLUMN = 2, 5
+_UNLIKELY, _UNLIKELY_WITH_A_LABEL = 2e-3, 0.5
+_LABEL = re.compile(
+    r"\b((sub|grand)?totals?|totale|sum|summe|somme|suma|gesamt|mean|average|avg|mittelwert|moyenne|median|"
+    r"min|minimum|max|maximum|count|sd|std|stdev|deviation|variance)\b",
+    re.IGNORECASE,
+)
+
+
+def rows_of_text(grid: Grid, numeric: Sequence[Cells], mark: str) -> Mask:
+    """The rows with no number that are a line of units, a repeated header, a heading or a footnote."""
+    found = np.zeros(len(grid.rows), bool)
+    has_number = np.any([~np.isnan(column.numbers(mark)) for column in numeric], axis=0)
+    if not has_number.any():
+        return found
+    has_word = np.any([column.is_word(mark) for column in numeric], axis=0)
+    with_numbers = np.flatnonzero(has_number)
+    for place in np.flatnonzero(~has_number).tolist():
+        cells = [(column, text) for column in grid.columns if (text := column.text(place))]
+        is_short = len(cells) < len(grid.columns)
+        is_below = place > with_numbers[-1]
+        if has_word[place]:
+            is_header = all(text == column.name for column, text in cells)
+            is_remark = is_short and (is_below or len(cells) == 1 or cells[0][1].startswith("#"))
+            found[place] = is_header or is_remark or place < min(with_numbers[0], 2)
+        elif is_below and is_short and len(cells) == 1:
+            column, text = cells[0]
+            found[place] = not column.is_missing[place] and column.texts.count(text) == 1
+    return found
+
+
+def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means: bool) -> Mask:
+    """The rows whose numbers are sums, means or deviations of other rows. A label alone shows nothing.
+
+    At the end of a table the numbers suffice, if they are unlikely to agree by chance. A subtotal within it, or a
+    total at its top, needs a label as well. With `keeps_means`, so does a row that lies among the others, since a
+    prediction at the mean is a usual thing to ask for.
+    """
+    found = np.zeros(len(grid.rows), bool)
+    if not numeric:
+        return found
+    numeric = numeric[-_MOST_COLUMNS:]
+    values = np.column_stack([column.numbers(mark) for column in numeric])
+    values[np.isinf(values)] = np.nan
+    labels = _labels(grid, numeric, mark)
+    start = 0
+    misses = 0
+    for place in np.flatnonzero(labels).tolist():
+        group = values[start:place]
+        if len(group) >= _LEAST_ABOVE and _chance(values[place], group, has_label=False) < _UNLIKELY:
+            found[place] = True
+            start = place + 1
+        elif (misses := misses + 1) > _MOST_SUMMARIES:  # the labels are levels or remarks
+            break
+    others = np.flatnonzero(~found)
+    if labels[0] and len(others) > _LEAST_ABOVE:
+        found[0] = _chance(values[0], values[others[1:]], has_label=False) < _UNLIKELY
+    others = np.flatnonzero(~found)
+    for count in range(min(_MOST_SUMMARIES, len(others) - _LEAST_ABOVE), 0, -1):
+        above = values[others[:-count]]
+        last = others[-count:]
+        if all(_is_summary(values[place], above, has_label=bool(labels[place])) for place in last):
+            is_beyond = (values[last] > np.fmax.reduce(above)) | (values[last] < np.fmin.reduce(above))
+            found[last] = labels[last] | is_beyond.any(axis=1) | (not keeps_means)
+            break
+    return found
+
+
+def _labels(grid: Grid, numeric: Sequence[Cells], mark: str) -> Mask:
+    """The rows that have a word such as "total" which is not a usual level, or any word among the numbers."""
+    found = np.any([column.is_word(mark) for column in numeric], axis=0)
+    for column in grid.columns:
+        if any(map(str.isalpha, column.letters - {"e", "E"})):
+            places: dict[str, list[int]] = {}
+            for place, text in enumerate(column.texts):
+                places.setdefault(text, []).append(place)
+            for text, own in places.items():
+                if _LABEL.search(text) and (len(own) == 1 or "total" in text.casefold()):
+                    found[own] = True
+    return np.asarray(found)
+
+
+def _is_summary(row: Numbers, above: Numbers, *, has_label: bool) -> bool:
+    if has_label:
+        return _chance(row, above, has_label=True) < _UNLIKELY_WITH_A_LABEL
+    if np.count_nonzero(~np.isnan(row)) == 1 and len(above) < _LEAST_ABOVE_ONE_COLUMN:
+        return False
+    return _chance(row, above, has_label=False) < _UNLIKELY
+
+
+def _chance(row: Numbers, others: Numbers, *, has_label: bool) -> float:
+    """Roughly how likely a sample is to agree as well with statistics of the others. It is inf if the row disagrees.
+
+    A row of sums may hold other things too, such as a ratio of two sums or the next serial number.
+    """
+    chances = []
+    sums = 0
+    columns = np.flatnonzero(~np.isnan(row))
+    for column in columns.tolist():
+        values = others[:, column]
+        values = values[~np.isnan(values)]
+        chance, is_plainly_a_sum = _agreement(float(row[column]), values, has_label)
+        chances.append(chance)
+        sums += is_plainly_a_sum
+        if 2 * chances.count(math.inf) > len(columns):
+            return math.inf
+    if sums >= 2 and 2 * sums >= len(columns):
+        return 0.0
+    return math.inf if math.inf in chances or not chances else math.prod(chances)
+
+
+def _agreement(value: float, values: Numbers, has_label: bool) -> tuple[float, bool]:
+    """The chance for one cell, and whether it is a sum that lies far from all of its terms."""
+    if len(values) < 2 or np.abs(values).max() > 1e150:
+        return math.inf, False
+    rounding = _last_place(value) / 2 + 1e-12 * abs(value)
+    # The terms may have been rounded after they were added.
+    finest = min(map(_last_place, values[:50].tolist()))
+    drift = finest * math.sqrt(len(values)) if finest < 1 else 0.0
+    spread = float(np.ptp(values))
+    gap_to_sum = abs(value - values.sum())
+    if gap_to_sum <= rounding + drift and abs(value - np.median(values)) > spread + rounding + drift:
+        return _UNLIKELY / 2, True
+    statistics = [values.sum(), values.mean(), values.std(), values.std(ddof=1)]
+    if has_label:
+        statistics += [np.median(values), values.min(), values.max(), values.var(ddof=1), len(values)]
+    gap = np.abs(np.array(statistics) - value).min()
+    if gap <= rounding or (has_label and gap <= rounding + drift / len(values)):
+        tolerance = rounding
+    elif gap_to_sum <= rounding + drift:
+        tolerance = rounding + drift
+    else:
+        return math.inf, False
+    share = float(np.mean(np.abs(values - value) <= tolerance))
+    return min(max(share, 4 * tolerance / spread if spread else 1.0), 1.0), False
+
+
+def _last_place(value: float) -> float:
+    """The unit of a number's last decimal, and at most 1."""
+    exponent = Decimal(f"{value:.15g}").as_tuple().exponent
+    return 10.0 ** min(int(exponent), 0)

@@ -1,0 +1,274 @@
+"""Rows of numbers from a data file as people save it, or from a pandas table.
+
+`read_data` decides what each column is, for a fit. `read_points` reads new rows in the way that a fit stored.
+Every row and column that is left out is named in a note.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from derive.errors import InputError, naming, quoted
+from numerics.data import kinds
+from numerics.data.cells import Cells, Grid, Mask, Numbers, decimal_mark
+from numerics.data.limits import check_size
+from numerics.data.other_rows import rows_of_text, summary_rows
+from numerics.data.sources import Dialect, name_in_messages, read_grid
+from numerics.data.spelling import is_value, listed
+from numerics.data.variables import Column, Kind, variable_names
+
+_MOST_MISSING = 0.2
+_FOUND_IN_THE_FILE = Dialect()
+
+
+@dataclass(frozen=True)
+class Data:
+    """`points` has a column for each variable of the `columns`.
+
+    A `response` that is a category has the place of each row's level in `responses`. `numbered` is the width of a file
+    with no header.
+    """
+
+    points: Numbers
+    responses: Numbers
+    weights: Numbers
+    columns: list[Column]
+    response: Column
+    rows_left_out: int
+    columns_left_out: list[str]
+    numbered: int | None
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Points:
+    """`points` has a row for each sample of the table, which is nan if the sample is not complete."""
+
+    points: Numbers
+    is_complete: Mask
+    notes: list[str]
+
+
+def read_data(
+    source: Any,
+    response: str,
+    inputs: Sequence[str] | None = None,
+    *,
+    weights: str | Numbers | None = None,
+    categories: Sequence[str] = (),
+    dialect: Dialect = _FOUND_IN_THE_FILE,
+) -> Data:
+    """By default the inputs are all other columns of numbers or of few levels.
+
+    `weights` names a column, or has a weight for each row of the table. `categories` names columns to be read as
+    levels whatever they hold, and may include the response.
+    """
+    taken = [response, weights] if isinstance(weights, str) else [response]
+    with naming(name_in_messages(source)):
+        grid = read_grid(source, [*taken, *(inputs or ())], dialect, takes_all=inputs is None)
+        target, *weighting = map(grid.position, taken)
+        if weights is not None and not isinstance(weights, str):
+            grid = _with_weights(grid, weights)
+            weighting = [len(grid.columns) - 1]
+        forced = set(map(grid.position, categories))
+        candidates = _candidates(grid, inputs, [target, *weighting])
+        samples, mark, notes = _samples(grid, [*candidates, target], dialect, keeps_means=False)
+        reasons = {
+            place: kinds.reason_to_leave_out(samples.columns[place], place, mark)
+            for place in candidates
+            if inputs is None and place not in forced
+        }
+        left_out = {place: reason for place, reason in reasons.items() if reason is not None}
+        chosen = [place for place in candidates if place not in left_out]
+        names_left_out = [grid.columns[place].name or f"column {place + 1}" for place in left_out]
+        notes += _notes_on_columns(names_left_out, list(left_out.values()))
+        if not chosen:
+            raise InputError(f"{quoted(response)} needs other columns as inputs, and there are none. {' '.join(notes)}")
+        for place in chosen:
+            grid.position(grid.columns[place].name)  # refuses a name that two columns share
+        needed = [*chosen, target, *weighting]
+        own_kinds = [
+            Kind.CATEGORY if k in forced else kinds.kind_of(samples.columns[k], mark) for k in [*chosen, target]
+        ]
+        own_kinds += [Kind.NUMBER for _ in weighting]
+        is_complete, gaps = _complete_rows([samples.columns[place] for place in needed], own_kinds, mark)
+        complete = samples.only(is_complete)
+        cells = {place: complete.columns[place] for place in needed}
+        described = {place: _described(cells[place], kind) for place, kind in zip(needed, own_kinds, strict=True)}
+        columns = [described[place] for place in chosen]
+        check_size(len(complete.rows), len(variable_names(columns)))
+        row_weights = np.ones(len(complete.rows))
+        for place in weighting:
+            row_weights = _weights(cells[place], mark)
+        return Data(
+            points=np.hstack([kinds.values_of(cells[place], described[place], mark) for place in chosen]),
+            responses=_responses(cells[target], described[target], mark),
+            weights=row_weights,
+            columns=columns,
+            response=described[target],
+            rows_left_out=len(grid.rows) - len(complete.rows),
+            columns_left_out=names_left_out,
+            numbered=None if grid.has_header else len(grid.columns),
+            notes=[*notes, *gaps, *_notes_on_reading(list(cells.values()), list(described.values()), chosen, mark)],
+        )
+
+
+def read_points(
+    source: Any,
+    columns: Sequence[Column],
+    is_needed: Sequence[bool],
+    dialect: Dialect = _FOUND_IN_THE_FILE,
+    *,
+    widths: Sequence[int] = (),
+) -> Points:
+    """The variables of a column that is not needed are nan, and the table may lack that column.
+
+    If the columns are the numbers of a file with no header, `widths` lists how wide a file with those numbers can be.
+    """
+    names = [column.name for column in columns]
+    if dialect.header is None and not widths and all(map(is_value, names)):
+        dialect = Dialect(decimal=dialect.decimal, header=True, sheet=dialect.sheet)
+    with naming(name_in_messages(source)):
+        grid = read_grid(source, names, dialect)
+        if widths and not grid.has_header and len(grid.columns) not in widths:
+            cause = f"it has no header and {len(grid.columns)} columns, but the file of the fit had {widths[0]}"
+            raise InputError(f"{cause}; give the same columns in the same order")
+        needed = [column for column, needs in zip(columns, is_needed, strict=True) if needs]
+        places = [grid.position(column.name) for column in needed]
+        if len(set(places)) < len(places):
+            raise InputError("two inputs differ only in letter case and one is missing; add its column")
+        known = set(names)
+        present = [place for place, cells in enumerate(grid.columns) if cells.name in known or place in places]
+        samples, mark, notes = _samples(grid, present, dialect, keeps_means=True)
+        cells = [samples.columns[place] for place in places]
+        is_complete, gaps = _complete_rows(cells, [column.kind for column in needed], mark)
+        values = {
+            column.name: kinds.values_of(own.only(is_complete), column, mark)
+            for column, own in zip(needed, cells, strict=True)
+        }
+    count = np.count_nonzero(is_complete)
+    points = np.full((len(is_complete), len(variable_names(columns))), np.nan)
+    points[is_complete] = np.hstack(
+        [values.get(column.name, np.full((count, len(column.variables)), np.nan)) for column in columns]
+    )
+    return Points(points, is_complete, [*notes, *gaps])
+
+
+def read_each_row(table: Any, columns: Sequence[Column]) -> Numbers:
+    """The variables in every row of a pandas table. A missing value gives nan."""
+    grid = read_grid(table, (), _FOUND_IN_THE_FILE)
+    parts = []
+    for column in columns:
+        cells = grid.columns[grid.position(column.name)]
+        is_there = ~kinds.is_missing(cells, column.kind, ".")
+        parts.append(np.full((len(grid.rows), len(column.variables)), np.nan))
+        parts[-1][is_there] = kinds.values_of(cells.only(is_there), column, ".")
+    return np.hstack(parts)
+
+
+def _with_weights(grid: Grid, weights: Numbers) -> Grid:
+    if weights.shape != grid.rows.shape:
+        raise InputError(f"there are {weights.size:,} weights for {len(grid.rows):,} rows; give one for each row")
+    columns = [*grid.columns, Cells("sample_weight", weights, grid.rows)]
+    return Grid(columns, grid.rows, grid.has_header, grid.separator, grid.notes)
+
+
+def _candidates(grid: Grid, inputs: Sequence[str] | None, taken: Sequence[int]) -> list[int]:
+    if len(set(taken)) < len(taken):
+        raise InputError("the response cannot also be the weights; name another column")
+    if inputs is None:
+        return [place for place in range(len(grid.columns)) if place not in taken]
+    places = list(dict.fromkeys(map(grid.position, inputs)))
+    if taken[0] in places:
+        raise InputError(f"{quoted(grid.columns[taken[0]].name)} is the response; leave it out of the inputs")
+    return places
+
+
+def _samples(grid: Grid, places: Sequence[int], dialect: Dialect, *, keeps_means: bool) -> tuple[Grid, str, list[str]]:
+    """The rows that are samples, the decimal mark, and the notes so far. Only the columns at `places` have a say."""
+    if not len(grid.rows):
+        raise InputError("there are no rows; add some")
+    mark = dialect.decimal or decimal_mark([grid.columns[place] for place in places], grid.separator)
+    notes = list(grid.notes)
+    numeric = [
+        place
+        for place in places
+        if grid.columns[place].is_mostly_numbers(mark)
+        and not (kinds.is_index(grid.columns[place]) or kinds.is_numbering(grid.columns[place], mark))
+    ]
+    finders: dict[str, Callable[[Grid, Sequence[Cells], str], Mask]] = {
+        "text that is no sample": rows_of_text,
+        "a summary of other rows": partial(summary_rows, keeps_means=keeps_means),
+    }
+    for reason, find in finders.items():
+        found = find(grid, [grid.columns[place] for place in numeric], mark)
+        if found.any():
+            notes.append(f"Left out as {reason}: {_rows(grid.rows[found])}.")
+            grid = grid.only(~found)
+    return grid, mark, notes
+
+
+def _rows(numbers: Any) -> str:
+    return f"row {numbers[0]}" if len(numbers) == 1 else f"{len(numbers):,} rows ({listed(numbers)})"
+
+
+def _complete_rows(columns: Sequence[Cells], own_kinds: Sequence[Kind], mark: str) -> tuple[Mask, list[str]]:
+    """The rows with no missing value, and a note on the others. Too many others are refused."""
+    gaps = np.array([kinds.is_missing(cells, kind, mark) for cells, kind in zip(columns, own_kinds, strict=True)])
+    is_complete = np.asarray(~gaps.any(axis=0))
+    if is_complete.all():
+        return is_complete, []
+    counts = gaps.sum(axis=1)
+    causes = listed(
+        [f"{quoted(columns[k].name, 28)} ({counts[k]:,})" for k in np.argsort(-counts, kind="stable") if counts[k]]
+    )
+    incomplete = columns[0].rows[~is_complete]
+    if len(incomplete) > _MOST_MISSING * len(is_complete):
+        cause = f"{len(incomplete):,} of {len(is_complete):,} rows have missing values, which is over a fifth"
+        place = f"they are in {causes}, first in row {incomplete[0]}"
+        raise InputError(f"{cause}: {place}; fill them in, delete those rows, or fit to other --inputs")
+    return is_complete, [f"Left out for missing values in {causes}: {_rows(incomplete)}."]
+
+
+def _described(cells: Cells, kind: Kind) -> Column:
+    return Column(cells.name, kind, kinds.levels_of(cells) if kind is Kind.CATEGORY else ())
+
+
+def _responses(cells: Cells, column: Column, mark: str) -> Numbers:
+    if column.kind is Kind.CATEGORY:
+        return kinds.level_places(cells, column.levels)
+    return kinds.values_of(cells, column, mark)[:, 0]
+
+
+def _weights(cells: Cells, mark: str) -> Numbers:
+    weights = kinds.values_of(cells, Column(cells.name), mark)[:, 0]
+    if (weights < 0).any():
+        raise InputError(f"{cells.describe(int((weights < 0).argmax()))}; use weights of at least 0")
+    return weights
+
+
+def _notes_on_columns(names: Sequence[str], reasons: Sequence[kinds.NoInput]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in zip(names, reasons, strict=True):
+        by_reason.setdefault(reason, []).append(name)
+    return [f"No input, as {reason}: {listed(own)}." for reason, own in by_reason.items()]
+
+
+def _notes_on_reading(cells: Sequence[Cells], columns: Sequence[Column], inputs: Sequence[int], mark: str) -> list[str]:
+    """How the columns that are not plain numbers were read. The `inputs` come first among the columns."""
+    categories = [f"{each.name} ({len(each.levels)} levels)" for each in columns[: len(inputs)] if each.levels]
+    dates = [column.name for column in columns if column.kind is Kind.DATE]
+    numbers = [own for own, column in zip(cells, columns, strict=True) if column.kind is Kind.NUMBER]
+    shares = [own.name for own in numbers if "%" in own.units(mark)]
+    found = {
+        "categories": categories,
+        "days from 1970": dates,
+        "shares, so that 5% is 0.05": shares,
+        "numbers, though they could be a spreadsheet's dates": [
+            own.name for own in numbers if kinds.may_be_serial_dates(own, mark)
+        ],
+    }
+    return [f"Read as {how}: {listed(names)}." for how, names in found.items() if names]

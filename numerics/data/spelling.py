@@ -1,0 +1,131 @@
+"""What the text of one cell says: a number, a date, a level, or that the value is missing."""
+
+import datetime
+import math
+import numbers
+import re
+import unicodedata
+from typing import Any, NamedTuple
+
+MISSING = frozenset(("", "na", "n/a", "n.a.", "nan", "<na>", "nat", "null", "?", "#n/a"))
+"""In lower case. A spreadsheet's other errors are in `_ERRORS`."""
+MISSING_AMONG_NUMBERS = frozenset(("none", "missing", ".", "-", "--", "–", "—"))
+"""These may be levels of a category, so they mean a missing value only in other columns."""
+TRUTHS = {"false": 0.0, "true": 1.0}
+
+_ERRORS = frozenset(("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"))
+_LONGEST_NUMBER = 400
+_SIMPLE = re.compile(r"-?[0-9]+(?:(?P<mark>[.,])(?P<decimals>[0-9]+))?")
+_WHOLE = r"(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})"
+_DIGITS = r"(?:" + _WHOLE + r"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+_CURRENCY = r"[$€£¥₹₩₽]|[A-Z]{{1,2}}\$|(?:USD|EUR|GBP|CHF|JPY)(?= )"
+_AMOUNT = (
+    rf"(?P<sign>[+-]?) ?(?P<currency>{_CURRENCY})? ?(?P<late_sign>-?)(?P<digits>{_DIGITS})"
+    r"(?P<last_sign>-?)(?: ?(?P<unit>[%$€£¥°]|°[CF])| (?P<word>[^\W\d][^\s]{{0,11}}))?"
+)
+_AMOUNTS = {".": re.compile(_AMOUNT.format(group=",", mark=".")), ",": re.compile(_AMOUNT.format(group=".", mark=","))}
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAYS = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    r"\d{4}-(?:0[1-9]|1[0-2])",
+    r"\d\d?(?P<between>[-/.])\d\d?(?P=between)(?:\d\d|\d{4})",
+    rf"(?:\d\d?\.?[- ])?{_MONTH},?[- ](?:\d\d|\d{{4}})",
+    rf"{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}",
+)
+_TIME = r"(?:[T ,]+\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:Z|UTC|[+-]\d\d:?\d\d)?)?"
+_DATE = re.compile(rf"(?:[a-z]+day, |[a-z]{{3}}, )?(?:{'|'.join(_DAYS)}){_TIME}", re.IGNORECASE)
+
+
+class Stored(str):
+    """The text of a number that a workbook or a pandas table held as a number. No decimal mark applies to it."""
+
+
+class Amount(NamedTuple):
+    """A number, and the currency or unit that was written with it. The value of 5% is 0.05."""
+
+    value: float
+    unit: str = ""
+
+
+NO_AMOUNT = Amount(math.nan)
+
+
+def text_of(cell: Any) -> str:
+    """A cell of a workbook or a pandas table, as the text that a CSV file would hold."""
+    if isinstance(cell, numbers.Real) and not isinstance(cell, bool):
+        return Stored(str(cell).removesuffix(".0"))
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    return "" if cell is None else str(cell).strip()
+
+
+def amount_of(text: str, mark: str) -> Amount:
+    """The number in a cell, read with that decimal mark, or `NO_AMOUNT`."""
+    if isinstance(text, Stored):
+        return Amount(float(text))
+    if len(text) > _LONGEST_NUMBER:
+        return NO_AMOUNT
+    if (simple := _SIMPLE.fullmatch(text)) is not None:  # most cells are, and this is ten times as fast
+        if simple["mark"] in (None, mark):
+            return Amount(float(text.replace(",", ".")))
+        if len(simple["decimals"]) != 3:
+            return NO_AMOUNT
+    if not set(text) & set("⁰¹²³⁴⁵⁶⁷⁸⁹"):  # 10² is not 102
+        text = unicodedata.normalize("NFKC", text)
+    text = text.replace("−", "-").replace("–", "-").removeprefix("'")
+    if text.lstrip("+-").casefold() in ("inf", "infinity", "∞"):
+        return Amount(math.inf)
+    if text.startswith("(") and text.endswith(")"):  # an accountant's negative number
+        text = "-" + text[1:-1]
+    found = _AMOUNTS[mark].fullmatch(text)
+    if found is None:
+        return NO_AMOUNT
+    signs = found["sign"] + found["late_sign"] + found["last_sign"]
+    if len(signs) > 1:
+        return NO_AMOUNT
+    value = float(signs + re.sub(rf"[^\deE+{mark}-]", "", found["digits"]).replace(",", "."))
+    unit = (found["currency"] or "") + (found["unit"] or found["word"] or "")
+    return Amount(float(f"{value / 100:.15g}") if unit == "%" else value, unit)
+
+
+def is_missing(text: str) -> bool:
+    folded = text.casefold()
+    return folded in MISSING or folded in _ERRORS
+
+
+def is_date(text: str) -> bool:
+    return len(text) < 60 and _DATE.fullmatch(text) is not None
+
+
+def is_value(text: str) -> bool:
+    """Whether a cell holds a number, with either decimal mark, or a date."""
+    return is_date(text) or any(not math.isnan(amount_of(text, mark).value) for mark in _AMOUNTS)
+
+
+def is_word(text: str) -> bool:
+    return not (is_missing(text) or text.casefold() in MISSING_AMONG_NUMBERS or is_value(text))
+
+
+def level_of(text: str) -> str:
+    """A category's level. Programs spell truth values and whole numbers in several ways, which are one level."""
+    if text.casefold() in TRUTHS:
+        return text.casefold()
+    if re.fullmatch(r"-?\d+\.0+", text):
+        return text.partition(".")[0]
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def name_of(text: str) -> str:
+    """A column's name. A line break in it is a space."""
+    return " ".join(filter(None, map(str.strip, text.splitlines())))
+
+
+def folded(name: str) -> str:
+    """A name without its letter case and spacing. An underscore is a space."""
+    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").split()).casefold()
+
+
+def listed(names: Any, most: int = 12) -> str:
+    """Some names or row numbers, cut short, for a message."""
+    texts = [str(name) if len(str(name)) <= 40 else str(name)[:37] + "..." for name in names[:most]]
+    return ", ".join(texts) + (f" and {len(names) - most:,} more" if len(names) > most else "")

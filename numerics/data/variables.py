@@ -1,0 +1,59 @@
+"""How a table's columns become numeric variables. A result stores this, so that new rows are read in the same way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from derive.errors import InputError
+from numerics.support.float64 import Floats
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    DATE = "date"
+    """Counted in days from 1 January 1970."""
+    CATEGORY = "category"
+    """One indicator for each level."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind = Kind.NUMBER
+    levels: tuple[str, ...] = ()
+
+    @property
+    def variables(self) -> list[str]:
+        if self.kind is Kind.CATEGORY:
+            return [f"{self.name}={level}" for level in self.levels]
+        return [self.name]
+
+    def to_dict(self) -> dict[str, Any]:
+        entry: dict[str, Any] = {"name": self.name, "kind": str(self.kind)}
+        if self.kind is Kind.CATEGORY:
+            entry["levels"] = list(self.levels)
+        return entry
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Column":
+        column = cls(saved["name"], Kind(saved["kind"]), tuple(saved.get("levels", ())))
+        if not column.variables or not all(isinstance(text, str) for text in (column.name, *column.levels)):
+            raise InputError("a column's name and levels are not text")
+        return column
+
+
+def variable_names(columns: Sequence[Column]) -> list[str]:
+    return [name for column in columns for name in column.variables]
+
+
+def owners(columns: Sequence[Column]) -> Any:
+    """For each variable, the place of its column."""
+    return np.repeat(np.arange(len(columns)), [len(column.variables) for column in columns])
+
+
+def column_weights(columns: Sequence[Column], variable_weights: Floats) -> Floats:
+    """Each column's sum of the weights of its variables."""
+    return np.asarray(np.bincount(owners(columns), variable_weights), np.float64)

@@ -1,0 +1,60 @@
+"""The cells of an .xlsx workbook."""
+
+import io
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+from derive.errors import InputError, unknown_name
+from numerics.data.header import Row
+from numerics.data.limits import MAX_BYTES, MAX_INPUTS, check_inputs
+from numerics.data.spelling import folded, text_of
+
+_TOP_ROWS = 10
+
+
+def read_sheets(content: bytes, sheet: str | None, most_columns: int | None) -> dict[str, list[Row]]:
+    """The rows of the sheet of that name, or of every sheet. If each has too many columns, none is read through."""
+    import pandas as pd
+
+    with _refusing_damage(), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        size = sum(part.file_size for part in archive.infolist())
+    if size > MAX_BYTES:
+        raise InputError(f"a workbook may unpack to {MAX_BYTES:,} bytes; use fewer rows or columns")
+    with _refusing_damage():
+        file = pd.ExcelFile(io.BytesIO(content), engine="openpyxl")
+    with file:
+        names = [name for name in file.sheet_names if sheet is None or folded(name) == folded(sheet)]
+        if not names:
+            raise unknown_name("sheet", sheet, file.sheet_names)
+        if most_columns is not None:
+            with _refusing_damage():
+                width = min(_width_beyond(file.book[name], most_columns) for name in names)
+            check_inputs(width - most_columns + MAX_INPUTS)
+        with _refusing_damage():
+            tables = pd.read_excel(file, sheet_name=names, header=None, dtype=object, na_filter=False)
+    return {name: [list(map(text_of, row)) for row in table.to_numpy().tolist()] for name, table in tables.items()}
+
+
+def _width_beyond(sheet: Any, most_columns: int) -> int:
+    """The number of filled cells in one of the top rows that has too many, or 0."""
+    for row in islice(sheet.values, _TOP_ROWS):
+        if (width := len(row) - row.count(None)) > most_columns:
+            return int(width)
+    return 0
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    """Only calls of the libraries belong in this block, so that no fault of ours is blamed on the file."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no data
+            yield
+    except (zipfile.BadZipFile, zlib.error, LookupError, OSError, SyntaxError, TypeError, ValueError):
+        raise InputError(
+            "it is not a workbook, or is damaged or locked by a password; save it again as .xlsx"
+        ) from None

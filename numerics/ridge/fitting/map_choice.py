@@ -1,0 +1,192 @@
+"""The choice of each input's map onto the cube, so that a far value or a long tail does not squeeze the other rows.
+
+An input that fills its range evenly is only scaled. For any other, the candidates are a plain scaling, a scaling of
+the bulk alone, and logarithm-like curves. The simplest that spreads the rows is taken, unless another clearly has a
+lower leave-one-out error in an additive model of the response. That model costs little beside the network.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from numerics.ridge.fitting.sample import Sample
+from numerics.ridge.maps import Curve, Maps
+from numerics.support.float64 import Floats
+
+REACH = 1.5
+"""A map goes on for a quarter of its side beyond an end, and is constant from there. At an end with far values beyond
+it, the map is constant at once."""
+
+_SPREAD, _SPREAD_IF_LOPSIDED = 0.15, 0.3
+"""The share of a side that the middle half of the rows should take up, and that if the median is near an end."""
+_FENCE = 3.0
+"""Tukey's: a value is far if it lies so many interquartile ranges beyond a quartile."""
+_FEW = 0.01
+_KNOT_SPACING = 1 / 32
+_LEAST_ROWS, _MOST_ROWS = 8, 5000
+_PASSES = 3
+_HINGES = np.linspace(-1, 1, 13)
+_RIDGE = 1e-5
+"""Like the network's penalty, this keeps a huge slope from making up for rows that are squeezed together."""
+_CLEARLY = 8.0
+"""The least n·log(ratio of errors) that counts. It is twice the log of a likelihood ratio."""
+
+
+class _Candidate(NamedTuple):
+    """The side of the domain, which goes to [-1, 1], and the curve, if the map is not a plain scaling."""
+
+    lower: float
+    upper: float
+    reach: tuple[float, float] = (-REACH, REACH)
+    curve: Curve | None = None
+
+    def __call__(self, values: Floats) -> Floats:
+        if self.curve is not None:
+            return self.curve(values)
+        with np.errstate(over="ignore"):
+            return np.asarray(np.clip(2 * (values - self.lower) / (self.upper - self.lower) - 1, *self.reach))
+
+
+def choose_maps(sample: Sample, *, may_bend: bool) -> tuple[Floats, Maps]:
+    """The domain and the maps. Unless they `may_bend`, each input is scaled from its least to its greatest value."""
+    options = [[_whole_range(values)] for values in sample.points.T]
+    if may_bend and len(sample.points) >= _LEAST_ROWS:
+        options = [_candidates(values) for values in sample.points.T]
+    chosen = [candidates[0] for candidates in options]
+    if any(len(candidates) > 1 for candidates in options):
+        chosen = _by_additive_fit(sample, options)
+    domain = np.array([(each.lower, each.upper) for each in chosen])
+    curves = {axis: each.curve for axis, each in enumerate(chosen) if each.curve is not None}
+    return domain, Maps(curves, np.array([each.reach for each in chosen]))
+
+
+def _whole_range(values: Floats) -> _Candidate:
+    """An input that does not vary is put at the centre of its side."""
+    lower, upper = float(values.min()), float(values.max())
+    margin = 0 if _are_apart(lower, upper) else abs(upper) + 1
+    return _Candidate(lower - margin, upper + margin)
+
+
+def _are_apart(lower: float, upper: float) -> bool:
+    return bool(upper - lower > 1e-14 * abs(upper) + 1e-300)
+
+
+def _middle(values: Floats) -> tuple[float, float]:
+    """The quartiles. If they are equal, as in a column of mostly zeros, they are their value and a typical other."""
+    ordered = np.sort(values)
+    lower = float(ordered[len(ordered) // 4])
+    upper = float(ordered[-1 - len(ordered) // 4])
+    others = ordered[ordered != lower]
+    if lower < upper or not len(others):
+        return lower, upper
+    typical = float(others[np.argsort(np.abs(others - lower))[(len(others) - 1) // 2]])
+    return min(lower, typical), max(lower, typical)
+
+
+def _bulk(values: Floats) -> _Candidate:
+    """The scaling of the values that are not far."""
+    lower, upper = _middle(values)
+    margin = _FENCE * (upper - lower)
+    near = values[(values >= lower - margin) & (values <= upper + margin)]
+    reach = (-1.0 if values.min() < near.min() else -REACH, 1.0 if values.max() > near.max() else REACH)
+    return _Candidate(float(near.min()), float(near.max()), reach)
+
+
+def _candidates(values: Floats) -> list[_Candidate]:
+    """The maps worth trying, with the one to take in the absence of evidence first."""
+    plain = _whole_range(values)
+    quartiles = np.array(_middle(values))
+    centre = float(np.median(values))
+
+    def spread(candidate: _Candidate) -> float:
+        return float(np.ptp(candidate(quartiles))) / 2
+
+    def is_good(candidate: _Candidate) -> bool:
+        outside = int(np.count_nonzero((values < candidate.lower) | (values > candidate.upper)))
+        is_lopsided = abs(float(candidate(np.array([centre]))[0])) > 0.5
+        is_spread = spread(candidate) >= (_SPREAD_IF_LOPSIDED if is_lopsided else _SPREAD)
+        return is_spread and outside <= max(2, _FEW * len(values))
+
+    if is_good(plain) or not _are_apart(*quartiles):
+        return [plain]
+    found = [plain]
+    if (bulk := _bulk(values)) != plain:
+        # Many far values, such as a code for "unknown", may do better in a place of their own beyond the bulk.
+        found += [bulk, bulk._replace(reach=(-REACH, REACH))]
+    if not is_good(bulk):
+        found += _curves(values, bulk.lower, bulk.upper)
+    first = next(filter(is_good, found), max(found, key=spread))
+    return [first, *(candidate for candidate in found if candidate is not first)]
+
+
+def _curves(values: Floats, lowest: float, highest: float) -> Iterator[_Candidate]:
+    """A logarithm; one that starts at the end of the bulk where the rows crowd; and one with two tails."""
+    centre = float(np.median(values))
+    crowded = lowest if centre - lowest <= highest - centre else highest
+    found = [_logarithm(values)] if lowest > 0 else []
+    found += [_arcsinh(values, crowded, 0.1), _arcsinh(values, centre, 0.5)]
+    return filter(None, found)
+
+
+def _logarithm(values: Floats) -> _Candidate | None:
+    return _tabulated(np.log(values[values > 0]), np.exp)
+
+
+def _arcsinh(values: Floats, origin: float, share: float) -> _Candidate | None:
+    """The curve is straight over that share of the rows nearest the origin, and a logarithm further out."""
+    distances = np.abs(values - origin)
+    width = float(np.quantile(distances[distances > 0], share))
+    with np.errstate(over="ignore"):
+        heights = np.arcsinh((values - origin) / width)
+    return _tabulated(heights[np.isfinite(heights)], lambda height: origin + width * np.sinh(height))
+
+
+def _tabulated(heights: Floats, inverse: Callable[[Floats], Floats]) -> _Candidate | None:
+    """The curve that takes the bulk of the heights to [-1, 1]. None if float64 cannot tell its knots apart."""
+    lower, upper, (least, most), _ = _bulk(heights)
+    places = np.arange(least, most + _KNOT_SPACING / 2, _KNOT_SPACING)
+    with np.errstate(over="ignore"):
+        knots = inverse(lower + (places + 1) / 2 * (upper - lower))
+    if not (np.isfinite(knots).all() and (np.diff(knots) > 1e-300).all()):
+        return None
+    ends = np.interp([-1, 1], places, knots)
+    return _Candidate(float(ends[0]), float(ends[1]), (least, most), Curve(knots, places))
+
+
+def _by_additive_fit(sample: Sample, options: list[list[_Candidate]]) -> list[_Candidate]:
+    """Backfitting: each input in turn is fitted to what the others leave, with each of its candidates."""
+    rows = np.linspace(0, len(sample.points) - 1, min(len(sample.points), _MOST_ROWS)).round().astype(np.intp)
+    weights = sample.weights[rows] / sample.weights[rows].sum()
+    residuals = sample.responses[rows] - weights @ sample.responses[rows]
+    terms: dict[int, Floats] = {}
+    chosen = [candidates[0] for candidates in options]
+    clearly_less = np.exp(-_CLEARLY / len(rows))
+    for _ in range(_PASSES):
+        for axis, candidates in enumerate(options):
+            residuals = residuals + terms.pop(axis, 0)
+            values = sample.points[rows, axis]
+            fits = [_spline_fit(candidate(values), residuals, weights) for candidate in candidates]
+            errors = [error for error, _ in fits]
+            best = int(np.argmin(errors))
+            without = float(weights @ residuals**2)
+            if errors[best] >= clearly_less * min(errors[0], without):
+                best = 0
+            chosen[axis] = candidates[best]
+            if errors[best] < clearly_less * without:
+                terms[axis] = fits[best][1]
+                residuals = residuals - terms[axis]
+    return chosen
+
+
+def _spline_fit(places: Floats, responses: Floats, weights: Floats) -> tuple[float, Floats]:
+    """The leave-one-out error and the fitted values of the best of a line, a coarse spline and a fine one."""
+    basis = np.vstack([np.ones(len(places)), places, np.maximum(places - _HINGES[:, None], 0)])
+    fits = []
+    for columns in (basis[:2], np.vstack([basis[:2], basis[2::3]]), basis):
+        weighted = columns * weights
+        solver = np.linalg.inv(weighted @ columns.T + _RIDGE * np.eye(len(columns))) @ weighted
+        fitted = (solver @ responses) @ columns
+        leverages = np.minimum((solver * columns).sum(axis=0), 1 - 1e-12)
+        fits.append((float(weights @ ((responses - fitted) / (1 - leverages)) ** 2), fitted))
+    return min(fits, key=lambda fit: fit[0])

@@ -1,0 +1,43 @@
+"""The options and the sizes of a fit, checked."""
+
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+from derive.barron.losses import LOSSES
+from derive.errors import InputError, quoted, unknown_name
+from numerics.support.arguments import whole_number
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The arguments of `fit` that do not concern the table. `lambda_` and `threshold` are None if left to the data."""
+
+    activation: str
+    penalty: str
+    lambda_: float | None
+    sparsity: int | None
+    screen: bool
+    maps: bool
+    loss: str
+    threshold: float | None
+    seed: int
+
+    def __post_init__(self) -> None:
+        choices = {"activation": ("relu", "relu2"), "penalty": ("l1", "l0"), "loss": tuple(LOSSES)}
+        for kind, known in choices.items():
+            if getattr(self, kind) not in known:
+                raise unknown_name(kind, getattr(self, kind), known)
+        if self.sparsity is not None:
+            whole_number("sparsity", self.sparsity, 1, 10**9)
+        whole_number("seed", self.seed, 0, 2**64 - 1)
+        _check_positive("lambda", self.lambda_, "cross-validation")
+        _check_positive("the threshold", self.threshold, "the residuals")
+        if self.threshold is not None and self.loss != "huber":
+            raise InputError("the threshold belongs to the Huber loss; choose that loss, or leave the threshold out")
+
+
+def _check_positive(name: str, value: Any, chooser: str) -> None:
+    if value is not None and not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
+        raise InputError(f"{name} cannot be {quoted(value)}; use a positive number, or leave it to {chooser}")

@@ -1,0 +1,185 @@
+"""From rows of numbers to a `Network`: the maps, the loss, the fit and what is recorded about it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from derive.errors import InputError
+from numerics.data.limits import MAX_INPUTS, check_size
+from numerics.data.spelling import listed
+from numerics.data.variables import Column, column_weights, variable_names
+from numerics.ridge.coefficients import Coefficients
+from numerics.ridge.fitting.lasso import MAX_UNITS, Estimator
+from numerics.ridge.fitting.losses import Loss
+from numerics.ridge.fitting.map_choice import choose_maps
+from numerics.ridge.fitting.options import Options
+from numerics.ridge.fitting.outer_weights import OuterWeights
+from numerics.ridge.fitting.sample import (
+    Fold,
+    Sample,
+    Split,
+    deviation,
+    median,
+    merged,
+    random_splits,
+    robust_deviation,
+)
+from numerics.ridge.fitting.validation import Fitted, HeldOut, best_fit
+from numerics.ridge.maps import is_outside
+from numerics.ridge.networks.network import CAVEAT, Network, written
+from numerics.support.float64 import Floats
+
+_HUBER = 1.345
+"""Huber's threshold in deviations of the noise. It keeps 95% of the efficiency of least squares under normal noise."""
+_LEAST_THRESHOLD = 0.02
+_FAR_RESPONSE = 6.0
+_MOST_ROWS_FOR_ONE_THREAD = 20_000
+
+
+def fitted_network(
+    sample: Sample,
+    columns: Sequence[Column],
+    response: str,
+    options: Options,
+    *,
+    splits: Sequence[Split] | None = None,
+    record: Mapping[str, Any] | None = None,
+    notes: Sequence[str] = (),
+) -> Network:
+    """For the logistic loss the responses are 0 and 1. `record` is stored with the network."""
+    _check(sample, options.loss)
+    rows = int(np.count_nonzero(sample.weights))
+    is_weighted = bool(np.ptp(sample.weights[sample.weights > 0]))
+    if splits is None:
+        splits = random_splits(sample, options.seed, by_class=options.loss == "logistic")
+    all_points = sample.points[sample.weights > 0]
+    sample, folds = merged(sample, splits)
+    if not folds:
+        raise InputError("no fold has weight both in its rows to fit and in those held out; choose other folds")
+    unit = _unit(sample, options.loss)
+    # On small matrices more threads only wait for each other.
+    with threadpool_limits(1 if rows <= _MOST_ROWS_FOR_ONE_THREAD else None, user_api="blas"):
+        scaled = sample._replace(responses=sample.responses / unit)
+        domain, maps = choose_maps(_tamed(scaled, options.loss), may_bend=options.maps)
+        scaled = scaled._replace(points=maps.apply(sample.points, domain))
+        estimator = _estimator(scaled, folds, options, unit)
+        fit = best_fit(scaled, folds, estimator, options.lambda_ and options.lambda_ / unit, options.seed)
+    state = fit.state._replace(sizes=fit.state.sizes * unit, constant=fit.state.constant * unit)
+    network = replace(state.network(), domain=domain, maps=maps)
+    weights = column_weights(columns, network.input_weights())
+    notes = [*notes, *_notes_on_maps(all_points, network, columns), *_warnings(scaled, fit, options.loss)]
+    description = {
+        "target": response,
+        "variables": variable_names(columns),
+        "columns": [column.to_dict() for column in columns],
+        "activation": options.activation,
+        "method": options.penalty,
+        "loss": options.loss,
+        "threshold": estimator.loss.threshold * unit if options.loss == "huber" else None,
+        "seed": int(options.seed),
+        "sparsity": options.sparsity and int(options.sparsity),
+        "terms": len(network.outer),
+        "units": len(network.outer),
+        "total_weight": network.total_weight,
+        "inputs_used": [columns[k].name for k in np.argsort(-weights, kind="stable") if weights[k]],
+        "lambda": float(options.lambda_ or fit.path.best.penalty * unit),
+        "cross_validated": options.lambda_ is None,
+        "rows": rows,
+        "weighted": is_weighted,
+        "folds": len(folds),
+        "screened": fit.is_screened,
+        "variance": deviation(sample.responses, sample.weights) ** 2,
+        "constant_error": _constant_error(scaled, estimator.loss) * unit**2,
+        "path": [
+            {"lambda": step.penalty * unit, "error": step.error * unit**2, "stderr": step.stderr * unit**2}
+            for step in fit.path.steps
+        ],
+        **(record or {}),
+        "notes": notes,
+    }
+    measured = {
+        "status": "solved",
+        "message": " ".join([CAVEAT, *notes]),
+        "held_out_error": written(fit.path.best.error * unit**2, 3),
+        "held_out_stderr": written(fit.path.best.stderr * unit**2, 1),
+    }
+    if options.loss == "logistic":
+        measured["held_out_misclassified"] = written(_misclassified(fit.path.held_out), 2)
+    return Network(description, network, measured.copy)
+
+
+def _check(sample: Sample, loss: str) -> None:
+    check_size(*sample.points.shape)
+    if (sample.weights < 0).any():
+        raise InputError("a weight is negative; use weights of at least 0")
+    if not sample.weights.any():
+        raise InputError("every weight is zero; give some rows a positive weight")
+    if np.count_nonzero(sample.weights) < 2:
+        raise InputError("1 sample is too few to hold any out; give more rows")
+    if loss == "logistic" and not np.ptp(sample.responses[sample.weights > 0]):
+        raise InputError("all rows are of one class; give rows of two classes")
+    if not all(np.abs(part).max() < 1e150 for part in sample):
+        raise InputError("the data have values beyond 1e150; rescale them")
+
+
+def _unit(sample: Sample, loss: str) -> float:
+    """The scale of the response, by which it is divided during the fit."""
+    if loss == "logistic":
+        return 1.0
+    measure = robust_deviation if loss == "huber" else deviation
+    return measure(sample.responses, sample.weights) or 1.0
+
+
+def _tamed(sample: Sample, loss: str) -> Sample:
+    """The maps are chosen by least squares, so under Huber's loss far responses are first pulled in."""
+    if loss != "huber":
+        return sample
+    centre = median(sample.responses, sample.weights)
+    return sample._replace(responses=np.clip(sample.responses, centre - _FAR_RESPONSE, centre + _FAR_RESPONSE))
+
+
+def _estimator(sample: Sample, folds: Sequence[Fold], options: Options, unit: float) -> Estimator:
+    """Huber's threshold comes from the held-out residuals of a first fit, with a threshold in the response's scale."""
+    loss = Loss(options.loss, _HUBER if options.threshold is None else options.threshold / unit)
+    estimator = Estimator(options.activation, options.penalty, options.sparsity or MAX_INPUTS, options.screen, loss)
+    if options.loss != "huber" or options.threshold is not None:
+        return estimator
+    # With many rows one fold holds out enough of them to measure a scale.
+    pilot_folds = folds[:1] if np.count_nonzero(folds[0].held_out) >= 100 else folds
+    held_out = best_fit(sample, pilot_folds, estimator._replace(screens=False), None, options.seed).path.held_out
+    noise = robust_deviation(held_out.responses - held_out.scores, held_out.weights)
+    return estimator._replace(loss=loss._replace(threshold=max(_HUBER * noise, _LEAST_THRESHOLD)))
+
+
+def _constant_error(sample: Sample, loss: Loss) -> float:
+    shares = sample.weights / sample.weights.sum()
+    return float(shares @ loss.values(OuterWeights(sample.responses, shares, loss).scores, sample.responses))
+
+
+def _misclassified(held_out: HeldOut) -> float:
+    return float(np.average((held_out.scores > 0) != (held_out.responses == 1), weights=held_out.weights))
+
+
+def _notes_on_maps(points: Floats, network: Coefficients, columns: Sequence[Column]) -> list[str]:
+    assert network.maps is not None and network.domain is not None
+    names = variable_names(columns)
+    curved = [names[axis] for axis in network.maps.curves]
+    counts = np.count_nonzero(is_outside(points, network.domain), axis=0)
+    far = [f"{names[axis]} ({counts[axis]:,})" for axis in np.flatnonzero(counts)]
+    found = {"Spread by a curved map": curved, "Far values moved in to the edge of the rest": far}
+    return [f"{what}: {listed(own)}." for what, own in found.items() if own]
+
+
+def _warnings(sample: Sample, fit: Fitted, loss: str) -> list[str]:
+    notes = []
+    if len(fit.state.sizes) >= MAX_UNITS:
+        notes.append(f"The fit stopped at the limit of {MAX_UNITS} units.")
+    scores, responses, weights = fit.path.held_out
+    squares = weights * (responses - scores) ** 2
+    is_poor = fit.path.best.error > 1e-3 * deviation(sample.responses, sample.weights) ** 2
+    if loss == "squared" and is_poor and len(squares) >= 30 and squares.max() > squares.sum() / 2:
+        notes.append("One row gives over half of the held-out error; if its response is wrong, try the Huber loss.")
+    return notes
