@@ -48,6 +48,8 @@ def find_start(rows: Sequence[Row], wanted: Collection[str], header: bool | None
         best = max(full, key=lambda place: (found[place], filled(rows[place]), has_values(place + 1), -place))
         # Files that were joined repeat their header.
         return Start(rows.index(rows[best]), is_header=True, names_found=found[best])
+    if not header and _has_only_levels(rows[full[0]], rows[full[0] + 1 :]):
+        return Start(full[0], is_header=False, names_found=0)
     # An export's details, such as "Year,2024", are narrower than the table.
     width = median_low(map(extent, rows[len(rows) // 2 :]))
     first = next((place for place in full if has_values(place) and extent(rows[place]) >= width), full[0])
@@ -67,6 +69,13 @@ def _cells(row: Row, columns: Sequence[int]) -> list[str]:
 
 def _column(rows: Sequence[Row], column: int) -> list[str]:
     return [row[column] for row in rows if column < len(row) and not is_missing(row[column])]
+
+
+def _has_only_levels(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row has words, each of which recurs in its own column, as the levels of categories do."""
+    words = [(column, cell) for column, cell in enumerate(row[:_COLUMNS_LOOKED_AT]) if is_word(cell)]
+    others = [other for other in below if other != row]
+    return bool(words) and all(cell in _column(others, column) for column, cell in words)
 
 
 def _numeric_columns(rows: Sequence[Row]) -> list[int]:

@@ -16,6 +16,7 @@ MAX_LEVELS = 100
 
 _NEARLY_ALL = 0.8
 _FEW_LEVELS = 12
+_MOST_SLIPS = 8
 _INDEX_NAME = re.compile(r"(unnamed: \d+)?")
 _LABEL_NAME = re.compile(r"(.* )?id|index|idx|row( ?names?| number)?|obs|no\.?|nr\.?|#|serial( number)?")
 _MEASUREMENT = re.compile(r"[<>~≤≥]? ?-?\d+[.,]\d+[^\W\d]{0,3}")
@@ -67,12 +68,21 @@ def kind_of(cells: Cells, mark: str) -> Kind:
     counts = Counter(text for text, is_missing in zip(cells.texts, cells.is_missing, strict=True) if not is_missing)
     if 2 * sum(count for text, count in counts.items() if spelling.is_date(text)) > counts.total():
         return Kind.DATE
-    # Levels such as 1, 2, 3 and "4+" are few, and each recurs. A lone word among numbers is a slip.
-    are_levels = len(counts) <= _FEW_LEVELS and all(n > 1 for text, n in counts.items() if spelling.is_word(text))
     measurements = sum(count for text, count in counts.items() if _MEASUREMENT.fullmatch(text))
-    is_numeric = cells.is_mostly_numbers(mark) or 2 * measurements > counts.total()
-    has_word = cells.is_word(mark).any()
-    return Kind.NUMBER if is_numeric and not (are_levels and has_word) else Kind.CATEGORY
+    if not cells.is_mostly_numbers(mark) and 2 * measurements <= counts.total():
+        return Kind.CATEGORY
+    return Kind.CATEGORY if _only_looks_numeric(cells, counts, mark) else Kind.NUMBER
+
+
+def _only_looks_numeric(cells: Cells, counts: Counter[str], mark: str) -> bool:
+    """For a column of mostly numbers that has some words, or several units. A lone word among numbers is a slip."""
+    words = [text for text in counts if spelling.is_word(text)]
+    units = cells.units(mark)
+    if len(counts) <= _FEW_LEVELS and all(counts[text] > 1 for text in words or counts):
+        return True  # levels such as 1, 2 and "3+", or "1 day" and "2 weeks"
+    values = cells.numbers(mark)
+    are_whole = bool((values[np.isfinite(values)] % 1 == 0).all())
+    return are_whole and max(len(words), len(units)) > _MOST_SLIPS  # tickets such as 1601 and "PC 17", or addresses
 
 
 def reason_to_leave_out(cells: Cells, position: int, mark: str) -> NoInput | None:

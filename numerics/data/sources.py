@@ -156,6 +156,8 @@ def _guess(text: str, separator: str, wanted: Collection[str], header: bool | No
 
 
 def _reader(text: str, separator: str) -> Any:
+    if separator == " ":  # columns that are lined up with spaces may use tabs too
+        text = text.replace("\t", " ")
     return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
 
 

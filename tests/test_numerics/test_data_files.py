@@ -129,6 +129,18 @@ def test_with_no_header_a_number_means_a_position():
     assert read("M,2.5,7\nF,1.5,3\nM,0.5,9\nF,2,5\n", "3").responses.tolist() == [7, 3, 9, 5]
 
 
+def test_with_no_header_levels_and_mixed_white_space_are_read():
+    data = read("low,5more,2,no\nhigh,2,4,yes\nlow,3,2,yes\nhigh,5more,4,no\nlow,2,2,yes\nlow,3,4,no\n", "4")
+    assert data.responses.tolist() == [0, 1, 1, 0, 1, 0]
+    data = read('18.0   8  1\t"ford one"\n15.5   6  3\t"ford two"\n16.0   4  2\t"fiat uno"\n', "1")
+    assert numbers(data) == [[8, 1, 18], [6, 3, 15.5], [4, 2, 16]]
+
+
+def test_tickets_and_addresses_are_labels_though_many_look_like_numbers():
+    rows = [f"{'PC ' * (k % 3 == 0)}{1000 + 7 * k},{k + 1} Street{k},{k % 7},{k * k % 11}" for k in range(40)]
+    assert read("\n".join(["ticket,address,x,y", *rows])).columns_left_out == ["ticket", "address"]
+
+
 @pytest.mark.parametrize("names", [[0, 1, 2], [2019, 2020, 2021]])
 def test_numbers_can_be_names(names):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(9, 3)), columns=names)
@@ -184,6 +196,7 @@ def test_an_ordinary_last_row_is_hardly_ever_taken_for_a_summary():
         (["None", "some", "-", "None"] * 2, ("-", "None", "some")),
         (["yes", "Yes ", "no", "yes"] * 2, ("no", "yes")),
         (["AA", "Aa", "aa", "Aa"] * 2, ("AA", "Aa", "aa")),
+        (["1 day", "2 weeks"] * 4, ("1 day", "2 weeks")),
         (["1", "2", "3", "4+"] * 2, ("1", "2", "3", "4+")),
     ],
 )
