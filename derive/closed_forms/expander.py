@@ -79,13 +79,21 @@ class Expander:
 
     def _branch(self, switch: Expr) -> Expr:
         if isinstance(switch, sp.Piecewise):
-            tests = {test: test.func(self._side(test.lhs - test.rhs), 0) for test in switch.atoms(sp.Rel)}
+            tests = {test: test.func(self._side_of_jump(test.lhs - test.rhs), 0) for test in switch.atoms(sp.Rel)}
             return next(value for value, test in switch.args if test.xreplace(tests) is sp.true)
         if isinstance(switch, sp.Max | sp.Min):
             side = 1 if isinstance(switch, sp.Max) else -1
             return reduce(lambda a, b: a if self._side(a - b) == side else b, switch.args)
-        side = self._side(switch.args[0])
-        return side * switch.args[0] if isinstance(switch, sp.Abs) else switch.func(sp.Integer(side))
+        if isinstance(switch, sp.Abs):
+            return self._side(switch.args[0]) * switch.args[0]
+        return switch.func(sp.Integer(self._side_of_jump(switch.args[0])))
+
+    def _side_of_jump(self, formula: Expr) -> int:
+        """A part that is flat to all orders has no series, and yet its sign decides a jump."""
+        side = self._side(formula)
+        if side == 0 and any(not isinstance(call, _SWITCHES) for call in formula.atoms(sp.Function)):
+            raise NoSeries(f"it jumps on the sign of {to_text(formula)}, which no power shows")
+        return side
 
     def _power(self, base: Expr, exponent: Expr) -> Series:
         if exponent.is_Integer and exponent > 0:

@@ -11,13 +11,15 @@ import sympy as sp
 from flint import arb
 from sympy import Expr, Symbol
 
+from derive.calculus.piecewise import SWITCHES
 from derive.calculus.signs import known_sign
 from derive.closed_forms.expander import Expander
 from derive.closed_forms.orders import Evaluator, Orders
-from derive.closed_forms.rational import factored
-from derive.closed_forms.series import Series, monomial, total
+from derive.closed_forms.rational import factored, simplest
+from derive.closed_forms.series import NoSeries, Series, monomial, total
 from derive.formulas.declared import POSITIVE, REAL
 from derive.formulas.integral import GaussianIntegral
+from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, T, phi
 from derive.model import Continuation, Model, Variable, equation
 
@@ -57,6 +59,10 @@ def fresh_names(taken: set[str]) -> Callable[[str], str]:
     return fresh
 
 
+def _is_identically_zero(formula: Expr) -> bool:
+    return formula == 0 or simplest(formula) == 0 or known_sign(formula) == 0
+
+
 class Expansion:
     """In powers of h, where ε = h^steps. `values` are those of the parameters that stay symbols."""
 
@@ -71,6 +77,7 @@ class Expansion:
     ) -> None:
         self._steps, self._evaluate = steps, evaluate
         self._has_flat_unknown = any(shape.power is None for shape in shapes.values())
+        self._is_explicit = not model.unknowns
         self.has_ended = False
         """Whether the output's series was seen to have no terms beyond those that `terms` gave."""
         self._fresh = fresh_names({*model.symbols, *model.outputs, "c", "I", "J", "k"})
@@ -121,8 +128,23 @@ class Expansion:
         expander = self._expander
         relations = {x: sp.StrictGreaterThan if sign > 0 else sp.StrictLessThan for x, sign in expander.signs.items()}
         relations = dict.fromkeys(expander.divisors, sp.Ne) | relations
+        relations |= dict.fromkeys(self._unproved_zeros(parameters), sp.Eq)
         own = (x for x in relations if x.free_symbols and x.free_symbols <= parameters and known_sign(x) is None)
         return [relations[x](x, 0, evaluate=False) for x in sorted(own, key=sp.default_sort_key)]
+
+    def _unproved_zeros(self, parameters: set[Symbol]) -> list[Expr]:
+        """The coefficients in the parameters alone that are 0 at the values checked, and may not be at others.
+
+        With unknowns, a smooth coefficient vanishes by the equations, and only one with a switch is in doubt.
+        """
+        found = []
+        for formula in self._orders.taken_for_zero:
+            is_in_doubt = self._is_explicit or formula.has(*SWITCHES)
+            if formula.free_symbols <= parameters and is_in_doubt and not _is_identically_zero(formula):
+                if not formula.free_symbols and self._is_explicit:
+                    raise NoSeries(f"the coefficient {to_text(formula)} cannot be told from 0")
+                found.append(formula)
+        return found
 
     def _without_bars(self, formula: Expr) -> Expr:
         """Where no parameter is left as a symbol, every sign is that at the root."""

@@ -33,6 +33,8 @@ class Orders:
         self.constraints: list[Expr] = []
         self.named: dict[Symbol, Expr] = {}
         """Long formulas, each in the constants and the ones before it."""
+        self.taken_for_zero: set[Expr] = set()
+        """The coefficients that could not be told from 0 at the `values`."""
         self._solved: dict[Symbol, Expr] = {}
         self._later: dict[Symbol, int] = {}
         self._equations: list[Iterator[Expr]] = []
@@ -64,6 +66,8 @@ class Orders:
         )
         anywhere = {z: arb(7) / 16 for z in formula.free_symbols if isinstance(z, Bound)}
         value = self._evaluate(formula, self.values | anywhere)
+        if value.contains(0):
+            self.taken_for_zero.add(formula)
         return 1 if value > 0 else -1 if value < 0 else 0
 
     def determined(self, formula: Expr) -> Expr:
@@ -91,6 +95,7 @@ class Orders:
         terms = _as_polynomial(formula, set(self._later)).items()
         may_vanish = ((key, value) for key, value in terms if self._is_settled or key != 1)
         vanishing = {key for key, value in may_vanish if self._value(value).contains(0)}
+        self.taken_for_zero.update(value for key, value in terms if key in vanishing)
         return {key: simplest(value) for key, value in terms if key not in vanishing}
 
     def _advance(self) -> None:

@@ -37,6 +37,18 @@ _BITS = (320, 96)
 
 
 def best_on_interval(model: Model, goal: Goal, others: Point, digits: int, certify: bool) -> Solution:
+    """The best of the general formula's values, and of those at any closed end that is derived afresh."""
+    best = _by_general_formula(model, goal, others, digits, certify)
+    for end in (goal.interval.lower, goal.interval.upper):
+        if best.status is Status.SOLVED and ends_at(model, {goal.free.name: end}):
+            message = f"the {goal.best} found for {goal.free.name} in {goal.interval}; it is at an end"
+            there = solution_at(model, goal, others, end, digits, certify, message)
+            if there.status is Status.SOLVED and goal.sign * there[goal.output] < goal.sign * best[goal.output]:
+                best = there
+    return best
+
+
+def _by_general_formula(model: Model, goal: Goal, others: Point, digits: int, certify: bool) -> Solution:
     """By bounds where the output is explicit and they settle it, and otherwise by a scan."""
     program = _jet_program(model, goal.free, goal.output, goal.sign)
     if program is None:

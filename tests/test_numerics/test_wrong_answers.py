@@ -244,3 +244,18 @@ def test_nothing_is_written_where_a_package_is_missing(on, tmp_path, monkeypatch
 
 def test_a_claim_on_a_model_that_cannot_be_certified_is_undecided(run):
     assert run("verify poisson-regression mse<10 delta=3..3.1 lambda=1 gamma=1").status == 3
+
+
+def test_a_term_that_is_zero_only_for_some_values_is_a_condition_of_the_expansion(on):
+    tables = {"parameters": {"x": "(0, inf)", "a": "(0, inf)"}, "outputs": {"f": "1 + max(0, a - 2)*x"}}
+    assert "max(0, a - 2) = 0" in on(tables, "expand m.toml f --at x=0+").out
+
+
+@pytest.mark.parametrize("formula", ["1 + x*(1 - Phi(100))", "1 + step(exp(-1/x) - exp(-2/x))*x"])
+def test_a_term_too_small_to_see_is_not_called_zero(on, formula):
+    assert on(formula_in("x", formula), "expand m.toml f --at x=0+").status == 3
+
+
+def test_a_closed_end_with_a_value_of_its_own_can_be_the_best(on):
+    tables = {"parameters": {"x": "[0, inf)"}, "outputs": {"f": "E[step(x*G)] + (x - 1/2)^2"}}
+    assert on(tables, "optimize m.toml --minimize f x=0..1 --digits 3 --json").json()["values"]["f"] == "0.250"
