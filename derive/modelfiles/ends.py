@@ -119,6 +119,9 @@ def _limit(
         raise InputError(f"the limit is not derived: {obstacle}")
     limit = limit_of(on_the_way, on_the_way.experiment.setting, parameter.symbol)
     model = closed(build(document, fixed, limit))
+    assert isinstance(model.experiment, Experiment)
+    if model.experiment.setting.has_bias != on_the_way.experiment.setting.has_bias:
+        raise InputError("the limit is not derived: the features' mean acts as an intercept until it is exactly 0")
     if not limit.is_of_the_penalty:
         reason = f"the fit at {limit.name} = 0 is degenerate, and its limit is derived only for a factor of the penalty"
         stable = (*_REGULAR, "recovered") if limit.keeps_recovery else _REGULAR

@@ -10,10 +10,12 @@ import sympy as sp
 from sympy import Expr
 
 from derive.errors import InputError, unknown_name
+from derive.formulas.printing import to_text
 from derive.formulas.spelling import matching
 from derive.formulas.trees import contains, put_in
 from derive.formulas.values import exact_value
 from derive.model import Model, Phase, PhaseKind, Variable
+from derive.model.conditions import open_conditions
 from derive.model.coordinates import from_coordinate
 from derive.posterior.landscape import Landscape
 from derive.terms.precision import bits_for
@@ -40,6 +42,7 @@ _PLACES, _REACH = 113, 14.0
 _USUAL_REACH, _MOST_TRIED = 2.5, 10
 _NEAR = (0.003, 0.01)
 _MOST_ZOOMS, _ZOOM, _CLOSEST = 16, 10, 1e-10
+_MOST_STATED = 3
 _FALLING = 1 - 1e-7
 
 
@@ -128,7 +131,8 @@ def _row(
         return BoundaryRow(others, Status.UNDECIDED, shown, str(reason))
     ends = " to ".join(f"{exact_to_float(found[k][0]):.3g}" for k in (0, -1))
     sameness = "" if changes else f", and found only the phase {found[0][1].name}"
-    return BoundaryRow(others, Status.SOLVED, tuple(changes), f"the scan took {free.name} from {ends}{sameness}")
+    message = f"the scan took {free.name} from {ends}{sameness}{line.exceptions()}"
+    return BoundaryRow(others, Status.SOLVED, tuple(changes), message)
 
 
 @lru_cache(maxsize=16)
@@ -160,6 +164,16 @@ class _Line:
         """Those far from the ends of the domain."""
         low, high = self._at(np.array([-_USUAL_REACH, _USUAL_REACH]))
         return [index for index, place in enumerate(places) if low <= exact_to_float(place) <= high]
+
+    def exceptions(self) -> str:
+        """A remark on single values of the parameter, such as one that puts an atom on a kink, which no scan meets."""
+        values = {p.symbol: self.others[p.name] for p in self.model.parameters if p.name in self.others}
+        conditions = (each for each in open_conditions(self.model, values) if each.formula.has(self.free.symbol))
+        stated = [to_text(condition.stated()) for condition in conditions]
+        if not stated:
+            return ""
+        more = " and their like" if len(stated) > _MOST_STATED else ""
+        return f"; this is for {', '.join(stated[:_MOST_STATED])}{more}, and other values may have another phase"
 
     def require_every_phase(self) -> None:
         if self.model.doubt:

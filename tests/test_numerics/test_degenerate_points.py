@@ -351,3 +351,15 @@ def test_a_table_gives_no_phase_to_a_point_that_is_within_rounding_of_a_threshol
     positive = model(loss="t^2", constraint="w >= 0", data=NOISELESS | {"signal": "0.8*point(0) + 0.2*point(1)"})
     table = numerics.sweep(positive, {"delta": ["0.6 - 1e-20", "0.6 + 1e-20"]})
     assert list(table.phase) == ["underdetermined", "recovered"]
+
+
+def test_a_search_names_the_single_values_that_it_cannot_meet():
+    data = NOISELESS | {"signal": "0.8*point(a) + 0.2*point(1)"}
+    pursuit = model(subject_to="t == 0", penalty="|w|", data=data, parameters={"a": "(-inf, inf)"})
+    assert "a != 0" in numerics.boundary(pursuit, "a", {"delta": 0.7, "a": "-1..2"})[0].message
+
+
+def test_features_whose_mean_vanishes_keep_their_intercept_in_the_limit():
+    data = {"kind": "linear", "noise": "normal(1e-6, 1)", "features": {"activation": "u + a", "ratio": "1/2"}}
+    table = numerics.sweep(model(loss="huber(t, 1)", penalty="w^2", data=data), {"delta": 2, "a": "0+"})
+    assert table.status == "undecided"

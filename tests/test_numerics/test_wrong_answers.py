@@ -259,3 +259,17 @@ def test_a_term_too_small_to_see_is_not_called_zero(on, formula):
 def test_a_closed_end_with_a_value_of_its_own_can_be_the_best(on):
     tables = {"parameters": {"x": "[0, inf)"}, "outputs": {"f": "E[step(x*G)] + (x - 1/2)^2"}}
     assert on(tables, "optimize m.toml --minimize f x=0..1 --digits 3 --json").json()["values"]["f"] == "0.250"
+
+
+def test_the_side_of_a_square_root_is_a_condition_of_the_expansion(on):
+    """Marchenko and Pastur's transform has a pole at 0 for d < 1, and none above."""
+    transform = {"f": "(1 - d - x + sqrt((1 - d - x)^2 + 4*x))/(2*x)"}
+    tables = {"parameters": {"x": "(0, inf)", "d": "(0, inf)"}, "outputs": transform}
+    regime = on(tables, "expand m.toml f --at x=0+ --json").json()["regime"]
+    assert "Abs(d - 1)" in regime and " = 0" in regime
+
+
+@pytest.mark.parametrize("mean", ["E[sqrt(15 - G)]", "E[log(900 - G^2)]", "E[sin(sqrt(40 + G + sin(G)))]"])
+def test_a_mean_whose_formula_has_no_value_far_out_gets_no_number(on, mean):
+    assert on(formula_in("a", f"a*{mean}"), "solve m.toml a=1").status == 3
+    assert on(formula_in("a", f"a*{mean}"), "table m.toml a=1,2").status == 3

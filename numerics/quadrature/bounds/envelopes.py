@@ -147,11 +147,11 @@ class Envelopes:
             case "select":
                 return self._selected(arguments[0], self.upper(arguments[1], side), self.upper(arguments[2], side))
             case "log":
-                return self.log_upper(arguments[0], side)
+                return self._unless_negative(arguments[0], self.log_upper(arguments[0], side))
             case "reciprocal":
                 return self._with_sign(node, self.may_be(arguments[0], side), side)
             case "sqrt" if side > 0:
-                return curves.root(self.size(arguments[0]))
+                return self._unless_negative(arguments[0], curves.root(self.size(arguments[0])))
             case "power":
                 return self._power(node, side)
             case "softplus" | "hazard" if side > 0:  # each is below max(x, 0) + 1
@@ -169,6 +169,12 @@ class Envelopes:
         if name in _POSITIVE or name == "integral":
             return self._with_sign(node, curves.one if name != "integral" else self._may_be_inside(node, side), side)
         return curves.level(side * _range_of(name)[side > 0])
+
+    def _unless_negative(self, argument: Node, bound: Curve) -> Curve:
+        """A root or a logarithm has no value, and so no bound, if its argument falls without end."""
+        curves, above = self.curves, self.upper(argument, 1)
+        by_slope = curves.select(above.bend, curves.zero, curves.negate(above.slope))
+        return curves.choose(curves.largest(curves.negate(above.bend), by_slope), self._nothing, bound)
 
     def _may_be_inside(self, integral: Node, side: int) -> Node:
         is_nonnegative = self.source.is_nonnegative(self.source.operations[integral].arguments[0])
@@ -250,7 +256,8 @@ class Envelopes:
             case "reciprocal":
                 return self.log_upper(arguments[0], -side)
             case "sqrt":
-                return curves.times(curves.number(1 / 2), self.log_upper(arguments[0], side))
+                half = curves.times(curves.number(1 / 2), self.log_upper(arguments[0], side))
+                return self._unless_negative(arguments[0], half)
             case "exp":
                 return self.upper(arguments[0], side)
             case "power":
