@@ -14,10 +14,10 @@ from .results.table import Table as Table
 from .results.verdicts import Check as Check
 from .results.verdicts import Verdict as Verdict
 from .results.verdicts import Verification as Verification
-from .ridge.fitting.estimators import NetworkClassifier as NetworkClassifier
-from .ridge.fitting.estimators import NetworkRegressor as NetworkRegressor
+from .ridge.fitting.classifier import NetworkClassifier as NetworkClassifier
 from .ridge.fitting.fit import fit as fit
 from .ridge.fitting.fit import predict as predict
+from .ridge.fitting.regressor import NetworkRegressor as NetworkRegressor
 from .ridge.networks.build import network as network
 from .ridge.networks.loading import load_network as load_network
 from .ridge.networks.network import Network as Network

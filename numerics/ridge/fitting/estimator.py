@@ -1,0 +1,49 @@
+"""The penalised ridge network as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.model_selection import check_cv
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from numerics.data.variables import Column
+from numerics.ridge.fitting.options import Options
+from numerics.ridge.fitting.sample import Sample
+from numerics.ridge.fitting.training import fitted_network
+from numerics.support.float64 import Floats
+
+
+class NetworkEstimator(BaseEstimator):
+    """What the regressor and the classifier share."""
+
+    def _fit(self, sample: Sample, target: Any, loss: str, threshold: float | None, **record: Any) -> Self:
+        is_whole = isinstance(self.random_state, int | np.integer)
+        seed = self.random_state if is_whole else check_random_state(self.random_state).randint(2**31)
+        options = Options(
+            activation=self.activation,
+            penalty=self.penalty,
+            lambda_=self.alpha,
+            sparsity=self.sparsity,
+            screen=self.screen,
+            maps=self.maps,
+            loss=loss,
+            threshold=threshold,
+            seed=int(seed),
+        )
+        splits = None
+        if self.cv is not None:
+            splitter = check_cv(self.cv, sample.responses, classifier=is_classifier(self))
+            rows = np.arange(len(sample.points))
+            splits = [(rows[fitted], rows[held]) for fitted, held in splitter.split(sample.points, sample.responses)]
+        names = getattr(self, "feature_names_in_", [f"x{number + 1}" for number in range(self.n_features_in_)])
+        columns = [Column(str(name)) for name in names]
+        response = str(getattr(target, "name", None) or "y")
+        self.network_ = fitted_network(sample, columns, response, options, splits=splits, record=record)
+        self.lambda_ = self.network_.lambda_
+        return self
+
+    def _scores(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return np.asarray(self.network_.scores(validate_data(self, X, dtype=np.float64, reset=False)))
