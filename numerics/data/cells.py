@@ -99,13 +99,17 @@ class Cells:
 
 @dataclass(frozen=True)
 class Grid:
-    """The rows of a file are numbered as a spreadsheet shows them, and those of a pandas table by its index."""
+    """The rows of a file are numbered as a spreadsheet shows them, and those of a pandas table by its index.
+
+    `empty_rows` has the numbers of a file's rows whose cells are all empty. They are not among the `rows`.
+    """
 
     columns: Sequence[Cells]
     rows: NDArray[Any]
     has_header: bool = True
     separator: str = ""
     notes: tuple[str, ...] = ()
+    empty_rows: tuple[int, ...] = ()
 
     def only(self, kept: Mask) -> "Grid":
         if kept.all():
@@ -118,6 +122,9 @@ class Grid:
         for place, column in enumerate(self.columns):
             places.setdefault(spelling.folded(column.name), []).append(place)
         return places
+
+    def has(self, name: str) -> bool:
+        return spelling.folded(name) in self._places
 
     def position(self, name: str) -> int:
         """Letter case, spacing and underscores count only where they tell two columns apart."""

@@ -44,8 +44,13 @@ def find_start(rows: Sequence[Row], wanted: Collection[str], header: bool | None
     # A number is no evidence of a name: with no header, the column asked for as 3 is not one that begins with 3.
     names = {folded(name) for name in wanted if header or not is_value(name)}
     found = {place: len(names.intersection(map(folded, rows[place]))) for place in full}
+
+    def merit_as_header(place: int) -> tuple[int, ...]:
+        """A level may be spelled like a name, as in a column "spam". A saved index leaves the first name empty."""
+        return found[place], not has_values(place), filled(rows[place][1:]), has_values(place + 1), -place
+
     if header is not False and any(found.values()):
-        best = max(full, key=lambda place: (found[place], filled(rows[place]), has_values(place + 1), -place))
+        best = max(full, key=merit_as_header)
         # Files that were joined repeat their header.
         return Start(rows.index(rows[best]), is_header=True, names_found=found[best])
     if not header and _has_only_levels(rows[full[0]], rows[full[0] + 1 :]):

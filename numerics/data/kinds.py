@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from enum import StrEnum
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from derive.errors import InputError, quoted
 from numerics.data import spelling
 from numerics.data.cells import Cells, Mask, Numbers
+from numerics.data.dates import days_of
 from numerics.data.variables import Column, Kind
 
 MAX_LEVELS = 100
@@ -17,7 +19,8 @@ MAX_LEVELS = 100
 _NEARLY_ALL = 0.8
 _FEW_LEVELS = 12
 _MOST_SLIPS = 8
-_INDEX_NAME = re.compile(r"(unnamed: \d+)?")
+_INDEX_NAME = re.compile(r"(unnamed: \d+(\.\d+)?)?")
+_EARLIER_INDEX_NAME = re.compile(r"unnamed: 0(\.\d+)?")
 _LABEL_NAME = re.compile(r"(.* )?id|index|idx|row( ?names?| number)?|obs|no\.?|nr\.?|#|serial( number)?")
 _MEASUREMENT = re.compile(r"[<>~≤≥]? ?-?\d+[.,]\d+[^\W\d]{0,3}")
 """Such as <0.5 or 1.5kg. A column of these is not one of labels, and its first cell that is no number is named."""
@@ -85,11 +88,13 @@ def _only_looks_numeric(cells: Cells, counts: Counter[str], mark: str) -> bool:
     return are_whole and max(len(words), len(units)) > _MOST_SLIPS  # tickets such as 1601 and "PC 17", or addresses
 
 
-def reason_to_leave_out(cells: Cells, position: int, mark: str) -> NoInput | None:
-    """For a column that the user has not named."""
+def reason_to_leave_out(columns: Sequence[Cells], position: int, mark: str) -> NoInput | None:
+    """For the column at that position, which the user has not named."""
+    cells = columns[position]
     if cells.is_missing.all():
         return NoInput.EMPTY
-    if position == 0 and is_index(cells):
+    # An index may have several levels, and a table that is saved again keeps its earlier index as a column.
+    if all(map(is_index, columns[position::-1])) or _EARLIER_INDEX_NAME.fullmatch(spelling.folded(cells.name)):
         return NoInput.INDEX
     if is_numbering(cells, mark):
         return NoInput.LABELS
@@ -138,7 +143,7 @@ def values_of(cells: Cells, column: Column, mark: str) -> Numbers:
     """A row for each cell, none of which is missing, and a column for each variable."""
     if column.kind is Kind.CATEGORY:
         return np.asarray(level_places(cells, column.levels)[:, None] == np.arange(len(column.levels)), np.float64)
-    return (_days(cells) if column.kind is Kind.DATE else _numbers(cells, mark))[:, None]
+    return (days_of(cells) if column.kind is Kind.DATE else _numbers(cells, mark, column.unit))[:, None]
 
 
 def level_places(cells: Cells, levels: tuple[str, ...]) -> Numbers:
@@ -151,7 +156,7 @@ def level_places(cells: Cells, levels: tuple[str, ...]) -> Numbers:
     return found
 
 
-def _numbers(cells: Cells, mark: str) -> Numbers:
+def _numbers(cells: Cells, mark: str, known_unit: str) -> Numbers:
     values = cells.numbers(mark)
     if np.isnan(values).all() and all(text.casefold() in spelling.TRUTHS for text in cells.texts):
         return np.array([spelling.TRUTHS[text.casefold()] for text in cells.texts], np.float64)
@@ -164,27 +169,8 @@ def _numbers(cells: Cells, mark: str) -> Numbers:
         first, second = list(units.values())[:2]
         cause = f"{cells.describe(first)}, but row {cells.rows[second]} has {quoted(cells.text(second))}"
         raise InputError(f"{cause}; write the whole column in one unit")
+    for unit, place in units.items():
+        if known_unit and unit not in ("", known_unit):
+            cause = f"{cells.describe(place)}, but the fit had that column in {quoted(known_unit)}"
+            raise InputError(f"{cause}; convert it to that unit")
     return values
-
-
-def _days(cells: Cells) -> Numbers:
-    import pandas as pd
-
-    for place, text in enumerate(cells.texts):
-        if not spelling.is_date(text):
-            raise InputError(f"{cells.describe(place)}, which is not a date; write it as in 2024-12-31")
-    texts = pd.Series(cells.texts, dtype=object)
-    parts = texts.str.extract(r"^(\d\d?)([-/.])(\d\d?)[-/.]")
-    firsts, seconds = pd.to_numeric(parts[0]), pd.to_numeric(parts[2])
-    is_day_first = bool((firsts > 12).any() or (parts[1] == ".").any())
-    is_month_first = bool((seconds > 12).any())
-    is_doubtful = (firsts.notna() & (firsts != seconds)).to_numpy()
-    if is_day_first == is_month_first and is_doubtful.any():
-        cause = f"{cells.describe(int(is_doubtful.argmax()))}, and no date shows whether the day or the month is first"
-        raise InputError(f"{cause}; write the dates as in 2024-12-31")
-    if is_day_first:
-        texts = texts.str.replace(r"^(\d\d?)[-/.](\d\d?)[-/.]", r"\2/\1/", regex=True)
-    moments = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")
-    if moments.isna().any():
-        raise InputError(f"{cells.describe(int(moments.isna().argmax()))}, which is no day of the calendar; correct it")
-    return np.asarray((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), np.float64)

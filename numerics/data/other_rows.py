@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from numerics.data.cells import Cells, Grid, Mask, Numbers
+from numerics.data.spelling import is_word
 
 _MOST_SUMMARIES = 10
 _MOST_COLUMNS = 30
+_SERIES = 5
 _LEAST_ABOVE, _LEAST_ABOVE_ONE_COLUMN = 2, 5
+_LEAST_ABOVE_NEW_ROWS = 8
 _UNLIKELY, _UNLIKELY_WITH_A_LABEL = 2e-3, 0.5
 _LABEL = re.compile(
     r"\b((sub|grand)?totals?|totale|sum|summe|somme|suma|gesamt|mean|average|avg|mittelwert|moyenne|median|"
@@ -38,8 +42,16 @@ def rows_of_text(grid: Grid, numeric: Sequence[Cells], mark: str) -> Mask:
             found[place] = is_header or is_remark or place < min(with_numbers[0], 2)
         elif is_below and is_short and len(cells) == 1:
             column, text = cells[0]
-            found[place] = not column.is_missing[place] and column.texts.count(text) == 1
+            found[place] = not column.is_missing[place] and _is_unlike_those_above(column, with_numbers, text)
     return found
+
+
+def _is_unlike_those_above(column: Cells, above: NDArray[np.intp], text: str) -> bool:
+    """Whether a lone text is a footnote, and not the label or level of a sample whose numbers are missing."""
+    others = {column.texts[place] for place in above.tolist()} - {""}
+    if is_word(text) and not any(map(is_word, others)):
+        return True
+    return len(text.split()) > max((len(other.split()) for other in others), default=0)
 
 
 def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means: bool) -> Mask:
@@ -47,7 +59,8 @@ def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means
 
     At the end of a table the numbers suffice, if they are unlikely to agree by chance. A subtotal within it, or a
     total at its top, needs a label as well. With `keeps_means`, so does a row that lies among the others, since a
-    prediction at the mean is a usual thing to ask for.
+    prediction at the mean is a usual thing to ask for. So does any row of a short table, since a few typed round
+    numbers often add up, and there a mean is kept even with a label.
     """
     found = np.zeros(len(grid.rows), bool)
     if not numeric:
@@ -76,6 +89,9 @@ def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means
             is_beyond = (values[last] > np.fmax.reduce(above)) | (values[last] < np.fmin.reduce(above))
             found[last] = labels[last] | is_beyond.any(axis=1) | (not keeps_means)
             break
+    if keeps_means and found.any() and np.count_nonzero(~found) < _LEAST_ABOVE_NEW_ROWS:
+        is_beyond = (values > np.fmax.reduce(values[~found])) | (values < np.fmin.reduce(values[~found]))
+        found &= labels & (is_beyond | np.isnan(values)).any(axis=1)
     return found
 
 
@@ -98,13 +114,14 @@ def _is_summary(row: Numbers, above: Numbers, *, has_label: bool) -> bool:
         return _chance(row, above, has_label=True) < _UNLIKELY_WITH_A_LABEL
     if np.count_nonzero(~np.isnan(row)) == 1 and len(above) < _LEAST_ABOVE_ONE_COLUMN:
         return False
-    return _chance(row, above, has_label=False) < _UNLIKELY
+    return _chance(row, above, has_label=False, may_continue=True) < _UNLIKELY
 
 
-def _chance(row: Numbers, others: Numbers, *, has_label: bool) -> float:
+def _chance(row: Numbers, others: Numbers, *, has_label: bool, may_continue: bool = False) -> float:
     """Roughly how likely a sample is to agree as well with statistics of the others. It is inf if the row disagrees.
 
     A row of sums may hold other things too, such as a ratio of two sums or the next serial number.
+    If the row `may_continue` a series, a cell that does so disagrees.
     """
     chances = []
     sums = 0
@@ -113,6 +130,8 @@ def _chance(row: Numbers, others: Numbers, *, has_label: bool) -> float:
         values = others[:, column]
         values = values[~np.isnan(values)]
         chance, is_plainly_a_sum = _agreement(float(row[column]), values, has_label)
+        if may_continue and chance < math.inf and _continues(values, float(row[column])):
+            chance, is_plainly_a_sum = math.inf, False
         chances.append(chance)
         sums += is_plainly_a_sum
         if 2 * chances.count(math.inf) > len(columns):
@@ -124,7 +143,7 @@ def _chance(row: Numbers, others: Numbers, *, has_label: bool) -> float:
 
 def _agreement(value: float, values: Numbers, has_label: bool) -> tuple[float, bool]:
     """The chance for one cell, and whether it is a sum that lies far from all of its terms."""
-    if len(values) < 2 or np.abs(values).max() > 1e150:
+    if len(values) < 2 or max(np.abs(values).max(), abs(value)) > 1e150:
         return math.inf, False
     rounding = _last_place(value) / 2 + 1e-12 * abs(value)
     # The terms may have been rounded after they were added.
@@ -146,6 +165,18 @@ def _agreement(value: float, values: Numbers, has_label: bool) -> tuple[float, b
         return math.inf, False
     share = float(np.mean(np.abs(values - value) <= tolerance))
     return min(max(share, 4 * tolerance / spread if spread else 1.0), 1.0), False
+
+
+def _continues(values: Numbers, value: float) -> bool:
+    """Whether a value is the next of a series of equal steps or ratios, such as 10, 20, 30, which looks like a sum."""
+    series = np.append(values[-_SERIES:], value)
+    steps = np.diff(series)
+    if not steps.all():
+        return False
+    if np.allclose(steps, steps[0], rtol=1e-9, atol=0):
+        return True
+    series = np.trim_zeros(series, "f")  # a series of doses may begin with a control
+    return len(series) > 2 and bool(np.allclose(series[1:] * series[0], series[:-1] * series[1], rtol=1e-2, atol=0))
 
 
 def _last_place(value: float) -> float:

@@ -77,7 +77,7 @@ def read_data(
         candidates = _candidates(grid, inputs, [target, *weighting])
         samples, mark, notes = _samples(grid, [*candidates, target], dialect, keeps_means=False)
         reasons = {
-            place: kinds.reason_to_leave_out(samples.columns[place], place, mark)
+            place: kinds.reason_to_leave_out(samples.columns, place, mark)
             for place in candidates
             if inputs is None and place not in forced
         }
@@ -94,10 +94,10 @@ def read_data(
             Kind.CATEGORY if k in forced else kinds.kind_of(samples.columns[k], mark) for k in [*chosen, target]
         ]
         own_kinds += [Kind.NUMBER for _ in weighting]
-        is_complete, gaps = _complete_rows([samples.columns[place] for place in needed], own_kinds, mark)
+        is_complete, gaps = _complete_rows([samples.columns[place] for place in needed], own_kinds, mark, for_fit=True)
         complete = samples.only(is_complete)
         cells = {place: complete.columns[place] for place in needed}
-        described = {place: _described(cells[place], kind) for place, kind in zip(needed, own_kinds, strict=True)}
+        described = {place: _described(cells[place], kind, mark) for place, kind in zip(needed, own_kinds, strict=True)}
         columns = [described[place] for place in chosen]
         check_size(len(complete.rows), len(variable_names(columns)))
         row_weights = np.ones(len(complete.rows))
@@ -140,21 +140,33 @@ def read_points(
         places = [grid.position(column.name) for column in needed]
         if len(set(places)) < len(places):
             raise InputError("two inputs differ only in letter case and one is missing; add its column")
-        known = set(names)
-        present = [place for place, cells in enumerate(grid.columns) if cells.name in known or place in places]
+        # A level such as "3+" must not be taken for a word among numbers.
+        known = {column.name for column in columns if column.kind is not Kind.CATEGORY}
+        present = [place for place, cells in enumerate(grid.columns) if cells.name in known and place not in places]
+        present += [place for place, column in zip(places, needed, strict=True) if column.name in known]
         samples, mark, notes = _samples(grid, present, dialect, keeps_means=True)
         cells = [samples.columns[place] for place in places]
-        is_complete, gaps = _complete_rows(cells, [column.kind for column in needed], mark)
+        is_complete, gaps = _complete_rows(cells, [column.kind for column in needed], mark, for_fit=False)
         values = {
             column.name: kinds.values_of(own.only(is_complete), column, mark)
             for column, own in zip(needed, cells, strict=True)
         }
+    # An empty row among the samples keeps its place too, or the predictions after it would move up.
+    if empty := [number for number in grid.empty_rows if number < samples.rows[-1]]:
+        is_complete = np.insert(is_complete, np.searchsorted(samples.rows, empty), False)
+        gaps.append(f"Left out as empty: {_rows(empty)}.")
     count = np.count_nonzero(is_complete)
     points = np.full((len(is_complete), len(variable_names(columns))), np.nan)
     points[is_complete] = np.hstack(
         [values.get(column.name, np.full((count, len(column.variables)), np.nan)) for column in columns]
     )
     return Points(points, is_complete, [*notes, *gaps])
+
+
+def has_any_column(table: Any, columns: Sequence[Column]) -> bool:
+    """Whether a pandas table has one of those names, as they are matched."""
+    grid = read_grid(table.iloc[:0], (), _FOUND_IN_THE_FILE)
+    return any(grid.has(column.name) for column in columns)
 
 
 def read_each_row(table: Any, columns: Sequence[Column]) -> Numbers:
@@ -215,8 +227,10 @@ def _rows(numbers: Any) -> str:
     return f"row {numbers[0]}" if len(numbers) == 1 else f"{len(numbers):,} rows ({listed(numbers)})"
 
 
-def _complete_rows(columns: Sequence[Cells], own_kinds: Sequence[Kind], mark: str) -> tuple[Mask, list[str]]:
-    """The rows with no missing value, and a note on the others. Too many others are refused."""
+def _complete_rows(
+    columns: Sequence[Cells], own_kinds: Sequence[Kind], mark: str, *, for_fit: bool
+) -> tuple[Mask, list[str]]:
+    """The rows with no missing value, and a note on the others. A fit refuses too many others."""
     gaps = np.array([kinds.is_missing(cells, kind, mark) for cells, kind in zip(columns, own_kinds, strict=True)])
     is_complete = np.asarray(~gaps.any(axis=0))
     if is_complete.all():
@@ -226,14 +240,18 @@ def _complete_rows(columns: Sequence[Cells], own_kinds: Sequence[Kind], mark: st
         [f"{quoted(columns[k].name, 28)} ({counts[k]:,})" for k in np.argsort(-counts, kind="stable") if counts[k]]
     )
     incomplete = columns[0].rows[~is_complete]
-    if len(incomplete) > _MOST_MISSING * len(is_complete):
+    if not (for_fit or is_complete.any()):
+        raise InputError(f"every row has a missing value: they are in {causes}; fill them in")
+    if for_fit and len(incomplete) > _MOST_MISSING * len(is_complete):
         cause = f"{len(incomplete):,} of {len(is_complete):,} rows have missing values, which is over a fifth"
         place = f"they are in {causes}, first in row {incomplete[0]}"
         raise InputError(f"{cause}: {place}; fill them in, delete those rows, or fit to other --inputs")
     return is_complete, [f"Left out for missing values in {causes}: {_rows(incomplete)}."]
 
 
-def _described(cells: Cells, kind: Kind) -> Column:
+def _described(cells: Cells, kind: Kind, mark: str) -> Column:
+    if kind is Kind.NUMBER:
+        return Column(cells.name, unit=max(cells.units(mark), default=""))
     return Column(cells.name, kind, kinds.levels_of(cells) if kind is Kind.CATEGORY else ())
 
 

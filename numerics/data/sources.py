@@ -79,9 +79,15 @@ def _check_width(header: Row, wanted: Collection[str]) -> None:
 
 
 def _from_pandas(table: Any) -> Grid:
+    """An index that has a name is a column, as it is in the table's CSV file, unless a column repeats it."""
     rows = np.asarray(table.index.to_flat_index())
+    indexes = [
+        (label, table.index.get_level_values(level))
+        for level, label in enumerate(table.index.names)
+        if label is not None and label not in table.columns
+    ]
     columns = []
-    for label, column in table.items():
+    for label, column in [*indexes, *table.items()]:
         if column.dtype.kind in "iuf":
             # A file holds the shortest decimal of a float32, which is not the same number as its widening.
             is_narrow = column.dtype.kind == "f" and column.dtype.itemsize < 8
@@ -218,7 +224,8 @@ def _laid_out(records: Sequence[Row], start: Start, separator: str) -> Grid:
     notes = []
     if titles := numbers[: start.place]:
         notes.append(f"Left out above the table: {'rows' if titles[1:] else 'row'} {listed(titles)}.")
-    first = records[numbers[start.place] - 1]
+    first_number = numbers[start.place]
+    first = records[first_number - 1]
     numbers = numbers[start.place + start.is_header :]
     body = [records[number - 1] for number in numbers]
     if start.is_header and _has_row_names(first, body):
@@ -243,4 +250,14 @@ def _laid_out(records: Sequence[Row], start: Start, separator: str) -> Grid:
     if not start.is_header:
         notes.append("The file has no header, so its columns are numbered from 1.")
     columns = [Cells(name, cells[:, k], rows) for name, k in zip(names, places, strict=True)]
-    return Grid(columns, rows, start.is_header, separator, tuple(notes))
+    empty_rows = _empty_rows(records, first_number, len(columns), separator)
+    return Grid(columns, rows, start.is_header, separator, tuple(notes), empty_rows)
+
+
+def _empty_rows(records: Sequence[Row], first: int, width: int, separator: str) -> tuple[int, ...]:
+    """The rows after the `first` whose cells are all empty. A blank line is one only in a table of one column."""
+    return tuple(
+        number
+        for number, record in enumerate(records[first:], first + 1)
+        if not any(record) and (width == 1 or (len(record) > 1 and separator != " "))
+    )

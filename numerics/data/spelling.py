@@ -21,16 +21,19 @@ _DIGITS = r"(?:" + _WHOLE + r"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
 _CURRENCY = r"[$€£¥₹₩₽]|[A-Z]{{1,2}}\$|(?:USD|EUR|GBP|CHF|JPY)(?= )"
 _AMOUNT = (
     rf"(?P<sign>[+-]?) ?(?P<currency>{_CURRENCY})? ?(?P<late_sign>-?)(?P<digits>{_DIGITS})"
-    r"(?P<last_sign>-?)(?: ?(?P<unit>[%$€£¥°]|°[CF])| (?P<word>[^\W\d][^\s]{{0,11}}))?"
+    r"(?P<last_sign>-?)(?: ?(?P<unit>[%$€£¥°]|°[CF])| (?![eE][+-]?\d)(?P<word>[^\W\d][^\s]{{0,11}}))?"
 )
 _AMOUNTS = {".": re.compile(_AMOUNT.format(group=",", mark=".")), ",": re.compile(_AMOUNT.format(group=".", mark=","))}
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(?:jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec|"
+    r"january|february|march|april|june|july|august|september|october|november|december)\.?"
+)
 _DAYS = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",
     r"\d{4}-(?:0[1-9]|1[0-2])",
     r"\d\d?(?P<between>[-/.])\d\d?(?P=between)(?:\d\d|\d{4})",
     rf"(?:\d\d?\.?[- ])?{_MONTH},?[- ](?:\d\d|\d{{4}})",
-    rf"{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}",
+    rf"{_MONTH}[- ]\d\d?(?:st|nd|rd|th)?,?[- ]\d{{4}}",
 )
 _TIME = r"(?:[T ,]+\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:Z|UTC|[+-]\d\d:?\d\d)?)?"
 _DATE = re.compile(rf"(?:[a-z]+day, |[a-z]{{3}}, )?(?:{'|'.join(_DAYS)}){_TIME}", re.IGNORECASE)
@@ -121,8 +124,11 @@ def name_of(text: str) -> str:
 
 
 def folded(name: str) -> str:
-    """A name without its letter case and spacing. An underscore is a space."""
-    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").split()).casefold()
+    """A name without its letter case and spacing. An underscore is a space.
+
+    A leading "# " does not count, since at the start of a file it cannot be told from NumPy's mark of a header.
+    """
+    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").split()).casefold().removeprefix("# ")
 
 
 def listed(names: Any, most: int = 12) -> str:

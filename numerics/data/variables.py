@@ -21,9 +21,12 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Column:
+    """`unit` is the currency or unit that was written with the numbers, if any."""
+
     name: str
     kind: Kind = Kind.NUMBER
     levels: tuple[str, ...] = ()
+    unit: str = ""
 
     @property
     def variables(self) -> list[str]:
@@ -35,13 +38,16 @@ class Column:
         entry: dict[str, Any] = {"name": self.name, "kind": str(self.kind)}
         if self.kind is Kind.CATEGORY:
             entry["levels"] = list(self.levels)
+        if self.unit:
+            entry["unit"] = self.unit
         return entry
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Column":
-        column = cls(saved["name"], Kind(saved["kind"]), tuple(saved.get("levels", ())))
-        if not column.variables or not all(isinstance(text, str) for text in (column.name, *column.levels)):
-            raise InputError("a column's name and levels are not text")
+        column = cls(saved["name"], Kind(saved["kind"]), tuple(saved.get("levels", ())), saved.get("unit", ""))
+        texts = (column.name, column.unit, *column.levels)
+        if not column.variables or not all(isinstance(text, str) for text in texts):
+            raise InputError("a column's name, unit and levels are not text")
         return column
 
 

@@ -162,7 +162,7 @@ def predict(
         with a missing value. A warning names such rows, and any that are no samples and were left out.
 
     Raises:
-        InputError: A column is not there, a cell cannot be read, too many are empty, or a level is new.
+        InputError: A column is not there, a cell cannot be read, no row is complete, or a level or a unit is new.
 
     >>> import pandas as pd
     >>> from numerics import network

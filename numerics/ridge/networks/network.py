@@ -83,10 +83,15 @@ class Network(Tabular):
         return self._coefficients.values(points).reshape(arrays[0].shape[:-1])[()]
 
     def _from_table(self, table: Any) -> Any:
-        """A table whose columns have other names is taken by position, unless it has categories or dates to read."""
-        if any(column.kind is not Kind.NUMBER for column in self._columns):
-            from numerics.data.reading import read_each_row
+        """A table whose columns have other names is taken by position, unless it has categories or dates to read.
 
+        A fit to a table with a header knows its names, so it refuses a table that has only some of them.
+        """
+        from numerics.data.reading import has_any_column, read_each_row
+
+        has_own_names = "numbered" in self._description and self._description["numbered"] is None
+        is_by_name = has_own_names and hasattr(table, "iloc") and has_any_column(table, self._columns)
+        if is_by_name or any(column.kind is not Kind.NUMBER for column in self._columns):
             return read_each_row(table, self._columns)
         return table[self.variables] if set(self.variables) <= set(table.columns) else table
 
