@@ -26,10 +26,15 @@ class Sample(NamedTuple):
 
 
 class Fold(NamedTuple):
-    """Each row's weight in a fit and in the measurement of that fit, and the inputs that the fit may use."""
+    """Each row's weight in a fit and in the measurement of that fit, and the inputs that the fit may use.
+
+    A row stands for all the rows that equal it. `held_out_counts` says how many of those are held out; if their
+    weights differ, it is the effective number (Σw)²/Σw².
+    """
 
     fitted: Floats
     held_out: Floats
+    held_out_counts: Floats
     inputs: Indices
 
 
@@ -70,8 +75,14 @@ def merged(sample: Sample, splits: Sequence[Split]) -> tuple[Sample, list[Fold]]
     def weights_of(rows: Indices) -> Floats:
         return np.asarray(np.bincount(place_of[rows], sample.weights[rows], len(distinct)), np.float64)
 
+    def counts_of(rows: Indices) -> Floats:
+        rows = rows[sample.weights[rows] > 0]
+        shares = sample.weights[rows] / weights_of(rows)[place_of[rows]]
+        squares = np.bincount(place_of[rows], shares**2, len(distinct))
+        return np.asarray(np.divide(1.0, squares, out=np.zeros(len(distinct)), where=squares > 0))
+
     inputs = np.arange(sample.points.shape[1])
-    folds = [Fold(weights_of(fitted), weights_of(held_out), inputs) for fitted, held_out in splits]
+    folds = [Fold(weights_of(fitted), weights_of(held_out), counts_of(held_out), inputs) for fitted, held_out in splits]
     usable = [fold for fold in folds if fold.fitted.any() and fold.held_out.any()]
     return Sample(distinct[:, :-1], distinct[:, -1].copy(), weights_of(counted)), usable
 

@@ -177,9 +177,9 @@ def _warnings(sample: Sample, fit: Fitted, loss: str) -> list[str]:
     notes = []
     if len(fit.state.sizes) >= MAX_UNITS:
         notes.append(f"The fit stopped at the limit of {MAX_UNITS} units.")
-    scores, responses, weights = fit.path.held_out
+    scores, responses, weights, counts = fit.path.held_out
     squares = weights * (responses - scores) ** 2
     is_poor = fit.path.best.error > 1e-3 * deviation(sample.responses, sample.weights) ** 2
-    if loss == "squared" and is_poor and len(squares) >= 30 and squares.max() > squares.sum() / 2:
+    if loss == "squared" and is_poor and counts.sum() >= 30 and (squares / counts).max() > squares.sum() / 2:
         notes.append("One row gives over half of the held-out error; if its response is wrong, try the Huber loss.")
     return notes

@@ -27,11 +27,12 @@ class Step(NamedTuple):
 
 
 class HeldOut(NamedTuple):
-    """The scores of the rows that were held out, with their responses and weights."""
+    """The scores of the rows that were held out, with their responses, their weights and the counts of a `Fold`."""
 
     scores: Floats
     responses: Floats
     weights: Floats
+    counts: Floats
 
 
 class Path:
@@ -61,13 +62,14 @@ class Path:
         inputs = [np.array(self._sample.points[own].T, order="C") for own in rows]
         responses = self._sample.responses[np.concatenate(rows)]
         weights = np.concatenate([fold.held_out[own] for fold, own in zip(self.folds, rows, strict=True)])
+        counts = np.concatenate([fold.held_out_counts[own] for fold, own in zip(self.folds, rows, strict=True)])
         for number, penalty in enumerate(penalties.tolist()):
             report_progress("cross-validation", number, len(penalties))
             for fit in fits:
                 fit.improve(penalty, 1 if self._is_falling_fast() else _ROUNDS)
             states = [fit.state() for fit in fits]
             scores = np.concatenate([state.scores(own) for state, own in zip(states, inputs, strict=True)])
-            held_out = HeldOut(scores, responses, weights)
+            held_out = HeldOut(scores, responses, weights, counts)
             self.steps.append(self._measured(penalty, held_out))
             if self.steps[-1].error <= self.best.error or not may_stop:
                 self.chosen = number
@@ -88,7 +90,7 @@ class Path:
 
     def screened_folds(self) -> list[Fold]:
         """The folds, each with only the inputs that its own fit shows to matter."""
-        scores, responses, weights = self.held_out
+        scores, responses, weights, _ = self.held_out
         slopes = self._estimator.loss.slopes(scores, responses)
         curvature = np.average(self._estimator.loss.curvatures(scores, responses), weights=weights)
         # As for any M-estimator. Under the squared loss this is the held-out error.
@@ -105,7 +107,9 @@ class Path:
         losses = self._estimator.loss.values(held_out.scores, held_out.responses)
         shares = held_out.weights / held_out.weights.sum()
         error = float(shares @ losses)
-        return Step(penalty, error, float(np.linalg.norm(shares * (losses - error))))
+        # Equal rows are independent observations, so their variances add, and not their deviations.
+        deviations = shares * (losses - error) / np.sqrt(held_out.counts)
+        return Step(penalty, error, float(np.linalg.norm(deviations)))
 
     def _is_falling_fast(self) -> bool:
         """While the error falls fast the best λ is still far off, so a rough fit will do."""
