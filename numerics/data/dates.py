@@ -42,6 +42,8 @@ def _with_whole_year(cells: Cells, place: int) -> str:
     remedy = "write it as in 2024-12-31"
     if not spelling.is_date(text):
         raise InputError(f"{cells.describe(place)}, which is not a date; {remedy}")
+    if first_day := spelling.first_day_of_quarter(text):
+        return first_day
     if _MONTH_AND_TWO_DIGITS.match(text):
         raise InputError(f"{cells.describe(place)}, whose number may be a day or a year; {remedy}")
     short = _SHORT_YEAR.search(text)

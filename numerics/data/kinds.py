@@ -146,6 +146,22 @@ def values_of(cells: Cells, column: Column, mark: str) -> Numbers:
     return (days_of(cells) if column.kind is Kind.DATE else _numbers(cells, mark, column.unit))[:, None]
 
 
+def check_percentages(cells: Cells, column: Column, mark: str, *, largest: float) -> None:
+    """5% is 0.05, so new rows that drop or add the sign may be off by a factor of 100.
+
+    They are read only if the side without the sign holds shares. `largest` is the size of the fit's values.
+    """
+    units = cells.units(mark)
+    if column.unit == "%" and "%" not in units:
+        is_larger = np.abs(cells.numbers(mark)) > largest
+        if is_larger.any():
+            cause = f"{cells.describe(int(is_larger.argmax()))}, but the fit had that column in percent"
+            raise InputError(f"{cause}; write its values with the sign %")
+    if not column.unit and "%" in units and largest > 1:
+        cause = f"{cells.describe(units['%'])}, but the fit had plain numbers of up to {largest:.3g} in that column"
+        raise InputError(f"{cause}; write its values as the fit had them, without the sign %")
+
+
 def level_places(cells: Cells, levels: tuple[str, ...]) -> Numbers:
     known = {_key(level): place for place, level in enumerate(levels)}
     places = {text: known.get(_key(spelling.level_of(text)), -1) for text in set(cells.texts)}

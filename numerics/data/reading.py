@@ -4,7 +4,7 @@
 Every row and column that is left out is named in a note.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -123,10 +123,12 @@ def read_points(
     dialect: Dialect = _FOUND_IN_THE_FILE,
     *,
     widths: Sequence[int] = (),
+    ranges: Mapping[str, Numbers] | None = None,
 ) -> Points:
     """The variables of a column that is not needed are nan, and the table may lack that column.
 
     If the columns are the numbers of a file with no header, `widths` lists how wide a file with those numbers can be.
+    `ranges` has the two ends of each variable in the fit.
     """
     names = [column.name for column in columns]
     if dialect.header is None and not widths and all(map(is_value, names)):
@@ -148,7 +150,7 @@ def read_points(
         cells = [samples.columns[place] for place in places]
         is_complete, gaps = _complete_rows(cells, [column.kind for column in needed], mark, for_fit=False)
         values = {
-            column.name: kinds.values_of(own.only(is_complete), column, mark)
+            column.name: _new_values(own.only(is_complete), column, mark, ranges or {})
             for column, own in zip(needed, cells, strict=True)
         }
     # An empty row among the samples keeps its place too, or the predictions after it would move up.
@@ -169,7 +171,7 @@ def has_any_column(table: Any, columns: Sequence[Column]) -> bool:
     return any(grid.has(column.name) for column in columns)
 
 
-def read_each_row(table: Any, columns: Sequence[Column]) -> Numbers:
+def read_each_row(table: Any, columns: Sequence[Column], ranges: Mapping[str, Numbers]) -> Numbers:
     """The variables in every row of a pandas table. A missing value gives nan."""
     grid = read_grid(table, (), _FOUND_IN_THE_FILE)
     parts = []
@@ -177,8 +179,15 @@ def read_each_row(table: Any, columns: Sequence[Column]) -> Numbers:
         cells = grid.columns[grid.position(column.name)]
         is_there = ~kinds.is_missing(cells, column.kind, ".")
         parts.append(np.full((len(grid.rows), len(column.variables)), np.nan))
-        parts[-1][is_there] = kinds.values_of(cells.only(is_there), column, ".")
+        parts[-1][is_there] = _new_values(cells.only(is_there), column, ".", ranges)
     return np.hstack(parts)
+
+
+def _new_values(cells: Cells, column: Column, mark: str, ranges: Mapping[str, Numbers]) -> Numbers:
+    values = kinds.values_of(cells, column, mark)
+    if column.kind is Kind.NUMBER and column.name in ranges:
+        kinds.check_percentages(cells, column, mark, largest=float(np.abs(ranges[column.name]).max()))
+    return values
 
 
 def _with_weights(grid: Grid, weights: Numbers) -> Grid:

@@ -18,6 +18,8 @@ _LONGEST_NUMBER = 400
 _SIMPLE = re.compile(r"-?[0-9]+(?:(?P<mark>[.,])(?P<decimals>[0-9]+))?")
 _WHOLE = r"(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})"
 _DIGITS = r"(?:" + _WHOLE + r"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+_FORTRAN = re.compile(r"[+-]?(?:[0-9]+\.[0-9]*|\.[0-9]+)[dD][+-]?[0-9]+")
+"""The exponent of a double. Without a point it could be a code, such as 3D-01."""
 _CURRENCY = r"[$€£¥₹₩₽]|[A-Z]{{1,2}}\$|(?:USD|EUR|GBP|CHF|JPY)(?= )"
 _AMOUNT = (
     rf"(?P<sign>[+-]?) ?(?P<currency>{_CURRENCY})? ?(?P<late_sign>-?)(?P<digits>{_DIGITS})"
@@ -35,6 +37,7 @@ _DAYS = (
     rf"(?:\d\d?\.?[- ])?{_MONTH},?[- ](?:\d\d|\d{{4}})",
     rf"{_MONTH}[- ]\d\d?(?:st|nd|rd|th)?,?[- ]\d{{4}}",
 )
+_QUARTER = re.compile(r"(?:(?:1[6-9]|20)\d\d[- :]?Q[1-4]|Q[1-4][- /]?(?:1[6-9]|20)\d\d)", re.IGNORECASE)
 _TIME = r"(?:[T ,]+\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:Z|UTC|[+-]\d\d:?\d\d)?)?"
 _DATE = re.compile(rf"(?:[a-z]+day, |[a-z]{{3}}, )?(?:{'|'.join(_DAYS)}){_TIME}", re.IGNORECASE)
 
@@ -73,6 +76,8 @@ def amount_of(text: str, mark: str) -> Amount:
             return Amount(float(text.replace(",", ".")))
         if len(simple["decimals"]) != 3:
             return NO_AMOUNT
+    if _FORTRAN.fullmatch(text):
+        text = text.lower().replace("d", "e")
     if not set(text) & set("⁰¹²³⁴⁵⁶⁷⁸⁹"):  # 10² is not 102
         text = unicodedata.normalize("NFKC", text)
     text = text.replace("−", "-").replace("–", "-").removeprefix("'")
@@ -97,7 +102,16 @@ def is_missing(text: str) -> bool:
 
 
 def is_date(text: str) -> bool:
-    return len(text) < 60 and _DATE.fullmatch(text) is not None
+    return len(text) < 60 and (_DATE.fullmatch(text) or _QUARTER.fullmatch(text)) is not None
+
+
+def first_day_of_quarter(text: str) -> str | None:
+    """1974-04-01 for 1974Q2 or Q2 1974, and None for any text that is no quarter."""
+    if not _QUARTER.fullmatch(text):
+        return None
+    before, _, after = text.upper().partition("Q")
+    year = before[:4] or after[-4:]
+    return f"{year}-{3 * int(after[0]) - 2:02}-01"
 
 
 def is_value(text: str) -> bool:

@@ -194,7 +194,7 @@ def predictions_for(network: Network, data: Any, dialect: Dialect) -> Prediction
     widths = []
     if width := getattr(network, "numbered", None):
         widths = [width, width - 1] if network.target == str(width) else [width]
-    table = read_points(data, columns, is_needed.tolist(), dialect, widths=widths)
+    table = read_points(data, columns, is_needed.tolist(), dialect, widths=widths, ranges=network._fitted_ranges)
     domain = np.tile([-1.0, 1.0], (len(network.variables), 1)) if network.domain is None else network.domain
     points = np.where(is_needed[owners(columns)], table.points[table.is_complete], domain.mean(axis=1))
     values = np.full(len(table.points), np.nan)

@@ -92,7 +92,7 @@ class Network(Tabular):
         has_own_names = "numbered" in self._description and self._description["numbered"] is None
         is_by_name = has_own_names and hasattr(table, "iloc") and has_any_column(table, self._columns)
         if is_by_name or any(column.kind is not Kind.NUMBER for column in self._columns):
-            return read_each_row(table, self._columns)
+            return read_each_row(table, self._columns, self._fitted_ranges)
         return table[self.variables] if set(self.variables) <= set(table.columns) else table
 
     @property
@@ -101,6 +101,13 @@ class Network(Tabular):
         if "columns" in self._description:
             return list(map(Column.from_dict, self._description["columns"]))
         return list(map(Column, self.variables))
+
+    @property
+    def _fitted_ranges(self) -> dict[str, Any]:
+        """For a fit, the least and the greatest value of each variable, without the far ones."""
+        if "path" not in self._description or self.domain is None:
+            return {}
+        return dict(zip(self.variables, self.domain, strict=True))
 
     @property
     def _is_classifier(self) -> bool:
