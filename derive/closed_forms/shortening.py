@@ -7,6 +7,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, Symbol
 
+from derive.calculus.signs import known_sign
 from derive.closed_forms import rational
 from derive.closed_forms.rational import length, shortest, simplest
 from derive.model import Model, equation
@@ -104,3 +105,18 @@ def stationary_factors(slope: Expr) -> Stationary:
         slope = parts[0] ** 2 - parts[1] ** 2 * square
     factors = factors_of(factored(slope)) or [(sp.numer(slope), 1)]
     return Stationary(tuple(base for base, power in factors if power > 0 and base.free_symbols))
+
+
+def keeps_its_signs(slope: Expr, line: Expr, parameter: Symbol) -> bool:
+    """Whether a derivative that vanishes only with a `line` has one pattern of signs, for all other parameters.
+
+    A pole, or a line that can tilt either way, would make what was seen at one point false at another.
+    """
+    parts: tuple[Expr, ...] = (factored(slope),)
+    positive = None
+    if (square := _only_root(slope)) is not None:
+        parts = in_one_root(slope, sp.Dummy(positive=True), square) or parts
+        positive = sp.expand(square) if known_sign(square) == 1 else None
+    divisors = {power.base for part in parts for power in part.atoms(sp.Pow) if not power.exp.is_nonnegative}
+    has_no_pole = all(known_sign(base) or sp.expand(base) == positive for base in divisors) and not slope.has(sp.tan)
+    return has_no_pole and bool(known_sign(line.diff(parameter)))

@@ -17,8 +17,7 @@ from derive.closed_forms.quantities import (
     uses_boundary,
     with_quantities,
 )
-from derive.closed_forms.rational import factored
-from derive.closed_forms.shortening import shortened, stationary_factors
+from derive.closed_forms.shortening import keeps_its_signs, shortened, stationary_factors
 from derive.errors import InputError, unknown_name
 from derive.formulas.lines import Abbreviations
 from derive.formulas.printing import to_text
@@ -221,7 +220,9 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
             switches = reduced.outputs[output].atoms(*JUMPING)
             may_jump = model.typed.formulas or sp.Tuple(*switches).has(free.symbol)
             is_explicit = candidates == [factor] and not reduced.unknowns and not may_jump
-            is_best = is_explicit and _turns_only_at(root, slope, free) and not _may_leave_its_phase(holding, free)
+            is_best = (
+                is_explicit and keeps_its_signs(slope, factor, free.symbol) and not _may_leave_its_phase(holding, free)
+            )
             reason = (
                 f"it gives the {goal}: the derivative vanishes nowhere else, and changes sign there"
                 if is_best
@@ -242,21 +243,6 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
         f"no formula was found; this equation makes {output} stationary in {free.name}, which need not give the {goal}"
     )
     return replace(blank, equation=first, where=tuple(where), is_best=False, message=reason)
-
-
-def _turns_only_at(root: Expr, slope: Expr, free: Variable) -> bool:
-    """Whether the slope has one sign below the root and the other above it, the same for all other parameters.
-
-    A pole, or a factor whose sign depends on a parameter, would make what was seen at one point false at another.
-    """
-    rest = factored(slope / (free.symbol - root))
-    if known_sign(rest):
-        return True
-    # With a square root, the slope may vanish nowhere else although the common factor does not show.
-    denominators = (power.base for power in slope.atoms(sp.Pow) if power.exp.is_negative)
-    (line,) = (factor for factor in stationary_factors(slope).factors if not known_sign(factor))
-    has_root = any(not power.exp.is_Integer for power in slope.atoms(sp.Pow))
-    return has_root and bool(known_sign(line.diff(free.symbol))) and all(map(known_sign, denominators))
 
 
 def _may_leave_its_phase(model: Model, free: Variable) -> bool:

@@ -273,3 +273,9 @@ def test_the_side_of_a_square_root_is_a_condition_of_the_expansion(on):
 def test_a_mean_whose_formula_has_no_value_far_out_gets_no_number(on, mean):
     assert on(formula_in("a", f"a*{mean}"), "solve m.toml a=1").status == 3
     assert on(formula_in("a", f"a*{mean}"), "table m.toml a=1,2").status == 3
+
+
+def test_a_pole_keeps_a_stationary_value_from_being_called_the_best(on):
+    """The slope vanishes only at x = 1, and f has no lower bound next to x = 2."""
+    tables = formula_in("x", "(3 - 2*x)/(x - 2)^2")
+    assert "it gives the" not in on(tables, "optimize m.toml --maximize f --exact x").out
