@@ -276,6 +276,6 @@ def test_a_mean_whose_formula_has_no_value_far_out_gets_no_number(on, mean):
 
 
 def test_a_pole_keeps_a_stationary_value_from_being_called_the_best(on):
-    """The slope vanishes only at x = 1, and f has no lower bound next to x = 2."""
-    tables = formula_in("x", "(3 - 2*x)/(x - 2)^2")
+    """The slope vanishes only at the local maximum x = 1, and f has no upper bound next to x = 2."""
+    tables = formula_in("x", "1/(x*(x - 2))")
     assert "it gives the" not in on(tables, "optimize m.toml --maximize f --exact x").out
