@@ -247,5 +247,8 @@ def _in_means(system: System, potential: Potential, typed: TypedSystem | None) -
         point, step = system.field
         yield ("A fitted weight ", s.w, " minimises ", system.penalty + (s.w - _field) ** 2 / (2 * step), " at ",
                equation(_field, point), ", and ", GAIN, " is its derivative in ", _field, ".")  # fmt: skip
+        if setting.data.covariates.null:
+            weight = equation(s.w, system.at(potential.null_weight))
+            yield ("Where ", equation(s.Lambda, sp.S.Zero), ", the weight is ", weight, " and that derivative is 0.")
     yield ("The limits are",)
     yield from (equation(Symbol(name), value) for name, value in outputs.items() if str(value) != name)

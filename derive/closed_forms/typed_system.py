@@ -16,6 +16,7 @@ from derive.closed_forms.system import System, with_functions
 from derive.formulas.declared import POSITIVE, REAL
 from derive.formulas.integral import GaussianIntegral
 from derive.formulas.printing import to_text
+from derive.formulas.special import JUMPING
 from derive.formulas.trees import put_in
 from derive.limits.potential import Potential
 from derive.model import Model, Scope, Variable, equation, substitute
@@ -64,6 +65,14 @@ def in_closed_form(model: Model, values: Mapping[Symbol, Expr], fresh: Callable[
     if picks_a_root or sp.Tuple(*equations, *outputs.values()).has(GaussianIntegral):
         return None
     domains = {unknown.symbol: unknown.domain for unknown in model.unknowns}
+    if model.phases and not model.unknowns and model.experiment is not None:
+        # A file has no phases, and a formula has a value even outside its own. A positive unknown has none there.
+        needs = [_as_means(put_in(need, values)) for need in model.requirements if not need.has(*JUMPING)]
+        if not needs:
+            return None
+        guards = {Symbol(fresh("positive"), positive=True): need for need in needs}
+        domains |= dict.fromkeys(guards, POSITIVE)
+        equations = tuple(equation(name, need) for name, need in guards.items())
     starts = {name: put_in(value, values) for name, value in model.start.items() if name in map(str, domains)}
     return _with_repeats_named(TypedSystem(domains, equations, outputs, starts=starts), fresh)
 
@@ -90,6 +99,8 @@ def _with_repeats_named(system: TypedSystem, fresh: Callable[[str], str]) -> Typ
 def spelled_out(system: System, potential: Potential, fresh: Callable[[str], str]) -> TypedSystem | None:
     """Each mean as a sum over its laws' components, in G and H alone. Stein's identity gives the proxes' slopes."""
     setting, data, at, z = potential.setting, potential.setting.data, system.at, Symbol(fresh("z"), real=True)
+    if data.covariates.null:  # their weights come through no prox
+        return None
     names: dict[Expr, Symbol] = {}
 
     def named(letter: str, value: Expr) -> Symbol:

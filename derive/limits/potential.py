@@ -209,15 +209,19 @@ class Potential:
             total += case.average(_short(channel.expect(body.xreplace(values))))
         return sp.Piecewise(*infinite, (total, True))
 
-    def _at_null_feature(self, body: Expr) -> Expr:
+    @cached_property
+    def null_weight(self) -> Expr | None:
         """No normal field reaches a feature with no variance, so its weight is a formula in its true one."""
-        setting, zeros = self.setting, {each.Lambda: sp.S.Zero for each in self.overlaps}
-        weight = setting.null_weight
-        if setting.has_ridge:
-            quadratic = self._quadratic.xreplace(zeros)
-            pull = -quadratic.diff(s.w).xreplace({s.w: sp.S.Zero})
-            weight = pull / (quadratic.diff(s.w, 2) + setting.ridge_strength)
-        known = {PROX: weight, VALUE: put_in(setting.penalty, {s.w: weight}), GAIN: sp.S.Zero, **zeros}
+        if not self.setting.has_ridge:
+            return self.setting.null_weight
+        quadratic = self._quadratic.xreplace({each.Lambda: sp.S.Zero for each in self.overlaps})
+        pull = -quadratic.diff(s.w).xreplace({s.w: sp.S.Zero})
+        return pull / (quadratic.diff(s.w, 2) + self.setting.ridge_strength)
+
+    def _at_null_feature(self, body: Expr) -> Expr:
+        setting, weight = self.setting, self.null_weight
+        known = {PROX: weight, VALUE: put_in(setting.penalty, {s.w: weight}), GAIN: sp.S.Zero}
+        known |= {each.Lambda: sp.S.Zero for each in self.overlaps}
         return put_in(put_in(body, known), {s.w0: setting.data.signal_scale * s.shape})
 
 

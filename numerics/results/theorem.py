@@ -17,7 +17,7 @@ def write_theorem(format: str, title: Prose, theorem: Theorem) -> str:
     if format == "toml":
         if theorem.model_file is None:
             raise InputError(
-                "typed equations cannot hold this system's integrals, lists or inequalities; use another format"
+                "typed equations cannot hold this system's integrals, lists, phases or inequalities; use another format"
             )
         return theorem.model_file
     citation, numbers = theorem.model.citation, count(1)

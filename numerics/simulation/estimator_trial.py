@@ -40,7 +40,8 @@ class EstimatorTrial:
         arrays |= {s.t: arguments, _LOSS: losses, s.y: y, s.in_class1: (1 + y) / 2, s.in_class0: (1 - y) / 2}
         readings[COLLAPSED] = float(norm_of(fit[0]) < _NEXT_TO_NOTHING * problem.units[1])
         if s.w0 in arrays:
-            readings[RECOVERED] = float(norm_of(arrays[s.w] - arrays[s.w0]) < _NEXT_TO_NOTHING * norm_of(arrays[s.w0]))
+            errors = np.where(np.asarray(arrays.get(s.Lambda, 1.0)) > 0, arrays[s.w] - arrays[s.w0], 0)
+            readings[RECOVERED] = float(norm_of(errors) < _NEXT_TO_NOTHING * norm_of(arrays[s.w0]))
         if (readings[COLLAPSED] or readings.get(RECOVERED)) and problem.has_other_fits(fit[0], generator):
             readings |= dict.fromkeys(readings.keys() & {COLLAPSED, RECOVERED}, 0.0)
         means = sp.Tuple(*self.experiment.measures.values()).atoms(SampleMean, WeightMean)

@@ -363,3 +363,35 @@ def test_features_whose_mean_vanishes_keep_their_intercept_in_the_limit():
     data = {"kind": "linear", "noise": "normal(1e-6, 1)", "features": {"activation": "u + a", "ratio": "1/2"}}
     table = numerics.sweep(model(loss="huber(t, 1)", penalty="w^2", data=data), {"delta": 2, "a": "0+"})
     assert table.status == "undecided"
+
+
+@pytest.mark.parametrize(("loss", "point"), [("huber(1 - t, k)", {"k": 2}), ("max(0, 1 - 2*t, 1 - t)", {})])
+def test_an_intercept_that_the_loss_holds_is_zero_under_a_norm(loss, point):
+    data = {"kind": "teacher", "link": "0.1 + 0.8*step(u)"}
+    robust = model(loss=f"{loss} + 3*norm(w)", penalty="w^2/2", intercept=True, data=data)
+    found = numerics.solve(robust, point | {"delta": 2}, 6)
+    assert (found.phase, found["bias"]) == ("collapsed", 0)
+
+
+def test_the_theorem_on_a_singular_covariance_reads_back(typed):
+    lasso = model(loss="t^2/2", penalty="|w|", data=NOISY | {"covariance": "[0, 1]"})
+    assert "zoo" not in numerics.show(lasso, theorem=True)
+    again = typed(numerics.show(lasso, format="toml", theorem=True))
+    assert float(numerics.solve(again, {"delta": 1})["mse"]) == pytest.approx(
+        float(numerics.solve(lasso, {"delta": 1})["mse"])
+    )
+
+
+def test_a_fit_counts_as_recovered_on_the_features_that_vary():
+    pursuit = model(subject_to="t == 0", penalty="|w|", data=NOISELESS | {"covariance": "[0, 1]"})
+    assert numerics.simulate(pursuit, {"delta": 0.8}, features=20, trials=2).shares["recovered"] == 1
+
+
+def test_a_theorem_written_as_a_file_gives_no_number_outside_its_phase(typed):
+    again = typed(numerics.show(model(loss="t^2", data=NOISY), format="toml", theorem=True))
+    table = numerics.sweep(again, {"delta": [0.5, 2]})
+    assert list(table.status) == ["undecided", "solved"] and table["mse"][1] == pytest.approx(1)
+    with pytest.raises(InputError, match="cannot hold"):
+        numerics.show(
+            model(loss="t^2", constraint="w >= -9", data=NOISELESS | {"signal": "[0, 1]"}), None, "toml", theorem=True
+        )

@@ -160,7 +160,8 @@ def test_a_slope_of_one_sign_says_nothing_across_a_pole(typed, claim):
 
 @pytest.mark.parametrize("loss", ["t^2/2 + cos(t)/2", "t^2/2 + exp(-t^2)/4", "t*erf(t) + t^2/4", "t^2/2 + a*sin(t)"])
 def test_arb_shows_a_loss_to_be_convex(loss):
-    assert derive.scalarize(derive.Estimator(loss=loss, penalty="w^2", parameters={"a": "(0, 1/2)"})).unknowns
+    data = {"kind": "linear", "noise": "normal(0, 1)"}
+    assert derive.scalarize(derive.Estimator(loss, "w^2", data, parameters={"a": "(0, 1/2)"})).unknowns
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from sympy import Expr
 from derive.calculus.channel import CURVATURE, NORM, NORM_SLOPE, SLOPE
 from derive.calculus.convex import read_convex
 from derive.calculus.signs import is_nonnegative, known_sign
-from derive.calculus.slopes import Span, minimisers_of
+from derive.calculus.slopes import Span, kinks_of, minimisers_of
 from derive.errors import NotDerived
 from derive.formulas.declared import Declared
 from derive.formulas.trees import put_in
@@ -30,8 +30,8 @@ def at_smooth_intercept(zero: Candidate) -> Candidate:
     potential = zero.potential
     if not has_balance(potential):
         # Symmetry makes 0 a best intercept. It is the only one if the loss bends there.
-        bends = all(_bends_at_zero(zero, entry) for entry in potential.inputs)
-        return replace(zero, is_bias_free=potential.setting.has_bias and not bends)
+        is_held = not potential.setting.has_bias or any(_bends_at_zero(zero, entry) for entry in potential.inputs)
+        return replace(zero, is_bias_free=not is_held)
     least = _best_intercepts(zero)
     if least is None or not (least.lower.is_finite and least.upper.is_finite):
         raise NotDerived("the best intercept for zero weights has no formula")
@@ -53,7 +53,9 @@ def _best_intercepts(zero: Candidate) -> Span | None:
 
 
 def _bends_at_zero(zero: Candidate, entry: Input) -> bool:
-    """Whether a group's loss, which is smooth at t = 0, is shown to be strictly convex on a side of that point."""
+    """Whether a group's loss has a kink at t = 0, or is strictly convex on a side of that point."""
+    if 0 in kinks_of(zero.loss(entry)):
+        return True
     touching, may_hold = [], []
     for lower, upper, piece in zero.loss(entry).function.branches():
         bends = piece is not sp.oo and piece.diff(s.t).has(s.t)
@@ -61,7 +63,9 @@ def _bends_at_zero(zero: Candidate, entry: Input) -> bool:
             touching.append(bends)
         elif known_sign(lower) != 1 and known_sign(upper) != -1:
             may_hold.append(bends)
-    return any(touching) if touching else all(may_hold)
+    if not touching and len(set(may_hold)) > 1:
+        raise NotDerived("whether zero weights leave the intercept free depends on the parameters")
+    return any(touching or may_hold)
 
 
 def smooth_boundary(candidate: Candidate, name: str) -> Model | None:
