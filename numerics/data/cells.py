@@ -126,6 +126,20 @@ class Grid:
     def has(self, name: str) -> bool:
         return spelling.folded(name) in self._places
 
+    def positions(self, names: Sequence[str]) -> list[int]:
+        """A typed list is split at its commas, so pieces such as "weight" and " kg" may be one column's name."""
+        whole_names = {tuple(map(spelling.folded, each.name.split(","))): each.name for each in self.columns}
+        most_pieces = max(map(len, whole_names), default=1)
+        pieces = tuple(map(spelling.folded, names))
+        places = []
+        start = 0
+        while start < len(names):
+            runs = (pieces[start:end] for end in range(min(start + most_pieces, len(names)), start + 1, -1))
+            run = next((run for run in runs if run in whole_names and not all(map(self.has, run))), ())
+            places.append(self.position(whole_names[run] if run else names[start]))
+            start += len(run) or 1
+        return places
+
     def position(self, name: str) -> int:
         """Letter case, spacing and underscores count only where they tell two columns apart."""
         alike = self._places.get(spelling.folded(name), [])

@@ -124,14 +124,19 @@ def is_missing(cells: Cells, kind: Kind, mark: str) -> Mask:
 
 
 def levels_of(cells: Cells) -> tuple[str, ...]:
-    """In sorted order, each in its most frequent spelling."""
+    """In sorted order, each in its most frequent spelling. If all are numbers, they are sorted by value."""
     counts = Counter(
         spelling.level_of(text) for text, gap in zip(cells.texts, cells.is_missing, strict=True) if not gap
     )
     spellings: dict[str, str] = {}
     for level, _ in sorted(counts.items(), key=lambda entry: (-entry[1], entry[0])):
         spellings.setdefault(_key(level), level)
-    return tuple(sorted(spellings.values(), key=lambda level: (level.casefold(), level)))
+    levels = sorted(spellings.values(), key=lambda level: (level.casefold(), level))
+    for mark in ".,":
+        values = {level: spelling.amount_of(level, mark).value for level in levels}
+        if not np.isnan(list(values.values())).any():
+            return tuple(sorted(levels, key=values.__getitem__))
+    return tuple(levels)
 
 
 def _key(level: str) -> str:

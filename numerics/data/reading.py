@@ -73,9 +73,12 @@ def read_data(
         if weights is not None and not isinstance(weights, str):
             grid = _with_weights(grid, weights)
             weighting = [len(grid.columns) - 1]
-        forced = set(map(grid.position, categories))
+        forced = set(grid.positions(categories))
         candidates = _candidates(grid, inputs, [target, *weighting])
         samples, mark, notes = _samples(grid, [*candidates, target], dialect, keeps_means=False)
+        for place in weighting:
+            samples, weightless = _with_weight(samples, place, mark)
+            notes += weightless
         reasons = {
             place: kinds.reason_to_leave_out(samples.columns, place, mark)
             for place in candidates
@@ -197,12 +200,23 @@ def _with_weights(grid: Grid, weights: Numbers) -> Grid:
     return Grid(columns, grid.rows, grid.has_header, grid.separator, grid.notes)
 
 
+def _with_weight(grid: Grid, place: int, mark: str) -> tuple[Grid, list[str]]:
+    """The rows whose weight is not 0, and a note on the others, whose levels and gaps must not count."""
+    cells = grid.columns[place]
+    is_zero = (cells.numbers(mark) == 0) | np.array([text.casefold() == "false" for text in cells.texts])
+    if is_zero.all():
+        raise InputError("every weight is zero; give some rows a positive weight")
+    if not is_zero.any():
+        return grid, []
+    return grid.only(~is_zero), [f"Left out for a weight of 0: {_rows(grid.rows[is_zero])}."]
+
+
 def _candidates(grid: Grid, inputs: Sequence[str] | None, taken: Sequence[int]) -> list[int]:
     if len(set(taken)) < len(taken):
         raise InputError("the response cannot also be the weights; name another column")
     if inputs is None:
         return [place for place in range(len(grid.columns)) if place not in taken]
-    places = list(dict.fromkeys(map(grid.position, inputs)))
+    places = list(dict.fromkeys(grid.positions(inputs)))
     if taken[0] in places:
         raise InputError(f"{quoted(grid.columns[taken[0]].name)} is the response; leave it out of the inputs")
     return places

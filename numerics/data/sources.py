@@ -93,6 +93,8 @@ def _from_pandas(table: Any) -> Grid:
             is_narrow = column.dtype.kind == "f" and column.dtype.itemsize < 8
             content = column.to_numpy(np.float64, na_value=np.nan)
             content = content.astype(f"f{column.dtype.itemsize}").astype(str).astype(float) if is_narrow else content
+        elif column.dtype.kind == "m":  # a file holds whole days as "5 days", without the time of day
+            content = np.where(column.isna(), "", np.array(column.astype(str), object))
         else:
             content = np.array(list(map(text_of, column)), object)
         columns.append(Cells(name_of(text_of(label)), content, rows))

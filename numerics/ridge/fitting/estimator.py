@@ -37,6 +37,7 @@ class NetworkEstimator(BaseEstimator):
             splitter = check_cv(self.cv, sample.responses, classifier=is_classifier(self))
             rows = np.arange(len(sample.points))
             splits = [(rows[fitted], rows[held]) for fitted, held in splitter.split(sample.points, sample.responses)]
+            record["folds_given"] = True
         names = getattr(self, "feature_names_in_", [f"x{number + 1}" for number in range(self.n_features_in_)])
         columns = [Column(str(name)) for name in names]
         response = str(getattr(target, "name", None) or "y")

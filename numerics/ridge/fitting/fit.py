@@ -137,6 +137,9 @@ def _for_loss(table: Data, loss: str) -> Data:
         response = Column(table.response.name, Kind.CATEGORY, tuple(str(text_of(x)) for x in values.tolist()))
         table = replace(table, response=response, responses=places.astype(np.float64))
     levels = table.response.levels
+    if loss == "logistic" and len(levels) == 1:
+        cause = f"the complete rows that have weight are all of one class of {name}, {quoted(levels[0])}"
+        raise InputError(f"{cause}; give rows of two classes")
     if loss == "logistic" and len(levels) != 2:
         cause = f"the response {name} has the values {listed(levels, 6)}"
         raise InputError(f"{cause}; a fit needs two classes, or numbers with the squared or the Huber loss")

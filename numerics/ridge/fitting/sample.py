@@ -29,7 +29,8 @@ class Fold(NamedTuple):
     """Each row's weight in a fit and in the measurement of that fit, and the inputs that the fit may use.
 
     A row stands for all the rows that equal it. `held_out_counts` says how many of those are held out; if their
-    weights differ, it is the effective number (Σw)²/Σw².
+    weights differ, it is the effective number (Σw)²/Σw². A row that m folds hold out is still one observation, so it
+    counts as 1/m in each.
     """
 
     fitted: Floats
@@ -71,6 +72,9 @@ def merged(sample: Sample, splits: Sequence[Split]) -> tuple[Sample, list[Fold]]
     distinct, places = np.unique(table, axis=0, return_inverse=True)
     place_of = np.zeros(len(sample.weights), np.intp)
     place_of[counted] = places.ravel()
+    times_held_out = np.zeros(len(sample.weights))
+    for _, held_out in splits:
+        np.add.at(times_held_out, held_out, 1)
 
     def weights_of(rows: Indices) -> Floats:
         return np.asarray(np.bincount(place_of[rows], sample.weights[rows], len(distinct)), np.float64)
@@ -78,7 +82,7 @@ def merged(sample: Sample, splits: Sequence[Split]) -> tuple[Sample, list[Fold]]
     def counts_of(rows: Indices) -> Floats:
         rows = rows[sample.weights[rows] > 0]
         shares = sample.weights[rows] / weights_of(rows)[place_of[rows]]
-        squares = np.bincount(place_of[rows], shares**2, len(distinct))
+        squares = np.bincount(place_of[rows], shares**2 * times_held_out[rows], len(distinct))
         return np.asarray(np.divide(1.0, squares, out=np.zeros(len(distinct)), where=squares > 0))
 
     inputs = np.arange(sample.points.shape[1])

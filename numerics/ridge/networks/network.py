@@ -12,6 +12,7 @@ from mpmath import mpf
 from scipy import special
 
 from derive.errors import InputError
+from numerics.data.spelling import folded
 from numerics.data.variables import Column, Kind
 from numerics.results.display import Tabular
 from numerics.results.layout import TableLayout
@@ -55,7 +56,8 @@ def written(value: float, digits: int, direction: Direction = "nearest") -> str:
 @dataclass(frozen=True, eq=False, repr=False)
 class Network(Tabular):
     """A NumPy callable: `net(points)` takes the coordinates along the last axis, and `net(x1, x2)` takes them apart.
-    A pandas table that has the inputs' names is read by name. A classifier gives the probability of its second class.
+    A pandas table that has the inputs' names is read by name, and so is one of its rows. A classifier gives the
+    probability of its second class.
 
     Every key of its JSON is an attribute. The errors are measured when first asked for.
     """
@@ -72,6 +74,8 @@ class Network(Tabular):
     def scores(self, *coordinates: Any) -> Any:
         """The sum of the units, which for a classifier is the log-odds. The arguments are those of a call."""
         dimension = self._coefficients.dimension
+        if len(coordinates) == 1 and self._is_named_row(coordinates[0]):
+            return self.scores(coordinates[0].to_frame().T)[0]
         if len(coordinates) == 1 and hasattr(coordinates[0], "columns"):
             coordinates = (self._from_table(coordinates[0]),)
         arrays = [np.asarray(values, dtype=np.float64) for values in coordinates]
@@ -82,6 +86,21 @@ class Network(Tabular):
         points = self._coefficients.placed(arrays[0].reshape(-1, dimension))
         return self._coefficients.values(points).reshape(arrays[0].shape[:-1])[()]
 
+    def _is_named_row(self, given: Any) -> bool:
+        """Whether it is a pandas series with an input's name among its labels."""
+        if not (hasattr(given, "iloc") and given.ndim == 1) or given.index.dtype.kind != "O":
+            return False
+        names = {folded(column.name) for column in self._columns}
+        return any(isinstance(label, str) and folded(label) in names for label in given.index)
+
+    @property
+    def _has_own_names(self) -> bool:
+        """Whether the inputs are named by a table's header, and not numbered for want of one."""
+        if "numbered" in self._description:
+            return self._description["numbered"] is None
+        is_fitted = "path" in self._description or self._description.get("method") == "MLPRegressor"
+        return is_fitted and self.variables != [f"x{number + 1}" for number in range(len(self.variables))]
+
     def _from_table(self, table: Any) -> Any:
         """A table whose columns have other names is taken by position, unless it has categories or dates to read.
 
@@ -89,8 +108,7 @@ class Network(Tabular):
         """
         from numerics.data.reading import has_any_column, read_each_row
 
-        has_own_names = "numbered" in self._description and self._description["numbered"] is None
-        is_by_name = has_own_names and hasattr(table, "iloc") and has_any_column(table, self._columns)
+        is_by_name = self._has_own_names and hasattr(table, "iloc") and has_any_column(table, self._columns)
         if is_by_name or any(column.kind is not Kind.NUMBER for column in self._columns):
             return read_each_row(table, self._columns, self._fitted_ranges)
         return table[self.variables] if set(self.variables) <= set(table.columns) else table

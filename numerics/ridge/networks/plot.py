@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
 
 _MOST_INPUTS_SHOWN = 12
 _MOST_MAPS_SHOWN = 4
+_MOST_LETTERS = 30
 
 
 def check_drawable(path: str | PathLike[str], dimension: Any) -> None:
@@ -68,7 +68,16 @@ def plot_network(network: Network, path: str | PathLike[str]) -> None:
             panel.grid(visible=False)
 
 
+def _shortened(name: str) -> str:
+    """A long name loses its middle, since its end may be a category's level."""
+    name = " ".join(name.split())
+    half = _MOST_LETTERS // 2
+    return name if len(name) <= _MOST_LETTERS else f"{name[: half - 1]}…{name[-half:]}"
+
+
 def _plot_fit(network: Network, path: str | PathLike[str]) -> None:
+    from matplotlib.ticker import LogLocator
+
     penalties, errors, spreads = (
         np.array([step[key] for step in network.path]) for key in ("lambda", "error", "stderr")
     )
@@ -81,15 +90,21 @@ def _plot_fit(network: Network, path: str | PathLike[str]) -> None:
         for axis, panel in zip(curved, others, strict=True):
             values = np.linspace(network.domain[axis, 0], network.domain[axis, 1], 1000)
             draw_curve(panel, values, curves[axis](values), 0)
-            panel.set_xlabel(network.variables[axis][:30], parse_math=False, fontfamily="DejaVu Serif", fontsize=7)
+            panel.set_xlabel(
+                _shortened(network.variables[axis]), parse_math=False, fontfamily="DejaVu Serif", fontsize=7
+            )
             panel.set_ylabel("its place on the cube")
         draw_curve(choice, penalties, errors, 0)
         choice.fill_between(penalties, errors - spreads, errors + spreads, color=COLOURS[0], alpha=0.2, linewidth=0)
         choice.axvline(network.lambda_, color=COLOURS[1], linestyle="--")
         scales = {"xscale": "log", "yscale": "log"} if len(errors) > 1 and (errors > 0).all() else {}
         choice.set(xlabel=r"$\lambda$ (dashed: the one used)", ylabel=f"held-out {loss_name(network)}", **scales)
+        if scales and penalties.max() < 30 * penalties.min():  # the minor ticks' own labels would overlap
+            choice.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            choice.xaxis.set_major_formatter("{x:g}")
+            choice.tick_params(axis="x", which="minor", labelbottom=False)
         inputs.barh(range(len(shown)), weights[shown], color=COLOURS[0])
-        names = [textwrap.shorten(network.variables[axis], 200)[:30] for axis in shown]
+        names = [_shortened(network.variables[axis]) for axis in shown]
         inputs.set_yticks(range(len(shown)), names, parse_math=False, fontfamily="DejaVu Serif", fontsize=7)
         inputs.invert_yaxis()
         inputs.set_xlabel("weight on the input")

@@ -80,6 +80,12 @@ def _error_rows(network: Network) -> list[tuple[str, str, str]]:
     return [*rows, ("held-out share misclassified", measured["held_out_misclassified"], predicted)]
 
 
+def _how_held_out(network: Network) -> str:
+    if getattr(network, "folds_given", False):
+        return "validated on the given split" if network.folds == 1 else f"validated on {network.folds} given splits"
+    return "one fifth was held out" if network.folds == 1 else f"{network.folds}-fold cross-validation"
+
+
 def fit_layout(network: Network) -> TableLayout:
     used = network.inputs_used
     rows = [
@@ -98,10 +104,9 @@ def fit_layout(network: Network) -> TableLayout:
             f"of {len(network._columns)}: " + ", ".join(used[:_MOST_NAMED]) + ", ..." * (len(used) > _MOST_NAMED),
         ),
     ]
-    held_out = "one fifth was held out" if network.folds == 1 else f"{network.folds}-fold cross-validation"
     kind = "weighted rows" if getattr(network, "weighted", False) else "rows"
     title = f"Fit of {network.target} to {network.rows:,} {kind} with the {network.method} penalty"
-    title += f"; {held_out}, seed {network.seed}"
+    title += f"; {_how_held_out(network)}, seed {network.seed}"
     title += ". Inputs that only follow noise were screened out" * network.screened
     notes = [CAVEAT, *network.notes] if hasattr(network, "notes") else [network.message]
     return _listed(rows, [title + ".", *filter(None, notes)])
