@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from derive.formulas.printing import to_text
 from derive.model import Model, Variable
+from numerics.solver_files.exact_zeros import with_exact_zeros
 from numerics.solver_files.languages import Language
 from numerics.solver_files.listing import Listing
 from numerics.solver_files.program import write_model
@@ -23,7 +24,7 @@ _PROMISE = (
 def solver_text(model: Model, language: Language, name: str) -> str:
     """`name` is the file's, which MATLAB gives to its function."""
     listing = Listing(language)
-    write_model(listing, model, list(model.outputs), "in_its_phase")
+    write_model(listing, with_exact_zeros(model), list(model.outputs), "in_its_phase")
     quoted = (map(language.quote, names) for names in ([p.name for p in model.parameters], model.outputs))
     domains = (listing.joined(language.vector, map(listing.number, _domain(model, p))) for p in model.parameters)
     parts = [listing.joined(language.listing, part) for part in (*quoted, domains)]
