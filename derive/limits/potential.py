@@ -60,8 +60,11 @@ def envelope_derivative(envelope: Expr, direction: Symbol) -> Expr:
 
 @dataclass(frozen=True)
 class Potential:
+    """`samples` is the count of samples per feature. A law that uses δ keeps that δ, whatever the count is."""
+
     setting: Setting
     reduction: Reduction
+    samples: Expr = s.delta
     _means: dict[Expr, Expr] = field(default_factory=dict)
 
     @cached_property
@@ -150,7 +153,7 @@ class Potential:
         weights += noisy / s.w * self.weight_input[0].diff(s.H) * GAIN
         drawn = {name for entry in self.inputs for name in entry.group.values}
         of_weights = {s.w, s.w0, *(each.Lambda for each in self.overlaps)}
-        return s.delta * _linear(SampleMean, samples, drawn) + _linear(WeightMean, weights, of_weights)
+        return self.samples * _linear(SampleMean, samples, drawn) + _linear(WeightMean, weights, of_weights)
 
     def evaluate(self, formula: Expr) -> Expr:
         """With every mean worked out, in the parameters and the unknowns."""

@@ -36,6 +36,7 @@ from numerics.support.workers import running, shielded
 from numerics.workflows.explicit_series import check_explicit
 from numerics.workflows.freed import in_phase
 from numerics.workflows.nearby import NoSolutionNearby, Probe, Question, first_probe
+from numerics.workflows.places import deciding_formulas
 from numerics.workflows.points import derived_in_time, solve_point
 from numerics.workflows.probing import Drifting, OddPower, is_a_power, is_flat, shape_of
 from numerics.workflows.reference import given_values, value_on_balls
@@ -134,6 +135,10 @@ def _read_point(model: Model, free: Variable, text: str) -> tuple[Expr, int]:
     if text in model.boundaries:
         if not side:
             raise InputError(f"say from which side: {text}- or {text}+")
+        boundary = model.boundaries[text]
+        formulas = (*boundary.equations.values(), *boundary.outputs.values(), *deciding_formulas(boundary))
+        if any(formula.has(free.symbol) for formula in formulas):
+            raise InputError(f"{text} itself moves with {free.name}; give the place that derive boundary finds")
         return sp.Symbol(text, real=True), side
     if text.lstrip("+-").lower() in ("inf", "infinity", "∞", "oo"):
         point, side = (-sp.oo, -1) if text[0] == "-" else (sp.oo, 1)

@@ -19,7 +19,7 @@ from derive.calculus.piecewise import split_into_pieces
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.slopes import LINE, Span, domain_of, minimisers_of
 from derive.formulas.declared import POSITIVE, REAL, Declared
-from derive.limits.fixed_point import FixedPoint, state_equations, work_out
+from derive.limits.fixed_point import state_equations, work_out
 from derive.limits.phases.candidates import Candidate
 from derive.limits.phases.exact_fits import distance_from_exact_fit
 from derive.limits.phases.rank import require_rank
@@ -164,8 +164,8 @@ def _at_any_scale(potential: Potential, samples: list[Span], weights: Span, name
     """With V = 1, its equation is that of the threshold. Between cones, the weights' size is free as well."""
     loss, penalty = by_class([span.barrier(s.t) for span in samples]), weights.barrier(s.w)
     setting = replace(potential.setting, loss=loss, penalty=penalty, outer=s.L, chosen_null_weight=sp.S.Zero)
-    constrained, step = Potential(setting, potential.reduction), potential.overlaps[0].V
-    point = work_out(constrained, _at_trial_size(state_equations(constrained)))
+    constrained, step = Potential(setting, potential.reduction, samples=TRIAL), potential.overlaps[0].V
+    point = work_out(constrained, state_equations(constrained))
     are_cones = all(span.is_cone for span in (*samples, weights))
     unit = dict.fromkeys([step, *[constrained.variance] * (are_cones and setting.data.classifies)], sp.S.One)
     updates = {unknown: point.spell_out(update).xreplace(unit) for unknown, update in point.updates.items()}
@@ -173,13 +173,6 @@ def _at_any_scale(potential: Potential, samples: list[Span], weights: Span, name
     goals[Variable(TRIAL, POSITIVE)] = TRIAL * updates[step]
     balance = point.balance and point.balance.xreplace(unit) / sp.sqrt(TRIAL * potential.overlaps[0].q_hat)
     return fixed_point_boundary(name, goals, balance, TRIAL)
-
-
-def _at_trial_size(stated: FixedPoint) -> FixedPoint:
-    """The means are not yet worked out, so the only δ in the equations is the count of samples."""
-    trial = {s.delta: TRIAL}
-    updates = {unknown: update.xreplace(trial) for unknown, update in stated.updates.items()}
-    return FixedPoint(updates, None if stated.balance is None else stated.balance.xreplace(trial), {})
 
 
 def _unless_penalised(threshold: Model, strength: Expr) -> Model:

@@ -20,7 +20,7 @@ from derive.calculus.slopes import Span
 from derive.calculus.tidy import tidy
 from derive.errors import NotDerived
 from derive.formulas.declared import POSITIVE, REAL
-from derive.limits.fixed_point import FixedPoint, state_equations
+from derive.limits.fixed_point import state_equations
 from derive.limits.potential import Potential
 from derive.limits.sample_means import Input
 from derive.model import Model, Scope, Variable, equation
@@ -49,8 +49,8 @@ class Tangent:
     gaps: frozenset[Expr]
 
     @cached_property
-    def _stated(self) -> FixedPoint:
-        return state_equations(self.potential)
+    def _per_sample(self) -> Potential:
+        return replace(self.potential, samples=sp.S.One)
 
     @property
     def _is_displaced(self) -> bool:
@@ -104,8 +104,12 @@ class Tangent:
         return requiring(boundary, self.gaps)
 
     def _boundary(self, name: str, is_threshold: bool) -> Model:
-        setting, updates, (first, *others) = self.potential.setting, self._stated.updates, self.potential.overlaps
-        per_sample = {key: self._worked_out(x.xreplace({s.delta: sp.S.One})) for key, x in updates.items()}
+        setting, updates, (first, *others) = (
+            self.potential.setting,
+            state_equations(self._per_sample).updates,
+            self.potential.overlaps,
+        )
+        per_sample = {key: self._worked_out(x) for key, x in updates.items()}
         size = sp.sqrt(per_sample[s.q_free if self._is_displaced else first.q])
         curvature = sum(per_sample[multiplier] for multiplier in (first.V_hat, *self._shares))
         free, held = per_sample[first.V], first.V * curvature
@@ -140,7 +144,7 @@ class Tangent:
         def at_unit(formula: Expr) -> Expr:
             return tidy(setting.in_parameters(formula.xreplace(unit)))
 
-        balance = self._worked_out(self.potential.stationarity(s.bias, None) / s.delta) if self.has_bias else None
+        balance = self._worked_out(self._per_sample.stationarity(s.bias, None)) if self.has_bias else None
         if are_cones and self._is_displaced and balance is None:
             return constant_boundary(name, at_unit(free / held))
         drift = None if balance is None else at_unit(balance / sp.sqrt(per_sample[first.q_hat]))

@@ -5,6 +5,7 @@ then that of no penalty, V·V̂ = 1, m = strength·V·m̂ and q - m²/strength =
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import sympy as sp
@@ -25,6 +26,7 @@ class PerSample(NamedTuple):
 
 def per_sample(potential: Potential, at_the_limit: Callable[[Expr], Expr]) -> PerSample:
     """`at_the_limit` rewrites a formula in the overlaps in the variables that stay finite."""
+    potential = replace(potential, samples=sp.S.One)
     step, root = s.V / sp.sqrt(s.q), sp.sqrt(potential.setting.data.strength)
     sides = (
         s.V * potential.stationarity(s.q, s.V_hat),
@@ -32,4 +34,4 @@ def per_sample(potential: Potential, at_the_limit: Callable[[Expr], Expr]) -> Pe
         step**2 * potential.stationarity(s.V, s.q_hat),
         potential.noise_level * step * potential.stationarity(s.bias, None),
     )
-    return PerSample(*(at_the_limit(potential.evaluate(side.xreplace({s.delta: sp.S.One}))) for side in sides))
+    return PerSample(*(at_the_limit(potential.evaluate(side)) for side in sides))
