@@ -33,6 +33,9 @@ class Cells:
         part._numbers = {mark: values[kept] for mark, values in self._numbers.items()}
         return part
 
+    def named(self, name: str) -> "Cells":
+        return Cells(name, self._content, self.rows)
+
     def text(self, place: int) -> str:
         return spelling.text_of(self._content[place])
 
@@ -155,10 +158,13 @@ class Grid:
         raise unknown_name("column", name, names, _MOST_OFFERED)
 
 
-def decimal_mark(columns: Sequence[Cells], separator: str) -> str:
-    """A comma, if some number can only be read so. 1,234 alone could be read either way."""
+def decimal_mark(columns: Sequence[Cells], separator: str, *, doubts_points: bool = False) -> str:
+    """A comma, if some number can only be read so. 1,234 alone could be read either way.
+
+    If the caller `doubts_points`, so could 1.234.
+    """
     # Where semicolons part the cells, decimals usually take a comma, so 4.200 is as doubtful as 4,200.
-    doubted = {",", "."} if separator == ";" else {","}
+    doubted = {",", "."} if separator == ";" or doubts_points else {","}
     if not any(doubted & column.letters for column in columns):
         return "."
     numeric = [column for column in columns if column.is_mostly_numbers(".") or column.is_mostly_numbers(",")]
@@ -177,3 +183,17 @@ def decimal_mark(columns: Sequence[Cells], separator: str) -> str:
         cause = f"{doubts[0]}, whose mark may be that of decimals or of thousands"
         raise InputError(f"{cause}; add --decimal , or --decimal .")
     return next(iter(only), ".")
+
+
+def may_have_points_between_thousands(column: Cells, low: float, high: float) -> bool:
+    """Whether a cell such as 1.200 lies in that range only if it is read as 1200."""
+    if "." not in column.letters:
+        return False
+    with_point, with_comma = column.numbers("."), column.numbers(",")
+    return bool((((with_point < low) | (with_point > high)) & (low <= with_comma) & (with_comma <= high)).any())
+
+
+def has_decimal_commas(column: Cells) -> bool:
+    if "," not in column.letters or not column.is_mostly_numbers(","):
+        return False
+    return bool((np.isnan(column.numbers(".")) & ~np.isnan(column.numbers(","))).any())

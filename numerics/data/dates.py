@@ -10,6 +10,7 @@ from numerics.data.cells import Cells, Numbers
 
 _SHORT_YEAR = re.compile(r"(?<![\d:])(?:\d\d?[-/.]\d\d?[-/.]|\d\d?\.?[- ][a-z]+\.?,?[- ])(\d\d)(?!\d)", re.IGNORECASE)
 _MONTH_AND_TWO_DIGITS = re.compile(r"(?:[a-z]+, )?[a-z]+\.?,?[- ]\d\d(?:$|[T ,]+\d\d?:)", re.IGNORECASE)
+_WEEKDAY = re.compile(r"^[a-z]+, (?=\d\d?[-/.])", re.IGNORECASE)
 _DOUBTFUL_YEARS = range(30, 69)
 """Spreadsheets put these in the 1900s, and the C library puts them in the 2000s. They agree on the others."""
 
@@ -18,6 +19,7 @@ def days_of(cells: Cells) -> Numbers:
     import pandas as pd
 
     texts = pd.Series([_with_whole_year(cells, place) for place in range(len(cells.rows))], dtype=object)
+    texts = texts.str.replace(_WEEKDAY, "", regex=True)
     parts = texts.str.extract(r"^(\d\d?)([-/.])(\d\d?)[-/.]")
     firsts, seconds = pd.to_numeric(parts[0]), pd.to_numeric(parts[2])
     is_day_first = bool((firsts > 12).any() or (parts[1] == ".").any())

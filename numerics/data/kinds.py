@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
 import numpy as np
@@ -128,9 +128,10 @@ def levels_of(cells: Cells) -> tuple[str, ...]:
     counts = Counter(
         spelling.level_of(text) for text, gap in zip(cells.texts, cells.is_missing, strict=True) if not gap
     )
+    keeps_case = _are_genotypes(counts)
     spellings: dict[str, str] = {}
     for level, _ in sorted(counts.items(), key=lambda entry: (-entry[1], entry[0])):
-        spellings.setdefault(_key(level), level)
+        spellings.setdefault(level if keeps_case else _key(level), level)
     levels = sorted(spellings.values(), key=lambda level: (level.casefold(), level))
     for mark in ".,":
         values = {level: spelling.amount_of(level, mark).value for level in levels}
@@ -142,6 +143,11 @@ def levels_of(cells: Cells) -> tuple[str, ...]:
 def _key(level: str) -> str:
     """Yes and yes are one level. In a short code, such as the genotypes Aa and aa, letter case has a meaning."""
     return level.casefold() if len(level) > 2 or level.casefold() in ("no", "ok") else level
+
+
+def _are_genotypes(levels: Iterable[str]) -> bool:
+    """Whether every level is made of pairs of one letter, such as AaBb and AABB, whose letter case has a meaning."""
+    return all(level.isalpha() and level[::2].casefold() == level[1::2].casefold() for level in levels)
 
 
 def values_of(cells: Cells, column: Column, mark: str) -> Numbers:
@@ -168,8 +174,9 @@ def check_percentages(cells: Cells, column: Column, mark: str, *, largest: float
 
 
 def level_places(cells: Cells, levels: tuple[str, ...]) -> Numbers:
-    known = {_key(level): place for place, level in enumerate(levels)}
-    places = {text: known.get(_key(spelling.level_of(text)), -1) for text in set(cells.texts)}
+    key = str if _are_genotypes(levels) else _key
+    known = {key(level): place for place, level in enumerate(levels)}
+    places = {text: known.get(key(spelling.level_of(text)), -1) for text in set(cells.texts)}
     found = np.array([places[text] for text in cells.texts], np.float64)
     if (found < 0).any():
         cause = f"{cells.describe(int(found.argmin()))}, a level that the fit has not seen"

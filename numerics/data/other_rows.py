@@ -89,10 +89,34 @@ def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means
             is_beyond = (values[last] > np.fmax.reduce(above)) | (values[last] < np.fmin.reduce(above))
             found[last] = labels[last] | is_beyond.any(axis=1) | (not keeps_means)
             break
+    others = np.flatnonzero(~found)
+    if not keeps_means and len(others) > _LEAST_ABOVE_ONE_COLUMN:
+        for place in (others[0], others[-1]):
+            if labels[place]:
+                found[place] = _is_total_beside_rates(grid, values, place, others[others != place], mark)
     if keeps_means and found.any() and np.count_nonzero(~found) < _LEAST_ABOVE_NEW_ROWS:
         is_beyond = (values > np.fmax.reduce(values[~found])) | (values < np.fmin.reduce(values[~found]))
         found &= labels & (is_beyond | np.isnan(values)).any(axis=1)
     return found
+
+
+def _is_total_beside_rates(grid: Grid, values: Numbers, place: int, others: NDArray[np.intp], mark: str) -> bool:
+    """Whether a row has the sum of some column, such as a count, and otherwise what could be overall rates.
+
+    An overall rate is a weighted mean, so it lies among the other values. The count need not be a column in use.
+    """
+    is_beyond = (values[place] > np.fmax.reduce(values[others])) | (values[place] < np.fmin.reduce(values[others]))
+    if not all(_is_plain_sum(column, place, others) for column in values.T[is_beyond]):
+        return False
+    columns = [*values.T, *(column.numbers(mark) for column in grid.columns[:_MOST_COLUMNS])]
+    return any(_is_plain_sum(column, place, others) for column in columns)
+
+
+def _is_plain_sum(column: Numbers, place: int, others: NDArray[np.intp]) -> bool:
+    terms = column[others]
+    if not np.isfinite(column[place]):
+        return False
+    return _agreement(float(column[place]), terms[np.isfinite(terms)], has_label=False)[1]
 
 
 def _labels(grid: Grid, numeric: Sequence[Cells], mark: str) -> Mask:

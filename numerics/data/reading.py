@@ -5,7 +5,7 @@ Every row and column that is left out is named in a note.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,15 @@ import numpy as np
 
 from derive.errors import InputError, naming, quoted
 from numerics.data import kinds
-from numerics.data.cells import Cells, Grid, Mask, Numbers, decimal_mark
+from numerics.data.cells import (
+    Cells,
+    Grid,
+    Mask,
+    Numbers,
+    decimal_mark,
+    has_decimal_commas,
+    may_have_points_between_thousands,
+)
 from numerics.data.limits import check_size
 from numerics.data.other_rows import rows_of_text, summary_rows
 from numerics.data.sources import Dialect, name_in_messages, read_grid
@@ -75,7 +83,8 @@ def read_data(
             weighting = [len(grid.columns) - 1]
         forced = set(grid.positions(categories))
         candidates = _candidates(grid, inputs, [target, *weighting])
-        samples, mark, notes = _samples(grid, [*candidates, target], dialect, keeps_means=False)
+        mark = _mark(grid, [*candidates, target, *weighting], dialect)
+        samples, notes = _samples(grid, [*candidates, target], mark, keeps_means=False)
         for place in weighting:
             samples, weightless = _with_weight(samples, place, mark)
             notes += weightless
@@ -137,10 +146,7 @@ def read_points(
     if dialect.header is None and not widths and all(map(is_value, names)):
         dialect = Dialect(decimal=dialect.decimal, header=True, sheet=dialect.sheet)
     with naming(name_in_messages(source)):
-        grid = read_grid(source, names, dialect)
-        if widths and not grid.has_header and len(grid.columns) not in widths:
-            cause = f"it has no header and {len(grid.columns)} columns, but the file of the fit had {widths[0]}"
-            raise InputError(f"{cause}; give the same columns in the same order")
+        grid = _numbered_as_in_fit(read_grid(source, names, dialect), widths)
         needed = [column for column, needs in zip(columns, is_needed, strict=True) if needs]
         places = [grid.position(column.name) for column in needed]
         if len(set(places)) < len(places):
@@ -149,7 +155,13 @@ def read_points(
         known = {column.name for column in columns if column.kind is not Kind.CATEGORY}
         present = [place for place, cells in enumerate(grid.columns) if cells.name in known and place not in places]
         present += [place for place, column in zip(places, needed, strict=True) if column.name in known]
-        samples, mark, notes = _samples(grid, present, dialect, keeps_means=True)
+        doubts_points = any(
+            may_have_points_between_thousands(grid.columns[place], *ranges[column.name])
+            for place, column in zip(places, needed, strict=True)
+            if ranges and column.kind is Kind.NUMBER
+        )
+        mark = _mark(grid, present, dialect, doubts_points=doubts_points)
+        samples, notes = _samples(grid, present, mark, keeps_means=True)
         cells = [samples.columns[place] for place in places]
         is_complete, gaps = _complete_rows(cells, [column.kind for column in needed], mark, for_fit=False)
         values = {
@@ -168,15 +180,35 @@ def read_points(
     return Points(points, is_complete, [*notes, *gaps])
 
 
+def _numbered_as_in_fit(grid: Grid, widths: Sequence[int]) -> Grid:
+    """The columns of a file with no header are numbered from 1, but pandas numbers those of the same file from 0."""
+    if not widths:
+        return grid
+    names = [column.name for column in grid.columns]
+    if names == list(map(str, range(len(names)))):
+        renamed = [column.named(str(number)) for number, column in enumerate(grid.columns, 1)]
+        grid = replace(grid, columns=renamed, has_header=False)
+    lacks_first = grid.has_header and names == list(map(str, range(1, widths[0]))) and len(names) not in widths
+    if grid.has("0") or lacks_first:
+        cause = "its columns seem to be numbered from 0, but those of the fit were numbered from 1"
+        raise InputError(f"{cause}; give all the columns in their first order, or number them as in the fit")
+    if not grid.has_header and len(grid.columns) not in widths:
+        cause = f"it has no header and {len(grid.columns)} columns, but the file of the fit had {widths[0]}"
+        raise InputError(f"{cause}; give the same columns in the same order")
+    return grid
+
+
 def has_any_column(table: Any, columns: Sequence[Column]) -> bool:
     """Whether a pandas table has one of those names, as they are matched."""
     grid = read_grid(table.iloc[:0], (), _FOUND_IN_THE_FILE)
     return any(grid.has(column.name) for column in columns)
 
 
-def read_each_row(table: Any, columns: Sequence[Column], ranges: Mapping[str, Numbers]) -> Numbers:
-    """The variables in every row of a pandas table. A missing value gives nan."""
-    grid = read_grid(table, (), _FOUND_IN_THE_FILE)
+def read_each_row(
+    table: Any, columns: Sequence[Column], ranges: Mapping[str, Numbers], widths: Sequence[int] = ()
+) -> Numbers:
+    """The variables in every row of a pandas table. A missing value gives nan. `read_points` explains the `widths`."""
+    grid = _numbered_as_in_fit(read_grid(table, (), _FOUND_IN_THE_FILE), widths)
     parts = []
     for column in columns:
         cells = grid.columns[grid.position(column.name)]
@@ -222,11 +254,20 @@ def _candidates(grid: Grid, inputs: Sequence[str] | None, taken: Sequence[int]) 
     return places
 
 
-def _samples(grid: Grid, places: Sequence[int], dialect: Dialect, *, keeps_means: bool) -> tuple[Grid, str, list[str]]:
-    """The rows that are samples, the decimal mark, and the notes so far. Only the columns at `places` have a say."""
+def _mark(grid: Grid, places: Sequence[int], dialect: Dialect, *, doubts_points: bool = False) -> str:
+    """The decimal mark of the columns at those places. Decimal commas in the others only make a point doubtful."""
+    if dialect.decimal:
+        return dialect.decimal
+    used = set(places)
+    others = [column for place, column in enumerate(grid.columns) if place not in used]
+    doubts_points = doubts_points or any(map(has_decimal_commas, others))
+    return decimal_mark([grid.columns[place] for place in places], grid.separator, doubts_points=doubts_points)
+
+
+def _samples(grid: Grid, places: Sequence[int], mark: str, *, keeps_means: bool) -> tuple[Grid, list[str]]:
+    """The rows that are samples, and the notes so far. Only the columns at `places` have a say."""
     if not len(grid.rows):
         raise InputError("there are no rows; add some")
-    mark = dialect.decimal or decimal_mark([grid.columns[place] for place in places], grid.separator)
     notes = list(grid.notes)
     numeric = [
         place
@@ -243,7 +284,7 @@ def _samples(grid: Grid, places: Sequence[int], dialect: Dialect, *, keeps_means
         if found.any():
             notes.append(f"Left out as {reason}: {_rows(grid.rows[found])}.")
             grid = grid.only(~found)
-    return grid, mark, notes
+    return grid, notes
 
 
 def _rows(numbers: Any) -> str:

@@ -194,9 +194,10 @@ def predictions_for(network: Network, data: Any, dialect: Dialect) -> Prediction
     columns = network._columns
     is_needed = column_weights(columns, network._coefficients.input_weights()) > 0
     is_needed[0] |= not is_needed.any()
-    widths = []
-    if width := getattr(network, "numbered", None):
-        widths = [width, width - 1] if network.target == str(width) else [width]
+    widths = network._widths
+    if dialect.header is False and "0" in (network.target, *(column.name for column in columns)):
+        cause = "the columns of the fit were numbered from 0, but those of a file with no header are numbered from 1"
+        raise InputError(f"{cause}; give the file the header of the fit")
     table = read_points(data, columns, is_needed.tolist(), dialect, widths=widths, ranges=network._fitted_ranges)
     domain = np.tile([-1.0, 1.0], (len(network.variables), 1)) if network.domain is None else network.domain
     points = np.where(is_needed[owners(columns)], table.points[table.is_complete], domain.mean(axis=1))

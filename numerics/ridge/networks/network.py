@@ -56,8 +56,8 @@ def written(value: float, digits: int, direction: Direction = "nearest") -> str:
 @dataclass(frozen=True, eq=False, repr=False)
 class Network(Tabular):
     """A NumPy callable: `net(points)` takes the coordinates along the last axis, and `net(x1, x2)` takes them apart.
-    A pandas table that has the inputs' names is read by name, and so is one of its rows. A classifier gives the
-    probability of its second class.
+    A pandas table that has the inputs' names is read by name, and so is one of its rows, or a dict. A classifier
+    gives the probability of its second class.
 
     Every key of its JSON is an attribute. The errors are measured when first asked for.
     """
@@ -74,17 +74,39 @@ class Network(Tabular):
     def scores(self, *coordinates: Any) -> Any:
         """The sum of the units, which for a classifier is the log-odds. The arguments are those of a call."""
         dimension = self._coefficients.dimension
+        if len(coordinates) == 1 and isinstance(coordinates[0], Mapping):
+            coordinates = (self._from_mapping(coordinates[0]),)
         if len(coordinates) == 1 and self._is_named_row(coordinates[0]):
             return self.scores(coordinates[0].to_frame().T)[0]
         if len(coordinates) == 1 and hasattr(coordinates[0], "columns"):
             coordinates = (self._from_table(coordinates[0]),)
-        arrays = [np.asarray(values, dtype=np.float64) for values in coordinates]
+        try:
+            arrays = [np.asarray(values, dtype=np.float64) for values in coordinates]
+        except (TypeError, ValueError):
+            remedy = "pass an array of numbers, or a pandas table or a dict with the inputs' names"
+            raise InputError(f"the coordinates are not numbers in rows of one length; {remedy}") from None
         if len(arrays) == dimension and (dimension > 1 or arrays[0].ndim < 2 or arrays[0].shape[-1] != 1):
             arrays = [np.stack(np.broadcast_arrays(*arrays), axis=-1)]
         if len(arrays) != 1 or arrays[0].shape[-1:] != (dimension,):
             raise InputError(f"the network takes {dimension} coordinates; pass them along the last axis of one array")
         points = self._coefficients.placed(arrays[0].reshape(-1, dimension))
         return self._coefficients.values(points).reshape(arrays[0].shape[:-1])[()]
+
+    def _from_mapping(self, given: Mapping[Any, Any]) -> Any:
+        """The points, with their coordinates along the last axis. Each entry is one value, or an array of them."""
+        import pandas as pd
+
+        from numerics.data.reading import read_each_row
+
+        names = {folded(column.name) for column in self._columns}
+        own = {key: np.asarray(value, dtype=object) for key, value in given.items() if folded(str(key)) in names}
+        try:
+            shape = np.broadcast_shapes(*(value.shape for value in own.values()))
+        except ValueError:
+            raise InputError("the inputs differ in length; give each one value, or as many as the others") from None
+        table = pd.DataFrame({key: np.broadcast_to(value, shape).ravel() for key, value in own.items()})
+        points = read_each_row(table, self._columns, self._fitted_ranges)
+        return points.reshape(*shape, -1) if len(self.variables) > 1 or shape else points[0, 0]
 
     def _is_named_row(self, given: Any) -> bool:
         """Whether it is a pandas series with an input's name among its labels."""
@@ -109,9 +131,22 @@ class Network(Tabular):
         from numerics.data.reading import has_any_column, read_each_row
 
         is_by_name = self._has_own_names and hasattr(table, "iloc") and has_any_column(table, self._columns)
-        if is_by_name or any(column.kind is not Kind.NUMBER for column in self._columns):
-            return read_each_row(table, self._columns, self._fitted_ranges)
-        return table[self.variables] if set(self.variables) <= set(table.columns) else table
+        has_every_name = set(self.variables) <= set(table.columns)
+        if is_by_name and has_every_name and "columns" not in self._description:
+            # A network of version 1 or 2 takes numbers as they are: a float32 is widened, and infinity is allowed.
+            is_by_name = any(dtype.kind not in "biuf" for dtype in table[self.variables].dtypes)
+        is_by_number = bool(self._widths) and hasattr(table, "iloc") and len(table.columns) != len(self.variables)
+        if is_by_name or is_by_number or any(column.kind is not Kind.NUMBER for column in self._columns):
+            return read_each_row(table, self._columns, self._fitted_ranges, self._widths)
+        return table[self.variables] if has_every_name else table
+
+    @property
+    def _widths(self) -> list[int]:
+        """For a fit to a file with no header, how wide new rows can be. They may lack a response that came last."""
+        width = self._description.get("numbered")
+        if not width:
+            return []
+        return [width, width - 1] if self.target == str(width) else [width]
 
     @property
     def _columns(self) -> list[Column]:
