@@ -15,14 +15,14 @@ from derive.calculus.heavy_tails import tail_of
 from derive.calculus.signs import known_sign
 from derive.calculus.slopes import LINE, domain_of, minimisers_of
 from derive.formulas.integral import is_unbounded
-from derive.formulas.special import JUMPING
+from derive.formulas.special import JUMPING, expm1
 from derive.formulas.trees import put_in
 from derive.limits.potential import potential_of
 from derive.model import Model
 from derive.model.rewriting import requirements_of
 from derive.problems.linear import as_linear
 from derive.problems.notation import FreshMean, SampleMean, WeightMean
-from derive.problems.setting import Outputs, Setting
+from derive.problems.setting import Experiment, Outputs, Setting
 from derive.terms.algebra import simplify
 from derive.terms.functions import JUMPS
 from derive.terms.term import RELATIONS, ZERO, Term, minus, symbol
@@ -60,6 +60,8 @@ def limit_of(model: Model, setting: Setting, parameter: Symbol) -> Limit:
     if null_weight is not None and null_weight.has(parameter):
         null_weight = None
     known = dict(_outputs_known_on_the_way(model, parameter))
+    if sp.Tuple(*setting.data.laws()).has(parameter):
+        known = dict.fromkeys(_outputs_with_steep_means(model), sp.nan) | known
     unsafe_means = _means_over_moving_tails(setting, parameter)
     # A factor of the penalty leaves each kink where it is, but may move the penalty's minimiser.
     moves_atoms = not is_factor or (bool(setting.data.covariates.null) and null_weight is None)
@@ -150,6 +152,16 @@ def _outputs_known_on_the_way(model: Model, parameter: Symbol) -> Iterator[tuple
             yield name, infinite[0]
         elif is_unbounded(formula) or (name in typed and may_jump(typed[name], symbol(parameter.name))):
             yield name, sp.nan
+
+
+def _outputs_with_steep_means(model: Model) -> Iterator[str]:
+    """Those with a mean that may outgrow every power. Even a vanishing share of a light tail can make it infinite."""
+    assert isinstance(model.experiment, Experiment)
+    for name, formula in model.experiment.outputs.items():
+        for mean in formula.atoms(SampleMean, FreshMean, WeightMean):
+            has_power = any(power.exp.free_symbols for power in mean.atoms(sp.Pow))
+            if has_power or mean.has(sp.exp, sp.cosh, sp.sinh, sp.gamma, sp.factorial, expm1):
+                yield name
 
 
 def may_jump(term: Term, name: Term) -> bool:

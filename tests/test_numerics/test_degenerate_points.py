@@ -432,3 +432,11 @@ def test_an_expansion_does_not_come_to_a_boundary_that_moves_with_its_parameter(
     margin = model(**MARGIN, data={"kind": "mixture", "covariance": "point(delta)"})
     with pytest.raises(InputError, match="itself moves"):
         numerics.expand(margin, "q", "delta=delta_star-", {"mu": 1})
+
+
+def test_a_vanishing_share_of_light_tails_can_keep_an_exponential_mean_infinite():
+    data = {"kind": "linear", "noise": "(1 - a)*normal(0, 1) + a*laplace(0, 2)"}
+    outputs = {"steep": "E[exp(t)]", "square": "E[t^2]"}
+    ridge = model(loss="t^2", penalty="w^2", data=data, parameters={"a": "(0, 1)"}, outputs=outputs)
+    limit = numerics.solve(ridge, {"delta": 3, "a": "0+"}, 6)
+    assert math.isnan(limit["steep"]) and 0 < limit["square"] < 1
