@@ -18,6 +18,9 @@ from audits.interior_point import Fit, NotConverged, Program, Sites, solve
 from audits.laws import Floats
 from audits.linear_programs import INTERCEPT_REACH, freedom, is_feasible
 
+ALL_ZERO = "all weights are zero"
+"""The name of a reading that is 1 for such a fit, and otherwise 0."""
+
 _NEXT_TO_NOTHING = 3e-5
 _APART = 0.02
 
@@ -129,6 +132,7 @@ def _readings(document: Document, data: DataSet, values: Mapping[str, float], fi
     names = {**values, **data.arrays, "w": fit.weights, **_of_samples(data, np.arange(len(scores)), scores)}
     readings = data.outputs(fit.weights, fit.intercept)
     readings["objective"] = cost_of(document["estimator"], data, values, fit)
+    readings[ALL_ZERO] = float(not fit.weights.any())
     return readings | {name: float(evaluate(formula, names)) for name, formula in document["outputs"].items()}
 
 

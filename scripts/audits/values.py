@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from audits.records import Judgement, Verdict
 from audits.sampling import Estimate, Sampler, estimates
-from audits.trials import Outcome, Trial
+from audits.trials import ALL_ZERO, Outcome, Trial
 
 NUDGE = 1.05
 """The audit is built to notice the change that this factor on delta makes."""
@@ -17,6 +17,7 @@ _RELATIVE, _ABSOLUTE = 0.005, 1e-3
 _OF_A_LIMIT = 0.01
 _SUSPICIOUS, _CONVINCING = 5e-3, 2e-4
 _ERRORS_IN_A_NUDGE = 5
+_ROUNDING = 1e-9
 
 
 class Stage(NamedTuple):
@@ -139,11 +140,21 @@ def _described(name: str, claim: Claim, small: Estimate, large: Estimate) -> str
     return f"{name} is {claim.value:.4g}, and fits give {' and, four times larger, '.join(means)}"
 
 
+def _is_barely_selected(found: Estimates) -> bool:
+    """Whether some of the fits, but not all, have no weight at all.
+
+    Such fits rest on a weight or two, and their bias has not yet begun to fall as p^(-1/2).
+    """
+    return ALL_ZERO in found and found[ALL_ZERO].error > _ROUNDING
+
+
 def _confirm(suspects: Claims, small: Estimates, sampler: Sampler, stage: Stage) -> Judgement:
     """Large fits are costly, so from the second look on they stop unless some gap may yet prove too wide."""
     for look, large in enumerate(_looks(sampler, stage)):
         doubted = _suspects(suspects, large)
         wrong = [name for name, claim in doubted.items() if claim.is_contradicted(small[name], large[name])]
+        if wrong and _is_barely_selected(large):
+            return Judgement(Verdict.INCONCLUSIVE, "so few weights are selected that some large fits have none")
         if wrong:
             details = (_described(name, suspects[name], small[name], large[name]) for name in wrong)
             return Judgement(Verdict.WRONG, "; ".join(details))

@@ -15,7 +15,7 @@ from audits.records import Verdict
 from audits.runs import FAULTS, describe
 from audits.sampling import Sampler, estimates
 from audits.trials import Outcome, cost_of, fitted
-from audits.values import COARSE, claims_of, judge_values
+from audits.values import COARSE, PRECISE, claims_of, judge_values
 from scipy import optimize
 
 NOISY = {"kind": "linear", "noise": "normal(0, 1)"}
@@ -142,3 +142,14 @@ def test_a_run_resumes_from_its_records(tmp_path, capsys):
     assert "2 seeds" in capsys.readouterr().out
     lines = (tmp_path / "fits" / "records.jsonl").read_text().splitlines()
     assert [json.loads(line)["seed"] for line in lines] == [9, 10]
+
+
+def test_fits_that_rest_on_a_weight_or_two_convict_no_right_value():
+    # 170 fits with 4,000 features give a root mean square weight of 0.0140 ± 0.0007, and those with 400 far less.
+    estimator = {"loss": "huber(t, 0.3)", "penalty": "abs(w)"}
+    data = {"kind": "linear", "noise": "[-1, 0, 0, 2]", "signal": "0.9*point(0) + 0.1*normal(0, 1)"}
+    sparse = sampler(estimator, data, {"size": "norm(w)"}, delta="0.84")
+    claims = claims_of({"size": 0.0143}, {}, is_limit=False)
+    judgement = judge_values(claims, sparse, PRECISE)
+    assert judgement.verdict is Verdict.INCONCLUSIVE
+    assert "so few weights" in judgement.detail
