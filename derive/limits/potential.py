@@ -17,6 +17,7 @@ from derive.calculus.families import Drawn
 from derive.calculus.laws import HIDDEN, OTHER_HIDDEN
 from derive.calculus.signs import known_sign
 from derive.calculus.tidy import around_calls, tidy
+from derive.designs.gaussian import Overlaps
 from derive.errors import InputError
 from derive.formulas.listed import Pick
 from derive.formulas.operators import Minimum
@@ -104,7 +105,7 @@ class Potential:
         return found
 
     @property
-    def overlaps(self) -> tuple[s.Overlaps, ...]:
+    def overlaps(self) -> tuple[Overlaps, ...]:
         return self.setting.data.covariates.overlaps
 
     @property

@@ -17,6 +17,7 @@ from derive.calculus.laws import HIDDEN, OTHER_HIDDEN, Law, over_hidden
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.spectra import Autoregressive
 from derive.calculus.tidy import around_calls
+from derive.designs.gaussian import Overlaps
 from derive.errors import InputError
 from derive.formulas.listed import Entries, Pick
 from derive.formulas.printing import to_text
@@ -144,7 +145,7 @@ class Covariates:
     blocks: tuple[Block, ...]
 
     @property
-    def overlaps(self) -> tuple[s.Overlaps, ...]:
+    def overlaps(self) -> tuple[Overlaps, ...]:
         return s.SHARED if len(self.blocks[0].covariances) == 1 else s.BY_CLASS
 
     @property

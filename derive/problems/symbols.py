@@ -1,8 +1,8 @@
 """The names that the derivation uses."""
 
-from typing import NamedTuple
+from sympy import Integer, Symbol
 
-from sympy import Expr, Integer, Symbol
+from derive.designs.gaussian import Overlaps
 
 _CLASS_NAMES = ("Lambda_{}", "q_{}", "V_{}", "q_{}_hat", "V_{}_hat")
 
@@ -42,18 +42,6 @@ score, in_class1, in_class0 = (Symbol(name, real=True) for name in ("score", "cl
 
 # The mean square of the weights and its multiplier; the sum of the losses over p, and the outer function's slope there.
 N, N_hat, L, L_hat = (Symbol(name, positive=True) for name in ("N_w", "N_w_hat", "L", "L_hat"))
-
-
-class Overlaps(NamedTuple):
-    """Those of the samples that share a covariance, whose `indicator` is 1."""
-
-    indicator: Expr
-    Lambda: Symbol
-    q: Symbol
-    V: Symbol
-    q_hat: Symbol
-    V_hat: Symbol
-
 
 SHARED = (Overlaps(Integer(1), Lambda, q, V, q_hat, V_hat),)
 BY_CLASS = tuple(

@@ -1,0 +1,1 @@
+"""Proxes and posterior means, of one number or of a block: their envelopes, and means through them."""

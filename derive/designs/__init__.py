@@ -1,0 +1,1 @@
+"""How the matrix of features couples the samples to the weights."""
