@@ -8,10 +8,10 @@ from os import PathLike
 from pathlib import Path
 
 from derive.barron import bounds, rates
-from derive.catalogue import svm
 from derive.errors import unknown_name
 from derive.formulas.spelling import matching
 from derive.model import Model, Scope
+from derive.svm import models as svm
 
 _FILES = (
     "ridge-regression", "lasso", "elastic-net", "huber", "lad", "box-relaxation",

@@ -35,6 +35,7 @@ from derive.problems import symbols as s
 from derive.problems.linear import Linear
 from derive.problems.notation import Entry, split_off
 from derive.problems.setting import Outputs, Setting
+from derive.svm.thresholds import SVM_THRESHOLDS
 from derive.terms.parser import chained
 from derive.terms.term import HALF, INF, ZERO, Term, is_condition, symbol
 
@@ -185,12 +186,14 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit |
     elif limit is not None:
         at_exact_fit = at_an_exact_fit(outputs)
         model = limit_model(potential, outputs.formulas, outputs.means)
-        model = with_phases(model, potential, at_exact_fit, lambda: at_exact_fit)
+        model = with_phases(model, potential, at_exact_fit, lambda: at_exact_fit, SVM_THRESHOLDS)
     else:
         model = limit_model(potential, outputs.formulas, outputs.means)
-        model = with_phases(model, potential, outputs, partial(own_outputs, setting, at_zero_weights=True))
+        model = with_phases(
+            model, potential, outputs, partial(own_outputs, setting, at_zero_weights=True), SVM_THRESHOLDS
+        )
         if (exact := exact_fit(setting, outputs)) is not None:
-            model = with_interpolating(model, *exact, conditions)
+            model = with_interpolating(model, *exact, conditions, SVM_THRESHOLDS)
     sources = set(reader.means.sources)
     if model.doubt or requirements_of(model):  # the share of a class may be what decides the phase
         sources.add(leaf(s.pi1))

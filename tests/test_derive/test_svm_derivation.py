@@ -12,8 +12,6 @@ import numerics
 from derive import Phi, T, phi
 from derive.formulas.declared import POSITIVE
 from derive.formulas.operators import Maximum, Minimum
-from derive.limits.phases.collapse import a, c, major, minor
-from derive.limits.polar.svm import polar_model
 from derive.model import Variable
 from derive.problems import symbols
 from derive.problems.mixture import Mixture
@@ -32,6 +30,8 @@ from derive.problems.notation import (
 )
 from derive.problems.setting import Setting
 from derive.problems.symbols import V, a_y, bias, delta, eta, mu, pi1, q0, rho, sigma, t, w, xi, y
+from derive.svm.collapse import a, c, major, minor
+from derive.svm.polar import polar_model
 
 SOFT, HARD = derive.load("soft-svm"), derive.load("hard-svm")
 tau, s = SOFT.symbols["tau"], mu / sigma

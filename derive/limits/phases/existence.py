@@ -23,7 +23,8 @@ from derive.limits.fixed_point import state_equations, work_out
 from derive.limits.phases.candidates import Candidate
 from derive.limits.phases.exact_fits import distance_from_exact_fit
 from derive.limits.phases.rank import require_rank
-from derive.limits.phases.separability import delta_star, separability_threshold
+from derive.limits.phases.shortcuts import Shortcuts
+from derive.limits.phases.symbols import delta_star
 from derive.limits.phases.tangent import TRIAL, constant_boundary, fixed_point_boundary
 from derive.limits.potential import Potential
 from derive.model import Model, Phase, PhaseKind, Scope, Variable
@@ -43,7 +44,7 @@ def _is_covered(potential: Potential) -> bool:
     return not (potential.setting.has_norm or potential.setting.is_in_score)
 
 
-def feasibility_threshold(potential: Potential, name: str) -> Model | None:
+def feasibility_threshold(potential: Potential, name: str, shortcuts: Shortcuts) -> Model | None:
     """The δ up to which the constraints can be met. It has a value only where no fit meets them for all samples."""
     domains = [domain_of(loss) for loss in potential.setting.convex_losses.values()]
     if not _is_covered(potential) or LINE in domains:
@@ -51,7 +52,7 @@ def feasibility_threshold(potential: Potential, name: str) -> Model | None:
     distance = distance_from_exact_fit(potential)
     if distance == 0:
         return None
-    threshold = _meeting(potential, domains, domain_of(potential.setting.convex_penalty), name)
+    threshold = _meeting(potential, domains, domain_of(potential.setting.convex_penalty), name, shortcuts)
     if threshold is None or distance == 1:
         return threshold
     return replace(threshold, requirements=(*threshold.requirements, distance))
@@ -65,7 +66,7 @@ def _is_margin(span: Span) -> bool:
     return span.upper is sp.oo and not span.lower.is_infinite and known_sign(span.lower) == 1
 
 
-def uniqueness_threshold(potential: Potential, name: str) -> tuple[Model, str] | None:
+def uniqueness_threshold(potential: Potential, name: str, shortcuts: Shortcuts) -> tuple[Model, str] | None:
     """Up to which there is no single best fit, and why."""
     setting = potential.setting
     strength, weights = _penalty_strength(setting.penalty), minimisers_of(setting.convex_penalty)
@@ -87,7 +88,7 @@ def uniqueness_threshold(potential: Potential, name: str) -> tuple[Model, str] |
     else:
         reason = MANY_FITS
     spans = [span for span in least if span is not None]
-    threshold = _meeting(potential, spans, weights, name) if spans == least else None
+    threshold = _meeting(potential, spans, weights, name, shortcuts) if spans == least else None
     return None if threshold is None else (_unless_penalised(threshold, strength or sp.S.Zero), reason)
 
 
@@ -109,7 +110,7 @@ def _has_one_minimiser(loss: Convex, least: Span | None) -> bool:
     return all(rise is sp.oo or (rise is not sp.nan and known_sign(rise) == 1) for rise in rises)
 
 
-def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str) -> Model | None:
+def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str, shortcuts: Shortcuts) -> Model | None:
     """`samples` has one interval, or one for each class."""
     setting, rank = potential.setting, require_rank(potential)
     if weights == LINE and all(span.is_point for span in samples):
@@ -117,8 +118,7 @@ def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str
     if setting.data.classifies and all(map(_is_margin, samples)) and sp.oo in (-weights.lower, weights.upper):
         if _is_separated_by_the_truth(potential, weights):
             return _constant(setting, sp.oo, name)
-        if weights == LINE and potential.is_shared:
-            threshold = separability_threshold(potential)
+        if weights == LINE and (threshold := shortcuts.separability(potential)) is not None:
             return replace(threshold, outputs={name: rank * threshold.outputs[delta_star.name]})
         # Only the direction in which the weights run off counts, unless they may also go some way against it.
         if _keeps_to_its_directions(weights):

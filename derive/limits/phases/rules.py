@@ -2,20 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.convex import Joint
 from derive.calculus.slopes import vanishing_sizes
 from derive.errors import InputError, NotDerived
 from derive.limits.derivation import limit_model, model_without_equations
 from derive.limits.phases import findings
-from derive.limits.phases.candidates import Candidate
-from derive.limits.phases.collapse import BY_SIZE, Collapse, collapsing_kink, major_label
-from derive.limits.phases.collapse_boundary import collapse_boundary, delta_c
-from derive.limits.phases.crossing import AcrossCollapse
 from derive.limits.phases.existence import (
     INFEASIBLE,
     INSEPARABLE,
@@ -24,17 +20,17 @@ from derive.limits.phases.existence import (
     uniqueness_threshold,
 )
 from derive.limits.phases.findings import Finding
-from derive.limits.phases.separability import delta_star
+from derive.limits.phases.shortcuts import Shortcuts
+from derive.limits.phases.symbols import delta_c, delta_star
 from derive.limits.phases.tangent import constant_boundary
 from derive.limits.potential import Potential, potential_of
 from derive.model import Continuation, Model, Phase, PhaseKind, Step, equation, substitute
-from derive.model.rewriting import reparametrized, with_typed
+from derive.model.rewriting import with_typed
 from derive.problems import symbols as s
 from derive.problems.linear import as_linear
 from derive.problems.setting import Outputs, Setting
 from derive.terms.term import Term
 
-_NORM = sp.sqrt(s.q)
 _Found = TypeVar("_Found")
 
 
@@ -47,9 +43,9 @@ class _Special(NamedTuple):
 
 
 def with_phases(
-    model: Model, potential: Potential, outputs: Outputs, at_zero: Callable[[], Outputs], norm: Expr = _NORM
+    model: Model, potential: Potential, outputs: Outputs, at_zero: Callable[[], Outputs], shortcuts: Shortcuts
 ) -> Model:
-    """`at_zero` gives the outputs as typed for zero weights. `norm` is that of the weights, in the model's unknowns."""
+    """`at_zero` gives the outputs as typed for zero weights."""
     setting, taken, doubts = potential.setting, {*model.symbols, *model.outputs}, list[str]()
     potential = _as_linear_if_it_is(potential)
 
@@ -65,8 +61,8 @@ def with_phases(
 
     recovery, special = unless_not_derived(findings.recovery, free("delta_r")), list[_Special]()
     collapse: Finding | None
-    if (kink := collapsing_kink(setting)) is not None:
-        model, collapse = _with_sticking_intercept(model, potential, kink, norm)
+    if (known := shortcuts.collapse(model, potential)) is not None:
+        model, collapse = known
     else:
         collapse = unless_not_derived(findings.collapse, delta_c.name)
     for finding in filter(None, (recovery, collapse)):
@@ -76,13 +72,15 @@ def with_phases(
         special.append(own)
     # The threshold that papers call δ* is that of separability, if there is one, and otherwise that of uniqueness.
     is_margin = is_hard_margin(setting)
-    if is_margin and (boundary := unless_not_derived(feasibility_threshold, delta_star.name)):
+    feasibility = partial(feasibility_threshold, shortcuts=shortcuts)
+    uniqueness = partial(uniqueness_threshold, shortcuts=shortcuts)
+    if is_margin and (boundary := unless_not_derived(feasibility, delta_star.name)):
         phase = Phase("inseparable", PhaseKind.NO_SOLUTION, s.delta >= delta_star, INSEPARABLE)
         special.append(_Special(phase, boundary, "the data are separable"))
-    if found := unless_not_derived(uniqueness_threshold, free("delta_u") if is_margin else delta_star.name):
+    if found := unless_not_derived(uniqueness, free("delta_u") if is_margin else delta_star.name):
         phase = Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= _threshold(found[0]), found[1])
         special.append(_Special(phase, found[0], "there are enough samples"))
-    if not is_margin and (boundary := unless_not_derived(feasibility_threshold, free("delta_f"))):
+    if not is_margin and (boundary := unless_not_derived(feasibility, free("delta_f"))):
         phase = Phase("infeasible", PhaseKind.NO_SOLUTION, s.delta >= _threshold(boundary), INFEASIBLE)
         special.append(_Special(phase, boundary, "the constraints can be met"))
     if any(map(vanishing_sizes, (setting.convex_penalty, *setting.convex_losses.values()))):
@@ -115,12 +113,17 @@ def without_any_solution(potential: Potential, outputs: Outputs, reason: str) ->
 
 
 def with_interpolating(
-    model: Model, constrained: Setting, outputs: Outputs, bound: Expr, conditions: tuple[Term, ...]
+    model: Model,
+    constrained: Setting,
+    outputs: Outputs,
+    bound: Expr,
+    conditions: tuple[Term, ...],
+    shortcuts: Shortcuts,
 ) -> Model:
     """With the phase in which every loss is least. It ends where the constrained estimator's q̂ reaches the bound."""
     potential = potential_of(constrained)
     exact = limit_model(potential, outputs.formulas, outputs.means)
-    exact = with_phases(with_typed(exact, outputs.terms, conditions), potential, outputs, lambda: outputs)
+    exact = with_phases(with_typed(exact, outputs.terms, conditions), potential, outputs, lambda: outputs, shortcuts)
     if s.q_hat.name not in exact.symbols:
         return model
     phases = (replace(p, name="interpolating") if p.kind is PhaseKind.EQUATIONS else p for p in exact.phases)
@@ -214,28 +217,6 @@ def _steps(special: _Special) -> Iterator[Step]:
          "are the boundary's own."),
         ("That problem is convex-concave, so its root is the optimum.",), is_long=True,
     )  # fmt: skip
-
-
-def _with_sticking_intercept(model: Model, potential: Potential, kink: Joint, norm: Expr) -> tuple[Model, Finding]:
-    """The SVM paper's case, in which the threshold is one in δ alone and ranges can be enclosed across it."""
-    setting = potential.setting
-    # Whether zero is optimal does not depend on the basis, so the covariance only changes the signal.
-    whitened = {**setting.definitions, s.mu: setting.in_parameters(sp.sqrt(setting.data.strength))}
-    boundary = reparametrized(collapse_boundary(Collapse(kink), setting.own_parameters), whitened, setting.parameters)
-    # The intercept is counted in deviations from the kink that it sticks to, which stays finite at the boundary.
-    origin, scale = map(setting.in_parameters, (BY_SIZE[major_label] * kink.point, s.sigma * norm))
-    unknowns = tuple(replace(u, origin=origin, scale=scale) if u.symbol == s.bias else u for u in model.unknowns)
-    model = replace(model, unknowns=unknowns)
-    if _has_crossing(setting):
-        model = replace(model, across=AcrossCollapse(model, kink.point, norm, setting.in_parameters(s.sigma)))
-    return model, Finding(Candidate(potential, is_truth=False, bias=BY_SIZE[major_label] * kink.point), boundary)
-
-
-def _has_crossing(setting: Setting) -> bool:
-    """Only then does a root with a negative norm solve the slope problem at zero weights."""
-    penalty, is_linear = setting.convex_penalty, not setting.convex_loss.function.pieces[-1].diff(s.t).has(s.t)
-    is_isotropic = setting.data.covariates.only_eigenvalue is not None
-    return is_linear and penalty.is_quadratic and not penalty.joints and is_isotropic
 
 
 def _continuation(setting: Setting, phases: tuple[Phase, ...]) -> Continuation:

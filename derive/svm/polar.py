@@ -7,18 +7,19 @@ from sympy import Expr
 
 from derive.formulas.declared import POSITIVE, REAL
 from derive.limits.derivation import standard_outputs
-from derive.limits.phases.collapse import collapsing_kink
 from derive.limits.phases.rules import with_phases
-from derive.limits.phases.separability import delta_star
-from derive.limits.polar.closed_form import ScalarProblem
-from derive.limits.polar.narrative import narrate
-from derive.limits.polar.outputs import LABELS, list_outputs
+from derive.limits.phases.symbols import delta_star
 from derive.limits.potential import potential_of
 from derive.limits.symmetries import list_symmetries
 from derive.model import Model, Scope, Variable, equation
 from derive.problems.data import MISTAKE
 from derive.problems.setting import Experiment, Fitter, Outputs, Setting, Transition
 from derive.problems.symbols import bias, delta, loss_per_feature, mu, pi1, q0, rho, support_fraction, t, xi
+from derive.svm.closed_form import ScalarProblem
+from derive.svm.collapse import collapsing_kink
+from derive.svm.narrative import narrate
+from derive.svm.outputs import LABELS, list_outputs
+from derive.svm.thresholds import SvmThresholds
 
 
 def polar_model(setting: Setting) -> Model:
@@ -41,7 +42,7 @@ def polar_model(setting: Setting) -> Model:
     at_zero = standard_outputs(setting) | {"q0": sp.S.Zero, "margin": sp.oo, "rho": sp.nan}
     at_zero |= {name: MISTAKE.xreplace({t: label * bias}) for name, label in LABELS.items()}
     at_zero = {name: at_zero.get(name, sp.nan) for name in outputs}
-    model = with_phases(model, problem.potential, Outputs(at_zero), lambda: Outputs(at_zero), norm=q0)
+    model = with_phases(model, problem.potential, Outputs(at_zero), lambda: Outputs(at_zero), SvmThresholds(norm=q0))
     boundaries = {name: _as_in_the_paper(boundary, setting) for name, boundary in model.boundaries.items()}
     return replace(model, unknowns=unknowns, boundaries=boundaries)
 

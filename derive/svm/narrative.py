@@ -8,12 +8,12 @@ from sympy import Expr, Symbol
 
 from derive.formulas.operators import Maximum, Minimum
 from derive.limits.narrative import MOMENTS, POINT, reduction_steps
-from derive.limits.polar.closed_form import ScalarProblem
-from derive.limits.polar.variables import POLAR
 from derive.model import Prose, Step, equation
 from derive.problems import symbols as s
 from derive.problems.notation import Envelope, Norm, Prox
 from derive.problems.symbols import V, bias, eta, q0, rho, xi, y
+from derive.svm.closed_form import ScalarProblem
+from derive.svm.variables import POLAR
 
 
 # fmt: off

@@ -15,14 +15,13 @@ from derive.formulas.declared import REAL
 from derive.formulas.operators import Minimum
 from derive.formulas.special import T
 from derive.limits.narrative import MOMENTS
-from derive.limits.phases.unit_norm import per_sample
+from derive.limits.phases.symbols import delta_star
 from derive.limits.potential import Potential
 from derive.limits.symmetries import has_balance, list_symmetries
 from derive.model import Model, Scope, Step, Variable, equation
 from derive.problems import symbols as s
 from derive.problems.symbols import eta, rho
-
-delta_star = sp.Symbol("delta_star", positive=True)
+from derive.svm.unit_norm import per_sample
 
 
 def separability_threshold(potential: Potential) -> Model:

@@ -5,10 +5,10 @@ from sympy import Expr
 
 from derive.calculus.gaussian import gaussian_expectation
 from derive.calculus.piecewise import PiecewiseFunction, split_into_pieces
-from derive.limits.polar.closed_form import ScalarProblem
 from derive.problems.data import MISTAKE
 from derive.problems.notation import ClassAverage
 from derive.problems.symbols import bias, eta, pi1, q0, rho, t, xi, y
+from derive.svm.closed_form import ScalarProblem
 
 LABELS = {"error0": sp.S.NegativeOne, "error1": sp.S.One}
 

@@ -5,12 +5,12 @@ from sympy import Basic
 
 from derive.formulas.declared import POSITIVE, REAL
 from derive.formulas.operators import Maximum, Minimum
-from derive.limits.phases.collapse import BY_SIZE, Collapse, a, c, major, major_label, minor
+from derive.limits.phases.symbols import delta_c
 from derive.model import Continuation, Model, Phase, PhaseKind, Scope, Step, Symmetry, Variable, equation, substitute
 from derive.problems.mixture import Mixture
 from derive.problems.symbols import delta, mu, pi1, rho
+from derive.svm.collapse import BY_SIZE, Collapse, a, c, major, major_label, minor
 
-delta_c = sp.Symbol("delta_c", extended_positive=True)
 mu_c = sp.Symbol("mu_c", nonnegative=True)
 
 # The equations have no root at equal classes, so a path must not cross them.

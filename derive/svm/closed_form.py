@@ -11,11 +11,11 @@ from derive.calculus.piecewise import PiecewiseFunction
 from derive.calculus.tails import expand_around_moments
 from derive.formulas.special import Phi, T, as_truncated_moment
 from derive.limits.narrative import POINT
-from derive.limits.polar.variables import limit_in_polar_variables
 from derive.limits.potential import Potential, envelope_derivative
 from derive.model import equation
 from derive.problems.notation import ClassAverage, Envelope, objective_of, split_off, the, write_out_classes
 from derive.problems.symbols import G, V, a_y, bias, eta, pi1, q0, rho, xi
+from derive.svm.variables import limit_in_polar_variables
 
 _mean = sp.Dummy("mean", real=True)
 _deviation = sp.Dummy("deviation", positive=True)

@@ -15,7 +15,6 @@ from derive.calculus.convex import Joint
 from derive.calculus.signs import known_sign
 from derive.calculus.tails import expand_around_moments, split_far_moments
 from derive.formulas.special import Phi
-from derive.limits.phases.unit_norm import PerSample, per_sample
 from derive.limits.potential import Potential, potential_of
 from derive.model import equation
 from derive.problems import symbols as s
@@ -23,6 +22,7 @@ from derive.problems.data import Group
 from derive.problems.mixture import Mixture
 from derive.problems.notation import SampleMean, split_off
 from derive.problems.setting import Setting
+from derive.svm.unit_norm import PerSample, per_sample
 
 major, minor, c = (sp.Symbol(name, positive=True) for name in ("pi_major", "pi_minor", "c"))
 major_label, a = (sp.Symbol(name, real=True) for name in ("y_major", "a"))

@@ -4,11 +4,11 @@ import sympy as sp
 
 from derive.formulas.operators import Minimum
 from derive.formulas.special import phi
-from derive.limits.polar.closed_form import ScalarProblem
-from derive.limits.polar.outputs import error_rates
 from derive.model import Model, Phase, PhaseKind, Scope, Step, equation
 from derive.problems.notation import split_off, write_out_classes
 from derive.problems.symbols import delta, eta, mu, pi1, rho
+from derive.svm.closed_form import ScalarProblem
+from derive.svm.outputs import error_rates
 
 
 def bayes_error(problem: ScalarProblem) -> Model:

@@ -6,14 +6,14 @@ from functools import cache
 import sympy as sp
 
 from derive.formulas.declared import POSITIVE
-from derive.limits.polar import bayes
-from derive.limits.polar.closed_form import ScalarProblem
-from derive.limits.polar.svm import polar_model
 from derive.limits.potential import potential_of
 from derive.model import Model, Variable
 from derive.problems.mixture import Mixture
 from derive.problems.setting import Setting
 from derive.problems.symbols import t, w
+from derive.svm import bayes
+from derive.svm.closed_form import ScalarProblem
+from derive.svm.polar import polar_model
 
 PAPER = "Kammoun and Alouini, On the Precise Error Analysis of Support Vector Machines, arXiv 2003.12972"
 

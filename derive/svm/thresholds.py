@@ -1,0 +1,71 @@
+"""The SVM paper's thresholds, offered to the general phases for any estimator that they hold for.
+
+They equal the general boundaries. They have fewer unknowns, and they let a proof cross the collapse.
+"""
+
+from dataclasses import dataclass, replace
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.convex import Joint
+from derive.limits.phases.candidates import Candidate
+from derive.limits.phases.findings import Finding
+from derive.limits.phases.shortcuts import Shortcuts
+from derive.limits.potential import Potential
+from derive.model import Model
+from derive.model.rewriting import reparametrized
+from derive.problems import symbols as s
+from derive.problems.setting import Setting
+from derive.svm.collapse import BY_SIZE, Collapse, collapsing_kink, major_label
+from derive.svm.collapse_boundary import collapse_boundary
+from derive.svm.crossing import AcrossCollapse
+from derive.svm.separability import separability_threshold
+
+
+@dataclass(frozen=True)
+class SvmThresholds(Shortcuts):
+    """The separability threshold and the collapse boundary. `norm` is that of the weights, in the model's unknowns."""
+
+    norm: Expr
+
+    def separability(self, potential: Potential) -> Model | None:
+        return separability_threshold(potential) if potential.is_shared else None
+
+    def collapse(self, model: Model, potential: Potential) -> tuple[Model, Finding] | None:
+        setting = potential.setting
+        kink = collapsing_kink(setting)
+        if kink is None:
+            return None
+        intercept = BY_SIZE[major_label] * kink.point
+        model = self._with_intercept_counted_from(intercept, model, setting)
+        if _has_crossing(setting):
+            crossing = AcrossCollapse(model, kink.point, self.norm, setting.in_parameters(s.sigma))
+            model = replace(model, across=crossing)
+        return model, Finding(Candidate(potential, is_truth=False, bias=intercept), _boundary(kink, setting))
+
+    def _with_intercept_counted_from(self, intercept: Expr, model: Model, setting: Setting) -> Model:
+        """The intercept's coordinate counts deviations from the kink that it sticks to, and so stays finite."""
+        origin = setting.in_parameters(intercept)
+        scale = setting.in_parameters(s.sigma * self.norm)
+        unknowns = (replace(u, origin=origin, scale=scale) if u.symbol == s.bias else u for u in model.unknowns)
+        return replace(model, unknowns=tuple(unknowns))
+
+
+SVM_THRESHOLDS = SvmThresholds(norm=sp.sqrt(s.q))
+"""For a model whose unknowns are the overlaps."""
+
+
+def _boundary(kink: Joint, setting: Setting) -> Model:
+    """Whether zero weights are optimal does not depend on the basis, so a covariance only changes the signal."""
+    whitened = {**setting.definitions, s.mu: setting.in_parameters(sp.sqrt(setting.data.strength))}
+    isotropic = collapse_boundary(Collapse(kink), setting.own_parameters)
+    return reparametrized(isotropic, whitened, setting.parameters)
+
+
+def _has_crossing(setting: Setting) -> bool:
+    """Whether a root with a negative norm solves the slope problem at zero weights."""
+    penalty = setting.convex_penalty
+    is_linear = not setting.convex_loss.function.pieces[-1].diff(s.t).has(s.t)
+    is_isotropic = setting.data.covariates.only_eigenvalue is not None
+    return is_linear and penalty.is_quadratic and not penalty.joints and is_isotropic
