@@ -15,7 +15,6 @@ class SmoothLoss(Proximal):
     force: Expr
     bend: Expr
 
-    side: Side = Side.SAMPLES
     is_block: bool = True
 
     def averaged(self, body: Expr, at: Argument) -> Expr:

@@ -60,7 +60,7 @@ BLOCKS = Quantities(matrix(SLOPE.name), symmetric_matrix(CURVATURE.name), matrix
 class Denoiser:
     """What all denoisers share. If it `is_block`, x is a vector of any length and S is a symmetric matrix."""
 
-    side: Side
+    side: Side = Side.SAMPLES
     is_block: bool = False
 
     temperature: ClassVar[int]

@@ -47,11 +47,11 @@ class FixedPoint:
 
 def state_equations(potential: Potential) -> FixedPoint:
     """In terms of means that are not yet worked out."""
-    updates = {unknown: potential.stationarity(partner, unknown) for unknown, partner in potential.partners.items()}
+    updates = potential.free_energy.equations()
     setting = potential.setting
     if setting.has_outer:
         updates[s.L_hat] = setting.outer.diff(s.L).xreplace({s.L: TOTAL_LOSS})
-    balance = potential.stationarity(s.bias, None) if setting.has_bias else None
+    balance = potential.free_energy.derivative(s.bias) if setting.has_bias else None
     if not potential.is_shared:
         return FixedPoint(updates, balance, {})
     overlaps, variance = {name: updates[name] for name in (s.m, s.q)}, setting.data.variance

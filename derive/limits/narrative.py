@@ -83,7 +83,7 @@ def _further_scalars(potential: Potential) -> Iterator[Step]:
         reasons.append(("The steps above are made for each class's rows of the matrix in turn, with its own covariance "
                         "and overlaps. ", s.in_class1, " and ", s.in_class0, " are the classes' indicators. "))
     if reasons:
-        yield Step("whole", "Further overlaps", (potential.reduction.whole,), sum(reasons, ()),
+        yield Step("whole", "Further overlaps", (potential.whole,), sum(reasons, ()),
                    ("Each new overlap stays bounded.",))
     if setting.has_outer:
         yield Step(

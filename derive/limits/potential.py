@@ -1,4 +1,4 @@
-"""The potential, whose stationary point is the limit, with its derivatives and the means that they are made of:
+"""An estimator's potential, which is the `FreeEnergy` of two proxes, and the means that its equations are made of:
 
     δ·E M(t; V) + m·m̂ + (V·q̂ - q·V̂)/2 + E min over w of [penalty(w) + V̂Λw²/2 - (m̂·c·w0 + √(q̂Λ)·H)·w]
 
@@ -11,20 +11,23 @@ from functools import cached_property
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.channel import CURVATURE, GAIN, LATENT, NORM_SLOPE, PROX, SLOPE, VALUE, Channel
+from derive.calculus.channel import GAIN, LATENT, NORM_SLOPE, PROX, SLOPE, VALUE
 from derive.calculus.convex import Convex, read_convex
 from derive.calculus.families import Drawn
 from derive.calculus.laws import HIDDEN, OTHER_HIDDEN
 from derive.calculus.signs import known_sign
 from derive.calculus.tidy import around_calls, tidy
-from derive.designs.gaussian import Overlaps
+from derive.denoisers.denoiser import Argument, Proximal, Side
+from derive.denoisers.prox import ConvexProx, ProxInput
+from derive.designs.gaussian import GaussianDesign, HeldNorm, Overlaps
 from derive.errors import InputError
 from derive.formulas.listed import Pick
-from derive.formulas.operators import Minimum
+from derive.formulas.operators import Minimum, Stationary
 from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, phi
 from derive.formulas.trees import put_in
 from derive.limits.divergence import among_samples, among_weights
+from derive.limits.free_energy import FreeEnergy, Part
 from derive.limits.reduction import Reduction, reduce_to_scalars
 from derive.limits.sample_means import Input, mean_in_group
 from derive.problems import symbols as s
@@ -36,27 +39,12 @@ from derive.problems.notation import (
     Penalty,
     SampleMean,
     WeightMean,
-    objective_of,
     split_off,
     the,
 )
 from derive.problems.setting import Setting
 
 NO_LOSS = read_convex(sp.S.Zero, s.t)
-
-
-def envelope_derivative(envelope: Expr, direction: Symbol) -> Expr:
-    """What to average for the derivative of E M(x; scale).
-
-    The scale's derivative is -M′²/2, and by Stein's identity the variance's is M″/2.
-    """
-    argument, scale = envelope.args
-    mean, deviation = split_off(argument, s.G)
-    return (
-        mean.diff(direction) * SLOPE
-        + NORM_SLOPE * sp.sqrt(s.N).diff(direction)
-        + ((deviation**2).diff(direction) * CURVATURE - scale.diff(direction) * SLOPE**2) / 2
-    )
 
 
 @dataclass(frozen=True)
@@ -69,19 +57,57 @@ class Potential:
     _means: dict[Expr, Expr] = field(default_factory=dict)
 
     @cached_property
-    def envelope(self) -> Expr:
-        return the(Envelope, self.reduction.whole)
-
-    @cached_property
-    def outside(self) -> Expr:
-        """The terms that are no expectation."""
-        objective = objective_of(self.reduction.whole)
-        return objective.xreplace(dict.fromkeys(objective.atoms(Expectation), sp.S.Zero))
+    def design(self) -> GaussianDesign:
+        norm = HeldNorm(s.N, s.N_hat) if self.setting.has_norm else None
+        return GaussianDesign(s.m, s.m_hat, self.overlaps, norm)
 
     @property
     def noise_level(self) -> Expr:
         """The factor of the Gaussian matrix in a sample."""
-        return sp.sqrt(self.envelope.args[1] / s.V)
+        return sp.sqrt(the(Envelope, self.reduction.limit).args[1] / s.V)
+
+    @cached_property
+    def _sample_argument(self) -> Argument:
+        """The reduction has found the mean of a sample's t."""
+        mean, _ = split_off(the(Envelope, self.reduction.limit).args[0], s.G)
+        return self.design.sample_argument(mean, self.noise_level**2, s.q - self.setting.data.variance)
+
+    @cached_property
+    def _weight_argument(self) -> Argument:
+        return self.design.weight_argument(self.setting.data.coupling * s.w0)
+
+    @cached_property
+    def free_energy(self) -> FreeEnergy:
+        of_samples = {name for entry in self.inputs for name in entry.group.values}
+        of_weights = {s.w0, *(each.Lambda for each in self.overlaps)}
+        return FreeEnergy(
+            self.design,
+            samples=Part(Proximal(side=Side.SAMPLES), self._sample_argument, of_samples, self.samples),
+            weights=Part(Proximal(side=Side.WEIGHTS), self._weight_argument, of_weights),
+        )
+
+    @cached_property
+    def envelope(self) -> Expr:
+        """The loss's envelope at a sample."""
+        at = self._sample_argument
+        return Envelope(at.mean + sp.sqrt(at.variance) * s.G, at.scale)
+
+    @property
+    def outside(self) -> Expr:
+        """The terms that are no expectation."""
+        return self.free_energy.coupling
+
+    @property
+    def whole(self) -> Expr:
+        """The potential as it is shown, with the overlaps that a norm or a covariance for each class brings."""
+        at = self._weight_argument
+        field = at.mean + sp.sqrt(at.variance) * s.H
+        quadratic = sp.expand_mul(at.scale * s.w**2 / 2 - field * s.w)
+        weights = Expectation(Minimum(Penalty(s.w) + quadratic, s.w))
+        kept = [name for name in self.reduction.limit.over if name in self.partners or name == s.bias]
+        added = [name for each in self.overlaps for name in each[2:] if name not in kept]
+        objective = self.samples * Expectation(self.envelope) + weights + self.outside
+        return Stationary(objective, *kept, *added, *(self.design.norm or ()))
 
     @cached_property
     def inputs(self) -> list[Input]:
@@ -113,13 +139,10 @@ class Potential:
         """Whether all samples have one covariance."""
         return len(self.overlaps) == 1
 
-    @cached_property
+    @property
     def partners(self) -> dict[Symbol, Symbol]:
         """Each unknown but the intercept, with the one in which its equation is the derivative. The hats come last."""
-        pairs = [(s.m, s.m_hat), *((k.q, k.V_hat) for k in self.overlaps), *((k.V, k.q_hat) for k in self.overlaps)]
-        pairs += [(s.N, s.N_hat)] * self.setting.has_norm
-        hats = [s.m_hat, *(k.q_hat for k in self.overlaps), *(k.V_hat for k in self.overlaps), s.N_hat]
-        return dict(pairs) | {hat: name for hat in hats for name, own in pairs if own == hat}
+        return self.design.partners
 
     @property
     def hats(self) -> list[Symbol]:
@@ -131,30 +154,15 @@ class Potential:
         return loss.times(s.L_hat) if self.setting.has_outer else loss
 
     @cached_property
-    def _quadratic(self) -> Expr:
-        return sp.expand(the(Minimum, self.reduction.whole).body - Penalty(s.w))
-
-    @cached_property
     def weight_input(self) -> tuple[Expr, Expr]:
         """The point and the step at which the penalty's prox is a fitted weight."""
-        stiffness = self._quadratic.diff(s.w, 2)
-        return sp.expand(-self._quadratic.diff(s.w).xreplace({s.w: 0}) / stiffness), 1 / stiffness
+        at = self._weight_argument
+        return sp.expand((at.mean + sp.sqrt(at.variance) * s.H) / at.scale), 1 / at.scale
 
     @cached_property
     def variance(self) -> Symbol:
         """The unknown that stands for the data's variance. Unlike m and q, it cannot make that negative."""
         return self.overlaps[0].q if self.setting.data.variance == s.q else s.q_free
-
-    def stationarity(self, direction: Symbol, partner: Symbol | None) -> Expr:
-        """What the partner equals where the derivative in a direction vanishes; with no partner, the derivative."""
-        factor = 1 if partner is None else -partner / self.outside.diff(direction)
-        samples = sp.expand(factor * envelope_derivative(self.envelope, direction))
-        # The minimiser's own change drops out, and Stein's identity turns H w into the prox's slope.
-        weights, noisy = split_off(sp.expand(factor * self._quadratic.diff(direction)), s.H)
-        weights += noisy / s.w * self.weight_input[0].diff(s.H) * GAIN
-        drawn = {name for entry in self.inputs for name in entry.group.values}
-        of_weights = {s.w, s.w0, *(each.Lambda for each in self.overlaps)}
-        return self.samples * _linear(SampleMean, samples, drawn) + _linear(WeightMean, weights, of_weights)
 
     def evaluate(self, formula: Expr) -> Expr:
         """With every mean worked out, in the parameters and the unknowns."""
@@ -201,7 +209,7 @@ class Potential:
             total += case.mean(at_null)
         for case in data.covariates.seen:
             values = {**case.eigenvalues, s.shape: case.shape, s.w0: data.signal_scale * case.shape}
-            if case.shape.has(Drawn) and self.stationarity(s.m, s.m_hat) == self.stationarity(s.q, s.V_hat):
+            if case.shape.has(Drawn) and self.free_energy.update(s.m_hat) == self.free_energy.update(s.V_hat):
                 values[s.m_hat] = s.V_hat  # which has a sign, so that the mean has a closed form
             load = point.xreplace({**values, s.shape: s.shape, s.w0: data.signal_scale * s.shape}).diff(s.shape)
             if found := among_weights(case.shape, load, data.signal_scale, penalty, body):
@@ -209,8 +217,8 @@ class Potential:
                     return found.value
                 infinite.append(found.branch)
             centre, noise = split_off(point.xreplace(values), s.H)
-            channel = Channel(penalty, step.xreplace(values), *split_off(centre, LATENT), noise)
-            total += case.average(_short(channel.expect(body.xreplace(values))))
+            at = ProxInput(step.xreplace(values), *split_off(centre, LATENT), noise)
+            total += case.average(_short(ConvexProx(penalty, side=Side.WEIGHTS).expect(body.xreplace(values), at)))
         return sp.Piecewise(*infinite, (total, True))
 
     @cached_property
@@ -218,9 +226,9 @@ class Potential:
         """No normal field reaches a feature with no variance, so its weight is a formula in its true one."""
         if not self.setting.has_ridge:
             return self.setting.null_weight
-        quadratic = self._quadratic.xreplace({each.Lambda: sp.S.Zero for each in self.overlaps})
-        pull = -quadratic.diff(s.w).xreplace({s.w: sp.S.Zero})
-        return pull / (quadratic.diff(s.w, 2) + self.setting.ridge_strength)
+        at = self._weight_argument
+        weight = at.mean / (at.scale + self.setting.ridge_strength)
+        return weight.xreplace({each.Lambda: sp.S.Zero for each in self.overlaps})
 
     def _at_null_feature(self, body: Expr) -> Expr:
         setting, weight = self.setting, self.null_weight
@@ -267,10 +275,3 @@ def _short(given: Expr) -> Expr:
     if not given.has(HIDDEN, OTHER_HIDDEN):
         return given
     return around_calls(sp.factor, given) if given.atoms(sp.Function) == given.atoms(Pick) else tidy(given)
-
-
-def _linear(mean: type, body: Expr, random: set[Symbol]) -> Expr:
-    """The mean of each term, with its constant in front."""
-    terms = (term for term in sp.Add.make_args(body) if term != 0)
-    parts = (term.as_independent(SLOPE, CURVATURE, GAIN, NORM_SLOPE, *random, as_Add=False) for term in terms)
-    return sp.Add(*(constant * mean(rest) for constant, rest in parts))

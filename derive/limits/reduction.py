@@ -42,8 +42,7 @@ class Reduction:
     held: Expr
     scalar: Expr
     limit: Expr
-    whole: Expr
-    """The limit with the further scalars that a norm in the loss, or a covariance for each class, brings."""
+    """The potential for one covariance and no norm in the loss. Its coupling is that of `GaussianDesign`."""
 
 
 def reduce_to_scalars(setting: Setting) -> Reduction:
@@ -57,9 +56,7 @@ def reduce_to_scalars(setting: Setting) -> Reduction:
     scalar = decouple_samples(decouple_weights(held))
     # Each sum now has independent terms.
     limit = take_limit(scalar)
-    whole = hold_norm(limit) if setting.has_norm else limit
-    whole = split_by_class(whole) if setting.data.covariates.overlaps[1:] else whole
-    return Reduction(stated, primary, auxiliary, held, scalar, limit, whole)
+    return Reduction(stated, primary, auxiliary, held, scalar, limit)
 
 
 def state_problem(setting: Setting) -> Expr:
@@ -141,31 +138,3 @@ def take_limit(scalar: Expr) -> Expr:
     average = Expectation(total.args[0].xreplace(drawn))
     limits = {total: s.delta * p * average}
     return scalar.xreplace(limits | {f: p * Expectation(f.args[0].xreplace(drawn)) for f in scalar.atoms(FeatureSum)})
-
-
-def hold_norm(limit: Expr) -> Expr:
-    """The weights' mean square N is one more overlap, with a multiplier of its own."""
-    minimum = the(Minimum, limit)
-    objective = objective_of(limit).xreplace({minimum: Minimum(minimum.body + s.N_hat * w**2 / 2, w)})
-    return Stationary(objective - s.N_hat * s.N / 2, *limit.over, s.N, s.N_hat)
-
-
-def split_by_class(limit: Expr) -> Expr:
-    """The theorem holds for each class's rows of the matrix in turn. Their normal fields on a weight add up."""
-    envelope, minimum, own = the(Envelope, limit), the(Minimum, limit), s.SHARED[0][1:]
-
-    def by_class(term: Expr) -> Expr:
-        return sp.Add(*(term.xreplace(dict(zip(own, each[1:], strict=True))) for each in s.BY_CLASS))
-
-    chosen = {
-        s.q: sp.Add(*(k.indicator * k.q for k in s.BY_CLASS)),
-        V: sp.Add(*(k.indicator * k.V for k in s.BY_CLASS)),
-    }
-    rest, field = split_off(sp.expand(minimum.body), s.H)
-    rest, stiffness = rest.as_independent(s.V_hat, as_Add=True)
-    body = rest + by_class(stiffness) - sp.sqrt(by_class((field / w) ** 2)) * s.H * w
-    terms = sp.sift(sp.Add.make_args(sp.expand(objective_of(limit), deep=False)), lambda term: term.has(Expectation))
-    means = sp.Add(*terms[True]).xreplace({envelope: envelope.xreplace(chosen), minimum: Minimum(body, w)})
-    shared, separate = sp.Add(*terms[False]).as_independent(*own, as_Add=True)
-    over = (name for name in limit.over if name not in own)
-    return Stationary(means + shared + by_class(separate), *over, *(name for k in s.BY_CLASS for name in k[2:]))

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.channel import LATENT, NORM, Channel
+from derive.calculus.channel import LATENT, NORM
 from derive.calculus.convex import Convex
 from derive.calculus.families import Drawn
 from derive.calculus.gaussian import expectation
 from derive.calculus.heavy_tails import MOST_WHOLE_DEGREES, over_student, tail_of
 from derive.calculus.laws import over_hidden
 from derive.calculus.tidy import around_calls
+from derive.denoisers.prox import ConvexProx, ProxInput
 from derive.problems import symbols as s
 from derive.problems.data import Group
 
@@ -54,17 +55,18 @@ def mean_in_group(entry: Input, function: Convex, response: Expr, body: Expr) ->
     parts, outside = sp.Tuple(formula, *held.values()), list[Symbol]()
     if parts.has(s.own_normal):
         mean, own, outside = mean + own * s.own_normal, sp.S.Zero, [s.own_normal]
-    # A latent normal that acts linearly, and on nothing but the input and the weight, is left to the channel.
+    # A latent normal that acts linearly, and on nothing but the input and the weight, is left to the denoiser.
     is_outer = any(depends_on(x, LATENT) for x in (mean, own, *held.values(), *formula.atoms(Drawn)))
     if is_outer:
         formula, mean, own = (x.xreplace({LATENT: _held}) for x in (formula, mean + load * LATENT, own))
         load = sp.S.Zero
+    denoiser = ConvexProx(function)
     given = None
     if entry.tail is not None and not outside and entry.tail.family.args[0] in range(MOST_WHOLE_DEGREES + 1):
         blur = partial(over_student, degrees=entry.tail.family.args[0], width=own.xreplace({entry.tail: sp.S.One}))
-        given = Channel(function, scale, mean, load, sp.sqrt(variance)).expect_blurred(formula, blur)
+        given = denoiser.expect_blurred(formula, ProxInput(scale, mean, load, sp.sqrt(variance)), blur)
     if given is None:
-        given = Channel(function, scale, mean, load, sp.sqrt(variance + own**2)).expect(formula)
+        given = denoiser.expect(formula, ProxInput(scale, mean, load, sp.sqrt(variance + own**2)))
     given = given.xreplace({_held: LATENT, NORM: sp.sqrt(s.N), **held})
     if not (is_outer or outside):
         return over_hidden(given)

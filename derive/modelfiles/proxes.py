@@ -3,10 +3,11 @@
 import sympy as sp
 from sympy import Expr
 
-from derive.calculus.channel import LATENT, PROX, SLOPE, Channel
+from derive.calculus.channel import LATENT, PROX, SLOPE
 from derive.calculus.convex import read_convex
 from derive.calculus.gaussian import expectation
 from derive.calculus.signs import known_sign
+from derive.denoisers.prox import ConvexProx, ProxInput
 from derive.errors import InputError
 from derive.formulas.trees import absolute
 from derive.problems import symbols as s
@@ -46,6 +47,5 @@ def mean_with_proxes(formula: Expr) -> Expr:
     mean, noise = x.xreplace({s.G: sp.S.Zero, s.H: sp.S.Zero}), loads[noisy]
     body = body.xreplace({noisy: (PROX + scale * SLOPE - mean - loads[latent] * LATENT) / noise, latent: LATENT})
     size = noise if known_sign(noise) == 1 else absolute(noise)
-    return Channel(read_convex(function.xreplace({variable: _point}), _point), scale, mean, loads[latent], size).expect(
-        body
-    )
+    denoiser = ConvexProx(read_convex(function.xreplace({variable: _point}), _point))
+    return denoiser.expect(body, ProxInput(scale, mean, loads[latent], size))

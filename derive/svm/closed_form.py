@@ -5,13 +5,14 @@ from functools import cached_property
 import sympy as sp
 from sympy import Expr
 
-from derive.calculus.channel import Channel
 from derive.calculus.gaussian import gaussian_expectation
 from derive.calculus.piecewise import PiecewiseFunction
 from derive.calculus.tails import expand_around_moments
+from derive.denoisers.denoiser import Argument
+from derive.denoisers.prox import ConvexProx, ProxInput
 from derive.formulas.special import Phi, T, as_truncated_moment
 from derive.limits.narrative import POINT
-from derive.limits.potential import Potential, envelope_derivative
+from derive.limits.potential import Potential
 from derive.model import equation
 from derive.problems.notation import ClassAverage, Envelope, objective_of, split_off, the, write_out_classes
 from derive.problems.symbols import G, V, a_y, bias, eta, pi1, q0, rho, xi
@@ -106,10 +107,12 @@ def _stationarity(problem: ScalarProblem) -> dict[str, sp.Eq]:
     """
     along = sp.Dummy("along", real=True)
     outside, mean = (part.xreplace({rho: along / q0}) for part in (problem.outside, problem.mean))
-    channel = Channel(problem.loss, V, _mean, sp.S.Zero, _deviation)
+    denoiser = ConvexProx(problem.loss)
+    argument = Argument(mean, problem.deviation**2, V)
+    at = ProxInput(V, _mean, sp.S.Zero, _deviation)
     equations = {}
     for unknown, direction in ((q0, q0), (rho, along), (bias, bias), (xi, V)):
-        inside = channel.expect(envelope_derivative(Envelope(mean + problem.deviation * G, V), direction))
+        inside = denoiser.expect(denoiser.envelope_derivative(argument, direction), at)
         factor, summand = _pull_out_positive_factor(problem.abbreviate(inside.xreplace({along: rho * q0})))
         constant, summand = _pull_out_parameters(summand)
         right = -problem.in_new_variables(outside.diff(direction).xreplace({along: rho * q0})) / factor

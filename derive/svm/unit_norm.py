@@ -29,9 +29,9 @@ def per_sample(potential: Potential, at_the_limit: Callable[[Expr], Expr]) -> Pe
     potential = replace(potential, samples=sp.S.One)
     step, root = s.V / sp.sqrt(s.q), sp.sqrt(potential.setting.data.strength)
     sides = (
-        s.V * potential.stationarity(s.q, s.V_hat),
-        root * step * potential.stationarity(s.m, s.m_hat),
-        step**2 * potential.stationarity(s.V, s.q_hat),
-        potential.noise_level * step * potential.stationarity(s.bias, None),
+        s.V * potential.free_energy.update(s.V_hat),
+        root * step * potential.free_energy.update(s.m_hat),
+        step**2 * potential.free_energy.update(s.q_hat),
+        potential.noise_level * step * potential.free_energy.derivative(s.bias),
     )
     return PerSample(*(at_the_limit(potential.evaluate(side)) for side in sides))

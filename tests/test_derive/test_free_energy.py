@@ -6,18 +6,22 @@ import pytest
 import sympy as sp
 
 from derive.calculus.channel import CURVATURE, GAIN, SLOPE
+from derive.calculus.laws import STANDARD_NORMAL
 from derive.calculus.matrices import IDENTITY, Trace, Transposed, matrix, pulled_back, symmetric_matrix
 from derive.denoisers.blocks import Ridge, SmoothLoss
 from derive.denoisers.denoiser import BLOCKS, NUMBERS, PosteriorMean, Proximal, Side
 from derive.designs.gaussian import GaussianDesign
+from derive.formulas.special import Phi
 from derive.limits import free_energy
 from derive.limits.fixed_point import state_equations
 from derive.limits.free_energy import FreeEnergy, MatrixSampleMean, MatrixWeightMean, Part
 from derive.limits.potential import potential_of
 from derive.problems import symbols as s
+from derive.problems.linear import Linear
 from derive.problems.mixture import Mixture
 from derive.problems.notation import SampleMean, WeightMean
 from derive.problems.setting import Setting
+from derive.problems.teacher import Teacher
 
 T = Transposed
 A, B, X = map(matrix, "ABX")
@@ -108,6 +112,12 @@ def test_one_score_gives_the_scalar_equations():
         found[name.name] = update.replace(MatrixSampleMean, SampleMean).replace(MatrixWeightMean, weights.mean)
     assert found == {name.name: update for name, update in SCALAR_EQUATIONS.items()}
     assert state_equations(potential_of(Setting(s.t**2, s.w**2, Mixture()))).updates == SCALAR_EQUATIONS
+
+
+@pytest.mark.parametrize("data", [Mixture(), Linear(noise=STANDARD_NORMAL), Teacher(link=Phi(s.u))])
+def test_the_min_max_theorem_arrives_at_the_potential_of_the_design(data):
+    potential = potential_of(Setting(s.t**2, s.w**2, data))
+    assert sp.expand(potential.whole) == sp.expand(potential.reduction.limit)
 
 
 @pytest.mark.parametrize("is_block", [False, True])

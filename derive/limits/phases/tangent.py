@@ -13,11 +13,13 @@ from functools import cached_property
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.channel import LATENT, PROX, Channel
+from derive.calculus.channel import LATENT, PROX
 from derive.calculus.gaussian import expectation
 from derive.calculus.laws import over_hidden
 from derive.calculus.slopes import Span
 from derive.calculus.tidy import tidy
+from derive.denoisers.denoiser import Side
+from derive.denoisers.prox import ConvexProx, ProxInput
 from derive.errors import NotDerived
 from derive.formulas.declared import POSITIVE, REAL
 from derive.limits.fixed_point import state_equations
@@ -68,8 +70,9 @@ class Tangent:
     def over_samples(self, body: Expr) -> Expr:
         total = sp.S.Zero
         for (group, mean, load, _, variance, scale), slopes in self.samples:
-            channel = Channel(_masked(slopes).support(s.t), scale, mean, load, sp.sqrt(variance))
-            given = channel.expect(group.weight * body.xreplace(group.values)).xreplace({_slope: slopes.lower})
+            denoiser = ConvexProx(_masked(slopes).support(s.t))
+            at = ProxInput(scale, mean, load, sp.sqrt(variance))
+            given = denoiser.expect(group.weight * body.xreplace(group.values), at).xreplace({_slope: slopes.lower})
             total += over_hidden(expectation(given, [s.own_normal]))
         return total
 
@@ -83,8 +86,9 @@ class Tangent:
             values = {**case.eigenvalues, s.w0: sp.S.Zero if self._is_displaced else data.signal_scale * case.shape}
             centre, noise = split_off(sp.expand(field / stiffness).xreplace(values), s.H)
             step = (1 / stiffness).xreplace(values)
-            channel = Channel(_masked(slopes).support(s.w), step, *split_off(centre, LATENT), noise)
-            given = channel.expect(body.xreplace({**values, s.w: PROX})).xreplace({_slope: slopes.lower})
+            denoiser = ConvexProx(_masked(slopes).support(s.w), side=Side.WEIGHTS)
+            at = ProxInput(step, *split_off(centre, LATENT), noise)
+            given = denoiser.expect(body.xreplace({**values, s.w: PROX}), at).xreplace({_slope: slopes.lower})
             total += case.average(expectation(given, [LATENT]))
         return total
 
@@ -144,7 +148,7 @@ class Tangent:
         def at_unit(formula: Expr) -> Expr:
             return tidy(setting.in_parameters(formula.xreplace(unit)))
 
-        balance = self._worked_out(self._per_sample.stationarity(s.bias, None)) if self.has_bias else None
+        balance = self._worked_out(self._per_sample.free_energy.derivative(s.bias)) if self.has_bias else None
         if are_cones and self._is_displaced and balance is None:
             return constant_boundary(name, at_unit(free / held))
         drift = None if balance is None else at_unit(balance / sp.sqrt(per_sample[first.q_hat]))

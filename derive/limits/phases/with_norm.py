@@ -17,7 +17,6 @@ from derive.formulas.declared import Declared
 from derive.formulas.trees import put_in
 from derive.limits.phases.candidates import Candidate, group_mean
 from derive.limits.phases.tangent import constant_boundary, requiring
-from derive.limits.potential import Potential
 from derive.limits.sample_means import Input
 from derive.limits.symmetries import has_balance
 from derive.model import Model
@@ -83,8 +82,8 @@ def smooth_boundary(candidate: Candidate, name: str) -> Model | None:
         return total
 
     pull = tangent.over_weights(s.w**2, stiffness=sp.S.One)
-    for direction, partner in ((s.m, s.m_hat), (s.V, s.q_hat)):
-        formula = _at_zero_overlap(potential, direction, partner)
+    for partner in (s.m_hat, s.q_hat):
+        formula = potential.free_energy.update(partner).xreplace({CURVATURE: sp.S.Zero, s.m: sp.S.Zero})
         multiplier = formula.xreplace({mean: mean_of(mean.args[0]) for mean in formula.atoms(SampleMean)})
         pull = pull.xreplace({partner: multiplier})
     resistance = mean_of(NORM_SLOPE)
@@ -94,7 +93,3 @@ def smooth_boundary(candidate: Candidate, name: str) -> Model | None:
     if value.has(sp.nan, sp.zoo, NORM):
         raise NotDerived("the loss has no finite slope in the norm at zero weights")
     return requiring(constant_boundary(name, value), tangent.gaps)
-
-
-def _at_zero_overlap(potential: Potential, direction: sp.Symbol, partner: sp.Symbol) -> Expr:
-    return potential.stationarity(direction, partner).xreplace({CURVATURE: sp.S.Zero, s.m: sp.S.Zero})
