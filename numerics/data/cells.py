@@ -15,6 +15,8 @@ from numerics.data import spelling
 Numbers = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
+SAY_WHICH_MARK = "add --decimal , or --decimal ."
+
 _PLAIN = frozenset("0123456789.eE+-")
 _MOST_OFFERED = 30
 
@@ -158,7 +160,9 @@ class Grid:
         raise unknown_name("column", name, names, _MOST_OFFERED)
 
 
-def decimal_mark(columns: Sequence[Cells], separator: str, *, doubts_points: bool = False) -> str:
+def decimal_mark(
+    columns: Sequence[Cells], separator: str, *, doubts_points: bool = False, remedy: str = SAY_WHICH_MARK
+) -> str:
     """A comma, if some number can only be read so. 1,234 alone could be read either way.
 
     If the caller `doubts_points`, so could 1.234.
@@ -181,7 +185,7 @@ def decimal_mark(columns: Sequence[Cells], separator: str, *, doubts_points: boo
         raise InputError(f"{only['.']}, but {only[',']}; use one decimal mark throughout")
     if doubts and not only:
         cause = f"{doubts[0]}, whose mark may be that of decimals or of thousands"
-        raise InputError(f"{cause}; add --decimal , or --decimal .")
+        raise InputError(f"{cause}; {remedy}")
     return next(iter(only), ".")
 
 

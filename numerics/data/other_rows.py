@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -22,6 +22,13 @@ _LABEL = re.compile(
     r"min|minimum|max|maximum|count|sd|std|stdev|deviation|variance)\b",
     re.IGNORECASE,
 )
+_WHOLE_LABEL = re.compile(
+    r"n|var|range|iqr|q[13]|(25|50|75)%|s\.?[de]\.?(m\.?)?|(st|standard)[. ]*(dev|err|error)\.?|stddev|stderr|"
+    r"%? ?(cv|rsd) ?\(?%?\)?|(\d\d ?% )?ci|mode|skew(ness)?|kurtosis",
+    re.IGNORECASE,
+)
+"""These are labels only if they are the whole cell, since "2024 Q1" names a sample."""
+_SHARE_LOST_IN_ROUNDING = 0.01
 
 
 def rows_of_text(grid: Grid, numeric: Sequence[Cells], mark: str) -> Mask:
@@ -57,10 +64,10 @@ def _is_unlike_those_above(column: Cells, above: NDArray[np.intp], text: str) ->
 def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means: bool) -> Mask:
     """The rows whose numbers are sums, means or deviations of other rows. A label alone shows nothing.
 
-    At the end of a table the numbers suffice, if they are unlikely to agree by chance. A subtotal within it, or a
-    total at its top, needs a label as well. With `keeps_means`, so does a row that lies among the others, since a
-    prediction at the mean is a usual thing to ask for. So does any row of a short table, since a few typed round
-    numbers often add up, and there a mean is kept even with a label.
+    At the end of a table the numbers suffice, if they are unlikely to agree by chance. So they do for a first row
+    of several sums. Any other summary needs a label as well. With `keeps_means`, so does a first row, and a row that
+    lies among the others, since a prediction at the mean is a usual thing to ask for. So does any row of a short
+    table, since a few typed round numbers often add up, and there a mean is kept even with a label.
     """
     found = np.zeros(len(grid.rows), bool)
     if not numeric:
@@ -68,19 +75,17 @@ def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means
     numeric = numeric[-_MOST_COLUMNS:]
     values = np.column_stack([column.numbers(mark) for column in numeric])
     values[np.isinf(values)] = np.nan
-    labels = _labels(grid, numeric, mark)
-    start = 0
-    misses = 0
-    for place in np.flatnonzero(labels).tolist():
-        group = values[start:place]
-        if len(group) >= _LEAST_ABOVE and _chance(values[place], group, has_label=False) < _UNLIKELY:
-            found[place] = True
-            start = place + 1
-        elif (misses := misses + 1) > _MOST_SUMMARIES:  # the labels are levels or remarks
-            break
+    labels, recurring = _labels(grid, numeric, mark)
+    for direction in (1, -1):
+        others = np.flatnonzero(~found)[::direction]
+        found[others] = _labelled_blocks(values[others], labels[others], labels[others])
+        if not keeps_means:
+            others = np.flatnonzero(~found)[::direction]
+            found[others] = _recurring_blocks(values[others], recurring[others], labels[others])
     others = np.flatnonzero(~found)
-    if labels[0] and len(others) > _LEAST_ABOVE:
-        found[0] = _chance(values[0], values[others[1:]], has_label=False) < _UNLIKELY
+    if not keeps_means and len(others) > _LEAST_ABOVE_ONE_COLUMN:
+        upwards = values[others[:0:-1]]
+        found[others[0]] = _chance(values[others[0]], upwards, has_label=False, may_continue=True) == 0
     others = np.flatnonzero(~found)
     for count in range(min(_MOST_SUMMARIES, len(others) - _LEAST_ABOVE), 0, -1):
         above = values[others[:-count]]
@@ -98,6 +103,71 @@ def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means
         is_beyond = (values > np.fmax.reduce(values[~found])) | (values < np.fmin.reduce(values[~found]))
         found &= labels & (is_beyond | np.isnan(values)).any(axis=1)
     return found
+
+
+def _labelled_blocks(values: Numbers, candidates: Mask, labels: Mask) -> Mask:
+    """The runs of candidates, such as n, mean and SEM, in which one row is a sum, mean or deviation of earlier rows.
+
+    Those are all the samples so far, or the group since the last such run. The candidates that follow that row belong
+    to the run if they are statistics too, or if they end the table.
+    """
+    found = np.zeros(len(values), bool)
+    start = 0
+    misses = 0
+    for place in np.flatnonzero(candidates).tolist():
+        if found[place]:
+            continue
+        summarised = (
+            (first, group)
+            for first in range(place, max(place - _MOST_SUMMARIES, start - 1), -1)
+            if candidates[first : place + 1].all()
+            for group in _groups(values, found, start, first)
+            if _chance(values[place], group, has_label=False) < _UNLIKELY
+            or (labels[place] and _is_rounded_total(values[place], group))
+        )
+        match = next(summarised, None)
+        if match is None:
+            misses += 1
+            if misses > _MOST_SUMMARIES:  # the labels are levels or remarks
+                break
+            continue
+        first, group = match
+        end = len(values) if labels[place:].all() else place + 1
+        while end < len(values) and candidates[end] and _is_summary(values[end], group, has_label=True):
+            end += 1
+        found[first:end] = True
+        start = end
+        misses = 0
+    return found
+
+
+def _recurring_blocks(values: Numbers, recurring: NDArray[np.object_], labels: Mask) -> Mask:
+    """The summaries of groups. A few rows of a level such as "average" agree by chance, so all of some word must."""
+    found = _labelled_blocks(values, (recurring != "") | labels, labels)
+    blocks = np.count_nonzero(np.diff(found.astype(int), prepend=0) == 1)
+    only_in_blocks = set(recurring[found]) - set(recurring[~found]) - {""}
+    return found if blocks >= 2 and only_in_blocks else np.zeros(len(values), bool)
+
+
+def _groups(values: Numbers, is_summary: Mask, start: int, end: int) -> Iterator[Numbers]:
+    """The rows from `start` to `end`, and then all the samples before `end`."""
+    if end - start >= _LEAST_ABOVE:
+        yield values[start:end]
+    if start:
+        yield values[:end][~is_summary[:end]]
+
+
+def _is_rounded_total(row: Numbers, terms: Numbers) -> bool:
+    """Whether at least half of the cells are nearly sums, as in a published table whose entries were rounded."""
+    if len(terms) < _LEAST_ABOVE_ONE_COLUMN:
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = np.nansum(terms, axis=0)
+        are_whole = ~(terms % 1 > 0).any(axis=0)
+        slack = np.maximum(_SHARE_LOST_IN_ROUNDING * np.abs(sums), np.where(are_whole, math.sqrt(len(terms)), 0))
+        is_far = np.abs(row) > 2 * np.fmax.reduce(np.abs(terms)) + slack
+        count = np.count_nonzero(is_far & (np.abs(row - sums) <= slack))
+    return bool(count and 2 * count >= np.count_nonzero(~np.isnan(row)))
 
 
 def _is_total_beside_rates(grid: Grid, values: Numbers, place: int, others: NDArray[np.intp], mark: str) -> bool:
@@ -119,18 +189,26 @@ def _is_plain_sum(column: Numbers, place: int, others: NDArray[np.intp]) -> bool
     return _agreement(float(column[place]), terms[np.isfinite(terms)], has_label=False)[1]
 
 
-def _labels(grid: Grid, numeric: Sequence[Cells], mark: str) -> Mask:
-    """The rows that have a word such as "total" which is not a usual level, or any word among the numbers."""
+def _labels(grid: Grid, numeric: Sequence[Cells], mark: str) -> tuple[Mask, NDArray[np.object_]]:
+    """The rows that have a word such as "total" which is not a usual level, or any word among the numbers.
+
+    The second array has each row's word that recurs, such as "average", which may be a level or each group's label.
+    """
     found = np.any([column.is_word(mark) for column in numeric], axis=0)
+    recurring = np.full(len(grid.rows), "", object)
     for column in grid.columns:
         if any(map(str.isalpha, column.letters - {"e", "E"})):
             places: dict[str, list[int]] = {}
             for place, text in enumerate(column.texts):
                 places.setdefault(text, []).append(place)
             for text, own in places.items():
-                if _LABEL.search(text) and (len(own) == 1 or "total" in text.casefold()):
+                if not (_LABEL.search(text) or _WHOLE_LABEL.fullmatch(text)):
+                    continue
+                if len(own) == 1 or "total" in text.casefold():
                     found[own] = True
-    return np.asarray(found)
+                else:
+                    recurring[own] = text
+    return np.asarray(found), recurring
 
 
 def _is_summary(row: Numbers, above: Numbers, *, has_label: bool) -> bool:
@@ -179,7 +257,8 @@ def _agreement(value: float, values: Numbers, has_label: bool) -> tuple[float, b
         return _UNLIKELY / 2, True
     statistics = [values.sum(), values.mean(), values.std(), values.std(ddof=1)]
     if has_label:
-        statistics += [np.median(values), values.min(), values.max(), values.var(ddof=1), len(values)]
+        statistics += [*np.quantile(values, [0, 0.25, 0.5, 0.75, 1]), spread, values.var(ddof=1), len(values)]
+        statistics.append(values.std(ddof=1) / math.sqrt(len(values)))
     gap = np.abs(np.array(statistics) - value).min()
     if gap <= rounding or (has_label and gap <= rounding + drift / len(values)):
         tolerance = rounding

@@ -14,6 +14,7 @@ import numpy as np
 from derive.errors import InputError, naming, quoted
 from numerics.data import kinds
 from numerics.data.cells import (
+    SAY_WHICH_MARK,
     Cells,
     Grid,
     Mask,
@@ -37,7 +38,7 @@ class Data:
     """`points` has a column for each variable of the `columns`.
 
     A `response` that is a category has the place of each row's level in `responses`. `numbered` is the width of a file
-    with no header.
+    with no header. `decimal` is the decimal mark.
     """
 
     points: Numbers
@@ -48,6 +49,7 @@ class Data:
     rows_left_out: int
     columns_left_out: list[str]
     numbered: int | None
+    decimal: str
     notes: list[str]
 
 
@@ -124,6 +126,7 @@ def read_data(
             rows_left_out=len(grid.rows) - len(complete.rows),
             columns_left_out=names_left_out,
             numbered=None if grid.has_header else len(grid.columns),
+            decimal=mark,
             notes=[*notes, *gaps, *_notes_on_reading(list(cells.values()), list(described.values()), chosen, mark)],
         )
 
@@ -136,6 +139,7 @@ def read_points(
     *,
     widths: Sequence[int] = (),
     ranges: Mapping[str, Numbers] | None = None,
+    decimal_of_fit: str = ".",
 ) -> Points:
     """The variables of a column that is not needed are nan, and the table may lack that column.
 
@@ -146,7 +150,10 @@ def read_points(
     if dialect.header is None and not widths and all(map(is_value, names)):
         dialect = Dialect(decimal=dialect.decimal, header=True, sheet=dialect.sheet)
     with naming(name_in_messages(source)):
-        grid = _numbered_as_in_fit(read_grid(source, names, dialect), widths)
+        grid = read_grid(source, names, dialect)
+        if 1 in widths:
+            grid = _with_decimals_rejoined(grid, dialect, decimal_of_fit)
+        grid = _numbered_as_in_fit(grid, widths)
         needed = [column for column, needs in zip(columns, is_needed, strict=True) if needs]
         places = [grid.position(column.name) for column in needed]
         if len(set(places)) < len(places):
@@ -155,11 +162,7 @@ def read_points(
         known = {column.name for column in columns if column.kind is not Kind.CATEGORY}
         present = [place for place, cells in enumerate(grid.columns) if cells.name in known and place not in places]
         present += [place for place, column in zip(places, needed, strict=True) if column.name in known]
-        doubts_points = any(
-            may_have_points_between_thousands(grid.columns[place], *ranges[column.name])
-            for place, column in zip(places, needed, strict=True)
-            if ranges and column.kind is Kind.NUMBER
-        )
+        doubts_points = _doubts_points([grid.columns[place] for place in places], needed, ranges or {})
         mark = _mark(grid, present, dialect, doubts_points=doubts_points)
         samples, notes = _samples(grid, present, mark, keeps_means=True)
         cells = [samples.columns[place] for place in places]
@@ -178,6 +181,29 @@ def read_points(
         [values.get(column.name, np.full((count, len(column.variables)), np.nan)) for column in columns]
     )
     return Points(points, is_complete, [*notes, *gaps])
+
+
+def _doubts_points(cells: Sequence[Cells], columns: Sequence[Column], ranges: Mapping[str, Numbers]) -> bool:
+    return any(
+        may_have_points_between_thousands(own, *ranges[column.name])
+        for own, column in zip(cells, columns, strict=True)
+        if ranges and column.kind is Kind.NUMBER
+    )
+
+
+def _with_decimals_rejoined(grid: Grid, dialect: Dialect, decimal_of_fit: str) -> Grid:
+    """With no header, one column of numbers such as 1,5 looks like two columns of whole numbers."""
+    is_pair = not grid.has_header and grid.separator == "," and len(grid.columns) == 2
+    if not is_pair or (dialect.decimal or decimal_of_fit) != ",":
+        return grid
+    wholes, decimals = grid.columns
+    texts = [",".join(filter(None, parts)) for parts in zip(wholes.texts, decimals.texts, strict=True)]
+    joined = Cells(wholes.name, np.array(texts, object), grid.rows)
+    if joined.is_word(",").any():
+        return grid
+    if dialect.decimal is None:
+        raise InputError(f"its commas may part two columns, or mark decimals as in the fit; {SAY_WHICH_MARK}")
+    return replace(grid, columns=[joined])
 
 
 def _numbered_as_in_fit(grid: Grid, widths: Sequence[int]) -> Grid:
@@ -209,12 +235,18 @@ def read_each_row(
 ) -> Numbers:
     """The variables in every row of a pandas table. A missing value gives nan. `read_points` explains the `widths`."""
     grid = _numbered_as_in_fit(read_grid(table, (), _FOUND_IN_THE_FILE), widths)
+    given = [grid.columns[grid.position(column.name)] for column in columns]
+    mark = decimal_mark(
+        [cells for cells, column in zip(given, columns, strict=True) if column.kind is Kind.NUMBER],
+        grid.separator,
+        doubts_points=_doubts_points(given, columns, ranges),
+        remedy="pass numbers in place of text, or give the table and its decimal mark to predict",
+    )
     parts = []
-    for column in columns:
-        cells = grid.columns[grid.position(column.name)]
-        is_there = ~kinds.is_missing(cells, column.kind, ".")
+    for cells, column in zip(given, columns, strict=True):
+        is_there = ~kinds.is_missing(cells, column.kind, mark)
         parts.append(np.full((len(grid.rows), len(column.variables)), np.nan))
-        parts[-1][is_there] = _new_values(cells.only(is_there), column, ".", ranges)
+        parts[-1][is_there] = _new_values(cells.only(is_there), column, mark, ranges)
     return np.hstack(parts)
 
 

@@ -82,7 +82,7 @@ def fit(
         data,
         text_of(response),
         None if inputs is None else _names(inputs),
-        weights=_weights(sample_weight),
+        weights=_weights(sample_weight, data),
         categories=_names(categories),
         dialect=Dialect(decimal=decimal, header=header, sheet=sheet),
     )
@@ -109,6 +109,7 @@ def fit(
         "rows_left_out": table.rows_left_out,
         "columns_left_out": table.columns_left_out,
         "numbered": table.numbered,
+        "decimal": table.decimal,
     }
     if loss == "logistic":
         record["classes"] = list(table.response.levels)
@@ -120,9 +121,13 @@ def _names(given: Any) -> list[str]:
     return list(map(text_of, [given] if isinstance(given, str | int) else given))
 
 
-def _weights(given: Any) -> str | Numbers | None:
+def _weights(given: Any, data: Any) -> str | Numbers | None:
     if given is None or isinstance(given, str):
         return given
+    are_labelled = hasattr(given, "iloc") and hasattr(data, "iloc") and len(given) == len(data)
+    if are_labelled and not given.index.equals(data.index) and set(given.index) == set(data.index):
+        cause = "sample_weight has the table's row labels in another order"
+        raise InputError(f"{cause}; make it a column of the table to go by label, or an array to go by position")
     try:
         return np.array(given, dtype=np.float64)
     except (TypeError, ValueError):
@@ -198,7 +203,15 @@ def predictions_for(network: Network, data: Any, dialect: Dialect) -> Prediction
     if dialect.header is False and "0" in (network.target, *(column.name for column in columns)):
         cause = "the columns of the fit were numbered from 0, but those of a file with no header are numbered from 1"
         raise InputError(f"{cause}; give the file the header of the fit")
-    table = read_points(data, columns, is_needed.tolist(), dialect, widths=widths, ranges=network._fitted_ranges)
+    table = read_points(
+        data,
+        columns,
+        is_needed.tolist(),
+        dialect,
+        widths=widths,
+        ranges=network._fitted_ranges,
+        decimal_of_fit=getattr(network, "decimal", "."),
+    )
     domain = np.tile([-1.0, 1.0], (len(network.variables), 1)) if network.domain is None else network.domain
     points = np.where(is_needed[owners(columns)], table.points[table.is_complete], domain.mean(axis=1))
     values = np.full(len(table.points), np.nan)

@@ -109,10 +109,12 @@ class Network(Tabular):
         return points.reshape(*shape, -1) if len(self.variables) > 1 or shape else points[0, 0]
 
     def _is_named_row(self, given: Any) -> bool:
-        """Whether it is a pandas series with an input's name among its labels."""
-        if not (hasattr(given, "iloc") and given.ndim == 1) or given.index.dtype.kind != "O":
+        """Whether it is a pandas series with an input's name among its labels, or with numbers for numbered inputs."""
+        if not (hasattr(given, "iloc") and given.ndim == 1):
             return False
         names = {folded(column.name) for column in self._columns}
+        if given.index.dtype.kind in "iu":  # for one input, these number its values
+            return "columns" in self._description and len(names) > 1 and all(map(str.isdigit, names))
         return any(isinstance(label, str) and folded(label) in names for label in given.index)
 
     @property
@@ -135,7 +137,9 @@ class Network(Tabular):
         if is_by_name and has_every_name and "columns" not in self._description:
             # A network of version 1 or 2 takes numbers as they are: a float32 is widened, and infinity is allowed.
             is_by_name = any(dtype.kind not in "biuf" for dtype in table[self.variables].dtypes)
-        is_by_number = bool(self._widths) and hasattr(table, "iloc") and len(table.columns) != len(self.variables)
+        width = len(table.columns)
+        is_whole_file = width in self._widths and list(table.columns) == list(range(width))
+        is_by_number = bool(self._widths) and hasattr(table, "iloc") and (is_whole_file or width != len(self.variables))
         if is_by_name or is_by_number or any(column.kind is not Kind.NUMBER for column in self._columns):
             return read_each_row(table, self._columns, self._fitted_ranges, self._widths)
         return table[self.variables] if has_every_name else table
