@@ -122,3 +122,7 @@ class PosteriorMean(Denoiser):
     """The posterior mean under a likelihood or a prior."""
 
     temperature: ClassVar[int] = 1
+
+    def mean_envelope(self, at: Argument) -> Expr:
+        """A formula with the mean of the envelope, where the likelihood or the prior is the true one."""
+        raise NotImplementedError

@@ -22,6 +22,9 @@ from derive.formulas.special import sigmoid, softplus
 
 MOST_ATOMS = 64
 
+# At one value of Y: its density, the slope of that density's logarithm, and the posterior variance of X.
+DENSITY, SCORE, VARIANCE = (Symbol(name, real=True) for name in ("density", "log_density_slope", "posterior_variance"))
+
 _FEW_COMPONENTS = 4
 _normal = sp.Dummy("normal", real=True)
 
@@ -89,7 +92,9 @@ def with_atoms_merged(law: Law) -> Law:
 
 
 class _Blurred(OfLaw):
-    """Its second argument is the noise's variance."""
+    """The mean over Y of the `integrand`. Its second argument is the noise's variance."""
+
+    integrand: Expr
 
     def worked_out(self) -> Expr | None:
         families = self.law.families
@@ -105,6 +110,8 @@ class _Blurred(OfLaw):
 class Mmse(_Blurred, text="mmse({1})", latex=r"\operatorname{{mmse}}\!\left({1}\right)"):
     """E Var(X | Y)."""
 
+    integrand = VARIANCE
+
     def _over(self, parts: list["_Part"]) -> Expr:
         within = sp.Add(*(part.share * part.at(sp.S.Zero).variance for part in parts))
         return within + _between(parts, is_of_scores=False)
@@ -113,12 +120,16 @@ class Mmse(_Blurred, text="mmse({1})", latex=r"\operatorname{{mmse}}\!\left({1}\
 class NoiseInformation(_Blurred, text="fisher({1})", latex=r"J\!\left({1}\right)"):
     """Fisher's information in Y about a shift."""
 
+    integrand = SCORE**2
+
     def _over(self, parts: list["_Part"]) -> Expr:
         return sp.Add(*(part.share / part.total for part in parts)) - _between(parts, is_of_scores=True)
 
 
 class Entropy(_Blurred, text="entropy({1})", latex=r"h\!\left({1}\right)"):
     """The differential entropy of Y."""
+
+    integrand = -sp.log(DENSITY)
 
     def _over(self, parts: list["_Part"]) -> Expr:
         def of(own: _Part) -> Expr:

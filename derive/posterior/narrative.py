@@ -8,39 +8,19 @@ from sympy import Basic, Expr, Symbol
 from derive.calculus.families import Normal
 from derive.formulas.operators import Operator, Stationary
 from derive.model import Prose, Step, equation
+from derive.posterior import mixture
 from derive.posterior.blurred import OfLaw, worked_out
-from derive.posterior.channels import Additive, Channel, omega
+from derive.posterior.equations import BayesEquations, weight_errors
 from derive.posterior.landscape import Landscape, Place
+from derive.posterior.likelihoods import Additive, Likelihood, omega
+from derive.posterior.notation import SampleEntropy, SampleInformation, WeightError, WeightInformation
 from derive.problems import symbols as s
 from derive.problems.data import Data
 from derive.problems.notation import Expectation
-from derive.problems.response import SingleIndex
 
 Q = Symbol("Q", positive=True)
 
 _free_energy, _tau = Symbol("i"), Symbol("tau", positive=True)
-
-
-class _Mmse(Operator, text="mmse({0})", latex=r"\operatorname{{mmse}}\!\left({0}\right)"):
-    """Of a true weight that is seen through normal noise of that variance."""
-
-
-class _Information(Operator, text="I({0})", latex=r"I\!\left({0}\right)"):
-    """Between the two. Its slope is that of Guo, Shamai and Verdú."""
-
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return -_Mmse(*self.args) / (2 * self.args[0] ** 2)
-
-
-class _Fisher(Operator, text="J({0})", latex=r"J\!\left({0}\right)"):
-    """Of a sample about ω."""
-
-
-class _Entropy(Operator, text="H({0})", latex=r"H\!\left({0}\right)"):
-    """Of a response given ω. Its slope is de Bruijn's."""
-
-    def fdiff(self, argindex: int = 1) -> Expr:
-        return _Fisher(*self.args) / 2
 
 
 class _Evidence(Operator, text="Z({0} | {1})", latex=r"Z\!\left({0} \mid {1}\right)"):
@@ -61,49 +41,64 @@ def _problem(data: Data) -> Step:
     return Step("problem", "The data", data.laws(), (*data.description(), known), limit)
 
 
-def of_responses(data: SingleIndex, channel: Channel, landscape: Landscape) -> tuple[Step, ...]:
-    noise, evidence = 1 / (s.q_hat * s.Lambda), _Evidence(s.y, omega)
-    of_feature, of_samples = _Information(noise), s.delta * _Entropy(s.V) - s.q_hat * (s.V - data.unobserved) / 2
-    potential = Expectation(of_feature) + of_samples
-    equations = (
-        equation(s.V, s.V + 2 * of_samples.diff(s.q_hat) + Expectation(2 * of_feature.diff(s.q_hat))),
-        equation(s.q_hat, s.q_hat + 2 * of_samples.diff(s.V)),
+def of_responses(equations: BayesEquations, landscape: Landscape) -> tuple[Step, ...]:
+    steps = [_problem(equations.data), _potential(equations), _stationary_points(equations, landscape)]
+    if landscape.is_explicit:
+        steps.append(_explicit_means(equations, landscape))
+    return *steps, _errors(equations, landscape)
+
+
+def _potential(equations: BayesEquations) -> Step:
+    unknown = equations.unknown_variance
+    evidence = _Evidence(s.y, omega)
+    formulas = (
+        equation(_free_energy, Stationary(equations.potential, s.q_hat, s.V)),
+        equation(evidence, Expectation(_Likelihood(s.y, omega + sp.sqrt(unknown) * s.S))),
+        equation(omega, sp.sqrt(s.rho0 - unknown) * s.G),
+        equation(SampleInformation(unknown), Expectation(_Slope(sp.log(evidence), omega) ** 2)),
+        equation(SampleEntropy(unknown), -Expectation(sp.log(evidence))),
     )
-    definitions = (
-        equation(evidence, Expectation(_Likelihood(s.y, omega + sp.sqrt(s.V) * s.S))),
-        equation(omega, sp.sqrt(s.rho0 - s.V) * s.G),
-        equation(_Fisher(s.V), Expectation(_Slope(sp.log(evidence), omega) ** 2)),
-        equation(_Entropy(s.V), -Expectation(sp.log(evidence))),
-    )
+    line = (equation(s.m, s.q), ", ", equation(s.m_hat, s.q_hat), " and ", equation(s.V_hat, s.q_hat))
+    error, information = WeightError(_tau), WeightInformation(_tau)
     meaning = (
-        "Seen through normal noise of the variance ", _tau, ", a true weight has the mutual information ",
-        _Information(_tau), " and the least mean square error ", _Mmse(_tau), ". ", s.G, " and ", s.S,
-        " are standard normal.",
-    )  # fmt: skip
+        *("This is an estimator's potential with posterior means for its proxes. Under the true laws, ", *line, ". "),
+        *("Seen through normal noise of the variance ", _tau, ", a true weight has the mutual information "),
+        *(information, " and the least mean square error ", error, ". ", s.G, " and ", s.S, " are standard normal."),
+    )
+    assumption = ("The overlaps concentrate, as they do under the true prior and likelihood.",)
+    return Step(
+        "potential", "The potential, with log-partition functions for its minima", formulas, meaning, assumption
+    )
+
+
+def _stationary_points(equations: BayesEquations, landscape: Landscape) -> Step:
+    formulas = tuple(equation(unknown, equations.update(unknown)) for unknown in (s.V, s.q_hat))
     choice = (
-        "The free energy is ", equation(_free_energy, potential), ". The least error belongs to the root of least ",
-        _free_energy, ", and message passing reaches the stable root of least ", s.q_hat, ".", *_ends(landscape),
-    )  # fmt: skip
+        *("The free energy is ", equation(_free_energy, equations.potential), ". "),
+        *("The least error belongs to the root of least ", _free_energy),
+        *(", and message passing reaches the stable root of least ", s.q_hat, "."),
+        *_ends(landscape),
+    )
+    return Step("equations", "Its stationary points", formulas, choice, ("The ratio is not at a threshold.",))
+
+
+def _explicit_means(equations: BayesEquations, landscape: Landscape) -> Step:
+    unknown = equations.unknown_variance
+    information = worked_out(equations.in_laws(SampleInformation(unknown)))
+    formulas = (equation(s.V, worked_out(landscape.unknown)), equation(SampleInformation(unknown), information))
+    why = ("Each posterior here is a finite mixture, so its means are closed forms or single integrals.",)
+    return Step("means", "The means worked out", formulas, why, ("No share is 0.",), is_long=True)
+
+
+def _errors(equations: BayesEquations, landscape: Landscape) -> Step:
     outputs = {
-        "mse": Expectation(_Mmse(noise)),
-        "excess": s.V,
+        "mse": equations.at_the_posterior(weight_errors(equations.data)["mse"]),
+        "excess": equations.unknown_variance,
         "error": Expectation(sp.Min(*(_Evidence(label, omega) for label in (1, -1)), evaluate=False)),
     }
     limits = tuple(equation(Symbol(name), outputs[name]) for name in landscape.roots[Place.FINITE].outputs)
-    stationary = equation(_free_energy, Stationary(potential, s.q_hat, s.V))
-    steps = [
-        _problem(data),
-        Step("potential", "The potential, with log-partition functions for its minima",  (stationary, *definitions),
-             meaning, ("The overlaps concentrate, as they do under the true prior and likelihood.",)),
-        Step("equations", "Its stationary points", equations, choice, ("The ratio is not at a threshold.",)),
-        Step("outputs", "The errors", limits, ("These hold at each of the two roots.",), _standing(data, channel)),
-    ]  # fmt: skip
-    if landscape.is_explicit:
-        information = worked_out(channel.information(data.rho0 - s.V, s.V))
-        explicit = (equation(s.V, worked_out(landscape.unknown) + data.unobserved), equation(_Fisher(s.V), information))
-        why = ("Each posterior here is a finite mixture, so its means are closed forms or single integrals.",)
-        steps.insert(3, Step("means", "The means worked out", explicit, why, ("No share is 0.",), is_long=True))
-    return tuple(steps)
+    standing = _standing(equations.data, equations.likelihood)
+    return Step("outputs", "The errors", limits, ("These hold at each of the two roots.",), standing)
 
 
 def _ends(landscape: Landscape) -> Prose:
@@ -115,18 +110,18 @@ def _ends(landscape: Landscape) -> Prose:
         if exact.of_features.is_infinite:
             words += [", and the best, for ", sp.Gt(s.delta, exact.limit, evaluate=False), "."]
         elif not exact.of_features.has(OfLaw):
-            words += [", with ", equation(_free_energy, exact.of_features + s.delta * _Entropy(0)), "."]
+            words += [", with ", equation(_free_energy, exact.of_features + s.delta * SampleEntropy(0)), "."]
         else:
             words += ["."]
     return tuple(words)
 
 
-def _standing(data: SingleIndex, channel: Channel) -> Prose:
+def _standing(data: Data, likelihood: Likelihood) -> Prose:
     """What is a theorem, and what is a prediction."""
     covariates = data.covariates
     is_plain = len(covariates.blocks) == 1 and covariates.only_eigenvalue is not None and not covariates.has_heavy_tails
-    is_normal = isinstance(channel, Additive) and {type(x) for x in channel.law.families} == {Normal}
-    if is_plain and (is_normal or data.classifies) and not channel.is_even:
+    is_normal = isinstance(likelihood, Additive) and {type(x) for x in likelihood.law.families} == {Normal}
+    if is_plain and (is_normal or data.classifies) and not likelihood.is_even:
         least = "The least error is a theorem of Barbier, Krzakala, Macris, Miolane and Zdeborová (2019)."
     else:
         least = (
@@ -140,11 +135,11 @@ def _standing(data: SingleIndex, channel: Channel) -> Prose:
 
 
 def of_mixture(data: Data, strength: Expr, outputs: Mapping[str, Expr]) -> tuple[Step, ...]:
-    noise = s.sigma**2 * s.Lambda / s.delta
-    general = Expectation((s.w0**2 - _Mmse(noise)) / s.Lambda) / s.sigma**2
+    noise = mixture.SEEN_NOISE
+    general = Expectation(mixture.PRECISION * (s.w0**2 - WeightError(noise)))
     why = (
         "The mean of ", s.y * s.x, " over the samples is sufficient, and shows each entry of ", s.w0,
-        " through normal noise of the variance ", noise, ", which leaves the error ", _Mmse(noise),
+        " through normal noise of the variance ", noise, ", which leaves the error ", WeightError(noise),
         ". The best weights are the posterior means over ",
         s.Lambda, ", and their score has the mean ", s.y * Q, " and the variance ", Q, ". There is no fixed point.",
     )  # fmt: skip

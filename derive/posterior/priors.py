@@ -1,8 +1,8 @@
 """The features' side: a true weight with the eigenvalue Λ is seen through normal noise of the variance τ²/Λ."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import sympy as sp
 from sympy import Expr
@@ -11,9 +11,11 @@ from derive.calculus.families import Listed, Normal, PointMass
 from derive.calculus.laws import Law, mixture
 from derive.calculus.signs import known_sign
 from derive.calculus.spectra import Uniform
+from derive.denoisers.denoiser import Argument, PosteriorMean, Side
 from derive.errors import InputError
 from derive.formulas.special import step
 from derive.posterior.blurred import Entropy, Mmse, OfLaw, variance_of, with_atoms_merged, worked_out
+from derive.posterior.notation import WeightError, WeightInformation
 from derive.problems import symbols as s
 from derive.problems.covariates import Block, Covariates
 
@@ -27,10 +29,11 @@ def _is_normal(law: Law) -> bool:
 
 
 @dataclass(frozen=True)
-class Prior:
-    """The estimator knows each feature's block and eigenvalue, and so the law of its weight."""
+class Prior(PosteriorMean):
+    """The denoiser of a weight under its true law, which the feature's block and eigenvalue tell the estimator."""
 
     covariates: Covariates
+    side: Side = field(default=Side.WEIGHTS, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.covariates.overlaps[1:]:
@@ -55,22 +58,33 @@ class Prior:
         blocks = zip(self.covariates.blocks, self.laws, strict=True)
         return sp.Add(*(share * _over_block(block, law, of(law)) for block, (share, law) in blocks))
 
-    def error(self, noise: Expr, weight: Expr) -> Expr:
-        """E weight·mmse, where `noise` is a formula in Λ."""
-        return self.mean(lambda law: weight * Mmse.of(law, noise))
+    def averaged(self, body: Expr, at: Argument) -> Expr:
+        """The estimate is orthogonal to its error, and its Jacobian is the posterior variance."""
+        error = WeightError(_noise_of(at))
+        estimate = self.quantities.estimate
+        learnt = s.w0**2 - error
+        body = sp.expand(body).subs(estimate**2, learnt).subs(estimate * s.w0, learnt)
+        return sp.expand_mul(body.xreplace({self.quantities.response: error}))
 
-    def information(self, noise: Expr) -> Expr:
-        """The mutual information between a weight and what is seen of it; nan if it is not derived."""
+    def mean_envelope(self, at: Argument) -> Expr:
+        return WeightInformation(_noise_of(at)) - at.scale * s.w0**2 / 2
 
-        def of(law: Law) -> Expr:
-            if _is_normal(law):
-                return sp.log(1 + variance_of(law) / noise) / 2
-            return Entropy.of(law, noise) - (1 + sp.log(2 * sp.pi * noise)) / 2
+    def in_laws(self, body: Expr) -> Expr:
+        """The mean over the features of a formula in Λ and in a weight's error or information.
+
+        A mean of the information is nan where it is not derived.
+        """
+
+        def at_law(law: Law) -> Expr:
+            with_errors = body.replace(WeightError, partial(Mmse.of, law))
+            return with_errors.replace(WeightInformation, partial(_information, law))
 
         try:
-            return self.mean(of)
+            return self.mean(at_law)
         except InputError:
-            return sp.nan
+            if body.has(WeightInformation):
+                return sp.nan
+            raise
 
     @property
     def continuous_share(self) -> Expr:
@@ -90,6 +104,18 @@ class Prior:
     @property
     def is_centred(self) -> bool:
         return all(known_sign(law.mean) == 0 for _, law in self.laws)
+
+
+def _noise_of(at: Argument) -> Expr:
+    """The variance of the normal noise through which a denoiser's input shows the true weight."""
+    return at.variance / at.mean.diff(s.w0) ** 2
+
+
+def _information(law: Law, noise: Expr) -> Expr:
+    """The mutual information between a weight and what is seen of it."""
+    if _is_normal(law):
+        return sp.log(1 + variance_of(law) / noise) / 2
+    return Entropy.of(law, noise) - (1 + sp.log(2 * sp.pi * noise)) / 2
 
 
 def _over_block(block: Block, prior: Law, body: Expr) -> Expr:

@@ -11,7 +11,7 @@ from sympy import Symbol
 from derive.calculus.families import Normal, PointMass, Standard, X
 from derive.calculus.laws import Law
 from derive.formulas.special import phi
-from derive.posterior.blurred import NORMAL_POSTERIOR, SYMBOLS, Entropy, Mmse, NoiseInformation
+from derive.posterior.blurred import DENSITY, NORMAL_POSTERIOR, SCORE, SYMBOLS, VARIANCE
 from numerics.evaluation.numbers import Values, numbers
 from numerics.quadrature.panels import Owners, integrate, nodes_between
 from numerics.support.float64 import Floats
@@ -128,8 +128,8 @@ class Blurred:
 
         def integrand(observed: Floats, rows: Owners) -> list[Floats]:
             found = self.posterior(observed, rows)
-            bodies = {Mmse: found.variance, NoiseInformation: found.score**2, Entropy: -np.log(found.density)}
-            return [np.where(found.density > 0, found.density * bodies[kind], 0)]
+            (body,) = numbers([kind.integrand], {DENSITY: found.density, SCORE: found.score, VARIANCE: found.variance})
+            return [np.where(found.density > 0, found.density * body, 0)]
 
         cost = 3000 if list(self._densities()) else len(self.law.components)
         value, error = integrate(integrand, self.edges(), block=max(_NODES_AT_ONCE // cost, 40))

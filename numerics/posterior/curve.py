@@ -13,8 +13,8 @@ import numpy as np
 from numpy.polynomial import Chebyshev, chebyshev
 from sympy import Expr, Symbol
 
-from derive.posterior.channels import OverResponses, breakpoints
 from derive.posterior.landscape import Landscape, Place
+from derive.posterior.likelihoods import OverResponses, breakpoints
 from derive.problems import symbols as s
 from numerics.evaluation.numbers import numbers
 from numerics.posterior.means import FINE, Means, outermost

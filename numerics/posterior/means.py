@@ -11,7 +11,7 @@ from sympy import Basic, Expr, Symbol
 
 from derive.calculus.families import Listed
 from derive.posterior.blurred import Entropy, OfLaw
-from derive.posterior.channels import OverResponses, ResponseEntropy
+from derive.posterior.likelihoods import OverResponses, ResponseEntropy
 from derive.posterior.priors import OverEigenvalues
 from derive.problems import symbols as s
 from numerics.evaluation.numbers import Values, numbers, with_error

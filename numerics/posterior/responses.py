@@ -14,9 +14,10 @@ from derive.calculus.counts import LOG_FACTORIAL, Poisson
 from derive.calculus.families import X
 from derive.calculus.laws import Law
 from derive.formulas.special import phi
-from derive.posterior.channels import (
+from derive.posterior.likelihoods import (
     MAGNITUDE,
     MAGNITUDE_DENSITY,
+    SCORE_DENSITY,
     Z_BEND,
     Z_SLOPE,
     Information,
@@ -52,9 +53,6 @@ def _with_slopes(formulas: tuple[Expr, ...], order: int) -> tuple[Expr, ...]:
     return tuple(formula.diff(omega, k) for k in range(order + 1) for formula in formulas)
 
 
-_KERNEL = phi((s.u - omega) / sp.sqrt(s.V)) / sp.sqrt(s.V)
-
-
 def few_outcomes(law: Law, values: Values, known: Floats, unknown: Any, order: int) -> Floats:
     """Z and its derivatives up to that order, by outcome, at each ω."""
     formulas = _with_slopes(tuple(chances(law, bool(np.any(unknown)))), order)
@@ -64,8 +62,7 @@ def few_outcomes(law: Law, values: Values, known: Floats, unknown: Any, order: i
 
 def likelihood(law: Law, values: Values, responses: Any, scores: Any) -> Floats:
     """P(y | u), for normal laws or counts."""
-    formula = sp.Add(*(share * density_of(family) for share, family in law.components))
-    return np.asarray(numbers([formula], {**values, **_at_responses(responses), s.u: scores})[0])
+    return np.asarray(numbers([density_of(law)], {**values, **_at_responses(responses), s.u: scores})[0])
 
 
 def _at_responses(responses: Any) -> Values:
@@ -165,7 +162,7 @@ class Responses:
             ends = max(-_REACH * width, -furthest - origin), min(own.max() - origin + _REACH * width, furthest - origin)
             steps, weights = nodes_between(self._score_edges(origin, ends, width, narrow), self.degree)
             at = {s.u: steps[:, None], omega: own - origin, s.V: variance}
-            kernels = np.hstack(numbers(_with_slopes((_KERNEL,), self._order), at)) * weights[:, None]
+            kernels = np.hstack(numbers(_with_slopes((SCORE_DENSITY,), self._order), at)) * weights[:, None]
             responses, their_weights = self._response_nodes(origin + steps)
             if len(responses) * kernels.shape[1] > _MOST_ENTRIES:
                 raise Unsettled("the responses spread too far beside their noise for the quadrature")

@@ -16,6 +16,10 @@ from derive.limits import free_energy
 from derive.limits.fixed_point import state_equations
 from derive.limits.free_energy import FreeEnergy, MatrixSampleMean, MatrixWeightMean, Part
 from derive.limits.potential import potential_of
+from derive.posterior.equations import BayesEquations
+from derive.posterior.models import likelihood_in
+from derive.posterior.notation import SampleEntropy, SampleInformation, WeightError, WeightInformation
+from derive.posterior.priors import Prior
 from derive.problems import symbols as s
 from derive.problems.linear import Linear
 from derive.problems.mixture import Mixture
@@ -136,6 +140,21 @@ def test_posterior_means_have_the_equations_of_proxes(is_block):
 
     response = {WeightMean(GAIN): s.V_hat * WeightMean(s.Lambda * NUMBERS.response)}
     assert equations(PosteriorMean) == {name: x.xreplace(response) for name, x in equations(Proximal).items()}
+
+
+@pytest.mark.parametrize("unobserved", [sp.S.Zero, sp.Rational(1, 3)])
+def test_under_the_true_laws_six_equations_are_two(unobserved):
+    """Those of Barbier, Krzakala, Macris, Miolane and Zdeborová (2019), with their free energy."""
+    data = Teacher(link=Phi(s.u), unobserved=unobserved)
+    bayes = BayesEquations(data, likelihood_in(data), Prior(data.covariates))
+    noise = 1 / (s.q_hat * s.Lambda)
+    rest = s.V + unobserved
+    error = WeightMean(s.Lambda * WeightError(noise))
+    assert bayes.update(s.V) == error
+    assert bayes.update(s.m) == bayes.update(s.q) == WeightMean(s.Lambda * s.w0**2) - error
+    for multiplier in (s.q_hat, s.V_hat, s.m_hat):
+        assert sp.cancel(bayes.update(multiplier).xreplace({s.rho0: s.q + rest})) == s.delta * SampleInformation(rest)
+    assert bayes.potential == WeightMean(WeightInformation(noise)) + s.delta * SampleEntropy(rest) - s.q_hat * s.V / 2
 
 
 def test_the_example_in_the_docstring_runs():

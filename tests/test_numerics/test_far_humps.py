@@ -10,7 +10,7 @@ import pytest
 import numerics
 from derive.calculus.laws import two_points
 from derive.formulas.expressions import parse_formula
-from derive.posterior.channels import LeastError
+from derive.posterior.likelihoods import LeastError
 from derive.problems.symbols import u
 from derive.terms.parser import filled
 from derive.terms.term import symbol

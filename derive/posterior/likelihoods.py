@@ -16,6 +16,7 @@ from derive.calculus.gaussian import expect_branches, expectation
 from derive.calculus.laws import Law, mixture
 from derive.calculus.piecewise import branches_of, split_into_pieces
 from derive.calculus.signs import known_sign, somewhere_between
+from derive.denoisers.denoiser import Argument, PosteriorMean
 from derive.errors import InputError
 from derive.formulas.integral import gaussian_integral
 from derive.formulas.printing import to_text
@@ -23,6 +24,7 @@ from derive.formulas.special import Phi, phi, step
 from derive.formulas.stable import complement, with_hazards
 from derive.formulas.trees import put_in
 from derive.posterior.blurred import Entropy, NoiseInformation, OfLaw, atoms_share, with_atoms_merged
+from derive.posterior.notation import SampleEntropy, SampleInformation
 from derive.problems import symbols as s
 
 omega = Symbol("omega", real=True)
@@ -125,7 +127,7 @@ def outcomes(law: Law) -> dict[Expr, Expr]:
 
 @lru_cache(maxsize=64)
 def chances(law: Law, is_blurred: bool) -> list[Expr]:
-    """Theirs: Z in ω and V, or at V = 0 in ω alone."""
+    """The partition function Z(y, ω, V) of each of a few outcomes y. With V = 0 it depends on ω alone."""
     return [_blurred(chance) if is_blurred else chance.xreplace({s.u: omega}) for chance in outcomes(law).values()]
 
 
@@ -136,8 +138,16 @@ def _blurred(chance: Expr) -> Expr:
     return expectation(put_in(chance, {s.u: omega + sp.sqrt(s.V) * _normal}), [_normal])
 
 
-def density_of(family: Family) -> Expr:
-    """Of y given u, for a normal law or for counts."""
+SCORE_DENSITY = phi((s.u - omega) / sp.sqrt(s.V)) / sp.sqrt(s.V)
+"""The density of the true score u, given its known part ω."""
+
+
+def density_of(law: Law) -> Expr:
+    """The likelihood P(y | u), for a mixture of normal laws or of counts."""
+    return sp.Add(*(share * _density(family) for share, family in law.components))
+
+
+def _density(family: Family) -> Expr:
     if isinstance(family, Poisson):
         return family.chance(s.y)
     standard = family.standard()
@@ -146,7 +156,7 @@ def density_of(family: Family) -> Expr:
 
 
 MAGNITUDE = mixture((1, PointMass(abs(s.u))))
-MAGNITUDE_DENSITY = sp.Add(*(phi((side * s.y - omega) / sp.sqrt(s.V)) for side in (1, -1))) / sp.sqrt(s.V)
+MAGNITUDE_DENSITY = sp.Add(*(SCORE_DENSITY.xreplace({s.u: side * s.y}) for side in (1, -1)))
 """Z for the response y = |u|."""
 
 
@@ -165,12 +175,32 @@ def _jumps(formula: Expr) -> bool:
 
 
 @dataclass(frozen=True)
-class Channel(ABC):
-    """As V falls to 0, J grows like `sharp_share`/V, or if it `has_jumps` like 1/√V, or stays below its `bound`."""
+class Likelihood(PosteriorMean, ABC):
+    """The denoiser of a sample under the true law of its response. Its envelope is -log Z.
+
+    As V falls to 0, J grows like `sharp_share`/V, or if the law `has_jumps` like 1/√V, or stays below its `bound`.
+    """
 
     law: Law
     is_by_score: bool = False
     """Whether the law is not that of the response itself, but of the u or the |u| that the response tells."""
+
+    def averaged(self, body: Expr, at: Argument) -> Expr:
+        """By Bartlett's identity the curvature has the mean of the squared slope, and E[u | y] is ω - V·slope."""
+        information = SampleInformation(at.scale)
+        slope = self.quantities.slope
+        means = {self.quantities.curvature: information, slope**2: information, slope * s.u: -at.scale * information}
+        return means[body]
+
+    def mean_envelope(self, at: Argument) -> Expr:
+        return SampleEntropy(at.scale)
+
+    @property
+    def seen(self) -> Expr:
+        """What the `law` describes, as a formula in the response y and the true score u."""
+        if not self.is_by_score:
+            return s.y
+        return abs(s.u) if self.law == MAGNITUDE else s.u
 
     @abstractmethod
     def information(self, known: Expr, unknown: Expr) -> Expr: ...
@@ -195,7 +225,7 @@ class Channel(ABC):
         return False
 
 
-class Additive(Channel):
+class Additive(Likelihood):
     """y = u + noise, whose law this has."""
 
     def information(self, known: Expr, unknown: Expr) -> Expr:
@@ -217,7 +247,7 @@ class Additive(Channel):
         return sp.Add(*(share / form.scale**2 for share, family in self.law.components if (form := family.standard())))
 
 
-class AnyResponse(Channel):
+class AnyResponse(Likelihood):
     """The law is that of y given u."""
 
     def information(self, known: Expr, unknown: Expr) -> Expr:
@@ -257,8 +287,8 @@ class AnyResponse(Channel):
         return is_mirrored or all(sp.expand(branch.formula) == 0 for part in odd_parts for branch in part)
 
 
-def channel_of(response: Law) -> Channel:
-    """For the law of y given u."""
+def likelihood_of(response: Law) -> Likelihood:
+    """The denoiser for a law of y given u."""
     if not _formulas(response):
         raise InputError("the response does not depend on u, so there is nothing to learn; write it in u")
     if all(not share.has(s.u) and _is_shifted(family) for share, family in response.components):

@@ -1,0 +1,90 @@
+"""The Bayes equations: the stationary point of the one potential, with two posterior means as its denoisers.
+
+Under the true prior and likelihood, a draw from the posterior is like the truth (Nishimori's identity). So m = q and
+m̂ = V̂ = q̂, and of the six equations only those for V and q̂ are left.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.designs.gaussian import GaussianDesign
+from derive.limits.free_energy import FreeEnergy, Part
+from derive.posterior.likelihoods import Likelihood
+from derive.posterior.notation import SampleEntropy, SampleInformation
+from derive.posterior.priors import Prior
+from derive.problems import symbols as s
+from derive.problems.data import Data
+from derive.problems.notation import WeightMean
+from derive.problems.response import SingleIndex
+
+NISHIMORI = {s.m: s.q, s.m_hat: s.q_hat, s.V_hat: s.q_hat}
+
+
+def unobserved_in(data: Data) -> Expr:
+    """The variance of the part of the true score that no feature explains."""
+    return data.unobserved if isinstance(data, SingleIndex) else sp.S.Zero
+
+
+def weight_errors(data: Data) -> dict[str, Expr]:
+    """The outputs that are means over the estimated weights, in the limit or in a finite trial."""
+    square = (s.w - s.w0) ** 2
+    return {"mse": WeightMean(square), "excess": WeightMean(s.Lambda * square) + unobserved_in(data)}
+
+
+@dataclass(frozen=True)
+class BayesEquations:
+    """The formulas are in V and q̂, and in the functions of `derive.posterior.notation` until `in_laws` is applied."""
+
+    data: Data
+    likelihood: Likelihood
+    prior: Prior
+
+    @property
+    def unknown_variance(self) -> Expr:
+        """The variance of a sample's true score, given the other samples."""
+        return s.V + unobserved_in(self.data)
+
+    @cached_property
+    def free_energy(self) -> FreeEnergy:
+        """The estimate's score is m·u/ρ₀ plus a normal part that is independent of the true score u."""
+        design = GaussianDesign(s.m, s.m_hat, s.SHARED)
+        scores = design.sample_argument(s.m * s.u / s.rho0, explained=s.m**2 / s.rho0)
+        return FreeEnergy(
+            design,
+            samples=Part(self.likelihood, scores._replace(scale=self.unknown_variance), {s.u}, s.delta),
+            weights=Part(self.prior, design.weight_argument(s.Lambda * s.w0), {s.w0, s.Lambda}),
+        )
+
+    def at_the_posterior(self, formula: Expr) -> Expr:
+        """A formula with its means taken through the two posteriors."""
+        return self.free_energy.worked_out(formula).xreplace(NISHIMORI)
+
+    def update(self, unknown: Symbol) -> Expr:
+        """What an overlap or a multiplier equals at a stationary point."""
+        return self.at_the_posterior(self.free_energy.update(unknown))
+
+    @cached_property
+    def potential(self) -> Expr:
+        """The potential's value as a function of V and q̂ alone. The equations make q + V a constant."""
+        energy = self.free_energy
+        of_samples = energy.samples.mean(self.likelihood.mean_envelope(energy.samples.argument))
+        of_weights = energy.weights.mean(self.prior.mean_envelope(energy.weights.argument))
+        total = (energy.samples.count * of_samples + of_weights + energy.coupling).xreplace(NISHIMORI)
+        overlap = self.update(s.q) + self.update(s.V) - s.V
+        return sp.expand_mul(total.xreplace({s.q: overlap}))
+
+    def in_laws(self, formula: Expr, unknown: Expr = s.V) -> Expr:
+        """A formula with means over the data's own laws, and with `unknown` as the value of V."""
+        means = {mean: self.prior.in_laws(mean.args[0]) for mean in formula.atoms(WeightMean)}
+        known, rest = self.variances(unknown)
+        means[SampleInformation(self.unknown_variance)] = self.likelihood.information(known, rest)
+        means[SampleEntropy(self.unknown_variance)] = self.likelihood.entropy(known, rest)
+        return formula.xreplace({**means, s.V: unknown})
+
+    def variances(self, unknown: Expr) -> tuple[Expr, Expr]:
+        """The variances of the known part of a true score and of the rest, where V is `unknown`."""
+        known = self.data.strength - unknown
+        return known if unknown.has(s.q_hat) else sp.expand(known), self.unknown_variance.xreplace({s.V: unknown})
