@@ -12,7 +12,7 @@ from sympy import Expr, Symbol
 
 from derive.calculus.families import Drawn
 from derive.calculus.heavy_tails import tail_of
-from derive.calculus.signs import known_sign
+from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.slopes import LINE, domain_of, minimisers_of
 from derive.formulas.integral import is_unbounded
 from derive.formulas.special import JUMPING, expm1
@@ -20,6 +20,7 @@ from derive.formulas.trees import put_in
 from derive.limits.potential import potential_of
 from derive.model import Model
 from derive.model.rewriting import requirements_of
+from derive.problems import symbols as s
 from derive.problems.linear import as_linear
 from derive.problems.notation import FreshMean, SampleMean, WeightMean
 from derive.problems.setting import Experiment, Outputs, Setting
@@ -29,6 +30,8 @@ from derive.terms.term import RELATIONS, ZERO, Term, minus, symbol
 
 # A jump at a point of one of these is met with chance 0, or is a joint of a convex function, which is continuous.
 _SPREAD_OUT = {"t", "w", "u", "score"}
+_MEANS = (SampleMean, FreshMean, WeightMean)
+_RANDOM = (s.t, s.y, s.w, s.w0)
 
 
 class Limit(NamedTuple):
@@ -59,9 +62,8 @@ def limit_of(model: Model, setting: Setting, parameter: Symbol) -> Limit:
     null_weight = setting.null_weight if is_factor and setting.data.covariates.null else None
     if null_weight is not None and null_weight.has(parameter):
         null_weight = None
-    known = dict(_outputs_known_on_the_way(model, parameter))
-    if sp.Tuple(*setting.data.laws()).has(parameter):
-        known = dict.fromkeys(_outputs_with_steep_means(model), sp.nan) | known
+    known = dict.fromkeys(_outputs_with_open_limits(model, setting, parameter), sp.nan)
+    known |= _outputs_known_on_the_way(model, parameter)
     unsafe_means = _means_over_moving_tails(setting, parameter)
     # A factor of the penalty leaves each kink where it is, but may move the penalty's minimiser.
     moves_atoms = not is_factor or (bool(setting.data.covariates.null) and null_weight is None)
@@ -154,14 +156,51 @@ def _outputs_known_on_the_way(model: Model, parameter: Symbol) -> Iterator[tuple
             yield name, sp.nan
 
 
-def _outputs_with_steep_means(model: Model) -> Iterator[str]:
-    """Those with a mean that may outgrow every power. Even a vanishing share of a light tail can make it infinite."""
+def _outputs_with_open_limits(model: Model, setting: Setting, parameter: Symbol) -> Iterator[str]:
+    """The outputs that may be discontinuous even at a regular fit.
+
+    A steep mean can be infinite under a vanishing share of a law, and can outweigh a vanishing factor.
+    """
     assert isinstance(model.experiment, Experiment)
+    moves_laws = sp.Tuple(*setting.data.laws()).has(parameter)
     for name, formula in model.experiment.outputs.items():
-        for mean in formula.atoms(SampleMean, FreshMean, WeightMean):
-            has_power = any(power.exp.free_symbols for power in mean.atoms(sp.Pow))
-            if has_power or mean.has(sp.exp, sp.cosh, sp.sinh, sp.gamma, sp.factorial, expm1):
-                yield name
+        is_exposed = moves_laws or formula.has(parameter)
+        if _jumps_with_the_fit(formula, setting) or (is_exposed and has_steep_mean(formula, (*_RANDOM, s.Lambda))):
+            yield name
+
+
+def _jumps_with_the_fit(formula: Expr, setting: Setting) -> bool:
+    """Whether a jump tests an unknown or a mean, as step(1 - m) does. The fit at 0 may lie exactly on it."""
+    steady = {*_RANDOM, s.Lambda, s.in_class1, s.in_class0, *(each.symbol for each in setting.parameters)}
+    for jump in formula.atoms(*JUMPING):
+        tests = [condition for _, condition in jump.args] if isinstance(jump, sp.Piecewise) else jump.args
+        if any(test.has(*_MEANS) or test.free_symbols - steady for test in tests):
+            return True
+    return False
+
+
+def has_steep_mean(formula: Expr, variables: tuple[Symbol, ...] = _RANDOM) -> bool:
+    """Whether an output has a mean of something that may have a pole, fail to be real, or outgrow every power.
+
+    Such a mean can be infinite or missing under laws arbitrarily close to one under which it is finite.
+    """
+    parts = (part for mean in formula.atoms(*_MEANS) for part in mean.args[0].atoms(sp.Pow, sp.Function))
+    return any(_is_steep(part, variables) for part in parts if part.has(*variables))
+
+
+def _is_steep(part: Expr, variables: tuple[Symbol, ...]) -> bool:
+    inner = part.args[0]
+    if isinstance(part, (sp.exp, expm1)):
+        return not is_nonnegative(-inner)
+    if isinstance(part, sp.Pow):
+        if part.exp.free_symbols:
+            return True
+        if part.exp > 0:
+            return not (part.exp.is_Integer or is_nonnegative(inner))
+    if isinstance(part, (sp.Pow, sp.log)):
+        constant, rest = inner.as_independent(*variables, as_Add=True)
+        return not (known_sign(constant) == 1 and is_nonnegative(rest))
+    return isinstance(part, (sp.cosh, sp.sinh, sp.gamma, sp.factorial))
 
 
 def may_jump(term: Term, name: Term) -> bool:
@@ -209,10 +248,13 @@ def at_an_exact_fit(outputs: Outputs) -> Outputs:
 
 
 def _without_jumps(outputs: Outputs, spared: tuple[type, ...], unsafe: tuple[type, ...]) -> Outputs:
-    """The fit may have an atom on a jump. An infinite output is one of the fits on the way, and need not be of this."""
+    """The fit may have an atom on a jump, and lighter tails than the fits on the way.
+
+    An infinite output is one of the fits on the way, and need not be of this.
+    """
 
     def kept(formula: Expr) -> Expr:
-        if formula in (sp.oo, -sp.oo) or formula.has(*unsafe):
+        if formula in (sp.oo, -sp.oo) or formula.has(*unsafe) or has_steep_mean(formula):
             return sp.nan
         smooth = dict.fromkeys(formula.atoms(*spared) if spared else (), sp.Dummy(positive=True))
         return sp.nan if formula.xreplace(smooth).has(*JUMPING) else formula

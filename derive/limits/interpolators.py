@@ -14,7 +14,7 @@ from derive.calculus.slopes import Span, minimisers_of
 from derive.errors import InputError
 from derive.formulas.special import JUMPING
 from derive.formulas.trees import put_in
-from derive.limits.continuity import is_penalty_factor
+from derive.limits.continuity import has_steep_mean, is_penalty_factor
 from derive.problems import symbols as s
 from derive.problems.data import MISTAKE
 from derive.problems.notation import FreshMean, SampleMean, WeightMean, by_class
@@ -63,6 +63,8 @@ def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Se
         # The residuals gather on the constraint from its far side, so a mean that jumps there has another limit.
         of_samples = formula.xreplace(dict.fromkeys(formula.atoms(WeightMean, FreshMean), sp.Dummy(positive=True)))
         if formula.has(*multipliers) or _jumps(of_samples) or (is_soft and any(map(_jumps, formula.atoms(WeightMean)))):
+            return sp.nan
+        if has_steep_mean(formula):  # the residuals on the way keep the noise's tails, which the constraint cuts off
             return sp.nan
         if runs_off and name != "rho" and not _is_of_the_direction(formula):
             return sp.nan

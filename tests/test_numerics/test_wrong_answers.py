@@ -121,6 +121,53 @@ def test_a_mean_that_is_infinite_on_the_way_has_an_infinite_limit(on):
     assert on(tables, "solve m.toml delta=0.5 lambda=0+ --digits 6 --json").json()["values"]["m4"] == "inf"
 
 
+def at_zero(on, loss, penalty, data, output, delta):
+    tables = {
+        "estimator": {"loss": loss, "penalty": penalty},
+        "data": data,
+        "parameters": {"a": "(0, 1)"},
+        "outputs": {"f": output},
+    }
+    values = on(tables, f"solve m.toml delta={delta} a=0+ --digits 6 --json").json()["values"]
+    assert values["mse"] is not None
+    return values["f"]
+
+
+@pytest.mark.parametrize(
+    ("loss", "penalty", "data", "output", "delta"),
+    [
+        ("|t|", "a*w^2", NOISY | {"noise": "laplace(0, 2)"}, "E[exp(t)]", 0.5),
+        ("t^2", "a*w^2", NOISELESS | {"signal": "point(1)"}, "E[1/w^2]", 2),
+        ("t^2", "a*w^2", NOISELESS | {"signal": "point(1)"}, "E[sqrt(w)]", 2),
+        ("|t|", "w^2", NOISY | {"signal": "normal(1, a)"}, "E[1/w0^2]", 2),
+        ("|t|", "a*w^2", NOISY, "E[a/w^2]", 2),
+    ],
+)
+def test_a_mean_with_no_finite_value_on_the_way_has_no_finite_limit(on, loss, penalty, data, output, delta):
+    """At every a > 0 the residuals have the tail exp(-t/2), or the weights have a normal part."""
+    assert at_zero(on, loss, penalty, data, output, delta) is None
+
+
+def test_a_pole_can_outweigh_a_vanishing_factor(on):
+    """The mean is 1/10^6 at every a."""
+    data = NOISY | {"covariance": "uniform(a, 1)"}
+    assert at_zero(on, "|t|", "w^2", data, "E[a/Lambda^2]/10^6", 2) is None
+
+
+@pytest.mark.parametrize("output", ["step(1 - m)", "E[step(w0 - m)]", "piecewise(1, E[w] < 1, 0)"])
+def test_the_limiting_fit_may_lie_on_a_jump(on, output):
+    """Any ridge shrinks m below 1, so each output is 1 on the way, and 0 with no penalty."""
+    assert at_zero(on, "|t|", "a*w^2/10^8", NOISY | {"signal": "point(1)"}, output, 2) is None
+
+
+@pytest.mark.parametrize(
+    ("output", "delta", "limit"), [("E[exp(t)]", 2, "1.28403"), ("E[1/(1 + t^2)]", 0.5, "1.00000")]
+)
+def test_a_mean_that_is_continuous_keeps_its_limit(on, output, delta, limit):
+    """The residuals of least squares are normal with the variance 1 - 1/delta, or are 0."""
+    assert at_zero(on, "t^2", "a*w^2", NOISY, output, delta) == limit
+
+
 def test_a_vanishing_share_of_vanishing_eigenvalues_still_counts(on):
     """Least squares has the mse E[1/Lambda]/(delta - 1), which is 2 - a here."""
     tables = {
