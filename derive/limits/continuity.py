@@ -149,10 +149,14 @@ def _typed_arguments(term: Term) -> tuple[Term, ...]:
 
 def _outputs_known_on_the_way(model: Model, parameter: Symbol) -> Iterator[tuple[str, Expr]]:
     typed = {name: term for (name, _), term in model.typed.formulas.items()}
+    unbounded = {name for name, formula in {**model.means, **model.outputs}.items() if is_unbounded(formula)}
     for name, formula in model.outputs.items():
-        if infinite := [term for term in sp.Add.make_args(formula) if term in (sp.oo, -sp.oo)]:
+        term = typed.get(name, ZERO)
+        # A finite output may hide an infinite mean, as min(1, E[t^4]) does.
+        needs_unbounded = name in unbounded or any(part.value in unbounded for part in term.symbols)
+        if infinite := [part for part in sp.Add.make_args(formula) if part in (sp.oo, -sp.oo)]:
             yield name, infinite[0]
-        elif is_unbounded(formula) or (name in typed and may_jump(typed[name], symbol(parameter.name))):
+        elif needs_unbounded or may_jump(term, symbol(parameter.name)):
             yield name, sp.nan
 
 

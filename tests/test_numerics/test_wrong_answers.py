@@ -148,6 +148,12 @@ def test_a_mean_with_no_finite_value_on_the_way_has_no_finite_limit(on, loss, pe
     assert at_zero(on, loss, penalty, data, output, delta) is None
 
 
+@pytest.mark.parametrize("output", ["min(1, E[t^4])", "1/(1 + E[t^4])"])
+def test_a_bounded_function_does_not_hide_an_infinite_mean(on, output):
+    """The mean is infinite at every a > 0, so the limit is not the value at the interpolating fit."""
+    assert at_zero(on, "|t|", "a*w^2", NOISY | {"noise": "student(3, 0, 1)"}, output, 0.5) is None
+
+
 def test_a_pole_can_outweigh_a_vanishing_factor(on):
     """The mean is 1/10^6 at every a."""
     data = NOISY | {"covariance": "uniform(a, 1)"}
