@@ -8,17 +8,23 @@ from sympy import Expr
 _FEW_TERMS = 10
 
 
+def _calls(formula: Expr) -> set[Expr]:
+    """The function calls in a formula. A power such as 5^θ is one too: it is an exponential of its exponent."""
+    exponentials = {power for power in formula.atoms(sp.Pow) if not power.exp.is_Rational}
+    return exponentials | set(formula.atoms(sp.Function, sp.Max, sp.Min))
+
+
 def around_calls(rewrite: Callable[[Expr], Expr], formula: Expr) -> Expr:
     """Rewrite with every function call and root held as a symbol."""
     roots = {power for power in formula.atoms(sp.Pow) if not power.exp.is_Integer and not power.base.is_Atom}
-    held = sorted(roots | formula.atoms(sp.Function, sp.Max, sp.Min), key=sp.default_sort_key)
+    held = sorted(roots | _calls(formula), key=sp.default_sort_key)
     masks = {part: sp.Dummy() for part in held}
     return rewrite(formula.xreplace(masks)).xreplace({mask: part for part, mask in masks.items()})
 
 
 def tidy(formula: Expr) -> Expr:
     """Factor a plain formula; take common factors out of any other."""
-    if not formula.atoms(sp.Function, sp.Max, sp.Min) and sp.count_ops(formula) < 60:
+    if not _calls(formula) and sp.count_ops(formula) < 60:
         return min(sp.factor(formula), formula, key=lambda form: sp.count_ops(form) if form.is_Mul else sp.oo)
     return around_calls(lambda masked: sp.factor_terms(masked, sign=False), formula)
 

@@ -31,7 +31,7 @@ from derive.problems.notation import (
 from derive.problems.setting import Experiment, Fitter
 
 _n = Symbol("n", positive=True)
-_x, _field = sp.symbols("omega upsilon", real=True)
+_x, _field, _envelope = sp.symbols("omega upsilon M", real=True)
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,8 @@ def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> T
         parts.append(_regularity(potential_of(experiment.setting)))
     if assumed := provisos(reduced, values):
         parts.append(("All this is for ", *assumed, "."))
-    apart, names = told_apart(model), Abbreviations({*model.symbols, *model.outputs})
-    # The proxes' inputs give way to a parameter of their name.
-    apart |= {x: Symbol(f"{x.name}_tilde", real=True) for x in (_x, _field) if x.name in model.symbols}
+    apart = told_apart(model, (_n, _x, _field, _envelope, SLOPE, CURVATURE))
+    names = Abbreviations({*model.symbols, *model.outputs})
     return Theorem(tuple(each for part in parts for each in _shown(part, values, apart, names)), typed, model, values)
 
 
@@ -234,7 +233,7 @@ def _in_means(system: System, potential: Potential, typed: TypedSystem | None) -
         yield from (equation(name, value) for name, value in typed.definitions.items())
     if whole.has(SampleMean, FreshMean):
         point, step = system.x
-        envelope = equation(Symbol("M"), Minimum(setting.loss_weight * Loss(s.t) + (s.t - _x) ** 2 / (2 * step), s.t))
+        envelope = equation(_envelope, Minimum(setting.loss_weight * Loss(s.t) + (s.t - _x) ** 2 / (2 * step), s.t))
         yield ("where ", SLOPE, " and ", CURVATURE, " are the derivatives in ", _x, " of ",
                envelope, " at ", equation(_x, point),
                ". A fitted sample has the minimiser ", s.t, ", and a fresh one has ", equation(s.t, _x), ".",

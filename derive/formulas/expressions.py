@@ -11,6 +11,7 @@ from sympy import Basic, Expr
 from derive.errors import InputError, quoted
 from derive.formulas import special
 from derive.formulas.spelling import plain
+from derive.formulas.stable import with_distribution_functions
 from derive.formulas.trees import SYMPY_FUNCTIONS, guarded, is_constant, sealed, term_of
 from derive.terms.algebra import Simplifier
 from derive.terms.balls import enclose_to
@@ -70,7 +71,7 @@ def to_sympy(
     """SymPy simplifies what it is given, so the result may exist where the term does not.
 
     `symbols` has an expression for each symbol, and for any other part that is known already. With `seal`, every
-    irrational number is sealed, as it must be for a formula that is to be derived from.
+    irrational number is sealed and Φ has one spelling, as in any formula that is to be derived from.
     """
     existence = Existence(Simplifier())
 
@@ -115,7 +116,7 @@ def to_sympy(
             raise NotReal
         return result
 
-    return sealed(build(term)) if seal else build(term)
+    return sealed(with_distribution_functions(build(term))) if seal else build(term)
 
 
 def read_formula(

@@ -129,6 +129,8 @@ def latex_name(name: str) -> str:
         return _NAMES[name]
     if (stem := name.removesuffix("_tilde")) != name or (stem := name.removesuffix("_star")) != name:
         plain = latex_name(stem)
+        if plain.endswith("'") and name.endswith("_tilde"):
+            return rf"\tilde{{{plain[0]}}}{plain[1:]}"
         if not plain.startswith(r"\mbox"):
             return rf"\tilde{{{plain}}}" if name.endswith("_tilde") else f"{{{plain}}}^{{*}}"
     parts = re.fullmatch(r"([A-Za-z]+)(?:_?([0-9]+)|_([A-Za-z0-9]{1,2}))?", name)

@@ -3,7 +3,7 @@
 import math
 
 import sympy as sp
-from sympy import Expr
+from sympy import Basic, Expr
 
 from derive.formulas.special import Phi, T, hazard, phi, sigmoid, softplus, step
 from derive.formulas.trees import guarded, sealed
@@ -40,6 +40,36 @@ def _logarithm(term: Expr) -> Expr:
     if not sealed(number).is_positive or not all(isinstance(factor, sp.exp) for factor in factors):
         return sp.nan
     return sealed(guarded(sp.log, number)) + sp.Add(*(factor.args[0] for factor in factors))
+
+
+def with_distribution_functions(formula: Basic) -> Basic:
+    """An equal formula with Φ for its other spellings, such as (1 + erf(x/√2))/2, and likewise sigmoid for 1 + tanh.
+
+    Those spellings lose a tail to cancellation, and hide that it is positive.
+    """
+    if not formula.has(sp.erf, sp.erfc, sp.tanh, Phi, sigmoid):
+        return formula
+    return formula.replace(lambda part: part.is_Add or isinstance(part, sp.erfc), _as_distribution_function)
+
+
+def _as_distribution_function(part: Expr) -> Expr:
+    if not part.free_symbols:
+        return part
+    if isinstance(part, sp.erfc):
+        return 2 * Phi(-sp.sqrt(2) * part.args[0])
+    if len(part.args) != 2:
+        return part
+    for level, term in (part.args, part.args[::-1]):
+        call = term / level
+        side = -1 if call.could_extract_minus_sign() else 1
+        call *= side
+        if isinstance(call, sp.erf):
+            return 2 * level * Phi(side * sp.sqrt(2) * call.args[0])
+        if isinstance(call, sp.tanh):
+            return 2 * level * sigmoid(2 * side * call.args[0])
+        if isinstance(call, Phi | sigmoid) and side == -1:
+            return level * call.func(-call.args[0])
+    return part
 
 
 def with_hazards(formula: Expr) -> Expr:

@@ -1,6 +1,6 @@
 """A model's steps for reading, with some parameters given values."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import sympy as sp
@@ -8,6 +8,7 @@ from sympy import Basic, Expr, Symbol
 
 from derive.formulas.declared import Declared
 from derive.formulas.lines import Abbreviations
+from derive.formulas.printing import latex_name
 from derive.model import Model, Prose, Step, equation, substitute
 from derive.model.conditions import open_conditions
 from derive.model.rewriting import model_for
@@ -68,17 +69,26 @@ def provisos(model: Model, values: Mapping[Symbol, Expr]) -> Prose:
     return tuple(part for test in tests for part in (", ", *test))[1:]
 
 
-def told_apart(model: Model) -> dict[Symbol, Symbol]:
-    """Other names for the derivation's own symbols, where the user has declared the same ones."""
-    declared = {variable.name: variable.symbol for variable in model.parameters + model.unknowns}
+def told_apart(model: Model, further: Collection[Symbol] = ()) -> dict[Symbol, Symbol]:
+    """Other names for the symbols of the derivation, and any `further` ones, where the user has declared the same.
+
+    A derivative such as M′ gives way together with its function M.
+    """
+    declared = {name for name, symbol in model.symbols.items() if isinstance(symbol, Declared)}
+    typed_outputs = {name for name, _ in model.typed.formulas if name in model.outputs}
     parts = (part for step in model.steps for part in (*step.formulas, *step.reason, *step.assumption))
-    own = {symbol for part in parts if not isinstance(part, str) for symbol in part.atoms(Symbol)}
-    clashing = (symbol for symbol in own if isinstance(declared.get(symbol.name), Declared) and type(symbol) is Symbol)
-    return {
-        symbol: Symbol(f"{symbol.name}_tilde", **symbol.assumptions0)
-        for symbol in clashing
-        if symbol.is_real is not None or symbol.name not in model.outputs
-    }
+    shown = {*further, *(symbol for part in parts if not isinstance(part, str) for symbol in part.atoms(Symbol))}
+
+    def clashes(symbol: Symbol) -> bool:
+        is_an_output = symbol.is_real is None and symbol.name in model.outputs
+        if type(symbol) is not Symbol or is_an_output:
+            return False
+        letter = latex_name(symbol.name)
+        if letter.endswith("'"):
+            return letter.rstrip("'") in declared | typed_outputs
+        return symbol.name in declared or (symbol in further and symbol.name in typed_outputs)
+
+    return {symbol: Symbol(f"{symbol.name}_tilde", **symbol.assumptions0) for symbol in filter(clashes, shown)}
 
 
 def _renamed(step: Step, names: Mapping[Symbol, Symbol]) -> Step:

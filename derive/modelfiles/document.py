@@ -116,11 +116,24 @@ def _in_lower_case(entries: Any, are_names: bool = False) -> Any:
     return found
 
 
+def _key_needing_quotes(line: str) -> str | None:
+    """The first key on a line that is bare though it has a letter outside ASCII, which TOML does not allow."""
+    bare = re.sub(r""""[^"]*"|'[^']*'|#.*""", "", line)
+    if header := re.fullmatch(r"\s*\[+([^\]]*)\]+\s*", bare):
+        paths = [header[1]]
+    else:
+        paths = re.findall(r"(?:^|[{,])([^={},]*)=", bare)
+    keys = (key.strip() for path in paths for key in path.split("."))
+    return next((key for key in keys if not key.isascii() and key.isprintable()), None)
+
+
 def _remedy(message: str, lines: list[str]) -> str:
     found = re.search(r"line (\d+)", message)
     line = lines[min(int(found[1]), len(lines)) - 1] if found else ""
     if re.search("[“”„‘’]", line):
         return "use straight quotes"
+    if key := _key_needing_quotes(line):
+        return f'a key with a letter outside a-z needs quotes; write "{key}"'
     if "\\" in line:
         return "put text with a backslash in single quotes"
     if "overwrite" in message or "twice" in message:

@@ -43,7 +43,7 @@ class EntryReader:
         later: Iterable[str] = (),
     ) -> None:
         definitions, outputs = document.section("definitions"), document.section("outputs")
-        reserved = (*(unknown.name for unknown in UNKNOWNS), "delta_star", "delta_c", "mu_c")
+        reserved = [unknown.name for unknown in UNKNOWNS]
         self.names = names = Names(built_in(given, standard).values(), reserved, fixed)
         self.means = Means(names)
         self.conditions: list[Term] = []

@@ -61,6 +61,7 @@ class Estimator:
         name: What tables call the model.
         outer: A function of `L`, the sum of the losses over p, to take the place of that sum.
         subject_to: A constraint on every sample, such as "t == 0" or "t >= 1", in place of the loss or beside it.
+            Or a mapping with one for "class1" and one for "class0".
 
     >>> Estimator(loss="huber(t, k)", penalty="lambda*|w|", data={"kind": "linear", "noise": "normal(0, 1)"}).loss
     'huber(t, k)'
@@ -76,7 +77,7 @@ class Estimator:
     outputs: Mapping[str, Any] = field(default_factory=dict)
     name: str = "estimator"
     outer: str | Expr | None = None
-    subject_to: str | sp.Basic | None = None
+    subject_to: str | sp.Basic | Mapping[str, Any] | None = None
 
     def _document(self) -> Section:
         data = {"kind": self.data} if isinstance(self.data, str) else self.data
@@ -130,9 +131,8 @@ def _own_outputs(
     later = {output.name: setting.data.later_outputs()[output.name] for output in reader.later}
     unknowns = [*MULTIPLIERS, s.N, *(x for each in setting.data.covariates.overlaps for x in each[2:])]
     names.offer(unknowns)
-    names.expressions[leaf(s.N)] = s.N
     values = reader.replacements | dict.fromkeys(map(leaf, (s.q, s.V)) if at_zero_weights else (), ZERO)
-    values[leaf(NORM)] = ZERO if at_zero_weights else Term("power", leaf(s.N), HALF)
+    values[leaf(NORM)] = ZERO if at_zero_weights else Term("power", _mean_square(reader), HALF)
     spelled = {names.expressions[symbol(name)]: formula for name, formula in (standard | later).items()}
     offset, sign = split_off(setting.argument(s.score).xreplace({Entry(s.y): s.y}), s.score)
     spelled[s.score] = (s.t - offset) * sign  # the sign is ±1
@@ -150,6 +150,13 @@ def _own_outputs(
     means = {name: mean for mean, name in reader.means.over_fit.items() if name in used}
     means |= {x.name: x for x in unknowns if x.name in used - standard.keys() and names.expressions[leaf(x)] == x}
     return Outputs(formulas, {name: mean.xreplace(spelled) for name, mean in means.items()}, terms)
+
+
+def _mean_square(reader: EntryReader) -> Term:
+    """The weights' mean square: the unknown N_w, or the mean itself where the user has declared that name."""
+    if reader.names.expressions.get(leaf(s.N)) == s.N:
+        return leaf(s.N)
+    return reader.means.work_out(reader.names.read("E[w^2]"), of_fit=True)
 
 
 def _meaningful(formula: Expr, spelled: Mapping[Expr, Expr], setting: Setting) -> Expr:

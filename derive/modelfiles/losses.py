@@ -24,21 +24,19 @@ def read_loss(table: Section, data: Data, read: Reader, barrier: Callable[[Any],
     """The loss with any constraint on the samples added to it, and whether its t is the score."""
     parts: list[list[Expr]] = []
     if isinstance(table.entries.get("loss"), Mapping):
-        by_class = table.section("loss")
-        by_class.allow(CLASSES)
-        parts.append([])
-        for name in CLASSES:
-            with by_class.at(name) as given:
-                if not data.classifies:
-                    raise InputError("only a mixture and a teacher have classes; write one loss, in y and score")
-                parts[0].append(_typed(given, read))
+        parts.append(_for_each_class(table.section("loss"), data, lambda given: _typed(given, read)))
     elif "loss" in table or "subject_to" not in table:
         with table.at("loss") as given:
             parts.append([loss := _typed(given, read)] * 2)
             has_labels = {group.values.get(s.y) for group in data.groups()} in ({0, 1}, {-1, 1})
             if loss.has(s.t) and has_labels and not data.classifies:
                 raise InputError("for a response of two values, t could be a margin or a residual; write y and score")
-    if "subject_to" in table:
+    if isinstance(table.entries.get("subject_to"), Mapping):
+        constraints = table.section("subject_to")
+        # Beside a loss, a class that is not named has no constraint.
+        missing = sp.S.Zero if "loss" in table else None
+        parts.append(_for_each_class(constraints, data, lambda given: _typed(barrier(given), read), missing))
+    elif "subject_to" in table:
         with table.at("subject_to") as given:
             parts.append([_typed(barrier(given), read)] * 2)
     if data.classifies:
@@ -49,6 +47,21 @@ def read_loss(table: Section, data: Data, read: Reader, barrier: Callable[[Any],
         lambda part: (part.is_Add or part.is_Relational) and part.has(s.score), _with_score_cancelled
     )
     return (put_in(loss, {s.t: s.y - s.t, s.score: s.t}), True) if residual.has(s.score) else (residual, False)
+
+
+def _for_each_class(table: Section, data: Data, read: Callable[[Any], Expr], missing: Expr | None = None) -> list[Expr]:
+    """The formulas of class 1 and class 0. Unless a `missing` one has a stand-in, the table must have both."""
+    table.allow(CLASSES)
+    if not data.classifies:
+        raise InputError(f"{table.name}: only a mixture and a teacher have classes; write one formula, in y and score")
+    formulas = []
+    for name in CLASSES:
+        if name not in table and missing is not None:
+            formulas.append(missing)
+            continue
+        with table.at(name) as given:
+            formulas.append(read(given))
+    return formulas
 
 
 def _with_score_cancelled(part: Basic) -> Basic:

@@ -27,8 +27,8 @@ def undeclared(tables: Mapping[str, Mapping[str, Any]], known: Collection[str]) 
                 places.setdefault(name, set()).add(key if table in ("estimator", "data") else table)
     # These names are ours only where they can mean what we mean by them.
     ours = {name: {"outputs"} for name in _OF_OUTPUTS} | {"L": {"outer"}}
-    if "loss" not in places.get("t", ()) and "loss" in places.get("score", ()):
-        ours |= {name: {"loss", "outputs"} for name in ("y", "score")}
+    if in_score := {"loss", "subject_to"} & (places.get("score", set()) - places.get("t", set())):
+        ours |= {name: {*in_score, "outputs"} for name in ("y", "score")}
     if {"covariance", "blocks"} & set(tables["data"]):
         ours["Lambda"] = {"signal", "blocks", "outputs"}
     taken = {*known, "G", "H", *map(spell_name, (*tables["definitions"], *tables["outputs"]))}

@@ -12,13 +12,14 @@ from derive.calculus.convex import Joint
 from derive.limits.phases.candidates import Candidate
 from derive.limits.phases.findings import Finding
 from derive.limits.phases.shortcuts import Shortcuts
+from derive.limits.phases.symbols import delta_c
 from derive.limits.potential import Potential
 from derive.model import Model
 from derive.model.rewriting import reparametrized
 from derive.problems import symbols as s
 from derive.problems.setting import Setting
 from derive.svm.collapse import BY_SIZE, Collapse, collapsing_kink, major_label
-from derive.svm.collapse_boundary import collapse_boundary
+from derive.svm.collapse_boundary import collapse_boundary, mu_c
 from derive.svm.crossing import AcrossCollapse
 from derive.svm.separability import separability_threshold
 
@@ -35,7 +36,9 @@ class SvmThresholds(Shortcuts):
     def collapse(self, model: Model, potential: Potential) -> tuple[Model, Finding] | None:
         setting = potential.setting
         kink = collapsing_kink(setting)
-        if kink is None:
+        # The general route gives way to a user's name, and these formulas do not.
+        is_name_taken = any(name in model.symbols or name in model.outputs for name in (delta_c.name, mu_c.name))
+        if kink is None or is_name_taken:
             return None
         intercept = BY_SIZE[major_label] * kink.point
         model = self._with_intercept_counted_from(intercept, model, setting)

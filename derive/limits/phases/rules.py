@@ -46,11 +46,10 @@ def with_phases(
     model: Model, potential: Potential, outputs: Outputs, at_zero: Callable[[], Outputs], shortcuts: Shortcuts
 ) -> Model:
     """`at_zero` gives the outputs as typed for zero weights."""
-    setting, taken, doubts = potential.setting, {*model.symbols, *model.outputs}, list[str]()
+    setting = potential.setting
+    doubts: list[str] = []
+    free = partial(_free_name, model)
     potential = _as_linear_if_it_is(potential)
-
-    def free(name: str) -> str:
-        return free(name + "_") if name in taken else name
 
     def unless_not_derived(find: Callable[[Potential, str], _Found | None], name: str) -> _Found | None:
         try:
@@ -64,7 +63,7 @@ def with_phases(
     if (known := shortcuts.collapse(model, potential)) is not None:
         model, collapse = known
     else:
-        collapse = unless_not_derived(findings.collapse, delta_c.name)
+        collapse = unless_not_derived(findings.collapse, free(delta_c.name))
     for finding in filter(None, (recovery, collapse)):
         own = _exact_phase(finding, outputs if finding is recovery else at_zero())
         if finding.is_always_optimal:
@@ -74,10 +73,10 @@ def with_phases(
     is_margin = is_hard_margin(setting)
     feasibility = partial(feasibility_threshold, shortcuts=shortcuts)
     uniqueness = partial(uniqueness_threshold, shortcuts=shortcuts)
-    if is_margin and (boundary := unless_not_derived(feasibility, delta_star.name)):
-        phase = Phase("inseparable", PhaseKind.NO_SOLUTION, s.delta >= delta_star, INSEPARABLE)
+    if is_margin and (boundary := unless_not_derived(feasibility, free(delta_star.name))):
+        phase = Phase("inseparable", PhaseKind.NO_SOLUTION, s.delta >= _threshold(boundary), INSEPARABLE)
         special.append(_Special(phase, boundary, "the data are separable"))
-    if found := unless_not_derived(uniqueness, free("delta_u") if is_margin else delta_star.name):
+    if found := unless_not_derived(uniqueness, free("delta_u" if is_margin else delta_star.name)):
         phase = Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= _threshold(found[0]), found[1])
         special.append(_Special(phase, found[0], "there are enough samples"))
     if not is_margin and (boundary := unless_not_derived(feasibility, free("delta_f"))):
@@ -96,6 +95,12 @@ def with_phases(
     return _in_features_per_sample(replace(model, route=_continuation(setting, model.phases)), setting)
 
 
+def _free_name(model: Model, name: str) -> str:
+    """A boundary's usual name, lengthened if the user has declared it."""
+    is_taken = name in model.symbols or name in model.outputs
+    return _free_name(model, name + "_") if is_taken else name
+
+
 def _as_linear_if_it_is(potential: Potential) -> Potential:
     """A response that is the true score plus noise has the phases of the linear model."""
     setting = potential.setting
@@ -106,9 +111,10 @@ def _as_linear_if_it_is(potential: Potential) -> Potential:
 def without_any_solution(potential: Potential, outputs: Outputs, reason: str) -> Model:
     """An estimator that has no single best fit at any sample size."""
     model = model_without_equations(potential, outputs.formulas)
-    never = Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= delta_star, reason)
-    regular = Phase("regular", PhaseKind.EQUATIONS, s.delta > delta_star, "the intercept has a best value")
-    special = _Special(never, constant_boundary(delta_star.name, sp.oo), regular.description)
+    boundary = constant_boundary(_free_name(model, delta_star.name), sp.oo)
+    never = Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= _threshold(boundary), reason)
+    regular = Phase("regular", PhaseKind.EQUATIONS, s.delta > _threshold(boundary), "the intercept has a best value")
+    special = _Special(never, boundary, regular.description)
     return _with(model, potential.setting, [regular, never], [special])
 
 
@@ -232,7 +238,8 @@ def _in_features_per_sample(model: Model, setting: Setting) -> Model:
     ratio = 1 / setting.in_parameters(s.delta)
     if not ratio.is_Symbol or delta_star.name not in model.boundaries:
         return model
-    limit, old = sp.Symbol(f"{ratio.name}_star", extended_nonnegative=True), model.boundaries[delta_star.name]
+    limit = sp.Symbol(_free_name(model, f"{ratio.name}_star"), extended_nonnegative=True)
+    old = model.boundaries[delta_star.name]
 
     def inverted(outputs: Mapping[str, Expr]) -> dict[str, Expr]:
         value = outputs[delta_star.name]
