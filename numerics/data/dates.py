@@ -11,6 +11,9 @@ from numerics.data.cells import Cells, Numbers
 _SHORT_YEAR = re.compile(r"(?<![\d:])(?:\d\d?[-/.]\d\d?[-/.]|\d\d?\.?[- ][a-z]+\.?,?[- ])(\d\d)(?!\d)", re.IGNORECASE)
 _MONTH_AND_TWO_DIGITS = re.compile(r"(?:[a-z]+, )?[a-z]+\.?,?[- ]\d\d(?:$|[T ,]+\d\d?:)", re.IGNORECASE)
 _WEEKDAY = re.compile(r"^[a-z]+, (?=\d\d?[-/.])", re.IGNORECASE)
+_THREE_NUMBERS = re.compile(r"(\d\d?)([-/.])(\d\d?)[-/.](\d+)(.*)")
+_ORDERS = {"month": r"\1/\3/\4\5", "day": r"\3/\1/\4\5", "year": r"\3/\4/\1\5"}
+"""For each part that may be first, how the three numbers become month/day/year."""
 _DOUBTFUL_YEARS = range(30, 69)
 """Spreadsheets put these in the 1900s, and the C library puts them in the 2000s. They agree on the others."""
 
@@ -18,18 +21,8 @@ _DOUBTFUL_YEARS = range(30, 69)
 def days_of(cells: Cells) -> Numbers:
     import pandas as pd
 
-    texts = pd.Series([_with_whole_year(cells, place) for place in range(len(cells.rows))], dtype=object)
-    texts = texts.str.replace(_WEEKDAY, "", regex=True)
-    parts = texts.str.extract(r"^(\d\d?)([-/.])(\d\d?)[-/.]")
-    firsts, seconds = pd.to_numeric(parts[0]), pd.to_numeric(parts[2])
-    is_day_first = bool((firsts > 12).any() or (parts[1] == ".").any())
-    is_month_first = bool((seconds > 12).any())
-    is_doubtful = (firsts.notna() & (firsts != seconds)).to_numpy()
-    if is_day_first == is_month_first and is_doubtful.any():
-        cause = f"{cells.describe(int(is_doubtful.argmax()))}, and no date shows whether the day or the month is first"
-        raise InputError(f"{cause}; write the dates as in 2024-12-31")
-    if is_day_first:
-        texts = texts.str.replace(r"^(\d\d?)[-/.](\d\d?)[-/.]", r"\2/\1/", regex=True)
+    ordered = _in_one_order(cells)
+    texts = pd.Series([_with_whole_year(cells, place, text) for place, text in enumerate(ordered)], dtype=object)
     moments = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")
     if moments.isna().any():
         raise InputError(f"{cells.describe(int(moments.isna().argmax()))}, which is no day of the calendar; correct it")
@@ -38,11 +31,50 @@ def days_of(cells: Cells) -> Numbers:
     return np.asarray(elapsed / np.timedelta64(1, "D"), np.float64)
 
 
-def _with_whole_year(cells: Cells, place: int) -> str:
-    """The date in a cell, with four digits for its year."""
-    text = cells.texts[place]
+def _in_one_order(cells: Cells) -> list[str]:
+    """The column's texts, with each date of three numbers as month/day/year. One order must suit them all."""
+    texts = [_WEEKDAY.sub("", text) for text in cells.texts]
+    dates = {
+        place: found
+        for place, text in enumerate(texts)
+        if spelling.is_date(text) and (found := _THREE_NUMBERS.fullmatch(text))
+    }
+    remedy = "write the dates as in 2024-12-31"
+    firsts = list(_ORDERS)
+    for place, date in dates.items():
+        own = _may_be_first(date)
+        if not own:
+            raise InputError(f"{cells.describe(place)}, which is no day of the calendar; correct it")
+        firsts = [first for first in firsts if first in own]
+        if not firsts:
+            cause = f"{cells.describe(place)}, but the dates above it have the day or the month in another place"
+            raise InputError(f"{cause}; {remedy}")
+    # Between points the month comes first only if nothing else can.
+    if "day" in firsts and any(date[2] == "." for date in dates.values()):
+        firsts = [first for first in firsts if first != "month"]
+    for place, date in dates.items():
+        readings = [date.expand(_ORDERS[first]) for first in firsts]
+        if len({tuple(map(int, re.findall(r"\d+", reading))) for reading in readings}) > 1:
+            doubt = "the two-digit year is first or last" if "year" in firsts else "the day or the month is first"
+            raise InputError(f"{cells.describe(place)}, and no date shows whether {doubt}; {remedy}")
+        texts[place] = readings[0]
+    return texts
+
+
+def _may_be_first(date: re.Match[str]) -> list[str]:
+    """The parts that a date may begin with. A month's length has no say, or a slip such as 29/02/23 would decide."""
+    found = []
+    for first, order in _ORDERS.items():
+        month, day, year = re.findall(r"\d+", date.expand(order))[:3]
+        if 1 <= int(month) <= 12 and 1 <= int(day) <= 31 and len(day) <= 2 and len(year) >= 2:
+            found.append(first)
+    return found
+
+
+def _with_whole_year(cells: Cells, place: int, text: str) -> str:
+    """The `text` of the date at that place, with four digits for its year."""
     remedy = "write it as in 2024-12-31"
-    if not spelling.is_date(text):
+    if not spelling.is_date(cells.texts[place]):
         raise InputError(f"{cells.describe(place)}, which is not a date; {remedy}")
     if first_day := spelling.first_day_of_quarter(text):
         return first_day

@@ -24,6 +24,8 @@ _EARLIER_INDEX_NAME = re.compile(r"unnamed: 0(\.\d+)?")
 _LABEL_NAME = re.compile(r"(.* )?id|index|idx|row( ?names?| number)?|obs|no\.?|nr\.?|#|serial( number)?")
 _MEASUREMENT = re.compile(r"[<>~≤≥]? ?-?\d+[.,]\d+[^\W\d]{0,3}")
 """Such as <0.5 or 1.5kg. A column of these is not one of labels, and its first cell that is no number is named."""
+_CURRENCY_SIGN = re.compile(r"(US|[ACR])?\$|[€£¥₹₩₽]")
+"""Some cells of a column may lack it. With a multiple, as in $1.2 M, they would be on another scale."""
 _DATE_NAME = re.compile(r"\b(date|datum|fecha|day)\b")
 _REMARKS_NAME = re.compile(r"(notes?|remarks?|comments?)")
 
@@ -140,6 +142,13 @@ def levels_of(cells: Cells) -> tuple[str, ...]:
     return tuple(levels)
 
 
+def other_spellings(cells: Cells, levels: tuple[str, ...]) -> list[str]:
+    """The texts that are taken for a level in another letter case, each with that level."""
+    texts = map(spelling.level_of, cells.texts)
+    pairs = set(zip(texts, level_places(cells, levels).astype(int).tolist(), strict=True))
+    return sorted(f"{text} as {levels[place]}" for text, place in pairs if text != levels[place])
+
+
 def _key(level: str) -> str:
     """Yes and yes are one level. In a short code, such as the genotypes Aa and aa, letter case has a meaning."""
     return level.casefold() if len(level) > 2 or level.casefold() in ("no", "ok") else level
@@ -193,7 +202,8 @@ def _numbers(cells: Cells, mark: str, known_unit: str) -> Numbers:
         remedy = "correct it, or empty the cell" if wrong.size < len(values) else "write the column in plain numbers"
         raise InputError(f"{cells.describe(wrong[0])}, which is not a finite number{more}; {remedy}")
     units = cells.units(mark)
-    if len(units) > 1 and not ("" in units and len(units) == 2 and set("".join(units)) & set("$€£¥₹₩₽")):
+    omits_a_currency_sign = "" in units and _CURRENCY_SIGN.fullmatch(" ".join(filter(None, units)))
+    if len(units) > 1 and not omits_a_currency_sign:
         first, second = list(units.values())[:2]
         cause = f"{cells.describe(first)}, but row {cells.rows[second]} has {quoted(cells.text(second))}"
         raise InputError(f"{cause}; write the whole column in one unit")

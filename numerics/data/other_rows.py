@@ -24,7 +24,7 @@ _LABEL = re.compile(
 )
 _WHOLE_LABEL = re.compile(
     r"n|var|range|iqr|q[13]|(25|50|75)%|s\.?[de]\.?(m\.?)?|(st|standard)[. ]*(dev|err|error)\.?|stddev|stderr|"
-    r"%? ?(cv|rsd) ?\(?%?\)?|(\d\d ?% )?ci|mode|skew(ness)?|kurtosis",
+    r"%? ?(cv|rsd) ?\(?%?\)?|(\d\d ?% )?ci|mode|skew(ness)?|kurtosis|all|overall",
     re.IGNORECASE,
 )
 """These are labels only if they are the whole cell, since "2024 Q1" names a sample."""
@@ -32,8 +32,13 @@ _SHARE_LOST_IN_ROUNDING = 0.01
 
 
 def rows_of_text(grid: Grid, numeric: Sequence[Cells], mark: str) -> Mask:
-    """The rows with no number that are a line of units, a repeated header, a heading or a footnote."""
+    """The rows with no number that are a line of units, a repeated header, a heading or a footnote.
+
+    So is a line under the header, or under its units, that numbers the columns.
+    """
     found = np.zeros(len(grid.rows), bool)
+    for place in range(min(2, len(grid.rows) - 1)):
+        found[place] = _numbers_the_columns(grid, place)
     has_number = np.any([~np.isnan(column.numbers(mark)) for column in numeric], axis=0)
     if not has_number.any():
         return found
@@ -51,6 +56,17 @@ def rows_of_text(grid: Grid, numeric: Sequence[Cells], mark: str) -> Mask:
             column, text = cells[0]
             found[place] = not column.is_missing[place] and _is_unlike_those_above(column, with_numbers, text)
     return found
+
+
+def _numbers_the_columns(grid: Grid, place: int) -> bool:
+    """Whether a row is (1), (2), (3), as in a published table. A plain 1, 2, 3 must stand above a column of words."""
+    texts = [text for column in grid.columns if (text := column.text(place))]
+    numbers = range(1, len(texts) + 1)
+    if len(texts) >= 2 and texts == [f"({number})" for number in numbers]:
+        return True
+    if len(texts) < 3 or len(grid.rows) <= _LEAST_ABOVE_ONE_COLUMN or texts != list(map(str, numbers)):
+        return False
+    return any(column.text(place) and all(map(is_word, column.texts[place + 1 :])) for column in grid.columns)
 
 
 def _is_unlike_those_above(column: Cells, above: NDArray[np.intp], text: str) -> bool:

@@ -379,6 +379,12 @@ def _notes_on_reading(cells: Sequence[Cells], columns: Sequence[Column], inputs:
     shares = [own.name for own in numbers if "%" in own.units(mark)]
     found = {
         "categories": categories,
+        "a level in another letter case": [
+            other
+            for own, column in zip(cells, columns, strict=True)
+            if column.levels
+            for other in kinds.other_spellings(own, column.levels)
+        ],
         "days from 1970": dates,
         "shares, so that 5% is 0.05": shares,
         "numbers, though they could be a spreadsheet's dates": [

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from derive.errors import InputError, quoted
 from numerics.data.cells import Cells, Grid
 from numerics.data.header import Row, Start, extent, filled, find_start
 from numerics.data.limits import MAX_BYTES, MAX_INPUTS, check_inputs
-from numerics.data.spelling import is_value, listed, name_of, text_of
+from numerics.data.spelling import is_value, is_word, listed, name_of, text_of
 from numerics.data.workbook import read_sheets
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
@@ -88,12 +89,14 @@ def _from_pandas(table: Any) -> Grid:
     ]
     columns = []
     for label, column in [*indexes, *table.items()]:
-        if column.dtype.kind in "iuf":
+        dtype = column.dtype.subtype if isinstance(column.dtype, sys.modules["pandas"].SparseDtype) else column.dtype
+        has_long_codes = dtype.kind in "iu" and (np.abs(column.to_numpy(np.float64, na_value=np.nan)) >= 2**53).any()
+        if dtype.kind in "iuf" and not has_long_codes:
             # A file holds the shortest decimal of a float32, which is not the same number as its widening.
-            is_narrow = column.dtype.kind == "f" and column.dtype.itemsize < 8
+            is_narrow = dtype.kind == "f" and dtype.itemsize < 8
             content = column.to_numpy(np.float64, na_value=np.nan)
-            content = content.astype(f"f{column.dtype.itemsize}").astype(str).astype(float) if is_narrow else content
-        elif column.dtype.kind == "m":  # a file holds whole days as "5 days", without the time of day
+            content = content.astype(f"f{dtype.itemsize}").astype(str).astype(float) if is_narrow else content
+        elif dtype.kind == "m":  # a file holds whole days as "5 days", without the time of day
             content = np.where(column.isna(), "", np.array(column.astype(str), object))
         else:
             content = np.array(list(map(text_of, column)), object)
@@ -130,7 +133,9 @@ def _decoded(content: bytes) -> str:
 
 
 def _from_text(text: str, wanted: Collection[str], dialect: Dialect, takes_all: bool) -> Grid:
-    text = re.sub(r"\A(?:# .*\n)+", lambda top: re.sub(r"(?m)^# ", "", top[0]), text)  # as NumPy writes a header
+    commented = re.match(r"(?:# .*\n)+", text)  # as NumPy writes a header
+    top = commented[0] if commented else ""
+    text = _with_row_labels_named(re.sub(r"(?m)^# ", "", top) + text[len(top) :])
     guesses = [guess for separator in _SEPARATORS if (guess := _guess(text, separator, wanted, dialect.header))]
     if not guesses:
         _parsed(text, ",")
@@ -138,7 +143,25 @@ def _from_text(text: str, wanted: Collection[str], dialect: Dialect, takes_all: 
     best = max(guesses, key=lambda guess: guess.merit)
     if takes_all:
         _check_width(best.first_row, wanted)
-    return _laid_out(_parsed(text, best.separator), best.start, best.separator)
+    grid = _laid_out(_parsed(text, best.separator), best.start, best.separator)
+    is_comment = grid.rows <= top.count("\n")
+    if is_comment.all() or not is_comment.any():
+        return grid
+    note = f"Left out as comments: {'rows' if is_comment.sum() > 1 else 'row'} {listed(grid.rows[is_comment])}."
+    return replace(grid.only(~is_comment), notes=(*grid.notes, note))
+
+
+def _with_row_labels_named(text: str) -> str:
+    """pandas and R print lines of one length, with a blank above the rows' labels. That blank becomes an empty name.
+
+    Otherwise a name of two words would make up for it, and the names before it would move to other columns.
+    """
+    header, *rows = text[:_TOP_LETTERS].splitlines()[:_TOP_ROWS] or [""]
+    rows = list(takewhile(str.strip, rows))
+    indent = len(header) - len(header.lstrip(" "))
+    is_lined_up = bool(rows) and all(len(row) == len(header) for row in rows)
+    has_labels = all(" " in row[: indent + 1].lstrip() for row in rows)
+    return '""' + text if is_lined_up and has_labels and any(map(is_word, header.split())) else text
 
 
 @dataclass(frozen=True)

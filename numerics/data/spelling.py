@@ -5,6 +5,7 @@ import math
 import numbers
 import re
 import unicodedata
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 MISSING = frozenset(("", "na", "n/a", "n.a.", "nan", "<na>", "nat", "null", "?", "#n/a"))
@@ -14,6 +15,8 @@ MISSING_AMONG_NUMBERS = frozenset(("none", "missing", ".", "-", "--", "–", "�
 TRUTHS = {"false": 0.0, "true": 1.0}
 
 _ERRORS = frozenset(("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"))
+_HALVES_OF_A_DAY = frozenset(("am", "pm", "a.m.", "p.m."))
+"""These are no units, since 12 pm is before 1 pm."""
 _LONGEST_NUMBER = 400
 _SIMPLE = re.compile(r"-?[0-9]+(?:(?P<mark>[.,])(?P<decimals>[0-9]+))?")
 _WHOLE = r"(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})"
@@ -58,7 +61,7 @@ NO_AMOUNT = Amount(math.nan)
 
 def text_of(cell: Any) -> str:
     """A cell of a workbook or a pandas table, as the text that a CSV file would hold."""
-    if isinstance(cell, numbers.Real) and not isinstance(cell, bool):
+    if isinstance(cell, numbers.Real | Decimal) and not isinstance(cell, bool):
         return Stored(str(cell).removesuffix(".0"))
     if isinstance(cell, datetime.datetime):
         return str(cell).removesuffix(" 00:00:00")
@@ -78,7 +81,7 @@ def amount_of(text: str, mark: str) -> Amount:
             return NO_AMOUNT
     if _FORTRAN.fullmatch(text):
         text = text.lower().replace("d", "e")
-    if not set(text) & set("⁰¹²³⁴⁵⁶⁷⁸⁹"):  # 10² is not 102
+    if not set(text) & set("⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈₉"):  # 10² is not 102
         text = unicodedata.normalize("NFKC", text)
     text = text.replace("−", "-").replace("–", "-").removeprefix("'")
     if text.lstrip("+-").casefold() in ("inf", "infinity", "∞"):
@@ -86,7 +89,7 @@ def amount_of(text: str, mark: str) -> Amount:
     if text.startswith("(") and text.endswith(")"):  # an accountant's negative number
         text = "-" + text[1:-1]
     found = _AMOUNTS[mark].fullmatch(text)
-    if found is None:
+    if found is None or (found["word"] or "").casefold() in _HALVES_OF_A_DAY:
         return NO_AMOUNT
     signs = found["sign"] + found["late_sign"] + found["last_sign"]
     if len(signs) > 1:

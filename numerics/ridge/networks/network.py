@@ -100,6 +100,10 @@ class Network(Tabular):
 
         names = {folded(column.name) for column in self._columns}
         own = {key: np.asarray(value, dtype=object) for key, value in given.items() if folded(str(key)) in names}
+        labels = [given[key].index for key in own if isinstance(given[key], pd.Series)]
+        if any(not other.equals(labels[0]) and set(other) == set(labels[0]) for other in labels[1:]):
+            cause = "the inputs have the same row labels in different orders"
+            raise InputError(f"{cause}; join them in a table to go by label, or pass arrays to go by position")
         try:
             shape = np.broadcast_shapes(*(value.shape for value in own.values()))
         except ValueError:
