@@ -5,6 +5,7 @@ that holds for every v. An operation with no rule gets the curve that says nothi
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cache
 
@@ -41,7 +42,7 @@ def _range_of(name: str) -> tuple[float, float]:
     return _RANGES.get(name, (-math.inf, math.inf))
 
 
-class Envelopes:
+class Envelopes(ABC):
     """Bounds on the nodes of `source`. `exact` maps those that do not vary to their values in the graph of `curves`.
 
     Where two bounds on a logarithm are known, one that is steeper by at most `lean` is taken if it starts lower.
@@ -285,10 +286,9 @@ class Envelopes:
             return curves.level(math.log(_range_of(name)[1]))
         return curves.logarithm(self.size(node))
 
+    @abstractmethod
     def log_of_integral(self, integral: Node) -> Curve:
-        from numerics.quadrature.bounds.nested import log_of_inner_integral  # the two call each other
-
-        return log_of_inner_integral(self, integral)
+        """A curve above the logarithm of an inner integral's size."""
 
     def _log_below_value(self, node: Node) -> Curve:
         curves = self.curves

@@ -16,7 +16,14 @@ from numerics.quadrature.bounds.rewriting import substituted
 _COUNT_UNIT = 8
 
 
-class _Inside(Envelopes):
+class NestedEnvelopes(Envelopes):
+    """Bounds on the nodes of a graph that may hold inner means."""
+
+    def log_of_integral(self, integral: Node) -> Curve:
+        return _log_of_inner_integral(self, integral)
+
+
+class _Inside(NestedEnvelopes):
     """Bounds within an inner mean. `majorants` has nodes that are at least as large as the ones they stand for."""
 
     def __init__(self, outer: Envelopes, variable: Node, starts_at_0: bool) -> None:
@@ -73,7 +80,7 @@ class _Inside(Envelopes):
         return super()._log_upper(node, side)
 
 
-def log_of_inner_integral(outer: Envelopes, integral: Node) -> Curve:
+def _log_of_inner_integral(outer: Envelopes, integral: Node) -> Curve:
     source = outer.source
     body, _, scale, variable, lower, upper = source.operations[integral].arguments
     kind = source.operations[scale].name

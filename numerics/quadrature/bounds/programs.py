@@ -9,6 +9,7 @@ from numerics.compiler.graph import Graph, Node
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.bounds.curves import Curve, Curves
 from numerics.quadrature.bounds.envelopes import Envelopes
+from numerics.quadrature.bounds.nested import NestedEnvelopes
 
 _DEEPEST_CALLS = 40
 
@@ -87,7 +88,7 @@ def _start(graph: Graph, given: Sequence[Node], has_lean: bool) -> tuple[Envelop
     exact = dict(zip(given, inputs[3:], strict=True))
     # The weight falls at the rate `out`, which leaves room for a few factors that rise at a third of it.
     lean = curves.apply("divide", inputs[2], curves.number(3)) if has_lean else curves.zero
-    return Envelopes(graph, curves, exact, lean), inputs
+    return NestedEnvelopes(graph, curves, exact, lean), inputs
 
 
 def _can_be_steep(integrands: Integrands) -> bool:

@@ -29,7 +29,8 @@ from numerics.ridge.fitting.sample import (
 )
 from numerics.ridge.fitting.validation import Fitted, HeldOut, best_fit
 from numerics.ridge.maps import is_outside
-from numerics.ridge.networks.network import CAVEAT, Network, written
+from numerics.ridge.networks.network import Network
+from numerics.ridge.networks.record import CAVEAT, written
 from numerics.support.float64 import Floats
 
 _HUBER = 1.345

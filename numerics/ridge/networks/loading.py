@@ -13,7 +13,8 @@ from derive.errors import InputError, quoted
 from numerics.data.variables import variable_names
 from numerics.results.solution import JSON_VERSION
 from numerics.ridge.coefficients import Coefficients
-from numerics.ridge.networks.network import COEFFICIENTS, FIGURES, MAPPED_VERSION, Network, version_of
+from numerics.ridge.networks.network import Network
+from numerics.ridge.networks.record import COEFFICIENTS, FIGURES, MAPPED_VERSION, version_of
 
 _NEEDED = ("target", "variables", "activation", "method", "seed", "sparsity")
 _MEASURED = (*FIGURES, "sup_enclosure", "bounds", "constants", "status", "message", "boxes")

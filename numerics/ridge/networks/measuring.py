@@ -13,8 +13,8 @@ from numerics.ridge.coefficients import Coefficients
 from numerics.ridge.cube.representation import Representation
 from numerics.ridge.errors import estimate_errors
 from numerics.ridge.networks.guarantees import applicable_bounds
-from numerics.ridge.networks.network import written
 from numerics.ridge.networks.recipe import Recipe
+from numerics.ridge.networks.record import written
 from numerics.ridge.networks.sampling import pool_error
 from numerics.ridge.proving import enclose_sup_error
 from numerics.ridge.spectra.norms import Evaluator

@@ -1,9 +1,7 @@
 """A network beside its target, or with the path along which it was fitted."""
 
-from __future__ import annotations
-
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +9,9 @@ from derive.errors import InputError
 from derive.formulas.printing import latex_name
 from numerics.results.figures import COLOURS
 from numerics.results.plots import check_plot_path, draw_curve, panels
+from numerics.ridge.networks.record import NetworkRecord
 from numerics.ridge.networks.summaries import loss_name
 from numerics.ridge.subject import PYTHON_FUNCTION, read_subject
-
-if TYPE_CHECKING:
-    from numerics.ridge.networks.network import Network
-
 
 _MOST_INPUTS_SHOWN = 12
 _MOST_MAPS_SHOWN = 4
@@ -29,7 +24,7 @@ def check_drawable(path: str | PathLike[str], dimension: Any) -> None:
         raise InputError(f"a network can be drawn in one or two dimensions, not {dimension}; leave out the plot")
 
 
-def plot_network(network: Network, path: str | PathLike[str]) -> None:
+def plot_network(network: NetworkRecord, path: str | PathLike[str]) -> None:
     if hasattr(network, "path"):
         _plot_fit(network, path)
         return
@@ -75,7 +70,7 @@ def _shortened(name: str) -> str:
     return name if len(name) <= _MOST_LETTERS else f"{name[: half - 1]}…{name[-half:]}"
 
 
-def _plot_fit(network: Network, path: str | PathLike[str]) -> None:
+def _plot_fit(network: NetworkRecord, path: str | PathLike[str]) -> None:
     from matplotlib.ticker import LogLocator
 
     penalties, errors, spreads = (

@@ -1,21 +1,14 @@
 """What was measured about a network, for reading."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from derive.catalogue import load
 from numerics.results.layout import Cell, TableLayout, plain_headers
-from numerics.ridge.networks.network import CAVEAT, written
-
-if TYPE_CHECKING:
-    from numerics.ridge.networks.network import Network
+from numerics.ridge.networks.record import CAVEAT, NetworkRecord, written
 
 _MOST_NAMED = 12
 _LOSS_NAMES = {"squared": "mean squared error", "huber": "mean Huber loss", "logistic": "mean logistic loss"}
 
 
-def network_layout(network: Network) -> TableLayout:
+def network_layout(network: NetworkRecord) -> TableLayout:
     measured = network._measured
     if not measured.get("l2_error"):
         rows = [
@@ -61,12 +54,12 @@ def network_layout(network: Network) -> TableLayout:
     return _listed(rows, notes)
 
 
-def loss_name(network: Network) -> str:
+def loss_name(network: NetworkRecord) -> str:
     """A fit of format version 2 does not name its loss, which was the squared one."""
     return _LOSS_NAMES[getattr(network, "loss", "squared")]
 
 
-def _error_rows(network: Network) -> list[tuple[str, str, str]]:
+def _error_rows(network: NetworkRecord) -> list[tuple[str, str, str]]:
     measured = network._measured
     loss = getattr(network, "loss", "squared")
     spread = f"standard error {measured['held_out_stderr']}"
@@ -80,13 +73,13 @@ def _error_rows(network: Network) -> list[tuple[str, str, str]]:
     return [*rows, ("held-out share misclassified", measured["held_out_misclassified"], predicted)]
 
 
-def _how_held_out(network: Network) -> str:
+def _how_held_out(network: NetworkRecord) -> str:
     if getattr(network, "folds_given", False):
         return "validated on the given split" if network.folds == 1 else f"validated on {network.folds} given splits"
     return "one fifth was held out" if network.folds == 1 else f"{network.folds}-fold cross-validation"
 
 
-def fit_layout(network: Network) -> TableLayout:
+def fit_layout(network: NetworkRecord) -> TableLayout:
     used = network.inputs_used
     rows = [
         *_error_rows(network),

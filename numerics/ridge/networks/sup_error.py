@@ -14,7 +14,7 @@ from numerics.results.solution import JSON_VERSION, AsJson, Status
 from numerics.ridge.coefficients import Coefficients, Polynomial
 from numerics.ridge.errors import estimate_errors
 from numerics.ridge.networks.loading import load_network
-from numerics.ridge.networks.network import written
+from numerics.ridge.networks.record import written
 from numerics.ridge.proving import PROOF_SECONDS, enclose_sup_error
 from numerics.ridge.subject import Function, read_subject
 from numerics.support.arguments import check_timeout

@@ -16,8 +16,9 @@ from numerics.results.layout import UNDEFINED, Cell, TableLayout, plain_headers
 from numerics.results.plots import panels
 from numerics.results.solution import JSON_VERSION, AsJson
 from numerics.ridge.networks.build import build, default_method
-from numerics.ridge.networks.network import Network, written
+from numerics.ridge.networks.network import Network
 from numerics.ridge.networks.recipe import OWNERS, Recipe, checked
+from numerics.ridge.networks.record import written
 from numerics.ridge.subject import Dimension, Function, read_subject
 from numerics.support.arguments import whole_number
 from numerics.support.decimals import mean_with_error

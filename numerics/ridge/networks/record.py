@@ -1,0 +1,99 @@
+"""What is known about a network: its coefficients, how it was made, and what was measured."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from mpmath import mpf
+
+from numerics.data.variables import Column
+from numerics.results.solution import JSON_VERSION
+from numerics.ridge.coefficients import Coefficients
+from numerics.ridge.subject import Subject
+from numerics.support.decimals import Direction, significant
+
+BOXED_VERSION = 2
+"""Of a file with a domain, which a reader of version 1 must not take for the cube."""
+MAPPED_VERSION = 3
+"""Of a fit whose inputs pass through maps, which a reader of version 2 must not take for a plain scaling."""
+
+CAVEAT = "The search for directions is local, so the optimum is not guaranteed."
+
+COEFFICIENTS = ("constant", "linear", "quadratic", "scale", "outer", "inner", "thresholds", "domain")
+FIGURES = (
+    "l2_error",
+    "l2_stderr",
+    "sup_error",
+    "residual",
+    "held_out_error",
+    "held_out_stderr",
+    "held_out_misclassified",
+)
+
+
+def version_of(saved: Mapping[str, Any]) -> int:
+    """The earliest format that can hold these coefficients."""
+    if "domain" not in saved:
+        return JSON_VERSION
+    return MAPPED_VERSION if "maps" in saved else BOXED_VERSION
+
+
+def written(value: float, digits: int, direction: Direction = "nearest") -> str:
+    return significant(mpf(value, prec=53), digits, direction)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NetworkRecord:
+    """The contents of a network's file, with every key as an attribute. Summaries and plots read only this."""
+
+    _description: Mapping[str, Any]
+    _coefficients: Coefficients
+    _measure: Callable[[], Mapping[str, Any]]
+    _subject: Subject | None = None
+
+    @property
+    def _columns(self) -> list[Column]:
+        """The columns of a table from which the variables are read."""
+        if "columns" in self._description:
+            return list(map(Column.from_dict, self._description["columns"]))
+        return list(map(Column, self.variables))
+
+    @property
+    def units(self) -> int:
+        """How many there are. That may differ from the `terms` that were asked for."""
+        return len(self._coefficients.outer)
+
+    @cached_property
+    def _measured(self) -> Mapping[str, Any]:
+        return self._measure()
+
+    def __getattr__(self, name: str) -> Any:
+        if name in (*COEFFICIENTS, "total_weight"):
+            return getattr(self._coefficients, name)
+        if not name.startswith("_") and name in self._description:
+            return self._description[name]
+        if name in ("maps", "reach") and self._coefficients.maps is not None:
+            return self._coefficients.maps.to_dict()[name]
+        if name == "lambda_":
+            return getattr(self, "lambda")
+        if name in FIGURES:
+            return float(self._measured.get(name) or "nan")
+        if name == "sup_enclosure":
+            ends = self._measured.get(name)
+            return ends and tuple(map(float, ends))
+        if name in ("bounds", "constants"):
+            return {model: mpf(value, prec=53) for model, value in self._measured.get(name, {}).items()}
+        if name in ("status", "message", "boxes"):
+            return self._measured.get(name)
+        raise AttributeError(f"a network has no attribute {name!r}")
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON object."""
+        coefficients = self._coefficients.to_dict()
+        return {"version": version_of(coefficients), **self._description, **coefficients, **self._measured}
+
+    def to_json(self) -> str:
+        lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in self.to_dict().items())
+        return "{\n" + ",\n".join(lines) + "\n}\n"
