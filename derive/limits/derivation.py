@@ -6,11 +6,13 @@ from dataclasses import replace
 import sympy as sp
 from sympy import Expr
 
+from derive.calculus.atoms import is_random
 from derive.calculus.channel import VALUE
 from derive.calculus.heavy_tails import tail_of
+from derive.calculus.signs import known_sign
 from derive.errors import InputError, naming
 from derive.formulas.declared import POSITIVE, REAL
-from derive.formulas.special import step
+from derive.formulas.special import JUMPING, step
 from derive.limits.fixed_point import TOTAL_LOSS, FixedPoint, state_equations, work_out
 from derive.limits.narrative import narrate, reduction_steps
 from derive.limits.potential import Potential
@@ -100,6 +102,7 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
     if taken := {u.name for u in unknowns} & {*outputs, *(p.name for p in setting.parameters)} - {*derived}:
         raise InputError(f"the name {min(taken)} is taken by an unknown of this model; choose another")
     means = {name: mean for name, mean in means.items() if name not in {u.name for u in unknowns}}
+    signs = () if point.updates else _signs_of_the_solution(setting, potential, point)
     return Model(
         name="estimator",
         title=_title(setting),
@@ -116,7 +119,7 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
             for unknown in unknowns
             if unknown.symbol not in potential.hats
         },
-        requirements=() if point.updates else _signs_of_the_solution(setting, potential, point),
+        requirements=(*signs, *_spreads_over_jumps(potential, point, outputs)),
         symmetries=tuple(list_symmetries(potential, s.bias, s.m, point.updates.get(s.m))),
         means={name: _undefined_as_nan(point.spell_out(potential.evaluate(mean))) for name, mean in means.items()},
     )
@@ -151,6 +154,19 @@ def _signs_of_the_solution(setting: Setting, potential: Potential, point: FixedP
     """Solved unknowns keep their domains. A regression's variance may also be 0, where it recovers the signal."""
     variance = point.spell_out(potential.variance)
     return point.spell_out(s.V), variance if setting.data.classifies else 1 - step(-variance)
+
+
+def _spreads_over_jumps(potential: Potential, point: FixedPoint, outputs: Mapping[str, Expr]) -> list[Expr]:
+    """The variances that a mean with a jump takes to be positive. Where one is 0, the fit may have an atom there."""
+    setting, formulas = potential.setting, sp.Tuple(*outputs.values())
+    jumping = [mean for mean in formulas.atoms(SampleMean, WeightMean) if mean.has(*JUMPING)]
+    spreads = []
+    if jumping and not point.updates and not setting.data.classifies:
+        spreads.append(point.spell_out(potential.variance))
+    if any(isinstance(mean, WeightMean) for mean in jumping):
+        eigenvalues = (setting.in_parameters(x) for case in setting.data.covariates.seen for x in case.spectrum)
+        spreads += [x for x in eigenvalues if not is_random(x) and known_sign(x) is None]
+    return spreads
 
 
 def _fixed_point_residual(potential: Potential, point: FixedPoint, unknown: Variable) -> Expr:

@@ -100,6 +100,22 @@ def test_a_feature_that_is_always_zero_has_the_weight_zero(on):
     assert on(HALF_UNSEEN, "verify m.toml", "selected > 0.9", "delta=1..3").status == 1
 
 
+@pytest.mark.parametrize(
+    ("data", "share"),
+    [
+        (NOISY | {"covariance": "0.5*point(a^2) + 0.5*point(1)"}, "0.500000"),
+        (NOISY | {"noise": "normal(0, |a|)", "signal": "point(0)"}, "0"),
+        (NOISELESS | {"signal": "point(a)"}, "0"),
+    ],
+)
+def test_a_variance_that_vanishes_inside_a_domain_leaves_an_atom(on, data, share):
+    """At a = 0, half of the features are 0, or every response is. Ridge gives those the weight 0."""
+    tables = HALF_UNSEEN | {"data": data, "parameters": {"a": "(-inf, inf)"}}
+    for value, expected in ((0, share), (1, "1.00000")):
+        assert on(tables, f"solve m.toml delta=2 a={value} --digits 6 --json").json()["values"]["selected"] == expected
+    assert on(tables, "verify m.toml --timeout 5", "selected > 0.99", "delta=2", "a=-1..1").status in (1, 3)
+
+
 def test_a_jump_that_moves_with_the_vanishing_parameter_has_no_limit_by_substitution(on):
     """A share 1/delta of the residuals is 0 at every small lambda, so the limit is 1/2 and not 0."""
     tables = {
