@@ -1,6 +1,7 @@
 from .evaluation.lambdify import lambdify as lambdify
 from .report.document import write_report as write_report
 from .results.boundaries import Boundaries as Boundaries
+from .results.checks import Check as Check
 from .results.expansion import Expanded as Expanded
 from .results.formula import Formula as Formula
 from .results.simulation import Simulation as Simulation
@@ -11,7 +12,6 @@ from .results.solution import Status as Status
 from .results.solution import Undecided as Undecided
 from .results.table import Comparison as Comparison
 from .results.table import Table as Table
-from .results.verdicts import Check as Check
 from .results.verdicts import Verdict as Verdict
 from .results.verdicts import Verification as Verification
 from .ridge.fitting.classifier import NetworkClassifier as NetworkClassifier

@@ -16,7 +16,7 @@ from derive.formulas.printing import to_latex
 from derive.formulas.spelling import plain
 from derive.formulas.trees import put_in
 from derive.limits.continuity import may_jump
-from derive.model import Model, Phase, PhaseKind
+from derive.model import Handover, Model, Phase, PhaseKind
 from derive.model.interchange import naming_in, typed_equations, typed_outputs
 from derive.model.rewriting import in_closed_form
 from derive.model.sensitivity import total_derivative
@@ -75,8 +75,6 @@ def uses_boundary(model: Model, term: Term) -> bool:
 
 def is_late(model: Model, term: Term) -> bool:
     """Whether it cannot become an output, and is evaluated from the solutions afterwards."""
-    if model.method is not None and term.find("diff"):
-        raise InputError(f"diff is not derived for {model.name}, since {model.method.why}; tabulate the output itself")
     return uses_boundary(model, term) or (model.method is not None and term.value not in model.outputs)
 
 
@@ -157,24 +155,20 @@ def with_quantities(model: Model, texts: tuple[str, ...]) -> Model:
             **{text: to_latex(shown(model, term)) for text, term in terms.items() if term.args},
         },
         across=None,
-        onward={phase: _with_outputs_alone(other, terms) for phase, other in model.onward.items()},
-        interpolating=model.interpolating and _unless_refused(_with_outputs_alone(model.interpolating, terms)),
+        handovers=tuple(_with_outputs_alone(handover, terms) for handover in model.handovers),
         ends=model.ends and _ExtendedEnds(model, texts),
     )
 
 
-def _with_outputs_alone(other: Model | str, terms: Mapping[str, Term]) -> Model | str:
-    """Another model that stands in for this one shares its outputs, but not its unknowns."""
-    if not isinstance(other, Model):
-        return other
-    shared = {*other.outputs, *(parameter.name for parameter in other.parameters)}
+def _with_outputs_alone(handover: Handover, terms: Mapping[str, Term]) -> Handover:
+    """A system that answers in a model's place shares its outputs, but not its unknowns."""
+    system = handover.system
+    if system is None or handover.reason:
+        return handover
+    shared = {*system.outputs, *(parameter.name for parameter in system.parameters)}
     if strays := {name.value for term in terms.values() for name in term.symbols} - shared:
-        return f"{min(strays)} is not derived for an interpolating fit; use the outputs"
-    return with_quantities(other, tuple(terms))
-
-
-def _unless_refused(other: Model | str) -> Model | None:
-    return other if isinstance(other, Model) else None
+        return replace(handover, reason=f"{min(strays)} is not derived for an interpolating fit; use the outputs")
+    return replace(handover, system=with_quantities(system, tuple(terms)))
 
 
 class _ExtendedEnds(NamedTuple):

@@ -1,7 +1,8 @@
 """A model's result alone, as a paper states it, and the same system as a model file."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import sympy as sp
@@ -16,9 +17,9 @@ from derive.formulas.lines import Abbreviations
 from derive.formulas.operators import Minimum
 from derive.formulas.special import T
 from derive.limits.potential import Potential, potential_of
-from derive.model import Model, PhaseKind, Prose, equation, substitute
-from derive.model.presentation import provisos, told_apart
-from derive.model.rewriting import is_threshold, model_for
+from derive.model import Handover, Model, PhaseKind, Prose, equation, substitute
+from derive.model.presentation import IN_THE_LIMIT, provisos, told_apart
+from derive.model.rewriting import is_threshold, model_for, without_phases
 from derive.model.symmetry import holding_at, reduce_by
 from derive.problems import symbols as s
 from derive.problems.notation import (
@@ -59,10 +60,39 @@ class Theorem:
         )
 
 
-def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> Theorem:
-    """With `as_typed`, the equations are shown as a model file has them, one mean for each component of a law."""
+def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool, selected: Model | None = None) -> Theorem:
+    """With `as_typed`, the equations are shown as a model file has them, one mean for each component of a law.
+
+    If the values have `selected` a system that answers in the model's place, only that system is stated.
+    """
+    stated = partial(_of_one_system, values=values, as_typed=as_typed, asked=model)
+    model = model_for(model, {symbol.name: value for symbol, value in values.items()})
+    for handover in model.handovers:
+        if selected is not None and handover.system is selected:
+            own = stated(_where_it_answers(handover))
+            opening = IN_THE_LIMIT if handover.phase else "the fit interpolates, and is that of the next estimator"
+            return replace(own, parts=((f"At these values {opening}.",), *own.parts))
+    theorem = stated(model)
+    for handover in model.handovers:
+        if handover.phase and handover.system is not None:
+            further = stated(_where_it_answers(handover)).parts
+            opening = f"In the {handover.phase} phase {IN_THE_LIMIT}."
+            theorem = replace(theorem, parts=(*theorem.parts, (opening,), *further), typed=None)
+    return theorem
+
+
+def _where_it_answers(handover: Handover) -> Model:
+    """A handover's system, without the phases in which it does not stand for the model."""
+    system = handover.system
+    assert system is not None
+    if handover.margin is not None:
+        return without_phases(system)
+    phases = tuple(phase for phase in system.phases if system.handover_in(phase) is None)
+    return replace(system, phases=phases, handovers=())
+
+
+def _of_one_system(model: Model, values: Mapping[Symbol, Expr], as_typed: bool, asked: Model) -> Theorem:
     named = {symbol.name: value for symbol, value in values.items()}
-    model = model_for(model, named)
     if any(step.name == "problem" for step in model.steps) or model.origin is not None:
         apart, names = told_apart(model), Abbreviations({*model.symbols, *model.outputs})
         stated = _as_narrated(model) if model.origin is None else _as_a_bound(model)
@@ -88,7 +118,7 @@ def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> T
         typed = typed or in_closed_form(reduced, values, fresh_names({*model.symbols, *model.outputs}))
     if any(step.name == "stationarity" for step in model.steps) and isinstance(experiment, Experiment):
         parts.append(_regularity(potential_of(experiment.setting)))
-    if assumed := provisos(reduced, values):
+    if assumed := provisos(reduced, values, asked):
         parts.append(("All this is for ", *assumed, "."))
     apart = told_apart(model, (_n, _x, _field, _envelope, SLOPE, CURVATURE))
     names = Abbreviations({*model.symbols, *model.outputs})
@@ -158,6 +188,10 @@ def _estimator(model: Model, experiment: Experiment) -> list[Part]:
 
 def _phases(model: Model, values: Mapping[Symbol, Expr]) -> Iterator[Part]:
     for phase in model.phases:
+        if (handover := model.handover_in(phase)) is not None:
+            outcome = handover.reason or "the limit is stated below"
+            yield (f"Phase {phase.name}: for ", phase.condition, f", {outcome}.")
+            continue
         verdict = {PhaseKind.NO_SOLUTION: ", and there is no solution.", PhaseKind.EQUATIONS: "."}.get(phase.kind, ": ")
         closed = {
             name: substitute(value, values)
@@ -249,5 +283,11 @@ def _in_means(system: System, potential: Potential, typed: TypedSystem | None) -
         if setting.data.covariates.null:
             weight = equation(s.w, system.at(potential.null_weight))
             yield ("Where ", equation(s.Lambda, sp.S.Zero), ", the weight is ", weight, " and that derivative is 0.")
+    # In a limit, the fit's own V is infinite, and the unknown of that name belongs to the constrained estimator.
+    namesakes = [name for name in map(str, system.unknowns) if outputs.get(name) in (sp.oo, sp.nan)]
     yield ("The limits are",)
-    yield from (equation(Symbol(name), value) for name, value in outputs.items() if str(value) != name)
+    for name, value in outputs.items():
+        if str(value) != name and name not in namesakes:
+            yield equation(Symbol(name), value)
+    for name in namesakes:
+        yield ("The unknown ", Symbol(name), " is this estimator's own. The output of that name has no finite limit.")

@@ -174,6 +174,20 @@ class Crossing:
     fading: tuple[tuple[Symbol, Fading], ...]
 
 
+@dataclass(frozen=True, eq=False)
+class Handover:
+    """A region in which another system answers in place of a model's own equations, as where the fit interpolates.
+
+    The region is the model's `phase` of that name. With no phase, it is where the `margin` is positive at the root of
+    the `system`, which has that among its requirements. If there is a `reason`, it says why the region has no answer.
+    """
+
+    system: Model | None
+    phase: str = ""
+    margin: Expr | None = None
+    reason: str = ""
+
+
 class FiniteProblem(Protocol):
     @property
     def measures(self) -> Mapping[str, Expr]:
@@ -280,10 +294,7 @@ class Model:
     spellings: Mapping[str, str] = field(default_factory=dict)
     """The LaTeX of outputs that are named by their formulas."""
     source: Source | None = None
-    onward: Mapping[str, Model | str] = field(default_factory=dict)
-    """In a limit, by the name of a phase: the model that answers there instead, or why there is none."""
-    interpolating: Model | None = None
-    """The model of an exact fit, whose root is the answer wherever it meets its requirement."""
+    handovers: tuple[Handover, ...] = ()
     doubt: str = ""
     """Why the phases may not all be listed. A root of the equations is still the answer wherever there is one."""
     vanishing: str = ""
@@ -319,6 +330,12 @@ class Model:
     def main_phase(self) -> Phase | None:
         """The phase in which the equations hold, if the model has phases."""
         return next((phase for phase in self.phases if phase.kind is PhaseKind.EQUATIONS), None)
+
+    def handover_in(self, phase: Phase | None) -> Handover | None:
+        """What answers in place of a phase, if anything does."""
+        if phase is None:
+            return None
+        return next((handover for handover in self.handovers if handover.phase == phase.name), None)
 
     @property
     def is_discrete(self) -> bool:

@@ -14,11 +14,37 @@ from derive.model.conditions import open_conditions
 from derive.model.rewriting import model_for
 from derive.model.symmetry import holding_at, reduce_by
 
+IN_THE_LIMIT = "the limit is that of the next estimator, which has the least penalty among the fits of least loss"
+
+
+def title_at(model: Model, values: Mapping[Symbol, Expr]) -> Prose:
+    """The model's title, with the values given."""
+    title: list[str | Basic] = [model.labelled_title]
+    for symbol, value in values.items():
+        title += [", " if title[1:] else " at ", equation(symbol, value)]
+    if model.vanishing:
+        title.append(f", where {model.note}")
+    return tuple(title)
+
 
 def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
+    """The model's steps, and then those of any system that answers in place of one of its phases."""
+    model = model_for(model, {symbol.name: value for symbol, value in values.items()})
+    steps = _own_steps(model, values)
+    for phase in model.phases:
+        if (handover := model.handover_in(phase)) is not None:
+            reason = f"Here {handover.reason or IN_THE_LIMIT}."
+            steps += (
+                Step(f"{phase.name} limit", f"The limit in the {phase.name} phase", (phase.condition,), (reason,)),
+            )
+            if handover.system is not None:
+                steps += _own_steps(handover.system, values)
+    return steps
+
+
+def _own_steps(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
     """The steps with the values put in, and then the smaller system of any symmetry that they bring."""
     named = {symbol.name: value for symbol, value in values.items()}
-    model = model_for(model, named)
     steps = [replace(step, formulas=tuple(_at(formula, values) for formula in step.formulas)) for step in model.steps]
     holding = holding_at(model, named)
     if holding:
@@ -48,9 +74,13 @@ def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
     return tuple(replace(step, formulas=names.applied(step.formulas)) if step.is_long else step for step in steps)
 
 
-def provisos(model: Model, values: Mapping[Symbol, Expr]) -> Prose:
-    """What the equations and phases take for granted, as a list to follow "for". It may be empty."""
-    ends = {} if model.ends is None else model.ends.pending
+def provisos(model: Model, values: Mapping[Symbol, Expr], asked: Model | None = None) -> Prose:
+    """What the equations and phases take for granted, as a list to follow "for". It may be empty.
+
+    A system that answers in place of the model `asked` about holds away from that model's closed ends.
+    """
+    source = model.ends or (asked and asked.ends)
+    ends = source.pending if source else {}
     tests: list[Prose] = [
         (sp.Ne(p.symbol, end, evaluate=False),)
         for p in model.parameters
@@ -64,7 +94,7 @@ def provisos(model: Model, values: Mapping[Symbol, Expr]) -> Prose:
         tests += [(u.symbol, " in ", u.domain) for u in model.unknowns if u.domain != sp.Interval(-sp.oo, sp.oo)]
         if any(requirement.has(*(u.symbol for u in model.unknowns)) for requirement in model.requirements):
             tests.append(("a root whose curvature makes it a local optimum",))
-    if model.interpolating is not None:
+    if any(handover.margin is not None for handover in model.handovers):
         tests.append(("a fit that does not interpolate, at a root with positive multipliers",))
     return tuple(part for test in tests for part in (", ", *test))[1:]
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 import sympy as sp
 from sympy import Basic, Expr
@@ -11,8 +12,11 @@ from sympy import Basic, Expr
 from derive.calculus.signs import known_sign
 from derive.formulas.declared import Declared
 from derive.formulas.trees import proved_sign, put_in
-from derive.model import Continuation, Model, Phase, Symmetry, Typed, Variable, substitute
+from derive.model import Continuation, Handover, Model, Phase, PhaseKind, Symmetry, Typed, Variable, substitute
 from derive.terms.term import Term
+
+MARGIN = "margin of the fit"
+"""The one output of a `margin_model`. No name in a model file has a space."""
 
 
 def with_values(model: Model, values: Mapping[Expr, Expr]) -> Model:
@@ -31,8 +35,7 @@ def with_values(model: Model, values: Mapping[Expr, Expr]) -> Model:
         drifts=at(model.drifts),
         requirements=tuple(substitute(formula, values) for formula in model.requirements),
         source=None,
-        onward={},
-        interpolating=None,
+        handovers=(),
     )
 
 
@@ -84,6 +87,58 @@ def in_closed_form(model: Model, phase: Phase) -> Model:
     return with_typed(base, phase.typed, model.typed.conditions)
 
 
+@lru_cache(maxsize=64)
+def in_phase(model: Model, phase: Phase | None) -> Model:
+    """The equations and the outputs that hold in a phase."""
+    if phase is not None and phase.kind is PhaseKind.CLOSED_FORM:
+        return in_closed_form(model, phase)
+    return model
+
+
+@lru_cache(maxsize=64)
+def without_phases(model: Model) -> Model:
+    """The equations alone, whose root is then the only sign that they hold."""
+    return replace(model, phases=(), boundaries={}, handovers=())
+
+
+@lru_cache(maxsize=64)
+def margin_model(handover: Handover) -> Model:
+    """A handover's system with its margin as the only output, of either sign. A closed-form phase has no margin."""
+    system = handover.system
+    assert system is not None
+    phases = tuple(
+        replace(phase, outputs={MARGIN: sp.nan}, means={}, typed={}) if phase.kind is PhaseKind.CLOSED_FORM else phase
+        for phase in system.phases
+    )
+    return replace(
+        system,
+        outputs={MARGIN: handover.margin},
+        phases=phases,
+        means={},
+        typed=Typed(conditions=system.typed.conditions),
+        requirements=tuple(each for each in system.requirements if each != handover.margin),
+    )
+
+
+def deciding_formulas(model: Model) -> Iterator[Basic]:
+    """Every formula that has a say in the phase."""
+    yield from (phase.condition for phase in model.phases)
+    for boundary in model.boundaries.values():
+        yield from (*boundary.equations.values(), *boundary.outputs.values(), *boundary.requirements)
+        yield from (value for phase in boundary.phases for value in phase.outputs.values())
+        yield from deciding_formulas(boundary)
+
+
+def deciding_the_piece(model: Model) -> Iterator[Basic]:
+    """Every formula that has a say in the phase, of the model or of a system that answers in its place."""
+    yield from deciding_formulas(model)
+    for handover in model.handovers:
+        if handover.system is not None:
+            yield from deciding_the_piece(handover.system)
+        if handover.system is not None and handover.margin is not None:
+            yield from (handover.margin, *handover.system.equations.values())
+
+
 def ends_at(model: Model, point: Mapping[str, Expr]) -> dict[str, Expr]:
     """The parameters that are at a closed end where the model must be derived afresh."""
     pending = {} if model.ends is None else model.ends.pending
@@ -121,7 +176,8 @@ def phases_hold_at(model: Model, point: Mapping[str, Expr]) -> bool:
     if model.doubt:
         return False
     # The catalogue's equations hold at closed ends, but a phase may exist only there.
-    if model.ends is None and any(point.get(p.name) in p.domain.args[:2] for p in model.parameters):
+    is_at_an_end = any(point.get(p.name) in p.domain.args[:2] for p in model.parameters)
+    if is_at_an_end and model.ends is None and model.source is not None:
         return False
     values = {p.symbol: point[p.name] for p in model.parameters if p.name in point}
     needs = (put_in(requirement, values) for requirement in requirements_of(model))

@@ -1,5 +1,6 @@
 """How a root x of F(x, θ) = 0 moves with a parameter: ∂F/∂x·x′ + ∂F/∂θ = 0, by the implicit function theorem."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -14,8 +15,8 @@ from derive.model.saddle import derivative
 from derive.terms.term import Term, symbol
 
 
-def slope_name(unknown: Variable) -> str:
-    return f"{unknown.name}'"
+def slope_name(unknown: Variable, parameter: Variable) -> str:
+    return f"{unknown.name}_by_{parameter.name}'"
 
 
 def total_derivative(model: Model, formula: Expr, parameter: sp.Symbol) -> Expr:
@@ -59,58 +60,63 @@ def root_slopes(model: Model, parameter: sp.Symbol) -> dict[sp.Symbol, Expr]:
     return dict(zip(sought, slopes, strict=True)) | through_root
 
 
-def stationary_in(model: Model, free: Variable, output: str) -> Model:
-    """The model with a parameter as one more unknown, at which the output's total derivative is zero.
+@lru_cache(maxsize=16)
+def stationary_in(model: Model, free: tuple[Variable, ...], output: str) -> Model:
+    """The model with some parameters as further unknowns, at which the output's total derivative in each is zero.
 
-    Each unknown gains a slope, and each equation its derivative along those slopes.
+    For each of those parameters, every unknown gains a slope, and every equation its derivative along the slopes.
     """
-    slopes = {unknown: sp.Symbol(slope_name(unknown), real=True) for unknown in model.unknowns}
+    extended = model
+    for parameter in reversed(free):
+        extended = _with_slopes(extended, model, parameter, output)
+    # The derivatives say nothing about a kink or a jump.
+    sides = [side for stated in typed_equations(model).values() for side in stated.args]
+    moving = [symbol(variable.name) for variable in (*free, *model.unknowns)]
+    smooth = (Term("smooth", term, *moving) for term in (*sides, typed_outputs(model)[output]))
+    return replace(extended, typed=replace(extended.typed, conditions=(*extended.typed.conditions, *smooth)))
+
+
+def _with_slopes(extended: Model, model: Model, parameter: Variable, output: str) -> Model:
+    """`extended` is the model itself, or the model with other parameters set free already."""
+    slopes = {unknown.symbol: sp.Symbol(slope_name(unknown, parameter), real=True) for unknown in model.unknowns}
 
     def total(formula: Expr) -> Expr:
-        return derivative(formula, free.symbol) + sp.Add(
-            *(derivative(formula, u.symbol) * slope for u, slope in slopes.items())
-        )
+        through_unknowns = (derivative(formula, unknown) * slope for unknown, slope in slopes.items())
+        return derivative(formula, parameter.symbol) + sp.Add(*through_unknowns)
 
-    along = {f"{name}'": equation(total(e.lhs), total(e.rhs)) for name, e in model.equations.items()}
-    extended = with_unknown(model, free, equation(total(model.outputs[output]), sp.S.Zero))
-    # The derivatives say nothing about a kink or a jump.
-    typed = [
-        *(side for stated in typed_equations(model).values() for side in stated.args),
-        typed_outputs(model)[output],
-    ]
-    moving = [symbol(variable.name) for variable in (free, *model.unknowns)]
-    slopes_at_zero = (
-        replace(s, unknown=slopes[u], equation=f"{s.equation}'")
-        for s in extended.symmetries
-        for u in model.unknowns
-        if u.symbol == s.unknown
+    extended = with_unknown(extended, parameter, equation(total(model.outputs[output]), sp.S.Zero))
+    along = {
+        f"{name}_by_{parameter.name}'": equation(total(e.lhs), total(e.rhs)) for name, e in model.equations.items()
+    }
+    slopes_at_zero = tuple(
+        replace(each, unknown=slopes[each.unknown], equation=f"{each.equation}_by_{parameter.name}'")
+        for each in extended.symmetries
+        if each.unknown in slopes
     )
     return replace(
         extended,
-        typed=replace(
-            extended.typed, conditions=(*extended.typed.conditions, *(Term("smooth", t, *moving) for t in typed))
-        ),
         symmetries=(*extended.symmetries, *slopes_at_zero),
         unknowns=(*extended.unknowns, *(Variable(slope, REAL) for slope in slopes.values())),
         equations={**extended.equations, **along},
-        explicit=(*model.explicit, *(slope for unknown, slope in slopes.items() if unknown.symbol in model.explicit)),
+        explicit=(*extended.explicit, *(slope for unknown, slope in slopes.items() if unknown in model.explicit)),
     )
 
 
-def reaching(model: Model, free: Variable, output: str, target: Expr) -> Model:
-    """The model with a parameter as one more unknown, at which the output equals the target."""
-    condition = equation(model.outputs[output], target)
-    extended = with_unknown(model, free, condition)
-    typed = {
-        **model.typed.formulas,
-        (f"fixes {free.name}", condition): Term("==", typed_outputs(model)[output], term_of(target)),
-    }
-    return replace(
-        extended,
-        outputs={**extended.outputs, output: target},
-        means={**model.means, output: model.outputs[output]},
-        typed=replace(model.typed, formulas=typed),
-    )
+def reaching(model: Model, free: Sequence[Variable], targets: Mapping[str, Expr]) -> Model:
+    """The model with some parameters as further unknowns, at which as many outputs equal their targets."""
+    for parameter, (output, target) in reversed(list(zip(free, targets.items(), strict=True))):
+        condition = equation(model.outputs[output], target)
+        as_typed = Term("==", typed_outputs(model)[output], term_of(target))
+        extended = with_unknown(model, parameter, condition)
+        model = replace(
+            extended,
+            outputs={**extended.outputs, output: target},
+            means={**model.means, output: model.outputs[output]},
+            typed=replace(
+                model.typed, formulas={**model.typed.formulas, (f"fixes {parameter.name}", condition): as_typed}
+            ),
+        )
+    return model
 
 
 def with_unknown(model: Model, free: Variable, condition: sp.Eq) -> Model:

@@ -15,7 +15,7 @@ from derive.errors import InputError
 from derive.formulas.declared import Declared
 from derive.formulas.printing import to_text
 from derive.limits.continuity import limit_of, scales_a_constraint, why_not_continuous
-from derive.model import Model, Variable
+from derive.model import Handover, Model, Variable
 from derive.modelfiles.document import Section
 from derive.problems.setting import Experiment
 from derive.terms.term import Term, symbol
@@ -44,8 +44,8 @@ class Rederivation:
                 where = " and ".join(f"{name} = {to_text(value)}" for name, value in values.items())
                 raise InputError(f"at {where}, {error}") from None
             named = partial(replace, name=model.name, title=model.title, citation=model.citation)
-            onward = {phase: named(x) if isinstance(x, Model) else x for phase, x in derived.onward.items()}
-            self._derived[key] = named(derived, onward=onward)
+            handovers = tuple(replace(each, system=each.system and named(each.system)) for each in derived.handovers)
+            self._derived[key] = named(derived, handovers=handovers)
         return self._derived[key]
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
@@ -125,18 +125,23 @@ def _limit(
     if not limit.is_of_the_penalty:
         reason = f"the fit at {limit.name} = 0 is degenerate, and its limit is derived only for a factor of the penalty"
         stable = (*_REGULAR, "recovered") if limit.keeps_recovery else _REGULAR
-        return replace(model, onward={p.name: reason for p in model.phases if p.name not in stable})
+        return _left_open(model, [phase.name for phase in model.phases if phase.name not in stable], reason)
     if not any(phase.name == "underdetermined" for phase in model.phases):
         return model
     try:
         onward = closed(build(document, others, limit))
     except InputError as refusal:
-        return replace(model, onward={"underdetermined": str(refusal)})
+        return _left_open(model, ["underdetermined"], str(refusal))
     phases = (replace(p, name="interpolating") if p.name in _REGULAR else p for p in onward.phases)
     # The constraints of the interpolating fit only stand in for the loss. The estimator itself has none to fail.
     reason = f"this is the threshold of interpolation, where the limit at {limit.name} = 0+ is not derived"
-    beyond = dict.fromkeys(("infeasible", "inseparable"), reason)
-    return replace(model, onward={"underdetermined": replace(onward, phases=tuple(phases), onward=beyond)})
+    interpolating = _left_open(replace(onward, phases=tuple(phases)), ["infeasible", "inseparable"], reason)
+    return replace(model, handovers=(Handover(interpolating, "underdetermined"),))
+
+
+def _left_open(model: Model, phases: Iterable[str], reason: str) -> Model:
+    """The model with no answer in some of its phases."""
+    return replace(model, handovers=tuple(Handover(None, phase, reason=reason) for phase in phases))
 
 
 def closed_ends(

@@ -76,10 +76,10 @@ def solve(
     destination: Destination,
     model: options.ModelName,
     assignments: options.Assignments = None,
-    digits: options.Digits = 15,
+    digits: options.DigitsIfAsked = None,
     certify: options.Certify = False,
     free: Annotated[
-        str | None, Option("--for", metavar="NAME", help="Solve for this, given OUTPUT=value and any NAME=lo..hi.")
+        str | None, Option("--for", metavar="NAME[,NAME]", help="Solve for these, given as many OUTPUT=value.")
     ] = None,
     certificate: options.Certificate = None,
     timeout: options.Timeout = None,
@@ -108,11 +108,11 @@ def optimize(
     exact: Annotated[
         str | None, Option(metavar="NAME", help="Derive this parameter's best value as a formula.")
     ] = None,
-    digits: options.Digits = 15,
+    digits: options.DigitsIfAsked = None,
     certify: options.Certify = False,
     timeout: options.Timeout = None,
 ) -> int:
-    """Find a parameter's best value.
+    """Find the best values of up to three parameters.
 
     Example: derive optimize soft-svm --minimize error tau=0.2..10 delta=2 mu=1.5 pi1=0.7
     """
@@ -229,7 +229,7 @@ def simulate(
     features: options.Features = None,
     trials: options.Trials = None,
     seed: options.Seed = None,
-    digits: options.Digits = 15,
+    digits: options.DigitsIfAsked = None,
     timeout: options.Timeout = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -253,7 +253,7 @@ def boundary(
     model: options.ModelName,
     free: Annotated[str, Option("--for", metavar="NAME", help="The parameter that moves; NAME=lo..hi narrows it.")],
     assignments: Annotated[list[str] | None, Argument(metavar="NAME=VALUES...", help="As for a table.")] = None,
-    digits: options.Digits = 15,
+    digits: options.DigitsIfAsked = None,
     certify: options.Certify = False,
     timeout: options.Timeout = None,
 ) -> int:

@@ -25,9 +25,12 @@ Macros = Annotated[
 ]
 Prefix = Annotated[str | None, Option(metavar="NAME", help="What the macros' names begin with: the model's name.")]
 Digits = Annotated[int, Option(metavar="N", help="Significant digits, right to one unit of the last.")]
+DigitsIfAsked = Annotated[
+    int | None, Option(metavar="N", help="Significant digits, right to one unit of the last: 15, or 10 in float64.")
+]
 Certify = Annotated[bool, Option("--certify", help="Prove the digits with ball arithmetic.")]
 Timeout = Annotated[float | None, Option(metavar="S", help="Give up as undecided after this many seconds.")]
-Minimize = Annotated[str | None, Option(metavar="OUTPUT", help="Make this least, over the parameter given as lo..hi.")]
+Minimize = Annotated[str | None, Option(metavar="OUTPUT", help="Make this least, over the parameters given as lo..hi.")]
 Maximize = Annotated[str | None, Option(metavar="OUTPUT", help="Make this greatest instead.")]
 Features = Annotated[
     int | None, Option(metavar="P", help="Dimension of the simulated data: 200, or 60 for a boundary.")

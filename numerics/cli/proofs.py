@@ -33,7 +33,7 @@ def verify(
 
     Example: derive verify hard-svm "diff(error, delta) < 0" delta=0.5..3.5 mu=1
     """
-    from numerics.results.verdict_text import verification_layout, verification_text
+    from numerics.results.verdicts import verification_layout, verification_text
 
     with showing_progress():
         result = numerics.verify(
@@ -55,7 +55,7 @@ def check(
     ],
 ) -> int:
     """Check a certificate, without solving anything."""
-    from numerics.results.verdict_text import check_layout, check_text
+    from numerics.results.checks import check_layout, check_text
 
     with showing_progress():
         result = numerics.check(certificate)
@@ -66,7 +66,7 @@ def check(
 def solve_with_certificate(
     model: str,
     point: dict[str, str],
-    digits: int,
+    digits: int | None,
     free: str | None,
     timeout: float | None,
     path: str,

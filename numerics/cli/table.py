@@ -11,6 +11,8 @@ from derive.model import Model
 from numerics.cli.console import Destination, say
 from numerics.cli.options import EXIT_STATUS
 from numerics.cli.progress import showing_progress
+from numerics.pieces.posing import derived_in_time
+from numerics.pieces.quantities import extended
 from numerics.results.arrangement import (
     TABLE_DIGITS,
     Style,
@@ -27,8 +29,6 @@ from numerics.support.arguments import MAX_DIGITS
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.time_limit import stopping_on_signals
 from numerics.support.workers import running
-from numerics.workflows.points import derived_in_time
-from numerics.workflows.quantities import extended
 
 _TIMED_ROWS, _LEAST_WRITING_SECONDS = 2000, 5
 _UNUSED_BY = {
@@ -128,16 +128,26 @@ class TableRequest:
             return models
         return [extended(model, texts) for model in models]
 
+    def _wanted_columns(self, models: list[Model]) -> list[str] | None:
+        """Those that are shown or drawn, or None for all. A late formula asks for its own parts."""
+        if self.style.columns is None:
+            return None
+        x, drawn, _ = self._drawing()
+        return [
+            text for each in (self.style.columns, drawn, x and [x]) if each for text in chosen_columns(models, each)
+        ]
+
     def _solve(self, models: list[Model]) -> Comparison:
         """How many digits a number of decimals takes is known only once the values are."""
         digits = self.style.digits or (TABLE_DIGITS if self.style.decimals is None else FLOAT_DIGITS)
-        comparison = numerics.tabulate(models, self.values, digits, self.certify, **self.goal)
+        columns = self._wanted_columns(models)
+        comparison = numerics.tabulate(models, self.values, digits, self.certify, **self.goal, columns=columns)
         if self.style.decimals is not None:
             needed = digits_to_show(comparison.tables, self.style.columns, self.style.decimals)
             if needed >= MAX_DIGITS:
                 raise InputError("a value is too large to write with decimals; use --digits instead")
             if needed > digits and not any(table._rows.stopped for table in comparison.tables):
-                return numerics.tabulate(models, self.values, needed + 1, self.certify, **self.goal)
+                return numerics.tabulate(models, self.values, needed + 1, self.certify, **self.goal, columns=columns)
         return comparison
 
 

@@ -13,8 +13,7 @@ from derive.model.rewriting import with_values
 from numerics.report.captions import floating
 from numerics.results.layout import Cell, Label
 from numerics.results.renderers import render
-from numerics.results.verdict_text import verification_layout
-from numerics.results.verdicts import Verdict, Verification
+from numerics.results.verdicts import Verdict, Verification, verification_layout
 from numerics.support.files import write_file
 from numerics.support.progress import listening, with_progress
 from numerics.workflows.verify import verify

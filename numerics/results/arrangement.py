@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 from mpmath import mp, mpf
@@ -18,15 +17,13 @@ from derive.closed_forms.quantities import known_names, read_quantity, split_lis
 from derive.errors import InputError, quoted, unknown_name
 from derive.formulas.spelling import matching
 from derive.model import Model
+from numerics.results.columns import Columns, SideBySide
 from numerics.results.layout import UNDEFINED, Cell, Label, TableLayout, Words, inches, read_words
 from numerics.results.solution import Solution, Status
 from numerics.support.arguments import MAX_DIGITS, check_digits, whole_number
 from numerics.support.decimals import digits_for_places, exact_decimal, fixed, mean_with_error, significant
 from numerics.support.progress import with_progress
 from numerics.support.values import own_positions
-
-if TYPE_CHECKING:
-    from numerics.results.table import Comparison, Table
 
 TABLE_DIGITS = 6
 
@@ -107,20 +104,20 @@ def chosen_parameter(models: Sequence[Model], name: str) -> str:
     return name
 
 
-def digits_to_show(tables: Sequence[Table], columns: Sequence[str] | str | None, decimals: int) -> int:
+def digits_to_show(tables: Sequence[Columns], columns: Sequence[str] | str | None, decimals: int) -> int:
     """The most significant digits that any value has at that many decimals."""
     names = chosen_columns([table.model for table in tables], columns)
     values = (row.values.get(name, mp.nan) for table in tables for row in table for name in names)
     return digits_for_places(max((abs(value) for value in values if mp.isfinite(value)), default=mp.zero), decimals)
 
 
-def latex_in(tables: Sequence[Table], name: str) -> str:
+def latex_in(tables: Sequence[Columns], name: str) -> str:
     """As the first model that has the name writes it."""
     models = [table.model for table in tables]
     return next((model for model in models if name in (*model.symbols, *model.outputs)), models[0]).latex_of(name)
 
 
-def varying_parameters(comparison: Comparison) -> list[str]:
+def varying_parameters(comparison: SideBySide) -> list[str]:
     """In the order in which they were given."""
     varying = {name for table in comparison.tables for name, v in table._rows.parameters.items() if v.varies}
     return [name for name in comparison._order if name in varying]
@@ -135,7 +132,7 @@ class _Column:
     """`theory`, or a part of the simulation: `mean`, `stderr`, both as `simulation`, or a `share` of trials."""
 
 
-def lay_out(comparison: Comparison, style: Style, for_machines: bool, most_rows: int | None = None) -> TableLayout:
+def lay_out(comparison: SideBySide, style: Style, for_machines: bool, most_rows: int | None = None) -> TableLayout:
     """For machines, every parameter, the status and the phase get a column, and no cell holds two numbers."""
     tables = comparison.tables
     models = [table.model for table in tables]
@@ -195,7 +192,7 @@ _Entries = dict[tuple[int, "Expr | None"], int]
 
 
 def _lines(
-    tables: Sequence[Table], keys: list[str], pivot: str | None, most_rows: int | None
+    tables: Sequence[Columns], keys: list[str], pivot: str | None, most_rows: int | None
 ) -> list[tuple[tuple[Expr, ...], _Entries]]:
     shape = np.broadcast_shapes(*(table.shape for table in tables))
     own = [own_positions(table.shape, shape).ravel() for table in tables]
@@ -211,7 +208,7 @@ def _lines(
 
 
 def _columns(
-    tables: Sequence[Table], names: list[str], lines: list[tuple[tuple[Expr, ...], _Entries]], for_machines: bool
+    tables: Sequence[Columns], names: list[str], lines: list[tuple[tuple[Expr, ...], _Entries]], for_machines: bool
 ) -> Iterator[_Column]:
     places = list(dict.fromkeys(place for _, entries in lines for place in entries))
     for number, table in enumerate(tables):
@@ -225,13 +222,13 @@ def _columns(
             yield from (_Column(number, name, value, "share") for owner, value in places if owner == number)
 
 
-def shares_of(table: Table) -> list[str]:
+def shares_of(table: Columns) -> list[str]:
     """What was counted among its simulated trials."""
     return list(dict.fromkeys(name for run in table.simulations for name in run.shares))
 
 
 def _header(
-    column: _Column, tables: Sequence[Table], pivot: str | None, digits: int, own: Mapping[str, Label]
+    column: _Column, tables: Sequence[Columns], pivot: str | None, digits: int, own: Mapping[str, Label]
 ) -> tuple[Label, ...]:
     table, name = tables[column.table], column.name
     labels = [own.get(table.model.name) or Label.words(table.model.name)] if len(tables) > 1 else []
@@ -247,7 +244,7 @@ def _header(
 
 
 def _cell(
-    table: Table, column: _Column, entries: _Entries, solutions: dict[tuple[int, Expr | None], Solution], style: Style
+    table: Columns, column: _Column, entries: _Entries, solutions: dict[tuple[int, Expr | None], Solution], style: Style
 ) -> Cell:
     place = (column.table, column.pivot_value)
     if place not in entries:
@@ -261,6 +258,8 @@ def _cell(
     result = solution if column.part == "theory" else table.simulations[entries[place]]
     if result.status is not Status.SOLVED:
         return Cell(_MISSING[result.status], is_number=False, missing=True)
+    if column.name in solution.left_out:
+        return Cell(_MISSING[Status.UNDECIDED], is_number=False, missing=True)
     if isinstance(result, Solution):
         return number_cell(result[column.name], table.digits, style.digits or table._asked_digits, style.decimals)
     estimate = result[column.name]
@@ -279,7 +278,7 @@ def number_cell(value: mpf, known: int, digits: int | None, decimals: int | None
     return Cell(significant(value, needed) if decimals is None else fixed(value, decimals))
 
 
-def _notes(tables: Sequence[Table], constants: dict[str, Expr], digits: int) -> tuple[str, ...]:
+def _notes(tables: Sequence[Columns], constants: dict[str, Expr], digits: int) -> tuple[str, ...]:
     fixed_at = ", ".join(f"{name} = {exact_decimal(value, digits)}" for name, value in constants.items())
     notes = [", ".join(table.model.name for table in tables) + (f" at {fixed_at}" if fixed_at else "")]
     notes += [f"{t.model.name} [{t.model.origin}]: {t.model.citation}." for t in tables if t.model.origin]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,10 @@ from derive.errors import InputError, quoted, unknown_name
 from derive.formulas.printing import latex_name
 from derive.formulas.spelling import say_how_read
 from numerics.results.arrangement import chosen_columns, latex_in, own_headers, shares_of, varying_parameters
+from numerics.results.columns import Columns, SideBySide
 from numerics.results.layout import Mathematics, Words, inches, latex_number
 from numerics.support.decimals import exact_decimal
 from numerics.support.float64 import Floats
-
-if TYPE_CHECKING:
-    from numerics.results.table import Comparison, Table
 
 MAX_CURVES = 24
 # Okabe and Ito's palette, which colour-blind readers can tell apart. The dashes tell curves apart in grey.
@@ -177,7 +175,7 @@ def _chosen(asked: str | None, usual: str, values: Any) -> str:
 
 @dataclass(frozen=True)
 class _Plan:
-    comparison: Comparison
+    comparison: SideBySide
     look: Look
 
     def words(self, name: str) -> Words:
@@ -215,14 +213,14 @@ class _Plan:
             panels.append(Panel(self.words(x), self.words(name), xscale, yscale, curves))
         return panels
 
-    def _runs(self, table: Table, along: str, varying: list[str]) -> Iterator[tuple[Table, Any, Words]]:
+    def _runs(self, table: Columns, along: str, varying: list[str]) -> Iterator[tuple[Columns, Any, Words]]:
         """The rows of each curve in their order, and its label."""
         others = [name for name in varying if name != along and name in table._rows.parameters]
-        keys = np.column_stack([np.zeros(len(table)), *(table[name].ravel() for name in others)])
+        keys = np.column_stack([np.zeros(len(table)), *(table._floats(name) for name in others)])
         _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         for group, first in enumerate(firsts[: MAX_CURVES + 1]):
             rows, point = np.flatnonzero(groups.ravel() == group), table._rows.point(int(first))
-            rows = rows[np.argsort(table[along].ravel()[rows])] if along in table._rows.parameters else rows
+            rows = rows[np.argsort(table._floats(along)[rows])] if along in table._rows.parameters else rows
             parts = [self.words(table.model.name)] * (len(self.comparison.tables) > 1)
             parts += [(*self.words(name), f" = {exact_decimal(point[name], 3)}") for name in others]
             yield table, rows, tuple(word for part in parts for word in (", ", *part))[1:]
@@ -242,7 +240,7 @@ class _Plan:
 
     def maps(self, x: str, y: str, names: list[str]) -> list[Panel]:
         (table,), across, up = self.comparison.tables, self.values(x), self.values(y)
-        order = np.lexsort((table[x].ravel(), table[y].ravel())).reshape(len(up), -1)
+        order = np.lexsort((table._floats(x), table._floats(y))).reshape(len(up), -1)
         gaps = [np.clip(gap[order], -1e6, 1e6) for gap in table._rows.gaps(table._rows)]
         gaps = [gap for gap in gaps if (gap < 0).any() and (gap > 0).any()]
         layers = [(self.words(name), table._floats(name)) for name in names if name in table.model.outputs]
@@ -267,7 +265,7 @@ class _Plan:
         return [Panel(self.words(x), self.words(y), xscale, yscale, map=each) for each in maps]
 
 
-def simulated_points(table: Table, x: str, name: str, rows: Any) -> Floats:
+def simulated_points(table: Columns, x: str, name: str, rows: Any) -> Floats:
     runs = [
         (place, table.simulations[row].values.get(name))
         for row, place in zip(rows, table._floats(x)[rows], strict=True)
@@ -276,14 +274,16 @@ def simulated_points(table: Table, x: str, name: str, rows: Any) -> Floats:
     return np.reshape([(place, each.mean, 2 * each.stderr) for place, each in runs if each], (-1, 3)).T
 
 
-def _curve(table: Table, rows: Any, label: Words, number: int, x: str, name: str, places: Floats, marks: bool) -> Curve:
+def _curve(
+    table: Columns, rows: Any, label: Words, number: int, x: str, name: str, places: Floats, marks: bool
+) -> Curve:
     heights = table._floats(name)[rows]
     if x not in (*table._rows.parameters, *table.model.outputs):
         return Curve(places[[0, -1]], heights[[0, 0]], number, label, np.empty((3, 0)), [], [])
     own, is_parameter = table._floats(x)[rows], x in table._rows.parameters
     points, jumps = (
         simulated_points(table, x, name, rows),
-        table._rows.jumps(table._rows, rows, x, name) if is_parameter else [],
+        list(table._rows.jumps(table._rows, rows, x, name)) if is_parameter else [],
     )
     boundaries = list(_boundaries(table, rows, own)) if is_parameter and marks else []
     for place, before, after in jumps:
@@ -292,7 +292,7 @@ def _curve(table: Table, rows: Any, label: Words, number: int, x: str, name: str
     return Curve(own, np.where(np.isfinite(heights), heights, np.nan), number, label, points, jumps, boundaries)
 
 
-def _boundaries(table: Table, rows: Any, places: Floats) -> Iterator[float]:
+def _boundaries(table: Columns, rows: Any, places: Floats) -> Iterator[float]:
     """Between neighbours in different phases, where the gap to the boundary is interpolated to 0."""
     phases = table.phase.ravel()[rows]
     changes = np.flatnonzero((phases[:-1] != phases[1:]) & (phases[:-1] != "") & (phases[1:] != ""))
@@ -301,7 +301,7 @@ def _boundaries(table: Table, rows: Any, places: Floats) -> Iterator[float]:
             yield float(places[k] + (places[k + 1] - places[k]) * gap[k] / ((gap[k] - gap[k + 1]) or 1))
 
 
-def describe(comparison: Comparison, x: str | None, columns: Sequence[str] | str | None, look: Look) -> list[Panel]:
+def describe(comparison: SideBySide, x: str | None, columns: Sequence[str] | str | None, look: Look) -> list[Panel]:
     models, plan = [table.model for table in comparison.tables], _Plan(comparison, look)
     x, names = x and chosen_columns(models, [x])[0], chosen_columns(models, columns)
     if (axes := plan.map_axes(x, names)) is None:

@@ -43,7 +43,7 @@ class Rows:
     """Supplied by the sweep, for a row whose values are too small for float64."""
     gaps: Callable[["Rows"], list[Floats]]
     """Supplied by the sweep: for each phase boundary, values at the points that are 0 on it."""
-    jumps: Callable[["Rows", Any, str, str], list[tuple[float, float, float]]]
+    jumps: Callable[["Rows", Any, str, str], Sequence[tuple[float, float, float]]]
     """Supplied by the sweep: along some rows and a parameter, where an output jumps, from what and to what."""
     solutions: dict[int, Solution] = field(default_factory=dict)
     stopped: list[str] = field(default_factory=list)
@@ -55,6 +55,8 @@ class Rows:
     """Supplied by the sweep, for a table with more columns."""
 
     is_tuned: bool = False
+    needed: frozenset[str] | None = None
+    """The outputs without whose digits a point is undecided, or None for all."""
 
     def __len__(self) -> int:
         return len(self.settled)

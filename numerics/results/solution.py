@@ -2,9 +2,9 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -76,6 +76,10 @@ def title_of(model: str, parameters: Mapping[str, Expr], digits: int) -> str:
     return f"{model} at {given}" if given else model
 
 
+def _why_left_out(names: Sequence[str]) -> str:
+    return f"the digits asked for could not be established for {', '.join(names)}, which may be exactly zero"
+
+
 @dataclass(frozen=True, repr=False)
 class Solution(AsJson, Tabular):
     """Outputs with `digits` correct significant digits. One that is undefined in this phase is nan.
@@ -95,14 +99,29 @@ class Solution(AsJson, Tabular):
     enclosures: Mapping[str, tuple[mpf, mpf]] = field(default_factory=dict)
     whole: tuple[str, ...] = ()
     """The values that are counts, and are written without a decimal point."""
+    left_out: tuple[str, ...] = ()
+    """The outputs that were not needed, and for which no digits could be established."""
     _more: Callable[[str], mpf] | None = field(default=None, compare=False)
 
     def __getitem__(self, name: str) -> mpf:
         """An output; or else an unknown, a boundary or a formula such as "diff(error, delta)", which is solved for."""
+        if name in self.left_out:
+            raise Undecided(replace(self, status=Status.UNDECIDED, values={}, message=_why_left_out([name])))
         if name in self.unless_failed().values or self._more is None:
             return look_up(self.values, name)
         with as_unknown_key():
             return self._more(name)
+
+    def with_remarks(self, *remarks: str) -> "Solution":
+        """The solution with the remarks in front of its message."""
+        return replace(self, message="; ".join(filter(None, (*remarks, self.message))))
+
+    def leaving_out(self, names: Sequence[str]) -> "Solution":
+        """The solution with a remark on the outputs that it lacks."""
+        if not names:
+            return self
+        message = "; ".join(filter(None, (self.message, _why_left_out(names))))
+        return replace(self, left_out=tuple(names), message=message)
 
     def unless_failed(self) -> "Solution":
         if self.status is not Status.SOLVED:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -14,15 +13,13 @@ import numpy as np
 from mpmath import mp
 from numpy.typing import NDArray
 
-from derive.model import Model
 from numerics.results.arrangement import Style, chosen_columns, lay_out
+from numerics.results.columns import Columns
 from numerics.results.display import MOST_ROWS, in_a_notebook
 from numerics.results.layout import TableLayout
 from numerics.results.macros import macros
 from numerics.results.renderers import render
-from numerics.results.rows import Rows
-from numerics.results.simulation import Simulation
-from numerics.results.solution import JSON_VERSION, Solution, as_unknown_key, look_up
+from numerics.results.solution import JSON_VERSION, as_unknown_key, look_up
 from numerics.support.progress import with_progress
 from numerics.support.workers import running
 
@@ -142,36 +139,8 @@ class _Exports:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Table(_Exports):
+class Table(Columns, _Exports):
     """One model at many points. `table[name]` is an output or a parameter in the points' broadcast shape."""
-
-    _rows: Rows
-    _asked_digits: int | None
-    simulations: Sequence[Simulation] = ()
-
-    @property
-    def model(self) -> Model:
-        return self._rows.model
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._rows.shape
-
-    @property
-    def digits(self) -> int:
-        return self._rows.digits
-
-    @property
-    def status(self) -> NDArray[np.str_]:
-        """`solved`, `no-solution` or `undecided` at each point. Outputs are nan unless it is solved."""
-        return self._rows.statuses()
-
-    @property
-    def phase(self) -> NDArray[np.str_]:
-        return self._rows.phase_names()
-
-    def __len__(self) -> int:
-        return len(self._rows)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         columns: dict[str, Any] = dict(zip(self.model.outputs, self._rows.floats, strict=True))
@@ -187,21 +156,9 @@ class Table(_Exports):
             return np.array(column).reshape(self.shape)
         return np.array([row.values.get(name, mp.nan) for row in self], dtype=object).reshape(self.shape)
 
-    def _floats(self, name: str) -> Any:
-        """A flat column in float64, whatever digits were asked for."""
-        outputs = list(self.model.outputs)
-        return self._rows.floats[outputs.index(name)] if name in outputs else self[name].ravel()
-
     def _with_formulas(self, texts: Sequence[str]) -> Table:
         more = self._rows.with_formulas
         return self if more is None else replace(self, _rows=more(self._rows, texts))
-
-    def row(self, index: int) -> Solution:
-        """The solution at a position in the flattened table."""
-        return self._rows.solution(range(len(self))[operator.index(index)])
-
-    def __iter__(self) -> Iterator[Solution]:
-        return map(self._rows.solution, range(len(self)))
 
     def simulate(
         self,

@@ -1,4 +1,4 @@
-"""What `verify` and `check` give."""
+"""What `verify` gives."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -10,12 +10,11 @@ from typing import Any
 from sympy import Expr
 
 from derive.errors import InputError
-from derive.formulas.expressions import to_sympy
 from derive.formulas.printing import to_text
 from derive.model import Scope
-from numerics.proofs.cells import Cell
+from numerics.results.boxes import box_cell, box_text, written_box
 from numerics.results.display import Tabular
-from numerics.results.layout import TableLayout
+from numerics.results.layout import Cell, TableLayout, plain_headers
 from numerics.results.solution import JSON_VERSION, AsJson
 from numerics.support.decimals import exact_decimal
 from numerics.support.files import write_file
@@ -23,6 +22,7 @@ from numerics.support.intervals import Interval
 
 _POINT_DIGITS = 80
 _LISTED_CELLS = 100
+_SHOWN_CELLS = 5
 
 
 class Verdict(StrEnum):
@@ -31,20 +31,6 @@ class Verdict(StrEnum):
     PROVED = "proved"
     REFUTED = "refuted"
     UNDECIDED = "undecided"
-
-
-def written(value: Expr) -> str:
-    """Exactly: as a decimal if it is one."""
-    is_decimal = value.is_Rational and 10 ** int(value.q).bit_length() % value.q == 0
-    return exact_decimal(value, 10_000) if is_decimal else to_text(value)
-
-
-def as_intervals(cell: Cell) -> dict[str, Interval]:
-    return {name: Interval(*map(to_sympy, ends)) for name, ends in cell.items()}
-
-
-def written_box(box: Mapping[str, Interval]) -> dict[str, list[str]]:
-    return {name: [written(interval.lower), written(interval.upper)] for name, interval in box.items()}
 
 
 @dataclass(frozen=True)
@@ -86,8 +72,6 @@ class Verification(AsJson, Tabular):
         }
 
     def layout(self) -> TableLayout:
-        from numerics.results.verdict_text import verification_layout
-
         return verification_layout([self])
 
     def save_certificate(self, path: str | PathLike[str]) -> None:
@@ -107,38 +91,34 @@ def _lines(value: Any, depth: int) -> str:
     return json.dumps(value)
 
 
-@dataclass(frozen=True)
-class Check(AsJson, Tabular):
-    """Whether a certificate establishes its verdict, and what that verdict is about."""
+def verification_text(result: Verification) -> str:
+    lines = [
+        f"{result.verdict}: {result.claim}",
+        f"  {result.model}" + " at " * bool(result.box) + box_text(result.box),
+        f"  {result.message}",
+    ]
+    if result.remaining and any(interval.lower != interval.upper for interval in result.box.values()):
+        ranged = [name for name, interval in result.box.items() if interval.lower != interval.upper]
+        lines.append(f"  proved on {result.cells:,} cells; {len(result.remaining):,} remain, such as")
+        lines += [f"    {box_text({name: cell[name] for name in ranged})}" for cell in result.remaining[:_SHOWN_CELLS]]
+    return "\n".join(lines)
 
-    valid: bool
-    message: str
-    claim: str = ""
-    verdict: str = ""
-    model: str = ""
-    catalogue: bool = False
-    scope: str = ""
-    box: Mapping[str, Interval] = field(default_factory=dict)
-    cells: int = 0
-    formulas: Sequence[str] = field(default=(), repr=False)
-    """All that is taken as given about the model, as text."""
-    origin: str = ""
-    """`catalogue` for today's, `released catalogue` for an earlier release's, and otherwise `user`."""
-    whole: tuple[str, ...] = ()
-    """The parameters that take only the whole numbers in their ranges."""
-    notes: tuple[str, ...] = ()
 
-    def __bool__(self) -> bool:
-        return self.valid
-
-    def layout(self) -> TableLayout:
-        from numerics.results.verdict_text import check_layout
-
-        return check_layout(self)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The JSON object."""
-        plain = ("valid", "message", "claim", "verdict", "model", "catalogue", "origin", "scope", "cells")
-        lists = {name: list(getattr(self, name)) for name in ("formulas", "whole", "notes")}
-        entries = {name: getattr(self, name) for name in plain}
-        return {"version": JSON_VERSION, **entries, "box": written_box(self.box), **lists}
+def verification_layout(results: Sequence[Verification], omit: Mapping[str, object] | None = None) -> TableLayout:
+    """`omit` has values of parameters that go without saying."""
+    rows = []
+    for result in results:
+        box = {n: i for n, i in result.box.items() if not i.lower == i.upper == (omit or {}).get(n)}
+        point = {
+            n: Interval(v, v)
+            for n, v in (result.counterexample or {}).items()
+            if result.box[n].lower != result.box[n].upper
+        }
+        evidence = (
+            box_cell(point)
+            if point
+            else Cell.words(f"{result.cells:,} cell{'s' * (result.cells != 1)}" if result else result.message)
+        )
+        claim = Cell(result.claim, is_number=False, latex=f"${result.latex}$")
+        rows.append((Cell.words(result.model), claim, box_cell(box), Cell.words(result.verdict), evidence))
+    return TableLayout(plain_headers("model", "claim", "range", "verdict", "evidence"), tuple(rows), keys=5)

@@ -21,6 +21,7 @@ Fit = tuple[Floats, float]
 
 _NEWTON_ROUNDS = 60
 _RESTARTS = 6
+_VAST_WEIGHT = 1e4
 _GRADIENT_TOLERANCE = 1e-6
 _SLIGHT_TILT, _FAR = 1e-6, 1e-3
 
@@ -71,12 +72,31 @@ class Problem:
         """The weights, the intercept and the losses there, or None if the problem is infeasible or unbounded."""
         is_smooth = all(loss.is_differentiable for _, loss in self._usual_losses)
         with np.errstate(all="ignore"):
+            if (exact := self._interpolating()) is not None:
+                return (*exact, self._usual_losses)
             if is_smooth and not self._is_program and self.penalty.stretches:
                 weights, bias = _by_lbfgs(self)
                 return weights, bias, self.losses(weights)
             radius = _best_of(lambda r: self._cost(self._within(r), r), self.units[1]) if self.has_norm else None
             found = self._within(radius)
             return found and (*found, self.losses_at(radius or 1.0))
+
+    def _interpolating(self) -> Fit | None:
+        """The optimum, if it is at the kink that an outer function such as sqrt(L) has where every loss is least.
+
+        The optimum is that of a plain sum of the losses, weighted by the outer function's slope there. If the fit
+        for a vast weight has a still greater slope, the optimum's weight is greater too, and the two fits are alike.
+        """
+        samples, features = self.matrix.shape
+        has_room = samples <= features or any(loss.breakpoints for _, loss in self._usual_losses)
+        if self.outer is None or self.has_norm or not has_room or np.isfinite(self.outer(np.float64(0))[1]):
+            return None
+        weight = _VAST_WEIGHT * self.outer(self._total_loss((np.zeros(features), 0.0), None))[1]
+        fit = _by_clarabel(self, None, weight) if np.isfinite(weight) else None
+        return fit if fit is not None and self.outer(self._total_loss(fit, None))[1] > weight else None
+
+    def _total_loss(self, fit: Fit, radius: float | None) -> float:
+        return np.float64(self.fitted(*fit, self.losses_at(radius or 1.0))[1].sum()) / len(fit[0])
 
     @property
     def _is_program(self) -> bool:
@@ -101,7 +121,7 @@ class Problem:
     def _cost(self, fit: Fit | None, radius: float | None) -> float:
         if fit is None:
             return np.inf
-        total = float(self.fitted(*fit, self.losses_at(radius or 1.0))[1].sum()) / len(fit[0])
+        total = self._total_loss(fit, radius)
         penalties = np.nan_to_num(self.penalty.whole[0](self.penalty.snapped(fit[0], self.units[1])), posinf=0)
         return (self.outer(total)[0] if self.outer else total) + float(np.mean(penalties))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -15,10 +16,14 @@ from sympy import Expr
 
 from derive.classes.problem import Classes
 from derive.errors import InputError
+from derive.limits.phases.existence import SEPARABLE
 from derive.model import Model
 from derive.problems.setting import Experiment, Fitter
 from derive.problems.symbols import delta
 from numerics.evaluation.programs import Backend, compile_expressions
+from numerics.evaluators.abilities import Ability
+from numerics.evaluators.choice import require
+from numerics.pieces.select import select
 from numerics.results.simulation import Estimate, Simulation
 from numerics.results.solution import Solution, Status
 from numerics.simulation.estimator_trial import EstimatorTrial
@@ -46,8 +51,9 @@ FEATURES, TRANSITION_FEATURES, MESSAGE_FEATURES, TRIALS = 200, 60, 1000, 20
 def simulate_rows(
     model: Model, rows: Sequence[Solution], features: int | None, trials: int | None, seed: int
 ) -> tuple[Simulation, ...]:
-    if not isinstance(experiment := model.experiment, Experiment | Classes):
-        raise InputError(f"{model.name} has no finite problem behind it; simulate an estimator's model")
+    require(model, Ability.SIMULATION)
+    experiment = model.experiment
+    assert isinstance(experiment, Experiment | Classes)
     passes_messages = isinstance(experiment, Experiment) and experiment.fitter is Fitter.MESSAGE_PASSING
     usual = MESSAGE_FEATURES if passes_messages else FEATURES if experiment.transition is None else TRANSITION_FEATURES
     features = whole_number("features", usual if features is None else features, 2, MAX_FEATURES)
@@ -56,17 +62,29 @@ def simulate_rows(
     # A row that could not be tuned has no point to simulate.
     parameters = experiment.parameters if isinstance(experiment, Classes) else experiment.setting.parameters
     complete = {p.name for p in parameters if experiment.transition is None}
-    planned = [_plan(experiment, row, features) if complete <= row.parameters.keys() else None for row in rows]
+    planned = [
+        _plan(_experiment_at(model, row), row, features) if complete <= row.parameters.keys() else None for row in rows
+    ]
     indices = with_progress("simulated rows", range(len(rows)))
     counted = [] if isinstance(experiment, Classes) else _counted(model, experiment, rows)
     return tuple(_simulate(planned[index], rows[index], features, trials, seed, counted) for index in indices)
 
 
+def _experiment_at(model: Model, theory: Solution) -> Experiment | Classes:
+    """At `0+`, the estimator that is the limit, which may be an interpolating fit."""
+    if theory.parameters.get(model.vanishing) == 0 and theory.status is Status.SOLVED:
+        with suppress(Unsettled):  # a limit that was read off a series has only the model's own fit
+            model = select(model, theory.parameters).model
+    assert isinstance(model.experiment, Experiment | Classes)
+    return model.experiment
+
+
 def _counted(model: Model, experiment: Experiment, rows: Sequence[Solution]) -> list[str]:
     """What is counted among the trials."""
     phases = {*(phase.name for phase in model.phases), *(row.phase for row in rows)}
-    if "underdetermined" in phases and experiment.setting.data.classifies:
-        phases |= {"inseparable"} if any("separable" in row.message for row in rows) else set()
+    reached = {row.phase for row in rows}
+    if any(phase.description == SEPARABLE and phase.name in reached for phase in model.phases):
+        phases.add("inseparable")
     names = {"recovered": "recovered", "collapsed": "collapsed", "inseparable": "separable", "infeasible": "feasible"}
     return [name for phase, name in names.items() if phase in phases and experiment.transition is None]
 

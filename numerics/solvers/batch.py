@@ -27,7 +27,6 @@ from numerics.solvers.system import System, closed_form_system, system_for
 from numerics.solvers.tolerances import TOLERANCES
 from numerics.support.exact import exact_to_float
 from numerics.support.float64 import FLOAT_DIGITS, MOST_FLOAT_DIGITS, UNDERFLOW, Floats
-from numerics.support.time_limit import OutOfTime, Unsettled
 
 Indices = NDArray[np.intp]
 
@@ -118,8 +117,6 @@ def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answ
     With no guess, a few points try a cold start first: that is cheaper than the phases if most have a root.
     """
     answers = Answers.blank(model, batch.count)
-    if model.method is not None:
-        return _by_method(answers, model, batch)
     is_cheap = batch.count <= _COLD_POINTS and not model.drifts
     hopeful = np.full(batch.count, is_cheap) if guess is None else np.isfinite(guess).all(axis=0)
     root_settles_phase = bool(model.unknowns) and (model.scope is Scope.OPTIMUM or not model.phases)
@@ -144,20 +141,6 @@ def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answ
             getattr(answers, field.name)[..., open_points] = getattr(retried, field.name)
     elif open_points.size:
         _solve_by_phase(answers, model, batch, open_points)
-    return answers
-
-
-def _by_method(answers: Answers, model: Model, batch: Batch) -> Answers:
-    from numerics.solvers.methods import found_at
-
-    for index, point in enumerate(stack(batch.values, batch.count).T.tolist()):
-        try:
-            found = found_at(model, tuple(point)).in_float64()
-            answers.phases[index], answers.values[:, index], answers.errors[:, index] = found
-        except OutOfTime:
-            raise
-        except Unsettled:
-            continue  # the point is tried again alone, which gives the reason
     return answers
 
 

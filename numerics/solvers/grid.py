@@ -23,7 +23,6 @@ _STENCIL = 8
 _SHORTEST_AXIS = 16
 _FEW_POINTS, _FEW_INTEGRALS = 300, 20
 _CHUNKS = (65_536, 256, 32)  # by the dimension of the integrals
-_BY_METHOD = 4
 
 
 def solve_grid(
@@ -32,7 +31,7 @@ def solve_grid(
     """The answers for one run of the flattened grid after another."""
     count, whole = math.prod(shape), batch_of(parameters, shape, digits)
     guess = _starting_points(model, parameters, shape)
-    length = _BY_METHOD if model.method else _CHUNKS[min(system_for(model, Precision.FIXED).dimension, 2)]
+    length = _CHUNKS[min(system_for(model, Precision.FIXED).dimension, 2)]
     runs = [slice(start, min(start + length, count)) for start in range(0, count, length)]
     tasks = ((whole[np.arange(run.start, run.stop)], None if guess is None else guess[:, run]) for run in runs)
     return zip(runs, map_on_workers(_solve_run, model, tasks), strict=True)

@@ -1,17 +1,19 @@
 """One point to any number of digits. This proposes its roots, and the checker says what they show."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+import sympy as sp
 from flint import arb
 
 from derive.errors import InputError, InternalError
+from derive.formulas.integral import dimension_of
+from derive.formulas.listed import Count
 from derive.formulas.trees import constant_term
 from derive.model import Model, Phase, Scope
 from derive.model.interchange import Json, model_to_json
-from derive.model.rewriting import ends_at, model_at, model_for
 from derive.terms.precision import bits_for
 from derive.terms.term import NAN, Term
 from numerics.evaluation.programs import Backend
@@ -24,13 +26,14 @@ from numerics.quadrature.proved import Uncertifiable
 from numerics.solvers.ball_steps import ArbEvaluator, ChordEvaluator
 from numerics.solvers.estimates import EstimatingEncloser
 from numerics.solvers.exact_unknowns import exact_unknowns, system_of
-from numerics.solvers.float_point import WHY, is_beyond_balls
 from numerics.solvers.locate import NO_FIT, locate_root
 from numerics.solvers.refinement import refine
 from numerics.solvers.tolerances import TOLERANCES
-from numerics.support.arguments import Point, require_equations
+from numerics.support.arguments import Point
 from numerics.support.progress import listening
-from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline, interrupting
+from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
+
+BEYOND_BALLS = "its means run over counts or nest three deep"
 
 _MOST_INTEGRAL_DIGITS = 200
 
@@ -47,9 +50,11 @@ class Unplaced(Unsettled):
     """A phase boundary was not found."""
 
 
-@lru_cache(maxsize=64)
-def _without_phases(model: Model) -> Model:
-    return replace(model, phases=(), boundaries={})
+@lru_cache(maxsize=256)
+def is_beyond_balls(model: Model) -> bool:
+    """Whether the model's means are too costly for ball arithmetic."""
+    formulas = sp.Tuple(*model.equations.values(), *model.outputs.values())
+    return bool(formulas.has(Count)) or dimension_of(formulas) > 2
 
 
 @dataclass(frozen=True)
@@ -71,8 +76,7 @@ class Answer:
 def stored_form(model: Model, with_crossings: bool = False) -> tuple[Json, Stored]:
     """Every proof is made on the model as a certificate holds it, so that `check` can repeat it exactly."""
     if is_beyond_balls(model):
-        raise Uncertifiable(WHY)
-    require_equations(model, "a proof")
+        raise Uncertifiable(BEYOND_BALLS)
     try:
         data = model_to_json(model, with_crossings)
         return data, read_model(data)
@@ -85,25 +89,6 @@ def stored_form(model: Model, with_crossings: bool = False) -> tuple[Json, Store
 
 def cell_at(point: Point) -> Cell:
     return {name: (constant_term(value),) * 2 for name, value in point.items()}
-
-
-def holding_model(model: Model, point: Point) -> Model:
-    if not ends_at(model, point):  # nothing to derive, so no timer is set at each point of a table
-        return model
-    try:
-        with interrupting():
-            return model_at(model, point)
-    except InputError as refusal:
-        raise Unsettled(str(refusal)) from None
-
-
-def model_with_phases(model: Model, point: Point) -> Model:
-    """As `holding_model`, but with the values typed in wherever the phases depend on them."""
-    try:
-        with interrupting():
-            return model_for(model, point)
-    except InputError as refusal:
-        raise Unsettled(str(refusal)) from None
 
 
 def model_on(model: Model, site: Site) -> Model:
@@ -130,47 +115,21 @@ class PointSolver:
         certify: bool,
         guess: Mapping[str, float] | None = None,
         only: str | None = None,
+        needed: frozenset[str] | None = None,
     ) -> Answer:
-        """For all the outputs, or `only` for one."""
-        model = holding_model(model, point)
-        try:
-            return self._by_boundaries(model, point, digits, certify, guess, only)
-        except Unplaced as failure:
-            if model.scope is not Scope.OPTIMUM or not (model.unknowns or model.requirements):
-                raise
-            try:  # the equations have a root only in their own phase
-                found = self._by_boundaries(_without_phases(model), point, digits, certify, guess, only)
-            except OutOfTime:
-                raise
-            except Unsettled:
-                raise failure from None
-            return replace(found, phase=model.main_phase)
-
-    def _by_boundaries(
-        self,
-        model: Model,
-        point: Point,
-        digits: int,
-        certify: bool,
-        guess: Mapping[str, float] | None,
-        only: str | None,
-    ) -> Answer:
-        own = _Search(model, point, bits_for(digits + TOLERANCES.guard_digits), guess)
+        """For all the outputs, or `only` for one. An output that is not `needed` is left out if it lacks the digits."""
+        own = _Search(model, point, bits_for(digits + TOLERANCES.guard_digits), guess, needed)
         for inquiry in self._inquiries(model, cell_at(point), point, Encloser if certify else EstimatingEncloser, own):
             try:
                 phase, boundaries, outcome = inquiry.at_point(stored_form(model)[1], only)
             except Open:
                 continue
-            values = None if outcome is None else _with_undefined(model, outcome)
-            ordered = None if values is None else {name: values[name] for name in model.outputs if name in values}
-            return Answer(_own_phase(model, phase), ordered, boundaries, outcome)
+            values = None if outcome is None else own.values_with_digits(outcome)
+            return Answer(_own_phase(model, phase), values, boundaries, outcome)
         raise AssertionError("the inquiries end by raising")
 
-    def prove_phase(self, model: Model, point: Point, cell: Cell | None = None) -> Phase | None:
-        """The phase of a point, or of a narrow cell round it."""
-        return self.phase_at(model, point, certify=True, cell=cell)
-
     def phase_at(self, model: Model, point: Point, certify: bool, cell: Cell | None = None) -> Phase | None:
+        """The phase of a point, or of a cell round it."""
         kind = Encloser if certify else EstimatingEncloser
         for inquiry in self._inquiries(model, cell or cell_at(point), point, kind, None):
             try:
@@ -232,18 +191,26 @@ def _with_undefined(model: Model, outcome: Outcome) -> dict[str, arb | None]:
 
 @dataclass(frozen=True)
 class _Search:
-    """For a root that gives every value asked for with so many bits."""
+    """For a root that gives every output with so many bits, or at least those that are `needed`."""
 
     model: Model
     point: Point
     bits: int
     guess: Mapping[str, float] | None = None
+    needed: frozenset[str] | None = None
+
+    def values_with_digits(self, outcome: Outcome) -> dict[str, arb]:
+        """In the model's order."""
+        values = _with_undefined(self.model, outcome)
+        balls = ((name, values.get(name)) for name in self.model.outputs)
+        return {name: ball for name, ball in balls if ball is not None and _has_bits(ball, self.bits)}
 
     def root_for(self, site: Site) -> Root:
         certify, dimension = site.kind is Encloser, _encloser_at(site).dimension
         if certify and dimension > 1:
             raise Uncertifiable("it has a two-dimensional integral")
         failure = "no root could be proved near the one found" if certify else "Newton's method did not converge"
+        good_enough = None
         for root in self._candidates(site, dimension):
             check_deadline()
             outcome = attempt(site, root)
@@ -256,15 +223,20 @@ class _Search:
                 continue
             values = _with_undefined(self.model, outcome)
             vague = [name for name, ball in values.items() if ball is None or not _has_bits(ball, self.bits)]
-            if not vague:
+            if not vague or self.needed == frozenset():
                 return root
+            if self.needed is not None and not (vague := [name for name in vague if name in self.needed]):
+                good_enough = root  # more precision may still give the other outputs their digits
+                continue
             for name, asked in zip(values, outcome.prepared.asked, strict=True):
                 if name in vague and outcome.exists(asked.needs) is False:
                     raise Missing(f"{name} does not exist here; look for a division by 0 or a negative root")
             failure = f"no digits could be established for {', '.join(vague)}, which may be exactly zero or undefined"
             if dimension:
                 failure += ", or hold a mean whose tails could not be bounded"
-        raise Unsettled(failure)
+        if good_enough is None:
+            raise Unsettled(failure)
+        return good_enough
 
     def _why_not_solved(self, outcome: Outcome) -> str:
         if self.model.experiment is not None and self.model.requirements:

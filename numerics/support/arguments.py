@@ -27,11 +27,9 @@ def as_model(model: Model | str) -> Model:
     return model if isinstance(model, Model) else derive.load(model)
 
 
-def require_equations(model: Model, purpose: str) -> Model:
-    if model.method is not None:
-        reason = f"{purpose} needs one system of scalar equations, which {model.name} lacks: {model.method.why}"
-        raise InputError(f"{reason}; use solve, table or show --theorem")
-    return model
+def with_value(model: Model, others: Point, value: Expr) -> dict[str, Expr]:
+    """The point at which the one parameter that `others` lacks has that value."""
+    return {parameter.name: others.get(parameter.name, value) for parameter in model.parameters}
 
 
 def by_name(given: Parameters, known: Iterable[Variable]) -> dict[str, Any]:
@@ -82,6 +80,10 @@ def whole_number(name: str, value: Any, least: int, most: int) -> int:
 
 def check_digits(digits: Any) -> int:
     return whole_number("digits", digits, 1, MAX_DIGITS)
+
+
+def check_digits_if_any(digits: Any) -> int | None:
+    return None if digits is None else check_digits(digits)
 
 
 def check_timeout(seconds: Any) -> float | None:

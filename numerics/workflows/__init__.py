@@ -1,1 +1,1 @@
-"""The public functions: each reads its input, calls the solvers and builds a result."""
+"""The public functions. Each reads its arguments, and hands the work to a layer below."""

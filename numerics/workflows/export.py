@@ -7,9 +7,11 @@ from pathlib import Path
 from derive.catalogue import model_file
 from derive.errors import InputError, quoted
 from derive.model import Model
+from numerics.evaluators.abilities import Ability
+from numerics.evaluators.choice import require
 from numerics.solver_files.languages import LANGUAGES, MATLAB
 from numerics.solver_files.solver_file import solver_text
-from numerics.support.arguments import as_model, require_equations
+from numerics.support.arguments import as_model
 from numerics.support.files import Place, check_apart, check_writable, write_file
 
 
@@ -37,7 +39,9 @@ def export(model: Model | str, path: str | PathLike[str]) -> Path:
         check_apart([Place("the model file", source)], [Place("the solver", target)])
     if (language := LANGUAGES.get(target.suffix.lower())) is None:
         raise InputError(f"{quoted(target.name)} names no language; end it in .py, .m or .R")
-    text = solver_text(require_equations(as_model(model), "an exported solver"), language, target.stem)
+    model = as_model(model)
+    require(model, Ability.EXPORT)
+    text = solver_text(model, language, target.stem)
     if language is MATLAB:
         is_taken = target.stem in language.keywords or re.findall(r"\w+(?=\()", text).count(target.stem) > 1
         if is_taken or not re.fullmatch(r"[A-Za-z]\w{0,62}", target.stem, re.ASCII):

@@ -1,12 +1,15 @@
 """`simulate`: repeated finite-size fits, averaged beside the limit."""
 
 from derive.model import Model
+from numerics.answers.point import answer_at
+from numerics.evaluators.abilities import Ability
+from numerics.evaluators.choice import require
+from numerics.evaluators.evaluator import Request
+from numerics.pieces.posing import posed
 from numerics.results.simulation import Simulation
 from numerics.simulation.trials import simulate_rows
-from numerics.support.arguments import DEFAULT_DIGITS, Parameters, bind, check_digits
+from numerics.support.arguments import Parameters, bind, check_digits_if_any
 from numerics.support.workers import running
-from numerics.workflows.points import derived_in_time
-from numerics.workflows.solve import as_far_as_possible
 
 
 def simulate(
@@ -16,7 +19,7 @@ def simulate(
     trials: int | None = None,
     seed: int = 0,
     *,
-    digits: int = DEFAULT_DIGITS,
+    digits: int | None = None,
     timeout: float | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -32,7 +35,7 @@ def simulate(
         features: The dimension p of each data set: 200 by default, or 60 for a phase boundary.
         trials: How many data sets to draw: 20 by default.
         seed: The same seed gives the same draws.
-        digits: Significant digits of the limit.
+        digits: Significant digits of the limit, as for `solve`.
         timeout: Seconds after which to give up as undecided.
         jobs: How many processes share the work.
         scheduler: The address of a Dask scheduler, whose workers share it instead.
@@ -49,8 +52,9 @@ def simulate(
     >>> abs(error.mean - error.theory) < 4 * error.stderr
     True
     """
+    request = Request(check_digits_if_any(digits))
     with running(timeout, jobs, scheduler):
-        model = derived_in_time(model, digits)
-        point = bind(model, parameters)
-        theory = as_far_as_possible(model, point, check_digits(digits), certify=False)
+        model, parameters = posed(model, parameters, digits)
+        require(model, Ability.SIMULATION)
+        theory = answer_at(model, bind(model, parameters), request)
         return simulate_rows(model, [theory], features, trials, seed)[0]

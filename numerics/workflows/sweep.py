@@ -1,23 +1,12 @@
 """`sweep`: many points, in float64 wherever that gives the digits asked for."""
 
-from dataclasses import replace
-from functools import partial
-
-import numpy as np
-
 from derive.model import Model
-from numerics.results.rows import Rows
+from numerics.answers.tables import asked_digits, table_of
+from numerics.pieces.posing import posed
 from numerics.results.table import Table
-from numerics.support.arguments import DEFAULT_DIGITS, Parameters, bind, check_digits
+from numerics.support.arguments import Parameters
 from numerics.support.float64 import FLOAT_DIGITS
-from numerics.support.limits import with_limits
-from numerics.support.values import Values, common_shape, read_values
 from numerics.support.workers import running
-from numerics.workflows.filling import blank_rows, fill, fill_in_float64
-from numerics.workflows.points import derived_in_time, solve_point
-from numerics.workflows.quantities import rows_with
-
-_SEARCH_DIGITS = 6
 
 
 def sweep(
@@ -55,24 +44,5 @@ def sweep(
     """
     asked = asked_digits(digits, certify)
     with running(timeout, jobs, scheduler):
-        model, parameters = with_limits(derived_in_time(model, asked or FLOAT_DIGITS), parameters)
-        return Table(_swept(bind(model, parameters, read_values), asked, certify, model), asked)
-
-
-def _swept(values: dict[str, Values], asked: int | None, certify: bool, model: Model) -> Rows:
-    rows = blank_rows(model, values, common_shape(values), asked or FLOAT_DIGITS, certify)
-    fill(rows, needs_tiny_values=asked is not None)
-    return replace(rows, with_formulas=partial(rows_with, solve_point, partial(_swept, values, asked, certify), model))
-
-
-def float_table(model: Model, parameters: Parameters) -> Table:
-    """For a search: a point that float64 does not settle is left as nan."""
-    values = bind(model, parameters, read_values)
-    rows = blank_rows(model, values, common_shape(values), _SEARCH_DIGITS, certify=False)
-    fill_in_float64(rows, np.ones(len(rows), dtype=bool))
-    return Table(rows, None)
-
-
-def asked_digits(digits: int | None, certify: bool) -> int | None:
-    """None stands for plain floats."""
-    return check_digits(digits) if digits is not None else DEFAULT_DIGITS if certify else None
+        model, parameters = posed(model, parameters, asked or FLOAT_DIGITS)
+        return table_of(model, parameters, asked, certify)

@@ -14,7 +14,7 @@ from derive import InputError
 from derive.calculus.counts import Poisson
 from derive.calculus.laws import mixture
 from derive.formulas.special import step
-from numerics.workflows.approach import is_contradicted
+from numerics.answers.approach import is_contradicted
 
 HINGE = "max(0, 1 - t)"
 NOISY = {"kind": "linear", "noise": "normal(0, 1)"}

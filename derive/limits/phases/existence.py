@@ -34,6 +34,7 @@ from derive.problems.notation import by_class
 from derive.problems.setting import Setting
 
 INSEPARABLE = "the data are not separable"
+SEPARABLE = "the data are separable, so with no penalty there is no single best fit"
 INFEASIBLE = "no fit meets the constraints"
 MANY_FITS = "many fits make the loss and the penalty least at once"
 
@@ -79,7 +80,7 @@ def uniqueness_threshold(potential: Potential, name: str, shortcuts: Shortcuts) 
     losses = list(setting.convex_losses.values())
     least = [minimisers_of(loss) for loss in losses]
     if setting.data.classifies and all(map(_levels_off, losses, least)) and sp.oo in (-weights.lower, weights.upper):
-        reason = "the data are separable, so with no penalty there is no single best fit"
+        reason = SEPARABLE
         is_cone = set(least) == {_MARGINS.directions} and _keeps_to_its_directions(weights)
         if None in least or is_cone:  # then only a direction that separates counts
             least, weights = [_MARGINS], weights.directions

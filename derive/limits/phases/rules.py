@@ -24,7 +24,7 @@ from derive.limits.phases.shortcuts import Shortcuts
 from derive.limits.phases.symbols import delta_c, delta_star
 from derive.limits.phases.tangent import constant_boundary
 from derive.limits.potential import Potential, potential_of
-from derive.model import Continuation, Model, Phase, PhaseKind, Step, equation, substitute
+from derive.model import Continuation, Handover, Model, Phase, PhaseKind, Step, equation, substitute
 from derive.model.rewriting import with_typed
 from derive.problems import symbols as s
 from derive.problems.linear import as_linear
@@ -140,8 +140,9 @@ def with_interpolating(
          "a root with ", sp.Lt(s.q_hat, bound, evaluate=False), ", that fit is the optimum and gives the outputs."),
         ("The cost is convex, so a fit is optimal if its multipliers lie in the subdifferential.",), is_long=True,
     )  # fmt: skip
-    exact = replace(exact, phases=tuple(phases), requirements=(*exact.requirements, bound - s.q_hat))
-    return replace(model, interpolating=exact, steps=(*model.steps, step))
+    margin = bound - s.q_hat
+    exact = replace(exact, phases=tuple(phases), requirements=(*exact.requirements, margin))
+    return replace(model, handovers=(Handover(exact, margin=margin),), steps=(*model.steps, step))
 
 
 def _with(model: Model, setting: Setting, phases: list[Phase], special: list[_Special]) -> Model:

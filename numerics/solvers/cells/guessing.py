@@ -124,7 +124,7 @@ class Guesser:
             return _polish(encloser, place, [], _COLD_STEPS) if self.may_search else None
         model, point = model_on(self.model, site), self._point(site)
         try:
-            phase = self.solver.prove_phase(model, point)
+            phase = self.solver.phase_at(model, point, certify=True)
             if phase is not None and phase.kind is not PhaseKind.EQUATIONS:
                 return None
             start, _ = locate_root(system_of(model, equations), list(point.values()), None)

@@ -1,0 +1,68 @@
+"""A check of the limits at `0+` against solutions at small positive values.
+
+Each limit is derived, so this only guards against a kind of jump that the derivation does not know.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from derive.model import Model
+from numerics.evaluators.choice import evaluator_for
+from numerics.pieces.ends import model_at_ends
+from numerics.solvers.batch import UNKNOWN_PHASE
+from numerics.support.arguments import Point
+from numerics.support.float64 import Floats
+from numerics.support.values import Values, common_shape, read_values
+
+_DISTANCES = ("1e-5", "1e-7", "1e-9")
+_DIGITS = 6
+_SAME = 1e-5
+_SETTLED = 0.05
+_MOVING_AWAY = 1.5
+
+
+def objections(model: Model, point: Point, parameters: Mapping[str, Values], limits: Floats) -> dict[int, str]:
+    """The points at which the solutions nearby contradict the `limits`, which have a row for each output, and why.
+
+    All the points of the `parameters` are at the same closed ends as `point`.
+    """
+    on_the_way = model_at_ends(model, {name: value for name, value in point.items() if name != model.vanishing})
+    nearby = np.array([_outputs_at(on_the_way, model.vanishing, parameters, distance) for distance in _DISTANCES])
+    is_off = is_contradicted(limits, nearby)
+    found = {}
+    for index in np.flatnonzero(is_off.any(axis=0)).tolist():
+        names = ", ".join(name for name, row in zip(model.outputs, is_off, strict=True) if row[index])
+        found[index] = f"the solutions at small {model.vanishing} do not approach the limit derived for {names}"
+    return found
+
+
+def _outputs_at(model: Model, name: str, parameters: Mapping[str, Values], distance: str) -> Floats:
+    """In float64 alone, and nan where that does not settle a point."""
+    shape = common_shape(dict(parameters))
+    rounded = [(read_values(p, distance) if p.name == name else parameters[p.name]).rounded for p in model.parameters]
+    outputs = np.full((len(model.outputs), int(np.prod(shape))), np.nan)
+    for run, answers in evaluator_for(model).grid(rounded, shape, _DIGITS):
+        with np.errstate(invalid="ignore"):
+            is_known = (answers.phases != UNKNOWN_PHASE) & (answers.errors <= _SAME / 100 * (1 + abs(answers.values)))
+        outputs[:, run] = np.where(is_known, answers.values, np.nan)
+    return outputs
+
+
+def is_contradicted(limits: Floats, nearby: Floats) -> NDArray[np.bool_]:
+    """Where values at the three distances settle away from a finite limit, or move ever further from it.
+
+    An infinite limit is contradicted by values that stay the same. A value that is nan shows nothing.
+    """
+    with np.errstate(all="ignore"):
+        far, middle, near = np.abs(nearby - limits)
+        is_apart = near > _SAME * (1 + np.abs(limits))
+        has_settled = np.abs(np.diff(nearby, axis=0)).max(axis=0) < _SETTLED * near
+        moves_away = (near > _MOVING_AWAY * middle) & (middle > _MOVING_AWAY * far)
+        is_infinite = np.isinf(nearby).all(axis=0)
+        stays_finite = np.abs(np.diff(nearby, axis=0)).max(axis=0) <= _SAME * np.abs(nearby[-1])
+        stays_finite &= np.isfinite(nearby).all(axis=0) & (nearby[-1] != 0)
+    is_off = is_infinite | (is_apart & (has_settled | moves_away))
+    contradicted: NDArray[np.bool_] = np.where(np.isinf(limits), stays_finite, np.isfinite(limits) & is_off)
+    return contradicted

@@ -1,0 +1,61 @@
+"""What a point at `0+` needs beyond the solution of the limit's own model."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import sympy as sp
+
+from derive.model import Model, PhaseKind
+from derive.model.coordinates import from_coordinate
+from derive.model.rewriting import deciding_formulas
+from numerics.answers.approach import objections
+from numerics.closed_forms.explicit_limits import by_leading_terms
+from numerics.evaluators.abilities import Ability
+from numerics.evaluators.choice import evaluator_for, has
+from numerics.evaluators.evaluator import Request
+from numerics.pieces.ends import model_at_ends
+from numerics.results.outcomes import undecided
+from numerics.results.solution import Solution, Status
+from numerics.support.time_limit import Unsettled
+from numerics.support.values import read_values
+
+
+def limit_if_undecided(model: Model, solution: Solution, certify: bool) -> Solution:
+    """Where no fit at the value 0 stands for the limit, the model for positive values may still give it."""
+    if solution.status is not Status.UNDECIDED:
+        return solution
+    with suppress(Unsettled):
+        if (found := _without_solution_on_the_way(model, solution, certify)) is not None:
+            return found
+    if certify or model.unknowns or not has(model, Ability.SERIES):  # a series is checked and not proved
+        return solution
+    return by_leading_terms(model, solution)
+
+
+def _without_solution_on_the_way(model: Model, solution: Solution, certify: bool) -> Solution | None:
+    """If the parameter has no say in the phase, a phase with no solution holds at all of its positive values."""
+    others = {name: value for name, value in solution.parameters.items() if name != model.vanishing}
+    inside = model_at_ends(model, others)
+    (parameter,) = (p for p in inside.parameters if p.name == model.vanishing)
+    if not inside.phases or any(formula.has(parameter.symbol) for formula in deciding_formulas(inside)):
+        return None
+    point = {**solution.parameters, parameter.name: from_coordinate(parameter, sp.S.Zero)}
+    phase = evaluator_for(inside).phase_at(point, Request(certify=certify))
+    if phase is None or phase.kind is not PhaseKind.NO_SOLUTION:
+        return None
+    return replace(solution, status=Status.NO_SOLUTION, phase=phase.name, message=phase.description, certified=certify)
+
+
+def checked_nearby(model: Model, solution: Solution) -> Solution:
+    """A limit at `0+` stands only if the solutions at small values do not contradict it."""
+    point = solution.parameters
+    if solution.status is not Status.SOLVED or point.get(model.vanishing) != 0:
+        return solution
+    values = {p.name: read_values(p, point[p.name]) for p in model.parameters}
+    limits = np.array([[float(solution.values.get(name, np.nan))] for name in model.outputs])
+    try:
+        reasons = objections(model, point, values, limits)
+    except Unsettled as reason:
+        reasons = {0: str(reason)}
+    return undecided(model, point, solution.digits, reasons[0]) if reasons else solution

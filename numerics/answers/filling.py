@@ -1,0 +1,299 @@
+"""Filling a table's rows: in float64, then in batches on balls, then one at a time, and last at the closed ends."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from derive.formulas.trees import proved_sign
+from derive.model import Model, Scope
+from derive.model.rewriting import phases_hold_at, requirements_of
+from numerics.answers.approach import objections
+from numerics.answers.at_zero import limit_if_undecided
+from numerics.evaluators.abilities import Ability
+from numerics.evaluators.choice import evaluator_for, has
+from numerics.evaluators.evaluator import Jump, Request
+from numerics.pieces.ends import model_at_ends, model_with_values
+from numerics.pieces.point import solve_point
+from numerics.results.outcomes import undecided
+from numerics.results.rows import PointTask, Rows
+from numerics.results.solution import Solution
+from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Batch, Indices, main_position
+from numerics.solvers.coordinates import Precision
+from numerics.solvers.grid import batch_of
+from numerics.solvers.neighbours import nearest
+from numerics.solvers.polishing import Unfinished, polish
+from numerics.solvers.system import system_for
+from numerics.support.exact import exact_to_float
+from numerics.support.float64 import FLOAT_DIGITS, MOST_FLOAT_DIGITS, Floats
+from numerics.support.progress import listening, report_progress, with_progress
+from numerics.support.time_limit import Unsettled
+from numerics.support.values import Values
+from numerics.support.workers import map_on_workers
+
+_POLISHED_TOGETHER = 1000
+
+
+def fill(rows: Rows, needs_tiny_values: bool, in_float64_alone: bool = False) -> None:
+    """Each group of points goes to the model that `select` gives it, so that the group is solved together."""
+    again = partial(fill, needs_tiny_values=needs_tiny_values, in_float64_alone=in_float64_alone)
+    at_ends = list(_at_closed_ends(rows))
+    is_inner = np.ones(len(rows), dtype=bool)
+    for indices in at_ends:
+        is_inner[indices] = False
+    with rows.keeping_what_is_done():
+        _fill_together(rows, is_inner, needs_tiny_values, in_float64_alone)
+        _fill_handed_over(rows, again)
+        if not in_float64_alone:
+            _fill_one_by_one(rows, is_inner, again)
+    for indices in at_ends:
+        _fill_at_end(rows, indices, again, in_float64_alone)
+
+
+def _fill_together(rows: Rows, is_wanted: NDArray[np.bool_], needs_tiny_values: bool, in_float64_alone: bool) -> None:
+    model = rows.model
+    has_root_to_refine = bool(model.unknowns)
+    if not is_wanted.any() or model.is_discrete or not (_floats_may_do(rows) or has_root_to_refine):
+        return
+    _fill_in_float64(rows, is_wanted)
+    if _floats_may_do(rows) and not in_float64_alone and _is_cheap_on_balls(model):
+        _fill_on_balls(rows, is_wanted & ~rows.settled)
+    if needs_tiny_values:
+        rows.settled[rows.underflows] = False
+    for handover in model.handovers:
+        if handover.margin is not None and handover.system is not None and not handover.reason and _floats_may_do(rows):
+            _adopt_exact_fits(rows, np.flatnonzero(is_wanted & ~rows.settled), handover.system)
+
+
+def _is_cheap_on_balls(model: Model) -> bool:
+    return has(model, Ability.CLAIMS) and not system_for(model, Precision.FIXED).dimension
+
+
+def _fill_handed_over(rows: Rows, again: Callable[[Rows], None]) -> None:
+    """The points that were placed in a phase for which another system answers, or none."""
+    handovers = [handover for handover in rows.model.handovers if handover.phase]
+    names = rows.phase_names().ravel() if handovers else np.array([])
+    for handover in handovers:
+        if indices := np.flatnonzero(names == handover.phase).tolist():
+            own = _rows_at(rows, indices, handover.system or rows.model)
+            if handover.reason:
+                own.stopped.append(handover.reason)
+            else:
+                again(own)
+            rows.adopt(indices, own)
+
+
+def _fill_one_by_one(rows: Rows, is_wanted: NDArray[np.bool_], again: Callable[[Rows], None]) -> None:
+    def open_points() -> list[int]:
+        return [index for index in np.flatnonzero(is_wanted & ~rows.settled).tolist() if index not in rows.elsewhere]
+
+    for indices, typed in _with_phases_of_their_own(rows, open_points()):
+        own = _rows_at(rows, indices, typed)
+        again(own)
+        rows.adopt(indices, own)
+    indices = open_points()
+    solver = RowSolver(rows.model, Request(rows.digits, rows.certify, rows.needed))
+    solutions = map_on_workers(RowSolver.solve, solver, map(rows.task, indices))
+    for index, solution in zip(with_progress("points at high precision", indices), solutions, strict=True):
+        rows.store(index, solution)
+
+
+def _fill_at_end(rows: Rows, indices: list[int], again: Callable[[Rows], None], in_float64_alone: bool) -> None:
+    model = rows.model
+    point = rows.point(indices[0])
+    try:
+        end = _rows_at(rows, indices, model_at_ends(model, point))
+    except Unsettled as reason:
+        end = _rows_at(rows, indices, model)
+        end.stopped.append(str(reason))
+    else:
+        again(end)
+    if point.get(model.vanishing) == 0 and not in_float64_alone:
+        _finish_limits(model, end)
+    rows.adopt(indices, end)
+
+
+def _with_phases_of_their_own(rows: Rows, indices: list[int]) -> Iterator[tuple[list[int], Model]]:
+    """Points whose phase needs their values typed in, in groups that have the same values and so the same model."""
+    model = rows.model
+    if model.source is None or not (model.doubt or requirements_of(model)):
+        return
+    groups: dict[Model, list[int]] = {}
+    for index in indices:
+        point = rows.point(index)
+        if not phases_hold_at(model, point) and (typed := model_with_values(model, point)) is not None:
+            groups.setdefault(typed, []).append(index)
+    yield from ((group, typed) for typed, group in groups.items())
+
+
+def _finish_limits(model: Model, limits: Rows) -> None:
+    """A limit at `0+` stands only if the solutions of `model` at small values do not contradict it."""
+    with limits.keeping_what_is_done():
+        for index in np.flatnonzero(~limits.settled).tolist():
+            found = limit_if_undecided(model, limits.solution(index), limits.certify)
+            limits.elsewhere.pop(index, None)
+            limits.store(index, found)
+    try:
+        reasons = objections(model, limits.point(0), limits.parameters, limits.floats)
+    except Unsettled as reason:
+        reasons = dict.fromkeys(np.flatnonzero(limits.settled).tolist(), str(reason))
+    for index, why in reasons.items():
+        limits.elsewhere.pop(index, None)
+        limits.store(index, undecided(model, limits.point(index), limits.digits, why))
+
+
+def _fill_in_float64(rows: Rows, is_wanted: NDArray[np.bool_]) -> None:
+    digits = rows.digits if _floats_may_do(rows) else FLOAT_DIGITS
+    rounded = [values.rounded for values in rows.parameters.values()]
+    for run, answers in evaluator_for(rows.model).grid(rounded, rows.shape, digits):
+        _store_floats(rows, run, answers)
+        rows.settled[run] &= is_wanted[run]
+        report_progress("points", run.stop, len(rows))
+
+
+def _fill_on_balls(rows: Rows, is_open: NDArray[np.bool_]) -> None:
+    """A point at which float64 found no root starts from its neighbour's, if it can have only one."""
+    if not is_open.any():
+        return
+    values, errors = (
+        [values.rounded[k].ravel()[rows.own_indices[name].ravel()] for name, values in rows.parameters.items()]
+        for k in (0, 1)
+    )
+    whole, starts = Batch(values, errors, len(rows), rows.digits), rows.coordinates.copy()
+    has_root = (rows.phases != UNKNOWN_PHASE) & np.isfinite(starts).all(axis=0)
+    if rows.model.scope is Scope.OPTIMUM and has_root.any() and (lost := np.flatnonzero(is_open & ~has_root)).size:
+        starts[:, lost] = starts[:, nearest(values, lost, np.flatnonzero(has_root))]
+
+    def task(run: Indices) -> Unfinished:
+        residues = [values.residues(rows.own_indices[name].flat[run]) for name, values in rows.parameters.items()]
+        return Unfinished(whole[run], np.reshape(residues, (-1, len(run))), rows.phases[run], starts[:, run])
+
+    runs = np.array_split(np.flatnonzero(is_open), is_open.sum() // _POLISHED_TOGETHER + 1)
+    results = map_on_workers(polish, rows.model, map(task, runs))
+    for run, answers in zip(with_progress("batches on balls", runs), results, strict=True):
+        _store_outputs(rows, run, answers)
+
+
+def _at_closed_ends(rows: Rows) -> Iterator[list[int]]:
+    """The points at which the model must be derived afresh, in groups that have the same ends."""
+    pending = {} if rows.model.ends is None else rows.model.ends.pending
+    codes = np.zeros(rows.shape if pending else 0, dtype=np.int64)
+    for name, ends in pending.items():
+        values = rows.parameters[name]
+        own = np.zeros(values.floats.size, dtype=np.int64)
+        for code, end in enumerate(ends, 1):
+            near = np.flatnonzero(np.isclose(values.floats.ravel(), exact_to_float(end), rtol=1e-14, atol=0))
+            own[[index for index in near.tolist() if proved_sign(values.exact(index) - end) == 0]] = code
+        codes = 3 * codes + own.reshape(values.floats.shape)
+    return (np.flatnonzero(codes == code).tolist() for code in np.unique(codes) if code)
+
+
+def _rows_at(rows: Rows, indices: list[int], model: Model) -> Rows:
+    """A whole grid keeps its shape, from which it is solved faster."""
+    if len(indices) == len(rows):
+        return blank_rows(model, rows.parameters, rows.shape, rows.digits, rows.certify, rows.needed)
+    parameters = {name: values.picked(rows.shape, indices) for name, values in rows.parameters.items()}
+    return blank_rows(model, parameters, (len(indices),), rows.digits, rows.certify, rows.needed)
+
+
+@dataclass(frozen=True)
+class RowSolver:
+    """Solves one point at high precision, from the float root if there is one."""
+
+    model: Model
+    request: Request
+
+    def solve(self, task: PointTask) -> Solution:
+        point, guess = task
+        with listening(None):
+            return solve_point(self.model, point, replace(self.request, guess=guess))
+
+
+def blank_rows(
+    model: Model,
+    parameters: dict[str, Values],
+    shape: tuple[int, ...],
+    digits: int,
+    certify: bool,
+    needed: frozenset[str] | None = None,
+) -> Rows:
+    count = math.prod(shape)
+    return Rows(
+        model,
+        parameters,
+        shape,
+        digits,
+        certify,
+        floats=np.full((len(model.outputs), count), np.nan),
+        phases=np.full(count, UNKNOWN_PHASE, np.int8),
+        settled=np.zeros(count, dtype=bool),
+        underflows=np.zeros(count, dtype=bool),
+        coordinates=np.full((len(model.unknowns), count), np.nan),
+        boundaries=np.full((2, len(model.boundaries), count), np.nan),
+        with_tiny_values=RowSolver(model, Request(digits, certify, needed)).solve,
+        gaps=_gaps,
+        jumps=_jumps,
+        needed=needed,
+    )
+
+
+def _adopt_exact_fits(rows: Rows, indices: Indices, exact: Model) -> None:
+    """Among some open points, fill in those at which the interpolating fit has a root with a positive margin."""
+    exact = _renamed(exact, rows.model.name)
+
+    def solved(chosen: Indices) -> tuple[Rows, Indices]:
+        found = _rows_at(rows, chosen.tolist(), exact)
+        _fill_in_float64(found, np.ones(len(found), dtype=bool))
+        has_root = found.settled & (found.phases == main_position(exact))
+        return found, chosen[has_root & ~found.underflows]
+
+    if indices.size and (inside := solved(indices)[1]).size:
+        found, again = solved(inside)
+        if again.size == inside.size:
+            rows.adopt(inside.tolist(), found)
+
+
+@lru_cache(maxsize=16)
+def _renamed(model: Model, name: str) -> Model:
+    """Remembered, since each new model is compiled afresh."""
+    return replace(model, name=name)
+
+
+def _gaps(rows: Rows) -> list[Floats]:
+    """A table that was tuned has none, since it lacks a parameter."""
+    if rows.is_tuned:
+        return []
+    rounded = [values.rounded for values in rows.parameters.values()]
+    return evaluator_for(rows.model).margins(batch_of(rounded, rows.shape))
+
+
+def _jumps(rows: Rows, indices: Any, name: str, output: str) -> list[Jump]:
+    if rows.is_tuned or not evaluator_for(rows.model).may_jump:
+        return []
+    points = [rows.point(index) for index in indices.tolist()]
+    others = {key: value for key, value in points[0].items() if key != name}
+    return evaluator_for(model_at_ends(rows.model, others)).jumps_along(name, points, output)
+
+
+def _floats_may_do(rows: Rows) -> bool:
+    return not rows.certify and rows.digits <= MOST_FLOAT_DIGITS
+
+
+def _store_floats(rows: Rows, run: slice, answers: Answers) -> None:
+    rows.coordinates[:, run] = answers.coordinates
+    if _floats_may_do(rows):
+        _store_outputs(rows, run, answers)
+        rows.boundaries[:, :, run] = answers.boundaries, answers.boundary_errors
+
+
+def _store_outputs(rows: Rows, run: slice | Indices, answers: Answers) -> None:
+    settled = answers.accurate(rows.digits) & (answers.phases != UNKNOWN_PHASE)
+    underflows, floats = answers.underflows(), answers.values
+    floats[underflows] = 0
+    floats[:, ~settled] = np.nan
+    rows.floats[:, run], rows.phases[run] = floats, answers.phases
+    rows.settled[run], rows.underflows[run] = settled, underflows.any(axis=0)

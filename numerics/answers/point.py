@@ -1,0 +1,32 @@
+"""The answer at one point, as a command gives it."""
+
+from dataclasses import replace
+from functools import partial
+
+from derive.model import Model
+from numerics.answers.at_zero import checked_nearby, limit_if_undecided
+from numerics.evaluators.evaluator import Request
+from numerics.pieces.point import solve_point
+from numerics.pieces.quantities import quantity_at
+from numerics.results.solution import Solution
+from numerics.support.arguments import Point
+
+
+def answer_at(model: Model, point: Point, request: Request) -> Solution:
+    """The solution, whatever its status. A limit at `0+` is checked against the solutions at small values."""
+    solution = solve_point(model, point, request)
+    if point.get(model.vanishing) != 0:
+        return solution
+    return checked_nearby(model, limit_if_undecided(model, solution, request.certify))
+
+
+def with_note(solution: Solution, model: Model) -> Solution:
+    """The solution with what every result of the model must say."""
+    return replace(solution, message="; ".join(filter(None, (solution.message, model.note))))
+
+
+def with_quantities_on_request(solution: Solution, model: Model) -> Solution:
+    """The solution, able to give unknowns, boundaries and formulas too."""
+    return replace(
+        solution, _more=partial(quantity_at, model, solution.parameters, solution.digits, solution.certified)
+    )

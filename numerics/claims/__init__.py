@@ -1,0 +1,1 @@
+"""The search for a proof of a claim, and the reading of a certificate."""

@@ -1,0 +1,98 @@
+"""Reading a certificate, and establishing its verdict again."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from derive.catalogue.origins import Provenance, provenance_of
+from derive.errors import InputError, NotCompilable, quoted
+from numerics.proofs.certificate import FORMAT, VERSION, Invalid, Proof, establish, read_proof
+from numerics.proofs.judge import Finding, Judge, Witness
+from numerics.proofs.statement import assumptions
+from numerics.proofs.which_root import which_root
+from numerics.results.boxes import as_intervals
+from numerics.results.checks import Check
+from numerics.results.verdicts import Verification
+from numerics.solvers.cells.migration import examine_version_1
+from numerics.support.progress import with_progress
+from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
+
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+_OF_VERSION_1 = (
+    "version 1 did not record where the typed formulas exist, nor the models at closed ends; "
+    "the verdict is about the formulas as they are stored"
+)
+
+
+def checked(data: dict[str, Any]) -> Check:
+    """Whether a certificate that was loaded establishes its verdict."""
+    claim, verdict = (str(data.get(key, "")) for key in ("claim", "verdict"))
+    result = Check(valid=False, message="", claim=claim[:2000], verdict=verdict[:20])
+    try:
+        proof = read_proof(data, data["claim"])
+        result = _described(result, proof, data)
+        if data["model"].get("catalogue") is True and not result.catalogue:
+            raise Invalid(f"its model is not the catalogue's {result.model}, as it says")
+        proof = _judged(proof, examine_version_1 if data["version"] == 1 else lambda judge, cell: [judge.replay(cell)])
+        establish(proof, data["verdict"])
+    except OutOfTime:
+        raise
+    except (Invalid, Unsettled, InputError, NotCompilable) as error:
+        return replace(result, message=str(error))
+    except _MALFORMED as error:
+        return replace(result, message=f"it is malformed ({type(error).__name__}: {str(error)[:80]})")
+    return replace(result, valid=True, message=f"the claim is {result.verdict}{which_root(proof)}")
+
+
+def _judged(proof: Proof, examine: Callable[[Judge, Witness], Sequence[Finding]]) -> Proof:
+    """With each cell replaced by the judge's findings on it, or on its parts."""
+    findings: list[Finding] = []
+    for finding in with_progress("cells", proof.findings):
+        check_deadline()
+        findings += examine(proof.judge, finding.witness)
+    return replace(proof, findings=findings, ends=[_judged(end, examine) for end in proof.ends])
+
+
+def _described(result: Check, proof: Proof, data: Mapping[str, Any]) -> Check:
+    model, name = proof.judge.model, str(data["model"]["name"])
+    origin = Provenance.USER if proof.ends else provenance_of(data["model"])
+    return replace(
+        result,
+        claim=proof.judge.claim.text,
+        model=name if name.isprintable() else repr(name),
+        scope=data["model"]["scope"],
+        box=as_intervals(proof.box),
+        cells=_count(proof),
+        catalogue=origin is not Provenance.USER,
+        formulas=list(assumptions(proof)),
+        origin=str(origin),
+        whole=tuple(parameter.name for parameter in model.parameters if parameter.integer),
+        notes=(_OF_VERSION_1,) * (data["version"] == 1),
+    )
+
+
+def _count(proof: Proof) -> int:
+    return len(proof.findings) + sum(map(_count, proof.ends))
+
+
+def load_certificate(certificate: Any) -> dict[str, Any]:
+    if isinstance(certificate, Verification):
+        if certificate.certificate is None:
+            raise InputError("an undecided claim has no certificate; settle it first")
+        certificate = certificate.certificate
+    elif isinstance(certificate, str | PathLike):
+        name = quoted(certificate, 200)
+        try:
+            certificate = json.loads(Path(certificate).read_bytes())
+        except OSError as error:
+            raise InputError(f"{name} cannot be read ({error.strerror}); check the path") from None
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{name} is not JSON ({error}); give a file from verify --certificate") from None
+    if not isinstance(certificate, Mapping) or certificate.get("format") != FORMAT:
+        raise InputError("that is not a certificate; give a file from verify --certificate")
+    if (version := certificate.get("version")) not in range(1, VERSION + 1):
+        raise InputError(f"version {quoted(version)} is not known; this release reads versions 1 to {VERSION}")
+    return dict(certificate)

@@ -1,0 +1,105 @@
+"""Which model's equations a claim on a box is proved about.
+
+Usually that is the model itself, whose phases the checker crosses. In a limit, or where the fit may interpolate, it is
+the model of the piece at the box's centre. Every phase in which that model does not stand for the one asked about is
+made a phase with no solution, so that no proof can cover it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import sympy as sp
+
+from derive.model import Model, Phase, PhaseKind
+from derive.model.rewriting import ends_at
+from numerics.answers.point import answer_at
+from numerics.evaluators.evaluator import Request
+from numerics.pieces.ends import model_at_ends, model_with_phases
+from numerics.pieces.select import Piece, Role, select
+from numerics.proofs.claims import Claim
+from numerics.results.solution import Status
+from numerics.support.arguments import Point
+from numerics.support.intervals import Interval
+from numerics.support.time_limit import Unsettled
+
+_FEW_DIGITS = 6
+
+
+class Subject(NamedTuple):
+    """The `model` to prove with. If that is of one `piece` of the model `asked` about, it holds only in that piece."""
+
+    model: Model
+    asked: Model
+    piece: Piece | None = None
+
+    def require_answer_at(self, point: Point) -> None:
+        """A counterexample counts only where the piece's model is the one that answers."""
+        if self.piece is None:
+            return
+        there = select(self.asked, point)
+        if there.model is not self.piece.model or (self.asked.vanishing and not there.is_same_as(self.piece)):
+            phase = f"the {there.phase.name} phase" if there.phase else "another phase"
+            raise Unsettled(f"the box crosses into {phase}; find the place with derive boundary, and verify each side")
+
+
+def subject_of(model: Model, box: Mapping[str, Interval], claim: Claim) -> Subject:
+    varied = {name.value for name in claim.varied}
+    fixed = {name: ends.lower for name, ends in box.items() if ends.lower == ends.upper and name not in varied}
+    if not (model.vanishing or model.handovers):
+        return Subject(_with_its_phases(model, fixed), model)
+    centre = {name: _centre(model, name, ends) for name, ends in box.items()}
+    piece = select(model, centre)
+    if piece.role not in (Role.LIMIT, Role.INTERPOLATING):
+        return Subject(_with_its_phases(model, fixed), model)
+    _require_one_derivation(model, box, fixed, piece)
+    if piece.role is Role.LIMIT:
+        _require_limits(model, centre, piece, claim)
+    return Subject(_where_it_answers(piece, model), model, piece)
+
+
+def _with_its_phases(model: Model, fixed: Point) -> Model:
+    """A closed end is a face of the box, which the prover derives for itself."""
+    holding = model_with_phases(model, fixed)
+    return model if holding is model_at_ends(model, fixed) else holding
+
+
+def _centre(model: Model, name: str, ends: Interval) -> sp.Expr:
+    is_whole = any(parameter.name == name and parameter.integer for parameter in model.parameters)
+    return ends.lower if is_whole else (ends.lower + ends.upper) / 2
+
+
+def _require_one_derivation(model: Model, box: Mapping[str, Interval], fixed: Point, piece: Piece) -> None:
+    """The piece's model was derived for the values that it has typed in, and for no other special ones."""
+    moving = box.keys() - fixed.keys()
+    if pinned := moving & piece.pinned:
+        raise Unsettled(f"the model is derived afresh for this {min(pinned)}; give it one value, and no derivative")
+    for name in sorted(moving):
+        if ends_at(model, {name: box[name].lower}) or ends_at(model, {name: box[name].upper}):
+            raise Unsettled(f"the model is derived afresh at an end of the range of {name}; verify that end apart")
+
+
+def _require_limits(model: Model, centre: Point, piece: Piece, claim: Claim) -> None:
+    """An output that is undefined at `0+` may only have a limit that is not derived, which refutes nothing."""
+    used = {name.value for comparison in claim.comparisons for name in comparison.symbols} & model.outputs.keys()
+    if unknown := [name for name in sorted(used) if piece.system.outputs[name] is sp.nan]:
+        raise Unsettled(f"the limit of {unknown[0]} is not derived")
+    solution = answer_at(model, centre, Request(_FEW_DIGITS, needed=frozenset(used)))
+    if solution.status is Status.UNDECIDED:
+        raise Unsettled(solution.message)
+
+
+def _stands_for_the_model(piece: Piece, phase: Phase) -> bool:
+    if piece.role is Role.INTERPOLATING:
+        return phase is piece.phase
+    return piece.model.handover_in(phase) is None
+
+
+def _where_it_answers(piece: Piece, asked: Model) -> Model:
+    """Its name says which piece a certificate is about."""
+    phases = tuple(
+        phase if _stands_for_the_model(piece, phase) else Phase(phase.name, PhaseKind.NO_SOLUTION, phase.condition, "")
+        for phase in piece.model.phases
+    )
+    where = f"at {asked.vanishing} = 0+" if piece.role is Role.LIMIT else piece.role.name.lower().replace("_", " ")
+    return replace(piece.model, name=f"{asked.name} ({where})", phases=phases, handovers=())

@@ -1,0 +1,73 @@
+"""The verdict on a claim for every parameter value in a box, with its certificate."""
+
+from dataclasses import replace
+
+from derive.formulas.expressions import to_sympy
+from derive.formulas.spelling import plain
+from derive.formulas.trees import constant_term
+from derive.model import Model
+from derive.terms.term import Term
+from numerics.claims.proving import Prover, degenerate_crossing
+from numerics.claims.subject import subject_of
+from numerics.proofs.cells import compare
+from numerics.proofs.certificate import FORMAT, VERSION, Invalid, establish
+from numerics.proofs.claims import read_claim
+from numerics.proofs.which_root import which_root
+from numerics.results.boxes import as_intervals, written
+from numerics.results.claim_latex import claim_latex
+from numerics.results.verdicts import Verdict, Verification
+from numerics.solvers.cells.writing import write_proof
+from numerics.support.intervals import Interval
+from numerics.support.time_limit import Unsettled, time_limit
+
+_SECONDS_TO_REFUTE = 10.0
+
+
+def verdict_on(model: Model, claim: str, box: dict[str, Interval]) -> Verification:
+    if isinstance(claim, str):
+        claim = plain(claim, [*model.symbols, *model.outputs], ["diff", "and"])
+    typed = read_claim(claim, {parameter.name: parameter.integer for parameter in model.parameters}, model.outputs)
+    undecided = Verification(typed.text, Verdict.UNDECIDED, model.scope, model.name, box, "", claim_latex(typed, model))
+    try:
+        subject = subject_of(model, box, typed)
+        result = _settled(subject.model, undecided)
+        if result.counterexample is not None:
+            subject.require_answer_at(result.counterexample)
+    except Unsettled as reason:
+        return replace(undecided, message=str(reason), remaining=[box])
+    return replace(result, message="; ".join(filter(None, (result.message, model.note))))
+
+
+def _settled(model: Model, result: Verification) -> Verification:
+    """The verdict on the claim and the box of an undecided result. Raises `Unsettled` if no search can begin."""
+    box = result.box
+    prover = Prover(result.claim)
+    obstacle = degenerate_crossing(model, box)
+    with time_limit(_SECONDS_TO_REFUTE if obstacle else None):
+        proof = prover.prove(model, {name: _as_ends(interval) for name, interval in box.items()})
+    verdict = Verdict.PROVED if prover.counterexample is None else Verdict.REFUTED
+    try:
+        if verdict is Verdict.PROVED and prover.reason:
+            raise Unsettled(obstacle or prover.reason)
+        establish(proof, verdict)
+    except (Unsettled, Invalid) as reason:
+        return replace(
+            result, message=str(reason), cells=prover.cells, remaining=list(map(as_intervals, prover.remaining))
+        )
+    content = {"format": FORMAT, "version": VERSION, "claim": result.claim, "verdict": str(verdict)}
+    result = replace(
+        result, verdict=verdict, cells=prover.cells, certificate=content | write_proof(proof, prover.models)
+    )
+    if prover.counterexample is not None:
+        point = {name: to_sympy(lower) for name, (lower, _) in prover.counterexample.witness.cell.items()}
+        where = ", ".join(f"{name} = {written(value)}" for name, value in point.items())
+        message = prover.counterexample.reason + (f" at {where}" if where else "") + which_root(proof)
+        return replace(result, counterexample=point, message=message)
+    is_point = all(lower is upper for lower, upper in proof.box.values())
+    extent = "at this point" if is_point else f"on the whole box, in {prover.cells:,} cell{'s' * (prover.cells > 1)}"
+    return replace(result, message=f"the claim holds {extent}{which_root(proof)}")
+
+
+def _as_ends(interval: Interval) -> tuple[Term, Term]:
+    lower, upper = constant_term(interval.lower), constant_term(interval.upper)
+    return lower, upper if compare(lower, upper) else lower

@@ -1,0 +1,1 @@
+"""Formulas and series of a model, checked against its solutions."""

@@ -1,0 +1,64 @@
+"""What an expansion is asked for, as the user typed it."""
+
+import sympy as sp
+from sympy import Expr
+
+from derive.closed_forms.quantities import known_names, read_quantity, uses_boundary, with_quantities
+from derive.errors import InputError, naming, quoted, unknown_name
+from derive.formulas.printing import to_text
+from derive.formulas.spelling import matching
+from derive.formulas.trees import contains
+from derive.formulas.values import exact_value
+from derive.model import Model, Variable
+from derive.model.rewriting import deciding_formulas, with_real_parameter
+from derive.terms.tokens import spell_name
+from numerics.closed_forms.nearby import Question
+from numerics.closed_forms.reference import given_values
+from numerics.support.arguments import Parameters
+
+
+def read_question(
+    model: Model, output: str, at: str, parameters: Parameters | None, symbolic: bool, terms: int
+) -> Question:
+    name, _, text = (spell_name(part) for part in str(at).replace("->", "=").replace("→", "=").partition("="))
+    known = {parameter.name: parameter for parameter in model.parameters}
+    if not text:
+        raise InputError(f"{quoted(at)} names no point; write one such as delta=inf or lambda=0")
+    if (name := matching(name, known)) not in known:
+        raise unknown_name("parameter", name, known)
+    point, side = _read_point(model, known[name], text)
+    if known[name].integer:
+        if not point.is_infinite or model.phases:
+            raise InputError(f"{name} is a whole number, so it can only go to infinity, in a model with no phases")
+        model = with_real_parameter(model, known[name])
+    free = next(parameter for parameter in model.parameters if parameter.name == name)
+    if name in given_values(model, parameters, with_defaults=False):
+        raise InputError(f"{name} is what moves; give it no value")
+    if uses_boundary(model, read_quantity(output := matching(output, known_names(model)), known_names(model))):
+        raise InputError("a boundary has equations of its own; expand its own model, such as svm-threshold")
+    given = {key: value for key, value in given_values(model, parameters, not symbolic).items() if key != name}
+    return Question(with_quantities(model, (output,)), output, free, point, side, given, terms)
+
+
+def _read_point(model: Model, free: Variable, text: str) -> tuple[Expr, int]:
+    text, side = (text[:-1].strip(), 1 if text[-1] == "+" else -1) if text[-1] in "+-" else (text, 0)
+    domain = free.domain
+    if text in model.boundaries:
+        if not side:
+            raise InputError(f"say from which side: {text}- or {text}+")
+        boundary = model.boundaries[text]
+        formulas = (*boundary.equations.values(), *boundary.outputs.values(), *deciding_formulas(boundary))
+        if any(formula.has(free.symbol) for formula in formulas):
+            raise InputError(f"{text} itself moves with {free.name}; give the place that derive boundary finds")
+        return sp.Symbol(text, real=True), side
+    if text.lstrip("+-").lower() in ("inf", "infinity", "∞", "oo"):
+        point, side = (-sp.oo, -1) if text[0] == "-" else (sp.oo, 1)
+        is_reached = point in (domain.start, domain.end)
+    else:
+        with naming(free.name):
+            point = exact_value(text)
+        side = side or (-1 if point == domain.end else 1)
+        is_reached = contains(domain.closure, point) and point != (domain.end if side > 0 else domain.start)
+    if not is_reached:
+        raise InputError(f"{free.name} is in {to_text(domain)}, so it cannot come to {text} from that side")
+    return point, side

@@ -1,0 +1,36 @@
+"""A model's theorem, for the piece that some parameters' values select."""
+
+from collections.abc import Mapping
+
+from sympy import Expr, Symbol
+
+from derive.closed_forms.theorem import Theorem, theorem_of
+from derive.errors import InputError
+from derive.formulas.printing import to_text
+from derive.model import Model, PhaseKind
+from derive.model.conditions import open_conditions
+from numerics.closed_forms.reference import piece_for
+from numerics.pieces.ends import model_with_phases
+from numerics.support.time_limit import Unsettled
+
+
+def theorem_at(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> Theorem:
+    """Raises `InputError` if the values lie where the equations do not hold."""
+    given = {symbol.name: value for symbol, value in values.items()}
+    try:
+        own = model_with_phases(model, given)
+        _require_conditions(own, {p.symbol: given[p.name] for p in own.parameters if p.name in given})
+        piece = piece_for(own, given) if given and own.method is None else None
+    except Unsettled:  # the theorem states its phases anyway
+        piece = None
+    if piece is None:
+        return theorem_of(model, values, as_typed)
+    if piece.phase is not None and piece.phase.kind is not PhaseKind.EQUATIONS:
+        raise InputError(f"at these values {piece.phase.description}, so the equations do not hold; leave one a symbol")
+    return theorem_of(model, values, as_typed, piece.model)
+
+
+def _require_conditions(model: Model, values: Mapping[Symbol, Expr]) -> None:
+    for condition in open_conditions(model, {}):
+        if condition.fails_at(values):
+            raise InputError(f"the theorem needs {to_text(condition.stated())}, which fails here; change a value")

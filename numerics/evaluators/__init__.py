@@ -1,0 +1,1 @@
+"""Ways to compute a system, each of which declares what it can do."""

@@ -1,0 +1,92 @@
+"""Evaluators for a Bayes model, whose equation can have several roots along one curve."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from flint import arb
+from sympy import Expr, Symbol
+
+from derive.model import Phase, Scope, Variable
+from derive.posterior.landscape import Landscape, at_roots
+from numerics.evaluators.abilities import Ability
+from numerics.evaluators.evaluator import Jump, Request
+from numerics.evaluators.float_digits import supported_digits
+from numerics.evaluators.pointwise import Outputs, Pointwise, as_floats, checked_values
+from numerics.results.boundaries import BoundaryRow
+from numerics.results.outcomes import from_balls
+from numerics.results.solution import Solution
+from numerics.support.arguments import DEFAULT_DIGITS, Point
+from numerics.support.float64 import UNDERFLOW
+from numerics.support.time_limit import OutOfTime, Unsettled
+
+_ONLY_THE_ROOT = "the roots are proved, but that no other is better, or is reached first, rests on a scan in float64"
+
+
+class CurveOfRoots(Pointwise):
+    """A scan of the curve finds the best root, and the one that message passing reaches."""
+
+    kind = "Bayes errors whose posterior means have no closed form"
+    may_jump = True
+
+    @property
+    def landscape(self) -> Landscape:
+        assert isinstance(self.model.method, Landscape)
+        return self.model.method
+
+    def outputs_at(self, values: dict[Symbol, float]) -> tuple[Phase | None, Outputs]:
+        from numerics.posterior.roots import Roots
+
+        roots = Roots(self.landscape, values)
+        phase = self.model.phases[int(roots.choice.is_hard)]
+        return phase, roots.evaluate(self.landscape.outputs(roots.choice))
+
+    def jumps_along(self, name: str, points: Sequence[Point], output: str) -> list[Jump]:
+        from numerics.evaluators.bayes_thresholds import jumps_along
+
+        return jumps_along(self.model, name, points, output)
+
+    def thresholds_along(self, free: Variable, others: Point, places: Sequence[Expr], request: Request) -> BoundaryRow:
+        from numerics.evaluators.bayes_thresholds import thresholds_along
+
+        if request.certify:
+            raise Unsettled("a Bayes model's phases rest on a scan of its roots in float64, and cannot be certified")
+        return thresholds_along(self.model, free, others, places, request.digits)
+
+
+class ExplicitCurveOfRoots(CurveOfRoots):
+    """Once the scan has chosen the roots, their equations are ordinary ones, and balls give any digits."""
+
+    kind = "Bayes errors with explicit integrals"
+    lacks = CurveOfRoots.lacks - {Ability.DIGITS, Ability.PROOF}
+
+    def solve(self, point: Point, request: Request) -> Solution:
+        in_float64 = min(supported_digits(self.model, self.estimate(point)).values())
+        if request.most_digits <= in_float64 and not request.certify:
+            return super().solve(point, request)
+        try:
+            return self._on_balls(point, request)
+        except OutOfTime:
+            raise
+        except Unsettled:
+            if request.digits is not None or request.certify:
+                raise
+        return super().solve(point, request)  # no digits were asked for, so those of float64 will do
+
+    def _on_balls(self, point: Point, request: Request) -> Solution:
+        from numerics.posterior.roots import Roots
+
+        estimate = self.estimate(point)
+        with np.errstate(all="ignore"):
+            roots = Roots(self.landscape, checked_values(self.model, as_floats(self.model, point)))
+            chosen = at_roots(self.landscape, roots.choice)
+            guess = roots.guess
+        digits = max(request.most_digits, DEFAULT_DIGITS)
+        balls = request.solver.solve(chosen, point, digits, request.certify, guess, needed=request.needed).values or {}
+        for name, value, error in zip(self.model.outputs, *estimate.without_powers(), strict=True):
+            if name in balls and abs(balls[name] - float(value)) > arb(1e3 * error + 1e-9 * abs(value) + UNDERFLOW):
+                raise Unsettled("the root that was refined is not the one that the scan chose")
+        solution = from_balls(estimate.phase, self.model, point, request.most_digits, balls, {}, request.certify)
+        if request.certify:
+            return replace(solution, scope=Scope.LOCAL_ROOT, message=_ONLY_THE_ROOT)
+        return solution

@@ -1,0 +1,82 @@
+"""Which evaluator serves a model, and the one place where a command that cannot serve it is refused."""
+
+from functools import lru_cache
+
+import sympy as sp
+
+from derive.classes.problem import Classes
+from derive.errors import InputError, InternalError
+from derive.formulas.integral import dimension_of
+from derive.model import Model
+from derive.posterior.landscape import Direct, Landscape
+from numerics.evaluators.abilities import Ability
+from numerics.evaluators.bayes import CurveOfRoots, ExplicitCurveOfRoots
+from numerics.evaluators.equations import DoubleIntegrals, Equations, EquationsInFloat64
+from numerics.evaluators.evaluator import Evaluator
+from numerics.evaluators.pointwise import ManyClasses, PosteriorMeans
+from numerics.solvers.point import is_beyond_balls
+
+EVALUATORS = (
+    Equations,
+    DoubleIntegrals,
+    EquationsInFloat64,
+    ExplicitCurveOfRoots,
+    CurveOfRoots,
+    PosteriorMeans,
+    ManyClasses,
+)
+
+_OF_THE_MODEL = {
+    Ability.SIMULATION: "it has no finite problem behind it",
+    Ability.LIMIT: "it is derived only for an estimator, from the way in which its cost depends on the parameter",
+}
+"""What depends on where a model came from, and not on how it is computed, with the reason for lacking it."""
+
+
+@lru_cache(maxsize=256)
+def evaluator_for(model: Model) -> Evaluator:
+    """By the type of the model's system."""
+    match model.method:
+        case None if is_beyond_balls(model):
+            return EquationsInFloat64(model)
+        case None if dimension_of(sp.Tuple(*model.equations.values())) == 2:
+            return DoubleIntegrals(model)
+        case None:
+            return Equations(model)
+        case Landscape(is_explicit=True):
+            return ExplicitCurveOfRoots(model)
+        case Landscape():
+            return CurveOfRoots(model)
+        case Direct():
+            return PosteriorMeans(model)
+        case Classes():
+            return ManyClasses(model)
+    raise InternalError(f"no evaluator serves {type(model.method).__name__}")
+
+
+def has(model: Model, ability: Ability) -> bool:
+    if ability is Ability.SIMULATION:
+        return model.experiment is not None
+    if ability is Ability.LIMIT:
+        return model.source is not None
+    return ability not in evaluator_for(model).lacks
+
+
+def require(model: Model, ability: Ability) -> None:
+    """Raises `InputError`, with the reason and a remedy, unless the model has the ability."""
+    if has(model, ability):
+        return
+    if ability in _OF_THE_MODEL:
+        reason = _OF_THE_MODEL[ability]
+        raise InputError(f"{ability.purpose} is out of reach for {model.name}, since {reason}; {ability.remedy}")
+    raise InputError(evaluator_for(model).refusal(ability))
+
+
+def table_of_abilities() -> str:
+    """The manual's table of kinds of model against commands, in Markdown."""
+    abilities = [ability for ability in Ability if ability not in _OF_THE_MODEL]
+    rows = [["model", *(ability.commands for ability in abilities)], ["---"] * (1 + len(abilities))]
+    for evaluator in EVALUATORS:
+        marks = dict.fromkeys(evaluator.lacks, "no") | dict.fromkeys(evaluator.has_in_part, "in part")
+        rows.append([evaluator.kind, *(marks.get(ability, "yes") for ability in abilities)])
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)

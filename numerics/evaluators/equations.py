@@ -1,0 +1,118 @@
+"""Evaluators for one system of scalar equations."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from derive.model import Model, Phase, PhaseKind
+from numerics.evaluators.abilities import Ability
+from numerics.evaluators.evaluator import Estimate, Evaluator, Request
+from numerics.evaluators.float_digits import solution_from
+from numerics.results.outcomes import from_balls
+from numerics.results.solution import Solution
+from numerics.solvers.batch import UNKNOWN_PHASE, Answers, Batch, phases_and_gaps
+from numerics.solvers.grid import Rounded, batch_of, solve_grid
+from numerics.solvers.locate import NO_FIT
+from numerics.solvers.point import BEYOND_BALLS, Unplaced, is_beyond_balls
+from numerics.support.arguments import DEFAULT_DIGITS, Point
+from numerics.support.float64 import FLOAT_DIGITS, UNIT, Floats
+from numerics.support.time_limit import Unsettled
+from numerics.support.values import read_values
+
+
+class Equations(Evaluator):
+    """Newton's method finds the root, and ball arithmetic gives its digits."""
+
+    kind = "equations with single integrals or none: most estimators, typed equations and bounds"
+
+    def phase_at(self, point: Point, request: Request) -> Phase | None:
+        if not self.model.phases:
+            return None
+        return request.solver.phase_at(self.model, point, request.certify)
+
+    def solve(self, point: Point, request: Request) -> Solution:
+        # An mpf prints 15 digits whatever was asked for, so those are always right.
+        digits = max(request.most_digits, DEFAULT_DIGITS)
+        answer = request.solver.solve(self.model, point, digits, request.certify, request.guess, needed=request.needed)
+        balls = answer.values or {}
+        return from_balls(
+            answer.phase, self.model, point, request.most_digits, balls, answer.boundaries, request.certify
+        )
+
+    def estimate(self, point: Point) -> Estimate:
+        answer = Request().solver.solve(self.model, point, DEFAULT_DIGITS + 1, certify=False, needed=frozenset())
+        balls = answer.values or {}
+        values = np.array([float(balls.get(name, np.nan)) for name in self.model.outputs])
+        errors = np.where(np.isfinite(values), 2 * UNIT * np.abs(values), 0)
+        errors[[name not in balls for name in self.model.outputs]] = np.nan
+        return Estimate(answer.phase, values, errors, np.zeros(len(values)))
+
+    def grid(
+        self, parameters: Sequence[Rounded], shape: tuple[int, ...], digits: int
+    ) -> Iterator[tuple[slice, Answers]]:
+        return solve_grid(self.model, parameters, shape, digits)
+
+    def margins(self, batch: Batch) -> list[Floats]:
+        if not self.model.phases:
+            return []
+        return list(phases_and_gaps(self.model, batch)[1].values())
+
+
+class DoubleIntegrals(Equations):
+    """Double integrals are estimated on balls, and not enclosed. The checker turns them down before any search."""
+
+    kind = "equations with double integrals, as for a smooth loss with a teacher"
+    has_in_part = frozenset({Ability.PROOF, Ability.CLAIMS})
+
+
+class EquationsInFloat64(Equations):
+    """The means are too costly on balls, so the root is found and judged in float64."""
+
+    kind = "equations with sums over counts, or triple integrals"
+    lacks = frozenset({Ability.DIGITS, Ability.PROOF, Ability.CLAIMS, Ability.SERIES, Ability.EXPORT})
+    is_costly = True
+
+    @property
+    def why(self) -> str:
+        return BEYOND_BALLS
+
+    def _rounded(self, point: Point) -> list[Rounded]:
+        return [read_values(parameter, point[parameter.name]).rounded for parameter in self.model.parameters]
+
+    def phase_at(self, point: Point, request: Request) -> Phase | None:
+        if not self.model.phases:
+            return None
+        if not any(map(is_beyond_balls, self.model.boundaries.values())):
+            bare = _phases_alone(self.model)
+            phase = request.solver.phase_at(bare, point, request.certify)
+            return self.model.phases[bare.phases.index(phase)]
+        if request.certify:
+            raise Unsettled(self.refusal(Ability.PROOF))
+        (position,), _ = phases_and_gaps(self.model, batch_of(self._rounded(point), (1,)))
+        if position == UNKNOWN_PHASE:
+            raise Unplaced(f"{self.why}, and float64 does not place the point beside its phase boundaries")
+        return self.model.phases[int(position)]
+
+    def solve(self, point: Point, request: Request) -> Solution:
+        if request.certify:
+            raise Unsettled(self.refusal(Ability.PROOF))
+        return solution_from(self.estimate(point), self.model, point, request, self.why, most=FLOAT_DIGITS)
+
+    def estimate(self, point: Point) -> Estimate:
+        ((_, answers),) = self.grid(self._rounded(point), (), FLOAT_DIGITS)
+        if answers.phases[0] == UNKNOWN_PHASE:
+            raise Unsettled(NO_FIT)
+        phase = self.model.phases[answers.phases[0]] if self.model.phases else None
+        return Estimate(phase, answers.values[:, 0], answers.errors[:, 0], np.zeros(len(answers.values)))
+
+
+@lru_cache(maxsize=64)
+def _phases_alone(model: Model) -> Model:
+    """The model's phases and boundaries, with nothing to solve in any of them."""
+    phases = tuple(
+        replace(phase, outputs={}, means={}, typed={}) if phase.kind is PhaseKind.CLOSED_FORM else phase
+        for phase in model.phases
+    )
+    return Model(model.name, model.title, model.parameters, (), {}, {}, phases, model.boundaries, scope=model.scope)

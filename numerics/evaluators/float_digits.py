@@ -1,0 +1,65 @@
+"""Values in float64 as a `Solution`, with only the digits that their errors support."""
+
+from dataclasses import replace
+
+import numpy as np
+from mpmath import mpf
+
+from derive.model import Model, PhaseKind
+from derive.terms.precision import bits_for
+from numerics.evaluators.evaluator import Estimate, Request
+from numerics.results.outcomes import solution_in
+from numerics.results.solution import Solution
+from numerics.support.arguments import Point
+from numerics.support.float64 import FLOAT_DIGITS, UNDERFLOW
+from numerics.support.time_limit import Unsettled
+
+_MOST_DIGITS = 12
+_FEWEST_WORTH_KEEPING = 3
+
+
+def digits_of(value: float, error: float) -> int:
+    """The most digits for which the error is below a third of the last one's unit."""
+    if error == 0:
+        return _MOST_DIGITS
+    if not np.isfinite(value + error) or value == 0 or abs(value) + error < UNDERFLOW:
+        return 0
+    leading = np.floor(np.log10(abs(value) * (1 - 1e-9)))
+    return int(np.clip(leading + 1 - np.log10(3 * error), 0, _MOST_DIGITS))
+
+
+def supported_digits(model: Model, estimate: Estimate) -> dict[str, int]:
+    """By the output's name."""
+    return dict(zip(model.outputs, map(digits_of, estimate.values, estimate.errors), strict=True))
+
+
+def cut_to(value: float, digits: int, power: float = 0) -> mpf:
+    """The value times 10^power, with no digit beyond those given."""
+    text = f"{value:.{digits}f}e{power:.0f}" if power else f"{value:.{digits}g}"
+    return mpf(text, prec=bits_for(2 * FLOAT_DIGITS))
+
+
+def solution_from(
+    estimate: Estimate, model: Model, point: Point, request: Request, why: str, most: int = _MOST_DIGITS
+) -> Solution:
+    """Raises `Unsettled` if a needed output lacks the digits asked for. `why` says why float64 is all there is."""
+    if estimate.phase is not None and estimate.phase.kind is PhaseKind.NO_SOLUTION:
+        return solution_in(estimate.phase, model, point, request.most_digits, {}, {})
+    supported = {name: min(count, most) for name, count in supported_digits(model, estimate).items()}
+    needed = supported.keys() if request.needed is None else request.needed
+    available = min((supported[name] for name in supported if name in needed), default=most)
+    if not available:
+        raise Unsettled(f"{why}, and float64 gives no digit here")
+    if request.digits is None:
+        digits = min(available, FLOAT_DIGITS, *(n for n in supported.values() if n >= _FEWEST_WORTH_KEEPING))
+    elif request.digits <= available:
+        digits = request.digits
+    else:
+        raise Unsettled(f"{why}, so it is computed in float64; ask for at most {available} digits")
+    found = zip(model.outputs, estimate.values.tolist(), estimate.powers.tolist(), strict=True)
+    values = {name: cut_to(value, supported[name], power) for name, value, power in found if supported[name] >= digits}
+    solution = solution_in(estimate.phase, model, point, digits, values, {})
+    if request.digits is not None:
+        return solution
+    note = f"{why}, so it is computed in float64 and has {digits} digits here"
+    return replace(solution, message="; ".join(filter(None, (solution.message, note))))

@@ -1,0 +1,144 @@
+"""Evaluators for models that have no one system of scalar equations, and are computed a point at a time in float64."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+from sympy import Symbol
+
+from derive.classes.problem import Classes
+from derive.model import Model, Phase
+from derive.posterior.landscape import Direct
+from numerics.evaluation.programs import Backend
+from numerics.evaluators.abilities import Ability
+from numerics.evaluators.evaluator import Estimate, Evaluator, Request
+from numerics.evaluators.float_digits import solution_from
+from numerics.results.solution import Solution
+from numerics.solvers.batch import Answers, Batch
+from numerics.solvers.coordinates import Precision
+from numerics.solvers.float_steps import stack
+from numerics.solvers.grid import Rounded, batch_of
+from numerics.solvers.system import System
+from numerics.support.arguments import Point
+from numerics.support.exact import exact_to_float
+from numerics.support.time_limit import OutOfTime, Unsettled
+from numerics.support.workers import map_on_workers
+
+Outputs = Mapping[str, tuple[float, ...]]
+"""By name: the value, its error, and perhaps a power of ten by which both are to be multiplied."""
+
+_POINTS_IN_A_RUN = 4
+
+
+class Pointwise(Evaluator):
+    """A subclass gives `outputs_at`, and gets everything else from that."""
+
+    lacks = frozenset(Ability) - {Ability.SIMULATION, Ability.LIMIT}
+    is_costly = True
+
+    @property
+    def why(self) -> str:
+        assert self.model.method is not None
+        return self.model.method.why
+
+    @abstractmethod
+    def outputs_at(self, values: dict[Symbol, float]) -> tuple[Phase | None, Outputs]:
+        """The phase and the outputs at the parameters' values."""
+
+    def phase_at(self, point: Point, request: Request) -> Phase | None:
+        return self.estimate(point).phase if self.model.phases else None
+
+    def solve(self, point: Point, request: Request) -> Solution:
+        if request.certify:
+            raise Unsettled(self.refusal(Ability.PROOF))
+        return solution_from(self.estimate(point), self.model, point, request, self.why)
+
+    def estimate(self, point: Point) -> Estimate:
+        return _estimate(self, as_floats(self.model, point))
+
+    def grid(
+        self, parameters: Sequence[Rounded], shape: tuple[int, ...], digits: int
+    ) -> Iterator[tuple[slice, Answers]]:
+        whole = batch_of(parameters, shape, digits)
+        starts = range(0, whole.count, _POINTS_IN_A_RUN)
+        runs = [slice(start, min(start + _POINTS_IN_A_RUN, whole.count)) for start in starts]
+        batches = (whole[np.arange(run.start, run.stop)] for run in runs)
+        return zip(runs, map_on_workers(_answers, self, batches), strict=True)
+
+
+class PosteriorMeans(Pointwise):
+    """Outputs that need no root, but whose means are left to quadrature."""
+
+    kind = "the Bayes error of a mixture whose posterior means have no closed form"
+
+    def outputs_at(self, values: dict[Symbol, float]) -> tuple[Phase | None, Outputs]:
+        from numerics.posterior.means import COARSE, FINE, Means
+
+        assert isinstance(self.model.method, Direct)
+        fine = Means(values, degree=FINE)
+        coarse = Means(values, degree=COARSE)
+        outputs = {}
+        for name, formula in self.model.method.outputs.items():
+            (value,), (error,) = fine(formula)
+            (rougher,), _ = coarse(formula)
+            outputs[name] = value, error + abs(value - rougher)
+        return self.model.main_phase, outputs
+
+
+class ManyClasses(Pointwise):
+    """The fixed point in matrices."""
+
+    kind = "more than two classes, unless they are alike and the loss is the square"
+
+    def outputs_at(self, values: dict[Symbol, float]) -> tuple[Phase | None, Outputs]:
+        from numerics.classes.outputs import class_outputs
+
+        assert isinstance(self.model.method, Classes)
+        return self.model.main_phase, class_outputs(self.model.method, values)
+
+
+def as_floats(model: Model, point: Point) -> tuple[float, ...]:
+    return tuple(exact_to_float(point[parameter.name]) for parameter in model.parameters)
+
+
+def checked_values(model: Model, point: Sequence[float]) -> dict[Symbol, float]:
+    """The parameters by symbol. Raises `Unsettled` where the model does not exist, or float64 cannot hold them."""
+    if model.typed.conditions:
+        *_, is_undefined = _conditions(model).requirements(Backend.NUMPY)(*map(np.float64, point))
+        if is_undefined > 0:
+            raise Unsettled("a part of the model does not exist here; look for a division by 0 or a negative root")
+    if not all(value == 0 or 1e-30 < abs(value) < 1e30 for value in point):
+        raise Unsettled(f"{model.name} is solved in float64; keep the parameters between 1e-30 and 1e30")
+    return {parameter.symbol: value for parameter, value in zip(model.parameters, point, strict=True)}
+
+
+@lru_cache(maxsize=64)
+def _conditions(model: Model) -> System:
+    return System(replace(model, outputs={}, method=None), Precision.FIXED)
+
+
+@lru_cache(maxsize=1024)
+def _estimate(evaluator: Pointwise, point: tuple[float, ...]) -> Estimate:
+    with np.errstate(all="ignore"):
+        phase, outputs = evaluator.outputs_at(checked_values(evaluator.model, point))
+    rows = [(*outputs[name], 0)[:3] for name in evaluator.model.outputs]
+    values, errors, powers = np.array(rows, dtype=float).T
+    is_meant = np.isfinite(values) | (errors == 0)  # an infinite or undefined value with an error is a failure
+    return Estimate(phase, values, np.where(is_meant, errors, np.nan), powers)
+
+
+def _answers(evaluator: Pointwise, batch: Batch) -> Answers:
+    model = evaluator.model
+    answers = Answers.blank(model, batch.count)
+    for index, point in enumerate(stack(batch.values, batch.count).T.tolist()):
+        try:
+            estimate = _estimate(evaluator, tuple(point))
+        except OutOfTime:
+            raise
+        except Unsettled:
+            continue  # the point is asked again alone, which gives the reason
+        answers.phases[index] = 0 if estimate.phase is None else model.phases.index(estimate.phase)
+        answers.values[:, index], answers.errors[:, index] = estimate.without_powers()
+    return answers

@@ -1,0 +1,186 @@
+"""Formulas as further results of a solution or a table.
+
+Most become outputs of the model, and so go by every route that an output does. A boundary has equations of its own, so
+a formula in one is evaluated afterwards, on balls round the two solutions. So is any formula in the outputs of a model
+that has no equations, whose derivatives are taken from its values.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from flint import arb
+from mpmath import mp, mpf
+
+from derive.closed_forms.quantities import is_late, known_names, read_quantity, shown, uses_boundary, with_quantities
+from derive.errors import InputError
+from derive.formulas.printing import to_latex
+from derive.model import Model
+from derive.terms.algebra import Simplifier, simplify
+from derive.terms.balls import enclose, signs_of_ball
+from derive.terms.existence import Existence
+from derive.terms.identities import truth
+from derive.terms.precision import bits_for, working_precision
+from derive.terms.term import Term, symbol
+from derive.terms.text import text_of
+from numerics.evaluators.abilities import Ability
+from numerics.evaluators.choice import evaluator_for, has
+from numerics.evaluators.evaluator import Request
+from numerics.evaluators.float_digits import cut_to, digits_of
+from numerics.pieces.differences import Measured, measure, slope_of
+from numerics.pieces.ends import model_at_ends, model_with_phases
+from numerics.pieces.point import solve_point
+from numerics.results.outcomes import undecided
+from numerics.results.rows import Rows
+from numerics.results.solution import Status
+from numerics.support.arguments import Point
+from numerics.support.exact import ball_of, to_mpf, within_digits
+from numerics.support.float64 import UNIT
+from numerics.support.time_limit import Unsettled
+
+_FEW_MORE = (2, 3)
+_EXTRA_DIGITS = (5, 30, 150)
+_DIFFERENCE_BITS = 100
+
+
+def quantity_at(model: Model, point: Point, digits: int, certify: bool, text: str) -> mpf:
+    """One more value of a solution."""
+    term = read_quantity(text, known_names(model))
+    if not is_late(model, term):
+        request = Request(digits, certify, needed=frozenset([text]))
+        return solve_point(with_quantities(model, (text,)), point, request)[text]
+    try:
+        return _late(model, point, digits, certify, term)
+    except Unsettled as reason:
+        return undecided(model, point, digits, str(reason))[text]
+
+
+def _late(model: Model, point: Point, digits: int, certify: bool, term: Term) -> mpf:
+    """A quantity that cannot be an output of the model."""
+    if has(model, Ability.FORMULAS) or not term.find("diff"):
+        return _from_solutions(model, point, digits, certify, term)
+    if certify:
+        raise Unsettled("this derivative is taken from values in float64, and cannot be certified")
+    _, (value,), (error,) = _by_differences(model, term, point)
+    supported = digits_of(value, error)
+    if digits > supported:
+        remedy = f"ask for at most {supported} digits" if supported else "they give no digit here"
+        raise Unsettled(f"{text_of(term)} is taken from values in float64; {remedy}")
+    return cut_to(value, supported)
+
+
+def _by_differences(model: Model, term: Term, point: Point) -> Measured:
+    """A formula in the outputs and their derivatives, with each derivative taken from values nearby."""
+    piece, values, errors = measure(model, point)
+    parameters = {symbol(parameter.name): parameter for parameter in model.parameters if not parameter.integer}
+    found = dict(zip(map(symbol, model.outputs), zip(values, errors, strict=True), strict=True))
+
+    def without_slopes(node: Term) -> Term:
+        if node.op != "diff":
+            return node.with_args(*map(without_slopes, node.args)) if node.args else node
+        inner, name = node.args
+        if name not in parameters:
+            raise InputError("diff needs a parameter that is not a whole number; write diff(output, parameter)")
+        slope = slope_of(partial(_by_differences, model, inner), point, parameters[name])
+        found[symbol(text_of(node))] = slope.values[0], slope.errors[0]
+        return symbol(text_of(node))
+
+    plain = without_slopes(term)
+    with working_precision(_DIFFERENCE_BITS):
+        balls = {
+            name: arb(float(value), float(error)) for name, (value, error) in found.items() if name in plain.symbols
+        }
+        balls |= {symbol(name): ball_of(value) for name, value in point.items()}
+        ball = enclose(simplify(plain), balls)
+        if not (ball.is_finite() and _exists(plain, balls)):
+            raise Unsettled(f"{text_of(term)} is not shown to exist here")
+        return Measured(piece, np.array([float(ball)]), np.array([float(ball.rad()) + UNIT * abs(float(ball))]))
+
+
+def _from_solutions(model: Model, point: Point, digits: int, certify: bool, term: Term) -> mpf:
+    """A formula on balls round the solutions of the model and of the boundaries that it names."""
+    slopes = term.find("diff")
+    model = model_at_ends(model, point) if slopes else model_with_phases(model, point)
+    if missing := {name.value for name in term.symbols} - set(known_names(model)):
+        raise Unsettled(f"the model has no {min(missing)} at these values")
+    if any(uses_boundary(model, slope) for slope in slopes):
+        raise InputError("diff cannot be taken of a boundary here; tabulate the boundary's own model")
+    named = {slope: symbol(text_of(slope)) for slope in slopes}
+    term = term.rewritten(lambda node: named.get(node, node))
+    boundaries = {name.value: model.boundaries[name.value] for name in term.symbols if uses_boundary(model, name)}
+    others = tuple(sorted(name.value for name in term.symbols if name.value not in (*boundaries, *point)))
+    sources = {**boundaries, **dict.fromkeys(others, with_quantities(model, others))}
+    extras = _FEW_MORE + _EXTRA_DIGITS if evaluator_for(model).is_costly else _EXTRA_DIGITS
+    for known in (digits + extra for extra in extras):
+        request = Request(known, certify, needed=frozenset(sources))
+        solved = {
+            source: solve_point(source, {p.name: point[p.name] for p in source.parameters}, request)
+            for source in set(sources.values())
+        }
+        if failed := [each.message for each in solved.values() if each.status is not Status.SOLVED]:
+            raise Unsettled(failed[0])
+        values = {symbol(name): solved[source][name] for name, source in sources.items()}
+        if term in values or any(map(mp.isnan, values.values())):
+            return values.get(term, mp.nan)
+        with working_precision(bits_for(known) + 20):
+            balls = {name: within_digits(x, known) for name, x in values.items()}
+            balls |= {symbol(name): ball_of(value) for name, value in point.items()}
+            ball = enclose(simplify(term), balls)
+            if _exists(term, balls) and (ball.is_exact() or ball.rad() * 3 * 10**digits < abs(ball.mid())):
+                return to_mpf(ball)
+    raise Unsettled(f"no digits could be established for {text_of(term)}, which may be exactly zero or undefined")
+
+
+def _exists(term: Term, balls: dict[Term, arb]) -> bool:
+    def leaf(need: Term) -> bool:
+        ball = enclose(need.args[0], balls)
+        return bool(ball.is_finite() if need.op == "finite" else signs_of_ball(ball) <= need.value)
+
+    return bool(truth(Existence(Simplifier()).of(term), leaf))
+
+
+def extended(model: Model, texts: Sequence[str]) -> Model:
+    """With those of the formulas that can be its outputs."""
+    return with_quantities(model, tuple(text for text, term in _own(model, texts).items() if not is_late(model, term)))
+
+
+def _own(model: Model, texts: Sequence[str]) -> dict[str, Term]:
+    """The new formulas that use no name of another model."""
+    terms = {}
+    for text in (text for text in texts if text not in (*model.outputs, *(p.name for p in model.parameters))):
+        try:
+            terms[text] = read_quantity(text, known_names(model))
+        except InputError:
+            continue
+    return terms
+
+
+def rows_with(redo: Callable[[Model], Rows], base: Model, rows: Rows, texts: Sequence[str]) -> Rows:
+    """`redo` solves the table again for another model in place of `base`."""
+    wider = extended(base, texts)
+    rows = rows if wider is base else redo(wider)
+    late = {text: term for text, term in _own(wider, texts).items() if text not in rows.model.outputs}
+    if not late:
+        return rows
+    outputs, spellings = (
+        dict.fromkeys(late, shown(base, symbol("late"))),
+        {t: to_latex(shown(base, term)) for t, term in late.items()},
+    )
+    model = replace(
+        rows.model, outputs={**rows.model.outputs, **outputs}, spellings={**rows.model.spellings, **spellings}
+    )
+    floats = np.full((len(model.outputs), len(rows)), np.nan)
+    result = replace(
+        rows, model=model, floats=floats, settled=np.zeros(len(rows), dtype=bool), solutions={}, elsewhere={}
+    )
+    with result.keeping_what_is_done():
+        for index in range(len(rows)):
+            row = rows.solution(index)
+            value_of = partial(_late, wider, row.parameters, rows.digits, rows.certify)
+            try:
+                more = {text: value_of(term) for text, term in late.items() if row.status is Status.SOLVED}
+                result.store(index, replace(row, values={**row.values, **more}))
+            except Unsettled as reason:
+                result.store(index, undecided(model, row.parameters, rows.digits, str(reason)))
+    return result

@@ -1,0 +1,211 @@
+"""`select`: the one function that says which piece of a model holds at a point.
+
+Each piece has a guard, and no two guards hold at the same point.
+
+| piece                     | guard                                                             |
+| ------------------------- | ----------------------------------------------------------------- |
+| a closed end, or `0+`     | a parameter is exactly at that value                              |
+| a phase                   | its conditions on the boundaries hold                             |
+| an interpolating fit      | the limit's phase hands over to it, or its margin is positive     |
+| the equations, in a doubt | they have a root, which convexity makes the optimum               |
+| special values            | the same guards, in the model derived with the values typed in    |
+| a witness                 | another estimator has a root, which shows that this one has none  |
+
+The last three are for points at which the boundaries do not tell the phase.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from functools import lru_cache
+
+import sympy as sp
+from mpmath import mp, mpf
+
+from derive.limits.phases.witnesses import Witness, witnesses_of
+from derive.model import Handover, Model, Phase, PhaseKind, Scope
+from derive.model.rewriting import MARGIN, ends_at, in_phase, margin_model, phases_hold_at, without_phases
+from derive.problems.setting import Experiment
+from numerics.evaluators.choice import evaluator_for
+from numerics.evaluators.evaluator import Request
+from numerics.pieces.ends import model_at_ends, model_with_values
+from numerics.results.solution import Solution, Status
+from numerics.solvers.point import Unplaced
+from numerics.support.arguments import Point
+from numerics.support.time_limit import OutOfTime, Unsettled, interrupting
+
+_GUARD_DIGITS = 3
+
+
+class Role(Enum):
+    GENERAL = auto()
+    CLOSED_END = auto()
+    LIMIT = auto()
+    SPECIAL_VALUES = auto()
+    INTERPOLATING = auto()
+    WITNESS = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """A phase of the model that answers at some points. That model has the values of `pinned` parameters typed in."""
+
+    role: Role
+    model: Model
+    phase: Phase | None = None
+    pinned: frozenset[str] = frozenset()
+    root: Solution | None = None
+    """The solution at the point, if finding it was the guard."""
+
+    @property
+    def system(self) -> Model:
+        """The equations and the outputs that hold in the piece."""
+        return in_phase(self.model, self.phase)
+
+    @property
+    def phase_name(self) -> str | None:
+        return None if self.phase is None else self.phase.name
+
+    @property
+    def has_solution(self) -> bool:
+        return self.phase is None or self.phase.kind is not PhaseKind.NO_SOLUTION
+
+    def is_same_as(self, other: "Piece") -> bool:
+        return self.model is other.model and self.phase is other.phase
+
+
+def select(model: Model, point: Point, request: Request | None = None) -> Piece:
+    """Raises `Unsettled` if no guard is shown to hold. If the request is to certify, the guard is proved."""
+    guards = _Guards(point, request or Request(_GUARD_DIGITS, needed=frozenset()))
+    for candidate in _candidates(model, point):
+        if (piece := guards.holding(candidate)) is not None:
+            return piece
+    raise guards.doubts[0]
+
+
+def piece_at_ends(model: Model, given: Point) -> Piece:
+    """The model that holds at some parameters' values, with its phase left open."""
+    pinned = frozenset(ends_at(model, given))
+    if not pinned:
+        return Piece(Role.GENERAL, model)
+    role = Role.LIMIT if model.vanishing in pinned else Role.CLOSED_END
+    return Piece(role, model_at_ends(model, given), pinned=pinned)
+
+
+def handed_over(piece: Piece, handover: Handover) -> Piece:
+    """The piece that answers in place of another, with its phase left open."""
+    if handover.system is None or handover.reason:
+        raise Unsettled(handover.reason)
+    role = Role.LIMIT if piece.role is Role.LIMIT else Role.INTERPOLATING
+    return Piece(role, handover.system, pinned=piece.pinned)
+
+
+def _candidates(model: Model, point: Point) -> Iterator[Piece]:
+    """Each is derived only when the guards of those before it have not held."""
+    first = piece_at_ends(model, point)
+    yield first
+    if model.source is None:
+        return
+    typed = model_with_values(model, point)
+    if typed is not None:
+        role = Role.LIMIT if first.role is Role.LIMIT else Role.SPECIAL_VALUES
+        yield Piece(role, typed, pinned=frozenset(point))
+    if first.role is not Role.LIMIT:
+        with interrupting():
+            witnesses = _witnesses(typed or model)
+        for witness in witnesses:
+            phase = Phase(witness.phase, PhaseKind.NO_SOLUTION, sp.true, witness.reason)
+            yield Piece(Role.WITNESS, witness.model, phase, frozenset(point))
+
+
+@lru_cache(maxsize=64)
+def _witnesses(model: Model) -> tuple[Witness, ...]:
+    if not isinstance(model.experiment, Experiment):
+        return ()
+    return tuple(witnesses_of(model.experiment.setting))
+
+
+@dataclass(frozen=True)
+class _Guards:
+    """The guards at one point. `doubts` has the reasons for which some could not be told."""
+
+    point: Point
+    request: Request
+    doubts: list[Unsettled] = field(default_factory=list)
+
+    def holding(self, candidate: Piece) -> Piece | None:
+        """The piece of the candidate's model that holds, if one is shown to."""
+        try:
+            if candidate.role is Role.WITNESS:
+                return self._if_witnessed(candidate)
+            return self._in_its_phase(candidate)
+        except OutOfTime:
+            raise
+        except Unsettled as doubt:
+            self.doubts.append(doubt)
+            return None
+
+    def _in_its_phase(self, piece: Piece) -> Piece:
+        model = piece.model
+        try:
+            phase = evaluator_for(model).phase_at(self.point, self.request)
+        except Unplaced as unplaced:
+            return self._without_boundaries(piece, unplaced)
+        if (handover := model.handover_in(phase)) is not None:
+            return self._in_its_phase(handed_over(piece, handover))
+        piece = replace(piece, phase=phase)
+        if phase is not None and phase.kind is not PhaseKind.EQUATIONS:
+            return piece
+        margins = self._margins(model)
+        if (exact := self._interpolating(piece, margins)) is not None:
+            return exact
+        has_other_phases = model.doubt or (model.source is not None and not phases_hold_at(model, self.point))
+        if has_other_phases or any(map(mp.isnan, margins.values())):
+            return self._by_its_root(piece)
+        return piece
+
+    def _without_boundaries(self, piece: Piece, unplaced: Unplaced) -> Piece:
+        """An estimator's equations have a root only in their own phase."""
+        model = piece.model
+        if (exact := self._interpolating(piece, self._margins(model))) is not None:
+            return exact
+        if model.scope is not Scope.OPTIMUM or not (model.unknowns or model.requirements):
+            raise unplaced
+        self.doubts.append(unplaced)
+        return self._by_its_root(replace(piece, model=without_phases(model), phase=model.main_phase))
+
+    def _by_its_root(self, piece: Piece) -> Piece:
+        request = request_in(piece, self.request)
+        return replace(piece, root=evaluator_for(piece.model).solve(self.point, request))
+
+    def _margins(self, model: Model) -> dict[Handover, mpf]:
+        return {each: margin_at(each, self.point, self.request) for each in model.handovers if each.margin is not None}
+
+    def _interpolating(self, piece: Piece, margins: dict[Handover, mpf]) -> Piece | None:
+        for handover, margin in margins.items():
+            if margin > 0:
+                exact = handed_over(piece, handover)
+                return replace(exact, phase=exact.model.main_phase)
+        return None
+
+    def _if_witnessed(self, witness: Piece) -> Piece | None:
+        request = Request(_GUARD_DIGITS, self.request.certify)
+        solution = evaluator_for(witness.model).solve(self.point, request)
+        return witness if solution.status is Status.SOLVED else None
+
+
+def request_in(piece: Piece, request: Request) -> Request:
+    """A guess is in the coordinates of the model that was asked, and is of no use to another."""
+    return request if piece.role is Role.GENERAL else replace(request, guess=None)
+
+
+def margin_at(handover: Handover, point: Point, request: Request, digits: int = _GUARD_DIGITS) -> mpf:
+    """The margin is -inf where the handover's system has no solution, and nan where it is not known."""
+    own = Request(digits, request.certify, solver=request.solver)
+    try:
+        solution = evaluator_for(margin_model(handover)).solve(point, own)
+    except OutOfTime:
+        raise
+    except Unsettled:
+        return mp.nan
+    return solution[MARGIN] if solution.status is Status.SOLVED else mp.ninf

@@ -1,0 +1,80 @@
+"""What `check` gives."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from numerics.results.boxes import box_text, written_box
+from numerics.results.display import Tabular
+from numerics.results.layout import Cell, TableLayout, plain_headers
+from numerics.results.solution import JSON_VERSION, AsJson
+from numerics.support.intervals import Interval
+
+_ORIGINS = {
+    "catalogue": "the catalogue's",
+    "released catalogue": "the catalogue's, as an earlier release had it",
+    "user": "not the catalogue's; its scope and the formulas below are taken as given",
+}
+
+
+@dataclass(frozen=True)
+class Check(AsJson, Tabular):
+    """Whether a certificate establishes its verdict, and what that verdict is about."""
+
+    valid: bool
+    message: str
+    claim: str = ""
+    verdict: str = ""
+    model: str = ""
+    catalogue: bool = False
+    scope: str = ""
+    box: Mapping[str, Interval] = field(default_factory=dict)
+    cells: int = 0
+    formulas: Sequence[str] = field(default=(), repr=False)
+    """All that is taken as given about the model, as text."""
+    origin: str = ""
+    """`catalogue` for today's, `released catalogue` for an earlier release's, and otherwise `user`."""
+    whole: tuple[str, ...] = ()
+    """The parameters that take only the whole numbers in their ranges."""
+    notes: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.valid
+
+    def layout(self) -> TableLayout:
+        return check_layout(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON object."""
+        plain = ("valid", "message", "claim", "verdict", "model", "catalogue", "origin", "scope", "cells")
+        lists = {name: list(getattr(self, name)) for name in ("formulas", "whole", "notes")}
+        entries = {name: getattr(self, name) for name in plain}
+        return {"version": JSON_VERSION, **entries, "box": written_box(self.box), **lists}
+
+
+def _check_entries(result: Check) -> dict[str, str]:
+    entries = {"valid" if result.valid else "invalid": result.message, "claim": result.claim}
+    if result.model:
+        whole = f"; whole numbers only for {', '.join(result.whole)}" * bool(result.whole)
+        entries |= {
+            "model": f"{result.model} ({_ORIGINS[result.origin]})",
+            "box": box_text(result.box) + whole,
+            "scope": result.scope,
+            "cells": f"{result.cells:,}",
+        }
+    entries |= {"note": "; ".join(result.notes)} if result.notes else {}
+    return {key: text if text.isprintable() else repr(text) for key, text in entries.items()}
+
+
+def _taken_as_given(result: Check) -> list[str]:
+    return [line if line.isprintable() else repr(line) for line in result.formulas if not result.catalogue]
+
+
+def check_text(result: Check) -> str:
+    entries = (f"{key}: {text}" for key, text in _check_entries(result).items())
+    return "\n".join([*entries, *(f"  {line}" for line in _taken_as_given(result))])
+
+
+def check_layout(result: Check) -> TableLayout:
+    rows = [*_check_entries(result).items(), *(("given", line) for line in _taken_as_given(result))]
+    return TableLayout(plain_headers("entry", "value"), tuple(tuple(map(Cell.words, pair)) for pair in rows))

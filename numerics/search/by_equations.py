@@ -1,0 +1,95 @@
+"""The free parameters' digits from one larger system, in which they are unknowns and the aim is further equations."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from mpmath import mpf
+from sympy import Expr
+
+from derive.formulas.values import exact_value
+from derive.model import Model
+from derive.model.coordinates import from_coordinate
+from derive.model.sensitivity import slope_name
+from derive.terms.term import number
+from numerics.evaluation.lambdify import lambdify
+from numerics.evaluators.choice import evaluator_for
+from numerics.evaluators.evaluator import Request
+from numerics.pieces.differences import scale_of
+from numerics.pieces.point import solve_point
+from numerics.pieces.select import Piece, select
+from numerics.results.solution import Solution, Status
+from numerics.search.aims import Aim, Stationary, central_slopes, star
+from numerics.search.space import Space, coordinate_of
+from numerics.solvers.point import cell_at
+from numerics.support.arguments import DEFAULT_DIGITS
+from numerics.support.decimals import significant
+from numerics.support.float64 import FLOAT_DIGITS, Floats
+from numerics.support.time_limit import Unsettled
+from numerics.support.values import Values, read_values
+
+_STEP = 1e-4
+
+
+def solve_by_equations(space: Space, aim: Aim, piece: Piece, near: Floats, request: Request) -> Solution:
+    """The solution next to a place in the piece, which must turn out to be in that piece too."""
+    extended = aim.as_equations(piece.system, space.free)
+    guess = _guess(space, piece.system, near, with_slopes=isinstance(aim, Stationary))
+    solution = solve_point(extended, space.others, replace(request, guess=guess))
+    if solution.status is not Status.SOLVED:
+        return replace(solution, model=space.model.name)
+    digits = max(request.most_digits, DEFAULT_DIGITS)
+    point = space.point([exact_value(significant(solution[name], digits)) for name in space.names])
+    _require_in_piece(space, piece, solution, point, request)
+    return replace(solution, model=space.model.name, parameters=point, phase=piece.phase_name)
+
+
+def _require_in_piece(
+    space: Space, piece: Piece, solution: Solution, point: Mapping[str, Expr], request: Request
+) -> None:
+    """A proof has the phase on the whole enclosure of the free parameters."""
+    own = space.at_ends
+    if not (own.phases or own.handovers):
+        return
+    is_inside = select(space.model, point, Request(3, request.certify, frozenset())).is_same_as(piece)
+    if is_inside and request.certify and piece.model.phases:
+        ends = {name: tuple(number(_as_fraction(end)) for end in solution.enclosures[name]) for name in space.names}
+        cell = {**cell_at(point), **{name: (lower, upper) for name, (lower, upper) in ends.items()}}
+        is_inside = request.solver.phase_at(piece.model, point, certify=True, cell=cell) is piece.phase
+    if not is_inside:
+        raise Unsettled(f"the {' and '.join(space.names)} found is too close to a phase boundary")
+
+
+def _as_fraction(value: mpf) -> Fraction:
+    mantissa, exponent = value.man_exp
+    return (-1 if value < 0 else 1) * abs(int(mantissa)) * Fraction(2) ** int(exponent)
+
+
+def _guess(space: Space, system: Model, near: Floats, with_slopes: bool) -> dict[str, float]:
+    """The coordinates of the free parameters and of the root, and the unknowns' slopes from the roots nearby."""
+    guess = {p.name: coordinate_of(p, value) for p, value in zip(space.free, near.tolist(), strict=True)}
+    if not system.sought:
+        return guess
+    steps = _STEP * np.array(list(map(scale_of, space.free, near.tolist())))
+    offsets = star(len(near)) if with_slopes else np.zeros((len(near), 1))
+    columns = dict(zip(space.names, near[:, None] + steps[:, None] * offsets, strict=True))
+    parameters = [
+        Values(columns[p.name]) if p.name in columns else read_values(p, space.others[p.name])
+        for p in system.parameters
+    ]
+    runs = evaluator_for(system).grid([each.rounded for each in parameters], offsets.shape[1:], FLOAT_DIGITS)
+    roots = np.nan_to_num(np.hstack([answers.coordinates for _, answers in runs]))
+    coordinates = dict(zip(system.unknowns, roots, strict=True))
+    known: dict[Expr, Any] = {p.symbol: each.floats for p, each in zip(system.parameters, parameters, strict=True)}
+    coordinate = sp.Dummy(real=True)
+    for unknown in system.sought:
+        guess[unknown.name] = float(coordinates[unknown][0])
+        if with_slopes:
+            value_at = lambdify(from_coordinate(unknown, coordinate), [*known, coordinate])
+            known[unknown.symbol] = value_at(*known.values(), coordinates[unknown])
+            (slopes,) = central_slopes(np.array([known[unknown.symbol]]), steps).tolist()
+            guess |= {slope_name(unknown, p): slope for p, slope in zip(space.free, slopes, strict=True)}
+    return guess

@@ -1,0 +1,177 @@
+"""Where outputs reach their targets: a scan for a place close to one, which is then refined."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import sympy as sp
+from mpmath import mpf
+
+from derive.formulas.printing import to_text
+from derive.model import Scope
+from numerics.answers.point import answer_at
+from numerics.evaluators.evaluator import Request
+from numerics.results.solution import Solution, Status
+from numerics.search.aims import Targets
+from numerics.search.newton import approached
+from numerics.search.refinement import refined
+from numerics.search.space import Space, is_inside, values_at
+from numerics.search.whole import WholeValues, change_of, whole_ends
+from numerics.solvers.batch import Indices
+from numerics.support.float64 import Floats
+from numerics.support.time_limit import Unsettled, check_deadline
+
+_OFF_CENTRE = 1e-3
+"""The places are moved by this, so that none is a round number such as 1/2, where a symmetry may hold."""
+_ZOOM_POINTS = 17
+_MOST_ZOOMS = 9
+_STARTS = (0.0, -1.0, 1.0, -2.5, 2.5)
+_MOST_STARTS = 4
+
+
+class _Plan(NamedTuple):
+    """How far out to scan in the parameter's coordinate, with how many points, and how often to close in."""
+
+    spans: tuple[int, ...]
+    points: int
+    zooms: int
+    is_rough: bool
+
+
+class _Crossing(NamedTuple):
+    """A value close to the lowest crossing found, and in words where any others are."""
+
+    value: float
+    others: str
+
+
+def reached(space: Space, targets: Targets, request: Request) -> Solution:
+    """The solution at which the outputs have their targets."""
+    if len(space.free) > 1:
+        return _reached_together(space, targets, request)
+    if space.free[0].integer:
+        return _least_whole(space, targets, request)
+    (name,), (output,) = space.names, targets.outputs
+    crossing = _lowest_crossing(space, targets)
+    solution = refined(space, targets, [crossing.value], request)
+    # A scan may pass over a crossing, so the message does not call this one the lowest or the only one.
+    remarks = [f"the lowest {name} found at which {output} meets the target"]
+    if crossing.others:
+        remarks.append(f"{output} also crosses the target for {name} {crossing.others}")
+    return solution.with_remarks(*remarks) if solution.status is Status.SOLVED else solution
+
+
+def _plans(space: Space) -> Iterator[_Plan]:
+    model = space.at_ends
+    if space.is_costly:
+        yield _Plan((3, 7, 12), points=19, zooms=1, is_rough=True)
+        return
+    spans = (12, 60) if model.unknowns else (12, 60, 600)
+    # Typed equations often have no root over most of a scan, and looking for one on balls takes seconds a point.
+    if model.unknowns and model.scope is Scope.LOCAL_ROOT and model.experiment is None:
+        yield _Plan(spans, points=97, zooms=3, is_rough=True)
+    yield _Plan(spans, points=97, zooms=3, is_rough=False)
+
+
+def _lowest_crossing(space: Space, targets: Targets) -> _Crossing:
+    seen: list[float] = []
+    for plan in _plans(space):
+        for span in plan.spans:
+            coordinates = np.linspace(-span, span, plan.points) + _OFF_CENTRE
+            if (found := _closing_in(space, targets, plan, coordinates, seen)) is not None:
+                return found
+    ((output, target),) = targets.values.items()
+    reach = f"; the values seen run from {min(seen):.6g} to {max(seen):.6g}" if seen else ""
+    raise Unsettled(f"no {space.names[0]} was found at which {output} crosses {to_text(target)}{reach}")
+
+
+def _closing_in(
+    space: Space, targets: Targets, plan: _Plan, coordinates: Floats, seen: list[float]
+) -> _Crossing | None:
+    """Scans ever shorter stretches round the first crossing. The output's values are added to those `seen`."""
+    (free,), (output,), (target,) = space.free, targets.outputs, targets.floats
+    found = None
+    for zoom in range(_MOST_ZOOMS):
+        coordinates = coordinates[is_inside(free, values_at(free, coordinates))]
+        if not coordinates.size:
+            return found
+        values = values_at(free, coordinates)
+        table = space.rough_table([values], [output]) if plan.is_rough else space.table([values], [output], None)
+        check_deadline()
+        heights = table[output]
+        seen += heights[np.isfinite(heights)].tolist()
+        crossings, edges = _crossings_and_edges(heights - target)
+        if crossings.size:
+            first = int(crossings[0])
+            others = " and ".join(f"between {values[k]:.3g} and {values[k + 1]:.3g}" for k in crossings[1:])
+            before, after = heights[first : first + 2] - target
+            value = values[first] + (values[first + 1] - values[first]) * before / (before - after)
+            found = _Crossing(float(value), others if found is None else found.others)
+            if zoom >= plan.zooms:
+                return found
+        elif found is None and edges.size:  # an output can reach its target just before it ceases to exist
+            first = int(edges[0])
+        else:  # next to a target of 0, the output has no digits
+            return found
+        coordinates = np.linspace(coordinates[first], coordinates[first + 1], _ZOOM_POINTS)
+    return found
+
+
+def _crossings_and_edges(gaps: Floats) -> tuple[Indices, Indices]:
+    """The positions after which the gap changes sign, and those after which it begins or ceases to exist."""
+    before = gaps[:-1]
+    after = gaps[1:]
+    has_both = np.isfinite(before) & np.isfinite(after)
+    changes_sign = (np.sign(before) * np.sign(after) <= 0) & (before != after)
+    return np.flatnonzero(has_both & changes_sign), np.flatnonzero(np.isfinite(before) != np.isfinite(after))
+
+
+def _reached_together(space: Space, targets: Targets, request: Request) -> Solution:
+    """Newton's method, from the points of a coarse grid at which the outputs are nearest to their targets."""
+    offsets = _STARTS[:3] if space.is_costly else _STARTS
+    coordinates = np.array(list(product(offsets, repeat=len(space.free)))).T + 100 * _OFF_CENTRE
+    starts = np.array(list(map(values_at, space.free, coordinates)))
+    table = space.rough_table(list(starts), targets.outputs)
+    heights = np.array([table[name] for name in targets.outputs])
+    wanted = targets.floats[:, None]
+    with np.errstate(invalid="ignore"):
+        spreads = np.abs(heights) + np.abs(wanted) + np.nanmedian(np.nan_to_num(np.abs(heights)), axis=1, keepdims=True)
+        distances = np.sum(((heights - wanted) / np.where(spreads > 0, spreads, 1)) ** 2, axis=0)
+    names = " and ".join(space.names)
+    for index in np.argsort(distances)[:_MOST_STARTS]:
+        if np.isfinite(distances[index]) and (found := approached(space, targets, starts[:, index])) is not None:
+            solution = refined(space, targets, found[0], request)
+            remark = f"the first {names} found at which the outputs meet their targets; there may be others"
+            return solution.with_remarks(remark) if solution.status is Status.SOLVED else solution
+    raise Unsettled(f"no {names} were found at which the outputs meet their targets; ranges lo..hi for them may help")
+
+
+def _least_whole(space: Space, targets: Targets, request: Request) -> Solution:
+    (free,), ((output, target),) = space.free, targets.values.items()
+    ends = whole_ends(free.domain)
+    origin = next((end for end in ends if end is not None), 0)
+    values = WholeValues(space, output, request.certify)
+    goal = f"{output} <= {to_text(target)}"
+    change = change_of(lambda value: values.is_at_most(value, target), origin, ends)
+    meets_at_origin = values.is_at_most(origin, target)
+    if change is not None:
+        value, other = change if meets_at_origin else change[::-1]
+        message = f"{goal} at {free.name} = {value} and not at {other}"
+    elif meets_at_origin and ends != (None, None):
+        value = origin
+        message = f"{goal} already at {free.name} = {value}, the {'greatest' if ends[0] is None else 'least'} value"
+    elif meets_at_origin:
+        raise Unsettled(f"{goal} at every {free.name} tried")
+    else:
+        raise Unsettled(f"no {free.name} was found with {goal}")
+    if len(str(value)) > request.most_digits:
+        request = replace(request, digits=len(str(value)))
+    solution = answer_at(space.model, space.point([sp.Integer(value)]), replace(request, needed=frozenset([output])))
+    if solution.status is not Status.SOLVED:
+        return solution
+    exact = mpf(value, prec=value.bit_length() + 1)
+    enclosures = {free.name: (exact, exact), **solution.enclosures} if solution.certified else {}
+    found = replace(solution, values={free.name: exact, **solution.values}, enclosures=enclosures, whole=(free.name,))
+    return found.with_remarks(message)

@@ -1,0 +1,180 @@
+"""The best value of a parameter for an output that is an explicit formula, which can be bounded on intervals."""
+
+from functools import lru_cache
+
+from flint import arb
+from sympy import Expr
+
+from derive.errors import NotCompilable
+from derive.formulas.integral import dimension_of
+from derive.formulas.trees import contains
+from derive.formulas.values import exact_value
+from derive.model import Model, Variable
+from derive.model.rewriting import ends_at
+from derive.terms.precision import bits_for, working_precision
+from numerics.compiler.derivatives import along
+from numerics.compiler.emission import Program, compile_graph
+from numerics.compiler.expressions import ExpressionLowering
+from numerics.compiler.graph import Graph
+from numerics.evaluation.spans import SPANS, Span
+from numerics.evaluators.abilities import Ability
+from numerics.evaluators.choice import has
+from numerics.quadrature.proved import Uncertifiable
+from numerics.results.solution import Solution, Status
+from numerics.search.best_on_a_line import best_by_scan
+from numerics.search.bounding import Candidate, Findings, Kind, search
+from numerics.search.tuning import Tuning
+from numerics.support.decimals import significant
+from numerics.support.exact import ball_of, to_arb, to_mpf, within_digits
+from numerics.support.time_limit import Unsettled
+
+# For a formula without integrals, and for one with them.
+_MOST_CELLS = (4000, 150)
+_BITS = (320, 96)
+
+
+def best_on_interval(tuning: Tuning) -> Solution:
+    """The best of the general formula's values, and of those at any closed end that is derived afresh."""
+    goal = tuning.goal
+    ((free, interval),) = goal.intervals.items()
+    best = _by_general_formula(tuning)
+    for end in (interval.lower, interval.upper):
+        if best.status is Status.SOLVED and ends_at(tuning.space.model, {free.name: end}):
+            there = tuning.solution_at([end], f"{goal.found}; it is at an end")
+            if there.status is Status.SOLVED and goal.sign * there[goal.output] < goal.sign * best[goal.output]:
+                best = there
+    return best
+
+
+def _by_general_formula(tuning: Tuning) -> Solution:
+    """By bounds where the output is explicit and they settle it, and otherwise by a scan."""
+    goal = tuning.goal
+    model = tuning.space.at_ends
+    ((free, interval),) = goal.intervals.items()
+    program = _jet_program(model, free, goal.output, goal.sign)
+    if program is None:
+        return best_by_scan(tuning)
+    has_integrals = dimension_of(model.outputs[goal.output]) > 0
+    with working_precision(_BITS[has_integrals]):
+        given = [Span.around(ball_of(tuning.space.others[p.name])) for p in model.parameters if p != free]
+        ends = ball_of(interval.lower), ball_of(interval.upper)
+        try:
+            findings = search(lambda x: program(x, *given), *ends, _MOST_CELLS[has_integrals])
+        except Uncertifiable:
+            findings = Findings([], is_complete=False, best_place=None, ceiling=arb.pos_inf())
+        best = _best_of(findings.candidates) if findings.is_complete else None
+        if best is not None:
+            message = _what_is_shown(tuning, best, findings.candidates)
+    if best is None:
+        return _by_scan(tuning, findings)
+    message += tuning.unproved(
+        "the values there are proved, but the comparison with other values has not passed the checker"
+    )
+    return _solution(tuning, best, message)
+
+
+def _by_scan(tuning: Tuning, findings: Findings) -> Solution:
+    """The scan's result, unless the unfinished search has already seen a better value."""
+    goal = tuning.goal
+    found = best_by_scan(tuning)
+    if found.status is not Status.SOLVED or findings.best_place is None:
+        return found
+    with working_precision(_BITS[0]):
+        is_beaten = goal.sign * within_digits(found[goal.output], found.digits) > findings.ceiling
+    if not is_beaten:
+        return found
+    place = f"{goal.free[0].name} = {_short(findings.best_place)}"
+    raise Unsettled(f"the {goal.best} found is near {place}, but it could not be located")
+
+
+@lru_cache(maxsize=32)
+def _jet_program(model: Model, free: Variable, output: str, sign: int) -> Program | None:
+    """Gives sign·output and two derivatives, from the free parameter and the others. None unless it is explicit."""
+    formula = model.outputs[output]
+    if model.unknowns or model.phases or model.handovers or not has(model, Ability.CLAIMS):
+        return None
+    if not formula.has(free.symbol) or dimension_of(formula) > 1:
+        return None
+    graph = Graph()
+    symbols = [free.symbol, *(parameter.symbol for parameter in model.parameters if parameter != free)]
+    inputs = [graph.input() for _ in symbols]
+    try:
+        jet = [ExpressionLowering(graph, dict(zip(symbols, inputs, strict=True)))(formula)]
+    except NotCompilable:  # such as the factorial of a whole-number parameter, which only the checker's terms have
+        return None
+    if sign < 0:
+        jet = [graph.negate(jet[0])]
+    for _ in range(2):
+        jet.append(along(graph, jet[-1:], {inputs[0]: graph.one}, refuse_kinks=True)[jet[-1]])
+    try:
+        return compile_graph(graph, inputs, jet, SPANS)
+    except Uncertifiable:
+        return None
+
+
+def _best_of(candidates: list[Candidate]) -> Candidate | None:
+    """Among values that cannot be told apart, the plainest kind is taken, and then the lowest place."""
+    valued = [candidate for candidate in candidates if candidate.value.is_finite()]
+    if not valued:
+        return None
+    ceiling = min(candidate.value.upper() for candidate in valued)
+    tied = (candidate for candidate in valued if not candidate.value > ceiling)
+    return min(tied, key=lambda candidate: (candidate.kind.value, candidate.place.mid()))
+
+
+def _what_is_shown(tuning: Tuning, best: Candidate, candidates: list[Candidate]) -> str:
+    """Raises `Unsettled` if a cell that could not be resolved is bounded, and may hold a better value."""
+    goal = tuning.goal
+    ((free, interval),) = goal.intervals.items()
+    name = free.name
+    slack = abs(best.value) * arb(2) ** -bits_for(tuning.request.most_digits + 2) + 2**40 * best.value.rad()
+    slack = slack.max(arb(2) ** -200 * best.value.is_zero())
+    lower = [candidate for candidate in candidates if not candidate.floor >= best.value - slack]
+    for candidate in lower:
+        if candidate.kind is Kind.UNRESOLVED and candidate.floor.is_finite() and not candidate.cell.overlaps(best.cell):
+            raise Unsettled(f"{goal.output} jumps or changes too sharply near {name} = {_short(candidate.place)}")
+    has_own_ends = any(ends_at(tuning.space.model, {name: end}) for end in (interval.lower, interval.upper))
+    if lower or has_own_ends:
+        parts = [goal.found]
+    else:
+        parts = [f"the {goal.best} for {goal.where}, by bounds on the whole interval"]
+    if best.kind is Kind.END:
+        parts.append("it is at an end")
+    ties = [c for c in candidates if c.value.overlaps(best.value) and not c.cell.overlaps(best.cell)]
+    if any(candidate.kind is Kind.FLAT for candidate in (best, *ties)):
+        parts.append(f"{goal.output} is the same for other {name}")
+    elif ties := [candidate for candidate in ties if candidate.value.is_finite()]:
+        parts.append(f"the value at {name} = {_short(ties[0].place)} cannot be told from it")
+    return "; ".join(parts)
+
+
+def _solution(tuning: Tuning, best: Candidate, message: str) -> Solution:
+    goal = tuning.goal
+    ((free, interval),) = goal.intervals.items()
+    with working_precision(_BITS[0]):
+        end = next((x for x in (interval.lower, interval.upper) if best.cell.overlaps(ball_of(x))), None)
+        is_at_the_end = end is not None and (best.kind in (Kind.END, Kind.UNRESOLVED))
+    if is_at_the_end and not contains(free.domain, end):
+        raise Unsettled(f"{goal.output} keeps improving towards an end of the domain of {free.name}, which is left out")
+    if best.kind is Kind.END:
+        return tuning.solution_at([end], message)
+    if best.kind is Kind.FLAT:
+        return tuning.solution_at([_plain_value_in(best.cell)], message)
+    found = tuning.stationary_near([float(best.place)])
+    if found.status is Status.SOLVED:
+        with working_precision(_BITS[0]):
+            place = to_arb(found[free.name])
+            if best.cell.overlaps(place + abs(place) * arb(0, arb(2) ** -bits_for(min(found.digits, 15)))):
+                return found.with_remarks(message)
+    reason = "its derivative is not shown to have a simple zero there"
+    raise Unsettled(f"the {goal.best} found is near {free.name} = {_short(best.place)}, but {reason}")
+
+
+def _plain_value_in(cell: arb) -> Expr:
+    with working_precision(_BITS[0]):
+        values = (exact_value(significant(to_mpf(cell), digits)) for digits in range(1, 100))
+        return next(value for value in values if abs(ball_of(value) - cell.mid()) < cell.rad() / 2)
+
+
+def _short(place: arb) -> str:
+    return f"{float(place):.6g}"

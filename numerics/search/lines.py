@@ -1,0 +1,40 @@
+"""What `boundary` is asked: the parameter that moves, and a grid of the others."""
+
+import math
+from itertools import product
+from typing import NamedTuple
+
+from derive.errors import InputError, unknown_name
+from derive.formulas.spelling import matching
+from derive.model import Model, Variable
+from numerics.support.arguments import Parameters, Point, by_name
+from numerics.support.intervals import Interval, is_interval, read_interval
+from numerics.support.values import check_size, read_values
+
+
+class Lines(NamedTuple):
+    """A line through each of the `points`, along the `free` parameter's interval, or else along its whole domain."""
+
+    free: Variable
+    interval: Interval | None
+    points: list[Point]
+
+
+def read_lines(model: Model, name: str, parameters: Parameters) -> Lines:
+    known = {parameter.name: parameter for parameter in model.parameters}
+    given = by_name(parameters, model.parameters)
+    name = matching(name, known)
+    if name not in known:
+        raise unknown_name("parameter", name, known)
+    free = known.pop(name)
+    if free.integer or (name in given and not is_interval(given[name])):
+        raise InputError(f"{name} must vary continuously; give it a range lo..hi, or no value")
+    interval = read_interval(free, given.pop(name)) if name in given else None
+    for other, parameter in known.items():
+        if other not in given and parameter.default is None:
+            raise InputError(f"{model.name} needs a value for {other}; add {other}=VALUE")
+        given.setdefault(other, parameter.default)
+    axes = [read_values(known[other], value) for other, value in given.items()]
+    check_size(math.prod(axis.floats.size for axis in axes))
+    grid = product(*([axis.exact(index) for index in range(axis.floats.size)] for axis in axes))
+    return Lines(free, interval, [dict(zip(given, values, strict=True)) for values in grid])

@@ -1,0 +1,58 @@
+"""The best values of the free parameters, at one point of the others or on a grid of them."""
+
+from dataclasses import replace
+from functools import partial
+
+from derive.model import Model, Scope
+from numerics.answers.filling import blank_rows
+from numerics.evaluators.evaluator import Request
+from numerics.pieces.quantities import rows_with
+from numerics.results.outcomes import undecided
+from numerics.results.rows import Rows
+from numerics.results.solution import Solution
+from numerics.search.best_in_a_box import best_in_a_box
+from numerics.search.best_on_a_line import best_whole
+from numerics.search.explicit_optimum import best_on_interval
+from numerics.search.goal import Goal, without_free
+from numerics.search.space import Space
+from numerics.search.tuning import Tuning
+from numerics.support.arguments import Point
+from numerics.support.progress import listening, with_progress
+from numerics.support.time_limit import Unsettled
+from numerics.support.values import Values, common_shape
+from numerics.support.workers import map_on_workers, running, shielded
+
+
+@shielded
+def optimum_at(model: Model, goal: Goal, others: Point, request: Request) -> Solution:
+    """The solution at the best values, whatever its status."""
+    try:
+        with listening(None):
+            return _best(Tuning(Space(model, goal.free, others), goal, request))
+    except Unsettled as reason:
+        return replace(undecided(model, others, request.most_digits, str(reason)), scope=Scope.LOCAL_ROOT)
+
+
+def _best(tuning: Tuning) -> Solution:
+    first, *more = tuning.space.free
+    if more:
+        return best_in_a_box(tuning, _best)
+    return best_whole(tuning) if first.integer else best_on_interval(tuning)
+
+
+def tuned_rows(goal: Goal, values: dict[str, Values], digits: int, certify: bool, model: Model) -> Rows:
+    """A grid of the other parameters, with the free ones tuned at each of its points."""
+    rows = blank_rows(without_free(model, goal), values, common_shape(values), digits, certify)
+    indices = range(len(rows))
+    with rows.keeping_what_is_done():
+        solutions = map_on_workers(_tuned, (model, goal, Request(digits, certify)), map(rows.point, indices))
+        for index, solution in zip(with_progress("tuned points", indices), solutions, strict=True):
+            rows.store(index, solution)
+    again = partial(tuned_rows, goal, values, digits, certify)
+    return replace(rows, with_formulas=partial(rows_with, again, model), is_tuned=True)
+
+
+def _tuned(question: tuple[Model, Goal, Request], point: Point) -> Solution:
+    model, goal, request = question
+    with running(jobs=1):
+        return optimum_at(model, goal, point, request)

@@ -1,0 +1,291 @@
+"""The values of a parameter at which the phase changes.
+
+A scan in float64 follows the margins that decide the piece. Each change is then narrowed down to a zero of one of them.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
+from itertools import pairwise
+
+import numpy as np
+import sympy as sp
+from mpmath import mp
+from sympy import Expr
+
+from derive.errors import InputError
+from derive.formulas.printing import to_text
+from derive.formulas.trees import contains, put_in
+from derive.formulas.values import exact_value
+from derive.model import Handover, Model, Phase, PhaseKind, Variable
+from derive.model.conditions import open_conditions
+from derive.terms.precision import bits_for
+from numerics.evaluators.choice import evaluator_for
+from numerics.evaluators.evaluator import Request
+from numerics.pieces.ends import model_with_phases
+from numerics.pieces.in_float64 import phases_in_float64
+from numerics.pieces.point import solve_point
+from numerics.pieces.select import margin_at, select
+from numerics.results.boundaries import BoundaryRow, Change
+from numerics.results.solution import Status
+from numerics.search.places import dips, places_between
+from numerics.search.space import Space, values_at
+from numerics.solvers.point import OnABoundary
+from numerics.solvers.secants import GUARD_DIGITS, zero_between
+from numerics.support.arguments import Point
+from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
+from numerics.support.float64 import Floats
+from numerics.support.intervals import Interval
+from numerics.support.progress import listening
+from numerics.support.time_limit import Unsettled
+from numerics.support.values import read_values
+
+_PLACES, _REACH = 113, 14.0
+_USUAL_REACH, _MOST_TRIED = 2.5, 10
+_NEAR = (0.003, 0.01)
+_MOST_ZOOMS, _ZOOM, _CLOSEST = 16, 10, 1e-10
+_MOST_STATED = 3
+_FEW_DIGITS = 3
+_FALLING = 1 - 1e-7
+
+
+class _Unconfirmed(Unsettled):
+    """A value that is in doubt, and is not printed."""
+
+
+_REGULAR = Phase("regular", PhaseKind.EQUATIONS, sp.true, "")
+"""What the equations' phase is called in a model that lists none."""
+
+
+def changes_along(
+    model: Model, free: Variable, others: Point, interval: Interval | None, request: Request
+) -> BoundaryRow:
+    """The changes of phase in an interval, or in the parameter's whole domain."""
+    changes: list[Change] = []
+    try:
+        with listening(None):
+            line = _Line(model_with_phases(model, others), free, others, request)
+            places = line.places(interval)
+            if (row := evaluator_for(line.model).thresholds_along(free, others, places, request)) is not None:
+                return row
+            if not (line.model.phases or line.model.handovers):
+                line.require_every_phase()
+                line.require_answers(places)
+                return BoundaryRow(others, Status.SOLVED, (), "no phase boundary is derived for this model")
+            found = line.scan(places, must_reach_ends=interval is not None)
+            for (lower, below), (upper, above) in pairwise(found):
+                if below.name != above.name:
+                    changes += line.changes(lower, below, upper, above)
+            line.require_roots_next_to(changes)
+            line.require_answers([place for place, phase in found if phase.kind is PhaseKind.EQUATIONS])
+            line.require_every_phase()
+    except Unsettled as reason:
+        shown = () if isinstance(reason, _Unconfirmed) else tuple(changes)
+        return BoundaryRow(others, Status.UNDECIDED, shown, str(reason))
+    ends = " to ".join(f"{exact_to_float(found[k][0]):.3g}" for k in (0, -1))
+    sameness = "" if changes else f", and found only the phase {found[0][1].name}"
+    message = f"the scan took {free.name} from {ends}{sameness}{line.exceptions()}"
+    return BoundaryRow(others, Status.SOLVED, tuple(changes), "; ".join(filter(None, (message, model.note))))
+
+
+@lru_cache(maxsize=16)
+def _by_its_own_phases(model: Model) -> Model:
+    """With no source, no model with other phases answers where this one has no root."""
+    return replace(model, source=None, doubt="")
+
+
+def _systems_of(model: Model) -> Iterator[Model]:
+    """The model, and every system that answers in its place somewhere."""
+    yield model
+    for handover in model.handovers:
+        if handover.system is not None:
+            yield from _systems_of(handover.system)
+
+
+@dataclass(frozen=True)
+class _Line:
+    model: Model
+    free: Variable
+    others: Point
+    request: Request
+
+    @property
+    def digits(self) -> int:
+        return self.request.most_digits
+
+    @cached_property
+    def _space(self) -> Space:
+        return Space(_by_its_own_phases(self.model), (self.free,), self.others)
+
+    def _phase(self, value: Expr) -> Phase:
+        request = replace(self.request, digits=_FEW_DIGITS, needed=frozenset())
+        return select(self._space.model, self._space.point([value]), request).phase or _REGULAR
+
+    def _at(self, coordinates: Floats) -> Floats:
+        return np.sort(values_at(self.free, coordinates))
+
+    def _usual(self, places: list[Expr]) -> list[int]:
+        """Those far from the ends of the domain."""
+        low, high = self._at(np.array([-_USUAL_REACH, _USUAL_REACH]))
+        return [index for index, place in enumerate(places) if low <= exact_to_float(place) <= high]
+
+    def exceptions(self) -> str:
+        """A remark on single values of the parameter, such as one that puts an atom on a kink, which no scan meets."""
+        values = {p.symbol: self.others[p.name] for p in self.model.parameters if p.name in self.others}
+        conditions = (each for each in open_conditions(self.model, values) if each.formula.has(self.free.symbol))
+        stated = [to_text(condition.stated()) for condition in conditions]
+        if not stated:
+            return ""
+        more = " and their like" if len(stated) > _MOST_STATED else ""
+        return f"; this is for {', '.join(stated[:_MOST_STATED])}{more}, and other values may have another phase"
+
+    def require_every_phase(self) -> None:
+        for system in _systems_of(self.model):
+            if system.doubt:
+                raise Unsettled(f"a phase may be missing, since {system.doubt}; tabulate the column phase")
+
+    def require_answers(self, places: list[Expr]) -> None:
+        """A phase that was not derived shows as a stretch on which the equations have no root."""
+        usual = self._usual(places)
+        tried = [places[index] for index in usual[:: len(usual) // _MOST_TRIED + 1]]
+        # One place may fail by being next to a known boundary.
+        if len(failed := self._unanswered(tried)) > bool(self.model.phases):
+            ends = " to ".join(f"{exact_to_float(failed[k]):.3g}" for k in (0, -1))
+            raise Unsettled(f"the equations have no root for {self.free.name} from {ends}, so a phase may be missing")
+
+    def require_roots_next_to(self, changes: list[Change]) -> None:
+        """A boundary that was derived wrongly leaves a gap with no root, which the scan may step over."""
+        main = getattr(self.model.main_phase, "name", None)
+        for change in (change for change in changes if main in (change.below, change.above)):
+            value, side = float(change.value), 1 if change.above == main else -1
+            near = (exact_value(f"{value + side * share * (abs(value) or 1):.12g}") for share in _NEAR)
+            tried = [place for place in near if contains(self.free.domain, place, strictly=True)]
+            if tried and self._unanswered(tried) == tried:
+                raise _Unconfirmed(f"no root was found next to a boundary near {self.free.name} = {value:.2g}")
+
+    def _unanswered(self, places: list[Expr]) -> list[Expr]:
+        if not places or self.model.experiment is None:
+            return []
+        statuses = self._space.table([places], (), _FEW_DIGITS).status
+        return [place for place, status in zip(places, statuses, strict=True) if status == Status.UNDECIDED]
+
+    def places(self, interval: Interval | None) -> list[Expr]:
+        floats = self._at(np.linspace(-_REACH, _REACH, _PLACES) + 0.0123)
+        if interval is not None:
+            low, high = exact_to_float(interval.lower), exact_to_float(interval.upper)
+            floats = np.union1d(floats[(floats > low) & (floats < high)], np.linspace(low, high, _PLACES)[1:-1])
+        places = [exact_value(f"{value:.12g}") for value in np.sort(floats)]
+        places = places if interval is None else [interval.lower, *places, interval.upper]
+        places = [place for place in dict.fromkeys(places) if contains(self.free.domain, place, strictly=True)]
+        if len(places) < 2:
+            raise InputError(f"the range of {self.free.name} is too short to search; widen it")
+        return places
+
+    def _in_floats(self, places: list[Expr]) -> tuple[list[Phase | None], list[Floats]]:
+        rounded = [read_values(p, self.others.get(p.name, places)).rounded for p in self.model.parameters]
+        return phases_in_float64(self.model, rounded, len(places), _REGULAR)
+
+    def scan(self, places: list[Expr], must_reach_ends: bool) -> list[tuple[Expr, Phase]]:
+        """Places whose phase is known. Only the far ends of an open range may be left out."""
+        phases, _ = self._in_floats(places)
+        known = sorted({index for index, phase in enumerate(phases) if phase is not None} | {*self._usual(places)})
+        kept = slice(None) if must_reach_ends or not known else slice(known[0], known[-1] + 1)
+        found = []
+        for place, phase in zip(places[kept], phases[kept], strict=True):
+            with suppress(OnABoundary):
+                found.append((place, phase or self._phase(place)))
+        if not found:
+            raise Unsettled("the whole line lies on a phase boundary")
+        found += self._looking_closer([place for place, _ in found])
+        return sorted(found, key=lambda pair: exact_to_float(pair[0]))
+
+    def _looking_closer(self, scanned: list[Expr]) -> list[tuple[Expr, Phase]]:
+        """Further places: next to the kinks and poles of the margins, and at the bottom of each of their dips."""
+        first = np.array(list(map(exact_to_float, scanned)))
+        new = np.union1d(first, places_between(self.model, self.free, self.others, first))
+        seen: dict[float, tuple[Phase | None, Floats]] = {}
+        for _ in range(_MOST_ZOOMS):
+            phases, margins = self._in_floats([exact_value(value) for value in new.tolist()])
+            seen |= zip(new.tolist(), zip(phases, np.reshape(margins, (-1, len(new))).T, strict=True), strict=True)
+            floats = sorted(seen)
+            margins = list(np.transpose([seen[value][1] for value in floats]))
+            bottoms = {index for margin in margins for index in dips(margin)}
+            around = [np.linspace(floats[k - 1], floats[k + 1], _ZOOM)[1:-1] for k in bottoms]
+            closer = [each for each in around if np.ptp(each) > _CLOSEST * np.abs(each).max()]
+            if not closer:
+                break
+            new = np.unique(np.concatenate(closer))
+        phases = [seen[value][0] for value in floats]
+        self._require_clear_holes(floats, phases, margins)
+        added = seen.keys() - set(first.tolist())
+        found = ((value, phase) for value, phase in zip(floats, phases, strict=True) if value in added)
+        return [(exact_value(value), phase) for value, phase in found if phase is not None]
+
+    def _require_clear_holes(self, places: list[float], phases: list[Phase | None], margins: list[Floats]) -> None:
+        """Where a boundary has no value in float64, no margin may be on its way to 0 from both sides."""
+        known = [index for index, phase in enumerate(phases) if phase is not None]
+        for before, left, right, after in zip(known, known[1:], known[2:], known[3:], strict=False):
+            if right - left == 1 or phases[left] is not phases[right]:
+                continue
+            for size in map(np.abs, margins):
+                with np.errstate(invalid="ignore"):
+                    is_falling = size[left] < size[before] * _FALLING and size[right] < size[after] * _FALLING
+                if is_falling:
+                    where = f"{self.free.name} = {places[left]:.6g}"
+                    raise Unsettled(f"a narrow phase may lie near {where}, where a boundary could not be placed")
+
+    def changes(self, lower: Expr, below: Phase, upper: Expr, above: Phase) -> list[Change]:
+        """Each condition that changes between the two places gives a value, which counts if the phase changes there."""
+        zeros = (zero_between(gap, lower, upper, self.digits) for gap in self._gaps(self.model, lower, upper))
+        found: list[Change] = []
+        for value in sorted({zero for zero in zeros if zero is not None}):
+            margin = (abs(value) or 1) * sp.Integer(10) ** -(self.digits + 2)
+            ends = (value - margin, value + margin)
+            left, right = (self._phase(end).name for end in ends)
+            if left != right and not (found and found[-1].above == right):
+                low, middle, high = (
+                    to_mpf(enclose_exact(x, bits_for(self.digits + 20))) for x in (ends[0], value, ends[1])
+                )
+                found.append(Change(middle, left, right, (low, high) if self.request.certify else None))
+        if not found or (found[0].below, found[-1].above) != (below.name, above.name):
+            raise Unsettled(
+                f"the phase changes near {self.free.name} = {exact_to_float(lower):.3g}, but that was not narrowed down"
+            )
+        return found
+
+    def _gaps(self, model: Model, lower: Expr, upper: Expr) -> Iterator[Callable[[Expr], Expr]]:
+        """Each function of the parameter whose sign has a say in the piece between two places."""
+        relations = {relation.args: relation for phase in model.phases for relation in phase.relations}
+        for relation in relations.values():
+            yield partial(self._gap, model, relation)
+        for handover in model.handovers:
+            if handover.system is None:
+                continue
+            if handover.margin is None:
+                yield from self._gaps(handover.system, lower, upper)
+            elif not any(self._margin(handover, end) is sp.nan for end in (lower, upper)):
+                yield partial(self._known_margin, handover)
+
+    def _margin(self, handover: Handover, value: Expr) -> Expr:
+        margin = margin_at(handover, self._space.point([value]), Request(), self.digits + GUARD_DIGITS)
+        return exact_value(margin) if mp.isfinite(margin) else sp.sympify(margin)
+
+    def _known_margin(self, handover: Handover, value: Expr) -> Expr:
+        if (margin := self._margin(handover, value)) is sp.nan:
+            raise Unsettled(f"the end of the interpolating phase is not placed near {self._space.described([value])}")
+        return margin
+
+    def _gap(self, model: Model, relation: sp.Rel, value: Expr) -> Expr:
+        """The relation's left side less its right, to the digits needed. It may be infinite."""
+        point = self._space.point([value])
+        digits = self.digits + 3 * GUARD_DIGITS
+        known = {p.symbol: point[p.name] for p in model.parameters}
+        for symbol in relation.free_symbols - known.keys():
+            own = model.boundaries[symbol.name]
+            found = solve_point(own, {p.name: point[p.name] for p in own.parameters}, Request(digits))
+            if found.status is not Status.SOLVED:
+                raise Unsettled(f"the phase boundary {symbol.name} could not be placed: {found.message}")
+            known[symbol] = sp.oo if found[symbol.name] == np.inf else exact_value(found[symbol.name])
+        gap = put_in(relation.lhs, known) - put_in(relation.rhs, known)
+        return gap if gap.is_infinite else exact_value(to_mpf(enclose_exact(gap, bits_for(digits + 20))))

@@ -1,0 +1,109 @@
+"""One search for a best value: the costs at places that are scanned, and the solution at the place that is chosen."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sympy import Expr
+
+from derive.formulas.trees import contains
+from derive.formulas.values import exact_value
+from derive.model import Scope, Variable
+from derive.terms.precision import bits_for
+from numerics.answers.point import answer_at
+from numerics.evaluators.evaluator import Request
+from numerics.results.outcomes import enclosure_ends
+from numerics.results.solution import Solution, Status
+from numerics.results.table import Table
+from numerics.search.aims import Stationary
+from numerics.search.goal import Goal
+from numerics.search.refinement import refined
+from numerics.search.space import Space, coordinate_of, values_at
+from numerics.support.arguments import DEFAULT_DIGITS
+from numerics.support.exact import enclose_exact, to_mpf
+from numerics.support.float64 import Floats
+from numerics.support.time_limit import OutOfTime, Unsettled
+
+SCAN_DIGITS = 8
+NOISE = 3e-9
+"""The share of a scanned cost that may be its error."""
+
+_COSTLY_DIGITS = 6
+_OPEN_END = 1e-7
+
+
+@dataclass(frozen=True)
+class Tuning:
+    space: Space
+    goal: Goal
+    request: Request
+
+    def scan(self, columns: Sequence[Sequence[Expr] | Floats]) -> tuple[Table, Floats]:
+        """The table and the costs, which are infinite where there is no solution. Every point must be decided."""
+        output, names = self.goal.output, " and ".join(self.space.names)
+        table = self.space.table(columns, [output], _COSTLY_DIGITS if self.space.is_costly else SCAN_DIGITS)
+        for index in np.flatnonzero(table.status == Status.UNDECIDED)[:1].tolist():
+            where = self.space.described([column[index] for column in columns])
+            raise Unsettled(f"at {where}, {table.row(index).message}")
+        costs = self.goal.sign * table._floats(output)
+        if (table.status == Status.SOLVED).any() and not np.isfinite(costs).any():
+            raise Unsettled(f"{output} is undefined or infinite at every {names} tried")
+        if np.isneginf(costs).any():
+            raise Unsettled(f"{output} is infinite for some {names}")
+        return table, np.where(np.isnan(costs), math.inf, costs)
+
+    def inner_ends(self, free: Variable) -> tuple[Expr, Expr]:
+        """The ends of a parameter's interval, each moved a hair inside if it is an end of the domain."""
+        interval = self.goal.intervals[free]
+        hair = (interval.upper - interval.lower) * exact_value(_OPEN_END)
+        lower = interval.lower + hair if interval.lower == free.domain.start else interval.lower
+        upper = interval.upper - hair if interval.upper == free.domain.end else interval.upper
+        return lower, upper
+
+    def first_places(self, free: Variable, count: int) -> list[Expr]:
+        """Evenly in the domain's own coordinate, and evenly in the value. An open end is only approached."""
+        interval = self.goal.intervals[free]
+        lower, upper = self.inner_ends(free)
+        values = values_at(free, np.linspace(coordinate_of(free, lower), coordinate_of(free, upper), count))
+        even, spacing = np.linspace(values[0], values[-1], count // 2, retstep=True)
+        between = [x for x in even[1:-1] if np.abs(values - x).min() > 0.3 * spacing]
+        first = interval.lower if contains(free.domain, interval.lower) else lower
+        last = interval.upper if contains(free.domain, interval.upper) else upper
+        return [first, *map(exact_value, sorted(map(float, (*values[1:-1], *between)))), last]
+
+    def stationary_near(self, place: Sequence[float]) -> Solution:
+        """The solution at which the output's total derivatives are zero, or the reason for which none was found."""
+        try:
+            return refined(self.space, Stationary(self.goal.output), list(place), self.request)
+        except OutOfTime:
+            raise
+        except Unsettled as reason:
+            digits = self.request.most_digits
+            return Solution(self.space.model.name, {}, Status.UNDECIDED, digits, Scope.LOCAL_ROOT, message=str(reason))
+
+    def solution_at(self, values: Sequence[Expr], message: str) -> Solution:
+        """The solution at exact values of the free parameters, which become its first values."""
+        request = replace(self.request, needed=frozenset([self.goal.output]))
+        solution = answer_at(self.space.model, self.space.point(values), request)
+        if solution.status is not Status.SOLVED:
+            return solution
+        return with_parameters(solution, dict(zip(self.space.free, values, strict=True))).with_remarks(message)
+
+    def unproved(self, what_is_proved: str) -> str:
+        """What a certified result adds to its message."""
+        return f"; {what_is_proved}" if self.request.certify else ""
+
+
+def with_parameters(solution: Solution, values: dict[Variable, Expr]) -> Solution:
+    """The solution with some parameters' exact values in front of its own."""
+    bits = bits_for(max(solution.digits, DEFAULT_DIGITS)) + 32
+    balls = {parameter.name: enclose_exact(value, bits) for parameter, value in values.items()}
+    enclosures = {name: enclosure_ends(ball, solution.digits) for name, ball in balls.items() if solution.certified}
+    return replace(
+        solution,
+        values={**{name: to_mpf(ball) for name, ball in balls.items()}, **solution.values},
+        enclosures={**enclosures, **solution.enclosures},
+        scope=Scope.LOCAL_ROOT,
+        whole=tuple(parameter.name for parameter in values if parameter.integer),
+    )
