@@ -103,6 +103,7 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
         raise InputError(f"the name {min(taken)} is taken by an unknown of this model; choose another")
     means = {name: mean for name, mean in means.items() if name not in {u.name for u in unknowns}}
     signs = () if point.updates else _signs_of_the_solution(setting, potential, point)
+    spreads = tuple(_spreads_over_jumps(potential, point, outputs))
     return Model(
         name="estimator",
         title=_title(setting),
@@ -119,7 +120,8 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
             for unknown in unknowns
             if unknown.symbol not in potential.hats
         },
-        requirements=(*signs, *_spreads_over_jumps(potential, point, outputs)),
+        requirements=(*signs, *spreads),
+        taken_as_positive=spreads,
         symmetries=tuple(list_symmetries(potential, s.bias, s.m, point.updates.get(s.m))),
         means={name: _undefined_as_nan(point.spell_out(potential.evaluate(mean))) for name, mean in means.items()},
     )

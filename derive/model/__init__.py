@@ -286,6 +286,8 @@ class Model:
     drifts: Mapping[str, Expr] = field(default_factory=dict)
     start: Mapping[str, Expr] = field(default_factory=dict)
     requirements: tuple[Expr, ...] = ()
+    taken_as_positive: tuple[Expr, ...] = ()
+    """Those of an estimator's requirements that are in the parameters alone, and that a statement must list."""
     symmetries: tuple[Symmetry, ...] = None  # type: ignore[assignment]  # callers may pass None for none
     across: HasCrossings | None = None
     typed: Typed = Typed()

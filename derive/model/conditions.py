@@ -59,7 +59,7 @@ def open_conditions(model: Model, values: Mapping[Symbol, Expr]) -> list[Conditi
 def _of_boundaries(model: Model) -> Iterator[Condition]:
     is_boundary = model.experiment is None and model.scope is Scope.OPTIMUM
     own = [x for x in model.requirements if is_boundary and not x.has(*(u.symbol for u in model.unknowns))]
-    for requirement in (*own, *requirements_of(model)):
+    for requirement in (*own, *model.taken_as_positive, *requirements_of(model)):
         if isinstance(requirement, sp.Abs):
             yield Condition(requirement.args[0], frozenset([-1, 1]))
         else:

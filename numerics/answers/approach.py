@@ -19,6 +19,7 @@ from numerics.support.values import Values, common_shape, read_values
 _DISTANCES = ("1e-5", "1e-7", "1e-9")
 _DIGITS = 6
 _SAME = 1e-5
+_NOISE = 100
 _SETTLED = 0.05
 _MOVING_AWAY = 1.5
 
@@ -29,8 +30,8 @@ def objections(model: Model, point: Point, parameters: Mapping[str, Values], lim
     All the points of the `parameters` are at the same closed ends as `point`.
     """
     on_the_way = model_at_ends(model, {name: value for name, value in point.items() if name != model.vanishing})
-    nearby = np.array([_outputs_at(on_the_way, model.vanishing, parameters, distance) for distance in _DISTANCES])
-    is_off = is_contradicted(limits, nearby)
+    solved = np.array([_outputs_at(on_the_way, model.vanishing, parameters, distance) for distance in _DISTANCES])
+    is_off = is_contradicted(limits, solved[:, 0], solved[:, 1].max(axis=0))
     found = {}
     for index in np.flatnonzero(is_off.any(axis=0)).tolist():
         names = ", ".join(name for name, row in zip(model.outputs, is_off, strict=True) if row[index])
@@ -39,25 +40,25 @@ def objections(model: Model, point: Point, parameters: Mapping[str, Values], lim
 
 
 def _outputs_at(model: Model, name: str, parameters: Mapping[str, Values], distance: str) -> Floats:
-    """In float64 alone, and nan where that does not settle a point."""
+    """The outputs and their errors, in float64 alone. Both are nan where that does not settle a point."""
     shape = common_shape(dict(parameters))
     rounded = [(read_values(p, distance) if p.name == name else parameters[p.name]).rounded for p in model.parameters]
-    outputs = np.full((len(model.outputs), int(np.prod(shape))), np.nan)
+    outputs = np.full((2, len(model.outputs), int(np.prod(shape))), np.nan)
     for run, answers in evaluator_for(model).grid(rounded, shape, _DIGITS):
         with np.errstate(invalid="ignore"):
             is_known = (answers.phases != UNKNOWN_PHASE) & (answers.errors <= _SAME / 100 * (1 + abs(answers.values)))
-        outputs[:, run] = np.where(is_known, answers.values, np.nan)
+        outputs[:, :, run] = np.where(is_known, [answers.values, answers.errors], np.nan)
     return outputs
 
 
-def is_contradicted(limits: Floats, nearby: Floats) -> NDArray[np.bool_]:
+def is_contradicted(limits: Floats, nearby: Floats, errors: Floats | float = 0.0) -> NDArray[np.bool_]:
     """Where values at the three distances settle away from a finite limit, or move ever further from it.
 
     An infinite limit is contradicted by values that stay the same. A value that is nan shows nothing.
     """
     with np.errstate(all="ignore"):
         far, middle, near = np.abs(nearby - limits)
-        is_apart = near > _SAME * (1 + np.abs(limits))
+        is_apart = near > _SAME * np.abs(limits) + _NOISE * errors
         has_settled = np.abs(np.diff(nearby, axis=0)).max(axis=0) < _SETTLED * near
         moves_away = (near > _MOVING_AWAY * middle) & (middle > _MOVING_AWAY * far)
         is_infinite = np.isinf(nearby).all(axis=0)

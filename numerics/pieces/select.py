@@ -159,8 +159,7 @@ class _Guards:
         margins = self._margins(model)
         if (exact := self._interpolating(piece, margins)) is not None:
             return exact
-        has_other_phases = model.doubt or (model.source is not None and not phases_hold_at(model, self.point))
-        if has_other_phases or any(map(mp.isnan, margins.values())):
+        if _may_be_special(model, self.point) or any(map(mp.isnan, margins.values())):
             return self._by_its_root(piece)
         return piece
 
@@ -192,6 +191,13 @@ class _Guards:
         request = Request(_GUARD_DIGITS, self.request.certify)
         solution = evaluator_for(witness.model).solve(self.point, request)
         return witness if solution.status is Status.SOLVED else None
+
+
+def _may_be_special(model: Model, point: Point) -> bool:
+    """Whether the derivation for general values may not cover the point, whatever the boundaries say."""
+    if model.doubt:
+        return True
+    return model.experiment is not None and (bool(model.requirements) or not phases_hold_at(model, point))
 
 
 def request_in(piece: Piece, request: Request) -> Request:

@@ -91,8 +91,8 @@ def changes_along(
 
 @lru_cache(maxsize=16)
 def _by_its_own_phases(model: Model) -> Model:
-    """With no source, no model with other phases answers where this one has no root."""
-    return replace(model, source=None, doubt="")
+    """The model with its boundaries as the only guards, so that no other model answers where it has no root."""
+    return replace(model, source=None, doubt="", experiment=None)
 
 
 def _systems_of(model: Model) -> Iterator[Model]:

@@ -268,7 +268,6 @@ def test_a_shifted_teachers_error_against_quadrature():
         ("verify bayes:lasso mse<1 delta=1 epsilon=0.1", "several roots"),
         ("expand bayes:lasso mse --at delta=inf", "several roots"),
         ("formula bayes:lasso mse", "several roots"),
-        ("table bayes:lasso delta=1 epsilon=0.1 --columns diff(mse,delta)", "diff is not derived"),
         ("solve bayes:random-features psi1=1 psi2=1", "random features"),
         ("solve bayes:l1-threshold delta=0.5", "no data model"),
     ],

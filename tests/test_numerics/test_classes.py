@@ -119,8 +119,8 @@ def test_the_prox_is_found_where_plain_newton_steps_would_bounce():
 def test_digits_stop_where_the_integrals_do():
     model, point = classes("softmax", classes=3, means="simplex"), {"delta": 2, "mu": 1, "lambda": 1}
     assert numerics.solve(model, point).digits == 10
-    for more in ({"digits": 20}, {"certify": True}):
-        with pytest.raises(numerics.Undecided, match="float64"):
+    for more, remedy in (({"digits": 15}, "float64; ask for at most"), ({"certify": True}, "leave out --certify")):
+        with pytest.raises(numerics.Undecided, match=remedy):
             numerics.solve(model, point, **more)
     assert numerics.sweep(model, point, 15).status == "undecided"
 

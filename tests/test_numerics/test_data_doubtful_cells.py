@@ -138,3 +138,11 @@ def test_series_in_different_orders_are_not_paired_by_position(table):
     assert np.array_equal(net(dict(table)), net(table))
     with pytest.raises(InputError, match="different orders"):
         net({"a": table["a"].sort_values(), "b": table["b"]})
+
+
+def test_a_masked_entry_is_missing(table):
+    net = numerics.fit(table.assign(y=table["a"] - table["b"]), "y")
+    masked = np.ma.masked_array(table["a"].to_numpy()[:2], mask=[True, False])
+    other = table["b"].to_numpy()[:2]
+    for values in (net(masked, other), net({"a": masked, "b": other})):
+        assert np.isnan(values).tolist() == [True, False]

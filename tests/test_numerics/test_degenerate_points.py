@@ -233,6 +233,7 @@ def test_the_interpolating_limit_is_that_of_small_penalties(keys):
     ("nearby", "is_off"),
     [
         ([0.5, 0.5, 0.5], True),
+        ([1e-6, 1e-6, 1e-6], True),
         ([10, 100, 1000], True),
         ([math.inf] * 3, True),
         ([1e-2, 1e-3, 1e-4], False),
@@ -440,3 +441,11 @@ def test_a_vanishing_share_of_light_tails_can_keep_an_exponential_mean_infinite(
     ridge = model(loss="t^2", penalty="w^2", data=data, parameters={"a": "(0, 1)"}, outputs=outputs)
     limit = numerics.solve(ridge, {"delta": 3, "a": "0+"}, 6)
     assert math.isnan(limit["steep"]) and 0 < limit["square"] < 1
+
+
+def test_a_statement_lists_an_eigenvalue_that_a_jump_needs_to_be_positive():
+    data = {**NOISY, "covariance": "0.5*point(a^2) + 0.5*point(1)"}
+    estimator = derive.Estimator("t^2", "w^2", data, parameters={"a": "(-inf, inf)"}, outputs={"s": "E[step(|w|)]"})
+    model = derive.scalarize(estimator)
+    assert "a^2 > 0" in numerics.show(model, theorem=True)
+    assert "a^2 > 0" in numerics.formula(model, "s").message

@@ -41,7 +41,7 @@ def test_an_optimum_at_an_end_says_so():
         ("soft-svm --maximize margin tau=0..1 delta=2 mu=1", 3, "no best value was found"),
         ("soft-svm --minimize eror tau=1..2 delta=2 mu=1", 2, "did you mean 'error'"),
         ("soft-svm tau=1..2 delta=2 mu=1", 2, "exactly one"),
-        ("soft-svm --minimize error tau=1..2 delta=1..2 mu=1", 2, "exactly one parameter"),
+        ("soft-svm --minimize error tau=1..2 delta=1..2 mu=1..2 pi1=0.6..0.7", 2, "one to three parameters"),
         ("soft-svm --minimize error tau=2..1 delta=2 mu=1", 2, "empty"),
         ("soft-svm --minimize error tau=-1..1 delta=2 mu=1", 2, "domain"),
     ],

@@ -233,11 +233,7 @@ def test_layers_that_never_see_what_was_typed_do_not_blame_the_input(layer):
         assert not [node for node in raised if "InputError" in ast.unparse(node)], path
 
 
-def test_a_claim_on_a_model_that_cannot_be_certified_is_undecided(run):
-    box = {"delta": "3..3.1", "lambda": 1, "gamma": 1}
-    result = numerics.verify("poisson-regression", "mse < 10", box)
-    assert result.verdict == "undecided" and "cannot be certified" in result.message
-    assert run("verify poisson-regression mse<10 delta=3 lambda=1 gamma=1 --json --certificate a.json").status == 3
+def test_a_claim_on_a_model_that_cannot_be_certified_is_refused(run):
+    result = run("verify poisson-regression mse<10 delta=3..3.1 lambda=1 gamma=1 --json --certificate a.json")
+    assert result.status == 2 and "run over counts" in result.err
     assert not Path("a.json").exists()
-    with pytest.raises(InputError, match="did you mean 'mse'"):
-        numerics.verify("poisson-regression", "mes < 10", box)

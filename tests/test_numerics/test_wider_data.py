@@ -163,7 +163,7 @@ def test_a_matrix_of_ones_own_gives_the_risk_of_its_traces():
 def test_an_infinite_mean_is_infinite_and_counts_have_ten_digits():
     assert numerics.solve(estimator(*MODELS["cauchy outliers"]), {"delta": 2})["objective"] == math.inf
     point = {"delta": 2, "gamma": 0.3, "lambda": 1}
-    for options, hint in (({"digits": 20}, "at most 10 digits"), ({"certify": True}, "cannot be certified")):
+    for options, hint in (({"digits": 20}, "at most 10 digits"), ({"certify": True}, "leave out --certify")):
         with pytest.raises(numerics.Undecided, match=hint):
             numerics.solve("poisson-regression", point, **options)
     with pytest.raises(InputError, match="counts"):

@@ -41,7 +41,7 @@ class Network(NetworkRecord, Tabular):
         if len(coordinates) == 1 and hasattr(coordinates[0], "columns"):
             coordinates = (self._from_table(coordinates[0]),)
         try:
-            arrays = [np.asarray(values, dtype=np.float64) for values in coordinates]
+            arrays = [np.ma.asarray(values, dtype=np.float64).filled(np.nan) for values in coordinates]
         except (TypeError, ValueError):
             remedy = "pass an array of numbers, or a pandas table or a dict with the inputs' names"
             raise InputError(f"the coordinates are not numbers in rows of one length; {remedy}") from None
@@ -59,7 +59,8 @@ class Network(NetworkRecord, Tabular):
         from numerics.data.reading import read_each_row
 
         names = {folded(column.name) for column in self._columns}
-        own = {key: np.asarray(value, dtype=object) for key, value in given.items() if folded(str(key)) in names}
+        wanted = [key for key in given if folded(str(key)) in names]
+        own: dict[Any, Any] = {key: np.ma.asarray(given[key], dtype=object).filled(np.nan) for key in wanted}
         labels = [given[key].index for key in own if isinstance(given[key], pd.Series)]
         if any(not other.equals(labels[0]) and set(other) == set(labels[0]) for other in labels[1:]):
             cause = "the inputs have the same row labels in different orders"
