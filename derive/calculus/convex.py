@@ -12,8 +12,9 @@ from sympy import Expr, Symbol
 
 from derive.calculus.curvature import flaw_of
 from derive.calculus.piecewise import Branch, PiecewiseFunction, branches_of, derivative_of, value_at
-from derive.calculus.signs import is_finite, is_nonnegative, known_sign, sign_of
+from derive.calculus.signs import is_finite, is_nonnegative, known_sign, sign_of, somewhere_between
 from derive.errors import InputError
+from derive.formulas.declared import Declared
 from derive.formulas.printing import to_text
 from derive.formulas.special import sigmoid, softplus, step
 from derive.formulas.stable import stabilize
@@ -29,8 +30,13 @@ class Joint:
     right_slope: Expr
 
     @property
+    def is_steep(self) -> bool:
+        """Whether the domain ends here with an infinite slope, so that no prox reaches the point."""
+        return bool(self.left_slope.is_infinite and self.left_slope == self.right_slope)
+
+    @property
     def is_kink(self) -> bool:
-        return known_sign(self.right_slope - self.left_slope) != 0
+        return not self.is_steep and known_sign(self.right_slope - self.left_slope) != 0
 
 
 @dataclass(frozen=True)
@@ -118,7 +124,7 @@ def is_quadratic(piece: Expr, variable: Symbol) -> bool:
     return bool(not piece.has(variable) or (piece.is_polynomial(variable) and sp.degree(piece, variable) <= 2))
 
 
-def read_convex(expression: Expr, variable: Symbol) -> Convex:
+def read_convex(expression: Expr, variable: Symbol, allows_steep_ends: bool = False) -> Convex:
     """Read a formula as a convex function, or say where it is not one."""
     branches = [
         Branch(lower, upper, sp.expand(piece) if piece.is_polynomial(variable) else stabilize(piece))
@@ -138,10 +144,28 @@ def read_convex(expression: Expr, variable: Symbol) -> Convex:
     for index in finite:
         if flaw := flaw_of(function.branches()[index], variable):
             raise _not_convex(expression, flaw)
-    joints = tuple(_joint(expression, variable, *parts) for parts in function.joints())
+    steep = _steep_ends(function) if allows_steep_ends else {}
+    joints = tuple(steep.get(parts[0]) or _joint(expression, variable, *parts) for parts in function.joints())
     for before, after in pairwise(branches):
-        _check_single_point(expression, variable, before, after)
+        if after.lower not in steep:
+            _check_single_point(expression, variable, before, after)
     return Convex(function, joints)
+
+
+def _steep_ends(function: PiecewiseFunction) -> dict[Expr, Joint]:
+    """The ends of the domain at which the slope is infinite, by their points."""
+    found = {}
+    distance = sp.Dummy(positive=True)
+    for point, left, right in function.joints():
+        if sp.oo not in (left, right):
+            continue
+        inward = 1 if left is sp.oo else -1
+        piece = (right if left is sp.oo else left).xreplace({function.variable: point + inward * distance})
+        inside = {x: somewhere_between(x.domain.start, x.domain.end) for x in piece.atoms(Declared)}
+        slope = derivative_of(piece, distance).xreplace(inside)
+        if sp.limit(slope, distance, 0).is_infinite:
+            found[point] = Joint(point, sp.limit(piece, distance, 0), -inward * sp.oo, -inward * sp.oo)
+    return found
 
 
 def _check_single_point(expression: Expr, variable: Symbol, before: Branch, after: Branch) -> None:

@@ -109,6 +109,8 @@ def scales_a_constraint(setting: Setting, weight: Symbol) -> bool:
 
 def why_not_continuous(model: Model, setting: Setting, parameter: Symbol) -> str | None:
     """What may make the problem at the value 0 differ from the limit of the problems; None if nothing does."""
+    if setting.has_steep_penalty:
+        return "the penalty has an infinite slope at an end of its domain"
     for tested in (gap for term in model.typed.conditions for gap in tested_gaps(term, symbol(parameter.name))):
         remaining = simplify(tested, {symbol(parameter.name): ZERO})
         if not _SPREAD_OUT & {name.value for name in remaining.symbols if name.op == "random"}:

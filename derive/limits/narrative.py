@@ -6,7 +6,8 @@ import sympy as sp
 from sympy import Basic, Expr, Symbol
 
 from derive.calculus.channel import CURVATURE, GAIN, NORM, NORM_SLOPE, SLOPE, VALUE
-from derive.calculus.convex import Convex
+from derive.denoisers.explicit import ExplicitProx
+from derive.denoisers.prox import ConvexProx, ScalarProx
 from derive.formulas.integral import dimension_of
 from derive.formulas.operators import Maximum
 from derive.formulas.special import T
@@ -141,22 +142,26 @@ def reduction_steps(potential: Potential) -> tuple[Step, ...]:
 
 
 def _prox_step(potential: Potential) -> Step:
-    def described(function: Convex, prox: type) -> Basic:
+    def described(denoiser: ScalarProx, prox: type) -> Basic:
+        function = denoiser.function
         if function.is_quadratic:
             return equation(prox(POINT, _step), function.prox(POINT, _step).as_expression())
+        if isinstance(denoiser, ExplicitProx):
+            return equation(prox(POINT, _step), denoiser.prox_at(POINT, _step))
         slope = function.function.mapped(lambda piece: piece.diff(function.function.variable))
         return equation(POINT, s.z + _step * slope.as_expression().xreplace({slope.variable: s.z}))
 
     losses = dict.fromkeys(map(potential.loss_of, potential.inputs))
-    functions = (*((loss, Prox) for loss in losses), (potential.setting.convex_penalty, PenaltyProx))
+    denoisers = (*((ConvexProx(loss), Prox) for loss in losses), (potential.setting.weight_denoiser, PenaltyProx))
+    is_closed = all(each.function.is_quadratic or isinstance(each, ExplicitProx) for each, _ in denoisers)
     smooth: Prose = (
         " A piece that is not quadratic has no closed prox and needs none: ", POINT, " is explicit in the prox ", s.z,
         ", so expectations are integrals over ", s.z, ".",
     )
     return Step(
-        "envelope", "The proxes", tuple(described(*pair) for pair in functions),
+        "envelope", "The proxes", tuple(described(*pair) for pair in denoisers),
         ("The optimality condition of the prox is linear on a quadratic piece and is met on a whole range of ", POINT,
-         " at a kink.", *(() if all(function.is_quadratic for function, _ in functions) else smooth)),
+         " at a kink.", *(() if is_closed else smooth)),
         ("The step ", _step, " is positive."),
     )
 

@@ -18,7 +18,7 @@ from derive.calculus.laws import HIDDEN, OTHER_HIDDEN
 from derive.calculus.signs import known_sign
 from derive.calculus.tidy import around_calls, tidy
 from derive.denoisers.denoiser import Argument, Proximal, Side
-from derive.denoisers.prox import ConvexProx, ProxInput
+from derive.denoisers.prox import ProxInput
 from derive.designs.gaussian import GaussianDesign, HeldNorm, Overlaps
 from derive.errors import InputError
 from derive.formulas.listed import Pick
@@ -218,7 +218,7 @@ class Potential:
                 infinite.append(found.branch)
             centre, noise = split_off(point.xreplace(values), s.H)
             at = ProxInput(step.xreplace(values), *split_off(centre, LATENT), noise)
-            total += case.average(_short(ConvexProx(penalty, side=Side.WEIGHTS).expect(body.xreplace(values), at)))
+            total += case.average(_short(self.setting.weight_denoiser.expect(body.xreplace(values), at)))
         return sp.Piecewise(*infinite, (total, True))
 
     @cached_property

@@ -25,6 +25,7 @@ from derive.model.rewriting import requirements_of, with_typed
 from derive.modelfiles.classes import class_parameters, classes_model, has_classes, names_in_classes
 from derive.modelfiles.data import Reader, kind_of, read_data
 from derive.modelfiles.declarations import read_start
+from derive.modelfiles.denoisers import read_denoiser
 from derive.modelfiles.document import Section
 from derive.modelfiles.ends import FromAbove, closed_ends
 from derive.modelfiles.entries import MULTIPLIERS, EntryReader, built_in
@@ -41,6 +42,7 @@ from derive.terms.term import HALF, INF, ZERO, Term, is_condition, symbol
 
 SECTIONS = ("estimator", "data", "parameters", "definitions", "start", "outputs")
 
+_STEEP = "the penalty has an infinite slope at an end of its domain"
 _KEYS = ("loss", "penalty", "constraint", "intercept", "outer", "subject_to")
 
 
@@ -51,7 +53,7 @@ class Estimator:
     Args:
         loss: Convex in `t`, which is a classifier's margin y·score or a regression's residual y - score. Or a
             formula in `y` and `score`, or a mapping with one for "class1" and one for "class0". It may use `norm(w)`.
-        penalty: Convex in one weight `w`.
+        penalty: Convex in one weight `w`. Or a mapping with the `kind` of a denoiser that was added, and its keys.
         data: A kind of data, or the `[data]` table as a mapping.
         intercept: Whether the score has an unpenalised intercept.
         constraint: An interval for each weight, such as "w >= 0".
@@ -68,7 +70,7 @@ class Estimator:
     """
 
     loss: str | Expr | Mapping[str, Any] | None = None
-    penalty: str | Expr = "0"
+    penalty: str | Expr | Mapping[str, Any] = "0"
     data: str | Mapping[str, Any] = "mixture"
     intercept: bool = False
     constraint: str | sp.Basic | None = None
@@ -190,6 +192,8 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit |
     potential = potential_of(setting)
     if reason := why_intercept_is_lost(potential):
         model = without_any_solution(potential, outputs, reason)
+    elif setting.has_steep_penalty:
+        model = replace(limit_model(potential, outputs.formulas, outputs.means), doubt=_STEEP)
     elif limit is not None:
         at_exact_fit = at_an_exact_fit(outputs)
         model = limit_model(potential, outputs.formulas, outputs.means)
@@ -202,7 +206,9 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit |
         if (exact := exact_fit(setting, outputs)) is not None:
             model = with_interpolating(model, *exact, conditions, SVM_THRESHOLDS)
     sources = set(reader.means.sources)
-    if model.doubt or requirements_of(model):  # the share of a class may be what decides the phase
+    if setting.has_steep_penalty:  # a typed value would not tell the phases, so only a closed end is derived afresh
+        sources &= {symbol(p.name) for p in setting.parameters if not p.domain.is_open}
+    elif model.doubt or requirements_of(model):  # the share of a class may be what decides the phase
         sources.add(leaf(s.pi1))
     # A model that is nothing but an exact fit has its outputs as they were typed for that fit.
     terms = {name: term for (name, _), term in model.typed.formulas.items()} or outputs.terms
@@ -219,7 +225,13 @@ def _read_setting(document: Section, reader: EntryReader, null_weight: Expr | No
     table.allow(_KEYS)
     data = read_data(document.section("data"), reader.read)
     loss, is_in_score = read_loss(table, data, reader.read, partial(_barrier, names=reader.names))
-    if "penalty" in table:
+    denoiser = None
+    if isinstance(table.entries.get("penalty"), Mapping):
+        if "constraint" in table:
+            raise InputError("estimator.constraint would change the denoiser's prox; put it into that denoiser")
+        denoiser = read_denoiser(table.section("penalty"), reader.read)
+        penalty = denoiser.penalty(s.w)
+    elif "penalty" in table:
         with table.at("penalty") as given:
             penalty = reader.read(given, s.w)
     if "constraint" in table:
@@ -230,7 +242,7 @@ def _read_setting(document: Section, reader: EntryReader, null_weight: Expr | No
             outer = reader.read(given, s.L)
     data = data.as_response() if is_in_score and isinstance(data, Linear) else data
     setting = Setting(loss, penalty, data, reader.own, table.flag("intercept"), reader.values, outer, is_in_score)
-    setting = replace(setting, chosen_null_weight=null_weight)
+    setting = replace(setting, chosen_null_weight=null_weight, own_denoiser=denoiser)
     with table.at("loss" if "loss" in table else "subject_to"):
         losses = list(setting.convex_losses.values())
         if not any(each.function.breakpoints for each in losses) and not loss.has(s.t):

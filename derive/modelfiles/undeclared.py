@@ -44,7 +44,7 @@ def _names_in(given: Any) -> Iterator[tuple[str, str]]:
         names = (a.text for a, b in pairwise(tokens) if a.kind == "name" and b.text not in ("(", "["))
         yield from ((name, _POSITIVE) for name in names if name not in CONSTANTS)
     elif isinstance(given, Mapping):
-        yield from (found for entry in given.values() for found in _names_in(entry))
+        yield from (found for key, entry in given.items() if key != "kind" for found in _names_in(entry))
     elif isinstance(given, list | tuple):
         yield from (found for entry in given if isinstance(entry, Mapping) for found in _names_in(entry))
 

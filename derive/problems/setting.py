@@ -15,6 +15,9 @@ from derive.calculus.families import Drawn
 from derive.calculus.laws import HIDDEN
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.slopes import minimisers_of, vanishing_sizes
+from derive.denoisers.denoiser import Side
+from derive.denoisers.explicit import ExplicitProx
+from derive.denoisers.prox import ConvexProx, ScalarProx
 from derive.errors import InputError
 from derive.formulas.printing import to_text
 from derive.formulas.trees import put_in
@@ -34,6 +37,7 @@ class Setting:
     The loss may hold the response y and the weights' `NORM`. If `is_in_score`, its t is the score itself.
     `definitions` replaces some of the data's parameters by formulas in the others.
     `chosen_null_weight` is the weight of a feature with no variance, where the penalty leaves that open.
+    `own_denoiser` is the one that the penalty was taken from, if it was not typed.
     """
 
     loss: Expr
@@ -45,6 +49,7 @@ class Setting:
     outer: Expr = s.L
     is_in_score: bool = False
     chosen_null_weight: Expr | None = None
+    own_denoiser: ExplicitProx | None = None
 
     @property
     def parameters(self) -> tuple[Variable, ...]:
@@ -103,8 +108,20 @@ class Setting:
         return loss
 
     @cached_property
+    def weight_denoiser(self) -> ScalarProx:
+        """The penalty's prox. A phase that poses another penalty does not keep the `own_denoiser`."""
+        if self.own_denoiser is not None and self.own_denoiser.penalty(w) == self.penalty:
+            return self.own_denoiser
+        return ConvexProx(read_convex(self.penalty, w), side=Side.WEIGHTS)
+
+    @property
     def convex_penalty(self) -> Convex:
-        return read_convex(self.penalty, w)
+        return self.weight_denoiser.function
+
+    @property
+    def has_steep_penalty(self) -> bool:
+        """Whether the penalty has an infinite slope at an end of its domain, where the rules for phases do not hold."""
+        return any(joint.is_steep for joint in self.convex_penalty.joints)
 
     @cached_property
     def ridge_strength(self) -> Expr | None:
@@ -123,6 +140,8 @@ class Setting:
         """The weight of a feature that only the penalty sees; None unless the penalty is shown to choose one."""
         if self.chosen_null_weight is not None:
             return self.chosen_null_weight
+        if self.has_steep_penalty:
+            return None
         least = None if vanishing_sizes(self.convex_penalty) else minimisers_of(self.convex_penalty)
         return least.lower if least is not None and least.is_point else None
 

@@ -20,6 +20,7 @@ Losses = list[tuple[NDArray[np.intp], Separable]]
 Fit = tuple[Floats, float]
 
 _NEWTON_ROUNDS = 60
+_NEAREST_SHARE = 0.1
 _RESTARTS = 6
 _VAST_WEIGHT = 1e4
 _GRADIENT_TOLERANCE = 1e-6
@@ -228,7 +229,15 @@ def _by_clarabel(problem: Problem, radius: float | None, weight: float) -> Fit |
             for c, s, x, at in zip(factors, stretches, variables, here, strict=False)
         ]
         model += [] if problem.tilt is None else [problem.tilt @ weights / w_unit]
-        if not _solve(cp.Problem(cp.Minimize(sum(model)), constraints), 1e-8 if radius else 1e-11):
+        # Next to a wall, Newton's steps are so short that they would pass for convergence.
+        short_of_walls = [
+            cp.multiply(x - wall, 1 / (at - wall)) >= _NEAREST_SHARE
+            for s, x, at in zip(stretches, variables, here, strict=False)
+            for wall in s.walls
+        ]
+        if not _solve(cp.Problem(cp.Minimize(sum(model)), constraints + short_of_walls), 1e-8 if radius else 1e-11):
+            if short_of_walls:
+                raise Unsettled("no fit well inside the penalty's domain was found on a sampled data set")
             return None
         there = [variable.value for variable in (*variables, weights, bias)]
         for _ in range(40 if round else 0):

@@ -16,6 +16,8 @@ from derive.formulas.trees import put_in
 from numerics.evaluation.lambdify import lambdify
 from numerics.support.float64 import Floats
 
+_HAIR = 1e-10
+
 
 @dataclass(frozen=True)
 class Stretch:
@@ -25,6 +27,8 @@ class Stretch:
     least: Any
     most: Any
     derivatives: tuple[Callable[[Floats], Floats], ...]
+    walls: tuple[float, ...] = ()
+    """The lengths, among `least` and `most`, at which the slope is infinite."""
 
     def cost(self, length: Floats, order: int = 0) -> Floats:
         return np.asarray(self.derivatives[order](self.start + length) + np.zeros(np.shape(length)))
@@ -66,16 +70,41 @@ def compile_convex(
     whole = [compiled(f.as_expression()) for f in (pieces, pieces.mapped(slope), pieces.mapped(lambda f: f.diff(NORM)))]
     smooth = not any(joint.is_kink for joint in function.joints)
 
+    steep = [place for place, joint in enumerate(function.joints, 1) if joint.is_steep]
+
     def at(*own: Any) -> Separable:
         ends: list[Any] = [-np.inf, *(point(*own, 0.0) for point in points), np.inf]
-        origin, stretches = ends[1] if points else 0.0, []
+        origin = ends[1] if points else 0.0
+        if steep:
+            ends = _short_of_steep_ends(function, ends)
+            origin = _inside_domain(function, ends)
+        stretches = []
         for place, (lower, upper, derivatives) in enumerate(zip(ends, ends[1:], parts, strict=False)):
             if derivatives is not None:
-                start = lower if place else origin
-                stretches.append(
-                    Stretch(start, lower - start, upper - start, tuple(partial(f, *own) for f in derivatives))
-                )
+                start = np.clip(origin, lower, upper)
+                walls = tuple(ends[end] - start for end in (place, place + 1) if end in steep)
+                costs = tuple(partial(f, *own) for f in derivatives)
+                stretches.append(Stretch(start, lower - start, upper - start, costs, walls))
         bound = tuple(partial(f, *own) for f in whole)
         return Separable(origin, tuple(stretches), tuple(ends[1:-1]), bound, function.is_quadratic, smooth)
 
     return at
+
+
+def _short_of_steep_ends(function: Convex, ends: list[float]) -> list[float]:
+    """The ends of the pieces, where those with an infinite slope are moved a hair into the domain."""
+    moved = list(ends)
+    for place, joint in enumerate(function.joints, 1):
+        if joint.is_steep:
+            inward = 1 if joint.left_slope is -sp.oo else -1
+            moved[place] += inward * _HAIR * max(1.0, abs(ends[place]))
+    return moved
+
+
+def _inside_domain(function: Convex, ends: list[float]) -> float:
+    """A point well inside the first finite piece."""
+    place = next(place for place, piece in enumerate(function.function.pieces) if piece is not sp.oo)
+    lower, upper = ends[place : place + 2]
+    if np.isinf(lower):
+        return upper - 1
+    return lower + 1 if np.isinf(upper) else (lower + upper) / 2

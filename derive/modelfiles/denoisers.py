@@ -1,0 +1,46 @@
+"""A penalty that is given as a table: the `kind` of a file in `derive/denoisers/penalties`, and that file's keys."""
+
+from dataclasses import MISSING, fields
+from importlib import import_module
+from pkgutil import iter_modules
+
+from derive.denoisers import penalties
+from derive.denoisers.explicit import ExplicitProx
+from derive.errors import InputError, naming, quoted, unknown_name
+from derive.modelfiles.data import Reader
+from derive.modelfiles.document import Section
+from derive.problems import symbols as s
+
+
+def read_denoiser(table: Section, read: Reader) -> ExplicitProx:
+    with table.at("kind") as name:
+        kind = _kind_named(name)
+    inherited = {entry.name for entry in fields(ExplicitProx)}
+    keys = [entry for entry in fields(kind) if entry.name not in inherited]
+    table.allow(("kind", *(key.name for key in keys)))
+    entries = {}
+    for key in keys:
+        if key.name in table or key.default is MISSING:
+            with table.at(key.name) as given:
+                entries[key.name] = read(given, s.w)  # by the rules of a typed penalty
+                if entries[key.name].has(s.w):
+                    raise InputError("a denoiser's key is the same for every weight; leave w out of it")
+    with naming(table.name):
+        denoiser = kind(**entries)
+        denoiser.check()
+    return denoiser
+
+
+def _kind_named(name: object) -> type[ExplicitProx]:
+    """Only a file that is in the folder is imported."""
+    names = [module.name for module in iter_modules(penalties.__path__)]
+    if not names:
+        raise InputError(f"no denoiser {quoted(name)} has been added; write the penalty as a formula in w")
+    if name not in names:
+        raise unknown_name("denoiser", name, names)
+    module = import_module(f"{penalties.__name__}.{name}")
+    defined = [x for x in vars(module).values() if isinstance(x, type) and x.__module__ == module.__name__]
+    kinds = [kind for kind in defined if issubclass(kind, ExplicitProx)]
+    if len(kinds) != 1:
+        raise InputError(f"{name}.py defines {len(kinds)} subclasses of ExplicitProx; keep exactly one")
+    return kinds[0]
