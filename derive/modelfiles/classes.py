@@ -1,28 +1,39 @@
 """An estimator's file whose data have `kind = "classes"`."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
 import sympy as sp
-from sympy import Expr
+from sympy import Expr, Symbol
 
-from derive.calculus.families import require_positive
+from derive.calculus.families import Listed, PointMass, require_positive
+from derive.calculus.laws import UNIT, Law
 from derive.calculus.signs import is_nonnegative, known_sign
+from derive.calculus.spectra import Autoregressive, MarchenkoPastur, Uniform
+from derive.classes import symbols as k
+from derive.classes.losses import ClassLoss
 from derive.classes.models import classes_as_model
-from derive.classes.problem import MOST_CLASSES, MOST_UNEQUAL, Classes, ClassLoss
+from derive.classes.problem import MOST_CLASSES, MOST_UNEQUAL, Classes
 from derive.errors import InputError, unknown_name
 from derive.formulas.printing import to_text
+from derive.limits.continuity import may_jump
 from derive.model import Model, Variable
+from derive.modelfiles.class_outputs import OFFERED, read_outputs
+from derive.modelfiles.data import read_covariances
 from derive.modelfiles.document import Section
-from derive.modelfiles.ends import closed_ends
+from derive.modelfiles.ends import FromAbove, Rederivation, closed_ends
 from derive.modelfiles.entries import EntryReader, built_in
+from derive.modelfiles.undeclared import undeclared
 from derive.problems import symbols as s
 from derive.problems.mixture import Mixture
+from derive.terms.term import symbol
 from derive.terms.tokens import spell_name
 
 _MEANS = ("orthogonal", "simplex")
+_SPECTRA = (PointMass, Listed, Uniform, Autoregressive, MarchenkoPastur)
 
 
 def has_classes(document: Section) -> bool:
@@ -30,59 +41,158 @@ def has_classes(document: Section) -> bool:
 
 
 def class_parameters(document: Section) -> list[Variable]:
-    """A Gram matrix has the means' norms in it."""
+    """The parameters that the data bring. A Gram matrix has the means' norms in it, so there is then no mu."""
     wanted = (s.delta, s.sigma) if "gram" in document.section("data") else (s.delta, s.mu, s.sigma)
     return [parameter for parameter in Mixture.parameters if parameter.symbol in wanted]
 
 
 def names_in_classes(document: Section) -> list[str]:
-    return [*built_in(class_parameters(document), ["error"]), *ClassLoss, *_MEANS]
+    """The names that are no parameters of an `Estimator`. One that is offered is ours only if just outputs use it."""
+    known = [*built_in(class_parameters(document), [k.ERROR.name]), *ClassLoss, *_MEANS]
+    tables = {name: document.section(name).entries for name in ("estimator", "data", "definitions")}
+    used_elsewhere = undeclared({**tables, "outputs": {}}, known)
+    return [*known, *(name for name in OFFERED if name not in used_elsewhere)]
 
 
-def classes_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
-    estimator, data = document.section("estimator"), document.section("data")
-    estimator.allow(("loss", "penalty", "intercept"))
-    data.allow(("kind", "classes", "means", "gram", "shares"))
-    for table in (name for name in ("outputs", "start") if list(document.section(name))):
-        raise InputError(f"[{table}] has no place with kind = classes; remove it, and give any formula to --columns")
-    reader, loss = (
-        EntryReader(document, fixed, class_parameters(document), ["error"]),
-        _choice(estimator, "loss", list(ClassLoss)),
-    )
-    with estimator.at("penalty") as given:
-        ridge = sp.cancel(2 * (penalty := reader.read(given, s.w)) / s.w**2)
-        if ridge.has(s.w) or known_sign(ridge) != 1:
-            raise InputError(f"with many classes it is a positive multiple of w^2, which {to_text(penalty)} is not")
-    shares, gram = _shares(data, reader), _gram(data, reader)
-    count, size = _count(data, reader, shares, gram), reader.values.get(s.mu, s.mu) ** 2
-    if bool(gram) == ("means" in data):
-        raise InputError('data needs means = "orthogonal" or "simplex", or else a gram matrix; give one of the two')
-    product = -size / (count - 1) if not gram and _choice(data, "means", _MEANS) == "simplex" else sp.S.Zero
-    parameters = tuple(p for p in (*class_parameters(document), *reader.own) if p.symbol in reader.parameters)
-    delta, sigma = (reader.values.get(x, x) for x in (s.delta, s.sigma))
-    problem = Classes(
-        parameters,
-        ClassLoss(loss),
-        count,
-        shares,
-        gram,
-        size,
-        product,
-        delta,
-        sigma,
-        ridge,
-        estimator.flag("intercept"),
-    )
-    if not problem.is_symmetric and count > (most := MOST_UNEQUAL[problem.loss]):
-        raise InputError(f"with a gram matrix or unequal shares, the {loss} loss takes up to {most} classes; use fewer")
+def classes_model(document: Section, fixed: Mapping[str, Expr], vanishing: str = "") -> Model:
+    """The file's model, with values typed in. The value 0 of the parameter `vanishing` is the limit from above."""
+    is_limit = fixed.get(vanishing) == 0
+    if is_limit:
+        _require_limit(document, {name: value for name, value in fixed.items() if name != vanishing}, vanishing)
+    reader = _reader(document, fixed)
+    problem = _read_problem(document, reader, is_limit)
     model = classes_as_model(problem)
+    model = replace(model, typed=replace(model.typed, conditions=tuple(dict.fromkeys(reader.conditions))))
+    if is_limit:
+        return _closed_at_zero(model, vanishing)
+    continuous = [parameter for parameter in reader.own if not parameter.integer]
     return replace(
         model,
-        typed=replace(model.typed, conditions=tuple(dict.fromkeys(reader.conditions))),
-        ends=closed_ends(
-            classes_model, document, fixed, [p for p in reader.own if not p.integer], reader.means.sources
-        ),
+        ends=closed_ends(classes_model, document, fixed, continuous, reader.means.sources),
+        source=ClassesSource(classes_model, document, fixed),
     )
+
+
+@dataclass(frozen=True, eq=False)
+class ClassesSource(FromAbove):
+    """A file with K classes, as the `Source` of its model."""
+
+    def from_above(self, model: Model, name: str) -> Model:
+        (parameter,) = (each for each in model.parameters if each.name == name)
+        if parameter.domain.start != 0 or name not in map(spell_name, self.document.section("parameters")):
+            raise InputError(f"{name}=0+ is derived for a parameter of the penalty whose domain starts at 0; use one")
+        ends = self._whole.ends
+        pending = {**(ends.pending if ends else {}), name: (sp.S.Zero,)}
+        sources = ends.sources if ends else frozenset()
+        return replace(
+            _closed_at_zero(model, name),
+            ends=Rederivation(partial(self.build, vanishing=name), self.document, pending, self.fixed, sources),
+            note=f"{name} = 0 stands for the limit from above",
+            vanishing=name,
+        )
+
+
+def _closed_at_zero(model: Model, name: str) -> Model:
+    """The model with 0 in the domain of a parameter."""
+
+    def closed(parameter: Variable) -> Variable:
+        return replace(parameter, domain=parameter.domain | sp.FiniteSet(0)) if parameter.name == name else parameter
+
+    return replace(model, parameters=tuple(map(closed, model.parameters)))
+
+
+def _require_limit(document: Section, others: Mapping[str, Expr], name: str) -> None:
+    """Refuses a parameter for which the answer at its value 0 may not be the limit of the answers."""
+    reader = _reader(document, others)
+    problem = _read_problem(document, reader, is_limit=False)
+    data = [problem.delta, problem.sigma, problem.square, problem.covariance.as_expression(), *problem.shares]
+    data += [entry for row in problem.gram for entry in row]
+    if sp.Tuple(*data).has(reader.names.expressions[symbol(name)]):
+        raise InputError("the limit is not derived: with many classes only a parameter of the penalty may vanish")
+    if any(may_jump(condition, symbol(name)) for condition in reader.conditions):
+        raise InputError(f"the limit is not derived: the model may jump at {name} = 0")
+    steady = {symbol(parameter.name) for parameter in problem.parameters if parameter.name != name}
+    for output, own in problem.own_outputs.items():
+        if any(may_jump(own.term, moving) for moving in own.term.symbols - steady):
+            raise InputError(f"{output} may jump, so its limit does not follow from those of its parts; remove it")
+
+
+def _reader(document: Section, fixed: Mapping[str, Expr]) -> EntryReader:
+    document.section("estimator").allow(("loss", "penalty", "intercept"))
+    document.section("data").allow(("kind", "classes", "means", "gram", "shares", "covariance"))
+    if list(document.section("start")):
+        raise InputError("[start] has no place with kind = classes; remove it")
+    return EntryReader(document, fixed, class_parameters(document), [k.ERROR.name], OFFERED)
+
+
+def _read_problem(document: Section, reader: EntryReader, is_limit: bool) -> Classes:
+    estimator = document.section("estimator")
+    data = document.section("data")
+    loss = ClassLoss(_choice(estimator, "loss", list(ClassLoss)))
+    ridge = _ridge(estimator, reader, may_vanish=is_limit)
+    if ridge == 0 and loss is not ClassLoss.SQUARE:
+        raise InputError("the limit of a vanishing penalty is derived only for the square loss; use a small penalty")
+
+    shares = _shares(data, reader)
+    gram = _gram(data, reader)
+    count = _count(data, reader, shares, gram)
+    if bool(gram) == ("means" in data):
+        raise InputError('data needs means = "orthogonal" or "simplex", or else a gram matrix; give one of the two')
+    square = reader.values.get(s.mu, s.mu) ** 2
+    is_simplex = not gram and _choice(data, "means", _MEANS) == "simplex"
+
+    # Values that are typed in may make the shares equal, but the model must keep the outputs of the file.
+    are_alike = not gram and len(set(_shares(data, _reader(document, {})))) <= 1
+    if not are_alike and count > (most := MOST_UNEQUAL[loss]):
+        raise InputError(f"with a gram matrix or unequal shares, the {loss} loss takes up to {most} classes; use fewer")
+
+    return Classes(
+        parameters=tuple(p for p in (*class_parameters(document), *reader.own) if p.symbol in reader.parameters),
+        loss=loss,
+        count=count,
+        shares=shares,
+        gram=gram,
+        square=square,
+        product=-square / (count - 1) if is_simplex else sp.S.Zero,
+        are_alike=are_alike,
+        covariance=_covariance(data, reader),
+        delta=reader.values.get(s.delta, s.delta),
+        sigma=reader.values.get(s.sigma, s.sigma),
+        ridge=ridge,
+        intercept=estimator.flag("intercept"),
+        standard=_standard_outputs(reader, 0 if are_alike else int(count)),
+        own_outputs=read_outputs(document.section("outputs"), reader, count, are_alike),
+    )
+
+
+def _standard_outputs(reader: EntryReader, distinct_classes: int) -> tuple[Symbol, ...]:
+    by_class = [error for error in map(k.class_error, range(distinct_classes)) if error in reader.later]
+    return (k.ERROR, *by_class, s.m, s.q)
+
+
+def _ridge(estimator: Section, reader: EntryReader, may_vanish: bool) -> Expr:
+    with estimator.at("penalty") as given:
+        penalty = reader.read(given, s.w)
+        ridge = sp.cancel(2 * penalty / s.w**2)
+        is_allowed = known_sign(ridge) == 1 or (may_vanish and ridge == 0)
+        if ridge.has(s.w) or not is_allowed:
+            raise InputError(f"with many classes it is a positive multiple of w^2, which {to_text(penalty)} is not")
+    return ridge
+
+
+def _covariance(data: Section, reader: EntryReader) -> Law:
+    if "covariance" not in data:
+        return UNIT
+    with data.at("covariance") as given:
+        if isinstance(given, Mapping):
+            raise InputError("many classes share one covariance; give one law of eigenvalues")
+    (law,) = read_covariances(data, reader.read)
+    with data.at("covariance"):
+        if not all(isinstance(family, _SPECTRA) for family in law.families):
+            raise InputError("with many classes it is made of point(...), lists, uniform, ar1 and marchenko_pastur")
+        if set(law.families) == {PointMass(0)}:
+            raise InputError("every eigenvalue is 0; give some features a variance")
+    return law
 
 
 def _choice(section: Section, key: str, known: Any) -> str:
@@ -112,13 +222,14 @@ def _shares(data: Section, reader: EntryReader) -> tuple[Expr, ...]:
 
 
 def _gram(data: Section, reader: EntryReader) -> tuple[tuple[Expr, ...], ...]:
-    """One that has parameters in it is checked at each point."""
+    """The rows of the Gram matrix. If it has parameters, that it is semidefinite is checked at each point."""
     if "gram" not in data:
         return ()
     with data.at("gram") as given:
         rows = tuple(tuple(map(reader.read, _listed(row))) for row in _listed(given))
         pairs = combinations(range(len(rows)), 2)
-        if {len(row) for row in rows} != {len(rows)} or any(known_sign(rows[a][b] - rows[b][a]) != 0 for a, b in pairs):
+        is_square = all(len(row) == len(rows) for row in rows)
+        if not is_square or any(known_sign(rows[a][b] - rows[b][a]) != 0 for a, b in pairs):
             raise InputError("it holds the dot products of the means; make it square and symmetric")
         if not (matrix := sp.Matrix(rows)).free_symbols and len(rows) <= max(MOST_UNEQUAL.values()):
             coefficients = (-matrix).charpoly().all_coeffs()
@@ -131,7 +242,8 @@ def _count(data: Section, reader: EntryReader, *lists: tuple[Any, ...]) -> Expr:
     counts = {sp.Integer(len(each)) for each in lists if each}
     if "classes" in data or not counts:
         with data.at("classes") as given:
-            counts.add(count := reader.read(given))
+            count = reader.read(given)
+            counts.add(count)
             is_whole = count.is_Integer or any(p.symbol == count and p.integer for p in reader.own)
             if not is_whole or not is_nonnegative(count - 2):
                 raise InputError('it is a whole number from 2 on, or a parameter with integer = true in "[2, inf)"')

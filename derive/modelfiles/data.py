@@ -57,7 +57,7 @@ def _entry(section: Section, name: str, key: Key, read: Reader) -> Any:
     if key.holds is Entered.FEATURES:
         return _features(section.section(name), read)
     if key.holds is Entered.COVARIANCE:
-        return _covariances(section, read)
+        return read_covariances(section, read)
     if key.holds is Entered.BLOCKS:
         return _blocks(section, read)
     with section.at(name) as given:
@@ -76,7 +76,7 @@ def _features(table: Section, read: Reader) -> RandomFeatures:
         return RandomFeatures(activation, ratio)
 
 
-def _covariances(section: Section, read: Reader, is_paired: bool = False) -> tuple[Law, ...]:
+def read_covariances(section: Section, read: Reader, is_paired: bool = False) -> tuple[Law, ...]:
     if not isinstance(section.entries["covariance"], Mapping):
         with section.at("covariance") as given:
             return (of_eigenvalues(_law(given, read, keeps_order=is_paired)).labelled(s.Lambda.name),)
@@ -129,7 +129,7 @@ def _block(table: Section, read: Reader) -> Block:
     is_paired, signal = table.flag("paired"), STANDARD_NORMAL
     with table.at("share") as given:
         require_nonnegative("share", share := read(given))
-    covariances = _covariances(table, read, is_paired) if "covariance" in table else (UNIT,)
+    covariances = read_covariances(table, read, is_paired) if "covariance" in table else (UNIT,)
     if "signal" in table:
         with table.at("signal") as given:
             signal = of_true_weights(_law(given, read, s.Lambda, keeps_order=is_paired)).labelled("signal")

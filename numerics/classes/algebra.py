@@ -5,13 +5,16 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+import sympy as sp
 from sympy import Expr
 
-from derive.classes.equations import Transposed
+from derive.calculus.matrices import Trace, Transposed
+
+Known = dict[Expr, Any]
+"""The values of symbols, and of any other parts of a formula. A part that commutes is a number, or an array of them."""
 
 
 def evaluate(formula: Expr, known: Mapping[Expr, Any]) -> Any:
-    """What commutes is a number, or an array of them."""
     if formula in known:
         return known[formula]
     if formula.is_Rational:
@@ -19,17 +22,19 @@ def evaluate(formula: Expr, known: Mapping[Expr, Any]) -> Any:
     parts = [evaluate(part, known) for part in formula.args]
     if isinstance(formula, Transposed):
         return np.swapaxes(parts[0], -1, -2)
+    if isinstance(formula, Trace):
+        return np.trace(parts[0], axis1=-2, axis2=-1)
+    if isinstance(formula, sp.log):
+        return np.log(parts[0])
     if formula.is_Add:
         return sum(parts)
+    if formula.is_Pow and formula.is_commutative:
+        return parts[0] ** parts[1]
     if formula.is_Pow:
-        return parts[0] ** parts[1] if formula.is_commutative else np.linalg.matrix_power(parts[0], int(formula.exp))
+        return np.linalg.matrix_power(parts[0], int(formula.exp))
+    if not formula.is_Mul:
+        raise NotImplementedError(f"{formula} has no value")
     count = sum(bool(part.is_commutative) for part in formula.args)
-    return reduce(np.multiply, parts[:count], reduce(np.matmul, parts[count:]) if parts[count:] else 1)
-
-
-def in_turn(formulas: Mapping[Any, Expr], known: Mapping[Expr, Any]) -> dict[Expr, Any]:
-    """With each formula's value added, for the use of the later ones."""
-    found = dict(known)
-    for name, formula in formulas.items():
-        found[name] = evaluate(formula, found)
-    return found
+    numbers = parts[:count]
+    matrices = parts[count:]
+    return reduce(np.multiply, numbers, reduce(np.matmul, matrices) if matrices else 1)

@@ -1,4 +1,4 @@
-"""Softmax's means for classes that are alike, at a cost that does not depend on their number.
+"""The softmax's means for classes that are alike, at a cost that does not depend on their number.
 
 Given the log normaliser N, each class's P solves log P + vP = its own score - N, so the classes are independent. A
 mean is the value at ΣP = 1 of a smooth function of that total, whose Laplace transform is one integral over N. It is
@@ -6,8 +6,8 @@ inverted by Euler's summation (Abate and Whitt, 1995), with the first alias take
 """
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -16,49 +16,80 @@ from scipy.special import wrightomega
 from scipy.stats import binom
 from sympy import Expr
 
-from derive.classes import equations as k
+from derive.classes import softmax
+from derive.classes.symbols import count
+from derive.problems import symbols as s
 from numerics.classes.algebra import evaluate
 from numerics.classes.fixed_point import Level
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled
 
-# By level: twice the damping, the terms summed plainly and then averaged, and the fineness of the grids.
-_RULES = {Level.ROUGH: (11.0, 7, 9, 1.0), Level.FINE: (18.5, 17, 19, 1.6), Level.FINER: (19.5, 20, 21, 1.8)}
-_REACH, _MOST_ENTRIES = 8.6, 1e7
+
+class _Rule(NamedTuple):
+    """Euler's summation has twice this `damping`, and sums `plain` terms before it averages over `averaged` more."""
+
+    damping: float
+    plain: int
+    averaged: int
+    fineness: float
+
+
+_RULES = {
+    Level.ROUGH: _Rule(11.0, 7, 9, 1.0),
+    Level.FINE: _Rule(18.5, 17, 19, 1.6),
+    Level.FINER: _Rule(19.5, 20, 21, 1.8),
+}
+_REACH = 8.6
+_MOST_ENTRIES = 1e7
 _LARGEST_CHANCE = 10.0
+_LARGE_TOTAL = 6.0
 
 
-def _inversion(total: float, damping: float, plain: int, averaged: int) -> tuple[Any, Floats]:
-    """Points and weights whose sum over a transform's real part is its function at that total."""
-    terms = np.arange(plain + averaged + 1)
-    weights = (-1.0) ** terms * binom.sf(terms - plain - 1, averaged, 0.5) * np.where(terms, 1, 0.5)
-    return (damping / 2 + 1j * np.pi * terms) / total, weights * math.exp(damping / 2) / total
+def alike_means(formulas: Sequence[Expr], known: Mapping[Expr, Any], level: Level) -> Floats:
+    """The values of multiples of means over the samples, at the numbers m, q and V."""
+    rule = _RULES[level]
+    classes = int(known[count])
+    deviation = known[s.sigma] * known[s.q] ** 0.5
+    v = known[s.sigma] ** 2 * known[s.V]
+    own_centre = known[s.m] + v
+    points, weights = _without_alias(rule._replace(plain=rule.plain + int(rule.fineness * v / max(2 * deviation, 2))))
+    fastest = np.abs(points).max()
 
-
-def symmetric_means(
-    classes: int, mean: float, deviation: float, v: float, known: Mapping[Expr, Any], level: Level
-) -> Floats:
-    """The multipliers, where the true class's score leads by `mean` and every score has that deviation."""
-    damping, plain, averaged, fineness = _RULES[level]
-    plain += int(fineness * v / max(2 * deviation, 2))
-    own, alias = _inversion(1, damping, plain, averaged), _inversion(3, damping, plain // 2 + 4, averaged // 2 + 2)
-    points, weights = np.append(own[0], alias[0]), np.append(own[1], -math.exp(-damping) * alias[1])
-    fastest, reach = np.abs(points).max(), _REACH * deviation
     # Below the first normaliser the total is surely large, and beyond the last it is next to 0.
-    first = max(lead - reach - math.log(x) - v * x for lead, x in ((mean + v, 6.0), (0, 6 / (classes - 1))))
-    last = max(mean + v, 0) + reach + math.log(classes) + 10 * fineness
-    step = min(max(deviation / math.sqrt(classes), 2.4 / fastest), 0.8) / fineness
-    normalisers, formulas, found = np.arange(first, last, step), k.transforms(classes), dict(known)
-    for kind, centre in ((k.OwnMoment, mean + v), (k.OtherMoment, 0.0)):
-        wanted = sorted(sp.Tuple(*formulas).atoms(kind), key=sp.default_sort_key)
-        chances, masses = _chances(centre - normalisers, deviation, v, fastest, fineness)
-        at = {k.P_a: chances, k.v: v}
-        factors = [evaluate(x.args[0], at | {k.d_a: evaluate(k.SLOPE, at)}) + 0 * chances for x in wanted]
-        kernels = np.hstack(
-            [factor[:, None] * waves for waves in [np.exp(-np.outer(chances, points))] for factor in factors]
-        )
-        found |= dict(zip(wanted, np.hsplit((masses @ kernels.view(float)).view(complex), len(wanted)), strict=True))
-    return np.array([step * evaluate(formula, found).real.sum(axis=0) @ weights for formula in formulas])
+    large = ((own_centre, _LARGE_TOTAL), (0, _LARGE_TOTAL / (classes - 1)))
+    first = max(centre - _REACH * deviation - math.log(chance) - v * chance for centre, chance in large)
+    last = max(own_centre, 0) + _REACH * deviation + math.log(classes) + 10 * rule.fineness
+    step = min(max(deviation / math.sqrt(classes), 2.4 / fastest), 0.8) / rule.fineness
+    normalisers = np.arange(first, last, step)
+
+    transforms = [softmax.transform(formula, classes) for formula in formulas]
+    found = dict(known)
+    for kind, centre in ((softmax.OwnMoment, own_centre), (softmax.OtherMoment, 0.0)):
+        moments = sorted(sp.Tuple(*transforms).atoms(kind), key=sp.default_sort_key)
+        chances, masses = _chances(centre - normalisers, deviation, v, fastest, rule.fineness)
+        at_nodes = {softmax.P_a: chances[:, None], softmax.v: v}
+        at_nodes[softmax.d_a] = evaluate(softmax.SLOPE, at_nodes)
+        waves = np.exp(-np.outer(chances, points))
+        kernels = np.hstack([evaluate(moment.args[0], at_nodes) * waves for moment in moments])
+        sums = (masses @ kernels.view(float)).view(complex)
+        found |= dict(zip(moments, np.hsplit(sums, len(moments)), strict=True))
+    return np.array([step * evaluate(transform, found).real.sum(axis=0) @ weights for transform in transforms])
+
+
+def _without_alias(rule: _Rule) -> tuple[Any, Floats]:
+    """Points and weights for the value at the total 1, less the first alias, which is at the total 3."""
+    points, weights = _inversion(1, rule)
+    shorter = rule._replace(plain=rule.plain // 2 + 4, averaged=rule.averaged // 2 + 2)
+    alias_points, alias_weights = _inversion(3, shorter)
+    return np.append(points, alias_points), np.append(weights, -math.exp(-rule.damping) * alias_weights)
+
+
+def _inversion(total: float, rule: _Rule) -> tuple[Any, Floats]:
+    """Points and weights whose sum over a transform's real part is its function at that total."""
+    terms = np.arange(rule.plain + rule.averaged + 1)
+    weights = (-1.0) ** terms * binom.sf(terms - rule.plain - 1, rule.averaged, 0.5)
+    weights[0] /= 2
+    return (rule.damping / 2 + 1j * np.pi * terms) / total, weights * math.exp(rule.damping / 2) / total
 
 
 def _chances(centres: Floats, deviation: float, v: float, fastest: float, fineness: float) -> tuple[Floats, Any]:
@@ -74,10 +105,13 @@ def _chances(centres: Floats, deviation: float, v: float, fastest: float, finene
     counts = index(centres + _REACH * deviation) + 1 - starts
     if counts.sum() > _MOST_ENTRIES:
         raise Unsettled("the scores spread too far for the quadrature; a larger penalty makes it easier")
-    rows, ends = np.repeat(np.arange(len(centres)), counts), np.append(0, np.cumsum(counts))
+    rows = np.repeat(np.arange(len(centres)), counts)
+    ends = np.append(0, np.cumsum(counts))
     nodes, columns = np.unique(np.arange(ends[-1]) + (starts - ends[:-1])[rows], return_inverse=True)
     chances = wrightomega(nodes * step + math.log(stretch)) / stretch
-    scores, lengths = nodes * step - (stretch - v) * chances, step * (1 + v * chances) / (1 + stretch * chances)
+    scores = nodes * step - (stretch - v) * chances
+    lengths = step * (1 + v * chances) / (1 + stretch * chances)
     densities = np.exp(-(((scores[columns] - centres[rows]) / deviation) ** 2) / 2) / (deviation * math.sqrt(2 * np.pi))
     masses = csr_array((densities * lengths[columns], columns, ends), (len(centres), len(nodes)))
-    return chances, masses.toarray() if 10 * masses.nnz > len(centres) * len(nodes) else masses
+    is_dense = 10 * masses.nnz > len(centres) * len(nodes)
+    return chances, masses.toarray() if is_dense else masses

@@ -1,71 +1,104 @@
-"""Softmax's means for any classes, by the trapezoid rule over the K - 1 scores that sum to 0."""
+"""The softmax's means for any classes, by the trapezoid rule over the K - 1 scores that sum to 0."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax
 from sympy import Expr
 
-from derive.classes import equations as k
-from derive.problems import symbols as s
-from numerics.classes.algebra import evaluate, in_turn
+from derive.classes import symbols as k
+from derive.classes.equations import INPUT, stationary_point
+from derive.classes.losses import ClassLoss, force_and_hessian
+from derive.limits.free_energy import MatrixSampleMean
+from numerics.classes.algebra import Known, evaluate
 from numerics.classes.fixed_point import Level
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled, check_deadline
 
 # By level: the longest step in deviations and in scores, and the reach in deviations.
 _RULES = {Level.ROUGH: (1.2, 1.3, 5.2), Level.FINE: (0.78, 0.5, 7.6), Level.FINER: (0.7, 0.44, 8.1)}
-_MOST_NODES, _PROX_STEPS = 3e6, 100
+_STEP_RATIO = 1.05
+_MOST_NODES = 3e6
+_PROX_STEPS = 100
+
+
+class AtScores(NamedTuple):
+    """The loss of one class with its negative gradient and its Hessian, at a batch of scores."""
+
+    loss: Floats
+    force: Floats
+    hessian: Floats
+
+
+def at_scores(scores: Floats, label: int, basis: Floats) -> AtScores:
+    """The scores are columns in the `basis`, and so are the results."""
+    identity = np.eye(len(basis))
+    logarithms = log_softmax(basis @ scores, axis=1)
+    chances = np.exp(logarithms)
+    known = {k.LABEL: identity[:, [label]], k.P: chances, k.DIAGONAL_P: chances * identity}
+    formulas = force_and_hessian(ClassLoss.SOFTMAX)
+    return AtScores(
+        loss=-logarithms[:, label, 0],
+        force=basis.T @ evaluate(formulas[k.g], known),
+        hessian=basis.T @ evaluate(formulas[k.L], known) @ basis,
+    )
+
+
+def sample_means(fit: Mapping[Expr, Any], shares: Floats, basis: Floats, level: Level) -> Known:
+    """The multipliers and the training loss, from the overlaps and the intercept in a basis of centred scores."""
+    multipliers = stationary_point().multipliers
+    offsets, weights = _nodes(evaluate(INPUT.variance, fit), level)
+    means: Known = {mean: 0.0 for formula in multipliers.values() for mean in formula.atoms(MatrixSampleMean)}
+    loss = 0.0
+    for label, share in enumerate(shares):
+        known = {**fit, k.LABEL: np.eye(len(shares))[:, [label]]}
+        fitted = _at_prox(offsets + evaluate(INPUT.mean, known), evaluate(INPUT.scale, known), label, basis)
+        known |= {k.g: fitted.force, k.L: fitted.hessian}
+        for mean in means:
+            means[mean] += share * np.tensordot(weights, evaluate(mean.args[0], known), 1)
+        loss += share * weights @ fitted.loss
+    found = {name: evaluate(formula, {**fit, **means}) for name, formula in multipliers.items()}
+    return found | {k.TRAINING_LOSS: loss}
 
 
 def _nodes(covariance: Floats, level: Level) -> tuple[Floats, Floats]:
     """Columns of centred scores, with their weights. The steps are rounded, so that a small change keeps the grid."""
-    (longest, in_scores, reach), factor = _RULES[level], np.linalg.cholesky(covariance)
-    steps = 1.05 ** -np.ceil(np.log(np.hypot(1 / longest, np.linalg.norm(factor, axis=0) / in_scores)) / np.log(1.05))
+    in_deviations, in_scores, reach = _RULES[level]
+    factor = np.linalg.cholesky(covariance)
+    densities = np.hypot(1 / in_deviations, np.linalg.norm(factor, axis=0) / in_scores)
+    steps = _STEP_RATIO ** -np.ceil(np.log(densities) / np.log(_STEP_RATIO))
     if not np.prod(2 * reach / steps) < _MOST_NODES:
         raise Unsettled("the scores spread too far for the quadrature; a larger penalty makes it easier")
-    lines = [step * np.arange(-(count := int(reach / step)), count + 1) for step in steps]
+    lines = [step * np.arange(-int(reach / step), int(reach / step) + 1) for step in steps]
     grid = np.stack(np.meshgrid(*lines), axis=-1).reshape(-1, len(lines))
     grid = grid[(grid**2).sum(axis=1) < reach**2]
     weights = np.exp(-(grid**2).sum(axis=1) / 2)
     return (grid @ factor.T)[..., None], weights / weights.sum()
 
 
-def _at_prox(scores: Floats, step: Floats, label: int, basis: Floats) -> dict[Expr, Floats]:
-    """The force and the Hessian at the z with z = scores + step·g(z), by Newton's method with halved steps."""
-    unit, metric = np.eye(len(basis)), np.linalg.inv(step)
-
-    def at(z: Floats, start: Floats) -> tuple[Floats, Floats, Floats]:
-        logarithms = log_softmax(basis @ z, axis=1)
-        chances, moved = np.exp(logarithms), z - start
-        found = in_turn(k.SOFTMAX, {k.LABEL: unit[:, [label]], k.P: chances, k.DIAGONAL_P: chances * unit})
-        cost = (moved * (metric @ moved)).sum(axis=(1, 2)) / 2 - logarithms[:, label, 0]
-        return basis.T @ found[k.g], basis.T @ found[k.L] @ basis, cost
-
-    z, rows, length = scores.copy(), np.arange(len(scores)), np.ones((len(scores), 1, 1))
-    force, hessian, cost = at(z, scores)
+def _at_prox(inputs: Floats, step: Floats, label: int, basis: Floats) -> AtScores:
+    """The loss at the scores s with s = input + step·g(s), by Newton's method with a search along each step."""
+    metric = np.linalg.inv(step)
+    scores = inputs.copy()
+    current = at_scores(scores, label, basis)
+    cost = current.loss.copy()
+    lengths = np.ones((len(inputs), 1, 1))
+    rows = np.arange(len(inputs))
     for _ in range(_PROX_STEPS):
         check_deadline()
-        move = np.linalg.solve(metric + hessian[rows], pull := force[rows] - metric @ (z[rows] - scores[rows]))
-        tried = at(moved := z[rows] + length[rows] * move, scores[rows])
-        promised = (length[rows] * move * pull).sum(axis=(1, 2))
-        is_better = tried[2] <= cost[rows] - promised / 4 + 1e-13 * (1 + cost[rows])
-        for whole, part in zip((z, force, hessian, cost), (moved, *tried), strict=True):
+        pull = current.force[rows] - metric @ (scores[rows] - inputs[rows])
+        move = np.linalg.solve(metric + current.hessian[rows], pull)
+        moved = scores[rows] + lengths[rows] * move
+        tried = at_scores(moved, label, basis)
+        distance = moved - inputs[rows]
+        new_cost = tried.loss + (distance * (metric @ distance)).sum(axis=(1, 2)) / 2
+        promised = (lengths[rows] * move * pull).sum(axis=(1, 2))
+        is_better = new_cost <= cost[rows] - promised / 4 + 1e-13 * (1 + cost[rows])
+        for whole, part in zip((scores, cost, *current), (moved, new_cost, *tried), strict=True):
             whole[rows[is_better]] = part[is_better]
-        length[rows] = np.where(is_better[:, None, None], np.minimum(2 * length[rows], 1), length[rows] / 3)
-        if not (rows := rows[~is_better | (np.abs(move).max(axis=(1, 2)) > 1e-8)]).size:
-            return {k.g: force, k.L: hessian}
+        lengths[rows] = np.where(is_better[:, None, None], np.minimum(2 * lengths[rows], 1), lengths[rows] / 3)
+        rows = rows[~is_better | (np.abs(move).max(axis=(1, 2)) > 1e-8)]
+        if not rows.size:
+            return current
     raise Unsettled("the prox of the scores was not found; a larger penalty makes it easier")
-
-
-def multipliers(known: Mapping[Expr, Any], shares: Floats, basis: Floats, level: Level) -> dict[Expr, Floats]:
-    """From the overlaps and the intercept, all in a basis of the scores that sum to 0."""
-    noise = known[s.sigma] ** 2
-    scores, weights = _nodes(noise * known[k.q], level)
-    means: dict[Expr, list[Floats]] = {name: [] for name in k.OVER_SAMPLES}
-    for label, share in enumerate(shares):
-        fitted = _at_prox(scores + known[k.m][:, [label]] + known[k.BIAS], noise * known[k.V], label, basis)
-        for name, body in k.OVER_SAMPLES.items():
-            means[name].append(share * np.tensordot(weights, evaluate(body, {**known, **fitted}), 1))
-    return {name: np.hstack(parts) if name == k.m_hat else np.sum(parts, axis=0) for name, parts in means.items()}

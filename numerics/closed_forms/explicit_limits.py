@@ -18,7 +18,7 @@ from numerics.results.solution import Solution, Status
 
 def by_leading_terms(model: Model, undecided: Solution) -> Solution:
     """The limit at the point of an undecided solution, which is handed back if any output has no series."""
-    if model.unknowns or model.source is None:
+    if model.unknowns or model.source is None or model.method is not None:
         return undecided
     try:
         inside = with_quantities(model.source.with_ends(model), tuple(model.outputs))

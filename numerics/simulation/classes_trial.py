@@ -2,15 +2,23 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_softmax
 from sympy import Expr, Symbol
 
-from derive.classes import equations as k
-from derive.classes.problem import Classes, ClassLoss
+from derive.calculus.families import Listed, PointMass
+from derive.classes import symbols as k
+from derive.classes.losses import ClassLoss
+from derive.classes.problem import Classes
 from derive.errors import InputError
 from derive.problems import symbols as s
-from numerics.classes.outputs import constants, shares_and_gram
+from numerics.classes.errors import centred_trace
+from numerics.classes.point import ClassesAt
+from numerics.evaluation.numbers import numbers
+from numerics.simulation.draws import eigensystem, quantiles, stratified
 from numerics.simulation.sampler import Readings
 from numerics.support.exact import exact_to_float
 from numerics.support.float64 import Floats
@@ -25,50 +33,90 @@ class ClassesTrial:
     point: dict[Symbol, Expr]
     features: int
 
-    @property
-    def _values(self) -> dict[Symbol, float]:
-        return {name: exact_to_float(value) for name, value in self.point.items()}
+    @cached_property
+    def _data(self) -> ClassesAt:
+        return ClassesAt(self.experiment, {name: exact_to_float(value) for name, value in self.point.items()})
 
     def class_sizes(self) -> list[int]:
-        known = constants(self.experiment, self._values)
-        if known[k.count] > self.features:
-            raise InputError(f"{known[k.count]:.0f} class means need as many features; raise --features")
-        shares, _ = shares_and_gram(self.experiment, self._values)
-        return [round(share * known[s.delta] * self.features) for share in shares]
+        if self._data.count > self.features:
+            raise InputError(f"{self._data.count} class means need as many features; raise --features")
+        return [round(share * self._data.constants[s.delta] * self.features) for share in self._data.shares]
 
     def run(self, generator: np.random.Generator) -> Readings:
-        known, (shares, gram) = constants(self.experiment, self._values), shares_and_gram(self.experiment, self._values)
-        count, size, sigma, (lengths, axes) = len(shares), self.features, known[s.sigma], np.linalg.eigh(gram)
-        means = axes * np.sqrt(np.maximum(lengths, 0)) @ np.linalg.qr(generator.standard_normal((size, count)))[0].T
-        labels = np.repeat(np.arange(count), self.class_sizes())
-        x = means[labels] + sigma * generator.standard_normal((len(labels), size))
-        weights, bias = self._fit(x / size**0.5, labels, known[k.ridge])
-        m, q = weights @ means.T / size**0.5, weights @ weights.T / size
+        """The features are taken along the covariance's eigenvectors, which a ridge penalty cannot tell from others."""
+        data = self._data
+        sigma = data.constants[s.sigma]
+        means = self._means(generator)
+        labels = np.repeat(np.arange(data.count), self.class_sizes())
+        noise = generator.standard_normal((len(labels), self.features))
+        eigenvalues = self._eigenvalues(generator)
+        x = (means[labels] + sigma * np.sqrt(eigenvalues) * noise) / self.features**0.5
+        weights, bias = self._fit(x, labels)
+        m = weights @ means.T / self.features**0.5
+        q = weights * eigenvalues @ weights.T / self.features
+
+        readings: Readings = {**data.values, s.m: centred_trace(m), s.q: centred_trace(q)}
         # A fresh sample meets the weights only through its K scores.
-        noise = generator.multivariate_normal(np.zeros(count), sigma**2 * q, _FRESH_SAMPLES // count, method="eigh")
-        errors = [np.mean((noise + m[:, label] + bias).argmax(axis=1) != label) for label in range(count)]
-        centring = (np.eye(count) - 1 / count) / (count - 1)
-        found = {"error": shares @ errors, "m": np.sum(centring * m), "q": np.sum(centring * q)}
-        found |= {f"error{label}": error for label, error in enumerate(errors)}
-        return {symbol: float(found[name]) for name, symbol in self.experiment.measures.items()}
+        count = _FRESH_SAMPLES // data.count
+        scatter = generator.multivariate_normal(np.zeros(data.count), sigma**2 * q, count, method="eigh")
+        errors = [np.mean((scatter + m[:, label] + bias).argmax(axis=1) != label) for label in range(data.count)]
+        readings |= {k.class_error(label): float(error) for label, error in enumerate(errors)}
+        readings[k.ERROR] = float(data.shares @ errors)
+        scores = x @ weights.T + bias
+        readings[k.TRAINING_ERROR] = float(np.mean(scores.argmax(axis=1) != labels))
+        readings[k.TRAINING_LOSS] = self._mean_loss(scores, np.eye(data.count)[labels])
+        return readings
 
-    def _fit(self, x: Floats, labels: np.ndarray, ridge: float) -> tuple[Floats, Floats]:
-        """A row of weights for each class, and the intercepts."""
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression, Ridge
+    def _means(self, generator: np.random.Generator) -> Floats:
+        """A row for each class, in random directions with the given dot products."""
+        squares, axes = np.linalg.eigh(self._data.gram)
+        frame, _ = np.linalg.qr(generator.standard_normal((self.features, len(axes))))
+        return np.asarray(axes * np.sqrt(np.maximum(squares, 0)) @ frame.T)
 
-        count, has_intercept = labels.max() + 1, self.experiment.intercept
+    def _eigenvalues(self, generator: np.random.Generator) -> Floats:
+        """Each component of the law has its share of the features. One that is not diagonal is a real matrix's."""
+        law = self.experiment.covariance
+        shares = numbers([share for share, _ in law.components], self._data.values)
+        sizes = np.diff(np.round(np.cumsum([0, *shares]) * self.features)).astype(int)
+        parts = []
+        for family, size in zip(law.families, sizes.tolist(), strict=True):
+            if size == 0:
+                continue
+            arguments = [] if isinstance(family, Listed) else list(map(float, numbers(family.args, self._data.values)))
+            if isinstance(family, PointMass):
+                parts.append(np.full(size, arguments[0]))
+            elif family.is_diagonal:
+                parts.append(quantiles(family, arguments, stratified(generator, size)))
+            else:
+                parts.append(eigensystem(generator, family, arguments[0], size)[0])
+        return np.concatenate(parts)
+
+    def _mean_loss(self, scores: Floats, targets: Floats) -> float:
         if self.experiment.loss is ClassLoss.SQUARE:
-            fit = Ridge(ridge, fit_intercept=has_intercept).fit(x, np.eye(count)[labels])
+            return float(np.sum((targets - scores) ** 2) / 2 / len(scores))
+        return float(-np.sum(targets * log_softmax(scores, axis=1)) / len(scores))
+
+    def _fit(self, x: Floats, labels: NDArray[np.int_]) -> tuple[Floats, Floats]:
+        """A row of weights for each class, and the intercepts. With no penalty they are the fit of least norm."""
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+
+        count = self._data.count
+        ridge = self._data.constants[k.ridge]
+        has_intercept = self.experiment.intercept
+        if self.experiment.loss is ClassLoss.SQUARE:
+            fit = Ridge(ridge) if ridge else LinearRegression()
+            fit.set_params(fit_intercept=has_intercept).fit(x, np.eye(count)[labels])
             return fit.coef_, fit.intercept_
         # For two classes scikit-learn fits the difference of the scores, whose penalty is half as large.
-        fit = LogisticRegression(
-            C=(2 if count == 2 else 1) / ridge, fit_intercept=has_intercept, tol=1e-8, max_iter=5000
-        )
+        inverse_strength = 2 / ridge if count == 2 else 1 / ridge
+        fit = LogisticRegression(C=inverse_strength, fit_intercept=has_intercept, tol=1e-8, max_iter=5000)
         with warnings.catch_warnings(action="error", category=ConvergenceWarning):
             try:
                 fit.fit(x, labels)
             except ConvergenceWarning:
                 raise Unsettled("the multinomial fit did not converge; raise the penalty") from None
-        halves = np.array([-0.5, 0.5]) if count == 2 else np.ones(1)
+        if count > 2:
+            return fit.coef_, fit.intercept_
+        halves = np.array([-0.5, 0.5])
         return halves[:, None] * fit.coef_, halves * fit.intercept_

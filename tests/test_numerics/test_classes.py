@@ -60,6 +60,7 @@ def test_classes_that_are_alike_agree_with_their_gram_matrix(loss, count, delta,
 )
 def test_finite_fits_agree(loss, data, intercept, point):
     run = numerics.simulate(classes(loss, intercept, **data), {"delta": 3, "lambda": 0.5, **point}, 150, 8, digits=6)
+    assert {"error", "m", "q"} <= run.values.keys()
     for name, estimate in run.values.items():
         assert abs(estimate.mean - estimate.theory) < 4 * estimate.stderr + 0.02 * estimate.theory, name
 

@@ -1,0 +1,81 @@
+"""The two losses of K scores, with their gradients and Hessians by differentiation."""
+
+from enum import StrEnum
+from functools import cache
+
+import sympy as sp
+from sympy import Expr
+
+from derive.calculus.matrices import matrix, rewritten, symmetric_matrix, transposed
+from derive.classes import symbols as k
+from derive.formulas.operators import Operator
+from derive.problems.notation import Dot
+
+
+class ClassLoss(StrEnum):
+    SQUARE = "square"
+    SOFTMAX = "softmax"
+
+
+class Inner(Dot):
+    """The dot product of two vectors, which is a number."""
+
+    is_commutative = True
+
+    def _parts(self, printer: sp.printing.printer.Printer, bracket: str) -> list[str]:
+        parts = super()._parts(printer, bracket)
+        if bracket == "[{}]":
+            return parts
+        return [f"({part})" if vector.is_Add else part for part, vector in zip(parts, self.args, strict=True)]
+
+
+class _SumOfExponentials(Operator, text="sum_a[exp({0}_a)]", latex=r"\sum_{{a}} e^{{{0}_{{a}}}}"):
+    """The sum of the exponentials of a vector's entries."""
+
+    is_commutative = True
+
+
+_TOTAL = _SumOfExponentials(k.SCORES)
+_EXPONENTIALS = matrix("exponentials")
+_DIAGONAL_EXPONENTIALS = symmetric_matrix("diagonal_exponentials")
+
+LOSSES = {
+    ClassLoss.SQUARE: Inner(k.LABEL - k.SCORES, k.LABEL - k.SCORES) / 2,
+    ClassLoss.SOFTMAX: sp.log(_TOTAL) - Inner(k.LABEL, k.SCORES),
+}
+
+
+@cache
+def force_and_hessian(loss: ClassLoss) -> dict[Expr, Expr]:
+    """The negative gradient g and the Hessian L, in the scores or in their softmax P. The identity is written 1."""
+    gradient = _gradient(LOSSES[loss])
+    in_softmax = {_EXPONENTIALS: _TOTAL * k.P, _DIAGONAL_EXPONENTIALS: _TOTAL * k.DIAGONAL_P}
+    return {
+        k.g: sp.expand(rewritten(-gradient, in_softmax)),
+        k.L: sp.expand(rewritten(_jacobian(gradient), in_softmax)),
+    }
+
+
+def _gradient(number: Expr) -> Expr:
+    """The gradient in the scores, by the chain rule through each sum over the classes."""
+    total = sp.S.Zero
+    for summed in number.atoms(Inner, _SumOfExponentials):
+        mask = sp.Dummy()
+        slope = number.xreplace({summed: mask}).diff(mask).xreplace({mask: summed})
+        if summed == _TOTAL:
+            total += slope * _EXPONENTIALS
+        else:
+            left, right = summed.args
+            total += slope * (transposed(_jacobian(left)) * right + transposed(_jacobian(right)) * left)
+    return total
+
+
+def _jacobian(vector: Expr) -> Expr:
+    """The Jacobian in the scores, of a sum of vectors that each have a number in front."""
+    known = {k.LABEL: sp.S.Zero, k.SCORES: sp.S.One, _EXPONENTIALS: _DIAGONAL_EXPONENTIALS}
+    total = sp.S.Zero
+    for term in sp.Add.make_args(sp.expand(vector)):
+        numbers, (direction,) = term.args_cnc()
+        number = sp.Mul(*numbers)
+        total += number * known[direction] + direction * transposed(_gradient(number))
+    return total

@@ -1,0 +1,206 @@
+"""The steps of the derivation for K classes, in words and formulas."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import sympy as sp
+from sympy import Basic, Expr, Symbol
+
+from derive.calculus.laws import UNIT
+from derive.calculus.matrices import IDENTITY, matrix, transposed
+from derive.classes import least_squares, softmax
+from derive.classes import symbols as k
+from derive.classes.equations import (
+    INPUT,
+    LEADS,
+    SIGNAL,
+    alike_error,
+    alike_overlaps,
+    free_energy,
+    on_eigenspace,
+    stationary_point,
+)
+from derive.classes.losses import LOSSES, ClassLoss, force_and_hessian
+from derive.classes.problem import Classes
+from derive.formulas.operators import Minimum, Operator
+from derive.model import Prose, Step, equation, substitute
+from derive.problems import symbols as s
+from derive.problems.notation import Distributed, Envelope, Expectation, Loss, Norm, Probability, SampleMean, SampleSum
+
+_LABEL = Symbol("k")
+_OMEGA = matrix("omega")
+_FRESH_SCORES = equation(_OMEGA, INPUT.mean + s.sigma * matrix("q_half") * matrix("G"))
+_ALIKE = "On the vectors that sum to 0 each matrix is a number, and the intercept favours no class. "
+
+
+class _OverClasses(Operator, text="sum_k[{0}]", latex=r"\sum_{{k}} {0}"):
+    """The sum over all K classes."""
+
+
+class _Misses(Operator, text="argmax({0}) != k", latex=r"\arg\max {0} \neq k"):
+    """The event that another class has the greatest score."""
+
+
+class _Envelope(Envelope):
+    """The loss's Moreau envelope at K scores, which is a number."""
+
+    is_commutative = True
+
+
+class _WeightEnvelope(Operator, text="F({0}; {1})", latex=r"F\!\left({0};\, {1}\right)"):
+    """The least of a feature's penalty plus wᵀSw/2 - xᵀw, at x and S."""
+
+    is_commutative = True
+
+
+class _Rows(Operator):
+    """A vector or a matrix of formulas, by rows."""
+
+    def _sympystr(self, printer: sp.printing.printer.Printer) -> str:
+        return "[" + "; ".join(", ".join(map(printer._print, row)) for row in self.args) + "]"
+
+    def _latex(self, printer: sp.printing.printer.Printer, exp: str | None = None) -> str:
+        rows = r" \\ ".join(" & ".join(map(printer._print, row)) for row in self.args)
+        return rf"\left(\begin{{smallmatrix}} {rows} \end{{smallmatrix}}\right)"
+
+
+def steps_of(problem: Classes) -> tuple[Step, ...]:
+    """The steps, with the file's own names for the constants."""
+    names = {name: value for name, value in problem.constants.items() if value.is_Symbol}
+    if problem.ridge != 0:
+        names[k.ridge] = problem.ridge
+    eigenvalue = sp.S.One if problem.covariance == UNIT else s.Lambda
+    solved = _least_squares(problem) if problem.loss is ClassLoss.SQUARE else _softmax(problem, eigenvalue)
+    steps = (
+        _problem(problem),
+        _potential(eigenvalue),
+        _stationary_point(problem, eigenvalue),
+        solved,
+        _errors(problem),
+    )
+    return tuple(replace(step, formulas=tuple(substitute(each, names) for each in step.formulas)) for step in steps)
+
+
+def _stated(formulas: Mapping[Expr, Expr]) -> list[Basic]:
+    return [equation(name, formula) for name, formula in formulas.items()]
+
+
+def _problem(problem: Classes) -> Step:
+    weights = matrix("W")
+    scores = transposed(weights) * matrix("x_i") / sp.sqrt(s.p)
+    fitted = [weights]
+    if problem.intercept:
+        scores += k.BIAS
+        fitted.append(k.BIAS)
+    cost = Minimum(SampleSum(Loss(scores)) + k.ridge * Norm(weights) ** 2 / 2, *fitted)
+    formulas = [cost, equation(Loss(k.SCORES), LOSSES[problem.loss])]
+    if not problem.count.is_Symbol:
+        formulas.append(equation(k.count, problem.count))
+
+    noise = matrix("z") if problem.covariance == UNIT else matrix(s.Lambda_half.name) * matrix("z")
+    sample = equation(s.x, matrix("mu_k") + s.sigma * noise)
+    words: Prose = ("A sample of class ", _LABEL, " is ", sample, ", and ", k.LABEL, " is its label's unit vector. ")
+    if problem.are_alike:
+        formulas.append(equation(k.separation, problem.constants[k.separation]))
+        words += ("The classes are equally likely, and any two means are ", sp.sqrt(2 * k.separation), " apart.")
+    else:
+        shares = _Rows(sp.Tuple(*problem.shares_of(problem.count)))
+        gram = _Rows(*(sp.Tuple(*row) for row in problem.gram_of(problem.count)))
+        formulas += [equation(transposed(k.SHARES), shares), equation(k.GRAM, gram)]
+        words += ("The classes have the shares ", k.SHARES, ", and their means the Gram matrix ", k.GRAM, ".")
+
+    assumed: Prose = ("The samples and the features grow with the ratio ", s.delta, ", and ", k.count, " stays fixed.")
+    if problem.covariance != UNIT:
+        formulas.append(Distributed(s.Lambda, problem.covariance.as_expression()))
+        assumed += (" The means point in random directions, independent of the covariance's eigenvectors.",)
+    return Step("problem", "The estimator", tuple(formulas), words, assumed)
+
+
+def _potential(eigenvalue: Expr) -> Step:
+    energy = free_energy(eigenvalue)
+    of_weights = energy.weights.argument
+    field = matrix("h")
+    samples = s.delta * Expectation(_Envelope(_OMEGA, INPUT.scale))
+    weights = Expectation(_WeightEnvelope(field, of_weights.scale))
+    words: Prose = ("The overlaps are matrices, and ", _FRESH_SCORES, " are a fresh sample's scores. ")
+    words += ("M is the loss's Moreau envelope. F(h; S) is the least of one feature's penalty plus w'Sw/2 - h'w. ",)
+    words += ("The field ", field, " is normal, with the mean ", of_weights.mean, " and the variance ")
+    words += (of_weights.variance, ", where ", SIGNAL, " has the second moment ", k.GRAM, ".")
+    assumed = ("This is the potential of one score, with matrices in it. The scalar min-max theorem does not give it.",)
+    return Step("potential", "The potential", (samples + weights + energy.coupling,), words, assumed)
+
+
+def _stationary_point(problem: Classes, eigenvalue: Expr) -> Step:
+    equations = stationary_point(eigenvalue)
+    formulas = _stated({**equations.overlaps, **equations.multipliers})
+    if problem.intercept:
+        formulas.append(equation(-equations.balance / s.delta, sp.S.Zero))
+    fitted = equation(k.SCORES, _OMEGA + INPUT.scale * k.g)
+    words: Prose = ("Here the potential's gradients vanish. A fitted sample has the scores ", fitted, ", at which ")
+    words += (-k.g, " is the loss's gradient and ", k.L, " its Hessian.")
+    return Step("stationary", "The stationary point", tuple(formulas), words)
+
+
+def _least_squares(problem: Classes) -> Step:
+    form = least_squares.closed_form(problem.intercept)
+    at_scores = force_and_hessian(ClassLoss.SQUARE)
+    formulas = {least_squares.u: form.shrinkage, k.ridge: form.penalty}
+    words: Prose = ("Here ", equation(k.g, at_scores[k.g]), " and ", equation(k.L, at_scores[k.L] * IDENTITY))
+    words += (", so ", equation(s.V, least_squares.V_IN_U), " is a number and the rest is linear. ")
+    words += ("The first two equations fix ", least_squares.u, " and ", least_squares.kappa, ". ")
+    if problem.are_alike:
+        numbers = {k.GRAM: k.separation, least_squares.C: 1 / k.count, least_squares.R: Symbol("R")}
+        formulas |= {name: on_eigenspace(form.matrices[name], numbers) for name in (least_squares.R, k.m, k.q)}
+        words += (_ALIKE.strip(),)
+    else:
+        formulas |= form.matrices
+        words += (k.DIAGONAL_SHARES, " is diagonal, with the shares.")
+    if problem.only_eigenvalue is not None and problem.ridge != 0:
+        formulas[s.V] = least_squares.root()[s.V]
+    if problem.covariance == UNIT:
+        for name, formula in formulas.items():
+            formulas[name] = least_squares.at_one_eigenvalue(formula).xreplace({s.Lambda: sp.S.One})
+    stated = tuple(_stated(formulas))
+    if problem.ridge != 0:
+        return Step("equations", "The equations", stated, words, ("The penalty is positive.",))
+    limit: Prose = ("The penalty falls to 0. Then ", equation(least_squares.u, sp.S.Zero), " if there are fewer ")
+    limit += ("samples than features that vary, and ", equation(least_squares.kappa, sp.S.Zero), " if there are more.")
+    return Step("equations", "The equations", stated, words, limit)
+
+
+def _softmax(problem: Classes, eigenvalue: Expr) -> Step:
+    at_scores = _stated(force_and_hessian(ClassLoss.SOFTMAX))
+    words: Prose = (k.P, " is the softmax of ", k.SCORES, ", and ", k.DIAGONAL_P, " is diagonal, with ", k.P, ".")
+    if not problem.are_alike:
+        return Step("equations", "The equations", tuple(at_scores), words, ("The penalty is positive.",))
+    words += (" ", _ALIKE, "Each multiplier is a trace, in a sample of the first class. There ")
+    words += (equation(softmax.v, s.sigma**2 * s.V), " and ", equation(softmax.d_a, softmax.SLOPE), ".")
+    formulas = (*_stated(alike_overlaps(eigenvalue)), *_stated(softmax.alike_multipliers()), *at_scores)
+    return Step("equations", "The equations", formulas, words, ("The penalty is positive.",))
+
+
+def _errors(problem: Classes) -> Step:
+    source = (
+        "Loureiro, Sicuro, Gerbelot, Pacco, Krzakala and Zdeborová (2021) prove these equations for a convex loss "
+        "and penalty, by message passing. Here they follow from the potential, which is not proved."
+    )
+    if problem.loss is ClassLoss.SQUARE and problem.covariance == UNIT:
+        source = (
+            f"Thrampoulidis, Oymak and Soltanolkotabi (2020) prove this for least squares with no penalty. {source}"
+        )
+    words: Prose
+    if problem.are_alike:
+        formulas = {k.ERROR: alike_error(LEADS[k.ERROR])}
+        training_error = alike_error(LEADS[k.TRAINING_ERROR])
+        words = ("Every class has the same error.",)
+    else:
+        own = Symbol("error_k")
+        formulas = {own: Probability(_Misses(_OMEGA)), k.ERROR: _OverClasses(Symbol("pi_k") * own)}
+        training_error = Probability(_Misses(k.SCORES))
+        words = ("A fresh sample has the scores ", _OMEGA, ".")
+
+    means = {k.TRAINING_ERROR: Symbol("error_train"), k.TRAINING_LOSS: SampleMean(Loss(Symbol("s")))}
+    if problem.needs(k.TRAINING_ERROR):
+        formulas[means[k.TRAINING_ERROR]] = training_error
+    own_outputs = {Symbol(name): output.formula.xreplace(means) for name, output in problem.own_outputs.items()}
+    return Step("outputs", "The outputs", (*_stated(formulas), *_stated(own_outputs)), words, (source,))

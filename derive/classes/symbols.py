@@ -1,0 +1,45 @@
+"""The names in the formulas for K classes. A name that does not commute is a vector or a matrix."""
+
+from sympy import Symbol
+
+from derive.calculus.matrices import matrix, symmetric_matrix
+from derive.designs.gaussian import GaussianDesign
+
+# The overlaps and their multipliers.
+_DESIGN = GaussianDesign.of_matrices()
+m = _DESIGN.m
+m_hat = _DESIGN.m_hat
+q = _DESIGN.overlaps[0].q
+V = _DESIGN.overlaps[0].V
+q_hat = _DESIGN.overlaps[0].q_hat
+V_hat = _DESIGN.overlaps[0].V_hat
+BIAS = matrix("bias")
+
+# The problem: the number of classes, their shares, their means' Gram matrix, and the penalty's strength.
+count = Symbol("K", positive=True)
+SHARES = matrix("pi")
+DIAGONAL_SHARES = symmetric_matrix("Pi")
+GRAM = symmetric_matrix("Gamma")
+ridge = Symbol("lambda", positive=True)
+
+# Where the classes are alike, the Gram matrix's eigenvalues: on the vectors that sum to 0, and on the constant ones.
+separation = Symbol("gamma", positive=True)
+common = Symbol("gamma_1", nonnegative=True)
+
+# One sample: its label's unit vector, its scores and their softmax, and the loss's negative gradient and Hessian.
+LABEL = matrix("e_k")
+SCORES = matrix("s")
+P = matrix("P")
+DIAGONAL_P = symmetric_matrix("D_P")
+g = matrix("g")
+L = symmetric_matrix("L")
+
+# What is read off a fit besides m and q. No name in a model file has angle brackets.
+ERROR = Symbol("error", real=True)
+TRAINING_ERROR = Symbol("<training error>", real=True)
+TRAINING_LOSS = Symbol("<training loss>", real=True)
+
+
+def class_error(label: int) -> Symbol:
+    """The chance that a fresh sample of one class is missed."""
+    return Symbol(f"error{label}", real=True)

@@ -1,0 +1,91 @@
+"""The softmax's training error for any classes, as integrals over the fitted scores.
+
+A sample's input is explicit in its fitted scores, so those have an explicit density. They make one class the winner on
+a cone, which in the winner's leads over the other classes is an orthant. The density is smooth there, and a
+Gauss-Legendre rule is laid over the box that holds all but a negligible part of its mass.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial, reduce
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+from sympy import Expr
+
+from derive.classes import symbols as k
+from derive.classes.equations import INPUT, INPUT_AT_PROX, INPUT_JACOBIAN
+from numerics.classes.algebra import evaluate
+from numerics.classes.fixed_point import Level
+from numerics.classes.unlike import at_scores
+from numerics.quadrature.panels import nodes_between
+from numerics.support.float64 import Floats
+from numerics.support.time_limit import Unsettled, check_deadline
+
+LogDensity = Callable[[Floats], Floats]
+
+# By level: the nodes along an axis for one, two and three axes, and the logarithm of what is negligible.
+_DEGREES = {Level.FINE: (80, 72, 48), Level.FINER: (96, 84, 56)}
+_NEGLIGIBLE = {Level.FINE: -30.0, Level.FINER: -34.0}
+_SEARCH_DEGREE = 20
+_MOST_SEARCHES = 60
+_REACH = 12
+
+
+def log_training_error(fit: Mapping[Expr, Any], shares: Floats, basis: Floats, level: Level) -> float:
+    """The logarithm of the chance that another class's fitted score beats a sample's own."""
+    deviation = np.sqrt(np.linalg.norm(evaluate(INPUT.variance, fit), 2))
+    step = np.linalg.norm(evaluate(INPUT.scale, fit), 2)
+    farthest = 4 * (np.linalg.norm(fit[k.m] + fit[k.BIAS]) + step + _REACH * deviation)
+    parts = []
+    for label, winner in permutations(range(len(shares)), 2):
+        to_leads = np.delete(basis[winner] - basis, winner, axis=0)
+        density = partial(_log_density, fit, label, basis, np.linalg.inv(to_leads))
+        box = _box_with_mass(density, np.tile([0, farthest], (len(to_leads), 1)), _NEGLIGIBLE[level])
+        nodes, weights = nodes_between(box, _DEGREES[level][len(box) - 1])
+        parts.append(logsumexp(_on_grid(density, nodes), b=shares[label] * reduce(np.multiply.outer, weights)))
+    return float(logsumexp(parts))
+
+
+def _log_density(fit: Mapping[Expr, Any], label: int, basis: Floats, to_scores: Floats, leads: Floats) -> Floats:
+    """The logarithm of the density of the leads, which are the rows, among the fitted samples of one class."""
+    scores = to_scores @ leads[..., None]
+    loss = at_scores(scores, label, basis)
+    known = {**fit, k.LABEL: np.eye(len(basis))[:, [label]], k.SCORES: scores, k.g: loss.force, k.L: loss.hessian}
+    whitening = np.linalg.inv(np.linalg.cholesky(evaluate(INPUT.variance, known)))
+    normals = whitening @ (evaluate(INPUT_AT_PROX, known) - evaluate(INPUT.mean, known))
+    volume = np.linalg.det(evaluate(INPUT_JACOBIAN, known)) * np.linalg.det(whitening @ to_scores / np.sqrt(2 * np.pi))
+    return np.asarray(np.log(np.abs(volume)) - (normals**2).sum(axis=(1, 2)) / 2)
+
+
+def _on_grid(density: LogDensity, nodes: Floats) -> Floats:
+    """The values on the product of the rows of `nodes`, with an axis for each row."""
+    check_deadline()
+    grid = np.stack(np.meshgrid(*nodes, indexing="ij"), axis=-1)
+    return density(grid.reshape(-1, len(nodes))).reshape(grid.shape[:-1])
+
+
+def _box_with_mass(density: LogDensity, box: Floats, negligible: float) -> Floats:
+    """A box, as a row of two ends for each axis, cut down until the density counts on most of it."""
+    for _ in range(_MOST_SEARCHES):
+        nodes = np.sort(np.hstack([box, nodes_between(box, _SEARCH_DEGREE)[0]]))
+        values = _on_grid(density, nodes)
+        counting = np.argwhere(values >= values.max() + negligible)
+        if not counting.size:
+            break
+        first = counting.min(axis=0)
+        last = counting.max(axis=0)
+        is_cut_short = (last == nodes.shape[1] - 1) | ((first == 0) & (box[:, 0] > 0))
+        # A peak that few nodes meet may lie beyond the next node, along a ridge.
+        is_resolved = (last - first).min() >= _SEARCH_DEGREE // 2
+        margin = 1 if is_resolved else 3
+        ends = np.clip(np.column_stack([first - margin, last + margin]), 0, nodes.shape[1] - 1)
+        if is_cut_short.any():
+            widths = np.diff(box) * is_cut_short[:, None]
+            box = np.maximum(box + widths * np.array([-0.5, 0.5]), 0)
+        else:
+            box = np.take_along_axis(nodes, ends, axis=1)
+            if is_resolved:
+                return box
+    raise Unsettled("the training samples that are missed were not located; a larger penalty makes it easier")

@@ -1,0 +1,64 @@
+"""Means over the covariance's eigenvalues, by a sum over the atoms and the trapezoid rule in a normal variable."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from sympy import Expr
+
+from derive.calculus.laws import Law
+from derive.classes.spectrum import spectrum_of
+from derive.limits.free_energy import MatrixWeightMean
+from derive.problems import symbols as s
+from derive.problems.notation import WeightMean
+from numerics.classes.algebra import evaluate
+from numerics.classes.fixed_point import Level
+from numerics.evaluation.numbers import Values, with_error
+from numerics.support.float64 import UNIT, Floats
+
+# By level: the step and the reach, in deviations. The nodes crowd towards both ends of the spectrum.
+_RULES = {Level.ROUGH: (0.25, 6.0), Level.FINE: (0.06, 9.0), Level.FINER: (0.05, 10.0)}
+
+
+class Eigenvalues(NamedTuple):
+    """Nodes and weights for the law of Λ."""
+
+    nodes: Floats
+    weights: Floats
+
+    def evaluate(self, formula: Expr, known: Mapping[Expr, Any]) -> Any:
+        """The value of a formula that may hold means over Λ."""
+        found = dict(known)
+        for mean in _means_in(formula):
+            nodes = self.nodes if mean.is_commutative else self.nodes[:, None, None]
+            bodies = evaluate(mean.args[0], {**known, s.Lambda: nodes})
+            found[mean] = np.tensordot(self.weights, bodies, 1)[()]
+        return evaluate(formula, found)
+
+
+@cache
+def _means_in(formula: Expr) -> set[Expr]:
+    return set(formula.atoms(WeightMean, MatrixWeightMean))
+
+
+def eigenvalues_at(law: Law, values: Values, level: Level) -> Eigenvalues:
+    """The rule of a level. The fine one is moved by its own rounding, so that its gap from the finer one shows that."""
+    step, reach = _RULES[level]
+    normals = step * np.arange(-round(reach / step), round(reach / step) + 1)
+    density = np.exp(-(normals**2) / 2)
+    given = {**values, s.G: normals}
+    rounding = {name: UNIT * abs(value) for name, value in values.items()}
+
+    def at(formula: Expr) -> Any:
+        if formula.is_Rational:
+            return float(formula)
+        value, error = with_error(formula, given, rounding)
+        return value + error if level is Level.FINE else value
+
+    spectrum = spectrum_of(law)
+    nodes = [at(value) for value, _ in (*spectrum.atoms, *spectrum.densities)]
+    weights = [at(weight) for _, weight in spectrum.atoms]
+    weights += [at(weight) * density / density.sum() for _, weight in spectrum.densities]
+    is_met = np.hstack(weights) != 0
+    return Eigenvalues(np.hstack(nodes)[is_met], np.hstack(weights)[is_met])

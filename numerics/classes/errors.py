@@ -1,0 +1,61 @@
+"""The error rates of normal scores, as logarithms, since a rate may be far below the range of float64."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.special import log_ndtr, logsumexp
+from sympy import Expr, Symbol
+
+from derive.classes import symbols as k
+from derive.classes.equations import LEADS, alike_error
+from derive.problems import symbols as s
+from numerics.classes.algebra import evaluate
+from numerics.classes.fixed_point import Level
+from numerics.classes.orthants import log_class_errors
+from numerics.classes.point import ClassesAt
+from numerics.evaluation.numbers import with_error
+from numerics.support.float64 import Floats
+
+_LEAD = Symbol("lead", real=True)
+_ALIKE_ERROR = alike_error(_LEAD)
+_FAR_LEAD = 30
+"""Beyond this lead, two rivals win together less than 1e-27 times as often as one does."""
+
+# The degrees of the orthant's rule, by the level and then by the dimension of its integral.
+_DEGREES = {Level.FINE: (1, 40, 24, 13), Level.FINER: (1, 48, 30, 16)}
+
+
+def alike_errors(point: ClassesAt, known: Mapping[Expr, Any], level: Level) -> dict[Symbol, float]:
+    """The error, and the training error if it is needed, from the numbers m, q and V."""
+    wanted = [k.ERROR, k.TRAINING_ERROR] if point.problem.needs(k.TRAINING_ERROR) else [k.ERROR]
+    return {name: _log_alike_error(point.count, evaluate(LEADS[name], known), level) for name in wanted}
+
+
+def _log_alike_error(classes: int, lead: float, level: Level) -> float:
+    """The fine level's result is moved by the error of its quadrature."""
+    if lead > _FAR_LEAD:
+        return float(np.log(classes - 1) + log_ndtr(-lead / np.sqrt(2)))
+    value, error = with_error(_ALIKE_ERROR, {k.count: classes, _LEAD: lead}, {})
+    return float(np.log(value + error if level is Level.FINE else value))
+
+
+def log_errors(point: ClassesAt, centres: Floats, q: Floats, level: Level) -> Floats:
+    """Each class's error, where column k of `centres` is the mean of the scores in class k."""
+    degree = _DEGREES[level][(point.count - 1) // 2]
+    return log_class_errors(centres, point.constants[s.sigma] ** 2 * q, degree)
+
+
+def fresh_readings(point: ClassesAt, fit: Mapping[Expr, Floats], level: Level) -> dict[Symbol, float]:
+    """The standard outputs, from the matrices m and q and the intercept, which have a row for each class."""
+    errors = log_errors(point, fit[k.m] + fit[k.BIAS], fit[k.q], level)
+    readings = {k.class_error(label): error for label, error in enumerate(errors)}
+    readings[k.ERROR] = logsumexp(errors, b=point.shares)
+    readings[s.m] = centred_trace(fit[k.m])
+    readings[s.q] = centred_trace(fit[k.q])
+    return readings
+
+
+def centred_trace(overlap: Floats) -> float:
+    """The mean eigenvalue of an overlap on the vectors that sum to 0."""
+    return float(np.trace(overlap) - overlap.sum() / len(overlap)) / (len(overlap) - 1)
