@@ -4,8 +4,10 @@ import re
 import shlex
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
+import grimp
 import pytest
 import sympy as sp
 
@@ -28,6 +30,18 @@ def test_derive_has_no_float_in_its_source_or_its_models():
     for model in derive.models():
         formulas = [*model.equations.values(), *model.outputs.values(), *(f for s in model.steps for f in s.formulas)]
         assert not any(formula.has(sp.Float) for formula in formulas)
+
+
+def test_no_files_import_each_other_in_a_circle():
+    """Imports inside functions count, and so do those for annotations."""
+    graph = grimp.build_graph("derive", "numerics", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(TopologicalSorter(imports).static_order())) > 400  # a circle raises, and names its files
+
+
+def test_the_workflows_hold_only_the_public_functions():
+    defined = [node for _, node in nodes_of("numerics/workflows") if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    assert defined and {node.name for node in defined} <= set(numerics.__all__)
 
 
 def test_help_imports_nothing_heavy():

@@ -300,7 +300,7 @@ def test_no_formula_is_given_for_what_does_not_exist(typed):
     asked = [
         (roots, "h", {"a": 1}),
         (roots, "k", {"a": 1}),
-        ("sqrt-lasso", "mse", {"delta": 0.3, "lambda": 0.05, "epsilon": 0.1, "sigma": 1}),
+        ("sqrt-lasso", "mse", {"delta": 0.3, "lambda": 0.05, "epsilon": 0.1}),
         ("bayes-error", "diff(error, mu)", {"mu": 0, "pi1": 0.5}),
         ("soft-svm", "diff(margin, tau)", {"delta": 100, "mu": 0.1, "sigma": 1, "pi1": 0.2}),
     ]

@@ -311,8 +311,8 @@ def test_nothing_is_written_where_a_package_is_missing(on, tmp_path, monkeypatch
     assert not list(tmp_path.glob("net.*"))
 
 
-def test_a_claim_on_a_model_that_cannot_be_certified_is_undecided(run):
-    assert run("verify poisson-regression mse<10 delta=3..3.1 lambda=1 gamma=1").status == 3
+def test_a_claim_on_a_model_that_cannot_be_certified_is_refused(run):
+    assert run("verify poisson-regression mse<10 delta=3..3.1 lambda=1 gamma=1").status == 2
 
 
 def test_a_term_that_is_zero_only_for_some_values_is_a_condition_of_the_expansion(on):
