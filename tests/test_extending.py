@@ -65,6 +65,11 @@ def test_the_manuals_data_model_agrees_with_its_simulation(monkeypatch):
     assert float(numerics.solve(model, {"delta": 3})["bias"]) == pytest.approx(0.4)
     mse = numerics.simulate(model, {"delta": 3}, features=100)["mse"]
     assert abs(mse.mean - mse.theory) < 4 * mse.stderr < 0.2 * mse.theory
+    as_law = {"kind": "response", "response": "0.6*normal(u, 1/4) + 0.4*normal(u + 1, 1/4)"}
+    plain = derive.scalarize(derive.Estimator("t^2/2", "w^2/20", as_law))
+    least, of_law = (numerics.solve(derive.bayes(each), {"delta": 3})["mse"] for each in (model, plain))
+    assert float(least) == pytest.approx(float(of_law), rel=1e-9)
+    assert least < mse.theory
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,7 +22,7 @@ from numerics.support.float64 import Floats
 _FRESH_SAMPLES = 20_000
 
 
-class Design(NamedTuple):
+class DataSet(NamedTuple):
     """`read` takes the fitted weights and intercept to the arrays of a mean over weights, and to any other readings."""
 
     x: Floats
@@ -43,14 +43,14 @@ class Aligned(NamedTuple):
     basis: Floats | None
 
 
-def draw_design(sampler: Sampler, generator: np.random.Generator) -> Design:
+def draw_design(sampler: Sampler, generator: np.random.Generator) -> DataSet:
     data = sampler.setting.data
     if isinstance(data, SingleIndex) and data.features is not None:
         return _of_random_features(sampler, generator, data.features)
     x, y, arrays, _, basis = draw_aligned(sampler, generator)
     if basis is None:
-        return Design(x, y, lambda weights, bias: (arrays | {s.w: weights}, {s.bias: bias}))
-    return Design(x @ basis.T, y, lambda weights, bias: (arrays | {s.w: weights @ basis}, {s.bias: bias}))
+        return DataSet(x, y, lambda weights, bias: (arrays | {s.w: weights}, {s.bias: bias}))
+    return DataSet(x @ basis.T, y, lambda weights, bias: (arrays | {s.w: weights @ basis}, {s.bias: bias}))
 
 
 def draw_aligned(sampler: Sampler, generator: np.random.Generator) -> Aligned:
@@ -93,7 +93,7 @@ def _cell(
     return arrays | {s.shape: shape}, basis
 
 
-def _of_random_features(sampler: Sampler, generator: np.random.Generator, features: RandomFeatures) -> Design:
+def _of_random_features(sampler: Sampler, generator: np.random.Generator, features: RandomFeatures) -> DataSet:
     """The overlaps and the mean score are read off fresh samples, so Gaussian equivalence is not assumed for them."""
     count = max(round(sampler.features / sampler.number(features.ratio)), 1)
     matrix = generator.standard_normal((count, sampler.features)) / math.sqrt(count)
@@ -113,4 +113,4 @@ def _of_random_features(sampler: Sampler, generator: np.random.Generator, featur
         return {s.w: weights}, dict(found)
 
     x, scores = draw(len(sampler.classes()))
-    return Design(x, sampler.responses(generator, scores), read)
+    return DataSet(x, sampler.responses(generator, scores), read)
