@@ -288,7 +288,7 @@ class Model:
     requirements: tuple[Expr, ...] = ()
     taken_as_positive: tuple[Expr, ...] = ()
     """Those of an estimator's requirements that are in the parameters alone, and that a statement must list."""
-    symmetries: tuple[Symmetry, ...] = None  # type: ignore[assignment]  # callers may pass None for none
+    symmetries: tuple[Symmetry, ...] = ()
     across: HasCrossings | None = None
     typed: Typed = Typed()
     means: Mapping[str, Expr] = field(default_factory=dict)
@@ -310,7 +310,6 @@ class Model:
         if len(self.equations) != len(self.unknowns):
             counts = f"{len(self.equations)} equations for {len(self.unknowns)} unknowns"
             raise InputError(f"{self.name} has {counts}; make the counts equal")
-        object.__setattr__(self, "symmetries", self.symmetries or ())
         for mapping in ("equations", "outputs", "boundaries", "drifts", "start"):
             object.__setattr__(self, mapping, Named(getattr(self, mapping)))
 
