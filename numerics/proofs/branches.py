@@ -1,6 +1,6 @@
-"""Where a root need not be unique, whether the cells' roots make one continuous function.
+"""Whether the roots of a proof's cells make one continuous function, where the equations may have several roots.
 
-Two roots that agree at one point of what two cells share agree on all of it, since each is isolated.
+Each cell's root is isolated. So two roots that agree at one point which their cells share agree at all such points.
 """
 
 from collections.abc import Sequence
@@ -16,20 +16,29 @@ from numerics.support.time_limit import check_deadline
 _CONTRACTIONS = 12
 
 
-class _Held:
-    """A cell's enclosed root."""
+class _CellRoot:
+    """The root that was enclosed on one cell."""
 
     def __init__(self, judge: Judge, finding: Finding) -> None:
-        self.root, ends = finding.witness.roots[()], (finding.witness.cell[p.name] for p in judge.model.parameters)
-        self.site = Site(judge.model, (), tuple(ends), judge.question)
+        ends = tuple(finding.witness.cell[parameter.name] for parameter in judge.model.parameters)
+        self.root = finding.witness.roots[()]
+        self.site = Site(judge.model, (), ends, judge.question)
         prepared = self.site.prepare(self.root.exact)
         assert finding.enclosure is not None and prepared is not None
-        self.enclosure, self.encloser, self.sought = finding.enclosure, prepared.encloser, prepared.equations.sought
+        self.enclosure = finding.enclosure
+        self.encloser = prepared.encloser
+        self._sought = prepared.equations.sought
+
+    def has_the_coordinates_of(self, other: "_CellRoot") -> bool:
+        has_same_zeros = (self.root.exact or {}) == (other.root.exact or {})
+        return has_same_zeros and self._sought == other._sought and self.encloser.size == other.encloser.size
 
     def predicted(self, point: Sequence[arb]) -> list[arb]:
+        """The linear prediction of the root at a point of the cell. The enclosure's box lies round it."""
         with working_precision(self.root.bits):
             centre = self.site.place().centre
-        return self.enclosure.predict(self.root.centre, [point[axis] - centre[axis] for axis in self.encloser.axes])
+        offsets = [point[axis] - centre[axis] for axis in self.encloser.axes]
+        return self.enclosure.predict(self.root.centre, offsets)
 
 
 def is_one_branch(judge: Judge, findings: Sequence[Finding]) -> bool:
@@ -37,31 +46,29 @@ def is_one_branch(judge: Judge, findings: Sequence[Finding]) -> bool:
     if model.is_unique or not model.unknowns or len(findings) <= 1:
         return True
     # Coordinates that move with the parameters could mean different things in two cells.
-    if any(u.origin.symbols or u.scale.symbols for u in model.unknowns):
+    if any(unknown.origin.symbols or unknown.scale.symbols for unknown in model.unknowns):
         return False
     if any(finding.enclosure is None or () not in finding.witness.roots for finding in findings):
         return False
-    held = [_Held(judge, finding) for finding in findings]
+    roots = [_CellRoot(judge, finding) for finding in findings]
     for i, j, point in touching(model, [finding.witness.cell for finding in findings]):
         check_deadline()
-        with working_precision(max(held[i].root.bits, held[j].root.bits)):
-            if not (_lies_in(point, held[i], held[j]) or _lies_in(point, held[j], held[i])):
+        with working_precision(max(roots[i].root.bits, roots[j].root.bits)):
+            if not (_lies_in(point, roots[i], roots[j]) or _lies_in(point, roots[j], roots[i])):
                 return False
     return True
 
 
-def _lies_in(point: Cell, inner: _Held, outer: _Held) -> bool:
-    """Whether one cell's root at a point is in the box in which the other's is the only one."""
-    shapes = [(held.sought, held.root.exact or {}, held.encloser.size) for held in (inner, outer)]
-    if shapes[0] != shapes[1]:
+def _lies_in(point: Cell, inner: _CellRoot, outer: _CellRoot) -> bool:
+    """Whether, at a point, the inner root is in the box in which the outer root is the only one."""
+    if not inner.has_the_coordinates_of(outer):
         return False
     place = place_of(point.values())
     box = [middle + side for middle, side in zip(inner.predicted(place.centre), inner.enclosure.box, strict=True)]
-    target = list(zip(outer.predicted(place.centre), outer.enclosure.box, strict=True))
+    outer_centre = outer.predicted(place.centre)
     for _ in range(_CONTRACTIONS):
-        if all(
-            side.is_finite() and side.contains(ball - middle) for ball, (middle, side) in zip(box, target, strict=True)
-        ):
+        sides = zip(box, outer_centre, outer.enclosure.box, strict=True)
+        if all(side.is_finite() and side.contains(ball - middle) for ball, middle, side in sides):
             return True
         box = inner.encloser.contract(place, box)
     return False

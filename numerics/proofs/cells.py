@@ -1,4 +1,7 @@
-"""Boxes of parameter values in exact numbers, and whether some cover another."""
+"""Cells, which are boxes of parameter values in exact numbers, and whether some cells cover a larger box.
+
+Covering is decided on ranks: along each parameter, every end is replaced by its place in the order of all the ends.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cmp_to_key
@@ -12,94 +15,153 @@ from derive.terms.balls import enclose
 from derive.terms.identities import sign_of
 from derive.terms.term import Term, number
 from derive.terms.text import text_of
-from numerics.proofs.stored import Stored
+from numerics.proofs.stored import Stored, Variable
 from numerics.support.time_limit import Unsettled
 
 Cell = Mapping[str, tuple[Term, Term]]
 """Both ends for every parameter, as simplified constants. They are the same term where it is fixed."""
 
-_Ranks = tuple[tuple[int, int], ...]
+
+class _Range(NamedTuple):
+    """The ranks of a cell's two ends along one parameter."""
+
+    lower: int
+    upper: int
+
+
+_Ranked = tuple[_Range, ...]
+"""A cell in ranks, with a range for each parameter."""
+
+_Region = tuple[_Ranked, list[_Ranked]]
+"""A part of the box, with the cells that may cover it."""
 
 
 class Place(NamedTuple):
-    """A cell in balls: one for each parameter, exact if it has a range, and for each range the offsets from it."""
+    """A cell in balls. Each parameter has a `centre`, and each one that has a range has a ball of `offsets` from it.
+
+    The centre of a range is an exact number.
+    """
 
     centre: Sequence[arb]
     offsets: Sequence[arb]
 
 
 def place_of(ends: Iterable[tuple[Term, Term]]) -> Place:
-    centre, offsets = [], []
+    centre = []
+    offsets = []
     for lower, upper in ends:
-        centre.append(enclose(lower) if lower is upper else ((enclose(lower) + enclose(upper)) / 2).mid())
-        if lower is not upper:
-            offsets.append((enclose(lower) - centre[-1]).union(enclose(upper) - centre[-1]))
+        if lower is upper:
+            centre.append(enclose(lower))
+            continue
+        middle = ((enclose(lower) + enclose(upper)) / 2).mid()
+        centre.append(middle)
+        offsets.append((enclose(lower) - middle).union(enclose(upper) - middle))
     return Place(centre, offsets)
 
 
 def compare(a: Term, b: Term) -> int:
+    """The proved sign of a - b, for two constants."""
     if a.op == b.op == "number":
         return int(a.value > b.value) - int(a.value < b.value)
-    if (sign := sign_of(subtract(a, b))) is None:
+    sign = sign_of(subtract(a, b))
+    if sign is None:
         raise Unsettled(f"the ends {text_of(a)} and {text_of(b)} cannot be told apart")
     return sign
 
 
-def _ranked(model: Stored, cells: Sequence[Cell]) -> list[_Ranks]:
-    """Ends as their places in order. A range of whole numbers reaches up to the next one."""
-    columns = []
-    for p in model.parameters:
-        ends = [(lower, add(upper, number(1)) if p.integer else upper) for lower, upper in (c[p.name] for c in cells)]
-        order = sorted({end for pair in ends for end in pair}, key=cmp_to_key(compare))
-        rank = dict(zip(order, accumulate((compare(b, a) for a, b in pairwise(order)), initial=0), strict=True))
-        columns.append([(rank[lower], rank[upper]) for lower, upper in ends])
-    return list(zip(*columns, strict=True)) if columns else [()] * len(cells)
+def _ranked(model: Stored, cells: Sequence[Cell]) -> list[_Ranked]:
+    if not model.parameters:
+        return [()] * len(cells)
+    columns = [_ranges_along(parameter, cells) for parameter in model.parameters]
+    return list(zip(*columns, strict=True))
+
+
+def _ranges_along(parameter: Variable, cells: Sequence[Cell]) -> list[_Range]:
+    """A range of whole numbers is taken to reach up to the next whole number, so that neighbouring ranges meet."""
+    ends = [cell[parameter.name] for cell in cells]
+    if parameter.integer:
+        ends = [(lower, add(upper, number(1))) for lower, upper in ends]
+    in_order = sorted({end for pair in ends for end in pair}, key=cmp_to_key(compare))
+    # Two spellings of one number get the same rank.
+    rises = (compare(later, earlier) for earlier, later in pairwise(in_order))
+    rank = dict(zip(in_order, accumulate(rises, initial=0), strict=True))
+    return [_Range(rank[lower], rank[upper]) for lower, upper in ends]
 
 
 def covers(model: Stored, cells: Sequence[Cell], box: Cell) -> bool:
-    """Whether every point of the box is shown to be in a cell. The cells must come from cuts right across."""
+    """Whether every point of the box is shown to be in a cell. The cells must come from cuts right across the box."""
     whole, *ranked = _ranked(model, [box, *cells])
-    pending = [(whole, ranked)]
+    pending: list[_Region] = [(whole, ranked)]
     while pending:
-        region, inside = pending.pop()
-        if any(all(a <= c and d <= b for (a, b), (c, d) in zip(cell, region, strict=True)) for cell in inside):
+        region, candidates = pending.pop()
+        if any(_contains(cell, region) for cell in candidates):
             continue
-        parts = next(
-            (parts for axis in range(len(region)) if len(parts := list(_slabs(region, inside, axis))) > 1), None
-        )
-        if parts is None:
+        parts = _cut(region, candidates)
+        if not parts:
             return False
         pending += parts
     return True
 
 
-def _slabs(region: _Ranks, cells: list[_Ranks], axis: int) -> Iterator[tuple[_Ranks, list[_Ranks]]]:
-    """The whole region in slabs, cut wherever no cell lies across, each with its cells."""
-    (start, end), reach = region[axis], region[axis][0]
-    group: list[_Ranks] = []
+def _contains(cell: _Ranked, region: _Ranked) -> bool:
+    pairs = zip(cell, region, strict=True)
+    return all(outer.lower <= inner.lower and inner.upper <= outer.upper for outer, inner in pairs)
+
+
+def _cut(region: _Ranked, cells: list[_Ranked]) -> list[_Region]:
+    """The region's slabs along the first axis on which it has more than one; none if there is no such axis."""
+    for axis in range(len(region)):
+        slabs = list(_slabs(region, cells, axis))
+        if len(slabs) > 1:
+            return slabs
+    return []
+
+
+def _slabs(region: _Ranked, cells: list[_Ranked], axis: int) -> Iterator[_Region]:
+    """The whole region in slabs, cut wherever no cell lies across. Each slab comes with its own cells."""
+
+    def slab(lower: int, upper: int) -> _Ranked:
+        return (*region[:axis], _Range(lower, upper), *region[axis + 1 :])
+
+    start, end = region[axis]
+    reach = start
+    group: list[_Ranked] = []
     for cell in sorted(cells, key=lambda cell: cell[axis]):
-        if group and start < reach <= cell[axis][0] and reach < end:
-            yield (*region[:axis], (start, reach), *region[axis + 1 :]), group
-            start, group = reach, []
+        begins_past_the_group = start < reach <= cell[axis].lower
+        if group and begins_past_the_group and reach < end:
+            yield slab(start, reach), group
+            start = reach
+            group = []
         group.append(cell)
-        reach = max(reach, cell[axis][1])
-    yield (*region[:axis], (start, end), *region[axis + 1 :]), group
+        reach = max(reach, cell[axis].upper)
+    yield slab(start, end), group
 
 
 def touching(model: Stored, cells: Sequence[Cell]) -> Iterator[tuple[int, int, Cell]]:
-    """Each pair of cells that meet along every parameter that is not a whole number, with a point that they share."""
+    """The positions of each two cells that share a point, and such a point.
+
+    The cells are swept along the parameter that is cut most finely, so that few pairs are compared.
+    """
     ranked = _ranked(model, cells)
-    whole = [parameter.integer for parameter in model.parameters]
-    lead = max(range(len(whole)), key=lambda axis: len({cell[axis] for cell in ranked}), default=0)
-    open_cells: list[int] = []
+    axes = range(len(model.parameters))
+    lead = max(axes, key=lambda axis: len({cell[axis] for cell in ranked}), default=0)
+    within_reach: list[int] = []
     for i in sorted(range(len(cells)), key=lambda index: ranked[index][lead : lead + 1]):
-        open_cells = [j for j in open_cells if not whole or ranked[j][lead][1] >= ranked[i][lead][0]]
-        for j in open_cells:
-            pairs = list(zip(ranked[i], ranked[j], strict=True))
-            if all(max(a, c) + strict <= min(b, d) for ((a, b), (c, d)), strict in zip(pairs, whole, strict=True)):
-                shared = (
-                    cells[i if a >= c else j][p.name][0]
-                    for p, ((a, _), (c, _)) in zip(model.parameters, pairs, strict=True)
-                )
-                yield i, j, {p.name: (value, value) for p, value in zip(model.parameters, shared, strict=True)}
-        open_cells.append(i)
+        if axes:
+            within_reach = [j for j in within_reach if ranked[j][lead].upper >= ranked[i][lead].lower]
+        for j in within_reach:
+            if not all(map(_ranges_meet, model.parameters, ranked[i], ranked[j])):
+                continue
+            point = {}
+            for parameter, first, second in zip(model.parameters, ranked[i], ranked[j], strict=True):
+                later = cells[i] if first.lower >= second.lower else cells[j]
+                value, _ = later[parameter.name]
+                point[parameter.name] = (value, value)
+            yield i, j, point
+        within_reach.append(i)
+
+
+def _ranges_meet(parameter: Variable, first: _Range, second: _Range) -> bool:
+    """Ranges of whole numbers that only abut share no value, since each reaches one past its last."""
+    overlap = min(first.upper, second.upper) - max(first.lower, second.lower)
+    return overlap > 0 if parameter.integer else overlap >= 0

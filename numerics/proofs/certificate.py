@@ -16,8 +16,12 @@ from numerics.proofs.enclosures import ORDERS, Root
 from numerics.proofs.judge import Finding, Judge, Witness
 from numerics.proofs.stored import Json, Stored, read_model
 
-FORMAT, VERSION = "sharpbounds certificate", 2
+FORMAT = "sharpbounds certificate"
+VERSION = 2
 MAX_BITS = 2**19
+
+_LEAST_BITS = 16
+_NO_VERDICT = "it holds neither a proof nor one counterexample inside the box"
 
 
 class Invalid(Exception):
@@ -49,44 +53,71 @@ def faces(model: Stored, box: Cell) -> Iterator[Cell]:
 def interior(model: Stored, box: Cell) -> Cell | None:
     """The least box that holds all of the box's points that are inside the domains, or None if there are none."""
     inner = dict(box)
-    for p in model.parameters:
-        lower, upper = box[p.name]
-        if p.integer:
-            lower, upper = (end if p.admits(end) else add(end, number(step)) for end, step in ((lower, 1), (upper, -1)))
-        if compare(lower, upper) > 0 or (compare(lower, upper) == 0 and not p.admits(lower)):
+    for parameter in model.parameters:
+        lower, upper = box[parameter.name]
+        if parameter.integer and not parameter.admits(lower):
+            lower = add(lower, number(1))
+        if parameter.integer and not parameter.admits(upper):
+            upper = add(upper, number(-1))
+        order = compare(lower, upper)
+        if order > 0 or (order == 0 and not parameter.admits(lower)):
             return None
-        inner[p.name] = lower, upper
+        inner[parameter.name] = lower, upper
     return inner
 
 
 def establish(proof: Proof, verdict: str) -> None:
     """Raises `Invalid` unless the findings show the verdict. Nothing is called proved or refuted otherwise."""
-    model, box, findings = proof.judge.model, proof.box, proof.findings
     if verdict not in ("proved", "refuted"):
-        raise Invalid("it holds neither a proof nor one counterexample inside the box")
-    for index, finding in enumerate(findings):
-        if finding.holds is not (verdict == "proved"):
-            raise Invalid(f"cell {index} does not show that the claim is {str(verdict == 'proved').lower()}")
-    cells = [finding.witness.cell for finding in findings]
-    inner, outside = interior(model, box), list(faces(model, box))
+        raise Invalid(_NO_VERDICT)
+    is_proof = verdict == "proved"
+    for index, finding in enumerate(proof.findings):
+        if finding.holds is not is_proof:
+            raise Invalid(f"cell {index} does not show that the claim is {'true' if is_proof else 'false'}")
     for end in proof.ends:
-        kinds = ([(p.name, p.integer) for p in each.judge.model.parameters] for each in (end, proof))
-        if next(kinds) != next(kinds) or not any(covers(model, [face], end.box) for face in outside):
-            raise Invalid("it has a model for something that is not an end of the box")
+        _require_face(proof, end)
         establish(end, verdict)
-    if verdict == "refuted":
-        is_inside = all(covers(model, [box], cell) and interior(model, cell) is not None for cell in cells)
-        if len(cells) + len(proof.ends) != 1 or not is_inside:
-            raise Invalid("it holds neither a proof nor one counterexample inside the box")
+    if is_proof:
+        _require_cover(proof)
+    else:
+        _require_counterexample(proof)
+
+
+def _require_face(proof: Proof, end: Proof) -> None:
+    """An end's own model has the same parameters, and speaks only for a face at which the proof's does not hold."""
+    model = proof.judge.model
+    has_same_parameters = _kinds_of(end.judge.model) == _kinds_of(model)
+    if not has_same_parameters or not any(covers(model, [face], end.box) for face in faces(model, proof.box)):
+        raise Invalid("it has a model for something that is not an end of the box")
+
+
+def _kinds_of(model: Stored) -> list[tuple[str, bool]]:
+    return [(parameter.name, parameter.integer) for parameter in model.parameters]
+
+
+def _require_counterexample(proof: Proof) -> None:
+    model = proof.judge.model
+    cells = [finding.witness.cell for finding in proof.findings]
+    is_inside = all(covers(model, [proof.box], cell) and interior(model, cell) is not None for cell in cells)
+    if len(cells) + len(proof.ends) != 1 or not is_inside:
+        raise Invalid(_NO_VERDICT)
+
+
+def _require_cover(proof: Proof) -> None:
+    """The ends cover every face that is outside the domains, and the cells cover the rest with one branch of roots."""
+    model = proof.judge.model
+
+    def is_covered_by_an_end(part: Cell) -> bool:
+        return any(covers(model, [end.box], part) for end in proof.ends)
+
+    if is_covered_by_an_end(proof.box):  # a box that is all on a face needs nothing else
         return
-    # A box that is all on a face needs nothing else.
-    if any(covers(model, [end.box], box) for end in proof.ends):
-        return
-    if not all(any(covers(model, [end.box], face) for end in proof.ends) for face in outside):
+    if not all(map(is_covered_by_an_end, faces(model, proof.box))):
         raise Invalid("the box reaches outside a domain")
-    if inner is not None and not covers(model, cells, inner):
+    inner = interior(model, proof.box)
+    if inner is not None and not covers(model, [finding.witness.cell for finding in proof.findings], inner):
         raise Invalid("its cells do not cover the box")
-    if not is_one_branch(proof.judge, findings):
+    if not is_one_branch(proof.judge, proof.findings):
         raise Invalid("neighbouring cells are not shown to hold the same root")
 
 
@@ -112,32 +143,40 @@ def _read_box(model: Stored, data: Json, outer: Cell) -> Cell:
         lower, upper = outer[name] if is_left_out else map(_constant, data[name])
         if not (parameter.admits(lower, closure=True) and parameter.admits(upper, closure=True)):
             raise Invalid(f"a range of {name} is not in its domain")
-        if compare(lower, upper) > 0:
+        order = compare(lower, upper)
+        if order > 0:
             raise Invalid(f"a range of {name} is empty")
-        cell[name] = lower, upper if compare(lower, upper) else lower
+        cell[name] = (lower, lower) if order == 0 else (lower, upper)
     return cell
 
 
 def _dyadic(text: str) -> arb:
+    """An exact binary number, written as a hexadecimal mantissa, "p" and a decimal exponent."""
     mantissa, exponent = text.split("p")
     return arb((fmpz(int(mantissa, 16)), fmpz(int(exponent))))
 
 
+def _read_root(data: Json, bits: int) -> Root:
+    if type(data["order"]) is not int or data["order"] not in ORDERS:
+        raise Invalid("a root's order is not known")
+    exact = None
+    if "exact" in data:
+        exact = {symbol(name): _constant(value) for name, value in data["exact"].items()}
+    centre = list(map(_dyadic, data["centre"]))
+    radius = list(map(_dyadic, data["radius"]))
+    return Root(centre, radius, data["order"], bits, exact)
+
+
 def _read_witness(model: Stored, data: Json, box: Cell) -> Witness:
-    bits, roots = data["bits"], {}
-    if type(bits) is not int or not 16 <= bits <= MAX_BITS:
+    bits = data["bits"]
+    if type(bits) is not int or not _LEAST_BITS <= bits <= MAX_BITS:
         raise Invalid("a cell's precision is out of range")
-    for path, root in data["roots"].items():
-        if type(root["order"]) is not int or root["order"] not in ORDERS:
-            raise Invalid("a root's order is not known")
-        exact = {symbol(name): _constant(value) for name, value in root["exact"].items()} if "exact" in root else None
-        centre, radius = (list(map(_dyadic, root[key])) for key in ("centre", "radius"))
-        roots[tuple(filter(None, path.split("/")))] = Root(centre, radius, root["order"], bits, exact)
+    roots = {tuple(filter(None, path.split("/"))): _read_root(root, bits) for path, root in data["roots"].items()}
     return Witness(_read_box(model, data["box"], box), data["route"], bits, roots)
 
 
 def read_proof(data: Json, claim: str) -> Proof:
-    """With its cells not yet judged. Raises ValueError, LookupError and the like for data of the wrong shape."""
+    """The proof with its cells not yet judged. Data of the wrong shape raise ValueError, LookupError and the like."""
     model = read_model(data["model"])
     box = _read_box(model, data["box"], {})
     findings = [Finding(_read_witness(model, cell, box)) for cell in data["cells"]]

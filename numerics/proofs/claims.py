@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from derive.errors import InputError, quoted
@@ -12,7 +13,10 @@ MAX_ORDER = 3
 
 
 class Claim(NamedTuple):
-    """Its symbols are named as the parameters and outputs are. `varied` are those of its derivatives."""
+    """A claim as it was typed, with symbols named after the parameters and the outputs.
+
+    A chain such as a < b <= c has its sides and its signs. `varied` has the parameters of the claim's derivatives.
+    """
 
     text: str
     chains: tuple[tuple[tuple[Term, ...], tuple[str, ...]], ...]
@@ -20,19 +24,24 @@ class Claim(NamedTuple):
 
     @property
     def comparisons(self) -> list[Term]:
-        pairs = (zip(signs, sides, sides[1:], strict=False) for sides, signs in self.chains)
-        return [Term(*link) for chain in pairs for link in chain]
+        """Each link of each chain."""
+        found = []
+        for sides, signs in self.chains:
+            found += [Term(sign, left, right) for sign, (left, right) in zip(signs, pairwise(sides), strict=True)]
+        return found
 
 
 def _order(term: Term) -> int:
+    """How deeply the term's derivatives nest."""
     return max((1 + _order(slope.args[0]) for slope in term.find("diff")), default=0)
 
 
 def read_claim(text: str, is_whole: Mapping[str, bool], outputs: Collection[str]) -> Claim:
-    """Chains of comparisons, joined by `and`. `is_whole` says it of each parameter."""
+    """Chains of comparisons, joined by `and`. `is_whole` says of each parameter whether it is a whole number."""
     if not isinstance(text, str):
         raise InputError(f'{quoted(text)} is not a claim; write one as text, such as "error < 1/4"')
-    names, chains = {name: symbol(name) for name in (*outputs, *is_whole)}, []
+    names = {name: symbol(name) for name in (*outputs, *is_whole)}
+    chains = []
     for part in re.split(r"\band\b", text):
         if "!=" in part or "≠" in part:
             raise InputError("a claim cannot use !=; write abs(a - b) > 0")

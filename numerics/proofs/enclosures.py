@@ -19,6 +19,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache, partial, reduce
 from itertools import chain
+from typing import NamedTuple
 
 from flint import arb, arb_mat, ctx
 
@@ -41,37 +42,52 @@ _INFLATIONS = 5
 
 @dataclass(frozen=True, eq=False)
 class Root:
-    """Exact numbers near the root at a cell's centre, how far it may stray, Taylor's order and the precision.
-
-    Order 1 is the plain Krawczyk test, for a point. `exact` has the values of any unknowns that are known exactly.
-    """
+    """A search's proposal for the root on one cell. A bad proposal can only make the test fail."""
 
     centre: Balls
+    """Exact coordinates close to the root at the cell's centre."""
     radius: Balls
+    """How far the root may stray from its linear prediction."""
     order: int
+    """The order of Taylor's formula. Order 1 is the plain Krawczyk test, for a point."""
     bits: int
+    """The working precision."""
     exact: Mapping[Term, Term] | None = None
+    """The values of any unknowns that are known exactly."""
 
 
 @dataclass(frozen=True)
 class Enclosure:
-    """If `values` is not None, they enclose the formulas and checks, and `box` holds one root for each point.
-
-    The rest is advice for a search: the formulas at the centre, balls that show the rounding, the radius that seems
-    needed, and the Taylor forms of the formulas, or of the residuals if those failed.
-    """
+    """What the test shows on one cell. Only `values` and `box` are proved; the other fields advise a search."""
 
     slopes: list[list[arb]]
+    """The root's linear prediction: a row for each unknown, and a column for each parameter that has a range."""
     at_centre: Balls
+    """The formulas at the cell's centre."""
     noise: Balls
+    """Balls whose widths show the rounding."""
     values: Balls | None = None
+    """Enclosures of the formulas and then of the checks, or None if the test failed."""
     box: Balls = ()
+    """At each point of the cell, exactly one root is within this of the prediction."""
     needed: Balls = ()
+    """The radius that the root seems to need."""
     forms: Sequence[Balls] = ()
+    """The Taylor forms of the formulas, or of the residuals if the test failed."""
 
     def predict(self, centre: Balls, offsets: Balls) -> list[arb]:
         moves = (sum(slope * offset for slope, offset in zip(row, offsets, strict=True)) for row in self.slopes)
         return [middle + move for middle, move in zip(centre, moves, strict=True)]
+
+
+class _Expansion(NamedTuple):
+    """The residuals and then the formulas on a cell, by Taylor's formula."""
+
+    forms: list[Balls]
+    """Each function's coefficients: those of the lower orders at the centre, and the highest over the whole cell."""
+    plain: Balls
+    """Each function evaluated on the whole cell at once."""
+    checks: Balls
 
 
 def _symmetric(radii: Balls) -> list[arb]:
@@ -93,23 +109,29 @@ def _rows(results: Balls, count: int) -> list[Balls]:
 
 @lru_cache(maxsize=64)
 def _monomials(axes: int, size: int, order: int, for_krawczyk: bool) -> Program:
-    """Those of a Taylor form, each over its factorials, from the offsets."""
+    """A program from the offsets to the monomials of a Taylor form, each divided by its factorials."""
     graph = Graph()
     offsets = [graph.input() for _ in range(axes + size)]
 
     def monomial(index: Index) -> Node:
         # In (∂G/∂y) y a term counts once for each factor of y, and the two y are independent: no squares there.
-        in_root = sum(offset >= axes for offset in index) * for_krawczyk
-        weight = graph.number(Fraction(max(in_root, 1), math.prod(map(math.factorial, Counter(index).values()))))
-        times = partial(graph.apply, "multiply") if in_root else graph.multiply
-        return graph.multiply(reduce(times, [offsets[offset] for offset in index]) if index else graph.one, weight)
+        factors_of_y = sum(offset >= axes for offset in index) if for_krawczyk else 0
+        factorials = math.prod(map(math.factorial, Counter(index).values()))
+        weight = graph.number(Fraction(max(factors_of_y, 1), factorials))
+        times = partial(graph.apply, "multiply") if factors_of_y else graph.multiply
+        product = reduce(times, [offsets[offset] for offset in index]) if index else graph.one
+        return graph.multiply(product, weight)
 
     return compile_graph(graph, offsets, list(map(monomial, indices_up_to(order, axes + size))), PROVED)
 
 
 class Encloser:
-    """For a `Crossing`, each fading tail is a ball that holds it on the whole box. Brouwer's theorem then still gives
-    a root in K, though not that it is the only one."""
+    """Encloses the root of one system, and some formulas in it, on any cell whose ranges are along the `axes`.
+
+    The `formulas` get tight Taylor forms, and the `checks` only plain enclosures. For a `Crossing`, each fading tail
+    is a ball that holds it on the whole box. Brouwer's theorem then still gives a root in K, but not that it is the
+    only one.
+    """
 
     primitives = PROVED
 
@@ -117,20 +139,25 @@ class Encloser:
         self, equations: Equations, formulas: Terms, checks: Terms, axes: Sequence[int], crossing: Crossing | None
     ) -> None:
         self._fading = () if crossing is None else crossing.fading
-        self.terms, self.axes, self._axes = [*formulas, *checks], tuple(axes), len(axes)
-        tails = [name for name, *_ in self._fading]
+        self.terms = [*formulas, *checks]
+        self.axes = tuple(axes)
+        self._axes = len(axes)
+        tails = [tail.symbol for tail in self._fading]
         self._graph = OffsetGraph(equations, formulas, checks, axes, self.primitives, tails)
         if crossing is not None:
-            distances = [crossing.norm, *(equations.simplify(distance) for *_, distance in self._fading)]
+            distances = [crossing.norm, *(equations.simplify(tail.distance) for tail in self._fading)]
             self._distances = OffsetGraph(equations, [], distances, axes, self.primitives, tails)
-        self.size, self.base_size, self.dimension = self._graph.size, len(equations.sought), self._graph.dimension
-        self._all, self._no_slopes = range(self.size + len(formulas)), [arb(0)] * (self.size * self._axes)
+        self.base_size = len(equations.sought)
+        self.size = self._graph.size  # with the unknowns' derivatives, if a formula has any
+        self.dimension = self._graph.dimension
+        self._all = range(self.size + len(formulas))  # the residuals, and then the formulas
+        self._no_slopes = [arb(0)] * (self.size * self._axes)
 
     def _arguments(self, place: Place, tails: Balls, centre: Balls) -> list[arb]:
         return [*place.centre, *tails, *(ball.mid() for ball in self._graph.switches(*place.centre)), *centre]
 
     def _on(self, place: Place, box: Balls, degrees: tuple[int, ...], rows: range, checks: bool = False) -> Balls:
-        """Over a box of coordinates, with the parameters over the place if it has offsets."""
+        """Some functions' derivatives of some degrees, over a box of coordinates and over the place's offsets."""
         given = self._arguments(place, [arb(0)] * len(self._fading), box)
         offsets = place.offsets or [arb(0)] * self._axes
         program = self._graph.program(degrees, rows, checks)
@@ -153,71 +180,102 @@ class Encloser:
         flat = Enclosure([[arb(0)] * self._axes] * self.size, [], [])
         if self._fading or (found := self.unique_root(place, guess)) is None:
             return flat
-        values = self._on(place, found[1], (0,), self._all[self.size :], checks=True)
-        # It has no box round a prediction, and so cannot be joined to a neighbour's root.
+        _, round_the_root = found
+        values = self._on(place, round_the_root, (0,), self._all[self.size :], checks=True)
+        # This enclosure has no box round a prediction, and so cannot be joined to a neighbour's root.
         return replace(flat, at_centre=values, values=values, box=[arb.nan()] * self.size)
 
     def inverse(self, rows: list[Balls]) -> arb_mat:
+        """Y, from the rows that `linearize` gives."""
         jacobian = [row[1 + self._axes :] for row in rows[: self.size]]
         return approximate_inverse(arb_mat(jacobian)) if self.size else arb_mat(0, 0)
 
     def _tails(self, place: Place, centre: Balls, over_cell: Balls) -> list[arb]:
-        """A tail is 0 for a norm that is not positive, and grows with the norm over the distance."""
+        """Each fading tail on the whole cell. It is 0 unless the norm is positive, and grows with norm/distance."""
         given = self._arguments(place, [arb(0)] * len(self._fading), centre)
         norm, *distances = self._distances.program((0,), range(0), with_checks=True)(*given, *over_cell)
         tails = []
-        for (_, order, _), distance in zip(self._fading, distances, strict=True):
+        for tail, distance in zip(self._fading, distances, strict=True):
             if not (distance > 0 and norm.is_finite()):
                 return [arb.nan()] * len(self._fading)
-            most = arb(0) if norm <= 0 else truncated_moment(order, -distance.lower() / norm.upper())
+            most = arb(0) if norm <= 0 else truncated_moment(tail.order, -distance.lower() / norm.upper())
             tails.append(most.union(arb(0)))
         return tails
 
     def enclose(self, place: Place, root: Root) -> Enclosure:
+        """The test that this module's opening describes."""
         if root.order == 1:
             return self._enclose_plainly(place, root)
-        size, axes = self.size, self._axes
         rows = self.linearize(place, root.centre)
         inverse = self.inverse(rows)
-        slopes = (-inverse * arb_mat(size, axes, [x for row in rows[:size] for x in row[1 : 1 + axes]])).mid()
-        steps = (inverse * _column([row[0] for row in rows[:size]])).entries()
-        at_centre = [row[0] for row in rows[size:]]
-        advice = Enclosure(slopes.tolist(), at_centre, [*map(operator.add, steps, root.centre), *at_centre])
+        slopes = self._prediction(rows, inverse)
+        advice = self._first_advice(rows, inverse, slopes, root)
         if not _finite([*inverse.entries(), *slopes.entries(), *root.centre]):
             return advice
-        over_cell = [*slopes.entries(), *place.offsets, *_symmetric(root.radius)]
-        tails = self._tails(place, root.centre, over_cell) if self._fading else []
-        if not _finite(tails):
+        expansion = self._expansion(place, root, slopes)
+        if expansion is None:
             return advice
-        given, zeros = self._arguments(place, tails, root.centre), [arb(0)] * (axes + size)
-        program = self._graph.program(tuple(range(root.order)), self._all)
-        lower = _rows(program(*given, *slopes.entries(), *zeros), len(rows))
-        # Wide balls have few digits to keep, and an integral costs much less with fewer.
-        with working_precision(ctx.prec // 2 if self.dimension and axes else ctx.prec):
-            results = self._graph.program((0, root.order), self._all, with_checks=True)(*given, *over_cell)
-        split = len(results) - (len(self.terms) + size - len(rows))
-        highest = _rows(results[:split], len(rows))
-        if not all(_finite(row) for row in (*lower[:size], *highest[:size])):
-            return advice
-        # One row of Taylor coefficients for each function.
-        forms = [[*at_centre, *over[1:]] for at_centre, over in zip(lower, highest, strict=True)]
-        scaled = inverse * arb_mat(size, math.comb(axes + size + root.order, root.order), [*chain(*forms[:size])])
+        coefficients = math.comb(self._axes + self.size + root.order, root.order)
+        scaled = inverse * arb_mat(self.size, coefficients, [*chain(*expansion.forms[: self.size])])
         box, image = self._krawczyk(scaled, place, root)
         advice = replace(advice, needed=[ball.abs_upper() for ball in image])
         if box is None:
             return replace(advice, forms=scaled.tolist())
-        monomials = _column(_monomials(axes, size, root.order, for_krawczyk=False)(*place.offsets, *image))
-        values, kept = [], []
-        for form, over in zip(forms[size:], highest[size:], strict=True):
-            reduced = arb_mat([form]) - arb_mat(1, size, form[1 + axes : 1 + axes + size]).mid() * scaled
-            taylor, plain = (reduced * monomials)[0, 0], over[0]
+        monomials = _monomials(self._axes, self.size, root.order, for_krawczyk=False)(*place.offsets, *image)
+        values, forms = self._formulas_at_the_root(expansion, scaled, _column(monomials))
+        return replace(advice, values=[*values, *expansion.checks], box=box, forms=forms)
+
+    def _prediction(self, rows: list[Balls], inverse: arb_mat) -> arb_mat:
+        """The root's slopes along the axes, by the implicit function theorem. Any exact numbers would do."""
+        along_axes = [slope for row in rows[: self.size] for slope in row[1 : 1 + self._axes]]
+        return (-inverse * arb_mat(self.size, self._axes, along_axes)).mid()
+
+    def _first_advice(self, rows: list[Balls], inverse: arb_mat, slopes: arb_mat, root: Root) -> Enclosure:
+        newton_steps = (inverse * _column([row[0] for row in rows[: self.size]])).entries()
+        at_centre = [row[0] for row in rows[self.size :]]
+        noise = [*map(operator.add, newton_steps, root.centre), *at_centre]
+        return Enclosure(slopes.tolist(), at_centre, noise)
+
+    def _expansion(self, place: Place, root: Root, slopes: arb_mat) -> _Expansion | None:
+        """None if a tail, or a coefficient of a residual, is not finite."""
+        over_cell = [*slopes.entries(), *place.offsets, *_symmetric(root.radius)]
+        at_centre = [*slopes.entries(), *[arb(0)] * (self._axes + self.size)]
+        tails = self._tails(place, root.centre, over_cell) if self._fading else []
+        if not _finite(tails):
+            return None
+        given = self._arguments(place, tails, root.centre)
+        lower_orders = self._graph.program(tuple(range(root.order)), self._all)
+        lower = _rows(lower_orders(*given, *at_centre), len(self._all))
+        # Wide balls have few digits to keep, and an integral costs much less with fewer.
+        with working_precision(ctx.prec // 2 if self.dimension and self._axes else ctx.prec):
+            results = self._graph.program((0, root.order), self._all, with_checks=True)(*given, *over_cell)
+        count_of_checks = len(self.terms) + self.size - len(self._all)
+        first_check = len(results) - count_of_checks
+        highest = _rows(results[:first_check], len(self._all))  # each row has the value, and then the highest order
+        if not all(_finite(row) for row in (*lower[: self.size], *highest[: self.size])):
+            return None
+        forms: list[Balls] = [[*low, *high[1:]] for low, high in zip(lower, highest, strict=True)]
+        return _Expansion(forms, [row[0] for row in highest], results[first_check:])
+
+    def _formulas_at_the_root(
+        self, expansion: _Expansion, scaled: arb_mat, monomials: arb_mat
+    ) -> tuple[list[arb], list[Balls]]:
+        """Each formula's enclosure, and the Taylor form of g - λG from which it comes."""
+        in_the_root = slice(1 + self._axes, 1 + self._axes + self.size)
+        values = []
+        forms: list[Balls] = []
+        for form, plain in zip(expansion.forms[self.size :], expansion.plain[self.size :], strict=True):
+            multipliers = arb_mat(1, self.size, form[in_the_root]).mid()
+            reduced = arb_mat([form]) - multipliers * scaled
+            taylor = (reduced * monomials)[0, 0]
             values.append(taylor.intersection(plain) if _finite((taylor, plain)) else plain)
-            kept.append(reduced.entries())
-        return replace(advice, values=[*values, *results[split:]], box=box, forms=kept)
+            forms.append(reduced.entries())
+        return values, forms
 
     def _krawczyk(self, scaled: arb_mat, place: Place, root: Root) -> tuple[Balls | None, Balls]:
         """A box within the root's radius that holds its image, and that image; or None and the prediction's image."""
-        shifted, monomials = arb_mat(scaled), _monomials(self._axes, self.size, root.order, for_krawczyk=True)
+        monomials = _monomials(self._axes, self.size, root.order, for_krawczyk=True)
+        shifted = arb_mat(scaled)  # Y·G less y, whose negative is K
         for i in range(self.size):
             shifted[i, 1 + self._axes + i] -= 1
 
@@ -239,5 +297,7 @@ class Encloser:
     def contract(self, place: Place, box: Balls) -> list[arb]:
         """At a single point, a smaller box that holds any root that the given one holds."""
         centre = [ball.mid() for ball in box]
-        image = krawczyk_image(centre, self._with_jacobian(place, centre)[0], box, self._with_jacobian(place, box)[1])
+        residuals, _ = self._with_jacobian(place, centre)
+        _, jacobian = self._with_jacobian(place, box)
+        image = krawczyk_image(centre, residuals, box, jacobian)
         return [a.intersection(b) if a.is_finite() and a.overlaps(b) else b for a, b in zip(image, box, strict=True)]

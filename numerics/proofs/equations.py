@@ -17,17 +17,18 @@ Values = frozenset[tuple[Term, Term]]
 
 @dataclass(frozen=True, eq=False)
 class Equations:
-    """`facts` give the symbols their domains' signs, and `values` are exact.
-
-    `residuals` are as many as `sought`, and each of `explicit` is in terms of those and of the ones before it.
-    """
+    """The system that is left to solve, once some parameters and unknowns have exact values."""
 
     model: Stored
     facts: Mapping[Term, Term]
+    """Each symbol, marked with the signs that its domain allows."""
     values: Mapping[Term, Term]
+    """The exact values."""
     sought: tuple[Variable, ...]
     explicit: Mapping[Term, Term]
+    """Each explicit unknown, in terms of those that are sought and of the explicit ones before it."""
     residuals: Mapping[str, Term]
+    """By the equation's name. There are as many as are `sought`."""
 
     @cached_property
     def simplify(self) -> Simplifier:
@@ -42,50 +43,64 @@ class Equations:
 
     def needs(self, varied: frozenset[Term]) -> Term:
         """The condition for a root of the residuals to solve the model as typed, and nearby for `varied` too."""
-        model, moving = self.model, varied | {u.symbol for u in self.model.unknowns} if varied else varied
+        model = self.model
+        moving = varied | {unknown.symbol for unknown in model.unknowns} if varied else varied
         typed = (*(_residual(model, name) for name in model.equations), *model.conditions, *model.requirements)
+        existing = (self.existence.around(term, moving) for term in typed)
         positive = (holds(self.simplify(requirement), POSITIVE) for requirement in model.requirements)
-        return connect("and", [*(self.existence.around(term, moving) for term in typed), *positive])
+        return connect("and", [*existing, *positive])
 
 
 def _residual(model: Stored, name: str) -> Term:
+    """left - right, or 1 - right/left for an equation whose sides may span many orders of magnitude."""
     left, right = model.equations[name]
     is_relative = name in model.in_logarithms and name not in model.explicit.values()
-    return minus(ONE, Term("multiply", right, Term("power", left, MINUS_ONE))) if is_relative else minus(left, right)
+    if is_relative:
+        return minus(ONE, Term("multiply", right, Term("power", left, MINUS_ONE)))
+    return minus(left, right)
 
 
 def _signs_in(variable: Variable, is_interior: bool) -> Signs:
+    """The signs that are not ruled out in the variable's domain, or in that domain's interior."""
     lower, upper = map(sign_of, variable.ends)
-    at_ends = [
-        end == 0 and (is_open or is_interior) for end, is_open in zip((lower, upper), variable.is_open, strict=True)
-    ]
-    excluded = {-1: lower in (0, 1), 0: lower == 1 or upper == -1 or any(at_ends), 1: upper in (0, -1)}
-    return frozenset(sign for sign, is_out in excluded.items() if not is_out)
+    is_lower_open, is_upper_open = (is_open or is_interior for is_open in variable.is_open)
+    lies_above_zero = lower == 1 or (lower == 0 and is_lower_open)
+    lies_below_zero = upper == -1 or (upper == 0 and is_upper_open)
+    is_ruled_out = {-1: lower in (0, 1), 0: lies_above_zero or lies_below_zero, 1: upper in (0, -1)}
+    return frozenset(sign for sign, is_out in is_ruled_out.items() if not is_out)
+
+
+def _facts_of(model: Stored) -> dict[Term, Term]:
+    """Nothing keeps an explicit unknown in its domain, so its sign is no fact."""
+    variables = (each for each in model.parameters + model.unknowns if each.symbol not in model.explicit)
+    return {each.symbol: signed(each.symbol, _signs_in(each, each in model.unknowns)) for each in variables}
 
 
 @lru_cache(maxsize=1024)
 def equations_with(
     model: Stored, given: Values = frozenset(), suspects: frozenset[str] | None = None
 ) -> Equations | None:
-    """With values for some parameters and unknowns; None unless these satisfy one equation for each such unknown.
+    """The equations at values of some parameters and unknowns; None unless each such unknown satisfies one equation.
 
     Only the equations among `suspects` are tried, if it is given.
     """
     values = dict(given)
-    # Nothing keeps an explicit unknown in its domain.
-    bound = (v for v in model.parameters + model.unknowns if v.symbol not in model.explicit)
-    facts = {v.symbol: signed(v.symbol, _signs_in(v, v in model.unknowns)) for v in bound}
-    known = [unknown._replace(is_open=(True, True)) for unknown in model.unknowns if unknown.symbol in values]
-    if not all(u.symbol not in model.explicit and u.admits(values[u.symbol]) for u in known):
-        return None
-    simplify, explicit = Simplifier(facts | values), {}
-    for unknown, name in model.explicit.items():
-        explicit[unknown] = simplify(model.equations[name][1])
-        if values and is_zero(explicit[unknown]):
-            values[unknown], explicit[unknown] = ZERO, ZERO
+    facts = _facts_of(model)
+    known = [unknown for unknown in model.unknowns if unknown.symbol in values]
+    for unknown in known:
+        interior = unknown._replace(is_open=(True, True))
+        if unknown.symbol in model.explicit or not interior.admits(values[unknown.symbol]):
+            return None
+    simplify = Simplifier(facts | values)
+    explicit = {}
+    for name, equation in model.explicit.items():
+        _, right = model.equations[equation]
+        explicit[name] = simplify(right)
+        if values and is_zero(explicit[name]):
+            values[name] = explicit[name] = ZERO
             simplify = Simplifier(facts | values)
     implicit = [name for name in model.equations if name not in model.explicit.values()]
-    tried = [name for name in implicit if suspects is None or name in suspects] if known else []
+    tried = [name for name in implicit if known and (suspects is None or name in suspects)]
     satisfied = [name for name in tried if is_zero(simplify(minus(*model.equations[name])))]
     if len(satisfied) != len(known):
         return None
@@ -96,13 +111,17 @@ def equations_with(
 
 @lru_cache(maxsize=1024)
 def with_symmetries(model: Stored, fixed: Values) -> Equations:
-    """Where some parameters are fixed. A stored symmetry only suggests a zero, which substitution must confirm."""
-    holding = [symmetry for symmetry in model.symmetries if symmetry[:2] in fixed]
-    given = frozenset(pair for pair in fixed if pair[0] in model.counted or any(s[:2] == pair for s in holding))
+    """The equations where some parameters are fixed, without the unknowns that a symmetry makes 0 there.
+
+    A stored symmetry only suggests a zero, which substitution must confirm.
+    """
+    holding = [symmetry for symmetry in model.symmetries if (symmetry.parameter, symmetry.value) in fixed]
+    causes = {(symmetry.parameter, symmetry.value) for symmetry in holding}
+    counts = {(name, value) for name, value in fixed if name in model.counted}
+    given = frozenset(causes | counts)
     unknowns = {unknown.symbol for unknown in model.unknowns}
-    zeros = {(unknown, ZERO) for _, _, unknown, _ in holding if unknown in unknowns}
-    found = equations_with(model, given | zeros, frozenset(name for *_, name in holding)) or equations_with(
-        model, given
-    )
+    zeros = {(symmetry.unknown, ZERO) for symmetry in holding if symmetry.unknown in unknowns}
+    suspects = frozenset(symmetry.equation for symmetry in holding)
+    found = equations_with(model, given | zeros, suspects) or equations_with(model, given)
     assert found is not None
     return found

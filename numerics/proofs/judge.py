@@ -25,16 +25,21 @@ class Witness(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """`holds` is None if an `obstacle` leaves the cell open. `enclosure` is that of the model's root."""
+    """What the judge finds on one cell."""
 
     witness: Witness
     holds: bool | None = None
+    """Whether the claim holds at every point or fails at every point; None if the cell is left open."""
     reason: str = ""
+    """Why the claim fails."""
     enclosure: Enclosure | None = None
+    """The enclosure of the model's own root."""
     obstacle: Open | None = None
+    """What left the cell open, for a search to act on."""
 
 
 def _comparisons(model: Stored, claim: Any) -> list[Term]:
+    """The claim's comparisons, with the model's formula in place of each output's name."""
     outputs = {symbol(name): term for name, term in model.outputs.items()}
     parameters = {parameter.symbol: parameter.symbol for parameter in model.parameters}
     known = outputs | parameters
@@ -43,7 +48,7 @@ def _comparisons(model: Stored, claim: Any) -> list[Term]:
 
 @dataclass(frozen=True)
 class Judge:
-    """A cell is enclosed by one of three methods.
+    """Judges one claim about one model, a cell at a time, by one of three methods.
 
     - `root`: where the root is unique and exists only in its own phase, enclosing it settles the phase too.
     - `phases`: the boundaries are enclosed, and every phase that they do not rule out is covered.
@@ -58,20 +63,27 @@ class Judge:
         return Question(_comparisons, self.claim, self.claim.varied)
 
     def methods(self) -> dict[str, Crossing | None]:
+        """The methods that apply, by name, each with its crossing if it has one."""
         model = self.model
-        if any(p.symbol in self.claim.varied and p.ends[0] is p.ends[1] for p in model.parameters):
+        varied = [parameter for parameter in model.parameters if parameter.symbol in self.claim.varied]
+        if any(parameter.ends[0] is parameter.ends[1] for parameter in varied):  # one value has no derivative
             return {}
-        direct = ["root"] if model.unknowns and model.is_unique else []
-        # At a boundary a derivative need not exist.
-        across = enumerate(model.crossings if direct and not self.claim.varied else ())
-        return dict.fromkeys([*direct, "phases"]) | {f"across {index}": crossing for index, crossing in across}
+        if not (model.unknowns and model.is_unique):
+            return {"phases": None}
+        methods: dict[str, Crossing | None] = {"root": None, "phases": None}
+        if not self.claim.varied:  # at a boundary a derivative need not exist
+            methods |= {f"across {index}": crossing for index, crossing in enumerate(model.crossings)}
+        return methods
 
     def replay(self, witness: Witness) -> Finding:
-        """With the witness's own roots. Equations with no unknown need none."""
-        cell, method, bits, roots = witness
-        return self.judge(cell, method, bits, lambda site: roots.get(site.path, Root((), (), 2, bits)))
+        """The finding with the witness's own roots. Equations with no unknown need no root."""
+        no_unknowns = Root((), (), 2, witness.bits)
+        return self.judge(
+            witness.cell, witness.method, witness.bits, lambda site: witness.roots.get(site.path, no_unknowns)
+        )
 
     def judge(self, cell: Cell, method: str, bits: int, propose: Proposer) -> Finding:
+        """The claim holds, or fails, on the cell only if it does so in every phase that the cell may meet."""
         inquiry = Inquiry(cell, bits, propose)
         unsettled = Finding(Witness(cell, method, bits, inquiry.roots))
         try:
@@ -81,32 +93,49 @@ class Judge:
         findings = [self._finding(unsettled, outcome) for outcome in outcomes]
         if len({finding.holds for finding in findings}) != 1:
             return next((finding for finding in findings if finding.holds is None), unsettled)
-        own = (outcome.enclosure for outcome in outcomes if outcome is not None and outcome.site.path == ())
-        return replace(findings[0], enclosure=next((replace(enclosure, forms=()) for enclosure in own), None))
+        for outcome in outcomes:
+            if outcome is not None and outcome.site.path == ():
+                return replace(findings[0], enclosure=replace(outcome.enclosure, forms=()))
+        return findings[0]
 
     def _outcomes(self, inquiry: Inquiry, method: str) -> Iterator[Outcome | None]:
-        model, question = self.model, self.question
+        """One for each phase that the cell may meet. None stands for a phase with no solution."""
+        crossing = self.methods()[method]
         if method == "phases":
-            yield from inquiry.in_each_phase(model, (), question)
-        elif (crossing := self.methods()[method]) is None:
-            yield inquiry.solve(model, (), question)
+            yield from inquiry.in_each_phase(self.model, (), self.question)
+        elif crossing is None:
+            yield inquiry.solve(self.model, (), self.question)
         else:
-            outcome = inquiry.solve(crossing.model, (method,), question, crossing)
-            if not outcome.balls[crossing.norm] <= 0:
-                yield outcome
-            if not outcome.balls[crossing.norm] > 0:
-                if not (beside := [phase for phase in model.phases if phase.closed_form is not None]):
-                    raise Open
-                yield from (inquiry.solve_in(model, phase, (), question) for phase in beside)
+            yield from self._across(inquiry, method, crossing)
+
+    def _across(self, inquiry: Inquiry, method: str, crossing: Crossing) -> Iterator[Outcome | None]:
+        """A positive norm means the phase of the equations, and any other means a closed-form phase."""
+        outcome = inquiry.solve(crossing.model, (method,), self.question, crossing)
+        norm = outcome.balls[crossing.norm]
+        if not norm <= 0:
+            yield outcome
+        if norm > 0:
+            return
+        closed_forms = [phase for phase in self.model.phases if phase.closed_form is not None]
+        if not closed_forms:
+            raise Open
+        for phase in closed_forms:
+            yield inquiry.solve_in(self.model, phase, (), self.question)
 
     def _finding(self, unsettled: Finding, outcome: Outcome | None) -> Finding:
+        """In one phase. A comparison fails where one of its sides does not exist."""
         if outcome is None:
             return replace(unsettled, holds=False, reason="there is no solution")
         doubts = []
         for asked, comparison in zip(outcome.prepared.asked, self.claim.comparisons, strict=True):
-            if (exists := outcome.exists(asked.needs)) is False:
+            exists = outcome.exists(asked.needs)
+            if exists is False:
                 return replace(unsettled, holds=False, reason=f"{missing_part(outcome, comparison)} does not exist")
-            if (holds := exists and outcome.decide(asked.term)) is False:
+            holds = outcome.decide(asked.term) if exists else None
+            if holds is False:
                 return replace(unsettled, holds=False, reason="the claim is false")
-            doubts += [] if holds else [asked.term]
-        return replace(unsettled, obstacle=Open(outcome, doubts[0])) if doubts else replace(unsettled, holds=True)
+            if holds is None:
+                doubts.append(asked.term)
+        if doubts:
+            return replace(unsettled, obstacle=Open(outcome, doubts[0]))
+        return replace(unsettled, holds=True)

@@ -49,9 +49,11 @@ def enclose_root(function: Function, linearize: Linearization, guess: Balls) -> 
     centre = [side.mid() for side in guess]
     if not centre:
         return [], []
-    residuals, reach = function(centre), [side.rad() for side in guess]
-    grain, known = arb(2) ** -ctx.prec, -max(map(magnitude_bits, reach))
-    jacobian_bits = int(min(max(ctx.prec - known, 0) + 96, ctx.prec))
+    residuals = function(centre)
+    reach = [side.rad() for side in guess]
+    grain = arb(2) ** -ctx.prec
+    known_bits = -max(map(magnitude_bits, reach))
+    jacobian_bits = int(min(max(ctx.prec - known_bits, 0) + 96, ctx.prec))
     for _ in range(_INFLATIONS):
         box = [
             middle + arb(0, (2 * abs(distance) + grain * (4 * abs(middle) + grain)).upper())

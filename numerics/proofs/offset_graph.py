@@ -7,6 +7,7 @@ offsets, plus an offset of its own. Derivatives in the first kind of offset ther
 from collections.abc import Sequence
 from functools import cache, reduce
 from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 from derive.terms.algebra import Simplifier, multiply, simplify
 from derive.terms.coordinates import cancel_scale, formula_in_coordinate
@@ -17,6 +18,7 @@ from numerics.compiler.emission import Primitives, Program, compile_graph
 from numerics.compiler.graph import Graph, Node
 from numerics.compiler.lowering import Lowering
 from numerics.proofs.equations import Equations
+from numerics.proofs.stored import Variable
 
 Index = tuple[int, ...]
 """The offsets, in order, in which a derivative is taken. Those of the axes have the lowest numbers."""
@@ -31,61 +33,80 @@ def indices_up_to(order: int, offsets: int) -> list[Index]:
     return [index for degree in range(order + 1) for index in combinations_with_replacement(range(offsets), degree)]
 
 
-class OffsetGraph:
-    """A derivative in a formula adds the coordinates' derivatives as unknowns, with the differentiated equations.
+class _Frame(NamedTuple):
+    """An unknown on the whole real line is its origin plus its scale times its coordinate."""
 
-    Programs take the parameters, the `extra` symbols, the switches, the centres, the slopes by rows and the offsets.
-    Their functions are the residuals and then the formulas. Of the `checks`, only the values are wanted.
+    origin: Term
+    scale: Term
+
+
+class OffsetGraph:
+    """The graph of the residuals, the formulas and the checks, from which programs for their derivatives are made.
+
+    A program takes the parameters, the `extra` symbols, the switches, the centres, the slopes by rows and the offsets.
+    Its functions are the residuals and then the formulas. Of the `checks`, only the values are wanted.
+
+    A `diff` in a formula adds the coordinates' derivatives as further unknowns, with the differentiated equations.
     """
 
     def __init__(
         self, equations: Equations, formulas: Terms, checks: Terms, axes: Sequence[int], table: Primitives, extra: Terms
     ) -> None:
-        self._graph, self._primitives = Graph(), table
-        graph, names = self._graph, [parameter.symbol for parameter in equations.model.parameters]
-        # Any origin gives valid coordinates, so one that switches with a parameter is held at its value at the centre.
-        held: dict[Term, Term] = {}
+        self._graph = Graph()
+        self._primitives = table
+        frames, switches = _frames_with_switches_held(equations)
+        self._add_parameters([parameter.symbol for parameter in equations.model.parameters], extra, switches, axes)
+        self._add_unknowns(frames)
+        for name, value in equations.explicit.items():
+            self._lowering.known[name] = self._lower(value)
+        self._residuals: dict[Order, list[Node]] = {(): list(map(self._lower, equations.residuals.values()))}
+        lowered = list(map(self._lower, formulas))
+        self._checks = list(map(self._lower, checks))
+        residuals = [node for order in self._unknowns for node in self._residuals[order]]
+        self._jets: Jets = {(): [*residuals, *lowered]}
+        self.size = len(self._centres)
+        self.program = cache(self._program)
+        depths = (int(operation.value or 0) for operation in self._graph.operations if operation.name == "variable")
+        self.dimension = max(depths, default=0)
 
-        def hold(term: Term) -> Term:
-            if term.op in ("if", "sign") and term.symbols <= set(names):
-                return held.setdefault(term, symbol(f"<{len(held)}>"))
-            return term.with_args(*map(hold, term.args))
-
-        frames = {u: [simplify(hold(equations.simplify(x))) for x in (u.origin, u.scale)] for u in equations.sought}
-        self._given = [graph.input() for _ in (*names, *extra, *held)]
-        at_centre = Lowering(graph, dict(zip(names, self._given, strict=False)))
-        self.switches = compile_graph(graph, self._given[: len(names)], list(map(at_centre, held)), table)
+    def _add_parameters(self, names: Terms, extra: Terms, switches: dict[Term, Term], axes: Sequence[int]) -> None:
+        """The inputs that are no unknowns, and `switches`, the program that gives the switches from the parameters."""
+        graph = self._graph
+        self._given = [graph.input() for _ in (*names, *extra, *switches)]
+        parameters = self._given[: len(names)]
+        at_centre = Lowering(graph, dict(zip(names, parameters, strict=True)))
+        self.switches = compile_graph(graph, parameters, list(map(at_centre, switches)), self._primitives)
         self._steps = [graph.input() for _ in axes]
-        given = dict(zip((*names, *extra, *held.values()), self._given, strict=True))
+        given = dict(zip((*names, *extra, *switches.values()), self._given, strict=True))
         self._lowering = Lowering(graph, given, existing=True)
         known = self._lowering.known
         for axis, step in zip(axes, self._steps, strict=True):
             known[names[axis]] = graph.add(known[names[axis]], step)
+
+    def _add_unknowns(self, frames: dict[Variable, _Frame]) -> None:
+        """Each unknown becomes a function of its coordinate."""
         self._centres: list[Node] = []
         self._slopes: list[Node] = []
         self._offsets: list[Node] = []
-        self._unknowns: dict[Order, list[Node]] = {(): [self._new_unknown() for _ in equations.sought]}
+        self._unknowns: dict[Order, list[Node]] = {(): [self._new_unknown() for _ in frames]}
         self._scaled: list[tuple[Term, Term, Term]] = []
         exponentials: dict[Term, Term] = {}
         for (unknown, (origin, scale)), node in zip(frames.items(), self._unknowns[()], strict=True):
-            known[x := symbol(f"<x of {unknown.name}>")] = node
-            parts = {"x": x, "lower": unknown.ends[0], "upper": unknown.ends[1], "origin": origin, "scale": scale}
-            value = simplify(parse_term(formula_in_coordinate(*unknown.ends), parts))
-            known[unknown.symbol] = self._lowering(value)
+            coordinate = symbol(f"<x of {unknown.name}>")
+            self._lowering.known[coordinate] = node
+            lower, upper = unknown.ends
+            parts = {"x": coordinate, "lower": lower, "upper": upper, "origin": origin, "scale": scale}
+            value = simplify(parse_term(formula_in_coordinate(lower, upper), parts))
+            self._lowering.known[unknown.symbol] = self._lowering(value)
             # As exp(-x), a positive unknown's reciprocal has derivatives that wide balls do not blow up.
-            exponentials |= {unknown.symbol: value} if value.op == "exp" else {}
+            if value.op == "exp":
+                exponentials[unknown.symbol] = value
             if unknown.ends == (MINUS_INF, INF) and scale is not ONE:
-                self._scaled.append((unknown.symbol, origin, multiply(scale, x)))
+                self._scaled.append((unknown.symbol, origin, multiply(scale, coordinate)))
         self._in_coordinates = Simplifier(exponentials)
-        for name, value in equations.explicit.items():
-            known[name] = self._lower(value)
-        self._residuals: dict[Order, list[Node]] = {(): list(map(self._lower, equations.residuals.values()))}
-        lowered, self._checks = list(map(self._lower, formulas)), list(map(self._lower, checks))
-        self._jets: Jets = {(): [*(node for order in self._unknowns for node in self._residuals[order]), *lowered]}
-        self.size, self.program = len(self._centres), cache(self._program)
-        self.dimension = max((int(op.value or 0) for op in graph.operations if op.name == "variable"), default=0)
 
     def _new_unknown(self) -> Node:
+        """A coordinate: its centre, plus its slopes times the parameters' offsets, plus an offset of its own."""
         graph = self._graph
         centre, offset, *slopes = (graph.input() for _ in range(2 + len(self._steps)))
         self._centres.append(centre)
@@ -103,6 +124,7 @@ class OffsetGraph:
         return self._lowering(term)
 
     def _derivatives(self, nodes: list[Node], parameter: Term) -> list[Node]:
+        """Total derivatives, along the root."""
         needed = set(self._graph.needed_by(nodes))
         seeds = {self._lowering.known[parameter]: self._graph.one}
         for order, unknowns in list(self._unknowns.items()):
@@ -112,6 +134,7 @@ class OffsetGraph:
         return [derivatives[node] for node in nodes]
 
     def _higher(self, order: Order, parameter: Term) -> list[Node]:
+        """The unknowns of one more derivative. They are added, with their equations, when first asked for."""
         higher = (*order, parameter)
         if higher not in self._unknowns:
             self._unknowns[higher] = [self._new_unknown() for _ in self._unknowns[order]]
@@ -122,6 +145,29 @@ class OffsetGraph:
         """For some functions, their derivatives of some degrees in the order of `indices_up_to`; then the checks."""
         self._jets = jets(self._graph, self._jets, [*self._steps, *self._offsets], max(degrees))
         indices = [i for i in indices_up_to(max(degrees), len(self._steps) + self.size) if len(i) in degrees]
-        outputs = [self._jets[index][row] for row in rows for index in indices] + self._checks * with_checks
+        outputs = [self._jets[index][row] for row in rows for index in indices]
+        if with_checks:
+            outputs += self._checks
         inputs = [*self._given, *self._centres, *self._slopes, *self._steps, *self._offsets]
         return compile_graph(self._graph, inputs, outputs, self._primitives)
+
+
+def _frames_with_switches_held(equations: Equations) -> tuple[dict[Variable, _Frame], dict[Term, Term]]:
+    """Each unknown's frame, and the symbols that stand in those frames for switches on the parameters.
+
+    Any frame gives valid coordinates. So a part that switches with a parameter is held at its value at the centre.
+    """
+    parameters = {parameter.symbol for parameter in equations.model.parameters}
+    switches: dict[Term, Term] = {}
+
+    def held(term: Term) -> Term:
+        if term.op in ("if", "sign") and term.symbols <= parameters:
+            return switches.setdefault(term, symbol(f"<{len(switches)}>"))
+        return term.with_args(*map(held, term.args))
+
+    frames = {}
+    for unknown in equations.sought:
+        origin = simplify(held(equations.simplify(unknown.origin)))
+        scale = simplify(held(equations.simplify(unknown.scale)))
+        frames[unknown] = _Frame(origin, scale)
+    return frames, switches

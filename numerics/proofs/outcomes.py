@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from itertools import product
+from typing import NamedTuple
 
 from flint import arb
 
@@ -19,20 +20,37 @@ Proposer = Callable[[Site], Root | None]
 
 
 class Open(Exception):
-    """The cell is open. `outcome` is the attempt that left a `doubt`; `ranged` must be single values."""
+    """The cell is not settled. The fields tell a search what stood in the way.
+
+    `outcome` is the attempt that failed, and `doubt` the comparison that it left undecided. `ranged` names the
+    parameters that must be single values.
+    """
 
     def __init__(self, outcome: Outcome | None = None, doubt: Term | None = None, ranged: tuple[str, ...] = ()) -> None:
-        self.outcome, self.doubt, self.ranged = outcome, doubt, ranged
+        self.outcome = outcome
+        self.doubt = doubt
+        self.ranged = ranged
 
 
-def _outputs(model: Stored, names: Hashable) -> list[Term]:
-    return list(model.outputs.values()) if names is None else [model.outputs[str(names)]]
+class Phases(NamedTuple):
+    """What a cell's boundaries show."""
+
+    possible: list[Phase]
+    """The phases that are not ruled out."""
+    is_sure: bool
+    """Whether each of them is also proved to hold, at the boundaries' values that do not rule it out."""
+    boundaries: dict[str, arb]
+
+
+def _outputs(model: Stored, only: Hashable) -> list[Term]:
+    return list(model.outputs.values()) if only is None else [model.outputs[str(only)]]
 
 
 def output_values(outcome: Outcome) -> dict[str, arb | None]:
-    """Of a point or a boundary. One is nan if the model leaves it undefined, and None if it is not shown to exist."""
-    model, name = outcome.site.model, outcome.site.question.subject
-    named = zip(model.outputs if name is None else [str(name)], outcome.prepared.asked, strict=True)
+    """The outputs that were asked for: nan if the model leaves one undefined, and None if it is not shown to exist."""
+    model = outcome.site.model
+    only = outcome.site.question.subject
+    named = zip(model.outputs if only is None else [str(only)], outcome.prepared.asked, strict=True)
     return {name: arb.nan() if model.outputs[name] is NAN else outcome.value(asked) for name, asked in named}
 
 
@@ -47,6 +65,7 @@ class Inquiry:
     roots: dict[Path, Root] = field(default_factory=dict)
 
     def solve(self, model: Stored, path: Path, question: Question, crossing: Crossing | None = None) -> Outcome:
+        """The model's root on the cell, from a proposal that passes the test."""
         site = Site(model, path, tuple(self.cell[p.name] for p in model.parameters), question, crossing, self.kind)
         if ranged := model.counted - dict(site.fixed).keys():
             raise Open(ranged=tuple(name.value for name in ranged))
@@ -59,42 +78,46 @@ class Inquiry:
         return outcome
 
     def solve_in(self, model: Stored, phase: Phase | None, path: Path, question: Question) -> Outcome | None:
-        """None if there is no solution in that phase."""
-        if phase is not None and phase.closed_form is not None:
+        """The outcome in one phase, or None if that phase has no solution."""
+        if phase is None or phase.kind == "equations":
+            return self.solve(model, path, question)
+        if phase.closed_form is not None:
             return self.solve(phase.closed_form, (*path, f"in {phase.name}"), question)
-        return self.solve(model, path, question) if phase is None or phase.kind == "equations" else None
+        return None
 
     def in_each_phase(self, model: Stored, path: Path, question: Question) -> Iterator[Outcome | None]:
-        for phase in self.phases(model, path, question.varied)[0] if model.phases else [None]:
+        for phase in self.phases(model, path, question.varied).possible if model.phases else [None]:
             yield self.solve_in(model, phase, path, question)
 
-    def phases(
-        self, model: Stored, path: Path = (), varied: frozenset[Term] = frozenset()
-    ) -> tuple[list[Phase], bool, dict[str, arb]]:
-        """Those that are not ruled out, whether they are also proved to hold, and the boundaries.
-
-        For a derivative, the cell must be inside one phase and off its edge.
-        """
+    def phases(self, model: Stored, path: Path = (), varied: frozenset[Term] = frozenset()) -> Phases:
+        """For a derivative in some `varied` parameters, the cell must be inside one phase and off its edge."""
+        # A boundary may be finite in one of its own phases and infinite in another, so those values are kept apart.
         options = [self._boundary(model.boundaries[name], (*path, name)) for name in model.boundaries]
-        moving, possible, is_sure = varied and varied | set(map(symbol, model.boundaries)), [], True
+        names = list(map(symbol, model.boundaries))
+        moving = varied | set(names) if varied else varied
+        possible: list[Phase] = []
+        is_sure = True
         with working_precision(self.bits):
-            ranges = {
-                p.symbol: enclose(self.cell[p.name][0]).union(enclose(self.cell[p.name][1])) for p in model.parameters
-            }
-            # A boundary may be finite in one of its own phases and infinite in another, so those are kept apart.
-            for phase, boundaries in product(model.phases, product(*options)):
-                balls = ranges | dict(zip(map(symbol, model.boundaries), boundaries, strict=True))
-                found = [(r, signs_of_ball(*(enclose(side, balls) for side in r.args))) for r in phase.relations]
-                if all(signs & ALLOWED[r.op] for r, signs in found):
-                    if any(r.symbols & moving and not signs <= ALLOWED[r.op] - NULL for r, signs in found):
-                        raise Open
-                    is_sure &= all(signs <= ALLOWED[r.op] for r, signs in found)
-                    possible += [phase] * (phase not in possible)
+            ranges = {parameter.symbol: self._range_of(parameter.name) for parameter in model.parameters}
+            for phase, values in product(model.phases, product(*options)):
+                holds = _holds_on(phase, ranges | dict(zip(names, values, strict=True)), moving)
+                if holds is False:
+                    continue
+                is_sure = is_sure and holds is True
+                if phase not in possible:
+                    possible.append(phase)
         if not possible:
             raise Open
-        return possible, is_sure, {name: balls[0] for name, balls in zip(model.boundaries, options, strict=True)}
+        return Phases(
+            possible, is_sure, {name: balls[0] for name, balls in zip(model.boundaries, options, strict=True)}
+        )
+
+    def _range_of(self, name: str) -> arb:
+        lower, upper = self.cell[name]
+        return enclose(lower).union(enclose(upper))
 
     def _boundary(self, model: Stored, path: Path) -> list[arb]:
+        """A boundary's value on the cell, in each of its own phases that the cell may meet."""
         if model.unknowns and not model.is_unique:
             raise Open
         outcomes = self.in_each_phase(model, path, Question(_outputs, path[-1]))
@@ -116,3 +139,18 @@ class Inquiry:
         """The phase, the boundaries and the outputs' outcome, from which every certified number is taken."""
         phase, boundaries = self.sole_phase(model)
         return phase, boundaries, self.solve_in(model, phase, (), Question(_outputs, only))
+
+
+def _holds_on(phase: Phase, balls: dict[Term, arb], moving: frozenset[Term]) -> bool | None:
+    """Whether a phase's relations all hold on the balls, or one fails on them; None if neither is shown.
+
+    Unless the phase is ruled out, a relation in a `moving` symbol must hold strictly, or the cell is open.
+    """
+    found = [
+        (relation, signs_of_ball(*(enclose(side, balls) for side in relation.args))) for relation in phase.relations
+    ]
+    if not all(signs & ALLOWED[relation.op] for relation, signs in found):
+        return False
+    if any(relation.symbols & moving and not signs <= ALLOWED[relation.op] - NULL for relation, signs in found):
+        raise Open
+    return True if all(signs <= ALLOWED[relation.op] for relation, signs in found) else None

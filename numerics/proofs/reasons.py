@@ -5,6 +5,10 @@ from numerics.proofs.sites import Outcome
 
 
 def missing_part(outcome: Outcome, comparison: Term) -> str:
-    outputs, existence = outcome.site.model.outputs, outcome.prepared.equations.existence
-    named = sorted(name.value for name in comparison.symbols if name.value in outputs)
-    return next((name for name in named if outcome.decide(existence.of(outputs[name])) is False), "a part of the claim")
+    """The first output of a comparison that is shown not to exist, or general words if there is none."""
+    outputs = outcome.site.model.outputs
+    existence = outcome.prepared.equations.existence
+    for name in sorted(name.value for name in comparison.symbols if name.value in outputs):
+        if outcome.decide(existence.of(outputs[name])) is False:
+            return str(name)
+    return "a part of the claim"

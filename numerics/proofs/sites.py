@@ -38,7 +38,10 @@ class Asked(NamedTuple):
 
 
 class Question(NamedTuple):
-    """`terms` gives typed quantities or comparisons, from a model and `subject`, with derivatives in `varied`."""
+    """What is asked of a root. `terms` makes the typed quantities or comparisons from a model and the `subject`.
+
+    `varied` has the parameters in which those terms take derivatives.
+    """
 
     terms: Callable[[Stored, Hashable], list[Term]]
     subject: Hashable
@@ -46,6 +49,8 @@ class Question(NamedTuple):
 
 
 class Prepared(NamedTuple):
+    """A question made ready for any cell. A root solves the model where the condition `needs` holds."""
+
     equations: Equations
     needs: Term
     asked: list[Asked]
@@ -61,19 +66,21 @@ def _prepare(
     view = equations if crossing is None else equations.where_positive(crossing.norm)
     asked = [Asked(view.simplify(term), view.existence.of(term)) for term in question.terms(model, question.subject)]
     needs = equations.needs(question.varied)
-    tight = [*(term for term, _ in asked), *(holds(equations.simplify(r), POSITIVE) for r in model.requirements)]
-    formulas = [term.args[0] if term.op == "holds" else term for term in tight if term.op not in ("true", "false")]
-    formulas += [] if crossing is None else [crossing.norm]
-    checks = (leaf.args[0] for condition in (needs, *(entry.needs for entry in asked)) for leaf in leaves(condition))
-    encloser = kind(
-        equations, [*dict.fromkeys(formulas)], [*dict.fromkeys(c for c in checks if c not in formulas)], axes, crossing
-    )
+    # What is asked, and the requirements, need tight enclosures. For the signs that show existence, plain ones do.
+    required = [holds(equations.simplify(requirement), POSITIVE) for requirement in model.requirements]
+    open_terms = [term for term in (*(entry.term for entry in asked), *required) if term.op not in ("true", "false")]
+    formulas = [term.args[0] if term.op == "holds" else term for term in open_terms]
+    if crossing is not None:
+        formulas.append(crossing.norm)
+    conditions = (needs, *(entry.needs for entry in asked))
+    checks = [leaf.args[0] for condition in conditions for leaf in leaves(condition) if leaf.args[0] not in formulas]
+    encloser = kind(equations, list(dict.fromkeys(formulas)), list(dict.fromkeys(checks)), axes, crossing)
     return Prepared(equations, needs, asked, encloser)
 
 
 @dataclass(frozen=True)
 class Site:
-    """`ends` are those of the model's parameters. Only a `kind` that is `Encloser` itself proves anything."""
+    """A question about a model on the cell that has these `ends`. Only the `kind` `Encloser` itself proves anything."""
 
     model: Stored
     path: Path
@@ -94,12 +101,17 @@ class Site:
         return place_of(self.ends)
 
     def equations(self, exact: Mapping[Term, Term] | None = None) -> Equations | None:
-        """With `exact`, the fixed parameters are put in exactly, and so are those values of unknowns."""
-        fixed = frozenset(pair for pair in self.fixed if pair[0] not in self.question.varied)
+        """The site's equations. With `exact` values of unknowns, those and the fixed parameters are put in exactly.
+
+        The result is None if those values do not satisfy as many equations.
+        """
+        fixed = frozenset((name, value) for name, value in self.fixed if name not in self.question.varied)
         plain = with_symmetries(self.model, fixed)
-        if exact is None or exact.keys() - {unknown.symbol for unknown in plain.sought}:
-            return plain if exact is None else None
-        zeros = {pair for pair in plain.values.items() if pair[0] not in plain.explicit}
+        if exact is None:
+            return plain
+        if exact.keys() - {unknown.symbol for unknown in plain.sought}:
+            return None
+        zeros = {(name, value) for name, value in plain.values.items() if name not in plain.explicit}
         return equations_with(self.model, fixed | zeros | frozenset(exact.items()))
 
     def prepare(self, exact: Mapping[Term, Term] | None = None) -> Prepared | None:
@@ -110,7 +122,10 @@ class Site:
 
 @dataclass(frozen=True)
 class Outcome:
-    """If `is_solved`, a solution of the model exists at every point of the cell, and `balls` enclose terms there."""
+    """What a proposed root shows at a site.
+
+    If it `is_solved`, a solution of the model exists at every point of the cell, and `balls` enclose the terms there.
+    """
 
     site: Site
     root: Root
@@ -126,7 +141,10 @@ class Outcome:
         return self.enclosure.values is not None and self.decide(self.prepared.needs) is True
 
     def exists(self, needs: Term) -> bool | None:
-        """A derived formula may fail where its source does not, so nothing is refuted while one is in doubt."""
+        """Whether a quantity with these needs exists on the whole cell, or nowhere on it; None if neither is shown.
+
+        A derived formula may fail where its source does not, so nothing is refuted while such a formula is in doubt.
+        """
         found = self.decide(needs)
         doubts = (self.decide(part) is None for part in parts("and", needs) if part.find("unknown"))
         return None if found is False and any(doubts) else found
@@ -136,14 +154,18 @@ class Outcome:
         return truth(condition, self._leaf)
 
     def _leaf(self, leaf: Term) -> bool | None:
+        """A condition that a term is finite, or has one of some signs. Costlier tests narrow what its ball allows."""
         ball = self.balls.get(leaf.args[0], arb.nan())
         if leaf.op == "finite":
             return ball.is_finite() or None
         possible = signs_of_ball(ball)
         for narrower in (self._exactly, self._up_to_edges, self._by_slopes):
-            if possible & leaf.value and not possible <= leaf.value:
-                possible = possible & narrower(leaf) or possible
-        return True if possible <= leaf.value else None if possible & leaf.value else False
+            is_in_doubt = possible & leaf.value and not possible <= leaf.value
+            if is_in_doubt:
+                possible = (possible & narrower(leaf)) or possible
+        if possible <= leaf.value:
+            return True
+        return None if possible & leaf.value else False
 
     @cached_property
     def pinned(self) -> Simplifier:
@@ -151,15 +173,18 @@ class Outcome:
         return Simplifier(dict(self.site.fixed))
 
     def _exactly(self, leaf: Term) -> Signs:
+        """The sign of a term that is a constant, or identically 0, once the fixed parameters are put in."""
         gap = self.pinned(leaf.args[0])
         if not gap.symbols and (sign := sign_of(gap, _MOST_SIGN_BITS)) is not None:
             return frozenset([sign])
         return NULL if is_zero(gap) else ANY
 
     def _up_to_edges(self, leaf: Term) -> Signs:
-        """Only a comparison that 0 can settle gains by this."""
-        gap, ranges = leaf.args[0], {name: ends for name, ends in self.site.box.items() if ends[0] is not ends[1]}
-        if len(leaf.value) == 2 and 0 in leaf.value and ranges.keys() & gap.symbols:
+        """The signs by exact algebra on the ranges, which can settle a <= or a >= that is a tie at the cell's edge."""
+        gap = leaf.args[0]
+        ranges = {name: (lower, upper) for name, (lower, upper) in self.site.box.items() if lower is not upper}
+        allows_a_tie = len(leaf.value) == 2 and 0 in leaf.value
+        if allows_a_tie and ranges.keys() & gap.symbols:
             found = signs_on(self.pinned(gap), ranges)
             if found <= leaf.value and self.decide(self.prepared.equations.existence.of(gap)):
                 return found
@@ -179,7 +204,7 @@ class Outcome:
 
 @lru_cache(maxsize=256)
 def attempt(site: Site, root: Root) -> Outcome | None:
-    """What a root shows; None if it does not fit the equations. The last few are remembered, so no test is repeated."""
+    """What a root shows, or None if it does not fit the equations. Recent results are kept, so no test is repeated."""
     prepared = site.prepare(root.exact)
     if prepared is None or not len(root.centre) == len(root.radius) == prepared.encloser.size:
         return None

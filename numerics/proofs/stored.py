@@ -1,7 +1,10 @@
-"""The model that a certificate carries, read into terms exactly as it stands."""
+"""The model that a certificate carries, read into terms exactly as it stands.
+
+The file lists every formula once, each as an operation on earlier ones, and the rest refers to them by number.
+"""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -21,7 +24,12 @@ Json = dict[str, Any]
 
 COUNTS = ("ceiling", "factorial", "binomial", "binomial_sum")
 
-_MOST_PARTS, _DEEPEST = 3_000_000, 400
+_MOST_PARTS = 3_000_000
+_DEEPEST = 400
+_ORDERS_OF_MOMENTS = range(100)
+_LEAVES = ("symbol", "variable", "random", "number", "constant")
+_HAS_CLOSED_FORM = {"equations": False, "closed-form": True, "no-solution": False}
+_IS_UNIQUE = {"optimum": True, "local-root": False}
 _CONSTANTS = {**CONSTANTS, "-inf": MINUS_INF, "nan": NAN, "true": TRUE, "false": FALSE}
 # What each operation takes: v for a value, c for a condition, p for a case and z for a variable of integration.
 _ARGUMENTS = {
@@ -47,14 +55,20 @@ class Variable(NamedTuple):
 
     def admits(self, value: Term, closure: bool = False) -> bool:
         """Whether a simplified constant is proved to be in the domain, or in its closure."""
-        gaps = subtract(value, self.ends[0]), subtract(self.ends[1], value)
-        allowed = ((1,) if is_open and not closure else (0, 1) for is_open in self.is_open)
         is_whole = value.op == "number" and value.value.denominator == 1
-        return (is_whole or not self.integer) and all(sign_of(g) in ok for g, ok in zip(gaps, allowed, strict=True))
+        if self.integer and not is_whole:
+            return False
+        lower, upper = self.ends
+        gaps = subtract(value, lower), subtract(upper, value)
+        for gap, is_open in zip(gaps, self.is_open, strict=True):
+            allowed_signs = (1,) if is_open and not closure else (0, 1)
+            if sign_of(gap) not in allowed_signs:
+                return False
+        return True
 
 
 class Phase(NamedTuple):
-    """`closed_form` is the model that holds in it, if that is not the one with the equations."""
+    """A region where all the `relations` hold. A `closed_form` is the model that holds there in place of equations."""
 
     name: str
     kind: str
@@ -62,17 +76,34 @@ class Phase(NamedTuple):
     closed_form: "Stored | None"
 
 
+class Symmetry(NamedTuple):
+    """A suggestion that, where `parameter` equals `value`, `unknown` = 0 satisfies the `equation` of that name."""
+
+    parameter: Term
+    value: Term
+    unknown: Term
+    equation: str
+
+
+class Fading(NamedTuple):
+    """The `symbol` stands for the tail T(order, -distance/norm) where the norm is positive, and otherwise for 0."""
+
+    symbol: Term
+    order: int
+    distance: Term
+
+
 class Crossing(NamedTuple):
-    """See `derive.model.Crossing`. Each of `fading` is a symbol, its tail's order and its distance."""
+    """Equations that are smooth across a phase boundary, as `derive.model.Crossing` describes."""
 
     model: "Stored"
     norm: Term
-    fading: tuple[tuple[Term, int, Term], ...]
+    fading: tuple[Fading, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """The fields are those of `derive.model.Model`. A root counts only where all of `conditions` exist."""
+    """A model in terms, with the fields of `derive.model.Model`. A root counts only where its `conditions` exist."""
 
     parameters: tuple[Variable, ...]
     outputs: Mapping[str, Term]
@@ -83,7 +114,7 @@ class Stored:
     in_logarithms: frozenset[str] = frozenset()
     requirements: tuple[Term, ...] = ()
     is_unique: bool = False
-    symmetries: tuple[tuple[Term, Term, Term, str], ...] = ()
+    symmetries: tuple[Symmetry, ...] = ()
     phases: tuple[Phase, ...] = ()
     boundaries: Mapping[str, "Stored"] = field(default_factory=dict)
     crossings: tuple[Crossing, ...] = ()
@@ -96,35 +127,74 @@ class Stored:
         return frozenset(parameter.symbol for parameter in self.parameters if parameter.integer) & inside
 
 
-def _at(items: Sequence[Term], index: int) -> Term:
-    if type(index) is not int or index < 0:
-        raise ValueError(f"{quoted(index)} is not the number of a formula")
-    return items[index]
+class _Formulas:
+    """A file's list of formulas, which hands each out by its number once it is seen to be of the right kind."""
+
+    def __init__(self, entries: Sequence[Sequence[Any]]) -> None:
+        self._terms: list[Term] = []
+        for op, *arguments in entries:
+            term = _leaf(op, *arguments) if op in _LEAVES else _operation(op, list(map(self._at, arguments)))
+            if term.size > _MOST_PARTS or term.depth > _DEEPEST:
+                raise OverflowError("a formula is too large")
+            self._terms.append(term)
+
+    def _at(self, index: int) -> Term:
+        if type(index) is not int or index < 0:
+            raise ValueError(f"{quoted(index)} is not the number of a formula")
+        return self._terms[index]
+
+    def value(self, index: int) -> Term:
+        return self._if_right(index, _kind_of(self._at(index)) == "v")
+
+    def symbol(self, index: int) -> Term:
+        return self._if_right(index, self._at(index).op == "symbol")
+
+    def relation(self, index: int) -> Term:
+        return self._if_right(index, self._at(index).op in RELATIONS)
+
+    def values(self, indices: Json) -> dict[str, Term]:
+        """By name, sorted so that the order in the file has no effect."""
+        return {name: self.value(indices[name]) for name in sorted(indices)}
+
+    def _if_right(self, index: int, is_right: bool) -> Term:
+        if not is_right:
+            raise ValueError(f"formula {index} is of the wrong kind")
+        return self._terms[index]
 
 
 def _leaf(kind: str, text: str) -> Term:
     if kind == "number":
-        top, _, bottom = text.partition("/")
-        top_value, bottom_value = (
-            Fraction(int(fmpz(part))) if re.fullmatch("-?[0-9]+", part) else decimal(part)
-            for part in (top, bottom or "1")
-        )
-        return number(top_value / bottom_value)
+        numerator, _, denominator = text.partition("/")
+        return number(_exact(numerator) / _exact(denominator or "1"))
     if kind == "constant":
         return _CONSTANTS[text]
-    if not re.fullmatch("z[2-4]?" if kind == "variable" else r"[A-Za-z_][A-Za-z0-9_]*'*", text):
+    pattern = "z[2-4]?" if kind == "variable" else r"[A-Za-z_][A-Za-z0-9_]*'*"
+    if not re.fullmatch(pattern, text):
         raise ValueError(f"{quoted(text)} is not a name")
     return Term(kind, value=text)
 
 
+def _exact(text: str) -> Fraction:
+    """FLINT reads a whole number of any length, which Python's int refuses."""
+    return Fraction(int(fmpz(text))) if re.fullmatch("-?[0-9]+", text) else decimal(text)
+
+
+def _kind_of(term: Term) -> str:
+    """The letter that `_ARGUMENTS` uses for it."""
+    if is_condition(term):
+        return "c"
+    return "p" if term.op == "case" else "v"
+
+
 def _operation(op: str, arguments: list[Term]) -> Term:
-    kinds = "".join("c" if is_condition(x) else "p" if x.op == "case" else "v" for x in arguments)
-    is_shaped = re.fullmatch(_ARGUMENTS[op].replace("z", "v"), kinds)
+    is_shaped = re.fullmatch(_ARGUMENTS[op].replace("z", "v"), "".join(map(_kind_of, arguments)))
     if not is_shaped or (op == "integral" and arguments[3].op != "variable"):
         raise ValueError(f"{op} has the wrong arguments")
-    if (op == "pick" and arguments[1].op != "table") or (op == "table" and {x.op for x in arguments} != {"number"}):
+    picks_from_no_list = op == "pick" and arguments[1].op != "table"
+    lists_no_numbers = op == "table" and {entry.op for entry in arguments} != {"number"}
+    if picks_from_no_list or lists_no_numbers:
         raise ValueError("a list is not made of numbers")
-    if op == "T" and not (arguments[0].op == "number" and arguments[0].value in range(100)):
+    if op == "T" and not (arguments[0].op == "number" and arguments[0].value in _ORDERS_OF_MOMENTS):
         raise ValueError("a moment has the wrong order")
     if op == "piecewise":  # as version 1 wrote it
         result = NAN
@@ -135,82 +205,95 @@ def _operation(op: str, arguments: list[Term]) -> Term:
 
 
 def read_model(data: Json) -> Stored:
-    """Raises ValueError, LookupError or TypeError for data of the wrong shape, and OverflowError for too much."""
-    terms: list[Term] = []
-    for op, *arguments in data["formulas"]:
-        is_leaf = op in ("symbol", "variable", "random", "number", "constant")
-        terms.append(_leaf(op, *arguments) if is_leaf else _operation(op, [_at(terms, index) for index in arguments]))
-        if terms[-1].size > _MOST_PARTS or terms[-1].depth > _DEEPEST:
-            raise OverflowError("a formula is too large")
+    """The model in a certificate's JSON.
 
-    def read(index: int, *ops: str) -> Term:
-        term = _at(terms, index)
-        if term.op not in ops if ops else is_condition(term) or term.op == "case":
-            raise ValueError(f"formula {index} is of the wrong kind")
-        return term
+    Data of the wrong shape raise ValueError, LookupError or TypeError, and too much of them raise OverflowError.
+    """
+    formulas = _Formulas(data["formulas"])
+    model = _model(data, formulas, outer=None)
+    return replace(model, crossings=tuple(_crossing(entry, formulas, model) for entry in data["crossings"]))
 
-    model = _read(data, read, None)
-    crossings = tuple(
-        Crossing(
-            _read(entry["model"], read, model.parameters),
-            read(entry["norm"], "symbol"),
-            tuple((read(name, "symbol"), range(100).index(k), read(far)) for name, k, far in entry["fading"]),
-        )
-        for entry in data["crossings"]
+
+def _crossing(entry: Json, formulas: _Formulas, model: Stored) -> Crossing:
+    smooth = _model(entry["model"], formulas, model.parameters)
+    norm = formulas.symbol(entry["norm"])
+    fading = tuple(
+        Fading(formulas.symbol(name), _ORDERS_OF_MOMENTS.index(order), formulas.value(distance))
+        for name, order, distance in entry["fading"]
     )
-    return replace(model, crossings=crossings)
+    return Crossing(smooth, norm, fading)
 
 
-def _variable(entry: Json, read: Callable[..., Term]) -> Variable:
+def _variable(entry: Json, formulas: _Formulas) -> Variable:
     opening, *indices, closing = entry["domain"]
-    lower, upper = map(simplify, typed := list(map(read, indices)))
+    typed_ends = list(map(formulas.value, indices))
+    lower, upper = map(simplify, typed_ends)
     is_ordered = lower is not INF and upper is not MINUS_INF and sign_of(subtract(upper, lower)) in (0, 1)
-    if lower.symbols or upper.symbols or not (all(map(exists, typed)) and is_ordered):
+    if lower.symbols or upper.symbols or not (all(map(exists, typed_ends)) and is_ordered):
         raise ValueError("a domain is not an interval")
-    is_open = {"(": True, "[": False}[opening], {")": True, "]": False}[closing]
-    frame = (read(entry[key]) if key in entry else plain for key, plain in (("origin", ZERO), ("scale", ONE)))
-    return Variable(read(entry["symbol"], "symbol"), (lower, upper), is_open, entry.get("integer") is True, *frame)
+    return Variable(
+        symbol=formulas.symbol(entry["symbol"]),
+        ends=(lower, upper),
+        is_open=({"(": True, "[": False}[opening], {")": True, "]": False}[closing]),
+        integer=entry.get("integer") is True,
+        origin=formulas.value(entry["origin"]) if "origin" in entry else ZERO,
+        scale=formulas.value(entry["scale"]) if "scale" in entry else ONE,
+    )
 
 
-def _read(data: Json, read: Callable[..., Term], outer: Sequence[Variable] | None) -> Stored:
-    """Inside a model, its parameters keep their own domains. Mappings are sorted, so that their order has no effect."""
+def _model(data: Json, formulas: _Formulas, outer: Sequence[Variable] | None) -> Stored:
+    """A model, or one inside another, whose parameters then keep the `outer` domains.
 
-    def each(indices: Json) -> dict[str, Term]:
-        return {name: read(indices[name]) for name in sorted(indices)}
+    Mappings are sorted, so that their order in the file has no effect.
+    """
+    parameters = tuple(_variable(entry, formulas) for entry in data["parameters"])
+    if outer is not None:
+        by_name = {parameter.name: parameter for parameter in outer}
+        parameters = tuple(by_name[parameter.name] for parameter in parameters)
+    unknowns = tuple(_variable(entry, formulas) for entry in data["unknowns"])
+    conditions = tuple(map(formulas.value, data.get("conditions", ())))
+    stated = sorted(data["equations"].items())
+    system = Stored(
+        parameters=parameters,
+        outputs={},
+        conditions=conditions,
+        unknowns=unknowns,
+        equations={name: (formulas.value(left), formulas.value(right)) for name, (left, right) in stated},
+        explicit={name: name.value for name in map(formulas.symbol, data["explicit"])},
+    )
+    _require_well_posed(system, data["boundaries"])
+    return replace(
+        system,
+        phases=tuple(_phase(entry, formulas, system) for entry in data["phases"]),
+        outputs=formulas.values(data["outputs"]),
+        in_logarithms=frozenset(data["in_logarithms"]),
+        requirements=tuple(map(formulas.value, data["requirements"])),
+        is_unique=_IS_UNIQUE[data["scope"]],
+        symmetries=tuple(_symmetry(entry, formulas) for entry in data["symmetries"]),
+        boundaries={name: _model(each, formulas, parameters) for name, each in sorted(data["boundaries"].items())},
+    )
 
-    parameters, unknowns = (tuple(_variable(entry, read) for entry in data[key]) for key in ("parameters", "unknowns"))
-    parameters = parameters if outer is None else tuple({p.name: p for p in outer}[own.name] for own in parameters)
-    conditions = tuple(map(read, data.get("conditions", ())))
-    equations = {name: (read(left), read(right)) for name, (left, right) in sorted(data["equations"].items())}
-    explicit = {name: name.value for name in (read(index, "symbol") for index in data["explicit"])}
-    names = [*(variable.name for variable in parameters + unknowns), *data["boundaries"]]
-    if len(set(names)) < len(names) or len(equations) != len(unknowns):
+
+def _require_well_posed(system: Stored, boundaries: Iterable[str]) -> None:
+    unknowns = system.unknowns
+    names = [*(variable.name for variable in system.parameters + unknowns), *boundaries]
+    if len(set(names)) < len(names) or len(system.equations) != len(unknowns):
         raise ValueError("its names are not distinct, or it has not one equation for each unknown")
-    if any(u.integer or u.ends[0] is u.ends[1] for u in unknowns) or explicit.keys() - {u.symbol for u in unknowns}:
+    has_discrete_unknown = any(unknown.integer or unknown.ends[0] is unknown.ends[1] for unknown in unknowns)
+    if has_discrete_unknown or system.explicit.keys() - {unknown.symbol for unknown in unknowns}:
         raise ValueError("an unknown is not a real variable")
-    if any(equations[name][0] is not unknown for unknown, name in explicit.items()):
+    if any(system.equations[name][0] is not unknown for unknown, name in system.explicit.items()):
         raise ValueError("an explicit unknown is not the left side of its equation")
-    has_closed_form = {"equations": False, "closed-form": True, "no-solution": False}
-    phases = tuple(
-        Phase(
-            str(entry["name"]),
-            entry["kind"],
-            tuple(read(index, *RELATIONS) for index in entry["condition"]),
-            Stored(parameters, each(entry["outputs"]), conditions) if has_closed_form[entry["kind"]] else None,
-        )
-        for entry in data["phases"]
-    )
-    return Stored(
-        parameters,
-        each(data["outputs"]),
-        conditions,
-        unknowns,
-        equations,
-        explicit,
-        frozenset(data["in_logarithms"]),
-        tuple(map(read, data["requirements"])),
-        {"optimum": True, "local-root": False}[data["scope"]],
-        tuple((read(p), simplify(read(value)), read(u), str(name)) for p, value, u, name in data["symmetries"]),
-        phases,
-        {name: _read(boundary, read, parameters) for name, boundary in sorted(data["boundaries"].items())},
-    )
+
+
+def _phase(entry: Json, formulas: _Formulas, system: Stored) -> Phase:
+    relations = tuple(map(formulas.relation, entry["condition"]))
+    closed_form = None
+    if _HAS_CLOSED_FORM[entry["kind"]]:
+        closed_form = Stored(system.parameters, formulas.values(entry["outputs"]), system.conditions)
+    return Phase(str(entry["name"]), entry["kind"], relations, closed_form)
+
+
+def _symmetry(entry: Sequence[Any], formulas: _Formulas) -> Symmetry:
+    parameter, value, unknown, equation = entry
+    return Symmetry(formulas.value(parameter), simplify(formulas.value(value)), formulas.value(unknown), str(equation))

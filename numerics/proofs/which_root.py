@@ -1,38 +1,54 @@
 """Saying which root a verdict is about, where there may be several."""
 
+from collections.abc import Mapping, Sequence
+
+from flint import arb
+
 from derive.terms.balls import enclose
 from derive.terms.coordinates import formula_in_coordinate
 from derive.terms.parser import parse_term
 from derive.terms.precision import at_precision
-from derive.terms.term import symbol
+from derive.terms.term import Term, symbol
 from numerics.proofs.cells import place_of
 from numerics.proofs.certificate import Proof
+from numerics.proofs.judge import Witness
 from numerics.proofs.sites import Site
+from numerics.proofs.stored import Variable
 
 
 def which_root(proof: Proof) -> str:
+    """A remark to follow the verdict, or nothing if the root is unique."""
     model = proof.judge.model
     if not proof.findings:
-        return "".join(map(which_root, proof.ends[:1]))
+        return which_root(proof.ends[0]) if proof.ends else ""
     witness = proof.findings[0].witness
     if model.is_unique or not model.unknowns or () not in witness.roots:
         return ""
-    root, ends = witness.roots[()], tuple(witness.cell[p.name] for p in model.parameters)
+    balls = at_precision(witness.bits, lambda: _at_the_centre(proof, witness))
+    where = _listed(model.unknowns, balls)
+    if model.parameters:
+        where += f" at {_listed(model.parameters, balls)}"
+    return f"; this is about the branch of roots near {where}, and there may be others"
+
+
+def _at_the_centre(proof: Proof, witness: Witness) -> dict[Term, arb]:
+    """The parameters and the unknowns, at the centre of a witness's cell."""
+    model = proof.judge.model
+    root = witness.roots[()]
+    ends = tuple(witness.cell[parameter.name] for parameter in model.parameters)
     equations = Site(model, (), ends, proof.judge.question).equations(root.exact)
     assert equations is not None
+    balls = {name: enclose(value) for name, value in equations.values.items()}
+    balls |= zip((parameter.symbol for parameter in model.parameters), place_of(ends).centre, strict=True)
+    x = symbol("<x>")
+    for unknown, coordinate in zip(equations.sought, root.centre, strict=False):
+        lower, upper = unknown.ends
+        parts = {"x": x, "lower": lower, "upper": upper, "origin": unknown.origin, "scale": unknown.scale}
+        value = parse_term(formula_in_coordinate(lower, upper), parts)
+        balls[unknown.symbol] = enclose(value, {**balls, x: coordinate})
+    return balls
 
-    def describe() -> tuple[str, str]:
-        balls = {name: enclose(value) for name, value in equations.values.items()}
-        balls |= zip((p.symbol for p in model.parameters), place_of(ends).centre, strict=True)
-        for unknown, balls[symbol("<x>")] in zip(equations.sought, root.centre, strict=False):
-            parts = {"x": symbol("<x>"), "origin": unknown.origin, "scale": unknown.scale}
-            parts |= zip(("lower", "upper"), unknown.ends, strict=True)
-            balls[unknown.symbol] = enclose(parse_term(formula_in_coordinate(*unknown.ends), parts), balls)
-        near, at = (
-            ", ".join(f"{v.name} = {float(balls[v.symbol]):.4g}" for v in variables if v.symbol in balls)
-            for variables in (model.unknowns, model.parameters)
-        )
-        return near, at
 
-    near, at = at_precision(witness.bits, describe)
-    return f"; this is about the branch of roots near {near}{' at ' * bool(at)}{at}, and there may be others"
+def _listed(variables: Sequence[Variable], balls: Mapping[Term, arb]) -> str:
+    known = (variable for variable in variables if variable.symbol in balls)
+    return ", ".join(f"{variable.name} = {float(balls[variable.symbol]):.4g}" for variable in known)
