@@ -21,6 +21,10 @@ ESTIMATORS = {
     "three classes": derive.Estimator(loss="softmax", penalty="w^2/2", intercept=True, data=CLASSES),
     "laplace means": derive.Estimator(loss="t^2", penalty="w^2", data=SPARSE_MEANS),
     "laplace noise": derive.Estimator(loss="t^2", penalty="w^2", data={"kind": "linear", "noise": "laplace(0, 1)"}),
+    "smooth teacher": derive.Estimator(loss="exp(-t)", penalty="w^2", data={"kind": "teacher", "link": "sigmoid(u)"}),
+    "poisson noise": derive.Estimator(
+        loss="huber(t, 1)", penalty="w^2", data={"kind": "linear", "noise": "poisson(1)"}
+    ),
     "recovery": derive.Estimator(
         subject_to="t == 0",
         penalty="|w|",
@@ -71,16 +75,16 @@ KINDS = {
     "interpolating": Kind("sqrt-lasso", "delta=0.5 lambda=0.05 epsilon=0.1 sigma=0.2", "sigma", "mse", "interpolating"),
     "closed end": Kind("lasso", "delta=3 lambda=0 epsilon=0.2 sigma=0.5", "delta", "mse", "regular", 0.25 / 2),
     "0+": Kind("ridge-regression", "delta=0.4 lambda=0+ sigma=0.5", "delta", "mse", "interpolating", 0.6 + 0.1 / 0.6),
-    "double integrals": Kind("logistic-mle", "kappa=0.1 gamma=1", "kappa", "q", "regular"),
+    "double integrals": Kind("smooth teacher", "delta=2", "delta", "q", None),
     "explicit Bayes": Kind("bayes:lasso", "delta=0.6 epsilon=0.1 sigma=0.2", "delta", "mse", "easy"),
     "Bayes": Kind("bayes:laplace noise", "delta=2", "delta", "mse", "easy"),
     "Bayes mixture": Kind("bayes:laplace means", "delta=2 mu=1", "delta", "error", "easy"),
     "K classes": Kind("three classes", "delta=2 mu=1", "mu", "error", None),
-    "counts": Kind("poisson-regression", "delta=3 lambda=1 gamma=0.5", "delta", "mse", None),
+    "counts": Kind("poisson noise", "delta=3", "delta", "mse", None),
     "typed equations": Kind("typed", "a=2", "a", "y", None, 4),
     "bound": Kind("ridge-iid-l2", "v=6 k=1 m=100", "v", "mse", None, 0.06),
 }
-_COSTLY = ("double integrals", "Bayes", "Bayes mixture", "K classes", "counts")
+_COSTLY = ("double integrals", "Bayes", "Bayes mixture", "K classes")
 every_kind = pytest.mark.parametrize(
     "kind", [pytest.param(kind, id=name, marks=[pytest.mark.long] * (name in _COSTLY)) for name, kind in KINDS.items()]
 )
