@@ -10,12 +10,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import sympy as sp
+from mpmath import mp
 
+from derive.closed_forms.quantities import with_quantities
 from derive.model import Model, Phase, PhaseKind
 from derive.model.rewriting import ends_at
+from derive.terms.text import text_of
 from numerics.answers.point import answer_at
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.ends import model_at_ends, model_with_phases
+from numerics.pieces.limits import require_continuity
+from numerics.pieces.point import solve_point
 from numerics.pieces.select import Piece, Role, select
 from numerics.proofs.claims import Claim
 from numerics.results.solution import Status
@@ -33,14 +38,20 @@ class Subject(NamedTuple):
     asked: Model
     piece: Piece | None = None
 
-    def require_answer_at(self, point: Point) -> None:
+    def require_answer_at(self, point: Point, claim: Claim) -> None:
         """A counterexample counts only where the piece's model is the one that answers."""
         if self.piece is None:
             return
         there = select(self.asked, point)
         if there.model is not self.piece.model or (self.asked.vanishing and not there.is_same_as(self.piece)):
+            if there.phase_name == self.piece.phase_name:
+                raise Unsettled(
+                    "the box has parts in which the limit is derived in different ways; verify smaller ones"
+                )
             phase = f"the {there.phase.name} phase" if there.phase else "another phase"
             raise Unsettled(f"the box crosses into {phase}; find the place with derive boundary, and verify each side")
+        if self.piece.role is Role.LIMIT:
+            _require_sides(self.asked, point, claim)
 
 
 def subject_of(model: Model, box: Mapping[str, Interval], claim: Claim) -> Subject:
@@ -81,12 +92,26 @@ def _require_one_derivation(model: Model, box: Mapping[str, Interval], fixed: Po
 
 def _require_limits(model: Model, centre: Point, piece: Piece, claim: Claim) -> None:
     """An output that is undefined at `0+` may only have a limit that is not derived, which refutes nothing."""
+    for sides, _ in claim.chains:
+        for side in sides:
+            require_continuity(model, side)
     used = {name.value for comparison in claim.comparisons for name in comparison.symbols} & model.outputs.keys()
     if unknown := [name for name in sorted(used) if piece.system.outputs[name] is sp.nan]:
         raise Unsettled(f"the limit of {unknown[0]} is not derived")
     solution = answer_at(model, centre, Request(_FEW_DIGITS, needed=frozenset(used)))
     if solution.status is Status.UNDECIDED:
         raise Unsettled(solution.message)
+
+
+def _require_sides(model: Model, point: Point, claim: Claim) -> None:
+    """A formula that is 0/0 or 0·∞ in the limits of its parts may still have a limit, so it refutes nothing."""
+    formulas = (side for sides, _ in claim.chains for side in sides if side.args and side.symbols)
+    for text in map(text_of, formulas):
+        request = Request(_FEW_DIGITS, needed=frozenset([text]))
+        solution = solve_point(with_quantities(model, (text,)), point, request)
+        is_undefined = solution.status is Status.SOLVED and mp.isnan(solution[text])
+        if is_undefined or solution.status is Status.UNDECIDED:
+            raise Unsettled(f"the limit of {text} is not shown to follow from those of its parts")
 
 
 def _stands_for_the_model(piece: Piece, phase: Phase) -> bool:

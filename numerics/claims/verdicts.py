@@ -32,7 +32,7 @@ def verdict_on(model: Model, claim: str, box: dict[str, Interval]) -> Verificati
         subject = subject_of(model, box, typed)
         result = _settled(subject.model, undecided)
         if result.counterexample is not None:
-            subject.require_answer_at(result.counterexample)
+            subject.require_answer_at(result.counterexample, typed)
     except Unsettled as reason:
         return replace(undecided, message=str(reason), remaining=[box])
     return replace(result, message="; ".join(filter(None, (result.message, model.note))))

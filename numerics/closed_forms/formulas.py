@@ -144,13 +144,13 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
     term = Term("diff", symbol(output), symbol(free.name))
     reduced, slope = _at(piece.system, term, blank.parameters)
     stationary, goal = stationary_factors(slope), f"{'least' if sign > 0 else 'greatest'} {output}"
+    only = _only_in(piece) if _may_leave_its_phase(own, free) else []
     if slope == 0:
-        raise Unsettled(f"the derivative of {output} in {free.name} is 0 wherever it exists")
+        raise Unsettled("; ".join([f"the derivative of {output} in {free.name} is 0 wherever it exists", *only]))
     candidates = [factor for factor in stationary.factors if not known_sign(factor)]
     if not candidates:
-        raise Unsettled(
-            f"{output} is nowhere stationary in {free.name}; look at the domain's ends, and any kink or jump"
-        )
+        remedy = "look at the domain's ends, and any kink or jump"
+        raise Unsettled("; ".join([f"{output} is nowhere stationary in {free.name}", *only, remedy]))
     for factor, root in stationary.roots_in(free.symbol, {u.name: u.symbol for u in reduced.unknowns}).items():
         if turn := _turn_at(own, free, output, root, blank.parameters):
             if turn != sign:
@@ -158,9 +158,7 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
             switches = reduced.outputs[output].atoms(*JUMPING)
             may_jump = own.typed.formulas or sp.Tuple(*switches).has(free.symbol)
             is_explicit = candidates == [factor] and not reduced.unknowns and not may_jump
-            is_best = (
-                is_explicit and keeps_its_signs(slope, factor, free.symbol) and not _may_leave_its_phase(own, free)
-            )
+            is_best = is_explicit and keeps_its_signs(slope, factor, free.symbol) and not only
             reason = (
                 f"it gives the {goal}: the derivative vanishes nowhere else, and changes sign there"
                 if is_best
@@ -169,7 +167,7 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
             gaps = (root - free.domain.start, free.domain.end - root)
             if not all(gap.has(sp.oo) or known_sign(gap) == 1 for gap in gaps):
                 reason = f"where it lies in {to_text(free.domain)}, {reason}"
-            reason = "; ".join(filter(None, (reason, model.note, *_scope(model, piece, blank.parameters))))
+            reason = "; ".join(filter(None, (reason, *only, model.note, *_scope(model, piece, blank.parameters))))
             return replace(
                 blank, equation=equation(free.symbol, root), is_explicit=True, is_best=is_best, message=reason
             )
@@ -180,7 +178,13 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
     reason = (
         f"no formula was found; this equation makes {output} stationary in {free.name}, which need not give the {goal}"
     )
-    return replace(blank, equation=first, where=tuple(where), is_best=False, message=reason)
+    return replace(blank, equation=first, where=tuple(where), is_best=False, message="; ".join([reason, *only]))
+
+
+def _only_in(piece: Piece) -> list[str]:
+    """The remark that one phase's formulas say nothing of the others."""
+    name = piece.phase_name or "regular"
+    return [f"this is for the {name} phase alone, and optimize with a range searches the others too"]
 
 
 def _may_leave_its_phase(model: Model, free: Variable) -> bool:

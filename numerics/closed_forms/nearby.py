@@ -165,6 +165,9 @@ class Probe:
         return phase is not None and phase.kind is PhaseKind.NO_SOLUTION
 
     def values(self, name: str) -> list[arb]:
+        is_a_limit = self.question.given.get(self.question.model.vanishing) == 0
+        if is_a_limit and any(mp.isnan(solution[name]) for solution in self.solutions):
+            raise Unsettled(f"the limit of {name} is not derived")
         if not all(mp.isfinite(solution[name]) for solution in self.solutions):
             raise NoSolutionNearby(f"{name} is undefined or infinite there")
         return [within_digits(solution[name], solution.digits) for solution in self.solutions]

@@ -2,6 +2,7 @@
 
 A central difference of the tenth order gives the slope. Its error is the gap to the eighth order, plus what the
 values' own errors can do, plus the jump in slope that the even differences would show at a kink.
+A plain difference at a far shorter step shows any wave or narrow peak that falls between those points.
 """
 
 import math
@@ -25,6 +26,8 @@ _OFFSETS = range(-_REACH, _REACH + 1)
 _FIRST_STEP = 1 / 64
 _SHRINKING = 8
 _MOST_SHRINKS = 4
+_CLOSE_STEP = sp.Rational(1, 2**24)
+"""Of the plain difference, as a share of the first step."""
 
 
 class Measured(NamedTuple):
@@ -59,6 +62,7 @@ def slope_of(function: Callable[[Point], Measured], point: Point, parameter: Var
         raise Unsettled(f"a derivative cannot be taken at an end of the domain of {parameter.name}")
     step = sp.Integer(2) ** round(math.log2(scale * _FIRST_STEP))
     centre = function(point)
+    close = _plain_difference(function, point, parameter.name, step * _CLOSE_STEP)
     found: list[Measured] = []
     doubt = Unsettled(f"no derivative in {parameter.name} was found")
     for _ in range(_MOST_SHRINKS):
@@ -69,6 +73,9 @@ def slope_of(function: Callable[[Point], Measured], point: Point, parameter: Var
         except Unsettled as reason:
             doubt = reason
         else:
+            with np.errstate(invalid="ignore"):
+                missed = np.abs(slope.values - close.values) - close.errors
+            slope = slope._replace(errors=np.where(missed > slope.errors, missed + 2 * close.errors, slope.errors))
             found.append(slope)
             if not slope.errors[row] > _SHRINKING * noise[row]:  # a shorter step would only add noise
                 break
@@ -76,6 +83,17 @@ def slope_of(function: Callable[[Point], Measured], point: Point, parameter: Var
     if not found:
         raise doubt
     return min(found, key=lambda slope: np.nan_to_num(slope.errors[row], nan=np.inf))
+
+
+def _plain_difference(function: Callable[[Point], Measured], point: Point, name: str, step: Expr) -> Measured:
+    """The slopes from two values, at a step so short that their errors are all from the values' own."""
+    before = function({**point, name: point[name] - step})
+    after = function({**point, name: point[name] + step})
+    length = 2 * exact_to_float(step)
+    with np.errstate(invalid="ignore"):
+        slopes = (after.values - before.values) / length
+        rounding = UNIT * (np.abs(after.values) + abs(exact_to_float(point[name])) * np.abs(slopes))
+        return Measured(after.piece, slopes, (before.errors + after.errors + 4 * rounding) / length)
 
 
 def _difference(

@@ -8,10 +8,14 @@ from typing import Any
 from derive.closed_forms.quantities import with_quantities
 from derive.errors import InputError
 from derive.formulas.spelling import matching
+from derive.limits.continuity import may_jump
 from derive.model import Model
+from derive.terms.term import Term
+from derive.terms.text import text_of
 from numerics.evaluators.abilities import Ability
 from numerics.evaluators.choice import require
 from numerics.support.arguments import Parameters
+from numerics.support.time_limit import Unsettled
 
 _FROM_ABOVE = re.compile(r"\s*0(\.0*)?\s*\^?[+⁺]\s*")
 
@@ -33,6 +37,13 @@ def with_limits(model: Model, parameters: Parameters) -> tuple[Model, Parameters
     if len(limits) > 1:
         raise InputError("the order of two limits can matter; give 0+ to one parameter")
     return (_from_above(model, limits[0]) if limits[0] in model.symbols else model), plain
+
+
+def require_continuity(model: Model, term: Term) -> None:
+    """The limits of a formula's parts give its own limit at `0+` only if it has no jump in what moves on the way."""
+    still = {parameter.name for parameter in model.parameters} - {model.vanishing}
+    if any(may_jump(term, name) for name in term.symbols if name.value not in still):
+        raise Unsettled(f"{text_of(term)} may jump, so its limit does not follow from those of its parts")
 
 
 @lru_cache(maxsize=32)

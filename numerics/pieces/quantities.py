@@ -30,6 +30,7 @@ from numerics.evaluators.evaluator import Request
 from numerics.evaluators.float_digits import cut_to, digits_of
 from numerics.pieces.differences import Measured, measure, slope_of
 from numerics.pieces.ends import model_at_ends, model_with_phases
+from numerics.pieces.limits import require_continuity
 from numerics.pieces.point import solve_point
 from numerics.results.outcomes import undecided
 from numerics.results.rows import Rows
@@ -58,6 +59,8 @@ def quantity_at(model: Model, point: Point, digits: int, certify: bool, text: st
 
 def _late(model: Model, point: Point, digits: int, certify: bool, term: Term) -> mpf:
     """A quantity that cannot be an output of the model."""
+    if point.get(model.vanishing) == 0:
+        require_continuity(model, term)
     if has(model, Ability.FORMULAS) or not term.find("diff"):
         return _from_solutions(model, point, digits, certify, term)
     if certify:

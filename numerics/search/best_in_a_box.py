@@ -1,6 +1,7 @@
 """The best values of two or three parameters: a coarse grid, a descent from its best point, and a stationary point.
 
-A parameter that the descent takes to an end of its interval stays there, and the others are tuned without it.
+A descent that stops at a saddle starts again beside it. A parameter that it takes to an end of its interval stays there
+if a search along that parameter alone agrees, and the others are then tuned without it.
 """
 
 from collections.abc import Callable
@@ -11,11 +12,14 @@ import numpy as np
 from sympy import Expr
 
 from derive.formulas.trees import contains
+from derive.formulas.values import exact_value
 from derive.model import Variable
+from numerics.evaluators.evaluator import Request
+from numerics.pieces.differences import scale_of
 from numerics.results.solution import Solution, Status
-from numerics.search.aims import central_slopes, star
+from numerics.search.aims import Stationary, central_slopes, star
 from numerics.search.space import coordinate_of, values_at
-from numerics.search.tuning import Tuning, with_parameters
+from numerics.search.tuning import NOISE, Tuning, with_parameters
 from numerics.support.exact import exact_to_float
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled, check_deadline
@@ -26,7 +30,11 @@ _COSTLY_PLACES = {2: 5, 3: 4}
 _STEP = 1e-5
 _MOST_EVALUATIONS = 200
 _AT_AN_END = 1e-9
+_NEXT_TO_AN_END = 1e-3
 _SLACK = 1e-6
+_MOST_DESCENTS = 4
+_SIDESTEPS = (-0.1, -0.01, -0.001, 0.001, 0.01, 0.1)
+"""From a saddle, as shares of each parameter's scale."""
 
 
 def best_in_a_box(tuning: Tuning, tune_fewer: Callable[[Tuning], Solution]) -> Solution:
@@ -39,9 +47,18 @@ def best_in_a_box(tuning: Tuning, tune_fewer: Callable[[Tuning], Solution]) -> S
     if not np.isfinite(costs).any():
         raise Unsettled(f"at every point tried, {table.row(0).message}; a scan cannot show that for the whole box")
     box = _Box(tuning)
-    shares, cost = _descent(box, box.shares_of(grid[int(np.argmin(costs))]), costs)
+    shares, cost = _past_saddles(box, box.shares_of(grid[int(np.argmin(costs))]), costs)
     place = box.values_at(shares).tolist()
-    if ends := _ends_reached(tuning, shares):
+    ends = {}
+    for free, end in _ends_reached(tuning, shares).items():
+        if (inside := _better_inside(tuning, free, end, place, tune_fewer)) is not None:
+            place[space.free.index(free)] = inside
+        elif contains(free.domain, end):
+            ends[free] = end
+        else:
+            towards = f"towards an end of the domain of {free.name}"
+            raise Unsettled(f"{goal.output} keeps improving {towards}: no best value was found")
+    if ends:
         solution = _with_ends_fixed(tuning, ends, tune_fewer)
     else:
         solution = tuning.stationary_near(place)
@@ -79,6 +96,35 @@ class _Box:
         return np.asarray(np.clip((coordinates - self._start) / self._length, 0, 1))
 
 
+def _past_saddles(box: _Box, start: Floats, costs: Floats) -> tuple[Floats, float]:
+    """As `_descent`, which stops at once if it starts on a saddle, as the middle of a symmetric range may be."""
+    for _ in range(_MOST_DESCENTS):
+        shares, cost = _descent(box, start, costs)
+        if _ends_reached(box.tuning, shares) or (lower := _beside_a_saddle(box, shares, cost)) is None:
+            return shares, cost
+        start = lower
+    raise Unsettled(f"the search for the {box.tuning.goal.best} stops only at saddles; narrow the ranges")
+
+
+def _beside_a_saddle(box: _Box, shares: Floats, cost: float) -> Floats | None:
+    """The shares of a better point in the direction in which the cost bends down most, if there is one."""
+    space = box.tuning.space
+    goal = box.tuning.goal
+    place = box.values_at(shares)
+    scales = np.array(list(map(scale_of, space.free, place.tolist())))
+    hessian = goal.sign * Stationary(goal.output).linearized(space, place).jacobian * np.outer(scales, scales)
+    if not np.isfinite(hessian).all():
+        return None
+    bends, directions = np.linalg.eigh(hessian)
+    if bends[0] >= 0:
+        return None
+    beside = (place + step * scales * directions[:, 0] for step in _SIDESTEPS)
+    tried = np.array([box.shares_of(tuple(map(exact_value, values.tolist()))) for values in beside])
+    table = space.rough_table(list(box.values_at(tried.T)), [goal.output])
+    heights = np.nan_to_num(goal.sign * table[goal.output], nan=np.inf)
+    return np.asarray(tried[heights.argmin()]) if heights.min() < cost - NOISE * abs(cost) else None
+
+
 def _descent(box: _Box, start: Floats, costs: Floats) -> tuple[Floats, float]:
     """The shares at the foot of the descent, and the cost there."""
     from scipy.optimize import minimize
@@ -108,10 +154,36 @@ def _ends_reached(tuning: Tuning, shares: Floats) -> dict[Variable, Expr]:
     for (free, interval), share in zip(tuning.goal.intervals.items(), shares, strict=True):
         if min(share, 1 - share) < _AT_AN_END:
             ends[free] = interval.lower if share < 0.5 else interval.upper
-            if not contains(free.domain, ends[free]):
-                towards = f"towards an end of the domain of {free.name}"
-                raise Unsettled(f"{tuning.goal.output} keeps improving {towards}: no best value was found")
     return ends
+
+
+def _better_inside(
+    tuning: Tuning, free: Variable, end: Expr, place: list[float], tune_fewer: Callable[[Tuning], Solution]
+) -> float | None:
+    """The best value of one parameter, with the others at the place, unless that is the end that the descent took.
+
+    A descent also stays at an end if the best is a hair inside, or if the parameter has far less say than the others.
+    """
+    space = tuning.space
+    goal = tuning.goal
+    interval = goal.intervals[free]
+    others = space.point(place)
+    start = others.pop(free.name)
+    line = Tuning(replace(space, free=(free,), others=others), replace(goal, intervals={free: interval}), Request())
+    best = tune_fewer(line)
+    if best.status is not Status.SOLVED:
+        raise Unsettled(f"the {goal.best} found is near {space.described(place)}, but {best.message}")
+    value = best.parameters[free.name]
+    if value in (interval.lower, interval.upper):
+        return None
+    if abs(exact_to_float((value - end) / (interval.upper - interval.lower))) < _NEXT_TO_AN_END:
+        return exact_to_float(value)
+    there = line.solution_at([start], "")
+    if there.status is not Status.SOLVED:
+        return exact_to_float(value)
+    gain = goal.sign * (there[goal.output] - best[goal.output])
+    noise = 10.0 ** (1 - min(best.digits, there.digits)) * abs(there[goal.output])
+    return exact_to_float(value) if gain > noise else None
 
 
 def _with_ends_fixed(tuning: Tuning, ends: dict[Variable, Expr], tune_fewer: Callable[[Tuning], Solution]) -> Solution:

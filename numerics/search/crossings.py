@@ -41,10 +41,10 @@ class _Plan(NamedTuple):
 
 
 class _Crossing(NamedTuple):
-    """A value close to the lowest crossing found, and in words where any others are."""
+    """A value close to the lowest crossing found, and the stretches that hold any others."""
 
     value: float
-    others: str
+    others: list[tuple[float, float]]
 
 
 def reached(space: Space, targets: Targets, request: Request) -> Solution:
@@ -56,11 +56,15 @@ def reached(space: Space, targets: Targets, request: Request) -> Solution:
     (name,), (output,) = space.names, targets.outputs
     crossing = _lowest_crossing(space, targets)
     solution = refined(space, targets, [crossing.value], request)
+    if solution.status is not Status.SOLVED:
+        return solution
     # A scan may pass over a crossing, so the message does not call this one the lowest or the only one.
     remarks = [f"the lowest {name} found at which {output} meets the target"]
-    if crossing.others:
-        remarks.append(f"{output} also crosses the target for {name} {crossing.others}")
-    return solution.with_remarks(*remarks) if solution.status is Status.SOLVED else solution
+    # From a pole or a jump, Newton's method may have gone to one of the others.
+    others = [f"between {low:.3g} and {high:.3g}" for low, high in crossing.others if not low <= solution[name] <= high]
+    if others:
+        remarks.append(f"{output} also crosses the target, or jumps over it, for {name} {' and '.join(others)}")
+    return solution.with_remarks(*remarks)
 
 
 def _plans(space: Space) -> Iterator[_Plan]:
@@ -105,7 +109,7 @@ def _closing_in(
         crossings, edges = _crossings_and_edges(heights - target)
         if crossings.size:
             first = int(crossings[0])
-            others = " and ".join(f"between {values[k]:.3g} and {values[k + 1]:.3g}" for k in crossings[1:])
+            others = [(float(values[k]), float(values[k + 1])) for k in crossings[1:]]
             before, after = heights[first : first + 2] - target
             value = values[first] + (values[first + 1] - values[first]) * before / (before - after)
             found = _Crossing(float(value), others if found is None else found.others)

@@ -197,3 +197,91 @@ def test_values_alone_tune_three_classes_as_the_equations_tune_the_same_model():
     assert by_values.digits >= 6
     for name in ("lambda", "mu", "error"):
         assert float(by_values[name]) == pytest.approx(float(by_equations[name]), rel=10.0 ** (1 - by_values.digits))
+
+
+TRAPS = """
+[parameters]
+a = "(0, inf)"
+b = { domain = "(-inf, inf)", default = "0" }
+
+[outputs]
+saddle = "1 + b^4 - b^2/50 + (a - 1)^2"
+slanted = "1 + b^4 + log(a)^4 + b*log(a)/50"
+weak = "1 + 1e-9*(b - 1/10)^2 + (a - 2)^2"
+close = "1 + (b - 1e-8)^2 + (a - 2)^2"
+idle = "1 + (a - 2)^2"
+pole = "(a - 1)/(a - 3)"
+"""
+
+
+@pytest.mark.parametrize("output", ["saddle", "slanted"])
+def test_a_saddle_in_the_middle_of_the_box_is_not_the_best(typed, output):
+    best = numerics.optimize(typed(TRAPS), {"a": "1/20..20", "b": "-4..4"}, minimize=output)
+    assert abs(float(best["b"])) == pytest.approx({"saddle": 0.1, "slanted": 0.005**0.5}[output], rel=1e-13)
+
+
+@pytest.mark.parametrize(("output", "expected"), [("weak", 0.1), ("close", 1e-8)])
+def test_a_best_value_just_inside_the_box_is_not_moved_to_its_end(typed, output, expected):
+    best = numerics.optimize(typed(TRAPS), {"a": "1..4", "b": "0..10"}, minimize=output)
+    assert float(best["b"]) == pytest.approx(expected, rel=1e-13) and "at an end" not in best.message
+
+
+def test_a_parameter_with_no_say_may_stay_at_an_end(typed):
+    assert float(numerics.optimize(typed(TRAPS), {"a": "1..4", "b": "0..10"}, minimize="idle")["a"]) == 2
+
+
+def test_neither_a_pole_nor_the_answer_itself_is_called_another_crossing(typed):
+    model = typed(TRAPS)
+    assert "or jumps over it" in numerics.solve_for(model, "a", {"pole": 0.2}).message
+    beyond = numerics.solve_for(model, "a", {"pole": 1.5})
+    assert float(beyond["a"]) == 7 and "also" not in beyond.message
+
+
+@pytest.mark.parametrize(
+    ("claim", "delta", "verdict"),
+    [
+        ("step(objective) < 1/2", "0.2..0.5", "undecided"),  # it is 1 for every positive lambda
+        ("step(1 - m) < 1/2", "2..3", "undecided"),
+        ("objective/lambda < 10", "0.2..0.5", "undecided"),  # it tends to q/2
+        ("lambda*V < 1", "0.2..0.5", "undecided"),  # it tends to 1 - delta
+        ("2*mse < 1", "0.2..0.5", "refuted"),
+        ("step(delta - 1)*mse < 1", "2..3", "proved"),
+    ],
+)
+def test_a_claim_at_a_vanishing_penalty_is_not_judged_by_the_limits_of_its_parts(claim, delta, verdict):
+    box = {"lambda": "0+", "sigma": 0.5, "delta": delta}
+    assert numerics.verify("ridge-regression", claim, box, timeout=20).verdict == verdict
+
+
+def test_a_jump_beside_a_boundary_has_no_limit_from_its_parts():
+    limit = numerics.solve("ridge-regression", {"lambda": "0+", "delta": 2})
+    with pytest.raises(numerics.Undecided, match="may jump"):
+        limit["step(1 - m) + delta_star"]
+
+
+def test_a_limit_that_is_not_derived_leaves_a_series_undecided():
+    given = {"lambda": "0+", "epsilon": 0.1, "sigma": 0}
+    assert numerics.expand("lasso", "selected", "delta=inf", given).status == "undecided"
+
+
+@pytest.mark.parametrize("output", ["mse", "m"])
+def test_what_is_said_of_a_derivative_in_one_phase_names_that_phase(run, output):
+    """Below delta = 1, m is delta, and mse is stationary at 3/4."""
+    result = run(f"optimize ridge-regression --minimize {output} --exact delta lambda=0+ sigma=1/4")
+    assert "for the regular phase alone" in " ".join((result.out + result.err).split())
+
+
+@pytest.mark.parametrize(
+    ("formula", "slope"),
+    [("sin(64*pi*delta) + delta", 64 * math.pi + 1), ("max(0, 1 - 1e5*abs(delta - 2))*(delta - 2) + delta", 2)],
+)
+def test_a_slope_from_values_does_not_step_over_a_wave_or_a_peak(formula, slope):
+    table = numerics.sweep("bayes:ridge-regression", {"delta": [2], "sigma": 0.5}, digits=4)
+    (found,) = table[f"diff({formula}, delta)"]
+    assert math.isnan(found) or float(found) == pytest.approx(slope, rel=1e-3)
+
+
+def test_not_one_digit_of_a_slope_is_given_at_a_jump():
+    table = numerics.sweep("bayes:ridge-regression", {"delta": [2, 1], "sigma": 0.5}, digits=1)
+    at, before = table["diff(step(delta - 2), delta)"]
+    assert math.isnan(at) and before == 0
