@@ -46,7 +46,10 @@ def _absolute(x: arb) -> arb:
 def _power(base: arb, exponent: arb) -> arb:
     if base > 0 and not exponent.is_nan():
         return base**exponent
-    if base.is_finite() and exponent.is_integer():
+    is_whole_power = base.is_finite() and exponent.is_integer()
+    if is_whole_power and exponent > 0 and base.mid().is_zero():  # Arb gives nan for such a ball
+        return (base.lower() ** exponent).union(base.upper() ** exponent).union(arb(0))
+    if is_whole_power:
         return arb(1) if exponent.is_zero() else base**exponent
     if base.is_finite() and base >= 0 and exponent > 0:
         return arb(0) if base.is_zero() else (base.upper() ** exponent).union(arb(0))

@@ -1,6 +1,7 @@
 """A model's theorem, for the piece that some parameters' values select."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from sympy import Expr, Symbol
 
@@ -17,12 +18,15 @@ from numerics.support.time_limit import Unsettled
 def theorem_at(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> Theorem:
     """Raises `InputError` if the values lie where the equations do not hold."""
     given = {symbol.name: value for symbol, value in values.items()}
-    try:
+    own = None
+    piece = None
+    with suppress(Unsettled):  # the theorem states its phases anyway
         own = model_with_phases(model, given)
+        if given and own.method is None:
+            piece = piece_for(own, given)
+            own = piece.model
+    if own is not None:
         _require_conditions(own, {p.symbol: given[p.name] for p in own.parameters if p.name in given})
-        piece = piece_for(own, given) if given and own.method is None else None
-    except Unsettled:  # the theorem states its phases anyway
-        piece = None
     if piece is None:
         return theorem_of(model, values, as_typed)
     if piece.phase is not None and piece.phase.kind is not PhaseKind.EQUATIONS:

@@ -22,7 +22,7 @@ from numerics.search.space import coordinate_of, values_at
 from numerics.search.tuning import NOISE, Tuning, with_parameters
 from numerics.support.exact import exact_to_float
 from numerics.support.float64 import Floats
-from numerics.support.time_limit import Unsettled, check_deadline
+from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
 
 _PLACES = {2: 9, 3: 5}
 """Along each axis of the first grid, by the number of parameters."""
@@ -170,7 +170,15 @@ def _better_inside(
     others = space.point(place)
     start = others.pop(free.name)
     line = Tuning(replace(space, free=(free,), others=others), replace(goal, intervals={free: interval}), Request())
-    best = tune_fewer(line)
+    try:
+        best = tune_fewer(line)
+    except OutOfTime:
+        raise
+    except Unsettled:  # as where the output is flat at the end, which stands if nothing better is seen
+        _, costs = line.scan([[start, *line.first_places(free, _PLACES[2])]])
+        if costs.min() < costs[0] - NOISE * abs(costs[0]):
+            raise
+        return None
     if best.status is not Status.SOLVED:
         raise Unsettled(f"the {goal.best} found is near {space.described(place)}, but {best.message}")
     value = best.parameters[free.name]

@@ -285,3 +285,16 @@ def test_not_one_digit_of_a_slope_is_given_at_a_jump():
     table = numerics.sweep("bayes:ridge-regression", {"delta": [2, 1], "sigma": 0.5}, digits=1)
     at, before = table["diff(step(delta - 2), delta)"]
     assert math.isnan(at) and before == 0
+
+
+def test_a_square_exists_where_its_base_is_zero():
+    data = {"kind": "classes", "shares": [0.5, 0.3, 0.2], "means": "simplex"}
+    estimator = derive.Estimator(loss="square", penalty="w^2/2", data=data, outputs={"cost": "error + (mu - 1)^2"})
+    solution = numerics.solve(derive.scalarize(estimator), {"delta": 2, "mu": 1})
+    assert solution.written("cost") == solution.written("error")
+
+
+def test_a_corner_at_which_the_output_is_flat_is_still_the_best():
+    box = {"lambda": "0+", "delta": "0.1..0.9", "sigma": "0..1"}
+    best = numerics.optimize("ridge-regression", box, minimize="mse")
+    assert [float(best[name]) for name in ("delta", "sigma", "mse")] == pytest.approx([0.9, 0, 0.1])
