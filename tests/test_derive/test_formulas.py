@@ -6,6 +6,7 @@ import mpmath
 import numpy as np
 import pytest
 import sympy as sp
+from flint import arb
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,6 +14,8 @@ from derive import InputError, Phi, T
 from derive.formulas.expressions import parse_formula
 from derive.formulas.printing import escape_latex, latex_name, to_text
 from derive.formulas.values import exact_value
+from derive.terms.balls import enclose
+from derive.terms.term import Term, number, symbol
 
 SYMBOLS = {name: sp.Symbol(name, real=True) for name in ("x", "x1", "x2", "lambda", "gamma", "I", "delta")}
 x, x1, x2, lam, gamma, big_i, delta = SYMBOLS.values()
@@ -123,3 +126,10 @@ def test_the_lower_tail_survives_evalf():
 def test_names_and_text_are_safe_in_latex():
     assert [latex_name(name) for name in ("pi1", "local", "a%b")] == [r"\pi_{1}", r"\mbox{local}", r"\mbox{a\%b}"]
     assert escape_latex(r"\input{x} 5% δ") == r"\textbackslash{}input\{x\} 5\% $\delta$"
+
+
+@pytest.mark.parametrize("power", [1, 2, 3])
+def test_a_whole_power_of_a_ball_round_zero_is_enclosed(power):
+    x = symbol("x")
+    ball = enclose(Term("power", x, number(power)), {x: arb(0, 0.5)})
+    assert ball.contains(arb(0.5) ** power) and ball.contains(arb(-0.5) ** power) and ball.rad() < 0.51**power

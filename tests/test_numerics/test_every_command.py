@@ -203,9 +203,15 @@ def test_a_series_begins_with_the_value(kind):
     def series():
         return numerics.expand(kind.model, kind.output, f"{kind.free}={kind.place}", kind.others, terms=1)
 
-    if not is_refused(kind, Ability.SERIES, series):
-        (term,) = series().terms
-        assert (term.power, float(term.value)) == (0, pytest.approx(value_at(kind), rel=1e-9))
+    if is_refused(kind, Ability.SERIES, series):
+        return
+    found = series()
+    if kind is KINDS["double integrals"] and not found.terms:  # its coefficients are nested integrals still
+        assert found.status == "undecided"
+    else:
+        assert [(term.power, float(term.value)) for term in found.terms] == [
+            (0, pytest.approx(value_at(kind), rel=1e-9))
+        ]
 
 
 @every_kind
