@@ -72,12 +72,14 @@ def cube_steps(target: Target, box: Box, summands: Summands) -> tuple[Step, ...]
             equation(sp.Function(f"g{number}")(Symbol(f"z{number}")), profile.xreplace({z: Symbol(f"z{number}")})),
             equation(Symbol(f"z{number}"), sp.Add(*(a * names[x] for a, x in zip(direction, named, strict=True)))),
         )]
+        unshown = len(ridges) - _MOST_SHOWN
+        more = [f" There are {unshown} more."] if unshown > 0 else []
         steps.append(Step(
             "ridges", "Ridge terms", tuple(shown),
             ("Each is its own representation, by Taylor's remainder. For the power ", k, " its mass is the total "
              "variation of its derivative of that order on [-1, 1], with an atom at each jump. Its Barron norm is "
              "that of its spectrum, or else of waves fitted to it.",
-             *[f" There are {len(ridges) - _MOST_SHOWN} more."] * (len(ridges) > _MOST_SHOWN)),
+             *more),
         ))
     if summands.others:
         shown = [equation(Symbol(f"h{number}"), term.xreplace(names))
@@ -108,7 +110,9 @@ def _factor_step(spectrum: Spectrum, number: int, part: Part, factor: Factor) ->
     where = part.layout.value
     if part.layout is Layout.EXPLICIT:
         where = "in " + ", ".join(named[axis].name if named else f"x{axis + 1}" for axis in factor.axes)
-    title = "Spectrum" + f" of part {number}" * (len(spectrum.parts) > 1) + ", a factor" * (len(part.factors) > 1)
+    title = f"Spectrum of part {number}" if len(spectrum.parts) > 1 else "Spectrum"
+    if len(part.factors) > 1:
+        title += ", a factor"
     atoms = sorted(factor.atoms, key=lambda atom: sp.default_sort_key(sum(map(abs, atom.frequency))))
     formulas: list[Basic] = [
         equation(_measure(a.frequency), _complex(a.amplitude, a.phase)) for a in atoms[:_MOST_SHOWN]

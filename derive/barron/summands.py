@@ -87,7 +87,8 @@ def _forms(part: Basic, variables: Variables) -> Iterator[Vector]:
     if isinstance(part, Relational):
         yield from _forms(part.lhs - part.rhs, variables)
     elif (slopes := _slopes(part, variables)) is not None:
-        yield from [slopes] * any(map(proved_sign, slopes))
+        if any(map(proved_sign, slopes)):
+            yield slopes
     else:
         linear = [term for term in part.args if part.is_Add and _slopes(term, variables) is not None]
         for inner in (sp.Add(*linear), *(term for term in part.args if term not in linear)):

@@ -161,5 +161,6 @@ def _with_atoms_listed(components: list[Component]) -> Law:
         return Law(tuple(components))
     total = sp.Add(*(atom.share for atom in atoms))
     weights = [atom.share * len(atoms) / total for atom in atoms]
-    listed = Listed(Entries(atom.family.args[0] for atom in atoms), *[Entries(weights)] * (set(weights) != {1}))
+    values = Entries(atom.family.args[0] for atom in atoms)
+    listed = Listed(values) if set(weights) == {1} else Listed(values, Entries(weights))
     return Law((*(component for component in components if component not in atoms), Component(total, listed)))

@@ -103,7 +103,7 @@ class Expander:
         if exponent.free_symbols & self._symbols.keys():
             return self._call(sp.exp(exponent * sp.log(base), evaluate=False))
         if series.start and not exponent.is_Rational:
-            advice = "; give its parameters values" * bool(exponent.free_symbols)
+            advice = "; give its parameters values" if exponent.free_symbols else ""
             raise NoSeries(f"the exponent {to_text(exponent)} is not a fraction{advice}")
         if series.is_zero:
             if exponent < 0:

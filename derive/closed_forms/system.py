@@ -79,7 +79,8 @@ def smallest_system(
     )
     overlaps = [name for name in (s.m, potential.variance, s.V) if name in present or name == s.V]
     hats = [hat for hat in potential.hats if hat in updates and hat != s.N_hat]
-    further = [name for name in (s.N, s.L_hat, *[s.N_hat] * (WeightMean not in plain)) if name in updates]
+    rarer = (s.N, s.L_hat) if WeightMean in plain else (s.N, s.L_hat, s.N_hat)
+    further = [name for name in rarer if name in updates]
     change: dict[Expr, Expr] = {}
     if WeightMean in plain:
         unknowns, residuals = overlaps, [name - updates[name] for name in overlaps]

@@ -204,7 +204,7 @@ def _phases(model: Model, values: Mapping[Symbol, Expr]) -> Iterator[Part]:
             phase.condition,
             f", {phase.description}{verdict}",
             *listed,
-            "." * bool(listed),
+            "." if listed else "",
         )
     for name, boundary in model.boundaries.items():
         yield from _threshold(name, boundary, {symbol.name: value for symbol, value in values.items()})

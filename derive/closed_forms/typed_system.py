@@ -54,7 +54,8 @@ def _quoted(formula: Basic) -> str:
 
 def _declared(parameter: Variable) -> str:
     keys = [] if parameter.default is None else [f"default = {_quoted(parameter.default)}"]
-    keys += ["integer = true"] * parameter.integer
+    if parameter.integer:
+        keys.append("integer = true")
     return f"{{ domain = {_quoted(parameter.domain)}, {', '.join(keys)} }}" if keys else _quoted(parameter.domain)
 
 

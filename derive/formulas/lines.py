@@ -142,7 +142,10 @@ def _sum(terms: Sequence[Expr]) -> list[str]:
     pieces: list[str] = []
     for term in terms:
         is_taken = not term.is_Add and term.could_extract_minus_sign()
-        pieces += _after("-" if is_taken else "+" * bool(pieces), _bracketed(-term) if is_taken else _pieces(term))
+        if is_taken:
+            pieces += _after("-", _bracketed(-term))
+        else:
+            pieces += _after("+" if pieces else "", _pieces(term))
     return pieces
 
 
@@ -158,5 +161,8 @@ def _product(product: Expr) -> Iterator[str]:
             if is_inverse
             else _bracketed(factor)
         )
-        sign = r"\times" if place else "-" * (small == -1)
-        yield from _after(sign + r" \cdot" * bool(place and factor.is_Number), pieces)
+        if place:
+            sign = r"\times \cdot" if factor.is_Number else r"\times"
+        else:
+            sign = "-" if small == -1 else ""
+        yield from _after(sign, pieces)

@@ -179,7 +179,8 @@ class _Latex(LatexPrinter):
 
     def _print_Rational(self, number: sp.Rational) -> str:
         top, bottom = Decimal(abs(number.p)), Decimal(number.q)
-        return "-" * bool(number.p < 0) + (str(top) if bottom == 1 else rf"\frac{{{top}}}{{{bottom}}}")
+        size = str(top) if bottom == 1 else rf"\frac{{{top}}}{{{bottom}}}"
+        return f"-{size}" if number.p < 0 else size
 
     def _print_Mul(self, product: Expr) -> str:
         """A sum or a moment stands beside its fraction, not on top of it."""

@@ -70,7 +70,8 @@ def stated_cost(setting: Setting, problem: Expr) -> Iterator[Basic]:
         yield from (equation(LossOf(y, s.t), setting.loss_at(y)) for y in setting.convex_losses)
     else:
         yield equation(Loss(s.t), setting.loss)
-    yield from [equation(NORM, Norm(s.w) / sp.sqrt(s.p))] * setting.has_norm
+    if setting.has_norm:
+        yield equation(NORM, Norm(s.w) / sp.sqrt(s.p))
     yield equation(Penalty(s.w), setting.penalty)
 
 

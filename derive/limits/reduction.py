@@ -63,7 +63,7 @@ def state_problem(setting: Setting) -> Expr:
     """The cost per feature."""
     score = Dot(w, Entry(s.x)) / sp.sqrt(p) + (s.bias if setting.has_bias else 0)
     cost = FeatureSum(Penalty(Feature(w))) / p + SampleSum(Loss(setting.argument(score))) / p
-    return Minimum(cost, w, *[s.bias] * setting.has_bias)
+    return Minimum(cost, w, s.bias) if setting.has_bias else Minimum(cost, w)
 
 
 def dualize_loss(problem: Expr, data: Data) -> Expr:

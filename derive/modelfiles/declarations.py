@@ -62,9 +62,8 @@ def read_variable(section: Section, key: str, is_parameter: bool) -> Variable:
         with table.at("default") as given:
             default = exact_value(given)
             if not contains(domain, default) or (integer and not default.is_Integer):
-                raise InputError(
-                    f"{to_text(default)} is not {'a whole number ' * integer}in {to_text(domain)}; change it"
-                )
+                wanted = "a whole number in" if integer else "in"
+                raise InputError(f"{to_text(default)} is not {wanted} {to_text(domain)}; change it")
     return Variable(Declared(name, domain, latex), domain, table.words("description"), default, integer=integer)
 
 

@@ -1,7 +1,7 @@
 """`Estimator`: a loss, a penalty and a data model, as a user states them."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -143,7 +143,8 @@ def _own_outputs(
         if name in skipped:
             continue
         typed = names[name]  # its own key is named in any mistake
-        with section.at(key), suppress(*[InputError] * at_zero_weights):
+        left_undefined = suppress(InputError) if at_zero_weights else nullcontext()
+        with section.at(key), left_undefined:
             term = reader.means.work_out(typed.replaced(values), of_fit=True)
             if strays := sorted(stray.value for stray in free_in(term) if stray.op == "random"):
                 raise InputError(f"{strays[0]} is random; put it inside E[...]")

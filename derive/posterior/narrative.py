@@ -147,7 +147,8 @@ def of_mixture(data: Data, strength: Expr, outputs: Mapping[str, Expr]) -> tuple
         "This follows from the law of large numbers and the central limit theorem, with no replica argument. For a "
         "normal prior it is the labelled case of Lelarge and Miolane (2019).",
     )
-    formulas = (equation(Q, general), *[equation(Q, strength)] * (not strength.has(OfLaw)))
+    stated = (general,) if strength.has(OfLaw) else (general, strength)
+    formulas = tuple(equation(Q, formula) for formula in stated)
     errors = tuple(equation(Symbol(name), x) for name, x in outputs.items() if "amp" not in name)
     return (
         _problem(data),

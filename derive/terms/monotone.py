@@ -20,7 +20,7 @@ def _slope(term: Term, name: Term) -> Term:
         return ONE if name in term.symbols else ZERO
     slopes, last = [_slope(part, name) for part in term.args], term.args[-1]
     if term.op in ("add", "multiply"):
-        others = ((*term.args[:k], *term.args[k + 1 :]) * (term.op == "multiply") for k in range(len(slopes)))
+        others = ((*term.args[:k], *term.args[k + 1 :]) if term.op == "multiply" else () for k in range(len(slopes)))
         return add(*[multiply(slope, *rest) for slope, rest in zip(slopes, others, strict=True)])
     if term.op == "power" and name not in last.symbols:
         return multiply(last, power(term.args[0], subtract(last, ONE)), slopes[0])

@@ -70,7 +70,7 @@ def _described(result: Check, proof: Proof, data: Mapping[str, Any]) -> Check:
         formulas=list(assumptions(proof)),
         origin=str(origin),
         whole=tuple(parameter.name for parameter in model.parameters if parameter.integer),
-        notes=(_OF_VERSION_1,) * (data["version"] == 1),
+        notes=(_OF_VERSION_1,) if data["version"] == 1 else (),
     )
 
 

@@ -7,6 +7,7 @@ from derive.formulas.spelling import plain
 from derive.formulas.trees import constant_term
 from derive.model import Model
 from derive.terms.term import Term
+from derive.wording import counted
 from numerics.claims.proving import Prover, degenerate_crossing
 from numerics.claims.subject import subject_of
 from numerics.proofs.cells import compare
@@ -64,7 +65,7 @@ def _settled(model: Model, result: Verification) -> Verification:
         message = prover.counterexample.reason + (f" at {where}" if where else "") + which_root(proof)
         return replace(result, counterexample=point, message=message)
     is_point = all(lower is upper for lower, upper in proof.box.values())
-    extent = "at this point" if is_point else f"on the whole box, in {prover.cells:,} cell{'s' * (prover.cells > 1)}"
+    extent = "at this point" if is_point else f"on the whole box, in {counted(prover.cells, 'cell')}"
     return replace(result, message=f"the claim holds {extent}{which_root(proof)}")
 
 

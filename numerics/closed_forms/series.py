@@ -97,7 +97,8 @@ def _answered(result: Expanded, probe: Probe) -> Expanded:
         else:
             remark = _checked(terms, probe)
         constants = expansion.with_constants([term.coefficient for term in terms])
-    remark += "an error or a risk here stands for its bound; " * (base.origin is not None)
+    if base.origin is not None:
+        remark += "an error or a risk here stands for its bound; "
     numbers = {} if probe.reference else _numbers(constants, result.digits)
     flip = -1 if question.point.is_infinite else 1
     where = [Constant(name, balanced(formula), numbers.get(name.name)) for name, formula in constants.implicit.items()]
@@ -213,4 +214,6 @@ def _regime(probe: Probe, provisos: list[sp.Rel]) -> str:
     parts = [] if phase is None else [f"the {phase.name} phase, {to_text(phase.condition)}"]
     if provisos:
         parts.append(" and ".join(map(to_text, provisos)))
-    return "; ".join(parts + [f"values like {at}, at which it was checked"] * bool(at)) or "the values given"
+    if at:
+        parts.append(f"values like {at}, at which it was checked")
+    return "; ".join(parts) or "the values given"

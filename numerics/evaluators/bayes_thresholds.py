@@ -137,7 +137,8 @@ class _Line:
         if lower.branches == upper.branches:
             return
         if length < _NARROW * max(abs(lower.value), abs(upper.value), 1e-6):
-            yield from [(lower, upper)] * (lower.is_hard != upper.is_hard)
+            if lower.is_hard != upper.is_hard:
+                yield lower, upper
             return
         middle = self.near(*(lower.value + length * share for share in (0.5, 0.3, 0.7)))
         yield from self.narrowed(lower, middle)

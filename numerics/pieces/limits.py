@@ -31,7 +31,8 @@ def with_limits(model: Model, parameters: Parameters) -> tuple[Model, Parameters
                 raise InputError(f"{key} has both 0 and 0+; ask for them in separate tables")
             values = ["0" if mark else entry for mark, entry in zip(marks, entries, strict=True)]
             plain[key] = ",".join(values) if isinstance(given, str) else values
-            limits += [matching(key, model.symbols)] * any(marks)
+            if any(marks):
+                limits.append(matching(key, model.symbols))
     if not limits:
         return model, parameters
     if len(limits) > 1:

@@ -199,12 +199,14 @@ class Curve:
         stations[1:1] = self._turns
         if any(abs(height - level) < ROUGHNESS for _, height in self._turns):
             raise Unsettled("delta is on a threshold at which a root is born, or within 7 digits of one")
-        found = [Crossing(Place.BLIND, -np.inf, 1, 0)] * is_blind
+        found = [Crossing(Place.BLIND, -np.inf, 1, 0)] if is_blind else []
         for turns, ((lower, below), (upper, above)) in enumerate(pairwise(stations)):
             if below < level < above:
                 x = brentq(lambda x: self.height(x) - level, lower, upper, xtol=1e-13)
                 found.append(Crossing(Place.FINITE, x, self.height(x, 1), turns))
-        return found + [Crossing(Place.EXACT, np.inf, 1, len(self._turns))] * is_exact
+        if is_exact:
+            found.append(Crossing(Place.EXACT, np.inf, 1, len(self._turns)))
+        return found
 
     def turn_near(self, x: float) -> float:
         if not self._turns:

@@ -110,5 +110,6 @@ def _finding(remark: _Remark, results: list[Verification]) -> str:
     if all(verdict is remark.expected for verdict in verdicts):
         return "confirmed"
     if any(verdict not in (remark.expected, Verdict.UNDECIDED) for verdict in verdicts):
-        return r"\textbf{not true in general}" + "; it holds on some of the ranges" * (remark.expected in verdicts)
+        partly = "; it holds on some of the ranges" if remark.expected in verdicts else ""
+        return r"\textbf{not true in general}" + partly
     return "undecided"

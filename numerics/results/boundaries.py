@@ -84,11 +84,15 @@ class Boundaries(AsJson, Tabular):
             found = [(Cell(significant(x.value, self.digits)), *map(Cell.words, x[1:3])) for x in row.boundaries]
             gap = Cell("none" if row.status is Status.SOLVED else "undecided", is_number=False, missing=True)
             is_whole = found and row.status is Status.SOLVED
-            lines += [(*keys, *cells) for cells in found + [(gap, Cell.words(""), Cell.words(""))] * (not is_whole)]
+            lines += [(*keys, *cells) for cells in found]
+            if not is_whole:
+                lines.append((*keys, gap, Cell.words(""), Cell.words("")))
         fixed = ", ".join(f"{name} = {exact_decimal(x, 6)}" for name, x in first.items() if name not in varying)
-        notes = [f"Phase boundaries of {self.model} in {self.parameter}" + f", at {fixed}" * bool(fixed)]
+        title = f"Phase boundaries of {self.model} in {self.parameter}"
+        notes = [f"{title}, at {fixed}" if fixed else title]
         notes += list(dict.fromkeys(row.message[:1].upper() + row.message[1:] + "." for row in self.rows))[:3]
-        notes += ["Certified: the phase is proved to change within one unit of each last digit."] * self.certified
+        if self.certified:
+            notes.append("Certified: the phase is proved to change within one unit of each last digit.")
         names = (Label.name(name, self.spellings[name]) for name in (*varying, self.parameter))
         headers = tuple((label,) for label in (*names, Label.words("below"), Label.words("above")))
         return TableLayout(headers, tuple(lines), tuple(notes), keys=len(varying), subject=self.model)

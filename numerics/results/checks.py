@@ -55,7 +55,7 @@ class Check(AsJson, Tabular):
 def _check_entries(result: Check) -> dict[str, str]:
     entries = {"valid" if result.valid else "invalid": result.message, "claim": result.claim}
     if result.model:
-        whole = f"; whole numbers only for {', '.join(result.whole)}" * bool(result.whole)
+        whole = f"; whole numbers only for {', '.join(result.whole)}" if result.whole else ""
         entries |= {
             "model": f"{result.model} ({_ORIGINS[result.origin]})",
             "box": box_text(result.box) + whole,

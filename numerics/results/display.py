@@ -18,7 +18,7 @@ def in_a_notebook(layout: TableLayout, rows: int | None = None) -> str:
         return cell._replace(text=re.sub(rf"(\.[0-9]{{{MOST_DIGITS}}})[0-9]{{3,}}", r"\1…", cell.text))
 
     total, shown = rows or len(layout.rows), tuple(tuple(map(short, row)) for row in layout.rows[:MOST_ROWS])
-    note = [f"The first {len(shown)} of {total:,} rows."] * (total > len(shown))
+    note = [f"The first {len(shown)} of {total:,} rows."] if total > len(shown) else []
     return render(replace(layout, rows=shown, notes=(*layout.notes, *note)), "html")
 
 

@@ -134,7 +134,9 @@ def axis_words(name: str, latex: str | None = None) -> Words:
     latex = latex or latex_name(name)
     if re.fullmatch(r"\\mbox\{.*\}", latex) and name.isidentifier():
         return (name.replace("_", " "),)
-    return (*[f"{_WORDS.get(name)} "] * (name in _WORDS), Mathematics(latex, name))
+    if name in _WORDS:
+        return (f"{_WORDS[name]} ", Mathematics(latex, name))
+    return (Mathematics(latex, name),)
 
 
 def scale_of_places(places: Any) -> str:
@@ -221,7 +223,7 @@ class _Plan:
         for group, first in enumerate(firsts[: MAX_CURVES + 1]):
             rows, point = np.flatnonzero(groups.ravel() == group), table._rows.point(int(first))
             rows = rows[np.argsort(table._floats(along)[rows])] if along in table._rows.parameters else rows
-            parts = [self.words(table.model.name)] * (len(self.comparison.tables) > 1)
+            parts = [self.words(table.model.name)] if len(self.comparison.tables) > 1 else []
             parts += [(*self.words(name), f" = {exact_decimal(point[name], 3)}") for name in others]
             yield table, rows, tuple(word for part in parts for word in (", ", *part))[1:]
 

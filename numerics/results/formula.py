@@ -56,7 +56,8 @@ class Formula(Written):
         given = "".join(f", {name} = {exact_decimal(value, 6)}" for name, value in self.parameters.items())
         displays = [] if self.equation is None else [Display.of(self.equation)]
         where: Statement = [("where",), *map(Display.of, self.where)] if self.where else []
-        return [(f"{self.model}{given}:",), *displays, *where, *[(f"Note: {self.message}.",)] * bool(self.message)]
+        notes = [(f"Note: {self.message}.",)] if self.message else []
+        return [(f"{self.model}{given}:",), *displays, *where, *notes]
 
     def __repr__(self) -> str:
         return (

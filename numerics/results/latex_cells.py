@@ -30,7 +30,7 @@ def typeset(latex: str, text: str) -> Typeset:
     parts = re.split(r"(?<!\\)\$", re.sub(r"\\ifdefined.*?\\else|\\allowbreak\{\}", "", latex))
     words = [*parts[::2], *(inner for part in parts[1::2] for inner in re.findall(r"\\mbox\{([^{}]*)\}", part))]
     letters = re.sub(
-        r"\\text\w+|\\char34|\\fi|\\|(?<!\\)[{}]", lambda found: "o" * ("text" in found[0]), "".join(words)
+        r"\\text\w+|\\char34|\\fi|\\|(?<!\\)[{}]", lambda found: "o" if "text" in found[0] else "", "".join(words)
     )
     formulas = [width_of(re.sub(r"\\mbox\{[^{}]*\}|\\displaystyle", "{}", part)) for part in parts[1::2]]
     width = sum(_LETTERS.get(letter, 80 if letter.isascii() else 100) for letter in letters) + sum(formulas)
@@ -73,8 +73,11 @@ class _Number(NamedTuple):
         after = _phantom(re.sub("[0-9]", "0", longest.fraction[len(self.fraction) :]))
         if self.exponent or longest.exponent:  # a power of ten stays next to its digits
             gap = longest.tail_width - self.tail_width
-            after = rf" \times 10^{{{self.exponent}}}" * bool(self.exponent) + rf"\hspace{{{gap / 100}em}}" * bool(gap)
-        return before + "-" * self.whole.startswith("-") + figures + after
+            after = rf" \times 10^{{{self.exponent}}}" if self.exponent else ""
+            if gap:
+                after += rf"\hspace{{{gap / 100}em}}"
+        sign = "-" if self.whole.startswith("-") else ""
+        return before + sign + figures + after
 
 
 def _phantom(latex: str) -> str:
@@ -102,7 +105,9 @@ def typeset_column(cells: Sequence[Cell], widest: int) -> list[Typeset]:
         own, error = numbers[cell], errors.get(cell)
         plain = own.padded(own, cell.is_best) + (rf" \pm {error.padded(error)}" if error else "")
         broken = re.sub(r"[0-9]{5}(?=[0-9]{2})", lambda found: found[0] + _BREAK, own.padded(own))
-        flowing = r"\boldmath" * cell.is_best + f"${broken}" + (rf" \pm {error.padded(error)}" if error else "") + "$"
+        flowing = rf"${broken} \pm {error.padded(error)}$" if error else f"${broken}$"
+        if cell.is_best:
+            flowing = r"\boldmath" + flowing
         if width > widest:
             return Typeset(f"${plain}$", own.width + (_PLUS_MINUS + error.width if error else 0), flowing)
         spread = rf" \pm {error.padded(longest_error, pads_left=True)}" if error else ""

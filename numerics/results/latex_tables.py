@@ -163,7 +163,8 @@ class _Table:
                 cells.append(
                     rf"\multicolumn{{{count}}}{{c}}{braced}" if count > 1 or is_group or first in centred else latex
                 )
-                rules += [rf"\cmidrule(lr){{{first + 1}-{first + count}}}"] * bool(is_group and content.latex)
+                if is_group and content.latex:
+                    rules.append(rf"\cmidrule(lr){{{first + 1}-{first + count}}}")
                 first += count
             return " ".join([" & ".join(cells), r"\\", *rules])
 
@@ -178,7 +179,7 @@ class _Table:
             r"\midrule",
         ]
         rows = (
-            r"\addlinespace " * (k in self._group_starts) + line(self._row(k, part))
+            (r"\addlinespace " if k in self._group_starts else "") + line(self._row(k, part))
             for k in range(len(self.layout.rows))
         )
         return "".join("lr"[is_numeric[k]] for k in part), header, list(rows)
@@ -217,7 +218,8 @@ def latex_table(layout: TableLayout) -> str:
         if caption is None or sum(heights) + _ROW * len(parts) + above <= _PAGE:
             blocks = [[text for block in blocks for text in (r"\par\bigskip", *block)][1:]]
         blocks = [_floating(block, title) if title else block for block, title in zip(blocks, titles, strict=False)]
-    needs = rf"Needs \usepackage{{booktabs{',longtable' * is_long}}}."
+    packages = "booktabs,longtable" if is_long else "booktabs"
+    needs = rf"Needs \usepackage{{{packages}}}."
     comments = [f"% {_one_line(note)}" for note in (*layout.notes, needs)]
     return "\n".join([*comments, *(text for block in blocks for text in block)]) + "\n"
 
@@ -232,14 +234,16 @@ def _one_line(text: str) -> str:
 
 def _caption(caption: Label, label: str | None) -> str:
     """One of several lines is set loosely, since what was typed may not hyphenate."""
-    loose = r"\protect\sloppy " * (typeset(*caption[1::-1]).width > LINE // 2)
+    is_wide = typeset(*caption[1::-1]).width > LINE // 2
+    loose = r"\protect\sloppy " if is_wide else ""
     return rf"\caption{{{loose}{caption.latex}}}" + (f"\n\\label{{{label}}}" if label else "")
 
 
 def _tabular(table: _Table, part: Sequence[int], is_flush: bool) -> list[str]:
     letters, header, rows = table.content(part)
+    indent = r"\noindent" if is_flush else ""
     return [
-        r"\noindent" * is_flush + rf"\begin{{tabular}}{{{letters}}}",
+        indent + rf"\begin{{tabular}}{{{letters}}}",
         *header,
         *rows,
         r"\bottomrule",
@@ -248,10 +252,11 @@ def _tabular(table: _Table, part: Sequence[int], is_flush: bool) -> list[str]:
 
 
 def _floating(block: list[str], title: str) -> list[str]:
+    numbering = [_SAME_NUMBER] if title == _CONTINUED else []
     return [
         r"\begin{table}[htbp]",
         r"\centering",
-        *[_SAME_NUMBER] * (title == _CONTINUED),
+        *numbering,
         title,
         r"\smallskip",
         *block,
@@ -262,9 +267,11 @@ def _floating(block: list[str], title: str) -> list[str]:
 def _long(table: _Table, part: Sequence[int], title: str) -> Iterator[str]:
     """The package counts every one as a table, and only the first with a caption is."""
     letters, header, rows = table.content(part)
-    yield from [_SAME_NUMBER] * (title == _CONTINUED)
+    if title == _CONTINUED:
+        yield _SAME_NUMBER
     yield rf"\begin{{longtable}}{{{letters}}}"
     if title:
         yield from (title + r" \\", *header, r"\endfirsthead", _CONTINUED + r" \\")
     yield from (*header, r"\endhead", r"\bottomrule", r"\endfoot", *rows, r"\end{longtable}")
-    yield from [_SAME_NUMBER] * (not title)
+    if not title:
+        yield _SAME_NUMBER

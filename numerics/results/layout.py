@@ -52,7 +52,9 @@ def read_words(text: str, has_mathematics: bool) -> Words:
 
 def words_as_latex(words: Words) -> str:
     def spaced(text: str) -> str:
-        return " " * text.startswith(" ") + escape_latex(text) + " " * (text.endswith(" ") and text != " ")
+        before = " " if text.startswith(" ") else ""
+        after = " " if text.endswith(" ") and text != " " else ""
+        return before + escape_latex(text) + after
 
     return "".join(spaced(part) if isinstance(part, str) else f"${part.latex}$" for part in words)
 

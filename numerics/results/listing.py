@@ -57,11 +57,14 @@ def _title(entry: Entry) -> str:
 
 def _parameters(entry: Entry) -> dict[str, str]:
     """From each one's name, domain and default to its description."""
-    return {
-        f"{name}{' whole,' * p['integer']} in {p['domain']}"
-        + f", default {p['exact_default']}" * bool(p["default"]): p["description"]
-        for name, p in entry["parameters"].items()
-    }
+    described = {}
+    for name, parameter in entry["parameters"].items():
+        heading = f"{name} whole," if parameter["integer"] else name
+        heading += f" in {parameter['domain']}"
+        if parameter["default"]:
+            heading += f", default {parameter['exact_default']}"
+        described[heading] = parameter["description"]
+    return described
 
 
 def models_layout() -> TableLayout:

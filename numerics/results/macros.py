@@ -59,7 +59,7 @@ def macros(layout: TableLayout, prefix: str | None = None) -> str:
         seen, arguments = Counter[str](), []
         for row in layout.rows:
             seen[key := ",".join(cell.text for cell in row[:keys])] += 1
-            arguments.append(key + f",{seen[key]}" * (seen[key] > 1))
+            arguments.append(f"{key},{seen[key]}" if seen[key] > 1 else key)
         names = " ".join(",".join(path[-1].text for path in layout.headers[:keys]).split())
         lines.append(f"% The argument is {names}, as in {{{arguments[0]}}}.")
         for k in columns:

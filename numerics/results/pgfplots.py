@@ -63,7 +63,8 @@ def _colour(shade: Any) -> str:
 def _stroke(curve: Curve) -> str:
     lengths = DASHES[curve.number % len(DASHES)]
     pattern = " ".join(f"{('on', 'off')[k % 2]} {length}pt" for k, length in enumerate(lengths))
-    return f"curve{curve.number % len(COLOURS)}, line width=1pt" + f", dash pattern={pattern}" * bool(lengths)
+    solid = f"curve{curve.number % len(COLOURS)}, line width=1pt"
+    return f"{solid}, dash pattern={pattern}" if lengths else solid
 
 
 def _points(pairs: Iterable[Any]) -> list[str]:
@@ -75,7 +76,8 @@ def _axis(panel: Panel) -> Iterator[str]:
     options += [f"{axis}mode=log" for axis, scale in (("x", panel.xscale), ("y", panel.yscale)) if scale == "log"]
     for axis, ticks in zip("xy", panel.ticks(), strict=True):
         places, labels = ",".join(f"{tick:g}" for tick in ticks), ",".join(map(tick_label, ticks))
-        options += [f"{axis}tick={{{places}}}, {axis}ticklabels={{{labels}}}"] * bool(ticks)
+        if ticks:
+            options.append(f"{axis}tick={{{places}}}, {axis}ticklabels={{{labels}}}")
     if (shown := panel.map) is not None:
         options.append(
             "xmin={:.9g}, xmax={:.9g}, ymin={:.9g}, ymax={:.9g}".format(*shown.across[[0, -1]], *shown.up[[0, -1]])
@@ -119,7 +121,7 @@ def _scaled(values: Any, scale: str) -> Floats:
 def _colour_bar(shown: Map) -> list[str]:
     label = words_as_latex(shown.label)
     if shown.heights is None or not shown.is_filled or shown.ends[0] == shown.ends[1]:
-        return [f"title={{{label}}}"] * bool(label)
+        return [f"title={{{label}}}"] if label else []
     lower, upper = _scaled(shown.ends, shown.scale)
     levels = shown.levels(5)[:: len(shown.levels(5)) // 7 + 1]
     ticks = ",".join(f"{level:.9g}" for level in _scaled(levels, shown.scale))

@@ -226,6 +226,7 @@ def _draw_map(axes: Axes, shown: Map) -> None:
                 axes.clabel(lines, fmt=tick_label, fontsize="small")
     for gap in shown.gaps:
         boundary = axes.contour(*grid, gap, [0], colors="black", linewidths=1.2)
-        boundary.set_path_effects([withStroke(linewidth=2.4, foreground="white")] * (shown.heights is not None))
+        if shown.heights is not None:
+            boundary.set_path_effects([withStroke(linewidth=2.4, foreground="white")])
     axes.set(xlim=shown.across[[0, -1]], ylim=shown.up[[0, -1]])
     axes.grid(visible=False)

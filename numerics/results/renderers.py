@@ -100,7 +100,7 @@ def _html(layout: TableLayout) -> str:
     body = [list(map(cell, row, numeric)) for row in layout.rows]
     head_lines, body_lines = ([f"<tr>{''.join(cells)}</tr>" for cells in rows] for rows in (head, body))
     caption = [f"<caption>{_html_label(layout.caption)}</caption>"] if layout.caption else []
-    notes = [f"<p>{'<br>'.join(map(html_text, layout.notes))}</p>"] * bool(layout.notes)
+    notes = [f"<p>{'<br>'.join(map(html_text, layout.notes))}</p>"] if layout.notes else []
     table = ["<table>", *caption, "<thead>", *head_lines, "</thead>", "<tbody>", *body_lines, "</tbody>", "</table>"]
     return "\n".join([*notes, *table]) + "\n"
 

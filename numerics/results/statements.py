@@ -48,7 +48,9 @@ def markdown_prose(prose: Prose) -> str:
 def latex_prose(prose: Prose) -> str:
     def words(text: str) -> str:
         escaped = escape_latex(text).replace(" -1", " $-1$")
-        return " " * text.startswith(" ") + escaped + " " * text.endswith(" ")
+        before = " " if text.startswith(" ") else ""
+        after = " " if text.endswith(" ") else ""
+        return before + escaped + after
 
     return "".join(words(part) if isinstance(part, str) else f"${to_latex(part)}$" for part in prose)
 

@@ -12,6 +12,7 @@ from sympy import Expr
 from derive.errors import InputError
 from derive.formulas.printing import to_text
 from derive.model import Scope
+from derive.wording import counted
 from numerics.results.boxes import box_cell, box_text, written_box
 from numerics.results.display import Tabular
 from numerics.results.layout import Cell, TableLayout, plain_headers
@@ -94,7 +95,7 @@ def _lines(value: Any, depth: int) -> str:
 def verification_text(result: Verification) -> str:
     lines = [
         f"{result.verdict}: {result.claim}",
-        f"  {result.model}" + " at " * bool(result.box) + box_text(result.box),
+        f"  {result.model} at {box_text(result.box)}" if result.box else f"  {result.model}",
         f"  {result.message}",
     ]
     if result.remaining and any(interval.lower != interval.upper for interval in result.box.values()):
@@ -114,11 +115,7 @@ def verification_layout(results: Sequence[Verification], omit: Mapping[str, obje
             for n, v in (result.counterexample or {}).items()
             if result.box[n].lower != result.box[n].upper
         }
-        evidence = (
-            box_cell(point)
-            if point
-            else Cell.words(f"{result.cells:,} cell{'s' * (result.cells != 1)}" if result else result.message)
-        )
+        evidence = box_cell(point) if point else Cell.words(counted(result.cells, "cell") if result else result.message)
         claim = Cell(result.claim, is_number=False, latex=f"${result.latex}$")
         rows.append((Cell.words(result.model), claim, box_cell(box), Cell.words(result.verdict), evidence))
     return TableLayout(plain_headers("model", "claim", "range", "verdict", "evidence"), tuple(rows), keys=5)

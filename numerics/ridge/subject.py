@@ -21,6 +21,7 @@ from derive.terms.balls import enclose
 from derive.terms.existence import Existence
 from derive.terms.precision import working_precision
 from derive.terms.term import symbol
+from derive.wording import first_few
 from numerics.ridge.callables import values_of
 from numerics.ridge.sup_norm import existence
 from numerics.ridge.sup_norm.taylor_models import taylor_program
@@ -166,7 +167,7 @@ class Subject:
 
 def _written(point: Mapping[str, float]) -> str:
     shown = [f"{name} = {value if abs(value) > 1e-25 else 0:.12g}" for name, value in point.items()]
-    return ", ".join(shown[:8]) + ", ..." * (len(shown) > 8)
+    return first_few(shown, 8)
 
 
 def _decimal(end: Expr, direction: Any) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
@@ -35,8 +35,15 @@ def exact_cell(quantity: Quantity) -> Cell:
 
 
 def write_norms(norms: BarronNorms, format: str) -> str:
-    at_most = ", at most" * norms.is_upper_bound
+    at_most = ", at most" if norms.is_upper_bound else ""
     has_residuals = any(q.residual is not None for q in (*norms.barron_norm.values(), *norms.mass.values()))
+
+    def residual_cells(quantity: Any) -> list[Cell]:
+        if not has_residuals:
+            return []
+        text = quantity.to_dict().get("residual")
+        return [Cell(text) if text else Cell.words("")]
+
     rows = tuple(
         (
             Cell.words(name + at_most),
@@ -45,12 +52,14 @@ def write_norms(norms: BarronNorms, format: str) -> str:
             value_cell(q),
             Cell.words(q.method),
             exact_cell(q),
-            *[Cell(text) if (text := q.to_dict().get("residual")) else Cell.words("")] * has_residuals,
+            *residual_cells(q),
         )
         for name, quantities in (("Barron norm", norms.barron_norm), ("mass", norms.mass))
         for s, q in quantities.items()
     )
-    headers = plain_headers("quantity", "order", "for", "value", "method", "exact", *["residual"] * has_residuals)
+    headers = plain_headers("quantity", "order", "for", "value", "method", "exact")
+    if has_residuals:
+        headers += plain_headers("residual")
     table = render(TableLayout(headers, rows, tuple(norms.notes), keys=2), format)
     if format == "csv":
         return table

@@ -68,7 +68,8 @@ class Listing:
     def joined(self, template: str, items: Iterable[str]) -> str:
         rows = [""]
         for item in items:
-            rows += [""] * (len(rows[-1]) + len(item) > _WIDTH - 20 and bool(rows[-1]))
+            if rows[-1] and len(rows[-1]) + len(item) > _WIDTH - 20:
+                rows.append("")
             rows[-1] += f"{item}, "
         return template.format(f"{self.language.continued}\n    ".join(map(str.rstrip, rows)).rstrip(","))
 

@@ -54,7 +54,8 @@ def _header(model: Model, language: Language) -> Iterator[str]:
     yield from (language.usage, _PROMISE, "", "Parameters")
     for p in model.parameters:
         default = "" if p.default is None else f", by default {to_text(p.default)}"
-        yield f"  {p.name} in {to_text(p.domain)}{default}" + f": {p.description}" * bool(p.description)
+        meaning = f": {p.description}" if p.description else ""
+        yield f"  {p.name} in {to_text(p.domain)}{default}{meaning}"
         for end in model.ends.pending.get(p.name, ()) if model.ends else ():
             yield f"    At {to_text(end)} the equations may differ: type it into the model and export again."
     if model.phases:
@@ -68,4 +69,5 @@ def _header(model: Model, language: Language) -> Iterator[str]:
 def _wrapped(paragraph: str) -> list[str]:
     """A line break of any kind in a user's text would end the comment."""
     printable = "".join(character if character.isprintable() else " " for character in paragraph)
-    return textwrap.wrap(printable, _WIDTH, subsequent_indent="      " * paragraph.startswith(" ")) or [""]
+    indent = "      " if paragraph.startswith(" ") else ""
+    return textwrap.wrap(printable, _WIDTH, subsequent_indent=indent) or [""]

@@ -52,10 +52,9 @@ def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float
         raise Unsettled(refusal)
     if system.model.experiment is not None and system.model.drifts:
         raise Unsettled(NO_FIT)
-    raise Unsettled(
-        "no root was found"
-        + "; a [start] may help" * (system.model.scope is Scope.LOCAL_ROOT and system.model.route.exists)
-    )
+    if system.model.scope is Scope.LOCAL_ROOT and system.model.route.exists:
+        raise Unsettled("no root was found; a [start] may help")
+    raise Unsettled("no root was found")
 
 
 def _beyond_floats(system: System, point: Sequence[Expr]) -> Balls | None:

@@ -41,7 +41,8 @@ def fixed(value: mpf, places: int) -> str:
     text = str(_scaled(value, places, max(digits_for_places(value, places), 1), "nearest"))
     figures = text.lstrip("-").rjust(places + 1, "0")
     whole = figures[: len(figures) - places]
-    return "-" * text.startswith("-") + whole + ("." + figures[-places:] if places else "")
+    sign = "-" if text.startswith("-") else ""
+    return sign + whole + ("." + figures[-places:] if places else "")
 
 
 def digits_for_places(value: mpf, places: int) -> int:
@@ -77,7 +78,8 @@ def _scaled(value: mpf, power: int, digits: int, direction: Direction) -> fmpz:
 
 def _write(signed_figures: str, exponent: int) -> str:
     """Figures d1 d2 ... that mean d1.d2... × 10^exponent."""
-    sign, figures = "-" * signed_figures.startswith("-"), signed_figures.lstrip("-")
+    sign = "-" if signed_figures.startswith("-") else ""
+    figures = signed_figures.lstrip("-")
     if -_LEADING_ZEROS <= exponent < 0:
         return f"{sign}0.{'0' * (-exponent - 1)}{figures}"
     whole = exponent + 1 if 0 <= exponent < len(figures) else 1

@@ -22,6 +22,7 @@ from derive.formulas.trees import proved_sign
 from derive.formulas.values import exact_value
 from derive.model import Variable
 from derive.terms.precision import working_precision
+from derive.wording import first_few
 from numerics.support.arguments import check_domain
 from numerics.support.exact import ball_of, exact_to_float
 from numerics.support.float64 import LARGEST_PARAMETER, SMALLEST_PARAMETER, UNIT, Floats
@@ -165,7 +166,7 @@ def _rounded(name: str, values: Values) -> Values:
     if all(values.exact(index).is_Integer for index in range(values.floats.size)):
         return values
     whole = [sp.Integer(x) for x in dict.fromkeys(int(value) for value in np.floor(values.floats + 0.5))]
-    listed = ", ".join(map(str, whole[:_MOST_LISTED])) + ", ..." * (len(whole) > _MOST_LISTED)
+    listed = first_few(whole, _MOST_LISTED)
     say_how_read(f"{name} takes whole values, so its range is rounded to {listed}")
     return Values(np.array(whole, dtype=float), whole)
 

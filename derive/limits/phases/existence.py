@@ -168,7 +168,9 @@ def _at_any_scale(potential: Potential, samples: list[Span], weights: Span, name
     constrained, step = Potential(setting, potential.reduction, samples=TRIAL), potential.overlaps[0].V
     point = work_out(constrained, state_equations(constrained))
     are_cones = all(span.is_cone for span in (*samples, weights))
-    unit = dict.fromkeys([step, *[constrained.variance] * (are_cones and setting.data.classifies)], sp.S.One)
+    unit = {step: sp.S.One}
+    if are_cones and setting.data.classifies:
+        unit[constrained.variance] = sp.S.One
     updates = {unknown: point.spell_out(update).xreplace(unit) for unknown, update in point.updates.items()}
     goals = {Variable(x, POSITIVE if x.is_positive else REAL): goal for x, goal in updates.items() if x not in unit}
     goals[Variable(TRIAL, POSITIVE)] = TRIAL * updates[step]

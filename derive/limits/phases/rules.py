@@ -185,7 +185,7 @@ def _exact_phase(finding: Finding, outputs: Outputs) -> _Special:
         exactly = f"the true weights are recovered exactly{where}"
         named = "recovered", s.delta > threshold, exactly, "the signal is missed"
     else:
-        sameness = " and every sample gets the same label" * (candidate.bias != 0)
+        sameness = "" if candidate.bias == 0 else " and every sample gets the same label"
         if candidate.is_bias_free:
             sameness = " and the intercept is not determined"
         named = "collapsed", s.delta >= threshold, f"the weights are exactly zero{sameness}", "the weights are not zero"

@@ -87,7 +87,8 @@ def _frequencies(dimension: int, count: int) -> Floats:
     queue, seen, found = [(0, origin)], {origin}, list[tuple[int, ...]]()
     while len(found) < count:
         _, vector = heapq.heappop(queue)
-        found += [vector] * (vector > origin)
+        if vector > origin:
+            found.append(vector)
         for near in {
             (*vector[:i], vector[i] + step, *vector[i + 1 :]) for i in range(dimension) for step in (-1, 1)
         } - seen:

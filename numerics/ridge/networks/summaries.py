@@ -1,6 +1,7 @@
 """What was measured about a network, for reading."""
 
 from derive.catalogue import load
+from derive.wording import first_few
 from numerics.results.layout import Cell, TableLayout, plain_headers
 from numerics.ridge.networks.record import CAVEAT, NetworkRecord, written
 
@@ -31,17 +32,19 @@ def network_layout(network: NetworkRecord) -> TableLayout:
     rows.append(("units", str(network.units), f"for {network.terms} terms asked"))
     rows.append(("total weight", written(network.total_weight, 4), "of the units"))
     ends = [] if network.domain is None else network.domain[:_MOST_NAMED].tolist()
-    box = ", ".join(f"{lower:.15g}..{upper:.15g}" for lower, upper in ends) + ", ..." * (
-        0 < len(ends) < len(network.variables)
-    )
+    box = ", ".join(f"{lower:.15g}..{upper:.15g}" for lower, upper in ends)
+    if 0 < len(ends) < len(network.variables):
+        box += ", ..."
+    subject = f"{network.target} in dimension {len(network.variables)}"
+    polished = ["polished"] if getattr(network, "polish", False) else []
     details = (f"{key} {value:g}" for key in ("sparsity", "steepness", "cells") if (value := getattr(network, key)))
     notes = [
-        f"{network.target} in dimension {len(network.variables)}" + f", on {box}" * bool(box),
+        f"{subject}, on {box}" if box else subject,
         ", ".join(
             [
                 f"{network.units} {network.activation} units",
                 network.method,
-                *["polished"] * getattr(network, "polish", False),
+                *polished,
                 *details,
                 f"seed {network.seed}",
             ]
@@ -94,13 +97,14 @@ def fit_layout(network: NetworkRecord) -> TableLayout:
         (
             "inputs used",
             str(len(used)),
-            f"of {len(network._columns)}: " + ", ".join(used[:_MOST_NAMED]) + ", ..." * (len(used) > _MOST_NAMED),
+            f"of {len(network._columns)}: {first_few(used, _MOST_NAMED)}",
         ),
     ]
     kind = "weighted rows" if getattr(network, "weighted", False) else "rows"
     title = f"Fit of {network.target} to {network.rows:,} {kind} with the {network.method} penalty"
     title += f"; {_how_held_out(network)}, seed {network.seed}"
-    title += ". Inputs that only follow noise were screened out" * network.screened
+    if network.screened:
+        title += ". Inputs that only follow noise were screened out"
     notes = [CAVEAT, *network.notes] if hasattr(network, "notes") else [network.message]
     return _listed(rows, [title + ".", *filter(None, notes)])
 

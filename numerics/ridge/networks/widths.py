@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from derive.errors import InputError
+from derive.wording import counted
 from numerics.results.display import Tabular
 from numerics.results.figures import COLOURS
 from numerics.results.layout import UNDEFINED, Cell, TableLayout, plain_headers
@@ -107,7 +108,7 @@ class Widths(AsJson, Tabular):
                 (*counts, error, *(Cell(x) if x else UNDEFINED._replace(text="none", latex="{--}") for x in figures))
             )
         notes = (
-            f"{self.activation} networks for {self.target}, over {self.seeds} seed{'s' * (self.seeds > 1)}",
+            f"{self.activation} networks for {self.target}, over {counted(self.seeds, 'seed')}",
             "Errors are estimates from sampling. The slope is that of log L2 error against log units.",
         )
         headers = plain_headers("method", "terms", "units", "L2 error", "L2 bound", "sup error", "sup bound", "slope")

@@ -87,9 +87,9 @@ class BarronNorms(AsJson):
 
     @property
     def notes_on_digits(self) -> list[str]:
-        return [f"Some values could not be had to {self.digits} digits, and show those that could."] * (
-            not self.has_all_digits
-        )
+        if self.has_all_digits:
+            return []
+        return [f"Some values could not be had to {self.digits} digits, and show those that could."]
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON object."""
