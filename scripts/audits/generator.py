@@ -122,6 +122,7 @@ WEIGHT_OUTPUTS = {
     "agreement": "E[w*w0]",
 }
 SAMPLE_OUTPUTS = {"negative": "E[step(-t)]", "missed": "E[step(abs(t))]", "spread": "E[t^2]", "clipped": "E[min(t, 1)]"}
+CLASS_OUTPUTS = {"negative": "E[step(-t)]", "fit": "E[loss]", "optimism": "error - E[step(-t)]"}
 
 
 def _sometimes(random: Random, chance: float, key: str, pool: list[Any]) -> Table:
@@ -312,7 +313,10 @@ def many_classes(random: Random) -> Parts:
     estimator = {"loss": random.choice(["square", "square", "softmax"]), "penalty": RIDGE, **_intercept(random, 0.5)}
     choices: list[Table] = [{"classes": 3}, {"classes": 4}, {"shares": [0.5, 0.3, 0.2]}]
     sizes = random.choice(choices)
-    return estimator, {"kind": "classes", "means": random.choice(["simplex", "orthogonal"]), **sizes}
+    data = {"kind": "classes", "means": random.choice(["simplex", "orthogonal"]), **sizes}
+    return estimator, data | _sometimes(
+        random, 0.6, "covariance", COVARIANCES + RIDGE_COVARIANCES + SINGULAR_COVARIANCES
+    )
 
 
 THEMES: dict[Callable[[Random], Parts], float] = {
@@ -337,7 +341,9 @@ THEMES: dict[Callable[[Random], Parts], float] = {
 
 
 def _outputs(random: Random, estimator: Table, data: Table) -> Table:
-    if data["kind"] in ("classes", "response") or "features" in data:
+    if data["kind"] == "classes":
+        return {name: formula for name, formula in CLASS_OUTPUTS.items() if random.random() < 0.5}
+    if data["kind"] == "response" or "features" in data:
         return {}
     used = names_used(data)
     of_weights = dict(WEIGHT_OUTPUTS)
@@ -376,7 +382,7 @@ def _point(random: Random, document: Document, delta: str) -> Point:
 def _limits(random: Random, document: Document) -> list[Point]:
     """In some models, three more points at which one parameter is `0+`."""
     names = [name for name in MAY_VANISH if name in document["parameters"]]
-    if not names or document["data"]["kind"] == "classes" or random.random() > 0.3:
+    if not names or document["estimator"].get("loss") == "softmax" or random.random() > 0.3:
         return []
     name = random.choice(names)
     deltas = [random.choice(DELTAS[1]), random.choice(["1", *DELTAS[3]]), random.choice(DELTAS[4])]

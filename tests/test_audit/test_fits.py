@@ -132,6 +132,16 @@ def test_the_engine_agrees_with_finite_fits(seed):
     assert sum(check.verdict is Verdict.AGREES for check in checks) >= 6
 
 
+@pytest.mark.parametrize(("factor", "verdict"), [(1, Verdict.AGREES), (1.1, Verdict.WRONG)])
+def test_fits_of_many_classes_judge_the_training_loss(factor, verdict):
+    """With no penalty it is (K - 1)(1 - 1/delta)/(2K + 2mu²·E[1/Lambda]), for orthogonal means and an intercept."""
+    estimator = {"loss": "square", "penalty": "alpha*w^2/2", "intercept": True}
+    data = {"kind": "classes", "classes": 4, "means": "orthogonal", "covariance": "[1/4, 2]"}
+    fits = sampler(estimator, data, {"fit": "E[loss]"}, delta="2", mu="2", sigma="1", alpha="1e-6")
+    claims = claims_of({"fit": factor * 1.5 / 26}, {}, is_limit=False)
+    assert judge_values(claims, fits, COARSE).verdict is verdict
+
+
 def test_a_delta_that_is_five_percent_wrong_is_noticed():
     assert [check.verdict for check in check_wrong_delta(20).checks] == [Verdict.WRONG]
 
