@@ -1,16 +1,18 @@
 """A fixed point of a map that is known only by quadrature, at three levels of cost."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 
 import numpy as np
 
+from numerics.solvers.relaxation import iterate_to_fixed_point
+from numerics.solvers.tolerances import TOLERANCES
 from numerics.support.float64 import Floats
-from numerics.support.time_limit import Unsettled, check_deadline
+from numerics.support.time_limit import Unsettled
 
 
 class Level(IntEnum):
-    """The first finds the root and its Jacobian, and the gap between the other two shows the error."""
+    """The rough level finds the root and its Jacobian, and the gap between the other two shows the error."""
 
     ROUGH = 0
     FINE = 1
@@ -19,43 +21,75 @@ class Level(IntEnum):
 
 Update = Callable[[Floats, Level], Floats]
 
-_STEP, _LONGEST, _NEAR = 1e-5, 1.5, 1e-4
-_MOST_STEPS, _CORRECTIONS = 80, 12
+_LONGEST_STEP = 1.5
+_STRIDE = 4.0
+"""Longer than any step, so that the shift falls even while a small penalty sends V through many powers of ten."""
+_DIFFERENCE = 1e-5
+_PROGRESS = 0.9
+_CORRECTIONS = 12
+_CONVERGED = 1e-13
 
 
 def fixed_point(update: Update, start: Floats) -> tuple[Floats, Floats, float]:
-    """The root at the two fine levels, and how much the map's rounding is magnified in it.
-
-    Implicit steps along the iteration lengthen into Newton's. A Jacobian is kept while it serves.
-    """
-    x, shift, unit, slopes = start, 1.0, np.eye(len(start)), None
-    image = update(x, Level.ROUGH)
-    for _ in range(_MOST_STEPS):
-        check_deadline()
-        before = np.abs(image - x).max()
-        is_near = slopes is not None and np.abs(np.linalg.solve(unit - slopes, image - x)).max() < _NEAR
-        if slopes is None or is_near:
-            slopes = np.column_stack([(update(x + _STEP * way, Level.ROUGH) - image) / _STEP for way in unit])
-        if not np.isfinite(slopes).all():
-            break
-        if is_near:
-            return _corrected(update, x, np.linalg.inv(unit - slopes).astype(float))
-        step = np.linalg.solve((1 + min(shift, before)) * unit - slopes, image - x)
-        step *= min(1, _LONGEST / max(np.abs(step).max(), 1e-300))
-        x, last = x + step, image
-        image = update(x, Level.ROUGH)
-        ratio = np.abs(image - x).max() / before
-        shift = shift / 4 if ratio < 1.2 else min(4 * shift, 1)
-        slopes = slopes + np.outer(image - last - slopes @ step, step) / (step @ step) if ratio < 0.9 else None
-    raise Unsettled("the fixed point was not found; a larger penalty makes it easier")
+    """The root at the two fine levels, and how much the map's rounding is magnified in it."""
+    stepper = _SecantStepper(update, start)
+    _, (has_arrived,) = iterate_to_fixed_point(stepper, (), start[:, None], _STRIDE)
+    if not has_arrived:
+        raise Unsettled("the fixed point was not found; a larger penalty makes it easier")
+    inverse = np.linalg.inv(stepper.differences())
+    fine = _corrected(update, stepper.x, inverse)
+    finer = fine + inverse @ (update(fine, Level.FINER) - fine)
+    return fine, finer, float(np.abs(inverse).sum(axis=1).max())
 
 
-def _corrected(update: Update, x: Floats, inverse: Floats) -> tuple[Floats, Floats, float]:
+class _SecantStepper:
+    """The implicit steps of a relaxation on the rough map. Broyden's update keeps a Jacobian while that serves."""
+
+    def __init__(self, update: Update, start: Floats) -> None:
+        self._update = update
+        self.x = start
+        self._residual = self._residual_at(start)
+        self._jacobian = self.differences()
+
+    def __call__(self, parameters: Sequence[Floats], coordinates: Floats, shift: Floats) -> tuple[Floats, Floats]:
+        """The step and its entries' sizes. It is 0 near the root, beyond which the rough map tells nothing."""
+        if not np.array_equal(coordinates[:, 0], self.x):
+            self._move_to(coordinates[:, 0])
+        if np.abs(np.linalg.solve(self._jacobian, self._residual)).max() < TOLERANCES.close:
+            return np.zeros_like(coordinates), np.zeros_like(coordinates)
+        diagonal = min(shift[0], np.abs(self._residual).max()) * np.eye(len(self.x))
+        step = np.linalg.solve(self._jacobian + diagonal, self._residual)[:, None]
+        step *= min(1, _LONGEST_STEP / np.abs(step).max())
+        return step, np.abs(step)
+
+    def differences(self) -> Floats:
+        """The residual's Jacobian at the last point, by forward differences."""
+        moved = [self._residual_at(self.x + _DIFFERENCE * way) for way in np.eye(len(self.x))]
+        return (np.column_stack(moved) - self._residual[:, None]) / _DIFFERENCE
+
+    def _residual_at(self, x: Floats) -> Floats:
+        return x - self._update(x, Level.ROUGH)
+
+    def _move_to(self, x: Floats) -> None:
+        move = x - self.x
+        before = self._residual
+        self.x = x.copy()
+        self._residual = self._residual_at(x)
+        if np.abs(self._residual).max() < _PROGRESS * np.abs(before).max():
+            self._jacobian += np.outer(self._residual - before - self._jacobian @ move, move) / (move @ move)
+        elif np.isfinite(self._residual).all():
+            self._jacobian = self.differences()
+
+
+def _corrected(update: Update, x: Floats, inverse: Floats) -> Floats:
+    """The root of the fine map, by Newton's method with the rough map's Jacobian, for as long as that contracts."""
     last = np.inf
     for _ in range(_CORRECTIONS):
-        x = x + (step := inverse @ (update(x, Level.FINE) - x))
+        step = inverse @ (update(x, Level.FINE) - x)
+        x = x + step
         size = np.abs(step).max()
-        if size * (size / last if last < np.inf else 1) < 1e-13 or not size < last / 2:
+        contraction = size / last if last < np.inf else 1
+        if size * contraction < _CONVERGED or not size < last / 2:
             break
         last = size
-    return x, x + inverse @ (update(x, Level.FINER) - x), float(np.abs(inverse).sum(axis=1).max())
+    return x

@@ -1,20 +1,26 @@
 """Following dx/dt = -r(x) to a root of the fixed-point residuals r, by implicit steps that lengthen into Newton's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from numerics.solvers.newton import Numbers, Stepper, newton, take
 from numerics.solvers.tolerances import TOLERANCES
+from numerics.support.float64 import Floats
 from numerics.support.time_limit import check_deadline
+
+ImplicitStep = Callable[[Sequence[Numbers], Numbers, Floats], tuple[Numbers, Floats]]
+"""From the parameters, the coordinates and each point's shift: the steps, and each entry's size (nan for no step)."""
 
 
 def relax(
     stepper: Stepper, parameters: Sequence[Numbers], start: Numbers, stride: float = TOLERANCES.relaxation_step
 ) -> tuple[Numbers, NDArray[np.int_]]:
     """The last iterates, and the Newton steps that each point then took to come close (0 if it did not)."""
-    steps, points, coordinates = np.zeros(start.shape[1], dtype=int), np.arange(start.shape[1]), start.copy()
+    coordinates = start.copy()
+    steps = np.zeros(start.shape[1], dtype=int)
+    points = np.arange(start.shape[1])
     # Newton's method usually takes over early. Where the residuals are too flat for it, the steps lengthen slowly.
     for first_shift, last_shift in ((1.0, TOLERANCES.early_shift), (TOLERANCES.early_shift, 0.0)):
         coordinates[:, points], arrived = iterate_to_fixed_point(
@@ -29,12 +35,13 @@ def relax(
             contracting=last_shift > 0,
         )
         is_close = steps[points] > 0
-        coordinates[:, points[is_close]], points = roots[:, is_close], points[~is_close]
+        coordinates[:, points[is_close]] = roots[:, is_close]
+        points = points[~is_close]
     return coordinates, steps
 
 
 def iterate_to_fixed_point(
-    stepper: Stepper,
+    stepper: ImplicitStep,
     parameters: Sequence[Numbers],
     start: Numbers,
     stride: float,
@@ -46,8 +53,11 @@ def iterate_to_fixed_point(
     The shift of the Jacobian's diagonal is one over the time step, and keeps steps near `stride`.
     """
     count = start.shape[1]
-    coordinates, previous, shift = start.copy(), start.copy(), np.full(count, first_shift)
-    active, arrived = np.arange(count), np.zeros(count, dtype=bool)
+    coordinates = start.copy()
+    previous = start.copy()
+    shift = np.full(count, first_shift)
+    active = np.arange(count)
+    arrived = np.zeros(count, dtype=bool)
     for _ in range(TOLERANCES.relaxation_iterations):
         if not active.size:
             break
@@ -57,13 +67,11 @@ def iterate_to_fixed_point(
         size = sizes.max(axis=0, initial=0)
         lost = np.isnan(size)
         damping = np.where(lost, 0, 2 * stride / np.maximum(size, 2 * stride))
-        coordinates[:, active] = np.where(
-            lost, (here + previous[:, active]) / 2, here - step * damping.astype(step.dtype)
-        )
+        halfway_back = (here + previous[:, active]) / 2
+        coordinates[:, active] = np.where(lost, halfway_back, here - step * damping.astype(step.dtype))
         previous[:, active] = np.where(lost, previous[:, active], here)
-        arrived[active] = ((size < TOLERANCES.close) & (shift[active] < TOLERANCES.newton_like_shift)) | (
-            shift[active] < last_shift
-        )
+        is_at_rest = (size < TOLERANCES.close) & (shift[active] < TOLERANCES.newton_like_shift)
+        arrived[active] = is_at_rest | (shift[active] < last_shift)
         shift[active] *= np.where(lost, 8, np.clip(size / stride, 1e-4, 4))
         active = active[~arrived[active] & (shift[active] < TOLERANCES.most_shift)]
     return coordinates, arrived
