@@ -29,7 +29,13 @@ from derive.problems.notation import Distributed, Envelope, Expectation, Loss, N
 
 _LABEL = Symbol("k")
 _OMEGA = matrix("omega")
-_FRESH_SCORES = equation(_OMEGA, INPUT.mean + s.sigma * matrix("q_half") * matrix("G"))
+_SCORES: Prose = (
+    "A fresh sample has the scores ",
+    equation(_OMEGA, INPUT.mean + s.sigma * matrix("q_half") * matrix("G")),
+    ", and a fitted sample the scores ",
+    equation(k.SCORES, _OMEGA + INPUT.scale * k.g),
+    ".",
+)
 _ALIKE = "On the vectors that sum to 0 each matrix is a number, and the intercept favours no class. "
 
 
@@ -65,19 +71,17 @@ class _Rows(Operator):
 
 
 def steps_of(problem: Classes) -> tuple[Step, ...]:
-    """The steps, with the file's own names for the constants."""
+    """The steps, with the file's own names for the constants. A theorem leaves out the stationary point."""
     names = {name: value for name, value in problem.constants.items() if value.is_Symbol}
-    if problem.ridge != 0:
-        names[k.ridge] = problem.ridge
+    names[k.ridge] = problem.ridge_on_the_way
     eigenvalue = sp.S.One if problem.covariance == UNIT else s.Lambda
-    solved = _least_squares(problem) if problem.loss is ClassLoss.SQUARE else _softmax(problem, eigenvalue)
-    steps = (
-        _problem(problem),
-        _potential(eigenvalue),
-        _stationary_point(problem, eigenvalue),
-        solved,
-        _errors(problem),
-    )
+    if problem.loss is ClassLoss.SQUARE:
+        solved = _least_squares(problem)
+    elif problem.are_alike:
+        solved = _alike_softmax(eigenvalue)
+    else:
+        solved = _softmax(problem, eigenvalue)
+    steps = (_problem(problem), _stationary_point(problem, eigenvalue), solved, _errors(problem))
     return tuple(replace(step, formulas=tuple(substitute(each, names) for each in step.formulas)) for step in steps)
 
 
@@ -116,29 +120,28 @@ def _problem(problem: Classes) -> Step:
     return Step("problem", "The estimator", tuple(formulas), words, assumed)
 
 
-def _potential(eigenvalue: Expr) -> Step:
+def _stationary_point(problem: Classes, eigenvalue: Expr) -> Step:
     energy = free_energy(eigenvalue)
     of_weights = energy.weights.argument
     field = matrix("h")
     samples = s.delta * Expectation(_Envelope(_OMEGA, INPUT.scale))
     weights = Expectation(_WeightEnvelope(field, of_weights.scale))
-    words: Prose = ("The overlaps are matrices, and ", _FRESH_SCORES, " are a fresh sample's scores. ")
-    words += ("M is the loss's Moreau envelope. F(h; S) is the least of one feature's penalty plus w'Sw/2 - h'w. ",)
-    words += ("The field ", field, " is normal, with the mean ", of_weights.mean, " and the variance ")
-    words += (of_weights.variance, ", where ", SIGNAL, " has the second moment ", k.GRAM, ".")
+    words: Prose = ("The overlaps are matrices, and the equations say that the gradients of the potential vanish. ",)
+    words += (*_SCORES, " M is the loss's Moreau envelope, and ", -k.g, " and ", k.L, " are the loss's gradient and ")
+    words += ("Hessian at ", k.SCORES, ". F is the like envelope of one feature's penalty. Its field ", field)
+    words += (" is normal, with the mean ", of_weights.mean, " and the variance ", of_weights.variance, ", where ")
+    words += (SIGNAL, " has the second moment ", k.GRAM, ".")
     assumed = ("This is the potential of one score, with matrices in it. The scalar min-max theorem does not give it.",)
-    return Step("potential", "The potential", (samples + weights + energy.coupling,), words, assumed)
+    formulas = (samples + weights + energy.coupling, *_matrix_equations(problem, eigenvalue))
+    return Step("stationary", "The potential and its stationary point", formulas, words, assumed)
 
 
-def _stationary_point(problem: Classes, eigenvalue: Expr) -> Step:
+def _matrix_equations(problem: Classes, eigenvalue: Expr) -> list[Basic]:
     equations = stationary_point(eigenvalue)
     formulas = _stated({**equations.overlaps, **equations.multipliers})
     if problem.intercept:
         formulas.append(equation(-equations.balance / s.delta, sp.S.Zero))
-    fitted = equation(k.SCORES, _OMEGA + INPUT.scale * k.g)
-    words: Prose = ("Here the potential's gradients vanish. A fitted sample has the scores ", fitted, ", at which ")
-    words += (-k.g, " is the loss's gradient and ", k.L, " its Hessian.")
-    return Step("stationary", "The stationary point", tuple(formulas), words)
+    return formulas
 
 
 def _least_squares(problem: Classes) -> Step:
@@ -169,13 +172,17 @@ def _least_squares(problem: Classes) -> Step:
 
 
 def _softmax(problem: Classes, eigenvalue: Expr) -> Step:
-    at_scores = _stated(force_and_hessian(ClassLoss.SOFTMAX))
-    words: Prose = (k.P, " is the softmax of ", k.SCORES, ", and ", k.DIAGONAL_P, " is diagonal, with ", k.P, ".")
-    if not problem.are_alike:
-        return Step("equations", "The equations", tuple(at_scores), words, ("The penalty is positive.",))
-    words += (" ", _ALIKE, "Each multiplier is a trace, in a sample of the first class. There ")
-    words += (equation(softmax.v, s.sigma**2 * s.V), " and ", equation(softmax.d_a, softmax.SLOPE), ".")
-    formulas = (*_stated(alike_overlaps(eigenvalue)), *_stated(softmax.alike_multipliers()), *at_scores)
+    formulas = (*_matrix_equations(problem, eigenvalue), *_stated(force_and_hessian(ClassLoss.SOFTMAX)))
+    words = (*_SCORES, " ", k.P, " is the softmax of ", k.SCORES, ", and ", k.DIAGONAL_P, " has it on its diagonal.")
+    return Step("equations", "The equations", formulas, words, ("The penalty is positive.",))
+
+
+def _alike_softmax(eigenvalue: Expr) -> Step:
+    formulas = (*_stated(alike_overlaps(eigenvalue)), *_stated(softmax.alike_multipliers()))
+    words: Prose = (_ALIKE, "Each multiplier is then a trace. Put ", equation(softmax.v, s.sigma**2 * s.V))
+    words += (". For a sample of the first class, ", softmax.P_a, " is the softmax of the prox with that step, at ")
+    words += ("scores of the variance ", s.sigma**2 * s.q, " of which the first has the mean ", s.m, ", and ")
+    words += (equation(softmax.d_a, softmax.SLOPE), ".")
     return Step("equations", "The equations", formulas, words, ("The penalty is positive.",))
 
 
@@ -197,7 +204,7 @@ def _errors(problem: Classes) -> Step:
         own = Symbol("error_k")
         formulas = {own: Probability(_Misses(_OMEGA)), k.ERROR: _OverClasses(Symbol("pi_k") * own)}
         training_error = Probability(_Misses(k.SCORES))
-        words = ("A fresh sample has the scores ", _OMEGA, ".")
+        words = _SCORES if problem.loss is ClassLoss.SQUARE else ("Each class has an error of its own.",)
 
     means = {k.TRAINING_ERROR: Symbol("error_train"), k.TRAINING_LOSS: SampleMean(Loss(Symbol("s")))}
     if problem.needs(k.TRAINING_ERROR):

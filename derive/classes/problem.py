@@ -38,6 +38,7 @@ class Classes:
         are_alike: Whether every permutation of the classes leaves the problem as it is.
         covariance: The law of the eigenvalues Λ. The means' directions are independent of the eigenvectors.
         ridge: The penalty's strength λ. The value 0 stands for the limit from above.
+        ridge_on_the_way: In a limit, the strength before the limit is taken; otherwise the `ridge`.
         standard: The standard outputs whose names the user has not taken.
     """
 
@@ -53,6 +54,7 @@ class Classes:
     delta: Expr
     sigma: Expr
     ridge: Expr
+    ridge_on_the_way: Expr
     intercept: bool
     standard: tuple[Symbol, ...]
     own_outputs: Mapping[str, OwnOutput]

@@ -27,7 +27,7 @@ _NAMES = {
     "delta_star": r"\delta^{*}",
     "error_amp": r"\varepsilon_{\mathrm{AMP}}",
     "error_k": r"\varepsilon_{k}",
-    "m_hat_k": r"\hat{m}_{k}",
+    "error_train": r"\varepsilon_{\mathrm{train}}",
     "mse_amp": r"\mathrm{MSE}_{\mathrm{AMP}}",
     "q_half": "q^{1/2}",
     "q_hat_amp": r"\hat{q}_{\mathrm{AMP}}",
@@ -186,7 +186,7 @@ class _Latex(LatexPrinter):
         """A sum or a moment stands beside its fraction, not on top of it."""
         tall = [f for f in product.args if not f.is_Pow and any(call.free_symbols for call in f.atoms(sp.Function))]
         small = sp.Mul(*(factor for factor in product.args if factor not in tall))
-        if len(tall) != 1 or sp.denom(small) == 1:
+        if len(tall) != 1 or sp.denom(small) == 1 or not product.is_commutative:
             return str(super()._print_Mul(product))
         written = self._print(tall[0])
         return f"{self._print(small)} " + (rf"\left({written}\right)" if tall[0].is_Add else rf"\, {written}")

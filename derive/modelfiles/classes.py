@@ -57,10 +57,10 @@ def names_in_classes(document: Section) -> list[str]:
 def classes_model(document: Section, fixed: Mapping[str, Expr], vanishing: str = "") -> Model:
     """The file's model, with values typed in. The value 0 of the parameter `vanishing` is the limit from above."""
     is_limit = fixed.get(vanishing) == 0
-    if is_limit:
-        _require_limit(document, {name: value for name, value in fixed.items() if name != vanishing}, vanishing)
+    others = {name: value for name, value in fixed.items() if name != vanishing}
+    on_the_way = _ridge_before_limit(document, others, vanishing) if is_limit else None
     reader = _reader(document, fixed)
-    problem = _read_problem(document, reader, is_limit)
+    problem = _read_problem(document, reader, on_the_way)
     model = classes_as_model(problem)
     model = replace(model, typed=replace(model.typed, conditions=tuple(dict.fromkeys(reader.conditions))))
     if is_limit:
@@ -101,10 +101,10 @@ def _closed_at_zero(model: Model, name: str) -> Model:
     return replace(model, parameters=tuple(map(closed, model.parameters)))
 
 
-def _require_limit(document: Section, others: Mapping[str, Expr], name: str) -> None:
-    """Refuses a parameter for which the answer at its value 0 may not be the limit of the answers."""
+def _ridge_before_limit(document: Section, others: Mapping[str, Expr], name: str) -> Expr:
+    """The penalty's strength as a parameter falls to 0. Refuses if the answer at 0 may not be the answers' limit."""
     reader = _reader(document, others)
-    problem = _read_problem(document, reader, is_limit=False)
+    problem = _read_problem(document, reader)
     data = [problem.delta, problem.sigma, problem.square, problem.covariance.as_expression(), *problem.shares]
     data += [entry for row in problem.gram for entry in row]
     if sp.Tuple(*data).has(reader.names.expressions[symbol(name)]):
@@ -115,6 +115,7 @@ def _require_limit(document: Section, others: Mapping[str, Expr], name: str) -> 
     for output, own in problem.own_outputs.items():
         if any(may_jump(own.term, moving) for moving in own.term.symbols - steady):
             raise InputError(f"{output} may jump, so its limit does not follow from those of its parts; remove it")
+    return problem.ridge
 
 
 def _reader(document: Section, fixed: Mapping[str, Expr]) -> EntryReader:
@@ -125,11 +126,12 @@ def _reader(document: Section, fixed: Mapping[str, Expr]) -> EntryReader:
     return EntryReader(document, fixed, class_parameters(document), [k.ERROR.name], OFFERED)
 
 
-def _read_problem(document: Section, reader: EntryReader, is_limit: bool) -> Classes:
+def _read_problem(document: Section, reader: EntryReader, ridge_on_the_way: Expr | None = None) -> Classes:
+    """The problem. Only in a limit is there a `ridge_on_the_way`, and only there may the penalty be 0."""
     estimator = document.section("estimator")
     data = document.section("data")
     loss = ClassLoss(_choice(estimator, "loss", list(ClassLoss)))
-    ridge = _ridge(estimator, reader, may_vanish=is_limit)
+    ridge = _ridge(estimator, reader, may_vanish=ridge_on_the_way is not None)
     if ridge == 0 and loss is not ClassLoss.SQUARE:
         raise InputError("the limit of a vanishing penalty is derived only for the square loss; use a small penalty")
 
@@ -159,6 +161,7 @@ def _read_problem(document: Section, reader: EntryReader, is_limit: bool) -> Cla
         delta=reader.values.get(s.delta, s.delta),
         sigma=reader.values.get(s.sigma, s.sigma),
         ridge=ridge,
+        ridge_on_the_way=ridge if ridge_on_the_way is None else ridge_on_the_way,
         intercept=estimator.flag("intercept"),
         standard=_standard_outputs(reader, 0 if are_alike else int(count)),
         own_outputs=read_outputs(document.section("outputs"), reader, count, are_alike),

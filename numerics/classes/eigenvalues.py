@@ -54,7 +54,7 @@ def eigenvalues_at(law: Law, values: Values, level: Level) -> Eigenvalues:
         if formula.is_Rational:
             return float(formula)
         value, error = with_error(formula, given, rounding)
-        return value + error if level is Level.FINE else value
+        return value + np.fmin(error, value) if level is Level.FINE else value
 
     spectrum = spectrum_of(law)
     nodes = [at(value) for value, _ in (*spectrum.atoms, *spectrum.densities)]

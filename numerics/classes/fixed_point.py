@@ -36,7 +36,7 @@ def fixed_point(update: Update, start: Floats) -> tuple[Floats, Floats, float]:
     _, (has_arrived,) = iterate_to_fixed_point(stepper, (), start[:, None], _STRIDE)
     if not has_arrived:
         raise Unsettled("the fixed point was not found; a larger penalty makes it easier")
-    inverse = np.linalg.inv(stepper.differences())
+    inverse = np.linalg.inv(stepper.differences()).astype(float)
     fine = _corrected(update, stepper.x, inverse)
     finer = fine + inverse @ (update(fine, Level.FINER) - fine)
     return fine, finer, float(np.abs(inverse).sum(axis=1).max())

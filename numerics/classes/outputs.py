@@ -19,12 +19,12 @@ from numerics.classes.point import ClassesAt, Readings
 from numerics.classes.softmax import alike_softmax_readings, softmax_readings
 from numerics.evaluation.numbers import Values
 from numerics.support.existence import exists_on
-from numerics.support.float64 import UNDERFLOW, UNIT
+from numerics.support.float64 import UNIT
 from numerics.support.time_limit import Unsettled
 
 _ROUNDING = 30 * UNIT
-_LEAST_LOGARITHM = np.log(UNDERFLOW) + 30
-_BITS = 120
+_LARGEST = 1e280
+_BITS = 400
 
 
 class Output(NamedTuple):
@@ -41,14 +41,13 @@ def class_outputs(problem: Classes, values: Values) -> dict[str, Output]:
         readings = _readings(ClassesAt(problem, values))
     except np.linalg.LinAlgError:
         raise Unsettled("the overlaps are singular in float64 here") from None
-    found = {name: _with_error(readings, name) for name in readings.finer}
-    outputs = {name.name: found[name] for name in problem.standard}
     with working_precision(_BITS):
-        balls = {symbol(name.name): arb(x.value, x.error) * arb(10) ** x.power for name, x in found.items()}
+        balls = {symbol(name.name): _ball(readings, name) for name in readings.finer}
+        found = {name.name: balls[symbol(name.name)] for name in problem.standard}
         balls |= {symbol(name.name): arb(value, UNIT * abs(value)) for name, value in values.items()}
         for name, own in problem.own_outputs.items():
-            outputs[name] = _of_formula(name, own.term, balls)
-    return outputs
+            found[name] = _of_formula(name, own.term, balls)
+        return {name: _as_output(ball) for name, ball in found.items()}
 
 
 def _readings(point: ClassesAt) -> Readings:
@@ -59,32 +58,35 @@ def _readings(point: ClassesAt) -> Readings:
     return softmax_readings(point)
 
 
-def _with_error(readings: Readings, name: Symbol) -> Output:
-    """The error of a reading is twice the gap between its two resolutions, and its rounding."""
+def _ball(readings: Readings, name: Symbol) -> arb:
+    """A reading, within twice the gap between its two resolutions and its rounding."""
     fine = readings.fine[name]
     finer = readings.finer[name]
-    rounding = _ROUNDING * readings.magnified
-    if name in (s.m, s.q, k.TRAINING_LOSS):
-        return Output(finer, 2 * abs(finer - fine) + rounding * abs(finer) + readings.floors.get(name, 0))
-    if fine == finer == -np.inf:
-        return Output(0, 0)
-    return _from_logarithm(finer, np.expm1(2 * abs(finer - fine) + rounding * max(1, -finer)))
+    is_logarithm = name not in (s.m, s.q, k.TRAINING_LOSS)
+    if is_logarithm and fine == finer == -np.inf:
+        return arb(0)
+    size = max(1, abs(finer)) if is_logarithm else abs(finer)
+    error = 2 * abs(finer - fine) + _ROUNDING * readings.magnified * size + readings.floors.get(name, 0)
+    if not np.isfinite(error):
+        return arb.nan()
+    return arb(finer, error).exp() if is_logarithm else arb(finer, error)
 
 
-def _from_logarithm(logarithm: float, relative_error: float) -> Output:
-    is_tiny = -np.inf < logarithm < _LEAST_LOGARITHM
-    power = int(logarithm / np.log(10)) if is_tiny else 0
-    value = np.exp(logarithm - power * np.log(10))
-    return Output(value, value * relative_error, power)
-
-
-def _of_formula(name: str, term: Term, balls: dict[Term, arb]) -> Output:
+def _of_formula(name: str, term: Term, balls: dict[Term, arb]) -> arb:
     """An entry of `[outputs]`, from balls round the readings and the parameters."""
-    ball = enclose(simplify(term), balls)
-    if not ball.is_finite() or not exists_on(term, balls):
-        raise Unsettled(f"{name} may not exist here; look for a division by 0 or a negative root")
+    if not all(balls[used].is_finite() for used in term.symbols & balls.keys()):
+        return arb.nan()
+    if not exists_on(term, balls):
+        raise Unsettled(f"{name} is not shown to exist here; look for a division by 0 or a negative root")
+    return enclose(simplify(term), balls)
+
+
+def _as_output(ball: arb) -> Output:
+    if not ball.is_finite():
+        return Output(np.nan, np.nan)
     size = ball.abs_upper()
-    is_in_range = size == 0 or UNDERFLOW**0.9 < size < UNDERFLOW**-0.9
-    power = 0 if is_in_range else int(float(size.log_base(10)))
-    ball /= arb(10) ** power
-    return Output(float(ball.mid()), float(ball.rad()) + UNIT * abs(float(ball.mid())), power)
+    is_in_range = size == 0 or 1 / _LARGEST < size < _LARGEST
+    power = 0 if is_in_range else int(size.log_base(10).mid().ceil().unique_fmpz())
+    scaled = ball / arb(10) ** power
+    value = float(scaled.mid())
+    return Output(value, float(scaled.rad()) + UNIT * abs(value), power)

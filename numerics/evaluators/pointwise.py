@@ -90,7 +90,7 @@ class PosteriorMeans(Pointwise):
 class ManyClasses(Pointwise):
     """The fixed point in matrices."""
 
-    kind = "more than two classes, unless they are alike and the loss is the square"
+    kind = "more than two classes, unless they are alike, with the square loss and one eigenvalue"
 
     def outputs_at(self, values: dict[Symbol, float]) -> tuple[Phase | None, Outputs]:
         from numerics.classes.outputs import class_outputs

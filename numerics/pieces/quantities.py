@@ -17,10 +17,8 @@ from derive.closed_forms.quantities import is_late, known_names, read_quantity, 
 from derive.errors import InputError
 from derive.formulas.printing import to_latex
 from derive.model import Model
-from derive.terms.algebra import Simplifier, simplify
-from derive.terms.balls import enclose, signs_of_ball
-from derive.terms.existence import Existence
-from derive.terms.identities import truth
+from derive.terms.algebra import simplify
+from derive.terms.balls import enclose
 from derive.terms.precision import bits_for, working_precision
 from derive.terms.term import Term, symbol
 from derive.terms.text import text_of
@@ -37,6 +35,7 @@ from numerics.results.rows import Rows
 from numerics.results.solution import Status
 from numerics.support.arguments import Point
 from numerics.support.exact import ball_of, to_mpf, within_digits
+from numerics.support.existence import exists_on
 from numerics.support.float64 import UNIT
 from numerics.support.time_limit import Unsettled
 
@@ -96,7 +95,7 @@ def _by_differences(model: Model, term: Term, point: Point) -> Measured:
         }
         balls |= {symbol(name): ball_of(value) for name, value in point.items()}
         ball = enclose(simplify(plain), balls)
-        if not (ball.is_finite() and _exists(plain, balls)):
+        if not (ball.is_finite() and exists_on(plain, balls)):
             raise Unsettled(f"{text_of(term)} is not shown to exist here")
         return Measured(piece, np.array([float(ball)]), np.array([float(ball.rad()) + UNIT * abs(float(ball))]))
 
@@ -130,17 +129,9 @@ def _from_solutions(model: Model, point: Point, digits: int, certify: bool, term
             balls = {name: within_digits(x, known) for name, x in values.items()}
             balls |= {symbol(name): ball_of(value) for name, value in point.items()}
             ball = enclose(simplify(term), balls)
-            if _exists(term, balls) and (ball.is_exact() or ball.rad() * 3 * 10**digits < abs(ball.mid())):
+            if exists_on(term, balls) and (ball.is_exact() or ball.rad() * 3 * 10**digits < abs(ball.mid())):
                 return to_mpf(ball)
     raise Unsettled(f"no digits could be established for {text_of(term)}, which may be exactly zero or undefined")
-
-
-def _exists(term: Term, balls: dict[Term, arb]) -> bool:
-    def leaf(need: Term) -> bool:
-        ball = enclose(need.args[0], balls)
-        return bool(ball.is_finite() if need.op == "finite" else signs_of_ball(ball) <= need.value)
-
-    return bool(truth(Existence(Simplifier()).of(term), leaf))
 
 
 def extended(model: Model, texts: Sequence[str]) -> Model:

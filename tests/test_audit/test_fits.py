@@ -139,7 +139,7 @@ def test_fits_of_many_classes_judge_the_training_loss(factor, verdict):
     data = {"kind": "classes", "classes": 4, "means": "orthogonal", "covariance": "[1/4, 2]"}
     fits = sampler(estimator, data, {"fit": "E[loss]"}, delta="2", mu="2", sigma="1", alpha="1e-6")
     claims = claims_of({"fit": factor * 1.5 / 26}, {}, is_limit=False)
-    assert judge_values(claims, fits, COARSE).verdict is verdict
+    assert judge_values(claims, fits, PRECISE).verdict is verdict
 
 
 def test_a_delta_that_is_five_percent_wrong_is_noticed():

@@ -8,7 +8,6 @@ from scipy import linalg, optimize, special
 import derive
 import numerics
 from derive.modelfiles.reading import model_from_text
-from numerics.simulation.trials import simulate_rows
 
 TRAINING = {"missed": "E[step(-t)]", "fit": "E[loss]"}
 GRAM = {"shares": [0.5, 0.3, 0.2], "gram": [[2, 0.5, 0], [0.5, 3, -1], [0, -1, 4]]}
@@ -134,7 +133,7 @@ def test_independent_fits_agree(loss, ridge, delta):
 )
 def test_a_simulation_measures_the_outputs(loss, data, point):
     model = classes(loss, {**TRAINING, "gap": "delta*(error - missed)"}, intercept=False, **data)
-    (run,) = simulate_rows(model, [numerics.solve(model, point, 6)], 200, 12, seed=0)
+    run = numerics.simulate(model, point, 200, 12, digits=6)
     assert run.values.keys() == model.outputs.keys()
     for name, estimate in run.values.items():
         assert abs(estimate.mean - estimate.theory) < 4 * estimate.stderr + 0.02 * estimate.theory + 1e-9, name
@@ -174,6 +173,21 @@ def test_features_with_no_variance_move_the_threshold():
 def test_a_limit_that_is_not_derived_is_undecided(loss, more, says):
     with pytest.raises(numerics.Undecided, match=says):
         values(classes(loss, **more, **GRAM), "0+", delta=2)
+
+
+@pytest.mark.parametrize("data", [{"shares": [0.5, 0.3, 0.2]}, {"classes": 3}])
+def test_a_ratio_of_two_vanishing_parts_is_not_called_zero(data):
+    model = classes("square", {"ratio": "lambda^2/E[loss]"}, means="simplex", **data)
+    limit, nearby = numerics.sweep(model, {"delta": 0.5, "mu": 1, "lambda": ["0+", "1e-9"]}, 6)["ratio"].astype(float)
+    assert nearby > 0.1
+    assert np.isnan(limit) or limit == pytest.approx(nearby, rel=1e-5)
+
+
+def test_a_further_formula_that_jumps_has_no_limit():
+    solution = numerics.solve(classes("square", **GRAM), {"delta": 0.5, "lambda": "0+"}, 6)
+    assert solution["fit + 1"] == 1
+    with pytest.raises(numerics.Undecided, match="may jump"):
+        solution["step(fit)"]
 
 
 def test_a_part_of_the_penalty_may_vanish_under_any_loss():

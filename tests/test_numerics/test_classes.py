@@ -9,6 +9,7 @@ from scipy import stats
 
 import derive
 import numerics
+from derive.formulas.printing import to_latex
 from numerics.classes.orthants import log_class_errors
 
 GRAM = {"shares": [0.5, 0.3, 0.2], "gram": [[2, 0.5, 0], [0.5, 3, -1], [0, -1, 4]]}
@@ -63,6 +64,11 @@ def test_finite_fits_agree(loss, data, intercept, point):
     assert {"error", "m", "q"} <= run.values.keys()
     for name, estimate in run.values.items():
         assert abs(estimate.mean - estimate.theory) < 4 * estimate.stderr + 0.02 * estimate.theory, name
+
+
+def test_matrices_keep_their_order_in_latex():
+    cost = classes("square", **GRAM).step("problem").formulas[0]
+    assert r"W^{\top} x_{i}" in to_latex(cost)
 
 
 def test_orthant_chances_against_scipy():
