@@ -168,7 +168,8 @@ def test_an_infinite_mean_is_infinite_and_counts_have_ten_digits():
             numerics.solve("poisson-regression", point, **options)
     with pytest.raises(InputError, match="counts"):
         numerics.export("poisson-regression", "solver.py")
-    assert "too few digits" in numerics.expand("poisson-regression", "mse", "delta=inf").message
+    with pytest.raises(InputError, match="counts"):
+        numerics.expand("poisson-regression", "mse", "delta=inf")
 
 
 @pytest.mark.parametrize(
