@@ -52,7 +52,7 @@ def with_command(text: str, suffix: str) -> str:
 def partial_path(path: str) -> str | None:
     """Where an unfinished result goes, so as not to replace a finished one at `path`. None if there is none there."""
     finished = Path(path)
-    return str(finished.with_suffix(".partial" + finished.suffix)) if finished.is_file() else None
+    return str(finished.with_suffix(".partial" + finished.suffix)) if os.path.isfile(_as_opened(path)) else None
 
 
 def check_writable(path: str | PathLike[str]) -> Path:
@@ -89,7 +89,7 @@ def check_folder(path: str | PathLike[str]) -> None:
 
 def check_apart(inputs: Iterable[Place], outputs: Iterable[Place]) -> None:
     """Refuses an output that is an input or another output, by whatever path or link."""
-    read = {_identity(place.path): place for place in inputs if os.path.isfile(place.path)}
+    read = {_identity(place.path): place for place in inputs if os.path.isfile(_as_opened(place.path))}
     written: dict[Hashable, Place] = {}
     for output in outputs:
         identity = _identity(output.path)
@@ -108,13 +108,21 @@ def check_apart(inputs: Iterable[Place], outputs: Iterable[Place]) -> None:
         written[identity] = output
 
 
+def _as_opened(path: str | PathLike[str] | int) -> Path | int:
+    """The file that reading or writing a path reaches. `a.csv/` and `missing/../a.csv` both reach `a.csv`."""
+    if isinstance(path, int):
+        return path
+    plain = Path(path)
+    return plain if os.path.exists(plain) else Path(os.path.realpath(plain))
+
+
 def _identity(path: str | PathLike[str] | int) -> Hashable | None:
     """A value that two paths share just if they are one file. A device or a pipe has none, since many may write to it.
 
     New files whose names differ only in letter case count as one, as they would be on macOS and Windows.
     """
     try:
-        status = os.stat(path)
+        status = os.stat(_as_opened(path))
     except OSError:
         if isinstance(path, int):
             return None

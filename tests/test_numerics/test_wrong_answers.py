@@ -304,6 +304,24 @@ def test_no_output_replaces_the_data(on, tmp_path):
     assert (tmp_path / "trial.csv").read_text() == DOSES
 
 
+@pytest.mark.parametrize(
+    ("source", "output"),
+    [
+        ("trial.csv/", "trial.csv"),
+        ("trial.csv/.", "trial.csv"),
+        ("trial.csv", "trial.csv/."),
+        ("trial.csv", "missing/../trial.csv"),
+        ("trial.csv", "trial.csv/../trial.csv"),
+    ],
+)
+def test_no_spelling_of_a_path_lets_an_output_replace_the_data(on, tmp_path, source, output):
+    (tmp_path / "trial.csv").write_text(DOSES)
+    refusal = on(RIDGE, f"fit {source} --response effect --lambda 0.1 -o {output}")
+    assert refusal.status == 2
+    assert "would overwrite the data file" in refusal.err
+    assert (tmp_path / "trial.csv").read_text() == DOSES
+
+
 def test_nothing_is_written_where_a_package_is_missing(on, tmp_path, monkeypatch):
     (tmp_path / "trial.csv").write_text(DOSES)
     monkeypatch.setitem(sys.modules, "onnx", None)
