@@ -248,11 +248,16 @@ def _read_setting(document: Section, reader: EntryReader, null_weight: Expr | No
         losses = list(setting.convex_losses.values())
         if not any(each.function.breakpoints for each in losses) and not loss.has(s.t):
             raise InputError("the loss does not depend on t; write it in t, the margin or the residual")
+        if _is_tested_at_zero(NORM, reader.names, reader.conditions):
+            raise InputError("it may jump at norm(w) = 0, and so is not shown to be convex; write it without that test")
         for each in losses if setting.has_norm else ():
             require_convex_in_norm(each)
-    if setting.has_outer:
+    if "outer" in table:
         with table.at("outer"):
-            require_convex_outer(outer, s.L, losses)
+            if _is_tested_at_zero(s.L, reader.names, reader.conditions):
+                raise InputError("it may jump at L = 0, and so is not shown to be convex; write it without that test")
+            if setting.has_outer:
+                require_convex_outer(outer, s.L, losses)
     with table.at(next(key for key in ("penalty", "constraint", "loss", "subject_to") if key in table)):
         _check_penalty(setting)
     return setting
@@ -285,11 +290,18 @@ def _check_tests_of_eigenvalues(setting: Setting, names: Names, typed: Sequence[
     """SymPy takes an eigenvalue to be positive, and would settle a test such as step(Lambda) without asking."""
     if not setting.data.covariates.null and setting.data.covariates.rank is not None:
         return
-    for tested in (gap for term in typed for gap in tested_gaps(term, leaf(s.Lambda))):
+    if _is_tested_at_zero(s.Lambda, names, typed):
+        raise InputError("some eigenvalues may be 0; compare Lambda with a positive number, as in Lambda > 1e-9")
+
+
+def _is_tested_at_zero(variable: Symbol, names: Names, typed: Sequence[Term]) -> bool:
+    """Whether a typed jump or comparison has one outcome at every positive value of a variable, but not at 0."""
+    for tested in (gap for term in typed for gap in tested_gaps(term, leaf(variable))):
         gap = names.expression(tested)
         sign = known_sign(gap)
-        if sign is not None and sign != known_sign(put_in(gap, {s.Lambda: sp.S.Zero})):
-            raise InputError("some eigenvalues may be 0; compare Lambda with a positive number, as in Lambda > 1e-9")
+        if sign is not None and sign != known_sign(put_in(gap, {variable: sp.S.Zero})):
+            return True
+    return False
 
 
 def _barrier(constraint: Any, names: Names, variables: Sequence[Symbol] = (s.t, s.score)) -> Term:

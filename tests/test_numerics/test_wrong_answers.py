@@ -366,3 +366,39 @@ def test_a_pole_keeps_a_stationary_value_from_being_called_the_best(on):
     """The slope vanishes only at the local maximum x = 1, and f has no upper bound next to x = 2."""
     tables = formula_in("x", "1/(x*(x - 2))")
     assert "it gives the" not in on(tables, "optimize m.toml --maximize f --exact x").out
+
+
+def on_a_mixture(on, **estimator):
+    tables = {"estimator": {"penalty": "w^2/2"} | estimator, "data": {"kind": "mixture"}}
+    return on(tables, "solve m.toml delta=1 mu=2 --digits 6 --json")
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        {"loss": "(1 - t)^2 + piecewise(5*norm(w), norm(w) < 0.1, 0.5)"},
+        {"loss": "(1 - t)^2 + piecewise(0, norm(w) < 0.1, 1)"},
+        {"loss": "(1 - t)^2 + sign(norm(w))"},
+        {"loss": "max(0, 1 - t + piecewise(5*norm(w), norm(w) < 0.1, 0.5))"},
+        {"loss": "(1 - t)^2", "outer": "piecewise(10*L, L < 0.1, L + 0.9)"},
+        {"loss": "(1 - t)^2", "outer": "piecewise(L, L < 0.1, L + 5)"},
+        {"loss": "(1 - t)^2", "outer": "L + 5*step(L)"},
+    ],
+)
+def test_a_cost_that_jumps_or_bends_down_in_the_norm_or_the_total_is_refused(on, estimator):
+    """Zero weights are a local optimum of the first, with the cost 1, but the ridge fit costs 2/3."""
+    refusal = on_a_mixture(on, **estimator)
+    assert refusal.status == 2
+    assert "convex" in refusal.err
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        {"loss": "(1 - t)^2 + piecewise(0, norm(w) < 1, norm(w) - 1)"},
+        {"loss": "(1 - t)^2", "outer": "piecewise(L, L < 1, 2*L - 1)"},
+    ],
+)
+def test_convex_pieces_in_the_norm_or_the_total_are_solved(on, estimator):
+    """The ridge fit lies on the first piece, and has the cost 1/6."""
+    assert on_a_mixture(on, **estimator).json()["values"]["objective"] == "0.166667"
