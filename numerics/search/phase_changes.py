@@ -63,6 +63,7 @@ def changes_along(
 ) -> BoundaryRow:
     """The changes of phase in an interval, or in the parameter's whole domain."""
     changes: list[Change] = []
+    is_range_given = interval is not None
     try:
         with listening(None):
             line = _Line(model_with_phases(model, others), free, others, request)
@@ -71,14 +72,15 @@ def changes_along(
                 return row
             if not (line.model.phases or line.model.handovers):
                 line.require_every_phase()
-                line.require_answers(places)
+                line.require_answers(places, is_range_given)
                 return BoundaryRow(others, Status.SOLVED, (), "no phase boundary is derived for this model")
-            found = line.scan(places, must_reach_ends=interval is not None)
+            found = line.scan(places, must_reach_ends=is_range_given)
             for (lower, below), (upper, above) in pairwise(found):
                 if below.name != above.name:
                     changes += line.changes(lower, below, upper, above)
             line.require_roots_next_to(changes)
-            line.require_answers([place for place, phase in found if phase.kind is PhaseKind.EQUATIONS])
+            regular = [place for place, phase in found if phase.kind is PhaseKind.EQUATIONS]
+            line.require_answers(regular, is_range_given)
             line.require_every_phase()
     except Unsettled as reason:
         shown = () if isinstance(reason, _Unconfirmed) else tuple(changes)
@@ -145,10 +147,13 @@ class _Line:
             if system.doubt:
                 raise Unsettled(f"a phase may be missing, since {system.doubt}; tabulate the column phase")
 
-    def require_answers(self, places: list[Expr]) -> None:
-        """A phase that was not derived shows as a stretch on which the equations have no root."""
-        usual = self._usual(places)
-        tried = [places[index] for index in usual[:: len(usual) // _MOST_TRIED + 1]]
+    def require_answers(self, places: list[Expr], is_range_given: bool) -> None:
+        """A phase that was not derived shows as a stretch on which the equations have no root.
+
+        A given range is tried all along. Of a whole domain, the far ends are left out.
+        """
+        kept = places if is_range_given else [places[index] for index in self._usual(places)]
+        tried = kept[:: len(kept) // _MOST_TRIED + 1]
         # One place may fail by being next to a known boundary.
         if len(failed := self._unanswered(tried)) > bool(self.model.phases):
             ends = " to ".join(f"{exact_to_float(failed[k]):.3g}" for k in (0, -1))

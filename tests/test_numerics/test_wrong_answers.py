@@ -393,12 +393,22 @@ def test_a_cost_that_jumps_or_bends_down_in_the_norm_or_the_total_is_refused(on,
 
 
 @pytest.mark.parametrize(
-    "estimator",
+    ("key", "in_pieces", "piece_at_the_fit"),
     [
-        {"loss": "(1 - t)^2 + piecewise(0, norm(w) < 1, norm(w) - 1)"},
-        {"loss": "(1 - t)^2", "outer": "piecewise(L, L < 1, 2*L - 1)"},
+        ("loss", "(1 - t)^2 + piecewise(0, norm(w) < 0.1, norm(w) - 0.1)", "(1 - t)^2 + norm(w) - 0.1"),
+        ("outer", "piecewise(L, L < 1, 2*L - 1)", "L"),
     ],
 )
-def test_convex_pieces_in_the_norm_or_the_total_are_solved(on, estimator):
-    """The ridge fit lies on the first piece, and has the cost 1/6."""
-    assert on_a_mixture(on, **estimator).json()["values"]["objective"] == "0.166667"
+def test_convex_pieces_in_the_norm_or_the_total_are_solved(on, key, in_pieces, piece_at_the_fit):
+    """The fit lies inside one piece, so that piece alone has the same optimum."""
+    whole = on_a_mixture(on, **{"loss": "(1 - t)^2", key: in_pieces}).json()["values"]
+    piece = on_a_mixture(on, **{"loss": "(1 - t)^2", key: piece_at_the_fit}).json()["values"]
+    assert whole["objective"] == piece["objective"]
+
+
+def test_a_far_range_is_not_called_regular_without_a_root(on):
+    """Class 1 has ten equations or more for each weight, so no fit meets them."""
+    tables = {"estimator": {"loss": "(1 - t)^2", "subject_to": {"class1": "t == 1"}}, "data": {"kind": "mixture"}}
+    answer = on(tables, "boundary m.toml --for delta delta=20..40 mu=1")
+    assert answer.status == 3
+    assert "a phase may be missing" in answer.out + answer.err
