@@ -73,7 +73,8 @@ def changes_along(
             if not (line.model.phases or line.model.handovers):
                 line.require_every_phase()
                 line.require_answers(places, is_range_given)
-                return BoundaryRow(others, Status.SOLVED, (), "no phase boundary is derived for this model")
+                message = f"no phase boundary is derived for this model{line.reach_of_roots(is_range_given)}"
+                return BoundaryRow(others, Status.SOLVED, (), message)
             found = line.scan(places, must_reach_ends=is_range_given)
             for (lower, below), (upper, above) in pairwise(found):
                 if below.name != above.name:
@@ -87,7 +88,7 @@ def changes_along(
         return BoundaryRow(others, Status.UNDECIDED, shown, str(reason))
     ends = " to ".join(f"{exact_to_float(found[k][0]):.3g}" for k in (0, -1))
     sameness = "" if changes else f", and found only the phase {found[0][1].name}"
-    message = f"the scan took {free.name} from {ends}{sameness}{line.exceptions()}"
+    message = f"the scan took {free.name} from {ends}{sameness}{line.reach_of_roots(is_range_given)}{line.exceptions()}"
     return BoundaryRow(others, Status.SOLVED, tuple(changes), "; ".join(filter(None, (message, model.note))))
 
 
@@ -141,6 +142,13 @@ class _Line:
             return ""
         more = " and their like" if len(stated) > _MOST_STATED else ""
         return f"; this is for {', '.join(stated[:_MOST_STATED])}{more}, and other values may have another phase"
+
+    def reach_of_roots(self, is_range_given: bool) -> str:
+        """A remark on how much of a whole domain `require_answers` looks at."""
+        if is_range_given or self.model.experiment is None:
+            return ""
+        low, high = self._at(np.array([-_USUAL_REACH, _USUAL_REACH]))
+        return f"; a phase that is not derived was looked for from {low:.2g} to {high:.2g}"
 
     def require_every_phase(self) -> None:
         for system in _systems_of(self.model):

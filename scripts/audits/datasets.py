@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from audits.formulas import evaluate
+from audits.interior_point import NotConverged
 from audits.laws import Floats, allot, draw
 from audits.matching import GaussianMatrix, lattice_chances, mirrored_chances, normals
 
@@ -79,6 +80,8 @@ def mixture(data: Table, values: Values, samples: int, features: int, random: np
     of_features = lattice_chances(random, features)
     of_samples = mirrored_chances(random, samples)
     shape, of_class1, of_class0 = _covariates(data, values, of_features)
+    if not shape.any():
+        raise NotConverged  # a sparse signal that this draw left all zero gives the means no direction
     truth = values["mu"] * shape / np.sqrt(np.mean(shape**2))
     labels = np.where(next(of_samples) < values["pi1"], 1.0, -1.0)
     along = normals(next(of_samples), labels) * labels
