@@ -44,6 +44,12 @@ def _without_solution_on_the_way(model: Model, solution: Solution, certify: bool
     phase = evaluator_for(inside).phase_at(point, Request(certify=certify))
     if phase is None or phase.kind is not PhaseKind.NO_SOLUTION:
         return None
+    if phase.name == "underdetermined":
+        # Many best fits may shrink to a single one as the parameter vanishes, unless there are many at 0 too.
+        at_zero = model_at_ends(model, solution.parameters)
+        there = evaluator_for(at_zero).phase_at(solution.parameters, Request(certify=certify))
+        if there is None or there.name != phase.name:
+            return None
     return replace(solution, status=Status.NO_SOLUTION, phase=phase.name, message=phase.description, certified=certify)
 
 

@@ -449,3 +449,11 @@ def test_a_statement_lists_an_eigenvalue_that_a_jump_needs_to_be_positive():
     model = derive.scalarize(estimator)
     assert "a^2 > 0" in numerics.show(model, theorem=True)
     assert "a^2 > 0" in numerics.formula(model, "s").message
+
+
+def test_many_fits_that_shrink_to_one_are_not_called_no_solution_in_the_limit():
+    """For each k > 0 the true weights lie in a tube with slack. With delta > 1 the tube closes in on them."""
+    tube = derive.scalarize(derive.Estimator("max(0, abs(t) - k)^2", data={"kind": "linear", "noise": "point(0)"}))
+    assert numerics.sweep(tube, {"delta": 3, "k": "0.001,0+"}).status.tolist() == ["no-solution", "undecided"]
+    few = derive.scalarize(derive.Estimator("t^2", data={"kind": "linear", "noise": "normal(0, tau)"}))
+    assert numerics.sweep(few, {"delta": 0.5, "tau": "0+"}).status == "no-solution"
