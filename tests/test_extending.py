@@ -8,13 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import sympy as sp
 from flipped_labels import Flipped
 from mpmath import mp, mpf
 
 import derive
 import numerics
+from derive.calculus.families import Normal
+from derive.calculus.laws import mixture, two_points
 from derive.problems import symbols as s
+from derive.problems.data import Sampling
 from derive.problems.kinds import KINDS
+from derive.problems.linear import Linear
 from derive.problems.notation import Entry, Row
 
 ROOT = Path(__file__).parent.parent
@@ -98,6 +103,41 @@ def test_a_faulty_data_model_is_refused(kind, message, monkeypatch):
     monkeypatch.setitem(KINDS, "faulty", f"{__name__}:{kind}")
     with pytest.raises(derive.InputError, match=message):
         derive.scalarize(derive.Estimator("t^2", "w^2", {"kind": "faulty", "flip": "0.1"}))
+
+
+HIT, JITTER = sp.symbols("hit jitter", real=True)
+FAULTY_SAMPLINGS = {
+    "the response uses jitter": Sampling(s.u + JITTER),
+    "the response uses z": Sampling(s.u + s.z),
+    "the feature uses u": Sampling(s.u, feature=s.z + s.u),
+    "the law of jitter uses hit": Sampling(
+        s.u + JITTER, draws={HIT: two_points(sp.S.Half), JITTER: mixture((1, Normal(HIT, 1)))}
+    ),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Misdrawn(Linear):
+    pass
+
+
+@pytest.mark.parametrize("message", FAULTY_SAMPLINGS)
+def test_a_sampling_with_a_symbol_that_has_no_value_is_refused(message, monkeypatch):
+    monkeypatch.setitem(KINDS, "misdrawn", f"{__name__}:Misdrawn")
+    monkeypatch.setattr(Misdrawn, "sampling", lambda _: FAULTY_SAMPLINGS[message])
+    model = derive.scalarize(derive.Estimator("t^2", "w^2", {"kind": "misdrawn", "noise": "normal(0, 1)"}))
+    with pytest.raises(derive.InputError, match=message):
+        derive.bayes(model)
+    with pytest.raises(derive.InputError, match=message):
+        numerics.simulate(model, {"delta": 2}, features=20, trials=2)
+
+
+def test_a_response_that_changes_with_the_size_has_no_bayes_error(monkeypatch):
+    monkeypatch.setitem(KINDS, "misdrawn", f"{__name__}:Misdrawn")
+    monkeypatch.setattr(Misdrawn, "sampling", lambda _: Sampling(s.u + s.uniform / s.p))
+    model = derive.scalarize(derive.Estimator("t^2", "w^2", {"kind": "misdrawn", "noise": "normal(0, 1)"}))
+    with pytest.raises(derive.InputError, match="changes with p"):
+        derive.bayes(model)
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,11 @@ def _problem(problem: Classes) -> Step:
         formulas += [equation(transposed(k.SHARES), shares), equation(k.GRAM, gram)]
         words += ("The classes have the shares ", k.SHARES, ", and their means the Gram matrix ", k.GRAM, ".")
 
+    if problem.ridge == 0:
+        words += (" Where many fits have the least cost, the vanishing penalty picks the weights of least norm.",)
+    if not problem.intercept:
+        words += (" No intercept is fitted, so ", equation(k.BIAS, sp.S.Zero), ".")
+
     assumed: Prose = ("The samples and the features grow with the ratio ", s.delta, ", and ", k.count, " stays fixed.")
     if problem.covariance != UNIT:
         formulas.append(Distributed(s.Lambda, problem.covariance.as_expression()))
@@ -150,7 +155,7 @@ def _least_squares(problem: Classes) -> Step:
     formulas = {least_squares.u: form.shrinkage, k.ridge: form.penalty}
     words: Prose = ("Here ", equation(k.g, at_scores[k.g]), " and ", equation(k.L, at_scores[k.L] * IDENTITY))
     words += (", so ", equation(s.V, least_squares.V_IN_U), " is a number and the rest is linear. ")
-    words += ("The first two equations fix ", least_squares.u, " and ", least_squares.kappa, ". ")
+    words += _choice_of_root(problem)
     if problem.are_alike:
         numbers = {k.GRAM: k.separation, least_squares.C: 1 / k.count, least_squares.R: Symbol("R")}
         formulas |= {name: on_eigenspace(form.matrices[name], numbers) for name in (least_squares.R, k.m, k.q)}
@@ -164,11 +169,19 @@ def _least_squares(problem: Classes) -> Step:
         for name, formula in formulas.items():
             formulas[name] = least_squares.at_one_eigenvalue(formula).xreplace({s.Lambda: sp.S.One})
     stated = tuple(_stated(formulas))
+    assumed = "The penalty falls to 0." if problem.ridge == 0 else "The penalty is positive."
+    return Step("equations", "The equations", stated, words, (assumed,))
+
+
+def _choice_of_root(problem: Classes) -> Prose:
+    """Which root of the square loss's first two equations is the fit's. They have several."""
+    u = least_squares.u
+    kappa = least_squares.kappa
     if problem.ridge != 0:
-        return Step("equations", "The equations", stated, words, ("The penalty is positive.",))
-    limit: Prose = ("The penalty falls to 0. Then ", equation(least_squares.u, sp.S.Zero), " if there are fewer ")
-    limit += ("samples than features that vary, and ", equation(least_squares.kappa, sp.S.Zero), " if there are more.")
-    return Step("equations", "The equations", stated, words, limit)
+        return "Take the one root of the first two equations at which ", u, " and ", kappa, " are positive. "
+    words: Prose = ("If there are fewer samples than features that vary, take the root of the first two equations ",)
+    words += ("with ", equation(u, sp.S.Zero), " and ", sp.Gt(kappa, 0, evaluate=False), ". If there are more, and ")
+    return (*words, "the eigenvalues stay away from 0, take that with ", equation(kappa, sp.S.Zero), ". ")
 
 
 def _softmax(problem: Classes, eigenvalue: Expr) -> Step:

@@ -32,7 +32,7 @@ d_1 = Symbol("d_1", positive=True)
 SLOPE = P_a / (1 + v * P_a)
 
 
-class Others(Operator, text="sum_a[{0}]", latex=r"\sum_{{a > 1}} {0}"):
+class Others(Operator, text="sum_(a>1)[{0}]", latex=r"\sum_{{a > 1}} {0}"):
     """The sum over all classes but the true one."""
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:

@@ -20,11 +20,12 @@ from derive.formulas.trees import absolute
 from derive.posterior.blurred import with_atoms_merged
 from derive.problems import symbols as s
 from derive.problems.data import Data
+from derive.problems.sampling import checked_sampling
 
 
 def law_given_score(data: Data) -> Law:
     """The law of y given u, with the sample's other draws averaged out."""
-    sampling = data.sampling()
+    sampling = checked_sampling(data)
     if sampling.feature != s.z or data.signal_scale != 1:
         raise InputError(
             f"{type(data).__name__}.sampling() gives no law of y given the true score of normal features, and is not "
@@ -34,6 +35,8 @@ def law_given_score(data: Data) -> Law:
     law = response if isinstance(response, Law) else mixture((1, PointMass(response)))
     draws = {s.true_class: sampling.classes, **sampling.draws, s.uniform: mixture((1, Uniform(0, 1)))}
     used = {name: with_atoms_merged(own) for name, own in draws.items() if law.as_expression().has(name)}
+    if any(each.as_expression().has(s.p) for each in (law, *used.values())):
+        raise InputError(f"the response of {type(data).__name__}.sampling() changes with p; write its limit instead")
     if not used:
         return law
     shares: dict[Family, Expr] = {}

@@ -73,7 +73,8 @@ class Sampling(NamedTuple):
     """How to draw a sample: its `true_class` and other `draws`, then each `feature`, and last its `response` y.
 
     A feature may use the draws, p, its true weight w0 and z, which is normal with its eigenvalue as the variance. The
-    response is a formula or a law. It may use the draws, the true score u, and `uniform`, which is uniform on [0, 1].
+    response is a formula or a law. It may use the draws and the true score u, and a formula also `uniform`, which is
+    uniform on [0, 1]. The draws are independent of each other and of u.
     """
 
     response: Expr | Law

@@ -17,6 +17,7 @@ from derive.formulas.trees import put_in
 from derive.problems import symbols as s
 from derive.problems.data import Sampling
 from derive.problems.response import SingleIndex
+from derive.problems.sampling import checked_sampling
 from derive.problems.setting import Setting
 from numerics.evaluation.programs import Backend, compile_expressions
 from numerics.simulation.draws import quantiles, stratified
@@ -51,7 +52,7 @@ class Sampler:
 
     @cached_property
     def _sampling(self) -> Sampling:
-        return self.setting.data.sampling()
+        return checked_sampling(self.setting.data)
 
     @property
     def class_sizes(self) -> list[int]:

@@ -1,0 +1,33 @@
+"""The check that each part of a data model's `sampling()` uses only what is drawn before it."""
+
+from collections.abc import Collection
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.calculus.laws import Law
+from derive.errors import InputError
+from derive.formulas.declared import Declared
+from derive.problems import symbols as s
+from derive.problems.data import Data, Sampling
+
+
+def checked_sampling(data: Data) -> Sampling:
+    """The data's `sampling()`. It is refused if a part has a symbol with no value there."""
+    sampling = data.sampling()
+    draws = {s.true_class: sampling.classes, **sampling.draws}
+    for name, law in draws.items():
+        _require_only(data, f"the law of {name}", law, ())
+    _require_only(data, "the feature", sampling.feature, (*draws, s.w0, s.z))
+    of_formula = () if isinstance(sampling.response, Law) else (s.uniform,)
+    _require_only(data, "the response", sampling.response, (*draws, s.u, *of_formula))
+    return sampling
+
+
+def _require_only(data: Data, what: str, part: Expr | Law, drawn: Collection[Symbol]) -> None:
+    formula = part.as_expression() if isinstance(part, Law) else sp.S(part)
+    known = {*drawn, s.p, *data.constants, *(parameter.symbol for parameter in data.parameters)}
+    strays = [name for name in formula.free_symbols - known if not isinstance(name, Declared)]
+    if strays:
+        allowed = ", ".join(["the parameters", "p", *map(str, drawn)])
+        raise InputError(f"{type(data).__name__}.sampling(): {what} uses {min(map(str, strays))}; keep to {allowed}")
