@@ -209,7 +209,7 @@ class Potential:
             total += case.mean(at_null)
         for case in data.covariates.seen:
             values = {**case.eigenvalues, s.shape: case.shape, s.w0: data.signal_scale * case.shape}
-            if case.shape.has(Drawn) and self.free_energy.update(s.m_hat) == self.free_energy.update(s.V_hat):
+            if case.shape.has(Drawn) and self._is_m_hat_equal_to_v_hat:
                 values[s.m_hat] = s.V_hat  # which has a sign, so that the mean has a closed form
             load = point.xreplace({**values, s.shape: s.shape, s.w0: data.signal_scale * s.shape}).diff(s.shape)
             if found := among_weights(case.shape, load, data.signal_scale, penalty, body):
@@ -220,6 +220,11 @@ class Potential:
             at = ProxInput(step.xreplace(values), *split_off(centre, LATENT), noise)
             total += case.average(_short(self.setting.weight_denoiser.expect(body.xreplace(values), at)))
         return sp.Piecewise(*infinite, (total, True))
+
+    @cached_property
+    def _is_m_hat_equal_to_v_hat(self) -> bool:
+        """Whether m̂ = V̂, as in linear regression. With a covariance for each class there is no single V̂."""
+        return self.is_shared and self.free_energy.update(s.m_hat) == self.free_energy.update(s.V_hat)
 
     @cached_property
     def null_weight(self) -> Expr | None:

@@ -230,3 +230,14 @@ def test_a_greek_formula_without_quotes_is_not_taken_for_a_key(tmp_path):
     path.write_text("[outputs]\ny = 2*π\n", encoding="utf-8")
     with pytest.raises(derive.InputError, match='write key = "formula"'):
         derive.load(path)
+
+
+@pytest.mark.parametrize("signal", ["laplace(0, 1)", "uniform(-1, 2)"])
+def test_a_covariance_for_each_class_takes_any_signal(signal):
+    """A ridge penalty sees only the signal's norm."""
+
+    def solved(law):
+        data = {"kind": "mixture", "covariance": {"class1": "point(3)", "class0": "point(1)"}, "signal": law}
+        return values(model(loss="(1 - t)^2/2", penalty="w^2/2", data=data), {"delta": 2, "mu": 1}, ["error", "m"])
+
+    assert solved(signal) == pytest.approx(solved("normal(0, 1)"), rel=1e-8)
