@@ -412,3 +412,16 @@ def test_a_far_range_is_not_called_regular_without_a_root(on):
     answer = on(tables, "boundary m.toml --for delta delta=20..40 mu=1")
     assert answer.status == 3
     assert "a phase may be missing" in answer.out + answer.err
+
+
+@pytest.mark.parametrize(
+    ("response", "is_infeasible"), [("point(0)", False), ("point(1)", False), ("point(2*u)", True)]
+)
+def test_an_unobserved_part_of_the_score_counts_only_if_the_response_follows_it(on, response, is_infeasible):
+    """The intercept alone fits a constant response exactly, however many samples there are."""
+    tables = {
+        "estimator": {"subject_to": "t == 0", "penalty": "w^2/2", "intercept": True},
+        "data": {"kind": "response", "response": response, "unobserved": "1"},
+    }
+    answer = on(tables, "solve m.toml delta=2 --json")
+    assert (answer.json()["phase"] == "infeasible") == is_infeasible

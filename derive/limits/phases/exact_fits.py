@@ -39,10 +39,10 @@ def _lower_bounds(potential: Potential) -> Iterator[Expr]:
     spans = [domain_of(candidate.loss(entry)) for entry in potential.inputs]
     if not data.classifies:
         yield sp.Add(*(group_mean(entry, _normal_variance(entry.own)) for entry in potential.inputs))
+        if not isinstance(data, Linear):
+            yield from _of_any_response(candidate, spans)
+            return
         yield data.rho0 - data.strength  # the variance of the true score that the features do not explain
-    if not data.classifies and not isinstance(data, Linear):
-        yield from _of_any_response(candidate, spans)
-        return
     if (room := room_for(candidate, spans)) is not None:
         yield from room.shortfalls
     if data.has_true_weights:
@@ -57,6 +57,7 @@ def _normal_variance(deviation: Expr) -> Expr:
 def _of_any_response(zero: Candidate, spans: Sequence[Span]) -> Iterator[Expr]:
     """An equality cannot be met if least squares leaves a residual, and no interval holds a noise with no ends."""
     potential = zero.potential
+    data = potential.setting.data
     for entry in potential.inputs:
         for drawn in entry.mean.atoms(Drawn):
             if drawn.family.least.is_infinite and drawn.family.greatest.is_infinite:
@@ -66,5 +67,6 @@ def _of_any_response(zero: Candidate, spans: Sequence[Span]) -> Iterator[Expr]:
         square = zero.over_samples(lambda _: gap**2)
         along = zero.over_samples(lambda _: gap * LATENT)
         level = zero.over_samples(lambda _: gap)
-        explained = along**2 + (level**2 if potential.setting.has_bias else 0)
+        seen_share = data.strength / data.rho0  # of the true score's variance
+        explained = seen_share * along**2 + (level**2 if potential.setting.has_bias else 0)
         yield sp.expand(square - explained)
