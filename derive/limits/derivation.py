@@ -16,6 +16,7 @@ from derive.formulas.special import JUMPING, step
 from derive.limits.fixed_point import TOTAL_LOSS, FixedPoint, state_equations, work_out
 from derive.limits.narrative import narrate, reduction_steps
 from derive.limits.potential import Potential
+from derive.limits.shares import vanishing_shares
 from derive.limits.symmetries import list_symmetries
 from derive.model import Model, Scope, Variable, equation
 from derive.problems import symbols as s
@@ -103,7 +104,7 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
         raise InputError(f"the name {min(taken)} is taken by an unknown of this model; choose another")
     means = {name: mean for name, mean in means.items() if name not in {u.name for u in unknowns}}
     signs = () if point.updates else _signs_of_the_solution(setting, potential, point)
-    spreads = tuple(_spreads_over_jumps(potential, point, outputs))
+    spreads = (*_spreads_over_jumps(potential, point, outputs), *_shares_of_heavy_tails(potential))
     return Model(
         name="estimator",
         title=_title(setting),
@@ -169,6 +170,14 @@ def _spreads_over_jumps(potential: Potential, point: FixedPoint, outputs: Mappin
         eigenvalues = (setting.in_parameters(x) for case in setting.data.covariates.seen for x in case.spectrum)
         spreads += [x for x in eigenvalues if not is_random(x) and known_sign(x) is None]
     return spreads
+
+
+def _shares_of_heavy_tails(potential: Potential) -> list[Expr]:
+    """The shares that an infinite mean takes to be positive. Where one is 0, that mean may be finite."""
+    setting, covariates = potential.setting, potential.setting.data.covariates
+    shares = [entry.group.weight for entry in potential.inputs if entry.tail is not None]
+    shares += [case.share for case in (*covariates.seen, *covariates.null) if tail_of(case.shape) is not None]
+    return sorted(map(setting.in_parameters, vanishing_shares(shares)), key=sp.default_sort_key)
 
 
 def _fixed_point_residual(potential: Potential, point: FixedPoint, unknown: Variable) -> Expr:

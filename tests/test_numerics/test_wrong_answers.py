@@ -425,3 +425,26 @@ def test_an_unobserved_part_of_the_score_counts_only_if_the_response_follows_it(
     }
     answer = on(tables, "solve m.toml delta=2 --json")
     assert (answer.json()["phase"] == "infeasible") == is_infeasible
+
+
+@pytest.mark.parametrize("other", ["point(1)", "laplace(0, 1)"])
+def test_a_noise_whose_share_vanishes_inside_a_domain_leaves_an_exact_fit(on, other):
+    """At a = 0 there is no noise, so the true weights meet every constraint."""
+    tables = {
+        "estimator": {"subject_to": "t == 0", "penalty": "w^2/2"},
+        "data": NOISY | {"noise": f"(1 - a^2)*point(0) + a^2*{other}"},
+        "parameters": {"a": "(-1, 1)"},
+    }
+    for value, phase in ((0, "recovered"), (0.5, "infeasible")):
+        assert on(tables, f"solve m.toml delta=2 a={value} --json").json()["phase"] == phase
+
+
+@pytest.mark.parametrize(("key", "mean"), [("noise", "E[t^4]"), ("signal", "E[w^4]")])
+def test_a_heavy_tail_whose_share_vanishes_inside_a_domain_leaves_a_finite_mean(on, key, mean):
+    """At a = 0 the law is normal."""
+    plain = RIDGE | {"outputs": {"f": mean}}
+    law = "(1 - a^2)*normal(0, 1) + a^2*student(3, 0, 1)"
+    mixed = plain | {"data": NOISY | {key: law}, "parameters": {"a": "(-1, 1)"}}
+    finite = on(plain, "solve m.toml delta=2 --digits 6 --json").json()["values"]["f"]
+    assert on(mixed, "solve m.toml delta=2 a=0 --digits 6 --json").json()["values"]["f"] == finite != "inf"
+    assert on(mixed, "solve m.toml delta=2 a=0.5 --digits 6 --json").json()["values"]["f"] in ("inf", None)

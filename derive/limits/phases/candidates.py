@@ -12,7 +12,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr
 
-from derive.calculus.atoms import RandomValue, is_random, put_into_draws, tabulated
+from derive.calculus.atoms import RandomValue, put_into_draws, tabulated
 from derive.calculus.channel import LATENT, NORM, NORM_SLOPE, PROX, SLOPE, VALUE
 from derive.calculus.convex import Convex, read_convex
 from derive.calculus.gaussian import expectation
@@ -20,13 +20,13 @@ from derive.calculus.laws import over_hidden
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.slopes import LINE, Span, domain_of, kinks_of, minimisers_of, slope_off_kinks, vanishing_sizes
 from derive.errors import NotDerived
-from derive.formulas.declared import Declared
 from derive.formulas.special import step
 from derive.formulas.trees import put_in
 from derive.limits.divergence import among_samples, among_weights
 from derive.limits.phases.tangent import Tangent
 from derive.limits.potential import NO_LOSS, Potential
 from derive.limits.sample_means import Input
+from derive.limits.shares import vanishing_shares
 from derive.limits.symmetries import has_balance
 from derive.problems import symbols as s
 from derive.problems.covariates import Case
@@ -145,14 +145,14 @@ class Candidate:
         samples, weights, gaps = [], [], set[Expr]()
         for entry in self.potential.inputs:
             parts, own_gaps = split(self.loss(entry), self.argument(entry))
-            gaps |= own_gaps | _unsigned(entry.group.weight)
+            gaps |= own_gaps | vanishing_shares([entry.group.weight])
             displaced = self._displaced(entry)
             for indicator, slopes in parts:
                 group = displaced.group._replace(weight=entry.group.weight * indicator)
                 samples.append((displaced._replace(group=group), slopes))
         for case in setting.data.covariates.seen:
             parts, own_gaps = split(setting.convex_penalty, self.weight(case))
-            gaps |= own_gaps | _unsigned(case.share)
+            gaps |= own_gaps | vanishing_shares([case.share])
             weights += [(case._replace(share=case.share * indicator), slopes) for indicator, slopes in parts]
         has_bias = has_balance(self.potential) and any(slopes != LINE for _, slopes in samples)
         return Tangent(self.potential, samples, weights, has_bias, frozenset(map(setting.in_parameters, gaps)))
@@ -244,12 +244,6 @@ class Candidate:
         value = put_in(put_in(formula, means), unknowns)
         value = sp.cancel(value) if value.has(s.L_hat) else value
         return sp.nan if value.has(sp.nan, sp.zoo, s.L_hat) else setting.in_parameters(value)
-
-
-def _unsigned(share: Expr) -> set[Expr]:
-    """A share that some values of the parameters may make 0."""
-    is_in_parameters = share.has(Declared) and not is_random(share) and not share.has(s.Lambda)
-    return {share} if is_in_parameters and known_sign(share) is None else set()
 
 
 def _by_slopes(function: Convex, value: RandomValue) -> tuple[list[_Part], frozenset[Expr]]:

@@ -25,8 +25,9 @@ from derive.limits.phases.exact_fits import distance_from_exact_fit
 from derive.limits.phases.rank import require_rank
 from derive.limits.phases.shortcuts import Shortcuts
 from derive.limits.phases.symbols import delta_star
-from derive.limits.phases.tangent import TRIAL, constant_boundary, fixed_point_boundary
+from derive.limits.phases.tangent import TRIAL, constant_boundary, fixed_point_boundary, requiring
 from derive.limits.potential import Potential
+from derive.limits.shares import vanishing_shares
 from derive.model import Model, Phase, PhaseKind, Scope, Variable
 from derive.problems import symbols as s
 from derive.problems.mixture import Mixture
@@ -54,7 +55,13 @@ def feasibility_threshold(potential: Potential, name: str, shortcuts: Shortcuts)
     if distance == 0:
         return None
     threshold = _meeting(potential, domains, domain_of(potential.setting.convex_penalty), name, shortcuts)
-    if threshold is None or distance == 1:
+    if threshold is None:
+        return None
+    # The distance may rest on any one component of the noise or of the signal.
+    shares = [entry.group.weight for entry in potential.inputs]
+    shares += [case.share for case in potential.setting.data.covariates.seen]
+    threshold = requiring(threshold, map(potential.setting.in_parameters, vanishing_shares(shares)))
+    if distance == 1:
         return threshold
     return replace(threshold, requirements=(*threshold.requirements, distance))
 
