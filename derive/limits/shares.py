@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import sympy as sp
 from sympy import Expr
 
 from derive.calculus.atoms import is_random
@@ -12,5 +13,17 @@ from derive.problems import symbols as s
 
 def vanishing_shares(shares: Iterable[Expr]) -> set[Expr]:
     """The shares that some values of the parameters may make 0. What rests on their components fails there."""
-    fixed = (share for share in shares if not is_random(share) and not share.has(s.Lambda))
+    fixed = map(_fixed_factor, shares)
     return {share for share in fixed if share.has(Declared) and known_sign(share) is None}
+
+
+def _fixed_factor(share: Expr) -> Expr:
+    """The factor of a share that is the same for every sample or feature, as a^2 is of a^2*Phi(u)."""
+    if not _varies(share):
+        return share
+    factors = sp.Mul.make_args(sp.factor_terms(share))
+    return sp.Mul(*(factor for factor in factors if not _varies(factor)))
+
+
+def _varies(formula: Expr) -> bool:
+    return is_random(formula) or bool(formula.has(s.Lambda))

@@ -448,3 +448,15 @@ def test_a_heavy_tail_whose_share_vanishes_inside_a_domain_leaves_a_finite_mean(
     finite = on(plain, "solve m.toml delta=2 --digits 6 --json").json()["values"]["f"]
     assert on(mixed, "solve m.toml delta=2 a=0 --digits 6 --json").json()["values"]["f"] == finite != "inf"
     assert on(mixed, "solve m.toml delta=2 a=0.5 --digits 6 --json").json()["values"]["f"] in ("inf", None)
+
+
+@pytest.mark.parametrize("link", ["a^2*Phi(u)", "1 - a^2*Phi(u)"])
+def test_a_class_whose_share_vanishes_inside_a_domain_leaves_an_exact_fit(on, link):
+    """At a = 0 all labels are the same, so the intercept alone gives every sample the margin 1."""
+    tables = {
+        "estimator": {"subject_to": "t == 1", "penalty": "w^2", "intercept": True},
+        "data": {"kind": "teacher", "link": link},
+        "parameters": {"a": "(-1, 1)"},
+    }
+    assert on(tables, "solve m.toml delta=2 a=0 --json").json()["phase"] != "infeasible"
+    assert on(tables, "solve m.toml delta=2 a=0.5 --json").json()["phase"] == "infeasible"
