@@ -113,7 +113,7 @@ def why_not_continuous(model: Model, setting: Setting, parameter: Symbol) -> str
         return "the penalty has an infinite slope at an end of its domain"
     for tested in (gap for term in model.typed.conditions for gap in tested_gaps(term, symbol(parameter.name))):
         remaining = simplify(tested, {symbol(parameter.name): ZERO})
-        if not _SPREAD_OUT & {name.value for name in remaining.symbols if name.op == "random"}:
+        if not _is_spread_out(remaining):
             return f"the model may jump at {parameter} = 0"
     at_zero = {parameter: sp.S.Zero}
     tails = [(entry.group.weight, entry.tail) for entry in potential_of(setting).inputs]
@@ -126,6 +126,16 @@ def why_not_continuous(model: Model, setting: Setting, parameter: Symbol) -> str
     if any(tail is not None and tail.family.has(parameter) and _may_vanish(share, parameter) for share, tail in tails):
         return "a vanishing share of a law has an ever heavier tail, and may still count"
     return None
+
+
+def _is_spread_out(gap: Term) -> bool:
+    """Whether a jump where the gap is 0 does no harm. A flat piece in the true score, as of max(0, u), has an atom."""
+    if gap.op == "abs":
+        return _is_spread_out(gap.args[0])
+    names = _SPREAD_OUT & {name.value for name in gap.symbols if name.op == "random"}
+    switches = gap.find("if", "abs", "max", "min", *JUMPS)
+    may_be_flat = "u" in names and any(name.value == "u" for switch in switches for name in switch.symbols)
+    return bool(names) and not may_be_flat
 
 
 def _may_vanish(share: Expr, parameter: Symbol) -> bool:

@@ -460,3 +460,14 @@ def test_a_class_whose_share_vanishes_inside_a_domain_leaves_an_exact_fit(on, li
     }
     assert on(tables, "solve m.toml delta=2 a=0 --json").json()["phase"] != "infeasible"
     assert on(tables, "solve m.toml delta=2 a=0.5 --json").json()["phase"] == "infeasible"
+
+
+@pytest.mark.parametrize(("gap", "has_limit"), [("max(0, u) - a", False), ("u - a", True)])
+def test_a_jump_that_reaches_a_flat_piece_of_the_true_score_is_not_continuous(on, gap, has_limit):
+    """For u < 0 the first sign is -1 at every a > 0, and 0 at a = 0. The jump is too small for a check nearby."""
+    tables = {
+        "estimator": {"loss": "t^2/2", "penalty": "w^2/2 + |w|"},
+        "data": {"kind": "response", "response": f"normal(u + sign({gap})/10^12, 1)"},
+        "parameters": {"a": "(0, 1)"},
+    }
+    assert on(tables, "solve m.toml delta=2 a=0+").status == (0 if has_limit else 3)
