@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -32,7 +31,7 @@ from numerics.simulation.svm_trial import REFITTED, SvmTrial
 from numerics.support.arguments import whole_number
 from numerics.support.exact import exact_to_float
 from numerics.support.progress import with_progress
-from numerics.support.time_limit import Unsettled
+from numerics.support.time_limit import OutOfTime, Unsettled
 from numerics.support.workers import map_on_workers
 
 if TYPE_CHECKING:
@@ -62,21 +61,32 @@ def simulate_rows(
     # A row that could not be tuned has no point to simulate.
     parameters = experiment.parameters if isinstance(experiment, Classes) else experiment.setting.parameters
     complete = {p.name for p in parameters if experiment.transition is None}
-    planned = [
-        _plan(_experiment_at(model, row), row, features) if complete <= row.parameters.keys() else None for row in rows
-    ]
+    planned = [_planned(model, row, features) if complete <= row.parameters.keys() else (None, row) for row in rows]
     indices = with_progress("simulated rows", range(len(rows)))
     counted = [] if isinstance(experiment, Classes) else _counted(model, experiment, rows)
-    return tuple(_simulate(planned[index], rows[index], features, trials, seed, counted) for index in indices)
+    return tuple(_simulate(*planned[index], features, trials, seed, counted) for index in indices)
 
 
-def _experiment_at(model: Model, theory: Solution) -> Experiment | Classes:
-    """At `0+`, the estimator that is the limit, which may be an interpolating fit."""
-    if theory.parameters.get(model.vanishing) == 0 and theory.status is Status.SOLVED:
-        with suppress(Unsettled):  # a limit that was read off a series has only the model's own fit
+def _planned(model: Model, theory: Solution, features: int) -> tuple[Trial | None, Solution]:
+    """A row's trial, if it can have one, and the theory to set beside it.
+
+    At `0+` the trial fits the estimator that is the limit, which may be an interpolating fit. A limit that was read off
+    a series has none: the model's own cost at 0 may have many best fits, or no meaning.
+    """
+    if theory.parameters.get(model.vanishing) == 0:
+        if theory.status is Status.UNDECIDED:
+            return None, theory
+        try:
             model = select(model, theory.parameters).model
+        except OutOfTime as reason:
+            return None, replace(theory, status=Status.UNDECIDED, message=str(reason))
+        except Unsettled:
+            if theory.status is Status.NO_SOLUTION:
+                return None, theory
+            message = f"no finite fit is known to be the limit at {model.vanishing} = 0+; simulate a small value"
+            return None, replace(theory, status=Status.UNDECIDED, message=message)
     assert isinstance(model.experiment, Experiment | Classes)
-    return model.experiment
+    return _plan(model.experiment, theory, features), theory
 
 
 def _counted(model: Model, experiment: Experiment, rows: Sequence[Solution]) -> list[str]:

@@ -259,6 +259,18 @@ def test_a_jump_beside_a_boundary_has_no_limit_from_its_parts():
         limit["step(1 - m) + delta_star"]
 
 
+@pytest.mark.parametrize(("loss", "penalty"), [("t^2/2", "lambda^2*(w - 1)^2"), ("t^2/(2*lambda)", "(w - 1)^2")])
+def test_a_limit_from_a_series_is_not_simulated_by_the_cost_at_zero(loss, penalty):
+    """The limit is the exact fit nearest to 1. At 0 the first cost has many best fits, and the second is infinite."""
+    data = {"kind": "linear", "noise": "normal(0, 0.5)"}
+    model = derive.scalarize(derive.Estimator(loss=loss, penalty=penalty, data=data))
+    point = {"delta": 0.5, "lambda": "0+"}
+    assert float(numerics.solve(model, point, digits=6)["q"]) == pytest.approx(1.25)
+    run = numerics.simulate(model, point, features=20, trials=2, digits=6)
+    assert run.status == "undecided"
+    assert "simulate a small value" in run.message
+
+
 def test_a_limit_that_is_not_derived_leaves_a_series_undecided():
     given = {"lambda": "0+", "epsilon": 0.1, "sigma": 0}
     assert numerics.expand("lasso", "selected", "delta=inf", given).status == "undecided"
