@@ -18,7 +18,7 @@ from derive.formulas.operators import Minimum
 from derive.formulas.special import T
 from derive.limits.potential import Potential, potential_of
 from derive.model import Handover, Model, PhaseKind, Prose, equation, substitute
-from derive.model.presentation import IN_THE_LIMIT, provisos, told_apart
+from derive.model.presentation import in_the_limit, provisos, told_apart
 from derive.model.rewriting import is_threshold, model_for, without_phases
 from derive.model.symmetry import holding_at, reduce_by
 from derive.problems import symbols as s
@@ -70,13 +70,14 @@ def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool, sele
     for handover in model.handovers:
         if selected is not None and handover.system is selected:
             own = stated(_where_it_answers(handover))
-            opening = IN_THE_LIMIT if handover.phase else "the fit interpolates, and is that of the next estimator"
+            interpolates = "the fit interpolates, and is that of the next estimator"
+            opening = in_the_limit(handover) if handover.phase else interpolates
             return replace(own, parts=((f"At these values {opening}.",), *own.parts))
     theorem = stated(model)
     for handover in model.handovers:
         if handover.phase and handover.system is not None:
             further = stated(_where_it_answers(handover)).parts
-            opening = f"In the {handover.phase} phase {IN_THE_LIMIT}."
+            opening = f"In the {handover.phase} phase {in_the_limit(handover)}."
             theorem = replace(theorem, parts=(*theorem.parts, (opening,), *further), typed=None)
     return theorem
 
@@ -287,7 +288,10 @@ def _in_means(system: System, potential: Potential, typed: TypedSystem | None) -
     namesakes = [name for name in map(str, system.unknowns) if outputs.get(name) in (sp.oo, sp.nan)]
     yield ("The limits are",)
     for name, value in outputs.items():
-        if str(value) != name and name not in namesakes:
+        if str(value) != name and name not in namesakes and value is not sp.nan:
             yield equation(Symbol(name), value)
     for name in namesakes:
-        yield ("The unknown ", Symbol(name), " is this estimator's own. The output of that name has no finite limit.")
+        fate = "No limit is derived for the output of that name."
+        if outputs[name] is sp.oo:
+            fate = "The output of that name has no finite limit."
+        yield ("The unknown ", Symbol(name), f" is this estimator's own. {fate}")

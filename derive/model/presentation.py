@@ -9,12 +9,21 @@ from sympy import Basic, Expr, Symbol
 from derive.formulas.declared import Declared
 from derive.formulas.lines import Abbreviations
 from derive.formulas.printing import latex_name
-from derive.model import Model, Prose, Step, equation, substitute
+from derive.model import Handover, Model, Prose, Step, equation, substitute
 from derive.model.conditions import open_conditions
 from derive.model.rewriting import model_for
 from derive.model.symmetry import holding_at, reduce_by
 
-IN_THE_LIMIT = "the limit is that of the next estimator, which has the least penalty among the fits of least loss"
+
+def in_the_limit(handover: Handover) -> str:
+    """The clause that says how a handover's system stands for the limit of a vanishing penalty."""
+    runs_off = handover.system is not None and handover.system.outputs.get("q") is sp.oo
+    if runs_off:
+        return (
+            "no fit has the least loss, and the weights grow without bound in the direction of the next estimator, "
+            "which has the widest margin"
+        )
+    return "the limit is that of the next estimator, which has the least penalty among the fits of least loss"
 
 
 def title_at(model: Model, values: Mapping[Symbol, Expr]) -> Prose:
@@ -33,7 +42,7 @@ def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
     steps = _own_steps(model, values)
     for phase in model.phases:
         if (handover := model.handover_in(phase)) is not None:
-            reason = f"Here {handover.reason or IN_THE_LIMIT}."
+            reason = f"Here {handover.reason or in_the_limit(handover)}."
             steps += (
                 Step(f"{phase.name} limit", f"The limit in the {phase.name} phase", (phase.condition,), (reason,)),
             )
