@@ -1,6 +1,7 @@
 """What a column holds: numbers, dates, a category, or something that is no input."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
@@ -143,14 +144,17 @@ def levels_of(cells: Cells) -> tuple[str, ...]:
 
 
 def other_spellings(cells: Cells, levels: tuple[str, ...]) -> list[str]:
-    """The texts that are taken for a level in another letter case, each with that level."""
+    """The texts that are taken for a level in another spelling, each with that level."""
     texts = map(spelling.level_of, cells.texts)
     pairs = set(zip(texts, level_places(cells, levels).astype(int).tolist(), strict=True))
     return sorted(f"{text} as {levels[place]}" for text, place in pairs if text != levels[place])
 
 
 def _key(level: str) -> str:
-    """Yes and yes are one level. In a short code, such as the genotypes Aa and aa, letter case has a meaning."""
+    """Yes, yes and "yes." are one level. In a short code, such as the genotype Aa, letter case has a meaning."""
+    words = unicodedata.normalize("NFKC", level).removesuffix(".")
+    if len(words) > 2 and words.replace(" ", "").isalpha():
+        return words.casefold()
     return level.casefold() if len(level) > 2 or level.casefold() in ("no", "ok") else level
 
 

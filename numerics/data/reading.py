@@ -379,7 +379,7 @@ def _notes_on_reading(cells: Sequence[Cells], columns: Sequence[Column], inputs:
     shares = [own.name for own in numbers if "%" in own.units(mark)]
     found = {
         "categories": categories,
-        "a level in another letter case": [
+        "a level in another spelling": [
             other
             for own, column in zip(cells, columns, strict=True)
             if column.levels

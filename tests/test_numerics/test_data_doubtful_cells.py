@@ -115,7 +115,7 @@ def test_hours_and_lowered_digits_are_not_plain_numbers(table, texts):
 
 def test_levels_that_are_joined_are_named(table):
     data = read_data(table.assign(a=["5 mW", "5 mW", "5 MW", "9 kW"] * 6), "y")
-    assert "Read as a level in another letter case: 5 MW as 5 mW." in data.notes
+    assert "Read as a level in another spelling: 5 MW as 5 mW." in data.notes
 
 
 def test_a_decimal_is_a_number_whatever_the_mark_of_other_columns():

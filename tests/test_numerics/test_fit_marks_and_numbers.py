@@ -93,6 +93,15 @@ def test_genotypes_of_two_genes_are_not_one_level():
         read_points(pd.DataFrame({"genotype": ["aaBB"]}), data.columns[:1], [True])
 
 
+def test_a_full_stop_or_wide_letters_make_no_new_level():
+    wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "north")
+    regions = ["north", "south", "north", "north.", "south", wide] * 2
+    data = read_data(pd.DataFrame({"region": regions, "y": np.sqrt(range(12))}), "y")
+    assert data.columns[0].levels == ("north", "south")
+    assert data.points[:6, 0].tolist() == [1, 0, 1, 1, 0, 1]
+    assert any("north. as north" in note for note in data.notes)
+
+
 def test_a_weekday_does_not_turn_days_into_months():
     table = pd.DataFrame({"day": ["Thursday, 01/02/2024", "Tuesday, 13/02/2024", "Mon, 04/03/2024"], "y": [4, 1, 9]})
     assert read_data(table, "y", ["day"]).points[:, 0].tolist() == [19754, 19766, 19786]
