@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from numerics.data.cells import Cells, Grid, Mask, Numbers
-from numerics.data.spelling import is_word
+from numerics.data.spelling import is_value, is_word
 
 _MOST_SUMMARIES = 10
 _MOST_COLUMNS = 30
@@ -28,6 +28,11 @@ _WHOLE_LABEL = re.compile(
     re.IGNORECASE,
 )
 """These are labels only if they are the whole cell, since "2024 Q1" names a sample."""
+_UNMEASURED = re.compile(
+    r"[<>≤≥~].*|n[./]? ?[dq]\.?|b\.?d\.?l\.?|b?l?lo[dq]|trace|not \w+ed|below .*|undetermined|pending",
+    re.IGNORECASE,
+)
+"""What a sample has in place of a number, such as "<5" or "n.d.". It is no unit and no remark."""
 _SHARE_LOST_IN_ROUNDING = 0.01
 
 
@@ -48,7 +53,9 @@ def rows_of_text(grid: Grid, numeric: Sequence[Cells], mark: str) -> Mask:
         cells = [(column, text) for column in grid.columns if (text := column.text(place))]
         is_short = len(cells) < len(grid.columns)
         is_below = place > with_numbers[-1]
-        if has_word[place]:
+        if any(_UNMEASURED.fullmatch(column.text(place)) for column in numeric):
+            found[place] = all(text == column.name for column, text in cells)
+        elif has_word[place]:
             is_header = all(text == column.name for column, text in cells)
             is_remark = is_short and (is_below or len(cells) == 1 or cells[0][1].startswith("#"))
             found[place] = is_header or is_remark or place < min(with_numbers[0], 2)
@@ -148,7 +155,8 @@ def _labelled_blocks(values: Numbers, candidates: Mask, labels: Mask) -> Mask:
                 break
             continue
         first, group = match
-        end = len(values) if labels[place:].all() else place + 1
+        ends_the_table = len(values) - place <= _MOST_SUMMARIES and labels[place:].all()
+        end = len(values) if ends_the_table else place + 1
         while end < len(values) and candidates[end] and _is_summary(values[end], group, has_label=True):
             end += 1
         found[first:end] = True
@@ -214,17 +222,36 @@ def _labels(grid: Grid, numeric: Sequence[Cells], mark: str) -> tuple[Mask, NDAr
     recurring = np.full(len(grid.rows), "", object)
     for column in grid.columns:
         if any(map(str.isalpha, column.letters - {"e", "E"})):
-            places: dict[str, list[int]] = {}
-            for place, text in enumerate(column.texts):
-                places.setdefault(text, []).append(place)
-            for text, own in places.items():
-                if not (_LABEL.search(text) or _WHOLE_LABEL.fullmatch(text)):
-                    continue
-                if len(own) == 1 or "total" in text.casefold():
-                    found[own] = True
-                else:
-                    recurring[own] = text
+            is_label, words = _labels_in(column)
+            found |= is_label
+            recurring = np.where(words != "", words, recurring)
     return np.asarray(found), recurring
+
+
+def _labels_in(column: Cells) -> tuple[Mask, NDArray[np.object_]]:
+    """The two arrays of `_labels`, for one column. An amount such as "30 min" is no label."""
+    found = np.zeros(len(column.texts), bool)
+    recurring = np.full(len(column.texts), "", object)
+    places: dict[str, list[int]] = {}
+    for place, text in enumerate(column.texts):
+        places.setdefault(text, []).append(place)
+    for text, own in places.items():
+        is_label = _WHOLE_LABEL.fullmatch(text) or (_LABEL.search(text) and not is_value(text))
+        if not is_label:
+            continue
+        # A subtotal may stand above the grand total, but three in a row are a level, such as both sexes together.
+        if len(own) == 1 or ("total" in text.casefold() and not _has_run(own, 3)):
+            found[own] = True
+        else:
+            recurring[own] = text
+    if found.all() or _has_run(np.flatnonzero(found).tolist(), 2 * _MOST_SUMMARIES):  # they name the samples
+        found[:] = False
+    return found, recurring
+
+
+def _has_run(places: Sequence[int], length: int) -> bool:
+    """Whether so many of these increasing places are adjacent."""
+    return any(last - first == length - 1 for first, last in zip(places, places[length - 1 :], strict=False))
 
 
 def _is_summary(row: Numbers, above: Numbers, *, has_label: bool) -> bool:

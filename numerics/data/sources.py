@@ -122,7 +122,9 @@ def _from_workbook(content: bytes, wanted: Collection[str], dialect: Dialect, ta
 
 def _decoded(content: bytes) -> str:
     # The library's limit on odd characters is meant for prose, and a table of prices would exceed it.
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=sys.float_info.max).best()
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=sys.float_info.max)
+    # Its ranking is meant for prose too, and would take the UTF-8 of a header Δt for two Western letters.
+    match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
     if match is None:
         raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252; save the table as CSV UTF-8")
     text = str(match)

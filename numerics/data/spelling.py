@@ -6,6 +6,7 @@ import numbers
 import re
 import unicodedata
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 MISSING = frozenset(("", "na", "n/a", "n.a.", "nan", "<na>", "nat", "null", "?", "#n/a"))
@@ -61,6 +62,8 @@ NO_AMOUNT = Amount(math.nan)
 
 def text_of(cell: Any) -> str:
     """A cell of a workbook or a pandas table, as the text that a CSV file would hold."""
+    if isinstance(cell, Fraction):
+        cell = float(cell)
     if isinstance(cell, numbers.Real | Decimal) and not isinstance(cell, bool):
         return Stored(str(cell).removesuffix(".0"))
     if isinstance(cell, datetime.datetime):
