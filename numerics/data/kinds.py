@@ -159,8 +159,9 @@ def _key(level: str) -> str:
 
 
 def _are_genotypes(levels: Iterable[str]) -> bool:
-    """Whether every level is made of pairs of one letter, such as AaBb and AABB, whose letter case has a meaning."""
-    return all(level.isalpha() and level[::2].casefold() == level[1::2].casefold() for level in levels)
+    """Whether every level is made of pairs of one letter, such as AaBb and A/a, whose letter case has a meaning."""
+    alleles = (re.sub(r"[ /|;_-]", "", level) for level in levels)
+    return all(letters.isalpha() and letters[::2].casefold() == letters[1::2].casefold() for letters in alleles)
 
 
 def values_of(cells: Cells, column: Column, mark: str) -> Numbers:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -185,7 +185,27 @@ def _guess(text: str, separator: str, wanted: Collection[str], header: bool | No
     is_aligned = 2 * sum(extent(row) <= max(width, len(first)) and width <= len(row) for row in body) >= len(body)
     cells = [cell for row in body[:20] for cell in row[:40] if cell]
     share = sum(map(is_value, cells)) / max(len(cells), 1)
-    return _Guess(separator, start, first, (start.names_found, is_aligned, share, width > 1))
+    is_meant = width > 1 and _looks_meant(separator, body[:20], width)
+    return _Guess(separator, start, first, (start.names_found, is_aligned, is_meant, share, width > 1))
+
+
+def _looks_meant(separator: str, rows: Sequence[Row], width: int) -> bool:
+    """Whether the separator divides the rows evenly, in places where it can be nothing else.
+
+    That counts for more than the share of numbers, which grows when "Week 3" or "1,5" is cut in two.
+    A space may always be part of a cell, and a comma between digits may be part of a number.
+    """
+    if separator == " " or 2 * sum(len(row) >= width for row in rows) <= len(rows):
+        return False
+    for cell in (cell for row in rows for cell in row[:40]):
+        parts = cell.split(maxsplit=40)
+        holds_several_numbers = len(parts) > 1 and all(map(is_value, parts)) and not is_value(cell)
+        if holds_several_numbers or cell.count('"') % 2:
+            return False
+    if separator != ",":
+        return True
+    neighbours = (pair for row in rows for pair in pairwise(row[:40]))
+    return any(not (left[-1:].isdigit() and right[:1].isdigit()) for left, right in neighbours)
 
 
 def _reader(text: str, separator: str) -> Any:

@@ -133,7 +133,7 @@ def level_of(text: str) -> str:
     """A category's level. Programs spell truth values and whole numbers in several ways, which are one level."""
     if text.casefold() in TRUTHS:
         return text.casefold()
-    if re.fullmatch(r"-?\d+\.0+", text):
+    if re.fullmatch(r"-?\d+\.0+", text) and not text.endswith(".000"):  # 1.000 may be a thousand
         return text.partition(".")[0]
     return unicodedata.normalize("NFC", " ".join(text.split()))
 

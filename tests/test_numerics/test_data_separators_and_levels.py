@@ -1,0 +1,55 @@
+"""Cells that hold another separator, and levels that only look alike."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from numerics.data.reading import read_data, read_points
+
+EFFECTS = [36.49, 31.91, 40.25, 28.5, 33.75, 45.5, 30.25, 38.5]
+
+
+def saved(tmp_path, lines):
+    path = tmp_path / "data.txt"
+    path.write_text("".join(line + "\n" for line in lines), encoding="utf-8")
+    return path
+
+
+@pytest.mark.parametrize("separator", ["\t", ";", "|", ","])
+def test_spaces_in_a_name_and_in_a_level_move_no_column(tmp_path, separator):
+    rows = [(f"Group {place % 2}", str(effect), str(60 + place**2)) for place, effect in enumerate(EFFECTS)]
+    path = saved(tmp_path, map(separator.join, [("group", "effect", "body mass"), *rows]))
+    data = read_data(path, "effect")
+    assert [column.name for column in data.columns] == ["group", "body mass"]
+    assert data.responses.tolist() == EFFECTS
+
+
+def test_new_rows_between_tabs_keep_their_columns(tmp_path):
+    columns = read_data(pd.DataFrame({"age": [31, 58, 44, 20, 67, 52], "y": np.sqrt(range(6))}), "y").columns
+    path = saved(tmp_path, ["group\tage\tbody mass", "Group 1\t30\t70", "Group 2\t50\t80"])
+    assert read_points(path, columns, [True]).points.ravel().tolist() == [30, 50]
+
+
+@pytest.mark.parametrize(
+    ("row", "response"),
+    [
+        ("Week {level}\t{point}", "2"),
+        ("{comma};farbe{level};ja{level}", "1"),
+        ("farbe{level};ja{level};{comma}", "3"),
+        ("farbe{level},{point},Store {level}", "2"),
+        ("{level}.5 {point}\t{level}.25", "2"),
+        ("{level},5 {comma}", "2"),
+    ],
+)
+def test_a_file_with_no_header_is_divided_where_it_was_meant_to_be(tmp_path, row, response):
+    lines = [
+        row.format(level=place % 2, point=effect, comma=str(effect).replace(".", ","))
+        for place, effect in enumerate(EFFECTS)
+    ]
+    assert read_data(saved(tmp_path, lines), response).responses.tolist() == EFFECTS
+
+
+@pytest.mark.parametrize("levels", [("A/A", "A/a", "a/a"), ("AA BB", "Aa Bb", "aa bb"), ("1", "10", "1.000")])
+def test_levels_that_look_alike_stay_apart(levels):
+    data = read_data(pd.DataFrame({"kind": levels * 4, "y": np.sqrt(range(12))}), "y", categories=["kind"])
+    assert sorted(data.columns[0].levels) == sorted(levels)
