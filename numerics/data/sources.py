@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise, takewhile
+from itertools import islice, pairwise, takewhile
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -143,6 +143,8 @@ def _from_text(text: str, wanted: Collection[str], dialect: Dialect, takes_all: 
         _parsed(text, ",")
         raise InputError("it is empty; give a header and rows of numbers")
     best = max(guesses, key=lambda guess: guess.merit)
+    if not best.start.is_header and any(guess.separator == " " and _may_be_spaced(best, guess) for guess in guesses):
+        raise InputError(f"its cells may be separated by spaces or by {best.separator!r}; add a header")
     if takes_all:
         _check_width(best.first_row, wanted)
     grid = _laid_out(_parsed(text, best.separator), best.start, best.separator)
@@ -171,6 +173,7 @@ class _Guess:
     separator: str
     start: Start
     first_row: Row
+    rows: Sequence[Row]
     merit: tuple[float, ...]
 
 
@@ -186,7 +189,8 @@ def _guess(text: str, separator: str, wanted: Collection[str], header: bool | No
     cells = [cell for row in body[:20] for cell in row[:40] if cell]
     share = sum(map(is_value, cells)) / max(len(cells), 1)
     is_meant = width > 1 and _looks_meant(separator, body[:20], width)
-    return _Guess(separator, start, first, (start.names_found, is_aligned, is_meant, share, width > 1))
+    merit = (start.names_found, is_aligned, is_meant, share, width > 1)
+    return _Guess(separator, start, first, [first, *body[:20]], merit)
 
 
 def _looks_meant(separator: str, rows: Sequence[Row], width: int) -> bool:
@@ -197,15 +201,35 @@ def _looks_meant(separator: str, rows: Sequence[Row], width: int) -> bool:
     """
     if separator == " " or 2 * sum(len(row) >= width for row in rows) <= len(rows):
         return False
-    for cell in (cell for row in rows for cell in row[:40]):
-        parts = cell.split(maxsplit=40)
-        holds_several_numbers = len(parts) > 1 and all(map(is_value, parts)) and not is_value(cell)
-        if holds_several_numbers or cell.count('"') % 2:
-            return False
+    if any(_looks_undivided(cell) for row in rows for cell in row[:40]):
+        return False
     if separator != ",":
         return True
     neighbours = (pair for row in rows for pair in pairwise(row[:40]))
     return any(not (left[-1:].isdigit() and right[:1].isdigit()) for left, right in neighbours)
+
+
+def _looks_undivided(cell: str) -> bool:
+    """Whether a cell ends in a separator, has half of a quotation, or holds two numbers side by side."""
+    if cell.endswith(_SEPARATORS) or cell.count('"') % 2:
+        return True
+    if is_value(cell):
+        return False
+    spaced = " ".join(cell[:1000].split())
+    neighbours = (pair for separator in _SEPARATORS for pair in pairwise(spaced.split(separator, 40)))
+    return any(is_value(left.strip()) and is_value(right.strip()) for left, right in neighbours)
+
+
+def _may_be_spaced(best: _Guess, spaced: _Guess) -> bool:
+    """Whether spaces set apart a column of numbers that the best separator cuts, as in 6,1 red 8,4, or loses."""
+    widths = set(map(extent, spaced.rows))
+    if best.separator not in ",;|" or len(widths) != 1 or widths == {1}:
+        return False
+    columns = islice(zip(*spaced.rows, strict=False), 40)
+    numbers = [column for column in columns if all(map(is_value, column))]
+    if best.separator == "," and any(all(re.search(r"\d,\d", cell) for cell in column) for column in numbers):
+        return True
+    return bool(numbers) and not any(is_value(cell) for row in best.rows for cell in row[:40])
 
 
 def _reader(text: str, separator: str) -> Any:

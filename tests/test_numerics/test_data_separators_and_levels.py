@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from derive import InputError
 from numerics.data.reading import read_data, read_points
 
 EFFECTS = [36.49, 31.91, 40.25, 28.5, 33.75, 45.5, 30.25, 38.5]
@@ -39,6 +40,9 @@ def test_new_rows_between_tabs_keep_their_columns(tmp_path):
         ("farbe{level},{point},Store {level}", "2"),
         ("{level}.5 {point}\t{level}.25", "2"),
         ("{level},5 {comma}", "2"),
+        ("{level}.5,\t{point},\t{level}.25", "2"),
+        ("{point} {level}.5 a{level},b", "1"),
+        ("{point},10{level},{level};2", "1"),
     ],
 )
 def test_a_file_with_no_header_is_divided_where_it_was_meant_to_be(tmp_path, row, response):
@@ -47,6 +51,27 @@ def test_a_file_with_no_header_is_divided_where_it_was_meant_to_be(tmp_path, row
         for place, effect in enumerate(EFFECTS)
     ]
     assert read_data(saved(tmp_path, lines), response).responses.tolist() == EFFECTS
+
+
+@pytest.mark.parametrize("row", ["{},\t{},\t{}", "{},{},\t{}", "{};\t{};\t{}"])
+def test_a_tab_after_a_separator_is_only_spacing(tmp_path, row):
+    rows = [("a", "c", "y")] + [(place**2 / 4, place % 3 + 0.5, effect) for place, effect in enumerate(EFFECTS)]
+    data = read_data(saved(tmp_path, [row.format(*cells) for cells in rows]), "y")
+    assert [column.name for column in data.columns] == ["a", "c"]
+    assert data.points.tolist() == [list(cells[:2]) for cells in rows[1:]]
+
+
+def test_commas_that_may_be_decimal_marks_between_spaces_need_a_header(tmp_path):
+    lines = [f"{place},5 red {effect}".replace(".", ",") for place, effect in enumerate(EFFECTS)]
+    with pytest.raises(InputError, match="by spaces or by"):
+        read_data(saved(tmp_path, lines), "3")
+    assert read_data(saved(tmp_path, ["a colour y", *lines]), "y").responses.tolist() == EFFECTS
+
+
+@pytest.mark.parametrize("level", ["a;b", "a|b", "a,b"])
+def test_a_separator_that_leaves_no_number_needs_a_header(tmp_path, level):
+    with pytest.raises(InputError, match="by spaces or by"):
+        read_data(saved(tmp_path, [f"{effect} red {level}" for effect in EFFECTS]), "1")
 
 
 @pytest.mark.parametrize("levels", [("A/A", "A/a", "a/a"), ("AA BB", "Aa Bb", "aa bb"), ("1", "10", "1.000")])
