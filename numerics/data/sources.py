@@ -19,13 +19,14 @@ from derive.errors import InputError, quoted
 from numerics.data.cells import Cells, Grid
 from numerics.data.header import Row, Start, extent, filled, find_start
 from numerics.data.limits import MAX_BYTES, MAX_INPUTS, check_inputs
-from numerics.data.spelling import is_value, is_word, listed, name_of, text_of
+from numerics.data.spelling import is_date, is_value, is_word, listed, name_of, text_of
 from numerics.data.workbook import read_sheets
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _WORKBOOKS = (".xlsx", ".xlsm")
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".zip", ".gz")
 _TOP_ROWS, _TOP_CELLS, _TOP_LETTERS = 200, 30_000, 2_000_000
+_NAME_OF_A_TIME = re.compile(r"time|hour|clock|zeit|heure|hora|utc|gmt|hh", re.IGNORECASE)
 _END = "end-of-the-file"
 
 
@@ -143,8 +144,7 @@ def _from_text(text: str, wanted: Collection[str], dialect: Dialect, takes_all: 
         _parsed(text, ",")
         raise InputError("it is empty; give a header and rows of numbers")
     best = max(guesses, key=lambda guess: guess.merit)
-    if not best.start.is_header and any(guess.separator == " " and _may_be_spaced(best, guess) for guess in guesses):
-        raise InputError(f"its cells may be separated by spaces or by {best.separator!r}; add a header")
+    _refuse_doubtful_spaces(best, guesses)
     if takes_all:
         _check_width(best.first_row, wanted)
     grid = _laid_out(_parsed(text, best.separator), best.start, best.separator)
@@ -185,10 +185,12 @@ def _guess(text: str, separator: str, wanted: Collection[str], header: bool | No
     start = find_start(top, wanted, header)
     first, *body = top[start.place :]
     width = extent(first) + (start.is_header and _has_row_names(first, body))
-    is_aligned = 2 * sum(extent(row) <= max(width, len(first)) and width <= len(row) for row in body) >= len(body)
+    may_omit_last_cells = start.is_header and separator in "\t;|"
+    least = min(width, 2) if may_omit_last_cells else width
+    is_aligned = 2 * sum(extent(row) <= max(width, len(first)) and least <= len(row) for row in body) >= len(body)
     cells = [cell for row in body[:20] for cell in row[:40] if cell]
     share = sum(map(is_value, cells)) / max(len(cells), 1)
-    is_meant = width > 1 and _looks_meant(separator, body[:20], width)
+    is_meant = width > 1 and _looks_meant(separator, body[:20], least)
     merit = (start.names_found, is_aligned, is_meant, share, width > 1)
     return _Guess(separator, start, first, [first, *body[:20]], merit)
 
@@ -201,7 +203,7 @@ def _looks_meant(separator: str, rows: Sequence[Row], width: int) -> bool:
     """
     if separator == " " or 2 * sum(len(row) >= width for row in rows) <= len(rows):
         return False
-    if any(_looks_undivided(cell) for row in rows for cell in row[:40]):
+    if any(_looks_undivided(cell, separator) for row in rows for cell in row[:40]):
         return False
     if separator != ",":
         return True
@@ -209,15 +211,45 @@ def _looks_meant(separator: str, rows: Sequence[Row], width: int) -> bool:
     return any(not (left[-1:].isdigit() and right[:1].isdigit()) for left, right in neighbours)
 
 
-def _looks_undivided(cell: str) -> bool:
+def _looks_undivided(cell: str, own_separator: str) -> bool:
     """Whether a cell ends in a separator, has half of a quotation, or holds two numbers side by side."""
     if cell.endswith(_SEPARATORS) or cell.count('"') % 2:
         return True
     if is_value(cell):
         return False
     spaced = " ".join(cell[:1000].split())
+    if own_separator == "\t":  # a tab is seldom part of a text, so "Mazda 3 2.0" is one cell
+        return " " in spaced and all(map(is_value, spaced.split()))
     neighbours = (pair for separator in _SEPARATORS for pair in pairwise(spaced.split(separator, 40)))
     return any(is_value(left.strip()) and is_value(right.strip()) for left, right in neighbours)
+
+
+def _refuse_doubtful_spaces(best: _Guess, guesses: Sequence[_Guess]) -> None:
+    """A space may be a separator or a part of a cell. The wrong choice would move the columns."""
+    if best.start.is_header:
+        if best.separator == " " and _cuts_times_from_dates(best):
+            raise InputError("spaces separate its cells and also its dates from their times; save the table as CSV")
+        return
+    for other in guesses:
+        if other.separator == " " and _may_be_spaced(best, other):
+            raise InputError(f"its cells may be separated by spaces or by {best.separator!r}; add a header")
+        if best.separator == " " and other.separator == "," and _divides_cleanly(other):
+            raise InputError("its cells may be separated by spaces or by ','; add a header")
+
+
+def _cuts_times_from_dates(spaced: _Guess) -> bool:
+    """Whether a time of day follows a date, under a name that does not say so."""
+    names, row = spaced.first_row, spaced.rows[-1]
+    return any(
+        is_date(left) and is_date(f"{left} {right}") and not _NAME_OF_A_TIME.search(name)
+        for left, right, name in zip(row[:40], row[1:], names[1:], strict=False)
+    )
+
+
+def _divides_cleanly(guess: _Guess) -> bool:
+    widths = set(map(extent, guess.rows))
+    is_undivided = any(_looks_undivided(cell, guess.separator) for row in guess.rows for cell in row[:40])
+    return len(widths) == 1 and widths != {1} and not is_undivided
 
 
 def _may_be_spaced(best: _Guess, spaced: _Guess) -> bool:

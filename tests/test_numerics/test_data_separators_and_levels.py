@@ -74,6 +74,29 @@ def test_a_separator_that_leaves_no_number_needs_a_header(tmp_path, level):
         read_data(saved(tmp_path, [f"{effect} red {level}" for effect in EFFECTS]), "1")
 
 
+@pytest.mark.parametrize(
+    ("header", "label"),
+    [("model\tx\ty\tengine size\tfuel use", "Mazda 3 2.0\t{}\t{}\t21\t29"), ("week\tx\ty\tnotes", "Week 0\t{}\t{}")],
+)
+def test_tabs_outrank_spaces_that_happen_to_fit_the_header(tmp_path, header, label):
+    lines = [label.format(place**2, effect) for place, effect in enumerate(EFFECTS)]
+    data = read_data(saved(tmp_path, [header, *lines]), "y", ["x"])
+    assert data.responses.tolist() == EFFECTS
+    assert data.points[:, 0].tolist() == [place**2 for place in range(8)]
+
+
+def test_a_timestamp_between_spaces_moves_no_column(tmp_path):
+    lines = [f"2024-01-01 1{place}:00:00 {place**2} {effect} 21" for place, effect in enumerate(EFFECTS)]
+    with pytest.raises(InputError, match="dates from their times"):
+        read_data(saved(tmp_path, ["time x y wind speed", *lines]), "y")
+    assert read_data(saved(tmp_path, ["date time x y wind", *lines]), "y", ["x"]).responses.tolist() == EFFECTS
+
+
+def test_a_comma_before_a_range_is_not_taken_for_a_decimal_mark(tmp_path):
+    with pytest.raises(InputError, match="by spaces or by"):
+        read_data(saved(tmp_path, [f"{140 + place**2},{18 + place % 2} - 24" for place in range(8)]), "1")
+
+
 @pytest.mark.parametrize("levels", [("A/A", "A/a", "a/a"), ("AA BB", "Aa Bb", "aa bb"), ("1", "10", "1.000")])
 def test_levels_that_look_alike_stay_apart(levels):
     data = read_data(pd.DataFrame({"kind": levels * 4, "y": np.sqrt(range(12))}), "y", categories=["kind"])
