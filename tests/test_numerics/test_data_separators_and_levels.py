@@ -101,3 +101,11 @@ def test_a_comma_before_a_range_is_not_taken_for_a_decimal_mark(tmp_path):
 def test_levels_that_look_alike_stay_apart(levels):
     data = read_data(pd.DataFrame({"kind": levels * 4, "y": np.sqrt(range(12))}), "y", categories=["kind"])
     assert sorted(data.columns[0].levels) == sorted(levels)
+
+
+def test_half_of_a_name_does_not_choose_the_comma(tmp_path):
+    rows = [f"{effect};{place**2}.5".replace(".", ",") for place, effect in enumerate(EFFECTS)]
+    path = saved(tmp_path, ["weight, kg;height, cm", *rows])
+    assert read_data(path, "weight, kg").responses.tolist() == EFFECTS
+    with pytest.raises(InputError, match="weight, kg"):
+        read_data(path, "weight")
