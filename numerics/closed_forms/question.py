@@ -41,7 +41,9 @@ def read_question(
 
 
 def _read_point(model: Model, free: Variable, text: str) -> tuple[Expr, int]:
-    text, side = (text[:-1].strip(), 1 if text[-1] == "+" else -1) if text[-1] in "+-" else (text, 0)
+    side = {"+": 1, "-": -1}.get(text[-1], 0)
+    if side:
+        text = text[:-1].strip()
     domain = free.domain
     if text in model.boundaries:
         if not side:

@@ -22,10 +22,19 @@ _NAME_OF_A_TIME = re.compile(r"time|hour|clock|zeit|heure|hora|utc|gmt|hh", re.I
 class Guess:
     separator: str
     start: Start
-    first_row: Row
     rows: Sequence[Row]
     is_meant: bool
     merit: tuple[float, ...]
+
+    @property
+    def first_row(self) -> Row:
+        return self.rows[0]
+
+    @property
+    def divides_evenly(self) -> bool:
+        """Whether all the rows have the same number of cells, and more than one."""
+        widths = set(map(extent, self.rows))
+        return len(widths) == 1 and widths != {1}
 
 
 def best_guess(text: str, wanted: Collection[str], header: bool | None) -> Guess | None:
@@ -62,7 +71,7 @@ def _guess(text: str, separator: str, wanted: Collection[str], header: bool | No
     share = sum(map(is_value, cells)) / max(len(cells), 1)
     is_meant = width > 1 and _looks_meant(separator, body[:20], least)
     merit = (start.names_found, is_aligned, is_meant, share, width > 1)
-    return Guess(separator, start, first, [first, *body[:20]], is_meant, merit)
+    return Guess(separator, start, [first, *body[:20]], is_meant, merit)
 
 
 def _looks_meant(separator: str, rows: Sequence[Row], width: int) -> bool:
@@ -117,15 +126,13 @@ def _cuts_times_from_dates(spaced: Guess) -> bool:
 
 
 def _divides_cleanly(guess: Guess) -> bool:
-    widths = set(map(extent, guess.rows))
     is_undivided = any(_looks_undivided(cell, guess.separator) for row in guess.rows for cell in row[:40])
-    return len(widths) == 1 and widths != {1} and not is_undivided
+    return guess.divides_evenly and not is_undivided
 
 
 def _may_be_spaced(best: Guess, spaced: Guess) -> bool:
     """Whether spaces set apart a column of numbers that the best separator cuts, as in 6,1 red 8,4, or loses."""
-    widths = set(map(extent, spaced.rows))
-    if best.separator not in ",;|" or len(widths) != 1 or widths == {1}:
+    if best.separator not in ",;|" or not spaced.divides_evenly:
         return False
     columns = islice(zip(*spaced.rows, strict=False), 40)
     numbers = [column for column in columns if all(map(is_value, column))]

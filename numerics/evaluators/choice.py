@@ -75,7 +75,8 @@ def require(model: Model, ability: Ability) -> None:
 def table_of_abilities() -> str:
     """The manual's table of kinds of model against commands, in Markdown."""
     abilities = [ability for ability in Ability if ability not in _OF_THE_MODEL]
-    rows = [["model", *(ability.commands for ability in abilities)], ["---"] * (1 + len(abilities))]
+    header = ["model", *(ability.commands for ability in abilities)]
+    rows = [header, ["---"] * len(header)]
     for evaluator in EVALUATORS:
         marks = dict.fromkeys(evaluator.lacks, "no") | dict.fromkeys(evaluator.has_in_part, "in part")
         rows.append([evaluator.kind, *(marks.get(ability, "yes") for ability in abilities)])

@@ -239,7 +239,8 @@ class Encloser:
     def _expansion(self, place: Place, root: Root, slopes: arb_mat) -> _Expansion | None:
         """None if a tail, or a coefficient of a residual, is not finite."""
         over_cell = [*slopes.entries(), *place.offsets, *_symmetric(root.radius)]
-        at_centre = [*slopes.entries(), *[arb(0)] * (self._axes + self.size)]
+        no_offsets = [arb(0)] * (self._axes + self.size)
+        at_centre = [*slopes.entries(), *no_offsets]
         tails = self._tails(place, root.centre, over_cell) if self._fading else []
         if not _finite(tails):
             return None

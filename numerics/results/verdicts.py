@@ -115,7 +115,12 @@ def verification_layout(results: Sequence[Verification], omit: Mapping[str, obje
             for n, v in (result.counterexample or {}).items()
             if result.box[n].lower != result.box[n].upper
         }
-        evidence = box_cell(point) if point else Cell.words(counted(result.cells, "cell") if result else result.message)
+        if point:
+            evidence = box_cell(point)
+        elif result:
+            evidence = Cell.words(counted(result.cells, "cell"))
+        else:
+            evidence = Cell.words(result.message)
         claim = Cell(result.claim, is_number=False, latex=f"${result.latex}$")
         rows.append((Cell.words(result.model), claim, box_cell(box), Cell.words(result.verdict), evidence))
     return TableLayout(plain_headers("model", "claim", "range", "verdict", "evidence"), tuple(rows), keys=5)
