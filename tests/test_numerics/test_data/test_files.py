@@ -15,7 +15,7 @@ from derive import InputError
 from numerics.data.reading import read_data
 from numerics.data.sources import Dialect
 
-TABLES = Path(__file__).parent.parent / "data" / "tables"
+TABLES = Path(__file__).parents[2] / "data" / "tables"
 ROWS = [[1.5, 1200.0, -3.25], [2.0, 40.0, 0.5], [0.25, 7.0, 11.0]]
 DOSES = [0, 10, 20, 30, 40, 50, 60, 70]
 EFFECTS = [0.1, 0, 0.2, 1.1, 1.9, 3.1, 4, 4.9]

@@ -14,7 +14,7 @@ from derive import InputError
 from numerics.data.reading import read_data, read_points
 from numerics.data.variables import Column, Kind
 
-SAMPLES = Path(__file__).parent.parent / "data"
+SAMPLES = Path(__file__).parents[2] / "data"
 NAN = float("nan")
 
 
