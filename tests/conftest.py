@@ -1,8 +1,11 @@
+"""The options that choose how much is tested, and the fixtures that any test may use."""
+
 import json
 from collections import Counter
 from types import SimpleNamespace
 
 import pytest
+from helpers.model_files import write_model_file
 from hypothesis import settings
 
 import derive
@@ -23,7 +26,9 @@ def pytest_collection_modifyitems(config, items):
     """Tests picked out with -k always run."""
     if config.getoption("--thorough") or config.getoption("-k"):
         return
-    cases_seen, quick, left_out = Counter(), [], []
+    cases_seen = Counter()
+    quick = []
+    left_out = []
     for item in items:
         sweep = item.get_closest_marker("sweep")
         is_passed_over = sweep and cases_seen[item.originalname] % sweep.kwargs["one_in"]
@@ -54,3 +59,20 @@ def typed(tmp_path):
         return derive.load(tmp_path / "typed.toml")
 
     return typed
+
+
+@pytest.fixture
+def in_an_empty_folder(tmp_path, monkeypatch):
+    """Make the test's own temporary folder the working one."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run_on(run, tmp_path, in_an_empty_folder):
+    """Run a command beside m.toml, which has these tables."""
+
+    def run_on(tables, line, *more):
+        write_model_file(tmp_path / "m.toml", tables)
+        return run(line, *more)
+
+    return run_on

@@ -12,17 +12,16 @@ import json
 import shlex
 import tempfile
 from enum import Enum
-from pathlib import Path
 
 import pytest
 import typer
+from helpers.paths import DATA
 
 import derive
 import numerics
 from numerics.cli.commands import app
 from numerics.cli.main import main
 
-DATA = Path(__file__).parent / "data"
 POINT = "soft-svm delta=2 mu=1 tau=1"
 JSON_COMMANDS = (
     "models",

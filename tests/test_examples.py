@@ -5,14 +5,15 @@ import inspect
 import math
 import re
 import runpy
-from pathlib import Path
 
 import pytest
+from helpers.paths import EXAMPLES
 
 import derive
 import numerics
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
+
 PUBLIC = {name: getattr(package, name) for package in (derive, numerics) for name in package.__all__}
 PRINTED = {
     "double_descent": "peaks at 3.0 features",  # where there are as many features as samples
@@ -35,11 +36,6 @@ POINTS = {
     "smooth-hinge": {"delta": 2},
     "ten-classes": {"delta": 3, "mu": 3, "lambda": 1},
 }
-
-
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize("name", [name for name, value in PUBLIC.items() if inspect.isfunction(value)])

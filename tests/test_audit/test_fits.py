@@ -1,3 +1,5 @@
+"""The audit's finite fits and linear programs are right, and they notice an engine that is wrong."""
+
 import json
 import math
 

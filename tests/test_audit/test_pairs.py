@@ -1,3 +1,5 @@
+"""Two ways to pose one problem get the same answer, and the audit notices where they do not."""
+
 import math
 
 import pytest

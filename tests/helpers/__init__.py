@@ -1,0 +1,1 @@
+"""What several test files share: reference solutions, models, paths, and programs that tests start."""
