@@ -1,6 +1,8 @@
-"""A check of the limits at `0+` against solutions at small positive values.
+"""A check of the limits at `0+` against solutions at small positive values of the vanishing parameter.
 
-Each limit is derived, so this only guards against a kind of jump that the derivation does not know.
+Each limit is derived, so this only guards against a kind of jump that the derivation does not know. The model is solved
+at 1e-5, 1e-7 and 1e-9. Those values may approach the limit slowly, so they contradict it only if they settle somewhere
+else or move away from it. A point whose limit is contradicted is reported as undecided.
 """
 
 from collections.abc import Mapping
@@ -19,9 +21,13 @@ from numerics.support.values import Values, common_shape, read_values
 _DISTANCES = ("1e-5", "1e-7", "1e-9")
 _DIGITS = 6
 _SAME = 1e-5
+"""Two values are the same if they differ by less than this share."""
 _NOISE = 100
+"""A gap counts only if it is so many times the values' estimated error."""
 _SETTLED = 0.05
+"""Values have settled if their steps are below this share of the gap that is left to the limit."""
 _MOVING_AWAY = 1.5
+"""Values move away if their gap to the limit grows by this factor at each step."""
 
 
 def objections(model: Model, point: Point, parameters: Mapping[str, Values], limits: Floats) -> dict[int, str]:
@@ -31,7 +37,8 @@ def objections(model: Model, point: Point, parameters: Mapping[str, Values], lim
     """
     on_the_way = model_at_ends(model, {name: value for name, value in point.items() if name != model.vanishing})
     solved = np.array([_outputs_at(on_the_way, model.vanishing, parameters, distance) for distance in _DISTANCES])
-    is_off = is_contradicted(limits, solved[:, 0], solved[:, 1].max(axis=0))
+    values, errors = solved.swapaxes(0, 1)
+    is_off = is_contradicted(limits, values, errors.max(axis=0))
     found = {}
     for index in np.flatnonzero(is_off.any(axis=0)).tolist():
         names = ", ".join(name for name, row in zip(model.outputs, is_off, strict=True) if row[index])
@@ -59,10 +66,11 @@ def is_contradicted(limits: Floats, nearby: Floats, errors: Floats | float = 0.0
     with np.errstate(all="ignore"):
         far, middle, near = np.abs(nearby - limits)
         is_apart = near > _SAME * np.abs(limits) + _NOISE * errors
-        has_settled = np.abs(np.diff(nearby, axis=0)).max(axis=0) < _SETTLED * near
+        longest_step = np.abs(np.diff(nearby, axis=0)).max(axis=0)
+        has_settled = longest_step < _SETTLED * near
         moves_away = (near > _MOVING_AWAY * middle) & (middle > _MOVING_AWAY * far)
         is_infinite = np.isinf(nearby).all(axis=0)
-        stays_finite = np.abs(np.diff(nearby, axis=0)).max(axis=0) <= _SAME * np.abs(nearby[-1])
+        stays_finite = longest_step <= _SAME * np.abs(nearby[-1])
         stays_finite &= np.isfinite(nearby).all(axis=0) & (nearby[-1] != 0)
     is_off = is_infinite | (is_apart & (has_settled | moves_away))
     contradicted: NDArray[np.bool_] = np.where(np.isinf(limits), stays_finite, np.isfinite(limits) & is_off)

@@ -1,4 +1,9 @@
-"""What a point at `0+` needs beyond the solution of the limit's own model."""
+"""Two further steps for a point at which a parameter is `0+`, the limit from above.
+
+The limit is usually the solution of a model of its own, such as the fit of least norm. `limit_if_undecided` covers the
+points at which that model gives nothing, from what is known at positive values. `checked_nearby` then sets any limit
+beside the solutions at small values. The parameter that tends to 0 is the model's `vanishing` one.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -22,11 +27,12 @@ from numerics.support.values import read_values
 
 
 def limit_if_undecided(model: Model, solution: Solution, certify: bool) -> Solution:
-    """Where no fit at the value 0 stands for the limit, the model for positive values may still give it."""
+    """An undecided limit, settled where possible from the phase or from the formulas at positive values."""
     if solution.status is not Status.UNDECIDED:
         return solution
     with suppress(Unsettled):
-        if (found := _without_solution_on_the_way(model, solution, certify)) is not None:
+        found = _without_solution_on_the_way(model, solution, certify)
+        if found is not None:
             return found
     if certify or model.unknowns or not has(model, Ability.SERIES):  # a series is checked and not proved
         return solution
@@ -34,7 +40,7 @@ def limit_if_undecided(model: Model, solution: Solution, certify: bool) -> Solut
 
 
 def _without_solution_on_the_way(model: Model, solution: Solution, certify: bool) -> Solution | None:
-    """If the parameter has no say in the phase, a phase with no solution holds at all of its positive values."""
+    """The answer "no solution" if that is so at every positive value, since the parameter has no say in the phase."""
     others = {name: value for name, value in solution.parameters.items() if name != model.vanishing}
     inside = model_at_ends(model, others)
     (parameter,) = (p for p in inside.parameters if p.name == model.vanishing)
@@ -54,7 +60,7 @@ def _without_solution_on_the_way(model: Model, solution: Solution, certify: bool
 
 
 def checked_nearby(model: Model, solution: Solution) -> Solution:
-    """A limit at `0+` stands only if the solutions at small values do not contradict it."""
+    """The solution, or an undecided one if it is a limit that the solutions at small values contradict."""
     point = solution.parameters
     if solution.status is not Status.SOLVED or point.get(model.vanishing) != 0:
         return solution

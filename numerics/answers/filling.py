@@ -1,4 +1,16 @@
-"""Filling a table's rows: in float64, then in batches on balls, then one at a time, and last at the closed ends."""
+"""Filling in a table's rows, each by the cheapest arithmetic that gives the digits asked for.
+
+A row is settled once its phase is known and its outputs have their digits. The rows go through these steps in turn:
+
+1. All are solved together in float64, which settles most.
+2. Those that are left are refined in batches on balls, from their float64 roots.
+3. Those in a phase that another system answers, such as an interpolating fit, are handed over to that system.
+4. The last few are solved one at a time, as `solve` would.
+5. Rows at a closed end of a domain, or at `0+`, have a model that is derived afresh. Each such group is filled as a
+   table of its own.
+
+`again` is always `fill` itself with the same settings, for filling a group of rows by another model.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -39,7 +51,7 @@ _POLISHED_TOGETHER = 1000
 
 
 def fill(rows: Rows, needs_tiny_values: bool, in_float64_alone: bool = False) -> None:
-    """Each group of points goes to the model that `select` gives it, so that the group is solved together."""
+    """Fill in the rows. With `needs_tiny_values`, an output too small for float64 is computed and not left as 0."""
     again = partial(fill, needs_tiny_values=needs_tiny_values, in_float64_alone=in_float64_alone)
     at_ends = list(_at_closed_ends(rows))
     is_inner = np.ones(len(rows), dtype=bool)
@@ -55,9 +67,10 @@ def fill(rows: Rows, needs_tiny_values: bool, in_float64_alone: bool = False) ->
 
 
 def _fill_together(rows: Rows, is_wanted: NDArray[np.bool_], needs_tiny_values: bool, in_float64_alone: bool) -> None:
+    """Fill in the rows that float64, or a batch on balls, can settle."""
     model = rows.model
-    has_root_to_refine = bool(model.unknowns)
-    if not is_wanted.any() or model.is_discrete or not (_floats_may_do(rows) or has_root_to_refine):
+    is_float64_of_use = _floats_may_do(rows) or bool(model.unknowns)  # a rough root is a start for more digits
+    if not is_wanted.any() or model.is_discrete or not is_float64_of_use:
         return
     _fill_in_float64(rows, is_wanted)
     if _floats_may_do(rows) and not in_float64_alone and _is_cheap_on_balls(model):
@@ -74,11 +87,12 @@ def _is_cheap_on_balls(model: Model) -> bool:
 
 
 def _fill_handed_over(rows: Rows, again: Callable[[Rows], None]) -> None:
-    """The points that were placed in a phase for which another system answers, or none."""
+    """Fill in the points whose phase another system answers for. Where there is no such system, they are undecided."""
     handovers = [handover for handover in rows.model.handovers if handover.phase]
     names = rows.phase_names().ravel() if handovers else np.array([])
     for handover in handovers:
-        if indices := np.flatnonzero(names == handover.phase).tolist():
+        indices = np.flatnonzero(names == handover.phase).tolist()
+        if indices:
             own = _rows_at(rows, indices, handover.system or rows.model)
             if handover.reason:
                 own.stopped.append(handover.reason)
@@ -125,13 +139,16 @@ def _with_phases_of_their_own(rows: Rows, indices: list[int]) -> Iterator[tuple[
     groups: dict[Model, list[int]] = {}
     for index in indices:
         point = rows.point(index)
-        if not phases_hold_at(model, point) and (typed := model_with_values(model, point)) is not None:
+        if phases_hold_at(model, point):
+            continue
+        typed = model_with_values(model, point)
+        if typed is not None:
             groups.setdefault(typed, []).append(index)
     yield from ((group, typed) for typed, group in groups.items())
 
 
 def _finish_limits(model: Model, limits: Rows) -> None:
-    """A limit at `0+` stands only if the solutions of `model` at small values do not contradict it."""
+    """Settle what is left of the limits at `0+`, and withdraw any that the solutions at small values contradict."""
     with limits.keeping_what_is_done():
         for index in np.flatnonzero(~limits.settled).tolist():
             found = limit_if_undecided(model, limits.solution(index), limits.certify)
@@ -156,16 +173,21 @@ def _fill_in_float64(rows: Rows, is_wanted: NDArray[np.bool_]) -> None:
 
 
 def _fill_on_balls(rows: Rows, is_open: NDArray[np.bool_]) -> None:
-    """A point at which float64 found no root starts from its neighbour's, if it can have only one."""
+    """Refine the open points on balls. One with no float64 root starts from its neighbour's, if the root is unique."""
     if not is_open.any():
         return
-    values, errors = (
-        [values.rounded[k].ravel()[rows.own_indices[name].ravel()] for name, values in rows.parameters.items()]
-        for k in (0, 1)
-    )
-    whole, starts = Batch(values, errors, len(rows), rows.digits), rows.coordinates.copy()
+    values = []
+    errors = []
+    for name, own in rows.parameters.items():
+        floats, rounding = own.rounded
+        places = rows.own_indices[name].ravel()
+        values.append(floats.ravel()[places])
+        errors.append(rounding.ravel()[places])
+    whole = Batch(values, errors, len(rows), rows.digits)
+    starts = rows.coordinates.copy()
     has_root = (rows.phases != UNKNOWN_PHASE) & np.isfinite(starts).all(axis=0)
-    if rows.model.scope is Scope.OPTIMUM and has_root.any() and (lost := np.flatnonzero(is_open & ~has_root)).size:
+    lost = np.flatnonzero(is_open & ~has_root)
+    if rows.model.scope is Scope.OPTIMUM and has_root.any() and lost.size:
         starts[:, lost] = starts[:, nearest(values, lost, np.flatnonzero(has_root))]
 
     def task(run: Indices) -> Unfinished:
@@ -188,12 +210,13 @@ def _at_closed_ends(rows: Rows) -> Iterator[list[int]]:
         for code, end in enumerate(ends, 1):
             near = np.flatnonzero(np.isclose(values.floats.ravel(), exact_to_float(end), rtol=1e-14, atol=0))
             own[[index for index in near.tolist() if proved_sign(values.exact(index) - end) == 0]] = code
+        # A parameter is inside its domain or at one of two ends, so it gives one digit of a code in base 3.
         codes = 3 * codes + own.reshape(values.floats.shape)
     return (np.flatnonzero(codes == code).tolist() for code in np.unique(codes) if code)
 
 
 def _rows_at(rows: Rows, indices: list[int], model: Model) -> Rows:
-    """A whole grid keeps its shape, from which it is solved faster."""
+    """Blank rows of a model for some of the points. A whole grid keeps its shape, from which it is solved faster."""
     if len(indices) == len(rows):
         return blank_rows(model, rows.parameters, rows.shape, rows.digits, rows.certify, rows.needed)
     parameters = {name: values.picked(rows.shape, indices) for name, values in rows.parameters.items()}
@@ -221,6 +244,7 @@ def blank_rows(
     certify: bool,
     needed: frozenset[str] | None = None,
 ) -> Rows:
+    """The rows of a table in which no point is settled yet."""
     count = math.prod(shape)
     return Rows(
         model,
@@ -251,20 +275,24 @@ def _adopt_exact_fits(rows: Rows, indices: Indices, exact: Model) -> None:
         has_root = found.settled & (found.phases == main_position(exact))
         return found, chosen[has_root & ~found.underflows]
 
-    if indices.size and (inside := solved(indices)[1]).size:
-        found, again = solved(inside)
-        if again.size == inside.size:
-            rows.adopt(inside.tolist(), found)
+    if not indices.size:
+        return
+    _, inside = solved(indices)
+    if not inside.size:
+        return
+    found, still_inside = solved(inside)  # rows are adopted whole, so the good points are solved on their own
+    if still_inside.size == inside.size:
+        rows.adopt(inside.tolist(), found)
 
 
 @lru_cache(maxsize=16)
 def _renamed(model: Model, name: str) -> Model:
-    """Remembered, since each new model is compiled afresh."""
+    """The model under another name. It is cached, since each new model is compiled afresh."""
     return replace(model, name=name)
 
 
 def _gaps(rows: Rows) -> list[Floats]:
-    """A table that was tuned has none, since it lacks a parameter."""
+    """For a plot: values that are 0 on each phase boundary. A tuned table has none, since it lacks a parameter."""
     if rows.is_tuned:
         return []
     rounded = [values.rounded for values in rows.parameters.values()]
@@ -272,6 +300,7 @@ def _gaps(rows: Rows) -> list[Floats]:
 
 
 def _jumps(rows: Rows, indices: Any, name: str, output: str) -> list[Jump]:
+    """For a plot: where an output jumps along the parameter `name`, as a Bayes error may."""
     if rows.is_tuned or not evaluator_for(rows.model).may_jump:
         return []
     points = [rows.point(index) for index in indices.tolist()]
@@ -292,8 +321,11 @@ def _store_floats(rows: Rows, run: slice, answers: Answers) -> None:
 
 def _store_outputs(rows: Rows, run: slice | Indices, answers: Answers) -> None:
     settled = answers.accurate(rows.digits) & (answers.phases != UNKNOWN_PHASE)
-    underflows, floats = answers.underflows(), answers.values
+    underflows = answers.underflows()
+    floats = answers.values
     floats[underflows] = 0
     floats[:, ~settled] = np.nan
-    rows.floats[:, run], rows.phases[run] = floats, answers.phases
-    rows.settled[run], rows.underflows[run] = settled, underflows.any(axis=0)
+    rows.floats[:, run] = floats
+    rows.phases[run] = answers.phases
+    rows.settled[run] = settled
+    rows.underflows[run] = underflows.any(axis=0)

@@ -1,4 +1,8 @@
-"""The answer at one point, as a command gives it."""
+"""The answer at one point, as a command gives it to the user.
+
+`solve_point` computes the solution. This module adds what only a final answer needs: the check of a limit at `0+`, the
+model's standing remark, and the means to look up further formulas such as `solution["1 - error"]`.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -21,12 +25,11 @@ def answer_at(model: Model, point: Point, request: Request) -> Solution:
 
 
 def with_note(solution: Solution, model: Model) -> Solution:
-    """The solution with what every result of the model must say."""
+    """The solution with the remark that every result of the model carries, such as that it is a prediction."""
     return replace(solution, message="; ".join(filter(None, (solution.message, model.note))))
 
 
 def with_quantities_on_request(solution: Solution, model: Model) -> Solution:
     """The solution, able to give unknowns, boundaries and formulas too."""
-    return replace(
-        solution, _more=partial(quantity_at, model, solution.parameters, solution.digits, solution.certified)
-    )
+    look_up = partial(quantity_at, model, solution.parameters, solution.digits, solution.certified)
+    return replace(solution, _more=look_up)

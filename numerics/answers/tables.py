@@ -1,4 +1,8 @@
-"""The answers on a grid, as a `Table`."""
+"""The answers of a model at many points, as a `Table`. `sweep`, `tabulate` and the searches all come here.
+
+The parameters' values are arrays that broadcast to one shape. This module reads them and makes the blank rows, and
+`filling.py` fills those in.
+"""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -23,13 +27,13 @@ def table_of(
     certify: bool = False,
     needed: Collection[str] | None = None,
 ) -> Table:
-    """With no `digits`, the columns are floats. A point is undecided only if a `needed` output lacks its digits."""
+    """The table. With no `digits` it holds floats. A point is undecided only if a `needed` output lacks digits."""
     values = bind(model, parameters, read_values)
     return Table(_rows(values, digits, certify, needed, model), digits)
 
 
 def rough_table(model: Model, parameters: Parameters, needed: Collection[str]) -> Table:
-    """For a search: a point that float64 does not settle is left as nan."""
+    """A quick table for a search, in which a point that float64 does not settle is left as nan."""
     values = bind(model, parameters, read_values)
     rows = blank_rows(model, values, common_shape(values), _ROUGH_DIGITS, certify=False, needed=frozenset(needed))
     fill(rows, needs_tiny_values=False, in_float64_alone=True)
@@ -37,7 +41,7 @@ def rough_table(model: Model, parameters: Parameters, needed: Collection[str]) -
 
 
 def asked_digits(digits: int | None, certify: bool) -> int | None:
-    """None stands for plain floats."""
+    """The digits of a table, or None if plain floats will do."""
     if digits is not None:
         return check_digits(digits)
     return DEFAULT_DIGITS if certify else None

@@ -1,4 +1,10 @@
-"""Reading a certificate, and establishing its verdict again."""
+"""Reading a certificate, and establishing its verdict again. This is the work of `derive check`.
+
+A certificate is the JSON file that `verify` saves. It has a claim, the model's formulas, and cells that cover the box
+of parameters, each with a witness: what the checker needs to decide the claim there, such as a box round the root.
+Nothing in the file is trusted. The checker's `Judge` replays every cell, and `establish` sees that the cells cover the
+box and support the verdict.
+"""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -29,14 +35,16 @@ _OF_VERSION_1 = (
 
 def checked(data: dict[str, Any]) -> Check:
     """Whether a certificate that was loaded establishes its verdict."""
-    claim, verdict = (str(data.get(key, "")) for key in ("claim", "verdict"))
+    claim = str(data.get("claim", ""))
+    verdict = str(data.get("verdict", ""))
     result = Check(valid=False, message="", claim=claim[:2000], verdict=verdict[:20])
     try:
         proof = read_proof(data, data["claim"])
         result = _described(result, proof, data)
         if data["model"].get("catalogue") is True and not result.catalogue:
             raise Invalid(f"its model is not the catalogue's {result.model}, as it says")
-        proof = _judged(proof, examine_version_1 if data["version"] == 1 else lambda judge, cell: [judge.replay(cell)])
+        examine = examine_version_1 if data["version"] == 1 else _replayed
+        proof = _judged(proof, examine)
         establish(proof, data["verdict"])
     except OutOfTime:
         raise
@@ -47,8 +55,12 @@ def checked(data: dict[str, Any]) -> Check:
     return replace(result, valid=True, message=f"the claim is {result.verdict}{which_root(proof)}")
 
 
+def _replayed(judge: Judge, witness: Witness) -> Sequence[Finding]:
+    return [judge.replay(witness)]
+
+
 def _judged(proof: Proof, examine: Callable[[Judge, Witness], Sequence[Finding]]) -> Proof:
-    """With each cell replaced by the judge's findings on it, or on its parts."""
+    """The proof with each cell replaced by the judge's findings on it, or on its parts."""
     findings: list[Finding] = []
     for finding in with_progress("cells", proof.findings):
         check_deadline()
@@ -57,7 +69,9 @@ def _judged(proof: Proof, examine: Callable[[Judge, Witness], Sequence[Finding]]
 
 
 def _described(result: Check, proof: Proof, data: Mapping[str, Any]) -> Check:
-    model, name = proof.judge.model, str(data["model"]["name"])
+    """The result with what the certificate is about: its claim, its box, its model and where that comes from."""
+    model = proof.judge.model
+    name = str(data["model"]["name"])
     origin = Provenance.USER if proof.ends else provenance_of(data["model"])
     return replace(
         result,
@@ -79,6 +93,7 @@ def _count(proof: Proof) -> int:
 
 
 def load_certificate(certificate: Any) -> dict[str, Any]:
+    """The content of a certificate of a known version, from a path, a `Verification` or the loaded JSON."""
     if isinstance(certificate, Verification):
         if certificate.certificate is None:
             raise InputError("an undecided claim has no certificate; settle it first")
@@ -93,6 +108,7 @@ def load_certificate(certificate: Any) -> dict[str, Any]:
             raise InputError(f"{name} is not JSON ({error}); give a file from verify --certificate") from None
     if not isinstance(certificate, Mapping) or certificate.get("format") != FORMAT:
         raise InputError("that is not a certificate; give a file from verify --certificate")
-    if (version := certificate.get("version")) not in range(1, VERSION + 1):
+    version = certificate.get("version")
+    if version not in range(1, VERSION + 1):
         raise InputError(f"version {quoted(version)} is not known; this release reads versions 1 to {VERSION}")
     return dict(certificate)

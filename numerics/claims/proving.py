@@ -1,4 +1,9 @@
-"""A search for the proof of a claim on a box, and on each of its faces that has a model of its own."""
+"""The search for a proof of a claim, such as "error < 1/4", on a box of parameter values.
+
+The inside of the box is cut into cells until the checker decides the claim on each. A face of the box that lies on a
+closed end of a domain, such as lambda = 0, has a model that is derived afresh, and so gets a proof of its own. The
+search stops at the first counterexample.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -37,28 +42,35 @@ class Prover:
     cells: int = 0
 
     def prove(self, model: Model, box: Cell) -> Proof:
+        """The cells that were decided. If a counterexample is found, the proof holds only that."""
         data, stored = stored_form(model, _may_cross(model, box))
         self.models[stored] = {"name": model.name, "catalogue": is_in_catalogue(model), **data}
-        proof, inner = Proof(judge_for(stored, self.claim), box), interior(stored, box)
-        # A box that is all on a face needs only that face.
-        outside = [box] if box in (touched := list(faces(stored, box))) else touched
-        for face in outside:
-            if (end := self._at_end(model, face)) is not None and self.counterexample is not None:
+        proof = Proof(judge_for(stored, self.claim), box)
+        inner = interior(stored, box)
+
+        touched = list(faces(stored, box))
+        if box in touched:  # a box that is all on a face needs only that face
+            touched = [box]
+        for face in touched:
+            end = self._at_end(model, face)
+            if end is None:
+                continue
+            if self.counterexample is not None:
                 return replace(proof, ends=[end])
-            proof = replace(proof, ends=[*proof.ends, end]) if end is not None else proof
+            proof = replace(proof, ends=[*proof.ends, end])
+
         if inner is None:
             return proof
         if not proof.judge.methods():
             self._unsettled("a derivative cannot be taken at a closed end, where the model is derived afresh", [box])
             return proof
         found = search(Explorer(proof.judge, model, inner))
-        self.cells, self.counterexample = self.cells + len(found.proved), found.counterexample
+        self.cells += len(found.proved)
+        self.counterexample = found.counterexample
         self._unsettled(found.reason, found.remaining)
-        return (
-            replace(proof, findings=found.proved)
-            if found.counterexample is None
-            else Proof(proof.judge, box, [found.counterexample])
-        )
+        if found.counterexample is not None:
+            return Proof(proof.judge, box, [found.counterexample])
+        return replace(proof, findings=found.proved)
 
     def _at_end(self, model: Model, face: Cell) -> Proof | None:
         try:
@@ -76,11 +88,13 @@ def degenerate_crossing(model: Model, box: Mapping[str, Interval]) -> str:
     """Why no proof is to be had, if the box's corners lie on both sides of a boundary at which the root runs off."""
     if model.source is None or model.across is not None or not model.unknowns or len(model.phases) < 2:
         return ""
-    phases, solver = {}, PointSolver()
+    phases = {}
+    solver = PointSolver()
     for corner in product(*({interval.lower, interval.upper} for interval in box.values())):
         point = dict(zip(box, corner, strict=True))
         with suppress(Unsettled), listening(None):
-            if phase := solver.phase_at(model_at_ends(model, point), point, certify=False):
+            phase = solver.phase_at(model_at_ends(model, point), point, certify=False)
+            if phase is not None:
                 phases[phase.kind] = phase.name
     if not {PhaseKind.EQUATIONS, PhaseKind.CLOSED_FORM} <= phases.keys():
         return ""
@@ -91,10 +105,14 @@ def degenerate_crossing(model: Model, box: Mapping[str, Interval]) -> str:
 
 
 def _fixed(box: Cell) -> dict[str, Expr]:
+    """The parameters that have a single value in the box."""
     return {name: to_sympy(lower) for name, (lower, upper) in box.items() if lower is upper}
 
 
 def _may_cross(model: Model, box: Cell) -> bool:
-    """A crossing takes time to derive, and a point or an exact symmetry of the intercept has no use for one."""
+    """Whether to derive the equations that let a proof cross a phase boundary.
+
+    They take time to derive, and are of no use at a single point, or where a symmetry makes the intercept 0.
+    """
     balanced = any(symmetry.unknown.name == "bias" for symmetry in holding_at(model, _fixed(box)))
     return model.across is not None and not balanced and len(_fixed(box)) < len(box)

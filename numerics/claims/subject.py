@@ -1,8 +1,10 @@
-"""Which model's equations a claim on a box is proved about.
+"""Which model's equations a claim on a box of parameter values is proved about.
 
-Usually that is the model itself, whose phases the checker crosses. In a limit, or where the fit may interpolate, it is
-the model of the piece at the box's centre. Every phase in which that model does not stand for the one asked about is
-made a phase with no solution, so that no proof can cover it.
+Usually that is the model itself, whose phases the checker crosses. A limit at `0+` and an interpolating fit are pieces
+with equations of their own, and there it is the model of the piece at the box's centre. Every phase in which that model
+does not stand for the one asked about is made a phase with no solution, so that no proof can cover it.
+
+The `require` functions raise `Unsettled`, which makes the verdict "undecided".
 """
 
 from collections.abc import Mapping
@@ -39,7 +41,7 @@ class Subject(NamedTuple):
     piece: Piece | None = None
 
     def require_answer_at(self, point: Point, claim: Claim) -> None:
-        """A counterexample counts only where the piece's model is the one that answers."""
+        """Require that the piece's model is the one that answers at a point, so that a counterexample there counts."""
         if self.piece is None:
             return
         there = select(self.asked, point)
@@ -55,6 +57,7 @@ class Subject(NamedTuple):
 
 
 def subject_of(model: Model, box: Mapping[str, Interval], claim: Claim) -> Subject:
+    """The model with which to prove the claim on the box."""
     varied = {name.value for name in claim.varied}
     fixed = {name: ends.lower for name, ends in box.items() if ends.lower == ends.upper and name not in varied}
     if not (model.vanishing or model.handovers):
@@ -70,7 +73,7 @@ def subject_of(model: Model, box: Mapping[str, Interval], claim: Claim) -> Subje
 
 
 def _with_its_phases(model: Model, fixed: Point) -> Model:
-    """A closed end is a face of the box, which the prover derives for itself."""
+    """The model with the `fixed` values typed in if its phases need that. Closed ends are left to the prover."""
     holding = model_with_phases(model, fixed)
     return model if holding is model_at_ends(model, fixed) else holding
 
@@ -81,9 +84,10 @@ def _centre(model: Model, name: str, ends: Interval) -> sp.Expr:
 
 
 def _require_one_derivation(model: Model, box: Mapping[str, Interval], fixed: Point, piece: Piece) -> None:
-    """The piece's model was derived for the values that it has typed in, and for no other special ones."""
+    """Require that the whole box has the special values for which the piece's model was derived, and no others."""
     moving = box.keys() - fixed.keys()
-    if pinned := moving & piece.pinned:
+    pinned = moving & piece.pinned
+    if pinned:
         raise Unsettled(f"the model is derived afresh for this {min(pinned)}; give it one value, and no derivative")
     for name in sorted(moving):
         if ends_at(model, {name: box[name].lower}) or ends_at(model, {name: box[name].upper}):
@@ -91,12 +95,13 @@ def _require_one_derivation(model: Model, box: Mapping[str, Interval], fixed: Po
 
 
 def _require_limits(model: Model, centre: Point, piece: Piece, claim: Claim) -> None:
-    """An output that is undefined at `0+` may only have a limit that is not derived, which refutes nothing."""
+    """Require that each output in the claim has a derived limit. A missing one would read as a refutation."""
     for sides, _ in claim.chains:
         for side in sides:
             require_continuity(model, side)
     used = {name.value for comparison in claim.comparisons for name in comparison.symbols} & model.outputs.keys()
-    if unknown := [name for name in sorted(used) if piece.system.outputs[name] is sp.nan]:
+    unknown = [name for name in sorted(used) if piece.system.outputs[name] is sp.nan]
+    if unknown:
         raise Unsettled(f"the limit of {unknown[0]} is not derived")
     solution = answer_at(model, centre, Request(_FEW_DIGITS, needed=frozenset(used)))
     if solution.status is Status.UNDECIDED:
@@ -104,7 +109,7 @@ def _require_limits(model: Model, centre: Point, piece: Piece, claim: Claim) -> 
 
 
 def _require_sides(model: Model, point: Point, claim: Claim) -> None:
-    """A formula that is 0/0 or 0·∞ in the limits of its parts may still have a limit, so it refutes nothing."""
+    """Require a value for each side of the claim. One that is 0/0 or 0·∞ at `0+` may still have a limit."""
     formulas = (side for sides, _ in claim.chains for side in sides if side.args and side.symbols)
     for text in map(text_of, formulas):
         request = Request(_FEW_DIGITS, needed=frozenset([text]))
@@ -121,7 +126,7 @@ def _stands_for_the_model(piece: Piece, phase: Phase) -> bool:
 
 
 def _where_it_answers(piece: Piece, asked: Model) -> Model:
-    """Its name says which piece a certificate is about."""
+    """The piece's model with no solution where it does not answer, under a name that says which piece it is."""
     phases = tuple(
         phase if _stands_for_the_model(piece, phase) else Phase(phase.name, PhaseKind.NO_SOLUTION, phase.condition, "")
         for phase in piece.model.phases

@@ -1,4 +1,9 @@
-"""The verdict on a claim for every parameter value in a box, with its certificate."""
+"""The verdict on a claim for every parameter value in a box, with its certificate. This is the work of `verify`.
+
+The claim is read, the `Prover` searches for cells that decide it, and the checker's `establish` has the last word. The
+verdict is "proved" or "refuted" only if that check passes, and otherwise "undecided", with the reason and the parts of
+the box that are left.
+"""
 
 from dataclasses import replace
 
@@ -22,6 +27,7 @@ from numerics.support.intervals import Interval
 from numerics.support.time_limit import Unsettled, time_limit
 
 _SECONDS_TO_REFUTE = 10.0
+"""Where no proof is to be had, a counterexample is still looked for this long."""
 
 
 def verdict_on(model: Model, claim: str, box: dict[str, Interval]) -> Verification:
@@ -70,5 +76,9 @@ def _settled(model: Model, result: Verification) -> Verification:
 
 
 def _as_ends(interval: Interval) -> tuple[Term, Term]:
-    lower, upper = constant_term(interval.lower), constant_term(interval.upper)
-    return lower, upper if compare(lower, upper) else lower
+    """The ends of an interval as terms. Equal ends are one object, by which the checker knows a single value."""
+    lower = constant_term(interval.lower)
+    upper = constant_term(interval.upper)
+    if compare(lower, upper) == 0:
+        return lower, lower
+    return lower, upper

@@ -1,10 +1,18 @@
-"""What a command can ask of a model."""
+"""What a command can ask of a model, beyond its values in float64.
+
+Not every model can serve every command. One that is solved only in float64 has no proof, and one with typed equations
+has no finite problem to simulate. Each evaluator lists the abilities that it lacks, and a command calls `require`
+before any work. The refusals and the manual's table of models against commands are both written from this list.
+"""
 
 from enum import Enum
 
 
 class Ability(Enum):
-    """`purpose` names the request in a refusal, `remedy` says what works instead, and `commands` heads the manual."""
+    """One thing that a command may need.
+
+    `purpose` names it in a refusal, and `remedy` says what works instead. `commands` heads its column in the manual.
+    """
 
     DIGITS = ("more digits", "ask for fewer", "any `--digits`")
     PROOF = ("a proof of the digits", "leave out --certify", "`--certify`")

@@ -1,4 +1,10 @@
-"""Evaluators for a Bayes model, whose equation can have several roots along one curve."""
+"""Evaluators for a Bayes model: the least possible error, and the error that message passing reaches.
+
+The model's fixed-point equation can have several roots, which lie on one curve. The root with the best free energy
+gives the Bayes error. Message passing stops at the first root that it meets, and the phase is "hard" where that is
+not the best. `numerics.posterior.roots` finds and compares the roots in float64. These classes present that as an
+`Evaluator`, and import it only when it is used, to keep start-up short.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -74,6 +80,7 @@ class ExplicitCurveOfRoots(CurveOfRoots):
         return super().solve(point, request)  # no digits were asked for, so those of float64 will do
 
     def _on_balls(self, point: Point, request: Request) -> Solution:
+        """The chosen roots refined on balls, and checked to be those that the scan in float64 found."""
         from numerics.posterior.roots import Roots
 
         estimate = self.estimate(point)

@@ -1,6 +1,11 @@
-"""A Bayes model's thresholds: where two roots tie, and where message passing's root is lost.
+"""The thresholds of a Bayes model along one parameter, for `boundary` and for the jumps in a plot.
 
-Along the line, each change of branch is narrowed down, so a hard phase is found however short it is.
+The model's equation can have several roots. The best root gives the Bayes error, and message passing stops at the first
+root that it meets. The phase is "easy" where those are the same root, and "hard" elsewhere. So the phase changes in
+two ways: two roots tie in their free energy, or message passing's root is lost where the curve of roots turns.
+
+A scan compares the branches on which the two roots lie at neighbouring values. Each change of branch is narrowed down
+by bisection, so a hard phase is found however short it is. The threshold's own equation then gives its digits.
 """
 
 from collections.abc import Iterator, Sequence
@@ -34,15 +39,20 @@ from numerics.support.exact import enclose_exact, exact_to_float, to_mpf
 from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.time_limit import OutOfTime, Unsettled
 
-_NARROW, _JUMP = 1e-4, 0.02
+_NARROW = 1e-4
+"""Bisection stops when its two ends differ by this share."""
+_JUMP = 0.02
+"""An output jumps if it changes by this share between those ends."""
 _PHASES = ("easy", "hard")
 
 
-class _Place(NamedTuple):
+class _Stop(NamedTuple):
+    """One value of the free parameter, and the roots there."""
+
     value: float
     roots: Roots
     branches: tuple[tuple[Place, int], ...]
-    """Those of message passing's root and of the best."""
+    """The branches of message passing's root and of the best: its kind, and the turns of the curve before it."""
 
     @property
     def is_hard(self) -> bool:
@@ -52,7 +62,8 @@ class _Place(NamedTuple):
 def thresholds_along(
     model: Model, free: Variable, others: Point, places: Sequence[Expr], digits: int | None
 ) -> BoundaryRow:
-    line = _Line(model, free, others)
+    """The changes of phase between the first and the last of the `places`."""
+    line = _BayesLine(model, free, others)
     with np.errstate(all="ignore"):
         found = line.scan(list(map(exact_to_float, places)))
         pairs = [pair for ends in pairwise(found) for pair in line.narrowed(*ends)]
@@ -67,22 +78,29 @@ def jumps_along(model: Model, name: str, points: Sequence[Point], output: str) -
     """Between points that differ in one parameter: each jump's place, and the output just before and after it."""
     (free,) = (parameter for parameter in model.parameters if parameter.name == name)
     others = {key: value for key, value in points[0].items() if key != name}
-    line, places, jumps = _Line(model, free, others), [], []
+    line = _BayesLine(model, free, others)
+    if output not in line.outputs:
+        return []
+    stops = []
+    jumps = []
     with np.errstate(all="ignore"):
-        for point in points if output in line.outputs else ():
+        for point in points:
             with suppress(Unsettled):
-                places.append(line.near(exact_to_float(point[name])))
-        for ends in pairwise(places):
+                stops.append(line.near(exact_to_float(point[name])))
+        for ends in pairwise(stops):
             with suppress(Unsettled):
-                for pair in line.narrowed(*ends):
-                    before, after = (line.output(place, output) for place in pair)
+                for lower, upper in line.narrowed(*ends):
+                    before = line.output(lower, output)
+                    after = line.output(upper, output)
                     if abs(after - before) > _JUMP * max(before, after):
-                        jumps.append(Jump(pair[1].value, before, after))
+                        jumps.append(Jump(upper.value, before, after))
     return jumps
 
 
 @dataclass(frozen=True)
-class _Line:
+class _BayesLine:
+    """The model along its `free` parameter, with the `others` fixed."""
+
     model: Model
     free: Variable
     others: Point
@@ -96,43 +114,50 @@ class _Line:
     def outputs(self) -> list[str]:
         return list(self._landscape.outputs(Choice(Place.FINITE, Place.FINITE, is_hard=False)))
 
-    def output(self, place: _Place, name: str) -> float:
-        return place.roots.evaluate({name: self._landscape.outputs(place.roots.choice)[name]})[name][0]
+    def output(self, place: _Stop, name: str) -> float:
+        formula = self._landscape.outputs(place.roots.choice)[name]
+        value, *_ = place.roots.evaluate({name: formula})[name]
+        return value
 
     def _roots(self, value: float) -> Roots:
         point = as_floats(self.model, with_value(self.model, self.others, exact_value(value)))
         return Roots(self._landscape, checked_values(self.model, point))
 
-    def near(self, *values: float) -> _Place:
-        """At the first of the values that is not on a threshold."""
+    def near(self, *values: float) -> _Stop:
+        """The roots at the first of the values that is not on a threshold."""
         for value in values:
             try:
                 roots = self._roots(value)
-                return _Place(value, roots, tuple((root.place, root.turns) for root in (roots.first, roots.best)))
+                return _Stop(value, roots, tuple((root.place, root.turns) for root in (roots.first, roots.best)))
             except OutOfTime:
                 raise
             except Unsettled as reason:
                 failure = reason
         raise Unsettled(f"at {self.free.name} = {values[0]:.6g}, {failure}")
 
-    def scan(self, values: list[float]) -> list[_Place]:
-        """From the middle outwards, as far as the means can be integrated."""
-        middle, sides = len(values) // 2, []
-        for side in (values[middle::-1], values[middle + 1 :]):
-            sides.append(found := list[_Place]())
-            for value, before in zip(side, [values[middle - 1], *side], strict=False):
-                try:
-                    found.append(self.near(value, value + (before - value) / 100))
-                except OutOfTime:
-                    raise
-                except Unsettled:
-                    if len(found) < len(side) // 6:
-                        raise
-                    break
-        return sides[0][::-1] + sides[1]
+    def scan(self, values: list[float]) -> list[_Stop]:
+        """The roots at these sorted values, from the middle outwards, as far as the means can be integrated."""
+        middle = len(values) // 2
+        downwards = self._outwards(values[middle::-1], start=values[middle - 1])
+        upwards = self._outwards(values[middle + 1 :], start=values[middle - 1])
+        return downwards[::-1] + upwards
 
-    def narrowed(self, lower: _Place, upper: _Place) -> Iterator[tuple[_Place, _Place]]:
-        """Close neighbours whose phases differ."""
+    def _outwards(self, values: list[float], start: float) -> list[_Stop]:
+        """The roots at one value after another. A value on a threshold is moved a little towards the one before."""
+        found: list[_Stop] = []
+        for value, before in zip(values, [start, *values], strict=False):
+            try:
+                found.append(self.near(value, value + (before - value) / 100))
+            except OutOfTime:
+                raise
+            except Unsettled:
+                if len(found) < len(values) // 6:  # only the far ends of a domain may be left out
+                    raise
+                break
+        return found
+
+    def narrowed(self, lower: _Stop, upper: _Stop) -> Iterator[tuple[_Stop, _Stop]]:
+        """The pairs of close neighbours between these two whose phases differ."""
         length = upper.value - lower.value
         if lower.branches == upper.branches:
             return
@@ -144,10 +169,11 @@ class _Line:
         yield from self.narrowed(lower, middle)
         yield from self.narrowed(middle, upper)
 
-    def change(self, lower: _Place, upper: _Place, digits: int | None) -> tuple[Change, int]:
+    def change(self, lower: _Stop, upper: _Stop, digits: int | None) -> tuple[Change, int]:
         """The change and its digits. If none are asked for, it has those that the integrals support."""
         hard, easy = (lower, upper) if lower.is_hard else (upper, lower)
-        first, other = hard.roots.first, easy.roots.first
+        first = hard.roots.first
+        other = easy.roots.first
         # Message passing's root is either lost, or only ceases to be the best.
         is_lost = first.place is not other.place or abs(other.x - hard.roots.best.x) < abs(other.x - first.x)
         sides = _PHASES[lower.is_hard], _PHASES[upper.is_hard]
@@ -165,26 +191,31 @@ class _Line:
         return Change(cut_to(value, shown), *sides), shown
 
     def _threshold(self, hard: Roots, is_lost: bool, roots: Roots) -> tuple[float, float]:
-        """The δ of the threshold that is next to the `hard` point, at the other parameters of `roots`."""
+        """The δ of the threshold next to the `hard` point, and its error, at the other parameters of `roots`."""
         if is_lost and hard.first.place is Place.BLIND:
             return roots.curve.constant(self._landscape.roots[Place.BLIND].limit)
         if is_lost:
             roots.curve.crossings(hard.delta * 0.999)
             x = np.array([roots.curve.turn_near(hard.first.x)])
-            (fine, error), (coarse, _) = (roots.curve.heights(roots.curve.means(x, n)) for n in (FINE, COARSE))
-            return float(np.exp(fine[0])), float(np.exp(fine[0]) * (error[0] + abs(fine[0] - coarse[0]) + 1e-13))
+            # The curve's height is log δ. Two rules of quadrature show its error.
+            (fine,), (error,) = roots.curve.heights(roots.curve.means(x, FINE))
+            (coarse,), _ = roots.curve.heights(roots.curve.means(x, COARSE))
+            return float(np.exp(fine)), float(np.exp(fine) * (error + abs(fine - coarse) + 1e-13))
         formula = self._landscape.threshold(hard.choice)
         if not formula.has(*self._landscape.unknowns(hard.choice)):
             return roots.curve.constant(formula)
         return roots.following(hard).evaluate({THRESHOLD: formula})[THRESHOLD]
 
     def _in_floats(self, hard: Roots, is_lost: bool, lower: float, upper: float) -> tuple[float, int]:
+        """The value of the free parameter at which δ is on its threshold, and the digits that float64 gives it."""
+
         def gap(value: float) -> tuple[float, float]:
             roots = self._roots(value)
             threshold, error = self._threshold(hard, is_lost, roots)
             return threshold - roots.delta, error
 
-        (below, _), (above, error) = gap(lower), gap(upper)
+        below, _ = gap(lower)
+        above, error = gap(upper)
         if not below * above < 0:
             raise Unsettled(f"the phase changes near {self.free.name} = {lower:.4g}, but that was not narrowed down")
         value = brentq(lambda value: gap(value)[0], lower, upper, xtol=1e-14 * abs(upper))
@@ -192,6 +223,7 @@ class _Line:
         return value, digits_of(value, slack)
 
     def _on_balls(self, hard: Roots, is_lost: bool, lower: float, upper: float, digits: int) -> mpf:
+        """The same value to any digits, from the equations of the turn or of the tie."""
         local = at_turn(self._landscape) if is_lost else at_tie(self._landscape, hard.choice)
         guess = {s.q_hat.name: hard.curve.turn_near(hard.first.x)} if is_lost else hard.guess
         known = digits + 3 * GUARD_DIGITS
@@ -202,6 +234,7 @@ class _Line:
             delta = put_in(self._landscape.delta, {p.symbol: point[p.name] for p in self.model.parameters})
             return exact_value(to_mpf(threshold)) - exact_value(to_mpf(enclose_exact(delta, bits_for(known))))
 
-        if (zero := zero_between(gap, exact_value(lower), exact_value(upper), digits)) is None:
+        zero = zero_between(gap, exact_value(lower), exact_value(upper), digits)
+        if zero is None:
             raise Unsettled(f"the threshold near {self.free.name} = {lower:.4g} was not narrowed down")
         return to_mpf(enclose_exact(zero, bits_for(known)))

@@ -1,4 +1,9 @@
-"""Which evaluator serves a model, and the one place where a command that cannot serve it is refused."""
+"""Which evaluator computes a model, and the one place where a command that cannot serve the model is refused.
+
+An evaluator is a way to compute a model's system, such as Newton's method on balls or a scan in float64. It is chosen
+by the kind of system alone, and declares the abilities that it lacks. `require` turns a lacking ability into an error
+with the reason and a remedy, and the manual's table is generated from the same declarations.
+"""
 
 from functools import lru_cache
 
@@ -30,12 +35,12 @@ _OF_THE_MODEL = {
     Ability.SIMULATION: "it has no finite problem behind it",
     Ability.LIMIT: "it is derived only for an estimator, from the way in which its cost depends on the parameter",
 }
-"""What depends on where a model came from, and not on how it is computed, with the reason for lacking it."""
+"""The abilities that depend on where a model came from, and not on its evaluator, with the reason for lacking each."""
 
 
 @lru_cache(maxsize=256)
 def evaluator_for(model: Model) -> Evaluator:
-    """By the type of the model's system."""
+    """The evaluator for the model's system. A model with no `method` is one system of scalar equations."""
     match model.method:
         case None if is_beyond_balls(model):
             return EquationsInFloat64(model)

@@ -1,4 +1,14 @@
-"""Evaluators for one system of scalar equations."""
+"""Evaluators for a model that is one system of scalar equations, as most estimators are.
+
+An evaluator gives the commands a model's phase and outputs, at a point or on a grid. The three here differ in how
+costly the means in the equations are:
+
+- `Equations`: closed forms or single integrals. These have any number of digits, and proofs.
+- `DoubleIntegrals`: these have any number of digits, but no proof.
+- `EquationsInFloat64`: sums over counts, or triple integrals. These have only the digits of float64.
+
+A ball is a midpoint with a radius that bounds its error, as in the Arb library.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -57,7 +67,8 @@ class Equations(Evaluator):
     def margins(self, batch: Batch) -> list[Floats]:
         if not self.model.phases:
             return []
-        return list(phases_and_gaps(self.model, batch)[1].values())
+        _, gaps = phases_and_gaps(self.model, batch)
+        return list(gaps.values())
 
 
 class DoubleIntegrals(Equations):
@@ -85,6 +96,7 @@ class EquationsInFloat64(Equations):
         if not self.model.phases:
             return None
         if not any(map(is_beyond_balls, self.model.boundaries.values())):
+            # The boundaries are cheaper than the model, so balls can still decide the phase.
             bare = _phases_alone(self.model)
             phase = request.solver.phase_at(bare, point, request.certify)
             return self.model.phases[bare.phases.index(phase)]

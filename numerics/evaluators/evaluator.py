@@ -1,4 +1,9 @@
-"""The interface through which every command and search computes a model's system."""
+"""The interface through which every command and search computes a model's system.
+
+Models are computed in different ways: by Newton's method on scalar equations, by a scan of a curve of roots, or by a
+fixed point in matrices. An `Evaluator` hides which. A command hands it a `Request` and a point, so that tables,
+searches and derivatives are written once for all models. `choice.py` picks the evaluator for a model.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -72,7 +77,7 @@ class Evaluator(ABC):
     """The models that it serves, as the manual names them."""
     lacks: ClassVar[frozenset[Ability]] = frozenset()
     has_in_part: ClassVar[frozenset[Ability]] = frozenset()
-    """What it can do only in a phase that has no equations."""
+    """The abilities that it has only in a phase with no equations to solve."""
     is_costly: ClassVar[bool] = False
     """Whether a point takes so long that a search should try few of them."""
     may_jump: ClassVar[bool] = False

@@ -1,4 +1,9 @@
-"""Values in float64 as a `Solution`, with only the digits that their errors support."""
+"""Values in float64 as a `Solution`, with only the digits that their errors support.
+
+Some models are computed only in float64, with an estimate of each output's error. No digit may be printed that the
+error could change. So each value is cut to its supported digits, an output with too few is left out, and a request for
+more digits than a needed output has is answered with "undecided" and the number that can be had.
+"""
 
 from dataclasses import replace
 
@@ -16,6 +21,7 @@ from numerics.support.time_limit import Unsettled
 
 _MOST_DIGITS = 12
 _FEWEST_WORTH_KEEPING = 3
+"""An output that is not needed is left out if it has fewer digits, so that it does not shorten the others."""
 
 
 def digits_of(value: float, error: float) -> int:
@@ -29,7 +35,7 @@ def digits_of(value: float, error: float) -> int:
 
 
 def supported_digits(model: Model, estimate: Estimate) -> dict[str, int]:
-    """By the output's name."""
+    """The digits that each output's error supports, by the output's name."""
     return dict(zip(model.outputs, map(digits_of, estimate.values, estimate.errors), strict=True))
 
 
@@ -42,7 +48,10 @@ def cut_to(value: float, digits: int, power: float = 0) -> mpf:
 def solution_from(
     estimate: Estimate, model: Model, point: Point, request: Request, why: str, most: int = _MOST_DIGITS
 ) -> Solution:
-    """Raises `Unsettled` if a needed output lacks the digits asked for. `why` says why float64 is all there is."""
+    """The estimate as a solution. `why` says why float64 is all there is.
+
+    Raises `Unsettled` if a needed output lacks the digits asked for.
+    """
     if estimate.phase is not None and estimate.phase.kind is PhaseKind.NO_SOLUTION:
         return solution_in(estimate.phase, model, point, request.most_digits, {}, {})
     supported = {name: min(count, most) for name, count in supported_digits(model, estimate).items()}
@@ -51,7 +60,8 @@ def solution_from(
     if not available:
         raise Unsettled(f"{why}, and float64 gives no digit here")
     if request.digits is None:
-        digits = min(available, FLOAT_DIGITS, *(n for n in supported.values() if n >= _FEWEST_WORTH_KEEPING))
+        worth_keeping = [count for count in supported.values() if count >= _FEWEST_WORTH_KEEPING]
+        digits = min(available, FLOAT_DIGITS, *worth_keeping)
     elif request.digits <= available:
         digits = request.digits
     else:

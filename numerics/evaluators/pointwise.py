@@ -1,4 +1,9 @@
-"""Evaluators for models that have no one system of scalar equations, and are computed a point at a time in float64."""
+"""Evaluators for models that have no one system of scalar equations, and are computed a point at a time in float64.
+
+Those are the Bayes models and the models with many classes. A subclass of `Pointwise` only says how to compute the
+outputs and their errors at one point. The base class makes solutions and grids from that, so tables, searches and
+derivatives need no more code. Points are cached, since a search asks for the same one several times.
+"""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -69,7 +74,7 @@ class Pointwise(Evaluator):
 
 
 class PosteriorMeans(Pointwise):
-    """Outputs that need no root, but whose means are left to quadrature."""
+    """Bayes errors that need no root, only means by quadrature. A coarser rule shows the error of the finer."""
 
     kind = "the Bayes error of a mixture whose posterior means have no closed form"
 
@@ -88,7 +93,7 @@ class PosteriorMeans(Pointwise):
 
 
 class ManyClasses(Pointwise):
-    """The fixed point in matrices."""
+    """A classifier of more than two classes, whose limit is a fixed point in K × K matrices."""
 
     kind = "more than two classes, unless they are alike, with the square loss and one eigenvalue"
 
@@ -123,13 +128,14 @@ def _conditions(model: Model) -> System:
 def _estimate(evaluator: Pointwise, point: tuple[float, ...]) -> Estimate:
     with np.errstate(all="ignore"):
         phase, outputs = evaluator.outputs_at(checked_values(evaluator.model, point))
-    rows = [(*outputs[name], 0)[:3] for name in evaluator.model.outputs]
+    rows = [(*outputs[name], 0)[:3] for name in evaluator.model.outputs]  # the power is 0 where none is given
     values, errors, powers = np.array(rows, dtype=float).T
     is_meant = np.isfinite(values) | (errors == 0)  # an infinite or undefined value with an error is a failure
     return Estimate(phase, values, np.where(is_meant, errors, np.nan), powers)
 
 
 def _answers(evaluator: Pointwise, batch: Batch) -> Answers:
+    """The answers at a batch of points, with each point that is not settled left blank."""
     model = evaluator.model
     answers = Answers.blank(model, batch.count)
     for index, point in enumerate(stack(batch.values, batch.count).T.tolist()):

@@ -1,4 +1,7 @@
-"""Derivatives from values alone, for outputs that have no formula to differentiate.
+"""Derivatives in a parameter from values alone, for outputs that have no formula to differentiate.
+
+Those are the outputs that are computed in float64 only, such as a Bayes error. `diff(output, parameter)` and the
+search for a best parameter need their slopes, each with a bound on its error, so that no wrong digit is printed.
 
 A central difference of the tenth order gives the slope. Its error is the gap to the eighth order, plus what the
 values' own errors can do, plus the jump in slope that the even differences would show at a kink.
@@ -22,12 +25,14 @@ from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
 
 _REACH = 5
+"""The central difference takes so many values on each side."""
 _OFFSETS = range(-_REACH, _REACH + 1)
 _FIRST_STEP = 1 / 64
+"""As a share of the parameter's scale."""
 _SHRINKING = 8
 _MOST_SHRINKS = 4
 _CLOSE_STEP = sp.Rational(1, 2**24)
-"""Of the plain difference, as a share of the first step."""
+"""The step of the plain difference, as a share of the first step."""
 
 
 class Measured(NamedTuple):
@@ -39,7 +44,7 @@ class Measured(NamedTuple):
 
 
 def measure(model: Model, point: Point) -> Measured:
-    """All the model's outputs."""
+    """All the model's outputs at a point, in float64. Raises `Unsettled` where there is no solution."""
     check_deadline()
     piece = select(model, point)
     if not piece.has_solution:
@@ -52,7 +57,8 @@ def scale_of(parameter: Variable, value: float) -> float:
     """The length on which an output is expected to change: the distance to an end of the domain, or the size."""
     ends = (parameter.domain.start, parameter.domain.end)
     distances = [abs(value - exact_to_float(end)) for end in ends if end.is_finite]
-    return min(max(abs(value), 1.0), *distances) if distances else max(abs(value), 1.0)
+    size = max(abs(value), 1.0)
+    return min([size, *distances])
 
 
 def slope_of(function: Callable[[Point], Measured], point: Point, parameter: Variable, row: int = 0) -> Measured:
@@ -115,7 +121,7 @@ def _difference(
 
 
 def _weights(reach: int) -> Floats:
-    """Those of the central difference of the order 2·reach, on all the offsets."""
+    """The weights of the central difference of the order 2·reach, on all the offsets."""
     weights = np.zeros(len(_OFFSETS))
     for k in range(1, reach + 1):
         weight = (-1) ** (k + 1) * math.comb(2 * reach, reach + k) / math.comb(2 * reach, reach) / k
@@ -126,4 +132,4 @@ def _weights(reach: int) -> Floats:
 
 _HIGHEST_DIFFERENCE = np.array([(-1) ** k * math.comb(2 * _REACH, _REACH + k) for k in _OFFSETS], dtype=float)
 _KINK_WEIGHTS = _HIGHEST_DIFFERENCE / (_HIGHEST_DIFFERENCE @ np.abs(np.array(_OFFSETS)) / 2)
-"""They give 1 for a kink at the centre whose slope jumps by 1, and 0 for a polynomial of the degree 9."""
+"""These weights give 1 for a kink at the centre whose slope jumps by 1, and 0 for a polynomial of the degree 9."""

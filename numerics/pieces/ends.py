@@ -1,4 +1,10 @@
-"""A model derived afresh for some of its parameters' values, within the time limit."""
+"""A model derived afresh with some of its parameters' values typed in.
+
+A model is derived once, with its parameters as symbols. At special values that derivation does not hold: at a closed
+end of a domain, such as lambda = 0, a term of the cost vanishes, and at other values an atom of a law may land on a
+kink. These functions derive the model again for such a point. They keep to the user's time limit, and where the new
+derivation is refused they raise `Unsettled`, so that the point is reported as undecided.
+"""
 
 from derive.closed_forms.quantities import with_quantities
 from derive.errors import InputError
@@ -20,7 +26,7 @@ def model_at_ends(model: Model, point: Point) -> Model:
 
 
 def model_with_phases(model: Model, point: Point) -> Model:
-    """As `model_at_ends`, but with the values typed in wherever the phases depend on them."""
+    """The model at the ends, or with all the values typed in if its phases can only be derived for given values."""
     try:
         with interrupting():
             return model_for(model, point)

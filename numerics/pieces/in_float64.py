@@ -1,4 +1,12 @@
-"""The guards of `select` at many points together, as far as float64 can tell them."""
+"""The phase of a model at many points together, as far as float64 can tell it.
+
+`select` decides the phase of one point on balls, which is too slow for the scan that `boundary` makes along a
+parameter. This module applies the same conditions to arrays, and leaves a point open where rounding could change the
+answer. It also returns the margins, which are the quantities such as δ - δ_c whose signs decide the phase.
+
+A `Handover` names another system that answers in place of the model's own, such as that of an interpolating fit. It
+takes over either in one of the model's phases, or wherever its own margin is positive.
+"""
 
 from collections.abc import Sequence
 
@@ -28,8 +36,9 @@ def phases_in_float64(
         margins += gaps.values()
     for handover in model.handovers:
         if handover.margin is not None:
-            margins.append(_margins(handover, parameters, count))
-            phases = [_by_margin(phase, handover, margin) for phase, margin in zip(phases, margins[-1], strict=True)]
+            own = _margins(handover, parameters, count)
+            margins.append(own)
+            phases = [_by_margin(phase, handover, margin) for phase, margin in zip(phases, own, strict=True)]
             continue
         others: list[Phase | None] = [None] * count
         if handover.system is not None and not handover.reason:
@@ -41,12 +50,13 @@ def phases_in_float64(
 
 
 def _margins(handover: Handover, parameters: Sequence[Rounded], count: int) -> Floats:
-    """As `margin_at`: -inf where the system has no solution, and nan where the sign is not known."""
+    """The handover's margin at each point: -inf where its system has no solution, and nan where the sign is unknown."""
     model = margin_model(handover)
     without_solution = [k for k, phase in enumerate(model.phases) if phase.kind is PhaseKind.NO_SOLUTION]
     margins = np.full(count, np.nan)
     for run, answers in solve_grid(model, parameters, (count,), _MARGIN_DIGITS):
-        (values,), (errors,) = answers.values, answers.errors
+        (values,) = answers.values
+        (errors,) = answers.errors
         with np.errstate(invalid="ignore"):
             has_sign = (answers.phases != UNKNOWN_PHASE) & (np.abs(values) > 2 * errors)
         margins[run] = np.where(np.isin(answers.phases, without_solution), -np.inf, np.where(has_sign, values, np.nan))
@@ -54,6 +64,7 @@ def _margins(handover: Handover, parameters: Sequence[Rounded], count: int) -> F
 
 
 def _by_margin(phase: Phase | None, handover: Handover, margin: float) -> Phase | None:
+    """The phase once the handover has had its say. The handover can only replace a phase that has equations."""
     assert handover.system is not None
     if phase is not None and phase.kind is not PhaseKind.EQUATIONS:
         return phase

@@ -1,6 +1,12 @@
-"""The value `0+`, which asks for a limit from above."""
+"""The value `0+` of a parameter, which asks for the limit as that parameter falls to 0.
+
+The limit can differ from the value at 0. With fewer samples than features, ridge regression has many best fits at
+lambda = 0, while at `0+` it has the one of least norm. So `0+` is read here, before any other value. It is replaced
+by 0, and the model by one whose `vanishing` field says that 0 stands for the limit.
+"""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -21,27 +27,44 @@ _FROM_ABOVE = re.compile(r"\s*0(\.0*)?\s*\^?[+⁺]\s*")
 
 
 def with_limits(model: Model, parameters: Parameters) -> tuple[Model, Parameters]:
-    """The model in which 0 stands for that limit, and the parameters with 0 for `0+`."""
+    """The model in which 0 stands for the limit, and the parameters with 0 for `0+`."""
     plain: dict[Any, Any] = dict(parameters) if hasattr(parameters, "items") else {}
     limits = []
     for key, given in plain.items():
-        entries = given.split(",") if isinstance(given, str) else given if isinstance(given, list | tuple) else ()
-        if marks := [bool(isinstance(entry, str) and _FROM_ABOVE.fullmatch(entry)) for entry in entries]:
-            if any(marks) and any(str(entry).strip() in ("0", "0.0") for entry in entries):
+        entries = _entries_of(given)
+        if not entries:
+            continue
+        if any(map(_is_from_above, entries)):
+            if any(str(entry).strip() in ("0", "0.0") for entry in entries):
                 raise InputError(f"{key} has both 0 and 0+; ask for them in separate tables")
-            values = ["0" if mark else entry for mark, entry in zip(marks, entries, strict=True)]
-            plain[key] = ",".join(values) if isinstance(given, str) else values
-            if any(marks):
-                limits.append(matching(key, model.symbols))
+            limits.append(matching(key, model.symbols))
+        values = ["0" if _is_from_above(entry) else entry for entry in entries]
+        plain[key] = ",".join(values) if isinstance(given, str) else values
     if not limits:
         return model, parameters
     if len(limits) > 1:
         raise InputError("the order of two limits can matter; give 0+ to one parameter")
-    return (_from_above(model, limits[0]) if limits[0] in model.symbols else model), plain
+    (name,) = limits
+    if name not in model.symbols:  # in a table of several models, the parameter may belong to another
+        return model, plain
+    return _from_above(model, name), plain
+
+
+def _entries_of(given: Any) -> Sequence[Any]:
+    """The entries of a typed list or a Python list. Any other value has none, since it cannot hold `0+`."""
+    if isinstance(given, str):
+        return given.split(",")
+    if isinstance(given, list | tuple):
+        return given
+    return ()
+
+
+def _is_from_above(entry: Any) -> bool:
+    return isinstance(entry, str) and _FROM_ABOVE.fullmatch(entry) is not None
 
 
 def require_continuity(model: Model, term: Term) -> None:
-    """The limits of a formula's parts give its own limit at `0+` only if it has no jump in what moves on the way."""
+    """Raise `Unsettled` if the formula may jump on the way to `0+`, as its parts' limits then do not give its own."""
     still = {parameter.name for parameter in model.parameters} - {model.vanishing}
     if any(may_jump(term, name) for name in term.symbols if name.value not in still):
         raise Unsettled(f"{text_of(term)} may jump, so its limit does not follow from those of its parts")

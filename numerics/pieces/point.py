@@ -1,4 +1,9 @@
-"""The solution at one point, in the piece that holds there."""
+"""The solution of a model at one point: `select` finds the piece that holds there, and its evaluator computes it.
+
+A piece is a phase, a closed end or a limit, with its own equations. Every command that needs a number at a point comes
+through `solve_point`. Where no piece is shown to hold, or its equations are not solved, the solution is "undecided"
+and carries the reason.
+"""
 
 from dataclasses import replace
 

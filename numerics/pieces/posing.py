@@ -1,4 +1,8 @@
-"""What a public function is asked about: the model, derived within the time limit, and its parameters as typed."""
+"""The first step of every public function: the model that the user named, and the parameters as they were typed.
+
+A model may be given by its name or its file, and is then derived here, within the user's time limit. A value `0+`,
+which asks for a limit, is read here too, since it changes the model.
+"""
 
 from pathlib import Path
 
@@ -10,7 +14,7 @@ from numerics.support.time_limit import OutOfTime, interrupting
 
 
 def posed(model: Model | str, parameters: Parameters | None, digits: int | None = None) -> tuple[Model, Parameters]:
-    """Where a value is `0+`, the parameters have 0 for it, and in the model that 0 stands for the limit."""
+    """The derived model and the parameters. A value `0+` becomes 0, which in that model stands for the limit."""
     return with_limits(derived_in_time(model, digits), {} if parameters is None else parameters)
 
 

@@ -1,11 +1,14 @@
-"""Formulas as further results of a solution or a table.
+"""Formulas that a user asks for beside a model's outputs, such as `1 - error`, `delta/delta_c` or `diff(mse, lambda)`.
 
-Most become outputs of the model, and so go by every route that an output does. A boundary has equations of its own, so
-a formula in one is evaluated afterwards, on balls round the two solutions. So is any formula in the outputs of a model
-that has no equations, whose derivatives are taken from its values.
+Most such quantities become further outputs of the model, and are then computed like any output. Two kinds cannot, and
+are called late, since they are evaluated after the model has been solved:
+
+- A formula in a phase boundary. The boundary has equations of its own, so both are solved, and the formula is
+  evaluated on balls round the two solutions.
+- A formula in the outputs of a model that has no equations. Its derivatives are taken from values nearby.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -39,13 +42,15 @@ from numerics.support.existence import exists_on
 from numerics.support.float64 import UNIT
 from numerics.support.time_limit import Unsettled
 
-_FEW_MORE = (2, 3)
 _EXTRA_DIGITS = (5, 30, 150)
+"""A formula can lose digits by cancellation, so its parts are solved with these further digits in turn."""
+_FEW_MORE = (2, 3)
+"""These are tried first for a model in float64, which has few digits to spare."""
 _DIFFERENCE_BITS = 100
 
 
 def quantity_at(model: Model, point: Point, digits: int, certify: bool, text: str) -> mpf:
-    """One more value of a solution."""
+    """The value of a typed formula at a point."""
     term = read_quantity(text, known_names(model))
     if not is_late(model, term):
         request = Request(digits, certify, needed=frozenset([text]))
@@ -57,7 +62,7 @@ def quantity_at(model: Model, point: Point, digits: int, certify: bool, text: st
 
 
 def _late(model: Model, point: Point, digits: int, certify: bool, term: Term) -> mpf:
-    """A quantity that cannot be an output of the model."""
+    """The value of a quantity that cannot be an output of the model."""
     if point.get(model.vanishing) == 0:
         require_continuity(model, term)
     if has(model, Ability.FORMULAS) or not term.find("diff"):
@@ -85,8 +90,9 @@ def _by_differences(model: Model, term: Term, point: Point) -> Measured:
         if name not in parameters:
             raise InputError("diff needs a parameter that is not a whole number; write diff(output, parameter)")
         slope = slope_of(partial(_by_differences, model, inner), point, parameters[name])
-        found[symbol(text_of(node))] = slope.values[0], slope.errors[0]
-        return symbol(text_of(node))
+        stand_in = symbol(text_of(node))
+        found[stand_in] = slope.values[0], slope.errors[0]
+        return stand_in
 
     plain = without_slopes(term)
     with working_precision(_DIFFERENCE_BITS):
@@ -104,7 +110,8 @@ def _from_solutions(model: Model, point: Point, digits: int, certify: bool, term
     """A formula on balls round the solutions of the model and of the boundaries that it names."""
     slopes = term.find("diff")
     model = model_at_ends(model, point) if slopes else model_with_phases(model, point)
-    if missing := {name.value for name in term.symbols} - set(known_names(model)):
+    missing = {name.value for name in term.symbols} - set(known_names(model))
+    if missing:
         raise Unsettled(f"the model has no {min(missing)} at these values")
     if any(uses_boundary(model, slope) for slope in slopes):
         raise InputError("diff cannot be taken of a boundary here; tabulate the boundary's own model")
@@ -115,34 +122,43 @@ def _from_solutions(model: Model, point: Point, digits: int, certify: bool, term
     sources = {**boundaries, **dict.fromkeys(others, with_quantities(model, others))}
     extras = _FEW_MORE + _EXTRA_DIGITS if evaluator_for(model).is_costly else _EXTRA_DIGITS
     for known in (digits + extra for extra in extras):
-        request = Request(known, certify, needed=frozenset(sources))
-        solved = {
-            source: solve_point(source, {p.name: point[p.name] for p in source.parameters}, request)
-            for source in set(sources.values())
-        }
-        if failed := [each.message for each in solved.values() if each.status is not Status.SOLVED]:
-            raise Unsettled(failed[0])
-        values = {symbol(name): solved[source][name] for name, source in sources.items()}
+        values = _values_from(sources, point, Request(known, certify, needed=frozenset(sources)))
         if term in values or any(map(mp.isnan, values.values())):
             return values.get(term, mp.nan)
         with working_precision(bits_for(known) + 20):
             balls = {name: within_digits(x, known) for name, x in values.items()}
             balls |= {symbol(name): ball_of(value) for name, value in point.items()}
             ball = enclose(simplify(term), balls)
-            if exists_on(term, balls) and (ball.is_exact() or ball.rad() * 3 * 10**digits < abs(ball.mid())):
+            has_digits = ball.is_exact() or ball.rad() * 3 * 10**digits < abs(ball.mid())
+            if exists_on(term, balls) and has_digits:
                 return to_mpf(ball)
     raise Unsettled(f"no digits could be established for {text_of(term)}, which may be exactly zero or undefined")
 
 
+def _values_from(sources: Mapping[str, Model], point: Point, request: Request) -> dict[Term, mpf]:
+    """The value of each name, from the model that is its source. Each model is solved once."""
+    solutions = {}
+    for source in set(sources.values()):
+        solutions[source] = solve_point(source, {p.name: point[p.name] for p in source.parameters}, request)
+    for solution in solutions.values():
+        if solution.status is not Status.SOLVED:
+            raise Unsettled(solution.message)
+    return {symbol(name): solutions[source][name] for name, source in sources.items()}
+
+
 def extended(model: Model, texts: Sequence[str]) -> Model:
-    """With those of the formulas that can be its outputs."""
-    return with_quantities(model, tuple(text for text, term in _own(model, texts).items() if not is_late(model, term)))
+    """The model with those of the typed formulas that can be its outputs."""
+    early = [text for text, term in _own(model, texts).items() if not is_late(model, term)]
+    return with_quantities(model, tuple(early))
 
 
 def _own(model: Model, texts: Sequence[str]) -> dict[str, Term]:
-    """The new formulas that use no name of another model."""
+    """The formulas that the model does not have yet, without any that use a name of another model in the table."""
     terms = {}
-    for text in (text for text in texts if text not in (*model.outputs, *(p.name for p in model.parameters))):
+    names = {*model.outputs, *(parameter.name for parameter in model.parameters)}
+    for text in texts:
+        if text in names:
+            continue
         try:
             terms[text] = read_quantity(text, known_names(model))
         except InputError:
@@ -151,16 +167,15 @@ def _own(model: Model, texts: Sequence[str]) -> dict[str, Term]:
 
 
 def rows_with(redo: Callable[[Model], Rows], base: Model, rows: Rows, texts: Sequence[str]) -> Rows:
-    """`redo` solves the table again for another model in place of `base`."""
+    """A table's rows with a column for each formula. `redo` solves the table for another model in place of `base`."""
     wider = extended(base, texts)
-    rows = rows if wider is base else redo(wider)
+    if wider is not base:
+        rows = redo(wider)
     late = {text: term for text, term in _own(wider, texts).items() if text not in rows.model.outputs}
     if not late:
         return rows
-    outputs, spellings = (
-        dict.fromkeys(late, shown(base, symbol("late"))),
-        {t: to_latex(shown(base, term)) for t, term in late.items()},
-    )
+    outputs = dict.fromkeys(late, shown(base, symbol("late")))  # a placeholder, which is never evaluated
+    spellings = {text: to_latex(shown(base, term)) for text, term in late.items()}
     model = replace(
         rows.model, outputs={**rows.model.outputs, **outputs}, spellings={**rows.model.spellings, **spellings}
     )

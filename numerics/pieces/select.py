@@ -1,6 +1,9 @@
 """`select`: the one function that says which piece of a model holds at a point.
 
-Each piece has a guard, and no two guards hold at the same point.
+An estimator's limit is not one system of equations. It has phases, such as exact recovery or no solution, and special
+values of the parameters need a derivation of their own. Each such part is a piece. A piece has a guard, which is the
+condition under which it holds, and no two guards hold at the same point. Every command asks `select`, so that all
+commands agree.
 
 | piece                     | guard                                                             |
 | ------------------------- | ----------------------------------------------------------------- |
@@ -11,7 +14,9 @@ Each piece has a guard, and no two guards hold at the same point.
 | special values            | the same guards, in the model derived with the values typed in    |
 | a witness                 | another estimator has a root, which shows that this one has none  |
 
-The last three are for points at which the boundaries do not tell the phase.
+The last three are for points at which the boundaries do not tell the phase. A model has a `doubt` if one of its phases
+could not be derived. A `Handover` names another system that answers in the model's place, and its margin is a number
+that is positive exactly where that system holds.
 """
 
 from collections.abc import Iterator
@@ -38,6 +43,8 @@ _GUARD_DIGITS = 3
 
 
 class Role(Enum):
+    """Why a piece has the model that it has. A GENERAL piece has the model that was asked about."""
+
     GENERAL = auto()
     CLOSED_END = auto()
     LIMIT = auto()
@@ -75,10 +82,14 @@ class Piece:
 
 
 def select(model: Model, point: Point, request: Request | None = None) -> Piece:
-    """Raises `Unsettled` if no guard is shown to hold. If the request is to certify, the guard is proved."""
+    """The piece that holds at the point. If the request is to certify, its guard is proved.
+
+    Raises `Unsettled` if no guard is shown to hold.
+    """
     guards = _Guards(point, request or Request(_GUARD_DIGITS, needed=frozenset()))
     for candidate in _candidates(model, point):
-        if (piece := guards.holding(candidate)) is not None:
+        piece = guards.holding(candidate)
+        if piece is not None:
             return piece
     raise guards.doubts[0]
 
@@ -101,7 +112,7 @@ def handed_over(piece: Piece, handover: Handover) -> Piece:
 
 
 def _candidates(model: Model, point: Point) -> Iterator[Piece]:
-    """Each is derived only when the guards of those before it have not held."""
+    """The models that may hold at the point. Each is derived only when the guards of those before it have not held."""
     first = piece_at_ends(model, point)
     yield first
     if model.source is None:
@@ -151,22 +162,25 @@ class _Guards:
             phase = evaluator_for(model).phase_at(self.point, self.request)
         except Unplaced as unplaced:
             return self._without_boundaries(piece, unplaced)
-        if (handover := model.handover_in(phase)) is not None:
+        handover = model.handover_in(phase)
+        if handover is not None:
             return self._in_its_phase(handed_over(piece, handover))
         piece = replace(piece, phase=phase)
         if phase is not None and phase.kind is not PhaseKind.EQUATIONS:
             return piece
         margins = self._margins(model)
-        if (exact := self._interpolating(piece, margins)) is not None:
+        exact = self._interpolating(piece, margins)
+        if exact is not None:
             return exact
         if _may_be_special(model, self.point) or any(map(mp.isnan, margins.values())):
             return self._by_its_root(piece)
         return piece
 
     def _without_boundaries(self, piece: Piece, unplaced: Unplaced) -> Piece:
-        """An estimator's equations have a root only in their own phase."""
+        """The piece where a boundary was not found. A root then decides, since none exists outside its phase."""
         model = piece.model
-        if (exact := self._interpolating(piece, self._margins(model))) is not None:
+        exact = self._interpolating(piece, self._margins(model))
+        if exact is not None:
             return exact
         if model.scope is not Scope.OPTIMUM or not (model.unknowns or model.requirements):
             raise unplaced
@@ -201,12 +215,12 @@ def _may_be_special(model: Model, point: Point) -> bool:
 
 
 def request_in(piece: Piece, request: Request) -> Request:
-    """A guess is in the coordinates of the model that was asked, and is of no use to another."""
+    """The request for the piece's model. A guess at the root is dropped unless that is the model it was made for."""
     return request if piece.role is Role.GENERAL else replace(request, guess=None)
 
 
 def margin_at(handover: Handover, point: Point, request: Request, digits: int = _GUARD_DIGITS) -> mpf:
-    """The margin is -inf where the handover's system has no solution, and nan where it is not known."""
+    """The handover's margin at a point: -inf where its system has no solution, and nan where it is not known."""
     own = Request(digits, request.certify, solver=request.solver)
     try:
         solution = evaluator_for(margin_model(handover)).solve(point, own)

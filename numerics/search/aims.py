@@ -1,7 +1,11 @@
 """What a search sets its free parameters by: outputs that reach targets, or an output that is stationary.
 
-An aim is as many conditions as there are free parameters. It can state them as further equations of a system, and it
-can take their residuals and their Jacobian from the outputs' values alone.
+`solve --for` asks for the parameters at which outputs have given values, and `optimize` for those at which an output's
+derivatives are 0. Both are an aim: as many conditions as there are free parameters. So one refinement serves both.
+
+An aim can state its conditions as further equations of the model's system, which gives any digits. For a model with no
+equations, it can take their residuals and their Jacobian from the outputs' values alone. A "place" is an array with a
+value for each free parameter.
 """
 
 from abc import ABC, abstractmethod
@@ -23,10 +27,10 @@ from numerics.support.exact import exact_to_float
 from numerics.support.float64 import UNIT, Floats
 
 _STEP = 1e-4
-"""Of the plain differences, as a share of a parameter's scale."""
+"""The step of the plain differences, as a share of a parameter's scale."""
 
 
-class Linearized(NamedTuple):
+class LinearizedAim(NamedTuple):
     """An aim's residuals and their Jacobian at a place, and each output's slope in each free parameter."""
 
     residuals: Floats
@@ -35,22 +39,24 @@ class Linearized(NamedTuple):
 
 
 class Aim(ABC):
+    """The conditions that the free parameters are to meet."""
+
     @property
     @abstractmethod
     def outputs(self) -> tuple[str, ...]:
-        """Those that the conditions are about."""
+        """The outputs that the conditions are about."""
 
     @abstractmethod
     def as_equations(self, system: Model, free: tuple[Variable, ...]) -> Model:
         """The system with the free parameters as further unknowns, and the conditions as further equations."""
 
     @abstractmethod
-    def linearized(self, space: Space, place: Floats) -> Linearized:
-        """From plain differences, which are good enough for Newton's steps. It has nan where a value is missing."""
+    def linearized(self, space: Space, place: Floats) -> LinearizedAim:
+        """The aim near a place, from plain differences, which do for Newton's steps. A missing value gives nan."""
 
     @abstractmethod
     def residuals(self, space: Space, point: Point, here: Measured) -> tuple[Floats, Floats]:
-        """As closely as they can be had from values, with their errors."""
+        """The residuals as closely as they can be had from values, and their errors."""
 
     def _rows(self, space: Space) -> list[int]:
         return [list(space.model.outputs).index(name) for name in self.outputs]
@@ -64,6 +70,8 @@ class Aim(ABC):
 
 @dataclass(frozen=True)
 class Targets(Aim):
+    """Each of these outputs is to have its value."""
+
     values: Mapping[str, Expr]
 
     @property
@@ -77,11 +85,11 @@ class Targets(Aim):
     def as_equations(self, system: Model, free: tuple[Variable, ...]) -> Model:
         return reaching(system, free, self.values)
 
-    def linearized(self, space: Space, place: Floats) -> Linearized:
+    def linearized(self, space: Space, place: Floats) -> LinearizedAim:
         values, steps = self._around(space, place, star(len(place)))
         slopes = central_slopes(values, steps)
         rows = self._rows(space)
-        return Linearized(values[rows, 0] - self.floats, slopes[rows], slopes)
+        return LinearizedAim(values[rows, 0] - self.floats, slopes[rows], slopes)
 
     def residuals(self, space: Space, point: Point, here: Measured) -> tuple[Floats, Floats]:
         rows = self._rows(space)
@@ -89,7 +97,9 @@ class Targets(Aim):
 
 
 @dataclass(frozen=True)
-class Stationary(Aim):
+class ZeroSlopes(Aim):
+    """The output's total derivative in each free parameter is to be 0."""
+
     output: str
 
     @property
@@ -99,8 +109,8 @@ class Stationary(Aim):
     def as_equations(self, system: Model, free: tuple[Variable, ...]) -> Model:
         return stationary_in(system, free, self.output)
 
-    def linearized(self, space: Space, place: Floats) -> Linearized:
-        """The Jacobian is the output's Hessian."""
+    def linearized(self, space: Space, place: Floats) -> LinearizedAim:
+        """The output's gradient as the residuals, and its Hessian as their Jacobian, by second differences."""
         size = len(place)
         axes = np.eye(size)
         pairs = list(combinations(range(size), 2))
@@ -112,7 +122,7 @@ class Stationary(Aim):
         bends = np.diag(rises[:size] + rises[size : 2 * size])
         for (i, j), along_diagonal in zip(pairs, rises[2 * size :].reshape(-1, 2).sum(axis=1), strict=True):
             bends[i, j] = bends[j, i] = (along_diagonal - bends[i, i] - bends[j, j]) / 2
-        return Linearized(slopes[row], bends / np.outer(steps, steps), slopes)
+        return LinearizedAim(slopes[row], bends / np.outer(steps, steps), slopes)
 
     def residuals(self, space: Space, point: Point, here: Measured) -> tuple[Floats, Floats]:
         (row,) = self._rows(space)

@@ -1,7 +1,14 @@
-"""The best values of two or three parameters: a coarse grid, a descent from its best point, and a stationary point.
+"""The values of two or three parameters that make an output least, each in its interval, for `optimize`.
 
-A descent that stops at a saddle starts again beside it. A parameter that it takes to an end of its interval stays there
-if a search along that parameter alone agrees, and the others are then tuned without it.
+The cost is the output, or minus the output if that is to be greatest. The search has three steps:
+
+1. A coarse grid finds a good point.
+2. L-BFGS-B descends from there. If it stops at a saddle, it starts again beside the saddle.
+3. The foot of the descent is refined to a stationary point, with all the digits asked for.
+
+A parameter that the descent takes to an end of its interval stays there if a search along that parameter alone agrees,
+and the others are then tuned without it. The result is the best point found, and may not be the best of all.
+The descent works in "shares", which run from 0 to 1 along each interval.
 """
 
 from collections.abc import Callable
@@ -17,7 +24,7 @@ from derive.model import Variable
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.differences import scale_of
 from numerics.results.solution import Solution, Status
-from numerics.search.aims import Stationary, central_slopes, star
+from numerics.search.aims import ZeroSlopes, central_slopes, star
 from numerics.search.space import coordinate_of, values_at
 from numerics.search.tuning import NOISE, Tuning, with_parameters
 from numerics.support.exact import exact_to_float
@@ -25,7 +32,7 @@ from numerics.support.float64 import Floats
 from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
 
 _PLACES = {2: 9, 3: 5}
-"""Along each axis of the first grid, by the number of parameters."""
+"""The points along each axis of the first grid, by the number of parameters."""
 _COSTLY_PLACES = {2: 5, 3: 4}
 _STEP = 1e-5
 _MOST_EVALUATIONS = 200
@@ -34,11 +41,11 @@ _NEXT_TO_AN_END = 1e-3
 _SLACK = 1e-6
 _MOST_DESCENTS = 4
 _SIDESTEPS = (-0.1, -0.01, -0.001, 0.001, 0.01, 0.1)
-"""From a saddle, as shares of each parameter's scale."""
+"""The steps that are tried from a saddle, as shares of each parameter's scale."""
 
 
 def best_in_a_box(tuning: Tuning, tune_fewer: Callable[[Tuning], Solution]) -> Solution:
-    """`tune_fewer` finds the best of the parameters that are left, once some are fixed at an end."""
+    """The solution at the best point. `tune_fewer` finds the best of the parameters that are not at an end."""
     space = tuning.space
     goal = tuning.goal
     count = (_COSTLY_PLACES if space.is_costly else _PLACES)[len(space.free)]
@@ -49,21 +56,27 @@ def best_in_a_box(tuning: Tuning, tune_fewer: Callable[[Tuning], Solution]) -> S
     box = _Box(tuning)
     shares, cost = _past_saddles(box, box.shares_of(grid[int(np.argmin(costs))]), costs)
     place = box.values_at(shares).tolist()
+
     ends = {}
     for free, end in _ends_reached(tuning, shares).items():
-        if (inside := _better_inside(tuning, free, end, place, tune_fewer)) is not None:
+        inside = _better_inside(tuning, free, end, place, tune_fewer)
+        if inside is not None:
             place[space.free.index(free)] = inside
         elif contains(free.domain, end):
             ends[free] = end
         else:
             towards = f"towards an end of the domain of {free.name}"
             raise Unsettled(f"{goal.output} keeps improving {towards}: no best value was found")
+
     if ends:
         solution = _with_ends_fixed(tuning, ends, tune_fewer)
     else:
         solution = tuning.stationary_near(place)
         remark = goal.found + tuning.unproved("it is proved to be stationary, but not to be the best")
-        solution = solution.with_remarks(remark) if solution.status is Status.SOLVED else solution
+        if solution.status is Status.SOLVED:
+            solution = solution.with_remarks(remark)
+
+    # Newton's method may have left for another stationary point, which is outside the box or worse.
     near = f"the {goal.best} found is near {space.described(place)}"
     if solution.status is not Status.SOLVED:
         raise Unsettled(f"{near}, but {solution.message}")
@@ -85,7 +98,7 @@ class _Box:
         self._length = ends[:, 1] - ends[:, 0]
 
     def values_at(self, shares: Floats) -> Floats:
-        """For one point, or for a column of shares for each point."""
+        """The parameters' values for one point's shares, or for a column of shares for each point."""
         rows = zip(self._free, self._start, self._length, shares, strict=True)
         return np.array([values_at(free, start + length * share) for free, start, length, share in rows])
 
@@ -97,10 +110,13 @@ class _Box:
 
 
 def _past_saddles(box: _Box, start: Floats, costs: Floats) -> tuple[Floats, float]:
-    """As `_descent`, which stops at once if it starts on a saddle, as the middle of a symmetric range may be."""
+    """Descents, until one ends at no saddle. The middle of a symmetric range may be a saddle, and stop the first."""
     for _ in range(_MOST_DESCENTS):
         shares, cost = _descent(box, start, costs)
-        if _ends_reached(box.tuning, shares) or (lower := _beside_a_saddle(box, shares, cost)) is None:
+        if _ends_reached(box.tuning, shares):
+            return shares, cost
+        lower = _beside_a_saddle(box, shares, cost)
+        if lower is None:
             return shares, cost
         start = lower
     raise Unsettled(f"the search for the {box.tuning.goal.best} stops only at saddles; narrow the ranges")
@@ -112,7 +128,7 @@ def _beside_a_saddle(box: _Box, shares: Floats, cost: float) -> Floats | None:
     goal = box.tuning.goal
     place = box.values_at(shares)
     scales = np.array(list(map(scale_of, space.free, place.tolist())))
-    hessian = goal.sign * Stationary(goal.output).linearized(space, place).jacobian * np.outer(scales, scales)
+    hessian = goal.sign * ZeroSlopes(goal.output).linearized(space, place).jacobian * np.outer(scales, scales)
     if not np.isfinite(hessian).all():
         return None
     bends, directions = np.linalg.eigh(hessian)
@@ -122,7 +138,9 @@ def _beside_a_saddle(box: _Box, shares: Floats, cost: float) -> Floats | None:
     tried = np.array([box.shares_of(tuple(map(exact_value, values.tolist()))) for values in beside])
     table = space.rough_table(list(box.values_at(tried.T)), [goal.output])
     heights = np.nan_to_num(goal.sign * table[goal.output], nan=np.inf)
-    return np.asarray(tried[heights.argmin()]) if heights.min() < cost - NOISE * abs(cost) else None
+    if heights.min() < cost - NOISE * abs(cost):
+        return np.asarray(tried[heights.argmin()])
+    return None
 
 
 def _descent(box: _Box, start: Floats, costs: Floats) -> tuple[Floats, float]:
@@ -132,6 +150,7 @@ def _descent(box: _Box, start: Floats, costs: Floats) -> tuple[Floats, float]:
     goal = box.tuning.goal
     finite = costs[np.isfinite(costs)]
     least = finite.min()
+    # The costs are scaled by the first of these that is not 0, so that the tolerances suit any output.
     unit = (np.median(finite) - least) or np.ptp(finite) or abs(least) or 1.0
     steps = np.full(len(start), _STEP)
 
@@ -195,6 +214,7 @@ def _better_inside(
 
 
 def _with_ends_fixed(tuning: Tuning, ends: dict[Variable, Expr], tune_fewer: Callable[[Tuning], Solution]) -> Solution:
+    """The solution with some parameters at these ends of their intervals, and the rest at their best."""
     space = tuning.space
     goal = tuning.goal
     at_ends = ", ".join(f"{free.name} is at an end" for free in ends)

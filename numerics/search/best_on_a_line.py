@@ -1,4 +1,11 @@
-"""The best value of one parameter in an interval: a scan, a zoom, and then a zero of the output's total derivative."""
+"""The value of one parameter in an interval that makes an output least, for `optimize`.
+
+The cost is the output, or minus the output if that is to be greatest. A scan finds the best of some places, and a few
+zooms close in on it. The answer is then a zero of the output's total derivative next to that place, with all the digits
+asked for, or else an end of the interval. A scan can miss a narrow dip, so the result is called "the least found".
+
+A parameter that takes whole values is tuned by trying them all.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -33,7 +40,7 @@ _MOST_ZOOMS = 3
 
 
 class _Scanned(NamedTuple):
-    """Places in order, with their costs."""
+    """Values of the parameter in increasing order, with their costs."""
 
     places: list[Expr]
     costs: Floats
@@ -54,15 +61,17 @@ class _Scanned(NamedTuple):
 
     @property
     def ceiling(self) -> float:
-        """No cost below this can be told from the best."""
+        """The cost below which no value can be told from the best, given the noise."""
         return float(self.costs.min() + NOISE * abs(self.costs.min()))
 
     @property
     def is_tied(self) -> bool:
+        """Whether the best place cannot be told from its neighbours."""
         return bool((self.costs[self.around] <= self.ceiling).all())
 
     @property
     def is_shallow(self) -> bool:
+        """Whether the neighbours are so little above the best that a finer scan would see only noise."""
         near = self.costs[self.around]
         return bool(np.isfinite(near).all() and np.ptp(near) < 300 * NOISE * abs(near).max())
 
@@ -75,7 +84,7 @@ class _Scanned(NamedTuple):
 
 
 def best_by_scan(tuning: Tuning) -> Solution:
-    """The best value that a scan finds."""
+    """The solution at the best value that a scan finds."""
     (free,) = tuning.space.free
     goal = tuning.goal
     places = tuning.first_places(free, _COSTLY_SCAN_POINTS if tuning.space.is_costly else _SCAN_POINTS)
@@ -105,7 +114,8 @@ def _zoomed(tuning: Tuning, scanned: _Scanned) -> _Scanned:
         near = scanned.places[scanned.around]
         inner = np.linspace(*scanned.bracket, _ZOOM_POINTS)[1:-1]
         places = [near[0], *map(exact_value, inner.tolist()), near[-1]]
-        scanned = _Scanned(places, tuning.scan([places])[1])
+        _, costs = tuning.scan([places])
+        scanned = _Scanned(places, costs)
     return scanned
 
 
@@ -137,14 +147,14 @@ def _at_the_best(tuning: Tuning, scanned: _Scanned) -> Solution:
 
 
 def _is_no_worse(tuning: Tuning, solution: Solution, ceiling: float) -> bool:
-    """Within the solution's own last digit."""
+    """Whether the solution's cost is at most the ceiling, within its own last digit."""
     cost = tuning.goal.sign * float(solution[tuning.goal.output])
     slack = 10.0 ** (1 - solution.digits) * abs(cost) if tuning.space.is_costly else 0
     return cost <= ceiling + slack
 
 
 def _is_constant_at(tuning: Tuning, value: Expr) -> bool:
-    """Whether the output's formula in the piece that holds there has no say of the parameter."""
+    """Whether the output's formula in the piece that holds there does not depend on the parameter."""
     space = tuning.space
     (free,) = space.free
     if ends_at(space.model, {free.name: value}) or not has(space.at_ends, Ability.FORMULAS):
@@ -158,6 +168,7 @@ def _is_constant_at(tuning: Tuning, value: Expr) -> bool:
 
 
 def _without_solution(tuning: Tuning, table: Table, inside: Expr) -> Solution:
+    """The answer "no solution" for the whole interval, once a scan has found none and a proof agrees."""
     message = f"at every {tuning.space.names[0]} tried, {table.row(0).message}"
     if not _has_no_solution(tuning, inside):
         raise Unsettled(f"{message}; a scan cannot show that for the whole interval")
@@ -187,7 +198,7 @@ def _has_no_solution(tuning: Tuning, inside: Expr) -> bool:
 
 
 def best_whole(tuning: Tuning) -> Solution:
-    """Every whole number in the interval is tried."""
+    """The solution at the best whole number in the interval. Every one is tried."""
     space = tuning.space
     goal = tuning.goal
     (free,) = space.free
@@ -200,9 +211,11 @@ def best_whole(tuning: Tuning) -> Solution:
     ]
     if not values:
         raise Unsettled(f"no whole number in {interval} is in the domain of {free.name}")
-    if best := WholeValues(space, goal.output, tuning.request.certify).best(values, goal.sign):
-        tie = f"{goal.output} is the same at {free.name} = {best[1]}" if len(best) > 1 else ""
-        return tuning.solution_at([sp.Integer(best[0])], tie)
+    best = WholeValues(space, goal.output, tuning.request.certify).best(values, goal.sign)
+    if best:
+        first, *ties = best
+        remark = f"{goal.output} is the same at {free.name} = {ties[0]}" if ties else ""
+        return tuning.solution_at([sp.Integer(first)], remark)
     tried = [answer_at(space.model, space.point([sp.Integer(value)]), tuning.request) for value in values]
     if any(solution.status is not Status.NO_SOLUTION for solution in tried):
         raise Unsettled(f"{goal.output} is undefined at every {free.name} tried")

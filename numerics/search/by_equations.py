@@ -1,4 +1,10 @@
-"""The free parameters' digits from one larger system, in which they are unknowns and the aim is further equations."""
+"""The free parameters of a search to any digits, from one larger system of equations.
+
+A scan has found a place close to the answer. The free parameters now become further unknowns of the model's system, and
+the search's aim becomes further equations: that outputs meet their targets, or that an output's slopes are 0. The usual
+solver then gives the digits, and a proof if one is asked for. The system holds only in one piece of the model, such as
+one phase, so the answer must turn out to lie in that piece.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -22,7 +28,7 @@ from numerics.pieces.differences import scale_of
 from numerics.pieces.point import solve_point
 from numerics.pieces.select import Piece, select
 from numerics.results.solution import Solution, Status
-from numerics.search.aims import Aim, Stationary, central_slopes, star
+from numerics.search.aims import Aim, ZeroSlopes, central_slopes, star
 from numerics.search.space import Space, coordinate_of
 from numerics.solvers.point import cell_at
 from numerics.support.arguments import DEFAULT_DIGITS
@@ -37,7 +43,7 @@ _STEP = 1e-4
 def solve_by_equations(space: Space, aim: Aim, piece: Piece, near: Floats, request: Request) -> Solution:
     """The solution next to a place in the piece, which must turn out to be in that piece too."""
     extended = aim.as_equations(piece.system, space.free)
-    guess = _guess(space, piece.system, near, with_slopes=isinstance(aim, Stationary))
+    guess = _guess(space, piece.system, near, with_slopes=isinstance(aim, ZeroSlopes))
     solution = solve_point(extended, space.others, replace(request, guess=guess))
     if solution.status is not Status.SOLVED:
         return replace(solution, model=space.model.name)
@@ -50,14 +56,16 @@ def solve_by_equations(space: Space, aim: Aim, piece: Piece, near: Floats, reque
 def _require_in_piece(
     space: Space, piece: Piece, solution: Solution, point: Mapping[str, Expr], request: Request
 ) -> None:
-    """A proof has the phase on the whole enclosure of the free parameters."""
+    """Raise `Unsettled` unless the point is in the piece. For a proof, the parameters' whole enclosure must be."""
     own = space.at_ends
     if not (own.phases or own.handovers):
         return
     is_inside = select(space.model, point, Request(3, request.certify, frozenset())).is_same_as(piece)
     if is_inside and request.certify and piece.model.phases:
-        ends = {name: tuple(number(_as_fraction(end)) for end in solution.enclosures[name]) for name in space.names}
-        cell = {**cell_at(point), **{name: (lower, upper) for name, (lower, upper) in ends.items()}}
+        cell = dict(cell_at(point))
+        for name in space.names:
+            lower, upper = solution.enclosures[name]
+            cell[name] = number(_as_fraction(lower)), number(_as_fraction(upper))
         is_inside = request.solver.phase_at(piece.model, point, certify=True, cell=cell) is piece.phase
     if not is_inside:
         raise Unsettled(f"the {' and '.join(space.names)} found is too close to a phase boundary")
@@ -65,11 +73,15 @@ def _require_in_piece(
 
 def _as_fraction(value: mpf) -> Fraction:
     mantissa, exponent = value.man_exp
-    return (-1 if value < 0 else 1) * abs(int(mantissa)) * Fraction(2) ** int(exponent)
+    size = abs(int(mantissa)) * Fraction(2) ** int(exponent)
+    return -size if value < 0 else size
 
 
 def _guess(space: Space, system: Model, near: Floats, with_slopes: bool) -> dict[str, float]:
-    """The coordinates of the free parameters and of the root, and the unknowns' slopes from the roots nearby."""
+    """A start for the larger system: the coordinates of the free parameters and of the model's root there.
+
+    An aim of zero slopes also has the slopes of the model's unknowns as unknowns. They start from the roots nearby.
+    """
     guess = {p.name: coordinate_of(p, value) for p, value in zip(space.free, near.tolist(), strict=True)}
     if not system.sought:
         return guess

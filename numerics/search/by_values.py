@@ -1,7 +1,9 @@
-"""The free parameters' digits from the outputs' values, where there are no equations to add the aim to.
+"""The free parameters of a search, for a model that has only values in float64 and no equations to extend.
 
-What is left of the residuals, and their errors, bound the parameters' errors through the inverse Jacobian. Those in
-turn move the outputs along their slopes. A jump or a kink at the place leaves no digit.
+Newton's method runs on the residuals of the search's aim, which are the outputs' gaps to their targets, or an output's
+slopes. What is left of the residuals, and their errors, bound the parameters' errors through the inverse Jacobian.
+Those errors in turn move the outputs along their slopes. Only the digits that survive are given, and a jump or a kink
+at the place leaves none.
 """
 
 from dataclasses import replace
@@ -26,17 +28,19 @@ _JACOBIAN_ERROR = 1e-3
 
 
 def solve_by_values(space: Space, aim: Aim, near: Floats, request: Request) -> Solution:
+    """The solution next to a place, with the free parameters as its first outputs."""
     if request.certify:
         raise Unsettled(f"{_WHY}, which cannot be certified; leave out --certify")
-    if (found := approached(space, aim, near)) is None:
+    found = approached(space, aim, near)
+    if found is None:
         names = " or ".join(aim.outputs)
         raise Unsettled(f"{names} has a jump or a kink near {space.described(near.tolist())}, or is flat there")
     place, linear = found
     place, errors = _corrected(space, aim, place, linear.jacobian)
     here = measure(space.model, space.point(place.tolist()))
-    moved = np.where(
-        here.errors == 0, np.nan_to_num(np.abs(linear.slopes) @ errors), 2 * np.abs(linear.slopes) @ errors
-    )
+    shifts = np.abs(linear.slopes) @ errors
+    # An output with no error is exact, infinite or undefined, and may have no slope.
+    moved = np.where(here.errors == 0, np.nan_to_num(shifts), 2 * shifts)
     values = np.concatenate([place, here.values])
     errors = np.concatenate([errors, here.errors + moved])
     outputs = {**{parameter.name: parameter.symbol for parameter in space.free}, **space.model.outputs}

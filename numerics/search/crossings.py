@@ -1,4 +1,12 @@
-"""Where outputs reach their targets: a scan for a place close to one, which is then refined."""
+"""The values of free parameters at which outputs reach their targets. This is the work of `solve --for`.
+
+- For one parameter, a scan of its domain finds the lowest place where the output crosses the target, and zooms in.
+- For two or three, Newton's method starts from the best points of a coarse grid.
+- For a parameter that takes whole values, doubling and bisection find where the output first meets the target.
+
+In the first two cases `refined` then gives the digits. Scans are even in a parameter's coordinate, which maps its
+domain to the real line: for a positive parameter, that is its logarithm.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -31,7 +39,7 @@ _STARTS = (0.0, -1.0, 1.0, -2.5, 2.5)
 _MOST_STARTS = 4
 
 
-class _Plan(NamedTuple):
+class _ScanPlan(NamedTuple):
     """How far out to scan in the parameter's coordinate, with how many points, and how often to close in."""
 
     spans: tuple[int, ...]
@@ -40,7 +48,7 @@ class _Plan(NamedTuple):
     is_rough: bool
 
 
-class _Crossing(NamedTuple):
+class _LowestCrossing(NamedTuple):
     """A value close to the lowest crossing found, and the stretches that hold any others."""
 
     value: float
@@ -53,7 +61,8 @@ def reached(space: Space, targets: Targets, request: Request) -> Solution:
         return _reached_together(space, targets, request)
     if space.free[0].integer:
         return _least_whole(space, targets, request)
-    (name,), (output,) = space.names, targets.outputs
+    (name,) = space.names
+    (output,) = targets.outputs
     crossing = _lowest_crossing(space, targets)
     solution = refined(space, targets, [crossing.value], request)
     if solution.status is not Status.SOLVED:
@@ -67,24 +76,26 @@ def reached(space: Space, targets: Targets, request: Request) -> Solution:
     return solution.with_remarks(*remarks)
 
 
-def _plans(space: Space) -> Iterator[_Plan]:
+def _plans(space: Space) -> Iterator[_ScanPlan]:
+    """The scans to try, cheapest first."""
     model = space.at_ends
     if space.is_costly:
-        yield _Plan((3, 7, 12), points=19, zooms=1, is_rough=True)
+        yield _ScanPlan((3, 7, 12), points=19, zooms=1, is_rough=True)
         return
     spans = (12, 60) if model.unknowns else (12, 60, 600)
     # Typed equations often have no root over most of a scan, and looking for one on balls takes seconds a point.
     if model.unknowns and model.scope is Scope.LOCAL_ROOT and model.experiment is None:
-        yield _Plan(spans, points=97, zooms=3, is_rough=True)
-    yield _Plan(spans, points=97, zooms=3, is_rough=False)
+        yield _ScanPlan(spans, points=97, zooms=3, is_rough=True)
+    yield _ScanPlan(spans, points=97, zooms=3, is_rough=False)
 
 
-def _lowest_crossing(space: Space, targets: Targets) -> _Crossing:
+def _lowest_crossing(space: Space, targets: Targets) -> _LowestCrossing:
     seen: list[float] = []
     for plan in _plans(space):
         for span in plan.spans:
             coordinates = np.linspace(-span, span, plan.points) + _OFF_CENTRE
-            if (found := _closing_in(space, targets, plan, coordinates, seen)) is not None:
+            found = _closing_in(space, targets, plan, coordinates, seen)
+            if found is not None:
                 return found
     ((output, target),) = targets.values.items()
     reach = f"; the values seen run from {min(seen):.6g} to {max(seen):.6g}" if seen else ""
@@ -92,10 +103,12 @@ def _lowest_crossing(space: Space, targets: Targets) -> _Crossing:
 
 
 def _closing_in(
-    space: Space, targets: Targets, plan: _Plan, coordinates: Floats, seen: list[float]
-) -> _Crossing | None:
+    space: Space, targets: Targets, plan: _ScanPlan, coordinates: Floats, seen: list[float]
+) -> _LowestCrossing | None:
     """Scans ever shorter stretches round the first crossing. The output's values are added to those `seen`."""
-    (free,), (output,), (target,) = space.free, targets.outputs, targets.floats
+    (free,) = space.free
+    (output,) = targets.outputs
+    (target,) = targets.floats
     found = None
     for zoom in range(_MOST_ZOOMS):
         coordinates = coordinates[is_inside(free, values_at(free, coordinates))]
@@ -112,7 +125,7 @@ def _closing_in(
             others = [(float(values[k]), float(values[k + 1])) for k in crossings[1:]]
             before, after = heights[first : first + 2] - target
             value = values[first] + (values[first + 1] - values[first]) * before / (before - after)
-            found = _Crossing(float(value), others if found is None else found.others)
+            found = _LowestCrossing(float(value), others if found is None else found.others)
             if zoom >= plan.zooms:
                 return found
         elif found is None and edges.size:  # an output can reach its target just before it ceases to exist
@@ -145,15 +158,21 @@ def _reached_together(space: Space, targets: Targets, request: Request) -> Solut
         distances = np.sum(((heights - wanted) / np.where(spreads > 0, spreads, 1)) ** 2, axis=0)
     names = " and ".join(space.names)
     for index in np.argsort(distances)[:_MOST_STARTS]:
-        if np.isfinite(distances[index]) and (found := approached(space, targets, starts[:, index])) is not None:
-            solution = refined(space, targets, found[0], request)
+        if not np.isfinite(distances[index]):
+            continue
+        found = approached(space, targets, starts[:, index])
+        if found is not None:
+            place, _ = found
+            solution = refined(space, targets, place, request)
             remark = f"the first {names} found at which the outputs meet their targets; there may be others"
             return solution.with_remarks(remark) if solution.status is Status.SOLVED else solution
     raise Unsettled(f"no {names} were found at which the outputs meet their targets; ranges lo..hi for them may help")
 
 
 def _least_whole(space: Space, targets: Targets, request: Request) -> Solution:
-    (free,), ((output, target),) = space.free, targets.values.items()
+    """The solution at a whole number at which the output is at most its target, and at whose neighbour it is not."""
+    (free,) = space.free
+    ((output, target),) = targets.values.items()
     ends = whole_ends(free.domain)
     origin = next((end for end in ends if end is not None), 0)
     values = WholeValues(space, output, request.certify)
@@ -165,7 +184,8 @@ def _least_whole(space: Space, targets: Targets, request: Request) -> Solution:
         message = f"{goal} at {free.name} = {value} and not at {other}"
     elif meets_at_origin and ends != (None, None):
         value = origin
-        message = f"{goal} already at {free.name} = {value}, the {'greatest' if ends[0] is None else 'least'} value"
+        which = "greatest" if ends[0] is None else "least"
+        message = f"{goal} already at {free.name} = {value}, the {which} value"
     elif meets_at_origin:
         raise Unsettled(f"{goal} at every {free.name} tried")
     else:

@@ -1,4 +1,10 @@
-"""The best value of a parameter for an output that is an explicit formula, which can be bounded on intervals."""
+"""The best value of one parameter, for an output that is an explicit formula in the parameters.
+
+Such a formula can be bounded on whole intervals, so `bounding.py` can show that no better value lies anywhere in the
+range. This module compiles the formula for that search, picks the best of the cells that are left, and says in the
+result's message how much was shown. Where the output needs equations to be solved, or the bounds do not settle it, a
+scan is used, and the result is only "the least found".
+"""
 
 from functools import lru_cache
 
@@ -22,15 +28,17 @@ from numerics.evaluators.choice import has
 from numerics.quadrature.proved import Uncertifiable
 from numerics.results.solution import Solution, Status
 from numerics.search.best_on_a_line import best_by_scan
-from numerics.search.bounding import Candidate, Findings, Kind, search
+from numerics.search.bounding import CandidateCell, CellKind, Narrowed, search
 from numerics.search.tuning import Tuning
 from numerics.support.decimals import significant
 from numerics.support.exact import ball_of, to_arb, to_mpf, within_digits
 from numerics.support.time_limit import Unsettled
 
-# For a formula without integrals, and for one with them.
-_MOST_CELLS = (4000, 150)
-_BITS = (320, 96)
+_MOST_CELLS = 4000
+_BITS = 320
+# An integral is far slower to bound.
+_MOST_CELLS_WITH_INTEGRALS = 150
+_BITS_WITH_INTEGRALS = 96
 
 
 def best_on_interval(tuning: Tuning) -> Solution:
@@ -47,7 +55,7 @@ def best_on_interval(tuning: Tuning) -> Solution:
 
 
 def _by_general_formula(tuning: Tuning) -> Solution:
-    """By bounds where the output is explicit and they settle it, and otherwise by a scan."""
+    """The best value by bounds, where the output is explicit and they settle it, and otherwise by a scan."""
     goal = tuning.goal
     model = tuning.space.at_ends
     ((free, interval),) = goal.intervals.items()
@@ -55,41 +63,45 @@ def _by_general_formula(tuning: Tuning) -> Solution:
     if program is None:
         return best_by_scan(tuning)
     has_integrals = dimension_of(model.outputs[goal.output]) > 0
-    with working_precision(_BITS[has_integrals]):
+    most_cells = _MOST_CELLS_WITH_INTEGRALS if has_integrals else _MOST_CELLS
+    with working_precision(_BITS_WITH_INTEGRALS if has_integrals else _BITS):
         given = [Span.around(ball_of(tuning.space.others[p.name])) for p in model.parameters if p != free]
         ends = ball_of(interval.lower), ball_of(interval.upper)
         try:
-            findings = search(lambda x: program(x, *given), *ends, _MOST_CELLS[has_integrals])
+            narrowed = search(lambda x: program(x, *given), *ends, most_cells)
         except Uncertifiable:
-            findings = Findings([], is_complete=False, best_place=None, ceiling=arb.pos_inf())
-        best = _best_of(findings.candidates) if findings.is_complete else None
+            narrowed = Narrowed([], is_complete=False, best_place=None, ceiling=arb.pos_inf())
+        best = _best_of(narrowed.candidates) if narrowed.is_complete else None
         if best is not None:
-            message = _what_is_shown(tuning, best, findings.candidates)
+            message = _what_is_shown(tuning, best, narrowed.candidates)
     if best is None:
-        return _by_scan(tuning, findings)
+        return _by_scan(tuning, narrowed)
     message += tuning.unproved(
         "the values there are proved, but the comparison with other values has not passed the checker"
     )
     return _solution(tuning, best, message)
 
 
-def _by_scan(tuning: Tuning, findings: Findings) -> Solution:
+def _by_scan(tuning: Tuning, narrowed: Narrowed) -> Solution:
     """The scan's result, unless the unfinished search has already seen a better value."""
     goal = tuning.goal
     found = best_by_scan(tuning)
-    if found.status is not Status.SOLVED or findings.best_place is None:
+    if found.status is not Status.SOLVED or narrowed.best_place is None:
         return found
-    with working_precision(_BITS[0]):
-        is_beaten = goal.sign * within_digits(found[goal.output], found.digits) > findings.ceiling
+    with working_precision(_BITS):
+        is_beaten = goal.sign * within_digits(found[goal.output], found.digits) > narrowed.ceiling
     if not is_beaten:
         return found
-    place = f"{goal.free[0].name} = {_short(findings.best_place)}"
+    place = f"{goal.free[0].name} = {_short(narrowed.best_place)}"
     raise Unsettled(f"the {goal.best} found is near {place}, but it could not be located")
 
 
 @lru_cache(maxsize=32)
 def _jet_program(model: Model, free: Variable, output: str, sign: int) -> Program | None:
-    """Gives sign·output and two derivatives, from the free parameter and the others. None unless it is explicit."""
+    """A function that bounds sign·output and its first two derivatives on intervals, or None if it is not explicit.
+
+    The function takes the free parameter, and then the others.
+    """
     formula = model.outputs[output]
     if model.unknowns or model.phases or model.handovers or not has(model, Ability.CLAIMS):
         return None
@@ -112,8 +124,8 @@ def _jet_program(model: Model, free: Variable, output: str, sign: int) -> Progra
         return None
 
 
-def _best_of(candidates: list[Candidate]) -> Candidate | None:
-    """Among values that cannot be told apart, the plainest kind is taken, and then the lowest place."""
+def _best_of(candidates: list[CandidateCell]) -> CandidateCell | None:
+    """The least candidate. Among values that cannot be told apart, the plainest kind wins, then the lowest place."""
     valued = [candidate for candidate in candidates if candidate.value.is_finite()]
     if not valued:
         return None
@@ -122,47 +134,54 @@ def _best_of(candidates: list[Candidate]) -> Candidate | None:
     return min(tied, key=lambda candidate: (candidate.kind.value, candidate.place.mid()))
 
 
-def _what_is_shown(tuning: Tuning, best: Candidate, candidates: list[Candidate]) -> str:
-    """Raises `Unsettled` if a cell that could not be resolved is bounded, and may hold a better value."""
+def _what_is_shown(tuning: Tuning, best: CandidateCell, candidates: list[CandidateCell]) -> str:
+    """The result's message. Raises `Unsettled` if an unresolved cell is bounded, and may hold a better value."""
     goal = tuning.goal
     ((free, interval),) = goal.intervals.items()
     name = free.name
     slack = abs(best.value) * arb(2) ** -bits_for(tuning.request.most_digits + 2) + 2**40 * best.value.rad()
-    slack = slack.max(arb(2) ** -200 * best.value.is_zero())
+    if best.value.is_zero():  # a share of 0 would leave no slack
+        slack = slack.max(arb(2) ** -200)
     lower = [candidate for candidate in candidates if not candidate.floor >= best.value - slack]
     for candidate in lower:
-        if candidate.kind is Kind.UNRESOLVED and candidate.floor.is_finite() and not candidate.cell.overlaps(best.cell):
+        if (
+            candidate.kind is CellKind.UNRESOLVED
+            and candidate.floor.is_finite()
+            and not candidate.cell.overlaps(best.cell)
+        ):
             raise Unsettled(f"{goal.output} jumps or changes too sharply near {name} = {_short(candidate.place)}")
     has_own_ends = any(ends_at(tuning.space.model, {name: end}) for end in (interval.lower, interval.upper))
     if lower or has_own_ends:
         parts = [goal.found]
     else:
         parts = [f"the {goal.best} for {goal.where}, by bounds on the whole interval"]
-    if best.kind is Kind.END:
+    if best.kind is CellKind.END:
         parts.append("it is at an end")
-    ties = [c for c in candidates if c.value.overlaps(best.value) and not c.cell.overlaps(best.cell)]
-    if any(candidate.kind is Kind.FLAT for candidate in (best, *ties)):
+    ties = [each for each in candidates if each.value.overlaps(best.value) and not each.cell.overlaps(best.cell)]
+    finite_ties = [each for each in ties if each.value.is_finite()]
+    if any(candidate.kind is CellKind.FLAT for candidate in (best, *ties)):
         parts.append(f"{goal.output} is the same for other {name}")
-    elif ties := [candidate for candidate in ties if candidate.value.is_finite()]:
-        parts.append(f"the value at {name} = {_short(ties[0].place)} cannot be told from it")
+    elif finite_ties:
+        parts.append(f"the value at {name} = {_short(finite_ties[0].place)} cannot be told from it")
     return "; ".join(parts)
 
 
-def _solution(tuning: Tuning, best: Candidate, message: str) -> Solution:
+def _solution(tuning: Tuning, best: CandidateCell, message: str) -> Solution:
+    """The solution in the best cell: at an end, at a short decimal if the output is flat, or where its slope is 0."""
     goal = tuning.goal
     ((free, interval),) = goal.intervals.items()
-    with working_precision(_BITS[0]):
+    with working_precision(_BITS):
         end = next((x for x in (interval.lower, interval.upper) if best.cell.overlaps(ball_of(x))), None)
-        is_at_the_end = end is not None and (best.kind in (Kind.END, Kind.UNRESOLVED))
+        is_at_the_end = end is not None and (best.kind in (CellKind.END, CellKind.UNRESOLVED))
     if is_at_the_end and not contains(free.domain, end):
         raise Unsettled(f"{goal.output} keeps improving towards an end of the domain of {free.name}, which is left out")
-    if best.kind is Kind.END:
+    if best.kind is CellKind.END:
         return tuning.solution_at([end], message)
-    if best.kind is Kind.FLAT:
+    if best.kind is CellKind.FLAT:
         return tuning.solution_at([_plain_value_in(best.cell)], message)
     found = tuning.stationary_near([float(best.place)])
     if found.status is Status.SOLVED:
-        with working_precision(_BITS[0]):
+        with working_precision(_BITS):
             place = to_arb(found[free.name])
             if best.cell.overlaps(place + abs(place) * arb(0, arb(2) ** -bits_for(min(found.digits, 15)))):
                 return found.with_remarks(message)
@@ -171,7 +190,7 @@ def _solution(tuning: Tuning, best: Candidate, message: str) -> Solution:
 
 
 def _plain_value_in(cell: arb) -> Expr:
-    with working_precision(_BITS[0]):
+    with working_precision(_BITS):
         values = (exact_value(significant(to_mpf(cell), digits)) for digits in range(1, 100))
         return next(value for value in values if abs(ball_of(value) - cell.mid()) < cell.rad() / 2)
 

@@ -1,4 +1,8 @@
-"""What is to be optimised, and over which values."""
+"""What `optimize` is asked: which output to make least or greatest, and over which intervals.
+
+The user gives each parameter that is to be tuned as an interval, such as tau=0.1..10. Those are the free parameters.
+This module checks the request, and has the words by which messages name it.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -71,10 +75,11 @@ def _interval(free: Variable, given: object) -> Interval:
 
 
 def without_free(model: Model, goal: Goal) -> Model:
-    """For naming and laying out results: the free parameters are the first outputs."""
+    """The model by which results are named and laid out: its free parameters have become its first outputs."""
     names = " and ".join(parameter.name for parameter in goal.free)
     ranges = " and ".join(map(str, goal.intervals.values()))
-    note = f"{names} {'give' if goal.free[1:] else 'gives'} the {goal.best} found in {ranges}"
+    verb = "give" if len(goal.free) > 1 else "gives"
+    note = f"{names} {verb} the {goal.best} found in {ranges}"
     return replace(
         model,
         parameters=tuple(parameter for parameter in model.parameters if parameter not in goal.free),

@@ -1,4 +1,8 @@
-"""What `tabulate` is asked: one Cartesian grid for several models, each perhaps tuned at every point."""
+"""What `table` is asked: one Cartesian grid of parameter values for several models, to be set side by side.
+
+Each parameter with a list or a range of values gets an axis, and each model takes the parameters that it has. A
+parameter that is given as an interval, such as tau=0.1..10, has no axis: it is tuned at every point of the grid.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -18,7 +22,7 @@ from numerics.support.values import Values, check_size, range_size, read_values
 
 
 @dataclass(frozen=True)
-class Grid:
+class SharedGrid:
     """Each parameter's values along an axis of its own, and the goal of each model that is tuned."""
 
     models: Sequence[Model]
@@ -26,7 +30,7 @@ class Grid:
     goals: Mapping[Model, Goal]
 
     def values_for(self, model: Model) -> dict[str, Values]:
-        """A model takes the parameters that it has."""
+        """The values of the parameters that this model has and does not tune."""
         shown = without_free(model, self.goals[model]) if model in self.goals else model
         own = {
             parameter.name: self.axes[parameter.name] for parameter in shown.parameters if parameter.name in self.axes
@@ -34,7 +38,7 @@ class Grid:
         return bind(shown, own, read_values)
 
     def table(self, model: Model, digits: int | None, certify: bool, columns: Sequence[str] | str | None) -> Table:
-        """With no `digits`, the columns are floats."""
+        """One model's answers on the grid. With no `digits`, the columns are floats."""
         values = self.values_for(model)
         if model in self.goals:
             return Table(tuned_rows(self.goals[model], values, digits or FLOAT_DIGITS, certify, model), digits)
@@ -42,8 +46,10 @@ class Grid:
         return table_of(model, values, digits, certify, needed)
 
 
-def read_grid(models: Sequence[Model], parameters: Parameters, minimize: str | None, maximize: str | None) -> Grid:
-    """Every model's values are checked before any is solved."""
+def read_grid(
+    models: Sequence[Model], parameters: Parameters, minimize: str | None, maximize: str | None
+) -> SharedGrid:
+    """The grid for the typed parameters. Every model's values are checked before any model is solved."""
     known = {parameter.name: parameter for model in models for parameter in model.parameters}
     named = by_name(parameters, known.values())
     ranged = {name: named.pop(name) for name in list(named) if is_interval(named[name])}
@@ -57,9 +63,8 @@ def read_grid(models: Sequence[Model], parameters: Parameters, minimize: str | N
     check_size(math.prod(_size_of_range(known[name], given) for name, given in named.items()))
     axes = {name: read_values(known[name], given) for name, given in named.items()}
     check_size(math.prod(values.floats.size for values in axes.values()))
-    grid = Grid(
-        models, {name: values.along(axis, len(axes)) for axis, (name, values) in enumerate(axes.items())}, goals
-    )
+    crossed = {name: values.along(axis, len(axes)) for axis, (name, values) in enumerate(axes.items())}
+    grid = SharedGrid(models, crossed, goals)
     for model in models:
         grid.values_for(model)
     return grid

@@ -1,4 +1,8 @@
-"""What `boundary` is asked: the parameter that moves, and a grid of the others."""
+"""What `boundary` is asked: the parameter along which to look for changes of phase, and a grid of the others.
+
+In `boundary hard-svm --for delta mu=0.5,1,2` the free parameter is delta, and there are three lines, one for each mu.
+This module checks the typed values and lists the lines.
+"""
 
 import math
 from itertools import product

@@ -1,4 +1,9 @@
-"""The best values of the free parameters, at one point of the others or on a grid of them."""
+"""The best values of the free parameters, at one point of the others or on a grid of them.
+
+This is the front of the search for `optimize`, and for a table with `--minimize`. It picks the method by the free
+parameters: one whole number, one real number, or two or three real numbers. A search that settles nothing gives an
+undecided solution with the reason.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -37,7 +42,9 @@ def _best(tuning: Tuning) -> Solution:
     first, *more = tuning.space.free
     if more:
         return best_in_a_box(tuning, _best)
-    return best_whole(tuning) if first.integer else best_on_interval(tuning)
+    if first.integer:
+        return best_whole(tuning)
+    return best_on_interval(tuning)
 
 
 def tuned_rows(goal: Goal, values: dict[str, Values], digits: int, certify: bool, model: Model) -> Rows:

@@ -1,6 +1,14 @@
-"""The values of a parameter at which the phase changes.
+"""The values of a parameter at which a model's phase changes. This is the work of `boundary`.
 
-A scan in float64 follows the margins that decide the piece. Each change is then narrowed down to a zero of one of them.
+A phase is decided by the signs of margins, such as δ - δ_c, where the boundary δ_c has equations of its own.
+
+1. A scan in float64 finds the phase at many places along the line. It looks closer wherever a margin changes quickly or
+   dips towards 0, so that a narrow phase is not stepped over.
+2. Between neighbours whose phases differ, the change is narrowed down to a zero of one of the margins.
+3. The `require` methods look for signs of a phase that was not derived, such as a stretch with no root. They raise
+   `Unsettled`, and the line is then undecided.
+
+A `Handover` names another system that answers in the model's place in some phase, such as an interpolating fit.
 """
 
 from collections.abc import Callable, Iterator
@@ -8,10 +16,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
-from mpmath import mp
+from mpmath import mp, mpf
 from sympy import Expr
 
 from derive.errors import InputError
@@ -41,17 +50,36 @@ from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled
 from numerics.support.values import read_values
 
-_PLACES, _REACH = 113, 14.0
-_USUAL_REACH, _MOST_TRIED = 2.5, 10
+# The first scan has so many places, out to this reach in the parameter's coordinate, such as its logarithm.
+_PLACES = 113
+_REACH = 14.0
+_OFF_CENTRE = 0.0123
+"""The places are moved by this, so that none is a round number, where a boundary may lie exactly."""
+
+# Roots are looked for at so many places within the usual reach, and at these relative distances from each boundary.
+_MOST_TRIED = 10
+_USUAL_REACH = 2.5
 _NEAR = (0.003, 0.01)
-_MOST_ZOOMS, _ZOOM, _CLOSEST = 16, 10, 1e-10
+
+# Each zoom into a dip takes so many places, until they are this close.
+_MOST_ZOOMS = 16
+_ZOOM = 10
+_CLOSEST = 1e-10
+
 _MOST_STATED = 3
 _FEW_DIGITS = 3
 _FALLING = 1 - 1e-7
 
 
+class _Seen(NamedTuple):
+    """A value of the free parameter whose phase is known."""
+
+    place: Expr
+    phase: Phase
+
+
 class _Unconfirmed(Unsettled):
-    """A value that is in doubt, and is not printed."""
+    """The changes that were found are in doubt, and are not to be printed."""
 
 
 _REGULAR = Phase("regular", PhaseKind.EQUATIONS, sp.true, "")
@@ -66,9 +94,10 @@ def changes_along(
     is_range_given = interval is not None
     try:
         with listening(None):
-            line = _Line(model_with_phases(model, others), free, others, request)
+            line = _PhaseLine(model_with_phases(model, others), free, others, request)
             places = line.places(interval)
-            if (row := evaluator_for(line.model).thresholds_along(free, others, places, request)) is not None:
+            row = evaluator_for(line.model).thresholds_along(free, others, places, request)
+            if row is not None:  # a Bayes model finds its own thresholds
                 return row
             if not (line.model.phases or line.model.handovers):
                 line.require_every_phase()
@@ -86,10 +115,14 @@ def changes_along(
     except Unsettled as reason:
         shown = () if isinstance(reason, _Unconfirmed) else tuple(changes)
         return BoundaryRow(others, Status.UNDECIDED, shown, str(reason))
-    ends = " to ".join(f"{exact_to_float(found[k][0]):.3g}" for k in (0, -1))
-    sameness = "" if changes else f", and found only the phase {found[0][1].name}"
+    ends = _from_to(found[0].place, found[-1].place)
+    sameness = "" if changes else f", and found only the phase {found[0].phase.name}"
     message = f"the scan took {free.name} from {ends}{sameness}{line.reach_of_roots(is_range_given)}{line.exceptions()}"
     return BoundaryRow(others, Status.SOLVED, tuple(changes), "; ".join(filter(None, (message, model.note))))
+
+
+def _from_to(first: Expr, last: Expr) -> str:
+    return f"{exact_to_float(first):.3g} to {exact_to_float(last):.3g}"
 
 
 @lru_cache(maxsize=16)
@@ -107,7 +140,9 @@ def _systems_of(model: Model) -> Iterator[Model]:
 
 
 @dataclass(frozen=True)
-class _Line:
+class _PhaseLine:
+    """The model along its `free` parameter, with the `others` fixed."""
+
     model: Model
     free: Variable
     others: Point
@@ -129,7 +164,7 @@ class _Line:
         return np.sort(values_at(self.free, coordinates))
 
     def _usual(self, places: list[Expr]) -> list[int]:
-        """Those far from the ends of the domain."""
+        """The indices of the places that are far from the ends of the domain."""
         low, high = self._at(np.array([-_USUAL_REACH, _USUAL_REACH]))
         return [index for index, place in enumerate(places) if low <= exact_to_float(place) <= high]
 
@@ -156,22 +191,26 @@ class _Line:
                 raise Unsettled(f"a phase may be missing, since {system.doubt}; tabulate the column phase")
 
     def require_answers(self, places: list[Expr], is_range_given: bool) -> None:
-        """A phase that was not derived shows as a stretch on which the equations have no root.
+        """Require a root all along these places, since a phase that was not derived shows as a stretch with none.
 
         A given range is tried all along. Of a whole domain, the far ends are left out.
         """
         kept = places if is_range_given else [places[index] for index in self._usual(places)]
         tried = kept[:: len(kept) // _MOST_TRIED + 1]
-        # One place may fail by being next to a known boundary.
-        if len(failed := self._unanswered(tried)) > bool(self.model.phases):
-            ends = " to ".join(f"{exact_to_float(failed[k]):.3g}" for k in (0, -1))
+        failed = self._unanswered(tried)
+        allowed = 1 if self.model.phases else 0  # one place may fail by being next to a known boundary
+        if len(failed) > allowed:
+            ends = _from_to(failed[0], failed[-1])
             raise Unsettled(f"the equations have no root for {self.free.name} from {ends}, so a phase may be missing")
 
     def require_roots_next_to(self, changes: list[Change]) -> None:
-        """A boundary that was derived wrongly leaves a gap with no root, which the scan may step over."""
+        """Require a root beside each boundary. A wrong boundary leaves a gap with none, which a scan may step over."""
         main = getattr(self.model.main_phase, "name", None)
-        for change in (change for change in changes if main in (change.below, change.above)):
-            value, side = float(change.value), 1 if change.above == main else -1
+        for change in changes:
+            if main not in (change.below, change.above):
+                continue
+            value = float(change.value)
+            side = 1 if change.above == main else -1
             near = (exact_value(f"{value + side * share * (abs(value) or 1):.12g}") for share in _NEAR)
             tried = [place for place in near if contains(self.free.domain, place, strictly=True)]
             if tried and self._unanswered(tried) == tried:
@@ -184,12 +223,15 @@ class _Line:
         return [place for place, status in zip(places, statuses, strict=True) if status == Status.UNDECIDED]
 
     def places(self, interval: Interval | None) -> list[Expr]:
-        floats = self._at(np.linspace(-_REACH, _REACH, _PLACES) + 0.0123)
+        """The first scan's places: even in the parameter's coordinate, and within an interval even in value too."""
+        floats = self._at(np.linspace(-_REACH, _REACH, _PLACES) + _OFF_CENTRE)
         if interval is not None:
-            low, high = exact_to_float(interval.lower), exact_to_float(interval.upper)
+            low = exact_to_float(interval.lower)
+            high = exact_to_float(interval.upper)
             floats = np.union1d(floats[(floats > low) & (floats < high)], np.linspace(low, high, _PLACES)[1:-1])
         places = [exact_value(f"{value:.12g}") for value in np.sort(floats)]
-        places = places if interval is None else [interval.lower, *places, interval.upper]
+        if interval is not None:
+            places = [interval.lower, *places, interval.upper]
         places = [place for place in dict.fromkeys(places) if contains(self.free.domain, place, strictly=True)]
         if len(places) < 2:
             raise InputError(f"the range of {self.free.name} is too short to search; widen it")
@@ -199,7 +241,7 @@ class _Line:
         rounded = [read_values(p, self.others.get(p.name, places)).rounded for p in self.model.parameters]
         return phases_in_float64(self.model, rounded, len(places), _REGULAR)
 
-    def scan(self, places: list[Expr], must_reach_ends: bool) -> list[tuple[Expr, Phase]]:
+    def scan(self, places: list[Expr], must_reach_ends: bool) -> list[_Seen]:
         """Places whose phase is known. Only the far ends of an open range may be left out."""
         phases, _ = self._in_floats(places)
         known = sorted({index for index, phase in enumerate(phases) if phase is not None} | {*self._usual(places)})
@@ -207,36 +249,38 @@ class _Line:
         found = []
         for place, phase in zip(places[kept], phases[kept], strict=True):
             with suppress(OnABoundary):
-                found.append((place, phase or self._phase(place)))
+                found.append(_Seen(place, phase or self._phase(place)))
         if not found:
             raise Unsettled("the whole line lies on a phase boundary")
         found += self._looking_closer([place for place, _ in found])
-        return sorted(found, key=lambda pair: exact_to_float(pair[0]))
+        return sorted(found, key=lambda seen: exact_to_float(seen.place))
 
-    def _looking_closer(self, scanned: list[Expr]) -> list[tuple[Expr, Phase]]:
+    def _looking_closer(self, scanned: list[Expr]) -> list[_Seen]:
         """Further places: next to the kinks and poles of the margins, and at the bottom of each of their dips."""
         first = np.array(list(map(exact_to_float, scanned)))
         new = np.union1d(first, places_between(self.model, self.free, self.others, first))
-        seen: dict[float, tuple[Phase | None, Floats]] = {}
+        phase_at: dict[float, Phase | None] = {}
+        margins_at: dict[float, Floats] = {}
         for _ in range(_MOST_ZOOMS):
             phases, margins = self._in_floats([exact_value(value) for value in new.tolist()])
-            seen |= zip(new.tolist(), zip(phases, np.reshape(margins, (-1, len(new))).T, strict=True), strict=True)
-            floats = sorted(seen)
-            margins = list(np.transpose([seen[value][1] for value in floats]))
+            phase_at.update(zip(new.tolist(), phases, strict=True))
+            margins_at.update(zip(new.tolist(), np.reshape(margins, (-1, len(new))).T, strict=True))
+            floats = sorted(phase_at)
+            margins = list(np.transpose([margins_at[value] for value in floats]))
             bottoms = {index for margin in margins for index in dips(margin)}
             around = [np.linspace(floats[k - 1], floats[k + 1], _ZOOM)[1:-1] for k in bottoms]
             closer = [each for each in around if np.ptp(each) > _CLOSEST * np.abs(each).max()]
             if not closer:
                 break
             new = np.unique(np.concatenate(closer))
-        phases = [seen[value][0] for value in floats]
+        phases = [phase_at[value] for value in floats]
         self._require_clear_holes(floats, phases, margins)
-        added = seen.keys() - set(first.tolist())
+        added = phase_at.keys() - set(first.tolist())
         found = ((value, phase) for value, phase in zip(floats, phases, strict=True) if value in added)
-        return [(exact_value(value), phase) for value, phase in found if phase is not None]
+        return [_Seen(exact_value(value), phase) for value, phase in found if phase is not None]
 
     def _require_clear_holes(self, places: list[float], phases: list[Phase | None], margins: list[Floats]) -> None:
-        """Where a boundary has no value in float64, no margin may be on its way to 0 from both sides."""
+        """Require that no margin falls towards a stretch of unknown phase from both sides, where a phase may hide."""
         known = [index for index, phase in enumerate(phases) if phase is not None]
         for before, left, right, after in zip(known, known[1:], known[2:], known[3:], strict=False):
             if right - left == 1 or phases[left] is not phases[right]:
@@ -249,23 +293,28 @@ class _Line:
                     raise Unsettled(f"a narrow phase may lie near {where}, where a boundary could not be placed")
 
     def changes(self, lower: Expr, below: Phase, upper: Expr, above: Phase) -> list[Change]:
-        """Each condition that changes between the two places gives a value, which counts if the phase changes there."""
+        """The changes between two places. The zero of each margin counts if the phase differs on its two sides."""
         zeros = (zero_between(gap, lower, upper, self.digits) for gap in self._gaps(self.model, lower, upper))
         found: list[Change] = []
         for value in sorted({zero for zero in zeros if zero is not None}):
-            margin = (abs(value) or 1) * sp.Integer(10) ** -(self.digits + 2)
-            ends = (value - margin, value + margin)
-            left, right = (self._phase(end).name for end in ends)
-            if left != right and not (found and found[-1].above == right):
-                low, middle, high = (
-                    to_mpf(enclose_exact(x, bits_for(self.digits + 20))) for x in (ends[0], value, ends[1])
-                )
-                found.append(Change(middle, left, right, (low, high) if self.request.certify else None))
+            hair = (abs(value) or 1) * sp.Integer(10) ** -(self.digits + 2)
+            left = self._phase(value - hair).name
+            right = self._phase(value + hair).name
+            is_repeated = bool(found) and found[-1].above == right
+            if left == right or is_repeated:
+                continue
+            enclosure = None
+            if self.request.certify:
+                enclosure = self._rounded(value - hair), self._rounded(value + hair)
+            found.append(Change(self._rounded(value), left, right, enclosure))
         if not found or (found[0].below, found[-1].above) != (below.name, above.name):
             raise Unsettled(
                 f"the phase changes near {self.free.name} = {exact_to_float(lower):.3g}, but that was not narrowed down"
             )
         return found
+
+    def _rounded(self, value: Expr) -> mpf:
+        return to_mpf(enclose_exact(value, bits_for(self.digits + 20)))
 
     def _gaps(self, model: Model, lower: Expr, upper: Expr) -> Iterator[Callable[[Expr], Expr]]:
         """Each function of the parameter whose sign has a say in the piece between two places."""
@@ -285,7 +334,8 @@ class _Line:
         return exact_value(margin) if mp.isfinite(margin) else sp.sympify(margin)
 
     def _known_margin(self, handover: Handover, value: Expr) -> Expr:
-        if (margin := self._margin(handover, value)) is sp.nan:
+        margin = self._margin(handover, value)
+        if margin is sp.nan:
             raise Unsettled(f"the end of the interpolating phase is not placed near {self._space.described([value])}")
         return margin
 

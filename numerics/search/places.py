@@ -1,4 +1,4 @@
-"""Where to look along a parameter for a change of phase.
+"""Where `boundary` looks along a parameter, so that it does not step over a narrow phase.
 
 A phase is decided by the sign of a margin, such as δ - δ_c. That margin is smooth in the explicit formulas that the
 parameter enters by. So places are added wherever such a formula changes quickly, which closes in on each of its zeros,
@@ -33,11 +33,12 @@ _STEADY = 0.6
 """A formula is steady on a stretch if it stays within this share of its middle value."""
 _NEGLIGIBLE = 1e-30
 _SHALLOW = 1e-5
+"""A dip of less than this share of the margin is not followed."""
 _BITS = 128
 
 
 def places_between(model: Model, free: Variable, others: Point, places: Floats) -> list[float]:
-    """Further places between neighbours of a sorted list."""
+    """Further values between the sorted `places`. A stretch is split until every explicit formula is steady on it."""
     terms = _explicit_terms(model, free, others)
     stretches = deque((low, high, terms) for low, high in pairwise(places.tolist()))
     added: list[float] = []
@@ -84,8 +85,11 @@ def dips(margins: Floats) -> list[int]:
 
     A smooth dip grows shallower as the places close in on it, and is then left alone. One towards a pole does not.
     """
-    size, side = np.abs(margins), np.sign(margins)
-    before, here, after = size[:-2], size[1:-1], size[2:]
+    size = np.abs(margins)
+    side = np.sign(margins)
+    before = size[:-2]
+    here = size[1:-1]
+    after = size[2:]
     with np.errstate(invalid="ignore"):
         is_dip = (here < before) & (here <= after) & (side[:-2] == side[1:-1]) & (side[1:-1] == side[2:])
         is_deep = np.maximum(before, after) - here > _SHALLOW * here

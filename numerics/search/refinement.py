@@ -1,4 +1,9 @@
-"""From a place that a scan has found to the digits of the free parameters, for any aim and any evaluator."""
+"""From a place that a scan has found to the digits of a search's free parameters.
+
+`solve --for` and `optimize` both end here, with an aim: outputs that meet targets, or an output whose slopes are 0.
+Where the piece of the model that holds at the place has equations, the aim joins them, which gives any digits and a
+proof. Elsewhere Newton's method runs on the outputs' values, which gives the digits of float64.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,9 @@
-"""The points of a model at which a few parameters are free. Every search sees the model only through this."""
+"""A model with a few parameters left free and the others fixed. Every search sees a model only through this.
+
+A `Space` turns values of the free parameters into whole points, and solves the model at many of them together. A search
+moves in a parameter's coordinate, which maps the inside of its domain to the real line: for a positive parameter, that
+is its logarithm. So no step can leave a domain.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -26,7 +31,7 @@ MOST_FREE = 3
 
 @dataclass(frozen=True)
 class Space:
-    """The domain of a `free` parameter may be narrower than it is in the model. `others` has every other value."""
+    """A model, its `free` parameters, and the values of the `others`. A free one may have a narrowed domain."""
 
     model: Model
     free: tuple[Variable, ...]
@@ -46,12 +51,12 @@ class Space:
         return evaluator_for(self.at_ends).is_costly
 
     def point(self, values: Sequence[Expr | float]) -> dict[str, Expr]:
-        """With a value for each free parameter. A float stands for its shortest decimal."""
+        """The whole point with these values of the free parameters. A float stands for its shortest decimal."""
         chosen = {name: exact_value(value) for name, value in zip(self.names, values, strict=True)}
         return {parameter.name: {**self.others, **chosen}[parameter.name] for parameter in self.model.parameters}
 
     def described(self, values: Sequence[Expr | float]) -> str:
-        """For a message."""
+        """These values of the free parameters, as a message gives them."""
         return ", ".join(f"{name} = {float(value):.4g}" for name, value in zip(self.names, values, strict=True))
 
     def table(self, columns: Sequence[Sequence[Expr] | Floats], needed: Collection[str], digits: int | None) -> Table:

@@ -1,4 +1,8 @@
-"""What `solve_for` is asked: the parameters that are free, and as many outputs with their targets."""
+"""What `solve --for` is asked: the parameters that are free, and as many outputs with their targets.
+
+In `solve soft-svm mu=1 tau=1 error=0.2 --for delta` the free parameter is delta, and the target is error = 0.2.
+The user types targets and parameter values alike, so this module sorts them by their names, and checks them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +21,7 @@ from numerics.support.intervals import is_interval, read_interval
 
 
 def read_targets(model: Model, names: str | Sequence[str], given: Parameters) -> tuple[Space, Targets]:
-    """A free parameter that is given a range has that range as its domain."""
+    """The space to search, and the targets. A free parameter that is given a range has that range as its domain."""
     known = {parameter.name: parameter for parameter in model.parameters}
     free_names = _free_names(names, known)
     named = {matching(key, [*known, *model.outputs]): value for key, value in given.items()}

@@ -1,4 +1,8 @@
-"""One search for a best value: the costs at places that are scanned, and the solution at the place that is chosen."""
+"""The steps that every search for a best value shares: where to scan, the costs there, and the final solution.
+
+The cost is the output that is to be least, or minus the output that is to be greatest. A `Tuning` holds one such
+question. The searches on a line and in a box decide where to look, and call its methods to do so.
+"""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +20,7 @@ from numerics.evaluators.evaluator import Request
 from numerics.results.outcomes import enclosure_ends
 from numerics.results.solution import Solution, Status
 from numerics.results.table import Table
-from numerics.search.aims import Stationary
+from numerics.search.aims import ZeroSlopes
 from numerics.search.goal import Goal
 from numerics.search.refinement import refined
 from numerics.search.space import Space, coordinate_of, values_at
@@ -35,15 +39,20 @@ _OPEN_END = 1e-7
 
 @dataclass(frozen=True)
 class Tuning:
+    """A model with free parameters, the goal for them, and the digits and proof that are asked for."""
+
     space: Space
     goal: Goal
     request: Request
 
     def scan(self, columns: Sequence[Sequence[Expr] | Floats]) -> tuple[Table, Floats]:
         """The table and the costs, which are infinite where there is no solution. Every point must be decided."""
-        output, names = self.goal.output, " and ".join(self.space.names)
+        output = self.goal.output
+        names = " and ".join(self.space.names)
         table = self.space.table(columns, [output], _COSTLY_DIGITS if self.space.is_costly else SCAN_DIGITS)
-        for index in np.flatnonzero(table.status == Status.UNDECIDED)[:1].tolist():
+        is_undecided = table.status == Status.UNDECIDED
+        if is_undecided.any():
+            index = int(is_undecided.argmax())
             where = self.space.described([column[index] for column in columns])
             raise Unsettled(f"at {where}, {table.row(index).message}")
         costs = self.goal.sign * table._floats(output)
@@ -62,7 +71,10 @@ class Tuning:
         return lower, upper
 
     def first_places(self, free: Variable, count: int) -> list[Expr]:
-        """Evenly in the domain's own coordinate, and evenly in the value. An open end is only approached."""
+        """The places of a first scan: evenly in the parameter's coordinate, such as its logarithm, and in its value.
+
+        An open end is only approached.
+        """
         interval = self.goal.intervals[free]
         lower, upper = self.inner_ends(free)
         values = values_at(free, np.linspace(coordinate_of(free, lower), coordinate_of(free, upper), count))
@@ -75,7 +87,7 @@ class Tuning:
     def stationary_near(self, place: Sequence[float]) -> Solution:
         """The solution at which the output's total derivatives are zero, or the reason for which none was found."""
         try:
-            return refined(self.space, Stationary(self.goal.output), list(place), self.request)
+            return refined(self.space, ZeroSlopes(self.goal.output), list(place), self.request)
         except OutOfTime:
             raise
         except Unsettled as reason:
@@ -91,7 +103,7 @@ class Tuning:
         return with_parameters(solution, dict(zip(self.space.free, values, strict=True))).with_remarks(message)
 
     def unproved(self, what_is_proved: str) -> str:
-        """What a certified result adds to its message."""
+        """The caveat that a certified result adds to its message, since no proof shows that a value is the best."""
         return f"; {what_is_proved}" if self.request.certify else ""
 
 

@@ -1,4 +1,10 @@
-"""A whole-number parameter solved for or tuned. Every comparison is between enclosures, or is an exact tie."""
+"""Searches over a parameter that takes whole values, such as the number of terms in a bound.
+
+`solve --for` asks where an output first is at most a target, and `optimize` where it is least. A whole number has no
+last digit to be unsure of, so every comparison must be certain. Outputs are compared as enclosures, at 20, 200 and
+2,000 digits in turn. Two that still overlap are tied only if their formulas are exactly equal, and otherwise the
+search is undecided.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -79,7 +85,7 @@ class WholeValues:
         return _DIGITS if has(self.space.at_ends, Ability.CLAIMS) else (FLOAT_DIGITS,)
 
     def _at(self, value: int, digits: int) -> _Value | None:
-        """None where there is no solution, or no such output."""
+        """The output at a whole value, or None where there is no solution or the output is undefined."""
         check_deadline()
         try:
             found = self._in_its_piece(self.space.point([sp.Integer(value)]), digits)
@@ -104,8 +110,10 @@ class WholeValues:
             return _Value(within_digits(solution[self.output], solution.digits), None)
 
     def is_at_most(self, value: int, target: Expr) -> bool:
+        """Whether the output at this value exists and is at most the target."""
         for digits in self._digits:
-            if (found := self._at(value, digits)) is None:
+            found = self._at(value, digits)
+            if found is None:
                 return False
             signs = signs_of_ball(found.ball, enclose_to(constant_term(target), bits_for(digits)))
             if 1 not in signs or signs == {1} or found.is_exactly(constant_term(target)):
@@ -113,13 +121,16 @@ class WholeValues:
         raise Unsettled(f"at {self._name} = {value}, {self.output} is within {digits:,} digits of the target")
 
     def best(self, values: Sequence[int], sign: int) -> list[int]:
-        """Those at which sign times the output is least; none if it exists at none."""
+        """The values at which sign times the output is least. The list is empty if the output exists at none."""
         for digits in self._digits:
-            found = {value: at for value in values if (at := self._at(value, digits)) is not None}
+            tried = {value: self._at(value, digits) for value in values}
+            found = {value: at for value, at in tried.items() if at is not None}
             if not found:
                 return []
             middles = {value: at.ball.mid() for value, at in found.items()}
-            leader = found[(min if sign > 0 else max)(found, key=middles.__getitem__)]
+            pick = min if sign > 0 else max
+            leader = found[pick(found, key=middles.__getitem__)]
+            # Only the values that are not shown to be worse than the leader go on to more digits.
             values = [value for value, at in found.items() if signs_of_ball(at.ball, leader.ball) != {sign}]
             if all(_is_tied(found[value], leader) for value in values):
                 return values
@@ -130,22 +141,38 @@ class WholeValues:
 def _is_tied(value: _Value, leader: _Value) -> bool:
     if value is leader or signs_of_ball(value.ball, leader.ball) == {0}:
         return True
-    return value.is_exactly(leader.formula and leader.formula())
+    return leader.formula is not None and value.is_exactly(leader.formula())
 
 
 def change_of(holds: Callable[[int], bool], origin: int, ends: tuple[int | None, int | None]) -> tuple[int, int] | None:
-    """Neighbours, the first nearer to the origin, at only one of which it holds. By doubling, then bisection."""
+    """Two neighbours at only one of which the condition holds, with the one nearer to the origin first.
+
+    The distance from the origin doubles in each direction, up to the `ends`, until the condition changes.
+    """
     holds = cache(holds)
-    reached = {side: origin for side, end in zip((-1, 1), ends, strict=True) if end != origin}
+    lowest, highest = ends
+    end_towards = {1: highest, -1: lowest}
+    reached = {side: origin for side, end in end_towards.items() if end != origin}
     for doublings in range(_MOST_DOUBLINGS):
-        for side, before in sorted(reached.items(), reverse=True):
-            end, after = ends[side > 0], origin + side * 2**doublings
-            after = reached[side] = after if end is None or side * (end - after) > 0 else end
-            if after == end:
+        for side, before in list(reached.items()):
+            end = end_towards[side]
+            after = origin + side * 2**doublings
+            if end is not None and side * (end - after) <= 0:
+                after = end
                 del reached[side]
+            else:
+                reached[side] = after
             if holds(after) != holds(origin):
-                while abs(after - before) > 1:
-                    middle = (before + after) // 2
-                    before, after = (middle, after) if holds(middle) == holds(origin) else (before, middle)
-                return before, after
+                return _bisected(holds, before, after)
     return None
+
+
+def _bisected(holds: Callable[[int], bool], before: int, after: int) -> tuple[int, int]:
+    """Two neighbours at which the condition differs, between two numbers at which it does."""
+    while abs(after - before) > 1:
+        middle = (before + after) // 2
+        if holds(middle) == holds(before):
+            before = middle
+        else:
+            after = middle
+    return before, after
