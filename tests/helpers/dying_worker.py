@@ -1,3 +1,5 @@
+"""A task that kills its worker once. It has a module of its own so that a worker process can import it."""
+
 import os
 
 

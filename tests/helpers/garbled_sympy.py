@@ -13,17 +13,28 @@ from sympy.core import evalf
 
 from numerics.cli.main import main
 
-GARBAGE = {"zero": lambda _: 0, "negative": lambda _: -3, "random": lambda x: zlib.crc32(str(x).encode()) % 19 - 9.5}
+GARBAGE = {
+    "zero": lambda _: 0,
+    "negative": lambda _: -3,
+    "random": lambda x: zlib.crc32(str(x).encode()) % 19 - 9.5,
+}
 
 
 def garble(garbage):
-    def raw(x, precision, options):
-        return honest(x, precision, options) if x.is_Number else (libmp.from_float(garbage(x)), None, precision, None)
+    """Make SymPy evaluate each constant formula x, other than a plain number, as garbage(x)."""
+    honest = evalf.evalf
+
+    def garbled(x, precision, options):
+        if x.free_symbols or x.is_Number:
+            return honest(x, precision, options)
+        return libmp.from_float(garbage(x)), None, precision, None
 
     def as_float(self, precision):
-        return None if self.free_symbols else sp.Float(garbage(self), precision=max(precision, 10))
+        if self.free_symbols:
+            return None
+        return sp.Float(garbage(self), precision=max(precision, 10))
 
-    honest, evalf.evalf = evalf.evalf, lambda x, *more: (honest if x.free_symbols else raw)(x, *more)
+    evalf.evalf = garbled
     for kind in (sp.Add, sp.Mul, sp.Pow, sp.Function, sp.NumberSymbol):
         kind._eval_evalf = as_float
     sp.core.cache.clear_cache()
@@ -31,12 +42,15 @@ def garble(garbage):
 
 
 def run(words):
+    """The exit status and the JSON output of one command."""
     with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(io.StringIO()):
         status = main([*words, "--json"])
     return {"status": status, "json": json.loads(output.getvalue() or "{}")}
 
 
 if __name__ == "__main__":
-    if sys.argv[1] in GARBAGE:
-        garble(GARBAGE[sys.argv[1]])
-    print(json.dumps(list(map(run, json.loads(Path(sys.argv[2]).read_text())))))
+    mode, path = sys.argv[1:]
+    if mode in GARBAGE:
+        garble(GARBAGE[mode])
+    commands = json.loads(Path(path).read_text())
+    print(json.dumps([run(words) for words in commands]))

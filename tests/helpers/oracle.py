@@ -13,21 +13,25 @@ from scipy import integrate
 
 mp = mpmath.mp.clone()
 mp.dps = 260
-ZERO, SMALL = mp.mpf(10) ** -230, mp.mpf(10) ** -70
-STEP, STEP_ERROR, MEAN_ERROR = mp.mpf(10) ** -40, 1e-25, 1e-7
+ZERO = mp.mpf(10) ** -230
+SMALL = mp.mpf(10) ** -70
+STEP = mp.mpf(10) ** -40
+STEP_ERROR = 1e-25
+MEAN_ERROR = 1e-7
 
 COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq}
 
 
 class Undefined(Exception):
-    pass
+    """The formula has no value at the point."""
 
 
 class Unsure(Exception):
-    pass
+    """The oracle cannot be sure of the value, so it judges nothing."""
 
 
 def needing(condition):
+    """True where the condition holds. Elsewhere the formula is undefined."""
     if not condition:
         raise Undefined
     return True
@@ -41,6 +45,12 @@ def power(base, exponent):
 
 def gamma(x):
     return needing(x > 0 or abs(x - mp.nint(x)) > ZERO) and mp.gamma(x)
+
+
+def huber(x, k):
+    if abs(x) - k <= ZERO:
+        return x * x / 2
+    return k * (abs(x) - k / 2)
 
 
 SMOOTH = {
@@ -64,9 +74,16 @@ ROUGH = {
     "tan": lambda x: needing(abs(mp.cos(x)) > ZERO) and mp.tan(x),
     "Gamma": gamma,
 }
-BINARY = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": lambda x, y: needing(y != 0) and x / y}
-BINARY |= {"^": power, "max": max, "min": min}
-BINARY["huber"] = lambda x, k: x * x / 2 if abs(x) - k <= ZERO else k * (abs(x) - k / 2)
+BINARY = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": lambda x, y: needing(y != 0) and x / y,
+    "^": power,
+    "max": max,
+    "min": min,
+    "huber": huber,
+}
 
 # What is averaged, as text and in floats, where X is slope·G + shift. Each has its kinks at X = 0 and X = 1.
 AVERAGED = {
@@ -87,18 +104,26 @@ ONLY_IF_CONSTANT = ("sqrt(X)^2", "exp(log(X))", "1/X^2")
 
 
 def text(tree):
+    """The tree as a formula that the engine reads."""
+    if isinstance(tree, str):
+        return tree
     if not isinstance(tree, tuple):
-        return tree if isinstance(tree, str) else f"({tree})"
+        return f"({tree})"
     op, *parts = tree
     if op == "mean":
-        return "E[" + parts[0].replace("X", f"({text(parts[1])}*G + {text(parts[2])})") + "]"
+        averaged, slope, shift = parts
+        argument = f"({text(slope)}*G + {text(shift)})"
+        return f"E[{averaged.replace('X', argument)}]"
     if op == "if":
         sign, left, right, chosen, otherwise = map(text, parts)
         return f"piecewise({chosen}, {left} {sign} {right}, {otherwise})"
-    return "(" + op.join(map(text, parts)) + ")" if op in "+-*/^" else f"{op}({', '.join(map(text, parts))})"
+    if op in "+-*/^":
+        return f"({op.join(map(text, parts))})"
+    return f"{op}({', '.join(map(text, parts))})"
 
 
 def checked(x):
+    """The value, with one that is next to zero made exactly 0. A value of an extreme size is not trusted."""
     if abs(x) < ZERO:
         return mp.zero
     if not SMALL < abs(x) < 1 / SMALL:
@@ -107,21 +132,28 @@ def checked(x):
 
 
 class Evaluator:
-    """`defined` has the trees of outputs and unknowns. `error` is how far the least accurate step may be out."""
+    """Evaluates trees at a point.
+
+    `defined` has the trees of outputs and unknowns. `error` is how far the least accurate step may be out.
+    """
 
     def __init__(self, point, defined):
-        self.point, self.defined, self.error = point, defined, 0
+        self.point = point
+        self.defined = defined
+        self.error = 0
 
     def __call__(self, tree):
+        """The value of a tree. It raises `Undefined` or `Unsure` where it gives none."""
         if isinstance(tree, Fraction):
             return mp.mpf(tree.numerator) / tree.denominator
         if isinstance(tree, str):
-            return +mp.pi if tree == "pi" else self(self.defined[tree]) if tree in self.defined else self.point[tree]
+            return self._named(tree)
         op, *parts = tree
         if op in ("if", "mean", "diff", "root"):
             return getattr(self, "_" + op)(*parts)
         values = list(map(self, parts))
-        if op not in "+-*/" and max(map(abs, values)) > (12 if op in GAUSSIAN else 150):
+        largest_argument = 12 if op in GAUSSIAN else 150
+        if op not in "+-*/" and max(map(abs, values)) > largest_argument:
             raise Unsure
         if self.error and op not in ("+", "-", "*", "abs"):
             raise Unsure
@@ -131,10 +163,18 @@ class Evaluator:
         return checked(value)
 
     def holds(self, sign, left, right):
+        """Whether the comparison of two trees is true."""
         gap = checked(self(left) - self(right))
         if abs(gap) < self.error:
             raise Unsure
         return COMPARE[sign](gap, 0)
+
+    def _named(self, name):
+        if name == "pi":
+            return +mp.pi
+        if name in self.defined:
+            return self(self.defined[name])
+        return self.point[name]
 
     def _if(self, sign, left, right, chosen, otherwise):
         return self(chosen if self.holds(sign, left, right) else otherwise)
@@ -144,26 +184,35 @@ class Evaluator:
         return checked(EQUATIONS[kind](self(right)))
 
     def _mean(self, kind, slope, shift):
-        slope, shift, function = abs(self(slope)), self(shift), AVERAGED[kind]
+        """The mean of one of `AVERAGED` at slope·G + shift, in floats."""
+        slope = abs(self(slope))
+        shift = self(shift)
+        function = AVERAGED[kind]
         if slope != 0 and kind in ONLY_IF_CONSTANT:
             raise Undefined
         if any(0 < abs(x) < 1e-3 or abs(x) > 50 for x in (slope, shift, checked(shift - 1))):
             raise Unsure
-        slope, shift = float(slope), float(shift)
-        kinks = [z for x in (0, 1) if slope and abs(z := (x - shift) / slope) < 12]
-        value = integrate.quad(
-            lambda z: function(slope * z + shift) * math.exp(-z * z / 2), -12, 12, points=[*kinks, 0]
-        )
-        self.error = max(self.error, MEAN_ERROR * (1 + abs(value[0])) + 100 * value[1])
-        return mp.mpf(value[0] / math.sqrt(2 * math.pi))
+        slope = float(slope)
+        shift = float(shift)
+        kinks = [(x - shift) / slope for x in (0, 1) if slope]
+        breaks = [z for z in kinks if abs(z) < 12] + [0]
+
+        def integrand(z):
+            return function(slope * z + shift) * math.exp(-z * z / 2)
+
+        integral, error = integrate.quad(integrand, -12, 12, points=breaks)
+        self.error = max(self.error, MEAN_ERROR * (1 + abs(integral)) + 100 * error)
+        return mp.mpf(integral / math.sqrt(2 * math.pi))
 
     def _diff(self, tree, name):
-        """From both sides, or at c = 0, the end of its domain, from the right."""
-        middle, slopes = self(tree), []
-        for step in (STEP,) if name == "c" and self.point[name] == 0 else (STEP, -STEP):
-            slopes.append(
-                (Evaluator({**self.point, name: self.point[name] + step}, self.defined)(tree) - middle) / step
-            )
+        """The derivative by differences: from both sides, or from the right at c = 0, the end of its domain."""
+        middle = self(tree)
+        slopes = []
+        is_at_the_end = name == "c" and self.point[name] == 0
+        steps = [STEP] if is_at_the_end else [STEP, -STEP]
+        for step in steps:
+            moved = Evaluator({**self.point, name: self.point[name] + step}, self.defined)
+            slopes.append((moved(tree) - middle) / step)
         if self.error or 1e-30 < abs(slopes[0] - slopes[-1]) < 1e-10 or 1e8 < abs(slopes[0]) < 1e15:
             raise Unsure
         needing(abs(slopes[0] - slopes[-1]) < 1e-20 and abs(slopes[0]) < 1e10)

@@ -20,7 +20,7 @@ ZERO, ONE, TWO = map(Fraction, range(3))
 
 
 def sliver(rng):
-    """About ±exp(-2k)/2, which rounding hides."""
+    """A formula whose value is about ±exp(-2k)/2, which rounding hides."""
     small = ("exp", Fraction(-rng.choice([20, 40, 60])))
     parts = [("+", ("log", ("+", ONE, small)), ("^", small, TWO)), small]
     return ("-", *rng.sample(parts, 2))
@@ -42,6 +42,8 @@ def disguises(x):
 
 
 def formula(rng, depth, names):
+    """A random tree in these names, with at most this depth."""
+
     def part():
         return formula(rng, depth - rng.choice([1, 1, 2]), names)
 
@@ -65,13 +67,18 @@ def formula(rng, depth, names):
 
 
 def draw_model(rng):
-    """The file's text, and the trees of its unknown and outputs."""
-    names, defined, lines = ["a", "a", "c", "n"], {}, PARAMETERS
+    """A random model file's text, and the trees of its unknown and outputs."""
+    names = ["a", "a", "c", "n"]
+    defined = {}
+    lines = PARAMETERS
     if rng.random() < 0.2:
-        defined["x"] = ("root", rng.choice(list(EQUATIONS)), ("+", "a", formula(rng, 1, names)))
-        lines += f'[unknowns]\nx = "(-inf, inf)"\n[equations]\ne = "{defined["x"][1]} = {text(defined["x"][2])}"\n'
+        left = rng.choice(list(EQUATIONS))
+        right = ("+", "a", formula(rng, 1, names))
+        defined["x"] = ("root", left, right)
+        lines += f'[unknowns]\nx = "(-inf, inf)"\n[equations]\ne = "{left} = {text(right)}"\n'
         names += ["x", "x"]
-    defined["y"], defined["z"] = formula(rng, 3, names), formula(rng, 2, names)
+    defined["y"] = formula(rng, 3, names)
+    defined["z"] = formula(rng, 2, names)
     if rng.random() < 0.25:
         slope = rng.choice(["c", "c", "a", ONE, ("sqrt", ("-", ONE, ("^", "a", TWO))), ("-", "c", ONE)])
         defined["z"] = ("mean", rng.choice(list(AVERAGED)), slope, rng.choice(["a", "c", ZERO, ("-", "a", "c")]))
@@ -79,15 +86,17 @@ def draw_model(rng):
 
 
 def draw_box(rng):
+    """Each parameter's lower and upper end. For most parameters the two are equal."""
     ranged = rng.sample(list(VALUES), rng.choice([0, 0, 0, 1, 1, 1, 2]))
-    return {
-        name: sorted(rng.sample(values, 2 if name in ranged else 1) * 2)[:: 3 if name in ranged else 1]
-        for name, values in VALUES.items()
-    }
+    box = {}
+    for name, values in VALUES.items():
+        ends = rng.sample(values, 2 if name in ranged else 1)
+        box[name] = [min(ends), max(ends)]
+    return box
 
 
 def evaluator(point, defined):
-    """A model's equation must have its root, whatever the claim names."""
+    """The oracle at a point. A model's equation must have its root there, whatever the claim names."""
     evaluate = Evaluator({name: Evaluator({}, {})(value) for name, value in point.items()}, defined)
     if "x" in defined:
         evaluate("x")
@@ -95,23 +104,27 @@ def evaluator(point, defined):
 
 
 def draw_comparison(rng, box, defined):
-    """The right side is another formula, the left one in disguise, or a number near its value somewhere."""
+    """A sign and two sides. The right is another formula, the left in disguise, or a number near its value."""
     left = rng.choice(["y", "z", formula(rng, 2, ["a", "c", "n", "y"])])
     if rng.random() < 0.15:
         left = ("diff", left, rng.choice("aac"))
-    is_point, kind = all(lower == upper for lower, upper in box.values()), rng.random()
+    is_point = all(lower == upper for lower, upper in box.values())
+    kind = rng.random()
     right = formula(rng, 1, ["a", "c", "n"])
     if kind < 0.1:
         right = rng.choice([*disguises(left), ("+", left, sliver(rng))])
     elif kind < 0.75:
         with suppress(Undefined, Unsure):
             value = evaluator({name: rng.choice(ends) for name, ends in box.items()}, defined)(left)
-            near = Fraction(mp.nstr(value, rng.choice([3, 17, 45] if is_point else [1, 2, 3])))
-            right = near + (0 if is_point else rng.choice([-5, -1, 0, 1, 5]) * (1 + abs(near)) / 4)
+            digits = rng.choice([3, 17, 45] if is_point else [1, 2, 3])
+            right = Fraction(mp.nstr(value, digits))
+            if not is_point:
+                right += rng.choice([-5, -1, 0, 1, 5]) * (1 + abs(right)) / 4
     return rng.choice([*COMPARE, "<", ">"]), left, right
 
 
 def truth_at(point, claim, defined):
+    """Whether the claim holds at the point, or None where the oracle is unsure."""
     try:
         return all([evaluator(point, defined).holds(*comparison) for comparison in claim])  # noqa: C419
     except Undefined:
@@ -121,36 +134,42 @@ def truth_at(point, claim, defined):
 
 
 def points_in(rng, box):
-    """The corners, the values at which the formulas are likely to break, and some others."""
+    """Points of the box: its corners, the values at which the formulas are likely to break, and some others."""
     choices = []
     for name, (lower, upper) in box.items():
-        others = (
-            range(1, 9) if name == "n" else [lower + (upper - lower) * Fraction(rng.randrange(997), 997) for _ in "123"]
-        )
+        if name == "n":
+            others = range(1, 9)
+        else:
+            others = [lower + (upper - lower) * Fraction(rng.randrange(997), 997) for _ in range(3)]
         choices.append(sorted({Fraction(x) for x in (*VALUES[name], *others) if lower <= x <= upper}))
     points = list(product(*choices))
     return [dict(zip(box, point, strict=True)) for point in rng.sample(points, min(len(points), 25))]
 
 
 def fault_in_verdict(rng, result, claim, box, defined):
+    """What the oracle finds wrong with a proof or a refutation, or an empty text."""
     if result.verdict == "proved":
         false_at = [point for point in points_in(rng, box) if truth_at(point, claim, defined) is False]
-        fault = f"false at {false_at[0]}" if false_at else ""
+        if false_at:
+            return f"false at {false_at[0]}"
     else:
         point = {name: Fraction(str(value)) for name, value in result.counterexample.items()}
-        is_inside = all(box[name][0] <= value <= box[name][1] for name, value in point.items())
-        is_wrong = not is_inside or point["n"].denominator > 1 or truth_at(point, claim, defined)
-        fault = f"true at {point}" if is_wrong else ""
-    return fault or ("" if numerics.check(result).valid else "its certificate is invalid")
+        is_inside = all(lower <= point[name] <= upper for name, (lower, upper) in box.items())
+        if not is_inside or point["n"].denominator > 1 or truth_at(point, claim, defined):
+            return f"true at {point}"
+    if not numerics.check(result).valid:
+        return "its certificate is invalid"
+    return ""
 
 
 def fault_in_digits(model, point, defined, seconds):
-    """Of a certified solve and of a float64 table, where they give any."""
+    """What the oracle finds wrong with a certified solve or a float64 table, or an empty text."""
     found = []
     with suppress(numerics.Undecided, numerics.NoSolution):
         found.append((numerics.solve(model, point, 30, certify=True, timeout=seconds), 1e-29))
     table = numerics.sweep(model, {name: [value] for name, value in point.items()}, 10, timeout=seconds)
-    found += [({name: table[name][0] for name in model.outputs}, 1e-9)] * (table.status[0] == "solved")
+    if table.status[0] == "solved":
+        found.append(({name: table[name][0] for name in model.outputs}, 1e-9))
     for (values, tolerance), name in product(found, defined):
         try:
             evaluate = evaluator(point, defined)
@@ -166,7 +185,9 @@ def fault_in_digits(model, point, defined, seconds):
 
 def compare(seed, seconds=2):
     """The counts of one model's verdicts, and a description of each that the oracle contradicts."""
-    rng, counts, faults = random.Random(seed), Counter(), []
+    rng = random.Random(seed)
+    counts = Counter()
+    faults = []
     source, defined = draw_model(rng)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "drawn.toml").write_text(source)
@@ -189,5 +210,6 @@ def compare(seed, seconds=2):
         fault = result.verdict != "undecided" and fault_in_verdict(rng, result, claim, box, defined)
         if not fault and number < 2:
             fault = fault_in_digits(model, {name: lower for name, (lower, _) in box.items()}, defined, seconds)
-        faults += [f"seed {seed}: {result.verdict} {typed!r} on {ranges}: {fault}\n{source}"] * bool(fault)
+        if fault:
+            faults.append(f"seed {seed}: {result.verdict} {typed!r} on {ranges}: {fault}\n{source}")
     return counts, faults

@@ -4,6 +4,7 @@ FRANKE = (
     "3/4*exp(-((9x-2)^2 + (9y-2)^2)/4) + 3/4*exp(-(9x+1)^2/49 - (9y+1)/10)"
     " + 1/2*exp(-((9x-7)^2 + (9y-3)^2)/4) - 1/5*exp(-(9x-4)^2 - (9y-7)^2)"
 )
+# The keys are boxes, and None is the cube [-1, 1]^d.
 PLAIN = {
     None: [
         *("x^2", "x^3", "x^5 - x^3 + x/2", "exp(x)", "x*exp(-3x)", "log(2+x)", "sqrt(1+x)", "sqrt(1-x^2)", "|x|^(3/2)"),
@@ -36,6 +37,7 @@ SHARP = {
 }
 IN_THREE = ["x1*x2*x3", "exp(x1*x2*x3)", "sqrt(x1^2 + x2^2 + x3^2)", "1/(4 + x1 + x2 + x3)", "sin(x1*x2) + |x3|"]
 
+# Each target in one or two variables, its box, and the most L2 error as a share of its standard deviation.
 IN_ONE_OR_TWO = [
     (target, domain, share)
     for group, share in ((PLAIN, 0.01), (SHARP, 0.03))

@@ -1,6 +1,11 @@
 """An estimator for each kind of data and of loss, with a point at which it has a solution."""
 
-RIDGE, LASSO, HINGE, LOGISTIC = "w^2/4", "0.3*|w|", "max(0, 1 - t)", "softplus(-t)"
+import derive
+from helpers.estimators import HINGE
+
+RIDGE = "w^2/4"
+LASSO = "0.3*|w|"
+LOGISTIC = "softplus(-t)"
 NOISE = "normal(0, 0.5)"
 SPARSE = "0.7*point(0) + 0.3*normal(0, 1)"
 
@@ -23,6 +28,7 @@ def features(activation, ratio):
 
 BLOCKS = [{"share": "1/4", "covariance": 4, "signal": "normal(0, 2)"}, {"share": "3/4", "signal": SPARSE}]
 COSTS = {"class1": HINGE, "class0": f"3*{HINGE}"}
+# For each name, the arguments of `estimator`.
 MODELS = {
     "ar1": ("huber(t, 1)", RIDGE, linear(covariance="ar1(0.7)", signal="normal(0, sqrt(Lambda))"), False),
     "singular wishart": (HINGE, RIDGE, mixture(covariance="marchenko_pastur(1.1)"), True),
@@ -65,10 +71,9 @@ MODELS = {
 
 
 def estimator(loss, penalty, data, intercept, outer=None):
-    import derive
-
     return derive.scalarize(derive.Estimator(loss, penalty, data, intercept, outer=outer))
 
 
 def point_for(model):
+    """Values of those of delta, mu and pi1 that the model has."""
     return {name: value for name, value in {"delta": 2, "mu": 1.2, "pi1": 0.7}.items() if name in model.symbols}
