@@ -1,3 +1,5 @@
+"""Runs the benchmarks that the arguments name, or all of them. The exit status is 1 if any misses its target."""
+
 import sys
 
 from benchmarks import (
@@ -20,12 +22,27 @@ from benchmarks import (
 )
 
 MODULES = (
-    *(grid, floor, scale, scattered, writing, digits, startup, logistic, mle, atoms, features, softmax),
-    *(cells, release, sup, fitting),
+    grid,
+    floor,
+    scale,
+    scattered,
+    writing,
+    digits,
+    startup,
+    logistic,
+    mle,
+    atoms,
+    features,
+    softmax,
+    cells,
+    release,
+    sup,
+    fitting,
 )
-BENCHMARKS = {module.__name__.rpartition(".")[2]: module.run for module in MODULES}
+BENCHMARKS = {module.__name__.removeprefix("benchmarks."): module.run for module in MODULES}
 
-if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+unknown = set(sys.argv[1:]) - set(BENCHMARKS)
+if unknown:
     sys.exit(f"unknown benchmark {unknown.pop()!r}; choose from {', '.join(BENCHMARKS)}")
 results = [BENCHMARKS[name]() for name in sys.argv[1:] or BENCHMARKS]
 sys.exit(0 if all(results) else 1)

@@ -11,6 +11,7 @@ from flint import arb, arb_mat
 
 import derive
 import numerics
+from benchmarks.timing import verdict
 from derive.terms.precision import working_precision
 from numerics.evaluation.programs import Backend, compile_expressions
 from numerics.proofs.krawczyk import approximate_inverse, enclose_root
@@ -18,13 +19,26 @@ from numerics.proofs.krawczyk import approximate_inverse, enclose_root
 BOX = {"delta": (1, 4), "mu": (1, 2)}
 CAP_SECONDS = 30
 
+Cell = list[tuple[float, float]]
+"""The lower and upper end of each parameter."""
+
+
+def halves(cell: Cell) -> list[Cell]:
+    """The cell, cut in two across the side that is longest beside its lower end."""
+    widths = [(upper - lower) / lower for lower, upper in cell]
+    axis = widths.index(max(widths))
+    lower, upper = cell[axis]
+    middle = (lower + upper) / 2
+    return [[*cell[:axis], half, *cell[axis + 1 :]] for half in ((lower, middle), (middle, upper))]
+
 
 def baseline() -> tuple[int, float]:
-    """The cells proved, and the share of the box that they cover."""
+    """The number of cells that the baseline proves in its time, and the share of the box that they cover."""
     model = derive.load("soft-svm")
     symbols = model.symbols
     fixed = {symbols["sigma"]: 1, symbols["tau"]: 1, symbols["pi1"]: sp.S.Half, symbols["bias"]: 0}
-    unknowns, parameters = [symbols[name] for name in ("q0", "rho", "xi")], [symbols[name] for name in BOX]
+    unknowns = [symbols[name] for name in ("q0", "rho", "xi")]
+    parameters = [symbols[name] for name in BOX]
     gradient = sp.Matrix([model.outputs["objective"].subs(fixed).diff(unknown) for unknown in unknowns])
     residuals, jacobian, error = (
         compile_expressions(list(formulas), parameters + unknowns, Backend.ARB)
@@ -32,31 +46,36 @@ def baseline() -> tuple[int, float]:
     )
     first = numerics.solve(model, {name: sum(ends) / 2 for name, ends in BOX.items()} | {"tau": 1})
     pending = [(list(BOX.values()), [arb(float(first[str(unknown)])) for unknown in unknowns], 1.0)]
-    cells, covered, end = 0, 0.0, time.perf_counter() + CAP_SECONDS
+    cells = 0
+    covered = 0.0
+    end = time.perf_counter() + CAP_SECONDS
     while pending and time.perf_counter() < end:
         cell, centre, share = pending.pop()
         balls = [arb((a + b) / 2, (b - a) / 2) for a, b in cell]
         middle = [ball.mid() for ball in balls]
-        for _ in range(3 if share < 1e-3 else 8):
-            step = approximate_inverse(arb_mat(3, 3, jacobian(*middle, *centre))) * arb_mat(
-                3, 1, residuals(*middle, *centre)
-            )
+        newton_steps = 3 if share < 1e-3 else 8
+        for _ in range(newton_steps):
+            inverse = approximate_inverse(arb_mat(3, 3, jacobian(*middle, *centre)))
+            step = inverse * arb_mat(3, 1, residuals(*middle, *centre))
             centre = [(x - change).mid() for x, change in zip(centre, step.entries(), strict=True)]
         found = enclose_root(
             lambda x, at=balls: residuals(*at, *x),
             lambda x, at=balls: (residuals(*at, *x), arb_mat(3, 3, jacobian(*at, *x))),
             centre,
         )
-        if found is not None and error(*balls, *found[1])[0] < 0.25:
-            cells, covered = cells + 1, covered + share
-            continue
-        axis = max(range(2), key=lambda k: (cell[k][1] - cell[k][0]) / cell[k][0])
-        (a, b), rest = cell[axis], (cell[:axis], cell[axis + 1 :])
-        pending += [([*rest[0], half, *rest[1]], centre, share / 2) for half in ((a, (a + b) / 2), ((a + b) / 2, b))]
+        if found is not None:
+            _, root = found
+            (error_rate,) = error(*balls, *root)
+            if error_rate < 0.25:
+                cells += 1
+                covered += share
+                continue
+        pending += [(half, centre, share / 2) for half in halves(cell)]
     return cells, covered
 
 
 def run() -> bool:
+    """Prove the claim both ways. The baseline must take 100 times as many cells."""
     began = time.perf_counter()
     result = numerics.verify(
         "soft-svm", "error < 1/4", {name: numerics.Interval(*ends) for name, ends in BOX.items()} | {"tau": 1}
@@ -69,5 +88,5 @@ def run() -> bool:
     print('Proving soft-svm "error < 1/4" delta=1..4 mu=1..2 tau=1')
     print(f"  sharpbounds {result.cells:,} cells in {seconds:.1f} s")
     print(f"  constant centre {cells:,} cells, {cells / result.cells:,.0f} times as many, for {covered:.2%} of the box")
-    print(f"  target: 100 times, {'met' if met else 'MISSED'}", flush=True)
+    print(f"  target: 100 times, {verdict(met)}", flush=True)
     return met

@@ -16,24 +16,30 @@ from scipy.optimize import brentq
 
 import numerics
 from benchmarks.logistic import sigmoid
-from benchmarks.timing import best_times, report
+from benchmarks.timing import best_times, report, verdict
 
 MODEL = str(Path(__file__).parents[2] / "examples" / "logistic-features.toml")
-WIDTHS, SAMPLES, PENALTY = np.geomspace(0.2, 20, 50), 3.0, 0.01
+WIDTHS = np.geomspace(0.2, 20, 50)
+SAMPLES = 3.0
+PENALTY = 0.01
 BASELINE_POINTS = [10, 25, 40]
-LINEAR, REST = 2 / math.pi, 1 - 2 / math.pi
-DAMPING, TOLERANCE = 0.5, 1e-10
-MOST_STARTS, MOST_SECONDS = 3, 10
+LINEAR = 2 / math.pi
+REST = 1 - 2 / math.pi
+DAMPING = 0.5
+TOLERANCE = 1e-10
+MOST_STARTS = 3
+MOST_SECONDS = 10
 
 
 def spectrum(z: complex, ratio: float) -> tuple[complex, complex]:
-    """E Λ/(Λ + z), and E Λ²w0²/(Λ + z)."""
+    """The means E Λ/(Λ + z) and E Λ²w0²/(Λ + z) over the features' spectrum."""
     zeta = (z + REST) / LINEAR
     transform = 2 / (zeta + 1 - ratio + ((zeta + 1 - ratio) ** 2 + 4 * ratio * zeta) ** 0.5)
     return 1 - z * transform / LINEAR, ratio * (1 - zeta * transform)
 
 
 def update(m: float, q: float, scale: float, ratio: float) -> tuple[float, float, float]:
+    """One step of the fixed-point iteration on m, q and the scale V of the prox."""
     noise = math.sqrt(q - m * m)
 
     def expect(function) -> float:
@@ -54,15 +60,20 @@ def update(m: float, q: float, scale: float, ratio: float) -> tuple[float, float
 
 
 def script(starts: np.ndarray) -> list[float]:
+    """The overlap m at each of the baseline's points, by damped iteration from its start."""
     overlaps = []
     for ratio, state in zip(WIDTHS[BASELINE_POINTS].tolist(), starts, strict=True):
-        while np.abs((new := np.array(update(*state.tolist(), ratio))) / state - 1).max() > TOLERANCE:
+        new = np.array(update(*state.tolist(), ratio))
+        while np.abs(new / state - 1).max() > TOLERANCE:
             state = state + DAMPING * (new - state)
+            new = np.array(update(*state.tolist(), ratio))
         overlaps.append(state[0])
     return overlaps
 
 
 def in_fresh_processes() -> bool:
+    """Time two whole curves from the command line, start-up included."""
+
     def command(line: str) -> partial:
         words = [Path(sys.executable).with_name("derive"), *line.split()]
         return partial(subprocess.run, words, capture_output=True, check=True)
@@ -78,11 +89,12 @@ def in_fresh_processes() -> bool:
     met = starts <= MOST_STARTS and seconds["logistic"] <= MOST_SECONDS
     print(f"A 200-point double-descent curve takes {starts:.1f} start-ups of {seconds['start-up']:.1f} s")
     print(f"A 50-point curve of logistic regression on random features takes {seconds['logistic']:.1f} s in all")
-    print(f"  targets: {MOST_STARTS} start-ups and {MOST_SECONDS} s, {'met' if met else 'MISSED'}", flush=True)
+    print(f"  targets: {MOST_STARTS} start-ups and {MOST_SECONDS} s, {verdict(met)}", flush=True)
     return met
 
 
 def run() -> bool:
+    """Check the baseline against the curve, then time a point of each."""
     ours = partial(numerics.sweep, MODEL, {"psi1": WIDTHS, "psi2": SAMPLES, "lambda": PENALTY})
     table = ours()
     assert (table.status == "solved").all()
@@ -94,9 +106,6 @@ def run() -> bool:
         "sharpbounds": seconds["sharpbounds"] / len(WIDTHS),
         "usual script": seconds["usual script"] / len(BASELINE_POINTS),
     }
-    return all(
-        [
-            report("A point of a 50-point logistic curve on random features at 10 digits", per_point, 30),
-            in_fresh_processes(),
-        ]
-    )
+    is_point_fast = report("A point of a 50-point logistic curve on random features at 10 digits", per_point, 30)
+    are_curves_fast = in_fresh_processes()
+    return is_point_fast and are_curves_fast

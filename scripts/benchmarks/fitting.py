@@ -18,13 +18,16 @@ from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
 import numerics
+from benchmarks.timing import verdict
 
 SEEDS = 5
 
 
 class Case(NamedTuple):
-    """The inputs are uniform from `lower` to 1. `most` is the target for our error over that of boosting, and `slowest`
-    that for our time over boosting's. `spoil` changes the inputs that the estimators see, but not the function's.
+    """A function to be learnt from noisy rows, whose inputs are uniform from `lower` to 1.
+
+    `most` is the target for our error over that of boosting, and `slowest` that for our time over boosting's.
+    `spoil` changes the inputs that the estimators see, but not the function's.
     """
 
     name: str
@@ -83,15 +86,18 @@ ESTIMATORS: dict[str, Callable[[], Any]] = {
 
 
 def error_and_time(case: Case, estimator: Any, seed: int) -> tuple[float, float]:
+    """One fit's mean square error at new points, and the CPU seconds that the fit took."""
     generator = np.random.default_rng(seed)
     points, values = case.draw(case.rows, generator)
     start = time.process_time()
     estimator.fit(points, values + case.noise * generator.standard_normal(case.rows))
-    seconds, (new, truth) = time.process_time() - start, case.draw(5000, generator)
+    seconds = time.process_time() - start
+    new, truth = case.draw(5000, generator)
     return float(np.mean((estimator.predict(new) - truth) ** 2)), seconds
 
 
 def compare(case: Case) -> bool:
+    """Print each estimator's error and time on a case, and say whether ours meets the case's targets."""
     print(f"{case.name}: {case.rows} rows, {case.inputs} inputs, noise {case.noise}")
     errors = {}
     times = {}
@@ -100,26 +106,30 @@ def compare(case: Case) -> bool:
         print(f"  {name:<14}error {errors[name]:<10.3g}{times[name]:5.2f} s", flush=True)
     met = case.most is None or bool(errors["sharpbounds"] <= case.most * errors["boosting"])
     if case.most is not None:
-        print(f"  target: {case.most} of the error of boosting, {'met' if met else 'MISSED'}")
+        print(f"  target: {case.most} of the error of boosting, {verdict(met)}")
     if case.slowest is not None:
         ratio = times["sharpbounds"] / times["boosting"]
         is_fast = bool(ratio <= case.slowest)
-        print(f"  {ratio:.1f} times the time of boosting; target: {case.slowest}, {'met' if is_fast else 'MISSED'}")
+        print(f"  {ratio:.1f} times the time of boosting; target: {case.slowest}, {verdict(is_fast)}")
         return met and is_fast
     return met
 
 
 def growth() -> bool:
+    """Whether ten times the rows cost at most 15 times the time and the memory."""
     costs = []
     for rows in (10_000, 100_000):
         tracemalloc.start()
         error, seconds = error_and_time(CASES[0]._replace(rows=rows), numerics.NetworkRegressor(), 0)
-        costs.append((seconds, tracemalloc.get_traced_memory()[1] / 2**20))
+        _, peak = tracemalloc.get_traced_memory()
+        mebibytes = peak / 2**20
+        costs.append((seconds, mebibytes))
         tracemalloc.stop()
-        print(f"Friedman 1, {rows:,} rows: error {error:.3g} in {seconds:.0f} s and {costs[-1][1]:.0f} MiB", flush=True)
-    ratios = np.divide(costs[1], costs[0])
-    met = bool(ratios.max() <= 15)
-    print(f"  time grew {ratios[0]:.1f} times and memory {ratios[1]:.1f}; target: 15, {'met' if met else 'MISSED'}")
+        print(f"Friedman 1, {rows:,} rows: error {error:.3g} in {seconds:.0f} s and {mebibytes:.0f} MiB", flush=True)
+    small, large = costs
+    time_ratio, memory_ratio = np.divide(large, small)
+    met = bool(max(time_ratio, memory_ratio) <= 15)
+    print(f"  time grew {time_ratio:.1f} times and memory {memory_ratio:.1f}; target: 15, {verdict(met)}")
     return met
 
 

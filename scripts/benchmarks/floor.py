@@ -14,16 +14,18 @@ from scipy.special import ndtr
 
 import derive
 import numerics
-from benchmarks.timing import best_times
+from benchmarks.timing import best_times, verdict
 from numerics.solvers.coordinates import Precision
 from numerics.solvers.float_steps import FloatStepper
 from numerics.solvers.system import system_for
 
-SIDE, BLOCK = 316, 3000
+SIDE = 316
+BLOCK = 3000
 TARGET = 5
 
 
 def plain_floor(model: derive.Model, table: numerics.Table) -> Callable[[], np.ndarray]:
+    """A function that takes one Newton step at each of the table's roots, by SymPy's `lambdify` and LAPACK."""
     unknowns = [unknown.symbol for unknown in model.unknowns]
     residuals = sp.Matrix([equation.lhs - equation.rhs for equation in model.equations.values()])
     formulas = [sp.expand_func(entry) for entry in residuals.row_join(residuals.jacobian(unknowns))]
@@ -34,9 +36,9 @@ def plain_floor(model: derive.Model, table: numerics.Table) -> Callable[[], np.n
     def steps() -> np.ndarray:
         found = []
         for start in range(0, len(table), BLOCK):
-            entries = function(
-                *(column[start : start + BLOCK] if column[0] != column[-1] else column[0] for column in columns)
-            )
+            # A column that is constant is passed as one number.
+            block = [column[start : start + BLOCK] if column[0] != column[-1] else column[0] for column in columns]
+            entries = function(*block)
             rows = np.stack(np.broadcast_arrays(*entries), axis=-1).reshape(-1, len(unknowns), len(unknowns) + 1)
             found.append(np.linalg.solve(rows[..., 1:], rows[..., :1]))
         return np.concatenate(found)
@@ -45,6 +47,7 @@ def plain_floor(model: derive.Model, table: numerics.Table) -> Callable[[], np.n
 
 
 def compare(pi1: float) -> bool:
+    """Check that neither floor moves the roots, then time the sweep against both."""
     model = derive.load("soft-svm")
     point = {
         "delta": np.linspace(0.5, 10, SIDE)[:, None],
@@ -56,9 +59,8 @@ def compare(pi1: float) -> bool:
     ours = partial(numerics.sweep, model, point)
     table = ours()
     assert (table.status == "solved").all()
-    system = system_for(
-        model, Precision.FIXED, tuple(s for s in model.symmetries if s.parameter.name == "pi1" and pi1 == 0.5)
-    )
+    symmetries = tuple(s for s in model.symmetries if s.parameter.name == "pi1" and pi1 == 0.5)
+    system = system_for(model, Precision.FIXED, symmetries)
     parameters = [table[name].ravel() if np.ndim(value) else np.float64(value) for name, value in point.items()]
     roots = table._rows.coordinates[[model.unknowns.index(unknown) for unknown in system.model.unknowns]]
     floor = partial(FloatStepper(system), parameters, roots)
@@ -69,11 +71,11 @@ def compare(pi1: float) -> bool:
     ratio = seconds["sweep"] / seconds["plain floor"]
     print(f"A point of a {SIDE} x {SIDE} soft-svm grid, pi1 = {pi1}")
     for name, each in seconds.items():
-        print(
-            f"  {name:<12}{each / len(table) * 1e6:6.2f} us"
-            + f"; the sweep is {seconds['sweep'] / each:.1f} times that" * (name != "sweep")
-        )
-    print(f"  target: at most {TARGET} times the plain floor, {'met' if ratio <= TARGET else 'MISSED'}", flush=True)
+        line = f"  {name:<12}{each / len(table) * 1e6:6.2f} us"
+        if name != "sweep":
+            line += f"; the sweep is {seconds['sweep'] / each:.1f} times that"
+        print(line)
+    print(f"  target: at most {TARGET} times the plain floor, {verdict(ratio <= TARGET)}", flush=True)
     return ratio <= TARGET
 
 

@@ -16,7 +16,9 @@ from scipy.optimize import fsolve
 import numerics
 from benchmarks.timing import best_times, report
 
-DELTAS, MUS, TAU = np.linspace(0.5, 10, 100), np.linspace(0.5, 3, 100), 1.0
+DELTAS = np.linspace(0.5, 10, 100)
+MUS = np.linspace(0.5, 3, 100)
+TAU = 1.0
 BASELINE_ROWS = [10, 50, 90]
 
 Moments = Callable[[float, float], tuple[float, float, float]]
@@ -42,11 +44,15 @@ def tuned_moments(a: float, c: float) -> tuple[float, float, float]:
 
 
 def residuals(unknowns: np.ndarray, moments: Moments, delta: float, mu: float, pi1: float) -> list[float]:
+    """The residuals of the reduced equations. With three unknowns, the classes are equal and only one is computed."""
     q0, rho, xi, eta = [*unknowns.tolist(), 0.0][:4]
     inside = first = second = balance = 0.0
-    for label, share in [(1, pi1), (-1, 1 - pi1)] if len(unknowns) == 4 else [(1, 1.0)]:
+    classes = [(1, pi1), (-1, 1 - pi1)] if len(unknowns) == 4 else [(1, 1.0)]
+    for label, share in classes:
         on_kink, mean, square = moments(1 / q0 - rho * mu - label * eta, TAU / xi)
-        inside, first, second = inside + share * on_kink, first + share * mean, second + share * square
+        inside += share * on_kink
+        first += share * mean
+        second += share * square
         balance += label * share * mean
     equations = [1 - delta * inside - 2 * q0 / xi, delta * mu * first - rho, delta * second - 1 + rho**2, balance]
     return equations[: len(unknowns)]
@@ -63,13 +69,15 @@ def script(moments: Moments, pi1: float, starts: np.ndarray) -> np.ndarray:
 
 
 def compare(pi1: float) -> bool:
+    """Check both baselines against the grid, then time a point of all three."""
     ours = partial(numerics.sweep, "soft-svm", {"delta": DELTAS[:, None], "mu": MUS, "tau": TAU, "pi1": pi1})
     table = ours()
     assert (table.status == "solved").all()
     starts = np.column_stack([table[name][BASELINE_ROWS, 0] for name in ("q0", "rho", "xi", "eta")])
+    tuned_starts = starts[:, :3] if pi1 == 0.5 else starts  # equal classes have no eta
     baselines = {
         "usual script": partial(script, usual_moments, pi1, starts),
-        "hand-tuned script": partial(script, tuned_moments, pi1, starts[:, :3] if pi1 == 0.5 else starts),
+        "hand-tuned script": partial(script, tuned_moments, pi1, tuned_starts),
     }
     for baseline in baselines.values():
         np.testing.assert_allclose(baseline(), table["q0"][BASELINE_ROWS], rtol=1e-6)

@@ -14,9 +14,12 @@ from scipy.optimize import brentq
 import numerics
 from benchmarks.timing import best_times, report
 
-DELTAS, MU, PENALTY = np.linspace(0.25, 10, 200), 1.0, 0.1
+DELTAS = np.linspace(0.25, 10, 200)
+MU = 1.0
+PENALTY = 0.1
 BASELINE_POINTS = [20, 100, 180]
-DAMPING, TOLERANCE = 0.5, 1e-12
+DAMPING = 0.5
+TOLERANCE = 1e-12
 
 
 def sigmoid(x: float) -> float:
@@ -24,6 +27,8 @@ def sigmoid(x: float) -> float:
 
 
 def update(m: float, q: float, scale: float, delta: float) -> tuple[float, float, float]:
+    """One step of the fixed-point iteration on m, q and the scale V of the prox."""
+
     def expect(function) -> float:
         def integrand(g: float) -> float:
             x = m + math.sqrt(q) * g
@@ -32,21 +37,26 @@ def update(m: float, q: float, scale: float, delta: float) -> tuple[float, float
 
         return delta * quad(integrand, -9, 9, epsabs=0, epsrel=TOLERANCE)[0] / math.sqrt(2 * math.pi)
 
-    m_hat, q_hat = expect(lambda s: s), expect(lambda s: s * s)
+    m_hat = expect(lambda s: s)
+    q_hat = expect(lambda s: s * s)
     stiffness = PENALTY + expect(lambda s: s * (1 - s) / (1 + scale * s * (1 - s)))
     return m_hat * MU**2 / stiffness, (m_hat**2 * MU**2 + q_hat) / stiffness**2, 1 / stiffness
 
 
 def script(starts: np.ndarray) -> list[float]:
+    """The overlap m at each of the baseline's points, by damped iteration from its start."""
     overlaps = []
     for delta, state in zip(DELTAS[BASELINE_POINTS].tolist(), starts, strict=True):
-        while np.abs((new := np.array(update(*state.tolist(), delta))) / state - 1).max() > TOLERANCE:
+        new = np.array(update(*state.tolist(), delta))
+        while np.abs(new / state - 1).max() > TOLERANCE:
             state = state + DAMPING * (new - state)
+            new = np.array(update(*state.tolist(), delta))
         overlaps.append(state[0])
     return overlaps
 
 
 def run() -> bool:
+    """Check the baseline against the curve, then time a point of each."""
     ours = partial(numerics.sweep, "logistic-mixture", {"delta": DELTAS, "mu": MU, "lambda": PENALTY}, digits=12)
     table = ours()
     assert (table.status == "solved").all()

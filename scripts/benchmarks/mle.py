@@ -13,10 +13,12 @@ from scipy.optimize import root
 from scipy.special import expit, roots_hermitenorm
 
 import numerics
-from benchmarks.timing import best_times, dense_grid, report
+from benchmarks.timing import best_times, dense_grid, report, verdict
 
-GAMMA, KAPPAS = math.sqrt(5), np.linspace(0.02, 0.28, 20)
-MOST_DENSE_POINTS, MOST_SECONDS = 2300, 2
+GAMMA = math.sqrt(5)
+KAPPAS = np.linspace(0.02, 0.28, 20)
+MOST_DENSE_POINTS = 2300
+MOST_SECONDS = 2
 HARD_POINTS = [
     {"gamma": "sqrt(5)", "kappa": kappa, "beta0": intercept}
     for intercept, kappas in (
@@ -33,19 +35,23 @@ WEIGHTS = np.outer(_weights, _weights).ravel() / (2 * math.pi)
 
 
 def prox(x: np.ndarray, scale: float) -> np.ndarray:
+    """The prox of the logistic loss, by Newton's method on a whole array."""
     z = x - scale * expit(x / (1 + scale / 4))
     for _ in range(100):
         chance = expit(z)
-        z = z - (step := (z + scale * chance - x) / (1 + scale * chance * (1 - chance)))
+        step = (z + scale * chance - x) / (1 + scale * chance * (1 - chance))
+        z = z - step
         if np.abs(step).max() < 1e-10:
             break
     return z
 
 
 def residuals(logarithms: np.ndarray, kappa: float) -> list[float]:
+    """The residuals of the three equations, from the logarithms of alpha, sigma and lambda."""
     alpha, sigma, scale = np.exp(logarithms)
     score = GAMMA * FIRST
-    chance, weights = expit(prox(-alpha * score + math.sqrt(kappa) * sigma * SECOND, scale)), 2 * expit(score) * WEIGHTS
+    chance = expit(prox(-alpha * score + math.sqrt(kappa) * sigma * SECOND, scale))
+    weights = 2 * expit(score) * WEIGHTS
     return [
         weights @ (scale * chance) ** 2 / (kappa * sigma) ** 2 - 1,
         weights @ (score * chance),
@@ -54,6 +60,7 @@ def residuals(logarithms: np.ndarray, kappa: float) -> list[float]:
 
 
 def script(start: np.ndarray) -> list[float]:
+    """The baseline's alpha along the curve."""
     biases = []
     for kappa in KAPPAS.tolist():
         start = root(residuals, start, args=(kappa,), method="hybr", tol=1e-10).x
@@ -62,6 +69,7 @@ def script(start: np.ndarray) -> list[float]:
 
 
 def slowest_point() -> float:
+    """The seconds that the slowest of the hard points takes."""
     seconds = []
     for point in HARD_POINTS:
         numerics.sweep("logistic-mle", point)  # the first call compiles
@@ -72,6 +80,7 @@ def slowest_point() -> float:
 
 
 def run() -> bool:
+    """Check the baseline against the curve, then time a point of each, and the hard points."""
     ours = partial(numerics.sweep, "logistic-mle", {"gamma": "sqrt(5)", "kappa": KAPPAS})
     table = ours()
     baseline = partial(script, np.log([table[name][0] for name in ("alpha", "sigma", "lambda")]).round(2))
@@ -82,8 +91,9 @@ def run() -> bool:
     dense = seconds.pop("dense") / len(dense_grid())
     per_point = {name: each / len(KAPPAS) for name, each in seconds.items()}
     met = report("A point of the logistic-mle curve, gamma = sqrt(5)", per_point, 10)
-    ratio, slowest = per_point["sharpbounds"] / dense, slowest_point()
+    ratio = per_point["sharpbounds"] / dense
+    slowest = slowest_point()
     print(f"  {ratio:,.0f} dense SVM points; the slowest of the hard points takes {slowest:.2f} s")
     is_quick = ratio <= MOST_DENSE_POINTS and slowest <= MOST_SECONDS
-    print(f"  target: {MOST_DENSE_POINTS:,} and {MOST_SECONDS} s, {'met' if is_quick else 'MISSED'}", flush=True)
+    print(f"  target: {MOST_DENSE_POINTS:,} and {MOST_SECONDS} s, {verdict(is_quick)}", flush=True)
     return met and is_quick

@@ -8,7 +8,10 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-RELEASE, ROUNDS = "07d6b13", 2
+from benchmarks.timing import verdict
+
+RELEASE = "07d6b13"
+ROUNDS = 2
 SCRIPT = """
 import time, numpy as np, derive, numerics
 model = derive.load({model!r})
@@ -31,11 +34,14 @@ JOBS = {
 
 
 def seconds(script: str, folder: Path) -> float:
+    """The time that a script prints when it is run on the source in this folder."""
     return float(subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True, check=True).stdout)
 
 
 def run() -> bool:
-    root, met = Path(__file__).parents[2], []
+    """Time each job on the present source and on the release, by turns."""
+    root = Path(__file__).parents[2]
+    results = []
     print(f"Against release {RELEASE}")
     with TemporaryDirectory() as folder:
         archive = subprocess.run(["git", "archive", RELEASE], cwd=root, capture_output=True, check=True).stdout
@@ -44,7 +50,8 @@ def run() -> bool:
             script = SCRIPT.format(model=model, job=job, repeats=repeats)
             rounds = [(seconds(script, root), seconds(script, Path(folder))) for _ in range(ROUNDS)]
             now, then = map(min, zip(*rounds, strict=True))
-            met.append(then >= target * now)
-            verdict = "met" if met[-1] else "MISSED"
-            print(f"  {name:<24}{now:8.3f} s, {then / now:.2f} times as fast; target {target}, {verdict}", flush=True)
-    return all(met)
+            met = then >= target * now
+            results.append(met)
+            speed = f"{now:8.3f} s, {then / now:.2f} times as fast"
+            print(f"  {name:<24}{speed}; target {target}, {verdict(met)}", flush=True)
+    return all(results)

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+from benchmarks.timing import verdict
+
 SWEEP = """
 import resource, sys, time
 import numpy as np
@@ -23,15 +25,17 @@ print(best, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platf
 
 
 def measure(rows: int, columns: int) -> tuple[float, float]:
+    """The seconds and the mebibytes that a grid of this shape takes in a fresh process."""
     output = subprocess.run([sys.executable, "-c", SWEEP, str(rows), str(columns)], capture_output=True, check=True)
     seconds, size = map(float, output.stdout.split())
     return seconds, size / 2**20
 
 
 def run() -> bool:
-    (small, _), (large, mebibytes) = measure(400, 250), measure(1000, 1000)
+    small, _ = measure(400, 250)
+    large, mebibytes = measure(1000, 1000)
     met = large <= 12 * small and mebibytes < 1024
     print("A million soft-svm points, pi1 = 0.7")
     print(f"  {large:.2f} s, which is {large / small:.1f} times as long as 100,000; {mebibytes:.0f} MiB")
-    print(f"  target: at most 12 times and under 1 GiB, {'met' if met else 'MISSED'}", flush=True)
+    print(f"  target: at most 12 times and under 1 GiB, {verdict(met)}", flush=True)
     return met

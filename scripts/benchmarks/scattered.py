@@ -10,7 +10,7 @@ import numpy as np
 
 import derive
 import numerics
-from benchmarks.timing import best_times, dense_grid
+from benchmarks.timing import best_times, dense_grid, verdict
 from derive.model import Model
 from derive.problems.linear import Linear
 
@@ -26,6 +26,7 @@ LOG_UNIFORM = {
 }
 NOISE = (0.01, 10)
 
+# The most dense points that a scattered one may cost. A model with integrals has None, and gets fewer points.
 TARGETS = {
     **dict.fromkeys(("soft-svm", "hard-svm", "svm-threshold", "svm-collapse"), 10),
     **dict.fromkeys(("ridge-regression", "lasso", "elastic-net", "huber", "lad", "box-relaxation"), 30),
@@ -34,12 +35,15 @@ TARGETS = {
     **dict.fromkeys(("random-features", "anisotropic-ridge", "sqrt-lasso"), math.inf),
     **dict.fromkeys(("weighted-logistic", "adversarial-logistic"), None),
 }
-POINTS, POINTS_WITH_INTEGRALS, MOST_UNDECIDED = 20_000, 200, 1 / 500
+POINTS = 20_000
+POINTS_WITH_INTEGRALS = 200
+MOST_UNDECIDED = 1 / 500
 
 
 def scattered(model: Model, count: int, seed: int = 0) -> dict[str, np.ndarray]:
-    """A parameter with no range here keeps its default. A range is cut to the parameter's domain."""
-    generator, points = np.random.default_rng(seed), {}
+    """Random points of a model. A parameter with no range here keeps its default, and a range is cut to the domain."""
+    generator = np.random.default_rng(seed)
+    points = {}
     is_regression = isinstance(getattr(getattr(model.experiment, "setting", None), "data", None), Linear)
     for parameter in model.parameters:
         if parameter.name == "pi1":
@@ -52,10 +56,14 @@ def scattered(model: Model, count: int, seed: int = 0) -> dict[str, np.ndarray]:
 
 
 def measure(name: str, target: float | None) -> bool:
-    model, count = derive.load(name), POINTS if target else POINTS_WITH_INTEGRALS
+    """Check a sample of a model's scattered points, then time them against the dense grid."""
+    model = derive.load(name)
+    count = POINTS if target else POINTS_WITH_INTEGRALS
     points = scattered(model, count)
-    table = (ours := partial(numerics.sweep, model, points))()
-    for index in range(0, count, count // (40 if target else 4)):
+    ours = partial(numerics.sweep, model, points)
+    table = ours()
+    checked = 40 if target else 4
+    for index in range(0, count, count // checked):
         alone = numerics.sweep(model, {name: values[index] for name, values in points.items()}, digits=20)
         assert alone.status == table.status[index]
         for output in model.outputs:
@@ -66,7 +74,7 @@ def measure(name: str, target: float | None) -> bool:
     met = ratio <= (target or np.inf) and undecided < MOST_UNDECIDED * count
     goal = f"at most {target}, " if target and target < math.inf else ""
     print(
-        f"  {name:<22}{ratio:8,.1f} times, {undecided} of {count:,} undecided; {goal}{'met' if met else 'MISSED'}",
+        f"  {name:<22}{ratio:8,.1f} times, {undecided} of {count:,} undecided; {goal}{verdict(met)}",
         flush=True,
     )
     return met

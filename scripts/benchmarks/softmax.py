@@ -8,27 +8,38 @@ from scipy.special import softmax
 
 import derive
 import numerics
+from benchmarks.timing import verdict
 
-CLASSES, MU, RIDGE = 10, 3.0, 1.0
+CLASSES = 10
+MU = 3.0
+RIDGE = 1.0
 DELTAS = np.linspace(0.5, 10, 50)
-SAMPLES, MOST_SECONDS = 100_000, 20
+SAMPLES = 100_000
+MOST_SECONDS = 20
 
 
 def error_at(ratio):
+    """The error rate of equal classes, from the ratio m/√q."""
     return 1 - stats.norm.expect(lambda z: stats.norm.cdf(z + ratio) ** (CLASSES - 1))
 
 
 def by_sampling(deltas):
-    """Warm-started, on the three scalar equations, with the same draws throughout. It has about three digits."""
-    draws, label = np.random.default_rng(0).standard_normal((SAMPLES, CLASSES)), np.eye(CLASSES)[0]
-    state, errors = np.array([0.3, 0.1, 0.5]), []
+    """The errors along the curve, to about three digits.
+
+    The three scalar equations are iterated from the root before, with the same draws throughout.
+    """
+    draws = np.random.default_rng(0).standard_normal((SAMPLES, CLASSES))
+    label = np.eye(CLASSES)[0]
+    state = np.array([0.3, 0.1, 0.5])
+    errors = []
     for delta in deltas:
         for _ in range(200):
             m, q, v = state
             scores = point = m * label + q**0.5 * draws
             for _ in range(6):  # Newton's method for the prox; its Jacobian is diagonal but for rank one
                 chances = softmax(point, axis=1)
-                gap, slopes = point - scores - v * (label - chances), chances / (1 + v * chances)
+                gap = point - scores - v * (label - chances)
+                slopes = chances / (1 + v * chances)
                 common = v * (slopes * gap).sum(axis=1, keepdims=True) / slopes.sum(axis=1, keepdims=True)
                 point = point - gap / (1 + v * chances) - common * slopes
             total = slopes.sum(axis=1)
@@ -39,22 +50,25 @@ def by_sampling(deltas):
             state = state + 0.6 * moved
             if np.abs(moved / state).max() < 1e-4:
                 break
-        errors.append(error_at(state[0] / state[1] ** 0.5))
+        m, q, _ = state
+        errors.append(error_at(m / q**0.5))
     return np.array(errors)
 
 
 def run():
+    """Time the curve both ways, and check that the two agree."""
     data = {"kind": "classes", "classes": CLASSES, "means": "orthogonal"}
     model = derive.scalarize(derive.Estimator("softmax", "lambda*w^2/2", data, intercept=True))
     began = time.perf_counter()
     ours = numerics.sweep(model, {"delta": DELTAS, "mu": MU, "lambda": RIDGE})["error"]
     middle = time.perf_counter()
     theirs = by_sampling(DELTAS)
-    seconds, baseline = middle - began, time.perf_counter() - middle
+    seconds = middle - began
+    baseline = time.perf_counter() - middle
     np.testing.assert_allclose(theirs, ours, rtol=5e-3)
     print(f"A {len(DELTAS)}-point softmax curve for {CLASSES} classes")
     print(f"  sharpbounds  {seconds:6.1f} s, 10 digits")
     gap = np.abs(theirs / ours - 1).max()
     print(f"  Monte Carlo  {baseline:6.1f} s, off by {gap:.0e}: {baseline / seconds:.1f} times as long")
-    print(f"  target: under {MOST_SECONDS} s, {'met' if seconds < MOST_SECONDS else 'MISSED'}", flush=True)
+    print(f"  target: under {MOST_SECONDS} s, {verdict(seconds < MOST_SECONDS)}", flush=True)
     return seconds < MOST_SECONDS

@@ -5,7 +5,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from benchmarks.timing import best_times
+from benchmarks.timing import best_times, verdict
 
 TARGET = 3
 POINTS = (
@@ -28,5 +28,5 @@ def run() -> bool:
     print(f"derive solve, as a multiple of the imports' {seconds['imports']:.2f} s")
     print("  " + ", ".join(f"{name} {ratio:.1f}" for name, ratio in ratios.items()))
     met = max(ratios.values()) <= TARGET
-    print(f"  target: at most {TARGET} times, {'met' if met else 'MISSED'}", flush=True)
+    print(f"  target: at most {TARGET} times, {verdict(met)}", flush=True)
     return met

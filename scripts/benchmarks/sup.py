@@ -9,8 +9,11 @@ import time
 import numpy as np
 
 import numerics
+from benchmarks.timing import verdict
 
-TERMS, CUT_OFF, TARGET_RATIO = 1024, 200, 100
+TERMS = 1024
+CUT_OFF = 200
+TARGET_RATIO = 100
 CASES = (
     ("sin(3*x1)*cos(x2)", 3.0, "iid"),
     ("exp(-(x1^2+x2^2)/2)", 0.86, "iid"),
@@ -21,22 +24,32 @@ CASES = (
 
 
 def lipschitz_boxes(net: numerics.Network, target_slope: float, most: int) -> int:
-    """Slopes are in the maximum norm, in which each ReLU unit has the slope of its weight."""
-    target, dimension = numerics.lambdify(net.target, net.variables), len(net.variables)
+    """The boxes that the baseline visits, until it ends or passes `most`.
+
+    Slopes are in the maximum norm, in which each ReLU unit has the slope of its weight.
+    """
+    target = numerics.lambdify(net.target, net.variables)
+    dimension = len(net.variables)
     slope = target_slope + np.abs(net.linear).sum() + net.scale * np.abs(net.outer).sum()
-    centres, radii, boxes, depth = np.zeros((1, dimension)), np.ones(dimension), 0, 0
+    centres = np.zeros((1, dimension))
+    radii = np.ones(dimension)
+    boxes = 0
+    depth = 0
     while len(centres):
         boxes += len(centres)
         if boxes > most:
             break
-        centres = centres[np.abs(target(*centres.T) - net(centres)) + slope * radii.max() > 1.01 * net.sup_enclosure[0]]
-        axis, depth = depth % dimension, depth + 1
+        upper_bounds = np.abs(target(*centres.T) - net(centres)) + slope * radii.max()
+        centres = centres[upper_bounds > 1.01 * net.sup_enclosure[0]]
+        axis = depth % dimension
+        depth += 1
         radii[axis] /= 2
         centres = np.vstack([centres + side * radii * (np.arange(dimension) == axis) for side in (-1, 1)])
     return boxes
 
 
 def compare(function: str, target_slope: float, method: str) -> bool:
+    """Count the boxes of both searches on one network."""
     net = numerics.network(function, "relu", TERMS, method, certify=True)
     start = time.perf_counter()
     ours = net.boxes
@@ -46,7 +59,7 @@ def compare(function: str, target_slope: float, method: str) -> bool:
     ratio = f"more than {CUT_OFF}" if theirs > CUT_OFF * ours else f"{theirs / ours:.0f}"
     print(f"The sup error of {TERMS} {method} ReLU units for {function}")
     print(f"  sharpbounds {ours:,} boxes in {seconds:.1f} s; Lipschitz search {ratio} times as many")
-    print(f"  target: {TARGET_RATIO} times, {'met' if met else 'MISSED'}", flush=True)
+    print(f"  target: {TARGET_RATIO} times, {verdict(met)}", flush=True)
     return met
 
 

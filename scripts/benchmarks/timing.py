@@ -12,7 +12,7 @@ _LEAST_SECONDS = 0.3
 
 
 def dense_grid() -> numerics.Table:
-    """A point of this grid is the unit in which harder jobs are measured."""
+    """Solve the soft-svm grid whose point is the unit in which harder jobs are measured."""
     grid = {"delta": np.linspace(0.5, 10, 100)[:, None], "mu": np.linspace(0.5, 3, 100), "tau": 1, "pi1": 0.7}
     return numerics.sweep("soft-svm", grid)
 
@@ -31,12 +31,17 @@ def best_times(jobs: Mapping[str, Callable[[], object]]) -> dict[str, float]:
     return best
 
 
+def verdict(met: bool) -> str:
+    """The word that says whether a target was met."""
+    return "met" if met else "MISSED"
+
+
 def report(title: str, seconds: Mapping[str, float], target: float) -> bool:
-    """The target is for the ratio to the usual script."""
+    """Print each job's time, and say whether the usual script takes `target` times as long as sharpbounds."""
     print(title)
     for name, each in seconds.items():
         ratio = "" if name == "sharpbounds" else f"{each / seconds['sharpbounds']:8,.0f} times as long"
         print(f"  {name:<18}{each * 1e6:12,.1f} us{ratio}")
     met = seconds["usual script"] >= target * seconds["sharpbounds"]
-    print(f"  target: {target:,.0f} times the usual script, {'met' if met else 'MISSED'}", flush=True)
+    print(f"  target: {target:,.0f} times the usual script, {verdict(met)}", flush=True)
     return met
