@@ -1,7 +1,14 @@
-"""A formula's series, from those of its symbols.
+"""The series of a formula in a small quantity h, given the series of the symbols in it.
 
-A function whose argument runs off to infinity is its polynomial part, since the rest is flat to all orders. Integrals
-are expanded under the integral sign, and by parts across a moment that turns steep.
+`Expansion` uses this to expand a model's equations and outputs as a parameter nears a point. Sums, products, powers and
+smooth functions follow the usual rules. A function with branches, such as max or abs, is replaced by the branch that
+holds for small h. A function whose argument runs off to infinity is replaced by its polynomial part, since the rest is
+"flat": smaller than every power of h.
+
+A `GaussianIntegral` is ∫ factor·φ(position) dz from lower to upper, where φ is the standard normal density and the
+slope of `position` in z is at least 1/scale. It is expanded under the integral sign. The integrand may hold truncated
+moments T(k, x) = E max(0, G + x)^k of a standard normal G, with Φ as order 0 and φ counted as order -1. If x grows
+without bound as h → 0, the moment is "steep": it makes a boundary layer at the zero of x, which is integrated by parts.
 """
 
 from collections.abc import Callable, Mapping
@@ -20,20 +27,27 @@ from derive.formulas.integral import GaussianIntegral, gaussian_integral
 from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, T, as_truncated_moment, normal_moment, phi, sigmoid, softplus, step
 
+# A series is taken for 0 once its first coefficient and so many more have cancelled.
 _MOST_CANCELLED = 16
+# Above this exponent, a base is stripped of its cancelling terms first, which the power would repeat many times over.
 _HIGH_POWER = 12
 _SWITCHES = (sp.Abs, sp.sign, step, sp.Max, sp.Min, sp.Piecewise)
 
 
 class NeedsFinerSteps(Exception):
-    """A root of the small quantity has turned up. The argument is its order."""
+    """The series needs a fractional power of h. The argument is the denominator of that power."""
 
 
 class Expander:
-    """`sign_of` gives the sign of a coefficient at the point that the expansion is checked at."""
+    """Expands formulas in h, and records what it assumed about their coefficients.
+
+    `of(formula)` gives a formula's series. `symbols` has the series of each symbol that moves with h. `sign_of` gives a
+    coefficient's sign (1, 0 or -1) at the parameter values at which the expansion is checked.
+    """
 
     def __init__(self, symbols: Mapping[Basic, Series], sign_of: Callable[[Expr], int]) -> None:
-        self._symbols, self._sign_of = symbols, sign_of
+        self._symbols = symbols
+        self._sign_of = sign_of
         self.of = cache(self._of)
         self.signs: dict[Expr, int] = {}
         """The coefficients whose signs chose a branch or a side."""
@@ -47,17 +61,20 @@ class Expander:
             return self._symbols[formula]
         if not formula.free_symbols & self._symbols.keys():
             return monomial(formula)
-        if formula.is_Add or formula.is_Mul:
-            parts = list(map(self.of, formula.args))
-            return total(parts) if formula.is_Add else reduce(mul, parts)
+        if formula.is_Add:
+            return total([self.of(term) for term in formula.args])
+        if formula.is_Mul:
+            return reduce(mul, [self.of(factor) for factor in formula.args])
         if formula.is_Pow:
             return self._power(*formula.args)
         if isinstance(formula, GaussianIntegral):
             return self._integral(*formula.args)
-        return self.of(self._branch(formula)) if isinstance(formula, _SWITCHES) else self._call(formula)
+        if isinstance(formula, _SWITCHES):
+            return self.of(self._branch(formula))
+        return self._call(formula)
 
     def leading(self, formula: Expr, up_to: int = NEVER) -> Series:
-        """The series from its first coefficient that is not 0, or from a power if that comes first."""
+        """The formula's series from its first nonzero coefficient on, or from the power `up_to` if that comes first."""
         series = self.of(formula)
         for tried, power in enumerate(series.powers()):
             if power >= up_to or self._sign_of(series[power]):
@@ -68,6 +85,7 @@ class Expander:
         return monomial(sp.S.Zero)
 
     def _side(self, formula: Expr) -> int:
+        """The sign of a formula for small h, which is that of its leading coefficient."""
         if formula.is_infinite:
             return 1 if formula is sp.oo else -1
         series = self.leading(formula)
@@ -78,6 +96,7 @@ class Expander:
         return self.signs[first]
 
     def _branch(self, switch: Expr) -> Expr:
+        """The branch that a piecewise function, max, min, abs, sign or step takes for small h."""
         if isinstance(switch, sp.Piecewise):
             tests = {test: test.func(self._side_of_jump(test.lhs - test.rhs), 0) for test in switch.atoms(sp.Rel)}
             return next(value for value, test in switch.args if test.xreplace(tests) is sp.true)
@@ -89,16 +108,18 @@ class Expander:
         return switch.func(sp.Integer(self._side_of_jump(switch.args[0])))
 
     def _side_of_jump(self, formula: Expr) -> int:
-        """A part that is flat to all orders has no series, and yet its sign decides a jump."""
+        """The sign of a formula that decides a jump. A flat formula is refused, since no series shows its sign."""
         side = self._side(formula)
         if side == 0 and any(not isinstance(call, _SWITCHES) for call in formula.atoms(sp.Function)):
             raise NoSeries(f"it jumps on the sign of {to_text(formula)}, which no power shows")
         return side
 
     def _power(self, base: Expr, exponent: Expr) -> Series:
+        """The series of base^exponent."""
         if exponent.is_Integer and exponent > 0:
-            # A high power would repeat the cancelling terms of its base many times over.
-            return (self.leading(base) if exponent > _HIGH_POWER else self.of(base)).whole_power(int(exponent))
+            if exponent > _HIGH_POWER:
+                return self.leading(base).whole_power(int(exponent))
+            return self.of(base).whole_power(int(exponent))
         series = self.leading(base)
         if exponent.free_symbols & self._symbols.keys():
             return self._call(sp.exp(exponent * sp.log(base), evaluate=False))
@@ -109,35 +130,43 @@ class Expander:
             if exponent < 0:
                 raise NoSeries("it divides by something in which no power was found, such as a part that is flat")
             return series
-        if not (start := sp.S(series.start * exponent)).is_Integer:
+        start = sp.S(series.start * exponent)
+        if not start.is_Integer:
             raise NeedsFinerSteps(start.q)
         self.divisors.add(series[series.start])
         return series.with_first(factored(series[series.start])).power(exponent)
 
     def _call(self, call: Expr) -> Series:
+        """The series of a smooth function: its Taylor series about the limit of its last argument."""
         *orders, x = call.args
         series = self.leading(x, up_to=0)
-        if isinstance(call, sp.log) and (inside := self.leading(x)).start and not inside.is_zero:
-            raise NoSeries(f"a part of it is logarithmic there: {to_text(call)}")
+        if isinstance(call, sp.log):
+            inside = self.leading(x)
+            if inside.start != 0 and not inside.is_zero:
+                raise NoSeries(f"a part of it is logarithmic there: {to_text(call)}")
         if series.start < 0:
             return self.of(_far_out(call, self._side(x)))
         variable = sp.Dummy(real=True)
-        derivatives, centre = [call.func(*orders, variable)], factored(series[0])
+        derivatives = [call.func(*orders, variable)]
+        centre = factored(series[0])
 
         def coefficient(order: int) -> Expr:
             while len(derivatives) <= order:
                 derivatives.append(derivatives[-1].diff(variable) / len(derivatives))
-            if (value := derivatives[order].xreplace({variable: centre})).has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+            value = derivatives[order].xreplace({variable: centre})
+            if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
                 raise NoSeries(f"no Taylor series was found for {type(call).__name__} at {to_text(centre)}")
             return value
 
         return taylor_series(coefficient, series.from_power(1))
 
     def _integral(self, factor: Expr, position: Expr, scale: Expr, z: Symbol, lower: Expr, upper: Expr) -> Series:
+        """The series of a Gaussian integral: a regular part, and a boundary layer for each steep moment."""
         if self.leading(position, up_to=0).start < 0:
-            if (slope := position.diff(z)).has(z):
+            slope = position.diff(z)
+            if slope.has(z):
                 raise NoSeries("the normal law in one of its integrals becomes too narrow to expand")
-            # In the normal itself, the integrand is the one that flattens.
+            # The density narrows to a spike. With its own argument as the variable, it is fixed and the factor moves.
             body = factor.xreplace({z: (z - position.xreplace({z: sp.S.Zero})) / slope}) / slope
             ends = (end if end.is_infinite else position.xreplace({z: end}) for end in (lower, upper))
             return self._integral(body, z, sp.S.One, z, *ends)
@@ -152,32 +181,46 @@ class Expander:
         layers = (self._layer(weight, call, position, scale, z, lower, upper) for call, weight in weights.items())
         return total([self._regular(rest, position, scale, z, lower, upper), *layers])
 
-    def _layer(self, weight: Expr, call: Expr, position: Expr, scale: Expr, z: Symbol, *ends: Expr) -> Series:
-        """∫ weight·T(k, x)·φ(position), for a steep line x. On each side of its zero, T is a polynomial and a tail."""
-        order, x = as_truncated_moment(call) or (-1, call.args[0])
+    def _layer(
+        self, weight: Expr, call: Expr, position: Expr, scale: Expr, z: Symbol, lower: Expr, upper: Expr
+    ) -> Series:
+        """The series of ∫ weight·T(k, x)·φ(position) dz, where `call` is T(k, x) and x is linear in z and steep.
+
+        On each side of the zero of x, T is a polynomial plus a tail that decays away from the zero.
+        """
+        order, x = _order_and_argument(call)
         slope = x.diff(z)
-        zero, rising = -x.xreplace({z: sp.S.Zero}) / slope, self._side(slope)
-        if self.leading(slope).start >= 0:
-            return self._regular(weight * _far_out(call, self._side(x.xreplace({z: 0}))), position, scale, z, *ends)
-        is_after = [self._side(end if end.is_infinite else end - zero) for end in ends]
-        stretches = (
-            [(ends[0], zero, -1), (zero, ends[1], 1)]
-            if is_after[0] < 0 < is_after[1]
-            else [(*ends, 1 if is_after[1] > 0 else -1)]
-        )
+        zero = -x.xreplace({z: sp.S.Zero}) / slope
+        rising = self._side(slope)
+        if self.leading(slope).start >= 0:  # x is large by its offset alone, so there is no layer
+            polynomial = _far_out(call, self._side(x.xreplace({z: 0})))
+            return self._regular(weight * polynomial, position, scale, z, lower, upper)
         parts = []
-        for lower, upper, after in sp.Tuple(*stretches):
-            side = int(after) * rising
-            parts.append(self._regular(weight * _far_out(call, side), position, scale, z, lower, upper))
+        for start, stop, side_of_zero in self._split_at(zero, lower, upper):
+            side = side_of_zero * rising
+            parts.append(self._regular(weight * _far_out(call, side), position, scale, z, start, stop))
             tail = weight * phi(position) * (-side) ** (order + 1)
-            for end, sign in ((lower, -1), (upper, 1)):
+            for end, sign in ((start, -1), (stop, 1)):
                 if not end.is_infinite:
                     at_end = sp.S.Zero if end == zero else -side * x.xreplace({z: end})
                     parts.append(self._by_parts(sign * tail, z, end, order, at_end, -side * slope))
         return total(parts)
 
+    def _split_at(self, zero: Expr, lower: Expr, upper: Expr) -> list[tuple[Expr, Expr, int]]:
+        """An interval cut at `zero`, as (start, stop, side). The side is -1 below the zero and 1 above it."""
+        lower_side, upper_side = (self._side(end if end.is_infinite else end - zero) for end in (lower, upper))
+        if lower_side < 0 < upper_side:
+            return [(lower, zero, -1), (zero, upper, 1)]
+        if upper_side > 0:
+            return [(lower, upper, 1)]
+        return [(lower, upper, -1)]
+
     def _by_parts(self, smooth: Expr, z: Symbol, end: Expr, order: int, x: Expr, slope: Expr) -> Series:
-        """An antiderivative of smooth·T(order, x) at an end, where x has that value and that slope."""
+        """The antiderivative of smooth·T(order, x) at z = `end`, by repeated integration by parts.
+
+        `x` and `slope` are the value of the moment's argument at the end, and its slope in z. Each integration by parts
+        gives one more power of the small 1/slope.
+        """
         if self.leading(x, up_to=0).start < 0:
             return monomial(sp.S.Zero)
 
@@ -188,31 +231,47 @@ class Expander:
         return self.of(1 / slope) * power_series(coefficient, self.of(-1 / slope), self.of(smooth).start)
 
     def _regular(self, factor: Expr, position: Expr, scale: Expr, z: Symbol, *ends: Expr) -> Series:
-        """Each coefficient is an integral between the ends' limits. An end's own movement adds a Taylor series."""
-        # The weight at the limit is taken out apart from the factor, which may hold the same density.
-        at_limit, weights = factored(self.of(position)[0]), self.of(phi(position))
-        without = {phi(at_limit): sp.S.One} if at_limit.has(z) else {}
-        body = self.of(factor) * Series(weights.start, cache(lambda k: weights[k].xreplace(without)))
-        limits, moving = [], []
+        """The series of a Gaussian integral that has no boundary layer.
+
+        Each coefficient is an integral between the limits of the ends. An end that moves with h adds a Taylor series.
+        """
+        # The density at the limit is taken out apart from the factor, which may hold the same density.
+        position_limit = factored(self.of(position)[0])
+        density = self.of(phi(position))
+        without = {phi(position_limit): sp.S.One} if position_limit.has(z) else {}
+        body = self.of(factor) * Series(density.start, cache(lambda k: density[k].xreplace(without)))
+        limits = []
+        from_moving_ends = []
         for end, sign in zip(ends, (-1, 1), strict=True):
             series = monomial(end) if end.is_infinite else self.leading(end, up_to=0)
-            limits.append(self._side(end) * sp.oo if series.start < 0 else factored(series[0]))
-            if end.free_symbols & self._symbols.keys() and not limits[-1].is_infinite:
-                moving.append(
-                    self._beyond(sign * factor * phi(position), z, limits[-1], series.from_power(1), body.start)
-                )
-        bound = None if (own := self.leading(scale)).start else own[0]
+            if series.start < 0:
+                limit = self._side(end) * sp.oo
+            else:
+                limit = factored(series[0])
+            limits.append(limit)
+            if end.free_symbols & self._symbols.keys() and not limit.is_infinite:
+                integrand = sign * factor * phi(position)
+                from_moving_ends.append(self._beyond(integrand, z, limit, series.from_power(1), body.start))
+        scale_series = self.leading(scale)
+        scale_limit = scale_series[0] if scale_series.start == 0 else None
 
         def coefficient(power: int) -> Expr:
-            return _term_by_term(self._sign_of, body[power], at_limit, bound, z, *limits)
+            return _term_by_term(self._sign_of, body[power], position_limit, scale_limit, z, *limits)
 
-        return total([Series(body.start, coefficient), *moving])
+        return total([Series(body.start, coefficient), *from_moving_ends])
 
     def _beyond(self, body: Expr, z: Symbol, end: Expr, shift: Series, least: int) -> Series:
+        """The series of ∫ body dz from `end` to `end` + `shift`. The body has no power of h below `least`."""
+
         def coefficient(j: int) -> Series:
             return self.of(body.diff(z, j).xreplace({z: end}) / sp.factorial(j + 1))
 
         return shift * power_series(coefficient, shift, least)
+
+
+def _order_and_argument(call: Expr) -> tuple[int, Expr]:
+    """The (k, x) of a call T(k, x). Φ(x) has order 0, and φ(x) has order -1."""
+    return as_truncated_moment(call) or (-1, call.args[0])
 
 
 def _term_by_term(
@@ -224,28 +283,18 @@ def _term_by_term(
     lower: Expr,
     upper: Expr,
 ) -> Expr:
-    """With what does not depend on z in front of each integral, so that equal integrals can cancel."""
-    constants: dict[Expr, Expr] = {}
+    """∫ factor·φ(position) dz as a sum of constants times integrals, so that equal integrals can cancel.
 
-    def masked(part: Expr) -> Expr:
-        if part.is_Add or part.is_Mul or (part.is_Pow and part.exp.is_Integer and part.exp > 0):
-            constant, rest = part.as_independent(z, as_Add=part.is_Add) if not part.is_Pow else (None, part)
-            if constant is not None and not constant.is_Atom:
-                return part.func(constants.setdefault(constant, sp.Dummy()), masked(rest))
-            return part.func(*map(masked, part.args))
-        return (
-            part
-            if part.is_Atom
-            else constants.setdefault(
-                part, sp.Function(f"part{len(constants)}")(z) if z in part.free_symbols else sp.Dummy()
-            )
-        )
-
+    `scale` is None if it tends to 0 or to infinity with h.
+    """
+    masks: dict[Expr, Expr] = {}
     groups: dict[Expr, list[Expr]] = {}
-    for term in sp.Add.make_args(sp.expand(masked(factor))):
+    for term in sp.Add.make_args(sp.expand(_masked(factor, z, masks))):
         constant, rest = term.as_independent(z, as_Add=False)
         groups.setdefault(rest, []).append(constant)
-    unmask, slope, terms = {mask: part for part, mask in constants.items()}, position.diff(z), []
+    unmask = {mask: part for part, mask in masks.items()}
+    slope = position.diff(z)
+    terms = []
     for rest, weights in groups.items():
         body = rest.xreplace(unmask)
         if slope.has(z) and scale is None:
@@ -254,39 +303,70 @@ def _term_by_term(
             value = _without_weight(body, z, lower, upper, sign_of)
         elif slope.has(z) or (position == z and not body.is_polynomial(z)):
             value = gaussian_integral(body, position, scale, z, lower, upper)
-        else:
-            plain = sp.Dummy(real=True)
-            value = (
-                expect_branches(
-                    [Branch(lower, upper, body.xreplace({z: plain}))], plain, factored(z - position / slope), 1 / slope
-                )
-                / slope
-            )
+        else:  # the position is linear in z, so this is a mean over a normal z
+            normal = sp.Dummy(real=True)
+            branch = Branch(lower, upper, body.xreplace({z: normal}))
+            value = expect_branches([branch], normal, factored(z - position / slope), 1 / slope) / slope
         terms.append(sp.Add(*weights).xreplace(unmask) * value)
     return sp.Add(*terms)
 
 
+def _masked(part: Expr, z: Symbol, masks: dict[Expr, Expr]) -> Expr:
+    """The formula with a placeholder for each call and each compound constant, so that `sp.expand` leaves those whole.
+
+    The placeholders are recorded in `masks`.
+    """
+    if part.is_Add or part.is_Mul:
+        constant, rest = part.as_independent(z, as_Add=part.is_Add)
+        if not constant.is_Atom:
+            return part.func(masks.setdefault(constant, sp.Dummy()), _masked(rest, z, masks))
+    is_whole_power = part.is_Pow and part.exp.is_Integer and part.exp > 0
+    if part.is_Add or part.is_Mul or is_whole_power:
+        return part.func(*(_masked(argument, z, masks) for argument in part.args))
+    if part.is_Atom:
+        return part
+    if z in part.free_symbols:
+        return masks.setdefault(part, sp.Function(f"part{len(masks)}")(z))
+    return masks.setdefault(part, sp.Dummy())
+
+
 def _without_weight(body: Expr, z: Symbol, lower: Expr, upper: Expr, sign_of: Callable[[Expr], int]) -> Expr:
-    """Where the normal law has grown wide: a polynomial times one moment of a line, which must decay, by parts."""
+    """∫ body dz, where the normal law has grown so wide that its density is constant.
+
+    The body must be a polynomial times one moment T(k, x) that decays at each infinite end, with x linear in z.
+    """
     calls = [call for call in body.atoms(T, Phi, phi) if call.has(z)]
-    if len(calls) == 1 and (polynomial := body / calls[0]).is_polynomial(z):
-        order, x = as_truncated_moment(calls[0]) or (-1, calls[0].args[0])
-        slope, far = x.diff(z), [1 if end is sp.oo else -1 for end in (lower, upper) if end.is_infinite]
-        if not slope.has(z) and all(side * sign_of(slope) < 0 for side in far):
-            whole = antiderivative(polynomial, order, x, z)
-            return sp.Add(
-                *(side * whole.xreplace({z: end}) for end, side in ((lower, -1), (upper, 1)) if not end.is_infinite)
-            )
+    if len(calls) == 1:
+        polynomial = body / calls[0]
+        if polynomial.is_polynomial(z):
+            order, x = _order_and_argument(calls[0])
+            slope = x.diff(z)
+            infinite_sides = [1 if end is sp.oo else -1 for end in (lower, upper) if end.is_infinite]
+            if not slope.has(z) and all(side * sign_of(slope) < 0 for side in infinite_sides):
+                whole = antiderivative(polynomial, order, x, z)
+                finite_ends = [(end, sign) for end, sign in ((lower, -1), (upper, 1)) if not end.is_infinite]
+                return sp.Add(*(sign * whole.xreplace({z: end}) for end, sign in finite_ends))
     raise NoSeries("the normal law in one of its integrals becomes too wide to expand")
 
 
 def _far_out(call: Expr, side: int) -> Expr:
-    """What a function is, but for a part that is flat to all orders, as its argument runs off to one side."""
-    x, is_up = call.args[-1], side > 0
+    """A function's value, up to a flat part, as its argument runs off to +∞ (`side` 1) or to -∞ (`side` -1)."""
+    x = call.args[-1]
+    step_limit = 1 if side > 0 else 0
     if moment := as_truncated_moment(call):
-        return normal_moment(moment[0], x) * int(is_up)
-    limits = {phi: 0, sigmoid: int(is_up), softplus: x * int(is_up), sp.erf: side, sp.tanh: side, sp.erfc: 1 - side}
-    limits |= {sp.atan: side * sp.pi / 2 - sp.atan(1 / x)} | ({} if is_up else {sp.exp: 0})
+        order, _ = moment
+        return normal_moment(order, x) * step_limit
+    limits = {
+        phi: 0,
+        sigmoid: step_limit,
+        softplus: x * step_limit,
+        sp.erf: side,
+        sp.tanh: side,
+        sp.erfc: 1 - side,
+        sp.atan: side * sp.pi / 2 - sp.atan(1 / x),
+    }
+    if side <= 0:
+        limits[sp.exp] = 0
     if call.func not in limits:
         raise NoSeries(f"no series in powers of x is known for {to_text(call.func(Symbol('x')))} where x is large")
     return sp.S(limits[call.func])

@@ -1,10 +1,18 @@
-"""The leading terms of an output, once the shape of each unknown's own series is known."""
+"""The leading terms of a model's output as a parameter nears a point, for the `expand` command.
+
+Let ε be the parameter's distance from the point. The caller reads the leading order of each unknown, limit + c·ε^power,
+off numerical solutions nearby. Here each unknown becomes a series with that leading term and undetermined later
+coefficients. `Expander` expands the model's equations in them, `Orders` solves for the coefficients order by order, and
+the output's terms follow.
+
+Parameters may stay symbols. Whether a coefficient is 0, and its sign, are then decided at one set of their values, in
+balls (Arb's intervals). `Expansion.provisos` reports what was so assumed. "Flat" means smaller than every power of ε.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
-from itertools import count
 from typing import NamedTuple
 
 import sympy as sp
@@ -14,7 +22,8 @@ from sympy import Expr, Symbol
 from derive.calculus.piecewise import SWITCHES
 from derive.calculus.signs import known_sign
 from derive.closed_forms.expander import Expander
-from derive.closed_forms.orders import Evaluator, Orders
+from derive.closed_forms.fresh_names import fresh_names
+from derive.closed_forms.orders import BallEvaluator, Orders
 from derive.closed_forms.rational import factored, simplest
 from derive.closed_forms.series import NoSeries, Series, monomial, total
 from derive.formulas.declared import POSITIVE, REAL
@@ -23,11 +32,17 @@ from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, T, phi
 from derive.model import Continuation, Model, Variable, equation
 
+# An argument of T, Φ or φ with more operations than this is given a name.
 _PLAIN_ARGUMENT = 3
+# So many more powers may cancel before the first term than between two terms.
+_PATIENCE_FOR_FIRST_TERM = 8
 
 
-class Shape(NamedTuple):
-    """A quantity is about `limit` + `coefficient`·ε^`power`. With no power, it is the limit to all orders."""
+class LeadingOrder(NamedTuple):
+    """How a quantity behaves for small ε: as `limit` + `coefficient`·ε^`power`.
+
+    If the power is None, the quantity differs from its limit only by a flat part.
+    """
 
     limit: Expr
     power: Fraction | None
@@ -35,7 +50,10 @@ class Shape(NamedTuple):
 
 
 class Approach(NamedTuple):
-    """A parameter is `point` + `side`·ε, or `side`/ε if the point is infinite. A boundary is known by its `value`."""
+    """How a parameter nears a point: it is `point` + `side`·ε, or `side`/ε if the point is infinite.
+
+    If the point is a phase boundary, `point` is the boundary's symbol and `value` is its numerical value.
+    """
 
     parameter: Symbol
     point: Expr
@@ -43,20 +61,12 @@ class Approach(NamedTuple):
     value: arb | None = None
 
 
-class Term(NamedTuple):
+class SeriesTerm(NamedTuple):
+    """The term `coefficient`·ε^`power`. `value` is the coefficient at the parameter values that are checked."""
+
     power: Fraction
     coefficient: Expr
     value: arb
-
-
-def fresh_names(taken: set[str]) -> Callable[[str], str]:
-    """Gives a name as it is if that is free, and otherwise with a number."""
-
-    def fresh(name: str) -> str:
-        taken.add(free := next(each for k in count() if (each := f"{name}{k or ''}") not in taken))
-        return free
-
-    return fresh
 
 
 def _is_identically_zero(formula: Expr) -> bool:
@@ -64,78 +74,102 @@ def _is_identically_zero(formula: Expr) -> bool:
 
 
 class Expansion:
-    """In powers of h, where ε = h^steps. `values` are those of the parameters that stay symbols."""
+    """A model's equations expanded in powers of h, where ε = h^steps, from which an output's terms can be asked for.
+
+    `shapes` has each unknown's leading order, and `values` has the values of the parameters that stay symbols.
+    `evaluate` computes a formula at such values.
+    """
 
     def __init__(
         self,
         model: Model,
         approach: Approach,
-        shapes: Mapping[Symbol, Shape],
+        shapes: Mapping[Symbol, LeadingOrder],
         steps: int,
         values: Mapping[Symbol, arb],
-        evaluate: Evaluator,
+        evaluate: BallEvaluator,
     ) -> None:
-        self._steps, self._evaluate = steps, evaluate
+        self._steps = steps
+        self._evaluate = evaluate
         self._has_flat_unknown = any(shape.power is None for shape in shapes.values())
         self._is_explicit = not model.unknowns
         self.has_ended = False
         """Whether the output's series was seen to have no terms beyond those that `terms` gave."""
         self._fresh = fresh_names({*model.symbols, *model.outputs, "c", "I", "J", "k"})
-        self._orders = orders = Orders(values, evaluate, self._fresh)
-        point = (
-            approach.point
-            if approach.value is None
-            else orders.constant(str(approach.point), approach.value, approach.value > 0)
-        )
-        offset = monomial(sp.Integer(approach.side), -steps if point.is_infinite else steps)
-        symbols = {approach.parameter: offset if point.is_infinite else total([monomial(point), offset])}
+        self._orders = Orders(values, evaluate, self._fresh)
+        symbols = {approach.parameter: self._parameter_series(approach)}
         symbols |= {unknown: self._ansatz(shape) for unknown, shape in shapes.items()}
-        self._expander = Expander(symbols, orders.sign_of)
-        orders.require([self._expander.of(stated.lhs - stated.rhs) for stated in model.equations.values()])
+        self._expander = Expander(symbols, self._orders.sign_of)
+        self._orders.require([self._expander.of(stated.lhs - stated.rhs) for stated in model.equations.values()])
 
-    def _ansatz(self, shape: Shape) -> Series:
+    def _parameter_series(self, approach: Approach) -> Series:
+        point = approach.point
+        if approach.value is not None:  # a boundary, which is solved for along with the leading coefficients
+            point = self._orders.constant(str(point), approach.value, approach.value > 0)
+        side = sp.Integer(approach.side)
+        if point.is_infinite:
+            return monomial(side, -self._steps)
+        return total([monomial(point), monomial(side, self._steps)])
+
+    def _ansatz(self, shape: LeadingOrder) -> Series:
+        """An unknown's series, with a new symbol for each coefficient."""
         if shape.power is None:
             return monomial(shape.limit)
-        start, side = int(shape.power * self._steps), 1 if shape.coefficient > 0 else -1
+        start = int(shape.power * self._steps)
+        side = 1 if shape.coefficient > 0 else -1
         first = side * self._orders.constant("c", side * shape.coefficient, is_positive=True)
-        return total(
-            [
-                monomial(shape.limit),
-                Series(start, cache(lambda k: self._orders.later(k - start) if k > start else first)),
-            ]
-        )
 
-    def terms(self, output: Expr, number: int, patience: int) -> list[Term]:
-        """So many that are not 0, or fewer if the series ends or `patience` whole powers in a row cancel."""
-        series, found, cancelled = self._expander.of(output), list[Term](), 0
+        @cache
+        def coefficient(power: int) -> Expr:
+            if power > start:
+                return self._orders.later(power - start)
+            return first
+
+        return total([monomial(shape.limit), Series(start, coefficient)])
+
+    def terms(self, output: Expr, number: int, patience: int) -> list[SeriesTerm]:
+        """The output's first `number` nonzero terms.
+
+        There are fewer if the series ends, or if more than `patience` whole powers of ε in a row cancel.
+        """
+        series = self._expander.of(output)
+        found: list[SeriesTerm] = []
+        cancelled = 0
         for power in series.powers():
             coefficient = self._orders.simplified(self._orders.determined(series[power]))
             if coefficient != 0:
                 value = self._evaluate(coefficient, self._orders.values)
-                found.append(Term(Fraction(power, self._steps), coefficient, value))
-            cancelled = 0 if coefficient != 0 else cancelled + 1
-            if len(found) == number or cancelled > patience * self._steps + 8 * (not found):
+                found.append(SeriesTerm(Fraction(power, self._steps), coefficient, value))
+                cancelled = 0
+            else:
+                cancelled += 1
+            most_cancelled = patience * self._steps
+            if not found:
+                most_cancelled += _PATIENCE_FOR_FIRST_TERM
+            if len(found) == number or cancelled > most_cancelled:
                 break
         else:
             self.has_ended = not self._expander.has_guessed_a_zero
         if found and self._has_flat_unknown:
-            # That an unknown is flat was read off some digits, and a term too small for them shows in the equations.
+            # Flatness was read off finitely many digits. A term too small for those digits shows in the equations.
             self._orders.check_orders(int(found[-1].power * self._steps) - series.start + 1)
         return found
 
     def provisos(self, parameters: set[Symbol]) -> list[sp.Rel]:
-        """What the expansion took from the values that it is checked at, as conditions on the parameters alone."""
-        expander = self._expander
-        relations = {x: sp.StrictGreaterThan if sign > 0 else sp.StrictLessThan for x, sign in expander.signs.items()}
-        relations = dict.fromkeys(expander.divisors, sp.Ne) | relations
+        """The conditions on the parameters that the expansion assumed because they hold at the values checked."""
+        relations = dict.fromkeys(self._expander.divisors, sp.Ne)
+        for formula, sign in self._expander.signs.items():
+            relations[formula] = sp.StrictGreaterThan if sign > 0 else sp.StrictLessThan
         relations |= dict.fromkeys(self._unproved_zeros(parameters), sp.Eq)
-        own = (x for x in relations if x.free_symbols and x.free_symbols <= parameters and known_sign(x) is None)
-        return [relations[x](x, 0, evaluate=False) for x in sorted(own, key=sp.default_sort_key)]
+        in_parameters = (x for x in relations if x.free_symbols and x.free_symbols <= parameters)
+        unproved = (x for x in in_parameters if known_sign(x) is None)
+        return [relations[x](x, 0, evaluate=False) for x in sorted(unproved, key=sp.default_sort_key)]
 
     def _unproved_zeros(self, parameters: set[Symbol]) -> list[Expr]:
         """The coefficients in the parameters alone that are 0 at the values checked, and may not be at others.
 
-        With unknowns, a smooth coefficient vanishes by the equations, and only one with a switch is in doubt.
+        In a model with unknowns, a smooth coefficient vanishes by the equations. Only a coefficient that has branches,
+        as max or abs do, is then in doubt.
         """
         found = []
         for formula in self._orders.taken_for_zero:
@@ -147,61 +181,96 @@ class Expansion:
         return found
 
     def _without_bars(self, formula: Expr) -> Expr:
-        """Where no parameter is left as a symbol, every sign is that at the root."""
+        """The formula with each |x| written as x or -x, if no parameter stays a symbol and so the sign is known."""
         orders = self._orders
         symbols = sp.Tuple(formula, *orders.constraints, *orders.named.values()).free_symbols
-        if not formula.has(sp.Abs) or formula.has(GaussianIntegral) or symbols - {*orders.constants, *orders.named}:
+        parameters = symbols - {*orders.constants, *orders.named}
+        if not formula.has(sp.Abs) or formula.has(GaussianIntegral) or parameters:
             return formula
-        bare = formula.replace(sp.Abs, lambda x: side * x if (side := orders.sign_of(x)) else abs(x))
+
+        def signed(argument: Expr) -> Expr:
+            if side := orders.sign_of(argument):
+                return side * argument
+            return abs(argument)
+
+        bare = formula.replace(sp.Abs, signed)
         return factored(bare.replace(lambda x: isinstance(x, T | Phi | phi), lambda f: f.func(*map(factored, f.args))))
 
-    def with_constants(self, coefficients: list[Expr]) -> "Constants":
-        """The coefficients with a name for each integral, and the constants that they need."""
-        coefficients = list(map(self._without_bars, coefficients))
-        orders, needed = self._orders, sp.Tuple(*coefficients).free_symbols
+    def _symbols_behind(self, coefficients: list[Expr]) -> set[Symbol]:
+        """The symbols that the coefficients depend on, directly or through definitions and constraints."""
+        orders = self._orders
+        needed: set[Symbol] = sp.Tuple(*coefficients).free_symbols
         for name, formula in reversed(orders.named.items()):
-            needed |= formula.free_symbols if name in needed else set()
-        for _ in orders.constraints:
-            needed = needed.union(
-                *(f.free_symbols for f in orders.constraints if f.free_symbols & needed & set(orders.constants))
-            )
+            if name in needed:
+                needed |= formula.free_symbols
+        for _ in orders.constraints:  # each pass follows one more link between constraints
+            linked = [f for f in orders.constraints if f.free_symbols & needed & set(orders.constants)]
+            needed = needed.union(*(f.free_symbols for f in linked))
+        return needed
+
+    def with_constants(self, coefficients: list[Expr]) -> "Constants":
+        """The coefficients as they are shown, with names for their long parts, and the constants that they need."""
+        orders = self._orders
+        coefficients = list(map(self._without_bars, coefficients))
+        needed = self._symbols_behind(coefficients)
         constants = [name for name in orders.constants if name in needed]
-        names: dict[Expr, Expr] = {}
-        defined: dict[Symbol, Expr] = {}
-        values = dict(orders.values)
+        namer = _PartNamer(dict(orders.values), self._evaluate, self._fresh)
+        constraints = [namer.abbreviated(f) for f in orders.constraints if f.free_symbols & set(constants)]
+        for name, formula in orders.named.items():
+            if name in needed:
+                namer.names[name] = namer.define("k", namer.abbreviated(formula))
+        written = list(map(namer.abbreviated, coefficients))
+        return Constants(written, dict(zip(constants, constraints, strict=True)), namer.defined, namer.values)
 
-        def define(letter: str, formula: Expr) -> Symbol:
-            defined[name := Symbol(self._fresh(letter), real=True)] = formula
-            values[name] = self._evaluate(formula, values)
-            return name
 
-        def named(formula: Expr) -> Expr:
-            free = formula.free_symbols
-            whole = (call for call in formula.atoms(GaussianIntegral) if call.free_symbols <= free)
-            arguments = (call.args[-1] for call in formula.atoms(T, Phi, phi) if call.free_symbols <= free)
-            long = (x for x in arguments if sp.count_ops(x) > _PLAIN_ARGUMENT)
-            for x in (x for x in sorted(long, key=sp.default_sort_key) if x not in names):
-                alike = (side * names[y] for y in list(names) for side in (1, -1) if factored(x - side * y) == 0)
-                names[x] = next(alike, None) or define("a", x)
-            for call in (call for call in sorted(whole, key=sp.default_sort_key) if call not in names):
-                names[call] = define("I", call)
-            return formula.xreplace(names).replace(phi, lambda x: phi(-x if x.could_extract_minus_sign() else x))
+class _PartNamer:
+    """Gives names to the integrals in formulas (I, I1, ...) and to long arguments of T, Φ and φ (a, a1, ...)."""
 
-        constraints = [named(f) for f in orders.constraints if f.free_symbols & set(constants)]
-        for name, formula in ((name, named(formula)) for name, formula in orders.named.items() if name in needed):
-            names[name] = define("k", formula)
-        written = list(map(named, coefficients))
-        return Constants(
-            written,
-            dict(zip(constants, constraints, strict=True)),
-            defined,
-            values,
-        )
+    def __init__(self, values: dict[Symbol, arb], evaluate: BallEvaluator, fresh: Callable[[str], str]) -> None:
+        self.values = values
+        self.names: dict[Expr, Expr] = {}
+        """What stands for each part that has been named."""
+        self.defined: dict[Symbol, Expr] = {}
+        """The definition of each name."""
+        self._evaluate = evaluate
+        self._fresh = fresh
+
+    def define(self, letter: str, formula: Expr) -> Symbol:
+        name = Symbol(self._fresh(letter), real=True)
+        self.defined[name] = formula
+        self.values[name] = self._evaluate(formula, self.values)
+        return name
+
+    def abbreviated(self, formula: Expr) -> Expr:
+        """The formula with its parts named. A part that holds a variable of integration stays as it is."""
+        free = formula.free_symbols
+        integrals = (call for call in formula.atoms(GaussianIntegral) if call.free_symbols <= free)
+        arguments = (call.args[-1] for call in formula.atoms(T, Phi, phi) if call.free_symbols <= free)
+        long = (x for x in arguments if sp.count_ops(x) > _PLAIN_ARGUMENT)
+        for argument in sorted(long, key=sp.default_sort_key):
+            if argument not in self.names:
+                self.names[argument] = self._name_for(argument)
+        for integral in sorted(integrals, key=sp.default_sort_key):
+            if integral not in self.names:
+                self.names[integral] = self.define("I", integral)
+        return formula.xreplace(self.names).replace(phi, lambda x: phi(-x if x.could_extract_minus_sign() else x))
+
+    def _name_for(self, argument: Expr) -> Expr:
+        """An existing name or its negative, if that equals the argument, and otherwise a new name."""
+        for part, name in self.names.items():
+            for side in (1, -1):
+                if factored(argument - side * part) == 0:
+                    return side * name
+        return self.define("a", argument)
 
 
 @dataclass(frozen=True)
 class Constants:
-    """The `implicit` constants together make their formulas 0. Each `defined` one is in those and earlier ones."""
+    """A series' `coefficients`, with the constants that appear in them.
+
+    The `implicit` constants are the joint root of their formulas. Each `defined` constant equals its formula, which
+    uses the implicit constants and earlier defined ones. `values` has numerical values for all of them.
+    """
 
     coefficients: list[Expr]
     implicit: dict[Symbol, Expr]
@@ -209,7 +278,7 @@ class Constants:
     values: dict[Symbol, arb]
 
     def as_model(self, parameters: tuple[Variable, ...], outputs: Mapping[str, Expr]) -> Model:
-        """For solving to any digits, from the `values`."""
+        """A model whose unknowns are the constants, so that a solver can refine their `values` to any digits."""
         unknowns = (
             *(Variable(name, POSITIVE if name.is_positive else REAL) for name in self.implicit),
             *(Variable(name, REAL) for name in self.defined),

@@ -1,4 +1,12 @@
-"""A typed formula in a model's outputs, unknowns, boundaries, parameters and their total derivatives."""
+"""Quantities: formulas that the user types in a model's names, such as `1 - error` or `diff(mse, lambda)`.
+
+A quantity may use the model's outputs, unknowns, parameters and phase boundaries. `diff` is the total derivative, in
+which the unknowns follow the parameter along the solution. `with_quantities` adds quantities to a model as further
+outputs, so that tables, searches and proofs treat them like any other output.
+
+Each quantity is kept in two forms: a SymPy expression to compute with, and a `Term`, the tree as it was typed. Proofs
+need the typed form, since SymPy simplifies x/x to 1 and so forgets where a formula exists.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -27,11 +35,16 @@ _MOST_NESTED = 3
 
 
 class _Spelled(Symbol):
+    """A symbol that carries its own LaTeX."""
+
     __slots__ = ("latex",)
 
 
-class Quantity(NamedTuple):
-    """`term` is as typed, with the names of `means` for what was derived. A quantity that is undefined is nan."""
+class DerivedQuantity(NamedTuple):
+    """A quantity in a model's parameters and unknowns. Its `formula` is nan if it is undefined.
+
+    `term` is the typed form. Each derivative stands in it as a name, whose formula is in `means`.
+    """
 
     formula: Expr
     term: Term
@@ -39,12 +52,14 @@ class Quantity(NamedTuple):
 
 
 def split_list(names: Sequence[str] | str) -> list[str]:
-    """Text is cut at the commas that are outside brackets."""
+    """The entries of a list of quantities. Text is cut at the commas that are outside brackets."""
     if not isinstance(names, str):
         return list(names)
     parts = [""]
     for piece in re.split("(,)", names):
-        if piece == "," and sum(map(parts[-1].count, "({")) <= sum(map(parts[-1].count, ")}")):
+        opened = sum(map(parts[-1].count, "({"))
+        closed = sum(map(parts[-1].count, ")}"))
+        if piece == "," and opened <= closed:
             parts.append("")
         else:
             parts[-1] += piece
@@ -52,10 +67,12 @@ def split_list(names: Sequence[str] | str) -> list[str]:
 
 
 def known_names(model: Model) -> list[str]:
+    """The names that a quantity of this model may use."""
     return list(dict.fromkeys([*model.outputs, *model.symbols, *model.boundaries]))
 
 
 def read_quantity(text: str, names: Iterable[str]) -> Term:
+    """Parse a quantity that may use these names."""
     if not isinstance(text, str):
         raise InputError(f'{quoted(text)} is not a formula; write one as text, such as "1 - error"')
     symbols = {name: symbol(name) for name in names}
@@ -66,42 +83,51 @@ def read_quantity(text: str, names: Iterable[str]) -> Term:
 
 
 def _nesting(term: Term) -> int:
+    """How deeply `diff` is nested in the term."""
     return max((1 + _nesting(slope.args[0]) for slope in term.find("diff")), default=0)
 
 
 def uses_boundary(model: Model, term: Term) -> bool:
+    """Whether the quantity names a phase boundary, which is the output of a separate model."""
     return any(name.value in model.boundaries and name.value not in model.outputs for name in term.symbols)
 
 
 def is_late(model: Model, term: Term) -> bool:
-    """Whether it cannot become an output, and is evaluated from the solutions afterwards."""
+    """Whether the quantity cannot become an output, and must be evaluated from the solutions afterwards."""
     return uses_boundary(model, term) or (model.method is not None and term.value not in model.outputs)
 
 
-def quantity_in(model: Model, term: Term, pinned: Collection[Symbol] = ()) -> Quantity:
-    """In the model's parameters and unknowns. It has no boundary, and any unknown that the model lacks is undefined.
+def quantity_in(model: Model, term: Term, pinned: Collection[Symbol] = ()) -> DerivedQuantity:
+    """A quantity that names no boundary, written in the model's parameters and unknowns.
 
-    So is a derivative in a `pinned` parameter, for only one value of which the model holds.
+    The quantity is undefined if it uses a name that the model lacks, or a derivative in a `pinned` parameter. The model
+    holds for only one value of such a parameter.
     """
     values = {symbol(name): value for name, value in {**model.symbols, **model.outputs}.items()}
-    typed, means, convert = typed_outputs(model), {}, naming_in(model)
+    typed = typed_outputs(model)
+    means = {}
+    convert = naming_in(model)
     parameters = {symbol(p.name): p.symbol for p in model.parameters if not p.integer}
     sides = [side for stated in typed_equations(model).values() for side in stated.args]
 
     def worked_out(node: Term) -> Term:
+        """The typed form with the outputs written out. Each derivative is taken, and recorded in `values`."""
         if node.op == "symbol":
             return typed.get(node.value) or convert(values[node])
         if node.op != "diff":
             return node.with_args(*map(worked_out, node.args))
-        if node.args[1] not in parameters:
+        function, variable = node.args
+        if variable not in parameters:
             raise InputError("diff needs a parameter that is not a whole number; write diff(output, parameter)")
-        inner = worked_out(node.args[0])
-        if (height := formula_of(node.args[0])).is_infinite or parameters[node.args[1]] in pinned:
+        inner = worked_out(function)
+        differentiated = formula_of(function)
+        if differentiated.is_infinite or parameters[variable] in pinned:
             raise NotReal
-        values[node] = total_derivative(model, height, parameters[node.args[1]])
-        means[name := f"<slope {node.key}>"] = values[node]
-        # The derivatives say nothing about a kink or a jump.
-        moving = [node.args[1], *(convert(unknown.symbol) for unknown in model.unknowns)]
+        values[node] = total_derivative(model, differentiated, parameters[variable])
+        name = f"<slope {node.key}>"
+        means[name] = values[node]
+        # The derivative's formula says nothing about a kink or a jump, so it holds only given smoothness.
+        moving = [variable, *(convert(unknown.symbol) for unknown in model.unknowns)]
         return Term("given", symbol(name), *(Term("smooth", part, *moving) for part in (inner, *sides)))
 
     def formula_of(node: Term) -> Expr:
@@ -109,16 +135,19 @@ def quantity_in(model: Model, term: Term, pinned: Collection[Symbol] = ()) -> Qu
         return put_in(to_sympy(node, masks), {mask: values[part] for part, mask in masks.items()})
 
     if any(values.get(name, sp.nan) is sp.nan for name in term.symbols):
-        return Quantity(sp.nan, term, {})
+        return DerivedQuantity(sp.nan, term, {})
     try:
-        typed_term, formula = worked_out(term), formula_of(term)
+        typed_term = worked_out(term)
+        formula = formula_of(term)
     except NotReal:
-        return Quantity(sp.nan, term, {})
-    return Quantity(sp.nan if formula.has(sp.nan, sp.zoo) else formula, typed_term, means)
+        return DerivedQuantity(sp.nan, term, {})
+    if formula.has(sp.nan, sp.zoo):
+        formula = sp.nan
+    return DerivedQuantity(formula, typed_term, means)
 
 
 def shown(model: Model, term: Term) -> Expr:
-    """As it was typed, with the model's own spelling of each name."""
+    """The quantity for display: as it was typed, with the model's own LaTeX for each name."""
     names = {name: _Spelled(name.value, real=True) for name in term.symbols}
     for name, spelled in names.items():
         spelled.latex = model.latex_of(name.value)
@@ -127,7 +156,7 @@ def shown(model: Model, term: Term) -> Expr:
 
 @lru_cache(maxsize=128)
 def with_quantities(model: Model, texts: tuple[str, ...]) -> Model:
-    """With more outputs, each named by its text. None of them may use a boundary."""
+    """The model with these quantities as further outputs, each named by its text. None may use a boundary."""
     terms = {text: read_quantity(text, known_names(model)) for text in texts if text not in model.outputs}
     if not terms:
         return model
@@ -143,25 +172,33 @@ def with_quantities(model: Model, texts: tuple[str, ...]) -> Model:
         )
 
     def in_phase(phase: Phase) -> Phase:
-        own = extended(in_closed_form(model, phase), sp.Tuple(*phase.condition.atoms(sp.Eq)).free_symbols)
+        """A phase that has formulas of its own for the outputs gets its own for the quantities too."""
+        if phase.kind is not PhaseKind.CLOSED_FORM:
+            return phase
+        pinned = sp.Tuple(*phase.condition.atoms(sp.Eq)).free_symbols
+        own = extended(in_closed_form(model, phase), pinned)
         typed = {name: term for (name, _), term in own.typed.formulas.items()}
         return replace(phase, outputs=own.outputs, means=own.means, typed=typed)
 
     return replace(
         extended(model),
-        phases=tuple(in_phase(phase) if phase.kind is PhaseKind.CLOSED_FORM else phase for phase in model.phases),
+        phases=tuple(map(in_phase, model.phases)),
         spellings={
             **model.spellings,
             **{text: to_latex(shown(model, term)) for text, term in terms.items() if term.args},
         },
         across=None,
         handovers=tuple(_with_outputs_alone(handover, terms) for handover in model.handovers),
-        ends=model.ends and _ExtendedEnds(model, texts),
+        ends=_ExtendedEnds(model, texts) if model.ends else None,
     )
 
 
 def _with_outputs_alone(handover: Handover, terms: Mapping[str, Term]) -> Handover:
-    """A system that answers in a model's place shares its outputs, but not its unknowns."""
+    """A handover whose system has the quantities too.
+
+    A handover is a second system that answers in the model's place, as where the fit interpolates. It shares the
+    model's outputs but not its unknowns, so it cannot answer for a quantity that names an unknown.
+    """
     system = handover.system
     if system is None or handover.reason:
         return handover
@@ -172,7 +209,11 @@ def _with_outputs_alone(handover: Handover, terms: Mapping[str, Term]) -> Handov
 
 
 class _ExtendedEnds(NamedTuple):
-    """The model at a closed end gets the same outputs."""
+    """The `ClosedEnds` of a model that was given quantities.
+
+    At a closed end of a parameter's domain, such as lambda = 0, the `base` model is derived afresh. This adds the
+    quantities in `texts` to the model so derived.
+    """
 
     base: Model
     texts: tuple[str, ...]

@@ -1,4 +1,9 @@
-"""Laurent series in one small quantity h, whose coefficients are formulas and are worked out only when asked for."""
+"""Laurent series Σ c_k·h^k in one small quantity h, whose coefficients are formulas and are computed only on demand.
+
+`Expander` builds the series of a model's equations from these. It cannot know in advance how many terms will cancel, so
+no series is truncated: a series is a function from a power to its coefficient. Each series also knows its support, the
+powers that may have a term, so that gaps cost nothing and a polynomial is seen to end.
+"""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
@@ -10,8 +15,11 @@ import sympy as sp
 from sympy import Expr
 
 NEVER = 10**6
-"""The start of a series that is 0, or flat to all orders."""
+"""A power that stands for infinity: the start of a series that is 0, or smaller than every power of h."""
 
+# Shifting NEVER by an ordinary power must still give infinity, so any power above this counts as NEVER.
+_HIGHEST_POWER = NEVER // 2
+# A whole power above this is taken by squaring.
 _MOST_FACTORS = 8
 
 
@@ -20,9 +28,10 @@ class NoSeries(Exception):
 
 
 class Series:
-    """The coefficients below h^start are 0. That of h^start may be too.
+    """A series whose coefficient of h^k is `series[k]`. Those below h^start are 0, and that of h^start may be too.
 
-    `support` gives the least power, from a given one on, whose coefficient is not known to be 0 by its form alone.
+    `support(k)` is the least power from k on whose coefficient is not known to be 0 by its form alone. By default every
+    power may have a term.
     """
 
     def __init__(self, start: int, coefficient: Callable[[int], Expr], support: Callable[[int], int] = int) -> None:
@@ -35,17 +44,17 @@ class Series:
 
     @property
     def is_zero(self) -> bool:
-        return self.start > NEVER // 2
+        return self.start > _HIGHEST_POWER
 
     def next_power(self, least: int) -> int:
         """The first power from `least` on that may have a term, or NEVER if the series has ended."""
-        if self.is_zero or least > NEVER // 2:
+        if self.is_zero or least > _HIGHEST_POWER:
             return NEVER
         power = self._support(max(least, self.start))
-        return NEVER if power > NEVER // 2 else power
+        return NEVER if power > _HIGHEST_POWER else power
 
     def powers(self) -> Iterator[int]:
-        """Those that may have a term. There are finitely many only if the series is known to end."""
+        """The powers that may have a term. There are finitely many only if the series is known to end."""
         power = self.next_power(self.start)
         while power != NEVER:
             yield power
@@ -67,26 +76,33 @@ class Series:
         return Series(self.start + other.start, coefficient, support)
 
     def from_power(self, start: int) -> "Series":
+        """The series without its terms below h^start."""
         return Series(self.next_power(start), self.__getitem__, self.next_power)
 
     def with_first(self, first: Expr) -> "Series":
-        """With another form of the first coefficient."""
+        """The same series, with `first` as another form of its first coefficient."""
         return Series(self.start, lambda k: first if k == self.start else self[k], self.next_power)
 
     def whole_power(self, order: int) -> "Series":
-        """For a positive order. A high one is taken by squaring."""
+        """The series to a positive whole power."""
         if order <= _MOST_FACTORS:
             return reduce(mul, [self] * order)
         half = self.whole_power(order // 2)
         return half * half * self if order % 2 else half * half
 
     def power(self, exponent: Expr) -> "Series":
-        """By J. C. P. Miller's recurrence. The first coefficient must not be 0, and start·exponent must be whole."""
-        start, first = int(self.start * exponent), self[self.start]
+        """The series to any power e. Its first coefficient must not be 0, and start·e must be whole.
+
+        By J. C. P. Miller's recurrence, (Σ a_k·h^k)^e has the coefficients b_n = Σ (e·k - n + k)·a_k·b_(n-k) / (n·a_0),
+        summed over k = 1, ..., n.
+        """
+        start = int(self.start * exponent)
+        first = self[self.start]
         reachable = _sums_of(lambda least: self.next_power(self.start + least) - self.start)
 
         def coefficient(power: int) -> Expr:
-            if not (n := power - start):
+            n = power - start
+            if n == 0:
                 return first**exponent
             steps = takewhile(lambda k: k <= n, (own - self.start for own in self.powers()))
             terms = ((exponent * k - n + k) * self[self.start + k] * result[power - k] for k in steps if k)
@@ -97,13 +113,17 @@ class Series:
 
 
 def _sums_of(next_step: Callable[[int], int]) -> Callable[[int], int]:
-    """The support of the sums of some positive steps, each taken any number of times."""
-    smallest, known = next_step(1), [0]
+    """The support of a function of a series: the sums of its positive powers, each taken any number of times.
+
+    `next_step(k)` is the least of those powers from k on.
+    """
+    smallest = next_step(1)
+    known = [0]
 
     def support(least: int) -> int:
         if least <= 0 or smallest == 1:
             return max(least, 0)
-        if least <= smallest or smallest > NEVER // 2:
+        if least <= smallest or smallest > _HIGHEST_POWER:
             return smallest
         while known[-1] < least:
             known.append(min(total + next_step(known[-1] + 1 - total) for total in known))
@@ -113,11 +133,13 @@ def _sums_of(next_step: Callable[[int], int]) -> Callable[[int], int]:
 
 
 def monomial(coefficient: Expr, power: int = 0) -> Series:
+    """The series with the one term coefficient·h^power."""
     start = NEVER if coefficient == 0 else power
     return Series(start, lambda _: coefficient, lambda least: power if least <= power else NEVER)
 
 
 def total(terms: Iterable[Series]) -> Series:
+    """The sum of some series."""
     listed = list(terms)
     return Series(
         min((term.start for term in listed), default=NEVER),

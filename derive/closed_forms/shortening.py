@@ -1,4 +1,9 @@
-"""A quantity as a short formula, and the factors of a derivative at whose zeros an output is stationary."""
+"""The algebra behind the `formula` command: short forms of a quantity, and the zeros of a derivative.
+
+`shortened` picks the shortest of several equal forms of a quantity. `stationary_factors` and `keeps_its_signs` serve
+the search for a parameter's best value, which lies at a zero of an output's derivative. Many formulas, such as ridge
+regression's, hold one square root √d. They are handled in the form a + b·√d, where a and b have no such root.
+"""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -12,7 +17,9 @@ from derive.closed_forms import rational
 from derive.closed_forms.rational import length, shortest, simplest
 from derive.model import Model, equation
 
+# In operations: a square root at least this long is given a name, and a formula this long is not factored.
 _LONG_ROOT = 5
+_TOO_LONG_TO_FACTOR = 3000
 # One formula is worth more patience than each of a series' many coefficients.
 _MOST_TERMS = 20_000
 factored = partial(rational.factored, most_terms=_MOST_TERMS)
@@ -20,7 +27,10 @@ factors_of = partial(rational.factors_of, most_terms=_MOST_TERMS)
 
 
 class Short(NamedTuple):
-    """`where` defines the symbols in the `formula` that are no parameters. If `is_explicit`, none needs solving for."""
+    """A short `formula`, with the equations `where` that define those of its symbols that are not parameters.
+
+    `is_explicit` says that none of those equations needs solving.
+    """
 
     formula: Expr
     where: tuple[sp.Eq, ...]
@@ -28,50 +38,69 @@ class Short(NamedTuple):
 
 
 def _only_root(formula: Expr) -> Expr | None:
-    """The sum under the formula's square root, if there is one such."""
+    """The sum under the formula's innermost square root, if there is exactly one such sum."""
     bases = {p.base for p in formula.atoms(sp.Pow) if p.exp.is_Rational and p.exp.q == 2 and p.base.is_Add}
     inner = {base for base in bases if not any(base.has(other) for other in bases - {base})}
     return inner.pop() if len(inner) == 1 else None
 
 
 def _linear_in(polynomial: Expr, root: Symbol, square: Expr) -> tuple[Expr, Expr]:
-    """(a, b) such that it is a + b·root."""
-    parts = [sp.S.Zero, sp.S.Zero]
+    """The (a, b) for which a polynomial in `root` equals a + b·root, given that root² = square."""
+    even = odd = sp.S.Zero
     for term in sp.Add.make_args(polynomial):
         power = int(term.as_powers_dict().get(root, 0))
-        parts[power % 2] += term / root**power * square ** (power // 2)
-    return factored(parts[0]), factored(parts[1])
+        weight = term / root**power * square ** (power // 2)
+        if power % 2:
+            odd += weight
+        else:
+            even += weight
+    return factored(even), factored(odd)
+
+
+def _with_root_named(formula: Expr, root: Symbol, square: Expr) -> Expr:
+    """The formula with the symbol `root` in place of √square."""
+    return formula.xreplace({p: root**p.exp.p for p in formula.atoms(sp.Pow) if p.base == square and p.exp.q == 2})
 
 
 def in_one_root(formula: Expr, root: Symbol, square: Expr) -> tuple[Expr, Expr] | None:
-    """(a, b) with no root in them, such that the formula is a + b·√square; None if it is not rational in that root."""
-    masked = formula.xreplace({p: root**p.exp.p for p in formula.atoms(sp.Pow) if p.base == square and p.exp.q == 2})
-    if not masked.is_rational_function(root) or (factors := factors_of(masked)) is None:
+    """The (a, b) for which the formula equals a + b·√square, or None if it is not rational in that root."""
+    masked = _with_root_named(formula, root, square)
+    if not masked.is_rational_function(root):
         return None
-    a, b = sp.S.One, sp.S.Zero
+    factors = factors_of(masked)
+    if factors is None:
+        return None
+    a = sp.S.One
+    b = sp.S.Zero
     for base, power in factors:
         c, d = _linear_in(base, root, square)
-        c, d = (c, d) if power > 0 else (c / (norm := factored(c * c - d * d * square)), -d / norm)
+        if power <= 0:  # 1/(c + d·root) = (c - d·root)/norm
+            norm = factored(c * c - d * d * square)
+            c = c / norm
+            d = -d / norm
         for _ in range(abs(power)):
             a, b = factored(a * c + b * d * square), factored(a * d + b * c)
     return a, b
 
 
 def shortened(model: Model, formula: Expr, fresh: Callable[[str], str]) -> Short:
-    """An unknown takes the place of its own equation's right side, and one square root is given a name."""
+    """The shortest form found for a formula in the model's symbols. `fresh` gives a name that is not in use.
+
+    An unknown takes the place of its own equation's right side, and one long square root is given a name.
+    """
     solved = {stated.rhs: stated.lhs for stated in model.equations.values() if stated.lhs.is_Symbol and stated.rhs.args}
     formula = formula.xreplace(solved)
-    forms = [formula, simplest(formula)] if length(formula) < 3000 else [formula]
+    forms = [formula]
+    if length(formula) < _TOO_LONG_TO_FACTOR:
+        forms.append(simplest(formula))
     if formula.has(*(unknown.symbol for unknown in model.unknowns)):
         return Short(shortest(*forms), tuple(model.equations.values()), is_explicit=False)
-    if (square := _only_root(formula)) is None or length(square) < _LONG_ROOT:
+    square = _only_root(formula)
+    if square is None or length(square) < _LONG_ROOT:
         return Short(shortest(*forms), (), is_explicit=True)
     root = Symbol(fresh("R"), positive=True)
-    named = [
-        form.xreplace({p: root**p.exp.p for p in form.atoms(sp.Pow) if p.base == square and p.exp.q == 2})
-        for form in forms
-    ]
-    if (parts := in_one_root(formula, root, square)) is not None:
+    named = [_with_root_named(form, root, square) for form in forms]
+    if parts := in_one_root(formula, root, square):
         a, b = parts
         named += [
             a + b * root,
@@ -80,16 +109,17 @@ def shortened(model: Model, formula: Expr, fresh: Callable[[str], str]) -> Short
             factored(a + b * square / root),
         ]
     best = shortest(*(form.xreplace({factored(square): root**2}) for form in named))
-    return Short(best, (equation(root, sp.sqrt(square)),) if best.has(root) else (), is_explicit=True)
+    where = (equation(root, sp.sqrt(square)),) if best.has(root) else ()
+    return Short(best, where, is_explicit=True)
 
 
-class Stationary(NamedTuple):
-    """The derivative vanishes only where one of the `factors` does."""
+class StationaryFactors(NamedTuple):
+    """The `factors` of a derivative. The derivative vanishes only where one of them does."""
 
     factors: tuple[Expr, ...]
 
     def roots_in(self, parameter: Symbol, unknowns: Mapping[str, Symbol]) -> dict[Expr, Expr]:
-        """By factor, for those that are linear in the parameter and have no unknown."""
+        """The zero in the parameter of each factor that is linear in it and has no unknown, by factor."""
         plain = (factor for factor in self.factors if not factor.has(*unknowns.values()))
         lines = ((factor, factor.diff(parameter)) for factor in plain if factor.is_polynomial(parameter))
         return {
@@ -99,22 +129,28 @@ class Stationary(NamedTuple):
         }
 
 
-def stationary_factors(slope: Expr) -> Stationary:
-    """With a square root, a + b·√d vanishes only where a² - b²·d does."""
-    if (square := _only_root(slope)) is not None and (parts := in_one_root(slope, sp.Dummy(positive=True), square)):
-        slope = parts[0] ** 2 - parts[1] ** 2 * square
+def stationary_factors(slope: Expr) -> StationaryFactors:
+    """The factors whose zeros include those of a derivative. The form a + b·√d vanishes only where a² - b²·d does."""
+    square = _only_root(slope)
+    if square is not None:
+        parts = in_one_root(slope, sp.Dummy(positive=True), square)
+        if parts is not None:
+            a, b = parts
+            slope = a**2 - b**2 * square
     factors = factors_of(factored(slope)) or [(sp.numer(slope), 1)]
-    return Stationary(tuple(base for base, power in factors if power > 0 and base.free_symbols))
+    return StationaryFactors(tuple(base for base, power in factors if power > 0 and base.free_symbols))
 
 
 def keeps_its_signs(slope: Expr, line: Expr, parameter: Symbol) -> bool:
-    """Whether a derivative that vanishes only with a `line` has one pattern of signs, for all other parameters.
+    """Whether a derivative changes sign in the same way along the parameter, whatever the other parameters are.
 
-    A pole, or a line that can tilt either way, would make what was seen at one point false at another.
+    The derivative vanishes only where `line`, a factor that is linear in the parameter, does. A pole, or a line that
+    can tilt either way, would make what was seen at one point false at another.
     """
     parts: tuple[Expr, ...] = (factored(slope),)
     positive = None
-    if (square := _only_root(slope)) is not None:
+    square = _only_root(slope)
+    if square is not None:
         parts = in_one_root(slope, sp.Dummy(positive=True), square) or parts
         positive = sp.expand(square) if known_sign(square) == 1 else None
     divisors = {power.base for part in parts for power in part.atoms(sp.Pow) if not power.exp.is_nonnegative}

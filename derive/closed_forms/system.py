@@ -1,13 +1,19 @@
-"""An estimator's smallest system, in means over its proxes, as a paper would state it.
+"""An estimator's smallest system of equations, in means over its proximal maps, as a paper's theorem would state it.
 
-A side whose function is a plain quadratic has no mean left, and is eliminated. A side that is kept is written in the
-variables of its prox's input: the overlaps for the samples, and for the weights
+The full system (`state_equations`) has two sides. The samples' side takes means over the loss's prox, whose input
+depends on the overlaps m, q and V. The weights' side takes means over the penalty's prox, whose input depends on the
+multipliers m̂, q̂ and V̂, the "hats". Each equation updates an unknown of one side from the means of the other.
 
-    w = prox(α·w0 + τ·H; θ),   with α = m̂/V̂, τ = √q̂/V̂ and θ = λ/V̂ for a penalty λ·r(w).
+A side whose function is a plain quadratic has its means in closed form, and is eliminated. A side that is kept is
+written in the variables of its prox's input. For the samples these are the overlaps. For a penalty λ·r(w), a true
+weight w0 and a standard normal H, they are α, τ and θ:
+
+    w = prox(α·w0 + τ·H; θ),   with α = m̂/V̂, τ = √q̂/V̂ and θ = λ/V̂.
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -22,26 +28,30 @@ from derive.limits.potential import Potential
 from derive.model import Model, equation
 from derive.problems import symbols as s
 from derive.problems.notation import FreshMean, SampleMean, WeightMean, split_off
+from derive.problems.setting import Setting
 
 _MEANS = (SampleMean, WeightMean, FreshMean)
 
 
+class ProxArguments(NamedTuple):
+    """The arguments of prox(point; step) = argmin over z of f(z) + (z - point)²/(2·step)."""
+
+    point: Expr
+    step: Expr
+
+
 @dataclass(frozen=True)
-class System:
-    """`x` and `field` are the inputs of the loss's and the `penalty`'s proxes, each with its step."""
+class SmallestSystem:
+    """The equations and outputs that a theorem states. `penalty` is r(w), the penalty without its strength λ."""
 
     unknowns: tuple[Symbol, ...]
     equations: tuple[sp.Eq, ...]
     outputs: Mapping[str, Expr]
-    x: tuple[Expr, Expr]
-    field: tuple[Expr, Expr]
+    loss_input: ProxArguments
+    penalty_input: ProxArguments
     penalty: Expr
     at: Callable[[Expr], Expr]
     """Puts a formula of the derivation into these variables, at the values given."""
-
-
-def _is_plain(function: Convex) -> bool:
-    return function.is_quadratic and not function.joints
 
 
 def smallest_system(
@@ -50,111 +60,178 @@ def smallest_system(
     outputs: Mapping[str, Expr],
     values: Mapping[Symbol, Expr],
     fresh: Callable[[str], str],
-) -> System | None:
-    """`model` is reduced by any symmetry at the `values`. None if both sides are plain, or with two covariances."""
-    setting, stated = potential.setting, state_equations(potential)
-    sides = ((SampleMean, setting.convex_losses.values()), (WeightMean, [setting.convex_penalty]))
-    plain = [kind for kind, functions in sides if all(map(_is_plain, functions))]
-    if any(case.late for case in setting.data.covariates.cases(s.G)):  # a mean over Λ is shorter than its closed form
-        plain = [kind for kind in plain if kind is not WeightMean]
+) -> SmallestSystem | None:
+    """The smallest system at some parameters' `values`. None if both sides are plain, or with two covariances.
+
+    The `model` has already lost any unknown that a symmetry makes 0 there. `fresh` gives names that are not in use.
+    """
+    setting = potential.setting
+    stated = state_equations(potential)
+    plain = _plain_sides(setting)
     if len(plain) == 2 or not potential.is_shared:
         return None
     present = [unknown.symbol for unknown in model.unknowns]
-    atoms = {} if (eigenvalue := setting.data.covariates.only_eigenvalue) is None else {s.Lambda: eigenvalue}
-    known: dict[Expr, Expr] = {**atoms, **({} if s.bias in present else {s.bias: sp.S.Zero})}
-    known[NORM] = sp.sqrt(s.N)
-    known |= {s.m_hat: s.V_hat} if stated.updates[s.m_hat] == stated.updates[s.V_hat] else {}
+    known = _known_symbols(setting, stated.updates, present)
 
     def prepared(formula: Expr) -> Expr:
-        formula = (
-            formula.xreplace({mean: potential.evaluate(mean) for mean in formula.atoms(*plain)}) if plain else formula
-        )
+        """The formula with the plain side's means worked out, and with the known symbols and the values put in."""
+        if plain:
+            formula = formula.xreplace({mean: potential.evaluate(mean) for mean in formula.atoms(*plain)})
         formula = formula.xreplace({setting.data.variance: potential.variance}).xreplace(known)
         return put_in(setting.in_parameters(formula), values)
 
     updates = {name: prepared(update) for name, update in stated.updates.items() if name not in known}
-    strength, penalty = put_in(setting.penalty, values).as_independent(s.w, as_Add=False)
-    strength, penalty = (
-        (strength, penalty) if strength.free_symbols and known_sign(strength) == 1 else (sp.S.One, strength * penalty)
-    )
-    overlaps = [name for name in (s.m, potential.variance, s.V) if name in present or name == s.V]
-    hats = [hat for hat in potential.hats if hat in updates and hat != s.N_hat]
-    rarer = (s.N, s.L_hat) if WeightMean in plain else (s.N, s.L_hat, s.N_hat)
-    further = [name for name in rarer if name in updates]
+    strength, penalty = _strength_and_shape(put_in(setting.penalty, values))
+    kept = _kept_variables(potential, plain, present, updates)
     change: dict[Expr, Expr] = {}
-    if WeightMean in plain:
-        unknowns, residuals = overlaps, [name - updates[name] for name in overlaps]
-    else:
-        tau, theta, alpha = (
-            Symbol(fresh("tau"), positive=True),
-            Symbol(fresh("theta"), positive=True),
-            Symbol(fresh("alpha"), real=True),
-        )
+    unknown_for: dict[Symbol, Symbol] = {}
+    if WeightMean not in plain:
+        tau = Symbol(fresh("tau"), positive=True)
+        theta = Symbol(fresh("theta"), positive=True)
+        alpha = Symbol(fresh("alpha"), real=True)
         change = {s.V_hat: strength / theta, s.q_hat: (strength * tau / theta) ** 2, s.m_hat: strength * alpha / theta}
-        kept = [] if SampleMean in plain else overlaps
-        unknowns = [*kept, *({s.m_hat: alpha, s.q_hat: tau, s.V_hat: theta}[hat] for hat in hats)]
-        residuals = [name - updates[name] for name in (*kept, *hats)]
-    unknowns, residuals = [*unknowns, *further], [*residuals, *(name - updates[name] for name in further)]
+        unknown_for = {s.m_hat: alpha, s.q_hat: tau, s.V_hat: theta}
+    unknowns = [unknown_for.get(name, name) for name in kept]
+    residuals = [name - updates[name] for name in kept]
     if s.bias in present and stated.balance is not None:
-        unknowns, residuals = [*unknowns, s.bias], [*residuals, prepared(stated.balance)]
+        unknowns.append(s.bias)
+        residuals.append(prepared(stated.balance))
     gone = {name: update for name, update in updates.items() if name not in (*unknowns, *change)}
 
     def eliminated(formula: Expr) -> Expr:
-        for _ in range(2):
+        for _ in range(2):  # the update of one eliminated variable may hold another
             formula = formula.xreplace(gone)
         return formula.xreplace(change)
-
-    residuals = list(map(eliminated, residuals))
-    # The equation for a prox's step fixes its mean slope, which makes the other equations shorter.
-    own = {r: [mean for mean in r.atoms(*_MEANS) if not mean.has(NORM_SLOPE)] for r in residuals}
-    step_equation = next((r for r in residuals if len(own[r]) == 1 and r.has(CURVATURE, GAIN) and plain), sp.S.Zero)
-    by_step = _solved_for(step_equation, *own[step_equation]) if step_equation != 0 else {}
-    residuals = [residual if residual == step_equation else residual.xreplace(by_step) for residual in residuals]
-    by_equations = dict(by_step)
-    for residual in (factored(residual.xreplace(by_equations)) for residual in residuals):
-        by_equations |= _solved_for(residual, *residual.atoms(*_MEANS)) if len(residual.atoms(*_MEANS)) == 1 else {}
 
     def at(formula: Expr) -> Expr:
         return eliminated(prepared(formula))
 
+    residuals = list(map(eliminated, residuals))
+    by_step: dict[Expr, Expr] = {}
+    if plain:
+        residuals, by_step = _with_mean_slope_eliminated(residuals)
+    by_equations = _means_fixed_by(residuals, by_step)
+
     def tidied(formula: Expr) -> Expr:
+        """The form of an output that has the fewest means, by the equations."""
         forms = formula, *(factored(formula.xreplace(means)) for means in ({}, by_step, by_equations))
         return min(forms, key=lambda form: (len(form.atoms(*_MEANS)), length(form)))
 
     point, step = (sp.expand(at(part)) for part in potential.weight_input)
-    return System(
-        tuple(unknowns),
-        tuple(map(_arranged, residuals)),
-        {name: tidied(at(formula)) for name, formula in outputs.items()},
-        (at(potential.envelope.args[0]), at(potential.envelope.args[1])),
-        (point, step * strength),
-        penalty,
-        at,
+    return SmallestSystem(
+        unknowns=tuple(unknowns),
+        equations=tuple(map(_arranged, residuals)),
+        outputs={name: tidied(at(formula)) for name, formula in outputs.items()},
+        loss_input=ProxArguments(*map(at, potential.envelope.args[:2])),
+        penalty_input=ProxArguments(point, step * strength),
+        penalty=penalty,
+        at=at,
     )
+
+
+def _is_plain(function: Convex) -> bool:
+    return function.is_quadratic and not function.joints
+
+
+def _plain_sides(setting: Setting) -> list[type]:
+    """The kinds of mean, over samples or over weights, that are to be written in closed form."""
+    plain: list[type] = []
+    if all(map(_is_plain, setting.convex_losses.values())):
+        plain.append(SampleMean)
+    # A mean over a law of eigenvalues Λ is shorter than its closed form.
+    has_mean_over_eigenvalues = any(case.late for case in setting.data.covariates.cases(s.G))
+    if _is_plain(setting.convex_penalty) and not has_mean_over_eigenvalues:
+        plain.append(WeightMean)
+    return plain
+
+
+def _known_symbols(setting: Setting, updates: Mapping[Symbol, Expr], present: list[Symbol]) -> dict[Expr, Expr]:
+    """The symbols that need no equation, with their values. `present` lists the model's unknowns."""
+    known: dict[Expr, Expr] = {}
+    eigenvalue = setting.data.covariates.only_eigenvalue
+    if eigenvalue is not None:
+        known[s.Lambda] = eigenvalue
+    if s.bias not in present:
+        known[s.bias] = sp.S.Zero
+    known[NORM] = sp.sqrt(s.N)
+    if updates[s.m_hat] == updates[s.V_hat]:
+        known[s.m_hat] = s.V_hat
+    return known
+
+
+def _strength_and_shape(penalty: Expr) -> tuple[Expr, Expr]:
+    """The penalty as λ and r(w). λ is its factor in the parameters if that is positive, and otherwise 1."""
+    strength, shape = penalty.as_independent(s.w, as_Add=False)
+    if strength.free_symbols and known_sign(strength) == 1:
+        return strength, shape
+    return sp.S.One, strength * shape
+
+
+def _kept_variables(
+    potential: Potential, plain: list[type], present: list[Symbol], updates: Mapping[Symbol, Expr]
+) -> list[Symbol]:
+    """The variables of the full system whose equations are stated."""
+    kept = []
+    if SampleMean not in plain:
+        kept += [name for name in (s.m, potential.variance, s.V) if name in present or name == s.V]
+    # These exist only if the loss holds the weights' norm, or if a function is applied to the sum of the losses.
+    rarer = [s.N, s.L_hat]
+    if WeightMean not in plain:
+        kept += [hat for hat in potential.hats if hat in updates and hat != s.N_hat]
+        rarer.append(s.N_hat)
+    return kept + [name for name in rarer if name in updates]
+
+
+def _with_mean_slope_eliminated(residuals: list[Expr]) -> tuple[list[Expr], dict[Expr, Expr]]:
+    """The residuals with the prox's mean slope replaced by its value, and that replacement.
+
+    The equation for the prox's step fixes the mean slope, which makes the other equations shorter.
+    """
+    for step_equation in residuals:
+        means = [mean for mean in step_equation.atoms(*_MEANS) if not mean.has(NORM_SLOPE)]
+        if len(means) == 1 and step_equation.has(CURVATURE, GAIN):
+            by_step = _solved_for(step_equation, *means)
+            return [each if each == step_equation else each.xreplace(by_step) for each in residuals], by_step
+    return residuals, {}
+
+
+def _means_fixed_by(residuals: list[Expr], known: Mapping[Expr, Expr]) -> dict[Expr, Expr]:
+    """The `known` means, and in turn each mean that is the only one left in some equation, with their values."""
+    fixed = dict(known)
+    for residual in residuals:
+        simplified = factored(residual.xreplace(fixed))
+        means = simplified.atoms(*_MEANS)
+        if len(means) == 1:
+            fixed |= _solved_for(simplified, *means)
+    return fixed
 
 
 def _solved_for(residual: Expr, mean: Expr) -> dict[Expr, Expr]:
+    """The replacement of a mean by the value that makes the residual 0. It is empty unless the mean enters linearly."""
     mask = sp.Dummy()
     top = sp.expand(sp.numer(factored(residual.xreplace({mean: mask}))))
-    if (weight := top.diff(mask)) == 0 or weight.has(mask):
+    weight = top.diff(mask)
+    if weight == 0 or weight.has(mask):
         return {}
-    return {mean: factored(-split_off(top, mask)[0] / weight)}
+    rest, _ = split_off(top, mask)
+    return {mean: factored(-rest / weight)}
 
 
 def _arranged(residual: Expr) -> sp.Eq:
-    """With nothing below the line, and the means on the right."""
-    factors = [
-        base for base, power in factors_of(factored(residual)) or [(residual, 1)] if power > 0 and base.has(*_MEANS)
-    ]
-    sides = sp.sift(
-        sp.Add.make_args(sp.Mul(*factors) if factors else sp.numer(factored(residual))), lambda term: term.has(*_MEANS)
-    )
-    left, right = sp.Add(*sides[False]), -sp.Add(*sides[True])
+    """The equation residual = 0, cleared of denominators and with the means on the right."""
+    factors = factors_of(factored(residual)) or [(residual, 1)]
+    with_means = [base for base, power in factors if power > 0 and base.has(*_MEANS)]
+    numerator = sp.Mul(*with_means) if with_means else sp.numer(factored(residual))
+    terms_by_has_mean = sp.sift(sp.Add.make_args(numerator), lambda term: term.has(*_MEANS))
+    left = sp.Add(*terms_by_has_mean[False])
+    right = -sp.Add(*terms_by_has_mean[True])
     side = -1 if right.could_extract_minus_sign() else 1
     left, right = (shortest(side * each, sp.factor_terms(side * each, sign=False)) for each in (left, right))
     return equation(left, right)
 
 
 def with_functions(formula: Expr, loss: Expr, penalty: Expr) -> Expr:
-    """With the value at the prox written out."""
+    """The formula with the loss and the penalty written out, in place of the symbol for a function's value at its
+    prox.
+    """
     return formula.xreplace({SampleMean(VALUE): SampleMean(loss), WeightMean(VALUE): WeightMean(penalty)})

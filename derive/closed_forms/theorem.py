@@ -1,6 +1,15 @@
-"""A model's result alone, as a paper states it, and the same system as a model file."""
+"""A model's result as a paper's theorem would state it, for `show --theorem`.
 
-from collections.abc import Callable, Iterator, Mapping
+A theorem is a list of paragraphs and displayed formulas. It gives the estimator and its data, the phases (the regions
+of the parameters that have different answers) with their thresholds, the equations, and the limits of the outputs.
+Where it can, it also has the same system as a model file.
+
+An estimator's equations are stated in means over its proximal maps (`smallest_system`). Other models' equations are
+stated as their derivations end. A handover is a second system that answers in the model's place in some region, as
+where the fit interpolates. Its theorem follows the model's own.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
@@ -9,8 +18,8 @@ import sympy as sp
 from sympy import Basic, Expr, Symbol
 
 from derive.calculus.channel import CURVATURE, GAIN, NORM, NORM_SLOPE, SLOPE
-from derive.closed_forms.expansion import fresh_names
-from derive.closed_forms.system import System, smallest_system, with_functions
+from derive.closed_forms.fresh_names import fresh_names
+from derive.closed_forms.system import SmallestSystem, smallest_system, with_functions
 from derive.closed_forms.typed_system import TypedSystem, in_closed_form, spelled_out
 from derive.formulas.integral import GaussianIntegral
 from derive.formulas.lines import Abbreviations
@@ -33,37 +42,46 @@ from derive.problems.setting import Experiment, Fitter
 
 _n = Symbol("n", positive=True)
 _x, _field, _envelope = sp.symbols("omega upsilon M", real=True)
+# A phase's own formula for an output is listed only if it has fewer operations than this.
+_SHORT_OUTPUT = 8
 
 
 @dataclass(frozen=True)
 class Numbered:
+    """An equation that is displayed with a number."""
+
     equation: sp.Eq
 
 
-Part: TypeAlias = Prose | Basic | Numbered
+TheoremPart: TypeAlias = Prose | Basic | Numbered
 """A paragraph, a display, or a display with a number."""
 
 
 @dataclass(frozen=True)
 class Theorem:
-    """`typed` is the same system in the grammar of model files, if it can be written so."""
+    """The statement, in `parts`, of a `model`'s result where some parameters have `values`.
 
-    parts: tuple[Part, ...]
+    `typed` is the same system in the grammar of model files, if it can be written so.
+    """
+
+    parts: tuple[TheoremPart, ...]
     typed: TypedSystem | None
     model: Model
     values: Mapping[Symbol, Expr]
 
     @property
     def model_file(self) -> str | None:
-        return self.typed and self.typed.as_file(
-            self.model.title, [p for p in self.model.parameters if p.symbol not in self.values]
-        )
+        if self.typed is None:
+            return None
+        free = [p for p in self.model.parameters if p.symbol not in self.values]
+        return self.typed.as_file(self.model.title, free)
 
 
 def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool, selected: Model | None = None) -> Theorem:
-    """With `as_typed`, the equations are shown as a model file has them, one mean for each component of a law.
+    """The theorem of a model where some parameters have `values`.
 
-    If the values have `selected` a system that answers in the model's place, only that system is stated.
+    With `as_typed`, the equations are shown as a model file has them, with one mean for each component of a law. If the
+    values have `selected` a system that answers in the model's place, only that system is stated.
     """
     stated = partial(_of_one_system, values=values, as_typed=as_typed, asked=model)
     model = model_for(model, {symbol.name: value for symbol, value in values.items()})
@@ -93,41 +111,64 @@ def _where_it_answers(handover: Handover) -> Model:
 
 
 def _of_one_system(model: Model, values: Mapping[Symbol, Expr], as_typed: bool, asked: Model) -> Theorem:
+    """The theorem of one system of equations. `asked` is the model that the user named."""
+    if model.origin is not None:
+        return _without_a_file(_as_a_bound(model), model, values)
+    if _has_step(model, "problem"):
+        return _without_a_file(_as_narrated(model), model, values)
     named = {symbol.name: value for symbol, value in values.items()}
-    if any(step.name == "problem" for step in model.steps) or model.origin is not None:
-        apart, names = told_apart(model), Abbreviations({*model.symbols, *model.outputs})
-        stated = _as_narrated(model) if model.origin is None else _as_a_bound(model)
-        parts = [each for part in stated for each in _shown(part, values, apart, names)]
-        return Theorem(tuple(parts), None, model, values)
-    reduced, experiment = reduce_by(model, holding_at(model, named)), model.experiment
+    reduced = reduce_by(model, holding_at(model, named))
+    experiment = model.experiment
     parts = []
     system = None
     if isinstance(experiment, Experiment):
         parts += _estimator(model, experiment)
-        if experiment.fitter is Fitter.ANY_CONVEX and any(step.name == "stationarity" for step in model.steps):
+        if experiment.fitter is Fitter.ANY_CONVEX and _has_step(model, "stationarity"):
             potential = potential_of(experiment.setting)
             system = smallest_system(reduced, potential, experiment.outputs, values, _letters(model))
     parts += _phases(model, values)
     if system is None:
-        typed = in_closed_form(reduced, values, fresh_names({*model.symbols, *model.outputs}))
+        typed = in_closed_form(reduced, values, fresh_names(_names_in(model)))
         parts += _from_steps(model, reduced, values)
     else:
-        typed = spelled_out(
-            system, potential, fresh_names({*model.symbols, *model.outputs, *map(str, system.unknowns)})
-        )
+        typed = spelled_out(system, potential, fresh_names({*_names_in(model), *map(str, system.unknowns)}))
         parts += _in_means(system, potential, typed if as_typed else None)
-        typed = typed or in_closed_form(reduced, values, fresh_names({*model.symbols, *model.outputs}))
-    if any(step.name == "stationarity" for step in model.steps) and isinstance(experiment, Experiment):
+        if typed is None:
+            typed = in_closed_form(reduced, values, fresh_names(_names_in(model)))
+    if _has_step(model, "stationarity") and isinstance(experiment, Experiment):
         parts.append(_regularity(potential_of(experiment.setting)))
     if assumed := provisos(reduced, values, asked):
         parts.append(("All this is for ", *assumed, "."))
     apart = told_apart(model, (_n, _x, _field, _envelope, SLOPE, CURVATURE))
-    names = Abbreviations({*model.symbols, *model.outputs})
+    names = Abbreviations(_names_in(model))
     return Theorem(tuple(each for part in parts for each in _shown(part, values, apart, names)), typed, model, values)
 
 
+def _without_a_file(stated: Iterator[TheoremPart], model: Model, values: Mapping[Symbol, Expr]) -> Theorem:
+    apart = told_apart(model)
+    names = Abbreviations(_names_in(model))
+    return Theorem(tuple(each for part in stated for each in _shown(part, values, apart, names)), None, model, values)
+
+
+def _has_step(model: Model, name: str) -> bool:
+    return any(step.name == name for step in model.steps)
+
+
+def _names_in(model: Model) -> set[str]:
+    return {*model.symbols, *model.outputs}
+
+
+def _with_commas(formulas: Iterable[Basic]) -> list[Basic | str]:
+    listed: list[Basic | str] = []
+    for formula in formulas:
+        if listed:
+            listed.append(", ")
+        listed.append(formula)
+    return listed
+
+
 def _regularity(potential: Potential) -> Prose:
-    """The solver asks the same of every root, so a degenerate phase that is not listed is still left out."""
+    """The condition that the solver puts on every root. It leaves out any degenerate phase that is not listed."""
     first = potential.overlaps[0]
     variance = potential.setting.in_parameters(potential.setting.data.variance) if potential.is_shared else first.q
     return (
@@ -136,49 +177,76 @@ def _regularity(potential: Potential) -> Prose:
     )  # fmt: skip
 
 
-def _as_a_bound(model: Model) -> Iterator[Part]:
-    """Its inequalities, as the derivation states them. The model's outputs hold only their right sides."""
+def _as_a_bound(model: Model) -> Iterator[TheoremPart]:
+    """An approximation bound's inequalities, from its derivation. The model's outputs hold only their right sides."""
     result = model.step("result")
     meanings = [part for p in model.parameters for part in ("; ", p.symbol, f" ({p.description})")][1:]
     yield ("The parameters are ", *meanings, ". ", *result.assumption, " Then")
     yield from (*result.formulas, result.reason)
 
 
-def _as_narrated(model: Model) -> Iterator[Part]:
-    """A derivation that is a theorem already, but for its working. It ends with what it rests on."""
-    for step in (step for step in model.steps if step.name not in ("means", "stationary")):
-        yield (*step.reason, " ", *step.assumption) if step.name == "problem" else step.reason
-        yield from map(Numbered, step.formulas) if step.name == "equations" else step.formulas
+def _as_narrated(model: Model) -> Iterator[TheoremPart]:
+    """The steps of a derivation that reads as a theorem once its working is left out, and then what it rests on."""
+    for step in model.steps:
+        if step.name in ("means", "stationary"):
+            continue
+        if step.name == "problem":
+            yield (*step.reason, " ", *step.assumption)
+        else:
+            yield step.reason
+        if step.name == "equations":
+            yield from map(Numbered, step.formulas)
+        else:
+            yield from step.formulas
     yield from _phases(model, {})
     yield model.steps[-1].assumption
 
 
 def _letters(model: Model) -> Callable[[str], str]:
-    taken, spare = {*model.symbols, *model.outputs}, ["zeta", "nu", "chi", "psi"]
+    """A source of names for new unknowns. A name that is taken gives way to a spare Greek letter, while any is left."""
+    taken = _names_in(model)
     fresh = fresh_names(taken)
-    return lambda name: fresh(name if name not in taken else next((each for each in spare if each not in taken), name))
+
+    def letter(name: str) -> str:
+        for candidate in (name, "zeta", "nu", "chi", "psi"):
+            if candidate not in taken:
+                return fresh(candidate)
+        return fresh(name)
+
+    return letter
 
 
 def _shown(
-    part: Part, values: Mapping[Symbol, Expr], apart: Mapping[Symbol, Symbol], names: Abbreviations
-) -> Iterator[Part]:
+    part: TheoremPart, values: Mapping[Symbol, Expr], apart: Mapping[Symbol, Symbol], names: Abbreviations
+) -> Iterator[TheoremPart]:
+    """A part as it is printed, and then the definitions of any abbreviations that it brings in.
+
+    A formula gets the `values`, unless they leave it undefined. `apart` renames symbols that would print alike.
+    """
     if isinstance(part, tuple) and not isinstance(part, Basic):
         yield tuple(each if isinstance(each, str) else substitute(each, apart) for each in part)
         return
     formula = part.equation if isinstance(part, Numbered) else part
-    formula = substitute(formula if (at := substitute(formula, values)).has(sp.zoo, sp.nan) else at, apart)
-    first, *definitions = (
-        names.applied([formula]) if formula.has(GaussianIntegral, T) and isinstance(formula, sp.Eq) else [formula]
-    )
-    yield from (Numbered(first) if isinstance(part, Numbered) else first, *definitions)
+    at_values = substitute(formula, values)
+    if not at_values.has(sp.zoo, sp.nan):
+        formula = at_values
+    formula = substitute(formula, apart)
+    definitions: list[Basic] = []
+    if formula.has(GaussianIntegral, T) and isinstance(formula, sp.Eq):
+        formula, *definitions = names.applied([formula])
+    yield Numbered(formula) if isinstance(part, Numbered) else formula
+    yield from definitions
 
 
-def _estimator(model: Model, experiment: Experiment) -> list[Part]:
+def _estimator(model: Model, experiment: Experiment) -> list[TheoremPart]:
+    """The opening: the data, the problem that the estimator solves, and the limit that is taken."""
     if experiment.transition is not None:
         return []
-    step, data = model.step("estimator"), experiment.setting.data
+    step = model.step("estimator")
+    data = experiment.setting.data
+    # The step's formulas state the problem, up to the penalty's definition. The data's laws follow.
     count = 1 + next(place for place, formula in enumerate(step.formulas) if formula.args[:1] == (Penalty(s.w),))
-    laws = [each for law in step.formulas[count:] for each in (law, ", ")][:-1]
+    laws = _with_commas(step.formulas[count:])
     return [
         (*data.description(), " ", *data.assumptions(), " Here ", *laws, ". The estimator solves"),
         *step.formulas[:count],
@@ -187,9 +255,11 @@ def _estimator(model: Model, experiment: Experiment) -> list[Part]:
     ]  # fmt: skip
 
 
-def _phases(model: Model, values: Mapping[Symbol, Expr]) -> Iterator[Part]:
+def _phases(model: Model, values: Mapping[Symbol, Expr]) -> Iterator[TheoremPart]:
+    """A sentence for each phase, and then the equations of each threshold between phases."""
     for phase in model.phases:
-        if (handover := model.handover_in(phase)) is not None:
+        handover = model.handover_in(phase)
+        if handover is not None:
             outcome = handover.reason or "the limit is stated below"
             yield (f"Phase {phase.name}: for ", phase.condition, f", {outcome}.")
             continue
@@ -197,24 +267,22 @@ def _phases(model: Model, values: Mapping[Symbol, Expr]) -> Iterator[Part]:
         closed = {
             name: substitute(value, values)
             for name, value in phase.outputs.items()
-            if value is not sp.nan and sp.count_ops(value) < 8
+            if value is not sp.nan and sp.count_ops(value) < _SHORT_OUTPUT
         }
-        listed = [each for name, value in closed.items() for each in (equation(Symbol(name), value), ", ")][:-1]
-        yield (
-            f"Phase {phase.name}: for ",
-            phase.condition,
-            f", {phase.description}{verdict}",
-            *listed,
-            "." if listed else "",
-        )
+        listed = _with_commas(equation(Symbol(name), value) for name, value in closed.items())
+        stop = "." if listed else ""
+        yield (f"Phase {phase.name}: for ", phase.condition, f", {phase.description}{verdict}", *listed, stop)
     for name, boundary in model.boundaries.items():
         yield from _threshold(name, boundary, {symbol.name: value for symbol, value in values.items()})
         if not is_threshold(model, name):
             yield (Symbol(name), " itself moves with the sample size, so the phase changes where the two are equal.")
 
 
-def _threshold(name: str, boundary: Model, named: Mapping[str, Expr], mark: str = "") -> Iterator[Part]:
-    """Its unknowns get the mark of the boundary, since the model may have others of their names."""
+def _threshold(name: str, boundary: Model, named: Mapping[str, Expr], mark: str = "") -> Iterator[TheoremPart]:
+    """The formula or the equations of a threshold, which is the output `name` of the model `boundary`.
+
+    The boundary's unknowns get a subscript, the `mark`, since the main model may have unknowns of the same names.
+    """
     reduced = reduce_by(boundary, holding_at(boundary, named))
     mark = mark or name.rpartition("_")[2]
     marked = {u.symbol: Symbol(f"{u.name}_{mark}", **u.symbol.assumptions0) for u in reduced.unknowns}
@@ -231,14 +299,16 @@ def _threshold(name: str, boundary: Model, named: Mapping[str, Expr], mark: str 
         yield from _threshold(inner, model, named, inner.partition("_")[0])
 
 
-def _from_steps(model: Model, reduced: Model, values: Mapping[Symbol, Expr]) -> Iterator[Part]:
+def _from_steps(model: Model, reduced: Model, values: Mapping[Symbol, Expr]) -> Iterator[TheoremPart]:
     """The equations and outputs as the derivation ends with them."""
-    steps, count = {step.name: step for step in model.steps}, len(reduced.unknowns)
-    stated = (
-        steps["equations"].formulas if "equations" in steps and reduced is model else tuple(reduced.equations.values())
-    )
+    steps = {step.name: step for step in model.steps}
+    count = len(reduced.unknowns)
+    if "equations" in steps and reduced is model:
+        stated = steps["equations"].formulas
+    else:
+        stated = tuple(reduced.equations.values())
     if count:
-        unknowns = [each for unknown in reduced.unknowns for each in (unknown.symbol, ", ")][:-1]
+        unknowns = _with_commas(unknown.symbol for unknown in reduced.unknowns)
         yield ("The unknowns ", *unknowns, " solve the numbered equations.")
     elif stated:
         yield ("Put",)
@@ -253,21 +323,27 @@ def _from_steps(model: Model, reduced: Model, values: Mapping[Symbol, Expr]) -> 
         yield from outputs
 
 
-def _in_means(system: System, potential: Potential, typed: TypedSystem | None) -> Iterator[Part]:
-    setting, unknowns = potential.setting, [each for unknown in system.unknowns for each in (unknown, ", ")][:-1]
+def _in_means(system: SmallestSystem, potential: Potential, typed: TypedSystem | None) -> Iterator[TheoremPart]:
+    """The equations in means over the proxes, what their symbols stand for, and the limits of the outputs.
+
+    If the `typed` form is given, its equations and outputs are shown in place of the system's own.
+    """
+    setting = potential.setting
+    stated = system if typed is None else typed
+    unknowns = _with_commas(system.unknowns)
     yield ("With independent standard normals ", s.G, " and ", s.H, ", the unknowns ", *unknowns, " solve")
-    yield from map(Numbered, (typed or system).equations)
+    yield from map(Numbered, stated.equations)
     shape = {s.shape: s.w0 / system.at(setting.data.signal_scale)}
     outputs = {
         name: with_functions(x, setting.loss_weight * Loss(s.t), Penalty(s.w)).xreplace(shape)
-        for name, x in (typed or system).outputs.items()
+        for name, x in stated.outputs.items()
     }
-    whole = sp.Tuple(*(typed or system).equations, *outputs.values())
+    whole = sp.Tuple(*stated.equations, *outputs.values())
     if typed is not None:
         yield ("where prox(F, z, x, s) is the z that minimises F + (z - x)^2/(2s), and",)
         yield from (equation(name, value) for name, value in typed.definitions.items())
     if whole.has(SampleMean, FreshMean):
-        point, step = system.x
+        point, step = system.loss_input
         envelope = equation(_envelope, Minimum(setting.loss_weight * Loss(s.t) + (s.t - _x) ** 2 / (2 * step), s.t))
         yield ("where ", SLOPE, " and ", CURVATURE, " are the derivatives in ", _x, " of ",
                envelope, " at ", equation(_x, point),
@@ -278,12 +354,17 @@ def _in_means(system: System, potential: Potential, typed: TypedSystem | None) -
     if whole.has(s.in_class1, s.in_class0):
         yield (s.in_class1, " and ", s.in_class0, " are the indicators of the labels 1 and ", sp.S.NegativeOne, ".")
     if whole.has(WeightMean):
-        point, step = system.field
+        point, step = system.penalty_input
         yield ("A fitted weight ", s.w, " minimises ", system.penalty + (s.w - _field) ** 2 / (2 * step), " at ",
                equation(_field, point), ", and ", GAIN, " is its derivative in ", _field, ".")  # fmt: skip
         if setting.data.covariates.null:
             weight = equation(s.w, system.at(potential.null_weight))
             yield ("Where ", equation(s.Lambda, sp.S.Zero), ", the weight is ", weight, " and that derivative is 0.")
+    yield from _limits(system, outputs)
+
+
+def _limits(system: SmallestSystem, outputs: Mapping[str, Expr]) -> Iterator[TheoremPart]:
+    """The outputs' formulas, and a remark on any unknown that differs from the output of the same name."""
     # In a limit, the fit's own V is infinite, and the unknown of that name belongs to the constrained estimator.
     namesakes = [name for name in map(str, system.unknowns) if outputs.get(name) in (sp.oo, sp.nan)]
     yield ("The limits are",)

@@ -1,4 +1,9 @@
-"""A theorem's system in the grammar of model files, so that it can be read back and solved."""
+"""A theorem's system of equations in the grammar of model files, so that it can be saved, read back and solved.
+
+A model file knows means E[...] over two standard normals G and H, and proximal maps. `spelled_out` rewrites an
+estimator's means over samples and over weights in those terms. `in_closed_form` writes a model's own equations, whose
+means are already worked out. Each gives None if the grammar cannot express the system.
+"""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,7 +17,7 @@ from derive.calculus.channel import CURVATURE, GAIN, LATENT, NORM, NORM_SLOPE, S
 from derive.calculus.families import Drawn
 from derive.calculus.laws import HIDDEN, OTHER_HIDDEN
 from derive.closed_forms.rational import length
-from derive.closed_forms.system import System, with_functions
+from derive.closed_forms.system import SmallestSystem, with_functions
 from derive.formulas.declared import POSITIVE, REAL
 from derive.formulas.integral import GaussianIntegral
 from derive.formulas.printing import to_text
@@ -23,10 +28,13 @@ from derive.model import Model, Scope, Variable, equation, substitute
 from derive.problems import symbols as s
 from derive.problems.notation import Expectation, FreshMean, ProxOf, SampleMean, WeightMean
 
+# In operations. If an output is this long, the outputs' repeated parts are given names.
 _LONG_OUTPUT = 300
 
 
 class TypedSystem(NamedTuple):
+    """The tables of a model file. `unknowns` has each unknown's domain, and `starts` has first guesses by name."""
+
     unknowns: Mapping[Symbol, sp.Interval]
     equations: tuple[sp.Eq, ...]
     outputs: Mapping[str, Expr]
@@ -34,6 +42,7 @@ class TypedSystem(NamedTuple):
     starts: Mapping[str, Expr] = {}
 
     def as_file(self, title: str, parameters: Iterable[Variable]) -> str:
+        """The text of the model file, in TOML."""
         tables = {
             "equations": {f"equation{number}": _quoted(stated) for number, stated in enumerate(self.equations, 1)},
             "unknowns": {unknown.name: _quoted(domain) for unknown, domain in self.unknowns.items()},
@@ -44,7 +53,8 @@ class TypedSystem(NamedTuple):
         }
         lines = [f"title = {json.dumps(title, ensure_ascii=False)}"]
         for name, table in tables.items():
-            lines += ["", f"[{name}]", *(f"{key} = {entry}" for key, entry in table.items())] if table else []
+            if table:
+                lines += ["", f"[{name}]", *(f"{key} = {entry}" for key, entry in table.items())]
         return "\n".join(lines) + "\n"
 
 
@@ -53,13 +63,20 @@ def _quoted(formula: Basic) -> str:
 
 
 def _declared(parameter: Variable) -> str:
-    keys = [] if parameter.default is None else [f"default = {_quoted(parameter.default)}"]
+    """A parameter's entry in the file: its domain, or an inline table if there is more to say."""
+    domain = _quoted(parameter.domain)
+    keys = []
+    if parameter.default is not None:
+        keys.append(f"default = {_quoted(parameter.default)}")
     if parameter.integer:
         keys.append("integer = true")
-    return f"{{ domain = {_quoted(parameter.domain)}, {', '.join(keys)} }}" if keys else _quoted(parameter.domain)
+    if not keys:
+        return domain
+    return f"{{ domain = {domain}, {', '.join(keys)} }}"
 
 
 def in_closed_form(model: Model, values: Mapping[Symbol, Expr], fresh: Callable[[str], str]) -> TypedSystem | None:
+    """The model's own equations and outputs, where some parameters have `values`. `fresh` gives unused names."""
     equations = tuple(equation(*map(_as_means, substitute(x, values).args)) for x in model.equations.values())
     outputs = {name: _as_means(put_in(x, values)) for name, x in model.outputs.items() if x is not sp.nan}
     picks_a_root = model.requirements and model.scope is not Scope.OPTIMUM
@@ -79,7 +96,7 @@ def in_closed_form(model: Model, values: Mapping[Symbol, Expr], fresh: Callable[
 
 
 def _as_means(formula: Expr) -> Expr:
-    """Each plain integral against the standard normal density becomes E[...]."""
+    """The formula with E[...] for each integral against the standard normal density over the whole line."""
     plain = (
         call
         for call in formula.atoms(GaussianIntegral)
@@ -89,7 +106,7 @@ def _as_means(formula: Expr) -> Expr:
 
 
 def _with_repeats_named(system: TypedSystem, fresh: Callable[[str], str]) -> TypedSystem:
-    """Only if an output is too long to read."""
+    """The system with a definition for each part that its outputs repeat, if an output is too long to read."""
     if max(map(length, system.outputs.values()), default=0) < _LONG_OUTPUT:
         return system
     names = (Symbol(fresh("c"), real=True) for _ in count())
@@ -97,10 +114,16 @@ def _with_repeats_named(system: TypedSystem, fresh: Callable[[str], str]) -> Typ
     return system._replace(outputs=dict(zip(system.outputs, outputs, strict=True)), definitions=dict(definitions))
 
 
-def spelled_out(system: System, potential: Potential, fresh: Callable[[str], str]) -> TypedSystem | None:
-    """Each mean as a sum over its laws' components, in G and H alone. Stein's identity gives the proxes' slopes."""
-    setting, data, at, z = potential.setting, potential.setting.data, system.at, Symbol(fresh("z"), real=True)
-    if data.covariates.null:  # their weights come through no prox
+def spelled_out(system: SmallestSystem, potential: Potential, fresh: Callable[[str], str]) -> TypedSystem | None:
+    """The system with each mean as a sum over the components of its laws, in G and H alone.
+
+    The grammar has no derivative of a prox, so Stein's identity E f'(G) = E G·f(G) gives the mean slopes.
+    """
+    setting = potential.setting
+    data = potential.setting.data
+    at = system.at
+    z = Symbol(fresh("z"), real=True)
+    if data.covariates.null:  # the weights of features with no variance come through no prox
         return None
     names: dict[Expr, Symbol] = {}
 
@@ -110,12 +133,15 @@ def spelled_out(system: System, potential: Potential, fresh: Callable[[str], str
         return names[value]
 
     def over_samples(mean: Expr) -> Iterator[Expr]:
+        """What is averaged for each group of samples. The prox has the input x and the result t."""
         for group, centre, load, own, variance, _ in potential.inputs:
             # An overlap that was eliminated is a mean over the other side.
-            deviation, step = spelled(at(sp.sqrt(variance + own**2))), spelled(system.x[1])
+            deviation = spelled(at(sp.sqrt(variance + own**2)))
+            step = spelled(system.loss_input.step)
             x = t = named("x", spelled(at(centre)) + spelled(at(load)) * s.H + deviation * s.G)
             typed = setting.loss_weight * setting.loss_at(setting.response_of(group))
-            loss, is_smooth = at(typed), not any(f.joints for f in setting.convex_losses.values())
+            loss = at(typed)
+            is_smooth = not any(f.joints for f in setting.convex_losses.values())
             if isinstance(mean, SampleMean):
                 t = named("t", ProxOf(loss.xreplace({s.t: z}), z, x, step))
             known = {s.t: t, SLOPE: (x - t) / step, CURVATURE: s.G * (x - t) / (step * deviation), LATENT: s.H}
@@ -123,10 +149,11 @@ def spelled_out(system: System, potential: Potential, fresh: Callable[[str], str
             yield at(group.weight * mean.args[0].xreplace(group.values)).xreplace(known)
 
     def over_weights(mean: Expr) -> Iterator[Expr]:
+        """What is averaged for each component of the law of the true weights and the eigenvalues."""
         for share, drawn, *eigenvalues in data.covariates.cases(s.G):
             values = {name: at(value) for each in eigenvalues for name, value in each.items()}
             values |= {s.shape: at(drawn), s.w0: at(data.signal_scale * drawn)}
-            point, step = system.field
+            point, step = system.penalty_input
             point, step, spread = (spelled(part).xreplace(values) for part in (point, step, point.diff(s.H)))
             w = named("w", ProxOf(system.penalty.xreplace({s.w: z}), z, point, step))
             yield at(share) * mean.args[0].xreplace({**values, s.w: w, GAIN: s.H * w / spread})
@@ -138,7 +165,10 @@ def spelled_out(system: System, potential: Potential, fresh: Callable[[str], str
     def spelled(formula: Expr) -> Expr:
         formula = with_functions(formula, at(setting.loss_weight * setting.loss), at(setting.penalty))
         means = sorted(formula.atoms(SampleMean, WeightMean, FreshMean), key=str)
-        cases = {mean: list((over_weights if isinstance(mean, WeightMean) else over_samples)(mean)) for mean in means}
+        cases = {}
+        for mean in means:
+            components = over_weights if isinstance(mean, WeightMean) else over_samples
+            cases[mean] = list(components(mean))
         return formula.xreplace({mean: sp.Add(*map(averaged, bodies)) for mean, bodies in cases.items()})
 
     equations = tuple(equation(*map(spelled, stated.args)) for stated in system.equations)

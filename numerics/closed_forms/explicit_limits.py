@@ -1,6 +1,8 @@
-"""The limit at `0+` of a model that is solved outright, from the leading term of each output's series.
+"""The limit of a model's outputs as a parameter falls to 0 from above (typed `0+`), read off their series.
 
-This answers where no fit at the value 0 stands for the limit, as at the threshold of interpolation.
+The usual way to such a limit is to solve a constrained estimator that stands for it, such as the interpolant of least
+norm. That can fail, as at the threshold of interpolation. If the model has explicit formulas and no unknowns, the
+leading term c·ε^k of each output then gives its limit: 0 for k > 0, c for k = 0, and ±∞ for k < 0.
 """
 
 from dataclasses import replace
@@ -17,7 +19,9 @@ from numerics.results.solution import Solution, Status
 
 
 def by_leading_terms(model: Model, undecided: Solution) -> Solution:
-    """The limit at the point of an undecided solution, which is handed back if any output has no series."""
+    """The limits at the parameters of an `undecided` solution. That solution is returned if any output has no
+    series.
+    """
     if model.unknowns or model.source is None or model.method is not None:
         return undecided
     try:
@@ -34,6 +38,7 @@ def by_leading_terms(model: Model, undecided: Solution) -> Solution:
 
 
 def _limit(model: Model, output: str, parameter: str, at: Solution) -> mpf | None:
+    """One output's limit as the parameter falls to 0, with the other parameters as in `at`. None if it is not found."""
     formula = model.outputs[output]
     if formula in (sp.nan, sp.oo, -sp.oo) and not model.phases:
         return mpf(float(formula))
@@ -46,4 +51,6 @@ def _limit(model: Model, output: str, parameter: str, at: Solution) -> mpf | Non
     leading = series.terms[0]
     if leading.value is None:
         return None
-    return leading.value if leading.power == 0 else mp.sign(leading.value) * mp.inf
+    if leading.power == 0:
+        return leading.value
+    return mp.sign(leading.value) * mp.inf

@@ -1,4 +1,9 @@
-"""The check of an explicit formula's series, against the formula's own values as close to the point as it takes."""
+"""Checks the series that was derived for an explicit formula, against the formula's own values close to the point.
+
+If the terms are right, the remainder (the formula less the terms) is a vanishing share of the last term as the distance
+to the point shrinks. An explicit formula needs no solver, so it can be evaluated in balls (Arb's intervals) at
+distances as small as it takes, from 1e-4 down to 1e-2048.
+"""
 
 import math
 from collections.abc import Mapping
@@ -8,37 +13,49 @@ import sympy as sp
 from flint import arb
 from sympy import Expr, Symbol
 
-from derive.closed_forms.expansion import Approach, Term
+from derive.closed_forms.expansion import Approach, SeriesTerm
 from derive.terms.precision import bits_for, working_precision
-from numerics.closed_forms.reference import value_on_balls
+from numerics.closed_forms.on_balls import value_on_balls
 from numerics.support.exact import ball_of
 from numerics.support.time_limit import Unsettled
 
+# The distances that are tried, as powers of 1/10.
 _DECADES = (4, 16, 64, 256, 1024)
-_SPARE_DIGITS = (100, 2000)
+# Two tries at a precision: a multiple of the digits that the terms cancel, and some spare digits.
+_PRECISIONS = ((1, 100), (4, 2000))
 _MOST_DIGITS = 200_000
+# The remainder must be less than one part in so many of the last term.
+_PARTS = 20
+# Powers go in steps of at least 1/12, so the remainder's share falls at least like that power of the distance.
 _FINEST_ROOT = 12
+# A series with no terms is compared with this power of the distance.
 _STEEPEST = 24
 
 
-def check_explicit(formula: Expr, approach: Approach, terms: list[Term], reference: Mapping[Symbol, Expr]) -> None:
-    """Raises unless the remainder is small beside the last term at some distance, and smaller still at its square.
+def check_explicit(
+    formula: Expr, approach: Approach, terms: list[SeriesTerm], reference: Mapping[Symbol, Expr]
+) -> None:
+    """Raise `Unsettled` unless the remainder is small at some distance, and smaller still at that distance's square.
 
-    The formula has the `reference` values in place of its symbols already.
+    `reference` has values for the parameters that stay symbols in the terms. The formula has those values already.
     """
     for decades in _DECADES:
-        shares = [_share(formula, approach, terms, reference, k * decades) for k in (1, 2)]
-        if shares[0] < arb(1) / 20 and shares[1] < arb(10) ** (-decades / _FINEST_ROOT) / 20:
+        near = _share(formula, approach, terms, reference, decades)
+        nearer = _share(formula, approach, terms, reference, 2 * decades)
+        if near < arb(1) / _PARTS and nearer < arb(10) ** (-decades / _FINEST_ROOT) / _PARTS:
             return
     raise Unsettled("the terms that were derived are not shown to match its values close to the point")
 
 
-def _share(formula: Expr, approach: Approach, terms: list[Term], reference: Mapping[Symbol, Expr], decades: int) -> arb:
-    """At most what share of the last term the remainder is, at the distance 10^-decades."""
+def _share(
+    formula: Expr, approach: Approach, terms: list[SeriesTerm], reference: Mapping[Symbol, Expr], decades: int
+) -> arb:
+    """An upper bound on |remainder / last term| at the distance 10^-decades."""
     powers = [term.power for term in terms] or [Fraction(_STEEPEST)]
     span = math.ceil(abs(powers[0])) + math.ceil(abs(powers[-1])) + 2
     share = arb.pos_inf()
-    for digits in (span * decades * k + spare for k, spare in zip((1, 4), _SPARE_DIGITS, strict=True)):
+    for multiple, spare in _PRECISIONS:
+        digits = span * decades * multiple + spare
         if digits > _MOST_DIGITS:
             break
         with working_precision(bits_for(digits)):
@@ -50,7 +67,8 @@ def _share(formula: Expr, approach: Approach, terms: list[Term], reference: Mapp
                 place = ball_of(approach.point) + distance * approach.side
             parts = [value_on_balls(t.coefficient, values) * distance ** ball_of(sp.Rational(t.power)) for t in terms]
             remainder = value_on_balls(formula, {approach.parameter: place}) - sum(parts)
-            ratio = remainder / (parts[-1] if terms else distance**_STEEPEST)
+            last = parts[-1] if terms else distance**_STEEPEST
+            ratio = remainder / last
             share = ratio.abs_upper() if ratio.is_finite() else arb.pos_inf()
             if ratio.is_finite() and ratio.rad() < arb(10) ** -decades:
                 break

@@ -1,4 +1,12 @@
-"""A quantity, and a parameter's best value, with the other parameters as symbols."""
+"""The `formula` command: a quantity, or a parameter's best value, as a formula in the parameters that have no value.
+
+A quantity is a typed formula in a model's names, such as `diff(mse, lambda)`. The values that are given select a piece:
+one phase, of the model or of a system that answers in its place, with its own equations and outputs. The formula is
+derived there in symbols, and its message says where it holds.
+
+Algebra alone does not show that a quantity exists, or that a stationary point is a minimum. Both are checked by solving
+the model at reference points, which are ordinary values of the remaining parameters.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,7 +16,7 @@ from mpmath import mp
 from sympy import Expr
 
 from derive.calculus.signs import known_sign
-from derive.closed_forms.expansion import fresh_names
+from derive.closed_forms.fresh_names import fresh_names
 from derive.closed_forms.quantities import (
     known_names,
     quantity_in,
@@ -38,7 +46,12 @@ from numerics.support.arguments import Point
 from numerics.support.progress import listening
 from numerics.support.time_limit import Unsettled, interrupting
 
+# Enough to see that a quantity exists.
 _FEW_DIGITS = 6
+# A stationary point is compared with its neighbours at this relative distance. They differ from it by about its square,
+# which the digits must resolve.
+_NEIGHBOUR_STEP = sp.Rational(1, 10**12)
+_NEIGHBOUR_DIGITS = 40
 
 
 def written_out(model: Model, quantity: str, term: Term, given: Point) -> Formula:
@@ -52,6 +65,9 @@ def best_value(model: Model, free: Variable, output: str, sign: int, given: Poin
 
 
 def _or_undecided(blank: Formula, derive: Callable[[Formula], Formula]) -> Formula:
+    """The result of filling in a `blank` formula, or an undecided one with the reason if that fails or runs out of
+    time.
+    """
     try:
         with interrupting(), listening(None):
             return derive(blank)
@@ -60,7 +76,10 @@ def _or_undecided(blank: Formula, derive: Callable[[Formula], Formula]) -> Formu
 
 
 def _at(model: Model, term: Term, given: Point) -> tuple[Model, Expr]:
-    """The smallest model that holds at some values, and the quantity in it. Derivatives come before the values."""
+    """The smallest model that holds at the `given` values, and the quantity in it.
+
+    A parameter in which the quantity is differentiated gets its value only after the derivative is taken.
+    """
     varied = {slope.args[1].value for slope in term.find("diff")}
     values = {p.symbol: given[p.name] for p in model.parameters if p.name in given}
     early = {name: value for name, value in given.items() if name not in varied}
@@ -69,13 +88,17 @@ def _at(model: Model, term: Term, given: Point) -> tuple[Model, Expr]:
     reduced = with_values(
         replace(extended, outputs={**zeros, **extended.outputs}), {x: v for x, v in values.items() if x.name in early}
     )
-    if (quantity := put_in(quantity_in(reduced, term).formula, values)).has(sp.nan, sp.zoo):
+    quantity = put_in(quantity_in(reduced, term).formula, values)
+    if quantity.has(sp.nan, sp.zoo):
         raise Unsettled("it is undefined at these values")
     return with_values(reduced, values), quantity
 
 
 def _require_existence(model: Model, piece: Piece, quantity: str, given: Point) -> None:
-    """A formula ignores kinks and domains, so the quantity must be seen to exist at ordinary values of the symbols."""
+    """Raise `Unsettled` if solving at the reference points leaves in doubt that the quantity exists in this piece.
+
+    The check is needed because a formula ignores kinks and domains.
+    """
     own_phases = {None, *(phase.name for phase in piece.model.phases)}
     request = Request(_FEW_DIGITS, needed=frozenset([quantity]))
     reasons = []
@@ -101,6 +124,7 @@ def _region(piece: Piece) -> str:
 
 
 def _scope(model: Model, piece: Piece, given: Point) -> list[str]:
+    """A remark on the conditions that the derivation put on the parameters, if there are any."""
     values = {p.symbol: given[p.name] for p in piece.model.parameters if p.name in given}
     assumed = provisos(piece.model, values, model)
     return [f"this is for {text_prose(assumed)}"] if assumed else []
@@ -113,6 +137,7 @@ def _without_solution(blank: Formula, model: Model, piece: Piece) -> Formula:
 
 
 def _written_out(blank: Formula, model: Model, term: Term) -> Formula:
+    """The `blank` result, filled in with the quantity's short formula and with remarks on where it holds."""
     given = blank.parameters
     varied = {slope.args[1].value for slope in term.find("diff")}
     own = model_with_phases(model, {name: value for name, value in given.items() if name not in varied})
@@ -137,40 +162,33 @@ def _written_out(blank: Formula, model: Model, term: Term) -> Formula:
 
 
 def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) -> Formula:
-    own = model_with_phases(model, blank.parameters)
-    piece = piece_for(own, blank.parameters)
+    """The `blank` result, filled in with a zero of the output's derivative, or with the equation for that zero."""
+    given = blank.parameters
+    own = model_with_phases(model, given)
+    piece = piece_for(own, given)
     if not piece.has_solution:
         return _without_solution(blank, model, piece)
     term = Term("diff", symbol(output), symbol(free.name))
-    reduced, slope = _at(piece.system, term, blank.parameters)
-    stationary, goal = stationary_factors(slope), f"{'least' if sign > 0 else 'greatest'} {output}"
-    only = _only_in(piece) if _may_leave_its_phase(own, free) else []
+    reduced, slope = _at(piece.system, term, given)
+    stationary = stationary_factors(slope)
+    goal = f"least {output}" if sign > 0 else f"greatest {output}"
+    one_phase = _only_in(piece) if _may_leave_its_phase(own, free) else []
     if slope == 0:
-        raise Unsettled("; ".join([f"the derivative of {output} in {free.name} is 0 wherever it exists", *only]))
+        raise Unsettled("; ".join([f"the derivative of {output} in {free.name} is 0 wherever it exists", *one_phase]))
     candidates = [factor for factor in stationary.factors if not known_sign(factor)]
     if not candidates:
         remedy = "look at the domain's ends, and any kink or jump"
-        raise Unsettled("; ".join([f"{output} is nowhere stationary in {free.name}", *only, remedy]))
+        raise Unsettled("; ".join([f"{output} is nowhere stationary in {free.name}", *one_phase, remedy]))
     for factor, root in stationary.roots_in(free.symbol, {u.name: u.symbol for u in reduced.unknowns}).items():
-        if turn := _turn_at(own, free, output, root, blank.parameters):
-            if turn != sign:
-                continue
-            switches = reduced.outputs[output].atoms(*JUMPING)
-            may_jump = own.typed.formulas or sp.Tuple(*switches).has(free.symbol)
-            is_explicit = candidates == [factor] and not reduced.unknowns and not may_jump
-            is_best = is_explicit and keeps_its_signs(slope, factor, free.symbol) and not only
-            reason = (
-                f"it gives the {goal}: the derivative vanishes nowhere else, and changes sign there"
-                if is_best
-                else f"it is stationary, and a local best where it was checked; it is not shown to give the {goal}"
-            )
-            gaps = (root - free.domain.start, free.domain.end - root)
-            if not all(gap.has(sp.oo) or known_sign(gap) == 1 for gap in gaps):
-                reason = f"where it lies in {to_text(free.domain)}, {reason}"
-            reason = "; ".join(filter(None, (reason, *only, model.note, *_scope(model, piece, blank.parameters))))
-            return replace(
-                blank, equation=equation(free.symbol, root), is_explicit=True, is_best=is_best, message=reason
-            )
+        if _turn_at(own, free, output, root, given) != sign:
+            continue
+        switches = reduced.outputs[output].atoms(*JUMPING)
+        may_jump = own.typed.formulas or sp.Tuple(*switches).has(free.symbol)
+        is_only_turn = candidates == [factor] and not reduced.unknowns and not may_jump
+        is_best = is_only_turn and keeps_its_signs(slope, factor, free.symbol) and not one_phase
+        remarks = (_remark_on_root(root, free, goal, is_best), *one_phase, model.note, *_scope(model, piece, given))
+        message = "; ".join(filter(None, remarks))
+        return replace(blank, equation=equation(free.symbol, root), is_explicit=True, is_best=is_best, message=message)
     short = shortened(reduced, slope, fresh_names(set(known_names(model))))
     first, *where = Abbreviations(known_names(model)).applied(
         [equation(sp.S.Zero, sp.numer(short.formula)), *short.where]
@@ -178,7 +196,20 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
     reason = (
         f"no formula was found; this equation makes {output} stationary in {free.name}, which need not give the {goal}"
     )
-    return replace(blank, equation=first, where=tuple(where), is_best=False, message="; ".join([reason, *only]))
+    return replace(blank, equation=first, where=tuple(where), is_best=False, message="; ".join([reason, *one_phase]))
+
+
+def _remark_on_root(root: Expr, free: Variable, goal: str, is_best: bool) -> str:
+    """The remark on how much is shown of a stationary point: that it is the best value, or only a local best."""
+    if is_best:
+        remark = f"it gives the {goal}: the derivative vanishes nowhere else, and changes sign there"
+    else:
+        remark = f"it is stationary, and a local best where it was checked; it is not shown to give the {goal}"
+    gaps = (root - free.domain.start, free.domain.end - root)
+    is_in_domain = all(gap.has(sp.oo) or known_sign(gap) == 1 for gap in gaps)
+    if is_in_domain:
+        return remark
+    return f"where it lies in {to_text(free.domain)}, {remark}"
 
 
 def _only_in(piece: Piece) -> list[str]:
@@ -194,15 +225,26 @@ def _may_leave_its_phase(model: Model, free: Variable) -> bool:
 
 
 def _turn_at(model: Model, free: Variable, output: str, root: Expr, given: Point) -> int:
-    """At ordinary values of the symbols: 1 if the output has a local minimum at the root, -1 a maximum, and else 0."""
+    """1 if the output has a local minimum at the root, -1 if a maximum, and else 0, as seen at a reference point."""
+    request = Request(_NEIGHBOUR_DIGITS, needed=frozenset([output]))
     for reference in reference_points([p for p in model.parameters if p.name not in (*given, free.name)]):
         point = {**given, **reference}
         best = put_in(root, {model.symbols[name]: value for name, value in point.items()})
-        around = [best * (1 + sp.Rational(k, 10**12)) + sp.Rational(k, 10**12) * int(best == 0) for k in (-1, 0, 1)]
-        if not best.has(sp.zoo, sp.nan) and all(contains(free.domain, value, strictly=True) for value in around):
-            points = ({p.name: point.get(p.name, value) for p in model.parameters} for value in around)
-            solutions = [solve_point(model, each, Request(40, needed=frozenset([output]))) for each in points]
-            if all(solution.status is Status.SOLVED for solution in solutions):
-                left, middle, right = (solution[output] for solution in solutions)
-                return int(left > middle < right) - int(left < middle > right)
+        if best.has(sp.zoo, sp.nan):
+            continue
+        if best == 0:
+            around = [k * _NEIGHBOUR_STEP for k in (-1, 0, 1)]
+        else:
+            around = [best * (1 + k * _NEIGHBOUR_STEP) for k in (-1, 0, 1)]
+        if not all(contains(free.domain, value, strictly=True) for value in around):
+            continue
+        points = ({p.name: point.get(p.name, value) for p in model.parameters} for value in around)
+        solutions = [solve_point(model, each, request) for each in points]
+        if all(solution.status is Status.SOLVED for solution in solutions):
+            left, middle, right = (solution[output] for solution in solutions)
+            if left > middle < right:
+                return 1
+            if left < middle > right:
+                return -1
+            return 0
     return 0

@@ -1,8 +1,14 @@
-"""Solutions ever closer to the point of an expansion, from which its powers are read and by which it is checked."""
+"""Numerical solutions at three distances ever closer to the point about which an output is expanded.
+
+The `expand` command uses them twice: to read off the power with which each unknown behaves, and to check the terms that
+it then derives. Parameters that stay symbols in the series get reference values here, which are ordinary values at
+which nothing cancels by accident. The distances and digits depend on how costly the model's integrals are.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import dropwhile
+from typing import NamedTuple
 
 import sympy as sp
 from flint import arb
@@ -28,18 +34,34 @@ from numerics.support.decimals import significant
 from numerics.support.exact import exact_to_float, within_digits
 from numerics.support.time_limit import OutOfTime, Unsettled
 
-# By the dimension of the integrals: the distances, as powers of 1/10, and the digits of the solutions there.
-_PROBES: tuple[tuple[tuple[int, ...], int], ...] = (((10, 20, 30), 120), ((4, 6, 8), 36), ((3, 4, 5), 18))
+
+class _Schedule(NamedTuple):
+    """The distances from the point, as `powers` of 1/10, and the `digits` of the solutions there."""
+
+    powers: tuple[int, ...]
+    digits: int
+
+
+# By the dimension of the model's integrals: none, one, and two or more.
+_SCHEDULES = (_Schedule((10, 20, 30), 120), _Schedule((4, 6, 8), 36), _Schedule((3, 4, 5), 18))
+_POWERS_FURTHER_OFF = (2, 3, 4)
+# The phase at the distance 10^-40 is taken for the phase next to the point.
 _CLOSEST = 40
+# The derivation of the series works with at most so many digits.
+_MOST_WORKING_DIGITS = 80
 
 
 class NoSolutionNearby(Unsettled):
-    pass
+    """The model has no solution, or the output no finite value, close to the point."""
 
 
 @dataclass(frozen=True)
-class Question:
-    """`point` is a number, an infinity, or a symbol with a boundary's name."""
+class ExpansionRequest:
+    """A request for so many `terms` of an `output`, as the parameter `free` nears a `point`.
+
+    The point is a number, an infinity, or a symbol with a phase boundary's name. `side` is 1 from above and -1 from
+    below, or else the sign of an infinite point. `given` has values for other parameters, and the rest stay symbols.
+    """
 
     model: Model
     output: str
@@ -51,10 +73,10 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Probe:
-    """Solutions close to the point, with the symbols at their `reference` values."""
+class NearbySolutions:
+    """The solutions close to the point, where the parameters that stay symbols have their `reference` values."""
 
-    question: Question
+    question: ExpansionRequest
     at_ends: Model
     """The question's model, derived afresh for any value at a closed end or at `0+`."""
     reference: Point
@@ -70,90 +92,110 @@ class Probe:
         """The model that answers close to the point."""
         if not self.at_ends.handovers:
             return self.at_ends
-        first, *closer = (select(self.at_ends, self._point_at(power)) for power in self._plan[0])
+        first, *closer = (select(self.at_ends, self._point_at(power)) for power in self._schedule.powers)
         if not all(map(first.is_same_as, closer)):
             raise Unsettled("the phase changes on the way to the point")
         return first.model
 
     @cached_property
     def _dimension(self) -> int:
+        """The highest dimension of the model's integrals, up to 2."""
         models = [self.at_ends, *(each.system for each in self.at_ends.handovers if each.system is not None)]
         formulas = (formula for model in models for formula in (*model.equations.values(), *model.outputs.values()))
         return min(max(map(dimension_of, formulas)), 2)
 
     @cached_property
-    def _plan(self) -> tuple[tuple[int, ...], int]:
-        powers, digits = _PROBES[self._dimension]
-        powers = tuple(range(powers[0], powers[0] + 3)) if self.is_shy else powers
+    def _schedule(self) -> _Schedule:
+        powers, digits = _SCHEDULES[self._dimension]
         if self.is_for_high_powers:
-            return (2, 3, 4), digits
+            return _Schedule(_POWERS_FURTHER_OFF, digits)
+        if self.is_shy:
+            powers = tuple(range(powers[0], powers[0] + 3))
         powers = tuple(self.depth * power for power in powers)
-        return powers, digits + powers[-1] * max(self.question.terms + self.depth - 3, self.depth - 1)
+        # Each further term, and each step closer, cancels more digits.
+        further_orders = max(self.question.terms + self.depth - 3, self.depth - 1)
+        return _Schedule(powers, digits + powers[-1] * further_orders)
 
     @property
     def bits(self) -> int:
-        return bits_for(min(self._plan[1], 80))
+        """The working precision for deriving the series."""
+        return bits_for(min(self._schedule.digits, _MOST_WORKING_DIGITS))
 
     @property
     def distances(self) -> list[arb]:
-        return [arb(10) ** -power for power in self._plan[0]]
+        return [arb(10) ** -power for power in self._schedule.powers]
 
     @cached_property
     def others(self) -> Point:
+        """The values of all the parameters but the one that moves."""
         return {**self.question.given, **self.reference}
 
     @cached_property
     def point(self) -> Expr:
-        """With a boundary's value."""
+        """The point as a number or an infinity. A phase boundary is solved for."""
         if not self.question.point.is_Symbol:
             return self.question.point
-        name, digits = self.question.point.name, 2 * self._plan[1]
+        name = self.question.point.name
+        digits = 2 * self._schedule.digits
         boundary = self.at_ends.boundaries[name]
         point = {p.name: self.others.get(p.name, sp.S.One) for p in boundary.parameters}
         value = _solved(solve_point(boundary, point, Request(digits)))[name]
-        if not mp.isfinite(value) or not contains(
-            self.question.free.domain, exact := exact_value(significant(value, digits)), strictly=True
-        ):
-            raise NoSolutionNearby(f"{name} is {significant(value, 6)} here, so there is no boundary to come to")
-        return exact
+        if mp.isfinite(value):
+            exact = exact_value(significant(value, digits))
+            if contains(self.question.free.domain, exact, strictly=True):
+                return exact
+        raise NoSolutionNearby(f"{name} is {significant(value, 6)} here, so there is no boundary to come to")
 
     @cached_property
     def solutions(self) -> list[Solution]:
-        """Each starts from the coordinates that the ones before it point to."""
-        question, solver, found = self.question, PointSolver(), list[Solution]()
-        wider = with_quantities(self.model, tuple(unknown.name for unknown in self.model.unknowns))
-        wanted = {name: wider.outputs[name] for name in (question.output, *(u.name for u in wider.unknowns))}
-        for unknown in wider.unknowns:  # at 0+, an output such as V is infinite where its namesake unknown is not
-            if unknown.name != question.output and wanted[unknown.name] in (sp.oo, sp.nan):
-                wanted[unknown.name] = unknown.symbol
-        wider = replace(wider, outputs=wanted, means={**wider.outputs, **wider.means}, handovers=())
-        powers, digits = self._plan
-        path = [*range(1, powers[0]), *powers] if self._dimension else list(powers)
-        path = list(dropwhile(lambda power: power < powers[0] and self._has_no_solution(power, solver), path))
-        if self._has_no_solution(powers[0], solver) and not self._has_no_solution(_CLOSEST, solver):
-            raise Unsettled("the phase changes on the way to the point")
+        """The solutions at the `distances`, with the output and the unknowns."""
+        solver = PointSolver()
+        model = self._with_unknowns_as_outputs()
+        powers, digits = self._schedule
+        path = self._path(solver)
+        found: list[Solution] = []
         for place, power in enumerate(path):
             point = self._point_at(power)
-            guess = (
-                _extrapolated(wider, found[-2:], (power - path[place - 1]) / (path[place - 1] - path[place - 2]))
-                if place > 1 and self._dimension
-                else None
-            )
+            guess = None
+            if place > 1 and self._dimension:
+                stride = (power - path[place - 1]) / (path[place - 1] - path[place - 2])
+                guess = _extrapolated(model, found[-2:], stride)
             request = Request(digits if power in powers else DEFAULT_DIGITS, guess=guess, solver=solver)
-            found.append(_solved(solve_point(wider, point, request)))
+            found.append(_solved(solve_point(model, point, request)))
         found = found[-len(powers) :]
         if len({solution.phase for solution in found}) > 1:
             raise Unsettled("the phase changes on the way to the point")
         return found
 
+    def _with_unknowns_as_outputs(self) -> Model:
+        """The model whose only outputs are the one that is expanded and the unknowns."""
+        output = self.question.output
+        wider = with_quantities(self.model, tuple(unknown.name for unknown in self.model.unknowns))
+        wanted = {name: wider.outputs[name] for name in (output, *(u.name for u in wider.unknowns))}
+        for unknown in wider.unknowns:  # at 0+, an output such as V is infinite where its namesake unknown is not
+            if unknown.name != output and wanted[unknown.name] in (sp.oo, sp.nan):
+                wanted[unknown.name] = unknown.symbol
+        return replace(wider, outputs=wanted, means={**wider.outputs, **wider.means}, handovers=())
+
+    def _path(self, solver: PointSolver) -> list[int]:
+        """The distances to solve at, as powers of 1/10. A model with integrals is led up to the first of them."""
+        powers = self._schedule.powers
+        first = powers[0]
+        lead_in = range(1, first) if self._dimension else range(0)
+        path = [*dropwhile(lambda power: self._has_no_solution(power, solver), lead_in), *powers]
+        if self._has_no_solution(first, solver) and not self._has_no_solution(_CLOSEST, solver):
+            raise Unsettled("the phase changes on the way to the point")
+        return path
+
     def _point_at(self, power: int) -> Point:
         """The parameters at the distance 10^-power."""
-        distance, side = sp.Integer(10) ** -power, self.question.side
+        distance = sp.Integer(10) ** -power
+        side = self.question.side
         value = side / distance if self.point.is_infinite else self.point + side * distance
         return {p.name: self.others.get(p.name, value) for p in self.at_ends.parameters}
 
     def _has_no_solution(self, power: int, solver: PointSolver) -> bool:
-        """Whether the boundaries put that distance in a phase with no solution."""
+        """Whether the distance 10^-power lies in a phase that has no solution."""
         if not any(phase.kind is PhaseKind.NO_SOLUTION for phase in self.model.phases):
             return False
         try:
@@ -165,6 +207,7 @@ class Probe:
         return phase is not None and phase.kind is PhaseKind.NO_SOLUTION
 
     def values(self, name: str) -> list[arb]:
+        """The values of the output or of an unknown at the `distances`, as intervals as wide as their errors."""
         is_a_limit = self.question.given.get(self.question.model.vanishing) == 0
         if is_a_limit and any(mp.isnan(solution[name]) for solution in self.solutions):
             raise Unsettled(f"the limit of {name} is not derived")
@@ -178,42 +221,49 @@ class Probe:
 
 
 def _extrapolated(model: Model, last: list[Solution], stride: float) -> dict[str, float] | None:
-    """Coordinates on the line through those of two solutions."""
+    """A first guess in the solver's unconstrained coordinates, on the line through the `last` two solutions.
+
+    The guess lies `stride` times their distance beyond the second.
+    """
     if not all(mp.isfinite(solution[u.name]) for solution in last for u in model.unknowns):
         return None
-    points = [
-        {
-            x.symbol: exact_value(s.parameters.get(x.name) if x in model.parameters else s[x.name])
-            for x in model.parameters + model.unknowns
-        }
-        for s in last
-    ]
-    ends = {
-        u.name: [exact_to_float(put_in(to_coordinate(u, u.symbol), point)) for point in points] for u in model.sought
-    }
-    return {name: after + stride * (after - before) for name, (before, after) in ends.items()}
+    points = []
+    for solution in last:
+        point = {p.symbol: exact_value(solution.parameters.get(p.name)) for p in model.parameters}
+        point |= {u.symbol: exact_value(solution[u.name]) for u in model.unknowns}
+        points.append(point)
+    guess = {}
+    for unknown in model.sought:
+        before, after = (exact_to_float(put_in(to_coordinate(unknown, unknown.symbol), point)) for point in points)
+        guess[unknown.name] = after + stride * (after - before)
+    return guess
 
 
 def _solved(solution: Solution) -> Solution:
-    if solution.status is not Status.SOLVED:
-        raise (NoSolutionNearby if solution.status is Status.NO_SOLUTION else Unsettled)(
-            f"close to the point, {solution.message}"
-        )
-    return solution
+    if solution.status is Status.SOLVED:
+        return solution
+    message = f"close to the point, {solution.message}"
+    if solution.status is Status.NO_SOLUTION:
+        raise NoSolutionNearby(message)
+    raise Unsettled(message)
 
 
-def first_probe(question: Question) -> Probe:
+def nearby_solutions(question: ExpansionRequest) -> NearbySolutions:
+    """The solutions close to the point, at the first reference values that have any.
+
+    If the solver fails so close, the result stays further off.
+    """
     model = model_at_ends(question.model, question.given)
     free = [p for p in model.parameters if p.name not in (*question.given, question.free.name)]
     failures = []
-    for probe in (Probe(question, model, reference) for reference in reference_points(free)):
+    for nearby in (NearbySolutions(question, model, reference) for reference in reference_points(free)):
         try:
-            if probe.solutions:
-                return probe
+            if nearby.solutions:
+                return nearby
         except NoSolutionNearby as failure:
             failures.append(failure)
         except OutOfTime:
             raise
         except Unsettled:
-            return replace(probe, is_shy=True)
+            return replace(nearby, is_shy=True)
     raise failures[0]

@@ -1,4 +1,10 @@
-"""How quantities behave as a parameter nears a point, read off three solutions ever closer to it."""
+"""Reads off how a quantity behaves as a parameter nears a point, from its values at three distances ever closer to it.
+
+A quantity that behaves like c·ε^k at the distance ε has the exponent k = log(v2/v1) / log(ε2/ε1) between two of its
+values. The `expand` command takes the fraction nearest to that exponent as the start of each unknown's series. A
+quantity is "flat" if it falls faster than every power. The values are Arb's intervals, as wide as the solutions'
+errors.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,10 +13,18 @@ from fractions import Fraction
 import sympy as sp
 from flint import arb
 
-from derive.closed_forms.expansion import Shape
+from derive.closed_forms.expansion import LeadingOrder
 from derive.closed_forms.series import NoSeries
 
-_LARGEST_ROOT, _STEEPEST, _STEADY = 6, 12, 1e-4
+# A power is a plain fraction if its denominator is at most this.
+_LARGEST_ROOT = 6
+# An exponent beyond this size is taken for exponential behaviour, unless it is steady.
+_STEEPEST = 12
+# Two estimates of an exponent that differ by less than this are steady.
+_STEADY = 1e-4
+# A gap that shrinks with a greater exponent than this is taken to close.
+_SLOWEST = 0.1
+# The nonzero limits that are recognised, beside the ends of a domain.
 _PLAIN_LIMITS = (-1, 1)
 _CAUSES = "as a logarithm or a wave can cause"
 
@@ -20,39 +34,49 @@ class Drifting(NoSeries):
 
 
 class OddPower(NoSeries):
-    """A steady power that is no plain fraction."""
+    """The exponent is steady, but it is no plain fraction."""
 
 
 def _exponent(values: Sequence[arb], distances: Sequence[arb]) -> float:
-    """Between the last two. It is infinite if the last is 0 within its digits."""
+    """The exponent between the last two values. It is infinite if either is 0 within its error."""
     if values[-1].contains(0) or values[-2].contains(0):
         return math.inf
     return float(abs(values[-1] / values[-2]).log() / (distances[-1] / distances[-2]).log())
 
 
 def is_flat(values: Sequence[arb], distances: Sequence[arb]) -> bool:
-    """Whether they fall faster than any power. A high power keeps its exponent, unless it is lost in the digits."""
+    """Whether the values fall faster than any power: they are lost in their errors, or their exponent keeps growing."""
     last = _exponent(values, distances)
-    return last == math.inf or last > max(_STEEPEST, 2 * _exponent(values[:-1], distances[:-1]) if values[2:] else 0)
+    if last == math.inf:
+        return True
+    if len(values) <= 2:
+        return last > _STEEPEST
+    earlier = _exponent(values[:-1], distances[:-1])
+    return last > max(_STEEPEST, 2 * earlier)
 
 
 def is_a_power(values: Sequence[arb], distances: Sequence[arb]) -> bool:
-    """Whether three fall at a steady rate. If the last is lost in its digits, that rate must be a plain fraction."""
-    first, last = _exponent(values[:2], distances[:2]), _exponent(values, distances)
+    """Whether three values fall at a steady rate. If the last is lost in its error, the rate must be in sixths."""
+    first = _exponent(values[:2], distances[:2])
+    last = _exponent(values, distances)
     if last == math.inf:
-        return first < math.inf and abs(6 * first - round(6 * first)) < 0.1
+        sixths = _LARGEST_ROOT * first
+        return first < math.inf and abs(sixths - round(sixths)) < 0.1
     return abs(last - first) < first / 10
 
 
 def _power_of(name: str, values: Sequence[arb], distances: Sequence[arb]) -> Fraction:
-    """A logarithm shifts an exponent by about 1/|log ε|, and a later term by far less."""
-    power = Fraction(exponent := _exponent(values, distances)).limit_denominator(_LARGEST_ROOT)
-    is_steady = bool(values[2:]) and abs(exponent - _exponent(values[:2], distances[:2])) < _STEADY
+    """The plain fraction that fits the values' exponent. Raises `NoSeries`, with the `name`, if none does."""
+    exponent = _exponent(values, distances)
+    power = Fraction(exponent).limit_denominator(_LARGEST_ROOT)
+    has_three = len(values) > 2
+    is_steady = has_three and abs(exponent - _exponent(values[:2], distances[:2])) < _STEADY
     if exponent < -_STEEPEST and not is_steady:
         raise NoSeries(f"no power fits {name}, which grows faster than the power {_STEEPEST} in the solutions nearby")
+    # A logarithm shifts an exponent by about 1/|log ε|, and a later term of the series by far less.
     if abs(exponent - power) <= 0.1 / abs(float(distances[-1].log())):
         return power
-    if not values[2:]:
+    if not has_three:
         raise Drifting(f"no plain power fits the second term of {name} in the solutions nearby, {_CAUSES}")
     if is_steady:
         raise OddPower(f"{name} has the power {exponent:.4g} in the solutions nearby, which is no plain fraction")
@@ -61,19 +85,26 @@ def _power_of(name: str, values: Sequence[arb], distances: Sequence[arb]) -> Fra
 
 def shape_of(
     name: str, values: Sequence[arb], distances: Sequence[arb], ends: Sequence[sp.Expr] = ()
-) -> tuple[Shape, int]:
-    """The shape, and the order of the root of ε in which it moves. `ends` are those of its domain."""
+) -> tuple[LeadingOrder, int]:
+    """A quantity's leading order, and the n for which its series goes in powers of ε^(1/n).
+
+    `ends` are the ends of the quantity's domain, which are likely limits.
+    """
     if is_flat(values, distances):
-        return Shape(sp.S.Zero, None, arb(0)), 1
-    limit, power = sp.S.Zero, _power_of(name, values, distances)
+        return LeadingOrder(sp.S.Zero, None, arb(0)), 1
+    limit = sp.S.Zero
+    power = _power_of(name, values, distances)
     if not power:
         for plain in (*(end for end in ends if end.is_Rational and end != 0), *map(sp.Integer, _PLAIN_LIMITS)):
             gaps = [value - arb(plain.p) / plain.q for value in values]
             if is_flat(gaps, distances):
-                return Shape(plain, None, arb(0)), 1
-            if _exponent(gaps, distances) > 0.1:
-                limit, values, power = plain, gaps, _power_of(name, gaps, distances)
+                return LeadingOrder(plain, None, arb(0)), 1
+            if _exponent(gaps, distances) > _SLOWEST:
+                limit = plain
+                values = gaps
+                power = _power_of(name, gaps, distances)
                 break
+    # These are three estimates of the leading coefficient. The rate at which they settle is the next term's power.
     first, second, last = (
         x / distance ** (arb(power.numerator) / power.denominator)
         for x, distance in zip(values, distances, strict=True)
@@ -83,4 +114,4 @@ def shape_of(
     if rate <= 0:
         raise Drifting(f"no power fits {name}, whose changes do not die down in the solutions nearby, {_CAUSES}")
     error = abs(changes[-1]) * 10 * (distances[-1] / distances[-2]) ** float(rate)
-    return Shape(limit, power, last + arb(0, error.upper())), math.lcm(power.denominator, rate.denominator)
+    return LeadingOrder(limit, power, last + arb(0, error.upper())), math.lcm(power.denominator, rate.denominator)

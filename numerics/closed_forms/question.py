@@ -1,4 +1,8 @@
-"""What an expansion is asked for, as the user typed it."""
+"""Reads and checks the arguments of the `expand` command: which output, and which parameter goes to which point.
+
+The point is typed as `delta=inf`, `lambda=0+` or `delta=delta_star-`. It is a number, an infinity, or the name of one
+of the model's phase boundaries, and a sign after it says from which side the parameter comes.
+"""
 
 import sympy as sp
 from sympy import Expr
@@ -12,19 +16,25 @@ from derive.formulas.values import exact_value
 from derive.model import Model, Variable
 from derive.model.rewriting import deciding_formulas, with_real_parameter
 from derive.terms.tokens import spell_name
-from numerics.closed_forms.nearby import Question
+from numerics.closed_forms.nearby import ExpansionRequest
 from numerics.closed_forms.reference import given_values
 from numerics.support.arguments import Parameters
 
 
 def read_question(
     model: Model, output: str, at: str, parameters: Parameters | None, symbolic: bool, terms: int
-) -> Question:
-    name, _, text = (spell_name(part) for part in str(at).replace("->", "=").replace("→", "=").partition("="))
+) -> ExpansionRequest:
+    """The request to expand an output, or a formula in the outputs, at the point that `at` names.
+
+    With `symbolic`, a parameter that has no value stays a symbol even if it has a default.
+    """
+    assignment = str(at).replace("->", "=").replace("→", "=")
+    name, _, text = (spell_name(part) for part in assignment.partition("="))
     known = {parameter.name: parameter for parameter in model.parameters}
     if not text:
         raise InputError(f"{quoted(at)} names no point; write one such as delta=inf or lambda=0")
-    if (name := matching(name, known)) not in known:
+    name = matching(name, known)
+    if name not in known:
         raise unknown_name("parameter", name, known)
     point, side = _read_point(model, known[name], text)
     if known[name].integer:
@@ -34,13 +44,15 @@ def read_question(
     free = next(parameter for parameter in model.parameters if parameter.name == name)
     if name in given_values(model, parameters, with_defaults=False):
         raise InputError(f"{name} is what moves; give it no value")
-    if uses_boundary(model, read_quantity(output := matching(output, known_names(model)), known_names(model))):
+    output = matching(output, known_names(model))
+    if uses_boundary(model, read_quantity(output, known_names(model))):
         raise InputError("a boundary has equations of its own; expand its own model, such as svm-threshold")
     given = {key: value for key, value in given_values(model, parameters, not symbolic).items() if key != name}
-    return Question(with_quantities(model, (output,)), output, free, point, side, given, terms)
+    return ExpansionRequest(with_quantities(model, (output,)), output, free, point, side, given, terms)
 
 
 def _read_point(model: Model, free: Variable, text: str) -> tuple[Expr, int]:
+    """The point and the side: 1 from above and -1 from below, or else the sign of an infinite point."""
     side = {"+": 1, "-": -1}.get(text[-1], 0)
     if side:
         text = text[:-1].strip()
@@ -54,13 +66,16 @@ def _read_point(model: Model, free: Variable, text: str) -> tuple[Expr, int]:
             raise InputError(f"{text} itself moves with {free.name}; give the place that derive boundary finds")
         return sp.Symbol(text, real=True), side
     if text.lstrip("+-").lower() in ("inf", "infinity", "∞", "oo"):
-        point, side = (-sp.oo, -1) if text[0] == "-" else (sp.oo, 1)
+        side = -1 if text.startswith("-") else 1
+        point = side * sp.oo
         is_reached = point in (domain.start, domain.end)
     else:
         with naming(free.name):
             point = exact_value(text)
-        side = side or (-1 if point == domain.end else 1)
-        is_reached = contains(domain.closure, point) and point != (domain.end if side > 0 else domain.start)
+        if not side:
+            side = -1 if point == domain.end else 1
+        far_end = domain.end if side > 0 else domain.start
+        is_reached = contains(domain.closure, point) and point != far_end
     if not is_reached:
         raise InputError(f"{free.name} is in {to_text(domain)}, so it cannot come to {text} from that side")
     return point, side

@@ -1,55 +1,63 @@
-"""A point at which to check a formula whose parameters stay symbols."""
+"""Numerical stand-ins for the parameters that stay symbols in a formula, a series or a theorem.
+
+The user gives values to some parameters, and the rest stay symbols. To check a result, or to find which equations hold,
+the symbols need numbers too. `reference_points` supplies ordinary ones. `piece_for` finds the piece that the given
+values select: one phase, of the model or of a system that answers in its place.
+"""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 
 import sympy as sp
-from flint import arb, ctx
-from sympy import Expr, Symbol
+from sympy import Expr
 
-from derive.formulas.integral import GaussianIntegral
-from derive.formulas.trees import converter
 from derive.formulas.values import exact_value
 from derive.model import Model, Phase, Variable
 from derive.model.coordinates import from_coordinate
 from derive.model.rewriting import deciding_formulas
-from derive.terms.algebra import simplify
-from derive.terms.balls import enclose
-from derive.terms.term import Term, symbol
-from numerics.evaluation.programs import Backend, compile_expressions
 from numerics.evaluators.choice import evaluator_for
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.select import Piece, handed_over, piece_at_ends, select
 from numerics.support.arguments import Parameters, Point, by_name, read_value
 from numerics.support.exact import exact_to_float
-from numerics.support.time_limit import check_deadline
 
+# Where the reference points lie in the unconstrained coordinates, which map each domain onto the real line.
 _OFFSETS = (0.0, -1.2, 1.6, -2.5, 3.0)
+# These keep a point's coordinates from being round, and from being alike.
+_SHIFT = 0.13
+_SPACING = 0.17
+# A bounded domain is vast if its upper end is so many times its lower end, or 1.
+_VAST = 1000
 
 
 def given_values(model: Model, parameters: Parameters | None, with_defaults: bool) -> dict[str, Expr]:
+    """The exact values that the user gave, by name, and if `with_defaults` the defaults of the other parameters."""
     named = by_name(parameters or {}, model.parameters)
     defaults = {p.name: p.default for p in model.parameters if with_defaults and p.default is not None}
-    return {
-        p.name: read_value(p, value) for p in model.parameters if (value := (defaults | named).get(p.name)) is not None
-    }
+    values = defaults | named
+    return {p.name: read_value(p, values[p.name]) for p in model.parameters if values.get(p.name) is not None}
 
 
 def reference_points(free: list[Variable]) -> Iterator[Point]:
-    """Ordinary values first. No two are alike or round, so that nothing cancels by accident."""
+    """Points for the `free` parameters, most ordinary first. No values are round or alike, so none cancel by chance."""
     # The middle of a range such as [1, 1e9] is not ordinary.
     free = [replace(p, domain=sp.Interval(p.domain.start, sp.oo)) if _is_vast(p.domain) else p for p in free]
-    for offset in _OFFSETS[: None if free else 1]:
-        coordinates = (sp.Rational(offset + 0.13 + 0.17 * place) for place in range(len(free)))
-        values = (exact_to_float(from_coordinate(p, x)) for p, x in zip(free, coordinates, strict=True))
-        yield {p.name: exact_value(round(x) if p.integer else f"{x:.3g}") for p, x in zip(free, values, strict=True)}
+    if not free:
+        yield {}
+        return
+    for offset in _OFFSETS:
+        point = {}
+        for place, parameter in enumerate(free):
+            coordinate = sp.Rational(offset + _SHIFT + _SPACING * place)
+            value = exact_to_float(from_coordinate(parameter, coordinate))
+            point[parameter.name] = exact_value(round(value) if parameter.integer else f"{value:.3g}")
+        yield point
 
 
 def _is_vast(domain: sp.Interval) -> bool:
-    lower, upper = (exact_to_float(end) if end.is_finite else math.nan for end in domain.args[:2])
-    return upper > 1000 * max(1, abs(lower))
+    lower, upper = (exact_to_float(end) if end.is_finite else math.nan for end in (domain.start, domain.end))
+    return upper > _VAST * max(1, abs(lower))
 
 
 def settled_phase(model: Model, given: Point) -> Phase | None:
@@ -62,48 +70,17 @@ def settled_phase(model: Model, given: Point) -> Phase | None:
 
 
 def piece_for(model: Model, given: Point) -> Piece:
-    """The piece that some parameters' values select. Where the others have a say, it is that of the equations."""
+    """The piece that the `given` values select. If the other parameters have a say, it is the model's main phase."""
     return _settled(piece_at_ends(model, given), given)
 
 
 def _settled(piece: Piece, given: Point) -> Piece:
+    """The piece with its phase, or the piece of the system to which the model hands that phase over."""
     model = piece.model
     if model.handovers and all(parameter.name in given for parameter in model.parameters):
         return replace(select(model, given), pinned=piece.pinned)
     phase = settled_phase(model, given)
-    if (handover := model.handover_in(phase)) is not None:
+    handover = model.handover_in(phase)
+    if handover is not None:
         return _settled(handed_over(piece, handover), given)
     return replace(piece, phase=phase or model.main_phase)
-
-
-def value_on_balls(formula: Expr, values: Mapping[Symbol, arb]) -> arb:
-    """At the working precision, with estimated integrals."""
-    check_deadline()
-    term, parts = _with_leaves(formula)
-    return enclose(
-        term, {leaf: values[part] if part.is_Symbol else _integral_at(part, values) for part, leaf in parts.items()}
-    )
-
-
-@lru_cache(maxsize=8192)
-def _with_leaves(formula: Expr) -> tuple[Term, dict[Expr, Term]]:
-    free = formula.free_symbols
-    whole = (call for call in formula.atoms(GaussianIntegral, sp.Piecewise) if call.free_symbols <= free)
-    parts = {part: symbol(f"<{place}>") for place, part in enumerate([*free, *whole])}
-    return simplify(converter(known=parts)(formula)), parts
-
-
-def _integral_at(integral: Expr, values: Mapping[Symbol, arb]) -> arb:
-    symbols = tuple(sorted(integral.free_symbols, key=sp.default_sort_key))
-    balls = tuple((values[name].mid().man_exp(), values[name].rad().man_exp()) for name in symbols)
-    return _integrated(integral, symbols, balls, ctx.prec)
-
-
-@lru_cache(maxsize=8192)
-def _integrated(
-    integral: Expr, symbols: tuple[Symbol, ...], balls: tuple[tuple[object, object], ...], bits: int
-) -> arb:
-    return _compiled((integral,), symbols, Backend.ESTIMATE)(*(arb(*ball) for ball in balls))[0]
-
-
-_compiled = lru_cache(maxsize=2048)(compile_expressions)

@@ -1,9 +1,19 @@
-"""The leading terms of an output as a parameter nears a point, derived and then checked against solutions nearby."""
+"""The `expand` command: the leading terms of an output as a parameter nears a point.
+
+1. Solve the model at three distances ε ever closer to the point (`NearbySolutions`).
+2. Read off each unknown's leading order, limit + c·ε^power (`shape_of`).
+3. Derive the output's terms in symbols from the equations (`Expansion`).
+4. Check that the remainder, the output less the terms, falls faster than the last term.
+
+Parameters with no value stay symbols in the terms, and get ordinary reference values for the numerical steps. An output
+is explicit if it has no unknown and no integral. "Flat" means smaller than every power of ε. Nothing here is a proof.
+"""
 
 import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 
 import sympy as sp
 from flint import arb
@@ -11,7 +21,7 @@ from mpmath import mpf
 from sympy import Expr, Symbol
 
 from derive.closed_forms.expander import NeedsFinerSteps
-from derive.closed_forms.expansion import Approach, Constants, Expansion, Shape, Term
+from derive.closed_forms.expansion import Approach, Constants, Expansion, LeadingOrder, SeriesTerm
 from derive.closed_forms.series import NoSeries
 from derive.formulas.integral import dimension_of
 from derive.formulas.printing import to_text
@@ -21,9 +31,9 @@ from derive.model.rewriting import in_phase, with_values
 from derive.model.symmetry import holding_at, reduce_by
 from derive.terms.precision import bits_for, working_precision
 from numerics.closed_forms.explicit_series import check_explicit
-from numerics.closed_forms.nearby import NoSolutionNearby, Probe, Question, first_probe
+from numerics.closed_forms.nearby import ExpansionRequest, NearbySolutions, NoSolutionNearby, nearby_solutions
+from numerics.closed_forms.on_balls import value_on_balls
 from numerics.closed_forms.probing import Drifting, OddPower, is_a_power, is_flat, shape_of
-from numerics.closed_forms.reference import value_on_balls
 from numerics.evaluators.evaluator import Request
 from numerics.pieces.point import solve_point
 from numerics.results.expansion import Constant, Expanded, ExpandedTerm, balanced
@@ -32,13 +42,22 @@ from numerics.support.decimals import exact_decimal
 from numerics.support.exact import ball_of
 from numerics.support.time_limit import OutOfTime, Unsettled, interrupting
 
+# A series goes in powers of ε^(1/steps), with at most so many steps.
 _FINEST_STEPS = 12
-# How many empty powers end the search for a term, without unknowns and with them.
-_PATIENCE = (24, 3)
-_EXPLICIT_BITS = 4096  # a coefficient counts as 0 only if it cancels to so many
+# How many empty powers end the search for a term. Each costs far more in a model with unknowns.
+_PATIENCE_IF_EXPLICIT = 24
+_PATIENCE_WITH_UNKNOWNS = 3
+# A coefficient of an explicit output counts as 0 only if it cancels to so many bits.
+_EXPLICIT_BITS = 4096
+_SPARE_BITS = 64
+# Limits on the remainder as a share of the last term: the error up to which the share is resolved, the size below which
+# it need not fall any further, and its greatest size at the closest distance.
+_RESOLVED_SHARE = 1e-3
+_NEGLIGIBLE_SHARE = 1e-12
+_LARGEST_SHARE = 0.05
 
 
-def expanded(question: Question, digits: int) -> Expanded:
+def expanded(question: ExpansionRequest, digits: int) -> Expanded:
     """The series, or the reason for which there is none."""
     model = question.model
     blank = Expanded(
@@ -47,7 +66,7 @@ def expanded(question: Question, digits: int) -> Expanded:
     blank = replace(blank, output_latex=model.latex_of(question.output))
     try:
         with interrupting():
-            result = _answered_close_enough(blank, first_probe(question))
+            result = _answered_close_enough(blank, nearby_solutions(question))
     except NoSolutionNearby as reason:
         return replace(blank, status=Status.NO_SOLUTION, message=str(reason))
     except (Unsettled, NoSeries) as reason:
@@ -55,14 +74,17 @@ def expanded(question: Question, digits: int) -> Expanded:
     return replace(result, message="; ".join(filter(None, (model.note, result.message))))
 
 
-def _answered_close_enough(result: Expanded, probe: Probe) -> Expanded:
-    """A large later term looks like a logarithm from afar, so a logarithm must show again much closer."""
+def _answered_close_enough(result: Expanded, nearby: NearbySolutions) -> Expanded:
+    """The series, with a second try much closer to the point if no power fits the solutions.
+
+    From afar, a large later term looks like a logarithm.
+    """
     try:
-        return _answered(result, probe)
+        return _answered(result, nearby)
     except Drifting:
-        closer = replace(probe, depth=2)
+        closer = replace(nearby, depth=2)
     try:
-        closer.values(probe.question.output)
+        closer.values(nearby.question.output)
     except OutOfTime:
         raise
     except Unsettled:
@@ -72,34 +94,38 @@ def _answered_close_enough(result: Expanded, probe: Probe) -> Expanded:
     return _answered(result, closer)
 
 
-def _answered(result: Expanded, probe: Probe) -> Expanded:
-    question, base = probe.question, in_phase(probe.model, probe.phase)
+def _answered(result: Expanded, nearby: NearbySolutions) -> Expanded:
+    """The blank `result`, filled in with the terms that are derived from these solutions and checked against them."""
+    question = nearby.question
+    base = in_phase(nearby.model, nearby.phase)
     given = {base.symbols[name]: value for name, value in question.given.items()}
     model = with_values(reduce_by(base, holding_at(base, question.given)), given)
     output = model.outputs[question.output]
     is_explicit = not dimension_of(output) and not output.has(*(unknown.symbol for unknown in model.unknowns))
     if is_explicit:
         model = replace(model, unknowns=(), equations={}, explicit=())
-    with working_precision(bits_for(probe.solutions[0].digits) + 64):
-        heights = probe.values(question.output)
+    with working_precision(bits_for(nearby.solutions[0].digits) + _SPARE_BITS):
+        heights = nearby.values(question.output)
         if not is_explicit:
             with suppress(OddPower):  # the output's own power is derived; only a drifting one stops here
-                shape_of(question.output, heights, probe.distances)
+                shape_of(question.output, heights, nearby.distances)
         shapes = {
-            u.symbol: shape_of(u.name, probe.values(u.name), probe.distances, u.domain.args[:2]) for u in model.unknowns
+            u.symbol: shape_of(u.name, nearby.values(u.name), nearby.distances, (u.domain.start, u.domain.end))
+            for u in model.unknowns
         }
-    with working_precision(_EXPLICIT_BITS if is_explicit else probe.bits):
-        reference = {base.symbols[name]: value for name, value in probe.reference.items()}
-        expansion, terms = _derived(model, probe, shapes, reference)
+    with working_precision(_EXPLICIT_BITS if is_explicit else nearby.bits):
+        reference = {base.symbols[name]: value for name, value in nearby.reference.items()}
+        expansion, terms = _derived(model, nearby, shapes, reference)
         if is_explicit and not question.point.is_Symbol:
-            check_explicit(put_in(output, reference), _approach(probe), terms, reference)
+            check_explicit(put_in(output, reference), _approach(nearby), terms, reference)
             remark = _on_the_rest(question, terms, expansion.has_ended)
         else:
-            remark = _checked(terms, probe)
+            remark = _checked(terms, nearby)
         constants = expansion.with_constants([term.coefficient for term in terms])
     if base.origin is not None:
         remark += "an error or a risk here stands for its bound; "
-    numbers = {} if probe.reference else _numbers(constants, result.digits)
+    numbers = {} if nearby.reference else _numbers(constants, result.digits)
+    # At infinity the terms are shown in the parameter, which is 1/ε.
     flip = -1 if question.point.is_infinite else 1
     where = [Constant(name, balanced(formula), numbers.get(name.name)) for name, formula in constants.implicit.items()]
     where += [
@@ -113,22 +139,26 @@ def _answered(result: Expanded, probe: Probe) -> Expanded:
             for k, (term, formula) in enumerate(zip(terms, constants.coefficients, strict=True))
         ),
         where=tuple(where),
-        regime=_regime(probe, expansion.provisos(set(reference))),
+        regime=_regime(nearby, expansion.provisos(set(reference))),
         message=remark + "checked against solutions close to the point, and not proved",
     )
 
 
 def _derived(
-    model: Model, probe: Probe, shapes: Mapping[Symbol, tuple[Shape, int]], reference: Mapping[Symbol, Expr]
-) -> tuple[Expansion, list[Term]]:
-    """The terms, in the coarsest root of the small quantity that will do."""
-    question, steps = probe.question, math.lcm(*(order for _, order in shapes.values()))
+    model: Model,
+    nearby: NearbySolutions,
+    shapes: Mapping[Symbol, tuple[LeadingOrder, int]],
+    reference: Mapping[Symbol, Expr],
+) -> tuple[Expansion, list[SeriesTerm]]:
+    """The expansion and the output's terms, in powers of ε^(1/steps) with the fewest steps that will do."""
+    question = nearby.question
+    steps = math.lcm(*(order for _, order in shapes.values()))
     values = {name: ball_of(value) for name, value in reference.items()}
     ansatz = {name: shape for name, (shape, _) in shapes.items()}
-    patience = _PATIENCE[bool(model.unknowns)]
+    patience = _PATIENCE_WITH_UNKNOWNS if model.unknowns else _PATIENCE_IF_EXPLICIT
     while True:
         try:
-            expansion = Expansion(model, _approach(probe), ansatz, steps, values, value_on_balls)
+            expansion = Expansion(model, _approach(nearby), ansatz, steps, values, value_on_balls)
             return expansion, expansion.terms(model.outputs[question.output], question.terms, patience)
         except NeedsFinerSteps as finer:
             steps *= finer.args[0]
@@ -136,81 +166,97 @@ def _derived(
                 raise NoSeries("a part of it has powers that are finer than twelfths") from None
 
 
-def _on_the_rest(question: Question, terms: list[Term], has_ended: bool) -> str:
+def _on_the_rest(question: ExpansionRequest, terms: list[SeriesTerm], has_ended: bool) -> str:
     """The remark on an explicit formula that has fewer terms than were asked for."""
     if len(terms) == question.terms:
         return ""
     if has_ended:
-        return f"{'the rest' if terms else question.output} is zero or flat to all orders; "
-    return f"no {'further ' if terms else ''}term was found before the search ended; "
+        rest = "the rest" if terms else question.output
+        return f"{rest} is zero or flat to all orders; "
+    if terms:
+        return "no further term was found before the search ended; "
+    return "no term was found before the search ended; "
 
 
-def _approach(probe: Probe) -> Approach:
-    """A boundary that is a whole number at the reference point is that number."""
-    question = probe.question
-    if question.point.is_Symbol and not probe.point.is_Integer:
-        return Approach(question.free.symbol, question.point, question.side, ball_of(probe.point) * (1 + arb(0, 1e-20)))
-    return Approach(question.free.symbol, probe.point, question.side)
+def _approach(nearby: NearbySolutions) -> Approach:
+    """How the parameter nears the point. A phase boundary stays a symbol, unless its value is a whole number."""
+    question = nearby.question
+    if question.point.is_Symbol and not nearby.point.is_Integer:
+        return Approach(
+            question.free.symbol, question.point, question.side, ball_of(nearby.point) * (1 + arb(0, 1e-20))
+        )
+    return Approach(question.free.symbol, nearby.point, question.side)
 
 
-def _parts_and_remainders(terms: list[Term], probe: Probe) -> tuple[list[list[arb]], list[arb]]:
+def _parts_and_remainders(terms: list[SeriesTerm], nearby: NearbySolutions) -> tuple[list[list[arb]], list[arb]]:
     """At each distance, the terms' values and what they leave of the output."""
-    parts = [[t.value * x ** (arb(t.power.numerator) / t.power.denominator) for t in terms] for x in probe.distances]
-    return parts, [height - sum(part) for height, part in zip(probe.values(probe.question.output), parts, strict=True)]
+    parts = [[t.value * x ** (arb(t.power.numerator) / t.power.denominator) for t in terms] for x in nearby.distances]
+    return parts, [
+        height - sum(part) for height, part in zip(nearby.values(nearby.question.output), parts, strict=True)
+    ]
 
 
-def _hides_a_power(terms: list[Term], probe: Probe) -> bool:
-    """A high power is lost in the digits of the closest solutions, and still shows further off."""
-    further = replace(probe, is_for_high_powers=True)
+def _hides_a_power(terms: list[SeriesTerm], nearby: NearbySolutions) -> bool:
+    """Whether the remainder follows a high power, which is lost in the closest solutions' digits but shows further
+    off.
+    """
+    further = replace(nearby, is_for_high_powers=True)
     try:
-        return is_a_power(_parts_and_remainders(terms, further)[1], further.distances)
+        _, remainders = _parts_and_remainders(terms, further)
+        return is_a_power(remainders, further.distances)
     except OutOfTime:
         raise
     except Unsettled:
         return False
 
 
-def _checked(terms: list[Term], probe: Probe) -> str:
-    """Raises unless the remainder falls faster than the last term. Gives a remark if the terms run out."""
-    question, distances = probe.question, probe.distances
-    parts, remainders = _parts_and_remainders(terms, probe)
+def _checked(terms: list[SeriesTerm], nearby: NearbySolutions) -> str:
+    """Raise `Unsettled` unless the remainder falls faster than the last term. Returns a remark if the terms run out."""
+    question = nearby.question
+    distances = nearby.distances
+    parts, remainders = _parts_and_remainders(terms, nearby)
     if len(terms) < question.terms:
-        if not is_flat(remainders, distances) or _hides_a_power(terms, probe):
+        if not is_flat(remainders, distances) or _hides_a_power(terms, nearby):
             raise Unsettled("no further term was found, though the solutions nearby show more; ask for fewer terms")
         rest = "the rest" if terms else question.output
         return f"no power was found in {rest}, which may be flat, or too small for the solutions nearby to show; "
-    shares = [(remainder / part[-1]).abs_lower() for remainder, part in zip(remainders, parts, strict=True)]
-    is_resolved = (remainders[1] / parts[1][-1]).rad() < 1e-3
-    if not is_resolved and not probe.is_for_high_powers:
-        return _checked(terms, replace(probe, is_for_high_powers=True))
-    falling = all(
-        later <= earlier * (b / a) ** (1 / _FINEST_STEPS) or later < 1e-12
-        for earlier, later, a, b in zip(shares, shares[1:], distances, distances[1:], strict=False)
+    ratios = [remainder / part[-1] for remainder, part in zip(remainders, parts, strict=True)]
+    shares = [ratio.abs_lower() for ratio in ratios]
+    _, middle, _ = ratios
+    is_resolved = middle.rad() < _RESOLVED_SHARE
+    if not is_resolved and not nearby.is_for_high_powers:
+        return _checked(terms, replace(nearby, is_for_high_powers=True))
+    is_falling = all(
+        later <= earlier * (near / far) ** (1 / _FINEST_STEPS) or later < _NEGLIGIBLE_SHARE
+        for (earlier, later), (far, near) in zip(pairwise(shares), pairwise(distances), strict=True)
     )
-    if not (is_resolved and falling and shares[-1] < 0.05):
+    if not (is_resolved and is_falling and shares[-1] < _LARGEST_SHARE):
         raise Unsettled("the terms that were derived do not match the solutions close to the point")
     return ""
 
 
 def _numbers(constants: Constants, digits: int) -> Mapping[str, mpf]:
+    """The values of the coefficients ("term 0", "term 1", ...) and of their constants, to so many digits."""
     outputs = {f"term {k}": formula for k, formula in enumerate(constants.coefficients)}
     outputs |= {name.name: name for name in (*constants.implicit, *constants.defined) if constants.values[name] != 0}
     if not outputs:
         return {}
     model = constants.as_model((), outputs)
-    guess = {
-        u.name: math.log(x) if u.symbol.is_positive else x
-        for u in model.sought
-        for x in [float(constants.values[u.symbol])]
-    }
+    guess = {}
+    for unknown in model.sought:
+        value = float(constants.values[unknown.symbol])
+        # The solver's coordinate for a positive unknown is its logarithm.
+        guess[unknown.name] = math.log(value) if unknown.symbol.is_positive else value
     solution = solve_point(model, {}, Request(digits, guess=guess))
     if solution.status is not Status.SOLVED:
         raise Unsettled(f"its constants could not be solved for: {solution.message}")
     return solution.values
 
 
-def _regime(probe: Probe, provisos: list[sp.Rel]) -> str:
-    phase, at = probe.phase, ", ".join(f"{name} = {exact_decimal(value, 6)}" for name, value in probe.reference.items())
+def _regime(nearby: NearbySolutions, provisos: list[sp.Rel]) -> str:
+    """The words for where the series holds: the phase, the conditions assumed, and the reference values."""
+    phase = nearby.phase
+    at = ", ".join(f"{name} = {exact_decimal(value, 6)}" for name, value in nearby.reference.items())
     parts = [] if phase is None else [f"the {phase.name} phase, {to_text(phase.condition)}"]
     if provisos:
         parts.append(" and ".join(map(to_text, provisos)))

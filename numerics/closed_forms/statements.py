@@ -1,4 +1,9 @@
-"""A model's theorem, for the piece that some parameters' values select."""
+"""The theorem that `show --theorem` prints, where the user has given values to some parameters.
+
+`derive.closed_forms.theorem` words the theorem, but cannot compute. This module finds numerically the piece that the
+values select: one phase, of the model or of a system that answers in its place. It refuses values at which the
+theorem's equations or conditions do not hold.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,7 +21,10 @@ from numerics.support.time_limit import Unsettled
 
 
 def theorem_at(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> Theorem:
-    """Raises `InputError` if the values lie where the equations do not hold."""
+    """The model's theorem at the values. Raises `InputError` if they lie where the equations do not hold.
+
+    With `as_typed`, the equations are shown as a model file has them.
+    """
     given = {symbol.name: value for symbol, value in values.items()}
     own = None
     piece = None
