@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers.paths import DOCS
 from scipy import optimize
 
 import derive
@@ -13,8 +14,8 @@ import numerics
 from derive.denoisers import penalties
 from derive.modelfiles.reading import model_from_text
 
-PAGE = (Path(__file__).parent.parent / "docs" / "architecture.md").read_text("utf-8")
-BLOCKS = dict(re.findall(r"```\w+ (\S+)\n(.*?)```", PAGE, re.DOTALL))
+PAGE = (DOCS / "architecture.md").read_text("utf-8")
+BLOCKS = dict(re.findall(r'```\w+ title="(\S+)"\n(.*?)```', PAGE, re.DOTALL))
 POINT = "delta=1.5 lambda=0.3"
 SPARSE = {"kind": "linear", "noise": "normal(0, 0.5)", "signal": "0.5*point(0) + 0.5*normal(0, 1)"}
 

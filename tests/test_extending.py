@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import sympy as sp
 from flipped_labels import Flipped
+from helpers.paths import DOCS, ROOT
 from mpmath import mp, mpf
 
 import derive
@@ -22,7 +23,6 @@ from derive.problems.kinds import KINDS
 from derive.problems.linear import Linear
 from derive.problems.notation import Entry, Row
 
-ROOT = Path(__file__).parent.parent
 POINT = "delta=2 mu=1.5 lambda=0.5 pi1=0.7"
 MODEL = """
 [estimator]
@@ -62,7 +62,7 @@ def test_a_data_model_in_one_file_works_with_every_command(flipped, run):
 
 
 def test_the_manuals_data_model_agrees_with_its_simulation(monkeypatch):
-    (source,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "architecture.md").read_text("utf-8"), re.DOTALL)
+    (source,) = re.findall(r"```python\n(.*?)```", (DOCS / "architecture.md").read_text("utf-8"), re.DOTALL)
     exec(source, globals())
     monkeypatch.setitem(KINDS, "shifted", f"{__name__}:Shifted")
     data = {"kind": "shifted", "noise": "normal(0, 1/4)", "share": "0.4"}
