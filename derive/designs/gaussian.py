@@ -26,6 +26,10 @@ class Overlaps(NamedTuple):
     q_hat: Symbol
     V_hat: Symbol
 
+    @property
+    def unknowns(self) -> tuple[Symbol, ...]:
+        return self.q, self.V, self.q_hat, self.V_hat
+
 
 class HeldNorm(NamedTuple):
     """The mean square of the weights, as one more overlap, and its multiplier."""

@@ -1,7 +1,19 @@
-"""Whether the answer at a parameter's value 0 is also its limit from above.
+"""Whether an estimator's outputs at a parameter's value 0 are also their limits as the parameter falls to 0.
 
-That needs the problem itself to be continuous in the parameter, and then each output to be continuous in the fit.
-The checks read the formulas as they were typed, because SymPy takes step(a) for 1 as soon as a is positive.
+A user asks for such a limit with `lambda=0+`. The reader of model files then derives the model with the value 0 typed
+in, and asks this module two questions:
+
+1. Is the problem itself continuous in the parameter? `why_not_continuous` gives a reason if it may not be.
+2. Is each output continuous in the fit? `limit_of` collects what bears on that, and `at_a_regular_fit` and
+`at_an_exact_fit` replace each doubtful output by nan, which means undefined.
+
+"On the way" means at small positive values of the parameter. A regular fit is a root of the fixed-point equations, and
+an exact fit is the true weights or zero weights. A mean is a population average such as E[step(t)], where t is a
+sample's margin or residual and w is a fitted weight. A mean with a jump is discontinuous if the fit has an atom (a
+point mass) on that jump.
+
+The checks for jumps read each formula as it was typed, a `Term`, because SymPy takes step(a) for 1 as soon as a is
+positive.
 """
 
 from collections.abc import Iterator, Mapping
@@ -21,6 +33,7 @@ from derive.limits.potential import potential_of
 from derive.model import Model
 from derive.model.rewriting import requirements_of
 from derive.problems import symbols as s
+from derive.problems.covariates import Case
 from derive.problems.linear import as_linear
 from derive.problems.notation import FreshMean, SampleMean, WeightMean
 from derive.problems.setting import Experiment, Outputs, Setting
@@ -28,7 +41,8 @@ from derive.terms.algebra import simplify
 from derive.terms.functions import JUMPS
 from derive.terms.term import RELATIONS, ZERO, Term, minus, symbol
 
-# A jump at a point of one of these is met with chance 0, or is a joint of a convex function, which is continuous.
+# A jump at one value of these variables does no harm. Either that value has probability 0, or it is a breakpoint of a
+# convex function, which is continuous there.
 _SPREAD_OUT = {"t", "w", "u", "score"}
 _MEANS = (SampleMean, FreshMean, WeightMean)
 _RANDOM = (s.t, s.y, s.w, s.w0)
@@ -57,26 +71,30 @@ class Limit(NamedTuple):
 
 
 def limit_of(model: Model, setting: Setting, parameter: Symbol) -> Limit:
-    """`model` and `setting` are those for positive values of the parameter."""
+    """What the `model` and `setting` for positive values of the parameter show about its limit at 0."""
     is_factor = is_penalty_factor(setting, parameter)
-    null_weight = setting.null_weight if is_factor and setting.data.covariates.null else None
+    has_null_features = bool(setting.data.covariates.null)
+    null_weight = None
+    if is_factor and has_null_features:
+        null_weight = setting.null_weight
     if null_weight is not None and null_weight.has(parameter):
         null_weight = None
     known = dict.fromkeys(_outputs_with_open_limits(model, setting, parameter), sp.nan)
     known |= _outputs_known_on_the_way(model, parameter)
     unsafe_means = _means_over_moving_tails(setting, parameter)
     # A factor of the penalty leaves each kink where it is, but may move the penalty's minimiser.
-    moves_atoms = not is_factor or (bool(setting.data.covariates.null) and null_weight is None)
+    moves_atoms = not is_factor or (has_null_features and null_weight is None)
     keeps_recovery = _keeps_recovery(model, setting, parameter)
     return Limit(parameter.name, is_factor, keeps_recovery, known, unsafe_means, null_weight, moves_atoms)
 
 
 def is_penalty_factor(setting: Setting, weight: Symbol) -> bool:
     """Whether a parameter multiplies a part of the penalty, and does nothing else."""
-    scaled = setting.penalty.as_independent(weight, as_Add=True)[1]
+    _, scaled = setting.penalty.as_independent(weight, as_Add=True)
     others = sp.Tuple(setting.loss, setting.outer, *setting.data.laws(), *setting.definitions.values())
     others += tuple(group.weight for group in setting.data.groups())  # a teacher's link is not among the laws
-    return scaled.has(weight) and not (sp.expand(scaled / weight).has(weight) or others.has(weight))
+    is_a_factor = scaled.has(weight) and not sp.expand(scaled / weight).has(weight)
+    return is_a_factor and not others.has(weight)
 
 
 def _keeps_recovery(model: Model, setting: Setting, parameter: Symbol) -> bool:
@@ -85,7 +103,9 @@ def _keeps_recovery(model: Model, setting: Setting, parameter: Symbol) -> bool:
     Exact recovery is stable under either if no constraint on the samples can fail, and no flat piece of the loss leaves
     many fits. A small share also moves a threshold of recovery only a little, whatever the loss is.
     """
-    linear = None if setting.is_in_score else as_linear(setting.data)
+    if setting.is_in_score:
+        return False
+    linear = as_linear(setting.data)
     if linear is None or not setting.is_plain:
         return False
     fixed = [setting.loss, setting.penalty, linear.unobserved, *setting.definitions.values()]
@@ -102,34 +122,54 @@ def _keeps_recovery(model: Model, setting: Setting, parameter: Symbol) -> bool:
 
 
 def scales_a_constraint(setting: Setting, weight: Symbol) -> bool:
-    """Whether a parameter is a factor of something infinite, which stays so however small the factor is."""
-    products = (each for each in sp.Tuple(setting.loss, setting.penalty).atoms(sp.Mul) if each.has(sp.oo))
-    return any(factor.has(weight) and not factor.has(sp.oo) for each in products for factor in each.args)
+    """Whether a parameter multiplies a constraint, which stays infinite where it fails however small the factor is."""
+    for product in sp.Tuple(setting.loss, setting.penalty).atoms(sp.Mul):
+        if product.has(sp.oo) and any(factor.has(weight) and not factor.has(sp.oo) for factor in product.args):
+            return True
+    return False
 
 
 def why_not_continuous(model: Model, setting: Setting, parameter: Symbol) -> str | None:
     """What may make the problem at the value 0 differ from the limit of the problems; None if nothing does."""
     if setting.has_steep_penalty:
         return "the penalty has an infinite slope at an end of its domain"
-    for tested in (gap for term in model.typed.conditions for gap in tested_gaps(term, symbol(parameter.name))):
-        remaining = simplify(tested, {symbol(parameter.name): ZERO})
-        if not _is_spread_out(remaining):
-            return f"the model may jump at {parameter} = 0"
-    at_zero = {parameter: sp.S.Zero}
-    tails = [(entry.group.weight, entry.tail) for entry in potential_of(setting).inputs]
+    if _jumps_at_zero(model, parameter):
+        return f"the model may jump at {parameter} = 0"
+    shares_and_tails = [(entry.group.weight, entry.tail) for entry in potential_of(setting).inputs]
     for case in setting.data.covariates.seen:
-        tails.append((case.share, tail_of(case.shape)))
-        if _may_vanish(case.share, parameter):
-            least = (value.xreplace({x: x.family.least for x in value.atoms(Drawn)}) for value in case.spectrum)
-            if any(value.has(parameter) and known_sign(put_in(value, at_zero)) != 1 for value in least):
-                return "a vanishing share of the features has a vanishing variance, and may still count"
-    if any(tail is not None and tail.family.has(parameter) and _may_vanish(share, parameter) for share, tail in tails):
-        return "a vanishing share of a law has an ever heavier tail, and may still count"
+        shares_and_tails.append((case.share, tail_of(case.shape)))
+        if _may_vanish(case.share, parameter) and _variance_may_vanish(case, parameter):
+            return "a vanishing share of the features has a vanishing variance, and may still count"
+    for share, tail in shares_and_tails:
+        if tail is not None and tail.family.has(parameter) and _may_vanish(share, parameter):
+            return "a vanishing share of a law has an ever heavier tail, and may still count"
     return None
 
 
+def _jumps_at_zero(model: Model, parameter: Symbol) -> bool:
+    """Whether the typed loss, penalty or data have a jump that the parameter's value 0 may lie on."""
+    name = symbol(parameter.name)
+    for term in model.typed.conditions:
+        for gap in tested_gaps(term, name):
+            if not _is_spread_out(simplify(gap, {name: ZERO})):
+                return True
+    return False
+
+
+def _variance_may_vanish(case: Case, parameter: Symbol) -> bool:
+    """Whether the least eigenvalue of some features may fall to 0 with the parameter."""
+    for eigenvalue in case.spectrum:
+        least = eigenvalue.xreplace({drawn: drawn.family.least for drawn in eigenvalue.atoms(Drawn)})
+        if _may_vanish(least, parameter):
+            return True
+    return False
+
+
 def _is_spread_out(gap: Term) -> bool:
-    """Whether a jump where the gap is 0 does no harm. A flat piece in the true score, as of max(0, u), has an atom."""
+    """Whether the gap that a jump tests is random with no atom, so that the jump at gap = 0 does no harm.
+
+    A function of the true score u with a flat piece, such as max(0, u), does have an atom.
+    """
     if gap.op == "abs":
         return _is_spread_out(gap.args[0])
     names = _SPREAD_OUT & {name.value for name in gap.symbols if name.op == "random"}
@@ -138,12 +178,13 @@ def _is_spread_out(gap: Term) -> bool:
     return bool(names) and not may_be_flat
 
 
-def _may_vanish(share: Expr, parameter: Symbol) -> bool:
-    return bool(share.has(parameter)) and known_sign(put_in(share, {parameter: sp.S.Zero})) != 1
+def _may_vanish(size: Expr, parameter: Symbol) -> bool:
+    """Whether a formula depends on the parameter, and is not shown to be positive where that is 0."""
+    return bool(size.has(parameter)) and known_sign(put_in(size, {parameter: sp.S.Zero})) != 1
 
 
 def tested_gaps(term: Term, name: Term) -> Iterator[Term]:
-    """What each jump or comparison in a typed formula tests, where that holds a given name."""
+    """The gaps in a typed formula that depend on `name`. The gap of step(x) is x, and the gap of a < b is a - b."""
     if name not in term.symbols:
         return
     if term.op in JUMPS:
@@ -155,18 +196,20 @@ def tested_gaps(term: Term, name: Term) -> Iterator[Term]:
 
 
 def _typed_arguments(term: Term) -> tuple[Term, ...]:
-    """Only the second argument of `given` was typed. The others were derived from it."""
+    """The arguments of a term that the user typed. Of a `given` that is only the second, and the others are derived."""
     return term.args[1:2] if term.op == "given" else term.args
 
 
 def _outputs_known_on_the_way(model: Model, parameter: Symbol) -> Iterator[tuple[str, Expr]]:
+    """The outputs whose limits do not come from the model at 0, each with ±∞ if it is infinite and otherwise nan."""
     typed = {name: term for (name, _), term in model.typed.formulas.items()}
     unbounded = {name for name, formula in {**model.means, **model.outputs}.items() if is_unbounded(formula)}
     for name, formula in model.outputs.items():
         term = typed.get(name, ZERO)
         # A finite output may hide an infinite mean, as min(1, E[t^4]) does.
         needs_unbounded = name in unbounded or any(part.value in unbounded for part in term.symbols)
-        if infinite := [part for part in sp.Add.make_args(formula) if part in (sp.oo, -sp.oo)]:
+        infinite = [part for part in sp.Add.make_args(formula) if part in (sp.oo, -sp.oo)]
+        if infinite:
             yield name, infinite[0]
         elif needs_unbounded or may_jump(term, symbol(parameter.name)):
             yield name, sp.nan
@@ -175,7 +218,8 @@ def _outputs_known_on_the_way(model: Model, parameter: Symbol) -> Iterator[tuple
 def _outputs_with_open_limits(model: Model, setting: Setting, parameter: Symbol) -> Iterator[str]:
     """The outputs that may be discontinuous even at a regular fit.
 
-    A steep mean can be infinite under a vanishing share of a law, and can outweigh a vanishing factor.
+    A steep mean (see `has_steep_mean`) can be infinite under a vanishing share of a law, and can outweigh a vanishing
+    factor.
     """
     assert isinstance(model.experiment, Experiment)
     moves_laws = sp.Tuple(*setting.data.laws()).has(parameter)
@@ -189,7 +233,10 @@ def _jumps_with_the_fit(formula: Expr, setting: Setting) -> bool:
     """Whether a jump tests an unknown or a mean, as step(1 - m) does. The fit at 0 may lie exactly on it."""
     steady = {*_RANDOM, s.Lambda, s.in_class1, s.in_class0, *(each.symbol for each in setting.parameters)}
     for jump in formula.atoms(*JUMPING):
-        tests = [condition for _, condition in jump.args] if isinstance(jump, sp.Piecewise) else jump.args
+        if isinstance(jump, sp.Piecewise):
+            tests = [condition for _, condition in jump.args]
+        else:
+            tests = jump.args
         if any(test.has(*_MEANS) or test.free_symbols - steady for test in tests):
             return True
     return False
@@ -200,11 +247,15 @@ def has_steep_mean(formula: Expr, variables: tuple[Symbol, ...] = _RANDOM) -> bo
 
     Such a mean can be infinite or missing under laws arbitrarily close to one under which it is finite.
     """
-    parts = (part for mean in formula.atoms(*_MEANS) for part in mean.args[0].atoms(sp.Pow, sp.Function))
-    return any(_is_steep(part, variables) for part in parts if part.has(*variables))
+    for mean in formula.atoms(*_MEANS):
+        parts = mean.args[0].atoms(sp.Pow, sp.Function)
+        if any(_is_steep(part, variables) for part in parts if part.has(*variables)):
+            return True
+    return False
 
 
 def _is_steep(part: Expr, variables: tuple[Symbol, ...]) -> bool:
+    """Whether a power or a function of the random `variables` may have a pole, be complex, or outgrow every power."""
     inner = part.args[0]
     if isinstance(part, (sp.exp, expm1)):
         return not is_nonnegative(-inner)
@@ -226,7 +277,8 @@ def may_jump(term: Term, name: Term) -> bool:
     if term.op in (*JUMPS, *RELATIONS):
         return True
     if term.op == "power":
-        base, exponent = term.args[0], simplify(term.args[1])
+        base, typed_exponent = term.args
+        exponent = simplify(typed_exponent)
         is_random = any(part.op == "random" for part in base.symbols)
         if name in exponent.symbols and base.symbols:
             return True
@@ -236,6 +288,7 @@ def may_jump(term: Term, name: Term) -> bool:
 
 
 def _means_over_moving_tails(setting: Setting, parameter: Symbol) -> tuple[type, ...]:
+    """The kinds of mean that run over a heavy tail, if the laws of the data depend on the parameter."""
     if not sp.Tuple(*setting.data.laws()).has(parameter):
         return ()
     kinds: list[type] = []
@@ -264,16 +317,23 @@ def at_an_exact_fit(outputs: Outputs) -> Outputs:
 
 
 def _without_jumps(outputs: Outputs, spared: tuple[type, ...], unsafe: tuple[type, ...]) -> Outputs:
-    """The fit may have an atom on a jump, and lighter tails than the fits on the way.
+    """The outputs, with nan for each that is infinite, has a steep mean, or has a jump.
 
-    An infinite output is one of the fits on the way, and need not be of this.
+    The fit at 0 may have an atom on a jump. It may also have lighter tails than the fits on the way, so an output that
+    is infinite for them need not be infinite for it.
+
+    Args:
+        outputs: The outputs, as means that are not yet worked out.
+        spared: The kinds of mean inside which a jump does no harm.
+        unsafe: The kinds of mean that make an output undefined, with or without a jump.
     """
 
     def kept(formula: Expr) -> Expr:
         if formula in (sp.oo, -sp.oo) or formula.has(*unsafe) or has_steep_mean(formula):
             return sp.nan
-        smooth = dict.fromkeys(formula.atoms(*spared) if spared else (), sp.Dummy(positive=True))
-        return sp.nan if formula.xreplace(smooth).has(*JUMPING) else formula
+        spared_means = formula.atoms(*spared) if spared else ()
+        masked = formula.xreplace(dict.fromkeys(spared_means, sp.Dummy(positive=True)))
+        return sp.nan if masked.has(*JUMPING) else formula
 
     formulas = {name: kept(formula) for name, formula in outputs.formulas.items()}
     means = {name: kept(formula) for name, formula in outputs.means.items()}

@@ -1,10 +1,22 @@
-"""Any estimator's high-dimensional limit as a `Model`, in the overlaps m, q and V and their multipliers."""
+"""An estimator's high-dimensional limit as a `Model`: fixed-point equations, and outputs in terms of their root.
+
+`limit_model` is the last stage of the derivation. It takes the `Potential`, the scalar function whose stationary point
+describes the fit as n and p grow with n/p = δ, and assembles what the solvers need. The phases in which the equations
+have no root are added afterwards, by `derive.limits.phases`.
+
+The unknowns are overlaps, which summarise the fitted weights w. With w0 the true weights and Λ the covariance's
+eigenvalues, m measures the alignment of w with w0, q = E[Λw²], and V is the scale of the loss's Moreau envelope. Each
+has a Lagrange multiplier, written with a hat.
+
+An output starts as a formula in unevaluated means: `SampleMean` over the training samples, `FreshMean` over test
+samples, and `WeightMean` over the weights. To work a mean out is to replace it by its closed form or integral.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
 import sympy as sp
-from sympy import Expr
+from sympy import Expr, Symbol
 
 from derive.calculus.atoms import is_random
 from derive.calculus.channel import VALUE
@@ -41,17 +53,24 @@ _RARER_UNKNOWNS = (
     Variable(s.N_hat, POSITIVE, "multiplier of that mean square"),
     Variable(s.L_hat, POSITIVE, "slope of the outer function"),
 )
+# With a covariance for each class, each class has its own q, V and multipliers.
 _CLASS_UNKNOWNS = tuple(
     Variable(name, POSITIVE, f"{shared} of class {label}")
     for each, label in zip(s.BY_CLASS, (1, 0), strict=True)
-    for name, shared in zip(each[2:], s.SHARED[0][2:], strict=True)
+    for name, shared in zip(each.unknowns, s.SHARED[0].unknowns, strict=True)
 )
 
 
 def standard_outputs(setting: Setting) -> dict[str, Expr]:
-    """In terms of means that are not yet worked out. With a covariance for each class, q and V are their means."""
-    data, overlaps = setting.data, setting.data.covariates.overlaps
-    shares = [FreshMean(each.indicator) if overlaps[1:] else 1 for each in overlaps]
+    """The outputs that every estimator has, in terms of means that are not yet worked out.
+
+    With a covariance for each class, q and V are averages over the classes.
+    """
+    data = setting.data
+    overlaps = data.covariates.overlaps
+    shares: list[Expr] = [sp.S.One]
+    if len(overlaps) > 1:
+        shares = [FreshMean(each.indicator) for each in overlaps]
     total = setting.outer.xreplace({s.L: TOTAL_LOSS}).xreplace({s.L_hat: setting.loss_weight})
     outputs = {
         s.m.name: s.m,
@@ -64,47 +83,47 @@ def standard_outputs(setting: Setting) -> dict[str, Expr]:
     if not data.has_true_weights:
         return {name: formula for name, formula in outputs.items() if not formula.has(s.w0)}
     cosine = WeightMean(s.w * s.shape) / sp.sqrt(WeightMean(s.w**2) * data.signal_power)
-    return {name: outputs.get(name, cosine) for name in standard_names(type(data))}
+    outputs.setdefault("rho", cosine)
+    return {name: outputs[name] for name in standard_names(type(data))}
 
 
 def standard_names(kind: type[Data]) -> list[str]:
+    """The names of the standard outputs for a kind of data, in the order in which they are shown."""
     return [s.m.name, s.q.name, s.V.name, s.bias.name, "objective", "rho", *kind.outputs()]
 
 
 def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mapping[str, Expr]) -> Model:
-    """The stationary point as equations, and then the outputs. `means` are those that the user's own are made of."""
-    setting, stated = potential.setting, state_equations(potential)
+    """The model whose equations are the potential's stationary point.
+
+    Args:
+        potential: The estimator's potential.
+        outputs: Every output, standard or the user's own, in terms of means that are not yet worked out.
+        means: The means that the user's own outputs are made of, by name.
+    """
+    setting = potential.setting
+    stated = state_equations(potential)
     point = work_out(potential, stated)
-    evaluated, derived = {}, {**standard_outputs(setting), **setting.data.later_outputs()}
+    standard = {**standard_outputs(setting), **setting.data.later_outputs()}
+
     # A user's outputs may name these even where the equations have no use for them.
-    absent = {s.q_free: potential.variance, s.N: WeightMean(s.w**2)}
-    absent = {name: value for name, value in absent.items() if name not in stated.updates}
-    outputs, means = ({name: x.xreplace(absent) for name, x in each.items()} for each in (outputs, means))
-    for name, formula in outputs.items():
-        with naming(f"outputs.{name}"):
-            evaluated[name] = potential.evaluate(formula)
-            if formula not in (derived.get(name), sp.nan) and evaluated[name].has(sp.nan, sp.zoo):
-                if any(tail_of(x.own) for x in potential.inputs) or potential.setting.data.covariates.has_heavy_tails:
-                    raise InputError(
-                        "with these tails no mean of a known sign was found; bound it, or take its absolute value"
-                    )
-                raise InputError(
-                    "it divides by zero where the fit has an atom; leave that point out with piecewise(...)"
-                )
+    optional = {s.q_free: potential.variance, s.N: WeightMean(s.w**2)}
+    absent = {name: value for name, value in optional.items() if name not in stated.updates}
+    outputs = {name: formula.xreplace(absent) for name, formula in outputs.items()}
+    means = {name: mean.xreplace(absent) for name, mean in means.items()}
+    evaluated = _evaluated_outputs(potential, outputs, standard)
+
     equations = {unknown: equation(unknown, update) for unknown, update in point.updates.items()}
     if point.balance is not None:
         equations[s.bias] = equation(point.balance, sp.S.Zero)
-    # Where the weights grow without bound, m and the intercept grow with them, and stay still in this unit.
-    unit = sp.sqrt(1 + potential.variance)
-    present = (u for u in (*_CLASS_UNKNOWNS, *UNKNOWNS, *_RARER_UNKNOWNS) if u.symbol in equations)
-    unknowns = tuple(replace(u, scale=unit) if u.symbol in (s.m, s.bias) else u for u in present)
-    if not potential.is_shared or setting.has_norm or setting.has_outer:
-        unknowns = tuple(sorted(unknowns, key=lambda unknown: unknown.symbol in potential.hats))
-    if taken := {u.name for u in unknowns} & {*outputs, *(p.name for p in setting.parameters)} - {*derived}:
+    unknowns = _unknowns_of(potential, equations)
+    unknown_names = {unknown.name for unknown in unknowns}
+    users_names = {*outputs, *(parameter.name for parameter in setting.parameters)} - standard.keys()
+    if taken := unknown_names & users_names:
         raise InputError(f"the name {min(taken)} is taken by an unknown of this model; choose another")
-    means = {name: mean for name, mean in means.items() if name not in {u.name for u in unknowns}}
+    means = {name: mean for name, mean in means.items() if name not in unknown_names}
+
     signs = () if point.updates else _signs_of_the_solution(setting, potential, point)
-    spreads = (*_spreads_over_jumps(potential, point, outputs), *_shares_of_heavy_tails(potential))
+    taken_as_positive = (*_spreads_over_jumps(potential, point, outputs), *_shares_of_heavy_tails(potential))
     return Model(
         name="estimator",
         title=_title(setting),
@@ -121,15 +140,52 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
             for unknown in unknowns
             if unknown.symbol not in potential.hats
         },
-        requirements=(*signs, *spreads),
-        taken_as_positive=spreads,
+        requirements=(*signs, *taken_as_positive),
+        taken_as_positive=taken_as_positive,
         symmetries=tuple(list_symmetries(potential, s.bias, s.m, point.updates.get(s.m))),
         means={name: _undefined_as_nan(point.spell_out(potential.evaluate(mean))) for name, mean in means.items()},
     )
 
 
+def _evaluated_outputs(
+    potential: Potential, outputs: Mapping[str, Expr], standard: Mapping[str, Expr]
+) -> dict[str, Expr]:
+    """The outputs with their means worked out. An output of the user's own is refused if it comes out undefined."""
+    evaluated = {}
+    for name, formula in outputs.items():
+        with naming(f"outputs.{name}"):
+            evaluated[name] = potential.evaluate(formula)
+            may_be_undefined = formula in (standard.get(name), sp.nan)
+            if not may_be_undefined and evaluated[name].has(sp.nan, sp.zoo):
+                raise InputError(_why_undefined(potential))
+    return evaluated
+
+
+def _why_undefined(potential: Potential) -> str:
+    has_heavy_noise = any(tail_of(entry.own) for entry in potential.inputs)
+    if has_heavy_noise or potential.setting.data.covariates.has_heavy_tails:
+        return "with these tails no mean of a known sign was found; bound it, or take its absolute value"
+    return "it divides by zero where the fit has an atom; leave that point out with piecewise(...)"
+
+
+def _unknowns_of(potential: Potential, equations: Mapping[Symbol, sp.Eq]) -> tuple[Variable, ...]:
+    """The unknowns that have an equation, with the multipliers after the overlaps."""
+    # Where the weights grow without bound, m and the intercept grow with them, and stay still in this unit.
+    unit = sp.sqrt(1 + potential.variance)
+    unknowns = []
+    for unknown in (*_CLASS_UNKNOWNS, *UNKNOWNS, *_RARER_UNKNOWNS):
+        if unknown.symbol not in equations:
+            continue
+        if unknown.symbol in (s.m, s.bias):
+            unknown = replace(unknown, scale=unit)
+        unknowns.append(unknown)
+    if not potential.is_shared or potential.setting.has_norm or potential.setting.has_outer:
+        unknowns.sort(key=lambda unknown: unknown.symbol in potential.hats)
+    return tuple(unknowns)
+
+
 def model_without_equations(potential: Potential, outputs: Mapping[str, Expr]) -> Model:
-    """An estimator that never has a solution: its statement, and the names of its outputs."""
+    """The model of an estimator that never has a solution: only its statement, and the names of its outputs."""
     setting = potential.setting
     return Model(
         name="estimator",
@@ -149,72 +205,91 @@ def _title(setting: Setting) -> str:
 
 
 def _undefined_as_nan(formula: Expr) -> Expr:
-    """With every value typed in, a closed form outside its phase may be the root of a negative number."""
+    """The formula, or nan if it has no real value.
+
+    With every value typed in, a closed form outside its phase may be the root of a negative number.
+    """
     return sp.nan if formula.has(sp.nan, sp.zoo, sp.I) else formula
 
 
 def _signs_of_the_solution(setting: Setting, potential: Potential, point: FixedPoint) -> tuple[Expr, ...]:
-    """Solved unknowns keep their domains. A regression's variance may also be 0, where it recovers the signal."""
+    """What must be positive for unknowns that were solved in closed form to lie in their domains."""
     variance = point.spell_out(potential.variance)
-    return point.spell_out(s.V), variance if setting.data.classifies else 1 - step(-variance)
+    if setting.data.classifies:
+        return point.spell_out(s.V), variance
+    # A regression's variance may also be 0, where it recovers the signal.
+    return point.spell_out(s.V), 1 - step(-variance)
 
 
 def _spreads_over_jumps(potential: Potential, point: FixedPoint, outputs: Mapping[str, Expr]) -> list[Expr]:
     """The variances that a mean with a jump takes to be positive. Where one is 0, the fit may have an atom there."""
-    setting, formulas = potential.setting, sp.Tuple(*outputs.values())
+    setting = potential.setting
+    formulas = sp.Tuple(*outputs.values())
     jumping = [mean for mean in formulas.atoms(SampleMean, WeightMean) if mean.has(*JUMPING)]
     spreads = []
     if jumping and not point.updates and not setting.data.classifies:
         spreads.append(point.spell_out(potential.variance))
     if any(isinstance(mean, WeightMean) for mean in jumping):
-        eigenvalues = (setting.in_parameters(x) for case in setting.data.covariates.seen for x in case.spectrum)
-        spreads += [x for x in eigenvalues if not is_random(x) and known_sign(x) is None]
+        for case in setting.data.covariates.seen:
+            eigenvalues = map(setting.in_parameters, case.spectrum)
+            spreads += [value for value in eigenvalues if not is_random(value) and known_sign(value) is None]
     return spreads
 
 
 def _shares_of_heavy_tails(potential: Potential) -> list[Expr]:
     """The shares that an infinite mean takes to be positive. Where one is 0, that mean may be finite."""
-    setting, covariates = potential.setting, potential.setting.data.covariates
+    setting = potential.setting
+    covariates = setting.data.covariates
     shares = [entry.group.weight for entry in potential.inputs if entry.tail is not None]
     shares += [case.share for case in (*covariates.seen, *covariates.null) if tail_of(case.shape) is not None]
     return sorted(map(setting.in_parameters, vanishing_shares(shares)), key=sp.default_sort_key)
 
 
 def _fixed_point_residual(potential: Potential, point: FixedPoint, unknown: Variable) -> Expr:
-    """Following these is the state evolution of message passing, with the intercept going downhill."""
+    """How far an unknown is above its update, on a scale that suits its domain.
+
+    Moving against these residuals is the state evolution of message passing, with the intercept going downhill.
+    """
     if unknown.symbol == s.bias:
-        force = sp.Add(*(each.q_hat for each in potential.overlaps))
-        return point.balance / potential.setting.in_parameters(sp.sqrt(s.delta * force))
+        square_force = sp.Add(*(each.q_hat for each in potential.overlaps))
+        return point.balance / potential.setting.in_parameters(sp.sqrt(s.delta * square_force))
     update = point.updates[unknown.symbol]
-    return (
-        sp.log(unknown.symbol) - sp.log(update)
-        if unknown.domain == POSITIVE
-        else (unknown.symbol - update) / unknown.scale
-    )
+    if unknown.domain == POSITIVE:
+        return sp.log(unknown.symbol) - sp.log(update)
+    return (unknown.symbol - update) / unknown.scale
 
 
 def _measures(potential: Potential, stated: FixedPoint, outputs: Mapping[str, Expr]) -> dict[str, Expr]:
-    """A fresh sample's law is exact for any weights, in their own overlaps. No multiplier can be read off."""
-    setting, data = potential.setting, potential.setting.data
-    own: dict[Expr, Expr] = {s.N: WeightMean(s.w**2)}
+    """The outputs that a simulation can read off a finite fit, as means over its samples and weights.
+
+    A fresh sample's law is exact for any weights, in their own overlaps, so a mean over fresh samples is worked out. An
+    output that needs V or a multiplier cannot be read off, and is left out.
+    """
+    setting = potential.setting
+    readings = _readings(potential, stated)
+    unreadable = (s.L_hat, *potential.hats, *(each.V for each in potential.overlaps))
+    measures = {}
+    for name, formula in outputs.items():
+        fresh_means = {mean: potential.evaluate(mean) for mean in formula.atoms(FreshMean)}
+        measure = setting.in_parameters(formula.xreplace(fresh_means).xreplace(readings))
+        is_absent_intercept = name == s.bias.name and not setting.has_bias
+        if not measure.has(*unreadable) and not is_absent_intercept:
+            measures[name] = measure
+    return measures
+
+
+def _readings(potential: Potential, stated: FixedPoint) -> dict[Expr, Expr]:
+    """Each overlap and each part of the cost, as a mean over a finite fit."""
+    setting = potential.setting
+    data = setting.data
+    readings: dict[Expr, Expr] = {s.N: WeightMean(s.w**2)}
     if data.has_true_weights:
-        overlaps = (s.m, potential.variance, *(each.q for each in potential.overlaps))
-        own |= {name: stated.updates[name].xreplace({s.rho0: WeightMean(data.score_square)}) for name in overlaps}
+        for overlap in (s.m, potential.variance, *(each.q for each in potential.overlaps)):
+            readings[overlap] = stated.updates[overlap].xreplace({s.rho0: WeightMean(data.score_square)})
     else:  # m and q are then read off fresh samples
-        own[s.q_free] = data.variance
+        readings[s.q_free] = data.variance
     if not setting.has_bias:
-        own[s.bias] = sp.S.Zero
-    own[SampleMean(VALUE)] = setting.loss_weight * SampleMean(Loss(s.t))
-    own[WeightMean(VALUE)] = WeightMean(setting.penalty)
-    measures = {
-        name: setting.in_parameters(
-            formula.xreplace({f: potential.evaluate(f) for f in formula.atoms(FreshMean)}).xreplace(own)
-        )
-        for name, formula in outputs.items()
-    }
-    unread = (s.L_hat, *potential.hats, *(each.V for each in potential.overlaps))
-    return {
-        name: formula
-        for name, formula in measures.items()
-        if not formula.has(*unread) and (setting.has_bias or name != s.bias.name)
-    }
+        readings[s.bias] = sp.S.Zero
+    readings[SampleMean(VALUE)] = setting.loss_weight * SampleMean(Loss(s.t))
+    readings[WeightMean(VALUE)] = WeightMean(setting.penalty)
+    return readings

@@ -1,4 +1,13 @@
-"""Means that heavy tails make infinite, read from how their formulas grow as the heavy variable does."""
+"""Which means are infinite because the noise or the true weights have Student's heavy tails.
+
+Student's law with ν degrees of freedom has only the moments of order below ν. So a mean E[body] diverges if its body
+grows like the k-th power of the heavy variable and ν ≤ k. `Potential` asks this before it integrates, so that such an
+output is ±∞ or undefined, and never a wrong finite number.
+
+The body is a formula in what a prox yields: the point `PROX`, the convex function's `VALUE` and `SLOPE` there, and so
+on. Far out, the prox t of a function f has the input x = t + step·f′(t), and x grows like the heavy variable. So k is
+the body's power of growth in t, divided by that of x. Both tails are examined.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -14,15 +23,27 @@ from derive.calculus.piecewise import derivative_of
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.errors import InputError
 from derive.formulas.printing import to_text
-from derive.limits.sample_means import Input
+from derive.limits.sample_means import GroupInput
 from derive.problems import symbols as s
 
-_light, _wall = sp.Dummy("light", real=True), sp.Dummy("wall", real=True)
+# Placeholders for what stays bounded or has light tails: the rest of the prox's input, the point at which a very
+# steep function stops the prox, and the prox's step.
+_light = sp.Dummy("light", real=True)
+_wall = sp.Dummy("wall", real=True)
 _step = sp.Dummy("step", positive=True)
+
+_HeavyAt = Callable[[Expr], Mapping[Symbol, Expr]]
+"""Gives the heavy variables, such as y or w0, in terms of the prox's input far out."""
 
 
 class Divergence(NamedTuple):
-    """A mean needs a moment of this order. With no more degrees of freedom it has this value, ±∞ or undefined."""
+    """A mean that is infinite, or may be so for some values of the parameters.
+
+    Attributes:
+        order: The order of the moment that the mean needs.
+        degrees: The tail's degrees of freedom.
+        value: What the mean is where degrees ≤ order: ±∞, or nan if it is undefined.
+    """
 
     order: Expr
     degrees: Expr
@@ -30,13 +51,16 @@ class Divergence(NamedTuple):
 
     @property
     def is_certain(self) -> bool:
+        """Whether the mean diverges for all values of the parameters."""
         return known_sign(self.degrees - self.order) is not None
 
     @property
     def branch(self) -> tuple[Expr, sp.Basic]:
+        """The value and the condition under which it holds, as one case of a `Piecewise`."""
         return self.value, self.degrees <= self.order
 
     def refusal(self) -> InputError:
+        """The error for a divergent mean that the fixed-point equations themselves need."""
         return InputError(
             f"the loss cannot bear the noise's tails: its slope needs a moment of order {to_text(self.order)}, and "
             f"with {to_text(self.degrees)} degrees of freedom that is not shown to be finite; "
@@ -44,60 +68,94 @@ class Divergence(NamedTuple):
         )
 
 
-def among_samples(entry: Input, function: Convex, body: Expr) -> Divergence | None:
+def among_samples(entry: GroupInput, function: Convex, body: Expr) -> Divergence | None:
+    """How the mean of `body` over a group of samples diverges, under the loss `function`; None if it is finite."""
     if body.xreplace(entry.group.values) == 0:
         return None
-    in_response = tail_of(entry.group.values.get(s.y, sp.S.Zero))
-    if entry.tail is None and in_response is not None:
+    has_heavy_response = tail_of(entry.group.values.get(s.y, sp.S.Zero)) is not None
+    if entry.tail is None and has_heavy_response:
         raise InputError("with heavy tails the loss must depend on y and score through t = y - score; write it in t")
-    return _divergence(entry.tail, function, body, lambda far: {s.y: far} if in_response is not None else {})
+
+    def heavy_at(far_input: Expr) -> dict[Symbol, Expr]:
+        return {s.y: far_input} if has_heavy_response else {}
+
+    return _divergence(entry.tail, function, body, heavy_at)
 
 
 def among_weights(shape: Expr, load: Expr, signal_scale: Expr, penalty: Convex, body: Expr) -> Divergence | None:
-    """The prox's input is load·shape plus what has light tails."""
-    found = _divergence(
-        tail_of(shape), penalty, body, lambda far: {s.shape: far / load, s.w0: signal_scale * far / load}
-    )
+    """How the mean of `body` over some features diverges; None if it is finite.
+
+    Their true weight is signal_scale·shape, and the input of the penalty's prox is load·shape plus light-tailed terms.
+    """
+
+    def heavy_at(far_input: Expr) -> dict[Symbol, Expr]:
+        return {s.shape: far_input / load, s.w0: signal_scale * far_input / load}
+
+    found = _divergence(tail_of(shape), penalty, body, heavy_at)
     # Where the load vanishes, the fitted weights do not follow the true ones.
-    is_unsure = found is not None and body.has(PROX) and known_sign(load) is None
-    return found._replace(value=sp.nan) if found and is_unsure else found
+    if found is not None and body.has(PROX) and known_sign(load) is None:
+        return found._replace(value=sp.nan)
+    return found
 
 
-def _divergence(
-    tail: Drawn | None, function: Convex, body: Expr, heavy_at: Callable[[Expr], Mapping[Symbol, Expr]]
-) -> Divergence | None:
-    """Far out the prox's input is t + step·slope(t). `heavy_at` gives the heavy variables from that input."""
+def _divergence(tail: Drawn | None, function: Convex, body: Expr, heavy_at: _HeavyAt) -> Divergence | None:
+    """The divergence of E[body] through the prox of `function`, from its growth in both directions."""
     if tail is None:
         return None
-    orders, limits, t, degrees = [], [], function.function.variable, tail.family.args[0]
-    for side, piece in ((-1, function.function.pieces[0]), (1, function.function.pieces[-1])):
-        slope = piece if piece is sp.oo else derivative_of(piece, t)
-        steepness = growth_of(*far_piece(slope, t, side))[0]
-        if steepness is sp.oo:  # the prox hardly moves, so t stands for the input, and the value is less than that
-            known = {PROX: _wall, VALUE: sp.S.Zero if piece is sp.oo else t, SLOPE: t, NORM_SLOPE: t**2}
-            known, steepness = known | dict(heavy_at(t)), sp.S.One
-        else:
-            known = {PROX: t, VALUE: piece, SLOPE: slope, NORM_SLOPE: piece.diff(NORM)}
-            known |= heavy_at(t + _step * slope + _light)
-        far, distance = far_piece(body.xreplace(known | {CURVATURE: _step, GAIN: _step}), t, side)
+    t = function.function.variable
+    pieces = function.function.pieces
+    degrees = tail.family.args[0]
+    orders = []
+    limits = []
+    for side, piece in ((-1, pieces[0]), (1, pieces[-1])):
+        quantities, steepness = _far_out(piece, t, side, heavy_at)
+        far, distance = far_piece(body.xreplace(quantities), t, side)
         power, limit = growth_of(far, distance)
-        # A logarithm below the line may save a mean whose power alone is just too high.
-        if far.has(sp.log) and not known_sign(degrees * sp.Max(1, steepness) - power):
-            limit = sp.nan if growth_of(far / distance**power, distance)[1] == 0 else limit
-        orders.append(power / sp.Max(1, steepness))
+        input_power = sp.Max(1, steepness)
+        # A logarithm in the denominator may save a mean whose power alone is just too high.
+        if far.has(sp.log) and not known_sign(degrees * input_power - power):
+            _, remainder = growth_of(far / distance**power, distance)
+            if remainder == 0:
+                limit = sp.nan
+        orders.append(power / input_power)
         limits.append(limit)
     order = sp.Max(*orders)
     if known_sign(degrees - order) == 1:
         return None
     values = {_infinity(limit) for limit, own in zip(limits, orders, strict=True) if own != 0}
-    return Divergence(order, degrees, values.pop() if len(values) == 1 else sp.nan)
+    value = values.pop() if len(values) == 1 else sp.nan
+    return Divergence(order, degrees, value)
+
+
+def _far_out(piece: Expr, t: Symbol, side: int, heavy_at: _HeavyAt) -> tuple[dict[Symbol, Expr], Expr]:
+    """What the prox yields on an outermost piece of the function, in terms of t, and the power of its slope."""
+    slope = piece if piece is sp.oo else derivative_of(piece, t)
+    steepness, _ = growth_of(*far_piece(slope, t, side))
+    if steepness is sp.oo:
+        # The prox hardly moves, so t stands for the input, and the function's value grows no faster than that.
+        value = sp.S.Zero if piece is sp.oo else t
+        quantities = {PROX: _wall, VALUE: value, SLOPE: t, NORM_SLOPE: t**2}
+        quantities |= heavy_at(t)
+        steepness = sp.S.One
+    else:
+        quantities = {PROX: t, VALUE: piece, SLOPE: slope, NORM_SLOPE: piece.diff(NORM)}
+        quantities |= heavy_at(t + _step * slope + _light)
+    return quantities | {CURVATURE: _step, GAIN: _step}, steepness
 
 
 def _infinity(limit: Expr) -> Expr:
-    """A factor in the light variable vanishes only by chance. One that can change its sign leaves no mean."""
+    """+∞ or -∞ by the sign of the body's limit, or nan if that sign is not known.
+
+    A factor in the light-tailed variable vanishes only by chance. If it can change its sign, the mean does not exist.
+    """
     if limit.has(sp.nan):
         return sp.nan
     factor = limit.xreplace({sp.oo: sp.S.One, -sp.oo: -sp.S.One})
     if not factor.has(_light):
-        return sign * sp.oo if (sign := known_sign(factor)) else sp.nan
-    return next((sign * sp.oo for sign in (1, -1) if is_nonnegative(sign * factor)), sp.nan)
+        sign = known_sign(factor)
+        return sign * sp.oo if sign else sp.nan
+    if is_nonnegative(factor):
+        return sp.oo
+    if is_nonnegative(-factor):
+        return -sp.oo
+    return sp.nan

@@ -1,4 +1,13 @@
-"""The potential's stationary point as fixed-point equations, with as few unknowns as algebra allows."""
+"""The stationary point of an estimator's potential as fixed-point equations, with as few unknowns as algebra allows.
+
+The potential is a scalar function of the overlaps m, q and V, which summarise the fitted weights, of their Lagrange
+multipliers m̂, q̂ and V̂ (the hats), and of the intercept. Setting its derivatives to zero gives one equation "unknown
+= update" for each overlap and multiplier. The derivative in the intercept is called the balance.
+
+`state_equations` writes these equations with unevaluated means. `work_out` evaluates the means and removes the unknowns
+that need no solver. For least squares with a ridge penalty it removes them all. The results become the equations of an
+estimator's `Model`, and those of its phase boundaries.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -13,20 +22,25 @@ from derive.formulas.integral import is_unbounded
 from derive.limits.potential import Potential
 from derive.limits.symmetries import has_balance
 from derive.problems import symbols as s
+from derive.problems.data import Data
 from derive.problems.notation import SampleMean, WeightMean
 
 TOTAL_LOSS = s.delta * SampleMean(VALUE) / s.L_hat
-"""The sum of the losses over p, where the samples' function is the loss times the outer function's slope."""
+"""The sum of the losses, divided by p. `VALUE` is a sample's loss times the outer function's slope L̂."""
 
 _HATS = (s.m_hat, s.q_hat, s.V_hat)
+# Each pole of V's update raises the degree of its equation, and multiplying many out would take minutes.
 _MOST_POLES = 3
 
 
 @dataclass(frozen=True)
 class FixedPoint:
-    """Each unknown in `updates` equals its formula, and if the intercept is unknown, `balance` is 0.
+    """A system of fixed-point equations, some of whose unknowns may be solved already.
 
-    `solved` holds the others, each in terms of those and of the ones before it.
+    Attributes:
+        updates: Each unknown that is still sought, with the formula that it must equal.
+        balance: The formula that the intercept makes 0; None if the intercept is not sought.
+        solved: The other unknowns, each in terms of those that are sought and of the entries before it.
     """
 
     updates: dict[Symbol, Expr]
@@ -34,40 +48,49 @@ class FixedPoint:
     solved: dict[Symbol, Expr]
 
     def spell_out(self, formula: Expr) -> Expr:
+        """The formula with every solved unknown replaced by its value."""
         for unknown, value in reversed(self.solved.items()):
             formula = formula.xreplace({unknown: value})
         return formula
 
     def settle(self, unknown: Symbol, value: Expr) -> "FixedPoint":
-        """Put in a value that holds for all parameters."""
+        """The smaller system in which an unknown has a value that holds for all parameters."""
         updates = {name: update.xreplace({unknown: value}) for name, update in self.updates.items() if name != unknown}
-        balance = None if self.balance is None or unknown == s.bias else self.balance.xreplace({unknown: value})
+        balance = None
+        if self.balance is not None and unknown != s.bias:
+            balance = self.balance.xreplace({unknown: value})
         return FixedPoint(updates, balance, {unknown: value, **self.solved})
 
 
 def state_equations(potential: Potential) -> FixedPoint:
-    """In terms of means that are not yet worked out."""
+    """The fixed-point equations, in terms of means that are not yet worked out."""
     updates = potential.free_energy.equations()
     setting = potential.setting
     if setting.has_outer:
         updates[s.L_hat] = setting.outer.diff(s.L).xreplace({s.L: TOTAL_LOSS})
     balance = potential.free_energy.derivative(s.bias) if setting.has_bias else None
-    if not potential.is_shared:
-        return FixedPoint(updates, balance, {})
-    overlaps, variance = {name: updates[name] for name in (s.m, s.q)}, setting.data.variance
-    if not any(variance.diff(name).has(*overlaps) for name in overlaps):
-        # As one mean, this is a square, and nothing cancels when it is small.
-        bodies = {name: mean.args[0] for name, mean in overlaps.items()} | {s.rho0: setting.data.score_square}
-        updates[potential.variance] = WeightMean(sp.factor(variance.xreplace(bodies)))
-    else:
-        updates[potential.variance] = variance.xreplace(overlaps)
+    if potential.is_shared:
+        updates[potential.variance] = _variance_update(setting.data, updates)
     return FixedPoint(updates, balance, {})
+
+
+def _variance_update(data: Data, updates: dict[Symbol, Expr]) -> Expr:
+    """The update of the variance that the fit adds to a fresh sample, which is a formula in m and q."""
+    overlaps = {name: updates[name] for name in (s.m, s.q)}
+    is_linear = not any(data.variance.diff(name).has(*overlaps) for name in overlaps)
+    if not is_linear:
+        return data.variance.xreplace(overlaps)
+    # Written as one mean, ρ₀ - 2m + q is the mean of a square, and nothing cancels when it is small.
+    bodies = {name: mean.args[0] for name, mean in overlaps.items()}
+    bodies[s.rho0] = data.score_square
+    return WeightMean(sp.factor(data.variance.xreplace(bodies)))
 
 
 def work_out(potential: Potential, stated: FixedPoint) -> FixedPoint:
     """Evaluate the means, then drop the unknowns that are zero, repeat another, or that no equation needs."""
     updates = {unknown: tidy(potential.evaluate(update)) for unknown, update in stated.updates.items()}
-    point = FixedPoint(updates, None if stated.balance is None else tidy(potential.evaluate(stated.balance)), {})
+    balance = None if stated.balance is None else tidy(potential.evaluate(stated.balance))
+    point = FixedPoint(updates, balance, {})
     if not has_balance(potential):
         point = point.settle(s.bias, sp.S.Zero)
     if updates[s.m_hat] == updates.get(s.V_hat):
@@ -82,51 +105,91 @@ def work_out(potential: Potential, stated: FixedPoint) -> FixedPoint:
     if updates.get(s.q_hat) == 0 or any(update.has(sp.zoo, sp.nan) for update in point.updates.values()):
         raise InputError("the loss is constant or linear, which needs a quadratic penalty; use a loss that bends")
     for unknown in (s.q, s.m, s.m_hat):
-        needed = (*point.updates.values(), point.balance or sp.S.Zero)
-        if unknown in point.updates and unknown != potential.variance and not any(f.has(unknown) for f in needed):
-            kept = {name: update for name, update in point.updates.items() if name != unknown}
-            point = FixedPoint(kept, point.balance, {**point.solved, unknown: point.updates[unknown]})
-    is_small = point.updates.keys() <= {s.m, s.q, s.q_free, s.V, *_HATS}
-    return (is_small and _solve_algebraically(point)) or point
+        if unknown in point.updates and unknown != potential.variance:
+            point = _solved_if_unused(point, unknown)
+    has_only_usual_unknowns = point.updates.keys() <= {s.m, s.q, s.q_free, s.V, *_HATS}
+    if not has_only_usual_unknowns:
+        return point
+    solution = _solve_algebraically(point)
+    return point if solution is None else solution
+
+
+def _formulas_of(point: FixedPoint) -> list[Expr]:
+    """The updates, and the balance if there is one."""
+    formulas = list(point.updates.values())
+    if point.balance is not None:
+        formulas.append(point.balance)
+    return formulas
+
+
+def _solved_if_unused(point: FixedPoint, unknown: Symbol) -> FixedPoint:
+    """The system with an unknown counted as solved by its own update, if no equation depends on it."""
+    if any(formula.has(unknown) for formula in _formulas_of(point)):
+        return point
+    kept = {name: update for name, update in point.updates.items() if name != unknown}
+    return FixedPoint(kept, point.balance, {**point.solved, unknown: point.updates[unknown]})
 
 
 def _solve_algebraically(point: FixedPoint) -> FixedPoint | None:
-    """Where nothing has a kink, V solves a quadratic, and then the rest are linear."""
-    unknowns = [*point.updates, *([] if point.balance is None else [s.bias])]
-    formulas = [*point.updates.values(), *([] if point.balance is None else [point.balance])]
+    """The system solved in closed form; None unless V solves a quadratic, after which the other equations are linear.
+
+    That needs rational equations, which a quadratic loss and a quadratic penalty give.
+    """
+    unknowns = list(point.updates)
+    if point.balance is not None:
+        unknowns.append(s.bias)
+    formulas = _formulas_of(point)
     if not all(formula.is_rational_function(*unknowns) for formula in formulas):
         return None
-    # Each pole of V's update raises the degree of its equation, and multiplying many out would take minutes.
-    if len({power.base for power in point.updates[s.V].atoms(sp.Pow) if power.has(s.V_hat)}) > _MOST_POLES:
+    poles = {power.base for power in point.updates[s.V].atoms(sp.Pow) if power.has(s.V_hat)}
+    if len(poles) > _MOST_POLES:
         return None
+    # Functions of the parameters are held as symbols, so that the algebra is that of polynomials.
     masks = {call: sp.Dummy() for formula in formulas for call in sorted(formula.atoms(sp.Function), key=str)}
     hats = {hat: point.updates[hat] for hat in _HATS if hat in point.updates}
 
     def residual(unknown: Symbol) -> Expr:
+        """The polynomial that the unknown's equation makes 0."""
         difference = point.balance if unknown == s.bias else unknown - point.updates[unknown]
         assert difference is not None
         return sp.numer(sp.factor(difference.xreplace(hats).xreplace(masks)))
 
-    solved = {s.V: _positive_root(residual(s.V))}
-    if solved[s.V] is None:
+    root = _positive_root(residual(s.V))
+    if root is None:
         return None
+    solved = {s.V: root}
     for group in ((s.m, s.bias), (s.q, s.q_free)):
         if linear := [unknown for unknown in group if unknown in unknowns]:
-            matrix, right = sp.linear_eq_to_matrix([sp.expand(residual(unknown)) for unknown in linear], linear)
-            if sp.expand(matrix.det()) == 0:
-                raise InputError("the loss is linear, so the intercept has no best value; use a loss that bends")
-            solved |= dict(zip(linear, map(compact, matrix.adjugate() * right / matrix.det()), strict=True))
+            solved |= _solve_linear([sp.expand(residual(unknown)) for unknown in linear], linear)
     unmask = {mask: call for call, mask in masks.items()}
-    solved = {unknown: value.xreplace(unmask) for unknown, value in solved.items() if value is not None}
+    solved = {unknown: value.xreplace(unmask) for unknown, value in solved.items()}
     return replace(point, updates={}, balance=None, solved={**solved, **hats, **point.solved})
 
 
+def _solve_linear(residuals: list[Expr], unknowns: list[Symbol]) -> dict[Symbol, Expr]:
+    """The values of the unknowns that make some linear residuals 0, by Cramer's rule."""
+    matrix, right = sp.linear_eq_to_matrix(residuals, unknowns)
+    if sp.expand(matrix.det()) == 0:
+        raise InputError("the loss is linear, so the intercept has no best value; use a loss that bends")
+    values = matrix.adjugate() * right / matrix.det()
+    return dict(zip(unknowns, map(compact, values), strict=True))
+
+
 def _positive_root(polynomial: Expr) -> Expr | None:
-    """In the form that stays finite as the leading coefficient falls to 0."""
+    """The positive root of a·V² + b·V + c; None if the degree is higher, or the signs of a and c are not known."""
     coefficients = sp.Poly(polynomial, s.V).all_coeffs()
-    if len(coefficients) > 3 or not (side := known_sign(coefficients[-1])):
+    degree = len(coefficients) - 1
+    if degree > 2:
         return None
-    a, b, c = (sp.factor(-side * value) for value in [0, *coefficients][-3:])
+    constant_sign = known_sign(coefficients[-1])
+    if not constant_sign:
+        return None
+    # The signs are chosen so that c < 0. With a ≥ 0, at most one root is then positive.
+    padded = [0, *coefficients][-3:]
+    a, b, c = (sp.factor(-constant_sign * value) for value in padded)
     if a == 0:
         return -c / b
-    return -2 * c / (b + sp.sqrt(b**2 - 4 * a * c)) if is_nonnegative(a) else None
+    if not is_nonnegative(a):
+        return None
+    # This form of the quadratic formula stays finite as a falls to 0.
+    return -2 * c / (b + sp.sqrt(b**2 - 4 * a * c))

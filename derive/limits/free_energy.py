@@ -1,9 +1,18 @@
-"""The one potential, for any two denoisers and a design, and its stationary point by differentiation:
+"""The potential whose stationary point gives a model's fixed-point equations, and those equations by differentiation.
+
+Convex estimators, Bayes-optimal estimators and classifiers of K classes all have a potential of one form:
 
     δ·E M(a sample's argument) + E F(a feature's argument) + the design's coupling
 
-An estimator has two proxes, and a Bayes model two posterior means. K classes have blocks of size K. There a sample of
-class k has the unit vector e_k as its label, and a feature has the K classes' means as its signal μ, with E μμᵀ = Γ:
+δ is the number of samples per feature. M and F are the envelopes of two denoisers, one for the samples and one for the
+weights. A denoiser is a prox, whose envelope is Moreau's, or a posterior mean, whose envelope is minus a log-partition
+function. Each argument is a normal variable and a scale, which the design (the law of the matrix of features) writes in
+the unknowns: the overlaps m, q and V, and their multipliers m̂, q̂ and V̂. The coupling is bilinear in the unknowns, so
+the derivative in one unknown gives an explicit update for another, its partner.
+
+An estimator has two proxes, and a Bayes model two posterior means. For K classes the unknowns are K×K matrices. There a
+sample of class k has the unit vector e_k as its label, and a feature has the K classes' means as its signal μ, with E
+μμᵀ = Γ:
 
 >>> from derive.calculus.matrices import matrix, symmetric_matrix
 >>> from derive.denoisers.blocks import Ridge, SmoothLoss
@@ -27,7 +36,8 @@ delta*E[g*e_k']
 >>> energy.worked_out(energy.derivative(bias))
 -delta*E[g]
 
-What is left of a mean over the weights is over Λ alone. With `GaussianDesign.of_matrices()`, Λ is 1 and none is left.
+A mean that is left over the weights is over the covariance's eigenvalue Λ alone. With `GaussianDesign.of_matrices()`, Λ
+is 1 and none is left.
 """
 
 from collections.abc import Collection
@@ -53,9 +63,13 @@ class MatrixWeightMean(MatrixOperator, text=WeightMean.text, latex=WeightMean.la
 
 @dataclass(frozen=True)
 class Part:
-    """One side's term of the potential: `count` times the mean of the denoiser's envelope at the argument.
+    """The samples' or the weights' term of the potential: `count` times the mean of an envelope.
 
-    `drawn` are the symbols that change from sample to sample, or from feature to feature, besides the denoiser's own.
+    Attributes:
+        denoiser: The denoiser whose envelope is averaged.
+        argument: Where the envelope is taken.
+        drawn: The symbols that change from sample to sample, or from feature to feature, besides the denoiser's own.
+        count: How many such terms there are per feature: δ for the samples, and 1 for the weights.
     """
 
     denoiser: Denoiser
@@ -65,13 +79,13 @@ class Part:
 
     @property
     def operator(self) -> type[Expr]:
-        """The inert mean over this side."""
+        """The class that stands for an unevaluated mean over this side."""
         if self.denoiser.side is Side.SAMPLES:
             return MatrixSampleMean if self.denoiser.is_block else SampleMean
         return MatrixWeightMean if self.denoiser.is_block else WeightMean
 
     def derivative(self, direction: Symbol, factor: Expr) -> Expr:
-        """This term's gradient, times a number."""
+        """This term's gradient in the symbol `direction`, times a scalar `factor`."""
         body = factor * self.denoiser.envelope_derivative(self.argument, direction)
         return self.count * self.mean(sp.expand(body))
 
@@ -80,6 +94,7 @@ class Part:
         return sp.Add(*(self._mean_of_product(term) for term in sp.Add.make_args(body)))
 
     def _mean_of_product(self, product: Expr) -> Expr:
+        """The mean of one product. Matrices do not commute, so only fixed ones at either end can leave the mean."""
         random = (*self.denoiser.random, *self.drawn)
 
         def is_fixed(factor: Expr) -> bool:
@@ -115,7 +130,7 @@ class FreeEnergy:
 
     @property
     def coupling(self) -> Expr:
-        """The terms that are no mean."""
+        """The terms of the potential that are not means."""
         return self.design.coupling(self.samples.denoiser.temperature)
 
     def derivative(self, direction: Symbol) -> Expr:
@@ -125,6 +140,7 @@ class FreeEnergy:
     def update(self, unknown: Symbol) -> Expr:
         """What an overlap or a multiplier equals where the gradient in its partner vanishes, as a sum of means."""
         direction = self.design.partners[unknown]
+        # The coupling's gradient is rest + weight·unknown. Any other unknown in the rest is replaced by its update.
         rest, weight = split_off(pulled_back(sp.S.One, self.coupling, direction), unknown)
         others = {other: self.update(other) for other in rest.free_symbols & self.design.partners.keys()}
         update = self._of_means(direction, -1 / weight) - rest.xreplace(others) / weight
@@ -139,4 +155,5 @@ class FreeEnergy:
         return self.weights.worked_out(self.samples.worked_out(formula))
 
     def _of_means(self, direction: Symbol, factor: Expr) -> Expr:
+        """The gradient of the two terms that are means, times a scalar `factor`."""
         return self.samples.derivative(direction, factor) + self.weights.derivative(direction, factor)

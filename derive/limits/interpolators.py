@@ -1,6 +1,19 @@
-"""Fits of least penalty among those of least loss: the limit of a vanishing penalty, or a phase of a norm's cost."""
+"""Interpolating estimators: the fit of least penalty among the fits of least loss.
+
+Such a fit solves a constrained problem, in which the loss is replaced by a barrier that is 0 on the loss's minimisers
+and infinite elsewhere. Minimum-norm least squares, basis pursuit and the widest margin are examples. The reader of
+model files needs that problem in two places:
+
+- `interpolator` gives the limit as a factor of the penalty falls to 0, where the loss alone has many minimisers.
+- `exact_fit` gives the phase of a cost such as the square-root LASSO's in which every residual is 0.
+
+Each returns the constrained `Setting` (loss, penalty and data), and the outputs rewritten for it, with nan for an
+output that is undefined there. Below, t is a sample's margin or residual and w is a weight. `VALUE` is the loss inside
+a `SampleMean`, and the penalty inside a `WeightMean`. A `FreshMean` is over test samples.
+"""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -21,50 +34,50 @@ from derive.problems.notation import FreshMean, SampleMean, WeightMean, by_class
 from derive.problems.setting import Outputs, Setting
 
 
+class InterpolatingPhase(NamedTuple):
+    """A constrained estimator and its outputs. It is the optimum while its multiplier q̂ is below the `bound`."""
+
+    setting: Setting
+    outputs: Outputs
+    bound: Expr
+
+
 def _jumps(formula: Expr) -> bool:
     return bool(formula.has(*JUMPING))
 
 
 def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Setting, Outputs]:
-    """The constrained estimator, and what the outputs become. V is infinite, and the multipliers vanish.
+    """The constrained estimator that is the limit as the penalty's factor `weight` falls to 0, and its outputs.
 
-    A falling loss with no minimum drives the weights to infinity along the direction of the widest margin.
+    A loss that falls to no minimum, such as the logistic, drives the weights to infinity along the direction of the
+    widest margin. The weights are then said to run off, and the constraint is t ≥ 1.
     """
     fixed, scaled = setting.penalty.as_independent(weight, as_Add=True)
-    shape = sp.expand(scaled / weight)
-    rest = replace(setting, penalty=fixed).convex_penalty
-    allowed = minimisers_of(rest)
+    vanishing_part = sp.expand(scaled / weight)
+    lasting_part = replace(setting, penalty=fixed).convex_penalty
+    allowed = minimisers_of(lasting_part)
     if setting.has_norm or setting.is_in_score or allowed is None or not is_penalty_factor(setting, weight):
         raise InputError(f"many fits are best at {weight} = 0, and the limit is not derived for this kind of cost")
     # What does not vanish of the penalty is least too, so it becomes a constraint, just as the loss does.
-    penalty = shape + allowed.barrier(s.w)
-    is_soft = any(piece.has(s.w) for piece in rest.function.pieces)
+    penalty = vanishing_part + allowed.barrier(s.w)
+    is_soft = any(piece.has(s.w) for piece in lasting_part.function.pieces)
     losses = list(setting.convex_losses.values())
     least = [minimisers_of(loss) for loss in losses]
     runs_off = None in least
     if runs_off and not _runs_off_along_widest_margin(setting, penalty):
         raise InputError("the loss has no minimum, and the direction of the weights is not known to settle")
-    spans = [span or Span(sp.S.One, sp.oo) for span in least]
-    floors = [_floor(loss, span) for loss, span in zip(losses, least, strict=True)]
-    floor = floors[0] if len(set(floors)) == 1 else FreshMean(s.in_class1 * floors[0] + s.in_class0 * floors[1])
     known = {
-        SampleMean(VALUE): setting.loss_weight * floor,
-        WeightMean(VALUE): _floor(rest, allowed),
+        SampleMean(VALUE): setting.loss_weight * _least_mean_loss(losses, least),
+        WeightMean(VALUE): _floor(lasting_part, allowed),
         weight: sp.S.Zero,
     }
-    overlaps = (*s.SHARED, *s.BY_CLASS)
-    multipliers = (s.m_hat, s.L_hat, *(name for each in overlaps for name in (each.V, each.V_hat, each.q_hat)))
 
     def in_the_limit(name: str, formula: Expr) -> Expr:
         if name == s.V.name or (runs_off and name == s.q.name):
             return sp.oo
         if name == "objective":
             return put_in(formula, known)
-        # The residuals gather on the constraint from its far side, so a mean that jumps there has another limit.
-        of_samples = formula.xreplace(dict.fromkeys(formula.atoms(WeightMean, FreshMean), sp.Dummy(positive=True)))
-        if formula.has(*multipliers) or _jumps(of_samples) or (is_soft and any(map(_jumps, formula.atoms(WeightMean)))):
-            return sp.nan
-        if has_steep_mean(formula):  # the residuals on the way keep the noise's tails, which the constraint cuts off
+        if _has_another_limit(formula, is_soft):
             return sp.nan
         if runs_off and name != "rho" and not _is_of_the_direction(formula):
             return sp.nan
@@ -72,11 +85,42 @@ def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Se
 
     formulas = {name: in_the_limit(name, formula) for name, formula in outputs.formulas.items()}
     means = {name: in_the_limit(name, formula) for name, formula in outputs.means.items()}
-    constrained = replace(setting, loss=by_class([span.barrier(s.t) for span in spans]), penalty=penalty)
-    return replace(constrained, outer=s.L), outputs._replace(formulas=formulas, means=means)
+    spans = [Span(sp.S.One, sp.oo) if span is None else span for span in least]
+    constraint = by_class([span.barrier(s.t) for span in spans])
+    constrained = replace(setting, loss=constraint, penalty=penalty, outer=s.L)
+    return constrained, outputs._replace(formulas=formulas, means=means)
+
+
+def _least_mean_loss(losses: list[Convex], least: list[Span | None]) -> Expr:
+    """The mean loss when every sample's is least. There is one loss, or one for each class."""
+    floors = [_floor(loss, span) for loss, span in zip(losses, least, strict=True)]
+    if len(set(floors)) == 1:
+        return floors[0]
+    return FreshMean(s.in_class1 * floors[0] + s.in_class0 * floors[1])
+
+
+def _has_another_limit(formula: Expr, is_soft: bool) -> bool:
+    """Whether an output's limit may differ from its value for the constrained estimator.
+
+    `is_soft` says that the lasting part of the penalty is more than a constraint, so that weights can pass its
+    minimisers.
+    """
+    # V grows without bound, and the multipliers vanish.
+    rescaled = [s.m_hat, s.L_hat]
+    for each in (*s.SHARED, *s.BY_CLASS):
+        rescaled += [each.V, each.V_hat, each.q_hat]
+    # The residuals gather on the constraint from its far side, so a mean that jumps there has another limit.
+    of_samples = formula.xreplace(dict.fromkeys(formula.atoms(WeightMean, FreshMean), sp.Dummy(positive=True)))
+    if formula.has(*rescaled) or _jumps(of_samples):
+        return True
+    if is_soft and any(map(_jumps, formula.atoms(WeightMean))):
+        return True
+    # At a positive penalty the residuals keep the noise's tails, which the constraint cuts off.
+    return has_steep_mean(formula)
 
 
 def _runs_off_along_widest_margin(setting: Setting, penalty: Expr) -> bool:
+    """Whether the weights' direction settles: the loss levels off exponentially, and the penalty is homogeneous."""
     if not (setting.is_plain and setting.data.classifies and known_sign(setting.convex_loss.final_slope()) == 0):
         return False
     return _is_homogeneous(penalty) and _has_exponential_tail(setting.convex_loss.function.pieces[-1])
@@ -86,7 +130,8 @@ def _floor(convex: Convex, least: Span | None) -> Expr:
     """A function's least value, or the value that it falls towards."""
     x = convex.function.variable
     if least is None:
-        return growth_of(*far_piece(convex.function.pieces[-1], x, 1))[1]
+        _, limit = growth_of(*far_piece(convex.function.pieces[-1], x, 1))
+        return limit
     point = next((end for end in least if not end.is_infinite), sp.S.Zero)
     on_joints = [joint.value for joint in convex.joints if joint.point == point]
     return on_joints[0] if on_joints else value_at(convex.function.as_expression(), x, point)
@@ -106,26 +151,28 @@ def _is_homogeneous(penalty: Expr) -> bool:
 
 
 def _has_exponential_tail(piece: Expr) -> bool:
-    """One that falls like a power gives weight to more than the nearest samples."""
+    """Whether a loss's last piece flattens faster than any power, so that only the nearest samples count."""
     slope, distance = far_piece(piece.diff(s.t), s.t, 1)
-    return bool(growth_of(-1 / slope, distance)[0] is sp.oo)
+    power, _ = growth_of(-1 / slope, distance)
+    return power is sp.oo
 
 
-def exact_fit(setting: Setting, outputs: Outputs) -> tuple[Setting, Outputs, Expr] | None:
-    """An outer function such as sqrt(L) makes the cost a norm of the residuals, which has a kink where they all vanish.
+def exact_fit(setting: Setting, outputs: Outputs) -> InterpolatingPhase | None:
+    """The phase in which every loss is 0, if the cost has a kink there; otherwise None.
 
-    The constrained estimator is optimal there if its multipliers lie in the dual ball: if q̂ is below the bound given.
+    The cost applies an outer function to L, the sum of the losses over p. One such as sqrt(L) makes the cost a norm of
+    the residuals, which has a kink where they all vanish. The constrained estimator is optimal if its multipliers lie
+    in the dual ball of that norm.
     """
     if not setting.has_outer or not replace(setting, outer=s.L).is_plain:
         return None
-    pieces, least = setting.convex_loss.function.pieces, minimisers_of(setting.convex_loss)
-    curvatures = {sp.expand(piece.diff(s.t, 2) / 2) for piece in pieces if piece != 0}
-    if least is None or len(curvatures) != 1 or (curvature := curvatures.pop()).has(s.t):
+    least = minimisers_of(setting.convex_loss)
+    if least is None:
         return None
-    # The loss must be a multiple of the squared distance from its minimisers.
-    ends = [end for end in least if not end.is_infinite]
-    if not all(any(sp.expand(piece - curvature * (s.t - end) ** 2) == 0 for end in ends) for piece in pieces if piece):
+    curvature = _factor_of_squared_distance(setting.convex_loss, least)
+    if curvature is None:
         return None
+    # The outer function's slope in √L, at L = 0.
     total = sp.Dummy(positive=True)
     slope = sp.limit((2 * sp.sqrt(s.L) * setting.outer.diff(s.L)).xreplace({s.L: total}), total, 0)
     if slope.has(sp.oo, sp.nan, sp.Limit) or known_sign(slope) != 1:
@@ -134,7 +181,24 @@ def exact_fit(setting: Setting, outputs: Outputs) -> tuple[Setting, Outputs, Exp
     def at_no_loss(formula: Expr) -> Expr:
         return sp.nan if formula.has(s.L_hat) else formula
 
-    formulas, means = ({name: at_no_loss(x) for name, x in each.items()} for each in outputs[:2])
+    formulas = {name: at_no_loss(formula) for name, formula in outputs.formulas.items()}
     formulas["objective"] = setting.outer.xreplace({s.L: sp.S.Zero}) + WeightMean(VALUE)
+    means = {name: at_no_loss(mean) for name, mean in outputs.means.items()}
     constrained = replace(setting, loss=least.barrier(s.t), outer=s.L)
-    return constrained, outputs._replace(formulas=formulas, means=means), curvature * slope**2
+    return InterpolatingPhase(constrained, outputs._replace(formulas=formulas, means=means), curvature * slope**2)
+
+
+def _factor_of_squared_distance(loss: Convex, least: Span) -> Expr | None:
+    """The c for which the loss is c times the squared distance of t from its minimisers; None if there is none."""
+    pieces = [piece for piece in loss.function.pieces if piece != 0]
+    curvatures = {sp.expand(piece.diff(s.t, 2) / 2) for piece in pieces}
+    if len(curvatures) != 1:
+        return None
+    curvature = curvatures.pop()
+    if curvature.has(s.t):
+        return None
+    ends = [end for end in least if not end.is_infinite]
+    for piece in pieces:
+        if not any(sp.expand(piece - curvature * (s.t - end) ** 2) == 0 for end in ends):
+            return None
+    return curvature

@@ -1,4 +1,12 @@
-"""The derivation's steps in words: what justifies each, and what it assumes."""
+"""The derivation of an estimator's limit in words, as `derive show` prints it.
+
+Nothing is derived here. Each function takes formulas that the derivation has already found, and makes a `Step` of them.
+A step's arguments are its name, its title, its formulas, the reason that justifies it, and what it assumes. The last
+two are `Prose`: tuples of strings and formulas, which can be printed as text or as LaTeX.
+
+The steps follow the convex Gaussian min-max theorem: the estimator, the primary problem (PO), the auxiliary problem
+(AO), its reduction to a few scalars (the overlaps), the limit, the proxes, the fixed-point equations, and the outputs.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -35,6 +43,7 @@ from derive.problems.setting import Setting
 
 _n, _step, _a = (Symbol(name, positive=True) for name in "nsa")
 POINT = Symbol("x", real=True)
+"""The point at which a prox or an envelope is shown."""
 
 MOMENTS: Prose = ("Here ", T(1, _a), ", ", T(2, _a), " and so on are the moments of ", sp.Max(0, s.G + _a),
                   " for a standard normal ", s.G)  # fmt: skip
@@ -47,6 +56,15 @@ def narrate(
     outputs: Mapping[str, Expr],
     evaluated: Mapping[str, Expr],
 ) -> tuple[Step, ...]:
+    """All the steps of an estimator's derivation, in order.
+
+    Args:
+        potential: The estimator's potential, with the passes that led to it.
+        stated: The fixed-point equations in terms of unevaluated means.
+        point: The same equations with their means worked out.
+        outputs: The outputs in terms of unevaluated means.
+        evaluated: The same outputs with their means worked out.
+    """
     return (
         *reduction_steps(potential),
         *_further_scalars(potential),
@@ -58,12 +76,15 @@ def narrate(
 
 
 def _listed(point: FixedPoint) -> list[sp.Eq]:
-    balance = [] if point.balance is None else [equation(point.balance, sp.S.Zero)]
-    return [*(equation(unknown, update) for unknown, update in point.updates.items()), *balance]
+    """A fixed point's equations, with that of the intercept last."""
+    equations = [equation(unknown, update) for unknown, update in point.updates.items()]
+    if point.balance is not None:
+        equations.append(equation(point.balance, sp.S.Zero))
+    return equations
 
 
 def stated_cost(setting: Setting, problem: Expr) -> Iterator[Basic]:
-    """The problem, and the functions in it."""
+    """The optimisation problem, and then the definitions of its loss and its penalty."""
     total = the(SampleSum, problem) / s.p
     yield problem.xreplace({total: setting.outer.xreplace({s.L: total})})
     if isinstance(setting.loss, ClassLoss):
@@ -77,7 +98,9 @@ def stated_cost(setting: Setting, problem: Expr) -> Iterator[Basic]:
 
 # fmt: off
 def _further_scalars(potential: Potential) -> Iterator[Step]:
-    setting, reasons = potential.setting, list[Prose]()
+    """The steps that bring in more unknowns: for a norm in the loss, two covariances, or an outer function."""
+    setting = potential.setting
+    reasons: list[Prose] = []
     if setting.has_norm:
         reasons.append(("The loss holds the norm ", equation(NORM, sp.sqrt(s.N)), ", so ", s.N,
                         " is one more overlap, held by the multiplier ", s.N_hat, ". "))
@@ -97,7 +120,10 @@ def _further_scalars(potential: Potential) -> Iterator[Step]:
 
 
 def reduction_steps(potential: Potential) -> tuple[Step, ...]:
-    setting, data, reduction = potential.setting, potential.setting.data, potential.reduction
+    """The steps from the estimator to its limit, one for each pass of `derive.limits.reduction`."""
+    setting = potential.setting
+    data = setting.data
+    reduction = potential.reduction
     duality = equation(Loss(s.t), Maximum(s.u * s.t - Conjugate(s.u), s.u))
     definitions = (equation(name, value) for name, value in setting.definitions.items())
     return (
@@ -142,45 +168,56 @@ def reduction_steps(potential: Potential) -> tuple[Step, ...]:
     )
 
 
-def _prox_step(potential: Potential) -> Step:
-    def described(denoiser: ScalarProx, prox: type) -> Basic:
-        function = denoiser.function
-        if function.is_quadratic:
-            return equation(prox(POINT, _step), function.prox(POINT, _step).as_expression())
-        if isinstance(denoiser, ExplicitProx):
-            return equation(prox(POINT, _step), denoiser.prox_at(POINT, _step))
-        slope = function.function.mapped(lambda piece: piece.diff(function.function.variable))
-        return equation(POINT, s.z + _step * slope.as_expression().xreplace({slope.variable: s.z}))
+def _prox_equation(denoiser: ScalarProx, prox: type) -> Basic:
+    """The prox's formula if it has one, and otherwise its optimality condition x = z + step·f′(z)."""
+    function = denoiser.function
+    if function.is_quadratic:
+        return equation(prox(POINT, _step), function.prox(POINT, _step).as_expression())
+    if isinstance(denoiser, ExplicitProx):
+        return equation(prox(POINT, _step), denoiser.prox_at(POINT, _step))
+    slope = function.function.mapped(lambda piece: piece.diff(function.function.variable))
+    return equation(POINT, s.z + _step * slope.as_expression().xreplace({slope.variable: s.z}))
 
+
+def _prox_step(potential: Potential) -> Step:
+    """The step that shows the prox of each loss, and that of the penalty."""
     losses = dict.fromkeys(map(potential.loss_of, potential.inputs))
-    denoisers = (*((ConvexProx(loss), Prox) for loss in losses), (potential.setting.weight_denoiser, PenaltyProx))
+    denoisers: list[tuple[ScalarProx, type]] = [(ConvexProx(loss), Prox) for loss in losses]
+    denoisers.append((potential.setting.weight_denoiser, PenaltyProx))
+    reason: Prose = (
+        "The optimality condition of the prox is linear on a quadratic piece and is met on a whole range of ", POINT,
+        " at a kink.",
+    )
     is_closed = all(each.function.is_quadratic or isinstance(each, ExplicitProx) for each, _ in denoisers)
-    smooth: Prose = (
-        " A piece that is not quadratic has no closed prox and needs none: ", POINT, " is explicit in the prox ", s.z,
-        ", so expectations are integrals over ", s.z, ".",
-    )
-    return Step(
-        "envelope", "The proxes", tuple(described(*pair) for pair in denoisers),
-        ("The optimality condition of the prox is linear on a quadratic piece and is met on a whole range of ", POINT,
-         " at a kink.", *(() if is_closed else smooth)),
-        ("The step ", _step, " is positive."),
-    )
+    if not is_closed:
+        reason += (
+            " A piece that is not quadratic has no closed prox and needs none: ", POINT, " is explicit in the prox ",
+            s.z, ", so expectations are integrals over ", s.z, ".",
+        )
+    formulas = tuple(_prox_equation(denoiser, prox) for denoiser, prox in denoisers)
+    return Step("envelope", "The proxes", formulas, reason, ("The step ", _step, " is positive."))
 
 
 def _stationarity_step(potential: Potential, stated: FixedPoint) -> Step:
-    fitted = (equation(s.t, Prox(*potential.envelope.args)), equation(s.w, PenaltyProx(*potential.weight_input)))
-    spread = [equation(s.q_free, potential.setting.data.variance)] if potential.variance == s.q_free else []
-    return Step(
-        "stationarity", "Stationarity", (*_listed(stated), *fitted, *spread),
-        ("The derivatives of the limit are set to zero. ", SLOPE, " and ", CURVATURE, " are the first two "
-         "derivatives of the envelope, and ", GAIN, " is that of the penalty's prox. A training sample's ", s.t,
-         " and a fitted weight ", s.w, " have the laws shown.",
-         *((" ", NORM_SLOPE, " is the envelope's derivative in the norm.") if potential.setting.has_norm else ())),
-        ("By convexity a root is the optimum, so there is at most one.",),
+    """The step that shows the fixed-point equations as means, with the laws of a fitted sample and a fitted weight."""
+    formulas = _listed(stated)
+    formulas.append(equation(s.t, Prox(*potential.envelope.args)))
+    formulas.append(equation(s.w, PenaltyProx(*potential.weight_input)))
+    if potential.variance == s.q_free:
+        formulas.append(equation(s.q_free, potential.setting.data.variance))
+    reason: Prose = (
+        "The derivatives of the limit are set to zero. ", SLOPE, " and ", CURVATURE, " are the first two "
+        "derivatives of the envelope, and ", GAIN, " is that of the penalty's prox. A training sample's ", s.t,
+        " and a fitted weight ", s.w, " have the laws shown.",
     )
+    if potential.setting.has_norm:
+        reason += (" ", NORM_SLOPE, " is the envelope's derivative in the norm.")
+    assumption = ("By convexity a root is the optimum, so there is at most one.",)
+    return Step("stationarity", "Stationarity", tuple(formulas), reason, assumption)
 
 
 def _equations_step(point: FixedPoint) -> Step:
+    """The step that shows the equations with their means worked out, or their solution if that has a closed form."""
     formulas = (*_listed(point), *(equation(name, value) for name, value in point.solved.items()))
     if not point.updates:
         return Step("equations", "The solution", formulas,
@@ -195,16 +232,22 @@ def _equations_step(point: FixedPoint) -> Step:
 def _outputs_step(
     potential: Potential, point: FixedPoint, outputs: Mapping[str, Expr], evaluated: Mapping[str, Expr]
 ) -> Step:
-    costs = {SampleMean(VALUE): SampleMean(Loss(s.t)), WeightMean(VALUE): WeightMean(Penalty(s.w))}
-    costs[SampleMean(VALUE)] *= potential.setting.loss_weight
-    costs[s.shape] = s.w0 / potential.setting.data.signal_scale
+    """The step that shows each output as a mean and then worked out. An output that is just an unknown is left out."""
+    for_the_reader = {
+        SampleMean(VALUE): SampleMean(Loss(s.t)) * potential.setting.loss_weight,
+        WeightMean(VALUE): WeightMean(Penalty(s.w)),
+        s.shape: s.w0 / potential.setting.data.signal_scale,
+    }
     constants = {name: value for name, value in point.solved.items() if value.is_Atom}
-    formulas = [
-        equation(Symbol(name), form)
-        for name, stated in outputs.items()
-        if str(stated) != name
-        for form in dict.fromkeys((stated.xreplace(costs), evaluated[name].xreplace(constants)))
-    ]
+    formulas = []
+    for name, stated in outputs.items():
+        if str(stated) == name:
+            continue
+        as_a_mean = stated.xreplace(for_the_reader)
+        worked_out = evaluated[name].xreplace(constants)
+        formulas.append(equation(Symbol(name), as_a_mean))
+        if worked_out != as_a_mean:
+            formulas.append(equation(Symbol(name), worked_out))
     return Step(
         "outputs", "Outputs", tuple(formulas),
         ("Each is given as a mean and then worked out. A fresh sample's ", s.t, " is the envelope's argument itself."),

@@ -1,10 +1,19 @@
-"""An estimator's potential, which is the `FreeEnergy` of two proxes, and the means that its equations are made of:
+"""An estimator's potential, and the means that its equations and outputs are made of.
+
+As n and p grow with n/p = δ, the optimal cost per feature tends to the stationary value of the potential
 
     δ·E M(t; V) + m·m̂ + (V·q̂ - q·V̂)/2 + E min over w of [penalty(w) + V̂Λw²/2 - (m̂·c·w0 + √(q̂Λ)·H)·w]
 
-M is the loss's Moreau envelope. The data model gives the law of t, the coupling c, and any factor in front of V.
+M is the loss's Moreau envelope, t is a test sample's margin or residual, w0 is a true weight, Λ is an eigenvalue of the
+covariance, and H is standard normal. The unknowns are the overlaps m = E[c·w0·w], q = E[Λw²] and V, and their
+multipliers, the hats. The data model gives the law of t, the coupling c, and any factor in front of V.
+
+In the limit a training sample's t has the law of the loss's prox at a normal input, and a fitted weight that of the
+penalty's prox. `Potential.evaluate` uses those laws to turn each unevaluated mean into a closed form or an integral.
+The rest of `derive.limits` builds equations, outputs and phase boundaries on it.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -29,8 +38,10 @@ from derive.formulas.trees import put_in
 from derive.limits.divergence import among_samples, among_weights
 from derive.limits.free_energy import FreeEnergy, Part
 from derive.limits.reduction import Reduction, reduce_to_scalars
-from derive.limits.sample_means import Input, mean_in_group
+from derive.limits.sample_means import GroupInput, mean_in_group
 from derive.problems import symbols as s
+from derive.problems.covariates import Case
+from derive.problems.data import Group
 from derive.problems.notation import (
     Entry,
     Envelope,
@@ -45,11 +56,19 @@ from derive.problems.notation import (
 from derive.problems.setting import Setting
 
 NO_LOSS = read_convex(sp.S.Zero, s.t)
+"""The zero function, whose prox is the identity. A mean through it is a mean over the prox's input itself."""
 
 
 @dataclass(frozen=True)
 class Potential:
-    """`samples` is the count of samples per feature. A law that uses δ keeps that δ, whatever the count is."""
+    """The potential of one estimator.
+
+    Attributes:
+        setting: The loss, the penalty and the model of the data.
+        reduction: The passes of the min-max theorem, the last of which is the potential as a formula.
+        samples: The count of samples per feature. A law that uses δ keeps that δ, whatever the count is.
+        _means: The means that have been worked out so far.
+    """
 
     setting: Setting
     reduction: Reduction
@@ -64,11 +83,12 @@ class Potential:
     @property
     def noise_level(self) -> Expr:
         """The factor of the Gaussian matrix in a sample."""
-        return sp.sqrt(the(Envelope, self.reduction.limit).args[1] / s.V)
+        _, scale = the(Envelope, self.reduction.limit).args
+        return sp.sqrt(scale / s.V)
 
     @cached_property
     def _sample_argument(self) -> Argument:
-        """The reduction has found the mean of a sample's t."""
+        """Where the loss's envelope is taken. The mean of a sample's t is read from the reduction."""
         mean, _ = split_off(the(Envelope, self.reduction.limit).args[0], s.G)
         return self.design.sample_argument(mean, self.noise_level**2, s.q - self.setting.data.variance)
 
@@ -78,6 +98,7 @@ class Potential:
 
     @cached_property
     def free_energy(self) -> FreeEnergy:
+        """The potential in the general form that can be differentiated."""
         of_samples = {name for entry in self.inputs for name in entry.group.values}
         of_weights = {s.w0, *(each.Lambda for each in self.overlaps)}
         return FreeEnergy(
@@ -94,7 +115,7 @@ class Potential:
 
     @property
     def outside(self) -> Expr:
-        """The terms that are no expectation."""
+        """The terms of the potential that are outside both expectations."""
         return self.free_energy.coupling
 
     @property
@@ -105,33 +126,54 @@ class Potential:
         quadratic = sp.expand_mul(at.scale * s.w**2 / 2 - field * s.w)
         weights = Expectation(Minimum(Penalty(s.w) + quadratic, s.w))
         kept = [name for name in self.reduction.limit.over if name in self.partners or name == s.bias]
-        added = [name for each in self.overlaps for name in each[2:] if name not in kept]
+        added = []
+        for each in self.overlaps:
+            added += [name for name in each.unknowns if name not in kept]
+        if self.design.norm is not None:
+            added += self.design.norm
         objective = self.samples * Expectation(self.envelope) + weights + self.outside
-        return Stationary(objective, *kept, *added, *(self.design.norm or ()))
+        return Stationary(objective, *kept, *added)
 
     @cached_property
-    def inputs(self) -> list[Input]:
-        found, (centre, deviation) = [], split_off(self.envelope.args[0], s.G)
-        variance = (deviation**2).xreplace({self.setting.data.variance: self.variance} if self.is_shared else {})
-        groups, name = self.setting.data.groups(), type(self.setting.data).__name__
+    def inputs(self) -> list[GroupInput]:
+        """The input of the loss's prox in each group of samples, such as a class or a component of the noise."""
+        data = self.setting.data
+        point, scale = self.envelope.args
+        centre, deviation = split_off(point, s.G)
+        variance = deviation**2
+        if self.is_shared:
+            variance = variance.xreplace({data.variance: self.variance})
+        inputs = []
+        for group in self._checked_groups():
+            if data.classifies:
+                label = group.values[s.y]
+                indicators = {s.in_class1: (1 + label) / 2, s.in_class0: (1 - label) / 2}
+                group = group._replace(values={**group.values, **indicators})
+            mean, own = split_off(centre.xreplace(group.values), s.own_normal)
+            load = sp.S.Zero
+            is_linear_in_latent = not mean.diff(LATENT).has(LATENT)
+            if is_linear_in_latent:
+                mean, load = split_off(mean, LATENT)
+            own_variance = variance.xreplace(group.values)
+            inputs.append(GroupInput(group, mean, load, own, own_variance, scale.xreplace(group.values)))
+        return inputs
+
+    def _checked_groups(self) -> Iterator[Group]:
+        """The data's groups. A data model may be the user's own, so its mistakes are refused by name."""
+        groups = self.setting.data.groups()
+        name = type(self.setting.data).__name__
         total = sp.Add(*(group.weight for group in groups))
         if not total.has(LATENT, HIDDEN) and known_sign(sp.expand(total - 1)):
             raise InputError(f"the weights of {name}.groups() add up to {to_text(total)}, not to 1")
+        needed = {entry.args[0] for entry in self.reduction.primary.atoms(Entry)} - {s.u}
         for group in groups:
-            if missing := {entry.args[0] for entry in self.reduction.primary.atoms(Entry)} - {s.u, *group.values}:
+            if missing := needed - set(group.values):
                 raise InputError(f"each of {name}.groups() must give a value for {min(missing, key=str)}")
-            if self.setting.data.classifies:
-                indicators = {s.in_class1: (1 + group.values[s.y]) / 2, s.in_class0: (1 - group.values[s.y]) / 2}
-                group = group._replace(values={**group.values, **indicators})
-            rest, own = split_off(centre.xreplace(group.values), s.own_normal)
-            line = split_off(rest, LATENT) if not rest.diff(LATENT).has(LATENT) else (rest, sp.S.Zero)
-            found.append(
-                Input(group, *line, own, *(x.xreplace(group.values) for x in (variance, self.envelope.args[1])))
-            )
-        return found
+            yield group
 
     @property
     def overlaps(self) -> tuple[Overlaps, ...]:
+        """The symbols q, V, q̂ and V̂: one set, or one for each class if the classes' covariances differ."""
         return self.setting.data.covariates.overlaps
 
     @property
@@ -146,10 +188,11 @@ class Potential:
 
     @property
     def hats(self) -> list[Symbol]:
+        """The multipliers, which are the second half of the `partners`."""
         return list(self.partners)[len(self.partners) // 2 :]
 
-    def loss_of(self, entry: Input) -> Convex:
-        """With the outer function's slope as its weight."""
+    def loss_of(self, entry: GroupInput) -> Convex:
+        """A group's loss. If the cost has an outer function, the loss is weighted by that function's slope L̂."""
         loss = self.setting.convex_losses[self.setting.response_of(entry.group)]
         return loss.times(s.L_hat) if self.setting.has_outer else loss
 
@@ -161,29 +204,52 @@ class Potential:
 
     @cached_property
     def variance(self) -> Symbol:
-        """The unknown that stands for the data's variance. Unlike m and q, it cannot make that negative."""
+        """The unknown for the variance that the fit adds to a fresh sample.
+
+        Where that variance is not q itself, it gets an unknown of its own, because a formula in m and q could turn
+        negative during a search.
+        """
         return self.overlaps[0].q if self.setting.data.variance == s.q else s.q_free
 
     def evaluate(self, formula: Expr) -> Expr:
-        """With every mean worked out, in the parameters and the unknowns."""
+        """The formula with every mean worked out, in the parameters and the unknowns."""
+        in_parameters = self.setting.in_parameters
         for mean in formula.atoms(SampleMean, FreshMean, WeightMean) - self._means.keys():
-            over = self._over_weights if isinstance(mean, WeightMean) else self._over_samples
-            self._means[mean] = _without_step(tidy(self._with_tails_paired(self.setting.in_parameters(over(mean)))))
-        return self.setting.in_parameters(formula).xreplace(
-            {self.setting.in_parameters(m): v for m, v in self._means.items()}
-        )
+            if isinstance(mean, WeightMean):
+                value = self._over_weights(mean)
+            else:
+                value = self._over_samples(mean)
+            value = self._with_tails_paired(in_parameters(value))
+            self._means[mean] = _without_step(tidy(value))
+        return in_parameters(formula).xreplace({in_parameters(mean): value for mean, value in self._means.items()})
 
     def _with_tails_paired(self, formula: Expr) -> Expr:
-        """Φ(c) + Φ(-c) is 1 for a constant c, and then the two labels' terms cancel."""
+        """The formula with Φ(-c) as 1 - Φ(c) and φ(-c) as φ(c), where c is free of the unknowns and both occur.
+
+        The two labels' terms then cancel.
+        """
         unknowns = {*self.partners, s.q_free, s.bias, s.L_hat}
         calls = {call for call in formula.atoms(Phi, phi) if call.free_symbols <= formula.free_symbols - unknowns}
-        mirrored = {call: call.func(-call.args[0]) for call in calls if call.args[0].could_extract_minus_sign()}
-        pairs = {a: 1 - b if isinstance(a, Phi) else b for a, b in mirrored.items() if b in calls}
-        return around_calls(sp.factor, formula.xreplace(pairs)) if pairs else formula
+        pairs = {}
+        for call in calls:
+            (argument,) = call.args
+            if not argument.could_extract_minus_sign():
+                continue
+            mirrored = call.func(-argument)
+            if mirrored in calls:
+                pairs[call] = 1 - mirrored if isinstance(call, Phi) else mirrored
+        if not pairs:
+            return formula
+        return around_calls(sp.factor, formula.xreplace(pairs))
 
     def _over_samples(self, mean: Expr) -> Expr:
-        """A fresh sample has not been fitted, so its t is the input itself: the prox of 0."""
-        body, total, infinite = mean.args[0].xreplace({s.t: PROX}), sp.S.Zero, []
+        """A `SampleMean` or a `FreshMean`, summed over the groups of samples.
+
+        A fresh sample has not been fitted, so its t is the prox's input itself.
+        """
+        body = mean.args[0].xreplace({s.t: PROX})
+        total = sp.S.Zero
+        infinite = []  # the values of the parameters at which heavy tails make the mean diverge
         for entry in self.inputs:
             function = self.loss_of(entry) if isinstance(mean, SampleMean) else NO_LOSS
             if found := among_samples(entry, function, body):
@@ -196,10 +262,15 @@ class Potential:
         return sp.Piecewise(*infinite, (total, True))
 
     def _over_weights(self, mean: Expr) -> Expr:
-        data, (point, step), total = self.setting.data, self.weight_input, sp.S.Zero
+        """A `WeightMean`, summed over the features that have no variance and over those that vary."""
+        data = self.setting.data
         if not data.covariates.is_diagonal and not _is_invariant(mean.args[0]):
             raise InputError("with this covariance only means of w^2, w*w0 and w0^2 can be derived; use those")
-        body, penalty, infinite = mean.args[0].xreplace({s.w: PROX}), self.setting.convex_penalty, []
+        point, step = self.weight_input
+        body = mean.args[0].xreplace({s.w: PROX})
+        penalty = self.setting.convex_penalty
+        total = sp.S.Zero
+        infinite = []  # the values of the parameters at which heavy tails make the mean diverge
         for case in data.covariates.null:
             at_null = self._at_null_feature(body)
             if found := among_weights(case.shape, sp.S.One, sp.S.One, NO_LOSS, at_null):
@@ -208,9 +279,8 @@ class Potential:
                 infinite.append(found.branch)
             total += case.mean(at_null)
         for case in data.covariates.seen:
-            values = {**case.eigenvalues, s.shape: case.shape, s.w0: data.signal_scale * case.shape}
-            if case.shape.has(Drawn) and self._is_m_hat_equal_to_v_hat:
-                values[s.m_hat] = s.V_hat  # which has a sign, so that the mean has a closed form
+            values = self._values_in(case)
+            # The prox's input is linear in the true weight's shape, with this slope.
             load = point.xreplace({**values, s.shape: s.shape, s.w0: data.signal_scale * s.shape}).diff(s.shape)
             if found := among_weights(case.shape, load, data.signal_scale, penalty, body):
                 if found.is_certain:
@@ -218,8 +288,16 @@ class Potential:
                 infinite.append(found.branch)
             centre, noise = split_off(point.xreplace(values), s.H)
             at = ProxInput(step.xreplace(values), *split_off(centre, LATENT), noise)
-            total += case.average(_short(self.setting.weight_denoiser.expect(body.xreplace(values), at)))
+            given = self.setting.weight_denoiser.expect(body.xreplace(values), at)
+            total += case.average(_quick_to_evaluate(given))
         return sp.Piecewise(*infinite, (total, True))
+
+    def _values_in(self, case: Case) -> dict[Symbol, Expr]:
+        """The eigenvalue and the true weight of one case of the features."""
+        values = {**case.eigenvalues, s.shape: case.shape, s.w0: self.setting.data.signal_scale * case.shape}
+        if case.shape.has(Drawn) and self._is_m_hat_equal_to_v_hat:
+            values[s.m_hat] = s.V_hat  # which has a sign, so that the mean has a closed form
+        return values
 
     @cached_property
     def _is_m_hat_equal_to_v_hat(self) -> bool:
@@ -228,7 +306,7 @@ class Potential:
 
     @cached_property
     def null_weight(self) -> Expr | None:
-        """No normal field reaches a feature with no variance, so its weight is a formula in its true one."""
+        """The fitted weight of a feature with no variance. No noise reaches it, so it follows from the true one."""
         if not self.setting.has_ridge:
             return self.setting.null_weight
         at = self._weight_argument
@@ -236,47 +314,69 @@ class Potential:
         return weight.xreplace({each.Lambda: sp.S.Zero for each in self.overlaps})
 
     def _at_null_feature(self, body: Expr) -> Expr:
-        setting, weight = self.setting, self.null_weight
+        """The body of a mean over the weights, at a feature with no variance."""
+        setting = self.setting
+        weight = self.null_weight
         known = {PROX: weight, VALUE: put_in(setting.penalty, {s.w: weight}), GAIN: sp.S.Zero}
         known |= {each.Lambda: sp.S.Zero for each in self.overlaps}
         return put_in(put_in(body, known), {s.w0: setting.data.signal_scale * s.shape})
 
 
 def _is_invariant(body: Expr) -> bool:
-    """Whether its mean is the same in every basis."""
+    """Whether a mean over the weights is the same in every basis: its body is a constant plus a quadratic form."""
     weights = (s.w, s.w0, s.shape)
-    return bool(body.is_polynomial(*weights)) and all(sum(k) in (0, 2) for k in sp.Poly(body, *weights).monoms())
+    if not body.is_polynomial(*weights):
+        return False
+    return all(sum(exponents) in (0, 2) for exponents in sp.Poly(body, *weights).monoms())
 
 
 def potential_of(setting: Setting) -> Potential:
+    """The potential of an estimator, by the min-max theorem."""
     return Potential(setting, reduce_to_scalars(setting))
 
 
 def _without_step(formula: Expr) -> Expr:
-    """V̂·(1 + λ/V̂) is V̂ + λ, which stays finite when next to no sample is on a bend of the loss and V̂ underflows."""
+    """The formula with the prox's step 1/V̂ cancelled where it can be, so that V̂·(1 + λ/V̂) becomes V̂ + λ.
 
-    def cancelled(product: Expr) -> Expr:
-        powers = [factor.as_base_exp() for factor in sp.Mul.make_args(product)]
-        for x, k in powers:
-            if x.is_Add and k.is_Integer and k > 0 and (s.V_hat, k) in powers and _has_step_outside_calls(x):
-                inside = sp.Add(*(cancelled(s.V_hat * term) for term in x.args))
-                return cancelled(product / (x * s.V_hat) ** k) * inside**k
-        plain = ((x, k) for x, k in powers if k.is_Integer and x.is_Add and not x.atoms(sp.Function))
-        has_factor = any(x == s.V_hat and k > 0 for x, k in powers)
-        sums = {x: sp.together(x) for x, k in plain if x.has(1 / s.V_hat) and (has_factor or k < 0)}
-        return sp.Mul(*(sums.get(x, x) ** k for x, k in powers)) if sums else product
+    That form stays finite when almost no sample is on a bend of the loss, and V̂ underflows.
+    """
+    if not formula.has(s.V_hat):
+        return formula
+    return formula.replace(lambda part: part.is_Mul or part.is_Pow, _with_step_cancelled)
 
-    return formula.replace(lambda part: part.is_Mul or part.is_Pow, cancelled) if formula.has(s.V_hat) else formula
+
+def _with_step_cancelled(product: Expr) -> Expr:
+    """One product, with V̂ multiplied into the factors that are sums with 1/V̂ in them."""
+    powers = [factor.as_base_exp() for factor in sp.Mul.make_args(product)]
+    # V̂ᵏ·(a + b)ᵏ becomes (V̂·a + V̂·b)ᵏ, where the sum holds Gaussian moments.
+    for base, exponent in powers:
+        is_power_of_a_sum = base.is_Add and exponent.is_Integer and exponent > 0
+        if is_power_of_a_sum and (s.V_hat, exponent) in powers and _has_step_outside_calls(base):
+            inside = sp.Add(*(_with_step_cancelled(s.V_hat * term) for term in base.args))
+            return _with_step_cancelled(product / (base * s.V_hat) ** exponent) * inside**exponent
+    # A sum with no function in it is put over a common denominator, which then cancels or moves to the numerator.
+    has_factor = any(base == s.V_hat and exponent > 0 for base, exponent in powers)
+    fractions = {}
+    for base, exponent in powers:
+        is_plain_sum = exponent.is_Integer and base.is_Add and not base.atoms(sp.Function)
+        if is_plain_sum and base.has(1 / s.V_hat) and (has_factor or exponent < 0):
+            fractions[base] = sp.together(base)
+    if not fractions:
+        return product
+    return sp.Mul(*(fractions.get(base, base) ** exponent for base, exponent in powers))
 
 
 def _has_step_outside_calls(total: Expr) -> bool:
-    """Whether it is a sum of moments with 1/V̂ among their factors."""
+    """Whether a sum holds functions, such as Gaussian moments, and has 1/V̂ outside their arguments."""
     calls = total.atoms(sp.Function)
     return bool(calls) and total.xreplace({call: sp.Dummy() for call in calls}).has(1 / s.V_hat)
 
 
-def _short(given: Expr) -> Expr:
-    """What is to be averaged over a hidden normal, in the form that is quickest to evaluate."""
+def _quick_to_evaluate(given: Expr) -> Expr:
+    """A formula that is still to be averaged over a law's hidden normal, in the form that is quickest to evaluate."""
     if not given.has(HIDDEN, OTHER_HIDDEN):
         return given
-    return around_calls(sp.factor, given) if given.atoms(sp.Function) == given.atoms(Pick) else tidy(given)
+    has_only_list_entries = given.atoms(sp.Function) == given.atoms(Pick)
+    if has_only_list_entries:
+        return around_calls(sp.factor, given)
+    return tidy(given)

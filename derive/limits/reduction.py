@@ -1,6 +1,12 @@
 """From min Σ loss(t_i) + Σ penalty(w_j) to a scalar min-max problem. Each pass rewrites the result of the one before.
 
-The middle step is the convex Gaussian min-max theorem of Thrampoulidis, Oymak and Hassibi (COLT 2015).
+The middle step is the convex Gaussian min-max theorem of Thrampoulidis, Oymak and Hassibi (COLT 2015). The last result
+is the estimator's potential, and `derive show` prints them all.
+
+There are n samples and p weights w, and t_i is sample i's margin or residual. Z is the standard normal matrix in the
+features, v is the vector that it multiplies, and u holds the dual variables. The overlaps m and q are the weights'
+alignment with the true weights w0 and their mean square in the covariance, whose eigenvalues are Λ. A hat marks a
+Lagrange multiplier. Sums, norms and dot products stay unevaluated, as the classes of `derive.problems.notation`.
 """
 
 from dataclasses import dataclass
@@ -36,13 +42,23 @@ from derive.problems.symbols import V, Z, p, u, w
 
 @dataclass(frozen=True)
 class Reduction:
+    """The optimisation problem after each pass.
+
+    Attributes:
+        stated: The estimator's cost per feature.
+        primary: The min-max problem in w and u, which is bilinear in the Gaussian matrix.
+        auxiliary: The problem with two Gaussian vectors g and h in place of that matrix.
+        held: The problem with the overlaps as variables of their own, each held by a multiplier.
+        scalar: The problem with each weight and each dual variable optimised by itself.
+        limit: The potential for one covariance and no norm in the loss. Its coupling is that of `GaussianDesign`.
+    """
+
     stated: Expr
     primary: Expr
     auxiliary: Expr
     held: Expr
     scalar: Expr
     limit: Expr
-    """The potential for one covariance and no norm in the loss. Its coupling is that of `GaussianDesign`."""
 
 
 def reduce_to_scalars(setting: Setting) -> Reduction:
@@ -61,7 +77,9 @@ def reduce_to_scalars(setting: Setting) -> Reduction:
 
 def state_problem(setting: Setting) -> Expr:
     """The cost per feature."""
-    score = Dot(w, Entry(s.x)) / sp.sqrt(p) + (s.bias if setting.has_bias else 0)
+    score = Dot(w, Entry(s.x)) / sp.sqrt(p)
+    if setting.has_bias:
+        score += s.bias
     cost = FeatureSum(Penalty(Feature(w))) / p + SampleSum(Loss(setting.argument(score))) / p
     return Minimum(cost, w, s.bias) if setting.has_bias else Minimum(cost, w)
 
@@ -93,7 +111,8 @@ def fix_overlaps(auxiliary: Expr, data: Data) -> Expr:
     rest, weight = split_off(objective_of(auxiliary), Norm(u))
     # The weight is hᵀv times a factor, which goes into q̂ with the norm of u.
     factor = p * weight / Dot(s.h, s.v)
-    eigenvalue, entry = Feature(s.Lambda), Feature(w)
+    eigenvalue = Feature(s.Lambda)
+    entry = Feature(w)
     held = (
         rest.xreplace({product: in_overlap, Norm(s.v): sp.sqrt(p) * sp.sqrt(data.variance)})
         - sp.sqrt(s.q_hat) * FeatureSum(sp.sqrt(eigenvalue) * Feature(s.h) * entry) / p
@@ -115,13 +134,13 @@ def _collect(objective: Expr, kind: type) -> tuple[Expr, Expr]:
 
 
 def decouple_weights(held: Expr) -> Expr:
-    """Each weight now has a minimum of its own."""
+    """Move the minimum over w inside the sum over the features, so that each weight has a minimum of its own."""
     rest, summand = _collect(objective_of(held), FeatureSum)
     return Stationary(rest + FeatureSum(Minimum(summand, Feature(w))) / p, *held.over)
 
 
 def decouple_samples(problem: Expr) -> Expr:
-    """The maximum over one entry of u x - ℓ*(u) - scale u²/2 is the envelope at x."""
+    """Maximise over each dual variable: the maximum of u·x - conjugate(u) - scale·u²/2 is the Moreau envelope at x."""
     objective = objective_of(problem)
     rest, summand = _collect(objective.xreplace({Dot(s.g, u): SampleSum(Entry(s.g) * Entry(u))}), SampleSum)
     linear, curved = split_off(sp.expand(summand + Conjugate(Entry(u))), Entry(u) ** 2)
@@ -137,4 +156,6 @@ def take_limit(scalar: Expr) -> Expr:
     drawn = {entry: entry.args[0] for entry in scalar.atoms(Entry, Feature)} | {Entry(s.g): s.G, Feature(s.h): s.H}
     average = Expectation(total.args[0].xreplace(drawn))
     limits = {total: s.delta * p * average}
-    return scalar.xreplace(limits | {f: p * Expectation(f.args[0].xreplace(drawn)) for f in scalar.atoms(FeatureSum)})
+    for over_features in scalar.atoms(FeatureSum):
+        limits[over_features] = p * Expectation(over_features.args[0].xreplace(drawn))
+    return scalar.xreplace(limits)

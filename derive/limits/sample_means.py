@@ -1,4 +1,17 @@
-"""A mean over one group of samples, whose input to the prox is normal once its response is given."""
+"""The mean of a formula over one group of samples, such as a class or a component of the noise.
+
+In the limit, a training sample's margin or residual is the loss's prox at a random input. `Potential` sums the means
+that this module takes through that prox, to get its equations and outputs. The input holds up to four sources of
+randomness:
+
+- a normal noise that the fit adds;
+- `LATENT`, the standard normal behind the sample's true score;
+- `own_normal`, the standard normal in the sample's own noise;
+- values `Drawn` from laws that are not normal, each of which is tied to a hidden normal.
+
+Whatever only shifts the input linearly is merged into one normal, which often leaves a closed form. The rest is held
+fixed while the mean through the prox is taken, and is integrated out afterwards.
+"""
 
 from functools import partial
 from typing import NamedTuple
@@ -17,13 +30,20 @@ from derive.denoisers.prox import ConvexProx, ProxInput
 from derive.problems import symbols as s
 from derive.problems.data import Group
 
+# Stands for LATENT while that is held fixed, so that the denoiser does not average over it.
 _held = sp.Dummy("held", real=True)
 
 
-class Input(NamedTuple):
-    """The envelope's argument in a group is mean + load·LATENT + own·own_normal, plus noise of the fit's `variance`.
+class GroupInput(NamedTuple):
+    """The input of the loss's prox in one group: mean + load·LATENT + own·own_normal + √variance·G.
 
-    The mean holds LATENT too where the response is not linear in it. `scale` is the envelope's.
+    Attributes:
+        group: The group's share of the samples, and the values of its label or noise.
+        mean: The rest of the input. It holds LATENT too where the response is not linear in that.
+        load: The factor of LATENT.
+        own: The deviation of the sample's own noise.
+        variance: The variance that the fit adds, through the standard normal G.
+        scale: The step of the prox, which is the scale of the envelope.
     """
 
     group: Group
@@ -40,36 +60,60 @@ class Input(NamedTuple):
 
 
 def depends_on(formula: Expr, normal: Symbol) -> bool:
+    """Whether a formula holds a normal variable, directly or in the parameters of a law that it draws from."""
     return bool(formula.has(normal) or any(drawn.family.has(normal) for drawn in formula.atoms(Drawn)))
 
 
-def mean_in_group(entry: Input, function: Convex, response: Expr, body: Expr) -> Expr:
-    """`response` stands for y in the function."""
-    group, mean, load, own, variance, scale = entry
-    if (formula := group.weight * body.xreplace(group.values)) == 0:
+def mean_in_group(entry: GroupInput, function: Convex, response: Expr, body: Expr) -> Expr:
+    """The group's share times its mean of `body`, through the prox of the loss `function`.
+
+    `response` is what stands for y in that loss: a number, or a symbol whose value is put in after the prox is taken.
+    """
+    formula = entry.group.weight * body.xreplace(entry.group.values)
+    if formula == 0:
         return formula
-    held = (
-        {response: group.values[s.y]} if function.function.as_expression().has(response) and response.is_Symbol else {}
-    )
-    held = {name: value for name, value in held.items() if name != value}
-    parts, outside = sp.Tuple(formula, *held.values()), list[Symbol]()
-    if parts.has(s.own_normal):
-        mean, own, outside = mean + own * s.own_normal, sp.S.Zero, [s.own_normal]
+    responses = _response_to_put_in(entry.group, function, response)
+
+    held_normals = []
+    if sp.Tuple(formula, *responses.values()).has(s.own_normal):
+        entry = entry._replace(mean=entry.mean + entry.own * s.own_normal, own=sp.S.Zero)
+        held_normals.append(s.own_normal)
     # A latent normal that acts linearly, and on nothing but the input and the weight, is left to the denoiser.
-    is_outer = any(depends_on(x, LATENT) for x in (mean, own, *held.values(), *formula.atoms(Drawn)))
-    if is_outer:
-        formula, mean, own = (x.xreplace({LATENT: _held}) for x in (formula, mean + load * LATENT, own))
-        load = sp.S.Zero
-    denoiser = ConvexProx(function)
-    given = None
-    if entry.tail is not None and not outside and entry.tail.family.args[0] in range(MOST_WHOLE_DEGREES + 1):
-        blur = partial(over_student, degrees=entry.tail.family.args[0], width=own.xreplace({entry.tail: sp.S.One}))
-        given = denoiser.expect_blurred(formula, ProxInput(scale, mean, load, sp.sqrt(variance)), blur)
-    if given is None:
-        given = denoiser.expect(formula, ProxInput(scale, mean, load, sp.sqrt(variance + own**2)))
-    given = given.xreplace({_held: LATENT, NORM: sp.sqrt(s.N), **held})
-    if not (is_outer or outside):
+    parts = (entry.mean, entry.own, *responses.values(), *formula.atoms(Drawn))
+    is_latent_held = any(depends_on(part, LATENT) for part in parts)
+    if is_latent_held:
+        hold = {LATENT: _held}
+        formula = formula.xreplace(hold)
+        mean = (entry.mean + entry.load * LATENT).xreplace(hold)
+        entry = entry._replace(mean=mean, load=sp.S.Zero, own=entry.own.xreplace(hold))
+
+    given = _through_the_prox(entry, function, formula)
+    given = given.xreplace({_held: LATENT, NORM: sp.sqrt(s.N), **responses})
+    if not (is_latent_held or held_normals):
         return over_hidden(given)
+    given = over_hidden(expectation(given, held_normals))
     if function.is_quadratic and not function.joints:  # so that the unknowns leave the integrals
-        return expectation(around_calls(sp.expand, over_hidden(expectation(given, outside))), [LATENT])
-    return expectation(over_hidden(expectation(given, outside)), [LATENT])
+        given = around_calls(sp.expand, given)
+    return expectation(given, [LATENT])
+
+
+def _response_to_put_in(group: Group, function: Convex, response: Expr) -> dict[Symbol, Expr]:
+    """The group's value of y, under the symbol that stands for it in the loss; empty if there is nothing to put in."""
+    is_in_the_loss = function.function.as_expression().has(response) and response.is_Symbol
+    if is_in_the_loss and response != group.values[s.y]:
+        return {response: group.values[s.y]}
+    return {}
+
+
+def _through_the_prox(entry: GroupInput, function: Convex, formula: Expr) -> Expr:
+    """The mean of a formula over the normal part of the input, and over Student's noise if that has a closed form."""
+    denoiser = ConvexProx(function)
+    tail = entry.tail
+    if tail is not None and tail.family.args[0] in range(MOST_WHOLE_DEGREES + 1):
+        blur = partial(over_student, degrees=tail.family.args[0], width=entry.own.xreplace({tail: sp.S.One}))
+        without_noise = ProxInput(entry.scale, entry.mean, entry.load, sp.sqrt(entry.variance))
+        blurred = denoiser.expect_blurred(formula, without_noise, blur)
+        if blurred is not None:
+            return blurred
+    deviation = sp.sqrt(entry.variance + entry.own**2)
+    return denoiser.expect(formula, ProxInput(entry.scale, entry.mean, entry.load, deviation))

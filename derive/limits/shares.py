@@ -1,4 +1,9 @@
-"""The shares of a law's components that can be 0 inside the parameters' domains, as a^2 can."""
+"""The shares of a mixture law's components that can be 0 for some allowed values of the parameters.
+
+A law such as a^2*cauchy(0, 1) + (1 - a^2)*normal(0, 1) loses a component at a = 0. A derivation for general values may
+rest on that component: it makes a mean infinite, or puts samples on a kink. So the model lists each such share among
+the formulas that must be positive, and is derived afresh at values that make one 0.
+"""
 
 from collections.abc import Iterable
 
@@ -12,7 +17,7 @@ from derive.problems import symbols as s
 
 
 def vanishing_shares(shares: Iterable[Expr]) -> set[Expr]:
-    """The shares that some values of the parameters may make 0. What rests on their components fails there."""
+    """The shares that hold a parameter `Declared` by the user, and whose sign is not known over its domain."""
     fixed = map(_fixed_factor, shares)
     return {share for share in fixed if share.has(Declared) and known_sign(share) is None}
 
@@ -26,4 +31,5 @@ def _fixed_factor(share: Expr) -> Expr:
 
 
 def _varies(formula: Expr) -> bool:
+    """Whether a formula changes from sample to sample, or from feature to feature."""
     return is_random(formula) or bool(formula.has(s.Lambda))

@@ -1,8 +1,19 @@
-"""Where a symmetry of the data and the loss makes the intercept or the overlap m exactly zero."""
+"""Where a symmetry of the data and the loss makes the intercept, or the overlap m with the signal, exactly zero.
+
+No numerical method can show that a value is exactly 0, and the cost can be extremely flat in the intercept. So the
+derivation drops the intercept's equation if a symmetry holds for all parameters (`has_balance`), and lists the special
+values at which one holds, such as equal classes (`list_symmetries`).
+
+Both work with imbalances: formulas in the parameters such that the intercept is 0 if they all vanish. The test is
+sufficient and not necessary, so a case that is not understood gets an imbalance that never vanishes.
+
+The samples come in groups, `potential.inputs`. In each, the margin or residual t is mean + load·LATENT plus centred
+noise, where `LATENT` is the standard normal behind the true score.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -22,56 +33,92 @@ from derive.terms.identities import is_zero
 
 
 def _of_labels(potential: Potential) -> list[Expr]:
-    """With no intercept, each law of the margin must be met as often with one label as with the other."""
+    """A classifier's imbalances. At intercept 0, each law of the margin must be equally common in both classes."""
     totals: dict[tuple[Any, ...], Expr] = defaultdict(int)
     for entry in potential.inputs:
-        law = entry.mean.xreplace({s.bias: sp.S.Zero}), *entry[2:], potential.loss_of(entry)
-        totals[law] += entry.mean.diff(s.bias) * entry.group.weight
+        mean = entry.mean.xreplace({s.bias: sp.S.Zero})
+        law = (mean, entry.load, entry.own, entry.variance, entry.scale, potential.loss_of(entry))
+        label = entry.mean.diff(s.bias)
+        totals[law] += label * entry.group.weight
     return list(totals.values())
 
 
+class _ResidualLaw(NamedTuple):
+    """A share of the samples whose residual at intercept 0 is normal, given any random values in these fields."""
+
+    share: Expr
+    mean: Expr
+    variance: Expr
+
+
 def _of_residuals(potential: Potential) -> list[Expr]:
-    """A quadratic loss must be flat at the mean residual. Any other must be even, and the residual symmetric."""
+    """A regression's imbalances.
+
+    A quadratic loss must be flat at the mean residual. Any other loss must be even, and the residual symmetric.
+    """
     if potential.setting.loss.has(s.y):
         return _of_two_responses(potential)
-    loss, function = potential.setting.convex_loss, potential.setting.convex_loss.function
-    laws = [
-        (x.group.weight, x.mean.xreplace({s.bias: sp.S.Zero}) + x.load * LATENT, x.own**2) for x in potential.inputs
-    ]
+    loss = potential.setting.convex_loss
+    laws = []
+    for entry in potential.inputs:
+        mean = entry.mean.xreplace({s.bias: sp.S.Zero}) + entry.load * LATENT
+        laws.append(_ResidualLaw(entry.group.weight, mean, entry.own**2))
     if loss.is_quadratic and not loss.joints:
-        centre = sp.Add(*(over_hidden(share * mean) for share, mean, _ in laws))
-        is_odd = centre.has(LATENT) and _vanishes(centre + centre.xreplace({LATENT: -LATENT}))
-        centre = sp.S.Zero if is_odd else expectation(around_calls(sp.expand, centre), [LATENT])
-        return [function.pieces[0].diff(s.t).xreplace({s.t: sp.expand(centre)})]
+        slope = loss.function.pieces[0].diff(s.t)
+        return [slope.xreplace({s.t: _mean_residual(laws)})]
     # A law is symmetric exactly when the odd part of its moment generating function vanishes.
     odd = sp.Add(*(_odd_part(*law) for law in laws))
-    return [*_unevenness(function, function), odd + odd.xreplace({LATENT: -LATENT}) if odd.has(LATENT) else odd]
+    if odd.has(LATENT):
+        odd += odd.xreplace({LATENT: -LATENT})
+    return [*_unevenness(loss.function, loss.function), odd]
+
+
+def _mean_residual(laws: list[_ResidualLaw]) -> Expr:
+    given_latent = sp.Add(*(over_hidden(law.share * law.mean) for law in laws))
+    is_odd = given_latent.has(LATENT) and _vanishes(given_latent + given_latent.xreplace({LATENT: -LATENT}))
+    if is_odd:
+        return sp.S.Zero
+    return sp.expand(expectation(around_calls(sp.expand, given_latent), [LATENT]))
 
 
 def _odd_part(share: Expr, mean: Expr, variance: Expr) -> Expr:
-    """A symmetric hidden value leaves its middle, and a factor that marks it. For any other a plain symbol stands."""
-    drawn = sp.Tuple(share, mean, variance).atoms(Drawn)
-    middles = {x: x.family.moment(1) for x in drawn if x.family.width is not None}
-    if any((x.family.width if x in middles else x.family).has(LATENT) for x in drawn):
-        return Symbol("unknown")
-    marks = sp.Mul(*(Symbol(f"{type(x.family).__name__} {x.family.width}") for x in middles))
-    others = {x: Symbol(str(x.family), positive=True) for x in drawn - middles.keys()}
+    """One group's term in the odd part of the residual's moment generating function, with t as its argument.
+
+    The term need only cancel when the true one does. So a value drawn from a symmetric law, which has a `width`, is
+    replaced by its middle and a factor that names its law. A value from any other law is replaced by a symbol.
+    """
+    draws = sp.Tuple(share, mean, variance).atoms(Drawn)
+    middles = {drawn: drawn.family.moment(1) for drawn in draws if drawn.family.width is not None}
+    for drawn in draws:
+        spread = drawn.family.width if drawn in middles else drawn.family
+        if spread.has(LATENT):
+            return Symbol("unknown")
+    marks = sp.Mul(*(Symbol(f"{type(drawn.family).__name__} {drawn.family.width}") for drawn in middles))
+    others = {drawn: Symbol(str(drawn.family), positive=True) for drawn in draws - middles.keys()}
     return (marks * share * sp.sinh(mean.xreplace(middles) * s.t) * sp.exp(variance * s.t**2)).xreplace(others)
 
 
 def _unevenness(function: PiecewiseFunction, other: PiecewiseFunction) -> list[Expr]:
-    """What vanishes if the one is the other's mirror image, but for a constant."""
+    """Formulas that all vanish if function(t) and other(-t) differ only by a constant."""
     if len(function.pieces) != len(other.pieces):
         return [sp.S.One]
-    pieces = zip(function.pieces, (piece.xreplace({s.t: -s.t}) for piece in reversed(other.pieces)), strict=True)
-    return [
-        *(a + b for a, b in zip(function.breakpoints, reversed(other.breakpoints), strict=True) if a != -b),
-        *(sp.S.One if sp.oo in (a, b) else derivative_of(a - b, s.t) for a, b in pieces if a != b),
-    ]
+    differences = []
+    for point, opposite in zip(function.breakpoints, reversed(other.breakpoints), strict=True):
+        if point != -opposite:
+            differences.append(point + opposite)
+    for piece, opposite in zip(function.pieces, reversed(other.pieces), strict=True):
+        mirrored = opposite.xreplace({s.t: -s.t})
+        if piece == mirrored:
+            continue
+        if sp.oo in (piece, mirrored):
+            differences.append(sp.S.One)
+        else:
+            differences.append(derivative_of(piece - mirrored, s.t))
+    return differences
 
 
 def _of_two_responses(potential: Potential) -> list[Expr]:
-    """Swapping them must be the same as changing the sign of the score."""
+    """The imbalances of a response with two values. Swapping them must be the same as changing the score's sign."""
     if len(potential.inputs) != 2 or any(y.is_Symbol for y in potential.setting.convex_losses):
         return [sp.S.One]
     first, second = potential.inputs
@@ -80,30 +127,37 @@ def _of_two_responses(potential: Potential) -> list[Expr]:
 
 
 def _imbalances(potential: Potential) -> list[Expr]:
-    """If all of these vanish, the intercept is 0."""
+    """Formulas in the parameters. If all of them vanish, the intercept is 0."""
     found = _of_labels(potential) if potential.setting.data.classifies else _of_residuals(potential)
     return list(map(potential.setting.in_parameters, found))
 
 
 def _vanishes(formula: Expr) -> bool:
-    """Everywhere but at single values of the latent normal."""
+    """Whether a formula is shown to be 0, except perhaps at single values of the latent normal."""
     pieces = [branch.formula for branch in branches_of(formula, LATENT)] if formula.has(LATENT) else (formula,)
     return all(is_zero(term_of(piece)) or known_sign(piece) == 0 for piece in pieces)
 
 
 def has_balance(potential: Potential) -> bool:
-    """Whether there is an intercept that no symmetry makes zero."""
+    """Whether the intercept needs an equation, its balance: one is fitted, and no symmetry makes it zero."""
     return potential.setting.has_bias and not all(map(_vanishes, _imbalances(potential)))
 
 
 def list_symmetries(
     potential: Potential, intercept: Symbol, overlap: Symbol, update: Expr | None
 ) -> Iterator[Symmetry]:
-    """The special values of a parameter at which the intercept is 0, or the `update` of the overlap is."""
-    imbalances = sp.Tuple(*_imbalances(potential) if has_balance(potential) else ())
+    """The special values of a parameter at which the unknown `intercept` or the unknown `overlap` is exactly 0.
+
+    The values tried are 0, 1/2, 1 and the parameter's default. `update` is what the overlap equals, or a factor of it.
+    """
+    imbalances = sp.Tuple(*_imbalances(potential)) if has_balance(potential) else sp.Tuple()
     for parameter in potential.setting.parameters:
-        special = dict.fromkeys((sp.S.Zero, sp.S.Half, sp.S.One, parameter.default or sp.S.Zero))
-        for value in (value for value in special if contains(parameter.domain, value)):
+        special = [sp.S.Zero, sp.S.Half, sp.S.One]
+        if parameter.default is not None and parameter.default not in special:
+            special.append(parameter.default)
+        for value in special:
+            if not contains(parameter.domain, value):
+                continue
             at = {parameter.symbol: value}
             if imbalances.has(parameter.symbol) and all(map(_vanishes, imbalances.xreplace(at))):
                 yield Symmetry(parameter.symbol, value, intercept, intercept.name)

@@ -9,8 +9,8 @@ import sympy as sp
 from sympy import Expr
 
 from derive.calculus.convex import Joint
-from derive.limits.phases.candidates import Candidate
-from derive.limits.phases.findings import Finding
+from derive.limits.phases.candidates import CandidateFit
+from derive.limits.phases.findings import ExactPhase
 from derive.limits.phases.shortcuts import Shortcuts
 from derive.limits.phases.symbols import delta_c
 from derive.limits.potential import Potential
@@ -33,7 +33,7 @@ class SvmThresholds(Shortcuts):
     def separability(self, potential: Potential) -> Model | None:
         return separability_threshold(potential) if potential.is_shared else None
 
-    def collapse(self, model: Model, potential: Potential) -> tuple[Model, Finding] | None:
+    def collapse(self, model: Model, potential: Potential) -> tuple[Model, ExactPhase] | None:
         setting = potential.setting
         kink = collapsing_kink(setting)
         # The general route gives way to a user's name, and these formulas do not.
@@ -45,7 +45,7 @@ class SvmThresholds(Shortcuts):
         if _has_crossing(setting):
             crossing = AcrossCollapse(model, kink.point, self.norm, setting.in_parameters(s.sigma))
             model = replace(model, across=crossing)
-        return model, Finding(Candidate(potential, is_truth=False, bias=intercept), _boundary(kink, setting))
+        return model, ExactPhase(CandidateFit(potential, is_truth=False, bias=intercept), _boundary(kink, setting))
 
     def _with_intercept_counted_from(self, intercept: Expr, model: Model, setting: Setting) -> Model:
         """The intercept's coordinate counts deviations from the kink that it sticks to, and so stays finite."""

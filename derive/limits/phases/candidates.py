@@ -1,7 +1,16 @@
-"""The fits that can be exactly optimal in the limit: the true weights, and zero weights.
+"""The two fits that can be exactly optimal in the limit: the true weights (recovery), and zero weights (collapse).
 
-At such a fit a sample's t has no normal part from the fit, so it may land on a kink of the loss with positive chance,
-and likewise a weight on a kink of the penalty. Those chances make the candidate's tangent estimator.
+The usual fixed-point equations have no root at either, so the phases test each as a candidate. This module gives what
+that test needs: whether the candidate meets the constraints, the cost's directional derivative there, and the outputs'
+values there.
+
+At an ordinary fit, a sample's margin or residual t has a normal part that the fit adds. At a candidate it has none, so
+t may land on a kink of the loss with positive probability, and likewise a weight on a kink of the penalty. The
+subdifferential at a kink is an interval of slopes, a `Span`. Splitting the samples and the weights by their
+subdifferentials gives the `Tangent`, the problem whose cost is the directional derivative.
+
+The samples come in groups (`GroupInput`), such as the classes, and the features come in cases (`Case`), one for each
+component of their law. A gap is a formula in the parameters that the derivation takes not to be 0.
 """
 
 from collections.abc import Callable, Iterator
@@ -25,7 +34,7 @@ from derive.formulas.trees import put_in
 from derive.limits.divergence import among_samples, among_weights
 from derive.limits.phases.tangent import Tangent
 from derive.limits.potential import NO_LOSS, Potential
-from derive.limits.sample_means import Input
+from derive.limits.sample_means import GroupInput
 from derive.limits.shares import vanishing_shares
 from derive.limits.symmetries import has_balance
 from derive.problems import symbols as s
@@ -36,33 +45,41 @@ from derive.problems.notation import FreshMean, SampleMean, WeightMean
 _ZERO = Span(sp.S.Zero, sp.S.Zero)
 
 
-class _Part(NamedTuple):
+class _Subset(NamedTuple):
     """The samples or weights for which the `indicator` is 1, and the subdifferential that they have."""
 
     indicator: Expr
     slopes: Span
 
 
-_Splitter = Callable[[Convex, RandomValue], tuple[list[_Part], frozenset[Expr]]]
+_Splitter = Callable[[Convex, RandomValue], tuple[list[_Subset], frozenset[Expr]]]
 """Splits a value by a function's subdifferential there, and gives the gaps that it took not to be 0."""
 
 
-def group_mean(entry: Input, formula: Expr) -> Expr:
-    """A group's part of the mean over the samples of a formula in the group's random variables."""
-    return expectation(over_hidden(expectation(entry.group.weight * formula, [s.own_normal])), [LATENT])
+def group_mean(entry: GroupInput, formula: Expr) -> Expr:
+    """A group's share times its mean of a formula in the group's own random variables."""
+    over_noise = over_hidden(expectation(entry.group.weight * formula, [s.own_normal]))
+    return expectation(over_noise, [LATENT])
 
 
-def with_norm_terms(entry: Input, shift: Expr, rise: Expr) -> Input:
-    """A group whose t is shifted by the norm, and whose loss rises with it at a rate that may hold the loss's slope."""
+def with_norm_terms(entry: GroupInput, shift: Expr, rise: Expr) -> GroupInput:
+    """The group, for a loss that depends on the norm of the weights.
+
+    Its t is moved by `shift`, and `rise` is the loss's derivative in the norm, which may hold the loss's slope.
+    """
     group = entry.group._replace(values={**entry.group.values, NORM_SLOPE: rise})
     return entry._replace(group=group, mean=entry.mean + shift)
 
 
 @dataclass(frozen=True)
-class Candidate:
-    """The true weights of linear data if `is_truth`, and otherwise zero weights, with an intercept.
+class CandidateFit:
+    """The true weights or zero weights, with an intercept, as a candidate for the optimum.
 
-    If `is_bias_free`, other intercepts are just as good, and `bias` is only one of them.
+    Attributes:
+        potential: The estimator's potential.
+        is_truth: Whether the weights are the true ones, of linear data. Otherwise they are zero.
+        bias: The intercept.
+        is_bias_free: Whether other intercepts are just as good, so that `bias` is only one of them.
     """
 
     potential: Potential
@@ -70,22 +87,22 @@ class Candidate:
     bias: Expr = sp.S.Zero
     is_bias_free: bool = False
 
-    def argument(self, entry: Input) -> RandomValue:
+    def argument(self, entry: GroupInput) -> RandomValue:
         """The t of a group's samples."""
         value = entry.mean + entry.load * LATENT + entry.own * s.own_normal
         value = value.xreplace({s.m: sp.S.Zero, s.bias: self.bias})
         return RandomValue(value, s.own_normal, partial(group_mean, entry))
 
     def weight(self, case: Case) -> RandomValue:
-        """The weight of a case's features, if they vary."""
+        """The candidate's weight on one case of the features that vary."""
         value = put_into_draws(case.shape, case.late) if self.is_truth else sp.S.Zero
         return RandomValue(value, LATENT, case.mean)
 
-    def _typed_loss(self, entry: Input) -> Expr:
+    def _typed_loss(self, entry: GroupInput) -> Expr:
         setting = self.potential.setting
         return put_in(setting.loss_at(setting.response_of(entry.group)), {NORM: sp.S.Zero})
 
-    def loss(self, entry: Input) -> Convex:
+    def loss(self, entry: GroupInput) -> Convex:
         """A group's loss, with any norm of the weights set to 0."""
         setting = self.potential.setting
         if setting.has_norm:
@@ -94,8 +111,10 @@ class Candidate:
 
     def weight_overshoots(self, span: Span) -> list[Expr]:
         """Formulas in the parameters, one of which is positive exactly where some weights are outside an interval."""
-        cases = self.potential.setting.data.covariates.seen
-        return [excess for case in cases for excess in self.weight(case).overshoots(span)]
+        excesses = []
+        for case in self.potential.setting.data.covariates.seen:
+            excesses += self.weight(case).overshoots(span)
+        return excesses
 
     def _lies_within(self, interval_of: Callable[[Convex], Span | None]) -> bool:
         """Whether every t is in an interval of its loss, and every weight in one of the penalty."""
@@ -106,7 +125,8 @@ class Candidate:
             return False
         excesses = self.weight_overshoots(weights)
         for entry, span in zip(self.potential.inputs, spans, strict=True):
-            excesses += self.argument(entry).overshoots(span or LINE)
+            assert span is not None
+            excesses += self.argument(entry).overshoots(span)
         excesses = [setting.in_parameters(excess) for excess in excesses]
         if any(known_sign(excess) == 1 for excess in excesses):
             return False
@@ -116,16 +136,16 @@ class Candidate:
 
     @cached_property
     def is_allowed(self) -> bool:
-        """Whether it meets the constraints. Raises `NotDerived` if that depends on the parameters."""
+        """Whether the fit meets the constraints. Raises `NotDerived` if that depends on the parameters."""
         return self._lies_within(domain_of)
 
     @cached_property
     def is_always_optimal(self) -> bool:
-        """Whether it makes every term of the cost least. Raises `NotDerived` if that depends on the parameters."""
+        """Whether the fit makes every term of the cost least. Raises `NotDerived` if that depends on the parameters."""
         return self._lies_within(minimisers_of)
 
     def require_off_kinks(self) -> None:
-        """For samples that are on no kink: raises `NotDerived` if some values of the parameters put them there."""
+        """Raise `NotDerived` if the samples, which are on no kink in general, are on one for special parameters."""
         entries = self.potential.inputs
         if any(self.argument(entry).split_at(kinks_of(self.loss(entry))).gaps for entry in entries):
             raise NotDerived("some values of the parameters put the samples on a kink of the loss")
@@ -141,8 +161,11 @@ class Candidate:
         return self._tangent(_by_normal_cones)
 
     def _tangent(self, split: _Splitter) -> Tangent:
+        """The samples and the weights, divided by `split` into subsets that each have one interval of slopes."""
         setting = self.potential.setting
-        samples, weights, gaps = [], [], set[Expr]()
+        samples = []
+        weights = []
+        gaps: set[Expr] = set()
         for entry in self.potential.inputs:
             parts, own_gaps = split(self.loss(entry), self.argument(entry))
             gaps |= own_gaps | vanishing_shares([entry.group.weight])
@@ -157,33 +180,41 @@ class Candidate:
         has_bias = has_balance(self.potential) and any(slopes != LINE for _, slopes in samples)
         return Tangent(self.potential, samples, weights, has_bias, frozenset(map(setting.in_parameters, gaps)))
 
-    def _displaced(self, entry: Input) -> Input:
-        """The change of a group's t with a change of the fit. A joint that moves with the norm is held still."""
+    def _displaced(self, entry: GroupInput) -> GroupInput:
+        """The change in a group's t when the fit moves away from the candidate.
+
+        If t is on a breakpoint of the loss that moves with the weights' norm, the change is measured from that point.
+        """
         if self.is_truth:
             return entry._replace(mean=-s.bias)
         if not self.potential.setting.has_norm:
             return entry
-        loss, point, zero = self.potential.loss_of(entry), self.argument(entry).formula, {NORM: sp.S.Zero}
-        met = [joint for joint in loss.joints if known_sign(put_in(joint.point, zero) - point) == 0]
+        loss = self.potential.loss_of(entry)
+        point = self.argument(entry).formula
+        at_zero_norm = {NORM: sp.S.Zero}
+        met = [joint for joint in loss.joints if known_sign(put_in(joint.point, at_zero_norm) - point) == 0]
         if len(met) == 1:
-            speed, rise = (put_in(part.diff(NORM), zero) for part in (met[0].point, met[0].value))
+            (joint,) = met
+            speed = put_in(joint.point.diff(NORM), at_zero_norm)
+            rise = put_in(joint.value.diff(NORM), at_zero_norm)
             return with_norm_terms(entry, -speed * sp.sqrt(s.N), rise - speed * SLOPE)
         if point in kinks_of(self.loss(entry)):
             raise NotDerived("several kinks of the loss meet where the norm is 0")
         rises = loss.function.mapped(lambda piece: piece.diff(NORM)).as_expression()
-        return with_norm_terms(entry, sp.S.Zero, put_in(put_in(rises, {s.t: point}), zero))
+        rise = put_in(put_in(rises, {s.t: point}), at_zero_norm)
+        return with_norm_terms(entry, sp.S.Zero, rise)
 
-    def over_samples(self, body_of: Callable[[Input], Expr]) -> Expr:
+    def over_samples(self, body_of: Callable[[GroupInput], Expr]) -> Expr:
         """The mean over the samples of a formula in t, which may differ from group to group."""
-        total, infinite = sp.S.Zero, []
+        total = sp.S.Zero
+        infinite = []  # the values of the parameters at which heavy tails make the mean diverge
         for entry in self.potential.inputs:
             values = dict(entry.group.values)
             if s.noise in values:
                 values[s.y] = sp.sqrt(self.potential.setting.data.rho0) * LATENT + values[s.noise]
             body = body_of(entry)
-            if found := among_samples(
-                entry._replace(group=entry.group._replace(values=values)), NO_LOSS, body.xreplace({s.t: PROX})
-            ):
+            with_response = entry._replace(group=entry.group._replace(values=values))
+            if found := among_samples(with_response, NO_LOSS, body.xreplace({s.t: PROX})):
                 if found.is_certain:
                     return found.value
                 infinite.append(found.branch)
@@ -191,10 +222,13 @@ class Candidate:
         return sp.Piecewise(*infinite, (total, True))
 
     def _over_weights(self, body: Expr) -> Expr:
+        """The mean over the features of a formula in the fitted weight w and the true weight w0."""
         setting = self.potential.setting
-        covariates, truth = setting.data.covariates, setting.data.signal_scale * s.shape
+        covariates = setting.data.covariates
+        truth = setting.data.signal_scale * s.shape
         body = body.xreplace({VALUE: setting.penalty})
-        total, infinite = sp.S.Zero, []
+        total = sp.S.Zero
+        infinite = []
         for case in (*covariates.seen, *covariates.null):
             weight = truth if self.is_truth else sp.S.Zero
             if case.is_null:
@@ -211,15 +245,18 @@ class Candidate:
         """An output's value at this fit. What is 0/0 is undefined, and so is what changes with a free intercept."""
         if not self.is_bias_free:
             return self._value_at_its_bias(formula)
-        if formula.has(cost := SampleMean(VALUE)):  # the least cost is the same at every optimum
+        cost = SampleMean(VALUE)
+        if formula.has(cost):  # the least cost is the same at every optimum
             formula = formula.xreplace({cost: self._value_at_its_bias(cost)})
         size = sp.Dummy(positive=True)
-        elsewhere = (Candidate(self.potential, self.is_truth, bias) for bias in (-size, sp.S.Zero, size))
+        elsewhere = (CandidateFit(self.potential, self.is_truth, bias) for bias in (-size, sp.S.Zero, size))
         values = {sp.expand(candidate._value_at_its_bias(formula)) for candidate in elsewhere}
         return values.pop() if len(values) == 1 else sp.nan
 
     def _value_at_its_bias(self, formula: Expr) -> Expr:
-        setting, data = self.potential.setting, self.potential.setting.data
+        """An output's value at this fit with the intercept `bias`; nan if it needs an unknown that has no limit."""
+        setting = self.potential.setting
+        data = setting.data
         if formula.has(*self.potential.hats) or (self.is_truth and formula.has(s.V)):
             return sp.nan
         overlap = data.rho0 if self.is_truth else sp.S.Zero
@@ -231,12 +268,12 @@ class Candidate:
             unknowns[s.N] = self._over_weights(s.w**2)
 
         def over_samples(mean: Expr) -> Expr:
-            def body_of(entry: Input) -> Expr:
+            def body_of(entry: GroupInput) -> Expr:
                 return put_in(mean.args[0], {VALUE: setting.loss_weight * self._typed_loss(entry), **unknowns})
 
             return self.over_samples(body_of)
 
-        # A score of exactly 0 is a guess.
+        # A score of exactly 0 is a guess, and counts as half a mistake.
         guessed = {MISTAKE: (MISTAKE + 1 - step(s.t)) / 2}
         means = {mean: over_samples(mean) for mean in formula.atoms(SampleMean)}
         means |= {mean: over_samples(mean.xreplace(guessed)) for mean in formula.atoms(FreshMean)}
@@ -246,29 +283,33 @@ class Candidate:
         return sp.nan if value.has(sp.nan, sp.zoo, s.L_hat) else setting.in_parameters(value)
 
 
-def _by_slopes(function: Convex, value: RandomValue) -> tuple[list[_Part], frozenset[Expr]]:
+def _by_slopes(function: Convex, value: RandomValue) -> tuple[list[_Subset], frozenset[Expr]]:
+    """Split a random value by the function's subdifferential: one subset for each kink, and one for the rest."""
     kinks = kinks_of(function)
     split = value.split_at(kinks)
     parts = list(_on_atoms(split.atoms, kinks))
     if split.rest != 0:
         slope = tabulated(slope_off_kinks(function, value.formula))
-        parts.append(_Part(split.rest, Span(slope, slope)))
+        parts.append(_Subset(split.rest, Span(slope, slope)))
     return parts, split.gaps
 
 
-def _by_normal_cones(function: Convex, value: RandomValue) -> tuple[list[_Part], frozenset[Expr]]:
-    """The value is among the function's minimisers. It can move freely from inside them, and one way from an edge."""
+def _by_normal_cones(function: Convex, value: RandomValue) -> tuple[list[_Subset], frozenset[Expr]]:
+    """Split a random value that lies among the function's minimisers by the normal cone of those minimisers.
+
+    The value can move freely from inside them, one way from an edge, and not at all if there is only one.
+    """
     least = minimisers_of(function)
     assert least is not None
     if least.is_point:
-        return [_Part(sp.S.One, LINE)], vanishing_sizes(function)
+        return [_Subset(sp.S.One, LINE)], vanishing_sizes(function)
     cones = {least.lower: Span(-sp.oo, sp.S.Zero), least.upper: Span(sp.S.Zero, sp.oo)}
     split = value.split_at(edge for edge in cones if not edge.is_infinite)
     parts = list(_on_atoms(split.atoms, cones))
     if split.rest != 0:
-        parts.append(_Part(split.rest, _ZERO))
+        parts.append(_Subset(split.rest, _ZERO))
     return parts, split.gaps | vanishing_sizes(function)
 
 
-def _on_atoms(indicators: dict[Expr, Expr], slopes: dict[Expr, Span]) -> Iterator[_Part]:
-    return (_Part(indicator, slopes[point]) for point, indicator in indicators.items())
+def _on_atoms(indicators: dict[Expr, Expr], slopes: dict[Expr, Span]) -> Iterator[_Subset]:
+    return (_Subset(indicator, slopes[point]) for point, indicator in indicators.items())

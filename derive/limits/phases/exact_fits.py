@@ -1,7 +1,12 @@
-"""A lower bound on how far every allowed fit leaves a fresh sample outside the constraint on the samples.
+"""Whether some fit can meet the constraint on the samples for every sample of the population.
 
-If some fit met that constraint for all samples, no sample size would make it infeasible. Only a fit whose score has no
-normal part of its own can do so: zero weights, or a multiple of the true ones.
+A constraint such as |t| ≤ 1 on each residual t usually becomes infeasible once there are enough samples, and
+`existence` derives that threshold. But if one fit meets the constraint for the whole population, no sample size makes
+it infeasible. So the threshold applies only where this module rules such a fit out.
+
+Only a fit whose score has no normal part of its own can be exact in this way: zero weights, or a multiple of the true
+ones. Each obstacle to those, such as normal noise, is given as a formula in the parameters that is positive where the
+obstacle is present.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,7 +19,7 @@ from derive.calculus.families import Drawn
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.slopes import Span, domain_of
 from derive.formulas.trees import guarded
-from derive.limits.phases.candidates import Candidate, group_mean
+from derive.limits.phases.candidates import CandidateFit, group_mean
 from derive.limits.phases.intercepts import room_for
 from derive.limits.potential import Potential
 from derive.problems import symbols as s
@@ -23,8 +28,8 @@ from derive.problems.linear import Linear
 
 def distance_from_exact_fit(potential: Potential) -> Expr:
     """A formula in the parameters. Where it is positive, no allowed fit meets the constraint on every fresh sample."""
-    setting, bounds = potential.setting, []
-    for bound in map(setting.in_parameters, _lower_bounds(potential)):
+    bounds = []
+    for bound in map(potential.setting.in_parameters, _lower_bounds(potential)):
         if known_sign(bound) == 1:
             return sp.S.One
         if known_sign(bound) != 0 and not is_nonnegative(-bound):
@@ -34,8 +39,9 @@ def distance_from_exact_fit(potential: Potential) -> Expr:
 
 def _lower_bounds(potential: Potential) -> Iterator[Expr]:
     """Formulas, any of which rules out an exact fit where it is positive. The cheapest come first."""
-    setting, data = potential.setting, potential.setting.data
-    candidate = Candidate(potential, is_truth=isinstance(data, Linear))
+    setting = potential.setting
+    data = setting.data
+    candidate = CandidateFit(potential, is_truth=isinstance(data, Linear))
     spans = [domain_of(candidate.loss(entry)) for entry in potential.inputs]
     if not data.classifies:
         yield sp.Add(*(group_mean(entry, _normal_variance(entry.own)) for entry in potential.inputs))
@@ -43,19 +49,24 @@ def _lower_bounds(potential: Potential) -> Iterator[Expr]:
             yield from _of_any_response(candidate, spans)
             return
         yield data.rho0 - data.strength  # the variance of the true score that the features do not explain
-    if (room := room_for(candidate, spans)) is not None:
+    room = room_for(candidate, spans)
+    if room is not None:
         yield from room.shortfalls
     if data.has_true_weights:
         yield from candidate.weight_overshoots(domain_of(setting.convex_penalty))
 
 
 def _normal_variance(deviation: Expr) -> Expr:
-    """A heavy tail's random factor is positive, and is left out so that the mean is finite."""
+    """The variance of a noise, less any random factor. That factor is positive, and may have an infinite mean."""
     return deviation.xreplace(dict.fromkeys(deviation.atoms(Drawn), sp.S.One)) ** 2
 
 
-def _of_any_response(zero: Candidate, spans: Sequence[Span]) -> Iterator[Expr]:
-    """An equality cannot be met if least squares leaves a residual, and no interval holds a noise with no ends."""
+def _of_any_response(zero: CandidateFit, spans: Sequence[Span]) -> Iterator[Expr]:
+    """The obstacles to an exact fit of a response that is not linear, where t must lie in the `spans`.
+
+    No interval holds a noise that is unbounded both ways, and an equality cannot be met if least squares on the true
+    score leaves a residual. `zero` is the fit with zero weights.
+    """
     potential = zero.potential
     data = potential.setting.data
     for entry in potential.inputs:
@@ -68,5 +79,7 @@ def _of_any_response(zero: Candidate, spans: Sequence[Span]) -> Iterator[Expr]:
         along = zero.over_samples(lambda _: gap * LATENT)
         level = zero.over_samples(lambda _: gap)
         seen_share = data.strength / data.rho0  # of the true score's variance
-        explained = seen_share * along**2 + (level**2 if potential.setting.has_bias else 0)
+        explained = seen_share * along**2
+        if potential.setting.has_bias:
+            explained += level**2
         yield sp.expand(square - explained)

@@ -1,14 +1,23 @@
-"""The sample sizes at which an estimator has no solution, because its constraints or its minimisers can all be met.
+"""The sample sizes at which an estimator has no solution, or no single one. δ is the number of samples per feature.
 
-Either question asks whether some fit has every t in one interval and every weight in another. That holds up to the δ
-at which the estimator with just those constraints has a fixed point, whatever its V. The fixed point is the witness on
-both sides: its weights meet the constraints with slack below that δ, and its multipliers rule out every fit above it.
+There are two thresholds, which `rules` turns into phases:
 
-The laws keep the δ that was asked for, and only the count of samples moves. So the threshold tells the side that the
-point is on, even where it depends on δ itself.
+- Above the `feasibility_threshold`, no fit meets the constraints, as when the data are not separable.
+- Below the `uniqueness_threshold`, many fits make the loss and the penalty least at once, or the weights can run off to
+  infinity, as for logistic regression on separable data.
+
+Both ask whether some fit has every sample's margin or residual t in one interval, and every weight in another. That
+holds up to the δ at which the estimator with just those constraints has a fixed point. Its unknown V, the scale of the
+prox, is then free, so V is set to 1 and its equation gives δ. The fixed point is the witness on both sides: its weights
+meet the constraints with slack below that δ, and its multipliers rule out every fit above it.
+
+A threshold is returned as a `Model` whose one output has the `name` given. The laws of the data keep the δ that was
+asked for, and only the count of samples moves. So the threshold tells the side that the point is on, even where it
+depends on δ itself.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr
@@ -20,13 +29,14 @@ from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.slopes import LINE, Span, domain_of, minimisers_of
 from derive.formulas.declared import POSITIVE, REAL, Declared
 from derive.limits.fixed_point import state_equations, work_out
-from derive.limits.phases.candidates import Candidate
+from derive.limits.phases.candidates import CandidateFit
 from derive.limits.phases.exact_fits import distance_from_exact_fit
 from derive.limits.phases.rank import require_rank
 from derive.limits.phases.shortcuts import Shortcuts
 from derive.limits.phases.symbols import delta_star
 from derive.limits.phases.tangent import TRIAL, constant_boundary, fixed_point_boundary, requiring
 from derive.limits.potential import Potential
+from derive.limits.sample_means import GroupInput
 from derive.limits.shares import vanishing_shares
 from derive.model import Model, Phase, PhaseKind, Scope, Variable
 from derive.problems import symbols as s
@@ -38,12 +48,26 @@ INSEPARABLE = "the data are not separable"
 SEPARABLE = "the data are separable, so with no penalty there is no single best fit"
 INFEASIBLE = "no fit meets the constraints"
 MANY_FITS = "many fits make the loss and the penalty least at once"
+_TOO_FEW_SAMPLES = "with no penalty, there are too few samples for a single best fit"
 
 _MARGINS = Span(sp.S.One, sp.oo)
+_ZERO = Span(sp.S.Zero, sp.S.Zero)
+
+
+class Nonuniqueness(NamedTuple):
+    """The threshold up to which there is no single best fit, and the reason that the user is given."""
+
+    threshold: Model
+    reason: str
 
 
 def _is_covered(potential: Potential) -> bool:
+    """Whether these thresholds apply: the loss is a function of t, and not of the weights' norm or of the score."""
     return not (potential.setting.has_norm or potential.setting.is_in_score)
+
+
+def _is_unbounded(span: Span) -> bool:
+    return sp.oo in (-span.lower, span.upper)
 
 
 def feasibility_threshold(potential: Potential, name: str, shortcuts: Shortcuts) -> Model | None:
@@ -67,6 +91,7 @@ def feasibility_threshold(potential: Potential, name: str, shortcuts: Shortcuts)
 
 
 def is_hard_margin(setting: Setting) -> bool:
+    """Whether the estimator is a classifier whose every margin is constrained to be at least a positive number."""
     return setting.data.classifies and all(_is_margin(domain_of(loss)) for loss in setting.convex_losses.values())
 
 
@@ -74,44 +99,59 @@ def _is_margin(span: Span) -> bool:
     return span.upper is sp.oo and not span.lower.is_infinite and known_sign(span.lower) == 1
 
 
-def uniqueness_threshold(potential: Potential, name: str, shortcuts: Shortcuts) -> tuple[Model, str] | None:
-    """Up to which there is no single best fit, and why."""
+def uniqueness_threshold(potential: Potential, name: str, shortcuts: Shortcuts) -> Nonuniqueness | None:
+    """The δ up to which there is no single best fit, and why; None if no such threshold is found."""
     setting = potential.setting
-    strength, weights = _penalty_strength(setting.penalty), minimisers_of(setting.convex_penalty)
+    strength = _penalty_strength(setting.penalty)
+    # The interval over which a weight can move at no cost.
+    weights = minimisers_of(setting.convex_penalty)
     if weights is not None and not weights.is_point:
         strength = None
-    elif strength is not None:
+    elif strength is not None:  # the threshold is then that for the values at which the penalty vanishes
         weights = LINE
     if not _is_covered(potential) or weights is None or weights.is_point:
         return None
     losses = list(setting.convex_losses.values())
     least = [minimisers_of(loss) for loss in losses]
-    if setting.data.classifies and all(map(_levels_off, losses, least)) and sp.oo in (-weights.lower, weights.upper):
+    if setting.data.classifies and all(map(_levels_off, losses, least)) and _is_unbounded(weights):
         reason = SEPARABLE
         is_cone = set(least) == {_MARGINS.directions} and _keeps_to_its_directions(weights)
         if None in least or is_cone:  # then only a direction that separates counts
-            least, weights = [_MARGINS], weights.directions
+            least = [_MARGINS]
+            weights = weights.directions
     elif weights == LINE and all(map(_has_one_minimiser, losses, least)):
-        least, reason = [Span(sp.S.Zero, sp.S.Zero)], "with no penalty, there are too few samples for a single best fit"
+        reason = _TOO_FEW_SAMPLES
+        least = [_ZERO]
     else:
         reason = MANY_FITS
+    if None in least:
+        return None
     spans = [span for span in least if span is not None]
-    threshold = _meeting(potential, spans, weights, name, shortcuts) if spans == least else None
-    return None if threshold is None else (_unless_penalised(threshold, strength or sp.S.Zero), reason)
+    threshold = _meeting(potential, spans, weights, name, shortcuts)
+    if threshold is None:
+        return None
+    if strength is not None:
+        threshold = _unless_penalised(threshold, strength)
+    return Nonuniqueness(threshold, reason)
 
 
 def _keeps_to_its_directions(weights: Span) -> bool:
     """Whether the weights of a line or a half line all lie in the cone along which they can run off."""
-    return weights == LINE or is_nonnegative(weights.lower if weights.upper is sp.oo else -weights.upper)
+    if weights == LINE:
+        return True
+    if weights.upper is sp.oo:
+        return is_nonnegative(weights.lower)
+    return is_nonnegative(-weights.upper)
 
 
 def _levels_off(loss: Convex, least: Span | None) -> bool:
-    """Whether it flattens out like the logistic loss, with no minimum, or like the hinge, at a margin of 0 or more."""
+    """Whether a loss flattens out like the logistic, with no minimum, or like the hinge, at a margin of 0 or more."""
     is_from_a_margin = least is None or (not least.lower.is_infinite and is_nonnegative(least.lower))
     return is_from_a_margin and loss.final_slope() == 0
 
 
 def _has_one_minimiser(loss: Convex, least: Span | None) -> bool:
+    """Whether a loss is least at just one point. Where that point was not found, the loss must rise on both sides."""
     if least is not None:
         return least.is_point
     rises = (side * loss.final_slope(side) for side in (1, -1))
@@ -119,47 +159,64 @@ def _has_one_minimiser(loss: Convex, least: Span | None) -> bool:
 
 
 def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str, shortcuts: Shortcuts) -> Model | None:
-    """`samples` has one interval, or one for each class."""
-    setting, rank = potential.setting, require_rank(potential)
+    """The δ up to which some fit has every t in `samples` and every weight in `weights`; None if there is no such δ.
+
+    `samples` has one interval, or one for each class.
+    """
+    setting = potential.setting
+    rank = require_rank(potential)
+    # Linear equations can be solved for as many samples as there are features that vary.
     if weights == LINE and all(span.is_point for span in samples):
         return _constant(setting, rank, name)
-    if setting.data.classifies and all(map(_is_margin, samples)) and sp.oo in (-weights.lower, weights.upper):
+    if setting.data.classifies and all(map(_is_margin, samples)) and _is_unbounded(weights):
         if _is_separated_by_the_truth(potential, weights):
             return _constant(setting, sp.oo, name)
-        if weights == LINE and (threshold := shortcuts.separability(potential)) is not None:
-            return replace(threshold, outputs={name: rank * threshold.outputs[delta_star.name]})
+        shorter = shortcuts.separability(potential) if weights == LINE else None
+        if shorter is not None:
+            return replace(shorter, outputs={name: rank * shorter.outputs[delta_star.name]})
         # Only the direction in which the weights run off counts, unless they may also go some way against it.
         if _keeps_to_its_directions(weights):
             return _at_any_scale(potential, [_MARGINS.directions], weights.directions, name)
-    if setting.data.classifies and all(span.holds_zero for span in samples):
+    if setting.data.classifies and all(span.holds_zero for span in samples):  # a score of 0 meets every constraint
         return None
     threshold = _at_any_scale(potential, samples, weights, name)
-    is_exact = len(set(samples)) == 1 and samples[0].is_point
-    if is_exact and weights.directions.lower != -weights.directions.upper:
+    is_equality = len(set(samples)) == 1 and samples[0].is_point
+    is_half_line = weights.directions.lower != -weights.directions.upper
+    if is_equality and is_half_line:
         return _on_a_half_line(potential, samples[0].lower, weights, threshold)
     return threshold
 
 
 def _on_a_half_line(potential: Potential, point: Expr, weights: Span, finite: Model) -> Model:
-    """The weights can run off too, and then half of them are free. They do unless the samples pull them inside."""
-    setting, (name,) = potential.setting, finite.outputs
-    side, end = (1, weights.lower) if weights.upper is sp.oo else (-1, weights.upper)
+    """The threshold for t = `point` in every sample, with the weights on a half line, as in nonnegative least squares.
+
+    The weights can run off along the half line, and then half of them are free, so the threshold is half the rank. If
+    the samples pull the weights inside on average, by a positive `depth`, the threshold is a fixed point instead.
+    `finite` is that fixed point for weights that stay bounded.
+    """
+    setting = potential.setting
+    (name,) = finite.outputs
+    if weights.upper is sp.oo:
+        side = 1
+        end = weights.lower
+    else:
+        side = -1
+        end = weights.upper
     if not isinstance(setting.data, Mixture):
-        # Least squares would fit this multiple of the true weights.
-        multiple = Candidate(potential, is_truth=False).over_samples(
-            lambda x: (point - s.t) * (x.mean + x.load * LATENT).diff(s.m)
-        )
-        multiple -= setting.data.variance.diff(s.m).xreplace({s.m: sp.S.Zero}) / 2
-        depth, moved = sp.sqrt(s.Lambda) * (multiple * s.shape - end), finite
+        depth = sp.sqrt(s.Lambda) * (_least_squares_multiple(potential, point) * s.shape - end)
+        moved = finite
     elif end == 0 and (potential.is_shared or setting.data.covariates.has_independent_signal):
         # A signal that points outside holds even those weights back.
-        depth = -point * s.shape / (sp.sqrt(s.Lambda) if potential.is_shared else 1)
-        moved = _at_any_scale(potential, [Span(sp.S.Zero, sp.S.Zero)], weights, name)
+        depth = -point * s.shape
+        if potential.is_shared:
+            depth /= sp.sqrt(s.Lambda)
+        moved = _at_any_scale(potential, [_ZERO], weights, name)
     else:
         return finite
     depth = setting.in_parameters(sp.expand(side * setting.data.covariates.mean_over_seen(depth)))
     half = setting.in_parameters(require_rank(potential) / 2)
-    if (sign := known_sign(depth)) is not None:
+    sign = known_sign(depth)
+    if sign is not None:
         return moved if sign > 0 else constant_boundary(name, half)
     phases = (
         Phase("inside", PhaseKind.EQUATIONS, depth > 0, "the signal's mean moves the threshold"),
@@ -168,25 +225,48 @@ def _on_a_half_line(potential: Potential, point: Expr, weights: Span, finite: Mo
     return replace(moved, phases=phases)
 
 
+def _least_squares_multiple(potential: Potential, point: Expr) -> Expr:
+    """The multiple of the true weights that least squares on t - `point` would fit."""
+
+    def pull(entry: GroupInput) -> Expr:
+        return (point - s.t) * (entry.mean + entry.load * LATENT).diff(s.m)
+
+    multiple = CandidateFit(potential, is_truth=False).over_samples(pull)
+    return multiple - potential.setting.data.variance.diff(s.m).xreplace({s.m: sp.S.Zero}) / 2
+
+
 def _at_any_scale(potential: Potential, samples: list[Span], weights: Span, name: str) -> Model:
-    """With V = 1, its equation is that of the threshold. Between cones, the weights' size is free as well."""
-    loss, penalty = by_class([span.barrier(s.t) for span in samples]), weights.barrier(s.w)
+    """The threshold as the fixed point of the estimator that has only the two constraints, with `TRIAL` samples.
+
+    V is free and is set to 1, so that its equation fixes `TRIAL`. If a classifier's constraints are all cones, the size
+    of the weights is free as well.
+    """
+    loss = by_class([span.barrier(s.t) for span in samples])
+    penalty = weights.barrier(s.w)
     setting = replace(potential.setting, loss=loss, penalty=penalty, outer=s.L, chosen_null_weight=sp.S.Zero)
-    constrained, step = Potential(setting, potential.reduction, samples=TRIAL), potential.overlaps[0].V
+    constrained = Potential(setting, potential.reduction, samples=TRIAL)
     point = work_out(constrained, state_equations(constrained))
+
+    first = potential.overlaps[0]
+    unit = {first.V: sp.S.One}
     are_cones = all(span.is_cone for span in (*samples, weights))
-    unit = {step: sp.S.One}
     if are_cones and setting.data.classifies:
         unit[constrained.variance] = sp.S.One
     updates = {unknown: point.spell_out(update).xreplace(unit) for unknown, update in point.updates.items()}
-    goals = {Variable(x, POSITIVE if x.is_positive else REAL): goal for x, goal in updates.items() if x not in unit}
-    goals[Variable(TRIAL, POSITIVE)] = TRIAL * updates[step]
-    balance = point.balance and point.balance.xreplace(unit) / sp.sqrt(TRIAL * potential.overlaps[0].q_hat)
+    goals = {}
+    for unknown, update in updates.items():
+        if unknown not in unit:
+            domain = POSITIVE if unknown.is_positive else REAL
+            goals[Variable(unknown, domain)] = update
+    goals[Variable(TRIAL, POSITIVE)] = TRIAL * updates[first.V]
+    balance = None
+    if point.balance is not None:
+        balance = point.balance.xreplace(unit) / sp.sqrt(TRIAL * first.q_hat)
     return fixed_point_boundary(name, goals, balance, TRIAL)
 
 
 def _unless_penalised(threshold: Model, strength: Expr) -> Model:
-    """The threshold is 0 where the penalty has any strength."""
+    """The threshold where the penalty's `strength` is 0, and 0 where that is positive."""
     (name,) = threshold.outputs
     cases = (
         Phase("unpenalised", PhaseKind.EQUATIONS, sp.Eq(strength, 0), "there is no penalty"),
@@ -196,18 +276,29 @@ def _unless_penalised(threshold: Model, strength: Expr) -> Model:
 
 
 def _penalty_strength(penalty: Expr) -> Expr | None:
-    """A formula that is 0 where the penalty is constant and otherwise positive; None if it never is."""
+    """A formula that is 0 where the penalty is constant and otherwise positive; None if it never is constant.
+
+    Only the closed ends of the parameters' domains are tried, as λ = 0 is for λ in [0, ∞).
+    """
     if not penalty.has(s.w):
         return sp.S.Zero
-    declared = (p for p in sorted(penalty.free_symbols, key=str) if isinstance(p, Declared))
-    ends = [(p, end) for p in declared for end in p.closed_ends()]
-    if alone := [sp.Abs(p - end) for p, end in ends if not penalty.xreplace({p: end}).has(s.w)]:
-        return sp.Mul(*alone)
+    ends = []
+    for parameter in sorted(penalty.free_symbols, key=str):
+        if isinstance(parameter, Declared):
+            ends += [(parameter, end) for end in parameter.closed_ends()]
+    # One parameter may be enough to remove the penalty.
+    distances = [sp.Abs(parameter - end) for parameter, end in ends if not penalty.xreplace({parameter: end}).has(s.w)]
+    if distances:
+        return sp.Mul(*distances)
+    # Otherwise it may take all of them, each at its first closed end, as for the elastic net.
     together = dict(reversed(ends))
-    return None if penalty.xreplace(together).has(s.w) else sp.Add(*(sp.Abs(p - end) for p, end in together.items()))
+    if penalty.xreplace(together).has(s.w):
+        return None
+    return sp.Add(*(sp.Abs(parameter - end) for parameter, end in together.items()))
 
 
 def _constant(setting: Setting, value: Expr, name: str) -> Model:
+    """A threshold that needs no equations."""
     outputs = {name: setting.in_parameters(value)}
     return Model("existence", "Threshold of existence", setting.parameters, (), {}, outputs, scope=Scope.OPTIMUM)
 
@@ -218,9 +309,16 @@ def _is_separated_by_the_truth(potential: Potential, weights: Span) -> bool:
     # The chance of the label +1 given the true score S, which is ± the latent normal.
     chance = sp.Add(*(group.weight.xreplace({LATENT: group.values.get(s.S, LATENT)}) for group in positive))
     link = split_into_pieces(chance, LATENT)
-    data, side = potential.setting.data, {(0, 1): 1, (1, 0): -1}.get(tuple(map(sp.expand, link.pieces)))
-    if side is None or not (potential.setting.has_bias or link.breakpoints[0] == 0) or data.strength != data.rho0:
+    levels = tuple(map(sp.expand, link.pieces))
+    if levels == (0, 1):
+        directions = weights.directions
+    elif levels == (1, 0):  # the opposite of the true weights separates
+        directions = Span(-weights.directions.upper, -weights.directions.lower)
+    else:
         return False
-    directions = weights.directions if side > 0 else Span(-weights.directions.upper, -weights.directions.lower)
-    excesses = Candidate(potential, is_truth=True).weight_overshoots(directions)
+    data = potential.setting.data
+    can_reach_the_step = potential.setting.has_bias or link.breakpoints[0] == 0
+    if not can_reach_the_step or data.strength != data.rho0:  # they differ if the features miss part of the true score
+        return False
+    excesses = CandidateFit(potential, is_truth=True).weight_overshoots(directions)
     return all(known_sign(excess) == 0 or is_nonnegative(-excess) for excess in excesses)

@@ -1,10 +1,22 @@
-"""Whether an estimator can recover the true weights or collapse to zero, and from which sample size on.
+"""Whether an estimator can recover the true weights or collapse to zero weights, and from which sample size on.
 
-Each function gives None where the candidate is shown never to be the only optimum, or is of a kind that is not
-covered. It raises `NotDerived` where that depends on values of the parameters.
+`rules` calls `recovery` and `collapse`, and makes a phase of what each finds. Each takes a candidate fit, looks for its
+intercept, and derives the boundary in δ, the number of samples per feature. A candidate can be the only optimum in
+three ways:
+
+- It makes every term of the cost least, and there are enough samples that no other fit does (`_always_optimal`).
+- Enough samples lie on kinks of the loss that the cost rises at once in every direction (`_sharp`).
+- The loss holds the norm of the weights, which has its own kink at zero weights (`_with_norm`).
+
+The candidate's `tangent` lists the subdifferentials, or intervals of slopes, that the samples and the weights have
+there. A kink holds the intercept if the cost rises at once whichever way the intercept moves.
+
+Each function gives None where the candidate is shown never to be the only optimum, or is of a kind that is not covered.
+It raises `NotDerived` where that depends on values of the parameters. `name` is that of the boundary's output.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr
@@ -13,12 +25,13 @@ from derive.calculus.channel import NORM_SLOPE
 from derive.calculus.signs import is_nonnegative
 from derive.calculus.slopes import LINE, Span, kinks_of, minimisers_of
 from derive.errors import NotDerived
-from derive.limits.phases.candidates import Candidate, with_norm_terms
+from derive.limits.phases.candidates import CandidateFit, with_norm_terms
 from derive.limits.phases.intercepts import holds_the_intercept, intercepts_on_kinks, room_for
 from derive.limits.phases.rank import require_rank
 from derive.limits.phases.tangent import constant_boundary, requiring
 from derive.limits.phases.with_norm import at_smooth_intercept, smooth_boundary
 from derive.limits.potential import Potential
+from derive.limits.sample_means import GroupInput
 from derive.limits.symmetries import has_balance
 from derive.model import Model, Phase, PhaseKind
 from derive.problems import symbols as s
@@ -26,10 +39,16 @@ from derive.problems.linear import Linear
 
 
 @dataclass(frozen=True)
-class Finding:
-    """A candidate is the only optimum for δ above the boundary. If `is_always_optimal`, it is one of many below it."""
+class ExactPhase:
+    """A phase in which a candidate fit is exactly the optimum.
 
-    candidate: Candidate
+    Attributes:
+        candidate: The fit, with its intercept.
+        boundary: The model of the δ above which that fit is the only optimum.
+        is_always_optimal: Whether the fit is optimal below the boundary too, as one of many.
+    """
+
+    candidate: CandidateFit
     boundary: Model
     is_always_optimal: bool = False
 
@@ -42,20 +61,24 @@ def is_well_specified(potential: Potential) -> bool:
     return data.features is None and data.unobserved == 0
 
 
-def recovery(potential: Potential, name: str) -> Finding | None:
-    setting, truth = potential.setting, Candidate(potential, is_truth=True)
+def recovery(potential: Potential, name: str) -> ExactPhase | None:
+    """The phase in which a regression recovers the true weights exactly."""
     if not is_well_specified(potential):
         return None
+    setting = potential.setting
+    truth = CandidateFit(potential, is_truth=True)
     if found := _always_optimal(truth, name):
         return found
     if setting.has_outer or not kinks_of(setting.convex_loss):
         return None
     biases = intercepts_on_kinks(truth) if setting.has_bias else [sp.S.Zero]
-    candidates = [each for each in (replace(truth, bias=bias) for bias in biases) if each.is_allowed]
+    candidates = _allowed_with(truth, biases)
     if len(candidates) > 1:
         candidates = [each for each in candidates if holds_the_intercept(each.tangent) != 0]
-    if len(candidates) <= 1:
-        return _sharp(candidates[0], name) if candidates else None
+    if not candidates:
+        return None
+    if len(candidates) == 1:
+        return _sharp(candidates[0], name)
     # The parameters decide which atom holds the intercept. The boundary is that of one, and says where it applies.
     followed = next((each for each in candidates if each.bias == 0), candidates[0])
     found = _sharp(followed, name)
@@ -65,30 +88,41 @@ def recovery(potential: Potential, name: str) -> Finding | None:
     return replace(found, boundary=boundary)
 
 
-def collapse(potential: Potential, name: str) -> Finding | None:
-    setting, zero = potential.setting, Candidate(potential, is_truth=False)
+def collapse(potential: Potential, name: str) -> ExactPhase | None:
+    """The phase in which a classifier's weights are exactly zero."""
+    setting = potential.setting
     if not (setting.data.classifies and setting.data.has_true_weights):
         return None
+    zero = CandidateFit(potential, is_truth=False)
     if setting.has_norm:
         return _with_norm(zero, name)
     if found := _always_optimal(zero, name):
         return found
     if setting.has_outer or not any(map(kinks_of, setting.convex_losses.values())):
         return None
-    if not has_balance(potential):
+    if not has_balance(potential):  # the intercept is 0
         return _sharp(zero, name) if zero.is_allowed else None
-    candidates = (replace(zero, bias=bias) for bias in intercepts_on_kinks(zero))
-    return _with_intercept_on_a_kink([each for each in candidates if each.is_allowed], name)
+    return _with_intercept_on_a_kink(_allowed_with(zero, intercepts_on_kinks(zero)), name)
 
 
-def _always_optimal(candidate: Candidate, name: str) -> Finding | None:
-    """If some intercept makes every term of the cost least, the other optima are the fits that keep them so."""
+def _allowed_with(candidate: CandidateFit, biases: list[Expr]) -> list[CandidateFit]:
+    """The candidate's weights with each of some intercepts, where that fit meets the constraints."""
+    fits = (replace(candidate, bias=bias) for bias in biases)
+    return [fit for fit in fits if fit.is_allowed]
+
+
+def _always_optimal(candidate: CandidateFit, name: str) -> ExactPhase | None:
+    """The phase of a candidate that makes every term of the cost least, with a suitable intercept.
+
+    The other optima are the fits that keep every term least, and the boundary is where none of those is left.
+    """
     potential = candidate.potential
     least = [minimisers_of(candidate.loss(entry)) for entry in potential.inputs]
-    spans = [span for span in least if span is not None]
-    if spans != least:
+    if None in least:
         return None
-    if potential.setting.has_bias and (room := room_for(candidate, spans)) is not None:
+    spans = [span for span in least if span is not None]
+    room = room_for(candidate, spans) if potential.setting.has_bias else None
+    if room is not None:
         if room.middle is None:
             return None
         candidate = replace(candidate, bias=room.middle)
@@ -97,11 +131,15 @@ def _always_optimal(candidate: Candidate, name: str) -> Finding | None:
     require_rank(potential)
     cones = candidate.among_minimisers
     is_held = holds_the_intercept(cones) if potential.setting.has_bias else sp.S.One
-    return Finding(candidate, _never_unless(cones.boundary(name, is_threshold=True), is_held), is_always_optimal=True)
+    boundary = _never_unless(cones.boundary(name, is_threshold=True), is_held)
+    return ExactPhase(candidate, boundary, is_always_optimal=True)
 
 
-def _sharp(candidate: Candidate, name: str) -> Finding | None:
-    """Where the cost rises at once in every direction from an allowed candidate. That takes samples on a kink."""
+def _sharp(candidate: CandidateFit, name: str) -> ExactPhase | None:
+    """The phase in which the cost rises at once in every direction from an allowed candidate.
+
+    That takes samples on a kink of the loss.
+    """
     tangent = candidate.tangent
     of_loss = [slopes for _, slopes in tangent.samples]
     of_penalty = [slopes for _, slopes in tangent.weights]
@@ -109,8 +147,9 @@ def _sharp(candidate: Candidate, name: str) -> Finding | None:
         candidate.require_off_kinks()
         return None
     require_rank(candidate.potential)
-    if not candidate.is_truth and not _keeps_null_weights_at_zero(candidate.potential):
-        raise NotDerived("the penalty gives a weight other than 0 to the features that have no variance")
+    if not candidate.is_truth:
+        _require_zero_null_weights(candidate.potential)
+    # Slopes that form a cone come from a constraint, whose multipliers have no scale.
     is_cone = all(slopes.is_cone for slopes in of_loss)
     if is_cone and candidate.potential.setting.has_norm:
         raise NotDerived("collapse is not derived for a constraint that holds the norm")
@@ -122,20 +161,25 @@ def _sharp(candidate: Candidate, name: str) -> Finding | None:
     boundary = tangent.boundary(name, is_threshold)
     if tangent.has_bias:
         boundary = _never_unless(boundary, holds_the_intercept(tangent))
-    return Finding(candidate, boundary)
+    return ExactPhase(candidate, boundary)
 
 
-def _keeps_null_weights_at_zero(potential: Potential) -> bool:
-    return not potential.setting.data.covariates.null or potential.setting.null_weight == 0
+def _require_zero_null_weights(potential: Potential) -> None:
+    """Raise `NotDerived` unless the penalty gives the weight 0 to any features that have no variance."""
+    if potential.setting.data.covariates.null and potential.setting.null_weight != 0:
+        raise NotDerived("the penalty gives a weight other than 0 to the features that have no variance")
 
 
 def _widens(slopes: Span) -> bool:
     """Whether scaling an interval up takes in more of a standard normal."""
-    lower, upper = (sp.S.Zero if end.is_infinite else end for end in slopes)
+    # An infinite end does not move.
+    lower = sp.S.Zero if slopes.lower.is_infinite else slopes.lower
+    upper = sp.S.Zero if slopes.upper.is_infinite else slopes.upper
     return not slopes.is_point and not is_nonnegative(lower - upper)
 
 
 def _never_unless(boundary: Model, indicator: Expr) -> Model:
+    """The boundary where the `indicator` is 1, and ∞ where it is 0: there no sample size gives the phase."""
     (name,) = boundary.outputs
     if indicator.is_Number:
         return boundary if indicator else requiring(constant_boundary(name, sp.oo), boundary.requirements)
@@ -145,42 +189,58 @@ def _never_unless(boundary: Model, indicator: Expr) -> Model:
     return replace(boundary, phases=(finite, never))
 
 
-def _with_intercept_on_a_kink(candidates: list[Candidate], name: str) -> Finding | None:
-    """Zero weights. Which kink holds the intercept may depend on the parameters, so each counts with its indicator."""
-    indicators = [(candidate, holds_the_intercept(candidate.tangent)) for candidate in candidates]
-    holding = [(candidate, holds) for candidate, holds in indicators if holds != 0]
-    gaps = frozenset(gap for candidate in candidates for gap in candidate.tangent.gaps)
+class _Holding(NamedTuple):
+    """Zero weights with the intercept on one kink. The `indicator` is 1 where that kink holds the intercept."""
+
+    candidate: CandidateFit
+    indicator: Expr
+
+
+def _with_intercept_on_a_kink(candidates: list[CandidateFit], name: str) -> ExactPhase | None:
+    """The collapse of a classifier whose intercept sits on a kink. There is one candidate for each kink.
+
+    Which kink holds the intercept may depend on the parameters, so each counts with its indicator.
+    """
+    options = [_Holding(candidate, holds_the_intercept(candidate.tangent)) for candidate in candidates]
+    holding = [option for option in options if option.indicator != 0]
     if not holding:
         for candidate in candidates:
             candidate.require_off_kinks()
         return None
-    first, first_holds = holding[0]
-    all_slopes = [slopes for candidate, _ in holding for _, slopes in candidate.tangent.samples]
-    is_least = all(slopes.holds_zero for _, slopes in first.tangent.samples)
-    if len(holding) == 1 and (first_holds == 1 or is_least):
+    first, first_indicator = holding[0]
+    is_loss_least = all(slopes.holds_zero for _, slopes in first.tangent.samples)
+    if len(holding) == 1 and (first_indicator == 1 or is_loss_least):
         return _sharp(first, name)
-    if any(end.is_infinite for slopes in all_slopes for end in slopes):
-        raise NotDerived("which end of a constraint holds the intercept depends on the parameters")
+    for option in holding:
+        if any(slopes.lower.is_infinite or slopes.upper.is_infinite for _, slopes in option.candidate.tangent.samples):
+            raise NotDerived("which end of a constraint holds the intercept depends on the parameters")
     require_rank(first.potential)
-    if not _keeps_null_weights_at_zero(first.potential):
-        raise NotDerived("the penalty gives a weight other than 0 to the features that have no variance")
-    samples = []
-    for place, entry in enumerate(first.potential.inputs):
-        parts = [(holds, *candidate.tangent.samples[place]) for candidate, holds in holding]
-        lower = sp.Add(*(holds * span.lower for holds, _, span in parts))
-        upper = sp.Add(*(holds * span.upper for holds, _, span in parts))
-        if first.potential.setting.has_norm:
-            shift = sp.Add(*(holds * (own.mean - entry.mean) for holds, own, _ in parts))
-            rise = sp.Add(*(holds * own.group.values[NORM_SLOPE] for holds, own, _ in parts))
-            entry = with_norm_terms(entry, shift, rise)
-        samples.append((entry, Span(lower, upper)))
+    _require_zero_null_weights(first.potential)
+    samples = [_blended(holding, place, entry) for place, entry in enumerate(first.potential.inputs)]
+    gaps = frozenset(gap for candidate in candidates for gap in candidate.tangent.gaps)
     boundary = replace(first.tangent, samples=samples, gaps=gaps).boundary(name, is_threshold=False)
-    bias = sp.Add(*(holds * candidate.bias for candidate, holds in holding))
-    return Finding(replace(first, bias=bias), _never_unless(boundary, sp.Add(*(holds for _, holds in holding))))
+    bias = sp.Add(*(option.indicator * option.candidate.bias for option in holding))
+    is_held = sp.Add(*(option.indicator for option in holding))
+    return ExactPhase(replace(first, bias=bias), _never_unless(boundary, is_held))
 
 
-def _with_norm(zero: Candidate, name: str) -> Finding | None:
-    """Either a kink of the loss holds the intercept, or the norm's own kink is enough."""
+def _blended(holding: list[_Holding], place: int, entry: GroupInput) -> tuple[GroupInput, Span]:
+    """The group of samples at index `place` and its slopes, summed over the kinks with their indicators as weights."""
+    parts = [(option.indicator, *option.candidate.tangent.samples[place]) for option in holding]
+    lower = sp.Add(*(indicator * slopes.lower for indicator, _, slopes in parts))
+    upper = sp.Add(*(indicator * slopes.upper for indicator, _, slopes in parts))
+    if holding[0].candidate.potential.setting.has_norm:
+        shift = sp.Add(*(indicator * (displaced.mean - entry.mean) for indicator, displaced, _ in parts))
+        rise = sp.Add(*(indicator * displaced.group.values[NORM_SLOPE] for indicator, displaced, _ in parts))
+        entry = with_norm_terms(entry, shift, rise)
+    return entry, Span(lower, upper)
+
+
+def _with_norm(zero: CandidateFit, name: str) -> ExactPhase | None:
+    """The collapse under a loss that holds the weights' norm.
+
+    Either a kink of the loss holds the intercept, or the norm's own kink is enough.
+    """
     potential = zero.potential
     if not potential.is_shared or potential.setting.has_outer:
         raise NotDerived("with a norm in the loss, collapse is derived for one covariance and no outer function")
@@ -189,8 +249,8 @@ def _with_norm(zero: Candidate, name: str) -> Finding | None:
             raise NotDerived("zero weights are always optimal, and the norm may leave other fits that are too")
         return found
     if has_balance(potential):
-        candidates = (replace(zero, bias=bias) for bias in intercepts_on_kinks(zero))
-        if found := _with_intercept_on_a_kink([each for each in candidates if each.is_allowed], name):
+        candidates = _allowed_with(zero, intercepts_on_kinks(zero))
+        if found := _with_intercept_on_a_kink(candidates, name):
             # Where no kink holds the intercept the weights may still collapse, so the boundary does not apply.
             held = [phase.condition.lhs for phase in found.boundary.phases if phase.kind is PhaseKind.EQUATIONS]
             return replace(found, boundary=requiring(replace(found.boundary, phases=()), held))
@@ -200,4 +260,4 @@ def _with_norm(zero: Candidate, name: str) -> Finding | None:
     if not all(slopes.is_point for _, slopes in candidate.tangent.samples):
         return _sharp(candidate, name)
     boundary = smooth_boundary(candidate, name)
-    return None if boundary is None else Finding(candidate, boundary)
+    return None if boundary is None else ExactPhase(candidate, boundary)

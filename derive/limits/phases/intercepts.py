@@ -1,6 +1,19 @@
-"""What the intercept can do by itself: put every t in an interval, sit on a kink, or run off."""
+"""What the intercept can do by itself, with the weights held fixed.
+
+The intercept shifts each sample's margin or residual t up or down, and is not penalised. The phases ask four things
+about it:
+
+- `why_intercept_is_lost`: can it run off to infinity at no cost, so that the estimator never has a single best fit?
+- `room_for`: which intercepts put every t in a given interval, such as a constraint or the loss's minimisers?
+- `intercepts_on_kinks`: which intercepts put an atom (a point mass) of t on a kink of the loss?
+- `holds_the_intercept`: does such a kink make the cost rise whichever way the intercept moves?
+
+The last three are asked at a `CandidateFit`, which has the true weights or zero weights. The samples come in groups
+(`GroupInput`), such as the two classes, and the intercept moves all of a group's t in one direction.
+"""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import sympy as sp
@@ -16,16 +29,19 @@ from derive.calculus.slopes import Span, kinks_of
 from derive.errors import NotDerived
 from derive.formulas.special import step
 from derive.formulas.trees import guarded, put_in
-from derive.limits.phases.candidates import Candidate, group_mean
+from derive.limits.phases.candidates import CandidateFit, group_mean
 from derive.limits.phases.tangent import Tangent
 from derive.limits.potential import Potential
-from derive.limits.sample_means import Input
+from derive.limits.sample_means import GroupInput
 from derive.problems import symbols as s
 
+# Each atom of the noise gives a candidate of its own to derive, so there is a limit on how many are tried.
 _MOST_ATOMS = 16
+# A Poisson count with at most this mean is almost always below _MOST_ATOMS.
+_LARGEST_POISSON_MEAN = _MOST_ATOMS // 4
 
 
-def _direction(entry: Input) -> Expr:
+def _direction(entry: GroupInput) -> Expr:
     """1 if a group's t rises with the intercept, and -1 if it falls."""
     return entry.mean.diff(s.bias)
 
@@ -49,14 +65,17 @@ def _is_linear(loss: Convex) -> bool:
 
 
 def _plainly_rises(loss: Convex, side: int) -> bool:
-    """Whether it rises towards one side at a point of its outermost piece there. That spares taking a limit."""
+    """Whether the loss rises towards one side, at one point of its outermost piece. That spares taking a limit."""
     place = -1 if side > 0 else 0
-    piece, breakpoints = loss.function.pieces[place], loss.function.breakpoints
-    point = side + (breakpoints[place] if breakpoints else sp.S.Zero)
+    piece = loss.function.pieces[place]
+    breakpoints = loss.function.breakpoints
+    start = breakpoints[place] if breakpoints else sp.S.Zero
+    point = start + side
     return piece is sp.oo or known_sign(put_in(derivative_of(piece, s.t), {s.t: point})) == side
 
 
 def _never_rises(loss: Convex, side: int) -> bool:
+    """Whether the loss is shown not to rise towards one side. It is convex, so its slope far out decides that."""
     slope = loss.final_slope(side)
     return not slope.has(sp.nan, sp.Limit, sp.AccumBounds) and is_nonnegative(-side * slope)
 
@@ -70,8 +89,11 @@ class Room(NamedTuple):
     @property
     def shortfalls(self) -> list[Expr]:
         """Formulas in the parameters, one of which is positive exactly where there is no such intercept."""
-        pairs = ((floor, ceiling) for floor in self.floors for ceiling in self.ceilings)
-        return [sp.S.One if floor is sp.oo or ceiling is -sp.oo else floor - ceiling for floor, ceiling in pairs]
+        shortfalls = []
+        for floor, ceiling in product(self.floors, self.ceilings):
+            is_out_of_reach = floor is sp.oo or ceiling is -sp.oo
+            shortfalls.append(sp.S.One if is_out_of_reach else floor - ceiling)
+        return shortfalls
 
     @property
     def middle(self) -> Expr | None:
@@ -84,10 +106,12 @@ class Room(NamedTuple):
             return (guarded(sp.Max, *self.floors) + guarded(sp.Min, *self.ceilings)) / 2
         if self.floors:
             return guarded(sp.Max, *self.floors) + 1
-        return guarded(sp.Min, *self.ceilings) - 1 if self.ceilings else sp.S.Zero
+        if self.ceilings:
+            return guarded(sp.Min, *self.ceilings) - 1
+        return sp.S.Zero
 
 
-def room_for(candidate: Candidate, spans: Sequence[Span]) -> Room | None:
+def room_for(candidate: CandidateFit, spans: Sequence[Span]) -> Room | None:
     """The intercepts that put the t of each group of a candidate in its interval; None if a range is not known.
 
     The candidate's own intercept is 0. Where none is fitted, the room is at most that point.
@@ -103,9 +127,11 @@ def room_for(candidate: Candidate, spans: Sequence[Span]) -> Room | None:
         least_shift = [] if span.lower.is_infinite else [_minus(span.lower, extent.lower)]
         most_shift = [] if span.upper.is_infinite else [_minus(span.upper, extent.upper)]
         if _direction(entry) == -1:
-            least_shift, most_shift = [-shift for shift in most_shift], [-shift for shift in least_shift]
-        room.floors.extend(least_shift)
-        room.ceilings.extend(most_shift)
+            room.floors.extend(-shift for shift in most_shift)
+            room.ceilings.extend(-shift for shift in least_shift)
+        else:
+            room.floors.extend(least_shift)
+            room.ceilings.extend(most_shift)
     return room
 
 
@@ -113,16 +139,18 @@ def _minus(finite: Expr, other: Expr) -> Expr:
     return -other if other.is_infinite else finite - other
 
 
-def intercepts_on_kinks(candidate: Candidate) -> list[Expr]:
-    """Those that put an atom of t on a kink of its loss. The candidate's own intercept is 0."""
+def intercepts_on_kinks(candidate: CandidateFit) -> list[Expr]:
+    """The intercepts that put an atom of t on a kink of its loss. The candidate's own intercept is 0."""
     found = []
     for entry in candidate.potential.inputs:
         if kinks := kinks_of(candidate.loss(entry)):
-            found += [(kink - atom) * _direction(entry) for atom in _atoms_of(candidate, entry) for kink in kinks]
+            for atom in _atoms_of(candidate, entry):
+                found += [(kink - atom) * _direction(entry) for kink in kinks]
     return list(dict.fromkeys(found))
 
 
-def _atoms_of(candidate: Candidate, entry: Input) -> list[Expr]:
+def _atoms_of(candidate: CandidateFit, entry: GroupInput) -> list[Expr]:
+    """The values that a group's t takes with positive probability. For a Poisson count, only the likely ones."""
     value = candidate.argument(entry)
     draws = value.formula.atoms(Drawn)
     if known_sign(value.deviation) or any(drawn.family.has_density for drawn in draws):
@@ -138,23 +166,31 @@ def _atoms_of(candidate: Candidate, entry: Input) -> list[Expr]:
 
 
 def _likely_counts(law: Poisson) -> list[Expr]:
-    if not is_nonnegative(_MOST_ATOMS // 4 - law.args[0]):
+    mean = law.args[0]
+    if not is_nonnegative(_LARGEST_POISSON_MEAN - mean):
         raise NotDerived(f"the intercept may sit on any of more than {_MOST_ATOMS} atoms of the noise")
     return list(map(sp.Integer, range(_MOST_ATOMS)))
 
 
 def holds_the_intercept(tangent: Tangent) -> Expr:
-    """1 if the cost rises at once whichever way the intercept moves, and otherwise 0."""
+    """1 if the cost rises at once whichever way the intercept moves, and otherwise 0.
+
+    Where that depends on the parameters, the result is a product of step functions of them.
+    """
     result = sp.S.One
     for side in (-1, 1):
         rises = []
         for entry, slopes in tangent.samples:
             move = side * _direction(entry)
-            rises.append((entry, move * (slopes.upper if move > 0 else slopes.lower)))
+            slope = slopes.upper if move > 0 else slopes.lower
+            rises.append((entry, move * slope))
         if any(rise.is_infinite for _, rise in rises):
             continue
         total = sp.Add(*(group_mean(entry, rise) for entry, rise in rises))
         total = sp.expand(tangent.potential.setting.in_parameters(total))
         sign = known_sign(total)
-        result *= step(total) if sign is None else int(sign > 0)
+        if sign is None:
+            result *= step(total)
+        elif sign <= 0:
+            result = sp.S.Zero
     return result

@@ -1,4 +1,9 @@
-"""The share of the features that a threshold counts: those that vary."""
+"""The rank of the covariance per feature, for the phase boundaries that count degrees of freedom.
+
+A feature whose eigenvalue is 0 cannot help to fit the samples, so a threshold counts only the features that vary: least
+squares, for one, is underdetermined below δ = rank samples per feature. That reasoning fails if the features with
+little or no variance still carry a mixture's class means, and then no boundary is derived.
+"""
 
 from sympy import Expr
 

@@ -1,4 +1,18 @@
-"""Which phases an estimator has, read from its loss and its penalty, and its outputs in each."""
+"""The list of an estimator's phases, with each phase's condition, boundary and outputs.
+
+A phase is a region of the parameters in which the answer has one form. The fixed-point equations have a root only in
+the regular phase. `with_phases` takes the model of those equations, asks the other modules of this folder for the
+special phases, and attaches what they find:
+
+- recovered and collapsed: the fit is exactly the true weights or zero, and the outputs have closed forms;
+- inseparable and infeasible: no fit meets the constraints;
+- underdetermined: there is no single best fit.
+
+A special phase holds on one side of a boundary in δ, the number of samples per feature. Each boundary is a small
+`Model` of its own, whose one output is the threshold. If a phase cannot be derived for general values of the
+parameters, the model keeps the reason as its `doubt`. `with_interpolating` adds one more phase, for costs such as the
+square-root LASSO's.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -19,7 +33,7 @@ from derive.limits.phases.existence import (
     is_hard_margin,
     uniqueness_threshold,
 )
-from derive.limits.phases.findings import Finding
+from derive.limits.phases.findings import ExactPhase
 from derive.limits.phases.shortcuts import Shortcuts
 from derive.limits.phases.symbols import delta_c, delta_star
 from derive.limits.phases.tangent import constant_boundary
@@ -33,66 +47,112 @@ from derive.terms.term import Term
 
 _Found = TypeVar("_Found")
 
+# How many more samples per feature a continuation starts from, to be well clear of an underdetermined phase.
+_EXTRA_SAMPLES = 10
 
-class _Special(NamedTuple):
-    """A phase, and what the regular one says of itself because of it."""
+
+class _SpecialPhase(NamedTuple):
+    """A phase other than the regular one, and its boundary. `otherwise` says in words what holds outside it."""
 
     phase: Phase
     boundary: Model
     otherwise: str
 
 
+class _PhaseFinder:
+    """Runs the searches for one estimator's phases, and collects in `doubts` why any of them could not finish."""
+
+    def __init__(self, model: Model, potential: Potential) -> None:
+        self._model = model
+        self._potential = potential
+        self.doubts: list[str] = []
+
+    def run(self, find: Callable[[Potential, str], _Found | None], usual_name: str) -> _Found | None:
+        """What `find` gives, for a boundary with its usual name or a free one like it; None if it is not derived."""
+        try:
+            return find(self._potential, _free_name(self._model, usual_name))
+        except (NotDerived, InputError) as reason:
+            self.doubts.append(str(reason))
+            return None
+
+
 def with_phases(
     model: Model, potential: Potential, outputs: Outputs, at_zero: Callable[[], Outputs], shortcuts: Shortcuts
 ) -> Model:
-    """`at_zero` gives the outputs as typed for zero weights."""
+    """The model with its phases, their boundaries, and the steps that explain them.
+
+    Args:
+        model: The estimator's fixed-point equations and outputs.
+        potential: The estimator's potential.
+        outputs: The outputs as means that are not yet worked out, to be taken at the true weights.
+        at_zero: Gives the same, as they are read for zero weights. It is called only if the weights can collapse.
+        shortcuts: Shorter forms of some boundaries.
+    """
     setting = potential.setting
-    doubts: list[str] = []
-    free = partial(_free_name, model)
     potential = _as_linear_if_it_is(potential)
+    finder = _PhaseFinder(model, potential)
 
-    def unless_not_derived(find: Callable[[Potential, str], _Found | None], name: str) -> _Found | None:
-        try:
-            return find(potential, name)
-        except (NotDerived, InputError) as reason:
-            doubts.append(str(reason))
-            return None
-
-    recovery, special = unless_not_derived(findings.recovery, free("delta_r")), list[_Special]()
-    collapse: Finding | None
+    recovery = finder.run(findings.recovery, "delta_r")
+    collapse: ExactPhase | None
     if (known := shortcuts.collapse(model, potential)) is not None:
         model, collapse = known
     else:
-        collapse = unless_not_derived(findings.collapse, free(delta_c.name))
-    for finding in filter(None, (recovery, collapse)):
-        own = _exact_phase(finding, outputs if finding is recovery else at_zero())
-        if finding.is_always_optimal:
-            return _always_optimal(model, setting, own)
-        special.append(own)
-    # The threshold that papers call δ* is that of separability, if there is one, and otherwise that of uniqueness.
-    is_margin = is_hard_margin(setting)
-    feasibility = partial(feasibility_threshold, shortcuts=shortcuts)
-    uniqueness = partial(uniqueness_threshold, shortcuts=shortcuts)
-    if is_margin and (boundary := unless_not_derived(feasibility, free(delta_star.name))):
-        phase = Phase("inseparable", PhaseKind.NO_SOLUTION, s.delta >= _threshold(boundary), INSEPARABLE)
-        special.append(_Special(phase, boundary, "the data are separable"))
-    if found := unless_not_derived(uniqueness, free("delta_u" if is_margin else delta_star.name)):
-        phase = Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= _threshold(found[0]), found[1])
-        special.append(_Special(phase, found[0], "there are enough samples"))
-    if not is_margin and (boundary := unless_not_derived(feasibility, free("delta_f"))):
-        phase = Phase("infeasible", PhaseKind.NO_SOLUTION, s.delta >= _threshold(boundary), INFEASIBLE)
-        special.append(_Special(phase, boundary, "the constraints can be met"))
+        collapse = finder.run(findings.collapse, delta_c.name)
+    special = []
+    for found in (recovery, collapse):
+        if found is None:
+            continue
+        own_outputs = outputs if found is recovery else at_zero()
+        exact = _exact_phase(found, own_outputs)
+        if found.is_always_optimal:
+            return _always_optimal(model, setting, exact)
+        special.append(exact)
+    special += _phases_without_solution(finder, setting, shortcuts)
+
+    doubts = finder.doubts
     if any(map(vanishing_sizes, (setting.convex_penalty, *setting.convex_losses.values()))):
         doubts.append("some values of the parameters flatten a piece of the loss or the penalty")
     model = replace(model, doubt=doubts[0] if doubts else "")
-    steps = (step for each in special for step in _steps(each))
-    model = replace(model, steps=(*model.steps, *steps))
+    for each in special:
+        model = replace(model, steps=(*model.steps, *_steps(each)))
     if special:
-        condition = sp.And(*(each.phase.condition.negated for each in special))
-        name = "separable" if special[0].phase.name == "inseparable" else "regular"
-        regular = Phase(name, PhaseKind.EQUATIONS, condition, special[0].otherwise)
-        model = _with(model, setting, [regular, *(each.phase for each in special)], special)
-    return _in_features_per_sample(replace(model, route=_continuation(setting, model.phases)), setting)
+        phases = [_regular_phase(special), *(each.phase for each in special)]
+        model = _with_boundaries(model, setting, phases, special)
+    model = replace(model, route=_continuation(setting, model.phases))
+    return _in_features_per_sample(model, setting)
+
+
+def _phases_without_solution(finder: _PhaseFinder, setting: Setting, shortcuts: Shortcuts) -> list[_SpecialPhase]:
+    """The phases in which no fit meets the constraints, or no single fit is best."""
+    feasibility = partial(feasibility_threshold, shortcuts=shortcuts)
+    uniqueness = partial(uniqueness_threshold, shortcuts=shortcuts)
+    special = []
+    # The threshold that papers call δ* is that of separability, if there is one, and otherwise that of uniqueness.
+    is_margin = is_hard_margin(setting)
+    uniqueness_name = "delta_u" if is_margin else delta_star.name
+    if is_margin:
+        boundary = finder.run(feasibility, delta_star.name)
+        if boundary is not None:
+            phase = Phase("inseparable", PhaseKind.NO_SOLUTION, s.delta >= _threshold(boundary), INSEPARABLE)
+            special.append(_SpecialPhase(phase, boundary, "the data are separable"))
+    found = finder.run(uniqueness, uniqueness_name)
+    if found is not None:
+        phase = Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= _threshold(found.threshold), found.reason)
+        special.append(_SpecialPhase(phase, found.threshold, "there are enough samples"))
+    if not is_margin:
+        boundary = finder.run(feasibility, "delta_f")
+        if boundary is not None:
+            phase = Phase("infeasible", PhaseKind.NO_SOLUTION, s.delta >= _threshold(boundary), INFEASIBLE)
+            special.append(_SpecialPhase(phase, boundary, "the constraints can be met"))
+    return special
+
+
+def _regular_phase(special: list[_SpecialPhase]) -> Phase:
+    """The phase in which the equations hold: wherever no special phase does."""
+    condition = sp.And(*(each.phase.condition.negated for each in special))
+    first = special[0]
+    name = "separable" if first.phase.name == "inseparable" else "regular"
+    return Phase(name, PhaseKind.EQUATIONS, condition, first.otherwise)
 
 
 def _free_name(model: Model, name: str) -> str:
@@ -102,20 +162,24 @@ def _free_name(model: Model, name: str) -> str:
 
 
 def _as_linear_if_it_is(potential: Potential) -> Potential:
-    """A response that is the true score plus noise has the phases of the linear model."""
+    """The linear model's potential, if the response is the true score plus noise. Its phases are then the same."""
     setting = potential.setting
-    linear = None if setting.is_in_score else as_linear(setting.data)
-    return potential if linear is None or linear is setting.data else potential_of(replace(setting, data=linear))
+    if setting.is_in_score:
+        return potential
+    linear = as_linear(setting.data)
+    if linear is None or linear is setting.data:
+        return potential
+    return potential_of(replace(setting, data=linear))
 
 
 def without_any_solution(potential: Potential, outputs: Outputs, reason: str) -> Model:
-    """An estimator that has no single best fit at any sample size."""
+    """The model of an estimator that has no single best fit at any sample size, for the `reason` given."""
     model = model_without_equations(potential, outputs.formulas)
     boundary = constant_boundary(_free_name(model, delta_star.name), sp.oo)
     never = Phase("underdetermined", PhaseKind.NO_SOLUTION, s.delta <= _threshold(boundary), reason)
     regular = Phase("regular", PhaseKind.EQUATIONS, s.delta > _threshold(boundary), "the intercept has a best value")
-    special = _Special(never, boundary, regular.description)
-    return _with(model, potential.setting, [regular, never], [special])
+    special = _SpecialPhase(never, boundary, regular.description)
+    return _with_boundaries(model, potential.setting, [regular, never], [special])
 
 
 def with_interpolating(
@@ -126,13 +190,21 @@ def with_interpolating(
     conditions: tuple[Term, ...],
     shortcuts: Shortcuts,
 ) -> Model:
-    """With the phase in which every loss is least. It ends where the constrained estimator's q̂ reaches the bound."""
+    """The model with the phase in which every loss is least, where a constrained estimator answers in its place.
+
+    That phase lasts while the constrained estimator's multiplier q̂ is below the `bound`. `outputs` are those of the
+    constrained estimator, and `conditions` are the typed formulas that must exist at a solution.
+    """
     potential = potential_of(constrained)
     exact = limit_model(potential, outputs.formulas, outputs.means)
     exact = with_phases(with_typed(exact, outputs.terms, conditions), potential, outputs, lambda: outputs, shortcuts)
     if s.q_hat.name not in exact.symbols:
         return model
-    phases = (replace(p, name="interpolating") if p.kind is PhaseKind.EQUATIONS else p for p in exact.phases)
+    phases = []
+    for phase in exact.phases:
+        if phase.kind is PhaseKind.EQUATIONS:
+            phase = replace(phase, name="interpolating")
+        phases.append(phase)
     bound = constrained.in_parameters(bound * potential.noise_level**2)
     step = Step(
         "interpolating", "The interpolating phase", tuple(exact.equations.values()),
@@ -145,72 +217,95 @@ def with_interpolating(
     return replace(model, handovers=(Handover(exact, margin=margin),), steps=(*model.steps, step))
 
 
-def _with(model: Model, setting: Setting, phases: list[Phase], special: list[_Special]) -> Model:
-    boundaries = {next(iter(x.boundary.outputs)): _with_parameters(_gated(x.boundary), setting) for x in special}
+def _with_boundaries(model: Model, setting: Setting, phases: list[Phase], special: list[_SpecialPhase]) -> Model:
+    """The model with these phases, and with the boundaries of the special ones under their outputs' names."""
+    boundaries = {}
+    for each in special:
+        (name,) = each.boundary.outputs
+        boundaries[name] = _with_parameters(_gated(each.boundary), setting)
     stated = tuple(replace(phase, condition=setting.in_parameters(phase.condition)) for phase in phases)
     return replace(model, phases=stated, boundaries=boundaries)
 
 
 def _gated(boundary: Model) -> Model:
-    """A boundary's requirements are checked at a root, so a value that needs none gets them as its conditions."""
+    """The boundary, with its requirements added to the conditions of its closed-form values.
+
+    Requirements are checked at a root of the equations, so a value that needs no root would escape them.
+    """
     if not boundary.requirements:
         return boundary
     holding = [sp.Gt(requirement, 0, evaluate=False) for requirement in boundary.requirements]
     if not boundary.phases and sp.oo in boundary.outputs.values():
         return replace(boundary, phases=(Phase("general", PhaseKind.EQUATIONS, sp.And(*holding), ""),))
-    phases = (
-        replace(phase, condition=sp.And(phase.condition, *holding)) if phase.kind is PhaseKind.CLOSED_FORM else phase
-        for phase in boundary.phases
-    )
+    phases = []
+    for phase in boundary.phases:
+        if phase.kind is PhaseKind.CLOSED_FORM:
+            phase = replace(phase, condition=sp.And(phase.condition, *holding))
+        phases.append(phase)
     return replace(boundary, phases=tuple(phases))
 
 
 def _with_parameters(boundary: Model, setting: Setting) -> Model:
-    """Only those that it uses, so that a grid solves it once for many points."""
+    """The boundary with only the parameters that it uses, so that a grid solves it once for many points."""
+    if boundary.parameters:
+        return boundary
     parts = (*boundary.equations.values(), *boundary.outputs.values(), *(p.condition for p in boundary.phases))
     used = sp.Tuple(*parts, *boundary.requirements).free_symbols
-    return replace(boundary, parameters=boundary.parameters or tuple(p for p in setting.parameters if p.symbol in used))
+    return replace(boundary, parameters=tuple(p for p in setting.parameters if p.symbol in used))
 
 
 def _threshold(boundary: Model) -> Symbol:
+    """The symbol that stands for a boundary's value in a phase's condition."""
     (name,) = boundary.outputs
     return {delta_star.name: delta_star, delta_c.name: delta_c}.get(name, Symbol(name, extended_nonnegative=True))
 
 
-def _exact_phase(finding: Finding, outputs: Outputs) -> _Special:
-    candidate, threshold = finding.candidate, _threshold(finding.boundary)
-    values, means = ({name: candidate.value_of(x) for name, x in each.items()} for each in outputs[:2])
+def _exact_phase(found: ExactPhase, outputs: Outputs) -> _SpecialPhase:
+    """The recovered or the collapsed phase, with each output's value at that fit."""
+    candidate = found.candidate
+    threshold = _threshold(found.boundary)
+    values = {name: candidate.value_of(formula) for name, formula in outputs.formulas.items()}
+    means = {name: candidate.value_of(mean) for name, mean in outputs.means.items()}
     if candidate.is_truth:
-        where = " on the features that vary" if candidate.potential.setting.data.covariates.null else ""
-        exactly = f"the true weights are recovered exactly{where}"
-        named = "recovered", s.delta > threshold, exactly, "the signal is missed"
+        name = "recovered"
+        condition = s.delta > threshold
+        description = "the true weights are recovered exactly"
+        if candidate.potential.setting.data.covariates.null:
+            description += " on the features that vary"
+        otherwise = "the signal is missed"
     else:
-        sameness = "" if candidate.bias == 0 else " and every sample gets the same label"
+        name = "collapsed"
+        condition = s.delta >= threshold
+        description = "the weights are exactly zero"
         if candidate.is_bias_free:
-            sameness = " and the intercept is not determined"
-        named = "collapsed", s.delta >= threshold, f"the weights are exactly zero{sameness}", "the weights are not zero"
-    phase = Phase(named[0], PhaseKind.CLOSED_FORM, named[1], named[2], values, means, outputs.terms)
-    return _Special(phase, finding.boundary, named[3])
+            description += " and the intercept is not determined"
+        elif candidate.bias != 0:
+            description += " and every sample gets the same label"
+        otherwise = "the weights are not zero"
+    phase = Phase(name, PhaseKind.CLOSED_FORM, condition, description, values, means, outputs.terms)
+    return _SpecialPhase(phase, found.boundary, otherwise)
 
 
-def _always_optimal(model: Model, setting: Setting, own: _Special) -> Model:
-    """No equations are left to solve."""
-    exact, reason = (
-        own.phase,
-        "the constraints and the least cost leave many fits, and the exact one is only one of them",
-    )
+def _always_optimal(model: Model, setting: Setting, own: _SpecialPhase) -> Model:
+    """The model of an estimator whose exact fit is optimal at every sample size, so that no equations are left."""
+    exact = own.phase
+    reason = "the constraints and the least cost leave many fits, and the exact one is only one of them"
     phases = [
         Phase(exact.name, PhaseKind.EQUATIONS, exact.condition, exact.description),
         Phase("underdetermined", PhaseKind.NO_SOLUTION, exact.condition.negated, reason),
     ]
     solved = Model(model.name, model.title, model.parameters, (), {}, exact.outputs, means=exact.means)
     solved = replace(solved, steps=(model.steps[0], *_steps(own)), scope=model.scope, experiment=model.experiment)
-    return _with(with_typed(solved, exact.typed, ()), setting, phases, [own])
+    return _with_boundaries(with_typed(solved, exact.typed, ()), setting, phases, [own])
 
 
-def _steps(special: _Special) -> Iterator[Step]:
-    phase, boundary, ((name, value),) = special.phase, special.boundary, special.boundary.outputs.items()
-    if defined := [equation(Symbol(name), x) for name, x in phase.outputs.items() if x is not sp.nan]:
+def _steps(special: _SpecialPhase) -> Iterator[Step]:
+    """The steps of the derivation that state a special phase's outputs, if it has any, and its boundary."""
+    phase = special.phase
+    boundary = special.boundary
+    ((name, value),) = boundary.outputs.items()
+    defined = [equation(Symbol(output), formula) for output, formula in phase.outputs.items() if formula is not sp.nan]
+    if defined:
         yield Step(
             phase.name, f"The {phase.name} phase", tuple(defined),
             ("For ", phase.condition, f" {phase.description}. Any other output is undefined."),
@@ -227,15 +322,16 @@ def _steps(special: _Special) -> Iterator[Step]:
 
 
 def _continuation(setting: Setting, phases: tuple[Phase, ...]) -> Continuation:
-    """Start from many samples where too few leave no solution, and otherwise from few."""
+    """Where a solver starts to follow the root: from many samples if too few leave no solution, and otherwise δ = 1."""
     if s.delta in setting.definitions:
         return Continuation()
     needs_many = any(phase.name == "underdetermined" for phase in phases)
-    return Continuation(((s.delta, s.delta + 10 if needs_many else sp.S.One),), last=s.delta)
+    start = s.delta + _EXTRA_SAMPLES if needs_many else sp.S.One
+    return Continuation(((s.delta, start),), last=s.delta)
 
 
 def _in_features_per_sample(model: Model, setting: Setting) -> Model:
-    """With delta = 1/kappa, a threshold is stated for kappa."""
+    """The model with its threshold δ* inverted, if the user's parameter is 1/δ: kappa gets the threshold kappa_star."""
     ratio = 1 / setting.in_parameters(s.delta)
     if not ratio.is_Symbol or delta_star.name not in model.boundaries:
         return model
@@ -247,10 +343,14 @@ def _in_features_per_sample(model: Model, setting: Setting) -> Model:
         return {limit.name: sp.oo if value == 0 else 1 / value}
 
     def restated(phase: Phase) -> Phase:
-        relations = {r: r.reversed.func(ratio, limit) for r in phase.relations if r.has(delta_star)}
+        relations = {test: test.reversed.func(ratio, limit) for test in phase.relations if test.has(delta_star)}
         return replace(phase, condition=substitute(phase.condition, relations))
 
-    own = (replace(p, outputs=inverted(p.outputs)) if p.kind is PhaseKind.CLOSED_FORM else p for p in old.phases)
+    own_phases = []
+    for phase in old.phases:
+        if phase.kind is PhaseKind.CLOSED_FORM:
+            phase = replace(phase, outputs=inverted(phase.outputs))
+        own_phases.append(phase)
     boundaries = {name: boundary for name, boundary in model.boundaries.items() if boundary is not old}
-    boundaries[limit.name] = replace(old, outputs=inverted(old.outputs), phases=tuple(own))
+    boundaries[limit.name] = replace(old, outputs=inverted(old.outputs), phases=tuple(own_phases))
     return replace(model, phases=tuple(map(restated, model.phases)), boundaries=boundaries)

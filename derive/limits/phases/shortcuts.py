@@ -1,6 +1,11 @@
-"""How a caller gives the phases a shorter form of a boundary that they could also derive themselves."""
+"""The interface by which a caller gives the phases a shorter form of a boundary that they could also derive themselves.
 
-from derive.limits.phases.findings import Finding
+A phase boundary is a `Model` whose output is a threshold in samples per feature. `derive.svm` knows two of them with
+fewer unknowns than the general route gives: where the classes stop being separable, and where the weights collapse to
+zero. This folder does not import `derive.svm`, so the caller passes them in as a subclass of `Shortcuts`.
+"""
+
+from derive.limits.phases.findings import ExactPhase
 from derive.limits.potential import Potential
 from derive.model import Model
 
@@ -15,6 +20,6 @@ class Shortcuts:
         """
         return None
 
-    def collapse(self, model: Model, potential: Potential) -> tuple[Model, Finding] | None:
+    def collapse(self, model: Model, potential: Potential) -> tuple[Model, ExactPhase] | None:
         """The estimator's model in coordinates that suit its collapse, and that collapse; None if not known."""
         return None

@@ -1,4 +1,4 @@
-"""The names of the thresholds that papers have a symbol for."""
+"""The symbols of the two phase boundaries that papers have names for. Both are values of δ, the samples per feature."""
 
 from sympy import Symbol
 

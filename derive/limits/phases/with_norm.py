@@ -1,6 +1,12 @@
-"""The collapse of a classifier whose loss holds the norm of the weights.
+"""The collapse to zero weights of a classifier whose loss holds the norm of the weights, as in adversarial training.
 
-The norm has a kink at zero weights, so they can be optimal even where no sample is on a kink of the loss.
+The norm has a kink at zero weights, so they can be optimal even where no sample is on a kink of the loss. For a small
+displacement of the weights, the cost rises by δ times the loss's mean slope in the norm (the resistance), and falls by
+the pull of the samples' gradients. Here δ is the number of samples per feature. The weights collapse where δ·resistance
+≥ pull.
+
+`findings` calls `at_smooth_intercept` for the intercept that goes with zero weights, and `smooth_boundary` for the
+boundary in δ. The samples come in groups (`GroupInput`), such as the classes, and t is a sample's margin.
 """
 
 from dataclasses import replace
@@ -15,17 +21,17 @@ from derive.calculus.slopes import Span, kinks_of, minimisers_of
 from derive.errors import NotDerived
 from derive.formulas.declared import Declared
 from derive.formulas.trees import put_in
-from derive.limits.phases.candidates import Candidate, group_mean
+from derive.limits.phases.candidates import CandidateFit, group_mean
 from derive.limits.phases.tangent import constant_boundary, requiring
-from derive.limits.sample_means import Input
+from derive.limits.sample_means import GroupInput
 from derive.limits.symmetries import has_balance
 from derive.model import Model
 from derive.problems import symbols as s
 from derive.problems.notation import SampleMean
 
 
-def at_smooth_intercept(zero: Candidate) -> Candidate:
-    """Zero weights with their best intercept, where no kink holds that."""
+def at_smooth_intercept(zero: CandidateFit) -> CandidateFit:
+    """The fit `zero`, which has zero weights, with its best intercept. No kink of the loss holds that intercept."""
     potential = zero.potential
     if not has_balance(potential):
         # Symmetry makes 0 a best intercept. It is the only one if the loss bends there.
@@ -37,7 +43,8 @@ def at_smooth_intercept(zero: Candidate) -> Candidate:
     return replace(zero, bias=(least.lower + least.upper) / 2, is_bias_free=not least.is_point)
 
 
-def _best_intercepts(zero: Candidate) -> Span | None:
+def _best_intercepts(zero: CandidateFit) -> Span | None:
+    """The intercepts that minimise the mean loss at zero weights; None if they are not found."""
     potential = zero.potential
     costs = []
     for entry in potential.inputs:
@@ -51,25 +58,33 @@ def _best_intercepts(zero: Candidate) -> Span | None:
     return None if least is None else Span(*(end.xreplace(plain) for end in least))
 
 
-def _bends_at_zero(zero: Candidate, entry: Input) -> bool:
+def _bends_at_zero(zero: CandidateFit, entry: GroupInput) -> bool:
     """Whether a group's loss has a kink at t = 0, or is strictly convex on a side of that point."""
     if 0 in kinks_of(zero.loss(entry)):
         return True
-    touching, may_hold = [], []
+    # Whether each piece bends, for the pieces that are shown to reach t = 0 and for those that may.
+    touching = []
+    may_hold = []
     for lower, upper, piece in zero.loss(entry).function.branches():
         bends = piece is not sp.oo and piece.diff(s.t).has(s.t)
         if is_nonnegative(-lower) and is_nonnegative(upper):
             touching.append(bends)
         elif known_sign(lower) != 1 and known_sign(upper) != -1:
             may_hold.append(bends)
-    if not touching and len(set(may_hold)) > 1:
+    if touching:
+        return any(touching)
+    if len(set(may_hold)) > 1:
         raise NotDerived("whether zero weights leave the intercept free depends on the parameters")
-    return any(touching or may_hold)
+    return any(may_hold)
 
 
-def smooth_boundary(candidate: Candidate, name: str) -> Model | None:
-    """The loss's rise with the norm must outweigh the pull of the samples on the weights. No sample is on a kink."""
-    potential, setting = candidate.potential, candidate.potential.setting
+def smooth_boundary(candidate: CandidateFit, name: str) -> Model | None:
+    """The boundary pull/resistance, for samples that are on no kink; None if the norm gives no resistance.
+
+    The pull grows with δ, so the boundary depends on δ itself, and only tells which side a point is on.
+    """
+    potential = candidate.potential
+    setting = potential.setting
     # The penalty is a ridge if there are features with no variance, and a mixture's class means pull on those too.
     null = [(case, Span(sp.S.Zero, sp.S.Zero)) for case in setting.data.covariates.null]
     tangent = replace(candidate.tangent, weights=[*candidate.tangent.weights, *null])
@@ -81,15 +96,16 @@ def smooth_boundary(candidate: Candidate, name: str) -> Model | None:
             total += group_mean(entry, body.xreplace(entry.group.values).xreplace(known))
         return total
 
-    pull = tangent.over_weights(s.w**2, stiffness=sp.S.One)
+    # The pull is the root mean square of the field that the samples put on a weight, less what the penalty absorbs.
+    square_pull = tangent.over_weights(s.w**2, stiffness=sp.S.One)
     for partner in (s.m_hat, s.q_hat):
         formula = potential.free_energy.update(partner).xreplace({CURVATURE: sp.S.Zero, s.m: sp.S.Zero})
         multiplier = formula.xreplace({mean: mean_of(mean.args[0]) for mean in formula.atoms(SampleMean)})
-        pull = pull.xreplace({partner: multiplier})
+        square_pull = square_pull.xreplace({partner: multiplier})
     resistance = mean_of(NORM_SLOPE)
     if known_sign(resistance) == 0:
         return None
-    value = setting.in_parameters(sp.sqrt(pull) / resistance)
+    value = setting.in_parameters(sp.sqrt(square_pull) / resistance)
     if value.has(sp.nan, sp.zoo, NORM):
         raise NotDerived("the loss has no finite slope in the norm at zero weights")
     return requiring(constant_boundary(name, value), tangent.gaps)

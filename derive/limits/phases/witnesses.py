@@ -1,11 +1,13 @@
-"""Estimators whose root at a point shows that another estimator has no solution there.
+"""Auxiliary estimators, called witnesses, whose root at a point shows that a given estimator has no solution there.
 
-They need no threshold, and so decide the points at which none is derived or none can be placed.
+When an estimator's own fixed-point equations have no root and no threshold explains why, the solver tries the
+witnesses' equations. They need no threshold, and so decide the points at which none is derived or none can be placed.
+With t for a sample's margin or residual, there are two:
 
-- Least squares on the distance from the constraint has a root only if that distance stays positive at its optimum.
-  The least cost is then a positive lower bound on how far every allowed fit is from the constraint.
-- The fit of least norm among those of least cost has a root only if its multipliers are finite. The set of those
-  fits then has slack, and so holds more than one.
+- Least squares on the distance of t from its constraint has a root only if that distance stays positive at its optimum.
+  Every allowed fit is then a positive distance from the constraint, so the estimator is infeasible.
+- The fit of least norm among those of least cost has a root only if its multipliers are finite. The set of those fits
+  then has slack and holds more than one, so the estimator is underdetermined.
 """
 
 from collections.abc import Iterator
@@ -36,17 +38,27 @@ class Witness(NamedTuple):
 
 
 def witnesses_of(setting: Setting) -> Iterator[Witness]:
-    """Each is derived when it is asked for."""
+    """The witnesses that apply to an estimator. Each is derived when it is asked for, and left out if that fails."""
     if setting.has_norm or setting.is_in_score or setting.data.has_noiseless_signal:
         return
-    losses, penalty = list(setting.convex_losses.values()), setting.convex_penalty
+    losses = list(setting.convex_losses.values())
+    penalty = setting.convex_penalty
+
     domains = [domain_of(loss) for loss in losses]
-    if set(domains) != {LINE}:
+    is_constrained = set(domains) != {LINE}
+    if is_constrained:
         distance = by_class([_squared_distance(span) for span in domains])
-        phase, reason = ("inseparable", INSEPARABLE) if is_hard_margin(setting) else ("infeasible", INFEASIBLE)
+        if is_hard_margin(setting):
+            phase = "inseparable"
+            reason = INSEPARABLE
+        else:
+            phase = "infeasible"
+            reason = INFEASIBLE
         with suppress(InputError):
             yield Witness(phase, reason, _estimator(setting, distance, domain_of(penalty).barrier(s.w)))
-    least, weights = [minimisers_of(loss) for loss in losses], minimisers_of(penalty)
+
+    least = [minimisers_of(loss) for loss in losses]
+    weights = minimisers_of(penalty)
     if weights is not None and not weights.is_point and None not in least:
         constraint = by_class([span.barrier(s.t) for span in least if span is not None])
         with suppress(InputError):
@@ -54,6 +66,7 @@ def witnesses_of(setting: Setting) -> Iterator[Witness]:
 
 
 def _squared_distance(span: Span) -> Expr:
+    """The squared distance of t from an interval."""
     if span.is_point:
         return (s.t - span.lower) ** 2
     below = 0 if span.lower.is_infinite else sp.Max(0, span.lower - s.t) ** 2
@@ -62,7 +75,10 @@ def _squared_distance(span: Span) -> Expr:
 
 
 def _estimator(setting: Setting, loss: Expr, penalty: Expr) -> Model:
-    """Its only output is the variance that the fit adds to a fresh sample, which is positive at a root."""
+    """The model for another loss and penalty on the same data.
+
+    Its only output is the variance that the fit adds to a fresh sample, which is positive at a root.
+    """
     potential = potential_of(replace(setting, loss=loss, penalty=penalty, outer=s.L, chosen_null_weight=sp.S.Zero))
     variance = potential.variance
     model = limit_model(potential, {"added variance": variance}, {})
