@@ -1,4 +1,8 @@
-"""The box on which a target is approximated, and the change of coordinates that makes it the cube."""
+"""The box on which a target function is approximated, and the change of coordinates that makes it the cube.
+
+The theory of ridge approximation is stated on the cube [-1, 1]^d. A user's `--domain` is read into a `Box`, and the
+target is rewritten in coordinates that run from -1 to 1 along each side.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,7 +20,7 @@ from derive.formulas.values import exact_value
 
 @dataclass(frozen=True)
 class Box:
-    """Each side is a lower and an upper end. A single one stands for every coordinate."""
+    """A product of intervals. Each of `sides` is a lower and an upper end; a single side serves every coordinate."""
 
     sides: tuple[tuple[Expr, Expr], ...] = ((sp.S.NegativeOne, sp.S.One),)
 
@@ -24,6 +28,7 @@ class Box:
         return self.sides[min(axis, len(self.sides) - 1)]
 
     def from_cube(self, axis: int, coordinate: Expr) -> Expr:
+        """The box's coordinate on that axis, as a formula in the cube's."""
         lower, upper = self.side(axis)
         return (lower + upper) / 2 + (upper - lower) / 2 * coordinate
 
@@ -31,7 +36,8 @@ class Box:
         """The function on the cube that takes the values which the target takes on this box."""
         if self == CUBE:
             return target
-        target = target if len(self.sides) == 1 else target.written_out()
+        if len(self.sides) > 1:  # the coordinates are scaled differently, so a sum over x[i] must be written out
+            target = target.written_out()
         values = {x: self.from_cube(axis, x) for axis, x in (*enumerate(target.named), (0, entry))}
         return Target(put_in(target.expression, values), target.dimension, target.named)
 
@@ -43,17 +49,13 @@ CUBE = Box()
 
 
 def read_box(domain: Any) -> Box:
-    """From "lo..hi,lo..hi", a pair of numbers, or a list of either."""
-    if isinstance(domain, str):
-        given: list[Any] = domain.split(",")
-    else:
-        given = list(domain) if isinstance(domain, Iterable) else [domain]
-        is_pair = all(".." not in end if isinstance(end, str) else not isinstance(end, Iterable) for end in given)
-        given = [given] if is_pair else given
+    """The box that a user gave as "lo..hi,lo..hi", as a pair of numbers, or as a list of either."""
     sides = []
-    for side in given:
-        ends = side.split("..") if isinstance(side, str) else list(side) if isinstance(side, Iterable) else []
-        if len(ends) != 2 or any(isinstance(end, str) and end.startswith(".") for end in ends[1:]):
+    for side in _listed_sides(domain):
+        ends = _ends_of(side)
+        # "0...1" might mean 0. to 1, or 0 to .1.
+        is_ambiguous = any(isinstance(end, str) and end.startswith(".") for end in ends[1:])
+        if len(ends) != 2 or is_ambiguous:
             raise InputError(f"the domain cannot be {quoted(domain)}; write lo..hi, or lo..hi,lo..hi for two sides")
         with naming("the domain"):
             lower, upper = (exact_value(end.strip() if isinstance(end, str) else end) for end in ends)
@@ -61,3 +63,25 @@ def read_box(domain: Any) -> Box:
             raise InputError(f"the side {to_text(lower)}..{to_text(upper)} is empty; put the lower end first")
         sides.append((lower, upper))
     return Box(tuple(sides))
+
+
+def _listed_sides(domain: Any) -> list[Any]:
+    """The domain as a list with one item for each side."""
+    if isinstance(domain, str):
+        return domain.split(",")
+    items = list(domain) if isinstance(domain, Iterable) else [domain]
+    if all(map(_is_single_end, items)):
+        return [items]
+    return items
+
+
+def _is_single_end(item: Any) -> bool:
+    if isinstance(item, str):
+        return ".." not in item
+    return not isinstance(item, Iterable)
+
+
+def _ends_of(side: Any) -> list[Any]:
+    if isinstance(side, str):
+        return side.split("..")
+    return list(side) if isinstance(side, Iterable) else []

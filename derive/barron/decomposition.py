@@ -1,4 +1,14 @@
-"""A target as a polynomial plus parts, keeping products over separate coordinates as products."""
+"""Splitting a target function into a polynomial and parts whose Fourier measures are known.
+
+`Spectrum` calls `decompose`, and adds up the parts' Barron norms ∫ ‖ω‖₁^s |F(dω)|. A `Part` is the measure of a product
+of functions, held as one `Factor` for each function. A factor consists of atoms (point masses) and lines (densities
+along a line of frequencies).
+
+Multiplying a product out takes time that is exponential in the dimension, so a product over separate coordinates stays
+a product. A symmetric target, which treats all coordinates alike through sum(...) or prod(...) over x[i], needs the
+transform of just one coordinate, in any dimension. Throughout, `digits` is the accuracy to which infinite series are
+kept.
+"""
 
 import math
 from collections.abc import Sequence
@@ -17,15 +27,19 @@ from derive.barron.transform import Transform, transform
 from derive.errors import InputError
 from derive.formulas.trees import absolute
 
+# A product with at most this many atoms and lines is multiplied out, so that it can merge with other terms.
 _MOST_MERGED = 512
 _MOST_PARTS = 500
+# Up to this dimension, a symmetric target whose parts may cancel is written out, which merges them exactly.
+_MOST_WRITTEN_TO_MERGE = 20
 
 
 @dataclass(frozen=True)
 class Decomposition:
-    """`degree` is the polynomial's, and infinite if some term has no finite norm at all.
+    """A function as the sum of a polynomial and of functions whose Fourier measures are `parts`.
 
-    If `overlapping`, the parts may cancel somewhere, so the sums of their norms and masses are upper bounds.
+    `degree` is the polynomial's degree, or infinity if some term has no finite Barron norm at all. If `overlapping`,
+    the parts may cancel somewhere, so the sums of their norms and masses are only upper bounds.
     """
 
     parts: tuple[Part, ...] = ()
@@ -34,12 +48,14 @@ class Decomposition:
 
     @classmethod
     def of_sum(cls, terms: Sequence["Decomposition"], overlapping: bool = False) -> "Decomposition":
+        """The decomposition of a sum. `overlapping` says whether parts of different terms may cancel."""
         parts = tuple(part for term in terms for part in term.parts)
         degree = sp.Max(0, *(term.degree for term in terms))
         return cls(parts, degree, overlapping or any(term.overlapping for term in terms))
 
 
 def decompose(target: Target, digits: int) -> Decomposition:
+    """The target's decomposition. Raises `InputError` if the spectrum of some term cannot be found."""
     if target.is_symmetric and target.dimension != 1:
         terms = [_symmetric(term, target.dimension, digits) for term in sp.Add.make_args(target.expression)]
         found = [term for term in terms if term is not None]
@@ -47,7 +63,8 @@ def decompose(target: Target, digits: int) -> Decomposition:
         growing = sum(term.degree != 0 for term in found)
         if len(found) == len(terms) and growing <= 1:
             whole = Decomposition.of_sum(found, may_cancel([part for term in found for part in term.parts]))
-            if not whole.overlapping or not target.dimension.is_Integer or target.dimension > 20:
+            can_write_out = target.dimension.is_Integer and target.dimension <= _MOST_WRITTEN_TO_MERGE
+            if not (whole.overlapping and can_write_out):
                 return whole
         elif not target.dimension.is_Integer:
             raise no_spectrum(target.expression, " in a symbolic dimension")
@@ -62,20 +79,35 @@ def _connected(items: Sequence[Expr], variables: Variables) -> list[list[Expr]]:
     """The items in groups that share no coordinate. Constants are left out."""
     groups: list[tuple[set[sp.Symbol], list[Expr]]] = []
     for item in items:
-        if used := item.free_symbols & set(variables):
-            touching = [group for group in groups if group[0] & used]
-            groups = [group for group in groups if not group[0] & used]
-            groups.append((used.union(*(g[0] for g in touching)), [*(e for g in touching for e in g[1]), item]))
+        used = item.free_symbols & set(variables)
+        if not used:
+            continue
+        apart = []
+        joined_coordinates = set(used)
+        joined_members = []
+        for coordinates, members in groups:
+            if coordinates & used:
+                joined_coordinates |= coordinates
+                joined_members += members
+            else:
+                apart.append((coordinates, members))
+        groups = [*apart, (joined_coordinates, [*joined_members, item])]
     return [members for _, members in groups]
 
 
 def _transform(expression: Expr, variables: Variables, digits: int) -> Transform:
+    """The Fourier measure of an expression, in the coordinates that it uses.
+
+    The measure of exp(a·cos θ) is a series that gets cut off, so the whole series' exact moments are attached to it.
+    """
     axes = tuple(axis for axis, x in enumerate(variables) if x in expression.free_symbols) or (0,)
     own = tuple(variables[axis] for axis in axes)
     result = transform(expression, own, axes, digits)
     constant, rest = expression.as_independent(*own, as_Add=False)
-    strength, wave = rest.args[0].as_independent(*own, as_Add=False) if isinstance(rest, sp.exp) else (0, rest)
-    if isinstance(rest, sp.exp) and isinstance(wave, sp.cos | sp.sin):
+    if not isinstance(rest, sp.exp):
+        return result
+    strength, wave = rest.args[0].as_independent(*own, as_Add=False)
+    if isinstance(wave, sp.cos | sp.sin):
         size = sum(absolute(wave.args[0].diff(x)) for x in own)
         known = tuple(absolute(constant) * size**n * moment for n, moment in enumerate(bessel_moments(strength)))
         return replace(result, flat=replace(result.flat, known_moments=known))
@@ -83,37 +115,50 @@ def _transform(expression: Expr, variables: Variables, digits: int) -> Transform
 
 
 def _degree(result: Transform, variables: Variables) -> Expr:
+    """The degree of the transform's polynomial, or infinity if a term has no finite Barron norm."""
     if result.unbounded is not None:
         return sp.oo
-    return sp.Integer(sp.Poly(result.polynomial, *variables).total_degree() if result.polynomial != 0 else 0)
+    if result.polynomial == 0:
+        return sp.S.Zero
+    return sp.Integer(sp.Poly(result.polynomial, *variables).total_degree())
 
 
 def _choices(result: Transform) -> list[tuple[Factor, ...]]:
-    return [*([(result.flat,)] if result.flat.atoms or result.flat.lines else []), *result.products]
+    """The measures that add up to the transform, each as a product of factors."""
+    if result.flat.atoms or result.flat.lines:
+        return [(result.flat,), *result.products]
+    return list(result.products)
 
 
 def _blocks(term: Expr, variables: Variables) -> tuple[Expr, list[Expr]]:
     """A constant, and the term's factors on separate coordinates."""
-    factors = [
-        piece
-        for factor in sp.Mul.make_args(term)
-        for piece in (
-            map(sp.exp, sp.Add.make_args(sp.expand(factor.args[0]))) if isinstance(factor, sp.exp) else [factor]
-        )
-    ]
+    factors: list[Expr] = []
+    for factor in sp.Mul.make_args(term):
+        if isinstance(factor, sp.exp):  # exp(a + b) is exp(a)·exp(b)
+            factors += map(sp.exp, sp.Add.make_args(sp.expand(factor.args[0])))
+        else:
+            factors.append(factor)
     constant = sp.Mul(*(factor for factor in factors if not factor.has(*variables)))
     return constant, [sp.Mul(*group) for group in _connected(factors, variables)]
 
 
 def _explicit(terms: list[Expr], variables: Variables, digits: int) -> Decomposition:
-    """Terms are added before the transform, where they merge exactly, unless a product is better kept as one."""
-    parts, merged = [], []
+    """The decomposition of a sum of terms in named coordinates.
+
+    The terms are added before the transform, where they merge exactly, unless a term is a product that is better kept
+    as one.
+    """
+    parts = []
+    merged = []
     for term in terms:
         constant, blocks = _blocks(term, variables)
         results = [_transform(block, variables, digits) for block in blocks] if len(blocks) > 1 else []
-        is_flat = sum(bool(r.flat.lines) + 2 * bool(r.products) for r in results) <= 1
+        # Multiplied out, the product has only atoms and lines if at most one block has a continuous spectrum.
+        continuous_blocks = sum(1 for r in results if r.flat.lines)
+        is_flat = continuous_blocks <= 1 and not any(r.products for r in results)
         size = math.prod(len(r.flat.atoms) + len(r.flat.lines) for r in results)
-        is_mergeable = is_flat and size <= (_MOST_MERGED if len(terms) > 1 else 0)
+        most_merged = _MOST_MERGED if len(terms) > 1 else 0  # a lone term has nothing to merge with
+        is_mergeable = is_flat and size <= most_merged
         if not results or is_mergeable or any(_degree(r, variables) != 0 for r in results):
             merged.append(term)
         elif math.prod(len(_choices(r)) for r in results) > _MOST_PARTS:
@@ -129,38 +174,50 @@ def _explicit(terms: list[Expr], variables: Variables, digits: int) -> Decomposi
 
 
 def _symmetric(term: Expr, dimension: Expr, digits: int) -> Decomposition | None:
-    """A sum or a product over the coordinates, or a function of their sum, in any dimension; otherwise None."""
+    """The decomposition of a sum or a product over the coordinates, or of a function of their sum.
+
+    It holds in any dimension. The result is None for a term of another form.
+    """
     if not term.has(OverCoordinates):
         return Decomposition()
     constant, rest = term.as_independent(OverCoordinates, as_Add=False)
-    if (body := _product_body(rest, dimension)) is not None:
+    body = _product_body(rest, dimension)
+    if body is not None:
         layout = Layout.PRODUCT
     elif isinstance(rest, CoordinateSum):
-        layout, body = Layout.SUM, rest.args[0]
-    elif all(
-        isinstance(s, CoordinateSum) and not s.args[0].diff(entry).has(entry) for s in rest.atoms(OverCoordinates)
-    ):
+        layout = Layout.SUM
+        body = rest.args[0]
+    elif all(map(_is_linear_sum, rest.atoms(OverCoordinates))):
+        # Σ (a·x[i] + b) is a·Σ x[i] + d·b. In the body, x[i] stands for the sum of the coordinates.
         lines = {s: s.args[0] + (dimension - 1) * s.args[0].xreplace({entry: 0}) for s in rest.atoms(OverCoordinates)}
-        layout, body = Layout.RIDGE, rest.xreplace(lines)
+        layout = Layout.RIDGE
+        body = rest.xreplace(lines)
     else:
         return None
     result = _transform(body, (entry,), digits)
     degree = _degree(result, (entry,))
     if layout is Layout.PRODUCT and degree != 0:
+        # In a product, a polynomial that multiplies a wave grows without bound and is no polynomial.
         if degree is sp.oo or result.flat.lines or any(any(atom.frequency) for atom in result.flat.atoms):
             return Decomposition(degree=sp.oo)
         return Decomposition(degree=degree * dimension) if dimension.is_Integer else None
     return Decomposition(tuple(Part(constant, factors, layout, dimension) for factors in _choices(result)), degree)
 
 
+def _is_linear_sum(combined: OverCoordinates) -> bool:
+    return isinstance(combined, CoordinateSum) and not combined.args[0].diff(entry).has(entry)
+
+
 def _product_body(expression: Expr, dimension: Expr) -> Expr | None:
-    """g, if the expression is g(x[i]) multiplied over the coordinates."""
+    """The formula g for which the expression is the product of g(x[i]) over the coordinates, or None."""
     if isinstance(expression, CoordinateProduct):
         return expression.args[0]
     if expression.is_Mul or (expression.is_Pow and expression.exp.is_Integer):
         parts = expression.args if expression.is_Mul else expression.args[:1]
         bodies = [_product_body(part, dimension) for part in parts]
-        return None if None in bodies else expression.func(*bodies, *expression.args[len(bodies) :])
+        if None in bodies:
+            return None
+        return expression.func(*bodies, *expression.args[len(bodies) :])
     if not isinstance(expression, sp.exp):
         return None
     exponent = sp.S.Zero
@@ -168,5 +225,8 @@ def _product_body(expression: Expr, dimension: Expr) -> Expr | None:
         weight, total = term.as_independent(OverCoordinates, as_Add=False)
         if total != 1 and not isinstance(total, CoordinateSum):
             return None
-        exponent += weight / dimension if total == 1 else weight * total.args[0]
+        if total == 1:  # a constant is shared out among the coordinates
+            exponent += weight / dimension
+        else:
+            exponent += weight * total.args[0]
     return sp.exp(exponent)

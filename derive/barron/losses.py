@@ -1,4 +1,8 @@
-"""The losses with which a network is fitted to data, as formulas in its score and the response."""
+"""The losses with which a network is fitted to data, as formulas in its score and the response.
+
+The score is the network's output for one row of data. `numerics.ridge.fitting` compiles each loss with its first two
+derivatives, which it needs to fit the weights.
+"""
 
 import sympy as sp
 from sympy import Expr

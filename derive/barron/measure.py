@@ -1,6 +1,12 @@
-"""The pieces of a Fourier measure F, with f(x) = Re ∫ exp(iω·x) F(dω).
+"""The data types that describe a function's Fourier measure F, where f(x) = Re ∫ exp(iω·x) F(dω).
 
-So f = ∫ A cos(ω·x + β), where A is the modulus of F and β its argument.
+So f = ∫ A cos(ω·x + β), where A is the modulus of F and β its argument. The Barron norms ∫ ‖ω‖₁^s A are computed from
+these types, and a network's units are drawn from them. From the largest to the smallest:
+
+- F is a sum of `Part`s, and a part is the measure of a product of functions;
+- a `Factor` is the measure of one of those functions, and is a sum of `Atom`s and `Line`s;
+- an atom is a point mass, and a line is a density along a line of frequencies, with the coordinate ν;
+- a line's density is a sum of `Bump`s, each a shifted and scaled density from the table of Fourier pairs.
 """
 
 from collections.abc import Iterable
@@ -20,13 +26,15 @@ Vector = tuple[Expr, ...]
 
 
 def normal_phase(magnitude: Expr, phase: Expr) -> tuple[Expr, Expr]:
-    """The same complex number with whole multiples of π moved from the phase into the sign."""
+    """The complex number magnitude·exp(i·phase), with whole multiples of π moved from the phase into the sign."""
     phase = sp.expand(phase, deep=False) if phase.has(sp.besseli) else sp.expand(phase)
-    turns = sp.floor(phase.coeff(sp.pi).as_coeff_Add()[0])
+    multiple_of_pi, _ = phase.coeff(sp.pi).as_coeff_Add()
+    turns = sp.floor(multiple_of_pi)
     return (-1) ** turns * magnitude, phase - turns * sp.pi
 
 
 def length(vector: Iterable[Expr]) -> Expr:
+    """The ℓ1 norm of a vector."""
     return sp.Add(*map(absolute, vector))
 
 
@@ -41,7 +49,10 @@ class Atom:
 
 @dataclass(frozen=True)
 class Bump:
-    """amplitude · transform((ν - centre)/width)/width · exp(i(phase + slope·ν)), with a positive width."""
+    """One term of a line's density: amplitude · T((ν - centre)/width)/width · exp(i(phase + slope·ν)).
+
+    T is `profile.transform(power)`, the derivative of order `power` of the profile's density. The width is positive.
+    """
 
     profile: Profile
     power: int
@@ -53,6 +64,7 @@ class Bump:
 
     @property
     def height(self) -> Expr:
+        """The bump without its factor exp(i(phase + slope·ν)), as a real formula in ν."""
         standard = (nu - self.centre) / self.width
         return (
             self.amplitude
@@ -75,7 +87,7 @@ class Line:
 
     @cached_property
     def common_phase(self) -> Expr | None:
-        """A phase, linear in ν, that leaves the density real."""
+        """The phase that all bumps share, or None. It is linear in ν, and dividing by it leaves the density real."""
         phases = {bump.phase + bump.slope * nu for bump in self.bumps}
         return phases.pop() if len(phases) == 1 else None
 
@@ -92,9 +104,10 @@ class Line:
 
 @dataclass(frozen=True)
 class Factor:
-    """A measure on the frequencies of some coordinates. Its atoms and lines have no mass in common.
+    """A measure on the frequencies of the coordinates `axes`. Its atoms and lines have no mass in common.
 
-    If it is `truncated`, it lacks the far terms of a series, and `known_moments` may hold the whole series'.
+    If it is `truncated`, it lacks the far terms of an infinite series. `known_moments` may then hold the moments ∫
+    ‖ω‖₁^n A of the whole series, for n = 0 to 3.
     """
 
     axes: tuple[int, ...]
@@ -105,7 +118,11 @@ class Factor:
 
 
 class Layout(Enum):
-    """Where a part's factors sit. All but the first place one factor of one coordinate, whatever the dimension."""
+    """How a part's factors are placed on the coordinates. The values are printed.
+
+    In all layouts but the first, the factors belong to a function g of one variable, and the part is Π g(x[i]), Σ
+    g(x[i]) or g(Σ x[i]), whatever the dimension.
+    """
 
     EXPLICIT = "on its own coordinates"
     PRODUCT = "multiplied over the coordinates"
@@ -115,7 +132,10 @@ class Layout(Enum):
 
 @dataclass(frozen=True)
 class Part:
-    """The measure of a product of functions: its factors' frequencies are independent, and add."""
+    """The measure of `coefficient` times a product of functions: its factors' frequencies are independent, and add.
+
+    `dimension` counts the coordinates over which a layout other than EXPLICIT spreads the factors.
+    """
 
     coefficient: Expr
     factors: tuple[Factor, ...]
@@ -134,7 +154,7 @@ class Part:
 
     @property
     def stretch(self) -> Expr:
-        """‖ω‖₁ over the length of the factors' own frequencies."""
+        """The ratio of ‖ω‖₁ to the ℓ1 norm of the factors' own frequencies."""
         return self.dimension if self.layout is Layout.RIDGE else sp.S.One
 
     @property

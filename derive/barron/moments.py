@@ -1,9 +1,18 @@
-"""The moments ∫ ‖ω‖₁^n A of a measure's pieces, in closed form where there is one."""
+"""The moments ∫ ‖ω‖₁^n A of a Fourier measure with the modulus A, in closed form where there is one.
+
+The moment of order s is the Barron norm of order s. A function here returns None where it knows no closed form, and
+`numerics.ridge.spectra` then integrates numerically.
+
+A part is the measure of a product of functions, with one factor for each. A factor consists of atoms (point masses) and
+lines (densities in ν along a line of frequencies), and a line's density is a sum of bumps (shifted and scaled densities
+from a table). The "length" of a frequency is ‖ω‖₁. For factors on separate coordinates the lengths add like independent
+random variables, so the binomial theorem combines their moments.
+"""
 
 import math
 from collections.abc import Sequence
 from functools import lru_cache, reduce
-from itertools import combinations_with_replacement
+from itertools import chain, combinations_with_replacement
 from typing import Any
 
 import sympy as sp
@@ -23,7 +32,8 @@ _MOST_CORRELATED_AXES = 12
 def moments_of_sum(parts: Sequence[Sequence[Any]], repeats: Any = 1) -> list[Any]:
     """The moments of a sum of independent lengths, each of which occurs `repeats` times.
 
-    It needs only arithmetic, so it serves formulas and numbers alike, and its cost does not grow with `repeats`.
+    Each row of `parts` lists one length's moments, from order 0. Only arithmetic is used, so this serves formulas and
+    numbers alike, and its cost does not grow with `repeats`.
     """
 
     def convolve(left: Sequence[Any], right: Sequence[Any]) -> list[Any]:
@@ -33,17 +43,21 @@ def moments_of_sum(parts: Sequence[Sequence[Any]], repeats: Any = 1) -> list[Any
     if repeats == 1:
         return list(once)
     # (mass + rest)^repeats by the binomial theorem: `rest` has no zeroth moment, so its high powers do not count.
-    rest, power, ways = [0, *once[1:]], [1] + [0] * (len(once) - 1), 1
+    rest = [0, *once[1:]]
+    power = [1] + [0] * (len(once) - 1)  # the moments of rest^count
+    ways = 1  # the binomial coefficient C(repeats, count)
     total = [0] * len(once)
     for count in range(len(once)):
         if ways != 0:
             total = [t + ways * once[0] ** (repeats - count) * p for t, p in zip(total, power, strict=True)]
-        power, ways = convolve(power, rest), ways * (repeats - count)
+        power = convolve(power, rest)
+        ways = ways * (repeats - count)
         ways = ways // (count + 1) if isinstance(ways, int) else ways / (count + 1)
     return total
 
 
 def part_moment(part: Part, order: int) -> Expr | None:
+    """The part's moment of that order, or None."""
     groups = independent_groups(part)
     # A single factor needs only the moment asked for, which may be closed where the others are not.
     orders = [order] if len(groups) == 1 and part.repeats == 1 else range(order + 1)
@@ -57,19 +71,30 @@ def independent_groups(part: Part) -> list[tuple[Factor, ...]]:
     """The factors, with those that share coordinates together."""
     groups: list[tuple[Factor, ...]] = []
     for factor in part.factors:
-        touching = [g for g in groups if any(set(other.axes) & set(factor.axes) for other in g)]
-        groups = [g for g in groups if g not in touching] + [(*(f for g in touching for f in g), factor)]
+        touching = [group for group in groups if _shares_axes(factor, group)]
+        apart = [group for group in groups if group not in touching]
+        groups = [*apart, (*chain.from_iterable(touching), factor)]
     return groups
+
+
+def _shares_axes(factor: Factor, group: tuple[Factor, ...]) -> bool:
+    return any(set(other.axes) & set(factor.axes) for other in group)
 
 
 @lru_cache(maxsize=1024)
 def group_moment(group: tuple[Factor, ...], order: int) -> Expr | None:
+    """The moment of one of the `independent_groups`, or None."""
+    first = group[0]
     if any(factor.truncated for factor in group):
-        return group[0].known_moments[order] if len(group) == 1 and group[0].known_moments else None
+        if len(group) == 1 and first.known_moments:
+            return first.known_moments[order]
+        return None
     if len(group) > 1:
         return _correlated_moment(group, order)
-    on_lines = [line_moment(line, order) for line in group[0].lines]
-    return None if None in on_lines else atoms_moment(group[0], order) + sp.Add(*on_lines)
+    on_lines = [line_moment(line, order) for line in first.lines]
+    if None in on_lines:
+        return None
+    return atoms_moment(first, order) + sp.Add(*on_lines)
 
 
 def atoms_moment(factor: Factor, order: int) -> Expr:
@@ -78,7 +103,11 @@ def atoms_moment(factor: Factor, order: int) -> Expr:
 
 @lru_cache(maxsize=1024)
 def line_moment(line: Line, order: int) -> Expr | None:
-    """Where the density's sign is known, its modulus is a sum over the bumps."""
+    """The moment of one line, or None.
+
+    Where the density is real and its sign is known, its modulus is the sum of the bumps times that sign. Each bump then
+    gives the mean of a piecewise polynomial under its profile's density.
+    """
     try:
         sign = None if line.common_phase is None else _sign(line.bumps)
         if sign is None:
@@ -96,11 +125,16 @@ def line_moment(line: Line, order: int) -> Expr | None:
 
 
 def _relative_height(bump: Bump) -> Expr:
+    """The bump's shape divided by its profile's density, as a formula in the standardised frequency s."""
     return sp.expand(bump.profile.transform(bump.power) / bump.profile.density) if bump.power else sp.S.One
 
 
 def _sign(bumps: Sequence[Bump]) -> Expr | None:
-    """The sign of the bumps' sum as a function of ν, in the three cases where it is plain."""
+    """The sign of the bumps' sum as a function of ν, or None.
+
+    It is known in three cases: the bumps differ only in their amplitudes and powers; all are positive or all negative;
+    or there are two, of one shape and opposite amplitudes.
+    """
     first = bumps[0]
     if len({(bump.profile, bump.centre, bump.width) for bump in bumps}) == 1:
         factors = sp.Mul.make_args(sp.factor(sp.Add(*(bump.amplitude * _relative_height(bump) for bump in bumps))))
@@ -118,9 +152,14 @@ def _sign(bumps: Sequence[Bump]) -> Expr | None:
 
 
 def bessel_moments(strength: Expr) -> tuple[Expr, ...]:
-    """Σ |n|^order I_n(a) over all whole n, by 2n I_n = a (I_(n-1) - I_(n+1)) and summation by parts."""
-    n, a = sp.Dummy("n"), sealed(absolute(strength), sparing_plain=True)
-    first, second = sp.besseli(0, a), sp.besseli(1, a)
+    """The moments of exp(a·cos θ) for a = |strength|: Σ |n|^order I_n(a) over all whole n, for each order.
+
+    They follow from the Bessel functions' recurrence 2n I_n = a (I_(n-1) - I_(n+1)) and summation by parts.
+    """
+    n = sp.Dummy("n")
+    a = sealed(absolute(strength), sparing_plain=True)
+    first = sp.besseli(0, a)
+    second = sp.besseli(1, a)
     one_sided = [(sp.exp(a) - first) / 2]  # sums over n ≥ 1
     for order in ORDERS[1:]:
         shifted = sp.Poly((n + 1) ** (order - 1) - (n - 1) ** (order - 1), n)
@@ -130,9 +169,14 @@ def bessel_moments(strength: Expr) -> tuple[Expr, ...]:
 
 
 def _correlated_moment(group: tuple[Factor, ...], order: int) -> Expr | None:
-    """For a centred Gaussian, by Nabeya's absolute moments of up to three normal variables."""
+    """The moment of factors that share coordinates, if together they are a centred Gaussian; otherwise None.
+
+    (Σ |ω_j|)^order is multiplied out, and each term is one of Nabeya's absolute moments of up to three normal
+    variables.
+    """
     axes = sorted({axis for factor in group for axis in factor.axes})
-    columns, mass = [], sp.S.One
+    columns = []
+    mass = sp.S.One
     for factor in group:
         line = factor.lines[0] if len(factor.lines) == 1 and not factor.atoms else None
         if line is None or len(line.bumps) > 1 or any(line.offset) or len(axes) > _MOST_CORRELATED_AXES:
@@ -153,7 +197,7 @@ def _correlated_moment(group: tuple[Factor, ...], order: int) -> Expr | None:
 
 
 def _absolute_moment(covariance: sp.Matrix) -> Expr:
-    """E |X₁ ⋯ X_n| for n ≤ 3."""
+    """E |X₁ ⋯ X_n| for n ≤ 3 centred normal variables with that covariance. r is their correlation matrix."""
     n = covariance.rows
     deviations = [sp.sqrt(covariance[i, i]) for i in range(n)]
     r = sp.Matrix(n, n, lambda i, j: covariance[i, j] / (deviations[i] * deviations[j]))
@@ -164,6 +208,7 @@ def _absolute_moment(covariance: sp.Matrix) -> Expr:
         return scale * (root(1 - r[0, 1] ** 2) + r[0, 1] * guarded(sp.asin, r[0, 1]))
     rotations = ((0, 1, 2), (1, 2, 0), (2, 0, 1))
     for i, j, k in rotations:
+        # Two perfectly correlated variables would make the general formula divide by 0.
         if is_nothing(r[i, j] ** 2 - 1):
             return scale * sp.pi / 2 * (1 + r[i, k] ** 2)
     total = root(sp.simplify(r.det()))

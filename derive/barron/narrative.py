@@ -1,10 +1,19 @@
-"""A target's spectrum and ridge representation, as steps."""
+"""The explanation that is printed with a target's Barron norms, as `Step`s: formulas with a reason in words.
+
+- `spectrum_steps` shows the target's Fourier measure: its atoms (point masses) and its densities along lines.
+- `representation_step` shows how one wave cos(ω·x + β) is an integral of ridge units (a·x - t)₊ᵏ.
+- `mass_step` shows the mass of that integral, which is the total variation of its weights.
+- `cube_steps` replaces all three for a representation that need only hold on the cube [-1, 1]^d. It shows the target as
+  a sum of ridge terms, each a function of one linear form, and other terms.
+
+Nothing is derived here. `derive barron` and the report print these steps.
+"""
 
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
 from derive.barron.box import CUBE, Box
-from derive.barron.measure import Factor, Layout, Line, Part, nu
+from derive.barron.measure import Factor, Layout, Line, Part, Vector, nu
 from derive.barron.representation import (
     ARC,
     WAVE,
@@ -25,12 +34,13 @@ from derive.model import Prose, Step, equation
 
 _MOST_SHOWN = 12
 
-_omega, _g, _S = Symbol("omega"), sp.Function("g"), sp.Function("S")
+_omega = Symbol("omega")
+_g = sp.Function("g")
+_S = sp.Function("S")
 
 
-# fmt: off
 def representation_step() -> Step:
-    """Raises if an identity does not hold, so that none is ever shown unchecked."""
+    """The integral representation of a wave for each power. An identity that fails its check raises an error."""
     identities = []
     for power in range(3):
         if not representation_holds(power):
@@ -38,56 +48,69 @@ def representation_step() -> Step:
         forward, backward = ridge_weights(power)
         ramps = (forward * Ramp(z - t, power) + backward * Ramp(-z - t, power)) / sp.factorial(power)
         identities.append(equation(_g(z) - taylor_polynomial(power), sp.Integral(ramps, (t, 0, 1))))
-    return Step(
-        "representation", "Integral representation", tuple(identities),
-        ("A wave is ", equation(_g(z), WAVE), ", where ", c, " is the l1 norm of its frequency ", _omega, " and ", z,
-         " is the inner product of the point with ", _omega / c, ". Taylor's remainder writes it with steps, ReLUs "
-         "or squared ReLUs. Each identity was checked symbolically; summing over the spectrum gives the target."),
-        ("The point is in the cube, so that ", sp.Le(sp.Abs(z), 1), "."),
-    )
+    reason = (
+        "A wave is ", equation(_g(z), WAVE), ", where ", c, " is the l1 norm of its frequency ", _omega, " and ", z,
+        " is the inner product of the point with ", _omega / c, ". Taylor's remainder writes it with steps, ReLUs "
+        "or squared ReLUs. Each identity was checked symbolically; summing over the spectrum gives the target.",
+    )  # fmt: skip
+    assumption = ("The point is in the cube, so that ", sp.Le(sp.Abs(z), 1), ".")
+    return Step("representation", "Integral representation", tuple(identities), reason, assumption)
 
 
 def mass_step() -> Step:
-    masses = (
-        equation(Symbol(f"w{power + 1}"), wave_mass(power, _S(u))) for power in range(3)
+    """The mass of one wave for each power, in terms of S(u) = ∫₀ᵘ |cos|."""
+    masses = [equation(Symbol(f"w{power + 1}"), wave_mass(power, _S(u))) for power in range(3)]
+    reason = (
+        "The mass of order 1, 2 or 3 is the total variation of the representation: the integral over the spectrum "
+        "of a wave's share, below. It is at most twice the Barron norm, which has ", c, " to that order instead.",
+    )  # fmt: skip
+    assumption = (
+        "The norms belong to the target on all of space; another extension off the cube may have smaller ones.",
     )
-    return Step(
-        "mass", "Mass", (*masses, equation(_S(u), ARC)),
-        ("The mass of order 1, 2 or 3 is the total variation of the representation: the integral over the spectrum "
-         "of a wave's share, below. It is at most twice the Barron norm, which has ", c, " to that order instead."),
-        ("The norms belong to the target on all of space; another extension off the cube may have smaller ones.",),
-    )
+    return Step("mass", "Mass", (*masses, equation(_S(u), ARC)), reason, assumption)
 
 
 def cube_steps(target: Target, box: Box, summands: Summands) -> tuple[Step, ...]:
-    named, k, steps = target.written_out().named or target.variables[:1], Symbol("k"), []
+    """The map from the box onto the cube, the ridge terms and the other terms, wherever there are any."""
+    named = target.written_out().named or target.variables[:1]
+    steps = []
+    shown_as = {x: x for x in named}
     if box != CUBE:
-        changes = tuple(equation(x, box.from_cube(axis, _on_cube(x))) for axis, x in enumerate(named[:_MOST_SHOWN]))
-        steps.append(Step("box", "The box", changes, (f"The box {box} is mapped onto the cube. All that follows is in "
-                                                      "the cube's coordinates.",)))
-    names = {x: x if box == CUBE else _on_cube(x) for x in named}
-    ridges = [(a, profile) for a, profile in summands.ridges.items() if profile.has(z)]
+        steps.append(_box_step(box, named))
+        shown_as = {x: _on_cube(x) for x in named}
+    ridges = [(direction, profile) for direction, profile in summands.ridges.items() if profile.has(z)]
     if ridges:
-        shown = [formula for number, (direction, profile) in enumerate(ridges[:_MOST_SHOWN], 1) for formula in (
-            equation(sp.Function(f"g{number}")(Symbol(f"z{number}")), profile.xreplace({z: Symbol(f"z{number}")})),
-            equation(Symbol(f"z{number}"), sp.Add(*(a * names[x] for a, x in zip(direction, named, strict=True)))),
-        )]
-        unshown = len(ridges) - _MOST_SHOWN
-        more = [f" There are {unshown} more."] if unshown > 0 else []
-        steps.append(Step(
-            "ridges", "Ridge terms", tuple(shown),
-            ("Each is its own representation, by Taylor's remainder. For the power ", k, " its mass is the total "
-             "variation of its derivative of that order on [-1, 1], with an atom at each jump. Its Barron norm is "
-             "that of its spectrum, or else of waves fitted to it.",
-             *more),
-        ))
+        steps.append(_ridges_step(ridges, [shown_as[x] for x in named]))
     if summands.others:
-        shown = [equation(Symbol(f"h{number}"), term.xreplace(names))
-                 for number, term in enumerate(summands.others[:_MOST_SHOWN], 1)]
-        steps.append(Step("others", "Other terms", tuple(shown),
-                          ("Each has its spectrum if one is known, and otherwise that of waves fitted to it.",)))
+        numbered = enumerate(summands.others[:_MOST_SHOWN], 1)
+        terms = tuple(equation(Symbol(f"h{number}"), term.xreplace(shown_as)) for number, term in numbered)
+        reason = ("Each has its spectrum if one is known, and otherwise that of waves fitted to it.",)
+        steps.append(Step("others", "Other terms", terms, reason))
     return tuple(steps)
-# fmt: on
+
+
+def _box_step(box: Box, coordinates: tuple[Symbol, ...]) -> Step:
+    changes = tuple(equation(x, box.from_cube(axis, _on_cube(x))) for axis, x in enumerate(coordinates[:_MOST_SHOWN]))
+    reason = (f"The box {box} is mapped onto the cube. All that follows is in the cube's coordinates.",)
+    return Step("box", "The box", changes, reason)
+
+
+def _ridges_step(ridges: list[tuple[Vector, Expr]], coordinates: list[Symbol]) -> Step:
+    """Each ridge term g(a·x) as two formulas: g1(z1) = ..., and z1 = a·x."""
+    formulas = []
+    for number, (direction, profile) in enumerate(ridges[:_MOST_SHOWN], 1):
+        argument = Symbol(f"z{number}")
+        linear_form = sp.Add(*(a * x for a, x in zip(direction, coordinates, strict=True)))
+        formulas.append(equation(sp.Function(f"g{number}")(argument), profile.xreplace({z: argument})))
+        formulas.append(equation(argument, linear_form))
+    reason: Prose = (
+        "Each is its own representation, by Taylor's remainder. For the power ", Symbol("k"), " its mass is the total "
+        "variation of its derivative of that order on [-1, 1], with an atom at each jump. Its Barron norm is "
+        "that of its spectrum, or else of waves fitted to it.",
+    )  # fmt: skip
+    if len(ridges) > _MOST_SHOWN:
+        reason += (f" There are {len(ridges) - _MOST_SHOWN} more.",)
+    return Step("ridges", "Ridge terms", tuple(formulas), reason)
 
 
 def _on_cube(coordinate: Symbol) -> Symbol:
@@ -95,7 +118,7 @@ def _on_cube(coordinate: Symbol) -> Symbol:
 
 
 def spectrum_steps(spectrum: Spectrum) -> tuple[Step, ...]:
-    """One step for each factor of each part, as far as a reader would want."""
+    """One step for each of the first few factors. The measure is a sum of parts, and a part a product of factors."""
     factors = [(number, part, f) for number, part in enumerate(spectrum.parts, 1) for f in part.factors]
     steps = [_factor_step(spectrum, *entry) for entry in factors[:_MOST_SHOWN]]
     if len(factors) > _MOST_SHOWN:
@@ -106,6 +129,7 @@ def spectrum_steps(spectrum: Spectrum) -> tuple[Step, ...]:
 
 
 def _factor_step(spectrum: Spectrum, number: int, part: Part, factor: Factor) -> Step:
+    """The atoms and lines of one factor of the part with that number."""
     named = spectrum.target.named
     where = part.layout.value
     if part.layout is Layout.EXPLICIT:
@@ -118,14 +142,17 @@ def _factor_step(spectrum: Spectrum, number: int, part: Part, factor: Factor) ->
         equation(_measure(a.frequency), _complex(a.amplitude, a.phase)) for a in atoms[:_MOST_SHOWN]
     ]
     formulas += [equation(_measure(line.frequency), _density(line)) for line in factor.lines[:_MOST_SHOWN]]
-    reason: Prose = (
-        "The complex Fourier measure, whose modulus is the amplitude and whose argument is the phase",
-        *((": a mass at each frequency",) if factor.atoms else ()),
-        *((" and" if factor.atoms else ":", " a density in ", nu) if factor.lines else ()),
-        ".",
-        *((" The part has the coefficient ", part.coefficient, ".") if part.coefficient != 1 else ()),
-        *((" Only the first are shown.",) if max(len(atoms), len(factor.lines)) > _MOST_SHOWN else ()),
-    )
+    reason: Prose = ("The complex Fourier measure, whose modulus is the amplitude and whose argument is the phase",)
+    if factor.atoms:
+        reason += (": a mass at each frequency",)
+    if factor.lines:
+        joint = " and" if factor.atoms else ":"
+        reason += (joint, " a density in ", nu)
+    reason += (".",)
+    if part.coefficient != 1:
+        reason += (" The part has the coefficient ", part.coefficient, ".")
+    if max(len(atoms), len(factor.lines)) > _MOST_SHOWN:
+        reason += (" Only the first are shown.",)
     return Step("spectrum", f"{title} {where}", tuple(formulas), reason)
 
 

@@ -1,4 +1,12 @@
-"""Whether the moduli of several parts add up to the modulus of their sum."""
+"""Whether the parts of a Fourier measure may cancel each other.
+
+A Barron norm integrates the modulus of the measure, and is computed part by part. The sum over the parts is exact only
+if their moduli add up to the modulus of their sum; otherwise it is reported as an upper bound. The moduli do add for
+two parts with the same constant phase, and for two parts that lie on different affine subspaces of frequencies.
+
+A part is the measure of a product of functions, with one factor for each. A factor consists of atoms (point masses) and
+lines, and the density along a line is a sum of bumps.
+"""
 
 import math
 from itertools import combinations, product
@@ -23,15 +31,18 @@ def may_cancel(parts: list[Part]) -> bool:
     axes = sorted({axis for part in parts for factor in part.factors for axis in factor.axes})
     spelled = Spellings()
     supports = [_supports(part, axes, spelled) for part in parts]
-    for (phase, support), (other_phase, other) in combinations(zip(phases, supports, strict=True), 2):
-        if (phase is None or phase != other_phase) and (support is None or other is None or support & other):
+    for (phase, support), (other_phase, other_support) in combinations(zip(phases, supports, strict=True), 2):
+        if phase is not None and phase == other_phase:
+            continue
+        if support is None or other_support is None or support & other_support:
             return True
     return False
 
 
 def _constant_phase(part: Part) -> tuple[Expr, Expr] | None:
-    """The sign and the phase that the whole measure has, if it has one."""
-    sign, phase = signum(part.coefficient), sp.S.Zero
+    """The sign and the phase that the part has at every frequency, or None if they may vary."""
+    sign = signum(part.coefficient)
+    phase = sp.S.Zero
     for factor in part.factors:
         bumps = [bump for line in factor.lines for bump in line.bumps]
         pieces: list[Atom | Bump] = [*factor.atoms, *bumps]
@@ -39,28 +50,36 @@ def _constant_phase(part: Part) -> tuple[Expr, Expr] | None:
         if len(own) != 1 or any(bump.power or bump.slope != 0 for bump in bumps):
             return None
         ((own_sign, own_phase),) = own
-        sign, phase = sign * own_sign**part.repeats, phase + own_phase * part.repeats
+        sign = sign * own_sign**part.repeats
+        phase = phase + own_phase * part.repeats
     return normal_phase(sign, phase)
 
 
 def _supports(part: Part, axes: list[int], spelled: Spellings) -> set[sp.ImmutableMatrix] | None:
-    """Each affine subspace as the echelon form of its points in homogeneous coordinates; None if not known."""
+    """The affine subspaces on which the part lies, or None if they are not known or are too many.
+
+    One atom or line from each factor spans a subspace. It is named by the reduced echelon form of the rows (1, point)
+    and (0, direction), which is the same however the subspace was described.
+    """
     choices: list[list[Atom | Line]] = [[*factor.atoms, *factor.lines] for factor in part.factors]
     if part.layout is not Layout.EXPLICIT or math.prod(map(len, choices)) > _MOST_SUPPORTS:
         return None
     supports = set()
     for pieces in product(*choices):
-        point, directions = dict.fromkeys(axes, sp.S.Zero), []
+        point = dict.fromkeys(axes, sp.S.Zero)
+        directions = []
         for factor, piece in zip(part.factors, pieces, strict=True):
-            for axis, entry in zip(
-                factor.axes, piece.frequency if isinstance(piece, Atom) else piece.offset, strict=True
-            ):
+            start = piece.frequency if isinstance(piece, Atom) else piece.offset
+            for axis, entry in zip(factor.axes, start, strict=True):
                 point[axis] += entry
             if isinstance(piece, Line):
                 steps = dict(zip(factor.axes, piece.direction, strict=True))
                 directions.append([0, *(steps.get(axis, 0) for axis in axes)])
         rows = sp.Matrix([[1, *point.values()], *directions])
         if directions or any(point.values()):  # the frequency 0 has no weight in any norm
-            echelon = rows.rref(is_nothing, simplify=True)[0].applyfunc(sp.simplify) if directions else rows
+            echelon = rows
+            if directions:
+                reduced, _ = rows.rref(is_nothing, simplify=True)
+                echelon = reduced.applyfunc(sp.simplify)
             supports.add(sp.ImmutableMatrix(*echelon.shape, spelled(tuple(echelon))))
     return supports

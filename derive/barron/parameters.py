@@ -1,4 +1,8 @@
-"""The parameters that the bounds share, and a bound as a `Model`."""
+"""The symbols that the bounds on ridge approximation share, and `bound`, which states a bound as a `Model`.
+
+As a `Model`, a bound can be printed with its reason and evaluated by the same commands as any other model. It has
+outputs, and no equations to solve. `_USUAL` gives the meaning and the domain of each symbol.
+"""
 
 from collections.abc import Mapping
 
@@ -21,6 +25,7 @@ c, A = (Symbol(name, positive=True) for name in ("c", "A"))
 V = v / sp.factorial(k)
 """The budget of the outer weights."""
 
+# An output whose name ends in one of these is stated as an inequality, and any other as an equation.
 _BOUNDED = ("_error", "mse", "terms")
 _CITATIONS = {
     Origin.PAPER: f"Stated in the introduction of {PAPER}",
@@ -30,6 +35,7 @@ _CITATIONS = {
 
 
 def whole(symbol: Symbol, least: int, most: Expr | int, description: str) -> Variable:
+    """A parameter that takes the whole numbers from `least` to `most`."""
     return Variable(symbol, sp.Interval(least, most), description, integer=True)
 
 
@@ -41,7 +47,8 @@ def dimension(least: int = 1, most: Expr | int = sp.oo) -> Variable:
     return whole(d, least, most, "dimension")
 
 
-_NONNEGATIVE, _POSITIVE = sp.Interval(0, sp.oo), sp.Interval.open(0, sp.oo)
+_NONNEGATIVE = sp.Interval(0, sp.oo)
+_POSITIVE = sp.Interval.open(0, sp.oo)
 _USUAL = (
     Variable(c, _POSITIVE, "a constant that the source leaves unspecified"),
     Variable(A, _POSITIVE, "a constant that the source leaves unspecified"),
@@ -71,16 +78,35 @@ def bound(
     abbreviations: Mapping[Symbol, Expr] | None = None,
     relation: type = sp.Le,
 ) -> Model:
-    """`narrowed` replaces the usual domains. Each abbreviation may use those before it."""
-    stated = {name: value for name, value in outputs.items() if not (name == "l2_error" and "mse" in outputs)}
-    formulas = (
-        *(relation(Symbol(n), o) if n.endswith(_BOUNDED) else equation(Symbol(n), o) for n, o in stated.items()),
-        *(equation(symbol, value) for symbol, value in (abbreviations or {}).items()),
-    )
-    if relation is sp.Le and any(name.endswith(_BOUNDED) for name in stated):
+    """The `Model` named "ridge-" + name, whose last step states the outputs with the reason and the assumption.
+
+    Args:
+        name: The model's name, without its prefix.
+        title: The model's title.
+        origin: Whether the bound is the paper's, recalled from it, or proved here.
+        outputs: The formulas, by name.
+        reason: Why the bound holds.
+        assumption: How the network is drawn, or what else the bound assumes.
+        narrowed: Parameters whose domains replace the usual ones.
+        earlier: Steps that come before the result.
+        abbreviations: Symbols in the outputs, with what they stand for. Each may use those before it.
+        relation: `sp.Le` for an upper bound, or `sp.Ge` for a lower one.
+    """
+    abbreviations = abbreviations or {}
+    stated = dict(outputs)
+    if "mse" in stated:  # its root would say the same again
+        stated.pop("l2_error", None)
+    formulas = []
+    for label, value in stated.items():
+        if label.endswith(_BOUNDED):
+            formulas.append(relation(Symbol(label), value))
+        else:
+            formulas.append(equation(Symbol(label), value))
+    formulas += [equation(symbol, value) for symbol, value in abbreviations.items()]
+    if relation is sp.Le and any(label.endswith(_BOUNDED) for label in stated):
         reason = (*reason, " The error is a mean over the draws, so some network meets the bound.")
-    for symbol, value in reversed(list((abbreviations or {}).items())):
-        outputs = {name: output.xreplace({symbol: value}) for name, output in outputs.items()}
+    for symbol, value in reversed(list(abbreviations.items())):
+        outputs = {label: output.xreplace({symbol: value}) for label, output in outputs.items()}
     used = set().union(*(value.free_symbols for value in outputs.values()))
     own = {variable.symbol: variable for variable in narrowed}
     return Model(
@@ -90,7 +116,7 @@ def bound(
         unknowns=(),
         equations={},
         outputs=outputs,
-        steps=(*earlier, Step("result", "Result", formulas, reason, assumption)),
+        steps=(*earlier, Step("result", "Result", tuple(formulas), reason, assumption)),
         citation=_CITATIONS[origin],
         scope=Scope.OPTIMUM,
         origin=origin,

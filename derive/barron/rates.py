@@ -1,4 +1,11 @@
-"""Exponents and statistical rates, found by balancing error against complexity."""
+"""The exponents of ridge approximation and the statistical rates that follow, derived by balancing terms.
+
+Each result is the minimum of a sum of powers, such as 1/m + m·d/n over the number m of units: the squared error of
+approximation plus the cost of estimating m·d coefficients from n samples in dimension d. `balance` finds the minimum
+exactly, so no exponent is typed in. The results are `Model`s for the catalogue, and the bounds on stratified sampling
+take their exponents from here. That kind of sampling divides the possible units into strata, and draws some units in
+each.
+"""
 
 from functools import cache
 
@@ -11,13 +18,19 @@ from derive.calculus.balance import balance, exponent_of
 from derive.formulas.operators import Minimum
 from derive.model import Model, Origin, Step, equation
 
-_m, _m0, _width, _error, _load, _power = (Symbol(name, positive=True) for name in ("m", "m0", "epsilon", "r", "L", "k"))
+_m = Symbol("m", positive=True)  # the units, here not only whole numbers
+_m0 = Symbol("m0", positive=True)  # the non-zero inner weights of a unit
+_width = Symbol("epsilon", positive=True)  # the diameter of a stratum
+_error = Symbol("r", positive=True)
+_load = Symbol("L", positive=True)  # the cost of one unit or one inner weight: d/n or log(d)/n
+_power = Symbol("k", positive=True)  # the activation's power: 1 for ReLU, 2 for its square
 _SHARES = "The minimum is where each term has the share of the sum that makes the variables drop out of the bound of "
 _SHARES += "arithmetic by geometric means."
 _ORDERS = ("Constants are dropped, and sizes need not be whole numbers.",)
 
 
 def _balanced(name: str, title: str, why: tuple[str | Expr, ...], terms: list[Expr], over: list[Symbol]) -> Step:
+    """A step whose formulas are the minimum of the terms' sum, and then the best value of each variable."""
     least, best = balance(terms, over)
     formulas = (equation(Minimum(sp.Add(*terms), *over), least), *(equation(x, best[x]) for x in over))
     return Step(name, title, formulas, (*why, " ", _SHARES), _ORDERS)
@@ -26,69 +39,105 @@ def _balanced(name: str, title: str, why: tuple[str | Expr, ...], terms: list[Ex
 # fmt: off
 @cache
 def stratified_exponent() -> tuple[Expr, Step]:
+    """The exponent 1/2 + 1/d at which the error of stratified sampling falls with m, and the step that derives it."""
     step = _balanced(
-        "weighted", "Weights in [-1, 1]",
-        ("Strata of width ", _width, " give the error ", equation(_error, _width / sp.sqrt(_m)), " from ", _m,
-         " draws, and each of the ", _width**-d, " strata costs one more term. This is the least number of terms "
-         "for the error ", _error, "."),
-        [_width**2 / _error**2, _width**-d], [_width],
+        name="weighted",
+        title="Weights in [-1, 1]",
+        why=(
+            "Strata of width ", _width, " give the error ", equation(_error, _width / sp.sqrt(_m)), " from ", _m,
+            " draws, and each of the ", _width**-d, " strata costs one more term. This is the least number of terms "
+            "for the error ", _error, ".",
+        ),
+        terms=[_width**2 / _error**2, _width**-d],
+        over=[_width],
     )
     return sp.apart(-1 / exponent_of(step.expression.rhs, _error), d), step
 
 
 @cache
 def equal_weight_exponent() -> tuple[Expr, Step]:
+    """The exponent 1/2 + 1/(d + 2) for outer weights of one size, and the step that derives it."""
     step = _balanced(
-        "equal", "Weights of one size",
-        ("Rounding each stratum's share of the ", _m, " draws adds ", 1 / _m**2, " for each of the ", _width**-d,
-         " strata to the squared error."),
-        [_width**2 / _m, _width**-d / _m**2], [_width],
+        name="equal",
+        title="Weights of one size",
+        why=(
+            "Rounding each stratum's share of the ", _m, " draws adds ", 1 / _m**2, " for each of the ", _width**-d,
+            " strata to the squared error.",
+        ),
+        terms=[_width**2 / _m, _width**-d / _m**2],
+        over=[_width],
     )
     return sp.apart(-exponent_of(step.expression.rhs, _m) / 2, d), step
 
 
 @cache
 def exponents() -> Model:
-    (weighted, first), (equal, second) = stratified_exponent(), equal_weight_exponent()
+    """Both exponents of stratified sampling, as a model."""
+    weighted, first = stratified_exponent()
+    equal, second = equal_weight_exponent()
     return bound(
-        "exponents", "Exponents of stratified sampling", Origin.OURS,
-        {"exponent": weighted, "equal_weight_exponent": equal},
-        ("The error of ", _m, " terms falls like ", _m, " to minus these powers."),
-        ("The activation is Lipschitz.",), earlier=(first, second),
+        name="exponents",
+        title="Exponents of stratified sampling",
+        origin=Origin.OURS,
+        outputs={"exponent": weighted, "equal_weight_exponent": equal},
+        reason=("The error of ", _m, " terms falls like ", _m, " to minus these powers."),
+        assumption=("The activation is Lipschitz.",),
+        earlier=(first, second),
     )
 
 
 @cache
 def dense_rate() -> Model:
+    """The risk of order √(d/n) of a network whose units may use every input."""
     step = _balanced(
-        "balance", "Error against complexity",
-        ("A network of ", _m, " terms has the squared error ", 1 / _m, " and ", _m * d, " coefficients to "
-         "estimate from ", n, " samples; ", equation(_load, d / n), "."),
-        [1 / _m, _m * _load], [_m],
+        name="balance",
+        title="Error against complexity",
+        why=(
+            "A network of ", _m, " terms has the squared error ", 1 / _m, " and ", _m * d, " coefficients to "
+            "estimate from ", n, " samples; ", equation(_load, d / n), ".",
+        ),
+        terms=[1 / _m, _m * _load],
+        over=[_m],
     )
     return bound(
-        "rate-dense", "Statistical rate with dense inner weights", Origin.PAPER, _rate(step, d / n),
-        ("The risk is of the order of ", d / n, " to the exponent."), _ORDERS, earlier=(step,),
+        name="rate-dense",
+        title="Statistical rate with dense inner weights",
+        origin=Origin.PAPER,
+        outputs=_rate(step, d / n),
+        reason=("The risk is of the order of ", d / n, " to the exponent."),
+        assumption=_ORDERS,
+        earlier=(step,),
     )
 
 
 @cache
 def sparse_rate() -> Model:
+    """The risk of a network whose units use m0 inputs each. It depends on d only through log(d)/n."""
     step = _balanced(
-        "balance", "Error against complexity",
-        ("Keeping ", _m0, " inner weights of each of ", _m, " terms adds ", _m0**-_power, " to the squared "
-         "error, and choosing them costs ", _m * _m0 * _load, ", where ", equation(_load, sp.log(d) / n), "."),
-        [1 / _m, _m0**-_power, _m * _m0 * _load], [_m, _m0],
+        name="balance",
+        title="Error against complexity",
+        why=(
+            "Keeping ", _m0, " inner weights of each of ", _m, " terms adds ", _m0**-_power, " to the squared "
+            "error, and choosing them costs ", _m * _m0 * _load, ", where ", equation(_load, sp.log(d) / n), ".",
+        ),
+        terms=[1 / _m, _m0**-_power, _m * _m0 * _load],
+        over=[_m, _m0],
     )
     return bound(
-        "rate-sparse", "Statistical rate with sparse inner weights", Origin.PAPER, _rate(step, sp.log(d) / n),
-        ("The risk is of the order of ", sp.log(d) / n, " to the exponent."), _ORDERS,
-        narrowed=(power_from(1), dimension(2)), earlier=(step,),
+        name="rate-sparse",
+        title="Statistical rate with sparse inner weights",
+        origin=Origin.PAPER,
+        outputs=_rate(step, sp.log(d) / n),
+        reason=("The risk is of the order of ", sp.log(d) / n, " to the exponent."),
+        assumption=_ORDERS,
+        narrowed=(power_from(1), dimension(2)),
+        earlier=(step,),
     )
 # fmt: on
 
 
 def _rate(step: Step, load: Expr) -> dict[str, Expr]:
+    """A model's outputs from a `_balanced` step: the least risk, its exponent in the load, and the best sizes."""
     least, *best = step.formulas
     outputs = {"risk": least.rhs, "exponent": exponent_of(least.rhs, _load), **{str(e.lhs): e.rhs for e in best}}
     return {name: value.xreplace({_load: load, _power: k}) for name, value in outputs.items()}

@@ -1,6 +1,12 @@
-"""Taylor's remainder as an integral over ridge functions, and the mass of that integral's measure.
+"""A cosine wave as an integral of ridge units, by Taylor's remainder, and the mass of that integral.
 
-For one wave g(z) = cos(cz + β) with c = ‖ω‖₁, z = a·x and a = ω/c. The power k is the activation's, and s = k + 1.
+On the cube [-1, 1]^d the wave cos(ω·x + β) is g(z) = cos(cz + β), with c = ‖ω‖₁, a = ω/c and z = a·x in [-1, 1]. For
+the activation's power k (0 step, 1 ReLU, 2 squared ReLU) and s = k + 1,
+
+    g(z) - Taylor_k g(z) = (1/k!) ∫₀¹ [g⁽ˢ⁾(t) (z - t)₊ᵏ + (-1)ˢ g⁽ˢ⁾(-t) (-z - t)₊ᵏ] dt.
+
+The wave's mass is ∫ |g⁽ˢ⁾(t)| dt over [-1, 1]. A target's mass sums that over its Fourier measure, and sets the size of
+a network's outer weights. `numerics.ridge.spectra` compiles these formulas to draw a network's units.
 """
 
 from collections import defaultdict
@@ -30,12 +36,12 @@ ARC_COEFFICIENT = 2 * (-1) ** (n + 1) / (sp.pi * n * (4 * n**2 - 1))
 
 
 def angle(power: int) -> Expr:
-    """θ, for which the s-th derivative of the wave is c^s cos(ct + θ)."""
+    """The phase θ for which the s-th derivative of the wave is c^s cos(ct + θ)."""
     return beta + (power + 1) * sp.pi / 2
 
 
 def wave_mass(power: int, arc: Expr = ARC) -> Expr:
-    """∫ |g⁽ˢ⁾(t)| dt over [-1, 1]."""
+    """The wave's mass, as a formula in c and β. `arc` is S(u), which a caller may replace by a name for printing."""
     return c**power * (arc.xreplace({u: angle(power) + c}) - arc.xreplace({u: angle(power) - c}))
 
 
@@ -48,17 +54,18 @@ def position(power: int, share: Expr) -> Expr:
 
 
 def taylor_polynomial(power: int) -> Expr:
+    """The wave's Taylor polynomial of that degree at z = 0."""
     return sp.Add(*(WAVE.diff(z, j).subs(z, 0) * z**j / sp.factorial(j) for j in range(power + 1)))
 
 
 def ridge_weights(power: int) -> tuple[Expr, Expr]:
-    """What multiplies (z - t)₊ᵏ/k! and (-z - t)₊ᵏ/k!, for t in [0, 1]."""
+    """The weights of (z - t)₊ᵏ/k! and of (-z - t)₊ᵏ/k! in the integral, for t in [0, 1]."""
     derivative = c ** (power + 1) * sp.cos(c * t + angle(power))
     return derivative, backward_sign(power) * derivative.xreplace({t: -t})
 
 
 def backward_sign(power: int) -> int:
-    """What the derivative at -t is multiplied by, in the weight of (-z - t)₊ᵏ/k!."""
+    """The sign (-1)ˢ in the weight of (-z - t)₊ᵏ/k!."""
     return 1 if power % 2 else -1
 
 
@@ -76,51 +83,58 @@ def representation_holds(power: int) -> bool:
 
 
 def _by_parts(wave: Expr, polynomial: Expr) -> Expr:
-    """An antiderivative of their product. A wave's own is minus its derivative over c²."""
+    """An antiderivative in t of wave·polynomial, by parts. That of the wave is minus its derivative over c²."""
     if polynomial == 0:
         return sp.S.Zero
     integrated = -wave.diff(t) / c**2
     return integrated * polynomial - _by_parts(integrated, polynomial.diff(t))
 
 
-Waves = dict[tuple[Expr, Expr], Expr]
+WaveAmplitudes = dict[tuple[Expr, Expr], Expr]
 """Total amplitudes by (c, β modulo π), which is all that the mass depends on."""
 
-NO_WAVE: Waves = {(sp.S.Zero, sp.S.Zero): sp.S.One}
+NO_WAVE: WaveAmplitudes = {(sp.S.Zero, sp.S.Zero): sp.S.One}
 
 
-def combined_waves(factors: list[Factor], repeats: Expr = sp.S.One) -> Waves | None:
-    """The atoms of a product of factors on separate coordinates, or None if they are too many to list."""
+def combined_waves(factors: list[Factor], repeats: Expr = sp.S.One) -> WaveAmplitudes | None:
+    """The point masses of a product of factors on separate coordinates, or None if they are too many to list.
 
-    def multiply(left: Waves | None, right: Waves | None) -> Waves | None:
+    The whole product occurs `repeats` times, each time on coordinates of its own.
+    """
+
+    def multiply(left: WaveAmplitudes | None, right: WaveAmplitudes | None) -> WaveAmplitudes | None:
         if left is None or right is None or len(left) * len(right) > _MOST_WAVES:
             return None
         total: dict[tuple[Expr, Expr], list[Expr]] = defaultdict(list)
         for (c1, phase1), first in left.items():
             for (c2, phase2), second in right.items():
-                total[c1 + c2, normal_phase(sp.S.One, phase1 + phase2)[1]].append(first * second)
+                _, phase = normal_phase(sp.S.One, phase1 + phase2)
+                total[c1 + c2, phase].append(first * second)
         return {key: sp.Add(*amplitudes) for key, amplitudes in total.items()}
 
-    def own(factor: Factor) -> Waves | None:
-        waves: Waves = defaultdict(int)
+    def own(factor: Factor) -> WaveAmplitudes | None:
+        waves: WaveAmplitudes = defaultdict(int)
         for atom in factor.atoms:
             waves[length(atom.frequency), atom.phase] += absolute(atom.amplitude)
         return waves
 
     once = reduce(multiply, map(own, factors)) if factors else NO_WAVE
     if not repeats.is_Integer:
+        # In a symbolic dimension, only the power of a single wave of phase 0 can be written down.
         if once is None or len(once) > 1 or any(phase != 0 for _, phase in once):
             return None
         return {(repeats * size, phase): amplitude**repeats for (size, phase), amplitude in once.items()}
+    # Raise to the power `repeats` by repeated squaring.
     result = once
     for bit in f"{int(repeats):b}"[1:]:
         result = multiply(result, result)
-        result = multiply(result, once) if bit == "1" else result
+        if bit == "1":
+            result = multiply(result, once)
     return result
 
 
 def atomic_mass(part: Part, power: int) -> Expr | None:
-    """A part's mass in closed form, if it has only atoms and all of them are there."""
+    """The mass of a part of a Fourier measure in closed form, if it is a finite sum of point masses; or None."""
     if any(factor.lines or factor.truncated for factor in part.factors):
         return None
     waves = combined_waves(list(part.factors), part.repeats)

@@ -1,4 +1,12 @@
-"""Recognising a product of the table's functions, each of a linear form in the coordinates."""
+"""Recognising a formula as a product of functions whose Fourier transforms are known.
+
+Those functions, the profiles, are exp(-u²/2), 1/(1 + u²), sech u, sinc u and exp(-|u|). A ridge is a profile of a
+linear form u = direction·x + shift, so its Fourier measure lies on one line of frequencies. `transform` calls
+`find_ridges` on what remains of a term once its polynomial, sines and cosines are taken out. Quadratics are brought
+into this form by completing squares.
+
+Any other formula is refused with `no_spectrum`. An argument called `within` is the formula that the refusal names.
+"""
 
 from dataclasses import dataclass
 
@@ -21,7 +29,7 @@ def no_spectrum(expression: Expr, reason: str = "") -> InputError:
 
 
 @dataclass(frozen=True)
-class Ridge:
+class ProfileRidge:
     """profile(direction·x + shift). The profiles are even, so the direction's first entry is made positive."""
 
     profile: Profile
@@ -29,7 +37,8 @@ class Ridge:
     shift: Expr
 
     @classmethod
-    def of(cls, profile: Profile, argument: Expr, variables: Variables, within: Expr) -> "Ridge":
+    def of(cls, profile: Profile, argument: Expr, variables: Variables, within: Expr) -> "ProfileRidge":
+        """The ridge profile(argument), for an argument that is linear in the variables."""
         direction, shift = linear_form(argument, variables, within)
         first = next(entry for entry in direction if entry != 0)
         if not (is_positive(first) or is_positive(-first)):
@@ -45,6 +54,7 @@ class Ridge:
 
 
 def linear_form(expression: Expr, variables: Variables, within: Expr) -> tuple[Vector, Expr]:
+    """The slopes and the constant term of an expression, which must be linear in the variables."""
     expanded = sp.expand(expression)
     present = expanded.free_symbols
     direction = tuple(expanded.diff(x) if x in present else sp.S.Zero for x in variables)
@@ -53,60 +63,71 @@ def linear_form(expression: Expr, variables: Variables, within: Expr) -> tuple[V
     return direction, expanded.xreplace(dict.fromkeys(variables, sp.S.Zero))
 
 
-def find_ridges(product: Expr, variables: Variables) -> tuple[Expr, tuple[Ridge, ...]]:
+def find_ridges(product: Expr, variables: Variables) -> tuple[Expr, tuple[ProfileRidge, ...]]:
     """A constant and ridges in independent directions whose product is the one given."""
-    constant, exponent, ridges = sp.S.One, sp.S.Zero, []
+    constant = sp.S.One
+    exponent = sp.S.Zero
+    ridges = []
     for factor in sp.Mul.make_args(product):
         if not factor.has(*variables):
             constant *= factor
         elif isinstance(factor, sp.exp):
             exponent += factor.args[0]
         elif isinstance(factor, sp.sech | sp.sinc):
-            ridges.append(Ridge.of(SECH if isinstance(factor, sp.sech) else SINC, factor.args[0], variables, factor))
+            profile = SECH if isinstance(factor, sp.sech) else SINC
+            ridges.append(ProfileRidge.of(profile, factor.args[0], variables, factor))
         elif factor.is_Pow and factor.exp == -1 and isinstance(factor.base, sp.cosh):
-            ridges.append(Ridge.of(SECH, factor.base.args[0], variables, factor))
+            ridges.append(ProfileRidge.of(SECH, factor.base.args[0], variables, factor))
         elif factor.is_Pow and factor.exp == -1 and factor.base.is_polynomial(*variables):
             content, irreducibles = sp.factor_list(factor.base, *variables)
             constant /= content
-            for quadratic in (base for base, count in irreducibles for _ in range(count)):
-                scale, ridge = _cauchy(quadratic, variables, factor)
-                constant, ridges = constant * scale, [*ridges, ridge]
+            for quadratic, multiplicity in irreducibles:
+                for _ in range(multiplicity):
+                    scale, ridge = _cauchy(quadratic, variables, factor)
+                    constant *= scale
+                    ridges.append(ridge)
         else:
             raise no_spectrum(factor)
     scale, from_exponent = _exponentials(exponent, variables)
     ridges += from_exponent
-    if len(ridges) > 1 and sp.Matrix([ridge.direction for ridge in ridges]).rank(is_nothing, simplify=True) < len(
-        ridges
-    ):
-        raise no_spectrum(product, ", whose factors are not in independent directions")
+    if len(ridges) > 1:
+        rank = sp.Matrix([ridge.direction for ridge in ridges]).rank(is_nothing, simplify=True)
+        if rank < len(ridges):
+            raise no_spectrum(product, ", whose factors are not in independent directions")
     return constant * scale, tuple(sorted(ridges, key=lambda ridge: sp.default_sort_key(ridge.direction)))
 
 
-def _cauchy(quadratic: Expr, variables: Variables, within: Expr) -> tuple[Expr, Ridge]:
+def _cauchy(quadratic: Expr, variables: Variables, within: Expr) -> tuple[Expr, ProfileRidge]:
+    """1/quadratic as a constant times the ridge 1/(1 + u²)."""
     squares, rest = _complete_squares(quadratic, variables, within)
     if len(squares) != 1 or rest.has(*variables) or not is_positive(rest):
         raise no_spectrum(within)
-    return 1 / rest, Ridge.of(CAUCHY, squares[0] / root(rest), variables, within)
+    return 1 / rest, ProfileRidge.of(CAUCHY, squares[0] / root(rest), variables, within)
 
 
-def _exponentials(exponent: Expr, variables: Variables) -> tuple[Expr, list[Ridge]]:
-    within, ridges = sp.exp(exponent), []
+def _exponentials(exponent: Expr, variables: Variables) -> tuple[Expr, list[ProfileRidge]]:
+    """exp(exponent) as a constant times ridges exp(-|u|) and exp(-u²/2)."""
+    within = sp.exp(exponent)
+    ridges = []
     rest = sp.expand(exponent)
     for cusp in (part for part in rest.atoms(sp.Abs) if part.has(*variables)):
         rate = -rest.coeff(cusp)
         if not is_positive(rate) or rate.has(*variables):
             raise no_spectrum(within)
-        ridges.append(Ridge.of(LAPLACE, rate * cusp.args[0], variables, within))
+        ridges.append(ProfileRidge.of(LAPLACE, rate * cusp.args[0], variables, within))
         rest = sp.expand(rest + rate * cusp)
     squares, rest = _complete_squares(-2 * rest, variables, within)
     if rest.has(*variables):
         raise no_spectrum(within, ", which grows exponentially")
-    return guarded(sp.exp, -rest / 2), ridges + [Ridge.of(GAUSSIAN, square, variables, within) for square in squares]
+    return guarded(sp.exp, -rest / 2), ridges + [
+        ProfileRidge.of(GAUSSIAN, square, variables, within) for square in squares
+    ]
 
 
 def _complete_squares(quadratic: Expr, variables: Variables, within: Expr) -> tuple[list[Expr], Expr]:
-    """Linear forms whose squares, with the rest, add up to the quadratic."""
-    rest, squares = sp.expand(quadratic), []
+    """Linear forms and a rest, such that the quadratic is the sum of the forms' squares plus the rest."""
+    rest = sp.expand(quadratic)
+    squares = []
     if not rest.is_polynomial(*variables) or (rest.has(*variables) and sp.Poly(rest, *variables).total_degree() > 2):
         raise no_spectrum(within)
     for x in variables:
@@ -118,5 +139,6 @@ def _complete_squares(quadratic: Expr, variables: Variables, within: Expr) -> tu
         slope = rest.diff(x) / 2
         squares.append(sp.expand(slope / root(curvature)))
         rest = sp.expand(rest - slope**2 / curvature)
-        rest = sp.expand(sp.cancel(rest)) if rest.has(x) else rest
+        if rest.has(x):  # coefficients that are fractions in the parameters have not yet cancelled
+            rest = sp.expand(sp.cancel(rest))
     return squares, rest

@@ -1,4 +1,10 @@
-"""`spectrum`: a target's Fourier measure, with its Barron norms and masses."""
+"""`spectrum`: a target function's Fourier measure, with its Barron norms and masses as exact formulas.
+
+Write the target as f(x) = ∫ A(ω) cos(ω·x + β(ω)) dω plus a polynomial. Its Barron norm of order s is ∫ ‖ω‖₁^s A. Where
+that is finite, f on the cube [-1, 1]^d is a polynomial plus an integral of ridge units (a·x - t)₊^(s-1), and the mass
+of order s is the total variation of that integral's weights. Both control the error of a network with one hidden layer.
+`numerics.barron` evaluates them, and `numerics.network` draws units from the measure.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -18,6 +24,8 @@ from derive.formulas.trees import revealed
 SMOOTHNESS = (1, 2, 3)
 
 _SERIES_DIGITS = 20
+# A longer closed form is not worth the time that expanding and factoring it would take.
+_MOST_OPERATIONS_TIDIED = 300
 
 
 class Unevaluated(sp.Function):
@@ -28,11 +36,11 @@ class Unevaluated(sp.Function):
 
 
 class barron_norm(Unevaluated):
-    pass
+    """A Barron norm with no closed form. The class's name is printed."""
 
 
 class mass(Unevaluated):
-    pass
+    """A mass with no closed form. The class's name is printed."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +59,7 @@ class Spectrum:
 
     @property
     def parts(self) -> tuple[Part, ...]:
+        """The measures that add up to the whole, each that of a product of functions."""
         return self.decomposition.parts
 
     @property
@@ -59,7 +68,7 @@ class Spectrum:
         return self.decomposition.overlapping
 
     def is_finite(self, s: int) -> bool:
-        """A polynomial of degree below s belongs to the Taylor part and costs nothing."""
+        """Whether the Barron norm of order s is finite. A polynomial of degree below s adds nothing to it."""
         if isinstance(s, bool) or s not in SMOOTHNESS:
             raise InputError(f"the order cannot be {quoted(s)}; use 1, 2 or 3")
         return bool(self.decomposition.degree < s)
@@ -69,14 +78,18 @@ class Spectrum:
         if not self.is_finite(s):
             return sp.oo
         moments = [part_moment(part, s) for part in self.parts]
-        return barron_norm(s) if None in moments else revealed(_tidy(sp.Add(*moments)))
+        if None in moments:
+            return barron_norm(s)
+        return revealed(_tidy(sp.Add(*moments)))
 
     def mass(self, s: int) -> Expr:
         """The total variation of the ridge representation with the power s - 1. It is at most twice the norm."""
         if not self.is_finite(s):
             return sp.oo
         masses = [atomic_mass(part, s - 1) for part in self.parts]
-        return mass(s) if None in masses else revealed(sp.Add(*masses))
+        if None in masses:
+            return mass(s)
+        return revealed(sp.Add(*masses))
 
     def to_digits(self, digits: int) -> "Spectrum":
         """This spectrum with enough terms in any series."""
@@ -100,10 +113,13 @@ _refined = lru_cache(maxsize=16)(Spectrum)
 
 
 def _tidy(norm: Expr) -> Expr:
-    if sp.count_ops(norm) > 300:
+    """The norm expanded, or factored if it has parameters and that is shorter."""
+    if sp.count_ops(norm) > _MOST_OPERATIONS_TIDIED:
         return norm
     expanded = sp.expand(norm)
-    return min(expanded, sp.factor(expanded), key=sp.count_ops) if expanded.free_symbols else expanded
+    if not expanded.free_symbols:
+        return expanded
+    return min(expanded, sp.factor(expanded), key=sp.count_ops)
 
 
 def spectrum(function: Expr | str, dimension: int | str | Symbol | None = None) -> Spectrum:
@@ -128,6 +144,7 @@ def spectrum(function: Expr | str, dimension: int | str | Symbol | None = None) 
 
 @lru_cache(maxsize=16)
 def spectrum_of(target: Target) -> Spectrum:
+    """The spectrum of a target that has been read. Raises `InputError` if none can be derived."""
     result = Spectrum(target)
     try:
         target.refuse_hidden_gaps()

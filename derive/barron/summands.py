@@ -1,6 +1,9 @@
 """A target on the cube as a sum of ridge functions g(a·x), with ‖a‖₁ = 1, and of other terms in few coordinates.
 
-By Taylor's remainder a ridge function is its own representation, whose mass is the total variation of g⁽ᵏ⁾ on [-1, 1].
+This lets `numerics.ridge.cube` approximate targets that have no Fourier measure on all of space, such as x³ or |x|. The
+vector a is called the direction, and g the profile, which is a formula in z = a·x. By Taylor's remainder a ridge
+function is an integral of units (±z - t)₊ᵏ, whose mass (the total size of their weights) is the total variation of g⁽ᵏ⁾
+on [-1, 1]. `summands_of` splits the target, and `plain_variation` proposes a closed form for that mass.
 """
 
 import math
@@ -25,13 +28,18 @@ from derive.formulas.trees import absolute, is_constant, proved_sign, put_in, re
 
 Variables = tuple[Symbol, ...]
 
+# A polynomial is split into at most about this many powers of linear forms.
 _MOST_POWERS = 400
+# No closed form is sought for the variation of a longer profile.
 _MOST_OPERATIONS = 60
 
 
 @dataclass(frozen=True)
 class Summands:
-    """`ridges` has each direction's profile, in z. Of the `others`, none has all its coordinates in another."""
+    """The terms of a target. `ridges` gives the profile for each direction, and `others` holds the remaining terms.
+
+    A remaining term whose coordinates all occur in another is added to that other.
+    """
 
     ridges: dict[Vector, Expr]
     others: tuple[Expr, ...]
@@ -39,32 +47,42 @@ class Summands:
 
 @lru_cache(maxsize=16)
 def summands_of(target: Target) -> Summands:
-    """For a target that is written out."""
-    variables, ridges, rest = target.named, defaultdict[Vector, Expr](int), list[Expr]()
+    """The ridge terms and the other terms of a target that has no sum(...) or prod(...) over x[i]."""
+    variables = target.named
+    ridges: dict[Vector, Expr] = defaultdict(int)
+    rest: list[Expr] = []
     for term in _terms(target.expression, variables):
-        if (direction := _direction(term, variables)) is None:
+        direction = _direction(term, variables)
+        if direction is None:
             rest.append(term)
         else:
             ridges[direction] += _profile(term, direction, variables)
     polynomial = sp.Add(*(term for term in rest if term.is_polynomial(*variables)))
-    if (powers := _powers_of_linear_forms(polynomial, variables)) is not None:
+    powers = _powers_of_linear_forms(polynomial, variables)
+    if powers is not None:
         rest = [term for term in rest if not term.is_polynomial(*variables)]
         for direction, profile in powers:
             ridges[direction] += profile
     groups: dict[frozenset[Symbol], Expr] = defaultdict(int)
     for term in sorted(rest, key=lambda term: -len(term.free_symbols)):
-        groups[next((own for own in groups if term.free_symbols <= own), frozenset(term.free_symbols))] += term
+        containing = (coordinates for coordinates in groups if term.free_symbols <= coordinates)
+        groups[next(containing, frozenset(term.free_symbols))] += term
     return Summands(dict(ridges), tuple(groups.values()))
 
 
 def _terms(expression: Expr, variables: Variables) -> Iterator[Expr]:
-    """The larger of two terms is their mean plus half their distance."""
+    """The terms of a sum, rewritten so that as many as possible are ridge functions.
+
+    max(a, b) and min(a, b) become (a + b ± |a - b|)/2, and a product of exponentials becomes one exponential.
+    """
     factor, rest = expression.as_independent(*variables, as_Add=False)
     if rest.is_Add:
-        yield from (term for part in rest.args for term in _terms(factor * part, variables))
+        for part in rest.args:
+            yield from _terms(factor * part, variables)
     elif isinstance(rest, sp.Max | sp.Min) and len(rest.args) == 2 and _direction(rest, variables) is None:
         first, second = rest.args
-        distance = sp.Abs(first - second, evaluate=False) * (1 if isinstance(rest, sp.Max) else -1)
+        sign = 1 if isinstance(rest, sp.Max) else -1
+        distance = sp.Abs(first - second, evaluate=False) * sign
         yield from _terms(factor * (first + second + distance) / 2, variables)
     elif rest.is_Mul and sum(isinstance(part, sp.exp) for part in rest.args) > 1:
         yield factor * sp.powsimp(rest, combine="exp")
@@ -73,7 +91,7 @@ def _terms(expression: Expr, variables: Variables) -> Iterator[Expr]:
 
 
 def _slopes(part: Basic, variables: Variables) -> Vector | None:
-    """Those of a linear form."""
+    """The slope in each variable if the formula is linear, and otherwise None."""
     if not (isinstance(part, Expr) and part.is_polynomial(*variables)):
         return None
     slopes = tuple(part.diff(x) if part.has(x) else sp.S.Zero for x in variables)
@@ -86,7 +104,9 @@ def _forms(part: Basic, variables: Variables) -> Iterator[Vector]:
         return
     if isinstance(part, Relational):
         yield from _forms(part.lhs - part.rhs, variables)
-    elif (slopes := _slopes(part, variables)) is not None:
+        return
+    slopes = _slopes(part, variables)
+    if slopes is not None:
         if any(map(proved_sign, slopes)):
             yield slopes
     else:
@@ -97,27 +117,38 @@ def _forms(part: Basic, variables: Variables) -> Iterator[Vector]:
 
 def _normalised(slopes: Vector) -> tuple[Vector, Expr]:
     """The direction whose first entry is positive, and the multiple of it that the slopes are."""
-    multiple = length(slopes) * next(filter(None, map(proved_sign, slopes)))
+    first_sign = next(filter(None, map(proved_sign, slopes)))
+    multiple = length(slopes) * first_sign
     return tuple(sp.cancel(slope / multiple) for slope in slopes), multiple
 
 
 def _direction(term: Expr, variables: Variables) -> Vector | None:
-    """A constant is put along the first coordinate."""
-    found = {_normalised(slopes)[0] for slopes in _forms(term, variables)}
-    first = tuple(sp.Integer(axis == 0) for axis in range(len(variables)))
-    return None if len(found) > 1 else next(iter(found), first)
+    """The direction of a ridge function, or None if the term is not one. A constant gets the first axis."""
+    found = set()
+    for slopes in _forms(term, variables):
+        direction, _ = _normalised(slopes)
+        found.add(direction)
+    if len(found) > 1:
+        return None
+    if found:
+        return found.pop()
+    return tuple(sp.S.One if axis == 0 else sp.S.Zero for axis in range(len(variables)))
 
 
 def _profile(term: Expr, direction: Vector, variables: Variables) -> Expr:
-    """The line z·sign(a) stays in the cube, and a·x is z on it."""
+    """The profile g of a ridge term: its value on the line x = z·sign(a), which is in the cube and has a·x = z."""
     return put_in(term, {x: z * (proved_sign(entry) or 0) for x, entry in zip(variables, direction, strict=True)})
 
 
 def _powers_of_linear_forms(polynomial: Expr, variables: Variables) -> list[tuple[Vector, Expr]] | None:
-    """A monomial x^α of degree n is a central difference of order α of (y·x)ⁿ/n! in y. None if that takes too many."""
+    """A polynomial as ridge functions, each a direction and a profile; or None if it is 0 or would take too many.
+
+    A monomial x^α of degree n is the central difference of order α, in y, of (y·x)ⁿ/n!.
+    """
     if polynomial == 0 or expanded_size(polynomial) > MOST_TERMS:
         return None
-    monomials, found = sp.Poly(polynomial, *variables).terms(), []
+    monomials = sp.Poly(polynomial, *variables).terms()
+    found = []
     if sum(math.prod(order + 1 for order in orders) for orders, _ in monomials) > 2 * _MOST_POWERS:
         return None
     for orders, coefficient in monomials:
@@ -132,9 +163,10 @@ def _powers_of_linear_forms(polynomial: Expr, variables: Variables) -> list[tupl
 
 
 def plain_variation(profile: Expr, power: int) -> Expr | None:
-    """The variation of the profile's derivative of that order, between its kinks and those turns that are plain.
+    """A candidate for the total variation on [-1, 1] of the profile's derivative of order `power`, or None.
 
-    That is its total variation unless it also turns elsewhere, which the caller must rule out.
+    It adds up the derivative's changes between its kinks and the turning points that `_plain_roots` finds. That is the
+    total variation unless the derivative also turns elsewhere, which the caller must rule out.
     """
     if sp.count_ops(profile) > _MOST_OPERATIONS:
         return None
@@ -159,8 +191,9 @@ def _order(a: Expr, b: Expr) -> int:
 
 
 def _plain_roots(slope: Expr) -> set[Expr]:
-    """0, and the real roots of the factors of degree 1 and 2."""
-    factors = (factor.as_base_exp()[0] for factor in sp.Mul.make_args(sp.factor(slope)))
+    """The points where a slope may vanish that are easy to find: 0, and the real roots of factors of degree 1 or 2."""
+    powers = (factor.as_base_exp() for factor in sp.Mul.make_args(sp.factor(slope)))
+    factors = (base for base, _ in powers)
     polynomials = (sp.Poly(factor, z) for factor in factors if factor.has(z) and factor.is_polynomial(z))
     solvable = (each for each in polynomials if each.degree() <= 2 and (each.domain.is_QQ or each.domain.is_ZZ))
     return {sp.S.Zero, *(root for each in solvable for root in each.real_roots())}

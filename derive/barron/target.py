@@ -1,4 +1,13 @@
-"""A target function on the cube [-1, 1]^d, read from text or SymPy."""
+"""Reading a target, the function on the cube [-1, 1]^d that a network is to approximate, from text or SymPy.
+
+The coordinates are x1, x2, ... or x, y, z, and any other letter is a positive parameter. sum(...) and prod(...) combine
+a formula in x[i] over all d coordinates. They stay unexpanded, so d may be very large or a symbol. To "write out" a
+target is to expand them coordinate by coordinate. `read_target` gives the `Target` from which Barron norms and networks
+are computed.
+
+SymPy simplifies x/x to 1, which hides that the typed formula is undefined at 0. So the conditions for it to exist are
+taken from the parser's own tree (a `Term`) and kept with the target.
+"""
 
 import numbers
 import re
@@ -32,6 +41,7 @@ MAX_DIMENSION = 1_000_000
 MAX_WRITTEN_OUT = 200
 
 entry = Symbol("x[i]", real=True)
+"""The coordinate inside sum(...) or prod(...)."""
 index = Symbol("i", positive=True, integer=True)
 d = Symbol("d", positive=True, integer=True)
 
@@ -65,18 +75,28 @@ class OverCoordinates(sp.Function):
 
 
 class CoordinateSum(OverCoordinates):
-    combine, operation = sp.Add, "sum"
+    """sum(...) over the coordinates."""
+
+    combine = sp.Add
+    operation = "sum"
 
 
 class CoordinateProduct(OverCoordinates):
-    combine, operation = sp.Mul, "prod"
+    """prod(...) over the coordinates."""
+
+    combine = sp.Mul
+    operation = "prod"
 
 
 @dataclass(frozen=True)
 class Target:
-    """`named` are the first coordinates, up to the last that the formula names. `dimension` may be the symbol d.
+    """A function of `dimension` coordinates.
 
-    `hidden` is what the typed formula needs to exist and the expression no longer shows, as x/x needs x ≠ 0.
+    Attributes:
+        expression: The formula.
+        dimension: A whole number, or the symbol d.
+        named: The first coordinates, up to the last that the formula names.
+        hidden: What the typed formula needs to exist and the expression no longer shows, as x/x needs x ≠ 0.
     """
 
     expression: Expr
@@ -94,10 +114,13 @@ class Target:
     def parameters(self) -> list[Symbol]:
         """The positive symbols that have no value, d among them."""
         symbols = self.expression.free_symbols - {entry, index, *self.named}
-        return sorted(symbols | ({d} if self.dimension == d and self.is_indexed else set()), key=str)
+        if self.dimension == d and self.is_indexed:
+            symbols |= {d}
+        return sorted(symbols, key=str)
 
     @property
     def is_indexed(self) -> bool:
+        """Whether the formula has a sum or a product over x[i]."""
         return bool(self.expression.has(OverCoordinates))
 
     @property
@@ -119,25 +142,30 @@ class Target:
         """The formula with the first coordinates written out and, if it is symmetric, the others at 0."""
 
         def write(combined: OverCoordinates) -> Expr:
-            body, others = combined.args[0], self.dimension - len(variables)
+            body = combined.args[0]
+            others = self.dimension - len(variables)
             rest = put_in(body, {entry: 0})
             terms = [put_in(body, {entry: x, index: sp.Integer(i)}) for i, x in enumerate(variables, 1)]
-            padding = [rest * others if combined.combine is sp.Add else rest**others] if others else []
-            return combined.combine(*terms, *padding)
+            if not others:
+                return combined.combine(*terms)
+            padding = rest * others if combined.combine is sp.Add else rest**others
+            return combined.combine(*terms, padding)
 
         return put_in(self.expression, {part: write(part) for part in self.expression.atoms(OverCoordinates)})
 
     @property
     def typed_coordinates(self) -> tuple[Symbol, ...]:
-        """With those that cancelled."""
+        """The `named` coordinates, extended to those that were typed but cancelled out of the expression."""
         cancelled = (Symbol(x.value, real=True) for x in self.hidden.symbols if _is_coordinate(x.value))
         return _named_coordinates(sp.Add(*self.named, *cancelled))
 
     def refuse_hidden_gaps(self) -> None:
+        """Raise `InputError` unless interval arithmetic shows that the `hidden` conditions hold on the whole cube."""
         cube = {x: arb(0, 1) for x in self.hidden.symbols if x.value == entry.name or _is_coordinate(x.value)}
 
         def holds_on_cube(leaf: Term) -> bool:
             ball = at_precision(64, lambda: enclose(leaf.args[0], cube))
+            # Such a leaf says that the sign of its argument is among those in `leaf.value`.
             return leaf.op == "holds" and signs_of_ball(ball) <= leaf.value
 
         if not truth(self.hidden, holds_on_cube):
@@ -150,7 +178,12 @@ class Target:
 
 
 def read_target(function: Expr | str, dimension: int | str | Symbol | None = None) -> Target:
-    expression, hidden = _parse(function) if isinstance(function, str) else (_adopt(function), TRUE)
+    """The target from a user's formula and dimension. Raises `InputError` if it is not a real function."""
+    if isinstance(function, str):
+        expression, hidden = _parse(function)
+    else:
+        expression = _adopt(function)
+        hidden = TRUE
     named = _named_coordinates(expression)
     size = _read_dimension(dimension, expression, len(named))
     outside = expression.xreplace({part: sp.Dummy() for part in expression.atoms(OverCoordinates)})
@@ -166,7 +199,10 @@ def read_target(function: Expr | str, dimension: int | str | Symbol | None = Non
 
 
 def _symbol(name: str) -> Symbol | None:
-    """A coordinate, the dimension, or a positive parameter: a letter or a Greek name, perhaps numbered."""
+    """The symbol that a name stands for, or None if it is no variable.
+
+    A variable is a coordinate, i, d, or a positive parameter: a letter or a Greek name, perhaps numbered.
+    """
     if _is_coordinate(name):
         return Symbol(name, real=True)
     if name in ("x_i", "x[i]", "i", "d"):
@@ -181,21 +217,28 @@ def _symbol(name: str) -> Symbol | None:
 
 
 def _parse(text: str) -> tuple[Expr, Term]:
+    """The formula in SymPy, and the conditions for it to exist that were lost in the conversion."""
     text = spelling.plain(text, (), ("sum", "prod"))
-    plain = re.sub(r"\bx(?:\s*\[\s*([0-9]+)\s*\]|_([0-9]+))", r"x\1\2", re.sub(r"x\s*\[\s*i\s*\]", "x_i ", text))
+    plain = re.sub(r"x\s*\[\s*i\s*\]", "x_i ", text)  # x[i] becomes one name
+    plain = re.sub(r"\bx(?:\s*\[\s*([0-9]+)\s*\]|_([0-9]+))", r"x\1\2", plain)  # x[2] and x_2 become x2
     symbols = {"x": Symbol("x", real=True)}
     for token, following in pairwise(tokenize(plain)):
         symbol = _symbol(token.text) if token.kind == "name" else None
+        if symbol is None:
+            continue
         # A parameter before a bracket is more likely a function that we do not know.
-        if symbol is not None and not (following.text == "(" and symbol.is_positive and symbol not in (d, index)):
+        is_parameter = symbol.is_positive and symbol not in (d, index)
+        if not (is_parameter and following.text == "("):
             symbols[token.text] = symbol
     term, meanings = read_formula(plain, symbols, {"sum": ("term",), "prod": ("term",)})
     try:
         expression = to_sympy(term, meanings, {"sum": CoordinateSum, "prod": CoordinateProduct})
     except NotReal:
         raise NotReal(text) from None
-    existence, typed = Existence(Simplifier()), term.replaced({name: _as_term(x) for name, x in meanings.items()})
-    if (needs := existence.of(typed)) is TRUE:
+    existence = Existence(Simplifier())
+    typed = term.replaced({name: _as_term(x) for name, x in meanings.items()})
+    needs = existence.of(typed)
+    if needs is TRUE:
         return expression, TRUE
     kept = parts("and", existence.of(converter(_as_term)(expression)))
     return expression, connect("and", (need for need in parts("and", needs) if need not in kept))
@@ -210,6 +253,7 @@ def _is_coordinate(name: str) -> bool:
 
 
 def _adopt(function: object) -> Expr:
+    """A user's SymPy expression with this module's symbols in place of its own, and with exact decimals."""
     if not isinstance(function, Expr) or not all(symbol.is_Symbol for symbol in function.free_symbols):
         raise InputError("pass the target as text, or as a SymPy expression in x1, x2, ...")
     renamed = {
@@ -222,6 +266,7 @@ def _adopt(function: object) -> Expr:
 
 
 def _named_coordinates(expression: Expr) -> tuple[Symbol, ...]:
+    """The coordinates from the first to the last that occurs in the expression."""
     names = {symbol.name for symbol in expression.free_symbols}
     numbered = [int(match[1]) for match in map(_NUMBERED.fullmatch, names) if match]
     letters = [position for position, letter in enumerate(_LETTERS, 1) if letter in names]
@@ -229,11 +274,15 @@ def _named_coordinates(expression: Expr) -> tuple[Symbol, ...]:
         raise InputError("the target mixes two ways of naming coordinates; use x1, x2, ... or x, y, z")
     if max(numbered, default=0) > MAX_WRITTEN_OUT:
         raise InputError(f"coordinates can be named up to x{MAX_WRITTEN_OUT}; beyond that use sum or prod over x[i]")
-    chosen = _LETTERS[: max(letters)] if letters else [f"x{n}" for n in range(1, max(numbered, default=0) + 1)]
+    if letters:
+        chosen = list(_LETTERS[: max(letters)])
+    else:
+        chosen = [f"x{number}" for number in range(1, max(numbered, default=0) + 1)]
     return tuple(Symbol(name, real=True) for name in chosen)
 
 
 def _read_dimension(dimension: object, expression: Expr, least: int) -> Expr:
+    """The dimension as a whole number or the symbol d. `least` is the number of coordinates that are named."""
     if dimension is None:
         if expression.has(OverCoordinates):
             raise InputError("sum and prod need a dimension; add --dimension 50, or --dimension d for a formula")
@@ -249,7 +298,7 @@ def _read_dimension(dimension: object, expression: Expr, least: int) -> Expr:
 
 
 def _with_sinc(expression: Expr) -> Expr:
-    """sin(u)/u as sinc(u), which has a value at 0."""
+    """The expression with each sin(u)/u rewritten as sinc(u), which has a value at 0."""
 
     def rewrite(product: Expr) -> Expr:
         for sine in (factor for factor in product.args if isinstance(factor, sp.sin)):
@@ -264,4 +313,5 @@ def _with_sinc(expression: Expr) -> Expr:
 
 
 def _varies(expression: Expr) -> bool:
+    """Whether the expression depends on a coordinate. Every other symbol is positive."""
     return any(not symbol.is_positive for symbol in expression.free_symbols)

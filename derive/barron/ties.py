@@ -1,4 +1,9 @@
-"""Amplitudes that are 0 and frequencies that are equal, however they are written."""
+"""Recognising amplitudes that are 0 and frequencies that are equal, however they are written.
+
+Waves of one frequency must be added before their amplitudes are taken, or a Barron norm comes out too large: cos(x·log
+6) - cos(x·(log 2 + log 3)) is 0. SymPy compares formulas by their form. So numbers are compared here by a proved sign
+of their difference, and by simplification where no sign can be proved.
+"""
 
 from collections import defaultdict
 
@@ -12,22 +17,35 @@ from derive.formulas.trees import constant_term, is_constant, proved_sign, seale
 from derive.terms.balls import enclose_to
 from derive.terms.precision import at_precision
 
+# Numbers are filed in bins of width 1/_BINS_PER_UNIT, so that only near neighbours need an exact comparison.
+_BINS_PER_UNIT = 2**30
+
 
 def is_nothing(value: Expr) -> bool:
     """Whether an amplitude or a frequency is shown to be 0, for every value of the parameters."""
     if value.has(sp.besseli):  # a term that is zero in disguise only adds nothing
         return bool(value == 0)
     if is_constant(value):
-        return proved_sign(value) == 0 or (proved_sign(value) is None and _cancels(value))
-    return _cancels(value) if (known := sealed(value).is_zero) is None else bool(known)
+        sign = proved_sign(value)
+        if sign is None:
+            return _cancels(value)
+        return sign == 0
+    known = sealed(value).is_zero  # sealing hides the constants from SymPy's own numerical tests
+    if known is None:
+        return _cancels(value)
+    return bool(known)
 
 
 def _cancels(value: Expr) -> bool:
+    """Whether simplification turns the value into 0."""
     return bool(sp.simplify(sp.expand_trig(sp.expand(sealed(value, sparing_plain=True)))) == 0)
 
 
 class Spellings:
-    """Gives equal numbers one spelling, so that waves at log 6 and at log 2 + log 3 meet."""
+    """A callable that rewrites a vector so that equal numbers have one form, and can then be keys of a dictionary.
+
+    A number takes the form of a simple fraction that equals it, or else the first form in which it was seen.
+    """
 
     def __init__(self) -> None:
         self._seen: dict[int, list[Expr]] = defaultdict(list)
@@ -36,26 +54,33 @@ class Spellings:
         return tuple(map(self._of_formula, vector))
 
     def _of_formula(self, value: Expr) -> Expr:
+        """The formula with the coefficient of each product of parameters in its one form."""
         if is_constant(value):
             return self._of_number(value)
         weights: dict[Expr, Expr] = defaultdict(int)
         for weight, rest in (term.as_independent(Symbol, as_Add=False) for term in sp.Add.make_args(value)):
             weights[rest] += weight
-        return sp.Add(*((self._of_number(w) if is_constant(w) else w) * rest for rest, w in weights.items()))
+        terms = []
+        for rest, weight in weights.items():
+            if is_constant(weight):
+                weight = self._of_number(weight)
+            terms.append(weight * rest)
+        return sp.Add(*terms)
 
     def _of_number(self, value: Expr) -> Expr:
-        if value.is_Rational or (plain := sealed(value)).is_Rational:
-            return value if value.is_Rational else plain
-        place = int(
-            at_precision(200, lambda: (enclose_to(constant_term(value), 100) * 2**30).mid().floor()).unique_fmpz()
-        )
-        near = sp.Rational(place, 2**30).limit_denominator(10_000)
+        """The number's one form. Raises `InputError` if it is neither shown equal to a neighbour nor apart from it."""
+        if value.is_Rational:
+            return value
+        plain = sealed(value)
+        if plain.is_Rational:
+            return plain
+        place = _bin_of(value)
+        near = sp.Rational(place, _BINS_PER_UNIT).limit_denominator(10_000)
         for known in (near, *self._seen[place - 1], *self._seen[place], *self._seen[place + 1]):
-            if (
-                known == value
-                or (sign := proved_sign(value - known)) == 0
-                or (sign is None and _cancels(value - known))
-            ):
+            if known == value:
+                return known
+            sign = proved_sign(value - known)
+            if sign == 0 or (sign is None and _cancels(value - known)):
                 return known
             if sign is None:
                 raise InputError(
@@ -63,3 +88,8 @@ class Spellings:
                 )
         self._seen[place].append(value)
         return value
+
+
+def _bin_of(value: Expr) -> int:
+    floor = at_precision(200, lambda: (enclose_to(constant_term(value), 100) * _BINS_PER_UNIT).mid().floor())
+    return int(floor.unique_fmpz())

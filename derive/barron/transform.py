@@ -1,27 +1,52 @@
-"""The Fourier measure of a formula in a few coordinates, with everything that can be merged merged."""
+"""The Fourier measure of a formula in a few coordinates, from which its Barron norms are computed.
+
+The formula is multiplied out into terms of the form
+
+    coefficient · exp(i(frequency·x + phase)) · Π uⁿ g(u) · monomial.
+
+Each g(u) is a ridge: a function from the table of Fourier pairs (its profile), of a linear form u in x. The monomial is
+in the directions that no ridge covers. Terms that differ only in coefficient and phase are added, so that they cancel
+exactly. A term with no ridge is then an atom (a point mass). A term with one ridge is a bump (a shifted and scaled
+density) on a line of frequencies, and a term with several is a product of such lines. A term with a monomial grows
+without bound and has no Fourier measure.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr
 
 from derive.barron.measure import Atom, Bump, Factor, Line, Vector, normal_phase
 from derive.barron.profiles import LAPLACE, SINC, u
-from derive.barron.ridges import Ridge, Variables, find_ridges, no_spectrum
+from derive.barron.ridges import ProfileRidge, Variables, find_ridges, no_spectrum
 from derive.barron.ties import Spellings, is_nothing
 from derive.barron.waves import WaveExpander
 from derive.formulas.special import phase_angle
 from derive.formulas.trees import guarded, is_positive, root, signum
 
-_Powers = tuple[tuple[Ridge, int], ...]
+_Powers = tuple[tuple[ProfileRidge, int], ...]
+"""The product Π uⁿ g(u), as each ridge with its n."""
+
+
+class _TermShape(NamedTuple):
+    """A term without its coefficient and its phase."""
+
+    frequency: Vector
+    powers: _Powers
+    monomial: Expr
 
 
 @dataclass(frozen=True)
 class Transform:
-    """`flat` holds the atoms and lines. Each of `products` is a measure of more dimensions, as factors.
+    """A formula's Fourier measure, and the terms that have none.
 
-    `polynomial` has no constant term. If `unbounded` is set, it is a term whose every Barron norm is infinite.
+    Attributes:
+        flat: The atoms and the lines.
+        products: The measures that spread over two or more dimensions, each as a product of factors.
+        polynomial: The polynomial terms, without the constant.
+        unbounded: The formula, if one of its terms makes every Barron norm infinite; otherwise None.
     """
 
     flat: Factor
@@ -32,14 +57,15 @@ class Transform:
 
 @dataclass
 class _Collector:
-    """Coefficients by (frequency, phase, ridges with their powers, monomial in the directions of no ridge)."""
+    """Multiplies formulas out, and sums the coefficients in `terms` by (frequency, phase, powers, monomial)."""
 
     expander: WaveExpander
     terms: dict[tuple[Vector, Expr, _Powers, Expr], Expr] = field(default_factory=lambda: defaultdict(int))
 
     def add(self, expression: Expr, frequency: Vector, phase: Expr) -> None:
+        """Add the terms of expression·exp(i(frequency·x + phase))."""
         variables = self.expander.variables
-        found: dict[Expr, tuple[Expr, tuple[Ridge, ...]]] = {}
+        found: dict[Expr, tuple[Expr, tuple[ProfileRidge, ...]]] = {}
         for (own_frequency, own_phase, product), polynomial in self.expander(expression).items():
             if product not in found:
                 found[product] = find_ridges(product, variables)
@@ -49,6 +75,7 @@ class _Collector:
                 self._add_term(total, phase + own_phase, tuple(zip(ridges, powers, strict=True)), monomial, coefficient)
 
     def _add_term(self, frequency: Vector, phase: Expr, powers: _Powers, monomial: Expr, coefficient: Expr) -> None:
+        """Add one term. If some uⁿ g(u) has no density, it is first rewritten with lower powers of u."""
         variables = self.expander.variables
         for ridge, power in powers:
             profile = ridge.profile
@@ -56,27 +83,34 @@ class _Collector:
                 continue
             if profile.lowered is None:
                 raise no_spectrum(_written(powers, variables))
-            others = _written(tuple(pair for pair in powers if pair[0] != ridge), variables)
+            others = _written(tuple((other, n) for other, n in powers if other != ridge), variables)
             lowered = profile.lowered(power).xreplace({u: ridge.argument(variables)})
             self.add(coefficient * monomial * others * lowered, frequency, phase)
             return
+        # Each factor u differentiates the density and multiplies it by i, a quarter turn of the phase.
         coefficient, phase = normal_phase(coefficient, phase + sum(power for _, power in powers) * sp.pi / 2)
         self.terms[frequency, phase, powers, monomial] += coefficient
 
 
 def _written(powers: _Powers, variables: Variables) -> Expr:
+    """The product Π uⁿ g(u) as a formula."""
     return sp.Mul(*(ridge.argument(variables) ** power * ridge.function(variables) for ridge, power in powers))
 
 
 def _in_ridge_variables(
-    polynomial: Expr, ridges: tuple[Ridge, ...], variables: Variables
+    polynomial: Expr, ridges: tuple[ProfileRidge, ...], variables: Variables
 ) -> list[tuple[tuple[int, ...], Expr, Expr]]:
-    """Each term's powers of the ridges' arguments, its monomial in the remaining coordinates and its coefficient."""
+    """The polynomial's terms after a change of variables to the ridges' arguments u and the remaining coordinates.
+
+    Each term is given as its powers of the arguments, its monomial in the remaining coordinates, and its coefficient.
+    """
     if not polynomial.has(*variables):
         return [((0,) * len(ridges), sp.S.One, polynomial)]
     arguments = [sp.Dummy() for _ in ridges]
     equations = [ridge.argument(variables) - argument for ridge, argument in zip(ridges, arguments, strict=True)]
-    (solved,) = sp.linsolve(equations, variables) if ridges else (variables,)
+    solved = variables
+    if ridges:
+        (solved,) = sp.linsolve(equations, variables)
     changed = sp.Poly(polynomial.xreplace(dict(zip(variables, solved, strict=True))), *arguments, *variables)
     return [
         (powers[: len(ridges)], sp.Mul(*map(sp.Pow, variables, powers[len(ridges) :])), coefficient)
@@ -85,15 +119,19 @@ def _in_ridge_variables(
 
 
 def transform(expression: Expr, variables: Variables, axes: tuple[int, ...], digits: int) -> Transform:
-    """`axes` are the positions of the variables among all the coordinates."""
+    """The expression's measure. `axes` are the variables' positions among all coordinates; series keep `digits`."""
     collector = _Collector(WaveExpander(variables, digits))
     collector.add(expression, (sp.S.Zero,) * len(variables), sp.S.Zero)
-    waves: dict[tuple[Vector, _Powers, Expr], list[tuple[Expr, Expr]]] = defaultdict(list)
-    spelled = Spellings()
+    is_truncated = collector.expander.truncated
+    waves: dict[_TermShape, list[tuple[Expr, Expr]]] = defaultdict(list)
+    spelled = Spellings()  # writes equal numbers in one way, so that they meet as keys
     for (frequency, phase, powers, monomial), coefficient in collector.terms.items():
-        waves[spelled(frequency), powers, monomial].append((coefficient, phase))
+        waves[_TermShape(spelled(frequency), powers, monomial)].append((coefficient, phase))
     bumps: dict[tuple[Vector, Vector], list[Bump]] = defaultdict(list)
-    atoms, products, growing, cusps = [], [], [], []
+    atoms = []
+    products = []
+    growing = []
+    cusps = []
     polynomial = sp.S.Zero
     for (frequency, powers, monomial), summands in waves.items():
         amplitude, phase = _add_waves(summands)
@@ -112,20 +150,30 @@ def transform(expression: Expr, variables: Variables, axes: tuple[int, ...], dig
             bumps[spelled(line.offset), spelled(line.direction)] += line.bumps
         else:
             products.append(_product(axes, frequency, powers, amplitude, phase))
-    if len({ridge for powers in growing for ridge, _ in powers if ridge.profile is SINC}) > 1:
-        raise no_spectrum(expression, ", whose growing terms may cancel")
-    if cusps and not growing and (len(set(cusps)) > 1 or len(cusps) > 2 or collector.expander.truncated):
-        raise no_spectrum(expression, ", whose cusps may cancel")
-    if len(cusps) == 2 and not growing and expression.has(sp.sin, sp.cos):
-        raise no_spectrum(expression, ", whose cusp may be smoothed by the wave")
+    _refuse_doubtful_infinity(expression, growing, cusps, is_truncated)
     lines = tuple(Line(*support, tuple(on_it)) for support, on_it in bumps.items())
-    flat = Factor(axes, tuple(atoms), lines, collector.expander.truncated)
-    marked = tuple(tuple(replace(f, truncated=flat.truncated) for f in product) for product in products)
+    flat = Factor(axes, tuple(atoms), lines, is_truncated)
+    marked = tuple(tuple(replace(f, truncated=is_truncated) for f in product) for product in products)
     return Transform(flat, marked, polynomial, expression if growing or cusps else None)
 
 
+def _refuse_doubtful_infinity(
+    expression: Expr, growing: list[_Powers], cusps: list[_Powers], is_truncated: bool
+) -> None:
+    """A growing term or a cusp exp(-|u|) makes every norm infinite. Raise if such terms might cancel instead."""
+    growing_ridges = {ridge for powers in growing for ridge, _ in powers}
+    if sum(ridge.profile is SINC for ridge in growing_ridges) > 1:
+        raise no_spectrum(expression, ", whose growing terms may cancel")
+    if growing or not cusps:
+        return
+    if len(set(cusps)) > 1 or len(cusps) > 2 or is_truncated:
+        raise no_spectrum(expression, ", whose cusps may cancel")
+    if len(cusps) == 2 and expression.has(sp.sin, sp.cos):
+        raise no_spectrum(expression, ", whose cusp may be smoothed by the wave")
+
+
 def _add_waves(summands: list[tuple[Expr, Expr]]) -> tuple[Expr, Expr]:
-    """Σ amplitude·exp(i·phase) as one such term: cos x + sin x has the amplitude √2, not 2."""
+    """The amplitude and the phase of Σ amplitude·exp(i·phase). Thus cos x + sin x has the amplitude √2, not 2."""
     summands = [(amplitude, phase) for amplitude, phase in summands if not is_nothing(amplitude)]
     if len(summands) <= 1:
         return summands[0] if summands else (sp.S.Zero, sp.S.Zero)
@@ -142,10 +190,15 @@ def _add_waves(summands: list[tuple[Expr, Expr]]) -> tuple[Expr, Expr]:
     return normal_phase(signum(real) * size, guarded(sp.atan, imaginary / real))
 
 
-def _line(frequency: Vector, ridge: Ridge, power: int, amplitude: Expr, phase: Expr) -> Line:
-    """The line is named by its first moving coordinate, so that bumps on one line meet under one name."""
+def _line(frequency: Vector, ridge: ProfileRidge, power: int, amplitude: Expr, phase: Expr) -> Line:
+    """The measure of a term with one ridge: one bump on the line through `frequency` in the ridge's direction.
+
+    The line's coordinate ν is the first entry of the frequency that varies along it. So a line has just one offset and
+    direction, and the bumps of different terms on it can be gathered.
+    """
     pivot = next(axis for axis, entry in enumerate(ridge.direction) if entry != 0)
-    width, centre = ridge.direction[pivot], frequency[pivot]
+    width = ridge.direction[pivot]
+    centre = frequency[pivot]
     direction = tuple(sp.expand(entry / width) for entry in ridge.direction)
     offset = tuple(sp.expand(f - centre * step) for f, step in zip(frequency, direction, strict=True))
     slope = sp.expand(ridge.shift / width)
@@ -156,15 +209,21 @@ def _line(frequency: Vector, ridge: Ridge, power: int, amplitude: Expr, phase: E
 def _product(
     axes: tuple[int, ...], frequency: Vector, powers: _Powers, amplitude: Expr, phase: Expr
 ) -> tuple[Factor, ...]:
-    """A line for each ridge. The wave's frequency goes to the first ridge that has each coordinate."""
-    remaining, factors = list(frequency), []
+    """The measure of a term with several ridges, as a factor with one line for each ridge.
+
+    Each entry of the frequency goes to the first ridge that has that coordinate. Any that are left over form an atom.
+    """
+    remaining = list(frequency)
+    factors = []
     for ridge, power in powers:
         own = [k for k, entry in enumerate(ridge.direction) if entry != 0]
         narrowed = replace(ridge, direction=tuple(ridge.direction[k] for k in own))
         line = _line(tuple(remaining[k] for k in own), narrowed, power, amplitude, phase)
         factors.append(Factor(tuple(axes[k] for k in own), lines=(line,)))
         remaining = [sp.S.Zero if k in own else entry for k, entry in enumerate(remaining)]
-        amplitude, phase = sp.S.One, sp.S.Zero
+        # Only the first factor carries the term's amplitude and phase.
+        amplitude = sp.S.One
+        phase = sp.S.Zero
     rest = [k for k, entry in enumerate(remaining) if entry != 0]
     if rest:
         atom = Atom(tuple(remaining[k] for k in rest), sp.S.One, sp.S.Zero)

@@ -1,4 +1,9 @@
-"""A network's coefficients, as a function and as JSON."""
+"""The coefficients of a network with one hidden layer: evaluating it, and writing and reading it as JSON.
+
+The network is a polynomial of degree at most 2 plus a weighted sum of units activation(inner·x - threshold), for x in
+the cube [-1, 1]^d. Every way of building or fitting a network ends in a `Coefficients`, which the public `Network`
+wraps.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -14,6 +19,7 @@ from numerics.ridge.monomials import monomials
 from numerics.support.float64 import Floats
 
 POWERS = {"step": 0, "sigmoid": 0, "relu": 1, "relu2": 2}
+"""For each activation, the k of the (z)₊ᵏ that it is or, for the sigmoid, that it smooths."""
 ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "step": lambda z: (z > 0).astype(np.float64),
     "sigmoid": special.expit,
@@ -26,8 +32,12 @@ SLOPES: dict[str, Callable[[Floats], Floats]] = {
     "relu": ACTIVATIONS["step"],
     "relu2": lambda z: 2 * np.maximum(z, 0),
 }
-MAX_ENTRIES = 20_000_000
+"""The activations' derivatives. A step has none."""
 
+MAX_ENTRIES = 20_000_000
+"""The most entries that one matrix of weights may have."""
+
+# Points are evaluated in blocks with about this many values of units, which fit in the processor's cache.
 _BLOCK_ENTRIES = 2**17
 
 
@@ -40,16 +50,17 @@ class Polynomial(NamedTuple):
 
     @classmethod
     def of(cls, weights: Iterable[float], dimension: int, degree: int) -> "Polynomial":
-        """From the weights of the columns that `monomial_values` gives."""
+        """The polynomial with those weights on the columns that `monomial_values` gives."""
         found = dict(zip(monomials(dimension, range(degree + 1)), weights, strict=True))
         quadratic = sparse.dok_array((dimension, dimension))
         for axes, value in found.items():
             if len(axes) == 2 and value:
+                # The weight of a mixed term is shared between two entries of the matrix.
                 quadratic[axes] = quadratic[axes[::-1]] = value / len(set(axes))
         return cls(float(found[()]), np.array([found.get((i,), 0.0) for i in range(dimension)]), quadratic.tocsr())
 
     def along(self, forms: Floats) -> "Polynomial":
-        """With each coordinate replaced by a linear form, given as a row."""
+        """This polynomial with each coordinate replaced by a linear form, given as a row of `forms`."""
         rows = sparse.csr_array(forms)
         return Polynomial(self.constant, self.linear @ forms, sparse.csr_array(rows.T @ self.quadratic @ rows))
 
@@ -58,14 +69,17 @@ class Polynomial(NamedTuple):
 
 
 def monomial_values(points: Floats, degree: int) -> Floats:
+    """A matrix with a row for each point, and a column for each monomial of at most that degree."""
     return np.column_stack([points[:, axes].prod(axis=1) for axes in monomials(points.shape[1], range(degree + 1))])
 
 
 @dataclass(frozen=True, eq=False)
 class Coefficients:
-    """constant + linear·x + xᵀ·quadratic·x + scale·Σ outer·activation(inner·x - thresholds), for x in the cube.
+    """The function constant + linear·x + xᵀ·quadratic·x + scale·Σ outer·activation(inner·x - thresholds) on the cube.
 
-    If there is a `domain`, that is the box which is first mapped onto the cube. A fit also has `maps`, which say how.
+    `inner` has a row for each unit, and `outer` and `thresholds` an entry. If there is a `domain`, the inputs lie in
+    that box, which has a lower and an upper end in each row and is first mapped onto the cube. That is a plain scaling,
+    unless the network was fitted to data and has `maps`.
     """
 
     activation: str
@@ -85,10 +99,12 @@ class Coefficients:
 
     @property
     def total_weight(self) -> float:
+        """The ℓ1 norm of the units' outer weights, with the scale."""
         return float(self.scale * np.abs(self.outer).sum())
 
     @cached_property
     def _inner_for_products(self) -> Any:
+        """The inner weights in the form that multiplies faster: dense, unless they are wide and at most 5% full."""
         is_full = 20 * self.inner.nnz > np.prod(self.inner.shape) or self.dimension <= 16
         return self.inner.toarray() if is_full else self.inner
 
@@ -104,12 +120,14 @@ class Coefficients:
         return self.maps.apply(points, self.domain)
 
     def polynomial(self, points: Floats) -> Floats:
+        """The polynomial part's value at each row of points of the cube."""
         curved = np.einsum("ij,ji->i", points, self.quadratic @ points.T) if self.quadratic.nnz else 0.0
         return np.asarray(self.constant + points @ self.linear + curved)
 
     def values(self, points: Floats) -> Floats:
-        """For points of the cube, as rows."""
-        values, activation = self.polynomial(points), ACTIVATIONS[self.activation]
+        """The network's value at each row of points of the cube."""
+        values = self.polynomial(points)
+        activation = ACTIVATIONS[self.activation]
         rows = max(_BLOCK_ENTRIES // max(len(self.outer), 1), 16)
         for start in range(0, len(points), rows):
             arguments = self._inner_for_products @ points[start : start + rows].T - self.thresholds[:, None]
@@ -117,9 +135,13 @@ class Coefficients:
         return values
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            **({} if self.domain is None else {"domain": self.domain.tolist()}),
-            **({} if self.maps is None else self.maps.to_dict()),
+        """The coefficients as they are saved. A sparse matrix is a list of [row, column, value]."""
+        saved: dict[str, Any] = {}
+        if self.domain is not None:
+            saved["domain"] = self.domain.tolist()
+        if self.maps is not None:
+            saved |= self.maps.to_dict()
+        return saved | {
             "constant": self.constant,
             "linear": self.linear.tolist(),
             "quadratic": _entries(self.quadratic),
@@ -131,7 +153,9 @@ class Coefficients:
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any], dimension: int) -> "Coefficients":
-        outer, thresholds = _numbers(saved, "outer", 1), _numbers(saved, "thresholds", 1)
+        """The coefficients from a saved network. Raises `InputError` if they do not fit together."""
+        outer = _numbers(saved, "outer", 1)
+        thresholds = _numbers(saved, "thresholds", 1)
         linear = _numbers(saved, "linear", 1) if saved["linear"] != [] else np.zeros(dimension)
         if saved["activation"] not in list(ACTIVATIONS) or (len(linear), len(thresholds)) != (dimension, len(outer)):
             raise InputError("its activation is unknown, or its lists do not have matching lengths")
@@ -158,15 +182,18 @@ def _entries(matrix: sparse.csr_array) -> list[list[float]]:
 
 
 def _numbers(saved: Mapping[str, Any], key: str, axes: int) -> Floats:
+    """The entry `key` as an array of finite numbers with that many axes."""
     array = np.asarray(saved[key], dtype=object)
     if not all(type(item) in (int, float) for item in array.flat) or array.ndim != axes:
         raise InputError(f"{key!r} does not hold numbers in the right shape")
-    if not np.isfinite(numbers := array.astype(np.float64)).all():
+    numbers = array.astype(np.float64)
+    if not np.isfinite(numbers).all():
         raise InputError(f"{key!r} holds a number that is not finite")
     return numbers
 
 
 def _matrix(saved: Mapping[str, Any], key: str, shape: tuple[int, int]) -> sparse.csr_array:
+    """The entry `key`, a list of [row, column, value], as a sparse matrix."""
     entries = _numbers(saved, key, 2) if saved[key] != [] else np.zeros((0, 3))
     places = entries[:, :2]
     if entries.shape[1] != 3 or (places % 1 != 0).any() or (places < 0).any() or (places >= shape).any():

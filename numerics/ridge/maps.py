@@ -1,4 +1,10 @@
-"""How a fitted network's inputs reach the cube: each by a monotone map that is constant far outside the data."""
+"""The maps that take a network's inputs onto the cube [-1, 1]^d, on which its units are defined.
+
+The domain is the box of the inputs, with a lower and an upper end in each row. A network built from a formula scales it
+linearly (`onto_cube`). A network fitted to data has `Maps`: each input goes through a monotone map, either that scaling
+or a piecewise linear curve that evens out a skewed column. Every such map is constant far outside the data, so a wild
+input cannot give a wild prediction.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,12 +29,17 @@ class Curve(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Maps:
-    """An input with no curve is scaled from its side of the domain to [-1, 1], and kept within its row of `reach`."""
+    """The map of each input of a fitted network.
+
+    `curves` holds the curved maps, by input. Any other input is scaled from its side of the domain to [-1, 1], and then
+    clipped to its row of `reach`, an interval that contains [-1, 1].
+    """
 
     curves: Mapping[int, Curve]
     reach: Floats
 
     def apply(self, points: Floats, domain: Floats) -> Floats:
+        """Rows of inputs, each input passed through its map."""
         with np.errstate(over="ignore"):
             placed = np.clip(onto_cube(points, domain), self.reach[:, 0], self.reach[:, 1])
         for axis, curve in self.curves.items():
@@ -36,6 +47,7 @@ class Maps:
         return placed
 
     def to_dict(self) -> dict[str, Any]:
+        """The maps as they are saved: for each input, its pairs of [knot, height], or None if it has no curve."""
         listed: list[Any] = [None] * len(self.reach)
         for axis, curve in self.curves.items():
             listed[axis] = np.column_stack(curve).tolist()
@@ -52,8 +64,11 @@ class Maps:
 
 
 def onto_cube(points: Floats, domain: Floats | None) -> Floats:
-    """`domain` has a lower and an upper end in each row. None is the cube."""
-    return points if domain is None else (points - domain.mean(axis=1)) / (np.diff(domain).ravel() / 2)
+    """Rows of points, scaled linearly from the domain onto the cube. A domain of None is the cube itself."""
+    if domain is None:
+        return points
+    placed: Floats = (points - domain.mean(axis=1)) / (np.diff(domain).ravel() / 2)
+    return placed
 
 
 def is_outside(points: Floats, domain: Floats) -> NDArray[np.bool_]:
@@ -63,6 +78,7 @@ def is_outside(points: Floats, domain: Floats) -> NDArray[np.bool_]:
 
 
 def _curve(listed: Any) -> Curve:
+    """A curve from its saved pairs of [knot, height], both of which must rise."""
     pairs = np.array(listed, dtype=np.float64)
     is_shaped = pairs.ndim == 2 and pairs.shape[1] == 2 and len(pairs) >= 2
     if not (is_shaped and np.isfinite(pairs).all() and (np.diff(pairs, axis=0) > 0).all()):

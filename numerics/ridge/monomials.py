@@ -1,4 +1,4 @@
-"""Monomials, in the one order in which every polynomial lists its coefficients."""
+"""Monomials, in the one order in which a network's polynomial part and a Taylor polynomial list their coefficients."""
 
 from collections.abc import Sequence
 from itertools import combinations_with_replacement
@@ -8,4 +8,5 @@ Monomial = tuple[int, ...]
 
 
 def monomials(dimension: int, degrees: Sequence[int]) -> list[Monomial]:
+    """All monomials of the given degrees: degree by degree, and in lexicographic order within each."""
     return [axes for degree in degrees for axes in combinations_with_replacement(range(dimension), degree)]

@@ -1,10 +1,16 @@
-"""`barron`: a target's Barron norms and masses, on all of space or on a box."""
+"""`barron`: the numbers that say how well a network with one hidden layer can approximate a target function.
+
+The Barron norm of order s is ∫ ‖ω‖₁^s |F(dω)|, where F is the target's Fourier measure. The mass of order s is the
+total size of the weights when the target is written as a polynomial plus an integral of ridge units (a·x - t)₊^(s-1).
+This function only chooses between two computations: `spectra` uses the Fourier measure on all of space, and `cube` uses
+a representation that need only hold on a box.
+"""
 
 from typing import Any
 
 from derive.barron.spectrum import SMOOTHNESS, spectrum_of
 from numerics.ridge.cube.norms import cube_norms
-from numerics.ridge.spectra.norms import BarronNorms, Evaluator
+from numerics.ridge.spectra.norms import BarronNorms, NormEvaluator
 from numerics.ridge.subject import Dimension, Function, read_subject, target_of
 from numerics.support.arguments import DEFAULT_DIGITS, check_digits
 from numerics.support.progress import with_progress
@@ -50,7 +56,7 @@ def barron(
             return cube_norms(subject, digits)
     spectrum = spectrum_of(target_of(function, dimension))
     with running(timeout):
-        evaluator = Evaluator(spectrum, digits)
+        evaluator = NormEvaluator(spectrum, digits)
         norms = {order: evaluator.norm(order) for order in SMOOTHNESS}
         masses = {order: evaluator.mass(order) for order in with_progress("masses", SMOOTHNESS)}
     return BarronNorms(spectrum, digits, norms, masses)

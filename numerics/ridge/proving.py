@@ -1,4 +1,9 @@
-"""The proved sup error of a network on a box, against a formula."""
+"""Setting up the proof of a network's sup error, max |target - network| over a box.
+
+`network(certify=True)` and `sup_error` both come here. The target is rewritten on the cube [-1, 1]^d, kinks that it
+shares with the network are cancelled, and the branch and bound in `sup_norm` encloses the maximum between two proved
+numbers.
+"""
 
 import math
 
@@ -15,20 +20,25 @@ from numerics.support.float64 import Floats
 MAX_DIMENSION = 30
 PROOF_SECONDS = 60.0
 
+# An error below this share of the target's range need not be enclosed to 1%.
 _NEGLIGIBLE = 1e-9
 
 
 def enclose_sup_error(
     subject: Subject, network: Coefficients, start: Floats, seconds: float, doubt: float = 0.0
 ) -> SupEnclosure:
-    """`start` is a point of the cube where the error is thought to be large. The network may be off by `doubt`."""
+    """Proved bounds on the sup error, or 0 and infinity with the reason why there can be no proof.
+
+    `start` is a point of the cube where the error is thought to be large, and `seconds` limits the search. The bounds
+    also hold for any function within `doubt` of the network, which lets a caller allow for its own rounding.
+    """
     if network.dimension > MAX_DIMENSION:
         return SupEnclosure(0.0, math.inf, 0, f"the sup error can be enclosed in at most {MAX_DIMENSION} dimensions")
     if not subject.is_shown_to_exist:
         return SupEnclosure(0.0, math.inf, 0, "the target could not be shown to exist on the whole box")
     target = subject.as_saved.on_cube.written_out()
     term, variables = as_term(target.expression, target.variables)
-    term, rest, moved = without_shared_kinks(term, variables, network)
+    term, rest, moved = without_shared_kinks(term, variables, network)  # changes the error by at most `moved`
     spread = np.ptp(subject.values(np.random.default_rng(0).uniform(-1, 1, (256, network.dimension))))
     search = SupError(
         TaylorModels(term, variables), rest, lambda x: subject.values(x) - network.values(x), doubt + moved

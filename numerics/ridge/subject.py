@@ -1,4 +1,10 @@
-"""What a network is to approximate: a formula or a Python function, on a box, and seen as a function on the cube."""
+"""The subject of an approximation: a target function together with the box on which a network is to match it.
+
+The target is a formula or a Python function. Networks are built on the cube [-1, 1]^d, so `Subject` presents the target
+as a function on the cube: as a formula (`on_cube`) and as numbers (`values`). It also checks that the target is defined
+and bounded on the box, and names a point where it is not. `read_subject` makes a subject from the arguments of the
+public functions.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -37,21 +43,28 @@ Dimension: TypeAlias = int | str | Symbol | None
 MAX_INPUTS = 1000
 PYTHON_FUNCTION = "the Python function"
 
-_SHORTEST_SIDE, _LARGEST = 1e-9, 1e100
+# A shorter side, relative to the size of its ends, would leave float64 too few digits to tell its points apart.
+_SHORTEST_SIDE = 1e-9
+# Ends and values stay below this, so that their squares and sums cannot overflow.
+_LARGEST = 1e100
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """`source` is in the box's own coordinates. A `box` of None is the cube, where a known spectrum is preferred."""
+    """A target on a box.
+
+    `source` is the formula or the Python function, in the box's own coordinates. `box` is None if the user asked for no
+    box. That means the cube, and that the target's Fourier measure on all of space is to be used if it is known.
+    """
 
     source: Target | Callable[..., Any]
     dimension: int
     box: Box | None
 
     def __str__(self) -> str:
-        return (
-            str(self.source) if self.is_formula else f"{PYTHON_FUNCTION} {getattr(self.source, '__name__', '')}".strip()
-        )
+        if self.is_formula:
+            return str(self.source)
+        return f"{PYTHON_FUNCTION} {getattr(self.source, '__name__', '')}".strip()
 
     @property
     def is_formula(self) -> bool:
@@ -71,43 +84,52 @@ class Subject:
 
     @cached_property
     def on_cube(self) -> Target:
+        """The formula in the cube's coordinates."""
         return (self.box or CUBE).pulled_back(self.formula)
 
     @cached_property
     def domain(self) -> Floats | None:
-        """As it is saved with a network: decimals that are the ends, or lie just inside them."""
+        """The box as it is saved with a network, or None for the cube.
+
+        Each row has a lower and an upper end, as decimals that are the exact ends or lie just inside them.
+        """
         if self.box is None or self.box == CUBE:
             return None
         ends = np.array([[_decimal(lower, "up"), _decimal(upper, "down")] for lower, upper in self.box.sides])
-        lengths, sizes = np.diff(ends).ravel(), np.abs(ends).max(axis=1)
+        lengths = np.diff(ends).ravel()
+        sizes = np.abs(ends).max(axis=1)
         if not ((sizes < _LARGEST) & (lengths > np.maximum(_SHORTEST_SIDE * sizes, 1 / _LARGEST))).all():
             raise InputError("a side of the domain is too short or too far out for floating point; shift or rescale it")
         return np.array(np.broadcast_to(ends, (self.dimension, 2)))
 
     @property
     def as_saved(self) -> "Subject":
-        """On the box of those decimals."""
+        """This subject on the box whose ends are the decimals of `domain`."""
         return self if self.domain is None else replace(self, box=read_box(self.domain.tolist()))
 
     def from_cube(self, points: Floats) -> Floats:
+        """Points of the cube, in the box's coordinates."""
         if self.domain is None:
             return points
         return np.asarray((self.domain[:, 0] * (1 - points) + self.domain[:, 1] * (1 + points)) / 2)
 
     @cached_property
     def _function(self) -> Callable[[Floats], Floats]:
-        if isinstance(function := self.source, Target):
+        function = self.source
+        if isinstance(function, Target):
             return target_function(self.on_cube)
         return lambda points: values_of(function, self.from_cube(points))
 
     def values(self, points: Floats) -> Floats:
-        """At points of the cube, as rows."""
+        """The target's value at each row of points of the cube. Raises `InputError` if one is not finite, or huge."""
         with np.errstate(all="ignore"):
             found = self._function(points)
-            if self.is_formula and (lost := ~np.isfinite(found)).any():
-                # Rounding can push a root's argument below 0 on a face.
+            lost = ~np.isfinite(found)
+            if self.is_formula and lost.any():
+                # Rounding can push a root's argument below 0 on a face, so those points move slightly inwards.
                 found[lost] = self._function(points[lost] * (1 - 1e-13))
-        if (wild := ~(np.abs(found) < _LARGEST)).any():
+        wild = ~(np.abs(found) < _LARGEST)
+        if wild.any():
             place = _written(dict(zip(self.variables, self.from_cube(points[wild])[0], strict=True)))
             raise InputError(
                 f"the target is {found[wild][0]:.3g} in floating point at {place}; change it or the domain"
@@ -117,21 +139,25 @@ class Subject:
     def check(self) -> None:
         """Raises, with a point, if the target is found to be undefined or unbounded on the box."""
         if not (self.is_formula and self.is_shown_to_exist):
+            # With no proof, at least try the centre and two opposite corners.
             self.values(np.outer([0.0, -1.0, 1.0], np.ones(self.dimension)))
 
     @cached_property
     def is_shown_to_exist(self) -> bool:
-        """Raises, with a point, if it is shown not to."""
-        target, box = self.formula, self.box or CUBE
+        """Whether the formula is proved to be defined on the whole box. Raises, with a point, if it is not defined."""
+        target = self.formula
+        box = self.box or CUBE
         is_written = self.dimension <= MAX_WRITTEN_OUT or not target.is_indexed
         explicit = target.written_out() if is_written else target
         term = term_of(explicit.expression)
         names = max(explicit.named, target.typed_coordinates, key=len)
         sides = {symbol(x.name): tuple(map(constant_term, box.side(axis))) for axis, x in enumerate(names)}
+        # `hidden` holds conditions that simplification removed, as x/x needs x ≠ 0. One on x[i] applies to each
+        # coordinate.
         hidden = (simplify(target.hidden, {symbol(entry.name): x}) for x in sides or [symbol(entry.name)])
         needs = connect("and", [Existence(Simplifier()).of(term), *hidden])
-        on: Any = sides | {symbol(entry.name): tuple(map(constant_term, box.side(0)))}
-        is_shown, point, is_exact = existence.holds_on(needs, on)
+        all_sides: Any = sides | {symbol(entry.name): tuple(map(constant_term, box.side(0)))}
+        is_shown, point, is_exact = existence.holds_on(needs, all_sides)
         if point is not None:
             place = _written({x.value: float(enclose(value)) for x, value in point.items()}) or "any point"
             cause = f"undefined at {place}" if is_exact else f"undefined or unbounded at a point next to {place}"
@@ -141,47 +167,56 @@ class Subject:
         return is_shown
 
     def _refuse_growth(self, target: Target) -> None:
-        """A piece such as 1/x for x > 0 exists wherever it is used, and is still unbounded."""
+        """Raise if a piecewise formula is unbounded, as "1/x if x > 0" is although it is defined everywhere.
+
+        Bisection finds the tiny parts of the cube on which interval arithmetic gives no bound. The formula is taken to
+        be unbounded there if it is over twice as large very near such a part as it is a little further away. A place
+        is given by shares: fractions from 0 to 1 along each side.
+        """
         program = taylor_program(*as_term(target.expression, target.named), [()], existing=True)
 
-        def at(shares: Any) -> arb:
-            return program(*(2 * arb(a.numerator) / a.denominator - 1 for a in shares))[0]
+        def coordinate(share: Fraction) -> arb:
+            return 2 * arb(share.numerator) / share.denominator - 1
 
-        def is_bounded(shares: existence.Shares) -> bool:
-            ends = ([2 * arb(share.numerator) / share.denominator - 1 for share in side] for side in shares)
-            return bool(program(*(lower.union(upper) for lower, upper in ends))[0].is_finite())
+        def is_bounded(part: existence.Shares) -> bool:
+            (value,) = program(*(coordinate(lower).union(coordinate(upper)) for lower, upper in part))
+            return bool(value.is_finite())
+
+        def size_beside(part: existence.Shares, step: Fraction) -> arb:
+            shares = (min(max(lower + step, Fraction(0)), Fraction(1)) for lower, _ in part)
+            (value,) = program(*map(coordinate, shares))
+            return abs(value)
 
         with working_precision(existence.BITS):
-            for shares in filter(None, existence.unsettled_parts(len(target.named), is_bounded)):
+            for part in filter(None, existence.unsettled_parts(len(target.named), is_bounded)):
                 for side in (-1, 1):
-                    near, far = (
-                        abs(at(min(max(a + side * step, Fraction(0)), Fraction(1)) for a, _ in shares))
-                        for step in (4 * existence.FINEST, Fraction(1, 2**40))
-                    )
+                    near = size_beside(part, side * 4 * existence.FINEST)
+                    far = size_beside(part, side * Fraction(1, 2**40))
                     if near > 2 * far + 1e-6:
                         point = np.zeros(self.dimension)
-                        point[: len(shares)] = [round(2 * float(a) - 1, 15) for a, _ in shares]
+                        point[: len(part)] = [round(2 * float(lower) - 1, 15) for lower, _ in part]
                         place = _written(dict(zip(map(str, target.named), self.from_cube(point), strict=False)))
                         raise InputError(f"the target is unbounded next to {place}; choose a --domain that avoids it")
 
 
 def _written(point: Mapping[str, float]) -> str:
+    """A point as text for a message. A coordinate that bisection left next to 0 is shown as 0."""
     shown = [f"{name} = {value if abs(value) > 1e-25 else 0:.12g}" for name, value in point.items()]
     return first_few(shown, 8)
 
 
 def _decimal(end: Expr, direction: Any) -> float:
-    if (
-        end.is_Rational
-        and np.isfinite(nearest := exact_to_float(end))
-        and Fraction(repr(nearest)) == Fraction(end.p, end.q)
-    ):
-        return nearest
+    """An end of the box as a float: exactly if it is a short decimal, or else rounded "up" or "down" to 15 digits."""
+    if end.is_Rational:
+        nearest = exact_to_float(end)
+        if np.isfinite(nearest) and Fraction(repr(nearest)) == Fraction(end.p, end.q):
+            return nearest
     middle: mpf = to_mpf(enclose_exact(end, 200))
     return float(significant(middle, 15, direction))
 
 
 def target_of(function: Function, dimension: Dimension) -> Target:
+    """The target of a formula or of a `Spectrum`."""
     if not isinstance(function, Spectrum):
         return read_target(function, dimension)
     if dimension is not None and str(dimension) != str(function.target.dimension):
@@ -192,16 +227,24 @@ def target_of(function: Function, dimension: Dimension) -> Target:
 def read_subject(
     function: Function | Callable[..., Any], dimension: Dimension, domain: Any = None, on_cube: bool = False
 ) -> Subject:
-    box = read_box(domain) if domain is not None else CUBE if on_cube else None
+    """The subject that a user's arguments describe. A box with several sides may supply the dimension."""
+    if domain is not None:
+        box: Box | None = read_box(domain)
+    else:
+        box = CUBE if on_cube else None
     sides = len(box.sides) if box else 1
     if callable(function) and not isinstance(function, Expr):
         if dimension is None and sides == 1:
             raise InputError("a Python function needs its number of inputs; pass dimension=2, say")
         subject = Subject(function, whole_number("dimension", dimension or sides, 1, MAX_INPUTS), box or CUBE)
     else:
-        is_open = dimension is None and sides > 1 and isinstance(function, str | Expr)
-        target = target_of(function, sides if is_open and _fits(function, sides) else dimension)
-        if unset := target.parameters or ([d] if target.dimension == d else []):
+        if dimension is None and sides > 1 and isinstance(function, str | Expr) and _fits(function, sides):
+            dimension = sides
+        target = target_of(function, dimension)
+        unset = target.parameters
+        if not unset and target.dimension == d:
+            unset = [d]
+        if unset:
             raise InputError(f"this needs numbers; replace {', '.join(map(str, unset))} by a value")
         subject = _formula_on(target, box)
     if sides not in (1, subject.dimension):
@@ -212,10 +255,11 @@ def read_subject(
 
 
 def _fits(function: Expr | str, dimension: int) -> bool:
+    """Whether the formula names no coordinate beyond that dimension."""
     return len(read_target(function, "d").named) <= dimension
 
 
 @lru_cache(maxsize=16)
 def _formula_on(target: Target, box: Box | None) -> Subject:
-    """One object for each, so that what is worked out for it is kept."""
+    """One shared `Subject` for each target and box, so that its cached properties are computed once."""
     return Subject(target, int(target.dimension), box)

@@ -1,4 +1,9 @@
-"""Barron norms, for reading."""
+"""The output of `derive barron`: the steps that explain a target's Barron norms and masses, and a table of them.
+
+The table has a row for each quantity and order, with the activation that the order serves, the value, how it was
+computed and any closed form. Where a value belongs to a function fitted to the target, a last column gives the
+residual, their largest distance.
+"""
 
 from __future__ import annotations
 
@@ -15,19 +20,22 @@ from numerics.support.decimals import significant
 if TYPE_CHECKING:
     from numerics.ridge.spectra.norms import BarronNorms, Quantity
 
+# A longer closed form of a plain number is left out of the table.
 _MOST_OPERATIONS = 120
 _ACTIVATIONS = {1: "step", 2: "relu", 3: "relu2"}
 
 
 def value_cell(quantity: Quantity) -> Cell:
+    """The number with its known digits. The cell is empty for a formula in parameters."""
     if quantity.method == "symbolic":
         return Cell.words("")
-    return (
-        Cell(significant(quantity.value, quantity.digits)) if quantity.digits else UNDEFINED._replace(text="undecided")
-    )
+    if not quantity.digits:
+        return UNDEFINED._replace(text="undecided")
+    return Cell(significant(quantity.value, quantity.digits))
 
 
 def exact_cell(quantity: Quantity) -> Cell:
+    """The closed form, if there is one."""
     if quantity.exact is None:
         return Cell.words("")
     too_long = sp.count_ops(quantity.exact) > _MOST_OPERATIONS and not quantity.exact.free_symbols
@@ -35,6 +43,7 @@ def exact_cell(quantity: Quantity) -> Cell:
 
 
 def write_norms(norms: BarronNorms, format: str) -> str:
+    """The steps and the table in that format. CSV has only the table."""
     at_most = ", at most" if norms.is_upper_bound else ""
     has_residuals = any(q.residual is not None for q in (*norms.barron_norm.values(), *norms.mass.values()))
 
@@ -44,18 +53,20 @@ def write_norms(norms: BarronNorms, format: str) -> str:
         text = quantity.to_dict().get("residual")
         return [Cell(text) if text else Cell.words("")]
 
-    rows = tuple(
-        (
+    def row(name: str, order: int, quantity: Quantity) -> tuple[Cell, ...]:
+        return (
             Cell.words(name + at_most),
-            Cell(str(s)),
-            Cell.words(_ACTIVATIONS[s]),
-            value_cell(q),
-            Cell.words(q.method),
-            exact_cell(q),
-            *residual_cells(q),
+            Cell(str(order)),
+            Cell.words(_ACTIVATIONS[order]),
+            value_cell(quantity),
+            Cell.words(quantity.method),
+            exact_cell(quantity),
+            *residual_cells(quantity),
         )
-        for name, quantities in (("Barron norm", norms.barron_norm), ("mass", norms.mass))
-        for s, q in quantities.items()
+
+    rows = (
+        *(row("Barron norm", order, quantity) for order, quantity in norms.barron_norm.items()),
+        *(row("mass", order, quantity) for order, quantity in norms.mass.items()),
     )
     headers = plain_headers("quantity", "order", "for", "value", "method", "exact")
     if has_residuals:

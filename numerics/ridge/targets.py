@@ -1,4 +1,9 @@
-"""A formula's values, and its Taylor polynomial at 0."""
+"""A target formula in float64: its values at many points, and its Taylor polynomial at 0.
+
+The values are what a network is compared with. The Taylor polynomial is the network's polynomial part, and the units
+approximate the rest. A symmetric target treats all coordinates alike, through sum(...) or prod(...) over x[i]. It is
+never expanded coordinate by coordinate ("written out"), so its dimension may be very large.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -21,7 +26,10 @@ from numerics.support.float64 import Floats
 
 
 def target_function(target: Target) -> Callable[[Floats], Floats]:
-    """From points as rows to values. A symmetric target is not written out."""
+    """A NumPy function from rows of points to the target's values.
+
+    The bodies of the sums and products are evaluated and reduced first, and the outer formula takes their totals.
+    """
     if not target.is_symmetric:
         target = target.written_out()
     combined = sorted(target.expression.atoms(OverCoordinates), key=str)
@@ -32,28 +40,31 @@ def target_function(target: Target) -> Callable[[Floats], Floats]:
 
     def values(points: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            reduced = (
-                (np.sum if part.combine is sp.Add else np.prod)(np.broadcast_to(body, points.shape), axis=1)
-                for part, body in zip(combined, bodies(points), strict=True)
-            )
-            return np.asarray(formula(*reduced, *points.T[: len(target.named)])[0] + np.zeros(len(points)))
+            reduced = []
+            for part, body in zip(combined, bodies(points), strict=True):
+                combine = np.sum if part.combine is sp.Add else np.prod
+                reduced.append(combine(np.broadcast_to(body, points.shape), axis=1))
+            (found,) = formula(*reduced, *points.T[: len(target.named)])
+            return np.asarray(found + np.zeros(len(points)))  # a constant formula gives only one number
 
     return values
 
 
 def as_term(expression: Expr, variables: Sequence[Symbol]) -> tuple[Term, list[Term]]:
+    """A formula and its variables as `Term`s, the form without SymPy that `taylor_program` compiles."""
     return term_of(expression), list(map(term_of, variables))
 
 
 def taylor_part(target: Target, power: int) -> Polynomial:
-    """The Taylor polynomial of that degree at 0."""
+    """The target's Taylor polynomial of degree `power` at 0, from coefficients enclosed by interval arithmetic."""
     dimension = int(target.dimension)
     if target.is_symmetric:  # two coordinates show every coefficient
         variables = tuple(sp.symbols("x1:3", real=True))[:dimension]
         expression = target.restricted(variables)
     else:
         target = target.written_out()
-        variables, expression = target.named, target.expression
+        variables = target.named
+        expression = target.expression
     wanted = monomials(len(variables), range(power + 1))
     with working_precision(256):
         balls = taylor_program(*as_term(expression, variables), wanted)(*[arb(0)] * len(variables))
@@ -66,12 +77,15 @@ def taylor_part(target: Target, power: int) -> Polynomial:
 
 
 def _symmetric_matrix(found: dict[Monomial, float], dimension: int) -> sparse.csr_array:
-    diagonal, across = found.get((0, 0), 0.0), found.get((0, 1), 0.0) / 2
+    """The matrix of a symmetric target's quadratic part, from the Taylor coefficients of x1² and x1·x2."""
+    diagonal = found.get((0, 0), 0.0)
+    across = found.get((0, 1), 0.0) / 2
     if across and dimension**2 > MAX_ENTRIES:
         raise InputError(f"the quadratic part would have {dimension**2:,} entries; use --activation relu")
-    matrix = (
-        np.where(np.eye(dimension, dtype=bool), diagonal, across) if across else sparse.eye_array(dimension) * diagonal
-    )
+    if across:
+        matrix = np.where(np.eye(dimension, dtype=bool), diagonal, across)
+    else:
+        matrix = sparse.eye_array(dimension) * diagonal
     result = sparse.csr_array(matrix)
     result.eliminate_zeros()
     return result

@@ -1,1 +1,1 @@
-"""Representations that hold on the cube alone, for any target."""
+"""Representations of a target by ridge units that need only hold on the cube, so that any target has one."""

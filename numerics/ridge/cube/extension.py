@@ -1,7 +1,11 @@
-"""An extension of a function off the cube: waves and a polynomial that are fitted to its values.
+"""Fitting waves and a polynomial to a function f on the cube [-1, 1]^d, where no Fourier measure of f is known.
 
-With the polynomial free, mean squared error/2 + μ·Σ ‖ω‖₁ˢ·amplitude is minimised for ever smaller μ, by reweighted
-least squares. The fit g has exact atoms. Its Barron norm is not f's, so it goes with the residual sup |f - g|.
+The fit g(x) = polynomial + Re Σ amplitude·exp(iω·x) extends f approximately to all of space. Its Fourier measure is a
+finite list, so a network's units can be drawn from it, and its Barron norm of order s is Σ ‖ω‖₁ˢ·|amplitude|. That norm
+belongs to g and not to f, so it is reported with the residual sup |f - g|.
+
+The frequencies lie on a lattice. The polynomial, of degree s - 1, is free. The amplitudes minimise (mean squared
+error)/2 + μ·(Barron norm) by reweighted least squares, with one step for each of a falling sequence of μ.
 """
 
 import heapq
@@ -25,14 +29,29 @@ from numerics.support.time_limit import check_deadline
 
 MAX_DIMENSION = 30
 
-_WAVES_ON_A_LINE, _WAVES = (128, 512), (450, 1200)
+# The numbers of waves to try, in one dimension and in more. The second is tried if the first gives no close fit.
+_WAVES_ON_A_LINE = (128, 512)
+_WAVES = (450, 1200)
 _PENALTIES = np.geomspace(1e-3, 1e-14, 23)
-_CLOSE, _SETTLING = 1e-7, 1e-5
+# A fit is close if its misfit is about this share of the target's standard deviation.
+_CLOSE = 1e-7
+# Below this penalty, the path ends once a fair fit stops improving.
+_SETTLING = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
 class Extension:
-    """Re Σ amplitude·exp(iω·x), plus the polynomial with those weights. `misfit` is a root mean square."""
+    """One fit g to the function `target`.
+
+    Attributes:
+        target: The function f, from rows of points to values.
+        order: The order s of the Barron norm.
+        frequencies: The ω, as rows.
+        amplitudes: The complex amplitude of each.
+        weights: The polynomial's weights on the columns of `monomial_values`.
+        misfit: The root mean square of f - g, at points that were not fitted.
+        is_close: Whether the misfit is negligible.
+    """
 
     target: Callable[[Floats], Floats]
     order: int
@@ -44,78 +63,96 @@ class Extension:
 
     @property
     def norm(self) -> float:
+        """The Barron norm of the fit."""
         return float(np.abs(self.amplitudes) @ np.abs(self.frequencies).sum(axis=1) ** self.order)
 
     @property
     def polynomial(self) -> Polynomial:
-        """The Taylor polynomial at 0, to which the waves add theirs."""
-        dimension, degree = self.frequencies.shape[1], self.order - 1
+        """The fit's Taylor polynomial at 0: its own polynomial plus the Taylor polynomials of its waves."""
+        dimension = self.frequencies.shape[1]
+        degree = self.order - 1
         shares = monomial_values(self.frequencies, degree).T @ self.amplitudes
-        factors = [
-            1j ** len(axes) / (2 if axes[1:] == axes[:1] != () else 1)
-            for axes in monomials(dimension, range(self.order))
-        ]
+        factors = []
+        for axes in monomials(dimension, range(self.order)):
+            is_square = len(axes) == 2 and len(set(axes)) == 1
+            factors.append(1j ** len(axes) / (2 if is_square else 1))
         return Polynomial.of(self.weights + (shares * factors).real, dimension, degree)
 
     def errors(self, points: Floats) -> Floats:
+        """f - g at each row of points."""
         waves = np.cos(points @ self.frequencies.T + np.angle(self.amplitudes)) @ np.abs(self.amplitudes)
         return np.asarray(self.target(points) - waves - monomial_values(points, self.order - 1) @ self.weights)
 
     @cached_property
     def residual(self) -> float:
-        """The largest that a search finds."""
+        """The largest |f - g| that a search finds. It is an estimate, not a proof."""
         generator = np.random.default_rng(1)
         points = _chebyshev_points(self.frequencies.shape[1], 13, generator)
         return largest_size(self.errors, np.vstack([points, 0 * points[:1]]), generator)
 
 
 def extensions(target: Callable[[Floats], Floats], dimension: int, order: int) -> list[Extension]:
-    """Ever closer fits. The last `is_close` unless the target is rough, or has too many coordinates for its waves."""
+    """Fits to choose from: a single one that `is_close`, or else all that were made, from the worst to the best.
+
+    None is close if the target is rough, or has too many coordinates for the number of waves.
+    """
     if dimension > MAX_DIMENSION:
         raise InputError(f"waves can be fitted to a term in at most {MAX_DIMENSION} coordinates; use --method refit")
     fits: list[Extension] = []
-    for count in _WAVES_ON_A_LINE if dimension == 1 else _WAVES:
-        fits += _path(target, _frequencies(dimension, count) * (math.pi / (4 if dimension == 1 else 2)), order)
+    if dimension == 1:
+        counts = _WAVES_ON_A_LINE
+        spacing = math.pi / 4
+    else:
+        counts = _WAVES
+        spacing = math.pi / 2
+    for count in counts:
+        fits += _path(target, _frequencies(dimension, count) * spacing, order)
         if fits[-1].is_close:
             return fits[-1:]
     return sorted(fits, key=lambda fit: -fit.misfit)
 
 
 def _frequencies(dimension: int, count: int) -> Floats:
-    """The shortest whole vectors, one of each opposite pair."""
+    """The `count` shortest non-zero vectors of whole numbers, with only one of each opposite pair."""
     origin = (0,) * dimension
-    queue, seen, found = [(0, origin)], {origin}, list[tuple[int, ...]]()
+    queue = [(0, origin)]
+    seen = {origin}
+    found = list[tuple[int, ...]]()
     while len(found) < count:
         _, vector = heapq.heappop(queue)
         if vector > origin:
             found.append(vector)
-        for near in {
-            (*vector[:i], vector[i] + step, *vector[i + 1 :]) for i in range(dimension) for step in (-1, 1)
-        } - seen:
+        neighbours = {(*vector[:i], vector[i] + step, *vector[i + 1 :]) for i in range(dimension) for step in (-1, 1)}
+        for near in neighbours - seen:
             seen.add(near)
             heapq.heappush(queue, (sum(entry * entry for entry in near), near))
     return np.array(found, dtype=np.float64)
 
 
 def _chebyshev_points(dimension: int, exponent: int, generator: np.random.Generator) -> Floats:
+    """2^exponent quasi-random points that crowd towards the cube's faces, as Chebyshev nodes do."""
     return np.cos(math.pi * quasi_random_points(dimension, exponent, generator))
 
 
 def _path(target: Callable[[Floats], Floats], frequencies: Floats, order: int) -> Iterator[Extension]:
+    """The fit for each penalty in turn, until one is close or the fits stop improving."""
     count, dimension = frequencies.shape
     points = _chebyshev_points(dimension, (4 * count).bit_length(), np.random.default_rng(0))
     checks = _chebyshev_points(dimension, 11, np.random.default_rng(2))
-    heights, angles = target(points), points @ frequencies.T
-    waves, (basis, triangle) = (
-        np.hstack([np.cos(angles), -np.sin(angles)]),
-        np.linalg.qr(monomial_values(points, order - 1)),
-    )
+    heights = target(points)
+    angles = points @ frequencies.T
+    waves = np.hstack([np.cos(angles), -np.sin(angles)])
+    # The polynomial is free, so it is projected out of the waves.
+    basis, triangle = np.linalg.qr(monomial_values(points, order - 1))
     in_basis = basis.T @ waves
     waves -= basis @ in_basis
     size = float(np.std(heights - basis @ (basis.T @ heights))) or 1.0
-    gram, pull = waves.T @ waves / len(points), waves.T @ heights / (len(points) * size)
+    gram = waves.T @ waves / len(points)
+    correlations = waves.T @ heights / (len(points) * size)
+    # A wave's cost is its share of the Barron norm, per unit of amplitude.
     costs = np.abs(frequencies).sum(axis=1) ** order
-    amplitudes, before = 1 / costs, math.inf
+    amplitudes = 1 / costs
+    before = math.inf
     for penalty in with_progress("fitting waves", _PENALTIES.tolist()):
         check_deadline()
         # The small addition lets a wave that has faded come back.
@@ -123,7 +160,7 @@ def _path(target: Callable[[Floats], Floats], frequencies: Floats, order: int) -
         system = gram * stretch * stretch[:, None]
         system[np.diag_indices_from(system)] += penalty
         try:
-            found = stretch * linalg.cho_solve(linalg.cho_factor(system.T, overwrite_a=True), stretch * pull)
+            found = stretch * linalg.cho_solve(linalg.cho_factor(system.T, overwrite_a=True), stretch * correlations)
         except linalg.LinAlgError:
             return
         amplitudes = np.hypot(found[:count], found[count:])
@@ -134,10 +171,8 @@ def _path(target: Callable[[Floats], Floats], frequencies: Floats, order: int) -
         misfit = math.sqrt(np.mean(fit.errors(checks) ** 2))
         if penalty < _SETTLING and 0.9 * before < misfit < 0.3 * size:
             return
-        is_close, before = (
-            misfit <= _CLOSE * min(dimension, 2) * np.std(heights) + 1e-14 * np.abs(heights).max(),
-            misfit,
-        )
+        is_close = misfit <= _CLOSE * min(dimension, 2) * np.std(heights) + 1e-14 * np.abs(heights).max()
+        before = misfit
         yield replace(fit, misfit=misfit, is_close=bool(is_close))
         if is_close:
             return

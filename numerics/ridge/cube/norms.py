@@ -1,4 +1,13 @@
-"""The Barron norms and masses of a target's representation on the cube."""
+"""The Barron norms and masses of a target on the cube [-1, 1]^d, for `barron` with `on_cube` or a `domain`.
+
+The Barron norm of order s is ∫ ‖ω‖₁^s |F(dω)| for a Fourier measure F. The mass is the total weight of the ridge units
+(a·x - t)₊^(s-1) that represent the target. Here F need only match the target on the cube, so x³ has finite values.
+
+The target is split into terms, whose values are added. A ridge term g(a·x) has the profile g, and its mass is the total
+variation of g's derivative of order s - 1. Any other value comes from the term's Fourier measure on all of space if
+that is known, and otherwise from waves fitted to the term. Another splitting might give less, so the sums are upper
+bounds.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,22 +25,27 @@ from derive.barron.summands import Summands, plain_variation
 from derive.barron.target import Target
 from derive.model import Step
 from derive.terms.precision import bits_for, working_precision
-from numerics.ridge.cube.representation import Kind, coordinates_of, fits_to, summands_on_cube
+from numerics.ridge.cube.representation import RepresentationKind, coordinates_of, fits_to, summands_on_cube
 from numerics.ridge.cube.variation import variation_of
-from numerics.ridge.spectra.norms import GUARD_DIGITS, BarronNorms, Evaluator, Quantity, quantity_of
-from numerics.ridge.spectra.parts import Method
+from numerics.ridge.spectra.norms import GUARD_DIGITS, BarronNorms, NormEvaluator, Quantity, quantity_of
+from numerics.ridge.spectra.parts import NormMethod
 from numerics.ridge.spectra.units import ListedWaves
 from numerics.ridge.subject import Subject
 from numerics.support.exact import enclose_exact, exact_to_float, to_arb, to_mpf
 from numerics.support.progress import with_progress
 from numerics.support.time_limit import Unsettled
 
+# The digits shown of a value that comes from fitted waves.
 _FITTED_DIGITS = 4
-_LEAST_DIGITS_TO_CONFIRM, _MOST_DIGITS_TO_SEARCH = 20, 100
+# A variation is computed to at least the first number of digits, to confirm a closed form, and to at most the second.
+_LEAST_DIGITS_TO_CONFIRM = 20
+_MOST_DIGITS_TO_SEARCH = 100
 
 
 @dataclass(frozen=True)
 class CubeNorms(BarronNorms):
+    """The norms and masses on a `box`, with the target's `summands` in the cube's coordinates."""
+
     box: Box
     summands: Summands
 
@@ -59,7 +73,10 @@ class CubeNorms(BarronNorms):
 
 
 def cube_norms(subject: Subject, digits: int) -> CubeNorms:
-    target, box, found = subject.formula, subject.box or CUBE, {}
+    """The norms and masses of every order. One that cannot be computed has no value, and gives the reason."""
+    target = subject.formula
+    box = subject.box or CUBE
+    found = {}
     subject.check()
     summands = summands_on_cube(subject)
     for order, is_mass in with_progress("norms", [(s, kind) for s in SMOOTHNESS for kind in (True, False)]):
@@ -67,17 +84,20 @@ def cube_norms(subject: Subject, digits: int) -> CubeNorms:
             found[order, is_mass] = _total(list(_by_term(summands, order, digits, is_mass)), digits)
         except Unsettled as reason:
             found[order, is_mass] = Quantity(None, mp.nan, 0, str(reason))
-    norms, masses = ({s: found[s, is_mass] for s in SMOOTHNESS} for is_mass in (False, True))
+    norms = {order: found[order, False] for order in SMOOTHNESS}
+    masses = {order: found[order, True] for order in SMOOTHNESS}
     return CubeNorms(Spectrum(target), digits, norms, masses, box, summands)
 
 
 def _by_term(summands: Summands, order: int, digits: int, is_mass: bool) -> Iterator[Quantity]:
+    """Each term's mass if `is_mass`, and otherwise its Barron norm."""
     searched = min(max(digits + GUARD_DIGITS, _LEAST_DIGITS_TO_CONFIRM), _MOST_DIGITS_TO_SEARCH)
     for profile in summands.ridges.values():
         variation = variation_of(profile, order - 1, searched)
-        # A finite Barron norm of order s makes s derivatives continuous.
-        if variation.first_jump <= (order - 2 if is_mass else order):
-            yield Quantity(sp.oo, mp.inf, digits, Method.CLOSED_FORM)
+        # A finite Barron norm of order s makes s derivatives continuous, and a finite mass s - 2.
+        must_be_continuous = order - 2 if is_mass else order
+        if variation.first_jump <= must_be_continuous:
+            yield Quantity(sp.oo, mp.inf, digits, NormMethod.CLOSED_FORM)
         elif variation.mass is not None and (is_mass or variation.mass.is_zero()):
             yield _ridge_mass(profile, order, variation.mass, digits)
         else:
@@ -86,31 +106,46 @@ def _by_term(summands: Summands, order: int, digits: int, is_mass: bool) -> Iter
 
 
 def _ridge_mass(profile: Expr, order: int, mass: arb, digits: int) -> Quantity:
-    """A closed form that missed a turn would fall short of the enclosure."""
+    """A ridge term's mass, with its closed form if the numerical `mass` confirms it.
+
+    The closed form may have missed a turning point of the derivative, and would then fall short of the numerical value.
+    """
     exact = sp.S.Zero if mass.is_zero() else plain_variation(profile, order - 1)
     if exact is not None and mass.rel_accuracy_bits() > bits_for(_LEAST_DIGITS_TO_CONFIRM - GUARD_DIGITS):
         ball = enclose_exact(exact, bits_for(max(digits, _LEAST_DIGITS_TO_CONFIRM) + GUARD_DIGITS))
         if ball.overlaps(mass):
-            return quantity_of(exact, ball, Method.CLOSED_FORM, digits)
-    return quantity_of(None, mass, Method.QUADRATURE, digits)
+            return quantity_of(exact, ball, NormMethod.CLOSED_FORM, digits)
+    return quantity_of(None, mass, NormMethod.QUADRATURE, digits)
 
 
 def _of_waves(term: Expr, order: int, digits: int, is_mass: bool) -> Quantity:
+    """A term's mass or norm from its Fourier measure, or else from the closest fit of waves to it."""
     own = coordinates_of(term)
-    if (spectrum := finite_spectrum(Target(term, sp.Integer(len(own)), own), order)) is not None:
-        return (Evaluator.mass if is_mass else Evaluator.norm)(Evaluator(spectrum, digits), order)
+    spectrum = finite_spectrum(Target(term, sp.Integer(len(own)), own), order)
+    if spectrum is not None:
+        evaluator = NormEvaluator(spectrum, digits)
+        return evaluator.mass(order) if is_mass else evaluator.norm(order)
     factor, shape = term.as_independent(*own, as_Add=False)  # multiples of one shape share a fit
-    fit, size = fits_to(shape, order)[-1], abs(exact_to_float(factor))
-    value = ListedWaves.of(fit.frequencies, fit.amplitudes, order - 1).waves.weights.sum() if is_mass else fit.norm
+    fit = fits_to(shape, order)[-1]
+    size = abs(exact_to_float(factor))
+    if is_mass:
+        value = ListedWaves.of(fit.frequencies, fit.amplitudes, order - 1).waves.weights.sum()
+    else:
+        value = fit.norm
     return Quantity(
-        None, mpf(size * float(value), prec=53), min(digits, _FITTED_DIGITS), Kind.FITTED, size * fit.residual
+        None,
+        mpf(size * float(value), prec=53),
+        min(digits, _FITTED_DIGITS),
+        RepresentationKind.FITTED,
+        size * fit.residual,
     )
 
 
 def _total(quantities: Sequence[Quantity], digits: int) -> Quantity:
-    """None is negative, so the sum has as many digits as the least accurate."""
-    if infinite := [quantity for quantity in quantities if quantity.exact is sp.oo]:
-        return infinite[0]
+    """The sum of the terms' quantities. No term is negative, so the sum has as many digits as the least accurate."""
+    for quantity in quantities:
+        if quantity.exact is sp.oo:
+            return quantity
     worst = min(quantities, key=lambda q: (q.digits, q.residual is None, q.exact is not None))
     residuals = [quantity.residual for quantity in quantities if quantity.residual is not None]
     exact = None if any(q.exact is None for q in quantities) else sp.Add(*(q.exact for q in quantities))

@@ -1,4 +1,15 @@
-"""A target's representation by ridge units: its spectrum if one is known, and otherwise term by term on the cube."""
+"""A target's representation on the cube [-1, 1]^d: a polynomial plus a measure on ridge units (a·x - t)₊ᵏ.
+
+A network is built by drawing units from that measure. The measure is held as sources, pieces from which units can be
+drawn, each with its mass (its total weight). Throughout, `order` is k + 1.
+
+If the target's Fourier measure on all of space (its spectrum) is known and no box was asked for, the representation
+comes from that. Otherwise the target is split into terms, and each takes the first of these that applies:
+
+- a ridge term g(a·x) is represented by Taylor's remainder for its profile g, if that has a finite mass;
+- a term in several directions is represented by its spectrum, if that is known;
+- waves are fitted to the term's values (an extension), which leaves a small residual.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,7 +28,7 @@ from derive.barron.target import Target
 from numerics.ridge.coefficients import Polynomial
 from numerics.ridge.cube.extension import Extension, extensions
 from numerics.ridge.cube.variation import RidgeUnits, variation_of
-from numerics.ridge.spectra.units import DIGITS, ListedWaves, Source, Units, spectral_sources
+from numerics.ridge.spectra.units import DIGITS, ListedWaves, Units, UnitSource, spectral_sources
 from numerics.ridge.subject import Subject
 from numerics.ridge.targets import taylor_part
 from numerics.support.exact import exact_to_float
@@ -25,19 +36,24 @@ from numerics.support.float64 import Floats
 from numerics.support.progress import with_progress
 
 
-class Kind(StrEnum):
+class RepresentationKind(StrEnum):
+    """Where a term's representation comes from. The values are printed."""
+
     RIDGE = "Taylor remainder of ridge terms"
     SPECTRUM = "spectrum"
     FITTED = "fitted extension"
 
 
 @dataclass(frozen=True)
-class Piece:
-    """The representation of one term. Its Barron norm is that of its `spectrum` or its `extension`, if it has one."""
+class TermRepresentation:
+    """The representation of one term: its polynomial, and its sources with their masses.
 
-    kind: Kind
+    Its Barron norm is that of its `spectrum` or its `extension`. A ridge term has neither.
+    """
+
+    kind: RepresentationKind
     polynomial: Polynomial
-    sources: list[Source] = field(default_factory=list)
+    sources: list[UnitSource] = field(default_factory=list)
     masses: list[float] = field(default_factory=list)
     spectrum: Spectrum | None = None
     extension: Extension | None = None
@@ -45,10 +61,12 @@ class Piece:
 
 @dataclass(frozen=True)
 class Representation:
-    pieces: tuple[Piece, ...]
+    """The representation of a sum of terms."""
+
+    pieces: tuple[TermRepresentation, ...]
 
     @property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[UnitSource]:
         return [source for piece in self.pieces for source in piece.sources]
 
     @property
@@ -61,40 +79,52 @@ class Representation:
 
     @property
     def residual(self) -> float:
+        """The sum of the fitted terms' residuals: about how far the represented function may be from the target."""
         return sum(piece.extension.residual for piece in self.pieces if piece.extension)
 
     @property
     def kinds(self) -> list[str]:
-        used = {piece.kind for piece in self.pieces if piece.sources} or {self.pieces[0].kind}
-        return [str(kind) for kind in Kind if kind in used]
+        """The kinds of the terms that have units, or the first term's kind if none has."""
+        used = {piece.kind for piece in self.pieces if piece.sources}
+        if not used:
+            used = {self.pieces[0].kind}
+        return [str(kind) for kind in RepresentationKind if kind in used]
 
     @property
     def atoms(self) -> list[Units] | None:
-        """All of the measure, if it has nothing but atoms."""
-        found = [source.atoms if isinstance(source, RidgeUnits) else None for source in self.sources]
-        return None if any(each is None for each in found) else [each for each in found if each is not None]
+        """Each source's units, if the whole measure is finitely many units, as for |x|; otherwise None."""
+        found = []
+        for source in self.sources:
+            atoms = source.atoms if isinstance(source, RidgeUnits) else None
+            if atoms is None:
+                return None
+            found.append(atoms)
+        return found
 
 
 def known_spectrum(subject: Subject, order: int) -> Spectrum | None:
-    """That on all of space, unless the cube or another box was asked for."""
-    return (
-        finite_spectrum(subject.source, order) if subject.box is None and isinstance(subject.source, Target) else None
-    )
+    """The target's spectrum, if one is known with a finite norm of that order and no box was asked for."""
+    if subject.box is None and isinstance(subject.source, Target):
+        return finite_spectrum(subject.source, order)
+    return None
 
 
 def representation_of(subject: Subject, order: int, terms: int) -> Representation:
-    """Where no fitted extension comes close, the number of terms says how large a norm is worth a closer one."""
-    if (spectrum := known_spectrum(subject, order)) is not None:
+    """The target's representation, for a network of `terms` units. That number only guides the choice among fits."""
+    spectrum = known_spectrum(subject, order)
+    if spectrum is not None:
         return Representation((_from_spectrum(spectrum, order),))
     if not subject.is_formula:
         return Representation((_fitted(_fits_to_values(subject, order), np.eye(subject.dimension), terms),))
-    target, pieces = subject.on_cube.written_out(), list(ridge_pieces(subject, order))
+    target = subject.on_cube.written_out()
+    pieces = list(ridge_pieces(subject, order))
     summands = summands_on_cube(subject)
     for direction, profile in summands.ridges.items():
         if variation_of(profile, order - 1, DIGITS).mass is None:
             pieces.append(_fitted(fits_to(profile, order), _floats(direction, subject.dimension)[None], terms))
     for term in summands.others:
-        if (spectrum := finite_spectrum(Target(term, target.dimension, target.named), order)) is not None:
+        spectrum = finite_spectrum(Target(term, target.dimension, target.named), order)
+        if spectrum is not None:
             pieces.append(_from_spectrum(spectrum, order))
         else:
             axes = [target.named.index(x) for x in coordinates_of(term)]
@@ -104,36 +134,46 @@ def representation_of(subject: Subject, order: int, terms: int) -> Representatio
 
 
 def summands_on_cube(subject: Subject) -> Summands:
+    """The target's ridge terms and other terms, in the cube's coordinates."""
     target = subject.on_cube.written_out()
     return summands_of(Target(target.expression, target.dimension, target.named or target.variables[:1]))
 
 
-def ridge_pieces(subject: Subject, order: int) -> Iterator[Piece]:
-    """Of the ridge terms that are their own representations."""
+def ridge_pieces(subject: Subject, order: int) -> Iterator[TermRepresentation]:
+    """The representations of those ridge terms whose Taylor remainder has a finite mass."""
     for direction, profile in with_progress("ridge terms", list(summands_on_cube(subject).ridges.items())):
-        variation, entries = variation_of(profile, order - 1, DIGITS), _floats(direction, subject.dimension)
+        variation = variation_of(profile, order - 1, DIGITS)
+        entries = _floats(direction, subject.dimension)
         if variation.mass is not None:
             polynomial = Polynomial.of(variation.taylor, 1, order - 1).along(entries[None])
-            sources: list[Source] = [RidgeUnits(profile, entries, order - 1, variation)] if variation.stretches else []
-            yield Piece(Kind.RIDGE, polynomial, sources, [float(variation.mass)] * len(sources))
+            sources: list[UnitSource] = (
+                [RidgeUnits(profile, entries, order - 1, variation)] if variation.stretches else []
+            )
+            yield TermRepresentation(
+                RepresentationKind.RIDGE, polynomial, sources, [float(variation.mass)] * len(sources)
+            )
 
 
 def _floats(direction: tuple[Expr, ...], dimension: int) -> Floats:
+    """A direction in float64, padded with zeros to the dimension."""
     return np.pad(list(map(exact_to_float, direction)), (0, dimension - len(direction)))
 
 
-def _from_spectrum(spectrum: Spectrum, order: int) -> Piece:
+def _from_spectrum(spectrum: Spectrum, order: int) -> TermRepresentation:
     sources, masses = spectral_sources(spectrum, order)
-    return Piece(Kind.SPECTRUM, taylor_part(spectrum.target, order - 1), sources, masses, spectrum)
+    return TermRepresentation(
+        RepresentationKind.SPECTRUM, taylor_part(spectrum.target, order - 1), sources, masses, spectrum
+    )
 
 
 def coordinates_of(term: Expr) -> tuple[sp.Symbol, ...]:
+    """The coordinates that a term uses. A constant is taken as a function of z."""
     return tuple(sorted(term.free_symbols, key=str)) or (z,)
 
 
 @lru_cache(maxsize=64)
 def fits_to(term: Expr, order: int) -> list[Extension]:
-    """In the term's own coordinates."""
+    """Fits of waves to a term, in the coordinates that it uses, from the worst to the best."""
     own = coordinates_of(term)
     subject = Subject(Target(term, sp.Integer(len(own)), own), len(own), None)
     return extensions(subject.values, len(own), order)
@@ -144,10 +184,18 @@ def _fits_to_values(subject: Subject, order: int) -> list[Extension]:
     return extensions(subject.values, subject.dimension, order)
 
 
-def _fitted(fits: list[Extension], forms: Floats, terms: int) -> Piece:
-    """`forms` has a row for each of the fit's coordinates."""
+def _fitted(fits: list[Extension], forms: Floats, terms: int) -> TermRepresentation:
+    """The representation by the fit that should give the least error in a network of `terms` units.
+
+    A closer fit has a larger Barron norm, and so a larger error from sampling, which in d coordinates is taken as
+    0.3·norm·terms^(-1/2 - 1/d). Each row of `forms` gives one of the fit's coordinates as a linear form in the
+    target's.
+    """
     error_per_norm = 0.3 * terms ** (-1 / 2 - 1 / len(forms))
     fit = min(fits, key=lambda each: each.misfit + error_per_norm * each.norm)
     waves = ListedWaves.of(fit.frequencies @ forms, fit.amplitudes, fit.order - 1)
-    sources: list[Source] = [waves] if (mass := float(waves.waves.weights.sum())) > 0 else []
-    return Piece(Kind.FITTED, fit.polynomial.along(forms), sources, [mass] * len(sources), extension=fit)
+    mass = float(waves.waves.weights.sum())
+    sources: list[UnitSource] = [waves] if mass > 0 else []
+    return TermRepresentation(
+        RepresentationKind.FITTED, fit.polynomial.along(forms), sources, [mass] * len(sources), extension=fit
+    )

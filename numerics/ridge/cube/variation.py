@@ -1,7 +1,11 @@
-"""The measure of a ridge function g(z) on [-1, 1]: dh for h = g⁽ᵏ⁾, with an atom at each jump of h.
+"""The measure that represents a function g(z) on [-1, 1] by units (±z - t)₊ᵏ, and drawing units from it.
 
-The interval is halved until ball arithmetic shows where h rises and where it falls, so no narrow feature is missed.
-A kink or a singular point is narrowed down to a gap, across which h is compared.
+g is the profile of a target's ridge term g(a·x), and k is the activation's power. By Taylor's remainder the measure is
+dh for h = g⁽ᵏ⁾, with an atom (a point mass) at each jump of h. Its mass is the total variation of h.
+
+The interval is halved until interval arithmetic (Arb's balls) shows where h rises and where it falls, so no narrow
+feature is missed. A kink or a singular point is narrowed down to a tiny gap, and the values on its two sides are
+compared to tell whether h jumps there.
 """
 
 import heapq
@@ -27,11 +31,16 @@ from numerics.ridge.targets import as_term
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import check_deadline
 
-_MOST_INTERVALS, _HALVINGS = 60_000, 52
+_MOST_INTERVALS = 60_000
+# Bisection places a threshold to the precision of float64.
+_HALVINGS = 52
 
 
-class Stretch(NamedTuple):
-    """h changes by `change` from `start` to `end`, in one direction and on one `side` of 0. An atom has no length."""
+class MonotoneStretch(NamedTuple):
+    """An interval from `start` to `end` on which h is monotone and changes by `change`. An atom has no length.
+
+    `side` is -1 if the interval lies left of 0, and 1 if it lies right of 0.
+    """
 
     start: float
     end: float
@@ -41,128 +50,199 @@ class Stretch(NamedTuple):
 
 @dataclass(frozen=True)
 class Variation:
-    """`mass` is ∫ |g⁽ᵏ⁺¹⁾|, or None if that is infinite or did not settle. `taylor` has g's coefficients at 0.
+    """The measure of one profile.
 
-    `first_jump` is the least order, up to k + 1, of a derivative that jumps.
+    Attributes:
+        mass: The total variation of h, or None if it is infinite or did not settle.
+        first_jump: The least order, up to k + 1, of a derivative of g that jumps.
+        stretches: The measure, from left to right.
+        taylor: The Taylor coefficients of g at 0, up to the degree k.
     """
 
     mass: arb | None
     first_jump: float = math.inf
-    stretches: tuple[Stretch, ...] = ()
+    stretches: tuple[MonotoneStretch, ...] = ()
     taylor: tuple[float, ...] = ()
+
+
+class _SmoothInterval(NamedTuple):
+    """An interval on which g is smooth. `change` is h(end) - h(start), and h varies by at most |change| + excess."""
+
+    start: arb
+    end: arb
+    change: arb
+    excess: arb
 
 
 @lru_cache(maxsize=1024)
 def variation_of(profile: Expr, power: int, digits: int) -> Variation:
+    """The measure of a formula in z for the power k, with its mass to about that many digits."""
     bits = bits_for(digits)
     with working_precision(8 * bits + 64):
-        return _Search(profile, power, arb(2) ** -bits).run()
+        return _VariationSearch(profile, power, arb(2) ** -bits).run()
 
 
-class _Search:
+class _VariationSearch:
+    """The bisection for one profile. `tolerance` is the relative error that is allowed in the mass."""
+
     def __init__(self, profile: Expr, power: int, tolerance: arb) -> None:
-        self._power, self._tolerance = power, tolerance
+        self._power = power
+        self._tolerance = tolerance
+        # From a point or a ball to g's Taylor coefficients there, of the orders 0 to k + 2.
         self._program = taylor_program(*as_term(profile, [z]), monomials(1, range(power + 3)))
         self._factorial = math.factorial(power)
 
-    def _examined(self, a: arb, b: arb) -> tuple[arb, arb] | None:
-        """h(b) - h(a), and by how much its variation may be more than that; None if g may not be smooth there."""
-        power, ball = self._power, a.union(b)
+    def run(self) -> Variation:
+        found = self._intervals()
+        if found is None:
+            return Variation(None)
+        intervals, doubt = found
+        power = self._power
+        # What is still gained next to a gap stands for what is lost inside it.
+        doubt += sum((abs(change) for a, b, change, _ in intervals if b - a < self._tolerance**2), arb(0))
+        changes = [(float(a), float(b), 1.0 if a >= 0 else -1.0, change) for a, b, change, _ in intervals]
+        # The size of g and its derivatives away from singular points, against which a doubt may be negligible.
+        ordinary = [self._program(a) for a, b, _, _ in intervals if b - a > 2**-12]
+        size = max((abs(x).mid() for row in ordinary for x in row[: power + 2]), default=arb(0))
+        first_jump = math.inf
+        for before, after in pairwise(intervals):
+            if before.end != after.start:
+                jumps = self._jumps(before.end, after.start)
+                first_jump = min([first_jump, *jumps])
+                if power in jumps:
+                    changes += self._atoms(before.end, after.start)
+        mass = sum((abs(change) for *_, change in changes), arb(0))
+        is_settled = doubt <= (mass + size * 1e-3) * 1e-3
+        if first_jump < power or not is_settled:
+            return Variation(None, first_jump)
+        stretches = _merged(
+            sorted(MonotoneStretch(a, b, side, float(change)) for a, b, side, change in changes), float(mass)
+        )
+        return Variation(mass + arb(0, doubt.upper()), first_jump, stretches, self._taylor(intervals))
+
+    def _examined(self, a: arb, b: arb) -> _SmoothInterval | None:
+        """The interval from a to b with the change of h on it, or None if g may not be smooth there."""
+        power = self._power
+        ball = a.union(b)
         *lower, slope, bend = self._program(ball)
         if not all(each.is_finite() for each in (*lower, slope)):
             return None
-        if bend.is_finite() and slope.contains(0):
+        if bend.is_finite() and slope.contains(0):  # the mean value form may enclose the slope more tightly
             slope = slope.intersection(self._program(ball.mid())[-2] + (power + 2) * bend * (ball - ball.mid()))
         change = (self._program(b)[power] - self._program(a)[power]) * self._factorial
-        excess = slope.abs_upper() * (b - a) * 2 * (power + 1) * self._factorial
-        return change, excess if slope.contains(0) else arb(0)
+        excess = arb(0)
+        if slope.contains(0):  # h may turn
+            excess = slope.abs_upper() * (b - a) * 2 * (power + 1) * self._factorial
+        return _SmoothInterval(a, b, change, excess)
 
-    def _intervals(self) -> tuple[list[tuple[arb, arb, arb]], arb] | None:
-        """In order, those on which g is smooth, each with its change; and the sum of their excesses."""
-        queue: list[tuple[arb, int, arb, arb, arb, arb]] = []
-        settled, order, total, doubt = [], count(), arb(0), arb(0)
-        fresh = [(arb(-1), arb(0)), (arb(0), arb(1))]
+    def _intervals(self) -> tuple[list[_SmoothInterval], arb] | None:
+        """The smooth intervals from left to right, and the sum of their excesses; or None if the search fails.
+
+        The interval with the largest excess is halved until that sum is within the tolerance.
+        """
+        settled = []  # h is monotone on these
+        queue: list[tuple[arb, int, _SmoothInterval]] = []  # a heap of the others, with the largest excess first
+        fresh = [(arb(-1), arb(0)), (arb(0), arb(1))]  # not yet examined
+        order = count()
+        total = arb(0)
+        doubt = arb(0)
         for _ in range(_MOST_INTERVALS):
             check_deadline()
             if not fresh:
                 if not queue or doubt.mid() < self._tolerance * total.mid():
                     break
-                *_, a, b, change, excess = heapq.heappop(queue)
-                total, doubt, fresh = total - abs(change), doubt - excess, [(a, (a + b) / 2), ((a + b) / 2, b)]
+                _, _, worst = heapq.heappop(queue)
+                total = total - abs(worst.change)
+                doubt = doubt - worst.excess
+                fresh = _halves(worst.start, worst.end)
             a, b = fresh.pop()
-            if (found := self._examined(a, b)) is None:
-                fresh += [(a, (a + b) / 2), ((a + b) / 2, b)] if b - a > self._tolerance**4 else []
+            found = self._examined(a, b)
+            if found is None:
+                if b - a > self._tolerance**4:  # anything shorter is left as a gap
+                    fresh += _halves(a, b)
                 continue
-            total, doubt = total + abs(found[0]), doubt + found[1]
-            if found[1].is_zero():
-                settled.append((a, b, found[0]))
+            total = total + abs(found.change)
+            doubt = doubt + found.excess
+            if found.excess.is_zero():
+                settled.append(found)
             else:
-                heapq.heappush(queue, (-found[1].mid(), next(order), a, b, *found))
+                heapq.heappush(queue, (-found.excess.mid(), next(order), found))
+        unsettled = [interval for _, _, interval in queue]
         for a, b in fresh:
-            if (found := self._examined(a, b)) is None:
+            found = self._examined(a, b)
+            if found is None:
                 return None
-            queue.append((a, 0, a, b, *found))
-        intervals = sorted([*settled, *(entry[2:5] for entry in queue)], key=lambda interval: interval[0])
-        return (intervals, sum((entry[5] for entry in queue), arb(0))) if intervals else None
+            unsettled.append(found)
+        intervals = sorted([*settled, *unsettled], key=lambda interval: interval.start)
+        if not intervals:
+            return None
+        return intervals, sum((interval.excess for interval in unsettled), arb(0))
 
     def _jumps(self, left: arb, right: arb) -> list[int]:
-        """The derivatives whose change across a gap does not shrink with the gap, as a continuous one's would."""
-        margin = (right - left) / self._tolerance
-        near, far = (
-            [abs(b - a) for a, b in zip(self._program(left - step), self._program(right + step), strict=True)]
-            for step in (arb(0), margin)
-        )
+        """The orders of the derivatives that jump across a gap.
+
+        A continuous derivative would change by less across the gap than across a much wider interval round it.
+        """
+
+        def changes(widening: arb) -> list[arb]:
+            ends = zip(self._program(left - widening), self._program(right + widening), strict=True)
+            return [abs(b - a) for a, b in ends]
+
+        near = changes(arb(0))
+        far = changes((right - left) / self._tolerance)
         return [j for j in range(self._power + 2) if near[j] > 0 and not near[j] < far[j] * (1 - 1e-3)]
 
-    def run(self) -> Variation:
-        if (found := self._intervals()) is None:
-            return Variation(None)
-        (intervals, doubt), power = found, self._power
-        # What is still gained next to a gap stands for what is lost inside it.
-        doubt += sum((abs(change) for a, b, change in intervals if b - a < self._tolerance**2), arb(0))
-        changes, first_jump = [(float(a), float(b), 1.0 if a >= 0 else -1.0, x) for a, b, x in intervals], math.inf
-        ordinary = [self._program(a) for a, b, _ in intervals if b - a > 2**-12]
-        size = max((abs(x).mid() for row in ordinary for x in row[: power + 2]), default=arb(0))
-        for (_, left, _), (right, _, _) in pairwise(intervals):
-            if left != right:
-                before, after, place = self._program(left), self._program(right), float((left + right) / 2)
-                jumps = self._jumps(left, right)
-                first_jump, sides = min([first_jump, *jumps]), (-1.0, 1.0) if left <= 0 <= right else (np.sign(place),)
-                height = (after[power] - before[power]) * self._factorial / len(sides)
-                place *= len(sides) == 1
-                changes += [(place, place, side, height) for side in sides if power in jumps]
-        mass = sum((abs(change) for *_, change in changes), arb(0))
-        if first_jump < power or not doubt <= (mass + size * 1e-3) * 1e-3:
-            return Variation(None, first_jump)
-        nearest = max(b for _, b, _ in intervals if b <= 0), min(a for a, _, _ in intervals if a >= 0)
-        taylor = [float((x + y) / 2) for x, y in zip(*map(self._program, nearest), strict=True)][: power + 1]
-        stretches = _merged(sorted(Stretch(a, b, side, float(change)) for a, b, side, change in changes), float(mass))
-        return Variation(mass + arb(0, doubt.upper()), first_jump, stretches, tuple(taylor))
+    def _atoms(self, left: arb, right: arb) -> list[tuple[float, float, float, arb]]:
+        """The jump of h across a gap, as (start, end, side, change). A jump at 0 is shared between the two sides."""
+        place = float((left + right) / 2)
+        sides = [np.sign(place)]
+        if left <= 0 <= right:
+            sides = [-1.0, 1.0]
+            place *= 0
+        jump = self._program(right)[self._power] - self._program(left)[self._power]
+        height = jump * self._factorial / len(sides)
+        return [(place, place, side, height) for side in sides]
+
+    def _taylor(self, intervals: list[_SmoothInterval]) -> tuple[float, ...]:
+        """The Taylor coefficients at 0, each the mean of its values just left and just right of 0."""
+        left = max(interval.end for interval in intervals if interval.end <= 0)
+        right = min(interval.start for interval in intervals if interval.start >= 0)
+        means = [float((x + y) / 2) for x, y in zip(self._program(left), self._program(right), strict=True)]
+        return tuple(means[: self._power + 1])
 
 
-def _merged(pieces: list[Stretch], mass: float) -> tuple[Stretch, ...]:
-    """Neighbours of one sign and side as one. An atom keeps them apart."""
+def _halves(a: arb, b: arb) -> list[tuple[arb, arb]]:
+    middle = (a + b) / 2
+    return [(a, middle), (middle, b)]
 
-    def kind(piece: Stretch) -> tuple[float, ...]:
+
+def _merged(pieces: list[MonotoneStretch], mass: float) -> tuple[MonotoneStretch, ...]:
+    """The stretches without the negligible ones, and with neighbours of one sign and side joined. Atoms stay apart."""
+
+    def kind(piece: MonotoneStretch) -> tuple[float, ...]:
         return piece.side, np.sign(piece.change), piece.start if piece.start == piece.end else math.inf
 
-    runs = (list(run) for _, run in groupby((piece for piece in pieces if abs(piece.change) > 1e-14 * mass), kind))
-    return tuple(Stretch(run[0].start, run[-1].end, run[0].side, math.fsum(x.change for x in run)) for run in runs)
+    kept = (piece for piece in pieces if abs(piece.change) > 1e-14 * mass)
+    runs = (list(run) for _, run in groupby(kept, kind))
+    return tuple(
+        MonotoneStretch(run[0].start, run[-1].end, run[0].side, math.fsum(x.change for x in run)) for run in runs
+    )
 
 
 class RidgeUnits:
-    """The units of one ridge function, as a `Source`."""
+    """Draws the units of one ridge term g(direction·x), as a `UnitSource`. `_height` gives h/k! in float64."""
 
     has_few_directions = is_atomic = True
 
     def __init__(self, profile: Expr, direction: Floats, power: int, variation: Variation) -> None:
-        self._direction, self._power = direction, power
+        self._direction = direction
+        self._power = power
         self._starts, self._ends, self._sides, self._changes = np.array(variation.stretches).T
         self._height = taylor_program(*as_term(profile, [z]), [(0,) * power], primitives_of(Backend.NUMPY))
 
     @property
     def atoms(self) -> Units | None:
-        """All of the measure, if it has nothing but atoms."""
+        """The units of the whole measure if it has nothing but atoms, and otherwise None."""
         stretches = np.arange(len(self._changes))
         return self._units(stretches, np.zeros(len(stretches))) if (self._starts == self._ends).all() else None
 
@@ -175,14 +255,18 @@ class RidgeUnits:
         return replace(self._units(stretches, shares), masses=masses)
 
     def _units(self, stretches: NDArray[np.intp], shares: Floats) -> Units:
-        """At those shares of their stretches' masses, by bisection. h is not evaluated at an end, where it may jump."""
+        """A unit in each of the numbered stretches, at the threshold that cuts off that share of the stretch's mass.
+
+        The threshold is found by bisection. h is not evaluated at a stretch's end, where it may jump.
+        """
         lower, upper, sides, changes = (x[stretches] for x in (self._starts, self._ends, self._sides, self._changes))
         with np.errstate(all="ignore"):
             first = self._height(lower + 1e-13 * np.maximum(upper - lower, np.abs(lower)))[0]
             for _ in range(_HALVINGS):
                 middle = (lower + upper) / 2
                 is_past = (self._height(middle)[0] - first) * math.factorial(self._power) / changes > shares
-                lower, upper = np.where(is_past, lower, middle), np.where(is_past, middle, upper)
+                lower = np.where(is_past, lower, middle)
+                upper = np.where(is_past, middle, upper)
         signs = np.sign(changes) * np.where(sides > 0, 1, backward_sign(self._power))
         labels = stretches.astype(np.int64)
         return Units(np.outer(sides, self._direction), np.abs(lower), signs, np.abs(changes), labels)

@@ -1,4 +1,9 @@
-"""`NetworkClassifier`: the penalised ridge network as a scikit-learn classifier."""
+"""`NetworkClassifier`: a penalised network with one hidden layer, as a scikit-learn classifier of two classes.
+
+The log-odds are a linear function plus Σ b·activation(a·x - t) with ‖a‖₁ = 1. The fit minimises the mean logistic loss
+plus λ times the penalty: Σ|b| for "l1", or Σ|b|·‖a‖₀ for "l0". This module only adapts scikit-learn's interface, and
+`NetworkEstimator` starts the fit.
+"""
 
 from typing import Any, Self
 
@@ -10,7 +15,7 @@ from sklearn.utils.validation import validate_data
 
 from derive.errors import InputError
 from numerics.ridge.fitting.estimator import NetworkEstimator
-from numerics.ridge.fitting.sample import Sample, checked_weights
+from numerics.ridge.fitting.sample import WeightedRows, checked_weights
 from numerics.support.float64 import Floats
 
 
@@ -60,7 +65,7 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
             raise InputError(
                 f"Only binary classification is supported. Use OneVsRestClassifier for {len(classes)} classes"
             )
-        sample = Sample(points, responses.astype(np.float64), checked_weights(sample_weight, len(points)))
+        sample = WeightedRows(points, responses.astype(np.float64), checked_weights(sample_weight, len(points)))
         self._fit(sample, y, "logistic", None, classes=list(map(str, classes)))
         self.classes_ = classes
         return self

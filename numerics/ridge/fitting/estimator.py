@@ -1,4 +1,9 @@
-"""The penalised ridge network as a scikit-learn estimator."""
+"""The base class of `NetworkRegressor` and `NetworkClassifier`, which joins scikit-learn to the fitting code.
+
+It turns an estimator's parameters, random state and cross-validation splitter into a call of `fitted_network`, which
+fits a penalised network with one hidden layer. The result is kept as `network_`, and the weight of its penalty as
+`lambda_`.
+"""
 
 from typing import Any, Self
 
@@ -10,15 +15,20 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from numerics.data.variables import Column
 from numerics.ridge.fitting.options import Options
-from numerics.ridge.fitting.sample import Sample
+from numerics.ridge.fitting.sample import WeightedRows
 from numerics.ridge.fitting.training import fitted_network
 from numerics.support.float64 import Floats
 
 
 class NetworkEstimator(BaseEstimator):
-    """What the regressor and the classifier share."""
+    """What the regressor and the classifier share. Each subclass sets the parameters that `_fit` reads."""
 
-    def _fit(self, sample: Sample, target: Any, loss: str, threshold: float | None, **record: Any) -> Self:
+    def _fit(self, sample: WeightedRows, target: Any, loss: str, threshold: float | None, **record: Any) -> Self:
+        """Fit the network to validated rows.
+
+        `target` is the user's y, used only for its name. `threshold` is Huber's, and `record` is stored with the
+        network.
+        """
         is_whole = isinstance(self.random_state, int | np.integer)
         seed = self.random_state if is_whole else check_random_state(self.random_state).randint(2**31)
         options = Options(
@@ -46,5 +56,6 @@ class NetworkEstimator(BaseEstimator):
         return self
 
     def _scores(self, X: Any) -> Floats:
+        """The network's output for each row: a prediction, or a classifier's log-odds."""
         check_is_fitted(self)
         return np.asarray(self.network_.scores(validate_data(self, X, dtype=np.float64, reset=False)))

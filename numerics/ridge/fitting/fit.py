@@ -1,6 +1,9 @@
-"""`fit` and `predict`: a penalised ridge network for a table of data.
+"""`fit` and `predict`: a penalised network with one hidden layer, for a table of data.
 
-The table is read before the fitting code is imported, so that a file that cannot be used is refused at once.
+The network is a linear function plus Σ b·activation(a·x - t) with ‖a‖₁ = 1, on inputs mapped onto the cube [-1, 1]^d.
+It minimises the mean loss plus λ times a penalty on the weights b. This module reads the table and matches its columns,
+and `fitted_network` does the fitting. The table is read before the fitting code is imported, so that a file that cannot
+be used is refused at once.
 """
 
 from __future__ import annotations
@@ -91,7 +94,7 @@ def fit(
     table = _for_loss(table, loss)
 
     from numerics.ridge.fitting.options import Options
-    from numerics.ridge.fitting.sample import Sample
+    from numerics.ridge.fitting.sample import WeightedRows
     from numerics.ridge.fitting.training import fitted_network
 
     options = Options(
@@ -113,15 +116,17 @@ def fit(
     }
     if loss == "logistic":
         record["classes"] = list(table.response.levels)
-    sample = Sample(table.points, table.responses, table.weights)
+    sample = WeightedRows(table.points, table.responses, table.weights)
     return fitted_network(sample, table.columns, table.response.name, options, record=record, notes=table.notes)
 
 
 def _names(given: Any) -> list[str]:
+    """One column's name or several, as a list of text."""
     return list(map(text_of, [given] if isinstance(given, str | int) else given))
 
 
 def _weights(given: Any, data: Any) -> str | Numbers | None:
+    """The argument `sample_weight` as a column's name, an array or None."""
     if given is None or isinstance(given, str):
         return given
     are_labelled = hasattr(given, "iloc") and hasattr(data, "iloc") and len(given) == len(data)
@@ -135,7 +140,7 @@ def _weights(given: Any, data: Any) -> str | Numbers | None:
 
 
 def _for_loss(table: Data, loss: str) -> Data:
-    """For the logistic loss the response becomes a category of two levels. The other losses need numbers."""
+    """The table with a response that suits the loss: two levels for the logistic loss, and numbers for the others."""
     name = quoted(table.response.name)
     if loss == "logistic" and table.response.kind is not Kind.CATEGORY:
         values, places = np.unique(table.responses, return_inverse=True)
@@ -187,7 +192,7 @@ def predict(
 
 
 class Predictions(NamedTuple):
-    """`outside` counts the rows that lie outside the network's domain."""
+    """A prediction for each row, the number of rows `outside` the network's domain, and notes on the reading."""
 
     values: Numbers
     outside: int
@@ -195,10 +200,11 @@ class Predictions(NamedTuple):
 
 
 def predictions_for(network: Network, data: Any, dialect: Dialect) -> Predictions:
-    """An input that is not used is put in the middle of its side."""
+    """The network's predictions for a file or a table. An input that it does not use is set to its mid-range."""
     columns = network._columns
     is_needed = column_weights(columns, network._coefficients.input_weights()) > 0
-    is_needed[0] |= not is_needed.any()
+    if not is_needed.any():  # a constant network still reads one column, which gives the rows
+        is_needed[0] = True
     widths = network._widths
     if dialect.header is False and "0" in (network.target, *(column.name for column in columns)):
         cause = "the columns of the fit were numbered from 0, but those of a file with no header are numbered from 1"

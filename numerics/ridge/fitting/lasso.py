@@ -1,7 +1,13 @@
-"""min mean loss(f(X), Y) + λ·Σ cost·|b| over networks on the cube: a LASSO over all units, by column generation.
+"""Fitting a network at one value of λ: a LASSO over all possible units, solved by column generation.
 
-A unit's cost is 1 for the ℓ1 penalty, and ‖a‖₀ for the ℓ0 one. The linear part is penalised too: a coordinate is a
-column, marked by the threshold nan, and costs 1.
+    minimise  mean loss(f(X), Y) + λ·Σ cost·|b|,   where f(x) = constant + Σ b·activation(a·x - t)
+
+The inputs lie in the cube [-1, 1]^d, ‖a‖₁ = 1 and 0 ≤ t ≤ 1. A unit's cost is 1 for the ℓ1 penalty, and ‖a‖₀ for the ℓ0
+one. The linear part is penalised too: a coordinate is held as a unit with the threshold nan, and costs 1.
+
+Each weight b is held as a fixed sign and a "size" |b|. A unit's "pull" is the rate at which the loss falls as its
+weight grows, and the unit is worth adding if |pull| exceeds λ·cost. `search` proposes such units, and `OuterWeights`
+fits the sizes. The search is local, so the optimum is not guaranteed. Cross-validation runs a `Lasso` on each fold.
 """
 
 from collections.abc import Iterable
@@ -12,42 +18,51 @@ from scipy import sparse
 
 from numerics.ridge.coefficients import ACTIVATIONS, POWERS, SLOPES, Coefficients
 from numerics.ridge.fitting import search
-from numerics.ridge.fitting.losses import Loss
+from numerics.ridge.fitting.losses import FitLoss
 from numerics.ridge.fitting.outer_weights import EXACT_STEPS, OuterWeights
-from numerics.ridge.fitting.sample import Indices, Sample, deviation
+from numerics.ridge.fitting.sample import Indices, WeightedRows, deviation
 from numerics.support.float64 import Floats
 
 MAX_UNITS = 400
 
+# An input matters if its effect is this many times the 2·log(d) that noise gives to the best of d inputs.
 _SCREEN = 2.0
 _MOST_ROWS_FOR_EFFECTS = 10_000
-_MOST_NEW, _MOST_PARENTS = 48, 24
+# In one round: the most units that are added, and the most present units near which new directions are sought.
+_MOST_NEW = 48
+_MOST_PARENTS = 24
 _NEWTON_STEPS = 2
 
 
-class Estimator(NamedTuple):
+class FitSettings(NamedTuple):
+    """The choices that define a fit.
+
+    `penalty` is "l1" or "l0", and `sparsity` is the most inputs that a unit may use. `screens` says whether to try a
+    second fit without the inputs that only follow noise.
+    """
+
     activation: str
     penalty: str
     sparsity: int
     screens: bool
-    loss: Loss
+    loss: FitLoss
 
 
-class Units(NamedTuple):
-    """Each unit has the sign that its outer weight must have."""
+class SignedUnits(NamedTuple):
+    """Units sign·activation(direction·x - threshold), one in each row. The sign is that of the unit's weight."""
 
     directions: Floats
     thresholds: Floats
     signs: Floats
 
-    def only(self, kept: np.ndarray) -> "Units":
-        return Units(*(part[kept] for part in self))
+    def only(self, kept: np.ndarray) -> "SignedUnits":
+        return SignedUnits(*(part[kept] for part in self))
 
-    def joined(self, others: "Units") -> "Units":
-        return Units(*map(np.concatenate, zip(self, others, strict=True)))
+    def joined(self, others: "SignedUnits") -> "SignedUnits":
+        return SignedUnits(*map(np.concatenate, zip(self, others, strict=True)))
 
     def values(self, inputs: Floats, activation: str) -> Floats:
-        """A row for each unit, with its sign. `inputs` has a row for each coordinate."""
+        """The values of the signed units, with a row for each. `inputs` has a row for each coordinate."""
         used = np.flatnonzero(self.directions.any(axis=0))
         is_linear = np.isnan(self.thresholds)
         arguments = self.directions[:, used] @ inputs[used]
@@ -57,18 +72,20 @@ class Units(NamedTuple):
         values *= self.signs[:, None]
         return values
 
-    def within(self, inputs: Indices) -> "Units":
+    def within(self, inputs: Indices) -> "SignedUnits":
         """The units with all other coordinates held at 0, in just these coordinates."""
         directions = self.directions[:, inputs]
         lengths = np.abs(directions).sum(axis=1)
         kept = (lengths > 0) & ~(self.thresholds > lengths)
-        return Units(directions[kept] / lengths[kept, None], self.thresholds[kept] / lengths[kept], self.signs[kept])
+        return SignedUnits(
+            directions[kept] / lengths[kept, None], self.thresholds[kept] / lengths[kept], self.signs[kept]
+        )
 
 
 class State(NamedTuple):
     """A fit at one moment: constant + Σ size·unit, where the units' directions span all of the sample's inputs."""
 
-    units: Units
+    units: SignedUnits
     sizes: Floats
     constant: float
     activation: str
@@ -100,6 +117,7 @@ class State(NamedTuple):
         return np.flatnonzero(effects >= np.minimum(noise * freedom / count, effects.max()))
 
     def network(self) -> Coefficients:
+        """The fit as a network on the cube, with its linear terms apart from its units."""
         directions, thresholds, signs = self.units
         weights = self.sizes * signs
         is_unit = ~np.isnan(thresholds)
@@ -119,16 +137,16 @@ class State(NamedTuple):
 class Lasso:
     """A fit to the rows that have weight, on some of the inputs. It keeps its units from one λ to the next."""
 
-    def __init__(self, sample: Sample, inputs: Indices, estimator: Estimator, seed: int) -> None:
+    def __init__(self, sample: WeightedRows, inputs: Indices, settings: FitSettings, seed: int) -> None:
         rows = np.flatnonzero(sample.weights)
         self._axes = inputs
         self._dimension = sample.points.shape[1]
         self._inputs = np.array(sample.points[np.ix_(rows, inputs)].T, order="C")
         self._rough_inputs = self._inputs.astype(np.float32)
-        self._estimator = estimator
+        self._settings = settings
         self._generator = np.random.default_rng(seed)
-        self._units = Units(np.zeros((0, len(inputs))), np.zeros(0), np.zeros(0))
-        self._outer = OuterWeights(sample.responses[rows], sample.weights[rows] / sample.weights.sum(), estimator.loss)
+        self._units = SignedUnits(np.zeros((0, len(inputs))), np.zeros(0), np.zeros(0))
+        self._outer = OuterWeights(sample.responses[rows], sample.weights[rows] / sample.weights.sum(), settings.loss)
         self._penalty = np.inf
 
     @property
@@ -140,7 +158,7 @@ class Lasso:
         directions[:, self._axes] = self._units.directions
         constant = self._outer.intercept - float(self._outer.sizes @ self._outer.means)
         units = self._units._replace(directions=directions)
-        return State(units, self._outer.sizes, constant, self._estimator.activation)
+        return State(units, self._outer.sizes, constant, self._settings.activation)
 
     def largest_penalty(self) -> float:
         """The λ above which no unit is found that is worth its cost."""
@@ -158,19 +176,20 @@ class Lasso:
             self._offer(units, penalty)
 
     def start_from(self, states: Iterable[State], penalty: float) -> None:
-        """Takes over the units of other fits."""
+        """Take over the units of other fits, as a warm start."""
         for state in states:
             self._offer(state.units.within(self._axes), penalty)
 
     def finish(self) -> None:
-        """Solves for the outer weights of the present units to full accuracy."""
+        """Solve for the outer weights of the present units to full accuracy."""
         self._refit(self._penalty, EXACT_STEPS)
 
-    def _offer(self, units: Units, penalty: float) -> None:
+    def _offer(self, units: SignedUnits, penalty: float) -> None:
+        """Add as many of the units as there is room for, and fit all sizes again."""
         units = units.only(np.arange(min(len(units.signs), MAX_UNITS - len(self._outer.sizes))))
         if len(units.signs) or penalty != self._penalty:
             self._units = self._units.joined(units)
-            self._outer.add(units.values(self._inputs, self._estimator.activation))
+            self._outer.add(units.values(self._inputs, self._settings.activation))
             self._refit(penalty)
 
     def _refit(self, penalty: float, most_steps: int = _NEWTON_STEPS) -> None:
@@ -179,15 +198,16 @@ class Lasso:
         self._penalty = penalty
 
     def _costs(self, directions: Floats) -> Floats:
-        if self._estimator.penalty == "l0":
+        if self._settings.penalty == "l0":
             return np.asarray(np.count_nonzero(directions, axis=1), np.float64)
         return np.ones(len(directions))
 
-    def _proposals(self, penalty: float) -> tuple[Units, Floats]:
+    def _proposals(self, penalty: float) -> tuple[SignedUnits, Floats]:
         """The units that seem most worth their cost, best first, and how fast each would lower the loss."""
         residuals = self._outer.pulls()
-        power = POWERS[self._estimator.activation]
+        power = POWERS[self._settings.activation]
         count = len(self._inputs)
+        # The search works on `_rough_inputs`, in float32, since it only proposes.
         linear = search.Scored(np.ones(count), np.full(count, np.nan), self._inputs @ residuals)
         alone = search.scored(None, self._rough_inputs, residuals, power)
         mixed = self._mixed_directions(residuals, np.abs(alone.pulls))
@@ -202,24 +222,25 @@ class Lasso:
         directions = np.zeros((len(best), count))
         directions[is_mixed] = mixed[best[is_mixed] - 2 * count]
         directions[~is_mixed, best[~is_mixed] % count] = 1
-        return Units(directions * sides[best, None], thresholds[best], np.sign(pulls[best])), np.abs(pulls[best])
+        return SignedUnits(directions * sides[best, None], thresholds[best], np.sign(pulls[best])), np.abs(pulls[best])
 
     def _mixed_directions(self, residuals: Floats, pulls_alone: Floats) -> Floats:
-        if self._estimator.sparsity == 1 or len(self._inputs) == 1:
+        """Directions in several coordinates to score: promising pairs, and neighbours of the present units."""
+        if self._settings.sparsity == 1 or len(self._inputs) == 1:
             return np.zeros((0, len(self._inputs)))
         usage = self._outer.sizes @ np.abs(self._units.directions)
         pairs = search.paired(self._rough_inputs, residuals, pulls_alone + usage)
         directions = np.vstack([pairs, self._near_present_ones(residuals)])
         widths = np.count_nonzero(directions, axis=1)
-        return search.distinct(directions[(widths > 1) & (widths <= self._estimator.sparsity)])
+        return search.distinct(directions[(widths > 1) & (widths <= self._settings.sparsity)])
 
     def _near_present_ones(self, residuals: Floats) -> Floats:
-        """Units are drawn by how much they contribute."""
+        """Directions near those of some present units, which are drawn in proportion to their contributions."""
         shares = np.maximum(self._outer.contributions(), 1e-300)
         chosen = np.argsort(self._generator.exponential(size=len(shares)) / shares)[:_MOST_PARENTS]
         directions, thresholds, signs = self._units.only(chosen)
         used = np.flatnonzero(directions.any(axis=0))
         arguments = directions[:, used] @ self._inputs[used] - np.where(np.isnan(thresholds), 0, thresholds)[:, None]
-        slopes = (SLOPES[self._estimator.activation](arguments) * residuals).astype(np.float32)
+        slopes = (SLOPES[self._settings.activation](arguments) * residuals).astype(np.float32)
         gradients = (slopes @ self._rough_inputs.T) * signs[:, None].astype(np.float32)
         return search.neighbours(directions, gradients, self._generator)

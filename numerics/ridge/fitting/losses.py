@@ -1,4 +1,9 @@
-"""The losses of `derive.barron.losses`, on arrays."""
+"""The squared, Huber and logistic losses of a network's fit, with their first two derivatives, on arrays.
+
+A loss compares a score, the network's output for one row, with that row's response. The formulas are in
+`derive.barron.losses`, and are differentiated and compiled here on first use. Newton's method for the network's weights
+needs the slopes and curvatures, which are the derivatives in the score.
+"""
 
 from functools import cache
 from typing import NamedTuple
@@ -11,8 +16,8 @@ from numerics.evaluation.programs import Backend, compile_expressions
 from numerics.support.float64 import Floats
 
 
-class Loss(NamedTuple):
-    """`threshold` is Huber's, and the other losses ignore it."""
+class FitLoss(NamedTuple):
+    """The loss of that name. `threshold` is the residual at which Huber's turns linear, and the others ignore it."""
 
     name: str
     threshold: float = 1.0

@@ -1,8 +1,12 @@
-"""The choice of each input's map onto the cube, so that a far value or a long tail does not squeeze the other rows.
+"""Choosing the map that takes each input of a data set onto [-1, 1], before a network is fitted.
 
-An input that fills its range evenly is only scaled. For any other, the candidates are a plain scaling, a scaling of
-the bulk alone, and logarithm-like curves. The simplest that spreads the rows is taken, unless another clearly has a
-lower leave-one-out error in an additive model of the response. That model costs little beside the network.
+With a plain scaling, a far value or a long tail would squeeze the other rows into a short interval, where the network's
+units cannot tell them apart. An input that fills its range evenly is only scaled. For any other, the candidates are a
+plain scaling, a scaling of the bulk (the values that are not far), and logarithm-like curves. The simplest that spreads
+the rows is taken, unless another clearly has a lower leave-one-out error in an additive model of the response. That
+model costs little beside the network.
+
+An input's "side" is the interval that goes to [-1, 1], and the sides together are the network's domain.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,21 +14,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numerics.ridge.fitting.sample import Sample
+from numerics.ridge.fitting.sample import WeightedRows
 from numerics.ridge.maps import Curve, Maps
 from numerics.support.float64 import Floats
 
 REACH = 1.5
-"""A map goes on for a quarter of its side beyond an end, and is constant from there. At an end with far values beyond
-it, the map is constant at once."""
+"""A map rises on to ±REACH beyond its side, and is then constant. At an end with far values it stops at ±1."""
 
-_SPREAD, _SPREAD_IF_LOPSIDED = 0.15, 0.3
-"""The share of a side that the middle half of the rows should take up, and that if the median is near an end."""
+# The share of a side that the middle half of the rows should take up, and that share if the median is near an end.
+_SPREAD = 0.15
+_SPREAD_IF_LOPSIDED = 0.3
+# Tukey's fence: a value is far if it lies so many interquartile ranges beyond a quartile.
 _FENCE = 3.0
-"""Tukey's: a value is far if it lies so many interquartile ranges beyond a quartile."""
+# A good map leaves at most this share of the rows outside its side.
 _FEW = 0.01
 _KNOT_SPACING = 1 / 32
-_LEAST_ROWS, _MOST_ROWS = 8, 5000
+# With fewer rows every input is only scaled.
+_LEAST_ROWS = 8
+# The additive model: the most rows that it uses, its passes of backfitting, and the knots of its linear splines.
+_MOST_ROWS = 5000
 _PASSES = 3
 _HINGES = np.linspace(-1, 1, 13)
 _RIDGE = 1e-5
@@ -33,8 +41,11 @@ _CLEARLY = 8.0
 """The least n·log(ratio of errors) that counts. It is twice the log of a likelihood ratio."""
 
 
-class _Candidate(NamedTuple):
-    """The side of the domain, which goes to [-1, 1], and the curve, if the map is not a plain scaling."""
+class _CandidateMap(NamedTuple):
+    """One input's map, which takes `lower` to -1 and `upper` to 1.
+
+    It is the `curve` if there is one, and otherwise a scaling that is clipped to `reach`.
+    """
 
     lower: float
     upper: float
@@ -48,7 +59,7 @@ class _Candidate(NamedTuple):
             return np.asarray(np.clip(2 * (values - self.lower) / (self.upper - self.lower) - 1, *self.reach))
 
 
-def choose_maps(sample: Sample, *, may_bend: bool) -> tuple[Floats, Maps]:
+def choose_maps(sample: WeightedRows, *, may_bend: bool) -> tuple[Floats, Maps]:
     """The domain and the maps. Unless they `may_bend`, each input is scaled from its least to its greatest value."""
     options = [[_whole_range(values)] for values in sample.points.T]
     if may_bend and len(sample.points) >= _LEAST_ROWS:
@@ -61,11 +72,12 @@ def choose_maps(sample: Sample, *, may_bend: bool) -> tuple[Floats, Maps]:
     return domain, Maps(curves, np.array([each.reach for each in chosen]))
 
 
-def _whole_range(values: Floats) -> _Candidate:
-    """An input that does not vary is put at the centre of its side."""
-    lower, upper = float(values.min()), float(values.max())
+def _whole_range(values: Floats) -> _CandidateMap:
+    """The scaling from the least value to the greatest. An input that does not vary goes to the centre of its side."""
+    lower = float(values.min())
+    upper = float(values.max())
     margin = 0 if _are_apart(lower, upper) else abs(upper) + 1
-    return _Candidate(lower - margin, upper + margin)
+    return _CandidateMap(lower - margin, upper + margin)
 
 
 def _are_apart(lower: float, upper: float) -> bool:
@@ -84,25 +96,27 @@ def _middle(values: Floats) -> tuple[float, float]:
     return min(lower, typical), max(lower, typical)
 
 
-def _bulk(values: Floats) -> _Candidate:
+def _bulk(values: Floats) -> _CandidateMap:
     """The scaling of the values that are not far."""
     lower, upper = _middle(values)
     margin = _FENCE * (upper - lower)
     near = values[(values >= lower - margin) & (values <= upper + margin)]
-    reach = (-1.0 if values.min() < near.min() else -REACH, 1.0 if values.max() > near.max() else REACH)
-    return _Candidate(float(near.min()), float(near.max()), reach)
+    reach_below = -1.0 if values.min() < near.min() else -REACH
+    reach_above = 1.0 if values.max() > near.max() else REACH
+    reach = (reach_below, reach_above)
+    return _CandidateMap(float(near.min()), float(near.max()), reach)
 
 
-def _candidates(values: Floats) -> list[_Candidate]:
+def _candidates(values: Floats) -> list[_CandidateMap]:
     """The maps worth trying, with the one to take in the absence of evidence first."""
     plain = _whole_range(values)
     quartiles = np.array(_middle(values))
     centre = float(np.median(values))
 
-    def spread(candidate: _Candidate) -> float:
+    def spread(candidate: _CandidateMap) -> float:
         return float(np.ptp(candidate(quartiles))) / 2
 
-    def is_good(candidate: _Candidate) -> bool:
+    def is_good(candidate: _CandidateMap) -> bool:
         outside = int(np.count_nonzero((values < candidate.lower) | (values > candidate.upper)))
         is_lopsided = abs(float(candidate(np.array([centre]))[0])) > 0.5
         is_spread = spread(candidate) >= (_SPREAD_IF_LOPSIDED if is_lopsided else _SPREAD)
@@ -111,7 +125,8 @@ def _candidates(values: Floats) -> list[_Candidate]:
     if is_good(plain) or not _are_apart(*quartiles):
         return [plain]
     found = [plain]
-    if (bulk := _bulk(values)) != plain:
+    bulk = _bulk(values)
+    if bulk != plain:
         # Many far values, such as a code for "unknown", may do better in a place of their own beyond the bulk.
         found += [bulk, bulk._replace(reach=(-REACH, REACH))]
     if not is_good(bulk):
@@ -120,8 +135,11 @@ def _candidates(values: Floats) -> list[_Candidate]:
     return [first, *(candidate for candidate in found if candidate is not first)]
 
 
-def _curves(values: Floats, lowest: float, highest: float) -> Iterator[_Candidate]:
-    """A logarithm; one that starts at the end of the bulk where the rows crowd; and one with two tails."""
+def _curves(values: Floats, lowest: float, highest: float) -> Iterator[_CandidateMap]:
+    """The curved candidates, for a bulk from `lowest` to `highest`.
+
+    They are a logarithm, an arcsinh that starts at the end where the rows crowd, and an arcsinh with two tails.
+    """
     centre = float(np.median(values))
     crowded = lowest if centre - lowest <= highest - centre else highest
     found = [_logarithm(values)] if lowest > 0 else []
@@ -129,12 +147,12 @@ def _curves(values: Floats, lowest: float, highest: float) -> Iterator[_Candidat
     return filter(None, found)
 
 
-def _logarithm(values: Floats) -> _Candidate | None:
+def _logarithm(values: Floats) -> _CandidateMap | None:
     return _tabulated(np.log(values[values > 0]), np.exp)
 
 
-def _arcsinh(values: Floats, origin: float, share: float) -> _Candidate | None:
-    """The curve is straight over that share of the rows nearest the origin, and a logarithm further out."""
+def _arcsinh(values: Floats, origin: float, share: float) -> _CandidateMap | None:
+    """The map arcsinh((x - origin)/width): nearly straight over that share of the rows, and logarithmic beyond."""
     distances = np.abs(values - origin)
     width = float(np.quantile(distances[distances > 0], share))
     with np.errstate(over="ignore"):
@@ -142,20 +160,23 @@ def _arcsinh(values: Floats, origin: float, share: float) -> _Candidate | None:
     return _tabulated(heights[np.isfinite(heights)], lambda height: origin + width * np.sinh(height))
 
 
-def _tabulated(heights: Floats, inverse: Callable[[Floats], Floats]) -> _Candidate | None:
-    """The curve that takes the bulk of the heights to [-1, 1]. None if float64 cannot tell its knots apart."""
+def _tabulated(heights: Floats, inverse: Callable[[Floats], Floats]) -> _CandidateMap | None:
+    """The piecewise linear curve that takes the bulk of the transformed values, `heights`, to [-1, 1].
+
+    `inverse` undoes the transformation. The result is None if float64 cannot tell the curve's knots apart.
+    """
     lower, upper, (least, most), _ = _bulk(heights)
     places = np.arange(least, most + _KNOT_SPACING / 2, _KNOT_SPACING)
     with np.errstate(over="ignore"):
         knots = inverse(lower + (places + 1) / 2 * (upper - lower))
     if not (np.isfinite(knots).all() and (np.diff(knots) > 1e-300).all()):
         return None
-    ends = np.interp([-1, 1], places, knots)
-    return _Candidate(float(ends[0]), float(ends[1]), (least, most), Curve(knots, places))
+    start, end = np.interp([-1, 1], places, knots)
+    return _CandidateMap(float(start), float(end), (least, most), Curve(knots, places))
 
 
-def _by_additive_fit(sample: Sample, options: list[list[_Candidate]]) -> list[_Candidate]:
-    """Backfitting: each input in turn is fitted to what the others leave, with each of its candidates."""
+def _by_additive_fit(sample: WeightedRows, options: list[list[_CandidateMap]]) -> list[_CandidateMap]:
+    """A candidate for each input, by backfitting: each input in turn is fitted to what the others leave."""
     rows = np.linspace(0, len(sample.points) - 1, min(len(sample.points), _MOST_ROWS)).round().astype(np.intp)
     weights = sample.weights[rows] / sample.weights[rows].sum()
     residuals = sample.responses[rows] - weights @ sample.responses[rows]
@@ -167,20 +188,27 @@ def _by_additive_fit(sample: Sample, options: list[list[_Candidate]]) -> list[_C
             residuals = residuals + terms.pop(axis, 0)
             values = sample.points[rows, axis]
             fits = [_spline_fit(candidate(values), residuals, weights) for candidate in candidates]
-            errors = [error for error, _ in fits]
+            errors = [fit.error for fit in fits]
             best = int(np.argmin(errors))
             without = float(weights @ residuals**2)
             if errors[best] >= clearly_less * min(errors[0], without):
                 best = 0
             chosen[axis] = candidates[best]
             if errors[best] < clearly_less * without:
-                terms[axis] = fits[best][1]
+                terms[axis] = fits[best].values
                 residuals = residuals - terms[axis]
     return chosen
 
 
-def _spline_fit(places: Floats, responses: Floats, weights: Floats) -> tuple[float, Floats]:
-    """The leave-one-out error and the fitted values of the best of a line, a coarse spline and a fine one."""
+class _SplineFit(NamedTuple):
+    """A fit's leave-one-out error and its fitted values."""
+
+    error: float
+    values: Floats
+
+
+def _spline_fit(places: Floats, responses: Floats, weights: Floats) -> _SplineFit:
+    """The best of a line, a coarse spline and a fine one, by their leave-one-out errors."""
     basis = np.vstack([np.ones(len(places)), places, np.maximum(places - _HINGES[:, None], 0)])
     fits = []
     for columns in (basis[:2], np.vstack([basis[:2], basis[2::3]]), basis):
@@ -188,5 +216,6 @@ def _spline_fit(places: Floats, responses: Floats, weights: Floats) -> tuple[flo
         solver = np.linalg.inv(weighted @ columns.T + _RIDGE * np.eye(len(columns))) @ weighted
         fitted = (solver @ responses) @ columns
         leverages = np.minimum((solver * columns).sum(axis=0), 1 - 1e-12)
-        fits.append((float(weights @ ((responses - fitted) / (1 - leverages)) ** 2), fitted))
-    return min(fits, key=lambda fit: fit[0])
+        error = float(weights @ ((responses - fitted) / (1 - leverages)) ** 2)
+        fits.append(_SplineFit(error, fitted))
+    return min(fits, key=lambda fit: fit.error)

@@ -1,4 +1,8 @@
-"""The options and the sizes of a fit, checked."""
+"""The options for fitting a network to data, checked in one place for `fit` and the scikit-learn estimators.
+
+The docstring of `numerics.fit` explains each option. `lambda_` is the weight of the penalty, and `threshold` is the
+residual at which the Huber loss turns linear.
+"""
 
 import math
 import numbers
@@ -39,5 +43,6 @@ class Options:
 
 
 def _check_positive(name: str, value: Any, chooser: str) -> None:
+    """Raise unless the value is None or a positive number. `chooser` names what picks it if it is None."""
     if value is not None and not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
         raise InputError(f"{name} cannot be {quoted(value)}; use a positive number, or leave it to {chooser}")

@@ -1,8 +1,11 @@
-"""The convex part of a fit: the best intercept and nonnegative sizes for some given columns.
+"""The convex part of fitting a network to data: the best outer weights for units that are already chosen.
 
-    minimise  Σ weight_i · loss(intercept + Σ size_k · column_ki, response_i) + Σ charge_k · size_k
+    minimise  Σ weight_i · loss(intercept + Σ size_k · column_ki, response_i) + Σ charge_k · size_k,   size_k ≥ 0
 
-Each Newton step is a nonnegative least-squares problem. For the squared loss one step is exact.
+A column holds one unit's values on the rows i, with the sign of its outer weight, and the size is that weight's
+absolute value. A charge is the unit's penalty for each unit of size. The loss's first argument is called the score.
+`Lasso` adds columns and refits in turn. Each Newton step is a nonnegative least-squares problem, and for the squared
+loss one step is exact.
 """
 
 import numpy as np
@@ -11,22 +14,29 @@ from scipy import optimize
 from scipy.linalg import lapack
 
 from derive.errors import InternalError
-from numerics.ridge.fitting.losses import Loss
+from numerics.ridge.fitting.losses import FitLoss
 from numerics.ridge.fitting.sample import Indices, median
 from numerics.support.float64 import Floats
 
+# This is added to the scaled Hessian's diagonal, so that equal columns leave it positive definite.
 _JITTER = 1e-10
+# Each row's curvature is raised by this share of the mean curvature, and by the least curvature.
 _DAMPING = 0.01
 _LEAST_CURVATURE = 1e-6
 _HALVINGS = 30
+# Newton's method stops when a step gains less than this share of the objective.
 _SETTLED = 1e-13
 EXACT_STEPS = 200
+"""Enough Newton steps for full accuracy."""
 
 
 class OuterWeights:
-    """The rows' `weights` add up to 1. Columns are held less their `means`, which the `intercept` makes up for."""
+    """The intercept and the sizes for a changing set of columns.
 
-    def __init__(self, responses: Floats, weights: Floats, loss: Loss) -> None:
+    The rows' `weights` add up to 1. Columns are held less their `means`, which the `intercept` makes up for.
+    """
+
+    def __init__(self, responses: Floats, weights: Floats, loss: FitLoss) -> None:
         self._responses = responses
         self._weights = weights
         self._loss = loss
@@ -43,7 +53,7 @@ class OuterWeights:
         return -self._weights * self._loss.slopes(self.scores, self._responses)
 
     def contributions(self) -> Floats:
-        """The deviation of each column's term."""
+        """The standard deviation of each column times its size."""
         return np.asarray(self.sizes * np.sqrt(np.diag(self._gram)))
 
     def add(self, columns: Floats) -> None:
@@ -62,7 +72,7 @@ class OuterWeights:
         self.sizes = np.concatenate([self.sizes, np.zeros(len(columns))])
 
     def refit(self, charges: Floats, most_steps: int) -> Indices:
-        """Takes Newton steps, and then drops the columns of size 0. Gives the places of those that are kept."""
+        """Take Newton steps and drop the columns of size 0. The result has the indices of the columns that are kept."""
         if self._loss.is_quadratic:
             self._move_to(*self._newton_point(charges))
         else:
@@ -88,7 +98,8 @@ class OuterWeights:
     def _descend(self, charges: Floats) -> bool:
         """One Newton step, halved until it lowers the objective. Says whether another is worth taking."""
         before = self._objective(charges)
-        old_intercept, old_sizes = self.intercept, self.sizes
+        old_intercept = self.intercept
+        old_sizes = self.sizes
         intercept, sizes = self._newton_point(charges)
         for _ in range(_HALVINGS):
             self._move_to(intercept, sizes)
@@ -147,9 +158,10 @@ def _with_last_constrained(hessian: Floats, targets: Floats, free: int) -> Float
     upper, failure = lapack.dpotrf(hessian.T, overwrite_a=True)
     if failure:
         raise InternalError("a Gram matrix is not positive definite")
-    reduced = lapack.dtrtrs(upper, targets, trans=1)[0]
+    reduced, _ = lapack.dtrtrs(upper, targets, trans=1)
     last = np.zeros(0)
     if free < len(targets):
-        last = optimize.nnls(upper[free:, free:], reduced[free:], maxiter=50 * len(upper))[0]
+        last, _ = optimize.nnls(upper[free:, free:], reduced[free:], maxiter=50 * len(upper))
         reduced[free:] = upper[free:, free:] @ last
-    return np.concatenate([lapack.dtrtrs(upper, reduced)[0][:free], last])
+    solution, _ = lapack.dtrtrs(upper, reduced)
+    return np.concatenate([solution[:free], last])

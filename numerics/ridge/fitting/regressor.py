@@ -1,4 +1,9 @@
-"""`NetworkRegressor`: the penalised ridge network as a scikit-learn regressor."""
+"""`NetworkRegressor`: a penalised network with one hidden layer, as a scikit-learn regressor.
+
+The prediction is a linear function plus Σ b·activation(a·x - t) with ‖a‖₁ = 1, and the fit minimises the mean loss plus
+λ times a penalty on the weights b. This module only adapts scikit-learn's interface, and `NetworkEstimator` starts the
+fit.
+"""
 
 from typing import Any, Self
 
@@ -8,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from derive.errors import unknown_name
 from numerics.ridge.fitting.estimator import NetworkEstimator
-from numerics.ridge.fitting.sample import Sample, checked_weights
+from numerics.ridge.fitting.sample import WeightedRows, checked_weights
 from numerics.support.float64 import Floats
 
 
@@ -72,7 +77,7 @@ class NetworkRegressor(RegressorMixin, NetworkEstimator):
         if self.loss not in ("squared", "huber"):
             raise unknown_name("loss for a regression", self.loss, ("squared", "huber"))
         points, responses = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        sample = Sample(points, responses.astype(np.float64), checked_weights(sample_weight, len(points)))
+        sample = WeightedRows(points, responses.astype(np.float64), checked_weights(sample_weight, len(points)))
         return self._fit(sample, y, self.loss, self.threshold)
 
     def predict(self, X: Any) -> Floats:

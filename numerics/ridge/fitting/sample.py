@@ -1,4 +1,8 @@
-"""Weighted rows, and their division into folds."""
+"""The weighted rows to which a network is fitted, their folds for cross-validation, and weighted statistics.
+
+Equal rows are merged into one, with their weights added. So a fold is not a list of rows: it gives each distinct row
+one weight for fitting and one for being held out.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -17,7 +21,7 @@ _FOLDS = 5
 _MOST_ROWS_FOR_FOLDS = 5000
 
 
-class Sample(NamedTuple):
+class WeightedRows(NamedTuple):
     """Rows of inputs, each with a response and a weight."""
 
     points: Floats
@@ -52,7 +56,7 @@ def checked_weights(given: Any, rows: int) -> Floats:
     return np.asarray(weights * np.ones(rows))
 
 
-def random_splits(sample: Sample, seed: int, *, by_class: bool) -> list[Split]:
+def random_splits(sample: WeightedRows, seed: int, *, by_class: bool) -> list[Split]:
     """Five folds of the rows that have weight, or only the first of them if there are many rows."""
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(sample.weights))
     if by_class:
@@ -62,10 +66,11 @@ def random_splits(sample: Sample, seed: int, *, by_class: bool) -> list[Split]:
     return [(np.delete(rows, np.s_[first::count]), rows[first::count]) for first in range(used)]
 
 
-def merged(sample: Sample, splits: Sequence[Split]) -> tuple[Sample, list[Fold]]:
-    """The distinct rows that have weight, in sorted order, with the weights of equal rows added.
+def merged(sample: WeightedRows, splits: Sequence[Split]) -> tuple[WeightedRows, list[Fold]]:
+    """The distinct rows that have weight, sorted and with the weights of equal rows added; and the splits as folds.
 
-    The search is sensitive to rounding. After this step a weight of 2 and a repeated row give it the same numbers.
+    The search for units is sensitive to rounding. After this step a weight of 2 and a repeated row give it the same
+    numbers.
     """
     counted = np.flatnonzero(sample.weights)
     table = np.column_stack([sample.points[counted], sample.responses[counted]])
@@ -88,7 +93,7 @@ def merged(sample: Sample, splits: Sequence[Split]) -> tuple[Sample, list[Fold]]
     inputs = np.arange(sample.points.shape[1])
     folds = [Fold(weights_of(fitted), weights_of(held_out), counts_of(held_out), inputs) for fitted, held_out in splits]
     usable = [fold for fold in folds if fold.fitted.any() and fold.held_out.any()]
-    return Sample(distinct[:, :-1], distinct[:, -1].copy(), weights_of(counted)), usable
+    return WeightedRows(distinct[:, :-1], distinct[:, -1].copy(), weights_of(counted)), usable
 
 
 def median(values: Floats, weights: Floats) -> float:
@@ -96,6 +101,7 @@ def median(values: Floats, weights: Floats) -> float:
 
 
 def deviation(values: Floats, weights: Floats) -> float:
+    """The weighted standard deviation."""
     centred = values - np.average(values, weights=weights)
     return float(np.sqrt(np.average(centred**2, weights=weights)))
 
@@ -110,4 +116,4 @@ def robust_deviation(values: Floats, weights: Floats) -> float:
     others = weights * (distances > 0)
     if typical == 0 and others.any():
         typical = median(distances, others)
-    return 1.4826 * typical
+    return 1.4826 * typical  # the factor is 1/Φ⁻¹(3/4)

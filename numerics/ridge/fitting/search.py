@@ -1,6 +1,11 @@
-"""Units that correlate with a residual. Finding the best direction is hard, so only likely ones are tried.
+"""Proposing new units for a network that is being fitted to data: those that correlate with its residuals.
 
-The search only proposes, so it works in float32 and on a grid. The fit then weighs each proposal exactly.
+A unit is (a·x - t)₊ᵏ, with the direction a, the threshold t and the power k = 1 or 2. Its "pull" is Σ residual·unit
+over the rows. Finding the best direction is hard, so only likely ones are tried: single coordinates, pairs of them
+(`paired`), and directions near those of the present units (`neighbours`). For each direction, `scored` bins the rows by
+a·x on an even grid, and finds the threshold with the largest |pull|.
+
+The search only proposes, so it works in float32. `Lasso` then weighs each proposal exactly.
 """
 
 from functools import cache
@@ -13,9 +18,14 @@ from numerics.support.float64 import Floats
 
 Singles = NDArray[np.float32]
 
+# The levels of the grid, which are the thresholds that are tried.
 _LEVELS = 128
+# Directions are scored in blocks of about this many values, which fit in the processor's cache.
 _BLOCK_ENTRIES = 2**16
-_MOST_PAIRED, _PAIRS = 300, 12
+# So many coordinates are tried in pairs, and so many pairs are kept.
+_MOST_PAIRED = 300
+_PAIRS = 12
+# A present direction is tried with each of so many new coordinates, and with steps of these relative lengths.
 _NEW_COORDINATES = 3
 _STRIDES = (0.25, 1.0)
 
@@ -29,7 +39,10 @@ class Scored(NamedTuple):
 
 
 def scored(directions: Floats | None, inputs: Singles, residuals: Floats, power: int) -> Scored:
-    """`inputs` has a row for each coordinate. With no `directions`, the coordinates themselves are scored."""
+    """The best threshold for each row of `directions`, or for each coordinate if that is None.
+
+    `inputs` has a row for each coordinate.
+    """
     if directions is not None:
         used = np.flatnonzero(directions.any(axis=0))
         inputs = inputs[used]
@@ -53,6 +66,7 @@ def _on_grid(positions: Singles, repeated_residuals: Floats) -> tuple[Singles, S
     spacing = np.maximum(positions.max(axis=1, keepdims=True) - lowest, 1e-6) / (_LEVELS - 1)
     levels = positions - lowest
     levels *= 1 / spacing
+    # Each row gets bins of its own, so that one bincount serves all. Adding 0.5 rounds to the nearest level.
     levels += _LEVELS * np.arange(count, dtype=np.float32)[:, None] + 0.5
     sums = np.bincount(levels.astype(np.intp).ravel(), repeated_residuals[: levels.size], count * _LEVELS)
     return lowest, spacing, sums.reshape(count, _LEVELS).astype(np.float32)
@@ -66,6 +80,7 @@ def _ramps(power: int) -> Singles:
 
 
 def _best_thresholds(lowest: Singles, spacing: Singles, sums: Singles, power: int) -> Scored:
+    """The level with the largest |pull| in each row of `_on_grid`'s results."""
     grid = lowest + spacing * np.arange(_LEVELS, dtype=np.float32)
     # A negative threshold is a positive one of the opposite direction, whose unit is live on the other side.
     pulls = np.where(grid >= 0, sums @ _ramps(power), sums @ _ramps(power).T)
@@ -91,23 +106,27 @@ def paired(inputs: Singles, residuals: Floats, order: Floats) -> Floats:
 
 
 def neighbours(parents: Floats, gradients: Singles, generator: np.random.Generator) -> Floats:
-    """Directions next to those of some units. A gradient is that of a unit's correlation, in its direction."""
+    """Directions near the `parents`, each with ‖a‖₁ = 1. `gradients` has the gradient in a of each parent's pull."""
     found = [parents]
     rows = np.arange(len(parents))
     largest = np.abs(parents).max(axis=1)
+    # Add one of the unused coordinates with the steepest gradients.
     for axes in np.argsort(-np.abs(gradients) * (parents == 0), axis=1)[:, :_NEW_COORDINATES].T:
         for stride in _STRIDES:
             moved = parents.copy()
             steps = stride * largest * generator.uniform(0.7, 1.3, len(rows))
             moved[rows, axes] += np.sign(gradients[rows, axes]) * steps
             found.append(moved)
+    # Stretch the entries at random, or flip some of their signs.
     filled = parents.nonzero()
+    entries = np.count_nonzero(parents)
     for stride in _STRIDES:
         stretched = parents.copy()
-        stretched[filled] *= np.exp(stride * generator.standard_normal(len(filled[0])))
+        stretched[filled] *= np.exp(stride * generator.standard_normal(entries))
         flipped = parents.copy()
-        flipped[filled] *= np.where(generator.random(len(filled[0])) < 0.3, -1, 1)
+        flipped[filled] *= np.where(generator.random(entries) < 0.3, -1, 1)
         found += [stretched, flipped]
+    # Drop the weakest coordinate.
     weakest = np.where(parents != 0, np.abs(parents), np.inf).argmin(axis=1)
     found.append(parents * (np.arange(parents.shape[1]) != weakest[:, None]))
     directions = np.vstack(found)
@@ -116,6 +135,8 @@ def neighbours(parents: Floats, gradients: Singles, generator: np.random.Generat
 
 
 def distinct(directions: Floats) -> Floats:
-    """Each line once, since a direction is scored together with its opposite."""
-    fingerprints = np.abs(directions @ np.sin(np.arange(1.0, directions.shape[1] + 1) ** 2)).round(12)
-    return directions[np.unique(fingerprints, return_index=True)[1]]
+    """The directions without repeats or opposites, since a direction is scored together with its opposite."""
+    irregular = np.sin(np.arange(1.0, directions.shape[1] + 1) ** 2)  # tells rows apart by one inner product
+    fingerprints = np.abs(directions @ irregular).round(12)
+    _, first_places = np.unique(fingerprints, return_index=True)
+    return directions[first_places]

@@ -1,4 +1,9 @@
-"""From rows of numbers to a `Network`: the maps, the loss, the fit and what is recorded about it."""
+"""Fitting a penalised network to rows of numbers, from start to finish, for `fit` and the scikit-learn estimators.
+
+`fitted_network` merges equal rows and makes the folds, divides the response by its scale, and chooses the maps that
+take the inputs onto the cube [-1, 1]^d. It then runs the cross-validated fit (`best_fit`), and scales the result back.
+The `Network` that it returns records how it was made, its held-out error, and notes for the user.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,15 +17,15 @@ from numerics.data.limits import MAX_INPUTS, check_size
 from numerics.data.spelling import listed
 from numerics.data.variables import Column, column_weights, variable_names
 from numerics.ridge.coefficients import Coefficients
-from numerics.ridge.fitting.lasso import MAX_UNITS, Estimator
-from numerics.ridge.fitting.losses import Loss
+from numerics.ridge.fitting.lasso import MAX_UNITS, FitSettings
+from numerics.ridge.fitting.losses import FitLoss
 from numerics.ridge.fitting.map_choice import choose_maps
 from numerics.ridge.fitting.options import Options
 from numerics.ridge.fitting.outer_weights import OuterWeights
 from numerics.ridge.fitting.sample import (
     Fold,
-    Sample,
     Split,
+    WeightedRows,
     deviation,
     median,
     merged,
@@ -35,13 +40,14 @@ from numerics.support.float64 import Floats
 
 _HUBER = 1.345
 """Huber's threshold in deviations of the noise. It keeps 95% of the efficiency of least squares under normal noise."""
+# These two are in units of the response's scale: the least threshold, and the distance at which a response is far.
 _LEAST_THRESHOLD = 0.02
 _FAR_RESPONSE = 6.0
 _MOST_ROWS_FOR_ONE_THREAD = 20_000
 
 
 def fitted_network(
-    sample: Sample,
+    sample: WeightedRows,
     columns: Sequence[Column],
     response: str,
     options: Options,
@@ -50,7 +56,11 @@ def fitted_network(
     record: Mapping[str, Any] | None = None,
     notes: Sequence[str] = (),
 ) -> Network:
-    """For the logistic loss the responses are 0 and 1. `record` is stored with the network."""
+    """The network fitted to the sample, whose inputs come from `columns` and whose response has that name.
+
+    For the logistic loss the responses are 0 and 1. `splits` replaces the random folds. `record` and `notes` are stored
+    with the network.
+    """
     _check(sample, options.loss)
     rows = int(np.count_nonzero(sample.weights))
     is_weighted = bool(np.ptp(sample.weights[sample.weights > 0]))
@@ -60,15 +70,16 @@ def fitted_network(
     sample, folds = merged(sample, splits)
     if not folds:
         raise InputError("no fold has weight both in its rows to fit and in those held out; choose other folds")
-    unit = _unit(sample, options.loss)
+    scale = _response_scale(sample, options.loss)
     # On small matrices more threads only wait for each other.
     with threadpool_limits(1 if rows <= _MOST_ROWS_FOR_ONE_THREAD else None, user_api="blas"):
-        scaled = sample._replace(responses=sample.responses / unit)
+        scaled = sample._replace(responses=sample.responses / scale)
         domain, maps = choose_maps(_tamed(scaled, options.loss), may_bend=options.maps)
         scaled = scaled._replace(points=maps.apply(sample.points, domain))
-        estimator = _estimator(scaled, folds, options, unit)
-        fit = best_fit(scaled, folds, estimator, options.lambda_ and options.lambda_ / unit, options.seed)
-    state = fit.state._replace(sizes=fit.state.sizes * unit, constant=fit.state.constant * unit)
+        settings = _settings(scaled, folds, options, scale)
+        penalty = None if options.lambda_ is None else options.lambda_ / scale
+        fit = best_fit(scaled, folds, settings, penalty, options.seed)
+    state = fit.state._replace(sizes=fit.state.sizes * scale, constant=fit.state.constant * scale)
     network = replace(state.network(), domain=domain, maps=maps)
     weights = column_weights(columns, network.input_weights())
     notes = [*notes, *_notes_on_maps(all_points, network, columns), *_warnings(scaled, fit, options.loss)]
@@ -79,40 +90,45 @@ def fitted_network(
         "activation": options.activation,
         "method": options.penalty,
         "loss": options.loss,
-        "threshold": estimator.loss.threshold * unit if options.loss == "huber" else None,
+        "threshold": settings.loss.threshold * scale if options.loss == "huber" else None,
         "seed": int(options.seed),
-        "sparsity": options.sparsity and int(options.sparsity),
+        "sparsity": None if options.sparsity is None else int(options.sparsity),
         "terms": len(network.outer),
         "units": len(network.outer),
         "total_weight": network.total_weight,
         "inputs_used": [columns[k].name for k in np.argsort(-weights, kind="stable") if weights[k]],
-        "lambda": float(options.lambda_ or fit.path.best.penalty * unit),
+        "lambda": float(options.lambda_ or fit.path.best.penalty * scale),
         "cross_validated": options.lambda_ is None,
         "rows": rows,
         "weighted": is_weighted,
         "folds": len(folds),
         "screened": fit.is_screened,
         "variance": deviation(sample.responses, sample.weights) ** 2,
-        "constant_error": _constant_error(scaled, estimator.loss) * unit**2,
+        "constant_error": _constant_error(scaled, settings.loss) * scale**2,
         "path": [
-            {"lambda": step.penalty * unit, "error": step.error * unit**2, "stderr": step.stderr * unit**2}
+            {"lambda": step.penalty * scale, "error": step.error * scale**2, "stderr": step.stderr * scale**2}
             for step in fit.path.steps
         ],
         **(record or {}),
         "notes": notes,
     }
+    return Network(description, network, _measurements(fit, scale, options.loss, notes).copy)
+
+
+def _measurements(fit: Fitted, scale: float, loss: str, notes: Sequence[str]) -> dict[str, str]:
+    """The measured entries of the network's file, with the errors in the response's own units."""
     measured = {
         "status": "solved",
         "message": " ".join([CAVEAT, *notes]),
-        "held_out_error": written(fit.path.best.error * unit**2, 3),
-        "held_out_stderr": written(fit.path.best.stderr * unit**2, 1),
+        "held_out_error": written(fit.path.best.error * scale**2, 3),
+        "held_out_stderr": written(fit.path.best.stderr * scale**2, 1),
     }
-    if options.loss == "logistic":
+    if loss == "logistic":
         measured["held_out_misclassified"] = written(_misclassified(fit.path.held_out), 2)
-    return Network(description, network, measured.copy)
+    return measured
 
 
-def _check(sample: Sample, loss: str) -> None:
+def _check(sample: WeightedRows, loss: str) -> None:
     check_size(*sample.points.shape)
     if (sample.weights < 0).any():
         raise InputError("a weight is negative; use weights of at least 0")
@@ -126,7 +142,7 @@ def _check(sample: Sample, loss: str) -> None:
         raise InputError("the data have values beyond 1e150; rescale them")
 
 
-def _unit(sample: Sample, loss: str) -> float:
+def _response_scale(sample: WeightedRows, loss: str) -> float:
     """The scale of the response, by which it is divided during the fit."""
     if loss == "logistic":
         return 1.0
@@ -134,7 +150,7 @@ def _unit(sample: Sample, loss: str) -> float:
     return measure(sample.responses, sample.weights) or 1.0
 
 
-def _tamed(sample: Sample, loss: str) -> Sample:
+def _tamed(sample: WeightedRows, loss: str) -> WeightedRows:
     """The maps are chosen by least squares, so under Huber's loss far responses are first pulled in."""
     if loss != "huber":
         return sample
@@ -142,20 +158,25 @@ def _tamed(sample: Sample, loss: str) -> Sample:
     return sample._replace(responses=np.clip(sample.responses, centre - _FAR_RESPONSE, centre + _FAR_RESPONSE))
 
 
-def _estimator(sample: Sample, folds: Sequence[Fold], options: Options, unit: float) -> Estimator:
-    """Huber's threshold comes from the held-out residuals of a first fit, with a threshold in the response's scale."""
-    loss = Loss(options.loss, _HUBER if options.threshold is None else options.threshold / unit)
-    estimator = Estimator(options.activation, options.penalty, options.sparsity or MAX_INPUTS, options.screen, loss)
+def _settings(sample: WeightedRows, folds: Sequence[Fold], options: Options, scale: float) -> FitSettings:
+    """The settings of the fit.
+
+    Unless Huber's threshold is given, it comes from the held-out residuals of a pilot fit, whose own threshold is set
+    by the response's scale.
+    """
+    loss = FitLoss(options.loss, _HUBER if options.threshold is None else options.threshold / scale)
+    settings = FitSettings(options.activation, options.penalty, options.sparsity or MAX_INPUTS, options.screen, loss)
     if options.loss != "huber" or options.threshold is not None:
-        return estimator
+        return settings
     # With many rows one fold holds out enough of them to measure a scale.
     pilot_folds = folds[:1] if np.count_nonzero(folds[0].held_out) >= 100 else folds
-    held_out = best_fit(sample, pilot_folds, estimator._replace(screens=False), None, options.seed).path.held_out
+    held_out = best_fit(sample, pilot_folds, settings._replace(screens=False), None, options.seed).path.held_out
     noise = robust_deviation(held_out.responses - held_out.scores, held_out.weights)
-    return estimator._replace(loss=loss._replace(threshold=max(_HUBER * noise, _LEAST_THRESHOLD)))
+    return settings._replace(loss=loss._replace(threshold=max(_HUBER * noise, _LEAST_THRESHOLD)))
 
 
-def _constant_error(sample: Sample, loss: Loss) -> float:
+def _constant_error(sample: WeightedRows, loss: FitLoss) -> float:
+    """The mean loss of the best constant."""
     shares = sample.weights / sample.weights.sum()
     return float(shares @ loss.values(OuterWeights(sample.responses, shares, loss).scores, sample.responses))
 
@@ -165,6 +186,7 @@ def _misclassified(held_out: HeldOut) -> float:
 
 
 def _notes_on_maps(points: Floats, network: Coefficients, columns: Sequence[Column]) -> list[str]:
+    """Notes that name the inputs with curved maps, and those with far values, with the number of such values."""
     assert network.maps is not None and network.domain is not None
     names = variable_names(columns)
     curved = [names[axis] for axis in network.maps.curves]
@@ -174,7 +196,8 @@ def _notes_on_maps(points: Floats, network: Coefficients, columns: Sequence[Colu
     return [f"{what}: {listed(own)}." for what, own in found.items() if own]
 
 
-def _warnings(sample: Sample, fit: Fitted, loss: str) -> list[str]:
+def _warnings(sample: WeightedRows, fit: Fitted, loss: str) -> list[str]:
+    """Notes on a fit that reached the limit of units, or whose held-out error is mostly from one row."""
     notes = []
     if len(fit.state.sizes) >= MAX_UNITS:
         notes.append(f"The fit stopped at the limit of {MAX_UNITS} units.")

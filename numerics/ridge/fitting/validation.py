@@ -1,4 +1,10 @@
-"""A fit along a falling path of λ, with its error on rows that were held out."""
+"""Choosing the weight λ of a network's penalty by cross-validation, and then fitting all rows.
+
+λ starts where no unit is worth its penalty, and falls geometrically. Each fold's fit (a `Lasso`) keeps its units from
+one λ to the next, and the path stops once the held-out error is clearly past its least. Screening then runs a second
+path without the inputs that only follow noise, and that is used if its error is lower. A `State` is a fit's units and
+weights at one moment, and a "score" is its output for one row.
+"""
 
 import math
 from collections.abc import Sequence
@@ -6,19 +12,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from numerics.ridge.fitting.lasso import Estimator, Lasso, State
-from numerics.ridge.fitting.sample import Fold, Indices, Sample
+from numerics.ridge.fitting.lasso import FitSettings, Lasso, State
+from numerics.ridge.fitting.sample import Fold, Indices, WeightedRows
 from numerics.support.float64 import Floats
 from numerics.support.progress import report_progress, with_progress
 
-_FALL, _STEPS = 0.75, 36
-_PATIENCE, _RISE = 2, 1.12
-_MANY_UNITS, _LATE_RISE = 50, 1.01
+# λ falls by this factor at each of at most so many steps.
+_FALL = 0.75
+_STEPS = 36
+# The path stops so many steps after its best if the error has risen by the factor _RISE, or else after thrice as many.
+_PATIENCE = 2
+_RISE = 1.12
+# Once the fits have many units, a smaller rise is enough.
+_MANY_UNITS = 50
+_LATE_RISE = 1.01
+# The error is falling fast if a step multiplies it by less than this.
 _FAST = 0.88
-_ROUNDS, _LAST_ROUNDS = 2, 4
+# The rounds of adding units: at each λ in each fold, and in the last fit to all rows.
+_ROUNDS = 2
+_LAST_ROUNDS = 4
 
 
-class Step(NamedTuple):
+class PenaltyStep(NamedTuple):
     """A λ, its held-out error and that error's standard error."""
 
     penalty: float
@@ -41,20 +56,23 @@ class Path:
     states: list[State]
     held_out: HeldOut
 
-    def __init__(self, sample: Sample, estimator: Estimator, seed: int, folds: Sequence[Fold]) -> None:
+    def __init__(self, sample: WeightedRows, settings: FitSettings, seed: int, folds: Sequence[Fold]) -> None:
         self._sample = sample
-        self._estimator = estimator
+        self._settings = settings
         self._seed = seed
         self.folds = folds
-        self.steps: list[Step] = []
+        self.steps: list[PenaltyStep] = []
         self.chosen = 0
 
     @property
-    def best(self) -> Step:
+    def best(self) -> PenaltyStep:
         return self.steps[self.chosen]
 
     def validate(self, penalties: Floats, starts: Sequence[State] = (), *, may_stop: bool) -> None:
-        """If the path may not stop early, its last penalty is the chosen one. Each fold may have a start."""
+        """Fit the folds at each penalty in turn, from one of `starts` each if those are given.
+
+        If the path `may_stop`, the penalty with the least held-out error is chosen. Otherwise the last one is.
+        """
         fits = [self._lasso(fold.fitted, fold.inputs) for fold in self.folds]
         for fit, start in zip(fits, starts, strict=False):
             fit.start_from([start], penalties[0])
@@ -80,7 +98,7 @@ class Path:
         report_progress("cross-validation", len(penalties), len(penalties))
 
     def fit_to_all_rows(self, inputs: Indices) -> State:
-        """At the chosen λ, starting from the units that the folds found."""
+        """The fit to all rows at the chosen λ, starting from the units that the folds found."""
         fit = self._lasso(self._sample.weights, inputs)
         fit.start_from(self.states, self.best.penalty)
         for _ in with_progress("fitting all rows", range(_LAST_ROUNDS)):
@@ -91,9 +109,9 @@ class Path:
     def screened_folds(self) -> list[Fold]:
         """The folds, each with only the inputs that its own fit shows to matter."""
         scores, responses, weights, _ = self.held_out
-        slopes = self._estimator.loss.slopes(scores, responses)
-        curvature = np.average(self._estimator.loss.curvatures(scores, responses), weights=weights)
-        # As for any M-estimator. Under the squared loss this is the held-out error.
+        slopes = self._settings.loss.slopes(scores, responses)
+        curvature = np.average(self._settings.loss.curvatures(scores, responses), weights=weights)
+        # The variance of the noise as an M-estimator sees it. Under the squared loss this is the held-out error.
         noise = float(np.average(slopes**2, weights=weights) / max(curvature**2, 1e-12))
         return [
             fold._replace(inputs=state.telling_inputs(self._sample.points, fold.fitted, noise))
@@ -101,51 +119,55 @@ class Path:
         ]
 
     def _lasso(self, weights: Floats, inputs: Indices) -> Lasso:
-        return Lasso(self._sample._replace(weights=weights), inputs, self._estimator, self._seed)
+        return Lasso(self._sample._replace(weights=weights), inputs, self._settings, self._seed)
 
-    def _measured(self, penalty: float, held_out: HeldOut) -> Step:
-        losses = self._estimator.loss.values(held_out.scores, held_out.responses)
+    def _measured(self, penalty: float, held_out: HeldOut) -> PenaltyStep:
+        losses = self._settings.loss.values(held_out.scores, held_out.responses)
         shares = held_out.weights / held_out.weights.sum()
         error = float(shares @ losses)
         # Equal rows are independent observations, so their variances add, and not their deviations.
         deviations = shares * (losses - error) / np.sqrt(held_out.counts)
-        return Step(penalty, error, float(np.linalg.norm(deviations)))
+        return PenaltyStep(penalty, error, float(np.linalg.norm(deviations)))
 
     def _is_falling_fast(self) -> bool:
         """While the error falls fast the best λ is still far off, so a rough fit will do."""
         return len(self.steps) >= 2 and self.steps[-1].error < _FAST * self.steps[-2].error
 
     def _is_past_the_best(self) -> bool:
-        """The error can stand still between the linear part and the first units that count, but not later on."""
+        """Whether to stop. The error may pause between the linear part and the first useful units, but not later."""
         has_many_units = min(len(state.sizes) for state in self.states) >= _MANY_UNITS
         has_risen = self.steps[-1].error > (_LATE_RISE if has_many_units else _RISE) * self.best.error
         return len(self.steps) - 1 - self.chosen >= (_PATIENCE if has_risen else 3 * _PATIENCE)
 
 
 class Fitted(NamedTuple):
+    """The final fit (`state`), the path that chose its λ, and whether some inputs were screened out."""
+
     path: Path
     state: State
     is_screened: bool
 
 
-def best_fit(sample: Sample, folds: Sequence[Fold], estimator: Estimator, penalty: float | None, seed: int) -> Fitted:
-    """With no `penalty`, that of the least held-out error is used."""
+def best_fit(
+    sample: WeightedRows, folds: Sequence[Fold], settings: FitSettings, penalty: float | None, seed: int
+) -> Fitted:
+    """The fit at that penalty λ, or at the λ with the least held-out error if `penalty` is None."""
     inputs = np.arange(sample.points.shape[1])
-    first = Lasso(sample, inputs, estimator, seed).largest_penalty() or 1.0
-    path = Path(sample, estimator, seed, folds)
+    first = Lasso(sample, inputs, settings, seed).largest_penalty() or 1.0
+    path = Path(sample, settings, seed, folds)
     if penalty is not None:
         length = int(np.clip(math.log(penalty / first) / math.log(_FALL) + 2, 1, 2 * _STEPS))
         path.validate(np.geomspace(penalty, max(first, penalty), length)[::-1], may_stop=False)
         return Fitted(path, path.fit_to_all_rows(inputs), is_screened=False)
     penalties = first * _FALL ** np.arange(_STEPS)
     path.validate(penalties, may_stop=True)
-    if estimator.screens:
+    if settings.screens:
         # Each fold screens the inputs by itself, so the held-out error says whether screening helps.
         screened_folds = path.screened_folds()
         votes = np.bincount(np.concatenate([fold.inputs for fold in screened_folds]), minlength=len(inputs))
         kept = np.flatnonzero(2 * votes > votes.max())
         if len(kept) < len(inputs):
-            screened = Path(sample, estimator, seed, screened_folds)
+            screened = Path(sample, settings, seed, screened_folds)
             screened.validate(penalties[max(path.chosen - 1, 0) :], path.states, may_stop=True)
             if screened.best.error < path.best.error:
                 return Fitted(screened, screened.fit_to_all_rows(kept), is_screened=True)

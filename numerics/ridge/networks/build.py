@@ -1,4 +1,16 @@
-"""`network`: from a target to a ridge network under the paper's controls."""
+"""`network`: building a network with one hidden layer that approximates a target function on a box.
+
+The network is a polynomial plus `terms` units activation(a·x - t), on the box scaled to the cube [-1, 1]^d. Klusowski
+and Barron's constraints are ‖a‖₁ = 1, 0 ≤ t ≤ 1, and a budget on the ℓ1 norm of the outer weights. `build` takes the
+first of three routes that applies:
+
+- a target that is itself a few units, such as |x|, is returned exactly;
+- "refit" with no known Fourier measure (spectrum) fits units to the target's values by least squares;
+- otherwise the target is written as a polynomial plus a measure on units (its representation), and the units are drawn
+  from that measure. The budget is the measure's total mass over k!, for the activation's power k.
+
+A `Recipe` holds the checked options, and its `Subject` the target with its box. A ridge term is a term g(a·x).
+"""
 
 import math
 from collections.abc import Callable
@@ -21,24 +33,25 @@ from numerics.ridge.cube.representation import (
     summands_on_cube,
 )
 from numerics.ridge.networks import refit
-from numerics.ridge.networks.exchange import Sample, exchange
+from numerics.ridge.networks.exchange import TargetSample, exchange
 from numerics.ridge.networks.measuring import measure
 from numerics.ridge.networks.network import Network
 from numerics.ridge.networks.polish import polished
 from numerics.ridge.networks.recipe import Recipe, checked
-from numerics.ridge.networks.sampling import Layer, Sampler
+from numerics.ridge.networks.sampling import Layer, UnitSampler
 from numerics.ridge.proving import PROOF_SECONDS
 from numerics.ridge.spectra.units import Units
 from numerics.ridge.subject import MAX_INPUTS, Dimension, Function, Subject, read_subject
 from numerics.support.arguments import check_timeout
 
-_DRAWS: dict[str, Callable[[Sampler, Recipe], Layer]] = {
+_DRAWS: dict[str, Callable[[UnitSampler, Recipe], Layer]] = {
     "iid": lambda sampler, _: sampler.iid(),
     "stratified": lambda sampler, _: sampler.stratified(),
     "grid": lambda sampler, recipe: sampler.grid(recipe.cells or 1, recipe.rounded),
     "equal-weight": lambda sampler, _: sampler.equal_weight(),
     "sparse": lambda sampler, recipe: sampler.sparse(recipe.sparsity or 1),
 }
+# About this many units of a formula's ridge terms are offered to the least-squares search.
 _HINTS = 512
 
 
@@ -103,25 +116,39 @@ def network(
         raise InputError("the time limit of a network is that of its proof; add --certify")
     if certify and not subject.is_formula:
         raise InputError("the error against a Python function cannot be proved; pass the target as a formula")
-    return build(recipe, (check_timeout(timeout) or PROOF_SECONDS) if certify else None)
+    proof_seconds = None
+    if certify:
+        proof_seconds = check_timeout(timeout) or PROOF_SECONDS
+    return build(recipe, proof_seconds)
 
 
 def default_method(subject: Subject, sparsity: int | None, polish: bool) -> str:
-    return "sparse" if sparsity is not None else "refit" if polish or not subject.is_formula else "stratified"
+    if sparsity is not None:
+        return "sparse"
+    if polish or not subject.is_formula:
+        return "refit"
+    return "stratified"
 
 
 def build(recipe: Recipe, proof_seconds: float | None = None) -> Network:
-    subject, generator = recipe.subject, np.random.default_rng(recipe.seed)
-    representation, has_spectrum = None, known_spectrum(subject, recipe.power + 1) is not None
+    """The network for a checked recipe. Its errors are measured on first use, and proved if given the seconds."""
+    subject = recipe.subject
+    generator = np.random.default_rng(recipe.seed)
+    representation = None
+    exact = None
+    has_spectrum = known_spectrum(subject, recipe.power + 1) is not None
     if not has_spectrum:
         subject.check()
-    if not has_spectrum and (exact := _exact(recipe)) is not None:
+        exact = _exact(recipe)
+    if exact is not None:
         coefficients, kinds = exact
     elif recipe.method == "refit" and not has_spectrum:
-        coefficients, kinds = _from_values(recipe, generator), ["target's values"]
+        coefficients = _from_values(recipe, generator)
+        kinds = ["target's values"]
     else:
         representation = representation_of(subject, recipe.power + 1, recipe.terms)
-        coefficients, kinds = _drawn(recipe, representation, generator), representation.kinds
+        coefficients = _drawn(recipe, representation, generator)
+        kinds = representation.kinds
     if recipe.polish:
         coefficients = polished(coefficients, _sample(recipe, np.random.default_rng(recipe.seed)))
     coefficients = replace(coefficients, domain=subject.domain)
@@ -132,13 +159,14 @@ def build(recipe: Recipe, proof_seconds: float | None = None) -> Network:
         "units": len(coefficients.outer),
         "representation": kinds,
     }
-    return Network(
-        description, coefficients, partial(measure, recipe, representation, coefficients, proof_seconds), subject
-    )
+    measure_errors = partial(measure, recipe, representation, coefficients, proof_seconds)
+    return Network(description, coefficients, measure_errors, subject)
 
 
 def _assembled(recipe: Recipe, representation: Representation, layer: Layer) -> Coefficients:
-    scale, slope = sum(representation.masses) / math.factorial(recipe.power) / layer.divisor, recipe.steepness or 1.0
+    """The representation's polynomial plus a layer of units, scaled by the budget and by a sigmoid's steepness."""
+    scale = sum(representation.masses) / math.factorial(recipe.power) / layer.divisor
+    slope = recipe.steepness or 1.0
     polynomial = representation.polynomial
     return Coefficients(
         recipe.activation, *polynomial, scale, layer.outer, layer.inner * slope, layer.thresholds * slope
@@ -146,30 +174,42 @@ def _assembled(recipe: Recipe, representation: Representation, layer: Layer) -> 
 
 
 def _has_ridge_terms(subject: Subject) -> bool:
+    """Whether the target can be split into ridge terms: it is a formula, and any sum over x[i] is short enough."""
     return subject.is_formula and (subject.dimension <= MAX_WRITTEN_OUT or not subject.formula.is_indexed)
 
 
 def _exact(recipe: Recipe) -> tuple[Coefficients, list[str]] | None:
-    """A target that is a few units is given as those, unless the method fixes the outer weights."""
+    """The network that equals the target, with the kinds of its representation; or None if it takes too many units.
+
+    Only "stratified" and "refit" allow this, since the other methods fix the outer weights.
+    """
     subject = recipe.subject
     if recipe.method not in ("stratified", "refit") or not _has_ridge_terms(subject):
         return None
-    summands, ridges = summands_on_cube(subject), Representation(tuple(ridge_pieces(subject, recipe.power + 1)))
-    if summands.others or len(ridges.pieces) < len(summands.ridges) or not (atoms := ridges.atoms):
+    summands = summands_on_cube(subject)
+    ridges = Representation(tuple(ridge_pieces(subject, recipe.power + 1)))
+    if summands.others or len(ridges.pieces) < len(summands.ridges):
         return None
-    if len(units := Units.joined(atoms)) > recipe.terms:
+    atoms = ridges.atoms
+    if not atoms:
+        return None
+    units = Units.joined(atoms)
+    if len(units) > recipe.terms:
         return None
     return _assembled(recipe, ridges, Layer.of(units, units.masses / sum(ridges.masses), 1)), ridges.kinds
 
 
-def _sample(recipe: Recipe, generator: np.random.Generator) -> Sample:
+def _sample(recipe: Recipe, generator: np.random.Generator) -> TargetSample:
+    """The target's values at the points on which least squares is done."""
     shape = recipe.terms, recipe.dimension
-    return Sample.of(recipe.subject.values, shape, recipe.activation, recipe.steepness or 1.0, generator)
+    return TargetSample.of(recipe.subject.values, shape, recipe.activation, recipe.steepness or 1.0, generator)
 
 
 def _from_values(recipe: Recipe, generator: np.random.Generator) -> Coefficients:
-    """A formula's ridge terms say which directions and kinks to try."""
-    subject, axes, hints = recipe.subject, list(range(recipe.dimension)), [np.zeros((0, recipe.dimension + 1))]
+    """The network fitted to the target's values. A formula's ridge terms suggest directions and thresholds to try."""
+    subject = recipe.subject
+    axes = list(range(recipe.dimension))
+    hints = [np.zeros((0, recipe.dimension + 1))]
     if recipe.dimension > MAX_INPUTS:
         raise InputError(f"with no spectrum, refit takes at most {MAX_INPUTS:,} inputs; lower the dimension")
     if _has_ridge_terms(subject):
@@ -188,18 +228,23 @@ def _from_values(recipe: Recipe, generator: np.random.Generator) -> Coefficients
 
 
 def _drawn(recipe: Recipe, representation: Representation, generator: np.random.Generator) -> Coefficients:
-    terms, slope = recipe.terms, recipe.steepness or 1.0
+    """The network whose units are drawn from the representation, by the recipe's method."""
+    terms = recipe.terms
+    slope = recipe.steepness or 1.0
     first_axis = sparse.csr_array((np.ones(terms), (np.arange(terms), np.zeros(terms, int))), (terms, recipe.dimension))
+    # A network with placeholder units, for the sake of its polynomial.
     idle = _assembled(recipe, representation, Layer(np.ones(terms), first_axis, np.zeros(terms), terms))
     budget = sum(representation.masses) / math.factorial(recipe.power)
     largest = max(abs(idle.constant), np.abs(idle.linear).max(), np.abs(idle.quadratic.data).max(initial=0))
-    if not largest < (1e9 * budget if budget else 1e150):
+    limit = 1e9 * budget if budget else 1e150
+    if not largest < limit:
         raise InputError("the target's Taylor part swamps the rest in floating point; subtract it first")
     if not representation.sources:  # the Taylor part is the whole target, and the units carry no weight
         return idle
-    sampler = Sampler(representation.sources, representation.masses, recipe.dimension, terms, generator)
+    sampler = UnitSampler(representation.sources, representation.masses, recipe.dimension, terms, generator)
     if recipe.method != "refit":
         return _assembled(recipe, representation, _DRAWS[recipe.method](sampler, recipe))
-    values, activation = recipe.subject.values, ACTIVATIONS[recipe.activation]
+    values = recipe.subject.values
+    activation = ACTIVATIONS[recipe.activation]
     layer = refit.refit(sampler, lambda x: values(x) - idle.polynomial(x), lambda z: activation(slope * z), budget)
     return _assembled(recipe, representation, layer)

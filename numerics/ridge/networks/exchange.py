@@ -1,6 +1,12 @@
-"""Least squares from a target's values alone: units are proposed at random, the best join, and the least missed leave.
+"""Fitting a network to a target's values by least squares, for "refit" where no Fourier measure is known.
 
-A ridge penalty that is always a small share of the error keeps near twins from taking large weights of opposite sign.
+The network is a polynomial plus units activation(a·x - t) on the cube [-1, 1]^d. The polynomial is projected out first.
+Then each round proposes units at random, adds those that lower the error most (forward selection), and drops those
+whose removal costs least (backward elimination), until the allowed number is left.
+
+A ridge penalty that is always a small share of the error keeps nearly equal units from taking large weights of opposite
+sign. A unit's "features" are its values at the sample points, less what the polynomial can fit. `gram` holds the
+features' inner products, and `correlations` their inner products with the target.
 """
 
 import math
@@ -18,16 +24,22 @@ from numerics.ridge.spectra.laws import quasi_random_points
 from numerics.support.float64 import Floats
 from numerics.support.progress import with_progress
 
+# In more dimensions than this, the polynomial has no quadratic terms.
 _MOST_FOR_QUADRATICS = 30
-_PENALTY_SHARE, _LEAST_RIDGE = 0.05, 1e-14
+_PENALTY_SHARE = 0.05
+_LEAST_RIDGE = 1e-14
 _ROUNDS = 60
 _CACHED_UNITS = 8
 """So many units' values stay in the processor's cache."""
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """The target at points of the cube. A unit is a row: its direction, and then its threshold."""
+class TargetSample:
+    """The target's `values` at rows of `points` of the cube, and the least squares on them.
+
+    Its methods take units as rows: a direction a, and then a threshold t. The activation is applied to steepness·(a·x -
+    t).
+    """
 
     points: Floats
     values: Floats
@@ -42,10 +54,12 @@ class Sample:
         activation: str,
         steepness: float,
         generator: np.random.Generator,
-    ) -> "Sample":
-        """For a network of that many units and inputs. Some points are on the faces, where errors would grow unseen."""
-        exponent = int(np.clip((32 * shape[0] * max(shape[1], 2) - 1).bit_length(), 12, 15))
-        points = np.clip(1.005 * (2 * quasi_random_points(shape[1], exponent, generator) - 1), -1, 1)
+    ) -> "TargetSample":
+        """A sample large enough for a network whose `shape` is (units, inputs)."""
+        terms, dimension = shape
+        exponent = int(np.clip((32 * terms * max(dimension, 2) - 1).bit_length(), 12, 15))
+        # Stretching puts some points on the faces, where errors would otherwise grow unseen.
+        points = np.clip(1.005 * (2 * quasi_random_points(dimension, exponent, generator) - 1), -1, 1)
         return cls(points, target(points), activation, steepness)
 
     @property
@@ -54,16 +68,18 @@ class Sample:
 
     @cached_property
     def _polynomials(self) -> tuple[Floats, Floats]:
+        """The QR factors of the monomials' values at the points."""
         basis, triangle = np.linalg.qr(monomial_values(self.points, self._degree))
         return basis, triangle
 
     def beyond_polynomials(self, rows: Floats) -> Floats:
         """What the polynomial part cannot fit of each row of values, scaled so that inner products are means."""
-        basis = self._polynomials[0]
+        basis, _ = self._polynomials
         return np.asarray((rows - (rows @ basis) @ basis.T) * len(basis) ** -0.5)
 
     @cached_property
     def remainder(self) -> Floats:
+        """The part of the target's values that the units must fit."""
         return self.beyond_polynomials(self.values)
 
     @cached_property
@@ -71,9 +87,11 @@ class Sample:
         return np.vstack([self.points.T, -np.ones(len(self.points))])
 
     def arguments(self, units: Floats) -> Floats:
+        """The activation's argument, with a row for each unit and a column for each point."""
         return np.asarray((self.steepness * units) @ self._inputs)
 
     def features(self, units: Floats, out: Floats | None = None) -> Floats:
+        """A row of features for each unit, written into `out` if that is given."""
         out = np.empty((len(units), len(self.points))) if out is None else out
         for start in range(0, len(units), _CACHED_UNITS):
             rows = slice(start, start + _CACHED_UNITS)
@@ -81,16 +99,20 @@ class Sample:
         return out
 
     def network(self, units: Floats, weights: Floats, scale: float) -> Coefficients:
-        """With the best polynomial part."""
+        """The network of those units and weights, with the best polynomial. Its outer weights are weights/scale."""
         basis, triangle = self._polynomials
         rest = self.values - weights @ ACTIVATIONS[self.activation](self.arguments(units))
         polynomial = Polynomial.of(linalg.solve_triangular(triangle, rest @ basis), self.points.shape[1], self._degree)
-        inner, thresholds = sparse.csr_array(units[:, :-1] * self.steepness), units[:, -1] * self.steepness
+        inner = sparse.csr_array(units[:, :-1] * self.steepness)
+        thresholds = units[:, -1] * self.steepness
         return Coefficients(self.activation, *polynomial, scale, weights / (scale or 1), inner, thresholds)
 
 
 def admissible(units: Floats) -> Floats:
-    """With ‖a‖₁ = 1 and 0 ≤ t ≤ 1. Turning a unit round changes it only by a sign and a polynomial."""
+    """The units scaled and turned so that ‖a‖₁ = 1 and 0 ≤ t ≤ 1, as the paper's constraints demand.
+
+    Turning a unit round changes it only by a sign and a polynomial.
+    """
     lengths = np.maximum(np.abs(units[:, :-1]).sum(axis=1, keepdims=True), 1e-300)
     turned: Floats = units / np.where(units[:, -1:] < 0, -lengths, lengths)
     turned[:, -1] = np.minimum(turned[:, -1], 1)
@@ -98,6 +120,8 @@ def admissible(units: Floats) -> Floats:
 
 
 class _Fit(NamedTuple):
+    """Some units with their features, their fitted weights, and the residuals at the sample points."""
+
     units: Floats
     features: Floats
     weights: Floats
@@ -109,93 +133,119 @@ class _Fit(NamedTuple):
 
 
 def exchange(
-    sample: Sample, terms: int, axes: list[int], hints: Floats, generator: np.random.Generator
+    sample: TargetSample, terms: int, axes: list[int], hints: Floats, generator: np.random.Generator
 ) -> Coefficients:
-    """The directions use only those `axes`. `hints` are units that are always worth proposing."""
-    remainder, batch = sample.remainder, max(terms // 4, 4)
+    """The best network of at most `terms` units that the rounds find.
+
+    The directions use only the coordinates `axes`. `hints` are units that are always worth proposing.
+    """
+    remainder = sample.remainder
+    batch = max(terms // 4, 4)
     best = fit = _Fit(np.zeros((0, sample.points.shape[1] + 1)), np.zeros((0, len(remainder))), np.zeros(0), remainder)
-    whole = fit.error
-    for number in with_progress("rounds", range(_ROUNDS if terms <= 512 else _ROUNDS // 3)):
+    first_error = fit.error
+    rounds = _ROUNDS if terms <= 512 else _ROUNDS // 3
+    for number in with_progress("rounds", range(rounds)):
         if fit.error <= 1e-26 * np.mean(sample.values**2):
             break
         # At first the weights may grow freely, or a fast wave would never be reached.
-        allowed = max(float(fit.weights @ fit.weights), whole * 10.0 ** max(10 - number, 0))
+        allowed = max(float(fit.weights @ fit.weights), first_error * 10.0 ** max(10 - number, 0))
         ridge = max(_PENALTY_SHARE * fit.error / allowed, _LEAST_RIDGE)
-        proposed = np.vstack(
-            [_proposals(sample, fit, max(256, 2 * terms), axes, generator), generator.permutation(hints)[:128]]
-        )
+        at_random = _proposals(sample, fit, max(256, 2 * terms), axes, generator)
+        proposed = np.vstack([at_random, generator.permutation(hints)[:128]])
         try:
             fit = _exchanged(fit, proposed, sample, batch, terms, ridge)
         except linalg.LinAlgError:  # the fit is as close as rounding allows
             break
         best = min(best, fit, key=lambda each: each.error)
     kept = np.abs(best.weights) > 1e-12 * np.abs(best.weights).sum()
-    return sample.network(best.units[kept], best.weights[kept], float(np.abs(best.weights[kept]).sum()) * (1 + 1e-15))
+    weights = best.weights[kept]
+    scale = float(np.abs(weights).sum()) * (1 + 1e-15)  # so that rounding cannot take Σ|outer| above 1
+    return sample.network(best.units[kept], weights, scale)
 
 
-def _proposals(sample: Sample, fit: _Fit, count: int, axes: list[int], generator: np.random.Generator) -> Floats:
-    """Some are moved copies of the present units. The rest pass through points where the error is large."""
-    dimension, squares = sample.points.shape[1], fit.residuals**2
+def _proposals(sample: TargetSample, fit: _Fit, count: int, axes: list[int], generator: np.random.Generator) -> Floats:
+    """`count` random units. Some are moved copies of the present units, and the rest have new directions.
+
+    The new ones, and a fifth of the copies, get a threshold that puts their kink through a point with a large error.
+    """
+    dimension = sample.points.shape[1]
+    squares = fit.residuals**2
+    # Each row of noise uses a random share of the axes, and at least one.
     noise = np.zeros((count, dimension + 1))
     share = generator.choice(np.geomspace(0.5, 2 * len(axes), 6), (count, 1)) / len(axes)
     ranks = generator.random((count, len(axes)))
-    noise[:, axes] = generator.standard_normal(ranks.shape) * (
-        ranks <= np.maximum(share, ranks.min(axis=1, keepdims=True))
-    )
+    is_used = ranks <= np.maximum(share, ranks.min(axis=1, keepdims=True))
+    noise[:, axes] = generator.standard_normal(ranks.shape) * is_used
     noise[:, -1] = generator.standard_normal(count)
-    units, moved = noise.copy(), np.arange(count) % 3 > 0
+    units = noise.copy()
+    keeps_threshold = np.zeros(count, dtype=bool)
     if len(fit.units):
+        is_copy = np.arange(count) % 3 > 0
         copies = fit.units[generator.integers(len(fit.units), size=count)]
         strides = np.exp(generator.uniform(math.log(0.3 / len(fit.units)), math.log(0.3), (count, 1)))
-        noise[:, :-1] *= (generator.random((count, 1)) < 0.7) & (
-            (copies[:, :-1] != 0) | (generator.random((count, 1)) < 0.3)
-        )
-        units[moved] = (copies + strides * noise)[moved]
-        moved &= generator.random(count) < 0.8
-    else:
-        moved[:] = False
+        may_turn = generator.random((count, 1)) < 0.7
+        may_use_new_axes = generator.random((count, 1)) < 0.3
+        noise[:, :-1] *= may_turn & ((copies[:, :-1] != 0) | may_use_new_axes)
+        units[is_copy] = (copies + strides * noise)[is_copy]
+        keeps_threshold = is_copy & (generator.random(count) < 0.8)
     through = sample.points[generator.choice(len(squares), count, p=squares / squares.sum())]
-    units[~moved, -1] = (units[:, :-1] * through).sum(axis=1)[~moved]
+    units[~keeps_threshold, -1] = (units[:, :-1] * through).sum(axis=1)[~keeps_threshold]
     return admissible(units)
 
 
-def _exchanged(fit: _Fit, proposed: Floats, sample: Sample, batch: int, terms: int, ridge: float) -> _Fit:
-    units, present = np.vstack([fit.units, proposed]), len(fit.units)
+def _exchanged(fit: _Fit, proposed: Floats, sample: TargetSample, batch: int, terms: int, ridge: float) -> _Fit:
+    """One round: the fit after up to `batch` of the proposed units join, and all but `terms` units leave."""
+    units = np.vstack([fit.units, proposed])
+    present = len(fit.units)
     features = np.empty((len(units), len(sample.points)))
     features[:present] = fit.features
     sample.features(proposed, out=features[present:])
-    gram, pull = features @ features.T + ridge * np.eye(len(units)), features @ sample.remainder
-    chosen = _without_least_missed(gram, pull, _with_most_useful(gram, pull, present, batch), terms)
-    weights = linalg.cho_solve(linalg.cho_factor(gram[np.ix_(chosen, chosen)]), pull[chosen])
+    gram = features @ features.T + ridge * np.eye(len(units))
+    correlations = features @ sample.remainder
+    enlarged = _with_most_useful(gram, correlations, present, batch)
+    chosen = _without_least_missed(gram, correlations, enlarged, terms)
+    weights = linalg.cho_solve(linalg.cho_factor(gram[np.ix_(chosen, chosen)]), correlations[chosen])
     return _Fit(units[chosen], features[chosen], weights, sample.remainder - weights @ features[chosen])
 
 
-def _with_most_useful(gram: Floats, pull: Floats, present: int, batch: int) -> NDArray[np.intp]:
-    """The first `present` units, and those that lower the error most, one after another."""
+def _with_most_useful(gram: Floats, correlations: Floats, present: int, batch: int) -> NDArray[np.intp]:
+    """The indices of the first `present` units, and of up to `batch` others that lower the error most, one by one.
+
+    This continues a Cholesky factorisation of `gram`, with the best unit as each pivot.
+    """
     lower = linalg.cholesky(gram[:present, :present], lower=True)
-    shared = linalg.solve_triangular(lower, np.column_stack([gram[:present, present:], pull[:present]]), lower=True)
-    rest, left = (
-        gram[present:, present:] - shared[:, :-1].T @ shared[:, :-1],
-        pull[present:] - shared[:, -1] @ shared[:, :-1],
+    shared = linalg.solve_triangular(
+        lower, np.column_stack([gram[:present, present:], correlations[:present]]), lower=True
     )
-    sizes, columns, chosen = np.diag(rest).copy(), np.zeros((0, len(left))), list(range(present))
+    # The proposed units' Gram matrix and correlations, once the present units are projected out.
+    rest = gram[present:, present:] - shared[:, :-1].T @ shared[:, :-1]
+    left = correlations[present:] - shared[:, -1] @ shared[:, :-1]
+    sizes = np.diag(rest).copy()  # the squared norm that each has left
+    columns = np.zeros((0, len(left)))
+    chosen = list(range(present))
     for _ in range(batch):
         gains = np.where(sizes > 1e-13 * np.diag(gram)[present:], left**2 / np.maximum(sizes, 1e-300), 0)
-        if gains[best := int(np.argmax(gains))] <= 0:
+        best = int(np.argmax(gains))
+        if gains[best] <= 0:
             break
         column = (rest[best] - columns[:, best] @ columns) / math.sqrt(sizes[best])
-        left, sizes = left - column * left[best] / math.sqrt(sizes[best]), sizes - column**2
-        columns, sizes[best] = np.vstack([columns, column]), 0
+        left = left - column * left[best] / math.sqrt(sizes[best])
+        sizes = sizes - column**2
+        sizes[best] = 0
+        columns = np.vstack([columns, column])
         chosen.append(present + best)
     return np.array(chosen, dtype=np.intp)
 
 
-def _without_least_missed(gram: Floats, pull: Floats, chosen: NDArray[np.intp], terms: int) -> NDArray[np.intp]:
+def _without_least_missed(gram: Floats, correlations: Floats, chosen: NDArray[np.intp], terms: int) -> NDArray[np.intp]:
+    """At most `terms` of the chosen units. Dropping unit j adds weight_j²/inverse_jj to the error; the least goes."""
     inverse = linalg.cho_solve(linalg.cho_factor(gram[np.ix_(chosen, chosen)]), np.eye(len(chosen)))
-    weights, kept = inverse @ pull[chosen], np.ones(len(chosen), dtype=bool)
+    weights = inverse @ correlations[chosen]
+    kept = np.ones(len(chosen), dtype=bool)
     for _ in range(len(chosen) - terms):
         leaving = int(np.argmin(np.where(kept, weights**2 / np.maximum(np.diag(inverse), 1e-300), np.inf)))
         column = inverse[leaving] / inverse[leaving, leaving]
-        weights, kept[leaving] = weights - column * weights[leaving], False
+        weights = weights - column * weights[leaving]
+        kept[leaving] = False
         inverse -= np.outer(column, inverse[leaving])
     return chosen[kept]

@@ -1,4 +1,11 @@
-"""The bounds that apply to the way a network was drawn, and the constants that it achieves."""
+"""The theoretical error bounds that are printed beside a network.
+
+Each bound is a model in the catalogue, and holds only for one way of drawing the units and for certain activations.
+This module picks those that apply, and evaluates them at the network's own parameters: v (the mass of the target's
+representation), k (the activation's power), d (the dimension), m (the units), m0 (the sparsity), q (the grid's cells a
+side) and the Barron norm. A bound with an unspecified constant c has no value, so the c that the network achieves is
+given instead.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -12,6 +19,8 @@ from numerics.workflows.solve import solve
 
 
 class Applicable(NamedTuple):
+    """The bounds that apply to one network."""
+
     bounds: dict[str, mpf]
     """By model; a name ends in the norm, l2 or sup."""
     constants: dict[str, mpf]
@@ -19,14 +28,18 @@ class Applicable(NamedTuple):
 
 
 def _model_names(method: str, activation: str, values: Mapping[str, object], rounded: bool) -> list[str]:
-    """A sigmoid has no bound of its own: smoothing the steps adds an error that none of them covers."""
+    """The names of the bounds for a method and an activation, without their prefix "ridge-"."""
+    # A sigmoid has no bound of its own: smoothing the steps adds an error that none of the bounds covers.
     if activation == "sigmoid" or method == "refit":
         return []
     if activation == "step":
-        return {"iid": ["iid-l2", "iid-step-sup", "step-sup"], "grid": [] if rounded else ["grid-step-l2"]}.get(
-            method, []
-        )
-    terms, sparsity = int(str(values["m"])), int(str(values.get("m0", 0)))
+        if method == "iid":
+            return ["iid-l2", "iid-step-sup", "step-sup"]
+        if method == "grid" and not rounded:
+            return ["grid-step-l2"]
+        return []
+    terms = int(str(values["m"]))
+    sparsity = int(str(values.get("m0", 0)))
     # The paper's constant is for m0 = √m. Ours shows that it also holds with the root rounded down, or any larger m0.
     paper = ["sparse-paper-l2"] if (sparsity + 1) ** 2 > terms else []
     return {
@@ -41,7 +54,7 @@ def _model_names(method: str, activation: str, values: Mapping[str, object], rou
 def applicable_bounds(
     method: str, activation: str, values: dict[str, object], rounded: bool, sup_error: float
 ) -> Applicable:
-    """A bound is left out if one of its parameters is not among the `values`."""
+    """The bounds at the parameters' `values`. One with a parameter that is missing or out of range is left out."""
     found = Applicable({}, {})
     for name in _model_names(method, activation, values, rounded):
         model = derive.load(f"ridge-{name}")

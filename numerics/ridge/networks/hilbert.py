@@ -1,23 +1,34 @@
-"""Position along a Hilbert curve, by the Gray-code transformation in Skilling, "Programming the Hilbert curve"."""
+"""The position of points along a Hilbert curve, which fills the cube so that near positions are near points.
+
+Stratified sampling sorts a large set of candidate units in this order and cuts it into equal masses, so that each
+stratum holds similar units. The method is the Gray-code transformation in Skilling, "Programming the Hilbert curve".
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from numerics.support.float64 import Floats
 
+# The bits of a position, which must fit in a signed 64-bit integer.
 _KEY_BITS = 62
 _MOST_LEVELS = 24
 
 
 def hilbert_index(points: Floats) -> NDArray[np.int64]:
-    """For rows in the unit cube. A key has room for 62 axes; a pool is far too small to fill even those."""
+    """The position of each row of points in [0, 1]^d.
+
+    Only the first 62 coordinates count, as each needs a bit. No set of candidates is large enough to fill even those.
+    """
     points = points[:, :_KEY_BITS]
     levels = min(_KEY_BITS // points.shape[1], _MOST_LEVELS)
+    # Each coordinate as a whole number with `levels` bits.
     axes = np.minimum(points.T * 2**levels, 2**levels - 1).astype(np.int32, order="C")
+    # From the highest bit down: where an axis has a 1, invert the first axis's lower bits, and where it has a 0,
+    # exchange its lower bits with those of the first axis.
     for level in range(levels - 1, 0, -1):
         below = (1 << level) - 1
         for axis in axes:
-            is_high = -((axis >> level) & 1)
+            is_high = -((axis >> level) & 1)  # a mask of all ones or all zeros
             exchanged = (axes[0] ^ axis) & below & ~is_high
             axes[0] ^= (below & is_high) | exchanged
             axis ^= exchanged

@@ -1,4 +1,9 @@
-"""`load_network`: a network from its file, or from scikit-learn."""
+"""`load_network`: reading a network with one hidden layer from its JSON file, or taking one from scikit-learn.
+
+A file holds the coefficients, a description of how the network was made, and any measured errors. All are checked on
+loading, so that a damaged file gives one clear error. An `MLPRegressor` is converted to the same form, so that its
+error can be proved or it can be saved.
+"""
 
 import json
 from os import PathLike
@@ -16,6 +21,7 @@ from numerics.ridge.coefficients import Coefficients
 from numerics.ridge.networks.network import Network
 from numerics.ridge.networks.record import COEFFICIENTS, FIGURES, MAPPED_VERSION, version_of
 
+# The keys that every file must have besides its coefficients, and then the keys that hold measurements.
 _NEEDED = ("target", "variables", "activation", "method", "seed", "sparsity")
 _MEASURED = (*FIGURES, "sup_enclosure", "bounds", "constants", "status", "message", "boxes")
 
@@ -38,40 +44,47 @@ def load_network(path: Any) -> Network:
     >>> load_network("net.json").terms
     8
     """
-    if isinstance(own := getattr(path, "network_", path), Network):
+    own = getattr(path, "network_", path)
+    if isinstance(own, Network):
         return own
     if not isinstance(path, str | PathLike):
         return _from_perceptron(path)
     try:
-        saved = json.loads(Path(path).read_bytes())
-        if not isinstance(saved, dict) or saved.get("version") != version_of(saved):
-            raise InputError(f"it is not a network of format version {JSON_VERSION} to {MAPPED_VERSION}")
-        names = saved["variables"]
-        if not isinstance(names, list) or not names or not all(isinstance(name, str) for name in names):
-            raise InputError("'variables' is not a list of names")
-        coefficients = Coefficients.from_dict(saved, len(names))
-        others = {
-            key: saved[key] for key in (*_NEEDED, *saved) if key not in ("version", "maps", "reach", *COEFFICIENTS)
-        }
-        measured = {key: value for key, value in others.items() if key in _MEASURED}
-        network = Network({key: others[key] for key in others if key not in measured}, coefficients, measured.copy)
-        for name in _MEASURED:  # a damaged figure fails here, not at its first use
-            getattr(network, name)
-        if variable_names(network._columns) != names:
-            raise InputError("'columns' does not give its variables")
-        if saved.get("loss", "squared") not in LOSSES:
-            raise InputError("its loss is unknown")
-        if network._is_classifier and len(saved["classes"]) != 2:
-            raise InputError("'classes' does not name two classes")
+        return _from_json(json.loads(Path(path).read_bytes()))
     except (OSError, ValueError, TypeError, AttributeError, KeyError, OverflowError, RecursionError) as error:
-        cause = f"it has no {error}" if isinstance(error, KeyError) else getattr(error, "strerror", None) or error
+        if isinstance(error, KeyError):
+            cause: object = f"it has no {error}"
+        else:
+            cause = getattr(error, "strerror", None) or error
         remedy = "pass a file written by derive network or derive fit"
         raise InputError(f"cannot load {quoted(path, 200)}: {cause}; {remedy}") from error
+
+
+def _from_json(saved: Any) -> Network:
+    """The network in a parsed file. The messages here continue the sentence "cannot load FILE: "."""
+    if not isinstance(saved, dict) or saved.get("version") != version_of(saved):
+        raise InputError(f"it is not a network of format version {JSON_VERSION} to {MAPPED_VERSION}")
+    names = saved["variables"]
+    if not isinstance(names, list) or not names or not all(isinstance(name, str) for name in names):
+        raise InputError("'variables' is not a list of names")
+    coefficients = Coefficients.from_dict(saved, len(names))
+    others = {key: saved[key] for key in (*_NEEDED, *saved) if key not in ("version", "maps", "reach", *COEFFICIENTS)}
+    measured = {key: value for key, value in others.items() if key in _MEASURED}
+    description = {key: value for key, value in others.items() if key not in _MEASURED}
+    network = Network(description, coefficients, measured.copy)
+    for name in _MEASURED:  # a damaged figure fails here, not at its first use
+        getattr(network, name)
+    if variable_names(network._columns) != names:
+        raise InputError("'columns' does not give its variables")
+    if saved.get("loss", "squared") not in LOSSES:
+        raise InputError("its loss is unknown")
+    if network._is_classifier and len(saved["classes"]) != 2:
+        raise InputError("'classes' does not name two classes")
     return network
 
 
 def _from_perceptron(model: Any) -> Network:
-    """tanh(z) is 2·sigmoid(2z) - 1."""
+    """The network that computes the same function as a fitted `MLPRegressor` with one hidden layer."""
     from sklearn.neural_network import MLPRegressor
 
     if not isinstance(model, MLPRegressor) or not hasattr(model, "coefs_"):
@@ -83,12 +96,20 @@ def _from_perceptron(model: Any) -> Network:
     inner, outer, offsets, last = (np.array(each, dtype=np.float64) for each in (*model.coefs_, *model.intercepts_))
     if not all(np.isfinite(each).all() for each in (inner, outer, offsets, last)):
         raise InputError("the MLPRegressor has weights that are not finite; fit it again")
-    outer, constant, linear = outer.ravel(), float(last[0]), np.zeros(len(inner))
-    if model.activation == "tanh":
-        inner, offsets, outer, constant = 2 * inner, 2 * offsets, 2 * outer, constant - float(outer.sum())
-    elif model.activation == "identity":
-        linear, constant, outer = inner @ outer, constant + float(offsets @ outer), 0 * outer
-    activation, size = "sigmoid" if model.activation in ("tanh", "logistic") else "relu", len(inner)
+    outer = outer.ravel()
+    constant = float(last[0])
+    linear = np.zeros(len(inner))
+    if model.activation == "tanh":  # tanh(z) is 2·sigmoid(2z) - 1
+        constant = constant - float(outer.sum())
+        inner = 2 * inner
+        offsets = 2 * offsets
+        outer = 2 * outer
+    elif model.activation == "identity":  # the whole network is linear
+        linear = inner @ outer
+        constant = constant + float(offsets @ outer)
+        outer = 0 * outer
+    activation = "sigmoid" if model.activation in ("tanh", "logistic") else "relu"
+    size = len(inner)
     coefficients = Coefficients(
         activation, constant, linear, sparse.csr_array((size, size)), 1.0, outer, sparse.csr_array(inner.T), -offsets
     )

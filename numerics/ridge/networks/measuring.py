@@ -1,4 +1,10 @@
-"""A built network's errors, and the bounds that go with them."""
+"""Measuring a built network against its target, and finding the theoretical bounds to print beside the errors.
+
+`Network` calls `measure` when an error is first asked for. The L2 and sup errors are estimated by sampling, and the sup
+error is also proved if that was requested. The bounds depend on the representation: the measure from which the units
+were drawn, whose total weight is its mass. If that measure came from waves fitted to the target, the fit's largest
+error (the residual) is added to every bound.
+"""
 
 import math
 from functools import lru_cache
@@ -17,7 +23,7 @@ from numerics.ridge.networks.recipe import Recipe
 from numerics.ridge.networks.record import written
 from numerics.ridge.networks.sampling import pool_error
 from numerics.ridge.proving import enclose_sup_error
-from numerics.ridge.spectra.norms import Evaluator
+from numerics.ridge.spectra.norms import NormEvaluator
 from numerics.ridge.spectra.units import DIGITS
 from numerics.support.decimals import significant
 
@@ -25,15 +31,29 @@ from numerics.support.decimals import significant
 def measure(
     recipe: Recipe, representation: Representation | None, coefficients: Coefficients, proof_seconds: float | None
 ) -> dict[str, Any]:
+    """The measured entries of the network's JSON, with each figure as text of as many digits as it deserves.
+
+    `representation` is None if the units were not drawn from one. `proof_seconds` is None for no proof.
+    """
     errors = estimate_errors(recipe.subject.values, coefficients)
-    sup, enclosure, status, message, boxes = errors.sup, None, Status.SOLVED, "", None
+    sup = errors.sup
+    enclosure = None
+    status = Status.SOLVED
+    message = ""
+    boxes = None
     if proof_seconds is not None:
         proof = enclose_sup_error(recipe.subject, coefficients, errors.worst_point, proof_seconds)
-        status, message, boxes = Status.UNDECIDED if proof.obstacle else Status.SOLVED, proof.obstacle, proof.boxes
+        status = Status.UNDECIDED if proof.obstacle else Status.SOLVED
+        message = proof.obstacle
+        boxes = proof.boxes
         if math.isfinite(proof.upper):
-            enclosure, sup = [written(proof.lower, 6, "down"), written(proof.upper, 6, "up")], proof.lower
-    bounds, constants = ({}, {}) if representation is None else _bounds(recipe, representation, sup)
-    resolved = math.log10(errors.l2 / errors.l2_stderr) if errors.l2_stderr else 3
+            enclosure = [written(proof.lower, 6, "down"), written(proof.upper, 6, "up")]
+            sup = proof.lower
+    bounds: dict[str, mpf] = {}
+    constants: dict[str, mpf] = {}
+    if representation is not None:
+        bounds, constants = _bounds(recipe, representation, sup)
+    resolved = math.log10(errors.l2 / errors.l2_stderr) if errors.l2_stderr else 3  # the digits that sampling gave
     residual = representation.residual if representation else 0
     return {
         "status": str(status),
@@ -50,8 +70,9 @@ def measure(
 
 
 def _bounds(recipe: Recipe, representation: Representation, sup: float) -> tuple[dict[str, mpf], dict[str, mpf]]:
-    """For the distance from the function that is represented."""
-    order, mass = recipe.power + 1, sum(representation.masses)
+    """The bounds and the achieved constants, for the distance from the function that is represented."""
+    order = recipe.power + 1
+    mass = sum(representation.masses)
     values: dict[str, object] = {"v": mass, "k": recipe.power, "d": recipe.dimension, "m": recipe.terms}
     values |= {name: value for name, value in (("m0", recipe.sparsity), ("q", recipe.cells)) if value}
     pieces = [piece for piece in representation.pieces if piece.sources]
@@ -61,13 +82,18 @@ def _bounds(recipe: Recipe, representation: Representation, sup: float) -> tuple
         values |= {"v_s": norm, f"v{order}": norm}
     beyond_residual = max(sup - representation.residual, 0)
     bounds, constants = applicable_bounds(recipe.method, recipe.activation, values, recipe.rounded, beyond_residual)
-    if recipe.method not in ("iid", "sparse"):  # the proofs do not cover the pool's own error
-        floor = pool_error(representation.sources, recipe.power, recipe.terms, recipe.dimension)
-        floor *= mass / math.factorial(recipe.power)
-        bounds = {name: size for name, size in bounds.items() if size >= floor * (1 if name.endswith("l2") else 5)}
+    if recipe.method not in ("iid", "sparse"):
+        # These methods draw from a finite pool of units in place of the measure. The proofs do not cover the pool's
+        # own error, so a bound below that is not shown.
+        l2_floor = pool_error(representation.sources, recipe.power, recipe.terms, recipe.dimension)
+        l2_floor *= mass / math.factorial(recipe.power)
+        sup_floor = l2_floor * 5
+        bounds = {
+            name: size for name, size in bounds.items() if size >= (l2_floor if name.endswith("l2") else sup_floor)
+        }
     return bounds, constants
 
 
 @lru_cache(maxsize=64)
 def _norm(spectrum: Spectrum, order: int) -> float:
-    return float(Evaluator(spectrum, DIGITS).norm(order).value)
+    return float(NormEvaluator(spectrum, DIGITS).norm(order).value)

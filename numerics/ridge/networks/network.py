@@ -1,4 +1,10 @@
-"""A built or loaded network, as a function of points and of tables."""
+"""`Network`: a network with one hidden layer as the user holds it, to call, save, plot or export.
+
+`network`, `fit` and `load_network` all return one. The stored data are in the base class `NetworkRecord`. Most of this
+module turns the many forms of input (arrays, separate coordinates, dicts, pandas rows and tables) into rows of numbers.
+A network that was fitted to data (a "fit") has the key "path", and remembers its table's "columns", so that it can read
+categories and dates in new rows in the same way.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -45,15 +51,19 @@ class Network(NetworkRecord, Tabular):
         except (TypeError, ValueError):
             remedy = "pass an array of numbers, or a pandas table or a dict with the inputs' names"
             raise InputError(f"the coordinates are not numbers in rows of one length; {remedy}") from None
-        if len(arrays) == dimension and (dimension > 1 or arrays[0].ndim < 2 or arrays[0].shape[-1] != 1):
+        is_apart = len(arrays) == dimension
+        if is_apart and dimension == 1:  # a single column already has its coordinate along the last axis
+            is_apart = arrays[0].ndim < 2 or arrays[0].shape[-1] != 1
+        if is_apart:
             arrays = [np.stack(np.broadcast_arrays(*arrays), axis=-1)]
         if len(arrays) != 1 or arrays[0].shape[-1:] != (dimension,):
             raise InputError(f"the network takes {dimension} coordinates; pass them along the last axis of one array")
-        points = self._coefficients.placed(arrays[0].reshape(-1, dimension))
-        return self._coefficients.values(points).reshape(arrays[0].shape[:-1])[()]
+        (given,) = arrays
+        points = self._coefficients.placed(given.reshape(-1, dimension))
+        return self._coefficients.values(points).reshape(given.shape[:-1])[()]  # [()] makes one value a scalar
 
     def _from_mapping(self, given: Mapping[Any, Any]) -> Any:
-        """The points, with their coordinates along the last axis. Each entry is one value, or an array of them."""
+        """The points in a dict, with their coordinates along the last axis. An entry is one value, or an array."""
         import pandas as pd
 
         from numerics.data.reading import read_each_row
@@ -71,14 +81,16 @@ class Network(NetworkRecord, Tabular):
             raise InputError("the inputs differ in length; give each one value, or as many as the others") from None
         table = pd.DataFrame({key: np.broadcast_to(value, shape).ravel() for key, value in own.items()})
         points = read_each_row(table, self._columns, self._fitted_ranges)
-        return points.reshape(*shape, -1) if len(self.variables) > 1 or shape else points[0, 0]
+        if len(self.variables) > 1 or shape:
+            return points.reshape(*shape, -1)
+        return points[0, 0]
 
     def _is_named_row(self, given: Any) -> bool:
-        """Whether it is a pandas series with an input's name among its labels, or with numbers for numbered inputs."""
+        """Whether `given` is a pandas series that holds one row, labelled by the inputs' names or column numbers."""
         if not (hasattr(given, "iloc") and given.ndim == 1):
             return False
         names = {folded(column.name) for column in self._columns}
-        if given.index.dtype.kind in "iu":  # for one input, these number its values
+        if given.index.dtype.kind in "iu":  # with only one input, whole numbers label its values and not columns
             return "columns" in self._description and len(names) > 1 and all(map(str.isdigit, names))
         return any(isinstance(label, str) and folded(label) in names for label in given.index)
 
@@ -91,9 +103,10 @@ class Network(NetworkRecord, Tabular):
         return is_fitted and self.variables != [f"x{number + 1}" for number in range(len(self.variables))]
 
     def _from_table(self, table: Any) -> Any:
-        """A table whose columns have other names is taken by position, unless it has categories or dates to read.
+        """The inputs in a table, read by name where possible.
 
-        A fit to a table with a header knows its names, so it refuses a table that has only some of them.
+        A table whose columns have other names is taken by position, unless it has categories or dates to read. A fit to
+        a table with a header knows its names, so it refuses a table that has only some of them.
         """
         from numerics.data.reading import has_any_column, read_each_row
 
@@ -133,6 +146,7 @@ class Network(NetworkRecord, Tabular):
         return Network, (self._description, self._coefficients, dict(self._measured).copy)
 
     def layout(self) -> TableLayout:
+        """The summary that is printed for this network."""
         from numerics.ridge.networks.summaries import fit_layout, network_layout
 
         return fit_layout(self) if hasattr(self, "path") else network_layout(self)

@@ -1,6 +1,9 @@
-"""Moving a network's directions and thresholds by Levenberg and Marquardt's method, within the paper's constraints.
+"""The option `polish`: lowering a network's squared error by moving its units' directions and thresholds.
 
-After each step the units are made admissible again, and the outer weights are fitted again within their budget.
+A unit is activation(a·x - t), held as a row (a, t). The steps are Levenberg and Marquardt's, on a sample of the
+target's values. The constraints of Klusowski and Barron's paper are kept. After each step the units are made admissible
+again (‖a‖₁ = 1 and 0 ≤ t ≤ 1), and the outer weights are fitted again within their budget, a bound on their ℓ1 norm.
+The network's polynomial part is projected out throughout, and fitted at the end.
 """
 
 import numpy as np
@@ -8,19 +11,26 @@ from scipy import linalg
 
 from derive.barron.representation import backward_sign
 from numerics.ridge.coefficients import POWERS, SLOPES, Coefficients
-from numerics.ridge.networks.exchange import Sample, admissible
+from numerics.ridge.networks.exchange import TargetSample, admissible
 from numerics.ridge.networks.refit import best_sizes
 from numerics.support.float64 import Floats
 from numerics.support.progress import with_progress
 
 MAX_WEIGHTS = 4096
+"""The most unknowns, (d + 2) for each unit, in the dense linear system of a step."""
 
-_STEPS, _TRIES = 40, 8
+_STEPS = 40
+# A step that does not lower the error is tried this many times, with more damping each time.
+_TRIES = 8
 
 
-def polished(network: Coefficients, sample: Sample) -> Coefficients:
-    """`network.scale` is the budget. Units of no weight are left out."""
-    budget, used = network.scale, network.outer != 0
+def polished(network: Coefficients, sample: TargetSample) -> Coefficients:
+    """The polished network, or the given one if that is no worse. Its budget is `network.scale`.
+
+    Units of no weight are left out.
+    """
+    budget = network.scale
+    used = network.outer != 0
     units = np.column_stack([network.inner.toarray(), network.thresholds])[used] / sample.steepness
     if not budget or not used.any():
         return network
@@ -31,41 +41,55 @@ def polished(network: Coefficients, sample: Sample) -> Coefficients:
         curvature, descent = _normal_equations(sample, units, weights, residuals, budget)
         sizes = np.diag(curvature) + 1e-3 * np.median(np.diag(curvature)) + 1e-300
         for _ in range(_TRIES):
-            step = linalg.solve(curvature + np.diag(damping * sizes), descent, assume_a="pos").reshape(-1, len(units)).T
+            solution = linalg.solve(curvature + np.diag(damping * sizes), descent, assume_a="pos")
+            step = solution.reshape(-1, len(units)).T  # a row for each unit: changes in a, t and its weight
             moved = admissible(units + step[:, :-1])
+            # A unit that was turned round may need a weight of the other sign.
             turned = (moved[:, :-1] * units[:, :-1]).sum(axis=1) < 0
             guess = weights * np.where(turned, backward_sign(POWERS[sample.activation]), 1)
-            fitted, left = _within_budget(sample, moved, guess, budget)
-            if left @ left < residuals @ residuals:
-                units, weights, residuals, damping = moved, fitted, left, max(damping / 4, 1e-7)
+            new_weights, new_residuals = _within_budget(sample, moved, guess, budget)
+            if new_residuals @ new_residuals < residuals @ residuals:
+                units = moved
+                weights = new_weights
+                residuals = new_residuals
+                damping = max(damping / 4, 1e-7)
                 break
             damping *= 5
         else:
             break
-    return sample.network(units, weights, budget) if residuals @ residuals < before else network
+    if residuals @ residuals < before:
+        return sample.network(units, weights, budget)
+    return network
 
 
 def _normal_equations(
-    sample: Sample, units: Floats, weights: Floats, residuals: Floats, budget: float
+    sample: TargetSample, units: Floats, weights: Floats, residuals: Floats, budget: float
 ) -> tuple[Floats, Floats]:
-    """For steps in each coordinate of the units, and last in the weights. They keep ‖a‖₁, and a spent budget."""
+    """JᵀJ and Jᵀ·residuals, where J is the Jacobian of the network's values at the sample points.
+
+    The unknowns are each coordinate of all the directions in turn, then the thresholds, and last the outer weights.
+    """
     arguments = sample.arguments(units)
     slopes = SLOPES[sample.activation](arguments) * (weights * sample.steepness)[:, None]
+    # The derivative of a unit's argument in one entry of a, when the unit is rescaled to keep ‖a‖₁ = 1. In t it is -1.
     along = (
         sample.points.T[axis] - np.sign(units[:, axis, None]) * arguments / sample.steepness
         for axis in range(units.shape[1] - 1)
     )
     rows = np.vstack([*(sample.beyond_polynomials(slopes * x) for x in (*along, -1)), sample.features(units)])
     curvature = rows @ rows.T
+    # If the budget is spent, a stiff penalty keeps the step from changing the weights' ℓ1 norm.
     if np.abs(weights).sum() > 0.999 * budget:
-        last, signs = slice(-len(units), None), np.sign(weights)
+        last = slice(-len(units), None)
+        signs = np.sign(weights)
         curvature[last, last] += 100 * np.diag(curvature)[last].mean() * np.outer(signs, signs)
     return curvature, rows @ residuals
 
 
-def _within_budget(sample: Sample, units: Floats, guess: Floats, budget: float) -> tuple[Floats, Floats]:
-    """The best weights that have the guess's signs, and their residuals."""
-    features, weights = sample.features(units), np.zeros(len(units))
+def _within_budget(sample: TargetSample, units: Floats, guess: Floats, budget: float) -> tuple[Floats, Floats]:
+    """The least-squares weights that have the guess's signs and an ℓ1 norm within the budget, and their residuals."""
+    features = sample.features(units)
+    weights = np.zeros(len(units))
     live = np.flatnonzero(features.any(axis=1) & (guess != 0))
     signed = features[live] * np.sign(guess[live])[:, None]
     gram = signed @ signed.T + 1e-15 * np.eye(len(live))

@@ -1,4 +1,8 @@
-"""What a network is asked to be, checked and with its defaults filled in."""
+"""The options of `network` as one record, checked and with their defaults filled in.
+
+`network` and `error_against_width` both pass their arguments through `checked`, so a bad option is refused before any
+work is done. The docstring of `network` explains each option.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -17,12 +21,15 @@ from numerics.support.exact import exact_to_float
 
 METHODS = ("iid", "stratified", "grid", "equal-weight", "sparse", "refit")
 OWNERS = {"sparsity": "sparse", "cells": "grid", "rounded": "grid", "polish": "refit", "steepness": "sigmoid"}
+"""For each option that only one method or activation takes, that method or activation."""
 MAX_TERMS = 1_000_000
 
 _MOST_CELLS = 10**6
 
 
 class Recipe(NamedTuple):
+    """What to build. `subject` is the target with its box, and the other fields are the arguments of `network`."""
+
     subject: Subject
     activation: str
     terms: int
@@ -36,6 +43,7 @@ class Recipe(NamedTuple):
 
     @property
     def power(self) -> int:
+        """The activation's power: 0 for a step or a sigmoid, 1 for ReLU, 2 for its square."""
         return POWERS[self.activation]
 
     @property
@@ -44,14 +52,17 @@ class Recipe(NamedTuple):
 
 
 def checked(asked: Recipe) -> Recipe:
-    """With its defaults filled in."""
+    """The recipe with its defaults filled in. Raises `InputError` for an option that cannot be used."""
     subject, activation, terms, method, seed, sparsity, steepness, cells, rounded, polish = asked
-    for kind, name, known in (("activation", activation, list(ACTIVATIONS)), ("method", method, METHODS)):
-        if name not in known:
-            raise unknown_name(kind, name, known)
+    if activation not in list(ACTIVATIONS):
+        raise unknown_name("activation", activation, list(ACTIVATIONS))
+    if method not in METHODS:
+        raise unknown_name("method", method, METHODS)
     for option, owner in OWNERS.items():
-        given, chosen = getattr(asked, option), activation if owner in ACTIVATIONS else method
-        if given is not None and given is not False and owner != chosen:
+        value = getattr(asked, option)
+        is_given = value is not None and value is not False
+        chosen = activation if owner in ACTIVATIONS else method
+        if is_given and owner != chosen:
             raise InputError(f"{option} belongs to {owner}, not to {chosen}; leave it out")
     dimension = subject.dimension
     terms = whole_number("terms", terms, 1, refit.MAX_TERMS if method == "refit" else MAX_TERMS)
@@ -75,9 +86,13 @@ def checked(asked: Recipe) -> Recipe:
 
 
 def _finest_grid(terms: int, dimension: int) -> int:
-    """The most cells a side that make no more strata than terms, and at least 1."""
-    lower, upper = 1, terms + 1
+    """The most cells a side, and at least 1, for which the grid has no more strata than terms. It bisects."""
+    lower = 1
+    upper = terms + 1
     while upper - lower > 1:
         middle = (lower + upper) // 2
-        lower, upper = (middle, upper) if STRATA.xreplace({d: dimension, q: middle}) <= terms else (lower, middle)
+        if STRATA.xreplace({d: dimension, q: middle}) <= terms:
+            lower = middle
+        else:
+            upper = middle
     return lower

@@ -1,4 +1,9 @@
-"""What is known about a network: its coefficients, how it was made, and what was measured."""
+"""The stored contents of a network, and their form as JSON.
+
+A network's file has three groups of keys: a description of how it was made, its coefficients, and what was measured
+about it, such as its errors. `NetworkRecord` holds the three and offers every key as an attribute. The public `Network`
+extends it with evaluation, and the summaries and plots need only the record.
+"""
 
 import json
 from collections.abc import Callable, Mapping
@@ -15,13 +20,14 @@ from numerics.ridge.subject import Subject
 from numerics.support.decimals import Direction, significant
 
 BOXED_VERSION = 2
-"""Of a file with a domain, which a reader of version 1 must not take for the cube."""
+"""The format version of a file with a domain, which a reader of version 1 must not take for the cube."""
 MAPPED_VERSION = 3
-"""Of a fit whose inputs pass through maps, which a reader of version 2 must not take for a plain scaling."""
+"""The version of a fit whose inputs pass through maps, which a reader of version 2 must not take for a scaling."""
 
 CAVEAT = "The search for directions is local, so the optimum is not guaranteed."
 
 COEFFICIENTS = ("constant", "linear", "quadratic", "scale", "outer", "inner", "thresholds", "domain")
+# Measurements that are stored as text, with only their meaningful digits, and are read as floats.
 FIGURES = (
     "l2_error",
     "l2_stderr",
@@ -41,12 +47,17 @@ def version_of(saved: Mapping[str, Any]) -> int:
 
 
 def written(value: float, digits: int, direction: Direction = "nearest") -> str:
+    """A float as text with that many significant digits, rounded in that direction."""
     return significant(mpf(value, prec=53), digits, direction)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NetworkRecord:
-    """The contents of a network's file, with every key as an attribute. Summaries and plots read only this."""
+    """The contents of a network's file, with every key as an attribute.
+
+    `_measure` gives the measurements. It may be slow, so it is called once, when one of them is first needed.
+    `_subject` is the target function with its box, which only a network built in this process has.
+    """
 
     _description: Mapping[str, Any]
     _coefficients: Coefficients
@@ -62,7 +73,7 @@ class NetworkRecord:
 
     @property
     def units(self) -> int:
-        """How many there are. That may differ from the `terms` that were asked for."""
+        """The number of units, which may differ from the `terms` that were asked for."""
         return len(self._coefficients.outer)
 
     @cached_property
@@ -70,6 +81,7 @@ class NetworkRecord:
         return self._measure()
 
     def __getattr__(self, name: str) -> Any:
+        """The value of a key of the file. A figure that was not measured is nan, and `lambda_` stands for "lambda"."""
         if name in (*COEFFICIENTS, "total_weight"):
             return getattr(self._coefficients, name)
         if not name.startswith("_") and name in self._description:
@@ -82,7 +94,7 @@ class NetworkRecord:
             return float(self._measured.get(name) or "nan")
         if name == "sup_enclosure":
             ends = self._measured.get(name)
-            return ends and tuple(map(float, ends))
+            return tuple(map(float, ends)) if ends else ends
         if name in ("bounds", "constants"):
             return {model: mpf(value, prec=53) for model, value in self._measured.get(name, {}).items()}
         if name in ("status", "message", "boxes"):
@@ -95,5 +107,6 @@ class NetworkRecord:
         return {"version": version_of(coefficients), **self._description, **coefficients, **self._measured}
 
     def to_json(self) -> str:
+        """The text of the file, with one key on each line."""
         lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in self.to_dict().items())
         return "{\n" + ",\n".join(lines) + "\n}\n"

@@ -1,11 +1,20 @@
-"""Greedy choice of units, with all outer weights fitted again after each: fully corrective Frank-Wolfe."""
+"""The method "refit": choosing a network's units greedily, where the other methods draw them at random.
+
+A few thousand candidate units are drawn evenly from the measure that represents the target. Least squares on
+quasi-random points of the cube then chooses among them, under a bound on the ℓ1 norm of the outer weights (the budget).
+The algorithm is fully corrective Frank-Wolfe: add the candidate that is most correlated with the residual, and fit all
+the weights again.
+
+Weights are in units of the budget. Each is held as a sign and a positive "size". The "price" is the Lagrange multiplier
+of the constraint that the sizes add up to at most 1.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 from scipy import linalg, sparse
 
-from numerics.ridge.networks.sampling import Layer, Sampler
+from numerics.ridge.networks.sampling import Layer, UnitSampler
 from numerics.ridge.spectra.laws import quasi_random_points
 from numerics.ridge.spectra.units import row_labels
 from numerics.support.float64 import Floats
@@ -14,22 +23,26 @@ from numerics.support.time_limit import check_deadline
 
 MAX_TERMS = 2048
 
+# The points that are taken at once in forming the Gram matrix.
 _ROWS = 1024
+# The most units that are chosen beyond those wanted, to be dropped at the end.
 _MOST_SPARE = 128
+# The Gram matrix's diagonal grows by this share, so that nearly equal units leave it invertible.
 _RIDGE = 1e-15
 
 
 def refit(
-    sampler: Sampler, remainder: Callable[[Floats], Floats], activation: Callable[[Floats], Floats], budget: float
+    sampler: UnitSampler, remainder: Callable[[Floats], Floats], activation: Callable[[Floats], Floats], budget: float
 ) -> Layer:
-    """Least squares for the target less its Taylor part, with Σ|weights| at most the budget."""
+    """The units that best fit `remainder`, the target less its Taylor polynomial, with Σ|weights| within the budget."""
     terms = sampler.terms
     drawn = sampler.evenly(int(np.clip(16 * terms, 2048, 6144)))
     _, distinct = np.unique(row_labels(np.column_stack([drawn.directions, drawn.thresholds])), return_index=True)
     candidates = drawn[distinct]
     exponent = int(np.clip((64 * terms - 1).bit_length(), 12, 15))
     points = 2 * quasi_random_points(sampler.dimension, exponent, sampler.generator) - 1
-    gram, correlations = np.zeros((len(candidates),) * 2, order="F"), np.zeros(len(candidates))
+    gram = np.zeros((len(candidates),) * 2, order="F")
+    correlations = np.zeros(len(candidates))
     for start in range(0, len(points), _ROWS):
         check_deadline()
         report_progress("points", start, len(points))
@@ -38,22 +51,27 @@ def refit(
         gram = linalg.blas.dsyrk(1 / len(points), features.T, 1.0, gram, overwrite_c=True)
         correlations += remainder(rows) @ features / (budget * len(points))
     report_progress("points", len(points), len(points))
-    gram += np.triu(gram, 1).T
+    gram += np.triu(gram, 1).T  # dsyrk fills only the upper triangle
     chosen, weights = _frank_wolfe(gram, correlations, terms)
     # An exact fit can need fewer units; the rest then have no weight.
-    chosen, weights = np.resize(chosen if len(chosen) else [0], terms), np.pad(weights, (0, terms - len(weights)))
+    chosen = np.resize(chosen if len(chosen) else [0], terms)
+    weights = np.pad(weights, (0, terms - len(weights)))
     return Layer(weights, sparse.csr_array(candidates.directions[chosen]), candidates.thresholds[chosen], 1)
 
 
 def _frank_wolfe(gram: Floats, correlations: Floats, terms: int) -> tuple[np.ndarray, Floats]:
-    """Minimise wᵀ·gram·w/2 - correlations·w over ‖w‖₁ ≤ 1, with at most `terms` entries.
+    """The indices and values of at most `terms` entries of w, to minimise wᵀ·gram·w/2 - correlations·w on ‖w‖₁ ≤ 1.
 
     Early choices are made with little to go on, so it takes too many and drops those that are missed least.
     """
-    chosen, signs, sizes, price = np.zeros(0, dtype=np.intp), np.zeros(0), np.zeros(0), 0.0
+    chosen = np.zeros(0, dtype=np.intp)
+    signs = np.zeros(0)
+    sizes = np.zeros(0)
+    price = 0.0
     most = terms + min(terms // 2, _MOST_SPARE)
 
     def corrected(units: np.ndarray, sides: Floats, start: Floats) -> tuple[np.ndarray, Floats, Floats, float]:
+        """The units that keep a positive size after a refit, with their signs and sizes, and the price."""
         check_deadline()
         signed = gram[np.ix_(units, units)] * np.outer(sides, sides)
         kept, best, multiplier = best_sizes(signed, correlations[units] * sides, start)
@@ -61,13 +79,13 @@ def _frank_wolfe(gram: Floats, correlations: Floats, terms: int) -> tuple[np.nda
 
     for _ in range(8 * most):
         report_progress("units", min(len(chosen), most - 1), most)
-        pull = correlations - (signs * sizes) @ gram.T[chosen]
-        gains = np.abs(pull) - price
+        descent = correlations - (signs * sizes) @ gram.T[chosen]
+        gains = np.abs(descent) - price
         gains[chosen] = 0
         best = int(np.argmax(gains))
         if len(chosen) == most or gains[best] <= _RIDGE * gram[best, best]:
             break
-        grown = np.append(chosen, best), np.append(signs, np.sign(pull[best])), np.append(sizes, 0)
+        grown = np.append(chosen, best), np.append(signs, np.sign(descent[best])), np.append(sizes, 0)
         chosen, signs, sizes, price = corrected(*grown)
     while len(chosen) > terms:
         inverse = np.linalg.inv(_regularised(gram[np.ix_(chosen, chosen)]))
@@ -82,7 +100,11 @@ def _regularised(gram: Floats) -> Floats:
 
 
 def best_sizes(gram: Floats, correlations: Floats, sizes: Floats) -> tuple[np.ndarray, Floats, float]:
-    """The best sizes that are positive and add up to at most 1, from feasible ones; and the budget's multiplier."""
+    """Minimise sᵀ·gram·s/2 - correlations·s over s ≥ 0 with Σs ≤ 1, by dropping entries from a feasible `sizes`.
+
+    The results are the indices of the entries that stay, their values, and the price. An entry that is dropped does not
+    come back.
+    """
     kept = np.arange(len(sizes))
     while kept.size:
         system = _regularised(gram[np.ix_(kept, kept)])
@@ -91,7 +113,9 @@ def best_sizes(gram: Floats, correlations: Floats, sizes: Floats) -> tuple[np.nd
         best = free - price * response
         if (best > 0).all():
             return kept, best, price
+        # Move towards that solution until the first size reaches 0, and drop it.
         reach = np.where(best <= 0, sizes / np.maximum(sizes - best, 1e-300), np.inf)
         leaving = int(np.argmin(reach))
-        kept, sizes = np.delete(kept, leaving), np.delete(sizes + reach[leaving] * (best - sizes), leaving)
+        kept = np.delete(kept, leaving)
+        sizes = np.delete(sizes + reach[leaving] * (best - sizes), leaving)
     return kept, sizes, 0.0

@@ -1,4 +1,17 @@
-"""The five ways of drawing a network's units."""
+"""The five ways of drawing a network's units at random from the measure that represents a target.
+
+A unit is sign·activation(a·x - t), with ‖a‖₁ = 1 and 0 ≤ t ≤ 1. The measure is given as sources, pieces from which
+units can be drawn, each with its mass (its total weight).
+
+- iid: independent draws.
+- sparse: the same, with each a then replaced by the mean of a few random signed coordinate vectors.
+- equal-weight: the measure is put in order and cut into equal masses, with one draw in each.
+- stratified: the same within blocks of one sign, with weights that correct for rounding each block's count.
+- grid: independent draws within the cells of a grid on (t, |a|), for each sign and orthant of a.
+
+The last three work on a pool: a large, evenly spread set of weighted units that stands for the measure. The pool's
+order is by sign, then orthant, then position along a Hilbert curve, so that neighbours are similar units.
+"""
 
 import math
 from collections.abc import Iterator
@@ -13,30 +26,37 @@ from scipy import sparse
 from derive.errors import InputError
 from numerics.ridge.coefficients import MAX_ENTRIES
 from numerics.ridge.networks.hilbert import hilbert_index
-from numerics.ridge.spectra.units import Labels, Source, Units, row_labels
+from numerics.ridge.spectra.units import Labels, Units, UnitSource, row_labels
 from numerics.support.float64 import Floats
 from numerics.support.progress import report_progress
 
-_POOL_PER_TERM, _LEAST_POOL, _MOST_POOL = 128, 2**15, 2**21
+_POOL_PER_TERM = 128
+_LEAST_POOL = 2**15
+_MOST_POOL = 2**21
 
 
 def _pool_size(terms: int, dimension: int) -> int:
     return min(max(_POOL_PER_TERM * terms, _LEAST_POOL), _MOST_POOL, MAX_ENTRIES // (2 * dimension))
 
 
-def pool_error(sources: list[Source], power: int, terms: int, dimension: int) -> float:
+def pool_error(sources: list[UnitSource], power: int, terms: int, dimension: int) -> float:
     """A generous figure for the L2 distance of the pool from the measure, for a budget of 1.
 
     It follows the rate of scrambled nets on a discontinuous integrand; atoms need only their thresholds spread.
     """
-    is_atomic = all(source.is_atomic for source in sources)
-    return float(
-        (0.4 if power else 4) * _pool_size(terms, dimension) ** (-1.1 if is_atomic else -0.5 - 0.5 / (dimension + 1))
-    )
+    scale = 0.4 if power else 4  # steps are discontinuous, and so are matched less well
+    if all(source.is_atomic for source in sources):
+        exponent = -1.1
+    else:
+        exponent = -0.5 - 0.5 / (dimension + 1)
+    return float(scale * _pool_size(terms, dimension) ** exponent)
 
 
 class Layer(NamedTuple):
-    """Σ outer·activation(inner·x - threshold), times the budget V over `divisor`."""
+    """A hidden layer: Σ outer·activation(inner·x - threshold), to be multiplied by V/divisor.
+
+    V is the budget of the outer weights: the measure's mass over k!, for the activation's power k.
+    """
 
     outer: Floats
     inner: sparse.csr_array
@@ -45,14 +65,15 @@ class Layer(NamedTuple):
 
     @classmethod
     def of(cls, units: Units, sizes: Floats | float, divisor: int) -> "Layer":
+        """The layer of those units, whose outer weights are their signs times `sizes`."""
         return cls(units.signs * sizes, sparse.csr_array(units.directions), units.thresholds, divisor)
 
 
 @dataclass(frozen=True)
-class Sampler:
-    """Draws from the measure of the representation, whose sources have the given masses."""
+class UnitSampler:
+    """Draws a layer of about `terms` units, with one method for each way of drawing."""
 
-    sources: list[Source]
+    sources: list[UnitSource]
     masses: list[float]
     dimension: int
     terms: int
@@ -62,22 +83,26 @@ class Sampler:
         return Layer.of(Units.joined(list(self._independent())), 1.0, self.terms)
 
     def sparse(self, sparsity: int) -> Layer:
-        """Only a few dense rows exist at any time."""
-        pieces = []
+        """Independent units with at most `sparsity` inner weights each. Only a few dense rows exist at any time."""
+        signs = []
+        inner = []
+        thresholds = []
         for units in self._independent():
             sizes = np.abs(units.directions)
             counts = self.generator.multinomial(sparsity, sizes / sizes.sum(axis=1, keepdims=True))
-            pieces.append(
-                (units.signs, sparse.csr_array(np.sign(units.directions) * counts / sparsity), units.thresholds)
-            )
-        signs, inner, thresholds = zip(*pieces, strict=True)
+            signs.append(units.signs)
+            inner.append(sparse.csr_array(np.sign(units.directions) * counts / sparsity))
+            thresholds.append(units.thresholds)
         return Layer(np.concatenate(signs), sparse.vstack(inner, format="csr"), np.concatenate(thresholds), self.terms)
 
     def _independent(self) -> Iterator[Units]:
+        """`terms` independent draws from the whole measure, a few at a time."""
         done = 0
         counts = self.generator.multinomial(self.terms, np.divide(self.masses, sum(self.masses)))
         for source, count in zip(self.sources, counts, strict=True):
-            for units in source.independent(count, self.generator) if count else ():
+            if not count:
+                continue
+            for units in source.independent(count, self.generator):
                 done += len(units)
                 report_progress("units", done, self.terms)
                 yield units
@@ -90,12 +115,19 @@ class Sampler:
         return self._cut(np.zeros(len(self._pool), dtype=np.int64), self._curve_order, np.array([count]))
 
     def stratified(self) -> Layer:
-        pool, terms = self._pool, self.terms
+        """Proportionate allocation: each block gets its share of the terms, rounded up, and the weights make up for it.
+
+        One term for each block is set aside to pay for the rounding. Any that are left go to the blocks with the most
+        mass per term.
+        """
+        pool = self._pool
+        terms = self.terms
         if terms < 3:
             raise InputError("stratified sampling sets a term aside for each sign; use at least 3 terms")
         # The finest blocks that leave half of the terms to be shared out by mass.
         if all(source.has_few_directions for source in self.sources) and 2 * (pool.labels.max() + 1) <= terms:
-            blocks, order = row_labels(pool.labels[:, None]), np.lexsort((pool.thresholds, pool.labels))
+            blocks = row_labels(pool.labels[:, None])
+            order = np.lexsort((pool.thresholds, pool.labels))
         else:
             blocks = self._orthants if 2 * (self._orthants.max() + 1) <= terms else row_labels(pool.signs[:, None])
             order = self._curve_order
@@ -107,16 +139,24 @@ class Sampler:
         return Layer.of(self._cut(blocks, order, counts), np.repeat(due / counts, counts), shared)
 
     def grid(self, cells: int, rounded: bool) -> Layer:
-        strata = row_labels(
-            np.column_stack([self._orthants, np.minimum(self._cube * cells, cells - 1).astype(np.int64)])
-        )
+        """Draws in the strata of a grid with that many cells a side.
+
+        A stratum's count is its share of the terms, rounded up. If `rounded`, it is rounded at random instead, and all
+        weights have one size.
+        """
+        cell_of_unit = np.minimum(self._cube * cells, cells - 1).astype(np.int64)
+        strata = row_labels(np.column_stack([self._orthants, cell_of_unit]))
         due = self.terms * self._shares(strata)
-        counts = (np.floor(due + self.generator.random(len(due))) if rounded else np.ceil(due)).astype(np.intp)
+        if rounded:
+            counts = np.floor(due + self.generator.random(len(due))).astype(np.intp)
+        else:
+            counts = np.ceil(due).astype(np.intp)
         units = self._draw(strata, np.argsort(strata, kind="stable"), counts, self.generator.random(counts.sum()))
         return Layer.of(units, 1.0 if rounded else np.repeat(due / np.maximum(counts, 1), counts), self.terms)
 
     @cached_property
     def _pool(self) -> Units:
+        """The sources' pools together, each scaled to its source's mass."""
         size = _pool_size(self.terms, self.dimension)
         if size < 8 * self.terms:
             raise InputError(
@@ -130,12 +170,15 @@ class Sampler:
 
     @cached_property
     def _cube(self) -> Floats:
-        """In an orthant, the threshold and all but one of the inner weights fix a unit."""
+        """Each unit of the pool as a point of [0, 1]^d: its threshold and all but one of its |inner weights|.
+
+        Within an orthant these fix the unit, since ‖a‖₁ = 1.
+        """
         return np.column_stack([self._pool.thresholds, np.abs(self._pool.directions[:, :-1])])
 
     @cached_property
     def _orthants(self) -> Labels:
-        """Sign first, then orthant."""
+        """A label for each unit of the pool, which orders them by sign and then by the orthant of the direction."""
         return row_labels(np.packbits(np.column_stack([self._pool.signs > 0, self._pool.directions < 0]), axis=1))
 
     @cached_property
@@ -143,19 +186,23 @@ class Sampler:
         return np.lexsort((hilbert_index(self._cube), self._orthants))
 
     def _shares(self, blocks: Labels) -> Floats:
+        """Each block's share of the pool's mass. `blocks` gives the block of each unit."""
         return np.asarray(np.bincount(blocks, self._pool.masses) / self._pool.masses.sum())
 
     def _cut(self, blocks: Labels, order: NDArray[np.intp], counts: NDArray[np.intp]) -> Units:
         """Cut each block into equal masses and draw once in each."""
         ranks = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-        return self._draw(
-            blocks, order, counts, (ranks + self.generator.random(len(ranks))) / np.repeat(counts, counts)
-        )
+        shares = (ranks + self.generator.random(len(ranks))) / np.repeat(counts, counts)
+        return self._draw(blocks, order, counts, shares)
 
     def _draw(self, blocks: Labels, order: NDArray[np.intp], counts: NDArray[np.intp], shares: Floats) -> Units:
-        """The units at the given shares of their blocks' masses. `order` runs through the blocks one by one."""
+        """`counts` units from each block, at the given shares of the block's cumulative mass.
+
+        `order` lists the pool's units block by block.
+        """
         totals = np.append(0, np.cumsum(self._pool.masses[order]))
         edges = np.append(0, np.cumsum(np.bincount(blocks)))
-        first, beyond = np.repeat(edges[:-1], counts), np.repeat(edges[1:], counts)
+        first = np.repeat(edges[:-1], counts)
+        beyond = np.repeat(edges[1:], counts)
         found = np.searchsorted(totals, totals[first] + shares * (totals[beyond] - totals[first]), side="right") - 1
         return self._pool[order[np.clip(found, first, beyond - 1)]]

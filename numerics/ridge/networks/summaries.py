@@ -1,4 +1,9 @@
-"""What was measured about a network, for reading."""
+"""The tables that are printed for a network: rows of (quantity, value, basis), with notes beneath.
+
+`network_layout` is for a network built from a target function. It gives the L2 and sup errors, and the theoretical
+bounds that apply. `fit_layout` is for a network fitted to data. It gives the held-out error, the penalty λ and the
+inputs used. Files of earlier format versions lack some keys, which is why those are read with defaults.
+"""
 
 from derive.catalogue import load
 from derive.wording import first_few
@@ -9,7 +14,12 @@ _MOST_NAMED = 12
 _LOSS_NAMES = {"squared": "mean squared error", "huber": "mean Huber loss", "logistic": "mean logistic loss"}
 
 
+_Row = tuple[str, str, str]
+"""A quantity's name, its value, and the basis of that value."""
+
+
 def network_layout(network: NetworkRecord) -> TableLayout:
+    """The summary of a network that was built from a target, or loaded with no measurements."""
     measured = network._measured
     if not measured.get("l2_error"):
         rows = [
@@ -18,12 +28,14 @@ def network_layout(network: NetworkRecord) -> TableLayout:
         ]
         return _listed(rows, [f"A network in dimension {len(network.variables)}, whose error was not measured."])
     rows = [("L2 error", measured["l2_error"], f"estimate, standard error {measured['l2_stderr']}")]
-    if enclosure := measured["sup_enclosure"]:
-        rows += [("sup error, at least", enclosure[0], "proved"), ("sup error, at most", enclosure[1], "proved")]
+    if measured["sup_enclosure"]:
+        lower, upper, *_ = measured["sup_enclosure"]
+        rows += [("sup error, at least", lower, "proved"), ("sup error, at most", upper, "proved")]
     else:
         rows.append(("sup error", measured["sup_error"], "estimate from sampling; the true one may be larger"))
     for name, size in measured["bounds"].items():
-        rows.append((f"bound on the mean {'L2' if name.endswith('l2') else 'sup'} error", size, _source(name)))
+        norm = "L2" if name.endswith("l2") else "sup"
+        rows.append((f"bound on the mean {norm} error", size, _source(name)))
     rows += [("constant c achieved", size, _source(name)) for name, size in measured["constants"].items()]
     if measured.get("residual") and network.residual:
         rows.append(
@@ -31,38 +43,44 @@ def network_layout(network: NetworkRecord) -> TableLayout:
         )
     rows.append(("units", str(network.units), f"for {network.terms} terms asked"))
     rows.append(("total weight", written(network.total_weight, 4), "of the units"))
+    notes = [_target_and_box(network), _how_built(network)]
+    if hasattr(network, "representation"):
+        notes.append(f"From the {' and the '.join(network.representation)}.")
+    if measured["bounds"]:
+        notes.append("A bound holds on average over seeds; one network may exceed it.")
+    else:
+        notes.append("No bound with explicit constants applies to this method and activation.")
+    return _listed(rows, notes)
+
+
+def _target_and_box(network: NetworkRecord) -> str:
     ends = [] if network.domain is None else network.domain[:_MOST_NAMED].tolist()
     box = ", ".join(f"{lower:.15g}..{upper:.15g}" for lower, upper in ends)
     if 0 < len(ends) < len(network.variables):
         box += ", ..."
     subject = f"{network.target} in dimension {len(network.variables)}"
-    polished = ["polished"] if getattr(network, "polish", False) else []
-    details = (f"{key} {value:g}" for key in ("sparsity", "steepness", "cells") if (value := getattr(network, key)))
-    notes = [
-        f"{subject}, on {box}" if box else subject,
-        ", ".join(
-            [
-                f"{network.units} {network.activation} units",
-                network.method,
-                *polished,
-                *details,
-                f"seed {network.seed}",
-            ]
-        ),
-        *([f"From the {' and the '.join(network.representation)}."] if hasattr(network, "representation") else []),
-        "A bound holds on average over seeds; one network may exceed it."
-        if measured["bounds"]
-        else "No bound with explicit constants applies to this method and activation.",
-    ]
-    return _listed(rows, notes)
+    return f"{subject}, on {box}" if box else subject
+
+
+def _how_built(network: NetworkRecord) -> str:
+    details = [f"{network.units} {network.activation} units", network.method]
+    if getattr(network, "polish", False):
+        details.append("polished")
+    for option in ("sparsity", "steepness", "cells"):
+        value = getattr(network, option)
+        if value:
+            details.append(f"{option} {value:g}")
+    details.append(f"seed {network.seed}")
+    return ", ".join(details)
 
 
 def loss_name(network: NetworkRecord) -> str:
-    """A fit of format version 2 does not name its loss, which was the squared one."""
+    """The loss of a fit, in words. A fit of format version 2 does not name its loss, which was the squared one."""
     return _LOSS_NAMES[getattr(network, "loss", "squared")]
 
 
-def _error_rows(network: NetworkRecord) -> list[tuple[str, str, str]]:
+def _error_rows(network: NetworkRecord) -> list[_Row]:
+    """A fit's held-out loss, beside the loss of the best constant."""
     measured = network._measured
     loss = getattr(network, "loss", "squared")
     spread = f"standard error {measured['held_out_stderr']}"
@@ -72,7 +90,8 @@ def _error_rows(network: NetworkRecord) -> list[tuple[str, str, str]]:
     rows.append(("loss of the best constant", written(network.constant_error, 3), "on all rows"))
     if loss == "huber":
         return [*rows, ("threshold", written(network.threshold, 3), "the loss is linear in larger residuals")]
-    predicted = f"the network gives the probability of {network.classes[1]} against {network.classes[0]}"
+    first, second = network.classes
+    predicted = f"the network gives the probability of {second} against {first}"
     return [*rows, ("held-out share misclassified", measured["held_out_misclassified"], predicted)]
 
 
@@ -83,6 +102,7 @@ def _how_held_out(network: NetworkRecord) -> str:
 
 
 def fit_layout(network: NetworkRecord) -> TableLayout:
+    """The summary of a network that was fitted to data."""
     used = network.inputs_used
     rows = [
         *_error_rows(network),
@@ -109,10 +129,11 @@ def fit_layout(network: NetworkRecord) -> TableLayout:
     return _listed(rows, [title + ".", *filter(None, notes)])
 
 
-def _listed(rows: list[tuple[str, str, str]], notes: list[str]) -> TableLayout:
+def _listed(rows: list[_Row], notes: list[str]) -> TableLayout:
     cells = tuple((Cell.words(what), Cell(value), Cell.words(basis)) for what, value, basis in rows)
     return TableLayout(plain_headers("quantity", "value", "basis"), cells, tuple(notes), subject="network")
 
 
 def _source(name: str) -> str:
+    """The name of a bound's model, with where the bound comes from."""
     return f"{name} [{load(name).origin}]"

@@ -1,4 +1,10 @@
-"""`sup_error`: the proved error of any network."""
+"""`sup_error`: proved bounds on max |target - network| over a box, for any network with one hidden layer.
+
+The proof (`enclose_sup_error`) takes a polynomial plus units activation(a·x - t) on the cube [-1, 1]^d. This module
+brings a user's network into that form. A network fitted to data may clip or bend its inputs (its `maps`), which must
+have no effect on the box. A network that was made for another box is rewritten for the new one, with a bound on the
+rounding error of doing so (the "doubt"), by which the proof widens its result.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -65,7 +71,8 @@ def sup_error(target: Function, network: Any, domain: Any = None, *, timeout: fl
     >>> round(lower, 2), round(upper, 2)
     (0.25, 0.25)
     """
-    loaded, seconds = load_network(network), check_timeout(timeout) or PROOF_SECONDS
+    loaded = load_network(network)
+    seconds = check_timeout(timeout) or PROOF_SECONDS
     own = loaded._coefficients
     box = own.domain.tolist() if domain is None and own.domain is not None else domain
     subject = read_subject(target, own.dimension, box, on_cube=True)
@@ -84,7 +91,10 @@ def sup_error(target: Function, network: Any, domain: Any = None, *, timeout: fl
 
 
 def _without_maps(network: Coefficients, domain: Floats | None, variables: Sequence[str]) -> Coefficients:
-    """The proof needs each unit to be a ridge function of the inputs, so every map that is used must be straight."""
+    """The network without its maps. Raises `InputError` unless each input that it uses is only scaled on the box.
+
+    The proof needs each unit's argument to be linear in the inputs.
+    """
     if network.maps is None or network.domain is None:
         return network
     box = np.tile([-1.0, 1.0], (network.dimension, 1)) if domain is None else domain
@@ -101,7 +111,11 @@ def _without_maps(network: Coefficients, domain: Floats | None, variables: Seque
 
 
 def _is_within_reach(box: Floats, own: Floats, reach: Floats) -> list[bool]:
-    """For each input, whether its side of the box is cut off nowhere. Fractions decide that exactly."""
+    """For each input, whether its side of the box lies where the input is not clipped.
+
+    `reach` gives the clipping limits after the network's `own` box is scaled to the cube. Fractions make the test
+    exact.
+    """
     found = []
     for ends in np.hstack([box, own, reach]).tolist():
         start, end, lower, upper, least, most = map(Fraction, ends)
@@ -112,22 +126,28 @@ def _is_within_reach(box: Floats, own: Floats, reach: Floats) -> list[bool]:
 
 
 def _on_box(network: Coefficients, domain: Floats | None) -> tuple[Coefficients, float]:
-    """The same function with another box mapped onto the cube, and a bound on what rounding does to it."""
-    old, new = (np.tile([-1.0, 1.0], (network.dimension, 1)) if x is None else x for x in (network.domain, domain))
+    """The same function with `domain` mapped onto the cube, and a bound on how far rounding has moved it."""
+    cube = np.tile([-1.0, 1.0], (network.dimension, 1))
+    old = cube if network.domain is None else network.domain
+    new = cube if domain is None else domain
     if np.array_equal(old, new):
         return network, 0.0
     if network.activation == "step":
         raise InputError("a network of steps can be checked only on its own box; leave out the domain")
     lengths = np.diff(old).ravel()
-    stretch, shift = np.diff(new).ravel() / lengths, (new.sum(axis=1) - old.sum(axis=1)) / lengths
+    # The old cube's coordinate is stretch·(the new cube's) + shift.
+    stretch = np.diff(new).ravel() / lengths
+    shift = (new.sum(axis=1) - old.sum(axis=1)) / lengths
     bent = (network.quadratic + network.quadratic.T) @ shift
     polynomial = Polynomial(float(network.polynomial(shift[None])[0]), network.linear + bent, network.quadratic)
     constant, linear, quadratic = polynomial.along(sparse.diags_array(stretch))
-    inner, thresholds = sparse.csr_array(network.inner * stretch), network.thresholds - network.inner @ shift
+    inner = sparse.csr_array(network.inner * stretch)
+    thresholds = network.thresholds - network.inner @ shift
     # No coordinate exceeds `reach`, and each has an error of a few roundings of it, times its old side's condition.
     reach = 1 + (np.abs(old).sum(axis=1) + np.abs(new).sum(axis=1)) / lengths
     error = 64 * (network.dimension + 4) ** 2 * UNIT * (np.abs(old).sum(axis=1) / lengths + 1).max()
-    spans = (1 + abs(network.inner) @ reach + np.abs(network.thresholds)) ** (2 if network.activation == "relu2" else 1)
+    power = 2 if network.activation == "relu2" else 1
+    spans = (1 + abs(network.inner) @ reach + np.abs(network.thresholds)) ** power
     size = abs(network.scale) * np.abs(network.outer) @ spans + abs(network.constant) + np.abs(network.linear) @ reach
     moved = replace(network, constant=constant, linear=linear, quadratic=quadratic, inner=inner, thresholds=thresholds)
     return replace(moved, domain=domain), float(error * (size + reach @ abs(network.quadratic) @ reach))

@@ -1,4 +1,10 @@
-"""`error_against_width`: how the error falls as a network gets more units."""
+"""`error_against_width`: an experiment on how a network's error falls as it gets more units.
+
+For each method of choosing units and each width (the number of units), it builds networks from several seeds and
+averages their errors. The slope of log error against log width estimates the rate, which theory puts at -1/2 for
+independent draws and at -1/2 - 1/d for stratified ones in dimension d. `Widths` holds the result, with the theoretical
+bounds, as a table, JSON or a plot.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -30,11 +36,16 @@ if TYPE_CHECKING:
 
 MAX_NETWORKS = 10_000
 
+# An error below this share of the largest is only rounding, and says nothing about a rate.
 _EXACT = 1e-13
 
 
 class Width(NamedTuple):
-    """Over the seeds: the mean `units` and sup error, and the root mean square L2 error. A bound may be None."""
+    """The errors of one method at one width.
+
+    `units` and `sup_error` are means over the seeds, and `l2_error` is a root mean square with the standard error
+    `l2_stderr`. Each bound is the least that applies, as text, or None if none does.
+    """
 
     method: str
     terms: int
@@ -47,20 +58,28 @@ class Width(NamedTuple):
 
     @classmethod
     def of(cls, nets: Sequence[Network]) -> "Width":
-        first, squares = nets[0], np.array([net.l2_error**2 for net in nets])
+        """The averages over networks that differ only in their seeds."""
+        first = nets[0]
+        squares = np.array([net.l2_error**2 for net in nets])
         error = float(np.sqrt(squares.mean()))
-        spread = float(np.std(squares, ddof=1) / np.sqrt(len(nets)) / (2 * error)) if len(nets) > 1 and error else 0.0
+        spread = 0.0
+        if len(nets) > 1 and error:  # by the delta method, from the standard error of the mean square
+            spread = float(np.std(squares, ddof=1) / np.sqrt(len(nets)) / (2 * error))
         units, sup = np.mean([(net.units, net.sup_error) for net in nets], axis=0).tolist()
         l2_bound, sup_bound = (least_bound(first, norm) for norm in ("l2", "sup"))
         # Each network's own error is known only to the digits that it was written with.
-        rounding = (
-            max(10.0 ** int(Decimal(net._measured["l2_error"]).as_tuple().exponent) for net in nets) if error else 0
-        )
+        rounding = max(_last_digit(net._measured["l2_error"]) for net in nets) if error else 0
         spread = max(spread, first.l2_stderr, rounding)
         return cls(first.method, first.terms, units, error, spread, l2_bound, sup, sup_bound)
 
 
+def _last_digit(figure: str) -> float:
+    """The value of one unit in the last digit of a written number."""
+    return 10.0 ** int(Decimal(figure).as_tuple().exponent)
+
+
 def least_bound(net: Network, norm: str) -> str | None:
+    """The least of a network's bounds in the norm "l2" or "sup", as text, or None if it has none."""
     return min((size for name, size in net._measured["bounds"].items() if name.endswith(norm)), key=float, default=None)
 
 
@@ -78,7 +97,7 @@ class Widths(AsJson, Tabular):
 
     @property
     def slopes(self) -> dict[str, float | None]:
-        """By method, that of log L2 error against log units. None if there is one width, or the error is rounding."""
+        """The slope of log L2 error against log units, by method. None for a single width or a negligible error."""
         found: dict[str, float | None] = {}
         for method in dict.fromkeys(row.method for row in self.rows):
             units, errors = np.array([(row.units, row.l2_error) for row in self._of(method)]).T
@@ -99,14 +118,14 @@ class Widths(AsJson, Tabular):
         return {"version": JSON_VERSION, **about, "rows": rows, "slopes": slopes}
 
     def layout(self) -> TableLayout:
-        saved, rows = self.to_dict(), []
+        saved = self.to_dict()
+        rows = []
         for row in saved["rows"]:
             figures = (row["l2_bound"], row["sup_error"], row["sup_bound"], saved["slopes"][row["method"]])
             counts = Cell.words(row["method"]), Cell(str(row["terms"])), Cell(f"{row['units']:.1f}".removesuffix(".0"))
             error = Cell(row["l2_error"], stderr=row["l2_stderr"])
-            rows.append(
-                (*counts, error, *(Cell(x) if x else UNDEFINED._replace(text="none", latex="{--}") for x in figures))
-            )
+            missing = UNDEFINED._replace(text="none", latex="{--}")
+            rows.append((*counts, error, *(Cell(figure) if figure else missing for figure in figures)))
         notes = (
             f"{self.activation} networks for {self.target}, over {counted(self.seeds, 'seed')}",
             "Errors are estimates from sampling. The slope is that of log L2 error against log units.",
@@ -115,17 +134,16 @@ class Widths(AsJson, Tabular):
         return TableLayout(headers, tuple(rows), notes, keys=2, subject="network")
 
     def draw(self, axes: "Axes", with_slopes: bool = True) -> None:
-        """A dotted line is the bound for the method of its colour."""
+        """Draw each method's L2 error against its units. A dotted line is the bound for the method of its colour."""
         for (method, slope), colour, marker in zip(self.slopes.items(), COLOURS, "os^Dv*", strict=False):
-            units, errors, bounds = np.array(
-                [(x.units, x.l2_error, x.l2_bound or "nan") for x in self._of(method)], float
-            ).T
+            figures = [(row.units, row.l2_error, row.l2_bound or "nan") for row in self._of(method)]
+            units, errors, bounds = np.array(figures, float).T
             label = f"{method}, slope ${slope:.2f}$" if with_slopes and slope is not None else method
             axes.loglog(units, np.maximum(errors, 1e-17), marker=marker, markersize=3, color=colour, label=label)
             if np.isfinite(bounds).any():
                 axes.loglog(units, bounds, ":", color=colour, label=f"{method}, bound" if with_slopes else None)
         widths = sorted(row.terms for row in max(map(self._of, self.slopes), key=len))
-        widths = widths[:: len(widths) // 7 + 1]
+        widths = widths[:: len(widths) // 7 + 1]  # at most seven ticks
         axes.set_xticks(widths, list(map(str, widths)))
         axes.set_xticks([], minor=True)
         axes.set_xlabel("units $m$")
@@ -135,7 +153,8 @@ class Widths(AsJson, Tabular):
         with panels(path, 1, 4.5, 3) as (axes,):
             self.draw(axes)
             axes.set_ylabel("$L^2$ error")
-            if len(axes.get_legend_handles_labels()[1]) == 1:
+            _, labels = axes.get_legend_handles_labels()
+            if len(labels) == 1:
                 axes.legend()
 
 
@@ -175,21 +194,26 @@ def error_against_width(
     >>> round(error_against_width("x^3", [64, 1024], "stratified", seeds=3).slopes["stratified"] * 2) / 2
     -1.5
     """
-    subject, seeds = read_subject(function, dimension, domain, on_cube), whole_number("seeds", seeds, 1, MAX_NETWORKS)
+    subject = read_subject(function, dimension, domain, on_cube)
+    seeds = whole_number("seeds", seeds, 1, MAX_NETWORKS)
     default = default_method(subject, options.get("sparsity"), bool(options.get("polish")))
-    chosen = list(dict.fromkeys([methods or default] if isinstance(methods, str | None) else methods))
+    if isinstance(methods, str | None):
+        methods = [methods or default]
+    chosen = list(dict.fromkeys(methods))
     recipes = []
     for method, width in product(chosen, dict.fromkeys(terms)):
-        own = {name: x for name, x in options.items() if OWNERS.get(name) not in set(chosen) - {method}}
+        other_methods = set(chosen) - {method}
+        own = {name: value for name, value in options.items() if OWNERS.get(name) not in other_methods}
         recipes.append(checked(Recipe(subject, activation, width, method, seed, **own)))
     if not 0 < len(recipes) * seeds <= MAX_NETWORKS:
         raise InputError(f"that asks for {len(recipes) * seeds:,} networks; ask for 1 to {MAX_NETWORKS:,}")
-    nets, rows = [], list[Width]()
+    nets = []
+    rows = list[Width]()
     for recipe, number in with_progress("networks", list(product(recipes, range(seeds)))):
         with listening(None):
             nets.append(build(recipe._replace(seed=recipe.seed + number)))
             if len(nets) == seeds:
-                nets, rows = [], [*rows, Width.of(nets)]
-    return Widths(
-        str(subject), activation, seeds, tuple(sorted(rows, key=lambda row: (chosen.index(row.method), row.terms)))
-    )
+                rows.append(Width.of(nets))
+                nets = []
+    rows.sort(key=lambda row: (chosen.index(row.method), row.terms))
+    return Widths(str(subject), activation, seeds, tuple(rows))

@@ -1,7 +1,12 @@
-"""Drawing frequencies from a part of a spectrum, in float64.
+"""Drawing random frequencies from one part of a target's Fourier measure, in float64.
 
-Frequencies are wanted in proportion to their wave's mass, which does not split over the factors. The amplitude
-times exp(tilt·‖ω‖₁) does split and is close to it, so that is drawn, and each draw is given a weight.
+A network's unit comes from a wave cos(ω·x + β), which must be drawn in proportion to its amplitude times its mass: the
+total weight of the units that represent it. The same draws estimate a norm or a mass that no quadrature reaches.
+
+A part is the measure of a product of functions, with one factor for each, and a factor consists of atoms (point masses)
+and lines (densities along a line of frequencies). The mass does not split over the factors. The amplitude times
+exp(tilt·‖ω‖₁) does split, and is close to it for a well-chosen tilt. So each factor is drawn from its tilted law, and
+each draw gets an importance weight. A frequency's "length" or "size" is ‖ω‖₁.
 """
 
 import math
@@ -21,19 +26,33 @@ from numerics.support.exact import exact_to_float
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import check_deadline
 
+# Each smooth interval of a line is tabulated in this many cells.
 _CELLS = 512
+# A line's tails are left out where they hold less than 10^-_TAIL_DIGITS.
 _TAIL_DIGITS = 9
+# The most entries of frequencies that are held at once.
 _ENTRIES = 2_000_000
 _MOST_SOBOL_AXES = 1000
 _REPLICATES = 16
 
 
 class Waves(NamedTuple):
-    """Frequencies as rows, and weights that are proportional to the mass that each draw stands for."""
+    """Waves cos(ω·x + phase), with the frequencies ω as rows. Each weight is proportional to the mass it stands for."""
 
     frequencies: Floats
     phases: Floats
     weights: Floats
+
+
+class _Tilting(NamedTuple):
+    """The law amplitude·exp(tilt·length) from which a part's frequencies are drawn.
+
+    `log_bound` is the log of a bound on mass·exp(-tilt·length), and `log_total` is the log of the law's total.
+    """
+
+    tilt: float
+    log_bound: float
+    log_total: float
 
 
 def _vector(entries: tuple[object, ...]) -> Floats:
@@ -41,7 +60,12 @@ def _vector(entries: tuple[object, ...]) -> Floats:
 
 
 class _FactorLaw:
-    """A factor's modulus as cells: an atom is one, and a line is many short ones."""
+    """One factor's modulus as a table of cells. An atom is one cell, and a line is cut into many short ones.
+
+    The atoms and lines, called pieces, are numbered with the atoms first, and a piece's frequencies are offset +
+    ν·direction. For each cell the table has its `piece`, its `middle` and `width` in ν, the `mass` of the modulus in
+    it, and the `size` and `phase` at its middle.
+    """
 
     def __init__(self, factor: Factor) -> None:
         self.factor = factor
@@ -52,84 +76,111 @@ class _FactorLaw:
         )
         amplitudes = _vector(tuple(atom.amplitude for atom in atoms))
         phases = _vector(tuple(atom.phase for atom in atoms)) + np.pi * (amplitudes < 0)
-        nothing, sizes = np.zeros(len(atoms)), _vector(tuple(length(atom.frequency) for atom in atoms))
+        nothing = np.zeros(len(atoms))
+        sizes = _vector(tuple(length(atom.frequency) for atom in atoms))
         cells = [(np.arange(len(atoms)), nothing, nothing, np.abs(amplitudes), sizes, phases)]
         for number, line in enumerate(factor.lines, len(atoms)):
             with working_precision(128):
                 intervals = LineIntegrals(line, _TAIL_DIGITS).smooth_intervals
             for lower, upper in intervals:
-                middles, width = (
-                    np.linspace(float(lower), float(upper), 2 * _CELLS + 1)[1::2],
-                    float(upper - lower) / _CELLS,
-                )
+                middles = np.linspace(float(lower), float(upper), 2 * _CELLS + 1)[1::2]
+                width = float(upper - lower) / _CELLS
                 size, phase, real, imaginary = line_values(line, middles)
-                masses, angles = np.hypot(real, imaginary) * width, phase + np.arctan2(imaginary, real)
+                masses = np.hypot(real, imaginary) * width
+                angles = phase + np.arctan2(imaginary, real)
                 cells.append((np.full(_CELLS, number), middles, np.full(_CELLS, width), masses, size, angles))
         columns = [np.concatenate(column) for column in zip(*cells, strict=True)]
-        self.piece, self.middle, self.width, self.mass, self.size, self.phase = (c[columns[3] > 0] for c in columns)
+        _, _, _, cell_masses, _, _ = columns
+        self.piece, self.middle, self.width, self.mass, self.size, self.phase = (c[cell_masses > 0] for c in columns)
         self.has_constant_phase = not self.phase.any()
 
     def log_total(self, tilts: Floats) -> Floats:
+        """For each tilt, log Σ mass·exp(tilt·size) over the cells, computed without overflow."""
         exponents = np.outer(tilts, self.size) + np.log(self.mass)
         top = exponents.max(axis=1)
         return np.asarray(top + np.log(np.exp(exponents - top[:, None]).sum(axis=1)))
 
     def draw(self, uniform: Floats, tilt: float) -> tuple[Floats, Floats, Floats]:
-        """Frequencies (with one more axis), phases, and the cells' lengths, by which the draw was tilted."""
+        """A draw from the tilted law for each uniform number, by inverting its distribution function.
+
+        The results are the frequencies (along a new last axis), the phases, and the sizes of the cells that were drawn.
+        """
         totals = np.cumsum(self.mass * np.exp(tilt * (self.size - self.size.max())))
         position = np.interp(uniform, np.append(0, totals / totals[-1]), np.arange(len(totals) + 1))
         cell = np.minimum(position.astype(np.intp), len(totals) - 1)
         place = self.middle[cell] + (position - cell - 0.5) * self.width[cell]
         piece = self.piece[cell] if len(self.offsets) > 1 else 0
-        phases = np.zeros(uniform.shape) if self.has_constant_phase else self.phase[cell]
-        for number, line in enumerate(() if self.has_constant_phase else self.factor.lines, len(self.factor.atoms)):
-            on_it = np.broadcast_to(piece == number, place.shape)
-            _, phase, real, imaginary = line_values(line, place[on_it])
-            phases[on_it] = phase + np.arctan2(imaginary, real)
+        if self.has_constant_phase:
+            phases = np.zeros(uniform.shape)
+        else:
+            phases = self.phase[cell]
+            # On a line, take the phase at the place itself and not at the middle of its cell.
+            for number, line in enumerate(self.factor.lines, len(self.factor.atoms)):
+                on_line = np.broadcast_to(piece == number, place.shape)
+                _, phase, real, imaginary = line_values(line, place[on_line])
+                phases[on_line] = phase + np.arctan2(imaginary, real)
         return self.offsets[piece] + place[..., None] * self.directions[piece], phases, self.size[cell]
 
 
 class PartLaw:
-    """For the activation's power. Frequencies have `dimension` entries, by default as few as the part needs."""
+    """The law of a part's frequencies, for an activation of that power (0 step, 1 ReLU, 2 squared ReLU).
+
+    A frequency has `dimension` entries, by default as few as the part needs. One draw takes `uniforms` uniform numbers.
+    """
 
     def __init__(self, part: Part, power: int, dimension: int | None = None) -> None:
-        self.part, self.power = part, power
+        self.part = part
+        self.power = power
         self.laws = [_FactorLaw(factor) for factor in part.factors]
         needed = max(axis for factor in part.factors for axis in factor.axes) + 1
-        self.dimension = dimension or (needed if part.layout is Layout.EXPLICIT else int(part.dimension))
-        self._repeats, self._stretch = int(part.repeats), int(part.stretch)
-        self.uniforms = len(self.laws) * self._repeats + (part.layout is Layout.SUM)
+        if part.layout is not Layout.EXPLICIT:
+            needed = int(part.dimension)
+        self.dimension = dimension or needed
+        self._repeats = int(part.repeats)
+        self._stretch = int(part.stretch)
+        self.uniforms = len(self.laws) * self._repeats
+        if part.layout is Layout.SUM:  # one more chooses the coordinate
+            self.uniforms += 1
         self._coefficient = exact_to_float(part.coefficient * part.copies)
 
     @cached_property
-    def _tilting(self) -> tuple[float, float, float]:
-        """The tilt that wastes the fewest draws, the log of a bound on mass·exp(-tilt·length), and of the total."""
-        least, most = (self._repeats * sum(pick(law.size) for law in self.laws) for pick in (np.min, np.max))
+    def _tilting(self) -> _Tilting:
+        """The tilt, from a grid, at which rejection sampling wastes the fewest draws."""
+        least = self._repeats * sum(np.min(law.size) for law in self.laws)
+        most = self._repeats * sum(np.max(law.size) for law in self.laws)
         lengths = np.geomspace(max(least, 1e-9 * most), most, 20_000)
         margin = self._repeats * sum(
             (law.width * np.abs(law.directions).sum(axis=1)[law.piece]).max() for law in self.laws
         )
         # A draw's own length differs from its cell's by half a cell at most, and by far less over many factors.
         sizes = self._stretch * (1.002 * lengths + margin / math.sqrt(self._repeats) * (1 if self._repeats < 30 else 3))
-        start = abs(math.cos(exact_to_float(representation.angle(self.power) - representation.beta)))
-        start = start if all(law.has_constant_phase for law in self.laws) else 1
+        # A wave's mass is 2·size^(power + 1) times a mean of |cos|, which is at most `start` + size/2, and at most 1.
+        start = 1.0
+        if all(law.has_constant_phase for law in self.laws):
+            start = abs(math.cos(exact_to_float(representation.angle(self.power) - representation.beta)))
         log_bounds = np.log(2 * sizes ** (self.power + 1) * np.minimum(1, start + sizes / 2))
         tilts = np.append(0, np.geomspace(0.1 / most, 1e4 / most, 120))
         bounds = np.array([(log_bounds - tilt * lengths).max() for tilt in tilts])
         totals = self._repeats * sum(law.log_total(tilts) for law in self.laws)
         best = int(np.argmin(bounds + totals))
-        return float(tilts[best]), float(bounds[best]), float(np.asarray(totals)[best])
+        return _Tilting(float(tilts[best]), float(bounds[best]), float(np.asarray(totals)[best]))
 
     def draw(self, uniform: Floats, is_mass: bool = True) -> Waves:
-        """From `uniforms` columns of uniform numbers. For the mass, a weight is at most 1."""
+        """A weighted wave for each row of `uniform`, which has `uniforms` columns.
+
+        If `is_mass`, the weights are for the mass, and are at most 1. Otherwise they are for the Barron norm.
+        """
         check_deadline()
         tilt, log_bound, _ = self._tilting
-        count, layout = len(uniform), self.part.layout
-        frequencies, tilted_by = np.zeros((count, self.dimension)), np.zeros(count)
+        count = len(uniform)
+        layout = self.part.layout
+        frequencies = np.zeros((count, self.dimension))
+        tilted_by = np.zeros(count)
         phases = np.full(count, np.pi * (self._coefficient < 0))
         for number, law in enumerate(self.laws):
             own, angles, sizes = law.draw(uniform[:, number * self._repeats : (number + 1) * self._repeats], tilt)
-            phases, tilted_by = phases + angles.sum(axis=1), tilted_by + sizes.sum(axis=1)
+            phases = phases + angles.sum(axis=1)
+            tilted_by = tilted_by + sizes.sum(axis=1)
             if layout is Layout.EXPLICIT:
                 frequencies[:, list(law.factor.axes)] += own[:, 0]
             elif layout is Layout.SUM:
@@ -137,23 +188,30 @@ class PartLaw:
             else:
                 frequencies[:] = own[:, :, 0]
         sizes = np.abs(frequencies).sum(axis=1)
-        masses = (
-            wave_mass_program(self.power, Backend.NUMPY)(sizes, phases)[0] if is_mass else sizes ** (self.power + 1)
-        )
+        if is_mass:
+            (masses,) = wave_mass_program(self.power, Backend.NUMPY)(sizes, phases)
+        else:
+            masses = sizes ** (self.power + 1)
         return Waves(frequencies, phases, np.maximum(masses, 0) * np.exp(-tilt * tilted_by - log_bound))
 
     def independent(self, count: int, generator: np.random.Generator) -> Iterator[Waves]:
         """Exactly `count` independent draws in proportion to the mass, by rejection, a few rows at a time."""
         tried = kept = 0
         while kept < count:
-            rows = min(max(_ENTRIES // self.dimension, 1), 16 + int(1.2 * (count - kept) * (tried + 2) / (kept + 1)))
+            # A fifth more than the rate of acceptance so far suggests.
+            needed = 16 + int(1.2 * (count - kept) * (tried + 2) / (kept + 1))
+            rows = min(max(_ENTRIES // self.dimension, 1), needed)
             waves = self.draw(generator.random((rows, self.uniforms)))
             chosen = np.flatnonzero(generator.random(rows) < waves.weights)[: count - kept]
-            tried, kept = tried + rows, kept + len(chosen)
+            tried = tried + rows
+            kept = kept + len(chosen)
             yield Waves(waves.frequencies[chosen], waves.phases[chosen], np.ones(len(chosen)))
 
     def estimate(self, is_mass: bool) -> tuple[float, float]:
-        """The mass or the norm from scrambled Sobol points, and five standard errors with the cells' own error."""
+        """The part's mass or Barron norm from scrambled Sobol points, and a margin of error.
+
+        The margin is five standard errors, plus an allowance for tabulating the lines in cells.
+        """
         _, log_bound, log_total = self._tilting
         generator = np.random.default_rng(0)
         exponent = min(16, max(int(math.log2(_ENTRIES / self.dimension)), 1))
@@ -162,7 +220,8 @@ class PartLaw:
             for _ in range(_REPLICATES)
         ]
         scale = abs(self._coefficient) * math.exp(log_bound + log_total)
-        mean, error = scale * float(np.mean(means)), scale * float(np.std(means, ddof=1)) / math.sqrt(_REPLICATES)
+        mean = scale * float(np.mean(means))
+        error = scale * float(np.std(means, ddof=1)) / math.sqrt(_REPLICATES)
         return mean, 5 * error + 2e-6 * self.uniforms * mean
 
 

@@ -1,4 +1,16 @@
-"""Integrals along one line of a spectrum, split wherever the integrand has a corner."""
+"""Numerical integrals along one line of a target's Fourier measure: its share of a Barron norm or of a mass.
+
+A line is a density in ν on the frequencies ω = offset + ν·direction, and that density is a sum of bumps (shifted and
+scaled densities from a table). With its modulus A and phase β, the integrals are
+
+    moment:  ∫ A ‖ω‖₁^order dν
+    mass:    ∫ A w(‖ω‖₁, β) dν,
+
+where w(c, β) is the mass of the wave cos(cz + β): the total weight of the ridge units that represent it. They are
+needed where no closed form is known. Both integrands have corners, at which Gauss-Legendre quadrature would converge
+slowly, so the line is first split at each. Arithmetic is on Arb's balls (a midpoint with a radius), but the error of
+the quadrature is only estimated.
+"""
 
 import math
 from collections.abc import Callable
@@ -19,17 +31,25 @@ from numerics.ridge.spectra.quadrature import Interval, integrate
 from numerics.support.exact import ball_of, exact_to_float
 from numerics.support.time_limit import Unsettled
 
+# The most points at which a line is scanned for corners.
 _MOST_SCANNED = 200_000
+
+_Test = Callable[[Any, Any], Any]
+"""A function that changes sign at a corner. It takes the outputs of `line_program`, and their type: float or arb."""
 
 
 @cache
 def wave_mass_program(power: int, backend: Backend) -> Program:
-    """From (c, β)."""
+    """The compiled function from (c, β) to the mass of the wave cos(cz + β), for the activation's power."""
     return compile_expressions([representation.wave_mass(power)], [representation.c, representation.beta], backend)
 
 
 def wave_mass_in_arb(power: int, size: arb, phase: arb) -> arb:
-    """At a corner of ∫|cos| the formula's floor has no value on a ball, so the phase is nudged off it."""
+    """The mass of the wave cos(size·z + phase), as a ball.
+
+    The formula has a floor, which has no narrow value on a ball that holds one of its jumps. The phase is then nudged
+    off the jump, and the result is widened by the most that this can change it.
+    """
     program = wave_mass_program(power, Backend.ARB)
     mass = program(size, phase)[0]
     if mass.is_finite() and mass.rad() < size**power / 4:
@@ -40,18 +60,22 @@ def wave_mass_in_arb(power: int, size: arb, phase: arb) -> arb:
 
 @lru_cache(maxsize=256)
 def line_program(line: Line, backend: Backend) -> Program:
-    """From ν to ‖ω‖₁, the common phase, and the real and imaginary parts of the rest of the density."""
+    """The compiled function from ν to four values: ‖ω‖₁, a phase, and the real and imaginary parts of the density.
+
+    The phase is the one that all the line's bumps share, or else 0, and the density has been divided by exp(i·phase).
+    """
     return compile_expressions([length(line.frequency), line.common_phase or sp.S.Zero, *line.density], [nu], backend)
 
 
 def line_values(line: Line, places: Any) -> list[Any]:
+    """The four outputs of `line_program` in float64, each as an array with the shape of `places`."""
     with np.errstate(all="ignore"):
         return list(np.broadcast_arrays(*line_program(line, Backend.NUMPY)(places), places))[:-1]
 
 
 @dataclass(frozen=True)
 class LineIntegrals:
-    """To be used at one working precision. The tails that hold less than 10^-digits are left out."""
+    """The integrals along one line, to be used at one working precision. Tails below 10^-digits are left out."""
 
     line: Line
     digits: int
@@ -62,9 +86,16 @@ class LineIntegrals:
 
     @cached_property
     def intervals(self) -> list[Interval]:
-        """Pieces of the support that end at the formula's corners and are no wider than their bumps can hide in."""
-        line, ends, supports = self.line, [], []
+        """Intervals of ν that cover the bumps and end at the corners of the density and of ‖ω‖₁.
+
+        Their lengths double away from each bump's centre, so that no bump can hide between the nodes of a quadrature.
+        """
+        line = self.line
+        ends = []
+        supports = []
         for bump in line.bumps:
+            # The density is cut off at exp(-depth), where 2.31 > ln 10. The second term allows for the powers of ν that
+            # multiply it.
             depth = math.ceil(2.31 * (self.digits + 3) + (3 + bump.power) * math.log(3 * self.digits + 10))
             reach = math.ceil(exact_to_float(bump.profile.reach(sp.Integer(depth))))
             steps = {
@@ -74,16 +105,18 @@ class LineIntegrals:
             centre, width = (ball_of(value) for value in (bump.centre, bump.width))
             ends += [centre + width * step for step in steps]
             supports.append((centre - width * reach, centre + width * reach))
+        # ‖ω‖₁ has a corner wherever an entry of ω passes through 0.
         ends += [ball_of(-a / b) for a, b in zip(line.offset, line.direction, strict=True) if b != 0]
         pieces = pairwise(sorted(end.mid() for end in ends))
         return [(a, b) for a, b in pieces if not _same(a, b) and any(lo < (a + b) / 2 < hi for lo, hi in supports)]
 
     @cached_property
     def smooth_intervals(self) -> list[Interval]:
-        """The same, also split where the density may pass through 0."""
-        return self._split(self.intervals, [lambda values, _: values[2], lambda values, _: values[3]], 0)
+        """The `intervals`, also split where the density may pass through 0, since its modulus has a corner there."""
+        return self._split(self.intervals, [_real_part, _imaginary_part], 0)
 
     def moment(self, order: int) -> arb:
+        """∫ A ‖ω‖₁^order dν."""
         program = self._program
 
         def integrand(place: arb) -> arb:
@@ -93,18 +126,24 @@ class LineIntegrals:
         return integrate(integrand, self.smooth_intervals, self.digits)
 
     def mass(self, power: int, stretch: arb, extra_length: arb, extra_phase: arb) -> arb:
-        """The mass, with another factor's atom adding to every frequency's length and phase."""
+        """∫ A w(stretch·‖ω‖₁ + extra_length, β + extra_phase) dν, for the activation's power.
+
+        The extras come from a point mass of another factor, by which this line is multiplied.
+        """
         program = self._program
         quarter_turns = ball_of(representation.angle(power) - representation.beta)
 
         def integrand(place: arb) -> arb:
             size, phase, real, imaginary = program(place)
-            phase = phase if imaginary.is_zero() else arb.atan2(imaginary.mid(), real.mid())
+            if not imaginary.is_zero():
+                phase = arb.atan2(imaginary.mid(), real.mid())
             return _modulus(real, imaginary) * wave_mass_in_arb(
                 power, stretch * size + extra_length, phase + extra_phase
             )
 
-        def corner(side: int) -> Callable[[Any, Any], Any]:
+        def corner(side: int) -> _Test:
+            """The test for the corners of w: where the wave's derivative of order power + 1 vanishes at z = side."""
+
             def test(values: Any, number: Any) -> Any:
                 size, phase, real, imaginary = values
                 angle = (
@@ -117,8 +156,11 @@ class LineIntegrals:
         speed = float(stretch) * exact_to_float(length(self.line.direction))
         return integrate(integrand, self._split(self.smooth_intervals, [corner(1), corner(-1)], speed), self.digits)
 
-    def _split(self, intervals: list[Interval], tests: list[Callable[[Any, Any], Any]], speed: float) -> list[Interval]:
-        """Cut at the sign changes of the tests, found in float64 and sharpened in Arb."""
+    def _split(self, intervals: list[Interval], tests: list[_Test], speed: float) -> list[Interval]:
+        """The intervals, cut at the tests' changes of sign, which are found in float64 and sharpened in Arb.
+
+        `speed` bounds how fast the tests oscillate in ν, apart from the density's own phase.
+        """
         speed += max(abs(exact_to_float(bump.slope)) for bump in self.line.bumps)
         counts = [48 + math.ceil(8 * speed * float(upper - lower)) for lower, upper in intervals]
         if sum(counts) > _MOST_SCANNED:
@@ -127,24 +169,39 @@ class LineIntegrals:
         for (lower, upper), count in zip(intervals, counts, strict=True):
             inset = 1e-9 * float(upper - lower)
             places = np.linspace(float(lower) + inset, float(upper) - inset, count)
-            values, cuts = line_values(self.line, places), []
+            values = line_values(self.line, places)
+            _, _, real, imaginary = values
+            cuts = []
             for test in tests:
                 heights = test(values, float)
-                clear = np.abs(heights) > 1e-9 * np.hypot(values[2], values[3])  # not a zero up to rounding
+                clear = np.abs(heights) > 1e-9 * np.hypot(real, imaginary)  # not a zero up to rounding
                 for k in np.flatnonzero((np.diff(heights > 0) != 0) & (clear[:-1] | clear[1:])):
                     cuts.append(_root(partial(self._in_arb, test), arb(places[k]), arb(places[k + 1])))
             # Two tests can find one corner twice, a rounding apart.
-            gap, kept = (upper - lower) * arb(2) ** (8 - ctx.prec // 2), [lower]
+            gap = (upper - lower) * arb(2) ** (8 - ctx.prec // 2)
+            kept = [lower]
             for cut in sorted(cuts):
-                kept += [cut] if cut - kept[-1] > gap and upper - cut > gap else []
+                if cut - kept[-1] > gap and upper - cut > gap:
+                    kept.append(cut)
             pieces += pairwise([*kept, upper])
         return pieces
 
-    def _in_arb(self, test: Callable[[Any, Any], Any], place: arb) -> arb:
+    def _in_arb(self, test: _Test, place: arb) -> arb:
         return test(self._program(place), arb)
 
 
+def _real_part(values: Any, number: Any) -> Any:
+    _, _, real, _ = values
+    return real
+
+
+def _imaginary_part(values: Any, number: Any) -> Any:
+    _, _, _, imaginary = values
+    return imaginary
+
+
 def _same(a: arb, b: arb) -> bool:
+    """Whether a ≤ b differ only by rounding."""
     return bool(b - a <= (abs(a) + abs(b)) * arb(2) ** (16 - ctx.prec))
 
 
@@ -153,13 +210,23 @@ def _modulus(real: arb, imaginary: arb) -> arb:
 
 
 def _root(function: Callable[[arb], arb], a: arb, b: arb) -> arb:
-    """The Illinois method, to half the working precision: a corner's error is the square of its misplacement."""
-    at_a, at_b, tolerance = function(a).mid(), function(b).mid(), abs(b - a) * arb(2) ** (-ctx.prec // 2)
+    """A root between a and b, by the Illinois variant of false position.
+
+    Half the working precision is enough, since a misplaced corner costs the integral the square of the misplacement.
+    """
+    at_a = function(a).mid()
+    at_b = function(b).mid()
+    tolerance = abs(b - a) * arb(2) ** (-ctx.prec // 2)
     for _ in range(200):
         if not at_a * at_b < 0 or abs(b - a) < tolerance:
             break
         new = (b - at_b * (b - a) / (at_b - at_a)).mid()
         at_new = function(new).mid()
-        a, at_a = (b, at_b) if at_new * at_b < 0 else (a, at_a / 2)
-        b, at_b = new, at_new
+        if at_new * at_b < 0:
+            a = b
+            at_a = at_b
+        else:
+            at_a = at_a / 2
+        b = new
+        at_b = at_new
     return b if abs(at_b) <= abs(at_a) else a

@@ -1,4 +1,11 @@
-"""A target's Barron norms and masses, exactly and to any number of digits."""
+"""A target's Barron norms and masses as numbers with any number of digits, and the result that holds them.
+
+The Barron norm of order s is ∫ ‖ω‖₁^s |F(dω)|, for the target's Fourier measure F (its spectrum). The mass of order s
+is the total weight of the units (a·x - t)₊^(s-1) that represent the target. `NormEvaluator` evaluates a closed form
+where the spectrum has one, and otherwise adds up numerical integrals over the spectrum's parts. Values are computed as
+Arb balls (a midpoint with a radius), and only the digits that a ball supports are reported. `numerics.barron` returns
+the `BarronNorms`.
+"""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -16,19 +23,25 @@ from derive.formulas.printing import to_sympy_text, to_text
 from derive.model import Step
 from derive.terms.precision import bits_for, working_precision
 from numerics.results.solution import JSON_VERSION, AsJson, json_number
-from numerics.ridge.spectra.parts import Method, PartIntegrals, Value, least_accurate
+from numerics.ridge.spectra.parts import NormMethod, PartIntegrals, Value, least_accurate
 from numerics.support.decimals import significant
 from numerics.support.exact import enclose_exact, to_mpf
 from numerics.support.time_limit import Unsettled
 
 GUARD_DIGITS = 3
+"""The digits that are computed beyond those asked for."""
 
 
 @dataclass(frozen=True)
 class Quantity:
-    """`exact` is None without a closed form. With no `digits`, `value` is nan and `method` says why.
+    """One norm or mass.
 
-    With a `residual`, it belongs to a fitted function that is about that close to the target.
+    Attributes:
+        exact: The closed form, or None.
+        value: The number, or nan if no digit is known.
+        digits: How many digits of the value are known.
+        method: How the value was computed, or why there is none.
+        residual: If set, the value belongs to a fitted function that is about this close to the target.
     """
 
     exact: Expr | None
@@ -38,13 +51,16 @@ class Quantity:
     residual: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return {
+        """The JSON object."""
+        saved: dict[str, Any] = {
             "exact": None if self.exact is None else to_sympy_text(self.exact),
             "value": json_number(self.value, self.digits),
             "digits": self.digits,
             "method": str(self.method),
-            **({} if self.residual is None else {"residual": significant(mpf(self.residual, prec=53), 2, "up")}),
         }
+        if self.residual is not None:
+            saved["residual"] = significant(mpf(self.residual, prec=53), 2, "up")
+        return saved
 
 
 @dataclass(frozen=True)
@@ -72,6 +88,7 @@ class BarronNorms(AsJson):
 
     @property
     def has_all_values(self) -> bool:
+        """Whether every value that can be a number has at least one digit."""
         return all(q.digits or q.method == _SYMBOLIC for q in (*self.barron_norm.values(), *self.mass.values()))
 
     @property
@@ -79,7 +96,8 @@ class BarronNorms(AsJson):
         notes = []
         if self.spectrum.is_upper_bound:
             notes.append("Parts of the spectrum overlap and may cancel, so the norms and masses are upper bounds.")
-        if parameters := [symbol for symbol in self.spectrum.target.parameters if symbol.name != "d"]:
+        parameters = [symbol for symbol in self.spectrum.target.parameters if symbol.name != "d"]
+        if parameters:
             notes.append(f"Positive and generic: {', '.join(map(str, parameters))}. Special values may merge terms.")
         if not all(map(self.spectrum.is_finite, SMOOTHNESS)):
             notes.append("A norm that is infinite on all of space may be finite for the cube alone; add --on-cube.")
@@ -104,19 +122,23 @@ class BarronNorms(AsJson):
         }
 
 
+# The method of a quantity that has no value because the target has parameters.
 _SYMBOLIC = "symbolic"
 
 
 def quantity_of(exact: Expr | None, ball: arb, method: str, digits: int) -> Quantity:
-    """With as many of the digits as the ball has."""
+    """The quantity whose value is the ball's midpoint, with as many of the `digits` as its radius allows."""
     bits = min(ball.rel_accuracy_bits(), bits_for(digits + GUARD_DIGITS)) if ball.is_finite() else 0
     known = int((bits - 2) * math.log10(2))
     return Quantity(exact, to_mpf(ball) if known > 0 else mp.nan, max(min(known, digits), 0), str(method))
 
 
-class Evaluator:
+class NormEvaluator:
+    """Computes one spectrum's norms and masses to that many digits. They share the integrals over its parts."""
+
     def __init__(self, spectrum: Spectrum, digits: int) -> None:
-        self._spectrum, self._digits = spectrum, digits
+        self._spectrum = spectrum
+        self._digits = digits
         self._fine = digits + GUARD_DIGITS
         series_digits = self._fine + 2 + len(str(spectrum.target.dimension))
         self._parts = [PartIntegrals(part, self._fine) for part in spectrum.to_digits(series_digits).parts]
@@ -128,10 +150,12 @@ class Evaluator:
         return self._quantity(self._spectrum.mass(order), (part.mass(order) for part in self._parts))
 
     def _quantity(self, formula: Expr, by_part: Iterable[Value]) -> Quantity:
+        """The quantity from its closed form, or else from `by_part`, which is lazy and is computed only then."""
         exact = None if isinstance(formula, Unevaluated) else formula
         if exact is sp.oo:
-            return Quantity(exact, mp.inf, self._digits, Method.CLOSED_FORM)
-        if exact.free_symbols if exact is not None else self._spectrum.target.parameters:
+            return Quantity(exact, mp.inf, self._digits, NormMethod.CLOSED_FORM)
+        parameters = self._spectrum.target.parameters if exact is None else exact.free_symbols
+        if parameters:
             return Quantity(exact, mp.nan, 0, _SYMBOLIC)
         try:
             ball, method = self._total(list(by_part)) if exact is None else self._closed(exact)
@@ -140,9 +164,9 @@ class Evaluator:
         return quantity_of(exact, ball, method, self._digits)
 
     def _closed(self, exact: Expr) -> Value:
-        return Value(enclose_exact(exact, bits_for(max(self._fine, 20))), Method.CLOSED_FORM)
+        return Value(enclose_exact(exact, bits_for(max(self._fine, 20))), NormMethod.CLOSED_FORM)
 
     def _total(self, values: list[Value]) -> Value:
         with working_precision(bits_for(self._fine) + 64):
             total = sum((value.ball for value in values), arb(0))
-        return Value(total, least_accurate([Method.SERIES, *(value.method for value in values)]))
+        return Value(total, least_accurate([NormMethod.SERIES, *(value.method for value in values)]))

@@ -1,4 +1,13 @@
-"""A part's Barron norm and mass as numbers, each by the best method that applies."""
+"""The Barron norm and the mass of one part of a Fourier measure, each by the most accurate method that applies.
+
+A target's values are the sums of these over its parts. The norm of order s is ∫ ‖ω‖₁^s A, for the measure's modulus A.
+The mass is the total weight of the ridge units that represent the part, for the activation's power s - 1.
+
+A part is the measure of a product of functions, with one factor for each, and a factor consists of atoms (point masses)
+and lines (densities along a line of frequencies). The norm follows from the factors' own moments, in closed form or by
+quadrature. The mass does not split over the factors. It takes a quadrature if there is one continuous dimension, and
+otherwise a Fourier series. A method that does not apply raises `Unsettled`, and the last resort is sampling.
+"""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -21,8 +30,8 @@ from numerics.support.time_limit import OutOfTime, Unsettled
 _MOST_QUADRATURES = 200
 
 
-class Method(StrEnum):
-    """From the most accurate to the least."""
+class NormMethod(StrEnum):
+    """How a value was computed, from the most accurate way to the least."""
 
     CLOSED_FORM = "closed form"
     SERIES = "series"
@@ -31,18 +40,20 @@ class Method(StrEnum):
 
 
 class Value(NamedTuple):
-    """Except for a closed form, the ball's radius is only an estimate of the error."""
+    """A number as an Arb ball: a midpoint with a radius. Except for a closed form, the radius is only an estimate."""
 
     ball: arb
-    method: Method
+    method: NormMethod
 
 
-def least_accurate(methods: list[Method]) -> Method:
-    return max(methods, key=list(Method).index, default=Method.CLOSED_FORM)
+def least_accurate(methods: list[NormMethod]) -> NormMethod:
+    return max(methods, key=list(NormMethod).index, default=NormMethod.CLOSED_FORM)
 
 
 @dataclass(frozen=True)
 class PartIntegrals:
+    """The norms and masses of one part, to that many digits. `_lines` keeps each line's integrals for reuse."""
+
     part: Part
     digits: int
     _lines: dict[Line, LineIntegrals] = field(default_factory=dict)
@@ -55,10 +66,12 @@ class PartIntegrals:
         return enclose_exact(value, self._bits)
 
     def _along(self, line: Line) -> LineIntegrals:
+        """The integrals along a line, with extra digits since the part raises them to the power `repeats`."""
         extra = len(str(self.part.repeats))
         return self._lines.setdefault(line, LineIntegrals(line, self.digits + extra))
 
     def norm(self, order: int) -> Value:
+        """The part's Barron norm of that order."""
         part = self.part
         with working_precision(self._bits):
             try:
@@ -72,18 +85,26 @@ class PartIntegrals:
             return Value(scale * total, least_accurate([value.method for row in moments for value in row]))
 
     def _moment(self, group: tuple[Factor, ...], order: int) -> Value:
-        if (closed := group_moment(group, order)) is not None:
-            return Value(self._number(closed), Method.CLOSED_FORM)
+        """∫ ‖ω‖₁^order A for a group of factors that shares no coordinate with the other groups."""
+        closed = group_moment(group, order)
+        if closed is not None:
+            return Value(self._number(closed), NormMethod.CLOSED_FORM)
         if len(group) > 1:
             raise Unsettled("the factors share coordinates")
-        total, method = self._number(atoms_moment(group[0], order)), Method.SERIES
-        for line in group[0].lines:
+        (factor,) = group
+        total = self._number(atoms_moment(factor, order))
+        method = NormMethod.SERIES
+        for line in factor.lines:
             closed = line_moment(line, order)
-            total += self._along(line).moment(order) if closed is None else self._number(closed)
-            method = Method.QUADRATURE if closed is None else method
+            if closed is None:
+                total += self._along(line).moment(order)
+                method = NormMethod.QUADRATURE
+            else:
+                total += self._number(closed)
         return Value(total, method)
 
     def mass(self, order: int) -> Value:
+        """The part's mass of that order."""
         with working_precision(self._bits):
             for method in (self._mass_on_one_line, self._mass_by_series):
                 try:
@@ -95,7 +116,11 @@ class PartIntegrals:
             return self._sampled(order, is_mass=True)
 
     def _mass_on_one_line(self, power: int) -> Value:
-        """For at most one continuous dimension: each atom of the other factors shifts the length and the phase."""
+        """The mass of a part with at most one continuous dimension.
+
+        It is a sum over the products of atoms alone, plus an integral along each line for each atom of the other
+        factors. Such an atom shifts the line's ‖ω‖₁ and its phase.
+        """
         part = self.part
         continuous = [factor for factor in part.factors if factor.lines]
         others = combined_waves([factor for factor in part.factors if not factor.lines], part.repeats)
@@ -107,18 +132,20 @@ class PartIntegrals:
             or (continuous and len(others) > _MOST_QUADRATURES)
         ):
             raise Unsettled("there is more than one continuous dimension")
-        stretch, total = arb(int(part.stretch)), arb(0)
+        stretch = arb(int(part.stretch))
+        total = arb(0)
         for (size, phase), amplitude in atoms.items():
             if size != 0:
                 total += self._number(amplitude) * wave_mass_in_arb(
                     power, stretch * self._number(size), self._number(phase)
                 )
+        lines = [line for factor in continuous for line in factor.lines]
         for (size, phase), amplitude in others.items():
-            for line in (line for factor in continuous for line in factor.lines):
+            for line in lines:
                 along = self._along(line).mass(power, stretch, self._number(size), self._number(phase))
                 total += self._number(amplitude) * along
         scale = self._number(absolute(part.coefficient) * part.copies)
-        return Value(scale * total, Method.QUADRATURE if continuous else Method.SERIES)
+        return Value(scale * total, NormMethod.QUADRATURE if continuous else NormMethod.SERIES)
 
     @cached_property
     def _series(self) -> MassSeries:
@@ -130,9 +157,9 @@ class PartIntegrals:
         ball = self._series.mass(power, self.norm(power + 1).ball)
         if ball.rel_accuracy_bits() < min(16, bits_for(self.digits)):
             raise Unsettled("the series did not settle")
-        return Value(ball, Method.SERIES)
+        return Value(ball, NormMethod.SERIES)
 
     def _sampled(self, order: int, is_mass: bool) -> Value:
         from numerics.ridge.spectra.laws import PartLaw
 
-        return Value(arb(*PartLaw(self.part, order - 1).estimate(is_mass)), Method.ESTIMATE)
+        return Value(arb(*PartLaw(self.part, order - 1).estimate(is_mass)), NormMethod.ESTIMATE)

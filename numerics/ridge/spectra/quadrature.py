@@ -1,4 +1,8 @@
-"""Adaptive Gauss-Legendre quadrature in Arb. A result's radius is an estimate of its error, not a proof."""
+"""Adaptive Gauss-Legendre quadrature with many digits, for the Barron norms and masses that have no closed form.
+
+An interval is halved until the rule on its halves agrees with the rule on the whole. Numbers are Arb balls (a midpoint
+with a radius), and the last disagreement goes into the radius. So the radius is an estimate of the error, not a proof.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -13,21 +17,25 @@ _MOST_HALVINGS = 4000
 
 
 def integrate(function: Callable[[arb], arb], intervals: Sequence[Interval], digits: int) -> arb:
-    """For a function that is smooth on each interval and does not change sign."""
+    """The integral over the intervals, to about `digits` digits, of a function of one sign that is smooth on each."""
     rule = [(node.mid(), weight.mid()) for node, weight in zip(*gauss_legendre(digits // 2 + 6, ctx.prec), strict=True)]
 
     def once(lower: arb, upper: arb) -> arb:
         check_deadline()
-        middle, half = (lower + upper) / 2, (upper - lower) / 2
+        middle = (lower + upper) / 2
+        half = (upper - lower) / 2
         return half * sum((weight * function((middle + half * node).mid()) for node, weight in rule), arb(0))
 
     pending = [(lower, upper, once(lower, upper)) for lower, upper in intervals]
-    allowed = abs(sum((part[2] for part in pending), arb(0))).mid() * arb(10) ** -digits / max(len(pending), 1)
-    total, halvings = arb(0), 0
+    rough_total = sum((estimate for _, _, estimate in pending), arb(0))
+    allowed = abs(rough_total).mid() * arb(10) ** -digits / max(len(pending), 1)  # the error of one interval
+    total = arb(0)
+    halvings = 0
     while pending:
         lower, upper, whole = pending.pop()
         middle = ((lower + upper) / 2).mid()
-        left, right = once(lower, middle), once(middle, upper)
+        left = once(lower, middle)
+        right = once(middle, upper)
         change = left + right - whole
         if abs(change.mid()) > allowed + change.rad() and halvings < _MOST_HALVINGS:
             pending += [(lower, middle, left), (middle, upper, right)]

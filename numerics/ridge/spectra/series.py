@@ -1,12 +1,23 @@
-"""The mass of a product over many coordinates, by the Fourier series of ∫|cos|.
+"""The mass of a product of functions of separate coordinates, by a Fourier series and not a multiple integral.
 
-Each term needs ∫ ‖ω‖₁^k exp(2in(β ± ‖ω‖₁)) A, which splits into the factors' own transforms. Those are taken
-exactly on polynomial pieces of the densities. The terms fall only like a power of n, so the sum is cut off by a
-smooth window, which removes what oscillates, and extrapolated in the window's width, which removes the rest.
+The mass is the total weight of the ridge units of power k that represent the product. For a Fourier measure with the
+modulus A and the phase β, it is
+
+    ∫ A cᵏ [S(θ + c) - S(θ - c)] dω,   where c = ‖ω‖₁, θ = β + (k + 1)π/2 and S(u) = ∫₀ᵘ |cos|.
+
+S(u) is 2u/π plus a series in sin(2nu). The linear term gives 4/π times the Barron norm. Term n needs ∫ cᵏ exp(2in(β ±
+c)) A, which splits into one transform for each factor of the product, since c (the "length") and β both add over the
+factors. A factor consists of atoms (point masses) and lines (densities along a line of frequencies). Its transform is
+taken exactly on panels, short intervals on which a polynomial matches the density.
+
+The terms fall only like a power of n. So the sum is cut off by a smooth window, which removes what oscillates, and is
+extrapolated in the window's width, which removes the rest. Numbers are Arb balls (a midpoint with a radius), but the
+error is only estimated.
 """
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import sympy as sp
 from flint import acb, acb_poly, arb, arb_poly, ctx
@@ -23,33 +34,49 @@ from numerics.support.time_limit import Unsettled, check_deadline
 MOST_DIGITS = 60
 
 _POWERS = range(3)
+# The widths of the window that are tried, until two give the same sum.
 _WIDTHS = (64, 128, 256, 512, 1024, 2048)
+# A panel's polynomial is compared with the density at these points of [-1, 1].
+_PROBES = (-1 + 2**-12, -0.3125, 0.5625, 1 - 2**-12)
 _MOST_PANELS = 400
 
 
 def has_series(part: Part) -> bool:
+    """Whether the series applies: the factors share no coordinate, and the phase is linear along each line."""
     lines = [line for factor in part.factors for line in factor.lines]
     return part.is_separable and all(line.common_phase is not None for line in lines)
 
 
+class _DensityPanel(NamedTuple):
+    """An interval of a line, as polynomials in x from -1 to 1: the modulus per unit of x, the length and the phase."""
+
+    density: arb_poly
+    size: arb_poly
+    phase: arb_poly
+
+
 @dataclass(frozen=True)
-class _Term:
-    """exp(iλ·angle) times, for each power, a polynomial in 1/λ. Its precision covers the cancellation at λ = 2."""
+class _TransformTerm:
+    """One term of a transform: exp(iλ·angle) times a polynomial in 1/λ, with one polynomial for each power k."""
 
     angle: arb
     polynomials: list[acb_poly]
 
 
 @dataclass
-class _Transform:
-    """A factor's ∫ length^k exp(iλ(phase + side·length)) A, for k = 0, 1, 2."""
+class _FactorTransform:
+    """A factor's ∫ lengthᵏ exp(iλ(phase + side·length)) A for k = 0, 1, 2, as a function of λ, for one side ±1.
 
-    terms: list[_Term] = field(default_factory=list)
+    `precision` has the bits that the cancellation among the terms needs at λ = 2, where it is worst.
+    """
+
+    terms: list[_TransformTerm] = field(default_factory=list)
     precision: int = 0
 
     def __call__(self, frequency: int) -> list[acb]:
         with working_precision(self.precision):
-            inverse, totals = acb(1) / frequency, [acb(0)] * len(_POWERS)
+            inverse = acb(1) / frequency
+            totals = [acb(0)] * len(_POWERS)
             for term in self.terms:
                 turn = acb(0, frequency * term.angle).exp()
                 totals = [
@@ -58,59 +85,81 @@ class _Transform:
             return totals
 
 
-def _transforms(factor: Factor, digits: int) -> list[_Transform]:
-    """For the sides +1 and -1."""
-    transforms = [_Transform(precision=ctx.prec), _Transform(precision=ctx.prec)]
+def _transforms(factor: Factor, digits: int) -> list[_FactorTransform]:
+    """A factor's transforms for the sides +1 and -1."""
+    transforms = [_FactorTransform(precision=ctx.prec), _FactorTransform(precision=ctx.prec)]
     for atom in factor.atoms:
         size, phase, height = (ball_of(x) for x in (length(atom.frequency), atom.phase, atom.amplitude))
         for side, transform in zip((1, -1), transforms, strict=True):
-            transform.terms.append(_Term(phase + side * size, [acb_poly([abs(height) * size**k]) for k in _POWERS]))
+            transform.terms.append(
+                _TransformTerm(phase + side * size, [acb_poly([abs(height) * size**k]) for k in _POWERS])
+            )
     for line in factor.lines:
         for panel in _panels(line, digits):
             for side, transform in zip((1, -1), transforms, strict=True):
-                _add_panel(transform, *panel, side, digits)
+                _add_panel(transform, panel, side, digits)
     return transforms
 
 
-def _panels(line: Line, digits: int) -> list[tuple[arb_poly, arb_poly, arb_poly]]:
-    """The density's modulus, the length and the phase as polynomials in x from -1 to 1, for each piece of the line."""
-    program, degree = line_program(line, Backend.ARB), digits + 12
-    pending, panels = list(LineIntegrals(line, digits).smooth_intervals), []
-    sizes = [(abs(v[2]) * (b - a), v[0]) for a, b in pending for v in [program(((a + b) / 2).mid())]]
-    total = sum((size for size, _ in sizes), arb(0))
-    typical = sum((size * own for size, own in sizes), arb(0)) / total
+def _panels(line: Line, digits: int) -> list[_DensityPanel]:
+    """The line in panels, which are halved until interpolation at Chebyshev nodes has the digits."""
+    program = line_program(line, Backend.ARB)
+    degree = digits + 12
+
+    def modulus(place: arb) -> arb:
+        _, _, real, _ = program(place)  # the density is real once its linear phase is divided out
+        return abs(real)
+
+    pending = list(LineIntegrals(line, digits).smooth_intervals)
+    panels = []
+    # The midpoint rule gives a rough total and a typical length, against which a misfit is judged.
+    total = weighted_sizes = arb(0)
+    for lower, upper in pending:
+        size, _, real, _ = program(((lower + upper) / 2).mid())
+        share = abs(real) * (upper - lower)
+        total = total + share
+        weighted_sizes = weighted_sizes + share * size
+    typical = weighted_sizes / total
     nodes = [(arb(2 * k + 1) / (2 * degree + 2)).cos_pi().mid() for k in range(degree + 1)]
     while pending:
         check_deadline()
         lower, upper = pending.pop()
-        middle, half = ((lower + upper) / 2).mid(), ((upper - lower) / 2).mid()
-        heights = [(abs(program((middle + half * x).mid())[2]) * half).mid() for x in nodes]
+        middle = ((lower + upper) / 2).mid()
+        half = ((upper - lower) / 2).mid()
+        heights = [(modulus((middle + half * x).mid()) * half).mid() for x in nodes]
         with working_precision(ctx.prec + 4 * degree):
             density = arb_poly([c.mid() for c in arb_poly.interpolate(nodes, heights, algorithm="newton").coeffs()])
-        probes = [arb(x) for x in (-1 + 2**-12, -0.3125, 0.5625, 1 - 2**-12)]
-        misfit = max(abs(density(x) - abs(program(middle + half * x)[2]) * half).mid() for x in probes)
-        (size, phase, *_), (far_size, far_phase, *_) = program(middle), program(middle + half / 2)
+        misfit = max(abs(density(x) - modulus(middle + half * x) * half).mid() for x in map(arb, _PROBES))
+        size, phase, _, _ = program(middle)
+        far_size, far_phase, _, _ = program(middle + half / 2)
         if misfit * (1 + size / typical) ** 2 > total * arb(10) ** -digits:
             pending += [(lower, middle), (middle, upper)]
         else:
-            panels.append(
-                (density, *(arb_poly([a.mid(), 2 * (b - a).mid()]) for a, b in ((size, far_size), (phase, far_phase))))
-            )
+            panels.append(_DensityPanel(density, _linear(size, far_size), _linear(phase, far_phase)))
         if len(panels) + len(pending) > _MOST_PANELS:
             raise Unsettled("the density needs too many polynomial pieces")
     return panels
 
 
-def _add_panel(
-    transform: _Transform, density: arb_poly, size: arb_poly, phase: arb_poly, side: int, digits: int
-) -> None:
-    """∫ P(x) exp(iλ·rate·x) dx by parts, which ends because P is a polynomial."""
+def _linear(at_zero: arb, at_half: arb) -> arb_poly:
+    """The polynomial of degree 1 with those values at x = 0 and x = 1/2."""
+    return arb_poly([at_zero.mid(), 2 * (at_half - at_zero).mid()])
+
+
+def _add_panel(transform: _FactorTransform, panel: _DensityPanel, side: int, digits: int) -> None:
+    """Add a panel's ∫ P(x) exp(iλ(start + rate·x)) dx to the transform, for each P = density·sizeᵏ.
+
+    Repeated integration by parts ends because P is a polynomial, and leaves one term for each end of the panel.
+    """
+    density, size, phase = panel
     angle = phase + side * size
-    start, rate = angle(0).mid(), angle.derivative()(0).mid()
+    start = angle(0).mid()
+    rate = angle.derivative()(0).mid()
     degree = max(density.degree(), 0) + 3
+    # The exponential is as good as constant.
     if abs(rate) < arb(10) ** (-digits - 6):
         whole = [(density * size**k).integral() for k in _POWERS]
-        transform.terms.append(_Term(start, [acb_poly([integral(1) - integral(-1)]) for integral in whole]))
+        transform.terms.append(_TransformTerm(start, [acb_poly([integral(1) - integral(-1)]) for integral in whole]))
         return
     precision = ctx.prec + math.ceil(degree * max(math.log2(degree) - magnitude_bits(rate), 1))
     transform.precision = max(transform.precision, precision)
@@ -118,26 +167,30 @@ def _add_panel(
         for end in (1, -1):
             polynomials = []
             for k in _POWERS:
-                derivative, factor, coefficients = density * size**k, acb(0, -end) / rate, [acb(0)]
+                derivative = density * size**k
+                factor = acb(0, -end) / rate
+                coefficients = [acb(0)]
                 for _ in range(degree):
                     coefficients.append(derivative(end) * factor)
-                    derivative, factor = derivative.derivative(), factor * acb(0, 1) / rate
+                    derivative = derivative.derivative()
+                    factor = factor * acb(0, 1) / rate
                 polynomials.append(acb_poly(coefficients))
-            transform.terms.append(_Term(start + end * rate, polynomials))
+            transform.terms.append(_TransformTerm(start + end * rate, polynomials))
 
 
 class MassSeries:
-    """To be used at one working precision. The terms are shared by the three powers."""
+    """The masses of one part, to be used at one working precision. The three powers share the series' terms."""
 
     def __init__(self, part: Part, digits: int) -> None:
         self._digits = min(digits, MOST_DIGITS)
         self._repeats = int(part.repeats)
         self._scale = abs(ball_of(part.coefficient))
         fine = self._digits + 4 + len(str(self._repeats * len(part.factors)))
-        known: dict[object, list[_Transform]] = {}
+        known: dict[object, list[_FactorTransform]] = {}
         self._keys = [(factor.atoms, factor.lines) for factor in part.factors]
         for key, factor in zip(self._keys, part.factors, strict=True):
-            known[key] = known.get(key) or _transforms(factor, fine)
+            if key not in known:  # equal factors on different coordinates share their transforms
+                known[key] = _transforms(factor, fine)
         self._transforms = known
         self._coefficient = compile_expressions(
             [sp.Abs(representation.ARC_COEFFICIENT)], [representation.n], Backend.ARB
@@ -145,7 +198,7 @@ class MassSeries:
         self._terms: list[list[arb]] = []
 
     def mass(self, power: int, norm: arb) -> arb:
-        """The radius is the change from halving the window."""
+        """The mass, given the Barron norm of order power + 1. Its radius is the change from halving the window."""
         leading = 2 * ball_of(representation.ARC_SLOPE) * norm
         previous = None
         for width in _WIDTHS:
@@ -158,17 +211,19 @@ class MassSeries:
         return value + arb(0, change) + arb(0, (abs(leading) * arb(10) ** (-self._digits - 3)).upper())
 
     def _term(self, n: int) -> list[arb]:
+        """Term n of the series, for each power."""
         check_deadline()
         sides = []
         for side in (0, 1):
             own = {key: transforms[side](2 * n) for key, transforms in self._transforms.items()}
             sides.append(moments_of_sum([own[key] for key in self._keys], self._repeats))
-        size = self._coefficient(arb(n))[0]
+        plus, minus = sides
+        (size,) = self._coefficient(arb(n))
         # The coefficient has the sign (-1)^(n+1), and the quarter turns of the power k add (-1)^(n(k+1)).
-        return [(-((-1) ** (n * k)) * size * (sides[0][k] - sides[1][k]).imag).mid() for k in _POWERS]
+        return [(-((-1) ** (n * k)) * size * (plus[k] - minus[k]).imag).mid() for k in _POWERS]
 
     def _extrapolated(self, power: int, width: int) -> arb:
-        """The limit of the windowed sums for widths from `width` to 1.5 times that, as a polynomial in 1/width."""
+        """The series' sum, extrapolated as a polynomial in 1/width from windows of `width` to 1.5 times that."""
         count = self._digits // 3 + 4
         widths = [width + j * width // (2 * count) for j in range(count + 1)]
         while len(self._terms) < 2 * widths[-1]:
@@ -176,6 +231,7 @@ class MassSeries:
         steepness = arb(2.31 * (self._digits + count + 3)).sqrt().mid()
         total = arb(0)
         for own in widths:
+            # Lagrange's weight for the value at 1/width = 0.
             weight = math.prod((arb(own) / (own - other) for other in widths if other != own), start=arb(1))
             window = _window(own, steepness)
             total += weight * sum((w * term[power] for w, term in zip(window, self._terms, strict=False)), arb(0))
@@ -183,5 +239,6 @@ class MassSeries:
 
 
 def _window(width: int, steepness: arb) -> list[arb]:
+    """Weights for the terms 1 to 2·width - 1, which fall smoothly from 1 to 0 and are 1/2 at the term `width`."""
     half = [(steepness * (n - width) / width).erfc() / 2 for n in range(1, width + 1)]
     return half + [1 - value for value in reversed(half[:-1])]

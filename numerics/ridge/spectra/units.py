@@ -1,4 +1,15 @@
-"""Ridge units from waves, and a finite weighted pool of them that stands for the whole measure."""
+"""Turning a target's Fourier measure into random ridge units, from which a network is made.
+
+Each wave cos(ω·x + β) of the measure is an integral of units ±activation(a·x - t), with a = ±ω/‖ω‖₁ and a threshold t
+in [0, 1]. The total size of their weights is the wave's mass. To draw a unit, a wave is drawn in proportion to its
+amplitude times its mass, and then t from that wave's own weights. The activation's power is 0 (step), 1 (ReLU) or 2
+(squared ReLU).
+
+A `UnitSource` is any piece of a measure from which units can be drawn. It gives independent draws, or a pool: a large,
+evenly spread set of weighted units that stands for the measure in stratified sampling. `spectral_sources` makes the
+sources of a spectrum. A spectrum is a sum of parts, a part is a product of factors, and a factor consists of atoms
+(point masses) and lines (densities along a line of frequencies).
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -27,16 +38,18 @@ from numerics.support.time_limit import Unsettled
 Labels = NDArray[np.int64]
 
 DIGITS = 12
+"""The digits to which masses are computed for building a network."""
 
+# A part with more atoms than this is sampled and not listed.
 _MOST_LISTED_ATOMS = 2048
 _LEAST_FREQUENCY = 1e-5
 
 
 @dataclass(frozen=True)
 class Units:
-    """sign·activation(direction·x - threshold), each standing for `masses` of the measure.
+    """Units sign·activation(direction·x - threshold), one in each row. Each stands for its entry of `masses`.
 
-    Units with one label lie on one stretch of one sign, along which they change continuously.
+    Units with the same label have one sign and lie on one stretch of the measure, along which they change continuously.
     """
 
     directions: Floats
@@ -53,6 +66,7 @@ class Units:
 
     @classmethod
     def joined(cls, pieces: Sequence["Units"]) -> "Units":
+        """The units of all the pieces, with the labels of different pieces kept distinct."""
         starts = np.cumsum([0, *(piece.labels.max(initial=0) + 1 for piece in pieces)])
         apart = [replace(piece, labels=piece.labels + start) for piece, start in zip(pieces, starts, strict=False)]
         return cls(*(np.concatenate([getattr(piece, part.name) for piece in apart]) for part in fields(cls)))
@@ -60,6 +74,7 @@ class Units:
 
 @cache
 def _placing(power: int) -> Program:
+    """The compiled function from (‖ω‖₁, β, share) to the place in [-1, 1] below which a wave has that share of mass."""
     share = sp.Dummy(real=True)
     inputs = [representation.c, representation.beta, share]
     return compile_expressions([representation.position(power, share)], inputs, Backend.NUMPY)
@@ -67,6 +82,7 @@ def _placing(power: int) -> Program:
 
 @cache
 def _weighing(power: int) -> Program:
+    """The compiled function from (‖ω‖₁, β, t) to a wave's weights on the units in the directions ω and -ω."""
     inputs = [representation.c, representation.beta, representation.t]
     return compile_expressions(representation.ridge_weights(power), inputs, Backend.NUMPY)
 
@@ -75,6 +91,7 @@ def units_of(waves: Waves, shares: Floats, power: int) -> Units:
     """A unit for each wave, at the threshold below which the wave has that share of its mass."""
     sizes = np.abs(waves.frequencies).sum(axis=1)
     places = np.clip(_placing(power)(sizes, waves.phases, shares)[0], -1, 1)
+    # A negative place stands for a unit that faces the other way.
     sides = np.where(places < 0, -1.0, 1.0)
     forward, backward = _weighing(power)(sizes, waves.phases, np.abs(places))
     signs = np.copysign(1.0, np.where(sides > 0, forward, backward))
@@ -82,8 +99,8 @@ def units_of(waves: Waves, shares: Floats, power: int) -> Units:
     return Units(directions, np.abs(places), signs, waves.weights, np.zeros(len(signs), dtype=np.int64))
 
 
-class Source(Protocol):
-    """A part of a representation's measure."""
+class UnitSource(Protocol):
+    """A piece of the measure that represents a target, from which units can be drawn."""
 
     @property
     def has_few_directions(self) -> bool:
@@ -102,7 +119,7 @@ class Source(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class ListedWaves:
-    """The weights are the waves' masses."""
+    """A `UnitSource` of finitely many waves, for the activation's power. The waves' weights are their masses."""
 
     waves: Waves
     power: int
@@ -110,6 +127,7 @@ class ListedWaves:
 
     @classmethod
     def of(cls, frequencies: Floats, amplitudes: NDArray[np.complex128], power: int) -> "ListedWaves":
+        """The source for Re Σ amplitude·exp(iω·x), with the frequencies ω as rows."""
         masses = wave_mass_program(power, Backend.NUMPY)(np.abs(frequencies).sum(axis=1), np.angle(amplitudes))[0]
         return cls(Waves(frequencies, np.angle(amplitudes), np.abs(amplitudes) * masses), power)
 
@@ -119,28 +137,34 @@ class ListedWaves:
         yield units_of(Waves(*(column[chosen] for column in self.waves)), generator.random(count), self.power)
 
     def pool(self, size: int, generator: np.random.Generator) -> Units:
-        """Each wave's mass is cut into equal pieces."""
+        """A unit from each of about `size` pieces, into which the waves' masses are cut."""
         waves = self.waves
         wave, shares, masses = equal_pieces(waves.weights, size, generator)
         units = units_of(Waves(waves.frequencies[wave], waves.phases[wave], masses), shares, self.power)
-        changes = (
-            (np.diff(units.signs) != 0) | (np.diff(units.directions, axis=0) != 0).any(axis=1) | (np.diff(wave) != 0)
-        )
+        # A new label starts wherever the sign, the direction or the wave changes.
+        changes = np.diff(units.signs) != 0
+        changes |= (np.diff(units.directions, axis=0) != 0).any(axis=1)
+        changes |= np.diff(wave) != 0
         return replace(units, labels=np.append(0, np.cumsum(changes)))
 
 
 def equal_pieces(masses: Floats, size: int, generator: np.random.Generator) -> tuple[NDArray[np.intp], Floats, Floats]:
-    """About `size` pieces: which mass each is from, a random share of that mass inside the piece, and its own mass."""
+    """Cut each of the masses into equal pieces, about `size` in all.
+
+    For each piece, the results give the index of its mass, a random share of that mass which falls inside the piece,
+    and the piece's own mass.
+    """
     counts = np.ceil(size * np.maximum(masses, 0) / masses.sum()).astype(np.intp)
     whole = np.repeat(np.arange(len(counts)), counts)
-    shares = (np.arange(len(whole)) - (np.cumsum(counts) - counts)[whole] + generator.random(len(whole))) / counts[
-        whole
-    ]
+    ranks = np.arange(len(whole)) - (np.cumsum(counts) - counts)[whole]  # of each piece within its mass
+    shares = (ranks + generator.random(len(whole))) / counts[whole]
     return whole, shares, masses[whole] / counts[whole]
 
 
 @dataclass(frozen=True)
 class SpectralPart:
+    """The `UnitSource` of one part of a spectrum, for the activation's power and with directions of that dimension."""
+
     part: Part
     power: int
     dimension: int
@@ -151,14 +175,19 @@ class SpectralPart:
 
     @property
     def has_few_directions(self) -> bool:
-        part, lines = self.part, [line for factor in self.part.factors for line in factor.lines]
-        return not lines or (len(part.factors) == 1 and part.repeats == 1 and not any(lines[0].offset))
+        part = self.part
+        lines = [line for factor in self.part.factors for line in factor.lines]
+        if not lines:
+            return True
+        is_one_factor = len(part.factors) == 1 and part.repeats == 1
+        return is_one_factor and not any(lines[0].offset)  # a line through the origin has one direction
 
     def independent(self, count: int, generator: np.random.Generator) -> Iterator[Units]:
         for waves in law_of(self.part, self.power, self.dimension).independent(count, generator):
             yield units_of(waves, generator.random(len(waves.phases)), self.power)
 
     def pool(self, size: int, generator: np.random.Generator) -> Units:
+        """The pool from a list of the waves if they are few, and otherwise from scrambled Sobol points."""
         atoms = math.prod(len(factor.atoms) for factor in self.part.factors)
         if self.part.layout is Layout.EXPLICIT and atoms <= _MOST_LISTED_ATOMS and self.is_atomic:
             return _listed_waves(self.part, self.power, self.dimension).pool(size, generator)
@@ -173,8 +202,8 @@ class SpectralPart:
 
 
 @lru_cache(maxsize=64)
-def spectral_sources(spectrum: Spectrum, order: int) -> tuple[list[Source], list[float]]:
-    """With their masses."""
+def spectral_sources(spectrum: Spectrum, order: int) -> tuple[list[UnitSource], list[float]]:
+    """The sources of a spectrum and their masses, for the power order - 1. Negligible parts are left out."""
     integrals = [PartIntegrals(part, DIGITS) for part in _apart(spectrum.parts)]
     try:
         masses = [float(part.mass(order).ball) for part in integrals]
@@ -192,32 +221,39 @@ def spectral_sources(spectrum: Spectrum, order: int) -> tuple[list[Source], list
 
 
 def _apart(parts: Sequence[Part]) -> Iterator[Part]:
-    """The parts, with a lone factor's atoms and each of its lines apart."""
+    """The parts, where one with a single factor is split into each of its lines and the set of its atoms."""
     for part in parts:
         if len(part.factors) > 1 or part.layout is Layout.PRODUCT:
             yield part
             continue
         (factor,) = part.factors
         pieces = [replace(factor, atoms=(), lines=(line,)) for line in factor.lines]
-        pieces += [replace(factor, lines=())] if any(length(atom.frequency) != 0 for atom in factor.atoms) else []
+        if any(length(atom.frequency) != 0 for atom in factor.atoms):
+            pieces.append(replace(factor, lines=()))
         yield from (replace(part, factors=(replace(piece, known_moments=None),)) for piece in pieces)
 
 
 def _listed_waves(part: Part, power: int, dimension: int) -> ListedWaves:
-    """Every wave with its mass, opposite frequencies taken together."""
+    """Every wave of a part that has only atoms. The frequencies ω and -ω are one wave."""
     listed: dict[tuple[float, ...], complex] = {}
-    for atoms in product(*([(factor.axes, _as_floats(atom)) for atom in factor.atoms] for factor in part.factors)):
-        frequency, amplitude = np.zeros(dimension), complex(exact_to_float(part.coefficient))
+    choices = ([(factor.axes, _as_floats(atom)) for atom in factor.atoms] for factor in part.factors)
+    for atoms in product(*choices):
+        frequency = np.zeros(dimension)
+        amplitude = complex(exact_to_float(part.coefficient))
         for axes, (own, height) in atoms:
-            frequency[list(axes)], amplitude = own, amplitude * height
+            frequency[list(axes)] = own
+            amplitude = amplitude * height
         if frequency.any():
-            is_forward = frequency[np.flatnonzero(frequency)[0]] > 0
-            key = tuple(frequency if is_forward else 0.0 - frequency)
-            listed[key] = listed.get(key, 0) + (amplitude if is_forward else amplitude.conjugate())
+            if frequency[np.flatnonzero(frequency)[0]] < 0:
+                frequency = 0.0 - frequency  # unlike -frequency, this makes no negative zeros
+                amplitude = amplitude.conjugate()
+            key = tuple(frequency)
+            listed[key] = listed.get(key, 0) + amplitude
     return ListedWaves.of(np.array(list(listed)), np.array(list(listed.values())), power)
 
 
 def _as_floats(atom: Atom) -> tuple[list[float], complex]:
+    """An atom's frequency and its complex amplitude."""
     height = exact_to_float(atom.amplitude) * np.exp(1j * exact_to_float(atom.phase))
     return [exact_to_float(entry) for entry in atom.frequency], complex(height)
 

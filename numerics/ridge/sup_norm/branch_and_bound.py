@@ -1,12 +1,18 @@
-"""A proved enclosure of max |target - network| on the cube, by branch and bound.
+"""A proved enclosure of max |target - network| on the cube [-1, 1]^d, by branch and bound.
 
-On each box the units are summed into one polynomial, which is subtracted from the target's Taylor model before
-any absolute value is taken. That keeps the cancellation that makes the network good. The lower end is the error
-at one point, in Arb.
+This is the proof behind `network(certify=True)` and `sup_error`. The lower end is the error at one point, in Arb's
+interval arithmetic. For the upper end the cube is halved into boxes, until the bound on each is within 1% of the lower
+end.
 
-Rounding. Every float here is a sum of products that is reached in fewer than n operations, so it is off by at
-most 2·n·2⁻⁵³ times the same sum in absolute values. Moving a polynomial to half of its box does not increase that
-sum, so one `slack`, computed at the start, covers the network on every box.
+On a box the target is enclosed by a Taylor model: a polynomial, and a remainder that bounds its distance from the
+target. The network's units activation(a·x - t) are summed into one polynomial too, which is subtracted from the model
+before any absolute value is taken. That keeps the cancellation that makes the network good. A unit is settled on a box
+that its kink does not cross: it is one polynomial there and on every part of it. Each other unit forms a pair with the
+box, and adds a bound on how far it strays from its polynomial.
+
+Rounding. Every float here is a sum of products that is reached in fewer than n operations, so it is off by at most
+2·n·2⁻⁵³ times the same sum in absolute values. Moving a polynomial to half of its box does not increase that sum, so
+one `slack`, computed at the start, covers the network on every box.
 """
 
 import heapq
@@ -32,15 +38,22 @@ if TYPE_CHECKING:
     from numerics.ridge.coefficients import Coefficients
 
 WIDTH = 0.0095
+"""The relative width that is sought. It is below 1% so that the ends can be rounded outwards for printing."""
 
+# The most times that one side is halved. The centres then stay exact in float64.
 _HALVINGS = 44
+# The most numbers in one batch of boxes, and in all the batches that wait.
 _BATCH_NUMBERS = 400_000
 _MOST_NUMBERS = 60_000_000
+# The most boxes in one batch. Each may need a new Taylor model, which is slow.
 _MOST_MODELS = 2000
 
 
 class SupEnclosure(NamedTuple):
-    """`obstacle` says why the enclosure is wider than 1%, if it is. It holds either way."""
+    """Proved bounds on the sup error, and the number of boxes that were examined.
+
+    `obstacle` says why the bounds are more than 1% apart, if they are. They hold either way.
+    """
 
     lower: float
     upper: float
@@ -50,7 +63,20 @@ class SupEnclosure(NamedTuple):
 
 @dataclass(frozen=True)
 class _Boxes:
-    """Boxes of one size. `box`, `unit` and `z` list the pairs that are not settled, box by box."""
+    """A batch of boxes of one size. Polynomials are rows of coefficients, in the offset from a box's centre.
+
+    Attributes:
+        depth: How many times the cube was halved to give these boxes.
+        radii: Half the length of each side.
+        centres: A row for each box.
+        target: The polynomial of each box's Taylor model.
+        remainders: The remainder of each model.
+        settled: For each box, the network's own polynomial plus its settled units.
+        uppers: For each box, a proved bound on the error.
+        box: The box of each pair, in rising order.
+        unit: The unit of each pair.
+        z: For each pair, the unit's argument at the box's centre.
+    """
 
     depth: int
     radii: Floats
@@ -65,39 +91,64 @@ class _Boxes:
 
     @property
     def numbers(self) -> int:
+        """A rough count of the numbers that the batch holds."""
         return 2 * (len(self.z) + self.target.size)
 
     def only(self, kept: NDArray[np.bool_]) -> "_Boxes":
-        pairs, renumbered = kept[self.box], np.cumsum(kept, dtype=np.int32) - 1
+        """The boxes that are marked in `kept`, with their pairs."""
+        pairs = kept[self.box]
+        renumbered = np.cumsum(kept, dtype=np.int32) - 1
         rows = {name: getattr(self, name)[kept] for name in ("centres", "target", "remainders", "settled", "uppers")}
         return replace(self, **rows, box=renumbered[self.box[pairs]], unit=self.unit[pairs], z=self.z[pairs])
 
 
-class SupError:
-    """`estimate` gives the error at rows of points. It only suggests where to look.
+class _QueuedBatch(NamedTuple):
+    """A batch in the queue. The queue is a heap, so the batch with the largest bound on its error comes first."""
 
-    The error that is enclosed may differ from target - network by up to `doubt`.
+    negated_upper: float
+    order: int
+    boxes: _Boxes
+
+    @property
+    def upper(self) -> float:
+        return -self.negated_upper
+
+
+class SupError:
+    """The search for one target and one network.
+
+    `estimate` gives the error at rows of points in float64. It only suggests where to look. The bounds hold for any
+    error that differs from target - network by at most `doubt`.
     """
 
     def __init__(
         self, target: TaylorModels, network: "Coefficients", estimate: Callable[[Floats], Floats], doubt: float = 0.0
     ) -> None:
-        self._network, self._models, self._estimate, self._doubt = network, target, estimate, doubt
-        self._inner, self._weights = network.inner.toarray(), network.scale * network.outer
-        basis, quadratic = self._models.basis, network.quadratic.toarray()
+        self._network = network
+        self._models = target
+        self._estimate = estimate
+        self._doubt = doubt
+        self._inner = network.inner.toarray()
+        self._weights = network.scale * network.outer
+        basis = self._models.basis
+        quadratic = network.quadratic.toarray()
         pairs = [axes for axes in basis if len(axes) == 2]
+        # The coefficients of (a·x)² for each unit, and those of the network's own polynomial.
         self._products = np.column_stack([self._inner[:, i] * self._inner[:, j] * len({i, j}) for i, j in pairs])
         curved = [quadratic[i, j] + quadratic[j, i] * (i != j) for i, j in pairs]
-        self._polynomial = np.pad(
-            [network.constant, *network.linear, *curved], (0, len(basis) - 1 - network.dimension - len(pairs))
-        )
+        higher_terms = len(basis) - 1 - network.dimension - len(pairs)
+        self._polynomial = np.pad([network.constant, *network.linear, *curved], (0, higher_terms))
+        # Only an axis on which the network or the target depends is ever halved.
         moves = self._inner.any(axis=0) | (network.linear != 0) | quadratic.any(axis=0) | quadratic.any(axis=1)
         self._axes = np.flatnonzero(moves | target.moves).tolist() or [0]
+        # The n of the bound on rounding, and the relative error that it allows.
         operations = len(self._weights) + (_HALVINGS * network.dimension + 2) * (len(basis) + 4) + 20
         self._rounding = 8 * operations * UNIT
         spans = np.abs(self._inner).sum(axis=1) + np.abs(network.thresholds)
+        # For each unit, a bound on the rounding error of its argument at a centre.
         self._margins = 4 * (_HALVINGS + 2) * network.dimension * UNIT * spans
-        size = np.abs(self._weights) @ (1 + spans) ** (2 if network.activation == "relu2" else 1)
+        power = 2 if network.activation == "relu2" else 1
+        size = np.abs(self._weights) @ (1 + spans) ** power
         self._slack = self._rounding * (size + np.abs(self._polynomial).sum() + np.abs(quadratic).sum()) + 1e-300
         self._slack += 2 * doubt
         if network.activation == "sigmoid":
@@ -105,50 +156,70 @@ class SupError:
         self._lower = self._negligible = 0.0
 
     def enclose(self, start: Floats, seconds: float, negligible: float) -> SupEnclosure:
-        """An error that is shown to be below `negligible` is not sought to 1%."""
+        """The enclosure, after at most about that many seconds. `start` is a point where the error may be large.
+
+        An error that is shown to be below `negligible` is not sought to 1%.
+        """
         self._negligible = negligible
-        self._lower, began = self._proved_error(start), time.monotonic()
-        order, examined, closed, obstacle = count(), 0, 0.0, ""
-        queue: list[tuple[float, int, _Boxes]] = []
-        fresh, deadline = self._cube(), began + seconds
+        self._lower = self._proved_error(start)
+        began = time.monotonic()
+        order = count()  # breaks ties in the queue
+        examined = 0
+        closed = 0.0  # the largest bound on a box that is done
+        obstacle = ""
+        queue: list[_QueuedBatch] = []
+        fresh = self._cube()
+        deadline = began + seconds
         while True:
             boxes = self._bound(fresh)
             examined += len(boxes.uppers)
             # nan must keep a box open, so the test is for being done.
             done = boxes.uppers <= self._goal
             if boxes.depth >= _HALVINGS * len(self._axes) and not done.all():
-                done[:], obstacle = True, "the boxes became too small to split"
+                done[:] = True
+                obstacle = "the boxes became too small to split"
             closed = max(closed, boxes.uppers[done].max(initial=0))
             for part in self._batches(boxes.only(~done)):
-                heapq.heappush(queue, (-part.uppers.max(), next(order), part))
-            if not queue or -queue[0][0] <= self._goal:
+                heapq.heappush(queue, _QueuedBatch(-part.uppers.max(), next(order), part))
+            if not queue or queue[0].upper <= self._goal:
                 break
             if math.isfinite(deadline):
                 report_progress("seconds of proof", int(time.monotonic() - began), math.ceil(deadline - began))
-            if time.monotonic() > deadline or sum(entry[2].numbers for entry in queue) > _MOST_NUMBERS:
+            if time.monotonic() > deadline or sum(entry.boxes.numbers for entry in queue) > _MOST_NUMBERS:
                 limit = "time" if time.monotonic() > deadline else "memory"
                 obstacle = f"the {limit} limit was reached before 1% width"
                 break
-            fresh = self._halve(heapq.heappop(queue)[2])
-        upper = max(closed, -queue[0][0] if queue else 0, self._lower)
+            fresh = self._halve(heapq.heappop(queue).boxes)
+        still_open = queue[0].upper if queue else 0
+        upper = max(closed, still_open, self._lower)
         if not obstacle and upper > max(self._lower * (1 + WIDTH), negligible) and self._network.scale:
             obstacle = "the bound on rounding is too large for 1% width"
         return SupEnclosure(self._lower, float(upper), examined, obstacle)
 
     @property
     def _goal(self) -> float:
-        """An error at the level of rounding cannot be had to 1%."""
+        """The bound at which a box is done. An error at the level of rounding cannot be had to 1%."""
         return max(self._lower * (1 + WIDTH), self._lower + 4 * self._slack, self._negligible)
 
     def _cube(self) -> _Boxes:
-        units, dimension = len(self._weights), self._network.dimension
-        nothing, unknown = np.zeros((1, len(self._polynomial))), np.full(1, np.inf)
-        pairs = np.zeros(units, np.int32), np.arange(units, dtype=np.int32), -self._network.thresholds
-        radii, centres = np.ones(dimension), np.zeros((1, dimension))
-        return _Boxes(0, radii, centres, nothing, unknown.copy(), self._polynomial[None], unknown, *pairs)
+        """The whole cube as one box, with no Taylor model yet and no unit settled."""
+        units = len(self._weights)
+        dimension = self._network.dimension
+        return _Boxes(
+            depth=0,
+            radii=np.ones(dimension),
+            centres=np.zeros((1, dimension)),
+            target=np.zeros((1, len(self._polynomial))),
+            remainders=np.full(1, np.inf),
+            settled=self._polynomial[None],
+            uppers=np.full(1, np.inf),
+            box=np.zeros(units, np.int32),
+            unit=np.arange(units, dtype=np.int32),
+            z=-self._network.thresholds,
+        )
 
     def _batches(self, boxes: _Boxes) -> list[_Boxes]:
-        """Pieces small enough for the cache and for the time limit, with the most suspect boxes together."""
+        """The boxes in batches small enough for the cache and the time limit, with the most suspect together."""
         total = len(boxes.uppers)
         if total <= 1 or (boxes.numbers <= _BATCH_NUMBERS and total <= _MOST_MODELS):
             return [boxes] if total else []
@@ -157,6 +228,7 @@ class SupError:
         return [*self._batches(boxes.only(higher)), *self._batches(boxes.only(~higher))]
 
     def _halve(self, boxes: _Boxes) -> _Boxes:
+        """Both halves of each box along the next axis. They inherit its polynomials, its pairs and its bound."""
         axis = self._axes[boxes.depth % len(self._axes)]
         radii = boxes.radii.copy()
         radii[axis] /= 2
@@ -164,28 +236,32 @@ class SupError:
         shifts = [self._models.shift(axis, step) for step in steps]
         along = self._inner[:, axis][boxes.unit]
         return _Boxes(
-            boxes.depth + 1,
-            radii,
-            np.vstack([boxes.centres + step * (np.arange(len(radii)) == axis) for step in steps]),
-            np.vstack([boxes.target @ shift for shift in shifts]),
-            np.tile(boxes.remainders, 2),
-            np.vstack([boxes.settled @ shift for shift in shifts]),
-            np.tile(boxes.uppers, 2),
-            np.concatenate([boxes.box, boxes.box + np.int32(len(boxes.uppers))]),
-            np.tile(boxes.unit, 2),
-            np.concatenate([boxes.z + step * along for step in steps]),
+            depth=boxes.depth + 1,
+            radii=radii,
+            centres=np.vstack([boxes.centres + step * (np.arange(len(radii)) == axis) for step in steps]),
+            target=np.vstack([boxes.target @ shift for shift in shifts]),
+            remainders=np.tile(boxes.remainders, 2),
+            settled=np.vstack([boxes.settled @ shift for shift in shifts]),
+            uppers=np.tile(boxes.uppers, 2),
+            box=np.concatenate([boxes.box, boxes.box + np.int32(len(boxes.uppers))]),
+            unit=np.tile(boxes.unit, 2),
+            z=np.concatenate([boxes.z + step * along for step in steps]),
         )
 
     def _bound(self, boxes: _Boxes) -> _Boxes:
         """Settle the units that can be settled, and bound the error on each box."""
+        # For each pair, the most by which the unit's argument can differ from z on the box.
         reach = (np.abs(self._inner) @ boxes.radii + self._margins)[boxes.unit]
         leaving = unit_bounds.is_settled(self._network.activation, boxes.z, reach)
-        settled = boxes.settled + self._sum(boxes, leaving & (boxes.z > 0), reach)[0]
+        newly_settled, _, _ = self._sum(boxes, leaving & (boxes.z > 0), reach)  # a unit that is off adds nothing
+        settled = boxes.settled + newly_settled
         crossing, below, above = self._sum(boxes, ~leaving, reach)
         boxes = replace(boxes, settled=settled, box=boxes.box[~leaving], unit=boxes.unit[~leaving], z=boxes.z[~leaving])
-        sizes, network = self._models.sizes(boxes.radii), settled + crossing
+        sizes = self._models.sizes(boxes.radii)
+        network = settled + crossing
 
         def measure() -> tuple[Floats, Floats]:
+            """The polynomial of the error on each box, and a bound on the error that omits the model's remainder."""
             error = boxes.target - network
             variation = np.abs(error[:, 1:]) @ sizes[1:]
             return error, variation + np.maximum(error[:, 0] + below, above - error[:, 0]) + self._slack
@@ -204,23 +280,26 @@ class SupError:
     def _sum(self, boxes: _Boxes, chosen: NDArray[np.bool_], reach: Floats) -> tuple[Floats, Floats, Floats]:
         """For each box, the chosen pairs' polynomial, and how far the network can be below and above it."""
         total, dimension = boxes.centres.shape
-        box, unit = boxes.box[chosen], boxes.unit[chosen]
+        box = boxes.box[chosen]
+        unit = boxes.unit[chosen]
         weights = self._weights[unit]
         pieces = unit_bounds.pieces(self._network.activation, boxes.z[chosen], reach[chosen])
         polynomial = np.zeros(boxes.settled.shape)
         polynomial[:, 0] = np.bincount(box, weights * pieces.value, total)
+        # Where each box's pairs begin, as the row pointers of a sparse matrix from boxes to units.
         starts = np.append(0, np.cumsum(np.bincount(box, minlength=total)))
         for factor, columns, first in ((pieces.slope, self._inner, 1), (pieces.curve, self._products, 1 + dimension)):
             if factor is not None:
                 matrix = sparse.csr_array((weights * factor, unit, starts), (total, len(self._weights)))
                 polynomial[:, first : first + columns.shape[1]] = matrix @ columns
-        rising, falling = np.maximum(weights, 0), np.maximum(-weights, 0)
+        rising = np.maximum(weights, 0)
+        falling = np.maximum(-weights, 0)
         below = np.bincount(box, rising * pieces.below + falling * pieces.above, total)
         above = np.bincount(box, rising * pieces.above + falling * pieces.below, total)
         return polynomial, np.asarray(below, float), np.asarray(above, float)
 
     def _raise_lower(self, boxes: _Boxes, error: Floats, reached: Floats) -> None:
-        """Try the centres and the uphill corners of the most suspect boxes."""
+        """Try to raise the lower end, at the centres and the uphill corners of the most suspect boxes."""
         suspects = np.unique([*np.argsort(reached)[-4:], *np.argsort(np.abs(error[:, 0]))[-4:]])
         uphill = np.sign(error[suspects, 1 : 1 + len(boxes.radii)] * error[suspects, :1]) * boxes.radii
         points = np.vstack([boxes.centres[suspects], boxes.centres[suspects] + uphill])
@@ -230,13 +309,15 @@ class SupError:
 
     def _proved_error(self, point: Floats) -> float:
         """A float that is at most the error at a point of the cube."""
-        network, activation = self._network, _ARB_ACTIVATIONS[self._network.activation]
+        network = self._network
+        activation = _ARB_ACTIVATIONS[self._network.activation]
         with working_precision(256):
             x = list(map(arb, np.clip(point, -1, 1).tolist()))
             arguments = (arb_mat(self._inner.tolist()) * arb_mat(len(x), 1, x)).entries() if len(self._inner) else []
             units = zip(network.outer.tolist(), arguments, network.thresholds.tolist(), strict=True)
             value = network.scale * sum((outer * activation(z - threshold) for outer, z, threshold in units), arb(0))
-            linear, curved = zip(network.linear.tolist(), x, strict=True), network.quadratic.todok().items()
+            linear = zip(network.linear.tolist(), x, strict=True)
+            curved = network.quadratic.todok().items()
             value += sum((slope * own for slope, own in linear), arb(network.constant))
             value += sum((float(weight) * x[i] * x[j] for (i, j), weight in curved), arb(0))
             error = self._models.at_centre(*x)[0] - value

@@ -1,4 +1,12 @@
-"""Whether a condition for a target to exist holds on a whole box, by bisection; and if not, a point where it fails."""
+"""Proving that a target formula is defined on a whole box, or finding a point where it is not.
+
+The proof of a network's sup error assumes this. The formula's needs, such as "x + 2 > 0" for log(x + 2), come as one
+condition, a `Term`. Each need is tested by Arb's interval arithmetic (balls) on parts of the box, which are halved
+until it is settled on all of them. A failing point is confirmed by exact algebra.
+
+Places in the box are given by shares: exact fractions from 0 to 1 along each side. A leaf of a condition with the
+operation "holds" says that the sign of its argument is in the set `value`.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
@@ -13,17 +21,26 @@ from derive.terms.precision import working_precision
 from derive.terms.term import Term, number
 
 Sides = Mapping[Term, tuple[Term, Term]]
+"""The box: for each variable, its lower and upper end."""
 Shares = tuple[tuple[Fraction, Fraction], ...]
 """A part of the box: for each side, from what share of it to what share."""
 
 BITS = 256
 FINEST = Fraction(1, 2**100)
+"""A side that is this short, as a share of the whole, is not halved again."""
 
-_MOST_BOXES, _MOST_CORNERS, _MOST_WITH_SLOPES = 3000, 64, 200
+_MOST_BOXES = 3000
+_MOST_CORNERS = 64
+# The most times that a sign is sought by exact algebra and monotonicity, which are slow.
+_MOST_WITH_SLOPES = 200
 
 
-class Finding(NamedTuple):
-    """If not `is_shown`, there may be a `point` where it fails; or unless `is_exact`, next to where it may."""
+class ExistenceFinding(NamedTuple):
+    """What the search found. `is_shown` says that the condition is proved on the whole box.
+
+    Otherwise there may be a `point`. If `is_exact`, the condition is proved to fail there. If not, the point is next to
+    a place where it could not be settled.
+    """
 
     is_shown: bool
     point: Mapping[Term, Term] | None = None
@@ -31,10 +48,13 @@ class Finding(NamedTuple):
 
 
 def at_share(side: tuple[Term, Term], share: Fraction) -> Term:
-    return add(side[0], multiply(number(share), subtract(side[1], side[0])))
+    """The point that lies that share of the way along a side."""
+    lower, upper = side
+    return add(lower, multiply(number(share), subtract(upper, lower)))
 
 
 def part_of(sides: Sides, shares: Shares) -> Sides:
+    """The sides of a part of the box."""
     return {x: (at_share(sides[x], a), at_share(sides[x], b)) for x, (a, b) in zip(sides, shares, strict=True)}
 
 
@@ -42,8 +62,10 @@ def unsettled_parts(dimension: int, is_settled: Callable[[Shares], bool]) -> Ite
     """The parts that are too small to halve and are still not settled, and then None if the search was cut short."""
     pending: list[Shares] = [((Fraction(0), Fraction(1)),) * dimension]
     for _ in range(_MOST_BOXES):
-        if not is_settled(shares := pending.pop()):
-            axis = max(range(dimension), key=lambda k: shares[k][1] - shares[k][0])
+        shares = pending.pop()
+        if not is_settled(shares):
+            lengths = [upper - lower for lower, upper in shares]
+            axis = lengths.index(max(lengths))
             a, b = shares[axis]
             if b - a <= FINEST:
                 yield shares
@@ -55,52 +77,76 @@ def unsettled_parts(dimension: int, is_settled: Callable[[Shares], bool]) -> Ite
     yield None
 
 
-def holds_on(condition: Term, sides: Sides) -> Finding:
-    """For a simplified condition."""
+def holds_on(condition: Term, sides: Sides) -> ExistenceFinding:
+    """Whether a simplified condition holds on the box. Each need is searched in only the variables that it uses."""
+    findings = []
     with working_precision(BITS):
-        found = [
-            _Search(need, {x: sides[x] for x in sides if x in need.symbols}).run() for need in parts("and", condition)
-        ]
-    return next((each for each in found if each.point is not None), Finding(all(each.is_shown for each in found)))
+        for need in parts("and", condition):
+            own_sides = {x: sides[x] for x in sides if x in need.symbols}
+            findings.append(_NeedSearch(need, own_sides).run())
+    for finding in findings:
+        if finding.point is not None:
+            return finding
+    return ExistenceFinding(all(finding.is_shown for finding in findings))
 
 
-class _Search:
+class _NeedSearch:
+    """The bisection for one need. `_failure` is the first point at which the need was proved to fail."""
+
     def __init__(self, need: Term, sides: Sides) -> None:
-        self._need, self._sides, self._slopes_left = need, sides, _MOST_WITH_SLOPES
+        self._need = need
+        self._sides = sides
+        self._slopes_left = _MOST_WITH_SLOPES
         self._failure: Mapping[Term, Term] | None = None
 
-    def run(self) -> Finding:
+    def run(self) -> ExistenceFinding:
+        """Try the centre and some corners, and then bisect."""
         corners = islice(product((Fraction(0), Fraction(1)), repeat=len(self._sides)), _MOST_CORNERS)
-        if any(map(self._fails_at, [(Fraction(1, 2),) * len(self._sides), *corners])) or not self._sides:
-            return Finding(self._failure is None and is_true(self._need), self._failure, is_exact=True)
+        centre = (Fraction(1, 2),) * len(self._sides)
+        if any(map(self._fails_at, [centre, *corners])) or not self._sides:
+            return ExistenceFinding(self._failure is None and is_true(self._need), self._failure, is_exact=True)
         is_shown = True
         for shares in unsettled_parts(len(self._sides), self._is_settled):
             is_shown = False
+            # A tiny unsettled part often lies at a simple fraction, where failure can be proved.
             if shares is None or self._fails_at(tuple(a.limit_denominator(10**6) for a, _ in shares)):
                 break
             if self._need.op == "holds" and 0 not in self._need.value:
-                near = {x: ends[0] for x, ends in part_of(self._sides, shares).items()}
-                return Finding(is_shown, near if enclose(simplify(self._need.args[0], near)).is_finite() else None)
-        return Finding(is_shown and self._failure is None, self._failure, is_exact=True)
+                # The argument may not be 0, and could not be told from 0 here.
+                near = {x: lower for x, (lower, _) in part_of(self._sides, shares).items()}
+                has_value = enclose(simplify(self._need.args[0], near)).is_finite()
+                return ExistenceFinding(is_shown, near if has_value else None)
+        return ExistenceFinding(is_shown and self._failure is None, self._failure, is_exact=True)
 
     def _fails_at(self, shares: tuple[Fraction, ...]) -> bool:
+        """Whether a failure is known, after trying the point at those shares."""
         point = {x: at_share(side, share) for (x, side), share in zip(self._sides.items(), shares, strict=True)}
         if self._failure is None and is_true(simplify(negation(self._need), point)):
             self._failure = point
         return self._failure is not None
 
     def _is_settled(self, shares: Shares) -> bool:
+        """Whether a part needs no more halving: the need holds on all of it, or a failure is known."""
         box = part_of(self._sides, shares)
         balls = {x: enclose(lower).union(enclose(upper)) for x, (lower, upper) in box.items()}
 
         def decide(leaf: Term) -> bool | None:
+            """Whether a leaf is true on the whole part, false on the whole part, or undecided (None)."""
             if leaf.op != "holds":
                 return None
             signs = signs_of_ball(enclose(leaf.args[0], balls))
             if not signs <= leaf.value and 0 in leaf.value and self._slopes_left:
                 self._slopes_left -= 1
                 signs &= signs_on(leaf.args[0], box) & signs_by_slopes(leaf.args[0], box)
-            return True if signs <= leaf.value else None if signs & leaf.value else False
+            if signs <= leaf.value:
+                return True
+            if signs & leaf.value:
+                return None
+            return False
 
-        verdict = self._failure is not None or truth(self._need, decide)
-        return self._fails_at(tuple((a + b) / 2 for a, b in shares)) if verdict is False else bool(verdict)
+        if self._failure is not None:
+            return True
+        verdict = truth(self._need, decide)
+        if verdict is False:
+            return self._fails_at(tuple((a + b) / 2 for a, b in shares))
+        return bool(verdict)

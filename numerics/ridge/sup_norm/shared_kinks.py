@@ -1,7 +1,12 @@
-"""Kinks that a target and a ReLU network share, cancelled before any box is bounded.
+"""Cancelling the kinks that a target and a ReLU network share, before their largest difference is proved.
 
-A Taylor model cannot follow a kink, so its error there falls only as fast as the box shrinks. But a unit is
-(z + |z|)/2, and where z is next to a multiple ρ·ℓ of the argument of a term c·|ℓ| of the target, |z| joins that term.
+The proof encloses the target by a polynomial on each small box of the cube [-1, 1]^d. A polynomial cannot follow a
+kink, so its error there falls only as fast as the box shrinks, and the proof would not finish even for an exact
+network.
+
+But a ReLU unit is (z + |z|)/2, for a linear form z. Suppose that the target has a term c·|ℓ|, and that z is nearly a
+multiple ρ·ℓ. The unit is then taken out of the network and subtracted from the target, where |z| becomes |ρ|·|ℓ| and
+merges with c·|ℓ|. The small error of that replacement is bounded in Arb's interval arithmetic.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,37 +26,46 @@ from numerics.ridge.sup_norm.taylor_models import taylor_program
 if TYPE_CHECKING:
     from numerics.ridge.coefficients import Coefficients
 
+# Two linear forms are taken as parallel if they differ by no more than this share, which allows for rounding.
 _NEAR = 1e-11
 
 
 def without_shared_kinks(
     target: Term, variables: Sequence[Term], network: "Coefficients"
 ) -> tuple[Term, "Coefficients", float]:
-    """Another target and network, whose difference is within the third result of that of the given ones."""
+    """A new target and network without their shared kinks, and a bound on how much their difference has changed."""
     if network.activation != "relu" or not target.find("abs", "max", "min"):
         return target, network, 0.0
-    rows, outer = np.column_stack([-network.thresholds, network.inner.toarray()]), network.outer.copy()
-    terms, slack = [], arb(0)
+    # Each row is a unit's argument z: its value at 0, and then its slopes.
+    rows = np.column_stack([-network.thresholds, network.inner.toarray()])
+    outer = network.outer.copy()
+    terms = []
+    slack = arb(0)
     with working_precision(256):
         for factor, term in _summands(ONE, simplify(target)):
             line = _line(term.args[0], variables) if term.op == "abs" else None
-            for unit, multiple in () if line is None else _parallel(rows, np.array(list(map(float, line)))):
-                weight, outer[unit] = Fraction(network.scale) * Fraction(outer[unit]) / 2, 0
-                own = map(multiply, map(number, map(Fraction, rows[unit].tolist())), (ONE, *variables))
-                terms.append(multiply(number(-weight), add(*own)))
-                factor = subtract(factor, number(weight * abs(Fraction(multiple))))
-                gaps = (abs(a - multiple * b) for a, b in zip(rows[unit].tolist(), line or (), strict=True))
-                slack += sum(gaps, arb(0)) * abs(weight.numerator) / weight.denominator
+            if line is not None:
+                for unit, multiple in _parallel(rows, np.array(list(map(float, line)))):
+                    weight = Fraction(network.scale) * Fraction(outer[unit]) / 2
+                    outer[unit] = 0
+                    row = rows[unit].tolist()
+                    # Subtract weight·z from the target exactly, and weight·|z| through the term's factor.
+                    argument = map(multiply, map(number, map(Fraction, row)), (ONE, *variables))
+                    terms.append(multiply(number(-weight), add(*argument)))
+                    factor = subtract(factor, number(weight * abs(Fraction(multiple))))
+                    gaps = (abs(a - multiple * b) for a, b in zip(row, line, strict=True))
+                    slack += sum(gaps, arb(0)) * abs(weight.numerator) / weight.denominator
             terms.append(Term("multiply", factor, term))
         return Term("add", *terms), replace(network, outer=outer), float(2 * slack.upper())
 
 
 def _summands(factor: Term, term: Term) -> Iterator[tuple[Term, Term]]:
-    """Constants, each with what it multiplies."""
+    """factor·term as a sum of pairs (constant, term). max(a, b) and min(a, b) become (a + b ± |a - b|)/2."""
     constants = [part for part in parts("multiply", term) if not part.symbols]
     varying = [part for part in parts("multiply", term) if part.symbols]
     if term.op == "add":
-        yield from (pair for part in term.args for pair in _summands(factor, part))
+        for part in term.args:
+            yield from _summands(factor, part)
     elif constants and len(varying) == 1:
         yield from _summands(multiply(factor, *constants), varying[0])
     elif term.op in ("max", "min") and len(term.args) == 2:
@@ -62,13 +76,17 @@ def _summands(factor: Term, term: Term) -> Iterator[tuple[Term, Term]]:
 
 
 def _line(term: Term, variables: Sequence[Term]) -> list[arb] | None:
-    """Its value at 0 and its slopes over the whole cube, if they are as good as constant."""
-    program, size = taylor_program(term, variables, monomials(len(variables), (0, 1))), len(variables)
-    line = [program(*[arb(0)] * size)[0], *program(*[arb(0, 1)] * size)[1:]]
+    """Enclosures of a term's value at 0 and of its slopes over the whole cube, or None unless it is nearly linear."""
+    program = taylor_program(term, variables, monomials(len(variables), (0, 1)))
+    size = len(variables)
+    at_zero, *_ = program(*[arb(0)] * size)
+    _, *slopes = program(*[arb(0, 1)] * size)
+    line = [at_zero, *slopes]
     return line if all(ball.is_finite() and ball.rad() < _NEAR for ball in line) else None
 
 
 def _parallel(rows: np.ndarray, line: np.ndarray) -> Iterator[tuple[int, float]]:
+    """The index of each row that is nearly a multiple of `line`, with that multiple."""
     multiples = rows @ line / (line @ line or 1)
     is_near = np.abs(rows - np.outer(multiples, line)).sum(axis=1) <= _NEAR * np.abs(rows).sum(axis=1)
     return ((int(unit), float(multiples[unit])) for unit in np.flatnonzero(is_near))

@@ -1,6 +1,11 @@
-"""Polynomials on boxes, and a target enclosed by one in Arb.
+"""Taylor models of a target function: on a box, a polynomial and a proved bound on its distance from the target.
 
-A polynomial is a row of coefficients in the offset from its box's centre.
+The proof of a network's sup error compares the network with these on small boxes of the cube [-1, 1]^d. The polynomial
+is the Taylor polynomial at the box's centre. The bound is Lagrange's remainder, from the next derivatives enclosed over
+the whole box in Arb's interval arithmetic (balls).
+
+A box is given by its centre and its radii, which are half its sides. A polynomial is a row of coefficients on the
+monomials of `basis`, in the offset from the centre. A monomial is the tuple of the axes that it multiplies.
 """
 
 import math
@@ -24,6 +29,7 @@ from numerics.ridge.monomials import Monomial, monomials
 Floats = NDArray[np.float64]
 
 UNIT = 2.0**-53
+"""The unit roundoff of float64."""
 
 
 def taylor_program(
@@ -35,10 +41,10 @@ def taylor_program(
     existing: bool = False,
     across_kinks: bool = False,
 ) -> Program:
-    """From a point or a box to the Taylor coefficients of the monomials, at or over it.
+    """A compiled function from a point, or a box of balls, to the target's Taylor coefficients on `wanted` there.
 
-    If the target is known to be `existing`, a ball under a root is cut off at 0. `across_kinks`, a slope holds those
-    of both sides; otherwise it is nan there, as it always is at a jump.
+    If the target is known to be `existing` (defined) there, a ball under a root is cut off at 0. With `across_kinks`, a
+    slope on a box with a kink encloses those of both sides. Otherwise it is nan there, as it always is at a jump.
     """
     graph = Graph()
     inputs = [graph.input() for _ in variables]
@@ -52,14 +58,26 @@ def taylor_program(
 
 
 class TaylorModels:
-    """For a target that exists on the whole cube."""
+    """The Taylor models of a target that is defined on the whole cube.
+
+    `moves` says for each axis whether the target depends on it. `at_centre` gives the Taylor coefficients at a point.
+    """
 
     def __init__(self, target: Term, variables: Sequence[Term]) -> None:
-        dimension, self.moves = len(variables), [x in target.symbols for x in variables]
-        order = 3 if dimension <= 4 else 2 if dimension <= 8 else 1
-        self.basis, self._beyond = monomials(dimension, range(max(order, 2) + 1)), monomials(dimension, [order + 1])
+        dimension = len(variables)
+        self.moves = [x in target.symbols for x in variables]
+        # A higher order needs fewer boxes, but its monomials are too many in a high dimension.
+        if dimension <= 4:
+            order = 3
+        elif dimension <= 8:
+            order = 2
+        else:
+            order = 1
+        self.basis = monomials(dimension, range(max(order, 2) + 1))  # the network needs the squares in any case
+        self._beyond = monomials(dimension, [order + 1])
         program = partial(taylor_program, target, variables, existing=True)
-        self.at_centre, self._over_box = program(monomials(dimension, range(order + 1))), program(self._beyond)
+        self.at_centre = program(monomials(dimension, range(order + 1)))
+        self._over_box = program(self._beyond)
         self._first_order = program(monomials(dimension, (0, 1)), across_kinks=True)
 
     def sizes(self, radii: Floats) -> Floats:
@@ -67,8 +85,9 @@ class TaylorModels:
         return np.array([math.prod(radii[list(axes)]) for axes in self.basis])
 
     def shift(self, axis: int, distance: float) -> Floats:
-        """The matrix that moves a polynomial's centre. Its entries are exact too."""
-        matrix, position = np.zeros((len(self.basis),) * 2), {axes: k for k, axes in enumerate(self.basis)}
+        """The matrix that moves a polynomial's centre along an axis. For a distance of ± a power of 2 it is exact."""
+        matrix = np.zeros((len(self.basis),) * 2)
+        position = {axes: k for k, axes in enumerate(self.basis)}
         for row, axes in enumerate(self.basis):
             power = Counter(axes)[axis]
             for kept in range(power + 1):
@@ -78,22 +97,23 @@ class TaylorModels:
 
     def enclose(self, centres: Floats, radii: Floats) -> tuple[Floats, Floats]:
         """For each box, a polynomial and a bound on its distance from the target, by Lagrange's remainder."""
-        polynomials, remainders = np.zeros((len(centres), len(self.basis))), np.full(len(centres), np.inf)
+        polynomials = np.zeros((len(centres), len(self.basis)))
+        remainders = np.full(len(centres), np.inf)
         sizes = self.sizes(radii)
         with working_precision(64):
-            near = [arb(size) for size in sizes.tolist()]
-            far = [arb(math.prod(radii[list(axes)].tolist())) for axes in self._beyond]
+            basis_sizes = [arb(size) for size in sizes.tolist()]
+            beyond_sizes = [arb(math.prod(radii[list(axes)].tolist())) for axes in self._beyond]
             spans = [arb(0, radius) for radius in radii.tolist()]
             for row, centre in enumerate(centres.tolist()):
                 point = list(map(arb, centre))
                 box = [x + span for x, span in zip(point, spans, strict=True)]
                 coefficients: Sequence[arb] = self.at_centre(*point)
                 remainder = sum(
-                    (c.abs_upper() * size for c, size in zip(self._over_box(*box), far, strict=True)), arb(0)
+                    (c.abs_upper() * size for c, size in zip(self._over_box(*box), beyond_sizes, strict=True)), arb(0)
                 )
-                remainder += _spread(coefficients, near)
+                remainder += _spread(coefficients, basis_sizes)
                 if not remainder.is_finite():
-                    coefficients, remainder = self._rough_model(coefficients[0], box, near)
+                    coefficients, remainder = self._rough_model(coefficients[0], box, basis_sizes)
                 if remainder.is_finite() and all(c.is_finite() for c in coefficients):
                     polynomials[row, : len(coefficients)] = list(map(float, coefficients))
                     remainders[row] = float(remainder.upper())
@@ -101,11 +121,23 @@ class TaylorModels:
         return polynomials, remainders * (1 + 4 * UNIT) + 4 * UNIT * (np.abs(polynomials) @ sizes)
 
     def _rough_model(self, at_centre: arb, box: list[arb], sizes: list[arb]) -> tuple[Sequence[arb], arb]:
-        """Across a kink, the mean value form; across a jump, or where a slope is infinite, just the range."""
+        """Coefficients and a remainder for a box on which the target is not smooth.
+
+        Across a kink this is the mean value form. Across a jump, or where a slope is infinite, it is just the range.
+        """
         value, *slopes = self._first_order(*box)
-        models = [(model, _spread(model, sizes)) for model in ([at_centre, *slopes], [value])]
-        return min(models, key=lambda model: float(model[1]) if model[1].is_finite() else math.inf)
+        mean_value_form = [at_centre, *slopes]
+        by_slopes = _spread(mean_value_form, sizes)
+        by_range = _spread([value], sizes)
+        if _finite_or_inf(by_range) < _finite_or_inf(by_slopes):
+            return [value], by_range
+        return mean_value_form, by_slopes
+
+
+def _finite_or_inf(remainder: arb) -> float:
+    return float(remainder) if remainder.is_finite() else math.inf
 
 
 def _spread(coefficients: Sequence[arb], sizes: Sequence[arb]) -> arb:
+    """A bound on the error of replacing each coefficient by its midpoint, for monomials of at most those sizes."""
     return sum((c.rad() * size if c.is_finite() else c for c, size in zip(coefficients, sizes, strict=False)), arb(0))

@@ -1,7 +1,9 @@
-"""What a network's units add on boxes: a polynomial, and how far they can stray from it.
+"""Enclosing one unit of a network on a box: a polynomial, and how far the unit can stray from it.
 
-A pair is a box and a unit whose kink may cross it. The unit's argument is `z` at the centre and stays within
-`reach` of that on the box. Only + - × are used in float64; the sigmoid comes from a table made in Arb.
+The proof of a network's sup error sums these over the units. A unit is activation(a·x - t). Its argument is `z` at the
+box's centre, and stays within `reach` of that on the box. Each array has one entry for each pair of a box and a unit.
+Only + - × are used in float64, so that rounding is easy to bound. The sigmoid σ comes from a table made in Arb's
+interval arithmetic.
 """
 
 from functools import cache
@@ -16,8 +18,12 @@ from numerics.ridge.sup_norm.taylor_models import Floats
 SIGMOID_SLACK = 3e-7
 """For each unit of weight: linear interpolation errs by h²·max|σ''|/8 < 5e-8, and σ(-20) < 3e-9."""
 
-_SATURATED, _PER_UNIT = 20, 512
+# Beyond ±_SATURATED the sigmoid is taken as constant. Its table has the spacing h = 1/_PER_UNIT.
+_SATURATED = 20
+_PER_UNIT = 512
+# max|σ''| is √3/18, rounded up here.
 _MOST_CURVATURE = 0.0963
+# On a reach below this, the sigmoid is enclosed by its tangent.
 _LINEAR_REACH = 2
 
 
@@ -37,10 +43,15 @@ def is_settled(activation: str, z: Floats, reach: Floats) -> np.ndarray:
 
 
 def pieces(activation: str, z: Floats, reach: Floats) -> Pieces:
-    """Each unit continues the branch that it is on at the centre. Past the kink that is wrong by a known sign."""
+    """The enclosure of each unit on its box.
+
+    The polynomial is the activation's branch at the centre. Past the kink, which the argument can overshoot by at most
+    reach - |z|, that branch is wrong in a known direction.
+    """
     if activation == "sigmoid":
         return _sigmoid_pieces(z, reach)
-    on, overshoot = (z > 0).astype(np.float64), np.maximum(reach - np.abs(z), 0)
+    on = (z > 0).astype(np.float64)
+    overshoot = np.maximum(reach - np.abs(z), 0)
     if activation == "relu":
         return Pieces(on * z, on, None, np.zeros_like(z), overshoot)
     if activation == "relu2":
@@ -50,8 +61,9 @@ def pieces(activation: str, z: Floats, reach: Floats) -> Pieces:
 
 
 def _sigmoid_pieces(z: Floats, reach: Floats) -> Pieces:
-    """The tangent on a short reach, where |σ''| ≤ σ(-|z|) bounds its error; otherwise the range."""
-    settled, value = is_settled("sigmoid", z, reach), _sigmoid(z)
+    """The sigmoid's tangent on a short reach, with its error from |σ''(z)| ≤ σ(-|z|); otherwise just its range."""
+    settled = is_settled("sigmoid", z, reach)
+    value = _sigmoid(z)
     short = (reach < _LINEAR_REACH) & ~settled
     bend = np.minimum(_sigmoid(reach - np.abs(z)), _MOST_CURVATURE) * reach**2 / 2
     below = np.where(short, bend, value - _sigmoid(z - reach))
@@ -67,6 +79,8 @@ def _sigmoid_table() -> Floats:
 
 
 def _sigmoid(z: Floats) -> Floats:
-    table, position = _sigmoid_table(), (np.clip(z, -_SATURATED, _SATURATED) + _SATURATED) * _PER_UNIT
+    """The sigmoid, by linear interpolation in the table."""
+    table = _sigmoid_table()
+    position = (np.clip(z, -_SATURATED, _SATURATED) + _SATURATED) * _PER_UNIT
     index = position.astype(np.intp)
     return np.asarray(table[index] + (position - index) * (table[index + 1] - table[index]))
