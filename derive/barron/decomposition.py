@@ -152,7 +152,10 @@ def _explicit(terms: list[Expr], variables: Variables, digits: int) -> Decomposi
     merged = []
     for term in terms:
         constant, blocks = _blocks(term, variables)
-        results = [_transform(block, variables, digits) for block in blocks] if len(blocks) > 1 else []
+        if len(blocks) > 1:
+            results = [_transform(block, variables, digits) for block in blocks]
+        else:
+            results = []
         # Multiplied out, the product has only atoms and lines if at most one block has a continuous spectrum.
         continuous_blocks = sum(1 for r in results if r.flat.lines)
         is_flat = continuous_blocks <= 1 and not any(r.products for r in results)
@@ -200,7 +203,9 @@ def _symmetric(term: Expr, dimension: Expr, digits: int) -> Decomposition | None
         # In a product, a polynomial that multiplies a wave grows without bound and is no polynomial.
         if degree is sp.oo or result.flat.lines or any(any(atom.frequency) for atom in result.flat.atoms):
             return Decomposition(degree=sp.oo)
-        return Decomposition(degree=degree * dimension) if dimension.is_Integer else None
+        if dimension.is_Integer:
+            return Decomposition(degree=degree * dimension)
+        return None
     return Decomposition(tuple(Part(constant, factors, layout, dimension) for factors in _choices(result)), degree)
 
 

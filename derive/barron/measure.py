@@ -27,7 +27,10 @@ Vector = tuple[Expr, ...]
 
 def normal_phase(magnitude: Expr, phase: Expr) -> tuple[Expr, Expr]:
     """The complex number magnitude·exp(i·phase), with whole multiples of π moved from the phase into the sign."""
-    phase = sp.expand(phase, deep=False) if phase.has(sp.besseli) else sp.expand(phase)
+    if phase.has(sp.besseli):
+        phase = sp.expand(phase, deep=False)
+    else:
+        phase = sp.expand(phase)
     multiple_of_pi, _ = phase.coeff(sp.pi).as_coeff_Add()
     turns = sp.floor(multiple_of_pi)
     return (-1) ** turns * magnitude, phase - turns * sp.pi
@@ -94,7 +97,10 @@ class Line:
     @cached_property
     def density(self) -> tuple[Expr, Expr]:
         """The real and imaginary parts, after dividing by exp(i·common_phase) if there is one."""
-        angles = [sp.S.Zero if self.common_phase is not None else b.phase + b.slope * nu for b in self.bumps]
+        if self.common_phase is None:
+            angles = [bump.phase + bump.slope * nu for bump in self.bumps]
+        else:
+            angles = [sp.S.Zero] * len(self.bumps)
         real, imaginary = (
             sp.Add(*(bump.height * guarded(turn, angle) for bump, angle in zip(self.bumps, angles, strict=True)))
             for turn in (sp.cos, sp.sin)
@@ -106,8 +112,8 @@ class Line:
 class Factor:
     """A measure on the frequencies of the coordinates `axes`. Its atoms and lines have no mass in common.
 
-    If it is `truncated`, it lacks the far terms of an infinite series. `known_moments` may then hold the moments ∫
-    ‖ω‖₁^n A of the whole series, for n = 0 to 3.
+    If it is `truncated`, it lacks the far terms of an infinite series. `known_moments` may then hold the moments
+    ∫ ‖ω‖₁^n A of the whole series, for n = 0 to 3.
     """
 
     axes: tuple[int, ...]
@@ -120,8 +126,8 @@ class Factor:
 class Layout(Enum):
     """How a part's factors are placed on the coordinates. The values are printed.
 
-    In all layouts but the first, the factors belong to a function g of one variable, and the part is Π g(x[i]), Σ
-    g(x[i]) or g(Σ x[i]), whatever the dimension.
+    In all layouts but the first, the factors belong to a function g of one variable, and the part is Π g(x[i]),
+    Σ g(x[i]) or g(Σ x[i]), whatever the dimension.
     """
 
     EXPLICIT = "on its own coordinates"

@@ -60,7 +60,10 @@ def part_moment(part: Part, order: int) -> Expr | None:
     """The part's moment of that order, or None."""
     groups = independent_groups(part)
     # A single factor needs only the moment asked for, which may be closed where the others are not.
-    orders = [order] if len(groups) == 1 and part.repeats == 1 else range(order + 1)
+    if len(groups) == 1 and part.repeats == 1:
+        orders = range(order, order + 1)
+    else:
+        orders = range(order + 1)
     moments = [[group_moment(group, n) for n in orders] for group in groups]
     if any(moment is None for row in moments for moment in row):
         return None
@@ -126,7 +129,9 @@ def line_moment(line: Line, order: int) -> Expr | None:
 
 def _relative_height(bump: Bump) -> Expr:
     """The bump's shape divided by its profile's density, as a formula in the standardised frequency s."""
-    return sp.expand(bump.profile.transform(bump.power) / bump.profile.density) if bump.power else sp.S.One
+    if bump.power:
+        return sp.expand(bump.profile.transform(bump.power) / bump.profile.density)
+    return sp.S.One
 
 
 def _sign(bumps: Sequence[Bump]) -> Expr | None:
@@ -164,7 +169,8 @@ def bessel_moments(strength: Expr) -> tuple[Expr, ...]:
     for order in ORDERS[1:]:
         shifted = sp.Poly((n + 1) ** (order - 1) - (n - 1) ** (order - 1), n)
         inner = sum(coefficient * one_sided[power] for (power,), coefficient in shifted.terms())
-        one_sided.append(sp.expand(a / 2 * (first + (second if order == 1 else 0) + inner)))
+        boundary = first + second if order == 1 else first
+        one_sided.append(sp.expand(a / 2 * (boundary + inner)))
     return (sp.exp(a), *(2 * total for total in one_sided[1:]))
 
 
@@ -178,7 +184,10 @@ def _correlated_moment(group: tuple[Factor, ...], order: int) -> Expr | None:
     columns = []
     mass = sp.S.One
     for factor in group:
-        line = factor.lines[0] if len(factor.lines) == 1 and not factor.atoms else None
+        if len(factor.lines) == 1 and not factor.atoms:
+            line = factor.lines[0]
+        else:
+            line = None
         if line is None or len(line.bumps) > 1 or any(line.offset) or len(axes) > _MOST_CORRELATED_AXES:
             return None
         (bump,) = line.bumps

@@ -134,7 +134,10 @@ def _factor_step(spectrum: Spectrum, number: int, part: Part, factor: Factor) ->
     where = part.layout.value
     if part.layout is Layout.EXPLICIT:
         where = "in " + ", ".join(named[axis].name if named else f"x{axis + 1}" for axis in factor.axes)
-    title = f"Spectrum of part {number}" if len(spectrum.parts) > 1 else "Spectrum"
+    if len(spectrum.parts) > 1:
+        title = f"Spectrum of part {number}"
+    else:
+        title = "Spectrum"
     if len(part.factors) > 1:
         title += ", a factor"
     atoms = sorted(factor.atoms, key=lambda atom: sp.default_sort_key(sum(map(abs, atom.frequency))))

@@ -94,7 +94,9 @@ class Spectrum:
     def to_digits(self, digits: int) -> "Spectrum":
         """This spectrum with enough terms in any series."""
         has_series = any(factor.truncated for part in self.parts for factor in part.factors)
-        return _refined(self.target, digits) if has_series and digits > self.digits else self
+        if has_series and digits > self.digits:
+            return _refined(self.target, digits)
+        return self
 
     def __repr__(self) -> str:
         return f"<Spectrum of {self.target}>"

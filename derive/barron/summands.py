@@ -156,8 +156,10 @@ def _powers_of_linear_forms(polynomial: Expr, variables: Variables) -> list[tupl
         for steps in product(*(range(order + 1) for order in orders)):
             slopes = tuple(sp.Rational(order, 2) - step for order, step in zip(orders, steps, strict=True))
             weight = coefficient * (-1) ** sum(steps) * math.prod(map(math.comb, orders, steps)) / sp.factorial(degree)
-            if any(slopes) or not degree:
-                direction, multiple = _normalised(slopes if degree else (sp.S.One, *slopes[1:]))
+            if not degree:  # a constant is put along the first axis
+                slopes = (sp.S.One, *slopes[1:])
+            if any(slopes):
+                direction, multiple = _normalised(slopes)
                 found.append((direction, weight * (multiple * z) ** degree))
     return found
 

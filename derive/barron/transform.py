@@ -154,7 +154,8 @@ def transform(expression: Expr, variables: Variables, axes: tuple[int, ...], dig
     lines = tuple(Line(*support, tuple(on_it)) for support, on_it in bumps.items())
     flat = Factor(axes, tuple(atoms), lines, is_truncated)
     marked = tuple(tuple(replace(f, truncated=is_truncated) for f in product) for product in products)
-    return Transform(flat, marked, polynomial, expression if growing or cusps else None)
+    unbounded = expression if growing or cusps else None
+    return Transform(flat, marked, polynomial, unbounded)
 
 
 def _refuse_doubtful_infinity(

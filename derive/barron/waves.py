@@ -36,6 +36,7 @@ class WaveExpander:
     truncated: bool = field(default=False, init=False)
 
     def __call__(self, expression: Expr) -> WaveTerms:
+        """The expression's terms, by recursion over its sums, products and whole powers."""
         if expression.is_polynomial(*self.variables):
             return self._single(polynomial=expression)
         if expression.is_Add:

@@ -121,7 +121,10 @@ class Coefficients:
 
     def polynomial(self, points: Floats) -> Floats:
         """The polynomial part's value at each row of points of the cube."""
-        curved = np.einsum("ij,ji->i", points, self.quadratic @ points.T) if self.quadratic.nnz else 0.0
+        if self.quadratic.nnz:
+            curved = np.einsum("ij,ji->i", points, self.quadratic @ points.T)
+        else:
+            curved = 0.0
         return np.asarray(self.constant + points @ self.linear + curved)
 
     def values(self, points: Floats) -> Floats:
@@ -156,7 +159,10 @@ class Coefficients:
         """The coefficients from a saved network. Raises `InputError` if they do not fit together."""
         outer = _numbers(saved, "outer", 1)
         thresholds = _numbers(saved, "thresholds", 1)
-        linear = _numbers(saved, "linear", 1) if saved["linear"] != [] else np.zeros(dimension)
+        if saved["linear"] != []:
+            linear = _numbers(saved, "linear", 1)
+        else:
+            linear = np.zeros(dimension)
         if saved["activation"] not in list(ACTIVATIONS) or (len(linear), len(thresholds)) != (dimension, len(outer)):
             raise InputError("its activation is unknown, or its lists do not have matching lengths")
         domain = _numbers(saved, "domain", 2) if "domain" in saved else None

@@ -105,7 +105,9 @@ class Subject:
     @property
     def as_saved(self) -> "Subject":
         """This subject on the box whose ends are the decimals of `domain`."""
-        return self if self.domain is None else replace(self, box=read_box(self.domain.tolist()))
+        if self.domain is None:
+            return self
+        return replace(self, box=read_box(self.domain.tolist()))
 
     def from_cube(self, points: Floats) -> Floats:
         """Points of the cube, in the box's coordinates."""
@@ -160,7 +162,10 @@ class Subject:
         is_shown, point, is_exact = existence.holds_on(needs, all_sides)
         if point is not None:
             place = _written({x.value: float(enclose(value)) for x, value in point.items()}) or "any point"
-            cause = f"undefined at {place}" if is_exact else f"undefined or unbounded at a point next to {place}"
+            if is_exact:
+                cause = f"undefined at {place}"
+            else:
+                cause = f"undefined or unbounded at a point next to {place}"
             raise InputError(f"the target is {cause}; choose a --domain on which it exists, or change it there")
         if term.find("if"):
             self._refuse_growth(self.on_cube.written_out())

@@ -39,7 +39,9 @@ def exact_cell(quantity: Quantity) -> Cell:
     if quantity.exact is None:
         return Cell.words("")
     too_long = sp.count_ops(quantity.exact) > _MOST_OPERATIONS and not quantity.exact.free_symbols
-    return Cell.words("long; see --json") if too_long else Cell.formula(quantity.exact)
+    if too_long:
+        return Cell.words("long; see --json")
+    return Cell.formula(quantity.exact)
 
 
 def write_norms(norms: BarronNorms, format: str) -> str:

@@ -148,7 +148,10 @@ def _total(quantities: Sequence[Quantity], digits: int) -> Quantity:
             return quantity
     worst = min(quantities, key=lambda q: (q.digits, q.residual is None, q.exact is not None))
     residuals = [quantity.residual for quantity in quantities if quantity.residual is not None]
-    exact = None if any(q.exact is None for q in quantities) else sp.Add(*(q.exact for q in quantities))
+    if any(q.exact is None for q in quantities):
+        exact = None
+    else:
+        exact = sp.Add(*(q.exact for q in quantities))
     with working_precision(bits_for(digits) + 64):
         value = to_mpf(sum((to_arb(quantity.value) for quantity in quantities), arb(0)))
     return replace(worst, exact=exact, value=value, residual=sum(residuals) if residuals else None)

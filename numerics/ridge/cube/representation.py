@@ -146,9 +146,9 @@ def ridge_pieces(subject: Subject, order: int) -> Iterator[TermRepresentation]:
         entries = _floats(direction, subject.dimension)
         if variation.mass is not None:
             polynomial = Polynomial.of(variation.taylor, 1, order - 1).along(entries[None])
-            sources: list[UnitSource] = (
-                [RidgeUnits(profile, entries, order - 1, variation)] if variation.stretches else []
-            )
+            sources: list[UnitSource] = []
+            if variation.stretches:
+                sources.append(RidgeUnits(profile, entries, order - 1, variation))
             yield TermRepresentation(
                 RepresentationKind.RIDGE, polynomial, sources, [float(variation.mass)] * len(sources)
             )

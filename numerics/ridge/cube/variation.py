@@ -93,6 +93,7 @@ class _VariationSearch:
         self._factorial = math.factorial(power)
 
     def run(self) -> Variation:
+        """The measure: the changes of h on the smooth intervals, and an atom in each gap where h jumps."""
         found = self._intervals()
         if found is None:
             return Variation(None)
@@ -220,7 +221,8 @@ def _merged(pieces: list[MonotoneStretch], mass: float) -> tuple[MonotoneStretch
     """The stretches without the negligible ones, and with neighbours of one sign and side joined. Atoms stay apart."""
 
     def kind(piece: MonotoneStretch) -> tuple[float, ...]:
-        return piece.side, np.sign(piece.change), piece.start if piece.start == piece.end else math.inf
+        atom_place = piece.start if piece.start == piece.end else math.inf
+        return piece.side, np.sign(piece.change), atom_place
 
     kept = (piece for piece in pieces if abs(piece.change) > 1e-14 * mass)
     runs = (list(run) for _, run in groupby(kept, kind))
@@ -244,7 +246,9 @@ class RidgeUnits:
     def atoms(self) -> Units | None:
         """The units of the whole measure if it has nothing but atoms, and otherwise None."""
         stretches = np.arange(len(self._changes))
-        return self._units(stretches, np.zeros(len(stretches))) if (self._starts == self._ends).all() else None
+        if (self._starts == self._ends).all():
+            return self._units(stretches, np.zeros(len(stretches)))
+        return None
 
     def independent(self, count: int, generator: np.random.Generator) -> Iterator[Units]:
         masses = np.abs(self._changes)

@@ -30,7 +30,10 @@ class NetworkEstimator(BaseEstimator):
         network.
         """
         is_whole = isinstance(self.random_state, int | np.integer)
-        seed = self.random_state if is_whole else check_random_state(self.random_state).randint(2**31)
+        if is_whole:
+            seed = self.random_state
+        else:
+            seed = check_random_state(self.random_state).randint(2**31)
         options = Options(
             activation=self.activation,
             penalty=self.penalty,

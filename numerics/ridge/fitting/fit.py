@@ -122,7 +122,9 @@ def fit(
 
 def _names(given: Any) -> list[str]:
     """One column's name or several, as a list of text."""
-    return list(map(text_of, [given] if isinstance(given, str | int) else given))
+    if isinstance(given, str | int):
+        given = [given]
+    return list(map(text_of, given))
 
 
 def _weights(given: Any, data: Any) -> str | Numbers | None:
@@ -218,7 +220,10 @@ def predictions_for(network: Network, data: Any, dialect: Dialect) -> Prediction
         ranges=network._fitted_ranges,
         decimal_of_fit=getattr(network, "decimal", "."),
     )
-    domain = np.tile([-1.0, 1.0], (len(network.variables), 1)) if network.domain is None else network.domain
+    if network.domain is None:
+        domain = np.tile([-1.0, 1.0], (len(network.variables), 1))
+    else:
+        domain = network.domain
     points = np.where(is_needed[owners(columns)], table.points[table.is_complete], domain.mean(axis=1))
     values = np.full(len(table.points), np.nan)
     values[table.is_complete] = network(points)

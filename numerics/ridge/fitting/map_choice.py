@@ -119,7 +119,8 @@ def _candidates(values: Floats) -> list[_CandidateMap]:
     def is_good(candidate: _CandidateMap) -> bool:
         outside = int(np.count_nonzero((values < candidate.lower) | (values > candidate.upper)))
         is_lopsided = abs(float(candidate(np.array([centre]))[0])) > 0.5
-        is_spread = spread(candidate) >= (_SPREAD_IF_LOPSIDED if is_lopsided else _SPREAD)
+        least_spread = _SPREAD_IF_LOPSIDED if is_lopsided else _SPREAD
+        is_spread = spread(candidate) >= least_spread
         return is_spread and outside <= max(2, _FEW * len(values))
 
     if is_good(plain) or not _are_apart(*quartiles):

@@ -53,7 +53,10 @@ def scored(directions: Floats | None, inputs: Singles, residuals: Floats, power:
     blocks = []
     for start in range(0, count, step):
         rows = slice(start, start + step)
-        positions = inputs[rows] if directions is None else directions[rows].astype(np.float32) @ inputs
+        if directions is None:
+            positions = inputs[rows]
+        else:
+            positions = directions[rows].astype(np.float32) @ inputs
         blocks.append(_on_grid(positions, repeated))
     lowest, spacing, sums = map(np.concatenate, zip(*blocks, strict=True))
     return _best_thresholds(lowest, spacing, sums, power)

@@ -72,7 +72,8 @@ def fitted_network(
         raise InputError("no fold has weight both in its rows to fit and in those held out; choose other folds")
     scale = _response_scale(sample, options.loss)
     # On small matrices more threads only wait for each other.
-    with threadpool_limits(1 if rows <= _MOST_ROWS_FOR_ONE_THREAD else None, user_api="blas"):
+    threads = 1 if rows <= _MOST_ROWS_FOR_ONE_THREAD else None
+    with threadpool_limits(threads, user_api="blas"):
         scaled = sample._replace(responses=sample.responses / scale)
         domain, maps = choose_maps(_tamed(scaled, options.loss), may_bend=options.maps)
         scaled = scaled._replace(points=maps.apply(sample.points, domain))
@@ -164,7 +165,8 @@ def _settings(sample: WeightedRows, folds: Sequence[Fold], options: Options, sca
     Unless Huber's threshold is given, it comes from the held-out residuals of a pilot fit, whose own threshold is set
     by the response's scale.
     """
-    loss = FitLoss(options.loss, _HUBER if options.threshold is None else options.threshold / scale)
+    threshold = _HUBER if options.threshold is None else options.threshold / scale
+    loss = FitLoss(options.loss, threshold)
     settings = FitSettings(options.activation, options.penalty, options.sparsity or MAX_INPUTS, options.screen, loss)
     if options.loss != "huber" or options.threshold is not None:
         return settings

@@ -136,8 +136,11 @@ class Path:
     def _is_past_the_best(self) -> bool:
         """Whether to stop. The error may pause between the linear part and the first useful units, but not later."""
         has_many_units = min(len(state.sizes) for state in self.states) >= _MANY_UNITS
-        has_risen = self.steps[-1].error > (_LATE_RISE if has_many_units else _RISE) * self.best.error
-        return len(self.steps) - 1 - self.chosen >= (_PATIENCE if has_risen else 3 * _PATIENCE)
+        rise = _LATE_RISE if has_many_units else _RISE
+        has_risen = self.steps[-1].error > rise * self.best.error
+        patience = _PATIENCE if has_risen else 3 * _PATIENCE
+        steps_since_best = len(self.steps) - 1 - self.chosen
+        return steps_since_best >= patience
 
 
 class Fitted(NamedTuple):

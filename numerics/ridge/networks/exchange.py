@@ -37,8 +37,8 @@ _CACHED_UNITS = 8
 class TargetSample:
     """The target's `values` at rows of `points` of the cube, and the least squares on them.
 
-    Its methods take units as rows: a direction a, and then a threshold t. The activation is applied to steepness·(a·x -
-    t).
+    Its methods take units as rows: a direction a, and then a threshold t. The activation is applied to
+    steepness·(a·x - t).
     """
 
     points: Floats
@@ -64,7 +64,9 @@ class TargetSample:
 
     @property
     def _degree(self) -> int:
-        return min(POWERS[self.activation], 2 if self.points.shape[1] <= _MOST_FOR_QUADRATICS else 1)
+        """The degree of the network's polynomial."""
+        highest = 2 if self.points.shape[1] <= _MOST_FOR_QUADRATICS else 1
+        return min(POWERS[self.activation], highest)
 
     @cached_property
     def _polynomials(self) -> tuple[Floats, Floats]:
@@ -141,7 +143,9 @@ def exchange(
     """
     remainder = sample.remainder
     batch = max(terms // 4, 4)
-    best = fit = _Fit(np.zeros((0, sample.points.shape[1] + 1)), np.zeros((0, len(remainder))), np.zeros(0), remainder)
+    no_units = np.zeros((0, sample.points.shape[1] + 1))
+    fit = _Fit(no_units, features=np.zeros((0, len(remainder))), weights=np.zeros(0), residuals=remainder)
+    best = fit
     first_error = fit.error
     rounds = _ROUNDS if terms <= 512 else _ROUNDS // 3
     for number in with_progress("rounds", range(rounds)):

@@ -55,6 +55,8 @@ def measure(
         bounds, constants = _bounds(recipe, representation, sup)
     resolved = math.log10(errors.l2 / errors.l2_stderr) if errors.l2_stderr else 3  # the digits that sampling gave
     residual = representation.residual if representation else 0
+    if residual:
+        bounds = {name: size + residual for name, size in bounds.items()}
     return {
         "status": str(status),
         "message": message,
@@ -63,7 +65,7 @@ def measure(
         "sup_error": written(sup, 6, "down") if enclosure else written(sup, 3),
         "sup_enclosure": enclosure,
         "boxes": boxes,
-        "bounds": {name: significant(size + residual if residual else size, 3, "up") for name, size in bounds.items()},
+        "bounds": {name: significant(size, 3, "up") for name, size in bounds.items()},
         "constants": {name: significant(constant, 2) for name, constant in constants.items()},
         "residual": written(residual, 2, "up"),
     }

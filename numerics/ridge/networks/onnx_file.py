@@ -126,7 +126,9 @@ def _mapped(apply: Callable[..., str], scaled: str, maps: Maps, dimension: int) 
         shares = apply("Div", apply("Sub", within, knots[:-1]), np.diff(knots))
         order[axis] = dimension + len(parts) - 1
         parts.append(apply("Add", apply("MatMul", shares, np.diff(heights)[:, None]), heights[0]))
-    return apply("Gather", apply("Concat", *parts, axis=1), order, axis=1) if maps.curves else parts[0]
+    if maps.curves:
+        return apply("Gather", apply("Concat", *parts, axis=1), order, axis=1)
+    return parts[0]
 
 
 def _check_single_precision(network: Coefficients, variables: Sequence[str]) -> None:
@@ -137,7 +139,8 @@ def _check_single_precision(network: Coefficients, variables: Sequence[str]) -> 
     remedy = "save it as float64, or subtract an offset from that column or rescale it, and fit again"
     weights = network.input_weights()
     curves = {} if network.maps is None else network.maps.curves
-    for axis, side in enumerate([] if network.domain is None else network.domain):
+    sides: Any = [] if network.domain is None else network.domain
+    for axis, side in enumerate(sides):
         knots, heights = curves.get(axis, (side, np.array([-1.0, 1.0])))
         steps = _spacing(np.maximum(np.abs(knots[:-1]), np.abs(knots[1:])))
         blur = np.max(steps * np.diff(heights) / np.diff(knots))

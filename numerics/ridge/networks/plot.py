@@ -48,7 +48,10 @@ def plot_network(network: NetworkRecord, path: str | PathLike[str]) -> None:
         return
     dimension = len(network.variables)
     check_drawable(path, dimension)
-    ends = np.tile([-1.0, 1.0], (dimension, 1)) if network.domain is None else network.domain
+    if network.domain is None:
+        ends = np.tile([-1.0, 1.0], (dimension, 1))
+    else:
+        ends = network.domain
     if network._subject is None and (network.target or PYTHON_FUNCTION).startswith(PYTHON_FUNCTION):
         raise InputError("this network was saved without a formula for its target, so there is none to draw it beside")
     target = (network._subject or read_subject(network.target, dimension, ends.tolist())).values
@@ -75,6 +78,7 @@ def _plot_curves(comparison: _Comparison, path: str | PathLike[str]) -> None:
 
 
 def _plot_heat_maps(comparison: _Comparison, path: str | PathLike[str]) -> None:
+    """The target and the network on one colour scale, and their difference on another."""
     truth, fitted, ends, (xlabel, ylabel), points_per_side = comparison
     shared = {"cmap": "viridis", "vmin": min(truth.min(), fitted.min()), "vmax": max(truth.max(), fitted.max())}
     reach = np.abs(truth - fitted).max() or 1.0
@@ -98,7 +102,9 @@ def _shortened(name: str) -> str:
     """A long name loses its middle, since its end may be a category's level."""
     name = " ".join(name.split())
     half = _MOST_LETTERS // 2
-    return name if len(name) <= _MOST_LETTERS else f"{name[: half - 1]}…{name[-half:]}"
+    if len(name) <= _MOST_LETTERS:
+        return name
+    return f"{name[: half - 1]}…{name[-half:]}"
 
 
 def _plot_fit(network: NetworkRecord, path: str | PathLike[str]) -> None:

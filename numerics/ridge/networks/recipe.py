@@ -65,20 +65,29 @@ def checked(asked: Recipe) -> Recipe:
         if is_given and owner != chosen:
             raise InputError(f"{option} belongs to {owner}, not to {chosen}; leave it out")
     dimension = subject.dimension
-    terms = whole_number("terms", terms, 1, refit.MAX_TERMS if method == "refit" else MAX_TERMS)
+    most_terms = refit.MAX_TERMS if method == "refit" else MAX_TERMS
+    terms = whole_number("terms", terms, 1, most_terms)
     if method == "sparse":
-        sparsity = whole_number("sparsity", math.isqrt(terms) if sparsity is None else sparsity, 1, 10**9)
+        if sparsity is None:
+            sparsity = math.isqrt(terms)
+        sparsity = whole_number("sparsity", sparsity, 1, 10**9)
     if terms * min(dimension, sparsity or dimension) > MAX_ENTRIES:
         raise InputError(f"the network would have more than {MAX_ENTRIES:,} inner weights; use --method sparse")
     if method == "grid":
-        cells = _finest_grid(terms, dimension) if cells is None else whole_number("cells", cells, 1, _MOST_CELLS)
+        if cells is None:
+            cells = _finest_grid(terms, dimension)
+        else:
+            cells = whole_number("cells", cells, 1, _MOST_CELLS)
     if polish and activation not in SLOPES:
         raise InputError(f"a {activation} has no slope to polish along; leave it out, or use another activation")
     if polish and terms * (dimension + 2) > MAX_WEIGHTS:
         raise InputError(f"at most {MAX_WEIGHTS // (dimension + 2)} units can be polished in this dimension; use fewer")
     slope = None
     if activation == "sigmoid":
-        slope = float(terms) if steepness is None else exact_to_float(exact_value(steepness))
+        if steepness is None:
+            slope = float(terms)
+        else:
+            slope = exact_to_float(exact_value(steepness))
         if not 1e-12 <= slope <= 1e12:
             raise InputError(f"steepness cannot be {quoted(steepness)}; use a number from 1e-12 to 1e12")
     seed = whole_number("seed", seed, 0, 2**64 - 1)

@@ -129,7 +129,10 @@ class UnitSampler:
             blocks = row_labels(pool.labels[:, None])
             order = np.lexsort((pool.thresholds, pool.labels))
         else:
-            blocks = self._orthants if 2 * (self._orthants.max() + 1) <= terms else row_labels(pool.signs[:, None])
+            if 2 * (self._orthants.max() + 1) <= terms:
+                blocks = self._orthants
+            else:
+                blocks = row_labels(pool.signs[:, None])
             order = self._curve_order
         shared = terms - int(blocks.max() + 1)
         due = shared * self._shares(blocks)
@@ -152,7 +155,9 @@ class UnitSampler:
         else:
             counts = np.ceil(due).astype(np.intp)
         units = self._draw(strata, np.argsort(strata, kind="stable"), counts, self.generator.random(counts.sum()))
-        return Layer.of(units, 1.0 if rounded else np.repeat(due / np.maximum(counts, 1), counts), self.terms)
+        if rounded:
+            return Layer.of(units, 1.0, self.terms)
+        return Layer.of(units, np.repeat(due / np.maximum(counts, 1), counts), self.terms)
 
     @cached_property
     def _pool(self) -> Units:

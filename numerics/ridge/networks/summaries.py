@@ -54,7 +54,10 @@ def network_layout(network: NetworkRecord) -> TableLayout:
 
 
 def _target_and_box(network: NetworkRecord) -> str:
-    ends = [] if network.domain is None else network.domain[:_MOST_NAMED].tolist()
+    if network.domain is None:
+        ends = []
+    else:
+        ends = network.domain[:_MOST_NAMED].tolist()
     box = ", ".join(f"{lower:.15g}..{upper:.15g}" for lower, upper in ends)
     if 0 < len(ends) < len(network.variables):
         box += ", ..."
@@ -97,8 +100,12 @@ def _error_rows(network: NetworkRecord) -> list[_Row]:
 
 def _how_held_out(network: NetworkRecord) -> str:
     if getattr(network, "folds_given", False):
-        return "validated on the given split" if network.folds == 1 else f"validated on {network.folds} given splits"
-    return "one fifth was held out" if network.folds == 1 else f"{network.folds}-fold cross-validation"
+        if network.folds == 1:
+            return "validated on the given split"
+        return f"validated on {network.folds} given splits"
+    if network.folds == 1:
+        return "one fifth was held out"
+    return f"{network.folds}-fold cross-validation"
 
 
 def fit_layout(network: NetworkRecord) -> TableLayout:
@@ -125,7 +132,10 @@ def fit_layout(network: NetworkRecord) -> TableLayout:
     title += f"; {_how_held_out(network)}, seed {network.seed}"
     if network.screened:
         title += ". Inputs that only follow noise were screened out"
-    notes = [CAVEAT, *network.notes] if hasattr(network, "notes") else [network.message]
+    if hasattr(network, "notes"):
+        notes = [CAVEAT, *network.notes]
+    else:
+        notes = [network.message]
     return _listed(rows, [title + ".", *filter(None, notes)])
 
 

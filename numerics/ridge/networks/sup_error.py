@@ -45,7 +45,10 @@ class ProvedError(AsJson):
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON object."""
-        ends = [written(self.lower, 6, "down"), written(self.upper, 6, "up")] if math.isfinite(self.upper) else None
+        if math.isfinite(self.upper):
+            ends = [written(self.lower, 6, "down"), written(self.upper, 6, "up")]
+        else:
+            ends = None
         found = {"status": str(self.status), "message": self.message, "sup_enclosure": ends, "boxes": self.boxes}
         return {"version": JSON_VERSION, **found}
 
@@ -74,7 +77,10 @@ def sup_error(target: Function, network: Any, domain: Any = None, *, timeout: fl
     loaded = load_network(network)
     seconds = check_timeout(timeout) or PROOF_SECONDS
     own = loaded._coefficients
-    box = own.domain.tolist() if domain is None and own.domain is not None else domain
+    if domain is None and own.domain is not None:
+        box = own.domain.tolist()
+    else:
+        box = domain
     subject = read_subject(target, own.dimension, box, on_cube=True)
     for place, name in enumerate(subject.variables):
         if name in loaded.variables and loaded.variables.index(name) != place:
@@ -97,7 +103,10 @@ def _without_maps(network: Coefficients, domain: Floats | None, variables: Seque
     """
     if network.maps is None or network.domain is None:
         return network
-    box = np.tile([-1.0, 1.0], (network.dimension, 1)) if domain is None else domain
+    if domain is None:
+        box = np.tile([-1.0, 1.0], (network.dimension, 1))
+    else:
+        box = domain
     is_within = _is_within_reach(box, network.domain, network.maps.reach)
     for axis in np.flatnonzero(network.input_weights()).tolist():
         name = quoted(variables[axis])

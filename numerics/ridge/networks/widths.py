@@ -68,7 +68,10 @@ class Width(NamedTuple):
         units, sup = np.mean([(net.units, net.sup_error) for net in nets], axis=0).tolist()
         l2_bound, sup_bound = (least_bound(first, norm) for norm in ("l2", "sup"))
         # Each network's own error is known only to the digits that it was written with.
-        rounding = max(_last_digit(net._measured["l2_error"]) for net in nets) if error else 0
+        if error:
+            rounding = max(_last_digit(net._measured["l2_error"]) for net in nets)
+        else:
+            rounding = 0
         spread = max(spread, first.l2_stderr, rounding)
         return cls(first.method, first.terms, units, error, spread, l2_bound, sup, sup_bound)
 
@@ -102,7 +105,10 @@ class Widths(AsJson, Tabular):
         for method in dict.fromkeys(row.method for row in self.rows):
             units, errors = np.array([(row.units, row.l2_error) for row in self._of(method)]).T
             has_slope = np.ptp(units) > 0 and units.min() > 0 and errors.min() > _EXACT * errors.max() > 0
-            found[method] = float(np.polyfit(np.log(units), np.log(errors), 1)[0]) if has_slope else None
+            if has_slope:
+                found[method] = float(np.polyfit(np.log(units), np.log(errors), 1)[0])
+            else:
+                found[method] = None
         return found
 
     def to_dict(self) -> dict[str, Any]:
@@ -118,6 +124,7 @@ class Widths(AsJson, Tabular):
         return {"version": JSON_VERSION, **about, "rows": rows, "slopes": slopes}
 
     def layout(self) -> TableLayout:
+        """The printed table, with a row for each method and width."""
         saved = self.to_dict()
         rows = []
         for row in saved["rows"]:
@@ -138,7 +145,10 @@ class Widths(AsJson, Tabular):
         for (method, slope), colour, marker in zip(self.slopes.items(), COLOURS, "os^Dv*", strict=False):
             figures = [(row.units, row.l2_error, row.l2_bound or "nan") for row in self._of(method)]
             units, errors, bounds = np.array(figures, float).T
-            label = f"{method}, slope ${slope:.2f}$" if with_slopes and slope is not None else method
+            if with_slopes and slope is not None:
+                label = f"{method}, slope ${slope:.2f}$"
+            else:
+                label = method
             axes.loglog(units, np.maximum(errors, 1e-17), marker=marker, markersize=3, color=colour, label=label)
             if np.isfinite(bounds).any():
                 axes.loglog(units, bounds, ":", color=colour, label=f"{method}, bound" if with_slopes else None)

@@ -15,10 +15,11 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import qmc
 
 from derive.barron import representation
-from derive.barron.measure import Factor, Layout, Part, length
+from derive.barron.measure import Atom, Factor, Layout, Line, Part, length
 from derive.terms.precision import working_precision
 from numerics.evaluation.programs import Backend
 from numerics.ridge.spectra.lines import LineIntegrals, line_values, wave_mass_program
@@ -59,12 +60,44 @@ def _vector(entries: tuple[object, ...]) -> Floats:
     return np.array([exact_to_float(entry) for entry in entries])
 
 
+class _CellTable(NamedTuple):
+    """Some cells of a `_FactorLaw`, with an entry for each in every array."""
+
+    piece: NDArray[np.intp]
+    middle: Floats
+    width: Floats
+    mass: Floats
+    size: Floats
+    phase: Floats
+
+
+def _cells_of_atoms(atoms: tuple[Atom, ...]) -> _CellTable:
+    amplitudes = _vector(tuple(atom.amplitude for atom in atoms))
+    phases = _vector(tuple(atom.phase for atom in atoms)) + np.where(amplitudes < 0, np.pi, 0.0)
+    nothing = np.zeros(len(atoms))
+    sizes = _vector(tuple(length(atom.frequency) for atom in atoms))
+    return _CellTable(np.arange(len(atoms)), nothing, nothing, np.abs(amplitudes), sizes, phases)
+
+
+def _cells_of_line(line: Line, number: int) -> Iterator[_CellTable]:
+    """The cells of each interval on which the line's modulus is smooth, by the midpoint rule."""
+    with working_precision(128):
+        intervals = LineIntegrals(line, _TAIL_DIGITS).smooth_intervals
+    for lower, upper in intervals:
+        middles = np.linspace(float(lower), float(upper), 2 * _CELLS + 1)[1::2]
+        width = float(upper - lower) / _CELLS
+        size, phase, real, imaginary = line_values(line, middles)
+        masses = np.hypot(real, imaginary) * width
+        angles = phase + np.arctan2(imaginary, real)
+        yield _CellTable(np.full(_CELLS, number), middles, np.full(_CELLS, width), masses, size, angles)
+
+
 class _FactorLaw:
     """One factor's modulus as a table of cells. An atom is one cell, and a line is cut into many short ones.
 
-    The atoms and lines, called pieces, are numbered with the atoms first, and a piece's frequencies are offset +
-    ν·direction. For each cell the table has its `piece`, its `middle` and `width` in ν, the `mass` of the modulus in
-    it, and the `size` and `phase` at its middle.
+    The atoms and lines, called pieces, are numbered with the atoms first, and a piece's frequencies are
+    offset + ν·direction. For each cell the table has its `piece`, its `middle` and `width` in ν, the `mass` of the
+    modulus in it, and the `size` and `phase` at its middle.
     """
 
     def __init__(self, factor: Factor) -> None:
@@ -74,24 +107,12 @@ class _FactorLaw:
         self.directions = np.array(
             [np.zeros(len(factor.axes))] * len(atoms) + [_vector(x.direction) for x in factor.lines]
         )
-        amplitudes = _vector(tuple(atom.amplitude for atom in atoms))
-        phases = _vector(tuple(atom.phase for atom in atoms)) + np.pi * (amplitudes < 0)
-        nothing = np.zeros(len(atoms))
-        sizes = _vector(tuple(length(atom.frequency) for atom in atoms))
-        cells = [(np.arange(len(atoms)), nothing, nothing, np.abs(amplitudes), sizes, phases)]
+        tables = [_cells_of_atoms(atoms)]
         for number, line in enumerate(factor.lines, len(atoms)):
-            with working_precision(128):
-                intervals = LineIntegrals(line, _TAIL_DIGITS).smooth_intervals
-            for lower, upper in intervals:
-                middles = np.linspace(float(lower), float(upper), 2 * _CELLS + 1)[1::2]
-                width = float(upper - lower) / _CELLS
-                size, phase, real, imaginary = line_values(line, middles)
-                masses = np.hypot(real, imaginary) * width
-                angles = phase + np.arctan2(imaginary, real)
-                cells.append((np.full(_CELLS, number), middles, np.full(_CELLS, width), masses, size, angles))
-        columns = [np.concatenate(column) for column in zip(*cells, strict=True)]
-        _, _, _, cell_masses, _, _ = columns
-        self.piece, self.middle, self.width, self.mass, self.size, self.phase = (c[cell_masses > 0] for c in columns)
+            tables += _cells_of_line(line, number)
+        cells = _CellTable(*map(np.concatenate, zip(*tables, strict=True)))
+        has_mass = cells.mass > 0
+        self.piece, self.middle, self.width, self.mass, self.size, self.phase = (column[has_mass] for column in cells)
         self.has_constant_phase = not self.phase.any()
 
     def log_total(self, tilts: Floats) -> Floats:
@@ -149,11 +170,13 @@ class PartLaw:
         least = self._repeats * sum(np.min(law.size) for law in self.laws)
         most = self._repeats * sum(np.max(law.size) for law in self.laws)
         lengths = np.geomspace(max(least, 1e-9 * most), most, 20_000)
+        # The sum over the factors of the most that the length changes across one cell.
         margin = self._repeats * sum(
             (law.width * np.abs(law.directions).sum(axis=1)[law.piece]).max() for law in self.laws
         )
         # A draw's own length differs from its cell's by half a cell at most, and by far less over many factors.
-        sizes = self._stretch * (1.002 * lengths + margin / math.sqrt(self._repeats) * (1 if self._repeats < 30 else 3))
+        safety = 1 if self._repeats < 30 else 3
+        sizes = self._stretch * (1.002 * lengths + margin / math.sqrt(self._repeats) * safety)
         # A wave's mass is 2·size^(power + 1) times a mean of |cos|, which is at most `start` + size/2, and at most 1.
         start = 1.0
         if all(law.has_constant_phase for law in self.laws):
@@ -176,7 +199,7 @@ class PartLaw:
         layout = self.part.layout
         frequencies = np.zeros((count, self.dimension))
         tilted_by = np.zeros(count)
-        phases = np.full(count, np.pi * (self._coefficient < 0))
+        phases = np.full(count, np.pi if self._coefficient < 0 else 0.0)
         for number, law in enumerate(self.laws):
             own, angles, sizes = law.draw(uniform[:, number * self._repeats : (number + 1) * self._repeats], tilt)
             phases = phases + angles.sum(axis=1)

@@ -206,7 +206,9 @@ def _same(a: arb, b: arb) -> bool:
 
 
 def _modulus(real: arb, imaginary: arb) -> arb:
-    return abs(real) if imaginary.is_zero() else (real * real + imaginary * imaginary).nonnegative_part().sqrt()
+    if imaginary.is_zero():
+        return abs(real)
+    return (real * real + imaginary * imaginary).nonnegative_part().sqrt()
 
 
 def _root(function: Callable[[arb], arb], a: arb, b: arb) -> arb:

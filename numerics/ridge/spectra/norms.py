@@ -128,9 +128,13 @@ _SYMBOLIC = "symbolic"
 
 def quantity_of(exact: Expr | None, ball: arb, method: str, digits: int) -> Quantity:
     """The quantity whose value is the ball's midpoint, with as many of the `digits` as its radius allows."""
-    bits = min(ball.rel_accuracy_bits(), bits_for(digits + GUARD_DIGITS)) if ball.is_finite() else 0
+    if ball.is_finite():
+        bits = min(ball.rel_accuracy_bits(), bits_for(digits + GUARD_DIGITS))
+    else:
+        bits = 0
     known = int((bits - 2) * math.log10(2))
-    return Quantity(exact, to_mpf(ball) if known > 0 else mp.nan, max(min(known, digits), 0), str(method))
+    value = to_mpf(ball) if known > 0 else mp.nan
+    return Quantity(exact, value, max(min(known, digits), 0), str(method))
 
 
 class NormEvaluator:
@@ -154,7 +158,10 @@ class NormEvaluator:
         exact = None if isinstance(formula, Unevaluated) else formula
         if exact is sp.oo:
             return Quantity(exact, mp.inf, self._digits, NormMethod.CLOSED_FORM)
-        parameters = self._spectrum.target.parameters if exact is None else exact.free_symbols
+        if exact is None:
+            parameters = self._spectrum.target.parameters
+        else:
+            parameters = exact.free_symbols
         if parameters:
             return Quantity(exact, mp.nan, 0, _SYMBOLIC)
         try:

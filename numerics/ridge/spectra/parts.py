@@ -145,7 +145,8 @@ class PartIntegrals:
                 along = self._along(line).mass(power, stretch, self._number(size), self._number(phase))
                 total += self._number(amplitude) * along
         scale = self._number(absolute(part.coefficient) * part.copies)
-        return Value(scale * total, NormMethod.QUADRATURE if continuous else NormMethod.SERIES)
+        method = NormMethod.QUADRATURE if continuous else NormMethod.SERIES
+        return Value(scale * total, method)
 
     @cached_property
     def _series(self) -> MassSeries:

@@ -5,10 +5,10 @@ modulus A and the phase β, it is
 
     ∫ A cᵏ [S(θ + c) - S(θ - c)] dω,   where c = ‖ω‖₁, θ = β + (k + 1)π/2 and S(u) = ∫₀ᵘ |cos|.
 
-S(u) is 2u/π plus a series in sin(2nu). The linear term gives 4/π times the Barron norm. Term n needs ∫ cᵏ exp(2in(β ±
-c)) A, which splits into one transform for each factor of the product, since c (the "length") and β both add over the
-factors. A factor consists of atoms (point masses) and lines (densities along a line of frequencies). Its transform is
-taken exactly on panels, short intervals on which a polynomial matches the density.
+S(u) is 2u/π plus a series in sin(2nu). The linear term gives 4/π times the Barron norm. Term n needs ∫ cᵏ
+exp(2in(β ± c)) A, which splits into one transform for each factor of the product, since c (the "length") and β both add
+over the factors. A factor consists of atoms (point masses) and lines (densities along a line of frequencies). Its
+transform is taken exactly on panels, short intervals on which a polynomial matches the density.
 
 The terms fall only like a power of n. So the sum is cut off by a smooth window, which removes what oscillates, and is
 extrapolated in the window's width, which removes the rest. Numbers are Arb balls (a midpoint with a radius), but the

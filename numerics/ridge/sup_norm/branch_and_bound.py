@@ -134,8 +134,9 @@ class SupError:
         quadratic = network.quadratic.toarray()
         pairs = [axes for axes in basis if len(axes) == 2]
         # The coefficients of (a·x)² for each unit, and those of the network's own polynomial.
+        # A mixed monomial occurs twice in each, and a square once.
         self._products = np.column_stack([self._inner[:, i] * self._inner[:, j] * len({i, j}) for i, j in pairs])
-        curved = [quadratic[i, j] + quadratic[j, i] * (i != j) for i, j in pairs]
+        curved = [quadratic[i, j] if i == j else quadratic[i, j] + quadratic[j, i] for i, j in pairs]
         higher_terms = len(basis) - 1 - network.dimension - len(pairs)
         self._polynomial = np.pad([network.constant, *network.linear, *curved], (0, higher_terms))
         # Only an axis on which the network or the target depends is ever halved.
@@ -148,6 +149,7 @@ class SupError:
         # For each unit, a bound on the rounding error of its argument at a centre.
         self._margins = 4 * (_HALVINGS + 2) * network.dimension * UNIT * spans
         power = 2 if network.activation == "relu2" else 1
+        # A bound on the sum of the units in absolute values, from which the slack for rounding follows.
         size = np.abs(self._weights) @ (1 + spans) ** power
         self._slack = self._rounding * (size + np.abs(self._polynomial).sum() + np.abs(quadratic).sum()) + 1e-300
         self._slack += 2 * doubt
@@ -313,7 +315,10 @@ class SupError:
         activation = _ARB_ACTIVATIONS[self._network.activation]
         with working_precision(256):
             x = list(map(arb, np.clip(point, -1, 1).tolist()))
-            arguments = (arb_mat(self._inner.tolist()) * arb_mat(len(x), 1, x)).entries() if len(self._inner) else []
+            if len(self._inner):
+                arguments = (arb_mat(self._inner.tolist()) * arb_mat(len(x), 1, x)).entries()
+            else:
+                arguments = []
             units = zip(network.outer.tolist(), arguments, network.thresholds.tolist(), strict=True)
             value = network.scale * sum((outer * activation(z - threshold) for outer, z, threshold in units), arb(0))
             linear = zip(network.linear.tolist(), x, strict=True)
@@ -321,7 +326,9 @@ class SupError:
             value += sum((slope * own for slope, own in linear), arb(network.constant))
             value += sum((float(weight) * x[i] * x[j] for (i, j), weight in curved), arb(0))
             error = self._models.at_centre(*x)[0] - value
-            return max(math.nextafter(float(error.abs_lower() - self._doubt), 0), 0.0) if error.is_finite() else 0.0
+            if error.is_finite():
+                return max(math.nextafter(float(error.abs_lower() - self._doubt), 0), 0.0)
+            return 0.0
 
 
 _ARB_ACTIVATIONS: dict[str, Callable[[arb], arb]] = {

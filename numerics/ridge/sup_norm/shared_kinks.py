@@ -69,7 +69,8 @@ def _summands(factor: Term, term: Term) -> Iterator[tuple[Term, Term]]:
     elif constants and len(varying) == 1:
         yield from _summands(multiply(factor, *constants), varying[0])
     elif term.op in ("max", "min") and len(term.args) == 2:
-        distance = multiply(ONE if term.op == "max" else MINUS_ONE, call("abs", subtract(*term.args)))
+        sign = ONE if term.op == "max" else MINUS_ONE
+        distance = multiply(sign, call("abs", subtract(*term.args)))
         yield from _summands(multiply(factor, HALF), add(*term.args, distance))
     else:
         yield factor, term
@@ -82,7 +83,9 @@ def _line(term: Term, variables: Sequence[Term]) -> list[arb] | None:
     at_zero, *_ = program(*[arb(0)] * size)
     _, *slopes = program(*[arb(0, 1)] * size)
     line = [at_zero, *slopes]
-    return line if all(ball.is_finite() and ball.rad() < _NEAR for ball in line) else None
+    if all(ball.is_finite() and ball.rad() < _NEAR for ball in line):
+        return line
+    return None
 
 
 def _parallel(rows: np.ndarray, line: np.ndarray) -> Iterator[tuple[int, float]]:

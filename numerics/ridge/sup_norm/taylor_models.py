@@ -140,4 +140,10 @@ def _finite_or_inf(remainder: arb) -> float:
 
 def _spread(coefficients: Sequence[arb], sizes: Sequence[arb]) -> arb:
     """A bound on the error of replacing each coefficient by its midpoint, for monomials of at most those sizes."""
-    return sum((c.rad() * size if c.is_finite() else c for c, size in zip(coefficients, sizes, strict=False)), arb(0))
+    total = arb(0)
+    for coefficient, size in zip(coefficients, sizes, strict=False):
+        if coefficient.is_finite():
+            total = total + coefficient.rad() * size
+        else:
+            total = total + coefficient
+    return total

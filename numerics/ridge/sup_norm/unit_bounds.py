@@ -39,7 +39,8 @@ class Pieces(NamedTuple):
 
 def is_settled(activation: str, z: Floats, reach: Floats) -> np.ndarray:
     """Whether the unit is one polynomial on the whole box, and so on every part of it."""
-    return np.abs(z) > reach + (_SATURATED if activation == "sigmoid" else 0)
+    curved_within = _SATURATED if activation == "sigmoid" else 0
+    return np.abs(z) > reach + curved_within
 
 
 def pieces(activation: str, z: Floats, reach: Floats) -> Pieces:
