@@ -112,7 +112,12 @@ class _FactorLaw:
             tables += _cells_of_line(line, number)
         cells = _CellTable(*map(np.concatenate, zip(*tables, strict=True)))
         has_mass = cells.mass > 0
-        self.piece, self.middle, self.width, self.mass, self.size, self.phase = (column[has_mass] for column in cells)
+        self.piece = cells.piece[has_mass]
+        self.middle = cells.middle[has_mass]
+        self.width = cells.width[has_mass]
+        self.mass = cells.mass[has_mass]
+        self.size = cells.size[has_mass]
+        self.phase = cells.phase[has_mass]
         self.has_constant_phase = not self.phase.any()
 
     def log_total(self, tilts: Floats) -> Floats:
@@ -132,7 +137,7 @@ class _FactorLaw:
         place = self.middle[cell] + (position - cell - 0.5) * self.width[cell]
         piece = self.piece[cell] if len(self.offsets) > 1 else 0
         if self.has_constant_phase:
-            phases = np.zeros(uniform.shape)
+            phases: Floats = np.zeros(uniform.shape)
         else:
             phases = self.phase[cell]
             # On a line, take the phase at the place itself and not at the middle of its cell.
