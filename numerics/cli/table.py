@@ -21,9 +21,10 @@ from numerics.results.arrangement import (
     digits_to_show,
     own_headers,
 )
-from numerics.results.figures import Look, describe
+from numerics.results.figures import Look
 from numerics.results.plots import check_plot_path, draw
 from numerics.results.solution import Status
+from numerics.results.sweep_figure import describe
 from numerics.results.table import Comparison
 from numerics.support.arguments import MAX_DIGITS
 from numerics.support.float64 import FLOAT_DIGITS

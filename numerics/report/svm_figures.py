@@ -10,8 +10,9 @@ import numpy as np
 
 from derive.formulas.printing import latex_name
 from numerics.results import plots
-from numerics.results.figures import COLOURS, axis_words, simulated_points
+from numerics.results.figures import COLOURS, axis_words
 from numerics.results.plots import draw_curve, panels
+from numerics.results.sweep_figure import simulated_points
 from numerics.results.table import Table
 from numerics.workflows.simulate import simulate
 from numerics.workflows.sweep import sweep

@@ -1,4 +1,8 @@
-"""Where the phase changes along a parameter."""
+"""`Boundaries`, the result of `numerics.boundary`: the values of one parameter at which a model changes phase.
+
+A phase is a regime of the model, such as "separable" or "inseparable" data for an SVM. The search is made once for
+each point of the other parameters. This module holds what it found, and writes that as a table or as JSON.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,12 +13,18 @@ from sympy import Expr
 
 from numerics.results.display import Tabular
 from numerics.results.layout import Cell, Label, TableLayout
-from numerics.results.solution import JSON_VERSION, AsJson, Status, json_parameters
+from numerics.results.solution import EXTRA_ENCLOSURE_DIGITS, JSON_VERSION, AsJson, Status, json_parameters
 from numerics.support.decimals import exact_decimal, significant
+
+_PARAMETER_DIGITS = 6
+_MOST_MESSAGES = 3  # among a table's notes
 
 
 class Change(NamedTuple):
-    """The phases on each side of a value. If it is certified, they are proved at the ends of the `enclosure`."""
+    """A change of phase at `value`, from the phase `below` it to the phase `above` it.
+
+    If the change is certified, those two phases are proved to hold at the ends of the `enclosure`.
+    """
 
     value: mpf
     below: str
@@ -23,17 +33,22 @@ class Change(NamedTuple):
 
 
 class BoundaryRow(NamedTuple):
+    """The changes of phase at one point of the other `parameters`. Unless it is solved, some may be missing."""
+
     parameters: Mapping[str, Expr]
     status: Status
     boundaries: tuple[Change, ...]
     message: str
     digits: int | None = None
-    """Those that the integrals support, where the default ones give way."""
+    """The digits that the model's integrals support, if none were asked for and the default was too many."""
 
 
 @dataclass(frozen=True)
 class Boundaries(AsJson, Tabular):
-    """A row for each point of the other parameters. Each has its `boundaries`, from the lowest up."""
+    """Where a model's phase changes along one `parameter`.
+
+    There is a row for each point of the other parameters. Each row has its `boundaries`, from the lowest up.
+    """
 
     model: str
     parameter: str
@@ -41,6 +56,7 @@ class Boundaries(AsJson, Tabular):
     certified: bool
     rows: tuple[BoundaryRow, ...]
     spellings: Mapping[str, str]
+    """The LaTeX of each parameter's name."""
 
     def __iter__(self) -> Iterator[BoundaryRow]:
         return iter(self.rows)
@@ -50,7 +66,9 @@ class Boundaries(AsJson, Tabular):
 
     @property
     def status(self) -> Status:
-        return Status.SOLVED if all(row.status is Status.SOLVED for row in self.rows) else Status.UNDECIDED
+        """Solved if every row is solved, and otherwise undecided."""
+        is_complete = all(row.status is Status.SOLVED for row in self.rows)
+        return Status.SOLVED if is_complete else Status.UNDECIDED
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON object."""
@@ -67,32 +85,47 @@ class Boundaries(AsJson, Tabular):
         return {"version": JSON_VERSION, **about, "rows": rows}
 
     def _written(self, change: Change) -> dict[str, Any]:
-        found: dict[str, Any] = change._asdict() | {"value": significant(change.value, self.digits)}
-        if (ends := change.enclosure) is not None:
-            found["enclosure"] = [
-                significant(ends[0], self.digits + 3, "down"),
-                significant(ends[1], self.digits + 3, "up"),
-            ]
-        return found
+        """A change's JSON object. The ends of its enclosure are rounded outwards."""
+        written: dict[str, Any] = change._asdict() | {"value": significant(change.value, self.digits)}
+        if change.enclosure is not None:
+            lower, upper = change.enclosure
+            digits = self.digits + EXTRA_ENCLOSURE_DIGITS
+            written["enclosure"] = [significant(lower, digits, "down"), significant(upper, digits, "up")]
+        return written
 
     def layout(self) -> TableLayout:
+        """A table with a line for each change of phase, led by the other parameters that vary."""
         first = self.rows[0].parameters
         varying = [name for name in first if any(row.parameters[name] != first[name] for row in self.rows)]
-        lines = []
+        lines: list[tuple[Cell, ...]] = []
         for row in self.rows:
-            keys = tuple(Cell(exact_decimal(row.parameters[name], max(self.digits, 6))) for name in varying)
-            found = [(Cell(significant(x.value, self.digits)), *map(Cell.words, x[1:3])) for x in row.boundaries]
-            gap = Cell("none" if row.status is Status.SOLVED else "undecided", is_number=False, missing=True)
-            is_whole = found and row.status is Status.SOLVED
-            lines += [(*keys, *cells) for cells in found]
-            if not is_whole:
-                lines.append((*keys, gap, Cell.words(""), Cell.words("")))
-        fixed = ", ".join(f"{name} = {exact_decimal(x, 6)}" for name, x in first.items() if name not in varying)
+            lines += self._lines(row, varying)
+        labels = [Label.name(name, self.spellings[name]) for name in (*varying, self.parameter)]
+        labels += [Label.words("below"), Label.words("above")]
+        headers = tuple((label,) for label in labels)
+        return TableLayout(headers, tuple(lines), self._notes(varying), keys=len(varying), subject=self.model)
+
+    def _lines(self, row: BoundaryRow, varying: list[str]) -> Iterator[tuple[Cell, ...]]:
+        """A line for each of a row's changes, and one more that says so if it has none or is undecided."""
+        digits = max(self.digits, _PARAMETER_DIGITS)
+        keys = [Cell(exact_decimal(row.parameters[name], digits)) for name in varying]
+        for change in row.boundaries:
+            value = Cell(significant(change.value, self.digits))
+            yield (*keys, value, Cell.words(change.below), Cell.words(change.above))
+        blank = Cell.words("")
+        if row.status is not Status.SOLVED:
+            yield (*keys, Cell.no_number("undecided"), blank, blank)
+        elif not row.boundaries:
+            yield (*keys, Cell.no_number("none"), blank, blank)
+
+    def _notes(self, varying: list[str]) -> tuple[str, ...]:
+        """The title with the parameters that are fixed, and the first few distinct messages of the rows."""
+        fixed = {name: value for name, value in self.rows[0].parameters.items() if name not in varying}
+        fixed_at = ", ".join(f"{name} = {exact_decimal(value, _PARAMETER_DIGITS)}" for name, value in fixed.items())
         title = f"Phase boundaries of {self.model} in {self.parameter}"
-        notes = [f"{title}, at {fixed}" if fixed else title]
-        notes += list(dict.fromkeys(row.message[:1].upper() + row.message[1:] + "." for row in self.rows))[:3]
+        notes = [f"{title}, at {fixed_at}" if fixed else title]
+        sentences = dict.fromkeys(row.message[:1].upper() + row.message[1:] + "." for row in self.rows)
+        notes += list(sentences)[:_MOST_MESSAGES]
         if self.certified:
             notes.append("Certified: the phase is proved to change within one unit of each last digit.")
-        names = (Label.name(name, self.spellings[name]) for name in (*varying, self.parameter))
-        headers = tuple((label,) for label in (*names, Label.words("below"), Label.words("above")))
-        return TableLayout(headers, tuple(lines), tuple(notes), keys=len(varying), subject=self.model)
+        return tuple(notes)

@@ -1,4 +1,8 @@
-"""A box of parameters' ranges, as text, JSON and LaTeX."""
+"""Writes a box as text, JSON or LaTeX. A box gives each parameter a closed range, as in "delta = 1..2, mu = 1".
+
+`verify` proves a claim over a box, and its results quote the box. The ends are written exactly, since a rounded end
+would change what was proved.
+"""
 
 from collections.abc import Mapping
 
@@ -11,18 +15,23 @@ from numerics.results.layout import Cell
 from numerics.support.decimals import exact_decimal
 from numerics.support.intervals import Interval
 
+_MOST_DIGITS = 10_000
+
 
 def written(value: Expr) -> str:
-    """Exactly: as a decimal if it is one."""
+    """A number written exactly: as a decimal if its decimal ends, and otherwise as a formula such as 1/3."""
+    # The decimal of p/q ends if q divides a power of ten. No power beyond the number of q's bits can be needed.
     is_decimal = value.is_Rational and 10 ** int(value.q).bit_length() % value.q == 0
-    return exact_decimal(value, 10_000) if is_decimal else to_text(value)
+    return exact_decimal(value, _MOST_DIGITS) if is_decimal else to_text(value)
 
 
 def as_intervals(cell: cells.Cell) -> dict[str, Interval]:
+    """A box of the proof checker, which works without SymPy, with SymPy numbers for its ends."""
     return {name: Interval(*map(to_sympy, ends)) for name, ends in cell.items()}
 
 
 def written_box(box: Mapping[str, Interval]) -> dict[str, list[str]]:
+    """A box as JSON has it: the two ends of each range."""
     return {name: [written(interval.lower), written(interval.upper)] for name, interval in box.items()}
 
 
@@ -36,15 +45,19 @@ def box_text(box: Mapping[str, Interval]) -> str:
     return ", ".join(f"{name} = {_range_text(interval)}" for name, interval in box.items())
 
 
-def box_cell(box: Mapping[str, Interval]) -> Cell:
-    def number(value: object) -> str:
-        text = written(value)
-        return text if text.lstrip("-").replace(".", "").isdigit() else to_latex(value)
+def _number_latex(value: Expr) -> str:
+    text = written(value)
+    is_decimal = text.lstrip("-").replace(".", "").isdigit()
+    return text if is_decimal else to_latex(value)
 
-    parts = (
-        f"{latex_name(name)} = {number(i.lower)}"
-        if i.lower == i.upper
-        else rf"{latex_name(name)} \in [{number(i.lower)}, {number(i.upper)}]"
-        for name, i in box.items()
-    )
-    return Cell(box_text(box), is_number=False, latex=", ".join(f"${part}$" for part in parts))
+
+def _range_latex(name: str, interval: Interval) -> str:
+    if interval.lower == interval.upper:
+        return f"${latex_name(name)} = {_number_latex(interval.lower)}$"
+    return rf"${latex_name(name)} \in [{_number_latex(interval.lower)}, {_number_latex(interval.upper)}]$"
+
+
+def box_cell(box: Mapping[str, Interval]) -> Cell:
+    """A box as one cell of a table, with both its text and its LaTeX."""
+    latex = ", ".join(_range_latex(name, interval) for name, interval in box.items())
+    return Cell(box_text(box), is_number=False, latex=latex)

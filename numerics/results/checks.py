@@ -1,4 +1,9 @@
-"""What `check` gives."""
+"""`Check`, the result of `numerics.check`: whether a saved certificate really establishes its verdict.
+
+A certificate is the record of a proof: a model's formulas, a claim, a box of parameter ranges, and the smaller boxes,
+called cells, on which the claim was shown. It can hold any formulas under any name. So the result also says whether
+they are those of the catalogue's model, and lists them if they are not.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -52,8 +57,15 @@ class Check(AsJson, Tabular):
         return {"version": JSON_VERSION, **entries, "box": written_box(self.box), **lists}
 
 
+def _printable(text: str) -> str:
+    """Text from a certificate, with any control characters escaped so that they cannot forge a line of the output."""
+    return text if text.isprintable() else repr(text)
+
+
 def _check_entries(result: Check) -> dict[str, str]:
-    entries = {"valid" if result.valid else "invalid": result.message, "claim": result.claim}
+    """The headings and texts that make up the result, in the order in which they are shown."""
+    outcome = "valid" if result.valid else "invalid"
+    entries = {outcome: result.message, "claim": result.claim}
     if result.model:
         whole = f"; whole numbers only for {', '.join(result.whole)}" if result.whole else ""
         entries |= {
@@ -62,19 +74,28 @@ def _check_entries(result: Check) -> dict[str, str]:
             "scope": result.scope,
             "cells": f"{result.cells:,}",
         }
-    entries |= {"note": "; ".join(result.notes)} if result.notes else {}
-    return {key: text if text.isprintable() else repr(text) for key, text in entries.items()}
+    if result.notes:
+        entries["note"] = "; ".join(result.notes)
+    return {key: _printable(text) for key, text in entries.items()}
 
 
 def _taken_as_given(result: Check) -> list[str]:
-    return [line if line.isprintable() else repr(line) for line in result.formulas if not result.catalogue]
+    """The formulas that the reader must inspect. A model of the catalogue has none."""
+    if result.catalogue:
+        return []
+    return [_printable(line) for line in result.formulas]
 
 
 def check_text(result: Check) -> str:
-    entries = (f"{key}: {text}" for key, text in _check_entries(result).items())
-    return "\n".join([*entries, *(f"  {line}" for line in _taken_as_given(result))])
+    """The result for a terminal, with a line for each entry."""
+    lines = [f"{key}: {text}" for key, text in _check_entries(result).items()]
+    lines += [f"  {line}" for line in _taken_as_given(result)]
+    return "\n".join(lines)
 
 
 def check_layout(result: Check) -> TableLayout:
-    rows = [*_check_entries(result).items(), *(("given", line) for line in _taken_as_given(result))]
-    return TableLayout(plain_headers("entry", "value"), tuple(tuple(map(Cell.words, pair)) for pair in rows))
+    """The result as a table, with a row for each entry."""
+    entries = list(_check_entries(result).items())
+    entries += [("given", line) for line in _taken_as_given(result)]
+    rows = tuple((Cell.words(key), Cell.words(text)) for key, text in entries)
+    return TableLayout(plain_headers("entry", "value"), rows)

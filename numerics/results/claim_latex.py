@@ -1,4 +1,8 @@
-"""A claim in LaTeX."""
+"""Writes a claim that was given to `verify`, such as "0 < error < 1/2 and diff(error, delta) < 0", in LaTeX.
+
+A claim is one or more chains of comparisons, joined by "and". A chain has its sides, which are formulas in the model's
+outputs and parameters, and a link such as `<=` between each two of them.
+"""
 
 from sympy import Expr, Symbol
 
@@ -13,18 +17,18 @@ _SIGNS = {"<=": r"\leq", ">=": r"\geq", "==": "="}
 
 
 def claim_latex(claim: Claim, model: Model) -> str:
-    """Raises `InputError` for a number that is out of range or not real."""
+    """The claim in LaTeX, without dollar signs. A number that is out of range or not real raises `InputError`."""
     meanings: dict[str, Expr] = {name: Symbol(name, extended_real=True) for name in model.outputs}
     meanings |= {parameter.name: parameter.symbol for parameter in model.parameters}
     symbols = {symbol(name): meaning for name, meaning in meanings.items()}
+    chains = []
     try:
-        chains = [
-            " ".join(
-                f"{to_latex(to_sympy(side, symbols, {'diff': Slope}))} {_SIGNS.get(link, link)}"
-                for side, link in zip(sides, (*links, ""), strict=True)
-            )
-            for sides, links in claim.chains
-        ]
+        for sides, links in claim.chains:
+            parts = []
+            for side, link in zip(sides, (*links, ""), strict=True):  # no link follows the last side
+                formula = to_sympy(side, symbols, {"diff": Slope})
+                parts += [to_latex(formula), _SIGNS.get(link, link)]
+            chains.append(" ".join(parts))
     except NotReal:
         raise NotReal(claim.text) from None
     return r"\mbox{ and }".join(chains).strip()

@@ -1,4 +1,8 @@
-"""A table's contents, which are all that its layouts and figures need of it."""
+"""Read access to a table's contents: the base class of `Table`, and the interface of `Comparison`.
+
+The code that arranges a table for print or draws it needs only what is here. `Table` calls that code, so keeping the
+contents in a class of their own avoids a circle of imports.
+"""
 
 import operator
 from collections.abc import Iterator, Sequence
@@ -16,11 +20,13 @@ from numerics.results.solution import Solution, look_up
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Columns:
-    """One model at many points."""
+    """One model's results at many points. A row is a point, and a column is an output or a parameter."""
 
     _rows: Rows
     _asked_digits: int | None
+    """The digits that the user asked for, or None if they left it to the default."""
     simulations: Sequence[Simulation] = ()
+    """A simulation for each row, or none at all."""
 
     @property
     def model(self) -> Model:
@@ -41,6 +47,7 @@ class Columns:
 
     @property
     def phase(self) -> NDArray[np.str_]:
+        """The name of the phase at each point, or "" where there is none or the point is undecided."""
         return self._rows.phase_names()
 
     def __len__(self) -> int:
@@ -55,7 +62,9 @@ class Columns:
 
     def row(self, index: int) -> Solution:
         """The solution at a position in the flattened table."""
-        return self._rows.solution(range(len(self))[operator.index(index)])
+        # Indexing a range checks the bounds, and counts a negative index from the end.
+        position = range(len(self))[operator.index(index)]
+        return self._rows.solution(position)
 
     def __iter__(self) -> Iterator[Solution]:
         return map(self._rows.solution, range(len(self)))

@@ -1,4 +1,8 @@
-"""What a result that has a table layout can be written as, and how it shows in a notebook."""
+"""`Tabular`, the base class of the results that print as a table, and how such a table shows in a notebook.
+
+A subclass, such as `Solution`, supplies only its `layout`: its headers, cells and notes as text. It then has
+`to_text`, `to_latex` and the other exports.
+"""
 
 import re
 from abc import ABC, abstractmethod
@@ -8,23 +12,32 @@ from numerics.results.layout import Cell, TableLayout
 from numerics.results.macros import macros
 from numerics.results.renderers import render
 
-MOST_ROWS, MOST_DIGITS = 24, 40
+# The most rows that a notebook shows, and the digits after the point at which it cuts a long number.
+MOST_ROWS = 24
+MOST_DIGITS = 40
 
 
 def in_a_notebook(layout: TableLayout, rows: int | None = None) -> str:
-    """Shortened where it is long. It may already have been cut from so many `rows`."""
+    """A table as HTML, cut to its first rows and digits. `rows` is its full length, if the layout is already cut."""
+    total = rows or len(layout.rows)
+    shown = tuple(tuple(map(_shortened, row)) for row in layout.rows[:MOST_ROWS])
+    notes = layout.notes
+    if total > len(shown):
+        notes = (*notes, f"The first {len(shown)} of {total:,} rows.")
+    return render(replace(layout, rows=shown, notes=notes), "html")
 
-    def short(cell: Cell) -> Cell:
-        return cell._replace(text=re.sub(rf"(\.[0-9]{{{MOST_DIGITS}}})[0-9]{{3,}}", r"\1…", cell.text))
 
-    total, shown = rows or len(layout.rows), tuple(tuple(map(short, row)) for row in layout.rows[:MOST_ROWS])
-    note = [f"The first {len(shown)} of {total:,} rows."] if total > len(shown) else []
-    return render(replace(layout, rows=shown, notes=(*layout.notes, *note)), "html")
+def _shortened(cell: Cell) -> Cell:
+    """The cell with an ellipsis in place of its further digits, if that saves at least three of them."""
+    return cell._replace(text=re.sub(rf"(\.[0-9]{{{MOST_DIGITS}}})[0-9]{{3,}}", r"\1…", cell.text))
 
 
 class Tabular(ABC):
+    """A result that can be written as a table."""
+
     @abstractmethod
-    def layout(self) -> TableLayout: ...
+    def layout(self) -> TableLayout:
+        """The result's headers, cells and notes, ready for any format."""
 
     def to_text(self) -> str:
         """Aligned columns for a terminal."""

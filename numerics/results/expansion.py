@@ -1,4 +1,9 @@
-"""An expansion as a result, in text, LaTeX and JSON."""
+"""`Expanded`, the result of `numerics.expand`: the first terms of an output's series as a parameter nears a point.
+
+The series is Σ coefficient·base^power, where the base is the parameter's distance from the point, or its size if the
+point is infinite. A coefficient may contain constants that are defined by equations of their own. The series is derived
+elsewhere; this module holds it, and writes it as text, Markdown, LaTeX or JSON.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +17,7 @@ from sympy import Expr, Symbol
 from derive.formulas.lines import series_latex
 from derive.formulas.printing import to_text
 from derive.formulas.special import T
-from derive.model import equation
+from derive.model import Prose, equation
 from numerics.results.layout import latex_number
 from numerics.results.solution import JSON_VERSION, Status, json_parameters
 from numerics.results.statements import Display, Statement, Written
@@ -20,7 +25,7 @@ from numerics.support.decimals import exact_decimal, significant
 
 
 class ExpandedTerm(NamedTuple):
-    """`value` is None while symbols remain."""
+    """One term, coefficient·base^power. `value` is the coefficient as a number, or None while symbols remain in it."""
 
     power: Fraction
     coefficient: Expr
@@ -28,6 +33,8 @@ class ExpandedTerm(NamedTuple):
 
 
 class Constant(NamedTuple):
+    """A symbol in the coefficients, with the equation that defines it, and its value if that is a number."""
+
     symbol: Symbol
     equation: sp.Eq
     value: mpf | None
@@ -44,21 +51,28 @@ class Numeral(Symbol):
 
 
 def balanced(formula: Expr) -> sp.Eq:
-    """formula = 0, with no minus sign in front of a term."""
-    sides = sp.sift(sp.Add.make_args(formula), lambda term: term.could_extract_minus_sign())
-    left, right = sp.Add(*sides[False]), -sp.Add(*sides[True])
-    return equation(left, right) if left != 0 else equation(right, left)
+    """The equation formula = 0, with terms moved across so that none has a minus sign in front."""
+    by_minus_sign = sp.sift(sp.Add.make_args(formula), lambda term: term.could_extract_minus_sign())
+    left = sp.Add(*by_minus_sign[False])
+    right = -sp.Add(*by_minus_sign[True])
+    if left == 0:
+        return equation(right, left)
+    return equation(left, right)
 
 
 def _stated(name: str | Symbol, number: str) -> sp.Eq:
-    return equation(Symbol(name) if isinstance(name, str) else name, Numeral(number))
+    """The equation name = number, in which the number keeps its digits."""
+    symbol = Symbol(name) if isinstance(name, str) else name
+    return equation(symbol, Numeral(number))
 
 
 @dataclass(frozen=True, repr=False)
 class Expanded(Written):
-    """The leading `terms` of an output, and `where` its constants are defined. It is checked, not proved.
+    """The leading `terms` of an output's series as `parameter` goes to `point`. It is checked, not proved.
 
     A power is that of the parameter if the point is infinite, and otherwise of its distance from the point.
+    A finite point is approached from above if `side` is 1, and from below if it is -1. `parameters` has the values of
+    the other parameters, `where` defines the constants in the coefficients, and `regime` says where the series holds.
     """
 
     model: str
@@ -77,7 +91,10 @@ class Expanded(Written):
 
     @property
     def _base(self) -> Expr:
-        return self.side * (self.parameter if self.point.is_infinite else self.parameter - self.point)
+        """The positive quantity whose powers make up the series."""
+        if self.point.is_infinite:
+            return self.side * self.parameter
+        return self.side * (self.parameter - self.point)
 
     @property
     def formula(self) -> Expr:
@@ -86,7 +103,13 @@ class Expanded(Written):
 
     @property
     def _point_text(self) -> str:
-        return to_text(self.point) + ("" if self.point.is_infinite else "+" if self.side > 0 else "-")
+        """The point as JSON has it, such as 0, 1- or delta_star+. A number approached from above takes no sign."""
+        text = to_text(self.point)
+        if self.point.is_infinite:
+            return text
+        if self.side < 0:
+            return text + "-"
+        return text + "+" if self.point.is_Symbol else text
 
     def _number(self, value: mpf | None) -> str | None:
         return None if value is None else significant(value, self.digits)
@@ -98,50 +121,71 @@ class Expanded(Written):
             "model": self.model,
             "output": self.output,
             "parameter": self.parameter.name,
-            "point": self._point_text if self.point.is_Symbol or self.side < 0 else to_text(self.point),
+            "point": self._point_text,
             **json_parameters(self.parameters, self.digits),
             "status": str(self.status),
             "terms": [
-                {"power": str(t.power), "coefficient": to_text(t.coefficient), "value": self._number(t.value)}
-                for t in self.terms
+                {"power": str(power), "coefficient": to_text(coefficient), "value": self._number(value)}
+                for power, coefficient, value in self.terms
             ],
             "where": [
-                {"name": c.symbol.name, "equation": to_text(c.equation), "value": self._number(c.value)}
-                for c in self.where
+                {"name": symbol.name, "equation": to_text(definition), "value": self._number(value)}
+                for symbol, definition, value in self.where
             ],
             "regime": self.regime,
             "message": self.message,
         }
 
     def _statement(self) -> Statement:
-        given = [x for name, value in self.parameters.items() for x in (", ", _stated(name, exact_decimal(value, 6)))]
-        side = "" if self.point.is_infinite else " from above" if self.side > 0 else " from below"
-        blocks: Statement = [(self.model, *given, ", as ", self.parameter, " goes to ", self.point, f"{side}:")]
+        """The series in symbols, then in decimals if that adds anything, and then its constants."""
+        blocks: Statement = [self._heading()]
         if self.status is not Status.SOLVED:
             return [*blocks, (f"{self.status}: {self.message}.",)]
         blocks.append(self._series([term.coefficient for term in self.terms]))
-        if all(term.value is not None for term in self.terms) and not all(t.coefficient.is_Integer for t in self.terms):
-            blocks.append(
-                self._series(
-                    [
-                        Numeral(significant(abs(t.value), self.digits)) * (1 if t.value > 0 else -1)
-                        for t in self.terms
-                        if t.value is not None
-                    ]
-                )
-            )
+        values = [term.value for term in self.terms if term.value is not None]
+        are_all_whole = all(term.coefficient.is_Integer for term in self.terms)
+        if len(values) == len(self.terms) and not are_all_whole:
+            blocks.append(self._series([self._as_decimal(value) for value in values]))
         if self.where:
-            blocks += [("where",), *(Display.of(constant.equation) for constant in self.where)]
-        roots = (c for c in self.where if c.value is not None and c.equation.lhs != c.symbol)
-        if numbers := [x for c in roots for x in (", ", _stated(c.symbol, self._number(c.value) or ""))]:
-            blocks.append(("at the root ", *numbers[1:], "."))
+            blocks.append(("where",))
+            blocks += [Display.of(constant.equation) for constant in self.where]
+        blocks += self._roots()
         return [*blocks, (f"Regime: {self.regime}. Note: {self.message}.",)]
 
+    def _heading(self) -> Prose:
+        """The first line, such as "hard-svm, mu = 1, as delta goes to 0 from above:"."""
+        given = []
+        for name, value in self.parameters.items():
+            given += [", ", _stated(name, exact_decimal(value, 6))]
+        if self.point.is_infinite:
+            side = ""
+        elif self.side > 0:
+            side = " from above"
+        else:
+            side = " from below"
+        return (self.model, *given, ", as ", self.parameter, " goes to ", self.point, f"{side}:")
+
+    def _as_decimal(self, value: mpf) -> Expr:
+        """A coefficient's value, with its sign outside the numeral so that the sum prints as a - b."""
+        sign = 1 if value > 0 else -1
+        return Numeral(significant(abs(value), self.digits)) * sign
+
+    def _roots(self) -> Statement:
+        """A sentence with the values of the constants that are defined only implicitly, if there are any."""
+        parts = []
+        for symbol, definition, value in self.where:
+            if value is not None and definition.lhs != symbol:
+                parts += [", ", _stated(symbol, significant(value, self.digits))]
+        if not parts:
+            return []
+        return [("at the root ", *parts[1:], ".")]
+
     def _series(self, coefficients: list[Expr]) -> Display:
-        """The terms stay in their order."""
-        terms = [
-            c * self._base ** sp.Rational(term.power) for c, term in zip(coefficients, self.terms, strict=True)
-        ] or [sp.S.Zero]
+        """The series with these coefficients. The terms are joined as text, since a SymPy sum would reorder them."""
+        pairs = zip(coefficients, self.terms, strict=True)
+        terms = [coefficient * self._base ** sp.Rational(term.power) for coefficient, term in pairs]
+        if not terms:
+            terms = [sp.S.Zero]
         text = " + ".join(map(to_text, terms)).replace("+ -", "- ")
         latex = series_latex(self.output_latex, terms)
         return Display(f"{self.output} = {text} + ...", latex, has_moments=sp.Tuple(*terms).has(T))

@@ -1,4 +1,7 @@
-"""A derived formula as a result."""
+"""`Formula`, the result of `numerics.formula` and `numerics.best_formula`: an equation in symbols for a quantity.
+
+The equation is derived elsewhere. This module holds it, and writes it as text, Markdown, LaTeX or JSON.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,7 +19,11 @@ from numerics.support.decimals import exact_decimal
 
 @dataclass(frozen=True, repr=False)
 class Formula(Written):
-    """`equation` gives a quantity, or defines a best value. `where` has the equations of any other symbols in it."""
+    """An `equation` that gives one of a model's quantities, or that defines the best value of a parameter.
+
+    `where` has the equations of any other symbols in it, and `parameters` the values that were put in.
+    If no formula was found, the equation is None and `message` says why.
+    """
 
     model: str
     quantity: str
@@ -54,12 +61,16 @@ class Formula(Written):
 
     def _statement(self) -> Statement:
         given = "".join(f", {name} = {exact_decimal(value, 6)}" for name, value in self.parameters.items())
-        displays = [] if self.equation is None else [Display.of(self.equation)]
-        where: Statement = [("where",), *map(Display.of, self.where)] if self.where else []
-        notes = [(f"Note: {self.message}.",)] if self.message else []
-        return [(f"{self.model}{given}:",), *displays, *where, *notes]
+        blocks: Statement = [(f"{self.model}{given}:",)]
+        if self.equation is not None:
+            blocks.append(Display.of(self.equation))
+        if self.where:
+            blocks.append(("where",))
+            blocks += map(Display.of, self.where)
+        if self.message:
+            blocks.append((f"Note: {self.message}.",))
+        return blocks
 
     def __repr__(self) -> str:
-        return (
-            f"<Formula {self.model} {self.status}: {self.message if self.equation is None else to_text(self.equation)}>"
-        )
+        answer = self.message if self.equation is None else to_text(self.equation)
+        return f"<Formula {self.model} {self.status}: {answer}>"

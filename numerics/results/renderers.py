@@ -1,20 +1,27 @@
-"""One renderer for each text format."""
+"""Writes a table as plain text, Markdown, CSV or HTML. LaTeX is longer, and is in `latex_tables.py`.
+
+Every result that prints as a table ends in `render`. It takes a `TableLayout`, whose numbers are already rounded to
+text. Each column there is headed by a path of labels, from its widest group (such as the model) down to its own name.
+Names and captions come from the user, so each renderer escapes whatever its format would take for markup.
+"""
 
 import csv
 import html
 import io
 import re
-from collections.abc import Callable
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator
 
 from derive.errors import unknown_name
 from numerics.results.latex_tables import latex_table
-from numerics.results.layout import Cell, Label, Mathematics, TableLayout
+from numerics.results.layout import Cell, Label, Mathematics, TableLayout, header_groups
 
+# What Markdown would obey inside a cell: emphasis, code, mathematics, a bar, a tag, an entity or a link.
 _MARKUP = re.compile(r"[*|\\`$~]|\b_|_\b|<(?=[A-Za-z/!?])|&(?=[#\w]+;)|\](?=[(\[])")
+# A caption is a paragraph, so it could also begin a heading, a quotation or a list.
 _CAPTION_MARKUP = re.compile(r"[\\`*_\[\]<>|#$&~]|^[-+=]|(?<=^[0-9])[.)]|(?<=^[0-9]{2})[.)]")
 # A spreadsheet takes a cell that starts like this for a formula.
 _FORMULA = re.compile(r"[=+@]|-(?![\w(])")
+_LEAST_COLUMN_WIDTH = 3  # Markdown's rule under a header has at least three characters
 
 
 def _plain(cell: Cell) -> str:
@@ -22,87 +29,132 @@ def _plain(cell: Cell) -> str:
 
 
 def _aligned(lines: list[list[str]], numeric: list[bool]) -> list[list[str]]:
-    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-    pads = [str.rjust if right else str.ljust for right in numeric]
+    """The cells padded to the widths of their columns. Numbers go to the right, and words to the left."""
+    widths = [max(_LEAST_COLUMN_WIDTH, *map(len, column)) for column in zip(*lines, strict=True)]
+    pads = [str.rjust if is_numeric else str.ljust for is_numeric in numeric]
     return [[pad(text, width) for pad, text, width in zip(pads, line, widths, strict=True)] for line in lines]
 
 
 def _flat(path: tuple[Label, ...], separator: str = " ") -> str:
+    """A column's path of labels on one line."""
     return separator.join(label.text for label in path if label.text)
 
 
 def _text(layout: TableLayout) -> str:
-    lines = [list(map(_flat, layout.headers)), *([_plain(cell) for cell in row] for row in layout.rows)]
-    header, *rows = _aligned(lines, layout.numeric_columns)
-    body = ["  ".join(line).rstrip() for line in (header, ["-" * len(text) for text in header], *rows)]
-    return "\n".join([*([layout.caption.text] if layout.caption else []), *layout.notes, "", *body]) + "\n"
+    labels = [_flat(path) for path in layout.headers]
+    cells = [list(map(_plain, row)) for row in layout.rows]
+    header, *rows = _aligned([labels, *cells], layout.numeric_columns)
+    rule = ["-" * len(text) for text in header]
+    body = ["  ".join(line).rstrip() for line in (header, rule, *rows)]
+    caption = [layout.caption.text] if layout.caption else []
+    return "\n".join([*caption, *layout.notes, "", *body]) + "\n"
 
 
-def _marked_up(label: Label, markup: re.Pattern[str] = _MARKUP) -> str:
-    """A bar would end a cell, even inside mathematics."""
-    return "".join(
-        markup.sub(r"\\\g<0>", part) if isinstance(part, str) else "$" + part.latex.replace("|", r"\vert ") + "$"
-        for part in label.own or (" ".join(label.text.split()),)
-    )
+def _markdown_label(label: Label, markup: re.Pattern[str] = _MARKUP) -> str:
+    """A label with a backslash before each piece of `markup`, and the user's mathematics between dollar signs."""
+    parts = label.own or (" ".join(label.text.split()),)
+    written = []
+    for part in parts:
+        if isinstance(part, str):
+            written.append(markup.sub(r"\\\g<0>", part))
+        else:  # a bar would end the cell, even inside mathematics
+            written.append("$" + part.latex.replace("|", r"\vert ") + "$")
+    return "".join(written)
+
+
+def _markdown_cell(cell: Cell) -> str:
+    text = _plain(cell) if cell.is_number else _markdown_label(Label(cell.text, ""))
+    return f"**{text}**" if cell.is_best else text
 
 
 def _markdown(layout: TableLayout) -> str:
-    def written(cell: Cell) -> str:
-        text = _plain(cell) if cell.is_number else _marked_up(Label(cell.text, ""))
-        return f"**{text}**" if cell.is_best else text
-
-    labels = [" ".join(_marked_up(label) for label in path if label.text) for path in layout.headers]
+    labels = [" ".join(_markdown_label(label) for label in path if label.text) for path in layout.headers]
+    cells = [list(map(_markdown_cell, row)) for row in layout.rows]
     numeric = layout.numeric_columns
-    header, *rows = _aligned([labels, *(list(map(written, row)) for row in layout.rows)], numeric)
-    rule = ["-" * (len(text) - 1) + "-:"[right] for text, right in zip(header, numeric, strict=True)]
+    header, *rows = _aligned([labels, *cells], numeric)
+    rule = []
+    for text, is_numeric in zip(header, numeric, strict=True):
+        ending = ":" if is_numeric else "-"  # a colon aligns the column to the right
+        rule.append("-" * (len(text) - 1) + ending)
     lines = ["| " + " | ".join(line) + " |" for line in (header, rule, *rows)]
-    return "\n".join([*lines, *(["", _marked_up(layout.caption, _CAPTION_MARKUP)] if layout.caption else [])]) + "\n"
+    if layout.caption:
+        lines += ["", _markdown_label(layout.caption, _CAPTION_MARKUP)]
+    return "\n".join(lines) + "\n"
+
+
+def _inert(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def _csv_cell(cell: Cell) -> str:
+    if cell.missing:
+        return ""
+    return cell.text if cell.is_number else _inert(cell.text)
 
 
 def _csv(layout: TableLayout) -> str:
-    def inert(text: str) -> str:
-        return "'" + text if _FORMULA.match(text) else text
-
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(inert(_flat(path, "_")) for path in layout.headers)
-    writer.writerows(
-        ["" if x.missing else x.text if x.is_number else inert(x.text) for x in row] for row in layout.rows
-    )
+    writer.writerow(_inert(_flat(path, "_")) for path in layout.headers)
+    writer.writerows(map(_csv_cell, row) for row in layout.rows)
     return output.getvalue()
 
 
 def html_text(text: str) -> str:
-    """In an element of its own, a dollar sign or a backslash starts no mathematics."""
+    """Text escaped for HTML. A dollar sign or backslash gets an element of its own, where it starts no mathematics."""
     return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text))
 
 
 def _html_label(label: Label) -> str:
-    is_symbol = re.fullmatch(r"\$[^$]*\$", label.latex) and r"\mbox" not in label.latex and label.text != label.latex
-    parts = label.own or (Mathematics(label.latex[1:-1], "") if is_symbol else label.text,)
+    """A label as HTML, with its mathematics between dollar signs for a notebook to typeset."""
+    is_one_formula = re.fullmatch(r"\$[^$]*\$", label.latex) is not None
+    is_symbol = is_one_formula and r"\mbox" not in label.latex and label.text != label.latex
+    if label.own:
+        parts = label.own
+    elif is_symbol:
+        parts = (Mathematics(label.latex[1:-1], ""),)
+    else:
+        parts = (label.text,)
     return "".join(html_text(part) if isinstance(part, str) else f"${html.escape(part.latex)}$" for part in parts)
 
 
-def _html(layout: TableLayout) -> str:
-    def cell(content: Cell, is_numeric: bool) -> str:
-        text = html_text(_plain(content)) if content.latex is None else _html_label(Label(content.text, content.latex))
-        text, side = f"<b>{text}</b>" if content.is_best else text, "right" if is_numeric else "left"
-        return f'<td style="text-align: {side}">{text}</td>'
+def _html_cell(cell: Cell, is_numeric: bool) -> str:
+    if cell.latex is None:
+        text = html_text(_plain(cell))
+    else:
+        text = _html_label(Label(cell.text, cell.latex))
+    if cell.is_best:
+        text = f"<b>{text}</b>"
+    side = "right" if is_numeric else "left"
+    return f'<td style="text-align: {side}">{text}</td>'
 
-    depth, numeric = max(map(len, layout.headers)), layout.numeric_columns
-    paths = [(*path[:-1], *[Label("", "")] * (depth - len(path)), path[-1]) for path in layout.headers]
-    groups = (groupby(path[: level + 1] for path in paths) for level in range(depth - 1))
-    head = [
-        [f'<th colspan="{len(list(run))}" style="text-align: center">{_html_label(x[-1])}</th>' for x, run in runs]
-        for runs in groups
-    ]
-    head.append([f"<th>{_html_label(path[-1])}</th>" for path in paths])
-    body = [list(map(cell, row, numeric)) for row in layout.rows]
-    head_lines, body_lines = ([f"<tr>{''.join(cells)}</tr>" for cells in rows] for rows in (head, body))
-    caption = [f"<caption>{_html_label(layout.caption)}</caption>"] if layout.caption else []
-    notes = [f"<p>{'<br>'.join(map(html_text, layout.notes))}</p>"] if layout.notes else []
-    table = ["<table>", *caption, "<thead>", *head_lines, "</thead>", "<tbody>", *body_lines, "</tbody>", "</table>"]
-    return "\n".join([*notes, *table]) + "\n"
+
+def _html_row(cells: Iterable[str]) -> str:
+    return f"<tr>{''.join(cells)}</tr>"
+
+
+def _html_head(layout: TableLayout) -> Iterator[str]:
+    """The header's rows: one for each level of groups, and then the columns' own labels."""
+    for groups in header_groups(layout.headers):
+        yield _html_row(
+            f'<th colspan="{count}" style="text-align: center">{_html_label(label)}</th>' for count, label in groups
+        )
+    yield _html_row(f"<th>{_html_label(path[-1])}</th>" for path in layout.headers)
+
+
+def _html(layout: TableLayout) -> str:
+    lines = []
+    if layout.notes:
+        lines.append(f"<p>{'<br>'.join(map(html_text, layout.notes))}</p>")
+    lines.append("<table>")
+    if layout.caption:
+        lines.append(f"<caption>{_html_label(layout.caption)}</caption>")
+    lines += ["<thead>", *_html_head(layout), "</thead>"]
+    numeric = layout.numeric_columns
+    body = [_html_row(map(_html_cell, row, numeric)) for row in layout.rows]
+    lines += ["<tbody>", *body, "</tbody>", "</table>"]
+    return "\n".join(lines) + "\n"
 
 
 _RENDERERS: dict[str, Callable[[TableLayout], str]] = {

@@ -1,4 +1,8 @@
-"""Means over finite fits, beside the limit."""
+"""`Simulation`, the result of `numerics.simulate`: averages over fits to finite data, beside the theory's limit.
+
+A trial draws one data set and fits the estimator to it. `numerics/simulation` runs the trials; this module holds what
+they measured, and writes it as a table or as JSON.
+"""
 
 import math
 from collections.abc import Mapping
@@ -13,10 +17,12 @@ from numerics.results.layout import UNDEFINED, Cell, TableLayout, plain_headers
 from numerics.results.solution import JSON_VERSION, AsJson, Status, json_number, json_parameters, look_up, title_of
 from numerics.support.decimals import mean_with_error
 
+_JSON_ERROR_DIGITS = 3  # significant digits of a standard error
+
 
 @dataclass(frozen=True)
 class Estimate:
-    """The limit, and the mean over the trials with its standard error. What is undefined is nan."""
+    """One output's limit in theory, and its mean over the trials with the standard error. What is undefined is nan."""
 
     theory: mpf
     mean: float
@@ -25,8 +31,9 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Simulation(AsJson, Tabular):
-    """`fitted` of the `trials` data sets had a fit, and `values` averages over those.
+    """A model's outputs, measured on `trials` random data sets with `features` features each.
 
+    `fitted` of the data sets had a fit, and `values` averages over those. `simulation[name]` is an output's `Estimate`.
     `status` is the limit's, or undecided if the fits failed. Unless it is solved, there are no values.
     """
 
@@ -41,7 +48,7 @@ class Simulation(AsJson, Tabular):
     message: str = ""
     values: Mapping[str, Estimate] = field(default_factory=dict)
     shares: Mapping[str, float] = field(default_factory=dict)
-    """Of the trials that were recovered, collapsed, separable or feasible, if the model has such a phase."""
+    """The shares of the trials that were recovered, collapsed, separable or feasible, if the model has such a phase."""
 
     def __getitem__(self, name: str) -> Estimate:
         if not self.values:
@@ -63,22 +70,30 @@ class Simulation(AsJson, Tabular):
         }
 
     def layout(self) -> TableLayout:
-        notes = (
+        """A table with a row for each output: the limit, the simulated mean and its standard error."""
+        notes = [
             title_of(self.model, self.parameters, self.digits),
             f"{self.trials} trials with {self.features} features, seed {self.seed}",
-            *filter(None, [self.message]),
-            *(f"Share of the trials that were {name}: {share:.3g}" for name, share in self.shares.items()),
-        )
+        ]
+        if self.message:
+            notes.append(self.message)
+        notes += [f"Share of the trials that were {name}: {share:.3g}" for name, share in self.shares.items()]
         rows = []
         for name, estimate in self.values.items():
-            theory, measured = (
-                json_number(estimate.theory, self.digits),
-                mean_with_error(estimate.mean, estimate.stderr),
-            )
-            texts = (theory, *((None, None) if math.isnan(estimate.mean) else measured))
-            rows.append((Cell.words(name), *(UNDEFINED if text is None else Cell(text) for text in texts)))
-        return TableLayout(plain_headers("output", "theory", "mean", "stderr"), tuple(rows), notes, subject=self.model)
+            theory = Cell.or_undefined(json_number(estimate.theory, self.digits))
+            if math.isnan(estimate.mean):
+                rows.append((Cell.words(name), theory, UNDEFINED, UNDEFINED))
+            else:
+                mean, stderr = mean_with_error(estimate.mean, estimate.stderr)
+                rows.append((Cell.words(name), theory, Cell(mean), Cell(stderr)))
+        headers = plain_headers("output", "theory", "mean", "stderr")
+        return TableLayout(headers, tuple(rows), tuple(notes), subject=self.model)
 
     def _written(self, estimate: Estimate) -> dict[str, str | None]:
-        mean, stderr = (None if t == "nan" else t for t in mean_with_error(estimate.mean, estimate.stderr, 3))
-        return {"theory": json_number(estimate.theory, self.digits), "mean": mean, "stderr": stderr}
+        """An estimate's JSON object, in which what is undefined is None."""
+        mean, stderr = mean_with_error(estimate.mean, estimate.stderr, _JSON_ERROR_DIGITS)
+        return {
+            "theory": json_number(estimate.theory, self.digits),
+            "mean": None if mean == "nan" else mean,
+            "stderr": None if stderr == "nan" else stderr,
+        }

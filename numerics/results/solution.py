@@ -1,4 +1,9 @@
-"""The result at one point, and the errors that carry it where there is no answer."""
+"""`Solution`, a model's outputs at one point of its parameters, and the errors raised where there is no answer.
+
+`numerics.solve` returns a `Solution`, and each row of a `Table` is one. The module also has what all results share:
+their `Status`, and the helpers that write parameters and numbers as JSON. A number in JSON is decimal text, so that it
+keeps all of its digits.
+"""
 
 import json
 from abc import ABC, abstractmethod
@@ -15,17 +20,20 @@ from derive.errors import InputError, unknown_name
 from derive.formulas.printing import to_text
 from derive.model import Scope
 from numerics.results.display import Tabular
-from numerics.results.layout import UNDEFINED, Cell, TableLayout, plain_headers
+from numerics.results.layout import Cell, TableLayout, plain_headers
 from numerics.support.decimals import exact_decimal, significant
 
 JSON_VERSION = 1
 
-_ENCLOSURE_DIGITS = 3
-_PARAMETER_DIGITS = 17
+EXTRA_ENCLOSURE_DIGITS = 3
+"""How many more digits the ends of a proved interval are written with than the value inside it."""
+
+_LEAST_JSON_PARAMETER_DIGITS = 17  # enough to tell any two float64 numbers apart
+_LEAST_TITLE_DIGITS = 6
 
 
 class Status(StrEnum):
-    """Equal to its JSON text."""
+    """Whether there is an answer, there is known to be none, or neither was shown. A member equals its JSON text."""
 
     SOLVED = "solved"
     NO_SOLUTION = "no-solution"
@@ -33,6 +41,8 @@ class Status(StrEnum):
 
 
 class AsJson(ABC):
+    """A result that can be written as JSON."""
+
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
         """The JSON object."""
@@ -42,12 +52,16 @@ class AsJson(ABC):
 
 
 class UnknownKey(InputError, KeyError):
+    """A bad name in `result[name]`. It is a `KeyError` too, as Python's users expect of a failed look-up."""
+
     def __str__(self) -> str:
+        # A KeyError would put the message in quotes.
         return str(self.args[0])
 
 
 @contextmanager
 def as_unknown_key() -> Iterator[None]:
+    """Turn any `InputError` in the block into an `UnknownKey`."""
     try:
         yield
     except InputError as error:
@@ -55,24 +69,30 @@ def as_unknown_key() -> Iterator[None]:
 
 
 def look_up(values: Mapping[str, Any], name: str, kind: str = "output") -> Any:
+    """`values[name]`, or an error that suggests the known names. `kind` is what the error calls a name."""
     if name not in values:
         raise UnknownKey(str(unknown_name(kind, name, values)))
     return values[name]
 
 
 def json_number(value: mpf, digits: int) -> str | None:
+    """A value as decimal text, or None if it is undefined."""
     return None if mp.isnan(value) else significant(value, digits)
 
 
 def json_parameters(parameters: Mapping[str, Expr], digits: int) -> dict[str, Any]:
+    """The two JSON entries for a point: its parameters as decimals, and as exact formulas such as sqrt(5)."""
+    digits = max(digits, _LEAST_JSON_PARAMETER_DIGITS)
     return {
-        "parameters": {n: exact_decimal(v, max(digits, _PARAMETER_DIGITS)) for n, v in parameters.items()},
+        "parameters": {name: exact_decimal(value, digits) for name, value in parameters.items()},
         "exact_parameters": {name: to_text(value) for name, value in parameters.items()},
     }
 
 
 def title_of(model: str, parameters: Mapping[str, Expr], digits: int) -> str:
-    given = ", ".join(f"{name} = {exact_decimal(value, max(digits, 6))}" for name, value in parameters.items())
+    """A result's first line, such as "hard-svm at delta = 2, mu = 1"."""
+    digits = max(digits, _LEAST_TITLE_DIGITS)
+    given = ", ".join(f"{name} = {exact_decimal(value, digits)}" for name, value in parameters.items())
     return f"{model} at {given}" if given else model
 
 
@@ -82,8 +102,10 @@ def _why_left_out(names: Sequence[str]) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Solution(AsJson, Tabular):
-    """Outputs with `digits` correct significant digits. One that is undefined in this phase is nan.
+    """A model's outputs at one point, with `digits` correct significant digits. `solution[name]` gives an output.
 
+    `phase` names the regime that the point is in, such as "separable". An output that is undefined there is nan.
+    `scope` says what the numbers are a statement about, and `message` has any remarks, or why there is no answer.
     If `certified`, each pair in `enclosures` is proved to contain its output.
     """
 
@@ -102,12 +124,14 @@ class Solution(AsJson, Tabular):
     left_out: tuple[str, ...] = ()
     """The outputs that were not needed, and for which no digits could be established."""
     _more: Callable[[str], mpf] | None = field(default=None, compare=False)
+    """Solves at the same point for a quantity that is not among the values."""
 
     def __getitem__(self, name: str) -> mpf:
         """An output; or else an unknown, a boundary or a formula such as "diff(error, delta)", which is solved for."""
         if name in self.left_out:
             raise Undecided(replace(self, status=Status.UNDECIDED, values={}, message=_why_left_out([name])))
-        if name in self.unless_failed().values or self._more is None:
+        self.unless_failed()
+        if name in self.values or self._more is None:
             return look_up(self.values, name)
         with as_unknown_key():
             return self._more(name)
@@ -124,8 +148,11 @@ class Solution(AsJson, Tabular):
         return replace(self, left_out=tuple(names), message=message)
 
     def unless_failed(self) -> "Solution":
+        """This solution, if it is solved. Otherwise `NoSolution` or `Undecided` is raised."""
+        if self.status is Status.NO_SOLUTION:
+            raise NoSolution(self)
         if self.status is not Status.SOLVED:
-            raise (NoSolution if self.status is Status.NO_SOLUTION else Undecided)(self)
+            raise Undecided(self)
         return self
 
     def to_dict(self) -> dict[str, Any]:
@@ -145,27 +172,34 @@ class Solution(AsJson, Tabular):
         }
 
     def layout(self) -> TableLayout:
+        """A table with a row for each output, under notes that give the point and its phase."""
         notes = [title_of(self.model, self.parameters, self.digits)]
         if self.status is not Status.SOLVED:
             notes.append(f"{self.status.replace('-', ' ')}: {self.message}")
+        elif self.phase and self.message:
+            notes.append(f"Phase: {self.phase} ({self.message})")
         elif self.phase:
-            notes.append(f"Phase: {self.phase}" + (f" ({self.message})" if self.message else ""))
+            notes.append(f"Phase: {self.phase}")
         elif self.message:
             notes.append(self.message)
         if self.certified:
             notes.append("Certified: each true value is within one unit of the last digit shown.")
-        written = {name: self.written(name) for name in self.values}
-        rows = tuple((Cell.words(name), UNDEFINED if text is None else Cell(text)) for name, text in written.items())
+        rows = tuple((Cell.words(name), Cell.or_undefined(self.written(name))) for name in self.values)
         return TableLayout(plain_headers("output", "value"), rows, tuple(notes), subject=self.model)
 
     def written(self, name: str) -> str | None:
         """A value as decimal text, or None if it is undefined."""
-        return str(int(self.values[name])) if name in self.whole else json_number(self.values[name], self.digits)
+        if name in self.whole:
+            return str(int(self.values[name]))
+        return json_number(self.values[name], self.digits)
 
     def _written_enclosure(self, name: str) -> list[str] | None:
+        """The ends of an output's enclosure, rounded outwards so that they still contain the output."""
         lower, upper = self.enclosures[name]
-        digits = self.digits + _ENCLOSURE_DIGITS
-        return None if mp.isnan(lower) else [significant(lower, digits, "down"), significant(upper, digits, "up")]
+        if mp.isnan(lower):
+            return None
+        digits = self.digits + EXTRA_ENCLOSURE_DIGITS
+        return [significant(lower, digits, "down"), significant(upper, digits, "up")]
 
     def __repr__(self) -> str:
         values = (f"{name}={significant(value, self.digits)}" for name, value in self.values.items())
@@ -184,7 +218,7 @@ class SolveError(Exception):
 
 
 class NoSolution(SolveError):
-    """The mathematics says that there is none."""
+    """The mathematics says that there is no solution at this point."""
 
 
 class Undecided(SolveError):

@@ -1,4 +1,8 @@
-"""A short piece of mathematics: paragraphs and displays, as text, Markdown or LaTeX."""
+"""Writes a short mathematical statement, such as a theorem, a series or a formula, as text, Markdown or LaTeX.
+
+A statement is a list of blocks. Each is either a `Display`, which is a formula on a line of its own, or `Prose`, which
+is a paragraph given as a tuple of strings and inline SymPy formulas.
+"""
 
 import re
 import textwrap
@@ -18,13 +22,18 @@ from derive.limits.narrative import MOMENTS
 from derive.model import Prose
 from numerics.results.solution import AsJson
 
+_TEXT_WIDTH = 100
+_NUMBER_WIDTH = 6  # the room for an equation's number, to the left of it in plain text
+
 
 class Display(NamedTuple):
+    """A formula on a line of its own, as text and as LaTeX, with its equation number if it has one."""
+
     text: str
     latex: str
     number: int | None = None
     has_moments: bool = False
-    """Whether it has the function T, which a reader cannot be expected to know."""
+    """Whether the formula uses T(k, a) = E max(0, G + a)^k, for a standard normal G. The statement then defines T."""
 
     @classmethod
     def of(cls, formula: Basic, number: int | None = None) -> "Display":
@@ -39,15 +48,16 @@ def text_prose(prose: Prose) -> str:
 
 
 def markdown_prose(prose: Prose) -> str:
-    return "".join(
-        re.sub(r"([\\`*_\[\]<>|#$&~])", r"\\\1", part) if isinstance(part, str) else f"${to_latex(part)}$"
-        for part in prose
-    )
+    def escaped(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|#$&~])", r"\\\1", text)
+
+    return "".join(escaped(part) if isinstance(part, str) else f"${to_latex(part)}$" for part in prose)
 
 
 def latex_prose(prose: Prose) -> str:
     def words(text: str) -> str:
         escaped = escape_latex(text).replace(" -1", " $-1$")
+        # Escaping drops the outer spaces, which set the words apart from the formulas beside them.
         before = " " if text.startswith(" ") else ""
         after = " " if text.endswith(" ") else ""
         return before + escaped + after
@@ -56,72 +66,88 @@ def latex_prose(prose: Prose) -> str:
 
 
 def sharing_lines(displays: Iterable[str]) -> list[str]:
-    """Short formulas share a line."""
+    """LaTeX formulas packed onto lines: a formula joins the one before it if they fit side by side."""
     lines: list[str] = []
     for latex in displays:
-        if lines and "aligned" not in latex + lines[-1] and width_of(joined := rf"{lines[-1]}, \qquad {latex}") <= LINE:
-            lines[-1] = joined
-        else:
-            lines.append(latex)
+        if lines:
+            joined = rf"{lines[-1]}, \qquad {latex}"
+            has_several_lines = "aligned" in joined
+            if not has_several_lines and width_of(joined) <= LINE:
+                lines[-1] = joined
+                continue
+        lines.append(latex)
     return lines
 
 
 def _latex_lines(displays: list[Display]) -> Iterator[str]:
+    """The lines of a `gather` environment. A numbered equation has a line to itself."""
     for is_numbered, run in groupby(displays, lambda display: bool(display.number)):
         written = (display.latex for display in run)
-        yield from written if is_numbered else (line + r" \notag" for line in sharing_lines(written))
+        if is_numbered:
+            yield from written
+        else:
+            yield from (line + r" \notag" for line in sharing_lines(written))
 
 
 def _as_text(block: Display | Prose) -> str:
     if isinstance(block, Display):
-        return (f"({block.number})" if block.number else "").ljust(6) + block.text
-    return textwrap.fill(text_prose(block), 100, break_on_hyphens=False, break_long_words=False)
+        number = f"({block.number})" if block.number else ""
+        return number.ljust(_NUMBER_WIDTH) + block.text
+    return textwrap.fill(text_prose(block), _TEXT_WIDTH, break_on_hyphens=False, break_long_words=False)
 
 
 def _as_markdown(block: Display | Prose) -> str:
     if isinstance(block, Display):
-        return "$$" + block.latex + (rf" \tag{{{block.number}}}" if block.number else "") + "$$"
+        tag = rf" \tag{{{block.number}}}" if block.number else ""
+        return f"$${block.latex}{tag}$$"
     return markdown_prose(block)
 
 
-def write_statement(statement: Statement, format: str) -> str:
-    if any(isinstance(block, Display) and block.has_moments for block in statement):
-        statement = [*statement, (*MOMENTS, ".")]
-    runs = [
-        (is_display, list(blocks))
-        for is_display, blocks in groupby(statement, lambda block: isinstance(block, Display))
-    ]
-    if format == "text":
-        return "\n\n".join("\n".join(map(_as_text, blocks)) for _, blocks in runs) + "\n"
-    if format == "markdown":
-        return "\n\n".join(map(_as_markdown, statement)) + "\n"
-    if format != "latex":
-        raise unknown_name("format for formulas", format, ("text", "latex", "markdown", "json"))
+def _runs(statement: Statement) -> list[Statement]:
+    """The statement cut into runs of displays and runs of paragraphs."""
+    return [list(run) for _, run in groupby(statement, lambda block: isinstance(block, Display))]
+
+
+def _as_latex(statement: Statement) -> str:
     lines = [r"% Needs \usepackage{amsmath,amssymb}.", r"\begin{sloppypar}\allowdisplaybreaks\noindent"]
-    for is_display, blocks in runs:
-        displays = _latex_lines([block for block in blocks if isinstance(block, Display)])
-        lines += (
-            [r"\begin{gather}", " \\\\\n".join(displays), r"\end{gather}"] if is_display else map(latex_prose, blocks)
-        )
+    for run in _runs(statement):
+        displays = [block for block in run if isinstance(block, Display)]
+        if displays:
+            lines += [r"\begin{gather}", " \\\\\n".join(_latex_lines(displays)), r"\end{gather}"]
+        else:
+            lines += map(latex_prose, run)
     return "\n".join([*lines, r"\end{sloppypar}"]) + "\n"
 
 
+def write_statement(statement: Statement, format: str) -> str:
+    """A statement as "text", "markdown" or "latex". If it uses the function T, a last sentence defines that."""
+    if any(isinstance(block, Display) and block.has_moments for block in statement):
+        statement = [*statement, (*MOMENTS, ".")]
+    if format == "text":
+        return "\n\n".join("\n".join(map(_as_text, run)) for run in _runs(statement)) + "\n"
+    if format == "markdown":
+        return "\n\n".join(map(_as_markdown, statement)) + "\n"
+    if format == "latex":
+        return _as_latex(statement)
+    raise unknown_name("format for formulas", format, ("text", "latex", "markdown", "json"))
+
+
 class Written(AsJson):
-    """A result that is a formula."""
+    """The base class of the results that print as a mathematical statement, and not as a table."""
 
     @abstractmethod
     def _statement(self) -> Statement: ...
 
     def to_text(self) -> str:
-        """For a terminal, in the grammar of model files."""
+        """Plain text for a terminal, with formulas in the grammar of model files."""
         return write_statement(self._statement(), "text")
 
     def to_latex(self) -> str:
-        r"""Ready for `\input`; it needs amsmath and amssymb."""
+        r"""LaTeX that is ready for `\input`. It needs amsmath and amssymb."""
         return write_statement(self._statement(), "latex")
 
     def to_markdown(self) -> str:
-        """With the mathematics between dollar signs."""
+        """Markdown, with the mathematics between dollar signs."""
         return write_statement(self._statement(), "markdown")
 
     def _written(self, format: str) -> str:

@@ -1,4 +1,9 @@
-"""The results of a sweep, and their exports."""
+"""`Table`, one model's results at many points, and `Comparison`, several models' tables on one grid.
+
+`numerics.sweep` and `numerics.tabulate` return them. This module holds their public methods: reading a column,
+simulating, plotting and exporting. The values are stored in `rows.py`. An export first arranges them as rows and
+columns of text (`sweep_layout.py`), and then writes those in the format that is asked for (`renderers.py`).
+"""
 
 from __future__ import annotations
 
@@ -13,13 +18,14 @@ import numpy as np
 from mpmath import mp
 from numpy.typing import NDArray
 
-from numerics.results.arrangement import Style, chosen_columns, lay_out
+from numerics.results.arrangement import Style, chosen_columns
 from numerics.results.columns import Columns
 from numerics.results.display import MOST_ROWS, in_a_notebook
 from numerics.results.layout import TableLayout
 from numerics.results.macros import macros
 from numerics.results.renderers import render
 from numerics.results.solution import JSON_VERSION, as_unknown_key, look_up
+from numerics.results.sweep_layout import lay_out
 from numerics.support.progress import with_progress
 from numerics.support.workers import running
 
@@ -31,28 +37,26 @@ class _Exports:
     """What a `Table` and a `Comparison` can be written as."""
 
     def _comparison(self) -> Comparison:
+        """This result as a `Comparison`. A single table is a comparison of one model."""
         raise NotImplementedError
 
-    def _with_columns(self, *columns: Sequence[str] | str | None) -> Comparison:
-        """Solved again, if some of the columns are formulas that it does not have yet."""
+    def _with_columns(self, *choices: Sequence[str] | str | None) -> Comparison:
+        """The tables with all the chosen columns. A formula that is not yet a column is solved for now."""
         comparison = self._comparison()
         models = [table.model for table in comparison.tables]
-        texts = [text for each in columns if each is not None for text in chosen_columns(models, each)]
+        texts = []
+        for choice in choices:
+            if choice is not None:
+                texts += chosen_columns(models, choice)
         return replace(comparison, tables=tuple(table._with_formulas(texts) for table in comparison.tables))
 
     def _written(self, format: str, style: Style, most_rows: int | None = None) -> str:
+        """The text of an export, cut to its first `most_rows` rows if that is given."""
         comparison = self._with_columns(style.columns)
-        if format != "json":
-            return render(lay_out(comparison, style, format == "csv", most_rows), format)
-        tables = comparison.tables
-        kept = None if style.columns is None else chosen_columns([table.model for table in tables], style.columns)
-        places = ((table, index) for table in tables for index in with_progress("rows", range(len(table))[:most_rows]))
-        return (
-            json.dumps(
-                {"version": JSON_VERSION, "rows": [table._row_object(index, kept) for table, index in places]}, indent=2
-            )
-            + "\n"
-        )
+        if format == "json":
+            return _as_json(comparison.tables, style.columns, most_rows)
+        layout = lay_out(comparison, style, for_machines=format == "csv", most_rows=most_rows)
+        return render(layout, format)
 
     def to_latex(self, **style: Any) -> str:
         r"""A booktabs table that fits the page, ready for `\input`. With a caption it is wrapped in a float.
@@ -131,11 +135,14 @@ class _Exports:
         Returns:
             Unless it is saved to a file, the axes: a list if there are several.
         """
-        from numerics.results.figures import Look, describe
+        from numerics.results.figures import Look
         from numerics.results.plots import draw
+        from numerics.results.sweep_figure import describe
 
         chosen = Look(**look)
-        return draw(describe(self._with_columns(columns, x and [x]), x, columns, chosen), chosen, path, ax)
+        comparison = self._with_columns(columns, [x] if x else x)
+        figure = describe(comparison, x, columns, chosen)
+        return draw(figure, chosen, path, ax)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,22 +150,27 @@ class Table(Columns, _Exports):
     """One model at many points. `table[name]` is an output or a parameter in the points' broadcast shape."""
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        columns: dict[str, Any] = dict(zip(self.model.outputs, self._rows.floats, strict=True))
-        if name not in (*columns, *self._rows.parameters) and self._rows.with_formulas:
+        outputs: dict[str, Any] = dict(zip(self.model.outputs, self._rows.floats, strict=True))
+        may_be_formula = name not in (*outputs, *self._rows.parameters)
+        if may_be_formula and self._rows.with_formulas:
             with as_unknown_key():
                 (text,) = chosen_columns([self.model], [name])
-                if text in (wider := self._with_formulas([text])).model.outputs:
+                wider = self._with_formulas([text])
+                if text in wider.model.outputs:
                     return wider[text]
-        column = look_up({**self._rows.parameters, **columns}, name)
-        if name not in columns:
+        column = look_up({**self._rows.parameters, **outputs}, name)
+        if name not in outputs:  # a parameter, which is stored in its own shape
             return np.array(np.broadcast_to(column.floats, self.shape))
         if self._asked_digits is None:
             return np.array(column).reshape(self.shape)
         return np.array([row.values.get(name, mp.nan) for row in self], dtype=object).reshape(self.shape)
 
     def _with_formulas(self, texts: Sequence[str]) -> Table:
-        more = self._rows.with_formulas
-        return self if more is None else replace(self, _rows=more(self._rows, texts))
+        """The table with a further column for each of these formulas, if it can be solved again."""
+        solve_again = self._rows.with_formulas
+        if solve_again is None:
+            return self
+        return replace(self, _rows=solve_again(self._rows, texts))
 
     def simulate(
         self,
@@ -197,15 +209,19 @@ class Table(Columns, _Exports):
         import pandas
 
         columns = {name: self[name] for name in self._rows.parameters}
-        columns |= {"status": self.status, "phase": self.phase} | {name: self[name] for name in self.model.outputs}
+        columns |= {"status": self.status, "phase": self.phase}
+        columns |= {name: self[name] for name in self.model.outputs}
         frame = pandas.DataFrame({name: column.ravel() for name, column in columns.items()})
         for name in self.model.outputs:
             estimates = [simulation.values.get(name) for simulation in self.simulations]
-            for part in ("mean", "stderr") if any(estimates) else ():
+            if not any(estimates):
+                continue
+            for part in ("mean", "stderr"):
                 frame[f"{name}_{part}"] = [getattr(estimate, part, np.nan) for estimate in estimates]
         return frame
 
     def _row_object(self, index: int, columns: Sequence[str] | None) -> dict[str, Any]:
+        """The JSON object of one row, with its simulation if there is one."""
         row = _only(self.row(index).to_dict(), columns)
         if self.simulations:
             row["simulation"] = _only(self.simulations[index].to_dict(), columns)
@@ -218,10 +234,22 @@ class Table(Columns, _Exports):
         return f"<Table {self.model.name}, shape {self.shape}>"
 
 
+def _as_json(tables: Sequence[Table], columns: Sequence[str] | str | None, most_rows: int | None) -> str:
+    kept = None if columns is None else chosen_columns([table.model for table in tables], columns)
+    rows = []
+    for table in tables:
+        for index in with_progress("rows", range(len(table))[:most_rows]):
+            rows.append(table._row_object(index, kept))
+    return json.dumps({"version": JSON_VERSION, "rows": rows}, indent=2) + "\n"
+
+
 def _only(result: dict[str, Any], columns: Sequence[str] | None) -> dict[str, Any]:
-    for key in ("values", "enclosures") if columns is not None else ():
+    """A result's JSON object with only these columns among its values and enclosures. None keeps them all."""
+    if columns is None:
+        return result
+    for key in ("values", "enclosures"):
         if isinstance(result.get(key), Mapping):
-            result[key] = {name: value for name, value in result[key].items() if name in (columns or ())}
+            result[key] = {name: value for name, value in result[key].items() if name in columns}
     return result
 
 
@@ -231,6 +259,7 @@ class Comparison(_Exports):
 
     tables: tuple[Table, ...]
     _order: tuple[str, ...]
+    """The parameters' names, in the order in which the user gave them."""
 
     def __getitem__(self, model: str) -> Table:
         table: Table = look_up({table.model.name: table for table in self.tables}, model, "model")
@@ -265,7 +294,9 @@ class Comparison(_Exports):
         # A closed form such as the Bayes error may stand beside simulated models, but not alone.
         chosen = [table for table in self.tables if table.model.experiment] or self.tables
         with running(timeout, jobs, scheduler):
-            tables = tuple(t.simulate(features, trials, seed) if t in chosen else t for t in self.tables)
+            tables = tuple(
+                table.simulate(features, trials, seed) if table in chosen else table for table in self.tables
+            )
         return replace(self, tables=tables)
 
     def _comparison(self) -> Comparison:

@@ -1,4 +1,9 @@
-"""What `verify` gives."""
+"""`Verification`, the result of `numerics.verify`: whether a claim about a model holds over ranges of its parameters.
+
+The ranges make a box. A proof splits the box into smaller ones, called cells, and shows the claim on each by interval
+arithmetic. The certificate records that proof, so that `numerics.check` can check it again. This module holds the
+outcome, and writes it as text, a table or JSON.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -22,12 +27,14 @@ from numerics.support.files import write_file
 from numerics.support.intervals import Interval
 
 _POINT_DIGITS = 80
+# How many of the cells that remain unproved are listed in JSON, and in text.
 _LISTED_CELLS = 100
 _SHOWN_CELLS = 5
+_INDENTED_LEVELS = 2  # of a certificate's JSON
 
 
 class Verdict(StrEnum):
-    """Equal to its JSON text."""
+    """What was shown about a claim. A member equals its JSON text."""
 
     PROVED = "proved"
     REFUTED = "refuted"
@@ -36,7 +43,11 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Verification(AsJson, Tabular):
-    """A claim's verdict over a box. `cells` counts those on which it was proved, and `remaining` lists the others."""
+    """A claim's verdict over a box of parameters.
+
+    `cells` counts the parts of the box on which the claim was proved, and `remaining` lists the other parts.
+    `counterexample` is a point at which a refuted claim fails, and `latex` is the claim in LaTeX.
+    """
 
     claim: str
     verdict: Verdict
@@ -56,7 +67,10 @@ class Verification(AsJson, Tabular):
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON object."""
-        point = self.counterexample
+        in_decimals = exactly = None
+        if self.counterexample is not None:
+            in_decimals = {name: exact_decimal(value, _POINT_DIGITS) for name, value in self.counterexample.items()}
+            exactly = {name: to_text(value) for name, value in self.counterexample.items()}
         return {
             "version": JSON_VERSION,
             "model": self.model,
@@ -64,8 +78,8 @@ class Verification(AsJson, Tabular):
             "box": written_box(self.box),
             "verdict": str(self.verdict),
             "scope": str(self.scope),
-            "counterexample": None if point is None else {n: exact_decimal(v, _POINT_DIGITS) for n, v in point.items()},
-            "exact_counterexample": None if point is None else {name: to_text(value) for name, value in point.items()},
+            "counterexample": in_decimals,
+            "exact_counterexample": exactly,
             "message": self.message,
             "cells": self.cells,
             "remaining_cells": len(self.remaining),
@@ -76,51 +90,64 @@ class Verification(AsJson, Tabular):
         return verification_layout([self])
 
     def save_certificate(self, path: str | PathLike[str]) -> None:
+        """Write the proof or the refutation as JSON, for `derive check`."""
         if self.certificate is None:
             raise InputError("an undecided claim has no certificate; settle it first")
-        # One line for each entry of a long list keeps the file small and readable.
-        write_file(path, _lines(self.certificate, 0) + "\n")
+        write_file(path, _compact_json(self.certificate, 0) + "\n")
 
 
-def _lines(value: Any, depth: int) -> str:
-    indent = "\n" + "  " * (depth + 1)
-    if isinstance(value, Mapping) and value and depth < 2:
-        entries = (f"{json.dumps(key)}: {_lines(entry, depth + 1)}" for key, entry in value.items())
-        return "{" + indent + f",{indent}".join(entries) + indent[:-2] + "}"
-    if isinstance(value, list) and value and isinstance(value[0], Mapping) and depth < 2:
-        return "[" + indent + f",{indent}".join(map(json.dumps, value)) + indent[:-2] + "]"
+def _compact_json(value: Any, depth: int) -> str:
+    """JSON in which only the outer levels are indented. One line for each cell keeps the file small and readable."""
+    if depth >= _INDENTED_LEVELS:
+        return json.dumps(value)
+    outer = "\n" + "  " * depth
+    inner = outer + "  "
+    if isinstance(value, Mapping) and value:
+        entries = (f"{json.dumps(key)}: {_compact_json(entry, depth + 1)}" for key, entry in value.items())
+        return "{" + inner + f",{inner}".join(entries) + outer + "}"
+    if isinstance(value, list) and value and isinstance(value[0], Mapping):
+        return "[" + inner + f",{inner}".join(map(json.dumps, value)) + outer + "]"
     return json.dumps(value)
 
 
+def _ranged_parameters(box: Mapping[str, Interval]) -> list[str]:
+    """The parameters that have a range in the box, and not a single value."""
+    return [name for name, interval in box.items() if interval.lower != interval.upper]
+
+
 def verification_text(result: Verification) -> str:
-    lines = [
-        f"{result.verdict}: {result.claim}",
-        f"  {result.model} at {box_text(result.box)}" if result.box else f"  {result.model}",
-        f"  {result.message}",
-    ]
-    if result.remaining and any(interval.lower != interval.upper for interval in result.box.values()):
-        ranged = [name for name, interval in result.box.items() if interval.lower != interval.upper]
+    """The verdict for a terminal, with a few of the cells that remain unproved."""
+    subject = f"{result.model} at {box_text(result.box)}" if result.box else result.model
+    lines = [f"{result.verdict}: {result.claim}", f"  {subject}", f"  {result.message}"]
+    ranged = _ranged_parameters(result.box)
+    if result.remaining and ranged:
         lines.append(f"  proved on {result.cells:,} cells; {len(result.remaining):,} remain, such as")
-        lines += [f"    {box_text({name: cell[name] for name in ranged})}" for cell in result.remaining[:_SHOWN_CELLS]]
+        for cell in result.remaining[:_SHOWN_CELLS]:
+            lines.append("    " + box_text({name: cell[name] for name in ranged}))
     return "\n".join(lines)
 
 
 def verification_layout(results: Sequence[Verification], omit: Mapping[str, object] | None = None) -> TableLayout:
-    """`omit` has values of parameters that go without saying."""
+    """A table with a row for each claim. A parameter that is fixed at its value in `omit` goes without saying."""
+    usual_values = omit or {}
     rows = []
     for result in results:
-        box = {n: i for n, i in result.box.items() if not i.lower == i.upper == (omit or {}).get(n)}
-        point = {
-            n: Interval(v, v)
-            for n, v in (result.counterexample or {}).items()
-            if result.box[n].lower != result.box[n].upper
+        box = {
+            name: ends for name, ends in result.box.items() if not ends.lower == ends.upper == usual_values.get(name)
         }
-        if point:
-            evidence = box_cell(point)
-        elif result:
-            evidence = Cell.words(counted(result.cells, "cell"))
-        else:
-            evidence = Cell.words(result.message)
         claim = Cell(result.claim, is_number=False, latex=f"${result.latex}$")
-        rows.append((Cell.words(result.model), claim, box_cell(box), Cell.words(result.verdict), evidence))
-    return TableLayout(plain_headers("model", "claim", "range", "verdict", "evidence"), tuple(rows), keys=5)
+        rows.append((Cell.words(result.model), claim, box_cell(box), Cell.words(result.verdict), _evidence(result)))
+    headers = plain_headers("model", "claim", "range", "verdict", "evidence")
+    return TableLayout(headers, tuple(rows), keys=len(headers))
+
+
+def _evidence(result: Verification) -> Cell:
+    """What backs a verdict: the counterexample, the number of cells in the proof, or else the result's message."""
+    ranged = _ranged_parameters(result.box)
+    counterexample = result.counterexample or {}
+    point = {name: Interval(value, value) for name, value in counterexample.items() if name in ranged}
+    if point:
+        return box_cell(point)
+    if result.verdict is Verdict.PROVED:
+        return Cell.words(counted(result.cells, "cell"))
+    return Cell.words(result.message)
