@@ -1,1 +1,1 @@
-"""Finite-size fits with other solvers, beside the limit."""
+"""Checks of the limit by experiment: draw finite data sets, fit them with outside solvers, and average the results."""

@@ -1,4 +1,10 @@
-"""One trial of K classes: a real least-squares or multinomial fit, judged on fresh samples."""
+"""One trial of a classifier for K Gaussian classes: a real least-squares or multinomial fit, judged on fresh samples.
+
+With p features, a sample of class c is x = (mean_c + sigma·noise)/√p, where the noise has the covariance Λ. The fit has
+a row of weights W_c and an intercept for each class, and predicts the class with the greatest score. A fresh sample's K
+scores are normal. Their means are column c of m = W·meansᵀ/√p plus the intercepts, and their covariance is sigma²·q,
+with q = WΛWᵀ/p. The trial reads off m, q, the error rates and the training loss, for `trials.py` to average.
+"""
 
 import warnings
 from dataclasses import dataclass
@@ -29,6 +35,8 @@ _FRESH_SAMPLES = 200_000
 
 @dataclass(frozen=True)
 class ClassesTrial:
+    """The trial of a K-class model at one `point` of its parameters. It can be run any number of times."""
+
     experiment: Classes
     point: dict[Symbol, Expr]
     features: int
@@ -38,12 +46,16 @@ class ClassesTrial:
         return ClassesAt(self.experiment, {name: exact_to_float(value) for name, value in self.point.items()})
 
     def class_sizes(self) -> list[int]:
+        """The number of samples in each class."""
         if self._data.count > self.features:
             raise InputError(f"{self._data.count} class means need as many features; raise --features")
         return [round(share * self._data.constants[s.delta] * self.features) for share in self._data.shares]
 
     def run(self, generator: np.random.Generator) -> Readings:
-        """The features are taken along the covariance's eigenvectors, which a ridge penalty cannot tell from others."""
+        """The readings from one new data set.
+
+        The features are taken along the covariance's eigenvectors, since a ridge penalty is the same in any basis.
+        """
         data = self._data
         sigma = data.constants[s.sigma]
         means = self._means(generator)
@@ -68,13 +80,16 @@ class ClassesTrial:
         return readings
 
     def _means(self, generator: np.random.Generator) -> Floats:
-        """A row for each class, in random directions with the given dot products."""
+        """The class means, a row for each, in random directions and with the dot products that the model gives."""
         squares, axes = np.linalg.eigh(self._data.gram)
         frame, _ = np.linalg.qr(generator.standard_normal((self.features, len(axes))))
         return np.asarray(axes * np.sqrt(np.maximum(squares, 0)) @ frame.T)
 
     def _eigenvalues(self, generator: np.random.Generator) -> Floats:
-        """Each component of the law has its share of the features. One that is not diagonal is a real matrix's."""
+        """The covariance's eigenvalues. Each component of their law has its share of the features.
+
+        A component that is the spectrum of a matrix, such as AR(1), takes the eigenvalues of a real such matrix.
+        """
         law = self.experiment.covariance
         shares = numbers([share for share, _ in law.components], self._data.values)
         sizes = np.diff(np.round(np.cumsum([0, *shares]) * self.features)).astype(int)
@@ -88,10 +103,12 @@ class ClassesTrial:
             elif family.is_diagonal:
                 parts.append(quantiles(family, arguments, stratified(generator, size)))
             else:
-                parts.append(eigensystem(generator, family, arguments[0], size)[0])
+                eigenvalues, _ = eigensystem(generator, family, arguments[0], size)
+                parts.append(eigenvalues)
         return np.concatenate(parts)
 
     def _mean_loss(self, scores: Floats, targets: Floats) -> float:
+        """The mean loss over the samples, whose `targets` are 1 for their own class and 0 for the others."""
         if self.experiment.loss is ClassLoss.SQUARE:
             return float(np.sum((targets - scores) ** 2) / 2 / len(scores))
         return float(-np.sum(targets * log_softmax(scores, axis=1)) / len(scores))

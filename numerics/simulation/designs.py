@@ -1,13 +1,21 @@
-"""A whole data set with its true weights: from Gaussian features of any covariance, or from random features."""
+"""Draws a whole data set with its true weights, for one trial: from Gaussian features, or from random features.
+
+Gaussian features may have any covariance. They come in blocks, and each block has a law for its eigenvalues Λ (or one
+for each class) and a law for its true weights w0. The data are drawn along the covariance's eigenvectors, where the
+features are independent, and then rotated if the covariance is not diagonal.
+
+Random features are an activation function applied to random projections of a Gaussian input, as in a network whose
+first layer is not trained. The true weights then act on the input, and not on the features.
+"""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
-from sympy import Expr, Symbol
+from sympy import Expr
 
 from derive.calculus.families import Family
 from derive.calculus.laws import mixture
@@ -16,14 +24,19 @@ from derive.problems.covariates import Block
 from derive.problems.features import RandomFeatures
 from derive.problems.response import SingleIndex
 from numerics.simulation.draws import eigensystem, stratified
-from numerics.simulation.sampler import Arrays, Readings, Sampler
+from numerics.simulation.sampler import Arrays, DataSampler, Readings
 from numerics.support.float64 import Floats
 
 _FRESH_SAMPLES = 20_000
+_FRESH_BATCHES = 10  # to limit the memory that the fresh samples take
 
 
 class DataSet(NamedTuple):
-    """`read` takes the fitted weights and intercept to the arrays of a mean over weights, and to any other readings."""
+    """The features `x`, with a row for each sample, and the responses `y`.
+
+    `read` takes the fitted weights and intercept. It gives the arrays that a mean over the weights may use, such as
+    w, w0 and Λ along the eigenvectors, and the quantities that are read off the fit directly.
+    """
 
     x: Floats
     y: Floats
@@ -31,86 +44,126 @@ class DataSet(NamedTuple):
 
 
 class Aligned(NamedTuple):
-    """A data set in the eigenvectors of its covariance, which are the columns of `basis` unless they are the features.
-
-    `blocks` has the position of each feature's block.
-    """
+    """A data set whose features `x` are taken along the eigenvectors of their covariance."""
 
     x: Floats
     y: Floats
     arrays: Arrays
+    """The eigenvalues and the true weight at each feature."""
     blocks: Any
+    """The position of each feature's block."""
+    basis: Floats | None
+    """The eigenvectors as columns, or None if the covariance is diagonal."""
+
+
+class _FeatureGroup(NamedTuple):
+    """The features of one block whose eigenvalues come from one family (for each class), and their share of all."""
+
+    block: Block
+    families: list[Family]
+    share: Expr
+
+
+class _DrawnGroup(NamedTuple):
+    """A group's eigenvalues and true weights before any rescaling, and its eigenvectors unless it is diagonal."""
+
+    arrays: Arrays
     basis: Floats | None
 
+    def basis_or_identity(self) -> Floats:
+        return np.eye(len(self.arrays[s.shape])) if self.basis is None else self.basis
 
-def draw_design(sampler: Sampler, generator: np.random.Generator) -> DataSet:
+
+def draw_design(sampler: DataSampler, generator: np.random.Generator) -> DataSet:
+    """A data set in the features' own coordinates, which are those that the penalty acts on."""
     data = sampler.setting.data
     if isinstance(data, SingleIndex) and data.features is not None:
         return _of_random_features(sampler, generator, data.features)
     x, y, arrays, _, basis = draw_aligned(sampler, generator)
-    if basis is None:
-        return DataSet(x, y, lambda weights, bias: (arrays | {s.w: weights}, {s.bias: bias}))
-    return DataSet(x @ basis.T, y, lambda weights, bias: (arrays | {s.w: weights @ basis}, {s.bias: bias}))
+
+    def read(weights: Floats, bias: float) -> tuple[Arrays, Readings]:
+        aligned_weights = weights if basis is None else weights @ basis
+        return arrays | {s.w: aligned_weights}, {s.bias: bias}
+
+    if basis is not None:
+        x = x @ basis.T
+    return DataSet(x, y, read)
 
 
-def draw_aligned(sampler: Sampler, generator: np.random.Generator) -> Aligned:
+def draw_aligned(sampler: DataSampler, generator: np.random.Generator) -> Aligned:
+    """A data set of Gaussian features, along the eigenvectors of their covariance."""
     data = sampler.setting.data
-    cells = [(block, chosen) for block in data.covariates.blocks for chosen in _components(block)]
-    shares = (block.share * math.prod(share for share, _ in chosen) for block, chosen in cells)
-    sizes = np.bincount(sampler.allot(generator, sampler.features, shares), minlength=len(cells))
-    parts = [
-        _cell(sampler, generator, block, [family for _, family in chosen], size)
-        for (block, chosen), size in zip(cells, sizes.tolist(), strict=True)
-        if size
+    groups = [group for block in data.covariates.blocks for group in _groups_of(block)]
+    group_of_feature = sampler.allot(generator, sampler.features, (group.share for group in groups))
+    sizes = np.bincount(group_of_feature, minlength=len(groups))
+    drawn = [
+        _draw_group(sampler, generator, group, size) for group, size in zip(groups, sizes.tolist(), strict=True) if size
     ]
-    arrays = {name: np.concatenate([own[name] for own, _ in parts]) for name in parts[0][0]}
-    arrays[s.w0], classes = sampler.number(data.signal_scale) * arrays[s.shape], sampler.classes()
-    eigenvalues = [arrays[each.Lambda] for each in data.covariates.overlaps]
-    own = np.where(classes[:, None] > 0, *eigenvalues) if eigenvalues[1:] else eigenvalues[0]
-    x, y = sampler.samples(generator, classes, own, arrays[s.w0])
-    blocks = np.repeat([data.covariates.blocks.index(block) for block, _ in cells], sizes)
-    if all(basis is None for _, basis in parts):
+    arrays = {name: np.concatenate([each.arrays[name] for each in drawn]) for name in drawn[0].arrays}
+    arrays[s.w0] = sampler.number(data.signal_scale) * arrays[s.shape]
+
+    classes = sampler.classes()
+    eigenvalues_by_class = [arrays[each.Lambda] for each in data.covariates.overlaps]
+    if len(eigenvalues_by_class) == 1:
+        (eigenvalues,) = eigenvalues_by_class
+    else:
+        of_class1, of_class0 = eigenvalues_by_class
+        eigenvalues = np.where(classes[:, None] > 0, of_class1, of_class0)
+    x, y = sampler.samples(generator, classes, eigenvalues, arrays[s.w0])
+
+    blocks = np.repeat([data.covariates.blocks.index(group.block) for group in groups], sizes)
+    if all(each.basis is None for each in drawn):
         return Aligned(x, y, arrays, blocks, None)
-    basis = linalg.block_diag(*(np.eye(len(own[s.shape])) if basis is None else basis for own, basis in parts))
-    return Aligned(x, y, arrays, blocks, basis)
+    return Aligned(x, y, arrays, blocks, linalg.block_diag(*(each.basis_or_identity() for each in drawn)))
 
 
-def _components(block: Block) -> Any:
-    return product(*(law.components for law in block.covariances))
+def _groups_of(block: Block) -> Iterator[_FeatureGroup]:
+    """A group for each way to choose one component from each of a block's laws of eigenvalues."""
+    for components in product(*(law.components for law in block.covariances)):
+        share = block.share * math.prod(share for share, _ in components)
+        yield _FeatureGroup(block, [family for _, family in components], share)
 
 
-def _cell(
-    sampler: Sampler, generator: np.random.Generator, block: Block, families: list[Family], size: int
-) -> tuple[dict[Symbol, Floats], Floats | None]:
-    """The eigenvalues and the true weights of some features, and the eigenvectors if they are not the features."""
-    arrays, basis, chances = {}, None, stratified(generator, size)
-    for name, family in zip(block.names, families, strict=True):
+def _draw_group(sampler: DataSampler, generator: np.random.Generator, group: _FeatureGroup, size: int) -> _DrawnGroup:
+    block = group.block
+    arrays = {}
+    basis = None
+    # Lists of eigenvalues, and a list of true weights that is paired with them, are read at the same quantiles.
+    chances = stratified(generator, size)
+    for name, family in zip(block.names, group.families, strict=True):
         if family.is_diagonal:
             arrays[name] = sampler.draw(generator, size, mixture((1, family)), {}, chances)
         else:
             arrays[name], basis = eigensystem(generator, family, sampler.number(family.args[0]), size)
     shape = sampler.draw(generator, size, block.signal, arrays, chances if block.is_paired else None)
-    return arrays | {s.shape: shape}, basis
+    return _DrawnGroup(arrays | {s.shape: shape}, basis)
 
 
-def _of_random_features(sampler: Sampler, generator: np.random.Generator, features: RandomFeatures) -> DataSet:
-    """The overlaps and the mean score are read off fresh samples, so Gaussian equivalence is not assumed for them."""
-    count = max(round(sampler.features / sampler.number(features.ratio)), 1)
-    matrix = generator.standard_normal((count, sampler.features)) / math.sqrt(count)
-    truth = sampler.draw(generator, count, sampler.setting.data.signal, {}) / math.sqrt(count)
+def _of_random_features(sampler: DataSampler, generator: np.random.Generator, features: RandomFeatures) -> DataSet:
+    """A data set of random features.
+
+    A fit is judged by its score on a fresh sample: m is that score's covariance with the true score, q its variance and
+    bias its mean. These are measured on fresh samples, so the theory's Gaussian equivalence is not assumed for them.
+    """
+    inputs_per_sample = max(round(sampler.features / sampler.number(features.ratio)), 1)
+    projection = generator.standard_normal((inputs_per_sample, sampler.features)) / math.sqrt(inputs_per_sample)
+    truth = sampler.draw(generator, inputs_per_sample, sampler.setting.data.signal, {}) / math.sqrt(inputs_per_sample)
 
     def draw(rows: int) -> tuple[Floats, Floats]:
-        inputs = generator.standard_normal((rows, count))
-        return sampler.evaluate(features.activation, {s.u: inputs @ matrix}), inputs @ truth
+        """The features and the true scores of so many samples."""
+        inputs = generator.standard_normal((rows, inputs_per_sample))
+        return sampler.evaluate(features.activation, {s.u: inputs @ projection}), inputs @ truth
 
     def read(weights: Floats, bias: float) -> tuple[Arrays, Readings]:
-        blocks = (draw(_FRESH_SAMPLES // 10) for _ in range(10))
-        scores = np.hstack([[x @ weights / math.sqrt(sampler.features) + bias, true] for x, true in blocks])
+        batches = (draw(_FRESH_SAMPLES // _FRESH_BATCHES) for _ in range(_FRESH_BATCHES))
+        pairs = [[x @ weights / math.sqrt(sampler.features) + bias, true] for x, true in batches]
+        fitted_scores, true_scores = np.hstack(pairs)
         # As a regression on the true score, whose variance is known, most of the sampling error drops out.
-        (slope, level), power = np.polyfit(scores[1], scores[0], 1), truth @ truth
-        rest = np.var(scores[0] - slope * scores[1])
-        found: Mapping[Expr, float] = {s.m: slope * power, s.q: slope**2 * power + rest, s.bias: level}
-        return {s.w: weights}, dict(found)
+        slope, intercept = np.polyfit(true_scores, fitted_scores, 1)
+        true_variance = truth @ truth
+        residual_variance = np.var(fitted_scores - slope * true_scores)
+        readings = {s.m: slope * true_variance, s.q: slope**2 * true_variance + residual_variance, s.bias: intercept}
+        return {s.w: weights}, readings
 
     x, scores = draw(len(sampler.classes()))
     return DataSet(x, sampler.responses(generator, scores), read)

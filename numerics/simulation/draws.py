@@ -1,4 +1,9 @@
-"""Values from a family of laws, by SciPy's quantiles and by real matrices, and not by the derivation's forms."""
+"""Random values from a named family of laws, for a simulation's weights, noise and covariance eigenvalues.
+
+The simulation is there to check the derivation, so it does not use the derivation's densities. Values come from SciPy's
+quantile functions, and the spectra of matrices from real matrices. A "chance" is a number in [0, 1] that is put into a
+quantile function.
+"""
 
 from functools import lru_cache
 from typing import Any
@@ -21,31 +26,40 @@ _QUANTILES = {
 
 
 def stratified(generator: np.random.Generator, count: int) -> Floats:
-    """One chance from each of as many equal strata, in a random order."""
+    """One chance from each of `count` equal parts of [0, 1], in a random order. Such draws vary less."""
     return np.asarray((generator.permutation(count) + generator.random(count)) / count)
 
 
 def quantiles(family: Family, arguments: list[Any], chances: Floats) -> Floats:
-    """A list is taken in its own order, so that lists which share their chances stay side by side."""
+    """A family's values at these chances, for numerical values of its arguments.
+
+    A list of values is taken in its own order and not sorted, so two lists that share their chances stay side by side.
+    """
     if not isinstance(family, Listed):
         return np.asarray(_QUANTILES[type(family)](chances, *arguments))
-    values, *weights = (np.array(column.numbers, dtype=float) for column in family.args)
-    ends = np.cumsum(weights[0] if weights else np.ones(len(values)))
+    values, *given_weights = (np.array(column.numbers, dtype=float) for column in family.args)
+    weights = given_weights[0] if given_weights else np.ones(len(values))
+    ends = np.cumsum(weights)
     return np.asarray(values[np.searchsorted(ends[:-1], chances * ends[-1], side="right")])
 
 
 def eigensystem(generator: np.random.Generator, family: Family, parameter: float, size: int) -> tuple[Floats, Floats]:
-    """The eigenvalues of a matrix of that family, in a random order, and its eigenvectors as columns."""
+    """The eigenvalues of a covariance matrix of that family, in a random order, and its eigenvectors as columns.
+
+    The family is autoregressive, with `parameter` as the correlation, or else Marchenko–Pastur, with it as the ratio.
+    """
     if isinstance(family, Autoregressive):
         values, vectors = _of_autoregression(parameter, size)
     else:
-        factor = generator.standard_normal((size, max(round(size / parameter), 1)))
-        values, vectors = linalg.eigh(factor @ factor.T / factor.shape[1])
+        columns = max(round(size / parameter), 1)
+        factor = generator.standard_normal((size, columns))
+        values, vectors = linalg.eigh(factor @ factor.T / columns)
     order = generator.permutation(size)
     return np.maximum(values[order], 0), vectors[:, order]
 
 
 @lru_cache(maxsize=4)
 def _of_autoregression(correlation: float, size: int) -> tuple[Floats, Floats]:
+    """The eigenvalues and eigenvectors of the matrix with the entries correlation^|i - j|."""
     values, vectors = linalg.eigh(linalg.toeplitz(correlation ** np.arange(size)))
     return values, vectors

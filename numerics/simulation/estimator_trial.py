@@ -1,4 +1,11 @@
-"""One trial of any estimator: draw a data set, fit it, and take the means that its outputs ask for."""
+"""One trial of any convex estimator: draw a data set, fit it, and take the means that its outputs are made of.
+
+A model's outputs are formulas in means over the samples, such as the mean loss, and means over the weights, such as the
+mean of (w - w0)², where w0 are the true weights. A trial returns the value of each such mean at one fit, as its
+"readings". `trials.py` puts those into the formulas, and averages over the trials.
+
+Each sample enters the cost through t, its margin or residual, which is linear in its score x·w/√p + b.
+"""
 
 import math
 from collections.abc import Callable
@@ -7,93 +14,144 @@ from functools import cached_property
 
 import numpy as np
 import sympy as sp
+from numpy.typing import NDArray
 from sympy import Expr
 
 from derive.calculus.channel import NORM
 from derive.problems import symbols as s
 from derive.problems.notation import Entry, Loss, SampleMean, WeightMean, split_off
 from derive.problems.setting import Experiment
-from numerics.simulation.convex_fit import Losses, Problem, norm_of
+from numerics.simulation.convex_fit import fit_convex, has_other_fits
+from numerics.simulation.convex_problem import ConvexProblem, Losses, OuterAt, norm_of
 from numerics.simulation.designs import draw_design
-from numerics.simulation.sampler import COLLAPSED, RECOVERED, Readings, Sampler
-from numerics.simulation.separable import Separable, compile_convex
+from numerics.simulation.piecewise_cost import PiecewiseCost, compile_convex
+from numerics.simulation.sampler import COLLAPSED, RECOVERED, Arrays, DataSampler, Readings
 from numerics.simulation.svm_fit import Sample, separating_norm
 from numerics.support.float64 import Floats
 
 _LOSS = sp.Dummy("loss", real=True)
-_NEXT_TO_NOTHING = 1e-4
+_NEXT_TO_NOTHING = 1e-4  # the relative size below which the weights, or their errors, count as zero
 
 
 @dataclass(frozen=True)
 class EstimatorTrial:
+    """The trial of an estimator at one point of its parameters. It can be run any number of times."""
+
     experiment: Experiment
-    sampler: Sampler
+    sampler: DataSampler
 
     def run(self, generator: np.random.Generator) -> Readings | None:
-        """None if the data set has no fit."""
+        """The readings from one new data set, or None if it has no fit."""
         x, y, read = draw_design(self.sampler, generator)
         problem = self._problem(x, y)
-        if self._runs_off(problem) or (fit := problem.fit()) is None:
+        if self._weights_diverge(problem):
             return None
-        arguments, losses = problem.fitted(*fit)
-        arrays, readings = read(problem.penalty.snapped(fit[0], problem.units[1]), fit[1])
-        arrays |= {s.t: arguments, _LOSS: losses, s.y: y, s.in_class1: (1 + y) / 2, s.in_class0: (1 - y) / 2}
-        readings[COLLAPSED] = float(norm_of(fit[0]) < _NEXT_TO_NOTHING * problem.units[1])
-        if s.w0 in arrays:
-            errors = np.where(np.asarray(arrays.get(s.Lambda, 1.0)) > 0, arrays[s.w] - arrays[s.w0], 0)
-            readings[RECOVERED] = float(norm_of(errors) < _NEXT_TO_NOTHING * norm_of(arrays[s.w0]))
-        if (readings[COLLAPSED] or readings.get(RECOVERED)) and problem.has_other_fits(fit[0], generator):
-            readings |= dict.fromkeys(readings.keys() & {COLLAPSED, RECOVERED}, 0.0)
+        found = fit_convex(problem)
+        if found is None:
+            return None
+        fit, losses = found
+        arguments, loss_values = problem.arguments_and_losses(fit, losses)
+        arrays, readings = read(problem.penalty.snapped(fit.weights, problem.weight_unit), fit.bias)
+        arrays |= {s.t: arguments, _LOSS: loss_values, s.y: y, s.in_class1: (1 + y) / 2, s.in_class0: (1 - y) / 2}
+        readings |= _collapse_and_recovery(problem, fit.weights, arrays, generator)
+        return readings | self._means(arrays)
+
+    def _means(self, arrays: Arrays) -> Readings:
+        """The value of each mean in the outputs. Those over weights come first, as a mean over samples may hold one."""
         means = sp.Tuple(*self.experiment.measures.values()).atoms(SampleMean, WeightMean)
+        readings: Readings = {}
         for mean in sorted(means, key=lambda mean: isinstance(mean, SampleMean)):
-            inner = {own: sp.Rational(readings[own]) for own in mean.args[0].atoms(WeightMean)}
-            body = mean.args[0].xreplace({Loss(s.t): _LOSS, **inner})
+            body = mean.args[0]
+            inner_means = {inner: sp.Rational(readings[inner]) for inner in body.atoms(WeightMean)}
+            body = body.xreplace({Loss(s.t): _LOSS, **inner_means})
             readings[mean] = float(np.mean(self.sampler.evaluate(body, arrays)))
         return readings
 
     @cached_property
-    def _functions(self) -> tuple[dict[Expr, Callable[..., Separable]], Separable]:
-        setting, values = self.experiment.setting, self.sampler.values
-        losses = {
-            response: compile_convex(loss, values, [response if self._is_random(response) else s.y, NORM])
-            for response, loss in setting.convex_losses.items()
-        }
-        return losses, compile_convex(setting.convex_penalty, values, [])()
-
-    def _problem(self, x: Floats, y: Floats) -> Problem:
-        """t = offset + signs·score."""
-        setting, sampler, (losses, penalty) = self.experiment.setting, self.sampler, self._functions
-        parts = split_off(setting.argument(s.score).xreplace({Entry(s.y): s.y}), s.score)
-        offset, signs = (sampler.evaluate(part, {s.y: y}) + np.zeros(len(y)) for part in parts)
-        matrix, rows, is_left = signs[:, None] * x / math.sqrt(sampler.features), {}, np.ones(len(y), dtype=bool)
-        for response in sorted(losses, key=self._is_random):
-            is_own = is_left if self._is_random(response) else is_left & np.isclose(y, sampler.number(response))
-            rows[response], is_left = np.flatnonzero(is_own), is_left & ~is_own
-
-        def losses_at(norm: float) -> Losses:
-            return [(own, losses[response](y[own], norm)) for response, own in rows.items() if own.size]
-
-        def outer(total: float) -> tuple[float, float]:
-            value, slope = (sampler.evaluate(setting.outer.diff(s.L, k), {s.L: np.float64(total)}) for k in (0, 1))
-            return float(value), float(slope)
-
-        column = signs if setting.intercept else None
-        return Problem(
-            losses_at, penalty, offset, matrix, column, setting.has_norm, outer if setting.has_outer else None
-        )
-
-    def _is_random(self, response: Expr) -> bool:
-        return bool(response.is_Symbol) and response not in self.sampler.values
+    def _losses(self) -> dict[Expr, Callable[..., PiecewiseCost]]:
+        """The loss for each response, compiled as a function of the samples' responses and the weights' norm."""
+        losses = {}
+        for response, loss in self.experiment.setting.convex_losses.items():
+            symbol = response if self._is_any_response(response) else s.y
+            losses[response] = compile_convex(loss, self.sampler.values, [symbol, NORM])
+        return losses
 
     @cached_property
-    def _needs_overlap(self) -> bool:
-        """Whether, with no penalty, the loss has a minimum only if the classes overlap."""
-        setting = self.experiment.setting
-        is_free = setting.data.classifies and not (setting.has_norm or self.sampler.exactly(setting.penalty).has(s.w))
-        return is_free and all(self.sampler.number(f.final_slope()) <= 0 for f in setting.convex_losses.values())
+    def _penalty(self) -> PiecewiseCost:
+        return compile_convex(self.experiment.setting.convex_penalty, self.sampler.values, [])()
 
-    def _runs_off(self, problem: Problem) -> bool:
-        if not self._needs_overlap:
+    def _is_any_response(self, response: Expr) -> bool:
+        """Whether a loss is for any response, which a symbol then stands for, and not for one value such as a label."""
+        return bool(response.is_Symbol) and response not in self.sampler.values
+
+    def _problem(self, x: Floats, y: Floats) -> ConvexProblem:
+        """The problem on one data set. Each sample has t = offset + sign·score, as in t = y·score or t = y - score."""
+        setting = self.experiment.setting
+        sampler = self.sampler
+        losses = self._losses
+        parts = split_off(setting.argument(s.score).xreplace({Entry(s.y): s.y}), s.score)
+        offset, signs = (sampler.evaluate(part, {s.y: y}) + np.zeros(len(y)) for part in parts)
+        matrix = signs[:, None] * x / math.sqrt(sampler.features)
+        rows_by_response = self._rows_by_response(y)
+
+        def losses_at(norm: float) -> Losses:
+            return [(rows, losses[response](y[rows], norm)) for response, rows in rows_by_response.items() if rows.size]
+
+        def outer(total: float) -> OuterAt:
+            at = {s.L: np.float64(total)}
+            value = sampler.evaluate(setting.outer, at)
+            slope = sampler.evaluate(setting.outer.diff(s.L), at)
+            return OuterAt(float(value), float(slope))
+
+        return ConvexProblem(
+            losses_at,
+            self._penalty,
+            offset,
+            matrix,
+            column=signs if setting.intercept else None,
+            has_norm=setting.has_norm,
+            outer=outer if setting.has_outer else None,
+        )
+
+    def _rows_by_response(self, y: Floats) -> dict[Expr, NDArray[np.intp]]:
+        """The samples that each loss is for. A loss for any response takes those that the others leave."""
+        rows = {}
+        is_left = np.ones(len(y), dtype=bool)
+        for response in sorted(self._losses, key=self._is_any_response):
+            is_own = is_left
+            if not self._is_any_response(response):
+                is_own = is_left & np.isclose(y, self.sampler.number(response))
+            rows[response] = np.flatnonzero(is_own)
+            is_left = is_left & ~is_own
+        return rows
+
+    @cached_property
+    def _needs_overlapping_classes(self) -> bool:
+        """Whether this is a classifier with no penalty and a loss that never turns up, as logistic regression is."""
+        setting = self.experiment.setting
+        if not setting.data.classifies or setting.has_norm or self.sampler.exactly(setting.penalty).has(s.w):
             return False
+        return all(self.sampler.number(loss.final_slope()) <= 0 for loss in setting.convex_losses.values())
+
+    def _weights_diverge(self, problem: ConvexProblem) -> bool:
+        """Whether the estimator needs classes that overlap, and this data set's classes can be separated."""
+        if not self._needs_overlapping_classes:
+            return False
+        # The matrix holds each sample's features times its label. With no intercept, the labels then play no part.
         labels = np.ones(len(problem.offset)) if problem.column is None else problem.column
-        return separating_norm(Sample(labels[:, None] * problem.matrix, labels), problem.column is not None) is not None
+        sample = Sample(labels[:, None] * problem.matrix, labels)
+        return separating_norm(sample, intercept=problem.column is not None) is not None
+
+
+def _collapse_and_recovery(
+    problem: ConvexProblem, weights: Floats, arrays: Arrays, generator: np.random.Generator
+) -> Readings:
+    """Whether the fitted weights are zero, and whether they are the true ones. Only a unique fit counts."""
+    marks = {COLLAPSED: float(norm_of(weights) < _NEXT_TO_NOTHING * problem.weight_unit)}
+    if s.w0 in arrays:
+        is_observed = np.asarray(arrays.get(s.Lambda, 1.0)) > 0  # a direction with no variance shows nothing of w0
+        errors = np.where(is_observed, arrays[s.w] - arrays[s.w0], 0)
+        marks[RECOVERED] = float(norm_of(errors) < _NEXT_TO_NOTHING * norm_of(arrays[s.w0]))
+    if any(marks.values()) and has_other_fits(problem, weights, generator):
+        return dict.fromkeys(marks, 0.0)
+    return marks

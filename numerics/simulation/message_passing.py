@@ -1,9 +1,23 @@
-"""One trial of a Bayes model: approximate message passing (Rangan, 2011) with the true prior and likelihood."""
+"""One trial of a Bayes model: approximate message passing (AMP; Rangan, 2011) with the true prior and likelihood.
+
+The exact posterior mean of the weights cannot be computed on a large data set, but AMP reaches it in the limit, except
+in the "hard" phase. With the features X (over √p), their eigenvalues Λ and the current estimate w, a step is
+
+    ω = X·w - V·g                       the fitted scores, less the Onsager term
+    g = ∂ log Z/∂ω                      each sample's force, where Z = E P(y | ω + √V·S) for a standard normal S
+    A = -Σ ∂g/∂ω / p                    the stiffness
+    r = w + Xᵀg/(AΛ)                    the true weights, as if seen through normal noise of variance 1/(AΛ)
+    w, v = the posterior mean and variance of each weight, given r
+    V = mean(Λ·v)                       the variance of the part of a score that is still unknown
+
+The steps are damped. Two labelled Gaussian classes need no iteration: the mean of y·x already plays the part of r.
+"""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -30,22 +44,28 @@ from numerics.evaluation.numbers import numbers
 from numerics.posterior.blurred import Blurred
 from numerics.posterior.responses import few_outcomes, likelihood
 from numerics.simulation.designs import Aligned, draw_aligned
-from numerics.simulation.sampler import Arrays, Readings, Sampler
+from numerics.simulation.sampler import Arrays, DataSampler, Readings
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import check_deadline
 
-_MOST_STEPS, _DAMPING, _SETTLED = 400, 0.7, 1e-5
-_RECOVERED = 1e-12
+_MOST_STEPS = 400
+_UNTESTED_STEPS = 20  # from a start that knows almost nothing, the first steps are small without having converged
+_DAMPING = 0.7  # the share of each update that is taken
+_SETTLED = 1e-5  # the size of a step, relative to the posterior deviation, at which the iteration stops
+_RECOVERED = 1e-12  # the share of its starting value at which V counts as 0
+_DIFFERENCE_STEP = 1e-3  # in ω, relative to the deviation of the score
+_LEAST_EIGENVALUE = 1e-12
+_LEAST_CHANCE = 1e-200
 _FRESH_SAMPLES = 100_000
-_GRID = np.linspace(-7, 7, 561)
+_NORMAL_GRID = np.linspace(-7, 7, 561)  # for means over a standard normal
 
 
 @dataclass(frozen=True)
 class MessagePassingTrial:
-    """Outside the hard phase, its errors are the least ones too."""
+    """The trial of a Bayes model at one point of its parameters. `is_hard` says whether that is in the hard phase."""
 
     experiment: Experiment
-    sampler: Sampler
+    sampler: DataSampler
     is_hard: bool
 
     @cached_property
@@ -57,31 +77,41 @@ class MessagePassingTrial:
         return likelihood_in(self.experiment.setting.data)
 
     def run(self, generator: np.random.Generator) -> Readings:
+        """The errors on one new data set. AMP's errors also stand for the least possible ones, unless it `is_hard`."""
         design = draw_aligned(self.sampler, generator)
-        is_mixture = is_plain_mixture(self.experiment.setting.data)
         with np.errstate(all="ignore"):
-            found = self._of_mixture(design) if is_mixture else self._of_responses(design, generator)
-        least = {name: math.nan if self.is_hard else value for name, value in found.items()}
-        found = least | {f"{name}_amp": value for name, value in found.items()}
+            if is_plain_mixture(self.experiment.setting.data):
+                errors = self._errors_for_mixture(design)
+            else:
+                errors = self._errors_for_responses(design, generator)
+        least = dict.fromkeys(errors, math.nan) if self.is_hard else errors
+        found = least | {f"{name}_amp": value for name, value in errors.items()}
         return {symbol: found[name] for name, symbol in self.experiment.measures.items()}
 
-    def _denoised(self, design: Aligned, observed: Floats, noise: Floats) -> Floats:
-        """Each weight's posterior mean and variance."""
-        result = np.empty((2, len(observed)))
-        for place, (_, law) in enumerate(Prior(self.experiment.setting.data.covariates).laws):
-            if (own := np.flatnonzero(design.blocks == place)).size:
-                blurred = Blurred(law, {**self._values, s.Lambda: design.arrays[s.Lambda][own]}, noise[own])
-                result[:, own] = np.array(blurred.posterior(observed[own, None], np.arange(own.size))[2:])[..., 0]
-        return result
+    def _denoised(self, design: Aligned, observed: Floats, noise: Floats) -> tuple[Floats, Floats]:
+        """Each weight's posterior mean and variance, when it is `observed` with normal `noise` of that variance."""
+        means, variances = np.empty((2, len(observed)))
+        for block, (_, law) in enumerate(Prior(self.experiment.setting.data.covariates).laws):
+            members = np.flatnonzero(design.blocks == block)
+            if not members.size:
+                continue
+            blurred = Blurred(law, {**self._values, s.Lambda: design.arrays[s.Lambda][members]}, noise[members])
+            posterior = blurred.posterior(observed[members, None], np.arange(members.size))
+            means[members] = posterior.mean[:, 0]
+            variances[members] = posterior.variance[:, 0]
+        return means, variances
 
     def _read_off(self, formulas: Mapping[str, Expr], arrays: Arrays) -> dict[str, float]:
-        """Formulas in means over the features, at some estimated weights."""
+        """The values of formulas that are made of means over the features, at the arrays for those features."""
         means = sp.Tuple(*formulas.values()).atoms(WeightMean)
-        names = {mean: Symbol(f"<{place}>", real=True) for place, mean in enumerate(sorted(means, key=str))}
-        values = {name: np.mean(self.sampler.evaluate(mean.args[0], arrays)) for mean, name in names.items()}
-        return {name: float(self.sampler.evaluate(x.xreplace(names), values)) for name, x in formulas.items()}
+        symbols = {mean: Symbol(f"<{place}>", real=True) for place, mean in enumerate(sorted(means, key=str))}
+        values = {symbol: np.mean(self.sampler.evaluate(mean.args[0], arrays)) for mean, symbol in symbols.items()}
+        return {
+            name: float(self.sampler.evaluate(formula.xreplace(symbols), values)) for name, formula in formulas.items()
+        }
 
-    def _of_mixture(self, design: Aligned) -> dict[str, float]:
+    def _errors_for_mixture(self, design: Aligned) -> dict[str, float]:
+        """The error rates of the best rule for two labelled Gaussian classes."""
         sampler = self.sampler
         count = len(design.y)
         observed = design.y @ design.x * sampler.features**0.5 / count
@@ -89,67 +119,126 @@ class MessagePassingTrial:
         noise = sampler.evaluate(mixture.SEEN_NOISE.xreplace(ratio), design.arrays)
         # The prior is that of the true weights before their rescaling.
         scale = sampler.number(self.experiment.setting.data.signal_scale)
-        means = scale * self._denoised(design, observed / scale, noise / scale**2)[0]
-        weights = sampler.evaluate(mixture.PRECISION, design.arrays) * means
+        unscaled_means, _ = self._denoised(design, observed / scale, noise / scale**2)
+        weights = sampler.evaluate(mixture.PRECISION, design.arrays) * (scale * unscaled_means)
         errors = mixture.class_errors(WeightMean(mixture.SCORE_MEAN), WeightMean(mixture.SCORE_VARIANCE))
         return self._read_off(errors, design.arrays | {s.w: weights})
 
-    def _force(self, responses: Floats, fits: Floats, unknown: float) -> Floats:
-        """∂ log Z/∂ω for each sample."""
-        law, rows = self._likelihood.law, np.arange(len(fits))
-        if isinstance(self._likelihood, Additive):
-            blurred = Blurred(law, self._values, np.full(len(fits), unknown))
-            return -blurred.posterior((responses - fits)[:, None], rows).score[:, 0]
-        if has_few_outcomes(law):
-            seen = np.abs(responses[:, None] - np.array(list(outcomes(law)), dtype=float)).argmin(axis=1)
-            chance, slope = few_outcomes(law, self._values, fits, unknown, 1)[:, seen, rows]
-        elif law == MAGNITUDE:
-            at = {s.y: responses, omega: fits, s.V: unknown}
-            chance, slope = numbers([MAGNITUDE_DENSITY, MAGNITUDE_DENSITY.diff(omega)], at)
-        else:
-            steps = unknown**0.5 * _GRID
-            found = likelihood(law, self._values, responses[:, None], fits[:, None] + steps)
-            kernels = numbers([SCORE_DENSITY, SCORE_DENSITY.diff(omega)], {s.u: steps, omega: 0.0, s.V: unknown})
-            chance, slope = (found @ kernel for kernel in kernels)
-        return np.asarray(np.where(chance > 1e-200, slope / chance, 0))
-
-    def _of_responses(self, design: Aligned, generator: np.random.Generator) -> dict[str, float]:
+    def _errors_for_responses(self, design: Aligned, generator: np.random.Generator) -> dict[str, float]:
+        """The errors of AMP's estimate, for responses that depend on a true score."""
         data = self.experiment.setting.data
-        size, eigenvalues, truth = (
-            self.sampler.features,
-            np.maximum(design.arrays[s.Lambda], 1e-12),
-            design.arrays[s.w0],
-        )
-        x, hidden, responses = design.x / size**0.5, self.sampler.number(unobserved_in(data)), design.y
-        if self._likelihood.is_by_score:
-            scores = x @ truth + hidden**0.5 * generator.standard_normal(len(x))
+        features = self.sampler.features
+        truth = design.arrays[s.w0]
+        x = design.x / features**0.5
+        responses = design.y
+        if self._likelihood.is_by_score:  # the response tells the score, or its size, exactly
+            scores = x @ truth + self._hidden_variance**0.5 * generator.standard_normal(len(x))
             responses = self.sampler.evaluate(self._likelihood.seen, {s.u: scores})
-        vague = np.full(size, 1e4 * np.mean(truth**2))
-        weights, variances = self._denoised(design, np.zeros(size), vague)
-        if self._likelihood.is_even:  # the start must not be exactly on the root that knows nothing
-            weights = weights + 0.05 * np.sqrt(variances) * (truth / np.std(truth) + generator.standard_normal(size))
-        forces, smoothed, stiffness, start = np.zeros(len(x)), weights, 0.0, np.mean(eigenvalues * variances)
-        unknown = start
+
+        weights, prior_unknown = self._start(design, generator)
+        weights, unknown = self._iterate(design, x, responses, weights, prior_unknown)
+        if self._likelihood.is_even and weights @ truth < 0:  # the data cannot tell the sign
+            weights = -weights
+        errors = self._read_off(weight_errors(data), design.arrays | {s.w: weights})
+        if data.classifies:
+            unknown = max(unknown, 1e-9 * prior_unknown)  # V may have reached 0
+            errors["error"] = self._test_error(design, weights, unknown, generator)
+        return errors
+
+    @cached_property
+    def _hidden_variance(self) -> float:
+        """The variance of the part of the true score that comes from unobserved features."""
+        return self.sampler.number(unobserved_in(self.experiment.setting.data))
+
+    def _start(self, design: Aligned, generator: np.random.Generator) -> tuple[Floats, Any]:
+        """The first w and V. They are the prior's, which is the posterior under a vast noise."""
+        features = self.sampler.features
+        truth = design.arrays[s.w0]
+        vast_noise = np.full(features, 1e4 * np.mean(truth**2))
+        weights, variances = self._denoised(design, np.zeros(features), vast_noise)
+        if self._likelihood.is_even:
+            # Knowing nothing is then a fixed point. So the start gets a slight, noisy hint of the truth.
+            hint = truth / np.std(truth) + generator.standard_normal(features)
+            weights = weights + 0.05 * np.sqrt(variances) * hint
+        return weights, np.mean(_eigenvalues(design) * variances)
+
+    def _iterate(
+        self, design: Aligned, x: Floats, responses: Floats, weights: Floats, prior_unknown: float
+    ) -> tuple[Floats, float]:
+        """AMP's last w and V, from their starting values. In the formulas above, V is `unknown` and ω is `fits`."""
+        eigenvalues = _eigenvalues(design)
+        unknown = prior_unknown
+        forces = np.zeros(len(x))
+        damped_weights = weights
+        stiffness = 0.0
         for step in range(_MOST_STEPS):
             check_deadline()
-            fits, spread, rate = x @ weights - unknown * forces, unknown + hidden, _DAMPING if step else 1
-            below, here, above = (self._force(responses, fits + k * 1e-3 * spread**0.5, spread) for k in (-1, 0, 1))
-            forces += rate * (here - forces)
-            curvature = max(np.sum(below - above) / (2e-3 * spread**0.5), 0.3 * np.sum(here**2)) / size
-            stiffness, smoothed = stiffness + rate * (curvature - stiffness), smoothed + rate * (weights - smoothed)
-            noise, before = 1 / (stiffness * eigenvalues), weights
-            weights, variances = self._denoised(design, smoothed + noise * (forces @ x), noise)
+            rate = 1 if step == 0 else _DAMPING
+            # The samples' side.
+            fits = x @ weights - unknown * forces
+            new_forces, new_stiffness = self._forces_and_stiffness(responses, fits, unknown + self._hidden_variance)
+            forces += rate * (new_forces - forces)
+            stiffness = stiffness + rate * (new_stiffness - stiffness)
+            # The weights' side.
+            damped_weights = damped_weights + rate * (weights - damped_weights)
+            noise = 1 / (stiffness * eigenvalues)
+            before = weights
+            weights, variances = self._denoised(design, damped_weights + noise * (forces @ x), noise)
             unknown += rate * (np.mean(eigenvalues * variances) - unknown)
+
             moved = np.mean(eigenvalues * (weights - before) ** 2)
-            if not unknown > _RECOVERED * start or (step > 20 and moved < _SETTLED**2 * unknown):
+            is_recovered = not unknown > _RECOVERED * prior_unknown  # a nan also ends the iteration
+            has_settled = step > _UNTESTED_STEPS and moved < _SETTLED**2 * unknown
+            if is_recovered or has_settled:
                 break
-        weights = -weights if self._likelihood.is_even and weights @ truth < 0 else weights
-        found = self._read_off(weight_errors(data), design.arrays | {s.w: weights})
-        if data.classifies:
-            both = np.array([weights, truth]) * np.sqrt(eigenvalues / size)
-            fits, scores = generator.multivariate_normal([0, 0], both @ both.T, _FRESH_SAMPLES, method="eigh").T
-            grid, law = np.linspace(fits.min(), fits.max(), 2001), self._likelihood.law
-            beliefs = few_outcomes(law, self._values, grid, max(unknown, 1e-9 * start) + hidden, 0)[0, 0]
-            truths = few_outcomes(law, self._values, scores + hidden**0.5 * generator.standard_normal(len(fits)), 0, 0)
-            found["error"] = np.mean(np.where(np.interp(fits, grid, beliefs) > 0.5, truths[0, 1], truths[0, 0]))
-        return {name: float(value) for name, value in found.items()}
+        return weights, unknown
+
+    def _forces_and_stiffness(self, responses: Floats, fits: Floats, variance: float) -> tuple[Floats, Any]:
+        """Each sample's force g, and the stiffness A by a central difference, for a score of that variance about ω."""
+        step = _DIFFERENCE_STEP * variance**0.5
+        below = self._forces(responses, fits - step, variance)
+        forces = self._forces(responses, fits, variance)
+        above = self._forces(responses, fits + step, variance)
+        curvature = np.sum(below - above) / (2 * step)
+        # On average the curvature equals Σ g², but on one data set it may be negative. A share of Σ g² is its floor.
+        return forces, max(curvature, 0.3 * np.sum(forces**2)) / self.sampler.features
+
+    def _forces(self, responses: Floats, fits: Floats, variance: float) -> Floats:
+        """g = ∂ log Z/∂ω for each sample: in closed form where there is one, and otherwise by a sum over a grid."""
+        law = self._likelihood.law
+        rows = np.arange(len(fits))
+        if isinstance(self._likelihood, Additive):
+            blurred = Blurred(law, self._values, np.full(len(fits), variance))
+            return -blurred.posterior((responses - fits)[:, None], rows).score[:, 0]
+        if has_few_outcomes(law):
+            outcome_seen = np.abs(responses[:, None] - np.array(list(outcomes(law)), dtype=float)).argmin(axis=1)
+            chance, slope = few_outcomes(law, self._values, fits, variance, 1)[:, outcome_seen, rows]
+        elif law == MAGNITUDE:
+            at = {s.y: responses, omega: fits, s.V: variance}
+            chance, slope = numbers([MAGNITUDE_DENSITY, MAGNITUDE_DENSITY.diff(omega)], at)
+        else:
+            offsets = variance**0.5 * _NORMAL_GRID
+            likelihoods = likelihood(law, self._values, responses[:, None], fits[:, None] + offsets)
+            at_offsets = {s.u: offsets, omega: 0.0, s.V: variance}
+            density, density_slope = numbers([SCORE_DENSITY, SCORE_DENSITY.diff(omega)], at_offsets)
+            chance = likelihoods @ density
+            slope = likelihoods @ density_slope
+        return np.asarray(np.where(chance > _LEAST_CHANCE, slope / chance, 0))
+
+    def _test_error(self, design: Aligned, weights: Floats, unknown: float, generator: np.random.Generator) -> float:
+        """The chance that a fresh sample's label is not the likelier of the two, given its fitted score."""
+        law = self._likelihood.law
+        # A fresh sample meets the weights only through its fitted and true scores, which are jointly normal.
+        both = np.array([weights, design.arrays[s.w0]]) * np.sqrt(_eigenvalues(design) / self.sampler.features)
+        fits, scores = generator.multivariate_normal([0, 0], both @ both.T, _FRESH_SAMPLES, method="eigh").T
+        scores = scores + self._hidden_variance**0.5 * generator.standard_normal(len(fits))
+        grid = np.linspace(fits.min(), fits.max(), 2001)
+        belief_in_first = few_outcomes(law, self._values, grid, unknown + self._hidden_variance, 0)[0, 0]
+        predicts_first = np.interp(fits, grid, belief_in_first) > 0.5
+        true_chances = few_outcomes(law, self._values, scores, 0, 0)[0]
+        return float(np.mean(np.where(predicts_first, true_chances[1], true_chances[0])))
+
+
+def _eigenvalues(design: Aligned) -> Floats:
+    """Λ for each feature, kept positive so that it can divide."""
+    return np.maximum(design.arrays[s.Lambda], _LEAST_EIGENVALUE)

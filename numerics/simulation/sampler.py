@@ -1,4 +1,12 @@
-"""Data sets drawn from any data model, as its own `Sampling` describes."""
+"""Draws the samples of a finite data set from any data model, for a simulation.
+
+A data model describes one sample in its `Sampling`: the law of its class, any further random draws such as noise, a
+formula for each feature, and a formula or a law for the response y. Those may use the true weights w0, a normal part z,
+and the true score u = x·w0/√p, for p features. A data set has delta·p samples.
+
+Where it can, the sampler keeps the shares of classes and the moments of normal laws exact instead of random. That does
+not change the limit, and it makes the trials vary less.
+"""
 
 import math
 from collections.abc import Iterable
@@ -25,30 +33,39 @@ from numerics.support.exact import exact_to_float
 from numerics.support.float64 import Floats
 
 Arrays = dict[Symbol, Floats]
+"""The values of some symbols, at each sample or at each weight."""
+
 Readings = dict[Expr, float]
 """What one trial gives: the parameters, and the quantities that the experiment's measures are made of."""
 
-RECOVERED, COLLAPSED = Symbol("recovered"), Symbol("collapsed")
-"""Readings that are 1 if the fitted weights are the true ones, or are zero."""
+# Readings that are 1 if the fitted weights are the true ones, and if they are zero.
+RECOVERED = Symbol("recovered")
+COLLAPSED = Symbol("collapsed")
 
+_FEWEST_TO_STANDARDISE = 5
 _compiled = lru_cache(maxsize=256)(compile_expressions)
 
 
 @dataclass(frozen=True)
-class Sampler:
+class DataSampler:
+    """A problem's data model, at exact `values` of its parameters and with a finite number of `features`."""
+
     setting: Setting
     values: dict[Symbol, Expr]
     features: int
 
     def exactly(self, formula: Expr) -> Expr:
+        """A formula with the parameters' values and the number of features put in."""
         return put_in(self.setting.in_parameters(sp.S(formula)), {**self.values, s.p: sp.Integer(self.features)})
 
     def number(self, formula: Expr) -> float:
         return exact_to_float(self.exactly(formula))
 
     def evaluate(self, formula: Expr, arrays: dict[Symbol, Any]) -> Any:
+        """A formula in float64, elementwise at the arrays of its remaining symbols."""
         with np.errstate(all="ignore"):
-            return _compiled((self.exactly(formula),), tuple(arrays), Backend.NUMPY)(*arrays.values())[0]
+            function = _compiled((self.exactly(formula),), tuple(arrays), Backend.NUMPY)
+            return function(*arrays.values())[0]
 
     @cached_property
     def _sampling(self) -> Sampling:
@@ -56,60 +73,94 @@ class Sampler:
 
     @property
     def class_sizes(self) -> list[int]:
-        """Rounded one by one, so that equal shares give equal classes: one extra sample can move the bias."""
+        """The number of samples in each class.
+
+        Each is rounded on its own, so that equal shares give equal classes: one extra sample can move the intercept.
+        """
         return [round(self.number(share * s.delta * s.p)) for share, _ in self._sampling.classes.cases(s.G)]
 
     def classes(self) -> Floats:
+        """The class of each sample, with each class's samples together."""
         return np.repeat([self.number(value) for _, value in self._sampling.classes.cases(s.G)], self.class_sizes)
 
     def allot(self, generator: np.random.Generator, count: int, shares: Iterable[Expr]) -> NDArray[np.intp]:
-        """Which share each of so many belongs to, in order and as exactly as can be."""
+        """The group of each of `count` items, in order, where the groups have these shares as nearly as can be."""
         ends = np.cumsum(list(map(self.number, shares)))[:-1]
-        return np.searchsorted(ends, (np.arange(count) + generator.random()) / count, side="right")
+        evenly_spaced = (np.arange(count) + generator.random()) / count
+        return np.searchsorted(ends, evenly_spaced, side="right")
 
     def draw(self, generator: np.random.Generator, count: int, law: Law, given: Arrays, chances: Any = None) -> Floats:
-        """The law may hold the `given` values. If it does not, its shares and its normals' moments are kept exactly."""
-        shares, values = sp.Tuple(*(share for share, _ in law.components)), np.empty(count)
-        if shares.has(*given):
-            ends = np.cumsum([self.evaluate(share, given) + np.zeros(count) for share in shares], axis=0)
-            chosen = (ends[:-1] <= generator.random(count)).sum(axis=0)
-        else:
-            chosen = self.allot(generator, count, shares)
-        for index, family in enumerate(law.families):
-            size, own = int((members := chosen == index).sum()), {x: given[x][members] for x in given}
-            arguments = [] if isinstance(family, Listed) else [self.evaluate(x, own) for x in family.args]
+        """`count` values from a law, which is a mixture of families and may depend on the `given` arrays.
+
+        A family that is neither normal nor a point mass is read at its quantiles: at the `chances`, if there are any.
+        """
+        component_of = self._components(generator, count, law, given)
+        values = np.empty(count)
+        for component, family in enumerate(law.families):
+            members = component_of == component
+            size = int(members.sum())
+            arguments = []
+            if not isinstance(family, Listed):
+                of_members = {symbol: array[members] for symbol, array in given.items()}
+                arguments = [self.evaluate(argument, of_members) for argument in family.args]
             if isinstance(family, PointMass | Normal):
-                normals = generator.standard_normal(size)
-                normals = (normals - normals.mean()) / normals.std() if size > 4 else normals
-                values[members] = arguments[0] + (*arguments, 0)[1] * normals
+                mean = arguments[0]
+                deviation = arguments[1] if isinstance(family, Normal) else 0
+                values[members] = mean + deviation * _standardised_normals(generator, size)
             else:
-                values[members] = quantiles(
-                    family, arguments, stratified(generator, size) if chances is None else chances
-                )
+                own_chances = stratified(generator, size) if chances is None else chances
+                values[members] = quantiles(family, arguments, own_chances)
         return values
+
+    def _components(self, generator: np.random.Generator, count: int, law: Law, given: Arrays) -> Any:
+        """The component of a mixture that each value is from: random only if the shares depend on what is `given`."""
+        shares = sp.Tuple(*(share for share, _ in law.components))
+        if not shares.has(*given):
+            return self.allot(generator, count, shares)
+        ends = np.cumsum([self.evaluate(share, given) + np.zeros(count) for share in shares], axis=0)
+        return (ends[:-1] <= generator.random(count)).sum(axis=0)
 
     def samples(
         self, generator: np.random.Generator, classes: Floats, eigenvalues: Any, truth: Floats
     ) -> tuple[Floats, Floats]:
-        """The features, with a row for each sample, and the responses. Each sample may have its own eigenvalues."""
+        """The features, with a row for each sample, and the responses, for the true weights `truth`.
+
+        The `eigenvalues` are the variances of the features' normal parts. Each sample may have its own.
+        """
         z = generator.standard_normal((len(classes), self.features)) * np.sqrt(eigenvalues)
         drawn = self._draws(generator, classes)
-        x = self.evaluate(self._sampling.feature, {s.z: z, s.w0: truth} | {n: c[:, None] for n, c in drawn.items()})
-        return x, self.responses(generator, x @ truth / math.sqrt(self.features), drawn)
+        as_columns = {symbol: values[:, None] for symbol, values in drawn.items()}
+        x = self.evaluate(self._sampling.feature, {s.z: z, s.w0: truth} | as_columns)
+        scores = x @ truth / math.sqrt(self.features)
+        return x, self.responses(generator, scores, drawn)
 
     def responses(self, generator: np.random.Generator, scores: Floats, drawn: Arrays | None = None) -> Floats:
-        """At the observed part of the true scores."""
-        response, data, count = self._sampling.response, self.setting.data, len(scores)
-        drawn = self._draws(generator, np.ones(count)) if drawn is None else drawn
+        """The responses at some true scores. If part of the score comes from unobserved features, it is added here."""
+        response = self._sampling.response
+        data = self.setting.data
+        count = len(scores)
+        if drawn is None:
+            drawn = self._draws(generator, np.ones(count))
         if isinstance(data, SingleIndex) and data.unobserved != 0:
             scores = scores + math.sqrt(self.number(data.unobserved)) * generator.standard_normal(count)
+        arrays = {s.u: scores, **drawn}
         if isinstance(response, Law):
-            return self.draw(generator, count, response, {s.u: scores, **drawn})
-        uniform = {s.uniform: generator.random(count)} if response.has(s.uniform) else {}
-        return np.asarray(self.evaluate(response, {s.u: scores, **drawn, **uniform}))
+            return self.draw(generator, count, response, arrays)
+        if response.has(s.uniform):
+            arrays[s.uniform] = generator.random(count)
+        return np.asarray(self.evaluate(response, arrays))
 
     def _draws(self, generator: np.random.Generator, classes: Floats) -> Arrays:
+        """Each sample's class and further draws. Those are shuffled, since `draw` gives a mixture's values in order."""
         drawn = {s.true_class: classes}
         for name, law in self._sampling.draws.items():
             drawn[name] = generator.permutation(self.draw(generator, len(classes), law, {}))
         return drawn
+
+
+def _standardised_normals(generator: np.random.Generator, count: int) -> Floats:
+    """Normal draws whose mean is exactly 0 and whose variance is exactly 1, unless they are very few."""
+    normals = generator.standard_normal(count)
+    if count < _FEWEST_TO_STANDARDISE:
+        return normals
+    return np.asarray((normals - normals.mean()) / normals.std())

@@ -1,4 +1,9 @@
-"""Real SVMs on sampled data, by LIBSVM and linear programming. Nothing here uses the limit's formulas."""
+"""Fits real SVMs to sampled data by LIBSVM, and tests the data's phase by linear programming.
+
+For labels y = ±1, the soft-margin SVM minimises ‖w‖²/2 + cost·Σ slack, where each slack is max(0, 1 - y(x·w + b)).
+The hard margin allows no slack, so it exists only if the classes can be separated. The simulation checks the derived
+limits against these fits, so nothing here uses the limits' formulas. A fit must have a small duality gap.
+"""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -15,21 +20,26 @@ from numerics.support.time_limit import Unsettled
 
 _MAX_ITERATIONS = 20_000_000
 _HARD_ITERATIONS = 300_000
-_MAX_GRAM_ROWS = 5000
+_MAX_GRAM_ROWS = 5000  # up to here the kernel matrix is computed at once, in 200 MB
 _GAP_TOLERANCE = 1e-3
-_LEAST_MARGIN = 1e-9
+_LEAST_MARGIN = 1e-9  # a smaller one may be the rounding of 0
+# The statuses of SciPy's linprog.
+_SOLVED = 0
+_INFEASIBLE = 2
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The class mean points along the first feature."""
+    """A data set of two classes: a row of `features` for each sample, and `labels` that are ±1."""
 
     features: Floats
     labels: Floats
 
 
 @dataclass(frozen=True)
-class Fit:
+class SvmFit:
+    """A fitted SVM, with the number of its `support` vectors and each sample's `slack`."""
+
     weights: Floats
     bias: float
     support: int
@@ -41,9 +51,9 @@ def hinge_weight(setting: Setting) -> Expr:
     """k in the loss k·max(0, 1 - t), which is infinite for a hard margin."""
     loss = setting.convex_loss
     if len(loss.joints) == 1 and loss.joints[0].point == 1 and loss.function.pieces[-1] == 0:
-        left, weight = loss.function.pieces[0], -loss.joints[0].left_slope
+        left = loss.function.pieces[0]
         if left is sp.oo or left.diff(loss.function.variable, 2) == 0:
-            return weight
+            return -loss.joints[0].left_slope
     raise InputError("LIBSVM fits only the hinge loss and the hard margin; simulate one of those")
 
 
@@ -52,28 +62,33 @@ def separating_norm(sample: Sample, intercept: bool = True) -> float | None:
     count, dimension = sample.features.shape
     scale = np.abs(sample.features).max()
     signed = sample.labels[:, None] * np.column_stack([sample.features / scale, np.ones(count)])
-    # Maximising the least margin over a box is always feasible and bounded, so the answer is a number.
+    # The unknowns are w, b and the least margin. Maximising that margin, with w in a box, always has an answer.
+    bias_bounds = (None, None) if intercept else (0, 0)
     result = linprog(
         np.append(np.zeros(dimension + 1), -1),
         A_ub=np.column_stack([-signed, np.ones(count)]),
         b_ub=np.zeros(count),
-        bounds=[(-1, 1)] * dimension + [(None, None) if intercept else (0, 0), (None, 1)],
+        bounds=[(-1, 1)] * dimension + [bias_bounds, (None, 1)],
         method="highs-ds",
         options={"presolve": False},
     )
-    if result.status != 0:
+    if result.status != _SOLVED:
         raise Unsettled(f"the separability test failed: {result.message}")
     margin = (signed @ result.x[:-1]).min()
-    return float(np.linalg.norm(result.x[:dimension]) / (scale * margin)) if margin > _LEAST_MARGIN else None
+    if margin > _LEAST_MARGIN:
+        return float(np.linalg.norm(result.x[:dimension]) / (scale * margin))
+    return None
 
 
 def zero_weights_are_optimal(sample: Sample) -> bool:
-    """The soft margin's optimality condition at w = 0.
+    """Whether the soft-margin SVM collapses on this data set: it has w = 0, and predicts the majority class.
 
-    Every minority sample has the full multiplier, and some multipliers in [0, 1] on the majority cancel them.
+    The optimality condition is that every minority sample has the full multiplier 1, and that some multipliers in
+    [0, 1] on the majority give the same weighted sum of the vectors (x, 1).
     """
     extended = np.column_stack([sample.features / np.abs(sample.features).max(), np.ones(len(sample.labels))])
-    is_major = sample.labels == (1 if sample.labels.sum() > 0 else -1)
+    majority_label = 1 if sample.labels.sum() > 0 else -1
+    is_major = sample.labels == majority_label
     result = linprog(
         np.zeros(is_major.sum()),
         A_eq=extended[is_major].T,
@@ -82,16 +97,17 @@ def zero_weights_are_optimal(sample: Sample) -> bool:
         method="highs-ds",
         options={"presolve": False},
     )
-    if result.status not in (0, 2):
+    if result.status not in (_SOLVED, _INFEASIBLE):
         raise Unsettled(f"the collapse test failed: {result.message}")
-    return bool(result.status == 0)
+    return bool(result.status == _SOLVED)
 
 
-def fit_svm(sample: Sample, cost: float) -> Fit | None:
-    """min ‖w‖²/2 + cost Σ slack. An infinite cost is the hard margin, which gives None for inseparable data."""
+def fit_svm(sample: Sample, cost: float) -> SvmFit | None:
+    """The SVM with this cost of slack. An infinite cost is the hard margin, which gives None for inseparable data."""
     if np.isfinite(cost):
         fit, dual = _libsvm(sample, cost, _MAX_ITERATIONS)
-        gap = float(1 - dual / (fit.weights @ fit.weights / 2 + cost * fit.slack.sum()))
+        primal = fit.weights @ fit.weights / 2 + cost * fit.slack.sum()
+        gap = float(1 - dual / primal)
     else:
         norm = separating_norm(sample)
         if norm is None:
@@ -107,32 +123,48 @@ def fit_svm(sample: Sample, cost: float) -> Fit | None:
     return fit
 
 
-def _hard_gap(fit: Fit, dual: float) -> float:
-    return max(abs(float(1 - dual / (fit.weights @ fit.weights / 2))), float(fit.slack.max()))
+def _hard_gap(fit: SvmFit, dual: float) -> float:
+    """How far a hard margin's fit is from optimal: its relative duality gap, or its worst slack if that is greater."""
+    primal = fit.weights @ fit.weights / 2
+    return max(abs(float(1 - dual / primal)), float(fit.slack.max()))
 
 
-def _nearest_points(sample: Sample) -> tuple[Fit, float]:
-    """The hard margin from the nearest points of the classes' hulls, by non-negative least squares.
+def _slack(sample: Sample, weights: Floats, bias: float) -> Floats:
+    return np.maximum(0, 1 - sample.labels * (sample.features @ weights + bias))
 
-    Near the threshold LIBSVM, whose kernel cache is in single precision, crawls and stops short.
+
+def _nearest_points(sample: Sample) -> tuple[SvmFit, float]:
+    """The hard margin's fit and its dual objective, from the nearest points of the two classes' convex hulls.
+
+    Those are found by non-negative least squares, as a share for each sample. The weights point along their difference.
+    This is needed near the threshold, where LIBSVM, whose kernel cache is in single precision, crawls and stops short.
     """
-    signed, classes = sample.labels[:, None] * sample.features, [sample.labels > 0, sample.labels < 0]
-    emphasis = 100 * np.abs(signed).max()  # holds each class's weights to a sum of 1
-    system = np.vstack([signed.T, emphasis * np.array(classes)])
-    shares = nnls(system, np.append(np.zeros(signed.shape[1]), [emphasis] * 2), maxiter=100 * len(signed))[0]
+    signed = sample.labels[:, None] * sample.features
+    is_positive = sample.labels > 0
+    is_negative = sample.labels < 0
+    # Two heavily weighted equations hold each class's shares to a sum of 1.
+    emphasis = 100 * np.abs(signed).max()
+    system = np.vstack([signed.T, emphasis * np.array([is_positive, is_negative])])
+    target = np.append(np.zeros(signed.shape[1]), [emphasis, emphasis])
+    shares, _ = nnls(system, target, maxiter=100 * len(signed))
     difference = shares @ signed
-    nearest = [(signed[members] @ difference).min() for members in classes]
-    weights, bias = 2 * difference / sum(nearest), (nearest[1] - nearest[0]) / sum(nearest)
-    slack = np.maximum(0, 1 - sample.labels * (sample.features @ weights + bias))
-    return Fit(weights, bias, int(np.count_nonzero(shares)), slack, by_libsvm=False), 2 / (difference @ difference)
+    # The scale and the intercept give the nearest sample of each class a margin of exactly 1.
+    least_positive = (signed[is_positive] @ difference).min()
+    least_negative = (signed[is_negative] @ difference).min()
+    separation = least_positive + least_negative
+    weights = 2 * difference / separation
+    bias = (least_negative - least_positive) / separation
+    fit = SvmFit(weights, bias, int(np.count_nonzero(shares)), _slack(sample, weights, bias), by_libsvm=False)
+    return fit, 2 / (difference @ difference)
 
 
-def _libsvm(sample: Sample, cost: float, iterations: int) -> tuple[Fit, float]:
+def _libsvm(sample: Sample, cost: float, iterations: int) -> tuple[SvmFit, float]:
     """The fit and its dual objective. SVC, unlike LinearSVC, leaves the intercept unpenalised."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import SVC
 
-    features, labels = sample.features, sample.labels
+    features = sample.features
+    labels = sample.labels
     # A small cost makes all the scores small, and the stopping rule has to resolve their differences.
     score_size = cost * np.mean(features**2) * np.sqrt(features.size)
     gram = len(labels) <= _MAX_GRAM_ROWS
@@ -147,7 +179,8 @@ def _libsvm(sample: Sample, cost: float, iterations: int) -> tuple[Fit, float]:
         machine.fit(features @ features.T if gram else features, labels)
     # `fit_status_` is not needed: the caller checks the duality gap, which also catches a false stop.
     signed_multipliers = machine.dual_coef_[0]
-    weights, bias = signed_multipliers @ features[machine.support_], float(machine.intercept_[0])
-    slack = np.maximum(0, 1 - labels * (features @ weights + bias))
+    weights = signed_multipliers @ features[machine.support_]
+    bias = float(machine.intercept_[0])
+    slack = _slack(sample, weights, bias)
     dual = float(np.abs(signed_multipliers).sum() - weights @ weights / 2)
-    return Fit(weights, bias, len(machine.support_), slack), dual
+    return SvmFit(weights, bias, len(machine.support_), slack), dual

@@ -1,0 +1,127 @@
+"""Chooses the kind of trial that simulates a model at one point, and refuses sizes that cannot be run.
+
+A trial draws one finite data set and fits it. A model's `experiment` describes that finite problem, and says which
+solver fits it. Every row of a table is planned before any trial starts, so that bad input is refused at once.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from derive.classes.problem import Classes
+from derive.errors import InputError
+from derive.model import Model
+from derive.problems.setting import Experiment, Fitter
+from derive.problems.symbols import delta
+from numerics.pieces.select import select
+from numerics.results.solution import Solution, Status
+from numerics.simulation.estimator_trial import EstimatorTrial
+from numerics.simulation.sampler import DataSampler
+from numerics.simulation.svm_trial import SvmTrial
+from numerics.support.exact import exact_to_float
+from numerics.support.time_limit import OutOfTime, Unsettled
+
+if TYPE_CHECKING:
+    from numerics.simulation.classes_trial import ClassesTrial
+    from numerics.simulation.message_passing import MessagePassingTrial
+
+    Trial: TypeAlias = SvmTrial | EstimatorTrial | MessagePassingTrial | ClassesTrial
+
+MAX_SAMPLES = 200_000
+MAX_ENTRIES = 100_000_000  # of the matrix of features, which then takes 800 MB
+
+
+class PlannedRow(NamedTuple):
+    """A point's trial, and the limit in theory to set beside it. With no trial, the theory's message says why."""
+
+    trial: Trial | None
+    theory: Solution
+
+
+def plan_row(model: Model, theory: Solution, features: int) -> PlannedRow:
+    """The trial at the point where the `theory` was solved, if that point can have one.
+
+    A penalty of `0+` stands for the limit as it vanishes. The trial then fits the estimator that is this limit, which
+    may be an interpolating fit. A limit that was read off a series has no such estimator: the model's own cost at 0 may
+    have many best fits, or no meaning.
+    """
+    if not _has_every_parameter(model, theory):
+        return PlannedRow(None, theory)
+    if theory.parameters.get(model.vanishing) == 0:
+        if theory.status is Status.UNDECIDED:
+            return PlannedRow(None, theory)
+        try:
+            model = select(model, theory.parameters).model
+        except OutOfTime as reason:
+            return PlannedRow(None, replace(theory, status=Status.UNDECIDED, message=str(reason)))
+        except Unsettled:
+            if theory.status is Status.NO_SOLUTION:
+                return PlannedRow(None, theory)
+            message = f"no finite fit is known to be the limit at {model.vanishing} = 0+; simulate a small value"
+            return PlannedRow(None, replace(theory, status=Status.UNDECIDED, message=message))
+    experiment = model.experiment
+    if isinstance(experiment, Classes):
+        return PlannedRow(_trial_of_classes(experiment, theory, features), theory)
+    assert isinstance(experiment, Experiment)
+    return PlannedRow(_trial_of(experiment, theory, features), theory)
+
+
+def _has_every_parameter(model: Model, theory: Solution) -> bool:
+    """Whether a row has a point to simulate. It has none if a parameter was to be tuned, and that failed."""
+    experiment = model.experiment
+    assert isinstance(experiment, Experiment | Classes)
+    if experiment.transition is not None:  # the trial finds the missing parameter, delta, itself
+        return True
+    parameters = experiment.parameters if isinstance(experiment, Classes) else experiment.setting.parameters
+    return all(parameter.name in theory.parameters for parameter in parameters)
+
+
+def _trial_of_classes(experiment: Classes, theory: Solution, features: int) -> Trial:
+    from numerics.simulation.classes_trial import ClassesTrial
+
+    point = {parameter.symbol: theory.parameters[parameter.name] for parameter in experiment.parameters}
+    trial = ClassesTrial(experiment, point, features)
+    class_sizes = trial.class_sizes()
+    _check_sizes(sum(class_sizes), class_sizes, features)
+    return trial
+
+
+def _trial_of(experiment: Experiment, theory: Solution, features: int) -> Trial:
+    given = {
+        parameter.symbol: theory.parameters[parameter.name]
+        for parameter in experiment.setting.parameters
+        if parameter.name in theory.parameters
+    }
+    sampler = DataSampler(experiment.setting, given, features)
+    if experiment.transition is None:
+        samples = sampler.number(delta) * features
+        class_sizes = sampler.class_sizes if math.isfinite(samples) else [0]
+        _check_sizes(samples, class_sizes, features)
+    else:
+        # The search for a change of phase doubles the data set, so it may reach twice the boundary.
+        boundary = max(float(theory.values.get(name, 0)) for name in experiment.measures)
+        _check_sizes(2 * features * boundary, [], features)
+    if not all(value == 0 or 1e-12 < abs(exact_to_float(value)) < 1e12 for value in given.values()):
+        raise InputError("a finite fit is in floating point; keep the parameters between 1e-12 and 1e12")
+    if experiment.fitter is Fitter.MESSAGE_PASSING:
+        from numerics.simulation.message_passing import MessagePassingTrial
+
+        return MessagePassingTrial(experiment, sampler, is_hard=theory.phase == "hard")
+    if experiment.fitter is Fitter.LIBSVM:
+        return SvmTrial(experiment, sampler, _most_samples(features))
+    return EstimatorTrial(experiment, sampler)
+
+
+def _most_samples(features: int) -> int:
+    return min(MAX_SAMPLES, MAX_ENTRIES // features)
+
+
+def _check_sizes(samples: float, class_sizes: list[int], features: int) -> None:
+    """Refuse a data set that is too large, or that has an empty class."""
+    if math.isfinite(samples) and samples > _most_samples(features):
+        limits = f"{MAX_SAMPLES:,} samples or {MAX_ENTRIES:,} entries"
+        raise InputError(f"{samples:.3g} samples of {features} features exceed {limits}; use fewer features")
+    if any(size < 1 for size in class_sizes):
+        raise InputError(f"with {features} features a class has no samples, or too many; change --features")
