@@ -1,6 +1,9 @@
-"""Models, named parameters and options."""
+"""Checks the arguments that the public functions share: a model, the values of its parameters, digits and a timeout.
 
-import math
+A value may be a number or text such as "sqrt(5)", and is read as an exact SymPy number. Anything amiss raises an
+`InputError` that says what to write instead.
+"""
+
 import numbers
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -15,15 +18,17 @@ from derive.formulas.trees import contains
 from derive.formulas.values import exact_value
 from derive.model import Model, Variable
 
-DEFAULT_DIGITS, MAX_DIGITS = 15, 100_000
+DEFAULT_DIGITS = 15
+MAX_DIGITS = 100_000
 
 Parameters = Mapping[Any, Any]
-"""Values by name or by symbol."""
+"""The parameters as the user gave them: values by name or by symbol."""
 Point = Mapping[str, Expr]
-"""Exact values by name."""
+"""The parameters once they are read: exact values by name."""
 
 
 def as_model(model: Model | str) -> Model:
+    """A model as it is, or the one with that name in the catalogue or in that file."""
     return model if isinstance(model, Model) else derive.load(model)
 
 
@@ -36,7 +41,8 @@ def by_name(given: Parameters, known: Iterable[Variable]) -> dict[str, Any]:
     """The values under their parameters' ASCII names, in the order given."""
     names = [parameter.name for parameter in known]
     if not isinstance(given, Mapping):
-        raise InputError(f"pass the parameters as a mapping, such as {{{[*names, 'delta'][0]!r}: 1}}")
+        example = names[0] if names else "delta"
+        raise InputError(f"pass the parameters as a mapping, such as {{{example!r}: 1}}")
     named: dict[str, Any] = {}
     for key, value in given.items():
         name = matching(key, names)
@@ -49,6 +55,7 @@ def by_name(given: Parameters, known: Iterable[Variable]) -> dict[str, Any]:
 
 
 def read_value(parameter: Variable, value: Any) -> Expr:
+    """One value of a parameter as an exact number, checked against its domain."""
     with naming(parameter.name):
         exact = exact_value(value)
     return check_domain(parameter, exact)
@@ -65,14 +72,17 @@ def bind(model: Model, given: Parameters, read: Callable[[Variable, Any], Any] =
 
 
 def check_domain(parameter: Variable, value: Expr) -> Expr:
+    """The value, if the parameter may take it."""
     domain = parameter.domain
-    if not (contains(domain, value) and (value.is_Integer or not parameter.integer)):
-        wanted = f"{'a whole number' if parameter.integer else 'a value'} in {to_text(domain)}"
-        raise InputError(f"{parameter.name} = {quoted(to_text(value))[1:-1]} is not in its domain; use {wanted}")
-    return value
+    if contains(domain, value) and (value.is_Integer or not parameter.integer):
+        return value
+    shown = quoted(to_text(value))[1:-1]  # made safe to print, but without the quotation marks
+    kind = "a whole number" if parameter.integer else "a value"
+    raise InputError(f"{parameter.name} = {shown} is not in its domain; use {kind} in {to_text(domain)}")
 
 
 def whole_number(name: str, value: Any, least: int, most: int) -> int:
+    """The value of the option `name`, if it is an integer from `least` to `most`. True and False are refused."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
         raise InputError(f"{name} cannot be {quoted(value)}; use a whole number from {least:,} to {most:,}")
     return int(value)
@@ -87,6 +97,9 @@ def check_digits_if_any(digits: Any) -> int | None:
 
 
 def check_timeout(seconds: Any) -> float | None:
-    if seconds is not None and not (isinstance(seconds, numbers.Real) and 0 < float(seconds) <= math.inf):
+    """A time limit as a positive float, or None for no limit."""
+    if seconds is None:
+        return None
+    if not (isinstance(seconds, numbers.Real) and float(seconds) > 0):
         raise InputError(f"timeout cannot be {quoted(seconds)}; use a positive number of seconds")
-    return None if seconds is None else float(seconds)
+    return float(seconds)

@@ -1,4 +1,9 @@
-"""Whether a typed formula exists at values that are known only as balls."""
+"""Proves that a typed formula is defined at values that are known only as balls: a midpoint with an error radius.
+
+A formula exists if its conditions hold, such as a positive argument for each logarithm and no zero denominator.
+`derive/terms/existence.py` lists those conditions. Here each is tested by interval arithmetic, so False means only that
+existence was not proved.
+"""
 
 from collections.abc import Mapping
 
@@ -15,7 +20,10 @@ def exists_on(term: Term, balls: Mapping[Term, arb]) -> bool:
     """Whether a term is proved to exist wherever its symbols are in their balls."""
 
     def is_met(need: Term) -> bool:
+        """A condition asks that a subformula be finite, or that its sign be among the signs in `need.value`."""
         ball = enclose(need.args[0], balls)
-        return bool(ball.is_finite() if need.op == "finite" else signs_of_ball(ball) <= need.value)
+        if need.op == "finite":
+            return bool(ball.is_finite())
+        return bool(signs_of_ball(ball) <= need.value)
 
     return bool(truth(Existence(Simplifier()).of(term), is_met))

@@ -1,4 +1,9 @@
-"""Output files: where they may go, and writing them whole or not at all."""
+"""Writes the engine's output files safely: checked before the work, and then whole or not at all.
+
+Before a long computation, `check_writable` and `check_apart` refuse a path that cannot be written, or that would
+overwrite an input or another output. `write_file` writes a draft beside the target and renames it, so an interruption
+leaves no half-written file. Text in a language with comments also records the command that made it.
+"""
 
 import os
 import re
@@ -18,8 +23,11 @@ from derive.errors import InputError, quoted
 
 _COMMENTS = {".tex": "% {}\n", ".m": "% {}\n", ".py": "# {}\n", ".r": "# {}\n", ".md": "\n<!-- {} -->\n"}
 _command: ContextVar[Sequence[str] | None] = ContextVar("command", default=None)
+"""The words of the running command, or None in a call from Python."""
 _earlier: ContextVar[dict[Path, Path | None] | None] = ContextVar("earlier", default=None)
-"""For each file written so far, a copy of what it held, or None if the file is new."""
+"""Within `undone_on_bad_input`: for each file written so far, a copy of what it held, or None if the file is new."""
+
+_LONGEST_PATH_SHOWN = 200
 
 
 class Place(NamedTuple):
@@ -31,6 +39,7 @@ class Place(NamedTuple):
 
 @contextmanager
 def made_by(words: Sequence[str]) -> Iterator[None]:
+    """Record these words as the command that made the files which are written in the block."""
     token = _command.set(words)
     try:
         yield
@@ -39,26 +48,31 @@ def made_by(words: Sequence[str]) -> Iterator[None]:
 
 
 def with_command(text: str, suffix: str) -> str:
-    """With a comment that records the command, in the languages that have comments."""
-    if (comment := _COMMENTS.get(suffix.lower())) is None:
+    """The text with a comment that records the command, if files with that suffix have comments."""
+    template = _COMMENTS.get(suffix.lower())
+    if template is None:
         return text
-    line = shlex.join(_command.get() or ["python", *filter(None, sys.argv)])
-    line = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)
+    words = _command.get() or ["python", *filter(None, sys.argv)]
+    line = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in shlex.join(words))
     # Empty quotes change nothing for a shell, and keep the line from ending a comment or naming Python's encoding.
-    comment = comment.format("Made by: " + re.sub(r"(?<=--)(?=!?>)|(?<=coding)(?=[:=])", "''", line))
-    return text + comment if comment.startswith("\n") else comment + text
+    line = re.sub(r"(?<=--)(?=!?>)|(?<=coding)(?=[:=])", "''", line)
+    comment = template.format(f"Made by: {line}")
+    goes_last = template.startswith("\n")
+    return text + comment if goes_last else comment + text
 
 
 def partial_path(path: str) -> str | None:
-    """Where an unfinished result goes, so as not to replace a finished one at `path`. None if there is none there."""
+    """Where an unfinished result goes, so as not to replace a finished one at `path`. None if no file is there."""
+    if not os.path.isfile(_as_opened(path)):
+        return None
     finished = Path(path)
-    return str(finished.with_suffix(".partial" + finished.suffix)) if os.path.isfile(_as_opened(path)) else None
+    return str(finished.with_suffix(".partial" + finished.suffix))
 
 
 def check_writable(path: str | PathLike[str]) -> Path:
-    """Called before the work, so that a long computation is not lost to a mistyped folder."""
+    """Refuses a path that cannot be written. It is called first, so that no long work is lost to a typo."""
     target = Path(path)
-    name = quoted(path, 200)
+    name = quoted(path, _LONGEST_PATH_SHOWN)
     try:
         if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
             raise InputError(f"{name} is a folder; name a file")
@@ -84,7 +98,9 @@ def check_folder(path: str | PathLike[str]) -> None:
         nearest = next(each for each in (folder, *folder.parents) if each.exists() or each.is_symlink())
         _try_a_draft(nearest)
     except OSError as error:
-        raise InputError(f"cannot make the folder {quoted(path, 200)} ({error.strerror}); choose another") from error
+        raise InputError(
+            f"cannot make the folder {quoted(path, _LONGEST_PATH_SHOWN)} ({error.strerror}); choose another"
+        ) from error
 
 
 def check_apart(inputs: Iterable[Place], outputs: Iterable[Place]) -> None:
@@ -97,14 +113,12 @@ def check_apart(inputs: Iterable[Place], outputs: Iterable[Place]) -> None:
             continue
         if identity in read:
             source = read[identity]
-            raise InputError(
-                f"{output.role} would overwrite {source.role} {quoted(source.path, 200)}; name another file"
-            )
+            name = quoted(source.path, _LONGEST_PATH_SHOWN)
+            raise InputError(f"{output.role} would overwrite {source.role} {name}; name another file")
         if identity in written:
             first = written[identity]
-            raise InputError(
-                f"{output.role} would overwrite {quoted(first.path, 200)}, which {first.role} writes; name another file"
-            )
+            name = quoted(first.path, _LONGEST_PATH_SHOWN)
+            raise InputError(f"{output.role} would overwrite {name}, which {first.role} writes; name another file")
         written[identity] = output
 
 
@@ -123,13 +137,15 @@ def _identity(path: str | PathLike[str] | int) -> Hashable | None:
     """
     try:
         status = os.stat(_as_opened(path))
-    except OSError:
+    except OSError:  # a new file is known by its folder and its name
         if isinstance(path, int):
             return None
         real = Path(os.path.realpath(path))
         folder = real.parent.stat()
         return folder.st_dev, folder.st_ino, unicodedata.normalize("NFC", real.name).casefold()
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    return status.st_dev, status.st_ino
 
 
 def is_same_file(first: str | PathLike[str] | int, second: str | PathLike[str] | int) -> bool:
@@ -162,6 +178,7 @@ def undone_on_bad_input() -> Iterator[None]:
 
 
 def write_file(path: str | PathLike[str], content: str | bytes) -> None:
+    """Write a file whole or not at all. Text gets a comment with the command, and bytes are written as they are."""
     target = check_writable(path)
     data = with_command(content, target.suffix).encode() if isinstance(content, str) else content
     try:
@@ -170,10 +187,12 @@ def write_file(path: str | PathLike[str], content: str | bytes) -> None:
         else:
             _replace(target.resolve(), data)
     except OSError as error:
-        raise InputError(f"{quoted(path, 200)} cannot be written ({error.strerror}); choose another place") from error
+        name = quoted(path, _LONGEST_PATH_SHOWN)
+        raise InputError(f"{name} cannot be written ({error.strerror}); choose another place") from error
 
 
 def _replace(path: Path, data: bytes) -> None:
+    """Write a draft and rename it to `path`. Within `undone_on_bad_input`, the file's first contents are saved."""
     draft = _draft_in(path.parent)
     copy = _draft_in(path.parent) if path.exists() else None
     earlier = _earlier.get()
@@ -185,7 +204,7 @@ def _replace(path: Path, data: bytes) -> None:
             if copy is not None:
                 shutil.copy2(path, copy)
             earlier[path] = copy
-            copy = None
+            copy = None  # it is no leftover now: the enclosing block removes it
         draft.replace(path)
     finally:
         for leftover in filter(None, (draft, copy)):
@@ -193,7 +212,7 @@ def _replace(path: Path, data: bytes) -> None:
 
 
 def _is_stream(path: Path) -> bool:
-    """A pipe or a device is written to, and must not be replaced."""
+    """Whether the path is a pipe or a device, which is written to and must not be replaced."""
     return path.exists() and not path.is_file()
 
 
@@ -202,7 +221,7 @@ def _draft_in(folder: Path) -> Path:
 
 
 def _try_a_draft(folder: Path) -> None:
-    """Permissions do not tell whether a folder takes new files: it may be on a read-only disk."""
+    """Raises `OSError` if a folder takes no new files. Permissions do not tell: it may be on a read-only disk."""
     draft = _draft_in(folder)
     draft.touch()
     draft.unlink()

@@ -1,4 +1,7 @@
-"""A range of a parameter."""
+"""`Interval`, a closed range of a parameter with exact ends, and the reading of one from text such as "0.5..2".
+
+A claim is proved over such ranges, and a search or an optimization moves a parameter within one.
+"""
 
 import re
 from dataclasses import dataclass
@@ -43,10 +46,12 @@ class Interval:
 
 
 def is_interval(given: Any) -> bool:
+    """Whether the user means a range, and not a single value."""
     return isinstance(given, Interval) or (isinstance(given, str) and ".." in given)
 
 
 def as_interval(given: Any) -> Interval:
+    """An `Interval` as it is, or one that is read from the text "lo..hi"."""
     if isinstance(given, Interval):
         return given
     ends = re.split(r"\.\.", given)
@@ -56,11 +61,14 @@ def as_interval(given: Any) -> Interval:
 
 
 def read_interval(parameter: Variable, given: Any) -> Interval:
-    """An interval inside the domain. A single value is one of no width."""
-    if isinstance(given, str) and (ends := re.fullmatch(r"\s*\[([^,]+),([^,]+)\]\s*", given)):
-        given = "..".join(end.strip() for end in ends.groups())
+    """A range that is checked against a parameter's domain. "[lo, hi]" is accepted too, and a value has no width."""
+    if isinstance(given, str):
+        bracketed = re.fullmatch(r"\s*\[([^,]+),([^,]+)\]\s*", given)
+        if bracketed:
+            given = "..".join(end.strip() for end in bracketed.groups())
     if not is_interval(given):
-        return Interval(*[read_value(parameter, given)] * 2)
+        value = read_value(parameter, given)
+        return Interval(value, value)
     with naming(parameter.name):
         interval = as_interval(given)
     return Interval(check_domain(parameter, interval.lower), check_domain(parameter, interval.upper))

@@ -1,4 +1,9 @@
-"""The time limit of the current call, and giving up."""
+"""The time limit of the current call, and the exceptions by which work gives up.
+
+A public function sets its `timeout` with `time_limit`, and long loops below it call `check_deadline`. The deadline
+is a context variable, so it need not be passed down. Giving up is never an answer: it raises `Unsettled`, which reaches
+the user as "undecided".
+"""
 
 import math
 import signal
@@ -13,7 +18,11 @@ from derive.terms.precision import check_precision
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
 _interrupted: list[int] = []
-_SHORTEST_TIMER, _LONGEST_TIMER = 0.05, 1e7
+"""The numbers of the signals that have asked the work to stop."""
+
+# In seconds. A limit beyond the longest counts as none.
+_SHORTEST_TIMER = 0.05
+_LONGEST_TIMER = 1e7
 
 
 class Unsettled(Exception):
@@ -21,12 +30,15 @@ class Unsettled(Exception):
 
 
 class OutOfTime(Unsettled):
+    """The time limit was reached, or the user interrupted the run."""
+
     def __init__(self) -> None:
         super().__init__("the run was interrupted" if _interrupted else "the time limit was reached; allow more time")
 
 
 @contextmanager
 def time_limit(seconds: float | None) -> Iterator[None]:
+    """Limit the block to so many seconds, or to none. An enclosing limit that ends sooner stays in force."""
     end = math.inf if seconds is None else time.monotonic() + seconds
     token = _deadline.set(min(end, _deadline.get()))
     try:
@@ -36,25 +48,40 @@ def time_limit(seconds: float | None) -> Iterator[None]:
 
 
 def clock_deadline() -> float:
-    """By the wall clock, which other processes share."""
+    """The current deadline by the wall clock, which other processes share."""
     return time.time() + _deadline.get() - time.monotonic()
 
 
 def until(deadline: float) -> AbstractContextManager[None]:
+    """A time limit that ends at a `clock_deadline` from another process."""
     return time_limit(deadline - time.time())
 
 
 def check_deadline() -> None:
+    """Raise `OutOfTime` if the work must stop. This also notices if another thread has changed Arb's precision."""
     check_precision()
     if _interrupted or time.monotonic() > _deadline.get():
         raise OutOfTime
 
 
+def _is_main_thread() -> bool:
+    """Whether this is the main thread, which is the only one that may handle signals."""
+    return threading.current_thread() is threading.main_thread()
+
+
+def _is_timer_free() -> bool:
+    """Whether this thread can use the process's alarm timer, and nothing else is using it."""
+    if sys.platform == "win32" or not _is_main_thread():
+        return False
+    seconds_to_alarm, _ = signal.getitimer(signal.ITIMER_REAL)
+    return not seconds_to_alarm
+
+
 @contextmanager
 def interrupting() -> Iterator[None]:
-    """Ends work that never looks at the clock, such as SymPy's, by the main thread's timer if that is free."""
-    left, is_main = _deadline.get() - time.monotonic(), threading.current_thread() is threading.main_thread()
-    if left > _LONGEST_TIMER or not is_main or sys.platform == "win32" or signal.getitimer(signal.ITIMER_REAL)[0]:
+    """Enforce the time limit on work that never looks at the clock, such as SymPy's, if the alarm timer is free."""
+    left = _deadline.get() - time.monotonic()
+    if left > _LONGEST_TIMER or not _is_timer_free():
         yield
         return
 
@@ -63,7 +90,8 @@ def interrupting() -> Iterator[None]:
 
     previous = signal.signal(signal.SIGALRM, give_up)
     try:
-        signal.setitimer(signal.ITIMER_REAL, max(left, _SHORTEST_TIMER), 1)  # again, should the first be swallowed
+        # The alarm repeats every second, in case the work catches the first exception.
+        signal.setitimer(signal.ITIMER_REAL, max(left, _SHORTEST_TIMER), 1)
         yield
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
@@ -72,7 +100,10 @@ def interrupting() -> Iterator[None]:
 
 @contextmanager
 def stopping_on_signals() -> Iterator[list[int]]:
-    """The first Ctrl-C or termination acts as a time limit, so that finished work is kept. Gives the signals seen."""
+    """Make the first Ctrl-C or termination act as a time limit, so that finished work is kept. A second stops at once.
+
+    The block is given a list, to which the first signal's number is added.
+    """
     seen: list[int] = []
 
     def note(number: int, frame: object) -> None:
@@ -81,8 +112,9 @@ def stopping_on_signals() -> Iterator[list[int]]:
         seen.append(number)
         _interrupted.append(number)
 
-    is_main = threading.current_thread() is threading.main_thread()
-    previous = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
+    previous = {}
+    if _is_main_thread():
+        previous = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield seen
     finally:

@@ -1,8 +1,13 @@
-"""Arrays of parameter values: floats for speed, with the exact values behind them on request."""
+"""Reads the values that a parameter takes in a sweep: a number, a list, an array, or a range such as "0.5:8:31".
+
+A sweep is solved in float64 for speed, but its results are promised for the exact values that were typed, such as 1/3.
+So `Values` keeps both: an array of floats, and a source that gives the exact value at any position on request. A range
+may have millions of points, so its exact values are computed only when they are asked for.
+"""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Context, Decimal
 from functools import cached_property
@@ -30,24 +35,34 @@ from numerics.support.workers import shielded
 
 MAX_POINTS = 10_000_000
 
-_MOST_AXES, _MOST_REMEMBERED, _MOST_LISTED = 24, 10_000, 8
-_EXACTLY = Context(prec=40)
-_OUTER_COMMA = re.compile(r",(?![^()]*\))")
+_MOST_AXES = 24
+_MOST_REMEMBERED = 10_000  # exact values of one parameter
+_MOST_LISTED = 8  # values in a message
+_FORTY_DIGITS = Context(prec=40)
+_OUTER_COMMA = re.compile(r",(?![^()]*\))")  # not one between a function's arguments
 
 
 class _ExactValues(Protocol):
+    """A list or a range of exact values."""
+
     def __getitem__(self, index: int, /) -> Expr: ...
 
 
 @dataclass(frozen=True)
-class _Range:
+class _ExactRange:
+    """`count` values from `lower` to `upper`, both included: evenly spaced, or if `geometric`, in a constant ratio."""
+
     lower: Expr
     upper: Expr
     count: int
     geometric: bool
 
+    @property
+    def _steps(self) -> int:
+        return max(self.count - 1, 1)
+
     def __getitem__(self, index: int) -> Expr:
-        share = sp.Rational(index, max(self.count - 1, 1))
+        share = sp.Rational(index, self._steps)
         if share == 1:
             return self.upper
         if self.geometric:
@@ -55,18 +70,23 @@ class _Range:
         return self.lower + (self.upper - self.lower) * share
 
     def floats(self) -> Floats:
+        """The float nearest to each value. `numpy.linspace` rounds several times, so it may miss that."""
         if not self.geometric and self.lower.is_Rational and self.upper.is_Rational:
-            steps, scale = max(self.count - 1, 1), self.lower.q * self.upper.q
-            lower, upper = int(self.lower * scale), int(self.upper * scale)
-            if max(abs(lower), abs(upper), scale) * steps < 2**52:  # then only the division rounds
-                return np.asarray((lower * steps + (upper - lower) * np.arange(self.count)) / (scale * steps))
+            steps = self._steps
+            denominator = self.lower.q * self.upper.q
+            lower = int(self.lower * denominator)
+            upper = int(self.upper * denominator)
+            if max(abs(lower), abs(upper), denominator) * steps < 2**52:  # then only the division rounds
+                return np.asarray((lower * steps + (upper - lower) * np.arange(self.count)) / (denominator * steps))
         return self._in_balls()
 
     @shielded
     def _in_balls(self) -> Floats:
+        """The floats by way of Arb's interval arithmetic. A value that cancels too much there is taken exactly."""
         with working_precision(128):
             first, last = (ball_of(end) for end in (self.lower, self.upper))
-            shares = (arb(index) / max(self.count - 1, 1) for index in range(self.count))
+            steps = self._steps
+            shares = (arb(index) / steps for index in range(self.count))
             if self.geometric:
                 growth = (last / first).log()
                 balls = (first * (growth * share).exp() for share in shares)
@@ -81,14 +101,18 @@ class _Range:
 
 @dataclass(frozen=True)
 class Values:
-    """Without `source`, each float stands for its shortest decimal."""
+    """The values of one parameter: an array of `floats`, and the `source` of their exact values in flattened order.
+
+    If there is no source, the user gave floats, and each stands for its shortest decimal: 0.1 means 1/10.
+    """
 
     floats: Floats
     source: _ExactValues | None = None
 
     def exact(self, index: int) -> Expr:
-        """The value at a position in the flattened array."""
-        if (value := self._remembered.get(index)) is None:
+        """The exact value at a position in the flattened array."""
+        value = self._remembered.get(index)
+        if value is None:
             value = exact_value(float(self.floats.flat[index])) if self.source is None else self.source[index]
             if index < _MOST_REMEMBERED:
                 self._remembered[index] = value
@@ -100,44 +124,54 @@ class Values:
         distinct, copies = np.unique(indices, return_inverse=True)
         floats = self.floats.ravel()[distinct].tolist()
         if self.source is None:
-            return np.array([float(_EXACTLY.subtract(Decimal(repr(x)), Decimal(x))) for x in floats])[copies]
+            return np.array([float(_FORTY_DIGITS.subtract(Decimal(repr(x)), Decimal(x))) for x in floats])[copies]
         with working_precision(256):
             gaps = [ball_of(self.exact(index)) - x for index, x in zip(distinct.tolist(), floats, strict=True)]
         return np.array([float(gap) if gap.rel_accuracy_bits() > 53 else np.nan for gap in gaps])[copies]
 
     @cached_property
     def _remembered(self) -> dict[int, Expr]:
-        """A grid asks for the same few values again and again."""
+        """The exact values that were already computed. A grid asks for the same few again and again."""
         return {}
 
     def along(self, axis: int, axes: int) -> "Values":
+        """The same values laid along one axis of a grid that has so many `axes`."""
         return replace(self, floats=self.floats.reshape([-1 if k == axis else 1 for k in range(axes)]))
 
     def picked(self, shape: tuple[int, ...], indices: list[int]) -> "Values":
-        """Its values at some points of a flattened grid of that shape."""
+        """The values at some points of a flattened grid of that shape."""
         if self.floats.size == 1:
             return replace(self, floats=self.floats.reshape(()))
-        own = own_positions(self.floats.shape, shape).ravel()[indices]
-        return Values(self.floats.ravel()[own], self.source and [self.source[index] for index in own.tolist()])
+        positions = own_positions(self.floats.shape, shape).ravel()[indices]
+        floats = self.floats.ravel()[positions]
+        if self.source is None:
+            return Values(floats)
+        return Values(floats, [self.source[position] for position in positions.tolist()])
 
     @property
     def varies(self) -> bool:
-        return self.floats.size > 1 and (
-            bool((self.floats != self.floats.flat[0]).any())
-            or any(self.exact(index) != self.exact(0) for index in range(self.floats.size if self.source else 0))
-        )
+        """Whether any two values differ. Exact values may, even if their floats do not."""
+        if self.floats.size <= 1:
+            return False
+        if (self.floats != self.floats.flat[0]).any():
+            return True
+        if self.source is None:
+            return False
+        return any(self.exact(index) != self.exact(0) for index in range(self.floats.size))
 
     @cached_property
     def rounded(self) -> tuple[Floats, Floats]:
-        """The floats and their errors, which are 0 for values like 1/2 and nan beyond float64's safe range."""
+        """The floats, and bounds on their errors, which are 0 for values like 1/2. Beyond a safe range both are nan."""
         flat = self.floats.ravel()
         size = np.abs(flat)
+        # A small multiple of 1/1024 is equal to its shortest decimal.
         is_exact = (size < 1e4) & (np.fmin(size, 1e4) * 1024 % 1 == 0)
         if self.source is not None:
             for index in np.flatnonzero(is_exact):
                 is_exact[index] = self.source[int(index)] == sp.Rational(float(flat[index]))
-        usable = is_exact | ((size > SMALLEST_PARAMETER) & (size < LARGEST_PARAMETER))
-        values, errors = np.where(usable, [flat, np.where(is_exact, 0, UNIT * size)], np.nan)
+        is_usable = is_exact | ((size > SMALLEST_PARAMETER) & (size < LARGEST_PARAMETER))
+        bounds = np.where(is_exact, 0, UNIT * size)
+        values, errors = np.where(is_usable, [flat, bounds], np.nan)
         return values.reshape(self.floats.shape), errors.reshape(self.floats.shape)
 
 
@@ -145,24 +179,30 @@ def read_values(parameter: Variable, given: Any) -> Values:
     """A value, an array, or the text `a,b,c`, `lo:hi:count` or `lo:hi:count:log`, checked against the domain."""
     with naming(parameter.name):
         values = as_values(given)
-    if parameter.integer and isinstance(values.source, _Range):
-        values = _rounded(parameter.name, values)
-    flat = values.floats.ravel()
-    if parameter.integer and values.source is not None:
-        suspects: Any = range(flat.size)
-    elif isinstance(values.source, _Range):
-        suspects = (0, flat.size - 1)
-    elif values.source is None:
-        suspects = {flat.argmin(), flat.argmax(), (flat % 1 != 0).argmax()}
-    else:
-        suspects = np.flatnonzero(~((flat > flat.min()) & (flat < flat.max())))
-    for index in suspects:
+    if parameter.integer and isinstance(values.source, _ExactRange):
+        values = _as_whole_numbers(parameter.name, values)
+    for index in _positions_to_check(parameter, values):
         check_domain(parameter, values.exact(int(index)))
     return values
 
 
-def _rounded(name: str, values: Values) -> Values:
-    """A range of whole numbers."""
+def _positions_to_check(parameter: Variable, values: Values) -> Iterable[Any]:
+    """The values that could be outside the domain. That is an interval, so mostly the extremes are enough."""
+    flat = values.floats.ravel()
+    if values.source is None:
+        first_fraction = (flat % 1 != 0).argmax()
+        return {flat.argmin(), flat.argmax(), first_fraction}
+    if parameter.integer:
+        return range(flat.size)
+    if isinstance(values.source, _ExactRange):
+        return (0, flat.size - 1)
+    # Several exact values may round to the least float, or to the greatest.
+    is_inner = (flat > flat.min()) & (flat < flat.max())
+    return np.flatnonzero(~is_inner)
+
+
+def _as_whole_numbers(name: str, values: Values) -> Values:
+    """A range rounded to distinct whole numbers, with a note to the user if that changes it."""
     if all(values.exact(index).is_Integer for index in range(values.floats.size)):
         return values
     whole = [sp.Integer(x) for x in dict.fromkeys(int(value) for value in np.floor(values.floats + 0.5))]
@@ -172,18 +212,34 @@ def _rounded(name: str, values: Values) -> Values:
 
 
 def as_values(given: Any) -> Values:
+    """Values from anything that the user may give, not yet checked against a domain."""
     if isinstance(given, Values):
         return given
-    if isinstance(given, str) and (listed := re.fullmatch(r"\s*(?:\[([^][]*)\]|\{([^{}]*)\})\s*", given)):
-        given = listed[1] or listed[2] or ""
-        if re.search(r"[0-9.]\s+[-+][0-9.]", given):
-            raise InputError(f"{quoted(listed[0])} may be a list or a sum; put commas between values")
-    if isinstance(given, str) and ":" in given:
-        return _range(given)
-    if isinstance(given, str) and _OUTER_COMMA.search(given):
-        if re.search("[0-9],0[0-9]", given):
-            say_how_read(f"{quoted(given)} is read as a list; a comma marks neither thousands nor decimals")
-        given = _OUTER_COMMA.split(given)
+    if not isinstance(given, str):
+        return _from_array(given)
+    text = _without_brackets(given)
+    if ":" in text:
+        source = _parse_range(text)
+        return Values(source.floats(), source)
+    if not _OUTER_COMMA.search(text):
+        return _from_array(text)
+    if re.search("[0-9],0[0-9]", text):
+        say_how_read(f"{quoted(text)} is read as a list; a comma marks neither thousands nor decimals")
+    return _from_array(_OUTER_COMMA.split(text))
+
+
+def _without_brackets(text: str) -> str:
+    """What is inside [...] or {...}, if the text is so enclosed. MATLAB's [1 -2] is refused as ambiguous."""
+    if not re.fullmatch(r"\s*(?:\[[^][]*\]|\{[^{}]*\})\s*", text):
+        return text
+    inside = text.strip()[1:-1]
+    if re.search(r"[0-9.]\s+[-+][0-9.]", inside):
+        raise InputError(f"{quoted(text)} may be a list or a sum; put commas between values")
+    return inside
+
+
+def _from_array(given: Any) -> Values:
+    """Values from a single value, or a list or array of them. Plain floats and small integers need no exact source."""
     if isinstance(given, Sequence) and not isinstance(given, str):
         check_size(len(given))
     array = np.asarray(given) if hasattr(given, "dtype") else np.asarray(given, dtype=object)
@@ -194,7 +250,7 @@ def as_values(given: Any) -> Values:
         array = array.astype(np.float64)
     if array.dtype == np.float64 or (array.dtype.kind in "iu" and np.abs(array).max() < 2**53):
         if not np.isfinite(array).all():
-            exact_value(array[~np.isfinite(array)].flat[0])
+            exact_value(array[~np.isfinite(array)].flat[0])  # raises the usual error for such a value
         return Values(array.astype(np.float64))
     exact = [exact_value(item) for item in array.flat]
     return Values(np.array([exact_to_float(value) for value in exact]).reshape(array.shape), exact)
@@ -206,6 +262,7 @@ def check_size(count: int) -> None:
 
 
 def common_shape(parameters: dict[str, Values]) -> tuple[int, ...]:
+    """The shape to which all the parameters' arrays broadcast."""
     shapes = {name: values.floats.shape for name, values in parameters.items()}
     try:
         shape = np.broadcast_shapes(*shapes.values())
@@ -223,39 +280,48 @@ def own_positions(own: tuple[int, ...], grid: tuple[int, ...]) -> NDArray[np.int
 
 def range_size(given: Any) -> int:
     """How many values a range has, without making them; 1 for anything else."""
-    return _parse_range(given).count if isinstance(given, str) and ":" in given else 1
+    if isinstance(given, str) and ":" in given:
+        return _parse_range(given).count
+    return 1
 
 
-def _range(text: str) -> Values:
-    source = _parse_range(text)
-    return Values(source.floats(), source)
+def _as_steps(text: str, first: Expr, second: Expr, third: Expr) -> _ExactRange | None:
+    """The range first:second:third read as MATLAB's start:step:stop, if it cannot be lo:hi:count; otherwise None.
 
-
-def _as_steps(text: str, first: Expr, second: Expr, third: Expr) -> _Range | None:
-    """MATLAB's start:step:stop, if it cannot be lo:hi:count. If it can be both, a note says that it is the latter."""
-    steps = (
-        (third - first) / second if second != 0 and all(x.is_Rational for x in (first, second, third)) else sp.S.Zero
-    )
-    if not steps >= 1:
+    If it can be both, and looks as if steps were meant, a note says that it is read as lo:hi:count.
+    """
+    if second == 0 or not all(number.is_Rational for number in (first, second, third)):
         return None
-    if not (third.is_Integer and (third > 1 or (third == 1 and first == second))):
-        check_size(int(steps) + 1)
+    steps = (third - first) / second
+    if steps < 1:
+        return None
+    count = int(steps) + 1
+    last = first + int(steps) * second
+    may_be_a_count = third.is_Integer and (third > 1 or (third == 1 and first == second))
+    if not may_be_a_count:
+        check_size(count)
         say_how_read(f"{text} cannot be lo:hi:count, so it is read as start:step:stop")
-        return _Range(first, first + int(steps) * second, int(steps) + 1, geometric=False)
-    if first >= second or (steps.is_Integer and steps > 1 and not second.is_Integer):
-        same = f"{to_text(first)}:{to_text(first + int(steps) * second)}:{int(steps) + 1}"
+        return _ExactRange(first, last, count, geometric=False)
+    lands_on_the_stop = steps.is_Integer and steps > 1 and not second.is_Integer
+    if first >= second or lands_on_the_stop:
+        same = f"{to_text(first)}:{to_text(last)}:{count}"
         say_how_read(f"{text} is read as lo:hi:count; if it is start:step:stop, write {same}")
     return None
 
 
-def _parse_range(text: str) -> _Range:
+def _parse_range(text: str) -> _ExactRange:
+    """Read lo:hi:count or lo:hi:count:log."""
     parts = [part.strip() for part in text.strip().removeprefix("[").removesuffix("]").split(":")]
-    parts[3:] = map(str.lower, parts[3:])
-    if len(parts) == 3 and (stepped := _as_steps(text, *map(exact_value, parts))) is not None:
-        return stepped
-    if len(parts) < 3 or parts[3:] not in ([], ["log"]) or not re.fullmatch("[0-9]{1,30}", parts[2]):
+    numbers = parts[:3]
+    options = [part.lower() for part in parts[3:]]
+    if len(parts) == 3:
+        stepped = _as_steps(text, *map(exact_value, numbers))
+        if stepped is not None:
+            return stepped
+    if len(numbers) < 3 or options not in ([], ["log"]) or not re.fullmatch("[0-9]{1,30}", numbers[-1]):
         raise InputError(f"{quoted(text)} is not a range; write lo:hi:count or lo:hi:count:log")
-    source = _Range(exact_value(parts[0]), exact_value(parts[1]), int(parts[2]), len(parts) == 4)
+    lower, upper, count = numbers
+    source = _ExactRange(exact_value(lower), exact_value(upper), int(count), geometric=bool(options))
     check_size(source.count)
     if source.count == 1 and source.lower != source.upper:
         raise InputError(f"{quoted(text)} has two ends but one point; use a count of 2 or more")

@@ -1,7 +1,11 @@
-"""Spreading tasks over processes or a Dask cluster.
+"""Spreads tasks over several processes or a Dask cluster, for the options `jobs` and `scheduler`.
 
-Callers cut their work into the same tasks however many workers there are, and take the results in order. That is why
-results do not depend on the workers.
+A public function opens `running`, which sets the time limit and the workers for its call. Code further down hands its
+tasks to `map_on_workers`. Callers cut their work into the same tasks however many workers there are, and take the
+results in order. That is why results do not depend on the workers.
+
+The working precision of Arb, the library for interval arithmetic, is one setting for a whole process. So a worker runs
+one task at a time, and `shielded` repeats a call in a spare process if another thread has changed that setting.
 """
 
 import atexit
@@ -32,24 +36,37 @@ _Arguments = ParamSpec("_Arguments")
 
 MAX_JOBS = 1024
 
-_CONNECT_SECONDS, _POLL_SECONDS, _IDLE_POLLS = 10, 0.25, 240
-_TASKS_AHEAD = 256
-_SPARE_SECONDS = 30
-_MOST_LOSSES = 3
+_CONNECT_SECONDS = 10
+_POLL_SECONDS = 0.25
+_IDLE_POLLS = 240  # a minute
+_TASKS_AHEAD = 256  # the most that are on a cluster at one time
+_SPARE_SECONDS = 30  # after which an idle spare process ends
+_MOST_LOSSES = 3  # of worker processes in a row
+
+_OUT_OF_TIME = ""  # the failure that a worker reports for a time limit; any other is the reason for giving up
 
 _Runner = Callable[[Iterable[tuple[Any, ...]]], Any]
+"""Takes the arguments of `_work` for each task, and gives a generator of its results in order."""
+
 _runner: ContextVar[_Runner | None] = ContextVar("runner", default=None)
 
 
 def _ball(middle: tuple[int, int], radius: tuple[int, int]) -> arb:
-    return arb((fmpz(middle[0]), fmpz(middle[1])), (fmpz(radius[0]), fmpz(radius[1])))
+    """An Arb ball from its midpoint and radius, each as a mantissa and a binary exponent."""
+    return arb(tuple(map(fmpz, middle)), tuple(map(fmpz, radius)))
 
 
 def _reduce_ball(ball: arb) -> tuple[Any, ...]:
-    """The midpoint is kept exactly, and the radius never shrinks."""
-    if not ball.is_finite():
-        return arb, ("inf" if ball == arb.pos_inf() else "-inf" if ball == arb.neg_inf() else "nan",)
-    return _ball, tuple(tuple(map(int, part.man_exp())) for part in (ball.mid(), ball.rad()))
+    """How to pickle an Arb ball, so that a worker can send one. The midpoint is exact, and the radius never shrinks."""
+    if ball.is_finite():
+        middle = tuple(map(int, ball.mid().man_exp()))
+        radius = tuple(map(int, ball.rad().man_exp()))
+        return _ball, (middle, radius)
+    if ball == arb.pos_inf():
+        return arb, ("inf",)
+    if ball == arb.neg_inf():
+        return arb, ("-inf",)
+    return arb, ("nan",)
 
 
 copyreg.pickle(arb, _reduce_ball)
@@ -62,29 +79,45 @@ def running(timeout: float | None = None, jobs: int | None = None, scheduler: st
         raise InputError("jobs and scheduler both choose the workers; give one of them")
     with time_limit(check_timeout(timeout)), ExitStack() as stack:
         if scheduler is not None:
-            stack.callback(_runner.reset, _runner.set(_on_cluster(stack.enter_context(_connect(scheduler)))))
+            client = stack.enter_context(_connect(scheduler))
+            stack.enter_context(_using(_on_cluster(client)))
         elif jobs is not None:
             count = whole_number("jobs", jobs, 1, MAX_JOBS)
-            stack.callback(_runner.reset, _runner.set(_on_processes(count) if count > 1 else None))
+            runner = _on_processes(count) if count > 1 else None
+            stack.enter_context(_using(runner))
         yield
+
+
+@contextmanager
+def _using(runner: _Runner | None) -> Iterator[None]:
+    token = _runner.set(runner)
+    try:
+        yield
+    finally:
+        _runner.reset(token)
 
 
 def map_on_workers(
     function: Callable[[_Shared, _Task], _Result], shared: _Shared, tasks: Iterable[_Task]
 ) -> Iterator[_Result]:
     """function(shared, task) for each task, in order. A worker keeps `shared`, and so what it has compiled for it."""
-    runner, waiting = _runner.get(), iter(tasks)
-    first = list(islice(waiting, 2))
-    if runner is None or len(first) < 2:
-        for task in chain(first, waiting):
+    runner = _runner.get()
+    waiting = iter(tasks)
+    first_two = list(islice(waiting, 2))  # a single task is not worth sending away
+    all_tasks = chain(first_two, waiting)
+    if runner is None or len(first_two) < 2:
+        for task in all_tasks:
             check_deadline()
             yield function(shared, task)
         return
-    packed, deadline = pickle.dumps((function, shared)), clock_deadline()
-    with closing(runner((packed, pickle.dumps(task), deadline) for task in chain(first, waiting))) as results:
+    packed = pickle.dumps((function, shared))
+    deadline = clock_deadline()
+    with closing(runner((packed, pickle.dumps(task), deadline) for task in all_tasks)) as results:
         for result, failure in map(pickle.loads, results):
+            if failure == _OUT_OF_TIME:
+                raise OutOfTime
             if failure is not None:
-                raise OutOfTime if failure == "" else Unsettled(failure)
+                raise Unsettled(failure)
             yield result
             check_deadline()
 
@@ -95,14 +128,17 @@ _unpacked = lru_cache(maxsize=4)(pickle.loads)
 
 
 def _work(packed: bytes, task: bytes, deadline: float) -> bytes:
+    """Run one task on a worker. It returns a pickled pair: the result and None, or None and why it gave up."""
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and is the caller's to handle
     try:
         with until(deadline), listening(None), _ONE_AT_A_TIME:
             function, shared = _unpacked(packed)
             return pickle.dumps((function(shared, pickle.loads(task)), None))
+    except OutOfTime:
+        return pickle.dumps((None, _OUT_OF_TIME))
     except Unsettled as reason:
-        return pickle.dumps((None, "" if isinstance(reason, OutOfTime) else str(reason)))
+        return pickle.dumps((None, str(reason)))
 
 
 def shielded(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
@@ -114,8 +150,11 @@ def shielded(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _R
             return function(*arguments, **keywords)
         except PrecisionChanged:
             # The first argument is the model, which the process keeps along with what it compiles for it.
-            task = pickle.dumps((guarded, arguments[:1])), pickle.dumps((arguments[1:], keywords)), clock_deadline()
-        result: _Result = pickle.loads(_spare_process().submit(_call, *task).result())
+            packed = pickle.dumps((guarded, arguments[:1]))
+            others = pickle.dumps((arguments[1:], keywords))
+            deadline = clock_deadline()
+        future = _spare_process().submit(_call, packed, others, deadline)
+        result: _Result = pickle.loads(future.result())
         return result
 
     return guarded
@@ -130,21 +169,28 @@ def _spare_process() -> Any:
 
 
 def _call(packed: bytes, others: bytes, deadline: float) -> bytes:
-    (function, first), (arguments, keywords) = _unpacked(packed), pickle.loads(others)
+    """Make a shielded call in the spare process. `packed` holds the function and its first argument."""
+    function, first = _unpacked(packed)
+    arguments, keywords = pickle.loads(others)
     with until(deadline):
         return pickle.dumps(function(*first, *arguments, **keywords))
 
 
 def _on_processes(count: int) -> _Runner:
+    """A runner on local processes. If one is killed, the tasks that have no answer yet are sent to new processes."""
+
     def run(tasks: Iterable[tuple[Any, ...]]) -> Iterator[bytes]:
         import warnings
 
         from joblib import Parallel, delayed
         from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-        waiting, unanswered, losses = iter(tasks), deque[tuple[Any, ...]](), 0
+        waiting = iter(tasks)
+        unanswered = deque[tuple[Any, ...]]()
+        losses = 0
 
         def noted() -> Iterator[tuple[Any, ...]]:
+            """The tasks that are still to be sent, each noted as unanswered when it goes."""
             for task in waiting:
                 unanswered.append(task)
                 yield task
@@ -170,13 +216,14 @@ def _on_processes(count: int) -> _Runner:
 
 
 class WorkersLost(OutOfTime):
-    """What is finished is kept, as at a time limit."""
+    """The workers were killed or cannot be reached. As at a time limit, what is finished is kept."""
 
     def __init__(self, reason: str) -> None:
         Unsettled.__init__(self, reason)
 
 
 def _connect(address: str) -> Any:
+    """A Dask client of the scheduler at that address."""
     try:
         from distributed import Client
     except ImportError:
@@ -188,7 +235,7 @@ def _connect(address: str) -> Any:
 
 
 def _on_cluster(client: Any) -> _Runner:
-    """The scheduler gives a lost worker's tasks to the others."""
+    """A runner on a Dask cluster. The scheduler itself gives a lost worker's tasks to the others."""
 
     def run(tasks: Iterable[tuple[Any, ...]]) -> Iterator[bytes]:
         futures = (client.submit(_work, *task, pure=False) for task in tasks)
@@ -206,6 +253,7 @@ def _on_cluster(client: Any) -> _Runner:
 
 
 def _wait_for(client: Any, future: Any) -> bytes:
+    """A task's result. While it waits, this watches the time limit, and whether the cluster has any worker."""
     from concurrent.futures import CancelledError
 
     from distributed import KilledWorker
@@ -216,7 +264,8 @@ def _wait_for(client: Any, future: Any) -> bytes:
         try:
             return bytes(future.result(timeout=_POLL_SECONDS))
         except TimeoutError:
-            idle = 0 if client.status == "running" and client.nthreads() else idle + 1
+            has_workers = client.status == "running" and client.nthreads()
+            idle = 0 if has_workers else idle + 1
         except (KilledWorker, CancelledError, OSError) as error:
             raise WorkersLost(f"the cluster lost a task ({type(error).__name__})") from None
     raise WorkersLost("the scheduler has had no worker for a minute; start one with dask worker")
