@@ -1,4 +1,9 @@
-"""A table of cells that have not been given a meaning yet."""
+"""A table of cells that have not been given a meaning yet.
+
+Every source of data, be it a text file, a workbook or a pandas table, first becomes a `Grid`, which holds one `Cells`
+for each column. The later steps ask a column what its cells would be as numbers under a decimal `mark`, "." or ",",
+and which are words or missing. The answers are cached, since several steps ask.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,10 +20,10 @@ from numerics.data import spelling
 Numbers = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-SAY_WHICH_MARK = "add --decimal , or --decimal ."
-
 _PLAIN = frozenset("0123456789.eE+-")
+"""The characters of a number that NumPy can read as it stands."""
 _MOST_OFFERED = 30
+"""How many column names a message lists when a name is not found."""
 
 
 class Cells:
@@ -42,6 +47,7 @@ class Cells:
         return spelling.text_of(self._content[place])
 
     def describe(self, place: int) -> str:
+        """The cell at that place and its text, for a message."""
         return f"row {self.rows[place]}, column {quoted(self.name)} has {quoted(self.text(place))}"
 
     @cached_property
@@ -104,8 +110,9 @@ class Cells:
 
 @dataclass(frozen=True)
 class Grid:
-    """The rows of a file are numbered as a spreadsheet shows them, and those of a pandas table by its index.
+    """A whole table of cells, column by column.
 
+    The rows of a file are numbered as a spreadsheet shows them, and those of a pandas table by its index.
     `empty_rows` has the numbers of a file's rows whose cells are all empty. They are not among the `rows`.
     """
 
@@ -132,21 +139,29 @@ class Grid:
         return spelling.folded(name) in self._places
 
     def positions(self, names: Sequence[str]) -> list[int]:
-        """A typed list is split at its commas, so pieces such as "weight" and " kg" may be one column's name."""
+        """The places of the columns with these names.
+
+        A typed list is split at its commas, so pieces such as "weight" and " kg" may be one column's name.
+        """
         whole_names = {tuple(map(spelling.folded, each.name.split(","))): each.name for each in self.columns}
         most_pieces = max(map(len, whole_names), default=1)
         pieces = tuple(map(spelling.folded, names))
         places = []
         start = 0
         while start < len(names):
-            runs = (pieces[start:end] for end in range(min(start + most_pieces, len(names)), start + 1, -1))
+            farthest = min(start + most_pieces, len(names))
+            runs = (pieces[start:end] for end in range(farthest, start + 1, -1))
             run = next((run for run in runs if run in whole_names and not all(map(self.has, run))), ())
-            places.append(self.position(whole_names[run] if run else names[start]))
-            start += len(run) or 1
+            if run:
+                places.append(self.position(whole_names[run]))
+                start += len(run)
+            else:
+                places.append(self.position(names[start]))
+                start += 1
         return places
 
     def position(self, name: str) -> int:
-        """Letter case, spacing and underscores count only where they tell two columns apart."""
+        """The place of a column. Letter case, spacing and underscores count only where they tell two names apart."""
         alike = self._places.get(spelling.folded(name), [])
         found = [place for place in alike if self.columns[place].name == name] or alike
         if len(found) > 1:
@@ -158,46 +173,3 @@ class Grid:
             raise InputError(f"{numbered} and none is {quoted(name)}; add --header if the first row holds names")
         names = [column.name[:60] for column in self.columns if column.name]
         raise unknown_name("column", name, names, _MOST_OFFERED)
-
-
-def decimal_mark(
-    columns: Sequence[Cells], separator: str, *, doubts_points: bool = False, remedy: str = SAY_WHICH_MARK
-) -> str:
-    """A comma, if some number can only be read so. 1,234 alone could be read either way.
-
-    If the caller `doubts_points`, so could 1.234.
-    """
-    # Where semicolons part the cells, decimals usually take a comma, so 4.200 is as doubtful as 4,200.
-    doubted = {",", "."} if separator == ";" or doubts_points else {","}
-    if not any(doubted & column.letters for column in columns):
-        return "."
-    numeric = [column for column in columns if column.is_mostly_numbers(".") or column.is_mostly_numbers(",")]
-    only: dict[str, str] = {}
-    doubts = []
-    for column in numeric:
-        with_point, with_comma = column.numbers("."), column.numbers(",")
-        for mark, own, other in ((".", with_point, with_comma), (",", with_comma, with_point)):
-            if (is_telling := ~np.isnan(own) & np.isnan(other)).any():
-                only.setdefault(mark, column.describe(int(is_telling.argmax())))
-        differ = np.flatnonzero((with_point < with_comma) | (with_point > with_comma))
-        doubts += [column.describe(place) for place in differ.tolist() if doubted & set(column.text(place))][:1]
-    if len(only) > 1:
-        raise InputError(f"{only['.']}, but {only[',']}; use one decimal mark throughout")
-    if doubts and not only:
-        cause = f"{doubts[0]}, whose mark may be that of decimals or of thousands"
-        raise InputError(f"{cause}; {remedy}")
-    return next(iter(only), ".")
-
-
-def may_have_points_between_thousands(column: Cells, low: float, high: float) -> bool:
-    """Whether a cell such as 1.200 lies in that range only if it is read as 1200."""
-    if "." not in column.letters:
-        return False
-    with_point, with_comma = column.numbers("."), column.numbers(",")
-    return bool((((with_point < low) | (with_point > high)) & (low <= with_comma) & (with_comma <= high)).any())
-
-
-def has_decimal_commas(column: Cells) -> bool:
-    if "," not in column.letters or not column.is_mostly_numbers(","):
-        return False
-    return bool((np.isnan(column.numbers(".")) & ~np.isnan(column.numbers(","))).any())

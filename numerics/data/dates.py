@@ -1,4 +1,9 @@
-"""A column of dates, as days from 1 January 1970."""
+"""A column of dates, as days from 1 January 1970, so that a date can be an input of a fit.
+
+pandas parses the dates, but it would guess where one can be read in two ways. So the whole column must first show
+whether the day or the month comes first, as in 13/02/2024, and a two-digit year must have a plain century. A column
+that leaves either open is refused.
+"""
 
 import re
 
@@ -11,7 +16,7 @@ from numerics.data.cells import Cells, Numbers
 _SHORT_YEAR = re.compile(r"(?<![\d:])(?:\d\d?[-/.]\d\d?[-/.]|\d\d?\.?[- ][a-z]+\.?,?[- ])(\d\d)(?!\d)", re.IGNORECASE)
 _MONTH_AND_TWO_DIGITS = re.compile(r"(?:[a-z]+, )?[a-z]+\.?,?[- ]\d\d(?:$|[T ,]+\d\d?:)", re.IGNORECASE)
 _WEEKDAY = re.compile(r"^[a-z]+, (?=\d\d?[-/.])", re.IGNORECASE)
-_THREE_NUMBERS = re.compile(r"(\d\d?)([-/.])(\d\d?)[-/.](\d+)(.*)")
+_THREE_NUMBERS = re.compile(r"(\d\d?)(?P<between>[-/.])(\d\d?)[-/.](\d+)(.*)")
 _ORDERS = {"month": r"\1/\3/\4\5", "day": r"\3/\1/\4\5", "year": r"\3/\4/\1\5"}
 """For each part that may be first, how the three numbers become month/day/year."""
 _DOUBTFUL_YEARS = range(30, 69)
@@ -34,11 +39,11 @@ def days_of(cells: Cells) -> Numbers:
 def _in_one_order(cells: Cells) -> list[str]:
     """The column's texts, with each date of three numbers as month/day/year. One order must suit them all."""
     texts = [_WEEKDAY.sub("", text) for text in cells.texts]
-    dates = {
-        place: found
-        for place, text in enumerate(texts)
-        if spelling.is_date(text) and (found := _THREE_NUMBERS.fullmatch(text))
-    }
+    dates = {}
+    for place, text in enumerate(texts):
+        found = _THREE_NUMBERS.fullmatch(text)
+        if found and spelling.is_date(text):
+            dates[place] = found
     remedy = "write the dates as in 2024-12-31"
     firsts = list(_ORDERS)
     for place, date in dates.items():
@@ -50,7 +55,7 @@ def _in_one_order(cells: Cells) -> list[str]:
             cause = f"{cells.describe(place)}, but the dates above it have the day or the month in another place"
             raise InputError(f"{cause}; {remedy}")
     # Between points the month comes first only if nothing else can.
-    if "day" in firsts and any(date[2] == "." for date in dates.values()):
+    if "day" in firsts and any(date["between"] == "." for date in dates.values()):
         firsts = [first for first in firsts if first != "month"]
     for place, date in dates.items():
         readings = [date.expand(_ORDERS[first]) for first in firsts]
@@ -76,7 +81,8 @@ def _with_whole_year(cells: Cells, place: int, text: str) -> str:
     remedy = "write it as in 2024-12-31"
     if not spelling.is_date(cells.texts[place]):
         raise InputError(f"{cells.describe(place)}, which is not a date; {remedy}")
-    if first_day := spelling.first_day_of_quarter(text):
+    first_day = spelling.first_day_of_quarter(text)
+    if first_day:
         return first_day
     if _MONTH_AND_TWO_DIGITS.match(text):
         raise InputError(f"{cells.describe(place)}, whose number may be a day or a year; {remedy}")

@@ -1,4 +1,11 @@
-"""Where a table begins among the first rows of a file, and whether its first row names the columns."""
+"""Where a table begins among the first rows of a file, and whether its first row names the columns.
+
+Titles and an export's details may stand above a table, and the header may be absent. The rows in the lower half of
+those given are taken to be samples, and show how wide the table is and which of its columns are numeric. The header
+is then the row with the column names that the user asked for, or else the row of words above the first numbers.
+
+A "value" is a cell that holds a number or a date. A "word" is any other cell that is not a sign for a missing value.
+"""
 
 import math
 from collections.abc import Collection, Sequence
@@ -31,41 +38,79 @@ def extent(row: Row) -> int:
 
 
 def find_start(rows: Sequence[Row], wanted: Collection[str], header: bool | None) -> Start:
-    """`rows` has no empty row. Titles may stand above the table. `header` is None unless the user has said."""
-    usual = median_low(map(filled, rows[len(rows) // 2 :]))
-    full = [place for place, row in enumerate(rows) if 2 * filled(row) > usual]
-    numeric = _numeric_columns(rows[len(rows) // 2 :])
+    """The start of the table. `rows` has no empty row, and `header` is None unless the user has said."""
+    top = _TopOfFile(rows)
+    if header is not False:
+        # A number is no evidence of a name: with no header, the column asked for as 3 is not one that begins with 3.
+        names = {folded(name) for name in wanted if header or not is_value(name)}
+        named = _header_with_names(top, names)
+        if named is not None:
+            return named
 
-    def has_values(place: int) -> bool:
-        row = rows[place] if place < len(rows) else []
-        count = sum(is_value(row[column]) for column in numeric if column < len(row))
-        return 2 * count > len(numeric) or (count > 0 and not any(map(is_word, _cells(row, numeric))))
+    first_full = top.full[0]
+    if not header and _has_only_levels(rows[first_full], rows[first_full + 1 :]):
+        return Start(first_full, is_header=False, names_found=0)
 
-    # A number is no evidence of a name: with no header, the column asked for as 3 is not one that begins with 3.
-    names = {folded(name) for name in wanted if header or not is_value(name)}
-    found = {place: len(names.intersection(map(folded, rows[place]))) for place in full}
-
-    def merit_as_header(place: int) -> tuple[int, ...]:
-        """A level may be spelled like a name, as in a column "spam". A saved index leaves the first name empty."""
-        return found[place], not has_values(place), filled(rows[place][1:]), has_values(place + 1), -place
-
-    if header is not False and any(found.values()):
-        best = max(full, key=merit_as_header)
-        # Files that were joined repeat their header.
-        return Start(rows.index(rows[best]), is_header=True, names_found=found[best])
-    if not header and _has_only_levels(rows[full[0]], rows[full[0] + 1 :]):
-        return Start(full[0], is_header=False, names_found=0)
-    # An export's details, such as "Year,2024", are narrower than the table.
-    width = median_low(map(extent, rows[len(rows) // 2 :]))
-    first = next((place for place in full if has_values(place) and extent(rows[place]) >= width), full[0])
-    while first - 1 in full and has_values(first - 1) and len(rows[first - 1]) == len(rows[first]):
-        first -= 1
-    above = [place for place in full if place < first and not has_values(place) and extent(rows[place]) >= width - 1]
+    first = _first_row_of_values(top)
+    above = [place for place in top.full if place < first and top.may_be_header(place)]
     if above and header is not False:
-        return Start(max(above, key=lambda place: (filled(rows[place]), place)), is_header=True, names_found=0)
+        fullest = max(above, key=lambda place: (filled(rows[place]), place))
+        return Start(fullest, is_header=True, names_found=0)
     if header is None:
-        header = _is_unlike(rows[first], rows[first + 1 :], numeric)
+        header = _is_unlike(rows[first], rows[first + 1 :], top.numeric)
     return Start(first, header, 0)
+
+
+class _TopOfFile:
+    """A file's first rows, with the table's `width` and its `numeric` columns as their lower half shows them.
+
+    `full` lists the places of the rows that have over half as many filled cells as a usual row. Titles have fewer.
+    """
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        lower_half = rows[len(rows) // 2 :]
+        usually_filled = median_low(map(filled, lower_half))
+        self.rows = rows
+        self.width = median_low(map(extent, lower_half))
+        self.numeric = _numeric_columns(lower_half)
+        self.full = [place for place, row in enumerate(rows) if 2 * filled(row) > usually_filled]
+
+    def has_values(self, place: int) -> bool:
+        """Whether the row has values in most of the numeric columns, or some values there and no words."""
+        if place >= len(self.rows):
+            return False
+        cells = _cells(self.rows[place], self.numeric)
+        count = sum(map(is_value, cells))
+        return 2 * count > len(self.numeric) or (count > 0 and not any(map(is_word, cells)))
+
+    def may_be_header(self, place: int) -> bool:
+        return not self.has_values(place) and extent(self.rows[place]) >= self.width - 1
+
+
+def _header_with_names(top: _TopOfFile, names: set[str]) -> Start | None:
+    """The row that has the most of these names, or None if no row has any."""
+    found = {place: len(names.intersection(map(folded, top.rows[place]))) for place in top.full}
+    if not any(found.values()):
+        return None
+
+    def merit(place: int) -> tuple[int, ...]:
+        # A level may be spelled like a name, as in a column "spam". A saved index leaves the first name empty.
+        name_count = filled(top.rows[place][1:])
+        return found[place], not top.has_values(place), name_count, top.has_values(place + 1), -place
+
+    best = max(top.full, key=merit)
+    first_copy = top.rows.index(top.rows[best])  # files that were joined repeat their header
+    return Start(first_copy, is_header=True, names_found=found[best])
+
+
+def _first_row_of_values(top: _TopOfFile) -> int:
+    # An export's details, such as "Year,2024", are narrower than the table.
+    wide = (place for place in top.full if top.has_values(place) and extent(top.rows[place]) >= top.width)
+    first = next(wide, top.full[0])
+    # The samples before that row may only have lacked their last values.
+    while first - 1 in top.full and top.has_values(first - 1) and len(top.rows[first - 1]) == len(top.rows[first]):
+        first -= 1
+    return first
 
 
 def _cells(row: Row, columns: Sequence[int]) -> list[str]:

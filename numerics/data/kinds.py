@@ -1,4 +1,11 @@
-"""What a column holds: numbers, dates, a category, or something that is no input."""
+"""What a column of a table holds: numbers, dates, a category, or something that is no input.
+
+`kind_of` and `reason_to_leave_out` decide that from the column's cells and its name. `values_of` then turns the cells
+into the numbers that a network takes, with one 0/1 indicator for each level of a category. A lone word among numbers
+is taken for a slip of the hand, and is refused with its row and column.
+
+`mark` is the table's decimal mark, "." or ",".
+"""
 
 import re
 import unicodedata
@@ -18,8 +25,10 @@ MAX_LEVELS = 100
 """Of a column that is taken for a category without being asked for."""
 
 _NEARLY_ALL = 0.8
+"""A column of text holds labels, such as names, if it has more different texts than this share of its cells."""
 _FEW_LEVELS = 12
 _MOST_SLIPS = 8
+"""A column of whole numbers with more different words than this holds codes, and no measurements."""
 _INDEX_NAME = re.compile(r"(unnamed: \d+(\.\d+)?)?")
 _EARLIER_INDEX_NAME = re.compile(r"unnamed: 0(\.\d+)?")
 _LABEL_NAME = re.compile(r"(.* )?id|index|idx|row( ?names?| number)?|obs|no\.?|nr\.?|#|serial( number)?")
@@ -66,7 +75,7 @@ def may_be_serial_dates(cells: Cells, mark: str) -> bool:
 
 
 def kind_of(cells: Cells, mark: str) -> Kind:
-    """Text is a category here, however many its levels."""
+    """The kind of a column that is in use. Text is a category here, however many its levels."""
     if cells.is_missing.all():
         return Kind.NUMBER
     if cells.is_mostly_numbers(mark) and not cells.is_word(mark).any() and len(cells.units(mark)) <= 1:
@@ -81,7 +90,7 @@ def kind_of(cells: Cells, mark: str) -> Kind:
 
 
 def _only_looks_numeric(cells: Cells, counts: Counter[str], mark: str) -> bool:
-    """For a column of mostly numbers that has some words, or several units. A lone word among numbers is a slip."""
+    """Whether a column of mostly numbers, with some words or several units, holds levels or codes."""
     words = [text for text in counts if spelling.is_word(text)]
     units = cells.units(mark)
     if len(counts) <= _FEW_LEVELS and all(counts[text] > 1 for text in words or counts):
@@ -92,7 +101,7 @@ def _only_looks_numeric(cells: Cells, counts: Counter[str], mark: str) -> bool:
 
 
 def reason_to_leave_out(columns: Sequence[Cells], position: int, mark: str) -> NoInput | None:
-    """For the column at that position, which the user has not named."""
+    """Why the column at that position is no input unless the user names it, or None if it is an input."""
     cells = columns[position]
     if cells.is_missing.all():
         return NoInput.EMPTY
@@ -127,7 +136,7 @@ def is_missing(cells: Cells, kind: Kind, mark: str) -> Mask:
 
 
 def levels_of(cells: Cells) -> tuple[str, ...]:
-    """In sorted order, each in its most frequent spelling. If all are numbers, they are sorted by value."""
+    """A category's levels in order, each in its most frequent spelling. Numbers are sorted by value."""
     counts = Counter(
         spelling.level_of(text) for text, gap in zip(cells.texts, cells.is_missing, strict=True) if not gap
     )
@@ -151,7 +160,7 @@ def other_spellings(cells: Cells, levels: tuple[str, ...]) -> list[str]:
 
 
 def _key(level: str) -> str:
-    """Yes, yes and "yes." are one level. In a short code, such as the genotype Aa, letter case has a meaning."""
+    """What the spellings of one level share. Yes, yes and "yes." are one level, but the codes Aa and AA are two."""
     words = unicodedata.normalize("NFKC", level).removesuffix(".")
     if len(words) > 2 and words.replace(" ", "").isalpha():
         return words.casefold()
@@ -165,15 +174,18 @@ def _are_genotypes(levels: Iterable[str]) -> bool:
 
 
 def values_of(cells: Cells, column: Column, mark: str) -> Numbers:
-    """A row for each cell, none of which is missing, and a column for each variable."""
+    """The column as numbers: a row for each cell, none of which is missing, and a column for each variable."""
     if column.kind is Kind.CATEGORY:
         return np.asarray(level_places(cells, column.levels)[:, None] == np.arange(len(column.levels)), np.float64)
-    return (days_of(cells) if column.kind is Kind.DATE else _numbers(cells, mark, column.unit))[:, None]
+    if column.kind is Kind.DATE:
+        return days_of(cells)[:, None]
+    return _numbers(cells, mark, column.unit)[:, None]
 
 
 def check_percentages(cells: Cells, column: Column, mark: str, *, largest: float) -> None:
-    """5% is 0.05, so new rows that drop or add the sign may be off by a factor of 100.
+    """Refuse new rows whose percent signs differ from the fit's.
 
+    5% is 0.05, so new rows that drop or add the sign may be off by a factor of 100.
     They are read only if the side without the sign holds shares. `largest` is the size of the fit's values.
     """
     units = cells.units(mark)
@@ -188,6 +200,7 @@ def check_percentages(cells: Cells, column: Column, mark: str, *, largest: float
 
 
 def level_places(cells: Cells, levels: tuple[str, ...]) -> Numbers:
+    """For each cell, the place of its level among the `levels`. An unknown level is refused."""
     key = str if _are_genotypes(levels) else _key
     known = {key(level): place for place, level in enumerate(levels)}
     places = {text: known.get(key(spelling.level_of(text)), -1) for text in set(cells.texts)}
@@ -199,10 +212,12 @@ def level_places(cells: Cells, levels: tuple[str, ...]) -> Numbers:
 
 
 def _numbers(cells: Cells, mark: str, known_unit: str) -> Numbers:
+    """The cells as finite numbers in one unit. `known_unit` is the unit that the column had in the fit, if any."""
     values = cells.numbers(mark)
     if np.isnan(values).all() and all(text.casefold() in spelling.TRUTHS for text in cells.texts):
         return np.array([spelling.TRUTHS[text.casefold()] for text in cells.texts], np.float64)
-    if (wrong := np.flatnonzero(~np.isfinite(values))).size:
+    wrong = np.flatnonzero(~np.isfinite(values))
+    if wrong.size:
         more = f" ({wrong.size - 1:,} more in that column)" if wrong.size > 1 else ""
         remedy = "correct it, or empty the cell" if wrong.size < len(values) else "write the column in plain numbers"
         raise InputError(f"{cells.describe(wrong[0])}, which is not a finite number{more}; {remedy}")

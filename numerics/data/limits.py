@@ -1,4 +1,4 @@
-"""The largest data that are taken."""
+"""The largest data that a fit takes. Anything larger is refused at once, before it can fill the memory."""
 
 from derive.errors import InputError
 

@@ -1,4 +1,10 @@
-"""A text file, a workbook or a pandas table as a `Grid` of cells."""
+"""A text file, a workbook or a pandas table as a `Grid` of cells, each of which is still its text or its number.
+
+This is the first step of reading data. It decodes the file, finds the separator and the header, and drops the titles
+above the table. It refuses a file whose cells could land in the wrong columns, such as one with a stray quotation
+mark or a row that is too long. The `wanted` names are the columns that the user asked for, which help to find the
+header.
+"""
 
 import csv
 import re
@@ -12,6 +18,7 @@ from typing import Any
 
 import numpy as np
 from charset_normalizer import from_bytes
+from numpy.typing import NDArray
 
 from derive.errors import InputError, quoted
 from numerics.data.cells import Cells, Grid
@@ -47,12 +54,15 @@ class Dialect:
             raise InputError(f"the decimal mark cannot be {quoted(self.decimal)}; use . or ,")
 
 
+FOUND_IN_THE_FILE = Dialect()
+
+
 def name_in_messages(source: Any) -> str:
     return Path(source).name if isinstance(source, str | PathLike) else "the table"
 
 
 def read_grid(source: Any, wanted: Collection[str], dialect: Dialect, *, takes_all: bool = False) -> Grid:
-    """The `wanted` names help to find the header. If the caller `takes_all` columns, too many are refused at once."""
+    """The cells of a file or a pandas table. If the caller `takes_all` columns, too many are refused at once."""
     is_path = isinstance(source, str | PathLike)
     suffix = Path(source).suffix.lower() if is_path else ""
     if dialect.sheet is not None and suffix not in _WORKBOOKS:
@@ -85,33 +95,39 @@ def _check_width(header: Row, wanted: Collection[str]) -> None:
 
 
 def _from_pandas(table: Any) -> Grid:
-    """An index that has a name is a column, as it is in the table's CSV file, unless a column repeats it."""
+    """The cells of a pandas table. An index that has a name is a column, as in its CSV file, unless one repeats it."""
     rows = np.asarray(table.index.to_flat_index())
     indexes = [
         (label, table.index.get_level_values(level))
         for level, label in enumerate(table.index.names)
         if label is not None and label not in table.columns
     ]
-    columns = []
-    for label, column in [*indexes, *table.items()]:
-        dtype = column.dtype.subtype if isinstance(column.dtype, sys.modules["pandas"].SparseDtype) else column.dtype
-        has_long_codes = dtype.kind in "iu" and (np.abs(column.to_numpy(np.float64, na_value=np.nan)) >= 2**53).any()
-        if dtype.kind in "iuf" and not has_long_codes:
-            # A file holds the shortest decimal of a float32, which is not the same number as its widening.
-            is_narrow = dtype.kind == "f" and dtype.itemsize < 8
-            content = column.to_numpy(np.float64, na_value=np.nan)
-            content = content.astype(f"f{dtype.itemsize}").astype(str).astype(float) if is_narrow else content
-        elif dtype.kind == "m":  # a file holds whole days as "5 days", without the time of day
-            content = np.where(column.isna(), "", np.array(column.astype(str), object))
-        else:
-            content = np.array(list(map(text_of, column)), object)
-        columns.append(Cells(name_of(text_of(label)), content, rows))
+    columns = [Cells(name_of(text_of(label)), _as_saved(column), rows) for label, column in [*indexes, *table.items()]]
     return Grid(columns, rows)
+
+
+def _as_saved(column: Any) -> NDArray[Any]:
+    """A pandas column as floats or as texts, so that it reads as it would from the table's CSV file."""
+    dtype = column.dtype
+    if isinstance(dtype, sys.modules["pandas"].SparseDtype):
+        dtype = dtype.subtype
+    if dtype.kind == "m":  # a file holds whole days as "5 days", without the time of day
+        return np.where(column.isna(), "", np.array(column.astype(str), object))
+    if dtype.kind in "iuf":
+        numbers: NDArray[Any] = column.to_numpy(np.float64, na_value=np.nan)
+        if dtype.kind == "f" and dtype.itemsize < 8:
+            # A file holds the shortest decimal of a float32, which is not the same number as its widening.
+            return numbers.astype(f"f{dtype.itemsize}").astype(str).astype(float)
+        has_long_codes = dtype.kind in "iu" and (np.abs(numbers) >= 2**53).any()  # a float would round them
+        if not has_long_codes:
+            return numbers
+    return np.array(list(map(text_of, column)), object)
 
 
 def _from_workbook(content: bytes, wanted: Collection[str], dialect: Dialect, takes_all: bool) -> Grid:
     sheets = read_sheets(content, dialect.sheet, MAX_INPUTS + len(wanted) if takes_all else None)
-    starts = {name: find_start(top, wanted, dialect.header) for name, rows in sheets.items() if (top := top_rows(rows))}
+    tops = {name: top_rows(rows) for name, rows in sheets.items()}
+    starts = {name: find_start(top, wanted, dialect.header) for name, top in tops.items() if top}
     if not starts:
         raise InputError("it is empty; give a header and rows of numbers")
     # A cover sheet or a summary may have the names too, but it has far fewer rows than the data.
@@ -119,7 +135,8 @@ def _from_workbook(content: bytes, wanted: Collection[str], dialect: Dialect, ta
     sizes = {name: len(sheets[name]) for name, start in starts.items() if start.names_found == most_found}
     chosen = next(name for name, size in sizes.items() if 3 * size >= max(sizes.values()))
     grid = _laid_out(sheets[chosen], starts[chosen], "")
-    if others := [name for name in starts if name != chosen]:
+    others = [name for name in starts if name != chosen]
+    if others:
         note = f"The sheet {quoted(chosen)} was read, and not {listed(others)}; --sheet chooses another."
         return replace(grid, notes=(note, *grid.notes))
     return grid
@@ -140,12 +157,13 @@ def _decoded(content: bytes) -> str:
 
 
 def _from_text(text: str, wanted: Collection[str], dialect: Dialect, takes_all: bool) -> Grid:
-    commented = re.match(r"(?:# .*\n)+", text)  # as NumPy writes a header
+    """The cells of a text. NumPy writes a header after "# ", so that mark is taken off the first lines."""
+    commented = re.match(r"(?:# .*\n)+", text)
     top = commented[0] if commented else ""
     text = _with_row_labels_named(re.sub(r"(?m)^# ", "", top) + text[len(top) :])
     best = best_guess(text, wanted, dialect.header)
     if best is None:
-        _parsed(text, ",")
+        _parsed(text, ",")  # this names the cause if the first cell is too long to parse
         raise InputError("it is empty; give a header and rows of numbers")
     if takes_all:
         _check_width(best.first_row, wanted)
@@ -153,7 +171,7 @@ def _from_text(text: str, wanted: Collection[str], dialect: Dialect, takes_all: 
     is_comment = grid.rows <= top.count("\n")
     if is_comment.all() or not is_comment.any():
         return grid
-    note = f"Left out as comments: {'rows' if is_comment.sum() > 1 else 'row'} {listed(grid.rows[is_comment])}."
+    note = f"Left out as comments: {_row_numbers(grid.rows[is_comment])}."
     return replace(grid.only(~is_comment), notes=(*grid.notes, note))
 
 
@@ -167,11 +185,16 @@ def _with_row_labels_named(text: str) -> str:
     indent = len(header) - len(header.lstrip(" "))
     is_lined_up = bool(rows) and all(len(row) == len(header) for row in rows)
     has_labels = all(" " in row[: indent + 1].lstrip() for row in rows)
-    return '""' + text if is_lined_up and has_labels and any(map(is_word, header.split())) else text
+    if is_lined_up and has_labels and any(map(is_word, header.split())):
+        return '""' + text
+    return text
 
 
 def _parsed(text: str, separator: str) -> list[Row]:
-    """A quotation mark that is never closed swallows the rows after it, and with them a last one that is added here."""
+    """The rows of the text.
+
+    A quotation mark that is never closed swallows the rows after it. A last row is added here, to show if one did.
+    """
     reader = reader_of(f"{text}\n{_END}", separator)
     rows: list[Row] = []
     try:
@@ -198,38 +221,60 @@ def _refuse_swallowed_rows(rows: Sequence[Row], separator: str) -> None:
 
 
 def _laid_out(records: Sequence[Row], start: Start, separator: str) -> Grid:
+    """The table that begins at `start`, column by column. The `records` are all the file's rows, empty ones too."""
     numbers = [number for number, record in enumerate(records, 1) if any(record)]
-    notes = []
-    if titles := numbers[: start.place]:
-        notes.append(f"Left out above the table: {'rows' if titles[1:] else 'row'} {listed(titles)}.")
+    titles = numbers[: start.place]
     first_number = numbers[start.place]
+    numbers = numbers[start.place :]
+    if start.is_header:
+        numbers = numbers[1:]
     first = records[first_number - 1]
-    numbers = numbers[start.place + start.is_header :]
     body = [records[number - 1] for number in numbers]
     if start.is_header and has_row_names(first, body):
         first = ["", *first]
     if not body:
         raise InputError("there are no rows under the header; add some")
-    width = len(first) if separator != " " else extent(first)
-    for number, row in zip(numbers, body, strict=True):
-        is_long = len(row) > width and extent(row) > width
-        # Between spaces an empty cell leaves no trace, so the cells after it would land in the wrong columns.
-        is_shifted = separator == " " and extent(row) < width and any(map(is_value, row))
-        if is_shifted or (is_long and (number != numbers[-1] or any(map(is_value, row)))):
-            cause = f"row {number} has {extent(row)} cells and the {'header' if start.is_header else 'first row'} has"
-            raise InputError(f"{cause} {width}; give every row all its cells, and quote any that holds the separator")
+    width = extent(first) if separator == " " else len(first)
+    _refuse_uneven_rows(dict(zip(numbers, body, strict=True)), width, start, separator)
+
     cells = np.full((len(body), width), "", object)
     for place, row in enumerate(body):
         cells[place, : min(len(row), width)] = row[:width]
-    is_used = (cells != "").any(axis=0) | [start.is_header and bool(name) for name in first[:width]]
+    is_named = [start.is_header and bool(name) for name in first[:width]]
+    is_used = (cells != "").any(axis=0) | is_named
     rows = np.array(numbers)
-    places = np.flatnonzero(is_used).tolist()
-    names = [name_of(first[k]) if start.is_header else str(k + 1) for k in places]
+    columns = []
+    for place in np.flatnonzero(is_used).tolist():
+        name = name_of(first[place]) if start.is_header else str(place + 1)
+        columns.append(Cells(name, cells[:, place], rows))
+
+    notes = []
+    if titles:
+        notes.append(f"Left out above the table: {_row_numbers(titles)}.")
     if not start.is_header:
         notes.append("The file has no header, so its columns are numbered from 1.")
-    columns = [Cells(name, cells[:, k], rows) for name, k in zip(names, places, strict=True)]
     empty_rows = _empty_rows(records, first_number, len(columns), separator)
     return Grid(columns, rows, start.is_header, separator, tuple(notes), empty_rows)
+
+
+def _refuse_uneven_rows(body: dict[int, Row], width: int, start: Start, separator: str) -> None:
+    """Refuse a row whose cells would land in the wrong columns. The `body` has each row under its number."""
+    last_number = max(body)
+    for number, row in body.items():
+        is_long = len(row) > width and extent(row) > width
+        if is_long and number == last_number:
+            is_long = any(map(is_value, row))  # otherwise the row is a footnote
+        # Between spaces an empty cell leaves no trace, so the cells after it would move.
+        is_shifted = separator == " " and extent(row) < width and any(map(is_value, row))
+        if is_long or is_shifted:
+            first = "header" if start.is_header else "first row"
+            cause = f"row {number} has {extent(row)} cells and the {first} has {width}"
+            raise InputError(f"{cause}; give every row all its cells, and quote any that holds the separator")
+
+
+def _row_numbers(numbers: Any) -> str:
+    noun = "rows" if len(numbers) > 1 else "row"
+    return f"{noun} {listed(numbers)}"
 
 
 def _empty_rows(records: Sequence[Row], first: int, width: int, separator: str) -> tuple[int, ...]:

@@ -1,4 +1,9 @@
-"""What the text of one cell says: a number, a date, a level, or that the value is missing."""
+"""What the text of one cell says: a number, a date, a level of a category, or that the value is missing.
+
+People and spreadsheets write a number in many ways, such as 1,234.5, 1.234,5, $12, (12), 5% and 3 kg. `amount_of` reads
+them all under a given decimal mark, "." or ",", and keeps the unit. These functions see one cell alone. What needs the
+whole column, such as the choice of the decimal mark, is decided by their callers.
+"""
 
 import datetime
 import math
@@ -20,11 +25,13 @@ _HALVES_OF_A_DAY = frozenset(("am", "pm", "a.m.", "p.m."))
 """These are no units, since 12 pm is before 1 pm."""
 _LONGEST_NUMBER = 400
 _SIMPLE = re.compile(r"-?[0-9]+(?:(?P<mark>[.,])(?P<decimals>[0-9]+))?")
+# A whole number is plain digits, or has groups of three (1,234,567), or the Indian groups of two (12,34,567).
 _WHOLE = r"(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})"
 _DIGITS = r"(?:" + _WHOLE + r"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
 _FORTRAN = re.compile(r"[+-]?(?:[0-9]+\.[0-9]*|\.[0-9]+)[dD][+-]?[0-9]+")
 """The exponent of a double. Without a point it could be a code, such as 3D-01."""
 _CURRENCY = r"[$€£¥₹₩₽]|[A-Z]{{1,2}}\$|(?:USD|EUR|GBP|CHF|JPY)(?= )"
+# The minus sign may stand before the currency, after it, or after the digits.
 _AMOUNT = (
     rf"(?P<sign>[+-]?) ?(?P<currency>{_CURRENCY})? ?(?P<late_sign>-?)(?P<digits>{_DIGITS})"
     r"(?P<last_sign>-?)(?: ?(?P<unit>[%$€£¥°]|°[CF])| (?![eE][+-]?\d)(?P<word>[^\W\d][^\s]{{0,11}}))?"
@@ -77,7 +84,8 @@ def amount_of(text: str, mark: str) -> Amount:
         return Amount(float(text))
     if len(text) > _LONGEST_NUMBER:
         return NO_AMOUNT
-    if (simple := _SIMPLE.fullmatch(text)) is not None:  # most cells are, and this is ten times as fast
+    simple = _SIMPLE.fullmatch(text)
+    if simple is not None:  # most cells are, and this is ten times as fast
         if simple["mark"] in (None, mark):
             return Amount(float(text.replace(",", ".")))
         if len(simple["decimals"]) != 3:
@@ -126,6 +134,7 @@ def is_value(text: str) -> bool:
 
 
 def is_word(text: str) -> bool:
+    """Whether a cell holds neither a number, nor a date, nor a sign for a missing value."""
     return not (is_missing(text) or text.casefold() in MISSING_AMONG_NUMBERS or is_value(text))
 
 

@@ -1,4 +1,8 @@
-"""How a table's columns become numeric variables. A result stores this, so that new rows are read in the same way."""
+"""How a table's columns become the variables of a network, which are plain numbers.
+
+A column of numbers or dates is one variable, and a category has a 0/1 variable for each level. A fit stores these
+descriptions with its network, so that new rows are read in the same way.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +16,8 @@ from numerics.support.float64 import Floats
 
 
 class Kind(StrEnum):
+    """What a column holds."""
+
     NUMBER = "number"
     DATE = "date"
     """Counted in days from 1 January 1970."""
@@ -21,7 +27,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Column:
-    """`unit` is the currency or unit that was written with the numbers, if any."""
+    """One column of a table. `unit` is the currency or unit that was written with the numbers, if any."""
 
     name: str
     kind: Kind = Kind.NUMBER

@@ -1,4 +1,8 @@
-"""The cells of an .xlsx workbook."""
+"""The cells of an .xlsx workbook, as the texts that a CSV file of each sheet would hold.
+
+pandas and openpyxl read the file. This module refuses a workbook that is damaged or too large before much work is
+done, and copies a merged cell into the rows that it spans, which the libraries leave empty.
+"""
 
 import io
 import re

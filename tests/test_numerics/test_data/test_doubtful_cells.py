@@ -9,7 +9,8 @@ import pytest
 
 import numerics
 from derive import InputError
-from numerics.data.reading import read_data, read_points
+from numerics.data.new_rows import read_points
+from numerics.data.reading import read_data
 from numerics.data.variables import Column, Kind
 
 

@@ -11,7 +11,8 @@ from sklearn.base import clone
 
 import numerics
 from derive import InputError
-from numerics.data.reading import read_data, read_points
+from numerics.data.new_rows import read_points
+from numerics.data.reading import read_data
 from numerics.data.variables import Column, Kind
 
 SAMPLES = Path(__file__).parents[2] / "data"

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from derive import InputError
-from numerics.data.reading import read_data, read_points
+from numerics.data.new_rows import read_points
+from numerics.data.reading import read_data
 
 
 def saved(tmp_path, text, encoding="utf-8"):

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from derive import InputError
-from numerics.data.reading import read_data, read_points
+from numerics.data.new_rows import read_points
+from numerics.data.reading import read_data
 
 EFFECTS = [36.49, 31.91, 40.25, 28.5, 33.75, 45.5, 30.25, 38.5]
 

@@ -1,0 +1,78 @@
+"""The rows of a table that carry a word such as "total" or "mean", which may mark a summary of other rows.
+
+A label alone shows nothing, since "average" may be a level of a category and "Total protein" the name of a sample.
+It only lowers the evidence that `summary_rows` asks of the row's numbers.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from numerics.data.cells import Cells, Grid, Mask
+from numerics.data.spelling import is_value
+
+MOST_SUMMARIES = 10
+"""The longest run of summary rows, such as n, mean, deviation and the quartiles."""
+_LABEL = re.compile(
+    r"\b((sub|grand)?totals?|totale|sum|summe|somme|suma|gesamt|mean|average|avg|mittelwert|moyenne|median|"
+    r"min|minimum|max|maximum|count|sd|std|stdev|deviation|variance)\b",
+    re.IGNORECASE,
+)
+_WHOLE_LABEL = re.compile(
+    r"n|var|range|iqr|q[13]|(25|50|75)%|s\.?[de]\.?(m\.?)?|(st|standard)[. ]*(dev|err|error)\.?|stddev|stderr|"
+    r"%? ?(cv|rsd) ?\(?%?\)?|(\d\d ?% )?ci|mode|skew(ness)?|kurtosis|all|overall",
+    re.IGNORECASE,
+)
+"""These are labels only if they are the whole cell, since "2024 Q1" names a sample."""
+
+
+class SummaryLabels(NamedTuple):
+    """The labels of a table's rows.
+
+    `is_labelled` marks the rows with a word such as "total" that is not a usual level. `recurring` has, for each row,
+    its word that other rows have too, or "". Such a word may be a level, or the label of each group's summary.
+    """
+
+    is_labelled: Mask
+    recurring: NDArray[np.object_]
+
+
+def summary_labels(grid: Grid, numeric: Sequence[Cells], mark: str) -> SummaryLabels:
+    """The labels in all the columns. Any word in a `numeric` column is a label too."""
+    is_labelled = np.any([column.is_word(mark) for column in numeric], axis=0)
+    recurring = np.full(len(grid.rows), "", object)
+    for column in grid.columns:
+        if any(map(str.isalpha, column.letters - {"e", "E"})):
+            own = _labels_in(column)
+            is_labelled |= own.is_labelled
+            recurring = np.where(own.recurring != "", own.recurring, recurring)
+    return SummaryLabels(np.asarray(is_labelled), recurring)
+
+
+def _labels_in(column: Cells) -> SummaryLabels:
+    """The labels in one column. An amount such as "30 min" is no label."""
+    found = np.zeros(len(column.texts), bool)
+    recurring = np.full(len(column.texts), "", object)
+    places: dict[str, list[int]] = {}
+    for place, text in enumerate(column.texts):
+        places.setdefault(text, []).append(place)
+    for text, own in places.items():
+        is_label = _WHOLE_LABEL.fullmatch(text) or (_LABEL.search(text) and not is_value(text))
+        if not is_label:
+            continue
+        # A subtotal may stand above the grand total, but three in a row are a level, such as both sexes together.
+        if len(own) == 1 or ("total" in text.casefold() and not _has_run(own, 3)):
+            found[own] = True
+        else:
+            recurring[own] = text
+    if found.all() or _has_run(np.flatnonzero(found).tolist(), 2 * MOST_SUMMARIES):  # they name the samples
+        found[:] = False
+    return SummaryLabels(found, recurring)
+
+
+def _has_run(places: Sequence[int], length: int) -> bool:
+    """Whether so many of these increasing places are adjacent."""
+    return any(last - first == length - 1 for first, last in zip(places, places[length - 1 :], strict=False))
