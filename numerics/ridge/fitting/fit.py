@@ -16,7 +16,8 @@ import numpy as np
 
 from derive.errors import InputError, quoted
 from numerics.data.cells import Numbers
-from numerics.data.reading import Data, read_data, read_points
+from numerics.data.new_rows import read_points
+from numerics.data.reading import TrainingData, read_data
 from numerics.data.sources import Dialect
 from numerics.data.spelling import listed, text_of
 from numerics.data.variables import Column, Kind, column_weights, owners

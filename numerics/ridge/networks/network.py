@@ -66,7 +66,7 @@ class Network(NetworkRecord, Tabular):
         """The points in a dict, with their coordinates along the last axis. An entry is one value, or an array."""
         import pandas as pd
 
-        from numerics.data.reading import read_each_row
+        from numerics.data.new_rows import read_each_row
 
         names = {folded(column.name) for column in self._columns}
         wanted = [key for key in given if folded(str(key)) in names]
@@ -108,7 +108,7 @@ class Network(NetworkRecord, Tabular):
         A table whose columns have other names is taken by position, unless it has categories or dates to read. A fit to
         a table with a header knows its names, so it refuses a table that has only some of them.
         """
-        from numerics.data.reading import has_any_column, read_each_row
+        from numerics.data.new_rows import has_any_column, read_each_row
 
         is_by_name = self._has_own_names and hasattr(table, "iloc") and has_any_column(table, self._columns)
         has_every_name = set(self.variables) <= set(table.columns)
