@@ -22,7 +22,8 @@ def decimal_mark(
     An unsettled 1,234 is refused. If the caller `doubts_points`, so is an unsettled 1.234.
     """
     # Where semicolons part the cells, decimals usually take a comma, so 4.200 is as doubtful as 4,200.
-    doubted = {",", "."} if separator == ";" or doubts_points else {","}
+    doubts_points = doubts_points or separator == ";" or any(map(_seems_to_group_thousands, columns))
+    doubted = {",", "."} if doubts_points else {","}
     if not any(doubted & column.letters for column in columns):
         return "."
     numeric = [column for column in columns if column.is_mostly_numbers(".") or column.is_mostly_numbers(",")]
@@ -35,6 +36,19 @@ def decimal_mark(
     if not needs_point:
         _refuse_two_readings(numeric, doubted, remedy)
     return "."
+
+
+def _seems_to_group_thousands(column: Cells) -> bool:
+    """Whether a column's points are more like marks of thousands: in prices such as 1.828 €, or in 1.828 beside 532."""
+    if "." not in column.letters:
+        return False
+    values = np.abs(column.numbers("."))
+    values = values[np.isfinite(values)]
+    is_whole = values % 1 == 0
+    has_decimals = ~is_whole
+    if not has_decimals.any():
+        return False
+    return "€" in column.letters or bool(values[is_whole].max(initial=0) > max(values[has_decimals].max(), 99))
 
 
 def _cell_that_needs(columns: Sequence[Cells], mark: str, other_mark: str) -> str | None:

@@ -153,7 +153,8 @@ def _is_unlike(first: Row, below: Sequence[Row], numeric: Sequence[int]) -> bool
     steps = [after - before for before, after in pairwise(names)]
     if set(steps) == {1} and names[0] in (0, 1):  # as pandas names columns, or as people number them
         fractions = sum(not all(x.is_integer() for x in column) for column in values)
-        if fractions >= 2 or len(names) >= 5:
+        is_under_blank = not first[0]  # pandas leaves the name of its index empty
+        if fractions >= 2 or len(names) >= 5 or is_under_blank:
             return True
     # Years or wavelengths are in order, and far from the values that stand under them.
     are_far = (abs(name - median_low(own)) > 3 * (max(own) - min(own)) for name, own in zip(names, values, strict=True))

@@ -30,8 +30,9 @@ _FEW_LEVELS = 12
 _MOST_SLIPS = 8
 """A column of whole numbers with more different words than this holds codes, and no measurements."""
 _INDEX_NAME = re.compile(r"(unnamed: \d+(\.\d+)?)?")
-_EARLIER_INDEX_NAME = re.compile(r"unnamed: 0(\.\d+)?")
-_LABEL_NAME = re.compile(r"(.* )?id|index|idx|row( ?names?| number)?|obs|no\.?|nr\.?|#|serial( number)?")
+_EARLIER_INDEX_NAME = re.compile(r"unnamed: 0(\.\d+)?|\.\.\.1")
+"""The names that pandas and readr give to a saved index when they read a file."""
+_LABEL_NAME = re.compile(r"(.* )?id|index|level 0|idx|row( ?names?| number)?|obs|no\.?|nr\.?|#|serial( number)?")
 _MEASUREMENT = re.compile(r"[<>~≤≥]? ?-?\d+[.,]\d+[^\W\d]{0,3}")
 """Such as <0.5 or 1.5kg. A column of these is not one of labels, and its first cell that is no number is named."""
 _CURRENCY_SIGN = re.compile(r"(US|[ACR])?\$|[€£¥₹₩₽]")

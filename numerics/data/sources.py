@@ -11,7 +11,6 @@ import re
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -23,17 +22,16 @@ from numpy.typing import NDArray
 from derive.errors import InputError, quoted
 from numerics.data.cells import Cells, Grid
 from numerics.data.header import Row, Start, extent, filled, find_start
+from numerics.data.header_line import spaced_like_the_rows, with_row_labels_named
 from numerics.data.limits import MAX_BYTES, MAX_INPUTS, check_inputs
 from numerics.data.separators import (
-    TOP_LETTERS,
-    TOP_ROWS,
     best_guess,
     has_row_names,
     reader_of,
     records_of,
     top_rows,
 )
-from numerics.data.spelling import is_value, is_word, listed, name_of, text_of
+from numerics.data.spelling import is_value, listed, name_of, text_of
 from numerics.data.workbook import read_sheets
 
 _WORKBOOKS = (".xlsx", ".xlsm")
@@ -160,7 +158,8 @@ def _from_text(text: str, wanted: Collection[str], dialect: Dialect, takes_all: 
     """The cells of a text. NumPy writes a header after "# ", so that mark is taken off the first lines."""
     commented = re.match(r"(?:# .*\n)+", text)
     top = commented[0] if commented else ""
-    text = _with_row_labels_named(re.sub(r"(?m)^# ", "", top) + text[len(top) :])
+    body = text[len(top) :]
+    text = with_row_labels_named(spaced_like_the_rows(re.sub(r"(?m)^# ", "", top), body) + body)
     best = best_guess(text, wanted, dialect.header)
     if best is None:
         _parsed(text, ",")  # this names the cause if the first cell is too long to parse
@@ -173,21 +172,6 @@ def _from_text(text: str, wanted: Collection[str], dialect: Dialect, takes_all: 
         return grid
     note = f"Left out as comments: {_row_numbers(grid.rows[is_comment])}."
     return replace(grid.only(~is_comment), notes=(*grid.notes, note))
-
-
-def _with_row_labels_named(text: str) -> str:
-    """pandas and R print lines of one length, with a blank above the rows' labels. That blank becomes an empty name.
-
-    Otherwise a name of two words would make up for it, and the names before it would move to other columns.
-    """
-    header, *rows = text[:TOP_LETTERS].splitlines()[:TOP_ROWS] or [""]
-    rows = list(takewhile(str.strip, rows))
-    indent = len(header) - len(header.lstrip(" "))
-    is_lined_up = bool(rows) and all(len(row) == len(header) for row in rows)
-    has_labels = all(" " in row[: indent + 1].lstrip() for row in rows)
-    if is_lined_up and has_labels and any(map(is_word, header.split())):
-        return '""' + text
-    return text
 
 
 def _parsed(text: str, separator: str) -> list[Row]:

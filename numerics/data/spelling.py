@@ -9,18 +9,21 @@ import datetime
 import math
 import numbers
 import re
+import string
 import unicodedata
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-MISSING = frozenset(("", "na", "n/a", "n.a.", "nan", "<na>", "nat", "null", "?", "#n/a"))
-"""In lower case. A spreadsheet's other errors are in `_ERRORS`."""
-MISSING_AMONG_NUMBERS = frozenset(("none", "missing", ".", "-", "--", "–", "—"))
+MISSING = frozenset(("", "na", "n/a", "n.a.", "nan", "<na>", "nat", "null", "?"))
+"""In lower case. A spreadsheet's errors, which `_ERROR` matches, are missing values too."""
+_OF_STATA = tuple(f".{letter}" for letter in string.ascii_lowercase)
+MISSING_AMONG_NUMBERS = frozenset(("none", "missing", ".", "-", "--", "–", "—", *_OF_STATA))
 """These may be levels of a category, so they mean a missing value only in other columns."""
 TRUTHS = {"false": 0.0, "true": 1.0}
 
-_ERRORS = frozenset(("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"))
+_ERROR = re.compile(r"#[¡¿]?[^\W\d][\w/. ]{1,14}[!?]|#\w/\w|#nv|#yok|#hiányzik|#není_k_dispozici")
+"""Such as #DIV/0!, #NAME? and #N/A, in a spreadsheet of any language: #WERT!, #¿NOMBRE? or #N/D."""
 _HALVES_OF_A_DAY = frozenset(("am", "pm", "a.m.", "p.m."))
 """These are no units, since 12 pm is before 1 pm."""
 _LONGEST_NUMBER = 400
@@ -46,6 +49,7 @@ _DAYS = (
     r"\d{4}-(?:0[1-9]|1[0-2])",
     r"\d\d?(?P<between>[-/.])\d\d?(?P=between)(?:\d\d|\d{4})",
     rf"(?:\d\d?\.?[- ])?{_MONTH},?[- ](?:\d\d|\d{{4}})",
+    rf"\d\d?{_MONTH}\d{{4}}",
     rf"{_MONTH}[- ]\d\d?(?:st|nd|rd|th)?,?[- ]\d{{4}}",
 )
 _QUARTER = re.compile(r"(?:(?:1[6-9]|20)\d\d[- :]?Q[1-4]|Q[1-4][- /]?(?:1[6-9]|20)\d\d)", re.IGNORECASE)
@@ -112,7 +116,7 @@ def amount_of(text: str, mark: str) -> Amount:
 
 def is_missing(text: str) -> bool:
     folded = text.casefold()
-    return folded in MISSING or folded in _ERRORS
+    return folded in MISSING or (folded.startswith("#") and _ERROR.fullmatch(folded) is not None)
 
 
 def is_date(text: str) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from numerics.data.cells import Cells, Grid, Mask
-from numerics.data.spelling import is_value
+from numerics.data.spelling import is_value, text_of
 
 MOST_SUMMARIES = 10
 """The longest run of summary rows, such as n, mean, deviation and the quartiles."""
@@ -41,15 +41,22 @@ class SummaryLabels(NamedTuple):
 
 
 def summary_labels(grid: Grid, numeric: Sequence[Cells], mark: str) -> SummaryLabels:
-    """The labels in all the columns. Any word in a `numeric` column is a label too."""
+    """The labels in all the columns, and in a pandas table's index. Any word in a `numeric` column is a label too."""
     is_labelled = np.any([column.is_word(mark) for column in numeric], axis=0)
     recurring = np.full(len(grid.rows), "", object)
-    for column in grid.columns:
-        if any(map(str.isalpha, column.letters - {"e", "E"})):
-            own = _labels_in(column)
-            is_labelled |= own.is_labelled
-            recurring = np.where(own.recurring != "", own.recurring, recurring)
+    for column in columns_of_words(grid):
+        own = _labels_in(column)
+        is_labelled |= own.is_labelled
+        recurring = np.where(own.recurring != "", own.recurring, recurring)
     return SummaryLabels(np.asarray(is_labelled), recurring)
+
+
+def columns_of_words(grid: Grid) -> list[Cells]:
+    """The columns that may hold a label. The index of a pandas table counts as one, as it is in the table's file."""
+    columns = list(grid.columns)
+    if grid.rows.dtype == object:
+        columns.append(Cells("", np.array(list(map(text_of, grid.rows)), object), grid.rows))
+    return [column for column in columns if any(map(str.isalpha, column.letters - {"e", "E"}))]
 
 
 def _labels_in(column: Cells) -> SummaryLabels:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from numerics.data.cells import Cells, Grid, Mask, Numbers
 from numerics.data.summary_chance import FEW_ROWS, UNLIKELY, agreement, chance_of_row, is_summary
-from numerics.data.summary_labels import MOST_SUMMARIES, summary_labels
+from numerics.data.summary_labels import MOST_SUMMARIES, columns_of_words, summary_labels
 
 _MOST_COLUMNS = 30
 """So many columns are evidence enough, and a wide table is then read as quickly as a narrow one."""
@@ -36,7 +36,8 @@ def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means
     """The rows whose numbers are sums, means or deviations of other rows.
 
     At the end of a table the numbers suffice, if they are unlikely to agree by chance. So they do for a first row
-    of several sums. Any other summary needs a label as well. With `keeps_means`, so does a first row, and a row that
+    of several sums, and for subtotals. Any other summary needs a label as well.
+    With `keeps_means`, so does a first row, and a row that
     lies among the others, since a prediction at the mean is a usual thing to ask for. So does any row of a short
     table, since a few typed round numbers often add up, and there a mean is kept even with a label.
     """
@@ -55,6 +56,13 @@ def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means
         if not keeps_means:
             others = np.flatnonzero(~found)[::direction]
             found[others] = _recurring_blocks(values[others], recurring[others], labels[others])
+
+    # A summary beside each group of a sorted table, whatever the language of its label.
+    if not keeps_means:
+        for column in columns_of_words(grid):
+            for direction in (1, -1):
+                others = np.flatnonzero(~found)[::direction]
+                found[others] = _subtotals(values[others], np.array(column.texts, object)[others], labels[others])
 
     # A first row of plain sums.
     others = np.flatnonzero(~found)
@@ -81,6 +89,28 @@ def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means
 def _lies_beyond(values: Numbers, others: Numbers) -> Mask:
     """Which of the values lie outside the range that the `others` have in their column."""
     return np.asarray((values > np.fmax.reduce(others)) | (values < np.fmin.reduce(others)))
+
+
+def _subtotals(values: Numbers, texts: NDArray[np.object_], labels: Mask) -> Mask:
+    """The summaries under the groups of a table that is sorted by a column, whose `texts` are given.
+
+    A group is a run of rows with one text, and its summary is the next row, whose text differs from both neighbours'.
+    A spreadsheet puts one under every group. So each group must have its own, and there must be at least two.
+    """
+    found = np.zeros(len(values), bool)
+    starts = np.flatnonzero(np.append(True, texts[1:] != texts[:-1]))
+    lengths = np.diff(starts, append=len(texts))
+    groups = np.flatnonzero(lengths >= _LEAST_SUMMARISED)
+    if len(groups) < 2 or groups[-1] == len(starts) - 1 or (lengths[groups + 1] > 1).any():
+        return found
+    chance = 1.0
+    for start, place in zip(starts[groups].tolist(), starts[groups + 1].tolist(), strict=True):
+        own = chance_of_row(values[place], values[start:place], has_label=bool(labels[place]))
+        if own == math.inf:
+            return found
+        chance *= own
+    found[starts[groups + 1]] = chance < UNLIKELY**2
+    return found
 
 
 def _last_rows(values: Numbers, labels: Mask, *, keeps_means: bool) -> Mask:

@@ -52,6 +52,9 @@ def rows_of_text(grid: Grid, numeric: Sequence[Cells], mark: str) -> Mask:
             (column,) = filled
             is_footnote = _is_unlike_those_above(column, with_numbers, column.text(place))
             found[place] = is_footnote and not column.is_missing[place]
+        elif place == 0 and len(filled) == 1 and not filled[0].name:
+            # pandas prints the name of an index on a line of its own.
+            found[place] = is_word(filled[0].text(place))
     return found
 
 

@@ -6,7 +6,8 @@ import pytest
 from helpers.data_files import saved
 
 from derive.errors import InputError
-from numerics.data.reading import read_data, read_points
+from numerics.data.new_rows import read_points
+from numerics.data.reading import read_data
 from numerics.data.sources import Dialect
 from numerics.data.variables import Column
 
