@@ -103,13 +103,14 @@ def _subtotals(values: Numbers, texts: NDArray[np.object_], labels: Mask) -> Mas
     groups = np.flatnonzero(lengths >= _LEAST_SUMMARISED)
     if len(groups) < 2 or groups[-1] == len(starts) - 1 or (lengths[groups + 1] > 1).any():
         return found
+    places = starts[groups + 1]
     chance = 1.0
-    for start, place in zip(starts[groups].tolist(), starts[groups + 1].tolist(), strict=True):
+    for start, place in zip(starts[groups].tolist(), places.tolist(), strict=True):
         own = chance_of_row(values[place], values[start:place], has_label=bool(labels[place]))
         if own == math.inf:
             return found
         chance *= own
-    found[starts[groups + 1]] = chance < UNLIKELY**2
+    found[places] = chance < (UNLIKELY if labels[places].all() else UNLIKELY**2)
     return found
 
 

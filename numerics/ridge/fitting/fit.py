@@ -142,7 +142,7 @@ def _weights(given: Any, data: Any) -> str | Numbers | None:
         raise InputError("sample_weight does not hold numbers; name a column, or give a number for each row") from None
 
 
-def _for_loss(table: Data, loss: str) -> Data:
+def _for_loss(table: TrainingData, loss: str) -> TrainingData:
     """The table with a response that suits the loss: two levels for the logistic loss, and numbers for the others."""
     name = quoted(table.response.name)
     if loss == "logistic" and table.response.kind is not Kind.CATEGORY:

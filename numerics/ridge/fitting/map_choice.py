@@ -9,12 +9,13 @@ model costs little beside the network.
 An input's "side" is the interval that goes to [-1, 1], and the sides together are the network's domain.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from numerics.ridge.fitting.sample import WeightedRows
+from numerics.ridge.fitting.sample import WeightedRows, median
 from numerics.ridge.maps import Curve, Maps
 from numerics.support.float64 import Floats
 
@@ -34,6 +35,7 @@ _LEAST_ROWS = 8
 # The additive model: the most rows that it uses, its passes of backfitting, and the knots of its linear splines.
 _MOST_ROWS = 5000
 _PASSES = 3
+_REWEIGHTINGS = 6
 _HINGES = np.linspace(-1, 1, 13)
 _RIDGE = 1e-5
 """Like the network's penalty, this keeps a huge slope from making up for rows that are squeezed together."""
@@ -59,14 +61,17 @@ class _CandidateMap(NamedTuple):
             return np.asarray(np.clip(2 * (values - self.lower) / (self.upper - self.lower) - 1, *self.reach))
 
 
-def choose_maps(sample: WeightedRows, *, may_bend: bool) -> tuple[Floats, Maps]:
-    """The domain and the maps. Unless they `may_bend`, each input is scaled from its least to its greatest value."""
+def choose_maps(sample: WeightedRows, *, may_bend: bool, far: float = math.inf) -> tuple[Floats, Maps]:
+    """The domain and the maps. Unless they `may_bend`, each input is scaled from its least to its greatest value.
+
+    A residual beyond `far` counts as an outlier, which has no say in the choice. Huber's loss asks for that.
+    """
     options = [[_whole_range(values)] for values in sample.points.T]
     if may_bend and len(sample.points) >= _LEAST_ROWS:
         options = [_candidates(values) for values in sample.points.T]
     chosen = [candidates[0] for candidates in options]
     if any(len(candidates) > 1 for candidates in options):
-        chosen = _by_additive_fit(sample, options)
+        chosen = _by_additive_fit(sample, options, far)
     domain = np.array([(each.lower, each.upper) for each in chosen])
     curves = {axis: each.curve for axis, each in enumerate(chosen) if each.curve is not None}
     return domain, Maps(curves, np.array([each.reach for each in chosen]))
@@ -176,11 +181,13 @@ def _tabulated(heights: Floats, inverse: Callable[[Floats], Floats]) -> _Candida
     return _CandidateMap(float(start), float(end), (least, most), Curve(knots, places))
 
 
-def _by_additive_fit(sample: WeightedRows, options: list[list[_CandidateMap]]) -> list[_CandidateMap]:
+def _by_additive_fit(sample: WeightedRows, options: list[list[_CandidateMap]], far: float) -> list[_CandidateMap]:
     """A candidate for each input, by backfitting: each input in turn is fitted to what the others leave."""
     rows = np.linspace(0, len(sample.points) - 1, min(len(sample.points), _MOST_ROWS)).round().astype(np.intp)
     weights = sample.weights[rows] / sample.weights[rows].sum()
-    residuals = sample.responses[rows] - weights @ sample.responses[rows]
+    responses = sample.responses[rows]
+    centre = weights @ responses if far == math.inf else median(responses, weights)
+    residuals = responses - centre
     terms: dict[int, Floats] = {}
     chosen = [candidates[0] for candidates in options]
     clearly_less = np.exp(-_CLEARLY / len(rows))
@@ -188,10 +195,10 @@ def _by_additive_fit(sample: WeightedRows, options: list[list[_CandidateMap]]) -
         for axis, candidates in enumerate(options):
             residuals = residuals + terms.pop(axis, 0)
             values = sample.points[rows, axis]
-            fits = [_spline_fit(candidate(values), residuals, weights) for candidate in candidates]
+            fits = [_spline_fit(candidate(values), residuals, weights, far) for candidate in candidates]
             errors = [fit.error for fit in fits]
             best = int(np.argmin(errors))
-            without = float(weights @ residuals**2)
+            without = _mean_square(residuals, weights, far)
             if errors[best] >= clearly_less * min(errors[0], without):
                 best = 0
             chosen[axis] = candidates[best]
@@ -208,15 +215,33 @@ class _SplineFit(NamedTuple):
     values: Floats
 
 
-def _spline_fit(places: Floats, responses: Floats, weights: Floats) -> _SplineFit:
+def _spline_fit(places: Floats, responses: Floats, weights: Floats, far: float) -> _SplineFit:
     """The best of a line, a coarse spline and a fine one, by their leave-one-out errors."""
     basis = np.vstack([np.ones(len(places)), places, np.maximum(places - _HINGES[:, None], 0)])
-    fits = []
-    for columns in (basis[:2], np.vstack([basis[:2], basis[2::3]]), basis):
-        weighted = columns * weights
+    line = basis[:2]
+    coarse = np.vstack([line, basis[2::3]])
+    fits = [_linear_fit(columns, responses, weights, far) for columns in (line, coarse, basis)]
+    return min(fits, key=lambda fit: fit.error)
+
+
+def _linear_fit(columns: Floats, responses: Floats, weights: Floats, far: float) -> _SplineFit:
+    """Least squares, reweighted so that no row pulls harder than one whose residual is `far`.
+
+    The residuals are limited, and not the responses, since a far response may be the true effect of a far input.
+    """
+    fitted = np.zeros(len(responses))
+    for _ in range(_REWEIGHTINGS):
+        shares = 1 / np.maximum(np.abs(responses - fitted) / far, 1)
+        weighted = columns * (weights * shares)
         solver = np.linalg.inv(weighted @ columns.T + _RIDGE * np.eye(len(columns))) @ weighted
         fitted = (solver @ responses) @ columns
-        leverages = np.minimum((solver * columns).sum(axis=0), 1 - 1e-12)
-        error = float(weights @ ((responses - fitted) / (1 - leverages)) ** 2)
-        fits.append(_SplineFit(error, fitted))
-    return min(fits, key=lambda fit: fit.error)
+        if (shares == 1).all() and (np.abs(responses - fitted) <= far).all():
+            break
+    leverages = np.minimum((solver * columns).sum(axis=0), 1 - 1e-12)
+    left_out = (responses - fitted) / (1 - leverages)
+    return _SplineFit(_mean_square(left_out, weights, far), fitted)
+
+
+def _mean_square(residuals: Floats, weights: Floats, far: float) -> float:
+    """The weighted mean of the squared residuals, each of which counts as at most `far`."""
+    return float(weights @ np.clip(residuals, -far, far) ** 2)

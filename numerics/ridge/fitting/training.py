@@ -27,7 +27,6 @@ from numerics.ridge.fitting.sample import (
     Split,
     WeightedRows,
     deviation,
-    median,
     merged,
     random_splits,
     robust_deviation,
@@ -42,7 +41,8 @@ _HUBER = 1.345
 """Huber's threshold in deviations of the noise. It keeps 95% of the efficiency of least squares under normal noise."""
 # These two are in units of the response's scale: the least threshold, and the distance at which a response is far.
 _LEAST_THRESHOLD = 0.02
-_FAR_RESPONSE = 6.0
+_FAR_RESIDUAL = 6.0
+"""Under Huber's loss, a residual of so many robust deviations of the response has no say in the choice of maps."""
 _MOST_ROWS_FOR_ONE_THREAD = 20_000
 
 
@@ -75,7 +75,8 @@ def fitted_network(
     threads = 1 if rows <= _MOST_ROWS_FOR_ONE_THREAD else None
     with threadpool_limits(threads, user_api="blas"):
         scaled = sample._replace(responses=sample.responses / scale)
-        domain, maps = choose_maps(_tamed(scaled, options.loss), may_bend=options.maps)
+        far = _FAR_RESIDUAL if options.loss == "huber" else np.inf
+        domain, maps = choose_maps(scaled, may_bend=options.maps, far=far)
         scaled = scaled._replace(points=maps.apply(sample.points, domain))
         settings = _settings(scaled, folds, options, scale)
         penalty = None if options.lambda_ is None else options.lambda_ / scale
@@ -149,14 +150,6 @@ def _response_scale(sample: WeightedRows, loss: str) -> float:
         return 1.0
     measure = robust_deviation if loss == "huber" else deviation
     return measure(sample.responses, sample.weights) or 1.0
-
-
-def _tamed(sample: WeightedRows, loss: str) -> WeightedRows:
-    """The maps are chosen by least squares, so under Huber's loss far responses are first pulled in."""
-    if loss != "huber":
-        return sample
-    centre = median(sample.responses, sample.weights)
-    return sample._replace(responses=np.clip(sample.responses, centre - _FAR_RESPONSE, centre + _FAR_RESPONSE))
 
 
 def _settings(sample: WeightedRows, folds: Sequence[Fold], options: Options, scale: float) -> FitSettings:

@@ -153,3 +153,14 @@ def test_options_that_do_not_suit_the_data_are_refused(options, message):
     table = pd.DataFrame({"x": range(-1, 5), "word": ["a", "b"] * 3, "y": [3, 1, 4, 1, 5, 9]})
     with pytest.raises(InputError, match=message):
         numerics.fit(table, **options)
+
+
+@pytest.mark.parametrize("outliers", [0, 15])
+@pytest.mark.parametrize("tail", ["lognormal", "pareto"])
+def test_huber_follows_the_true_effect_of_a_long_tail(tail, outliers):
+    generator = np.random.default_rng(0)
+    x = generator.lognormal(0, 1.5, 300) if tail == "lognormal" else generator.pareto(1.2, 300)
+    y = 2 * x + 0.1 * generator.normal(size=300)
+    y[:outliers] += 1e4
+    fitted = estimator("huber").fit(x[:, None], y)
+    assert fitted.predict(x[:, None]) == pytest.approx(2 * x, abs=0.2, rel=0.01)
