@@ -49,6 +49,13 @@ def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means
     values[np.isinf(values)] = np.nan
     labels, recurring = summary_labels(grid, numeric, mark)
 
+    # A summary beside each group of a sorted table, whatever the language of its label.
+    if not keeps_means:
+        for column in columns_of_words(grid):
+            for direction in (1, -1):
+                others = np.flatnonzero(~found)[::direction]
+                found[others] = _subtotals(values[others], np.array(column.texts, object)[others], labels[others])
+
     # Labelled summaries, under the rows that they summarise and then above them.
     for direction in (1, -1):
         others = np.flatnonzero(~found)[::direction]
@@ -56,13 +63,6 @@ def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means
         if not keeps_means:
             others = np.flatnonzero(~found)[::direction]
             found[others] = _recurring_blocks(values[others], recurring[others], labels[others])
-
-    # A summary beside each group of a sorted table, whatever the language of its label.
-    if not keeps_means:
-        for column in columns_of_words(grid):
-            for direction in (1, -1):
-                others = np.flatnonzero(~found)[::direction]
-                found[others] = _subtotals(values[others], np.array(column.texts, object)[others], labels[others])
 
     # A first row of plain sums.
     others = np.flatnonzero(~found)
