@@ -1,4 +1,12 @@
-"""Two proxes of a block of any size: that of a smooth loss, and that of a ridge penalty."""
+"""The two proxes of a classifier with K classes: that of a smooth loss of K scores, and that of a ridge penalty.
+
+With K classes, a sample has a block (a vector) of K scores and a feature has a block of K weights. The fixed-point
+equations are then means of vectors and matrices that the proxes yield. Each class here has a method `averaged`, which
+rewrites the body of such a mean in terms that can be computed. `derive.classes` uses them.
+
+The prox's argument is a normal vector x with a given mean and variance, and a symmetric matrix S, its scale. For the
+loss the prox minimises loss(z) + (z - x)ᵀS⁻¹(z - x)/2, and for the penalty it minimises penalty(w) + wᵀSw/2 - xᵀw.
+"""
 
 from dataclasses import dataclass
 
@@ -10,7 +18,7 @@ from derive.denoisers.denoiser import Argument, Proximal, Side
 
 @dataclass(frozen=True, kw_only=True)
 class SmoothLoss(Proximal):
-    """The prox z of a loss that has the gradient -`force` and the Hessian `bend` at z."""
+    """The prox z of a twice differentiable loss. At z, the loss has the gradient -`force` and the Hessian `bend`."""
 
     force: Expr
     bend: Expr
@@ -18,7 +26,10 @@ class SmoothLoss(Proximal):
     is_block: bool = True
 
     def averaged(self, body: Expr, at: Argument) -> Expr:
-        """The prox solves x = z - S·force, so its Jacobian in x is the inverse of I + S·bend."""
+        """The body, with the envelope's gradient and Hessian written in the loss's own.
+
+        The prox solves x = z - S·force, so its Jacobian in x is the inverse of I + S·bend.
+        """
         identity = IDENTITY if self.is_block else 1
         curvature = self.bend * (identity + at.scale * self.bend) ** -1
         return rewritten(body, {self.quantities.slope: -self.force, self.quantities.curvature: curvature})
@@ -43,7 +54,10 @@ class Ridge(Proximal):
         return (self.strength * IDENTITY + at.scale) ** -1
 
     def averaged(self, body: Expr, at: Argument) -> Expr:
-        """The body is linear in the response, in the estimate w, or in w·wᵀ."""
+        """The body, averaged over the normal input and the signal.
+
+        The body must be linear in the estimate w, in w·wᵀ, or in the response, which is the Jacobian of w in the input.
+        """
         estimate = self.quantities.estimate
         resolvent = self.resolvent(at)
         square = resolvent * (outer_square(at.mean) + at.variance) * resolvent

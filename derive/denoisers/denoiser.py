@@ -1,12 +1,17 @@
 """A denoiser, its envelope, and the envelope's derivatives.
 
-A prox minimises a function f plus a quadratic, and its envelope is the least value:
+In the high-dimensional limit, each sample's score and each weight is found from a noisy input x by a map of its own,
+called a denoiser. For a convex estimator that map is a prox, which minimises a function f (the loss or the penalty)
+plus a quadratic with the scale S. Its envelope is the least value:
 
     on the samples' side    M(x; S) = min over z of f(z) + (z - x)ᵀS⁻¹(z - x)/2
     on the weights' side    F(x; S) = min over w of f(w) + wᵀSw/2 - xᵀw
 
-A posterior mean has exp(-f) as its likelihood or prior, and -log ∫ exp(-…) in place of the minimum. The two differ
-only in their `temperature`, which is 0 for a prox and 1 for a posterior mean.
+A posterior mean has exp(-f) as its likelihood or prior, and -log ∫ exp(-…) in place of the minimum. The two differ only
+in their `temperature`, which is 0 for a prox and 1 for a posterior mean.
+
+A model's potential is a sum of mean envelopes, and its fixed-point equations are the potential's derivatives. This
+module gives those derivatives for any f, in terms of symbols for the envelope's gradient and Hessian.
 """
 
 from dataclasses import dataclass
@@ -52,13 +57,20 @@ class Quantities(NamedTuple):
     response: Symbol
 
 
+# The symbols where x is one number, and where it is a block: a vector with an entry for each class.
 NUMBERS = Quantities(SLOPE, CURVATURE, Symbol("w", real=True), Symbol("weight_response", real=True))
 BLOCKS = Quantities(matrix(SLOPE.name), symmetric_matrix(CURVATURE.name), matrix("w"), symmetric_matrix("chi"))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Denoiser:
-    """What all denoisers share. If it `is_block`, x is a vector of any length and S is a symmetric matrix."""
+    """What all denoisers share: the derivatives of the envelope.
+
+    Attributes:
+        side: Whether the denoiser acts on a sample's scores or on a feature's weights.
+        is_block: Whether x is a vector of any length and S a symmetric matrix. Otherwise both are numbers.
+        temperature: 0 for a prox, and 1 for a posterior mean.
+    """
 
     side: Side = Side.SAMPLES
     is_block: bool = False
@@ -111,7 +123,7 @@ class Proximal(Denoiser):
     temperature: ClassVar[int] = 0
 
     def hessian(self, at: Argument) -> Expr:
-        """One weight is the prox of the point x/S, and `GAIN` is that prox's slope."""
+        """The envelope's Hessian in x. One weight is the usual prox at x/S, whose slope is `GAIN`."""
         if self.side is Side.WEIGHTS and not self.is_block:
             return -GAIN / at.scale
         return super().hessian(at)

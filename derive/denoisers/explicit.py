@@ -1,9 +1,20 @@
-"""A denoiser of the weights that is written by hand: a convex penalty, and a formula for its prox."""
+"""The base class for a penalty that comes with a formula for its prox.
+
+The prox of a convex penalty is the w that minimises penalty(w) + (w - x)²/(2·step). In the limit, a fitted weight is
+that prox at a normal input x. A typed penalty needs no formula for it, but a formula can give closed forms, and allows
+a penalty whose slope is infinite at an end of its domain, such as a logarithmic barrier. Each file in
+`derive.denoisers.penalties` holds one subclass.
+
+The penalty is split into smooth pieces. On a kink or a quadratic piece the prox is a line in x, which is derived. The
+subclass's formula is used only on the other pieces, called curved, and `check` tests it there. The symbols `INPUT`,
+`STEP` and `PROX` stand for x, the step and the prox.
+"""
 
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -20,14 +31,26 @@ from derive.formulas.declared import Declared
 from derive.formulas.printing import to_text
 from derive.formulas.trees import put_in
 
-# How far into its range each symbol is put when the prox is tried, and by how much the prox may then be off.
+# How far into its range each symbol is put when the prox is tried, and the squared error that is allowed.
 _TRIAL_SHARES = tuple(sp.Rational(count, 17) for count in (5, 11, 2, 14, 8))
 _TOLERANCE = sp.Rational(1, 10**20)
 
 
+class _Trial(NamedTuple):
+    """A test of a formula for the prox: at the input `x` and the `step` it gave `found`, and must give `expected`."""
+
+    x: Expr
+    step: Expr
+    expected: Expr
+    found: Expr
+
+
 @dataclass(frozen=True, kw_only=True)
 class ExplicitProx(ScalarProx):
-    """The fields of a subclass are its keys in a model file. Each is a formula in the model's parameters."""
+    """A penalty with a formula for its prox.
+
+    The fields of a subclass are its keys in a model file. Each is a formula in the model's parameters.
+    """
 
     side: Side = Side.WEIGHTS
 
@@ -45,16 +68,20 @@ class ExplicitProx(ScalarProx):
 
     def prox_at(self, x: Symbol, step: Expr) -> Expr:
         """The whole prox: `prox` on the curved pieces, and a line on each kink and quadratic piece."""
-        regions = self.function.regions(step)
-        points = (
-            self.prox(x, step) if self.is_curved(region.part) else self.function.solve_on(region.part, x, step)[0]
-            for region in regions
-        )
-        branches = (Branch(region.lower, region.upper, point) for region, point in zip(regions, points, strict=True))
+        branches = []
+        for region in self.function.regions(step):
+            if self.is_curved(region.part):
+                point = self.prox(x, step)
+            else:
+                point, _ = self.function.solve_on(region.part, x, step)
+            branches.append(Branch(region.lower, region.upper, point))
         return PiecewiseFunction.joining(x, branches).as_expression()
 
     def over_curved_piece(self, formula: Expr, region: Region, mean: Expr, deviation: Expr) -> Expr:
-        """The mean over the input itself. A switch in the prox is placed at the input that gives that prox."""
+        """The part of a formula's mean that comes from a curved piece, as an integral over the input x.
+
+        If the formula has a jump or a kink at some value of the prox, the integral is cut at the input that gives it.
+        """
         part = region.part
         assert isinstance(part, Branch)
         known = on_smooth_piece(self.function, part)
@@ -65,25 +92,23 @@ class ExplicitProx(ScalarProx):
 
         others = {name: value for name, value in known.items() if name != INPUT}
         prox = {PROX: self.prox(INPUT, STEP)}
-        branches = [
-            branch
-            for lower, upper, piece in branches_of(formula.xreplace(others), PROX, part.lower, part.upper)
-            for branch in branches_of(piece.xreplace(prox), INPUT, input_at(lower), input_at(upper))
-        ]
+        branches = []
+        for lower, upper, piece in branches_of(formula.xreplace(others), PROX, part.lower, part.upper):
+            branches += branches_of(piece.xreplace(prox), INPUT, input_at(lower), input_at(upper))
         return expect_branches(branches, INPUT, mean, deviation)
 
     def check(self) -> None:
         """Refuses a penalty that is not shown to be convex, and a prox that is not its prox at some trial points."""
         for part in filter(self.is_curved, self.function.function.branches()):
-            for point, step, x, found in self._trials(part):
-                if known_sign(_TOLERANCE - (found - point) ** 2) != 1:
+            for x, step, expected, found in self._trials(part):
+                if known_sign(_TOLERANCE - (found - expected) ** 2) != 1:
                     raise InputError(
                         f"{type(self).__name__}.prox() is not the prox of its penalty: at x = {to_text(x)} and the "
-                        f"step {to_text(step)} it must give {to_text(point)}; correct one of the two"
+                        f"step {to_text(step)} it must give {to_text(expected)}; correct one of the two"
                     )
 
-    def _trials(self, part: Branch) -> Iterator[tuple[Expr, Expr, Expr, Expr]]:
-        """Some weights on a smooth piece, each with a step, the input whose prox it is, and what `prox` gives there."""
+    def _trials(self, part: Branch) -> Iterator[_Trial]:
+        """Tests of `prox` on a smooth piece. Each picks a weight w, whose input is x = w + step·penalty′(w)."""
         variable = self.function.function.variable
         x = variable + STEP * derivative_of(part.formula, variable)
         prox = self.prox(INPUT, STEP)
@@ -95,12 +120,16 @@ class ExplicitProx(ScalarProx):
                 values[symbol] = _between(domain.start, domain.end, _TRIAL_SHARES[place % len(_TRIAL_SHARES)])
             values[variable] = _between(put_in(part.lower, values), put_in(part.upper, values), share)
             values[INPUT] = put_in(x, values)
-            yield values[variable], values[STEP], values[INPUT], put_in(prox, values)
+            yield _Trial(values[INPUT], values[STEP], expected=values[variable], found=put_in(prox, values))
 
 
 def _between(lower: Expr, upper: Expr, share: Expr) -> Expr:
     """A point of an open interval, which rises through all of it as the share goes from 0 to 1."""
     odds = share / (1 - share)
+    if lower.is_infinite and upper.is_infinite:
+        return odds - 1 / odds
     if lower.is_infinite:
-        return odds - 1 / odds if upper.is_infinite else upper - 1 / odds
-    return lower + odds if upper.is_infinite else lower + share * (upper - lower)
+        return upper - 1 / odds
+    if upper.is_infinite:
+        return lower + odds
+    return lower + share * (upper - lower)

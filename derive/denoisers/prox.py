@@ -1,4 +1,16 @@
-"""Means through the prox of one number, prox(x) = argmin over z of f(z) + (x - z)²/(2s), for a normal x."""
+"""Means through the prox of one number, prox(x) = argmin over z of f(z) + (x - z)²/(2·step), for a normal x.
+
+In the limit, a training sample's margin and a fitted weight are such proxes, with f the loss or the penalty. So every
+fixed-point equation and output is a mean of this kind. The formula to be averaged is written in the `QUANTITIES`: the
+prox z (`PROX`), f(z) (`VALUE`), the first two derivatives of the Moreau envelope (`SLOPE`, `CURVATURE`), dz/dx
+(`GAIN`), the envelope's derivative in a norm that f may hold (`NORM_SLOPE`), and a standard normal on which x depends
+(`LATENT`).
+
+The convex function f is made of smooth pieces (`Branch`) that meet at breakpoints (`Joint`). The optimality condition x
+= z + step·f′(z) divides the inputs into regions, one for each piece and each kink. On a kink or a quadratic piece z is
+a line in x, and the mean is a sum of truncated Gaussian moments. Any other piece is called curved, and leaves an
+integral.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -17,12 +29,19 @@ from derive.errors import InputError
 from derive.formulas.integral import GaussianIntegral, gaussian_integral
 
 # The algebra is done on these placeholders, which is much quicker than on the formulas that they stand for.
-INPUT, _rest, _mean, _load = (sp.Dummy(name, real=True) for name in ("x", "rest", "mean", "load"))
-_noise, _deviation, STEP = (sp.Dummy(name, positive=True) for name in ("noise", "deviation", "scale"))
+INPUT = sp.Dummy("x", real=True)
+_rest = sp.Dummy("rest", real=True)  # the standard normal in LATENT that is independent of the input
+_mean = sp.Dummy("mean", real=True)
+_load = sp.Dummy("load", real=True)
+_noise = sp.Dummy("noise", positive=True)
+_deviation = sp.Dummy("deviation", positive=True)  # of the whole input: √(load² + noise²)
+STEP = sp.Dummy("scale", positive=True)
+
+_FROM_THE_PROX = tuple(quantity for quantity in QUANTITIES if quantity != LATENT)
 
 
 class ProxInput(NamedTuple):
-    """The prox has the step `scale`, and is taken at mean + load·LATENT + noise·G."""
+    """Where a prox is taken: with the step `scale`, at x = mean + load·LATENT + noise·G for a standard normal G."""
 
     scale: Expr
     mean: Expr
@@ -31,7 +50,10 @@ class ProxInput(NamedTuple):
 
     def filled(self, result: Expr) -> Expr:
         """A result, with this input in place of the placeholders."""
-        deviation = sp.sqrt(sp.together(self.load**2 + self.noise**2)) if self.load != 0 else self.noise
+        if self.load == 0:
+            deviation = self.noise
+        else:
+            deviation = sp.sqrt(sp.together(self.load**2 + self.noise**2))
         return result.xreplace(
             {_mean: self.mean, _load: self.load, _noise: self.noise, _deviation: deviation, STEP: self.scale}
         )
@@ -43,7 +65,8 @@ class ScalarProx(Proximal, ABC):
 
     @property
     @abstractmethod
-    def function(self) -> Convex: ...
+    def function(self) -> Convex:
+        """The convex function f."""
 
     @abstractmethod
     def over_curved_piece(self, formula: Expr, region: Region, mean: Expr, deviation: Expr) -> Expr:
@@ -70,11 +93,13 @@ class ScalarProx(Proximal, ABC):
         """
         if not self.function.is_quadratic or formula.has(LATENT):
             return None
-        regions = self.function.regions(STEP)
-        branches = [branch for region in regions for branch in _explicit_branches(self.function, formula, region)]
+        branches = []
+        for region in self.function.regions(STEP):
+            branches += _explicit_branches(self.function, formula, region)
         if len(branches) == 1 or not all(branch.formula.is_polynomial(INPUT) for branch in branches):
             return None
-        return at.filled(expect_branches([Branch(-sp.oo, sp.oo, blur(branches, INPUT))], INPUT, _mean, _deviation))
+        blurred = Branch(-sp.oo, sp.oo, blur(branches, INPUT))
+        return at.filled(expect_branches([blurred], INPUT, _mean, _deviation))
 
 
 @dataclass(frozen=True)
@@ -88,7 +113,10 @@ class ConvexProx(ScalarProx):
         return self.convex
 
     def over_curved_piece(self, formula: Expr, region: Region, mean: Expr, deviation: Expr) -> Expr:
-        """The prox z has no closed form, but the input is explicit in z, so z is integrated over."""
+        """The part of a formula's mean that comes from a curved piece, as an integral over the prox z.
+
+        The prox has no closed form, but the input x is explicit in z, and dx = dz/GAIN.
+        """
         part = region.part
         assert isinstance(part, Branch)
         known = on_smooth_piece(self.function, part)
@@ -117,32 +145,42 @@ def on_smooth_piece(function: Convex, part: Branch) -> dict[Symbol, Expr]:
 
 
 def _expect(denoiser: ScalarProx, formula: Expr, mean: Expr, load: Expr) -> Expr:
-    """Given the input, the latent normal is still normal, so it is averaged out first if that has a closed form."""
+    """The mean of a formula over both normals in the input, in whichever order leaves fewer integrals.
+
+    Given the input, the latent normal is still normal, so it is averaged out first if that has a closed form.
+    """
     function = denoiser.function
     if not formula.has(LATENT):
         return _over_input(denoiser, formula, mean, _deviation)
-    if function.is_quadratic and not function.joints and formula.is_polynomial(*QUANTITIES[:-1]):
+    is_prox_linear = function.is_quadratic and not function.joints
+    if is_prox_linear and formula.is_polynomial(*_FROM_THE_PROX):
         return _latent_last(denoiser, formula, mean, load)
-    given_input = load * (INPUT - mean) / _deviation**2 + _noise / _deviation * _rest if load != 0 else _rest
+    if load == 0:
+        latent_given_input = _rest
+    else:
+        latent_given_input = load * (INPUT - mean) / _deviation**2 + _noise / _deviation * _rest
     try:
-        inner = expectation(formula.xreplace({LATENT: given_input}), [_rest])
-        direct = _over_input(denoiser, inner, mean, _deviation)
+        inner = expectation(formula.xreplace({LATENT: latent_given_input}), [_rest])
+        latent_first = _over_input(denoiser, inner, mean, _deviation)
     except InputError:
         if not function.is_quadratic:
             raise
-    else:
-        if not (inner.has(GaussianIntegral) and function.is_quadratic):
-            return direct
-    return _latent_last(denoiser, formula, mean, load)
+        return _latent_last(denoiser, formula, mean, load)
+    if inner.has(GaussianIntegral) and function.is_quadratic:
+        return _latent_last(denoiser, formula, mean, load)
+    return latent_first
 
 
 def _latent_last(denoiser: ScalarProx, formula: Expr, mean: Expr, load: Expr) -> Expr:
+    """The mean over the input's noise with the latent normal held fixed, and then over the latent normal."""
     return over_one_normal(_over_input(denoiser, formula, mean + load * LATENT, _noise), LATENT)
 
 
 def _over_input(denoiser: ScalarProx, formula: Expr, mean: Expr, deviation: Expr) -> Expr:
+    """The mean of a formula over a normal input with this mean and deviation, region by region."""
     function = denoiser.function
-    branches, integrals = [], []
+    branches = []
+    integrals = []
     for region in function.regions(STEP):
         if not denoiser.is_curved(region.part):
             branches += _explicit_branches(function, formula, region)
@@ -153,29 +191,41 @@ def _over_input(denoiser: ScalarProx, formula: Expr, mean: Expr, deviation: Expr
 
 
 def _explicit_branches(function: Convex, formula: Expr, region: Region) -> list[Branch]:
-    """Where the prox is a line in x. A switch in the prox is placed there, where the order of the ends is plain."""
+    """The formula as smooth pieces in the input x, over a region on which the prox is constant or a line in x."""
     part = region.part
-    point, value = function.solve_on(part, INPUT, STEP)
-    gain = point.diff(INPUT)
-    slope = (INPUT - point) / STEP if isinstance(part, Joint) else part.formula.diff(function.function.variable)
-    slope = sp.factor(slope.xreplace({function.function.variable: point}))
-    known = {PROX: point, VALUE: value, SLOPE: slope, CURVATURE: slope.diff(INPUT), GAIN: gain}
-    if formula.has(NORM_SLOPE):  # the minimiser's own change drops out, unless a kink holds it
-        own = part.value if isinstance(part, Joint) else part.formula
-        moved = slope * point.diff(NORM) if isinstance(part, Joint) else 0
-        known[NORM_SLOPE] = own.diff(NORM).xreplace({function.function.variable: point}) - moved
+    known = _on_a_line(function, part, needs_norm_slope=formula.has(NORM_SLOPE))
     if isinstance(part, Joint):
-        return branches_of(value_at(formula, PROX, point).xreplace(known), INPUT, region.lower, region.upper)
+        on_the_kink = value_at(formula, PROX, known[PROX]).xreplace(known)
+        return branches_of(on_the_kink, INPUT, region.lower, region.upper)
+    variable = function.function.variable
 
     def input_at(z: Expr) -> Expr:
-        return (
-            z
-            if z.is_infinite
-            else z + STEP * part.formula.diff(function.function.variable).subs(function.function.variable, z)
-        )
+        if z.is_infinite:
+            return z
+        return z + STEP * part.formula.diff(variable).subs(variable, z)
 
-    return [
-        branch
-        for lower, upper, piece in branches_of(formula, PROX, part.lower, part.upper)
-        for branch in branches_of(piece.xreplace(known), INPUT, input_at(lower), input_at(upper))
-    ]
+    # The formula is cut in terms of the prox first, because the order of its breakpoints is plain there.
+    branches = []
+    for lower, upper, piece in branches_of(formula, PROX, part.lower, part.upper):
+        branches += branches_of(piece.xreplace(known), INPUT, input_at(lower), input_at(upper))
+    return branches
+
+
+def _on_a_line(function: Convex, part: Branch | Joint, needs_norm_slope: bool) -> dict[Symbol, Expr]:
+    """The channel's quantities as formulas in the input x, on a kink or a quadratic piece."""
+    variable = function.function.variable
+    point, value = function.solve_on(part, INPUT, STEP)
+    if isinstance(part, Joint):
+        slope = (INPUT - point) / STEP
+    else:
+        slope = part.formula.diff(variable)
+    slope = sp.factor(slope.xreplace({variable: point}))
+    known = {PROX: point, VALUE: value, SLOPE: slope, CURVATURE: slope.diff(INPUT), GAIN: point.diff(INPUT)}
+    if not needs_norm_slope:
+        return known
+    # The prox's own change with the norm drops out of the envelope's, unless a kink carries the prox along.
+    if isinstance(part, Joint):
+        known[NORM_SLOPE] = part.value.diff(NORM).xreplace({variable: point}) - slope * point.diff(NORM)
+    else:
+        known[NORM_SLOPE] = part.formula.diff(NORM).xreplace({variable: point})
+    return known

@@ -1,4 +1,14 @@
-"""What a design must say: its overlaps, what each side's denoiser sees, and its own term of the potential."""
+"""The interface of a design: the law of the matrix of features, as it enters a model's potential.
+
+In the high-dimensional limit, the samples and the weights interact only through a few unknowns: the overlaps, which
+summarise the fitted weights, and their Lagrange multipliers. Each side then sees a scalar problem of its own, whose
+solution is a denoiser (a prox or a posterior mean) at a normal argument. The potential is
+
+    δ·E (the samples' envelope) + E (the weights' envelope) + coupling
+
+for δ samples per feature. A design names the unknowns, and writes the two arguments and the coupling in them.
+`derive.limits.free_energy` differentiates the sum to get the fixed-point equations.
+"""
 
 from abc import ABC, abstractmethod
 
@@ -17,7 +27,10 @@ class Design(ABC):
 
     @abstractmethod
     def coupling(self, temperature: int) -> Expr:
-        """The terms of the potential that are no mean. Their gradient in each unknown is linear in its partner."""
+        """The terms of the potential that are not means. Their gradient in each unknown is linear in its partner.
+
+        The `temperature` is 0 for proxes and 1 for posterior means.
+        """
 
     @abstractmethod
     def sample_argument(self, mean: Expr, level: Expr, explained: Expr) -> Argument:

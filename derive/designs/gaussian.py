@@ -1,8 +1,15 @@
-"""The matrix with independent normal rows, whose covariance has the eigenvalues Λ. Its term of the potential is
+"""The Gaussian design: a matrix of features with independent normal rows, whose covariance has the eigenvalues Λ.
 
-    tr(m̂ᵀm) + tr(q̂V - qV̂ - T·V·V̂)/2
+A design says through which unknowns the samples and the weights interact in the limit. Here those are the overlaps m
+(of the weights with the signal), q (their mean square in the covariance) and V (the scale of the samples' denoiser),
+and their multipliers m̂, q̂ and V̂. Then:
 
-at the temperature T. For one score and a convex cost, the min-max theorem proves it: see `derive.limits.reduction`.
+- a sample's denoiser sees a normal input of variance q, at the scale V;
+- a weight's denoiser sees a normal input of mean m̂·signal and variance Λq̂, at the scale ΛV̂;
+- the design's own term of the potential is tr(m̂ᵀm) + tr(q̂V - qV̂ - T·V·V̂)/2.
+
+The temperature T is 0 for a convex estimator and 1 for a posterior mean. For one score and a convex cost, the min-max
+theorem proves all this: see `derive.limits.reduction`.
 """
 
 from dataclasses import dataclass
@@ -17,7 +24,16 @@ from derive.designs.design import Design
 
 
 class Overlaps(NamedTuple):
-    """The overlaps and multipliers of the samples that share a covariance, in which the `indicator` is 1."""
+    """The symbols for the samples that share one covariance: all the samples, or one class.
+
+    Attributes:
+        indicator: 1 in those samples, and 0 in the others.
+        Lambda: An eigenvalue of their covariance.
+        q: The weights' mean square in that covariance.
+        V: The scale of those samples' denoiser.
+        q_hat: The multiplier of V.
+        V_hat: The multiplier of q.
+    """
 
     indicator: Expr
     Lambda: Symbol
@@ -32,7 +48,7 @@ class Overlaps(NamedTuple):
 
 
 class HeldNorm(NamedTuple):
-    """The mean square of the weights, as one more overlap, and its multiplier."""
+    """The mean square of the weights, which is one more overlap if the loss holds their norm, and its multiplier."""
 
     square: Symbol
     multiplier: Symbol
@@ -40,7 +56,14 @@ class HeldNorm(NamedTuple):
 
 @dataclass(frozen=True)
 class GaussianDesign(Design):
-    """There is one set of `overlaps` for each covariance. All of them are numbers, or all are K×K matrices."""
+    """The Gaussian design in given symbols. All of them are numbers, or all are K×K matrices for K classes.
+
+    Attributes:
+        m: The overlap of the weights with the signal.
+        m_hat: Its multiplier.
+        overlaps: The other symbols, with one set for each covariance.
+        norm: The further pair that a loss with the weights' norm needs.
+    """
 
     m: Symbol
     m_hat: Symbol
@@ -55,7 +78,7 @@ class GaussianDesign(Design):
 
     @property
     def partners(self) -> dict[Symbol, Symbol]:
-        """The overlaps come first, and the multipliers last."""
+        """Each unknown with the one whose derivative gives its equation: first the overlaps, then the multipliers."""
         of_overlaps = {self.m: self.m_hat}
         of_overlaps |= {each.q: each.V_hat for each in self.overlaps}
         of_overlaps |= {each.V: each.q_hat for each in self.overlaps}
@@ -83,7 +106,7 @@ class GaussianDesign(Design):
         return Argument(mean, level * variance, level * scale, norm)
 
     def weight_argument(self, signal: Expr) -> Argument:
-        """The normal fields that the groups of samples put on a weight add up."""
+        """What a weight's denoiser sees. The normal fields that the classes put on a weight add up."""
         variance = sp.Add(*(each.Lambda * each.q_hat for each in self.overlaps))
         stiffness = sp.Add(*(each.Lambda * each.V_hat for each in self.overlaps))
         if self.norm is not None:

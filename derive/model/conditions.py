@@ -1,7 +1,8 @@
-"""What a model's answers need of its parameters, for a statement that leaves those as symbols.
+"""What a model's answers need of its parameters, for a theorem or a statement that leaves those as symbols.
 
-These are the conditions that the solver checks at each point: that every typed formula exists, and that each phase
-boundary applies.
+At a numerical point the solver checks two things: that every formula that the user typed exists (no denominator is 0,
+for example), and that the requirements of each phase boundary are positive. A statement in symbols cannot check them,
+so it must list them. `open_conditions` gives each as the sign of a formula, and leaves out those that always hold.
 """
 
 from collections.abc import Iterator, Mapping
@@ -31,21 +32,23 @@ _RELATIONS = {
 
 
 class Condition(NamedTuple):
-    """That a formula in the parameters has one of some signs."""
+    """The condition that a `formula` in the parameters has one of the `signs`, each of which is -1, 0 or 1."""
 
     formula: Expr
     signs: frozenset[int]
 
     def stated(self) -> Basic:
+        """The condition as a comparison with 0, for printing."""
         return _RELATIONS[self.signs](self.formula, 0, evaluate=False)
 
     def fails_at(self, values: Mapping[Symbol, Expr]) -> bool:
+        """Whether the condition is shown to be false at these values."""
         sign = known_sign(put_in(self.formula, values))
         return sign is not None and sign not in self.signs
 
 
 def open_conditions(model: Model, values: Mapping[Symbol, Expr]) -> list[Condition]:
-    """Those that neither the values given nor the domains of the other parameters are shown to meet."""
+    """The conditions that neither the `values` given nor the domains of the other parameters are shown to meet."""
     within = {p.symbol: values.get(p.symbol, Declared(p.name, p.domain)) for p in model.parameters}
     found = []
     for formula, signs in dict.fromkeys([*_of_typed_formulas(model), *_of_boundaries(model)]):
@@ -57,8 +60,12 @@ def open_conditions(model: Model, values: Mapping[Symbol, Expr]) -> list[Conditi
 
 
 def _of_boundaries(model: Model) -> Iterator[Condition]:
+    """The requirements of the model's phase boundaries, and those of its own that a statement must list."""
     is_boundary = model.experiment is None and model.scope is Scope.OPTIMUM
-    own = [x for x in model.requirements if is_boundary and not x.has(*(u.symbol for u in model.unknowns))]
+    own = []
+    if is_boundary:
+        unknowns = [unknown.symbol for unknown in model.unknowns]
+        own = [requirement for requirement in model.requirements if not requirement.has(*unknowns)]
     for requirement in (*own, *model.taken_as_positive, *requirements_of(model)):
         if isinstance(requirement, sp.Abs):
             yield Condition(requirement.args[0], frozenset([-1, 1]))
@@ -67,16 +74,17 @@ def _of_boundaries(model: Model) -> Iterator[Condition]:
 
 
 def _of_typed_formulas(model: Model) -> Iterator[Condition]:
-    """Such as that a denominator is not 0."""
+    """The conditions on the parameters alone under which the typed formulas exist, such as a denominator not 0."""
     parameters = {symbol(p.name): p.symbol for p in model.parameters}
     existence = Existence(Simplifier())
     for term in (*model.typed.conditions, *model.typed.formulas.values()):
         for need in map(_without_doubt, parts("and", existence.of(term))):
+            # A "holds" term says that its argument has one of the signs in its value.
             if need.op == "holds" and need.symbols and need.symbols <= parameters.keys():
                 yield Condition(to_sympy(need.args[0], parameters), need.value)
 
 
 def _without_doubt(need: Term) -> Term:
-    """A need that can only be shown, and never refuted, is still a need."""
+    """The need itself, from "need or unknown". That is the form of a need that can be shown, but never refuted."""
     options = [option for option in parts("or", need) if option is not UNKNOWN]
     return options[0] if len(options) == 1 else need

@@ -1,4 +1,10 @@
-"""Each unknown as a function of a coordinate that ranges over the whole real line."""
+"""Each unknown of a model as a function of a coordinate x that ranges over the whole real line.
+
+The solvers work in these coordinates, so that no Newton step can leave an unknown's domain. The map depends on the
+domain: lower + exp(x) or upper - exp(x) on a half line, tanh or a sigmoid on a bounded interval, and origin + scale·x
+on the whole line. This module gives the map and its inverse as SymPy formulas, and the points from which a solver
+starts.
+"""
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -11,8 +17,9 @@ from derive.terms.coordinates import formula_in_coordinate
 
 
 def from_coordinate(variable: Variable, coordinate: Expr) -> Expr:
-    """A bijection onto the interior of the domain."""
-    lower, upper = variable.domain.start, variable.domain.end
+    """The variable's value at a coordinate. The map is a bijection onto the interior of the domain."""
+    lower = variable.domain.start
+    upper = variable.domain.end
     parts = {"x": coordinate, "lower": lower, "upper": upper, "origin": variable.origin, "scale": variable.scale}
     formula = parse_formula(
         formula_in_coordinate(constant_term(lower), constant_term(upper)),
@@ -22,15 +29,25 @@ def from_coordinate(variable: Variable, coordinate: Expr) -> Expr:
 
 
 def to_coordinate(variable: Variable, value: Expr) -> Expr:
-    lower, upper = variable.domain.start, variable.domain.end
+    """The coordinate of a value, which is the inverse of `from_coordinate`."""
+    lower = variable.domain.start
+    upper = variable.domain.end
     if lower.is_infinite and upper.is_infinite:
         return (value - variable.origin) / variable.scale
-    odds = (1 if lower.is_infinite else value - lower) / (1 if upper.is_infinite else upper - value)
-    return sp.log(1 / odds) if lower.is_infinite else sp.log(odds) / (2 if lower == -upper else 1)
+    if lower.is_infinite:
+        return sp.log(upper - value)
+    if upper.is_infinite:
+        return sp.log(value - lower)
+    log_odds = sp.log((value - lower) / (upper - value))
+    is_through_tanh = lower == -upper
+    return log_odds / 2 if is_through_tanh else log_odds
 
 
 def starting_coordinates(model: Model) -> list[Expr]:
-    """In the parameters. An unknown with no start of its own is in the middle of its domain."""
+    """The coordinates from which to look for a root, as formulas in the parameters.
+
+    An unknown with no start of its own begins at the coordinate 0, in the middle of its domain.
+    """
     values: dict[Symbol, Expr] = {}
     for unknown in model.sought:
         values[unknown.symbol] = model.start.get(unknown.name, from_coordinate(unknown, sp.S.Zero).xreplace(values))
@@ -38,18 +55,22 @@ def starting_coordinates(model: Model) -> list[Expr]:
 
 
 def ordinary_value(parameter: Variable) -> Expr:
-    """The default, or the middle of the domain."""
+    """A parameter's default, or else the middle of its domain."""
     return from_coordinate(parameter, sp.S.Zero) if parameter.default is None else parameter.default
 
 
 def easy_point(model: Model) -> list[Expr]:
-    """In the parameters, those of a point from which continuation can reach them."""
+    """The point from which continuation starts, with each parameter as a formula in those of the destination."""
     chosen = dict(model.route.start)
     return [chosen.get(parameter.symbol, ordinary_value(parameter)) for parameter in model.parameters]
 
 
 def cancel_scale(expression: Expr, unknown: Variable, coordinate: Symbol) -> Expr:
-    """As `derive.terms.coordinates.cancel_scale`, for a formula that SymPy is to rewrite further."""
+    """The expression with the Gaussian moments' arguments in the unknown's coordinate, so that its scale cancels.
+
+    Otherwise an argument such as (1 - bias)/q0 would first round a bias of 1 + 1e-9, and then magnify the rounding.
+    `derive.terms.coordinates.cancel_scale` does the same for a formula that SymPy is not to rewrite further.
+    """
 
     def rewritten(moment: Expr) -> Expr:
         *order, argument = moment.args

@@ -1,17 +1,21 @@
 """A model as the JSON that a certificate carries, with all that a proof needs of it.
 
-Formulas are rows of one table. A row is an operation and either its text or the numbers of earlier rows. What the user
-typed is stored as it was typed, with its means worked out.
+A certificate is checked by code that uses no SymPy, so the model is written as `Term`s: plain trees of operations. A
+formula that the user typed is stored as it was typed, with its means worked out, because SymPy's simplified form may
+exist at points where the typed one does not. The `typed_...` functions give those same terms to the solvers.
+
+Formulas are rows of one table, so that a shared part is stored once. A row is an operation and either its text or the
+numbers of earlier rows. Everywhere else in the JSON, a formula is the number of its row.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
 from derive.formulas.trees import converter
-from derive.model import ClosedEnds, Crossing, Model, PhaseKind, Variable
+from derive.model import ClosedEnds, Crossing, Model, Phase, PhaseKind, Symmetry, Variable
 from derive.model.rewriting import in_closed_form, with_typed
 from derive.terms.term import Term, symbol
 from derive.terms.text import text_of
@@ -21,7 +25,10 @@ Converter = Callable[[Basic], Term]
 
 
 def naming_in(model: Model) -> Converter:
-    """From the model's formulas to terms. A name of the derivation's gives way to a parameter of the same name."""
+    """The function that turns the model's SymPy formulas into terms.
+
+    A symbol of the derivation that has the same name as a parameter gets underscores added to its name.
+    """
     parameters = {parameter.name: parameter.symbol for parameter in model.parameters}
 
     def name(variable: Symbol) -> Term:
@@ -34,25 +41,29 @@ def naming_in(model: Model) -> Converter:
 
 
 def _spelled_out(model: Model, convert: Converter) -> Callable[[Term], Term]:
-    """Puts in the means and the derived outputs that a typed formula names."""
+    """The function that puts into a typed formula the means and the derived outputs that it names."""
     derived = {**model.outputs, **model.means}
 
     def spell_out(term: Term) -> Term:
-        return term.replaced(
-            {
-                name: convert(derived[name.value])
-                for name in term.symbols
-                if name.op == "symbol" and name.value in derived
-            }
-        )
+        names = (name for name in term.symbols if name.op == "symbol" and name.value in derived)
+        return term.replaced({name: convert(derived[name.value]) for name in names})
 
     return spell_out
 
 
 def _as_typed(model: Model, formulas: Mapping[str, Basic], convert: Converter | None = None) -> dict[str, Term]:
-    convert = convert or naming_in(model)
-    spell_out, typed = _spelled_out(model, convert), model.typed.formulas
-    return {name: spell_out(typed[name, f]) if (name, f) in typed else convert(f) for name, f in formulas.items()}
+    """Some of the model's formulas as terms: as the user typed them if they did, and otherwise converted from SymPy."""
+    if convert is None:
+        convert = naming_in(model)
+    spell_out = _spelled_out(model, convert)
+    typed = model.typed.formulas
+    terms = {}
+    for name, formula in formulas.items():
+        if (name, formula) in typed:
+            terms[name] = spell_out(typed[name, formula])
+        else:
+            terms[name] = convert(formula)
+    return terms
 
 
 def typed_equations(model: Model) -> dict[str, Term]:
@@ -64,6 +75,7 @@ def typed_outputs(model: Model) -> dict[str, Term]:
 
 
 def typed_conditions(model: Model) -> list[Term]:
+    """The further formulas that must exist at every solution, as terms."""
     return list(map(_spelled_out(model, naming_in(model)), model.typed.conditions))
 
 
@@ -74,12 +86,19 @@ def typed_parts(model: Model) -> list[Term]:
 
 
 class _Writer:
+    """Writes models as JSON, and collects their formulas in the table `rows`.
+
+    Rows are numbered in the order in which they are met, and a released model is recognised by a hash of its JSON. So
+    the order of the writes below is part of the format.
+    """
+
     def __init__(self, model: Model) -> None:
         self.rows: list[list[Any]] = []
         self._numbers: dict[Term, int] = {}
         self._convert = naming_in(model)
 
-    def __call__(self, formula: Basic | Term) -> int:
+    def number(self, formula: Basic | Term) -> int:
+        """The number of a formula's row, which is added to the table if it is new."""
         term = formula if isinstance(formula, Term) else self._convert(formula)
         if term not in self._numbers:
             row = self._row(term)
@@ -89,69 +108,90 @@ class _Writer:
 
     def _row(self, term: Term) -> list[Any]:
         if term.args:
-            return [term.op, *map(self, term.args)]
-        return ["constant" if term.value is None else term.op, text_of(term)]
+            return [term.op, *map(self.number, term.args)]
+        kind = "constant" if term.value is None else term.op
+        return [kind, text_of(term)]
 
-    def _each(self, formulas: Mapping[str, Any]) -> Json:
-        return {name: self(formula) for name, formula in formulas.items()}
+    def _listed(self, formulas: Iterable[Basic | Term]) -> list[int]:
+        return list(map(self.number, formulas))
+
+    def _by_name(self, formulas: Mapping[str, Term]) -> Json:
+        return {name: self.number(formula) for name, formula in formulas.items()}
 
     def model(self, model: Model, ends: ClosedEnds | None = None) -> Json:
+        """A model and its boundaries. `ends` narrows the parameters' domains to where its formulas hold."""
         equations = _as_typed(model, model.equations, self._convert)
         return {
-            "parameters": [{**self._variable(p, ends), "integer": p.integer} for p in model.parameters],
-            "unknowns": [
-                {**self._variable(u), "origin": self(u.origin), "scale": self(u.scale)} for u in model.unknowns
-            ],
-            "equations": {name: list(map(self, stated.args)) for name, stated in equations.items()},
-            "explicit": list(map(self, model.explicit)),
-            "in_logarithms": [name for name, e in model.equations.items() if model.drifts.get(name) == _log_ratio(e)],
-            "requirements": list(map(self, model.requirements)),
-            "conditions": list(map(self, typed_conditions(model))),
-            "outputs": self._each(_as_typed(model, model.outputs, self._convert)),
+            "parameters": [self._parameter(parameter, ends) for parameter in model.parameters],
+            "unknowns": [self._unknown(unknown) for unknown in model.unknowns],
+            "equations": {name: self._listed(stated.args) for name, stated in equations.items()},
+            "explicit": self._listed(model.explicit),
+            "in_logarithms": _solved_in_logarithms(model),
+            "requirements": self._listed(model.requirements),
+            "conditions": self._listed(typed_conditions(model)),
+            "outputs": self._by_name(_as_typed(model, model.outputs, self._convert)),
             "scope": str(model.scope),
-            "symmetries": [[self(s.parameter), self(s.value), self(s.unknown), s.equation] for s in model.symmetries],
-            "phases": [
-                {
-                    "name": p.name,
-                    "kind": str(p.kind),
-                    "condition": list(map(self, p.relations)),
-                    "outputs": self._each(
-                        typed_outputs(in_closed_form(model, p)) if p.kind is PhaseKind.CLOSED_FORM else {}
-                    ),
-                }
-                for p in model.phases
-            ],
+            "symmetries": [self._symmetry(symmetry) for symmetry in model.symmetries],
+            "phases": [self._phase(model, phase) for phase in model.phases],
             "boundaries": {name: self.model(boundary) for name, boundary in model.boundaries.items()},
         }
 
+    def _parameter(self, parameter: Variable, ends: ClosedEnds | None) -> Json:
+        return {**self._variable(parameter, ends), "integer": parameter.integer}
+
+    def _unknown(self, unknown: Variable) -> Json:
+        return {**self._variable(unknown), "origin": self.number(unknown.origin), "scale": self.number(unknown.scale)}
+
     def _variable(self, variable: Variable, ends: ClosedEnds | None = None) -> Json:
-        """The domain is where these formulas hold: without the ends that need others, or just one such end."""
-        domain, name = variable.domain, variable.name
-        if ends is not None and name in ends.fixed:
-            return {
-                "symbol": self(variable.symbol),
-                "domain": ["[", self(ends.fixed[name]), self(ends.fixed[name]), "]"],
-            }
-        is_inner = ends is not None and name in ends.pending
-        opening, closing = "(" if domain.left_open or is_inner else "[", ")" if domain.right_open or is_inner else "]"
-        return {"symbol": self(variable.symbol), "domain": [opening, self(domain.start), self(domain.end), closing]}
+        """A variable's symbol, and the part of its domain on which the model's formulas hold.
+
+        That is one point if the model was derived for that value, and lacks the ends if they need another derivation.
+        """
+        symbol_row = self.number(variable.symbol)
+        if ends is not None and variable.name in ends.fixed:
+            value_row = self.number(ends.fixed[variable.name])
+            return {"symbol": symbol_row, "domain": ["[", value_row, value_row, "]"]}
+        domain = variable.domain
+        lacks_ends = ends is not None and variable.name in ends.pending
+        opening = "(" if domain.left_open or lacks_ends else "["
+        closing = ")" if domain.right_open or lacks_ends else "]"
+        return {"symbol": symbol_row, "domain": [opening, self.number(domain.start), self.number(domain.end), closing]}
+
+    def _symmetry(self, symmetry: Symmetry) -> list[Any]:
+        return [*self._listed((symmetry.parameter, symmetry.value, symmetry.unknown)), symmetry.equation]
+
+    def _phase(self, model: Model, phase: Phase) -> Json:
+        condition = self._listed(phase.relations)
+        outputs = {}
+        if phase.kind is PhaseKind.CLOSED_FORM:
+            outputs = self._by_name(typed_outputs(in_closed_form(model, phase)))
+        return {"name": phase.name, "kind": str(phase.kind), "condition": condition, "outputs": outputs}
 
     def crossing(self, model: Model, crossing: Crossing) -> Json:
+        """The equations with which a proof crosses one of the model's phase boundaries."""
         terms = {name: term for (name, formula), term in model.typed.formulas.items() if formula == model.outputs[name]}
-        fading = [[self(name), tail.order, self(tail.distance)] for name, tail in crossing.fading]
+        fading = [[self.number(name), tail.order, self.number(tail.distance)] for name, tail in crossing.fading]
         return {
             "model": self.model(with_typed(crossing.model, terms, model.typed.conditions)),
-            "norm": self(crossing.norm),
+            "norm": self.number(crossing.norm),
             "fading": fading,
         }
 
 
+def _solved_in_logarithms(model: Model) -> list[str]:
+    """The names of the equations x = f whose residual is log(x) - log(f).
+
+    Only this choice of form is stored, and not the residual, so that what is solved cannot differ from the equations.
+    """
+    return [name for name, stated in model.equations.items() if model.drifts.get(name) == _log_ratio(stated)]
+
+
 def _log_ratio(stated: sp.Eq) -> Expr:
-    """Only this choice of form is stored, so that what is solved cannot differ from the equations."""
     return sp.log(stated.lhs) - sp.log(stated.rhs) if stated.lhs.is_Symbol else sp.nan
 
 
 def model_to_json(model: Model, with_crossings: bool) -> Json:
+    """The model as JSON. Its crossings are needed only by a proof that spans a phase boundary."""
     write = _Writer(model)
     body = write.model(model, model.ends)
     crossings = [write.crossing(model, crossing) for crossing in model.crossings] if with_crossings else []

@@ -1,4 +1,13 @@
-"""A model's steps for reading, with some parameters given values."""
+"""A model's derivation made ready for reading, with some parameters given values.
+
+`derive show` and the theorems print a model's title, its steps, and what it takes for granted. This module puts the
+given values into those, adds the steps that the values bring (a symmetry that makes an unknown 0), renames symbols that
+clash with the user's own, and abbreviates long formulas. It returns `Step`s and `Prose`, which are tuples of words and
+formulas, and prints nothing itself.
+
+A handover is a region of the parameters in which another system of equations answers in place of the model's own, as
+for a vanishing penalty. The steps of that system are shown too.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -9,7 +18,7 @@ from sympy import Basic, Expr, Symbol
 from derive.formulas.declared import Declared
 from derive.formulas.lines import Abbreviations
 from derive.formulas.printing import latex_name
-from derive.model import Handover, Model, Prose, Step, equation, substitute
+from derive.model import Handover, Model, Prose, Step, Symmetry, equation, substitute
 from derive.model.conditions import open_conditions
 from derive.model.rewriting import model_for
 from derive.model.symmetry import holding_at, reduce_by
@@ -30,7 +39,8 @@ def title_at(model: Model, values: Mapping[Symbol, Expr]) -> Prose:
     """The model's title, with the values given."""
     title: list[str | Basic] = [model.labelled_title]
     for symbol, value in values.items():
-        title += [", " if title[1:] else " at ", equation(symbol, value)]
+        joiner = " at " if len(title) == 1 else ", "
+        title += [joiner, equation(symbol, value)]
     if model.vanishing:
         title.append(f", where {model.note}")
     return tuple(title)
@@ -41,46 +51,57 @@ def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
     model = model_for(model, {symbol.name: value for symbol, value in values.items()})
     steps = _own_steps(model, values)
     for phase in model.phases:
-        if (handover := model.handover_in(phase)) is not None:
-            reason = f"Here {handover.reason or in_the_limit(handover)}."
-            steps += (
-                Step(f"{phase.name} limit", f"The limit in the {phase.name} phase", (phase.condition,), (reason,)),
-            )
-            if handover.system is not None:
-                steps += _own_steps(handover.system, values)
+        handover = model.handover_in(phase)
+        if handover is None:
+            continue
+        reason = f"Here {handover.reason or in_the_limit(handover)}."
+        steps += (Step(f"{phase.name} limit", f"The limit in the {phase.name} phase", (phase.condition,), (reason,)),)
+        if handover.system is not None:
+            steps += _own_steps(handover.system, values)
     return steps
 
 
 def _own_steps(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
     """The steps with the values put in, and then the smaller system of any symmetry that they bring."""
-    named = {symbol.name: value for symbol, value in values.items()}
     steps = [replace(step, formulas=tuple(_at(formula, values) for formula in step.formulas)) for step in model.steps]
-    holding = holding_at(model, named)
+    holding = holding_at(model, {symbol.name: value for symbol, value in values.items()})
     if holding:
-        reduced = reduce_by(model, holding)
-        zeros = [equation(symmetry.unknown, sp.S.Zero) for symmetry in holding]
-        outputs = [
-            equation(Symbol(name), value)
-            for name, value in reduced.outputs.items()
-            if str(value) != name and name not in model.symbols
-        ]
-        remaining = (substitute(formula, values) for formula in (*reduced.equations.values(), *outputs))
-        causes = [part for s in holding for part in (equation(s.parameter, s.value), " and ")][:-1]
-        reason = ("With ", *causes, ", zero solves an unknown's own equation whatever the others are.")
-        steps.append(
-            Step(
-                "symmetry",
-                "Exact zeros",
-                (*zeros, *remaining),
-                reason,
-                ("The root is unique.",),
-                steps[-1].is_long or bool(model.explicit),
-            )
-        )
-    apart = told_apart(model)
-    steps = [_renamed(step, apart) for step in steps] if apart else steps
-    names = Abbreviations(symbol.name for step in steps for formula in step.formulas for symbol in formula.free_symbols)
+        is_long = steps[-1].is_long or bool(model.explicit)
+        steps.append(_symmetry_step(model, holding, values, is_long))
+    if new_names := told_apart(model):
+        steps = [_renamed(step, new_names) for step in steps]
+    return _abbreviated(steps)
+
+
+def _symmetry_step(model: Model, holding: tuple[Symmetry, ...], values: Mapping[Symbol, Expr], is_long: bool) -> Step:
+    """The step that states which unknowns the symmetries make 0, and the equations and outputs that remain."""
+    reduced = reduce_by(model, holding)
+    zeros = [equation(symmetry.unknown, sp.S.Zero) for symmetry in holding]
+    outputs = [
+        equation(Symbol(name), value)
+        for name, value in reduced.outputs.items()
+        if str(value) != name and name not in model.symbols
+    ]
+    remaining = (substitute(formula, values) for formula in (*reduced.equations.values(), *outputs))
+    causes = _joined([(equation(symmetry.parameter, symmetry.value),) for symmetry in holding], " and ")
+    reason = ("With ", *causes, ", zero solves an unknown's own equation whatever the others are.")
+    return Step("symmetry", "Exact zeros", (*zeros, *remaining), reason, ("The root is unique.",), is_long)
+
+
+def _abbreviated(steps: list[Step]) -> tuple[Step, ...]:
+    """The steps, with names for the large parts of the long ones' formulas."""
+    formulas = [formula for step in steps for formula in step.formulas]
+    names = Abbreviations(symbol.name for formula in formulas for symbol in formula.free_symbols)
     return tuple(replace(step, formulas=names.applied(step.formulas)) if step.is_long else step for step in steps)
+
+
+def _joined(phrases: list[Prose], separator: str) -> Prose:
+    joined: Prose = ()
+    for phrase in phrases:
+        if joined:
+            joined += (separator,)
+        joined += phrase
+    return joined
 
 
 def provisos(model: Model, values: Mapping[Symbol, Expr], asked: Model | None = None) -> Prose:
@@ -88,14 +109,14 @@ def provisos(model: Model, values: Mapping[Symbol, Expr], asked: Model | None = 
 
     A system that answers in place of the model `asked` about holds away from that model's closed ends.
     """
-    source = model.ends or (asked and asked.ends)
-    ends = source.pending if source else {}
-    tests: list[Prose] = [
-        (sp.Ne(p.symbol, end, evaluate=False),)
-        for p in model.parameters
-        for end in ends.get(p.name, ())
-        if p.symbol not in values
-    ]
+    ends = model.ends
+    if ends is None and asked is not None:
+        ends = asked.ends
+    pending = {} if ends is None else ends.pending
+    tests: list[Prose] = []
+    for parameter in model.parameters:
+        if parameter.symbol not in values:
+            tests += [(sp.Ne(parameter.symbol, end, evaluate=False),) for end in pending.get(parameter.name, ())]
     tests += [(condition.stated(),) for condition in open_conditions(model, values)]
     if model.doubt:
         tests.append(("values at which the equations have a root, since other phases may exist",))
@@ -105,7 +126,7 @@ def provisos(model: Model, values: Mapping[Symbol, Expr], asked: Model | None = 
             tests.append(("a root whose curvature makes it a local optimum",))
     if any(handover.margin is not None for handover in model.handovers):
         tests.append(("a fit that does not interpolate, at a root with positive multipliers",))
-    return tuple(part for test in tests for part in (", ", *test))[1:]
+    return _joined(tests, ", ")
 
 
 def told_apart(model: Model, further: Collection[Symbol] = ()) -> dict[Symbol, Symbol]:
@@ -115,10 +136,14 @@ def told_apart(model: Model, further: Collection[Symbol] = ()) -> dict[Symbol, S
     """
     declared = {name for name, symbol in model.symbols.items() if isinstance(symbol, Declared)}
     typed_outputs = {name for name, _ in model.typed.formulas if name in model.outputs}
-    parts = (part for step in model.steps for part in (*step.formulas, *step.reason, *step.assumption))
-    shown = {*further, *(symbol for part in parts if not isinstance(part, str) for symbol in part.atoms(Symbol))}
+    shown = set(further)
+    for step in model.steps:
+        for part in (*step.formulas, *step.reason, *step.assumption):
+            if not isinstance(part, str):
+                shown |= part.atoms(Symbol)
 
     def clashes(symbol: Symbol) -> bool:
+        # The user's own symbols are of a subclass, and an output is shown as a symbol with no assumptions.
         is_an_output = symbol.is_real is None and symbol.name in model.outputs
         if type(symbol) is not Symbol or is_an_output:
             return False
@@ -131,14 +156,14 @@ def told_apart(model: Model, further: Collection[Symbol] = ()) -> dict[Symbol, S
 
 
 def _renamed(step: Step, names: Mapping[Symbol, Symbol]) -> Step:
-    formulas, reason, assumption = (
-        tuple(part if isinstance(part, str) else substitute(part, names) for part in parts)
-        for parts in (step.formulas, step.reason, step.assumption)
-    )
-    return replace(step, formulas=formulas, reason=reason, assumption=assumption)
+    def renamed(parts: Prose) -> Prose:
+        return tuple(part if isinstance(part, str) else substitute(part, names) for part in parts)
+
+    formulas = renamed(step.formulas)
+    return replace(step, formulas=formulas, reason=renamed(step.reason), assumption=renamed(step.assumption))
 
 
 def _at(formula: Basic, values: Mapping[Symbol, Expr]) -> Basic:
-    """A formula that is singular at the values stays as it is."""
+    """The formula with the values put in, or unchanged if it is singular there."""
     result = substitute(formula, values)
     return formula if result.has(sp.zoo, sp.nan) else result

@@ -1,4 +1,9 @@
-"""The conditions for a local optimum of a min-max problem."""
+"""The conditions for a local optimum of a min-max problem.
+
+A model file may give an objective to minimise over some unknowns and maximise over others. Its `gradient` becomes the
+model's equations. A root of those could be any stationary point, so the `curvatures` become requirements that the root
+must meet: the second-order test for a minimum of a maximum.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,16 +13,18 @@ from sympy import Expr, Symbol
 from derive.calculus.tidy import tidy
 from derive.formulas.trees import sealed
 
+# The curvature given to a multiplier. It is small, so that the penalty that it stands for is steep.
 _SLIGHT = sp.Rational(1, 10**9)
 
 
 def derivative(formula: Expr, variable: Symbol) -> Expr:
-    """Away from kinks. On one, the back ends give no derivative of a `Piecewise`."""
-    slope = (
-        sealed(formula, sparing_plain=True)
-        .diff(variable)
-        .replace(sp.Heaviside, lambda x, *_: sp.Piecewise((1, sealed(x) > 0), (0, True)))
-    )
+    """A formula's derivative away from its kinks and jumps.
+
+    A step is written as a `Piecewise`, of which the back ends give no derivative on the kink itself. Irrational
+    constants are `sealed`, so that SymPy does not decide their signs in floating point.
+    """
+    slope = sealed(formula, sparing_plain=True).diff(variable)
+    slope = slope.replace(sp.Heaviside, lambda x, *_: sp.Piecewise((1, sealed(x) > 0), (0, True)))
     return slope.replace(sp.DiracDelta, lambda *_: sp.S.Zero)
 
 
@@ -28,16 +35,25 @@ def gradient(objective: Expr, unknowns: Sequence[Symbol]) -> dict[Symbol, Expr]:
 def curvatures(slopes: Mapping[Symbol, Expr], falling: Sequence[Symbol], rising: Sequence[Symbol]) -> tuple[Expr, ...]:
     """Formulas that are all positive where a stationary point is a strict local minimum of a local maximum.
 
-    They are the leading minors of the Hessian, with the maximisers first. Papers often maximise over a multiplier, in
-    which the objective is not curved at all. It is given a slight curvature, which turns its constraint into a steep
-    penalty: what is a minimum with that is also one on the constraint.
+    `slopes` is the gradient. The objective is minimised over the unknowns in `falling`, and maximised over `rising`.
+
+    The formulas are the leading minors of the Hessian, with the maximisers first. Papers often maximise over a
+    multiplier, in which the objective is not curved at all. It is given a slight curvature, which turns its constraint
+    into a steep penalty: what is a minimum with that is also one on the constraint.
     """
     order = [*rising, *falling]
     hessian = sp.Matrix([[derivative(slopes[a], b) for b in order] for a in order])
     for index in range(len(rising)):
         if hessian[index, : len(rising)].is_zero_matrix:
             hessian[index, index] = -_SLIGHT
+    # The determinants are taken of symbols, which is far quicker than of the entries themselves.
     masks = {entry: sp.Dummy() for entry in hessian if entry != 0}
     masked = hessian.applyfunc(lambda entry: masks.get(entry, entry))
-    minors = ((-1) ** min(k, len(rising)) * masked[:k, :k].det(method="berkowitz") for k in range(1, len(order) + 1))
-    return tuple(minor.xreplace({mask: entry for entry, mask in masks.items()}) for minor in minors)
+    unmask = {mask: entry for entry, mask in masks.items()}
+    minors = []
+    for size in range(1, len(order) + 1):
+        # Each maximiser among the leading rows brings one negative eigenvalue.
+        sign = (-1) ** min(size, len(rising))
+        minor = sign * masked[:size, :size].det(method="berkowitz")
+        minors.append(minor.xreplace(unmask))
+    return tuple(minors)

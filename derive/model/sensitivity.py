@@ -1,8 +1,19 @@
-"""How a root x of F(x, θ) = 0 moves with a parameter: ∂F/∂x·x′ + ∂F/∂θ = 0, by the implicit function theorem."""
+"""How a model's root moves with a parameter, and models in which a parameter is itself solved for.
+
+If the unknowns x solve F(x, θ) = 0, then their slopes x′ in a parameter θ solve ∂F/∂x·x′ + ∂F/∂θ = 0, by the implicit
+function theorem. `total_derivative` uses that to differentiate an output along the root.
+
+The searches for a best value or a target use the rest. `stationary_in` and `reaching` each give a larger model, in
+which some parameters have become unknowns and the aim has become their equations. Its root can then be found to any
+digits and certified, like that of any other model.
+
+An explicit unknown is one whose own equation gives it in terms of the others. The rest are sought.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 
 import sympy as sp
 from sympy import Expr
@@ -16,11 +27,12 @@ from derive.terms.term import Term, symbol
 
 
 def slope_name(unknown: Variable, parameter: Variable) -> str:
+    """The name of the further unknown that is an unknown's derivative in a parameter."""
     return f"{unknown.name}_by_{parameter.name}'"
 
 
 def total_derivative(model: Model, formula: Expr, parameter: sp.Symbol) -> Expr:
-    """Of a formula in the parameters and the unknowns, along the root."""
+    """The derivative in a parameter of a formula in the parameters and the unknowns, as the root moves with it."""
     direct = derivative(formula, parameter)
     unknowns = [unknown.symbol for unknown in model.unknowns]
     if not formula.has(*unknowns):
@@ -31,33 +43,49 @@ def total_derivative(model: Model, formula: Expr, parameter: sp.Symbol) -> Expr:
 
 @lru_cache(maxsize=64)
 def root_slopes(model: Model, parameter: sp.Symbol) -> dict[sp.Symbol, Expr]:
-    """Each unknown's derivative, by Cramer's rule on the equations that are not explicit."""
+    """Each unknown's derivative in a parameter, by Cramer's rule on the equations that are not explicit."""
     sought = [unknown.symbol for unknown in model.sought]
     directions = [*sought, parameter]
-    explicit: dict[sp.Symbol, list[Expr]] = {}
+    explicit_gradients: dict[sp.Symbol, list[Expr]] = {}
 
     def gradient(formula: Expr) -> list[Expr]:
-        through = {known: derivative(formula, known) for known in explicit}
-        return [
-            sp.Add(derivative(formula, x), *(through[known] * row[k] for known, row in explicit.items()))
-            for k, x in enumerate(directions)
-        ]
+        """The derivatives in the `directions`, by the chain rule through the explicit unknowns met so far."""
+        partials = {known: derivative(formula, known) for known in explicit_gradients}
+        entries = []
+        for place, direction in enumerate(directions):
+            indirect = (partials[known] * row[place] for known, row in explicit_gradients.items())
+            entries.append(sp.Add(derivative(formula, direction), *indirect))
+        return entries
 
     for known in model.explicit:
-        explicit[known] = gradient(model.equations[known.name].rhs)
-    implicit = (e for name, e in model.equations.items() if name not in map(str, model.explicit))
-    rows = [gradient(stated.lhs - stated.rhs) for stated in implicit]
-    masks = {entry: sp.Dummy() for row in rows for entry in row if not entry.is_Atom}
+        explicit_gradients[known] = gradient(model.equations[known.name].rhs)
+    explicit_names = set(map(str, model.explicit))
+    rows = [gradient(stated.lhs - stated.rhs) for name, stated in model.equations.items() if name not in explicit_names]
+    sought_slopes = _by_cramers_rule(rows, len(sought))
+
+    slopes = dict(zip(sought, sought_slopes, strict=True))
+    for known, (*in_sought, in_parameter) in explicit_gradients.items():
+        slopes[known] = sp.Add(in_parameter, *map(sp.Mul, in_sought, sought_slopes))
+    return slopes
+
+
+def _by_cramers_rule(rows: list[list[Expr]], count: int) -> list[Expr]:
+    """The x of length `count` that solves A·x + b = 0, where each row holds a row of A and then an entry of b."""
+    # The determinants are taken of symbols, which is far quicker than of the entries themselves.
+    masks = {entry: sp.Dummy() for entry in chain.from_iterable(rows) if not entry.is_Atom}
     unmask = {mask: entry for entry, mask in masks.items()}
 
     def determinant(columns: list[int]) -> Expr:
         matrix = sp.Matrix([[masks.get(row[k], row[k]) for k in columns] for row in rows])
         return matrix.det(method="laplace").xreplace(unmask)
 
-    own = list(range(len(sought)))
-    slopes = [-determinant([-1 if k == j else k for k in own]) / determinant(own) for j in own]
-    through_root = {known: sp.Add(row[-1], *map(sp.Mul, row, slopes)) for known, row in explicit.items()}
-    return dict(zip(sought, slopes, strict=True)) | through_root
+    columns = list(range(count))
+    solution = []
+    for column in columns:
+        with_b = columns.copy()
+        with_b[column] = -1
+        solution.append(-determinant(with_b) / determinant(columns))
+    return solution
 
 
 @lru_cache(maxsize=16)
@@ -69,7 +97,7 @@ def stationary_in(model: Model, free: tuple[Variable, ...], output: str) -> Mode
     extended = model
     for parameter in reversed(free):
         extended = _with_slopes(extended, model, parameter, output)
-    # The derivatives say nothing about a kink or a jump.
+    # The derivatives say nothing about a kink or a jump, so the root is required to be on none.
     sides = [side for stated in typed_equations(model).values() for side in stated.args]
     moving = [symbol(variable.name) for variable in (*free, *model.unknowns)]
     smooth = (Term("smooth", term, *moving) for term in (*sides, typed_outputs(model)[output]))
@@ -77,7 +105,10 @@ def stationary_in(model: Model, free: tuple[Variable, ...], output: str) -> Mode
 
 
 def _with_slopes(extended: Model, model: Model, parameter: Variable, output: str) -> Model:
-    """`extended` is the model itself, or the model with other parameters set free already."""
+    """The model `extended` with one more parameter set free, at which the output is stationary.
+
+    `model` is the original. `extended` is that itself, or has other parameters set free already.
+    """
     slopes = {unknown.symbol: sp.Symbol(slope_name(unknown, parameter), real=True) for unknown in model.unknowns}
 
     def total(formula: Expr) -> Expr:
@@ -85,9 +116,10 @@ def _with_slopes(extended: Model, model: Model, parameter: Variable, output: str
         return derivative(formula, parameter.symbol) + sp.Add(*through_unknowns)
 
     extended = with_unknown(extended, parameter, equation(total(model.outputs[output]), sp.S.Zero))
-    along = {
-        f"{name}_by_{parameter.name}'": equation(total(e.lhs), total(e.rhs)) for name, e in model.equations.items()
-    }
+    differentiated = {}
+    for name, stated in model.equations.items():
+        differentiated[f"{name}_by_{parameter.name}'"] = equation(total(stated.lhs), total(stated.rhs))
+    # An unknown that a symmetry holds at 0 has the slope 0 too.
     slopes_at_zero = tuple(
         replace(each, unknown=slopes[each.unknown], equation=f"{each.equation}_by_{parameter.name}'")
         for each in extended.symmetries
@@ -97,7 +129,7 @@ def _with_slopes(extended: Model, model: Model, parameter: Variable, output: str
         extended,
         symmetries=(*extended.symmetries, *slopes_at_zero),
         unknowns=(*extended.unknowns, *(Variable(slope, REAL) for slope in slopes.values())),
-        equations={**extended.equations, **along},
+        equations={**extended.equations, **differentiated},
         explicit=(*extended.explicit, *(slope for unknown, slope in slopes.items() if unknown in model.explicit)),
     )
 
@@ -108,13 +140,13 @@ def reaching(model: Model, free: Sequence[Variable], targets: Mapping[str, Expr]
         condition = equation(model.outputs[output], target)
         as_typed = Term("==", typed_outputs(model)[output], term_of(target))
         extended = with_unknown(model, parameter, condition)
+        typed = {**model.typed.formulas, (f"fixes {parameter.name}", condition): as_typed}
+        # The output is now reported as its target. Its formula is kept for the typed formulas that name it.
         model = replace(
             extended,
             outputs={**extended.outputs, output: target},
             means={**model.means, output: model.outputs[output]},
-            typed=replace(
-                model.typed, formulas={**model.typed.formulas, (f"fixes {parameter.name}", condition): as_typed}
-            ),
+            typed=replace(model.typed, formulas=typed),
         )
     return model
 

@@ -1,7 +1,8 @@
-"""Parameter values at which an unknown is exactly zero.
+"""The smaller system that holds where a symmetry makes an unknown exactly zero, as equal classes do the intercept.
 
-No numerical method finds these: with equal classes the objective can be flat in the bias to hundreds of
-digits, and no enclosure of 0 has a correct significant digit.
+A model lists its symmetries, each a special value of a parameter with the unknown that it makes 0. At such a value the
+solvers drop that unknown and its equation. No numerical method could find the zero: with equal classes the objective
+can be flat in the intercept to hundreds of digits, and no enclosure of 0 has a correct significant digit.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -16,7 +17,7 @@ from derive.model.rewriting import with_values
 
 def holding_at(model: Model, values: Mapping[str, Expr]) -> tuple[Symmetry, ...]:
     """The symmetries that some parameters' values bring."""
-    return tuple(s for s in model.symmetries if values.get(s.parameter.name) == s.value)
+    return tuple(symmetry for symmetry in model.symmetries if values.get(symmetry.parameter.name) == symmetry.value)
 
 
 def reduce_by(model: Model, symmetries: Iterable[Symmetry]) -> Model:
@@ -24,11 +25,13 @@ def reduce_by(model: Model, symmetries: Iterable[Symmetry]) -> Model:
     by_unknown = {symmetry.unknown: symmetry for symmetry in symmetries}
     if not by_unknown:
         return model
-    values = {s.parameter: s.value for s in by_unknown.values()} | dict.fromkeys(by_unknown, sp.S.Zero)
+    values = {symmetry.parameter: symmetry.value for symmetry in by_unknown.values()}
+    values |= dict.fromkeys(by_unknown, sp.S.Zero)
     return without(with_values(model, values), by_unknown, [symmetry.equation for symmetry in by_unknown.values()])
 
 
 def without(model: Model, unknowns: Collection[Symbol], equations: Collection[str]) -> Model:
+    """The model with some unknowns and the equations of some names left out."""
     return replace(
         model,
         unknowns=tuple(unknown for unknown in model.unknowns if unknown.symbol not in unknowns),

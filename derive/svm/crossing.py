@@ -14,7 +14,7 @@ from sympy import Expr, Symbol
 from derive.calculus.tails import split_far_moments
 from derive.calculus.tidy import around_calls
 from derive.formulas.declared import POSITIVE, REAL
-from derive.model import Crossing, Fading, Model, Variable, equation
+from derive.model import Crossing, FadingTail, Model, Variable, equation
 from derive.problems import symbols as s
 
 _norm = sp.Dummy("norm", positive=True)
@@ -41,14 +41,14 @@ class AcrossCollapse:
 
     def _crossing(self, side: int) -> Crossing:
         model = self.model
-        fading: dict[Fading, Symbol] = {}
+        fading: dict[FadingTail, Symbol] = {}
         size, power = self.norm.as_base_exp()
         orders = _ORDERS | {size: int(1 / power)}
         rescaling = {unknown: _norm**order * (1 if unknown == size else unknown) for unknown, order in orders.items()}
         rescaling[s.bias] = side * (self.kink + self.deviation * _norm * _e)
 
         def named_tail(order: int, far: Expr) -> Expr:
-            tail = Fading(order, sp.expand(far * _norm).xreplace({_norm: _signed_norm}))
+            tail = FadingTail(order, sp.expand(far * _norm).xreplace({_norm: _signed_norm}))
             return fading.setdefault(tail, Symbol(f"tail{len(fading)}", real=True))
 
         def carried(formula: Expr, order: int = 0) -> Expr:

@@ -1,0 +1,248 @@
+"""`Model`: the one type that passes from the exact mathematics of `derive` to the numbers of `numerics`.
+
+A model is a system of equations for some unknowns, given some parameters, with outputs that are formulas in both. For
+the LASSO, the parameters include the sample size per feature, the unknowns are those of state evolution, and one output
+is the mean squared error. All of it is symbolic, and nothing here solves anything.
+
+The equations may hold in only one region of the parameters, or phase. The other classes in this file link a model to
+the further models that answer elsewhere: a `Handover` to another system, a `Crossing` of a phase boundary, and the same
+model derived afresh with some values typed in (`ClosedEnds`, `ModelSource`).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import sympy as sp
+from sympy import Expr, Symbol
+
+from derive.errors import InputError
+from derive.formulas.printing import latex_name, latex_symbol
+from derive.model.background import FiniteProblem, Origin, Typed
+from derive.model.named import Named
+from derive.model.phase import Phase, PhaseKind
+from derive.model.solving import Continuation, OutputMethod, Scope, Symmetry
+from derive.model.steps import Step
+from derive.model.variables import Variable
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Equations for some unknowns, and outputs in terms of them, with the derivation that led there.
+
+    Attributes:
+        name: The model's name, such as "hard-svm".
+        title: Its name in words.
+        parameters: The variables that the user gives values to.
+        unknowns: The variables that the equations are solved for.
+        equations: One equation for each unknown, by name.
+        outputs: The results by name, as formulas in the parameters and the unknowns.
+        phases: The regions of the parameters in which the answer has different forms, if there are several.
+        boundaries: Each name in a phase's condition, with the model that has it as an output.
+        steps: The derivation, for printing.
+        citation: Where the result was published.
+        scope: Whether a root is known to be the optimum.
+        route: How to follow the root from an easy point.
+        experiment: The finite problem whose limit this is, for simulations.
+        origin: For a bound, where it comes from.
+        explicit: The unknowns that are not searched for, because the equation of each gives it in terms of the rest.
+        drifts: For each other equation, a residual with the same zeros that is positive where its unknown is too large.
+            Moving against these leads to the root.
+        start: Values of the unknowns from which to look for the root.
+        requirements: Formulas that must all be positive for a root to count.
+        taken_as_positive: Those of an estimator's requirements that are in the parameters alone, and that a theorem
+            must list.
+        symmetries: The values of a parameter at which an unknown is exactly 0.
+        across: Gives the `crossings`, on first use.
+        typed: The formulas as the user typed them.
+        means: The means that the typed formulas name, worked out.
+        ends: How to derive the model afresh at a closed end of a parameter's domain.
+        spellings: The LaTeX of outputs that are named by their formulas.
+        source: What the model was derived from, if it can be derived again.
+        handovers: The regions in which another system answers.
+        doubt: Why the phases may not all be listed. A root of the equations is still the answer wherever there is one.
+        vanishing: The parameter whose value 0 stands for the limit from above, if there is one.
+        note: What every result must say of how it is meant.
+        method: How the outputs are found if the model has no equations of its own. Each output is then just its name.
+    """
+
+    name: str
+    title: str
+    parameters: tuple[Variable, ...]
+    unknowns: tuple[Variable, ...]
+    equations: Mapping[str, sp.Eq]
+    outputs: Mapping[str, Expr]
+    phases: tuple[Phase, ...] = ()
+    boundaries: Mapping[str, Model] = field(default_factory=dict)
+    steps: tuple[Step, ...] = ()
+    citation: str = ""
+    scope: Scope = Scope.LOCAL_ROOT
+    route: Continuation = field(default_factory=Continuation)
+    experiment: FiniteProblem | None = None
+    origin: Origin | None = None
+    explicit: tuple[Symbol, ...] = ()
+    drifts: Mapping[str, Expr] = field(default_factory=dict)
+    start: Mapping[str, Expr] = field(default_factory=dict)
+    requirements: tuple[Expr, ...] = ()
+    taken_as_positive: tuple[Expr, ...] = ()
+    symmetries: tuple[Symmetry, ...] = ()
+    across: HasCrossings | None = None
+    typed: Typed = field(default_factory=Typed)
+    means: Mapping[str, Expr] = field(default_factory=dict)
+    ends: ClosedEnds | None = None
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    source: ModelSource | None = None
+    handovers: tuple[Handover, ...] = ()
+    doubt: str = ""
+    vanishing: str = ""
+    note: str = ""
+    method: OutputMethod | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.equations) != len(self.unknowns):
+            counts = f"{len(self.equations)} equations for {len(self.unknowns)} unknowns"
+            raise InputError(f"{self.name} has {counts}; make the counts equal")
+        for mapping in ("equations", "outputs", "boundaries", "drifts", "start"):
+            object.__setattr__(self, mapping, Named(getattr(self, mapping)))
+
+    @property
+    def symbols(self) -> Mapping[str, Symbol]:
+        """The parameters and unknowns by name."""
+        return Named({variable.name: variable.symbol for variable in self.parameters + self.unknowns})
+
+    @property
+    def sought(self) -> tuple[Variable, ...]:
+        """The unknowns that are not explicit."""
+        return tuple(unknown for unknown in self.unknowns if unknown.symbol not in self.explicit)
+
+    @property
+    def crossings(self) -> tuple[Crossing, ...]:
+        """The forms of the equations with which a proof can cross a phase boundary."""
+        return () if self.across is None else self.across.crossings
+
+    @property
+    def main_phase(self) -> Phase | None:
+        """The phase in which the equations hold, if the model has phases."""
+        return next((phase for phase in self.phases if phase.kind is PhaseKind.EQUATIONS), None)
+
+    def handover_in(self, phase: Phase | None) -> Handover | None:
+        """What answers in place of a phase, if anything does."""
+        if phase is None:
+            return None
+        return next((handover for handover in self.handovers if handover.phase == phase.name), None)
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether some parameter takes only whole values."""
+        return any(parameter.integer for parameter in self.parameters)
+
+    @property
+    def labelled_title(self) -> str:
+        """The title, followed by a bound's origin."""
+        return f"{self.title} [{self.origin}]" if self.origin else self.title
+
+    def latex_of(self, name: str) -> str:
+        """How a parameter, an unknown or an output is written."""
+        if name in self.spellings:
+            return self.spellings[name]
+        symbol = self.symbols.get(name, self.outputs.get(name))
+        if isinstance(symbol, Symbol) and symbol.name == name:
+            return latex_symbol(symbol)
+        return latex_name(name)
+
+    def step(self, name: str) -> Step:
+        """The step of the derivation that has this name."""
+        return {step.name: step for step in self.steps}[name]
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}({', '.join(p.name for p in self.parameters)})>"
+
+    def _repr_latex_(self) -> str:
+        equations = {f"equation {name}": equation for name, equation in self.equations.items()}
+        return Named({**equations, **self.outputs})._repr_latex_()
+
+
+@dataclass(frozen=True, eq=False)
+class Handover:
+    """A region in which another system answers in place of a model's own equations, as where the fit interpolates.
+
+    Attributes:
+        system: The model that answers there.
+        phase: The name of the model's phase that is the region, if it is one.
+        margin: Otherwise, a formula that is positive at the root of the `system` just in that region. It is among the
+            system's requirements.
+        reason: If not empty, why the region has no answer.
+    """
+
+    system: Model | None
+    phase: str = ""
+    margin: Expr | None = None
+    reason: str = ""
+
+
+class FadingTail(NamedTuple):
+    """A Gaussian tail that vanishes faster than any power of the weights' norm.
+
+    It is the moment E[max(0, G - distance/norm)^order] of a standard normal G for a positive norm, and otherwise 0.
+    """
+
+    order: int
+    distance: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Crossing:
+    """Equations that stay smooth across the boundary of a closed-form phase, where the weights' norm reaches 0.
+
+    Attributes:
+        model: The equations and the outputs, in unknowns that stay finite there.
+        norm: The unknown that is the norm. A root with a positive norm is the optimum, and any other root shows that
+            the phase is the closed-form one.
+        fading: The symbols that stand for tails in those equations, each with its tail.
+    """
+
+    model: Model
+    norm: Symbol
+    fading: tuple[tuple[Symbol, FadingTail], ...]
+
+
+class HasCrossings(Protocol):
+    """An object that derives a model's crossings when they are first asked for."""
+
+    @property
+    def crossings(self) -> tuple[Crossing, ...]: ...
+
+
+class ClosedEnds(Protocol):
+    """A way to derive a model afresh with some parameters' values typed in.
+
+    A derivation in symbols holds inside the parameters' domains. At a closed end, such as λ = 0 in [0, ∞), the problem
+    may be of another kind, and must be derived again.
+    """
+
+    @property
+    def pending(self) -> Mapping[str, tuple[Expr, ...]]:
+        """The closed ends at which this model does not hold, by the parameter's name."""
+
+    @property
+    def fixed(self) -> Mapping[str, Expr]:
+        """The parameters that this model was derived with, and their values."""
+
+    @property
+    def sources(self) -> frozenset[str]:
+        """The parameters that have a say in the derivation, and whose values can be typed in."""
+
+    def derive_at(self, model: Model, values: Mapping[str, Expr]) -> Model:
+        """The model derived afresh with these values."""
+
+
+class ModelSource(Protocol):
+    """What a model was derived from, such as an estimator's file."""
+
+    def with_ends(self, model: Model) -> Model:
+        """The same model, but derived afresh at every closed end."""
+
+    def from_above(self, model: Model, name: str) -> Model:
+        """The same model, but with the parameter's value 0 standing for the limit from above."""

@@ -1,0 +1,57 @@
+"""What a model tells the solvers besides its equations: what a root means, and how to find one."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol
+
+from sympy import Expr, Symbol
+
+
+class Scope(StrEnum):
+    """What a root of the equations is known to be: the one optimum of the problem, or just one root of perhaps many."""
+
+    OPTIMUM = "optimum"
+    LOCAL_ROOT = "local-root"
+
+
+@dataclass(frozen=True)
+class Symmetry:
+    """A value of a parameter at which an unknown is exactly 0, as the intercept is for equal classes.
+
+    Where `parameter` equals `value`, `unknown` = 0 satisfies the equation named `equation`, whatever the other unknowns
+    are.
+    """
+
+    parameter: Symbol
+    value: Expr
+    unknown: Symbol
+    equation: str
+
+
+@dataclass(frozen=True)
+class Continuation:
+    """A path along which to follow the root from an easy point to any other, without leaving the region that has one.
+
+    Attributes:
+        start: Some parameters' values at the easy point, as formulas in the destination's parameters.
+        last: The parameter to move after all the others.
+        exists: Whether there is such a path. If not, only a root next to a given guess is wanted.
+        is_guess_close: Whether that guess needs only refining.
+    """
+
+    start: tuple[tuple[Symbol, Expr], ...] = ()
+    last: Symbol | None = None
+    exists: bool = True
+    is_guess_close: bool = False
+
+
+class OutputMethod(Protocol):
+    """How the outputs are found where no one system of scalar equations gives them, as for K classes."""
+
+    @property
+    def why(self) -> str:
+        """What stands in the way of such a system."""
+
+    @property
+    def is_explicit(self) -> bool:
+        """Whether the method leads to formulas that can be evaluated to any digits, and not only in float64."""

@@ -1,0 +1,34 @@
+"""The steps of a derivation, which a model carries so that `derive show` can print how it was reached."""
+
+from dataclasses import dataclass
+
+from sympy import Basic
+
+Prose = tuple[str | Basic, ...]
+"""Words with formulas between them, which can be printed as plain text or as LaTeX."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of a derivation: its result, what justifies it and what it assumes.
+
+    Attributes:
+        name: The key by which `Model.step` finds it.
+        title: Its heading.
+        formulas: The result, and then any formulas that go with it or define its abbreviations.
+        reason: What justifies the step.
+        assumption: What the step takes for granted.
+        is_long: Whether its equations are better shown with names for their large parts.
+    """
+
+    name: str
+    title: str
+    formulas: tuple[Basic, ...]
+    reason: Prose
+    assumption: Prose = ()
+    is_long: bool = False
+
+    @property
+    def expression(self) -> Basic:
+        """The step's result, which is its first formula."""
+        return self.formulas[0]
