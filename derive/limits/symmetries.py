@@ -134,7 +134,9 @@ def _imbalances(potential: Potential) -> list[Expr]:
 
 def _vanishes(formula: Expr) -> bool:
     """Whether a formula is shown to be 0, except perhaps at single values of the latent normal."""
-    pieces = [branch.formula for branch in branches_of(formula, LATENT)] if formula.has(LATENT) else (formula,)
+    pieces = [formula]
+    if formula.has(LATENT):
+        pieces = [branch.formula for branch in branches_of(formula, LATENT)]
     return all(is_zero(term_of(piece)) or known_sign(piece) == 0 for piece in pieces)
 
 

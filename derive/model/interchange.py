@@ -192,7 +192,9 @@ def _log_ratio(stated: sp.Eq) -> Expr:
 
 def model_to_json(model: Model, with_crossings: bool) -> Json:
     """The model as JSON. Its crossings are needed only by a proof that spans a phase boundary."""
-    write = _Writer(model)
-    body = write.model(model, model.ends)
-    crossings = [write.crossing(model, crossing) for crossing in model.crossings] if with_crossings else []
-    return {**body, "crossings": crossings, "formulas": write.rows}
+    writer = _Writer(model)
+    body = writer.model(model, model.ends)
+    crossings = []
+    if with_crossings:
+        crossings = [writer.crossing(model, crossing) for crossing in model.crossings]
+    return {**body, "crossings": crossings, "formulas": writer.rows}

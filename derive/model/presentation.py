@@ -92,7 +92,12 @@ def _abbreviated(steps: list[Step]) -> tuple[Step, ...]:
     """The steps, with names for the large parts of the long ones' formulas."""
     formulas = [formula for step in steps for formula in step.formulas]
     names = Abbreviations(symbol.name for formula in formulas for symbol in formula.free_symbols)
-    return tuple(replace(step, formulas=names.applied(step.formulas)) if step.is_long else step for step in steps)
+    abbreviated = []
+    for step in steps:
+        if step.is_long:
+            step = replace(step, formulas=names.applied(step.formulas))
+        abbreviated.append(step)
+    return tuple(abbreviated)
 
 
 def _joined(phrases: list[Prose], separator: str) -> Prose:

@@ -1,4 +1,15 @@
-"""The joint law of a feature's eigenvalue Λ and its true weight, as a mixture of blocks."""
+"""The joint law of a feature's eigenvalue Λ and its true weight.
+
+Every mean over the weights in the high-dimensional limit is a mean over this law, so `Covariates` is how a data model
+describes its features. The user gives it as one or more `Block`s, each a share of the features with a law for the
+eigenvalues and a law for the true weights (the signal). A mixture of two classes may have an eigenvalue for each class.
+
+For the derivation the law is divided into `Case`s, one for each component of those laws. In a case, the eigenvalue and
+the true weight are formulas in a few random variables: the standard normal `LATENT`, entries of a list (`Pick`), and
+values `Drawn` from other families. The last two are driven by hidden normals, `HIDDEN` for the eigenvalues and
+`OTHER_HIDDEN` for a signal that is independent of them. Features whose eigenvalue is 0 are called null, and the rest
+are called seen.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -27,9 +38,13 @@ from derive.problems.notation import Distributed, Share
 
 
 class Case(NamedTuple):
-    """Features whose true weight, before any rescaling, is `shape`. It may hold a normal and the `late` eigenvalues.
+    """The features that come from one component of the joint law.
 
-    Those are put in only after the algebra, since they may be 0 or are averaged in closed form.
+    Attributes:
+        share: Their share of all the features.
+        shape: Their true weight before any rescaling. It may hold a normal and the symbols of the `late` eigenvalues.
+        eigenvalues: The eigenvalues that can be put into a formula at once, by their symbols.
+        late: The eigenvalues that are put in only after the algebra, since they are 0 or are averaged in closed form.
     """
 
     share: Expr
@@ -48,11 +63,12 @@ class Case(NamedTuple):
         return [*self.eigenvalues.values(), *self.late.values()]
 
     def mean(self, formula: Expr) -> Expr:
-        """The case's part of the mean of a formula in the eigenvalue, the `shape` and the normal `LATENT`."""
+        """The case's share times its mean of a formula in the eigenvalue, the `shape` and the normal `LATENT`."""
         body = put_in(formula, {s.shape: self.shape, **self.eigenvalues})
         return self.average(expectation(body, [LATENT]))
 
     def average(self, given: Expr) -> Expr:
+        """The case's share times the mean of a formula that has already been averaged over `LATENT`."""
         inner = over_hidden(self.share * given, [OTHER_HIDDEN])
         if self.late and not any(call.has(*self.late) for call in inner.atoms(sp.Function)):
             inner = around_calls(sp.factor, inner)
@@ -61,10 +77,14 @@ class Case(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """There is one covariance, or one for each class. The signal's law may hold the eigenvalue.
+    """A share of the features, with the laws of their eigenvalues and of their true weights.
 
-    Lists of eigenvalues are read side by side, and if `is_paired` so is a list of true weights. If `is_rotated`, the
-    coordinates are not the features but the eigenvectors of their covariance.
+    Attributes:
+        share: Their share of all the features.
+        covariances: The law of the eigenvalues, or one law for each class. Two lists are read side by side.
+        signal: The law of the true weights, which may hold the eigenvalue.
+        is_paired: Whether the signal is a list that is read side by side with the eigenvalues' list.
+        is_rotated: Whether the coordinates are not the features but the eigenvectors of their covariance.
     """
 
     share: Expr
@@ -75,9 +95,9 @@ class Block:
 
     def __post_init__(self) -> None:
         varying = [law for law in self.covariances if [type(family) for family in law.families] != [PointMass]]
-        if len(varying) > 1 and (_length(varying[0]) is None or _length(varying[0]) != _length(varying[1])):
+        if len(varying) > 1 and not _are_lists_of_one_length(varying):
             raise InputError("the classes' eigenvalues must be matched up; give two lists of one length, or use blocks")
-        if self.is_paired and (_length(self.signal) is None or set(map(_length, varying)) - {_length(self.signal)}):
+        if self.is_paired and not _are_lists_of_one_length([self.signal, *varying]):
             raise InputError("a paired block has lists of one length for its covariance and its signal; give those")
         if self.signal.as_expression().has(s.Lambda):
             if len(self.covariances) > 1:
@@ -87,37 +107,47 @@ class Block:
 
     @property
     def is_diagonal(self) -> bool:
-        return not self.is_rotated and all(family.is_diagonal for law in self.covariances for family in law.families)
+        """Whether the covariance is diagonal in the features themselves, as a penalty other than a ridge needs."""
+        if self.is_rotated:
+            return False
+        return all(family.is_diagonal for law in self.covariances for family in law.families)
 
     @property
     def names(self) -> list[Symbol]:
-        return [each.Lambda for each in (s.SHARED if len(self.covariances) == 1 else s.BY_CLASS)]
+        """The symbol of each covariance's eigenvalue."""
+        overlaps = s.SHARED if len(self.covariances) == 1 else s.BY_CLASS
+        return [each.Lambda for each in overlaps]
 
     def cases(self, normal: Symbol) -> Iterator[Case]:
-        """Features with no variance are cases of their own."""
+        """The block's cases, in the standard normal given. Features with no variance are cases of their own."""
         for chosen in product(*(law.with_zero_apart().cases(normal) for law in self.covariances)):
             shares, values = zip(*chosen, strict=True)
             named = dict(zip(self.names, values, strict=True))
             late = {name: value for name, value in named.items() if value == 0 or value.has(Drawn)}
             early = {name: value for name, value in named.items() if name not in late}
             signal = self.signal.at(early)
+            # Null features get the signal's law at Λ = 0, if it has one there.
             if set(values) == {0} and not self.signal.at(late).as_expression().has(sp.nan, sp.zoo):
                 signal = self.signal.at(late)
-            for share, shape in signal.cases(normal, HIDDEN if self.is_paired else OTHER_HIDDEN):
+            hidden = HIDDEN if self.is_paired else OTHER_HIDDEN
+            for share, shape in signal.cases(normal, hidden):
                 yield from _with_null_rows_apart(Case(self.share * sp.Mul(*shares) * share, shape, early, late))
 
 
 def _with_null_rows_apart(case: Case) -> list[Case]:
-    """A list of eigenvalues, as its zeros and its other entries."""
+    """The case, split in two if its eigenvalues are a list of which some entries are 0."""
     lists = [value for value in case.spectrum if value != 0]
     if not lists or not all(isinstance(value, Pick) for value in lists):
         return [case]
-    is_zero = [not any(row) for row in zip(*(value.args[1].numbers for value in lists), strict=True)]
+    columns = [entries.numbers for _, entries in (pick.args for pick in lists)]
+    is_zero = [not any(row) for row in zip(*columns, strict=True)]
     if not any(is_zero):
         return [case]
     null = _on_rows(case, is_zero)
     null = null._replace(eigenvalues={}, late=dict.fromkeys((*case.eigenvalues, *case.late), sp.S.Zero))
-    return [null] if all(is_zero) else [null, _on_rows(case, [not row for row in is_zero])]
+    if all(is_zero):
+        return [null]
+    return [null, _on_rows(case, [not row for row in is_zero])]
 
 
 def _on_rows(case: Case, is_kept: list[bool]) -> Case:
@@ -135,17 +165,29 @@ def _on_rows(case: Case, is_kept: list[bool]) -> Case:
 
 
 def _length(law: Law) -> int | None:
-    """Of a plain list."""
-    is_list = [(type(family), len(family.args)) for family in law.families] == [(Listed, 1)]
-    return len(law.families[0].args[0].numbers) if is_list else None
+    """The number of entries of a law that is one plain list; None for any other law."""
+    if len(law.families) != 1:
+        return None
+    (family,) = law.families
+    if type(family) is not Listed or len(family.args) != 1:
+        return None
+    return len(family.args[0].numbers)
+
+
+def _are_lists_of_one_length(laws: list[Law]) -> bool:
+    lengths = set(map(_length, laws))
+    return len(lengths) == 1 and None not in lengths
 
 
 @dataclass(frozen=True)
 class Covariates:
+    """The law of all the features, as a mixture of `blocks` whose shares add up to 1."""
+
     blocks: tuple[Block, ...]
 
     @property
     def overlaps(self) -> tuple[Overlaps, ...]:
+        """The symbols of the fixed-point equations: one set, or one for each class if their covariances differ."""
         return s.SHARED if len(self.blocks[0].covariances) == 1 else s.BY_CLASS
 
     @property
@@ -154,13 +196,16 @@ class Covariates:
 
     @property
     def has_heavy_tails(self) -> bool:
+        """Whether the true weights lack some moments."""
         return any(family.tail_index is not sp.oo for block in self.blocks for family in block.signal.families)
 
     @property
     def has_independent_signal(self) -> bool:
         """Whether a true weight has one law whatever its eigenvalue."""
         signals = {block.signal.as_expression() for block in self.blocks}
-        return len(signals) == 1 and not signals.pop().has(s.Lambda) and not any(b.is_paired for b in self.blocks)
+        if len(signals) != 1 or any(block.is_paired for block in self.blocks):
+            return False
+        return not signals.pop().has(s.Lambda)
 
     @cached_property
     def seen(self) -> list[Case]:
@@ -175,7 +220,8 @@ class Covariates:
     @cached_property
     def rank(self) -> Expr | None:
         """The share of the features that vary; None if that depends on the parameters or on the class."""
-        for value in (value for case in self.seen for value in case.spectrum):
+        for value in self._seen_eigenvalues():
+            # A law with a density puts no mass on 0, even if it reaches it.
             positive = {drawn: sp.Dummy(positive=True) for drawn in value.atoms(Drawn) if drawn.family.has_density}
             if known_sign(value.xreplace(positive)) != 1:
                 return None
@@ -184,24 +230,38 @@ class Covariates:
     @property
     def is_well_conditioned(self) -> bool:
         """Whether the eigenvalues of the features that vary stay away from 0."""
-        values = (value for case in self.seen for value in case.spectrum)
-        least = (value.xreplace({drawn: drawn.family.least for drawn in value.atoms(Drawn)}) for value in values)
-        return all(known_sign(value) == 1 for value in least)
+        for value in self._seen_eigenvalues():
+            least = value.xreplace({drawn: drawn.family.least for drawn in value.atoms(Drawn)})
+            if known_sign(least) != 1:
+                return False
+        return True
+
+    def _seen_eigenvalues(self) -> Iterator[Expr]:
+        for case in self.seen:
+            yield from case.spectrum
 
     @property
     def has_full_rank(self) -> bool:
+        """Whether every eigenvalue stays away from 0."""
         return not self.null and self.is_well_conditioned
 
     @property
     def only_eigenvalue(self) -> Expr | None:
-        families = {family for block in self.blocks for law in block.covariances for family in law.families}
-        return family.args[0] if len(families) == 1 and isinstance(family := families.pop(), PointMass) else None
+        """The eigenvalue of a covariance that is a multiple of the identity, in all classes; otherwise None."""
+        families = set()
+        for block in self.blocks:
+            for law in block.covariances:
+                families.update(law.families)
+        if len(families) != 1:
+            return None
+        (family,) = families
+        return family.args[0] if isinstance(family, PointMass) else None
 
     def cases(self, normal: Symbol) -> list[Case]:
         return [case for block in self.blocks for case in block.cases(normal)]
 
     def mean(self, formula: Expr) -> Expr:
-        """Of a formula in the eigenvalue and in `shape`, the true weight before any rescaling."""
+        """The mean over the features of a formula in the eigenvalue and `shape`, the true weight before rescaling."""
         return sp.Add(*(case.mean(formula) for case in self.cases(LATENT)))
 
     def mean_over_seen(self, formula: Expr) -> Expr:
@@ -209,19 +269,22 @@ class Covariates:
         return sp.Add(*(case.mean(formula) for case in self.seen))
 
     def laws(self, shape: Expr) -> Iterator[Basic]:
+        """The laws as statements to print, with `shape` for the true weight."""
         for block in self.blocks:
-            laws = zip((shape, *block.names), (block.signal, *block.covariances), strict=True)
-            stated = (Distributed(name, law.as_expression()) for name, law in laws)
-            yield from (Share(block.share, law) if len(self.blocks) > 1 else law for law in stated)
+            for name, law in zip((shape, *block.names), (block.signal, *block.covariances), strict=True):
+                stated = Distributed(name, law.as_expression())
+                yield Share(block.share, stated) if len(self.blocks) > 1 else stated
 
 
 def of_eigenvalues(law: Law) -> Law:
+    """The law, if it can be that of eigenvalues. Raises `InputError` otherwise."""
     if not all(family.least.is_finite and is_nonnegative(family.least) for family in law.families):
         raise InputError("eigenvalues must be positive; use point(...), a list, uniform, ar1 or marchenko_pastur")
     return law
 
 
 def of_true_weights(law: Law) -> Law:
+    """The law, if it can be that of true weights. Raises `InputError` otherwise."""
     for family in law.families:
         if not family.is_diagonal:
             raise InputError(f"{to_text(family)} is a law of eigenvalues; use it for the covariance")

@@ -1,7 +1,12 @@
-"""What a model of the data must say: its keys in a model file, how to draw a sample, and its part of the potential.
+"""The interface of a data model: its keys in a model file, how to draw a sample, and its part in the derivation.
 
-A sample i enters the cost through t_i, its margin or residual. The derivation needs t_i with the Gaussian matrix Z in
-one term, and the joint law of everything else in it. The simulation uses none of that, and so is a check on it.
+There are n samples x_i with p features, and true weights w0. A sample enters the estimator's cost through t_i, its
+margin or residual at the fitted weights w. The derivation of the high-dimensional limit needs t_i with the standard
+normal matrix Z in one term (`projection`), and the joint law of everything else in it (`groups`). The simulation uses
+only `sampling`, and so is a check on the derivation.
+
+A data model is a frozen dataclass that extends `Data`. Its fields are the keys of a model file's `[data]` table, and
+are declared with `law_key`, `formula_key` or `key`.
 """
 
 from abc import ABC, abstractmethod
@@ -26,10 +31,11 @@ from derive.problems.covariates import Block, Covariates, of_true_weights
 from derive.problems.notation import Entry, FreshMean
 
 MISTAKE = step(-s.t)
+"""1 if a sample is misclassified, which is where its margin t is negative, and otherwise 0."""
 
 
 class Entered(Enum):
-    """What a key holds."""
+    """The kind of value that a key of `[data]` holds, which tells the reader of model files how to parse it."""
 
     FORMULA = auto()
     LAW = auto()
@@ -39,7 +45,13 @@ class Entered(Enum):
 
 
 class Key(NamedTuple):
-    """A key of `[data]`, in the parameters and `variables`. `check` refuses it or hands it on."""
+    """How to read one key of `[data]`.
+
+    Attributes:
+        holds: The kind of its value.
+        variables: The symbols that the value may use, besides the model's parameters.
+        check: Returns the value, or raises `InputError`.
+    """
 
     holds: Entered
     variables: tuple[Symbol, ...] = ()
@@ -47,22 +59,27 @@ class Key(NamedTuple):
 
 
 def key(holds: Entered, default: Any) -> Any:
+    """A field of a data model that holds a covariance, blocks or random features."""
     return field(default=default, metadata={Key: Key(holds)})
 
 
 def law_key(*variables: Symbol, check: Callable[[Law], Law] = lambda law: law, default: Any = MISSING) -> Any:
+    """A field of a data model that holds a probability law, in the parameters and the `variables`."""
     return field(default=default, metadata={Key: Key(Entered.LAW, variables, check)})
 
 
 def formula_key(*variables: Symbol, check: Callable[[Expr], Expr] = lambda value: value, default: Any = MISSING) -> Any:
+    """A field of a data model that holds a formula, in the parameters and the `variables`."""
     return field(default=default, metadata={Key: Key(Entered.FORMULA, variables, check)})
 
 
 class Group(NamedTuple):
     """Samples that share a label or a component of the noise.
 
-    `values` give the symbols in t_i, as formulas in two standard normals: `LATENT`, on which the group's `weight` may
-    depend, and `own_normal`, in which they are linear. A classifier's groups give the label y.
+    Attributes:
+        weight: The group's share of the samples. It may depend on `LATENT`, the standard normal behind the true score.
+        values: The symbols in t_i, as formulas in `LATENT` and in the standard normal `own_normal`, in which they must
+            be linear. A classifier's groups give the label y.
     """
 
     weight: Expr
@@ -85,10 +102,19 @@ class Sampling(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Data(ABC):
-    """`signal` is the law of the true weights, and `covariance` that of the eigenvalues Λ, or one for each class.
-    `blocks` are a joint law of the two, in their place.
+    """A model of the data. The defaults are those of a classifier.
 
-    The defaults are those of a classifier. Its overlaps are m = mean(coupling·w0·w) and q = mean(Λ·w²).
+    The limit is stated in two overlaps of the fitted weights w: m = mean(coupling·w0·w) and q = mean(Λ·w²).
+
+    Attributes:
+        signal: The law of the true weights w0.
+        covariance: The law of the covariance's eigenvalues Λ, or one law for each class.
+        blocks: A joint law of the two, in their place.
+        parameters: The parameters that every model of this kind has.
+        classifies: Whether t is the margin of a label ±1, and not a residual.
+        needs_signal: Whether true weights that may all be 0 are refused.
+        coupling: The factor of w0·w in the overlap m.
+        variance: The mean square of the vector v that Z multiplies, in the overlaps.
     """
 
     signal: Law = law_key(s.Lambda, check=of_true_weights, default=STANDARD_NORMAL)
@@ -100,29 +126,30 @@ class Data(ABC):
     needs_signal: ClassVar[bool] = True
     coupling: ClassVar[Expr] = s.Lambda
     variance: ClassVar[Expr]
-    """The mean square of the vector v that Z multiplies, in the overlaps."""
 
     @abstractmethod
     def description(self) -> Prose:
         """What a sample is, in words."""
 
     @abstractmethod
-    def sampling(self) -> Sampling: ...
+    def sampling(self) -> Sampling:
+        """How a simulation draws a sample."""
 
     @abstractmethod
     def projection(self) -> Expr:
-        """x_i·w, with the Gaussian matrix in Row(Z, v) alone."""
+        """The product x_i·w, written so that the Gaussian matrix appears only in Row(Z, v), which is entry i of Z·v."""
 
     @abstractmethod
     def noisy_part(self) -> Prose:
-        """What v is, in words."""
+        """What the vector v in `projection` is, in words."""
 
     @abstractmethod
     def overlap(self) -> tuple[Expr, Expr]:
         """The dot product in `projection`, and its value in terms of m."""
 
     @abstractmethod
-    def groups(self) -> list[Group]: ...
+    def groups(self) -> list[Group]:
+        """The joint law of all that is in t_i besides Z, as groups whose weights add up to 1."""
 
     def check(self) -> None:
         """Refuses keys that do not go together."""
@@ -132,31 +159,37 @@ class Data(ABC):
             raise InputError("the signal can be zero, which leaves it no direction; change it, or narrow the domains")
 
     def assumptions(self) -> Prose:
-        if len(self.covariates.blocks) > 1 or self.covariates.blocks[0].signal.as_expression().has(s.Lambda):
+        """What the derivation assumes of the covariance and the true weights, in words."""
+        blocks = self.covariates.blocks
+        is_joint = len(blocks) > 1 or blocks[0].signal.as_expression().has(s.Lambda)
+        if is_joint:
             drawn: Prose = ("Its eigenvalues and the entries of ", s.w0, " have the joint law shown.")
         elif self.covariates.is_diagonal:
             return "The covariance is diagonal, and its entries and those of ", s.w0, " are drawn independently."
         else:
             drawn = ("Its eigenvalues and the entries of ", s.w0, " have the laws shown.")
-        rotated = "The penalty is invariant under rotations, so all is written in the covariance's eigenvectors. "
-        return "The covariance is diagonal. " if self.covariates.is_diagonal else rotated, *drawn
+        if self.covariates.is_diagonal:
+            basis = "The covariance is diagonal. "
+        else:
+            basis = "The penalty is invariant under rotations, so all is written in the covariance's eigenvectors. "
+        return basis, *drawn
 
     def limit_law(self) -> Prose:
         """What a theorem must add about the symbols in t_i."""
         return ()
 
     def argument(self, score: Expr) -> Expr:
-        """t_i, from the sample's score."""
+        """The loss's argument t_i, from the sample's score x_i·w/√p + b."""
         return Entry(s.y) * score
 
     @classmethod
     def outputs(cls) -> dict[str, Expr]:
-        """Beyond those that every estimator has, as means that are not yet worked out."""
+        """The outputs beyond those that every estimator has, as means that are not yet worked out."""
         return {"error": FreshMean(MISTAKE)}
 
     @classmethod
     def later_outputs(cls) -> dict[str, Expr]:
-        """These come after a user's own, and give way to any name that the user declares."""
+        """Further outputs, which are listed after a user's own and give way to any name that the user declares."""
         classes = {"error0": s.in_class0, "error1": s.in_class1}
         return {name: FreshMean(own * MISTAKE) / FreshMean(own) for name, own in classes.items()}
 
@@ -171,6 +204,7 @@ class Data(ABC):
 
     @property
     def has_true_weights(self) -> bool:
+        """Whether the fitted weights can be compared with true ones. With random features they cannot."""
         return True
 
     @property
@@ -185,7 +219,7 @@ class Data(ABC):
 
     @property
     def score_square(self) -> Expr:
-        """What has the mean ρ₀ over the features."""
+        """The formula whose mean over the features is ρ₀, the variance of the true score."""
         return s.Lambda * s.w0**2
 
     @property
@@ -205,9 +239,9 @@ class Data(ABC):
 
     @property
     def strength(self) -> Expr:
-        """The largest m²/q."""
+        """The largest value that m²/q can have, which is reached by the weights best aligned with the signal."""
         return self.rho0
 
     def laws(self) -> tuple[Basic, ...]:
-        """For showing."""
+        """The laws of the data, as statements to print."""
         return tuple(self.covariates.laws(s.w0 / self.signal_scale))

@@ -1,7 +1,11 @@
 """Random features x = f(F·v/√D) of standard normal inputs v in D dimensions, for a standard normal p × D matrix F.
 
-By Gaussian equivalence they act like κ₀ + κ₁·F·v/√D + κ*·z, with κ₀ = E f(G), κ₁ = E G·f(G) and κ*² the rest of the
-variance. So the eigenvalues are κ*² + κ₁²·ξ for ξ of Marchenko and Pastur's law, and the best weights lie along F.
+The derivation needs normal features. By Gaussian equivalence, these act like κ₀ + κ₁·F·v/√D + κ*·z for a standard
+normal z, with κ₀ = E f(G), κ₁ = E G·f(G), and κ*² the rest of the variance of f(G), where G is standard normal. So
+their covariance has the eigenvalues κ*² + κ₁²·ξ, for ξ of Marchenko and Pastur's law.
+
+`RandomFeatures.block` gives a data model that law of the eigenvalues, with the law of the weights that best predict the
+true score from the features. Those weights then play the part of the true ones.
 """
 
 from dataclasses import dataclass
@@ -25,13 +29,14 @@ from derive.problems.covariates import Block
 from derive.problems.notation import Activation
 from derive.terms.identities import is_zero
 
-# The shares of a feature's variance that are linear in the inputs, and that are not.
-LINEAR, NONLINEAR = (Symbol(name, positive=True) for name in ("kappa_lin", "kappa_rest"))
+# The parts of a feature's variance that are linear in the inputs, κ₁², and that are not, κ*².
+LINEAR = Symbol("kappa_lin", positive=True)
+NONLINEAR = Symbol("kappa_rest", positive=True)
 
 
 @dataclass(frozen=True)
 class RandomFeatures:
-    """`activation` is a formula in u, and `ratio` is p/D."""
+    """Random features with the `activation` f, a formula in u, and with `ratio` = p/D features for each input."""
 
     activation: Expr
     ratio: Expr
@@ -42,27 +47,32 @@ class RandomFeatures:
             raise InputError("the activation does not depend on u; write it in u")
 
     def _mean(self, formula: Expr) -> Expr:
-        """Only the even part counts, and if that is none the mean is exactly 0."""
+        """The mean of a formula in a standard normal u. It is exactly 0 if the formula is odd."""
         even = branches_of(formula + put_in(formula, {s.u: -s.u}), s.u, sp.S.Zero)
         is_odd = all(piece == 0 or is_zero(term_of(piece)) for *_, piece in even)
         return sp.S.Zero if is_odd else sp.expand(expectation(formula, [s.u]))
 
     @cached_property
     def level(self) -> Expr:
+        """κ₀, the mean of a feature."""
         return self._mean(self.activation)
 
     @cached_property
     def _slope(self) -> Expr:
+        """κ₁, the slope of the best linear fit to the activation."""
         return self._mean(s.u * self.activation)
 
     @cached_property
     def constants(self) -> dict[Symbol, Expr]:
+        """The values of κ₁² and κ*², which the derivation carries as symbols."""
         rest = expectation(self.activation**2, [s.u]) - self.level**2 - self._slope**2
-        return {LINEAR: self._slope**2, NONLINEAR: rest if rest.has(GaussianIntegral) else sp.expand(rest)}
+        if not rest.has(GaussianIntegral):
+            rest = sp.expand(rest)
+        return {LINEAR: self._slope**2, NONLINEAR: rest}
 
     def block(self, power: Expr) -> Block:
-        """For a true score of that variance. A true weight is that of the best linear fit from the features."""
-        if self._slope == 0:
+        """The joint law of an eigenvalue and a best weight, for a true score of the variance `power`."""
+        if self._slope == 0:  # the features are then uncorrelated with the true score
             return Block(sp.S.One, (mixture((1, PointMass(NONLINEAR))),), mixture((1, PointMass(0))), is_rotated=True)
         rest = sp.S.Zero if self.is_linear else NONLINEAR
         eigenvalues = Stretched(rest, LINEAR, MarchenkoPastur(self.ratio))
@@ -80,10 +90,14 @@ class RandomFeatures:
         return None if sign is None else bool(sign)
 
     def laws(self) -> tuple[Basic, ...]:
+        """The activation and its constants, as equations to print."""
         return (equation(Activation(s.u), self.activation), *map(equation, self.constants, self.constants.values()))
 
 
 def _sign_of(value: Expr) -> int | None:
-    """An integral of what is positive is positive."""
-    signs = {call: known_sign(call.args[0]) for call in value.atoms(GaussianIntegral)}
-    return known_sign(value.xreplace({call: sign * sp.Dummy(positive=True) for call, sign in signs.items() if sign}))
+    """The sign of a value, if known. An integral in it has the sign of its integrand, if that has one."""
+    signed = {}
+    for integral in value.atoms(GaussianIntegral):
+        if sign := known_sign(integral.args[0]):
+            signed[integral] = sign * sp.Dummy(positive=True)
+    return known_sign(value.xreplace(signed))

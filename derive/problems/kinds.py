@@ -1,4 +1,7 @@
-"""The data models, by their `kind` in a model file."""
+"""The data models that a model file can name by `kind` in its `[data]` table.
+
+Each entry is "module:class", for a subclass of `derive.problems.data.Data`. A new data model needs one line here.
+"""
 
 KINDS = {
     "mixture": "derive.problems.mixture:Mixture",

@@ -1,6 +1,9 @@
-"""Linear regression: the response y = u + noise.
+"""The data model of linear regression: the response is y = u + noise, for the true score u = x·w0/√p.
 
-The true score then drops out of the residual, which is t = noise - b + √(ρ₀ - 2m + q)·G.
+The true score drops out of the residual. In the limit a test sample's residual is t = noise - b + √(ρ₀ - 2m + q)·G,
+where b is the intercept, G is standard normal, ρ₀ is the variance of u, q is that of the fitted score, and m is their
+covariance. That is simpler than the general response of `derive.problems.response`, and is what exact recovery is
+derived from. So `as_linear` recognises this model when it is typed as a general response.
 """
 
 from dataclasses import dataclass, fields
@@ -20,6 +23,8 @@ from derive.problems.response import Response, SingleIndex, of_observations
 
 @dataclass(frozen=True, kw_only=True)
 class _Noisy(SingleIndex):
+    """A linear response in the general form, which keeps y and the true score apart. `noise` is the law of y - u."""
+
     noise: Law = law_key(check=of_observations)
 
     def description(self) -> Prose:
@@ -39,21 +44,22 @@ class _Noisy(SingleIndex):
 
 @dataclass(frozen=True, kw_only=True)
 class Linear(_Noisy):
+    """A linear response, for a loss and outputs that depend on the residual alone."""
+
     needs_signal: ClassVar[bool] = False
     variance: ClassVar[Expr] = s.rho0 - 2 * s.m + s.q
 
     def as_response(self) -> SingleIndex:
-        """For a loss or an output that needs more than the residual."""
+        """The same data in the general form, for a loss or an output that needs y as well as the residual."""
         return _Noisy(**{entry.name: getattr(self, entry.name) for entry in fields(_Noisy)})
 
     def projection(self) -> Expr:
         return sp.sqrt(s.p) * (Entry(s.y) - Entry(s.noise)) - Row(s.Z, s.v)
 
     def noisy_part(self) -> Prose:
-        is_whole = self.features is None and self.unobserved == 0
-        return equation(
-            s.v, s.Lambda_half * (s.w0 - s.w)
-        ), "" if is_whole else ", with one more entry for the rest of u"
+        is_score_observed = self.features is None and self.unobserved == 0
+        remark = "" if is_score_observed else ", with one more entry for the rest of u"
+        return equation(s.v, s.Lambda_half * (s.w0 - s.w)), remark
 
     def groups(self) -> list[Group]:
         return [Group(share, {s.noise: value}) for share, value in self.noise.cases(s.own_normal)]
@@ -63,6 +69,7 @@ class Linear(_Noisy):
 
     @classmethod
     def later_outputs(cls) -> dict[str, Expr]:
+        """The excess risk ρ₀ - 2m + q, which is the variance that the fit adds to a test sample's residual."""
         return {"excess": s.q_free}
 
 

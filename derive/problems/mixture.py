@@ -1,6 +1,10 @@
-"""Two Gaussian classes: x = y·w0/√p + σ Λ^½ z, where a share π₁ of the labels y is +1 and mean(w0²) = μ².
+"""The data model of two Gaussian classes: x = y·w0/√p + σ·Λ^½·z, for a label y = ±1 and a standard normal vector z.
 
-The margin is t = m + y·b + σ√q·G.
+A share π₁ of the labels is +1. The class mean w0/√p has the norm μ, so the law of the true weights w0 is rescaled to
+the mean square μ². Λ is the covariance of the noise, and σ its level.
+
+In the limit a test sample's margin is t = m + y·b + σ√q·G. Here m = mean(w0·w) and q = mean(Λ·w²) are the overlaps of
+the fitted weights w, b is the intercept, and G is standard normal. The methods are those that `Data` describes.
 """
 
 from collections.abc import Mapping
@@ -20,6 +24,8 @@ from derive.problems.notation import Dot, Entry, Row
 
 @dataclass(frozen=True, kw_only=True)
 class Mixture(Data):
+    """Two Gaussian classes with opposite means."""
+
     parameters: ClassVar[tuple[Variable, ...]] = (
         *Data.parameters,
         Variable(s.mu, sp.Interval(0, sp.oo), "norm of the class mean"),
@@ -62,4 +68,5 @@ class Mixture(Data):
 
     @property
     def strength(self) -> Expr:
+        """The squared norm of the class mean after whitening by Λ, which is the largest m²/q."""
         return s.mu**2 * sp.cancel(self.covariates.mean_over_seen(s.shape**2 / s.Lambda) / self.signal_power)

@@ -1,4 +1,11 @@
-"""The inert pieces of an optimisation problem: sums over samples, norms and losses."""
+"""The notation in which a derivation is written: sums, means, norms, losses and proxes that stay unevaluated.
+
+Each class is a SymPy expression that only prints, by its `text` and `latex` templates, in which {0}, {1}, … are its
+arguments. The passes of `derive.limits.reduction` find these by type and rewrite them, and the means are later replaced
+by closed forms or integrals. The functions at the end take such expressions apart.
+
+An index i runs over the n samples, and j over the p features.
+"""
 
 from typing import Any
 
@@ -10,68 +17,73 @@ from derive.problems.symbols import y
 
 
 class _Average(Operator):
+    """A sum or a mean, whose body is bracketed only where it must be, or where the brackets are square."""
+
     def _parts(self, printer: Any, bracket: str) -> list[str]:
-        written = printer._print(self.args[0])
-        return [
-            bracket.format(written) if isinstance(self.args[0], sp.Add | Extremum) or bracket == "[{}]" else written
-        ]
+        body = self.args[0]
+        written = printer._print(body)
+        if isinstance(body, sp.Add | Extremum) or bracket == "[{}]":
+            written = bracket.format(written)
+        return [written]
 
 
 class SampleSum(_Average, text="sum_i{0}", latex=r"\sum_{{i=1}}^{{n}} {0}"):
-    """Over the n samples."""
+    """A sum over the n samples."""
 
 
 class FeatureSum(_Average, text="sum_j{0}", latex=r"\sum_{{j=1}}^{{p}} {0}"):
-    """Over the p features."""
+    """A sum over the p features."""
 
 
 class Expectation(_Average, text="E{0}", latex=r"\mathbb{{E}}\, {0}"):
-    """Over everything random in it."""
+    """The expectation over everything that is random in its argument."""
 
 
 class SampleMean(Operator, text="E[{0}]", latex=r"\mathbb{{E}}\!\left[{0}\right]"):
-    """Over the training samples."""
+    """The limit of a mean over the training samples."""
 
 
 class WeightMean(Operator, text=SampleMean.text, latex=SampleMean.latex):
-    """Over the fitted weights."""
+    """The limit of a mean over the fitted weights."""
 
 
 class FreshMean(Operator, text="E_fresh[{0}]", latex=r"\mathbb{{E}}_{{\mathrm{{fresh}}}}\!\left[{0}\right]"):
-    """Over samples that were not fitted."""
+    """The limit of a mean over fresh samples, which were not used in the fit."""
 
 
 class Probability(Operator, text="P({0})", latex=r"\mathbb{{P}}\!\left({0}\right)"):
-    """Of an event."""
+    """The probability of an event."""
 
 
 class Distributed(Operator, text="{0} ~ {1}", latex=r"{0} \sim {1}"):
-    """A random quantity and its law."""
+    """The statement that a random quantity has a law."""
 
 
 class Share(Operator, text="on a share {0}: {1}", latex=r"\text{{on a share }} {0}\colon\; {1}"):
-    """What holds for a share of the features."""
+    """A statement that holds for a share of the features."""
 
 
 class ClassLoss(Operator, text="by_class({0}, {1}, {2})", latex=r"\operatorname{{class}}_{{{0}}}({1};\; {2})"):
-    """Of a label: the second argument if it is +1, and otherwise the third."""
+    """A loss that differs by class. Its arguments are the label, the loss for the label +1, and that for the other."""
 
     @classmethod
     def eval(cls, label: Expr, *losses: Expr) -> Expr | None:
-        return losses[bool(label != 1)] if label.is_Integer else None
+        if not label.is_Integer:
+            return None
+        return losses[0] if label == 1 else losses[1]
 
 
 def by_class(losses: list[Expr]) -> Expr:
-    """One loss from a list that has one, or one for each class."""
+    """The loss of all samples, from a list of one loss, or of one for class 1 and one for class 0."""
     return losses[0] if len(set(losses)) == 1 else ClassLoss(y, *losses)
 
 
 class LossOf(Operator, text="loss({1}; y = {0})", latex=r"\ell_{{y = {0}}}\!\left({1}\right)"):
-    """That of the samples with one label."""
+    """The loss of the samples that have one label. Its arguments are the label and the margin."""
 
 
 class ClassAverage(_Average, text="avg_y{0}", latex=r"\sum_{{y}} \pi_{{y}}\, {0}"):
-    """Over the label y, which is +1 with the share given as the second argument and otherwise -1."""
+    """The mean over the label y, which is +1 with the probability in the second argument, and otherwise -1."""
 
     def doit(self, **hints: Any) -> Expr:
         summand, share = self.args
@@ -79,11 +91,11 @@ class ClassAverage(_Average, text="avg_y{0}", latex=r"\sum_{{y}} \pi_{{y}}\, {0}
 
 
 class Entry(Operator, text="{0}_i", latex="{0}_{{i}}"):
-    """Entry i of a vector."""
+    """The entry of a vector that belongs to sample i."""
 
 
 class Feature(Operator, text="{0}_j", latex="{{{0}}}_{{j}}"):
-    """Entry j of a vector."""
+    """The entry of a vector that belongs to feature j."""
 
 
 class Row(Operator, text="({0} {1})_i", latex="({0} {1})_{{i}}"):
@@ -91,29 +103,29 @@ class Row(Operator, text="({0} {1})_i", latex="({0} {1})_{{i}}"):
 
 
 class Norm(Operator, text="|{0}|", latex=r"\lVert {0} \rVert"):
-    """Euclidean."""
+    """The Euclidean norm of a vector."""
 
     is_positive = True
 
 
 class Dot(Operator, text="dot({0}, {1})", latex=r"{0}^{{\top}} {1}"):
-    """Of two vectors."""
+    """The dot product of two vectors."""
 
 
 class Bilinear(Operator, text="dot({0}, {1} {2})", latex=r"{0}^{{\top}} {1} {2}"):
-    """A matrix between two vectors."""
+    """The bilinear form uᵀZv of a vector, a matrix and a vector."""
 
 
 class Loss(Operator, text="loss({0})", latex=r"\ell\!\left({0}\right)"):
-    """Of a margin or a residual."""
+    """The loss at a margin or a residual."""
 
 
 class Penalty(Operator, text="penalty({0})", latex=r"\mathcal{{R}}\!\left({0}\right)"):
-    """Of one weight."""
+    """The penalty of one weight."""
 
 
 class Activation(Operator, text="f({0})", latex=r"f\!\left({0}\right)"):
-    """Of random features."""
+    """The activation function of random features."""
 
 
 class Conjugate(Operator, text="conjugate_loss({0})", latex=r"\ell^{{*}}\!\left({0}\right)"):
@@ -131,26 +143,33 @@ class Prox(Operator, text="prox({0}; {1})", latex=r"\operatorname{{prox}}_{{\ell
 class PenaltyProx(
     Operator, text="penalty_prox({0}; {1})", latex=r"\operatorname{{prox}}_{{\mathcal{{R}}}}\!\left({0};\, {1}\right)"
 ):
-    """The penalty's."""
+    """The penalty's prox at a point, with a step."""
 
 
 class ProxOf(
     Operator, text="prox({0}, {1}, {2}, {3})", latex=r"\operatorname{{prox}}_{{{0}}}\!\left({2};\, {3}\right)"
 ):
-    """Of a function in a variable, at a point, with a step."""
+    """The prox of any function. Its arguments are the function, its variable, the point and the step."""
 
     @classmethod
     def sealed(cls, function: Expr, *rest: Expr) -> Expr:
-        """SymPy would lift a piecewise function's cases out of the prox wherever the prox is compared."""
+        """The prox of a function whose `Piecewise` parts are hidden from SymPy.
+
+        SymPy would otherwise lift their cases out of the prox wherever the prox is compared.
+        """
         return cls(function.replace(sp.Piecewise, _Cases), *rest)
 
     @property
     def function(self) -> Expr:
+        """The function, with its `Piecewise` parts restored."""
         return self.args[0].replace(_Cases, sp.Piecewise)
 
 
 class _Cases(Expr):
-    is_commutative = is_real = True
+    """Holds the arguments of a `Piecewise`, without being one."""
+
+    is_commutative = True
+    is_real = True
 
 
 def the(kind: type, expression: Expr) -> Any:
@@ -165,18 +184,21 @@ def objective_of(problem: Expr) -> Expr:
 
 
 def split_off(expression: Expr, part: Expr) -> tuple[Expr, Expr]:
-    """(rest, weight) such that the expression is rest + weight * part."""
-    if expression == part or not expression.has(part):
-        return (sp.S.Zero, sp.S.One) if expression == part else (expression, sp.S.Zero)
+    """(rest, weight) such that the expression is rest + weight * part. Raises `ValueError` if it is not linear."""
+    if expression == part:
+        return sp.S.Zero, sp.S.One
+    if not expression.has(part):
+        return expression, sp.S.Zero
     if expression.is_Add:
         rests, weights = zip(*(split_off(term, part) for term in expression.args), strict=True)
         return sp.Add(*rests), sp.Add(*weights)
-    factors = sp.sift(expression.args, lambda factor: factor.has(part))
-    if not expression.is_Mul or len(factors[True]) != 1:
+    with_part, others = sp.sift(expression.args, lambda factor: factor.has(part), binary=True)
+    if not expression.is_Mul or len(with_part) != 1:
         raise ValueError(f"{expression} is not linear in {part}")
-    rest, weight = split_off(factors[True][0], part)
-    return sp.Mul(*factors[False], rest), sp.Mul(*factors[False], weight)
+    rest, weight = split_off(with_part[0], part)
+    return sp.Mul(*others, rest), sp.Mul(*others, weight)
 
 
 def write_out_classes(expression: Expr) -> Expr:
+    """The expression with each `ClassAverage` written as the sum of its two classes' terms."""
     return expression.xreplace({average: average.doit() for average in expression.atoms(ClassAverage)})

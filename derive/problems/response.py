@@ -1,6 +1,13 @@
-"""Any response: x ~ N(0, Λ), and y has a law that depends on the true score u = x·w0/√p + an unobserved part.
+"""Data with any response: the features are x ~ N(0, Λ), and the law of y depends on them only through the true score u.
 
-With ρ₀ the variance of u and S = u/√ρ₀, the fitted score is m·S/√ρ₀ + b + √(q - m²/ρ₀)·G.
+The true score is u = x·w0/√p, plus any normal part that is not observed. Its variance is ρ₀, and S = u/√ρ₀ is standard
+normal. In the limit a test sample's fitted score is
+
+    m·S/√ρ₀ + b + √(q - m²/ρ₀)·G
+
+where q is the variance of that score, m is its covariance with u, b is the intercept, and G is an independent standard
+normal. `SingleIndex` holds what follows from this for linear regression, a teacher's labels and the general `Response`.
+Its methods are those that `Data` describes. In formulas for the derivation, S is called `LATENT`.
 """
 
 from collections.abc import Mapping
@@ -30,14 +37,22 @@ def _a_variance(value: Expr) -> Expr:
 
 
 def of_observations(law: Law) -> Law:
-    if spectra := [family for family in law.families if not family.is_diagonal]:
-        raise InputError(f"{to_text(spectra[0])} is a law of eigenvalues; use it for the covariance")
+    """The law, if it can be that of a noise or a response. Raises `InputError` for a law of eigenvalues."""
+    for family in law.families:
+        if not family.is_diagonal:
+            raise InputError(f"{to_text(family)} is a law of eigenvalues; use it for the covariance")
     return law
 
 
 @dataclass(frozen=True, kw_only=True)
 class SingleIndex(Data):
-    """What all responses share. With `features`, the `signal` is that of the inputs."""
+    """Data whose response depends on the features only through the true score.
+
+    Attributes:
+        unobserved: The variance of a normal part of the true score that the features do not hold.
+        features: The random features that are fitted in place of the inputs, if any. The `signal` is then the law of
+            the inputs' true weights.
+    """
 
     unobserved: Expr = formula_key(check=_a_variance, default=sp.S.Zero)
     features: RandomFeatures | None = key(Entered.FEATURES, None)
@@ -47,7 +62,7 @@ class SingleIndex(Data):
 
     @property
     def law(self) -> Law:
-        """Of y, given the true score u."""
+        """The law of y, given the true score u."""
         raise NotImplementedError
 
     def check(self) -> None:
@@ -61,6 +76,7 @@ class SingleIndex(Data):
             raise InputError("random features are derived for isotropic inputs; leave out the covariance and blocks")
 
     def _sample(self) -> Prose:
+        """What a sample's features are, in words."""
         if self.features is None:
             return "A sample ", Entry(s.x), " is normal with covariance ", s.Lambda
         return (
@@ -69,10 +85,13 @@ class SingleIndex(Data):
         )  # fmt: skip
 
     def _true_score(self) -> Prose:
+        """What the true score is, in words."""
         if self.features is not None:
             return "the true score ", s.u, ", which is linear in the inputs and has the variance ", s.rho0
-        hidden = (" plus a normal part of variance ", self.unobserved) if self.unobserved != 0 else ()
-        return equation(s.u, Dot(Entry(s.x), s.w0) / sp.sqrt(s.p)), *hidden
+        observed = equation(s.u, Dot(Entry(s.x), s.w0) / sp.sqrt(s.p))
+        if self.unobserved == 0:
+            return (observed,)
+        return observed, " plus a normal part of variance ", self.unobserved
 
     def description(self) -> Prose:
         law = Distributed(Entry(s.y), self.law.as_expression())
@@ -93,7 +112,8 @@ class SingleIndex(Data):
         return Entry(s.y) - score
 
     def projection(self) -> Expr:
-        return Entry(s.S) * self.overlap()[0] / sp.sqrt(s.p * s.rho0) + Row(s.Z, s.v)
+        product, _ = self.overlap()
+        return Entry(s.S) * product / sp.sqrt(s.p * s.rho0) + Row(s.Z, s.v)
 
     def noisy_part(self) -> Prose:
         return (
@@ -117,7 +137,7 @@ class SingleIndex(Data):
 
     @classmethod
     def later_outputs(cls) -> dict[str, Expr]:
-        """ρ₀ - 2m + q, as a sum of squares."""
+        """The excess risk ρ₀ - 2m + q, written as a sum of squares so that nothing cancels."""
         return {"excess": s.q_free + (s.rho0 - s.m) ** 2 / s.rho0}
 
     @cached_property
@@ -128,7 +148,9 @@ class SingleIndex(Data):
 
     @property
     def constants(self) -> Mapping[Symbol, Expr]:
-        return {**super().constants, **(self.features.constants if self.features else {})}
+        if self.features is None:
+            return super().constants
+        return {**super().constants, **self.features.constants}
 
     @property
     def has_true_weights(self) -> bool:
@@ -136,13 +158,18 @@ class SingleIndex(Data):
 
     @property
     def shifts_the_score(self) -> bool:
-        if self.features is not None and self.features.has_level is None:
+        if self.features is None:
+            return False
+        has_level = self.features.has_level
+        if has_level is None:
             raise InputError("the features' mean acts as an intercept unless it is 0, which is not known; fit one")
-        return self.features is not None and bool(self.features.has_level)
+        return has_level
 
     @property
     def score_square(self) -> Expr:
-        return (super().score_square if self.features is None else self.signal.mean_square) + self.unobserved
+        if self.features is None:
+            return super().score_square + self.unobserved
+        return self.signal.mean_square + self.unobserved
 
     @property
     def strength(self) -> Expr:
@@ -151,11 +178,14 @@ class SingleIndex(Data):
         return self.covariates.mean_over_seen(s.Lambda * s.shape**2)
 
     def laws(self) -> tuple[Basic, ...]:
-        return (*(self.features.laws() if self.features else ()), *super().laws(), equation(s.rho0, self.rho0))
+        of_features = () if self.features is None else self.features.laws()
+        return (*of_features, *super().laws(), equation(s.rho0, self.rho0))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Response(SingleIndex):
+    """Data whose `response` is any law in the true score u, such as poisson(exp(u))."""
+
     response: Law = law_key(s.u, check=of_observations)
 
     @property

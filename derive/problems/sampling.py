@@ -1,4 +1,9 @@
-"""The check that each part of a data model's `sampling()` uses only what is drawn before it."""
+"""The check that each part of a data model's `sampling()` uses only what is drawn before it.
+
+A simulation draws a sample in three stages: its class and any other independent draws, then its features, and last its
+response. Each stage is a SymPy formula or a law. A data model may be the user's own, so a symbol that has no value at
+its stage is refused here by name, before it can fail inside the simulation.
+"""
 
 from collections.abc import Collection
 
@@ -19,12 +24,15 @@ def checked_sampling(data: Data) -> Sampling:
     for name, law in draws.items():
         _require_only(data, f"the law of {name}", law, ())
     _require_only(data, "the feature", sampling.feature, (*draws, s.w0, s.z))
-    of_formula = () if isinstance(sampling.response, Law) else (s.uniform,)
-    _require_only(data, "the response", sampling.response, (*draws, s.u, *of_formula))
+    before_response = [*draws, s.u]
+    if not isinstance(sampling.response, Law):
+        before_response.append(s.uniform)
+    _require_only(data, "the response", sampling.response, before_response)
     return sampling
 
 
 def _require_only(data: Data, what: str, part: Expr | Law, drawn: Collection[Symbol]) -> None:
+    """Refuse a `part` that uses anything but the parameters, p and the `drawn` symbols. `what` names the part."""
     formula = part.as_expression() if isinstance(part, Law) else sp.S(part)
     known = {*drawn, s.p, *data.constants, *(parameter.symbol for parameter in data.parameters)}
     strays = [name for name in formula.free_symbols - known if not isinstance(name, Declared)]

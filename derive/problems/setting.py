@@ -1,4 +1,14 @@
-"""What the derivation starts from: a loss, a penalty and a model of the data."""
+"""What the derivation of a high-dimensional limit starts from: a loss, a penalty and a model of the data.
+
+A `Setting` states the estimator that minimises, over p weights w and perhaps an intercept,
+
+    p·outer(Σ_i loss(t_i)/p) + Σ_j penalty(w_j)
+
+where t_i is sample i's margin or residual. The outer function is usually the identity, and is sqrt for the square-root
+LASSO. A constraint is a loss or a penalty that is infinite where it fails. The reader of model files builds the setting
+and its `Outputs`, and `derive.limits` derives from them. The resulting model keeps an `Experiment`, so that a
+simulation can fit the same estimator at a finite size.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -32,12 +42,19 @@ _NONNEGATIVE_RESPONSE = Symbol("y", nonnegative=True)
 
 @dataclass(frozen=True)
 class Setting:
-    """min p·outer(Σ_i loss(t_i)/p) + Σ_j penalty(w_j). A constraint is a penalty that is infinite where it fails.
+    """An estimator and its data.
 
-    The loss may hold the response y and the weights' `NORM`. If `is_in_score`, its t is the score itself.
-    `definitions` replaces some of the data's parameters by formulas in the others.
-    `chosen_null_weight` is the weight of a feature with no variance, where the penalty leaves that open.
-    `own_denoiser` is the one that the penalty was taken from, if it was not typed.
+    Attributes:
+        loss: A formula in t. It may also hold the response y and the weights' `NORM`.
+        penalty: A formula in w.
+        data: The model of the data.
+        own_parameters: The parameters that the user declared, besides those of the data.
+        intercept: Whether an intercept is fitted.
+        definitions: Formulas that replace some of the data's parameters, as delta = 1/kappa does.
+        outer: A formula in L, the sum of the losses over p.
+        is_in_score: Whether the loss's t is the score itself, and not a margin or a residual.
+        chosen_null_weight: The weight of a feature with no variance, where the penalty leaves that open.
+        own_denoiser: The prox that the penalty was taken from, if it was not typed.
     """
 
     loss: Expr
@@ -56,19 +73,22 @@ class Setting:
         return tuple(p for p in self.data.parameters if p.symbol not in self.definitions) + self.own_parameters
 
     def in_parameters(self, formula: Expr) -> Expr:
+        """The formula with the data's constants, such as ρ₀, and the `definitions` written in the parameters."""
         formula = formula.xreplace(self.data.constants)
         return put_in(formula, self.definitions) if self.definitions else formula
 
     def argument(self, score: Expr) -> Expr:
-        """t_i, from the sample's score."""
+        """The loss's argument t_i, from the sample's score."""
         return score if self.is_in_score else self.data.argument(score)
 
     @cached_property
     def has_bias(self) -> bool:
+        """Whether the limit has an intercept: one is fitted, or the weights can act as one."""
         return self.intercept or self.data.shifts_the_score
 
     @property
     def has_norm(self) -> bool:
+        """Whether the loss holds the norm of the weights, as in adversarial training."""
         return bool(self.loss.has(NORM))
 
     @property
@@ -77,13 +97,15 @@ class Setting:
 
     @property
     def loss_weight(self) -> Expr:
-        """At the optimum, the outer function acts like a weight on the losses."""
+        """The factor on every loss. At the optimum, an outer function acts like a weight equal to its slope L̂."""
         return s.L_hat if self.has_outer else sp.S.One
 
     @property
     def is_plain(self) -> bool:
         """Whether all samples have one loss and one covariance, and the cost is their plain sum."""
-        return not (self.has_norm or self.has_outer or self.loss.has(s.y) or self.data.covariates.overlaps[1:])
+        if self.has_norm or self.has_outer or self.loss.has(s.y):
+            return False
+        return len(self.data.covariates.overlaps) == 1
 
     def response_of(self, group: Group) -> Expr:
         """What stands for y in the group's loss: its value if that is not random, and otherwise a symbol."""
@@ -94,7 +116,7 @@ class Setting:
 
     @cached_property
     def convex_losses(self) -> dict[Expr, Convex]:
-        """By what stands for y."""
+        """Each distinct loss as a convex function of t, under what stands for y in it: see `response_of`."""
         responses = dict.fromkeys(map(self.response_of, self.data.groups()))
         return {y: read_convex(self.loss_at(y), t) for y in responses}
 
@@ -103,7 +125,7 @@ class Setting:
 
     @property
     def convex_loss(self) -> Convex:
-        """Where there is only one."""
+        """The loss as a convex function of t, where all samples have the same one."""
         (loss,) = self.convex_losses.values()
         return loss
 
@@ -142,12 +164,16 @@ class Setting:
             return self.chosen_null_weight
         if self.has_steep_penalty:
             return None
-        least = None if vanishing_sizes(self.convex_penalty) else minimisers_of(self.convex_penalty)
-        return least.lower if least is not None and least.is_point else None
+        if vanishing_sizes(self.convex_penalty):  # some values of the parameters flatten the penalty
+            return None
+        least = minimisers_of(self.convex_penalty)
+        if least is None or not least.is_point:
+            return None
+        return least.lower
 
     @cached_property
     def ridge(self) -> Expr:
-        """λ in the penalty λw²/2."""
+        """λ in the penalty λw²/2. Raises `InputError` for any other penalty."""
         strength = sp.cancel(2 * self.penalty / w**2)
         if strength.has(w) or not strength.is_positive:
             raise InputError(f"the penalty {to_text(self.penalty)} is not a positive multiple of w^2; use one")
@@ -155,7 +181,13 @@ class Setting:
 
 
 class Outputs(NamedTuple):
-    """All the outputs and the means in the user's own, not yet worked out; and the user's own as they were typed."""
+    """An estimator's outputs, before their means are worked out.
+
+    Attributes:
+        formulas: Every output, standard or the user's own, in terms of unevaluated means.
+        means: The means that the user's own outputs are made of, by name.
+        terms: The user's own outputs, as they were typed.
+    """
 
     formulas: Mapping[str, Expr]
     means: Mapping[str, Expr] = {}
@@ -170,7 +202,11 @@ class Transition(StrEnum):
 
 
 class Fitter(Enum):
-    """LIBSVM's fits are read in the SVM paper's variables, and any convex fit as means over samples and weights."""
+    """How a simulation fits a finite problem.
+
+    Any convex fit is read as means over its samples and weights. LIBSVM's fits are read in the SVM paper's variables.
+    Message passing is the algorithm that a Bayes model describes.
+    """
 
     ANY_CONVEX = auto()
     LIBSVM = auto()
@@ -181,8 +217,13 @@ class Fitter(Enum):
 class Experiment:
     """The finite problem whose limit a model is.
 
-    `measures` gives outputs in terms of what is read off a fit. A boundary has a `transition` instead of a fit, and its
-    measure is `delta`, the sample size per feature at which the transition happened.
+    Attributes:
+        setting: The estimator and its data.
+        measures: The outputs in terms of what is read off a fit. A boundary's one measure is `delta`, the sample size
+            per feature at which its transition happened.
+        transition: For a phase boundary, what is watched for as the sample grows, in place of a single fit.
+        fitter: How the problem is fitted.
+        outputs: The outputs, as means that are not yet worked out.
     """
 
     setting: Setting
@@ -190,4 +231,3 @@ class Experiment:
     transition: Transition | None = None
     fitter: Fitter = Fitter.ANY_CONVEX
     outputs: Mapping[str, Expr] = field(default_factory=dict)
-    """As means that are not yet worked out."""

@@ -1,50 +1,89 @@
-"""The names that the derivation uses."""
+"""The SymPy symbols that the derivation of a limit is written in. Other modules import this one as `s`.
+
+The estimator has p weights w and n samples, and δ = n/p. SymPy tells symbols apart by their assumptions as well as by
+their names, so each is made once, here.
+"""
 
 from sympy import Integer, Symbol
 
 from derive.designs.gaussian import Overlaps
 
-_CLASS_NAMES = ("Lambda_{}", "q_{}", "V_{}", "q_{}_hat", "V_{}_hat")
+# The finite problem. An entry of a vector keeps the vector's name.
+p = Symbol("p", positive=True, integer=True)  # the number of features
+w = Symbol("w", real=True)  # the fitted weights
+u = Symbol("u", real=True)  # the dual variables in the min-max problem; in a data model, the true score
+x = Symbol("x")  # a sample's features
+Z = Symbol("Z")  # the standard normal matrix in the features
+v = Symbol("v")  # the vector that Z multiplies
+g = Symbol("g")  # the standard normal vector of length n that the min-max theorem brings in
+h = Symbol("h")  # and that of length p
+mu_vector = Symbol("mu_vector")  # a mixture's class mean
+Lambda_half = Symbol("Lambda_half")  # the square root of the covariance
 
-# Vectors and the random matrix of the finite problem. An entry of w or u keeps its vector's name.
-g, h, v, x, Z, mu_vector, Lambda_half = (Symbol(name) for name in ("g", "h", "v", "x", "Z", "mu_vector", "Lambda_half"))
-w, u = (Symbol(name, real=True) for name in ("w", "u"))
-p = Symbol("p", positive=True, integer=True)
+# One sample.
+y = Symbol("y", real=True)  # its label or response
+score = Symbol("score", real=True)  # its fitted score, x·w/√p plus the intercept
+t = Symbol("t", real=True)  # its margin or residual
+noise = Symbol("noise", real=True)  # its response less its true score
+G = Symbol("G", real=True)  # the standard normal that the fit adds to its score
+S = Symbol("S", real=True)  # its true score, standardised
+own_normal = Symbol("own_normal", real=True)  # the standard normal in its own noise
+in_class1 = Symbol("class1", real=True)  # 1 if its label is +1, and otherwise 0
+in_class0 = Symbol("class0", real=True)  # 1 if its label is -1, and otherwise 0
 
-# One sample: its label, its margin or residual, its noise, and standard normals.
-y, t, noise, G, S = (Symbol(name, real=True) for name in ("y", "t", "noise", "G", "S"))
+# What a simulation draws for a sample.
+true_class = Symbol("true_class", real=True)
+z = Symbol("z", real=True)  # a feature's normal part
+uniform = Symbol("uniform", real=True)  # a uniform number in [0, 1]
 
-# For describing a sample: its class, a feature's normal part, a uniform number, and the normal in its own noise.
-true_class, z, uniform, own_normal = (Symbol(name, real=True) for name in ("true_class", "z", "uniform", "own_normal"))
+# One feature.
+w0 = Symbol("w0", real=True)  # its true weight
+shape = Symbol("shape", real=True)  # that weight before any rescaling
+Lambda = Symbol("Lambda", positive=True)  # its eigenvalue of the covariance
+H = Symbol("H", real=True)  # the standard normal in the input of its weight's prox
 
-# One feature: its true weight, that weight before any rescaling, its eigenvalue, and a standard normal.
-w0, shape, H = (Symbol(name, real=True) for name in ("w0", "shape", "H"))
-Lambda = Symbol("Lambda", positive=True)
+# The data.
+delta = Symbol("delta", positive=True)  # samples per feature
+mu = Symbol("mu", nonnegative=True)  # the norm of a mixture's class mean
+sigma = Symbol("sigma", positive=True)  # the level of a mixture's noise
+pi1 = Symbol("pi1", positive=True)  # the share of the label +1
+rho0 = Symbol("rho0", positive=True)  # the variance of the true score
 
-delta, sigma, pi1, rho0 = (Symbol(name, positive=True) for name in ("delta", "sigma", "pi1", "rho0"))
-mu = Symbol("mu", nonnegative=True)
+# The unknowns of the fixed-point equations: the overlaps, the intercept, and the overlaps' multipliers.
+m = Symbol("m", real=True)  # the overlap of the weights with the true ones
+q = Symbol("q", positive=True)  # the mean of Λ·w²
+q_free = Symbol("q_free", positive=True)  # the variance that a fresh sample meets as pure noise from the fit
+V = Symbol("V", positive=True)  # the scale of the loss's Moreau envelope
+bias = Symbol("bias", real=True)  # the intercept
+m_hat = Symbol("m_hat", real=True)
+q_hat = Symbol("q_hat", positive=True)
+V_hat = Symbol("V_hat", positive=True)
 
-# The overlaps and their multipliers. q_free is the part of q that a fresh sample meets as pure noise.
-q, q_free, V, q_hat, V_hat = (Symbol(name, positive=True) for name in ("q", "q_free", "V", "q_hat", "V_hat"))
-m, m_hat, bias = (Symbol(name, real=True) for name in ("m", "m_hat", "bias"))
+# Further unknowns, for a loss that holds the weights' norm and for an outer function of the total loss.
+N = Symbol("N_w", positive=True)  # the mean of w²
+N_hat = Symbol("N_w_hat", positive=True)  # its multiplier
+L = Symbol("L", positive=True)  # the sum of the losses, divided by p
+L_hat = Symbol("L_hat", positive=True)  # the outer function's slope at L
 
 # The SVM paper's variables. rho and eta also describe the direction of weights whose norm is 0 or infinite.
-q0, xi = (Symbol(name, positive=True) for name in ("q0", "xi"))
-rho, eta, a_y = (Symbol(name, real=True) for name in ("rho", "eta", "a_y"))
+q0 = Symbol("q0", positive=True)  # the norm of the weights
+rho = Symbol("rho", real=True)  # their cosine with the class mean
+eta = Symbol("eta", real=True)  # the intercept, in deviations of the margin
+xi = Symbol("xi", positive=True)  # that deviation, over the scale of the envelope
+a_y = Symbol("a_y", real=True)  # how many deviations class y's mean margin is below the loss's last breakpoint
 
-# Read off a finite SVM, beside q0, rho and bias.
-loss_per_feature, support_fraction = (
-    Symbol(name, nonnegative=True) for name in ("loss_per_feature", "support_fraction")
-)
+# What is read off a finite SVM, besides q0, rho and bias.
+loss_per_feature = Symbol("loss_per_feature", nonnegative=True)
+support_fraction = Symbol("support_fraction", nonnegative=True)
 
-# A loss may be typed in the score. An indicator is 1 in the samples of its class.
-score, in_class1, in_class0 = (Symbol(name, real=True) for name in ("score", "class1", "class0"))
 
-# The mean square of the weights and its multiplier; the sum of the losses over p, and the outer function's slope there.
-N, N_hat, L, L_hat = (Symbol(name, positive=True) for name in ("N_w", "N_w_hat", "L", "L_hat"))
+def _of_class(indicator: Symbol, label: int) -> Overlaps:
+    names = (f"Lambda_{label}", f"q_{label}", f"V_{label}", f"q_{label}_hat", f"V_{label}_hat")
+    return Overlaps(indicator, *(Symbol(name, positive=True) for name in names))
+
 
 SHARED = (Overlaps(Integer(1), Lambda, q, V, q_hat, V_hat),)
-BY_CLASS = tuple(
-    Overlaps(indicator, *(Symbol(name.format(k), positive=True) for name in _CLASS_NAMES))
-    for indicator, k in ((in_class1, 1), (in_class0, 0))
-)
+"""The symbols for samples that all have one covariance."""
+
+BY_CLASS = (_of_class(in_class1, 1), _of_class(in_class0, 0))
+"""The symbols for two classes that each have their own covariance."""

@@ -1,6 +1,12 @@
-"""Labels from a teacher: the response that is +1 with the chance link(u), and otherwise -1.
+"""The data model of labels from a teacher: y is +1 with the probability link(u), and otherwise -1.
 
-The margin is t = y·(m·S/√ρ₀ + b) + √(q - m²/ρ₀)·G.
+The features are normal, and u = x·w0/√p is the true score, with the variance ρ₀. A sigmoid link gives logistic
+regression, and a step gives noiseless labels. In the limit a test sample's margin is
+
+    t = y·(m·S/√ρ₀ + b) + √(q - m²/ρ₀)·G
+
+where S = u/√ρ₀, q is the variance of the fitted score, m is its covariance with u, b is the intercept, and G is an
+independent standard normal.
 """
 
 from dataclasses import dataclass
@@ -23,6 +29,11 @@ from derive.problems.response import SingleIndex
 
 @dataclass(frozen=True, kw_only=True)
 class Teacher(SingleIndex):
+    """Labels ±1 whose `link`, a formula in the true score u, is the probability of +1.
+
+    The features are those of a `SingleIndex` response. The margin and the outputs are a classifier's, from `Data`.
+    """
+
     link: Expr = formula_key(s.u, check=lambda link: as_probability(link, s.u))
 
     classifies: ClassVar[bool] = True
@@ -39,8 +50,9 @@ class Teacher(SingleIndex):
         return Data.argument(self, score)
 
     def groups(self) -> list[Group]:
-        """The latent normal is yS, so that the two labels look alike where the link is symmetric."""
-        at, mirrored = {s.u: sp.sqrt(self.rho0) * LATENT}, complement(self.link.xreplace({s.u: -s.u}))
+        """One group for each label. `LATENT` is y·S, so that the two look alike where the link is symmetric."""
+        at = {s.u: sp.sqrt(self.rho0) * LATENT}
+        mirrored = complement(self.link.xreplace({s.u: -s.u}))
         return [
             Group(self.link.xreplace(at), {s.y: sp.S.One, s.S: LATENT}),
             Group(mirrored.xreplace(at), {s.y: sp.S.NegativeOne, s.S: -LATENT}),

@@ -1,6 +1,13 @@
-"""The least error that any classifier can reach on the mixture."""
+"""The catalogue's `bayes-error`: the least error that any classifier can reach on two Gaussian classes.
+
+The classes have the means ±μ, isotropic noise, and the shares π₁ and 1 - π₁, all of them known. The likelihood ratio is
+then monotone along the class mean, so the best classifier is linear and points that way: its cosine `rho` with the mean
+is 1. What is left is to minimise a linear classifier's error rate over `eta`, its intercept in deviations of the
+margin. The SVM's error is compared with the result.
+"""
 
 import sympy as sp
+from sympy import Expr
 
 from derive.formulas.operators import Minimum
 from derive.formulas.special import phi
@@ -12,15 +19,13 @@ from derive.svm.outputs import error_rates
 
 
 def bayes_error(problem: ScalarProblem) -> Model:
-    """Minimise a linear classifier's error rate; the likelihood ratio is monotone along μ."""
+    """The Bayes error, from the error rate of a linear classifier on the `problem`'s data."""
     aligned = error_rates(problem)["error"].xreplace({rho: 1})
     error = write_out_classes(aligned)
-    # The derivative is a difference of two densities, so their logarithms are equal at its zero.
-    first, second = (term.as_independent(phi, as_Add=False) for term in sp.Add.make_args(error.diff(eta)))
-    exponents = sp.expand((second[1].args[0] ** 2 - first[1].args[0] ** 2) / 2)
-    rest, weight = split_off(exponents, eta)
-    best = (sp.log(-second[0] / first[0]) - rest) / weight
+    best = _best_intercept(error)
+    # With no signal, the best rule gives every sample one label.
     one_label = (error.xreplace({mu: 0}).xreplace({eta: side}) for side in (sp.oo, -sp.oo))
+    without_signal = {"error": sp.Min(*one_label)}
     step = Step(
         "bayes", "Bayes error",
         (equation(sp.Symbol("error"), Minimum(aligned, eta)), equation(eta, best)),
@@ -37,14 +42,21 @@ def bayes_error(problem: ScalarProblem) -> Model:
         outputs={"error": error.xreplace({eta: best})},
         phases=(
             Phase("signal", PhaseKind.EQUATIONS, mu > 0, "the classes differ"),
-            Phase(
-                "no-signal",
-                PhaseKind.CLOSED_FORM,
-                sp.Eq(mu, 0),
-                "the classes have the same law",
-                {"error": sp.Min(*one_label)},
-            ),
+            Phase("no-signal", PhaseKind.CLOSED_FORM, sp.Eq(mu, 0), "the classes have the same law", without_signal),
         ),
         steps=(step,),
         scope=Scope.OPTIMUM,
     )
+
+
+def _best_intercept(error: Expr) -> Expr:
+    """The eta at which the error's derivative, c₁·φ(x₁) + c₂·φ(x₂) for the normal density φ, is 0.
+
+    There (x₂² - x₁²)/2 = log(-c₂/c₁), and the left side is linear in eta.
+    """
+    first, second = sp.Add.make_args(error.diff(eta))
+    first_factor, first_density = first.as_independent(phi, as_Add=False)
+    second_factor, second_density = second.as_independent(phi, as_Add=False)
+    exponents = sp.expand((second_density.args[0] ** 2 - first_density.args[0] ** 2) / 2)
+    rest, weight = split_off(exponents, eta)
+    return (sp.log(-second_factor / first_factor) - rest) / weight

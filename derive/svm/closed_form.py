@@ -1,4 +1,17 @@
-"""The limit in closed form and its stationarity conditions, as in Theorems 2 and 4 of the SVM paper."""
+"""The SVM's limit in closed form, and its stationarity conditions, as in Theorems 2 and 4 of Kammoun and Alouini.
+
+For two Gaussian classes and a ridge penalty, the limit of the cost is a min-max problem in four scalars:
+
+    outside + weight · avg_y E M(mean + deviation·G; V)
+
+M is the loss's Moreau envelope with the scale V, G is standard normal, avg_y is the mean over the label y, and `mean`
+and `deviation` are those of a class's margin. A piecewise quadratic loss has a piecewise quadratic envelope, so the
+expectation is a sum of truncated Gaussian moments T(k, a) = E max(0, G + a)^k.
+
+The results are written in the paper's variables: the weights' norm q0, their cosine rho with the class mean, the scaled
+intercept eta = bias/deviation, and xi = deviation/V. Common factors are pulled out so that they read as the paper's do.
+`derive.svm.polar` makes a `Model` of them.
+"""
 
 from functools import cached_property
 
@@ -18,15 +31,27 @@ from derive.problems.notation import ClassAverage, Envelope, objective_of, split
 from derive.problems.symbols import G, V, a_y, bias, eta, pi1, q0, rho, xi
 from derive.svm.variables import limit_in_polar_variables
 
+# The expectation is taken for these placeholders, and the margin's own mean and deviation are put in afterwards.
 _mean = sp.Dummy("mean", real=True)
 _deviation = sp.Dummy("deviation", positive=True)
 
 
 class ScalarProblem:
-    """outside + weight · avg_y E M(mean + deviation G; V), with the expectation done."""
+    """The limit's min-max problem, taken apart so that its expectation can be worked out.
+
+    Attributes:
+        potential: The estimator's general potential.
+        loss: The loss, as a convex function of the margin.
+        limit: The min-max problem in q0, rho, the bias and V.
+        outside: The terms of its objective that are outside the mean over the samples.
+        weight: The factor of that mean, which is the number of samples per feature.
+        mean: The mean of the margin in class y.
+        deviation: The standard deviation of that margin.
+    """
 
     def __init__(self, potential: Potential) -> None:
-        self.potential, self.loss = potential, potential.setting.convex_loss
+        self.potential = potential
+        self.loss = potential.setting.convex_loss
         self.limit = limit_in_polar_variables(potential)
         self.outside, self.weight = split_off(objective_of(self.limit), the(ClassAverage, self.limit))
         self.mean, self.deviation = split_off(the(Envelope, self.limit).args[0], G)
@@ -46,17 +71,26 @@ class ScalarProblem:
 
     @property
     def equations(self) -> dict[str, sp.Eq]:
-        """Under a constraint, the equation of q0 only gives the multiplier its value, and the constraint fixes q0."""
+        """The stationarity conditions, each under the name of the unknown that it fixes.
+
+        For a hard margin, the derivative in q0 only gives the multiplier xi its value, and the constraint fixes q0.
+        """
         found = self._stationarity
-        return {"q0": found["xi"], "rho": found["rho"], "bias": found["bias"]} if self.is_constrained else found
+        if self.is_constrained:
+            return {"q0": found["xi"], "rho": found["rho"], "bias": found["bias"]}
+        return found
 
     @cached_property
     def envelope(self) -> PiecewiseFunction:
+        """The loss's Moreau envelope with the scale V, piece by piece."""
         return self.loss.envelope(POINT, V)
 
     @cached_property
     def definitions(self) -> dict[sp.Symbol, Expr]:
-        """a_y, the distance in deviations from a class's mean margin up to the last breakpoint, and eta."""
+        """The formulas' abbreviations: eta, and a_y if the envelope has a breakpoint.
+
+        a_y is the distance, in deviations, from a class's mean margin up to the last breakpoint.
+        """
         scaled_bias = {eta: bias / self.deviation}
         if not self.envelope.breakpoints:
             return scaled_bias
@@ -65,6 +99,7 @@ class ScalarProblem:
 
     @cached_property
     def smoothed_envelope(self) -> Expr:
+        """The envelope's mean at a normal point, in the placeholders for that point's mean and deviation."""
         return gaussian_expectation(self.envelope, _mean, _deviation)
 
     @cached_property
@@ -84,7 +119,7 @@ class ScalarProblem:
         return self.abbreviate(gaussian_expectation(function, _mean, _deviation))
 
     def abbreviate(self, expression: Expr) -> Expr:
-        """Put the real mean and deviation in, through a_y."""
+        """Replace the placeholders by the margin's own mean and deviation, with the mean written in terms of a_y."""
         breakpoints = self.envelope.breakpoints
         mean = breakpoints[-1] - a_y * self.deviation if breakpoints else self.mean
         return self.in_new_variables(expression.xreplace({_mean: mean, _deviation: self.deviation}))
@@ -95,7 +130,10 @@ class ScalarProblem:
         return write_out_classes(expression.xreplace(spelled))
 
     def _with_bias(self, expression: Expr) -> Expr:
-        """Near collapse eta is huge and cancels 1/deviation, so the bias is subtracted before dividing."""
+        """The expression in the bias and not in eta, with the terms that are divided by the deviation put together.
+
+        As the weights collapse to 0, eta is huge and cancels 1/deviation. So the bias is subtracted before dividing.
+        """
         rest, steep = sp.expand(expression.xreplace({eta: bias / self.deviation})).as_independent(q0, as_Add=True)
         return rest + sp.expand(steep * self.deviation) / self.deviation
 
@@ -106,7 +144,8 @@ def _stationarity(problem: ScalarProblem) -> dict[str, sp.Eq]:
     Differentiating in the component of w along μ, not in rho, gives the short forms with no further algebra.
     """
     along = sp.Dummy("along", real=True)
-    outside, mean = (part.xreplace({rho: along / q0}) for part in (problem.outside, problem.mean))
+    outside = problem.outside.xreplace({rho: along / q0})
+    mean = problem.mean.xreplace({rho: along / q0})
     denoiser = ConvexProx(problem.loss)
     argument = Argument(mean, problem.deviation**2, V)
     at = ProxInput(V, _mean, sp.S.Zero, _deviation)
@@ -129,7 +168,10 @@ def moment_coefficients(expression: Expr) -> dict[Expr, Expr]:
         coefficients[moment] = coefficients.get(moment, sp.S.Zero) + coefficient
 
     def rank(moment: Expr) -> tuple[int, int, object]:
-        order, argument = as_truncated_moment(moment) or (-1, moment)
+        parts = as_truncated_moment(moment)
+        if parts is None:  # the constant term comes last
+            parts = (-1, moment)
+        order, argument = parts
         return -order, len(sp.Add.make_args(argument)), sp.default_sort_key(argument)
 
     return {moment: sp.factor(coefficients[moment]) for moment in sorted(coefficients, key=rank)}
@@ -153,4 +195,5 @@ def _pull_out_parameters(summand: Expr) -> tuple[Expr, Expr]:
 
 
 def _tidy(expression: Expr) -> Expr:
+    """The shorter of the expanded and the factored form."""
     return min(sp.expand(expression), sp.factor(expression), key=sp.count_ops)

@@ -1,7 +1,13 @@
-"""The phase of a two-class mixture in which the weights are exactly zero, and the intercept sits on a kink of the loss.
+"""The limit of an SVM-like classifier as its weights collapse to zero, on two Gaussian classes of unequal size.
 
-The cost is convex, so zero weights are optimal once its slope in their norm is not negative. Swapping the labels and
-the sign of the intercept changes nothing, so the majority has the label +1 here.
+With a weak signal and enough samples, the best fit has exactly zero weights, and an intercept that puts the majority's
+margin on the loss's kink. The cost is convex, so that fit is optimal once the cost's slope in the weights' norm is not
+negative. `Collapse` finds that slope, and the fixed-point equations, by expanding the general potential in the norm.
+`collapse_boundary` makes a `Model` of them.
+
+As the norm falls to 0, three quantities stay finite: the weights' cosine rho with the class mean, and `a` and `c`
+below. mu is the norm of the class mean, sigma is the noise, and delta is the number of samples per feature. Swapping
+the labels and the sign of the intercept changes nothing, so the majority has the label +1 here.
 """
 
 from dataclasses import dataclass
@@ -12,6 +18,7 @@ from sympy import Expr
 
 from derive.calculus.channel import SLOPE, VALUE
 from derive.calculus.convex import Joint
+from derive.calculus.piecewise import PiecewiseFunction
 from derive.calculus.signs import known_sign
 from derive.calculus.tails import expand_around_moments, split_far_moments
 from derive.formulas.special import Phi
@@ -24,66 +31,85 @@ from derive.problems.notation import SampleMean, split_off
 from derive.problems.setting import Setting
 from derive.svm.unit_norm import PerSample, per_sample
 
-major, minor, c = (sp.Symbol(name, positive=True) for name in ("pi_major", "pi_minor", "c"))
-major_label, a = (sp.Symbol(name, real=True) for name in ("y_major", "a"))
+major = sp.Symbol("pi_major", positive=True)  # the share of the larger class
+minor = sp.Symbol("pi_minor", positive=True)  # the share of the smaller class
+major_label = sp.Symbol("y_major", real=True)  # the label of the larger class
+# These two are in deviations of the margin.
+a = sp.Symbol("a", real=True)  # how far the majority's mean is below the inputs whose prox is past the kink
+c = sp.Symbol("c", positive=True)  # the width of the range of inputs whose prox is on the kink
 _norm = sp.Dummy("norm", positive=True)
 
 BY_SIZE = {major: sp.Max(s.pi1, 1 - s.pi1), minor: sp.Min(s.pi1, 1 - s.pi1), major_label: sp.sign(2 * s.pi1 - 1)}
+"""The symbols for the larger and the smaller class, in terms of the share pi1 of the label +1."""
 
 
 def collapsing_kink(setting: Setting) -> Joint | None:
-    """That of a loss that is linear up to one positive kink and does not fall after it, if the penalty is flat at 0.
+    """The loss's kink, if the estimator is of the kind whose collapse is derived here; otherwise None.
 
-    With w = 0, such a loss has its best intercept on that kink exactly when the classes are unequal.
+    The loss must fall linearly to one kink at a positive margin and not fall after it, as the hinge does, and the
+    penalty must be flat at 0. With w = 0, the best intercept is then on that kink exactly when the classes are unequal.
     """
     # A data model that is built on the mixture has margins of other laws.
     if type(setting.data) is not Mixture or not (setting.intercept and setting.is_plain):
         return None
-    loss, penalty = setting.convex_loss, setting.convex_penalty.function
+    loss = setting.convex_loss
+    penalty = setting.convex_penalty.function
     if len(loss.joints) != 1 or not setting.data.covariates.has_full_rank:
         return None
-    around_zero = (b.formula for b in penalty.branches() if (known_sign(b.lower), known_sign(b.upper)) == (-1, 1))
-    is_flat = any(piece is not sp.oo and piece.diff(s.w).xreplace({s.w: sp.S.Zero}) == 0 for piece in around_zero)
-    (kink,), pieces = loss.joints, loss.function.pieces
+    (kink,) = loss.joints
+    pieces = loss.function.pieces
     is_linear = sp.oo not in pieces and sp.expand(pieces[0].diff(s.t) - kink.left_slope) == 0
     falls_to_kink = kink.left_slope.is_negative and kink.right_slope.is_nonnegative
-    return kink if is_flat and is_linear and falls_to_kink and kink.point.is_positive else None
+    if _is_flat_at_zero(penalty) and is_linear and falls_to_kink and kink.point.is_positive:
+        return kink
+    return None
+
+
+def _is_flat_at_zero(penalty: PiecewiseFunction) -> bool:
+    """Whether w = 0 is inside a smooth piece of the penalty, which has the slope 0 there."""
+    for lower, upper, piece in penalty.branches():
+        is_around_zero = known_sign(lower) == -1 and known_sign(upper) == 1
+        if is_around_zero and piece is not sp.oo and piece.diff(s.w).xreplace({s.w: sp.S.Zero}) == 0:
+            return True
+    return False
 
 
 class _ByMajority(Mixture):
+    """The mixture with symbols for its two shares, and with the label +1 for the larger class."""
+
     def groups(self) -> list[Group]:
         return [Group(major, {s.y: sp.S.One}), Group(minor, {s.y: sp.S.NegativeOne})]
 
 
 @dataclass(frozen=True)
 class Collapse:
-    """The problem as the norm falls to 0, where the loss has no say but for its two slopes at the kink.
-
-    In deviations of the margin, `a` is how far the majority's mean is below the kink, and `c` is the kink's width.
-    """
+    """The problem as the weights' norm falls to 0, where the loss has no say but for its two slopes at the `kink`."""
 
     kink: Joint
 
     @property
     def _jump(self) -> Expr:
+        """By how much the loss's slope rises at the kink."""
         return self.kink.right_slope - self.kink.left_slope
 
     @cached_property
     def _potential(self) -> Potential:
+        """The potential for the piecewise linear loss that has the kink's two slopes."""
         beyond = s.t - self.kink.point
-        return potential_of(
-            Setting(self.kink.left_slope * beyond + self._jump * sp.Max(0, beyond), s.w**2, _ByMajority())
-        )
+        loss = self.kink.left_slope * beyond + self._jump * sp.Max(0, beyond)
+        return potential_of(Setting(loss, s.w**2, _ByMajority()))
 
     def _near_zero(self, formula: Expr) -> Expr:
-        """An expansion in the norm, at fixed `a` and `c`, up to exponentially small terms."""
-        m, step = _norm * s.rho * s.mu, _norm * c / (self._jump * s.sigma)
+        """A formula in the overlaps, expanded in the norm at fixed rho, `a` and `c`, less exponentially small terms."""
+        m = _norm * s.rho * s.mu
+        step = _norm * c / (self._jump * s.sigma)
         bias = self.kink.point + s.sigma**2 * step * self.kink.right_slope - m - _norm * s.sigma * a
         rescaled = formula.xreplace({s.m: m, s.q: _norm**2, s.V: step, s.bias: bias})
         return expand_around_moments(split_far_moments(rescaled, _norm, lambda *_: sp.S.Zero))
 
     @cached_property
     def per_sample(self) -> PerSample:
+        """The samples' side of the fixed-point equations at the norm 0."""
         return per_sample(self._potential, lambda formula: _gathered(self._near_zero(formula).coeff(_norm, 0)))
 
     @cached_property
@@ -101,6 +127,7 @@ class Collapse:
 
     @cached_property
     def population_equation(self) -> sp.Eq:
+        """The equation for the `a` at which the `population_slope` is least."""
         constant, rest = self.population_slope.diff(a).as_independent(a, as_Add=True)
         return equation(rest, -constant)
 

@@ -1,4 +1,13 @@
-"""The collapse boundary of the SVM paper's case, as a model with its steps."""
+"""The sample size from which an SVM-like classifier's weights are exactly zero, as a model with its steps.
+
+`derive.svm.collapse` gives the fixed-point equations in the limit of a vanishing norm, for two Gaussian classes. Their
+unknowns are the weights' cosine rho with the class mean, the majority's distance `a` below the loss's kink, and the
+width `c` over which the prox stays on that kink. One equation fixes the number of samples per feature, and that value
+is the boundary delta_c.
+
+The boundary is finite only if the norm mu of the class mean is below a critical signal mu_c, which depends on the
+classes' shares and is a small model of its own. The catalogue shows the soft-margin SVM's case as `svm-collapse`.
+"""
 
 import sympy as sp
 from sympy import Basic
@@ -13,25 +22,32 @@ from derive.svm.collapse import BY_SIZE, Collapse, a, c, major, major_label, min
 
 mu_c = sp.Symbol("mu_c", nonnegative=True)
 
-# The equations have no root at equal classes, so a path must not cross them.
+# Continuation starts from pi1 = 1/4 or 3/4, on the destination's side of 1/2: at equal classes there is no root.
 _SAME_MAJORITY = (pi1, sp.S.Half + BY_SIZE[major_label] / 4)
 _SHARES = tuple(equation(share, BY_SIZE[share]) for share in (major, minor))
 
 
 def _by_size(formula: Basic) -> Basic:
+    """The formula with the larger and the smaller share written in terms of pi1."""
     return substitute(formula, BY_SIZE)
 
 
 def _equations_at(collapse: Collapse, samples: sp.Expr) -> dict[str, sp.Eq]:
+    """The equations of rho, `a` and `c`, for a number of samples per feature."""
     side = collapse.per_sample
-    sides = {"rho": (side.alignment, rho), "a": (side.balance, sp.S.Zero), "c": (side.noise, 1 - rho**2)}
-    return {name: equation(samples * left, right) for name, (left, right) in sides.items()}
+    return {
+        "rho": equation(samples * side.alignment, rho),
+        "a": equation(samples * side.balance, sp.S.Zero),
+        "c": equation(samples * side.noise, 1 - rho**2),
+    }
 
 
 def collapse_boundary(collapse: Collapse, own: tuple[Variable, ...]) -> Model:
     """The delta at which the cost's slope at zero weights vanishes. The loss may use its `own` parameters."""
     boundary = 1 / collapse.per_sample.curvature
-    parameters = (*Mixture.parameters[1:], *(p for p in own if collapse.slope.has(p.symbol)))
+    of_data = (p for p in Mixture.parameters if p.symbol != delta)
+    of_loss = (p for p in own if collapse.slope.has(p.symbol))
+    parameters = (*of_data, *of_loss)
     never = "the signal is too strong, or the classes too equal, for the weights ever to collapse"
     return Model(
         name="collapse-boundary",
@@ -53,6 +69,7 @@ def collapse_boundary(collapse: Collapse, own: tuple[Variable, ...]) -> Model:
 
 
 def _critical_signal(collapse: Collapse, parameters: tuple[Variable, ...]) -> Model:
+    """The model of mu_c, the signal below which enough samples make the weights collapse."""
     # With equal shares the best `a` is infinite.
     balanced = {mu_c.name: collapse.critical_signal.xreplace({a: sp.oo})}
     return Model(
@@ -71,10 +88,17 @@ def _critical_signal(collapse: Collapse, parameters: tuple[Variable, ...]) -> Mo
     )
 
 
+def _slope_for_reading(collapse: Collapse) -> sp.Expr:
+    """The cost's slope at zero weights: the minority's terms, and then the others over the denominator 2c."""
+    without_majority, rest = collapse.slope.as_independent(major, rho**2, as_Add=True)
+    others, minority = without_majority.as_independent(minor, as_Add=True)
+    numerator = sp.collect(sp.expand(2 * c * (rest + others)), major * delta)
+    return sp.factor_terms(minority) + numerator / (2 * c)
+
+
 def _boundary_steps(collapse: Collapse) -> tuple[Step, ...]:
-    minority, rest = collapse.slope.as_independent(major, rho**2, as_Add=True)
-    minority, others = minority.as_independent(minor, as_Add=True)[::-1]
-    slope = sp.factor_terms(minority) + sp.collect(sp.expand(2 * c * (rest + others)), major * delta) / (2 * c)
+    """The boundary's derivation in words."""
+    slope = _slope_for_reading(collapse)
     return (
         Step(
             "slope", "Slope at zero weights",

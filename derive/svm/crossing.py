@@ -1,8 +1,12 @@
-"""The equations carried through the collapse, so that a range of parameters can be enclosed across it.
+"""A classifier's equations carried through the collapse of its weights, so that a proof can cover both phases at once.
 
-With the norm of the weights factored out of every unknown, the equations are smooth at norm 0, but for tails that
-vanish faster than any power. Without those tails they go on to a negative norm. There they are the optimality
-conditions of the slope at zero weights, and say that it is not negative: the phase is the collapsed one.
+At the collapse boundary the weights' norm reaches 0, and the usual unknowns reach 0 or ∞ with it. No interval method
+can enclose a root there. With the right power of the norm factored out of every unknown, the equations are smooth at
+the norm 0, but for Gaussian tails that vanish faster than any power. Each such tail is replaced by a symbol, which the
+checker bounds.
+
+Without those tails the equations go on to a negative norm. There they are the optimality conditions of the cost's slope
+at zero weights, and say that it is not negative. So the sign of the norm at the root tells the phase.
 """
 
 from dataclasses import dataclass, replace
@@ -19,7 +23,8 @@ from derive.problems import symbols as s
 
 _norm = sp.Dummy("norm", positive=True)
 _signed_norm = Symbol("signed_norm", real=True)
-_e = Symbol("scaled_bias", real=True)
+# The intercept's distance from the kink, in deviations of the margin.
+_scaled_bias = Symbol("scaled_bias", real=True)
 
 # The power of the norm that each unknown is proportional to.
 _ORDERS = {s.m: 1, s.V: 1, s.V_hat: -1}
@@ -27,7 +32,14 @@ _ORDERS = {s.m: 1, s.V: 1, s.V_hat: -1}
 
 @dataclass(frozen=True)
 class AcrossCollapse:
-    """Derived when first needed. `norm` is a power of an unknown, and `deviation` is the margin's over it."""
+    """A model's crossings of its collapse boundary, which are derived when they are first needed.
+
+    Attributes:
+        model: The estimator's model.
+        kink: The margin at which the loss has its kink.
+        norm: The weights' norm, as a power of one unknown: q0, or √q.
+        deviation: The margin's standard deviation, divided by that norm.
+    """
 
     model: Model
     kink: Expr
@@ -36,22 +48,26 @@ class AcrossCollapse:
 
     @cached_property
     def crossings(self) -> tuple[Crossing, ...]:
-        """One for each label that the majority can have."""
+        """One crossing for each label that the majority can have."""
         return tuple(self._crossing(side) for side in (1, -1))
 
     def _crossing(self, side: int) -> Crossing:
+        """The crossing for a majority with the label `side`, so that the intercept tends to side·kink."""
         model = self.model
-        fading: dict[FadingTail, Symbol] = {}
         size, power = self.norm.as_base_exp()
         orders = _ORDERS | {size: int(1 / power)}
-        rescaling = {unknown: _norm**order * (1 if unknown == size else unknown) for unknown, order in orders.items()}
-        rescaling[s.bias] = side * (self.kink + self.deviation * _norm * _e)
+        # Each rescaled unknown keeps its symbol, but for the one that gives way to the norm.
+        rescaling = {unknown: _norm**order * unknown for unknown, order in orders.items()}
+        rescaling[size] = _norm ** orders[size]
+        rescaling[s.bias] = side * (self.kink + self.deviation * _norm * _scaled_bias)
+        fading: dict[FadingTail, Symbol] = {}
 
         def named_tail(order: int, far: Expr) -> Expr:
             tail = FadingTail(order, sp.expand(far * _norm).xreplace({_norm: _signed_norm}))
             return fading.setdefault(tail, Symbol(f"tail{len(fading)}", real=True))
 
         def carried(formula: Expr, order: int = 0) -> Expr:
+            """The formula in the rescaled unknowns, divided by the norm to the power `order`."""
             formula = split_far_moments(formula.xreplace(rescaling) / _norm**order, _norm, named_tail)
             return around_calls(_without_poles, formula).xreplace({_norm: _signed_norm})
 
@@ -59,22 +75,33 @@ class AcrossCollapse:
         for name, stated in model.equations.items():
             order = orders.get(stated.lhs, 0)
             equations[name] = equation(carried(stated.lhs, order), carried(stated.rhs, order))
-        renamed = {size: Variable(_signed_norm, REAL), s.bias: Variable(_e, REAL)}
-        unknowns = tuple(
-            renamed.get(unknown.symbol, Variable(unknown.symbol, POSITIVE if unknown.symbol == s.V else unknown.domain))
-            for unknown in model.unknowns
-        )
+        unknowns = tuple(_rescaled(unknown, size) for unknown in model.unknowns)
         outputs = {name: carried(formula) for name, formula in model.outputs.items()}
         smooth = Model(model.name, model.title, model.parameters, unknowns, equations, outputs, explicit=model.explicit)
         smooth = replace(smooth, means={name: carried(mean) for name, mean in model.means.items()})
         return Crossing(smooth, _signed_norm, tuple((symbol, tail) for tail, symbol in fading.items()))
 
 
+def _rescaled(unknown: Variable, size: Symbol) -> Variable:
+    """What takes an unknown's place in the crossing. `size` is the unknown that gives way to the signed norm."""
+    if unknown.symbol == size:
+        return Variable(_signed_norm, REAL)
+    if unknown.symbol == s.bias:
+        return Variable(_scaled_bias, REAL)
+    if unknown.symbol == s.V:
+        return Variable(s.V, POSITIVE)
+    return Variable(unknown.symbol, unknown.domain)
+
+
+def _has_pole(formula: Expr) -> bool:
+    return bool(formula.xreplace({_norm: sp.S.Zero}).has(sp.nan, sp.zoo))
+
+
 def _without_poles(formula: Expr) -> Expr:
-    """Multiplied out only as far as it takes to be finite at norm 0."""
-    if not formula.xreplace({_norm: sp.S.Zero}).has(sp.nan, sp.zoo):
+    """The formula, multiplied out only as far as it takes to be finite at the norm 0."""
+    if not _has_pole(formula):
         return formula
     expanded = sp.expand(formula)
-    return (
-        sp.factor(formula) if expanded.xreplace({_norm: sp.S.Zero}).has(sp.nan, sp.zoo) else sp.factor_terms(expanded)
-    )
+    if _has_pole(expanded):
+        return sp.factor(formula)
+    return sp.factor_terms(expanded)

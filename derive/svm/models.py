@@ -1,4 +1,9 @@
-"""The support vector machines of Kammoun and Alouini. Only their losses and penalty are typed in."""
+"""The catalogue's entries for the support vector machines of Kammoun and Alouini, on two Gaussian classes.
+
+Only the losses and the penalty are typed in, as formulas in a sample's margin t and a weight w. The hard margin is the
+constraint t ≥ 1, and the soft margin is tau times the hinge loss. The equations, the error rates and the phase
+boundaries are derived from those, once, on first use.
+"""
 
 from dataclasses import replace
 from functools import cache
@@ -42,6 +47,7 @@ def soft_svm() -> Model:
 
 @cache
 def svm_threshold() -> Model:
+    """The samples per feature up to which the classes are separable, so that the hard-margin SVM exists."""
     title = "Separability threshold of the hard-margin SVM"
     boundary = hard_svm().boundaries["delta_star"]
     return replace(boundary, name="svm-threshold", title=title, citation=f"{PAPER}, Theorem 1")
@@ -49,6 +55,7 @@ def svm_threshold() -> Model:
 
 @cache
 def svm_collapse() -> Model:
+    """The samples per feature from which the soft-margin SVM's weights are exactly zero."""
     title = "Collapse boundary of the soft-margin SVM"
     citation = f"A phase of the problem in Theorem 4 of {PAPER}, which its text does not mention"
     boundary = soft_svm().boundaries["delta_c"]
@@ -57,4 +64,5 @@ def svm_collapse() -> Model:
 
 @cache
 def bayes_error() -> Model:
+    """The least error of any classifier on the same data."""
     return bayes.bayes_error(ScalarProblem(potential_of(HARD)))

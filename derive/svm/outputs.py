@@ -1,4 +1,10 @@
-"""What users read off the fixed point: geometry, cost and error rates."""
+"""The outputs of an SVM's model, as formulas in the unknowns of its fixed-point equations.
+
+The geometry is the weights' norm q0, their cosine rho with the class mean, the margin 1/q0, and the intercept, both as
+`bias` and as eta = bias/deviation. The deviation is that of a test sample's margin, which in class y is normal. The
+error rates are the probabilities that this margin is negative. A soft margin also has the unknown xi, its optimal cost,
+and its share of support vectors. `ClassAverage` is the mean over the label y.
+"""
 
 import sympy as sp
 from sympy import Expr
@@ -11,25 +17,28 @@ from derive.problems.symbols import bias, eta, pi1, q0, rho, t, xi, y
 from derive.svm.closed_form import ScalarProblem
 
 LABELS = {"error0": sp.S.NegativeOne, "error1": sp.S.One}
+"""The name of each class's error rate, with that class's label."""
 
 
 def error_rates(problem: ScalarProblem) -> dict[str, Expr]:
-    """A fresh sample's margin has the law at which the envelope is evaluated."""
+    """The probability that a test sample is misclassified, in each class and overall."""
     mistakes = gaussian_expectation(split_into_pieces(MISTAKE, t), problem.mean, problem.deviation)
     rate = problem.in_new_variables(mistakes)
-    return {**{name: rate.xreplace({y: label}) for name, label in LABELS.items()}, "error": ClassAverage(rate, pi1)}
+    rates = {name: rate.xreplace({y: label}) for name, label in LABELS.items()}
+    rates["error"] = ClassAverage(rate, pi1)
+    return rates
 
 
 def support_share(problem: ScalarProblem) -> Expr:
-    """The share of samples whose dual variable, the envelope's slope, is not zero."""
+    """The share of support vectors: samples whose dual variable, the slope of the loss's envelope, is not zero."""
     envelope = problem.envelope
-    active = tuple(sp.Integer(piece.has(envelope.variable)) for piece in envelope.pieces)
+    active = tuple(sp.S.One if piece.has(envelope.variable) else sp.S.Zero for piece in envelope.pieces)
     indicator = PiecewiseFunction(envelope.variable, envelope.breakpoints, active)
     return ClassAverage(problem.expectation(indicator), pi1)
 
 
 def list_outputs(problem: ScalarProblem) -> dict[str, Expr]:
-    """A constrained problem's cost is its penalty and its xi is a multiplier, so it reports neither."""
+    """All the outputs. A hard margin's cost is just its penalty and its xi is a multiplier, so it reports neither."""
     geometry = {"q0": q0, "rho": rho, "eta": eta, "xi": xi, "margin": 1 / q0, "bias": bias}
     if problem.is_constrained:
         del geometry["xi"]

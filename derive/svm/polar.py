@@ -1,5 +1,13 @@
-"""A ridge-penalised classifier on the mixture as a `Model`, with the unknowns and outputs of the SVM paper."""
+"""A ridge-penalised classifier on two Gaussian classes as a `Model`, with the unknowns and outputs of the SVM paper.
 
+The general derivation uses overlaps and their multipliers. Kammoun and Alouini use polar variables instead: the
+weights' norm q0 and their cosine rho with the class mean. The other unknowns are the intercept `bias`, and xi, the
+deviation of a sample's margin over the scale of the loss's Moreau envelope. `polar_model` assembles the equations,
+outputs, steps and phases that the other files of this folder derive in those variables. The catalogue's `hard-svm` and
+`soft-svm` are its results.
+"""
+
+from collections.abc import Iterable
 from dataclasses import replace
 
 import sympy as sp
@@ -23,54 +31,82 @@ from derive.svm.thresholds import SvmThresholds
 
 
 def polar_model(setting: Setting) -> Model:
+    """The model of an estimator with a piecewise quadratic loss and a ridge penalty, on the isotropic mixture."""
     problem = ScalarProblem(potential_of(setting))
-    outputs, unknowns = list_outputs(problem), _unknowns(problem)
+    outputs = list_outputs(problem)
+    unknowns = _unknowns(problem)
     spelled = {name: problem.spell_out(value) for name, value in outputs.items()}
+    equations = {
+        name: equation(problem.spell_out(stated.lhs), problem.spell_out(stated.rhs))
+        for name, stated in problem.equations.items()
+    }
     model = Model(
         name="estimator",
         title="Ridge-penalised linear classifier",
         parameters=setting.parameters,
         unknowns=unknowns,
-        equations={name: equation(*map(problem.spell_out, e.args)) for name, e in problem.equations.items()},
+        equations=equations,
         outputs=spelled,
         steps=narrate(problem, outputs),
         scope=Scope.OPTIMUM,
         symmetries=tuple(list_symmetries(problem.potential, bias, rho, mu)),  # rho is a multiple of mu
         experiment=Experiment(setting, _measures(setting, spelled), fitter=Fitter.LIBSVM),
     )
-    # With zero weights, what is defined through their direction is undefined.
-    at_zero = standard_outputs(setting) | {"q0": sp.S.Zero, "margin": sp.oo, "rho": sp.nan}
-    at_zero |= {name: MISTAKE.xreplace({t: label * bias}) for name, label in LABELS.items()}
-    at_zero = {name: at_zero.get(name, sp.nan) for name in outputs}
-    model = with_phases(model, problem.potential, Outputs(at_zero), lambda: Outputs(at_zero), SvmThresholds(norm=q0))
+    at_zero = _at_zero_weights(setting, outputs)
+    model = with_phases(model, problem.potential, at_zero, lambda: at_zero, SvmThresholds(norm=q0))
     boundaries = {name: _as_in_the_paper(boundary, setting) for name, boundary in model.boundaries.items()}
     return replace(model, unknowns=unknowns, boundaries=boundaries)
 
 
+def _at_zero_weights(setting: Setting, names: Iterable[str]) -> Outputs:
+    """The outputs of these names in the collapsed phase. Those that need the weights' direction are undefined."""
+    known = standard_outputs(setting) | {"q0": sp.S.Zero, "margin": sp.oo, "rho": sp.nan}
+    known |= {name: MISTAKE.xreplace({t: label * bias}) for name, label in LABELS.items()}
+    return Outputs({name: known.get(name, sp.nan) for name in names})
+
+
 def _as_in_the_paper(boundary: Model, setting: Setting) -> Model:
-    """A boundary is a result of its own, which growing data sets can show. Theorem 1 also gives the direction."""
-    (name,), parameters = boundary.outputs, tuple(p for p in boundary.parameters if p.symbol != delta)
-    transition = Transition.SEPARABILITY if name == delta_star.name else Transition.COLLAPSE
-    direction = {unknown.name: unknown.symbol for unknown in boundary.unknowns if name == delta_star.name}
+    """A phase boundary as a result of its own, which a simulation can check on a growing data set."""
+    (name,) = boundary.outputs
+    parameters = tuple(p for p in boundary.parameters if p.symbol != delta)
+    outputs = dict(boundary.outputs)
+    if name == delta_star.name:
+        transition = Transition.SEPARABILITY
+        # The paper's Theorem 1 also gives the direction of the last separating hyperplane.
+        outputs |= {unknown.name: unknown.symbol for unknown in boundary.unknowns}
+    else:
+        transition = Transition.COLLAPSE
     experiment = Experiment(setting, {name: delta}, transition, Fitter.LIBSVM)
-    return replace(boundary, parameters=parameters, outputs={**boundary.outputs, **direction}, experiment=experiment)
+    return replace(boundary, parameters=parameters, outputs=outputs, experiment=experiment)
 
 
 def _unknowns(problem: ScalarProblem) -> tuple[Variable, ...]:
-    """The bias is counted in deviations, from the kink if it can stick there: that stays finite at a boundary."""
+    """The unknowns that have an equation.
+
+    The bias is measured in deviations of the margin, and from the loss's kink if it ends there when the weights
+    collapse. That coordinate stays finite at a phase boundary.
+    """
     kink = collapsing_kink(problem.potential.setting)
-    side = sp.S.One if kink is None else sp.Piecewise((1, pi1 >= sp.S.Half), (-1, True))
+    origin = sp.S.Zero
+    scale = problem.deviation
+    if kink is not None:
+        majority_label = sp.Piecewise((1, pi1 >= sp.S.Half), (-1, True))
+        origin = majority_label * kink.point
+        scale = majority_label * problem.deviation
     unknowns = (
         Variable(q0, POSITIVE, "norm of the weights"),
         Variable(rho, sp.Interval.open(-1, 1), "cosine between the weights and the class mean"),
-        Variable(bias, REAL, "intercept", origin=side * (kink.point if kink else 0), scale=side * problem.deviation),
+        Variable(bias, REAL, "intercept", origin=origin, scale=scale),
         Variable(xi, POSITIVE, "deviation of the margin over the scale of the envelope"),
     )
     return tuple(unknown for unknown in unknowns if unknown.name in problem.equations)
 
 
 def _measures(setting: Setting, outputs: dict[str, Expr]) -> dict[str, Expr]:
-    """Formulas in q0, rho and the bias are exact for any classifier; the training set is read directly."""
+    """The outputs that a simulation can read off a finite SVM, which are those that do not need xi.
+
+    A formula in q0, rho and the bias is exact for any classifier. The cost and the support vectors are read directly.
+    """
     training = {"objective": setting.ridge * q0**2 / 2 + loss_per_feature, "support_fraction": support_fraction}
     measures = {name: training.get(name, value) for name, value in outputs.items()}
     return {name: value for name, value in measures.items() if not value.has(xi)}

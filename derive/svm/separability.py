@@ -1,8 +1,14 @@
-"""The threshold δ* up to which a hyperplane separates the classes:
+"""The threshold δ*, in samples per feature, up to which a hyperplane separates two classes.
 
-    1/δ* = min over ρ and η of E[min(0, t)²]/(1 - ρ²),  for the margin t of unit weights, in units of its noise.
+    1/δ* = min over ρ and η of E[min(0, t)²]/(1 - ρ²)
 
-As the weights grow, any loss that then vanishes acts as the constraint t ≥ 0, and the covariance as a change of basis.
+Here t is the margin of weights of norm 1, in units of its noise. ρ is their cosine with the signal, and η is the
+intercept in the same units. This is Theorem 1 of Kammoun and Alouini for Gaussian classes, and it holds for a teacher's
+labels too.
+
+The formula is not typed in. It is the general fixed point as the weights grow without bound: any loss that then
+vanishes acts as the constraint t ≥ 0, and the covariance acts as a change of basis. The phases use it in place of their
+general boundary, which has more unknowns.
 """
 
 from dataclasses import replace
@@ -21,25 +27,27 @@ from derive.limits.symmetries import has_balance, list_symmetries
 from derive.model import Model, Scope, Step, Variable, equation
 from derive.problems import symbols as s
 from derive.problems.symbols import eta, rho
-from derive.svm.unit_norm import per_sample
+from derive.svm.unit_norm import PerSample, per_sample
 
 
-def separability_threshold(potential: Potential) -> Model:
-    setting = replace(potential.setting, loss=sp.Piecewise((0, s.t >= 0), (sp.oo, True)), outer=s.L)
-    cone = Potential(setting, potential.reduction)
-    unknowns = (Variable(rho, sp.Interval.open(-1, 1)), Variable(eta, REAL))[: 1 + has_balance(cone)]
-    unit = {s.m: rho * sp.sqrt(setting.data.strength), s.q: 1, s.V: 1}
+def _at_unit_norm(cone: Potential, has_intercept: bool) -> PerSample:
+    """The samples' side of the fixed-point equations, for weights of norm 1 with the cosine ρ and the intercept η."""
+    setting = cone.setting
+    unit = {s.m: rho * sp.sqrt(setting.data.strength), s.q: sp.S.One, s.V: sp.S.One}
     unit[s.q_free] = setting.data.variance.xreplace(unit)
-    unit |= {s.bias: eta * cone.noise_level if len(unknowns) > 1 else 0}
-    unit = {name: setting.in_parameters(sp.S(value)) for name, value in unit.items()}
-    side = per_sample(cone, lambda formula: tidy(formula.xreplace(unit).replace(T, lambda k, x: T(k, sp.expand(x)))))
-    threshold = (1 - rho**2) / side.noise
+    unit[s.bias] = eta * cone.noise_level if has_intercept else sp.S.Zero
+    unit = {name: setting.in_parameters(value) for name, value in unit.items()}
 
-    def equations_at(delta: Expr) -> dict[str, sp.Eq]:
-        both = equation(rho, delta * side.alignment), equation(delta * side.balance, sp.S.Zero)
-        return {unknown.name: stated for unknown, stated in zip(unknowns, both, strict=False)}
+    def at_unit(formula: Expr) -> Expr:
+        # The arguments of the Gaussian moments T are expanded, so that equal moments look alike.
+        return tidy(formula.xreplace(unit).replace(T, lambda order, x: T(order, sp.expand(x))))
 
-    steps = (
+    return per_sample(cone, at_unit)
+
+
+def _steps(threshold: Expr, unknowns: list[Variable], equations: dict[str, sp.Eq]) -> tuple[Step, ...]:
+    """The threshold's derivation in words. The `equations` are written in the symbol δ*."""
+    return (
         Step(
             "threshold", "Separability threshold",
             (equation(1 / delta_star, Minimum(1 / threshold, *(unknown.symbol for unknown in unknowns))),),
@@ -50,20 +58,39 @@ def separability_threshold(potential: Potential) -> Model:
             ("The ratio ", eta, " stays finite."),
         ),
         Step(
-            "equations", "Fixed-point equations", (*equations_at(delta_star).values(), equation(delta_star, threshold)),
+            "equations", "Fixed-point equations", (*equations.values(), equation(delta_star, threshold)),
             ("These are the estimator's equations in the same limit.",),
             ("The constraint is convex in ", rho, " and ", eta, ", so a root is the optimum."),
         ),
     )  # fmt: skip
+
+
+def separability_threshold(potential: Potential) -> Model:
+    """The model of δ* for the data of a classifier's potential. All samples must have one covariance."""
+    setting = replace(potential.setting, loss=sp.Piecewise((0, s.t >= 0), (sp.oo, True)), outer=s.L)
+    cone = Potential(setting, potential.reduction)
+    has_intercept = has_balance(cone)  # false also where a symmetry makes the intercept 0
+    unknowns = [Variable(rho, sp.Interval.open(-1, 1))]
+    if has_intercept:
+        unknowns.append(Variable(eta, REAL))
+    side = _at_unit_norm(cone, has_intercept)
+    threshold = (1 - rho**2) / side.noise
+
+    def equations_at(delta: Expr) -> dict[str, sp.Eq]:
+        found = {rho.name: equation(rho, delta * side.alignment)}
+        if has_intercept:
+            found[eta.name] = equation(delta * side.balance, sp.S.Zero)
+        return found
+
     equations = equations_at(threshold)
     return Model(
         name="separability-threshold",
         title="Separability threshold",
         parameters=setting.parameters,
-        unknowns=unknowns,
+        unknowns=tuple(unknowns),
         equations=equations,
         outputs={delta_star.name: threshold},
-        steps=steps,
+        steps=_steps(threshold, unknowns, equations_at(delta_star)),
         scope=Scope.OPTIMUM,
         # Each is a multiple of the derivative of log(1/δ*).
         drifts={name: stated.lhs - stated.rhs for name, stated in equations.items()},

@@ -1,6 +1,9 @@
-"""The SVM paper's thresholds, offered to the general phases for any estimator that they hold for.
+"""The SVM paper's two thresholds, offered to the general phases for any estimator that they hold for.
 
-They equal the general boundaries. They have fewer unknowns, and they let a proof cross the collapse.
+One is the number of samples per feature up to which two classes are separable. The other is the number from which a
+hinge-like classifier's weights collapse to exactly zero. `derive.limits.phases` can derive both by its general route,
+and gets the same values. But these forms have fewer unknowns, and they come with a crossing: equations that stay smooth
+through the collapse, so that a proof can cover a range of parameters on both sides of it.
 """
 
 from dataclasses import dataclass, replace
@@ -48,10 +51,14 @@ class SvmThresholds(Shortcuts):
         return model, ExactPhase(CandidateFit(potential, is_truth=False, bias=intercept), _boundary(kink, setting))
 
     def _with_intercept_counted_from(self, intercept: Expr, model: Model, setting: Setting) -> Model:
-        """The intercept's coordinate counts deviations from the kink that it sticks to, and so stays finite."""
+        """The model with its intercept measured from the collapsed value, in deviations, so that it stays finite."""
         origin = setting.in_parameters(intercept)
         scale = setting.in_parameters(s.sigma * self.norm)
-        unknowns = (replace(u, origin=origin, scale=scale) if u.symbol == s.bias else u for u in model.unknowns)
+        unknowns = []
+        for unknown in model.unknowns:
+            if unknown.symbol == s.bias:
+                unknown = replace(unknown, origin=origin, scale=scale)
+            unknowns.append(unknown)
         return replace(model, unknowns=tuple(unknowns))
 
 
@@ -60,14 +67,22 @@ SVM_THRESHOLDS = SvmThresholds(norm=sp.sqrt(s.q))
 
 
 def _boundary(kink: Joint, setting: Setting) -> Model:
-    """Whether zero weights are optimal does not depend on the basis, so a covariance only changes the signal."""
+    """The collapse boundary in the estimator's own parameters.
+
+    Whether zero weights are optimal does not depend on the basis. So a covariance only changes the signal mu, to the
+    norm of the whitened class mean.
+    """
     whitened = {**setting.definitions, s.mu: setting.in_parameters(sp.sqrt(setting.data.strength))}
     isotropic = collapse_boundary(Collapse(kink), setting.own_parameters)
     return reparametrized(isotropic, whitened, setting.parameters)
 
 
 def _has_crossing(setting: Setting) -> bool:
-    """Whether a root with a negative norm solves the slope problem at zero weights."""
+    """Whether the equations can be carried through the collapse, to a negative norm.
+
+    A root there must solve the problem of the cost's slope at zero weights. That needs a loss that is linear past its
+    kink, a quadratic penalty, and isotropic noise.
+    """
     penalty = setting.convex_penalty
     is_linear = not setting.convex_loss.function.pieces[-1].diff(s.t).has(s.t)
     is_isotropic = setting.data.covariates.only_eigenvalue is not None

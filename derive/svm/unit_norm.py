@@ -1,7 +1,14 @@
-"""The fixed-point equations where the weights' norm is 0 or infinite, so that the penalty has no say.
+"""A classifier's fixed-point equations where the weights' norm is 0 or infinite, so that the penalty has no say.
 
-Only the direction is left: ρ = m/√(strength·q) is the cosine with the signal. The weights' side of the equations is
-then that of no penalty, V·V̂ = 1, m = strength·V·m̂ and q - m²/strength = V²·q̂, and one of them fixes δ.
+The separability threshold is the infinite case, and the collapse boundary is the zero case. In both, only the weights'
+direction is left of the overlaps m (with the signal) and q (their mean square). It is the cosine ρ = m/√(strength·q),
+where the data's `strength` is the largest m²/q. The weights' side of the equations is then that of no penalty:
+
+    V·V̂ = 1        m = strength·V·m̂        q - m²/strength = V²·q̂
+
+V is the scale of the loss's envelope. Each multiplier V̂, m̂ and q̂ is δ, the number of samples per feature, times a
+mean over the samples. `per_sample` gives those means, scaled so that they stay finite. The norm is no longer an
+unknown, so one of the equations fixes δ instead.
 """
 
 from collections.abc import Callable
@@ -16,7 +23,14 @@ from derive.problems import symbols as s
 
 
 class PerSample(NamedTuple):
-    """Times δ, these equal 1, ρ, 1 - ρ² and 0."""
+    """The samples' side of the four equations, for one sample per feature.
+
+    Attributes:
+        curvature: V·V̂. Times δ, it equals 1.
+        alignment: √strength·V·m̂/√q. Times δ, it equals ρ.
+        noise: V²·q̂/q. Times δ, it equals 1 - ρ².
+        balance: A positive multiple of the cost's derivative in the intercept, which equals 0.
+    """
 
     curvature: Expr
     alignment: Expr
@@ -25,13 +39,14 @@ class PerSample(NamedTuple):
 
 
 def per_sample(potential: Potential, at_the_limit: Callable[[Expr], Expr]) -> PerSample:
-    """`at_the_limit` rewrites a formula in the overlaps in the variables that stay finite."""
+    """The four means. `at_the_limit` rewrites a formula in the overlaps in the variables that stay finite."""
     potential = replace(potential, samples=sp.S.One)
-    step, root = s.V / sp.sqrt(s.q), sp.sqrt(potential.setting.data.strength)
-    sides = (
-        s.V * potential.free_energy.update(s.V_hat),
-        root * step * potential.free_energy.update(s.m_hat),
-        step**2 * potential.free_energy.update(s.q_hat),
-        potential.noise_level * step * potential.free_energy.derivative(s.bias),
+    energy = potential.free_energy
+    step = s.V / sp.sqrt(s.q)
+    stated = PerSample(
+        curvature=s.V * energy.update(s.V_hat),
+        alignment=sp.sqrt(potential.setting.data.strength) * step * energy.update(s.m_hat),
+        noise=step**2 * energy.update(s.q_hat),
+        balance=potential.noise_level * step * energy.derivative(s.bias),
     )
-    return PerSample(*(at_the_limit(potential.evaluate(side)) for side in sides))
+    return PerSample(*(at_the_limit(potential.evaluate(mean)) for mean in stated))

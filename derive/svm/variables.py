@@ -1,8 +1,13 @@
-"""The potential of a ridge penalty λw²/2 on the isotropic mixture, in the norm and the direction of the weights.
+"""The change from the general potential to the SVM paper's variables: the norm and the direction of the weights.
 
-The weights' part is quadratic, so its multipliers can be solved for. With q = q0², m = ρ·q0·μ and σ²V renamed V:
+The general potential, whose stationary value is the limit of the optimal cost, is a function of the overlaps m, q and
+V, their multipliers m̂, q̂ and V̂, and the intercept b. For a ridge penalty λw²/2 on two Gaussian classes with
+isotropic noise σ, the weights' part is quadratic, so the multipliers can be eliminated. Let q0 be the weights' norm and
+ρ their cosine with the class mean, whose norm is μ. With q = q0², m = ρ·q0·μ and σ²V renamed V, what is left is
 
     min over q0, ρ and b of max over V of   λq0²/2 - σ²q0²(1 - ρ²)/(2V) + δ·E M(ρ·q0·μ + y·b + σ·q0·G; V)
+
+Here δ is the number of samples per feature, M is the loss's Moreau envelope, y is the label and G is standard normal.
 """
 
 import sympy as sp
@@ -17,8 +22,12 @@ POLAR = {s.q: s.q0**2, s.m: s.rho * s.q0 * s.mu}
 
 
 def limit_in_polar_variables(potential: Potential) -> Expr:
-    stiffness = potential.setting.ridge + 1 / potential.weight_input[1]
+    """The min-max problem above, from the potential of a ridge penalty on the isotropic mixture."""
+    _, step = potential.weight_input
+    stiffness = potential.setting.ridge + 1 / step
+    # The least value of stiffness·w²/2 - field·w is -stiffness·w²/2, at the fitted weight w.
     rest = potential.outside + potential.evaluate(WeightMean(-stiffness * s.w**2 / 2))
+    # The derivative in q̂ fixes V̂, and q̂ drops out with it. Then the derivative in m̂ fixes m̂.
     for multiplier, fixed in ((s.q_hat, s.V_hat), (s.m_hat, s.m_hat)):
         rest = sp.cancel(rest.xreplace({fixed: _root(rest.diff(multiplier), fixed)}))
     change = POLAR | {s.V: s.V / s.sigma**2}
@@ -28,5 +37,6 @@ def limit_in_polar_variables(potential: Potential) -> Expr:
 
 
 def _root(slope: Expr, unknown: Symbol) -> Expr:
+    """The value of the unknown that makes the `slope` 0. The slope's numerator must be linear in it."""
     rest, weight = split_off(sp.expand(sp.numer(sp.cancel(slope))), unknown)
     return -rest / weight

@@ -55,7 +55,8 @@ class ExactPhase:
 
 def is_well_specified(potential: Potential) -> bool:
     """Whether the true weights leave just the noise as the residual, and the loss is a function of that alone."""
-    setting, data = potential.setting, potential.setting.data
+    setting = potential.setting
+    data = setting.data
     if not isinstance(data, Linear) or setting.has_norm or setting.loss.has(s.y):
         return False
     return data.features is None and data.unobserved == 0
@@ -182,7 +183,9 @@ def _never_unless(boundary: Model, indicator: Expr) -> Model:
     """The boundary where the `indicator` is 1, and ∞ where it is 0: there no sample size gives the phase."""
     (name,) = boundary.outputs
     if indicator.is_Number:
-        return boundary if indicator else requiring(constant_boundary(name, sp.oo), boundary.requirements)
+        if indicator == 0:
+            return requiring(constant_boundary(name, sp.oo), boundary.requirements)
+        return boundary
     never = Phase("never", PhaseKind.CLOSED_FORM, sp.Lt(indicator, sp.S.Half, evaluate=False), "", {name: sp.oo})
     is_held = sp.Gt(indicator, sp.S.Half, evaluate=False)
     finite = Phase("finite", PhaseKind.EQUATIONS, is_held, "a kink holds the intercept")
