@@ -6,9 +6,9 @@ prox z (`PROX`), f(z) (`VALUE`), the first two derivatives of the Moreau envelop
 (`GAIN`), the envelope's derivative in a norm that f may hold (`NORM_SLOPE`), and a standard normal on which x depends
 (`LATENT`).
 
-The convex function f is made of smooth pieces (`Branch`) that meet at breakpoints (`Joint`). The optimality condition x
-= z + step·f′(z) divides the inputs into regions, one for each piece and each kink. On a kink or a quadratic piece z is
-a line in x, and the mean is a sum of truncated Gaussian moments. Any other piece is called curved, and leaves an
+The convex function f is made of smooth pieces (`Branch`) that meet at breakpoints (`Joint`). The optimality condition
+x = z + step·f′(z) divides the inputs into regions, one for each piece and each kink. On a kink or a quadratic piece z
+is a line in x, and the mean is a sum of truncated Gaussian moments. Any other piece is called curved, and leaves an
 integral.
 """
 

@@ -5,7 +5,7 @@ in, and asks this module two questions:
 
 1. Is the problem itself continuous in the parameter? `why_not_continuous` gives a reason if it may not be.
 2. Is each output continuous in the fit? `limit_of` collects what bears on that, and `at_a_regular_fit` and
-`at_an_exact_fit` replace each doubtful output by nan, which means undefined.
+   `at_an_exact_fit` replace each doubtful output by nan, which means undefined.
 
 "On the way" means at small positive values of the parameter. A regular fit is a root of the fixed-point equations, and
 an exact fit is the true weights or zero weights. A mean is a population average such as E[step(t)], where t is a

@@ -1,8 +1,8 @@
 """The stationary point of an estimator's potential as fixed-point equations, with as few unknowns as algebra allows.
 
 The potential is a scalar function of the overlaps m, q and V, which summarise the fitted weights, of their Lagrange
-multipliers m̂, q̂ and V̂ (the hats), and of the intercept. Setting its derivatives to zero gives one equation "unknown
-= update" for each overlap and multiplier. The derivative in the intercept is called the balance.
+multipliers m̂, q̂ and V̂ (the hats), and of the intercept. Setting its derivatives to zero gives one equation
+"unknown = update" for each overlap and multiplier. The derivative in the intercept is called the balance.
 
 `state_equations` writes these equations with unevaluated means. `work_out` evaluates the means and removes the unknowns
 that need no solver. For least squares with a ridge penalty it removes them all. The results become the equations of an

@@ -11,8 +11,8 @@ the unknowns: the overlaps m, q and V, and their multipliers m̂, q̂ and V̂. T
 the derivative in one unknown gives an explicit update for another, its partner.
 
 An estimator has two proxes, and a Bayes model two posterior means. For K classes the unknowns are K×K matrices. There a
-sample of class k has the unit vector e_k as its label, and a feature has the K classes' means as its signal μ, with E
-μμᵀ = Γ:
+sample of class k has the unit vector e_k as its label, and a feature has the K classes' means as its signal μ, with
+E μμᵀ = Γ:
 
 >>> from derive.calculus.matrices import matrix, symmetric_matrix
 >>> from derive.denoisers.blocks import Ridge, SmoothLoss

@@ -2,8 +2,8 @@
 
 The norm has a kink at zero weights, so they can be optimal even where no sample is on a kink of the loss. For a small
 displacement of the weights, the cost rises by δ times the loss's mean slope in the norm (the resistance), and falls by
-the pull of the samples' gradients. Here δ is the number of samples per feature. The weights collapse where δ·resistance
-≥ pull.
+the pull of the samples' gradients. Here δ is the number of samples per feature. The weights collapse where
+δ·resistance ≥ pull.
 
 `findings` calls `at_smooth_intercept` for the intercept that goes with zero weights, and `smooth_boundary` for the
 boundary in δ. The samples come in groups (`GroupInput`), such as the classes, and t is a sample's margin.
