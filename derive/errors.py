@@ -1,4 +1,8 @@
-"""The errors for input that cannot be used, and for faults of our own."""
+"""The project's exceptions, and the helpers that word their messages.
+
+`InputError` is for input that the user can mend, `InternalError` for a fault of our own, and `NotDerived` for a part of
+a derivation that the engine could not make.
+"""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -28,7 +32,9 @@ class NotDerived(Exception):
 def quoted(text: object, limit: int = 60) -> str:
     """Typed text made safe to repeat in a one-line message."""
     text = str(text)
-    return repr(text if len(text) <= limit else text[: limit - 3] + "...")
+    if len(text) > limit:
+        text = text[: limit - 3] + "..."
+    return repr(text)
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str], most: int | None = None) -> InputError:
@@ -39,22 +45,27 @@ def unknown_name(kind: str, name: object, known: Iterable[str], most: int | None
     message = f"unknown {kind} {quoted(name)}"
     if nearest:
         return InputError(f"{message}; did you mean {by_folded[nearest[0]]!r}?")
-    return InputError(f"{message}; choose from {', '.join(choices[:most])}" if choices else message)
+    if choices:
+        return InputError(f"{message}; choose from {', '.join(choices[:most])}")
+    return InputError(message)
 
 
 def unreadable_name(text: str, name: str, symbols: Collection[str], functions: Collection[str]) -> InputError:
     """The error for an unknown name in a formula. There are `functions` to suggest if a bracket follows it."""
     for left in symbols:
-        if name.startswith(left) and (right := name[len(left) :]) in symbols:
+        right = name[len(left) :]
+        if name.startswith(left) and right in symbols:
             return InputError(f"cannot read {quoted(text)}: write {left}*{right} if {name} is a product")
-    if functions or symbols:
-        return unknown_name("function" if functions else "name", name, functions or symbols)
+    if functions:
+        return unknown_name("function", name, functions)
+    if symbols:
+        return unknown_name("name", name, symbols)
     return InputError(f"cannot read {quoted(text)}: write a number, such as 0.1, 1/3, 1e-4 or sqrt(5)")
 
 
 @contextmanager
 def naming(place: str) -> Iterator[None]:
-    """Say which parameter, key or file a mistake is in."""
+    """A block whose `InputError`s are prefixed with the parameter, key or file that the mistake is in."""
     try:
         yield
     except InputError as error:

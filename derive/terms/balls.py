@@ -1,6 +1,13 @@
-"""Each operation on Arb's balls. A result contains the true value for every point of its arguments' balls.
+"""Each operation of a formula in Arb's ball arithmetic, on which every proof rests.
 
-A comparison of balls has three outcomes, so `not x > 0` is never read as `x <= 0`. What does not exist is nan.
+A ball is a midpoint with a radius. A result contains the true value for every point of its arguments' balls, and is
+nan where that value may not exist. `OPERATIONS` serves the compiler's programs, and `enclose` evaluates a `Term` (a
+formula's tree) directly. The sets of signs that the rest of `derive.terms` speaks of are defined here too.
+
+A comparison of balls is true only if it holds for all their points, so `not x > 0` is never read as `x <= 0`.
+
+φ and Φ are the standard normal density and distribution function. The truncated moments T(k, x) = E max(0, G + x)^k
+of a standard normal G follow from T(0, x) = Φ, T(1, x) = xΦ + φ and T(k, x) = x·T(k - 1, x) + (k - 1)·T(k - 2, x).
 """
 
 import math
@@ -17,22 +24,32 @@ from derive.terms.precision import at_precision
 from derive.terms.term import Term
 
 Signs = frozenset[int]
+"""The signs that a value may have. So `found <= NONNEGATIVE`, a test of subsets, says that it is never negative."""
 
-NEGATIVE, NULL, POSITIVE, NONPOSITIVE, NONZERO, NONNEGATIVE, ANY = map(
-    frozenset, ([-1], [0], [1], [-1, 0], [-1, 1], [0, 1], [-1, 0, 1])
-)
+NEGATIVE = frozenset([-1])
+NULL = frozenset([0])
+POSITIVE = frozenset([1])
+NONPOSITIVE = frozenset([-1, 0])
+NONZERO = frozenset([-1, 1])
+NONNEGATIVE = frozenset([0, 1])
+ANY = frozenset([-1, 0, 1])
+
 ALLOWED = {"<": NEGATIVE, "<=": NONPOSITIVE, "==": NULL, "!=": NONZERO, ">=": NONNEGATIVE, ">": POSITIVE}
 """The signs of left - right for which a comparison holds."""
 
-_WIDE = arb(2) ** -10
+_WIDE = arb(2) ** -10  # above this radius, an increasing function is enclosed from the ball's two ends
+_FAR_TAIL = 1000  # beyond this argument, erfc is enclosed by the mean value theorem
+_EXTRA_BITS = (32, 1024, 2**13, 2**17)  # what `enclose_to` adds to the precision, on each attempt
 
 
 def _number(value: Fraction) -> arb:
-    return arb(value.numerator) if value.denominator == 1 else arb(fmpq(value.numerator, value.denominator))
+    if value.denominator == 1:
+        return arb(value.numerator)
+    return arb(fmpq(value.numerator, value.denominator))
 
 
 def _square(x: arb) -> arb:
-    """x*x treats the two factors as unrelated, and so reaches below zero."""
+    """The square of a ball. Round 0, x*x would treat the two factors as unrelated, and so reach below zero."""
     if x > 0 or x < 0 or not x.is_finite():
         return x * x
     top = x.abs_upper()
@@ -40,10 +57,13 @@ def _square(x: arb) -> arb:
 
 
 def _absolute(x: arb) -> arb:
-    return abs(x) if x > 0 or x < 0 or not x.is_finite() else x.abs_upper().union(arb(0))
+    if x > 0 or x < 0 or not x.is_finite():
+        return abs(x)
+    return x.abs_upper().union(arb(0))
 
 
 def _power(base: arb, exponent: arb) -> arb:
+    """base^exponent, with 0^0 = 1. A base that may be negative needs a whole exponent, or the result is nan."""
     if base > 0 and not exponent.is_nan():
         return base**exponent
     is_whole_power = base.is_finite() and exponent.is_integer()
@@ -52,7 +72,9 @@ def _power(base: arb, exponent: arb) -> arb:
     if is_whole_power:
         return arb(1) if exponent.is_zero() else base**exponent
     if base.is_finite() and base >= 0 and exponent > 0:
-        return arb(0) if base.is_zero() else (base.upper() ** exponent).union(arb(0))
+        if base.is_zero():
+            return arb(0)
+        return (base.upper() ** exponent).union(arb(0))
     return arb.nan()
 
 
@@ -61,6 +83,7 @@ def _sqrt(x: arb) -> arb:
 
 
 def _select(test: arb, if_positive: arb, otherwise: arb) -> arb:
+    """One of two values, by the sign of a test; a ball round both if the test may go either way."""
     if test > 0:
         return if_positive
     if test <= 0:
@@ -69,44 +92,53 @@ def _select(test: arb, if_positive: arb, otherwise: arb) -> arb:
 
 
 def _keeping_nan(function: Callable[[arb], arb]) -> Callable[[arb], arb]:
-    """Arb maps nan into the range of some bounded functions, which would hide an undefined argument."""
+    """The function, made to return nan for nan. Arb maps nan into the range of some bounded functions."""
     return lambda x: x if x.is_nan() else function(x)
 
 
 @lru_cache(maxsize=64)
 def _gaussian_constants(precision: int) -> tuple[arb, arb]:
+    """1/√(2π) and -1/√2."""
     return at_precision(precision, lambda: ((2 * arb.pi()).rsqrt(), -arb(2).rsqrt()))
 
 
 def _phi(x: arb) -> arb:
-    return (_square(x) / -2).exp() * _gaussian_constants(ctx.prec)[0]
+    normaliser, _ = _gaussian_constants(ctx.prec)
+    return (_square(x) / -2).exp() * normaliser
 
 
 def _erfc(x: arb) -> arb:
-    """Far out, Arb bounds the derivative with too few bits of x², which can swamp the value."""
-    if not (x > 1000 and x.is_finite()):
+    """The complementary error function. Far out, Arb's own bounds the slope too loosely, which can swamp the value."""
+    if not (x > _FAR_TAIL and x.is_finite()):
         return x.erfc()
     middle = x.mid()
     return middle.erfc() - (x - middle) * 2 * (-x * x).exp() / arb.const_sqrt_pi()
 
 
 def _plain_Phi(x: arb) -> arb:
-    return _erfc(x * _gaussian_constants(ctx.prec)[1]) / 2
+    """Φ(x) = erfc(-x/√2)/2."""
+    _, minus_root_half = _gaussian_constants(ctx.prec)
+    return _erfc(x * minus_root_half) / 2
 
 
 def _plain_moment(x: arb, order: arb | int, previous: arb, before: arb) -> arb:
-    return x * previous + (before if order <= 2 else (order - 1) * before)
+    """T(order, x) by the recurrence, from the `previous` moment and the one `before` that (φ, at the order 1)."""
+    if order <= 2:
+        return x * previous + before
+    return x * previous + (order - 1) * before
 
 
 def truncated_moment(order: int, x: arb) -> arb:
-    """Every moment increases, so on a wide ball its ends give a tighter range than the recurrence does."""
-    ends = []
+    """T(order, x) from the ends of the ball. T increases in x, so on a wide ball this beats the recurrence."""
+    values = []
     for end in (x.lower(), x.upper()):
-        before, previous = _phi(end), _plain_Phi(end)
+        before = _phi(end)
+        previous = _plain_Phi(end)
         for k in range(1, order + 1):
             before, previous = previous, _plain_moment(end, k, previous, before)
-        ends.append(previous)
-    return ends[0].union(ends[1])
+        values.append(previous)
+    at_lower, at_upper = values
+    return at_lower.union(at_upper)
 
 
 def _is_wide(x: arb) -> bool:
@@ -118,11 +150,14 @@ def _Phi(x: arb) -> arb:
 
 
 def _moment(x: arb, order: arb, previous: arb, before: arb) -> arb:
-    return truncated_moment(int(order.unique_fmpz()), x) if _is_wide(x) else _plain_moment(x, order, previous, before)
+    """T(order, x) for a compiled program, which has the two moments below it at hand."""
+    if _is_wide(x):
+        return truncated_moment(int(order.unique_fmpz()), x)
+    return _plain_moment(x, order, previous, before)
 
 
 def _sinc_derivative(x: arb, order: arb) -> arb:
-    """Re(i^n ∫₀¹ t^n exp(itx) dt), whose own derivative is at most 1/(n + 2) in size."""
+    """The n-th derivative of sin(x)/x: Re(i^n ∫₀¹ t^n exp(itx) dt), whose own slope is at most 1/(n + 2) in size."""
     integral = acb(0, x.mid()).hypgeom_1f1(order + 1, order + 2) / (order + 1)
     return (acb(0, 1) ** int(order.unique_fmpz()) * integral).real + arb(0, x.rad()) / (order + 2)
 
@@ -158,6 +193,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "Phi": _Phi,
     "moment": _moment,
 }
+"""The function on balls for each operation, by its name."""
 
 
 def signs_of_ball(ball: arb, other: arb | int = 0) -> Signs:
@@ -167,37 +203,50 @@ def signs_of_ball(ball: arb, other: arb | int = 0) -> Signs:
 
 
 def enclose(term: Term, values: Mapping[Term, arb] = {}) -> arb:
-    """A ball round a term at the working precision; nan for what only a compiled program evaluates."""
+    """A ball round a term at the working precision, given balls for its symbols.
+
+    It is nan if a symbol has no ball, or if the term holds what only a compiled program evaluates, such as an integral.
+    """
     if term.op == "number":
         return _number(term.value)
 
     @cache
     def ball(node: Term) -> arb:
-        if node.op in ("symbol", "number"):
-            return _number(node.value) if node.op == "number" else values.get(node, arb.nan())
+        if node.op == "number":
+            return _number(node.value)
+        if node.op == "symbol":
+            return values.get(node, arb.nan())
         balls = list(map(ball, node.args))
         match node.op:
-            case "add" | "multiply":
-                return sum(balls[1:], balls[0]) if node.op == "add" else math.prod(balls[1:], start=balls[0])
+            case "add":
+                return sum(balls[1:], balls[0])
+            case "multiply":
+                return math.prod(balls[1:], start=balls[0])
             case "max" | "min":
                 return reduce(OPERATIONS[node.op], balls)
-            case "signed":
+            case "signed":  # a symbol, marked with its signs
                 return balls[0]
             case "sech":
                 return 1 / balls[0].cosh()
             case "T":
-                return truncated_moment(int(node.args[0].value), balls[1])
-        if node.op in FUNCTIONS and node.op not in OPERATIONS:
+                order = int(node.args[0].value)
+                return truncated_moment(order, balls[-1])
+        if node.op in OPERATIONS:
+            return OPERATIONS[node.op](*balls)
+        if node.op in FUNCTIONS:
             return ball(filled(FUNCTIONS[node.op].definition, *node.args))
-        return OPERATIONS[node.op](*balls) if node.op in OPERATIONS else arb.nan()
+        return arb.nan()
 
     return ball(term)
 
 
 @lru_cache(maxsize=8192)
 def enclose_to(term: Term, bits: int, most_extra: int = 2**17) -> arb:
-    """A ball round a constant with that many correct bits, however much it cancels; wider if it may be 0."""
-    for extra in (32, 1024, 2**13, 2**17):
+    """A ball round a constant with so many correct bits, found by raising the precision by up to `most_extra` bits.
+
+    The ball is wider if the constant cancels by more than that, or is 0.
+    """
+    for extra in _EXTRA_BITS:
         ball = at_precision(bits + min(extra, most_extra), lambda: enclose(term))
         if extra >= most_extra or (ball.is_finite() and ball.rel_accuracy_bits() >= bits):
             break

@@ -1,43 +1,66 @@
-"""Each unknown as a function of a coordinate x on the whole real line, so that no root can lie outside its domain."""
+"""Each unknown as a function of a coordinate x on the whole real line, so that no root can lie outside its domain.
+
+A positive unknown, for example, is exp(x). The solvers and the proof checker both work in x, and both take the formula
+from here. An unknown that may be any real number is origin + scale·x, where the model gives the origin and the scale;
+`cancel_scale` keeps that change of variable from costing digits.
+"""
 
 from derive.terms.algebra import add, multiply, simplify
 from derive.terms.term import INF, MINUS_INF, MINUS_ONE, ONE, ZERO, Term
 
 
 def formula_in_coordinate(lower: Term, upper: Term) -> str:
-    """A bijection onto the interior of a domain with these simplified ends."""
+    """The text of a bijection from the real x onto the interior of a domain with these simplified ends."""
+    if lower is MINUS_INF and upper is INF:
+        return "origin + scale*x"
     if lower is MINUS_INF:
-        return "origin + scale*x" if upper is INF else "upper - exp(x)"
+        return "upper - exp(x)"
     if upper is INF:
         return "lower + exp(x)"
     # tanh keeps the digits of a small value in the middle, and sigmoid those of one near an end at 0.
-    return "upper*tanh(x)" if lower is multiply(MINUS_ONE, upper) else "lower + (upper - lower)*sigmoid(x)"
+    if lower is multiply(MINUS_ONE, upper):
+        return "upper*tanh(x)"
+    return "lower + (upper - lower)*sigmoid(x)"
 
 
-def _slope(term: Term, name: Term) -> Term | None:
-    """Of a simplified term that is linear in the symbol; None for any other."""
-    if name not in term.symbols or term.op in ("symbol", "signed"):
-        return ONE if name in term.symbols else ZERO
-    slopes = [slope for part in term.args if name in part.symbols and (slope := _slope(part, name))]
-    others = [part for part in term.args if name not in part.symbols]
-    if len(slopes) + len(others) < len(term.args):
-        return None
+def _linear_slope(term: Term, name: Term) -> Term | None:
+    """The slope of a simplified term that is linear in the symbol; None for any other term."""
+    if name not in term.symbols:
+        return ZERO
+    if term.op in ("symbol", "signed"):
+        return ONE
+    slopes = []
+    constants = []
+    for part in term.args:
+        if name not in part.symbols:
+            constants.append(part)
+            continue
+        slope = _linear_slope(part, name)
+        if slope is None:
+            return None
+        slopes.append(slope)
     if term.op == "add":
         return add(*slopes)
-    return multiply(*slopes, *others) if (term.op, len(slopes)) == ("multiply", 1) else None
+    if term.op == "multiply" and len(slopes) == 1:
+        return multiply(*slopes, *constants)
+    return None
 
 
 def cancel_scale(term: Term, unknown: Term, origin: Term, scaled: Term) -> Term:
-    """With the Gaussian moments' arguments at unknown = origin + scaled, written so that the scale cancels exactly.
+    """The term with unknown = origin + scaled put into the arguments of Φ and of the truncated moments T.
 
+    An argument a that is linear in the unknown becomes a(origin) + slope·scaled, in which the scale cancels exactly.
     Otherwise (1 - bias)/q0 would first round a bias of 1 + 1e-9 and then magnify the rounding.
     """
 
     def rewritten(node: Term) -> Term:
-        if node.op not in ("T", "Phi") or (slope := _slope(node.args[-1], unknown)) in (None, ZERO):
+        if node.op not in ("T", "Phi"):
             return node
-        return node.with_args(
-            *node.args[:-1], add(simplify(node.args[-1], {unknown: origin}), multiply(slope or ZERO, scaled))
-        )
+        *order, argument = node.args  # Φ has no order
+        slope = _linear_slope(argument, unknown)
+        if slope is None or slope is ZERO:
+            return node
+        at_origin = simplify(argument, {unknown: origin})
+        return node.with_args(*order, add(at_origin, multiply(slope, scaled)))
 
     return term.rewritten(rewritten)

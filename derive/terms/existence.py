@@ -1,7 +1,19 @@
-"""Where a term exists, as a condition that is read off the term before any of it can cancel.
+"""The condition for a `Term` (a formula's tree) to exist: no division by 0, no root of a negative number, and so on.
 
-Beside comparisons, such a condition may ask that a term be `finite`. That can be shown but never refuted, and the same
-goes for a condition that has `unknown` as an alternative.
+Simplifying turns x/x into 1, so the condition is read off the term as it was typed. The proof checker accepts a claim
+only where this condition is proved too. The condition is an `and` or an `or` of two kinds of leaf:
+
+- `holds(gap, signs)`, a comparison, which says that the term `gap` has one of those signs;
+- `finite(x)`, which says that x has a finite value. That can be shown but never refuted, and the same goes for a
+  condition that has `UNKNOWN` as an alternative.
+
+Three operations serve only to put conditions into a term:
+
+- `given(value, *sources)` is a derived value, which exists only where the typed formulas behind it do;
+- `finite(x)` exists where x is finite;
+- `smooth(x, *symbols)` exists where x exists, with no kink or jump, for all nearby values of those symbols.
+
+A "switch" is an operation that changes from one formula to another at some point: `if`, `abs`, `max`, `min` or a jump.
 """
 
 from collections.abc import Collection
@@ -16,12 +28,17 @@ from derive.terms.term import FALSE, INF, MINUS_INF, NAN, RELATIONS, TRUE, UNKNO
 
 
 def unrefutable(condition: Term) -> Term:
+    """A condition that is proved where this one is, but is never refuted. It serves for what is merely sufficient."""
     return connect("or", [condition, UNKNOWN])
 
 
 @lru_cache(maxsize=16384)
 def may_be_infinite(term: Term) -> bool:
-    return term is INF or any(map(may_be_infinite, term.args[:2] if term.op == "integral" else term.args))
+    """Whether inf appears in a term. Of an integral, only the integrand counts."""
+    if term is INF:
+        return True
+    arguments = term.args[:2] if term.op == "integral" else term.args
+    return any(map(may_be_infinite, arguments))
 
 
 def _finite(term: Term) -> Term:
@@ -29,16 +46,23 @@ def _finite(term: Term) -> Term:
 
 
 def _nonzero(term: Term) -> Term:
+    """The condition that a simplified term is not 0, factor by factor."""
     return connect("and", [holds(factor, NONZERO) for factor in parts("multiply", term)])
 
 
 def _of_power(base: Term, exponent: Term) -> Term:
-    """0^0 is 1, and a negative number has only whole powers."""
+    """The condition for base^exponent to exist. 0^0 is 1, and a negative number has only whole powers."""
     if exponent.op == "number" and exponent.value.denominator == 1:
         return TRUE if exponent.value >= 0 else _nonzero(base)
     is_whole = holds(subtract(exponent, call("floor", exponent)), NULL)
-    real, bounded = [holds(base, NONNEGATIVE), is_whole], [holds(base, NONZERO), holds(exponent, NONNEGATIVE)]
-    return connect("and", [connect("or", real), connect("or", bounded)])
+    is_real = connect("or", [holds(base, NONNEGATIVE), is_whole])
+    is_bounded = connect("or", [holds(base, NONZERO), holds(exponent, NONNEGATIVE)])
+    return connect("and", [is_real, is_bounded])
+
+
+def _by_cases(test: Term, if_true: Term, if_false: Term) -> list[Term]:
+    """Two conditions that together ask for `if_true` where the test holds, and for `if_false` elsewhere."""
+    return [connect("or", [negation(test), if_true]), connect("or", [test, if_false])]
 
 
 def exists(constant: Term) -> bool:
@@ -54,84 +78,131 @@ def leaves(condition: Term) -> list[Term]:
 
 
 class Existence:
-    """The condition for a term to exist, given the simplifier that will be used on it.
+    """The conditions for terms to exist, given the simplifier that will be used on them. `of(term)` gives one.
 
     `unknowns` are the symbols that move when a derivative is taken, beside its own parameter.
     """
 
     def __init__(self, simplify: Simplifier, unknowns: Collection[Term] = ()) -> None:
-        self._simplify, self._unknowns = simplify, frozenset(unknowns)
+        self._simplify = simplify
+        self._unknowns = frozenset(unknowns)
         self.of = cache(self._of)
 
     def around(self, term: Term, moving: frozenset[Term]) -> Term:
-        """That it also exists for nearby values of some symbols."""
+        """The condition that a term exists at a point, and also for all nearby values of the `moving` symbols."""
         condition = self.of(term)
-        return connect("and", [condition, self._nearby(condition, moving)]) if moving else condition
+        if not moving:
+            return condition
+        return connect("and", [condition, self._nearby(condition, moving)])
 
     def _nearby(self, condition: Term, moving: frozenset[Term]) -> Term:
-        """It is enough that no gap that moves is 0 or on a jump, among those that the condition rests on."""
+        """What is enough for a condition to hold nearby: each gap that moves is neither 0 nor on a jump."""
         if condition.op in ("and", "or"):
             return connect(condition.op, [self._nearby(part, moving) for part in condition.args])
         if condition.op != "holds" or not condition.symbols & moving:
             return unrefutable(condition)
-        apart = self._off_switches(condition.args[0], moving, ("if", *JUMPS))
-        return unrefutable(connect("and", [holds(condition.args[0], condition.value - NULL), apart]))
+        gap = condition.args[0]
+        off_jumps = self._off_switches(gap, moving, ("if", *JUMPS))
+        strictly = holds(gap, condition.value - NULL)
+        return unrefutable(connect("and", [strictly, off_jumps]))
 
     def _off_switches(self, term: Term, moving: frozenset[Term], ops: tuple[str, ...]) -> Term:
-        """That no switch of these kinds is about to flip, in a simplified term."""
+        """The condition that no switch of these kinds is about to flip as the symbols move, in a simplified term."""
         if not term.symbols & moving:
             return TRUE
         inner = [self._off_switches(argument, moving, ops) for argument in term.args]
-        if term.op == "integral" and any(term.args[3] in condition.symbols for condition in inner):
-            return UNKNOWN
+        if term.op == "integral":
+            z = term.args[3]  # the variable of integration
+            if any(z in condition.symbols for condition in inner):
+                return UNKNOWN
         if term.op == "if":
-            inner[1:] = connect("or", [negation(term.args[0]), inner[1]]), connect("or", [term.args[0], inner[2]])
-        if term.op in ("max", "min") and term.op in ops:
-            inner += [_nonzero(subtract(a, b)) for k, a in enumerate(term.args) for b in term.args[:k]]
-        elif term.op == "holds" or (term.op in ops and term.op != "if"):
-            x = term.args[0]
-            inner.append(_nonzero(subtract(x, term) if term.op == "floor" else x))
+            of_test, of_chosen, of_otherwise = inner
+            inner = [of_test, *_by_cases(term.args[0], of_chosen, of_otherwise)]
+        elif term.op in ("max", "min") and term.op in ops:
+            for k, argument in enumerate(term.args):
+                inner += [_nonzero(subtract(argument, earlier)) for earlier in term.args[:k]]
+        elif term.op == "floor" and term.op in ops:
+            fractional_part = subtract(term.args[0], term)
+            inner.append(_nonzero(fractional_part))
+        elif term.op == "holds" or term.op in ops:
+            inner.append(_nonzero(term.args[0]))
         return connect("and", inner)
 
     def _of(self, term: Term) -> Term:
-        simplify, op = self._simplify, term.op
-        if op == "if":
-            test, chosen, otherwise = simplify(term.args[0]), *map(self.of, term.args[1:])
-            branches = connect("or", [negation(test), chosen]), connect("or", [test, otherwise])
-            return connect("and", [self.of(term.args[0]), *branches])
-        inner, arguments = list(map(self.of, term.args)), list(map(simplify, term.args))
+        """The condition for a term to exist: its arguments exist, and its own operation is defined at them."""
+        simplify = self._simplify
+        op = term.op
+        if op == "if":  # only the branch that is taken must exist
+            test, chosen, otherwise = term.args
+            branches = _by_cases(simplify(test), self.of(chosen), self.of(otherwise))
+            return connect("and", [self.of(test), *branches])
+        inner = list(map(self.of, term.args))
+        arguments = list(map(simplify, term.args))
         if op in ("given", "smooth", "finite", "diff", "integral"):
             return self._of_special(term, inner, arguments)
         if op == "power":
             inner.append(_of_power(*arguments))
         elif op in FUNCTIONS and FUNCTIONS[op].domain:
             inner.append(simplify(filled(FUNCTIONS[op].domain, *term.args)))
-        # An infinity may take part in arithmetic only where it is plain what comes of it.
-        infinite = sum(map(may_be_infinite, arguments)) - (op in RELATIONS)
-        if op not in ("max", "min", "and", "or", "not") and infinite > 0:
-            hidden = (x for x in (*arguments, simplify(term)) if may_be_infinite(x) and x not in (INF, MINUS_INF))
-            inner += (_finite(x) for x in hidden if x.op != "holds")
-        return FALSE if simplify(term) is NAN and not term.find("given") else connect("and", inner)
+        inner += self._of_infinities(term, arguments)
+        if simplify(term) is NAN and not term.find("given"):
+            return FALSE
+        return connect("and", inner)
+
+    def _of_infinities(self, term: Term, arguments: list[Term]) -> list[Term]:
+        """The conditions under which it is plain what comes of any infinity among a term's simplified arguments."""
+        infinite = [argument for argument in arguments if may_be_infinite(argument)]
+        harmless = 1 if term.op in RELATIONS else 0  # one side of a comparison may be infinite
+        if term.op in ("max", "min", "and", "or", "not") or len(infinite) <= harmless:
+            return []
+        conditions = []
+        for value in (*infinite, self._simplify(term)):
+            hides_infinity = may_be_infinite(value) and value not in (INF, MINUS_INF)
+            if hides_infinity and value.op != "holds":
+                conditions.append(_finite(value))
+        return conditions
 
     def _of_special(self, term: Term, inner: list[Term], arguments: list[Term]) -> Term:
+        """The condition for an operation with a rule of its own, from the `inner` conditions of its arguments."""
         value = self._simplify(term)
         if term.op == "given":
             # A derived value, which may fail where its typed sources do not. Deriving it settled what is random.
-            sources = (part for condition in inner[1:] for part in parts("and", condition))
-            return connect("and", [unrefutable(inner[0]), *(part for part in sources if not part.find("random"))])
+            of_value, *of_sources = inner
+            needs = [part for condition in of_sources for part in parts("and", condition)]
+            not_random = [part for part in needs if not part.find("random")]
+            return connect("and", [unrefutable(of_value), *not_random])
         if term.op == "finite":
             return unrefutable(connect("and", [*inner, _finite(*arguments)]))
         if term.op == "smooth":
-            # The kinks are found before any variable is given its value.
-            moving, free = frozenset(term.args[1:]), Existence(Simplifier())
-            kinks = self._off_switches(free._simplify(term.args[0]), moving, ("if", "abs", "max", "min", *JUMPS))
-            return self._simplify(connect("and", [free.around(term.args[0], moving), unrefutable(kinks)]))
+            return self._of_smooth(*term.args)
         if term.op == "diff":
-            nearby = self.around(term.args[0], self._unknowns | term.args[1].symbols)
-            return FALSE if value is NAN else connect("and", [nearby, _finite(value)])
-        # The integrator sees where its integrand fails, so it is enough that simplifying has hidden nothing from it.
-        kept = Existence(Simplifier()).of(Term("add", *arguments[:2]))
-        z, needs = term.args[3], [part for condition in inner for part in parts("and", condition)]
-        is_seen = {leaf for part in needs if z in part.symbols for leaf in leaves(part)} <= set(leaves(kept))
-        plain = [part for part in needs if z not in part.symbols]
-        return connect("and", [*plain, _finite(value), TRUE if is_seen else UNKNOWN])
+            quantity, parameter = term.args
+            nearby = self.around(quantity, self._unknowns | parameter.symbols)
+            if value is NAN:
+                return FALSE
+            return connect("and", [nearby, _finite(value)])
+        return _of_integral(term, value, inner, arguments)
+
+    def _of_smooth(self, formula: Term, *symbols: Term) -> Term:
+        """The condition that a formula exists, with no kink or jump, for all nearby values of some symbols."""
+        moving = frozenset(symbols)
+        # The kinks are found before any variable is given its value.
+        free = Existence(Simplifier())
+        off_kinks = self._off_switches(free._simplify(formula), moving, ("if", "abs", "max", "min", *JUMPS))
+        return self._simplify(connect("and", [free.around(formula, moving), unrefutable(off_kinks)]))
+
+
+def _of_integral(term: Term, value: Term, inner: list[Term], arguments: list[Term]) -> Term:
+    """The condition for ∫ factor·φ(position) dz to exist, given its simplified value and arguments.
+
+    The integrator sees where its integrand fails. So of the `inner` conditions that depend on z, it is enough that
+    simplifying has hidden none from it.
+    """
+    factor, position, *_ = arguments
+    z = term.args[3]  # the variable of integration
+    still_seen = Existence(Simplifier()).of(Term("add", factor, position))
+    needs = [part for condition in inner for part in parts("and", condition)]
+    with_z = [part for part in needs if z in part.symbols]
+    without_z = [part for part in needs if z not in part.symbols]
+    is_nothing_hidden = {leaf for part in with_z for leaf in leaves(part)} <= set(leaves(still_seen))
+    return connect("and", [*without_z, _finite(value), TRUE if is_nothing_hidden else UNKNOWN])

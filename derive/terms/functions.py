@@ -1,4 +1,9 @@
-"""The table of primitives: each function of one real variable x, with all that the rest of the code knows about it."""
+"""The table of primitives: each function f of one real variable x, with all that the rest of the code knows about it.
+
+The parser, the exact algebra, the rules for signs, the SymPy functions and the compiler all read this table.
+`phi` and `Phi` are the standard normal density and distribution function, `step` is 1 for x > 0 and otherwise 0,
+and `sinc` is sin(x)/x.
+"""
 
 from typing import NamedTuple
 
@@ -6,11 +11,17 @@ from derive.terms.shapes import HILL, RAMP, RISING, WAVE, Shape
 
 
 class Function(NamedTuple):
-    """Formulas are text in the grammar, and are empty where there is none to give.
+    """One row of the table. Its formulas are text in x for `derive.terms.parser`, and are empty where there is none.
 
-    `slope` is the derivative, `opposite` is f(-x), and `values` are those at -inf, 0 and inf. `signs` are those that
-    the function can take; "same" means that of x. `domain` is where it exists, and `bounds` are its least and greatest
-    values. A back end with no version of its own computes the `definition`.
+    Attributes:
+        slope: The derivative f'(x).
+        opposite: f(-x), written with f(x).
+        values: The values or limits at -inf, 0 and inf.
+        signs: The signs that f can take, among "-", "0" and "+"; or "same" if f(x) has the sign of x.
+        shape: Hints about the graph, for quadrature and for estimates of rounding.
+        bounds: A lower and an upper bound of f.
+        domain: The condition for f(x) to exist; empty if it always does.
+        definition: f in other functions, for a back end that has no version of its own.
     """
 
     slope: str = ""
@@ -23,7 +34,9 @@ class Function(NamedTuple):
     definition: str = ""
 
 
-_SHARE, _UNIT = ("0", "1"), ("-1", "1")
+# The usual bounds.
+_SHARE = ("0", "1")
+_UNIT = ("-1", "1")
 
 FUNCTIONS = {
     "exp": Function("exp(x)", "", ("0", "1", "inf"), "+", RISING),
@@ -62,6 +75,7 @@ ABBREVIATIONS = {
     "huber": "piecewise(x^2/2, |x| <= y, y*(|x| - y/2))",
     "Beta": "Gamma(x)*Gamma(y)/Gamma(x + y)",
 }
-"""What can be typed for a formula in x, or in x and y."""
+"""Further names that can be typed. The parser writes each out as its formula in the arguments x and y."""
 
 JUMPS = ("step", "sign", "floor")
+"""The functions that are discontinuous."""

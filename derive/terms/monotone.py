@@ -1,9 +1,18 @@
-"""Signs on a box from slopes, for a gap such as φ(x)/x - Φ(-x), whose sides share a tail that balls cannot cancel."""
+"""The signs that a formula can take on a box, from the signs of its slopes.
+
+A box gives each symbol an interval. Ball arithmetic (a midpoint with an error bound) cannot find the sign of a
+difference such as φ(x)/x - Φ(-x) there, because the two sides nearly cancel and their errors do not. But if the slope
+in one symbol keeps its sign, the formula lies between its values on the two faces of the box at that symbol's ends.
+The signs of the slope and of the faces are found in the same way, to a limited depth. The proof checker uses this
+when a plain enclosure leaves a sign open.
+"""
 
 import math
 from collections.abc import Mapping
 from functools import lru_cache
 from itertools import product
+
+from flint import arb
 
 from derive.terms.algebra import add, multiply, parts, power, simplify, subtract
 from derive.terms.balls import ANY, NONZERO, Signs, enclose, signs_of_ball
@@ -16,27 +25,56 @@ from derive.terms.term import NAN, ONE, ZERO, Term
 
 @lru_cache(maxsize=4096)
 def _slope(term: Term, name: Term) -> Term:
-    if name not in term.symbols or term.op in ("symbol", "signed"):
-        return ONE if name in term.symbols else ZERO
-    slopes, last = [_slope(part, name) for part in term.args], term.args[-1]
-    if term.op in ("add", "multiply"):
-        others = ((*term.args[:k], *term.args[k + 1 :]) if term.op == "multiply" else () for k in range(len(slopes)))
-        return add(*[multiply(slope, *rest) for slope, rest in zip(slopes, others, strict=True)])
-    if term.op == "power" and name not in last.symbols:
-        return multiply(last, power(term.args[0], subtract(last, ONE)), slopes[0])
-    known = FUNCTIONS[term.op].slope if term.op in FUNCTIONS else ""
-    return multiply(simplify(filled(known, last)), slopes[0]) if known else NAN
+    """The derivative of a simplified term in a symbol; `NAN` if no rule gives it."""
+    if name not in term.symbols:
+        return ZERO
+    if term.op in ("symbol", "signed"):
+        return ONE
+    slopes = [_slope(part, name) for part in term.args]
+    if term.op == "add":
+        return add(*[multiply(slope) for slope in slopes])
+    if term.op == "multiply":
+        return add(*[multiply(slope, *term.args[:k], *term.args[k + 1 :]) for k, slope in enumerate(slopes)])
+    if term.op == "power":
+        base, exponent = term.args
+        if name not in exponent.symbols:
+            return multiply(exponent, power(base, subtract(exponent, ONE)), slopes[0])
+    if term.op in FUNCTIONS and FUNCTIONS[term.op].slope:
+        outer_slope = simplify(filled(FUNCTIONS[term.op].slope, term.args[-1]))
+        return multiply(outer_slope, slopes[0])
+    return NAN
+
+
+def _signs_by_factors(term: Term, balls: Mapping[Term, arb]) -> Signs:
+    """The signs of a term with its symbols in these balls, from the signs of each of its factors."""
+    factors = parts("multiply", factored(term))
+    each = [signs(factor) & signs_of_ball(enclose(factor, balls)) for factor in factors]
+    return frozenset(map(math.prod, product(*each)))
+
+
+def _has_both_signs(found: Signs) -> bool:
+    return found >= NONZERO
 
 
 def signs_by_slopes(term: Term, box: Mapping[Term, tuple[Term, Term]], depth: int = 3) -> Signs:
-    """The signs of a simplified term. Where its slope has one sign, it lies between its values on two faces."""
+    """The signs, among -1, 0 and 1, that a simplified term may take on a box of lower and upper ends."""
     balls = {name: enclose(lower).union(enclose(upper)) for name, (lower, upper) in box.items()}
-    if term.symbols - box.keys() or not (is_continuous(term) and (whole := enclose(term, balls)).is_finite()):
+    if term.symbols - box.keys() or not is_continuous(term):
         return ANY
-    each = (signs(factor) & signs_of_ball(enclose(factor, balls)) for factor in parts("multiply", factored(term)))
-    found = signs_of_ball(whole) & frozenset(map(math.prod, product(*each)))
-    for name in (name for name in box if depth and name in term.symbols):
-        if len(found) > 1 and not signs_by_slopes(_slope(term, name), box, depth - 1) >= NONZERO:
-            low, high = (signs_by_slopes(simplify(term, {name: end}), box, depth - 1) for end in box[name])
-            found &= ANY if low | high >= NONZERO else low | high
+    whole = enclose(term, balls)
+    if not whole.is_finite():
+        return ANY
+    found = signs_of_ball(whole) & _signs_by_factors(term, balls)
+    for name in box:
+        if depth == 0 or len(found) <= 1:
+            break
+        if name not in term.symbols:
+            continue
+        of_slope = signs_by_slopes(_slope(term, name), box, depth - 1)
+        if _has_both_signs(of_slope):
+            continue
+        at_lower, at_upper = (signs_by_slopes(simplify(term, {name: end}), box, depth - 1) for end in box[name])
+        on_faces = at_lower | at_upper
+        if not _has_both_signs(on_faces):
+            found &= on_faces
     return found or ANY

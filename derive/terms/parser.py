@@ -1,23 +1,44 @@
-"""Typed text to a `Term`, by a grammar of our own: nothing typed is ever executed, and nothing is simplified."""
+"""Typed text to a `Term` (a formula's tree). Nothing typed is ever executed, and nothing is simplified.
+
+Formulas in model files, in claims and in certificates are all read here, by recursive descent on this grammar:
+
+    chain   = sum {comparison sum}
+    sum     = product {("+" | "-") product}
+    product = factor {["*" | "/"] factor}
+    factor  = ("+" | "-") factor | atom ["^" factor]
+    atom    = number | name | name "(" chain {"," chain} ")" | "E[" sum "]" | "(" sum ")" | "|" sum "|"
+
+So a product may omit its `*`, as in 2x, but not where that has two readings, as in a/2x. Text that cannot be read
+raises an `InputError` that says what to write instead.
+"""
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
+from typing import Literal
 
 from derive.errors import InputError, quoted, unreadable_name
 from derive.terms.functions import ABBREVIATIONS, FUNCTIONS
 from derive.terms.term import INF, MINUS_ONE, ONE, PI, TWO, Term, is_condition, number, symbol
 from derive.terms.tokens import Token, tokenize
 
-MAX_DEPTH, MAX_TREE_DEPTH, MAX_EXPONENT = 50, 280, 10_000
+# These two keep the parser, and the code that walks its trees, within Python's limit on recursion.
+MAX_DEPTH = 50  # of brackets, signs and powers in the text
+MAX_TREE_DEPTH = 280
+
+MAX_EXPONENT = 10_000  # the largest power of 10 in a number
+_MOST_EXPONENT_DIGITS = 9  # `Decimal` itself may refuse a longer exponent
 
 COMPARISONS = ("<", "<=", ">", ">=", "==")
 CONSTANTS = {"pi": PI, "e": Term("exp", ONE), "inf": INF}
 EXPECTATION = "E[]"
 
 Operators = Mapping[str, Sequence[str]]
-"""Further functions, with the names of their arguments. `EXPECTATION` takes square brackets."""
+"""Further functions that a caller allows, with the names of their arguments. `EXPECTATION` takes square brackets."""
+
+_Form = Literal["plain", "bars", "power", "divisor"]
+"""How a factor was written: as |a|, as a^b, after a slash, or otherwise. That limits what may follow with no `*`."""
 
 # Each function that can be typed: its operation, and any arguments that come before the typed ones.
 _CALLS: dict[str, tuple[str, tuple[Term, ...]]] = {
@@ -26,6 +47,7 @@ _CALLS: dict[str, tuple[str, tuple[Term, ...]]] = {
     **{f"T{order.value}": ("T", (order,)) for order in (ONE, TWO)},
 }
 FUNCTION_NAMES = (*_CALLS, *ABBREVIATIONS, "piecewise")
+# The x and y of the formulas in the table of functions, under names that no user can type.
 _PLACEHOLDERS = {name: symbol(f"<{name}>") for name in "xy"}
 
 
@@ -43,11 +65,14 @@ def parse_chain(
 
 
 def parse_term(text: str, symbols: Mapping[str, Term], operators: Operators | None = None) -> Term:
-    return parse_chain(text, symbols, operators or {}, ())[0][0]
+    """One formula, which is not a comparison."""
+    formulas, _ = parse_chain(text, symbols, operators or {}, ())
+    return formulas[0]
 
 
 def chained(sides: Sequence[Term], signs: Sequence[str]) -> Term:
-    links = [Term(sign, *pair) for sign, *pair in zip(signs, sides, sides[1:], strict=False)]
+    """A chain such as a < b <= c as the condition (a < b) and (b <= c). With no signs, it is its one side."""
+    links = [Term(sign, left, right) for sign, left, right in zip(signs, sides, sides[1:], strict=False)]
     return _joined("and", links) if links else sides[0]
 
 
@@ -57,18 +82,21 @@ def _template(text: str) -> Term:
 
 
 def filled(text: str, *arguments: Term) -> Term:
-    """A formula from the table of functions, at x, or at x and y."""
+    """A formula in x and y, such as one from the table of functions, with the arguments put in for x and y."""
     values = dict(zip(_PLACEHOLDERS.values(), arguments, strict=False))
 
     def fill(term: Term) -> Term:
-        return values.get(term) or term.with_args(*map(fill, term.args))
+        if term in values:
+            return values[term]
+        return term.with_args(*map(fill, term.args))
 
     return fill(_template(text))
 
 
 def decimal(text: str) -> Fraction:
+    """The exact value of a number such as 0.1 or 1e-4."""
     exponent = text.lower().partition("e")[2].lstrip("+-0")
-    if len(exponent) > 9 or abs(Decimal(text).adjusted()) > MAX_EXPONENT:
+    if len(exponent) > _MOST_EXPONENT_DIGITS or abs(Decimal(text).adjusted()) > MAX_EXPONENT:
         raise InputError(f"{quoted(text)} is out of range: keep exponents within ±{MAX_EXPONENT:,}")
     return Fraction(Decimal(text))
 
@@ -77,39 +105,59 @@ def _joined(op: str, terms: Sequence[Term]) -> Term:
     return terms[0] if len(terms) == 1 else Term(op, *terms)
 
 
+def _piecewise(arguments: list[Term]) -> Term:
+    """piecewise(value, condition, ..., otherwise) as nested terms if(condition, value, rest)."""
+    values = arguments[::2]
+    conditions = arguments[1::2]
+    has_otherwise = len(values) > len(conditions)
+    if not has_otherwise or any(map(is_condition, values)) or not all(map(is_condition, conditions)):
+        raise InputError("write piecewise(value, condition, ..., otherwise)")
+    result = values.pop()
+    for condition, value in zip(reversed(conditions), reversed(values), strict=True):
+        result = Term("if", condition, value, result)
+    return result
+
+
 def _call(name: str, arguments: list[Term]) -> Term:
+    """The term for one of the `FUNCTION_NAMES` at these arguments, whose number and kind are checked."""
     if name == "piecewise":
-        if len(arguments) % 2 == 0 or any(is_condition(term) != k % 2 for k, term in enumerate(arguments)):
-            raise InputError("write piecewise(value, condition, ..., otherwise)")
-        result = arguments[-1]
-        for k in range(len(arguments) - 3, -1, -2):
-            result = Term("if", arguments[k + 1], arguments[k], result)
-        return result
+        return _piecewise(arguments)
     if any(map(is_condition, arguments)):
         raise InputError(f"{name} takes values, not comparisons")
     count = 2 if name.lower() in ("max", "min", "huber", "beta") else 1
-    if len(arguments) < count or (len(arguments) > count and name.lower() not in ("max", "min")):
-        raise InputError(f"{name} takes {'one argument' if count == 1 else 'two arguments'}, not {len(arguments)}")
+    allows_more = name.lower() in ("max", "min")
+    if len(arguments) < count or (len(arguments) > count and not allows_more):
+        wanted = "one argument" if count == 1 else "two arguments"
+        raise InputError(f"{name} takes {wanted}, not {len(arguments)}")
     if name in ABBREVIATIONS:
         return filled(ABBREVIATIONS[name], *arguments)
-    return Term(_CALLS[name][0], *_CALLS[name][1], *arguments)
+    op, leading = _CALLS[name]
+    return Term(op, *leading, *arguments)
 
 
 class _Parser:
+    """The state of reading one text. Each rule of the grammar is a method, which passes the tokens that it reads."""
+
     def __init__(self, text: str, symbols: Mapping[str, Term], operators: Operators) -> None:
-        self._text, self._symbols, self._operators = text, symbols, operators
+        self._text = text
+        self._symbols = symbols
+        self._operators = operators
         self._tokens = tokenize(text)
-        self._position = self._depth = 0
-        self._inside_bars = False
+        self._position = 0
+        self._depth = 0
+        self._inside_bars = False  # if so, the next | closes an absolute value
 
     def chain(self, signs: Sequence[str]) -> tuple[list[Term], list[str]]:
+        """The whole text, as formulas and the comparisons between them."""
         formulas, links = self._links(signs)
         if self._next.kind != "end":
             raise self._error(f"remove {self._next.text!r}")
         return formulas, links
 
     def _links(self, signs: Sequence[str]) -> tuple[list[Term], list[str]]:
-        formulas, links = [self._sum()], []
+        """Formulas for as long as one of these signs links them, and the signs that did."""
+        formulas = [self._sum()]
+        links = []
         while sign := self._take(*signs):
             links.append("==" if sign == "=" else sign)
             formulas.append(self._sum())
@@ -120,6 +168,7 @@ class _Parser:
         return self._tokens[self._position]
 
     def _take(self, *signs: str) -> str | None:
+        """The next token, which is passed, if it is one of these signs; otherwise None."""
         token = self._next
         if token.kind != "sign" or token.text not in signs:
             return None
@@ -136,26 +185,37 @@ class _Parser:
     def _sum(self) -> Term:
         terms = [self._product()]
         while sign := self._take("+", "-"):
-            terms.append(self._product() if sign == "+" else Term("multiply", MINUS_ONE, self._product()))
+            term = self._product()
+            if sign == "-":
+                term = Term("multiply", MINUS_ONE, term)
+            terms.append(term)
         return _joined("add", terms)
 
     def _product(self) -> Term:
-        first, last = self._signed()
-        factors, after_bars = [first], last == "bars"
-        while (sign := self._take("*", "/")) or self._starts_factor():
+        """Factors that are joined by `*`, by `/`, or by nothing."""
+        factor, form = self._factor()
+        factors = [factor]
+        after_bars = form == "bars"
+        while True:
+            sign = self._take("*", "/")
             if sign is None:
-                self._refuse_ambiguous_product(last, after_bars)
-            factor, form = self._signed()
-            factors.append(Term("power", factor, MINUS_ONE) if sign == "/" else factor)
-            last = "divisor" if sign == "/" else form
-            after_bars |= last == "bars"
-        return _joined("multiply", factors)
+                if not self._starts_factor():
+                    return _joined("multiply", factors)
+                self._refuse_ambiguous_product(form, after_bars)
+            factor, form = self._factor()
+            if sign == "/":
+                factor = Term("power", factor, MINUS_ONE)
+                form = "divisor"
+            factors.append(factor)
+            if form == "bars":
+                after_bars = True
 
     def _starts_factor(self) -> bool:
         token = self._next
         return token.kind in ("number", "name") or token.text == "(" or (token.text == "|" and not self._inside_bars)
 
-    def _refuse_ambiguous_product(self, last: str, after_bars: bool) -> None:
+    def _refuse_ambiguous_product(self, last: _Form, after_bars: bool) -> None:
+        """Raise if the next factor needs a `*` before it, given the form of the last one and any earlier |...|."""
         if self._next.kind == "number":
             raise self._error(f"put an operator before {self._next.text}")
         if last == "divisor":
@@ -165,24 +225,27 @@ class _Parser:
         if after_bars and self._next.text == "|":
             raise self._error("the bars have two readings; write abs(...)")
 
-    def _signed(self) -> tuple[Term, str]:
-        """A factor, and its form where that makes a following juxtaposition ambiguous."""
+    def _factor(self) -> tuple[Term, _Form]:
+        """An atom with any signs before it and any power after it, and the form in which it was written."""
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise self._error(f"it is nested more than {MAX_DEPTH} deep; flatten it")
         if sign := self._take("+", "-"):
-            value, form = self._signed()
-            value = Term("multiply", MINUS_ONE, value) if sign == "-" else value
+            value, form = self._factor()
+            if sign == "-":
+                value = Term("multiply", MINUS_ONE, value)
         else:
             form = "bars" if self._next.text == "|" else "plain"
             value = self._atom()
             if self._take("^"):
-                form = "plain" if self._next.text == "(" else "power"
-                value = Term("power", value, self._signed()[0])
+                form = "plain" if self._next.text == "(" else "power"  # a^(b)c has one reading
+                exponent, _ = self._factor()
+                value = Term("power", value, exponent)
         self._depth -= 1
         return value, form
 
     def _atom(self) -> Term:
+        """A number, a name, a call, or a formula between brackets or bars."""
         if self._take("("):
             inner = self._bracketed()
             if len(inner) > 1 or is_condition(inner[0]):
@@ -198,12 +261,18 @@ class _Parser:
             return Term("abs", value)
         token = self._next
         if token.kind not in ("number", "name"):
-            raise self._error(f"add a value before {token.text!r}" if token.text else "it ends too soon")
+            if token.text:
+                raise self._error(f"add a value before {token.text!r}")
+            raise self._error("it ends too soon")
         self._position += 1
-        return number(decimal(token.text)) if token.kind == "number" else self._named(token.text)
+        if token.kind == "number":
+            return number(decimal(token.text))
+        return self._named(token.text)
 
     def _bracketed(self, closing: str = ")") -> list[Term]:
-        outer_bars, self._inside_bars = self._inside_bars, False
+        """The values or conditions, with commas between them, from just after an opening bracket to its closing one."""
+        outer_bars = self._inside_bars
+        self._inside_bars = False
         items = [chained(*self._links(COMPARISONS))]
         while self._take(","):
             items.append(chained(*self._links(COMPARISONS)))
@@ -212,7 +281,9 @@ class _Parser:
         return items
 
     def _operator(self, name: str, closing: str) -> Term:
-        wanted, arguments = self._operators[name], self._bracketed(closing)
+        """A call of one of the caller's operators, from just after its opening bracket."""
+        wanted = self._operators[name]
+        arguments = self._bracketed(closing)
         if len(arguments) != len(wanted) or any(map(is_condition, arguments)):
             if name == EXPECTATION:
                 raise self._error("E[...] holds one value; for a probability, write E[step(...)]")
@@ -220,6 +291,7 @@ class _Parser:
         return Term(name, *arguments)
 
     def _named(self, name: str) -> Term:
+        """What a name stands for: a symbol, a constant, or a call with the arguments that follow."""
         if name == "E" and EXPECTATION in self._operators and self._take("["):
             return self._operator(EXPECTATION, "]")
         if name in self._symbols:

@@ -1,15 +1,23 @@
-"""The shape of a function's graph. It places quadrature nodes and guides estimates, and proves nothing."""
+"""The rough shape of the graph of a function f(x), as flags.
+
+The table in `derive.terms.functions` gives each function a shape. Quadrature reads it to put its nodes where an
+integrand changes, and the compiler reads it to estimate rounding. A shape is only a hint: no proof rests on it.
+"""
 
 from enum import Flag, auto
 
 
 class Shape(Flag):
-    MONOTONE = auto()
-    CENTRED = auto()  # it changes most near x = 0
-    SETTLING = auto()  # and far from there it is a line, but for an exponentially small part
-    TURNING = auto()  # its slope is 0 at some point where it is not
-    WAVY = auto()  # it keeps changing over distances of 1
+    """Features of a graph, which combine with `|`."""
+
+    MONOTONE = auto()  # f only rises, or only falls
+    CENTRED = auto()  # f changes most near x = 0
+    SETTLING = auto()  # far from x = 0, f is a line but for an exponentially small part
+    TURNING = auto()  # the slope is 0 at some point where f is not 0
+    WAVY = auto()  # f keeps changing over distances of about 1, however large x is
 
 
-RISING, HILL, WAVE = Shape.MONOTONE | Shape.CENTRED, Shape.CENTRED | Shape.TURNING, Shape.WAVY | Shape.TURNING
-RAMP = RISING | Shape.SETTLING
+RISING = Shape.MONOTONE | Shape.CENTRED  # as exp and atan
+HILL = Shape.CENTRED | Shape.TURNING  # as cosh and the normal density
+WAVE = Shape.WAVY | Shape.TURNING  # as sin
+RAMP = RISING | Shape.SETTLING  # as the normal distribution function, and softplus

@@ -1,4 +1,10 @@
-"""The signs that a term can take wherever it exists, from its structure and, for a constant, from Arb."""
+"""The signs that a `Term` (a formula's tree) can take wherever it exists, as a subset of {-1, 0, 1}.
+
+The exact algebra asks before it uses a rule such as |x| = x, and the proof checker before it does any numerical work.
+The signs come from the term's structure: a sum of positive terms is positive, an even power is not negative, and so
+on. A symbol may have any sign unless it is wrapped in `signed`. A constant whose structure leaves a choice is also
+enclosed by Arb's ball arithmetic. The answer may hold a sign that never occurs, but never lacks one that does.
+"""
 
 import math
 from collections.abc import Callable
@@ -9,55 +15,93 @@ from derive.terms.balls import ANY, NEGATIVE, NONNEGATIVE, NULL, POSITIVE, Signs
 from derive.terms.functions import FUNCTIONS
 from derive.terms.term import MINUS_ONE, ONE, Term
 
-_QUICK_BITS = 1024
+_QUICK_BITS = 1024  # the most extra precision that is spent on a constant
+# The sign of a product, a maximum or a minimum, from the signs of its two arguments.
 _COMBINED: dict[str, Callable[[tuple[int, int]], int]] = {"multiply": math.prod, "max": max, "min": min}
+_SIGN_OF_MARK = {"-": -1, "0": 0, "+": 1}
 
 
 def _of_sum(left: Signs, right: Signs) -> Signs:
-    return frozenset().union(*(ANY if a * b < 0 else {a or b} for a, b in product(left, right)))
+    """The signs of a sum of two terms that have these signs."""
+    found = set()
+    for first, second in product(left, right):
+        if first * second < 0:
+            return ANY
+        found.add(first if first != 0 else second)
+    return frozenset(found)
 
 
 def _of_power(base: Term, exponent: Term) -> Signs:
+    """The signs of base^exponent."""
+    of_base = signs(base)
     if exponent.op != "number":
-        return POSITIVE if signs(base) == POSITIVE else NONNEGATIVE if signs(base) <= NONNEGATIVE else ANY
+        if of_base == POSITIVE:
+            return POSITIVE
+        return NONNEGATIVE if of_base <= NONNEGATIVE else ANY
+    if exponent.value == 0:
+        return POSITIVE
     is_odd = exponent.value.denominator == 1 and exponent.value % 2 == 1
-    found = frozenset(sign if is_odd else abs(sign) for sign in signs(base))
-    return found if exponent.value > 0 else found - NULL or ANY if exponent.value else POSITIVE
+    found = of_base if is_odd else frozenset(map(abs, of_base))
+    if exponent.value > 0:
+        return found
+    return (found - NULL) or ANY  # a negative power is never 0
+
+
+def _is_one_minus_decay(total: Term) -> bool:
+    """Whether a sum is 1 - exp(x) with x < 0, which is positive."""
+    if len(total.args) != 2 or ONE not in total.args:
+        return False
+    for part in total.args:
+        is_subtracted = part.op == "multiply" and part.args[:-1] == (MINUS_ONE,)
+        if is_subtracted:
+            subtracted = part.args[-1]
+            return subtracted.op == "exp" and signs(*subtracted.args) == NEGATIVE
+    return False
 
 
 def _structural(term: Term) -> Signs:
+    """The signs of a term that follow from those of its arguments."""
     inner = list(map(signs, term.args))
     match term.op:
         case "signed":
             return frozenset(term.value)
-        case "inf" | "T":
+        case "inf" | "T":  # T is a truncated moment, E max(0, G + a)^k
             return POSITIVE
         case "add":
-            taken = [x.args[1] for x in term.args if x.op == "multiply" and x.args[:-1] == (MINUS_ONE,)]
-            is_gap = len(term.args) == 2 and ONE in term.args and taken and taken[0].op == "exp"  # 1 - exp(x)
-            return POSITIVE if is_gap and signs(*taken[0].args) == NEGATIVE else reduce(_of_sum, inner)
+            return POSITIVE if _is_one_minus_decay(term) else reduce(_of_sum, inner)
         case "multiply" | "max" | "min":
-            return reduce(lambda left, right: frozenset(map(_COMBINED[term.op], product(left, right))), inner)
+            combine = _COMBINED[term.op]
+            return reduce(lambda left, right: frozenset(map(combine, product(left, right))), inner)
         case "power":
             return _of_power(*term.args)
         case "if":
-            return inner[1] | inner[2]
-        case "abs" | "step":
-            return frozenset(abs(sign) if term.op == "abs" else max(sign, 0) for sign in inner[0])
+            _, if_true, if_false = inner
+            return if_true | if_false
+        case "abs":
+            return frozenset(map(abs, inner[0]))
+        case "step":
+            return frozenset(max(sign, 0) for sign in inner[0])
         case "gamma" if inner[0] == POSITIVE:
             return POSITIVE
-        case "log" if term.args[0].op == "add" and ONE in term.args[0].args:
+        case "log" if term.args[0].op == "add" and ONE in term.args[0].args:  # log(1 + x) has the sign of x
             return reduce(_of_sum, [signs(part) for part in term.args[0].args if part is not ONE], NULL)
-    listed = FUNCTIONS[term.op].signs if term.op in FUNCTIONS else "-0+"
-    return inner[0] if listed == "same" else frozenset("-0+".index(sign) - 1 for sign in listed)
+    if term.op not in FUNCTIONS:
+        return ANY
+    listed = FUNCTIONS[term.op].signs
+    if listed == "same":
+        return inner[0]
+    return frozenset(_SIGN_OF_MARK[mark] for mark in listed)
 
 
 @lru_cache(maxsize=65536)
 def signs(term: Term) -> Signs:
-    """The term must be simplified. Where it does not exist, the answer means nothing."""
+    """The signs that a simplified term can take. Where it does not exist, the answer means nothing."""
     if term.op == "number":
-        return frozenset([(term.value > 0) - (term.value < 0)])
+        if term.value == 0:
+            return NULL
+        return POSITIVE if term.value > 0 else NEGATIVE
     found = _structural(term)
     if len(found) > 1 and not term.symbols:
-        return found & signs_of_ball(enclose_to(term, 2, _QUICK_BITS)) or ANY
+        found &= signs_of_ball(enclose_to(term, 2, _QUICK_BITS))
+        return found or ANY
     return found

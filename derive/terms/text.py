@@ -1,39 +1,62 @@
-"""A term as text, with nothing simplified. A constant's text reads back as the same number."""
+"""A `Term` (a formula's tree) as text, with nothing simplified, for messages and stored files.
+
+A constant's text reads back as the same number. Brackets are placed by precedence: each term has a level that says how
+tightly its text binds, and is put in brackets where its place needs a higher level.
+"""
 
 from decimal import Decimal
 
 from derive.terms.term import HALF, MINUS_ONE, RELATIONS, Term
 
 _SPELLINGS = {"gamma": "Gamma", "if": "piecewise"}
-_SUM, _PRODUCT, _POWER, _ATOM = range(1, 5)
+_CONDITION, _SUM, _PRODUCT, _POWER, _ATOM = range(5)  # the levels, from the loosest to the tightest
 
 
 def _level(term: Term) -> int:
+    """How tightly a term's text binds."""
     if term.op == "number":
-        return _SUM if term.value < 0 else _PRODUCT if term.value.denominator > 1 else _ATOM
+        if term.value < 0:
+            return _SUM
+        return _PRODUCT if term.value.denominator > 1 else _ATOM
     if term.op in (*RELATIONS, "and", "or"):
-        return 0
-    return {"add": _SUM, "multiply": _PRODUCT, "power": _ATOM if HALF in term.args[1:] else _POWER}.get(term.op, _ATOM)
+        return _CONDITION
+    if term.op == "power":
+        is_square_root = HALF in term.args[1:]
+        return _ATOM if is_square_root else _POWER
+    return {"add": _SUM, "multiply": _PRODUCT}.get(term.op, _ATOM)
 
 
 def _within(term: Term, level: int) -> str:
+    """A term's text for a place that needs this level, in brackets if need be."""
     written = text_of(term)
-    return f"({written})" if _level(term) < level or (level > _SUM and written.startswith("-")) else written
+    needs_brackets = _level(term) < level or (level > _SUM and written.startswith("-"))
+    return f"({written})" if needs_brackets else written
 
 
 def _product(first: Term, *others: Term) -> str:
-    factors = (
-        "/" + _within(x.args[0], _POWER) if x.op == "power" and x.args[1] is MINUS_ONE else "*" + _within(x, _PRODUCT)
-        for x in others
-    )
-    written = (text_of(first) if first.op == "number" else _within(first, _PRODUCT)) + "".join(factors)
-    return "-" + written[3:] if written.startswith("-1*") else written
+    """The text of a product, with a slash for each power of -1 and a bare minus sign for a leading -1."""
+    if first.op == "number":
+        written = text_of(first)
+    else:
+        written = _within(first, _PRODUCT)
+    for factor in others:
+        if factor.op == "power" and factor.args[1] is MINUS_ONE:
+            written += "/" + _within(factor.args[0], _POWER)
+        else:
+            written += "*" + _within(factor, _PRODUCT)
+    if written.startswith("-1*"):
+        return "-" + written.removeprefix("-1*")
+    return written
 
 
 def text_of(term: Term) -> str:
-    op, arguments = term.op, term.args
-    if op == "number":  # Decimal is exempt from Python's limit on the digits of an integer
-        return "/".join(map(str, map(Decimal, term.value.as_integer_ratio()))).removesuffix("/1")
+    """A term in the spelling that users type."""
+    op = term.op
+    arguments = term.args
+    if op == "number":
+        numerator, denominator = term.value.as_integer_ratio()
+        # Decimal is exempt from Python's limit on the digits of an integer.
+        return f"{Decimal(numerator)!s}/{Decimal(denominator)!s}".removesuffix("/1")
     if not arguments:
         return str(term.value or op)
     if op == "add":
@@ -41,13 +64,16 @@ def text_of(term: Term) -> str:
     if op == "multiply":
         return _product(*arguments)
     if op == "power":
-        return (
-            f"sqrt({text_of(arguments[0])})" if arguments[1] is HALF else "^".join(_within(x, _ATOM) for x in arguments)
-        )
-    if _level(term) == 0:
+        base, exponent = arguments
+        if exponent is HALF:
+            return f"sqrt({text_of(base)})"
+        return f"{_within(base, _ATOM)}^{_within(exponent, _ATOM)}"
+    if _level(term) == _CONDITION:
         return f" {op} ".join(_within(part, _SUM) for part in arguments)
-    if op in ("T", "if"):
-        op, arguments = (
-            (f"T{text_of(arguments[0])}", arguments[1:]) if op == "T" else (op, (*arguments[1::-1], arguments[2]))
-        )
+    if op == "T":  # the order of a truncated moment is typed as part of its name, as in T2(x)
+        op = f"T{text_of(arguments[0])}"
+        arguments = arguments[1:]
+    elif op == "if":
+        test, chosen, otherwise = arguments
+        arguments = (chosen, test, otherwise)
     return f"{_SPELLINGS.get(op, op)}({', '.join(map(text_of, arguments))})"

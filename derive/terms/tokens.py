@@ -1,4 +1,8 @@
-"""Typed text cut into numbers, names and signs."""
+"""The first step in reading a typed formula: its text is cut into numbers, names and signs, for `derive.terms.parser`.
+
+A "sign" is an operator, a comparison, a bracket or a comma. Unicode spellings become ASCII ones, so that `δ²−1` gives
+the same tokens as `delta^(2)-1`.
+"""
 
 import re
 import unicodedata
@@ -22,6 +26,8 @@ _TOKEN = re.compile(
 
 
 class Token(NamedTuple):
+    """A number, a name or a sign, with its ASCII text. The token of kind "end" follows the last of them."""
+
     kind: Literal["number", "name", "sign", "end"]
     text: str
 
@@ -30,7 +36,7 @@ def spell_name(name: str) -> str:
     """The ASCII spelling of a name: `δ` is `delta` and `π₁` is `pi1`."""
 
     def spell(letter: re.Match[str]) -> str:
-        words = unicodedata.name(letter[0], "?").split()
+        words = unicodedata.name(letter[0], "?").split()  # as in GREEK SMALL LETTER LAMDA
         word = words[-1].lower().replace("lamda", "lambda")
         return word.capitalize() if "CAPITAL" in words else word
 
@@ -38,10 +44,13 @@ def spell_name(name: str) -> str:
 
 
 def tokenize(text: str) -> list[Token]:
+    """The tokens of a formula, closed by an "end" token. A stray character raises `InputError`."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"a formula may have {MAX_LENGTH:,} characters, not {len(text):,}; shorten it")
+    plain = text.replace("\ufeff", "")  # a byte order mark
     # Superscripts go first: normalisation would turn 10² into 102.
-    plain = unicodedata.normalize("NFKC", _SUPERSCRIPTS.sub(r"^(\g<0>)", text.replace("\ufeff", "")))
+    plain = _SUPERSCRIPTS.sub(r"^(\g<0>)", plain)
+    plain = unicodedata.normalize("NFKC", plain)
     plain = plain.translate(str.maketrans(_SIGNS)).rstrip()
     if any(unicodedata.decomposition(letter).startswith("<fraction>") for letter in text):
         raise InputError(f"cannot read {quoted(text)}: write fractions with a slash, as in 1/2")
