@@ -1,1 +1,1 @@
-"""Typed text, special functions and printing."""
+"""Formulas in SymPy: reading what users type, special functions, exact signs of numbers, and printing."""

@@ -1,4 +1,8 @@
-"""The symbols that users declare."""
+"""`Declared`: the SymPy symbol for a parameter or an unknown that a model declares, such as a ratio δ in (0, ∞).
+
+It carries the interval of its values, from which `derive.calculus.signs` finds the signs of formulas, and its spelling
+in LaTeX. SymPy itself is told what that interval implies: that the symbol is real, and any sign that it must have.
+"""
 
 from typing import Any
 
@@ -19,18 +23,19 @@ class Declared(sp.Symbol):
     latex: str
 
     def __new__(cls, name: str, domain: sp.Interval, latex: str = "") -> "Declared":
-        lower, upper = (
-            side if end.is_infinite else proved_sign(end) for side, end in ((-1, domain.start), (1, domain.end))
-        )
-        is_open_at_zero = (lower == 0 and domain.left_open) or (upper == 0 and domain.right_open)
+        lower_sign = -1 if domain.start.is_infinite else proved_sign(domain.start)
+        upper_sign = 1 if domain.end.is_infinite else proved_sign(domain.end)
+        is_open_at_zero = (lower_sign == 0 and domain.left_open) or (upper_sign == 0 and domain.right_open)
         facts = {
             "real": True,
-            "nonnegative": lower in (0, 1),
-            "nonpositive": upper in (0, -1),
-            "nonzero": lower == 1 or upper == -1 or is_open_at_zero,
+            "nonnegative": lower_sign in (0, 1),
+            "nonpositive": upper_sign in (0, -1),
+            "nonzero": lower_sign == 1 or upper_sign == -1 or is_open_at_zero,
         }
-        symbol: Declared = sp.Symbol.__xnew__(cls, name, **{fact: True for fact, holds in facts.items() if holds})
-        symbol.domain, symbol.latex = domain, latex
+        assumptions = {fact: True for fact, holds in facts.items() if holds}
+        symbol: Declared = sp.Symbol.__xnew__(cls, name, **assumptions)  # past SymPy's cache, which goes by name
+        symbol.domain = domain
+        symbol.latex = latex
         return symbol
 
     def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -40,7 +45,10 @@ class Declared(sp.Symbol):
         return self.name, self.domain, self.latex
 
     def closed_ends(self) -> list[sp.Expr]:
-        domain = self.domain
-        return [
-            end for end, is_open in ((domain.start, domain.left_open), (domain.end, domain.right_open)) if not is_open
-        ]
+        """The ends of the domain that belong to it."""
+        ends = []
+        if not self.domain.left_open:
+            ends.append(self.domain.start)
+        if not self.domain.right_open:
+            ends.append(self.domain.end)
+        return ends

@@ -1,4 +1,10 @@
-"""Typed text and `Term`s as SymPy expressions, within limits on the size of their numbers."""
+"""Typed text and `Term`s as SymPy expressions, within limits on the size of their numbers.
+
+Text is first parsed into a `Term`, a plain tree in which nothing is simplified, and `to_sympy` then builds the SymPy
+expression that derivations work on. SymPy computes with exact numbers as it builds, so an input such as 9^9^9^9 would
+never finish: the size of each number is checked before the next operation. A part that is not real, such as 1/0 or
+sqrt(-1), raises `NotReal`.
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -20,13 +26,16 @@ from derive.terms.parser import MAX_EXPONENT, Operators, parse_term
 from derive.terms.precision import magnitude_bits
 from derive.terms.term import FALSE, Term, symbol
 
-_MAX_BITS = 8 * MAX_EXPONENT
+_MAX_BITS = 8 * MAX_EXPONENT  # of a numerator or a denominator
+_FLOAT_BITS = 900  # a number between 2^-900 and 2^900 is safely within the range of a float
 _ATOMS = {"pi": sp.pi, "catalan": sp.Catalan, "inf": sp.oo, "nan": sp.nan, "true": sp.true, "false": sp.false}
 _FUNCTIONS = SYMPY_FUNCTIONS | {f.operation: f for f in (*special.Tabled.__subclasses__(), special.T, special.step)}
 _CHEAP_AT_ANY_SIZE = {"log", "abs", "sign", "step", "atan", "max", "min", "<", "<=", ">", ">=", "==", "and"}
 
 
 class NotReal(InputError):
+    """A formula, or some part of it, has no real value."""
+
     def __init__(self, text: object = None) -> None:
         subject = "the formula" if text is None else quoted(text)
         super().__init__(f"{subject} is not real; look for a division by 0 or a negative root")
@@ -41,11 +50,16 @@ def _decades(value: Basic) -> float:
     ball = enclose_to(term_of(value), 20, 32)
     if not ball.is_finite() or ball.contains(0):
         return 0
-    return magnitude_bits(ball) * math.log10(2) if abs(magnitude_bits(ball)) > 900 else math.log10(abs(float(ball)))
+    bits = magnitude_bits(ball)
+    if abs(bits) > _FLOAT_BITS:
+        return bits * math.log10(2)
+    return math.log10(abs(float(ball)))
 
 
 def _longest(value: Basic) -> int:
-    return max((int(max(abs(r.p), r.q)).bit_length() for r in value.atoms(sp.Rational)), default=0)
+    """The number of bits in the longest numerator or denominator in an expression."""
+    lengths = (int(max(abs(rational.p), rational.q)).bit_length() for rational in value.atoms(sp.Rational))
+    return max(lengths, default=0)
 
 
 def check_size(value: Expr) -> Expr:
@@ -56,11 +70,15 @@ def check_size(value: Expr) -> Expr:
 
 
 def _is_above(value: Basic, limit: float) -> bool:
+    """Whether an expression is a number whose absolute value is, by a rough estimate, above the limit."""
     return is_constant(value) and _decades(value) > math.log10(limit)
 
 
 def _power(base: Expr, exponent: Expr) -> Expr:
-    if exponent != 0 and _is_above(exponent, min(MAX_EXPONENT, _MAX_BITS / max(_longest(base) - 1, 1))):
+    """base^exponent, unless the exponent or the result would be too large."""
+    base_bits = max(_longest(base) - 1, 1)
+    largest_exponent = min(MAX_EXPONENT, _MAX_BITS / base_bits)
+    if exponent != 0 and _is_above(exponent, largest_exponent):
         raise InputError(f"a power is too large: keep exponents and results within 1e±{MAX_EXPONENT}")
     return special.exact_power(base, exponent)
 
@@ -68,20 +86,27 @@ def _power(base: Expr, exponent: Expr) -> Expr:
 def to_sympy(
     term: Term, symbols: Mapping[Term, Expr] = {}, operators: Mapping[str, Callable[..., Expr]] = {}, seal: bool = False
 ) -> Any:
-    """SymPy simplifies what it is given, so the result may exist where the term does not.
+    """A term as a SymPy expression. SymPy simplifies what it is given, so the result may exist where the term does not.
 
-    `symbols` has an expression for each symbol, and for any other part that is known already. With `seal`, every
-    irrational number is sealed and Φ has one spelling, as in any formula that is to be derived from.
+    `symbols` has an expression for each symbol, and for any other part that is known already. `operators` builds any
+    further operations, by name. With `seal`, each irrational number is hidden from SymPy's floating-point guesses (see
+    `Sealed`) and the normal distribution function has one spelling, as in any formula that is to be derived from.
     """
     existence = Existence(Simplifier())
 
     def cases(node: Term) -> Expr:
+        """Nested `if` terms as one Piecewise. A branch that is never taken is not built, as it may not be real."""
         pairs = []
-        while node.op == "if" and (test := build(node.args[0])) is not sp.true:
+        while node.op == "if":
+            condition, chosen, otherwise = node.args
+            test = build(condition)
+            if test is sp.true:
+                node = chosen
+                break
             if test is not sp.false:
-                pairs.append((build(node.args[1]), test))
-            node = node.args[2]
-        return sp.Piecewise(*pairs, (build(node.args[1] if node.op == "if" else node), True))
+                pairs.append((build(chosen), test))
+            node = otherwise
+        return sp.Piecewise(*pairs, (build(node), True))
 
     def operate(node: Term) -> Basic:
         if node.op == "if":
@@ -95,7 +120,11 @@ def to_sympy(
             raise InputError(f"an argument of {node.op} is too large: keep it within ±{MAX_EXPONENT:,}")
         if node.op not in _FUNCTIONS:
             raise InputError(f"{node.op} cannot be part of a typed formula; write it without")
-        result = check_size(_power(*arguments) if node.op == "power" else guarded(_FUNCTIONS[node.op], *arguments))
+        if node.op == "power":
+            result = _power(*arguments)
+        else:
+            result = guarded(_FUNCTIONS[node.op], *arguments)
+        check_size(result)
         if not node.symbols and existence.of(node) is FALSE:
             raise NotReal
         return result
@@ -104,8 +133,10 @@ def to_sympy(
     def build(node: Term) -> Basic:
         if node.op == "number":
             return sp.Rational(*node.value.as_integer_ratio())
-        if node in symbols or not node.args:
-            return symbols[node] if node in symbols else _ATOMS[node.op]
+        if node in symbols:
+            return symbols[node]
+        if not node.args:
+            return _ATOMS[node.op]
         try:
             result = operate(node)
         except InputError:
@@ -116,7 +147,10 @@ def to_sympy(
             raise NotReal
         return result
 
-    return sealed(with_distribution_functions(build(term))) if seal else build(term)
+    expression = build(term)
+    if seal:
+        return sealed(with_distribution_functions(expression))
+    return expression
 
 
 def read_formula(
@@ -124,9 +158,9 @@ def read_formula(
 ) -> tuple[Term, dict[Term, Expr]]:
     """Typed text as a term, with what its symbols stand for."""
     terms = {name: symbol(name) for name in symbols}
-    return parse_term(plain(text, terms, operators or ()), terms, operators), {
-        terms[name]: value for name, value in symbols.items()
-    }
+    term = parse_term(plain(text, terms, operators or ()), terms, operators)
+    meanings = {terms[name]: value for name, value in symbols.items()}
+    return term, meanings
 
 
 def parse_formula(text: str, symbols: Mapping[str, Expr]) -> Expr:

@@ -1,4 +1,11 @@
-"""Integrals against a Gaussian weight."""
+"""`GaussianIntegral`: the SymPy form of a mean over a normal variable that has no closed form.
+
+A derivation leaves such integrals in its equations, and `numerics.quadrature` evaluates them. φ is the standard normal
+density, so E f(m + s·G) for a standard normal G is the integral of the factor f(z)/s against φ((z - m)/s).
+
+A mean over a list of numbers or over Poisson counts takes the same form, with a `Pick` or a `Count` of z in its factor
+(see `derive.formulas.listed`). It is printed as a mean over k, and evaluated as a sum.
+"""
 
 from typing import Any
 
@@ -17,6 +24,7 @@ class Bound(Symbol):
 
     @property
     def depth(self) -> int:
+        """1 for an innermost integral, whose variable is z; 2 for one round that, whose variable is z2; and so on."""
         return int(self.name[1:] or 1)
 
 
@@ -37,7 +45,8 @@ class GaussianIntegral(sp.Function):
 
     @property
     def integrand(self) -> Expr:
-        return self.args[0] * phi(self.args[1])
+        factor, position, *_ = self.args
+        return factor * phi(position)
 
     @property
     def variable(self) -> Bound:
@@ -49,71 +58,82 @@ class GaussianIntegral(sp.Function):
         return set().union(*(argument.free_symbols for argument in self.args)) - {self.variable}
 
     def as_integral(self) -> Expr:
-        return sp.Integral(self.integrand, self.args[3:])
+        *_, z, lower, upper = self.args
+        return sp.Integral(self.integrand, (z, lower, upper))
 
     def doit(self, **hints: Any) -> Expr:
-        return self.func(*(argument.doit(**hints) for argument in self.args)).replace(
-            lambda part: isinstance(part, GaussianIntegral), GaussianIntegral.as_integral
-        )
+        rebuilt = self.func(*(argument.doit(**hints) for argument in self.args))
+        return rebuilt.replace(lambda part: isinstance(part, GaussianIntegral), GaussianIntegral.as_integral)
 
     def _eval_derivative(self, symbol: Symbol) -> Expr:
+        """Leibniz's rule, with φ'(x) = -x·φ(x): the derivative under the integral, and a term for each moving end."""
         factor, position, scale, z, lower, upper = self.args
         inside = factor.diff(symbol) - factor * position * position.diff(symbol)
-        moving = ((side, end) for side, end in ((-1, lower), (1, upper)) if end.has(symbol))
-        edges = (side * self.integrand.xreplace({z: end}) * end.diff(symbol) for side, end in moving)
-        return sp.Add(self.func(inside, position, scale, z, lower, upper), *edges)
+        terms = [self.func(inside, position, scale, z, lower, upper)]
+        for side, end in ((-1, lower), (1, upper)):
+            if end.has(symbol):
+                terms.append(side * self.integrand.xreplace({z: end}) * end.diff(symbol))
+        return sp.Add(*terms)
 
     def _eval_evalf(self, prec: int) -> Expr | None:
         return None if self.free_symbols else self.doit()._evalf(prec)
 
     def _eval_is_extended_positive(self) -> bool | None:
-        return (self.is_over_list and self.args[0].is_positive) or None
+        return True if self.is_over_list and self.args[0].is_positive else None
 
     def _eval_is_extended_nonnegative(self) -> bool | None:
-        return (self.is_over_list and self.args[0].is_nonnegative) or None
+        return True if self.is_over_list and self.args[0].is_nonnegative else None
 
     @property
     def is_over_list(self) -> bool:
+        """Whether the integral is a mean over the entries of a list."""
         return any(pick.args[0] == self.variable for pick in self.args[0].atoms(Pick))
 
     @property
     def rate(self) -> Expr | None:
-        """That of the counts, if it is a mean over them."""
-        return next((count.args[1] for count in self.args[0].atoms(Count) if count.args[0] == self.variable), None)
+        """The mean of the Poisson counts, if the integral is a mean over counts; otherwise None."""
+        for count in self.args[0].atoms(Count):
+            z, mean = count.args
+            if z == self.variable:
+                return mean
+        return None
 
     def _sympystr(self, printer: Any) -> str:
+        factor, _, _, z, lower, upper = self.args
         if self.rate is not None:
-            return f"mean_k({printer._print(self.args[0])}, k ~ poisson({printer._print(self.rate)}))"
+            return f"mean_k({printer._print(factor)}, k ~ poisson({printer._print(self.rate)}))"
         if self.is_over_list:
-            return f"mean_k({printer._print(self.args[0])})"
-        return "integral({}, {}, {}, {})".format(*map(printer._print, (self.integrand, *self.args[3:])))
+            return f"mean_k({printer._print(factor)})"
+        return "integral({}, {}, {}, {})".format(*map(printer._print, (self.integrand, z, lower, upper)))
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        body, z, lower, upper = map(printer._print, (self.integrand, *self.args[3:]))
-        written = rf"\int_{{{lower}}}^{{{upper}}} {body}\, d{z}"
-        if self.is_over_list:
-            written = rf"\operatorname*{{mean}}_{{k}}\left[{printer._print(self.args[0])}\right]"
+        factor, _, _, *limits = self.args
         if self.rate is not None:
             law = rf"k \sim \operatorname{{Poisson}}({printer._print(self.rate)})"
-            written = rf"\mathbb{{E}}_{{{law}}}\left[{printer._print(self.args[0])}\right]"
+            written = rf"\mathbb{{E}}_{{{law}}}\left[{printer._print(factor)}\right]"
+        elif self.is_over_list:
+            written = rf"\operatorname*{{mean}}_{{k}}\left[{printer._print(factor)}\right]"
+        else:
+            body, z, lower, upper = map(printer._print, (self.integrand, *limits))
+            written = rf"\int_{{{lower}}}^{{{upper}}} {body}\, d{z}"
         return written if exp is None else rf"\left({written}\right)^{{{exp}}}"
 
 
 def is_unbounded(formula: Expr) -> bool:
-    """Whether it holds an infinity other than as a limit of integration."""
-    return bool(formula.xreplace({x: sp.Dummy() for x in formula.atoms(GaussianIntegral)}).has(sp.oo, -sp.oo, sp.zoo))
+    """Whether a formula holds an infinity outside its integrals, whose own limits may well be infinite."""
+    masks = {integral: sp.Dummy() for integral in formula.atoms(GaussianIntegral)}
+    return bool(formula.xreplace(masks).has(sp.oo, -sp.oo, sp.zoo))
 
 
 def dimension_of(formula: sp.Basic) -> int:
-    """How deeply its integrals nest: 0 for a closed form."""
+    """How deeply a formula's integrals nest: 0 for a closed form."""
     return max((integral.variable.depth for integral in formula.atoms(GaussianIntegral)), default=0)
 
 
 def gaussian_integral(factor: Expr, position: Expr, scale: Expr, variable: Symbol, lower: Expr, upper: Expr) -> Expr:
-    """The integral, with constant factors in front."""
+    """∫ factor·φ(position) over the variable, with constant factors in front and the variable renamed to a `Bound`."""
     constant, factor = factor.as_independent(variable, as_Add=False)
     depth = 1 + dimension_of(factor)
     z = Bound("z" if depth == 1 else f"z{depth}", real=True)
-    return constant * GaussianIntegral(
-        *(part.xreplace({variable: z}) for part in (factor, position)), scale, z, lower, upper
-    )
+    renaming = {variable: z}
+    return constant * GaussianIntegral(factor.xreplace(renaming), position.xreplace(renaming), scale, z, lower, upper)

@@ -1,6 +1,9 @@
-"""A list of equally likely numbers as a function of a standard normal, so that a mean over it is a Gaussian integral.
+"""Discrete laws as functions of a standard normal z, so that a mean over one is a Gaussian integral like any other.
 
-Every back end takes such an integral as a sum over an array, and so a formula stays short however long the list is.
+Φ(z) is uniform on (0, 1), so a law's quantile at Φ(z) is a draw from that law. `Pick` is that quantile for a list of
+equally likely numbers (`Entries`), such as the eigenvalues of a covariance matrix, and `Count` is that of Poisson's
+law. Numerical code takes an integral over a list as a sum over an array, so a formula stays short however long the
+list is.
 """
 
 import math
@@ -14,11 +17,11 @@ from flint import fmpq
 from sympy import Expr
 from sympy.core.expr import AtomicExpr
 
-_SHOWN = 4
+_SHOWN = 4  # the longest list that is printed in full
 
 
 class Entries(AtomicExpr):
-    """Rational numbers that SymPy treats as one atom. In a formula, one of them goes by the `label`."""
+    """A list of rational `numbers`, which SymPy treats as one atom. In a formula, an entry is printed as `label`_k."""
 
     __slots__ = ("_hash", "label", "numbers")
 
@@ -30,7 +33,8 @@ class Entries(AtomicExpr):
 
     def __new__(cls, numbers: Iterable[sp.Rational], label: str = "entry") -> "Entries":
         created: Entries = AtomicExpr.__new__(cls)
-        created.numbers, created.label = tuple(numbers), label
+        created.numbers = tuple(numbers)
+        created.label = label
         created._hash = hash(tuple((number.p, number.q) for number in created.numbers))
         return created
 
@@ -41,9 +45,9 @@ class Entries(AtomicExpr):
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (
-            isinstance(other, Entries) and (self.label, self.numbers) == (other.label, other.numbers)
-        )
+        if self is other:
+            return True
+        return isinstance(other, Entries) and (self.label, self.numbers) == (other.label, other.numbers)
 
     def _hashable_content(self) -> tuple[int]:
         return (self._hash,)
@@ -52,7 +56,7 @@ class Entries(AtomicExpr):
         return self.class_key(), (1, (str(self._hash),)), sp.S.One.sort_key(), sp.S.One
 
     def written(self, dots: str) -> str:
-        """A long list is cut, and its numbers are rounded."""
+        """The numbers with commas between them. A long list is cut short with `dots`, and its numbers are rounded."""
         if len(self.numbers) <= _SHOWN:
             return ", ".join(map(str, self.numbers))
         first, second, last = (f"{Decimal(x.p) / x.q:.4g}" for x in (*self.numbers[:2], self.numbers[-1]))
@@ -65,9 +69,16 @@ class Entries(AtomicExpr):
         return r"\{" + self.written(r"\ldots") + r"\}"
 
 
+def rational_sign(number: sp.Rational) -> int:
+    """-1, 0 or 1, without the cost of a comparison in SymPy."""
+    if number.p == 0:
+        return 0
+    return 1 if number.p > 0 else -1
+
+
 @lru_cache(maxsize=256)
 def _signs(entries: Entries) -> frozenset[int]:
-    return frozenset((number.p > 0) - (number.p < 0) for number in entries.numbers)
+    return frozenset(rational_sign(number) for number in entries.numbers)
 
 
 class Pick(sp.Function):
@@ -77,25 +88,32 @@ class Pick(sp.Function):
     nargs = 2
     is_real = True
 
+    @property
+    def entries(self) -> Entries:
+        entries: Entries = self.args[1]
+        return entries
+
     def _eval_is_extended_positive(self) -> bool | None:
-        return _signs(self.args[1]) == {1} or None
+        return True if _signs(self.entries) == {1} else None
 
     def _eval_is_extended_nonnegative(self) -> bool | None:
-        return -1 not in _signs(self.args[1]) or None
+        return True if -1 not in _signs(self.entries) else None
 
     def _sympystr(self, printer: Any) -> str:
-        return f"{self.args[1].label}_k"
+        return f"{self.entries.label}_k"
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        return f"{{{printer._print(sp.Symbol(self.args[1].label))}}}_{{k}}" + ("" if exp is None else f"^{{{exp}}}")
+        written = f"{{{printer._print(sp.Symbol(self.entries.label))}}}_{{k}}"
+        return written if exp is None else f"{written}^{{{exp}}}"
 
 
 class Count(sp.Function):
-    """Count(z, mean) is the quantile Φ(z) of Poisson's law, so that a mean over counts is a Gaussian integral too."""
+    """Count(z, mean) is the quantile of Poisson's law at Φ(z). It is printed as k."""
 
     operation = "count"
     nargs = 2
-    is_real = is_nonnegative = True
+    is_real = True
+    is_nonnegative = True
 
     def _sympystr(self, printer: Any) -> str:
         return "k"
@@ -105,12 +123,12 @@ class Count(sp.Function):
 
 
 def exact_mean(monomial: Expr) -> Expr:
-    """Of 1, or of a product of whole powers of one joint law's columns."""
+    """The rational mean of 1, or of a product of whole powers of `Pick`s that share their z."""
     if monomial == 1:
         return monomial
-    columns = (
-        [fmpq(x.p, x.q) ** int(k) for x in pick.args[1].numbers] for pick, k in monomial.as_powers_dict().items()
-    )
-    products: list[Any] = list(map(math.prod, zip(*columns, strict=True)))
-    total = sum(products, fmpq()) / len(products)
-    return sp.Rational(int(total.p), int(total.q))
+    columns = []
+    for pick, exponent in monomial.as_powers_dict().items():
+        columns.append([fmpq(entry.p, entry.q) ** int(exponent) for entry in pick.entries.numbers])
+    products: list[Any] = [math.prod(row) for row in zip(*columns, strict=True)]
+    mean = sum(products, fmpq()) / len(products)
+    return sp.Rational(int(mean.p), int(mean.q))

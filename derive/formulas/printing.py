@@ -1,4 +1,9 @@
-"""Formulas as LaTeX and as plain text."""
+"""SymPy formulas as LaTeX and as plain text, for everything that the engine shows.
+
+`to_latex` and `to_text` are SymPy's printers with our spellings: `q_hat` gets its hat, terms come in the order in which
+people write them, and plain text follows the grammar that users type. What a user wrote must never act as a LaTeX
+command, so prose goes through `escape_latex`, and a symbol's own spelling through `checked_latex`.
+"""
 
 import re
 import unicodedata
@@ -12,6 +17,7 @@ from sympy.printing.str import StrPrinter
 
 from derive.errors import InputError, quoted
 
+# The names whose LaTeX does not follow from the rules in `latex_name`.
 _NAMES = {
     "Lambda_half": r"\Lambda^{1/2}",
     "V_hat": r"\hat{V}",
@@ -49,17 +55,28 @@ _NAMES = {
     "x[i]": "x_{i}",
     "y_major": r"y_{+}",
 }
-# These symbols alone: a user's own v1 is another.
+# The Barron norms of a function f. They are looked up by symbol and not by name, since a user may have a v1 too.
 _BARRON_NORMS = {sp.Symbol(f"v{k}", nonnegative=True): f"v_{{f,{k[-1]}}}" for k in ("1", "2", "3", "_s")}
 _CAPITALS = {"Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"}
 _GREEK = greek_letters_set - {"omicron"} | _CAPITALS
+
+# The commands that a symbol's own LaTeX may use. In its outline, a letter is written "a" and an accent "~".
 _LETTERS = (*_GREEK, "varepsilon", "vartheta", "varphi", "varrho", "ell", "star", "ast", "infty",
     "perp", "prime", "max", "min")  # fmt: skip
 _ACCENTS = ("hat", "bar", "tilde", "dot", "widehat", "overline",
     "mathrm", "mathbf", "mathcal", "mathsf", "text", "boldsymbol")  # fmt: skip
 _COMMANDS = dict.fromkeys(_LETTERS, "a") | dict.fromkeys(_ACCENTS, "~")
-_LATIN_ACCENTS, _PIECE = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", 6
+# The outline of a letter with at most one subscript, and one superscript or some primes.
 _SCRIPTED = r"a(?:_a(?:\^a|'*)|\^a(?:_a)?|'*)"
+
+# What pdflatex can print beyond ASCII: these accents on Latin letters up to Latin Extended-A, and a few more signs.
+_LATIN_ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+_END_OF_LATIN = 0x180
+_OTHER_PRINTABLE = "ßæÆœŒøØłŁı¡¿–—‘’“”…§¶©®°£†‡"
+
+_LONGEST_WORD = 24  # a longer word may break across lines
+_BREAK_EVERY = 6  # characters
+
 _ESCAPES = {
     **{sign: "\\" + sign for sign in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -100,13 +117,16 @@ _ESCAPES = {
 
 def escape_latex(text: str) -> str:
     """Text that LaTeX prints as it is and never obeys. A long word may break across lines."""
-    words = (
-        r"\allowbreak{}".join(_escaped(word[k : k + _PIECE]) for k in range(0, len(word), _PIECE))
-        if len(word) > 4 * _PIECE
-        else _escaped(word)
-        for word in unicodedata.normalize("NFC", text).split()
-    )
+    words = map(_breakable, unicodedata.normalize("NFC", text).split())
     return re.sub(r"-(?=-)|[!?](?=`)", r"\g<0>{}", " ".join(words))  # these would be ligatures
+
+
+def _breakable(word: str) -> str:
+    """A word, escaped, and with places to break if it is long."""
+    if len(word) <= _LONGEST_WORD:
+        return _escaped(word)
+    stretches = (word[start : start + _BREAK_EVERY] for start in range(0, len(word), _BREAK_EVERY))
+    return r"\allowbreak{}".join(map(_escaped, stretches))
 
 
 def _escaped(word: str) -> str:
@@ -114,42 +134,55 @@ def _escaped(word: str) -> str:
 
 
 def _printable(letter: str) -> str:
-    """Where pdflatex has no such letter it shows its number; the Unicode engines get the letter itself."""
+    """A character for LaTeX. If pdflatex lacks it, that engine shows its number, and the Unicode engines print it."""
     base, *accents = list(unicodedata.normalize("NFD", letter))
-    is_latin = base.isascii() and base.isprintable() and ord(letter) < 0x180 and set(accents) <= set(_LATIN_ACCENTS)
-    if is_latin or letter in "ßæÆœŒøØłŁı¡¿–—‘’“”…§¶©®°£†‡":
+    has_ascii_base = base.isascii() and base.isprintable()
+    is_latin = has_ascii_base and ord(letter) < _END_OF_LATIN and set(accents) <= set(_LATIN_ACCENTS)
+    if is_latin or letter in _OTHER_PRINTABLE:
         return letter
     number = f"[U+{ord(letter):04X}]"
-    return rf"\ifdefined\Umathchar{{}}{letter}\else{{}}{number}\fi{{}}" if letter.isprintable() else number
+    if not letter.isprintable():
+        return number
+    return rf"\ifdefined\Umathchar{{}}{letter}\else{{}}{number}\fi{{}}"
 
 
 def latex_name(name: str) -> str:
-    """The mathematical spelling of a name. SymPy's own guesses turn `local` into a calligraphic `lo`."""
+    """The mathematical spelling of a name. SymPy's own guesses turn `local` into a calligraphic `lo`.
+
+    A Latin or Greek letter may have an index, as in `pi1` and `q_w`, and the ending `_tilde` or `_star`. Any other
+    name is set as words.
+    """
     if name in _NAMES:
         return _NAMES[name]
-    if (stem := name.removesuffix("_tilde")) != name or (stem := name.removesuffix("_star")) != name:
-        plain = latex_name(stem)
-        if plain.endswith("'") and name.endswith("_tilde"):
-            return rf"\tilde{{{plain[0]}}}{plain[1:]}"
-        if not plain.startswith(r"\mbox"):
-            return rf"\tilde{{{plain}}}" if name.endswith("_tilde") else f"{{{plain}}}^{{*}}"
-    parts = re.fullmatch(r"([A-Za-z]+)(?:_?([0-9]+)|_([A-Za-z0-9]{1,2}))?", name)
-    if parts and (len(parts[1]) == 1 or parts[1] in _GREEK):
-        head = parts[1] if len(parts[1]) == 1 else "\\" + parts[1]
-        index = parts[2] or parts[3]
-        return f"{head}_{{{index}}}" if index else head
+    if name.endswith("_tilde"):
+        stem = latex_name(name.removesuffix("_tilde"))
+        if stem.endswith("'"):  # the tilde goes on the letter, not on its primes
+            return rf"\tilde{{{stem[0]}}}{stem[1:]}"
+        if not stem.startswith(r"\mbox"):
+            return rf"\tilde{{{stem}}}"
+    elif name.endswith("_star"):
+        stem = latex_name(name.removesuffix("_star"))
+        if not stem.startswith(r"\mbox"):
+            return f"{{{stem}}}^{{*}}"
+    if parts := re.fullmatch(r"([A-Za-z]+)(?:_?([0-9]+)|_([A-Za-z0-9]{1,2}))?", name):
+        letter, digits, subscript = parts.groups()
+        if len(letter) == 1 or letter in _GREEK:
+            head = letter if len(letter) == 1 else "\\" + letter
+            index = digits or subscript
+            return f"{head}_{{{index}}}" if index else head
     return rf"\mbox{{{escape_latex(name.replace('_', ' '))}}}"
 
 
 def checked_latex(spelling: str) -> str:
-    """A symbol's own LaTeX, if it can only draw a symbol."""
+    """The LaTeX that a user gave for a symbol, if it can do nothing but draw a symbol; otherwise `InputError`."""
     plain = spelling.strip("$ ").replace("~", "?")
-    shape = re.sub(r"\\([A-Za-z]+) ?", lambda word: _COMMANDS.get(word[1], "?"), plain)
-    shape = re.sub(r"[A-Za-z0-9+*,-]", "a", shape).replace(" ", "")
+    # The outline has "a" for each letter, "~" for each accent, and "?" for what is not allowed.
+    outline = re.sub(r"\\([A-Za-z]+) ?", lambda command: _COMMANDS.get(command[1], "?"), plain)
+    outline = re.sub(r"[A-Za-z0-9+*,-]", "a", outline).replace(" ", "")
     # Well-formed parts shrink to one letter: an accent on something, a pair of scripts, a group.
-    for _ in range(len(shape)):
-        shape = re.sub(rf"\{{(?:{_SCRIPTED})+\}}|~a", "a", shape)
-    if not re.fullmatch(f"(?:{_SCRIPTED})+", shape):
+    for _ in range(len(outline)):
+        outline = re.sub(rf"\{{(?:{_SCRIPTED})+\}}|~a", "a", outline)
+    if not re.fullmatch(f"(?:{_SCRIPTED})+", outline):
         raise InputError(
             f"{quoted(spelling)} is not a plain symbol; write one such as '\\hat{{\\alpha}}_1', in single quotes"
         )
@@ -157,7 +190,7 @@ def checked_latex(spelling: str) -> str:
 
 
 def latex_symbol(symbol: sp.Symbol) -> str:
-    """The spelling that its declaration gave it, if any."""
+    """A symbol's LaTeX: the spelling that its declaration gave it, or else that of its name."""
     return getattr(symbol, "latex", "") or _BARRON_NORMS.get(symbol) or latex_name(symbol.name)
 
 
@@ -165,7 +198,8 @@ def _reading_order(terms: list[Expr]) -> list[Expr]:
     """Terms as people order them: no leading minus sign, and high moments before low ones."""
 
     def rank(term: Expr) -> tuple[int, bool]:
-        orders = [int(f.args[0]) for f in sp.Mul.make_args(term) if f.is_Function and f.args[0].is_Integer]
+        calls = [factor for factor in sp.Mul.make_args(term) if factor.is_Function]
+        orders = [int(call.args[0]) for call in calls if call.args[0].is_Integer]  # as the 2 of T(2, a)
         return -max(orders, default=0), term.could_extract_minus_sign()
 
     ordered = sorted(terms, key=rank)
@@ -173,29 +207,41 @@ def _reading_order(terms: list[Expr]) -> list[Expr]:
     return [first, *(term for term in ordered if term is not first)]
 
 
+def _is_tall(factor: Expr) -> bool:
+    """Whether a factor is no power and holds a function of some symbol, as a moment or a sum of moments does."""
+    return not factor.is_Pow and any(call.free_symbols for call in factor.atoms(sp.Function))
+
+
 class _Latex(LatexPrinter):
+    """SymPy's LaTeX printer, with our symbols, fractions and order of terms."""
+
     def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
         return latex_symbol(symbol)
 
     def _print_Rational(self, number: sp.Rational) -> str:
-        top, bottom = Decimal(abs(number.p)), Decimal(number.q)
+        top = Decimal(abs(number.p))  # Decimal is exempt from Python's limit on the digits of an integer
+        bottom = Decimal(number.q)
         size = str(top) if bottom == 1 else rf"\frac{{{top}}}{{{bottom}}}"
         return f"-{size}" if number.p < 0 else size
 
     def _print_Mul(self, product: Expr) -> str:
-        """A sum or a moment stands beside its fraction, not on top of it."""
-        tall = [f for f in product.args if not f.is_Pow and any(call.free_symbols for call in f.atoms(sp.Function))]
+        """A product, in which a single tall factor stands beside the fraction of the others, not on top of it."""
+        tall = list(filter(_is_tall, product.args))
         small = sp.Mul(*(factor for factor in product.args if factor not in tall))
         if len(tall) != 1 or sp.denom(small) == 1 or not product.is_commutative:
             return str(super()._print_Mul(product))
         written = self._print(tall[0])
-        return f"{self._print(small)} " + (rf"\left({written}\right)" if tall[0].is_Add else rf"\, {written}")
+        if tall[0].is_Add:
+            return rf"{self._print(small)} \left({written}\right)"
+        return rf"{self._print(small)} \, {written}"
 
     def _as_ordered_terms(self, expression: Expr, order: Any = None) -> list[Expr]:
         return _reading_order(super()._as_ordered_terms(expression, order))
 
 
 class _Long(StrPrinter):
+    """SymPy's text printer, for numbers of any length."""
+
     def _print_Rational(self, number: sp.Rational) -> str:
         # Decimal is exempt from Python's limit on the digits of an integer.
         return f"{Decimal(number.p)}/{Decimal(number.q)}".removesuffix("/1")
@@ -204,6 +250,8 @@ class _Long(StrPrinter):
 
 
 class _Text(_Long):
+    """The text printer for people, in the spelling that they type."""
+
     def _as_ordered_terms(self, expression: Expr, order: Any = None) -> list[Expr]:
         return _reading_order(super()._as_ordered_terms(expression, order))
 
@@ -231,16 +279,15 @@ class _Text(_Long):
         return f"piecewise({', '.join(self._chain(part) or self._print(part) for part in parts)})"
 
     def _chain(self, condition: Basic) -> str | None:
-        """a <= x <= b, as it is typed."""
-        if (
-            isinstance(condition, sp.And)
-            and len(condition.args) == 2
-            and all(hasattr(c, "lts") for c in condition.args)
-        ):
-            for low, high in (condition.args, condition.args[::-1]):
-                if low.gts == high.lts:
-                    first, second = (side.rel_op.replace(">", "<") for side in (low, high))
-                    return f"{self._print(low.lts)} {first} {self._print(low.gts)} {second} {self._print(high.gts)}"
+        """Two inequalities that share a side, written as a <= x <= b; None for anything else."""
+        is_pair = isinstance(condition, sp.And) and len(condition.args) == 2
+        # An inequality has a lesser side `lts` and a greater side `gts`.
+        if not is_pair or not all(hasattr(part, "lts") for part in condition.args):
+            return None
+        for low, high in (condition.args, condition.args[::-1]):
+            if low.gts == high.lts:
+                first, second = (side.rel_op.replace(">", "<") for side in (low, high))
+                return f"{self._print(low.lts)} {first} {self._print(low.gts)} {second} {self._print(high.gts)}"
         return None
 
     def _print_Max(self, extremum: Expr) -> str:
@@ -249,8 +296,10 @@ class _Text(_Long):
     _print_Min = _print_Max
 
     def _print_Interval(self, interval: sp.Interval) -> str:
-        ends = self.stringify(interval.args[:2], ", ")
-        return f"{'(' if interval.left_open else '['}{ends}{')' if interval.right_open else ']'}"
+        opening = "(" if interval.left_open else "["
+        closing = ")" if interval.right_open else "]"
+        ends = self.stringify((interval.start, interval.end), ", ")
+        return f"{opening}{ends}{closing}"
 
 
 def to_latex(expression: Basic) -> str:

@@ -1,7 +1,11 @@
-"""Special functions that SymPy must not rewrite.
+"""The special functions of the derivations, as SymPy functions that SymPy must not rewrite.
 
-Written with `erfc`, the normal distribution function turns into `1 - erfc/2` and loses its lower tail.
-As functions of their own they reach each back end whole, and the back end evaluates them stably.
+Most come from a standard normal G: its density φ, its distribution function Φ, and the truncated moments
+T(k, a) = E max(0, G + a)^k, in which the Gaussian mean of any piecewise polynomial can be written. If Φ were written
+with `erfc`, SymPy would turn it into `1 - erfc/2`, which loses the lower tail. As functions of their own, these reach
+the numerical code whole, and are evaluated stably there.
+
+A class's `operation` is the function's name in a `Term`, the plain tree that the compiler and the proof checker read.
 """
 
 from typing import Any
@@ -14,18 +18,17 @@ from derive.terms.functions import FUNCTIONS
 from derive.terms.parser import filled
 from derive.terms.term import INF, PI, Term
 
+_GUARD_BITS = 64  # the extra precision for the arguments of a function that is evaluated
+_LARGEST_PLAIN_ROOT = 100  # a power of a number whose exponent has a larger denominator is a `fine_power`
+
 
 def normal_moment(order: int, mean: Expr) -> Expr:
-    """E (G + mean)^order for a standard normal G."""
-    return sp.Add(
-        *(
-            sp.binomial(order, power) * sp.factorial2(power - 1) * mean ** (order - power)
-            for power in range(0, order + 1, 2)
-        )
-    )
+    """E (G + mean)^order for a standard normal G, by the binomial theorem. E G^k is (k - 1)!! for even k, else 0."""
+    even = range(0, order + 1, 2)
+    return sp.Add(*(sp.binomial(order, k) * sp.factorial2(k - 1) * mean ** (order - k) for k in even))
 
 
-class _Special(sp.Function):
+class _SpecialFunction(sp.Function):
     """A real function with an elementary definition, which is used only on request or at a number."""
 
     is_real = True
@@ -37,7 +40,7 @@ class _Special(sp.Function):
     def _eval_evalf(self, prec: int) -> Expr | None:
         if self.free_symbols:
             return None
-        exact = (sp.Rational(a) if a.is_Float else a for a in self.args)
+        exact = (sp.Rational(value) if value.is_Float else value for value in self.args)
         return self.definition(*exact)._eval_evalf(prec)
 
     def _eval_rewrite_as_erfc(self, *args: Expr, **hints: Any) -> Expr:
@@ -51,7 +54,7 @@ class _Special(sp.Function):
         return self.latex_name or rf"\operatorname{{{type(self).__name__}}}"
 
 
-class Tabled(_Special):
+class Tabled(_SpecialFunction):
     """A function in `derive.terms.functions.FUNCTIONS`, whose values, slope and definition come from there."""
 
     operation: str
@@ -70,13 +73,15 @@ class Tabled(_Special):
 
 
 def from_table(text: str, x: Expr | None = None) -> Expr:
-    """A formula from the table of functions, at x."""
+    """A formula in x from the table of functions, as a SymPy expression at the given x."""
     functions = SYMPY_FUNCTIONS | {function.operation: function for function in Tabled.__subclasses__()}
 
     def build(term: Term) -> Expr:
         if term.op == "number":
             return sp.Rational(*term.value.as_integer_ratio())
-        return functions[term.op](*map(build, term.args)) if term.args else {PI: sp.pi, INF: sp.oo}.get(term, x)
+        if term.args:
+            return functions[term.op](*map(build, term.args))
+        return {PI: sp.pi, INF: sp.oo}.get(term, x)
 
     return build(filled(text))
 
@@ -92,7 +97,9 @@ class phi(Tabled):
     sqrt(2)/(2*sqrt(pi))
     """
 
-    operation, is_positive, latex_name = "phi", True, r"\varphi"
+    operation = "phi"
+    is_positive = True
+    latex_name = r"\varphi"
 
 
 class Phi(Tabled):
@@ -106,15 +113,23 @@ class Phi(Tabled):
     1.1286e-19
     """
 
-    operation, is_positive, latex_name = "Phi", True, r"\Phi"
+    operation = "Phi"
+    is_positive = True
+    latex_name = r"\Phi"
 
 
 class sigmoid(Tabled):
-    operation, is_positive = "sigmoid", True
+    """The logistic function 1/(1 + exp(-x))."""
+
+    operation = "sigmoid"
+    is_positive = True
 
 
 class softplus(Tabled):
-    operation, is_positive = "softplus", True
+    """log(1 + exp(x)), which does not overflow for large x."""
+
+    operation = "softplus"
+    is_positive = True
 
 
 class expm1(Tabled):
@@ -126,10 +141,11 @@ class expm1(Tabled):
 class hazard(Tabled):
     """The normal hazard rate φ(x)/Φ(-x), which is finite where both parts underflow."""
 
-    operation, is_positive = "hazard", True
+    operation = "hazard"
+    is_positive = True
 
 
-class T(_Special):
+class T(_SpecialFunction):
     """The truncated moment T(k, a) = E max(0, G + a)^k for a standard normal G, as a SymPy function.
 
     Args:
@@ -154,25 +170,29 @@ class T(_Special):
         return {sp.oo: sp.oo, -sp.oo: sp.S.Zero}.get(x)
 
     def definition(self, *args: Expr) -> Expr:
-        return _by_recurrence(int(args[0]), args[1]).rewrite(sp.erfc)
+        order, x = args
+        return _by_recurrence(int(order), x).rewrite(sp.erfc)
 
     def fdiff(self, argindex: int = 2) -> Expr:
         order, x = self.args
         return order * T(order - 1, x)
 
     def _eval_expand_func(self, **hints: Any) -> Expr:
-        return _by_recurrence(int(self.args[0]), self.args[1])
+        order, x = self.args
+        return _by_recurrence(int(order), x)
 
     def _latex_name(self) -> str:
         return f"T_{{{self.args[0]}}}"
 
     def _sympystr(self, printer: Any) -> str:
-        return f"T{self.args[0]}({printer._print(self.args[1])})"
+        order, x = self.args
+        return f"T{order}({printer._print(x)})"
 
 
 def _by_recurrence(order: int, x: Expr) -> Expr:
-    """T(order, x) in terms of Phi and phi, by Stein's identity."""
-    previous, current = phi(x), Phi(x)
+    """T(order, x) in Φ and φ. By Stein's identity, T(k + 1, x) = x·T(k, x) + k·T(k - 1, x), and T(1, x) = xΦ + φ."""
+    previous = phi(x)
+    current = Phi(x)
     for k in range(order):
         previous, current = current, x * current + max(k, 1) * previous
     return current
@@ -181,8 +201,11 @@ def _by_recurrence(order: int, x: Expr) -> Expr:
 def as_truncated_moment(expression: Expr) -> tuple[int, Expr] | None:
     """The order and argument of a `T` or `Phi`, and None for anything else."""
     if isinstance(expression, T):
-        return int(expression.args[0]), expression.args[1]
-    return (0, expression.args[0]) if isinstance(expression, Phi) else None
+        order, x = expression.args
+        return int(order), x
+    if isinstance(expression, Phi):
+        return 0, expression.args[0]
+    return None
 
 
 class step(sp.Function):
@@ -204,13 +227,16 @@ class step(sp.Function):
 
 
 class Side(step):
-    """The step in T(k, a) = Side(a) E(G + a)^k + Tail(k, a). Its jump cancels the tail's, so both omit it."""
+    """The step function in the split T(k, a) = Side(a)·E(G + a)^k + Tail(k, a).
+
+    Its jump at 0 cancels that of the tail, so the compiler's derivatives of both leave the jump out.
+    """
 
     operation = "side"
 
 
-class Tail(_Special):
-    """What T(k, a) differs by from its limit on the same side of 0. It decays in both directions."""
+class Tail(_SpecialFunction):
+    """Tail(k, a) is T(k, a) for a ≤ 0, and T(k, a) - E(G + a)^k for a > 0. It decays in both directions."""
 
     operation = "Tail"
     nargs = 2
@@ -220,15 +246,18 @@ class Tail(_Special):
         return None
 
 
-class phase_angle(_Special):
-    """atan2 left as it is. SymPy's own turns complex, or takes minutes, where it cannot tell the signs."""
+class phase_angle(_SpecialFunction):
+    """atan2(y, x), left as it is. SymPy's own turns complex, or takes minutes, where it cannot tell the signs."""
 
     operation = "atan2"
     nargs = 2
 
     def _eval_evalf(self, prec: int) -> Expr | None:
-        parts = [part._eval_evalf(prec + 64) for part in self.args]
-        return sp.atan2(*parts).evalf(prec // 3 + 1) if all(getattr(p, "is_Float", False) for p in parts) else None
+        parts = [part._eval_evalf(prec + _GUARD_BITS) for part in self.args]
+        if not all(getattr(part, "is_Float", False) for part in parts):
+            return None
+        digits = prec // 3 + 1
+        return sp.atan2(*parts).evalf(digits)
 
     def _sympystr(self, printer: Any) -> str:
         return "atan2({}, {})".format(*map(printer._print, self.args))
@@ -248,7 +277,8 @@ class binomial_sum(sp.Function):
     def eval(cls, m: Expr, d: Expr) -> Expr | None:
         if not (m.is_Integer and d.is_Integer):
             return None
-        term = total = 1
+        term = 1
+        total = 1
         for i in range(min(int(m), int(d))):
             term = term * (int(m) - i) // (i + 1)
             total += term
@@ -259,7 +289,7 @@ class binomial_sum(sp.Function):
         return rf"\sum_{{i \leq {d}}} \binom{{{m}}}{{i}}"
 
 
-class fine_power(_Special):
+class fine_power(_SpecialFunction):
     """A positive number to a rational power with a large denominator, whose roots SymPy would expand."""
 
     operation = "power"
@@ -267,7 +297,7 @@ class fine_power(_Special):
     is_positive = True
 
     def _eval_evalf(self, prec: int) -> Expr:
-        base, exponent = (argument._eval_evalf(prec + 64) for argument in self.args)
+        base, exponent = (argument._eval_evalf(prec + _GUARD_BITS) for argument in self.args)
         return base**exponent
 
     def _sympystr(self, printer: Any) -> str:
@@ -281,13 +311,18 @@ class fine_power(_Special):
 
 def exact_power(base: Expr, exponent: Expr) -> Expr:
     """base^exponent, in a time that does not grow with the exponent's denominator."""
-    if not (exponent.is_Rational and exponent.q > 100 and is_constant(base) and proved_sign(base) == 1):
+    is_high_root = exponent.is_Rational and exponent.q > _LARGEST_PLAIN_ROOT
+    if not (is_high_root and is_constant(base) and proved_sign(base) == 1):
         return guarded(sp.Pow, base, exponent)
-    if base.is_Rational and max(base.p, base.q).bit_length() >= exponent.q:
-        (top, top_exact), (bottom, bottom_exact) = (sp.integer_nthroot(part, exponent.q) for part in (base.p, base.q))
-        if top_exact and bottom_exact:
+    may_have_rational_root = base.is_Rational and max(base.p, base.q).bit_length() >= exponent.q
+    if may_have_rational_root:
+        top, is_top_exact = sp.integer_nthroot(base.p, exponent.q)
+        bottom, is_bottom_exact = sp.integer_nthroot(base.q, exponent.q)
+        if is_top_exact and is_bottom_exact:
             return sp.Rational(top, bottom) ** exponent.p
-    return base if base == 1 else fine_power(sealed(base, sparing_plain=True), exponent)
+    if base == 1:
+        return base
+    return fine_power(sealed(base, sparing_plain=True), exponent)
 
 
 JUMPING = (step, sp.sign, sp.floor, sp.Piecewise)

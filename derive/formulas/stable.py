@@ -1,4 +1,11 @@
-"""Formulas in exponentials, rewritten so that neither they nor their derivatives overflow or cancel."""
+"""Formulas rewritten into equal ones that neither overflow nor cancel in floating point, and nor do their derivatives.
+
+A user may type the logistic loss as log(1 + exp(-t)), or a probit link with erf. The engine rewrites these in functions
+that its numerical code evaluates stably: softplus(x) = log(1 + exp(x)), sigmoid(x) = 1/(1 + exp(-x)), the standard
+normal distribution function Φ with its density φ, and the hazard rate φ(x)/Φ(-x).
+
+`expanded_size` serves another kind of safety: it tells a caller whether SymPy can afford to multiply a formula out.
+"""
 
 import math
 
@@ -9,33 +16,51 @@ from derive.formulas.special import Phi, T, hazard, phi, sigmoid, softplus, step
 from derive.formulas.trees import guarded, sealed
 
 MOST_TERMS = 600
+"""The largest `expanded_size` at which a formula is still multiplied out."""
+
+# The size of a power of a sum is estimated with these caps, which keep the estimate itself cheap.
+_MOST_SUMMANDS = 999
+_MOST_DEGREE = 99
 
 
 def stabilize(formula: Expr) -> Expr:
-    """An equal formula in softplus and sigmoid."""
-    return formula.replace(lambda part: bool(part.free_symbols) and (part.is_Pow or isinstance(part, sp.log)), _rewrite)
+    """An equal formula, with the logarithms and reciprocals of sums of exponentials in softplus and sigmoid."""
+    return formula.replace(_is_power_or_logarithm, _rewrite)
+
+
+def _is_power_or_logarithm(part: Basic) -> bool:
+    return bool(part.free_symbols) and (part.is_Pow or isinstance(part, sp.log))
 
 
 def _rewrite(call: Expr) -> Expr:
+    """A logarithm or a power in its stable form, if it has one.
+
+    log(exp(a) + exp(b)) is a + softplus(b - a), and 1/(exp(a) + exp(b)) is exp(-a)·sigmoid(a - b).
+    """
     inner = call.args[0]
     if isinstance(call, sp.log) and isinstance(inner, sigmoid):
         return -softplus(-inner.args[0])
     if isinstance(call, sp.log) and isinstance(inner, sp.cosh):
         return softplus(2 * inner.args[0]) - inner.args[0] - sp.log(2)
-    logarithms = sorted(map(_logarithm, inner.args), key=sp.count_ops) if inner.is_Add and len(inner.args) == 2 else []
-    if not logarithms or sp.nan in logarithms or not inner.has(sp.exp):
+    if not inner.is_Add or len(inner.args) != 2:
         return call
-    plain, steep = logarithms
+    a, b = sorted(map(_logarithm, inner.args), key=sp.count_ops)  # a is the simpler
+    if sp.nan in (a, b) or not inner.has(sp.exp):
+        return call
     if isinstance(call, sp.log):
-        return plain + softplus(steep - plain)
+        return a + softplus(b - a)
     if call.exp.is_Integer and call.exp < 0:
-        return sp.exp(plain * call.exp) * sigmoid(plain - steep) ** -call.exp
+        return sp.exp(a * call.exp) * sigmoid(a - b) ** -call.exp
     return call
 
 
 def _logarithm(term: Expr) -> Expr:
-    """Of a positive number times exponentials; otherwise nan."""
-    number, rest = term.as_independent(*term.free_symbols, as_Add=False) if term.free_symbols else (term, sp.S.One)
+    """The logarithm of a term that is a positive number times exponentials; nan for any other term."""
+    if term.free_symbols:
+        number, rest = term.as_independent(*term.free_symbols, as_Add=False)
+    else:
+        number = term
+        rest = sp.S.One
     factors = sp.Mul.make_args(rest) if rest != 1 else ()
     if not sealed(number).is_positive or not all(isinstance(factor, sp.exp) for factor in factors):
         return sp.nan
@@ -53,6 +78,7 @@ def with_distribution_functions(formula: Basic) -> Basic:
 
 
 def _as_distribution_function(part: Expr) -> Expr:
+    """An erfc, or a sum level·(1 ± f(x)), as a multiple of Φ or of sigmoid; any other sum is left as it is."""
     if not part.free_symbols:
         return part
     if isinstance(part, sp.erfc):
@@ -74,46 +100,61 @@ def _as_distribution_function(part: Expr) -> Expr:
 
 def with_hazards(formula: Expr) -> Expr:
     """An equal formula with each φ(x)/Φ(±x) as a hazard rate."""
+    if not (formula.has(Phi) and formula.has(phi)):
+        return formula
+    return formula.replace(lambda part: part.is_Mul, _product_with_hazards)
 
-    def rewritten(product: Expr) -> Expr:
-        powers = product.as_powers_dict()
-        for tail in (
-            base for base, power in powers.items() if isinstance(base, Phi) and power.is_Integer and power < 0
-        ):
-            x = tail.args[0]
-            for density in (base for base in powers if isinstance(base, phi) and base.args[0] in (x, -x)):
-                if powers[density].is_Integer and (count := min(powers[density], -powers[tail])) > 0:
-                    return rewritten(product * (tail / density) ** count) * hazard(-x) ** count
-        return product
 
-    return formula.replace(lambda part: part.is_Mul, rewritten) if formula.has(Phi) and formula.has(phi) else formula
+def _product_with_hazards(product: Expr) -> Expr:
+    """A product with each φ above the line paired, as far as it can be, with a Φ of the same argument below it."""
+    powers = product.as_powers_dict()
+    for tail, tail_power in powers.items():
+        if not (isinstance(tail, Phi) and tail_power.is_Integer and tail_power < 0):
+            continue
+        x = tail.args[0]
+        for density, density_power in powers.items():
+            if not (isinstance(density, phi) and density.args[0] in (x, -x) and density_power.is_Integer):
+                continue
+            count = min(density_power, -tail_power)
+            if count > 0:
+                return _product_with_hazards(product * (tail / density) ** count) * hazard(-x) ** count
+    return product
 
 
 def complement(probability: Expr) -> Expr:
-    """1 - probability, with no subtraction where a reflection will do. A step's value at its jump may differ."""
+    """1 - probability, with F(-x) in place of 1 - F(x) unless that gives more terms.
+
+    F is Φ, sigmoid or the step function, whose value at its jump may then differ.
+    """
     subtracted = 1 - probability
     reflections = {call: 1 - call.func(-call.args[0]) for call in probability.atoms(sigmoid, Phi, step)}
-    return min(
-        sp.expand_mul(subtracted.xreplace(reflections)), subtracted, key=lambda form: len(sp.Add.make_args(form))
-    )
+    reflected = sp.expand_mul(subtracted.xreplace(reflections))
+    return min(reflected, subtracted, key=lambda form: len(sp.Add.make_args(form)))
 
 
 def expanded_size(formula: sp.Basic) -> int:
     """About how many terms multiplying out would make, anywhere in the formula."""
+    _, largest = _sizes(formula)
+    return largest
 
-    def sizes(part: sp.Basic) -> tuple[int, int]:
-        counts, inner = zip(*map(sizes, part.args), strict=True) if part.args else ((), (1,))
-        terms = (
-            sum(counts)
-            if part.is_Add
-            else math.prod(counts)
-            if part.is_Mul
-            else 2
-            if part.func in (T, Phi, sigmoid)
-            else 1
-        )
-        if part.is_Pow and part.exp.is_Rational:
-            terms = math.comb(min(counts[0], 999) + min(abs(int(part.exp)), 99) - 1, min(abs(int(part.exp)), 99)) or 1
-        return terms, max(terms, *inner)
 
-    return sizes(formula)[1]
+def _sizes(part: sp.Basic) -> tuple[int, int]:
+    """About how many terms a part has when multiplied out, and the most that it or any part within it has."""
+    counts = []
+    largest = 1
+    for count, largest_within in map(_sizes, part.args):
+        counts.append(count)
+        largest = max(largest, largest_within)
+    if part.is_Add:
+        terms = sum(counts)
+    elif part.is_Mul:
+        terms = math.prod(counts)
+    elif part.is_Pow and part.exp.is_Rational:
+        summands = min(counts[0], _MOST_SUMMANDS)
+        degree = min(abs(int(part.exp)), _MOST_DEGREE)
+        terms = max(math.comb(summands + degree - 1, degree), 1)  # the number of monomials of that degree
+    elif part.func in (T, Phi, sigmoid):  # each is a sum of two terms when written out
+        terms = 2
+    else:
+        terms = 1
+    return terms, max(terms, largest)

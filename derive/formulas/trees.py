@@ -1,7 +1,14 @@
-"""SymPy expressions as `Term`s, and the means of keeping SymPy from judging the sign of a number.
+"""The bridge from SymPy to exact signs: expressions as `Term`s, and numbers whose signs SymPy may not guess.
 
-SymPy finds such signs in floating point: it takes log(1 + exp(-60)) for 0. So a number that it might be asked about is
-`Sealed` first, and answers from Arb.
+SymPy finds the sign of a number in floating point. It takes log(1 + exp(-60)) for 0, and would then simplify a max, an
+absolute value or a comparison wrongly. So the engine does three things:
+
+- `converter` and `term_of` turn an expression into a `Term`, the plain tree on which `derive.terms` does exact algebra
+  and Arb's ball arithmetic (with rigorous error bounds). `proved_sign` finds the sign of a number in that way.
+- `sealed` wraps each irrational number as a `Sealed` atom. SymPy cannot look inside, and gets the proved sign when it
+  asks. `revealed` takes the wrapping off.
+- `guarded` calls a SymPy function with its arguments sealed as far as need be, and `put_in` substitutes values with
+  such calls. Derivations use these two in place of plain calls and of `subs`.
 """
 
 from collections.abc import Callable, Mapping
@@ -17,12 +24,13 @@ from sympy.logic.boolalg import Boolean
 from sympy.printing.precedence import precedence
 
 from derive.errors import InputError, quoted
-from derive.formulas.listed import Entries
+from derive.formulas.listed import Entries, rational_sign
 from derive.terms.algebra import signed, simplify
 from derive.terms.identities import is_zero, sign_of
 from derive.terms.term import FALSE, INF, MINUS_INF, NAN, ONE, PI, TRUE, Term, minus, number, symbol
 
 Naming = Callable[[sp.Symbol], Term]
+"""Gives the term for each SymPy symbol."""
 
 _ATOMS = {sp.pi: PI, sp.E: Term("exp", ONE), sp.Catalan: Term("catalan"), sp.oo: INF, -sp.oo: MINUS_INF}
 _ATOMS |= {sp.nan: NAN, sp.zoo: NAN, sp.true: TRUE, sp.false: FALSE}
@@ -36,14 +44,17 @@ SYMPY_FUNCTIONS: dict[str, Any] = {
     "multiply": sp.Mul,
     "power": sp.Pow,
 }
-"""By the name of their operation. A function of our own has that name as `operation`."""
+"""SymPy's functions, by the name of their operation in a term. A function of our own has that name as `operation`."""
 
 _OPERATIONS = {function: name for name, function in SYMPY_FUNCTIONS.items()}
-_UNDEFINED = sp.Dummy("undefined", real=True)
+_UNDEFINED = sp.Dummy("undefined", real=True)  # marks a condition on a value that does not exist
+# The operations that SymPy evaluates by asking for a sign.
 _SWITCHES = ("max", "min", "abs", "sign", "step", "floor", "ceiling")
+_GUARD_BITS = 256  # the extra precision at which a sealed number is evaluated
 
 
 def _operation(expression: Basic) -> str | None:
+    """The name of an expression's outermost operation in a term; None if terms have no such operation."""
     return _OPERATIONS.get(type(expression), getattr(expression, "operation", None))
 
 
@@ -52,7 +63,10 @@ def _by_name(variable: sp.Symbol) -> Term:
 
 
 def converter(naming: Naming = _by_name, known: Mapping[Basic, Term] = {}) -> Callable[[Basic], Term]:
-    """From expressions to their terms. What has no operation is refused, never passed through."""
+    """A function from expressions to their terms. What has no operation in a term is refused, never passed through.
+
+    `naming` gives the term for each free symbol, and `known` gives the terms of any parts that are converted already.
+    """
 
     @cache
     def convert(expression: Basic) -> Term:
@@ -61,10 +75,13 @@ def converter(naming: Naming = _by_name, known: Mapping[Basic, Term] = {}) -> Ca
         if expression.is_Rational:
             return number(Fraction(int(expression.p), int(expression.q)))
         if expression.is_Symbol:
-            is_bound = _operation(expression) == "variable"
-            return Term("variable", value=expression.name) if is_bound else naming(expression)
-        if isinstance(expression, Sealed | sp.Heaviside):
-            return convert(expression.number if isinstance(expression, Sealed) else expression.rewrite(sp.Piecewise))
+            if _operation(expression) == "variable":  # a variable of integration
+                return Term("variable", value=expression.name)
+            return naming(expression)
+        if isinstance(expression, Sealed):
+            return convert(expression.number)
+        if isinstance(expression, sp.Heaviside):
+            return convert(expression.rewrite(sp.Piecewise))
         if isinstance(expression, Entries):
             return Term("table", *map(convert, expression.numbers))
         if not expression.args and expression in _ATOMS:
@@ -72,14 +89,17 @@ def converter(naming: Naming = _by_name, known: Mapping[Basic, Term] = {}) -> Ca
         if isinstance(expression, sp.Piecewise):
             result = NAN
             for value, condition in reversed(expression.args):
-                is_last = condition is sp.true
-                result = convert(value) if is_last else Term("if", convert(condition), convert(value), result)
+                if condition is sp.true:
+                    result = convert(value)
+                else:
+                    result = Term("if", convert(condition), convert(value), result)
             return result
         if isinstance(expression, sp.ITE):
             return convert(expression.to_nnf())
         if isinstance(expression, sp.polygamma) and expression.args[0].is_Integer:
             return Term("polygamma", *map(convert, reversed(expression.args)))
-        if (operation := _operation(expression)) is None:
+        operation = _operation(expression)
+        if operation is None:
             raise InputError(f"{quoted(expression)} cannot be evaluated; write it without {type(expression).__name__}")
         return Term(operation, *map(convert, expression.args))
 
@@ -87,6 +107,7 @@ def converter(naming: Naming = _by_name, known: Mapping[Basic, Term] = {}) -> Ca
 
 
 def term_of(expression: Basic) -> Term:
+    """An expression as a term, with its symbols known by their names."""
     return converter()(expression)
 
 
@@ -104,7 +125,9 @@ def with_sign(name: Term, variable: sp.Symbol) -> Term:
 
 def proved_sign(value: Expr) -> int | None:
     """The sign of a number, by exact algebra or by Arb; None if neither can tell."""
-    return (value.p > 0) - (value.p < 0) if value.is_Rational else sign_of(constant_term(value))
+    if value.is_Rational:
+        return rational_sign(value)
+    return sign_of(constant_term(value))
 
 
 class Sealed(AtomicExpr):
@@ -118,7 +141,8 @@ class Sealed(AtomicExpr):
     is_number = False
 
     def __new__(cls, value: Expr) -> Expr:
-        if (term := constant_term(value)).op == "number":
+        term = constant_term(value)
+        if term.op == "number":
             return sp.Rational(*term.value.as_integer_ratio())
         if sign_of(term) == 0:
             return sp.S.Zero
@@ -133,13 +157,15 @@ class Sealed(AtomicExpr):
         return (self.number,)
 
     def _eval_is_extended_positive(self) -> bool | None:
-        return None if (sign := proved_sign(self.number)) is None else sign > 0
+        sign = proved_sign(self.number)
+        return None if sign is None else sign > 0
 
     def _eval_is_extended_negative(self) -> bool | None:
-        return None if (sign := proved_sign(self.number)) is None else sign < 0
+        sign = proved_sign(self.number)
+        return None if sign is None else sign < 0
 
     def _eval_evalf(self, prec: int) -> Expr:
-        return self.number._eval_evalf(prec + 256)
+        return self.number._eval_evalf(prec + _GUARD_BITS)
 
     @property
     def precedence(self) -> int:
@@ -160,7 +186,7 @@ class Sealed(AtomicExpr):
 
 @lru_cache(maxsize=16384)
 def is_constant(expression: Basic) -> bool:
-    """Whether it is a finite number that Arb can enclose."""
+    """Whether an expression is a finite number that Arb can enclose."""
     if not expression.args:
         return bool(isinstance(expression, Sealed) or expression.is_Rational or expression.is_NumberSymbol)
     is_known = isinstance(expression, Expr) and _operation(expression) not in (None, "integral", "sum", "prod")
@@ -178,18 +204,18 @@ def _is_plain(value: Expr) -> bool:
 
 
 def sealed(expression: Basic, sparing_plain: bool = False) -> Basic:
-    """With each irrational number in it sealed, or each but those whose sign is plain."""
+    """The expression with each irrational number `Sealed`; with `sparing_plain`, except those of a plain sign."""
 
     def seal(value: Expr) -> Expr:
         weight, rest = value.as_coeff_Mul()
-        is_left = rest.is_Rational or isinstance(rest, Sealed) or (sparing_plain and _is_plain(rest))
-        return value if is_left else weight * Sealed(rest)
+        is_safe = rest.is_Rational or isinstance(rest, Sealed) or (sparing_plain and _is_plain(rest))
+        return value if is_safe else weight * Sealed(rest)
 
     @cache
     def visit(part: Basic) -> Basic:
         if is_constant(part):
             return seal(part)
-        if part.is_Add or part.is_Mul:
+        if part.is_Add or part.is_Mul:  # the numbers in a sum or a product are sealed together, as one
             numbers = seal(part.func(*filter(is_constant, part.args)))
             others = [visit(argument) for argument in part.args if not is_constant(argument)]
             is_same = not numbers.has(Sealed) and all(other in part.args for other in others)
@@ -201,78 +227,103 @@ def sealed(expression: Basic, sparing_plain: bool = False) -> Basic:
 
 
 def _rebuilt(part: Basic, arguments: tuple[Basic, ...]) -> Basic:
-    """An equation stays an equation."""
-    return (
-        sp.Eq(*arguments, evaluate=False)
-        if isinstance(part, sp.Eq) and not all(map(is_constant, arguments))
-        else part.func(*arguments)
-    )
+    """The same operation on new arguments. An equation in symbols stays one, and is not judged true or false."""
+    if isinstance(part, sp.Eq) and not all(map(is_constant, arguments)):
+        return sp.Eq(*arguments, evaluate=False)
+    return part.func(*arguments)
 
 
 def guarded(function: Any, *arguments: Basic) -> Basic:
     """A SymPy function at arguments that are sealed as far as it could ask about their signs."""
     operation = _OPERATIONS.get(function, getattr(function, "operation", None))
-    if operation in ("add", "multiply", "and", "or", "not") or (operation == "power" and arguments[1].is_Integer):
+    is_whole_power = operation == "power" and arguments[1].is_Integer
+    if operation in ("add", "multiply", "and", "or", "not") or is_whole_power:
         return function(*arguments)
     if operation == "abs" and arguments[0].has(sp.sign) and not is_constant(arguments[0]):
         return sp.Abs(arguments[0], evaluate=False)  # SymPy can recurse without end over the sign of a sum
     is_comparison = isinstance(function, type) and issubclass(function, Relational)
     if not all(map(is_constant, arguments)):
-        asks = is_comparison or operation in (*_SWITCHES, "power", "log")
-        return function(
-            *(sealed(x, sparing_plain=not asks or (operation == "power" and is_constant(x))) for x in arguments)
-        )
+        asks_signs = is_comparison or operation in (*_SWITCHES, "power", "log")
+        safe = []
+        for argument in arguments:
+            may_stay_plain = not asks_signs or (operation == "power" and is_constant(argument))
+            safe.append(sealed(argument, sparing_plain=may_stay_plain))
+        return function(*safe)
     if is_comparison:
-        return function(sealed(arguments[0] - arguments[1]), sp.S.Zero)
+        left, right = arguments
+        return function(sealed(left - right), sp.S.Zero)
+    return _at_numbers(function, operation, arguments)
+
+
+def _at_numbers(function: Any, operation: str | None, numbers: tuple[Basic, ...]) -> Basic:
+    """A SymPy function at numbers, with each choice that rests on a sign made by a proved sign."""
     if operation in ("max", "min"):
         side = 1 if operation == "max" else -1
-        kept = [x for x in arguments if not any(proved_sign(other - x) == side for other in arguments)]
-        return kept[0] if all(proved_sign(x - kept[0]) == 0 for x in kept) else function(*map(sealed, kept))
-    if operation in ("abs", "sign", "step") and (sign := proved_sign(arguments[0])) is not None:
-        return sign * arguments[0] if operation == "abs" else function(sp.Integer(sign))
-    if operation in ("sin", "cos") and arguments[0].is_Add and (2 * (turns := arguments[0].coeff(sp.pi))).is_Integer:
-        rest, quarters = sealed(arguments[0] - turns * sp.pi, sparing_plain=True), 2 * turns + (operation == "cos")
-        return (-1) ** (quarters // 2) * (sp.cos(rest) if quarters % 2 else sp.sin(rest))
-    value = function(*(sealed(x, sparing_plain=operation not in _SWITCHES) for x in arguments))
-    return sealed(value) if operation in _SWITCHES else value
+        unbeaten = [x for x in numbers if not any(proved_sign(other - x) == side for other in numbers)]
+        if all(proved_sign(x - unbeaten[0]) == 0 for x in unbeaten):
+            return unbeaten[0]
+        return function(*map(sealed, unbeaten))
+    if operation in ("abs", "sign", "step"):
+        sign = proved_sign(numbers[0])
+        if sign is not None:
+            return sign * numbers[0] if operation == "abs" else function(sp.Integer(sign))
+    if operation in ("sin", "cos") and numbers[0].is_Add:
+        multiple = numbers[0].coeff(sp.pi)
+        quarter_turns = 2 * multiple
+        if quarter_turns.is_Integer:  # they are taken out here, as SymPy would not see them in a sealed number
+            rest = sealed(numbers[0] - multiple * sp.pi, sparing_plain=True)
+            if operation == "cos":  # cos(x) = sin(x + π/2)
+                quarter_turns += 1
+            wave = sp.cos(rest) if quarter_turns % 2 else sp.sin(rest)
+            return (-1) ** (quarter_turns // 2) * wave
+    if operation in _SWITCHES:
+        return sealed(function(*map(sealed, numbers)))
+    return function(*(sealed(x, sparing_plain=True) for x in numbers))
 
 
 def absolute(value: Expr) -> Expr:
+    """The absolute value, `guarded`."""
     return guarded(sp.Abs, sp.S(value))
 
 
 def root(value: Expr) -> Expr:
+    """The square root, `guarded`."""
     return guarded(sp.Pow, value, sp.S.Half)
 
 
 def signum(value: Expr) -> Expr:
+    """The sign function, `guarded`."""
     return guarded(sp.sign, value)
 
 
 def is_positive(value: Expr) -> bool:
-    """Whether it is proved to be, for every value of its symbols."""
-    return proved_sign(value) == 1 if is_constant(value) else bool(sealed(value).is_positive)
+    """Whether an expression is proved to be positive, for every value of its symbols."""
+    if is_constant(value):
+        return proved_sign(value) == 1
+    return bool(sealed(value).is_positive)
 
 
 def revealed(formula: Expr) -> Expr:
-    """With its numbers unsealed, for the user's own algebra; unless SymPy then changes its value."""
+    """The formula with its numbers unsealed, for the user's own algebra; but still sealed if SymPy might change it."""
     opened = formula
     while opened.has(Sealed):
         opened = opened.xreplace({part: part.number for part in opened.atoms(Sealed)})
     if opened == formula or opened.has(sp.I, sp.nan, sp.zoo):
         return formula
     convert = converter(lambda variable: with_sign(_by_name(variable), variable))
-    return opened if is_zero(simplify(minus(convert(opened), convert(formula)))) else formula
+    change = simplify(minus(convert(opened), convert(formula)))
+    return opened if is_zero(change) else formula
 
 
 def put_in(formula: Basic, values: Mapping[Any, Basic]) -> Basic:
-    """As `xreplace`, with the numbers that come of it guarded."""
+    """The formula with values in place of some of its parts, as by `xreplace`, but with each call `guarded`."""
 
     @cache
     def visit(part: Basic) -> Basic:
         if part in values:
             return sp.sympify(values[part], strict=True)
-        if (arguments := tuple(map(visit, part.args))) == part.args:
+        arguments = tuple(map(visit, part.args))
+        if arguments == part.args:
             return part
         # SymPy can loop for ever over a function of a number that is not real, and refuses to compare one.
         is_undefined = any(x is sp.nan or x.has(sp.zoo, sp.I) for x in arguments)
@@ -280,15 +331,19 @@ def put_in(formula: Basic, values: Mapping[Any, Basic]) -> Basic:
             return sp.Ne(_UNDEFINED, 0) if isinstance(part, Boolean) else sp.nan
         if isinstance(part, sp.Piecewise) and part.func(*arguments).has(_UNDEFINED):
             return sp.nan
-        return guarded(part.func, *arguments) if _operation(part) else part.func(*arguments)
+        if _operation(part):
+            return guarded(part.func, *arguments)
+        return part.func(*arguments)
 
     return visit(formula)
 
 
 def contains(domain: sp.Interval, value: Expr, strictly: bool = False) -> bool:
     """Whether a number is proved to be in an interval, or with `strictly` in its interior."""
-    ends = ((domain.start, 1, domain.left_open), (domain.end, -1, domain.right_open))
-    return all(
-        end.is_infinite or proved_sign(value - end) in ((side,) if is_open or strictly else (side, 0))
-        for end, side, is_open in ends
-    )
+    for end, inward, is_open in ((domain.start, 1, domain.left_open), (domain.end, -1, domain.right_open)):
+        if end.is_infinite:
+            continue
+        allowed = (inward,) if is_open or strictly else (inward, 0)
+        if proved_sign(value - end) not in allowed:
+            return False
+    return True
