@@ -1,8 +1,14 @@
-"""The atoms of a random value, and how far it ranges.
+"""The atoms of a random value, which are the points that it hits with positive probability, and how far it ranges.
 
-A value is drawn from one component of a law. It is a formula in a standard normal, in the entries of a list (`Pick`),
-and in values `Drawn` from other families. Whether it lands on a given point is an indicator in those same variables,
-and the chance of that is the indicator's mean. So no kind of law needs reasoning of its own.
+The search for a model's phase boundaries needs both: it matters whether a residual or a true weight sits exactly on a
+kink of the loss or the penalty, and whether it can leave the interval on which that function is finite.
+
+A value is drawn from one component of a mixture. It is a formula in a standard normal, in the entries of a list
+(`Pick`), and in values `Drawn` from other families of laws. Whether it lands on a given point is an indicator in those
+same variables, and the chance of that is the indicator's mean. So no kind of law needs reasoning of its own.
+
+The answer may depend on the model's parameters. It is then given for general values, along with its "gaps": the
+formulas in the parameters that were assumed not to be 0.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -28,14 +34,18 @@ _x = sp.Dummy("x", real=True)
 
 
 class Event(NamedTuple):
-    """The `indicator` is 1 where the event happens. It is right for all parameters at which no gap is 0."""
+    """An event, by its `indicator`, which is 1 where it happens. That is right wherever none of the `gaps` is 0."""
 
     indicator: Expr
     gaps: frozenset[Expr] = frozenset()
 
 
 class Split(NamedTuple):
-    """The indicators of the points that have mass, and that of the `rest`, which is 0 if it has none."""
+    """A random value's law, split into `atoms` and the `rest`.
+
+    `atoms` has the indicator of each point that has mass. `rest` is the indicator of all other values, or 0 if they
+    have no mass. Both are right wherever none of the `gaps` is 0.
+    """
 
     atoms: dict[Expr, Expr]
     rest: Expr
@@ -44,7 +54,10 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class RandomValue:
-    """The `formula` is linear in the standard `normal`. `mean` averages any formula in the same random variables."""
+    """A random value, as a `formula` that is linear in the standard `normal`: centre + deviation·normal.
+
+    The centre and the deviation may be random too. `mean` averages any formula in the same random variables.
+    """
 
     formula: Expr
     normal: Symbol
@@ -59,7 +72,7 @@ class RandomValue:
         return self.formula.diff(self.normal)
 
     def lands_on(self, point: Expr) -> Event:
-        """The value is on a point where it has no normal part and its centre is there."""
+        """The event that the value equals a point: its deviation is 0, and its centre is at the point."""
         is_exact = _vanishes(self.deviation)
         if is_exact.indicator == 0:
             return is_exact
@@ -67,7 +80,7 @@ class RandomValue:
         return Event(is_exact.indicator * is_there.indicator, is_exact.gaps | is_there.gaps)
 
     def split_at(self, points: Iterable[Expr]) -> Split:
-        """Raises `NotDerived` if the mass on one of the points is not known."""
+        """The law's atoms among these points, and the rest. A mass that is not known raises `NotDerived`."""
         atoms: dict[Expr, Expr] = {}
         gaps: set[Expr] = set()
         for point in points:
@@ -81,7 +94,7 @@ class RandomValue:
         return Split(atoms, rest, frozenset(gaps))
 
     def _has_mass(self, indicator: Expr, gaps: set[Expr]) -> bool:
-        """A mass whose sign depends on the parameters is taken to be positive, and is added to the gaps."""
+        """Whether an event has mass. A mass of unknown sign is taken to be positive, and is added to the gaps."""
         if indicator.is_Number:
             return bool(indicator != 0)
         mass = self.mean(indicator)
@@ -100,12 +113,13 @@ class RandomValue:
         variables = self.formula.atoms(Pick, Drawn)
         if not variables:
             return None if is_random(self.formula) else Span(self.formula, self.formula)
+        # Otherwise the value must be one random variable plus a constant.
         variable = variables.pop()
         shift = self.formula - variable
         if is_random(shift):
             return None
         if isinstance(variable, Pick):
-            numbers = variable.args[1].numbers
+            numbers = variable.entries.numbers
             return Span(shift + min(numbers), shift + max(numbers))
         if is_random(variable.family):
             return None
@@ -113,15 +127,18 @@ class RandomValue:
         return Span(*(end if end.is_infinite else shift + end for end in ends))
 
     def overshoots(self, span: Span) -> list[Expr]:
-        """Formulas in the parameters. One is positive exactly where the value leaves the interval with some chance."""
+        """Formulas in the parameters, of which at least one is positive exactly if the value can leave the interval."""
         if span == LINE:
             return []
-        if (extent := self.extent) is not None:
+        extent = self.extent
+        if extent is not None:
             return extent.overshoots(span)
-        return [self.mean(tabulated(put_in(span.outside(_x), {_x: self.formula})))]
+        is_outside = put_in(span.outside(_x), {_x: self.formula})
+        return [self.mean(tabulated(is_outside))]
 
 
 def is_random(formula: Basic) -> bool:
+    """Whether a formula holds a list's entry, a drawn value, or the normal `LATENT` that the data depend on."""
     return bool(formula.has(Pick, Drawn, LATENT))
 
 
@@ -134,53 +151,59 @@ def _vanishes(gap: Expr) -> Event:
         return Event(sp.S.Zero, frozenset([gap]))
     if any(_has_density_through(gap, drawn) for drawn in gap.atoms(Drawn)):
         return Event(sp.S.Zero)
-    if (rows := rows_of(gap)) is not None:
+    rows = rows_of(gap)
+    if rows is not None:
         events = {row: _vanishes(row) for row in set(rows.values)}
         column = rows.column([events[row].indicator for row in rows.values])
-        return Event(column, frozenset(each for event in events.values() for each in event.gaps))
+        gaps = frozenset(each for event in events.values() for each in event.gaps)
+        return Event(column, gaps)
     return Event(1 - step(gap) - step(-gap))
 
 
 def _has_density_through(formula: Expr, drawn: Drawn) -> bool:
-    """A function of a value with a density has no atom if it is monotone, or is smooth and not constant."""
+    """Whether a formula is shown to have no atom, as a monotone or a smooth, varying function of a drawn value."""
     if not drawn.family.has_density or formula.has(*SWITCHES):
         return False
     slope = formula.diff(drawn)
-    return bool(known_sign(slope)) or (formula.free_symbols == {drawn} and not is_zero(term_of(slope)))
+    if known_sign(slope) in (-1, 1):
+        return True
+    return formula.free_symbols == {drawn} and not is_zero(term_of(slope))
 
 
-class Rows(NamedTuple):
-    """The `values` of a formula at each row of the lists that share a `hidden` normal."""
+class ValuesByRow(NamedTuple):
+    """The `values` of a formula at each row of some lists. One `hidden` normal picks the row in all of them."""
 
     hidden: Symbol
     values: list[Expr]
 
     def column(self, numbers: list[Expr]) -> Expr:
-        """Another list, with a rational number for each row."""
+        """The random variable that has these rational numbers in the same rows."""
         return numbers[0] if len(set(numbers)) == 1 else Pick(self.hidden, Entries(numbers))
 
 
-def rows_of(formula: Expr) -> Rows | None:
-    """None unless all that is random in the formula is lists that are read side by side."""
+def rows_of(formula: Expr) -> ValuesByRow | None:
+    """A formula's value in each row; None unless all that is random in it is lists that are read side by side."""
     picks = list(formula.atoms(Pick))
     hidden = {pick.args[0] for pick in picks}
     if len(hidden) != 1 or is_random(formula.xreplace(dict.fromkeys(picks, _x))):
         return None
-    rows = list(zip(*(pick.args[1].numbers for pick in picks), strict=True))
+    rows = list(zip(*(pick.entries.numbers for pick in picks), strict=True))
     values = {row: put_in(formula, dict(zip(picks, row, strict=True))) for row in set(rows)}
-    return Rows(hidden.pop(), [values[row] for row in rows])
+    return ValuesByRow(hidden.pop(), [values[row] for row in rows])
 
 
 def tabulated(formula: Expr) -> Expr:
-    """A formula that switches on a list's entries, as a list of its own if that is rational. Its mean is then exact."""
-    rows = rows_of(formula) if formula.has(*SWITCHES) else None
+    """A formula with a kink or a jump in a list's entries, as a list of its own if its values are rational."""
+    if not formula.has(*SWITCHES):
+        return formula
+    rows = rows_of(formula)
     if rows is None or not all(value.is_Rational for value in rows.values):
         return formula
     return rows.column(rows.values)
 
 
 def put_into_draws(formula: Expr, values: Mapping[Expr, Expr]) -> Expr:
-    """As `put_in`, but also inside the arguments of the families that values are drawn from."""
+    """The formula with values put in for symbols, also in the arguments of the families that are drawn from."""
     moved = {
         drawn: Drawn(drawn.family.xreplace(values), drawn.hidden)
         for drawn in formula.atoms(Drawn)

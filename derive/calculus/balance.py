@@ -1,4 +1,9 @@
-"""The least value of a sum of power laws, by the weighted inequality of arithmetic and geometric means."""
+"""The least value of a sum of power laws, by the weighted inequality of arithmetic and geometric means.
+
+A power law is a product c·x^a·y^b·… of positive variables. An error bound is often a sum of such terms that pull in
+opposite directions, as in m/n + 1/m, and its rate comes from the best choice of m. `derive.barron.rates` finds its
+rates here, exactly, with exponents that may be symbols.
+"""
 
 from collections.abc import Sequence
 
@@ -7,14 +12,16 @@ from sympy import Expr, Symbol
 
 
 def exponent_of(power_law: Expr, variable: Symbol) -> Expr:
+    """The power of a variable in a power law: the slope of its logarithm in the logarithm of the variable."""
     return sp.factor(variable * sp.expand_log(sp.log(power_law), force=True).diff(variable))
 
 
 def balance(terms: Sequence[Expr], variables: Sequence[Symbol]) -> tuple[Expr, dict[Symbol, Expr]]:
-    """The minimum over positive variables and where it is. There is one more term than variables.
+    """The minimum of a sum of power laws over positive variables, and the values of the variables that reach it.
 
-    With shares that make the variables drop out of Π (term/share)^share, that product is a lower bound for the
-    sum, and it is reached where each term has its share of the sum.
+    There must be one more term than there are variables. For any positive shares that sum to 1, the product
+    Π (term/share)^share is a lower bound for the sum. With the shares that make the variables drop out of that
+    product, the bound is reached, at the point where each term is its share of the sum.
     """
     exponents = sp.Matrix([[exponent_of(term, variable) for term in terms] for variable in variables])
     (direction,) = exponents.nullspace()
@@ -24,6 +31,7 @@ def balance(terms: Sequence[Expr], variables: Sequence[Symbol]) -> tuple[Expr, d
     ones = dict.fromkeys(variables, sp.S.One)
     sizes = [term.xreplace(ones) / share for term, share in zip(terms, shares, strict=True)]
     least = _power_product(sizes, shares)
+    # There, each term but the last gives an equation Π variable^exponent = ratio, which is linear in the logarithms.
     inverse = exponents[:, : len(variables)].T.inv()
     ratios = [least / size for size in sizes[: len(variables)]]
     return least, {variable: _power_product(ratios, inverse.row(i)) for i, variable in enumerate(variables)}
@@ -34,7 +42,10 @@ def _power_product(bases: Sequence[Expr], powers: Sequence[Expr]) -> Expr:
     collected: dict[Expr, Expr] = {}
     for base, power in zip(bases, powers, strict=True):
         for factor, own in sp.expand_power_base(sp.factor(base), force=True).as_powers_dict().items():
-            pieces = ((factor.p, 1), (factor.q, -1)) if factor.is_Rational else ((factor, 1),)
+            if factor.is_Rational:
+                pieces = [(factor.p, 1), (factor.q, -1)]
+            else:
+                pieces = [(factor, 1)]
             for piece, side in pieces:
                 key = sp.sympify(piece, strict=True)
                 collected[key] = collected.get(key, sp.S.Zero) + side * own * power

@@ -1,4 +1,11 @@
-"""Integrals of a polynomial times a truncated moment of a line, with or without an exponential weight, by parts."""
+"""Integrals in x of polynomial(x)·T(k, a + b·x), with or without the weight exp(-x), by parts.
+
+T(k, a) = E max(0, G + a)^k is a truncated moment of a standard normal G, and T(0, a) is its distribution function Φ. A
+Gaussian mean of a piecewise polynomial is a sum of such terms, and these rules then average it in closed form over a
+uniform or a Laplace variable x. The argument a + b·x is called the line.
+
+Everything follows from T'(k, a) = k·T(k - 1, a) for k ≥ 1 and Φ' = φ, so the density φ counts as the order -1.
+"""
 
 from collections.abc import Callable
 
@@ -9,44 +16,64 @@ from derive.calculus.signs import known_sign
 from derive.formulas.special import Phi, T, as_truncated_moment, phi
 
 Rule = Callable[[Expr, int, Expr], Expr | None]
-"""Integrates polynomial·T(order, line). The order -1 stands for φ."""
+"""Takes a polynomial, an order and a line, and integrates polynomial·T(order, line); or gives None if it cannot."""
+
+_DENSITY_ORDER = -1
 
 
 def term_by_term(formula: Expr, x: Symbol, rule: Rule, plain: Callable[[Expr], Expr]) -> Expr | None:
-    """None unless the formula is a polynomial in x, for `plain`, plus polynomials times moments of lines."""
+    """The integral of a polynomial in x plus some terms polynomial·T(order, line); None for any other formula.
+
+    `plain` integrates the first polynomial, and `rule` each of the other terms, of which there must be at least one.
+    """
     calls = sorted((call for call in formula.atoms(T, Phi, phi) if call.has(x)), key=sp.default_sort_key)
+    # With a symbol in place of each call, the derivative in that symbol is the call's polynomial.
     masks = {call: sp.Dummy() for call in calls}
     masked = formula.xreplace(masks)
-    weights = [masked.diff(mask) for mask in masks.values()]
-    is_linear = not any(weight.has(*masks.values()) for weight in weights)
-    if not (calls and is_linear and masked.is_polynomial(x)) or any(c.args[-1].diff(x).has(x) for c in calls):
+    polynomials = [masked.diff(mask) for mask in masks.values()]
+    is_linear = not any(polynomial.has(*masks.values()) for polynomial in polynomials)
+    if not (calls and is_linear and masked.is_polynomial(x)):
         return None
-    terms = [
-        rule(w, *(as_truncated_moment(call) or (-1, call.args[0]))) for w, call in zip(weights, calls, strict=True)
-    ]
-    return None if None in terms else sp.Add(*terms, plain(masked.xreplace(dict.fromkeys(masks.values(), sp.S.Zero))))
+    has_curved_argument = any(call.args[-1].diff(x).has(x) for call in calls)
+    if has_curved_argument:
+        return None
+    terms = []
+    for polynomial, call in zip(polynomials, calls, strict=True):
+        order, line = as_truncated_moment(call) or (_DENSITY_ORDER, call.args[0])
+        terms.append(rule(polynomial, order, line))
+    if None in terms:
+        return None
+    without_calls = masked.xreplace(dict.fromkeys(masks.values(), sp.S.Zero))
+    return sp.Add(*terms, plain(without_calls))
 
 
 def antiderivative(polynomial: Expr, order: int, line: Expr, x: Symbol) -> Expr:
-    """Of polynomial·T(order, line). It vanishes where the line is -inf."""
-    slope, terms = line.diff(x), []
-    for j in range(sp.degree(polynomial, x) + 1 if polynomial != 0 else 0):
+    """The antiderivative of polynomial·T(order, line) in x that vanishes where the line is -inf."""
+    if polynomial == 0:
+        return sp.S.Zero
+    slope = line.diff(x)
+    terms = []
+    for j in range(sp.degree(polynomial, x) + 1):
         size = sp.factorial(max(order, 0)) / sp.factorial(order + j + 1)
         terms.append(size * polynomial.diff(x, j) * T(order + j + 1, line) / slope / (-slope) ** j)
     return sp.Add(*terms)
 
 
 def damped_integral(polynomial: Expr, order: int, line: Expr, x: Symbol) -> Expr | None:
-    """Of polynomial·T(order, line)·exp(-x) over x > 0; None if the line may rise or fall."""
-    start, slope = line.xreplace({x: sp.S.Zero}), line.diff(x)
-    if polynomial == 0 or not (side := known_sign(slope)):
-        return sp.S.Zero if polynomial == 0 else None
+    """The integral of polynomial·T(order, line)·exp(-x) over x > 0; None if the line may either rise or fall."""
+    if polynomial == 0:
+        return sp.S.Zero
+    start = line.xreplace({x: sp.S.Zero})
+    slope = line.diff(x)
+    side = known_sign(slope)
+    if not side:
+        return None
     if order >= 0:
-        # The polynomial times the weight is the derivative of -(its own derivatives' sum) times the weight.
+        # P·exp(-x) has the antiderivative -(P + P' + P'' + …)·exp(-x).
         total = sp.Add(*(polynomial.diff(x, j) for j in range(sp.degree(polynomial, x) + 1)))
         rest = damped_integral(total, order - 1, line, x)
         return total.xreplace({x: sp.S.Zero}) * T(order, start) + max(order, 1) * slope * rest
-    # The weight tilts the normal density. What is left is a moment of its part beyond x = 0.
+    # φ(line)·exp(-x) is a multiple of another normal density. What is left is a moment of its part beyond x = 0.
     edge = -side * (start + 1 / slope)
     powers = sp.Poly(polynomial, x).terms()
     moments = sp.Add(*(weight * T(k, edge) / (side * slope) ** (k + 1) for (k,), weight in powers))

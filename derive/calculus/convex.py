@@ -1,6 +1,13 @@
-"""Convex functions f made of smooth pieces, with their Moreau envelope and its minimiser, the prox:
+"""Convex functions f of one variable that are made of smooth pieces, such as a user's loss or penalty.
 
-M(x; s) = min over z of f(z) + (x - z)²/(2s)
+The derivation of a model's limit holds only for convex functions, so `read_convex` splits a formula into pieces and
+checks it: each piece curves upwards, and where two meet there is no jump and the slope does not fall. f may be +∞
+outside an interval, its domain. The derivation then needs f's Moreau envelope at a scale s > 0,
+
+    M(x; s) = min over z of f(z) + (x - z)²/(2s),
+
+and the minimiser, the prox. The prox z of x solves x ∈ z + s·∂f(z), where the subdifferential ∂f(z) is the slope, or
+at a kink the interval between the two one-sided slopes. So a whole range of x has its prox on each kink.
 """
 
 from dataclasses import dataclass
@@ -22,7 +29,7 @@ from derive.formulas.stable import stabilize
 
 @dataclass(frozen=True)
 class Joint:
-    """A breakpoint, the value there, and the ends of the subdifferential (infinite where the domain ends)."""
+    """A `point` where two pieces meet, the `value` there, and the two slopes (infinite where the domain ends)."""
 
     point: Expr
     value: Expr
@@ -36,12 +43,13 @@ class Joint:
 
     @property
     def is_kink(self) -> bool:
+        """Whether the slope may jump here. An end of the domain counts, unless it is steep."""
         return not self.is_steep and known_sign(self.right_slope - self.left_slope) != 0
 
 
 @dataclass(frozen=True)
 class Region:
-    """The x from `lower` to `upper`, whose prox lies on one piece or sticks on one kink."""
+    """The x from `lower` to `upper`, whose prox lies on one `part` of the function: a smooth piece, or a kink."""
 
     lower: Expr
     upper: Expr
@@ -50,32 +58,38 @@ class Region:
 
 @dataclass(frozen=True)
 class Convex:
-    """A closed convex function. Outside its domain it is +∞."""
+    """A closed convex `function`, which is +∞ outside its domain, with a joint for each of its breakpoints."""
 
     function: PiecewiseFunction
     joints: tuple[Joint, ...]
 
     @cached_property
     def is_quadratic(self) -> bool:
-        """Piece by piece."""
+        """Whether each piece is a polynomial of degree at most 2, so that the prox is piecewise linear."""
         return all(is_quadratic(piece, self.function.variable) for piece in self.function.pieces)
 
     def times(self, factor: Expr) -> "Convex":
-        """For a positive factor."""
-        joints = (Joint(j.point, *(x * factor for x in (j.value, j.left_slope, j.right_slope))) for j in self.joints)
-        return Convex(self.function.mapped(lambda piece: piece * factor), tuple(joints))
+        """The function times a positive factor."""
+        function = self.function.mapped(lambda piece: piece * factor)
+        joints = tuple(
+            Joint(joint.point, joint.value * factor, joint.left_slope * factor, joint.right_slope * factor)
+            for joint in self.joints
+        )
+        return Convex(function, joints)
 
     def regions(self, scale: Expr) -> list[Region]:
-        """From left to right, by x = z + scale f'(z)."""
+        """The regions of x, from left to right. Their ends are x = z + scale·f'(z) on either side of each joint z."""
         regions: list[Region] = []
+        lower = -sp.oo
         for branch, joint in zip(self.function.branches(), [*self.joints, None], strict=True):
-            parts: list[tuple[Expr, Branch | Joint]] = []
             if branch.formula is not sp.oo:
-                parts.append((sp.oo if joint is None else _shifted(joint.point, scale, joint.left_slope), branch))
+                upper = sp.oo if joint is None else _shifted(joint.point, scale, joint.left_slope)
+                regions.append(Region(lower, upper, branch))
+                lower = upper
             if joint is not None and joint.is_kink:
-                parts.append((_shifted(joint.point, scale, joint.right_slope), joint))
-            for upper, part in parts:
-                regions.append(Region(regions[-1].upper if regions else -sp.oo, upper, part))
+                upper = _shifted(joint.point, scale, joint.right_slope)
+                regions.append(Region(lower, upper, joint))
+                lower = upper
         return regions
 
     def solve_on(self, part: Branch | Joint, x: Expr, scale: Expr) -> tuple[Expr, Expr]:
@@ -90,7 +104,8 @@ class Convex:
     def prox(self, x: Symbol, scale: Expr) -> PiecewiseFunction:
         """argmin_z f(z) + (z - x)²/(2 scale), as a function of x, for quadratic pieces."""
         regions = self.regions(scale)
-        points = tuple(self.solve_on(region.part, x, scale)[0] for region in regions)
+        solved = (self.solve_on(region.part, x, scale) for region in regions)
+        points = tuple(point for point, _ in solved)
         return PiecewiseFunction(x, tuple(region.lower for region in regions[1:]), points)
 
     def envelope(self, x: Symbol, scale: Expr) -> PiecewiseFunction:
@@ -101,22 +116,25 @@ class Convex:
         return PiecewiseFunction(x, tuple(region.lower for region in regions[1:]), pieces)
 
     def final_slope(self, side: int = 1) -> Expr:
-        """The slope's limit on the right, or with the side -1 on the left."""
-        piece, z = self.function.pieces[-1 if side > 0 else 0], self.function.variable
+        """The slope's limit on the right, or with the side -1 on the left; nan if SymPy cannot find it."""
+        z = self.function.variable
+        piece = self.function.pieces[-1 if side > 0 else 0]
         if piece is sp.oo:
             return side * sp.oo
+        # SymPy takes limits only of its own functions.
         slope = piece.diff(z).replace(
-            lambda part: isinstance(part, sigmoid | softplus), lambda f: f.definition(*f.args)
+            lambda part: isinstance(part, sigmoid | softplus), lambda call: call.definition(*call.args)
         )
         try:
-            return sp.limit(
-                slope.rewrite(sp.erfc) if slope.atoms(sp.Function) - slope.atoms(sp.exp) else slope, z, side * sp.oo
-            )
+            if slope.atoms(sp.Function) - slope.atoms(sp.exp):
+                slope = slope.rewrite(sp.erfc)
+            return sp.limit(slope, z, side * sp.oo)
         except NotImplementedError:
             return sp.nan
 
 
 def _shifted(point: Expr, scale: Expr, slope: Expr) -> Expr:
+    """The x whose prox is this point, for this slope there."""
     return slope if slope.is_infinite else point + scale * slope
 
 
@@ -125,17 +143,20 @@ def is_quadratic(piece: Expr, variable: Symbol) -> bool:
 
 
 def read_convex(expression: Expr, variable: Symbol, allows_steep_ends: bool = False) -> Convex:
-    """Read a formula as a convex function, or say where it is not one."""
-    branches = [
-        Branch(lower, upper, sp.expand(piece) if piece.is_polynomial(variable) else stabilize(piece))
-        for lower, upper, piece in branches_of(expression, variable, order=sign_of)
-    ]
+    """A formula as a convex function. If it is not shown to be one, an `InputError` says where it fails.
+
+    With `allows_steep_ends`, the domain may end with an infinite slope, as that of -log(z) does.
+    """
+    branches = []
+    for lower, upper, piece in branches_of(expression, variable, order=sign_of):
+        plain = sp.expand(piece) if piece.is_polynomial(variable) else stabilize(piece)
+        branches.append(Branch(lower, upper, plain))
     function = PiecewiseFunction.joining(variable, branches)
     if any(piece is not sp.oo and piece.has(sp.oo, -sp.oo) for piece in function.pieces):
         raise _not_convex(expression, "only a whole piece can be inf")
     finite = [index for index, piece in enumerate(function.pieces) if piece is not sp.oo]
     isolated = _isolated_points(expression, function, branches) if sp.oo in function.pieces else []
-    if len(isolated) == 1 and not finite:
+    if len(isolated) == 1 and not finite:  # the domain is one point
         point = isolated[0]
         joint = Joint(point, expression.xreplace({variable: point}), -sp.oo, sp.oo)
         return Convex(PiecewiseFunction(variable, (point,), (sp.oo, sp.oo)), (joint,))
@@ -145,11 +166,16 @@ def read_convex(expression: Expr, variable: Symbol, allows_steep_ends: bool = Fa
         if flaw := flaw_of(function.branches()[index], variable):
             raise _not_convex(expression, flaw)
     steep = _steep_ends(function) if allows_steep_ends else {}
-    joints = tuple(steep.get(parts[0]) or _joint(expression, variable, *parts) for parts in function.joints())
+    joints = []
+    for point, left, right in function.joints():
+        if point in steep:
+            joints.append(steep[point])
+        else:
+            joints.append(_joint(expression, variable, point, left, right))
     for before, after in pairwise(branches):
         if after.lower not in steep:
             _check_single_point(expression, variable, before, after)
-    return Convex(function, joints)
+    return Convex(function, tuple(joints))
 
 
 def _steep_ends(function: PiecewiseFunction) -> dict[Expr, Joint]:
@@ -160,8 +186,9 @@ def _steep_ends(function: PiecewiseFunction) -> dict[Expr, Joint]:
         if sp.oo not in (left, right):
             continue
         inward = 1 if left is sp.oo else -1
-        piece = (right if left is sp.oo else left).xreplace({function.variable: point + inward * distance})
-        inside = {x: somewhere_between(x.domain.start, x.domain.end) for x in piece.atoms(Declared)}
+        finite_piece = right if left is sp.oo else left
+        piece = finite_piece.xreplace({function.variable: point + inward * distance})
+        inside = {name: somewhere_between(name.domain.start, name.domain.end) for name in piece.atoms(Declared)}
         slope = derivative_of(piece, distance).xreplace(inside)
         if sp.limit(slope, distance, 0).is_infinite:
             found[point] = Joint(point, sp.limit(piece, distance, 0), -inward * sp.oo, -inward * sp.oo)
@@ -169,41 +196,41 @@ def _steep_ends(function: PiecewiseFunction) -> dict[Expr, Joint]:
 
 
 def _check_single_point(expression: Expr, variable: Symbol, before: Branch, after: Branch) -> None:
-    """The pieces alone do not show a jump like that of step(|w|). An open end of the domain is taken as closed."""
-    point, pieces = after.lower, [piece for piece in (before.formula, after.formula) if piece is not sp.oo]
-    if pieces and expression.has(step, sp.sign, sp.Piecewise):
-        value = value_at(expression, variable, point)
-        if (
-            not (value.has(sp.oo) and len(pieces) == 1)
-            and known_sign(stabilize(value) - value_at(pieces[0], variable, point)) != 0
-        ):
-            raise _not_convex(expression, f"it jumps at {variable} = {to_text(point)}")
+    """Refuse a formula whose value at the point between two branches stands apart, as with step(|w|) at 0."""
+    point = after.lower
+    pieces = [piece for piece in (before.formula, after.formula) if piece is not sp.oo]
+    if not pieces or not expression.has(step, sp.sign, sp.Piecewise):
+        return
+    value = value_at(expression, variable, point)
+    is_open_end = value.has(sp.oo) and len(pieces) == 1
+    if is_open_end:  # of the domain, which is taken as closed
+        return
+    if known_sign(stabilize(value) - value_at(pieces[0], variable, point)) != 0:
+        raise _not_convex(expression, f"it jumps at {variable} = {to_text(point)}")
 
 
 def _isolated_points(expression: Expr, function: PiecewiseFunction, branches: list[Branch]) -> list[Expr]:
-    """Points of finite value with +∞ on both sides."""
-    return [
-        point
-        for point, _, _ in branches[1:]
-        if point not in function.breakpoints
-        and function(point) is sp.oo
-        and not value_at(expression, function.variable, point).has(sp.oo)
-    ]
+    """The points at which a formula is finite, with +∞ on both sides."""
+    found = []
+    for point, _, _ in branches[1:]:
+        is_amid_infinity = point not in function.breakpoints and function(point) is sp.oo
+        if is_amid_infinity and not value_at(expression, function.variable, point).has(sp.oo):
+            found.append(point)
+    return found
 
 
 def _joint(expression: Expr, variable: Symbol, point: Expr, left: Expr, right: Expr) -> Joint:
+    """The joint of a left and a right piece, at which the value must not jump and the slope must not fall."""
     where = f"{variable} = {to_text(point)}"
-    values = [sp.expand(value_at(piece, variable, point)) for piece in (left, right) if piece is not sp.oo]
-    slopes = [
-        sp.expand(value_at(derivative_of(piece, variable), variable, point))
-        for piece in (left, right)
-        if piece is not sp.oo
-    ]
+    pieces = [piece for piece in (left, right) if piece is not sp.oo]
+    values = [sp.expand(value_at(piece, variable, point)) for piece in pieces]
+    slopes = [sp.expand(value_at(derivative_of(piece, variable), variable, point)) for piece in pieces]
     if not all(map(is_finite, values + slopes)):
         raise InputError(f"{to_text(expression)} or its slope is not finite at {where}; end its domain before that")
     if known_sign(values[0] - values[-1]) != 0:
         raise _not_convex(expression, f"it jumps at {where}")
-    left_slope, right_slope = -sp.oo if left is sp.oo else slopes[0], sp.oo if right is sp.oo else slopes[-1]
+    left_slope = -sp.oo if left is sp.oo else slopes[0]
+    right_slope = sp.oo if right is sp.oo else slopes[-1]
     if not is_nonnegative(right_slope - left_slope):
         verb = "falls" if known_sign(right_slope - left_slope) else "can fall"
         raise _not_convex(
@@ -213,5 +240,7 @@ def _joint(expression: Expr, variable: Symbol, point: Expr, left: Expr, right: E
 
 
 def _not_convex(expression: Expr, reason: str) -> InputError:
-    verdict = "may not be" if "could not" in reason or "may not" in reason else "is not"
+    """The error for a formula that fails a check. Its wording is no more certain than that of the reason."""
+    is_uncertain = "could not" in reason or "may not" in reason
+    verdict = "may not be" if is_uncertain else "is not"
     return InputError(f"{to_text(expression)} {verdict} convex: {reason}; the derivation needs a convex function")

@@ -1,4 +1,9 @@
-"""Poisson's law."""
+"""Poisson's law, for responses that are counts, and the mean of a formula over it.
+
+A polynomial in the count has a closed form, from the moments. So has a formula that is a polynomial from some count on,
+such as |k - 2|. Any other mean is left for the numerical code as a sum over the counts, in the form of a
+`GaussianIntegral` (see `derive.formulas.listed`).
+"""
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -12,8 +17,9 @@ from derive.formulas.listed import Count
 from derive.formulas.trees import put_in
 
 LOG_FACTORIAL = Symbol("log_factorial", real=True)
+"""Stands for log(k!) at the count k. The numerical code supplies its value."""
 
-_MOST_FIRST_COUNTS = 30
+_MOST_FIRST_COUNTS = 30  # each adds a term to a closed form
 
 
 class Poisson(Integrated, text="poisson({0})", latex=r"\operatorname{{Poisson}}\!\left({0}\right)"):
@@ -27,27 +33,32 @@ class Poisson(Integrated, text="poisson({0})", latex=r"\operatorname{{Poisson}}\
         require_positive("mean", self.args[0])
 
     def chance(self, count: Symbol) -> Expr:
-        """With the count's `LOG_FACTORIAL`, since the factorial itself overflows."""
-        return sp.exp(count * sp.log(self.args[0]) - self.args[0] - LOG_FACTORIAL)
+        """The probability of a count. It is written with `LOG_FACTORIAL`, since the factorial itself overflows."""
+        (mean,) = self.args
+        return sp.exp(count * sp.log(mean) - mean - LOG_FACTORIAL)
 
     @property
     def least(self) -> Expr:
         return sp.S.Zero
 
     def moment(self, order: int) -> Expr:
-        return sp.Add(*(stirling(order, k) * self.args[0] ** k for k in range(order + 1)))
+        """Σ S(order, k)·mean^k, for the Stirling numbers S of the second kind."""
+        (mean,) = self.args
+        return sp.Add(*(stirling(order, k) * mean**k for k in range(order + 1)))
 
     def of_normal(self, normal: Symbol) -> tuple[Expr, Expr]:
         return Count(normal, self.args[0]), sp.S.One
 
     def average(self, formula: Expr, drawn: Symbol) -> Expr:
-        """A count is whole, so a switch in it needs no breakpoint."""
+        """The mean of a formula in the count `drawn`. Counts are summed over, so a kink needs no special care."""
         if formula.is_polynomial(drawn):
             return super().average(formula, drawn)
-        if (closed := self._by_first_counts(formula, drawn)) is not None:
+        closed = self._by_first_counts(formula, drawn)
+        if closed is not None:
             return closed
         normal = sp.Dummy(real=True)
-        summand = formula.xreplace({drawn: self.of_normal(normal)[0]})
+        count, _ = self.of_normal(normal)
+        summand = formula.xreplace({drawn: count})
         return gaussian_integral(summand, normal, sp.S.One, normal, -sp.oo, sp.oo)
 
     def _by_first_counts(self, formula: Expr, drawn: Symbol) -> Expr | None:
@@ -66,7 +77,8 @@ class Poisson(Integrated, text="poisson({0})", latex=r"\operatorname{{Poisson}}\
             return None
         if not last.formula.is_polynomial(drawn) or is_unbounded(last.formula):
             return None
-        mean, total = self.args[0], super().average(last.formula, drawn)
+        (mean,) = self.args
+        total = super().average(last.formula, drawn)
         for count in map(sp.Integer, range(int(last.lower) + 1)):
             correction = put_in(formula, {drawn: count}) - put_in(last.formula, {drawn: count})
             total += correction * sp.exp(-mean) * mean**count / sp.factorial(count)

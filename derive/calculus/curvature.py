@@ -1,4 +1,10 @@
-"""Whether a smooth piece is convex: a proof, or a point where it is not."""
+"""Whether one smooth piece of a loss or a penalty is convex, for all values of its parameters.
+
+`derive.calculus.convex` asks this of each piece, which comes as a `Branch`: a formula and the interval on which it
+holds. The piece must be real there, and its curvature (the second derivative) must not be negative. The tests go from
+cheap to dear: SymPy's rules for signs, a theorem for losses -log F, a few trial points that may refute it, interval
+arithmetic (Arb), and last some rewritings of the curvature. If none of them decides, the piece is refused.
+"""
 
 from collections.abc import Iterator, Mapping
 from itertools import product
@@ -15,7 +21,9 @@ from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, T, phi, sigmoid
 from derive.formulas.trees import is_constant, proved_sign, put_in, sealed
 
+# Trial positions within an interval (see `_at`): for the variable, and for the parameters.
 _SPOTS = tuple(sp.Rational(n, 4) for n in (4, 2, 8, 1, 3, 6, 12, 20, 40, 400))
+_PARAMETER_SPOTS = _SPOTS[:4]
 
 
 def flaw_of(branch: Branch, variable: Symbol) -> str | None:
@@ -24,7 +32,7 @@ def flaw_of(branch: Branch, variable: Symbol) -> str | None:
     piece = branch.formula
     if not is_real_on(branch, variable):
         return f"{to_text(piece)} may not be real for every {variable}; use piecewise(..., inf) to give its domain"
-    curvature = derivative_of(derivative_of(piece, variable), variable)
+    curvature = _curvature_of(piece, variable)
     if sealed(curvature.xreplace(inside)).is_nonnegative or _is_log_loss(piece, variable):
         return None
     if not curvature.has(variable) and known_sign(curvature) == -1:
@@ -34,14 +42,18 @@ def flaw_of(branch: Branch, variable: Symbol) -> str | None:
         if is_constant(value) and proved_sign(value) == -1:
             return _curves_down(point)
     # Arb goes before the rewritings, which can take SymPy minutes.
-    verdict = stays_positive(curvature, variable, branch.lower, branch.upper, or_zero=True)
-    if verdict.point:
-        return _curves_down({name: sp.Rational(value) for name, value in verdict.point.items()})
-    if verdict.holds or _is_convex(piece, variable, inside):
+    report = stays_positive(curvature, variable, branch.lower, branch.upper, or_zero=True)
+    if report.point:
+        return _curves_down({name: sp.Rational(value) for name, value in report.point.items()})
+    if report.holds or _is_convex(piece, variable, inside):
         return None
-    if all(_is_convex(p, variable, inside) or _is_log_loss(p, variable) for p in sp.Add.make_args(piece)):
+    if all(_is_convex(term, variable, inside) or _is_log_loss(term, variable) for term in sp.Add.make_args(piece)):
         return None
     return f"the second derivative of {to_text(piece)} could not be shown to be non-negative"
+
+
+def _curvature_of(piece: Expr, variable: Symbol) -> Expr:
+    return derivative_of(derivative_of(piece, variable), variable)
 
 
 def _curves_down(point: Mapping[Any, Expr]) -> str:
@@ -57,55 +69,69 @@ def is_real_on(branch: Branch, variable: Symbol) -> bool:
 
     if is_real(piece):
         return True
-    logarithms = {
-        call: sp.Dummy(real=True)
-        for call in piece.atoms(sp.log)
-        if is_real(call.args[0]) and stays_positive(call.args[0], variable, lower, upper, or_zero=False).holds
-    }
+    # SymPy may be in doubt only about logarithms. Each one of a positive argument is replaced by a real symbol.
+    logarithms = {}
+    for call in piece.atoms(sp.log):
+        (argument,) = call.args
+        if is_real(argument) and stays_positive(argument, variable, lower, upper, or_zero=False).holds:
+            logarithms[call] = sp.Dummy(real=True)
     return bool(logarithms) and is_real(piece.xreplace(logarithms))
 
 
 def _is_convex(piece: Expr, variable: Symbol, inside: dict[Symbol, Expr]) -> bool:
-    return any(
-        is_nonnegative(form.xreplace(inside))
-        for form in _forms(derivative_of(derivative_of(piece, variable), variable))
-    )
+    """Whether some form of the curvature is plainly not negative, with `inside` as a general point of the interval."""
+    forms = _forms(_curvature_of(piece, variable))
+    return any(is_nonnegative(form.xreplace(inside)) for form in forms)
 
 
 def _is_log_loss(piece: Expr, variable: Symbol) -> bool:
-    """-log F is convex if F is the integral, from either end of the line, of a log-concave density (Prékopa)."""
+    """Whether a piece is -c·log F, with c ≥ 0 and F the integral of a log-concave density from an end of the line.
+
+    Such an F is log-concave too (Prékopa), so the piece is convex. The probit loss is an example.
+    """
     factor, call = piece.as_independent(variable, as_Add=False)
     if not isinstance(call, sp.log) or not is_nonnegative(-factor):
         return False
-    share, anywhere = call.args[0], {variable: sp.Dummy(real=True)}
+    (integral,) = call.args
+    anywhere = {variable: sp.Dummy(real=True)}
     for side in (1, -1):
-        density = side * share.diff(variable)
-        if known_sign(density.xreplace(anywhere)) == 1 and put_in(share, {variable: -side * sp.oo}) == 0:
+        density = side * integral.diff(variable)
+        if known_sign(density.xreplace(anywhere)) == 1 and put_in(integral, {variable: -side * sp.oo}) == 0:
             return _is_convex(-sp.expand_log(sp.log(density)), variable, anywhere)
     return False
 
 
 def _forms(curvature: Expr) -> Iterator[Expr]:
+    """Equal forms of a curvature, any of which may show its sign, from the cheapest on."""
     yield curvature
     yield sp.factor(curvature)
-    yield sp.factor(curvature.xreplace({s: s.definition(*s.args) for s in curvature.atoms(sigmoid)}).rewrite(sp.exp))
-    # φ(x) + xΦ(x) is a positive moment, which is why -log Φ is convex.
+    definitions = {call: call.definition(*call.args) for call in curvature.atoms(sigmoid)}
+    yield sp.factor(curvature.xreplace(definitions).rewrite(sp.exp))
+    # φ(x) + xΦ(x) is the positive moment T(1, x) = E max(0, G + x) of a normal G, which is why -log Φ is convex.
     for call in curvature.atoms(Phi):
         (x,) = call.args
         yield sp.factor(curvature.xreplace({call: (T(1, x) - phi(x)) / x})).subs(T(1, x) - phi(x), x * call)
 
 
 def _trial_points(branch: Branch, variable: Symbol) -> Iterator[dict[Symbol, Expr]]:
-    others = sorted(
-        (branch.formula.free_symbols | branch.lower.free_symbols | branch.upper.free_symbols) - {variable}, key=str
-    )
-    for share, spot, side in product(_SPOTS[:4], (sp.S.Zero, *_SPOTS), (1, -1)):
-        values = {s: _at(s.domain.args[:2], share) if isinstance(s, Declared) else share for s in others}
-        ends = (branch.lower.xreplace(values), branch.upper.xreplace(values))
-        if all(end.is_infinite for end in ends) or (spot > 0 and side > 0):
-            yield {variable: _at(ends, side * spot), **values}
+    """Some values of the variable in the branch's interval, each with values of the parameters in their domains."""
+    symbols = branch.formula.free_symbols | branch.lower.free_symbols | branch.upper.free_symbols
+    parameters = sorted(symbols - {variable}, key=str)
+    for parameter_spot, spot, side in product(_PARAMETER_SPOTS, (sp.S.Zero, *_SPOTS), (1, -1)):
+        values = {}
+        for parameter in parameters:
+            if isinstance(parameter, Declared):
+                values[parameter] = _at(parameter.domain.start, parameter.domain.end, parameter_spot)
+            else:
+                values[parameter] = parameter_spot
+        lower = branch.lower.xreplace(values)
+        upper = branch.upper.xreplace(values)
+        is_whole_line = lower.is_infinite and upper.is_infinite
+        if is_whole_line or (spot > 0 and side > 0):
+            yield {variable: _at(lower, upper, side * spot), **values}
 
 
-def _at(ends: tuple[Expr, Expr], position: Expr) -> Expr:
-    point = somewhere_between(*ends)
+def _at(lower: Expr, upper: Expr, position: Expr) -> Expr:
+    """The point of an interval at a position, which is any real number for the whole line and is otherwise positive."""
+    point = somewhere_between(lower, upper)
     return point.xreplace(dict.fromkeys(point.free_symbols, position))

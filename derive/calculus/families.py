@@ -1,6 +1,11 @@
-"""Families of laws. Given one hidden standard normal, each is a normal law or an atom.
+"""Families of probability laws, for noise, true weights and eigenvalues: their interface, and the simplest members.
 
-So a mean over any law is a mean over normals, which is worked out first, and then one over the hidden variable.
+A family is a SymPy function whose arguments are its parameters, as in Normal(0, sigma). A `Law` is a mixture of them.
+Every family is described in the same way: given one "hidden" standard normal, its value is normal or constant. A list,
+for example, is the entry that the hidden normal picks, and Student's law is normal given its random variance. So a mean
+over any law is a Gaussian mean, which is worked out first, and then a mean over the hidden variable.
+
+The other families are in `counts`, `heavy_tails` and `spectra`.
 """
 
 from typing import Any, ClassVar, NamedTuple
@@ -21,7 +26,10 @@ _normal = sp.Dummy("normal", real=True)
 
 
 class Conditional(NamedTuple):
-    """The normal law that is drawn from, and how much that counts."""
+    """The normal law of a value given the hidden normal. With the `deviation` 0, the value is the `mean` itself.
+
+    The `weight` multiplies whatever is averaged, as in importance sampling. Its own mean is 1.
+    """
 
     mean: Expr
     deviation: Expr = sp.S.Zero
@@ -29,7 +37,11 @@ class Conditional(NamedTuple):
 
 
 class Standard(NamedTuple):
-    """A value is centre + scale·X. The `density` of X is smooth and of one size between its `landmarks`."""
+    """A law with a density, as centre + scale·X, for numerical integration over it.
+
+    The `density` is that of the symbol `X`. Between its `landmarks` it is smooth and of one order of size, so they
+    serve as the ends of quadrature panels. With `has_jumps`, it jumps at the outermost two.
+    """
 
     centre: Expr
     scale: Expr
@@ -42,33 +54,37 @@ X = Symbol("X", real=True)
 
 
 def both_sides(*distances: Expr | int) -> tuple[Expr, ...]:
+    """0 and the points at these distances on either side of it, in order."""
     return tuple(sorted({side * sp.S(distance) for distance in (0, *distances) for side in (-1, 1)}))
 
 
 class Family(Operator):
+    """A law with parameters, which are its `args`. A subclass must define `given`, and may refine the rest."""
+
     is_diagonal: ClassVar[bool] = True
     """False for the eigenvalues of a matrix whose eigenvectors are not the coordinates."""
     locations: ClassVar[tuple[int, ...]] = ()
     """The places of the arguments that move when a constant is added to the value."""
 
     def given(self, hidden: Symbol) -> Conditional:
+        """The law of the value, given the hidden standard normal."""
         raise NotImplementedError
 
     def check(self) -> None:
-        """Refuses arguments that make no law."""
+        """Raise `InputError` if the arguments make no law."""
 
     def standard(self) -> Standard | None:
-        """For a family of densities that differ by their centre and scale."""
+        """The law as a standard density with a centre and a scale; None if it has no such form."""
         return None
 
     @property
     def least(self) -> Expr:
-        """The lower end of its values."""
+        """The lower end of the values, or a bound below it."""
         return -sp.oo
 
     @property
     def greatest(self) -> Expr:
-        """The upper end of its values, for a family of weights or of noise."""
+        """The upper end of the values, for a family of weights or of noise; inf if none is known."""
         return sp.oo
 
     def shifted(self, by: Expr) -> "Family | None":
@@ -79,12 +95,12 @@ class Family(Operator):
         return type(self)(*moved)
 
     def with_zero_apart(self) -> list[tuple[Expr, "Family"]]:
-        """The same law of eigenvalues as a mixture, in which a hidden atom at 0 is a point of its own."""
+        """A law of eigenvalues as shares and families, with any atom at 0 as a `PointMass` of its own."""
         return [(sp.S.One, self)]
 
     @property
     def tail_index(self) -> Expr:
-        """Its moments are finite below this order."""
+        """The order below which the moments are finite."""
         return sp.oo
 
 
@@ -102,25 +118,31 @@ class PointMass(Family, text="point({0})", latex=r"\delta_{{{0}}}"):
 
 
 class Normal(Family, text="normal({0}, {1})", latex=r"\mathcal{{N}}\!\left({0},\, {1}\right)"):
-    """With a mean and a standard deviation. LaTeX shows the variance, as papers do."""
+    """Normal(mean, deviation): the normal law. LaTeX shows the variance, as papers do."""
 
     locations = (0,)
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        return self.latex.format(printer._print(self.args[0]), printer._print(self.args[1] ** 2))
+        mean, deviation = self.args
+        return self.latex.format(printer._print(mean), printer._print(deviation**2))
 
     def given(self, hidden: Symbol) -> Conditional:
         return Conditional(*self.args)
 
     def check(self) -> None:
-        require_nonnegative("standard deviation", self.args[1])
+        _, deviation = self.args
+        require_nonnegative("standard deviation", deviation)
 
     def standard(self) -> Standard:
-        return Standard(self.args[0], self.args[1], phi(X), both_sides(5, 10))
+        mean, deviation = self.args
+        return Standard(mean, deviation, phi(X), both_sides(5, 10))
 
 
 class Listed(Family, text="list{0}", latex=r"\operatorname{{list}}{0}"):
-    """Its values, and then their weights, whose mean is 1, if they are not equally likely."""
+    """Listed(values) or Listed(values, weights): a draw from a list of rational numbers.
+
+    The values are equally likely, or else have chances in proportion to the weights, whose mean is 1.
+    """
 
     def given(self, hidden: Symbol) -> Conditional:
         values, *weights = (Pick(hidden, column) for column in self.args)
@@ -132,7 +154,11 @@ class Listed(Family, text="list{0}", latex=r"\operatorname{{list}}{0}"):
 
 
 class Integrated(Family):
-    """A family whose value is a function of the hidden normal. Its moments and its resolvent spare the integral."""
+    """A family whose value is kept as a symbol, `Drawn`, until `average` takes the mean over it.
+
+    That mean has a closed form for a polynomial, from the moments, and for a rational function if the resolvent has
+    one. Otherwise it is an integral over a standard normal, by `of_normal`.
+    """
 
     is_surely_positive = False
 
@@ -141,15 +167,16 @@ class Integrated(Family):
 
     @property
     def has_density(self) -> bool:
-        """Whether it is shown to have no atom."""
+        """Whether the law is shown to have no atom."""
         return True
 
     @property
     def width(self) -> Expr | None:
-        """If it is symmetric about its mean: what tells its members apart, but for that mean."""
+        """For a law that is symmetric about its mean, the parameter that fixes its spread; otherwise None."""
         return None
 
     def moment(self, order: int) -> Expr:
+        """E value^order."""
         raise NotImplementedError
 
     def resolvent(self, z: Expr) -> Expr | None:
@@ -157,19 +184,21 @@ class Integrated(Family):
         return None
 
     def of_normal(self, normal: Symbol) -> tuple[Expr, Expr]:
-        """The value at a standard normal, and how much that counts."""
+        """A value and a weight, as functions of a standard normal, such that E f over this law is E weight·f(value)."""
         raise NotImplementedError
 
     def average(self, formula: Expr, drawn: Symbol) -> Expr:
+        """The mean of a formula in which the symbol `drawn` has this law."""
         constant, formula = formula.as_independent(drawn, as_Add=False)
-        if (closed := rational_mean(formula, drawn, self.least, self.moment, self.resolvent)) is not None:
+        closed = rational_mean(formula, drawn, self.least, self.moment, self.resolvent)
+        if closed is not None:
             return constant * closed
         value, weight = self.of_normal(_normal)
         return constant * expectation(weight * formula.xreplace({drawn: value}), [_normal])
 
 
 class Drawn(Symbol):
-    """A value of an `Integrated` family, until it is averaged over."""
+    """The symbol for a value of an `Integrated` `family`, until the mean over its `hidden` normal is taken."""
 
     __slots__ = ("family", "hidden")
 
@@ -177,10 +206,14 @@ class Drawn(Symbol):
     hidden: Symbol
 
     def __new__(cls, family: Integrated, hidden: Symbol) -> "Drawn":
-        sign = {"nonnegative": True} if family.least.is_finite and is_nonnegative(family.least) else {}
-        sign = {"positive": True} if family.is_surely_positive else sign
+        sign = {}
+        if family.least.is_finite and is_nonnegative(family.least):
+            sign = {"nonnegative": True}
+        if family.is_surely_positive:
+            sign = {"positive": True}
         created: Drawn = Symbol.__xnew__(cls, hidden.name, real=True, **sign)
-        created.family, created.hidden = family, hidden
+        created.family = family
+        created.hidden = hidden
         return created
 
     def _hashable_content(self) -> tuple[Any, ...]:

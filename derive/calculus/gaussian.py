@@ -1,4 +1,14 @@
-"""Expectations over standard normals: in closed form where there is one, and otherwise as integrals."""
+"""Expectations over standard normals: in closed form where there is one, and otherwise as integrals.
+
+A model's limiting equations are such expectations. G is a standard normal, φ its density and Φ its distribution
+function. A formula is cut at its kinks and jumps into branches, each a smooth formula on an interval. Then:
+
+- polynomial branches give truncated moments, T(k, a) = E max(0, G + a)^k;
+- a polynomial times exp, φ, Φ or T of a linear function often has a closed form too;
+- any other branch becomes a `GaussianIntegral`, for numerical quadrature.
+
+`expectation` is the general entry. With several normals it takes one at a time.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -6,7 +16,7 @@ from dataclasses import replace
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.calculus.piecewise import Branch, PiecewiseFunction, branches_of
+from derive.calculus.piecewise import Branch, PiecewiseFunction, branches_of, tested_by
 from derive.calculus.signs import known_sign
 from derive.calculus.tidy import around_calls
 from derive.errors import InputError
@@ -20,69 +30,80 @@ _shift = sp.Dummy("shift", real=True)
 def gaussian_expectation(function: PiecewiseFunction, mean: Expr, deviation: Expr) -> Expr:
     """E f(mean + deviation G) for polynomial pieces, a standard normal G and a positive deviation.
 
-    The function is one of its pieces plus a sum of one-sided powers, one set for each breakpoint, and the
-    expectation of a one-sided power is a truncated moment. Starting from a piece that is zero, where there is one,
-    leaves no polynomial for the moments to cancel. Otherwise the middle piece leaves the least.
+    The function is one of its pieces, the base, plus a sum of one-sided powers, one set for each breakpoint. The
+    expectation of a one-sided power is a truncated moment.
     """
     if any(is_unbounded(piece) for piece in function.pieces):
         return _with_infinite_pieces(function, mean, deviation)
     x = function.variable
-    base = max(range(len(function.pieces)), key=lambda k: (function.pieces[k] == 0, k == len(function.pieces) // 2, k))
-    total = sp.Add(
-        *(
-            coefficient * deviation**order * normal_moment(order, sp.S.Zero)
-            for order, coefficient in _taylor_coefficients(function.pieces[base], x, mean)
-        )
-    )
+    base = _base_piece(function.pieces)
+    coefficients = _taylor_coefficients(function.pieces[base], x, mean)
+    total = sp.Add(*(value * deviation**order * normal_moment(order, sp.S.Zero) for order, value in coefficients))
     for index, (breakpoint, left, right) in enumerate(function.joints()):
-        side = 1 if index >= base else -1
+        side = 1 if index >= base else -1  # the powers point away from the base
         distance = side * (mean - breakpoint) / deviation
         for order, coefficient in _taylor_coefficients(side * (right - left), x, breakpoint):
             total += coefficient * (side * deviation) ** order * T(order, distance)
     return total
 
 
+def _base_piece(pieces: Sequence[Expr]) -> int:
+    """The index of the piece that leaves the least polynomial for the moments to cancel: a zero, or the middle one."""
+    middle = len(pieces) // 2
+    zeros = [index for index, piece in enumerate(pieces) if piece == 0]
+    if zeros and middle not in zeros:
+        return zeros[-1]
+    return middle
+
+
 def _with_infinite_pieces(function: PiecewiseFunction, mean: Expr, deviation: Expr) -> Expr:
-    """Such a piece makes the mean infinite, unless the parameters leave it empty."""
+    """The mean of a function with infinite pieces. It is infinite, unless the parameters leave those pieces empty."""
     infinite = [branch for branch in function.branches() if is_unbounded(branch.formula)]
     if {branch.formula for branch in infinite} not in ({sp.oo}, {-sp.oo}):
         raise InputError("the mean has an infinity whose sign is not plain; keep inf to whole pieces, of one sign")
+    infinity = infinite[0].formula
     widths = [upper - lower for lower, upper, _ in infinite]
     if any(known_sign(width) == 1 for width in widths):
-        return infinite[0].formula
+        return infinity
     pieces = tuple(sp.S.Zero if piece.is_infinite else piece for piece in function.pieces)
     rest = gaussian_expectation(replace(function, pieces=pieces), mean, deviation)
-    return sp.Piecewise(*((infinite[0].formula, sealed(width) > 0) for width in widths), (rest, True))
+    return sp.Piecewise(*((infinity, sealed(width) > 0) for width in widths), (rest, True))
 
 
 def _taylor_coefficients(polynomial: Expr, x: Symbol, centre: Expr) -> list[tuple[int, Expr]]:
+    """Each order k, with the coefficient of (x - centre)^k in the polynomial."""
     coefficients: list[tuple[int, Expr]] = []
     derivative = polynomial
     while derivative != 0:
         order = len(coefficients)
-        coefficients.append((order, around_calls(sp.factor, derivative.xreplace({x: centre})) / sp.factorial(order)))
+        at_centre = around_calls(sp.factor, derivative.xreplace({x: centre}))
+        coefficients.append((order, at_centre / sp.factorial(order)))
         derivative = derivative.diff(x)
     return coefficients
 
 
 def expect_branches(branches: Iterable[Branch], x: Symbol, mean: Expr, deviation: Expr) -> Expr:
     """E f(mean + deviation G), for the f that has these adjacent branches in x and is 0 outside them."""
-    polynomials, total = [], sp.S.Zero
+    polynomials = []
+    total = sp.S.Zero
     for lower, upper, formula in branches:
-        is_polynomial = formula.is_polynomial(x)
-        polynomials.append(Branch(lower, upper, formula if is_polynomial else sp.S.Zero))
-        if not is_polynomial:
-            closed = _closed_form(Branch(lower, upper, formula), x, mean, deviation)
-            integral = gaussian_integral(formula / deviation, (x - mean) / deviation, deviation, x, lower, upper)
-            total += integral if closed is None else closed
+        if formula.is_polynomial(x):
+            polynomials.append(Branch(lower, upper, formula))
+            continue
+        polynomials.append(Branch(lower, upper, sp.S.Zero))
+        closed = _closed_form(Branch(lower, upper, formula), x, mean, deviation)
+        integral = gaussian_integral(formula / deviation, (x - mean) / deviation, deviation, x, lower, upper)
+        total += integral if closed is None else closed
     return total + gaussian_expectation(PiecewiseFunction.joining(x, polynomials), mean, deviation)
 
 
 def _closed_form(branch: Branch, x: Symbol, mean: Expr, deviation: Expr) -> Expr | None:
-    """For a sum of terms that are each a polynomial times one exponential or Gaussian function of a line."""
+    """The mean of a branch whose terms are each a polynomial times one exp, φ, Φ or T of a linear function; or None."""
     calls = [call for call in branch.formula.atoms(sp.Function) if call.has(x)]
-    if not all(isinstance(c, sp.exp | T | Phi | phi) and not c.args[-1].diff(x).has(x) for c in calls):
-        return None
+    for call in calls:
+        if not isinstance(call, sp.exp | T | Phi | phi) or call.args[-1].diff(x).has(x):
+            return None
+    # With a symbol in place of each call, the derivative in that symbol is the call's polynomial.
     masks = {call: sp.Dummy() for call in calls}
     masked = branch.formula.xreplace(masks)
     if not masked.is_polynomial(x, *masks.values()):
@@ -92,82 +113,105 @@ def _closed_form(branch: Branch, x: Symbol, mean: Expr, deviation: Expr) -> Expr
         return None
     plain = branch._replace(formula=masked.xreplace(dict.fromkeys(masks.values(), sp.S.Zero)))
     terms = [_times_call(branch._replace(formula=weight), call, x, mean, deviation) for call, weight in weights.items()]
-    return None if None in terms else sp.Add(*terms, expect_branches([plain], x, mean, deviation))
+    if None in terms:
+        return None
+    return sp.Add(*terms, expect_branches([plain], x, mean, deviation))
 
 
 def _times_call(polynomial: Branch, call: Expr, x: Symbol, mean: Expr, deviation: Expr) -> Expr | None:
-    centre, slope = call.args[-1].xreplace({x: mean}), call.args[-1].diff(x) * deviation
-    if isinstance(call, sp.exp):  # an exponential tilts the normal
+    """The mean of a polynomial branch times a call, whose argument is centre + slope·G; None if no rule gives it."""
+    argument = call.args[-1]
+    centre = argument.xreplace({x: mean})
+    slope = argument.diff(x) * deviation
+    if isinstance(call, sp.exp):  # an exponential moves the normal's mean
         return sp.exp(centre + slope**2 / 2) * expect_branches([polynomial], x, mean + slope * deviation, deviation)
-    ends = [end for end in polynomial[:2] if not end.is_infinite]
+    ends = [end for end in (polynomial.lower, polynomial.upper) if not end.is_infinite]
     if not ends:
         return _by_stein(_taylor_coefficients(polynomial.formula, x, mean), call, centre, slope, deviation)
     if isinstance(call, Phi) and ends == [mean] and centre == 0 and not polynomial.formula.has(x):
-        # The probability of a wedge is its share of the full angle.
+        # E step(±G)·Φ(slope·G) is the chance that a normal pair lies in a wedge: its share of the full angle.
         side = 1 if polynomial.upper is sp.oo else -1
         return polynomial.formula * (sp.pi / 2 + sp.atan(side * slope)) / (2 * sp.pi)
     return None
 
 
 def _by_stein(coefficients: list[tuple[int, Expr]], call: Expr, centre: Expr, slope: Expr, deviation: Expr) -> Expr:
-    """E[Gⁿ F(centre + slope G)] is a sum of derivatives of E F, and smoothing only widens a Gaussian function."""
+    """The sum of coefficient·E[(deviation·G)ⁿ·F(centre + slope·G)] over the orders n, where the call's F is φ, Φ or T.
+
+    Smoothing only widens such a function: E F(c + slope·G) = width^order·F(c/width), where φ has the order -1. By
+    Stein's identity, the factor Gⁿ turns this into a sum of its derivatives in c.
+    """
     width = sp.sqrt(1 + slope**2)
     order, _ = as_truncated_moment(call) or (-1, None)
     smoothed = width**order * call.func(*call.args[:-1], _shift / width)
-    terms = (
-        value * deviation**n * sp.binomial(n, k) * normal_moment(n - k, sp.S.Zero) * slope**k * smoothed.diff(_shift, k)
-        for n, value in coefficients
-        for k in range(n + 1)
-    )
+    terms = []
+    for n, value in coefficients:
+        for k in range(n + 1):
+            weight = value * deviation**n * sp.binomial(n, k) * normal_moment(n - k, sp.S.Zero) * slope**k
+            terms.append(weight * smoothed.diff(_shift, k))
     return sp.Add(*terms).xreplace({_shift: centre})
 
 
 def expectation(formula: Expr, normals: Sequence[Symbol]) -> Expr:
-    """The mean over independent standard normals, in the order that leaves the fewest integrals."""
+    """The mean of a formula over independent standard normals, in the order that leaves the fewest integrals."""
     present = [normal for normal in normals if formula.has(normal)]
     if not present:
         return formula
     constant, formula = formula.as_independent(*present, as_Add=False)
-    if formula.is_Add and not (len(present) == 1 and _is_orderly(formula, present[0])):
-        return constant * sp.Add(*(expectation(term, normals) for term in formula.args))
+    if formula.is_Add:
+        stays_whole = len(present) == 1 and _is_orderly(formula, present[0])
+        if not stays_whole:
+            return constant * sp.Add(*(expectation(term, normals) for term in formula.args))
     return constant * _in_best_order(formula, present)
 
 
 def _is_orderly(total: Expr, normal: Symbol) -> bool:
-    """Whether the terms are polynomial between ordered breakpoints, and so can cancel before the average."""
+    """Whether a sum is polynomial between breakpoints of known order, so that its terms can cancel before the mean."""
     try:
-        return all(
-            b.formula.is_polynomial(normal) and not b.lower.has(sp.Max, sp.Min) for b in branches_of(total, normal)
-        )
+        branches = branches_of(total, normal)
     except InputError:
         return False
+    return all(piece.is_polynomial(normal) and not lower.has(sp.Max, sp.Min) for lower, _, piece in branches)
 
 
 def _in_best_order(formula: Expr, normals: Sequence[Symbol]) -> Expr:
-    results, failures = [], []
+    """The mean with the shallowest integrals, among those that start with each of the normals in turn."""
+    results = []
+    failures = []
     for normal in normals:
+        others = [other for other in normals if other != normal]
         try:
-            results.append(expectation(over_one_normal(formula, normal), [n for n in normals if n != normal]))
+            result = expectation(over_one_normal(formula, normal), others)
         except InputError as error:
             failures.append(error)
-        else:
-            if not results[-1].has(GaussianIntegral):
-                break
+            continue
+        results.append(result)
+        if not result.has(GaussianIntegral):
+            break
     if not results:
         raise failures[0]
     return min(results, key=dimension_of)
 
 
 def over_one_normal(formula: Expr, normal: Symbol) -> Expr:
-    """Which side of a kink is which depends on the sign of the normal's weight, so an unknown sign makes two cases."""
+    """The mean of a formula over one standard normal.
+
+    In a kink such as max(0, a·G + b), the sign of a says which side is which. If that rests on one symbol of unknown
+    sign, the mean is given by cases.
+    """
     for switch in formula.atoms(sp.Max, sp.Min, sp.Abs):
-        slope = (switch.args[0] - (*switch.args, 0)[1]).diff(normal)
-        unsigned = [s for s in slope.free_symbols if known_sign(s) is None]
+        slope = tested_by(switch).diff(normal)
+        unsigned = [symbol for symbol in slope.free_symbols if known_sign(symbol) is None]
         if not slope.has(normal) and known_sign(slope) is None and len(unsigned) == 1:
-            size, (symbol,) = sp.Dummy(positive=True), unsigned
-            cases = (
-                (over_one_normal(formula.xreplace({symbol: side * size}), normal).xreplace({size: side * symbol}), test)
-                for side, test in ((1, symbol > 0), (-1, symbol < 0), (0, True))
-            )
-            return sp.Piecewise(*cases)
+            return _by_sign_of(unsigned[0], formula, normal)
     return expect_branches(branches_of(formula, normal), normal, sp.S.Zero, sp.S.One)
+
+
+def _by_sign_of(symbol: Symbol, formula: Expr, normal: Symbol) -> Expr:
+    """The mean over a normal in three cases: where the symbol is positive, negative and 0."""
+    size = sp.Dummy(positive=True)
+    cases = []
+    for side, test in ((1, symbol > 0), (-1, symbol < 0), (0, True)):
+        mean = over_one_normal(formula.xreplace({symbol: side * size}), normal)
+        cases.append((mean.xreplace({size: side * symbol}), test))
+    return sp.Piecewise(*cases)

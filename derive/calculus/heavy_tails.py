@@ -1,4 +1,9 @@
-"""Laplace's and Student's laws, and how fast a formula grows, which says whether its mean can bear their tails."""
+"""Laplace's and Student's laws, for noise or weights with heavier tails than the normal's, and means over them.
+
+Both fit the interface in `derive.calculus.families`. Student's law lacks the moments from its degrees of freedom on,
+so a mean over it may be infinite. To tell, `derive.limits` compares those degrees with the power at which a formula
+grows, which `far_piece` and `growth_of` find.
+"""
 
 from collections.abc import Iterable
 from functools import cache, partial
@@ -15,45 +20,63 @@ from derive.formulas.printing import to_text
 from derive.formulas.special import sigmoid, softplus, step
 
 MOST_WHOLE_DEGREES = 12
+"""The most degrees of freedom for which `over_student` is used. Its formulas grow longer with the degrees."""
 
-_u, _distance = sp.Dummy("u", real=True), sp.Dummy("distance", positive=True)
+_u = sp.Dummy("u", real=True)
+_distance = sp.Dummy("distance", positive=True)  # of a Laplace value from its mean, in units of its scale
 
 
 class Laplace(Integrated, text="laplace({0}, {1})", latex=r"\operatorname{{Laplace}}\!\left({0},\, {1}\right)"):
-    """With a mean and a scale."""
+    """Laplace(mean, scale): the law with the density exp(-|x - mean|/scale)/(2·scale)."""
 
     locations = (0,)
 
     def check(self) -> None:
-        require_positive("scale", self.args[1])
+        _, scale = self.args
+        require_positive("scale", scale)
 
     def standard(self) -> Standard:
-        return Standard(self.args[0], self.args[1], sp.exp(-abs(X)) / 2, both_sides(4, 12, 24, 42))
+        mean, scale = self.args
+        return Standard(mean, scale, sp.exp(-abs(X)) / 2, both_sides(4, 12, 24, 42))
 
     @property
     def width(self) -> Expr:
-        return self.args[1]
+        _, scale = self.args
+        return scale
 
     def moment(self, order: int) -> Expr:
         mean, scale = self.args
         return sp.Add(*(sp.ff(order, k) * scale**k * mean ** (order - k) for k in range(0, order + 1, 2)))
 
     def of_normal(self, normal: Symbol) -> tuple[Expr, Expr]:
-        """Half the squared length of a normal pair is exponential."""
-        return self.args[0] + self.args[1] * normal * sp.Abs(normal) / 2, sp.sqrt(sp.pi / 2) * sp.Abs(normal)
+        """With the weight √(π/2)·|G|, the size of a normal G is the length of a normal pair, so G²/2 is exponential."""
+        mean, scale = self.args
+        value = mean + scale * normal * sp.Abs(normal) / 2
+        weight = sp.sqrt(sp.pi / 2) * sp.Abs(normal)
+        return value, weight
 
     def average(self, formula: Expr, drawn: Symbol) -> Expr:
-        sides = (formula.xreplace({drawn: self.args[0] + side * self.args[1] * _distance}) for side in (1, -1))
-        halves = [term_by_term(half, _distance, partial(damped_integral, x=_distance), _damped) for half in sides]
-        return super().average(formula, drawn) if None in halves else sp.Add(*halves) / 2
+        """The mean of a formula. On each side of the centre the law is exponential, which often gives a closed form."""
+        mean, scale = self.args
+        halves = []
+        for side in (1, -1):
+            half = formula.xreplace({drawn: mean + side * scale * _distance})
+            halves.append(term_by_term(half, _distance, partial(damped_integral, x=_distance), _damped))
+        if None in halves:
+            return super().average(formula, drawn)
+        return sp.Add(*halves) / 2
 
 
 def _damped(polynomial: Expr) -> Expr:
+    """The integral of polynomial(x)·exp(-x) over x > 0, in which x^k gives k!."""
     return sp.Add(*(weight * sp.factorial(k) for (k,), weight in sp.Poly(polynomial, _distance).terms()))
 
 
 class StudentVariance(Integrated, text="1/chi_squared({0})", latex=r"1/\chi^{{2}}_{{{0}}}"):
-    """1/R² for the length R of a standard normal vector with so many entries, whose density is a power times φ."""
+    """StudentVariance(degrees): the law of 1/R², for the length R of a standard normal vector with so many entries.
+
+    The density of R is a power of R times the normal density, which gives the weight in `of_normal`.
+    """
 
     is_surely_positive = True
 
@@ -62,32 +85,37 @@ class StudentVariance(Integrated, text="1/chi_squared({0})", latex=r"1/\chi^{{2}
         return sp.S.Zero
 
     def moment(self, order: int) -> Expr:
-        if known_sign(self.args[0] - 2 * order) in (0, -1):
+        (degrees,) = self.args
+        if known_sign(degrees - 2 * order) in (0, -1):
             raise InputError(
-                f"a moment of order {2 * order} is needed, which {to_text(self.args[0])} degrees of freedom do not "
+                f"a moment of order {2 * order} is needed, which {to_text(degrees)} degrees of freedom do not "
                 "give; lighten the tails"
             )
-        return 1 / sp.Mul(*(self.args[0] - 2 * k for k in range(1, order + 1)))
+        return 1 / sp.Mul(*(degrees - 2 * k for k in range(1, order + 1)))
 
     def of_normal(self, normal: Symbol) -> tuple[Expr, Expr]:
-        half = self.args[0] / 2
+        (degrees,) = self.args
+        half = degrees / 2
         constant = sp.sqrt(2 * sp.pi) * 2 ** (1 - half) / sp.gamma(half)
         return 1 / normal**2, constant * step(normal) * normal ** (2 * half - 1)
 
 
 class Student(Family, text="student({0}, {1}, {2})", latex=r"t_{{{0}}}\!\left({1},\, {2}\right)"):
-    """With degrees of freedom, a centre and a scale: a normal law of random variance. One degree is Cauchy's."""
+    """Student(degrees, centre, scale): Student's t, a normal law of random variance. One degree gives Cauchy's law."""
 
     locations = (1,)
 
     def check(self) -> None:
-        require_positive("number of degrees of freedom", self.args[0])
-        require_positive("scale", self.args[2])
+        degrees, _, scale = self.args
+        require_positive("number of degrees of freedom", degrees)
+        require_positive("scale", scale)
 
     def standard(self) -> Standard:
         degrees, centre, scale = self.args
         constant = sp.gamma((degrees + 1) / 2) / (sp.gamma(degrees / 2) * sp.sqrt(sp.pi * degrees))
-        count = 6 + int(36 / max(degrees, 1)) if degrees.is_Rational else 42  # until no mass is left for float64
+        # The landmarks grow geometrically, until the mass beyond them is lost in float64. Unknown degrees count as 1.
+        tail_power = max(degrees, 1) if degrees.is_Rational else 1
+        count = 6 + int(36 / tail_power)
         landmarks = both_sides(*(sp.Rational(5, 2) ** k / 2 for k in range(count)))
         return Standard(centre, scale, constant * (1 + X**2 / degrees) ** (-(degrees + 1) / 2), landmarks)
 
@@ -101,54 +129,67 @@ class Student(Family, text="student({0}, {1}, {2})", latex=r"t_{{{0}}}\!\left({1
 
 
 def tail_of(formula: Expr) -> Drawn | None:
-    """The random variance of a value that lacks some moments."""
+    """The random variance of a value of Student's law in a formula; None if it holds no such value."""
     return next((x for x in formula.atoms(Drawn) if isinstance(x.family, StudentVariance)), None)
 
 
 def over_student(branches: Iterable[Branch], x: Symbol, degrees: Expr, width: Expr) -> Expr:
     """E f(x + width·U) for polynomial pieces, where U has a density proportional to (1 + U²)^(-(degrees + 1)/2).
 
-    For whole degrees that is elementary and smooth in x, so that its Gaussian mean can be certified.
+    For whole degrees that is elementary and smooth in x, so that its Gaussian mean can be certified. Each piece is
+    expanded in powers of U, and each power is integrated between the piece's ends.
     """
-    power, total = (degrees + 1) / 2, sp.S.Zero
-    for lower, upper, piece in (branch for branch in branches if branch.formula != 0):
+    power = (degrees + 1) / 2
+
+    def up_to(end: Expr, order: int) -> Expr:
+        """The integral of u^order/(1 + u²)^power from 0 to where x + width·u is at this end."""
+        if end.is_infinite:
+            return sp.sign(end) ** (order + 1) * _half_moment(order, power)
+        return _antiderivative(order, power).xreplace({_u: (end - x) / width})
+
+    total = sp.S.Zero
+    for lower, upper, piece in branches:
+        if piece == 0:
+            continue
         for order in range(sp.degree(piece, x) + 1):
-            ends = (
-                sp.sign(end) ** (order + 1) * _half_moment(order, power)
-                if end.is_infinite
-                else _antiderivative(order, power).xreplace({_u: (end - x) / width})
-                for end in (upper, lower)
-            )
-            total += piece.diff(x, order) * width**order / sp.factorial(order) * (next(ends) - next(ends))
+            coefficient = piece.diff(x, order) * width**order / sp.factorial(order)
+            total += coefficient * (up_to(upper, order) - up_to(lower, order))
     return total / (2 * _half_moment(0, power))
 
 
 def _half_moment(order: int, power: Expr) -> Expr:
+    """The integral of u^order/(1 + u²)^power over u > 0, which is half of a beta function."""
     rise = sp.Rational(order + 1, 2)
     return sp.gamma(rise) * sp.gamma(power - rise) / (2 * sp.gamma(power))
 
 
 @cache
 def _antiderivative(order: int, power: Expr) -> Expr:
-    """Of u^order/(1 + u²)^power, from 0."""
+    """The integral of u^order/(1 + u²)^power from 0 to u, by reduction formulas. The power is a multiple of 1/2."""
     base = 1 + _u**2
     if power == 0:
         return _u ** (order + 1) / (order + 1)
     if order >= 2:
         return _antiderivative(order - 2, power - 1) - _antiderivative(order - 2, power)
+    if order == 1 and power == 1:
+        return sp.log(base) / 2
     if order == 1:
-        return sp.log(base) / 2 if power == 1 else (base ** (1 - power) - 1) / (2 - 2 * power)
-    if power in (1, sp.S.Half):
-        return sp.atan(_u) if power == 1 else sp.log(_u + sp.sqrt(base))
+        return (base ** (1 - power) - 1) / (2 - 2 * power)
+    if power == 1:
+        return sp.atan(_u)
+    if power == sp.S.Half:
+        return sp.log(_u + sp.sqrt(base))
     if power < 0:
         return (_u * base**-power - 2 * power * _antiderivative(0, power + 1)) / (1 - 2 * power)
     return (_u * base ** (1 - power) + (2 * power - 3) * _antiderivative(0, power - 1)) / (2 * power - 2)
 
 
 def far_piece(formula: Expr, x: Symbol, side: int) -> tuple[Expr, Symbol]:
-    """What a formula is far out on one side, in a positive distance."""
+    """A formula beyond its last kink on the side +1 or -1, at x = side·distance; and that new positive symbol."""
     distance = sp.Dummy(positive=True)
-    return branches_of(formula, x)[-1 if side > 0 else 0].formula.xreplace({x: side * distance}), distance
+    branches = branches_of(formula, x)
+    outermost = branches[-1] if side > 0 else branches[0]
+    return outermost.formula.xreplace({x: side * distance}), distance
 
 
 def growth_of(piece: Expr, distance: Symbol) -> tuple[Expr, Expr]:
@@ -157,13 +198,21 @@ def growth_of(piece: Expr, distance: Symbol) -> tuple[Expr, Expr]:
         return sp.oo, piece
     if piece.is_polynomial(distance):
         degree = sp.degree(piece, distance) if piece.has(distance) else sp.S.Zero
-        return degree, sp.LC(piece, distance) * (sp.oo if degree else 1)
-    plain = piece.replace(lambda part: isinstance(part, sigmoid | softplus), lambda f: f.definition(*f.args))
+        leading = sp.LC(piece, distance)
+        limit = leading * sp.oo if degree else leading
+        return degree, limit
+    # SymPy takes limits only of its own functions.
+    plain = piece.replace(lambda part: isinstance(part, sigmoid | softplus), lambda call: call.definition(*call.args))
     try:
-        limit = sp.limit(plain := plain.rewrite(sp.erfc), distance, sp.oo)
-        power = sp.limit(sp.log(plain**2) / sp.log(distance**2), distance, sp.oo) if limit.has(sp.oo, -sp.oo) else 0
+        plain = plain.rewrite(sp.erfc)
+        limit = sp.limit(plain, distance, sp.oo)
+        if limit.has(sp.oo, -sp.oo):
+            power = sp.limit(sp.log(plain**2) / sp.log(distance**2), distance, sp.oo)
+        else:
+            power = sp.S.Zero
     except (NotImplementedError, ValueError, TypeError):
-        limit = power = sp.nan
-    if sp.Tuple(power, limit).has(sp.nan, sp.Limit) or sp.S(power).has(sp.AccumBounds):
+        limit = sp.nan
+        power = sp.nan
+    if sp.Tuple(power, limit).has(sp.nan, sp.Limit) or power.has(sp.AccumBounds):
         raise InputError(f"heavy tails need the growth of {to_text(piece)}, which was not found; simplify it")
-    return sp.S(power), limit
+    return power, limit

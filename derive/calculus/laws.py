@@ -1,4 +1,9 @@
-"""Laws as mixtures of families, and means over them."""
+"""`Law`: the distribution of a model's noise, true weights or eigenvalues, as a mixture; and means over it.
+
+A user writes a law as a weighted sum of families, such as 0.9*point(0) + 0.1*normal(0, 1), which `read_law` checks.
+Given a "hidden" standard normal, each family is a normal law or a constant (see `derive.calculus.families`). So a law
+can be drawn from by `cases`, and a mean over it is a Gaussian mean in each case, followed by `over_hidden`.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,28 +25,37 @@ from derive.formulas.trees import put_in, term_of
 from derive.terms.identities import is_zero
 
 HIDDEN, OTHER_HIDDEN = sp.symbols("hidden other_hidden", real=True, cls=sp.Dummy)
+"""Hidden normals. Two laws that share one are drawn together, as the rows of a table; the other is independent."""
 
 _normal = sp.Dummy("normal", real=True)
-_FEW_ATOMS = 3
+_FEW_ATOMS = 3  # more point masses than this are kept as one list, so that formulas stay short
 
 
 class Component(NamedTuple):
+    """One `family` of a mixture, and the probability `share` of drawing from it."""
+
     share: Expr
     family: Family
 
 
 @dataclass(frozen=True)
 class Law:
+    """A mixture of families, whose shares sum to 1."""
+
     components: tuple[Component, ...]
 
     def cases(self, normal: Expr, hidden: Symbol = HIDDEN) -> list[tuple[Expr, Expr]]:
-        """How a value is drawn: with each share, by that formula in a standard normal. Both may hold `hidden`."""
+        """The share of each component, and its value as a formula in a standard normal. Both may hold `hidden`."""
         parts = ((share, family.given(hidden)) for share, family in self.components)
         return [(share * part.weight, part.mean + part.deviation * normal) for share, part in parts]
 
     def expectation(self, formula: Expr, variable: Symbol) -> Expr:
-        drawn = ((share, put_in(formula, {variable: value})) for share, value in self.cases(_normal))
-        return sp.Add(*(over_hidden(share * expectation(body, [_normal])) for share, body in drawn))
+        """The mean of a formula in which the variable has this law."""
+        terms = []
+        for share, value in self.cases(_normal):
+            given_hidden = expectation(put_in(formula, {variable: value}), [_normal])
+            terms.append(over_hidden(share * given_hidden))
+        return sp.Add(*terms)
 
     @property
     def mean(self) -> Expr:
@@ -49,27 +63,35 @@ class Law:
 
     @property
     def mean_square(self) -> Expr:
-        parts = ((share, family.given(HIDDEN)) for share, family in self.components)
-        return sp.expand(sp.Add(*(over_hidden(s * p.weight * (p.mean**2 + p.deviation**2)) for s, p in parts)))
+        terms = []
+        for share, family in self.components:
+            mean, deviation, weight = family.given(HIDDEN)
+            terms.append(over_hidden(share * weight * (mean**2 + deviation**2)))
+        return sp.expand(sp.Add(*terms))
 
     @property
     def families(self) -> list[Family]:
         return [family for _, family in self.components]
 
     def at(self, values: Mapping[Symbol, Expr]) -> "Law":
+        """The law with values put in for some symbols."""
         return mixture(*((share.xreplace(values), family.xreplace(values)) for share, family in self.components))
 
     def with_zero_apart(self) -> "Law":
-        """The same law of eigenvalues, in which no family with a formula hides an atom at 0."""
-        parts = ((share * own, part) for share, family in self.components for own, part in family.with_zero_apart())
+        """The same law of eigenvalues, in which any atom at 0 within a family is a component of its own."""
+        parts = []
+        for share, family in self.components:
+            parts += [(share * own_share, part) for own_share, part in family.with_zero_apart()]
         return mixture(*parts)
 
     def labelled(self, label: str) -> "Law":
-        """With a name for an entry of each of its lists."""
-        columns = dict.fromkeys(
-            column for _, family in self.components for column in family.args if isinstance(column, Entries)
-        )
-        named = {old: Entries(old.numbers, f"{label}{place or ''}") for place, old in enumerate(columns)}
+        """The law with a name under which the entries of its lists are printed: label, label1, label2, and so on."""
+        named: dict[Entries, Entries] = {}
+        for _, family in self.components:
+            for column in family.args:
+                if isinstance(column, Entries) and column not in named:
+                    suffix = str(len(named)) if named else ""
+                    named[column] = Entries(column.numbers, label + suffix)
         return mixture(*((share, family.xreplace(named)) for share, family in self.components))
 
     def as_expression(self) -> Expr:
@@ -77,17 +99,22 @@ class Law:
 
 
 def over_hidden(formula: Expr, normals: Sequence[Symbol] = (OTHER_HIDDEN, HIDDEN)) -> Expr:
-    """The mean over the hidden normals, if it has any."""
+    """The mean of a formula over the hidden normals, and over the values that are drawn by them."""
     for hidden in normals:
-        for drawn in (drawn for drawn in formula.atoms(Drawn) if drawn.hidden == hidden):
-            formula = drawn.family.average(formula, drawn)
-        if formula.has(hidden):
-            is_listed = any(pick.has(hidden) for pick in formula.atoms(Pick))
-            formula = _over_list(formula, hidden) if is_listed else expectation(formula, [hidden])
+        for drawn in formula.atoms(Drawn):
+            if drawn.hidden == hidden:
+                formula = drawn.family.average(formula, drawn)
+        if not formula.has(hidden):
+            continue
+        if any(pick.has(hidden) for pick in formula.atoms(Pick)):
+            formula = _over_list(formula, hidden)
+        else:
+            formula = expectation(formula, [hidden])
     return formula
 
 
 def _over_list(formula: Expr, hidden: Symbol) -> Expr:
+    """The mean over a list's entries: exact for a polynomial in them, and otherwise left for the numerical code."""
     constant, formula = formula.as_independent(hidden, as_Add=False)
     picks = [pick for pick in formula.atoms(Pick) if pick.has(hidden)]
     if formula.is_polynomial(*picks):
@@ -97,30 +124,32 @@ def _over_list(formula: Expr, hidden: Symbol) -> Expr:
 
 
 def mixture(*parts: tuple[Expr | int, Family]) -> Law:
+    """The law with these shares and families. Nothing is checked."""
     return Law(tuple(Component(sp.S(share), family) for share, family in parts))
 
 
-UNIT, STANDARD_NORMAL = mixture((1, PointMass(1))), mixture((1, Normal(0, 1)))
+UNIT = mixture((1, PointMass(1)))
+STANDARD_NORMAL = mixture((1, Normal(0, 1)))
 
 
 def two_points(share: Expr) -> Law:
-    """+1 with that share, and otherwise -1."""
+    """The law of a label that is +1 with the probability `share`, and otherwise -1."""
     return mixture((share, PointMass(1)), (1 - share, PointMass(-1)))
 
 
 def bernoulli(chance: Expr) -> Expr:
-    """1 with that chance and otherwise 0, as a formula for `read_law`."""
+    """The law of 1 with this chance and otherwise 0, as a formula for `read_law`."""
     chance = as_probability(chance, *_random_in(chance))
     return chance * PointMass(1) + complement(chance) * PointMass(0)
 
 
 def _random_in(formula: Expr) -> list[Symbol]:
-    """A declared parameter is of a class of its own."""
+    """The random variables in a formula: plain symbols that may be negative. A parameter is of a subclass instead."""
     return [symbol for symbol in formula.free_symbols if type(symbol) is Symbol and not symbol.is_nonnegative]
 
 
 def equally_likely(values: Sequence[Expr]) -> Expr:
-    """A list as a formula for `read_law`."""
+    """The law of a draw from these values, as a formula for `read_law`."""
     if not values:
         raise InputError("the list is empty; give it some numbers")
     if all(value.is_Rational for value in values) and len(set(values)) > _FEW_ATOMS:
@@ -129,38 +158,61 @@ def equally_likely(values: Sequence[Expr]) -> Expr:
 
 
 def read_law(formula: Expr) -> Law:
-    """A weighted sum of families, which stands for their mixture."""
+    """The mixture that a weighted sum of families stands for. `InputError` is raised if that is no probability law."""
     families = sorted(formula.atoms(Family), key=sp.default_sort_key)
-    masks = {family: sp.Dummy() for family in families}
-    masked = formula.xreplace(masks)
-    shares = [masked.diff(mask) for mask in masks.values()]
-    nested = any(argument.has(Family) for family in families for argument in family.args)
-    is_linear = not any(share.has(*masks.values()) for share in shares)
-    if not families or nested or not is_linear or masked.xreplace(dict.fromkeys(masks.values(), sp.S.Zero)) != 0:
-        raise InputError(
-            "a law is a weighted sum of laws such as point(value) and normal(mean, deviation); write it so"
-        )
-    if known_sign(sp.Add(*shares) - 1) != 0 and not is_zero(term_of(sp.Add(*shares) - 1)):
-        raise InputError(f"the weights sum to {to_text(sp.Add(*shares))}; make them sum to 1")
+    shares = _shares_of(families, formula)
+    total = sp.Add(*shares)
+    if known_sign(total - 1) != 0 and not is_zero(term_of(total - 1)):
+        raise InputError(f"the weights sum to {to_text(total)}; make them sum to 1")
     for share, family in zip(shares, families, strict=True):
         if family.has(sp.oo, -sp.oo):
             raise InputError("a law cannot have an infinite value; use finite ones")
         if not _random_in(share):
             require_nonnegative("weight", share)
         elif not is_nonnegative(share):
-            as_probability(share, *_random_in(share))
+            as_probability(share, *_random_in(share))  # which raises unless the share stays in [0, 1]
         family.check()
-    plain = (PointMass(f.args[0]) if isinstance(f, Normal) and f.args[1] == 0 else f for f in families)
-    return _with_atoms_listed(list(map(Component, shares, plain)))
+    return _with_atoms_listed(list(map(Component, shares, map(_plainest, families))))
+
+
+def _shares_of(families: list[Family], formula: Expr) -> list[Expr]:
+    """The weight of each family in a formula, which must be a weighted sum of them and nothing else."""
+    # With a symbol in place of each family, the derivative in that symbol is its weight.
+    masks = {family: sp.Dummy() for family in families}
+    masked = formula.xreplace(masks)
+    shares = [masked.diff(mask) for mask in masks.values()]
+    is_nested = any(argument.has(Family) for family in families for argument in family.args)
+    is_linear = not any(share.has(*masks.values()) for share in shares)
+    if not families or is_nested or not is_linear or masked.xreplace(dict.fromkeys(masks.values(), sp.S.Zero)) != 0:
+        raise InputError(
+            "a law is a weighted sum of laws such as point(value) and normal(mean, deviation); write it so"
+        )
+    return shares
+
+
+def _plainest(family: Family) -> Family:
+    """A normal law with no deviation as a point mass, and any other family as it is."""
+    if isinstance(family, Normal):
+        mean, deviation = family.args
+        if deviation == 0:
+            return PointMass(mean)
+    return family
+
+
+def _can_be_listed(component: Component) -> bool:
+    """Whether a component is a point mass at a rational number, with a positive rational share."""
+    share, family = component
+    return bool(isinstance(family, PointMass) and share.is_Rational and share > 0 and family.args[0].is_Rational)
 
 
 def _with_atoms_listed(components: list[Component]) -> Law:
-    atoms = [c for c in components if isinstance(c.family, PointMass) and c.share.is_Rational and c.share > 0]
-    atoms = [atom for atom in atoms if atom.family.args[0].is_Rational]
+    """The mixture of these components, with its point masses as one list if there are many."""
+    atoms = list(filter(_can_be_listed, components))
     if len(atoms) <= _FEW_ATOMS:
         return Law(tuple(components))
     total = sp.Add(*(atom.share for atom in atoms))
     weights = [atom.share * len(atoms) / total for atom in atoms]
     values = Entries(atom.family.args[0] for atom in atoms)
     listed = Listed(values) if set(weights) == {1} else Listed(values, Entries(weights))
-    return Law((*(component for component in components if component not in atoms), Component(total, listed)))
+    others = [component for component in components if component not in atoms]
+    return Law((*others, Component(total, listed)))

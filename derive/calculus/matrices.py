@@ -1,6 +1,8 @@
-"""Vectors and matrices of any size as non-commutative symbols, and gradients in them.
+"""Vectors and matrices of any size as SymPy's non-commutative symbols, and gradients in them.
 
-A commutative formula is a 1×1 matrix, so every function here serves plain numbers too.
+With K classes, the unknowns of a model's limit are matrices. Its equations say that a potential is stationary in
+them, and `pulled_back` takes those gradients by the chain rule, for every K at once. A commutative formula is a 1×1
+matrix, so every function here serves plain numbers too.
 """
 
 from collections.abc import Mapping
@@ -25,7 +27,7 @@ IDENTITY = symmetric_matrix("I")
 
 
 class MatrixOperator(Operator):
-    """An inert operator whose value is a vector or a matrix."""
+    """A function that is never evaluated, and whose value is a vector or a matrix."""
 
     is_commutative = False
     is_real = None  # type: ignore[assignment]

@@ -1,4 +1,12 @@
-"""Whether a cost stays convex in the weights with their norm in the loss, or a function round its sum."""
+"""Two checks that an estimator's cost is convex in its weights w, where a convex loss and penalty are not enough.
+
+- The loss may hold the norm r of the weights beside the margin or residual t, as in the adversarial loss
+  softplus(eps·r - t). Since r is convex in w, it is enough that the loss is jointly convex in (t, r) and rises with r.
+- An outer function may be applied to the total loss L, as in the square-root lasso. It is enough that this function
+  rises and is convex, or that it turns a sum of powers into a norm.
+
+The reader of model files calls both. Each raises `InputError` unless its condition is shown for all parameters.
+"""
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -13,19 +21,24 @@ from derive.terms.identities import is_zero
 
 
 def require_convex_in_norm(loss: Convex) -> None:
-    """It must be convex in t and the norm together, and not fall as the norm grows."""
-    t, needs = loss.function.variable, [-(point.diff(NORM, 2) ** 2) for point in loss.function.breakpoints]
-    switches = sp.Tuple(*loss.function.breakpoints).atoms(*SWITCHES)
-    are_joints_straight = not any(switch.has(NORM) for switch in switches)
+    """Refuse a loss unless it is convex in t and the `NORM` together, and does not fall as the norm grows."""
+    t = loss.function.variable
+    breakpoints = loss.function.breakpoints
+    # The formulas that must not be negative. The first ones ask each breakpoint to be linear in the norm.
+    needs = [-(point.diff(NORM, 2) ** 2) for point in breakpoints]
+    has_bent_breakpoint = any(switch.has(NORM) for switch in sp.Tuple(*breakpoints).atoms(*SWITCHES))
     for lower, upper, piece in loss.function.branches():
-        if piece is sp.oo:  # the allowed range must shrink as the norm grows
+        if piece is sp.oo:  # the range where the loss is finite must shrink as the norm grows
             needs.append(-lower.diff(NORM) if upper is sp.oo else upper.diff(NORM))
             continue
-        bend = piece.diff(NORM, 2)
-        determinant = bend * piece.diff(t, 2) - piece.diff(t, NORM) ** 2
-        own = (piece.diff(NORM), bend, sp.S.Zero if is_zero(term_of(determinant)) else determinant)
-        needs += [need.xreplace({t: somewhere_between(lower, upper)}) for need in (*own, *_at_joints(piece, NORM))]
-    if not (are_joints_straight and all(map(is_nonnegative, needs))):
+        # The piece is convex in t already, so its Hessian needs only these two checks.
+        curvature = piece.diff(NORM, 2)
+        determinant = curvature * piece.diff(t, 2) - piece.diff(t, NORM) ** 2
+        if is_zero(term_of(determinant)):
+            determinant = sp.S.Zero
+        for need in (piece.diff(NORM), curvature, determinant, *_at_joints(piece, NORM)):
+            needs.append(need.xreplace({t: somewhere_between(lower, upper)}))
+    if has_bent_breakpoint or not all(map(is_nonnegative, needs)):
         raise InputError(
             "it is not shown to be convex in t and norm(w) together, and to rise with norm(w); "
             "use a rising convex function of eps*norm(w) - t, or of |t| + eps*norm(w)"
@@ -46,7 +59,7 @@ def _at_joints(formula: Expr, variable: Symbol) -> list[Expr]:
 
 
 def require_convex_outer(outer: Expr, total: Symbol, losses: list[Convex]) -> None:
-    """A rising convex function keeps a sum convex. So does a root of a sum of powers, as in a p-norm."""
+    """Refuse an `outer` function of the `total` loss L unless it is shown to keep the sum of these losses convex."""
     slope = outer.diff(total)
     if known_sign(slope) != 1:
         raise InputError("it must rise with L; use a function such as sqrt(L)")
@@ -56,14 +69,19 @@ def require_convex_outer(outer: Expr, total: Symbol, losses: list[Convex]) -> No
         raise InputError("it needs a loss that is shown never to be negative; add a constant to the loss")
     if is_nonnegative(slope.diff(total)):
         return
-    # L^θ of powers of degree k is a norm to the power θk, and a function that is more convex than that is safe too.
+    # L^θ of powers of degree k is a norm to the power θk, which is convex if θ ≥ 1/k. Any outer function g has the
+    # local exponent θ = 1 + L·g''/g', and is safe if that is always so large.
     degrees = {degree for loss in losses for degree in _degrees(loss)}
-    bend = sp.simplify(total * slope.diff(total) / slope + 1)
-    if len(degrees) != 1 or not (degree := degrees.pop()).is_positive or not is_nonnegative(bend - 1 / degree):
-        raise InputError("the whole cost is not shown to be convex; use a convex function, or sqrt(L) of squares")
+    exponent = sp.simplify(total * slope.diff(total) / slope + 1)
+    if len(degrees) == 1:
+        (degree,) = degrees
+        if degree.is_positive and is_nonnegative(exponent - 1 / degree):
+            return
+    raise InputError("the whole cost is not shown to be convex; use a convex function, or sqrt(L) of squares")
 
 
 def _values(loss: Convex) -> list[Expr]:
+    """Each piece of a loss, at a general point of its interval."""
     t = loss.function.variable
     return [
         sp.factor(piece).xreplace({t: somewhere_between(lower, upper)})
@@ -72,9 +90,18 @@ def _values(loss: Convex) -> list[Expr]:
 
 
 def _degrees(loss: Convex) -> list[Expr]:
-    """Of each piece that is not 0: k if it is the k-th power of a line, and otherwise nan."""
-    t, found = loss.function.variable, []
-    for piece in (piece for piece in loss.function.pieces if piece != 0):
-        inverse = sp.simplify((piece / piece.diff(t)).diff(t)) if piece.has(t) else sp.nan
-        found.append(sp.nan if inverse.has(t, NORM) or inverse == 0 else 1 / inverse)
-    return found
+    """For each piece of a loss that is not 0: k if it is c·(a + b·t)^k, and otherwise nan."""
+    t = loss.function.variable
+    degrees = []
+    for piece in loss.function.pieces:
+        if piece == 0:
+            continue
+        if not piece.has(t):
+            degrees.append(sp.nan)
+            continue
+        inverse = sp.simplify((piece / piece.diff(t)).diff(t))  # (f/f')' is 1/k for such a power
+        if inverse.has(t, NORM) or inverse == 0:
+            degrees.append(sp.nan)
+        else:
+            degrees.append(1 / inverse)
+    return degrees

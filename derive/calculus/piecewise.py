@@ -1,4 +1,11 @@
-"""Functions of one variable, kept as pieces and breakpoints so that no jump is lost."""
+"""Functions of one variable, kept as pieces and breakpoints so that no kink or jump is lost.
+
+A loss such as max(0, 1 - t) must be cut into smooth pieces before it can be checked for convexity or averaged. A
+"switch" is a part that changes its formula with the sign of some quantity: a max, a min, an absolute value, a sign, a
+step, or a comparison in a piecewise definition. `branches_of` takes the innermost switch, finds the roots of the
+quantity that it tests (which must be at most quadratic in the variable), puts in the switch's plain value between each
+two roots, and repeats. The breakpoints may depend on the model's parameters.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -21,10 +28,12 @@ MAX_PIECES = 200
 SWITCHES = (sp.Max, sp.Min, sp.Abs, sp.sign, step, Relational)
 
 Order = Callable[[Expr], int | None]
-"""The sign of a difference of two breakpoints, or None to go on without it."""
+"""Gives the sign of a difference of two breakpoints. If that is unknown, it may raise, or give None to go on."""
 
 
 class Branch(NamedTuple):
+    """A `formula` with no switch in the variable, and the interval from `lower` to `upper` on which it holds."""
+
     lower: Expr
     upper: Expr
     formula: Expr
@@ -32,7 +41,7 @@ class Branch(NamedTuple):
 
 @dataclass(frozen=True)
 class PiecewiseFunction:
-    """`pieces[k]` holds between `breakpoints[k-1]` and `breakpoints[k]`. A piece may be infinite."""
+    """A function whose `pieces[k]` holds between `breakpoints[k-1]` and `breakpoints[k]`. A piece may be infinite."""
 
     variable: Symbol
     breakpoints: tuple[Expr, ...]
@@ -40,15 +49,13 @@ class PiecewiseFunction:
 
     @classmethod
     def joining(cls, variable: Symbol, branches: Iterable[Branch]) -> "PiecewiseFunction":
-        """From adjacent branches, left to right. It is 0 outside them."""
+        """The function with these adjacent branches, from left to right, and 0 outside them. Equal neighbours merge."""
         breakpoints: list[Expr] = []
         pieces: list[Expr] = []
         given = list(branches)
-        for lower, upper, piece in (
-            Branch(-sp.oo, given[0].lower, sp.S.Zero),
-            *given,
-            Branch(given[-1].upper, sp.oo, sp.S.Zero),
-        ):
+        before = Branch(-sp.oo, given[0].lower, sp.S.Zero)
+        after = Branch(given[-1].upper, sp.oo, sp.S.Zero)
+        for lower, upper, piece in (before, *given, after):
             if lower != upper and (not pieces or piece != pieces[-1]):
                 breakpoints.append(lower)
                 pieces.append(piece)
@@ -56,8 +63,8 @@ class PiecewiseFunction:
 
     def __call__(self, point: Expr) -> Expr:
         """The value at a point; at a breakpoint, the limit from the left."""
-        index = sum(sign_of(point - breakpoint) > 0 for breakpoint in self.breakpoints)
-        return put_in(self.pieces[index], {self.variable: point})
+        passed = [breakpoint for breakpoint in self.breakpoints if sign_of(point - breakpoint) > 0]
+        return put_in(self.pieces[len(passed)], {self.variable: point})
 
     def joints(self) -> Iterable[tuple[Expr, Expr, Expr]]:
         """Each breakpoint with the pieces on its left and right."""
@@ -65,10 +72,10 @@ class PiecewiseFunction:
 
     def branches(self) -> list[Branch]:
         ends = pairwise([-sp.oo, *self.breakpoints, sp.oo])
-        return [Branch(*pair, piece) for pair, piece in zip(ends, self.pieces, strict=True)]
+        return [Branch(lower, upper, piece) for (lower, upper), piece in zip(ends, self.pieces, strict=True)]
 
     def mapped(self, change: Callable[[Expr], Expr]) -> "PiecewiseFunction":
-        """With the change made to each finite piece."""
+        """The function with a change made to each piece that is not +∞."""
         return replace(self, pieces=tuple(piece if piece is sp.oo else change(piece) for piece in self.pieces))
 
     def as_expression(self) -> Expr:
@@ -79,7 +86,7 @@ class PiecewiseFunction:
 
 
 def split_into_pieces(expression: Expr, variable: Symbol) -> PiecewiseFunction:
-    """Find the pieces of a formula written with max, min, abs, sign, step and piecewise."""
+    """A formula with switches, as pieces. The order of its breakpoints must not depend on the parameters."""
     return PiecewiseFunction.joining(variable, branches_of(expression, variable, order=sign_of))
 
 
@@ -99,7 +106,7 @@ def branches_of(
 
 
 def value_at(expression: Expr, variable: Symbol, point: Expr) -> Expr:
-    """The value at one point, with switches and powers of 0 settled by the domains before anything is divided."""
+    """A formula's value at a point. Its switches and powers of 0 are settled first, so that no 0/0 comes of them."""
 
     def settle(part: Basic) -> Basic:
         if not part.has(variable) or not isinstance(part, (*SWITCHES, sp.Pow)):
@@ -107,45 +114,61 @@ def value_at(expression: Expr, variable: Symbol, point: Expr) -> Expr:
         if part.is_Pow:
             is_zero = known_sign(put_in(part.base, {variable: point})) == 0 and known_sign(part.exp) == 1
             return sp.S.Zero if is_zero else part
-        first, second = (*part.args, sp.S.Zero)[:2]
-        sign = known_sign(put_in(first - second, {variable: point}))
-        return part if sign is None else settle(_branch(part, sign)) if len(part.args) > 2 else _branch(part, sign)
+        sign = known_sign(put_in(tested_by(part), {variable: point}))
+        if sign is None:
+            return part
+        chosen = _branch(part, sign)
+        has_more_to_compare = len(part.args) > 2
+        return settle(chosen) if has_more_to_compare else chosen
 
-    return put_in(expression.replace(lambda part: isinstance(part, (*SWITCHES, sp.Pow)), settle), {variable: point})
+    settled = expression.replace(lambda part: isinstance(part, (*SWITCHES, sp.Pow)), settle)
+    return put_in(settled, {variable: point})
 
 
 def derivative_of(piece: Expr, variable: Symbol) -> Expr:
-    """SymPy's own writes that of (-w)^(3/2) over w, which is 0/0 at the kink."""
-    powers = {
-        power: sp.Dummy()
-        for power in piece.atoms(sp.Pow)
-        if power.base.has(variable) and not power.exp.is_Integer and not power.exp.has(variable)
-    }
-    masked = piece.xreplace(powers)
-    inner = (
-        masked.diff(mask) * p.exp * p.base ** (p.exp - 1) * derivative_of(p.base, variable)
-        for p, mask in powers.items()
-    )
-    return sp.Add(masked.diff(variable), *inner).xreplace({mask: power for power, mask in powers.items()})
+    """The derivative of a smooth piece, with that of u^a as a·u^(a - 1)·u'.
+
+    SymPy's own writes the derivative of (-w)^(3/2) as a quotient by w, which is 0/0 at the kink.
+    """
+    masks = {}
+    for power in piece.atoms(sp.Pow):
+        if power.base.has(variable) and not power.exp.is_Integer and not power.exp.has(variable):
+            masks[power] = sp.Dummy()
+    masked = piece.xreplace(masks)
+    terms = [masked.diff(variable)]
+    for power, mask in masks.items():
+        base, exponent = power.args
+        terms.append(masked.diff(mask) * exponent * base ** (exponent - 1) * derivative_of(base, variable))
+    return sp.Add(*terms).xreplace({mask: power for power, mask in masks.items()})
+
+
+def tested_by(switch: Basic) -> Expr:
+    """The quantity whose sign a switch tests: its one argument, or the difference of its first two."""
+    first, *others = switch.args
+    second = others[0] if others else sp.S.Zero
+    return first - second
 
 
 def _split_products(expression: Expr, variable: Symbol) -> Expr:
-    """The step of a product, as in step(-w*w0), switches where a factor does."""
+    """The formula with the step or sign of a product a·b(variable) split by factors, where a has an unknown sign."""
 
     def is_product(part: Basic) -> bool:
         if not isinstance(part, step | sp.sign) or not part.args[0].is_Mul or not part.has(variable):
             return False
-        return known_sign(part.args[0].as_independent(variable, as_Add=False)[0]) is None
+        a, _ = part.args[0].as_independent(variable, as_Add=False)
+        return known_sign(a) is None
 
     def split(call: Expr) -> Expr:
         a, b = call.args[0].as_independent(variable, as_Add=False)
-        return step(a) * step(b) + step(-a) * step(-b) if isinstance(call, step) else sp.sign(a) * sp.sign(b)
+        if isinstance(call, step):
+            return step(a) * step(b) + step(-a) * step(-b)
+        return sp.sign(a) * sp.sign(b)
 
     return expression.replace(is_product, split)
 
 
 def _resolve(expression: Expr, variable: Symbol, lower: Expr, upper: Expr, order: Order) -> Iterator[Branch]:
-    """Innermost switch first."""
+    """The branches of a formula on an interval, found by splitting at its innermost switch and then at the others."""
     switches = (node for node in sp.postorder_traversal(expression) if isinstance(node, SWITCHES))
     switch = next((node for node in switches if node.has(variable)), None)
     if switch is None:
@@ -159,51 +182,65 @@ def _resolve(expression: Expr, variable: Symbol, lower: Expr, upper: Expr, order
 
 
 def _tidied(piece: Expr, variable: Symbol) -> Expr:
-    """A term of finite value added to +∞ does not change it."""
+    """A piece as plain +∞ if that is one of its terms, and multiplied out if it is a polynomial with no parameter."""
     if any(term is sp.oo for term in sp.Add.make_args(piece)):
         return sp.oo
-    return sp.expand(piece) if piece.free_symbols == {variable} and piece.is_polynomial(variable) else piece
+    if piece.free_symbols == {variable} and piece.is_polynomial(variable):
+        return sp.expand(piece)
+    return piece
 
 
 def _clamp(point: Expr, lower: Expr, upper: Expr, order: Order) -> Expr:
-    above, below = order(point - lower), order(upper - point)
-    if above in (0, -1) or below in (0, -1):
-        return lower if above in (0, -1) else upper
-    point = point if above else sp.Max(sealed(point), sealed(lower), evaluate=False)
-    return point if below else sp.Min(sealed(point), sealed(upper), evaluate=False)
+    """The point of an interval that is nearest to this point. Where their order is unknown, it holds a Max or a Min."""
+    above = order(point - lower)
+    below = order(upper - point)
+    if above in (0, -1):
+        return lower
+    if below in (0, -1):
+        return upper
+    if above is None:
+        point = sp.Max(sealed(point), sealed(lower), evaluate=False)
+    if below is None:
+        point = sp.Min(sealed(point), sealed(upper), evaluate=False)
+    return point
 
 
 def _sign_changes(switch: Basic, variable: Symbol) -> tuple[list[Expr], list[int]]:
-    """The roots of what a switch tests, in order, and its sign on each side of them."""
-    first, second = (*switch.args, sp.S.Zero)[:2]
-    difference = first - second
-    if is_unbounded(difference):
-        return [], [sign_of(difference)]
-    a, b, c = _quadratic_coefficients(difference, variable)
+    """The roots of the quantity a·x² + b·x + c that a switch tests, in order, and its sign on each side of them."""
+    tested = tested_by(switch)
+    if is_unbounded(tested):
+        return [], [sign_of(tested)]
+    a, b, c = _quadratic_coefficients(tested, variable)
     leading = next((value for value in (a, b, c) if known_sign(value) != 0), c)
-    sign = sign_of(leading)
+    sign = sign_of(leading)  # the sign far to the right
     if known_sign(a) == 0:
-        return ([], [sign]) if known_sign(b) == 0 else ([sp.expand(sp.cancel(-c / b))], [-sign, sign])
+        if known_sign(b) == 0:
+            return [], [sign]
+        return [sp.expand(sp.cancel(-c / b))], [-sign, sign]
     discriminant = sp.factor(b**2 - 4 * a * c)
     if sign_of(discriminant) < 0:
         return [], [sign]
-    return [
-        sp.expand((-b + side * sealed(guarded(sp.Pow, discriminant, sp.S.Half))) / (2 * a)) for side in (-sign, sign)
-    ], [sign, -sign, sign]
+    spread = sealed(guarded(sp.Pow, discriminant, sp.S.Half))
+    roots = [sp.expand((-b + side * spread) / (2 * a)) for side in (-sign, sign)]
+    return roots, [sign, -sign, sign]
 
 
-def _quadratic_coefficients(difference: Expr, variable: Symbol) -> list[Expr]:
-    slope = difference.diff(variable)
-    if not difference.is_polynomial(variable) or sp.expand(slope.diff(variable, 2)) != 0:
-        raise InputError(f"cannot find where {to_text(difference)} changes sign; keep it quadratic in {variable}")
-    return [part.xreplace({variable: sp.S.Zero}) for part in (slope.diff(variable) / 2, slope, difference)]
+def _quadratic_coefficients(tested: Expr, variable: Symbol) -> list[Expr]:
+    """The a, b and c of a·x² + b·x + c. Any other formula is refused."""
+    slope = tested.diff(variable)
+    if not tested.is_polynomial(variable) or sp.expand(slope.diff(variable, 2)) != 0:
+        raise InputError(f"cannot find where {to_text(tested)} changes sign; keep it quadratic in {variable}")
+    return [part.xreplace({variable: sp.S.Zero}) for part in (slope.diff(variable) / 2, slope, tested)]
 
 
 def _branch(switch: Basic, sign: int) -> Basic:
-    """What a switch equals where the quantity that it tests has that sign."""
+    """What a switch equals where the quantity that it tests has this sign."""
     if isinstance(switch, sp.Max | sp.Min):
         first, second, *others = switch.args
-        return switch.func(first if (sign > 0) == isinstance(switch, sp.Max) else second, *others)
+        first_wins = sign > 0 if isinstance(switch, sp.Max) else sign <= 0
+        return switch.func(first if first_wins else second, *others)
     if isinstance(switch, sp.Abs):
         return sign * switch.args[0]
-    return switch.func(sp.Integer(sign), 0) if isinstance(switch, Relational) else switch.func(sp.Integer(sign))
+    if isinstance(switch, Relational):
+        return switch.func(sp.Integer(sign), 0)
+    return switch.func(sp.Integer(sign))

@@ -1,6 +1,9 @@
 """The open interval in which a power, a monotone function, or a difference of two of them lies.
 
-Each rule needs only the signs of smaller formulas, which the caller finds.
+SymPy does not see that (1 + g)^(-a) is below 1 for positive g and a. So `derive.calculus.signs` replaces such a part by
+a general point of its range, here (0, 1), and then asks again for the sign of the whole formula. Each rule needs only
+facts about smaller formulas, which that caller supplies as two functions: `sign_of` gives -1, 0, 1 or None for unknown,
+and `is_real` says whether a formula is shown to be real.
 """
 
 from collections.abc import Callable
@@ -16,7 +19,7 @@ Range = tuple[Expr, Expr]
 SignOf = Callable[[Expr], int | None]
 IsReal = Callable[[Expr], bool]
 
-# Each rises or falls strictly over the whole line. The table of functions has its values at -inf, 0 and inf.
+# The functions that rise (1) or fall (-1) strictly on the whole line. `FUNCTIONS` has their limits.
 _DIRECTIONS = dict.fromkeys(("exp", "expm1", "sinh", "tanh", "atan", "erf", "Phi", "sigmoid", "softplus"), 1)
 _DIRECTIONS["erfc"] = -1
 
@@ -31,13 +34,15 @@ def range_of(part: Basic, sign_of: SignOf, is_real: IsReal) -> Range | None:
         return _of_difference(part, sign_of, is_real)
     if part.is_Pow:
         return None if part.exp.is_Integer else _of_power(part, sign_of, is_real)
+    x = part.args[0]
     if isinstance(part, sp.log):
-        exists = _is_positive(part.args[0], sign_of, is_real)
-        return _OF_SIGN.get(sign_of(part.args[0] - 1), (-sp.oo, sp.oo)) if exists else None
-    if isinstance(part, sp.cosh):
-        return (sp.S.One, sp.oo) if is_real(part.args[0]) and sign_of(part.args[0]) else None
-    if _name(part) in _DIRECTIONS and is_real(part.args[0]):
-        return _of_monotone(_name(part), sign_of(part.args[0]))
+        if not _is_positive(x, sign_of, is_real):
+            return None
+        return _OF_SIGN.get(sign_of(x - 1), (-sp.oo, sp.oo))
+    if isinstance(part, sp.cosh) and is_real(x) and sign_of(x) in (-1, 1):
+        return sp.S.One, sp.oo
+    if _name(part) in _DIRECTIONS and is_real(x):
+        return _of_monotone(_name(part), sign_of(x))
     return None
 
 
@@ -58,14 +63,27 @@ def _of_monotone(name: str, sign: int | None) -> Range:
 
 
 def _of_power(power: Expr, sign_of: SignOf, is_real: IsReal) -> Range | None:
-    """A positive base to a real power is exp(exponent·log(base))."""
+    """The range of a positive base to a real power, which is exp(exponent·log(base))."""
     if not (_is_positive(power.base, sign_of, is_real) and is_real(power.exp)):
         return None
-    return _of_monotone("exp", (sign_of(power.base - 1) or 0) * (sign_of(power.exp) or 0))
+    return _of_monotone("exp", _sign_of_product((power.base - 1, power.exp), sign_of))
+
+
+def _sign_of_product(factors: tuple[Expr, ...], sign_of: SignOf) -> int | None:
+    """The sign of a product; None if that of some factor is unknown."""
+    product = 1
+    is_known = True
+    for factor in factors:
+        sign = sign_of(factor)
+        if sign is None:
+            is_known = False
+        else:
+            product *= sign
+    return product if is_known else None
 
 
 def _of_difference(total: Expr, sign_of: SignOf, is_real: IsReal) -> Range | None:
-    """c·f(x) - c·f(y) has its sign from x - y, for a monotone f or for powers with one base or one exponent."""
+    """The half-line that holds c·f(x) - c·f(y), for a monotone f or for powers with one base or one exponent."""
     if len(total.args) != 2:
         return None
     (weight, first), (other_weight, second) = (term.as_coeff_Mul() for term in total.args)
@@ -74,10 +92,7 @@ def _of_difference(total: Expr, sign_of: SignOf, is_real: IsReal) -> Range | Non
     factors = _factors_of_gap(first, second)
     if factors is None or range_of(first, sign_of, is_real) is None or range_of(second, sign_of, is_real) is None:
         return None
-    sign = 1
-    for factor in (weight, *factors):
-        sign *= sign_of(factor) or 0
-    return _OF_SIGN.get(sign)
+    return _OF_SIGN.get(_sign_of_product((weight, *factors), sign_of))
 
 
 def _factors_of_gap(first: Expr, second: Expr) -> tuple[Expr, ...] | None:

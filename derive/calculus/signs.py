@@ -1,7 +1,12 @@
-"""Signs that hold for every value of the symbols.
+"""The sign of a formula, where it is the same for every value of the symbols.
 
-They are found inside the domains; a model is derived afresh at a closed end. SymPy reasons about the symbols, and
-every number is sealed from it.
+A derivation needs such signs at every turn: to order two kinks, to check a variance, to choose a branch. A declared
+parameter is taken to be strictly inside its domain, since a model is derived afresh at a closed end.
+
+SymPy can reason about symbols that are positive or real, but knows nothing of other domains. So each parameter is
+written in a new symbol of that kind: p in (0, 1) becomes u/(1 + u) with u > 0. The formula is then tried in several
+forms, from the cheapest on, until one shows its sign. Numbers are `sealed` first, so that their signs are proved and
+not guessed in floating point. An answer of None or False means only "not shown".
 """
 
 from collections.abc import Iterable, Iterator
@@ -17,46 +22,61 @@ from derive.formulas.printing import to_text
 from derive.formulas.stable import MOST_TERMS, expanded_size
 from derive.formulas.trees import guarded, is_constant, proved_sign, put_in, sealed
 
-_SMALL_FORMULA = 30
+# The most operations in a formula that is given to SymPy's slower rewritings.
+_MOST_TO_SIMPLIFY = 30
+_MOST_TO_EXPAND = 120
+# The operations whose parts may be replaced by points of their ranges.
 # A part inside anything else, such as an integral, may stand for many values at once.
 _POINTWISE = (sp.Add, sp.Mul, sp.Pow, sp.log, sp.Abs, sp.Max, sp.Min)
 
 
 def somewhere_between(lower: Expr, upper: Expr) -> Expr:
-    """Any point of the open interval, in terms of a new symbol."""
+    """A general point of an open interval: a formula in a new symbol that takes every value between the ends."""
     free = sp.Dummy(positive=True)
+    if lower.is_infinite and upper.is_infinite:
+        return sp.Dummy(real=True)
     if lower.is_infinite:
-        return sp.Dummy(real=True) if upper.is_infinite else upper - free
-    return lower + free if upper.is_infinite else (lower + upper * free) / (1 + free)
+        return upper - free
+    if upper.is_infinite:
+        return lower + free
+    return (lower + upper * free) / (1 + free)
 
 
 def _forms(value: Expr) -> Iterator[Expr]:
-    """Formulas that each take every value that this one takes, from the cheapest on."""
+    """Formulas that each take every value that the given one takes, from the cheapest on."""
     return map(sealed, _rewritings(sealed(value)))
 
 
 def _rewritings(value: Expr) -> Iterator[Expr]:
+    """The quick rewritings of a formula and then, for a small one, SymPy's full simplification."""
     yield from _quick_rewritings(value)
-    if sp.count_ops(value) <= _SMALL_FORMULA and value.atoms(sp.Function, sp.Pow):
+    if sp.count_ops(value) <= _MOST_TO_SIMPLIFY and value.atoms(sp.Function, sp.Pow):
         inside = _inside_domains(value)
         if expanded_size(inside) <= MOST_TERMS:
             yield sp.simplify(inside)
 
 
 def _quick_rewritings(value: Expr) -> Iterator[Expr]:
+    """A formula as it is, then with its parameters inside their domains, then with its parts inside their ranges."""
     yield value
-    is_small = sp.count_ops(value) <= 4 * _SMALL_FORMULA
+    is_small = sp.count_ops(value) <= _MOST_TO_EXPAND
     yield from _multiplied_out(_inside_domains(value), is_small)
-    if (ranged := _by_ranges(value)) != value:
+    ranged = _by_ranges(value)
+    if ranged != value:
         yield from _multiplied_out(_inside_domains(ranged), is_small)
 
 
 def _inside_domains(value: Expr) -> Expr:
-    declared = (symbol for symbol in value.free_symbols if isinstance(symbol, Declared))
-    return sealed(put_in(value, {s: somewhere_between(*map(sealed, s.domain.args[:2])) for s in declared}))
+    """The formula with each declared parameter as a general point of its domain."""
+    points = {}
+    for symbol in value.free_symbols:
+        if isinstance(symbol, Declared):
+            points[symbol] = somewhere_between(sealed(symbol.domain.start), sealed(symbol.domain.end))
+    return sealed(put_in(value, points))
 
 
 def _multiplied_out(value: Expr, is_small: bool) -> Iterator[Expr]:
+    """A formula as it is and then, if that is affordable, expanded and factored."""
     yield value
     if is_small and expanded_size(value) <= MOST_TERMS:
         yield sp.expand(value)
@@ -68,7 +88,8 @@ def _by_ranges(value: Expr) -> Expr:
 
     @cache
     def visit(part: Expr) -> Expr:
-        if (ends := range_of(part, _quick_sign, _is_quickly_real)) is not None:
+        ends = range_of(part, _quick_sign, _is_quickly_real)
+        if ends is not None:
             return _below_upper_end(*map(sealed, ends))
         if not isinstance(part, _POINTWISE):
             return part
@@ -86,16 +107,20 @@ def _below_upper_end(lower: Expr, upper: Expr) -> Expr:
 
 
 def _sign_among(forms: Iterable[Expr]) -> int | None:
+    """The sign of the first form whose sign SymPy can tell."""
     for form in forms:
         if form.is_zero:
             return 0
-        if form.is_extended_positive or form.is_extended_negative:
-            return 1 if form.is_extended_positive else -1
+        if form.is_extended_positive:
+            return 1
+        if form.is_extended_negative:
+            return -1
     return None
 
 
 @lru_cache(maxsize=4096)
 def _quick_sign(value: Expr) -> int | None:
+    """`known_sign` without SymPy's full simplification, for the many small questions that ranges raise."""
     if is_constant(value):
         return proved_sign(value)
     return _sign_among(map(sealed, _quick_rewritings(sealed(value))))
@@ -108,10 +133,14 @@ def _is_quickly_real(value: Expr) -> bool:
 
 @lru_cache(maxsize=4096)
 def known_sign(value: Expr) -> int | None:
-    return proved_sign(value) if is_constant(value) else _sign_among(_forms(value))
+    """The sign -1, 0 or 1 that a formula has for every value of its symbols; None if none is shown."""
+    if is_constant(value):
+        return proved_sign(value)
+    return _sign_among(_forms(value))
 
 
 def sign_of(value: Expr) -> int:
+    """The `known_sign` of a formula, for a caller that cannot go on without it."""
     sign = known_sign(value)
     if sign is None:
         raise InputError(f"the sign of {to_text(value)} depends on the parameters; narrow their domains")
@@ -119,10 +148,10 @@ def sign_of(value: Expr) -> int:
 
 
 def is_nonnegative(value: Expr) -> bool:
-    """False means not shown."""
+    """Whether a formula is shown never to be negative."""
     return any(form.is_extended_nonnegative for form in _forms(value))
 
 
 def is_finite(value: Expr) -> bool:
-    """Whether it is shown to be a real number."""
+    """Whether a formula is shown always to be a real number."""
     return any(form.is_real for form in _forms(value))

@@ -1,4 +1,10 @@
-"""A convex function's subdifferential at a point, and the intervals on which it is finite or least."""
+"""The slopes of a convex loss or penalty, and the intervals on which it is finite or least.
+
+The subdifferential at a point is the set of slopes of the lines that touch the function there from below: the
+derivative at a smooth point, and an interval at a kink. `derive.limits` finds a model's phase boundaries from these
+intervals, for example where the weights become 0 or the fit becomes exact. Each interval is a `Span`, whose ends may
+depend on the model's parameters.
+"""
 
 from typing import NamedTuple
 
@@ -23,36 +29,42 @@ class Span(NamedTuple):
 
     @property
     def is_cone(self) -> bool:
+        """Whether scaling leaves the interval unchanged: it is {0}, a half-line from 0, or the whole line."""
         return all(end == 0 or end.is_infinite for end in self)
 
     @property
     def directions(self) -> "Span":
-        """The cone along which a point of it can run off."""
+        """The recession cone: the directions in which the interval has no end, and 0."""
         return Span(*(end if end.is_infinite else sp.S.Zero for end in self))
 
     @property
     def holds_zero(self) -> bool:
+        """Whether 0 is shown to be in the interval."""
         return all(end is sp.oo or is_nonnegative(end) for end in (-self.lower, self.upper))
 
     def support(self, x: Symbol) -> Convex:
-        """max over the interval of slope·x."""
+        """The support function: the greatest slope·x over the slopes in the interval, as a convex function of x."""
         if self.is_point:
             return Convex(PiecewiseFunction(x, (), (self.lower * x,)), ())
         pieces = tuple(sp.oo if end.is_infinite else end * x for end in self)
-        return Convex(PiecewiseFunction(x, (sp.S.Zero,), pieces), (Joint(sp.S.Zero, sp.S.Zero, *self),))
+        kink = Joint(point=sp.S.Zero, value=sp.S.Zero, left_slope=self.lower, right_slope=self.upper)
+        return Convex(PiecewiseFunction(x, (sp.S.Zero,), pieces), (kink,))
 
     def barrier(self, x: Symbol) -> Expr:
-        """0 on the interval, and infinite elsewhere."""
-        tests = (test for end, test in ((self.lower, sp.Lt), (self.upper, sp.Gt)) if not end.is_infinite)
-        ends = (end for end in self if not end.is_infinite)
-        return sp.Piecewise(*((sp.oo, test(x, end)) for test, end in zip(tests, ends, strict=True)), (0, True))
+        """The function of x that is 0 on the interval, and infinite elsewhere."""
+        cases = []
+        if not self.lower.is_infinite:
+            cases.append((sp.oo, sp.Lt(x, self.lower)))
+        if not self.upper.is_infinite:
+            cases.append((sp.oo, sp.Gt(x, self.upper)))
+        return sp.Piecewise(*cases, (0, True))
 
     def outside(self, x: Symbol) -> Expr:
-        """0 on the interval, and 1 elsewhere."""
+        """The function of x that is 0 on the interval, and 1 elsewhere."""
         return self.barrier(x).xreplace({sp.oo: sp.S.One})
 
     def overshoots(self, other: "Span") -> list[Expr]:
-        """By how much it passes each finite end of another interval. An infinite distance counts as 1."""
+        """By how much this interval passes each finite end of another. An infinite distance counts as 1."""
         found = []
         if not other.lower.is_infinite:
             found.append(sp.S.One if self.lower.is_infinite else other.lower - self.lower)
@@ -69,7 +81,8 @@ def slope_off_kinks(function: Convex, point: Expr) -> Expr:
     x = function.function.variable
     slope = function.function.mapped(lambda piece: derivative_of(piece, x))
     finite = [(piece, x < upper) for _, upper, piece in slope.branches() if piece is not sp.oo]
-    return value_at(sp.Piecewise(*finite[:-1], (finite[-1][0], True)), x, point)
+    last_piece, _ = finite.pop()
+    return value_at(sp.Piecewise(*finite, (last_piece, True)), x, point)
 
 
 def kinks_of(function: Convex) -> dict[Expr, Span]:
@@ -87,19 +100,31 @@ def _is_least_at(function: Convex, point: Expr) -> bool:
 
 
 def domain_of(function: Convex) -> Span:
-    pieces, points = function.function.pieces, function.function.breakpoints
-    return Span(points[0] if pieces[0] is sp.oo else -sp.oo, points[-1] if pieces[-1] is sp.oo else sp.oo)
+    """The interval on which a function is finite."""
+    pieces = function.function.pieces
+    points = function.function.breakpoints
+    lower = points[0] if pieces[0] is sp.oo else -sp.oo
+    upper = points[-1] if pieces[-1] is sp.oo else sp.oo
+    return Span(lower, upper)
 
 
 def minimisers_of(function: Convex) -> Span | None:
-    """For general values of the parameters; see `vanishing_sizes`. None if there are none, or they are not found."""
+    """The interval on which a function is least; None if there is none, or it is not found.
+
+    The answer is for general values of the parameters, at which none of the `vanishing_sizes` is 0. Unless a piece is
+    flat, the points that are tried are 0, the breakpoints, and the vertices of the quadratic pieces.
+    """
     x = function.function.variable
     branches = [branch for branch in function.function.branches() if branch.formula is not sp.oo]
-    if flat := [branch for branch in branches if not branch.formula.has(x)]:
+    flat = [branch for branch in branches if not branch.formula.has(x)]
+    if flat:
         return Span(flat[0].lower, flat[-1].upper)
     points = [sp.S.Zero, *function.function.breakpoints]
-    for slope in (branch.formula.diff(x) for branch in branches if is_quadratic(branch.formula, x)):
-        points += [-slope.xreplace({x: sp.S.Zero}) / slope.diff(x)] if slope.has(x) else []
+    for branch in branches:
+        if is_quadratic(branch.formula, x):
+            slope = branch.formula.diff(x)
+            if slope.has(x):
+                points.append(-slope.xreplace({x: sp.S.Zero}) / slope.diff(x))
     lower, upper = domain_of(function)
     for point in points:
         is_inside = all(gap is sp.oo or is_nonnegative(gap) for gap in (point - lower, upper - point))
@@ -109,13 +134,19 @@ def minimisers_of(function: Convex) -> Span | None:
 
 
 def vanishing_sizes(function: Convex) -> frozenset[Expr]:
-    """Formulas in the declared parameters that may be 0 inside their domains, where a piece loses its bend or slope."""
-    x, found = function.function.variable, set()
-    for piece in (piece for piece in function.function.pieces if piece.has(x)):
+    """The leading coefficients of a function's pieces that may be 0 for some values of the declared parameters.
+
+    There a piece loses its curvature or its slope, as tau·w² does at tau = 0, and the minimisers may change.
+    """
+    x = function.function.variable
+    found = set()
+    for piece in function.function.pieces:
+        if not piece.has(x):
+            continue
         if piece.is_polynomial(x):
             size = sp.LC(piece, x)
         else:
-            size = sp.factor_terms(piece.diff(x)).as_independent(x, as_Add=False)[0]
+            size, _ = sp.factor_terms(piece.diff(x)).as_independent(x, as_Add=False)
         if all(isinstance(name, Declared) for name in size.free_symbols) and known_sign(size) is None:
             found.add(size)
     return frozenset(found)

@@ -1,4 +1,10 @@
-"""Laws of eigenvalues whose resolvent E 1/(Λ + z) has a closed form."""
+"""Laws for the eigenvalues Λ of a covariance matrix, whose resolvent E 1/(Λ + z) has a closed form.
+
+They are the uniform law (which also serves for noise and weights), Marchenko and Pastur's, and that of an
+autoregressive matrix. With the moments and the resolvent, the mean of a rational function of Λ has a closed form, and
+ridge-like estimators need no more. Any other mean is an integral over a standard normal G, in which Φ(G) is uniform on
+(0, 1). `derive.calculus.families` explains the methods that each law defines.
+"""
 
 from typing import ClassVar
 
@@ -15,27 +21,30 @@ from derive.formulas.special import Phi, step
 
 
 class Uniform(Integrated, text="uniform({0}, {1})", latex=r"\mathcal{{U}}\!\left({0},\, {1}\right)"):
-    """Between two ends."""
+    """Uniform(lower, upper): the uniform law between two ends."""
 
     locations = (0, 1)
 
     def check(self) -> None:
-        require_positive("length", self.args[1] - self.args[0])
+        require_positive("length", self.width)
 
     def standard(self) -> Standard:
-        return Standard(self.args[0], self.width, step(X) * step(1 - X), (sp.S.Zero, sp.S.One), has_jumps=True)
+        return Standard(self.least, self.width, step(X) * step(1 - X), (sp.S.Zero, sp.S.One), has_jumps=True)
 
     @property
     def least(self) -> Expr:
-        return self.args[0]
+        lower, _ = self.args
+        return lower
 
     @property
     def greatest(self) -> Expr:
-        return self.args[1]
+        _, upper = self.args
+        return upper
 
     @property
     def width(self) -> Expr:
-        return self.args[1] - self.args[0]
+        lower, upper = self.args
+        return upper - lower
 
     def moment(self, order: int) -> Expr:
         lower, upper = self.args
@@ -50,25 +59,34 @@ class Uniform(Integrated, text="uniform({0}, {1})", latex=r"\mathcal{{U}}\!\left
         return lower + (upper - lower) * Phi(normal), sp.S.One
 
     def average(self, formula: Expr, drawn: Symbol) -> Expr:
-        """Between its kinks the law is uniform again."""
-        return sp.Add(*(_integral(branch, drawn) for branch in branches_of(formula, drawn, *self.args))) / self.width
+        """The mean of a formula, as the sum of its integrals between its kinks, over the width."""
+        lower, upper = self.args
+        integrals = [_integral(branch, drawn) for branch in branches_of(formula, drawn, lower, upper)]
+        return sp.Add(*integrals) / self.width
 
 
 def _integral(branch: Branch, x: Symbol) -> Expr:
-    def plain(formula: Expr) -> Expr:
-        return (branch.upper - branch.lower) * Integrated.average(Uniform(*branch[:2]), formula, x)
+    """The integral of a smooth formula over its interval: by parts if it is in Gaussian moments, or else as a mean."""
+    lower, upper, formula = branch
+
+    def as_mean(integrand: Expr) -> Expr:
+        return (upper - lower) * Integrated.average(Uniform(lower, upper), integrand, x)
 
     def by_parts(polynomial: Expr, order: int, line: Expr) -> Expr | None:
         whole = antiderivative(polynomial, order, line, x)
-        ends = (whole.xreplace({x: end}) for end in (branch.upper, branch.lower))
-        return next(ends) - next(ends) if known_sign(line.diff(x)) else None
+        if not known_sign(line.diff(x)):  # the antiderivative divides by this slope
+            return None
+        return whole.xreplace({x: upper}) - whole.xreplace({x: lower})
 
-    closed = term_by_term(branch.formula, x, by_parts, plain)
-    return plain(branch.formula) if closed is None else closed
+    closed = term_by_term(formula, x, by_parts, as_mean)
+    return as_mean(formula) if closed is None else closed
 
 
 class MarchenkoPastur(Integrated, text="marchenko_pastur({0})", latex=r"\mathrm{{MP}}\!\left({0}\right)"):
-    """Of F·Fᵀ/D for a standard normal p × D matrix F, at the ratio p/D. Above 1 it has an atom at 0."""
+    """MarchenkoPastur(ratio): the limiting eigenvalues of F·Fᵀ/D, for a standard normal p × D matrix F, ratio = p/D.
+
+    Above the ratio 1, the law has an atom at 0.
+    """
 
     is_diagonal: ClassVar[bool] = False
 
@@ -80,7 +98,7 @@ class MarchenkoPastur(Integrated, text="marchenko_pastur({0})", latex=r"\mathrm{
         return is_nonnegative(1 - self.args[0])
 
     def with_zero_apart(self) -> list[tuple[Expr, Family]]:
-        """Above the ratio 1, the eigenvalues that are not 0 are those of Fᵀ·F/D."""
+        """The atom at 0 and the rest. Above the ratio 1, the eigenvalues that are not 0 are those of Fᵀ·F/D."""
         ratio = self.args[0]
         if known_sign(ratio - 1) != 1:
             return [(sp.S.One, self)]
@@ -88,10 +106,14 @@ class MarchenkoPastur(Integrated, text="marchenko_pastur({0})", latex=r"\mathrm{
 
     @property
     def least(self) -> Expr:
-        """Or a positive number below it."""
-        return (1 - self.args[0]) ** 2 / 4 if known_sign(1 - self.args[0]) == 1 else sp.S.Zero
+        """A bound with no square root: below the least eigenvalue (1 - √ratio)² if ratio < 1, and otherwise 0."""
+        (ratio,) = self.args
+        if known_sign(1 - ratio) == 1:
+            return (1 - ratio) ** 2 / 4
+        return sp.S.Zero
 
     def moment(self, order: int) -> Expr:
+        """A polynomial in the ratio, whose coefficients are the Narayana numbers."""
         narayana = (sp.binomial(order, k) * sp.binomial(order - 1, k) / (k + 1) for k in range(max(order, 1)))
         return sp.Add(*(count * self.args[0] ** k for k, count in enumerate(narayana)))
 
@@ -100,7 +122,9 @@ class MarchenkoPastur(Integrated, text="marchenko_pastur({0})", latex=r"\mathrm{
         return 2 / (z + 1 - ratio + sp.sqrt((z + 1 - ratio) ** 2 + 4 * ratio * z))
 
     def of_normal(self, normal: Symbol) -> tuple[Expr, Expr]:
-        ratio, angle = self.args[0], sp.pi * Phi(normal)
+        """With the eigenvalue written as 1 + ratio - 2√ratio·cos(angle), the density is a weight on a uniform angle."""
+        (ratio,) = self.args
+        angle = sp.pi * Phi(normal)
         if self.least == 0:
             raise InputError(f"with the ratio {to_text(ratio)} some eigenvalues may be 0; keep it rational in Lambda")
         value = 1 + ratio - 2 * sp.sqrt(ratio) * sp.cos(angle)
@@ -108,7 +132,7 @@ class MarchenkoPastur(Integrated, text="marchenko_pastur({0})", latex=r"\mathrm{
 
 
 class Stretched(Family, text="{0} + {1}*{2}", latex=r"{0} + {1}\, {2}"):
-    """The law of a + b·Λ, for the arguments a, b and the law of the eigenvalues Λ."""
+    """Stretched(shift, factor, family): the law of shift + factor·Λ, for eigenvalues Λ from that family."""
 
     is_diagonal: ClassVar[bool] = False
 
@@ -127,11 +151,15 @@ class Stretched(Family, text="{0} + {1}*{2}", latex=r"{0} + {1}\, {2}"):
         if shift != 0 or len(parts) == 1:
             return [(sp.S.One, self)]
         zero, (share, rest) = parts
-        return [zero, (share, Stretched(0, factor * rest.args[1], rest.args[2]))]
+        _, inner_factor, inner_family = rest.args  # the part that is not 0 is itself `Stretched`, with no shift
+        return [zero, (share, Stretched(0, factor * inner_factor, inner_family))]
 
 
 class Autoregressive(Integrated, text="ar1({0})", latex=r"\mathrm{{AR}}_{{1}}\!\left({0}\right)"):
-    """Of the matrix with the entries a^|i - j|. By Szegő's theorem they are its spectral density at a uniform angle."""
+    """Autoregressive(a): the limiting eigenvalues of the correlation matrix with the entries a^|i - j|.
+
+    By Szegő's theorem, they are its spectral density (1 - a²)/(1 + a² - 2a·cos θ) at a uniform angle θ.
+    """
 
     is_diagonal: ClassVar[bool] = False
 
@@ -141,14 +169,17 @@ class Autoregressive(Integrated, text="ar1({0})", latex=r"\mathrm{{AR}}_{{1}}\!\
 
     @property
     def least(self) -> Expr:
-        """Or a positive number below it."""
-        return (1 - self.args[0]) * (1 + self.args[0]) / 4
+        """A positive bound below the least eigenvalue (1 - |a|)/(1 + |a|), which needs no case for the sign of a."""
+        (a,) = self.args
+        return (1 - a) * (1 + a) / 4
 
     @property
     def _mean_square(self) -> Expr:
-        return (1 + self.args[0] ** 2) / (1 - self.args[0] ** 2)
+        (a,) = self.args
+        return (1 + a**2) / (1 - a**2)
 
     def moment(self, order: int) -> Expr:
+        """A Legendre polynomial in the mean square, by Laplace's integral for those polynomials."""
         return sp.legendre(max(order - 1, 0), self._mean_square)
 
     def resolvent(self, z: Expr) -> Expr:

@@ -1,8 +1,17 @@
-"""The truncated moments T(k, a) = E max(0, G + a)^k for large |a|: a polynomial or 0, plus a small tail."""
+"""The truncated moments T(k, a) = E max(0, G + a)^k of a standard normal G, for large |a|.
+
+For large positive a, T(k, a) is the polynomial E (G + a)^k plus an exponentially small tail. For large negative a it is
+only such a tail. In symbols, T(k, a) = Side(a)·E (G + a)^k + Tail(k, a), where Side is the step function. T(0, a) is
+the normal distribution function Φ(a).
+
+`separate_tails` uses this so that float64 keeps its digits in a difference of moments. `split_far_moments` uses it to
+take the limits of the SVM's equations as the weights shrink to 0.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr, Symbol
@@ -10,6 +19,17 @@ from sympy import Expr, Symbol
 from derive.calculus.signs import sign_of
 from derive.formulas.special import Phi, Side, T, Tail, as_truncated_moment, normal_moment
 from derive.formulas.trees import sealed
+
+# With this many operations or more, a formula is not multiplied out, since that could take long.
+_LARGE_GAP = 80
+_LARGE_POLYNOMIAL = 400
+
+
+class _WeightedMoment(NamedTuple):
+    """The term weight·T(order, a) of a sum. It is filed under its argument a."""
+
+    order: int
+    weight: Expr
 
 
 def separate_tails(expression: Expr) -> Expr:
@@ -20,27 +40,33 @@ def separate_tails(expression: Expr) -> Expr:
     """
     if not expression.has(T, Phi):
         return expression
-    weights: dict[Expr, list[tuple[int, Expr]]] = defaultdict(list)
+    by_argument: dict[Expr, list[_WeightedMoment]] = defaultdict(list)
     others = []
     for term in sp.Add.make_args(expression):
         factors = sp.Mul.make_args(term)
         special = [factor for factor in factors if factor.has(T, Phi)]
         moment = as_truncated_moment(special[0]) if len(special) == 1 else None
-        if moment is None:
-            others.append(term.func(*map(separate_tails, term.args)) if special else term)
+        if moment is not None:
+            order, argument = moment
+            weight = sp.Mul(*(factor for factor in factors if factor is not special[0]))
+            by_argument[argument].append(_WeightedMoment(order, weight))
+        elif special:  # the moments lie deeper in this term
+            others.append(term.func(*map(separate_tails, term.args)))
         else:
-            weights[moment[1]].append((moment[0], sp.Mul(*(f for f in factors if f is not special[0]))))
-    return sp.Add(*others, *(_separate_chain(chain, weights) for chain in _ordered_chains(list(weights))))
+            others.append(term)
+    separated = [_separate_chain(chain, by_argument) for chain in _ordered_chains(list(by_argument))]
+    return sp.Add(*others, *separated)
 
 
 def _ordered_chains(arguments: list[Expr]) -> list[list[Expr]]:
-    """The arguments in groups whose order is known, each from the largest down."""
+    """The arguments in "chains": groups within which their order is known, each from the largest down."""
     chains: list[list[Expr]] = []
     for argument in arguments:
         for chain in chains:
             gaps = [sealed(_gap(member, argument)) for member in chain]
             if all(gap.is_positive or gap.is_negative for gap in gaps):
-                chain.insert(sum(bool(gap.is_positive) for gap in gaps), argument)
+                larger = [gap for gap in gaps if gap.is_positive]
+                chain.insert(len(larger), argument)
                 break
         else:
             chains.append([argument])
@@ -49,44 +75,57 @@ def _ordered_chains(arguments: list[Expr]) -> list[list[Expr]]:
 
 @lru_cache(maxsize=4096)
 def _gap(a: Expr, b: Expr) -> Expr:
-    """Multiplied out, unless that could take long."""
-    return sp.expand(a - b) if sp.count_ops(a) + sp.count_ops(b) < 80 else a - b
+    """a - b, multiplied out unless it is large."""
+    if sp.count_ops(a) + sp.count_ops(b) < _LARGE_GAP:
+        return sp.expand(a - b)
+    return a - b
 
 
-def _separate_chain(chain: list[Expr], weights: dict[Expr, list[tuple[int, Expr]]]) -> Expr:
-    top = sp.Dummy("top", real=True)
-    polynomial = total = sp.S.Zero
+def _separate_chain(chain: list[Expr], by_argument: dict[Expr, list[_WeightedMoment]]) -> Expr:
+    """The sum of the moments at a chain of arguments, as their tails plus one polynomial for each case.
+
+    The arguments fall along the chain, so the positive ones come first. In the case that a given argument is the last
+    positive one, the polynomials up to it are summed. They are written in the first argument, so that they can cancel.
+    """
+    top = sp.Dummy("top", real=True)  # stands for the first argument
+    polynomial = sp.S.Zero
+    total = sp.S.Zero
     for argument, following in zip(chain, [*chain[1:], None], strict=True):
-        for order, weight in weights[argument]:
+        for order, weight in by_argument[argument]:
             polynomial += weight * normal_moment(order, top + _gap(argument, chain[0]))
             total += weight * Tail(order, argument)
-        applies = Side(argument) * (1 if following is None else 1 - Side(following))
-        total += applies * _multiplied_out(polynomial).xreplace({top: chain[0]})
+        is_last_positive: Expr = Side(argument)
+        if following is not None:
+            is_last_positive *= 1 - Side(following)
+        total += is_last_positive * _multiplied_out(polynomial).xreplace({top: chain[0]})
     return total
 
 
 def _multiplied_out(polynomial: Expr) -> Expr:
-    return sp.expand(polynomial) if sp.count_ops(polynomial) < 400 else polynomial
+    return sp.expand(polynomial) if sp.count_ops(polynomial) < _LARGE_POLYNOMIAL else polynomial
 
 
 def split_far_moments(expression: Expr, small: Symbol, tail: Callable[[int, Expr], Expr]) -> Expr:
-    """Each moment whose argument grows like 1/small, as its polynomial, if any, plus what is left.
+    """The expression with each moment whose argument grows like 1/small as its polynomial, if any, plus its tail.
 
-    `tail(k, a)` stands for T(k, -a) with a large and positive.
+    `tail(k, a)` gives what is to stand for T(k, -a), where a is large and positive.
     """
 
     def settle(moment: Expr) -> Expr:
         order, argument = as_truncated_moment(moment) or (0, moment)
         argument = sp.expand(argument)
-        if not (growth := sign_of(argument.coeff(small, -1))):
+        side = sign_of(argument.coeff(small, -1))
+        if side == 0:
             return T(order, argument)
-        left = tail(order, growth * argument)
-        return normal_moment(order, argument) + (-1) ** (order + 1) * left if growth > 0 else left
+        remainder = tail(order, side * argument)
+        if side < 0:
+            return remainder
+        return normal_moment(order, argument) + (-1) ** (order + 1) * remainder
 
     return expression.xreplace({moment: settle(moment) for moment in sorted(expression.atoms(T, Phi), key=str)})
 
 
 def expand_around_moments(expression: Expr) -> Expr:
-    """Multiply out, leaving the arguments of the moments as they are."""
+    """The expression multiplied out, with the arguments of its moments left as they are."""
     masks = {moment: sp.Dummy() for moment in sorted(expression.atoms(T, Phi), key=sp.default_sort_key)}
-    return sp.expand(expression.xreplace(masks)).xreplace({mask: m for m, mask in masks.items()})
+    return sp.expand(expression.xreplace(masks)).xreplace({mask: moment for moment, mask in masks.items()})

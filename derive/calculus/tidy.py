@@ -1,11 +1,18 @@
-"""Shorter forms of sums of moments and integrals. What is inside a function stays as it is."""
+"""Shorter forms of derived formulas, so that a model's equations read as they would in a paper.
+
+SymPy's general simplifier is slow on sums of Gaussian moments and integrals, and rewrites their arguments. These
+functions only factor and collect. `around_calls` and `tidy` hold each function call as a symbol meanwhile, so what is
+inside it stays as it is. Every result equals the formula that was given.
+"""
 
 from collections.abc import Callable
 
 import sympy as sp
 from sympy import Expr
 
+# Beyond these sizes a rewriting is not tried, since it could take long.
 _FEW_TERMS = 10
+_FEW_OPERATIONS = 60
 
 
 def _calls(formula: Expr) -> set[Expr]:
@@ -15,7 +22,7 @@ def _calls(formula: Expr) -> set[Expr]:
 
 
 def around_calls(rewrite: Callable[[Expr], Expr], formula: Expr) -> Expr:
-    """Rewrite with every function call and root held as a symbol."""
+    """The formula after a rewriting, during which every function call and root is held as a symbol."""
     roots = {power for power in formula.atoms(sp.Pow) if not power.exp.is_Integer and not power.base.is_Atom}
     held = sorted(roots | _calls(formula), key=sp.default_sort_key)
     masks = {part: sp.Dummy() for part in held}
@@ -23,18 +30,25 @@ def around_calls(rewrite: Callable[[Expr], Expr], formula: Expr) -> Expr:
 
 
 def tidy(formula: Expr) -> Expr:
-    """Factor a plain formula; take common factors out of any other."""
-    if not _calls(formula) and sp.count_ops(formula) < 60:
-        return min(sp.factor(formula), formula, key=lambda form: sp.count_ops(form) if form.is_Mul else sp.oo)
+    """A small formula with no function calls, factored; any other formula with its common factors taken out."""
+    if not _calls(formula) and sp.count_ops(formula) < _FEW_OPERATIONS:
+        return min(sp.factor(formula), formula, key=_length_as_product)
     return around_calls(lambda masked: sp.factor_terms(masked, sign=False), formula)
 
 
-def compact(rational: Expr) -> Expr:
-    """Factored, with each factor that is a sum gathered round whichever symbol makes it shortest."""
+def _length_as_product(form: Expr) -> Expr:
+    """The number of operations in a product. Any other form counts as longer than every product."""
+    return sp.count_ops(form) if form.is_Mul else sp.oo
 
-    def gathered(total: Expr) -> Expr:
-        forms = (sp.collect(total, symbol, sp.factor) for symbol in sorted(total.free_symbols, key=str))
-        return min((total, *forms), key=sp.count_ops) if total.is_Add and len(total.args) <= _FEW_TERMS else total
+
+def compact(rational: Expr) -> Expr:
+    """A rational function, factored, with each factor that is a sum collected in the symbol that makes it shortest."""
+
+    def gathered(factor: Expr) -> Expr:
+        if not factor.is_Add or len(factor.args) > _FEW_TERMS:
+            return factor
+        forms = [sp.collect(factor, symbol, sp.factor) for symbol in sorted(factor.free_symbols, key=str)]
+        return min([factor, *forms], key=sp.count_ops)
 
     powers = (factor.as_base_exp() for factor in sp.Mul.make_args(sp.factor(rational)))
     return sp.Mul(*(gathered(base) ** exponent for base, exponent in powers))
