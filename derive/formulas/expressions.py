@@ -109,6 +109,7 @@ def to_sympy(
         return sp.Piecewise(*pairs, (build(node), True))
 
     def operate(node: Term) -> Basic:
+        """A node's operation on its built arguments, with the sizes of the numbers checked."""
         if node.op == "if":
             return cases(node)
         arguments = list(map(build, node.args))
@@ -131,6 +132,7 @@ def to_sympy(
 
     @cache
     def build(node: Term) -> Basic:
+        """The expression for a node, which must be real."""
         if node.op == "number":
             return sp.Rational(*node.value.as_integer_ratio())
         if node in symbols:

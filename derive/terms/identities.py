@@ -96,7 +96,7 @@ def _integral(factor: Term, position: Term, scale: Term, z: Term, lower: Term, u
     It is written as the mean of itself and its mirror image under z → -z, so that an odd integrand cancels.
     """
     half = multiply(HALF, factor, call("phi", position))
-    is_z_reused = any(inner.args[3] is z for inner in half.find("integral"))
+    is_z_reused = any(inner.args[3] is z for inner in half.find("integral"))  # as a nested integral's variable
     if is_z_reused:
         raise _CannotExpand
     mirrored = simplify(half, {z: multiply(MINUS_ONE, z)})

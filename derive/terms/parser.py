@@ -95,8 +95,8 @@ def filled(text: str, *arguments: Term) -> Term:
 
 def decimal(text: str) -> Fraction:
     """The exact value of a number such as 0.1 or 1e-4."""
-    exponent = text.lower().partition("e")[2].lstrip("+-0")
-    if len(exponent) > _MOST_EXPONENT_DIGITS or abs(Decimal(text).adjusted()) > MAX_EXPONENT:
+    _, _, exponent = text.lower().partition("e")
+    if len(exponent.lstrip("+-0")) > _MOST_EXPONENT_DIGITS or abs(Decimal(text).adjusted()) > MAX_EXPONENT:
         raise InputError(f"{quoted(text)} is out of range: keep exponents within ±{MAX_EXPONENT:,}")
     return Fraction(Decimal(text))
 
