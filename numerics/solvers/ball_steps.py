@@ -1,4 +1,9 @@
-"""One point's equations at any precision, with each value as a ball."""
+"""Newton steps for one point of the parameters, at any precision.
+
+Every value is a *ball*: Arb's interval, midpoint ± radius. So a step's radius shows how much of it is only rounding,
+and hence whether more precision is needed. `ArbStepper` serves the search for a root, and the two evaluators serve
+`refine`, which then gains the digits. *Coordinates* are the unknowns, mapped to range over the whole real line.
+"""
 
 import math
 from collections.abc import Sequence
@@ -17,19 +22,28 @@ from numerics.solvers.system import System, system_for
 from numerics.solvers.tolerances import TOLERANCES
 from numerics.support.exact import enclose_values
 
+_WORST_CONDITION = 1e8
+"""Below this condition number, a float64 Jacobian still gains about 8 digits in each step."""
+_MOST_NOISE = 0.01
+"""The share of a step that may be rounding."""
 
-class Linearized(NamedTuple):
+
+class NewtonSystem(NamedTuple):
+    """The residuals F and their Jacobian J at some coordinates. A step's size is its length times the `weights`."""
+
     residuals: Balls
     jacobian: arb_mat
     weights: Balls
 
     @classmethod
-    def of(cls, residuals: Balls, slopes: Balls) -> "Linearized":
+    def of(cls, residuals: Balls, slopes: Balls) -> "NewtonSystem":
+        """The system whose `slopes` are the Jacobian by rows and then the weights, as a program gives them."""
         size = len(residuals)
-        return cls(residuals, arb_mat(size, size, list(slopes[: size * size])), slopes[size * size :])
+        jacobian = arb_mat(size, size, list(slopes[: size * size]))
+        return cls(residuals, jacobian, weights=slopes[size * size :])
 
     def newton_step(self) -> list[arb]:
-        """The step, with the part of it that is only rounding as its radius."""
+        """The step J⁻¹F, with the part of it that is only rounding as its radius."""
         if not self.residuals:
             return []
         column = arb_mat(len(self.residuals), 1, list(self.residuals))
@@ -41,13 +55,15 @@ class Linearized(NamedTuple):
 
 def _linearize_in_arb(
     system: System, parameters: Balls, coordinates: Balls, backend: Backend = Backend.ARB
-) -> Linearized:
+) -> NewtonSystem:
     results = system.linearization(backend)(*parameters, *coordinates)
-    return Linearized.of(results[: system.size], results[system.size :])
+    return NewtonSystem.of(results[: system.size], results[system.size :])
 
 
 @dataclass(frozen=True)
 class ArbEvaluator:
+    """A system's residuals and Jacobian at the working precision. `point` has the parameters' exact values."""
+
     system: System
     point: Sequence[Expr]
     backend: Backend = Backend.ARB
@@ -55,35 +71,47 @@ class ArbEvaluator:
     def residuals(self, coordinates: Balls) -> Balls:
         return self.system.residuals(self.backend)(*enclose_values(self.point), *coordinates)
 
-    def linearize(self, coordinates: Balls) -> Linearized:
+    def linearize(self, coordinates: Balls) -> NewtonSystem:
         return _linearize_in_arb(self.system, enclose_values(self.point), coordinates, self.backend)
 
 
 class ChordEvaluator(ArbEvaluator):
-    """For nested integrals, whose Jacobian on balls would take most of the time. Floats do unless ill conditioned."""
+    """An evaluator that takes the Jacobian in float64, unless that is ill conditioned.
 
-    def linearize(self, coordinates: Balls) -> Linearized:
+    It serves nested integrals, whose Jacobian on balls would take most of the time.
+    """
+
+    def linearize(self, coordinates: Balls) -> NewtonSystem:
         arguments = (np.float64(float(ball)) for ball in (*enclose_values(self.point), *coordinates))
         with np.errstate(all="ignore"):
             results = system_for(self.system.model, Precision.FIXED).linearization(Backend.NUMPY)(*arguments)
         size = self.system.size
         jacobian = np.reshape(results[size : size + size * size], (size, size))
-        if size and not (
-            np.isfinite(jacobian).all() and np.linalg.cond(jacobian / np.abs(jacobian).max(axis=1)[:, None]) < 1e8
-        ):
+        if size and not _is_well_conditioned(jacobian):
             return super().linearize(coordinates)
-        return Linearized.of(self.residuals(coordinates), [arb(float(x)) for x in results[size:]])
+        return NewtonSystem.of(self.residuals(coordinates), [arb(float(x)) for x in results[size:]])
+
+
+def _is_well_conditioned(jacobian: Numbers) -> bool:
+    if not np.isfinite(jacobian).all():
+        return False
+    row_sizes = np.abs(jacobian).max(axis=1)[:, None]
+    return bool(np.linalg.cond(jacobian / row_sizes) < _WORST_CONDITION)
 
 
 @dataclass(frozen=True)
 class ArbStepper:
-    """Newton steps for `continuation.search`, on a batch of one point."""
+    """The `Stepper` of Newton's method on balls, for a batch that has a single point."""
 
     system: System
 
     def __call__(
         self, parameters: Sequence[Numbers], coordinates: Numbers, shift: Numbers | None = None
     ) -> tuple[Numbers, Numbers]:
+        """The step, and its entries' weighted sizes: nan if it is too noisy.
+
+        A `shift` is added to the diagonal of J.
+        """
         here = [ball.mid() for ball in coordinates[:, 0]]
         linearized = _linearize_in_arb(self.system, [values[0] for values in parameters], here, Backend.ESTIMATE)
         if shift is not None:
@@ -92,10 +120,12 @@ class ArbStepper:
         step = linearized.newton_step()
         weighted = linearized.weighted(step)
         sizes = [abs(float(ball)) for ball in weighted]
-        if not all(ball.rad() < 0.01 * max(*sizes, TOLERANCES.close) for ball in weighted):
+        is_above_noise = all(ball.rad() < _MOST_NOISE * max(*sizes, TOLERANCES.close) for ball in weighted)
+        if not is_above_noise:
             sizes = [math.nan] * len(sizes)
         return as_column([ball.mid() for ball in step]), np.array(sizes)[:, None]
 
 
 def as_column(balls: Balls) -> Numbers:
+    """The balls as a batch of one point: an array with a single column."""
     return np.array(list(balls), dtype=object).reshape(-1, 1)

@@ -1,9 +1,18 @@
-"""Many points in float64: their phases, their outputs and the outputs' errors."""
+"""Solving a model at many points of its parameters in float64: their phases, their outputs and the outputs' errors.
+
+This is the engine of a sweep. A *phase* is a region of the parameters, given by conditions that may name *boundaries*,
+which are outputs of smaller models. In the *main* phase the outputs come from a root of the equations. In another
+they are in closed form, or do not exist.
+
+If the model's scope is `OPTIMUM`, its equations have a root only in the main phase. So Newton's method is tried first,
+and the conditions are evaluated only where it fails. Each root is then *audited*: one more step estimates the errors.
+
+*Coordinates* are the unknowns, mapped to the whole real line. A *cold start* is one that uses no other point's root.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import lru_cache
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -33,15 +42,27 @@ Indices = NDArray[np.intp]
 UNKNOWN_PHASE = -1
 
 _LEAST_DIGITS = 6
+"""Values are held to this many digits even where fewer are asked for."""
 _FEW_LOST = 0.1
-_SAMPLING, _ONE_STEP_AWAY = 61, 3e-8
+"""The share of points below which those that Newton's method has missed are tried from their neighbours' roots."""
 _COLD_POINTS = 1000
-_FEW_NEIGHBOURS, _SAMPLE_OF = 400, 16
+"""The largest batch on which Newton's method is tried from a cold start before the phases are found."""
+# Guesses go straight to the audit if, among every 61st point, most have a Newton step below `_ONE_STEP_AWAY`.
+_SAMPLING = 61
+_ONE_STEP_AWAY = 3e-8
+_MOSTLY = 0.8
+# In a search at more than `_FEW_NEIGHBOURS` points, every 16th is solved first.
+_FEW_NEIGHBOURS = 400
+_SAMPLE_OF = 16
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Parameters in the model's order, with their rounding errors. One that does not vary is a scalar."""
+    """`count` points of the parameters, at which the outputs are wanted to so many `digits`.
+
+    `values` has an array for each parameter, in the model's order, and `errors` has their rounding errors. A parameter
+    that does not vary is a scalar.
+    """
 
     values: list[Floats]
     errors: list[Floats]
@@ -55,9 +76,10 @@ class Batch:
 
 @dataclass(frozen=True)
 class Answers:
-    """A row for each output, unknown or boundary, and a column for each point. An error of nan is no answer.
+    """What is known at each point of a batch. An error of nan means no answer.
 
-    `phases` holds positions in `model.phases`; a model that has none counts its one phase as 0.
+    The arrays have a column for each point, and a row for each output, unknown or boundary. `phases` holds positions in
+    `model.phases`, or `UNKNOWN_PHASE`; a model that has no phases counts its only one as 0.
     """
 
     phases: NDArray[np.int8]
@@ -69,24 +91,37 @@ class Answers:
 
     @classmethod
     def blank(cls, model: Model, count: int) -> "Answers":
-        heights = (*[len(model.outputs)] * 2, len(model.unknowns), *[len(model.boundaries)] * 2)
-        return cls(np.full(count, UNKNOWN_PHASE, np.int8), *(np.full((h, count), np.nan) for h in heights))
+        def unknown(rows: int) -> Floats:
+            return np.full((rows, count), np.nan)
+
+        return cls(
+            phases=np.full(count, UNKNOWN_PHASE, np.int8),
+            values=unknown(len(model.outputs)),
+            errors=unknown(len(model.outputs)),
+            coordinates=unknown(len(model.unknowns)),
+            boundaries=unknown(len(model.boundaries)),
+            boundary_errors=unknown(len(model.boundaries)),
+        )
 
     def store(
         self, model: Model, system: System, points: Indices, coordinates: Floats, values: Floats, errors: Floats
     ) -> None:
-        """What a system of the model gave at some points. It may have fewer unknowns and outputs."""
+        """Keep what a system of the model gave at some points. The system may have fewer unknowns and outputs."""
         where = whole_or(points, len(self.phases))
         computed = dict(zip(system.output_names, zip(values, errors, strict=True), strict=True))
         for row, name in enumerate(model.outputs):
-            value, error = computed[name] if name in computed else (float(system.exact_outputs[name]), 0.0)
-            self.values[row, where], self.errors[row, where] = value, error
+            if name in computed:
+                self.values[row, where], self.errors[row, where] = computed[name]
+            else:
+                self.values[row, where] = float(system.exact_outputs[name])
+                self.errors[row, where] = 0.0
         if system.size:
             solved = dict(zip(_rows(model, system), coordinates, strict=True))
             for row in range(len(model.unknowns)):
                 self.coordinates[row, where] = solved.get(row, 0.0)
 
     def underflows(self) -> NDArray[np.bool_]:
+        """For each output and point, whether the value is too small for float64 without being exactly 0."""
         rows = zip(self.values, self.errors, strict=True)
         return np.array([(np.abs(values) + errors < UNDERFLOW) & (errors > 0) for values, errors in rows])
 
@@ -94,17 +129,22 @@ class Answers:
         """Whether every output of a point has the digits, or is too small for float64."""
         accurate = np.ones(len(self.phases[points]), dtype=bool)
         for values, errors in zip(self.values, self.errors, strict=True):  # a row at a time stays in the cache
-            size, errors = np.abs(values[points]), errors[points]
-            allowed = size * _relative_error(digits)
-            if digits > FLOAT_DIGITS:
-                with np.errstate(divide="ignore"):
-                    allowed = TOLERANCES.share_of_last_digit * 10 ** (
-                        np.floor(np.log10(size * (1 - 1e-9))) + 1 - digits
-                    )
-            good = errors < allowed
+            size = np.abs(values[points])
+            errors = errors[points]
+            good = errors < _allowed_error(size, digits)
             if not good.all():
                 accurate &= good | (errors == 0) | (size + errors < UNDERFLOW)
         return accurate
+
+
+def _allowed_error(size: Floats, digits: int) -> Floats:
+    """The absolute error within which a value of this size has the digits."""
+    if digits <= FLOAT_DIGITS:
+        return size * _relative_error(digits)
+    with np.errstate(divide="ignore"):
+        # A value next to a power of ten may truly lie just below it, where the last digit is ten times finer.
+        last_place = np.floor(np.log10(size * (1 - 1e-9))) + 1 - digits
+        return np.asarray(TOLERANCES.share_of_last_digit * 10**last_place)
 
 
 def _relative_error(digits: int) -> float:
@@ -112,25 +152,13 @@ def _relative_error(digits: int) -> float:
 
 
 def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answers:
-    """Newton from the guess (nan where there is none). Where that fails, find the phase and search harder.
+    """The answers by Newton's method from the `guess`, and where that fails, by finding the phase and searching harder.
 
-    With no guess, a few points try a cold start first: that is cheaper than the phases if most have a root.
+    The guess has coordinates for each point, or nan where it has none.
     """
     answers = Answers.blank(model, batch.count)
-    is_cheap = batch.count <= _COLD_POINTS and not model.drifts
-    hopeful = np.full(batch.count, is_cheap) if guess is None else np.isfinite(guess).all(axis=0)
-    root_settles_phase = bool(model.unknowns) and (model.scope is Scope.OPTIMUM or not model.phases)
     has_neighbours = guess is None and model.scope is Scope.OPTIMUM
-    for system, points in by_symmetry(model, batch, np.flatnonzero(hopeful & root_settles_phase)):
-        start = _cold_start(system, batch[points]) if guess is None else guess[_rows(model, system)].take(points, 1)
-        if guess is not None and _is_mostly_there(system, batch[points[::_SAMPLING]], start[:, ::_SAMPLING]):
-            again = _audit(answers, model, system, batch, points, start)[0]
-            points, start = points[again], start.take(again, 1)
-        stragglers = _FEW_LOST * has_neighbours
-        coordinates, steps = newton(
-            FloatStepper(system), batch[points].values, start, TOLERANCES.cold_iterations, stragglers=stragglers
-        )
-        _record_roots(answers, model, system, batch, points, coordinates, steps > 0)
+    _try_newton(answers, model, batch, guess, stragglers=_FEW_LOST if has_neighbours else 0.0)
     open_points = np.flatnonzero(answers.phases == UNKNOWN_PHASE)
     if has_neighbours and 0 < open_points.size < _FEW_LOST * batch.count:
         # A few that a cold start missed can often be reached from the nearest point that it did not.
@@ -144,15 +172,40 @@ def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answ
     return answers
 
 
+def _try_newton(answers: Answers, model: Model, batch: Batch, guess: Floats | None, stragglers: float) -> None:
+    """Record the roots that Newton's method reaches, if a root is enough to show a point's phase."""
+    if guess is None:
+        # For a few points a cold start is cheaper than finding the phases, if most of them have a root.
+        is_cheap = batch.count <= _COLD_POINTS and not model.drifts
+        hopeful: Any = np.full(batch.count, is_cheap)
+    else:
+        hopeful = np.isfinite(guess).all(axis=0)
+    root_settles_phase = bool(model.unknowns) and (model.scope is Scope.OPTIMUM or not model.phases)
+    for system, points in by_symmetry(model, batch, np.flatnonzero(hopeful & root_settles_phase)):
+        if guess is None:
+            start = _cold_start(system, batch[points])
+        else:
+            start = guess[_rows(model, system)].take(points, 1)
+            if _is_mostly_there(system, batch[points[::_SAMPLING]], start[:, ::_SAMPLING]):
+                again, _ = _audit(answers, model, system, batch, points, start)
+                points = points[again]
+                start = start.take(again, 1)
+        coordinates, steps = newton(
+            FloatStepper(system), batch[points].values, start, TOLERANCES.cold_iterations, stragglers=stragglers
+        )
+        _record_roots(answers, model, system, batch, points, coordinates, steps > 0)
+
+
 def _is_mostly_there(system: System, sample: Batch, start: Floats) -> bool:
-    """On a dense grid the audit's own step is all that most points need."""
+    """Whether the audit's own step is all that most points need, as on a dense grid."""
     if sample.count < _SAMPLING:
         return False
-    sizes = FloatStepper(system)(sample.values, start)[1].max(axis=0, initial=0)
-    return bool(np.mean(sizes < _ONE_STEP_AWAY) > 0.8)
+    _, sizes = FloatStepper(system)(sample.values, start)
+    return bool(np.mean(sizes.max(axis=0, initial=0) < _ONE_STEP_AWAY) > _MOSTLY)
 
 
 def _solve_by_phase(answers: Answers, model: Model, batch: Batch, points: Indices) -> None:
+    """Find the points' phases from their conditions. Then evaluate the closed forms, and search for the roots."""
     phases = _classify(answers, model, batch, points) if model.phases else np.zeros(len(points))
     for position, phase in enumerate(model.phases):
         inside = points[phases == position]
@@ -173,66 +226,80 @@ def _roots(system: System, batch: Batch, with_paths: bool = True) -> tuple[Float
     """Coordinates close to the roots, and where they were found.
 
     Where a point has only one root, a sample is solved first, and the others start from their nearest neighbours.
+    The last resort, unless `with_paths` is false, is to follow the root along a path from easy parameters.
     """
     stepper = FloatStepper(system)
-    coordinates, found = _cold_start(system, batch), np.zeros(batch.count, dtype=bool)
+    coordinates = _cold_start(system, batch)
+    found = np.zeros(batch.count, dtype=bool)
     if system.size and system.model.scope is Scope.OPTIMUM and batch.count > _FEW_NEIGHBOURS:
         sample = np.arange(0, batch.count, _SAMPLE_OF)
         roots, found[sample] = _roots(system, batch[sample], with_paths=False)
         coordinates[:, found] = roots[:, found[sample]]
         spread_roots(stepper, batch.values, coordinates, found)
         # What both its neighbours and fixed-point iteration miss is nearly always beyond float64's range.
-        with_paths &= not (system.model.drifts and found.any())
+        if system.model.drifts and found.any():
+            with_paths = False
     lost = np.flatnonzero(~found)
     parameters = batch[lost].values
     easy = system.continuation_start(Backend.NUMPY)(*parameters)
     strides = TOLERANCES.strides_with_integrals if system.dimension else TOLERANCES.strides_in_float64
-    coordinates[:, lost], found[lost] = search(stepper, parameters, easy, coordinates[:, lost], strides * with_paths)
+    if not with_paths:
+        strides = 0
+    coordinates[:, lost], found[lost] = search(stepper, parameters, easy, coordinates[:, lost], strides)
     return coordinates, found
 
 
 def _cold_start(system: System, batch: Batch) -> Floats:
-    return stack(
-        system.start(Backend.NUMPY)(*batch.values) if system.model.start else home_root(system.model), batch.count
-    )
+    """The coordinates of the model's own start if it names one, and otherwise of its root at ordinary parameters."""
+    if system.model.start:
+        return stack(system.start(Backend.NUMPY)(*batch.values), batch.count)
+    return stack(home_root(system.model), batch.count)
 
 
 def main_position(model: Model) -> int:
+    """The position in `model.phases` of the phase whose outputs come from the equations."""
     return 0 if model.main_phase is None else model.phases.index(model.main_phase)
 
 
 def _rows(model: Model, system: System) -> list[int]:
+    """The positions among the model's unknowns of those that a system solves for."""
     return [model.unknowns.index(unknown) for unknown in system.model.sought]
 
 
 def by_symmetry(
     model: Model, batch: Batch, points: Indices, precision: Precision = Precision.FIXED
 ) -> Iterator[tuple[System, Indices]]:
-    """Group the points by the symmetries that hold at them exactly."""
+    """The points grouped by the symmetries that hold at them exactly, each group with its reduced system.
+
+    A symmetry makes an unknown exactly 0 at one value of a parameter, as equal class shares do to the intercept.
+    """
     symmetries = model.symmetries
-    codes = np.zeros(batch.count, dtype=np.int8)
+    codes = np.zeros(batch.count, dtype=np.int8)  # a bit for each symmetry
     for bit, symmetry in enumerate(symmetries):
         column = [parameter.symbol for parameter in model.parameters].index(symmetry.parameter)
         value = exact_to_float(symmetry.value)
         if sp.Rational(value) == symmetry.value:
-            codes += ((batch.values[column] == value) & (batch.errors[column] == 0)) * np.int8(2**bit)
+            holds = (batch.values[column] == value) & (batch.errors[column] == 0)
+            codes += holds * np.int8(2**bit)
     codes = codes[points]
     for code in np.flatnonzero(np.bincount(codes)):
-        holding = compress(symmetries, (code >> bit & 1 for bit in range(len(symmetries))))
-        yield system_for(model, precision, tuple(holding)), points[codes == code]
+        holding = tuple(symmetry for bit, symmetry in enumerate(symmetries) if (code >> bit) & 1)
+        yield system_for(model, precision, holding), points[codes == code]
 
 
 def _record_roots(
     answers: Answers, model: Model, system: System, batch: Batch, points: Indices, coordinates: Floats, close: Any
 ) -> None:
-    """Audit the points that came close. A root shows that a point is in the phase of the equations."""
+    """Audit the points that came `close` to a root, and again those that still lack digits."""
     if not close.all():
-        points, coordinates = points[close], coordinates[:, close]
+        points = points[close]
+        coordinates = coordinates[:, close]
     for _ in range(TOLERANCES.audits):
         if not points.size:
             break
         again, coordinates = _audit(answers, model, system, batch, points, coordinates, sharp=True)
-        points, coordinates = points[again], coordinates.take(again, 1)
+        points = points[again]
+        coordinates = coordinates.take(again, 1)
 
 
 def _audit(
@@ -244,12 +311,17 @@ def _audit(
     coordinates: Floats,
     sharp: bool = False,
 ) -> tuple[Indices, Floats]:
-    """The positions among the points that are not yet accurate, and the improved coordinates."""
+    """Record the points as roots in the main phase, unless the audit finds no root there.
+
+    Gives the positions among `points` of those that are not yet accurate, and the improved coordinates.
+    """
     coordinates = _record(answers, model, system, batch, points, coordinates, sharp)
     where = whole_or(points, batch.count)
     answers.phases[where] = main_position(model)
     again = np.flatnonzero(~answers.accurate(min(batch.digits, MOST_FLOAT_DIGITS), where))
-    answers.phases[points[again][np.isnan(answers.errors[:, points[again]]).any(axis=0)]] = UNKNOWN_PHASE
+    inaccurate = points[again]
+    has_no_root = np.isnan(answers.errors[:, inaccurate]).any(axis=0)
+    answers.phases[inaccurate[has_no_root]] = UNKNOWN_PHASE
     return again, coordinates
 
 
@@ -262,7 +334,12 @@ def _record(
     coordinates: Floats,
     sharp: bool = False,
 ) -> Floats:
-    given, wanted = batch[points], _relative_error(batch.digits) if sharp else np.inf
+    """Store the outputs and errors after one more Newton step, and give the new coordinates.
+
+    With `sharp`, an error that is too large for the digits is estimated again, more slowly and more tightly.
+    """
+    given = batch[points]
+    wanted = _relative_error(batch.digits) if sharp else np.inf
     coordinates, values, errors = audit(system, given.values, given.errors, coordinates, wanted)
     answers.store(model, system, points, coordinates, values, errors)
     return coordinates
@@ -274,12 +351,18 @@ def phases_and_gaps(model: Model, batch: Batch) -> tuple[NDArray[np.int_], dict[
     with np.errstate(all="ignore"):
         phases = _classify(answers, model, batch, np.arange(batch.count))
         given = (*batch.values, *answers.boundaries, *batch.errors, *answers.boundary_errors)
-        relations = (r for phase in model.phases if phase.kind is not PhaseKind.EQUATIONS for r in phase.relations)
-        return phases, {r: np.subtract(*_sides(model, r)(*given)[:2]) + np.zeros(batch.count) for r in relations}
+        gaps = {}
+        for phase in model.phases:
+            if phase.kind is PhaseKind.EQUATIONS:
+                continue
+            for relation in phase.relations:
+                left, right, _, _ = _sides(model, relation)(*given)
+                gaps[relation] = np.subtract(left, right) + np.zeros(batch.count)
+        return phases, gaps
 
 
 def _classify(answers: Answers, model: Model, batch: Batch, points: Indices) -> NDArray[np.int_]:
-    """The phase whose condition holds by more than the rounding, or `UNKNOWN_PHASE`."""
+    """Each point's phase: the one whose condition holds by more than the rounding, or else `UNKNOWN_PHASE`."""
     given = batch[points]
     for row, name in enumerate(model.boundaries):
         answers.boundaries[row, points], answers.boundary_errors[row, points] = _boundary(model, name, given)
@@ -291,18 +374,25 @@ def _classify(answers: Answers, model: Model, batch: Batch, points: Indices) -> 
         for relation in phase.relations:
             sides = _sides(model, relation)
             left, right, left_error, right_error = sides(*values, *errors)
-            slack, signs = 2 * (left_error + right_error), np.where(left == right, 0, np.sign(left - right))
-            inside &= ((slack == 0) | (np.abs(left - right) > slack)) & np.isin(signs, list(ALLOWED[relation.rel_op]))
+            slack = 2 * (left_error + right_error)
+            signs = np.where(left == right, 0, np.sign(left - right))  # equal infinities have no difference
+            is_sign_certain = (slack == 0) | (np.abs(left - right) > slack)
+            inside &= is_sign_certain & np.isin(signs, list(ALLOWED[relation.rel_op]))
         phases[inside] = position
     return phases
 
 
 @lru_cache(maxsize=256)
 def _sides(model: Model, relation: sp.Rel) -> Program:
-    """A condition's sides and their errors, from the parameters and boundaries and theirs. A side may be infinite."""
-    graph, named = Graph(), {symbol.name: symbol for symbol in relation.free_symbols}
+    """A program for a condition's two sides, which may be infinite, and then their errors.
+
+    It takes the parameters and the boundaries, and then the errors of both.
+    """
+    graph = Graph()
+    named = {symbol.name: symbol for symbol in relation.free_symbols}
     symbols = [*(p.symbol for p in model.parameters), *(named.get(name, sp.Dummy()) for name in model.boundaries)]
-    values, errors = ([graph.input() for _ in symbols] for _ in range(2))
+    values = [graph.input() for _ in symbols]
+    errors = [graph.input() for _ in symbols]
     sides = list(map(ExpressionLowering(graph, dict(zip(symbols, values, strict=True))), relation.args))
     sides += rounding_errors(graph, sides, dict(zip(values, errors, strict=True)))
     return compile_graph(graph, values + errors, sides, primitives_of(Backend.NUMPY))
@@ -313,6 +403,7 @@ def _boundary(model: Model, name: str, batch: Batch) -> tuple[Floats, Floats]:
     boundary = model.boundaries[name]
     columns = [model.parameters.index(parameter) for parameter in boundary.parameters]
     table = stack([part[column] for part in (batch.values, batch.errors) for column in columns], batch.count)
+    # Sorting brings equal columns of the table together. `copies` then has each point's place among the distinct ones.
     order = np.lexsort(table) if columns else np.arange(batch.count)
     is_new = np.concatenate([[True], (table[:, order[1:]] != table[:, order[:-1]]).any(axis=0)])
     distinct = table[:, order[is_new]]

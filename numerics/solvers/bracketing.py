@@ -1,6 +1,7 @@
-"""A lone equation's roots by its changes of sign: a scan outwards from the start, and then bisection.
+"""The roots of one equation in one unknown, by its changes of sign: a scan outwards from a start, and then bisection.
 
-Newton's method crawls down a far tail such as erfc(x) = 1e-40, and stalls where the equation is flat. Signs do neither.
+This is the last resort of `locate`. Newton's method crawls down a far tail such as erfc(x) = 1e-40, and stalls where
+the equation is flat. Signs do neither. The numbers are Arb's balls (midpoint ± radius), which do not underflow.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,34 +13,53 @@ from numerics.solvers.tolerances import TOLERANCES
 from numerics.support.time_limit import check_deadline
 
 Residual = Callable[[arb], arb]
+"""The equation's left side less its right, as a function of the unknown."""
+
+_FIRST_DISTANCE = 1 / 16
 
 
 def sign_changes(residual: Residual, start: arb) -> Iterator[arb]:
-    """Points at which the sign changes, the nearest first. A pole or a jump is among them, so each needs a test."""
+    """Points at which the sign changes, the nearest first. Poles and jumps are among them, so each needs a test."""
 
     def sign(x: arb) -> int | None:
+        """The residual's sign: 0 if rounding hides it, and None where the equation has no value."""
         check_deadline()
         value = residual(x)
-        return 1 if value > 0 else -1 if value < 0 else 0 if value.is_finite() else None
+        if value > 0:
+            return 1
+        if value < 0:
+            return -1
+        return 0 if value.is_finite() else None
 
-    distances = [0.0, *(TOLERANCES.scan_growth**k / 16 for k in range(TOLERANCES.scan_steps))]
-    sides = (pairwise((x, sign(x)) for x in [(start + side * d).mid() for d in distances]) for side in (1, -1))
-    for steps in zip(*sides, strict=True):
+    distances = [0.0, *(TOLERANCES.scan_growth**k * _FIRST_DISTANCE for k in range(TOLERANCES.scan_steps))]
+
+    def steps_towards(side: int) -> Iterator[tuple[tuple[arb, int | None], tuple[arb, int | None]]]:
+        """The scan's pairs of neighbouring points on one side, with their signs."""
+        points = [(start + side * distance).mid() for distance in distances]
+        return pairwise((x, sign(x)) for x in points)
+
+    for steps in zip(steps_towards(1), steps_towards(-1), strict=True):
         for (near, near_sign), (far, far_sign) in steps:
-            if near_sign != far_sign:
-                # Where one end does not exist, a root may lie just inside the edge.
-                inside, outside = (near, far) if near_sign else (far, near)
-                yield from _bisect(sign, inside, outside) if near_sign or far_sign else ()
+            if near_sign == far_sign:
+                continue
+            # One end with a sign is enough. Where the other has no value, a root may lie just inside the edge.
+            if near_sign:
+                yield from _bisect(sign, near, far)
+            elif far_sign:
+                yield from _bisect(sign, far, near)
 
 
 def _bisect(sign: Callable[[arb], int | None], inside: arb, outside: arb) -> Iterator[arb]:
-    """The last point with the sign of `inside`, unless the equation only ceases to exist after it."""
-    known, beyond = sign(inside), sign(outside)
+    """The last point with the sign of `inside`, unless the equation only ceases to exist after that point."""
+    inside_sign = sign(inside)
+    outside_sign = sign(outside)
     for _ in range(TOLERANCES.bisections):
         middle = ((inside + outside) / 2).mid()
-        if (found := sign(middle)) == known:
+        middle_sign = sign(middle)
+        if middle_sign == inside_sign:
             inside = middle
         else:
-            outside, beyond = middle, found
-    if beyond is not None:
+            outside = middle
+            outside_sign = middle_sign
+    if outside_sign is not None:
         yield inside

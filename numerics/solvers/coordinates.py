@@ -1,7 +1,8 @@
-"""A model's formulas on a graph, in coordinates that range over the whole real line.
+"""A model's formulas as nodes of the compiler's graph, in *coordinates* that range over the whole real line.
 
-Each unknown is a function of its coordinate whose range is the unknown's domain, so Newton cannot leave the
-domain and a root proved in coordinates lies inside it.
+Each unknown is a function of its coordinate whose range is the unknown's domain, as exp is for a positive unknown. So
+Newton's method cannot leave the domain, and a root proved in coordinates lies inside it. The solvers' `System` compiles
+its programs from these nodes. To *lower* a formula is to add it to the graph, which gives the node of its value.
 """
 
 from collections.abc import Sequence
@@ -25,17 +26,27 @@ from numerics.compiler.lowering import Lowering
 
 
 class Precision(Enum):
-    """For a `FIXED` precision, the formulas are first rewritten so that large terms have already cancelled."""
+    """Whether a program will run in float64 (`FIXED`), or on Arb's balls with as many bits as it needs (`ANY`).
+
+    For a `FIXED` precision, the formulas are first rewritten so that large terms have already cancelled.
+    """
 
     FIXED = auto()
     ANY = auto()
 
 
 class InCoordinates:
+    """One model's formulas on a graph, given a node for each parameter and for each coordinate.
+
+    Only the unknowns that are `sought` have coordinates. An `explicit` unknown is a formula in the others.
+    """
+
     def __init__(
         self, graph: Graph, model: Model, parameters: Sequence[Node], coordinates: Sequence[Node], precision: Precision
     ) -> None:
-        self._graph, self._model, self._precision = graph, model, precision
+        self._graph = graph
+        self._model = model
+        self._precision = precision
         self._symbols = [sp.Dummy("coordinate", real=True) for _ in model.sought]
         symbols = [*(parameter.symbol for parameter in model.parameters), *self._symbols]
         self._lowering = ExpressionLowering(graph, dict(zip(symbols, [*parameters, *coordinates], strict=True)))
@@ -45,31 +56,46 @@ class InCoordinates:
             self._lowering.bind(known, self.lower(model.equations[known.name].rhs))
 
     def bind(self, call: Expr, node: Node) -> None:
-        """For a function that the compiler does not know."""
+        """Supply the node for a call of a function that the compiler does not know."""
         self._lowering.bind(call, node)
 
     def lower(self, formula: Expr) -> Node:
+        """The node of a formula in the model's parameters and unknowns."""
         for unknown, coordinate in zip(self._model.sought, self._symbols, strict=True):
             formula = cancel_scale(formula, unknown, coordinate)
-        return self._lowering(separate_tails(with_hazards(formula)) if self._precision is Precision.FIXED else formula)
+        if self._precision is Precision.FIXED:
+            formula = separate_tails(with_hazards(formula))
+        return self._lowering(formula)
 
     def existence(self, terms: Sequence[Term], failing: bool = False) -> Node:
-        """1 where some typed terms are seen to exist, or with `failing` where one is seen not to; and otherwise 0."""
+        """A node that is 1 where all the terms are seen to exist, and otherwise 0.
+
+        A term is a formula as the user typed it. It fails to exist where it divides by 0, say. With `failing`, the
+        node is 1 where some term is seen not to exist.
+        """
         variables = self._model.parameters + self._model.unknowns
         facts = {symbol(v.name): with_sign(symbol(v.name), v.symbol) for v in variables}
         needs = connect("and", map(Existence(Simplifier(facts)).of, terms))
         lower = Lowering(self._graph, {symbol(v.name): self._lowering(v.symbol) for v in variables})
-        return lower(simplify(Term("if", negation(needs) if failing else needs, ONE, ZERO)))
+        condition = negation(needs) if failing else needs
+        return lower(simplify(Term("if", condition, ONE, ZERO)))
 
     def outputs_exist(self) -> Node:
-        """1 where all that the user typed is seen to exist, and otherwise 0."""
+        """A node that is 1 where all that the user typed is seen to exist, and otherwise 0."""
         model = self._model
         own = [x for name, x in typed_outputs(model).items() if (name, model.outputs[name]) in model.typed.formulas]
         return self.existence([*typed_parts(model), *own])
 
     def residuals(self) -> dict[str, Node]:
+        """Each equation's residual, by name.
+
+        A model's `drifts` are residuals in fixed-point form, and are preferred.
+        """
         model = self._model
-        equations = {name: e for name, e in model.equations.items() if name not in map(str, model.explicit)}
-        return {
-            name: self.lower(model.drifts[name] if model.drifts else e.lhs - e.rhs) for name, e in equations.items()
-        }
+        explicit = set(map(str, model.explicit))
+        residuals = {}
+        for name, equation in model.equations.items():
+            if name not in explicit:
+                residual = model.drifts[name] if model.drifts else equation.lhs - equation.rhs
+                residuals[name] = self.lower(residual)
+        return residuals

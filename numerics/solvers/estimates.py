@@ -1,4 +1,9 @@
-"""The checker's steps with estimated integrals in place of proved ones. The result is never called certified."""
+"""The proof checker's steps with estimated integrals in place of proved ones, for a solve that is not certified.
+
+An `Encloser` tests that a box holds exactly one root of a model's equations, and encloses the outputs there in balls
+(intervals). Proved integrals are slow and cannot nest. So without `--certify`, `PointSolver` uses the subclass below,
+whose integrals take their error from comparing two quadrature rules.
+"""
 
 from numerics.evaluation.programs import Backend, primitives_of
 from numerics.proofs.cells import Place
@@ -7,8 +12,14 @@ from numerics.proofs.krawczyk import Balls
 
 
 class EstimatingEncloser(Encloser):
+    """An `Encloser` whose results are checked estimates. They are never called certified."""
+
     primitives = primitives_of(Backend.ESTIMATE)
 
     def unique_root(self, place: Place, guess: Balls) -> tuple[Balls, Balls] | None:
-        """A Jacobian of nested integrals would take most of the time, so there Newton's own estimate stands."""
-        return (guess, guess) if self.dimension > 1 else super().unique_root(place, guess)
+        """A box with one root and a smaller box round that root, at the parameters `place`; or None."""
+        has_nested_integrals = self.dimension > 1
+        if has_nested_integrals:
+            # Their Jacobian would take most of the time, so Newton's own estimate of the root stands untested.
+            return guess, guess
+        return super().unique_root(place, guess)

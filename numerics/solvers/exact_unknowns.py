@@ -1,4 +1,11 @@
-"""Unknowns that are exactly 0 or a plain fraction. No enclosure of 0 has a correct digit, so these are guessed."""
+"""Guessing the unknowns that are exactly 0 or a plain fraction, such as an intercept that a symmetry makes 0.
+
+An interval round 0 has no correct digit, however narrow it is, so such a value cannot be computed. Where a numerical
+root is next to one, the exact value is offered to the proof checker. The checker accepts it only if as many equations
+then hold identically, and takes those equations out. The remaining unknowns are solved for as usual.
+
+A `Site` is the checker's question about one model at some parameters, and a `Term` is a formula in the checker's form.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,6 +14,7 @@ from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
+from flint import arb
 from sympy import Expr
 
 from derive.formulas.expressions import to_sympy
@@ -23,11 +31,16 @@ from numerics.solvers.coordinates import Precision
 from numerics.solvers.system import System, system_for
 from numerics.support.exact import enclose_values
 
-_PLAIN, _NEARLY, _MOST_EXACT = 60, 1e-7, 4
+# A plain fraction is a multiple of 1/60 that is below 1000 in size.
+_DENOMINATOR = 60
+_LARGEST_PLAIN = 1000
+_NEARLY = 1e-7
+_MOST_EXACT = 4
+"""The most unknowns whose subsets are tried."""
 
 
 class Exact(NamedTuple):
-    """Values that the checker accepts, the equations that they leave, and the other unknowns' coordinates."""
+    """The exact `values` that the checker accepts, the `equations` left, and the `rest` of the coordinates."""
 
     values: dict[Term, Term]
     equations: Equations
@@ -36,7 +49,7 @@ class Exact(NamedTuple):
 
 @lru_cache(maxsize=256)
 def system_of(model: Model, equations: Equations) -> System:
-    """The model with the same unknowns and equations taken out as the checker has taken out."""
+    """The model's system, less the unknowns and equations that the checker has taken out of `equations`."""
     if not equations.values:
         return system_for(model, Precision.ANY)
     known = {
@@ -54,25 +67,31 @@ def system_of(model: Model, equations: Equations) -> System:
 
 
 def exact_unknowns(site: Site, system: System, point: Sequence[Expr], root: Balls) -> Exact | None:
-    """Where a root found has unknowns next to such values, the most of them that satisfy as many equations."""
+    """The largest set of a root's unknowns that the checker accepts as plain fractions, or None."""
     prepared = site.prepare()
     assert prepared is not None
     with working_precision(64):
         values = system.unknowns(Backend.ARB)(*enclose_values(point), *root[: system.size])
     sought = prepared.equations.sought
+    # An unknown that sets the scale of another one's coordinate must stay.
     setting_scales = frozenset().union(*(unknown.scale.symbols for unknown in sought))
-    suspects = {
-        unknown.symbol: plain
-        for unknown, value in zip(sought, values, strict=True)
-        if abs(value) < 1000 and abs(math.remainder(float(value), 1 / _PLAIN)) < _NEARLY
-        if unknown.symbol not in setting_scales
-        if unknown._replace(is_open=(True, True)).admits(
-            plain := number(Fraction(round(_PLAIN * float(value)), _PLAIN))
-        )
-    }
+    suspects = {}
+    for unknown, value in zip(sought, values, strict=True):
+        if not _is_nearly_plain(value) or unknown.symbol in setting_scales:
+            continue
+        plain = number(Fraction(round(_DENOMINATOR * float(value)), _DENOMINATOR))
+        is_inside_domain = unknown._replace(is_open=(True, True)).admits(plain)
+        if is_inside_domain:
+            suspects[unknown.symbol] = plain
     for size in range(min(len(suspects), _MOST_EXACT), 0, -1):
         for chosen in combinations(list(suspects)[:_MOST_EXACT], size):
             exact = {name: suspects[name] for name in chosen}
-            if (equations := site.equations(exact)) is not None:
-                return Exact(exact, equations, [x for u, x in zip(sought, root, strict=False) if u.symbol not in exact])
+            equations = site.equations(exact)
+            if equations is not None:
+                rest = [x for unknown, x in zip(sought, root, strict=False) if unknown.symbol not in exact]
+                return Exact(exact, equations, rest)
     return None
+
+
+def _is_nearly_plain(value: arb) -> bool:
+    return bool(abs(value) < _LARGEST_PLAIN) and abs(math.remainder(float(value), 1 / _DENOMINATOR)) < _NEARLY

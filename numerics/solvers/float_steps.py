@@ -1,5 +1,15 @@
-"""Newton steps in float64, and the audit that says how many digits of the result can be believed."""
+"""Newton steps in float64 for many points at once, and the *audit* that estimates the error of a root's outputs.
 
+A sweep prints only digits that the audit supports. A small Newton step alone proves nothing: in a flat region the
+residual is all rounding. So the audit runs the *bounded* programs of a `System`, which also estimate their own
+rounding, and carries that through the inverse Jacobian. This gives the *doubt*: the error left in each coordinate
+(an unknown, mapped to the whole real line). The doubt is then carried into the outputs. These are estimates, not
+proofs.
+
+Arrays have a row for each unknown or output, and a column for each point of the parameters.
+"""
+
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +25,7 @@ from numerics.solvers.tolerances import TOLERANCES
 from numerics.support.float64 import UNDERFLOW, UNIT, Floats
 
 _BLOCK = 3000
+"""About how many points are evaluated at once."""
 
 # glibc hands freed memory back to the system until it has seen one large block go, and the page faults of
 # taking it again cost a third of a sweep. This block is never touched.
@@ -23,7 +34,8 @@ np.empty(30_000_000, dtype=np.uint8)
 
 def _blocks(count: int) -> Iterator[slice]:
     """Equal slices whose temporaries fit the processor's cache."""
-    length = -(-count // max(round(count / _BLOCK), 1))
+    blocks = max(round(count / _BLOCK), 1)
+    length = math.ceil(count / blocks)
     return (slice(start, start + length) for start in range(0, count, max(length, 1)))
 
 
@@ -35,29 +47,41 @@ def stack(values: Sequence[Any], count: int) -> Floats:
     return rows
 
 
-def _augmented(jacobian: Sequence[Any], columns: Sequence[Sequence[Any]], count: int) -> Floats:
-    size = len(columns)
-    entries = [entry for i in range(size) for entry in (*jacobian[i * size : (i + 1) * size], *columns[i])]
+def _augmented(jacobian: Sequence[Any], right_sides: Sequence[Sequence[Any]], count: int) -> Floats:
+    """The matrices [J | B], indexed by row, column and point, from the entries of J by rows and the rows of B."""
+    size = len(right_sides)
+    entries: list[Any] = []
+    for i, right_side in enumerate(right_sides):
+        entries.extend(jacobian[i * size : (i + 1) * size])
+        entries.extend(right_side)
     return stack(entries, count).reshape(size, -1, count)
 
 
 @dataclass(frozen=True)
 class FloatStepper:
+    """The `Stepper` of Newton's method in float64."""
+
     system: System
 
     def __call__(
         self, parameters: Sequence[Numbers], coordinates: Floats, shift: Floats | None = None
     ) -> tuple[Floats, Floats]:
+        """The steps J⁻¹F and their entries' weighted sizes. A `shift` is first added to the diagonal of J."""
         size, count = coordinates.shape
         steps, sizes = np.empty((2, size, count))
-        for block in _blocks(count if size else 0):
+        if not size:
+            return steps, sizes
+        for block in _blocks(count):
             here = coordinates[:, block]
             results = self.system.linearization(Backend.NUMPY)(*take(parameters, block), *here)
-            augmented = _augmented(results[size:-size], [[r] for r in results[:size]], here.shape[1])
+            residuals = results[:size]
+            jacobian = results[size:-size]
             weights = stack(results[-size:], here.shape[1])
+            augmented = _augmented(jacobian, [[residual] for residual in residuals], here.shape[1])
             if shift is not None:
                 augmented[range(size), range(size)] += shift[block] * (1 + np.abs(augmented[:, -1]) * weights)
-            steps[:, block] = step = solve_in_place(augmented)[:, 0]
+            step = solve_in_place(augmented)[:, 0]
+            steps[:, block] = step
             sizes[:, block] = np.abs(step) * weights
         return steps, sizes
 
@@ -65,40 +89,57 @@ class FloatStepper:
 def audit(
     system: System, parameters: Sequence[Floats], parameter_errors: Sequence[Floats], coordinates: Floats, wanted: float
 ) -> tuple[Floats, Floats, Floats]:
-    """Take one more step, and give the new coordinates, the outputs there and the outputs' errors.
+    """Take one more Newton step, and give the new coordinates, the outputs there and the outputs' errors.
 
-    A small step alone proves nothing: in a flat region the residual is all rounding. So the rounding is
-    estimated too, and carried through the inverse Jacobian. Errors are nan away from a well-defined root.
-    A point whose relative errors are above those `wanted` gets a sharper estimate, which takes longer.
+    The errors are nan away from a well-defined root. A point whose relative errors are above those `wanted` gets a
+    sharper estimate, which takes longer.
     """
-    count, outputs = coordinates.shape[1], len(system.output_names)
-    improved, results = np.empty_like(coordinates), np.empty((2 * outputs, count))
+    count = coordinates.shape[1]
+    outputs = len(system.output_names)
+    improved = np.empty_like(coordinates)
+    results = np.empty((2 * outputs, count))
     for block in _blocks(count):
-        given, errors = take(parameters, block), take(parameter_errors, block)
-        here = doubt = coordinates[:, block]
+        given = take(parameters, block)
+        errors = take(parameter_errors, block)
+        here = coordinates[:, block]
+        doubt = here  # both are empty if there are no unknowns
         if system.size:
             linearized = system.linearization(Backend.NUMPY, bounded=True)(*given, *here, *errors)
             step, doubt = step_with_doubt(system, linearized, UNIT * np.abs(here))
             improved[:, block] = here - step
-        computed = system.outputs(Backend.NUMPY, bounded=True)(*given, *improved[:, block], *errors, *doubt)
+        root = improved[:, block]
+        computed = system.outputs(Backend.NUMPY, bounded=True)(*given, *root, *errors, *doubt)
         for row, value in zip(results, computed, strict=True):
             row[block] = value
+        values = results[:outputs, block]
+        estimates = results[outputs:, block]
         if system.size and wanted < np.inf:
-            values, estimates = results[:outputs, block], results[outputs:, block]
-            if (vague := np.flatnonzero((estimates > wanted * np.abs(values) + UNDERFLOW).any(axis=0))).size:
-                at = take(given, vague), take(errors, vague), improved[:, block][:, vague], doubt[:, vague]
-                estimates[:, vague] = _sharpened(estimates[:, vague], system, *at)
-        results[outputs:, block][np.isnan(results[:outputs, block])] = np.nan
-        results[outputs:, block] += 0 * doubt.sum(axis=0)  # an output in the parameters alone needs a root too
+            vague = np.flatnonzero((estimates > wanted * np.abs(values) + UNDERFLOW).any(axis=0))
+            if vague.size:
+                estimates[:, vague] = _sharpened(
+                    estimates[:, vague],
+                    system,
+                    take(given, vague),
+                    take(errors, vague),
+                    root[:, vague],
+                    doubt[:, vague],
+                )
+        estimates[np.isnan(values)] = np.nan
+        # A doubt of nan means no root, and then even an output in the parameters alone has no value.
+        estimates += 0 * doubt.sum(axis=0)
     return improved, results[:outputs], results[outputs:]
 
 
 def _sharpened(
     estimates: Floats, system: System, given: Sequence[Floats], errors: Sequence[Floats], root: Floats, doubt: Floats
 ) -> Floats:
-    """The running estimate takes a coordinate's error afresh at each use. Its derivative lets those cancel."""
+    """Smaller estimates of the outputs' errors: their own rounding, plus |d output / d coordinate| times the doubt.
+
+    The plain estimate adds a coordinate's error afresh at each use. The derivative lets those uses cancel.
+    """
     outputs, count = estimates.shape
-    own = stack(system.outputs(Backend.NUMPY, bounded=True)(*given, *root, *errors, *0 * doubt)[outputs:], count)
+    without_doubt = system.outputs(Backend.NUMPY, bounded=True)(*given, *root, *errors, *(0 * doubt))
+    own = stack(without_doubt[outputs:], count)
     slopes = stack(system.sensitivities(Backend.NUMPY)(*given, *root), count).reshape(-1, outputs, count)
     slack = TOLERANCES.jacobian_slack + TOLERANCES.curvature * doubt.max(axis=0)
     sharper = own + (np.abs(slopes) * doubt[:, None]).sum(axis=0) + slack * estimates
@@ -106,13 +147,26 @@ def _sharpened(
 
 
 def step_with_doubt(system: System, results: Any, rounding: Floats) -> tuple[Floats, Floats]:
-    """From a bounded linearization and the coordinates' own rounding: Newton's step, and the error left after it."""
+    """Newton's step, and the error left in the coordinates after it.
+
+    `results` are those of the bounded linearization, and `rounding` is that of the coordinates themselves.
+    """
     size, count = rounding.shape
-    columns = [[results[i], *(results[size + i] if i == j else 0.0 for j in range(size))] for i in range(size)]
-    solved = solve_in_place(_augmented(results[2 * size : -size], columns, count))
+    residuals = results[:size]
+    residual_errors = results[size : 2 * size]
+    jacobian = results[2 * size : -size]
+    # One elimination gives both J⁻¹·residuals and J⁻¹·diag(residual_errors).
+    right_sides = []
+    for i in range(size):
+        diagonal_row = [0.0] * size
+        diagonal_row[i] = residual_errors[i]
+        right_sides.append([residuals[i], *diagonal_row])
+    solved = solve_in_place(_augmented(jacobian, right_sides, count))
     weights = stack(results[-size:], count)
-    step, noise = solved[:, 0], np.abs(solved[:, 1:]).sum(axis=1) + rounding
+    step = solved[:, 0]
+    noise = np.abs(solved[:, 1:]).sum(axis=1) + rounding
     length = np.abs(step)
+    # Newton's method leaves an error of the order of the step squared, but only once the step is small.
     reach = ((length + noise) * weights).max(axis=0)
     leftover = TOLERANCES.curvature * np.where(reach < TOLERANCES.linear_regime, reach * reach, np.nan)
     # A typed equation may bend or jump on any scale, so its step is not trusted to have landed any closer.

@@ -1,4 +1,9 @@
-"""A whole grid in float64, coarse to fine: a sparser grid's roots give each point its start."""
+"""Solving a model on a whole grid of its parameters in float64, from coarse to fine.
+
+Newton's method needs only a step or two from a good start. So a grid with about every fifth point along each long axis
+is solved first, in the same way, and its roots are interpolated to give every point its start. The flattened grid is
+then cut into *runs* of consecutive points, which `solve_batch` solves, on several cores if there are any.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -16,30 +21,43 @@ from numerics.support.float64 import FLOAT_DIGITS, Floats
 from numerics.support.workers import map_on_workers
 
 Rounded = tuple[Floats, Floats]
-"""A parameter's values and errors, in a shape that broadcasts to the grid's."""
+"""A parameter's values and their rounding errors, in a shape that broadcasts to the grid's."""
 
 _COARSENING = 5
 _STENCIL = 8
+"""The number of coarse points that each interpolating polynomial goes through."""
 _SHORTEST_AXIS = 16
-_FEW_POINTS, _FEW_INTEGRALS = 300, 20
-_CHUNKS = (65_536, 256, 32)  # by the dimension of the integrals
+"""A shorter axis is not coarsened."""
+# A grid with no more points is solved directly: for a model without integrals, and for one with them.
+_FEW_POINTS = 300
+_FEW_WITH_INTEGRALS = 20
+_RUN_LENGTHS = (65_536, 256, 32)
+"""The points in a run, where the model's integrals nest 0, 1 and 2 or more deep."""
 
 
 def solve_grid(
     model: Model, parameters: Sequence[Rounded], shape: tuple[int, ...], digits: int = FLOAT_DIGITS
 ) -> Iterator[tuple[slice, Answers]]:
-    """The answers for one run of the flattened grid after another."""
-    count, whole = math.prod(shape), batch_of(parameters, shape, digits)
+    """Each run's slice of the flattened grid, with its answers."""
+    count = math.prod(shape)
+    whole = batch_of(parameters, shape, digits)
     guess = _starting_points(model, parameters, shape)
-    length = _CHUNKS[min(system_for(model, Precision.FIXED).dimension, 2)]
+    length = _RUN_LENGTHS[min(system_for(model, Precision.FIXED).dimension, 2)]
     runs = [slice(start, min(start + length, count)) for start in range(0, count, length)]
-    tasks = ((whole[np.arange(run.start, run.stop)], None if guess is None else guess[:, run]) for run in runs)
+
+    def task_for(run: slice) -> tuple[Batch, Floats | None]:
+        starts = None if guess is None else guess[:, run]
+        return whole[np.arange(run.start, run.stop)], starts
+
+    tasks = (task_for(run) for run in runs)
     return zip(runs, map_on_workers(_solve_run, model, tasks), strict=True)
 
 
 def batch_of(parameters: Sequence[Rounded], shape: tuple[int, ...], digits: int = FLOAT_DIGITS) -> Batch:
-    values, errors = ([_flatten(pair[k], shape) for pair in parameters] for k in (0, 1))
-    return Batch(values, errors, math.prod(shape), digits)
+    """The grid as a flat list of points."""
+    flat_values = [_flatten(values, shape) for values, _ in parameters]
+    flat_errors = [_flatten(errors, shape) for _, errors in parameters]
+    return Batch(flat_values, flat_errors, math.prod(shape), digits)
 
 
 def _solve_run(model: Model, task: tuple[Batch, Floats | None]) -> Answers:
@@ -48,26 +66,39 @@ def _solve_run(model: Model, task: tuple[Batch, Floats | None]) -> Answers:
 
 
 def _flatten(array: Floats, shape: tuple[int, ...]) -> Any:
+    """An array's value at each point of the grid, or a scalar if it has only one value."""
     return array.flat[0] if array.size == 1 else np.broadcast_to(array, shape).ravel()
 
 
 def _starting_points(model: Model, parameters: Sequence[Rounded], shape: tuple[int, ...]) -> Floats | None:
-    unknowns, count = len(model.unknowns), math.prod(shape)
-    full = [[part.reshape((1,) * (len(shape) - part.ndim) + part.shape) for part in pair] for pair in parameters]
-    axes = [axis for axis in range(len(shape)) if _is_smooth([pair[0] for pair in full], axis)]
-    few = _FEW_INTEGRALS if system_for(model, Precision.FIXED).dimension else _FEW_POINTS
+    """Roots interpolated from a coarser grid, with a row for each unknown; None where that would not pay."""
+    unknowns = len(model.unknowns)
+    count = math.prod(shape)
+    coarse = [(_with_all_axes(values, shape), _with_all_axes(errors, shape)) for values, errors in parameters]
+    all_values = [values for values, _ in coarse]
+    axes = [axis for axis in range(len(shape)) if _is_smooth(all_values, axis)]
+    few = _FEW_WITH_INTEGRALS if system_for(model, Precision.FIXED).dimension else _FEW_POINTS
     if count <= few or not axes or not unknowns:
         return None
     coarse_shape = list(shape)
     for axis in axes:
         kept = _kept(shape[axis])
         coarse_shape[axis] = len(kept)
-        full = [[part.take(kept, axis) if part.shape[axis] > 1 else part for part in pair] for pair in full]
-    runs = solve_grid(model, [(values, errors) for values, errors in full], tuple(coarse_shape))
+        coarse = [(_thinned(values, kept, axis), _thinned(errors, kept, axis)) for values, errors in coarse]
+    runs = solve_grid(model, coarse, tuple(coarse_shape))
     guess = np.hstack([answers.coordinates for _, answers in runs]).reshape(unknowns, *coarse_shape)
     for axis in axes:
         guess = _interpolate(guess, axis + 1, shape[axis])
     return guess.reshape(unknowns, count)
+
+
+def _with_all_axes(array: Floats, shape: tuple[int, ...]) -> Floats:
+    """The array with leading axes of length 1, so that it has as many axes as the grid."""
+    return array.reshape((1,) * (len(shape) - array.ndim) + array.shape)
+
+
+def _thinned(array: Floats, kept: Indices, axis: int) -> Floats:
+    return array.take(kept, axis) if array.shape[axis] > 1 else array
 
 
 def _is_smooth(values: Sequence[Floats], axis: int) -> bool:
@@ -78,18 +109,27 @@ def _is_smooth(values: Sequence[Floats], axis: int) -> bool:
 
 @lru_cache(maxsize=32)
 def _kept(length: int) -> Indices:
-    """Every few positions, and more of them towards the ends, where interpolation is at its worst."""
+    """The positions on an axis that the coarse grid keeps.
+
+    They crowd towards the ends, where interpolation is worst.
+    """
     even = np.linspace(-1, 1, length // _COARSENING + 2)
-    crowding = min(0.7, 50 / length)
+    crowding = min(0.7, 50 / length)  # the share of Chebyshev's spacing in a blend with even spacing
     places = (1 - crowding) * even + crowding * np.sin(even * np.pi / 2)
     return np.unique(np.rint((places + 1) * (length - 1) / 2).astype(np.intp))
 
 
 def _interpolate(coarse: Floats, axis: int, length: int) -> Floats:
-    """Piecewise Lagrange interpolation; next to a point with no root, the nearest value."""
-    kept, positions = _kept(length), np.arange(length)
+    """The values at all `length` positions of an axis, by piecewise Lagrange interpolation.
+
+    Next to a coarse point with no root, where the polynomial is nan, the nearest coarse value is taken.
+    """
+    kept = _kept(length)
+    positions = np.arange(length)
     width = min(_STENCIL, len(kept))
-    stencils = np.clip(np.searchsorted(kept, positions) - width // 2, 0, len(kept) - width)[:, None] + np.arange(width)
+    # Each position's stencil is a row of indices of the coarse points round it.
+    first = np.clip(np.searchsorted(kept, positions) - width // 2, 0, len(kept) - width)
+    stencils = first[:, None] + np.arange(width)
     nodes = kept[stencils]
     weights = np.ones(nodes.shape)
     for shift in range(1, width):

@@ -1,4 +1,12 @@
-"""Coordinates close to one point's root, from which its digits can be refined."""
+"""Finding the root of a model's equations roughly, at one point of the parameters. `refine` then gains its digits.
+
+The methods are tried in turn: Newton's method from a guess, the search of `continuation`, random starts, and a scan for
+changes of sign. A root counts only if it meets the model's requirements. The search runs on *balls* (Arb's intervals)
+at rising precisions, or in float64 if the model has integrals.
+
+A root is given in *coordinates*: the unknowns, mapped to the whole real line. A model's `drifts` are its residuals in
+fixed-point form, if it has such a form.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
@@ -24,7 +32,10 @@ from numerics.solvers.tolerances import TOLERANCES
 from numerics.support.exact import enclose_values
 from numerics.support.time_limit import Unsettled
 
-_AFTER_FLOATS, _BEYOND_FLOATS = 80, 128
+# The bits with which to go on: after a search in float64, and where float64 may not be enough.
+_AFTER_FLOATS = 80
+_BEYOND_FLOATS = 128
+
 NO_FIT = (
     "no root was found; the fit may not exist or be unique here, or may be degenerate (zero weights, or exact recovery)"
 )
@@ -33,7 +44,10 @@ _UNDEFINED = "no root was found at which every part of the model exists; look fo
 
 
 def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float] | None) -> tuple[Balls, int]:
-    """The coordinates, and a precision at which Newton's steps there are more than noise."""
+    """Coordinates close to the root, and a precision at which Newton's steps there are more than noise.
+
+    Raises `Unsettled`, with the likeliest reason, if no root is found.
+    """
     if system.model.route.is_guess_close and guess is not None:
         return [arb(guess[unknown.name]) for unknown in system.model.sought], _BEYOND_FLOATS
     refusal = ""
@@ -46,19 +60,26 @@ def locate_root(system: System, point: Sequence[Expr], guess: Mapping[str, float
                     return balls, precision
                 refusal = _UNDEFINED if undefined > 0 else _NOT_OPTIMA
     is_estimator = system.model.drifts and not system.model.requirements
-    if system.dimension and is_estimator and (near := _beyond_floats(system, point)):
-        return near, _BEYOND_FLOATS
-    if refusal:
-        raise Unsettled(refusal)
-    if system.model.experiment is not None and system.model.drifts:
-        raise Unsettled(NO_FIT)
-    if system.model.scope is Scope.LOCAL_ROOT and system.model.route.exists:
-        raise Unsettled("no root was found; a [start] may help")
-    raise Unsettled("no root was found")
+    if system.dimension and is_estimator:
+        near = _beyond_floats(system, point)
+        if near:
+            return near, _BEYOND_FLOATS
+    raise Unsettled(refusal or _why_no_root(system.model))
+
+
+def _why_no_root(model: Model) -> str:
+    if model.experiment is not None and model.drifts:
+        return NO_FIT
+    if model.scope is Scope.LOCAL_ROOT and model.route.exists:
+        return "no root was found; a [start] may help"
+    return "no root was found"
 
 
 def _beyond_floats(system: System, point: Sequence[Expr]) -> Balls | None:
-    """Near a threshold the fixed-point residuals sink into float64's noise, and are followed on from there on balls."""
+    """A root by fixed-point iteration that starts in float64 and goes on in balls, or None.
+
+    This serves near a threshold, where the residuals sink into the rounding of float64 before the root is reached.
+    """
     stepper, _ = next(_arithmetics(system))
     with working_precision(_BEYOND_FLOATS), np.errstate(all="ignore"):
         balls = enclose_values(point)
@@ -77,7 +98,7 @@ def _beyond_floats(system: System, point: Sequence[Expr]) -> Balls | None:
 
 
 def _arithmetics(system: System) -> Iterator[tuple[Stepper, int]]:
-    """Integrals on balls are too slow to search with."""
+    """The steppers to search with in turn, each with its precision. Integrals on balls are too slow to search with."""
     if system.dimension:
         from numerics.solvers.float_steps import FloatStepper
 
@@ -87,35 +108,46 @@ def _arithmetics(system: System) -> Iterator[tuple[Stepper, int]]:
 
 
 def _column(stepper: Stepper, values: Sequence[Any]) -> Numbers:
-    """In the stepper's own numbers."""
+    """The values as a batch of one point, in the stepper's own numbers: balls or floats."""
     if isinstance(stepper, ArbStepper):
         return as_column(list(map(arb, values)))
     return np.array(list(map(float, values))).reshape(-1, 1)
 
 
 def _roots(stepper: Stepper, point: Sequence[Expr], guess: Mapping[str, float] | None) -> Iterator[Numbers]:
-    """From the guess, by the search that `continuation` makes, from scattered starts, and last by signs."""
-    system, balls = stepper.system, enclose_values(point)
+    """The roots that each method finds, cheapest first. A method runs only if the caller asks for another root."""
+    system = stepper.system
+    model = system.model
+    balls = enclose_values(point)
     parameters = list(_column(stepper, balls))
 
+    def finished(coordinates: Numbers) -> Numbers:
+        """With integrals, one more step in float64 is far cheaper than the step on balls that it saves."""
+        if system.dimension:
+            coordinates, _ = newton(stepper, parameters, coordinates, 1)
+        return coordinates
+
     def from_start(start: Sequence[Any], iterations: int) -> Iterator[Numbers]:
-        coordinates, steps = newton(stepper, parameters, _column(stepper, start), iterations)
-        if steps[0]:
-            yield newton(stepper, parameters, coordinates, 1)[0] if system.dimension else coordinates
+        coordinates, (steps,) = newton(stepper, parameters, _column(stepper, start), iterations)
+        if steps:
+            yield finished(coordinates)
 
     if guess is not None:
-        yield from from_start([guess[unknown.name] for unknown in system.model.sought], TOLERANCES.cold_iterations)
-    if not system.model.route.exists:
+        yield from from_start([guess[unknown.name] for unknown in model.sought], TOLERANCES.cold_iterations)
+    if not model.route.exists:  # only a root next to the guess is wanted
         return
+
     easy = list(_column(stepper, system.continuation_start(Backend.ESTIMATE)(*balls)))
-    origin = _column(stepper, system.start(Backend.ESTIMATE)(*balls) if system.model.start else home_root(system.model))
-    strides = (
-        TOLERANCES.strides_after_relaxation if system.model.drifts or system.dimension else TOLERANCES.strides_on_balls
-    )
-    coordinates, found = search(stepper, parameters, easy, origin, strides)
-    if found[0]:
-        yield newton(stepper, parameters, coordinates, 1)[0] if system.dimension else coordinates
-    if system.model.scope is Scope.LOCAL_ROOT:
+    cold_start = system.start(Backend.ESTIMATE)(*balls) if model.start else home_root(model)
+    origin = _column(stepper, cold_start)
+    strides = TOLERANCES.strides_on_balls
+    if model.drifts or system.dimension:
+        strides = TOLERANCES.strides_after_relaxation
+    coordinates, (is_found,) = search(stepper, parameters, easy, origin, strides)
+    if is_found:
+        yield finished(coordinates)
+
+    if model.scope is Scope.LOCAL_ROOT:
         for start in np.random.default_rng(0).normal(0, 2, (TOLERANCES.scattered_starts, system.size)).tolist():
             yield from from_start(start, 2 * TOLERANCES.cold_iterations)
     if system.size == 1 and system.dimension < 2:
@@ -124,14 +156,17 @@ def _roots(stepper: Stepper, point: Sequence[Expr], guess: Mapping[str, float] |
 
 
 def _lone_residual(stepper: Stepper, parameters: Sequence[Numbers], coordinate: arb) -> arb:
+    """The residual of a system that has only one equation."""
     if isinstance(stepper, ArbStepper):
-        return arb(stepper.system.residuals(Backend.ESTIMATE)(*(values[0] for values in parameters), coordinate)[0])
-    return arb(float(stepper.system.residuals(Backend.NUMPY)(*parameters, np.array([float(coordinate)]))[0][0]))
+        (residual,) = stepper.system.residuals(Backend.ESTIMATE)(*(values[0] for values in parameters), coordinate)
+        return arb(residual)
+    (residuals,) = stepper.system.residuals(Backend.NUMPY)(*parameters, np.array([float(coordinate)]))
+    return arb(float(residuals[0]))
 
 
 @lru_cache(maxsize=256)
 def home_root(model: Model) -> tuple[float, ...]:
-    """Where a cold start begins: the root at the model's most ordinary point, or the middle of the domain.
+    """The start for a search with no guess: the root at the model's most ordinary parameters, or the domain's middle.
 
     Fixed-point residuals lead to the root from anywhere, so a model that has them needs no more than the middle.
     """

@@ -1,5 +1,11 @@
-"""Starts for scattered points: the root at the nearest point that is solved."""
+"""Starts for Newton's method at scattered points of the parameters: the root at the nearest point that is solved.
 
+A float64 sweep whose points form no grid solves a sample of them first, and spreads those roots to the rest. Each
+parameter is an array over the points, or a scalar if all points share it. `coordinates` holds the roots, with a row for
+each unknown and a column for each point.
+"""
+
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,26 +16,46 @@ from numerics.solvers.newton import Stepper, newton, take
 from numerics.solvers.tolerances import TOLERANCES
 from numerics.support.float64 import Floats
 
-_LEAST_CANDIDATES, _PAIRS, _BLOCK = 1000, 10**7, 200
+# The solved points are thinned out until about `_PAIRS` distances are computed, but not below `_LEAST_CANDIDATES`.
+_PAIRS = 10**7
+_LEAST_CANDIDATES = 1000
+_BLOCK = 200
+"""The number of points whose distances are held in memory at once."""
 _WORTH_REPEATING = 0.25
+"""The share of the unsolved points that a round must solve for another round to follow."""
 
 
 def spread_roots(stepper: Stepper, parameters: Sequence[Floats], coordinates: Floats, found: Mask) -> None:
-    """Add to the roots that are found, in place, for as long as Newton's method reaches many from their neighbours."""
-    while found.any() and (lost := np.flatnonzero(~found)).size:
+    """Add to `coordinates` and `found` in place, for as long as Newton's method reaches many roots from neighbours."""
+    while found.any():
+        lost = np.flatnonzero(~found)
+        if not lost.size:
+            break
         start = coordinates[:, nearest(parameters, lost, np.flatnonzero(found))]
         roots, steps = newton(stepper, take(parameters, lost), start, TOLERANCES.warm_iterations)
-        coordinates[:, lost[steps > 0]], found[lost] = roots[:, steps > 0], steps > 0
-        if np.mean(steps > 0) < _WORTH_REPEATING:
+        is_reached = steps > 0
+        coordinates[:, lost[is_reached]] = roots[:, is_reached]
+        found[lost] = is_reached
+        if np.mean(is_reached) < _WORTH_REPEATING:
             break
 
 
 def nearest(parameters: Sequence[Floats], wanted: NDArray[np.intp], solved: NDArray[np.intp]) -> NDArray[np.intp]:
-    """One of the `solved` points for each of the `wanted`. A positive parameter is measured in its logarithm."""
-    solved = solved[:: -(-len(solved) // max(_LEAST_CANDIDATES, _PAIRS // len(wanted)))]
-    rows = [np.log(row) if (row > 0).all() else np.arcsinh(row) for row in parameters if np.ndim(row)]
-    places = np.nan_to_num(np.array(rows or [np.zeros(max(*wanted, *solved) + 1)], dtype=np.float32), neginf=-100)
+    """For each of the `wanted` points, the index of a `solved` point that is nearest, or nearly so."""
+    most_candidates = max(_LEAST_CANDIDATES, _PAIRS // len(wanted))
+    solved = solved[:: math.ceil(len(solved) / most_candidates)]
+    rows = [_on_log_scale(row) for row in parameters if np.ndim(row)]
+    if not rows:  # no parameter varies, so all points coincide
+        rows = [np.zeros(max(*wanted, *solved) + 1)]
+    places = np.nan_to_num(np.array(rows, dtype=np.float32), neginf=-100)
+    # The y that is nearest to x has the least |y|²/2 - x·y, which takes one matrix product for a block of x.
     known = places[:, solved]
-    offsets = (known * known).sum(axis=0) / 2
+    half_squares = (known * known).sum(axis=0) / 2
     blocks = np.array_split(wanted, len(wanted) // _BLOCK + 1)
-    return solved.take(np.concatenate([(offsets - places[:, block].T @ known).argmin(axis=1) for block in blocks]))
+    best = [(half_squares - places[:, block].T @ known).argmin(axis=1) for block in blocks]
+    return solved.take(np.concatenate(best))
+
+
+def _on_log_scale(values: Floats) -> Floats:
+    """The scale on which a parameter's distances are measured."""
+    return np.log(values) if (values > 0).all() else np.arcsinh(values)

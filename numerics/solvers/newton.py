@@ -1,4 +1,10 @@
-"""Damped Newton on a batch of points, in any arithmetic that can take a step."""
+"""Damped Newton's method on a batch of points of the parameters, each with its own root.
+
+The iteration is x ← x - J⁻¹F(x), where F are a model's residuals and J their Jacobian. The entries of x are
+*coordinates*: the unknowns, mapped to range over the whole real line. A `Stepper` supplies the steps, in float64 or
+in Arb's balls, so this loop serves both a sweep and a single point at high precision. It stops when a point is *close*
+to its root, which is when a step is below `TOLERANCES.close`. The callers then refine the digits.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -14,7 +20,13 @@ Numbers = NDArray[Any]
 """Floats or Arb balls. Coordinates have a row for each unknown and a column for each point."""
 
 
+_CONTRACTION = 0.7
+"""Steps count as shrinking while each is below this share of the one before."""
+
+
 class Stepper(Protocol):
+    """A source of Newton steps for one system of equations."""
+
     @property
     def system(self) -> System: ...
 
@@ -23,17 +35,21 @@ class Stepper(Protocol):
     ) -> tuple[Numbers, NDArray[np.float64]]:
         """The Newton steps and each entry's weighted size (nan for no step).
 
-        `shift` is added to the Jacobian's diagonal, and more where a residual is large, so that none outruns the rest.
+        `shift` is added to the Jacobian's diagonal, which shortens the step. More is added in the row of a large
+        residual, so that no unknown outruns the rest.
         """
 
 
 def take(parameters: Sequence[Numbers], points: Any) -> list[Numbers]:
-    """Some points' parameters. One that all points share stays a scalar."""
+    """The parameters of some of the points. A parameter that all points share stays a scalar."""
     return [values[points] if np.ndim(values) else values for values in parameters]
 
 
 def whole_or(points: NDArray[np.intp], count: int) -> Any:
-    """Increasing indices, as a slice if they are all of them: that indexes without copying."""
+    """An index for `points`, which are increasing.
+
+    If they are all `count` points it is a slice, which copies nothing.
+    """
     return slice(None) if len(points) == count else points
 
 
@@ -45,14 +61,16 @@ def newton(
     contracting: bool = False,
     stragglers: float = 0,
 ) -> tuple[Numbers, NDArray[np.int_]]:
-    """The last iterates, and the steps that each point took to come close (0 if it did not).
+    """The last iterates, and the number of steps that each point took to come close (0 if it did not).
 
-    With `contracting`, a point is given up as soon as its steps stop shrinking. So are the last few, once they are
-    less than the share of `stragglers`.
+    With `contracting`, a point is given up as soon as its steps stop shrinking. The points that are still going are
+    all given up once their share of the batch is below `stragglers`.
     """
+    count = start.shape[1]
     coordinates = start.copy()
-    steps_taken = np.zeros(start.shape[1], dtype=int)
-    active, current = np.arange(start.shape[1]), start
+    steps_taken = np.zeros(count, dtype=int)
+    active = np.arange(count)
+    current = start
     limit: Any = np.inf
     for iteration in range(1, iterations + 1):
         if not active.size:
@@ -64,13 +82,16 @@ def newton(
         damping = TOLERANCES.longest_step / np.maximum(sizes, TOLERANCES.longest_step)
         current = current - step * damping.astype(step.dtype, copy=False)
         going = (size >= TOLERANCES.close) & (size < limit)
-        if iteration == iterations or going.sum() < stragglers * start.shape[1]:
+        if iteration == iterations or going.sum() < stragglers * count:
             going[:] = False
         if not going.all():
-            coordinates[:, whole_or(active, start.shape[1])] = current
+            coordinates[:, whole_or(active, count)] = current
             steps_taken[active[size < TOLERANCES.close]] = iteration
             kept = np.flatnonzero(going)
-            active, current, size = active[kept], current.take(kept, 1), size[kept]
+            active = active[kept]
+            current = current.take(kept, 1)
+            size = size[kept]
             parameters = take(parameters, kept)
-        limit = 0.7 * size if contracting else np.inf
+        if contracting:
+            limit = _CONTRACTION * size
     return coordinates, steps_taken

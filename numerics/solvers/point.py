@@ -1,4 +1,12 @@
-"""One point to any number of digits. This proposes its roots, and the checker says what they show."""
+"""Solving a model at one point of its parameters, to any number of digits.
+
+The work is shared with the proof checker, `numerics.proofs`. The checker's `Inquiry` finds the point's *phase* (its
+region of the parameters) and encloses the outputs in *balls*, which are Arb's intervals. Whenever it needs a root, it
+asks for one at a `Site`: the equations of the model, or of a phase *boundary*, at this point. This module proposes
+those roots, more and more precisely, until the checker's `Outcome` has the digits. A bad proposal can only fail.
+
+With `certify` the integrals' errors are proved, and otherwise they are estimated. A *cell* is a box of parameters.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -36,6 +44,9 @@ from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
 BEYOND_BALLS = "its means run over counts or nest three deep"
 
 _MOST_INTEGRAL_DIGITS = 200
+"""The most digits to which a boundary with integrals is computed."""
+_EXTRA_BITS = (40, 104, 360, 1400, 5000, TOLERANCES.most_extra_bits[0])
+"""The bits that are added in turn for cancellation, where there are only formulas to evaluate and no root to find."""
 
 
 class Missing(Unsettled):
@@ -43,7 +54,7 @@ class Missing(Unsettled):
 
 
 class OnABoundary(Unsettled):
-    pass
+    """The point could not be shown to lie on either side of a phase boundary."""
 
 
 class Unplaced(Unsettled):
@@ -59,7 +70,14 @@ def is_beyond_balls(model: Model) -> bool:
 
 @dataclass(frozen=True)
 class Answer:
-    """`values` is None where there is no solution. An undefined output is nan."""
+    """The result at one point.
+
+    Attributes:
+        phase: The point's phase, or None if the model has no phases.
+        values: The outputs, or None where there is no solution. An undefined output is nan.
+        boundaries: The values of the phase boundaries.
+        outcome: The checker's record, from which the values were read.
+    """
 
     phase: Phase | None
     values: dict[str, arb] | None
@@ -69,12 +87,16 @@ class Answer:
     def formula(self, name: str) -> Term:
         """An output with the parameters' values put in, for settling a tie."""
         assert self.outcome is not None
-        return self.outcome.pinned(self.outcome.prepared.asked[list(output_values(self.outcome)).index(name)].term)
+        position = list(output_values(self.outcome)).index(name)
+        return self.outcome.pinned(self.outcome.prepared.asked[position].term)
 
 
 @lru_cache(maxsize=256)
 def stored_form(model: Model, with_crossings: bool = False) -> tuple[Json, Stored]:
-    """Every proof is made on the model as a certificate holds it, so that `check` can repeat it exactly."""
+    """The model as a certificate holds it: its JSON, and what the checker reads from that.
+
+    Every proof is made on this form, so that `check` can repeat it exactly.
+    """
     if is_beyond_balls(model):
         raise Uncertifiable(BEYOND_BALLS)
     try:
@@ -88,6 +110,7 @@ def stored_form(model: Model, with_crossings: bool = False) -> tuple[Json, Store
 
 
 def cell_at(point: Point) -> Cell:
+    """The cell that holds only this point: both ends of each range are the parameter's value."""
     return {name: (constant_term(value),) * 2 for name, value in point.items()}
 
 
@@ -100,11 +123,12 @@ def model_on(model: Model, site: Site) -> Model:
 
 @dataclass(frozen=True)
 class PointSolver:
-    """Raises `Unsettled` where it has no answer. It remembers the roots of the boundaries that it has placed."""
+    """A solver that remembers the roots of the boundaries that it has placed. With no answer, it raises `Unsettled`."""
 
     _boundaries: dict[tuple[Site, int], Root] = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
+        """A copy for another process starts with no memory."""
         return type(self), ()
 
     def solve(
@@ -117,12 +141,17 @@ class PointSolver:
         only: str | None = None,
         needed: frozenset[str] | None = None,
     ) -> Answer:
-        """For all the outputs, or `only` for one. An output that is not `needed` is left out if it lacks the digits."""
-        own = _Search(model, point, bits_for(digits + TOLERANCES.guard_digits), guess, needed)
-        for inquiry in self._inquiries(model, cell_at(point), point, Encloser if certify else EstimatingEncloser, own):
+        """The answer for all the outputs, or `only` for one.
+
+        If `needed` is given, any other output is left out where it lacks the digits.
+        """
+        own = _RootSearch(model, point, bits_for(digits + TOLERANCES.guard_digits), guess, needed)
+        kind = Encloser if certify else EstimatingEncloser
+        for inquiry in self._inquiries(model, cell_at(point), point, kind, own):
+            _, stored = stored_form(model)
             try:
-                phase, boundaries, outcome = inquiry.at_point(stored_form(model)[1], only)
-            except Open:
+                phase, boundaries, outcome = inquiry.at_point(stored, only)
+            except Open:  # the boundaries need more digits
                 continue
             values = None if outcome is None else own.values_with_digits(outcome)
             return Answer(_own_phase(model, phase), values, boundaries, outcome)
@@ -132,23 +161,26 @@ class PointSolver:
         """The phase of a point, or of a cell round it."""
         kind = Encloser if certify else EstimatingEncloser
         for inquiry in self._inquiries(model, cell or cell_at(point), point, kind, None):
+            _, stored = stored_form(model)
             try:
-                return _own_phase(model, inquiry.sole_phase(stored_form(model)[1])[0])
+                phase, _ = inquiry.sole_phase(stored)
             except Open:
                 continue
+            return _own_phase(model, phase)
         raise AssertionError("the inquiries end by raising")
 
     def _inquiries(
-        self, model: Model, cell: Cell, point: Point, kind: type[Encloser], own: "_Search | None"
+        self, model: Model, cell: Cell, point: Point, kind: type[Encloser], own: "_RootSearch | None"
     ) -> Iterator[Inquiry]:
-        """With the boundaries to more and more digits."""
+        """Inquiries that place the boundaries to more and more digits. `own` proposes the roots of the model itself."""
         for name, boundary in model.boundaries.items():
             if boundary.unknowns and boundary.scope is not Scope.OPTIMUM:
                 raise Unsettled(f"the phase boundary {name} is only known to be one of its equations' roots")
         for digits in TOLERANCES.boundary_digits:
 
             def propose(site: Site, digits: int = digits) -> Root:
-                if own is not None and not (site.path and site.path[0] in model.boundaries):
+                is_boundary = bool(site.path) and site.path[0] in model.boundaries
+                if own is not None and not is_boundary:
                     return own.root_for(site)
                 return self._boundary(model_on(model, site), site, point, digits)
 
@@ -156,14 +188,14 @@ class PointSolver:
         raise OnABoundary(f"the point is on a phase boundary, or within {digits} digits of one")
 
     def _boundary(self, boundary: Model, site: Site, point: Point, digits: int) -> Root:
+        """The root of a boundary's own equations, found once for each site and number of digits."""
         if (site, digits) not in self._boundaries:
             if digits > _MOST_INTEGRAL_DIGITS and _encloser_at(site).dimension:
                 raise OnABoundary(f"the point is on a phase boundary, or within {_MOST_INTEGRAL_DIGITS} digits of one")
+            search = _RootSearch(boundary, point, bits_for(digits + TOLERANCES.guard_digits))
             try:
-                with listening(None):
-                    self._boundaries[site, digits] = _Search(
-                        boundary, point, bits_for(digits + TOLERANCES.guard_digits)
-                    ).root_for(site)
+                with listening(None):  # no progress is shown
+                    self._boundaries[site, digits] = search.root_for(site)
             except OutOfTime:
                 raise
             except Unsettled as error:
@@ -172,7 +204,10 @@ class PointSolver:
 
 
 def _own_phase(model: Model, stored: Any) -> Phase | None:
-    return None if stored is None else next(phase for phase in model.phases if phase.name == stored.name)
+    """The model's phase that has the name of the checker's `stored` one."""
+    if stored is None:
+        return None
+    return next(phase for phase in model.phases if phase.name == stored.name)
 
 
 def _encloser_at(site: Site) -> Encloser:
@@ -182,16 +217,23 @@ def _encloser_at(site: Site) -> Encloser:
 
 
 def _with_undefined(model: Model, outcome: Outcome) -> dict[str, arb | None]:
-    """A derived output is undefined where a symmetry makes it 0/0. A typed one that does not exist stays None."""
-    prepared, typed = outcome.site.prepare(), {name for name, _ in model.typed.formulas}
+    """The outputs' balls, with nan for a derived output that a symmetry makes 0/0.
+
+    An output that the user typed, and that is not shown to exist, stays None.
+    """
+    prepared = outcome.site.prepare()
     assert prepared is not None
-    found = zip(output_values(outcome).items(), prepared.asked, strict=True)
-    return {name: arb.nan() if asked.term is NAN and name not in typed else ball for (name, ball), asked in found}
+    typed = {name for name, _ in model.typed.formulas}
+    values = {}
+    for (name, ball), asked in zip(output_values(outcome).items(), prepared.asked, strict=True):
+        is_undefined = asked.term is NAN and name not in typed
+        values[name] = arb.nan() if is_undefined else ball
+    return values
 
 
 @dataclass(frozen=True)
-class _Search:
-    """For a root that gives every output with so many bits, or at least those that are `needed`."""
+class _RootSearch:
+    """The search for a root that gives every output with so many `bits`, or at least the outputs that are `needed`."""
 
     model: Model
     point: Point
@@ -200,13 +242,15 @@ class _Search:
     needed: frozenset[str] | None = None
 
     def values_with_digits(self, outcome: Outcome) -> dict[str, arb]:
-        """In the model's order."""
+        """The outputs that have the bits, in the model's order."""
         values = _with_undefined(self.model, outcome)
         balls = ((name, values.get(name)) for name in self.model.outputs)
         return {name: ball for name, ball in balls if ball is not None and _has_bits(ball, self.bits)}
 
     def root_for(self, site: Site) -> Root:
-        certify, dimension = site.kind is Encloser, _encloser_at(site).dimension
+        """The first proposal that the checker accepts and that gives the outputs their bits."""
+        certify = site.kind is Encloser
+        dimension = _encloser_at(site).dimension
         if certify and dimension > 1:
             raise Uncertifiable("it has a two-dimensional integral")
         failure = "no root could be proved near the one found" if certify else "Newton's method did not converge"
@@ -218,14 +262,16 @@ class _Search:
                 continue
             if not outcome.is_solved:
                 failure = self._why_not_solved(outcome)
-                if outcome.decide(outcome.prepared.needs) is False:
+                if outcome.decide(outcome.prepared.needs) is False:  # proved, so more precision cannot help
                     break
                 continue
             values = _with_undefined(self.model, outcome)
             vague = [name for name, ball in values.items() if ball is None or not _has_bits(ball, self.bits)]
             if not vague or self.needed == frozenset():
                 return root
-            if self.needed is not None and not (vague := [name for name in vague if name in self.needed]):
+            if self.needed is not None:
+                vague = [name for name in vague if name in self.needed]
+            if not vague:
                 good_enough = root  # more precision may still give the other outputs their digits
                 continue
             for name, asked in zip(values, outcome.prepared.asked, strict=True):
@@ -239,6 +285,7 @@ class _Search:
         return good_enough
 
     def _why_not_solved(self, outcome: Outcome) -> str:
+        """The message for a root that is enclosed, but is not shown to meet the model's requirements."""
         if self.model.experiment is not None and self.model.requirements:
             return NO_FIT
         if self.model.requirements and self.model.scope is Scope.OPTIMUM:
@@ -248,31 +295,48 @@ class _Search:
         return "a part of the model is not shown to exist at the root; look for a division by 0 or a negative root"
 
     def _candidates(self, site: Site, dimension: int) -> Iterator[Root]:
-        """Ever more precise ones. After the first, the parameters' exact values go into the formulas."""
-        prepared, most_extra = site.prepare(), TOLERANCES.most_extra_bits[min(dimension, 2)]
+        """Ever more precise proposals of the root. `dimension` is how deeply the integrals nest.
+
+        A proposal's `exact` has the unknowns that are known exactly. Unless it is None, the checker also puts the
+        parameters' exact values into the formulas, which can show that an output is exactly 0. That is slower, so it
+        waits until a proposal with all the bits has failed.
+        """
+        prepared = site.prepare()
         assert prepared is not None
+        most_extra = TOLERANCES.most_extra_bits[min(dimension, 2)]
         exact: Mapping[Term, Term] | None = None
         if prepared.encloser.size:
             values = [self.point[parameter.name] for parameter in self.model.parameters]
             system = system_of(self.model, prepared.equations)
             start, precision = locate_root(system, values, self.guess)
-            if found := exact_unknowns(site, system, values, start):
+            found = exact_unknowns(site, system, values, start)
+            if found is not None:
                 exact, equations, start = found
                 system = system_of(self.model, equations)
             if system.size:
-                kind = ChordEvaluator if dimension > 1 else ArbEvaluator
-                evaluator = kind(system, values, Backend.ARB if site.kind is Encloser else Backend.ESTIMATE)
-                for iterate in refine(evaluator, start, precision, self.bits + 8, most_extra):
-                    if (box := iterate.estimate if dimension > 1 else iterate.guess) is not None:
-                        yield Root([x.mid() for x in box], [x.rad() for x in box], 1, iterate.full_precision, exact)
-                        exact = exact or {} if iterate.estimate is not None else exact
+                is_nested = dimension > 1
+                kind = ChordEvaluator if is_nested else ArbEvaluator
+                backend = Backend.ARB if site.kind is Encloser else Backend.ESTIMATE
+                for iterate in refine(kind(system, values, backend), start, precision, self.bits + 8, most_extra):
+                    # With nested integrals the checker does not contract the box, so it must have all the bits.
+                    box = iterate.estimate if is_nested else iterate.guess
+                    if box is None:
+                        continue
+                    centre = [x.mid() for x in box]
+                    radius = [x.rad() for x in box]
+                    yield Root(centre, radius, order=1, bits=iterate.full_precision, exact=exact)
+                    if exact is None and iterate.estimate is not None:
+                        exact = {}
                 return
-        for extra in (40, 104, 360, 1400, 5000, TOLERANCES.most_extra_bits[0]):
-            yield Root((), (), 1, self.bits + min(extra, most_extra), exact)
+        # No unknown is left, so only the precision of the formulas can rise.
+        for extra in _EXTRA_BITS:
+            yield Root(centre=(), radius=(), order=1, bits=self.bits + min(extra, most_extra), exact=exact)
             if extra >= most_extra:
                 return
-            exact = exact or {}
+            if exact is None:
+                exact = {}
 
 
 def _has_bits(ball: arb, bits: int) -> bool:
+    """Whether a ball needs no more precision: it is undefined, exact, or has so many correct bits."""
     return bool(ball.is_nan() or ball.is_exact() or (ball.is_finite() and ball.rel_accuracy_bits() >= bits))

@@ -1,7 +1,11 @@
-"""The points that float64 leaves short of digits, taken on from where it stopped with the same programs on balls.
+"""More digits for the points of a sweep that float64 leaves short, by a few further Newton steps at 128 bits.
 
-A ball does not underflow, and has bits to spare for cancellation. Only the formulas are evaluated a point at a time;
-the linear algebra stays in float64, over the whole batch. As there, the errors are estimates and not proofs.
+The steps run the model's programs on *balls*, which are Arb's intervals (midpoint ± radius). A ball does not underflow,
+and has bits to spare for cancellation. Only the formulas are evaluated a point at a time; the linear algebra stays in
+float64, over the whole batch. That is far cheaper than solving each point afresh. The errors are estimates, not proofs.
+
+A *phase* is a region of the parameters. In the *main* phase the outputs come from a root of the equations, and in a
+closed-form phase from formulas. *Coordinates* are the unknowns, mapped to range over the whole real line.
 """
 
 from collections.abc import Sequence
@@ -26,12 +30,23 @@ from numerics.support.workers import shielded
 
 _BITS = 128
 _FAR = 10
+"""A fixed-point residual above this shows that a point is far from its root."""
 _LEAST_ERROR = 1e-320
-_ball, _radius = np.frompyfunc(arb, 2, 1), np.frompyfunc(arb.rad, 1, 1)
+
+# Entry by entry on arrays: a ball from a midpoint and a radius, and a ball's radius.
+_ball = np.frompyfunc(arb, 2, 1)
+_radius = np.frompyfunc(arb.rad, 1, 1)
 
 
 class Unfinished(NamedTuple):
-    """`residues` are the parameters' exact values less their floats. A point of unknown phase starts from any root."""
+    """The points to polish. Each array has a column for each point.
+
+    Attributes:
+        batch: The parameters in float64.
+        residues: The parameters' exact values less their floats.
+        phases: Each point's position in `model.phases`, or `UNKNOWN_PHASE`.
+        starts: The coordinates to start from. For a point of unknown phase, they may be any other point's root.
+    """
 
     batch: Batch
     residues: Floats
@@ -41,6 +56,7 @@ class Unfinished(NamedTuple):
 
 @shielded
 def polish(model: Model, points: Unfinished) -> Answers:
+    """The outputs of the points, with their errors. An error stays nan where Newton's method did not settle."""
     batch, residues, phases, starts = points
     answers = Answers.blank(model, batch.count)
     with working_precision(_BITS), np.errstate(all="ignore"):
@@ -48,9 +64,13 @@ def polish(model: Model, points: Unfinished) -> Answers:
         for row, values, residue in zip(parameters, batch.values, residues, strict=True):
             row[:] = _ball(residue, np.abs(residue) * 4 * UNIT) + np.broadcast_to(values, batch.count).astype(object)
         for position, phase in enumerate(model.phases):
-            if phase.kind is PhaseKind.CLOSED_FORM and (inside := np.flatnonzero(phases == position)).size:
+            if phase.kind is not PhaseKind.CLOSED_FORM:
+                continue
+            inside = np.flatnonzero(phases == position)
+            if inside.size:
                 system = closed_form_system(model, phase, Precision.ANY)
-                _settle(answers, model, system, parameters, inside, starts[:0], batch.digits)
+                no_unknowns = starts[:0]
+                _settle(answers, model, system, parameters, inside, no_unknowns, batch.digits)
                 answers.phases[inside] = position
         # Formulas with nothing to solve or to check have a value in any phase, and so show nothing about it.
         root_shows_phase = model.scope is Scope.OPTIMUM and bool(model.unknowns or model.requirements)
@@ -66,34 +86,52 @@ def polish(model: Model, points: Unfinished) -> Answers:
 def _settle(
     answers: Answers, model: Model, system: System, parameters: Numbers, points: Indices, starts: Floats, digits: int
 ) -> None:
-    """Newton's method, with the outputs enclosed after each step that is small enough to say how far the root is."""
-    size, coordinates = system.size, _ball(starts[:, points], 0)
-    for _ in range(TOLERANCES.polishing_steps if size else 1):
+    """Run Newton's method at the points, and store their outputs in `answers`, until those have the digits."""
+    coordinates = _ball(starts[:, points], 0)
+    rounds = TOLERANCES.polishing_steps if system.size else 1
+    for _ in range(rounds):
         doubt = np.empty((0, len(points)))
         is_going: Any = np.ones(len(points), dtype=bool)
-        if size:
-            results = _at_each(system.linearization(Backend.ARB), parameters[:, points], coordinates)
-            floats = np.vstack([results[:size], _radius(results[:size]), results[size:]]).astype(float)
-            step, doubt = step_with_doubt(system, floats, np.zeros((size, len(points))))
-            if model.drifts:  # far from the root, the fixed-point map is the better guide
-                step = np.where(np.abs(floats[:size]).max(axis=0) > _FAR, floats[:size], step)
+        if system.size:
+            step, doubt = _step(model, system, parameters[:, points], coordinates)
             is_going = np.isfinite(step).all(axis=0)
             coordinates = coordinates - np.where(is_going, step, 0).astype(object)
-        if (near := np.flatnonzero(np.isfinite(doubt).all(axis=0))).size:
+        near = np.flatnonzero(np.isfinite(doubt).all(axis=0))
+        if near.size:
             box = coordinates[:, near] + _ball(0, doubt[:, near])
-            outputs = _at_each(system.outputs(Backend.ARB), parameters[:, points[near]], box)
-            values, errors = outputs.astype(float), _radius(outputs).astype(float)
-            # What underflows is not an exact zero, and what overflows is no answer.
-            errors += np.where((outputs == 0).astype(bool), 0, UNIT * np.abs(values) + _LEAST_ERROR) + 0 * values
+            values, errors = _in_floats(_at_each(system.outputs(Backend.ARB), parameters[:, points[near]], box))
             answers.store(model, system, points[near], coordinates[:, near].astype(float), values, errors)
             is_going[near] = ~answers.accurate(digits, points[near])
-        points, coordinates = points[is_going], coordinates[:, is_going]
+        points = points[is_going]
+        coordinates = coordinates[:, is_going]
         if not points.size:
             break
 
 
+def _step(model: Model, system: System, parameters: Numbers, coordinates: Numbers) -> tuple[Floats, Floats]:
+    """Newton's step, and the error left after it. That error is nan unless the step is small enough to show it."""
+    results = _at_each(system.linearization(Backend.ARB), parameters, coordinates)
+    size = system.size
+    # The residuals' radii stand in for the rounding errors that a float64 program would give after the residuals.
+    floats = np.vstack([results[:size], _radius(results[:size]), results[size:]]).astype(float)
+    step, doubt = step_with_doubt(system, floats, np.zeros(coordinates.shape))
+    if model.drifts:  # the residuals are those of a fixed-point map, which is the better guide far from the root
+        residuals = floats[:size]
+        step = np.where(np.abs(residuals).max(axis=0) > _FAR, residuals, step)
+    return step, doubt
+
+
+def _in_floats(balls: Numbers) -> tuple[Floats, Floats]:
+    """The values and errors of some balls. What underflows is not an exact zero, and what overflows is no answer."""
+    values = balls.astype(float)
+    errors = _radius(balls).astype(float)
+    is_zero = (balls == 0).astype(bool)
+    errors += np.where(is_zero, 0, UNIT * np.abs(values) + _LEAST_ERROR) + 0 * values  # 0·inf is nan
+    return values, errors
+
+
 def _at_each(program: Program, parameters: Numbers, coordinates: Numbers) -> Numbers:
-    """A row for each result."""
+    """A program's results at each point in turn, with a row for each result and a column for each point."""
     check_deadline()
     columns: Sequence[Sequence[arb]] = np.vstack([parameters, coordinates]).T.tolist()
     results = [ball for column in columns for ball in program(*column)]

@@ -1,4 +1,9 @@
-"""Newton's method x ← x - J⁻¹F(x) with doubling precision, measuring as it goes how many bits the equations lose."""
+"""From a rough root to any number of bits, by Newton's method x ← x - J⁻¹F(x) with doubling precision.
+
+F are the residuals and J their Jacobian. Each step doubles the correct bits, so only the last step needs the full
+precision. The arithmetic is on balls (midpoint ± radius), and a step's radius measures how many bits the equations lose
+to cancellation. The next precision makes up for that loss. `PointSolver` hands the iterates to the proof checker.
+"""
 
 import math
 from collections.abc import Iterator
@@ -14,16 +19,22 @@ from numerics.support.progress import report_progress
 from numerics.support.time_limit import check_deadline
 
 _GUARD_BITS = 32
+_FIRST_EXTRA_BITS = 64
+"""What is added to the bits wanted when the caller asks for more. It doubles each time."""
 _SIMPLE_GAIN = 16
+"""The bits that one step must gain to show a simple root. Near a double root, or a near miss, it gains a bit or so."""
 _MAX_STEPS = 80
 
 
 @dataclass(frozen=True)
 class Iterate:
-    """Coordinates with at least half the bits wanted. Neither box round them is a proof.
+    """Two boxes round an iterate that has at least half the bits wanted. Neither is proved to hold the root.
 
-    `guess` is as wide as quadratic convergence predicts. `estimate` is as wide as the last step, and is
-    there once that step is below all the bits wanted.
+    Attributes:
+        guess: A box as wide as quadratic convergence predicts.
+        estimate: A box as wide as the last step. It is None until the root is seen to be simple and that step is
+            below all the bits wanted.
+        full_precision: The working precision at which the equations give all the bits wanted.
     """
 
     guess: Balls
@@ -34,9 +45,15 @@ class Iterate:
 def refine(
     evaluator: ArbEvaluator, start: Balls, precision: int, wanted: int, most_extra: int = TOLERANCES.most_extra_bits[0]
 ) -> Iterator[Iterate]:
-    """Ever better iterates. If the caller goes on after one with an estimate, more bits are wanted."""
-    coordinates, extra = start, 64
-    previous_bits, is_simple = -math.log2(TOLERANCES.close), not start
+    """Ever better iterates, until more than `most_extra` bits are lost or would have to be added.
+
+    `precision` is that of the first step. If the caller goes on after an iterate with all the `wanted` bits, the goal
+    is raised.
+    """
+    coordinates = start
+    extra = _FIRST_EXTRA_BITS
+    previous_bits = -math.log2(TOLERANCES.close)
+    is_simple = not start  # with no unknowns there is nothing to show
     for _ in range(_MAX_STEPS):
         check_deadline()
         with working_precision(precision):
@@ -45,11 +62,12 @@ def refine(
             if not all(ball.is_finite() for ball in step):
                 return
             weighted = linearized.weighted(step)
-            step_bits = min(precision, -max(map(magnitude_bits, weighted), default=-precision))
-            clean_bits = min(precision, -max((magnitude_bits(b.rad()) for b in weighted), default=-precision))
+            step_bits = _leading_zero_bits(weighted, precision)
+            clean_bits = _leading_zero_bits([ball.rad() for ball in weighted], precision)
             moved = [value - change for value, change in zip(coordinates, step, strict=True)]
             coordinates = [ball.mid() for ball in moved]
             estimate = [c + arb(0, (2 * abs(s)).upper()) for c, s in zip(moved, step, strict=True)]
+            # The new error is about the square of the step, unless rounding is larger.
             accurate = int(max(min(2 * step_bits, clean_bits), _GUARD_BITS))
             reach = arb(0, arb(2) ** (4 - accurate))
             guess = [c + reach / weight.mid() for c, weight in zip(coordinates, linearized.weights, strict=True)]
@@ -57,16 +75,28 @@ def refine(
         report_progress("bits", min(accurate, wanted), wanted)
         if lost > most_extra:
             return
-        # Near a double root, or a near miss with no root at all, a step gains only a bit or so.
-        is_simple, previous_bits = is_simple or step_bits >= previous_bits + _SIMPLE_GAIN, step_bits
+        if step_bits >= previous_bits + _SIMPLE_GAIN:
+            is_simple = True
+        previous_bits = step_bits
         complete = step_bits >= wanted
         if 2 * accurate >= wanted + _GUARD_BITS:
             yield Iterate(guess, estimate if complete and is_simple else None, wanted + lost)
         if complete:
             if extra > most_extra:
                 return
-            wanted, extra = wanted + extra, 2 * extra
-        goal = wanted
-        while goal > 2 * accurate:
-            goal = (goal + _GUARD_BITS) // 2
-        precision = goal + lost
+            wanted += extra
+            extra *= 2
+        precision = _next_goal(wanted, accurate) + lost
+
+
+def _leading_zero_bits(balls: Balls, precision: int) -> float:
+    """The b for which the largest ball is about 2⁻ᵇ, but no more than the precision."""
+    return min(precision, -max(map(magnitude_bits, balls), default=-precision))
+
+
+def _next_goal(wanted: int, accurate: int) -> int:
+    """The bits that the next step should reach: those wanted, halved until one step can get there."""
+    goal = wanted
+    while goal > 2 * accurate:
+        goal = (goal + _GUARD_BITS) // 2
+    return goal

@@ -1,4 +1,12 @@
-"""Following dx/dt = -r(x) to a root of the fixed-point residuals r, by implicit steps that lengthen into Newton's."""
+"""Relaxation (pseudo-transient continuation): a root from a start that is too far away for Newton's method.
+
+A derived model has *fixed-point residuals* r(x), each positive where its unknown is too large, so the flow
+dx/dt = -r(x) leads to the root. An implicit Euler step of that flow is x ← x - (J + shift·I)⁻¹r, where J is the
+Jacobian and the *shift* is one over the time step. The shift is tuned to keep each step near a size called the
+*stride*. Near the root it falls towards 0, and the steps become Newton's.
+
+Coordinates x have a row for each unknown and a column for each point of the parameters.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -13,11 +21,16 @@ from numerics.support.time_limit import check_deadline
 ImplicitStep = Callable[[Sequence[Numbers], Numbers, Floats], tuple[Numbers, Floats]]
 """From the parameters, the coordinates and each point's shift: the steps, and each entry's size (nan for no step)."""
 
+# The factors by which the shift may change in one iteration, and by which it grows where no step could be computed.
+_LEAST_SHIFT_FACTOR = 1e-4
+_MOST_SHIFT_FACTOR = 4
+_SHIFT_FACTOR_WHEN_LOST = 8
+
 
 def relax(
     stepper: Stepper, parameters: Sequence[Numbers], start: Numbers, stride: float = TOLERANCES.relaxation_step
 ) -> tuple[Numbers, NDArray[np.int_]]:
-    """The last iterates, and the Newton steps that each point then took to come close (0 if it did not)."""
+    """Relaxation and then Newton's method: the last iterates, and each point's Newton steps (0 for no root)."""
     coordinates = start.copy()
     steps = np.zeros(start.shape[1], dtype=int)
     points = np.arange(start.shape[1])
@@ -48,10 +61,7 @@ def iterate_to_fixed_point(
     first_shift: float = 1.0,
     last_shift: float = 0.0,
 ) -> tuple[Numbers, NDArray[np.bool_]]:
-    """The last iterates, and which of them came to rest or to `last_shift`.
-
-    The shift of the Jacobian's diagonal is one over the time step, and keeps steps near `stride`.
-    """
+    """Relaxation alone: the last iterates, and which points came to rest or brought their shift below `last_shift`."""
     count = start.shape[1]
     coordinates = start.copy()
     previous = start.copy()
@@ -65,6 +75,7 @@ def iterate_to_fixed_point(
         here = coordinates[:, active]
         step, sizes = stepper(take(parameters, active), here, shift[active])
         size = sizes.max(axis=0, initial=0)
+        # A point with no step has left the region where the equations can be evaluated, and retreats halfway.
         lost = np.isnan(size)
         damping = np.where(lost, 0, 2 * stride / np.maximum(size, 2 * stride))
         halfway_back = (here + previous[:, active]) / 2
@@ -72,6 +83,8 @@ def iterate_to_fixed_point(
         previous[:, active] = np.where(lost, previous[:, active], here)
         is_at_rest = (size < TOLERANCES.close) & (shift[active] < TOLERANCES.newton_like_shift)
         arrived[active] = is_at_rest | (shift[active] < last_shift)
-        shift[active] *= np.where(lost, 8, np.clip(size / stride, 1e-4, 4))
+        shift[active] *= np.where(
+            lost, _SHIFT_FACTOR_WHEN_LOST, np.clip(size / stride, _LEAST_SHIFT_FACTOR, _MOST_SHIFT_FACTOR)
+        )
         active = active[~arrived[active] & (shift[active] < TOLERANCES.most_shift)]
     return coordinates, arrived

@@ -1,7 +1,14 @@
-"""A model's equations and outputs as programs, in unconstrained coordinates."""
+"""A model's equations and outputs as compiled programs, which are all that the root finders see of a model.
+
+A *program* is a Python function from some numbers to a tuple of numbers. Its *back end* says which numbers: NumPy
+arrays, or Arb's balls (intervals). The programs take each unknown as a *coordinate*, which ranges over the whole real
+line and is mapped into the unknown's domain. A *bounded* program also estimates its results' rounding errors.
+
+All programs of one model are built on one graph of operations, and each is compiled when it is first asked for.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, lru_cache
 
 import sympy as sp
 from sympy import Expr
@@ -22,11 +29,19 @@ from numerics.evaluation.programs import Backend, primitives_of
 from numerics.solvers.coordinates import InCoordinates, Precision
 
 _FAR_OUT = 12
+"""Beyond this size, a step in a logarithmic coordinate is measured relative to the coordinate."""
 _WITHOUT_DIGITS = (sp.nan, sp.oo, -sp.oo)
 
 
 class System:
-    """Programs take the parameters, then the coordinates, then (if `bounded`) the errors of both."""
+    """One model's programs. They take the parameters, then the coordinates, then (if `bounded`) the inputs' errors.
+
+    Attributes:
+        size: The number of coordinates, and of equations.
+        last: The index of the parameter that a continuation moves after the others, if there is one.
+        exact_outputs: The outputs that are always undefined or infinite, and so need no program.
+        output_names: The other outputs, in the order in which the programs give them.
+    """
 
     def __init__(self, model: Model, precision: Precision) -> None:
         self.model = model
@@ -44,43 +59,51 @@ class System:
         self._in_coordinates = InCoordinates(graph, model, self._parameters, self._coordinates, precision)
 
     def residuals(self, backend: Backend) -> Program:
+        """The program that gives the equations' residuals."""
         return self._program("residuals", backend, lambda: (self._residuals, []))
 
     def linearization(self, backend: Backend, bounded: bool = False) -> Program:
-        """Gives the residuals, their errors if `bounded`, the Jacobian by rows and the step weights."""
+        """The program that gives the residuals, their errors if `bounded`, the Jacobian by rows and the step weights.
+
+        A step's size in a coordinate is its length times that coordinate's weight.
+        """
         return self._program("linearization", backend, lambda: (self._residuals, self._slopes), bounded)
 
     def outputs(self, backend: Backend, bounded: bool = False) -> Program:
-        """Gives the values of `output_names`, then their errors if `bounded`."""
+        """The program that gives the values of `output_names`, then their errors if `bounded`."""
         return self._program("outputs", backend, lambda: (self._outputs, []), bounded)
 
     def sensitivities(self, backend: Backend) -> Program:
-        """Gives the derivatives of `output_names` in the first coordinate, then in the second, and so on."""
+        """The program that gives the derivatives of `output_names` in the first coordinate, the second, and so on."""
 
         def nodes() -> tuple[list[Node], list[Node]]:
-            columns = (along(self._graph, self._outputs, {node: self._graph.one}) for node in self._coordinates)
-            return [column[output] for column in columns for output in self._outputs], []
+            derivatives = []
+            for coordinate in self._coordinates:
+                column = along(self._graph, self._outputs, {coordinate: self._graph.one})
+                derivatives += [column[output] for output in self._outputs]
+            return derivatives, []
 
         return self._program("sensitivities", backend, nodes)
 
     def unknowns(self, backend: Backend) -> Program:
-        """Gives the values of the unknowns that are sought."""
-        return self._program(
-            "unknowns", backend, lambda: ([self._in_coordinates.lower(u.symbol) for u in self.model.sought], [])
-        )
+        """The program that gives the unknowns' own values from their coordinates."""
+        return self._program("unknowns", backend, lambda: (self._lower_all(u.symbol for u in self.model.sought), []))
 
     def requirements(self, backend: Backend) -> Program:
-        """Gives values that are positive at a root that counts, then 1 where the model is undefined, or else 0."""
+        """The program that gives values which must be positive for a root to count, and then a flag.
+
+        The flag is 1 where a part of the model is undefined, and otherwise 0.
+        """
 
         def nodes() -> tuple[list[Node], list[Node]]:
-            return self._lower_all(self.model.requirements), [
-                self._in_coordinates.existence(typed_parts(self.model), failing=True)
-            ]
+            required = self._lower_all(self.model.requirements)
+            is_undefined = self._in_coordinates.existence(typed_parts(self.model), failing=True)
+            return required, [is_undefined]
 
         return self._program("requirements", backend, nodes)
 
     def start(self, backend: Backend) -> Program:
-        """From the parameters alone, gives the coordinates of the model's own start."""
+        """The program that gives, from the parameters alone, the coordinates of the model's own start."""
         return self._program("start", backend, lambda: (self._lower_all(starting_coordinates(self.model)), []))
 
     @cached_property
@@ -89,7 +112,7 @@ class System:
         return max(map(dimension_of, (*self.model.equations.values(), *self.model.outputs.values())), default=0)
 
     def continuation_start(self, backend: Backend) -> Program:
-        """From the parameters alone, gives those of an easy point from which they can be reached."""
+        """The program that gives, from the parameters alone, those of an easy point from which they can be reached."""
         return self._program("continuation start", backend, lambda: (self._lower_all(easy_point(self.model)), []))
 
     def _lower_all(self, formulas: Iterable[Expr]) -> list[Node]:
@@ -101,10 +124,11 @@ class System:
 
     @cached_property
     def _outputs(self) -> list[Node]:
-        """They are nan at a root that does not meet the requirements, and where anything typed may not exist."""
+        """The outputs, made nan at a root that fails the requirements, and where anything typed may not exist."""
         outputs = self._lower_all(self.model.outputs[name] for name in self.output_names)
         tests = self._lower_all(self.model.requirements)
-        if (exists := self._in_coordinates.outputs_exist()) != self._graph.one:
+        exists = self._in_coordinates.outputs_exist()
+        if exists != self._graph.one:
             tests.append(exists)
         for test in tests:
             outputs = [self._graph.select(test, output, self._graph.apply("nan")) for output in outputs]
@@ -112,41 +136,55 @@ class System:
 
     @cached_property
     def _slopes(self) -> list[Node]:
+        """The Jacobian by rows, and then the step weights."""
         columns = [along(self._graph, self._residuals, {node: self._graph.one}) for node in self._coordinates]
         jacobian = [column[residual] for residual in self._residuals for column in columns]
         return jacobian + list(map(self._weight, self.model.sought, self._coordinates, columns))
 
     def _weight(self, unknown: Variable, coordinate: Node, derivatives: dict[Node, Node]) -> Node:
-        """How much a unit step in a coordinate counts.
+        """How much a unit step in a coordinate counts, given the `derivatives` of all nodes in that coordinate."""
+        graph = self._graph
+        is_unbounded = not (unknown.domain.start.is_finite or unknown.domain.end.is_finite)
+        if is_unbounded:
+            return self._unbounded_weight(coordinate, derivatives)
+        # The coordinate of a bounded or positive unknown is already on a relative scale.
+        far = graph.divide(graph.absolute(coordinate), graph.number(_FAR_OUT))
+        if not self.model.drifts:
+            return graph.one
+        # A fixed-point residual is nearly linear in a logarithm that is far out, so steps there can be long.
+        return graph.divide(graph.one, graph.apply("max", graph.one, far))
 
-        A bounded or positive unknown is already on a relative scale. An unbounded one counts by how far it
-        moves the arguments of the Gaussian functions: they say when a step is large.
+    def _unbounded_weight(self, coordinate: Node, derivatives: dict[Node, Node]) -> Node:
+        """The largest |dx|/(1 + |x|), where x is the coordinate or the argument of a function such as Φ.
+
+        Those arguments say when a step is large, since such a function changes only where its argument is small.
         """
         graph = self._graph
-        if unknown.domain.start.is_finite or unknown.domain.end.is_finite:
-            # A fixed-point residual is nearly linear in a logarithm that is far out, so steps there can be long.
-            far = graph.divide(graph.absolute(coordinate), graph.number(_FAR_OUT))
-            return graph.divide(graph.one, graph.apply("max", graph.one, far)) if self.model.drifts else graph.one
-        operations = map(graph.operations.__getitem__, derivatives)
-        moved = {coordinate} | {
-            op.arguments[0]
-            for op in operations
-            if op.name in shaped(Shape.SETTLING) and not graph.free(op.arguments[0])
-        }
-        changes = (
-            graph.divide(graph.absolute(derivatives[node]), graph.add(graph.one, graph.absolute(node)))
-            for node in sorted(moved)
-            if derivatives.get(node, graph.zero) != graph.zero
-        )
-        return reduce(lambda a, b: graph.apply("max", a, b), changes, graph.zero)
+        watched = {coordinate}
+        for node in derivatives:
+            name, arguments, _ = graph.operations[node]
+            if name in shaped(Shape.SETTLING) and not graph.free(arguments[0]):  # not under an integral sign
+                watched.add(arguments[0])
+        weight = graph.zero
+        for node in sorted(watched):
+            if derivatives.get(node, graph.zero) != graph.zero:
+                change = graph.divide(graph.absolute(derivatives[node]), graph.add(graph.one, graph.absolute(node)))
+                weight = graph.apply("max", weight, change)
+        return weight
 
     def _program(
         self, name: str, backend: Backend, nodes: Callable[[], tuple[list[Node], list[Node]]], bounded: bool = False
     ) -> Program:
+        """A program, compiled once.
+
+        `nodes` builds two lists of results; if `bounded`, the first one's errors go between.
+        """
         key = (name, backend, bounded)
         if key not in self._programs:
             values, further = nodes()
-            inputs = self._parameters + (self._coordinates if name not in ("continuation start", "start") else [])
+            inputs = self._parameters
+            if name not in ("continuation start", "start"):
+                inputs = inputs + self._coordinates
             if bounded:
                 # The residuals are taken at the coordinates as they are, so those have no error.
                 inexact = inputs if name == "outputs" else self._parameters
@@ -159,9 +197,11 @@ class System:
 
 @lru_cache(maxsize=256)
 def system_for(model: Model, precision: Precision, symmetries: tuple[Symmetry, ...] = ()) -> System:
+    """The model's system, less the unknowns that the given symmetries make 0, and less their equations."""
     return System(reduce_by(model, symmetries), precision)
 
 
 @lru_cache(maxsize=256)
 def closed_form_system(model: Model, phase: Phase, precision: Precision) -> System:
+    """The system of a phase whose outputs are formulas in the parameters alone. It has no unknowns."""
     return System(in_closed_form(model, phase), precision)

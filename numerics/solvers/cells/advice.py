@@ -1,56 +1,98 @@
-"""What an unsettled cell says about where to look next."""
+"""Advice for the search of `verify`, from a cell on which the claim could be neither proved nor refuted.
+
+A *cell* is a box of parameters, and a `Finding` is the proof checker's report on it. The checker encloses each formula
+by a *Taylor form*: the coefficients of its expansion in the parameters that have ranges and in the unknowns.
+`closeness_of` says which cell to try next, and `blame_for` says which range to halve. Neither affects what is proved.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 
 from flint import arb
 
 from derive.terms.precision import working_precision
+from derive.terms.term import Term
 from numerics.proofs.judge import Finding
 from numerics.proofs.offset_graph import Index, indices_up_to
 from numerics.proofs.sites import Outcome
 
 
 def closeness_of(finding: Finding) -> float:
-    """The least margin by which the claim holds at the cell's centre; 0 if that is not known."""
-    if finding.obstacle is None or (outcome := finding.obstacle.outcome) is None:
+    """The least margin by which the claim's comparisons hold at the cell's centre; 0 if that is not known."""
+    if finding.obstacle is None or finding.obstacle.outcome is None:
         return 0.0
+    outcome = finding.obstacle.outcome
     at_centre = dict(zip(outcome.prepared.encloser.terms, outcome.enclosure.at_centre, strict=False))
-    gaps = ((float(at_centre[term.args[0]]), term.value) for term, _ in outcome.prepared.asked if term.op == "holds")
-    margins = (gap if 1 in signs else -gap if -1 in signs else -abs(gap) for gap, signs in gaps if not math.isnan(gap))
+    margins = []
+    for term, _ in outcome.prepared.asked:
+        if term.op != "holds":
+            continue
+        # A comparison is stored as the gap between its sides, with the signs that the gap may have.
+        gap = float(at_centre[term.args[0]])
+        if not math.isnan(gap):
+            margins.append(_margin(gap, allowed_signs=term.value))
     return min(margins, default=0.0)
 
 
+def _margin(gap: float, allowed_signs: Container[int]) -> float:
+    """How far a gap is on its allowed side of 0. The margin is negative on the wrong side."""
+    if 1 in allowed_signs:
+        return gap
+    if -1 in allowed_signs:
+        return -gap
+    return -abs(gap)
+
+
 def blame_for(finding: Finding) -> dict[str, float]:
-    """Each range's share of what made an enclosure too wide."""
-    if (obstacle := finding.obstacle) is None or (outcome := obstacle.outcome) is None:
-        return {} if obstacle is None else dict.fromkeys(obstacle.ranged, 1.0)
-    enclosure, doubt = outcome.enclosure, obstacle.doubt
+    """By parameter, how much its range adds to the enclosure that was too wide. It is empty if nothing is known."""
+    obstacle = finding.obstacle
+    if obstacle is None:
+        return {}
+    outcome = obstacle.outcome
+    if outcome is None:
+        return dict.fromkeys(obstacle.ranged, 1.0)
     with working_precision(outcome.root.bits):
         widths = [float(ball.abs_upper()) for ball in outcome.site.place().offsets]
-        if enclosure.values is None:
-            rows = zip(enclosure.forms, outcome.root.centre, strict=False)
-            each = ([share / (1 + abs(float(x))) for share in _shares(outcome, form, widths)] for form, x in rows)
-            shares = max(each, key=sum, default=[])
+        if outcome.enclosure.values is None:
+            shares = _shares_in_root(outcome, widths)
         else:
-            forms = dict(zip(outcome.prepared.encloser.terms, enclosure.forms, strict=False))
-            form = forms.get(doubt.args[0]) if doubt is not None and doubt.args else [None, *enclosure.forms][-1]
+            form = _doubtful_form(outcome, obstacle.doubt)
             shares = [] if form is None else _shares(outcome, form, widths)
     names = (name.value for name, (lower, upper) in outcome.site.box.items() if lower is not upper)
     return dict(zip(names, shares, strict=False))
 
 
+def _shares_in_root(outcome: Outcome, widths: Sequence[float]) -> list[float]:
+    """Where the root itself was not enclosed: the shares for the unknown that strays most, relative to its size."""
+    by_unknown = []
+    for form, centre in zip(outcome.enclosure.forms, outcome.root.centre, strict=False):
+        scale = 1 + abs(float(centre))
+        by_unknown.append([share / scale for share in _shares(outcome, form, widths)])
+    return max(by_unknown, key=sum, default=[])
+
+
+def _doubtful_form(outcome: Outcome, doubt: Term | None) -> Sequence[arb] | None:
+    """The Taylor form of the formula whose sign is in `doubt`, or the last form if none is named."""
+    forms = outcome.enclosure.forms
+    if doubt is not None and doubt.args:
+        return dict(zip(outcome.prepared.encloser.terms, forms, strict=False)).get(doubt.args[0])
+    return forms[-1] if forms else None
+
+
 @lru_cache(maxsize=64)
 def _curved_terms(order: int, axes: int, size: int) -> list[tuple[int, Index]]:
-    """The places in a Taylor form of the terms that are in the ranges alone, and not linear."""
-    return [
-        (k, index) for k, index in enumerate(indices_up_to(order, axes + size)) if len(index) > 1 and index[-1] < axes
-    ]
+    """The places and indices of a Taylor form's terms that are in the ranges alone, and are not linear.
+
+    An index lists a term's variables in rising order. The first `axes` variables are ranges, and `size` unknowns
+    follow.
+    """
+    indices = enumerate(indices_up_to(order, axes + size))
+    return [(place, index) for place, index in indices if len(index) > 1 and index[-1] < axes]
 
 
 def _shares(outcome: Outcome, form: Sequence[arb], widths: Sequence[float]) -> list[float]:
-    """The sizes of a Taylor form's curved terms, by the ranges that they are in."""
+    """For each range, the total size on the cell of the form's curved terms in that range."""
     shares = [0.0] * len(widths)
     for place, index in _curved_terms(outcome.root.order, len(widths), outcome.prepared.encloser.size):
         size = float(form[place].abs_upper()) * math.prod([widths[axis] for axis in index])

@@ -1,4 +1,12 @@
-"""Branch and bound below one cell: settle it, find a point where the claim is false, or split it."""
+"""The branch and bound of `verify`: prove a claim on a cell, find a point where the claim is false, or halve the cell.
+
+A *cell* is a box of parameters: a pair of exact ends for each. The proof checker's `Judge` tries to *settle* a cell,
+which is to show that the claim holds on all of it or fails on all of it, and reports a `Finding`. It needs a guess of
+the model's root there, which a `Guesser` supplies. A half starts from its parent's *memories* of that root.
+
+The cell where the claim is closest to failing is taken first, so that a counterexample is found early. A cell is
+*stuck* if it is unsettled and halving cannot help; the claim then cannot be proved.
+"""
 
 import heapq
 import math
@@ -21,13 +29,31 @@ from numerics.solvers.point import PointSolver
 from numerics.support.progress import listening
 from numerics.support.time_limit import check_deadline
 
-_FIRST_BITS, _MOST_POINT_BITS, _MOST_INTEGRAL_BITS = 64, 2**14, 2**9
+# The working precision: at first, and at most on a cell, at a single point, and at a point with integrals.
+_FIRST_BITS = 64
+_MOST_CELL_BITS = 2**11
+_MOST_POINT_BITS = 2**14
+_MOST_INTEGRAL_BITS = 2**9
 _MOST_MISSES = 3
 _MOST_CORNERS = 16
+"""A cell with more corners has none of them tried as a counterexample."""
+_SEARCH_EVERY = 3
+"""The costly search for a root across a phase boundary is made only at every third depth."""
+_TIE = 1e-20
+"""A margin below this is reported as a tie."""
 
 
 @dataclass(frozen=True)
 class Task:
+    """A cell that waits to be tried.
+
+    Attributes:
+        bits: The working precision to try it at.
+        memories: What larger cells found of the roots. A root's `Path` is () for the model, or names a boundary.
+        misses: On how many of those cells in a row no root was found.
+        depth: How often the whole box was halved to give this cell.
+    """
+
     cell: Cell
     bits: int = _FIRST_BITS
     memories: Mapping[Path, Memory] = field(default_factory=dict)
@@ -37,19 +63,27 @@ class Task:
 
 @dataclass(frozen=True)
 class _Attempt:
+    """One try at a cell: the judge's finding, and the guesser that proposed the roots."""
+
     finding: Finding
     guesser: Guesser
 
     @property
     def outcome(self) -> Outcome | None:
-        """That of the model's own root if there is one, and otherwise the last."""
+        """The checker's outcome for the model's own root if there is one, and otherwise for the last root tried."""
         outcomes = self.guesser.outcomes
         return outcomes.get((), next(reversed(outcomes.values()), None))
 
 
 @dataclass
 class Progress:
-    """What a search has found so far."""
+    """What a search has found so far.
+
+    Attributes:
+        queue: A heap of the cells still to try, as (closeness, a tie-breaker, task).
+        proved: The findings of the cells on which the claim holds.
+        reason: Why the search cannot end in a proof, or "".
+    """
 
     queue: list[tuple[float, int, Task]] = field(default_factory=list)
     proved: list[Finding] = field(default_factory=list)
@@ -64,14 +98,18 @@ class Progress:
         return [*self.stuck, *(task.cell for *_, task in self.queue)]
 
     def push(self, closeness: float, task: Task) -> None:
-        """The cell where the claim is closest to failing goes first, and of equals the newest."""
+        """Queue a cell. The least `closeness`, which is the claim's margin, goes first, and of equals the newest."""
         self._pushed += 1
         heapq.heappush(self.queue, (closeness, -self._pushed, task))
 
 
 @dataclass
 class Explorer:
-    """`judge` has the model as a certificate will; `model` is the one as derived."""
+    """The search for one claim on the whole `box`.
+
+    `judge` has the claim, and the model as a certificate will hold it. `model` is the model as derived, which knows how
+    to find its roots.
+    """
 
     judge: Judge
     model: Model
@@ -80,25 +118,32 @@ class Explorer:
     _found: Progress = field(default_factory=Progress)
 
     def explore(self, order: tuple[Task, int, int]) -> Progress:
-        """From one cell, with so many tried before it, try up to so many more."""
+        """Explore below one cell.
+
+        The order has its task, the number of cells tried before, and how many more may be.
+        """
         first, before, budget = order
-        self._found = found = Progress(cells_tried=before)
+        found = Progress(cells_tried=before)
+        self._found = found
         found.push(0, first)
         while found.queue and not (found.counterexample or found.stuck) and found.cells_tried < before + budget:
             check_deadline()
-            with listening(None):
-                children, closeness = self._visit(heapq.heappop(found.queue)[-1])
+            _, _, task = heapq.heappop(found.queue)
+            with listening(None):  # no progress is shown for a single root
+                children, closeness = self._visit(task)
             for child in children:
                 found.push(closeness, child)
         return found
 
     def _visit(self, task: Task) -> tuple[list[Task], float]:
+        """Try one cell and record what is found. Gives its halves, if it needs any, and their closeness."""
         self._found.cells_tried += 1
         is_point = all(lower is upper for lower, upper in task.cell.values())
         if task.depth == 0 and not is_point and any(map(self._refutes, self._corners(task.cell))):
             return [], 0
         attempt = self._at_point(task.cell, task.memories) if is_point else self._attempt(task)
-        finding, guesser = attempt.finding, attempt.guesser
+        finding = attempt.finding
+        guesser = attempt.guesser
         if finding.holds:
             self._found.proved.append(finding)
             return [], 0
@@ -115,23 +160,29 @@ class Explorer:
                 return [], 0
             self._found.stuck.append(task.cell)
             self._found.reason = self._why_stuck(task.cell, attempt)
-        memories, bits = {**task.memories, **guesser.memories}, self._bits_after(task, attempt)
+        memories = {**task.memories, **guesser.memories}
+        bits = self._bits_after(task, attempt)
         return [Task(part, bits, memories, misses, task.depth + 1) for part in parts], closeness
 
     def _attempt(self, task: Task, exactly: bool = False) -> _Attempt:
-        tried, may_search = self._found.cells_tried, task.depth % 3 == 0
+        may_search = task.depth % _SEARCH_EVERY == 0
+        tried = self._found.cells_tried
         guesser = Guesser(self.model, task.memories, task.bits, self._solver, may_search, tried, exactly)
         return _Attempt(first_settled(self.judge, task.cell, self._methods(guesser), guesser), guesser)
 
     def _methods(self, guesser: Guesser) -> Iterator[str]:
-        """Each only where it has a chance."""
+        """The judge's methods of proof that still have a chance, given what the earlier ones found.
+
+        Once the model's own root has been tried, only a *crossing* can do better, and only if that root was not
+        enclosed. A crossing has equations that stay smooth across a phase boundary.
+        """
         for method, crossing in self.judge.methods().items():
             own = guesser.outcomes.get(())
             if own is None or (crossing is not None and own.enclosure.values is None):
                 yield method
 
     def _at_point(self, cell: Cell, memories: Mapping[Path, Memory]) -> _Attempt:
-        """The precision rises until the claim is settled. After the first try, exact values go into the formulas."""
+        """Try a single point at rising precision. After the first try, exact values go into the formulas."""
         bits = _FIRST_BITS
         while True:
             attempt = self._attempt(Task(cell, bits, memories, depth=1), exactly=bits > _FIRST_BITS)
@@ -139,12 +190,16 @@ class Explorer:
             most = _MOST_INTEGRAL_BITS if has_integrals else _MOST_POINT_BITS
             if attempt.finding.holds is not None or attempt.guesser.failure or bits >= most:
                 return attempt
-            bits, memories = min(4 * bits, most), attempt.guesser.memories
+            bits = min(4 * bits, most)
+            memories = attempt.guesser.memories
 
     def _refutes(self, point: Mapping[str, Term]) -> bool:
-        """The root is found afresh, as `solve` would find it. An end that has a model of its own is left to that."""
+        """Whether the claim is proved false at a point, which is then recorded as the counterexample."""
         cell = {name: (value, value) for name, value in point.items()}
-        if interior(self.judge.model, cell) is None or (finding := self._at_point(cell, {}).finding).holds is not False:
+        if interior(self.judge.model, cell) is None:  # this end of a domain has a model, and a search, of its own
+            return False
+        finding = self._at_point(cell, memories={}).finding  # the root is found afresh, as `solve` would find it
+        if finding.holds is not False:
             return False
         self._found.counterexample = finding
         return True
@@ -153,29 +208,36 @@ class Explorer:
         return {p.name: middle(*cell[p.name], p.integer, geometric=False) for p in self.judge.model.parameters}
 
     def _corners(self, cell: Cell) -> Iterator[dict[str, Term]]:
-        ends = [dict.fromkeys(pair) for pair in cell.values()]
-        for values in product(*ends) if math.prod(map(len, ends)) <= _MOST_CORNERS else ():
-            yield dict(zip(cell, values, strict=True))
+        distinct_ends = [dict.fromkeys(pair) for pair in cell.values()]
+        if math.prod(map(len, distinct_ends)) <= _MOST_CORNERS:
+            for values in product(*distinct_ends):
+                yield dict(zip(cell, values, strict=True))
 
     def _bits_after(self, task: Task, attempt: _Attempt) -> int:
-        """More bits if rounding at the centre is not far below the square of the cell's relative width."""
+        """The precision for a cell's halves.
+
+        It doubles unless rounding is far below the cell's relative width squared.
+        """
         narrowest = max((shrinkage(*task.cell[name], *self.box[name]) for name in task.cell), default=0)
         balls = () if attempt.outcome is None else attempt.outcome.enclosure.noise
-        noise = max((magnitude_bits(b.rad()) - max(magnitude_bits(b), 0) for b in balls), default=-math.inf)
-        return min(2 * task.bits, _MOST_POINT_BITS // 8) if noise > -2 * narrowest - 16 else task.bits
+        noise_bits = max((magnitude_bits(b.rad()) - max(magnitude_bits(b), 0) for b in balls), default=-math.inf)
+        if noise_bits > -2 * narrowest - 16:
+            return min(2 * task.bits, _MOST_CELL_BITS)
+        return task.bits
 
     def _why_stuck(self, cell: Cell, attempt: _Attempt) -> str:
-        ranged = {
-            name: value for name, value in self._centre(cell).items() if self.box[name][0] is not self.box[name][1]
-        }
+        """The message for a stuck cell, which says where it is."""
+        fixed = {name for name, (lower, upper) in self.box.items() if lower is upper}
+        ranged = {name: value for name, value in self._centre(cell).items() if name not in fixed}
         where = ", ".join(f"{name} = {float(enclose_to(value, 53)):.8g}" for name, value in ranged.items())
-        near, outcome = f" near {where}" if where else "", attempt.outcome
+        near = f" near {where}" if where else ""
+        outcome = attempt.outcome
         if attempt.guesser.failure:
             return f"{attempt.guesser.failure}{near}"
         if outcome is None or outcome.enclosure.values is None:
             return f"nothing could be enclosed{near}; the model may be singular or change phase there"
         if not outcome.is_solved or not all(outcome.exists(asked.needs) for asked in outcome.prepared.asked):
             return f"a part of the claim or of the model could not be shown to exist{near}"
-        if abs(closeness_of(attempt.finding)) < 1e-20:
+        if abs(closeness_of(attempt.finding)) < _TIE:
             return f"the two sides agree to every digit tried{near}, and could not be shown to be equal"
         return f"nothing could be enclosed{near}; the model may be singular or change phase there"

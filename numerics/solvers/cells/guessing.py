@@ -1,4 +1,12 @@
-"""Guesses of roots for one cell. Nothing here has to be right for a proof to be."""
+"""Guesses of a model's root on one cell, for the proof checker to test. Nothing here has to be right for a proof to be.
+
+A *cell* is a box of parameters in the search of `verify`. The checker asks for a root at a `Site`: the equations of
+the model, or of one of its phase boundaries, on the cell. The answer is a `Root`. Its *centre* is the root at the
+middle of the cell, and its *radius* says how far the root may stray from its tangent over the cell.
+
+The centre comes from Newton's method, started from what a larger cell found, or else from a fresh search. The radius
+comes from trial: a failed test reports the radius that it would have needed. Numbers are *balls*, Arb's intervals.
+"""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -22,15 +30,30 @@ from numerics.solvers.locate import locate_root
 from numerics.solvers.point import PointSolver, model_on
 from numerics.support.time_limit import OutOfTime, Unsettled
 
-_WARM_STEPS, _COLD_STEPS = 8, 40
-# A higher Taylor order repays its compilation after so many cells, for up to so many axes and unknowns.
+# Newton steps from a larger cell's prediction, and from any other start.
+_WARM_STEPS = 8
+_COLD_STEPS = 40
+_LEAST_ORDER = 2
 _HIGHER_ORDERS = ((20, 10), (70, 7))
-_ROOM, _MOST_STRAY = 2.2, 0.04
+"""For each further Taylor order: the cells after which it repays its compilation, and the most ranges and unknowns."""
+_ROOM = 2.2
+"""A radius is proposed this many times as large as it seems to need."""
+_MOST_STRAY = 0.04
+"""A relative radius beyond which the test is hopeless, so that the cell had better be halved."""
+_WORTH_RETRYING = 1.3
+"""The factor by which a radius must grow to be worth a second test."""
 
 
 @dataclass(frozen=True)
 class Memory:
-    """What was known of a root, and on which larger cell."""
+    """What a larger cell found of a root.
+
+    Attributes:
+        centre: The root at the middle of that cell.
+        place: That cell, in balls.
+        axes: The indices of the parameters that have ranges.
+        enclosure: The checker's result there, which has the root's slopes in those parameters.
+    """
 
     centre: Balls
     place: Place | None = None
@@ -38,6 +61,7 @@ class Memory:
     enclosure: Enclosure | None = None
 
     def predict(self, place: Place) -> list[arb]:
+        """The root at the middle of another cell, along the tangent if that is known."""
         if self.place is None or self.enclosure is None:
             return list(self.centre)
         offsets = [place.centre[axis] - self.place.centre[axis] for axis in self.axes]
@@ -46,9 +70,18 @@ class Memory:
 
 @dataclass
 class Guesser:
-    """Proposes roots to the judge on one cell. `model` is the one as derived, which knows how to find them afresh.
+    """The source of roots for the checker on one cell. Calling it with a site gives a `Root`, or None.
 
-    If `exactly`, the fixed parameters and any unknowns that seem to be plain fractions are put in exactly.
+    Attributes:
+        model: The model as derived, which knows how to find roots afresh. With None, only memories are used.
+        inherited: The memories of larger cells. A root's `Path` is () for the model, or names a boundary.
+        bits: The working precision.
+        may_search: Whether to look, with no memory, for a root of the equations that cross a phase boundary.
+        cells_tried: How long the search has run, which decides the Taylor order.
+        exactly: Whether the fixed parameters, and any unknowns that seem to be plain fractions, are put in exactly.
+        memories: What this cell leaves to its halves.
+        outcomes: What the checker made of each root.
+        failure: Why a fresh search found no root, or "".
     """
 
     model: Model | None
@@ -64,51 +97,62 @@ class Guesser:
     _done: dict[Site, Root | None] = field(default_factory=dict)
 
     def __call__(self, site: Site) -> Root | None:
-        if site not in self._done:
-            with working_precision(self.bits):
-                self._done[site] = root = self._root(site)
-            if root is not None and (outcome := attempt(site, root)) is not None:
-                self.outcomes[site.path] = outcome
-        return self._done[site]
-
-    def _root(self, site: Site) -> Root | None:
-        exact: dict[Term, Term] | None = {} if self.exactly else None
-        if (prepared := site.prepare(exact)) is None or not prepared.encloser.size:
-            return Root((), (), 2, self.bits, exact)
-        encloser, place, memory = prepared.encloser, site.place(), self.inherited.get(site.path)
-        centre = None if memory is None else _polish(encloser, place, memory.predict(place), _WARM_STEPS)
-        if (centre := centre or self._afresh(site, encloser, place)) is None:
-            return None
-        memory_of_all = centre
-        if self.exactly and (found := self._exact(site, centre)) is not None:
-            exact, centre = found
-        size = len(centre)
-        floor = [(arb(2) ** (-ctx.prec // 2) * (1 + abs(x))).mid() for x in centre]
-        order = 2 + sum(
-            bool(encloser.axes) and self.cells_tried > cells and len(encloser.axes) + size <= most
-            for cells, most in _HIGHER_ORDERS
-        )
-        radius = _first_radius(memory, place, centre)
-        for _ in range(2):
-            root = Root(
-                centre, [_short(max(r, least)) for r, least in zip(radius, floor, strict=True)], order, self.bits, exact
-            )
-            if (outcome := attempt(site, root)) is None:
-                return None
-            enclosure = replace(outcome.enclosure, forms=())
-            radius = [_ROOM * needed for needed in enclosure.needed]
-            is_modest = all(r < _MOST_STRAY * (1 + abs(x)) for r, x in zip(radius, centre, strict=False))
-            is_no_wider = all(r < 1.3 * had for r, had in zip(radius, root.radius, strict=False))
-            if enclosure.values is not None or not is_modest or is_no_wider:
-                break
-        self.memories[site.path] = Memory(memory_of_all) if exact else Memory(centre, place, encloser.axes, enclosure)
+        if site in self._done:
+            return self._done[site]
+        with working_precision(self.bits):
+            root = self._root(site)
+        self._done[site] = root
+        outcome = None if root is None else attempt(site, root)
+        if outcome is not None:
+            self.outcomes[site.path] = outcome
         return root
 
+    def _root(self, site: Site) -> Root | None:
+        """A proposal for one site, which is also kept in `memories`."""
+        exact: dict[Term, Term] | None = {} if self.exactly else None
+        prepared = site.prepare(exact)
+        if prepared is None or not prepared.encloser.size:
+            return Root((), (), _LEAST_ORDER, self.bits, exact)
+        encloser = prepared.encloser
+        place = site.place()
+        memory = self.inherited.get(site.path)
+        whole_centre = None
+        if memory is not None:
+            whole_centre = _polish(encloser, place, memory.predict(place), _WARM_STEPS)
+        if not whole_centre:
+            whole_centre = self._afresh(site, encloser, place)
+        if whole_centre is None:
+            return None
+        centre = whole_centre
+        found = self._exact(site, centre) if self.exactly else None
+        if found is not None:
+            exact, centre = found
+        order = self._taylor_order(len(encloser.axes), len(centre))
+        first = Root(centre, _first_radius(memory, place, centre), order, self.bits, exact)
+        tested = _with_fitted_radius(site, first)
+        if tested is None:
+            return None
+        root, enclosure = tested
+        if exact:  # the enclosure lacks the exact unknowns, so it cannot predict them
+            self.memories[site.path] = Memory(whole_centre)
+        else:
+            self.memories[site.path] = Memory(centre, place, encloser.axes, enclosure)
+        return root
+
+    def _taylor_order(self, ranges: int, unknowns: int) -> int:
+        order = _LEAST_ORDER
+        for cells, most_variables in _HIGHER_ORDERS:
+            if ranges and self.cells_tried > cells and ranges + unknowns <= most_variables:
+                order += 1
+        return order
+
     def _point(self, site: Site) -> dict[str, Expr]:
+        """The parameters near the middle of the cell."""
         parameters = zip(site.model.parameters, site.ends, strict=True)
         return {p.name: to_sympy(middle(*ends, p.integer, geometric=False)) for p, ends in parameters}
 
     def _exact(self, site: Site, centre: Balls) -> tuple[dict[Term, Term], list[arb]] | None:
+        """The unknowns that the checker accepts as plain fractions, and the centre of the others; or None."""
         equations = site.equations()
         if self.model is None or equations is None or site.crossing is not None or len(centre) != len(equations.sought):
             return None
@@ -117,6 +161,7 @@ class Guesser:
         return None if found is None else (found.values, list(found.rest))
 
     def _afresh(self, site: Site, encloser: Encloser, place: Place) -> list[arb] | None:
+        """The root at the cell's middle, found with no memory; None if the search fails or the phase has no root."""
         equations = site.equations()
         if self.model is None or equations is None:
             return None
@@ -137,7 +182,7 @@ class Guesser:
 
 
 def first_settled(judge: Judge, cell: Cell, methods: Iterable[str], guesser: Guesser) -> Finding:
-    """By the first method that settles the cell; or else the first method's finding, for its advice."""
+    """The finding of the first method of proof that settles the cell; or else the first finding, for its advice."""
     findings = []
     for method in methods:
         findings.append(judge.judge(cell, method, guesser.bits, guesser))
@@ -146,30 +191,53 @@ def first_settled(judge: Judge, cell: Cell, methods: Iterable[str], guesser: Gue
     return findings[0] if findings else judge.judge(cell, "", guesser.bits, guesser)
 
 
+def _with_fitted_radius(site: Site, root: Root) -> tuple[Root, Enclosure] | None:
+    """The root with a radius that the checker has tested, and that test's result. A failed test may be retried once."""
+    floor = [(arb(2) ** (-ctx.prec // 2) * (1 + abs(x))).mid() for x in root.centre]
+    radius = root.radius
+    for _ in range(2):
+        root = replace(root, radius=[_short(max(r, least)) for r, least in zip(radius, floor, strict=True)])
+        outcome = attempt(site, root)
+        if outcome is None:
+            return None
+        enclosure = replace(outcome.enclosure, forms=())  # the Taylor forms are large, and a memory needs none
+        radius = [_ROOM * needed for needed in enclosure.needed]
+        is_modest = all(r < _MOST_STRAY * (1 + abs(x)) for r, x in zip(radius, root.centre, strict=False))
+        is_no_wider = all(r < _WORTH_RETRYING * had for r, had in zip(radius, root.radius, strict=False))
+        if enclosure.values is not None or not is_modest or is_no_wider:
+            break
+    return root, enclosure
+
+
 def _short(number: arb) -> arb:
-    """Exact, with few bits."""
+    """An exact number with few bits that is at least |number|, to keep a certificate small."""
     return arb(0, number.abs_upper()).rad()
 
 
 def _first_radius(memory: Memory | None, place: Place, centre: Balls) -> list[arb]:
-    """The root strays from its tangent by the square of the cell's width."""
-    needed = () if memory is None or memory.enclosure is None or not place.offsets else memory.enclosure.needed
+    """The radius to try first: half of the larger cell's, since a root strays less on a smaller cell."""
+    needed: Balls = ()
+    if memory is not None and memory.enclosure is not None and place.offsets:
+        needed = memory.enclosure.needed
     if len(needed) != len(centre) or not all(ball.is_finite() for ball in needed):
         return [arb(0)] * len(centre)
     return [min(_ROOM * n / 2, _MOST_STRAY * (1 + abs(x)) / 2, key=float) for n, x in zip(needed, centre, strict=True)]
 
 
 def _polish(encloser: Encloser, place: Place, start: Balls, steps: int) -> list[arb] | None:
-    """Newton's method, until the error is far below the square of the cell's width.
+    """The root at the cell's middle by Newton's method, to an error far below the cell's width squared; or None.
 
-    Steps in the coordinates' derivatives are not damped, since the equations are linear in those.
+    For a claim about a derivative, the first `base_size` unknowns are followed by their derivatives. The equations are
+    linear in those, so they start at 0 and have no say in the damping.
     """
-    width = max((magnitude_bits(offset) for offset in place.offsets), default=-math.inf)
-    enough = max(min(width, 0) - 10, 8 - ctx.prec / 2)
+    width_bits = max((magnitude_bits(offset) for offset in place.offsets), default=-math.inf)
+    # A step of 2^enough leaves an error of about its square.
+    enough = max(min(width_bits, 0) - 10, 8 - ctx.prec / 2)
     centre = [*start, *[arb(0)] * encloser.size][: encloser.size]
     for _ in range(steps):
         rows = encloser.linearize(place, centre)
-        step = (encloser.inverse(rows) * arb_mat(encloser.size, 1, [row[0] for row in rows[: encloser.size]])).entries()
+        residuals = arb_mat(encloser.size, 1, [row[0] for row in rows[: encloser.size]])
+        step = (encloser.inverse(rows) * residuals).entries()
         if not all(ball.is_finite() for ball in step):
             return None
         sizes = [abs(ball.mid()) / (1 + abs(x)) for ball, x in zip(step, centre, strict=True)]

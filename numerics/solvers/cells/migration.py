@@ -1,6 +1,9 @@
-"""Cells of a version 1 certificate, which were fitted to enclosures that were arranged a little differently.
+"""Checking the cells of a certificate in format version 1.
 
-A cell that only just passed then may only just fail now. It is then tried again round its stored root, and in halves.
+A certificate proves a claim by covering a box of parameters with smaller boxes, the *cells*. For each cell it stores a
+`Witness`: the method, the precision and the roots with which the proof checker's `Judge` settles it. Version 1 cells
+were fitted to enclosures that are arranged a little differently from the judge's, so a cell may only just fail. It is
+then tried again round its stored roots, and in halves. The judge still decides every finding.
 """
 
 from collections.abc import Mapping
@@ -16,6 +19,7 @@ _MOST_HALVINGS = 6
 
 
 def examine_version_1(judge: Judge, witness: Witness) -> list[Finding]:
+    """Findings that cover the witness's cell, unless the last of them is unsettled."""
     finding = judge.replay(witness)
     if finding.holds is not None:
         return [finding]
@@ -26,9 +30,12 @@ def examine_version_1(judge: Judge, witness: Witness) -> list[Finding]:
 def _refitted(
     judge: Judge, witness: Witness, cell: Cell, memories: Mapping[Path, Memory], halvings: int
 ) -> list[Finding]:
+    """The findings on a cell, with roots guessed from `memories` and with at most so many further halvings."""
     guesser = Guesser(None, memories, witness.bits)
     finding = first_settled(judge, cell, [witness.method], guesser)
-    parts = halves(judge.model, cell, witness.cell, blame_for(finding)) if finding.holds is None and halvings else []
+    if finding.holds is not None or not halvings:
+        return [finding]
+    parts = halves(judge.model, cell, witness.cell, blame_for(finding))
     findings: list[Finding] = []
     for part in parts:
         findings += _refitted(judge, witness, part, {**memories, **guesser.memories}, halvings - 1)

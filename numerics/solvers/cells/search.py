@@ -1,4 +1,9 @@
-"""The whole search, in rounds whose parts can be explored side by side."""
+"""The outer loop of `verify`'s search for a proof of a claim on a box of parameters, or for a counterexample.
+
+The box is cut into smaller boxes, the *cells*, until the claim is proved on each. The open cells wait in a queue, by
+their *closeness*: the margin by which the claim seems to hold. Each round takes a few from the front. An `Explorer`
+works below each of those, side by side on several cores, and their results are merged in a fixed order.
+"""
 
 import heapq
 
@@ -10,12 +15,16 @@ from numerics.support.workers import map_on_workers
 MAX_CELLS = 500_000
 
 _CELLS_AFTER_A_TIE = 300
-_CELLS_PER_PART, _MOST_PARTS = 32, 64
+"""The cells that are still tried after one is stuck, which means that it can be neither settled nor usefully halved."""
+# A part of a round is the work below one cell of the queue.
+_CELLS_PER_PART = 32
+_MOST_PARTS = 64
 
 
 def search(explorer: Explorer) -> Progress:
-    """The cells may make a proof if the result has neither a counterexample nor a reason."""
-    total, limit = Progress(), MAX_CELLS
+    """All that the search finds. Its proved cells may make a proof if it has neither a counterexample nor a reason."""
+    total = Progress()
+    limit = MAX_CELLS
     total.push(0, Task(explorer.box))
     try:
         while total.queue and total.counterexample is None and total.cells_tried < limit:
@@ -30,8 +39,9 @@ def search(explorer: Explorer) -> Progress:
 
 
 def _one_round(explorer: Explorer, total: Progress) -> None:
-    """A short search stays with its most promising cell; a long one takes more and more at once."""
+    """Explore below the first cells of the queue, and add the results to `total`."""
     before = total.cells_tried
+    # A short search stays with its most promising cell; a long one takes more and more at once.
     parts = min(1 + before // (8 * _CELLS_PER_PART), _MOST_PARTS, len(total.queue))
     taken = [heapq.heappop(total.queue) for _ in range(parts)]
     orders = [(task, before, _CELLS_PER_PART) for *_, task in taken]
@@ -48,6 +58,6 @@ def _one_round(explorer: Explorer, total: Progress) -> None:
             if found.counterexample is not None:
                 total.counterexample = found.counterexample
                 return
-    finally:
+    finally:  # the cells whose results did not come back stay open
         for closeness, _, task in taken:
             total.push(closeness, task)

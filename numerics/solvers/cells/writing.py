@@ -1,4 +1,9 @@
-"""A proof as the JSON of a certificate."""
+"""Writing a proof that `verify` found as the JSON of a certificate, from which `derive check` can repeat it.
+
+A proof covers a box of parameters with smaller boxes, the *cells*. Each cell is written with its `Witness`: the method
+of proof, the precision, and the roots round which the checker's test passes. Every number is written exactly. An end of
+the box that has a model of its own has a proof of its own, under "ends".
+"""
 
 import copy
 from collections.abc import Mapping
@@ -15,6 +20,7 @@ from numerics.proofs.stored import Stored
 
 
 def _dyadic(number: arb) -> str:
+    """A ball's midpoint, exactly: a hexadecimal mantissa, then "p" and the power of 2."""
     mantissa, exponent = number.mid().man_exp()
     return f"{int(mantissa):#x}p{int(exponent)}"
 
@@ -24,24 +30,26 @@ def _box(cell: Cell) -> Json:
 
 
 def _root(root: Root) -> Json:
-    exact = {} if root.exact is None else {"exact": {name.value: text_of(value) for name, value in root.exact.items()}}
-    return {
+    written: Json = {
         "centre": list(map(_dyadic, root.centre)),
         "radius": list(map(_dyadic, root.radius)),
         "order": root.order,
-        **exact,
     }
+    if root.exact is not None:
+        written["exact"] = {name.value: text_of(value) for name, value in root.exact.items()}
+    return written
 
 
 def _cell(witness: Witness, box: Cell) -> Json:
-    """A parameter that is fixed in the whole box is left out."""
-    ranged = {name: ends for name, ends in witness.cell.items() if box[name][0] is not box[name][1]}
+    """One cell with its witness. A parameter that is fixed in the whole box is left out."""
+    fixed = {name for name, (lower, upper) in box.items() if lower is upper}
+    ranged = {name: ends for name, ends in witness.cell.items() if name not in fixed}
     roots = {"/".join(path): _root(root) for path, root in witness.roots.items()}
     return {"box": _box(ranged), "route": witness.method, "bits": witness.bits, "roots": roots}
 
 
 def write_proof(proof: Proof, models: Mapping[Stored, Json]) -> Json:
-    """`models` has the JSON from which each model was read."""
+    """A proof's part of a certificate. `models` has the JSON from which each model was read."""
     ends = {"ends": [write_proof(end, models) for end in proof.ends]} if proof.ends else {}
     cells = [_cell(finding.witness, proof.box) for finding in proof.findings]
     return {"box": _box(proof.box), "model": copy.deepcopy(models[proof.judge.model]), "cells": cells, **ends}
