@@ -1,6 +1,11 @@
-"""Integrals on balls whose radius comes from comparing two rules, and from bounds on the tails.
+"""Gaussian integrals at any precision with an estimated error, for a solve that is not certified.
 
-That is no proof, but these can nest.
+The numbers are *balls*, Arb's intervals. A result's radius comes from comparing two rules, and from bounds on the tails
+that are read from the formula. That is no proof, but unlike proved integrals these can nest.
+
+The integrands, or *bodies*, are factors times the normal *weight* φ(position), where the position rises with the
+variable by a slope of at least 1/*scale*. Their other inputs are `given`. Three methods are tried in turn: a shared
+grid for an inner integral, the trapezoid rule for a smooth mean over the whole line, and Gauss-Legendre panels.
 """
 
 import math
@@ -20,6 +25,7 @@ from numerics.quadrature.guarded_mesh import GuardedMesh
 from numerics.quadrature.mesh import Balls, Failed, shortfall, usual_degree
 from numerics.quadrature.on_balls import BallIntegrator
 from numerics.quadrature.shifted import ShiftedMeans
+from numerics.quadrature.trapezoid_errors import FEATURE_STEP, OFF_CENTRE, WEIGHT_STEP, allowed_error, error_from_gap
 from numerics.support.time_limit import check_deadline
 
 _GENTLE = (
@@ -35,8 +41,14 @@ _GENTLE = (
     "moment",
     *shaped(Shape.SETTLING),
 )
+"""The operations that neither oscillate nor have poles near the real line."""
+
 _EVEN_NODES_PER_BIT = 8
+"""The most nodes that the trapezoid rule may take, for each bit of precision."""
+_OUTER_STEP = 0.72
+"""An outer integral's step is shortened by this factor, which costs less than a second try would."""
 _DOUBLINGS = 7
+"""How often the edge of a tail is moved twice as far out, in search of a finite bound."""
 
 
 @lru_cache(maxsize=256)
@@ -45,12 +57,14 @@ def _even_rule(count: int) -> arb_mat:
     return arb_mat([[1] * (count + 1), [(-1) ** k for k in range(count + 1)]])
 
 
-def _told(size: arb) -> arb:
-    """What is left of terms that cancel is no pole."""
+def _unless_cancelled(size: arb) -> arb:
+    """A ball's midpoint, or 0 if the ball is only what is left of terms that cancel, which is no sign of a pole."""
     return arb(0) if size.contains(0) and size.rad() < 1 else size.mid()
 
 
 class EstimatedIntegrator(BallIntegrator):
+    """An integrator whose errors are checked but not proved."""
+
     def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
         super().__init__(integrands, primitives, GuardedMesh)
         self._shifted = ShiftedMeans.of(integrands, self._mesh.features, primitives)
@@ -62,7 +76,8 @@ class EstimatedIntegrator(BallIntegrator):
     @cached_property
     def _has_wide_strip(self) -> bool:
         """Whether the features alone say how fast the integrands vary: nothing oscillates, or has a pole of its own."""
-        graph, varying = self._integrands.graph, set(self._integrands.varying)
+        graph = self._integrands.graph
+        varying = set(self._integrands.varying)
         operations = (graph.operations[node] for node in varying)
         is_gentle = (
             op.name in _GENTLE or (op.name == "divide" and op.arguments[1] not in varying) for op in operations
@@ -70,43 +85,45 @@ class EstimatedIntegrator(BallIntegrator):
         return all(is_gentle) and not (self._mesh.features.curvatures or self._mesh.features.exponents)
 
     def _integrate(self, scale: arb, lower: arb, upper: arb, given: Balls) -> Balls:
-        if self._shifted and (means := self._shifted(given)):
-            return means
+        if self._shifted is not None:
+            means = self._shifted(given)
+            if means:
+                return means
         if self._mesh.features.singular:
             self._check_limits(scale, lower, upper, given)
-        suits = self._has_wide_strip and not (lower.is_finite() or upper.is_finite())
-        even = self._by_trapezoids(scale, given) if suits else None
-        return super()._integrate(scale, lower, upper, given) if even is None else even
+        is_whole_line = not (lower.is_finite() or upper.is_finite())
+        if self._has_wide_strip and is_whole_line:
+            means = self._by_trapezoids(scale, given)
+            if means is not None:
+                return means
+        return super()._integrate(scale, lower, upper, given)
 
     def _check_limits(self, scale: arb, lower: arb, upper: arb, given: Balls) -> None:
-        """A pole at a limit must be weaker than 1/z, however little weight there is at that limit."""
+        """Fail unless any pole at a limit is weaker than 1/z, however little weight there is at that limit."""
         for limit, inwards in ((lower, scale.mid()), (upper, -scale.mid())):
-            steps = [inwards * arb(2) ** -(ctx.prec * quarters // 4) for quarters in (2, 3) if limit.is_finite()]
-            masses = [[abs(value * step) for value in self._bodies(limit + step, *given)] for step in steps]
-            if any(2 * _told(nearer) > further.mid() for further, nearer in zip(*masses, strict=True)):
+            if not limit.is_finite():
+                continue
+            # At a distance d from the limit, d·|body| must fall as d does.
+            distances = [inwards * arb(2) ** -(ctx.prec * quarters // 4) for quarters in (2, 3)]
+            masses = [[abs(value * d) for value in self._bodies(limit + d, *given)] for d in distances]
+            if any(2 * _unless_cancelled(nearer) > further.mid() for further, nearer in zip(*masses, strict=True)):
                 raise Failed
 
     def _by_trapezoids(self, scale: arb, given: Balls) -> Balls | None:
-        """On the whole line, with features of one size, even steps take a third of the nodes.
+        """The integrals over the whole line by the trapezoid rule, or None if that is too costly or not accurate.
 
-        Halving the step squares the error, so the gap to the rule with every other node checks the result.
+        Where the features are all of one size, it takes a third as many nodes as panels do.
         """
         edges = self._mesh.edges(scale, arb.neg_inf(), arb.pos_inf(), given, 1.5 * ctx.prec + 30)
-        features = [[float(value) for value in self._mesh.graded(edge, given)] for edge in edges]
-        step = math.inf
-        for (a, b), (at_a, at_b) in zip(pairwise(edges), pairwise(features), strict=True):
-            weight, *others = (float(b - a) / (abs(y - x) or 1e-300) for x, y in zip(at_a, at_b, strict=True))
-            # The usual functions have their poles at a distance of π.
-            step = min(step, 3.2 * weight / ctx.prec**0.5, *(23 * length / ctx.prec for length in others))
+        step = self._even_step(edges, given)
         span = edges[-1] - edges[0]
-        if self._integrands.graph.operations[self._integrands.variable].value != 1:
-            step *= 0.72  # a second try at an outer integral would cost more than this does
         if not float(span) < step * _EVEN_NODES_PER_BIT * ctx.prec:
             return None
         count = 2 * math.ceil(float(span) / step / 2)
-        length, bodies = span / count, self._bodies
+        length = span / count
+        bodies = self._bodies
         check_deadline()
-        first = edges[0] - 0.37 * length  # off centre, or the two rules would agree on any odd function
+        first = edges[0] - OFF_CENTRE * length
         rows = arb_mat([bodies(first + length * k, *given) for k in range(count + 1)])
         sums, gaps = (_even_rule(count) * rows).tolist()
         before = self.tail(scale, first.mid(), -1, given)
@@ -115,14 +132,30 @@ class EstimatedIntegrator(BallIntegrator):
         for index, (total, gap) in enumerate(zip(sums, gaps, strict=True)):
             size = max(abs(rows[k, index].mid()) for k in range(0, count, 4)) + abs(total)
             ends = (abs(rows[0, index]) + abs(rows[count, index])) * 8 + (before[index] + after[index]).rad() / length
-            error = ends + (size * (gap.abs_lower() / size) ** 1.75 if gap.abs_lower() > 0 else 0)
-            if not total.is_finite() or not error <= (size * arb(2) ** (12 - ctx.prec) + 4 * total.rad()).upper():
+            error = ends + error_from_gap(gap.abs_lower(), size)
+            if not total.is_finite() or not error <= (allowed_error(size) + 4 * total.rad()).upper():
                 return None
             results.append((total + arb(0, error.upper())) * length)
         return results
 
+    def _even_step(self, edges: list[arb], given: Balls) -> float:
+        """A step that is short enough for the weight and for every function's argument, between any two edges."""
+        features = [[float(value) for value in self._mesh.graded(edge, given)] for edge in edges]
+        step = math.inf
+        for (a, b), (at_a, at_b) in zip(pairwise(edges), pairwise(features), strict=True):
+            # The lengths over which the position, and each argument, changes by 1.
+            deviation, *lengths = (float(b - a) / (abs(y - x) or 1e-300) for x, y in zip(at_a, at_b, strict=True))
+            for_weight = WEIGHT_STEP * deviation / ctx.prec**0.5
+            step = min(step, for_weight, *(FEATURE_STEP * length / ctx.prec for length in lengths))
+        is_outer = self._integrands.graph.operations[self._integrands.variable].value != 1
+        return step * _OUTER_STEP if is_outer else step
+
     def tail(self, scale: arb, edge: arb, side: int, given: Balls) -> Balls:
-        """The bound that the formula gives. It is infinite if the formula gives one only from further out."""
+        """Bounds on the integrals beyond an edge, from the formula.
+
+        They are infinite if the formula gives a bound only from further out. If it gives none at all, the integral
+        fails.
+        """
         bounds = self._bounds_beyond(scale, edge, side, given)
         reach = side * (abs(edge) + scale)
         further = (self._bounds_beyond(scale, (edge + reach * 2**k).mid(), side, given) for k in range(_DOUBLINGS))
@@ -136,7 +169,7 @@ class EstimatedIntegrator(BallIntegrator):
         return [ball_within(bound) * scale for bound in log_bounds]
 
     def panel(self, a: arb, b: arb, bits: float, tolerances: Sequence[float], given: Balls) -> Balls | None:
-        """The degree rises until two rules agree, to within the tolerance or their own radii."""
+        """The integrals over [a, b] by rules of rising degree, until two agree within the tolerances or their radii."""
         bits = max(bits, 0)
         degree = usual_degree(2 + bits / 5)
         coarse: Balls = self._by_rule(a, b, degree, given)

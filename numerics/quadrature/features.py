@@ -1,5 +1,9 @@
 """Where an integrand can change quickly or blow up, read from its formula. This only says where to put nodes.
 
+Quadrature that only samples an integrand can miss a narrow *feature*, so the integrators lay their panels by what is
+found here. An integrand is a factor times the normal density φ(*position*), as nodes in the compiler's graph. The
+position is the variable itself or, for a mean through a prox, an increasing function of it.
+
 A function such as Φ changes most where its argument is near 0. A monotone argument cannot pass there unseen between two
 nodes. Any other argument x can, and a divisor can come near 0 too. For those, F = 9 + x² or the divisor itself is
 watched: at a distance d from a zero of F, real or complex, the *curvature* |(log F)''| is about 1/d².
@@ -22,18 +26,25 @@ _LINEAR = ("add", "subtract", "multiply", "divide", "negate")
 _NEVER_0 = (*(name for name, function in FUNCTIONS.items() if function.signs == "+"), "moment")
 _GAUSSIAN = ("phi", "Phi", "erfc", "hazard", "moment")
 _MANY_SQUARINGS = 5
+"""A whole power of 2⁵ or more changes as sharply as an exponential."""
 
-ROUGH_PANEL, ROUGH_END = 36, 4.5
-"""The most that the curvature may be, times the square of a panel's width, and of the distance to a finite limit.
-A zero of order up to 4 is allowed at a limit."""
+ROUGH_PANEL = 36
+"""A panel is too wide where the curvature times the square of its width is above this."""
+ROUGH_END = 4.5
+"""At a distance d from a finite limit, a curvature below this over d² is allowed: a zero there of order up to 4."""
 
 
 class Features:
-    """Nodes of an integrand's graph. They depend on `inputs`: its variable, an inner integral's, and what is given."""
+    """The features of some integrands, as further nodes of their graph.
+
+    These depend on `inputs`: the variable, those of any inner integrals, and the values that the integrands are given.
+    """
 
     def __init__(self, integrands: Integrands) -> None:
-        self._graph, self._integrands = integrands.graph, integrands
-        graph, self._own = self._graph, self._graph.free(integrands.variable)
+        graph = integrands.graph
+        self._graph = graph
+        self._integrands = integrands
+        self._own = graph.free(integrands.variable)  # the bit that marks a dependence on this variable
         nodes = graph.needed_by(integrands.bodies, set(integrands.given))
         self._nodes = [node for node in nodes if graph.free(node) & self._own]
         depth = int(graph.operations[integrands.variable].value or 1)
@@ -44,16 +55,21 @@ class Features:
         return bool(self._graph.free(node) & self._own)
 
     def _is_mixed(self, node: Node) -> bool:
+        """Whether a node depends on an inner integral's variable."""
         return self._graph.free(node) >= self._own << 1
 
     def _core(self, node: Node) -> Node:
-        """The innermost node of which this one is a multiple plus a constant."""
+        """The innermost node of which this node is a multiple plus a constant."""
         name, arguments, _ = self._graph.operations[node]
-        cores = [self._core(argument) for argument in arguments if self._varies(argument)] if name in _LINEAR else []
+        if name not in _LINEAR:
+            return node
+        cores = [self._core(argument) for argument in arguments if self._varies(argument)]
         is_scaled = len(cores) == 1 and not (name == "divide" and self._varies(arguments[1]))
-        return cores[0] if is_scaled or (name in ("add", "subtract") and len(set(cores)) == 1) else node
+        is_sum_of_multiples = name in ("add", "subtract") and len(set(cores)) == 1
+        return cores[0] if is_scaled or is_sum_of_multiples else node
 
     def is_linear(self, node: Node) -> bool:
+        """Whether a node is linear in the variable, or in the position."""
         return self._core(node) in (self._integrands.variable, self._core(self._integrands.position))
 
     def _is_monotone(self, node: Node) -> bool:
@@ -61,52 +77,69 @@ class Features:
         return self.is_linear(node) or (name in _MONOTONE and self._is_monotone(arguments[0]))
 
     def _squarings(self, node: Node) -> tuple[int, Node]:
-        """How often something was squared on the way to a whole power, and what that was."""
+        """For a whole power that is computed by repeated squaring: the number of squarings, and the base."""
         name, arguments, _ = self._graph.operations[node]
-        inner = [self._squarings(argument) for argument in arguments] if name in ("square", "multiply") else []
-        count, base = max(inner, default=(0, node))
-        return (count + 1, base) if name == "square" else (count, base if count else node)
+        if name not in ("square", "multiply"):
+            return 0, node
+        count, base = max(self._squarings(argument) for argument in arguments)
+        if name == "square":
+            return count + 1, base
+        return (count, base) if count else (0, node)
 
     @cached_property
     def _arguments(self) -> list[Node]:
-        """Of the functions that change most near 0. A power bⁿ is one, of n·(b - 1), since it is exp(n·log b)."""
-        graph, found = self._graph, []
+        """The arguments of the functions that change most near 0.
+
+        A power bⁿ = exp(n·log b) counts as such a function, with the argument n·(b - 1).
+        """
+        graph = self._graph
+        found = []
         for node in self._nodes:
             name, arguments, _ = graph.operations[node]
             if name in _CHANGING_NEAR_0:
                 found.append(arguments[0])
             elif name == "power":
-                found.append(graph.multiply(arguments[1], graph.subtract(arguments[0], graph.one)))
-            elif name == "square" and (power := self._squarings(node))[0] >= _MANY_SQUARINGS:
-                square = graph.subtract(graph.multiply(power[1], power[1]), graph.one)
-                found.append(graph.multiply(graph.number(2 ** power[0]), square))
+                base, exponent = arguments
+                found.append(graph.multiply(exponent, graph.subtract(base, graph.one)))
+            elif name == "square":
+                squarings, base = self._squarings(node)
+                if squarings >= _MANY_SQUARINGS:
+                    square_less_1 = graph.subtract(graph.multiply(base, base), graph.one)
+                    found.append(graph.multiply(graph.number(2**squarings), square_less_1))
         return [x for x in dict.fromkeys([*found, *self._crossings()]) if self._varies(x)]
 
     def _crossings(self) -> Iterator[Node]:
-        """An inner mean smooths one steep ridge of the plane, but not the place where two of them cross.
+        """Arguments that are 0 where two steep ridges of an inner integrand cross.
 
+        A ridge is a line of the plane on which an argument is 0. An inner mean smooths one ridge, but not a crossing.
         Arguments x and y with the slopes a and b in the inner variable are both 0 only where b·x - a·y is.
         """
         graph = self._graph
         for node in self._nodes:
             if graph.operations[node].name != "integral":
                 continue
-            body, position, scale, variable, lower, upper = graph.operations[node].arguments
+            _, _, scale, variable, _, _ = graph.operations[node].arguments
             if graph.operations[scale].name in ("table", "counts"):
                 continue
-            calls = (graph.operations[inside] for inside in graph.needed_by([body], set(self._integrands.given)))
-            arguments = (call.arguments[0] for call in calls if call.name in _CHANGING_NEAR_0)
-            own = graph.free(variable)
-            ridges = [self._unsigned(x) for x in arguments if own <= graph.free(x) < 2 * own and x != position]
-            if graph.constant_of(lower) is not None and graph.constant_of(upper) is not None:
-                ridges.append(graph.subtract(variable, graph.add(lower, upper)))  # the limit that is not 0
-            ridges = list(dict.fromkeys(ridges))
+            ridges = self._ridges(node)
             seeds = {variable: graph.one} | dict.fromkeys(self._integrands.given, graph.zero)
             slopes = along(graph, ridges, seeds) if len(ridges) > 1 else {}
             for x, y in combinations(ridges, 2):
                 gap = graph.subtract(graph.multiply(slopes[y], x), graph.multiply(slopes[x], y))
                 steepness = graph.add(graph.absolute(slopes[x]), graph.absolute(slopes[y]))
                 yield graph.divide(gap, graph.add(graph.one, steepness))
+
+    def _ridges(self, integral: Node) -> list[Node]:
+        """The arguments in an inner integral whose innermost variable is that integral's own."""
+        graph = self._graph
+        body, position, _, variable, lower, upper = graph.operations[integral].arguments
+        calls = (graph.operations[inside] for inside in graph.needed_by([body], set(self._integrands.given)))
+        arguments = (call.arguments[0] for call in calls if call.name in _CHANGING_NEAR_0)
+        own = graph.free(variable)
+        ridges = [self._unsigned(x) for x in arguments if own <= graph.free(x) < 2 * own and x != position]
+        if graph.constant_of(lower) is not None and graph.constant_of(upper) is not None:
+            ridges.append(graph.subtract(variable, graph.add(lower, upper)))  # the limit that is not 0
+        return list(dict.fromkeys(ridges))
 
     def _unsigned(self, node: Node) -> Node:
         name, arguments, _ = self._graph.operations[node]
@@ -116,17 +149,20 @@ class Features:
     def graded(self) -> list[Node]:
         """The position, then the arguments that must change little over a panel where they are small.
 
-        Behind a prox, an inner integral has smoothed those that depend on its own variable.
+        In a mean through a prox, an inner integral has smoothed the arguments that depend on its own variable.
         """
         position = self._integrands.position
-        is_typed = self._core(position) == self._integrands.variable
-        arguments = (x for x in self._arguments if is_typed or not self._is_mixed(x))
+        is_through_prox = self._core(position) != self._integrands.variable
+        arguments = (x for x in self._arguments if not (is_through_prox and self._is_mixed(x)))
         return list(dict.fromkeys([position, *arguments]))
 
     def _factors(self, node: Node) -> Iterator[Node]:
+        """The factors of a node that vary and may be 0."""
         name, arguments, _ = self._graph.operations[node]
-        if name in ("multiply", "divide", "negate", "square", "sqrt", "clamp", "abs", "power"):
-            for argument in arguments[:1] if name == "power" else arguments:
+        if name == "power":
+            yield from self._factors(arguments[0])
+        elif name in ("multiply", "divide", "negate", "square", "sqrt", "clamp", "abs"):
+            for argument in arguments:
                 yield from self._factors(argument)
         elif self._varies(node) and name not in _NEVER_0:
             yield node
@@ -134,20 +170,27 @@ class Features:
     @cached_property
     def singular(self) -> list[Node]:
         """The factors at whose zeros the integrand may be infinite, or cease to be real."""
-        graph, found = self._graph, list[Node]()
+        graph = self._graph
+        found: list[Node] = []
         for node in self._nodes:
             name, arguments, _ = graph.operations[node]
-            if name in ("divide", "log", "sqrt", "power"):
-                found += self._factors(arguments[name == "divide"])
-            elif name in ("log1p", "tan", "gamma"):
-                x = arguments[0]
-                found += [
-                    node if name == "gamma" else graph.apply("cos", x) if name == "tan" else graph.add(x, graph.one)
-                ]
+            match name:
+                case "divide":
+                    _, divisor = arguments
+                    found += self._factors(divisor)
+                case "log" | "sqrt" | "power":
+                    found += self._factors(arguments[0])
+                case "log1p":
+                    found.append(graph.add(arguments[0], graph.one))
+                case "tan":
+                    found.append(graph.apply("cos", arguments[0]))
+                case "gamma":  # a pole of F shows in the curvature just as a zero does
+                    found.append(node)
         return list(dict.fromkeys(found))
 
     @cached_property
     def curvatures(self) -> list[Node]:
+        """(log F)'' for each F that is watched: the singular factors, and 9 + x² for each x that is not monotone."""
         return self._curvatures_with([x for x in self._arguments if not self._is_monotone(x)])
 
     def _curvatures_with(self, arguments: list[Node]) -> list[Node]:
@@ -158,7 +201,8 @@ class Features:
     @cached_property
     def roughness(self) -> Node:
         """About 1/d² at a distance d from any feature, or for a wave of length d: all that a simple mesh needs."""
-        graph, operations = self._graph, map(self._graph.operations.__getitem__, self._nodes)
+        graph = self._graph
+        operations = (graph.operations[node] for node in self._nodes)
         phases = [operation.arguments[0] for operation in operations if operation.name in shaped(Shape.WAVY)]
         slopes = along(graph, phases, {self._integrands.variable: graph.one})
         sizes = [*map(graph.absolute, self._curvatures_with(self._arguments))]
@@ -166,7 +210,10 @@ class Features:
 
     @cached_property
     def can_peak_sharply(self) -> bool:
-        """Whether a factor other than the weights has a logarithm that still bends far from its features."""
+        """Whether a factor besides the normal weights has a logarithm that still bends far from its features.
+
+        A product of such factors can have a narrow peak where none of them has a feature.
+        """
         operations = [self._graph.operations[node] for node in self._nodes]
         positions = {self._integrands.position, *(op.arguments[1] for op in operations if op.name == "integral")}
         is_gaussian = (op.name in _GAUSSIAN and op.arguments[0] not in positions for op in operations)
@@ -180,7 +227,8 @@ class Features:
     @cached_property
     def exponents(self) -> list[Node]:
         """The largest logarithm among the parts that may outgrow the Gaussian weight; nothing if none may."""
-        graph, found = self._graph, []
+        graph = self._graph
+        found = []
         for node in self._nodes:
             name, arguments, _ = graph.operations[node]
             if name in ("exp", "expm1", "sinh", "cosh") and not self.is_linear(arguments[0]):
@@ -191,6 +239,8 @@ class Features:
 
 
 def _log_curvature(graph: Graph, node: Node, variable: Node) -> Node:
+    """(log F)'' = F''/F - (F'/F)², where F is the node."""
     slope = along(graph, [node], {variable: graph.one})[node]
-    bend, relative = along(graph, [slope], {variable: graph.one})[slope], graph.divide(slope, node)
+    bend = along(graph, [slope], {variable: graph.one})[slope]
+    relative = graph.divide(slope, node)
     return graph.subtract(graph.divide(bend, node), graph.multiply(relative, relative))

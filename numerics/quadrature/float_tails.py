@@ -1,4 +1,9 @@
-"""Bounds in float64 on what a quadrature rule leaves out, for the integrands whose error is asked for."""
+"""Bounds in float64 on the parts of an integral that a quadrature rule leaves out, such as its tails.
+
+The float64 integrators add these to their errors, so that a hump beyond their last node is never silently lost. The
+bounds are read from the formula of each integrand f by `bounds.programs`, and are compiled here on first use. An
+integrand is a factor times the normal density φ(position), and its other inputs are `given`.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -17,7 +22,7 @@ SIDES = np.array([[-1.0], [1.0]])
 
 
 class FloatTails:
-    """Each method gives a row for each of those integrands. A bound is infinite where the formula gives none."""
+    """Logarithms of bounds, with a row for each integrand whose error is asked for. A bound that is unknown is inf."""
 
     def __init__(self, integrands: Integrands) -> None:
         self._integrands = integrands
@@ -36,16 +41,20 @@ class FloatTails:
         return beyond_count(self._integrands, self._bodies).compiled(PRIMITIVES)
 
     def log_beyond_edge(self, edge: Floats, step: Any, out: Floats, given: Sequence[Any]) -> Floats:
+        """Bounds on log ∫|f(edge + step·v)| dv over v ≥ 0, where the position's size is at least out + v."""
         return _evaluated(self._beyond_edge, edge, step, out, given)
 
     def log_along_stretch(self, first: Floats, last: Any, out: Any, given: Sequence[Any]) -> Floats:
+        """Bounds on log|f| between `first` and `last`, where the position's size is at least `out`."""
         return _evaluated(self._along_stretch, first, last, out, given)
 
     def log_beyond_count(self, count: Floats, step: Any, fall: Floats, given: Sequence[Any]) -> Floats:
+        """Bounds on log ∫|f(count + step·v)|·exp(-fall·v) dv over v ≥ 0, for a sum over Poisson counts."""
         return _evaluated(self._beyond_count, count, step, fall, given)
 
 
 def _evaluated(program: Program, place: Floats, second: Any, third: Any, given: Sequence[Any]) -> Floats:
+    """A program's bounds as rows in the shape of `place`, which is the first of its three leading inputs."""
     outputs = program(place, second, third, *given)
     bounds = np.empty((len(outputs), *place.shape))
     for row, output in enumerate(outputs):

@@ -1,4 +1,12 @@
-"""A mesh for estimated integrals on balls, in whose panels no hump can hide between the sampled points."""
+"""A mesh of quadrature panels in which no hump of an integrand can hide between the sampled points.
+
+A product of factors that rise and fall can peak far more sharply than any of them, as Φ(x - 99)·Φ(-x - 99) does. An
+integral whose error is estimated by comparing two rules would miss such a peak altogether. So each integrand is bounded
+on each panel, from its formula. The panel is halved until that bound is negligible, or near the values at its ends.
+
+The numbers are *balls*, Arb's intervals. Sizes are compared in *bits*: by their binary logarithms. An integrand is a
+factor times the normal density φ(*position*), and its other inputs are `given`.
+"""
 
 import math
 from functools import cached_property
@@ -11,7 +19,7 @@ from numerics.compiler.emission import Primitives, Program
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.bounds.programs import along_stretch
 from numerics.quadrature.bounds.wide_floats import WIDE_FLOATS, wide_floats
-from numerics.quadrature.mesh import MOST_PANELS, Balls, Failed, Mesh, Sample
+from numerics.quadrature.mesh import MOST_PANELS, Balls, EdgeValues, Failed, Mesh
 from numerics.support.time_limit import check_deadline
 
 _HEADROOM_BITS = 30
@@ -21,14 +29,13 @@ _PLAIN_WIDTH = 16
 """A hump as wide as the normal density shows at the ends or the middle of a panel of so many deviations."""
 
 _SLIVERS = 16
+"""A sliver at the end of a panel is one over this of its width."""
+
 _LOG_2 = math.log(2)
 
 
 class GuardedMesh(Mesh):
-    """A product of factors that rise and fall can peak far more sharply than any of them, as Φ(x - 99)·Φ(-x - 99) does.
-
-    The integrands are bounded on each panel. It is halved until the bound is negligible, or near the sizes at its ends.
-    """
+    """The mesh of `EstimatedIntegrator`, which adds edges wherever a hump might hide."""
 
     is_patient = True
 
@@ -40,30 +47,42 @@ class GuardedMesh(Mesh):
     def _log_bounds(self) -> Program:
         return along_stretch(self._integrands, self._integrands.bodies).compiled(WIDE_FLOATS)
 
-    def sampled(self, edges: list[arb], limits: Balls, given: Balls) -> list[Sample]:
+    def sampled(self, edges: list[arb], limits: Balls, given: Balls) -> list[EdgeValues]:
+        """The integrands at the given edges, and at as many more as it takes to resolve every panel."""
         pending = super().sampled(edges, limits, given)[::-1]
         done = [pending.pop()]
         constants = wide_floats(given)
         largest = [max(column) for column in zip(*(_bits(sample.values) for sample in done + pending), strict=True)]
         while pending:
             check_deadline()
-            left, right = done[-1], pending[-1]
+            left = done[-1]
+            right = pending[-1]
             middle = ((left.place + right.place) / 2).mid()
             if middle in (left.place, right.place) or self._is_resolved(left, right, largest, limits, given, constants):
                 done.append(pending.pop())
                 continue
             if len(done) + len(pending) > MOST_PANELS:
                 raise Failed
-            pending.append(Sample(middle, self._bodies(middle, *given)))
+            pending.append(EdgeValues(middle, self._bodies(middle, *given)))
             largest = list(map(max, largest, _bits(pending[-1].values)))
         return done
 
     def _is_resolved(
-        self, left: Sample, right: Sample, largest: list[float], limits: Balls, given: Balls, constants: list[Any]
+        self,
+        left: EdgeValues,
+        right: EdgeValues,
+        largest: list[float],
+        limits: Balls,
+        given: Balls,
+        constants: list[Any],
     ) -> bool:
+        """Whether a panel hides no hump that matters.
+
+        `largest` has each integrand's greatest size so far, in bits. `constants` are the `given` as wide floats.
+        """
         ends = left.place, right.place
-        positions = [self.graded(end, given)[0] for end in ends]
-        if not self.features.can_peak_sharply and abs(positions[1] - positions[0]) < _PLAIN_WIDTH:
+        at_left, at_right = (self.graded(end, given)[0] for end in ends)
+        if not self.features.can_peak_sharply and abs(at_right - at_left) < _PLAIN_WIDTH:
             return True
         bounds = self._bound_bits(ends, given, constants)
         seen = map(max, _bits(left.values), _bits(right.values))
@@ -74,14 +93,15 @@ class GuardedMesh(Mesh):
         # Terms that cancel put a bound far above the values on any stretch. But that excess only grows like a power
         # of the width, where a hump's grows exponentially. An integrand may also be infinite at a limit.
         inset = (right.place - left.place) / _SLIVERS
-        slivers = [(left.place, (left.place + inset).mid()), ((right.place - inset).mid(), right.place)]
-        at_ends = [self._bound_bits(sliver, given, constants) for sliver in slivers]
+        near_left = self._bound_bits((left.place, (left.place + inset).mid()), given, constants)
+        near_right = self._bound_bits(((right.place - inset).mid(), right.place), given, constants)
         is_at_limit = any(end == limit for end in ends for limit in limits)
         return all(
-            _is_explained(bounds[index], max(at_ends[0][index], at_ends[1][index]), is_at_limit) for index in doubtful
+            _is_explained(bounds[index], max(near_left[index], near_right[index]), is_at_limit) for index in doubtful
         )
 
     def _bound_bits(self, ends: Balls, given: Balls, constants: list[Any]) -> list[float]:
+        """For each integrand, the bits of a bound on its size between two ends."""
         positions = [self.graded(end, given)[0] for end in ends]
         first, last, at_first, at_last = wide_floats([*ends, *positions])
         bounds = self._log_bounds(first, last, max(at_first, -at_last), *constants)
@@ -89,7 +109,7 @@ class GuardedMesh(Mesh):
 
 
 def _is_explained(bound: float, near_ends: float, is_at_limit: bool) -> bool:
-    """Whether a panel's bound is no sign of a hump. One that is infinite near an end as well says nothing."""
+    """Whether a panel's bound is no sign of a hump: it is about as large near an end, or is infinite at a limit."""
     return bound <= near_ends + _HEADROOM_BITS or (is_at_limit and bound == math.inf)
 
 

@@ -1,7 +1,16 @@
-"""The choice of panels for an integral on balls, and of how far out its tails begin."""
+"""The mesh of a high-precision integral: its panels, and how far out its tails begin.
+
+The integrands, or *bodies*, are factors times the normal density φ(*position*). The position rises with the variable
+by a slope of at least 1/*scale*. The numbers are *balls*, Arb's intervals, and the bodies' other inputs are `given`.
+
+The mesh covers a window in which the density is within exp(-*depth*/2) of its peak, and widens it until the tails are
+negligible. Panels are halved until no *feature* of the formula changes much over any of them. An integrator supplies
+the rule for a panel and the bound for a tail, so the mesh affects only how tight the result is. A *tolerance* is the
+binary logarithm of the error that is allowed in one integral.
+"""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,14 +27,18 @@ Balls = Sequence[arb]
 MOST_PANELS = 2000
 _WIDENINGS = 8
 _PROBES = [math.sin(math.pi * (k + 0.5) / 32) ** 2 for k in range(16)]
+"""Where in a panel the curvature is sampled, as shares of its width. They crowd towards the ends."""
 _INNER_REACH = 16
+"""How far from 0 an inner integral's variable is taken to range."""
+_MOST_CHANGE = 1.1
+"""How much a grade may change over one panel."""
 
 
 class Failed(Exception):
     """The integrals are not finite, or not within reach."""
 
 
-class Piece(NamedTuple):
+class PartialIntegrals(NamedTuple):
     """The integrals from one exact number to another."""
 
     start: arb
@@ -33,15 +46,27 @@ class Piece(NamedTuple):
     values: Balls
 
 
-class Sample(NamedTuple):
+class EdgeValues(NamedTuple):
     """The integrands at an exact number."""
 
     place: arb
     values: Balls
 
 
+class _GradedPoint(NamedTuple):
+    """A value of the variable, with the measures by which a panel that ends there is judged.
+
+    The weight there is exp(-fallen²/2) of its peak, and `fallen` has the position's sign. The `grades` are the position
+    and the features' arguments on an asinh scale, so that panels are narrow only where those are near 0.
+    """
+
+    place: arb
+    fallen: float
+    grades: list[float]
+
+
 def usual_degree(least: float) -> int:
-    """From a short list, so that rules are reused."""
+    """A number of nodes that is at least `least`. It comes from a short list, so that rules are reused."""
     degree = 2
     while degree < least:
         degree += 1 + degree // 6
@@ -55,11 +80,14 @@ def shortfall(sizes: Balls, tolerances: Sequence[float]) -> float:
 
 
 class Mesh:
+    """The choice of panels for some integrands that share their nodes. `bodies` is the program of their values."""
+
     is_patient = False
     """Whether to go on widening for an integral that is far smaller than the bound on its tails."""
 
     def __init__(self, integrands: Integrands, primitives: Primitives, bodies: Program) -> None:
-        self.features, self._bodies = Features(integrands), bodies
+        self.features = Features(integrands)
+        self._bodies = bodies
         self._graded, self._curvatures = (
             compile_graph(integrands.graph, self.features.inputs, nodes, primitives)
             for nodes in (self.features.graded, self.features.curvatures)
@@ -67,10 +95,11 @@ class Mesh:
         self._inner = len(self.features.inner_variables)
 
     def graded(self, z: arb, given: Balls) -> Balls:
+        """At z: the position, and then the arguments of the functions that change most near 0."""
         return self._graded(z, *[arb(0)] * self._inner, *given)
 
     def curvature(self, z: arb, given: Balls) -> arb:
-        """The largest one; over the whole reach of any inner variable that it depends on."""
+        """About 1/d² at a distance d from the nearest narrow feature, over the whole reach of any inner variable."""
         found = self._curvatures(z, *[arb(0, _INNER_REACH)] * self._inner, *(ball.mid() for ball in given))
         size = arb.abs_upper if self.features.has_mixed_curvature else arb.abs_lower
         return max(size(ball) if ball.is_finite() else arb.pos_inf() for ball in found)
@@ -83,51 +112,65 @@ class Mesh:
         lower: arb,
         upper: arb,
         given: Balls,
-    ) -> list[Piece]:
-        """In order, from one limit to the other, each good to the working precision of the whole."""
-        depth = 1.4 * ctx.prec + 20
+    ) -> list[PartialIntegrals]:
+        """The parts of the integrals from `lower` to `upper`, in order, each good to the precision of the whole.
+
+        `tail` and `panel` are the methods of a `BallIntegrator`.
+        """
+        depth = 1.4 * ctx.prec + 20  # 2·log 2 is about 1.4, so the weight falls below the precision
         for widening in range(_WIDENINGS):
             samples = self.sampled(self.edges(scale, lower, upper, given, depth), (lower, upper), given)
             edges = [sample.place for sample in samples]
-            sizes = [self._size(a.place, b.place, a.values, b.values, given) for a, b in pairwise(samples)]
+            sizes = [self._size(left, right, given) for left, right in pairwise(samples)]
             tolerances = [max(map(magnitude_bits, column)) - ctx.prec + 2 for column in zip(*sizes, strict=True)]
-            before = [] if lower.is_finite() else [Piece(lower, edges[0], tail(scale, edges[0], -1, given))]
-            after = [] if upper.is_finite() else [Piece(edges[-1], upper, tail(scale, edges[-1], 1, given))]
-            missing = max((shortfall(piece.values, tolerances) for piece in before + after), default=0)
+            before = []
+            after = []
+            if not lower.is_finite():
+                before.append(PartialIntegrals(lower, edges[0], tail(scale, edges[0], -1, given)))
+            if not upper.is_finite():
+                after.append(PartialIntegrals(edges[-1], upper, tail(scale, edges[-1], 1, given)))
+            missing = max((shortfall(part.values, tolerances) for part in before + after), default=0)
             # An integral that is far smaller than its weight is left with the bound that it has.
-            if missing <= 0 or (30 * ctx.prec < missing < math.inf and not self.is_patient):
+            is_hopeless = 30 * ctx.prec < missing < math.inf and not self.is_patient
+            if missing <= 0 or is_hopeless:
                 break
-            step = 2 * depth if missing == math.inf else 2 * missing + 10
-            depth += min(max(step, depth * (widening - 1)), 60 * ctx.prec + 3 * depth)
-        for piece in before + after:
-            tolerances = list(map(max, tolerances, map(magnitude_bits, piece.values)))
+            depth = _widened(depth, missing, widening)
+        # No panel need be more accurate than the tails are.
+        for part in before + after:
+            tolerances = list(map(max, tolerances, map(magnitude_bits, part.values)))
         if math.inf in tolerances:
             raise Failed
+        # The panels are taken from right to left, and halved where the integrator asks for that.
         pending = [(ends, shortfall(size, tolerances)) for ends, size in zip(pairwise(edges), sizes, strict=True)]
         while pending:
             check_deadline()
             (a, b), bits = pending.pop()
-            if (values := panel(a, b, min(bits, ctx.prec), tolerances, given)) is not None:
-                after.append(Piece(a, b, values))
-            elif len(after) + len(pending) > MOST_PANELS or (middle := ((a + b) / 2).mid()) in (a, b):
+            values = panel(a, b, min(bits, ctx.prec), tolerances, given)
+            if values is not None:
+                after.append(PartialIntegrals(a, b, values))
+                continue
+            middle = ((a + b) / 2).mid()
+            if len(after) + len(pending) > MOST_PANELS or middle in (a, b):
                 raise Failed
-            else:
-                pending += [((a, middle), bits), ((middle, b), bits)]
+            pending += [((a, middle), bits), ((middle, b), bits)]
         return before + after[::-1]
 
-    def sampled(self, edges: list[arb], limits: Balls, given: Balls) -> list[Sample]:
-        """The integrands at the edges of the panels."""
-        return [Sample(edge, self._bodies(edge, *given)) for edge in edges]
+    def sampled(self, edges: list[arb], limits: Balls, given: Balls) -> list[EdgeValues]:
+        """The integrands at the edges of the panels. A subclass may add edges."""
+        return [EdgeValues(edge, self._bodies(edge, *given)) for edge in edges]
 
-    def _size(self, a: arb, b: arb, at_a: Balls, at_b: Balls, given: Balls) -> Balls:
-        """Roughly the integrals of the sizes, from the largest of three points. An end may be a singularity."""
-        middle = self._bodies(((a + b) / 2).mid(), *given)
+    def _size(self, left: EdgeValues, right: EdgeValues, given: Balls) -> Balls:
+        """Roughly each ∫|body| over a panel, from the largest of three points. An end may be a singularity."""
+        middle = self._bodies(((left.place + right.place) / 2).mid(), *given)
         if not all(ball.is_finite() for ball in middle):
             raise Failed
-        columns = zip(middle, at_a, at_b, strict=True)
-        return [max(value.abs_upper() for value in column if value.is_finite()) * (b - a) for column in columns]
+        width = right.place - left.place
+        columns = zip(middle, left.values, right.values, strict=True)
+        return [max(value.abs_upper() for value in column if value.is_finite()) * width for column in columns]
 
     def _is_rough(self, a: arb, b: arb, limits: Balls, given: Balls) -> bool:
+        """Whether the panel [a, b] is too wide for a narrow feature near it, other than one at a limit."""
+
         def is_near_a_zero(z: arb) -> bool:
             size = self.curvature(z, given)
             return size * (b - a) ** 2 > ROUGH_PANEL and all(size * abs(z - end) ** 2 > ROUGH_END for end in limits)
@@ -136,44 +179,67 @@ class Mesh:
 
     def edges(self, scale: arb, lower: arb, upper: arb, given: Balls, depth: float) -> list[arb]:
         """Exact edges, between which no feature changes much. They stop short only of an infinite limit."""
-        middles, limits = [ball.mid() for ball in given], [end for end in (lower, upper) if end.is_finite()]
+        middles = [ball.mid() for ball in given]
+        limits = [end for end in (lower, upper) if end.is_finite()]
         at_zero, at_lower, at_upper = (
             self.graded(z, middles)[0].mid() if z.is_finite() else z for z in (arb(0), lower, upper)
         )
-        nearest = at_lower if at_lower > 0 else at_upper if at_upper < 0 else arb(0)
+        # The weight peaks at the position in the range that is nearest to 0.
+        nearest = arb(0)
+        if at_lower > 0:
+            nearest = at_lower
+        elif at_upper < 0:
+            nearest = at_upper
         reach = (nearest * nearest + depth).sqrt()
         first = lower if lower.is_finite() else (-(at_zero + reach).max(1) * scale).mid()
         last = upper if upper.is_finite() else ((reach - at_zero).max(1) * scale).mid()
+        if not (first.is_finite() and last.is_finite()):
+            raise Failed
 
-        def grades(z: arb) -> list[float]:
+        def grade(z: arb) -> _GradedPoint:
             position, *others = (ball.mid() for ball in self.graded(z, middles))
             fallen = math.copysign(abs(float(position * position - nearest * nearest)) ** 0.5, float(position))
             if math.isnan(fallen):
                 raise Failed
-            return [fallen, math.asinh(fallen / 5), *(math.asinh(float(other) / 3) for other in others)]
+            return _GradedPoint(z, fallen, [math.asinh(fallen / 5), *(math.asinh(float(x) / 3) for x in others)])
 
-        def edges_after(a: arb, at_a: list[float], b: arb, at_b: list[float]) -> Iterator[tuple[arb, float]]:
-            pending = [(b, at_b)]
-            for _ in range(MOST_PANELS):
-                b, at_b = pending[-1]
-                is_far, middle = at_b[0] < -(depth**0.5) or at_a[0] > depth**0.5, ((a + b) / 2).mid()
-                is_fine = is_far or all(not abs(x - y) > 1.1 for x, y in zip(at_a[1:], at_b[1:], strict=True))
-                if (is_fine or middle in (a, b)) and not self._is_rough(a, b, limits, given):
-                    a, at_a = pending.pop()
-                    yield a, at_a[0]
-                    if not pending:
-                        return
-                elif abs(b - a) < abs(a) * arb(2) ** (12 - ctx.prec) and is_fine:
-                    break
-                else:
-                    pending.append((middle, grades(middle)))
-            raise Failed
+        far = depth**0.5
+        points = self._subdivided(grade, first, last, far, limits, given)
+        # The position may rise faster than its least slope, so the outermost panels may be beyond the window.
+        while not lower.is_finite() and len(points) > 2 and points[1].fallen < -far:
+            del points[0]
+        while not upper.is_finite() and len(points) > 2 and points[-2].fallen > far:
+            del points[-1]
+        return [point.place for point in points]
 
-        if not (first.is_finite() and last.is_finite()):
-            raise Failed
-        edges = [(first, grades(first)[0]), *edges_after(first, grades(first), last, grades(last))]
-        while not lower.is_finite() and len(edges) > 2 and edges[1][1] < -(depth**0.5):
-            del edges[0]
-        while not upper.is_finite() and len(edges) > 2 and edges[-2][1] > depth**0.5:
-            del edges[-1]
-        return [edge for edge, _ in edges]
+    def _subdivided(
+        self, grade: Callable[[arb], _GradedPoint], first: arb, last: arb, far: float, limits: Balls, given: Balls
+    ) -> list[_GradedPoint]:
+        """Edges from `first` to `last`, by halving. Grades do not count where the weight has fallen beyond `far`."""
+        done = [grade(first)]
+        pending = [grade(last)]
+        for _ in range(MOST_PANELS):
+            left = done[-1]
+            right = pending[-1]
+            a = left.place
+            b = right.place
+            middle = ((a + b) / 2).mid()
+            is_far = right.fallen < -far or left.fallen > far
+            is_fine = is_far or not any(
+                abs(x - y) > _MOST_CHANGE for x, y in zip(left.grades, right.grades, strict=True)
+            )
+            if (is_fine or middle in (a, b)) and not self._is_rough(a, b, limits, given):
+                done.append(pending.pop())
+                if not pending:
+                    return done
+            elif is_fine and abs(b - a) < abs(a) * arb(2) ** (12 - ctx.prec):
+                break  # still rough at the limit of the precision: there is a singularity inside the range
+            else:
+                pending.append(grade(middle))
+        raise Failed
+
+
+def _widened(depth: float, missing: float, widening: int) -> float:
+    """The next depth, after the tails were `missing` so many bits. Later widenings grow faster, up to a cap."""
+    step = 2 * depth if missing == math.inf else 2 * missing + 10
+    return depth + min(max(step, depth * (widening - 1)), 60 * ctx.prec + 3 * depth)

@@ -1,8 +1,13 @@
-"""Gauss-Legendre quadrature on balls, at the working precision, for many integrands at once.
+"""Gauss-Legendre quadrature at any precision for many integrands at once: the base of proved and estimated integrals.
 
-Arb's own routine takes one integrand at a time, where a Jacobian has dozens that share nearly all their work.
+The numbers are *balls*, Arb's intervals. Arb's own routine takes one integrand at a time, where a Jacobian has dozens
+that share nearly all their work. The integrands, or *bodies*, are factors times the normal density φ(position), where
+the position rises with the variable by a slope of at least 1/*scale*. Their other inputs are `given`.
+
+A `Mesh` cuts the range into finite *panels* and up to two infinite *tails*, and a subclass says how to enclose each.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
@@ -17,20 +22,26 @@ from numerics.quadrature.mesh import Balls, Failed, Mesh
 
 @lru_cache(maxsize=256)
 def gauss_legendre(degree: int, bits: int) -> tuple[tuple[arb, ...], ...]:
-    """The nodes and weights on [-1, 1], from which every quadrature here takes its own."""
+    """The Gauss-Legendre nodes and weights on [-1, 1]. The float64 rules are rounded from these too."""
     with working_precision(bits):
         return tuple(zip(*(arb.legendre_p_root(degree, k, weight=True) for k in range(degree)), strict=True))
 
 
 class BallIntegrator(ABC):
-    """The mesh only chooses where to ask for a `tail` or a `panel`. That these fill the range is checked here."""
+    """The integrator of some bodies that share their variable, weight and limits.
+
+    The mesh only chooses where to ask for a `tail` or a `panel`. That these fill the range is checked here, so that no
+    proof rests on the mesh.
+    """
 
     def __init__(self, integrands: Integrands, primitives: Primitives, mesh: type[Mesh] = Mesh) -> None:
-        self._integrands, self._inputs = integrands, [integrands.variable, *integrands.given]
+        self._integrands = integrands
+        self._inputs = [integrands.variable, *integrands.given]
         self._bodies = compile_graph(integrands.graph, self._inputs, integrands.bodies, primitives)
         self._mesh = mesh(integrands, primitives, self._bodies)
 
     def __call__(self, scale: arb, lower: arb, upper: arb, *given: arb) -> Balls:
+        """Each body's integral from `lower` to `upper`. All are nan if any is not finite or not within reach."""
         try:
             if not scale.is_finite() or any(ball.is_nan() for ball in given):
                 raise Failed
@@ -40,20 +51,28 @@ class BallIntegrator(ABC):
 
     def _integrate(self, scale: arb, lower: arb, upper: arb, given: Balls) -> Balls:
         starts, ends, parts = zip(*self._mesh.pieces(self.tail, self.panel, scale, lower, upper, given), strict=True)
-        if not all(end == start for end, start in zip((lower, *ends), (*starts, upper), strict=True)):
+        fills_the_range = all(end == start for end, start in zip((lower, *ends), (*starts, upper), strict=True))
+        if not fills_the_range:
             raise Failed
         return [sum(column) for column in zip(*parts, strict=True)]
 
     def _by_rule(self, a: arb, b: arb, degree: int, given: Balls) -> Balls:
-        nodes, weights = gauss_legendre(degree, -(-ctx.prec // 64) * 64)
-        centre, half, bodies = (a + b) / 2, (b - a) / 2, self._bodies
+        """The sums of the rule with `degree` nodes on [a, b]. They enclose its rounding, but not its own error."""
+        bits = 64 * math.ceil(ctx.prec / 64)  # rounded up, so that rules are reused
+        nodes, weights = gauss_legendre(degree, bits)
+        centre = (a + b) / 2
+        half = (b - a) / 2
+        bodies = self._bodies
         values = arb_mat([bodies(centre + half * node, *given) for node in nodes])
         return list((arb_mat([weights]) * values * half).entries())
 
     @abstractmethod
     def tail(self, scale: arb, edge: arb, side: int, given: Balls) -> Balls:
-        """The integrals beyond an edge, as balls round 0."""
+        """The integrals beyond an edge, as balls round 0. The `side` is -1 for the left tail and 1 for the right."""
 
     @abstractmethod
     def panel(self, a: arb, b: arb, bits: float, tolerances: Sequence[float], given: Balls) -> Balls | None:
-        """The integrals over a panel that seems to need so many bits, or None to have it halved."""
+        """The integrals over [a, b], or None to have that panel halved.
+
+        Each integral may err by 2 to the power of its tolerance, and the panel seems to need so many `bits` for that.
+        """

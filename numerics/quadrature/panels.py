@@ -1,7 +1,12 @@
-"""Many integrals at once in float64, each on panels of its own that start from given edges and are halved as needed."""
+"""Adaptive Gauss-Legendre quadrature in float64 for many integrals at once, each on panels of its own.
+
+The panels of all the integrals lie in flat arrays, and each panel's *owner* is the index of its integral. So one array
+operation evaluates them all, and a panel is halved only where its own error shows. `integrate` does this for any Python
+function, as the Bayes models and the Fourier spectra need. The integrator of compiled formulas shares the other parts.
+"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -15,18 +20,24 @@ from numerics.support.time_limit import check_deadline
 
 Owners = NDArray[np.intp]
 
-_ROUNDS, _MOST_ACTIVE = 50, 24
+_ROUNDS = 50
+_MOST_ACTIVE = 24
+"""An integral with more rough panels than this is not converging, and is left with the error that it has."""
 _TINY = 1e-305
+"""An error that covers what underflow can lose."""
+_RULE_BITS = 80
 
 
 class Panels(NamedTuple):
+    """Intervals [lower, upper], each with the index of the integral that owns it."""
+
     owner: Owners
     lower: Floats
     upper: Floats
 
     @classmethod
     def between(cls, edges: Floats) -> "Panels":
-        """Each row has one integral's edges, in any order."""
+        """The panels between edges. Each row has one integral's edges, in any order."""
         edges = np.sort(edges, axis=1)
         owner = np.repeat(np.arange(len(edges)), edges.shape[1] - 1)
         return cls(owner, edges[:, :-1].ravel(), edges[:, 1:].ravel()).where(np.diff(edges).ravel() > 0)
@@ -35,6 +46,7 @@ class Panels(NamedTuple):
         return Panels(self.owner[chosen], self.lower[chosen], self.upper[chosen])
 
     def edges(self, parts: int) -> Floats:
+        """For each panel, a row of the edges that cut it into equal parts."""
         edges = self.lower[:, None] + (self.upper - self.lower)[:, None] * np.linspace(0, 1, parts + 1)
         edges[:, -1] = self.upper
         return edges
@@ -46,20 +58,29 @@ class Panels(NamedTuple):
 
 @cache
 def rule(checked: bool) -> tuple[Floats, Floats]:
-    """Nodes on [-1, 1], and columns of weights: the integral, then what shows its error.
+    """Nodes on [-1, 1], and columns of weights: the first gives the integral, and the others show its error.
 
-    A checked integral is compared with a rule of lower order. For a Newton step it is enough that the last two
-    Legendre coefficients are small, since the error is about their square.
+    A `checked` integral is compared with a rule of lower order. An unchecked one only steers a Newton step. There it is
+    enough that the last two Legendre coefficients are small, since the error is about their square.
     """
-    nodes, weights = np.array(gauss_legendre(22 if checked else 16, 80), dtype=float)
     if not checked:
-        return nodes, np.column_stack([weights, weights[:, None] * legendre.legvander(nodes, 15)[:, -2:] * 15])
-    fewer, their_weights = np.array(gauss_legendre(17, 80), dtype=float)
-    return np.append(nodes, fewer), np.column_stack([np.append(weights, 0 * fewer), np.append(weights, -their_weights)])
+        nodes, weights = _plain_rule(16)
+        last_two_polynomials = legendre.legvander(nodes, 15)[:, -2:]
+        return nodes, np.column_stack([weights, weights[:, None] * last_two_polynomials * 15])
+    nodes, weights = _plain_rule(22)
+    fewer_nodes, fewer_weights = _plain_rule(17)
+    integral = np.append(weights, 0 * fewer_nodes)
+    gap = np.append(weights, -fewer_weights)
+    return np.append(nodes, fewer_nodes), np.column_stack([integral, gap])
+
+
+def at_points(given: Sequence[Any], points: Any) -> list[Any]:
+    """Each given array's entries at some points. A scalar, which all points share, stays as it is."""
+    return [value[points] if np.ndim(value) else value for value in given]
 
 
 def by_owner(parts: Floats, owner: Owners, count: int) -> Floats:
-    """Sums along the last axis."""
+    """The sums of the panels' parts for each of `count` integrals. The panels are along the last axis."""
     rows = parts.reshape(math.prod(parts.shape[:-1]), -1)
     return np.reshape([np.bincount(owner, row, count) for row in rows], (*parts.shape[:-1], count))
 
@@ -67,34 +88,49 @@ def by_owner(parts: Floats, owner: Owners, count: int) -> Floats:
 def nodes_between(edges: Floats, degree: int) -> tuple[Floats, Floats]:
     """A fixed rule's nodes and weights, along the last axis of sorted edges."""
     nodes, weights = _plain_rule(degree)
-    half, shape = np.diff(edges)[..., None] / 2, (*edges.shape[:-1], (edges.shape[-1] - 1) * degree)
+    half = np.diff(edges)[..., None] / 2
+    shape = (*edges.shape[:-1], (edges.shape[-1] - 1) * degree)
     return (edges[..., :-1, None] + half * (1 + nodes)).reshape(shape), (half * weights).reshape(shape)
 
 
 @cache
 def _plain_rule(degree: int) -> Floats:
-    return np.array(gauss_legendre(degree, 80), dtype=float)
+    return np.array(gauss_legendre(degree, _RULE_BITS), dtype=float)
 
 
 def integrate(
     integrands: Callable[[Floats, Owners], Any], edges: Floats, tolerance: float = 3e-14, block: int = 400
 ) -> tuple[Floats, Floats]:
-    """The values and their errors, by integrand and row. It is called on a row of nodes for each of `block` panels."""
-    panels, (nodes, weights), totals = Panels.between(edges), rule(checked=True), None
+    """The integrals and their errors, with a row for each integrand and a column for each row of `edges`.
+
+    `integrands` is called on up to `block` panels at a time, with a row of nodes for each and their owners. It gives
+    each integrand's values at those nodes. The `tolerance` is relative to the integral of the integrand's size.
+    """
+    count = len(edges)
+    panels = Panels.between(edges)
+    nodes, weights = rule(checked=True)
+    totals = None
     for round in range(_ROUNDS):
-        centre, half = (panels.upper + panels.lower) / 2, (panels.upper - panels.lower) / 2
+        centre = (panels.upper + panels.lower) / 2
+        half = (panels.upper - panels.lower) / 2
         parts = []
-        for own in (slice(start, start + block) for start in range(0, len(half), block)):
+        for start in range(0, len(half), block):
             check_deadline()
+            own = slice(start, start + block)
             values = np.asarray(integrands(centre[own, None] + half[own, None] * nodes, panels.owner[own]))
             parts.append([*np.moveaxis(values @ weights, -1, 0), np.abs(values) @ weights[:, 0]])
+        # For each integrand and panel: the integral, its gap to the lower rule, and the integral of its size.
         value, gap, size = np.concatenate(parts, axis=-1) * half
-        totals = np.zeros((3, len(value), len(edges))) if totals is None else totals
-        whole = (totals[2] + by_owner(size, panels.owner, len(edges)))[:, panels.owner]
+        if totals is None:
+            totals = np.zeros((3, len(value), count))
+        _, _, size_so_far = totals
+        whole = (size_so_far + by_owner(size, panels.owner, count))[:, panels.owner]
         is_rough = (np.abs(gap) > tolerance * whole + _TINY).any(axis=0) & (round < _ROUNDS - 1)
-        is_rough &= np.bincount(panels.owner, is_rough, len(edges))[panels.owner] <= _MOST_ACTIVE
-        totals += by_owner(np.array([value, np.abs(gap), size])[..., ~is_rough], panels.owner[~is_rough], len(edges))
-        if not (panels := panels.where(is_rough).split(2)).owner.size:
+        is_rough &= np.bincount(panels.owner, is_rough, count)[panels.owner] <= _MOST_ACTIVE
+        totals += by_owner(np.array([value, np.abs(gap), size])[..., ~is_rough], panels.owner[~is_rough], count)
+        panels = panels.where(is_rough).split(2)
+        if not panels.owner.size:
             break
     assert totals is not None
-    return totals[0], totals[1] + 32 * UNIT * totals[2] + _TINY
+    integrals, gaps, sizes = totals
+    return integrals, gaps + 32 * UNIT * sizes + _TINY

@@ -1,7 +1,18 @@
-"""Integrals on balls that enclose the true value."""
+"""Gaussian integrals that are proved to enclose the true value, for certified numbers and for proofs.
+
+The numbers are *balls*, Arb's intervals. The range is cut into finite *panels* and infinite tails. A tail is bounded
+from the integrand's formula, by `tails`. On a panel the Gauss-Legendre rule is used, with this bound on its error: if f
+is analytic and |f| ≤ M inside the Bernstein ellipse ρ, then n nodes on [-1, 1] err by at most
+
+    64·M / (15·(ρ - 1)·ρ^(2n - 1)).
+
+That ellipse has the foci ±1 and the semi-axes (ρ ± 1/ρ)/2. Evaluating f on a complex box round it gives M, and a finite
+result there also proves that f is analytic. Integrals that nest are refused.
+"""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from flint import acb, arb, ctx
 
@@ -15,9 +26,22 @@ from numerics.quadrature.tails import Unbounded, tail_bounds
 from numerics.support.time_limit import Unsettled
 
 _ELLIPSES = (2, 4, 8, 20)
+"""The values of ρ to try. A larger ellipse needs fewer nodes, until it nears a singularity."""
+_FEW_BITS = 8
+"""A panel that needs fewer bits is first tried with no rule: as its width times the integrand's range."""
+
+
+class _RuleChoice(NamedTuple):
+    """A number of nodes and an ellipse ρ. Each integral errs by at most its entry of `bounds` over ρ^(2·degree)."""
+
+    degree: int
+    rho: int
+    bounds: list[arb]
 
 
 class Uncertifiable(Unsettled):
+    """An integral is of a kind that cannot be proved."""
+
     def __init__(self, reason: str) -> None:
         super().__init__(
             f"this cannot be certified, because {reason}; without --certify its digits are checked but not proved"
@@ -25,13 +49,14 @@ class Uncertifiable(Unsettled):
 
 
 class ProvedIntegrator(BallIntegrator):
-    """The mesh and the tolerances only decide how tight the enclosure is."""
+    """An integrator whose balls hold the true integrals. The mesh and the tolerances only decide how tight they are."""
 
     def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
         names = {integrands.graph.operations[node].name for node in integrands.varying}
         if "integral" in names:
             raise Uncertifiable("it has a two-dimensional integral")
-        if strange := names - {*acb_backend.PRIMITIVES, "variable", "add", "subtract", "multiply", "negate"}:
+        strange = names - {*acb_backend.PRIMITIVES, "variable", "add", "subtract", "multiply", "negate"}
+        if strange:
             raise Uncertifiable(f"an integrand is not known to be analytic ({min(strange)})")
         super().__init__(integrands, primitives)
         self._position = compile_graph(integrands.graph, self._inputs, [integrands.position], primitives)
@@ -44,28 +69,36 @@ class ProvedIntegrator(BallIntegrator):
             raise Uncertifiable("no bound is known for the tails of an integral") from None
 
     def panel(self, a: arb, b: arb, bits: float, tolerances: Sequence[float], given: Balls) -> Balls | None:
-        """If |f| ≤ M on the Bernstein ellipse ρ, n nodes on [-1, 1] err by at most 64M/(15(ρ - 1)ρ^(2n-1))."""
-        if bits < 8:
+        if bits < _FEW_BITS:
             crude = [value * (b - a) for value in self._bodies(a.union(b), *given)]
-            if shortfall(crude, tolerances) <= 8:
+            if shortfall(crude, tolerances) <= _FEW_BITS:
                 return crude
-        centre, half, boxes = (a + b) / 2, (b - a) / 2, list(map(acb, given))
-        best: tuple[int, int, list[arb]] | None = None
+        best = self._cheapest_rule(a, b, tolerances, given)
+        most_nodes = 0.4 * ctx.prec + 10  # beyond this, two halves are cheaper
+        if best is None or best.degree > most_nodes:
+            return None
+        errors = [arb(0, (bound / arb(best.rho) ** (2 * best.degree)).abs_upper()) for bound in best.bounds]
+        return [value + error for value, error in zip(self._by_rule(a, b, best.degree, given), errors, strict=True)]
+
+    def _cheapest_rule(self, a: arb, b: arb, tolerances: Sequence[float], given: Balls) -> _RuleChoice | None:
+        """The ellipse round [a, b] that needs the fewest nodes, or None if each may hold a singularity."""
+        centre = (a + b) / 2
+        half = (b - a) / 2
+        boxes = list(map(acb, given))
+        best: _RuleChoice | None = None
         for rho in _ELLIPSES:
-            across, up = (arb(0, (half * (rho + sign / arb(rho)) / 2).abs_upper()) for sign in (1, -1))
+            across = arb(0, (half * (rho + 1 / arb(rho)) / 2).abs_upper())
+            up = arb(0, (half * (rho - 1 / arb(rho)) / 2).abs_upper())
             values = self._on_boxes(acb(centre + across, up), *boxes)
             if not all(value.is_finite() for value in values):
                 break
             bounds = [value.abs_upper() * half * 64 * rho / (15 * (rho - 1)) for value in values]
             degree = usual_degree(min(shortfall(bounds, tolerances) / (2 * math.log2(rho)), 2 * ctx.prec))
-            if best is not None and degree >= best[0]:
+            if best is not None and degree >= best.degree:
                 break
-            best = degree, rho, bounds
-        if best is None or best[0] > 0.4 * ctx.prec + 10:
-            return None
-        degree, rho, bounds = best
-        errors = [arb(0, (bound / arb(rho) ** (2 * degree)).abs_upper()) for bound in bounds]
-        return [value + error for value, error in zip(self._by_rule(a, b, degree, given), errors, strict=True)]
+            best = _RuleChoice(degree, rho, bounds)
+        return best
 
 
 PROVED: Primitives = with_sums({**PRIMITIVES, "integrator": lambda integrands: ProvedIntegrator(integrands, PROVED)})
+"""The Arb back end with proved integrals: the table of operations with which a rigorous program is compiled."""

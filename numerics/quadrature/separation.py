@@ -1,7 +1,11 @@
-"""E f(Z), where f is made of smooth functions of lines a + bZ, as a sum of terms coefficient · weight(z) · kernel.
+"""Separating the integrands of a normal mean E f(Z) into sums of terms coefficient·weight(z)·kernel.
 
-A coefficient does not depend on z, and a weight on nothing else. Many integrands, and their derivatives,
-share a few kernels.
+A *coefficient* depends only on the values that are *given*, such as parameters. A *weight* depends only on the
+variable z, as z²φ(z) does. A *kernel* depends on both, as sigmoid(a + bz) does. Many integrands, and their derivatives,
+share a few kernels, and only those need be evaluated at every node for every value of the parameters.
+
+The trapezoid rules use this, so it is done only where they suit: f must be made of smooth functions of lines a + bz.
+The integrands, or *bodies*, are nodes in the compiler's graph of operations.
 """
 
 from collections import defaultdict
@@ -17,46 +21,66 @@ from numerics.compiler.shapes import shaped
 from numerics.quadrature.features import Features
 
 _Terms = dict[tuple[tuple[Node, ...], tuple[Node, ...]], Node]
-"""Coefficients, by the factors of the weight and of the kernel."""
+"""A sum of terms: each one's coefficient, by the factors of its weight and the factors of its kernel."""
 
 _UNSUITED = (*INTEGRALS, *JUMPS, *shaped(Shape.WAVY), "abs", "max", "min", "select", "sinc_derivative")
 _MOST_TERMS = 40
+"""A part of a formula that would expand into more terms is kept whole."""
+
+
+class TermIndices(NamedTuple):
+    """The indices of a term's body, weight and kernel."""
+
+    body: int
+    weight: int
+    kernel: int
 
 
 class Separated(NamedTuple):
-    """Each of the `terms` gives the positions of its integrand, its weight and its kernel. A weight is its factors."""
+    """The distinct weights (each as its factors) and kernels, and all the terms with a coefficient for each."""
 
     weights: list[tuple[Node, ...]]
     kernels: list[Node]
-    terms: list[tuple[int, int, int]]
+    terms: list[TermIndices]
     coefficients: list[Node]
 
 
 def separate(integrands: Integrands, features: Features) -> Separated | None:
-    """None unless the integrals are means of that kind."""
-    graph, given = integrands.graph, set(integrands.given)
-    inside = (node for node in graph.needed_by(integrands.bodies, given) if node not in given)
-    if (
-        [graph.operations[limit].name for limit in integrands.inputs[1:3]] != ["negate", "inf"]
-        or integrands.position != integrands.variable
-        or not all(map(features.is_linear, features.graded))
-        or features.curvatures
-        or features.exponents
-        or any(graph.operations[node].name in _UNSUITED for node in inside)
-    ):
+    """The bodies as sums of terms, or None if the trapezoid rule does not suit them."""
+    if not _suits_trapezoids(integrands, features):
         return None
+    graph = integrands.graph
+    given = set(integrands.given)
     known: dict[Node, _Terms] = {}
-    found = [
-        (body, weight, reduce(graph.multiply, kernel, graph.one), coefficient)
-        for body, node in enumerate(integrands.bodies)
-        for (weight, kernel), coefficient in _separated(graph, node, given, known).items()
-    ]
-    weights, kernels = list(dict.fromkeys(term[1] for term in found)), list(dict.fromkeys(term[2] for term in found))
-    terms = [(body, weights.index(weight), kernels.index(kernel)) for body, weight, kernel, _ in found]
-    return Separated(weights, kernels, terms, [term[3] for term in found])
+    parts = Separated([], [], [], [])
+    for body, node in enumerate(integrands.bodies):
+        for (weight, factors), coefficient in _separated(graph, node, given, known).items():
+            kernel = reduce(graph.multiply, factors, graph.one)
+            if weight not in parts.weights:
+                parts.weights.append(weight)
+            if kernel not in parts.kernels:
+                parts.kernels.append(kernel)
+            parts.terms.append(TermIndices(body, parts.weights.index(weight), parts.kernels.index(kernel)))
+            parts.coefficients.append(coefficient)
+    return parts
+
+
+def _suits_trapezoids(integrands: Integrands, features: Features) -> bool:
+    """Whether the integrals are means over a standard normal of smooth functions of lines."""
+    graph = integrands.graph
+    _, lower, upper, *_ = integrands.inputs
+    is_whole_line = graph.operations[lower].name == "negate" and graph.operations[upper].name == "inf"
+    if not is_whole_line or integrands.position != integrands.variable:
+        return False
+    if not all(map(features.is_linear, features.graded)) or features.curvatures or features.exponents:
+        return False
+    given = set(integrands.given)
+    inside = (node for node in graph.needed_by(integrands.bodies, given) if node not in given)
+    return not any(graph.operations[node].name in _UNSUITED for node in inside)
 
 
 def _separated(graph: Graph, node: Node, given: set[Node], known: dict[Node, _Terms]) -> _Terms:
+    """A node as a sum of terms, by multiplying out its sums and products. `known` keeps the nodes that are done."""
     if node in known:
         return known[node]
     name, arguments, _ = graph.operations[node]
@@ -65,19 +89,23 @@ def _separated(graph: Graph, node: Node, given: set[Node], known: dict[Node, _Te
         total[(), ()] = node
     elif name in ("add", "subtract", "negate"):
         for place, argument in enumerate(arguments):
-            is_taken = name != "add" and place == len(arguments) - 1
-            for key, factor in _separated(graph, argument, given, known).items():
-                total[key] = (graph.subtract if is_taken else graph.add)(total[key], factor)
+            is_subtracted = name != "add" and place == len(arguments) - 1
+            combine = graph.subtract if is_subtracted else graph.add
+            for key, coefficient in _separated(graph, argument, given, known).items():
+                total[key] = combine(total[key], coefficient)
     elif name == "divide" and arguments[1] in given:
-        terms = _separated(graph, arguments[0], given, known)
-        total |= {key: graph.divide(factor, arguments[1]) for key, factor in terms.items()}
+        dividend, divisor = arguments
+        for key, coefficient in _separated(graph, dividend, given, known).items():
+            total[key] = graph.divide(coefficient, divisor)
     elif name in ("multiply", "square"):
-        sides = (_separated(graph, arguments[k], given, known).items() for k in (0, -1))
-        for ((weight, kernel), a), ((other_weight, other_kernel), b) in product(*sides):
+        left = _separated(graph, arguments[0], given, known)
+        right = _separated(graph, arguments[-1], given, known)
+        for ((weight, kernel), a), ((other_weight, other_kernel), b) in product(left.items(), right.items()):
             key = tuple(sorted(weight + other_weight)), tuple(sorted(kernel + other_kernel))
             total[key] = graph.add(total[key], graph.multiply(a, b))
-    if not 0 < len(total) <= _MOST_TERMS:
+    if not 0 < len(total) <= _MOST_TERMS:  # the node stays whole, as one factor
         is_weight = given.isdisjoint(graph.needed_by([node], given))
-        total = {((node,), ()) if is_weight else ((), (node,)): graph.one}
+        key = ((node,), ()) if is_weight else ((), (node,))
+        total = {key: graph.one}
     known[node] = total
     return total

@@ -1,10 +1,17 @@
-"""E[Zʲ·k(a + bZ)] on balls for the many values of a that an outer integral asks for, with estimated errors.
+"""Inner means E[Zʲ·k(a + bZ)] at high precision, for the many values of a that an outer integral asks for.
 
-The kernel k is evaluated on one trapezoid grid y for all a near some a₀. With d = (a - a₀)/b, the mean is
-exp(-d²/2)·Σ (y - d)ʲ·k(a₀ + b·y)·φ(y)·exp(d·y)·h, and that is a polynomial in exp(d·h), which Arb evaluates quickly.
+Z is standard normal, and the *kernel* k is a smooth function of the *line* a + bZ. A fresh quadrature for each a would
+be most of the cost of a double integral. So k is evaluated on one trapezoid grid y, of step h, for all a near some a₀.
+With the *shift* d = (a - a₀)/b, the mean is
+
+    exp(-d²/2)·Σ (y - d)ʲ·k(a₀ + b·y)·φ(y)·exp(d·y)·h,
+
+and that is a polynomial in exp(d·h), which Arb evaluates quickly. A grid's *centre* a₀/b is a whole number, so |d| ≤ ½.
+The numbers are *balls*, Arb's intervals, but the errors of the rule are estimated and not proved.
 """
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 from flint import arb, arb_poly, ctx
@@ -18,14 +25,19 @@ from numerics.quadrature.bounds.wide_floats import WIDE_FLOATS, ball_within, wid
 from numerics.quadrature.features import Features
 from numerics.quadrature.mesh import Balls
 from numerics.quadrature.separation import Separated, separate
+from numerics.quadrature.trapezoid_errors import FEATURE_STEP, OFF_CENTRE, WEIGHT_STEP, allowed_error, error_from_gap
 
-_MOST_NODES_PER_BIT, _MOST_GRIDS = 16, 500
+_MOST_NODES_PER_BIT = 16
+_MOST_GRIDS = 500
+_FARTHEST_CENTRE = 1e6
+_MOST_TILT = 5
+"""A kernel's own tail shifts the normal's mass by its slope. The nodes reach further by that, up to this much."""
 _SHIFT_ALLOWANCE = 64
 """How much a shift of half a deviation may add to a grid's error."""
 
 
-class _Grid(NamedTuple):
-    """For each kernel and power of y, the polynomial and its error."""
+class _ShiftGrid(NamedTuple):
+    """A grid's step and `first` node. `sums` has, for each kernel and power of y, the polynomial and its error."""
 
     step: arb
     first: arb
@@ -33,11 +45,20 @@ class _Grid(NamedTuple):
 
 
 class ShiftedMeans:
+    """The means of some integrands that are sums of terms coefficient·Zʲ·kernel.
+
+    It keeps the grids that it has made.
+    """
+
     def __init__(self, integrands: Integrands, separated: Separated, line: Node, primitives: Primitives) -> None:
-        graph, z = integrands.graph, integrands.variable
+        graph = integrands.graph
+        z = integrands.variable
         self._count = len(integrands.bodies)
-        self._terms = [(body, len(separated.weights[w]) - 1, kernel) for body, w, kernel in separated.terms]
-        self._orders = [max(j for _, j, own in self._terms if own == k) for k in range(len(separated.kernels))]
+        # Each term's integrand, its order j and its kernel. A weight's factors are φ(z), and z taken j times.
+        self._terms = [(body, len(separated.weights[weight]) - 1, kernel) for body, weight, kernel in separated.terms]
+        self._orders = [0] * len(separated.kernels)  # the highest for each kernel
+        for _, order, kernel in self._terms:
+            self._orders[kernel] = max(self._orders[kernel], order)
         needed = graph.needed_by(separated.kernels, {line, *integrands.given})
         others = [node for node in integrands.given if node in needed]
         slope = along(graph, [line], {z: graph.one} | dict.fromkeys(integrands.given, graph.zero))[line]
@@ -47,53 +68,47 @@ class ShiftedMeans:
         )
         self._kernels = compile_graph(graph, [line, *others], separated.kernels, primitives)
         self._log_tails = beyond_line(graph, line, others, separated.kernels, self._orders).compiled(WIDE_FLOATS)
-        self._grids: dict[tuple[object, ...], _Grid | None] = {}
+        self._grids: dict[tuple[object, ...], _ShiftGrid | None] = {}
 
     @classmethod
     def of(cls, integrands: Integrands, features: Features, primitives: Primitives) -> "ShiftedMeans | None":
-        """None unless these are inner integrals whose kernels are functions of one line."""
-        graph, z = integrands.graph, integrands.variable
-        lines = {
-            graph.operations[x].arguments[0] if graph.operations[x].name == "negate" else x for x in features.graded[1:]
-        }
-        if (
-            len(lines) != 1
-            or not any(map(graph.free, integrands.given))
-            or not (parts := separate(integrands, features))
-        ):
+        """The shifted means for inner integrals whose kernels are all functions of one line; None for any others."""
+        graph = integrands.graph
+        z = integrands.variable
+        _, *arguments = features.graded
+        lines = set()
+        for argument in arguments:
+            operation = graph.operations[argument]
+            lines.add(operation.arguments[0] if operation.name == "negate" else argument)
+        is_inner = any(map(graph.free, integrands.given))
+        if len(lines) != 1 or not is_inner:
             return None
-        is_moment = all([node for node in weight if node != z] == [graph.apply("phi", z)] for weight in parts.weights)
-        if not is_moment or z in graph.needed_by(parts.kernels, lines | set(integrands.given)):
+        parts = separate(integrands, features)
+        if parts is None:
+            return None
+        for weight in parts.weights:
+            if [factor for factor in weight if factor != z] != [graph.apply("phi", z)]:  # it is not zʲ·φ(z)
+                return None
+        if z in graph.needed_by(parts.kernels, lines | set(integrands.given)):  # a kernel uses z outside the line
             return None
         return cls(integrands, parts, lines.pop(), primitives)
 
     def __call__(self, given: Balls) -> Balls | None:
-        """None where a grid does not suit."""
+        """The integrals at the given values of the integrands' other inputs, or None where no grid suits."""
         offset, slope, *others = self._constants(arb(0), *given)
         place = float(offset / slope)
-        if not (abs(place) < 1e6 and all(x.is_finite() for x in others)):
+        if not (abs(place) < _FARTHEST_CENTRE and all(x.is_finite() for x in others)):
             return None
-        key = (
-            round(place),
-            ctx.prec,
-            *((x.mid().man_exp(), x.rad().man_exp()) for x in (slope, *others)),
-        )
+        centre = round(place)
+        key = (centre, ctx.prec, *((x.mid().man_exp(), x.rad().man_exp()) for x in (slope, *others)))
         if key not in self._grids:
             if len(self._grids) > _MOST_GRIDS:
                 self._grids.clear()
-            self._grids[key] = self._grid(round(place), slope, others)
-        if (grid := self._grids[key]) is None:
+            self._grids[key] = self._grid(centre, slope, others)
+        grid = self._grids[key]
+        if grid is None:
             return None
-        shift = offset / slope - round(place)
-        ratio, factor = (shift * grid.step).exp(), (shift * (grid.first - shift / 2)).exp()
-        moments = []
-        for sums in grid.sums:
-            powers = [polynomial(ratio) * factor + error for polynomial, error in sums]
-            for done in range(1, len(powers)):  # from powers of y to those of y - d
-                powers[done:] = [
-                    high - shift * low for low, high in zip(powers[done - 1 :], powers[done:], strict=False)
-                ]
-            moments.append(powers)
+        moments = _moments(grid, shift=offset / slope - centre)
         results = [arb(0)] * self._count
         for (body, order, kernel), coefficient in zip(self._terms, self._coefficients(arb(0), *given), strict=True):
             results[body] += coefficient * moments[kernel][order]
@@ -104,31 +119,48 @@ class ShiftedMeans:
         inputs = wide_floats([slope * (centre + edge), side * slope, side * edge - 0.5, *others])
         return [ball_within(bound) for bound in self._log_tails(*inputs)]
 
-    def _grid(self, centre: int, slope: arb, others: Balls) -> _Grid | None:
-        """Halving the step squares the error, so the gap to the rule with every other node checks the result."""
-        bits, steepness = ctx.prec + 10, abs(float(slope))
-        # The usual functions have their poles at a distance of π, and their tails tilt the normal by their slope.
-        step, reach = arb(min(3.2 / bits**0.5, 23 / bits / steepness)), (1.4 * bits + 10) ** 0.5 + min(steepness, 5)
-        if (count := math.ceil(2 * reach / float(step))) > _MOST_NODES_PER_BIT * bits:
+    def _grid(self, centre: int, slope: arb, others: Balls) -> _ShiftGrid | None:
+        """The grid round a centre, or None if it would need too many nodes or is not accurate enough."""
+        bits = ctx.prec + 10
+        steepness = abs(float(slope))
+        step = arb(min(WEIGHT_STEP / bits**0.5, FEATURE_STEP / bits / steepness))
+        reach = (1.4 * bits + 10) ** 0.5 + min(steepness, _MOST_TILT)  # φ falls by 2⁻ᵇ at about √(1.4·b)
+        count = math.ceil(2 * reach / float(step))
+        if count > _MOST_NODES_PER_BIT * bits:
             return None
-        first = -step * (count / 2 + 0.37)  # off centre, or the two rules would agree on any odd function
+        first = -step * (count / 2 + OFF_CENTRE)
         nodes = [first + step * k for k in range(count + 1)]
         weights = [(-y * y / 2).exp() * step / (2 * arb.pi()).sqrt() for y in nodes]
         columns = zip(*(self._kernels(slope * (centre + y), *others) for y in nodes), strict=True)
-        grid = _Grid(step, first, [])
+        grid = _ShiftGrid(step, first, [])
         before = self._tails(centre, slope, others, nodes[0], -1)
         after = self._tails(centre, slope, others, nodes[-1], 1)
         for column, order, left, right in zip(columns, self._orders, before, after, strict=True):
-            terms, sums = [value * weight for value, weight in zip(column, weights, strict=True)], []
+            terms = [value * weight for value, weight in zip(column, weights, strict=True)]
+            sums = []
             for _ in range(order + 1):
-                polynomial, size = arb_poly(terms), sum(map(abs, terms), arb(0)).mid()
-                ends, gap = (abs(terms[0]) + abs(terms[-1])) * math.exp(reach / 2), polynomial(-1).abs_lower()
-                error = (
-                    _SHIFT_ALLOWANCE * (ends + (size * (gap / size) ** 1.75 if gap > 0 else 0)) + (left + right).rad()
-                )
-                if not error <= size * arb(2) ** (12 - ctx.prec):
+                polynomial = arb_poly(terms)
+                size = sum(map(abs, terms), arb(0)).mid()
+                ends = (abs(terms[0]) + abs(terms[-1])) * math.exp(reach / 2)
+                gap = polynomial(-1).abs_lower()  # the alternating sum is the gap to the rule with every other node
+                error = _SHIFT_ALLOWANCE * (ends + error_from_gap(gap, size)) + (left + right).rad()
+                if not error <= allowed_error(size):
                     return None
                 sums.append((polynomial, arb(0, error.upper())))
                 terms = [term * y for term, y in zip(terms, nodes, strict=True)]
             grid.sums.append(sums)
         return grid
+
+
+def _moments(grid: _ShiftGrid, shift: arb) -> list[list[arb]]:
+    """E[Zʲ·k(a + bZ)] for each kernel k and order j, where a is at this shift d from the grid's centre."""
+    ratio = (shift * grid.step).exp()
+    factor = (shift * (grid.first - shift / 2)).exp()
+    moments = []
+    for sums in grid.sums:
+        powers = [polynomial(ratio) * factor + error for polynomial, error in sums]
+        # Each pass turns one more factor y of the higher powers into y - d.
+        for done in range(1, len(powers)):
+            powers[done:] = [high - shift * low for low, high in pairwise(powers[done - 1 :])]
+        moments.append(powers)
+    return moments

@@ -1,7 +1,16 @@
-"""Means over a list or over counts in float64, for many points and many integrands at once."""
+"""Means over a list of numbers, or over Poisson counts, in float64 for many points and many summands at once.
+
+A compiled formula calls these where a law is discrete, as for a covariance's listed eigenvalues or a Poisson response.
+The summands are its *bodies*, and their other inputs are `given`, as arrays over the points of the parameters. The
+formula asks for each body's mean, and perhaps for its error; such a body is *checked*. A *size* is the mean of |body|.
+
+A sum over counts runs over a window of *reach* deviations on each side of the rate, and what it leaves out is bounded.
+Where the law is wide and the bodies are smooth, one count in every *stride* stands for all of them. The *gap* to the
+sum with twice that stride shows the error.
+"""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import gammaln, xlogy
@@ -10,69 +19,97 @@ from numerics.compiler.emission import Primitives, compile_graph
 from numerics.compiler.numpy_backend import Table
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.float_tails import FloatTails, scaled_to_edge
+from numerics.quadrature.panels import at_points
 from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import check_deadline
 
 _BLOCK = 30_000
-_MOST_RATE, _MOST_RATE_BY_ONES = 1e15, 1e5
-# For a Newton step, and for an integral whose error is asked for.
-_NODES_PER_DEVIATION, _REACH, _SMOOTH = (1.5, 2.6), (6.5, 9.0), (1e-2, 1e-13)
-_WIDER_REACHES, _NEGLIGIBLE = (14.0, 37.0), 1e-11
+"""The terms that are computed at once."""
+_MOST_RATE = 1e15
+"""Beyond this rate, float64 soon cannot tell neighbouring counts apart."""
+_MOST_RATE_BY_ONES = 1e5
+"""Below this rate, a sum whose gap is too large is taken again over every count."""
+_WIDER_REACHES = (14.0, 37.0)
+_NEGLIGIBLE = 1e-11
+"""The share of a checked sum's size that may be left out before a wider reach is tried."""
+
+
+class _CountRule(NamedTuple):
+    """How fine a sum over counts is. The gap may be `most_gap` times the size."""
+
+    nodes_per_deviation: float
+    reach: float
+    most_gap: float
+
+
+_FOR_A_NEWTON_STEP = _CountRule(nodes_per_deviation=1.5, reach=6.5, most_gap=1e-2)
+_CHECKED = _CountRule(nodes_per_deviation=2.6, reach=9.0, most_gap=1e-13)
 
 
 class FloatSums:
+    """The means of some bodies over the entries of a list."""
+
     def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
-        graph, wanted = integrands.graph, [*integrands.bodies, *integrands.roundings.values()]
+        graph = integrands.graph
+        wanted = [*integrands.bodies, *integrands.roundings.values()]
         self._bodies = compile_graph(graph, [integrands.variable, *integrands.given], wanted, primitives)
         self._count = len(wanted)
-        # The rows of each result's body and, for an error, of its rounding.
-        self._rows = [
-            (wanted.index(op.arguments[0]), wanted.index(op.arguments[-1]) if op.name == "integral_error" else None)
-            for op in map(graph.operations.__getitem__, integrands.members)
-        ]
+        # For each result: the row of its body and, if the result is an error, the row of that body's rounding.
+        self._rows: list[tuple[int, int | None]] = []
+        for member in integrands.members:
+            name, arguments, _ = graph.operations[member]
+            rounding = wanted.index(arguments[-1]) if name == "integral_error" else None
+            self._rows.append((wanted.index(arguments[0]), rounding))
 
     def __call__(self, table: Table, _lower: float, _upper: float, *given: Any) -> list[Any]:
+        """The means and errors that the formula wants, in the shape to which the given values broadcast."""
         shape = np.broadcast_shapes(*map(np.shape, given))
         flat = [np.broadcast_to(value, shape).reshape(-1, 1) if np.ndim(value) else value for value in given]
         means, sizes = np.empty((2, self._count, math.prod(shape)))
-        length, everyone = _BLOCK // table.entries.size + 1, np.arange(table.entries.size)
-        for block in (slice(start, start + length) for start in range(0, means.shape[1], length)):
+        length = _BLOCK // table.entries.size + 1
+        indices = np.arange(table.entries.size)
+        for start in range(0, math.prod(shape), length):
             check_deadline()
-            own = (value[block] if np.ndim(value) else value for value in flat)
-            for row, values in enumerate(map(np.atleast_1d, self._bodies(everyone, *own))):
-                means[row, block], sizes[row, block] = values.mean(axis=-1), np.abs(values).mean(axis=-1)
+            block = slice(start, start + length)
+            for row, values in enumerate(map(np.atleast_1d, self._bodies(indices, *at_points(flat, block)))):
+                means[row, block] = values.mean(axis=-1)
+                sizes[row, block] = np.abs(values).mean(axis=-1)
         growth = UNIT * (16 + math.log2(table.entries.size))  # NumPy adds in pairs, from runs of 16
         results = (means[body] if error is None else means[error] + growth * sizes[body] for body, error in self._rows)
         return [result.reshape(shape)[()] for result in results]
 
 
 class FloatCounts(FloatSums):
-    """Over Poisson's law. Where that is wide and the summands are smooth, every few counts stand for all of them."""
+    """The means of some bodies over Poisson's law."""
 
     def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
         super().__init__(integrands, primitives)
         self._tails = FloatTails(integrands)
         self._checked = [integrands.bodies.index(body) for body in integrands.roundings]
         self._is_nested = any(integrands.graph.operations[node].name == "integral" for node in integrands.varying)
+        self._rule = _CHECKED if self._checked else _FOR_A_NEWTON_STEP
+        # The bodies whose gaps decide whether a stride is too long.
+        self._deciding = self._checked if self._checked else [body for body, _ in self._rows]
 
     def __call__(self, rate: Any, _lower: float, _upper: float, *given: Any) -> list[Any]:
         shape = np.broadcast_shapes(np.shape(rate), *map(np.shape, given))
         flat = [np.broadcast_to(value, shape).ravel() if np.ndim(value) else value for value in given]
-        rates, is_checked = np.broadcast_to(rate, shape).ravel(), any(error is not None for _, error in self._rows)
+        rates = np.broadcast_to(rate, shape).ravel()
         rates = np.where(rates < _MOST_RATE, rates, np.nan)
-        strides = np.fmax(np.floor(np.sqrt(rates) / _NODES_PER_DEVIATION[is_checked]), 1)
-        sums = self._sums(rates, strides, flat, _REACH[is_checked])
-        bodies = [body for body, error in self._rows if error is not None or not is_checked]
-        is_rough = (sums[2] > _SMOOTH[is_checked] * sums[1])[bodies].any(axis=0) & (rates < _MOST_RATE_BY_ONES)
-        if (again := np.flatnonzero(is_rough)).size:
-            own = [value[again] if np.ndim(value) else value for value in flat]
-            sums[:, :, again] = self._sums(rates[again], np.ones(len(again)), own, _REACH[is_checked])
+        strides = np.fmax(np.floor(np.sqrt(rates) / self._rule.nodes_per_deviation), 1)
+        sums = self._sums(rates, strides, flat, self._rule.reach)
+        means, sizes, gaps, left_out = sums  # these are views, so they follow the changes below
+
+        is_rough = (gaps > self._rule.most_gap * sizes)[self._deciding].any(axis=0)
+        again = np.flatnonzero(is_rough & (rates < _MOST_RATE_BY_ONES))
+        if again.size:
             strides[again] = 1
+            sums[:, :, again] = self._sums(rates[again], strides[again], at_points(flat, again), self._rule.reach)
         for reach in _WIDER_REACHES:
-            if (again := np.flatnonzero((sums[3] > _NEGLIGIBLE * sums[1])[self._checked].any(axis=0))).size:
-                own = [value[again] if np.ndim(value) else value for value in flat]
-                sums[:, :, again] = self._sums(rates[again], strides[again], own, reach)
-        means, sizes, gaps, left_out = sums
+            again = np.flatnonzero((left_out > _NEGLIGIBLE * sizes)[self._checked].any(axis=0))
+            if again.size:
+                sums[:, :, again] = self._sums(rates[again], strides[again], at_points(flat, again), reach)
+
         # The logarithm of a chance is a difference of numbers as large as rate·log(rate).
         rounding = UNIT * (32 + 4 * rates * np.log(rates + 2)) * sizes + gaps + left_out
         results = (means[body] if error is None else means[error] + rounding[body] for body, error in self._rows)
@@ -82,33 +119,41 @@ class FloatCounts(FloatSums):
         """For each body and point: the mean, its size, its gap to a rule of twice the stride, and what is left out."""
         deviations = np.sqrt(np.nan_to_num(rates))
         first = np.floor(np.maximum(deviations * (deviations - reach), 0))
+        # Poisson's upper tail is heavier than the normal's, so the window goes further on that side.
         last = deviations * (deviations + reach) + reach**2 / 5 * np.minimum(deviations, 1) ** 0.25 + 2
         lengths = ((last - first) // strides + 1).astype(np.intp)
+        # All the points' terms lie in one flat list. Each has its point, the owner, and its place in that one's window.
         owners = np.repeat(np.arange(len(rates)), lengths)
         places = np.arange(len(owners)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         sums = np.zeros((4, self._count, len(rates)))
+        means, sizes, gaps, left_out = sums
         for start in range(0, len(owners), _BLOCK):
             check_deadline()
-            owner, place = owners[start : start + _BLOCK], places[start : start + _BLOCK]
+            owner = owners[start : start + _BLOCK]
+            place = places[start : start + _BLOCK]
             counts = first[owner] + strides[owner] * place
             chances = np.exp(_log_chance(counts, rates[owner])) * strides[owner]
-            turns = (-1.0) ** place * (strides[owner] > 1)
+            is_strided = strides[owner] > 1  # a sum over every count is exact, and has no gap
+            alternating = (-1.0) ** place * is_strided
             is_end = (place == lengths[owner] - 1) | ((place == 0) & (counts > 0))
-            for row, values in enumerate(self._bodies(counts, *(x[owner] if np.ndim(x) else x for x in given))):
+            for row, values in enumerate(self._bodies(counts, *at_points(given, owner))):
                 terms = values * chances
-                for kind, weighted in enumerate((terms, np.abs(terms), terms * turns, np.abs(terms) * is_end)):
-                    sums[kind, row] += np.bincount(owner, weighted, len(rates))
-        sums[2] = np.abs(sums[2])
-        sums[3] *= 1 + deviations
+                term_sizes = np.abs(terms)
+                means[row] += np.bincount(owner, terms, len(rates))
+                sizes[row] += np.bincount(owner, term_sizes, len(rates))
+                gaps[row] += np.bincount(owner, terms * alternating, len(rates))
+                left_out[row] += np.bincount(owner, term_sizes * is_end, len(rates))
+        np.abs(gaps, out=gaps)
+        left_out *= 1 + deviations  # the terms beyond an end fall away within about a deviation
         if self._checked:
             final = first + strides * (lengths - 1)
-            sums[3, self._checked] += self._left_out(rates, first, final, sums[3, self._checked], given)
+            left_out[self._checked] += self._left_out(rates, first, final, left_out[self._checked], given)
         return sums
 
     def _left_out(self, rates: Floats, first: Floats, final: Floats, at_ends: Floats, given: list[Any]) -> Floats:
         """A bound on the terms below the first count and above the final one, where the chances fall geometrically."""
         unit = 1 + np.sqrt(rates)
-        fall = unit * np.log((final + 1) / rates)
+        fall = unit * np.log((final + 1) / rates)  # of the chance's logarithm, in each unit beyond the final count
         above = self._tails.log_beyond_count(final, unit, np.minimum(fall, 1e100), given)
         below = self._tails.log_along_stretch(0 * first, first, 0.0, given)
         # Falling terms add up to less than their integral, and the chances below the first to less than unit times it.
@@ -117,10 +162,12 @@ class FloatCounts(FloatSums):
         bounds = np.exp(above + log_share_above) + np.where(first > 0, np.exp(below + log_share_below), 0)
         if not self._is_nested:
             return np.asarray(bounds)
+        # A bound through an inner integral is loose, so it is used only for how much the body can rise beyond the ends.
         rise_above = above - self._tails.log_beyond_count(final, 0.0, np.minimum(fall, 1e100), given)
         rise_below = np.where(first > 0, below - self._tails.log_along_stretch(first, first, 0.0, given), 0)
         return scaled_to_edge(bounds, np.maximum(rise_above, rise_below), at_ends)
 
 
 def _log_chance(counts: Floats, rates: Floats) -> Floats:
+    """The logarithm of Poisson's probability of each count."""
     return np.asarray(xlogy(counts, rates) - rates - gammaln(counts + 1))

@@ -1,11 +1,17 @@
-"""Proved bounds on the tails of integrals against a Gaussian weight.
+"""Proved bounds on the tails of integrals against a Gaussian weight, which certified quadrature adds to its error.
 
-Beyond an edge, write the variable as edge ± scale·v with v ≥ 0. The position then moves outwards by at least v, and
-each node of the integrand is bounded by size·exp(rate·v), perhaps times the weight.
+An integrand, or *body*, is a factor times the *weight* φ(*position*), where the position rises with the variable by a
+slope of at least 1/*scale*. Beyond an edge, write the variable as edge ± scale·v with v ≥ 0. The position then moves
+outwards by at least v, so if it starts at the distance γ > 0 from 0, the weight is at most φ(γ)·exp(-γ·v).
+
+Each operation in the body is bounded by size·exp(rate·v), perhaps times the weight, from the bounds on its arguments.
+The tail is then at most scale·size·φ(γ)/(γ - rate). The numbers are *balls*, Arb's intervals. A comparison of balls is
+true only if it is certain, so `not x > 0` is weaker than `x <= 0`.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from flint import arb
 
@@ -21,11 +27,19 @@ class Unbounded(Exception):
     """No rule bounds an operation."""
 
 
+class _LineInV(NamedTuple):
+    """The function start + slope·v."""
+
+    start: arb
+    slope: arb
+
+
 @dataclass(frozen=True)
 class _Growth:
-    """|value| ≤ size·exp(rate·v), times the weight if `weighted`; and `least` ≤ value ≤ `most` where they are known.
+    """What is known of one value for all v ≥ 0. Each ball holds a number for which its claim is true.
 
-    If `line` is (a, b), the value is a + b·v. Each ball holds a number for which its claim is true.
+    |value| ≤ size·exp(rate·v), times the weight if `weighted`; and `least` ≤ value ≤ `most` where those are known.
+    If there is a `line`, the value equals it.
     """
 
     size: arb
@@ -33,14 +47,17 @@ class _Growth:
     weighted: bool = False
     least: arb | None = None
     most: arb | None = None
-    line: tuple[arb, arb] | None = None
+    line: _LineInV | None = None
 
     @classmethod
     def along(cls, start: arb, slope: arb) -> "_Growth":
-        """1 and v are both at most exp(v)."""
-        least, most = (start if slope >= 0 else None), (start if slope <= 0 else None)
+        """The growth of start + slope·v. Both 1 and v are at most exp(v)."""
         return cls(
-            abs(start) + abs(slope), arb(0 if slope.is_zero() else 1), least=least, most=most, line=(start, slope)
+            size=abs(start) + abs(slope),
+            rate=arb(0 if slope.is_zero() else 1),
+            least=start if slope >= 0 else None,
+            most=start if slope <= 0 else None,
+            line=_LineInV(start, slope),
         )
 
     @classmethod
@@ -49,26 +66,36 @@ class _Growth:
 
     @property
     def constant(self) -> arb | None:
-        return self.line[0] if self.line is not None and self.line[1].is_zero() else None
+        """The value, if it does not depend on v."""
+        if self.line is not None and self.line.slope.is_zero():
+            return self.line.start
+        return None
 
     @property
     def is_nonnegative(self) -> bool:
         return self.least is not None and bool(self.least >= 0)
 
     def times(self, factor: arb) -> "_Growth":
+        """The growth of the value times a constant."""
         if self.line is not None:
-            return self.along(self.line[0] * factor, self.line[1] * factor)
-        ends = (self.least, self.most) if factor >= 0 else (self.most, self.least) if factor <= 0 else (None, None)
-        return _Growth(
-            self.size * abs(factor), self.rate, self.weighted, *(e if e is None else e * factor for e in ends)
-        )
+            return self.along(self.line.start * factor, self.line.slope * factor)
+        scaled = _Growth(self.size * abs(factor), self.rate, self.weighted)
+        from_least = None if self.least is None else self.least * factor
+        from_most = None if self.most is None else self.most * factor
+        if factor >= 0:
+            return replace(scaled, least=from_least, most=from_most)
+        if factor <= 0:
+            return replace(scaled, least=from_most, most=from_least)
+        return scaled
 
 
 def _add(a: _Growth, b: _Growth) -> _Growth:
     if a.line is not None and b.line is not None:
-        return _Growth.along(a.line[0] + b.line[0], a.line[1] + b.line[1])
-    ends = (None if x is None or y is None else x + y for x, y in ((a.least, b.least), (a.most, b.most)))
-    return _Growth(a.size + b.size, a.rate.max(b.rate), a.weighted and b.weighted, *ends)  # the weight is below 1
+        return _Growth.along(a.line.start + b.line.start, a.line.slope + b.line.slope)
+    least = None if a.least is None or b.least is None else a.least + b.least
+    most = None if a.most is None or b.most is None else a.most + b.most
+    weighted = a.weighted and b.weighted  # the weight is below 1, so one term's may be dropped
+    return _Growth(a.size + b.size, a.rate.max(b.rate), weighted, least, most)
 
 
 def _multiply(a: _Growth, b: _Growth) -> _Growth:
@@ -81,7 +108,17 @@ def _multiply(a: _Growth, b: _Growth) -> _Growth:
     return _Growth(a.size * b.size, a.rate + b.rate, a.weighted or b.weighted, least)
 
 
+def _square(a: _Growth) -> _Growth:
+    least = arb(0)
+    for floor in (a.least, a.times(arb(-1)).least):
+        if floor is not None and floor > 0:
+            least = floor * floor
+            break
+    return replace(_multiply(a, a), least=least, line=None)
+
+
 def _positive_floor(a: _Growth) -> arb:
+    """A positive lower bound on the value, which the caller cannot do without."""
     if a.least is None or not a.least > 0:
         raise Unbounded
     return a.least
@@ -95,58 +132,67 @@ def _reciprocal(a: _Growth) -> _Growth:
 
 def _exponential(a: _Growth) -> _Growth:
     if a.line is not None:
-        return _Growth(a.line[0].exp(), a.line[1], least=arb(0))
+        return _Growth(a.line.start.exp(), a.line.slope, least=arb(0))
     if a.most is None:
         raise Unbounded
     return _Growth.between(arb(0), a.most.exp())
 
 
 def _power(a: _Growth, exponent: arb | None) -> _Growth:
+    """The growth of aᵉ, for a base that is not negative and a constant exponent e."""
     if exponent is None or not a.is_nonnegative:
         raise Unbounded
     if not exponent > 0:
         floor = _positive_floor(a)
-        return _multiply(_Growth.between(arb(0), floor ** (exponent - 1)), a) if exponent < 1 else _power(a, None)
+        if not exponent < 1:
+            raise Unbounded
+        return _multiply(_Growth.between(arb(0), floor ** (exponent - 1)), a)  # aᵉ = aᵉ⁻¹·a, and aᵉ⁻¹ falls with a
     floor = a.least**exponent if a.least is not None and a.least > 0 else arb(0)
     return _Growth((a.size + 1).upper() ** exponent, a.rate.max(0) * exponent, least=floor)
 
 
 def _apply(name: str, arguments: Sequence[_Growth]) -> _Growth:
+    """The growth of an operation's result, from that of its arguments."""
     if not arguments:  # an inner integral's variable
         raise Unbounded
-    if name in FUNCTIONS and (bounds := FUNCTIONS[name].bounds):
+    bounds = FUNCTIONS[name].bounds if name in FUNCTIONS else None
+    if bounds:
         return _Growth.between(*(enclose(filled(bound)) for bound in bounds))
-    a, b, one = arguments[0], arguments[-1], _Growth.along(arb(1), arb(0))
+    a = arguments[0]
+    b = arguments[-1]
+    one = _Growth.along(arb(1), arb(0))
     match name:
-        case "add" | "subtract":
-            return _add(a, b if name == "add" else b.times(arb(-1)))
+        case "add":
+            return _add(a, b)
+        case "subtract":
+            return _add(a, b.times(arb(-1)))
         case "negate":
             return a.times(arb(-1))
         case "multiply":
             return _multiply(a, b)
         case "square":
-            floors = [end * end for end in (a.least, a.times(arb(-1)).least) if end is not None and end > 0]
-            return replace(_multiply(a, a), least=[*floors, arb(0)][0], line=None)
+            return _square(a)
         case "divide":
             return _multiply(a, _reciprocal(b))
         case "clamp":
             return a if a.is_nonnegative else replace(a, least=arb(0))
-        case "exp" | "expm1":
-            return _exponential(a) if name == "exp" else _add(_exponential(a), one.times(arb(-1)))
-        case "sinh" | "cosh":
-            return replace(
-                _add(_exponential(a), _exponential(a.times(arb(-1)))),
-                least=arb(1) if name == "cosh" else None,
-                most=None,
-            )
+        case "exp":
+            return _exponential(a)
+        case "expm1":
+            return _add(_exponential(a), one.times(arb(-1)))
+        case "sinh" | "cosh":  # each is at most exp(x) + exp(-x) in size
+            both = _add(_exponential(a), _exponential(a.times(arb(-1))))
+            return replace(both, least=arb(1) if name == "cosh" else None, most=None)
         case "softplus" | "hazard":  # each is between 0 and |x| + 1
             return _Growth(a.size + 1, a.rate.max(0), least=arb(0))
         case "log" | "log1p":  # |log x| ≤ x + 1/x
             x = a if name == "log" else _add(a, one)
             return _Growth(x.size + 1 / _positive_floor(x), x.rate.max(0))
-        case "sqrt" | "power":
-            return _power(a, arb(1) / 2 if name == "sqrt" else b.constant)
-        case "moment":
+        case "sqrt":
+            return _power(a, arb(1) / 2)
+        case "power":
+            return _power(a, b.constant)
+        case "moment":  # a truncated normal moment, by its recurrence from the two before it
             _, order, previous, before = arguments
             total = _add(_multiply(a, previous), _multiply(order, before))
             return _Growth(total.size, total.rate, least=arb(0))
@@ -158,6 +204,7 @@ def tail_bounds(
 ) -> list[arb]:
     """For each body, a ball that holds its integral beyond the edge; not finite if the edge is not yet far enough out.
 
+    The `side` is -1 for the left tail and 1 for the right. `given` has the values of the bodies' other inputs, and
     `position` encloses the position at the edge.
     """
     graph = integrands.graph
@@ -172,8 +219,12 @@ def tail_bounds(
     growths = [known[body] for body in integrands.bodies]
     if not all(growth.weighted or growth.size.is_zero() for growth in growths):
         raise Unbounded
-    # With γ the distance out, φ(γ + v) ≤ φ(γ) exp(-γ v).
-    out = (side * position).lower()
+    out = (side * position).lower()  # this is γ
     weight = PRIMITIVES["phi"](out) * scale
-    bounds = ((g.size * weight / (out - g.rate)).abs_upper() if out > g.rate.max(0) else arb.pos_inf() for g in growths)
-    return [arb(0, bound) for bound in bounds]
+    tails = []
+    for growth in growths:
+        bound = arb.pos_inf()
+        if out > growth.rate.max(0):
+            bound = (growth.size * weight / (out - growth.rate)).abs_upper()
+        tails.append(arb(0, bound))
+    return tails

@@ -1,15 +1,19 @@
-"""E f(Z) in float64, where f is made of smooth functions of lines a + bZ.
+"""The fast path for a mean E f(Z) in float64, where Z is standard normal and f is made of smooth functions of a + bZ.
 
-On the whole line the trapezoid rule converges geometrically for such an f, and every other node gives its check for
-free. The nodes are the same for all points. So only the few distinct kernels are evaluated at every point and
-node, and a matrix product does the rest.
+On the whole line the trapezoid rule converges geometrically for such an f, and every other node gives a coarser rule
+for free, whose *gap* from the full rule shows the error. Each integrand, or *body*, comes separated into terms
+coefficient·weight(z)·kernel, of which only the few distinct *kernels* depend on both z and the point of the parameters.
+So only those are evaluated at every point and node, and a matrix product does the rest.
+
+A point's *level* sets its step, by its steepest slope b. An integral's *size* is about ∫|body|. A body is *checked* if
+its error is asked for; with none checked, a rough result is enough. `FloatIntegrator` takes the points that fail here.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,27 +22,57 @@ from numerics.compiler.emission import Primitives, compile_graph
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.features import Features
 from numerics.quadrature.float_tails import SIDES, FloatTails
+from numerics.quadrature.panels import at_points
 from numerics.quadrature.separation import Separated
 from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import check_deadline
 
-# At level k the lines' slopes are at most 2^(k/3), and no line moves by more than this from one node to the next.
-_MOVE = {False: 0.75, True: 0.26}
-_LEVELS_TO_DOUBLE, _LEVELS = 3, 10
-_REACH = {False: 7.2, True: 8.8}
+
+class _Accuracy(NamedTuple):
+    """How fine a rule is.
+
+    Attributes:
+        move: The most that any line a + bz may move from one node to the next.
+        reach: How many deviations the nodes cover on each side, before any tilt.
+        most_tail: The share of an integral's size that may lie beyond the nodes.
+    """
+
+    move: float
+    reach: float
+    most_tail: float
+
+
+_CHECKED = _Accuracy(move=0.26, reach=8.8, most_tail=UNIT)
+_ROUGH = _Accuracy(move=0.75, reach=7.2, most_tail=1e-10)
+_ROUGH_GAP = 2e-4
+"""The relative gap allowed where nothing is checked. The error is about its square."""
+
+# At level k the slopes are at most 2^(k/3).
+_LEVELS_TO_DOUBLE = 3
+_LEVELS = 10
 _MOST_TILT = 4
+"""A kernel's own tail shifts the normal's mass by its slope. The nodes reach further by that, up to this much."""
 _BLOCK = 32_000
+"""The values of a kernel that are computed at once, to fit the processor's cache."""
 _SPARSE = 6
+"""The rounding error is integrated on every sixth node."""
 
 
 class Trapezoid:
+    """The trapezoid rule for some bodies, which are separated into `parts`."""
+
     def __init__(
         self, integrands: Integrands, features: Features, parts: Separated, primitives: Primitives, tails: FloatTails
     ) -> None:
         self._tails = tails
-        graph, z, given = integrands.graph, integrands.variable, integrands.given
-        self._terms, self._is_signed = parts.terms, [not graph.is_nonnegative(kernel) for kernel in parts.kernels]
-        self._count, self._checked = len(integrands.bodies), list(map(integrands.bodies.index, integrands.roundings))
+        graph = integrands.graph
+        z = integrands.variable
+        given = integrands.given
+        self._terms = parts.terms
+        self._is_signed = [not graph.is_nonnegative(kernel) for kernel in parts.kernels]
+        self._count = len(integrands.bodies)
+        self._checked = list(map(integrands.bodies.index, integrands.roundings))
+        self._accuracy = _CHECKED if self._checked else _ROUGH
         slopes = along(graph, features.graded, {z: graph.one} | dict.fromkeys(given, graph.zero))
         self._slopes, self._coefficients, self._kernels, self._roundings = (
             compile_graph(graph, [z, *given], nodes, primitives)
@@ -54,72 +88,86 @@ class Trapezoid:
         self._rule = lru_cache(maxsize=_LEVELS)(self._make_rule)
 
     def _make_rule(self, level: int) -> tuple[Floats, Floats]:
-        """The nodes, and rows of weights: for the integral, its gap to the coarser rule, its size, and its ends."""
+        """The nodes, and four blocks of rows to multiply a kernel by. Each block has a row for each weight.
+
+        The blocks give the integral, its gap to the coarser rule, its size, and its size at the two end nodes.
+        """
         slope = 2 ** (level / _LEVELS_TO_DOUBLE)
-        step = _MOVE[bool(self._checked)] / slope
-        half = math.ceil(
-            (_REACH[bool(self._checked)] + min(slope, _MOST_TILT)) / step
-        )  # a kernel's own tail tilts the normal by its slope
+        step = self._accuracy.move / slope
+        half = math.ceil((self._accuracy.reach + min(slope, _MOST_TILT)) / step)
         counts = np.arange(-half, half + 1)
         z = np.asarray(counts * step, dtype=float)
         weights = np.array([np.broadcast_to(weight, z.shape) for weight in self._weights(z)])
         sizes = np.abs(weights)
-        return z, np.vstack(
-            [weights * step, weights * step * (-1.0) ** counts, sizes * step, sizes * (abs(counts) == half)]
-        )
+        at_ends = np.where(abs(counts) == half, 1.0, 0.0)
+        return z, np.vstack([weights * step, weights * step * (-1.0) ** counts, sizes * step, sizes * at_ends])
 
     def __call__(self, given: Sequence[Any], count: int) -> tuple[Floats, Any]:
-        """The integrals and their errors, and the points that need panels instead."""
+        """The integrals and their errors at `count` points, and a mask of the points that need another method."""
         slope = reduce(np.maximum, map(np.abs, self._slopes(0.0, *given)), np.ones(count))
         levels = np.ceil(np.log2(slope) * _LEVELS_TO_DOUBLE)
-        results, is_open = np.empty((2, self._count, count)), np.ones(count, dtype=bool)
+        results = np.empty((2, self._count, count))
+        is_open = np.ones(count, dtype=bool)
+        deciding = self._checked if self._checked else slice(None)
         points = np.flatnonzero(levels < _LEVELS)
         while points.size:
             points = points[np.argsort(levels[points], kind="stable")]
-            own = [value[points] if np.ndim(value) else value for value in given]
+            own = at_points(given, points)
             value, gap, size, tail, rounding = self._integrate(levels[points], own)
             if self._checked:
                 tail[self._checked] += self._beyond_the_nodes(levels[points], own)
             results[:, :, points] = value, gap + tail + rounding + 4 * UNIT * size
-            allowed = 16 * UNIT * size + rounding if self._checked else 2e-4 * size
-            is_rough = ~(gap <= allowed)[self._checked or slice(None)].all(axis=0)
-            is_covered = (tail <= (UNIT if self._checked else 1e-10) * size).all(axis=0) & (size[0] > 1e-280)
+            allowed = 16 * UNIT * size + rounding if self._checked else _ROUGH_GAP * size
+            is_rough = ~(gap <= allowed)[deciding].all(axis=0)
+            is_above_underflow = size[0] > 1e-280
+            is_covered = (tail <= self._accuracy.most_tail * size).all(axis=0) & is_above_underflow
             is_open[points] = is_rough | ~is_covered
+            # A point whose only fault is its gap tries again with a finer step.
             levels[points] += 2
             points = points[is_rough & is_covered & (levels[points] < _LEVELS)]
         return results, is_open
 
     def _beyond_the_nodes(self, levels: Floats, given: Sequence[Any]) -> Floats:
         """For each checked body and point, a bound on both tails."""
-        out = _REACH[True] + np.minimum(2 ** (levels / _LEVELS_TO_DOUBLE), _MOST_TILT)
+        out = _CHECKED.reach + np.minimum(2 ** (levels / _LEVELS_TO_DOUBLE), _MOST_TILT)
         return np.asarray(np.exp(self._tails.log_beyond_edge(SIDES * out, SIDES, out, given)).sum(axis=1))
 
     def _integrate(self, levels: Floats, given: Sequence[Any]) -> Floats:
-        """For each body and point: the integral, the sign of its error, its size, its ends and its rounding."""
-        count, rows = len(levels), len(self._rule(0)[1])
-        sums, results = np.empty((len(self._is_signed), rows, count)), np.zeros((5, self._count, count))
+        """For each body and point: the integral, its gap, its size, its size at the end nodes, and its rounding."""
+        count = len(levels)
+        _, first_weights = self._rule(0)
+        rows = len(first_weights)
+        size_rows = slice(rows // 2, rows)
+        sums = np.empty((len(self._is_signed), rows, count))
+        results = np.zeros((5, self._count, count))
+        _, gaps, _, _, roundings = results
         for z, weights, block in self._blocks(levels):
-            own = [value[block] if np.ndim(value) else value for value in given]
+            own = at_points(given, block)
             for index, kernel in enumerate(self._kernels(z[:, None], *own)):
-                kernel = kernel if np.ndim(kernel) else np.full((len(z), 1), kernel)
+                if not np.ndim(kernel):
+                    kernel = np.full((len(z), 1), kernel)
                 sums[index, :, block] = weights @ kernel
                 if self._is_signed[index]:
-                    sums[index, rows // 2 :, block] = weights[rows // 2 :] @ np.abs(kernel)
+                    sums[index, size_rows, block] = weights[size_rows] @ np.abs(kernel)
             for body, rounding in zip(self._checked, self._roundings(z[::_SPARSE, None], *own), strict=True):
                 # An estimate needs few nodes, if it is then taken generously.
-                results[4, body, block] = 1.2 * _SPARSE * (z[1] - z[0]) * np.sum(rounding, axis=0)
+                roundings[body, block] = 1.2 * _SPARSE * (z[1] - z[0]) * np.sum(rounding, axis=0)
         by_weight = sums.reshape(len(sums), 4, -1, count)
+        signed = slice(0, 2)  # the integral and its gap
+        unsigned = slice(2, 4)  # the two sizes
         for (body, weight, kernel), coefficient in zip(self._terms, self._coefficients(0.0, *given), strict=True):
-            results[:2, body] += coefficient * by_weight[kernel, :2, weight]
-            results[2:4, body] += np.abs(coefficient) * by_weight[kernel, 2:, weight]
-        results[1] = np.abs(results[1])
+            results[signed, body] += coefficient * by_weight[kernel, signed, weight]
+            results[unsigned, body] += np.abs(coefficient) * by_weight[kernel, unsigned, weight]
+        np.abs(gaps, out=gaps)
         return results
 
     def _blocks(self, levels: Floats) -> Iterator[tuple[Floats, Floats, slice]]:
         """Runs of points that share a rule, and whose kernels fit the processor's cache. The levels are in order."""
-        for level, (first, last) in enumerate(pairwise(np.searchsorted(levels, range(_LEVELS + 1)).tolist())):
+        level_starts = np.searchsorted(levels, range(_LEVELS + 1)).tolist()
+        for level, (first, last) in enumerate(pairwise(level_starts)):
             if first < last:
                 z, weights = self._rule(level)
-                for start in range(first, last, length := _BLOCK // len(z)):
+                length = _BLOCK // len(z)
+                for start in range(first, last, length):
                     check_deadline()
                     yield z, weights, slice(start, min(start + length, last))

@@ -1,4 +1,6 @@
 """Upper bounds on the parts of an integral that no quadrature node reaches, as programs for any back end.
 
-`curves` has the algebra of the bounds, `envelopes` a rule for each operation, and `programs` what integrators call.
+The bounds are read from the integrand's formula, so a far hump that every node misses still shows in the error.
+`programs` has what integrators call. `curves` has the algebra of the bounds, and `envelopes` keeps them for each part
+of a formula. The rules for each operation are in `value_rules`, `log_rules` and, for inner integrals, `nested`.
 """

@@ -1,6 +1,11 @@
-"""Quadratics in a distance v ≥ 0, whose coefficients are nodes of a graph.
+"""The algebra of *curves*: quadratics in a distance v ≥ 0, with which an integrand is bounded in a tail.
 
-What is known while the graph is built is worked out at once, so most coefficients are the node 0 and cost nothing.
+An integrator must bound ∫|f| beyond its last node. If log|f| is below a curve at every distance v from that node,
+`log_integral` gives such a bound. The other operations here build that curve from curves for the parts of f.
+
+A curve's coefficients depend on the model's parameters. So they are not numbers but nodes of a graph of operations,
+which is compiled once and evaluated for many parameters. A *test* is a node too, and holds where it is positive. What
+is known while the graph is built is worked out at once, so most coefficients are the node 0 and cost nothing.
 """
 
 import math
@@ -13,6 +18,9 @@ from typing import NamedTuple
 from numerics.compiler.graph import Graph, Node
 
 _HUGE = 1e300
+"""A finite stand-in for infinity, where a difference or a quotient must not become nan."""
+_MOST_EXPONENT = 300
+"""A lower bound's exponent is cut to this, so that it cannot overflow."""
 
 _IN_FLOATS: dict[str, Callable[..., float]] = {
     "add": operator.add,
@@ -27,7 +35,7 @@ _IN_FLOATS: dict[str, Callable[..., float]] = {
 }
 
 
-class Curve(NamedTuple):
+class BoundCurve(NamedTuple):
     """constant + slope·v + bend·v² + pole·t + outer_slope·w + outer_bend·w².
 
     The last three terms are for an inner mean. There w ≥ 0 is the distance that the outer variable has gone, and if the
@@ -41,9 +49,17 @@ class Curve(NamedTuple):
     outer_slope: Node
     outer_bend: Node
 
+    @property
+    def rates(self) -> tuple[Node, ...]:
+        """All the coefficients but the constant."""
+        return self[1:]
+
 
 class Arithmetic:
-    """Operations on the extended real line, as nodes of a graph of their own."""
+    """Operations on the extended real line, as nodes of a graph of their own.
+
+    It keeps the values of the nodes that are known already, and which nodes may turn out to be infinite.
+    """
 
     def __init__(self) -> None:
         self.graph = Graph()
@@ -64,6 +80,7 @@ class Arithmetic:
         return node
 
     def apply(self, name: str, *arguments: Node) -> Node:
+        """The node for an operation, which is a plain number if all its arguments are known."""
         if all(argument in self._values for argument in arguments):
             try:
                 return self.number(_IN_FLOATS[name](*(self._values[argument] for argument in arguments)))
@@ -105,6 +122,7 @@ class Arithmetic:
         return result
 
     def largest(self, *nodes: Node) -> Node:
+        """The maximum of some nodes. The known ones come first, so that they fold into one number."""
         if self.infinity in nodes:
             return self.infinity
         distinct = sorted(set(nodes), key=lambda node: (node not in self._values, node))
@@ -127,71 +145,77 @@ class Arithmetic:
 
 
 class Curves(Arithmetic):
-    """A *size* is a curve with no negative coefficient."""
+    """Operations on curves. A *size* is a curve with no negative coefficient."""
 
-    def flat(self, constant: Node) -> Curve:
-        return Curve(constant, *[self.zero] * 5)
+    def flat(self, constant: Node) -> BoundCurve:
+        """The curve that is constant at a node's value."""
+        return BoundCurve(constant, *[self.zero] * 5)
 
-    def level(self, value: float) -> Curve:
+    def level(self, value: float) -> BoundCurve:
+        """The curve that is constant at a known number."""
         return self.flat(self.number(value))
 
-    def line(self, constant: Node, slope: Node) -> Curve:
+    def line(self, constant: Node, slope: Node) -> BoundCurve:
         return self.flat(constant)._replace(slope=slope)
 
-    def plus(self, *curves: Curve) -> Curve:
-        return Curve(*map(self.add, *curves))
+    def plus(self, *curves: BoundCurve) -> BoundCurve:
+        return BoundCurve(*map(self.add, *curves))
 
-    def opposite(self, curve: Curve) -> Curve:
-        return Curve(*map(self.negate, curve))
+    def opposite(self, curve: BoundCurve) -> BoundCurve:
+        return BoundCurve(*map(self.negate, curve))
 
-    def times(self, size: Node, curve: Curve) -> Curve:
-        return Curve(*(self.multiply(size, coefficient) for coefficient in curve))
+    def times(self, size: Node, curve: BoundCurve) -> BoundCurve:
+        """The curve times a number that is not negative."""
+        return BoundCurve(*(self.multiply(size, coefficient) for coefficient in curve))
 
-    def hull(self, *curves: Curve) -> Curve:
+    def hull(self, *curves: BoundCurve) -> BoundCurve:
         """A curve above all of these."""
-        return Curve(*map(self.largest, *curves))
+        return BoundCurve(*map(self.largest, *curves))
 
-    def positive_part(self, curve: Curve) -> Curve:
+    def positive_part(self, curve: BoundCurve) -> BoundCurve:
+        """A size above max(curve, 0)."""
         return self.hull(curve, self.level(0))
 
-    def choose(self, test: Node, if_positive: Curve, otherwise: Curve) -> Curve:
-        return Curve(*(self.select(test, a, b) for a, b in zip(if_positive, otherwise, strict=True)))
+    def choose(self, test: Node, if_positive: BoundCurve, otherwise: BoundCurve) -> BoundCurve:
+        """The first curve where the test is positive, and the second elsewhere."""
+        return BoundCurve(*(self.select(test, a, b) for a, b in zip(if_positive, otherwise, strict=True)))
 
-    def peak(self, curve: Curve) -> Node:
+    def peak(self, curve: BoundCurve) -> Node:
         """A number that the curve never exceeds."""
-        return self.select(self.largest(*curve[1:]), self.infinity, curve.constant)
+        return self.select(self.largest(*curve.rates), self.infinity, curve.constant)
 
-    def is_finite(self, curve: Curve) -> Node:
+    def is_finite(self, curve: BoundCurve) -> Node:
         """A number that is positive unless the curve says nothing."""
         return self.subtract(self.number(_HUGE), curve.constant)
 
-    def product_below(self, a: Curve, b: Curve) -> Curve:
+    def product_below(self, a: BoundCurve, b: BoundCurve) -> BoundCurve:
         """A size that is at most the product of two sizes."""
         terms = [
             self.add(self.multiply(a.constant, y), self.multiply(b.constant, x)) for x, y in zip(a, b, strict=True)
         ]
-        linear = Curve(*terms)
+        linear = BoundCurve(*terms)
         return linear._replace(
             constant=self.multiply(a.constant, b.constant),
             bend=self.add(linear.bend, self.multiply(a.slope, b.slope)),
             outer_bend=self.add(linear.outer_bend, self.multiply(a.outer_slope, b.outer_slope)),
         )
 
-    def product_above(self, a: Curve, b: Curve) -> Curve:
+    def product_above(self, a: BoundCurve, b: BoundCurve) -> BoundCurve:
         """A size that is at least the product of two sizes. The mixed term v·w is at most (v² + w²)/2."""
         mixed = self.add(self.multiply(a.slope, b.outer_slope), self.multiply(a.outer_slope, b.slope))
         half = self.multiply(self.number(1 / 2), mixed)
         result = self.plus(self.product_below(a, b), self.level(0)._replace(bend=half, outer_bend=half))
-        is_cubic = [
-            self.smallest(self.largest(x.bend, x.pole, x.outer_bend), self.largest(*y[1:]))
-            for x, y in ((a, b), (b, a))
-            if {x.bend, x.pole, x.outer_bend} != {self.zero} and set(y[1:]) != {self.zero}
-        ]
+        # Where one factor is curved and the other is not constant, no quadratic is above the product.
+        is_cubic = []
+        for one, other in ((a, b), (b, a)):
+            curved = (one.bend, one.pole, one.outer_bend)
+            if set(curved) != {self.zero} and set(other.rates) != {self.zero}:
+                is_cubic.append(self.smallest(self.largest(*curved), self.largest(*other.rates)))
         constant = self.select(self.largest(self.zero, *is_cubic), self.infinity, result.constant)
         return self._tidy(result._replace(constant=constant))
 
-    def _tidy(self, size: Curve) -> Curve:
-        """Only the constant may be infinite, so that coefficients can be compared by their differences."""
+    def _tidy(self, size: BoundCurve) -> BoundCurve:
+        """The same bound with finite rates, so that they can be compared by differences. Its constant may be inf."""
         constant, *others = size
         if constant == self.infinity:
             return self.flat(constant)
@@ -201,9 +225,9 @@ class Curves(Arithmetic):
         is_too_large = self.subtract(self.largest(*others), huge)
         capped = [self.smallest(x, huge) if x in self._maybe_infinite else x for x in others]
         self._maybe_infinite.difference_update(capped)
-        return Curve(self.select(is_too_large, self.infinity, constant), *capped)
+        return BoundCurve(self.select(is_too_large, self.infinity, constant), *capped)
 
-    def logarithm(self, size: Curve) -> Curve:
+    def logarithm(self, size: BoundCurve) -> BoundCurve:
         """A curve above the logarithm of a size, whose slopes are at most 1/2.
 
         With m as below, constant + slope·v + bend·v² is at most m·(1 + r·v + r²v²/2), and so at most m·exp(r·v).
@@ -212,7 +236,7 @@ class Curves(Arithmetic):
             return self.flat(self.apply("log", size.constant))
         weighted = map(self.multiply, map(self.number, (1, 2, 8, 16, 2, 8)), size)
         m = self.largest(*weighted, self.number(1 / _HUGE))
-        shares = Curve(self.one, *(self._share(coefficient, m) for coefficient in size[1:]))
+        shares = BoundCurve(self.one, *(self._share(coefficient, m) for coefficient in size.rates))
         return self.flat(self.apply("log", m))._replace(
             slope=self._rate(shares.slope, shares.bend),
             pole=shares.pole,
@@ -220,14 +244,16 @@ class Curves(Arithmetic):
         )
 
     def _rate(self, slope: Node, bend: Node) -> Node:
+        """An r for which 1 + slope·v + bend·v² is at most exp(r·v)."""
         return slope if bend == self.zero else self.largest(slope, self.apply("sqrt", self.add(bend, bend)))
 
     def _share(self, part: Node, whole: Node) -> Node:
+        """A quotient that the caller knows to be finite."""
         share = self.apply("divide", part, whole)
         self._maybe_infinite.discard(share)
         return share
 
-    def root(self, size: Curve) -> Curve:
+    def root(self, size: BoundCurve) -> BoundCurve:
         """A size above the square root of a size, from the tangent of the root at about its constant."""
         constant = self.apply("sqrt", self.add(size.constant, size.slope, size.pole, size.outer_slope))
         twice = self.add(constant, constant, self.number(1 / _HUGE))
@@ -237,31 +263,40 @@ class Curves(Arithmetic):
             outer_slope=self.add(self._share(size.outer_slope, twice), self.apply("sqrt", size.outer_bend)),
         )
 
-    def exponential_below(self, curve: Curve) -> Curve:
+    def exponential_below(self, curve: BoundCurve) -> BoundCurve:
         """A size below exp(curve): the tangent at v = 0 if the curve only rises, and otherwise 0."""
         least = self.negate(self.peak(self.opposite(curve)))
-        start = self.apply("exp", self.smallest(least, self.number(300)))
+        start = self.apply("exp", self.smallest(least, self.number(_MOST_EXPONENT)))
         if start not in self._values:
             self._maybe_infinite.discard(start)
         return self.line(start, self.multiply(start, self.largest(curve.slope, self.zero)))
 
-    def tighter(self, usual: Curve, other: Curve, lean: Node) -> Curve:
-        """One of two upper bounds: the other if it starts lower, and its slope is larger by at most `lean`."""
-        if usual.constant == self.infinity or other.constant == self.infinity:
-            return other if usual.constant == self.infinity else usual
+    def tighter(self, usual: BoundCurve, other: BoundCurve, lean: Node) -> BoundCurve:
+        """One of two upper bounds: `other` if no coefficient of it is larger, but for `lean` in the slope."""
+        if usual.constant == self.infinity:
+            return other
+        if other.constant == self.infinity:
+            return usual
         huge = self.number(_HUGE)
         start = self.largest(self.smallest(other.constant, huge), self.negate(huge))
         excesses = [
             self.subtract(start, usual.constant),
             self.subtract(other.slope, self.add(usual.slope, lean)),
-            *map(self.subtract, other[2:], usual[2:]),
+            self.subtract(other.bend, usual.bend),
+            self.subtract(other.pole, usual.pole),
+            self.subtract(other.outer_slope, usual.outer_slope),
+            self.subtract(other.outer_bend, usual.outer_bend),
         ]
         is_usual = self.smallest(self.largest(*excesses), self.is_finite(usual))
         return self.choose(is_usual, usual, other)
 
-    def log_integral(self, curve: Curve) -> Node:
-        """At least the logarithm of ∫ exp(curve) dv over v ≥ 0."""
-        fall, narrowness = self.negate(curve.slope), self.negate(curve.bend)
+    def log_integral(self, curve: BoundCurve) -> Node:
+        """At least the logarithm of ∫ exp(curve) dv over v ≥ 0. It is infinite if the curve bends upwards.
+
+        It takes the smaller of two bounds: 1/fall for a falling slope, and a whole Gaussian integral for the bend.
+        """
+        fall = self.negate(curve.slope)
+        narrowness = self.negate(curve.bend)
         by_slope = self.negate(self.apply("log", self.largest(fall, self.zero)))
         rise = self.largest(curve.slope, self.zero)
         safe = self.largest(narrowness, self.number(1 / _HUGE))

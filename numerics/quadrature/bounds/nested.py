@@ -1,7 +1,12 @@
-"""A bound on an inner mean, as the outer variable moves.
+"""A bound on an inner mean, as the variable of the outer integral moves into its tail.
 
-The inner variable is measured by a distance v ≥ 0 whose law is known. The integrand's logarithm is bounded by a curve
-in v and in the outer distance w, and the mean of its exponential over v leaves a curve in w.
+A tail of E f(G, H) over G is bounded from the formula of its integrand, which holds the mean over H. Bounds here are
+*curves*: quadratics in distances. The inner variable is measured by a distance v ≥ 0 whose law is known, and the outer
+one by its distance w ≥ 0 into the tail. The logarithm of the inner integrand, the *body*, is bounded by a curve in v
+and w. The mean of its exponential over v then leaves a curve in w.
+
+The inner mean may be over a list, over Poisson counts, over a finite range, or against the normal *weight*
+φ(*position*). If the inner variable y starts at 0, a curve's *pole* p allows a factor |y|⁻ᵖ there.
 """
 
 import math
@@ -9,22 +14,24 @@ from functools import cache
 
 from numerics.compiler.derivatives import along
 from numerics.compiler.graph import Graph, Node
-from numerics.quadrature.bounds.curves import Curve, Curves
+from numerics.quadrature.bounds.curves import BoundCurve, Curves
 from numerics.quadrature.bounds.envelopes import Envelopes
+from numerics.quadrature.bounds.log_rules import LogRules
 from numerics.quadrature.bounds.rewriting import substituted
 
 _COUNT_UNIT = 8
+"""A count is measured in this many times (1 + its rate), which keeps its exponential moments small."""
 
 
-class NestedEnvelopes(Envelopes):
+class NestedEnvelopes(LogRules):
     """Bounds on the nodes of a graph that may hold inner means."""
 
-    def log_of_integral(self, integral: Node) -> Curve:
+    def log_of_integral(self, integral: Node) -> BoundCurve:
         return _log_of_inner_integral(self, integral)
 
 
 class _Inside(NestedEnvelopes):
-    """Bounds within an inner mean. `majorants` has nodes that are at least as large as the ones they stand for."""
+    """Bounds within an inner mean. `majorants` maps some nodes to others whose size is at least as large."""
 
     def __init__(self, outer: Envelopes, variable: Node, starts_at_0: bool) -> None:
         super().__init__(outer.source, outer.curves, outer.exact, outer.curves.zero)
@@ -36,10 +43,14 @@ class _Inside(NestedEnvelopes):
         self.set_range(self.distance, self.curves.level(0), self.curves.line(self.curves.zero, self.curves.one))
 
     def _is_outside(self, node: Node) -> bool:
+        """Whether a node does not depend on the inner variable."""
         return not self.source.free(node) & self.source.free(self._variable)
 
-    def _seen_from_inside(self, curve: Curve) -> Curve:
-        """Here w is the sum of the distances of all outer variables. Only one variable at a time can have a pole."""
+    def _seen_from_inside(self, curve: BoundCurve) -> BoundCurve:
+        """An outer bound as a curve in w, which is the sum of the distances of all outer variables.
+
+        Only one variable at a time can have a pole.
+        """
         curves = self.curves
         inside = curves.flat(curve.constant)._replace(
             outer_slope=curves.largest(curve.slope, curve.outer_slope, curves.zero),
@@ -49,22 +60,22 @@ class _Inside(NestedEnvelopes):
             return inside._replace(constant=curves.select(curve.pole, curves.infinity, curve.constant))
         return inside._replace(pole=curve.pole)
 
-    def seen_from_outside(self, constant: Node, bound: Curve) -> Curve:
+    def seen_from_outside(self, constant: Node, bound: BoundCurve) -> BoundCurve:
         """What is left of a bound once the inner variable is averaged out, and has given this constant."""
         curves = self.curves
         pole = curves.zero if self._starts_at_0 else bound.pole
         if not isinstance(self._outer, _Inside):
-            return Curve(constant, bound.outer_slope, bound.outer_bend, pole, curves.zero, curves.zero)
+            return BoundCurve(constant, bound.outer_slope, bound.outer_bend, pole, curves.zero, curves.zero)
         bend = curves.multiply(curves.number(2), curves.largest(bound.outer_bend, curves.zero))
-        return Curve(constant, bound.outer_slope, bend, pole, bound.outer_slope, bend)
+        return BoundCurve(constant, bound.outer_slope, bend, pole, bound.outer_slope, bend)
 
     def _is_made_of_lines(self, node: Node) -> bool:
-        """A node that is known by a majorant may have a bound on its logarithm alone."""
         if self._is_outside(node):
             return self._outer._is_line(node)
+        # A node that is known by a majorant may have a bound on its logarithm alone.
         return self.majorants.get(node, self.distance) == self.distance and super()._is_made_of_lines(node)
 
-    def _upper(self, node: Node, side: int) -> Curve:
+    def _upper(self, node: Node, side: int) -> BoundCurve:
         if self._is_outside(node):
             return self._seen_from_inside(self._outer.upper(node, side))
         if node in self.majorants:
@@ -72,7 +83,7 @@ class _Inside(NestedEnvelopes):
             return self.curves.level(0) if is_excluded else self.size(self.majorants[node])
         return super()._upper(node, side)
 
-    def _log_upper(self, node: Node, side: int) -> Curve:
+    def _log_upper(self, node: Node, side: int) -> BoundCurve:
         if self._is_outside(node):
             return self._seen_from_inside(self._outer.log_upper(node, side))
         if node in self.majorants and side > 0:
@@ -80,26 +91,35 @@ class _Inside(NestedEnvelopes):
         return super()._log_upper(node, side)
 
 
-def _log_of_inner_integral(outer: Envelopes, integral: Node) -> Curve:
+def _log_of_inner_integral(outer: Envelopes, integral: Node) -> BoundCurve:
+    """A curve above the logarithm of an inner mean's size, by the kind of the mean."""
     source = outer.source
     body, _, scale, variable, lower, upper = source.operations[integral].arguments
-    kind = source.operations[scale].name
-    limits = source.constant_of(lower), source.constant_of(upper)
-    inside = _Inside(outer, variable, starts_at_0=kind not in ("table", "counts") and 0 in limits)
+    kind = source.operations[scale].name  # a sum keeps its list or its rate in place of a scale
+    # Each limit is 0 or ±1, or None if it is infinite.
+    start = source.constant_of(lower)
+    end = source.constant_of(upper)
+    inside = _Inside(outer, variable, starts_at_0=kind not in ("table", "counts") and 0 in (start, end))
     if kind == "table":
         bound = inside.log_upper(body)
         return inside.seen_from_outside(bound.constant, bound)
     if kind == "counts":
         return _over_counts(inside, body, variable, scale)
-    if None not in limits:
-        return _over_unit_range(inside, body, variable, 1 if limits[0] == 0 else -1)
-    side = 0 if limits == (None, None) else 1 if limits[0] == 0 else -1
-    return _over_normal(inside, integral, side, outer.log_upper(scale))
+    if start is None and end is None:
+        return _over_normal(inside, integral, 0, outer.log_upper(scale))
+    side = 1 if start == 0 else -1
+    if start is None or end is None:
+        return _over_normal(inside, integral, side, outer.log_upper(scale))
+    return _over_unit_range(inside, body, variable, side)
 
 
-def _over_counts(inside: _Inside, body: Node, count: Node, rate: Node) -> Curve:
-    """With v = count/(c·(1 + rate)), E exp(r·v) is at most exp(exp(r/c) - 1)."""
-    source, curves = inside.source, inside.curves
+def _over_counts(inside: _Inside, body: Node, count: Node, rate: Node) -> BoundCurve:
+    """The bound for a mean over Poisson counts.
+
+    With c = `_COUNT_UNIT` and v = count/(c·(1 + rate)), E exp(r·v) is at most exp(exp(r/c) - 1).
+    """
+    source = inside.source
+    curves = inside.curves
     unit = source.apply("multiply", source.number(_COUNT_UNIT), source.apply("add", source.one, rate))
     inside.majorants[count] = source.apply("multiply", unit, inside.distance)
     inside.set_range(count, curves.level(0), inside.upper(inside.majorants[count], 1))
@@ -109,8 +129,8 @@ def _over_counts(inside: _Inside, body: Node, count: Node, rate: Node) -> Curve:
     return inside.seen_from_outside(curves.select(bound.bend, curves.infinity, constant), bound)
 
 
-def _over_unit_range(inside: _Inside, body: Node, variable: Node, side: int) -> Curve:
-    """Here v is 0, and the variable runs from 0 to side."""
+def _over_unit_range(inside: _Inside, body: Node, variable: Node, side: int) -> BoundCurve:
+    """The bound for an integral whose variable runs from 0 to `side`, which is ±1. The distance v plays no part."""
     curves = inside.curves
     inside.set_range(variable, curves.level(min(side, 0)), curves.level(max(side, 0)))
     _start_at_0(inside, variable, curves.level(0))
@@ -118,9 +138,13 @@ def _over_unit_range(inside: _Inside, body: Node, variable: Node, side: int) -> 
     return inside.seen_from_outside(curves.add(bound.constant, _log_over_pole(curves, bound.pole)), bound)
 
 
-def _over_normal(inside: _Inside, integral: Node, side: int, log_of_scale: Curve) -> Curve:
-    """Here v is the size of the position, whose slope is at least 1/scale. The variable has the sign `side`, if any."""
-    source, curves = inside.source, inside.curves
+def _over_normal(inside: _Inside, integral: Node, side: int, log_of_scale: BoundCurve) -> BoundCurve:
+    """The bound for a mean against the normal weight: on the half line of the sign `side`, or with 0 the whole line.
+
+    The distance v is the size of the position, whose slope in the variable is at least 1/scale.
+    """
+    source = inside.source
+    curves = inside.curves
     body, position, scale, variable, *_ = source.operations[integral].arguments
     weight = source.apply("phi", position)
     if not _has_factor(source, body, weight):
@@ -134,18 +158,15 @@ def _over_normal(inside: _Inside, integral: Node, side: int, log_of_scale: Curve
         inside.majorants |= _exponentials_in(source, position, variable, inside.distance)
     inside.majorants[variable] = reach
     if side:
-        size, zero = inside.size(reach), curves.level(0)
-        inside.set_range(variable, zero if side > 0 else curves.opposite(size), size if side > 0 else zero)
+        size = inside.size(reach)
+        if side > 0:
+            inside.set_range(variable, curves.level(0), size)
+        else:
+            inside.set_range(variable, curves.opposite(size), curves.level(0))
         _start_at_0(inside, variable, curves.positive_part(inside.log_upper(reach)))
     bound = inside.log_upper(body)
     rising = curves.positive_part(bound)
-    # E exp(r·|G| + s·G²) is at most 2·exp(r²/(2a))/√a, where a = 1 - 2s must be positive.
-    room = curves.subtract(curves.one, curves.add(rising.bend, rising.bend))
-    safe = curves.largest(room, curves.number(1e-100))
-    tilt = curves.apply("divide", curves.multiply(rising.slope, rising.slope), curves.add(safe, safe))
-    spread = curves.negate(curves.apply("log", curves.apply("sqrt", safe)))
-    constant = curves.add(bound.constant, tilt, spread, curves.number(math.log(2)))
-    mean = inside.seen_from_outside(curves.select(room, constant, curves.infinity), bound)
+    mean = inside.seen_from_outside(_log_normal_mean(curves, bound.constant, rising.slope, rising.bend), bound)
     if not side or rising.pole == curves.zero:
         return curves.plus(mean, log_of_scale)
     # Where |y| < 1, the integrand is below the same bound times y^-pole, and the length of y counts in place of v's.
@@ -153,8 +174,24 @@ def _over_normal(inside: _Inside, integral: Node, side: int, log_of_scale: Curve
     return curves.plus(mean, curves.positive_part(log_of_scale), near_0)
 
 
-def _start_at_0(inside: _Inside, variable: Node, log_of_reach: Curve) -> None:
-    """With t = max(0, -log|y|), log|y| lies between -t and max(0, log|y|) - t."""
+def _log_normal_mean(curves: Curves, c: Node, r: Node, s: Node) -> Node:
+    """At least log E exp(c + r·|G| + s·G²), for a standard normal G and r, s ≥ 0.
+
+    That mean is at most 2·exp(c + r²/(2a))/√a, where the room a = 1 - 2s must be positive.
+    """
+    room = curves.subtract(curves.one, curves.add(s, s))
+    safe = curves.largest(room, curves.number(1e-100))
+    tilt = curves.apply("divide", curves.multiply(r, r), curves.add(safe, safe))
+    spread = curves.negate(curves.apply("log", curves.apply("sqrt", safe)))
+    total = curves.add(c, tilt, spread, curves.number(math.log(2)))
+    return curves.select(room, total, curves.infinity)
+
+
+def _start_at_0(inside: _Inside, variable: Node, log_of_reach: BoundCurve) -> None:
+    """Bound the logarithm of a variable y that starts at 0.
+
+    With t = max(0, -log|y|), which is the term of a curve's pole, log|y| lies between -t and max(0, log|y|) - t.
+    """
     curves = inside.curves
     inside.set_log_upper(variable, -1, curves.level(0)._replace(pole=curves.one))
     inside.set_log_upper(variable, 1, log_of_reach._replace(pole=curves.number(-1)))
@@ -173,8 +210,10 @@ def _has_factor(source: Graph, body: Node, weight: Node) -> bool:
         name, arguments, _ = source.operations[node]
         if name in ("add", "subtract", "negate", "square"):
             return all(map(has, arguments))
-        if name in ("multiply", "divide"):
-            return any(map(has, arguments if name == "multiply" else arguments[:1]))
+        if name == "multiply":
+            return any(map(has, arguments))
+        if name == "divide":
+            return has(arguments[0])
         return node == weight
 
     return has(body)
@@ -186,13 +225,16 @@ def _exponentials_in(source: Graph, position: Node, variable: Node, distance: No
     If the position is c·g + rest, then |g| ≤ (v + |rest|)/|c|. If it also holds 1/g, that is at most 1 wherever g is
     more than 1.
     """
-    own, make = source.free(variable), source.apply
+    own = source.free(variable)
+    make = source.apply
     nodes = source.needed_by([position])
     found = [n for n in nodes if source.free(n) & own and source.operations[n].name in ("exp", "expm1", "sinh")]
     exponents = [source.operations[node].arguments[0] for node in found]
     is_pair = len(found) == 2 and all(source.operations[node].name == "exp" for node in found)
-    if len(found) != 1 and not (is_pair and exponents[0] == source.negate(exponents[1])):
+    are_reciprocals = is_pair and exponents[0] == source.negate(exponents[1])
+    if len(found) != 1 and not are_reciprocals:
         return {}
+    # Each c is the position's derivative in one exponential, with all else held still. It must be constant.
     held = {node: source.zero for node in nodes if not source.free(node) & own or node in (variable, *found)}
     coefficients = [along(source, [position], held | {node: source.one})[position] for node in found]
     if any(source.free(coefficient) & own for coefficient in coefficients):

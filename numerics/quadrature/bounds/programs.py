@@ -1,4 +1,12 @@
-"""The logarithms of bounds on some integrands, beyond an edge or along a stretch, as graphs."""
+"""Programs that bound an integrand where a quadrature rule has no nodes: beyond an edge, or along a stretch.
+
+The integrators add these bounds to their errors, so that mass far out in a tail is never silently lost. Each function
+here builds a graph of operations, which is compiled once, and whose outputs are the *logarithms* of the bounds.
+
+An integrand, or *body*, is a factor times the normal density φ(*position*), which is its *weight*. The position rises
+with the variable, by a slope of at least 1/*scale*. The body also depends on values that are *given*, such as
+parameters. `Envelopes` bounds log|body| by a *curve*: a quadratic in the distance v ≥ 0 from the edge.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,15 +15,18 @@ from typing import NamedTuple
 from numerics.compiler.emission import Primitives, Program, compile_graph
 from numerics.compiler.graph import Graph, Node
 from numerics.compiler.scheduling import Integrands
-from numerics.quadrature.bounds.curves import Curve, Curves
+from numerics.quadrature.bounds.curves import BoundCurve, Curves
 from numerics.quadrature.bounds.envelopes import Envelopes
 from numerics.quadrature.bounds.nested import NestedEnvelopes
 
 _DEEPEST_CALLS = 40
+"""The most levels of a formula through which the rules recurse at a time, to stay within Python's stack."""
+_OWN_START = 0.98
+"""A position's own bound may start at this share of the usual one, since it leaves out parts that are small."""
 
 
 class Bounds(NamedTuple):
-    """The inputs are three numbers that say where the bounds hold, and then what the integrands are given."""
+    """A graph of bounds. Its inputs are three numbers that say where they hold, and then what the bodies are given."""
 
     graph: Graph
     inputs: list[Node]
@@ -32,12 +43,13 @@ def beyond_edge(integrands: Integrands, bodies: Sequence[Node]) -> Bounds:
     size of the position is at least out + v.
     """
     envelopes, inputs = _start(integrands.graph, integrands.given, has_lean=True)
-    curves, (edge, step, out) = envelopes.curves, inputs[:3]
+    curves = envelopes.curves
+    edge, step, out, *_ = inputs
     envelopes.set_range(integrands.variable, curves.line(edge, step), curves.line(edge, step))
     floor = curves.choose(out, curves.line(out, curves.one), curves.level(0))
     if _can_be_steep(integrands):
-        # The position's own bound may start a little lower, since it leaves out parts that are small.
-        usual = curves.line(curves.multiply(curves.number(-0.98), floor.constant), curves.negate(floor.slope))
+        # The position's own formula may show that it rises faster. `tighter` compares upper bounds, hence the signs.
+        usual = curves.line(curves.multiply(curves.number(-_OWN_START), floor.constant), curves.negate(floor.slope))
         own = curves.opposite(envelopes.floor(integrands.position))
         floor = curves.opposite(curves.tighter(usual, own, curves.zero))
     _set_weight(envelopes, integrands, floor)
@@ -45,22 +57,26 @@ def beyond_edge(integrands: Integrands, bodies: Sequence[Node]) -> Bounds:
 
 
 def along_stretch(integrands: Integrands, bodies: Sequence[Node]) -> Bounds:
-    """Bounds on log |body| between two values of the variable, from these and the least size of the position."""
+    """Bounds on log |body| between two values of the variable, from those two and the least size of the position."""
     envelopes, inputs = _start(integrands.graph, integrands.given, has_lean=False)
-    curves, (first, last, out) = envelopes.curves, inputs[:3]
-    least, most = curves.smallest(first, last), curves.largest(first, last)
+    curves = envelopes.curves
+    first, last, out, *_ = inputs
+    least = curves.smallest(first, last)
+    most = curves.largest(first, last)
     envelopes.set_range(integrands.variable, curves.flat(least), curves.flat(most))
     _set_weight(envelopes, integrands, curves.flat(curves.largest(out, curves.zero)))
     return Bounds(curves.graph, inputs, [x.constant for x in _logarithms(envelopes, integrands, bodies)])
 
 
 def beyond_line(graph: Graph, line: Node, others: list[Node], kernels: list[Node], orders: list[int]) -> Bounds:
-    """Bounds on log ∫ |kernel(start + step·v)|·(out + 1 + v)^order·φ(out + v) dv, for kernels of one line.
+    """Bounds on log ∫ |kernel(start + step·v)|·(out + 1 + v)^order·φ(out + v) dv over v ≥ 0.
 
-    The inputs are start, step and out, and then the other nodes that the kernels depend on.
+    The kernels are functions of the node `line`, which is linear in the variable. The inputs are start, step and out,
+    and then the `others` that the kernels depend on.
     """
     envelopes, inputs = _start(graph, others, has_lean=True)
-    curves, (start, step, out) = envelopes.curves, inputs[:3]
+    curves = envelopes.curves
+    start, step, out, *_ = inputs
     envelopes.set_range(line, curves.line(start, step), curves.line(start, step))
     envelopes.take_as_line(line)
     weight = _log_of_weight(curves, curves.line(out, curves.one))
@@ -75,7 +91,8 @@ def beyond_line(graph: Graph, line: Node, others: list[Node], kernels: list[Node
 def beyond_count(integrands: Integrands, bodies: Sequence[Node]) -> Bounds:
     """Bounds on log ∫ |body(count + step·v)|·exp(-fall·v) dv over v ≥ 0, from the inputs count, step and fall."""
     envelopes, inputs = _start(integrands.graph, integrands.given, has_lean=False)
-    curves, (count, step, fall) = envelopes.curves, inputs[:3]
+    curves = envelopes.curves
+    count, step, fall, *_ = inputs
     envelopes.set_range(integrands.variable, curves.line(count, step), curves.line(count, step))
     chance = curves.line(curves.zero, curves.negate(fall))
     outputs = [curves.log_integral(curves.plus(x, chance)) for x in _logarithms(envelopes, integrands, bodies)]
@@ -83,36 +100,41 @@ def beyond_count(integrands: Integrands, bodies: Sequence[Node]) -> Bounds:
 
 
 def _start(graph: Graph, given: Sequence[Node], has_lean: bool) -> tuple[Envelopes, list[Node]]:
+    """Envelopes on a new graph, and that graph's inputs: three that say where the bounds hold, then the `given`."""
     curves = Curves()
-    inputs = [curves.graph.input() for _ in range(3 + len(given))]
-    exact = dict(zip(given, inputs[3:], strict=True))
+    first, second, out = (curves.graph.input() for _ in range(3))
+    values = [curves.graph.input() for _ in given]
+    exact = dict(zip(given, values, strict=True))
     # The weight falls at the rate `out`, which leaves room for a few factors that rise at a third of it.
-    lean = curves.apply("divide", inputs[2], curves.number(3)) if has_lean else curves.zero
-    return NestedEnvelopes(graph, curves, exact, lean), inputs
+    lean = curves.apply("divide", out, curves.number(3)) if has_lean else curves.zero
+    return NestedEnvelopes(graph, curves, exact, lean), [first, second, out, *values]
 
 
 def _can_be_steep(integrands: Integrands) -> bool:
+    """Whether the position may rise much faster than a line."""
     graph = integrands.graph
     nodes = set(graph.needed_by([integrands.position], set(integrands.given))) - set(integrands.given)
     return any(graph.operations[node].name in ("exp", "expm1", "sinh", "cosh", "power") for node in nodes)
 
 
-def _set_weight(envelopes: Envelopes, integrands: Integrands, floor: Curve) -> None:
+def _set_weight(envelopes: Envelopes, integrands: Integrands, floor: BoundCurve) -> None:
+    """Bound the weight φ(position), from a curve below the size of the position."""
     weight = integrands.graph.apply("phi", integrands.position)
     envelopes.set_log_upper(weight, 1, _log_of_weight(envelopes.curves, floor))
 
 
-def _log_of_weight(curves: Curves, floor: Curve) -> Curve:
-    """A curve above log φ(x), from a size below |x|."""
+def _log_of_weight(curves: Curves, floor: BoundCurve) -> BoundCurve:
+    """A curve above log φ(x), from a curve below |x| that has no negative coefficient."""
     exponent = curves.times(curves.number(1 / 2), curves.product_below(floor, floor))
     return curves.opposite(curves.plus(exponent, curves.level(math.log(2 * math.pi) / 2)))
 
 
-def _logarithms(envelopes: Envelopes, integrands: Integrands, bodies: Sequence[Node]) -> list[Curve]:
-    """The rules call each other, so in a long formula they are first applied from the leaves up, at intervals."""
+def _logarithms(envelopes: Envelopes, integrands: Integrands, bodies: Sequence[Node]) -> list[BoundCurve]:
+    """For each body, a curve above log|body|."""
     graph = integrands.graph
-    inner = graph.free(integrands.variable) << 1
+    inner = graph.free(integrands.variable) << 1  # a node that reaches this bit is inside an inner integral
     nodes = [node for node in graph.needed_by(list(bodies), set(integrands.given)) if graph.free(node) < inner]
+    # The rules call each other, so in a long formula they are first applied from the leaves up, at intervals.
     depths: dict[Node, int] = {}
     for node in nodes:
         depths[node] = 1 + max((depths.get(argument, 0) for argument in graph.operations[node].arguments), default=0)

@@ -1,6 +1,8 @@
-"""Operations in terms of the few that have rules of their own: the same value, or one that is at least as large.
+"""Rewriting an integrand's operations in terms of the few that have rules for bounds on their tails.
 
-The nodes are made with `apply`, since the graph's own simplifications would turn some of them back.
+`rewritten` gives a formula with the same value, as cosh(x) = (eˣ + e⁻ˣ)/2. `majorant` gives one whose size is at least
+as large, as |floor(x)| ≤ |x| + 1. A formula is a *node* in the compiler's graph of operations. The new nodes are made
+with `apply`, since the graph's own simplifications would turn some of them back.
 """
 
 import math
@@ -17,9 +19,11 @@ def rewritten(graph: Graph, node: Node) -> Node | None:
     name, arguments, _ = graph.operations[node]
     if not arguments:
         return None
-    make, x, two = graph.apply, arguments[0], graph.number(2)
+    make = graph.apply
+    x = arguments[0]
+    two = graph.number(2)
     match name:
-        case "counts":
+        case "counts":  # this only marks x as a Poisson rate
             return x
         case "clamp":
             return make("max", x, graph.zero)
@@ -46,10 +50,12 @@ def rewritten(graph: Graph, node: Node) -> Node | None:
 
 
 def _gap_to_a_limit(graph: Graph, name: str, arguments: tuple[Node, ...]) -> Node | None:
-    """1 - sigmoid(x) and its like, which come near 0 at a known rate."""
-    other = arguments[1] if arguments[0] == graph.one else arguments[0]
+    """1 - sigmoid(x), 1 - Φ(x) or 1 ± tanh(x) without the difference, which would hide how fast it nears 0."""
+    first, second = arguments
+    other = second if first == graph.one else first
     function, inner, _ = graph.operations[other]
-    if not graph.free(other) or (name == "subtract" and arguments[0] != graph.one):
+    varies = bool(graph.free(other))
+    if not varies or (name == "subtract" and first != graph.one):
         return None
     if function in ("sigmoid", "Phi") and name == "subtract":
         return graph.apply(function, graph.apply("negate", inner[0]))
@@ -64,17 +70,21 @@ def majorant(graph: Graph, node: Node) -> Node | None:
     name, arguments, _ = graph.operations[node]
     if name not in ("floor", "moment", "tail0", "tail", "gamma", "polygamma"):
         return None
-    make, x = graph.apply, arguments[0]
-    order = int(graph.constant_of(arguments[1]) or 0) if name in ("moment", "tail", "polygamma") else 0
+    make = graph.apply
+    x = arguments[0]
+    order = 0
+    if name in ("moment", "tail", "polygamma"):
+        order = int(graph.constant_of(arguments[1]) or 0)
     if name == "floor":
         return make("add", make("abs", x), graph.one)
-    if name in ("tail0", "tail"):
+    if name in ("tail0", "tail"):  # a normal tail's moment of order k is at most k!
         return graph.number(math.factorial(order))
-    if name == "moment":
+    if name == "moment":  # a truncated moment of order k is at most (max(x, 0) + k)^k
         return _whole_power(graph, make("add", make("max", x, graph.zero), graph.number(order)), order)
-    positive = make("max", x, graph.zero)  # these two have poles at 0 and below
-    if name == "gamma":
+    positive = make("max", x, graph.zero)  # gamma and polygamma have poles at 0 and below
+    if name == "gamma":  # Γ(x) ≤ (x + 1)^x / x
         return make("divide", make("power", make("add", positive, graph.one), positive), positive)
+    # The polygamma function of order k is at most 2·k!·(x + 1/x)^(k + 1) in size.
     spread = make("add", positive, make("reciprocal", positive))
     return make("multiply", graph.number(2 * math.factorial(order)), _whole_power(graph, spread, order + 1))
 
@@ -84,7 +94,7 @@ def _whole_power(graph: Graph, base: Node, order: int) -> Node:
 
 
 def substituted(graph: Graph, node: Node, values: Mapping[Node, Node]) -> Node:
-    """The node with others in place of some that vary."""
+    """The node's formula, with each key of `values` replaced by its value."""
     new = dict(values)
     for each in graph.needed_by([node], values):
         name, arguments, _ = graph.operations[each]

@@ -1,4 +1,9 @@
-"""Bounds for integrals on balls are worked out in MPFR, whose numbers have infinities and do not overflow at 1e308."""
+"""A back end of *wide floats*, on which the tails of high-precision integrals are bounded.
+
+Those integrals run on *balls*, which are Arb's intervals. The programs that bound their tails need few digits, but they
+need infinities and must not overflow at 1e308. MPFR's 53-bit numbers have both. `WIDE_FLOATS` is the table of
+operations with which such a program is compiled, and the functions below convert from balls and back.
+"""
 
 import operator
 from collections.abc import Sequence
@@ -11,6 +16,28 @@ from numerics.compiler.emission import Primitives
 
 _NAN = gmpy2.nan()
 _WIDEST_EXPONENT = 2**28
+"""A binary exponent that is safely within MPFR's range."""
+_LARGEST_LOG = 1e17
+"""A bound whose logarithm is above this counts as infinite."""
+
+
+def _max(a: Any, b: Any) -> Any:
+    if a >= b:
+        return a
+    return b if b > a else _NAN
+
+
+def _min(a: Any, b: Any) -> Any:
+    if a <= b:
+        return a
+    return b if b < a else _NAN
+
+
+def _select(test: Any, if_positive: Any, otherwise: Any) -> Any:
+    if test > 0:
+        return if_positive
+    return otherwise if test <= 0 else _NAN
+
 
 WIDE_FLOATS: Primitives = {
     **{name: getattr(gmpy2, name) for name in ("exp", "expm1", "log", "sqrt", "inf")},
@@ -19,14 +46,14 @@ WIDE_FLOATS: Primitives = {
     "divide": operator.truediv,
     "square": lambda x: x * x,
     "abs": abs,
-    "max": lambda a, b: a if a >= b else b if b > a else _NAN,
-    "min": lambda a, b: a if a <= b else b if b < a else _NAN,
-    "select": lambda test, if_positive, otherwise: if_positive if test > 0 else otherwise if test <= 0 else _NAN,
+    "max": _max,
+    "min": _min,
+    "select": _select,
 }
 
 
 def wide_floats(balls: Sequence[Any]) -> list[Any]:
-    """The midpoints of some balls. A list among them is not read by any bound."""
+    """The midpoints of some balls. An entry that is a list of numbers becomes nan, since no bound reads it."""
     return [_midpoint(ball) if isinstance(ball, arb) else _NAN for ball in balls]
 
 
@@ -41,7 +68,9 @@ def _midpoint(ball: arb) -> Any:
 
 
 def ball_within(log_size: Any) -> arb:
-    """A ball round 0 whose radius has this logarithm. It is infinite if that is not known."""
-    if not log_size < 1e17:
+    """A ball round 0 whose radius has this logarithm. The radius is infinite if the logarithm is nan."""
+    if not log_size < _LARGEST_LOG:
         return arb(0, arb.pos_inf())
-    return arb(0) if log_size == -gmpy2.inf() else arb(0, arb(max(float(log_size), -1e17)).exp().upper())
+    if log_size == -gmpy2.inf():
+        return arb(0)
+    return arb(0, arb(max(float(log_size), -_LARGEST_LOG)).exp().upper())

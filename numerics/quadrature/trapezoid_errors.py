@@ -1,0 +1,33 @@
+"""The step and the error of the trapezoid rule for a smooth normal mean at high precision.
+
+For an integrand that is analytic in a strip, the rule's error falls like exp(-c/step). So halving the step squares the
+relative error, and the *gap* to the rule with every other node checks the result for free. This is an estimate and no
+proof. `estimated` and `shifted` share it. The numbers are *balls*, which are Arb's intervals.
+"""
+
+from flint import arb, ctx
+
+WEIGHT_STEP = 3.2
+"""For b bits, the normal density needs a step below this many deviations over √b."""
+
+FEATURE_STEP = 23
+"""For b bits, a function's argument may move by this over b in a step.
+
+The usual functions have poles at a distance π.
+"""
+
+OFF_CENTRE = 0.37
+"""The share of a step by which the nodes are moved off centre, or the two rules would agree on any odd function."""
+
+_GAIN = 1.75
+"""The power to which halving the step is trusted to raise the relative error. In theory it is 2."""
+
+
+def error_from_gap(gap: arb, size: arb) -> arb | int:
+    """The full rule's error, from its gap to the rule with every other node, for a sum of about this size."""
+    return size * (gap / size) ** _GAIN if gap > 0 else 0
+
+
+def allowed_error(size: arb) -> arb:
+    """The error up to which a sum of this size is accepted: all but 12 bits of the working precision."""
+    return size * arb(2) ** (12 - ctx.prec)
