@@ -1,1 +1,5 @@
-"""K classes in float64: their fixed point in matrices, and the integrals over K - 1 scores."""
+"""The high-dimensional limit of a linear classifier for K classes, in float64.
+
+`derive.classes` derives the equations, whose unknowns are matrices, and this package solves them. `outputs` is the
+entrance. It calls `least_squares` or `softmax`, by the loss, and those take the error rates from `errors`.
+"""

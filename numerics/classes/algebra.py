@@ -1,4 +1,9 @@
-"""A formula in matrices, at arrays whose last two axes are the matrices'."""
+"""Evaluating a SymPy formula in matrices with NumPy.
+
+The equations for K classes are derived with symbols that do not commute, which stand for vectors and matrices. The
+compiler handles only scalars, so these formulas are evaluated by walking their trees. A matrix is the last two axes of
+an array, so any leading axes evaluate a whole batch, such as all the nodes of a quadrature.
+"""
 
 from collections.abc import Mapping
 from functools import reduce
@@ -15,6 +20,7 @@ Known = dict[Expr, Any]
 
 
 def evaluate(formula: Expr, known: Mapping[Expr, Any]) -> Any:
+    """A formula's value, from the `known` values of its symbols."""
     if formula in known:
         return known[formula]
     if formula.is_Rational:
@@ -29,12 +35,15 @@ def evaluate(formula: Expr, known: Mapping[Expr, Any]) -> Any:
     if formula.is_Add:
         return sum(parts)
     if formula.is_Pow and formula.is_commutative:
-        return parts[0] ** parts[1]
+        base, exponent = parts
+        return base**exponent
     if formula.is_Pow:
         return np.linalg.matrix_power(parts[0], int(formula.exp))
     if not formula.is_Mul:
         raise NotImplementedError(f"{formula} has no value")
-    count = sum(bool(part.is_commutative) for part in formula.args)
+    # SymPy puts the factors that commute first, and keeps the others in order.
+    count = len([part for part in formula.args if part.is_commutative])
     numbers = parts[:count]
     matrices = parts[count:]
-    return reduce(np.multiply, numbers, reduce(np.matmul, matrices) if matrices else 1)
+    product = reduce(np.matmul, matrices) if matrices else 1
+    return reduce(np.multiply, numbers, product)

@@ -1,8 +1,13 @@
-"""The softmax's means for classes that are alike, at a cost that does not depend on their number.
+"""The means over samples in the softmax equations for K classes that are *alike*, at a cost that does not depend on K.
 
-Given the log normaliser N, each class's P solves log P + vP = its own score - N, so the classes are independent. A
-mean is the value at ΣP = 1 of a smooth function of that total, whose Laplace transform is one integral over N. It is
-inverted by Euler's summation (Abate and Whitt, 1995), with the first alias taken off.
+Classes are alike if the problem does not change when they are permuted. The overlaps m, q and V are then numbers. A
+sample's K scores are independent normals of deviation σ√q, centred at m for its own class and at 0 for the others. The
+fit moves them by the softmax's prox, with the step v = σ²V, and gives the class probabilities P, here called *chances*.
+
+Given the log *normaliser* N of the softmax, each class's P solves log P + vP = score - N, with v added to the own
+class's score. So the classes are independent, but for the constraint that the *total* ΣP is 1. A mean is the value at 1
+of a smooth function of that total, whose Laplace transform is one integral over N of products of one-class means. The
+transform is inverted by Euler's summation (Abate and Whitt, 1995), with the first alias taken off.
 """
 
 import math
@@ -25,8 +30,15 @@ from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled
 
 
-class _Rule(NamedTuple):
-    """Euler's summation has twice this `damping`, and sums `plain` terms before it averages over `averaged` more."""
+class _EulerRule(NamedTuple):
+    """The settings at one level of accuracy.
+
+    Attributes:
+        damping: The A of Euler's summation. The transform is taken at Re s = A/2, and an alias has the weight exp(-A).
+        plain: The terms of the alternating series that are summed as they are.
+        averaged: The further terms over which the partial sums are averaged.
+        fineness: The factor by which the steps of the quadratures are shortened.
+    """
 
     damping: float
     plain: int
@@ -35,24 +47,28 @@ class _Rule(NamedTuple):
 
 
 _RULES = {
-    Level.ROUGH: _Rule(11.0, 7, 9, 1.0),
-    Level.FINE: _Rule(18.5, 17, 19, 1.6),
-    Level.FINER: _Rule(19.5, 20, 21, 1.8),
+    Level.ROUGH: _EulerRule(11.0, 7, 9, 1.0),
+    Level.FINE: _EulerRule(18.5, 17, 19, 1.6),
+    Level.FINER: _EulerRule(19.5, 20, 21, 1.8),
 }
 _REACH = 8.6
+"""How many deviations a score is followed on each side."""
 _MOST_ENTRIES = 1e7
+# With the normaliser held fixed, P can exceed 1. Values beyond these have no bearing on the totals 1 and 3.
 _LARGEST_CHANCE = 10.0
 _LARGE_TOTAL = 6.0
 
 
 def alike_means(formulas: Sequence[Expr], known: Mapping[Expr, Any], level: Level) -> Floats:
-    """The values of multiples of means over the samples, at the numbers m, q and V."""
+    """The values of formulas that are multiples of means over the samples. `known` has m, q, V and the constants."""
     rule = _RULES[level]
     classes = int(known[count])
     deviation = known[s.sigma] * known[s.q] ** 0.5
     v = known[s.sigma] ** 2 * known[s.V]
     own_centre = known[s.m] + v
-    points, weights = _without_alias(rule._replace(plain=rule.plain + int(rule.fineness * v / max(2 * deviation, 2))))
+    # A long step of the prox makes the function of the total sharper, and so takes more terms.
+    extra_terms = int(rule.fineness * v / max(2 * deviation, 2))
+    points, weights = _without_alias(rule._replace(plain=rule.plain + extra_terms))
     fastest = np.abs(points).max()
 
     # Below the first normaliser the total is surely large, and beyond the last it is next to 0.
@@ -65,18 +81,19 @@ def alike_means(formulas: Sequence[Expr], known: Mapping[Expr, Any], level: Leve
     transforms = [softmax.transform(formula, classes) for formula in formulas]
     found = dict(known)
     for kind, centre in ((softmax.OwnMoment, own_centre), (softmax.OtherMoment, 0.0)):
+        # The one-class means E[f(P)·exp(-s·P)], with a row for each normaliser and a column for each point s.
         moments = sorted(sp.Tuple(*transforms).atoms(kind), key=sp.default_sort_key)
         chances, masses = _chances(centre - normalisers, deviation, v, fastest, rule.fineness)
         at_nodes = {softmax.P_a: chances[:, None], softmax.v: v}
         at_nodes[softmax.d_a] = evaluate(softmax.SLOPE, at_nodes)
         waves = np.exp(-np.outer(chances, points))
         kernels = np.hstack([evaluate(moment.args[0], at_nodes) * waves for moment in moments])
-        sums = (masses @ kernels.view(float)).view(complex)
+        sums = (masses @ kernels.view(float)).view(complex)  # real and imaginary parts in one real product
         found |= dict(zip(moments, np.hsplit(sums, len(moments)), strict=True))
     return np.array([step * evaluate(transform, found).real.sum(axis=0) @ weights for transform in transforms])
 
 
-def _without_alias(rule: _Rule) -> tuple[Any, Floats]:
+def _without_alias(rule: _EulerRule) -> tuple[Any, Floats]:
     """Points and weights for the value at the total 1, less the first alias, which is at the total 3."""
     points, weights = _inversion(1, rule)
     shorter = rule._replace(plain=rule.plain // 2 + 4, averaged=rule.averaged // 2 + 2)
@@ -84,7 +101,7 @@ def _without_alias(rule: _Rule) -> tuple[Any, Floats]:
     return np.append(points, alias_points), np.append(weights, -math.exp(-rule.damping) * alias_weights)
 
 
-def _inversion(total: float, rule: _Rule) -> tuple[Any, Floats]:
+def _inversion(total: float, rule: _EulerRule) -> tuple[Any, Floats]:
     """Points and weights whose sum over a transform's real part is its function at that total."""
     terms = np.arange(rule.plain + rule.averaged + 1)
     weights = (-1.0) ** terms * binom.sf(terms - rule.plain - 1, rule.averaged, 0.5)
@@ -93,11 +110,16 @@ def _inversion(total: float, rule: _Rule) -> tuple[Any, Floats]:
 
 
 def _chances(centres: Floats, deviation: float, v: float, fastest: float, fineness: float) -> tuple[Floats, Any]:
-    """Nodes in P, and a row of weights for each centre of the score. They are even in log P + stretch·P."""
+    """A trapezoid rule for means over one class's P: shared nodes, and a row of weights for each centre of the score.
+
+    The nodes are evenly spaced in log P + stretch·P, which resolves both the score's normal density and the `fastest`
+    wave exp(-s·P). Wright's ω function solves log w + w = x, and so takes a score to its P.
+    """
     step = min(0.6, deviation) / fineness
     stretch = v + step * fastest / 4
 
     def index(scores: Floats) -> Any:
+        """The number of the node just below each score."""
         even = scores + (stretch - v) * wrightomega(scores + math.log(v)) / v
         return (np.minimum(even, math.log(_LARGEST_CHANCE) + stretch * _LARGEST_CHANCE) // step).astype(int)
 
@@ -105,12 +127,13 @@ def _chances(centres: Floats, deviation: float, v: float, fastest: float, finene
     counts = index(centres + _REACH * deviation) + 1 - starts
     if counts.sum() > _MOST_ENTRIES:
         raise Unsettled("the scores spread too far for the quadrature; a larger penalty makes it easier")
+    # Each centre uses a run of consecutive nodes, so the weights make a sparse matrix.
     rows = np.repeat(np.arange(len(centres)), counts)
     ends = np.append(0, np.cumsum(counts))
     nodes, columns = np.unique(np.arange(ends[-1]) + (starts - ends[:-1])[rows], return_inverse=True)
     chances = wrightomega(nodes * step + math.log(stretch)) / stretch
     scores = nodes * step - (stretch - v) * chances
-    lengths = step * (1 + v * chances) / (1 + stretch * chances)
+    lengths = step * (1 + v * chances) / (1 + stretch * chances)  # each node's step, in the score
     densities = np.exp(-(((scores[columns] - centres[rows]) / deviation) ** 2) / 2) / (deviation * math.sqrt(2 * np.pi))
     masses = csr_array((densities * lengths[columns], columns, ends), (len(centres), len(nodes)))
     is_dense = 10 * masses.nnz > len(centres) * len(nodes)

@@ -1,8 +1,12 @@
-"""The softmax's training error for any classes, as integrals over the fitted scores.
+"""The training error of softmax regression for K classes that need not be alike, by integrals over the fitted scores.
 
-A sample's input is explicit in its fitted scores, so those have an explicit density. They make one class the winner on
-a cone, which in the winner's leads over the other classes is an orthant. The density is smooth there, and a
-Gauss-Legendre rule is laid over the box that holds all but a negligible part of its mass.
+A training sample's fitted scores s are the prox of a normal *input* ω = s - σ²V·g(s), where g is the loss's negative
+gradient. The input is explicit in s, so s has an explicit density. One class wins on a cone of scores, which is an
+orthant in the winner's *leads* over the other classes. The density is smooth there, and a Gauss-Legendre rule is laid
+over the box that holds all but a negligible part of its mass. The error is the sum over all labels and wrong winners.
+
+`fit` has the overlaps and the intercept, `shares` the class probabilities, and `basis` an orthonormal basis of the
+K - 1 scores that sum to 0, as columns. The `Level` says how fine the rule is.
 """
 
 from collections.abc import Callable, Mapping
@@ -28,6 +32,7 @@ LogDensity = Callable[[Floats], Floats]
 # By level: the nodes along an axis for one, two and three axes, and the logarithm of what is negligible.
 _DEGREES = {Level.FINE: (80, 72, 48), Level.FINER: (96, 84, 56)}
 _NEGLIGIBLE = {Level.FINE: -30.0, Level.FINER: -34.0}
+# The search for the box: its nodes along each axis, its rounds, and the deviations that its first box covers.
 _SEARCH_DEGREE = 20
 _MOST_SEARCHES = 60
 _REACH = 12
@@ -69,20 +74,22 @@ def _on_grid(density: LogDensity, nodes: Floats) -> Floats:
 def _box_with_mass(density: LogDensity, box: Floats, negligible: float) -> Floats:
     """A box, as a row of two ends for each axis, cut down until the density counts on most of it."""
     for _ in range(_MOST_SEARCHES):
-        nodes = np.sort(np.hstack([box, nodes_between(box, _SEARCH_DEGREE)[0]]))
+        inner_nodes, _ = nodes_between(box, _SEARCH_DEGREE)
+        nodes = np.sort(np.hstack([box, inner_nodes]))
         values = _on_grid(density, nodes)
         counting = np.argwhere(values >= values.max() + negligible)
         if not counting.size:
             break
         first = counting.min(axis=0)
         last = counting.max(axis=0)
+        # The mass may go on beyond an end of the box, unless that end is the orthant's own edge.
         is_cut_short = (last == nodes.shape[1] - 1) | ((first == 0) & (box[:, 0] > 0))
         # A peak that few nodes meet may lie beyond the next node, along a ridge.
         is_resolved = (last - first).min() >= _SEARCH_DEGREE // 2
         margin = 1 if is_resolved else 3
         ends = np.clip(np.column_stack([first - margin, last + margin]), 0, nodes.shape[1] - 1)
         if is_cut_short.any():
-            widths = np.diff(box) * is_cut_short[:, None]
+            widths = np.where(is_cut_short[:, None], np.diff(box), 0)
             box = np.maximum(box + widths * np.array([-0.5, 0.5]), 0)
         else:
             box = np.take_along_axis(nodes, ends, axis=1)

@@ -1,4 +1,9 @@
-"""Means over the covariance's eigenvalues, by a sum over the atoms and the trapezoid rule in a normal variable."""
+"""Means over the eigenvalues Λ of the features' covariance, which the equations for K classes hold.
+
+The law of Λ has atoms, and continuous parts that are given as functions of a standard normal G. A mean is a sum over
+the atoms plus the trapezoid rule in G, so the law becomes one list of nodes and weights. There is a list for each
+`Level` of accuracy, and the gap between the results at the fine and the finer level estimates their error.
+"""
 
 from collections.abc import Mapping
 from functools import cache
@@ -43,7 +48,10 @@ def _means_in(formula: Expr) -> set[Expr]:
 
 
 def eigenvalues_at(law: Law, values: Values, level: Level) -> Eigenvalues:
-    """The rule of a level. The fine one is moved by its own rounding, so that its gap from the finer one shows that."""
+    """The nodes and weights of a law at a level, for the parameters' `values`.
+
+    The fine level's are moved by their own rounding error, so that its gap from the finer level shows that error too.
+    """
     step, reach = _RULES[level]
     normals = step * np.arange(-round(reach / step), round(reach / step) + 1)
     density = np.exp(-(normals**2) / 2)
@@ -60,5 +68,5 @@ def eigenvalues_at(law: Law, values: Values, level: Level) -> Eigenvalues:
     nodes = [at(value) for value, _ in (*spectrum.atoms, *spectrum.densities)]
     weights = [at(weight) for _, weight in spectrum.atoms]
     weights += [at(weight) * density / density.sum() for _, weight in spectrum.densities]
-    is_met = np.hstack(weights) != 0
-    return Eigenvalues(np.hstack(nodes)[is_met], np.hstack(weights)[is_met])
+    has_weight = np.hstack(weights) != 0
+    return Eigenvalues(np.hstack(nodes)[has_weight], np.hstack(weights)[has_weight])

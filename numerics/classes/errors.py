@@ -1,4 +1,13 @@
-"""The error rates of normal scores, as logarithms, since a rate may be far below the range of float64."""
+"""The error rates of a K-class linear classifier, from the overlaps of its fit.
+
+In the limit, a fresh sample's K scores are normal, with means from the overlap m and the intercept, and with the
+covariance σ²q. The sample is missed if a rival's score beats its own class's. Rates are given as logarithms, since they
+may be far below the range of float64.
+
+Where the classes are *alike*, so that permuting them changes nothing, the error is one integral. It depends only on K
+and the *lead*, which is the own score's mean advantage in deviations. Otherwise it is a normal orthant probability.
+Each `Level` is a resolution, and the gap between the fine and the finer level's results estimates their error.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -27,13 +36,13 @@ _DEGREES = {Level.FINE: (1, 40, 24, 13), Level.FINER: (1, 48, 30, 16)}
 
 
 def alike_errors(point: ClassesAt, known: Mapping[Expr, Any], level: Level) -> dict[Symbol, float]:
-    """The error, and the training error if it is needed, from the numbers m, q and V."""
+    """For alike classes, the logarithms of the error and, if it is needed, of the training error."""
     wanted = [k.ERROR, k.TRAINING_ERROR] if point.problem.needs(k.TRAINING_ERROR) else [k.ERROR]
     return {name: _log_alike_error(point.count, evaluate(LEADS[name], known), level) for name in wanted}
 
 
 def _log_alike_error(classes: int, lead: float, level: Level) -> float:
-    """The fine level's result is moved by the error of its quadrature."""
+    """The logarithm of the error at a lead. The fine level's is moved by the quadrature's error, so that this shows."""
     if lead > _FAR_LEAD:
         return float(np.log(classes - 1) + log_ndtr(-lead / np.sqrt(2)))
     value, error = with_error(_ALIKE_ERROR, {k.count: classes, _LEAD: lead}, {})
@@ -41,13 +50,16 @@ def _log_alike_error(classes: int, lead: float, level: Level) -> float:
 
 
 def log_errors(point: ClassesAt, centres: Floats, q: Floats, level: Level) -> Floats:
-    """Each class's error, where column k of `centres` is the mean of the scores in class k."""
+    """The logarithm of each class's error, where column k of `centres` is the mean of the scores in class k."""
     degree = _DEGREES[level][(point.count - 1) // 2]
     return log_class_errors(centres, point.constants[s.sigma] ** 2 * q, degree)
 
 
 def fresh_readings(point: ClassesAt, fit: Mapping[Expr, Floats], level: Level) -> dict[Symbol, float]:
-    """The standard outputs, from the matrices m and q and the intercept, which have a row for each class."""
+    """The standard outputs: the logarithms of the errors on fresh samples, and the sizes of the overlaps.
+
+    `fit` has the matrices m and q and the intercept, with a row for each class.
+    """
     errors = log_errors(point, fit[k.m] + fit[k.BIAS], fit[k.q], level)
     readings = {k.class_error(label): error for label, error in enumerate(errors)}
     readings[k.ERROR] = logsumexp(errors, b=point.shares)

@@ -1,4 +1,9 @@
-"""A fixed point of a map that is known only by quadrature, at three levels of cost."""
+"""The fixed point x = update(x) of a map that is known only by costly quadrature, as for softmax regression.
+
+The map can be computed at three `Level`s of accuracy. The rough map's root is found by *relaxation*: Newton's steps on
+the residual x - update(x), with a *shift* added to the Jacobian's diagonal that falls to 0 near the root. The rough
+Jacobian then carries that root to the fine map's, and one more step to the finer map's. Their gap shows the error.
+"""
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
@@ -12,7 +17,10 @@ from numerics.support.time_limit import Unsettled
 
 
 class Level(IntEnum):
-    """The rough level finds the root and its Jacobian, and the gap between the other two shows the error."""
+    """How finely a mean is computed.
+
+    The rough level finds a root, and the gap between the other two shows the error.
+    """
 
     ROUGH = 0
     FINE = 1
@@ -25,13 +33,15 @@ _LONGEST_STEP = 1.5
 _STRIDE = 4.0
 """Longer than any step, so that the shift falls even while a small penalty sends V through many powers of ten."""
 _DIFFERENCE = 1e-5
+"""The step of a forward difference."""
 _PROGRESS = 0.9
+"""Broyden's update is trusted while each step brings the residual below this share of the one before."""
 _CORRECTIONS = 12
 _CONVERGED = 1e-13
 
 
 def fixed_point(update: Update, start: Floats) -> tuple[Floats, Floats, float]:
-    """The root at the two fine levels, and how much the map's rounding is magnified in it."""
+    """The roots at the fine and at the finer level, and the factor by which the map's rounding is magnified in them."""
     stepper = _SecantStepper(update, start)
     _, (has_arrived,) = iterate_to_fixed_point(stepper, (), start[:, None], _STRIDE)
     if not has_arrived:
@@ -71,6 +81,10 @@ class _SecantStepper:
         return x - self._update(x, Level.ROUGH)
 
     def _move_to(self, x: Floats) -> None:
+        """Evaluate the residual at a new point.
+
+        The Jacobian gets Broyden's update, or is taken afresh if progress is poor.
+        """
         move = x - self.x
         before = self._residual
         self.x = x.copy()

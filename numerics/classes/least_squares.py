@@ -1,4 +1,15 @@
-"""The square loss: one equation for the effective penalty κ, and the rest in closed form."""
+"""The limit of ridge least squares on K classes: one scalar equation, and the rest in closed form.
+
+`derive.classes.least_squares` writes the solution in two numbers that stay finite as the penalty λ vanishes:
+
+    κ = λ/V̂, the effective penalty        u = 1/(1 + σ²V), the share of a sample's residual that its fit leaves
+
+Both the covariance's spectrum and the penalty give u as a function of κ. Brent's method finds the κ at which the two
+agree. With no penalty and too few samples the fit interpolates, and u is 0.
+
+The *readings* are the overlaps m and q, the training loss and the logarithms of the error rates. They are computed at a
+fine and a finer `Level`, whose gap shows their error. Classes are *alike* if permuting them changes nothing.
+"""
 
 from collections.abc import Callable
 
@@ -21,11 +32,16 @@ from numerics.support.time_limit import Unsettled
 _LEAST_KAPPA = 1e-150
 _GREATEST_KAPPA = 1e150
 _AT_THRESHOLD = 100 * UNIT
+"""With no penalty, a u that is this close to 0 at κ = 0 marks the threshold of interpolation."""
 _WORST_CONDITION = 1e15
+"""Beyond this ratio of its eigenvalues, the covariance counts as singular."""
 
 
 def least_squares_readings(point: ClassesAt) -> Readings:
-    """The fine level's inputs are moved by their rounding, which shows what the formulas lose."""
+    """The readings at both levels.
+
+    The fine one's inputs are moved by their rounding, to show what the formulas lose.
+    """
     form = closed_form(point.problem.intercept)
     read = _of_alike_classes if point.problem.are_alike else _of_any_classes
     jitter = 1 + 4 * UNIT
@@ -39,7 +55,10 @@ def least_squares_readings(point: ClassesAt) -> Readings:
 
 
 def _with_root(point: ClassesAt, constants: Known, level: Level) -> Known:
-    """The constants with κ, u and V. The share u rises with κ, and the one that the penalty asks for falls."""
+    """The constants together with the solution's κ, u and V.
+
+    The u that the spectrum gives, `shrinkage`, rises with κ. The u that the penalty asks for falls.
+    """
     form = closed_form(point.problem.intercept)
     eigenvalues = point.eigenvalues[level]
 
@@ -56,7 +75,7 @@ def _with_root(point: ClassesAt, constants: Known, level: Level) -> Known:
         raise Unsettled("this is the threshold of interpolation, where q grows without bound as the penalty vanishes")
     elif not eigenvalues.nodes.max() < _WORST_CONDITION * point.eigenvalues[Level.FINER].nodes.min():
         raise Unsettled("some eigenvalues are 0 or next to it, so the limit is derived only where the fit interpolates")
-    else:
+    else:  # ordinary least squares
         known = constants | {kappa: 0.0, u: np.float64(shrinkage(0.0))}
     return known | {s.V: evaluate(V_IN_U, known)}
 
@@ -83,7 +102,7 @@ def _of_any_classes(point: ClassesAt, known: Known, level: Level) -> tuple[dict[
     form = closed_form(point.problem.intercept)
     identity = np.eye(point.count)
     shares = point.shares
-    if level is Level.FINE:
+    if level is Level.FINE:  # the shares are moved by their rounding too
         shares = shares * (1 + 4 * UNIT * (-1) ** np.arange(point.count))
     fit = known | {IDENTITY: identity, k.GRAM: point.gram, k.SHARES: shares[:, None]}
     fit[k.DIAGONAL_SHARES] = np.diag(shares)
@@ -91,7 +110,7 @@ def _of_any_classes(point: ClassesAt, known: Known, level: Level) -> tuple[dict[
         fit[name] = point.eigenvalues[level].evaluate(formula, fit)
     readings = fresh_readings(point, fit, level)
     readings[k.TRAINING_LOSS] = evaluate(form.training_loss, fit)
-    if fit[u] == 0:
+    if fit[u] == 0:  # the fit interpolates
         readings[k.TRAINING_ERROR] = -np.inf
     elif point.problem.needs(k.TRAINING_ERROR):
         centres = evaluate(TRAINING_CENTRE, fit | {k.LABEL: identity})

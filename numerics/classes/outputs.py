@@ -1,4 +1,9 @@
-"""The outputs of K classes at one point, each with an estimate of its own error."""
+"""The outputs of a K-class model at one point of its parameters, each with an estimate of its error.
+
+The loss's solver gives *readings*: the overlaps m and q, the training loss, and the logarithms of the error rates. It
+gives each at two resolutions, and their gap estimates the error. Each reading then becomes a *ball* (Arb's interval),
+and the user's own output formulas are evaluated on those balls, which carries the errors through them.
+"""
 
 from typing import NamedTuple
 
@@ -23,12 +28,14 @@ from numerics.support.float64 import UNIT
 from numerics.support.time_limit import Unsettled
 
 _ROUNDING = 30 * UNIT
+"""The relative rounding error allowed to a reading, before the solver's conditioning magnifies it."""
 _LARGEST = 1e280
+"""A value further than this factor from 1 is given with a power of ten."""
 _BITS = 400
 
 
 class Output(NamedTuple):
-    """A value and its error, both of which are to be multiplied by ten to the `power`. That is 0 unless it is tiny."""
+    """An output is (value ± error)·10^power. The power is 0 unless the output is beyond the range of float64."""
 
     value: float
     error: float
@@ -51,6 +58,7 @@ def class_outputs(problem: Classes, values: Values) -> dict[str, Output]:
 
 
 def _readings(point: ClassesAt) -> Readings:
+    """The readings, by the solver that suits the loss. Classes are alike if permuting them changes nothing."""
     if point.problem.loss is ClassLoss.SQUARE:
         return least_squares_readings(point)
     if point.problem.are_alike:
@@ -59,7 +67,10 @@ def _readings(point: ClassesAt) -> Readings:
 
 
 def _ball(readings: Readings, name: Symbol) -> arb:
-    """A reading, within twice the gap between its two resolutions and its rounding."""
+    """A ball round a reading, or round its exponential if it is the logarithm of a rate.
+
+    The radius is twice the gap between the two resolutions, plus the rounding.
+    """
     fine = readings.fine[name]
     finer = readings.finer[name]
     is_logarithm = name not in (s.m, s.q, k.TRAINING_LOSS)

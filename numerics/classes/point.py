@@ -1,4 +1,9 @@
-"""The data of K classes at one point of the parameters, in float64."""
+"""What goes into and comes out of a solver for K classes at one point of the parameters.
+
+`ClassesAt` turns the problem's formulas into float64 numbers: its constants, the class shares, the Gram matrix of the
+class means, and a quadrature rule for the covariance's eigenvalues. The least-squares and softmax solvers each take
+that, and give back `Readings`, from which the outputs and their errors are made.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,9 +23,13 @@ from numerics.support.time_limit import Unsettled
 
 
 class Readings(NamedTuple):
-    """What is read off a fit, at two resolutions. An error rate is given as its logarithm.
+    """The quantities that are read off a fit, such as its overlaps. An error rate is given as its logarithm.
 
-    Rounding is `magnified` by that factor in each reading, and may add the absolute error in `floors`.
+    Attributes:
+        fine: The readings at one resolution.
+        finer: The same at a higher resolution. The gap between the two estimates their error.
+        magnified: The factor by which solving the equations magnifies rounding errors.
+        floors: For some readings, an absolute error that rounding may add.
     """
 
     fine: dict[Symbol, float]
@@ -31,6 +40,8 @@ class Readings(NamedTuple):
 
 @dataclass(frozen=True)
 class ClassesAt:
+    """A problem with `values` for its parameters. Each part is computed when it is first needed."""
+
     problem: Classes
     values: Values
 
@@ -42,20 +53,25 @@ class ClassesAt:
 
     @property
     def count(self) -> int:
+        """The number of classes, K."""
         return int(self.constants[k.count])
 
     @cached_property
     def shares(self) -> Floats:
+        """Each class's probability."""
         return np.array(numbers(self.problem.shares_of(self.count), self.values), dtype=float)
 
     @cached_property
     def gram(self) -> Floats:
+        """The dot products of the class means."""
         entries = [entry for row in self.problem.gram_of(self.count) for entry in row]
         gram = np.reshape(numbers(entries, self.values), (self.count, self.count))
-        if not np.linalg.eigvalsh(gram)[0] >= -1e-14 * np.abs(gram).max():
+        is_semidefinite = np.linalg.eigvalsh(gram)[0] >= -1e-14 * np.abs(gram).max()  # to within rounding
+        if not is_semidefinite:
             raise Unsettled("no vectors have the dot products in gram here; make it positive semidefinite")
         return gram
 
     @cached_property
     def eigenvalues(self) -> dict[Level, Eigenvalues]:
+        """Nodes and weights for the law of the covariance's eigenvalues, at each level of accuracy."""
         return {level: eigenvalues_at(self.problem.covariance, self.values, level) for level in Level}

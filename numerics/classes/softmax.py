@@ -1,4 +1,13 @@
-"""The softmax loss: the fixed point of its equations, and what is read off it."""
+"""The limit of ridge softmax (multinomial logistic) regression on K classes, as the fixed point of its equations.
+
+The equations alternate between two sets of unknowns. The *overlaps* are m (of the weights with the class means), q (of
+the weights with themselves) and V (their response to a perturbation). Means over the samples take those to their
+*multipliers* m̂, q̂ and V̂, and means over the covariance's eigenvalues take the multipliers back to overlaps.
+
+They are all numbers if the classes are *alike*, so that permuting them changes nothing, and otherwise matrices. The
+*readings* (m, q, the training loss and the logarithms of the error rates) are taken at a fine and a finer `Level` of
+quadrature, whose gap shows their error.
+"""
 
 from collections.abc import Callable
 
@@ -26,7 +35,7 @@ _UNLIKE_FLOORS = {k.TRAINING_LOSS: 4 * UNIT}
 
 
 def alike_softmax_readings(point: ClassesAt) -> Readings:
-    """The unknowns are the logarithms of the three multipliers."""
+    """The readings for alike classes. The fixed point is sought in the logarithms of the three multipliers."""
     multipliers = alike_multipliers()
 
     def unpacked(x: Floats, level: Level) -> Known:
@@ -51,7 +60,10 @@ def alike_softmax_readings(point: ClassesAt) -> Readings:
 
 
 def softmax_readings(point: ClassesAt) -> Readings:
-    """The matrices are taken in a basis of the scores that sum to 0, since the loss does not see their mean."""
+    """The readings for any classes. The fixed point is sought in the overlaps and the intercept.
+
+    The matrices are taken in a basis of the scores that sum to 0, since the loss does not see the scores' mean.
+    """
     size = point.count - 1
     basis = null_space(np.ones((1, point.count)))
     constants = point.constants | {IDENTITY: np.eye(size), k.GRAM: point.gram}
@@ -65,7 +77,7 @@ def softmax_readings(point: ClassesAt) -> Readings:
         fit = _unpacked(x, size)
         means = sample_means(constants | fit, point.shares, basis, level)
         bias = np.zeros((size, 1))
-        if point.problem.intercept:  # Newton's step for the balance of the forces
+        if point.problem.intercept:  # Newton's step towards a mean gradient of 0, which the intercept must give
             bias = fit[k.BIAS] + noise * np.linalg.solve(means[k.V_hat], means[k.m_hat].sum(axis=1, keepdims=True))
         return _packed(overlaps(means, level) | {k.BIAS: bias})
 
@@ -81,7 +93,9 @@ def softmax_readings(point: ClassesAt) -> Readings:
 
     curvature = constants[s.delta] * noise / point.count / 2 * np.eye(size)
     start = overlaps({k.V_hat: curvature, k.q_hat: curvature, k.m_hat: np.zeros(basis.T.shape)}, Level.ROUGH)
-    start[k.BIAS] = basis.T @ np.log(point.shares)[:, None] if point.problem.intercept else np.zeros((size, 1))
+    start[k.BIAS] = np.zeros((size, 1))
+    if point.problem.intercept:  # the best intercept for weights of 0
+        start[k.BIAS] = basis.T @ np.log(point.shares)[:, None]
     fine, finer, magnified = fixed_point(update, _packed(start))
     return Readings(read(fine, Level.FINE), read(finer, Level.FINER), magnified, _UNLIKE_FLOORS)
 
@@ -94,6 +108,7 @@ def _packed(fit: Known) -> Floats:
 
 
 def _unpacked(x: Floats, size: int) -> Known:
+    """The overlaps and the intercept from the vector that `_packed` makes. q and V are positive definite for any x."""
     upper = np.triu_indices(size)
     entries = len(upper[0])
     of_q, of_v, means, bias = np.split(x, [entries, 2 * entries, len(x) - size])

@@ -1,4 +1,12 @@
-"""The softmax's means for any classes, by the trapezoid rule over the K - 1 scores that sum to 0."""
+"""The means over samples in the softmax equations, for K classes that need not be alike.
+
+In the limit, a sample's fitted scores s solve s = ω + step·g(s), which is the *prox* of the loss. The *input* ω is
+normal, with a law that the fit's overlaps give, and the *force* g is the loss's negative gradient. The equations need
+means of g and of the loss's Hessian at s, which are called the *multipliers*.
+
+The loss does not see the mean of the scores, so all is written in a `basis` of the K - 1 scores that sum to 0. The
+means are by the trapezoid rule on a grid in ω, whose fineness is set by the `Level`, with the prox solved at each node.
+"""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -19,8 +27,11 @@ from numerics.support.time_limit import Unsettled, check_deadline
 # By level: the longest step in deviations and in scores, and the reach in deviations.
 _RULES = {Level.ROUGH: (1.2, 1.3, 5.2), Level.FINE: (0.78, 0.5, 7.6), Level.FINER: (0.7, 0.44, 8.1)}
 _STEP_RATIO = 1.05
+"""Steps are rounded down to powers of this, so that a small change of the fit keeps the grid."""
 _MOST_NODES = 3e6
 _PROX_STEPS = 100
+_PROX_CONVERGED = 1e-8
+"""After a Newton step this small, the error is at the level of rounding."""
 
 
 class AtScores(NamedTuple):
@@ -32,7 +43,7 @@ class AtScores(NamedTuple):
 
 
 def at_scores(scores: Floats, label: int, basis: Floats) -> AtScores:
-    """The scores are columns in the `basis`, and so are the results."""
+    """The loss of the class `label` at a batch of scores. Scores, force and Hessian are all written in the `basis`."""
     identity = np.eye(len(basis))
     logarithms = log_softmax(basis @ scores, axis=1)
     chances = np.exp(logarithms)
@@ -46,7 +57,10 @@ def at_scores(scores: Floats, label: int, basis: Floats) -> AtScores:
 
 
 def sample_means(fit: Mapping[Expr, Any], shares: Floats, basis: Floats, level: Level) -> Known:
-    """The multipliers and the training loss, from the overlaps and the intercept in a basis of centred scores."""
+    """The multipliers and the training loss.
+
+    `fit` has the overlaps and the intercept, and `shares` the class shares.
+    """
     multipliers = stationary_point().multipliers
     offsets, weights = _nodes(evaluate(INPUT.variance, fit), level)
     means: Known = {mean: 0.0 for formula in multipliers.values() for mean in formula.atoms(MatrixSampleMean)}
@@ -63,7 +77,7 @@ def sample_means(fit: Mapping[Expr, Any], shares: Floats, basis: Floats, level: 
 
 
 def _nodes(covariance: Floats, level: Level) -> tuple[Floats, Floats]:
-    """Columns of centred scores, with their weights. The steps are rounded, so that a small change keeps the grid."""
+    """The trapezoid rule for a centred normal vector with this covariance: its nodes as columns, and their weights."""
     in_deviations, in_scores, reach = _RULES[level]
     factor = np.linalg.cholesky(covariance)
     densities = np.hypot(1 / in_deviations, np.linalg.norm(factor, axis=0) / in_scores)
@@ -78,13 +92,17 @@ def _nodes(covariance: Floats, level: Level) -> tuple[Floats, Floats]:
 
 
 def _at_prox(inputs: Floats, step: Floats, label: int, basis: Floats) -> AtScores:
-    """The loss at the scores s with s = input + step·g(s), by Newton's method with a search along each step."""
+    """The loss at the scores s with s = input + step·g(s), for a batch of inputs.
+
+    Those scores minimise the cost loss(s) + (s - input)ᵀ·step⁻¹·(s - input)/2. Newton's method finds them. Each input
+    has a step length of its own, which shrinks wherever the cost does not fall by a quarter of what the slope promises.
+    """
     metric = np.linalg.inv(step)
     scores = inputs.copy()
     current = at_scores(scores, label, basis)
     cost = current.loss.copy()
     lengths = np.ones((len(inputs), 1, 1))
-    rows = np.arange(len(inputs))
+    rows = np.arange(len(inputs))  # the inputs that have not yet converged
     for _ in range(_PROX_STEPS):
         check_deadline()
         pull = current.force[rows] - metric @ (scores[rows] - inputs[rows])
@@ -98,7 +116,7 @@ def _at_prox(inputs: Floats, step: Floats, label: int, basis: Floats) -> AtScore
         for whole, part in zip((scores, cost, *current), (moved, new_cost, *tried), strict=True):
             whole[rows[is_better]] = part[is_better]
         lengths[rows] = np.where(is_better[:, None, None], np.minimum(2 * lengths[rows], 1), lengths[rows] / 3)
-        rows = rows[~is_better | (np.abs(move).max(axis=(1, 2)) > 1e-8)]
+        rows = rows[~is_better | (np.abs(move).max(axis=(1, 2)) > _PROX_CONVERGED)]
         if not rows.size:
             return current
     raise Unsettled("the prox of the scores was not found; a larger penalty makes it easier")

@@ -1,6 +1,8 @@
-"""The primitives on complex boxes, for bounds on quadrature errors.
+"""The compiler's back end for complex boxes (Arb's `acb`): its table of elementary operations, the *primitives*.
 
-A finite result also proves that the function is analytic on the box: one that meets a cut or a pole gives nan.
+A proved integral bounds its quadrature error by the integrand's size on an ellipse in the complex plane, and gets that
+size by running the integrand on a box round the ellipse. A finite result also proves that the integrand is analytic on
+the box, since an operation that meets a branch cut or a pole gives nan. Functions such as |x| are left out.
 """
 
 import operator
@@ -12,6 +14,7 @@ from numerics.compiler.emission import Primitives, with_definitions
 
 
 def _in_right_half(function: Callable[..., acb]) -> Callable[..., acb]:
+    """The function where Re z > 0, which is clear of its cut on the negative axis; and nan elsewhere."""
     return lambda z, *more: function(z, *more) if z.real > 0 else acb(arb.nan())
 
 
@@ -19,14 +22,31 @@ _log = _in_right_half(acb.log)
 
 
 def _sigmoid(z: acb) -> acb:
-    """The exponential that is small keeps its box clear of the pole."""
-    return 1 / (1 + (-z).exp()) if z.real.mid() > 0 else 1 / (1 + z.exp()) * z.exp()
+    """1/(1 + exp(-z)), in the form whose exponential is small, which keeps the divisor's box clear of 0."""
+    if z.real.mid() > 0:
+        return 1 / (1 + (-z).exp())
+    return 1 / (1 + z.exp()) * z.exp()
+
+
+def _softplus(z: acb) -> acb:
+    """log(1 + exp(z)), in the form whose exponential is small."""
+    if z.real.mid() > 0:
+        return z + _log(1 + (-z).exp())
+    return _log(1 + z.exp())
+
+
+def _atan(z: acb) -> acb:
+    """The arctangent, or nan if the box may meet its cuts, which run along the imaginary axis beyond ±i."""
+    is_clear = abs(z.imag) < 1 or abs(z.real) > 0
+    return z.atan() if is_clear else acb(arb.nan())
 
 
 def _square(z: acb) -> acb:
-    real, imaginary = (part.abs_lower() ** 2 for part in (z.real, z.imag))
-    real, imaginary = real.union(z.real.abs_upper() ** 2), imaginary.union(z.imag.abs_upper() ** 2)
-    return acb(real - imaginary, 2 * z.real * z.imag)
+    """z², in a tighter box than z·z: the square of each part is known not to be negative."""
+    real_squared, imaginary_squared = (
+        (part.abs_lower() ** 2).union(part.abs_upper() ** 2) for part in (z.real, z.imag)
+    )
+    return acb(real_squared - imaginary_squared, 2 * z.real * z.imag)
 
 
 _OWN: Primitives = {
@@ -41,11 +61,12 @@ _OWN: Primitives = {
     "power": _in_right_half(operator.pow),
     "log": _log,
     "log1p": lambda z: _log(1 + z),
-    "atan": lambda z: z.atan() if abs(z.imag) < 1 or abs(z.real) > 0 else acb(arb.nan()),
-    "softplus": lambda z: z + _log(1 + (-z).exp()) if z.real.mid() > 0 else _log(1 + z.exp()),
+    "atan": _atan,
+    "softplus": _softplus,
     "sigmoid": _sigmoid,
     "phi": lambda z: (_square(z) / -2).exp() * (2 * arb.pi()).rsqrt(),
     "Phi": lambda z: (z * -arb(2).rsqrt()).erfc() / 2,
+    # A truncated moment of the normal law, by its recurrence from the two before it.
     "moment": lambda z, order, previous, before: z * previous + (order.real - 1).max(1) * before,
 }
 PRIMITIVES = with_definitions(_OWN)

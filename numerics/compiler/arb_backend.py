@@ -1,4 +1,8 @@
-"""The primitives in Arb."""
+"""The compiler's back end for Arb's *balls*: intervals, held as midpoint ± radius, that enclose the true value.
+
+A back end is the table of elementary operations, or *primitives*, that a compiled formula calls by name. Most of these
+come from `derive.terms.balls`, and the rest are compiled from their definitions. Every proof runs on this table.
+"""
 
 import operator
 

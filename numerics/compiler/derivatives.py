@@ -1,7 +1,14 @@
-"""Exact derivatives on the graph, by the chain rule."""
+"""Exact derivatives of formulas, by forward-mode automatic differentiation on the compiler's graph.
+
+A *node* is one operation of the graph. Its derivative is a further node of the same graph, so Jacobians for Newton's
+method, and Taylor coefficients for proofs, share all their common parts with the formula.
+
+Where a function jumps, its derivative holds `spike(test)`, with a test that is 0 at the jump. A spike is 0 in floats.
+On Arb's intervals it is 0 if the test cannot be 0, and otherwise nan, so that no proof differentiates across a jump.
+"""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, reduce
+from functools import cache
 from itertools import product
 
 from derive.terms.algebra import simplify
@@ -13,7 +20,10 @@ from numerics.compiler.lowering import Lowering
 from numerics.support.time_limit import check_deadline
 
 Jets = dict[tuple[int, ...], list[Node]]
-"""Derivatives of some nodes, by the variables in which they are taken, in rising order."""
+"""Partial derivatives of some nodes.
+
+A key lists the variables' indices in rising order: () has the nodes themselves.
+"""
 
 _x = symbol("x")
 _OWN_SLOPES = {"log1p": "1/(1 + x)", "clamp": "1", "counts": "1", "side": "0", "tail0": "phi(x)"}
@@ -21,19 +31,24 @@ _OWN_SLOPES = {"log1p": "1/(1 + x)", "clamp": "1", "counts": "1", "side": "0", "
 
 @cache
 def _slope_formula(name: str, order: int) -> Term:
+    """A function's derivative as a formula in x. `order` picks one of a family, such as the normal's moments."""
     match name:
-        case "moment" | "tail":
-            return Term("multiply", number(order), Term("T" if name == "moment" else "Tail", number(order - 1), _x))
+        case "moment":
+            return Term("multiply", number(order), Term("T", number(order - 1), _x))
+        case "tail":
+            return Term("multiply", number(order), Term("Tail", number(order - 1), _x))
         case "sinc" | "sinc_derivative":
             return Term("Sinc", number(order + 1), _x)
-        case "gamma" | "polygamma":
-            higher = Term("polygamma", _x, number(order + (name == "polygamma")))
-            return higher if name == "polygamma" else Term("multiply", Term("gamma", _x), higher)
-    return simplify(filled(_OWN_SLOPES.get(name) or FUNCTIONS[name].slope, _x))
+        case "gamma":
+            return Term("multiply", Term("gamma", _x), Term("polygamma", _x, number(0)))
+        case "polygamma":
+            return Term("polygamma", _x, number(order + 1))
+    text = _OWN_SLOPES[name] if name in _OWN_SLOPES else FUNCTIONS[name].slope
+    return simplify(filled(text, _x))
 
 
 def jump_test(graph: Graph, node: Node) -> Node:
-    """What is zero where the function jumps, and no larger than the distance to a jump."""
+    """For a function with jumps, a node that is 0 at each jump and no larger than the distance to one."""
     name, (argument,), _ = graph.operations[node]
     if name != "floor":
         return argument
@@ -43,8 +58,10 @@ def jump_test(graph: Graph, node: Node) -> Node:
 def slope(graph: Graph, node: Node) -> Node:
     """The derivative of a function of one variable. Further arguments only help to evaluate it."""
     name, arguments, _ = graph.operations[node]
-    if name in ("spike", *JUMPS):
-        return node if name == "spike" else graph.apply("spike", jump_test(graph, node))
+    if name == "spike":
+        return node
+    if name in JUMPS:
+        return graph.apply("spike", jump_test(graph, node))
     if name == "sqrt":
         return graph.divide(graph.one, graph.add(node, node))
     order = graph.constant_of(arguments[1]) if name in ("moment", "tail", "sinc_derivative", "polygamma") else None
@@ -52,15 +69,17 @@ def slope(graph: Graph, node: Node) -> Node:
 
 
 def power_slopes(graph: Graph, node: Node) -> tuple[Node, Node]:
-    """The derivatives of base^exponent in each."""
+    """The derivatives of base^exponent in the base and in the exponent."""
     base, exponent = graph.operations[node].arguments
     return graph.divide(graph.multiply(exponent, node), base), graph.multiply(node, graph.apply("log", base))
 
 
 def jets(graph: Graph, known: Jets, variables: Sequence[Node], order: int, refuse_kinks: bool = False) -> Jets:
-    """The known derivatives, and the higher ones up to an order."""
-    for degree, (last, variable) in product(range(len(max(known, key=len)), order), enumerate(variables)):
+    """The `known` partial derivatives in the variables, and all the higher ones up to an order."""
+    known_order = max(map(len, known))
+    for degree, (last, variable) in product(range(known_order, order), enumerate(variables)):
         check_deadline()
+        # Each mixed derivative is taken only once: with its variables in rising order.
         lower = [index for index in known if len(index) == degree and max(index, default=0) <= last]
         found = along(graph, [node for index in lower for node in known[index]], {variable: graph.one}, refuse_kinks)
         known = known | {(*index, last): [found[node] for node in known[index]] for index in lower}
@@ -70,13 +89,16 @@ def jets(graph: Graph, known: Jets, variables: Sequence[Node], order: int, refus
 def along(
     graph: Graph, outputs: list[Node], seeds: Mapping[Node, Node], refuse_kinks: bool = False
 ) -> dict[Node, Node]:
-    """The derivative of every node that the outputs depend on, in a direction given as those of some nodes.
+    """The directional derivative of every node that the outputs depend on. `seeds` has the derivatives of some nodes.
 
-    On a kink the result is a one-sided derivative or their mean, or with `refuse_kinks` nan.
+    With the seeds {x: 1} it is the partial derivative in x. On a kink, such as that of |x|, the result is a one-sided
+    derivative or the mean of the two, or with `refuse_kinks` nan.
     """
     derivatives: dict[Node, Node] = dict(seeds)
     are_variables = all(graph.operations[seed].name == "variable" for seed in seeds)
-    for node in (node for node in graph.needed_by(outputs, seeds) if node not in seeds):
+    for node in graph.needed_by(outputs, seeds):
+        if node in seeds:
+            continue
         name, arguments, _ = graph.operations[node]
         inner = [derivatives[argument] for argument in arguments]
         # A finished integral does not move with another integral's variable, though the two share a node.
@@ -89,44 +111,74 @@ def along(
     return derivatives
 
 
-def _zero_with(graph: Graph, inner: Node, product: Node) -> Node:
-    """Strictly inside a branch that is constant, a root of it is constant too, though the chain rule gives 0/0."""
+def _zero_with(graph: Graph, inner: Node, derivative: Node) -> Node:
+    """The derivative of a root or a power, made 0 on any branch where the base's derivative `inner` is the constant 0.
+
+    Strictly inside such a branch the root is constant too, though the chain rule may give 0/0.
+    """
     name, arguments, _ = graph.operations[inner]
-    if name == "select" and graph.zero in arguments[1:]:
-        is_constant = arguments[0] if arguments[1] == graph.zero else graph.negate(arguments[0])
-        return graph.select(is_constant, graph.zero, product)
-    factors = arguments if name in ("multiply", "negate") else arguments[:1] if name == "divide" else ()
-    return reduce(lambda result, factor: _zero_with(graph, factor, result), factors, product)
+    if name == "select":
+        test, if_positive, otherwise = arguments
+        if if_positive == graph.zero:
+            return graph.select(test, graph.zero, derivative)
+        if otherwise == graph.zero:
+            return graph.select(graph.negate(test), graph.zero, derivative)
+    elif name in ("multiply", "negate"):
+        for factor in arguments:
+            derivative = _zero_with(graph, factor, derivative)
+    elif name == "divide":
+        return _zero_with(graph, arguments[0], derivative)
+    return derivative
 
 
 def _chain_rule(graph: Graph, node: Node, inner: list[Node]) -> Node:
+    """A node's derivative, from the derivatives `inner` of its arguments."""
     name, arguments, _ = graph.operations[node]
-    add, subtract, multiply = graph.add, graph.subtract, graph.multiply
+    # The first and last arguments and their derivatives. With only one argument, b is a.
+    a = arguments[0]
+    b = arguments[-1]
+    da = inner[0]
+    db = inner[-1]
     match name:
-        case "add" | "subtract":
-            return (add if name == "add" else subtract)(*inner)
+        case "add":
+            return graph.add(da, db)
+        case "subtract":
+            return graph.subtract(da, db)
         case "negate":
-            return graph.negate(*inner)
+            return graph.negate(da)
         case "multiply":
-            return add(multiply(inner[0], arguments[1]), multiply(arguments[0], inner[1]))
+            return graph.add(graph.multiply(da, b), graph.multiply(a, db))
         case "square":
-            return multiply(add(arguments[0], arguments[0]), inner[0])
+            return graph.multiply(graph.add(a, a), da)
         case "divide":
-            return graph.divide(subtract(inner[0], multiply(node, inner[1])), arguments[1])
+            return graph.divide(graph.subtract(da, graph.multiply(node, db)), b)
         case "power":
-            by_base, by_exponent = map(multiply, power_slopes(graph, node), inner)
-            return add(_zero_with(graph, inner[0], by_base), by_exponent)
+            by_base, by_exponent = map(graph.multiply, power_slopes(graph, node), inner)
+            return graph.add(_zero_with(graph, da, by_base), by_exponent)
         case "sqrt":
-            return _zero_with(graph, inner[0], multiply(slope(graph, node), inner[0]))
-        case "integral":  # over Poisson counts the weights move too: by k/rate - 1 times the rate
-            is_counted = graph.operations[arguments[2]].name == "counts"
-            score = subtract(graph.divide(arguments[3], arguments[2]), graph.one) if is_counted else graph.zero
-            return graph.integral(add(inner[0], multiply(multiply(arguments[0], score), inner[2])), *arguments[1:])
-        case "max" | "min":
-            return graph.select(subtract(*arguments), *(inner if name == "max" else reversed(inner)))
+            return _zero_with(graph, da, graph.multiply(slope(graph, node), da))
+        case "integral":
+            return _of_integral(graph, node, inner)
+        case "max":
+            return graph.select(graph.subtract(a, b), da, db)
+        case "min":
+            return graph.select(graph.subtract(a, b), db, da)
         case "select":
-            # The branches may not meet, so there is no derivative on a ball that holds the switch.
-            jump = multiply(graph.apply("spike", arguments[0]), inner[0])
-            return add(graph.select(arguments[0], inner[1], inner[2]), jump)
+            # The branches may not meet, so there is no derivative on an interval that holds the switch.
+            d_test, d_if_positive, d_otherwise = inner
+            jump = graph.multiply(graph.apply("spike", a), d_test)
+            return graph.add(graph.select(a, d_if_positive, d_otherwise), jump)
         case _:
-            return multiply(slope(graph, node), inner[0])
+            return graph.multiply(slope(graph, node), da)
+
+
+def _of_integral(graph: Graph, integral: Node, inner: list[Node]) -> Node:
+    """The derivative under the integral sign. The limits are constants, so they add nothing."""
+    body, position, scale, variable, lower, upper = graph.operations[integral].arguments
+    d_body, _, d_scale, *_ = inner
+    score = graph.zero
+    if graph.operations[scale].name == "counts":
+        # The scale is a Poisson rate, and the logarithm of the chance of the count k has the derivative k/rate - 1.
+        score = graph.subtract(graph.divide(variable, scale), graph.one)
+    derivative = graph.add(d_body, graph.multiply(graph.multiply(body, score), d_scale))
+    return graph.integral(derivative, position, scale, variable, lower, upper)

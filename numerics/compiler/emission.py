@@ -1,4 +1,9 @@
-"""A graph to a straight-line Python function.
+"""The compiler's last stage: from a graph of operations to a straight-line Python function, called a *program*.
+
+Each operation, or *node*, becomes one line of source. Sums and products use Python's operators, and all else calls a
+*primitive* by name. A *back end* is a table of primitives for one kind of number, so the same graph gives programs for
+NumPy, mpmath and Arb. Besides functions such as `exp`, the table has `number` (from a fraction), `precision` (the bits
+in use), and `integrator` and `summer`, which make the function that evaluates a group of integrals or of means.
 
 The source holds only numbered variables and the names of primitives, never a user's text.
 """
@@ -26,21 +31,14 @@ def compile_graph(graph: Graph, inputs: list[Node], outputs: list[Node], primiti
 
     What does not depend on the inputs is computed once for each precision.
     """
-    given = set(inputs)
-    needed = graph.needed_by(outputs, given)
-    unsigned = (node for node in needed if node not in given and graph.operations[node].name != "negate")
-    fixed = {node for node in unsigned if graph.newest_input(node) < 0 and not graph.free(node)}
-    used = {
-        *outputs,
-        *(a for node in needed if node not in fixed and node not in given for a in graph.operations[node].arguments),
-    }
-    constants = sorted(used & fixed)
+    constants = _constants(graph, set(inputs), outputs)
     namespace: dict[str, Any] = {"__builtins__": {}, **primitives}
     namespace |= {f"c{node}": graph.constant_of(node) for node in graph.needed_by(constants)}
     source = _source(graph, "constants", [], constants, namespace)
     source += "\n" + _source(graph, "formula", inputs + constants, outputs, namespace)
     exec(compile(source, "<generated formula>", "exec"), namespace)
-    formula, precision = namespace["formula"], primitives["precision"]
+    formula = namespace["formula"]
+    precision = primitives["precision"]
 
     @lru_cache(maxsize=16)
     def constants_at(bits: int) -> Any:
@@ -57,32 +55,59 @@ def compile_graph(graph: Graph, inputs: list[Node], outputs: list[Node], primiti
     return compiled
 
 
+def _constants(graph: Graph, inputs: set[Node], outputs: list[Node]) -> list[Node]:
+    """The nodes that depend on no input or variable of integration, and that are outputs or feed a node that does."""
+    constant = set()
+    used = set(outputs)
+    for node in graph.needed_by(outputs, inputs):
+        if node in inputs:
+            continue
+        name, arguments, _ = graph.operations[node]
+        # A negation stays in the formula, since an integral is given its constants without their signs.
+        if name != "negate" and graph.newest_input(node) < 0 and not graph.free(node):
+            constant.add(node)
+        else:
+            used.update(arguments)
+    return sorted(used & constant)
+
+
 def with_definitions(own: Primitives) -> Primitives:
-    """A back end's own primitives, and each other function in the table that it can compute from its definition."""
-    table, x = dict(own), symbol("x")
-    for name in (name for name, function in FUNCTIONS.items() if function.definition and name not in own):
+    """A back end's own primitives, and each other known function that it can compute from that one's definition."""
+    table = dict(own)
+    x = symbol("x")
+    for name, function in FUNCTIONS.items():
+        if name in own or not function.definition:
+            continue
         graph = Graph()
-        value = Lowering(graph, {x: graph.input()})(filled(FUNCTIONS[name].definition, x))
+        argument = graph.input()
+        value = Lowering(graph, {x: argument})(filled(function.definition, x))
         if all(operation.name in (*table, *_INFIX, "input") for operation in graph.operations):
-            program = compile_graph(graph, [graph.newest_input(value)], [value], table)
-            table[name] = partial(lambda compiled, argument: compiled(argument)[0], program)
+            table[name] = partial(_only_result, compile_graph(graph, [argument], [value], table))
     return table
 
 
+def _only_result(program: Program, argument: Any) -> Any:
+    return program(argument)[0]
+
+
 def with_sums(own: Primitives) -> Primitives:
-    """With means over a list, for a back end that takes one number at a time."""
+    """A back end that takes one number at a time, with the primitives added for means over a list."""
 
     def summer(integrands: Integrands) -> Callable[..., list[Any]]:
         bodies = compile_graph(integrands.graph, [integrands.variable, *integrands.given], integrands.bodies, whole)
-        return lambda table, _lower, _upper, *given: [
-            sum(row) / len(table) for row in zip(*(bodies(k, *given) for k in range(len(table))), strict=True)
-        ]
+
+        def means(table: tuple[Any, ...], _lower: Any, _upper: Any, *given: Any) -> list[Any]:
+            by_entry = (bodies(index, *given) for index in range(len(table)))
+            return [sum(values) / len(table) for values in zip(*by_entry, strict=True)]
+
+        return means
 
     whole: Primitives = {**own, "table": lambda *entries: entries, "pick": lambda k, table: table[k], "summer": summer}
     return whole
 
 
 def _source(graph: Graph, function: str, inputs: list[Node], outputs: list[Node], namespace: dict[str, Any]) -> str:
+    """The source of a function from the inputs to the outputs. Its integrators are added to the `namespace`."""
     tasks = schedule(graph, inputs, outputs)
     uses = [task.inputs if isinstance(task, Integrands) else graph.operations[task].arguments for task in tasks]
     kept = set(outputs)
@@ -94,16 +119,21 @@ def _source(graph: Graph, function: str, inputs: list[Node], outputs: list[Node]
     for index, (task, arguments) in enumerate(zip(tasks, uses, strict=True)):
         values = [names[argument] for argument in arguments]
         spare += {names[a] for a in arguments if last_use[a] == index and a not in kept}
-        for node in task.members if isinstance(task, Integrands) else (task,):
+        results = task.members if isinstance(task, Integrands) else [task]
+        for node in results:
             names[node] = spare.pop() if spare else f"v{node}"
         if isinstance(task, Integrands):
-            name, target = f"integrals{task.members[0]}", "".join(f"{names[node]}, " for node in task.members)
+            name = f"integrals{task.members[0]}"
+            target = "".join(f"{names[node]}, " for node in task.members)
             is_list = graph.operations[task.inputs[0]].name == "table"
             namespace[name] = namespace["summer" if is_list else "integrator"](task)
         else:
-            name, target = graph.operations[task].name, names[task]
-            values = [f"c{task}"] if name == "number" else values
+            name = graph.operations[task].name
+            target = names[task]
+            if name == "number":  # its exact fraction is in the namespace
+                values = [f"c{task}"]
         formula = _INFIX[name].format(*values) if name in _INFIX else f"{name}({', '.join(values)})"
         lines.append(f"    {target} = {formula}")
-    lines.append(f"    return ({''.join(f'{names[output]}, ' for output in outputs)})")
+    returned = "".join(f"{names[output]}, " for output in outputs)
+    lines.append(f"    return ({returned})")
     return "\n".join(lines)

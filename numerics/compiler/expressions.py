@@ -1,4 +1,9 @@
-"""SymPy expressions on a graph."""
+"""The compiler's entrance for SymPy expressions, which is how a derived model's formulas arrive.
+
+An expression is converted to a `Term`, the project's own tree of a formula, and is then *lowered*: added to a graph of
+elementary operations, from which a program is generated. On the way, sums such as 2 - erfc(x) are rewritten so that
+they keep their digits in the tail.
+"""
 
 from collections.abc import Mapping
 
@@ -13,23 +18,28 @@ from numerics.compiler.lowering import Lowering
 
 
 class ExpressionLowering:
-    """Adds expressions in the given symbols to a graph."""
+    """A function from SymPy expressions to their nodes in a graph, given the nodes of their symbols."""
 
     def __init__(self, graph: Graph, symbols: Mapping[Basic, Node]) -> None:
         self._names: dict[Basic, Term] = {}
-        self._convert, self._lowering = converter(_refuse, self._names), Lowering(graph, {})
+        self._convert = converter(_refuse, self._names)
+        self._lowering = Lowering(graph, {})
         for variable, node in symbols.items():
             self.bind(variable, node)
 
     def bind(self, variable: Basic, node: Node) -> None:
-        self._lowering.known[self._names.setdefault(variable, symbol(f"#{len(self._names)}"))] = node
+        """Let a node stand for a symbol, or for any other part of an expression."""
+        name = self._names.setdefault(variable, symbol(f"#{len(self._names)}"))
+        self._lowering.known[name] = node
 
     def __call__(self, expression: Expr) -> Node:
         try:
             term = self._convert(expression)
         except InputError as refusal:  # the converter also reads typed formulas, but this one may be derived
             raise NotCompilable(str(refusal)) from refusal
-        return self._lowering(term.rewritten(_with_tail) if term.find("erf", "erfc") else term)
+        if term.find("erf", "erfc"):
+            term = term.rewritten(_with_tail)
+        return self._lowering(term)
 
 
 def _refuse(variable: Basic) -> Term:
@@ -37,15 +47,24 @@ def _refuse(variable: Basic) -> Term:
 
 
 def _with_tail(total: Term) -> Term:
-    """SymPy writes erfc(-x) as 2 - erfc(x), which loses the tail; this puts it back."""
+    """A sum with any multiple of 1 ± erf(x) or of 2 - erfc(x) in it written as one erfc.
+
+    SymPy writes erfc(-x) as 2 - erfc(x), which cancels to nothing in the tail.
+    """
     if total.op != "add" or total.args[0].op != "number":
         return total
-    constant, terms = total.args[0].value, total.args[1:]
+    first, *terms = total.args
+    constant = first.value
     for term in terms:
         weight, call = split(term)
-        is_opposed = constant * weight < 0
-        if (call.op, abs(constant / weight)) in (("erf", 1), ("erfc", 2)) and (is_opposed or call.op == "erf"):
-            argument = call.args[0] if is_opposed and call.op == "erf" else Term("multiply", MINUS_ONE, *call.args)
-            tail = Term("multiply", number(abs(weight) if constant > 0 else -abs(weight)), Term("erfc", argument))
-            return Term("add", tail, *(other for other in terms if other is not term))
+        ratio = constant / weight
+        if call.op == "erf" and ratio == -1:  # 1 - erf(x) = erfc(x)
+            argument = call.args[0]
+        elif (call.op, ratio) in (("erf", 1), ("erfc", -2)):  # 1 + erf(x) = 2 - erfc(x) = erfc(-x)
+            argument = Term("multiply", MINUS_ONE, *call.args)
+        else:
+            continue
+        factor = abs(weight) if constant > 0 else -abs(weight)
+        tail = Term("multiply", number(factor), Term("erfc", argument))
+        return Term("add", tail, *(other for other in terms if other is not term))
     return total

@@ -1,4 +1,9 @@
-"""Formulas as a graph of elementary operations, in which equal subexpressions are one node."""
+"""Formulas as a graph of elementary operations, in which equal subexpressions are one node.
+
+This is the compiler's form of a formula. A model's equations, their derivatives and their error estimates all go on one
+graph, so the program that is emitted from it computes each shared part once. A *node* is the index of an operation in
+the graph's list. The methods that build nodes also simplify, as in x + 0 = x and exp(x) - 1 = expm1(x).
+"""
 
 from collections.abc import Container
 from fractions import Fraction
@@ -11,13 +16,18 @@ Node = int
 INTEGRALS = ("integral", "integral_error")
 
 _DEEPEST = 16
+"""The most that integrals can nest. It sets the bits of `Graph.free`."""
 
 
 class Operation(NamedTuple):
-    """`name` is `input`, `number`, an arithmetic operation or one of the back ends' primitives.
+    """What one node computes from its `arguments`, which are earlier nodes.
 
-    An `integral` takes its body, then the position, scale, `variable` and limits of a `GaussianIntegral`. An
-    `integral_error` takes the body's rounding as well.
+    `name` is `input`, `number`, `variable`, an arithmetic operation or a function of the back ends. `value` is a
+    number's value, an input's index or a variable's depth.
+
+    An `integral` has the arguments (body, position, scale, variable, lower, upper), and is ∫ body d(variable). The body
+    has the normal density φ(position) as a factor, and the position's slope is at least 1/scale. An `integral_error`
+    has a seventh argument, the body's rounding error, and estimates the error of that integral.
     """
 
     name: str
@@ -26,7 +36,7 @@ class Operation(NamedTuple):
 
 
 class Graph:
-    """Nodes are numbered in an order in which they can be evaluated."""
+    """A growing list of operations. Nodes are numbered in an order in which they can be evaluated."""
 
     def __init__(self) -> None:
         self.operations: list[Operation] = []
@@ -37,13 +47,15 @@ class Graph:
         self.one = self.number(1)
 
     def input(self) -> Node:
+        """A new node that stands for an argument of the program."""
         return self._intern(Operation("input", value=Fraction(len(self.operations))))
 
     def variable(self, depth: int) -> Node:
-        """The variable of the integrals that nest so deep."""
+        """The variable of all the integrals that nest so deep. An innermost integral has the depth 1."""
         return self._intern(Operation("variable", value=Fraction(depth)))
 
     def integral(self, body: Node, *measure: Node) -> Node:
+        """The integral of a body. `measure` is its position, scale, variable and two limits."""
         return self.zero if body == self.zero else self.apply("integral", body, *measure)
 
     def free(self, node: Node) -> int:
@@ -54,9 +66,11 @@ class Graph:
         return self._intern(Operation("number", value=Fraction(value)))
 
     def apply(self, name: str, *arguments: Node) -> Node:
+        """The node for an operation exactly as given, with no simplification."""
         return self._intern(Operation(name, arguments))
 
     def constant_of(self, node: Node) -> Fraction | None:
+        """The node's value if it is a plain number, and otherwise None."""
         operation = self.operations[node]
         return operation.value if operation.name == "number" else None
 
@@ -65,43 +79,57 @@ class Graph:
         return self._newest_input[node]
 
     def add(self, a: Node, b: Node) -> Node:
-        if self.zero in (a, b):
-            return b if a == self.zero else a
-        if (negated := self._negated(b)) is not None:
-            return self.subtract(a, negated)
-        if (negated := self._negated(a)) is not None:
-            return self.subtract(b, negated)
+        if a == self.zero:
+            return b
+        if b == self.zero:
+            return a
+        for one, other in ((b, a), (a, b)):
+            negated = self._negated(one)
+            if negated is not None:
+                return self.subtract(other, negated)
         return self.apply("add", *sorted((a, b)))
 
     def subtract(self, a: Node, b: Node) -> Node:
-        if self.zero in (a, b):
-            return a if b == self.zero else self.negate(b)
-        if (negated := self._negated(b)) is not None:
+        if b == self.zero:
+            return a
+        if a == self.zero:
+            return self.negate(b)
+        negated = self._negated(b)
+        if negated is not None:
             return self.add(a, negated)
-        if self.one in (a, b) and (other := self.operations[b if a == self.one else a]).name == "exp":
-            return self.multiply(self.number(1 if b == self.one else -1), self.apply("expm1", *other.arguments))
+        # exp(x) - 1 would lose its digits near x = 0.
+        if b == self.one and self.operations[a].name == "exp":
+            return self.apply("expm1", *self.operations[a].arguments)
+        if a == self.one and self.operations[b].name == "exp":
+            return self.multiply(self.number(-1), self.apply("expm1", *self.operations[b].arguments))
         return self.apply("subtract", a, b)
 
     def negate(self, a: Node) -> Node:
-        if (constant := self.constant_of(a)) is not None:
+        constant = self.constant_of(a)
+        if constant is not None:
             return self.number(-constant)
         negated = self._negated(a)
         return self.apply("negate", a) if negated is None else negated
 
     def multiply(self, a: Node, b: Node) -> Node:
+        """The product, with any sign moved outwards. Arguments are sorted, so that a·b and b·a are one node."""
         if self.zero in (a, b):
             return self.zero
-        if self.one in (a, b):
-            return b if a == self.one else a
+        if a == self.one:
+            return b
+        if b == self.one:
+            return a
         for one, other in ((a, b), (b, a)):
-            if (negated := self._negated(one)) is not None:
+            negated = self._negated(one)
+            if negated is not None:
                 return self.negate(self.multiply(negated, other))
         return self.apply("square", a) if a == b else self.apply("multiply", *sorted((a, b)))
 
     def divide(self, a: Node, b: Node) -> Node:
         if a == self.zero or b == self.one:
             return a
-        if (negated := self._negated(a)) is not None:
+        negated = self._negated(a)
+        if negated is not None:
             return self.negate(self.divide(negated, b))
         return self.apply("divide", a, b)
 
@@ -109,9 +137,11 @@ class Graph:
         return otherwise if if_positive == otherwise else self.apply("select", test, if_positive, otherwise)
 
     def absolute(self, a: Node) -> Node:
-        if (constant := self.constant_of(a)) is not None:
+        constant = self.constant_of(a)
+        if constant is not None:
             return self.number(abs(constant))
-        if (negated := self._negated(a)) is not None:
+        negated = self._negated(a)
+        if negated is not None:
             return self.absolute(negated)
         return a if self.is_nonnegative(a) else self.apply("abs", a)
 
@@ -142,14 +172,25 @@ class Graph:
         return arguments[0] if name == "negate" else None
 
     def _intern(self, operation: Operation) -> Node:
+        """The node of an operation, which is added to the graph unless it is there already."""
         node = self._nodes.get(operation)
-        if node is None:
-            node = self._nodes[operation] = len(self.operations)
-            self.operations.append(operation)
-            inputs = (self._newest_input[argument] for argument in operation.arguments)
-            self._newest_input.append(node if operation.name == "input" else max(inputs, default=-1))
-            free = 1 << (_DEEPEST - int(operation.value or 0)) if operation.name == "variable" else 0
-            for argument in operation.arguments:
-                free |= self._free[argument]
-            self._free.append(free & ~self._free[operation.arguments[3]] if operation.name in INTEGRALS else free)
+        if node is not None:
+            return node
+        node = len(self.operations)
+        self._nodes[operation] = node
+        self.operations.append(operation)
+        inputs = (self._newest_input[argument] for argument in operation.arguments)
+        self._newest_input.append(node if operation.name == "input" else max(inputs, default=-1))
+        self._free.append(self._free_in(operation))
         return node
+
+    def _free_in(self, operation: Operation) -> int:
+        if operation.name == "variable":
+            return 1 << (_DEEPEST - int(operation.value or 0))
+        free = 0
+        for argument in operation.arguments:
+            free |= self._free[argument]
+        if operation.name in INTEGRALS:  # an integral does not depend on its own variable
+            _, _, _, variable, *_ = operation.arguments
+            free &= ~self._free[variable]
+        return free

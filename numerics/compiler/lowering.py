@@ -1,4 +1,11 @@
-"""A `Term` to a graph. An operation that is not listed here is refused, never passed through."""
+"""Lowering, the compiler's first stage: a formula's tree, a `Term`, becomes nodes in a graph of elementary operations.
+
+Long sums and products become operations on two numbers, whole powers become repeated squaring, and conditions become
+`select(test, a, b)`, which is a if the test is positive and b otherwise. Some forms are changed so as to keep their
+digits, as log(1 + x) is to log1p(x). Integrals get limits that do not depend on the parameters.
+
+The proof checker's programs come through here too, so an unknown operation is refused and never passed through.
+"""
 
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
@@ -12,29 +19,40 @@ from derive.terms.term import FALSE, INF, MINUS_INF, ONE, TRUE, UNKNOWN, Term, m
 from derive.terms.text import text_of
 from numerics.compiler.graph import Graph, Node
 
-# The last three occur in closed forms, as constants; they have no rule for derivatives.
+_MOMENT_ORDERS = range(100)
+# The operations that a back end has under the same name. The last three occur in closed forms, as constants; they have
+# no rule for derivatives.
 _DIRECT = (*FUNCTIONS, "pi", "catalan", "inf", "nan", "side", "table", "polygamma", "atan2", "besseli", "zeta")
 
 
 class Lowering:
-    """Adds terms to a graph, with nodes for their symbols.
+    """A function from terms to their nodes in a graph, given the nodes of their `symbols`.
 
-    If `existing`, the caller shows separately that they exist, so a ball under a root is cut off at 0.
+    With `existing`, the caller shows separately that the terms have values, so an interval under a square root may be
+    cut off at 0. Inside an integral, a term without these symbols is left to the `outer` lowering.
     """
 
     def __init__(
         self, graph: Graph, symbols: Mapping[Term, Node], existing: bool = False, outer: "Lowering | None" = None
     ) -> None:
-        self._graph, self._existing, self._outer, self._own = graph, existing, outer, Term("add", *symbols).symbols
+        self._graph = graph
+        self._existing = existing
+        self._outer = outer
+        self._own_symbols = Term("add", *symbols).symbols  # the sum serves only to collect them
         self.known: dict[Term, Node] = dict(symbols)
 
     def __call__(self, term: Term) -> Node:
         if term not in self.known:
-            self.known[term] = self._outer(term) if self._outer and not self._own & term.symbols else self._lower(term)
+            if self._outer is not None and not self._own_symbols & term.symbols:
+                self.known[term] = self._outer(term)
+            else:
+                self.known[term] = self._lower(term)
         return self.known[term]
 
     def _lower(self, term: Term) -> Node:
-        graph, arguments = self._graph, term.args
+        """The node of a term that has none yet, by the term's operation."""
+        graph = self._graph
+        arguments = term.args
         match term.op:
             case "number":
                 return graph.number(term.value)
@@ -49,8 +67,9 @@ class Lowering:
             case "max" | "min":
                 return reduce(lambda a, b: graph.apply(term.op, a, b), map(self, arguments))
             case "if":
-                return self._choice(arguments[0], *map(self, arguments[1:]))
-            case "signed" | "given":
+                condition, if_true, if_false = arguments
+                return self._choice(condition, self(if_true), self(if_false))
+            case "signed" | "given":  # these only attach a fact to their first argument
                 return self(arguments[0])
             case "integral":
                 return self._integral(*arguments)
@@ -58,8 +77,9 @@ class Lowering:
                 return graph.divide(graph.one, graph.apply("cosh", self(*arguments)))
             case "Sinc":
                 return graph.apply("sinc_derivative", *map(self, reversed(arguments)))
-            case "T" | "Tail" if arguments[0].op == "number" and arguments[0].value in range(100):
-                return self._moment(term.op, int(arguments[0].value), self(arguments[1]))
+            case "T" | "Tail" if arguments[0].op == "number" and arguments[0].value in _MOMENT_ORDERS:
+                order, x = arguments
+                return self._moment(term.op, int(order.value), self(x))
             case "log" if arguments[0].op == "add" and ONE in arguments[0].args:
                 return self._log1p(list(arguments[0].args))
         if term.op not in _DIRECT:
@@ -67,80 +87,129 @@ class Lowering:
         return graph.apply(term.op, *map(self, arguments))
 
     def _log1p(self, terms: list[Term]) -> Node:
+        """The logarithm of a sum of terms, one of which is 1."""
         terms.remove(ONE)
         graph = self._graph
         if len(terms) == 1 and terms[0].op == "exp":
             return graph.apply("softplus", self(*terms[0].args))
-        # In an integral's tail, the exponent in log(1 - exp(-exp(z))) is next to 0.
-        rest, is_double = self(Term("add", *terms)), any(e.args[0].find("exp") for e in terms[0].find("exp"))
-        is_gap = is_double and graph.free(rest) and graph.operations[graph.negate(rest)].name == "exp"
-        return graph.apply("log", graph.add(graph.one, rest)) if is_gap else graph.apply("log1p", rest)
+        rest = self(Term("add", *terms))
+        # In an integral's tail, the exponent in log(1 - exp(-exp(z))) is next to 0. There the digits are kept by the
+        # expm1 that the graph makes of the sum, and not by log1p.
+        has_double_exponential = any(outer.args[0].find("exp") for outer in terms[0].find("exp"))
+        if has_double_exponential and graph.free(rest) and graph.operations[graph.negate(rest)].name == "exp":
+            return graph.apply("log", graph.add(graph.one, rest))
+        return graph.apply("log1p", rest)
 
     def _integral(self, factor: Term, position: Term, scale: Term, z: Term, lower: Term, upper: Term) -> Node:
-        """The limits become 0, ±1 or infinite, so that derivatives and balls pass under the integral sign."""
-        graph, variable = self._graph, self._graph.variable(int(z.value[1:] or 1))
+        """∫ factor·φ(position) dz, where the position's slope in z is at least 1/scale.
+
+        A mean over a list or over Poisson counts comes in this form too, with `pick` or `count` in its factor. Its node
+        has the list or the rate in place of the scale.
+        """
+        graph = self._graph
+        depth = int(z.value[1:] or 1)  # a variable's name ends in its depth
+        variable = graph.variable(depth)
         picks = [pick for pick in factor.find("pick") if pick.args[0] is z]
-        if len({len(pick.args[1].args) for pick in picks}) == 1 and (position, lower, upper) == (z, MINUS_INF, INF):
-            # A mean over a list. The variable counts its entries, and anything but a pick is refused it.
-            entries = {pick: graph.apply("pick", variable, self(pick.args[1])) for pick in picks}
-            body = Lowering(graph, entries, outer=self)(factor)
-            return graph.integral(body, variable, self(picks[0].args[1]), variable, graph.zero, graph.zero)
-        if count := next((count for count in factor.find("count") if count.args[0] is z), None):
-            body = Lowering(graph, {z: variable}, outer=self)(factor.rewritten(lambda x: z if x is count else x))
-            rate = graph.apply("counts", self(count.args[1]))
-            return graph.integral(body, variable, rate, variable, graph.zero, graph.zero)
-        finite = [end for end, far in ((lower, MINUS_INF), (upper, INF)) if end is not far]
-        if len(finite) < 2:
-            shifted, length = graph.add(self(finite[0]), variable) if finite else variable, graph.one
-            limits = [graph.zero if end in finite else self(end) for end in (lower, upper)]
-        else:
-            # Digits are kept best near the end that is counted from, and the plainer end is usually the nearer.
-            length, from_upper = self(simplify(minus(upper, lower))), upper.size < lower.size
-            shifted = graph.add(self(upper if from_upper else lower), graph.multiply(length, variable))
-            limits = [graph.number(-1), graph.zero] if from_upper else [graph.zero, graph.one]
+        list_lengths = {len(pick.args[1].args) for pick in picks}
+        if len(list_lengths) == 1 and (position, lower, upper) == (z, MINUS_INF, INF):
+            return self._over_list(factor, picks, variable)
+        counts = [count for count in factor.find("count") if count.args[0] is z]
+        if counts:
+            return self._over_counts(factor, counts[0], variable)
+        shifted, length, limits = self._with_fixed_limits(variable, lower, upper)
         inside = Lowering(graph, {z: shifted}, outer=self)
         body = graph.multiply(inside(factor), graph.apply("phi", inside(position)))
-        own_scale = graph.one if len(finite) == 2 else self(scale)
+        is_finite = lower is not MINUS_INF and upper is not INF
+        own_scale = graph.one if is_finite else self(scale)
         return graph.multiply(length, graph.integral(body, inside(position), own_scale, variable, *limits))
 
+    def _over_list(self, factor: Term, picks: list[Term], variable: Node) -> Node:
+        """A mean over the entries of lists. The variable is their index, and only a pick(z, list) may use it."""
+        graph = self._graph
+        entries = {pick: graph.apply("pick", variable, self(pick.args[1])) for pick in picks}
+        body = Lowering(graph, entries, outer=self)(factor)
+        _, table = picks[0].args
+        return graph.integral(body, variable, self(table), variable, graph.zero, graph.zero)
+
+    def _over_counts(self, factor: Term, count: Term, variable: Node) -> Node:
+        """A mean over a Poisson count(z, rate). The variable is the count itself."""
+        graph = self._graph
+        z, rate = count.args
+        body = Lowering(graph, {z: variable}, outer=self)(factor.rewritten(lambda x: z if x is count else x))
+        return graph.integral(body, variable, graph.apply("counts", self(rate)), variable, graph.zero, graph.zero)
+
+    def _with_fixed_limits(self, variable: Node, lower: Term, upper: Term) -> tuple[Node, Node, list[Node]]:
+        """The change of variable z = start + length·variable, as z, the length and the new variable's limits.
+
+        Those limits are 0, ±1 or infinite, so that derivatives and intervals pass under the integral sign.
+        """
+        graph = self._graph
+        if lower is MINUS_INF and upper is INF:
+            return variable, graph.one, [self(lower), self(upper)]
+        if upper is INF:
+            return graph.add(self(lower), variable), graph.one, [graph.zero, self(upper)]
+        if lower is MINUS_INF:
+            return graph.add(self(upper), variable), graph.one, [self(lower), graph.zero]
+        length = self(simplify(minus(upper, lower)))
+        # Digits are kept best near the end that is counted from, and the plainer end is usually the nearer.
+        from_upper = upper.size < lower.size
+        shifted = graph.add(self(upper if from_upper else lower), graph.multiply(length, variable))
+        limits = [graph.number(-1), graph.zero] if from_upper else [graph.zero, graph.one]
+        return shifted, length, limits
+
     def _moment(self, family: str, order: int, x: Node) -> Node:
-        """Moments follow from the two before them, so all orders at one argument share one erfc and exp."""
-        graph, before = self._graph, self._graph.apply("phi", x)
+        """A truncated moment of the normal law, T(k, x) = E max(x + Z, 0)ᵏ; or `Tail`, the part of it that decays.
+
+        Each follows from the two before it, so all orders at one argument share one erfc and exp.
+        """
+        graph = self._graph
+        before = graph.apply("phi", x)
         previous = graph.apply("Phi", x) if family == "T" else graph.apply("tail0", x, before)
-        for k in map(graph.number, range(1, order + 1)):
-            before, previous = previous, graph.apply("moment" if family == "T" else "tail", x, k, previous, before)
+        recurrence = "moment" if family == "T" else "tail"
+        for k in range(1, order + 1):
+            before, previous = previous, graph.apply(recurrence, x, graph.number(k), previous, before)
         return previous
 
     def _slowest_first(self, nodes: Iterable[Node]) -> list[Node]:
-        """Constants, then parameters, combine before the unknowns join, while they may still be scalars."""
+        """The nodes with constants first and then parameters, so that scalars combine before arrays join them."""
         return sorted(nodes, key=lambda node: (self._graph.free(node), self._graph.newest_input(node)))
 
     def _product(self, factors: tuple[Term, ...]) -> Node:
+        """A product as one quotient, with the negative powers below the line."""
         graph = self._graph
-        below = [f for f in factors if f.op == "power" and f.args[1].op == "number" and f.args[1].value < 0]
-        top = self._slowest_first([self(f) for f in factors if f not in below])
-        bottom = self._slowest_first([self._power(f.args[0], number(-f.args[1].value)) for f in below])
+        below = [factor for factor in factors if _is_negative_power(factor)]
+        top = self._slowest_first([self(factor) for factor in factors if factor not in below])
+        powers = (factor.args for factor in below)
+        bottom = self._slowest_first([self._power(base, number(-exponent.value)) for base, exponent in powers])
         return graph.divide(reduce(graph.multiply, top, graph.one), reduce(graph.multiply, bottom, graph.one))
 
     def _power(self, base: Term, exponent: Term) -> Node:
-        graph, node = self._graph, self(base)
+        """A power. If the exponent is whole or half of a whole number, it is by a root and repeated squaring."""
+        graph = self._graph
+        node = self(base)
         order = exponent.value if exponent.op == "number" else None
         if order is not None and order < 0:
             return graph.divide(graph.one, self._power(base, number(-order)))
-        # A ball round a square can reach below zero, where its root would be undefined.
         is_root = isinstance(order, Fraction) and order.denominator > 1
-        is_cut = (graph.is_nonnegative(node) or (self._existing and is_root)) and graph.constant_of(node) is None
-        node = graph.apply("clamp", node) if is_cut and (is_root or order is None) else node
+        # An interval round a square can reach below zero, where its root would be undefined. `clamp` cuts that off.
+        is_nonnegative = graph.is_nonnegative(node) or (self._existing and is_root)
+        if (is_root or order is None) and is_nonnegative and graph.constant_of(node) is None:
+            node = graph.apply("clamp", node)
         if order is None or order.denominator > 2:
             return graph.apply("power", node, self(exponent))
-        root, result = graph.apply("sqrt", node) if is_root else node, graph.one
+        if is_root:
+            node = graph.apply("sqrt", node)
+        result = graph.one
         for bit in f"{order.numerator:b}":
             result = graph.multiply(result, result)
-            result = graph.multiply(result, root) if bit == "1" else result
+            if bit == "1":
+                result = graph.multiply(result, node)
         return result
 
     def _choice(self, condition: Term, if_true: Node, if_false: Node) -> Node:
-        graph, parts = self._graph, condition.args
+        """The node that is `if_true` where a condition holds, and `if_false` elsewhere."""
+        graph = self._graph
+        parts = condition.args
         if condition in (TRUE, FALSE, UNKNOWN):
             return if_true if condition is TRUE else if_false
         match condition.op:
@@ -151,16 +220,28 @@ class Lowering:
             case "not":
                 return self._choice(parts[0], if_false, if_true)
             case "finite":
-                return graph.select(
-                    graph.divide(graph.one, graph.add(graph.one, graph.absolute(self(*parts)))), if_true, if_false
-                )
+                # 1/(1 + |x|) is positive exactly where x is finite.
+                test = graph.divide(graph.one, graph.add(graph.one, graph.absolute(self(*parts))))
+                return graph.select(test, if_true, if_false)
             case "holds":
                 return self._by_sign(self(*parts), condition.value, if_true, if_false)
         return self._by_sign(graph.subtract(*map(self, parts)), ALLOWED[condition.op], if_true, if_false)
 
     def _by_sign(self, gap: Node, allowed: Signs, if_true: Node, if_false: Node) -> Node:
-        if 0 in allowed:
+        """The node that is `if_true` where the gap has one of the allowed signs, and `if_false` elsewhere."""
+        if 0 in allowed:  # a selection tests a strict inequality, so the opposite condition is used
             return self._by_sign(gap, ANY - allowed, if_false, if_true)
         graph = self._graph
-        test = graph.absolute(gap) if allowed == NONZERO else graph.negate(gap) if allowed == NEGATIVE else gap
+        test = gap
+        if allowed == NONZERO:
+            test = graph.absolute(gap)
+        elif allowed == NEGATIVE:
+            test = graph.negate(gap)
         return graph.select(test, if_true, if_false)
+
+
+def _is_negative_power(term: Term) -> bool:
+    if term.op != "power":
+        return False
+    _, exponent = term.args
+    return bool(exponent.op == "number" and exponent.value < 0)

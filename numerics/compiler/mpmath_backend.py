@@ -1,4 +1,8 @@
-"""The primitives in mpmath, at its working precision. What is not real comes back as nan."""
+"""The compiler's back end for mpmath's numbers, at mpmath's working precision. It serves `lambdify(..., "mpmath")`.
+
+A back end is the table of elementary operations, or *primitives*, that a compiled formula calls by name. Formulas are
+real, so a value that is complex or undefined comes back as nan. The Gaussian functions are computed in Arb.
+"""
 
 from collections.abc import Callable
 from fractions import Fraction
@@ -21,6 +25,8 @@ def _number(value: Fraction) -> mpf:
 
 
 def _real(function: Callable[..., Any]) -> Callable[..., mpf]:
+    """The function with nan in place of any complex value or exception."""
+
     def real_or_nan(*arguments: mpf) -> mpf:
         if any(map(mp.isnan, arguments)):
             return mp.nan
@@ -34,7 +40,10 @@ def _real(function: Callable[..., Any]) -> Callable[..., mpf]:
 
 
 def _by_arb(on_balls: Callable[[arb], arb], at_infinity: Callable[[mpf], mpf]) -> Callable[[mpf], mpf]:
-    """Far out, mpmath loses digits to the argument's square or takes minutes. Arb does neither."""
+    """A function of mpmath's numbers that is computed in Arb.
+
+    Far out in a tail, mpmath loses digits to the argument's square or takes minutes. Arb does neither.
+    """
 
     def value(x: mpf) -> mpf:
         if mp.isinf(x):
@@ -46,12 +55,20 @@ def _by_arb(on_balls: Callable[[arb], arb], at_infinity: Callable[[mpf], mpf]) -
 
 
 def _moment(x: mpf, order: mpf, previous: mpf, before: mpf) -> mpf:
+    """E max(x + Z, 0)^order for a standard normal Z, from the `previous` moment and the one `before` that."""
     if x >= 0 or mp.isinf(x):
         return x * previous + max(order - 1, 1) * before
     with mp.extraprec(2 * int(order) * mp.mag(x - order)):  # the recurrence cancels
         return _by_arb(partial(truncated_moment, int(order)), mp.exp)(x)
 
 
+def _select(test: mpf, if_positive: mpf, otherwise: mpf) -> mpf:
+    if test > 0:
+        return if_positive
+    return otherwise if test <= 0 else mp.nan
+
+
+# The functions that may have no real value.
 _PARTIAL: dict[str, Callable[..., Any]] = {
     **{name: getattr(mp, name) for name in ("sqrt", "floor", "log", "log1p", "power", "erf", "gamma", "atan")},
     **{name: getattr(mp, name) for name in ("sin", "cos", "tan", "sinc", "sinh", "cosh", "tanh")},
@@ -78,8 +95,8 @@ _OWN: Primitives = {
     "nan": lambda: mp.nan,
     "square": lambda x: x * x,
     "abs": abs,
-    "clamp": lambda x: x,
-    "select": lambda test, a, b: a if test > 0 else b if test <= 0 else mp.nan,
-    "spike": lambda x: mp.zero,
+    "clamp": lambda x: x,  # on intervals, this cuts off a negative part that is only rounding
+    "select": _select,
+    "spike": lambda x: mp.zero,  # the derivative of a jump
 }
 PRIMITIVES = with_definitions(_OWN)

@@ -1,4 +1,9 @@
-"""The primitives in float64, on arrays. Callers silence NumPy's warnings: an unused branch may overflow."""
+"""The compiler's back end for float64 arrays, on which every sweep runs.
+
+A back end is the table of elementary operations, or *primitives*, that a compiled formula calls by name. Besides the
+usual functions it has the normal density `phi`, its distribution function `Phi`, and its truncated moments, in forms
+that keep their digits far into the tails. Callers silence NumPy's warnings: a branch that is not used may overflow.
+"""
 
 import math
 import operator
@@ -12,7 +17,7 @@ from numerics.compiler.emission import Primitives, with_definitions
 from numerics.support.float64 import UNIT, Floats, nearest_float
 
 
-class Table:
+class ListedNumbers:
     """A list of numbers, which NumPy is to pass on whole, as it does a scalar."""
 
     def __init__(self, *entries: float) -> None:
@@ -20,6 +25,7 @@ class Table:
 
 
 def _special(name: str) -> Callable[..., Any]:
+    """A function of `scipy.special`, which is not loaded until the function is called."""
     return lambda *arguments: getattr(scipy.special, name)(*arguments)
 
 
@@ -28,19 +34,26 @@ def _phi(x: Floats) -> Any:
 
 
 def _tail0(x: Floats, density: Floats) -> Any:
+    """The normal tail beyond |x| with the sign of -x: Φ(x) for x < 0, and Φ(x) - 1 for x > 0. `density` is φ(x)."""
     # The scaled erfc leaves the exponential, and its rounding, common to every order.
     mills = scipy.special.erfcx(np.abs(x) * math.sqrt(0.5))
     return mills * density * np.copysign(math.sqrt(math.pi / 2), 0.0 - x)
 
 
 def _tail(x: Floats, order: float, previous: Floats, before: Floats) -> Any:
+    """The recurrence M(k) = x·M(k - 1) + (k - 1)·M(k - 2) of truncated normal moments. For k = 1, `before` is φ(x)."""
     return x * previous + (before if order <= 2 else (order - 1) * before)
 
 
 def _moment(x: Floats, order: float, previous: Floats, before: Floats) -> Any:
-    """In the lower tail the recurrence cancels, and its continued fraction gives the ratio of moments."""
+    """E max(x + Z, 0)^order for a standard normal Z, from the `previous` moment and the one `before` that.
+
+    In the lower tail the recurrence cancels, so there its continued fraction gives the ratio to the previous moment.
+    """
     direct = _tail(x, order, previous, before)
-    start, terms = (-4.0, 60) if order <= 2 else (-0.5, 2500)
+    # A higher order cancels sooner, and nearer 0 the fraction needs more terms.
+    start = -4.0 if order <= 2 else -0.5
+    terms = 60 if order <= 2 else 2500
     far = x < start
     if not np.any(far):
         return direct
@@ -51,7 +64,7 @@ def _moment(x: Floats, order: float, previous: Floats, before: Floats) -> Any:
 
 
 def _sinc_derivative(x: Floats, order: float) -> Any:
-    """∫₀¹ t^order cos(tx + order·π/2) dt: by its series near 0, and by parts elsewhere."""
+    """The nth derivative of sin(x)/x, ∫₀¹ tⁿ cos(tx + nπ/2) dt: by its series near 0, and by parts elsewhere."""
     n = int(order)
     near = np.abs(x) < n + 1
     small = np.where(near, x, 0)
@@ -79,7 +92,7 @@ _OWN: Primitives = {
     "nan": lambda: np.float64(math.nan),
     "divide": operator.truediv,
     "square": lambda x: x * x,
-    "clamp": lambda x: x,
+    "clamp": lambda x: x,  # on intervals, this cuts off a negative part that is only rounding
     "asin": np.arcsin,
     "atan": np.arctan,
     "atan2": np.arctan2,
@@ -95,12 +108,13 @@ _OWN: Primitives = {
     "moment": _moment,
     "tail0": _tail0,
     "tail": _tail,
-    "table": Table,
+    "table": ListedNumbers,
     "pick": lambda index, table: table.entries[index],
     "select": _select,
     "step": lambda x: np.heaviside(x, 0.0),
     "side": lambda x: (x > 0).astype(np.float64),
-    "spike": lambda x: np.float64(0),
+    "spike": lambda x: np.float64(0),  # the derivative of a jump
+    # The rest serve the estimates of rounding errors.
     "unit": lambda: UNIT,
     "tiny": lambda: 1e-305,  # what underflow can lose, and large enough to keep clear of slow subnormals
     "small_beside": lambda error, distance: np.where(error > 1e-3 * distance, np.inf, error),

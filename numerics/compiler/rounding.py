@@ -1,11 +1,19 @@
-"""Running error analysis: nodes that estimate how far rounding has moved other nodes.
+"""Running error analysis: formulas that estimate how far rounding in float64 has moved another formula's value.
+
+A sweep uses these to decide whether float64 gave a point its digits. A formula is a graph of operations, or *nodes*,
+and each node gets a further node for its absolute error. For y = f(x) that is |f'(x)|·(the error of x), which is
+*carried* from the argument, plus a few units of rounding times |y|, which is the operation's *own*.
 
 The estimate adds up the worst case of every operation, to first order. It is infinite where an argument has lost too
-much for a slope to say what the function does. It decides whether float64 is enough; it is not a proof.
+much for a slope to say what the function does. It is not a proof. It uses four operations of the NumPy back end:
+
+    unit: 2⁻⁵³                        doubt(x, error): 0 if the sign of x is certain, and otherwise inf
+    tiny: what underflow can lose     small_beside(error, distance): the error if it is small, and otherwise inf
 """
 
 import math
 from collections.abc import Mapping
+from fractions import Fraction
 from functools import reduce
 
 from derive.terms.functions import JUMPS
@@ -16,16 +24,19 @@ from numerics.compiler.shapes import shaped
 from numerics.support.float64 import LARGEST_PARAMETER
 
 _LIBRARY_UNITS = 4
+"""The relative error allowed to a library function, in units of rounding."""
 _GAUSSIAN = ("phi", "Phi", "hazard", "tail0", "tail", "moment")
 _EXACT = ("negate", "abs", "clamp", "counts")
 _PRODUCTS = ("multiply", "square", "divide")
 _KEEPING_SIZE = (*_EXACT, "add", "subtract", "sqrt", "max", "min")
-_INPUT_DECADES, _SAFE_DECADES = math.log10(LARGEST_PARAMETER), 240
+_INPUT_DECADES = math.log10(LARGEST_PARAMETER)
+_SAFE_DECADES = 240
+"""Within so many powers of ten of 1, neither a value nor its error can underflow."""
 _WAVES = (*shaped(Shape.WAVY), "sinc_derivative", "polygamma")
 
 
 def rounding_errors(graph: Graph, outputs: list[Node], input_errors: Mapping[Node, Node]) -> list[Node]:
-    """Bounds on the outputs' absolute errors. An input that is not listed is exact."""
+    """The nodes that estimate the outputs' absolute errors. An input that is not in `input_errors` is exact."""
     errors: dict[Node, Node] = {}
     decades: dict[Node, float] = {}
     for node in graph.needed_by(outputs):
@@ -50,68 +61,108 @@ def _decades(graph: Graph, node: Node, known: Mapping[Node, float]) -> float:
 
 
 def _error(graph: Graph, node: Node, errors: dict[Node, Node]) -> Node:
+    """A node's error, from the `errors` of its arguments."""
     name, arguments, value = graph.operations[node]
-    add, multiply, size = graph.add, graph.multiply, graph.absolute
     inner = [errors[argument] for argument in arguments]
+    # These operations round nothing themselves.
     if name in ("input", "inf", "nan", "side", "table"):
         return graph.zero
-    if name == "integral":
+    if name == "number" and value is not None and _is_a_float(value):
+        return graph.zero
+    if name == "integral":  # the integrator gives this, from the rounding of the integrand
         return graph.apply("integral_error", *arguments, inner[0])
     if name in _EXACT:
         return inner[0]
     if name in ("max", "min"):
-        return add(*inner)
+        return graph.add(*inner)
     if name in JUMPS:
         return graph.apply("doubt", jump_test(graph, node), inner[0])
     if name == "select":
-        return add(graph.select(arguments[0], *inner[1:]), graph.apply("doubt", arguments[0], inner[0]))
-    if (
-        name == "number"
-        and value is not None
-        and value.denominator.bit_count() == 1
-        and value.numerator.bit_length() < 50
-    ):
-        return graph.zero
-    own = multiply(graph.apply("unit"), size(node))
+        test = arguments[0]
+        of_test, of_positive, of_otherwise = inner
+        return graph.add(graph.select(test, of_positive, of_otherwise), graph.apply("doubt", test, of_test))
+
+    own = graph.multiply(graph.apply("unit"), graph.absolute(node))
     match name:
         case "number" | "pi" | "catalan" | "variable" | "pick":
             carried = graph.zero
         case "add" | "subtract":
-            carried = add(*inner)
+            carried = graph.add(*inner)
         case "multiply" | "square":
-            a, b = arguments[0], arguments[-1]
-            carried = add(multiply(size(a), inner[-1]), multiply(add(size(b), inner[-1]), inner[0]))
+            carried = _through_product(graph, arguments[0], arguments[-1], inner[0], inner[-1])
         case "divide":
-            least = size(arguments[1])
-            if inner[1] != graph.zero:
-                least = graph.apply("max", graph.subtract(least, inner[1]), graph.zero)
-            carried = graph.divide(add(inner[0], multiply(size(node), inner[1])), least)
+            carried = _through_quotient(graph, node, *inner)
         case _:
-            slopes = power_slopes(graph, node) if name == "power" else (_slope_if_needed(graph, node, inner),)
-            trusted = (_unless_large(graph, name, *pair) for pair in enumerate(zip(arguments, inner, strict=True)))
-            carried = reduce(add, map(multiply, map(size, slopes), trusted))
-            own = add(multiply(own, _units(graph, node)), graph.apply("tiny"))
-            if name in shaped(Shape.TURNING):  # where the slope is 0, the error is of the second order
-                own = add(own, multiply(size(node), multiply(graph.number(16), multiply(inner[0], inner[0]))))
-            if name == "sinc_derivative":  # near its zeros it is accurate only absolutely
-                own = add(own, multiply(graph.apply("unit"), graph.number(16)))
-    return add(carried, own)
+            carried = _through_function(graph, node, inner)
+            own = _of_function(graph, node, own, inner[0])
+    return graph.add(carried, own)
 
 
-def _unless_large(graph: Graph, name: str, place: int, argument: tuple[Node, Node]) -> Node:
+def _is_a_float(value: Fraction) -> bool:
+    """Whether a fraction is a short whole number over a power of 2."""
+    return value.denominator.bit_count() == 1 and value.numerator.bit_length() < 50
+
+
+def _through_product(graph: Graph, a: Node, b: Node, error_of_a: Node, error_of_b: Node) -> Node:
+    """The error that a·b carries from its factors."""
+    from_b = graph.multiply(graph.absolute(a), error_of_b)
+    largest_b = graph.add(graph.absolute(b), error_of_b)
+    return graph.add(from_b, graph.multiply(largest_b, error_of_a))
+
+
+def _through_quotient(graph: Graph, quotient: Node, error_of_a: Node, error_of_b: Node) -> Node:
+    """The error that a/b carries from a and b. It is infinite if b may be 0."""
+    _, b = graph.operations[quotient].arguments
+    least_b = graph.absolute(b)
+    if error_of_b != graph.zero:
+        least_b = graph.apply("max", graph.subtract(least_b, error_of_b), graph.zero)
+    return graph.divide(graph.add(error_of_a, graph.multiply(graph.absolute(quotient), error_of_b)), least_b)
+
+
+def _through_function(graph: Graph, node: Node, inner: list[Node]) -> Node:
+    """The error that a function carries from its arguments' errors `inner`: the sum of |slope|·error."""
+    name, arguments, _ = graph.operations[node]
+    if name == "power":
+        slopes = list(power_slopes(graph, node))
+    elif inner[0] == graph.zero:
+        slopes = [graph.zero]
+    else:  # any further arguments only help to evaluate the function
+        slopes = [slope(graph, node)]
+    carried = graph.zero
+    for place, by_argument in enumerate(slopes):
+        steepness = graph.absolute(by_argument)
+        error = _unless_large(graph, name, place, arguments[place], inner[place])
+        carried = graph.add(carried, graph.multiply(steepness, error))
+    return carried
+
+
+def _of_function(graph: Graph, node: Node, one_rounding: Node, error_of_x: Node) -> Node:
+    """The error that a function adds to what its slope carries."""
+    name = graph.operations[node].name
+    own = graph.add(graph.multiply(one_rounding, _units(graph, node)), graph.apply("tiny"))
+    if name in shaped(Shape.TURNING):  # where the slope is 0, the error is of the second order
+        size = graph.absolute(node)
+        second_order = graph.multiply(graph.number(16), graph.multiply(error_of_x, error_of_x))
+        own = graph.add(own, graph.multiply(size, second_order))
+    if name == "sinc_derivative":  # near its zeros it is accurate only absolutely
+        own = graph.add(own, graph.multiply(graph.apply("unit"), graph.number(16)))
+    return own
+
+
+def _unless_large(graph: Graph, name: str, place: int, x: Node, error: Node) -> Node:
     """An argument's error, or inf unless it is small beside the distance over which the function's slope changes."""
-    x, error = argument
     if error == graph.zero or name == "sqrt":
         return error
-    if name in ("log", "log1p") or (name, place) == ("power", 0):
-        distance = graph.absolute(graph.add(x, graph.one) if name == "log1p" else x)
+    is_base = name == "power" and place == 0
+    if name == "log" or is_base:
+        distance = graph.absolute(x)
+    elif name == "log1p":
+        distance = graph.absolute(graph.add(x, graph.one))
+    elif name in _WAVES:
+        distance = graph.one
     else:
-        distance = graph.one if name in _WAVES else graph.add(graph.one, graph.absolute(x))
+        distance = graph.add(graph.one, graph.absolute(x))
     return graph.apply("small_beside", error, distance)
-
-
-def _slope_if_needed(graph: Graph, node: Node, inner: list[Node]) -> Node:
-    return graph.zero if inner[0] == graph.zero else slope(graph, node)
 
 
 def _units(graph: Graph, node: Node) -> Node:
@@ -127,4 +178,7 @@ def _units(graph: Graph, node: Node) -> Node:
     growth = graph.add(graph.number(2), graph.multiply(x, x))
     order = graph.constant_of(arguments[1]) if name in ("tail", "moment") else None
     # The tails share one exponential, so its rounding is not among what cancels.
-    return reduce(graph.multiply, [growth] * (int(order or 1) + (name == "moment")), units)
+    power = int(order or 1)
+    if name == "moment":
+        power += 1
+    return reduce(graph.multiply, [growth] * power, units)

@@ -1,4 +1,9 @@
-"""The order in which a graph is evaluated, with the integrals that can share quadrature nodes taken together."""
+"""The order in which a graph of operations is evaluated, with the integrals that can share their points taken together.
+
+A model's equations and their Jacobian hold dozens of integrals against the same weight, whose integrands share nearly
+all their work. `schedule` groups those into one task, an `Integrands`, for one call of an integrator. Every other task
+is a single operation, or *node*. The code generators then write one line for each task.
+"""
 
 import operator
 from collections import defaultdict
@@ -8,46 +13,73 @@ from numerics.compiler.graph import INTEGRALS, Graph, Node
 
 
 class Integrands:
-    """`members` are `integral` and `integral_error` nodes with one position, scale, variable and range.
+    """A group of integrals ∫ body d(variable) with the same limits and the same normal weight φ(position).
 
-    An integrator is called with the values of `inputs`: the scale, the two limits, and what the bodies are `given`. It
-    gives those of the members. `roundings` has, for each body whose error is asked for, the node that estimates it.
+    An integrator is called with the values of `inputs`, and gives those of the `members`.
+
+    Attributes:
+        members: The `integral` and `integral_error` nodes of the group.
+        bodies: Their distinct integrands, with the weight included.
+        roundings: For each body whose error is asked for, the node that estimates its rounding error.
+        varying: The nodes in the bodies that are evaluated under the integral sign.
+        given: The nodes that those use, and that are computed beforehand.
+        inputs: The scale (the position's slope is at least 1/scale), the two limits, and then the `given`.
     """
 
     def __init__(self, graph: Graph, members: list[Node]) -> None:
-        rows = [graph.operations[member].arguments for member in members]
-        self.graph, self.members = graph, members
-        self.position, scale, self.variable, lower, upper = rows[0][1:6]
-        self.bodies = list(dict.fromkeys(row[0] for row in rows))
-        self.roundings = {row[0]: row[6] for row in rows if row[6:]}
-        outer, varying, given = reduce(operator.or_, map(graph.free, members)), set(), set()
+        self.graph = graph
+        self.members = members
+        _, self.position, scale, self.variable, lower, upper, *_ = graph.operations[members[0]].arguments
+        self.bodies: list[Node] = []
+        self.roundings: dict[Node, Node] = {}
+        for member in members:
+            name, arguments, _ = graph.operations[member]
+            body = arguments[0]
+            if body not in self.bodies:
+                self.bodies.append(body)
+            if name == "integral_error":
+                self.roundings[body] = arguments[-1]
+        self.varying, self.given = self._varying_and_given()
+        self.inputs = [scale, lower, upper, *self.given]
+
+    def _varying_and_given(self) -> tuple[list[Node], list[Node]]:
+        graph = self.graph
+        outer_variables = reduce(operator.or_, map(graph.free, self.members))
+        varying = set()
+        given = set()
         pending = [self.position, *self.bodies, *self.roundings.values()]
         while pending:
             node = pending.pop()
+            is_constant_here = not graph.free(node) & ~outer_variables
             # A sign is not part of what is given, since nodes that are built later move it outwards.
-            if not graph.free(node) & ~outer and graph.operations[node].name != "negate":
+            if is_constant_here and graph.operations[node].name != "negate":
                 given.add(node)
             elif node not in varying:
                 varying.add(node)
                 pending += graph.operations[node].arguments
-        self.varying, self.given = sorted(varying), sorted(given)
-        self.inputs = [scale, lower, upper, *self.given]
+        return sorted(varying), sorted(given)
 
 
 def schedule(graph: Graph, inputs: list[Node], outputs: list[Node]) -> list[Node | Integrands]:
-    """What to compute, in order. Integrals wait until all that can share their nodes are ready."""
-    given, available = set(inputs), reduce(operator.or_, map(graph.free, inputs), 0)
+    """The tasks that compute the outputs from the inputs, in order.
+
+    A node's level is the longest chain of integrals that it waits for. Integrals of one level can be taken together.
+    """
+    given = set(inputs)
+    known_variables = reduce(operator.or_, map(graph.free, inputs), 0)
     levels: dict[Node, int] = {}
     plain: dict[int, list[Node | Integrands]] = defaultdict(list)
     groups: dict[tuple[int, ...], list[Node]] = defaultdict(list)
     for node in graph.needed_by(outputs, given):
         name, arguments, _ = graph.operations[node]
         levels[node] = 0 if node in given else max(map(levels.__getitem__, arguments), default=0)
-        if node in given or graph.free(node) & ~available:
+        is_under_an_integral = graph.free(node) & ~known_variables
+        if node in given or is_under_an_integral:
             continue
         if name in INTEGRALS:
             levels[node] += 1
-            groups[levels[node], *arguments[1:6]].append(node)
+            _, position, scale, variable, lower, upper, *_ = arguments
+            groups[levels[node], position, scale, variable, lower, upper].append(node)
         else:
             plain[levels[node]].append(node)
     for (level, *_), members in groups.items():

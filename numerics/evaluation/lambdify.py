@@ -1,4 +1,8 @@
-"""An expression as a Python function in one of the three back ends."""
+"""The public `lambdify`: a formula as a Python function in NumPy, mpmath or Arb.
+
+Unlike SymPy's function of that name, it uses the engine's own compiler. So it knows the Gaussian functions and means,
+keeps their digits in the tails, and can give a proved enclosure. This module reads and checks what the user passes.
+"""
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
@@ -44,7 +48,8 @@ def lambdify(
     if backend not in _BACKENDS:
         raise unknown_name("back end", backend, _BACKENDS)
     formula, variables = _read(expression, symbols)
-    if unlisted := formula.free_symbols - set(variables):
+    unlisted = formula.free_symbols - set(variables)
+    if unlisted:
         raise InputError(f"{min(map(str, unlisted))} is not among the given symbols; add it to them")
     try:
         program = compile_expressions([formula], variables, Backend(backend))
@@ -59,13 +64,19 @@ def lambdify(
         arrays = np.broadcast_arrays(*map(_floats, values))
         with np.errstate(all="ignore"):
             result = program(*arrays)[0]
-        return np.array(np.broadcast_to(result, arrays[0].shape if arrays else ()))[()]
+        # A formula that ignores its arguments still takes their shape. Indexing by () makes a scalar of no axes.
+        shape = arrays[0].shape if arrays else ()
+        return np.array(np.broadcast_to(result, shape))[()]
 
     function.__doc__ = program.__doc__
     return function
 
 
 def _read(expression: Expr | str, symbols: Sequence[Symbol | str] | Symbol | str) -> tuple[Expr, list[Symbol]]:
+    """The formula and its arguments in SymPy.
+
+    A name stands for the expression's own symbol of that name, if it has one.
+    """
     if isinstance(symbols, str):
         symbols = symbols.replace(",", " ").split()
     given = [symbols] if isinstance(symbols, Symbol) else list(symbols)
@@ -84,6 +95,7 @@ def _read(expression: Expr | str, symbols: Sequence[Symbol | str] | Symbol | str
 
 
 def _floats(value: Any) -> Any:
+    """An argument as a float64 array."""
     if isinstance(value, str | int | Expr) and not isinstance(value, bool):
         value = exact_to_float(exact_value(value))
     if np.iscomplexobj(value):
@@ -92,6 +104,7 @@ def _floats(value: Any) -> Any:
 
 
 def _own_number(value: Any, backend: str) -> Any:
+    """An argument as a number of mpmath or of Arb. An exact value is rounded only once, at the working precision."""
     if isinstance(value, arb):
         if backend == "mpmath" and not value.is_exact():
             raise InputError("mpmath would drop the ball's radius; use the arb back end")
@@ -102,6 +115,7 @@ def _own_number(value: Any, backend: str) -> Any:
         return value if backend == "mpmath" else to_arb(value)
     if isinstance(value, fmpq | fmpz):
         value = Fraction(int(fmpq(value).p), int(fmpq(value).q))
-    if (exact := exact_value(value)).is_Rational:
+    exact = exact_value(value)
+    if exact.is_Rational:
         return primitives_of(Backend(backend))["number"](Fraction(exact.p, exact.q))
     return compile_expressions([exact], [], Backend(backend))()[0]

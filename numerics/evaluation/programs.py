@@ -1,4 +1,8 @@
-"""SymPy expressions as programs in one of the back ends, each with its own way of integrating."""
+"""Compiling SymPy expressions into *programs*: Python functions from a few numbers to a tuple of numbers.
+
+A *back end* is a kind of number with its table of elementary operations, the *primitives*. The compiler supplies the
+arithmetic and the quadrature supplies the integrals, and this module pairs them up for each back end.
+"""
 
 from collections.abc import Callable, Sequence
 from enum import StrEnum
@@ -22,7 +26,11 @@ from numerics.support.time_limit import Unsettled
 
 
 class Backend(StrEnum):
-    """`ESTIMATE` is on Arb's balls too, but the error of its integrals is checked and not proved."""
+    """The numbers that a program computes with.
+
+    `NUMPY` is float64 arrays, and `MPMATH` is floats of any precision. `ARB` is balls, which are intervals that are
+    proved to hold the true value. `ESTIMATE` is balls too, but the error of its integrals is checked and not proved.
+    """
 
     NUMPY = "numpy"
     MPMATH = "mpmath"
@@ -41,6 +49,7 @@ _ESTIMATED: Primitives = with_sums(
 
 @cache
 def primitives_of(backend: Backend) -> Primitives:
+    """A back end's whole table of operations, with its integrator."""
     if backend is Backend.NUMPY:  # imported here, since one point needs no SciPy
         from numerics.quadrature.in_float64 import IN_FLOAT64
 
@@ -50,6 +59,7 @@ def primitives_of(backend: Backend) -> Primitives:
 
 
 def _mpmath_integrator(integrands: Integrands) -> Callable[..., Sequence[Any]]:
+    """An integrator for mpmath's numbers: the midpoints of estimated integrals on balls with 30 more bits."""
     on_balls = EstimatedIntegrator(integrands, _ESTIMATED)
 
     def integrate(*values: Any) -> list[Any]:
@@ -60,7 +70,7 @@ def _mpmath_integrator(integrands: Integrands) -> Callable[..., Sequence[Any]]:
 
 
 def compile_expressions(expressions: Sequence[Expr], symbols: Sequence[Symbol], backend: Backend) -> Program:
-    """A program whose arguments must already be the back end's own numbers."""
+    """The program from the symbols' values to the expressions'. Its arguments must be the back end's own numbers."""
     graph = Graph()
     inputs = [graph.input() for _ in symbols]
     lower = ExpressionLowering(graph, dict(zip(symbols, inputs, strict=True)))

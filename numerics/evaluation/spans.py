@@ -1,6 +1,9 @@
-"""A back end whose numbers are intervals with two exact ends.
+"""A back end for compiled formulas whose numbers are *spans*: intervals with two exact ends.
 
-A wide ball loses its nearer end: Arb takes 1 + exp(x) for x from 0 to 100 to reach below 0, and cannot divide by it.
+The search for an optimum bounds a formula over wide ranges of a parameter. Arb's own intervals, the *balls*, are held
+as midpoint ± radius, and a wide ball loses its nearer end: Arb takes 1 + exp(x) for x from 0 to 100 to reach below 0,
+and cannot divide by it. A span keeps both ends. A monotone function is evaluated at each end, and any other function
+on the ball round the span, so every result is still a proved enclosure. `SPANS` is the table of operations.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,6 +29,7 @@ class Span:
 
     @classmethod
     def around(cls, *balls: arb) -> "Span":
+        """The least span that holds all the balls."""
         if not all(ball.is_finite() for ball in balls):
             return cls(arb.nan(), arb.nan())
         return cls(min(ball.lower() for ball in balls), max(ball.upper() for ball in balls))
@@ -60,12 +64,14 @@ class Span:
         return Span.around(*(a / b for a in (self.lower, self.upper) for b in (other.lower, other.upper)))
 
     def __abs__(self) -> "Span":
-        if self.has_one_sign or not self.is_finite:
-            return self if self.lower > 0 else -self
+        if self.lower > 0:
+            return self
+        if self.upper < 0 or not self.is_finite:
+            return -self
         return Span(arb(0), max(-self.lower, self.upper))
 
     def within(self, other: "Span") -> "Span":
-        """What two enclosures of the same numbers show together."""
+        """The intersection of two enclosures of the same numbers."""
         if not (self.is_finite and other.is_finite):
             return self if self.is_finite else other
         return Span(max(self.lower, other.lower), min(self.upper, other.upper))
@@ -76,17 +82,18 @@ def _as_balls(arguments: Sequence[Any]) -> list[Any]:
 
 
 def _on_balls(function: Callable[..., arb], *arguments: Any) -> Span:
+    """Any function of spans, by way of the balls round them."""
     value = function(*_as_balls(arguments))
     return Span(value, value) if value.is_exact() else Span.around(value)  # a limit of integration may be infinite
 
 
 def _monotone(function: Callable[..., arb], *arguments: Span) -> Span:
-    """For a function that moves one way with all of its arguments."""
+    """A function of spans that moves one way with all of its arguments."""
     return Span.around(function(*(x.lower for x in arguments)), function(*(x.upper for x in arguments)))
 
 
 def _even(function: Callable[[arb], arb], x: Span) -> Span:
-    """For an even function that is monotone in |x|."""
+    """A function of a span that is even, and monotone in |x|."""
     return _monotone(function, abs(x))
 
 
@@ -97,13 +104,17 @@ def _power(base: Span, exponent: Span) -> Span:
 
 
 def _select(test: Span, if_positive: Span, otherwise: Span) -> Span:
-    if test.lower > 0 or test.upper <= 0:
-        return if_positive if test.lower > 0 else otherwise
+    """The branch that the test's sign picks, or a span round both if the sign is not certain."""
+    if test.lower > 0:
+        return if_positive
+    if test.upper <= 0:
+        return otherwise
     ends = if_positive.lower, if_positive.upper, otherwise.lower, otherwise.upper
     return Span.around(*ends) if test.is_finite else test
 
 
 def _means(kind: str, integrands: Integrands) -> Callable[..., list[Span]]:
+    """The "integrator" or the "summer" of the proved back end, as a function of spans."""
     on_balls = PROVED[kind](integrands)
     return lambda *inputs: [Span.around(mean) for mean in on_balls(*_as_balls(inputs))]
 

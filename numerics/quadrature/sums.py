@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from numerics.compiler.emission import Primitives, compile_graph
-from numerics.compiler.numpy_backend import Table
+from numerics.compiler.numpy_backend import ListedNumbers
 from numerics.compiler.scheduling import Integrands
 from numerics.quadrature.float_tails import FloatTails, scaled_to_edge
 from numerics.quadrature.panels import at_points
@@ -61,7 +61,7 @@ class FloatSums:
             rounding = wanted.index(arguments[-1]) if name == "integral_error" else None
             self._rows.append((wanted.index(arguments[0]), rounding))
 
-    def __call__(self, table: Table, _lower: float, _upper: float, *given: Any) -> list[Any]:
+    def __call__(self, table: ListedNumbers, _lower: float, _upper: float, *given: Any) -> list[Any]:
         """The means and errors that the formula wants, in the shape to which the given values broadcast."""
         shape = np.broadcast_shapes(*map(np.shape, given))
         flat = [np.broadcast_to(value, shape).reshape(-1, 1) if np.ndim(value) else value for value in given]

@@ -167,7 +167,8 @@ class Guesser:
             return None
         if site.crossing is not None:
             return _polish(encloser, place, [], _COLD_STEPS) if self.may_search else None
-        model, point = model_on(self.model, site), self._point(site)
+        model = model_on(self.model, site)
+        point = self._point(site)
         try:
             phase = self.solver.phase_at(model, point, certify=True)
             if phase is not None and phase.kind is not PhaseKind.EQUATIONS:
