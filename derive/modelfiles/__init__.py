@@ -1,1 +1,1 @@
-"""From a model file or an `Estimator` to a `Model`."""
+"""Reads a model that the user states, as a TOML file or as an `Estimator`, and derives its `Model`."""

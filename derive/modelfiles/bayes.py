@@ -1,4 +1,9 @@
-"""Bayes-optimal models: from a file with `[bayes]`, or from the data of an estimator's model."""
+"""Reads the data of a Bayes-optimal model, whose outputs are the least errors that any estimator can have on those
+data.
+
+The data come from the `[data]` table of a file that has an empty `[bayes]` table, or from an estimator's model, as in
+`bayes:lasso`. Such a model has no loss and no penalty. `derive.posterior` does the derivation.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -26,13 +31,16 @@ _NO_CLASSES = "the Bayes error is not derived for kind = classes; for two classe
 
 
 def file_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
+    """The model of a file with `[bayes]`. The parameters in `fixed` are read as if their values had been typed."""
     if keys := list(document.section("bayes")):
         raise InputError(f"[bayes] is an empty table; move {keys[0]} to [data], or remove it")
     return _of_data(None, document, fixed)
 
 
 def _of_data(kept: Collection[str] | None, document: Section, fixed: Mapping[str, Expr]) -> Model:
-    """With the parameters that are `kept`, or with all."""
+    """The Bayes model of a file's `[data]`. Of the file's own parameters it has those named in `kept`, or all if
+    None.
+    """
     if has_classes(document):
         raise InputError(_NO_CLASSES)
     reader = EntryReader.of_kind(document, fixed, kind_of(document.section("data")))
@@ -49,14 +57,17 @@ def _of_data(kept: Collection[str] | None, document: Section, fixed: Mapping[str
 
 @lru_cache(maxsize=64)
 def of_estimator(model: Model) -> Model:
-    """It keeps the parameters that the data have."""
+    """The Bayes model for an estimator's data. It has only the parameters that the data use, with their defaults."""
     experiment = model.experiment
     if not isinstance(experiment, Experiment) or experiment.transition is not None:
         has_data = experiment is not None and experiment.transition is None
-        raise InputError(_NO_CLASSES if has_data else f"{model.name} has no data model; name an estimator's model")
-    if experiment.fitter is Fitter.MESSAGE_PASSING:
+        if has_data:
+            raise InputError(_NO_CLASSES)
+        raise InputError(f"{model.name} has no data model; name an estimator's model")
+    if experiment.fitter is Fitter.MESSAGE_PASSING:  # a Bayes model already
         return model
     if isinstance(model.source, FromAbove):
+        # The model came from a file. Reading its [data] alone shows which parameters the data use.
         document = model.source.document
         reader = EntryReader.of_kind(document, {}, kind_of(document.section("data")))
         read_data(document.section("data"), reader.read)

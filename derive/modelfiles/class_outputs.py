@@ -1,6 +1,11 @@
-"""The `[outputs]` of a file with K classes: formulas in the standard outputs, and two means over the samples.
+"""Reads the `[outputs]` table of a classifier with K classes: the user's own formulas for further results.
 
-A training sample's margin `t` is its own class's score less the best of the others, and `loss` is its loss.
+They may use the parameters, the standard outputs (the test error, each class's error, m and q), and means E[...] over
+the training samples. A sample's margin `t` is its own class's score less the best of the others, and `loss` is its
+loss. Only two such means are derived: the training error E[step(-t)] and the training loss E[loss]. Any mean that is
+linear in those two is rewritten in them, and any other is refused.
+
+Formulas are handled as `Term`s, the trees as they were typed, in which `leaf(symbol)` stands for a symbol.
 """
 
 import sympy as sp
@@ -23,12 +28,16 @@ _CLASS_ERRORS = [k.class_error(label) for label in range(max(MOST_UNEQUAL.values
 OFFERED = [name.name for name in (_LOSS, *_CLASS_ERRORS)]
 """The names that outputs may use, unless the file declares them for something else."""
 
+# The indicator that a training sample is misclassified.
 _IS_MISSED = Symbol("<is missed>", real=True)
 _MEANS = {leaf(_IS_MISSED): leaf(k.TRAINING_ERROR), leaf(_LOSS): leaf(k.TRAINING_LOSS)}
 _ONLY_TWO_MEANS = "with many classes, the means over the fit are E[step(-t)] and E[loss]; write it in those"
 
 
 def read_outputs(section: Section, reader: EntryReader, count: Expr, are_alike: bool) -> dict[str, OwnOutput]:
+    """The user's outputs by name, for `count` classes. If the classes `are_alike`, each one's error is the test
+    error.
+    """
     names = reader.names
     names.expressions |= {leaf(name): name for name in (_IS_MISSED, k.TRAINING_ERROR, k.TRAINING_LOSS)}
     fewest_classes = 2 if count.is_Symbol else int(count)
@@ -58,7 +67,9 @@ def _of_a_sample(reader: EntryReader) -> set[Term]:
 
 
 def _over_samples(node: Term, reader: EntryReader) -> Term:
-    """A mean over the training samples, in the training error and the training loss. Any other node stays."""
+    """A mean over the training samples, rewritten in the training error and loss. Any other node is returned as it
+    is.
+    """
     if node.op != EXPECTATION or not node.symbols & _of_a_sample(reader):
         return node
     body = node.args[0].rewritten(lambda part: _as_miss(part, reader))
@@ -72,7 +83,7 @@ def _over_samples(node: Term, reader: EntryReader) -> Term:
 
 
 def _as_miss(node: Term, reader: EntryReader) -> Term:
-    """A step in a multiple of the margin, in the event of a miss. Any other node stays."""
+    """A node step(c·t), with a number c, rewritten in the indicator of a miss. Any other node is returned as it is."""
     if node.op != "step" or leaf(s.t) not in node.symbols:
         return node
     factor = reader.names.expression(node.args[0]) / s.t

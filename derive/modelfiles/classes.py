@@ -1,4 +1,12 @@
-"""An estimator's file whose data have `kind = "classes"`."""
+"""Reads the model file of a linear classifier for K Gaussian classes, whose `[data]` has `kind = "classes"`.
+
+It checks each entry, and builds the problem (`Classes`) that `derive.classes` derives. The loss is chosen by name, and
+the penalty must be a ridge. The classes' means are orthogonal, or the corners of a simplex, or given by their Gram
+matrix. The classes are "alike" if they have equal shares and no Gram matrix, so that all play the same part.
+
+A parameter in `fixed` is read as if its value had been typed into the file. That is how the model is derived afresh at
+a closed end of a domain, and in the limit `lambda=0+` of a vanishing penalty.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -24,7 +32,7 @@ from derive.model import Model, Variable
 from derive.modelfiles.class_outputs import OFFERED, read_outputs
 from derive.modelfiles.data import read_covariances
 from derive.modelfiles.document import Section
-from derive.modelfiles.ends import FromAbove, Rederivation, closed_ends
+from derive.modelfiles.ends import FromAbove, closed_ends
 from derive.modelfiles.entries import EntryReader, built_in
 from derive.modelfiles.undeclared import undeclared
 from derive.problems import symbols as s
@@ -34,6 +42,7 @@ from derive.terms.tokens import spell_name
 
 _MEANS = ("orthogonal", "simplex")
 _SPECTRA = (PointMass, Listed, Uniform, Autoregressive, MarchenkoPastur)
+_LONGEST_LIST = 100
 
 
 def has_classes(document: Section) -> bool:
@@ -47,7 +56,10 @@ def class_parameters(document: Section) -> list[Variable]:
 
 
 def names_in_classes(document: Section) -> list[str]:
-    """The names that are no parameters of an `Estimator`. One that is offered is ours only if just outputs use it."""
+    """The names that have a built-in meaning, and so do not become parameters of an `Estimator` that declares none.
+
+    A name such as `loss` or `error0` is built in only if nothing but the outputs uses it.
+    """
     known = [*built_in(class_parameters(document), [k.ERROR.name]), *ClassLoss, *_MEANS]
     tables = {name: document.section(name).entries for name in ("estimator", "data", "definitions")}
     used_elsewhere = undeclared({**tables, "outputs": {}}, known)
@@ -55,7 +67,7 @@ def names_in_classes(document: Section) -> list[str]:
 
 
 def classes_model(document: Section, fixed: Mapping[str, Expr], vanishing: str = "") -> Model:
-    """The file's model, with values typed in. The value 0 of the parameter `vanishing` is the limit from above."""
+    """The file's model, with the `fixed` values typed in. For the parameter `vanishing`, 0 is the limit from above."""
     is_limit = fixed.get(vanishing) == 0
     others = {name: value for name, value in fixed.items() if name != vanishing}
     on_the_way = _ridge_before_limit(document, others, vanishing) if is_limit else None
@@ -78,15 +90,14 @@ class ClassesSource(FromAbove):
     """A file with K classes, as the `Source` of its model."""
 
     def from_above(self, model: Model, name: str) -> Model:
+        """The model in which the parameter's value 0 stands for the limit from above."""
         (parameter,) = (each for each in model.parameters if each.name == name)
         if parameter.domain.start != 0 or name not in map(spell_name, self.document.section("parameters")):
             raise InputError(f"{name}=0+ is derived for a parameter of the penalty whose domain starts at 0; use one")
-        ends = self._whole.ends
-        pending = {**(ends.pending if ends else {}), name: (sp.S.Zero,)}
-        sources = ends.sources if ends else frozenset()
+        ends = self._ends_with_zero(name, partial(self.build, vanishing=name))
         return replace(
             _closed_at_zero(model, name),
-            ends=Rederivation(partial(self.build, vanishing=name), self.document, pending, self.fixed, sources),
+            ends=ends,
             note=f"{name} = 0 stands for the limit from above",
             vanishing=name,
         )
@@ -119,6 +130,7 @@ def _ridge_before_limit(document: Section, others: Mapping[str, Expr], name: str
 
 
 def _reader(document: Section, fixed: Mapping[str, Expr]) -> EntryReader:
+    """The reader of the file's formulas, once its tables are seen to have only the keys that K classes allow."""
     document.section("estimator").allow(("loss", "penalty", "intercept"))
     document.section("data").allow(("kind", "classes", "means", "gram", "shares", "covariance"))
     if list(document.section("start")):
@@ -127,7 +139,11 @@ def _reader(document: Section, fixed: Mapping[str, Expr]) -> EntryReader:
 
 
 def _read_problem(document: Section, reader: EntryReader, ridge_on_the_way: Expr | None = None) -> Classes:
-    """The problem. Only in a limit is there a `ridge_on_the_way`, and only there may the penalty be 0."""
+    """The problem that the file poses.
+
+    `ridge_on_the_way` is given only in a limit, as the penalty's strength before it vanishes. Only then may the penalty
+    be 0.
+    """
     estimator = document.section("estimator")
     data = document.section("data")
     loss = ClassLoss(_choice(estimator, "loss", list(ClassLoss)))
@@ -140,12 +156,14 @@ def _read_problem(document: Section, reader: EntryReader, ridge_on_the_way: Expr
     count = _count(data, reader, shares, gram)
     if bool(gram) == ("means" in data):
         raise InputError('data needs means = "orthogonal" or "simplex", or else a gram matrix; give one of the two')
+    # A mean's squared norm. Two corners of a simplex have the dot product -square/(K - 1).
     square = reader.values.get(s.mu, s.mu) ** 2
     is_simplex = not gram and _choice(data, "means", _MEANS) == "simplex"
 
     # Values that are typed in may make the shares equal, but the model must keep the outputs of the file.
     are_alike = not gram and len(set(_shares(data, _reader(document, {})))) <= 1
-    if not are_alike and count > (most := MOST_UNEQUAL[loss]):
+    most = MOST_UNEQUAL[loss]
+    if not are_alike and count > most:
         raise InputError(f"with a gram matrix or unequal shares, the {loss} loss takes up to {most} classes; use fewer")
 
     return Classes(
@@ -174,6 +192,7 @@ def _standard_outputs(reader: EntryReader, distinct_classes: int) -> tuple[Symbo
 
 
 def _ridge(estimator: Section, reader: EntryReader, may_vanish: bool) -> Expr:
+    """The strength λ of the penalty, which must be λ·w²/2."""
     with estimator.at("penalty") as given:
         penalty = reader.read(given, s.w)
         ridge = sp.cancel(2 * penalty / s.w**2)
@@ -184,6 +203,7 @@ def _ridge(estimator: Section, reader: EntryReader, may_vanish: bool) -> Expr:
 
 
 def _covariance(data: Section, reader: EntryReader) -> Law:
+    """The law of the eigenvalues of the covariance, which all the classes share."""
     if "covariance" not in data:
         return UNIT
     with data.at("covariance") as given:
@@ -199,20 +219,23 @@ def _covariance(data: Section, reader: EntryReader) -> Law:
 
 
 def _choice(section: Section, key: str, known: Any) -> str:
+    """An entry that must be one of the `known` words."""
     with section.at(key) as given:
-        if (word := spell_name(str(given)).lower()) not in known:
+        word = spell_name(str(given)).lower()
+        if word not in known:
             raise unknown_name(f"{key} for classes", given, map(str, known))
     return word
 
 
 def _listed(given: Any) -> list[Any]:
     given = given.tolist() if hasattr(given, "tolist") else given
-    if not isinstance(given, list | tuple) or not 2 <= len(given) <= 100:
+    if not isinstance(given, list | tuple) or not 2 <= len(given) <= _LONGEST_LIST:
         raise InputError("give a list with an entry for each class, such as [0.5, 0.3, 0.2], without quotes round it")
     return list(given)
 
 
 def _shares(data: Section, reader: EntryReader) -> tuple[Expr, ...]:
+    """Each class's share of the samples, or nothing if the file gives none and so they are equal."""
     if "shares" not in data:
         return ()
     with data.at("shares") as given:
@@ -225,7 +248,9 @@ def _shares(data: Section, reader: EntryReader) -> tuple[Expr, ...]:
 
 
 def _gram(data: Section, reader: EntryReader) -> tuple[tuple[Expr, ...], ...]:
-    """The rows of the Gram matrix. If it has parameters, that it is semidefinite is checked at each point."""
+    """The rows of the means' Gram matrix, if any. A matrix with parameters is checked to be semidefinite at each
+    point.
+    """
     if "gram" not in data:
         return ()
     with data.at("gram") as given:
@@ -234,7 +259,9 @@ def _gram(data: Section, reader: EntryReader) -> tuple[tuple[Expr, ...], ...]:
         is_square = all(len(row) == len(rows) for row in rows)
         if not is_square or any(known_sign(rows[a][b] - rows[b][a]) != 0 for a, b in pairs):
             raise InputError("it holds the dot products of the means; make it square and symmetric")
-        if not (matrix := sp.Matrix(rows)).free_symbols and len(rows) <= max(MOST_UNEQUAL.values()):
+        matrix = sp.Matrix(rows)
+        if not matrix.free_symbols and len(rows) <= max(MOST_UNEQUAL.values()):
+            # A symmetric matrix M is semidefinite exactly if det(x·I + M) has no negative coefficient.
             coefficients = (-matrix).charpoly().all_coeffs()
             if any(known_sign(coefficient) == -1 for coefficient in coefficients):
                 raise InputError("no vectors have these dot products; make it positive semidefinite")
@@ -242,6 +269,7 @@ def _gram(data: Section, reader: EntryReader) -> tuple[tuple[Expr, ...], ...]:
 
 
 def _count(data: Section, reader: EntryReader, *lists: tuple[Any, ...]) -> Expr:
+    """The number of classes, on which the entry `classes` and the lengths of the `lists` must agree."""
     counts = {sp.Integer(len(each)) for each in lists if each}
     if "classes" in data or not counts:
         with data.at("classes") as given:

@@ -1,4 +1,9 @@
-"""The `[data]` table, read as its data model describes its keys."""
+"""Reads a model file's `[data]` table into a data model, such as a Gaussian mixture or a linear regression.
+
+The entry `kind` picks the data model's dataclass. Each field of that class is a key of the table, and the field's `Key`
+says what the entry holds: a formula, a probability law, a covariance (as the law of its eigenvalues), random features,
+or blocks. A block is a share of the features, with its own covariance and its own law of true weights.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields, replace
@@ -33,6 +38,7 @@ Reader = Callable[..., Expr]
 
 
 def kind_of(section: Section) -> type[Data]:
+    """The class of the data model that the table's `kind` names."""
     with section.at("kind") as name:
         if not isinstance(name, str) or spell_name(name).lower() not in KINDS:
             raise unknown_name("kind", name, (*KINDS, "classes"))
@@ -41,9 +47,11 @@ def kind_of(section: Section) -> type[Data]:
 
 
 def read_data(section: Section, read: Reader) -> Data:
+    """The data model that the table describes, checked."""
     kind = kind_of(section)
     section.allow(("kind", *(entry.name for entry in fields(kind))))
-    if "blocks" in section and (beside := [name for name in ("signal", "covariance") if name in section]):
+    beside = [name for name in ("signal", "covariance") if name in section]
+    if "blocks" in section and beside:
         raise InputError(f"data.{beside[0]} has no place beside data.blocks; give it in each block")
     needed = (entry for entry in fields(kind) if entry.name in section or entry.default is MISSING)
     entries = {entry.name: _entry(section, entry.name, entry.metadata[Key], read) for entry in needed}
@@ -54,6 +62,7 @@ def read_data(section: Section, read: Reader) -> Data:
 
 
 def _entry(section: Section, name: str, key: Key, read: Reader) -> Any:
+    """The value of one field of the data model."""
     if key.holds is Entered.FEATURES:
         return _features(section.section(name), read)
     if key.holds is Entered.COVARIANCE:
@@ -77,25 +86,36 @@ def _features(table: Section, read: Reader) -> RandomFeatures:
 
 
 def read_covariances(section: Section, read: Reader, is_paired: bool = False) -> tuple[Law, ...]:
+    """The law of the covariance's eigenvalues, or one law for each of two classes if those differ.
+
+    If `is_paired`, a list of eigenvalues goes entry by entry with the list of true weights.
+    """
     if not isinstance(section.entries["covariance"], Mapping):
         with section.at("covariance") as given:
             return (of_eigenvalues(_law(given, read, keeps_order=is_paired)).labelled(s.Lambda.name),)
-    table, laws = section.section("covariance"), []
+    table = section.section("covariance")
     table.allow(CLASSES)
+    laws = []
     for name, own in zip(CLASSES, s.BY_CLASS, strict=True):
         with table.at(name) as given:
             laws.append(of_eigenvalues(_law(given, read, keeps_order=True)).labelled(own.Lambda.name))
-    return (laws[0].labelled(s.Lambda.name),) if laws[0].labelled("") == laws[1].labelled("") else tuple(laws)
+    first, second = laws
+    if first.labelled("") == second.labelled(""):
+        return (first.labelled(s.Lambda.name),)
+    return first, second
 
 
 def _law(given: Any, read: Reader, *variables: Symbol, keeps_order: bool = False, is_ambiguous: bool = False) -> Law:
-    """A bare formula is a point. A list that `keeps_order` can be read side by side with another.
+    """The probability law in an entry. A bare formula is read as a point mass.
 
-    A bare value `is_ambiguous` where it could have been meant as a spread.
+    With `keeps_order`, a list stays in its order, so that it can be read side by side with another. With
+    `is_ambiguous`, a bare value could have been meant as a standard deviation, and the user is told how it was read.
     """
     given = given.tolist() if hasattr(given, "tolist") else given
-    if keeps_order and isinstance(given, str) and (listed := LIST.fullmatch(given.strip())):
-        given = entries_of(listed)
+    if keeps_order and isinstance(given, str):
+        listed = LIST.fullmatch(given.strip())
+        if listed:
+            given = entries_of(listed)
     if keeps_order and isinstance(given, list | tuple) and len(given) > 1:
         values = list(map(read_entry, given))
         if not all(value.is_Rational for value in values):
@@ -111,24 +131,35 @@ def _law(given: Any, read: Reader, *variables: Symbol, keeps_order: bool = False
 
 
 def _blocks(section: Section, read: Reader) -> tuple[Block, ...]:
+    """The blocks of features, whose shares must sum to 1."""
     with section.at("blocks") as given:
         if not isinstance(given, list | tuple) or not given or len(given) > MAX_BLOCKS:
             raise InputError(f"give a list of 1 to {MAX_BLOCKS} tables {{ share, covariance, signal }}")
     tables = Section(section.name, {f"blocks[{number}]": table for number, table in enumerate(given, 1)})
     blocks = [_block(tables.section(name), read) for name in tables]
     with section.at("blocks"):
-        if known_sign((total := sp.Add(*(block.share for block in blocks))) - 1) != 0:
+        total = sp.Add(*(block.share for block in blocks))
+        if known_sign(total - 1) != 0:
             raise InputError(f"the shares sum to {to_text(total)}; make them sum to 1")
         if len({len(block.covariances) for block in blocks}) > 1:
-            return tuple(replace(block, covariances=(block.covariances * 2)[:2]) for block in blocks)
+            return tuple(map(_with_two_covariances, blocks))
     return tuple(blocks)
+
+
+def _with_two_covariances(block: Block) -> Block:
+    """The block with a covariance for each class, which it needs if any other block has that."""
+    first = block.covariances[0]
+    last = block.covariances[-1]
+    return replace(block, covariances=(first, last))
 
 
 def _block(table: Section, read: Reader) -> Block:
     table.allow(("share", "covariance", "signal", "paired", "rotated"))
-    is_paired, signal = table.flag("paired"), STANDARD_NORMAL
+    is_paired = table.flag("paired")
+    signal = STANDARD_NORMAL
     with table.at("share") as given:
-        require_nonnegative("share", share := read(given))
+        share = read(given)
+        require_nonnegative("share", share)
     covariances = read_covariances(table, read, is_paired) if "covariance" in table else (UNIT,)
     if "signal" in table:
         with table.at("signal") as given:

@@ -1,4 +1,9 @@
-"""Declared parameters and unknowns."""
+"""Reads the tables of a model file that declare variables: `[parameters]`, `[unknowns]` and `[start]`.
+
+A variable is declared by its domain, as in `lambda = "(0, inf)"`, or by a table with a `domain` and perhaps a
+`default`, `latex` or `description`. Its SymPy symbol carries the domain, from which the derivation takes signs.
+`[start]` gives the solver a first guess for each unknown.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -27,34 +32,45 @@ def read_name(key: str) -> str:
 
 
 def read_domain(given: Any) -> sp.Interval:
+    """The interval that text such as "[0, 1)" stands for."""
     if isinstance(given, sp.Interval):
         return given
     parts = _INTERVAL.fullmatch(given) if isinstance(given, str) else None
     if parts is None:
         raise InputError(f'{quoted(given)} is not a domain; write one such as "(0, inf)" or "[0, 1]", in quotes')
-    lower, upper = (parse_formula(re.sub(r"\b(oo|Inf|[Ii]nfinity)\b", "inf", end), {}) for end in parts.group(2, 3))
+    opening, *ends, closing = parts.groups()
+    lower, upper = (parse_formula(re.sub(r"\b(oo|Inf|[Ii]nfinity)\b", "inf", end), {}) for end in ends)
     if not (upper - lower is sp.oo or proved_sign(upper - lower) == 1):
         raise InputError(f"{quoted(given)} is empty or a single point; put the lower end first")
-    # SymPy compares the ends again.
+    # SymPy compares the ends again. Sealing an irrational number keeps SymPy from guessing its sign in floating point.
     if not (lower.is_infinite or upper.is_infinite or lower == 0 or upper == 0):
-        lower, upper = sealed(lower), sealed(upper)
+        lower = sealed(lower)
+        upper = sealed(upper)
     return sp.Interval(
-        sealed(lower, sparing_plain=True), sealed(upper, sparing_plain=True), parts[1] != "[", parts[4] != "]"
+        sealed(lower, sparing_plain=True),
+        sealed(upper, sparing_plain=True),
+        left_open=opening != "[",
+        right_open=closing != "]",
     )
 
 
 def read_variable(section: Section, key: str, is_parameter: bool) -> Variable:
-    """From a domain, or from a table with one."""
+    """The parameter or unknown that an entry declares, by a domain or by a table that has one."""
     with section.at(key) as given:
         name = read_name(key)
         if not isinstance(given, Mapping):
             domain = read_domain(given)
             return Variable(Declared(name, domain), domain)
     table = section.section(key)
-    table.allow(("domain", "latex", "description", *(("default", "integer") if is_parameter else ())))
+    keys = ["domain", "latex", "description"]
+    if is_parameter:
+        keys += ["default", "integer"]
+    table.allow(keys)
     with table.at("domain") as given:
         domain = read_domain(given)
-    latex, default, integer = table.words("latex"), None, table.flag("integer")
+    latex = table.words("latex")
+    default = None
+    integer = table.flag("integer")
     if latex:
         with table.at("latex"):
             latex = checked_latex(latex)
@@ -68,13 +84,16 @@ def read_variable(section: Section, key: str, is_parameter: bool) -> Variable:
 
 
 def read_start(section: Section, unknowns: Iterable[Variable], read: Callable[[Any], sp.Expr]) -> dict[str, sp.Expr]:
-    known, start = {unknown.name: unknown for unknown in unknowns}, {}
+    """The first guesses in `[start]`, by unknown. `read` turns an entry into a formula in the parameters."""
+    known = {unknown.name: unknown for unknown in unknowns}
+    start = {}
     for key in section:
         with section.at(key) as given:
             name = spell_name(key)
             if name not in known:
                 raise unknown_name("unknown", key, known)
-            value, domain = read(given), known[name].domain
+            value = read(given)
+            domain = known[name].domain
             if is_constant(value) and not contains(domain, value, strictly=True):
                 raise InputError(f"{to_text(value)} is not inside {to_text(domain)}; start inside the domain")
             start[name] = value

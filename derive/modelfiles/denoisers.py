@@ -1,4 +1,8 @@
-"""A penalty that is given as a table: the `kind` of a file in `derive/denoisers/penalties`, and that file's keys."""
+"""Reads a penalty that a model file gives as a table, as in `penalty = { kind = "name", ... }`, and not as a formula.
+
+Such a penalty is a denoiser: a Python class that supplies the penalty's proximal map itself. A developer adds one as a
+file in `derive/denoisers/penalties`. The `kind` is that file's name, and the other keys are the fields of its class.
+"""
 
 from dataclasses import MISSING, fields
 from importlib import import_module
@@ -13,6 +17,7 @@ from derive.problems import symbols as s
 
 
 def read_denoiser(table: Section, read: Reader) -> ExplicitProx:
+    """The denoiser that the table describes. `read` turns an entry into a formula in the parameters."""
     with table.at("kind") as name:
         kind = _kind_named(name)
     inherited = {entry.name for entry in fields(ExplicitProx)}
@@ -32,7 +37,7 @@ def read_denoiser(table: Section, read: Reader) -> ExplicitProx:
 
 
 def _kind_named(name: object) -> type[ExplicitProx]:
-    """Only a file that is in the folder is imported."""
+    """The denoiser's class in the file of that name. Only a file that is in the folder is ever imported."""
     names = [module.name for module in iter_modules(penalties.__path__)]
     if not names:
         raise InputError(f"no denoiser {quoted(name)} has been added; write the penalty as a formula in w")

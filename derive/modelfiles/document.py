@@ -1,4 +1,8 @@
-"""A model file as tables whose mistakes are named by key."""
+"""Reads a model file's TOML into `Section`s: tables that put the entry's path, such as `data.noise`, into any error.
+
+Model files are typed by hand or pasted from papers. The reader therefore forgives odd spaces, `True` for `true` and
+keys in the wrong case, and it suggests a remedy for a syntax error. Numbers are read as exact decimals.
+"""
 
 import re
 import tomllib
@@ -17,12 +21,13 @@ VERSION = 1
 MAX_BYTES = 3_000_000
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+# The tables whose keys are names that the user chooses.
 _OF_THE_USER = ("parameters", "unknowns", "definitions", "outputs", "start", "equations")
 
 
 @dataclass(frozen=True)
 class Section:
-    """A table of the file. `name` is empty at the top."""
+    """A table of the file. `name` is its dotted path, which is empty for the whole file."""
 
     name: str
     entries: Mapping[str, Any]
@@ -34,30 +39,35 @@ class Section:
         return iter(self.entries)
 
     def path(self, key: str) -> str:
+        """The dotted path of an entry, for messages."""
         return ".".join(filter(None, (self.name, key if key.isprintable() else repr(key))))
 
     @contextmanager
     def at(self, key: str) -> Iterator[Any]:
-        """The entry, with any mistake in its use put down to its key."""
+        """A context that gives the entry's value, and puts the entry's path in front of any `InputError` raised
+        inside.
+        """
         if key not in self.entries:
             raise InputError(f"{self.path(key)} is missing; add it")
         with naming(self.path(key)):
             yield self.entries[key]
 
     def allow(self, keys: Iterable[str]) -> None:
+        """Refuse any key but these."""
         known = list(keys)
         for key in self.entries:
             if key not in known:
                 raise unknown_name(f"key in [{self.name}]" if self.name else "key", key, known)
 
     def section(self, key: str) -> "Section":
-        """Empty if it is missing."""
+        """The table under a key, which is empty if the key is missing."""
         entries = self.entries.get(key, {})
         if not isinstance(entries, Mapping) or not all(isinstance(name, str) for name in entries):
             raise InputError(f"{self.path(key)} must be a table; write [{self.path(key)}] and its entries below")
         return Section(self.path(key), entries)
 
     def flag(self, key: str) -> bool:
+        """An entry that is true or false. A missing one is false."""
         value = self.entries.get(key, False)
         value = _TRUTHS.get(str(value).strip().lower(), value)
         if not isinstance(value, bool):
@@ -65,6 +75,7 @@ class Section:
         return value
 
     def words(self, key: str, default: str = "") -> str:
+        """An entry that is plain text, as one printable line."""
         value = self.entries.get(key, default)
         if not isinstance(value, str):
             raise InputError(f"{self.path(key)} must be text; put it in quotes")
@@ -72,6 +83,7 @@ class Section:
 
 
 def read_text(path: Path) -> str:
+    """The text of a model file, which is UTF-8 unless a byte order mark says otherwise."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -87,11 +99,11 @@ def read_text(path: Path) -> str:
 
 
 def parse_document(text: str) -> Section:
-    # Pasting from a paper or a web page brings spaces that TOML does not know.
-    lines = re.sub(r"[^\S\r\n\t]", " ", re.sub("[\u200b\ufeff]", "", text)).splitlines()
-    lines = [
-        re.sub(r"""^([^"'#]*=\s*)(True|False|TRUE|FALSE)\b""", lambda x: x[1] + x[2].lower(), line) for line in lines
-    ]
+    """The whole file as a `Section`."""
+    # Pasting from a paper or a web page brings spaces that TOML does not know, some of them invisible.
+    text = re.sub("[\u200b\ufeff]", "", text)
+    text = re.sub(r"[^\S\r\n\t]", " ", text)
+    lines = list(map(_with_truths_in_lower_case, text.splitlines()))
     try:
         entries = tomllib.loads("\n".join(lines) + "\n", parse_float=Decimal)
     except (ValueError, RecursionError) as error:
@@ -103,16 +115,25 @@ def parse_document(text: str) -> Section:
     return document
 
 
+def _with_truths_in_lower_case(line: str) -> str:
+    """The line with `key = True` written as TOML wants it, and likewise False."""
+    pattern = r"""^(?P<key>[^"'#]*=\s*)(?P<truth>True|False|TRUE|FALSE)\b"""
+    return re.sub(pattern, lambda found: found["key"] + found["truth"].lower(), line)
+
+
 def _in_lower_case(entries: Any, are_names: bool = False) -> Any:
-    """Our own keys, in whatever case they were typed. The names that the user chooses keep theirs."""
+    """The entries with the format's keys in lower case. Keys that `are_names` of the user's choice keep their case."""
+    if isinstance(entries, list) and entries and isinstance(entries[0], dict):
+        return list(map(_in_lower_case, entries))
     if not isinstance(entries, dict):
-        is_of_tables = isinstance(entries, list) and any(isinstance(entry, dict) for entry in entries[:1])
-        return list(map(_in_lower_case, entries)) if is_of_tables else entries
+        return entries
     found: dict[str, Any] = {}
     for key, entry in entries.items():
-        if (own := key if are_names else key.strip().lower()) in found:
+        standard = key if are_names else key.strip().lower()
+        if standard in found:
             raise InputError(f"{quoted(key)} is given twice, in another case; give it once")
-        found[own] = _in_lower_case(entry, not are_names and own in _OF_THE_USER)
+        holds_names = not are_names and standard in _OF_THE_USER
+        found[standard] = _in_lower_case(entry, holds_names)
     return found
 
 
@@ -128,6 +149,7 @@ def _key_needing_quotes(line: str) -> str | None:
 
 
 def _remedy(message: str, lines: list[str]) -> str:
+    """Advice for a TOML syntax error, from the look of the line that its message names."""
     found = re.search(r"line (\d+)", message)
     line = lines[min(int(found[1]), len(lines)) - 1] if found else ""
     if re.search("[“”„‘’]", line):

@@ -1,7 +1,11 @@
-"""A model at special values of its parameters, where kinks may merge or a phase may change.
+"""Derives a file's model afresh at special values of its parameters, where the general derivation may not hold.
 
-A derivation holds for general values inside the domains. At a closed end, in a limit, or wherever the phase depends on
-the values, it is made again from the same file with those values typed in.
+A derivation holds for general values inside the domains. At a closed end of a domain, such as lambda = 0, kinks may
+merge or the optimum may stop being unique. There, and wherever the phase depends on the values, the model is derived
+again from the same file with those values typed in (`Rederivation`).
+
+The limit `lambda=0+` differs from the value 0: where many fits are optimal at 0, the vanishing penalty still picks one.
+`FromAbove` derives that limit. A `Handover` says that in some phase another system answers, or that none does.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -24,11 +28,22 @@ from derive.terms.tokens import spell_name
 Builder = Callable[[Section, Mapping[str, Expr]], Model]
 """Derives a file's model, with values typed in for some parameters."""
 
+# The phases in which the model's own equations hold.
 _REGULAR = ("regular", "separable")
 
 
 @dataclass(frozen=True, eq=False)
 class Rederivation:
+    """The means to derive a file's model again with values typed in, which a model keeps as its `ends`.
+
+    Attributes:
+        build: Derives the model from the `document`.
+        document: The model file.
+        pending: By parameter, the values at which the model must be derived afresh.
+        fixed: The values that have been typed in already.
+        sources: The parameters on whose values the derivation may depend.
+    """
+
     build: Builder
     document: Section
     pending: Mapping[str, tuple[Expr, ...]]
@@ -37,14 +52,18 @@ class Rederivation:
     _derived: dict[frozenset[tuple[str, Expr]], Model] = field(default_factory=dict)
 
     def derive_at(self, model: Model, values: Mapping[str, Expr]) -> Model:
-        if (key := frozenset(values.items())) not in self._derived:
+        """The model with further values typed in, under the same name and title. It is derived only once."""
+        key = frozenset(values.items())
+        if key not in self._derived:
             try:
                 derived = self.build(self.document, {**self.fixed, **values})
             except InputError as error:
                 where = " and ".join(f"{name} = {to_text(value)}" for name, value in values.items())
                 raise InputError(f"at {where}, {error}") from None
             named = partial(replace, name=model.name, title=model.title, citation=model.citation)
-            handovers = tuple(replace(each, system=each.system and named(each.system)) for each in derived.handovers)
+            handovers = tuple(
+                each if each.system is None else replace(each, system=named(each.system)) for each in derived.handovers
+            )
             self._derived[key] = named(derived, handovers=handovers)
         return self._derived[key]
 
@@ -54,7 +73,10 @@ class Rederivation:
 
 @dataclass(frozen=True, eq=False)
 class FromAbove:
-    """An estimator's file. `build` also takes a `Limit`."""
+    """An estimator's file as the `source` of its model, from which a limit such as `lambda=0+` can be derived.
+
+    `build` derives the model from the `document` and the `fixed` values. It takes a `Limit` as a third argument.
+    """
 
     build: Callable[..., Model]
     document: Section
@@ -65,23 +87,29 @@ class FromAbove:
         return self.build(self.document, self.fixed)
 
     def with_ends(self, model: Model) -> Model:
+        """The model under the same name, but set to be derived afresh at every closed end."""
         return replace(self._whole, name=model.name, title=model.title, citation=model.citation)
 
     def from_above(self, model: Model, name: str) -> Model:
+        """The model in which the parameter's value 0 stands for the limit from above."""
         (parameter,) = (p for p in model.parameters if p.name == name)
         if parameter.domain.start != 0 or name not in map(spell_name, self.document.section("parameters")):
             raise InputError(f"{name}=0+ needs a parameter of the file whose domain starts at 0; use derive expand")
         closed = replace(parameter, domain=sp.Interval(0, parameter.domain.end, right_open=parameter.domain.right_open))
-        pending = {**(self._whole.ends.pending if self._whole.ends else {}), name: (sp.S.Zero,)}
+        ends = self._ends_with_zero(name, partial(_limit, self.build, closed, model))
         assert isinstance(model.experiment, Experiment)
-        setting, weight = model.experiment.setting, parameter.symbol
-        if scales_a_constraint(setting, weight):
+        if scales_a_constraint(model.experiment.setting, parameter.symbol):
             raise InputError(f"{name}=0+ would lose a piece of inf; write that as constraint or subject_to instead")
-        build = partial(_limit, self.build, closed, model)
-        sources = self._whole.ends.sources if self._whole.ends else frozenset()
-        ends = Rederivation(build, self.document, pending, self.fixed, sources)
         note = f"{name} = 0 stands for the limit from above"
         return replace(_with_parameter(model, closed), ends=ends, note=note, vanishing=name)
+
+    def _ends_with_zero(self, name: str, build: Builder) -> Rederivation:
+        """The file's special values, and 0 for this parameter, with `build` to derive the model at them."""
+        ends = self._whole.ends
+        pending = dict(ends.pending) if ends else {}
+        pending[name] = (sp.S.Zero,)
+        sources = ends.sources if ends else frozenset()
+        return Rederivation(build, self.document, pending, self.fixed, sources)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return type(self), (self.build, self.document, self.fixed)
@@ -101,10 +129,12 @@ def _limit(
     document: Section,
     fixed: Mapping[str, Expr],
 ) -> Model:
-    """As a penalty vanishes, a unique optimum at 0 is the limit, and where there are many the penalty still chooses.
+    """The model at the `fixed` values, where 0 for the `parameter` is the limit from above of the `general` model.
 
-    In any other parameter only a regular root is known to be the limit, since a constraint may move with it. A
-    vanishing noise, or share of the signal, is the exception: exact recovery is stable under those.
+    As a penalty vanishes, a unique optimum at 0 is the limit. Where there are many, the penalty still chooses among the
+    interpolating fits. In any other parameter only a regular root is known to be the limit, since a constraint may move
+    with the parameter. A vanishing noise, or share of the signal, is the exception: exact recovery is stable under
+    those.
     """
 
     def closed(model: Model) -> Model:
@@ -132,9 +162,14 @@ def _limit(
         onward = closed(build(document, others, limit))
     except InputError as refusal:
         return _left_open(model, ["underdetermined"], str(refusal))
+    return _with_interpolation(model, onward, limit.name)
+
+
+def _with_interpolation(model: Model, onward: Model, name: str) -> Model:
+    """The model at `name` = 0, whose underdetermined phase is answered by `onward`, the fit that the penalty picks."""
     phases = (replace(p, name="interpolating") if p.name in _REGULAR else p for p in onward.phases)
     # The constraints of the interpolating fit only stand in for the loss. The estimator itself has none to fail.
-    reason = f"this is the threshold of interpolation, where the limit at {limit.name} = 0+ is not derived"
+    reason = f"this is the threshold of interpolation, where the limit at {name} = 0+ is not derived"
     interpolating = _left_open(replace(onward, phases=tuple(phases)), ["infeasible", "inseparable"], reason)
     return replace(model, handovers=(Handover(interpolating, "underdetermined"),))
 
@@ -147,9 +182,15 @@ def _left_open(model: Model, phases: Iterable[str], reason: str) -> Model:
 def closed_ends(
     build: Builder, document: Section, fixed: Mapping[str, Expr], own: Iterable[Variable], sources: Collection[Term]
 ) -> Rederivation | None:
-    """Only a parameter among the `sources` of a derivation has a say in it."""
+    """A model's `ends`, or None if no value of a parameter can change its derivation.
+
+    Of the model's `own` parameters, only those among the `sources`, the symbols that the derivation looked at, can do
+    so.
+    """
     used = [parameter for parameter in own if symbol(parameter.name) in sources]
     ends = {p.name: tuple(p.symbol.closed_ends()) for p in used if isinstance(p.symbol, Declared)}
     pending = {name: values for name, values in ends.items() if values}
     names = frozenset(parameter.name for parameter in used)
-    return Rederivation(build, document, pending, fixed, names) if used or fixed else None
+    if not used and not fixed:
+        return None
+    return Rederivation(build, document, pending, fixed, names)

@@ -1,4 +1,13 @@
-"""The formulas of a file that poses a statistical problem, and what each needs in order to exist."""
+"""Reads the formulas in a model file that poses a statistical problem: its loss, its penalty and the entries of its
+data.
+
+Each formula is parsed into a `Term`, the tree as it was typed, and handed to the derivation as a SymPy expression.
+SymPy simplifies x/x to 1 and so forgets where a formula exists. The typed form is therefore kept as a condition, which
+a later proof must show to exist.
+
+The built-in names are the margin or residual t, a weight w, a true weight w0, an activation's input u, the data's
+parameters, the overlaps m, q and V, the intercept `bias`, and the standard outputs.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -12,7 +21,7 @@ from derive.limits.derivation import UNKNOWNS, standard_names
 from derive.model import Variable
 from derive.modelfiles.document import Section
 from derive.modelfiles.law_names import LAWS
-from derive.modelfiles.means import Means
+from derive.modelfiles.means import TypedMeans
 from derive.modelfiles.names import NORMS, Names, leaf, only_in
 from derive.modelfiles.probes import require_everywhere
 from derive.problems import symbols as s
@@ -26,13 +35,29 @@ _RANDOM = (s.t, s.w, s.w0, s.u)
 
 
 def built_in(parameters: Sequence[Variable], outputs: Iterable[str]) -> dict[str, Symbol]:
-    """An output such as `error` stands for itself until the data are known."""
+    """The built-in symbols by name. An output such as `error` stands for itself until the data are known."""
     symbols = (*_RANDOM, *(parameter.symbol for parameter in parameters), s.m, s.q, s.V, s.bias)
     return {name: Symbol(name, real=True) for name in outputs} | {variable.name: variable for variable in symbols}
 
 
 class EntryReader:
-    """`given` are the data's own parameters. The `later` outputs give way to any name that the user declares."""
+    """The names in one file, and the reader of its formulas.
+
+    Args:
+        document: The model file.
+        fixed: Values that are read as if they had been typed in place of their parameters.
+        given: The data model's parameters, such as delta. The file may define one as a formula in its own.
+        standard: The names of the standard outputs.
+        later: The names of further built-in outputs, which give way to any name that the user declares.
+
+    Attributes:
+        own: The parameters that the file declares.
+        parameters: The symbols of all the parameters that remain free.
+        outputs: The key of each of the user's outputs, by name.
+        values: The formula for each of the data's parameters that the file defines.
+        replacements: The same formulas as terms.
+        conditions: A term for each formula that has been read, which exists where that formula does.
+    """
 
     def __init__(
         self,
@@ -42,10 +67,11 @@ class EntryReader:
         standard: Iterable[str],
         later: Iterable[str] = (),
     ) -> None:
-        definitions, outputs = document.section("definitions"), document.section("outputs")
+        definitions = document.section("definitions")
+        outputs = document.section("outputs")
         reserved = [unknown.name for unknown in UNKNOWNS]
         self.names = names = Names(built_in(given, standard).values(), reserved, fixed)
-        self.means = Means(names)
+        self.means = TypedMeans(names)
         self.conditions: list[Term] = []
         self.own = names.declare(document.section("parameters"), is_parameter=True)
         replaced = {p: key for p in given for key in definitions if spell_name(key) == p.name}
@@ -58,15 +84,24 @@ class EntryReader:
         self.replacements: dict[Term, Term] = {}
         self.values = {p.symbol: self._replacement(p, definitions, key) for p, key in replaced.items()}
         for name in defined:
-            names[name]  # one that is never used may still hold a mistake
+            names[name]  # looking a definition up reads it, which shows a mistake even if it is never used
 
     @classmethod
     def of_kind(cls, document: Section, fixed: Mapping[str, Expr], kind: type[Data]) -> "EntryReader":
+        """The reader for a file with this kind of data."""
         return cls(document, fixed, kind.parameters, standard_names(kind), kind.later_outputs())
 
     def read(self, given: Any, *variables: Symbol, is_law: bool = False) -> Expr:
-        """A formula in the parameters and the variables, to derive from."""
-        term = given if isinstance(given, Term) else self.names.read_law(given) if is_law else self.names.read(given)
+        """An entry as a SymPy formula, or as a law, in the parameters and the `variables`.
+
+        It must be real for every value of each variable.
+        """
+        if isinstance(given, Term):
+            term = given
+        elif is_law:
+            term = self.names.read_law(given)
+        else:
+            term = self.names.read(given)
         if leaf(s.delta) in term.symbols and {s.t, s.w} & set(variables):
             raise InputError("delta is the number of samples per feature; give your own parameter another name")
         term = only_in(self.means.work_out(term.replaced(self.replacements)), [*variables, *self.parameters])
@@ -75,19 +110,26 @@ class EntryReader:
         for variable in (variable for variable in variables if leaf(variable) in term.symbols):
             require_everywhere(term, variable, self.names)
         self.means.sources |= term.symbols
+        # given(0, term) has the value 0, and exists only where the term does.
         self.conditions.append(Term("given", ZERO, term))
         return formula
 
     def _replacement(self, parameter: Variable, section: Section, key: str) -> Expr:
+        """The formula by which the file defines one of the data's parameters. It must stay in that parameter's
+        domain.
+        """
         with section.at(key) as given:
-            term, domain = only_in(self.means.work_out(self.names.read(given)), self.parameters), parameter.domain
+            term = only_in(self.means.work_out(self.names.read(given)), self.parameters)
+            domain = parameter.domain
             value = self.read(term)
             for gap, is_open in ((value - domain.start, domain.left_open), (domain.end - value, domain.right_open)):
-                if not (known_sign(gap) == 1 if is_open else is_nonnegative(gap)):
+                is_inside = known_sign(gap) == 1 if is_open else is_nonnegative(gap)
+                if not is_inside:
                     raise InputError(f"{to_text(value)} can leave {to_text(domain)}; narrow the domains")
         self.replacements[leaf(parameter.symbol)] = term
         return value
 
 
 def _without_laws(node: Term) -> Term:
+    """A law or a list as the sum of its arguments, which exists exactly where they all do. Any other node stays."""
     return Term("add", ZERO, *node.args) if node.op in (*LAWS, "list") else node

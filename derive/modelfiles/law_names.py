@@ -1,4 +1,9 @@
-"""The laws that can be typed, and SciPy's names for them."""
+"""The names of the probability laws that a model file may use, for a noise, the true weights or a covariance's
+eigenvalues.
+
+The parser takes each law's name and arguments from here. In Python, a frozen SciPy law such as `scipy.stats.t(3)` may
+be given in place of text, and `frozen_as_text` writes it as a model file would.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -15,6 +20,7 @@ from derive.errors import InputError, unknown_name
 from derive.formulas.values import exact_value
 from derive.terms.parser import Operators
 
+# By name: what builds the law, and the names of its arguments.
 FAMILIES: dict[str, tuple[Callable[..., Expr], tuple[str, ...]]] = {
     "point": (PointMass, ("value",)),
     "normal": (Normal, ("mean", "deviation")),
@@ -29,6 +35,7 @@ FAMILIES: dict[str, tuple[Callable[..., Expr], tuple[str, ...]]] = {
 }
 LAWS: Operators = {name: arguments for name, (_, arguments) in FAMILIES.items()}
 
+# By SciPy's name for a law: its text, in SciPy's names for the arguments.
 _FROZEN = {
     "norm": "normal({loc}, {scale})",
     "laplace": "laplace({loc}, {scale})",
@@ -41,6 +48,7 @@ _FROZEN = {
 
 
 def frozen_as_text(law: Any) -> str:
+    """A frozen SciPy law as the text of a model file, with exact numbers."""
     if law.dist.name not in _FROZEN:
         raise unknown_name("SciPy law", law.dist.name, _FROZEN)
     names = [*(law.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]

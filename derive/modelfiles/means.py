@@ -1,7 +1,15 @@
-"""Typed means worked out, each with what it takes for the mean to exist.
+"""Works out the means E[...] and the proximal maps prox(...) in a typed formula, and keeps what each needs to exist.
 
-A mean becomes `given(closed form, typed body, finite(mean of a probe), ...)`. The checker reads off the body what it
-needs of the parameters and unknowns, and the probes stand for what it needs of the random quantities.
+A formula is a `Term`, the tree as it was typed. A mean over the standard normals G and H is replaced by its closed
+form. A mean over an estimator's samples or weights is only given a name, since the derivation must work it out.
+
+A closed form can have a value where the typed mean has none, and a proof must not rest on that. So a mean becomes
+
+    given(closed form, typed body, finite(mean of a probe), ...),
+
+which has the value of its first argument, and exists only where all the others do. The proof checker reads off the body
+what is needed of the parameters and unknowns. A probe stands for what is needed of the random quantities: it is a
+formula that is real and finite exactly where one such need is met, as log(G²) is where 1/G exists.
 """
 
 from dataclasses import dataclass, field
@@ -12,7 +20,7 @@ from derive.errors import InputError
 from derive.formulas.stable import stabilize
 from derive.formulas.trees import converter
 from derive.modelfiles.names import Names, free_in, leaf
-from derive.modelfiles.probes import Probe, growth_probes, is_random, probes_of, require_everywhere
+from derive.modelfiles.probes import ExistenceProbe, growth_probes, is_random, probes_of, require_everywhere
 from derive.modelfiles.proxes import mean_with_proxes, without_proxes
 from derive.problems.notation import SampleMean, WeightMean
 from derive.terms.parser import EXPECTATION
@@ -22,16 +30,22 @@ _OVER_FIT = {SampleMean: {"t", "y", "score"}, WeightMean: {"w", "w0", "Lambda"}}
 
 
 def _steps_as_cases(node: Term) -> Term:
-    """In a mean, step(x)·y leaves out the points where x ≤ 0."""
-    guards = [part for part in node.args if part.op == "step" and is_random(part)] if node.op == "multiply" else []
-    return Term("if", Term("and", *(Term(">", *guard.args, ZERO) for guard in guards)), node, ZERO) if guards else node
+    """A product with random steps as a case distinction, since step(x)·y needs y only where x > 0."""
+    if node.op != "multiply":
+        return node
+    steps = [part for part in node.args if part.op == "step" and is_random(part)]
+    if not steps:
+        return node
+    are_all_on = Term("and", *(Term(">", *step.args, ZERO) for step in steps))
+    return Term("if", are_all_on, node, ZERO)
 
 
 @dataclass
-class Means:
-    """`over_fit` names the means over an estimator's samples and weights, which only its derivation can work out.
+class TypedMeans:
+    """The means in one model file.
 
-    `sources` collects the symbols of all that something has been derived from.
+    `over_fit` has the name of each mean over an estimator's samples or weights. `sources` collects the symbols of every
+    formula that something has been derived from, since special values of those may change the result.
     """
 
     names: Names
@@ -39,42 +53,51 @@ class Means:
     sources: set[Term] = field(default_factory=set)
 
     def work_out(self, term: Term, of_fit: bool = False) -> Term:
-        """With every E[...] replaced, the inner ones first. Only `of_fit` may they be over t, w and w0."""
+        """The term with every mean and prox replaced, the inner ones first.
+
+        Only with `of_fit` may a mean be over the samples or the weights.
+        """
 
         def worked_out(node: Term) -> Term:
             if node.op == "prox":
                 return self._prox(node)
-            return self._mean(*node.args, of_fit=of_fit) if node.op == EXPECTATION else node
+            if node.op == EXPECTATION:
+                return self._mean(*node.args, of_fit=of_fit)
+            return node
 
         return term.rewritten(worked_out)
 
     def _prox(self, call: Term) -> Term:
-        """It exists where its function and input do, and its step is positive. In a mean it is a random name."""
+        """What stands for prox(F, z, x, s): its closed form, or a new random name if x is random."""
         function, variable, x, step = call.args
         if variable.args or variable not in function.symbols - x.symbols - step.symbols:
             raise InputError("in prox(F, z, x, s), z is a name that is in F and not in x or s")
         self.sources |= call.symbols
         require_everywhere(function, self.names.expressions[variable], self.names)
-        formula, value = (
-            without_proxes(self.names.expression(call, seal=True)),
-            Term("random", value=f"prox{call.key % 10**9}'"),
-        )
-        value = value if is_random(x) else converter(leaf)(formula)
-        needs = Term("given", ZERO, function.replaced({variable: Term("random", value="G")})), x, Term("log", step)
-        self.names.expressions[given := Term("given", value, *needs)] = self.names.expressions[value] = formula
+        formula = without_proxes(self.names.expression(call, seal=True))
+        if is_random(x):
+            value = Term("random", value=f"prox{call.key % 10**9}'")
+        else:
+            value = converter(leaf)(formula)
+        # The prox exists where F does for every z, and x does, and log(s) does, which says that s > 0.
+        function_everywhere = Term("given", ZERO, function.replaced({variable: Term("random", value="G")}))
+        given = Term("given", value, function_everywhere, x, Term("log", step))
+        self.names.expressions[given] = formula
+        self.names.expressions[value] = formula
         return given
 
     def _mean(self, body: Term, *, of_fit: bool) -> Term:
+        """The term given(...) that stands for E[body]."""
         self.sources |= body.symbols
         kind = self._kind(body) if of_fit else None
         value, closed = self._average(self.names.expression(body, seal=True), kind)
-        needs = *probes_of(body.rewritten(_steps_as_cases), self.names), *growth_probes(body, self.names)
-        probes = [self._probed(probe, kind) for probe in needs]
-        self.names.expressions[mean := Term("given", value, body, *probes)] = closed
+        probes = [*probes_of(body.rewritten(_steps_as_cases), self.names), *growth_probes(body, self.names)]
+        mean = Term("given", value, body, *(self._probed(probe, kind) for probe in probes))
+        self.names.expressions[mean] = closed
         return mean
 
     def _kind(self, body: Term) -> type | None:
-        """None stands for a mean over G and H."""
+        """What the body is averaged over: `SampleMean`, `WeightMean`, or None for G and H."""
         random = {name.value for name in free_in(body) if name.op == "random"}
         kinds = [kind for kind, over in (*_OVER_FIT.items(), (None, {"G", "H"})) if random & over]
         if len(kinds) > 1 or body.symbols & set(map(symbol, self.over_fit.values())):
@@ -84,21 +107,23 @@ class Means:
         return kinds[0] if kinds else None
 
     def _average(self, formula: Expr, kind: type | None) -> tuple[Term, Expr]:
+        """The mean of a formula, as a term and in SymPy."""
         if kind is None:
             closed = mean_with_proxes(stabilize(formula))
             return converter(leaf)(closed), closed
         mean = kind(stabilize(formula))
         return symbol(self.over_fit.setdefault(mean, f"<mean {len(self.over_fit)}>")), mean
 
-    def _probed(self, probe: Probe, kind: type | None) -> Term:
+    def _probed(self, probe: ExistenceProbe, kind: type | None) -> Term:
+        """A term that exists where the probe's mean is finite, or where one of its excuses holds."""
+        fallback = probe.forms[-1]
+        preferred = probe.forms[0] if kind is None else fallback
         try:
-            mean = self._average(probe.forms[0 if kind is None else -1], kind)[0]
+            mean, _ = self._average(preferred, kind)
         except InputError:
-            mean = self._average(probe.forms[-1], kind)[0]
+            mean, _ = self._average(fallback, kind)
         if is_random(mean):
             raise InputError("the mean cannot be shown to exist; simplify it")
-        return (
-            Term("if", Term("or", *probe.excuses), ZERO, Term("finite", mean))
-            if probe.excuses
-            else Term("finite", mean)
-        )
+        if probe.excuses:
+            return Term("if", Term("or", *probe.excuses), ZERO, Term("finite", mean))
+        return Term("finite", mean)

@@ -1,10 +1,15 @@
-"""The names that a model's formulas may use, and those formulas as typed."""
+"""The names that a model file's formulas may use, and the parsing of those formulas.
+
+A name is built in, or declared as a parameter or an unknown, or defined by a formula. `Names` parses an entry into a
+`Term`, the tree as it was typed, and turns terms into SymPy for the derivation. A leaf of a term is a `symbol`, which
+has one value, or a `random` name, which varies: the standard normals G and H, a sample's t, a weight w, and their like.
+"""
 
 import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
-from itertools import accumulate, islice, pairwise
+from itertools import pairwise
 from typing import Any
 
 import sympy as sp
@@ -41,34 +46,42 @@ _RESERVED = ("status", "phase")
 
 
 def leaf(variable: Symbol) -> Term:
+    """The leaf that stands for a SymPy symbol in a term."""
     return Term("random", value=variable.name) if variable in _RANDOM else symbol(variable.name)
 
 
 class Names(Mapping[str, Term]):
-    """Symbols, and named formulas that are read when they are first used, so that their order is free.
+    """The term for each name in a file. A definition is read when it is first looked up, so definitions may be in any
+    order.
 
-    A parameter in `fixed` stands for its value there, exactly as if that had been typed.
+    A parameter in `fixed` stands for its value there, exactly as if that had been typed. No name that is `reserved` may
+    be declared. `expressions` has the SymPy form of each leaf and of each mean that has been worked out, and
+    `operators` are the calls that are allowed beside the ordinary functions.
     """
 
     def __init__(self, built_in: Iterable[Symbol], reserved: Iterable[str], fixed: Mapping[str, Expr]) -> None:
         self.expressions: dict[Term, Expr] = {leaf(variable): variable for variable in (s.G, s.H, *built_in)}
         self._terms = {term.value: term for term in self.expressions}
         self._terms |= {name: term_of(value) for name, value in fixed.items() if name in self._terms}
-        self._reserved, self._fixed = {*_RESERVED, *reserved}, fixed
+        self._reserved = {*_RESERVED, *reserved}
+        self._fixed = fixed
         self._pending: dict[str, tuple[Section, str]] = {}
         self._reading: list[str] = []
         self.operators = MEANS
 
     def offer(self, variables: Iterable[Symbol]) -> None:
-        """Names of ours that give way to any that the user has declared."""
-        for variable in (variable for variable in variables if variable.name not in self):
-            self._terms[variable.name], self.expressions[leaf(variable)] = leaf(variable), variable
+        """Add built-in names, but only those that the user has not taken for something else."""
+        for variable in variables:
+            if variable.name not in self:
+                self._terms[variable.name] = leaf(variable)
+                self.expressions[leaf(variable)] = variable
 
     def __contains__(self, name: object) -> bool:
         return name in self._terms or name in self._pending
 
     def __iter__(self) -> Iterator[str]:
-        """Of names that differ only in case, the last is suggested for a misspelt one. That should be the user's."""
+        # Of names that differ only in case, the last is suggested for a misspelt one. The user's lambda should win, so
+        # the built-in Lambda comes first.
         return iter(sorted({**self._terms, **self._pending}, key=lambda name: name != s.Lambda.name))
 
     def __len__(self) -> int:
@@ -93,46 +106,53 @@ class Names(Mapping[str, Term]):
             raise InputError(f"the name {name} is taken; choose another")
 
     def declare(self, section: Section, is_parameter: bool) -> tuple[Variable, ...]:
+        """Add the variables that a table of parameters or unknowns declares, and return them."""
         variables = []
         for key in section:
             variable = read_variable(section, key, is_parameter)
+            name = variable.name
             with section.at(key):
-                self._claim(name := variable.name)
+                self._claim(name)
             self.expressions[symbol(name)] = variable.symbol
             self._terms[name] = term_of(self._fixed[name]) if name in self._fixed else symbol(name)
             variables.append(variable)
         return tuple(variables)
 
     def define(self, section: Section, keys: Iterable[str]) -> dict[str, str]:
-        """The new names, each with its key."""
+        """Add a name for each of these entries, to be read on first use. Returns each name's key."""
         defined = {}
         for key in keys:
             with section.at(key):
                 name = read_name(key)
                 self._claim(name)
-            self._pending[name], defined[name] = (section, key), key
+            self._pending[name] = (section, key)
+            defined[name] = key
         return defined
 
     def chain(self, text: str, operators: Operators | None = None, **options: Any) -> tuple[list[Term], list[str]]:
-        text = plain(text, self, operators or self.operators)
+        """Parse text such as `a <= b < c` into its formulas and the signs between them."""
+        operators = operators or self.operators
+        text = plain(text, self, operators)
         bound = {name: Term("random", value=f"{name}'") for name in _prox_variables(text) if name not in self}
         self.expressions |= {term: sp.Symbol(name, real=True) for name, term in bound.items()}
-        formulas, signs = parse_chain(text, ChainMap(bound, self), operators or self.operators, **options)  # type: ignore[arg-type]
+        formulas, signs = parse_chain(text, ChainMap(bound, self), operators, **options)  # type: ignore[arg-type]
         formulas = [formula.rewritten(self._norm_as_name) if formula.find("norm") else formula for formula in formulas]
         if any(formula.size > MAX_NODES for formula in formulas):
             raise InputError(f"with its definitions put in, it has more than {MAX_NODES:,} parts; shorten it")
         return formulas, signs
 
     def _norm_as_name(self, node: Term) -> Term:
+        """The call norm(w) as the leaf for the weights' norm. Any other node stays."""
         if node.op == "norm" and node.args != (leaf(s.w),):
             raise InputError("norm(w) is that of the weights, and takes nothing else; write it so")
         self.expressions[leaf(NORM)] = NORM
         return leaf(NORM) if node.op == "norm" else node
 
     def read(self, given: Any, operators: Operators | None = None) -> Term:
-        """From text, a number or SymPy, whose symbols are matched by name."""
+        """The term for an entry that is text, a number, or a SymPy expression whose symbols are matched by name."""
         if isinstance(given, str):
-            return self.chain(given, operators, signs=())[0][0]
+            formulas, _ = self.chain(given, operators, signs=())
+            return formulas[0]
         if isinstance(given, Basic):
             return converter(self._matched)(with_exact_decimals(given))
         if isinstance(given, int | float | Decimal) and not isinstance(given, bool):
@@ -140,21 +160,27 @@ class Names(Mapping[str, Term]):
         raise InputError(f"{quoted(given)} is not a formula; write one in quotes")
 
     def read_law(self, given: Any) -> Term:
-        """From a list or an array of equally likely values, a frozen SciPy law, or text with lists in brackets."""
+        """The term for a law: text, a frozen SciPy law, or a list or an array of equally likely values."""
         lists: dict[str, Term] = {}
-        given = frozen_as_text(given) if hasattr(given, "dist") else given
+        if hasattr(given, "dist"):
+            given = frozen_as_text(given)
 
         def named(entries: Iterable[Any]) -> str:
-            lists[name := f"list_{len(lists)}_"] = leaf = Term("list", value=len(self.expressions))
-            self.expressions[leaf] = equally_likely(list(map(read_entry, entries)))
+            """A name to put into the text in place of a list, since the parser knows no lists."""
+            name = f"list_{len(lists)}_"
+            lists[name] = Term("list", value=len(self.expressions))
+            self.expressions[lists[name]] = equally_likely(list(map(read_entry, entries)))
             return f" {name} "
 
         if isinstance(given, str):
             given = LIST.sub(lambda found: named(entries_of(found)), given)
             if "[" in given:
                 raise InputError("a list is written [1, 2, 3]; close its bracket, and put no list inside another")
-        elif isinstance(given := given.tolist() if hasattr(given, "tolist") else given, list | tuple | range):
-            given = named(given)
+        else:
+            if hasattr(given, "tolist"):
+                given = given.tolist()
+            if isinstance(given, list | tuple | range):
+                given = named(given)
         if not lists:
             return self.read(given, LAWS)
         return parse_term(plain(given, [*lists, *self], LAWS), ChainMap(lists, self), LAWS)  # type: ignore[arg-type]  # it is only read
@@ -165,14 +191,19 @@ class Names(Mapping[str, Term]):
         return self[variable.name]
 
     def expression(self, term: Term, seal: bool = False) -> Any:
+        """The term in SymPy. With `seal`, its irrational constants are wrapped, so that SymPy cannot guess their
+        signs.
+        """
         return to_sympy(term, self.expressions, _OPERATORS, seal)
 
 
 def entries_of(listed: re.Match[str]) -> list[str]:
+    """The texts of the entries in a match of `LIST`."""
     return re.findall(r"[^,\s][^,]*", listed[1])
 
 
 def read_entry(given: Any) -> Expr:
+    """The exact value of one entry of a list."""
     if isinstance(given, Iterable) and not isinstance(given, str):
         raise InputError("a list holds numbers, not other lists; flatten it")
     return exact_value(given)
@@ -180,18 +211,34 @@ def read_entry(given: Any) -> Expr:
 
 def _prox_variables(text: str) -> Iterator[str]:
     """The second argument of each prox(...), which needs no declaration."""
-    tokens = [token.text for token in tokenize(text)] if "prox" in text else []
-    for start in (place for place, pair in enumerate(pairwise(tokens)) if pair == ("prox", "(")):
-        depths = accumulate((token in "([") - (token in ")]") for token in tokens[start + 1 : -1])
-        commas = (place for place, depth in enumerate(depths, start + 1) if depth == 1 and tokens[place] == ",")
-        yield from filter(str.isidentifier, (tokens[place + 1] for place in islice(commas, 1)))
+    if "prox" not in text:
+        return
+    tokens = [token.text for token in tokenize(text)]
+    for start, pair in enumerate(pairwise(tokens)):
+        if pair == ("prox", "("):
+            variable = _after_first_comma(tokens[start + 1 :])
+            if variable.isidentifier():
+                yield variable
+
+
+def _after_first_comma(tokens: list[str]) -> str:
+    """The token after the first comma that is one bracket deep, or "" if there is none."""
+    depth = 0
+    for token, following in pairwise(tokens):
+        if token in ("(", "["):
+            depth += 1
+        elif token in (")", "]"):
+            depth -= 1
+        elif token == "," and depth == 1:
+            return following
+    return ""
 
 
 def free_in(term: Term) -> set[Term]:
-    """Its symbols, but for the random ones of the means that have been worked out."""
+    """The leaves of a term, without the random ones that a mean has averaged over."""
 
     def averaged(node: Term) -> Term:
-        if node.op != "given":
+        if node.op != "given":  # a mean that has been worked out is given(value, what it needs to exist...)
             return node
         return Term("given", node.args[0], *(name for name in node.symbols if name.op != "random"))
 
@@ -199,7 +246,7 @@ def free_in(term: Term) -> set[Term]:
 
 
 def only_in(term: Term, allowed: Iterable[Symbol]) -> Term:
-    """The term, if it has no other symbol."""
+    """The term itself. Raises `InputError` if it uses a name that is not `allowed`."""
     known = list(allowed)
     strays = {name.value for name in free_in(term) - set(map(leaf, known)) if name.value.isidentifier()}
     if strays & {"G", "H"}:
@@ -207,7 +254,6 @@ def only_in(term: Term, allowed: Iterable[Symbol]) -> Term:
     if NORM.name in strays:
         raise InputError("norm(w) has a meaning only in the loss and the outputs; for a penalty on it, use w^2")
     if strays:
-        raise InputError(
-            f"{min(strays)} has no meaning here; use {', '.join(str(x) for x in known if x != NORM) or 'numbers'}"
-        )
+        choices = ", ".join(str(x) for x in known if x != NORM)
+        raise InputError(f"{min(strays)} has no meaning here; use {choices or 'numbers'}")
     return term

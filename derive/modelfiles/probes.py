@@ -1,7 +1,11 @@
-"""What a formula needs of its random quantities in order to exist, such as G + 50 ≥ 0 for sqrt(G + 50).
+"""What a typed formula needs of its random quantities in order to exist, such as G + 50 ≥ 0 for sqrt(G + 50).
 
-Each such need has a probe: a formula that is real and finite exactly where the need is met. Unlike the formula itself,
-nothing in a probe can cancel.
+Each such need gets a probe: a formula that is real and finite exactly where the need is met. It is √x for x ≥ 0, log(x)
+for x > 0, and log|x| for x ≠ 0. The formula itself would not do, since its parts can cancel, as in x/x. A mean is taken
+to exist if the means of its probes are finite. A loss or a penalty must have probes that are real everywhere.
+
+Formulas are `Term`s, the trees as they were typed. `Existence` gives a term's needs as a tree of "and" and "or", whose
+leaves are finite(x), or holds(x) with the set of signs that x may have.
 """
 
 from collections.abc import Iterator
@@ -25,10 +29,15 @@ from derive.terms.signs import signs
 from derive.terms.term import HALF, MINUS_ONE, ONE, TWO, ZERO, Term, number
 
 _RELATIONS = {signs: relation for relation, signs in ALLOWED.items()}
+# (1 + x²) to this power grows like |x|^1.02, so its mean is finite only if x has a moment above 1.
+_JUST_ABOVE_HALF = Fraction(51, 100)
 
 
-class Probe(NamedTuple):
-    """`forms` are equivalent. None of them is needed if one of the `excuses`, on the parameters, holds."""
+class ExistenceProbe(NamedTuple):
+    """The probe for one need, in equivalent `forms`.
+
+    The need lapses where one of the `excuses` holds, which are conditions that have nothing random in them.
+    """
 
     forms: list[Expr]
     excuses: list[Term]
@@ -39,7 +48,7 @@ def is_random(term: Term) -> bool:
 
 
 def _plain(term: Term) -> Term:
-    """A simplified term in the operations of a typed one."""
+    """A simplified term, written back in the operations that a typed one has."""
 
     def change(node: Term) -> Term:
         if node.op == "holds":
@@ -49,56 +58,81 @@ def _plain(term: Term) -> Term:
     return term.rewritten(change)
 
 
-def probes_of(term: Term, names: Names) -> Iterator[Probe]:
-    for need in filter(is_random, parts("and", Existence(Simplifier(_facts(names))).of(term))):
+def probes_of(term: Term, names: Names) -> Iterator[ExistenceProbe]:
+    """The probes for all that a term needs of its random quantities."""
+    needs = parts("and", Existence(Simplifier(_facts(names))).of(term))
+    for need in filter(is_random, needs):
         excuses = [_plain(way) for way in parts("or", need) if way.args and not is_random(way)]
         for leaf, unless in _on_paths(need, []):
-            forms = (Term("if", Term("or", *unless), ZERO, form) if unless else form for form in _forms(leaf, names))
-            if expressions := [names.expression(form, seal=True) for form in forms]:
-                yield Probe(expressions, excuses)
+            forms = _forms(leaf, names)
+            if unless:
+                forms = [Term("if", Term("or", *unless), ZERO, form) for form in forms]
+            if forms:
+                yield ExistenceProbe([names.expression(form, seal=True) for form in forms], excuses)
 
 
-def growth_probes(body: Term, names: Names) -> Iterator[Probe]:
-    """Averaging over one variable first can hide that a mean over two diverges, as it does for G·exp(H²).
+def growth_probes(body: Term, names: Names) -> Iterator[ExistenceProbe]:
+    """The probes that show a mean over several variables to converge absolutely.
 
-    By Hölder's inequality it is enough that the factors which may outgrow every exponential have a moment above 1.
+    Averaging over one variable first can hide that the mean diverges, as it does for G·exp(H²). By Hölder's inequality
+    it is enough that the factors which may outgrow every exponential have a moment above 1.
     """
-    if sum(name.op == "random" for name in body.symbols) > 1:
-        for term in parts("add", Simplifier(_facts(names))(body)):
-            if wild := [_plain(factor) for factor in parts("multiply", term) if _is_wild(factor)]:
-                size = Term("add", ONE, Term("power", Term("multiply", *wild), TWO))
-                yield Probe([names.expression(Term("power", size, number(Fraction(51, 100))), seal=True)], [])
+    if sum(name.op == "random" for name in body.symbols) <= 1:
+        return
+    for term in parts("add", Simplifier(_facts(names))(body)):
+        wild = [_plain(factor) for factor in parts("multiply", term) if _is_wild(factor)]
+        if wild:
+            size = Term("add", ONE, Term("power", Term("multiply", *wild), TWO))
+            yield ExistenceProbe([names.expression(Term("power", size, number(_JUST_ABOVE_HALF)), seal=True)], [])
 
 
 def _is_wild(term: Term) -> bool:
-    """Whether a simplified term may have a pole, or grow faster than an exponential."""
-    if not is_random(term) or any(map(_is_wild, term.args)):
-        return is_random(term)
-    if term.op in ("exp", "sinh", "cosh") or (term.op == "power" and is_random(term.args[1])):
-        falls = term.op == "exp" and signs(term.args[0]) <= NONPOSITIVE
-        return not (falls or (_is_linear(term.args[-1]) and not is_random(Term("add", *term.args[:-1]))))
-    if term.op == "power" and not signs(term.args[1]) <= NONNEGATIVE:
-        summands = parts("add", term.args[0])
-        has_floor = any(signs(part) == POSITIVE and not is_random(part) for part in summands)
-        return not (has_floor and all(signs(part) <= NONNEGATIVE for part in summands)) and summands[0].op != "cosh"
+    """Whether a simplified term may have a pole, or grow faster than an exponential, in its random quantities."""
+    if not is_random(term):
+        return False
+    if any(map(_is_wild, term.args)):
+        return True
+    if term.op in ("exp", "sinh", "cosh"):
+        (argument,) = term.args
+        is_bounded = term.op == "exp" and signs(argument) <= NONPOSITIVE
+        return not (is_bounded or _is_linear(argument))
+    if term.op == "power":
+        base, exponent = term.args
+        if is_random(exponent):
+            return is_random(base) or not _is_linear(exponent)
+        is_never_negative = signs(exponent) <= NONNEGATIVE
+        return not (is_never_negative or _stays_off_zero(base))
     return term.op in ("gamma", "tan")
 
 
+def _stays_off_zero(base: Term) -> bool:
+    """Whether the base of a negative power is taken to be bounded away from 0."""
+    summands = parts("add", base)
+    has_floor = any(signs(part) == POSITIVE and not is_random(part) for part in summands)
+    if has_floor and all(signs(part) <= NONNEGATIVE for part in summands):
+        return True
+    return summands[0].op == "cosh"
+
+
 def _is_linear(term: Term) -> bool:
-    """Or no larger than a linear form."""
+    """Whether a term grows no faster than a linear form in its random quantities."""
     varying = list(filter(is_random, term.args))
-    is_kept = term.op in ("add", "abs", "max", "min") or (term.op == "multiply" and len(varying) == 1)
-    return not varying or (is_kept and all(map(_is_linear, varying)))
+    if not varying:
+        return True
+    keeps_growth = term.op in ("add", "abs", "max", "min") or (term.op == "multiply" and len(varying) == 1)
+    return keeps_growth and all(map(_is_linear, varying))
 
 
 def _facts(names: Names) -> dict[Term, Term]:
+    """Each parameter and unknown, marked with the sign that its domain gives it."""
     return {name: with_sign(name, value) for name, value in names.expressions.items() if name.op == "symbol"}
 
 
 def _on_paths(need: Term, unless: list[Term]) -> Iterator[tuple[Term, list[Term]]]:
-    """Each comparison, with the conditions under which a `piecewise` does not reach it."""
+    """Each leaf of a need, with the random conditions under which a `piecewise` does not reach it."""
     if need.op == "and":
-        yield from (found for part in need.args for found in _on_paths(part, unless))
+        for part in need.args:
+            yield from _on_paths(part, unless)
     elif need.op == "or":
         *others, last = sorted((way for way in need.args if way.args), key=is_random)
         yield from _on_paths(last, [*unless, *(_plain(way) for way in others if is_random(way))])
@@ -107,27 +141,37 @@ def _on_paths(need: Term, unless: list[Term]) -> Iterator[tuple[Term, list[Term]
 
 
 def _forms(leaf: Term, names: Names) -> list[Term]:
-    """There are none if the domains show that the need is always met."""
+    """The forms of the probe for one leaf of a need. There are none if the domains show that it is always met."""
     if leaf.op == "finite":
         return [_plain(*leaf.args)]
     if leaf.op != "holds" or leaf.value == NULL:
         raise InputError("a part of it cannot be shown to be real for every value of its variable; simplify it")
-    gap = _plain(Term("multiply", MINUS_ONE if leaf.value <= NONPOSITIVE else ONE, *leaf.args))
+    allowed_signs = leaf.value
+    side = MINUS_ONE if allowed_signs <= NONPOSITIVE else ONE
+    gap = _plain(Term("multiply", side, *leaf.args))
     formula = names.expression(gap, seal=True)
-    if 0 in leaf.value:
-        return [] if is_nonnegative(formula) else [Term("power", gap, HALF)]
-    if leaf.value == NONZERO:
-        return [] if known_sign(formula) else [Term("log", Term("abs", gap)), Term("log", Term("power", gap, TWO))]
-    return [] if known_sign(formula) == 1 else [Term("log", gap)]
+    if 0 in allowed_signs:
+        is_met = is_nonnegative(formula)
+        forms = [Term("power", gap, HALF)]
+    elif allowed_signs == NONZERO:
+        is_met = known_sign(formula) in (1, -1)
+        forms = [Term("log", Term("abs", gap)), Term("log", Term("power", gap, TWO))]
+    else:
+        is_met = known_sign(formula) == 1
+        forms = [Term("log", gap)]
+    return [] if is_met else forms
 
 
 def require_everywhere(term: Term, variable: Symbol, names: Names) -> None:
-    """Refuse a function that is not shown to exist at every value of its variable. A piece may be infinite."""
-    for probe in (found.forms[-1] for found in probes_of(term, names) if not found.forms[-1].has(sp.oo)):
-        branches = branches_of(probe, variable, order=sign_of)
-        joints = (value_at(probe, variable, branch.lower) for branch in branches[1:])
-        if not (all(is_real_on(branch, variable) for branch in branches) and all(map(is_finite, joints))):
+    """Refuse a function that is not shown to exist at every value of its variable. It may be infinite on a stretch."""
+    for probe in probes_of(term, names):
+        form = probe.forms[-1]
+        if form.has(sp.oo):
+            continue
+        branches = branches_of(form, variable, order=sign_of)
+        at_joints = (value_at(form, variable, branch.lower) for branch in branches[1:])
+        if not (all(is_real_on(branch, variable) for branch in branches) and all(map(is_finite, at_joints))):
             raise InputError(
-                f"like {to_text(probe)}, it may not be real for every {variable}; "
+                f"like {to_text(form)}, it may not be real for every {variable}; "
                 "use piecewise(..., inf) to give its domain"
             )

@@ -1,4 +1,9 @@
-"""The parameters of an `Estimator` that declares none: each name that has no other meaning where it stands."""
+"""Finds the parameters of an `Estimator` that declares none.
+
+In Python one may write `Estimator(loss="huber(t, k)", penalty="lambda*|w|")` and leave out `parameters`. Every name
+that has no other meaning where it stands, here k and lambda, then becomes a positive parameter. Some built-in names
+have their meaning only in certain entries: `L` is the sum of the losses in `outer`, and a parameter anywhere else.
+"""
 
 import warnings
 from collections.abc import Collection, Iterator, Mapping
@@ -17,40 +22,64 @@ _OF_OUTPUTS = ("excess", "error0", "error1", "m_hat", "q_hat", "V_hat", "q_free"
 
 
 def undeclared(tables: Mapping[str, Mapping[str, Any]], known: Collection[str]) -> dict[str, str]:
-    """Each one's domain."""
+    """The domain of each name in the tables that is not `known`, defined or built in, by name."""
     domains: dict[str, str] = {}
     places: dict[str, set[str]] = {}
     for table, entries in tables.items():
         for key, given in entries.items():
-            for name, domain in _names_in(given) if key != "kind" else ():
-                domains[name] = domain if domains.get(name, _POSITIVE) == _POSITIVE else domains[name]
-                places.setdefault(name, set()).add(key if table in ("estimator", "data") else table)
-    # These names are ours only where they can mean what we mean by them.
-    ours = {name: {"outputs"} for name in _OF_OUTPUTS} | {"L": {"outer"}}
-    if in_score := {"loss", "subject_to"} & (places.get("score", set()) - places.get("t", set())):
-        ours |= {name: {*in_score, "outputs"} for name in ("y", "score")}
-    if {"covariance", "blocks"} & set(tables["data"]):
-        ours["Lambda"] = {"signal", "blocks", "outputs"}
+            if key == "kind":
+                continue
+            place = key if table in ("estimator", "data") else table
+            for name, domain in _names_in(given):
+                if domains.get(name, _POSITIVE) == _POSITIVE:  # the first domain that is not the default one stays
+                    domains[name] = domain
+                places.setdefault(name, set()).add(place)
+    built_in = _places_of_built_in_names(places, tables["data"])
     taken = {*known, "G", "H", *map(spell_name, (*tables["definitions"], *tables["outputs"]))}
-    return {name: x for name, x in domains.items() if name not in taken and not places[name] <= ours.get(name, set())}
+
+    def is_parameter(name: str) -> bool:
+        other_places = places[name] - built_in.get(name, set())
+        return name not in taken and bool(other_places)
+
+    return {name: domain for name, domain in domains.items() if is_parameter(name)}
+
+
+def _places_of_built_in_names(places: Mapping[str, set[str]], data: Mapping[str, Any]) -> dict[str, set[str]]:
+    """For each name that is built in only in some entries, those entries. `places` says where each name is used."""
+    built_in = {name: {"outputs"} for name in _OF_OUTPUTS}
+    built_in["L"] = {"outer"}
+    written_in_score = {"loss", "subject_to"} & (places.get("score", set()) - places.get("t", set()))
+    if written_in_score:
+        built_in |= {name: {*written_in_score, "outputs"} for name in ("y", "score")}
+    if "covariance" in data or "blocks" in data:
+        built_in["Lambda"] = {"signal", "blocks", "outputs"}
+    return built_in
 
 
 def _names_in(given: Any) -> Iterator[tuple[str, str]]:
+    """Each name in an entry that is neither a constant nor a function, with the domain that it would get."""
     if isinstance(given, sp.Basic):
-        yield from ((symbol.name, _domain_of(symbol)) for symbol in sorted(given.free_symbols, key=str))
+        for symbol in sorted(given.free_symbols, key=str):
+            yield symbol.name, _domain_of(symbol)
     elif isinstance(given, str):
         with warnings.catch_warnings(action="ignore"):  # the text is read again, and any note is given then
             tokens = tokenize(plain(given, (), ["normal"]))
-        names = (a.text for a, b in pairwise(tokens) if a.kind == "name" and b.text not in ("(", "["))
-        yield from ((name, _POSITIVE) for name in names if name not in CONSTANTS)
+        for token, following in pairwise(tokens):
+            is_called = following.text in ("(", "[")
+            if token.kind == "name" and not is_called and token.text not in CONSTANTS:
+                yield token.text, _POSITIVE
     elif isinstance(given, Mapping):
-        yield from (found for key, entry in given.items() if key != "kind" for found in _names_in(entry))
+        for key, entry in given.items():
+            if key != "kind":
+                yield from _names_in(entry)
     elif isinstance(given, list | tuple):
-        yield from (found for entry in given if isinstance(entry, Mapping) for found in _names_in(entry))
+        for entry in given:
+            if isinstance(entry, Mapping):
+                yield from _names_in(entry)
 
 
 def _domain_of(symbol: Symbol) -> str:
-    """A SymPy symbol keeps the sign that it was given, and is positive if it was given none."""
+    """The domain for a SymPy symbol, from its assumptions. A symbol with no assumptions is taken to be positive."""
     if symbol.is_positive or not symbol.is_real:
         return _POSITIVE
     return "[0, inf)" if symbol.is_nonnegative else "(-inf, inf)"
