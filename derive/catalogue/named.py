@@ -1,4 +1,9 @@
-"""The named models."""
+"""The catalogue of named models, and `load`, which turns a name or a file's path into a `Model`.
+
+Every command finds its model here. The catalogue has the support vector machines, the estimators whose model files are
+in `model-files/`, and the approximation bounds and rates of ridge networks. A model is derived only when it is asked
+for. A name with "bayes:" in front stands for the best possible estimator on the same data.
+"""
 
 import os
 from collections.abc import Callable
@@ -20,11 +25,16 @@ _FILES = (
     "random-features", "anisotropic-ridge", "weighted-logistic", "poisson-regression", "adversarial-logistic",
     "sqrt-lasso",
 )  # fmt: skip
+# A longer name is not looked for on the disk, where it could be too long for the file system.
+_LONGEST_FILE_NAME = 200
 
 
 @cache
 def _from_file(name: str) -> Model:
-    """Unlike a user's own model, each of these is known to have one root, and to hold at its domains' closed ends."""
+    """A catalogue model from its file.
+
+    Unlike a user's own model, it is known to have one root, and to hold at its domains' closed ends as derived.
+    """
     return replace(load(Path(__file__).parent / "model-files" / f"{name}.toml"), scope=Scope.OPTIMUM, ends=None)
 
 
@@ -63,13 +73,16 @@ def load(name: str | PathLike[str]) -> Model:
     """
     if isinstance(name, str) and name in _MODELS:
         return _MODELS[name]()
-    if (estimator := _after_bayes(name)) is not None:
+    estimator = _after_bayes(name)
+    if estimator is not None:
         return bayes(estimator)
-    if (path := model_file(name)) is not None:
+    path = model_file(name)
+    if path is not None:
         from derive.modelfiles.reading import load_file
 
         return load_file(path)
-    if (known := matching(name, _MODELS)) in _MODELS:
+    known = matching(name, _MODELS)
+    if known in _MODELS:
         return _MODELS[known]()
     raise unknown_name("model", name, _MODELS)
 
@@ -96,7 +109,8 @@ def bayes(model: Model | str | PathLike[str]) -> Model:
 
 def model_file(name: str | PathLike[str]) -> Path | None:
     """The user's file that `load` reads for this name, or None for a name of the catalogue."""
-    if (estimator := _after_bayes(name)) is not None:
+    estimator = _after_bayes(name)
+    if estimator is not None:
         return model_file(estimator)
     if isinstance(name, PathLike) or (isinstance(name, str) and name not in _MODELS and _looks_like_a_path(name)):
         return Path(os.path.expanduser(name))
@@ -104,20 +118,28 @@ def model_file(name: str | PathLike[str]) -> Path | None:
 
 
 def _after_bayes(name: object) -> str | None:
+    """What follows "bayes:" in a name, or None if the name does not start so or is itself a file."""
     if isinstance(name, str) and name.lower().startswith("bayes:") and not os.path.isfile(name):
-        return name.partition(":")[2].strip()
+        _, _, estimator = name.partition(":")
+        return estimator.strip()
     return None
 
 
 def _looks_like_a_path(name: str) -> bool:
-    return name.isprintable() and (any(sign in name for sign in "./\\") or (len(name) < 200 and Path(name).is_file()))
+    if not name.isprintable():
+        return False
+    if any(sign in name for sign in "./\\"):
+        return True
+    return len(name) < _LONGEST_FILE_NAME and Path(name).is_file()
 
 
 def catalogue_model(name: str) -> Model | None:
+    """The catalogue's model of exactly this name, if there is one. No user's file is read."""
     return _MODELS[name]() if name in _MODELS else None
 
 
 def is_in_catalogue(model: Model) -> bool:
+    """Whether the model is the catalogue's own, and not a user's model of the same name."""
     return catalogue_model(model.name) is model
 
 
