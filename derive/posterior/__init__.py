@@ -1,1 +1,4 @@
-"""The least error that any estimator can have: the potential with posterior means in place of proxes."""
+"""The Bayes-optimal error: the least that any estimator can have on some data, and what message passing reaches.
+
+The derivation is that of an estimator, with posterior means in place of the proximal maps of a loss and a penalty.
+"""

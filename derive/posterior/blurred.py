@@ -1,9 +1,14 @@
-"""A value X of some law, seen through normal noise: Y = X + √variance·G.
+"""Means over the posterior of a value X that is seen through normal noise: Y = X + √variance·G, with G standard normal.
 
-A true weight is seen like this, and so is additive noise beside what is not known of the score. For a mixture of atoms
-and normals, each mean is a closed form plus one integral for each pair of components.
+The Bayes equations need three such means: the least mean square error of X, Fisher's information in Y, and the entropy
+of Y. X is a true weight, or else the additive noise of a response, which the unknown part of the score blurs.
+
+Each mean is a SymPy node that holds the law of X. For a mixture of a few atoms and normals, it can be worked out as a
+closed form plus one Gaussian integral for each pair of components. For any other law the node stays, and
+`numerics.posterior` evaluates it by quadrature. In this module a "score" is the slope of a log density.
 """
 
+from collections.abc import Iterator
 from functools import reduce
 from itertools import combinations
 from typing import NamedTuple
@@ -11,7 +16,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Basic, Expr, Symbol
 
-from derive.calculus.families import Family, Listed, Normal, PointMass
+from derive.calculus.families import Family, Listed, Normal, PointMass, Standard
 from derive.calculus.laws import Component, Law
 from derive.calculus.signs import known_sign
 from derive.errors import InputError
@@ -25,12 +30,15 @@ MOST_ATOMS = 64
 # At one value of Y: its density, the slope of that density's logarithm, and the posterior variance of X.
 DENSITY, SCORE, VARIANCE = (Symbol(name, real=True) for name in ("density", "log_density_slope", "posterior_variance"))
 
+# With more components, the integrals for all their pairs are too many, and the mean is left to quadrature.
 _FEW_COMPONENTS = 4
 _normal = sp.Dummy("normal", real=True)
 
 
 class OfLaw(Operator):
-    """A mean whose first argument is a law. It is left to quadrature unless it can be `worked_out`."""
+    """A SymPy node for a mean, whose first argument is a law. It is left to quadrature unless it can be
+    `worked_out`.
+    """
 
     @classmethod
     def of(cls, law: Law, *arguments: Expr) -> Expr:
@@ -45,15 +53,16 @@ class OfLaw(Operator):
 
 
 def worked_out(formula: Basic) -> Basic:
-    """With Gaussian integrals for the means that have them."""
+    """The formula with each `OfLaw` mean written in Gaussian integrals, where that is possible."""
 
     def explicit(mean: OfLaw) -> Expr:
-        return mean if (found := mean.worked_out()) is None else found
+        found = mean.worked_out()
+        return mean if found is None else found
 
     return formula.replace(lambda part: isinstance(part, OfLaw), explicit)
 
 
-class Posterior(NamedTuple):
+class ComponentPosterior(NamedTuple):
     """Given that X is of one component: the logarithm of Y's density, its slope, and X's mean and variance."""
 
     log_density: Expr
@@ -62,10 +71,10 @@ class Posterior(NamedTuple):
     variance: Expr
 
 
-def normal_posterior(centre: Expr, deviation: Expr, noise: Expr, distance: Expr) -> Posterior:
-    """At Y = centre + distance, for noise of that variance."""
+def normal_posterior(centre: Expr, deviation: Expr, noise: Expr, distance: Expr) -> ComponentPosterior:
+    """The posterior of a normal X at Y = centre + distance. `noise` is the variance of the noise."""
     total = deviation**2 + noise
-    return Posterior(
+    return ComponentPosterior(
         -(distance**2) / (2 * total) - sp.log(2 * sp.pi * total) / 2,
         -distance / total,
         centre + distance * deviation**2 / total,
@@ -74,13 +83,14 @@ def normal_posterior(centre: Expr, deviation: Expr, noise: Expr, distance: Expr)
 
 
 def with_atoms_merged(law: Law) -> Law:
-    """Each list as its distinct values. Only atoms and densities are left."""
+    """The law as atoms and densities alone: each list becomes its distinct values, and equal components become one."""
     shares: dict[Family, Expr] = {}
     for share, family in law.components:
         parts = [(share, family)]
         if isinstance(family, Listed):
-            values, *weights = (column.numbers for column in family.args)
-            pairs = zip(values, weights[0] if weights else [1] * len(values), strict=True)
+            values, *columns = (column.numbers for column in family.args)
+            weights = columns[0] if columns else [1] * len(values)
+            pairs = zip(values, weights, strict=True)
             parts = [(share * weight / len(values), PointMass(value)) for value, weight in pairs]
         elif not isinstance(family, PointMass) and family.standard() is None:
             raise InputError(f"the posterior is not derived for {to_text(family)}; use atoms or densities")
@@ -92,7 +102,7 @@ def with_atoms_merged(law: Law) -> Law:
 
 
 class _Blurred(OfLaw):
-    """The mean over Y of the `integrand`. Its second argument is the noise's variance."""
+    """The mean over Y of the `integrand`. The node's arguments are the law of X and the noise's variance."""
 
     integrand: Expr
 
@@ -100,19 +110,24 @@ class _Blurred(OfLaw):
         families = self.law.families
         if len(families) > _FEW_COMPONENTS or not all(isinstance(each, PointMass | Normal) for each in families):
             return None
-        parts = ((share, (*family.args, sp.S.Zero)) for share, family in self.law.components)
-        return self._over([_Part(share, own[0], own[1], self.args[1]) for share, own in parts])
+        _, noise = self.args
+        parts = []
+        for share, family in self.law.components:
+            centre, deviation = family.args if isinstance(family, Normal) else (*family.args, sp.S.Zero)
+            parts.append(_NormalPart(share, centre, deviation, noise))
+        return self._over(parts)
 
-    def _over(self, parts: list["_Part"]) -> Expr:
+    def _over(self, parts: list["_NormalPart"]) -> Expr:
+        """The mean for a mixture of these components."""
         raise NotImplementedError
 
 
 class Mmse(_Blurred, text="mmse({1})", latex=r"\operatorname{{mmse}}\!\left({1}\right)"):
-    """E Var(X | Y)."""
+    """The least mean square error E Var(X | Y): the variance within the components, plus that between them."""
 
     integrand = VARIANCE
 
-    def _over(self, parts: list["_Part"]) -> Expr:
+    def _over(self, parts: list["_NormalPart"]) -> Expr:
         within = sp.Add(*(part.share * part.at(sp.S.Zero).variance for part in parts))
         return within + _between(parts, is_of_scores=False)
 
@@ -122,24 +137,28 @@ class NoiseInformation(_Blurred, text="fisher({1})", latex=r"J\!\left({1}\right)
 
     integrand = SCORE**2
 
-    def _over(self, parts: list["_Part"]) -> Expr:
+    def _over(self, parts: list["_NormalPart"]) -> Expr:
         return sp.Add(*(part.share / part.total for part in parts)) - _between(parts, is_of_scores=True)
 
 
 class Entropy(_Blurred, text="entropy({1})", latex=r"h\!\left({1}\right)"):
-    """The differential entropy of Y."""
+    """The differential entropy of Y: that of Y and the component together, less the component's entropy given Y."""
 
     integrand = -sp.log(DENSITY)
 
-    def _over(self, parts: list["_Part"]) -> Expr:
-        def of(own: _Part) -> Expr:
-            hidden = softplus(-_log_odds(own, parts, own.centre + sp.sqrt(own.total) * _normal)) if parts[1:] else 0
-            return (1 + sp.log(2 * sp.pi * own.total)) / 2 - sp.log(own.share) - _mean(sp.S(hidden))
+    def _over(self, parts: list["_NormalPart"]) -> Expr:
+        def of(own: _NormalPart) -> Expr:
+            surprise = sp.S.Zero  # -log P(own component | Y)
+            if len(parts) > 1:
+                surprise = softplus(-_log_odds(own, parts, own.centre + sp.sqrt(own.total) * _normal))
+            return (1 + sp.log(2 * sp.pi * own.total)) / 2 - sp.log(own.share) - _mean(surprise)
 
         return sp.Add(*(own.share * of(own) for own in parts))
 
 
-class _Part(NamedTuple):
+class _NormalPart(NamedTuple):
+    """A normal component of the law of X, with the variance of the `noise`. An atom has the deviation 0."""
+
     share: Expr
     centre: Expr
     deviation: Expr
@@ -147,63 +166,89 @@ class _Part(NamedTuple):
 
     @property
     def total(self) -> Expr:
+        """The variance of Y in this component."""
         return self.deviation**2 + self.noise
 
-    def at(self, observed: Expr) -> Posterior:
+    def at(self, observed: Expr) -> ComponentPosterior:
         return normal_posterior(self.centre, self.deviation, self.noise, observed - self.centre)
 
 
 def _mean(formula: Expr) -> Expr:
-    return gaussian_integral(formula, _normal, sp.S.One, _normal, -sp.oo, sp.oo) if formula.has(_normal) else formula
+    """The mean over the standard normal."""
+    if not formula.has(_normal):
+        return formula
+    return gaussian_integral(formula, _normal, sp.S.One, _normal, -sp.oo, sp.oo)
 
 
 def _collected(polynomial: Expr) -> Expr:
-    """By powers of the normal, so that what cancels between two components is gone."""
+    """A quadratic in the normal, collected by powers, so that what cancels between two components is gone."""
     taylor = (polynomial.diff(_normal, k).xreplace({_normal: sp.S.Zero}) / sp.factorial(k) for k in range(3))
     return sp.Add(*(sp.factor(coefficient) * _normal**k for k, coefficient in enumerate(taylor)))
 
 
-def _log_odds(own: _Part, parts: list[_Part], observed: Expr) -> Expr:
-    """That X is of this component, given Y."""
+def _log_odds(own: _NormalPart, parts: list[_NormalPart], observed: Expr) -> Expr:
+    """The log odds that X is of the component `own`, given the observed Y."""
 
-    def against(other: _Part) -> Expr:
-        exponents = (part.at(observed).log_density - part.at(part.centre).log_density for part in (other, own))
+    def exponent(part: _NormalPart) -> Expr:
+        return part.at(observed).log_density - part.at(part.centre).log_density
+
+    def against(other: _NormalPart) -> Expr:
         heights = sp.log(other.share / own.share) + sp.log(own.total / other.total) / 2
-        return heights + _collected(next(exponents) - next(exponents))
+        return heights + _collected(exponent(other) - exponent(own))
 
+    # a + softplus(b - a) is log(exp(a) + exp(b)), in a form that cannot overflow.
     return -reduce(lambda a, b: a + softplus(b - a), [against(other) for other in parts if other is not own])
 
 
-def _between(parts: list[_Part], is_of_scores: bool) -> Expr:
-    """The mean of the posterior variance, over the components, of their posterior means or their scores.
+def _between(parts: list[_NormalPart], is_of_scores: bool) -> Expr:
+    """The variance between the components given Y, of their posterior means or of their scores, averaged over Y.
 
-    A pair's term is a mean under the narrower one. For equal widths it is taken midway, where the two overlap, with
-    the size of that overlap in front.
+    With the posterior chances P_a and the values x_a, that is the sum over the pairs of E P_a·P_b·(x_a - x_b)².
     """
-    terms = []
-    for pair in combinations(parts, 2):
-        first, second = pair[::-1] if known_sign(pair[0].deviation - pair[1].deviation) == 1 else pair
-        is_midway = first.deviation == second.deviation
-        observed = (first.centre + (second.centre if is_midway else first.centre)) / 2 + sp.sqrt(first.total) * _normal
-        one, other = (part.at(observed).score if is_of_scores else part.at(observed).mean for part in (first, second))
-        own, others = (_log_odds(part, parts, observed) for part in (first, second))
-        weight, chances = first.share, sigmoid(others)
-        if is_midway:
-            weight = sp.sqrt(first.share * second.share) * sp.exp(
-                -((first.centre - second.centre) ** 2) / first.total / 8
-            )
-            chances = sp.exp(-(softplus(-own) + softplus(-others)) / 2)
-        terms.append(weight * _mean(chances * _collected(one - other) ** 2))
-    return sp.Add(*terms)
+    return sp.Add(*(_between_two(first, second, parts, is_of_scores) for first, second in combinations(parts, 2)))
+
+
+def _between_two(first: _NormalPart, second: _NormalPart, parts: list[_NormalPart], is_of_scores: bool) -> Expr:
+    """One pair's term, as a mean under the narrower of the two.
+
+    For equal widths the mean is taken midway, where the two overlap, with the size of that overlap in front.
+    """
+    if known_sign(first.deviation - second.deviation) == 1:
+        first, second = second, first
+    is_midway = first.deviation == second.deviation
+    centre = (first.centre + second.centre) / 2 if is_midway else first.centre
+    observed = centre + sp.sqrt(first.total) * _normal
+    if is_of_scores:
+        gap = first.at(observed).score - second.at(observed).score
+    else:
+        gap = first.at(observed).mean - second.at(observed).mean
+    first_odds, second_odds = (_log_odds(part, parts, observed) for part in (first, second))
+    if is_midway:
+        overlap = sp.exp(-((first.centre - second.centre) ** 2) / first.total / 8)
+        weight = sp.sqrt(first.share * second.share) * overlap
+        chances = sp.exp(-(softplus(-first_odds) + softplus(-second_odds)) / 2)
+    else:
+        weight = first.share
+        chances = sigmoid(second_odds)
+    return weight * _mean(chances * _collected(gap) ** 2)
 
 
 def atoms_share(law: Law) -> Expr:
     return sp.Add(*(share for share, family in law.components if isinstance(family, PointMass)))
 
 
+def densities_of(law: Law) -> Iterator[tuple[Expr, Standard]]:
+    """The share and the standard form, centre + scale·X, of each component that has a density."""
+    for share, family in law.components:
+        form = family.standard()
+        if form is not None:
+            yield share, form
+
+
 def variance_of(law: Law) -> Expr:
     return sp.expand(law.mean_square - law.mean**2)
 
 
+# The formulas of `normal_posterior` in symbols, for numerical code to evaluate.
 SYMBOLS = tuple(Symbol(name, real=True) for name in ("centre", "deviation", "noise", "distance"))
 NORMAL_POSTERIOR = normal_posterior(*SYMBOLS)

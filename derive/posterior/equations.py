@@ -1,7 +1,16 @@
-"""The Bayes equations: the stationary point of the one potential, with two posterior means as its denoisers.
+"""The two equations that fix the least error of any estimator, where a response depends on a true score u = w0·x/√p.
 
-Under the true prior and likelihood, a draw from the posterior is like the truth (Nishimori's identity). So m = q and
-m̂ = V̂ = q̂, and of the six equations only those for V and q̂ are left.
+They come from the same potential as an estimator's equations. That potential has two denoisers, one for the samples and
+one for the weights. For an estimator they are proximal maps, and here they are posterior means. Its unknowns are the
+overlaps m, q and V and their multipliers m̂, q̂ and V̂.
+
+Under the true prior and likelihood, a draw from the posterior is like the truth (Nishimori's identity). So m = q and m̂
+= V̂ = q̂, and of the six equations only two are left:
+
+    V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V).
+
+V is the variance of a true score that is not yet learnt, Λ a feature's eigenvalue, and δ the samples per feature. mmse
+is a weight's error under normal noise of the given variance, and J is a response's Fisher information.
 """
 
 from dataclasses import dataclass
@@ -36,7 +45,10 @@ def weight_errors(data: Data) -> dict[str, Expr]:
 
 @dataclass(frozen=True)
 class BayesEquations:
-    """The formulas are in V and q̂, and in the functions of `derive.posterior.notation` until `in_laws` is applied."""
+    """The potential and its equations, for some data with their likelihood and their prior.
+
+    The formulas are in V and q̂, and in the functions of `derive.posterior.notation` until `in_laws` is applied.
+    """
 
     data: Data
     likelihood: Likelihood
@@ -49,7 +61,10 @@ class BayesEquations:
 
     @cached_property
     def free_energy(self) -> FreeEnergy:
-        """The estimate's score is m·u/ρ₀ plus a normal part that is independent of the true score u."""
+        """The potential in all six unknowns.
+
+        The estimate's score is m·u/ρ₀ plus a normal part that is independent of the true score u, whose variance is ρ₀.
+        """
         design = GaussianDesign(s.m, s.m_hat, s.SHARED)
         scores = design.sample_argument(s.m * s.u / s.rho0, explained=s.m**2 / s.rho0)
         return FreeEnergy(
@@ -87,4 +102,6 @@ class BayesEquations:
     def variances(self, unknown: Expr) -> tuple[Expr, Expr]:
         """The variances of the known part of a true score and of the rest, where V is `unknown`."""
         known = self.data.strength - unknown
-        return known if unknown.has(s.q_hat) else sp.expand(known), self.unknown_variance.xreplace({s.V: unknown})
+        if not unknown.has(s.q_hat):
+            known = sp.expand(known)
+        return known, self.unknown_variance.xreplace({s.V: unknown})

@@ -1,7 +1,13 @@
-"""All the stationary points of the free energy i = E I(q̂Λ) + δ·H(V) - q̂V/2, as one explicit curve.
+"""All the roots of the Bayes equations as one explicit curve, and the small systems that refine a chosen root.
 
-At each q̂ the error V is explicit, and so is the δ = q̂/J(V) at which that q̂ is a root. A root is stable where this
-curve rises. Message passing stops at the first, and the least error is that of the one of least free energy.
+The roots are the stationary points of the free energy i = E I(1/(q̂Λ)) + δ·H(V) - q̂V/2. Here δ is the samples per
+feature, V the variance of a true score that is not yet learnt, and q̂ the precision with which the weights are seen. I
+is a weight's mutual information, Λ its feature's eigenvalue, H a response's entropy, and J its Fisher information.
+
+At each q̂, V is explicit, and so is the δ = q̂/J(V) at which that q̂ is a root. A root is stable where this curve
+rises. Approximate message passing (AMP) stops at the first stable root, and the least error belongs to the root of
+least free energy. Where the two differ, the problem is "hard". `numerics.posterior` scans the curve in float64 to
+choose the roots, and `at_roots`, `at_tie` and `at_turn` then give models that can be solved to any digits.
 """
 
 from collections.abc import Mapping
@@ -19,11 +25,14 @@ from derive.posterior.blurred import Mmse, OfLaw, worked_out
 from derive.problems import symbols as s
 
 q_hat_amp = Symbol("q_hat_amp", positive=True)
+"""The q̂ of message passing's root, where that is not the best one."""
 THRESHOLD = "threshold"
+
+_UNKNOWNS = (s.q_hat, q_hat_amp)
 
 
 class Place(Enum):
-    """Where on the curve a root is: at q̂ = 0, where nothing is learnt; on the way; or at V = 0."""
+    """Where on the curve a root is: BLIND at q̂ = 0, where nothing is learnt; at a FINITE q̂; or EXACT, at V = 0."""
 
     BLIND = auto()
     FINITE = auto()
@@ -31,9 +40,10 @@ class Place(Enum):
 
 
 class Root(NamedTuple):
-    """Formulas in q̂, if it is finite. The free energy is `of_features` + δ·`of_samples`.
+    """The outputs and the free energy, `of_features` + δ·`of_samples`, of the root at one `Place`.
 
-    An end of the curve is a stable root on one side of the `limit` that δ has there.
+    For a finite root they are formulas in q̂. An end of the curve is a stable root only on one side of the `limit` that
+    δ has there: below it for the blind root, and above it for exact recovery.
     """
 
     outputs: Mapping[str, Expr]
@@ -52,10 +62,18 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Landscape:
-    """`unknown` is V without what no feature explains, and `information` is J. Both are formulas in q̂.
+    """The formulas that describe the curve of roots. They are a Bayes model's `method`.
 
-    J rises from `least_information`, at q̂ = 0, to at most `bound`. `start` is `unknown` at q̂ = 0, and
-    `headline` the output that message passing reports too.
+    Attributes:
+        parameters: The model's parameters.
+        delta: δ, in the parameters.
+        unknown: V as a formula in q̂, without the part of the score that no feature explains.
+        information: J as a formula in q̂.
+        least_information: J at q̂ = 0, from which it rises.
+        bound: An upper bound on J, which may be infinite.
+        start: The value of `unknown` at q̂ = 0.
+        roots: The formulas for each place at which these data can have a root.
+        headline: The output that is reported for message passing too, with the suffix `_amp`.
     """
 
     parameters: tuple[Variable, ...]
@@ -72,48 +90,64 @@ class Landscape:
 
     @cached_property
     def is_explicit(self) -> bool:
+        """Whether every mean is a Gaussian integral, so that a root can be refined to any digits."""
         formulas = (self.information, *(x for root in self.roots.values() for x in root.outputs.values()))
         return not any(worked_out(formula).has(OfLaw) for formula in formulas)
 
     def threshold(self, choice: Choice) -> Expr:
         """The δ at which the two roots, held where they are, have the same free energy."""
-        best, first = (_at(self.roots[place], q_hat) for place, q_hat in zip(choice[:2], _UNKNOWNS, strict=True))
+        best = _at(self.roots[choice.best], s.q_hat)
+        first = _at(self.roots[choice.first], q_hat_amp)
         if best.of_features.is_infinite:
             return best.limit
         return (best.of_features - first.of_features) / (first.of_samples - best.of_samples)
 
     def outputs(self, choice: Choice) -> dict[str, Expr]:
-        best, first = self.roots[choice.best], self.roots[choice.first]
+        """The outputs at the best root, and the headline at message passing's."""
+        best = self.roots[choice.best]
+        first = self.roots[choice.first]
         reached = _at(first, q_hat_amp) if choice.is_hard else best
         name = self.headline
         return {name: best.outputs[name], f"{name}_amp": reached.outputs[name], **best.outputs}
 
     def unknowns(self, choice: Choice) -> list[Symbol]:
-        wanted = (choice.best is Place.FINITE, choice.is_hard and choice.first is Place.FINITE)
-        return [unknown for unknown, is_wanted in zip(_UNKNOWNS, wanted, strict=True) if is_wanted]
-
-
-_UNKNOWNS = (s.q_hat, q_hat_amp)
+        """The q̂ of each chosen root that is finite, and so must be solved for."""
+        unknowns = []
+        if choice.best is Place.FINITE:
+            unknowns.append(s.q_hat)
+        if choice.is_hard and choice.first is Place.FINITE:
+            unknowns.append(q_hat_amp)
+        return unknowns
 
 
 def _at(root: Root, unknown: Symbol) -> Root:
-    outputs = {name: formula.xreplace({s.q_hat: unknown}) for name, formula in root.outputs.items()}
-    return Root(outputs, *(formula.xreplace({s.q_hat: unknown}) for formula in root[1:]))
+    """The root's formulas with another symbol for q̂."""
+    renamed = {s.q_hat: unknown}
+    return Root(
+        {name: formula.xreplace(renamed) for name, formula in root.outputs.items()},
+        root.of_features.xreplace(renamed),
+        root.of_samples.xreplace(renamed),
+        root.limit.xreplace(renamed),
+    )
 
 
-def _near(landscape: Landscape, equations: Mapping[Symbol, Expr], outputs: Mapping[str, Expr]) -> Model:
-    """With each of the `equations` set to 1. A mean over a prior is an explicit unknown, so that no integrals nest."""
-    inside = (x for mean in sp.Tuple(*equations.values(), *outputs.values()).atoms(OfLaw) for x in mean.args[1:])
-    means = sorted(sp.Tuple(*inside).atoms(Mmse), key=sp.default_sort_key)
-    names = {mean: Symbol(f"mmse_{place}", positive=True) for place, mean in enumerate(means)}
-    stated = {unknown: worked_out(x.xreplace(names)) for unknown, x in equations.items()}
-    stated |= {name: worked_out(mean) for mean, name in names.items()}
+def _near(landscape: Landscape, ratios: Mapping[Symbol, Expr], outputs: Mapping[str, Expr]) -> Model:
+    """A model that sets each unknown's ratio to 1, to be solved from a guess close to its root.
+
+    A weight's mmse that stands inside another mean becomes an explicit unknown, so that no integrals nest.
+    """
+    outer_means = sp.Tuple(*ratios.values(), *outputs.values()).atoms(OfLaw)
+    arguments = sp.Tuple(*(argument for mean in outer_means for argument in mean.args[1:]))
+    inner_means = sorted(arguments.atoms(Mmse), key=sp.default_sort_key)
+    names = {mean: Symbol(f"mmse_{place}", positive=True) for place, mean in enumerate(inner_means)}
+    equations = {x.name: equation(worked_out(ratio.xreplace(names)), sp.S.One) for x, ratio in ratios.items()}
+    equations |= {name.name: equation(name, worked_out(mean)) for mean, name in names.items()}
     return Model(
         "bayes",
         "Bayes-optimal estimation",
         landscape.parameters,
-        tuple(Variable(unknown, POSITIVE) for unknown in stated),
-        {x.name: equation(x, side) if x in names.values() else equation(side, sp.S.One) for x, side in stated.items()},
+        tuple(Variable(unknown, POSITIVE) for unknown in (*ratios, *names.values())),
+        equations,
         {name: worked_out(formula.xreplace(names)) for name, formula in outputs.items()},
         route=Continuation(exists=False, is_guess_close=True),
         explicit=tuple(names.values()),
@@ -121,28 +155,31 @@ def _near(landscape: Landscape, equations: Mapping[Symbol, Expr], outputs: Mappi
 
 
 def _ratios(landscape: Landscape, choice: Choice) -> dict[Symbol, Expr]:
-    """They are 1 at the roots."""
+    """δ·J/q̂ for each chosen root that is finite. It is 1 at the root."""
     ratio = landscape.delta * landscape.information / s.q_hat
     return {unknown: ratio.xreplace({s.q_hat: unknown}) for unknown in landscape.unknowns(choice)}
 
 
 @lru_cache(maxsize=64)
 def at_roots(landscape: Landscape, choice: Choice) -> Model:
-    """The outputs, once the roots are chosen."""
+    """The model that gives the outputs, once the roots are chosen."""
     return _near(landscape, _ratios(landscape, choice), landscape.outputs(choice))
 
 
 @lru_cache(maxsize=64)
 def at_tie(landscape: Landscape, choice: Choice) -> Model:
+    """The model that gives the δ at which the two chosen roots, held where they are, have the same free energy."""
     threshold = landscape.threshold(choice)
-    return _near(landscape, _ratios(landscape, choice) if threshold.has(*_UNKNOWNS) else {}, {THRESHOLD: threshold})
+    ratios = _ratios(landscape, choice) if threshold.has(*_UNKNOWNS) else {}
+    return _near(landscape, ratios, {THRESHOLD: threshold})
 
 
 @lru_cache(maxsize=64)
 def at_turn(landscape: Landscape) -> Model:
-    """The δ at which the curve turns, where a root is born or lost."""
+    """The model that gives the δ at which the curve turns, so that a root is born or lost. There q̂·J'(q̂)/J = 1."""
     model = _near(landscape, {s.q_hat: sp.S.One}, {THRESHOLD: s.q_hat / landscape.information})
     information = s.q_hat / model.outputs[THRESHOLD]
+    # J also moves with q̂ through the explicit unknowns.
     through = (information.diff(x) * model.equations[x.name].rhs.diff(s.q_hat) for x in model.explicit)
     stationary = equation(s.q_hat * (information.diff(s.q_hat) + sp.Add(*through)) / information, sp.S.One)
     return replace(model, equations={**model.equations, s.q_hat.name: stationary})
@@ -150,7 +187,7 @@ def at_turn(landscape: Landscape) -> Model:
 
 @dataclass(frozen=True, eq=False)
 class Direct:
-    """Outputs that need no root, but have means that are left to quadrature."""
+    """The `method` of a Bayes model whose outputs need no root, but have means that are left to quadrature."""
 
     outputs: Mapping[str, Expr]
 

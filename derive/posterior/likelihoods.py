@@ -1,6 +1,12 @@
-"""The samples' side: the true score is u = ω + √V·S, where the fit knows ω ~ N(0, q) and not S.
+"""The samples' side of the Bayes equations: what one response y tells about its true score u.
 
-With Z(y | ω) = E P(y | u), a sample has the entropy -E log Z and the information J = E (∂ log Z/∂ω)².
+The true score is u = ω + √V·S, with S standard normal. The other samples have taught the fit the part ω ~ N(0, q), but
+not S. Given ω, a response has the chance or the density Z(y | ω) = E P(y | u), averaged over S. The equations need its
+entropy H = -E log Z, and its Fisher information J = E (∂ log Z/∂ω)².
+
+`likelihood_of` sorts the law of y given u into one of two kinds. For additive noise, H and J are the means of
+`derive.posterior.blurred`. For any other response they are `OverResponses` nodes, which have formulas for some binary
+labels and are otherwise left to quadrature. In the code, `known` is q and `unknown` is V.
 """
 
 from abc import ABC, abstractmethod
@@ -23,81 +29,106 @@ from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, phi, step
 from derive.formulas.stable import complement, with_hazards
 from derive.formulas.trees import put_in
-from derive.posterior.blurred import Entropy, NoiseInformation, OfLaw, atoms_share, with_atoms_merged
+from derive.posterior.blurred import Entropy, NoiseInformation, OfLaw, atoms_share, densities_of, with_atoms_merged
 from derive.posterior.notation import SampleEntropy, SampleInformation
 from derive.problems import symbols as s
 
 omega = Symbol("omega", real=True)
 
-# A mean over the responses is the sum or the integral of one of these, in Z and its derivatives in ω.
+# A mean over the responses is the sum or the integral of a formula in Z and its first two derivatives in ω.
 Z, Z_SLOPE, Z_BEND = (Symbol(name, real=True) for name in ("Z", "Z_slope", "Z_bend"))
 
 _normal = sp.Dummy("normal", real=True)
 
 
 class OverResponses(OfLaw):
-    """Of the law of y given u, and then q and V."""
+    """The `integrand`, summed over the responses and averaged over ω. The arguments are the law of y given u, q and
+    V.
+    """
 
     integrand: Expr
 
     def worked_out(self) -> Expr | None:
-        """For two outcomes whose chances are c + d·Φ(±a) at a = (ω - threshold)/width."""
+        """The mean's formula, if there are two outcomes with chances c + d·Φ(±a), for one a that is linear in ω.
+
+        If V = 0, the chances must be step functions of ω instead.
+        """
         _, known, unknown = self.args
-        if not has_few_outcomes(self.law) or len(found := chances(self.law, is_blurred=unknown != 0)) != 2:
+        if not has_few_outcomes(self.law):
+            return None
+        found = chances(self.law, is_blurred=unknown != 0)
+        if len(found) != 2:
             return None
         if unknown == 0:
-            branches = branches_of(found[0], omega)
-            levels = [branch._replace(formula=self._at_chance(branch.formula)) for branch in branches]
-            is_stepped = not any(branch.formula.has(omega) for branch in branches)
-            return expect_branches(levels, omega, sp.S.Zero, sp.sqrt(known)) if is_stepped else None
+            return self._of_steps(found[0], known)
         found = [chance.xreplace({s.V: unknown, omega: sp.sqrt(known) * _normal}) for chance in found]
         tails = sp.Tuple(*found).atoms(Phi)
-        lines = {sp.expand(tail.args[0] ** 2) for tail in tails}
+        squared_arguments = {sp.expand(tail.args[0] ** 2) for tail in tails}
         rest = sp.Tuple(*found).xreplace(dict.fromkeys(tails, Z))
-        if len(lines) != 1 or rest.has(_normal):
+        if len(squared_arguments) != 1 or rest.has(_normal):
             return None
         return self._of_two(found, sp.sqrt(known), next(iter(tails)).args[0])
 
+    def _of_steps(self, chance: Expr, known: Expr) -> Expr | None:
+        """The mean at V = 0, if the first outcome's `chance` is a step function of ω."""
+        branches = branches_of(chance, omega)
+        levels = [branch._replace(formula=self._at_chance(branch.formula)) for branch in branches]
+        if any(branch.formula.has(omega) for branch in branches):
+            return None
+        return expect_branches(levels, omega, sp.S.Zero, sp.sqrt(known))
+
     def _at_chance(self, chance: Expr) -> Expr:
-        """Of two outcomes, where the score is known."""
+        """The sum over two outcomes, of which one has this chance, where the score is known."""
         return sp.Add(*(self.integrand.xreplace({Z: x}) for x in (chance, 1 - chance) if x != 0))
 
     def _of_two(self, found: list[Expr], deviation: Expr, line: Expr) -> Expr | None:
+        """The mean for two outcomes with the chances `found`. ω is `deviation` times the normal, and a is `line`."""
         terms = (self.integrand.xreplace({Z: chance, Z_SLOPE: chance.diff(_normal) / deviation}) for chance in found)
         return sp.Add(*(gaussian_integral(with_hazards(x), _normal, sp.S.One, _normal, -sp.oo, sp.oo) for x in terms))
 
 
 class Information(OverResponses, text="fisher({2})", latex=r"J\!\left({2}\right)"):
+    """Fisher's information J in a response, about ω."""
+
     integrand = Z_SLOPE**2 / Z
 
 
 class ResponseEntropy(OverResponses, text="entropy({2})", latex=r"H\!\left({2}\right)"):
+    """The entropy H of a response, given ω."""
+
     integrand = -Z * sp.log(Z)
 
 
 class SecondOrder(OverResponses, text="bend({2})", latex=r"J''\!\left({2}\right)"):
-    """At q = 0, it is the limit of J/q for a response that is even in u."""
+    """The information in Z's second derivative. At q = 0 it gives the growth of J with q, for a response even in u."""
 
     integrand = Z_BEND**2 / Z
 
 
 class LeastError(OverResponses, text="E[min(Z, 1 - Z)]", latex=r"\mathbb{{E}} \min(Z,\, 1 - Z)"):
-    """The chance of the less likely of two labels."""
+    """The least error of a classifier: the mean chance of the less likely of two labels."""
 
     def _at_chance(self, chance: Expr) -> Expr:
         return sp.Min(chance, 1 - chance)
 
     def _of_two(self, found: list[Expr], deviation: Expr, line: Expr) -> Expr | None:
-        """If the labels are equally likely where a = 0, the best rule is a threshold there."""
+        """The error, if the labels are equally likely where a = 0. The best rule is then a threshold there."""
         masked = found[0].xreplace({Phi(line): Z, Phi(-line): 1 - Z})
         if masked.has(_normal) or sp.expand(2 * masked.xreplace({Z: sp.S.Half})) != 1:
             return None
-        floor, slope = sp.Min(*(masked.xreplace({Z: end}) for end in (sp.S.Zero, sp.S.One))), line.diff(_normal)
-        if (side := known_sign(slope.xreplace({deviation: sp.S.One}).as_coeff_Mul()[0])) is None:
+        # The error far from the threshold, which is the rate of flipped labels.
+        floor = sp.Min(*(masked.xreplace({Z: end}) for end in (sp.S.Zero, sp.S.One)))
+        slope = line.diff(_normal)
+        coefficient, _ = slope.xreplace({deviation: sp.S.One}).as_coeff_Mul()
+        side = known_sign(coefficient)
+        if side is None:
             return None
-        if line.xreplace({_normal: sp.S.Zero}) == 0:
+        offset = line.xreplace({_normal: sp.S.Zero})
+        if offset == 0:
             return floor + (1 - 2 * floor) * sp.atan(side / slope) / sp.pi
-        centre, size = -line.xreplace({_normal: sp.S.Zero}) / slope, sp.Dummy(positive=True)
+        # Each side of the threshold gives an integral over the distance from it.
+        centre = -offset / slope
+        size = sp.Dummy(positive=True)
         halves = (
             gaussian_integral(Phi(-side * slope * size), way * centre + size, sp.S.One, size, sp.S.Zero, sp.oo)
             for way in (1, -1)
@@ -107,13 +138,14 @@ class LeastError(OverResponses, text="E[min(Z, 1 - Z)]", latex=r"\mathbb{{E}} \m
 
 @lru_cache(maxsize=64)
 def has_few_outcomes(law: Law) -> bool:
+    """Whether the response takes finitely many rational values, as a label does."""
     atoms = [family.args[0] for family in law.families if isinstance(family, PointMass)]
     values = [branch.formula for atom in atoms for branch in branches_of(atom, s.u)]
     return len(atoms) == len(law.families) and all(value.is_Rational for value in values)
 
 
 def outcomes(law: Law) -> dict[Expr, Expr]:
-    """Each of a few, with its chance given u."""
+    """Each outcome of a response that has few, with its chance given u."""
     found: dict[Expr, Expr] = {}
     for share, family in law.components:
         for lower, upper, value in branches_of(family.args[0], s.u):
@@ -132,8 +164,9 @@ def chances(law: Law, is_blurred: bool) -> list[Expr]:
 
 
 def _blurred(chance: Expr) -> Expr:
+    """The mean of a chance over the true score u = ω + √V·S."""
     branches = branches_of(chance, s.u)
-    if branches[1:]:
+    if len(branches) > 1:
         return expect_branches(branches, s.u, omega, sp.sqrt(s.V))
     return expectation(put_in(chance, {s.u: omega + sp.sqrt(s.V) * _normal}), [_normal])
 
@@ -156,29 +189,34 @@ def _density(family: Family) -> Expr:
 
 
 MAGNITUDE = mixture((1, PointMass(abs(s.u))))
+"""The law of the noiseless response y = |u|."""
 MAGNITUDE_DENSITY = sp.Add(*(SCORE_DENSITY.xreplace({s.u: side * s.y}) for side in (1, -1)))
 """Z for the response y = |u|."""
 
 
 @lru_cache(maxsize=64)
 def breakpoints(law: Law) -> list[Expr]:
+    """The scores u at which the law has a kink or a jump."""
     return list(dict.fromkeys(x for part in _formulas(law) for x in split_into_pieces(part, s.u).breakpoints))
 
 
 def _formulas(law: Law) -> list[Expr]:
+    """The shares and the parameters of the law's components that depend on u."""
     return [part for share, family in law.components for part in (share, *family.args) if part.has(s.u)]
 
 
 def _jumps(formula: Expr) -> bool:
+    """Whether a formula is not shown to be continuous in u."""
     joints = split_into_pieces(formula, s.u).joints()
     return any(known_sign(put_in(right - left, {s.u: place})) != 0 for place, left, right in joints)
 
 
 @dataclass(frozen=True)
 class Likelihood(PosteriorMean, ABC):
-    """The denoiser of a sample under the true law of its response. Its envelope is -log Z.
+    """The denoiser of a sample under the true law of its response. -log Z takes the place of a loss's Moreau envelope.
 
-    As V falls to 0, J grows like `sharp_share`/V, or if the law `has_jumps` like 1/√V, or stays below its `bound`.
+    As V falls to 0, J grows like `sharp_share`/V, or if the law `has_jumps` like 1/√V, or stays below its `bound`. That
+    decides whether the weights can be recovered exactly.
     """
 
     law: Law
@@ -186,7 +224,10 @@ class Likelihood(PosteriorMean, ABC):
     """Whether the law is not that of the response itself, but of the u or the |u| that the response tells."""
 
     def averaged(self, body: Expr, at: Argument) -> Expr:
-        """By Bartlett's identity the curvature has the mean of the squared slope, and E[u | y] is ω - V·slope."""
+        """The mean of a term of the equations, in J.
+
+        By Bartlett's identity the curvature of -log Z has the mean of its squared slope, and E[u | y] is ω - V·slope.
+        """
         information = SampleInformation(at.scale)
         slope = self.quantities.slope
         means = {self.quantities.curvature: information, slope**2: information, slope * s.u: -at.scale * information}
@@ -203,30 +244,35 @@ class Likelihood(PosteriorMean, ABC):
         return abs(s.u) if self.law == MAGNITUDE else s.u
 
     @abstractmethod
-    def information(self, known: Expr, unknown: Expr) -> Expr: ...
+    def information(self, known: Expr, unknown: Expr) -> Expr:
+        """J, where the known and the unknown part of the score have these variances."""
 
     @abstractmethod
-    def entropy(self, known: Expr, unknown: Expr) -> Expr: ...
-
-    @property
-    @abstractmethod
-    def sharp_share(self) -> Expr: ...
+    def entropy(self, known: Expr, unknown: Expr) -> Expr:
+        """H, where the known and the unknown part of the score have these variances."""
 
     @property
     @abstractmethod
-    def has_jumps(self) -> bool: ...
+    def sharp_share(self) -> Expr:
+        """The share of the responses that have no noise."""
+
+    @property
+    @abstractmethod
+    def has_jumps(self) -> bool:
+        """Whether P(y | u) jumps at some u."""
 
     @abstractmethod
     def bound(self, rho0: Expr) -> Expr:
-        """The information of a sample whose component is known too."""
+        """An upper bound on J: the information of a sample whose component is known too. u has the variance rho0."""
 
     @property
     def is_even(self) -> bool:
+        """Whether u and -u give the same law, so that the responses do not show the sign of the weights."""
         return False
 
 
 class Additive(Likelihood):
-    """y = u + noise, whose law this has."""
+    """The likelihood of y = u + noise. Its `law` is that of the noise."""
 
     def information(self, known: Expr, unknown: Expr) -> Expr:
         return NoiseInformation.of(self.law, unknown)
@@ -240,15 +286,15 @@ class Additive(Likelihood):
 
     @property
     def has_jumps(self) -> bool:
-        return any(form.has_jumps for family in self.law.families if (form := family.standard()))
+        return any(form.has_jumps for _, form in densities_of(self.law))
 
     def bound(self, rho0: Expr) -> Expr:
-        """No family here has more than the inverse square of its scale."""
-        return sp.Add(*(share / form.scale**2 for share, family in self.law.components if (form := family.standard())))
+        """No smooth family of noise has more information than the inverse square of its scale."""
+        return sp.Add(*(share / form.scale**2 for share, form in densities_of(self.law)))
 
 
 class AnyResponse(Likelihood):
-    """The law is that of y given u."""
+    """The likelihood of a response that is not additive. Its `law` is that of y given u."""
 
     def information(self, known: Expr, unknown: Expr) -> Expr:
         return Information.of(self.law, known, unknown)
@@ -258,26 +304,26 @@ class AnyResponse(Likelihood):
 
     @property
     def sharp_share(self) -> Expr:
-        return sp.Integer(self.law == MAGNITUDE)
+        return sp.S.One if self.law == MAGNITUDE else sp.S.Zero
 
     @cached_property
     def has_jumps(self) -> bool:
         return any(map(_jumps, _formulas(self.law)))
 
     def bound(self, rho0: Expr) -> Expr:
-        def slope(formula: Expr) -> Expr:
-            return split_into_pieces(formula, s.u).mapped(lambda piece: piece.diff(s.u)).as_expression()
-
-        shares = outcomes(self.law).values() if has_few_outcomes(self.law) else [x for x, _ in self.law.components]
-        pieces = (split_into_pieces(share, s.u) for share in shares)
-        terms = [x.mapped(lambda p: with_hazards(p.diff(s.u) ** 2 / (p or 1))).as_expression() for x in pieces]
+        """The information in the component's chance, plus that within each normal or Poisson component."""
+        if has_few_outcomes(self.law):
+            shares = list(outcomes(self.law).values())
+        else:
+            shares = [share for share, _ in self.law.components]
+        terms = [split_into_pieces(share, s.u).mapped(_information_in_chance).as_expression() for share in shares]
         for share, family in self.law.components:
             if isinstance(family, Normal):
-                terms.append(
-                    share * (slope(family.args[0]) ** 2 + 2 * slope(family.args[1]) ** 2) / family.args[1] ** 2
-                )
+                mean, deviation = family.args
+                terms.append(share * (_slope(mean) ** 2 + 2 * _slope(deviation) ** 2) / deviation**2)
             elif isinstance(family, Poisson):
-                terms.append(share * slope(family.args[0]) ** 2 / family.args[0])
+                rate = family.args[0]
+                terms.append(share * _slope(rate) ** 2 / rate)
         return sp.Add(*(expect_branches(branches_of(x, s.u), s.u, sp.S.Zero, sp.sqrt(rho0)) for x in terms if x != 0))
 
     @property
@@ -285,6 +331,17 @@ class AnyResponse(Likelihood):
         odd_parts = (branches_of(x - x.xreplace({s.u: -s.u}), s.u) for x in _formulas(self.law))
         is_mirrored = set(self.law.at({s.u: -s.u}).components) == set(self.law.components)
         return is_mirrored or all(sp.expand(branch.formula) == 0 for part in odd_parts for branch in part)
+
+
+def _slope(formula: Expr) -> Expr:
+    """The derivative in u, between the breakpoints."""
+    return split_into_pieces(formula, s.u).mapped(lambda piece: piece.diff(s.u)).as_expression()
+
+
+def _information_in_chance(chance: Expr) -> Expr:
+    """An outcome's term P'(u)²/P(u) of Fisher's information."""
+    divisor = chance if chance else 1
+    return with_hazards(chance.diff(s.u) ** 2 / divisor)
 
 
 def likelihood_of(response: Law) -> Likelihood:
@@ -297,12 +354,15 @@ def likelihood_of(response: Law) -> Likelihood:
     if has_few_outcomes(response) or kinds in ({Normal}, {Poisson}):
         return AnyResponse(response)
     if [type(family) for family in response.families] == [PointMass]:
+        # A noiseless response tells u if it is strictly monotone, and |u| if it is even and so on each side of 0.
         value = response.families[0].args[0]
-        sides = [_direction(value, *ends) for ends in ((-sp.oo, sp.S.Zero), (sp.S.Zero, sp.oo))]
-        if all(sides) and not _jumps(value) and sides[0] == sides[1]:
-            return Additive(mixture((1, PointMass(0))), is_by_score=True)
-        if all(sides) and not _jumps(value) and put_in(value, {s.u: -s.u}) == value:
-            return AnyResponse(MAGNITUDE, is_by_score=True)
+        left = _direction(value, -sp.oo, sp.S.Zero)
+        right = _direction(value, sp.S.Zero, sp.oo)
+        if left and right and not _jumps(value):
+            if left == right:
+                return Additive(mixture((1, PointMass(0))), is_by_score=True)
+            if put_in(value, {s.u: -s.u}) == value:
+                return AnyResponse(MAGNITUDE, is_by_score=True)
     raise InputError(
         f"the posterior is not derived for {to_text(response.as_expression())}; use u plus any noise, a few outcomes, "
         "normal or poisson laws, or a noiseless response that tells u or |u|"
@@ -310,13 +370,20 @@ def likelihood_of(response: Law) -> Likelihood:
 
 
 def _is_shifted(family: Family) -> bool:
-    """Whether it is u plus a noise that does not depend on u."""
-    centre, *others = family.args if isinstance(family, PointMass) else (family.standard() or (sp.S.Zero,))[:3]
+    """Whether a component is u plus a noise that does not depend on u."""
+    if isinstance(family, PointMass):
+        centre, *others = family.args
+    else:
+        form = family.standard()
+        if form is None:
+            return False
+        centre = form.centre
+        others = [form.scale, form.density]
     return not sp.Tuple(*map(sp.expand, (centre - s.u, *others))).has(s.u)
 
 
 def _direction(value: Expr, lower: Expr, upper: Expr) -> int | None:
-    """1 if it is shown to rise strictly on the interval, and -1 if to fall."""
+    """The sign of a formula's slope in u on an interval, if all its branches there are shown to have the same."""
     branches = branches_of(value, s.u, lower, upper)
     signs = {known_sign(put_in(b.formula.diff(s.u), {s.u: somewhere_between(b.lower, b.upper)})) for b in branches}
     return signs.pop() if len(signs) == 1 else None

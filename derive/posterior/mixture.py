@@ -1,6 +1,9 @@
-"""The best rule for two labelled Gaussian classes, in the limit or on a finite sample.
+"""The formulas of the Bayes-optimal classifier for two labelled Gaussian classes, x = y·w0 + σ·Λ^½·z.
 
-The mean of y·x is all that the samples tell, and it shows each true weight through normal noise.
+The label y is 1 with the chance pi1 and otherwise -1, z is standard normal, Λ is a feature's eigenvalue, and δ is the
+samples per feature. The mean of y·x over the samples is all that they tell about the class mean w0, and it shows each
+entry of w0, a "true weight", through normal noise. The best rule is linear, with weights w from the posterior means.
+The Bayes model uses these formulas for the limit, and the simulation uses them on a finite sample.
 """
 
 import sympy as sp
@@ -10,7 +13,7 @@ from derive.formulas.special import Phi
 from derive.problems import symbols as s
 
 SEEN_NOISE = s.sigma**2 * s.Lambda / s.delta
-"""The variance of that noise, at a feature with the eigenvalue Λ."""
+"""The variance of the noise through which a true weight is seen, at a feature with the eigenvalue Λ."""
 
 PRECISION = 1 / (s.sigma**2 * s.Lambda)
 """The best weight of a feature is this times the posterior mean of its true weight."""
@@ -23,7 +26,7 @@ SCORE_VARIANCE = s.sigma**2 * s.Lambda * s.w**2
 
 
 def class_errors(mean: Expr, variance: Expr) -> dict[str, Expr]:
-    """The errors of a rule with the best intercept, over all samples and in each class."""
+    """The errors, overall and in each class, of a rule with the best intercept whose y·score has these moments."""
     of_class0 = Phi(-(mean - BEST_INTERCEPT) / sp.sqrt(variance))
     of_class1 = Phi(-(mean + BEST_INTERCEPT) / sp.sqrt(variance))
     return {"error": (1 - s.pi1) * of_class0 + s.pi1 * of_class1, "error0": of_class0, "error1": of_class1}

@@ -1,4 +1,13 @@
-"""The Bayes-optimal error of a data model, as a `Model`."""
+"""Builds the `Model` of the Bayes-optimal error: the least error that any estimator can have on some data.
+
+There are two cases. For a mixture of two labelled Gaussian classes, the error is explicit. For a response that depends
+on a true score u, it follows from the equations V = E Λ·mmse(1/(q̂Λ)) and q̂ = δ·J(V) of `BayesEquations`. V is the
+variance of the score that is not yet learnt, q̂ the precision with which the weights are seen, J a response's Fisher
+information, and δ the samples per feature.
+
+Those equations can have several roots, so the model has no plain system of equations. It carries a `Landscape`, the
+curve of all the roots. The phase is "easy" if message passing reaches the best root, and "hard" if it stops short.
+"""
 
 from dataclasses import replace
 
@@ -62,33 +71,40 @@ def likelihood_in(data: Data) -> Likelihood:
 
 
 def _named(names: list[str]) -> dict[str, Expr]:
+    """Outputs that stand for themselves, since the model's `method` computes them."""
     return {name: Symbol(name, real=True) for name in names}
 
 
 def _root(equations: BayesEquations, unknown: Expr, mse: Expr, of_features: Expr, limit: Expr = sp.nan) -> Root:
-    """The root at which V is `unknown`."""
+    """The outputs and the free energy of the root at which V is `unknown`. `of_features` is the features' term."""
     known, rest = equations.variances(unknown)
     outputs = {"mse": mse, "excess": rest}
     if equations.data.classifies:
         error = LeastError.of(equations.likelihood.law, known, rest)
-        outputs = {"error": worked_out(error) if rest == 0 else error, **outputs}  # it may then be exactly 0
+        if rest == 0:  # the error may then be exactly 0
+            error = worked_out(error)
+        outputs = {"error": error, **outputs}
     _, of_samples = split_off(equations.potential, s.delta)
     return Root(outputs, of_features, equations.in_laws(of_samples, unknown), limit)
 
 
 def _roots(equations: BayesEquations, unknown: Expr, start: Expr) -> dict[Place, Root]:
     """The root at a finite q̂, where V is `unknown`, and those at the curve's ends. At q̂ = 0, V is `start`."""
-    data, likelihood, prior = equations.data, equations.likelihood, equations.prior
+    data = equations.data
+    likelihood = equations.likelihood
+    prior = equations.prior
     mse = equations.in_laws(equations.at_the_posterior(weight_errors(data)["mse"]))
     of_features, _ = split_off(equations.potential, s.delta)
     roots = {Place.FINITE: _root(equations, unknown, mse, equations.in_laws(of_features, unknown))}
     if likelihood.is_even and prior.is_centred:
+        # With no hint of the weights' sign, q̂ = 0 is a root. It is stable until δ reaches this limit.
         growth = prior.mean(lambda law: (s.Lambda * variance_of(law)) ** 2)
         limit = 1 / (growth * SecondOrder.of(likelihood.law, sp.S.Zero, data.rho0))
         roots[Place.BLIND] = _root(equations, start, prior.mean(variance_of), sp.S.Zero, limit)
     if unobserved_in(data) != 0:
         return roots
     if likelihood.sharp_share != 0:
+        # Exact recovery takes as many noiseless samples as there are weights off the prior's atoms.
         if prior.continuous_share is sp.nan:
             raise InputError(
                 "without noise, eigenvalues that may be 0 are not covered; add noise, or keep them positive"
@@ -96,11 +112,13 @@ def _roots(equations: BayesEquations, unknown: Expr, start: Expr) -> dict[Place,
         exact = _root(equations, sp.S.Zero, sp.S.Zero, -sp.oo, prior.continuous_share / likelihood.sharp_share)
         roots[Place.EXACT] = exact._replace(of_samples=sp.S.Zero)
     elif likelihood.has_jumps and known_sign(prior.continuous_share) == 0:
+        # Sharp labels can pin down weights that lie on atoms, at any δ.
         roots[Place.EXACT] = _root(equations, sp.S.Zero, sp.S.Zero, prior.entropy, sp.S.Zero)
     return roots
 
 
 def _of_responses(setting: Setting) -> Model:
+    """The model for a response that depends on the true score."""
     data = setting.data
     equations = BayesEquations(data, likelihood_in(data), Prior(data.covariates))
     unknown = equations.in_laws(equations.update(s.V))
@@ -153,8 +171,12 @@ def _bound(equations: BayesEquations) -> Expr:
 
 
 def _of_mixture(setting: Setting) -> Model:
-    """The best rule's score has the same mean and variance, Q. There is no fixed point."""
-    data, prior = setting.data, Prior(setting.data.covariates)
+    """The model for two labelled Gaussian classes, which needs no fixed point.
+
+    The best rule's score times the label has the same mean and variance, the `strength` Q.
+    """
+    data = setting.data
+    prior = Prior(setting.data.covariates)
     if not data.covariates.has_full_rank:
         raise InputError("a feature with no noise would tell the class; keep the eigenvalues positive")
     # The prior is that of the true weights before their rescaling.
@@ -166,7 +188,8 @@ def _of_mixture(setting: Setting) -> Model:
     stated = {"error": errors["error"], "error_amp": errors["error"], **errors}
     outputs = {name: setting.in_parameters(x.xreplace({narrative.Q: strength})) for name, x in stated.items()}
     explicit = {name: worked_out(formula) for name, formula in outputs.items()}
-    size, guess = setting.in_parameters(s.mu), setting.in_parameters(sp.Min(s.pi1, 1 - s.pi1))
+    size = setting.in_parameters(s.mu)
+    error_by_guessing = setting.in_parameters(sp.Min(s.pi1, 1 - s.pi1))
     steps = narrative.of_mixture(data, worked_out(strength), stated)
     phases: tuple[Phase, ...] = (Phase("easy", PhaseKind.EQUATIONS, sp.Gt(size, 0, evaluate=False), _EASY),)
     if explicit["error"].has(OfLaw):
@@ -174,7 +197,7 @@ def _of_mixture(setting: Setting) -> Model:
             "bayes", TITLE, setting.parameters, (), {}, _named(list(outputs)), phases, steps=steps,
             scope=Scope.OPTIMUM, method=Direct(outputs),
         )  # fmt: skip
-    blind = dict.fromkeys(outputs, sp.nan) | dict.fromkeys(("error", "error_amp"), guess)
+    blind = dict.fromkeys(outputs, sp.nan) | dict.fromkeys(("error", "error_amp"), error_by_guessing)
     no_signal = Phase("no-signal", PhaseKind.CLOSED_FORM, equation(size, sp.S.Zero), "the classes coincide", blind)
     phases = (*phases, no_signal) if size.free_symbols else ()
     return Model("bayes", TITLE, setting.parameters, (), {}, explicit, phases, steps=steps, scope=Scope.OPTIMUM)

@@ -1,4 +1,10 @@
-"""The steps to a Bayes-optimal error, and what they rest on."""
+"""The derivation of a Bayes-optimal error in words and formulas, as `show` prints it.
+
+Each `Step` has its formulas, the reason for them, and what it assumes. `of_responses` gives the steps for a response
+that depends on a true score: the data, the potential, its stationary points, and the errors. `of_mixture` gives those
+for two labelled Gaussian classes. The formulas are derived elsewhere in this package, and are only worded here. The
+last step says which results are theorems and which are predictions.
+"""
 
 from collections.abc import Mapping
 
@@ -20,15 +26,16 @@ from derive.problems.notation import Expectation
 
 Q = Symbol("Q", positive=True)
 
-_free_energy, _tau = Symbol("i"), Symbol("tau", positive=True)
+_free_energy = Symbol("i")
+_tau = Symbol("tau", positive=True)
 
 
 class _Evidence(Operator, text="Z({0} | {1})", latex=r"Z\!\left({0} \mid {1}\right)"):
-    """The chance or the density of a response."""
+    """The notation Z(y | ω): the chance or the density of a response, given the known part ω of its score."""
 
 
-class _Likelihood(Operator, text="P({0} | {1})", latex=r"P\!\left({0} \mid {1}\right)"):
-    """Given the true score."""
+class _GivenScore(Operator, text="P({0} | {1})", latex=r"P\!\left({0} \mid {1}\right)"):
+    """The notation P(y | u): the chance or the density of a response, given its true score."""
 
 
 class _Slope(Operator, text="diff({0}, {1})", latex=r"\partial_{{{1}}} {0}"):
@@ -49,17 +56,19 @@ def of_responses(equations: BayesEquations, landscape: Landscape) -> tuple[Step,
 
 
 def _potential(equations: BayesEquations) -> Step:
+    """The step that states the free energy, and defines the functions in it."""
     unknown = equations.unknown_variance
     evidence = _Evidence(s.y, omega)
     formulas = (
         equation(_free_energy, Stationary(equations.potential, s.q_hat, s.V)),
-        equation(evidence, Expectation(_Likelihood(s.y, omega + sp.sqrt(unknown) * s.S))),
+        equation(evidence, Expectation(_GivenScore(s.y, omega + sp.sqrt(unknown) * s.S))),
         equation(omega, sp.sqrt(s.rho0 - unknown) * s.G),
         equation(SampleInformation(unknown), Expectation(_Slope(sp.log(evidence), omega) ** 2)),
         equation(SampleEntropy(unknown), -Expectation(sp.log(evidence))),
     )
     line = (equation(s.m, s.q), ", ", equation(s.m_hat, s.q_hat), " and ", equation(s.V_hat, s.q_hat))
-    error, information = WeightError(_tau), WeightInformation(_tau)
+    error = WeightError(_tau)
+    information = WeightInformation(_tau)
     meaning = (
         *("This is an estimator's potential with posterior means for its proxes. Under the true laws, ", *line, ". "),
         *("Seen through normal noise of the variance ", _tau, ", a true weight has the mutual information "),
@@ -102,10 +111,12 @@ def _errors(equations: BayesEquations, landscape: Landscape) -> Step:
 
 
 def _ends(landscape: Landscape) -> Prose:
+    """The sentences on the roots at which nothing is learnt, or the weights are recovered exactly."""
     words: list[str | Basic] = []
     if Place.BLIND in landscape.roots:
         words += [" The response is even in ", s.u, ", so ", equation(s.q_hat, sp.S.Zero), " is a root too."]
-    if (exact := landscape.roots.get(Place.EXACT)) is not None:
+    if Place.EXACT in landscape.roots:
+        exact = landscape.roots[Place.EXACT]
         words += [" Exact recovery, ", equation(s.V, sp.S.Zero), ", is a root too"]
         if exact.of_features.is_infinite:
             words += [", and the best, for ", sp.Gt(s.delta, exact.limit, evaluate=False), "."]
@@ -135,6 +146,7 @@ def _standing(data: Data, likelihood: Likelihood) -> Prose:
 
 
 def of_mixture(data: Data, strength: Expr, outputs: Mapping[str, Expr]) -> tuple[Step, ...]:
+    """The steps for two labelled Gaussian classes. `strength` is Q, the mean and the variance of the best y·score."""
     noise = mixture.SEEN_NOISE
     general = Expectation(mixture.PRECISION * (s.w0**2 - WeightError(noise)))
     why = (

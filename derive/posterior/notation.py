@@ -1,4 +1,9 @@
-"""The four functions in which the Bayes equations are stated, before a prior's and a likelihood's laws go in."""
+"""The four functions in which the Bayes equations are stated and printed: mmse, I, J and H.
+
+They are SymPy symbols for functions, with no formula of their own. The equations are derived in them once, for any
+data. `BayesEquations.in_laws` then replaces each by a mean over the prior of the weights or the law of the responses. A
+sample's true score is the sum of a part ω that the other samples have made known, and a normal rest.
+"""
 
 from derive.formulas.operators import Operator
 
@@ -8,7 +13,7 @@ class WeightError(Operator, text="mmse({0})", latex=r"\operatorname{{mmse}}\!\le
 
 
 class WeightInformation(Operator, text="I({0})", latex=r"I\!\left({0}\right)"):
-    """The mutual information between a true weight and what is seen of it through such noise."""
+    """The mutual information between a true weight and its sum with normal noise of a given variance."""
 
 
 class SampleInformation(Operator, text="J({0})", latex=r"J\!\left({0}\right)"):
@@ -16,4 +21,4 @@ class SampleInformation(Operator, text="J({0})", latex=r"J\!\left({0}\right)"):
 
 
 class SampleEntropy(Operator, text="H({0})", latex=r"H\!\left({0}\right)"):
-    """The entropy of a response given ω, at the same variance."""
+    """The entropy of a response given the known part ω of its score, as a function of the variance of the rest."""

@@ -1,4 +1,10 @@
-"""The features' side: a true weight with the eigenvalue Λ is seen through normal noise of the variance τ²/Λ."""
+"""The features' side of the Bayes equations: what is learnt about one true weight w0 under its prior.
+
+In the limit, the data show each true weight through normal noise of the variance 1/(q̂Λ), where Λ is its feature's
+eigenvalue and q̂ an unknown of the equations. The best estimate is the posterior mean. `Prior` gives the means of that
+estimate's error and information over the features. The features come in blocks, each with its share, its law of
+eigenvalues and its law of true weights.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,7 +20,7 @@ from derive.calculus.spectra import Uniform
 from derive.denoisers.denoiser import Argument, PosteriorMean, Side
 from derive.errors import InputError
 from derive.formulas.special import step
-from derive.posterior.blurred import Entropy, Mmse, OfLaw, variance_of, with_atoms_merged, worked_out
+from derive.posterior.blurred import Entropy, Mmse, OfLaw, densities_of, variance_of, with_atoms_merged, worked_out
 from derive.posterior.notation import WeightError, WeightInformation
 from derive.problems import symbols as s
 from derive.problems.covariates import Block, Covariates
@@ -25,6 +31,7 @@ class OverEigenvalues(OfLaw, text="E[{1}]", latex=r"\mathbb{{E}}_{{\Lambda}}\!\l
 
 
 def _is_normal(law: Law) -> bool:
+    """Whether the law is one normal or one atom, so that its posterior is in closed form."""
     return [type(family) for family in law.families] in ([Normal], [PointMass])
 
 
@@ -36,7 +43,7 @@ class Prior(PosteriorMean):
     side: Side = field(default=Side.WEIGHTS, kw_only=True)
 
     def __post_init__(self) -> None:
-        if self.covariates.overlaps[1:]:
+        if len(self.covariates.overlaps) > 1:
             raise InputError("with a covariance for each class the best rule is not linear; give one covariance")
         for block in self.covariates.blocks:
             own = Covariates((block,))
@@ -51,15 +58,19 @@ class Prior(PosteriorMean):
 
     @cached_property
     def laws(self) -> list[tuple[Expr, Law]]:
+        """Each block's share of the features, and its law of true weights."""
         return [(block.share, with_atoms_merged(block.signal)) for block in self.covariates.blocks]
 
     def mean(self, of: Callable[[Law], Expr]) -> Expr:
-        """Over the features, of a formula in Λ and in the law of the weight."""
+        """The mean over the features of `of(law)`, a formula in Λ that is made from the law of a block's weights."""
         blocks = zip(self.covariates.blocks, self.laws, strict=True)
         return sp.Add(*(share * _over_block(block, law, of(law)) for block, (share, law) in blocks))
 
     def averaged(self, body: Expr, at: Argument) -> Expr:
-        """The estimate is orthogonal to its error, and its Jacobian is the posterior variance."""
+        """The mean of a term of the equations, in the weight's least error.
+
+        The estimate is orthogonal to its error, and its Jacobian is the posterior variance.
+        """
         error = WeightError(_noise_of(at))
         estimate = self.quantities.estimate
         learnt = s.w0**2 - error
@@ -67,6 +78,7 @@ class Prior(PosteriorMean):
         return sp.expand_mul(body.xreplace({self.quantities.response: error}))
 
     def mean_envelope(self, at: Argument) -> Expr:
+        """A weight's term of the free energy."""
         return WeightInformation(_noise_of(at)) - at.scale * s.w0**2 / 2
 
     def in_laws(self, body: Expr) -> Expr:
@@ -88,17 +100,20 @@ class Prior(PosteriorMean):
 
     @property
     def continuous_share(self) -> Expr:
-        """Of the weights that are not on atoms; nan if some eigenvalues may be 0, which hides their weights."""
+        """The share of the weights that are not on atoms. It is nan if some eigenvalues may be 0, and hide weights."""
 
         def of(law: Law) -> Expr:
-            widths = ((share, form.scale) for share, family in law.components if (form := family.standard()))
-            return sp.Add(*(share * (1 if known_sign(width) == 1 else step(width)) for share, width in widths))
+            terms = []
+            for share, form in densities_of(law):
+                has_width = 1 if known_sign(form.scale) == 1 else step(form.scale)
+                terms.append(share * has_width)
+            return sp.Add(*terms)
 
         return self.mean(of) if self.covariates.has_full_rank else sp.nan
 
     @property
     def entropy(self) -> Expr:
-        """Of a prior that has only atoms."""
+        """The entropy of a weight, for a prior that has only atoms."""
         return self.mean(lambda law: -sp.Add(*(share * sp.log(share) for share, _ in law.components)))
 
     @property
@@ -119,6 +134,7 @@ def _information(law: Law, noise: Expr) -> Expr:
 
 
 def _over_block(block: Block, prior: Law, body: Expr) -> Expr:
+    """The mean of a formula over one block's eigenvalues Λ."""
     (eigenvalues,) = block.covariances
     body = worked_out(body) if _is_normal(prior) else body
     if not body.has(OfLaw):
@@ -126,7 +142,8 @@ def _over_block(block: Block, prior: Law, body: Expr) -> Expr:
     terms = []
     for share, family in eigenvalues.components:
         assert isinstance(family, PointMass | Listed | Uniform)
-        is_atom = isinstance(family, PointMass)
-        own = mixture((1, family))
-        terms.append(share * (body.xreplace({s.Lambda: family.args[0]}) if is_atom else OverEigenvalues.of(own, body)))
+        if isinstance(family, PointMass):
+            terms.append(share * body.xreplace({s.Lambda: family.args[0]}))
+        else:
+            terms.append(share * OverEigenvalues.of(mixture((1, family)), body))
     return sp.Add(*terms)

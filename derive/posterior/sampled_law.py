@@ -1,4 +1,10 @@
-"""The law of a response y given the true score u, read from how a data model draws its samples."""
+"""The law of a response y given its true score u, read from the way in which a data model draws its samples.
+
+A Bayes error needs that law as its likelihood. A data model only says how to draw y, as a formula or a law in u and in
+further random draws, such as a noise or a flip of the label. This module averages those draws out. A law is a mixture
+of components, each a share and a `Family` such as an atom or a normal. Three cases have formulas: a draw that enters
+only a share, a draw that shifts the response linearly, and a draw that is compared with thresholds.
+"""
 
 from itertools import product
 
@@ -66,10 +72,13 @@ def _over_draw(component: Component, name: Symbol, drawn: Family) -> list[Compon
         if not mean_share.has(GaussianIntegral):
             return [Component(mean_share, family)]
     elif not share.has(name):
-        if (moved := _with_linear_draw(family, name, drawn)) is not None:
+        moved = _with_linear_draw(family, name, drawn)
+        if moved is not None:
             return [Component(share, moved)]
-        if isinstance(family, PointMass) and (outcomes := _thresholded(family.args[0], name, drawn)) is not None:
-            return [Component(share * chance, outcome) for chance, outcome in outcomes]
+        if isinstance(family, PointMass):
+            outcomes = _thresholded(family.args[0], name, drawn)
+            if outcomes is not None:
+                return [Component(share * chance, outcome) for chance, outcome in outcomes]
     raise InputError(
         f"the response's mean over {name} ~ {to_text(drawn)} has no formula; "
         "in sampling(), give the response as a law in u"
@@ -84,19 +93,26 @@ def _with_linear_draw(family: Family, name: Symbol, drawn: Family) -> Family | N
     moved = _stretched(drawn, centre.xreplace({name: sp.S.Zero}), centre.diff(name))
     if isinstance(family, PointMass):
         return moved
-    if not isinstance(moved, Normal) or family.args[1].has(name):
+    _, deviation = family.args
+    if not isinstance(moved, Normal) or deviation.has(name):
         return None
-    return Normal(moved.args[0], sp.sqrt(moved.args[1] ** 2 + family.args[1] ** 2))
+    mean, spread = moved.args
+    return Normal(mean, sp.sqrt(spread**2 + deviation**2))
 
 
 def _stretched(drawn: Family, offset: Expr, slope: Expr) -> Family | None:
-    """The law of offset + slope·value. A family has two ends, or else one centre and its scale comes last."""
+    """The law of offset + slope·draw, or None if it is not known.
+
+    A uniform family has two ends. Any other that can be stretched has one centre, and its scale is its last argument.
+    """
     arguments = list(drawn.args)
     for place in drawn.locations:
         arguments[place] = offset + slope * arguments[place]
     sign = known_sign(slope)
     if isinstance(drawn, Uniform):
-        return Uniform(*arguments[::sign]) if sign else None
+        if not sign:
+            return None
+        return Uniform(*arguments) if sign > 0 else Uniform(*reversed(arguments))
     if len(drawn.locations) != 1:
         return None
     arguments[-1] *= sign * slope if sign else absolute(slope)
@@ -119,6 +135,7 @@ def _thresholded(value: Expr, name: Symbol, drawn: Family) -> list[Component] | 
 
 
 def _chance_below(drawn: Normal | Uniform, threshold: Expr) -> Expr:
+    """The chance that the draw is below a threshold."""
     standard = drawn.standard()
     distance = (threshold - standard.centre) / standard.scale
     if isinstance(drawn, Normal):

@@ -1,1 +1,1 @@
-"""Posterior means in float64, by quadrature that follows the laws, and the curve of their fixed points."""
+"""The numbers of a Bayes-optimal model: its posterior means by quadrature in float64, and the search for its roots."""

@@ -1,13 +1,20 @@
-"""The curve log δ against x = log q̂, as Chebyshev pieces, over as much of the line as the roots can lie on.
+"""Finds all the stable roots of the Bayes equations, by tracing the curve on which they lie.
 
-It is analytic, so a piece whose coefficients have died away hides no turn. It is followed beyond the laws' widest and
-finest lengths, and on until it has settled on its known behaviour at each end.
+The equation q̂ = δ·J(q̂) can have several roots. Here δ is the samples per feature, q̂ the precision with which the
+weights are seen, and J a response's Fisher information. Each q̂ is a root for exactly one δ, so the roots at a given δ
+are the points where the curve of log δ (its "height") against x = log q̂ crosses that level. A root is stable where the
+curve rises. Each end can be a root too: the blind one, q̂ = 0, and exact recovery, where the error V is 0.
+
+The curve is fitted by Chebyshev polynomials, piece by piece. It is analytic, so a piece whose coefficients have died
+away hides no turn. It is followed until the noise has passed the laws' widest and finest lengths, and on until it has
+settled on its known behaviour at each end.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Chebyshev, chebyshev
@@ -25,16 +32,33 @@ ROUGHNESS = 1e-7
 """The most by which a piece may differ from the curve."""
 
 _NODES = chebyshev.chebpts1(19)
-_WIDTH, _SHORT_STEP, _NARROWEST = 2.0, 0.5, 0.1
-_FURTHEST, _SETTLED, _CLEAR = 140.0, 0.03, 10 * ROUGHNESS
-# In squared lengths over the noise's variance: a law is unseen below the first. Its gaps and widths are resolved above
-# the others.
-_UNSEEN, _GAP_RESOLVED, _WIDTH_RESOLVED = 0.02, 150, 2000
+# Lengths in x: of a new piece, of a cautious step, and of a piece that is too narrow to be halved again.
+_WIDTH = 2.0
+_SHORT_STEP = 0.5
+_NARROWEST = 0.1
+# The curve is not followed beyond this |x|.
+_FURTHEST = 140.0
+# An end has settled once its height and its slope are this close to their limits.
+_SETTLED = 0.03
+# An end that is no root must clear the level of δ by this much.
+_CLEAR = 10 * ROUGHNESS
+# Where only atoms are left to learn, δ has begun its plunge to 0 once the slope is below this.
+_PLUNGING_SLOPE = -3
+# The scan goes this far beyond the last x at which the bound on J allows a root.
+_PAST_THE_BOUND = 0.01
+# Turns are bracketed among so many points of each piece, and then placed by so many steps of Newton's method.
+_POINTS_PER_PIECE = 201
+_NEWTON_STEPS = 4
+# In squared lengths over the noise's variance: a law is unseen below the first. The gaps between its components, and
+# their widths, are resolved above the other two.
+_UNSEEN = 0.02
+_GAP_RESOLVED = 150
+_WIDTH_RESOLVED = 2000
 _FAILED = "the posterior means could not be integrated along the curve of the roots"
 
 
-class Crossing(NamedTuple):
-    """A stable root, near x, with the curve's slope there and the number of turns before it."""
+class StableRoot(NamedTuple):
+    """A stable root near `x`, with the curve's `slope` there and the number of `turns` of the curve before it."""
 
     place: Place
     x: float
@@ -42,47 +66,64 @@ class Crossing(NamedTuple):
     turns: int
 
 
+class _CurvePoint(NamedTuple):
+    """A point of the curve: x = log q̂, and the height log δ."""
+
+    x: float
+    height: float
+
+
 @dataclass(frozen=True, eq=False)
-class Curve:
-    """At values of the parameters that it depends on."""
+class RootCurve:
+    """The curve of a `landscape` at some `values` of the parameters. It grows as roots further out are asked for."""
 
     landscape: Landscape
     values: dict[Symbol, float]
     _pieces: list[Chebyshev] = field(default_factory=list)
-    _turns: list[tuple[float, float]] = field(default_factory=list)
+    _turns: list[_CurvePoint] = field(default_factory=list)
 
     def means(self, x: Floats, degree: int = FINE) -> Means:
+        """An evaluator of formulas at these points of the curve."""
         return Means({**self.values, s.q_hat: np.exp(x)}, len(x), degree)
 
     def heights(self, means: Means) -> tuple[Floats, Floats]:
-        """log δ, and its errors."""
+        """log δ and its errors, by quadrature, at the points of `means`."""
         information, error = means(self.landscape.information)
         return np.log(means.values[s.q_hat] / information), error / np.abs(information)
 
     def _unknown(self, x: float) -> float:
-        return float(self.means(np.array([x]))(self.landscape.unknown)[0][0])
+        """The error V at a point of the curve."""
+        (value,), _ = self.means(np.array([x]))(self.landscape.unknown)
+        return float(value)
 
     def constant(self, formula: Expr) -> tuple[float, float]:
-        value, error = Means(self.values)(formula)
-        return float(value[0]), float(error[0])
+        """The value and the error of a formula that does not depend on q̂."""
+        (value,), (error,) = Means(self.values)(formula)
+        return float(value), float(error)
 
     @cached_property
     def _limits(self) -> dict[Place, tuple[float, float]]:
+        """For each end of the curve that can be a root, the limit of δ there and its error."""
         roots = self.landscape.roots
         return {place: self.constant(root.limit) for place, root in roots.items() if place is not Place.FINITE}
 
     @cached_property
     def _prior_lengths(self) -> tuple[Floats, Floats]:
         """The priors' widths and gaps, squared and over the noise's variance at q̂ = 1."""
-        laws = list(self.means(np.zeros(1)).blurred_laws(self.landscape.unknown))
-        widths, gaps = (np.concatenate([[], *((x.lengths()[k] ** 2 / x.noise).ravel() for x in laws)]) for k in (0, 1))
+        widths = np.empty(0)
+        gaps = np.empty(0)
+        for law in self.means(np.zeros(1)).blurred_laws(self.landscape.unknown):
+            own_widths, own_gaps = law.lengths()
+            widths = np.append(widths, own_widths**2 / law.noise)
+            gaps = np.append(gaps, own_gaps**2 / law.noise)
         if Place.EXACT in self._limits and not widths.any() and not gaps.all():
             raise Unsettled("two atoms of the prior coincide here; give them as one")
         return widths[widths > 0], gaps[gaps > 0]
 
     @cached_property
     def _bottom(self) -> float:
-        start = self.constant(self.landscape.start)[0]
+        """The x at which the scan starts. Below it the prior is unseen, and V is close to its value at q̂ = 0."""
+        start, _ = self.constant(self.landscape.start)
         x = float(np.log(_UNSEEN / max(start, *np.concatenate([[0], *self._prior_lengths]))))
         while x > -_FURTHEST and self._unknown(x) < (1 - 2 * _UNSEEN) * start:
             x -= _WIDTH
@@ -90,13 +131,16 @@ class Curve:
 
     @cached_property
     def _top(self) -> float:
-        """Where J has no bound: beyond this, the prior and the response are both resolved."""
+        """The x beyond which the prior and the response are both resolved. The scan must reach it if J has no bound."""
         widths, gaps = self._prior_lengths
-        means, information = self.means(np.array([self._bottom])), self.landscape.information
+        means = self.means(np.array([self._bottom]))
+        information = self.landscape.information
         lengths = [np.ravel(part) for law in means.blurred_laws(information) for part in law.lengths()]
-        for mean in (mean for mean in outermost(information) if isinstance(mean, OverResponses)):
-            lengths.append(np.diff(np.sort(numbers(breakpoints(mean.law), self.values))))
-        squares = np.concatenate([[self.constant(self.landscape.start)[0]], *(each**2 for each in lengths)])
+        for mean in outermost(information):
+            if isinstance(mean, OverResponses):
+                lengths.append(np.diff(np.sort(numbers(breakpoints(mean.law), self.values))))
+        start, _ = self.constant(self.landscape.start)
+        squares = np.concatenate([[start], *(each**2 for each in lengths)])
         x = float(np.log(max([np.exp(self._bottom), *(_WIDTH_RESOLVED / widths), *(_GAP_RESOLVED / gaps)])))
         while x < _FURTHEST and self._unknown(x) * _WIDTH_RESOLVED > squares[squares > 0].min():
             x += _SHORT_STEP
@@ -104,12 +148,14 @@ class Curve:
 
     @cached_property
     def _bound(self) -> float:
+        """The upper bound on J. It is infinite only where the derivation knows how J grows."""
         bound, error = self.constant(self.landscape.bound)
         if not (self.landscape.bound.is_infinite or error < 1e-3 * bound < np.inf):
             raise Unsettled("a sample's information has no bound here, and exact recovery is not derived for it")
         return bound
 
     def _fitted(self, lower: float, upper: float) -> list[Chebyshev]:
+        """Pieces that cover an interval of x, which is halved until each piece's last coefficients are negligible."""
         heights, errors = self.heights(self.means(lower + (upper - lower) * (1 + _NODES) / 2))
         if not (errors < ROUGHNESS / 10).all() or not np.isfinite(heights).all():
             raise Unsettled(_FAILED)
@@ -118,36 +164,50 @@ class Curve:
             return [piece]
         if upper - lower < _NARROWEST:
             raise Unsettled(_FAILED)
-        return self._fitted(lower, middle := (lower + upper) / 2) + self._fitted(middle, upper)
+        middle = (lower + upper) / 2
+        return self._fitted(lower, middle) + self._fitted(middle, upper)
 
     def _add(self, lower: float, upper: float) -> None:
+        """Extend the curve over an interval of x, and find all its turns again."""
         if max(-lower, upper) > _FURTHEST:
             raise Unsettled("the root lies too far out, or delta is too close to a threshold")
         self._pieces[:] = sorted([*self._pieces, *self._fitted(lower, upper)], key=lambda piece: piece.domain[0])
         x, heights = self._samples()
         rises = np.diff(heights) > 0
-        self._turns[:] = [self._turn(*x[[k, k + 2]]) for k in np.flatnonzero(rises[1:] != rises[:-1])]
+        self._turns[:] = [self._turn(x[k], x[k + 2]) for k in np.flatnonzero(rises[1:] != rises[:-1])]
 
     def _samples(self) -> tuple[Floats, Floats]:
-        parts: list[Any] = [piece.linspace(201) for piece in self._pieces]
-        x, heights = (np.concatenate([part[k][:-1] for part in parts] + [parts[-1][k][-1:]]) for k in (0, 1))
-        return x, heights
+        """Closely spaced values of x along the whole curve, and the heights there."""
+        xs, heights = zip(*(piece.linspace(_POINTS_PER_PIECE) for piece in self._pieces), strict=True)
+        return _joined(xs), _joined(heights)
 
     def _piece(self, x: float) -> Chebyshev:
-        return next((piece for piece in self._pieces if x <= piece.domain[1]), self._pieces[-1])
+        for piece in self._pieces:
+            _, upper = piece.domain
+            if x <= upper:
+                return piece
+        return self._pieces[-1]
 
     def height(self, x: float, order: int = 0) -> float:
+        """The fitted log δ at x, or its derivative of that order."""
         return float(self._piece(x).deriv(order)(x))
 
-    def _turn(self, lower: float, upper: float) -> tuple[float, float]:
+    def _turn(self, lower: float, upper: float) -> _CurvePoint:
+        """The point in a bracket at which the curve's slope is 0."""
         x = (lower + upper) / 2
-        for _ in range(4):
+        for _ in range(_NEWTON_STEPS):
             x = float(np.clip(x - self.height(x, 1) / self.height(x, 2), lower, upper))
-        return x, self.height(x)
+        return _CurvePoint(x, self.height(x))
 
     @property
-    def _ends(self) -> tuple[float, float]:
-        return self._pieces[0].domain[0], self._pieces[-1].domain[1]
+    def _lower_end(self) -> float:
+        lower, _ = self._pieces[0].domain
+        return float(lower)
+
+    @property
+    def _upper_end(self) -> float:
+        _, upper = self._pieces[-1].domain
+        return float(upper)
 
     def _is_root(self, place: Place, delta: float) -> bool:
         """Whether an end of the curve is a stable root."""
@@ -159,61 +219,102 @@ class Curve:
         return delta < limit if place is Place.BLIND else delta > limit
 
     def _has_begun(self, x: float) -> bool:
-        """Whether J is about its value at q̂ = 0 there, or if that is 0, δ about its limit."""
+        """Whether the lower end has settled at x: J is about its value at q̂ = 0, or if that is 0, δ about its limit."""
         if Place.BLIND in self._limits:
-            return self._is_near(x, self._limits[Place.BLIND][0])
+            limit, _ = self._limits[Place.BLIND]
+            return self._is_near(x, limit)
         return bool(x - self.height(x) < np.log(self._least_information) + _SETTLED)
 
     @cached_property
     def _least_information(self) -> float:
-        return self.constant(self.landscape.least_information)[0]
+        value, _ = self.constant(self.landscape.least_information)
+        return value
+
+    @property
+    def _plunges(self) -> bool:
+        """Whether δ tends to 0 at the upper end, as it does where sharp labels pin down a prior of atoms."""
+        if Place.EXACT not in self._limits:
+            return False
+        limit, _ = self._limits[Place.EXACT]
+        return limit == 0
 
     def _has_ended(self, x: float) -> bool:
-        """Where exact recovery is a root: whether δ is about its limit, or plunges to 0. A rare atom shows late."""
+        """Whether the upper end has settled at x, if exact recovery can be a root. A rare atom shows only late."""
         if Place.EXACT not in self._limits:
             return True
-        return self._is_near(x, limit) if (limit := self._limits[Place.EXACT][0]) else self.height(x, 1) < -3
+        if self._plunges:
+            return self.height(x, 1) < _PLUNGING_SLOPE
+        limit, _ = self._limits[Place.EXACT]
+        return self._is_near(x, limit)
 
     def _is_near(self, x: float, limit: float) -> bool:
         return bool(abs(self.height(x) - np.log(limit)) < _SETTLED and abs(self.height(x, 1)) < _SETTLED)
 
-    def crossings(self, delta: float) -> list[Crossing]:
+    def _extend_down(self, level: float, is_blind: bool) -> None:
+        """Extend the curve until no crossing of the `level` log δ can lie below its lower end."""
+        while True:
+            lower = self._lower_end
+            may_cross = not is_blind and self.height(lower) > level - _CLEAR
+            if self._has_begun(lower) and not may_cross:
+                return
+            self._add(lower - _WIDTH, lower)
+
+    def _extend_up(self, level: float, is_exact: bool) -> None:
+        """Extend the curve until no crossing of the `level` log δ can lie above its upper end."""
+        if np.isfinite(self._bound):  # a root has q̂ = δ·J, which is at most δ times the bound
+            top = level + np.log(self._bound) + _PAST_THE_BOUND
+        else:
+            top = self._top
+        while True:
+            upper = self._upper_end
+            may_cross = not is_exact and self.height(upper) < level + _CLEAR
+            is_unfinished = upper < top or not self._has_ended(upper) or may_cross
+            if not is_unfinished:
+                return
+            if self._plunges and upper + _WIDTH > top:  # V falls so fast that a long step would leave float64
+                self._add(upper, max(top, upper + _SHORT_STEP))
+            else:
+                self._add(upper, upper + _WIDTH)
+
+    def crossings(self, delta: float) -> list[StableRoot]:
         """All the stable roots, from the least q̂ up."""
         from scipy.optimize import brentq
 
-        level, (is_blind, is_exact) = np.log(delta), (self._is_root(x, delta) for x in (Place.BLIND, Place.EXACT))
+        level = np.log(delta)
+        is_blind = self._is_root(Place.BLIND, delta)
+        is_exact = self._is_root(Place.EXACT, delta)
         if not self._pieces:
             self._add(self._bottom, self._bottom + _WIDTH)
-        while not self._has_begun(lower := self._ends[0]) or (not is_blind and self.height(lower) > level - _CLEAR):
-            self._add(lower - _WIDTH, lower)
-        top = level + np.log(self._bound) + 0.01 if np.isfinite(self._bound) else self._top
-        while (
-            (upper := self._ends[1]) < top
-            or not self._has_ended(upper)
-            or (not is_exact and self.height(upper) < level + _CLEAR)
-        ):
-            # Where only atoms are left, V falls so fast that a long step would leave float64.
-            is_plunging = self._limits.get(Place.EXACT, (1,))[0] == 0 and upper + _WIDTH > top
-            self._add(upper, max(top, upper + _SHORT_STEP) if is_plunging else upper + _WIDTH)
-        stations = [(x, self.height(x)) for x in self._ends]
-        stations[1:1] = self._turns
-        if any(abs(height - level) < ROUGHNESS for _, height in self._turns):
+        self._extend_down(level, is_blind)
+        self._extend_up(level, is_exact)
+        if any(abs(turn.height - level) < ROUGHNESS for turn in self._turns):
             raise Unsettled("delta is on a threshold at which a root is born, or within 7 digits of one")
-        found = [Crossing(Place.BLIND, -np.inf, 1, 0)] if is_blind else []
-        for turns, ((lower, below), (upper, above)) in enumerate(pairwise(stations)):
-            if below < level < above:
-                x = brentq(lambda x: self.height(x) - level, lower, upper, xtol=1e-13)
-                found.append(Crossing(Place.FINITE, x, self.height(x, 1), turns))
+        found = []
+        if is_blind:
+            found.append(StableRoot(Place.BLIND, -np.inf, slope=1, turns=0))
+        # The curve is monotone between its ends and its turns.
+        first, last = (_CurvePoint(x, self.height(x)) for x in (self._lower_end, self._upper_end))
+        for turns, (start, stop) in enumerate(pairwise([first, *self._turns, last])):
+            if start.height < level < stop.height:
+                x = brentq(lambda x: self.height(x) - level, start.x, stop.x, xtol=1e-13)
+                found.append(StableRoot(Place.FINITE, x, self.height(x, 1), turns))
         if is_exact:
-            found.append(Crossing(Place.EXACT, np.inf, 1, len(self._turns)))
+            found.append(StableRoot(Place.EXACT, np.inf, slope=1, turns=len(self._turns)))
         return found
 
     def turn_near(self, x: float) -> float:
+        """The x of the nearest turn, where a root is born or lost as δ changes."""
         if not self._turns:
             raise Unsettled("the threshold is too close to the point at which the roots merge")
-        return min((place for place, _ in self._turns), key=lambda place: abs(place - x))
+        return min((turn.x for turn in self._turns), key=lambda place: abs(place - x))
+
+
+def _joined(parts: Sequence[Floats]) -> Floats:
+    """Consecutive arrays as one. Each one's last point is the next one's first, and is kept only once."""
+    return np.concatenate([*(part[:-1] for part in parts), parts[-1][-1:]])
 
 
 @lru_cache(maxsize=512)
-def curve_at(landscape: Landscape, values: tuple[tuple[Symbol, float], ...]) -> Curve:
-    return Curve(landscape, dict(values))
+def curve_at(landscape: Landscape, values: tuple[tuple[Symbol, float], ...]) -> RootCurve:
+    """The curve at these values. It is cached, so that all the values of δ in a table share one."""
+    return RootCurve(landscape, dict(values))

@@ -1,4 +1,10 @@
-"""Where a response's law changes quickly with the true score, read from its formulas as for any other integrand."""
+"""Finds the true scores u near which a response's law changes quickly, so that quadrature does not step over them.
+
+A law such as bernoulli(exp(-1000·(u - 3)²)) has a narrow hump that a rule with wide panels would miss. The general
+integrator already reads such features off an integrand's formula. So this module poses it a stand-in integral, the
+normal mean of the sum of the law's shares and parameters, and keeps the edges of the narrow panels that it lays out.
+`Responses` adds those edges to its own.
+"""
 
 from functools import lru_cache, reduce
 
@@ -16,12 +22,13 @@ from numerics.evaluation.numbers import Values
 from numerics.quadrature.in_float64 import IN_FLOAT64, FloatIntegrator
 from numerics.support.float64 import Floats
 
-_NARROW, _TOO_NARROW = 0.1, 1e-13
-"""In deviations of the score. A wider panel needs no help, and a narrower one is next to a kink or a pole."""
+# Widths in deviations of the score. A wider panel needs no help, and a narrower one is next to a kink or a pole.
+_NARROW = 0.1
+_TOO_NARROW = 1e-13
 
 
 def narrow_edges(law: Law, values: Values, deviation: float) -> Floats:
-    """Scores that cut any narrow hump of the law's shares and parameters into panels on which it is smooth."""
+    """The scores that cut any narrow hump of the law into panels on which it is smooth. u has this `deviation`."""
     parts = (part for share, family in law.components for part in (share, *family.args))
     formulas = tuple(part for part in parts if isinstance(part, Expr) and part.has(s.u))
     if not formulas:
@@ -35,11 +42,16 @@ def narrow_edges(law: Law, values: Values, deviation: float) -> Floats:
 
 @lru_cache(maxsize=64)
 def _integrator(formulas: tuple[Expr, ...]) -> tuple[list[Symbol], Program, FloatIntegrator]:
-    """For the mean of the formulas' sum. The program gives what it needs, from the deviation and the other symbols."""
+    """The integrator for the mean of the formulas' sum, over u = deviation·z with a standard normal z.
+
+    Before it come the formulas' other symbols, and a program that computes the integrator's inputs from the deviation
+    and those symbols' values.
+    """
     graph = Graph()
     symbols = sorted(sp.Tuple(*formulas).free_symbols - {s.u}, key=sp.default_sort_key)
     deviation, *inputs = (graph.input() for _ in range(1 + len(symbols)))
-    z, far = graph.variable(1), graph.apply("inf")
+    z = graph.variable(1)
+    far = graph.apply("inf")
     lower = ExpressionLowering(graph, {s.u: graph.multiply(deviation, z), **dict(zip(symbols, inputs, strict=True))})
     body = graph.multiply(reduce(graph.add, map(lower, formulas)), graph.apply("phi", z))
     integrands = Integrands(graph, [graph.apply("integral", body, z, graph.one, z, graph.negate(far), far)])

@@ -1,4 +1,10 @@
-"""Formulas that hold posterior means, at one point of the parameters and many values of q̂."""
+"""Evaluates formulas that hold posterior means, in float64 and with estimated errors.
+
+The Bayes equations have means that are left to quadrature, as SymPy nodes of the class `OfLaw`. A node is a mean over
+the responses (`Responses` evaluates it), over a value seen through normal noise (`Blurred`), or over the covariance's
+eigenvalues Λ. One mean may stand in the argument of another, and its error is then carried through. The scan for roots
+asks for many values of the unknown q̂ at once, one to a row.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,25 +26,34 @@ from numerics.posterior.responses import Responses
 from numerics.quadrature.panels import nodes_between
 from numerics.support.float64 import UNIT, Floats
 
-FINE, COARSE = 16, 14
-"""The degrees of the inner rules. The gap between their results is part of an answer's error."""
+# The degrees of the inner rules. The gap between their results is part of an answer's error.
+FINE = 16
+COARSE = 14
 
+# A relative error in a mean's argument is taken to move the mean by at most so many times as much.
 _MOST_ELASTICITY = 2
 
 
 def outermost(formula: Basic) -> list[OfLaw]:
-    return [formula] if isinstance(formula, OfLaw) else [x for part in formula.args for x in outermost(part)]
+    """The means in a formula that are not inside another."""
+    if isinstance(formula, OfLaw):
+        return [formula]
+    return [mean for part in formula.args for mean in outermost(part)]
 
 
 @lru_cache(maxsize=1024)
 def _masked(formula: Expr) -> tuple[Expr, dict[OfLaw, Symbol]]:
+    """The formula with a symbol in place of each outermost mean, and those symbols."""
     names = {mean: Symbol(f"<{place}>", real=True) for place, mean in enumerate(dict.fromkeys(outermost(formula)))}
     return formula.xreplace(names), names
 
 
 @dataclass(frozen=True)
 class Means:
-    """Each of the `values` is a number, or an array with so many `rows`."""
+    """An evaluator of formulas, which remembers its results.
+
+    Each of the symbols' `values` is a number, or an array with so many `rows`. `degree` is that of the inner rules.
+    """
 
     values: Values
     rows: int = 1
@@ -46,25 +61,31 @@ class Means:
     _known: dict[Expr, tuple[Floats, Floats]] = field(default_factory=dict)
 
     def __call__(self, formula: Expr) -> tuple[Floats, Floats]:
-        """Its values and their errors."""
-        if formula.is_infinite or formula.has(sp.nan):
-            return np.full(self.rows, float(formula) if formula.is_infinite else np.nan), np.zeros(self.rows)
+        """The formula's values and their errors, by row."""
+        if formula.is_infinite:
+            return np.full(self.rows, float(formula)), np.zeros(self.rows)
+        if formula.has(sp.nan):
+            return np.full(self.rows, np.nan), np.zeros(self.rows)
         if formula not in self._known:
-            masked, names = _masked(formula)
-            if masked in names.values():
-                found = self._mean(formula)
-            else:
-                inner = {name: self(mean) for mean, name in names.items()}
-                errors = {name: UNIT * np.abs(value) for name, value in self.values.items()}
-                values = {**self.values, **{name: value for name, (value, _) in inner.items()}}
-                found = with_error(masked, values, errors | {name: error for name, (_, error) in inner.items()})
-            self._known[formula] = np.broadcast_to(found[0], self.rows), np.broadcast_to(found[1], self.rows)
+            value, error = self._mean(formula) if isinstance(formula, OfLaw) else self._around_means(formula)
+            self._known[formula] = np.broadcast_to(value, self.rows), np.broadcast_to(error, self.rows)
         return self._known[formula]
 
+    def _around_means(self, formula: Expr) -> tuple[Floats, Floats]:
+        """A formula that is not itself a mean, with the errors of its means and the rounding of its symbols."""
+        masked, names = _masked(formula)
+        values = dict(self.values)
+        errors = {name: UNIT * np.abs(value) for name, value in self.values.items()}
+        for mean, name in names.items():
+            values[name], errors[name] = self(mean)
+        return with_error(masked, values, errors)
+
     def _mean(self, mean: OfLaw) -> tuple[Floats, Floats]:
+        """One mean by quadrature. Its error includes that which its arguments bring."""
         if isinstance(mean, OverEigenvalues):
+            _, body = mean.args
             inner, weights = self._at_eigenvalues(mean)
-            value, error = (part.reshape(self.rows, -1) @ weights for part in inner(mean.args[1]))
+            value, error = (part.reshape(self.rows, -1) @ weights for part in inner(body))
             return value, error
         arguments, errors = zip(*map(self, mean.args[1:]), strict=True)
         if isinstance(mean, OverResponses):
@@ -72,22 +93,25 @@ class Means:
             value, error = Responses(type(mean), mean.law, constants, self.degree).mean(*arguments)
         else:
             value, error = self._blurred(mean).mean(type(mean))
-        # An argument that is too small for float64 leaves a mean that has a limit at that limit.
-        moved = sum(np.where(x > LEAST_VARIANCE, dx / x, 0) for x, dx in zip(arguments, errors, strict=True))
+        # An argument that is too small for float64 adds no error, since the mean has reached its limit there.
+        relative = sum(np.where(x > LEAST_VARIANCE, dx / x, 0) for x, dx in zip(arguments, errors, strict=True))
+        # An entropy is a logarithm, so a relative change in its argument moves it by an absolute amount.
         size = 1 if isinstance(mean, Entropy | ResponseEntropy) else np.abs(value)
-        return value, error + _MOST_ELASTICITY * moved * size
+        return value, error + _MOST_ELASTICITY * relative * size
 
     def _blurred(self, mean: OfLaw) -> Blurred:
-        return Blurred(mean.law, self.values, np.maximum(self(mean.args[1])[0], LEAST_VARIANCE), self.degree)
+        _, variance = mean.args
+        noise, _ = self(variance)
+        return Blurred(mean.law, self.values, np.maximum(noise, LEAST_VARIANCE), self.degree)
 
     def _at_eigenvalues(self, mean: OverEigenvalues) -> tuple["Means", Floats]:
-        """With each row repeated for each of some eigenvalues, and their weights."""
+        """An evaluator with each row repeated for each node of a rule over Λ, and the weights of that rule."""
         (family,) = mean.law.families
         if isinstance(family, Listed):
             listed, *shares = (np.array(column.numbers, dtype=float) for column in family.args)
             nodes, places = np.unique(listed, return_inverse=True)
             weights = np.bincount(places, *shares) / len(listed)
-        else:
+        else:  # a uniform law, in panels whose ends differ by a factor of at most e
             lower, upper = numbers(family.args, self.values)
             nodes, weights = nodes_between(np.geomspace(lower, upper, int(np.log(upper / lower)) + 2), self.degree)
             weights = weights / (upper - lower)
@@ -95,9 +119,11 @@ class Means:
         return Means(values | {s.Lambda: np.tile(nodes, self.rows)}, self.rows * len(nodes), self.degree), weights
 
     def blurred_laws(self, formula: Expr) -> Iterator[Blurred]:
-        """Those of its outermost means."""
+        """The laws seen through noise in the formula's outermost means, at each of their eigenvalues."""
         for mean in outermost(formula):
             if isinstance(mean, OverEigenvalues):
-                yield from self._at_eigenvalues(mean)[0].blurred_laws(mean.args[1])
+                _, body = mean.args
+                inner, _ = self._at_eigenvalues(mean)
+                yield from inner.blurred_laws(body)
             elif not isinstance(mean, OverResponses):
                 yield self._blurred(mean)

@@ -1,4 +1,13 @@
-"""Means over ω ~ N(0, q) and over the responses y, of a formula in Z(y | ω) = E P(y | ω + √V·S) and its slopes."""
+"""The information, the entropy and the least error of a response y, by quadrature in float64, for the Bayes equations.
+
+A sample's true score is u = ω + √V·S, where the fit knows ω ~ N(0, q) but not the standard normal S. Given ω, a
+response has the chance or the density Z(y | ω) = E P(y | u). Each mean is a formula in Z and its derivatives in ω,
+summed over y and averaged over ω. In the code `known` is q and `unknown` is V, and `fits` are values of ω.
+
+The sum over y is taken in one of three ways. A response with few outcomes has a formula for each Z. So has y = |u|,
+which leaves one integral over y. For normal and Poisson laws, Z is itself an integral over u: the likelihood on a grid
+of responses and scores is multiplied by the "kernel", the density of u given ω.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -39,22 +48,35 @@ from numerics.quadrature.panels import Owners, integrate, nodes_between
 from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import Unsettled, check_deadline
 
-_FAR, _REACH = 8.4, 8.0
-_MOST_PANELS, _MOST_ENTRIES = 4000, 3e7
+# In deviations: how far out the mean over ω goes, and how far the kernel reaches.
+_FAR = 8.4
+_REACH = 8.0
+# Limits on the panels of one grid, and on the entries of the matrix of Z by response and ω.
+_MOST_PANELS = 4000
+_MOST_ENTRIES = 3e7
+# The likelihood is computed for so many scores at a time.
 _CHUNK = 96
-_FADE, _FADE_WIDTH = 50, 2
+# The sum over counts fades into an integral around this count, over about this width.
+_FADE = 50
+_FADE_WIDTH = 2
+# Limits on a panel of scores: how far the law may move across it, and how unevenly across its eighths.
+_LONGEST_MOVE = 4
+_MOST_UNEVEN = 0.12
+# The highest derivative of Z that each kind of mean needs.
 _ORDERS = {Information: 1, SecondOrder: 2}
 _SLOPES = (Z, Z_SLOPE, Z_BEND)
+# A smaller Z adds nothing, and is not divided by.
 _NEGLIGIBLE = 1e-280
 
 
 @lru_cache(maxsize=256)
 def _with_slopes(formulas: tuple[Expr, ...], order: int) -> tuple[Expr, ...]:
+    """The formulas, and then their derivatives in ω up to that order."""
     return tuple(formula.diff(omega, k) for k in range(order + 1) for formula in formulas)
 
 
 def few_outcomes(law: Law, values: Values, known: Floats, unknown: Any, order: int) -> Floats:
-    """Z and its derivatives up to that order, by outcome, at each ω."""
+    """Z and its derivatives, by order, outcome and ω. Here `known` holds the values of ω, and `unknown` is V."""
     formulas = _with_slopes(tuple(chances(law, bool(np.any(unknown)))), order)
     found = numbers(formulas, {**values, omega: known, s.V: unknown})
     return np.reshape([np.broadcast_to(x, known.shape) for x in found], (order + 1, -1, *known.shape))
@@ -70,7 +92,11 @@ def _at_responses(responses: Any) -> Values:
 
 
 def _count_nodes(lower: float, upper: float, degree: int) -> tuple[Floats, Floats]:
-    """A sum over large counts is an integral, since its terms change slowly. One fades into the other."""
+    """Nodes and weights for a sum over the counts from `lower` to `upper`.
+
+    Over large counts the terms change slowly, so their sum is an integral. It is taken in 2√count, where a Poisson law
+    has the deviation 1. A normal distribution function fades the sum out and the integral in.
+    """
     counts = np.arange(np.floor(lower), min(upper + 1, _FADE + 9 * _FADE_WIDTH))
     first, last = (2 * np.sqrt(max(end, _FADE - 9 * _FADE_WIDTH)) for end in (lower, upper))
     if last - first > 4 * _MOST_PANELS:
@@ -85,7 +111,10 @@ def _count_nodes(lower: float, upper: float, degree: int) -> tuple[Floats, Float
 
 @dataclass(frozen=True)
 class Responses:
-    """The `values` of the law's symbols are numbers."""
+    """One `kind` of mean for the `law` of y given u, at numerical `values` of its symbols.
+
+    `degree` is that of the rules on the grids of scores and responses.
+    """
 
     kind: type[OverResponses]
     law: Law
@@ -98,138 +127,180 @@ class Responses:
 
     @cached_property
     def corners(self) -> Floats:
+        """The scores at which the law has a kink or a jump."""
         return np.array(numbers(breakpoints(self.law), self.values), dtype=float)
 
     def mean(self, known: Floats, unknown: Floats) -> tuple[Floats, Floats]:
-        """At each q and V, with its error."""
-        if not known.any():
-            value = self._given(np.zeros((len(known), 1)), known, unknown)[0][:, 0]
+        """The mean and its error, at each pair of q and V."""
+        if not known.any():  # ω is 0, so there is nothing to integrate
+            value = self._summed(np.zeros((len(known), 1)), known, unknown)[0][:, 0]
             return value, 1e3 * UNIT * np.abs(value)
-        deviation, width = np.sqrt(known)[:, None], np.sqrt(unknown)[:, None]
+        deviation = np.sqrt(known)[:, None]
         is_gridded = not has_few_outcomes(self.law) and self.law != MAGNITUDE
-        marks = np.tile(np.array([-1, 0, 1] if is_gridded else [-1, -0.5, 0, 0.5, 1]) * _FAR, (len(known), 1))
-        near = (np.clip((corner + width * DEVIATIONS) / deviation, -_FAR, _FAR) for corner in self.corners)
-        if has_few_outcomes(self.law):
-            edges = narrow_edges(self.law, self.values, np.sqrt((known + unknown).max()))
-            marks = np.hstack([marks, np.clip(edges / deviation, -_FAR, _FAR)])
 
         def integrand(z: Floats, rows: Owners) -> Floats:
-            return np.asarray(
-                self._given(z * deviation[rows], known[rows], unknown[rows]) * numbers([phi(X)], {X: z})[0]
-            )
+            summed = self._summed(z * deviation[rows], known[rows], unknown[rows])
+            return np.asarray(summed * numbers([phi(X)], {X: z})[0])
 
-        value, error = integrate(integrand, np.hstack([marks, *near]), 1e-12 if is_gridded else 3e-14)
-        # On a grid the slope comes from the kernel's, and cancels as V falls.
-        cancelled = UNIT * np.abs(value[0]) * np.sqrt(known / unknown) if is_gridded and self._order else 0
-        return value[0], error[0] + cancelled
+        tolerance = 1e-12 if is_gridded else 3e-14
+        (value, *_), (error, *_) = integrate(integrand, self._fit_edges(known, unknown, is_gridded), tolerance)
+        if is_gridded and self._order > 0:  # the slope comes from the kernel's, and cancels as V falls
+            error = error + UNIT * np.abs(value) * np.sqrt(known / unknown)
+        return value, error
 
-    def _given(self, fits: Floats, known: Floats, unknown: Floats) -> Floats:
-        """The sum over the responses, at a row of ω for each V. Further integrands only draw nodes to narrow parts."""
+    def _fit_edges(self, known: Floats, unknown: Floats, is_gridded: bool) -> Floats:
+        """The edges of panels in ω/√q, by row: even ones, and more around each corner and each narrow hump."""
+        deviation = np.sqrt(known)[:, None]
+        width = np.sqrt(unknown)[:, None]
+        even = np.array([-1, 0, 1] if is_gridded else [-1, -0.5, 0, 0.5, 1]) * _FAR
+        edges = [np.tile(even, (len(known), 1))]
         if has_few_outcomes(self.law):
-            found = few_outcomes(self.law, self.values, fits, unknown[:, None], self._order)
-            summed = found[0].min(axis=0) if self.kind is LeastError else self._body(found).sum(axis=0)
-            return np.array([summed, found[0, 0] + 1e-3])
-        result, furthest = np.empty(fits.shape), _FAR * np.sqrt((known + unknown).max())
+            narrow = narrow_edges(self.law, self.values, np.sqrt((known + unknown).max()))
+            edges.append(np.clip(narrow / deviation, -_FAR, _FAR))
+        edges += [np.clip((corner + width * DEVIATIONS) / deviation, -_FAR, _FAR) for corner in self.corners]
+        return np.hstack(edges)
+
+    def _summed(self, fits: Floats, known: Floats, unknown: Floats) -> Floats:
+        """The sum over the responses, at a row of ω for each V, as the first of one or two integrands.
+
+        The second integrand, an outcome's chance, serves only to draw the adaptive rule's nodes to narrow parts.
+        """
+        if has_few_outcomes(self.law):
+            slopes = few_outcomes(self.law, self.values, fits, unknown[:, None], self._order)
+            by_outcome = slopes[0]
+            if self.kind is LeastError:
+                summed = by_outcome.min(axis=0)
+            else:
+                summed = self._body(slopes).sum(axis=0)
+            return np.array([summed, by_outcome[0] + 1e-3])
+        result = np.empty(fits.shape)
+        furthest = _FAR * np.sqrt((known + unknown).max())
         for variance in np.unique(unknown):
-            own, least = fits[unknown == variance], max(variance, LEAST_VARIANCE)
-            flat = own.ravel()
-            sums = self._of_magnitude(flat, least) if self.law == MAGNITUDE else self._on_grids(flat, least, furthest)
+            own = fits[unknown == variance]
+            least = max(variance, LEAST_VARIANCE)
+            if self.law == MAGNITUDE:
+                sums = self._of_magnitude(own.ravel(), least)
+            else:
+                sums = self._on_grids(own.ravel(), least, furthest)
             result[unknown == variance] = sums.reshape(own.shape)
         return result[None]
 
     def _body(self, slopes: Any) -> Floats:
-        value = numbers([self.kind.integrand], dict(zip(_SLOPES, slopes, strict=False)))[0]
+        """The formula that is summed over the responses, from Z and its derivatives."""
+        (value,) = numbers([self.kind.integrand], dict(zip(_SLOPES, slopes, strict=False)))
         return np.where(slopes[0] < _NEGLIGIBLE, 0, value)
 
-    def _of_magnitude(self, known: Floats, variance: float) -> Floats:
+    def _of_magnitude(self, fits: Floats, variance: float) -> Floats:
+        """The integral over the response y = |u|, at each ω."""
+
         def integrand(responses: Floats, rows: Owners) -> list[Floats]:
-            at = {s.y: responses, omega: known[rows, None], s.V: variance}
+            at = {s.y: responses, omega: fits[rows, None], s.V: variance}
             return [self._body(numbers(_with_slopes((MAGNITUDE_DENSITY,), self._order), at))]
 
-        return np.asarray(
-            integrate(integrand, np.maximum(np.abs(known)[:, None] + variance**0.5 * DEVIATIONS, 0))[0][0]
-        )
+        edges = np.maximum(np.abs(fits)[:, None] + variance**0.5 * DEVIATIONS, 0)
+        (value,), _ = integrate(integrand, edges)
+        return np.asarray(value)
 
-    def _on_grids(self, known: Floats, variance: float, furthest: float) -> Floats:
-        """Values of ω that are near each other share a grid of true scores and one of responses."""
-        width, result = variance**0.5, np.empty(len(known))
+    def _on_grids(self, fits: Floats, variance: float, furthest: float) -> Floats:
+        """The sum over normal or Poisson responses at each ω, with no true score beyond ±`furthest`.
+
+        Values of ω that are near each other form a block, which shares a grid of true scores and one of responses.
+        """
+        width = variance**0.5
+        result = np.empty(len(fits))
         narrow = narrow_edges(self.law, self.values, furthest / _FAR)
-        blocks = np.floor((known - known.min()) / (6 * _REACH * width))
+        blocks = np.floor((fits - fits.min()) / (6 * _REACH * width))
         for block in np.unique(blocks):
             check_deadline()
-            own = known[blocks == block]
+            own = fits[blocks == block]
             origin = own.min()  # distances from here keep their digits, however small V is
-            ends = max(-_REACH * width, -furthest - origin), min(own.max() - origin + _REACH * width, furthest - origin)
-            steps, weights = nodes_between(self._score_edges(origin, ends, width, narrow), self.degree)
+            lower = max(-_REACH * width, -furthest - origin)
+            upper = min(own.max() - origin + _REACH * width, furthest - origin)
+            steps, weights = nodes_between(self._score_edges(origin, lower, upper, width, narrow), self.degree)
             at = {s.u: steps[:, None], omega: own - origin, s.V: variance}
+            # A row for each score, and a column for each order of derivative and each ω.
             kernels = np.hstack(numbers(_with_slopes((SCORE_DENSITY,), self._order), at)) * weights[:, None]
-            responses, their_weights = self._response_nodes(origin + steps)
-            if len(responses) * kernels.shape[1] > _MOST_ENTRIES:
+            _, columns = kernels.shape
+            responses, response_weights = self._response_nodes(origin + steps)
+            if len(responses) * columns > _MOST_ENTRIES:
                 raise Unsettled("the responses spread too far beside their noise for the quadrature")
-            found = np.zeros((len(responses), kernels.shape[1]))
+            slopes = np.zeros((len(responses), columns))
             for band, chunk, part in self._bands(origin + steps, responses):
-                found[band] += part @ kernels[chunk]
-            result[blocks == block] = their_weights @ self._body(np.hsplit(found, self._order + 1))
+                slopes[band] += part @ kernels[chunk]
+            result[blocks == block] = response_weights @ self._body(np.hsplit(slopes, self._order + 1))
         return result
 
     def _spreads(self, scores: Floats) -> Floats:
-        """By component: its share, and its centre and deviation on a scale where it is about normal."""
-        formulas = [
-            part
-            for share, family in self.law.components
-            for part in (share, *((2 * sp.sqrt(family.args[0]), sp.S.One) if self._counts else family.args))
-        ]
+        """The shares, centres and deviations, by component and score, on a scale where the response is about normal.
+
+        For counts that scale is 2√y, on which the deviation is 1.
+        """
+        formulas = []
+        for share, family in self.law.components:
+            if self._is_of_counts:
+                formulas += [share, 2 * sp.sqrt(family.args[0]), sp.S.One]
+            else:
+                formulas += [share, *family.args]
         found = numbers(formulas, {**self.values, s.u: scores})
         return np.reshape([np.broadcast_to(x, scores.shape) for x in found], (-1, 3, *scores.shape)).swapaxes(0, 1)
 
     @property
-    def _counts(self) -> bool:
+    def _is_of_counts(self) -> bool:
         return isinstance(self.law.families[0], Poisson)
 
-    def _score_edges(self, origin: float, ends: tuple[float, float], width: float, narrow: Floats) -> Floats:
-        """Panels over which neither the kernel nor the response's law moves far."""
-        edges = np.linspace(*ends, int(np.ceil((ends[1] - ends[0]) / (3 * width))) + 1)
-        edges = np.union1d(edges, np.clip(np.append(self.corners, narrow) - origin, *ends))
+    def _score_edges(self, origin: float, lower: float, upper: float, width: float, narrow: Floats) -> Floats:
+        """The edges of panels in u - origin, over which neither the kernel nor the response's law moves far.
+
+        `width` is the kernel's deviation, and `narrow` has the scores around the law's narrow humps.
+        """
+        edges = np.linspace(lower, upper, int(np.ceil((upper - lower) / (3 * width))) + 1)
+        edges = np.union1d(edges, np.clip(np.append(self.corners, narrow) - origin, lower, upper))
         while len(edges) < _MOST_PANELS:
+            # Nine points cut each panel into eighths. They stay just inside it, since the law may jump at an edge.
             inner = edges[:-1, None] + np.diff(edges)[:, None] * np.linspace(1e-6, 1 - 1e-6, 9)
             shares, centres, deviations = self._spreads(origin + inner)
             shifts = np.abs(np.diff(centres)) / np.minimum(deviations[..., 1:], deviations[..., :-1])
+            # A change of the spread or of the share counts as so many deviations of shift.
             moves = (shifts + 6 * np.abs(np.diff(np.log(deviations))) + 12 * np.abs(np.diff(shares))).max(axis=0)
             # A move that is crowded into one part of a panel shows a bend.
-            is_coarse = (moves.sum(axis=1) > 4) | (np.ptp(moves, axis=1) > 0.12)
+            is_coarse = (moves.sum(axis=1) > _LONGEST_MOVE) | (np.ptp(moves, axis=1) > _MOST_UNEVEN)
             if not is_coarse.any():
                 return edges
-            edges = np.union1d(edges, inner[is_coarse, 4])
+            midpoints = inner[is_coarse, 4]
+            edges = np.union1d(edges, midpoints)
         raise Unsettled("the response's law moves too fast with the score for the quadrature")
 
     def _ranges(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
-        """By component and score: the least and the greatest response that counts, and the deviation."""
+        """By component and score: the least and the greatest response that is not negligible, and the deviation."""
         _, centres, deviations = self._spreads(scores)
-        lower, upper = (centres + side * (_REACH + 1 + 3 * self._counts) * deviations for side in (-1, 1))
-        return (
-            ((np.maximum(lower, 0) / 2) ** 2, (upper / 2) ** 2, deviations)
-            if self._counts
-            else (lower, upper, deviations)
-        )
+        reach = _REACH + 4 if self._is_of_counts else _REACH + 1  # small counts are far from normal
+        lower, upper = (centres + side * reach * deviations for side in (-1, 1))
+        if self._is_of_counts:
+            return (np.maximum(lower, 0) / 2) ** 2, (upper / 2) ** 2, deviations
+        return lower, upper, deviations
 
     def _response_nodes(self, scores: Floats) -> tuple[Floats, Floats]:
+        """Nodes and weights for the sum over all the responses that these scores can give."""
         lower, upper, deviations = (part.ravel() for part in self._ranges(scores))
         if not np.isfinite(upper - lower).all() or not (deviations > 0).all():
             raise Unsettled("the response's law has no density at some scores")
-        if self._counts:
+        if self._is_of_counts:
             return _count_nodes(lower.min(), upper.max(), self.degree)
         edges = [lower.min()]
-        while (is_ahead := upper > edges[-1]).any() and len(edges) < _MOST_PANELS:
+        while len(edges) < _MOST_PANELS:
+            is_ahead = upper > edges[-1]
+            if not is_ahead.any():
+                return nodes_between(np.array(edges), self.degree)
+            # A panel spans four deviations of the narrowest law that it meets, or else the gap to the next law.
             edges.append(edges[-1] + np.maximum(4 * deviations, lower - edges[-1])[is_ahead].min())
-        if len(edges) == _MOST_PANELS:
-            raise Unsettled("the responses spread too far beside their noise for the quadrature")
-        return nodes_between(np.array(edges), self.degree)
+        raise Unsettled("the responses spread too far beside their noise for the quadrature")
 
     def _bands(self, scores: Floats, responses: Floats) -> Iterator[tuple[slice, slice, Floats]]:
-        """The likelihood's matrix, in the parts where it is not negligible."""
+        """The blocks of the matrix P(y | u) that are not negligible, each after its slices of responses and scores."""
         lower, upper, _ = self._ranges(scores)
         for index, component in enumerate(self.law.components):
-            for chunk in (slice(start, start + _CHUNK) for start in range(0, len(scores), _CHUNK)):
+            for start in range(0, len(scores), _CHUNK):
+                chunk = slice(start, start + _CHUNK)
                 band = slice(*np.searchsorted(responses, [lower[index, chunk].min(), upper[index, chunk].max()]))
                 part = likelihood(Law((component,)), self.values, responses[band, None], scores[chunk])
                 yield band, chunk, np.broadcast_to(part, (len(responses[band]), len(scores[chunk])))

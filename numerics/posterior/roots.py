@@ -1,4 +1,10 @@
-"""The best root and message passing's at one point, and their outputs in float64."""
+"""Chooses two roots of the Bayes equations at one point of the parameters, and evaluates their outputs in float64.
+
+The equation q̂ = δ·J(q̂) can have several stable roots, which `RootCurve` finds in x = log q̂. Here δ is the samples
+per feature, q̂ the precision with which the weights are seen, and J a response's Fisher information. The "best" root
+has the least free energy, and gives the least error of any estimator. The "first" has the least q̂, and is where
+approximate message passing stops. The roots come from a fitted curve, so they are polished on the true one before use.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,73 +17,80 @@ from sympy import Expr, Symbol
 from derive.posterior.landscape import Choice, Landscape, Place, q_hat_amp
 from derive.problems import symbols as s
 from numerics.evaluation.numbers import numbers
-from numerics.posterior.curve import Crossing, Curve, curve_at
+from numerics.posterior.curve import RootCurve, StableRoot, curve_at
 from numerics.posterior.means import COARSE, FINE, Means
 from numerics.support.time_limit import Unsettled
 
-_STEP, _POLISHES = 1e-6, 8
+# The step in x by which an output's sensitivity to a root is measured.
+_STEP = 1e-6
+_MOST_POLISHES = 8
 
 
 @lru_cache(maxsize=64)
 def _symbols(landscape: Landscape) -> set[Symbol]:
-    """Those that the curve depends on. δ is not among them, unless a law holds it."""
-    parts = (x for root in landscape.roots.values() for x in (*root.outputs.values(), *root[1:]))
-    return set(
-        sp.Tuple(
-            landscape.information, landscape.least_information, landscape.bound, landscape.start, *parts
-        ).free_symbols
-    )
+    """The symbols that the curve depends on. δ is not among them, unless a law holds it."""
+    formulas = [landscape.information, landscape.least_information, landscape.bound, landscape.start]
+    for root in landscape.roots.values():
+        formulas += [*root.outputs.values(), root.of_features, root.of_samples, root.limit]
+    return set(sp.Tuple(*formulas).free_symbols)
 
 
 @dataclass(frozen=True)
 class Roots:
-    """With a `leader`, the best root is the one that continues that point's best, whatever its free energy."""
+    """The stable roots of a `landscape` at some `values` of the parameters.
+
+    With a `leader`, the best root of a nearby point, the root nearest to that counts as the best, whatever its free
+    energy. The search for a threshold follows one root in this way.
+    """
 
     landscape: Landscape
     values: Mapping[Symbol, float]
-    leader: Crossing | None = None
+    leader: StableRoot | None = None
 
     def following(self, neighbour: "Roots") -> "Roots":
         return replace(self, leader=neighbour.best)
 
     @cached_property
-    def curve(self) -> Curve:
-        return curve_at(
-            self.landscape, tuple(item for item in self.values.items() if item[0] in _symbols(self.landscape))
-        )
+    def curve(self) -> RootCurve:
+        needed = _symbols(self.landscape)
+        return curve_at(self.landscape, tuple((name, value) for name, value in self.values.items() if name in needed))
 
     @cached_property
     def delta(self) -> float:
         return float(numbers([self.landscape.delta], self.values)[0])
 
     @cached_property
-    def stable(self) -> list[Crossing]:
-        if not (found := self.curve.crossings(self.delta)):
+    def stable(self) -> list[StableRoot]:
+        found = self.curve.crossings(self.delta)
+        if not found:
             raise Unsettled("no stable root was found")
         return found
 
     @property
-    def first(self) -> Crossing:
+    def first(self) -> StableRoot:
         return self.stable[0]
 
-    def _at(self, root: Crossing, degree: int = FINE) -> Means:
-        return self.curve.means(np.array([root.x if root.place is Place.FINITE else 0.0]), degree)
+    def _free_energy(self, root: StableRoot) -> tuple[float, float]:
+        """A root's free energy, and a generous error. It is stationary there, so the root's own error hardly shows."""
+        formulas = self.landscape.roots[root.place]
+        x = root.x if root.place is Place.FINITE else 0.0  # the formulas at the curve's ends have no q̂
+        means = self.curve.means(np.array([x]))
+        (of_features,), (features_error,) = means(formulas.of_features)
+        (of_samples,), (samples_error,) = means(formulas.of_samples)
+        error = 10 * (features_error + self.delta * samples_error) + 1e-12 * np.abs(of_features)
+        return of_features + self.delta * of_samples, error
 
     @cached_property
-    def best(self) -> Crossing:
-        """The free energy is stationary at a root, so the root's own error hardly shows in it."""
-        if (leader := self.leader) is not None:
+    def best(self) -> StableRoot:
+        """The stable root of least free energy."""
+        leader = self.leader
+        if leader is not None:  # the test for equality is for a root at an infinite x
             return min(self.stable, key=lambda root: 0 if root.x == leader.x else abs(root.x - leader.x))
-        formulas = [self.landscape.roots[root.place] for root in self.stable]
-        if len(self.stable) == 1 or formulas[-1].of_features.is_infinite:
-            return self.stable[-1]
-        energies = (
-            self._at(root)(x.of_features) + self._at(root)(x.of_samples)
-            for root, x in zip(self.stable, formulas, strict=True)
-        )
-        own, own_error, per_sample, its_error = np.array(list(energies))[:, :, 0].T
-        values, errors = own + self.delta * per_sample, 10 * (own_error + self.delta * its_error) + 1e-12 * np.abs(own)
-        best, second = np.argsort(values)[:2]
+        last = self.stable[-1]
+        if len(self.stable) == 1 or self.landscape.roots[last.place].of_features.is_infinite:
+            return last
+        values, errors = np.array([self._free_energy(root) for root in self.stable]).T
+        best, second, *_ = np.argsort(values)
         if not np.isfinite(values).all():
             raise Unsettled("there are several roots, and their free energies could not be integrated")
         if not values[second] - values[best] > errors[best] + errors[second]:
@@ -90,34 +103,49 @@ class Roots:
 
     @property
     def guess(self) -> dict[str, float]:
-        """The coordinates of the finite roots."""
+        """log q̂ of each chosen root that is finite, as a start for a solver with more digits."""
         places = {s.q_hat: self.best.x, q_hat_amp: self.first.x}
         return {unknown.name: places[unknown] for unknown in self.landscape.unknowns(self.choice)}
 
-    def _polished(self, root: Crossing) -> tuple[float, float]:
-        """Its x on the curve itself, and the error of that."""
-        x, level = root.x, np.log(self.delta)
-        for _ in range(_POLISHES):
+    def _polished(self, root: StableRoot) -> tuple[float, float]:
+        """A root's x on the true curve and its error, by Newton's method with the fitted curve's slope."""
+        x = root.x
+        level = np.log(self.delta)
+        for _ in range(_MOST_POLISHES):
             (height,), (error,) = self.curve.heights(self.curve.means(np.array([x])))
-            x -= (step := (height - level) / root.slope)
-            if abs(step) * root.slope < error + 1e-14 or abs(step) < 1e-9 * root.slope**2:
+            step = (height - level) / root.slope
+            x -= step
+            is_within_error = abs(step) * root.slope < error + 1e-14
+            is_last_that_counts = abs(step) < 1e-9 * root.slope**2
+            if is_within_error or is_last_that_counts:
                 break
         (coarse,), _ = self.curve.heights(self.curve.means(np.array([x]), COARSE))
-        return x, (abs(coarse - level) + error + 4e-16 * (abs(x) + abs(level))) / root.slope
+        rounding = 4e-16 * (abs(x) + abs(level))
+        return x, (abs(coarse - level) + error + rounding) / root.slope
 
     def evaluate(self, formulas: Mapping[str, Expr]) -> dict[str, tuple[float, float]]:
-        """Formulas in the parameters and the two roots, with their errors."""
+        """The value and the error of each formula, which may use the parameters and the q̂ of the two roots.
+
+        The error has three parts: the quadrature's own, the gap to a coarser rule, and the effect of the roots' errors.
+        """
         roots = {s.q_hat: self.best, q_hat_amp: self.first}
         used = [x for x in self.landscape.unknowns(self.choice) if sp.Tuple(*formulas.values()).has(x)]
-        found = {x: self._polished(roots[x]) for x in used}
-        # The first row is at the roots, and each other has one of them moved.
-        moved = {
-            x: np.exp(place + _STEP * (np.arange(len(used) + 1) == k))
-            for k, (x, (place, _)) in enumerate(found.items(), 1)
-        }
-        fine, coarse = (Means({**self.values, **moved}, len(used) + 1, degree) for degree in (FINE, COARSE))
-        slack, results = np.array([error for _, error in found.values()]) / _STEP, {}
+        # The first row is at the roots, and each further row has one of them moved by a step.
+        rows = len(used) + 1
+        moved = {}
+        root_errors = []
+        for row, unknown in enumerate(used, 1):
+            x, error = self._polished(roots[unknown])
+            places = np.full(rows, x)
+            places[row] += _STEP
+            moved[unknown] = np.exp(places)
+            root_errors.append(error)
+        errors_in_steps = np.array(root_errors) / _STEP
+        fine, coarse = (Means({**self.values, **moved}, rows, degree) for degree in (FINE, COARSE))
+        results = {}
         for name, formula in formulas.items():
-            (values, errors), rough = fine(formula), coarse(formula)[0][0]
-            results[name] = values[0], errors[0] + abs(rough - values[0]) + np.abs(values[1:] - values[0]) @ slack
+            values, errors = fine(formula)
+            (rough, *_), _ = coarse(formula)
+            value = values[0]
+            results[name] = value, errors[0] + abs(rough - value) + np.abs(values[1:] - value) @ errors_in_steps
         return results
