@@ -1,4 +1,14 @@
-"""The equations for K classes, by differentiating the one potential with blocks of K scores and K weights."""
+"""The equations for the limit of a linear classifier of K Gaussian classes, with a smooth loss and a ridge penalty.
+
+They say that the gradient of a potential vanishes. It is the potential of an estimator with one score, taken with
+blocks of K scores and K weights, so its unknowns are K×K matrices. The overlap m gives the mean of a fresh sample's
+scores, q their covariance, and V their response to being fitted. The multipliers m̂, q̂ and V̂ play those parts for the
+weights. A sample has the label vector e_k and the noise level σ. Its "force" g is the loss's negative gradient at its
+fitted scores, and L is the Hessian there. Λ is an eigenvalue of the features' covariance.
+
+The classes are "alike" if no permutation of them changes the problem. Each matrix then acts as one number on the
+vectors that sum to 0, and the error is a single integral.
+"""
 
 from collections.abc import Mapping
 from functools import cache

@@ -1,9 +1,14 @@
-"""The stationary point under the square loss, solved down to one number.
+"""Solves the matrix equations for K classes under the square loss, down to two scalar equations.
 
-The Hessian is the identity, so V and V̂ are numbers, and the force is linear in a sample's input. The equations for the
-intercept, m and q are then linear. They are written in two numbers that stay finite as the penalty vanishes:
+The equations are those of `stationary_point`, for the overlaps m, q and V (the mean, the covariance and the response of
+a sample's K scores) and their multipliers m̂, q̂ and V̂. The loss's Hessian is the identity, so V and V̂ are numbers,
+and the force g, the loss's negative gradient, is linear in a sample's scores. The equations for the intercept, m and q
+are then linear. They are written in two numbers that stay finite as the ridge penalty λ vanishes:
 
     κ = λ/V̂, the effective penalty        u = 1/(1 + σ²V), the share of a sample's residual that its fit leaves
+
+σ is the noise level, Λ an eigenvalue of the covariance, δ the samples per feature, and e_k a label's unit vector. The
+classes are "alike" if no permutation of them changes the problem.
 """
 
 from collections.abc import Mapping
@@ -61,9 +66,11 @@ def closed_form(has_intercept: bool) -> ClosedForm:
     centre = outer_square(k.SHARES) if has_intercept else sp.S.Zero
 
     def over_samples(body: Expr) -> Expr:
+        """The mean of a formula that is at most quadratic in the label and the noise."""
         body = sp.expand(body).subs(outer_square(_NOISE), INPUT.variance).subs(outer_square(k.LABEL), C + centre)
         return sp.expand(rewritten(body, {_NOISE: sp.S.Zero, k.LABEL: k.SHARES}))
 
+    # A fitted sample's scores are a fresh one's, moved by its own force. The intercept makes the mean force 0.
     scores = rewritten(INPUT.mean + _NOISE + INPUT.scale * k.g, {k.m: 1 - R, **numbers})
     force = _solved(k.g, at_scores[k.g].xreplace({k.SCORES: scores}))
     bias = _solved(k.BIAS, k.BIAS + over_samples(force)) if has_intercept else sp.S.Zero
@@ -81,9 +88,10 @@ def closed_form(has_intercept: bool) -> ClosedForm:
         overlaps[name] = in_kappa.replace(MatrixWeightMean, _over_eigenvalues)
 
     q_rest, q_slope = _linear_parts(k.q, overlaps[k.q])
+    _, m_slope = _linear_parts(R, overlaps[k.m])  # m = R·slope and m = 1 - R together give R
     matrices = {
         C: k.DIAGONAL_SHARES - centre,
-        R: (IDENTITY + _linear_parts(R, overlaps[k.m])[1]) ** -1,
+        R: (IDENTITY + m_slope) ** -1,
         k.m: _expanded(overlaps[k.m]),
         k.q: q_rest / (1 - q_slope),
         k.BIAS: bias,
@@ -129,7 +137,7 @@ def _solved(unknown: Symbol, formula: Expr) -> Expr:
 
 @cache
 def alike_fit(has_intercept: bool) -> dict[Symbol, Expr]:
-    """The numbers m and q, and the training loss, of classes that are alike. They are in κ and u.
+    """The numbers m and q, and the training loss, as formulas in κ and u, for classes that are alike.
 
     Each matrix is then one number on the K - 1 directions that sum to 0, and another on the constant direction.
     """
@@ -158,7 +166,7 @@ def root() -> dict[Symbol, Expr]:
     form = closed_form(has_intercept=False)
     in_v = {u: 1 / (1 + s.sigma**2 * s.V), kappa: k.ridge * kappa / form.penalty}
     gap = at_one_eigenvalue(form.shrinkage - u).xreplace({kappa: in_v[kappa]}).xreplace({u: in_v[u]})
-    quadratic = sp.Poly(sp.numer(sp.cancel(gap)), s.V).primitive()[1]
+    _, quadratic = sp.Poly(sp.numer(sp.cancel(gap)), s.V).primitive()
     if quadratic.LC().is_negative:
         quadratic = -quadratic
     a, b, c = quadratic.all_coeffs()

@@ -1,4 +1,10 @@
-"""The two losses of K scores, with their gradients and Hessians by differentiation."""
+"""The two losses for a classifier of K classes, with their gradients and Hessians found by symbolic differentiation.
+
+For a sample with the K scores s and the label's unit vector e_k, the square loss is ‖e_k - s‖²/2, and the softmax loss
+is log Σ exp(s_a) - e_k·s. The equations of the limit need the "force" g, which is the negative gradient, and the
+Hessian L. K stays a symbol, so vectors and matrices are SymPy symbols that do not commute, and the chain rule for them
+is written out here.
+"""
 
 from enum import StrEnum
 from functools import cache
@@ -13,6 +19,8 @@ from derive.problems.notation import Dot
 
 
 class ClassLoss(StrEnum):
+    """The losses, by their names in a model file."""
+
     SQUARE = "square"
     SOFTMAX = "softmax"
 
@@ -23,6 +31,7 @@ class Inner(Dot):
     is_commutative = True
 
     def _parts(self, printer: sp.printing.printer.Printer, bracket: str) -> list[str]:
+        """The two printed vectors, with brackets round a sum unless the notation has its own."""
         parts = super()._parts(printer, bracket)
         if bracket == "[{}]":
             return parts
@@ -75,6 +84,7 @@ def _jacobian(vector: Expr) -> Expr:
     known = {k.LABEL: sp.S.Zero, k.SCORES: sp.S.One, _EXPONENTIALS: _DIAGONAL_EXPONENTIALS}
     total = sp.S.Zero
     for term in sp.Add.make_args(sp.expand(vector)):
+        # The factors that commute are numbers, and the one that does not is the vector.
         numbers, (direction,) = term.args_cnc()
         number = sp.Mul(*numbers)
         total += number * known[direction] + direction * transposed(_gradient(number))

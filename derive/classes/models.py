@@ -1,4 +1,13 @@
-"""K classes as a `Model`."""
+"""Builds the `Model` of a linear classifier for K Gaussian classes, from the problem that a model file poses.
+
+In general the equations are for matrices, so the model has no scalar system. It carries the problem as its `method`,
+which `numerics.classes` solves in float64. One case has explicit formulas, and so any digits and proofs: least squares
+on classes that are alike (no permutation of them changes the problem), where the covariance has one eigenvalue.
+
+The explicit formulas are in the effective penalty κ, the share u of a residual that the fit leaves, and the response V,
+all from `derive.classes.least_squares`. A "reading" is what can be read off a fit: the overlaps m and q, the test
+error, and the training error and loss. δ is the samples per feature.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,7 +30,7 @@ _TITLES = {ClassLoss.SQUARE: "Classes fitted by least squares", ClassLoss.SOFTMA
 
 
 def classes_as_model(problem: Classes) -> Model:
-    """Least squares on classes that are alike, with one eigenvalue, is explicit. Anything else is solved in float64."""
+    """The problem's model: with explicit outputs where there are formulas, and otherwise with a numerical method."""
     model = Model(
         name="classes",
         title=_TITLES[problem.loss],

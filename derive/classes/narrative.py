@@ -1,4 +1,10 @@
-"""The steps of the derivation for K classes, in words and formulas."""
+"""The derivation for a classifier of K classes in words and formulas, as `show` prints it.
+
+There are four steps, each with its formulas, its reason and what it assumes: the estimator and its data, the potential
+whose stationary point gives the limit, the equations for the chosen loss, and the outputs. The formulas are derived
+elsewhere in this package, and are only worded here. The classes are "alike" if no permutation of them changes the
+problem, and then each K×K matrix reduces to a number. The private classes below are notation for printing.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -90,6 +96,7 @@ def _stated(formulas: Mapping[Expr, Expr]) -> list[Basic]:
 
 
 def _problem(problem: Classes) -> Step:
+    """The step that states the estimator and its data."""
     weights = matrix("W")
     scores = transposed(weights) * matrix("x_i") / sp.sqrt(s.p)
     fitted = [weights]
@@ -126,6 +133,7 @@ def _problem(problem: Classes) -> Step:
 
 
 def _stationary_point(problem: Classes, eigenvalue: Expr) -> Step:
+    """The step that states the potential and its matrix equations, for any loss."""
     energy = free_energy(eigenvalue)
     of_weights = energy.weights.argument
     field = matrix("h")
@@ -150,6 +158,7 @@ def _matrix_equations(problem: Classes, eigenvalue: Expr) -> list[Basic]:
 
 
 def _least_squares(problem: Classes) -> Step:
+    """The step that states the equations as they are solved for the square loss."""
     form = least_squares.closed_form(problem.intercept)
     at_scores = force_and_hessian(ClassLoss.SQUARE)
     formulas = {least_squares.u: form.shrinkage, k.ridge: form.penalty}
@@ -200,6 +209,7 @@ def _alike_softmax(eigenvalue: Expr) -> Step:
 
 
 def _errors(problem: Classes) -> Step:
+    """The step that states the outputs, and the papers that prove them."""
     source = (
         "Loureiro, Sicuro, Gerbelot, Pacco, Krzakala and Zdeborová (2021) prove these equations for a convex loss "
         "and penalty, by message passing. Here they follow from the potential, which is not proved."

@@ -1,4 +1,9 @@
-"""K Gaussian classes x = μ_k + σΛ^½z, fitted by the scores Wᵀx/√p + b with the penalty λ‖W‖²/2."""
+"""The statement of a classification problem with K Gaussian classes, as it is read from a model file.
+
+A sample of class k is x = μ_k + σ·Λ^½·z, with the class mean μ_k, the covariance Λ and a standard normal z in p
+dimensions. The classifier has the K scores Wᵀx/√p + b, and minimises the sum of the losses plus λ‖W‖²/2. There are δ
+samples per feature. The derivation, the numerical solver and the simulation all start from a `Classes`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,7 +23,7 @@ from derive.terms.term import Term
 MOST_CLASSES = 100_000
 
 MOST_UNEQUAL = {ClassLoss.SQUARE: 8, ClassLoss.SOFTMAX: 4}
-"""Unless the classes are alike, an integral has a dimension for each but one."""
+"""The most classes if they are not alike, since the integrals then have K - 1 dimensions."""
 
 
 class OwnOutput(NamedTuple):
@@ -33,6 +38,7 @@ class Classes:
     """A problem with K classes, in which every formula is in the parameters.
 
     Attributes:
+        count: The number of classes K.
         shares: The classes' shares; none if they are equal.
         gram: The rows of the means' Gram matrix; none if it has `square` on its diagonal and `product` off it.
         are_alike: Whether every permutation of the classes leaves the problem as it is.
@@ -40,6 +46,7 @@ class Classes:
         ridge: The penalty's strength λ. The value 0 stands for the limit from above.
         ridge_on_the_way: In a limit, the strength before the limit is taken; otherwise the `ridge`.
         standard: The standard outputs whose names the user has not taken.
+        own_outputs: The user's own outputs, by name.
     """
 
     parameters: tuple[Variable, ...]
@@ -59,11 +66,13 @@ class Classes:
     standard: tuple[Symbol, ...]
     own_outputs: Mapping[str, OwnOutput]
 
+    # A model holds this object as its `experiment` and its `method`. These two and `why` are what those roles ask for.
     transition = None
     is_explicit = False
 
     @property
     def why(self) -> str:
+        """Why no system of scalar equations gives the outputs, for messages."""
         if not self.are_alike:
             return "its overlaps are matrices"
         if self.loss is ClassLoss.SOFTMAX:
@@ -83,12 +92,18 @@ class Classes:
     def only_eigenvalue(self) -> Expr | None:
         """The eigenvalue, if the covariance is a multiple of the identity."""
         first, *others = self.covariance.families
-        return first.args[0] if isinstance(first, PointMass) and not others else None
+        if others or not isinstance(first, PointMass):
+            return None
+        return first.args[0]
 
     def shares_of(self, count: int) -> tuple[Expr, ...]:
-        return self.shares or (sp.Rational(1, count),) * count
+        """Each class's share, where there are so many classes."""
+        if self.shares:
+            return self.shares
+        return (sp.Rational(1, count),) * count
 
     def gram_of(self, count: int) -> tuple[tuple[Expr, ...], ...]:
+        """The rows of the means' Gram matrix, where there are so many classes."""
         if self.gram:
             return self.gram
         return tuple(tuple(self.square if a == b else self.product for a in range(count)) for b in range(count))
@@ -100,6 +115,6 @@ class Classes:
         return standard | {name: output.formula for name, output in self.own_outputs.items()}
 
     def needs(self, reading: Symbol) -> bool:
-        """Whether an entry of `[outputs]` uses the training error, or the training loss."""
+        """Whether an entry of `[outputs]` uses this symbol, which is the training error or the training loss."""
         typed = (name.value for output in self.own_outputs.values() for name in output.term.symbols)
         return reading.name in typed

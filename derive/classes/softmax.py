@@ -1,7 +1,13 @@
-"""The softmax's multipliers for classes that are alike, as means of sums over the classes, and their transforms.
+"""The means in the equations of softmax regression with K classes that are alike, in a form whose cost is free of K.
 
-Each multiplier is a number on the vectors that sum to 0 and vanishes on the constant ones, so it is its own trace over
-K - 1. Every matrix in that trace is a diagonal plus a few outer products, whatever K is.
+The classes are alike if no permutation of them changes the problem. The equations need three K×K matrices m̂, q̂ and
+V̂, the "multipliers", which are means over a fitted sample's softmax P. Each is a number on the vectors that sum to 0
+and vanishes on the constant ones, so that number is its trace over K - 1. Every matrix in the trace is a diagonal plus
+a few outer products, so `alike_multipliers` can write the trace in sums over the classes.
+
+Those means are still over K scores. But at a fixed normaliser, the softmax's denominator, the classes are independent.
+So `transform` writes a mean's Laplace transform in the total ΣP as a product of means over one score each.
+`numerics.classes.alike` inverts that transform at ΣP = 1.
 """
 
 from collections import Counter
@@ -24,7 +30,7 @@ from derive.problems.notation import SampleMean
 v = Symbol("v", positive=True)
 """The step σ²V of the prox."""
 
-# Of any class a, and of the true class 1: the softmax, and its slope in the class's input at a fixed normaliser.
+# For any class a, and for the true class 1: the softmax P, and its slope d in the class's input at a fixed normaliser.
 P_a = Symbol("P_a", positive=True)
 d_a = Symbol("d_a", positive=True)
 P_1 = Symbol("P_1", positive=True)
@@ -45,7 +51,9 @@ MEAN_LOSS = SampleMean(-sp.log(P_1) * (P_1 + Others(P_a)) ** 2)
 
 
 class OwnMoment(Operator):
-    """The mean of f·exp(-t·P) for the true class, at a fixed normaliser."""
+    """The mean of f·exp(-t·P) for the true class, at a fixed normaliser. f is the argument, and t the Laplace
+    variable.
+    """
 
 
 class OtherMoment(Operator):
@@ -76,7 +84,7 @@ class _Matrix(NamedTuple):
         return _Matrix(self.diagonal * other.diagonal, tuple(products))
 
     def inverse(self) -> "_Matrix":
-        """The Sherman-Morrison formula. The slope d is P/(1 + vP), so 1/(1 + vP) is 1 - vd."""
+        """The inverse, by the Sherman-Morrison formula. The slope d is P/(1 + vP), so 1/(1 + vP) is 1 - vd."""
         ((left, right),) = self.products
         diagonal = (1 / self.diagonal).xreplace({1 / (1 + v * _chance): 1 - v * _slope})
         scale = -1 / (1 + _summed(right * diagonal * left))
@@ -87,6 +95,7 @@ class _Matrix(NamedTuple):
 
 
 def _as_matrix(formula: Expr) -> _Matrix:
+    """A matrix formula in P and the label e_k, as a diagonal plus outer products."""
     if formula.is_commutative:
         return _Matrix(formula)
     if formula == k.DIAGONAL_P:
@@ -98,7 +107,7 @@ def _as_matrix(formula: Expr) -> _Matrix:
     factors = []
     remaining = iter(sp.Mul.make_args(formula))
     for factor in remaining:
-        if factor in _ENTRIES:
+        if factor in _ENTRIES:  # a column, which the next factor, a row, completes to an outer product
             row = next(remaining).replace(Transposed, _ENTRIES.get)
             factors.append(_Matrix(sp.S.Zero, ((_ENTRIES[factor], row),)))
         else:
@@ -113,6 +122,7 @@ def _summed(entry: Expr) -> Expr:
     _, remainder = sp.reduced(entry, [relation], *variables)
     total = sp.S.Zero
     for (of_chance, of_slope, of_label), coefficient in sp.Poly(remainder, *variables).terms():
+        # The true class has P = 1 - the others' sum. The other classes count only in a term without the label.
         total += coefficient * (1 - Others(P_a)) ** of_chance * d_1**of_slope
         if of_label == 0:
             total += coefficient * Others(P_a**of_chance * d_a**of_slope)
@@ -147,7 +157,10 @@ def transform(formula: Expr, classes: int) -> Expr:
 
 
 def _independent(term: Expr, others: int) -> Expr:
-    """The mean of a product of sums. Each way for the sums' terms to fall on distinct classes counts once."""
+    """The mean of a product of sums over so many `others`, which are independent classes.
+
+    Each partition of the sums is one way for their terms to fall on distinct classes.
+    """
     constant, random = term.as_independent(Others, P_1, d_1, as_Add=False)
     own, sums = random.as_independent(Others, as_Add=False)
     factors: list[Any] = [each.args[0] for each in Counter(sums.as_powers_dict()).elements() if each != 1]

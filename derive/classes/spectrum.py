@@ -1,4 +1,9 @@
-"""The law of the covariance's eigenvalues, in parts that a rule over one normal variable can average."""
+"""The law of a covariance's eigenvalues as values and weights, for the numerical solver of K classes to average over.
+
+The equations for K classes hold means over an eigenvalue Λ. A law of eigenvalues is a mixture of atoms and densities.
+An atom is a value with a weight. A density is written through a standard normal G, so that its part of a mean of f(Λ)
+is E weight(G)·f(value(G)), and one rule over G serves for every density.
+"""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,10 +17,11 @@ from derive.calculus.spectra import MarchenkoPastur
 from derive.formulas.declared import Declared
 from derive.problems import symbols as s
 
+# The square root of a Marchenko-Pastur law's ratio, declared to be below 1.
 _root = Declared("root", sp.Interval.open(0, 1))
 
 
-class Spectrum(NamedTuple):
+class EigenvalueParts(NamedTuple):
     """Pairs of an eigenvalue and its weight. Those of the `densities` are formulas in the standard normal G."""
 
     atoms: tuple[tuple[Expr, Expr], ...]
@@ -23,7 +29,7 @@ class Spectrum(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def spectrum_of(law: Law) -> Spectrum:
+def spectrum_of(law: Law) -> EigenvalueParts:
     atoms = []
     densities = []
     for share, family in law.components:
@@ -31,23 +37,27 @@ def spectrum_of(law: Law) -> Spectrum:
         if isinstance(family, Integrated):
             value, weight = _density(family)
             densities.append((value, share * weight))
-    return Spectrum(tuple(atoms), tuple(densities))
+    return EigenvalueParts(tuple(atoms), tuple(densities))
 
 
 def _atoms(family: Family) -> list[tuple[Expr, Expr]]:
+    """The atoms of one component, as (value, weight). A Marchenko-Pastur law has one at 0 if its ratio is above 1."""
     if isinstance(family, PointMass):
         return [(family.args[0], sp.S.One)]
     if isinstance(family, MarchenkoPastur):
         return [(sp.S.Zero, sp.Max(0, 1 - 1 / family.args[0]))]
     if not isinstance(family, Listed):
         return []
-    values = family.args[0].numbers
-    weights = family.args[1].numbers if len(family.args) > 1 else [1] * len(values)
+    values, *columns = (column.numbers for column in family.args)
+    weights = columns[0] if columns else [1] * len(values)
     return [(sp.S(value), sp.S(weight) / len(values)) for value, weight in zip(values, weights, strict=True)]
 
 
 def _density(family: Integrated) -> tuple[Expr, Expr]:
-    """The formula for a Marchenko-Pastur law below the ratio 1 gives its continuous part at any ratio."""
+    """The value and the weight of a component's continuous part, in G.
+
+    The formula for a Marchenko-Pastur law with a ratio below 1 gives its continuous part at any ratio.
+    """
     if isinstance(family, MarchenkoPastur):
         formulas = MarchenkoPastur(_root**2).of_normal(s.G)
         values = {_root: sp.sqrt(family.args[0])}

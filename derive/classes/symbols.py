@@ -1,11 +1,16 @@
-"""The names in the formulas for K classes. A name that does not commute is a vector or a matrix."""
+"""The SymPy symbols that the formulas for a classifier of K classes share. Other modules import this one as `k`.
+
+K stays a symbol, so a vector or a K×K matrix is a symbol that does not commute. The classes are "alike" if no
+permutation of them changes the problem.
+"""
 
 from sympy import Symbol
 
 from derive.calculus.matrices import matrix, symmetric_matrix
 from derive.designs.gaussian import GaussianDesign
 
-# The overlaps and their multipliers.
+# The unknowns, as K×K matrices. The overlaps m and q give the mean and the covariance of a fresh sample's scores, and V
+# their response to being fitted. Each hat is the Lagrange multiplier of an overlap. BIAS is the vector of intercepts.
 _DESIGN = GaussianDesign.of_matrices()
 m = _DESIGN.m
 m_hat = _DESIGN.m_hat
