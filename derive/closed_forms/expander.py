@@ -57,6 +57,7 @@ class Expander:
         """Whether some part was taken for 0 because its first terms all cancel."""
 
     def _of(self, formula: Expr) -> Series:
+        """The series of a formula, by the rule for its outermost operation."""
         if formula in self._symbols:
             return self._symbols[formula]
         if not formula.free_symbols & self._symbols.keys():

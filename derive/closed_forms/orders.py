@@ -192,7 +192,8 @@ class Orders:
         if not self._is_settled or length(formula) <= _LONG:
             return formula
         name = sp.Dummy("k", real=True)
-        self.named[name], self.values[name] = formula, self._value(formula)
+        self.values[name] = self._value(formula)
+        self.named[name] = formula
         return name
 
     def _constrain(self, equation: Expr) -> None:

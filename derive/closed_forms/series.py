@@ -61,6 +61,8 @@ class Series:
             power = self.next_power(power + 1)
 
     def __mul__(self, other: "Series") -> "Series":
+        """The product, whose coefficient of h^n is Σ self[k]·other[n - k]."""
+
         def coefficient(power: int) -> Expr:
             own = ((k, self[k]) for k in takewhile(lambda k: k <= power - other.start, self.powers()))
             return sp.Add(*(value * other[power - k] for k, value in own if value != 0))

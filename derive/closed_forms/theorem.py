@@ -284,7 +284,8 @@ def _threshold(name: str, boundary: Model, named: Mapping[str, Expr], mark: str 
     The boundary's unknowns get a subscript, the `mark`, since the main model may have unknowns of the same names.
     """
     reduced = reduce_by(boundary, holding_at(boundary, named))
-    mark = mark or name.rpartition("_")[2]
+    if not mark:  # the "star" of delta_star
+        _, _, mark = name.rpartition("_")
     marked = {u.symbol: Symbol(f"{u.name}_{mark}", **u.symbol.assumptions0) for u in reduced.unknowns}
     cases = [(p.condition, p.outputs[name]) for p in boundary.phases if p.kind is PhaseKind.CLOSED_FORM]
     words: Prose = tuple(each for test, value in cases for each in (" It is ", value, " for ", test, "."))

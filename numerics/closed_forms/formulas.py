@@ -75,12 +75,17 @@ def _or_undecided(blank: Formula, derive: Callable[[Formula], Formula]) -> Formu
         return replace(blank, status=Status.UNDECIDED, message=str(reason))
 
 
+def _differentiated_in(term: Term) -> set[str]:
+    """The names of the parameters in which a quantity takes derivatives."""
+    return {parameter.value for _, parameter in (slope.args for slope in term.find("diff"))}
+
+
 def _at(model: Model, term: Term, given: Point) -> tuple[Model, Expr]:
     """The smallest model that holds at the `given` values, and the quantity in it.
 
     A parameter in which the quantity is differentiated gets its value only after the derivative is taken.
     """
-    varied = {slope.args[1].value for slope in term.find("diff")}
+    varied = _differentiated_in(term)
     values = {p.symbol: given[p.name] for p in model.parameters if p.name in given}
     early = {name: value for name, value in given.items() if name not in varied}
     extended = reduce_by(model, holding_at(model, early))
@@ -139,7 +144,7 @@ def _without_solution(blank: Formula, model: Model, piece: Piece) -> Formula:
 def _written_out(blank: Formula, model: Model, term: Term) -> Formula:
     """The `blank` result, filled in with the quantity's short formula and with remarks on where it holds."""
     given = blank.parameters
-    varied = {slope.args[1].value for slope in term.find("diff")}
+    varied = _differentiated_in(term)
     own = model_with_phases(model, {name: value for name, value in given.items() if name not in varied})
     if missing := {name.value for name in term.symbols} - set(known_names(own)):
         raise Unsettled(f"the model has no {min(missing)} at these values")

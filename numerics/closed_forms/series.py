@@ -104,15 +104,7 @@ def _answered(result: Expanded, nearby: NearbySolutions) -> Expanded:
     is_explicit = not dimension_of(output) and not output.has(*(unknown.symbol for unknown in model.unknowns))
     if is_explicit:
         model = replace(model, unknowns=(), equations={}, explicit=())
-    with working_precision(bits_for(nearby.solutions[0].digits) + _SPARE_BITS):
-        heights = nearby.values(question.output)
-        if not is_explicit:
-            with suppress(OddPower):  # the output's own power is derived; only a drifting one stops here
-                shape_of(question.output, heights, nearby.distances)
-        shapes = {
-            u.symbol: shape_of(u.name, nearby.values(u.name), nearby.distances, (u.domain.start, u.domain.end))
-            for u in model.unknowns
-        }
+    shapes = _leading_orders(model, nearby, is_explicit)
     with working_precision(_EXPLICIT_BITS if is_explicit else nearby.bits):
         reference = {base.symbols[name]: value for name, value in nearby.reference.items()}
         expansion, terms = _derived(model, nearby, shapes, reference)
@@ -127,21 +119,38 @@ def _answered(result: Expanded, nearby: NearbySolutions) -> Expanded:
     numbers = {} if nearby.reference else _numbers(constants, result.digits)
     # At infinity the terms are shown in the parameter, which is 1/ε.
     flip = -1 if question.point.is_infinite else 1
-    where = [Constant(name, balanced(formula), numbers.get(name.name)) for name, formula in constants.implicit.items()]
-    where += [
-        Constant(name, sp.Eq(name, formula, evaluate=False), numbers.get(name.name))
-        for name, formula in constants.defined.items()
-    ]
+
     return replace(
         result,
         terms=tuple(
             ExpandedTerm(flip * term.power, formula, numbers.get(f"term {k}"))
             for k, (term, formula) in enumerate(zip(terms, constants.coefficients, strict=True))
         ),
-        where=tuple(where),
+        where=_definitions(constants, numbers),
         regime=_regime(nearby, expansion.provisos(set(reference))),
         message=remark + "checked against solutions close to the point, and not proved",
     )
+
+
+def _leading_orders(model: Model, nearby: NearbySolutions, is_explicit: bool) -> dict[Symbol, tuple[LeadingOrder, int]]:
+    """Each unknown's leading order, with the n for which its series goes in powers of ε^(1/n)."""
+    output = nearby.question.output
+    with working_precision(bits_for(nearby.solutions[0].digits) + _SPARE_BITS):
+        heights = nearby.values(output)
+        if not is_explicit:
+            with suppress(OddPower):  # the output's own power is derived; only a drifting one stops here
+                shape_of(output, heights, nearby.distances)
+        return {
+            u.symbol: shape_of(u.name, nearby.values(u.name), nearby.distances, (u.domain.start, u.domain.end))
+            for u in model.unknowns
+        }
+
+
+def _definitions(constants: Constants, numbers: Mapping[str, mpf]) -> tuple[Constant, ...]:
+    """The equation that defines each constant in the terms, with its number if there is one."""
+    equations = {name: balanced(formula) for name, formula in constants.implicit.items()}
+    equations |= {name: sp.Eq(name, formula, evaluate=False) for name, formula in constants.defined.items()}
+    return tuple(Constant(name, stated, numbers.get(name.name)) for name, stated in equations.items())
 
 
 def _derived(
