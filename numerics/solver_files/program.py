@@ -1,4 +1,16 @@
-"""A model as the functions that a runtime calls: its phases, equations, starts, outputs and their rounding errors."""
+"""Generates a model's own functions for an exported solver: its phases, equations, starting points and outputs.
+
+The exported file has a fixed runtime (see `runtimes/`), whose function `solved` finds a root and checks its digits.
+This module writes the four functions that it calls. Each takes the parameters p, and the unknowns x in coordinates that
+range over the whole real line:
+
+- equations: the residuals, which are 0 at the root;
+- starts: a first guess, and points from which the root can be followed if that fails;
+- outputs: the values that the user wants;
+- rounding: an estimate of each output's error, and then the quantities that must be positive for the root to count.
+
+Formulas are first "lowered" to nodes of the compiler's graph of elementary operations, and a `Listing` prints those.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
@@ -20,46 +32,64 @@ from numerics.solver_files.listing import Listing
 from numerics.solvers.coordinates import InCoordinates, Precision
 from numerics.solvers.locate import home_root
 
-_SUMS_ERROR, _CUT_OFF = Fraction(1, 10**14), Fraction(1, 10**270)
+# The runtime's quadrature is trusted to this relative error, and what it leaves out of the tails is below the cut-off.
+_SUMS_ERROR = Fraction(1, 10**14)
+_CUT_OFF = Fraction(1, 10**270)
 
 
 def write_model(listing: Listing, model: Model, wanted: Sequence[str], name: str) -> str:
-    """A function from the parameters to some outputs, in whichever phase holds."""
-    language, graph = listing.language, Graph()
+    """Add a function from the parameters to the `wanted` outputs, in whichever phase holds, and return its `name`.
+
+    A phase's condition may use a boundary, such as a threshold. That is a model too, and gets a function of its own.
+    """
+    language = listing.language
+    graph = Graph()
     nodes = {parameter.name: graph.input() for parameter in model.parameters}
     inputs = listing.entries("p", nodes.values())
     for boundary_name, boundary in model.boundaries.items():
-        own = listing.joined(language.vector, (inputs[nodes[p.name]] for p in boundary.parameters))
-        nodes[boundary_name] = graph.input()
-        inputs[nodes[boundary_name]] = (
-            f"{write_model(listing, boundary, [boundary_name], listing.fresh('boundary'))}({own})"
-        )
+        arguments = listing.joined(language.vector, (inputs[nodes[each.name]] for each in boundary.parameters))
+        function = write_model(listing, boundary, [boundary_name], listing.fresh("boundary"))
+        node = graph.input()
+        nodes[boundary_name] = node
+        inputs[node] = f"{function}({arguments})"
+
     symbols = set().union(*(phase.condition.free_symbols for phase in model.phases))
     lower = ExpressionLowering(graph, {symbol: nodes[symbol.name] for symbol in symbols})
-    others = [phase for phase in model.phases if phase is not model.main_phase]
-    tests = [lower(sp.Piecewise((1, phase.condition), (0, True), evaluate=False)) for phase in others]
-    lines, conditions = listing.statements(graph, inputs, tests, {node: label for label, node in nodes.items()})
-    for phase, condition in zip(others, conditions, strict=True):
+    other_phases = [phase for phase in model.phases if phase is not model.main_phase]
+    indicators = [lower(sp.Piecewise((1, phase.condition), (0, True), evaluate=False)) for phase in other_phases]
+    lines, conditions = listing.statements(graph, inputs, indicators, {node: label for label, node in nodes.items()})
+    for phase, condition in zip(other_phases, conditions, strict=True):
         lines += listing.block(language.branch.format(condition), [_in_phase(listing, model, phase, wanted)])
-    last = language.give.format(_System(listing, model, wanted).call())
-    return listing.add(name, "p", [*lines, last], first=True)
+    in_main_phase = language.give.format(_SystemWriter(listing, model, wanted).call())
+    return listing.add(name, "p", [*lines, in_main_phase], first=True)
 
 
 def _in_phase(listing: Listing, model: Model, phase: Phase, wanted: Sequence[str]) -> str:
+    """The statement for a phase other than the main one: it fails, or returns the phase's explicit outputs."""
     if phase.kind is PhaseKind.NO_SOLUTION:
-        return f"fail({listing.language.quote(f'no solution: the point is in the {phase.name} phase')})"
-    return listing.language.give.format(_System(listing, in_closed_form(model, phase), wanted).call())
+        reason = f"no solution: the point is in the {phase.name} phase"
+        return f"fail({listing.language.quote(reason)})"
+    return listing.language.give.format(_SystemWriter(listing, in_closed_form(model, phase), wanted).call())
 
 
-class _System:
-    """Where a symmetry makes an unknown 0, its coordinate is held there and its equation is left out."""
+class _SystemWriter:
+    """Writes the functions for one system of equations and its outputs.
+
+    A symmetry says that an unknown is exactly 0 when a parameter has some value, as the intercept is for equal classes.
+    Floating point would find no digit of that 0. So at that value the generated code holds the unknown at 0, and leaves
+    out its equation. It tells the cases apart by the gap, which is the parameter's distance from the value.
+    """
 
     def __init__(self, listing: Listing, model: Model, wanted: Sequence[str]) -> None:
-        self._listing, self._model, self._wanted = listing, model, wanted
-        self._graph = graph = Graph()
+        self._listing = listing
+        self._model = model
+        self._wanted = wanted
+        graph = Graph()
+        self._graph = graph
         self._parameters = {parameter.symbol: graph.input() for parameter in model.parameters}
         self._coordinates = {unknown.symbol: graph.input() for unknown in model.sought}
-        held, parameters = dict(self._coordinates), list(self._parameters.values())
+        parameters = list(self._parameters.values())
+        held = dict(self._coordinates)
         for symmetry, unknown, gap in self._symmetries():
             so_far = InCoordinates(graph, model, parameters, list(held.values()), Precision.FIXED)
             at_zero = so_far.lower(to_coordinate(unknown, sp.S.Zero))
@@ -67,57 +97,81 @@ class _System:
         self._formulas = InCoordinates(graph, model, parameters, list(held.values()), Precision.FIXED)
 
     def _symmetries(self) -> Iterator[tuple[Symmetry, Variable, Node]]:
-        """In the order of the unknowns, each with its parameter's distance from the value at which it holds."""
+        """Each symmetry with its unknown and its gap, in the order of the unknowns."""
         lower = ExpressionLowering(self._graph, self._parameters)
         for unknown, symmetry in product(self._model.sought, self._model.symmetries):
             if symmetry.unknown == unknown.symbol:
                 yield symmetry, unknown, self._graph.absolute(lower(symmetry.parameter - symmetry.value))
 
     def call(self) -> str:
-        model, language = self._model, self._listing.language
-        if not model.sought:
-            none = language.vector.format("")
-            return f"checked({self._outputs()}, p, {none}, {none})"
-        equations, kind = self._function("equations", self._residuals()), "relax" if model.drifts else "newton"
-        is_local = int(model.scope is Scope.LOCAL_ROOT)
-        return f"solved({equations}, {self._starts()}, {self._outputs()}, p, {language.quote(kind)}, {is_local})"
+        """Write the system's functions, and return the call of the runtime that gives its outputs from them."""
+        model = self._model
+        language = self._listing.language
+        if not model.sought:  # there is nothing to solve for
+            no_root = language.vector.format("")
+            return f"checked({self._outputs_and_rounding()}, p, {no_root}, {no_root})"
+        equations = self._function("equations", self._residuals())
+        starts = self._starts()
+        outputs = self._outputs_and_rounding()
+        method = language.quote("relax" if model.drifts else "newton")
+        is_local = int(model.scope is Scope.LOCAL_ROOT)  # the runtime then tries further starts
+        return f"solved({equations}, {starts}, {outputs}, p, {method}, {is_local})"
 
     def _residuals(self) -> list[Node]:
+        """The equations. Where a symmetry holds, its equation gives way to x = 0 for the coordinate that is unused."""
         residuals = self._formulas.residuals()
         for symmetry, _, gap in self._symmetries():
-            free = self._coordinates[symmetry.unknown]
-            residuals[symmetry.equation] = self._graph.select(gap, residuals[symmetry.equation], free)
+            unused = self._coordinates[symmetry.unknown]
+            residuals[symmetry.equation] = self._graph.select(gap, residuals[symmetry.equation], unused)
         return list(residuals.values())
 
     def _starts(self) -> str:
-        """The first coordinates, an easy point, and a point on the way from there."""
-        model, easy = self._model, easy_point(self._model)
-        home = [sp.Rational(f"{x:.4f}") for x in (() if model.start else home_root(model))]
-        midway = [x if p.symbol == model.route.last else p.symbol for p, x in zip(model.parameters, easy, strict=True)]
-        return self._function("starts", self._lowered([*(home or starting_coordinates(model)), *easy, *midway]))
+        """Write the function that gives a first guess for x, an easy point of the parameters, and a midway point.
 
-    def _outputs(self) -> str:
-        """The first function gives the outputs. The second gives their errors, and then what must be positive."""
-        graph, model = self._graph, self._model
+        If the guess fails, the runtime solves at the easy point, and follows that root by way of the midway point.
+        There every parameter has reached its value, except the one that the model's route moves last.
+        """
+        model = self._model
+        easy = easy_point(model)
+        guess = []
+        if not model.start:
+            guess = [sp.Rational(f"{coordinate:.4f}") for coordinate in home_root(model)]
+        if not guess:
+            guess = list(starting_coordinates(model))
+        midway = [
+            easy_value if parameter.symbol == model.route.last else parameter.symbol
+            for parameter, easy_value in zip(model.parameters, easy, strict=True)
+        ]
+        return self._function("starts", self._lowered([*guess, *easy, *midway]))
+
+    def _outputs_and_rounding(self) -> str:
+        """Write the functions for the outputs and for their rounding, and return both names with a comma between."""
+        graph = self._graph
+        model = self._model
         for call in sorted(sp.Tuple(*model.outputs.values()).atoms(binomial_sum), key=str):
             self._formulas.bind(call, graph.apply("binomial_sum", *self._lowered(call.args)))
-        outputs = self._lowered([_in_gamma(model.outputs[name]) for name in self._wanted])
+        outputs = self._lowered([_in_primitives(model.outputs[name]) for name in self._wanted])
         outputs = [self._with_exact_zeros(name, node) for name, node in zip(self._wanted, outputs, strict=True)]
-        sums = (n for n in graph.needed_by(outputs) if graph.operations[n].name in ("integral", "binomial_sum"))
-        slack = {node: _slack(graph, node) for node in sums}
-        tests = [*self._lowered(model.requirements), self._formulas.outputs_exist()]
-        checks = [*rounding_errors(graph, outputs, slack), *tests]
-        named = dict(zip(outputs, self._wanted, strict=True))
-        return f"{self._function('outputs', outputs, named)}, {self._function('rounding', checks)}"
+        sums = (
+            node for node in graph.needed_by(outputs) if graph.operations[node].name in ("integral", "binomial_sum")
+        )
+        errors_of_sums = {node: _error_of_sum(graph, node) for node in sums}
+        must_be_positive = [*self._lowered(model.requirements), self._formulas.outputs_exist()]
+        checks = [*rounding_errors(graph, outputs, errors_of_sums), *must_be_positive]
+        output_function = self._function("outputs", outputs, dict(zip(outputs, self._wanted, strict=True)))
+        rounding_function = self._function("rounding", checks)
+        return f"{output_function}, {rounding_function}"
 
     def _with_exact_zeros(self, name: str, output: Node) -> Node:
-        """An output that a symmetry makes 0 is given as that, or it would count as lost in rounding."""
-        graph, formula = self._graph, self._model.outputs[name]
+        """An output's node, made exactly 0 wherever a symmetry makes it so. It would else count as lost in rounding."""
+        graph = self._graph
+        formula = self._model.outputs[name]
         lower = ExpressionLowering(graph, self._parameters)
         for symmetry in self._model.symmetries:
             is_the_unknown = name == symmetry.unknown.name and formula is not sp.nan
             if is_the_unknown or formula.xreplace({symmetry.unknown: sp.S.Zero}) == 0:
-                output = graph.select(graph.absolute(lower(symmetry.parameter - symmetry.value)), output, graph.zero)
+                gap = graph.absolute(lower(symmetry.parameter - symmetry.value))
+                output = graph.select(gap, output, graph.zero)
         return output
 
     def _lowered(self, formulas: Sequence[Expr]) -> list[Node]:
@@ -129,35 +183,48 @@ class _System:
             ) from None
 
     def _function(self, stem: str, outputs: Sequence[Node], names: Mapping[Node, str] = {}) -> str:
-        listing, variables = self._listing, self._model.unknowns + self._model.parameters
+        """Write a function of p and x that returns these nodes, and return how the language refers to it.
+
+        Its name is the `stem` and a number. Its variables take the `names`, and those of the model's own variables.
+        """
+        listing = self._listing
+        language = listing.language
         inputs = listing.entries("p", self._parameters.values()) | listing.entries("x", self._coordinates.values())
-        names = {**names, **{self._formulas.lower(variable.symbol): variable.name for variable in variables}}
-        lines, formulas = listing.statements(self._graph, inputs, outputs, names)
-        result = listing.language.give.format(listing.joined(listing.language.vector, formulas))
-        return listing.language.handle.format(listing.add(listing.fresh(stem), "p, x", [*lines, result]))
+        variables = self._model.unknowns + self._model.parameters
+        variable_names = {self._formulas.lower(variable.symbol): variable.name for variable in variables}
+        lines, formulas = listing.statements(self._graph, inputs, outputs, {**names, **variable_names})
+        result = language.give.format(listing.joined(language.vector, formulas))
+        name = listing.add(listing.fresh(stem), "p, x", [*lines, result])
+        return language.handle.format(name)
 
 
-def _slack(graph: Graph, node: Node) -> Node:
-    """A sum's error. An integrand's root mean square stands for what cancels, and the cut-off tails are added."""
+def _error_of_sum(graph: Graph, node: Node) -> Node:
+    """An estimate of the error of an integral or a sum: a small share of its size, plus the tails that are cut off.
+
+    An integral may be far smaller than the terms that cancel in it, so its integrand's root mean square is added.
+    """
     name, (body, *measure), _ = graph.operations[node]
     size = graph.absolute(node)
     if name == "integral":
-        size = graph.add(size, graph.apply("sqrt", graph.integral(_square(graph, body), *measure)))
+        mean_square = graph.integral(_square(graph, body), *measure)
+        size = graph.add(size, graph.apply("sqrt", mean_square))
     return graph.add(graph.multiply(graph.number(_SUMS_ERROR), size), graph.number(_CUT_OFF))
 
 
 def _square(graph: Graph, body: Node) -> Node:
-    """An integrand's square, with that of what may cancel in each integral inside it."""
+    """An integrand's square. For each integral inside it, slope² × that integral's own mean square is added."""
     total = graph.multiply(body, body)
     for inner in graph.needed_by([body]):
         name, arguments, _ = graph.operations[inner]
-        if name == "integral" and graph.free(inner):
+        if name == "integral" and graph.free(inner):  # it varies with the outer variable of integration
+            inner_body, *measure = arguments
             slope = along(graph, [body], {inner: graph.one})[body]
-            inside = graph.integral(graph.multiply(arguments[0], arguments[0]), *arguments[1:])
-            total = graph.add(total, graph.multiply(graph.multiply(slope, slope), inside))
+            mean_square = graph.integral(graph.multiply(inner_body, inner_body), *measure)
+            total = graph.add(total, graph.multiply(graph.multiply(slope, slope), mean_square))
     return total
 
 
-def _in_gamma(formula: Expr) -> Expr:
+def _in_primitives(formula: Expr) -> Expr:
+    """The formula with ceilings written by floor, and factorials and binomials by gamma, which the runtimes have."""
     formula = formula.replace(sp.ceiling, lambda x: -sp.floor(-x, evaluate=False))
     return formula.replace(lambda x: isinstance(x, sp.factorial | sp.binomial), lambda x: x.rewrite(sp.gamma))

@@ -1,8 +1,15 @@
-"""The whole file: a header with the equations, the model's interface and formulas, and the runtime."""
+"""Assembles the file that `derive export` writes: a solver for one model in Python, MATLAB or R that stands alone.
+
+The file has a header of comments with the model's parameters and equations, and then the language's runtime. That is
+fixed text from `runtimes/` with a root finder and quadrature. The model's own functions, which `program.py` generates,
+are put into it where it says FORMULAS.
+"""
 
 import math
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+
+from sympy import Expr
 
 from derive.formulas.printing import to_text
 from derive.model import Model, Variable
@@ -22,41 +29,68 @@ _PROMISE = (
 
 
 def solver_text(model: Model, language: Language, name: str) -> str:
-    """`name` is the file's, which MATLAB gives to its function."""
+    """The whole text of the file. `name` is the file's name without its suffix, which MATLAB gives to its function."""
     listing = Listing(language)
     write_model(listing, with_exact_zeros(model), list(model.outputs), "in_its_phase")
-    quoted = (map(language.quote, names) for names in ([p.name for p in model.parameters], model.outputs))
-    domains = (listing.joined(language.vector, map(listing.number, _domain(model, p))) for p in model.parameters)
-    parts = [listing.joined(language.listing, part) for part in (*quoted, domains)]
-    listing.add("interface", "", [language.give.format(listing.joined(language.listing, parts))], first=True)
-    lines = (line for paragraph in _header(model, language) for line in _wrapped(paragraph))
-    header = "".join(f"{language.comment} {line}".rstrip() + "\n" for line in lines)
+    _add_interface(listing, model)
+    comments = []
+    for paragraph in _header(model, language):
+        comments += [f"{language.comment} {line}".rstrip() + "\n" for line in _wrapped(paragraph)]
     before, quadrature, after = language.runtime.split("QUADRATURE\n")
-    opening, closing = (before + quadrature * listing.has_integrals + after).split("FORMULAS")
-    return header + opening.replace("FILE_NAME", name) + str(listing) + closing
+    runtime = before + quadrature + after if listing.has_integrals else before + after
+    opening, closing = runtime.split("FORMULAS")
+    return "".join(comments) + opening.replace("FILE_NAME", name) + str(listing) + closing
+
+
+def _add_interface(listing: Listing, model: Model) -> None:
+    """Add the function that tells the runtime the parameters' names, the outputs' names and the parameters' domains."""
+    language = listing.language
+    parameters = [language.quote(parameter.name) for parameter in model.parameters]
+    outputs = [language.quote(output) for output in model.outputs]
+    domains = [
+        listing.joined(language.vector, map(listing.number, _domain(model, parameter)))
+        for parameter in model.parameters
+    ]
+    lists = [listing.joined(language.listing, items) for items in (parameters, outputs, domains)]
+    result = language.give.format(listing.joined(language.listing, lists))
+    listing.add("interface", "", [result], first=True)
+
+
+def _special_ends(model: Model, parameter: Variable) -> Iterable[Expr]:
+    """The ends of a parameter's domain at which the model must be derived afresh, which an exported file cannot do."""
+    if not model.ends:
+        return ()
+    return model.ends.pending.get(parameter.name, ())
 
 
 def _domain(model: Model, parameter: Variable) -> list[float]:
-    """The ends, whether each is allowed, whether values are whole, and the default."""
-    domain, afresh = parameter.domain, model.ends.pending.get(parameter.name, ()) if model.ends else ()
-    ends = [(domain.start, domain.left_open), (domain.end, domain.right_open)]
+    """A parameter as six numbers: its two ends, whether each is allowed, whether values are whole, and its default."""
+    domain = parameter.domain
+    special = _special_ends(model, parameter)
+    allows_start = not domain.left_open and domain.start not in special
+    allows_end = not domain.right_open and domain.end not in special
     return [
-        *(float(end) if end.is_infinite else exact_to_float(end) for end, _ in ends),
-        *(float(not is_open and end not in afresh) for end, is_open in ends),
+        exact_to_float(domain.start),
+        exact_to_float(domain.end),
+        float(allows_start),
+        float(allows_end),
         float(parameter.integer),
         math.nan if parameter.default is None else exact_to_float(parameter.default),
     ]
 
 
 def _header(model: Model, language: Language) -> Iterator[str]:
+    """The paragraphs of the comment at the top of the file."""
     # Python reads an encoding from a file's first two lines, so no user's text goes there.
-    yield from ("A solver written by sharpbounds.", "", model.labelled_title, *filter(None, [model.citation]), "")
-    yield from (language.usage, _PROMISE, "", "Parameters")
-    for p in model.parameters:
-        default = "" if p.default is None else f", by default {to_text(p.default)}"
-        meaning = f": {p.description}" if p.description else ""
-        yield f"  {p.name} in {to_text(p.domain)}{default}{meaning}"
-        for end in model.ends.pending.get(p.name, ()) if model.ends else ():
+    yield from ("A solver written by sharpbounds.", "", model.labelled_title)
+    if model.citation:
+        yield model.citation
+    yield from ("", language.usage, _PROMISE, "", "Parameters")
+    for parameter in model.parameters:
+        default = "" if parameter.default is None else f", by default {to_text(parameter.default)}"
+        meaning = f": {parameter.description}" if parameter.description else ""
+        yield f"  {parameter.name} in {to_text(parameter.domain)}{default}{meaning}"
+        for end in _special_ends(model, parameter):
             yield f"    At {to_text(end)} the equations may differ: type it into the model and export again."
     if model.phases:
         yield from ("", "Phases", *(f"  {phase.name}: {to_text(phase.condition)}" for phase in model.phases))
@@ -67,7 +101,7 @@ def _header(model: Model, language: Language) -> Iterator[str]:
 
 
 def _wrapped(paragraph: str) -> list[str]:
-    """A line break of any kind in a user's text would end the comment."""
+    """A paragraph as lines. Control characters become spaces, since a line break of any kind would end the comment."""
     printable = "".join(character if character.isprintable() else " " for character in paragraph)
     indent = "      " if paragraph.startswith(" ") else ""
     return textwrap.wrap(printable, _WIDTH, subsequent_indent=indent) or [""]
