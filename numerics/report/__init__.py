@@ -1,1 +1,1 @@
-"""Both papers' derivations, tables and figures as one document."""
+"""`derive report`: one document with the derivations, tables and figures for the SVM paper and the ridge paper."""

@@ -1,11 +1,14 @@
-"""Captioned tables and figures in the report."""
+"""The LaTeX that sets a table or a figure in the report, with its caption and label."""
 
 LINE = 7.1
-"""The report's line in inches, as a table in small type meets it."""
+"""The width in inches that a table may take. It exceeds the report's line, since tables are set in small type."""
 
 
 def floating(kind: str, name: str, caption: str, content: str) -> str:
-    """`kind` is "table" or "figure". The caption is LaTeX, and goes above a table and below a figure."""
-    parts = [rf"\caption{{{caption}}}\label{{{kind}:{name}}}", content]
-    ordered = parts if kind == "table" else parts[::-1]
+    """A LaTeX float of the `kind` "table" or "figure", with the label kind:name.
+
+    The caption is LaTeX. It goes above a table, and below a figure.
+    """
+    title = rf"\caption{{{caption}}}\label{{{kind}:{name}}}"
+    ordered = [title, content] if kind == "table" else [content, title]
     return "\n".join([rf"\begin{{{kind}}}[H]\centering", *ordered, rf"\end{{{kind}}}"])

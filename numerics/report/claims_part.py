@@ -1,6 +1,11 @@
-"""The report's part on the papers' remarks, each proved or refuted over a stated range."""
+"""The last part of the report, which proves or refutes remarks that the two papers make in words.
+
+A remark such as "more samples shrink the margin" is made exact as one or more claims, each about a model over stated
+ranges of its parameters. `verify` decides each claim by interval arithmetic, and its certificate is saved.
+"""
 
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +16,7 @@ from derive.formulas.printing import escape_latex
 from derive.model import Model
 from derive.model.rewriting import with_values
 from numerics.report.captions import floating
-from numerics.results.layout import Cell, Label
+from numerics.results.layout import Cell, Label, TableLayout
 from numerics.results.renderers import render
 from numerics.results.verdicts import Verdict, Verification, verification_layout
 from numerics.support.files import write_file
@@ -20,13 +25,15 @@ from numerics.workflows.verify import verify
 
 
 class _Remark(NamedTuple):
-    """It is borne out if each of its claims gets the `expected` verdict."""
+    """A remark in `words`. It is confirmed if each of its `claims` gets the `expected` verdict."""
 
     words: str
     claims: tuple[tuple[str, str, str], ...]
+    """Each has a model's name, a comparison, and the ranges of the parameters."""
     expected: Verdict = Verdict.PROVED
 
 
+_TABLE_WIDTH = 9  # in inches; more than the line, since the table is set in tiny type with narrow gaps
 _SPARSE = "ridge-sparse-relu2-l2"
 _REMARKS = (
     _Remark("The threshold rises with the signal", (
@@ -68,6 +75,7 @@ sparse squared-ReLU networks with $m_0 = \lfloor\sqrt{m}\rfloor$, where Klusowsk
 
 
 def _model(name: str) -> Model:
+    """The catalogue's model. In the sparse bound, the inputs per unit m0 are tied to the number of units as ⌊√m⌋."""
     model = derive.load(name)
     if name != _SPARSE:
         return model
@@ -82,30 +90,38 @@ def _verified(name: str, claim: str, box: str) -> Verification:
 
 
 def write_claims_part(folder: Path) -> str:
-    results = [[_verified(*claim) for claim in remark.claims] for remark in with_progress("claims", _REMARKS)]
-    flat = [result for group in results for result in group]
-    for number, result in enumerate(flat, 1):
+    """Verify every claim, write the certificates and the table into the folder, and return the part's LaTeX."""
+    by_remark = []
+    for remark in with_progress("claims", _REMARKS):
+        by_remark.append([_verified(*claim) for claim in remark.claims])
+    for number, result in enumerate(chain.from_iterable(by_remark), 1):
         if result.certificate is not None:
             result.save_certificate(folder / "certificates" / f"claim-{number:02}.json")
-    layout = verification_layout(flat, omit={"sigma": 1, "pi1": sp.S.Half})
-    numbers = (str(number) for number, group in enumerate(results, 1) for _ in group)
-    rows = tuple((Cell.words(number), *row) for number, row in zip(numbers, layout.rows, strict=True))
-    layout = replace(
-        layout, headers=((Label.words("remark"),), *layout.headers), rows=rows, width=9
-    )  # in tiny type, with narrow gaps
-    for suffix, format in (("tex", "latex"), ("csv", "csv")):
-        write_file(folder / "tables" / f"claims.{suffix}", render(layout, format))
-    findings = (
-        rf"\item {escape_latex(remark.words)}: {_finding(remark, group)}."
-        for remark, group in zip(_REMARKS, results, strict=True)
-    )
-    table = floating(
-        "table", "claims", "Verified claims.", r"\footnotesize\setlength{\tabcolsep}{4pt}\input{tables/claims}"
-    )
+    layout = _layout(by_remark)
+    write_file(folder / "tables" / "claims.tex", render(layout, "latex"))
+    write_file(folder / "tables" / "claims.csv", render(layout, "csv"))
+    findings = [
+        rf"\item {escape_latex(remark.words)}: {_finding(remark, results)}."
+        for remark, results in zip(_REMARKS, by_remark, strict=True)
+    ]
+    content = r"\footnotesize\setlength{\tabcolsep}{4pt}\input{tables/claims}"
+    table = floating("table", "claims", "Verified claims.", content)
     return "\n".join([_INTRODUCTION, r"\begin{enumerate}", *findings, r"\end{enumerate}", table])
 
 
+def _layout(by_remark: list[list[Verification]]) -> TableLayout:
+    """The table of all the verdicts, with the number of each claim's remark in front."""
+    layout = verification_layout(list(chain.from_iterable(by_remark)), omit={"sigma": 1, "pi1": sp.S.Half})
+    numbers = []
+    for number, results in enumerate(by_remark, 1):
+        numbers += [Cell.words(str(number))] * len(results)
+    rows = tuple((number, *row) for number, row in zip(numbers, layout.rows, strict=True))
+    headers = ((Label.words("remark"),), *layout.headers)
+    return replace(layout, headers=headers, rows=rows, width=_TABLE_WIDTH)
+
+
 def _finding(remark: _Remark, results: list[Verification]) -> str:
+    """What the verdicts on its claims say of a remark, in LaTeX."""
     verdicts = [result.verdict for result in results]
     if all(verdict is remark.expected for verdict in verdicts):
         return "confirmed"

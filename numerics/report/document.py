@@ -1,4 +1,9 @@
-"""`write_report`: every derivation, table and figure in one LaTeX document, and its PDF."""
+"""`write_report`: every derivation, table and figure for two papers in one LaTeX document, and its PDF.
+
+The papers are Kammoun and Alouini's on support vector machines, and Klusowski and Barron's on ridge functions. Each has
+a part of the report, and a third part proves or refutes their remarks. The parts have modules of their own. This one
+checks the arguments, joins the parts, runs pdflatex, and copies the finished files into the user's folder.
+"""
 
 import shutil
 import subprocess
@@ -17,8 +22,10 @@ from numerics.support.arguments import whole_number
 from numerics.support.files import check_folder, check_writable, undone_on_bad_input, write_file
 
 _FOLDERS = ("derivations", "tables", "figures", "certificates")
-_KEPT = (".tex", ".csv", ".pdf", ".json")
-_FEATURES, _MOST_FEATURES = 120, 2000
+_KEPT = (".tex", ".csv", ".pdf", ".json")  # and not what pdflatex leaves behind
+_FEATURES = 120
+_LEAST_FEATURES = 20
+_MOST_FEATURES = 2000
 _INSTALL = "install TeX Live (on Debian or Ubuntu: apt install texlive-latex-recommended)"
 _PREAMBLE = r"""\documentclass[10pt]{article}
 \usepackage[a4paper,margin=2.2cm]{geometry}
@@ -35,7 +42,7 @@ _PREAMBLE = r"""\documentclass[10pt]{article}
 
 @dataclass(frozen=True)
 class Report:
-    """If there is no PDF, `message` says what to install."""
+    """The paths of a written report's LaTeX and PDF. If there is no PDF, `message` says why, and what to install."""
 
     tex: Path
     pdf: Path | None
@@ -66,7 +73,7 @@ def write_report(
     derive.errors.InputError: trials cannot be '1'; use a whole number from 2 to 100,000
     """
     simulator = Simulator(
-        whole_number("features", _FEATURES if features is None else features, 20, _MOST_FEATURES),
+        whole_number("features", _FEATURES if features is None else features, _LEAST_FEATURES, _MOST_FEATURES),
         whole_number("trials", TRIALS if trials is None else trials, 2, MAX_TRIALS),
         whole_number("seed", seed, 0, MAX_SEED),
     )
@@ -78,12 +85,17 @@ def write_report(
         write_file(draft / "report.tex", _PREAMBLE + _write_parts(draft, simulator) + "\n\\end{document}\n")
         message = _compile(draft)
         _copy(draft, target)
-    if message and (target / "report.pdf").exists():
+    tex = target / "report.tex"
+    pdf = target / "report.pdf"
+    if not message:
+        return Report(tex, pdf)
+    if pdf.exists():
         message += "; the report.pdf there is from an earlier run"
-    return Report(target / "report.tex", None if message else target / "report.pdf", message)
+    return Report(tex, None, message)
 
 
 def _check_places(target: Path) -> None:
+    """Refuse, before any work, a folder into which the report could not be written."""
     for folder in (target, *(target / name for name in _FOLDERS)):
         check_folder(folder)
     if target.is_dir():
@@ -92,7 +104,7 @@ def _check_places(target: Path) -> None:
 
 
 def _copy(draft: Path, target: Path) -> None:
-    """All of the report's files, or none."""
+    """Copy the report from the folder of its draft: all of its files, or none."""
     names = [path.relative_to(draft) for path in sorted(draft.rglob("*")) if path.suffix in _KEPT]
     for name in names:
         if (target / name).parent.is_dir():
@@ -113,7 +125,7 @@ def _make_folders(root: Path) -> Path:
 
 
 def _compile(folder: Path) -> str:
-    """Why there is no PDF, or nothing if there is one."""
+    """Run pdflatex on the report. It returns why no PDF was made, or "" if one was."""
     pdflatex = shutil.which("pdflatex")
     if pdflatex is None:
         return f"no PDF was made because pdflatex was not found: {_INSTALL}, then run pdflatex report.tex twice"
@@ -122,17 +134,18 @@ def _compile(folder: Path) -> str:
         run = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False)
         if run.returncode:
             log = run.stdout.decode(errors="replace")
-            cause = next((line.lstrip("! ") for line in log.splitlines() if line.startswith("!")), log[-200:])
+            errors = [line.lstrip("! ") for line in log.splitlines() if line.startswith("!")]
+            cause = errors[0] if errors else log[-200:]
             (folder / "report.pdf").unlink(missing_ok=True)
             return f"no PDF was made because pdflatex failed ({cause}): {_INSTALL}"
     return ""
 
 
 def _write_parts(folder: Path, simulator: Simulator) -> str:
-    return (
-        write_svm_part(folder, simulator)
-        + "\n"
-        + write_ridge_part(folder, simulator.trials, simulator.seed)
-        + "\n"
-        + write_claims_part(folder)
-    )
+    """Write the files that the three parts include, and return the LaTeX of the document's body."""
+    parts = [
+        write_svm_part(folder, simulator),
+        write_ridge_part(folder, simulator.trials, simulator.seed),
+        write_claims_part(folder),
+    ]
+    return "\n".join(parts)

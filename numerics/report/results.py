@@ -1,4 +1,8 @@
-"""A paper's theorems and expansions, as a section of the report."""
+"""The section "Theorems and expansions", which the report has for each of its two papers.
+
+A theorem is a model's system of equations as a paper would state it. An expansion is the first terms of an output's
+series as one parameter nears a point, such as the error for many samples.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,10 +13,11 @@ from numerics.workflows.expand import expand
 from numerics.workflows.show import show
 
 Expansions = Mapping[str, tuple[str, str, str, Parameters]]
-"""By the name of its file: the model, the output, the point and the other parameters."""
+"""Expansions by the names of their files: the model, the output, a point such as "delta=inf", and other parameters."""
 
 
 def theorems_and_expansions(folder: Path, theorems: Sequence[str], expansions: Expansions) -> Iterator[str]:
+    """Write a file for each model's theorem and for each expansion, and yield the lines of LaTeX that include them."""
     yield r"\section{Theorems and expansions}"
     parts = {f"{name}-theorem": show(name, format="latex", theorem=True) for name in theorems}
     for name, (model, output, at, given) in expansions.items():

@@ -1,10 +1,15 @@
-"""The report's figures for the SVM paper."""
+"""Draws the report's figures for the SVM paper: curves of the limits, with markers for real fits to sampled data.
+
+The parameters are the paper's: mu is the norm of the class mean, delta the number of samples per feature, pi1 the share
+of class 1, and tau the weight of the soft margin's loss. The output rho is the alignment: the cosine of the angle
+between the weights and the class mean.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,42 +36,49 @@ def _axis_label(name: str) -> str:
 
 @dataclass(frozen=True)
 class Simulator:
-    """Gives every simulated point data of its own, so that the points' errors are independent."""
+    """Simulates the points of the figures. Each point gets a seed of its own, so that their errors are independent."""
 
     features: int
     trials: int
     seed: int
-    _used: Iterator[int] = field(default_factory=count)
+    _point_numbers: Iterator[int] = field(default_factory=count)
 
     @property
     def boundary_features(self) -> int:
+        """The features for a phase boundary. They are fewer, since each of its trials solves many linear programs."""
         return max(self.features // 4, 2)
 
     def __call__(self, model: str, parameters: dict[str, Any]) -> Table:
+        """A model's table at these parameters, with a simulation in each row."""
         table = sweep(model, parameters)
         is_boundary = table.model.experiment is not None and table.model.experiment.transition is not None
         features = self.boundary_features if is_boundary else self.features
-        seeds = (np.random.SeedSequence([self.seed, next(self._used)]).generate_state(1)[0] for _ in table)
-        runs = (simulate(model, r.parameters, features, self.trials, s) for r, s in zip(table, seeds, strict=True))
-        return replace(table, simulations=tuple(runs))
+        simulations = []
+        for row in table:
+            (seed,) = np.random.SeedSequence([self.seed, next(self._point_numbers)]).generate_state(1)
+            simulations.append(simulate(model, row.parameters, features, self.trials, seed))
+        return replace(table, simulations=tuple(simulations))
 
 
 @dataclass(frozen=True)
 class Study:
-    """Alignment, margin and error along `x`. Each curve has a value of `by` and the places of its fits."""
+    """A figure of the alignment, the margin and the error, as the parameter `x` runs between two `ends`."""
 
     name: str
     model: str
     x: str
     ends: tuple[float, float]
     by: str
+    """The parameter that differs from curve to curve."""
     curves: dict[float, tuple[float, ...]]
+    """For each value of `by`, the values of x at which real fits are made."""
     fixed: dict[str, float]
     caption: str
     log_x: bool = False
 
     def draw(self, path: Path, simulator: Simulator) -> None:
-        places = (np.geomspace if self.log_x else np.linspace)(*self.ends, _CURVE_POINTS)
+        spaced = np.geomspace if self.log_x else np.linspace
+        places = spaced(*self.ends, _CURVE_POINTS)
         with panels(path, len(_OUTPUTS), height=1.85) as axes:
             for number, (value, fitted) in enumerate(self.curves.items()):
                 given = {**self.fixed, self.by: value}
@@ -116,43 +128,84 @@ PHASES_CAPTION = (
 COMPARISON_CAPTION = r"Hard against soft margin, and the Bayes error that no classifier can beat."
 
 
+class _PhaseBoundary(NamedTuple):
+    """A curve of the phase diagram, which is an `output` of a `model`, and the region that it bounds."""
+
+    model: str
+    output: str
+    simulated_at: tuple[float, ...]
+    """The values of mu at which the boundary is also found on sampled data."""
+    region: str
+    shaded_to: float
+    label_at: tuple[float, float]
+
+
+_LEAST_DELTA = 1
+_MOST_DELTA = 100
+_BOUNDARIES = (
+    _PhaseBoundary("svm-threshold", "delta_star", (0.2, 0.6, 1, 1.4), "separable", _LEAST_DELTA, (1.3, 1.7)),
+    _PhaseBoundary("svm-collapse", "delta_c", (0.1, 0.35, 0.6), "collapsed", _MOST_DELTA, (0.3, 40)),
+)
+# Each panel's share pi1 of class 1, and where it labels the region between the boundaries.
+_MIDDLE_LABEL_BY_SHARE = {0.5: (0.8, 25), 0.9: (1.3, 45)}
+
+
 def draw_phases(path: Path, simulator: Simulator) -> None:
-    signals, bottom, top = np.linspace(0, 2, _CURVE_POINTS), 1, 100
+    """Draw the phase diagram in mu and delta, for equal classes and for very unequal ones."""
+    signals = np.linspace(0, 2, _CURVE_POINTS)
     with panels(path, 2, height=2.6) as axes:
-        for panel, share in zip(axes, (0.5, 0.9), strict=True):
-            boundaries = (
-                ("svm-threshold", "delta_star", (0.2, 0.6, 1, 1.4), bottom, "separable", (1.3, 1.7)),
-                ("svm-collapse", "delta_c", (0.1, 0.35, 0.6), top, "collapsed", (0.3, 40)),
-            )
-            for number, (model, output, fitted, edge, region, where) in enumerate(boundaries):
-                curve = sweep(model, {"mu": signals, "pi1": share})[output]
-                if np.isinf(curve).all():
+        for panel, (share, middle_label_at) in zip(axes, _MIDDLE_LABEL_BY_SHARE.items(), strict=True):
+            for number, boundary in enumerate(_BOUNDARIES):
+                curve = sweep(boundary.model, {"mu": signals, "pi1": share})[boundary.output]
+                if np.isinf(curve).all():  # equal classes never collapse
                     continue
-                draw_curve(panel, signals, curve, number, f"${latex_name(output)}$")
-                panel.fill_between(signals, np.fmin(curve, top), edge, color=COLOURS[number], alpha=0.1, lw=0)
-                panel.text(*where, region, color=COLOURS[number], ha="center")
-                _draw_fits(panel, simulator(model, {"mu": fitted, "pi1": share}), "mu", output, number)
-            panel.text(1.3 if share > 0.5 else 0.8, 45 if share > 0.5 else 25, "not separable", ha="center")
+                colour = COLOURS[number]
+                draw_curve(panel, signals, curve, number, f"${latex_name(boundary.output)}$")
+                visible = np.fmin(curve, _MOST_DELTA)
+                panel.fill_between(signals, visible, boundary.shaded_to, color=colour, alpha=0.1, lw=0)
+                panel.text(*boundary.label_at, boundary.region, color=colour, ha="center")
+                fits = simulator(boundary.model, {"mu": boundary.simulated_at, "pi1": share})
+                _draw_fits(panel, fits, "mu", boundary.output, number)
+            panel.text(*middle_label_at, "not separable", ha="center")
             panel.set(xlabel=_axis_label("mu"), ylabel=_axis_label("delta"), title=rf"$\pi_1 = {share}$")
-            panel.set(yscale="log", xlim=(0, signals[-1]), ylim=(bottom, top))
+            panel.set(yscale="log", xlim=(0, signals[-1]), ylim=(_LEAST_DELTA, _MOST_DELTA))
+
+
+class _ComparisonPanel(NamedTuple):
+    """A panel of errors, as the parameter `x` runs between two `ends` and the others are `fixed`."""
+
+    x: str
+    ends: tuple[float, float]
+    fixed: dict[str, float]
+    simulated_at: tuple[float, ...]
+    title: str
+
+
+_COMPARISON_PANELS = (
+    _ComparisonPanel("delta", (0.2, 10), {"mu": 1.5}, (0.5, 2, 4), r"$\mu = 1.5$"),
+    _ComparisonPanel("mu", (0.5, 3), {"delta": 2}, (1, 1.5, 2, 2.5), r"$\delta = 2$"),
+)
+# A model, its own parameters, and its label.
+_CONTENDERS: tuple[tuple[str, dict[str, float], str], ...] = (
+    ("hard-svm", {}, "hard margin"),
+    ("soft-svm", {"tau": 3}, r"soft margin, $\tau = 3$"),
+    ("soft-svm", {"tau": 0.3}, r"soft margin, $\tau = 0.3$"),
+)
 
 
 def draw_comparison(path: Path, simulator: Simulator) -> None:
-    views: tuple[tuple[str, Any, dict[str, float], tuple[float, ...], str], ...] = (
-        ("delta", np.linspace(0.2, 10, _CURVE_POINTS), {"mu": 1.5}, (0.5, 2, 4), r"$\mu = 1.5$"),
-        ("mu", np.linspace(0.5, 3, _CURVE_POINTS), {"delta": 2}, (1, 1.5, 2, 2.5), r"$\delta = 2$"),
-    )
-    contenders: tuple[tuple[str, dict[str, float], str], ...] = (
-        ("hard-svm", {}, "hard margin"),
-        ("soft-svm", {"tau": 3}, r"soft margin, $\tau = 3$"),
-        ("soft-svm", {"tau": 0.3}, r"soft margin, $\tau = 0.3$"),
-    )
+    """Draw the errors of the hard and soft margins beside the Bayes error, against delta and against mu."""
     with panels(path, 2, height=2.5) as axes:
-        for panel, (x, places, fixed, fitted, title) in zip(axes, views, strict=True):
-            for number, (model, own, label) in enumerate(contenders):
-                draw_curve(panel, places, sweep(model, {**fixed, **own, x: places})["error"], number, label)
-                _draw_fits(panel, simulator(model, {**fixed, **own, x: fitted}), x, "error", number)
-            bayes = sweep("bayes-error", {"mu": {**fixed, x: places}["mu"]})["error"]
+        for panel, (x, ends, fixed, simulated_at, title) in zip(axes, _COMPARISON_PANELS, strict=True):
+            places = np.linspace(*ends, _CURVE_POINTS)
+            for number, (model, own, label) in enumerate(_CONTENDERS):
+                limit = sweep(model, {**fixed, **own, x: places})
+                draw_curve(panel, places, limit["error"], number, label)
+                fits = simulator(model, {**fixed, **own, x: simulated_at})
+                _draw_fits(panel, fits, x, "error", number)
+            signal = places if x == "mu" else fixed["mu"]
+            bayes = sweep("bayes-error", {"mu": signal})["error"]
             panel.plot(places, np.broadcast_to(bayes, places.shape), ":", color="black", label="Bayes error")
             panel.set(xlabel=_axis_label(x), ylabel=_axis_label("error"), title=title)
-        axes[1].set_yscale("log")
+        _, against_signal = axes
+        against_signal.set_yscale("log")

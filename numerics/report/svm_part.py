@@ -1,4 +1,8 @@
-"""The report's part on the SVM paper: its text, and the files that the text includes."""
+"""The report's part on Kammoun and Alouini's SVM paper: the problem, theorems, derivations, tables and figures.
+
+Each section is a generator. It writes the files that it includes into the report's folder, and yields its lines of
+LaTeX. `_SCOPE`, the opening text, defines the symbols.
+"""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -37,7 +41,9 @@ otherwise, $\sigma = 1$ and $\pi_1 = 1/2$.
 """
 
 
-class _Listing(NamedTuple):
+class _ReportTable(NamedTuple):
+    """A certified table of some `models` over a `grid`. `style` has the keywords of `Table.to_latex`."""
+
     name: str
     models: str
     grid: dict[str, Any]
@@ -46,29 +52,29 @@ class _Listing(NamedTuple):
     simulated: bool = False
 
 
-_LISTINGS = (
-    _Listing(
+_TABLES = (
+    _ReportTable(
         "threshold", "svm-threshold", {"mu": "0,0.5,1,1.5,2,3,5", "pi1": "0.5,0.7,0.9,0.99"},
         {"columns": "delta_star", "pivot": "pi1", "digits": 10}, r"The separability threshold $\delta^*$.",
     ),
-    _Listing(
+    _ReportTable(
         "collapse", "svm-collapse", {"mu": "0:1:5", "pi1": "0.6,0.8,0.9,0.99"}, {"pivot": "pi1", "digits": 10},
         r"The collapse boundary $\delta_c$. Where it is infinite, the weights never collapse.",
     ),
-    _Listing(
+    _ReportTable(
         "hard-svm", "hard-svm", {"delta": "0.5,1,2,3,4,5", "mu": 1, "pi1": 0.7},
         {"columns": "margin,rho,bias,error0,error1,error"}, r"The hard margin at $\mu = 1$ and $\pi_1 = 0.7$.",
     ),
-    _Listing(
+    _ReportTable(
         "soft-svm", "soft-svm", {"delta": "2,5,15", "tau": "1,10,100", "mu": 0.5, "pi1": 0.9},
         {"columns": "phase,q0,rho,bias,support_fraction,error"},
         r"The soft margin at $\mu = 0.5$ and $\pi_1 = 0.9$. A dash marks what is undefined for zero weights.",
     ),
-    _Listing(
+    _ReportTable(
         "errors", "hard-svm,soft-svm,bayes-error", {"delta": "0.5,1,2,4,8,16", "tau": "0.1,1,10", "mu": 1.5},
         {"columns": "error", "pivot": "tau", "decimals": 6}, r"Error rates at $\mu = 1.5$.",
     ),
-    _Listing(
+    _ReportTable(
         "simulated", "soft-svm", {"delta": "1,2,4", "mu": 1.5, "tau": 3, "pi1": 0.7}, {"columns": "q0,rho,error"},
         r"The soft margin at $\mu = 1.5$, $\tau = 3$ and $\pi_1 = 0.7$ beside LIBSVM, with standard errors.",
         simulated=True,
@@ -84,6 +90,7 @@ _EXPANSIONS: Expansions = {
 
 
 def write_svm_part(folder: Path, simulator: Simulator) -> str:
+    """Write this part's files into the folder, and return its LaTeX."""
     sections = (
         _SCOPE,
         *theorems_and_expansions(folder, ("hard-svm", "soft-svm"), _EXPANSIONS),
@@ -105,22 +112,25 @@ def _derivations(folder: Path) -> Iterator[str]:
 
 
 def _without_repeats(model: Model, earlier: Model | None) -> str:
-    repeated = [n for n, step in enumerate(model.steps, 1) if earlier is not None and step in earlier.steps]
-    return latex_steps(
-        model.citation, model.steps, omit=repeated, shown_in=rf"Section~\ref{{sec:{earlier.name}}}" if earlier else ""
-    )
+    """A model's derivation in LaTeX, which refers to an `earlier` model's section for the steps that they share."""
+    if earlier is None:
+        return latex_steps(model.citation, model.steps)
+    repeated = [number for number, step in enumerate(model.steps, 1) if step in earlier.steps]
+    return latex_steps(model.citation, model.steps, omit=repeated, shown_in=rf"Section~\ref{{sec:{earlier.name}}}")
 
 
 def _tables(folder: Path, simulator: Simulator) -> Iterator[str]:
     yield r"\section{Tables}\label{sec:tables}"
-    for listing in _LISTINGS:
-        comparison = tabulate(listing.models.split(","), listing.grid, certify=True)
-        if listing.simulated:
+    for table in _TABLES:
+        comparison = tabulate(table.models.split(","), table.grid, certify=True)
+        if table.simulated:
             comparison = comparison.simulate(simulator.features, simulator.trials, simulator.seed)
-        style = listing.style if {"digits", "decimals"} & set(listing.style) else {**listing.style, "digits": 6}
-        write_file(folder / "tables" / f"{listing.name}.tex", comparison.to_latex(**style, table_width=LINE))
-        write_file(folder / "tables" / f"{listing.name}.csv", comparison.to_csv(columns=style.get("columns")))
-        yield floating("table", listing.name, listing.caption, rf"\small\input{{tables/{listing.name}}}")
+        style = dict(table.style)
+        if "decimals" not in style:
+            style.setdefault("digits", 6)
+        write_file(folder / "tables" / f"{table.name}.tex", comparison.to_latex(**style, table_width=LINE))
+        write_file(folder / "tables" / f"{table.name}.csv", comparison.to_csv(columns=style.get("columns")))
+        yield floating("table", table.name, table.caption, rf"\small\input{{tables/{table.name}}}")
 
 
 _DIAGRAM = r"The soft margin's phases and norm at $\pi_1 = 0.9$ and $\tau = 1$. The curve is the collapse boundary."
@@ -132,6 +142,7 @@ def _draw_diagram(path: Path, _: Simulator) -> None:
 
 
 def _figures(folder: Path, simulator: Simulator) -> Iterator[str]:
+    """The section of figures, which opens by saying how their markers were simulated."""
     yield r"\section{Figures}\label{sec:figures}"
     yield (
         f"Curves are limits. Markers are means over {simulator.trials} data sets, with bars of two standard errors. "
