@@ -1,4 +1,7 @@
-"""The commands whose results are formulas or code."""
+"""The commands whose results are formulas or code: `derive expand`, `derive formula` and `derive export`.
+
+Each calls the function of the same name in `numerics`, and returns its exit status. A docstring is the command's help.
+"""
 
 from functools import partial
 from typing import Annotated, Any
@@ -7,15 +10,15 @@ from typer import Argument, Option
 
 import numerics
 from numerics.cli import options
-from numerics.cli.console import FORMULA_FORMATS, Destination, read_assignments, say, writing
+from numerics.cli.assignments import read_assignments
+from numerics.cli.console import FORMULA_FORMATS, Destination, report_status, writing
 from numerics.cli.preflight import Writes
 
 
 def write_formula(destination: Destination, result: Any) -> int:
-    """Gives the exit status. With no answer, only JSON is written, and the reason goes to standard error."""
-    if status := options.EXIT_STATUS[result.status]:
-        say(f"{result.status.replace('-', ' ')}: {result.message}")
-    if destination.format == "json" or not status:
+    """Write a formula or an expansion, and return the exit status. If none was found, only JSON is written."""
+    status = report_status(result)
+    if status == 0 or destination.format == "json":
         destination.write(result._written(destination.format))
     return status
 
@@ -38,9 +41,8 @@ def expand(
     Example: derive expand soft-svm error --at delta=inf
     """
     given = read_assignments(assignments)
-    return write_formula(
-        destination, numerics.expand(model, quantity, at, given, terms, digits, symbolic=symbolic, timeout=timeout)
-    )
+    expansion = numerics.expand(model, quantity, at, given, terms, digits, symbolic=symbolic, timeout=timeout)
+    return write_formula(destination, expansion)
 
 
 @partial(writing, formats=FORMULA_FORMATS)
@@ -55,7 +57,8 @@ def formula(
 
     Example: derive formula ridge-regression "diff(mse, lambda)"
     """
-    return write_formula(destination, numerics.formula(model, quantity, read_assignments(assignments), timeout=timeout))
+    found = numerics.formula(model, quantity, read_assignments(assignments), timeout=timeout)
+    return write_formula(destination, found)
 
 
 def export(

@@ -1,7 +1,12 @@
-"""The commands. Each imports what it needs, so that the help needs nothing heavy, and returns its exit status."""
+"""The Typer application behind `derive`, with the commands that solve, tabulate and simulate a model.
+
+Other commands are defined in the modules beside this one, and registered here. A command reads its arguments, calls a
+public function of `numerics`, writes the result to its `Destination`, and returns its exit status. Its docstring is its
+help text. Anything heavy is imported inside a command, so that --help stays quick.
+"""
 
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -11,15 +16,8 @@ from typer import Argument, Exit, Option, Typer
 import numerics
 from derive.errors import InputError, quoted
 from numerics.cli import closed_forms, fitting, options, proofs, ridge
-from numerics.cli.console import (
-    FORMULA_FORMATS,
-    Destination,
-    keeping_unfinished,
-    quoting,
-    read_assignments,
-    say,
-    writing,
-)
+from numerics.cli.assignments import read_assignments
+from numerics.cli.console import FORMULA_FORMATS, Destination, keeping_unfinished, say, writing, writing_with_macros
 from numerics.cli.preflight import ReadsModel, Writes, checked
 from numerics.cli.progress import showing_progress
 
@@ -71,7 +69,7 @@ def show(
 
 
 @app.command()
-@quoting
+@writing_with_macros
 def solve(
     destination: Destination,
     model: options.ModelName,
@@ -98,7 +96,7 @@ def solve(
 
 
 @app.command()
-@quoting
+@writing_with_macros
 def optimize(
     destination: Destination,
     model: options.ModelName,
@@ -124,13 +122,13 @@ def optimize(
         if destination.macros is not None or destination.format not in FORMULA_FORMATS:
             formats = ", ".join(FORMULA_FORMATS)
             raise InputError(f"--exact gives a formula, which has no macros; write it as one of {formats}")
-        return closed_forms.write_formula(
-            destination, numerics.best_formula(model, exact, point, **goal, timeout=timeout)
-        )
+        best = numerics.best_formula(model, exact, point, **goal, timeout=timeout)
+        return closed_forms.write_formula(destination, best)
     return _answer(destination, lambda: numerics.optimize(model, point, digits, certify, **goal, timeout=timeout))
 
 
 def _answer(destination: Destination, find: Callable[[], "numerics.Solution"]) -> int:
+    """Find a solution and write it, or else say why there is none. It returns the exit status."""
     try:
         with showing_progress():
             solution = find()
@@ -141,7 +139,7 @@ def _answer(destination: Destination, find: Callable[[], "numerics.Solution"]) -
 
 @app.command()
 @keeping_unfinished
-@quoting
+@writing_with_macros
 def table(
     destination: Destination,
     models: Annotated[
@@ -196,32 +194,63 @@ def table(
     from numerics.cli.table import TableRequest
     from numerics.results.arrangement import Style
 
-    sizes = {"features": features, "trials": trials, "seed": seed}
-    look: dict[str, object] = {"kind": kind, "xscale": xscale, "yscale": yscale, "zscale": zscale, "x": x, "y": y}
-    look |= {"width": width, "height": height, "font_size": font_size}
     style = Style(
-        columns, pivot, digits, decimals, caption, label, bold, _read_headers(header or []), math, table_width
+        columns=columns,
+        pivot=pivot,
+        digits=digits,
+        decimals=decimals,
+        caption=caption,
+        label=label,
+        bold=bold,
+        headers=_read_headers(header or []),
+        math=math,
+        table_width=table_width,
     )
     request = TableRequest(
-        [name.strip() for name in models.split(",")], read_assignments(assignments), style, certify,
-        {"minimize": minimize, "maximize": maximize}, simulate, _given(sizes), plot, _given(look),
-        timeout, jobs, scheduler,
-    )  # fmt: skip
+        models=[name.strip() for name in models.split(",")],
+        values=read_assignments(assignments),
+        style=style,
+        certify=certify,
+        goal={"minimize": minimize, "maximize": maximize},
+        simulate=simulate,
+        simulation=_given(features=features, trials=trials, seed=seed),
+        plot=plot,
+        look=_given(
+            x=x,
+            y=y,
+            kind=kind,
+            xscale=xscale,
+            yscale=yscale,
+            zscale=zscale,
+            width=width,
+            height=height,
+            font_size=font_size,
+        ),
+        timeout=timeout,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
     return request.run(destination)
 
 
-def _given(options: Mapping[str, object]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+def _given(**values: object) -> dict[str, Any]:
+    """Those of some options that the user gave."""
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _read_headers(entries: list[str]) -> dict[str, str]:
-    for entry in (entry for entry in entries if "=" not in entry):
-        raise InputError(f"--header cannot be {quoted(entry)}; write NAME=TEXT, as in 'error=test error'")
-    return {name.strip(): text for name, _, text in (entry.partition("=") for entry in entries)}
+    """The texts of the options --header NAME=TEXT, by name."""
+    headers = {}
+    for entry in entries:
+        if "=" not in entry:
+            raise InputError(f"--header cannot be {quoted(entry)}; write NAME=TEXT, as in 'error=test error'")
+        name, _, text = entry.partition("=")
+        headers[name.strip()] = text
+    return headers
 
 
 @app.command()
-@quoting
+@writing_with_macros
 def simulate(
     destination: Destination,
     model: options.ModelName,
@@ -247,7 +276,7 @@ def simulate(
 
 
 @app.command()
-@quoting
+@writing_with_macros
 def boundary(
     destination: Destination,
     model: options.ModelName,
@@ -264,11 +293,13 @@ def boundary(
     with showing_progress():
         found = numerics.boundary(model, free, read_assignments(assignments), digits, certify, timeout=timeout)
     destination.write_any(found.layout, found.to_json)
-    for row in [row for row in found if row.status != "solved"][:1]:
-        say(f"undecided: {row.message}")
+    undecided = [row for row in found if row.status != "solved"]
+    if undecided:
+        say(f"undecided: {undecided[0].message}")
     return options.EXIT_STATUS[found.status]
 
 
+# The help lists the commands in the order in which they are registered.
 app.command()(closed_forms.expand)
 app.command()(closed_forms.formula)
 app.command()(closed_forms.export)
@@ -298,7 +329,7 @@ def report(
     return 0
 
 
-# This comes last, so that no command goes unchecked.
+# Every command checks its files and packages before any work. This comes last, so that none is missed.
 for _command in app.registered_commands:
     assert _command.callback is not None
     _command.callback = checked(_command.callback)

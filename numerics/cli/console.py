@@ -1,9 +1,12 @@
-"""Reading `name=value` words and writing results."""
+"""Where a command's result goes, and in which format: the options --json, --format, -o, --macros and --prefix.
+
+The decorators `writing` and `writing_with_macros` add those options to a command, and hand them to it as one
+`Destination`. A result goes to standard output or to a file. Notes and reasons go to standard error, through `say`.
+"""
 
 from __future__ import annotations
 
 import os
-import re
 import stat
 import sys
 from collections.abc import Callable, Sequence
@@ -13,55 +16,79 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numerics
-from derive.errors import InputError, quoted, unknown_name
+from derive.errors import InputError, unknown_name
 from numerics.cli.options import EXIT_STATUS, Format, Json, Macros, Output, OutputOrPartial, Prefix
 from numerics.support.files import partial_path, with_command, write_file
 
 if TYPE_CHECKING:
     from numerics.results.layout import TableLayout
 
-# delta=2,mu=1 and "delta=2 mu=1" are each two assignments.
-_ANOTHER = re.compile(r"(?<=[^=\s])[,;\s]+(?=\\?[^\W\d]\w*\s*=(?!=))")
-_SUFFIXES = {".txt": "text", ".tex": "latex", ".md": "markdown", ".csv": "csv", ".json": "json", ".toml": "toml"}
-_SUFFIXES |= {".html": "html"}
 FORMULA_FORMATS = ("text", "latex", "markdown", "json")
 TABLE_FORMATS = (*FORMULA_FORMATS, "html", "csv")
+
+_FORMAT_BY_SUFFIX = {
+    ".txt": "text",
+    ".tex": "latex",
+    ".md": "markdown",
+    ".csv": "csv",
+    ".json": "json",
+    ".toml": "toml",
+    ".html": "html",
+}
+# The formats in which a file records, in a comment, the command that made it.
 _COMMENTED = {"latex": ".tex", "markdown": ".md"}
 
 
-def read_assignments(words: list[str] | None) -> dict[str, str]:
-    # The shell splits `delta = 2` into three words, and `delta=1, 2` into two.
-    joined: list[str] = []
-    for word in (part for typed in words or [] for part in _ANOTHER.split(typed)):
-        if joined and (word.startswith("=") or (joined[-1].endswith(("=", ",")) and "=" not in word)):
-            joined[-1] += word
-        else:
-            joined.append(word)
-    assignments: dict[str, str] = {}
-    for word in joined:
-        name, _, value = (part.strip() for part in word.rstrip(",; ").partition("="))
-        if not name or not value:
-            raise InputError(f"{quoted(word)} does not set a parameter; write name=value")
-        if name in assignments:
-            raise InputError(f"{quoted(name)} is given twice; give it once")
-        assignments[name] = value
-    return assignments
-
-
 def say(message: str) -> None:
+    """Print a message on one line of standard error."""
     print(" ".join(message.split()), file=sys.stderr)
 
 
+def report_status(result: Any) -> int:
+    """A result's exit status. If the result is no answer, the reason is said on standard error."""
+    status = EXIT_STATUS[result.status]
+    if status != 0:
+        say(f"{result.status.replace('-', ' ')}: {result.message}")
+    return status
+
+
 def _is_a_file(stream: Any) -> bool:
-    """Whether the shell has sent it to one."""
+    """Whether the shell has sent a stream to a regular file."""
     try:
         return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
     except (OSError, ValueError):
         return False
 
 
+def _chosen_format(as_json: bool, format: str | None, path: str | None) -> str:
+    """The one format that --json, --format and the suffix of -o ask for between them. By default it is text."""
+    asked = set()
+    if as_json:
+        asked.add("json")
+    if format is not None:
+        name = _FORMAT_BY_SUFFIX.get(f".{format.lower()}", format.lower())  # "tex" means "latex"
+        if name not in _FORMAT_BY_SUFFIX.values():
+            raise unknown_name("format", name, _FORMAT_BY_SUFFIX.values())
+        asked.add(name)
+    if path is not None:
+        by_suffix = _FORMAT_BY_SUFFIX.get(Path(path).suffix.lower())
+        if by_suffix is None and not asked:
+            suffixes = ", ".join(_FORMAT_BY_SUFFIX)
+            raise InputError(f"cannot tell the format of {Path(path).name!r}; end it in {suffixes}")
+        if by_suffix is not None and by_suffix != "text":  # a .txt file may hold any format
+            asked.add(by_suffix)
+    if len(asked) > 1:
+        raise InputError(f"the options ask for both {' and '.join(sorted(asked))}; ask for one format")
+    return asked.pop() if asked else "text"
+
+
 @dataclass(frozen=True)
 class Destination:
+    """The format of a command's result, and the `path` of its file, or None for standard output.
+
+    `macros` is the path of a further file with the result's numbers as LaTeX macros, whose names begin with `prefix`.
+    """
+
     format: str
     path: str | None
     macros: str | None = None
@@ -69,24 +96,16 @@ class Destination:
 
     @classmethod
     def of(cls, as_json: bool, format: str | None, path: str | None, offered: Sequence[str]) -> Destination:
-        format = format and _SUFFIXES.get(f".{format.lower()}", format.lower())
-        if format is not None and format not in _SUFFIXES.values():
-            raise unknown_name("format", format, _SUFFIXES.values())
-        by_suffix = None if path is None else _SUFFIXES.get(Path(path).suffix.lower())
-        asked = {choice for choice in ("json" if as_json else None, format) if choice}
-        if by_suffix is not None and not (by_suffix == "text" and asked):
-            asked.add(by_suffix)
-        if len(asked) > 1:
-            raise InputError(f"the options ask for both {' and '.join(sorted(asked))}; ask for one format")
-        if path is not None and not asked:
-            raise InputError(f"cannot tell the format of {Path(path).name!r}; end it in {', '.join(_SUFFIXES)}")
-        chosen = asked.pop() if asked else "text"
+        """The destination that the options ask for, if its format is among those that the command has `offered`."""
+        chosen = _chosen_format(as_json, format, path)
         if chosen not in offered:
             raise InputError(f"this result has no {chosen} format; choose from {', '.join(offered)}")
         return cls(chosen, path)
 
     def write(self, text: str) -> None:
-        text = text if text.endswith("\n") else text + "\n"
+        """Write text that is already in the format. If it ends up in a file, a comment records the command."""
+        if not text.endswith("\n"):
+            text += "\n"
         if self.path is not None or _is_a_file(sys.stdout):
             text = with_command(text, _COMMENTED.get(self.format, ""))
         if self.path is None:
@@ -96,36 +115,47 @@ class Destination:
             write_file(self.path, text.encode())
 
     def write_macros(self, to_layout: Callable[[], TableLayout]) -> None:
+        """Write the file of macros, if one was asked for."""
         from numerics.results.macros import macros
 
         if self.macros is not None:
             write_file(self.macros, with_command(macros(to_layout(), self.prefix), ".tex").encode())
 
     def beside_any_file(self) -> Destination:
-        """For an unfinished result, which must not replace a finished one."""
-        return self if self.path is None else replace(self, path=partial_path(self.path) or self.path)
+        """The destination for an unfinished result. If the path already has a file, it is a second file beside it."""
+        if self.path is None:
+            return self
+        return replace(self, path=partial_path(self.path) or self.path)
 
     def write_any(
         self, to_layout: Callable[[], TableLayout], json: Callable[[], str], text: Callable[[], str] | None = None
     ) -> None:
-        """JSON, a plain text of its own if there is one, and otherwise the table layout."""
+        """Write a result in the chosen format, and any macros. Only the function that the format needs is called.
+
+        `json` gives its JSON, and `text` any plain text of its own. Every other format is made from its table layout.
+        """
         from numerics.results.renderers import render
 
-        own = {"json": json, "text": text}.get(self.format)
-        self.write(render(to_layout(), self.format) if own is None else own())
+        if self.format == "json":
+            self.write(json())
+        elif self.format == "text" and text is not None:
+            self.write(text())
+        else:
+            self.write(render(to_layout(), self.format))
         self.write_macros(to_layout)
 
     def write_result(self, result: numerics.Solution | numerics.Simulation) -> int:
-        """Gives the exit status. With no answer, only JSON is written, and the reason goes to standard error."""
-        if status := EXIT_STATUS[result.status]:
-            say(f"{result.status.replace('-', ' ')}: {result.message}")
-        if self.format == "json" or not status:
-            replace(self, macros=None if status else self.macros).write_any(result.layout, result.to_json)
+        """Write a result at one point, and return the exit status. If it is no answer, only JSON is written."""
+        status = report_status(result)
+        if status == 0:
+            self.write_any(result.layout, result.to_json)
+        elif self.format == "json":
+            self.write(result.to_json())
         return status
 
 
 def writing(command: Callable[..., int], formats: Sequence[str] = TABLE_FORMATS) -> Callable[..., int]:
-    """Gives a command --json, --format and -o, which reach it as its first argument."""
+    """Gives a command --json, --format and -o, which reach it as a `Destination` in its first argument."""
 
     def run(*, as_json: Json = False, format: Format = None, output: Output = None, **others: Any) -> int:
         return command(Destination.of(as_json, format, output, formats), **others)
@@ -133,13 +163,18 @@ def writing(command: Callable[..., int], formats: Sequence[str] = TABLE_FORMATS)
     return _with_options_of(run, command)
 
 
-def quoting(command: Callable[..., int]) -> Callable[..., int]:
-    """The same, and also --macros and --prefix."""
+def writing_with_macros(command: Callable[..., int]) -> Callable[..., int]:
+    """Gives a command the options of `writing`, and also --macros and --prefix."""
 
     def run(
-        *, as_json: Json = False, format: Format = None, output: Output = None, macros: Macros = None,
-        prefix: Prefix = None, **others: Any,
-    ) -> int:  # fmt: skip
+        *,
+        as_json: Json = False,
+        format: Format = None,
+        output: Output = None,
+        macros: Macros = None,
+        prefix: Prefix = None,
+        **others: Any,
+    ) -> int:
         destination = replace(Destination.of(as_json, format, output, TABLE_FORMATS), macros=macros, prefix=prefix)
         if macros is not None:
             from numerics.results.macros import check_prefix
@@ -161,7 +196,10 @@ def keeping_unfinished(command: Callable[..., int]) -> Callable[..., int]:
 
 
 def _with_options_of(run: Callable[..., int], command: Callable[..., int]) -> Callable[..., int]:
-    own, shared = (list(signature(function, eval_str=True).parameters.values()) for function in (command, run))
-    vars(run)["__signature__"] = Signature([*own[1:], *shared[:-1]])  # Typer reads the options from this
-    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    """Make the wrapper `run` look to Typer like the command, with the wrapper's options in place of the destination."""
+    _destination, *own_parameters = signature(command, eval_str=True).parameters.values()
+    *added_options, _others = signature(run, eval_str=True).parameters.values()
+    vars(run)["__signature__"] = Signature([*own_parameters, *added_options])
+    run.__name__ = command.__name__
+    run.__doc__ = command.__doc__
     return run

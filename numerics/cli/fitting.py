@@ -1,4 +1,7 @@
-"""The commands that fit a network to data and use it."""
+"""`derive fit`, which fits a one-layer network to a table of data, and `derive predict`, which applies a saved one.
+
+The fitting itself is in `numerics/ridge/fitting`. A command's docstring is its help, and it returns its exit status.
+"""
 
 import json
 import math
@@ -9,7 +12,7 @@ from typer import Argument, Option
 import numerics
 from derive.errors import naming
 from numerics.cli import options
-from numerics.cli.console import Destination, quoting, say, writing
+from numerics.cli.console import Destination, say, writing, writing_with_macros
 from numerics.cli.preflight import Reads, Writes
 from numerics.cli.progress import showing_progress
 from numerics.cli.ridge import write_network
@@ -22,7 +25,7 @@ Header = Annotated[
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet: the one that has the columns.")]
 
 
-@quoting
+@writing_with_macros
 def fit(
     destination: Destination,
     data: DataFile,
@@ -84,7 +87,11 @@ def fit(
             sheet=sheet,
         )
     write_network(destination, net, net.layout(), plot, onnx)
-    is_summary_shown = destination.format == "text" if destination.path is None else destination.format == "json"
+    # The summary on the screen has the notes. It is shown for plain text, and when the network itself goes to a file.
+    if destination.path is None:
+        is_summary_shown = destination.format == "text"
+    else:
+        is_summary_shown = destination.format == "json"
     if not is_summary_shown:
         for note in net.notes:
             say(f"note: {note}")
@@ -92,6 +99,7 @@ def fit(
 
 
 def _number(name: str, text: str | None) -> float | None:
+    """The option `name` as a float. It may be typed as a formula, such as 1/3."""
     if text is None:
         return None
     from derive.formulas.values import exact_value
@@ -99,6 +107,13 @@ def _number(name: str, text: str | None) -> float | None:
 
     with naming(name):
         return exact_to_float(exact_value(text.strip()))
+
+
+def _likelier(probability: float | None, first_class: str, second_class: str) -> str | None:
+    """The predicted class, from the probability of the second one; or None for a row with no prediction."""
+    if probability is None:
+        return None
+    return second_class if probability > 0.5 else first_class
 
 
 @writing
@@ -129,14 +144,21 @@ def predict(
     values = [None if math.isnan(value) else value for value in found.values.tolist()]
     if found.outside:
         say(f"note: {found.outside:,} of {len(values):,} rows lie outside the network's box, where it extrapolates")
-    result = {"version": JSON_VERSION, "target": net.target, "outside": found.outside, "predictions": values}
-    result |= {"missing": values.count(None), "notes": found.notes}
+    result = {
+        "version": JSON_VERSION,
+        "target": net.target,
+        "outside": found.outside,
+        "predictions": values,
+        "missing": values.count(None),
+        "notes": found.notes,
+    }
     headers = ["prediction"]
     columns = [[Cell.words("NA") if value is None else Cell(f"{value:.12g}") for value in values]]
-    if net._is_classifier:
-        labels = [None if value is None else net.classes[value > 0.5] for value in values]
+    if net._is_classifier:  # a prediction is then the probability of the second class
+        first_class, second_class = net.classes
+        labels = [_likelier(value, first_class, second_class) for value in values]
         result |= {"classes": net.classes, "predicted_classes": labels}
-        headers = [f"probability of {net.classes[1]}", "class"]
+        headers = [f"probability of {second_class}", "class"]
         columns.append([Cell.words("NA" if label is None else label) for label in labels])
     destination.write_any(
         lambda: TableLayout(plain_headers(*headers), tuple(zip(*columns, strict=True)), keys=0),

@@ -1,4 +1,8 @@
-"""The entry point, which turns every ending into one of the documented exit statuses."""
+"""The entry point of the `derive` command. It runs one command, and turns every ending into a documented exit status.
+
+A command returns its own status: 0 for an answer, 1 for "no solution" or "refuted", and 3 for "undecided". An exception
+becomes one line on standard error and one of the statuses below, so that a fault can never pass for an answer.
+"""
 
 import gc
 import io
@@ -9,6 +13,7 @@ import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import typer
@@ -18,25 +23,30 @@ from numerics.cli.console import say
 from numerics.cli.options import EXIT_STATUS
 from numerics.support.files import made_by
 
-BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, CLOSED_PIPE = 2, 4, 130, 141
+BAD_INPUT = 2
+INTERNAL_ERROR = 4
+# As a shell reports them: 128 plus the number of the signal.
+INTERRUPTED = 130
+CLOSED_PIPE = 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command in `arguments`, or by default that of this process, and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     gc.set_threshold(50_000)  # SymPy makes many small objects and few cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with _showing_notes(), made_by(["derive", *words]):
-            return _run(_shielded(words) or ["--help"])
+            return _run(_with_formulas_protected(words) if words else ["--help"])
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the final flush fails again
         return CLOSED_PIPE
     except typer.TyperException as error:
-        cause = getattr(error, "format_message", error.__str__)().rstrip(".")
-        return _fail(f"error: {cause}; see derive --help", BAD_INPUT)
+        cause = error.format_message() if hasattr(error, "format_message") else str(error)
+        return _fail(f"error: {cause.rstrip('.')}; see derive --help", BAD_INPUT)
     except Exception as error:
         if _is_from(error, "derive.errors", "InputError"):
             return _fail(f"error: {error}", BAD_INPUT)
@@ -50,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 @contextmanager
 def _showing_notes() -> Iterator[None]:
-    """How ambiguous input was read is said once, as a plain line."""
+    """Print each `ReadAs` warning, which says how ambiguous input was read, once and as a plain line."""
     said: set[str] = set()
 
     def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
@@ -62,17 +72,19 @@ def _showing_notes() -> Iterator[None]:
 
     with warnings.catch_warnings():
         warnings.filterwarnings("always", category=UserWarning, module=r"(derive|numerics)\.")
-        usual, warnings.showwarning = warnings.showwarning, show
+        usual = warnings.showwarning
+        warnings.showwarning = show
         yield
 
 
-def _shielded(words: list[str]) -> list[str]:
-    """A formula may begin with a minus sign. A space in front keeps it from being read as options, such as -o."""
-
-    def is_formula(word: str, before: str) -> bool:
-        return bool(re.match(r"-(?!-)(.*[(<>^*]|[0-9.xyz])", word)) and before not in ("-o", "--output")
-
-    return [" " + word if is_formula(word, before) else word for word, before in zip(words, ["", *words], strict=False)]
+def _with_formulas_protected(words: list[str]) -> list[str]:
+    """The words with a space before each formula that begins with a minus sign, so that it is not read as an option."""
+    protected = []
+    for before, word in pairwise(["", *words]):
+        looks_like_a_formula = re.match(r"-(?!-)(.*[(<>^*]|[0-9.xyz])", word)
+        is_a_file_name = before in ("-o", "--output")
+        protected.append(" " + word if looks_like_a_formula and not is_a_file_name else word)
+    return protected
 
 
 def _run(words: list[str]) -> int:
@@ -86,10 +98,11 @@ def _run(words: list[str]) -> int:
 
 
 def _is_from(error: Exception, module: str, kind: str) -> bool:
+    """Whether an error is of the class `kind` in that module, which is not imported for the purpose."""
     loaded = sys.modules.get(module)  # importing it here could fail as the command's import did
     return loaded is not None and isinstance(error, vars(loaded).get(kind, ()))
 
 
 def _fail(message: str, status: int) -> int:
-    print(" ".join(message.split()), file=sys.stderr)
+    say(message)
     return status

@@ -1,4 +1,9 @@
-"""The arguments and options that the commands share, and their exit statuses."""
+"""The arguments and options that several commands share, and the exit status for each outcome.
+
+Each name here is a type for a command's parameter. Typer reads the option and its help from the annotation, and
+`preflight.py` reads the marks `ReadsModel`, `Writes` and `Needs`, to check files and packages before any work.
+In a help text, what follows a final colon is the default.
+"""
 
 from typing import Annotated
 

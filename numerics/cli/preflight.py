@@ -1,8 +1,11 @@
-"""The one check of a command's files and needs, which is made before any work.
+"""Checks a command's files and packages before any work, so that a long run is not lost to a mistyped path.
 
-A parameter declares its part in its annotation, beside Typer's `Option` or `Argument`:
+Every output must be writable, and must be neither an input nor another output. An option that needs an optional package
+must find it installed. A parameter declares its part by a mark in its annotation, beside Typer's `Option`:
 
     plot: Annotated[str | None, Option(metavar="FILE"), Writes("--plot")] = None
+
+The marks are `Reads`, `ReadsModel`, `Writes` and `Needs`. `commands.py` wraps every command in `checked`.
 """
 
 import sys
@@ -67,11 +70,14 @@ def checked(command: Command) -> Command:
 
     @wraps(command)
     def run(**values: Any) -> int:
-        inputs = [
-            Place(mark.role, path) for mark, value in _given(command, values, Reads) for path in mark.paths(value)
-        ]
-        outputs = [place for mark, value in _given(command, values, Writes) for place in _places(mark, value)]
-        check_apart(inputs, [*outputs, *_redirection(values.get("output"))])
+        inputs = []
+        for reads, value in _given(command, values, Reads):
+            inputs += [Place(reads.role, path) for path in reads.paths(value)]
+        outputs: list[Place] = []
+        for writes, value in _given(command, values, Writes):
+            outputs += _places(writes, value)
+        outputs += _redirection(values.get("output"))
+        check_apart(inputs, outputs)
         for mark, _ in _given(command, values, Needs):
             _check_package(mark)
         with undone_on_bad_input():
@@ -89,9 +95,11 @@ def _given(command: Command, values: Mapping[str, Any], kind: type[_Mark]) -> It
 
 
 def _places(mark: Writes, path: str) -> Iterator[Place]:
+    """The files that one option may write, each checked to be writable."""
     check_writable(path)
     yield Place(mark.option, path)
-    if mark.beside is not None and (side_file := mark.beside(path)) is not None:
+    side_file = None if mark.beside is None else mark.beside(path)
+    if side_file is not None:
         check_writable(side_file)
         yield Place(f"the unfinished result of {mark.option}", side_file)
 

@@ -1,4 +1,8 @@
-"""Progress on standard error, once the work has gone on long enough to need it."""
+"""Shows a command's progress on standard error, once the work has gone on long enough to need it.
+
+The library's loops report how far they are to a listener (see `numerics/support/progress.py`). This is the command
+line's listener.
+"""
 
 import sys
 import time
@@ -16,10 +20,10 @@ _SECONDS_BETWEEN_LINES = 5.0
 
 
 class _Display:
-    """Bars on a terminal; in a log, a line every few seconds."""
+    """A listener that shows a bar for each task on a terminal, and in a log, a line every few seconds."""
 
     def __init__(self) -> None:
-        self._due = time.monotonic() + _QUIET_SECONDS
+        self._due = time.monotonic() + _QUIET_SECONDS  # nothing is shown before this time
         self._bars: Progress | None = None
         self._tasks: dict[str, TaskID] = {}
 
@@ -52,6 +56,7 @@ class _Display:
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
+    """Show the progress of the work in the block, and clear the bars when it ends."""
     display = _Display()
     try:
         with listening(display):

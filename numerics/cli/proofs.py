@@ -1,4 +1,8 @@
-"""The `verify` and `check` commands."""
+"""The commands that prove: `derive verify`, `derive check`, and `derive solve --certificate`.
+
+`verify` proves or refutes a claim about a model over a box of parameter ranges. It can save the proof as a certificate,
+which `check` checks again without any search. A command's docstring is its help, and it returns its exit status.
+"""
 
 from typing import Annotated
 
@@ -7,7 +11,8 @@ from typer import Argument, Option
 import numerics
 from derive.errors import InputError
 from numerics.cli import options
-from numerics.cli.console import Destination, read_assignments, say, writing
+from numerics.cli.assignments import read_assignments
+from numerics.cli.console import Destination, say, writing
 from numerics.cli.preflight import Reads
 from numerics.cli.progress import showing_progress
 
@@ -71,7 +76,7 @@ def solve_with_certificate(
     timeout: float | None,
     path: str,
 ) -> "numerics.Solution":
-    """The certificate's claim is that each output is in its enclosure."""
+    """A certified solution. The proof that each output lies in its printed interval goes to `path`, if one is found."""
     if free is not None:
         raise InputError("a certificate is about given parameters; leave out --for or --certificate")
     solution = numerics.solve(model, point, digits, certify=True, timeout=timeout)

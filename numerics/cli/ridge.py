@@ -1,4 +1,9 @@
-"""The commands for ridge-function approximation."""
+"""`derive barron` and `derive network`: the commands for approximating a function by a one-layer network.
+
+Such a network is a sum of ridge functions, each of which depends on one direction of the input. `barron` gives the
+norms of the function's Fourier transform that bound the error. `network` builds a network and measures its error, or
+with several widths or methods, tabulates the errors. A command's docstring is its help, and it returns its exit status.
+"""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,12 +12,15 @@ from typer import Argument, Option
 import numerics
 from derive.errors import InputError, quoted
 from numerics.cli import options
-from numerics.cli.console import Destination, quoting, say, writing
+from numerics.cli.console import Destination, say, writing, writing_with_macros
 from numerics.cli.preflight import Writes
 from numerics.cli.progress import showing_progress
 
 if TYPE_CHECKING:
     from numerics.results.layout import TableLayout
+
+_DEFAULT_DIGITS = 15
+_DEFAULT_SEEDS = 5
 
 Function = Annotated[str, Argument(metavar='"F"', help="In x1, x2, ... or x, y, z, or with sum and prod over x[i].")]
 Dimension = Annotated[str | None, Option(metavar="D", help="A whole number, or d to keep it a symbol.")]
@@ -37,17 +45,20 @@ def barron(
     from numerics.ridge.summaries import write_norms
 
     with showing_progress():
-        norms = numerics.barron(
-            function, dimension, 15 if digits is None else digits, timeout=timeout, on_cube=on_cube, domain=domain
-        )
-    destination.write(norms.to_json() if destination.format == "json" else write_norms(norms, destination.format))
+        asked = _DEFAULT_DIGITS if digits is None else digits
+        norms = numerics.barron(function, dimension, asked, timeout=timeout, on_cube=on_cube, domain=domain)
+    if destination.format == "json":
+        destination.write(norms.to_json())
+    else:
+        destination.write(write_norms(norms, destination.format))
+    # If no digits were asked for, a value with fewer than the default is still an answer.
     if norms.has_all_digits or (digits is None and norms.has_all_values):
         return 0
     say("undecided: some values could not be had to the digits asked for, or within the time limit")
     return options.EXIT_STATUS["undecided"]
 
 
-@quoting
+@writing_with_macros
 def network(
     destination: Destination,
     function: Function,
@@ -82,16 +93,27 @@ def network(
     from numerics.ridge.networks.plot import check_drawable
     from numerics.ridge.subject import read_subject
 
-    widths, methods = _whole_numbers(terms), None if method is None else [name.strip() for name in method.split(",")]
-    shared: dict[str, Any] = {"sparsity": sparsity, "steepness": steepness, "cells": cells, "rounded": rounded}
-    shared |= {"polish": polish, "dimension": dimension, "domain": domain, "on_cube": on_cube}
-    if len(widths) > 1 or len(methods or ()) > 1 or seeds is not None:
+    widths = _whole_numbers(terms)
+    methods = None if method is None else [name.strip() for name in method.split(",")]
+    shared: dict[str, Any] = {
+        "sparsity": sparsity,
+        "steepness": steepness,
+        "cells": cells,
+        "rounded": rounded,
+        "polish": polish,
+        "dimension": dimension,
+        "domain": domain,
+        "on_cube": on_cube,
+    }
+    has_several_methods = methods is not None and len(methods) > 1
+    is_table_of_errors = len(widths) > 1 or has_several_methods or seeds is not None
+    if is_table_of_errors:
         if certify or timeout is not None or onnx is not None:
             raise InputError("--certify, --timeout and --onnx are for one network; give one width and one method")
         if plot is not None:
             check_plot_path(plot)
         with showing_progress():
-            count = 5 if seeds is None else seeds
+            count = _DEFAULT_SEEDS if seeds is None else seeds
             table = numerics.error_against_width(
                 function, widths, methods, count, activation=activation, seed=seed, **shared
             )
@@ -115,7 +137,7 @@ def network(
 def write_network(
     destination: Destination, net: "numerics.Network", layout: "TableLayout", plot: str | None, onnx: str | None
 ) -> None:
-    """If the network itself goes to a file, its summary is still shown."""
+    """Write a network, and any plot or ONNX file of it. If it is saved as JSON, its summary `layout` is still shown."""
     destination.write_any(lambda: layout, net.to_json)
     if destination.format == "json" and destination.path is not None:
         Destination("text", None).write_any(lambda: layout, net.to_json)

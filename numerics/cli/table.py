@@ -1,9 +1,13 @@
-"""The `table` command: check everything that can be checked, then solve, simulate, draw and write."""
+"""The work of `derive table`: check all that can be checked, then solve, simulate, write and draw.
+
+A table can take long, so the order matters. Bad options are refused before anything is solved. If the user interrupts,
+or time runs out while the table is written, the finished rows are still written, but never over an earlier file.
+"""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numerics
 from derive.errors import InputError
@@ -21,7 +25,7 @@ from numerics.results.arrangement import (
     digits_to_show,
     own_headers,
 )
-from numerics.results.figures import Look
+from numerics.results.figures import Look, Panel
 from numerics.results.plots import check_plot_path, draw
 from numerics.results.solution import Status
 from numerics.results.sweep_figure import describe
@@ -31,7 +35,11 @@ from numerics.support.float64 import FLOAT_DIGITS
 from numerics.support.time_limit import stopping_on_signals
 from numerics.support.workers import running
 
-_TIMED_ROWS, _LEAST_WRITING_SECONDS = 2000, 5
+_TIMED_ROWS = 2000  # written first, to measure how long a large table will take
+_LEAST_WRITING_SECONDS = 5
+_SIGNAL_STATUS = 128  # a shell reports a signal as this plus its number
+
+# The options that each format ignores, for which the user gets a note.
 _UNUSED_BY = {
     "json": ("pivot", "decimals", "caption", "label", "bold"),
     "csv": ("caption", "label", "bold"),
@@ -41,15 +49,35 @@ _UNUSED_BY = {
 }
 
 
+class _Drawing(NamedTuple):
+    """What the plot is to show: its horizontal axis, the columns that are drawn against it, and how it looks."""
+
+    x: str | None
+    columns: Sequence[str] | str | None
+    look: Look
+
+    @property
+    def x_column(self) -> Sequence[str] | str | None:
+        """The horizontal axis as a choice of columns. It is one name, even if it has a comma."""
+        return [self.x] if self.x else self.x
+
+    def panels(self, comparison: Comparison) -> list[Panel]:
+        return describe(comparison, self.x, self.columns, self.look)
+
+
 @dataclass(frozen=True)
 class TableRequest:
+    """The arguments and options of one `derive table` command."""
+
     models: list[str]
     values: dict[str, str]
     style: Style
     certify: bool
     goal: dict[str, Any]
+    """The output to `minimize` or to `maximize` in each row, if there is one."""
     simulate: bool
     simulation: dict[str, Any]
+    """The options of the simulation that were given."""
     plot: str | None
     look: dict[str, Any]
     """The options of the plot that were given."""
@@ -58,65 +86,82 @@ class TableRequest:
     scheduler: str | None
 
     def run(self, destination: Destination) -> int:
+        """Do the command, and return its exit status."""
         with stopping_on_signals() as signals:
             with showing_progress():
                 with running(self.timeout, self.jobs, self.scheduler):
                     comparison = self._solve(self._checked_models())._with_columns(self.style.columns)
-                    if self.plot is not None:  # a plot that cannot be drawn is refused before any file is written
-                        x, drawn, look = self._drawing()
-                        describe(drawing := comparison._with_columns(drawn, x and [x]), x, drawn, look)
+                    plotted = None if self.plot is None else self._tables_to_plot(comparison)
                     if self.simulate:
                         comparison = comparison.simulate(**self.simulation)
+                # A signal that comes later, while the rows are being written, loses none of them.
                 was_cut_short = bool(signals)
                 text, most_rows = self._written(comparison, destination.format)
-            destination = destination.beside_any_file() if was_cut_short or most_rows else destination
-            destination.write(text)
-            if not (was_cut_short or most_rows):
+            if was_cut_short or most_rows:
+                destination = destination.beside_any_file()
+                destination.write(text)
+            else:
+                destination.write(text)
                 destination.write_macros(lambda: comparison._layout(self.style))
         place = f" in {destination.path}" if destination.path else ""
         if signals:
             say(f"interrupted: the finished rows are kept{place}")
-            return 128 + signals[0]
+            return _SIGNAL_STATUS + signals[0]
         if most_rows:
             say(f"undecided: there was time to write only the first {most_rows:,} rows{place}; allow more time")
             return EXIT_STATUS[Status.UNDECIDED]
-        if self.plot is not None:
-            tables = (
-                replace(t, simulations=own.simulations)
-                for t, own in zip(drawing.tables, comparison.tables, strict=True)
-            )
-            draw(describe(replace(drawing, tables=tuple(tables)), x, drawn, look), look, self.plot, None)
+        if plotted is not None:
+            self._draw(plotted, comparison)
         for option in _UNUSED_BY.get(destination.format, ()):
             if getattr(self.style, option) is not None:
                 say(f"note: --{option} has no effect on {destination.format} output")
         return EXIT_STATUS[_report_gaps(comparison)]
 
-    def _drawing(self) -> tuple[str | None, Sequence[str] | str | None, Look]:
-        """The horizontal axis, what is drawn against it, and how."""
+    def _drawing(self) -> _Drawing:
         others = {name: value for name, value in self.look.items() if name not in ("x", "y")}
         look = Look(**others, headers=self.style.headers, math=self.style.math)
-        return self.look.get("x"), self.look.get("y", self.style.columns), look
+        return _Drawing(self.look.get("x"), self.look.get("y", self.style.columns), look)
+
+    def _tables_to_plot(self, comparison: Comparison) -> Comparison:
+        """The tables with the columns that the plot needs. An impossible plot is refused before any file is written."""
+        drawing = self._drawing()
+        plotted = comparison._with_columns(drawing.columns, drawing.x_column)
+        drawing.panels(plotted)
+        return plotted
+
+    def _draw(self, plotted: Comparison, simulated: Comparison) -> None:
+        """Draw the plot of some tables, with the simulations that were made for the same points."""
+        pairs = zip(plotted.tables, simulated.tables, strict=True)
+        tables = tuple(replace(table, simulations=other.simulations) for table, other in pairs)
+        drawing = self._drawing()
+        draw(drawing.panels(replace(plotted, tables=tables)), drawing.look, self.plot, None)
 
     def _written(self, comparison: Comparison, format: str) -> tuple[str, int | None]:
-        """The text, and the number of rows if they had to be cut. Writing is given as long again as solving was."""
+        """The table's text, and the number of its rows if they had to be cut. Writing gets a time limit of its own."""
 
-        def first(count: int | None) -> str:
+        def first_rows(count: int | None) -> str:
             return comparison._written(format, self.style, count)
 
         count = max(map(len, comparison.tables))
         if self.timeout is None or count <= 5 * _TIMED_ROWS:
-            return first(None), None
+            return first_rows(None), None
         began = time.monotonic()
-        first(_TIMED_ROWS)
-        affordable = int(_TIMED_ROWS * max(self.timeout, _LEAST_WRITING_SECONDS) / (time.monotonic() - began))
-        return (first(None), None) if affordable >= count else (first(affordable), affordable)
+        first_rows(_TIMED_ROWS)
+        seconds_taken = time.monotonic() - began
+        affordable = int(_TIMED_ROWS * max(self.timeout, _LEAST_WRITING_SECONDS) / seconds_taken)
+        if affordable >= count:
+            return first_rows(None), None
+        return first_rows(affordable), affordable
 
     def _checked_models(self) -> list[Model]:
+        """The models, with an output for each formula that is shown or drawn. Every name in the options is checked."""
         if self.simulation and not self.simulate:
             raise InputError("--features, --trials and --seed describe a simulation; add --simulate")
         models = [derived_in_time(name, TABLE_DIGITS) for name in self.models]
-        x, drawn, _ = self._drawing()
-        texts = [text for each in (self.style.columns, drawn, x and [x]) for text in chosen_columns(models, each)]
+        texts = []
+        for choice in self._choices_of_columns():
+            texts += chosen_columns(models, choice)
+        # These are called for the errors that they raise.
         self.style.best_signs(models)
         own_headers(models, self.style.headers, self.style.math)
         if self.style.pivot is not None:
@@ -125,40 +170,54 @@ class TableRequest:
             check_plot_path(self.plot, [".tex"])
         elif self.look:
             raise InputError(f"--{min(self.look).replace('_', '-')} is an option of a plot; add --plot FILE")
-        if self.style.columns is None:  # the formula for x is not to become a column
+        if self.style.columns is None:  # every output is then shown, and a formula for x is not to become a column
             return models
         return [extended(model, texts) for model in models]
 
+    def _choices_of_columns(self) -> list[Sequence[str] | str | None]:
+        """The columns that are to be printed, those that are to be drawn, and the plot's horizontal axis."""
+        drawing = self._drawing()
+        return [self.style.columns, drawing.columns, drawing.x_column]
+
     def _wanted_columns(self, models: list[Model]) -> list[str] | None:
-        """Those that are shown or drawn, or None for all. A late formula asks for its own parts."""
+        """The columns whose digits are needed, which are those that are shown or drawn; or None for all."""
         if self.style.columns is None:
             return None
-        x, drawn, _ = self._drawing()
-        return [
-            text for each in (self.style.columns, drawn, x and [x]) if each for text in chosen_columns(models, each)
-        ]
+        wanted = []
+        for choice in self._choices_of_columns():
+            if choice:
+                wanted += chosen_columns(models, choice)
+        return wanted
 
     def _solve(self, models: list[Model]) -> Comparison:
-        """How many digits a number of decimals takes is known only once the values are."""
-        digits = self.style.digits or (TABLE_DIGITS if self.style.decimals is None else FLOAT_DIGITS)
+        """The tables. With --decimals they may be solved twice, since the digits needed depend on the values."""
         columns = self._wanted_columns(models)
-        comparison = numerics.tabulate(models, self.values, digits, self.certify, **self.goal, columns=columns)
-        if self.style.decimals is not None:
-            needed = digits_to_show(comparison.tables, self.style.columns, self.style.decimals)
-            if needed >= MAX_DIGITS:
-                raise InputError("a value is too large to write with decimals; use --digits instead")
-            if needed > digits and not any(table._rows.stopped for table in comparison.tables):
-                return numerics.tabulate(models, self.values, needed + 1, self.certify, **self.goal, columns=columns)
+
+        def solved_to(digits: int) -> Comparison:
+            return numerics.tabulate(models, self.values, digits, self.certify, **self.goal, columns=columns)
+
+        if self.style.decimals is None:
+            return solved_to(self.style.digits or TABLE_DIGITS)
+        comparison = solved_to(FLOAT_DIGITS)
+        needed = digits_to_show(comparison.tables, self.style.columns, self.style.decimals)
+        if needed >= MAX_DIGITS:
+            raise InputError("a value is too large to write with decimals; use --digits instead")
+        if needed > FLOAT_DIGITS and not any(table._rows.stopped for table in comparison.tables):
+            return solved_to(needed + 1)
         return comparison
 
 
 def _report_gaps(comparison: Comparison) -> Status:
+    """The status of the whole table. Undecided rows, and data sets that had no fit, are mentioned on standard error."""
     reasons = []
     for table in comparison.tables:
-        reasons += [table.row(int(i)).message for i in (table.status.ravel() == Status.UNDECIDED).nonzero()[0][:1]]
+        (undecided_rows,) = (table.status.ravel() == Status.UNDECIDED).nonzero()
+        if undecided_rows.size:
+            reasons.append(table.row(int(undecided_rows[0])).message)
         reasons += [run.message for run in table.simulations if run.status is Status.UNDECIDED]
-        if short := sum(bool(run.values) and 0 < run.fitted < run.trials for run in table.simulations):
-            say(f"note: in {short} rows of {table.model.name} the means leave out data sets that had no fit")
+        incomplete = [run for run in table.simulations if run.values and 0 < run.fitted < run.trials]
+        if incomplete:
+            say(f"note: in {len(incomplete)} rows of {table.model.name} the means leave out data sets that had no fit")
     if not reasons:
         return Status.SOLVED
     say(f"undecided: some rows are marked so; in the first, {reasons[0]}")

@@ -234,6 +234,7 @@ class _MeasuredTable:
         return _ROW * (body_lines + header_lines) + _RULES + _GROUP_SPACE * spaces
 
     def latex(self, part: Sequence[int]) -> _PartLatex:
+        """One part's LaTeX, without the environment around it."""
         wrapped = self._wrapped_widths(part)
         widths = [wrapped.get(position, width) for position, width in enumerate(self.widths(part))]
         *groups, labels = self._header(part)

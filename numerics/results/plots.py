@@ -209,6 +209,7 @@ def draw(figure: list[Panel], look: Look, path: str | PathLike[str] | None, own:
 
 
 def _draw_panel(axes: Axes, panel: Panel) -> None:
+    """Draw one panel's curves or map, with its scales, ticks and labels."""
     for set_scale, scale in ((axes.set_xscale, panel.xscale), (axes.set_yscale, panel.yscale)):
         if scale == "log":
             set_scale(scale, nonpositive="mask")

@@ -56,8 +56,9 @@ def describe(comparison: SideBySide, x: str | None, columns: Sequence[str] | str
     axes = planner.map_axes(x, names)
     if axes is None:
         return planner.curves(x, names)
-    is_left_to_us = columns is None and look.kind is None
-    if is_left_to_us and len(set(comparison.tables[0].phase.ravel())) > 1:
+    # If the user chose neither columns nor a kind, a grid with several phases is shown as a phase diagram.
+    is_default = columns is None and look.kind is None
+    if is_default and len(set(comparison.tables[0].phase.ravel())) > 1:
         names = ["phase"]
     return planner.maps(*axes, names)
 

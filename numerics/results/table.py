@@ -150,6 +150,7 @@ class Table(Columns, _Exports):
     """One model at many points. `table[name]` is an output or a parameter in the points' broadcast shape."""
 
     def __getitem__(self, name: str) -> NDArray[Any]:
+        """A parameter, an output or a formula in them. Outputs are floats, or mpmath numbers if digits were asked."""
         outputs: dict[str, Any] = dict(zip(self.model.outputs, self._rows.floats, strict=True))
         may_be_formula = name not in (*outputs, *self._rows.parameters)
         if may_be_formula and self._rows.with_formulas:

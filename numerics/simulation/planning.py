@@ -89,6 +89,7 @@ def _trial_of_classes(experiment: Classes, theory: Solution, features: int) -> T
 
 
 def _trial_of(experiment: Experiment, theory: Solution, features: int) -> Trial:
+    """The trial for the experiment's fitter, once the sizes and the parameters are known to be within reach."""
     given = {
         parameter.symbol: theory.parameters[parameter.name]
         for parameter in experiment.setting.parameters
