@@ -1,1 +1,12 @@
-"""The tests that make a number proved."""
+"""The checker: the tests that a number or a claim must pass to be called proved. Nothing here searches.
+
+A claim is about a box of parameter values. A search elsewhere cuts the box into smaller boxes, called cells, and
+proposes a root of the model's equations on each. The checker tests those proposals in ball arithmetic, which is Arb's
+interval arithmetic. A bad proposal can leave a claim undecided, but cannot make a verdict wrong.
+
+- `stored` and `claims` read the model and the claim, and `equations` simplifies the system.
+- `krawczyk`, `offset_graph`, `enclosures` and `sites` enclose a root, and formulas in it, on one cell.
+- `outcomes` finds the phases that a cell may meet, and `judge` decides the claim there.
+- `cells`, `branches` and `certificate` join the cells' findings into a verdict.
+- `reasons`, `statement` and `which_root` only write text for the user.
+"""

@@ -1,6 +1,12 @@
-"""Whether the roots of a proof's cells make one continuous function, where the equations may have several roots.
+"""A check that the roots in a proof lie on one branch, which is one continuous function of the parameters.
 
-Each cell's root is isolated. So two roots that agree at one point which their cells share agree at all such points.
+A proof cuts its box of parameter values into smaller boxes, called cells, and encloses a root of the model's equations
+on each. If the equations may have several roots, neighbouring cells could hold different ones. `certificate` accepts a
+proof only once `is_one_branch` has ruled that out.
+
+Each cell's root is the only one in a known box round a linear prediction. So two roots that agree at one point which
+their cells share agree at all such points. For each two cells that touch, one root's box at a shared point is shrunk by
+Krawczyk steps (an interval form of Newton's method) until it lies inside the other root's box.
 """
 
 from collections.abc import Sequence
@@ -14,10 +20,14 @@ from numerics.proofs.sites import Site
 from numerics.support.time_limit import check_deadline
 
 _CONTRACTIONS = 12
+"""The most times that a box is shrunk before the two roots count as not shown to agree."""
 
 
 class _CellRoot:
-    """The root that was enclosed on one cell."""
+    """The root that was enclosed on one cell, with the `encloser` that can shrink its box.
+
+    The empty path `()` names the model's own equations, and not those of a phase boundary.
+    """
 
     def __init__(self, judge: Judge, finding: Finding) -> None:
         ends = tuple(finding.witness.cell[parameter.name] for parameter in judge.model.parameters)
@@ -30,6 +40,7 @@ class _CellRoot:
         self._sought = prepared.equations.sought
 
     def has_the_coordinates_of(self, other: "_CellRoot") -> bool:
+        """Whether both roots solve for the same unknowns, so that their boxes can be compared."""
         has_same_zeros = (self.root.exact or {}) == (other.root.exact or {})
         return has_same_zeros and self._sought == other._sought and self.encloser.size == other.encloser.size
 
@@ -42,6 +53,7 @@ class _CellRoot:
 
 
 def is_one_branch(judge: Judge, findings: Sequence[Finding]) -> bool:
+    """Whether the roots of every two cells that touch are shown to agree. There is a finding for each cell."""
     model = judge.model
     if model.is_unique or not model.unknowns or len(findings) <= 1:
         return True

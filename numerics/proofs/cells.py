@@ -1,6 +1,11 @@
-"""Cells, which are boxes of parameter values in exact numbers, and whether some cells cover a larger box.
+"""Cells, which are boxes of parameter values with exact ends: whether they cover a larger box, and which of them touch.
 
-Covering is decided on ranks: along each parameter, every end is replaced by its place in the order of all the ends.
+A proof settles its claim one cell at a time. `certificate` then needs to know that the cells leave no gap (`covers`),
+and `branches` needs the neighbours (`touching`). `place_of` turns a cell into balls, which are Arb's intervals, for the
+numerical tests. Of the `Stored` model, only the list of parameters is used here.
+
+An end is a `Term`, an exact formula such as 1/3 or sqrt(2), and comparing two ends takes a proof. So the ends are
+sorted once along each parameter, and each is replaced by its rank in that order. The rest is done on those integers.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -47,6 +52,7 @@ class Place(NamedTuple):
 
 
 def place_of(ends: Iterable[tuple[Term, Term]]) -> Place:
+    """A cell in balls at the working precision, from the two ends of each parameter."""
     centre = []
     offsets = []
     for lower, upper in ends:
@@ -70,6 +76,7 @@ def compare(a: Term, b: Term) -> int:
 
 
 def _ranked(model: Stored, cells: Sequence[Cell]) -> list[_Ranked]:
+    """The cells with each end replaced by its rank among all their ends."""
     if not model.parameters:
         return [()] * len(cells)
     columns = [_ranges_along(parameter, cells) for parameter in model.parameters]
@@ -77,7 +84,10 @@ def _ranked(model: Stored, cells: Sequence[Cell]) -> list[_Ranked]:
 
 
 def _ranges_along(parameter: Variable, cells: Sequence[Cell]) -> list[_Range]:
-    """A range of whole numbers is taken to reach up to the next whole number, so that neighbouring ranges meet."""
+    """The ranks of each cell's ends along one parameter.
+
+    A range of whole numbers is taken to reach up to the next whole number, so that neighbouring ranges meet.
+    """
     ends = [cell[parameter.name] for cell in cells]
     if parameter.integer:
         ends = [(lower, add(upper, number(1))) for lower, upper in ends]
@@ -162,6 +172,9 @@ def touching(model: Stored, cells: Sequence[Cell]) -> Iterator[tuple[int, int, C
 
 
 def _ranges_meet(parameter: Variable, first: _Range, second: _Range) -> bool:
-    """Ranges of whole numbers that only abut share no value, since each reaches one past its last."""
+    """Whether two ranges share a value.
+
+    Ranges of whole numbers that only abut share none, since each reaches one past its last.
+    """
     overlap = min(first.upper, second.upper) - max(first.lower, second.lower)
     return overlap > 0 if parameter.integer else overlap >= 0

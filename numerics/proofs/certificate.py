@@ -1,4 +1,15 @@
-"""Certificates: reading one, and the one test that every verdict must pass."""
+"""Reading a certificate, and `establish`, the test that every verdict of "proved" or "refuted" must pass.
+
+A certificate is the JSON record that `verify` writes and `check` reads. It holds a model, a claim, a box of parameter
+values, and smaller boxes called cells. Each cell comes with a witness: the method, the precision and the approximate
+roots with which a `Judge` can decide the claim there again. The judge's result on a cell is a finding.
+
+- A claim is proved if it holds on every cell, the cells cover the box, and their roots make one continuous branch.
+- A claim is refuted if it fails on one cell inside the box.
+
+A box may reach an open end of a parameter's domain, such as λ = 0 in (0, ∞). The model does not hold on that face of
+the box, so the face has a proof of its own, called an end, about the model that does hold there.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -84,7 +95,7 @@ def establish(proof: Proof, verdict: str) -> None:
 
 
 def _require_face(proof: Proof, end: Proof) -> None:
-    """An end's own model has the same parameters, and speaks only for a face at which the proof's does not hold."""
+    """Raise `Invalid` unless the `end` has the proof's parameters, and lies on a face outside the proof's domains."""
     model = proof.judge.model
     has_same_parameters = _kinds_of(end.judge.model) == _kinds_of(model)
     if not has_same_parameters or not any(covers(model, [face], end.box) for face in faces(model, proof.box)):
@@ -96,6 +107,7 @@ def _kinds_of(model: Stored) -> list[tuple[str, bool]]:
 
 
 def _require_counterexample(proof: Proof) -> None:
+    """Raise `Invalid` unless the proof has exactly one cell or one end, and any cell is inside the box."""
     model = proof.judge.model
     cells = [finding.witness.cell for finding in proof.findings]
     is_inside = all(covers(model, [proof.box], cell) and interior(model, cell) is not None for cell in cells)
@@ -104,7 +116,7 @@ def _require_counterexample(proof: Proof) -> None:
 
 
 def _require_cover(proof: Proof) -> None:
-    """The ends cover every face that is outside the domains, and the cells cover the rest with one branch of roots."""
+    """Raise `Invalid` unless the ends cover the faces outside the domains, and one branch of cells covers the rest."""
     model = proof.judge.model
 
     def is_covered_by_an_end(part: Cell) -> bool:
@@ -122,10 +134,12 @@ def _require_cover(proof: Proof) -> None:
 
 
 def judge_for(model: Stored, claim: str) -> Judge:
+    """The judge of a claim, which is given as text, about a model."""
     return Judge(model, read_claim(claim, {p.name: p.integer for p in model.parameters}, model.outputs))
 
 
 def _constant(text: str) -> Term:
+    """The exact value of a formula that has no symbols."""
     typed = parse_term(str(text), {})
     if not exists(typed) or may_be_infinite(simplify(typed)):
         raise Invalid("a value in it is not a finite real number")
@@ -133,7 +147,7 @@ def _constant(text: str) -> Term:
 
 
 def _read_box(model: Stored, data: Json, outer: Cell) -> Cell:
-    """A parameter that is fixed in the outer box may be left out."""
+    """The box or the cell in a certificate's JSON. A parameter that is fixed in the `outer` box may be left out."""
     if data.keys() - {parameter.name for parameter in model.parameters}:
         raise Invalid("a box names something that is not a parameter")
     cell = {}

@@ -1,4 +1,10 @@
-"""Claims: comparisons among a model's outputs, its parameters and their derivatives."""
+"""Reading a claim: the statement that `verify` is to prove or refute, such as "0 < error < 1/4 and mu > 0".
+
+A claim is one or more chains of comparisons, joined by `and`. The sides are formulas in a model's outputs, its
+parameters and `diff(quantity, parameter)`. Each side becomes a `Term`, the tree of a formula exactly as it was typed.
+Nothing is simplified here, since a claim also fails where one of its parts does not exist. The search for a proof and
+the checker of a certificate both read the claim with `read_claim`.
+"""
 
 import re
 from collections.abc import Collection, Mapping
@@ -10,12 +16,16 @@ from derive.terms.parser import parse_chain
 from derive.terms.term import Term, symbol
 
 MAX_ORDER = 3
+"""The highest order of derivative that a claim may take."""
 
 
 class Claim(NamedTuple):
     """A claim as it was typed, with symbols named after the parameters and the outputs.
 
-    A chain such as a < b <= c has its sides and its signs. `varied` has the parameters of the claim's derivatives.
+    Attributes:
+        text: The claim, with single spaces.
+        chains: Each chain's sides and signs. Those of a < b <= c are (a, b, c) and ("<", "<=").
+        varied: The parameters in which the claim takes derivatives.
     """
 
     text: str
@@ -24,7 +34,7 @@ class Claim(NamedTuple):
 
     @property
     def comparisons(self) -> list[Term]:
-        """Each link of each chain."""
+        """The single comparisons of all the chains: a < b <= c gives a < b and b <= c."""
         found = []
         for sides, signs in self.chains:
             found += [Term(sign, left, right) for sign, (left, right) in zip(signs, pairwise(sides), strict=True)]
@@ -37,7 +47,7 @@ def _order(term: Term) -> int:
 
 
 def read_claim(text: str, is_whole: Mapping[str, bool], outputs: Collection[str]) -> Claim:
-    """Chains of comparisons, joined by `and`. `is_whole` says of each parameter whether it is a whole number."""
+    """The claim in a text. `is_whole` says of each parameter whether it is a whole number."""
     if not isinstance(text, str):
         raise InputError(f'{quoted(text)} is not a claim; write one as text, such as "error < 1/4"')
     names = {name: symbol(name) for name in (*outputs, *is_whole)}

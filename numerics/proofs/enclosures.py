@@ -1,7 +1,12 @@
-"""Enclosing a root, and formulas in it, for every parameter value in a cell.
+"""Enclosing a root of a model's equations, and formulas in that root, for every parameter value in a cell.
 
-Write Δ for the parameters' offsets and y for the root's offset from its linear prediction, and let G(y, Δ) be the
-residuals. With Y near the inverse Jacobian, Krawczyk's set is
+This is the numerical core of a proof. A cell is a box of parameter values, and its *axes* are the parameters that have
+a range. A search proposes a `Root`, `sites` hands it to an `Encloser`, and the result has a ball (an interval of Arb's)
+round each formula that holds on the whole cell. The *residuals* are the functions that are 0 at a root. A *Taylor form*
+is a function's list of Taylor coefficients, with those of the highest order enclosed over the whole cell.
+
+Write Δ for the parameters' offsets from the cell's centre and y for the root's offset from its linear prediction, and
+let G(y, Δ) be the residuals. With Y near the inverse Jacobian, Krawczyk's set is
 
     K = -Y G(0, Δ) + (I - Y ∂G/∂y) y.
 
@@ -38,6 +43,7 @@ from numerics.quadrature.proved import PROVED
 ORDERS = (1, 2, 3, 4)
 
 _INFLATIONS = 5
+"""The most times that the box of y is widened in the attempt to make it hold K."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +82,7 @@ class Enclosure:
     """The Taylor forms of the formulas, or of the residuals if the test failed."""
 
     def predict(self, centre: Balls, offsets: Balls) -> list[arb]:
+        """The root's linear prediction at some offsets of the parameters."""
         moves = (sum(slope * offset for slope, offset in zip(row, offsets, strict=True)) for row in self.slopes)
         return [middle + move for middle, move in zip(centre, moves, strict=True)]
 
@@ -88,9 +95,11 @@ class _Expansion(NamedTuple):
     plain: Balls
     """Each function evaluated on the whole cell at once."""
     checks: Balls
+    """Each check evaluated on the whole cell."""
 
 
 def _symmetric(radii: Balls) -> list[arb]:
+    """A ball round 0 for each radius."""
     return [arb(0, radius.abs_upper()) for radius in radii]
 
 
@@ -103,6 +112,7 @@ def _finite(balls: Balls) -> bool:
 
 
 def _rows(results: Balls, count: int) -> list[Balls]:
+    """A program's flat list of results, cut into `count` equal rows."""
     width = len(results) // max(count, 1)
     return [results[i * width : (i + 1) * width] for i in range(count)]
 
@@ -128,9 +138,11 @@ def _monomials(axes: int, size: int, order: int, for_krawczyk: bool) -> Program:
 class Encloser:
     """Encloses the root of one system, and some formulas in it, on any cell whose ranges are along the `axes`.
 
-    The `formulas` get tight Taylor forms, and the `checks` only plain enclosures. For a `Crossing`, each fading tail
-    is a ball that holds it on the whole box. Brouwer's theorem then still gives a root in K, but not that it is the
-    only one.
+    The `formulas` get tight Taylor forms, and the `checks` only plain enclosures.
+
+    A `Crossing` is a system that stays smooth across a phase boundary where the weights' norm reaches 0. Its *fading
+    tails* are Gaussian tail moments that vanish there, and each is replaced by a ball that holds it on the whole box.
+    Brouwer's theorem then still gives a root in K, but not that it is the only one.
     """
 
     primitives = PROVED
@@ -154,6 +166,7 @@ class Encloser:
         self._no_slopes = [arb(0)] * (self.size * self._axes)
 
     def _arguments(self, place: Place, tails: Balls, centre: Balls) -> list[arb]:
+        """A program's first arguments: the parameters, the tails, the switches and the root's centre."""
         return [*place.centre, *tails, *(ball.mid() for ball in self._graph.switches(*place.centre)), *centre]
 
     def _on(self, place: Place, box: Balls, degrees: tuple[int, ...], rows: range, checks: bool = False) -> Balls:
@@ -168,14 +181,17 @@ class Encloser:
         return _rows(self._on(Place(place.centre, ()), centre, (0, 1), self._all), len(self._all))
 
     def unique_root(self, place: Place, guess: Balls) -> tuple[Balls, Balls] | None:
+        """The plain Krawczyk test near a guess: a box with exactly one root and a smaller box round it, or None."""
         residuals = partial(self._on, place, degrees=(0,), rows=range(self.size))
         return enclose_root(residuals, partial(self._with_jacobian, place), guess)
 
     def _with_jacobian(self, place: Place, box: Balls) -> tuple[Balls, arb_mat]:
+        """Enclosures of the residuals and of their Jacobian in the unknowns, over a box."""
         rows = _rows(self._on(place, box, (0, 1), range(self.size)), self.size)
         return [row[0] for row in rows], arb_mat([row[1 + self._axes :] for row in rows])
 
     def _enclose_plainly(self, place: Place, root: Root) -> Enclosure:
+        """The test of order 1, which uses no prediction and no Taylor form."""
         guess = [middle + side for middle, side in zip(root.centre, _symmetric(root.radius), strict=True)]
         flat = Enclosure([[arb(0)] * self._axes] * self.size, [], [])
         if self._fading or (found := self.unique_root(place, guess)) is None:
@@ -203,7 +219,7 @@ class Encloser:
         return tails
 
     def enclose(self, place: Place, root: Root) -> Enclosure:
-        """The test that this module's opening describes."""
+        """Test a proposed root by the method in this module's opening. The result has `values` only if it passes."""
         if root.order == 1:
             return self._enclose_plainly(place, root)
         rows = self.linearize(place, root.centre)
@@ -231,13 +247,14 @@ class Encloser:
         return (-inverse * arb_mat(self.size, self._axes, along_axes)).mid()
 
     def _first_advice(self, rows: list[Balls], inverse: arb_mat, slopes: arb_mat, root: Root) -> Enclosure:
+        """An enclosure that proves nothing yet, with what a search can learn from the cell's centre."""
         newton_steps = (inverse * _column([row[0] for row in rows[: self.size]])).entries()
         at_centre = [row[0] for row in rows[self.size :]]
         noise = [*map(operator.add, newton_steps, root.centre), *at_centre]
         return Enclosure(slopes.tolist(), at_centre, noise)
 
     def _expansion(self, place: Place, root: Root, slopes: arb_mat) -> _Expansion | None:
-        """None if a tail, or a coefficient of a residual, is not finite."""
+        """The Taylor forms on the cell, or None if a tail or a coefficient of a residual is not finite."""
         over_cell = [*slopes.entries(), *place.offsets, *_symmetric(root.radius)]
         no_offsets = [arb(0)] * (self._axes + self.size)
         at_centre = [*slopes.entries(), *no_offsets]

@@ -1,4 +1,13 @@
-"""A stored model's equations, simplified, with any unknowns that are exactly known taken out."""
+"""The system that the proof checker solves: a model's equations, simplified, with the exactly known unknowns taken out.
+
+Interval arithmetic can enclose an unknown tightly, but cannot show that it is exactly 0, as an intercept is when two
+classes have equal shares. So a proposed exact value is substituted, and is accepted only if exact algebra shows that it
+satisfies one of the equations. That unknown and that equation then leave the system.
+
+An explicit unknown, whose equation reads `unknown = formula`, is substituted too. The unknowns that remain are
+*sought*, and each remaining equation becomes a *residual*, a formula that is 0 at a root. `sites` asks for this system,
+and `enclosures` encloses its root. Formulas are `Term`s, and `Stored` is the model as a certificate has it.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -25,6 +34,7 @@ class Equations:
     values: Mapping[Term, Term]
     """The exact values."""
     sought: tuple[Variable, ...]
+    """The unknowns that are left to solve for."""
     explicit: Mapping[Term, Term]
     """Each explicit unknown, in terms of those that are sought and of the explicit ones before it."""
     residuals: Mapping[str, Term]
@@ -32,17 +42,24 @@ class Equations:
 
     @cached_property
     def simplify(self) -> Simplifier:
+        """A simplifier that knows the symbols' signs, and puts in the exact values."""
         return Simplifier({**self.facts, **self.values})
 
     @cached_property
     def existence(self) -> Existence:
+        """The source of the conditions under which a formula is defined."""
         return Existence(self.simplify, [unknown.symbol for unknown in self.model.unknowns])
 
     def where_positive(self, name: Term) -> "Equations":
+        """The same system, with the further fact that a symbol is positive."""
         return replace(self, facts={**self.facts, name: signed(name, POSITIVE)})
 
     def needs(self, varied: frozenset[Term]) -> Term:
-        """The condition for a root of the residuals to solve the model as typed, and nearby for `varied` too."""
+        """The condition under which a root of the simplified residuals also solves the model as it was typed.
+
+        Every typed formula must exist, and every requirement must be positive. If derivatives are taken in some
+        `varied` parameters, the formulas must also exist nearby.
+        """
         model = self.model
         moving = varied | {unknown.symbol for unknown in model.unknowns} if varied else varied
         typed = (*(_residual(model, name) for name in model.equations), *model.conditions, *model.requirements)
@@ -71,7 +88,10 @@ def _signs_in(variable: Variable, is_interior: bool) -> Signs:
 
 
 def _facts_of(model: Stored) -> dict[Term, Term]:
-    """Nothing keeps an explicit unknown in its domain, so its sign is no fact."""
+    """Each symbol, marked with the signs that its domain allows.
+
+    Explicit unknowns are left out, since nothing keeps them in their domains.
+    """
     variables = (each for each in model.parameters + model.unknowns if each.symbol not in model.explicit)
     return {each.symbol: signed(each.symbol, _signs_in(each, each in model.unknowns)) for each in variables}
 

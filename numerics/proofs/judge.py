@@ -1,4 +1,17 @@
-"""Whether a claim holds, or fails, at every point of a cell."""
+"""The judge, which decides whether a claim holds, or fails, at every point of one cell (a box of parameter values).
+
+Every proof by `verify` is made of such findings. A search proposes approximate roots of the model's equations, and the
+judge encloses the true roots and the claim's sides in interval arithmetic. What was proposed is kept as a `Witness`,
+from which `check` replays the finding with no search. A cell that is not settled is called open.
+
+A model may have phases: regions of the parameters, divided by boundaries, where the answer comes from the equations, or
+from a closed form, or does not exist. A unique root shows its own phase. Otherwise the boundaries are enclosed too, and
+the claim is judged in every phase that they do not rule out.
+
+Intervals alone cannot settle a tie. Equality is settled by exact algebra, and a claim that is tight at an edge of the
+cell, such as a*(1 - a) >= 0 on 0..1, by factoring. Where a closed form's slope has one sign on the cell, its values at
+the ends settle the claim. `Outcome.decide` applies those tests.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -15,7 +28,14 @@ from numerics.proofs.stored import Crossing, Stored
 
 
 class Witness(NamedTuple):
-    """How one cell is settled: by which method, at which precision, and round which roots."""
+    """All that is needed to judge one cell again.
+
+    Attributes:
+        cell: The two ends of each parameter.
+        method: The name of one of the `Judge`'s methods.
+        bits: The working precision.
+        roots: The approximate root of each system that was solved. The path `()` names the model's own equations.
+    """
 
     cell: Cell
     method: str
@@ -52,7 +72,8 @@ class Judge:
 
     - `root`: where the root is unique and exists only in its own phase, enclosing it settles the phase too.
     - `phases`: the boundaries are enclosed, and every phase that they do not rule out is covered.
-    - `across N`: the model's crossing number N is enclosed, and the closed form beside it.
+    - `across N`: the root of the model's crossing number N is enclosed, and the closed form beside it. A crossing is a
+      form of the equations that stays smooth where the weights' norm reaches 0, so the cell may straddle that boundary.
     """
 
     model: Stored
@@ -83,7 +104,10 @@ class Judge:
         )
 
     def judge(self, cell: Cell, method: str, bits: int, propose: Proposer) -> Finding:
-        """The claim holds, or fails, on the cell only if it does so in every phase that the cell may meet."""
+        """The finding on a cell, with roots from `propose`.
+
+        The claim holds, or fails, on the cell only if it does so in every phase that the cell may meet.
+        """
         inquiry = Inquiry(cell, bits, propose)
         unsettled = Finding(Witness(cell, method, bits, inquiry.roots))
         try:
@@ -99,7 +123,7 @@ class Judge:
         return findings[0]
 
     def _outcomes(self, inquiry: Inquiry, method: str) -> Iterator[Outcome | None]:
-        """One for each phase that the cell may meet. None stands for a phase with no solution."""
+        """The enclosed root in each phase that the cell may meet. None stands for a phase with no solution."""
         crossing = self.methods()[method]
         if method == "phases":
             yield from inquiry.in_each_phase(self.model, (), self.question)
@@ -109,7 +133,7 @@ class Judge:
             yield from self._across(inquiry, method, crossing)
 
     def _across(self, inquiry: Inquiry, method: str, crossing: Crossing) -> Iterator[Outcome | None]:
-        """A positive norm means the phase of the equations, and any other means a closed-form phase."""
+        """The outcomes by a crossing. A positive norm means the phase of the equations, and any other a closed form."""
         outcome = inquiry.solve(crossing.model, (method,), self.question, crossing)
         norm = outcome.balls[crossing.norm]
         if not norm <= 0:
@@ -123,7 +147,7 @@ class Judge:
             yield inquiry.solve_in(self.model, phase, (), self.question)
 
     def _finding(self, unsettled: Finding, outcome: Outcome | None) -> Finding:
-        """In one phase. A comparison fails where one of its sides does not exist."""
+        """The finding in one phase. A comparison fails where one of its sides does not exist."""
         if outcome is None:
             return replace(unsettled, holds=False, reason="there is no solution")
         doubts = []

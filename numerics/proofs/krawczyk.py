@@ -6,6 +6,9 @@ Let X be a box round c, J an enclosure of the Jacobian over X and Y any matrix. 
 
 lies in the interior of X, then f has exactly one root in X, and that root is in K. Only f(c) and J need to be
 enclosures. The centre, Y and the size of the box are guesses, and a bad guess can only make the test fail.
+
+Certified digits rest on this test. A ball is an interval of Arb's, kept as a midpoint and a radius, and a box is a ball
+for each unknown. An enclosure is a ball that is proved to hold the true value.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,7 +1,19 @@
-"""A model's equations and some formulas, as functions of the offsets from a cell's centre and from a predicted root.
+"""Compiling a model's equations, and formulas in their root, into programs for their Taylor coefficients on a cell.
 
-A parameter on an axis is its centre plus an offset. An unknown's coordinate is its centre, plus slopes times those
-offsets, plus an offset of its own. Derivatives in the first kind of offset therefore run along the prediction.
+A cell is a box of parameter values, and its *axes* are the parameters that have a range. `enclosures` proves that a
+root exists on the whole cell by Taylor's formula, in these variables:
+
+    parameter = its centre + Δ
+    x = its centre + slopes·Δ + y
+
+Here x is an unknown's *coordinate*, which runs over the whole real line (a positive unknown is exp(x), for example). Δ
+and y are the *offsets*: of the parameters from the cell's centre, and of the root from its linear prediction.
+Derivatives in Δ therefore run along the prediction, where the equations change little.
+
+Each formula is *lowered*, that is, turned into nodes of one shared graph of operations. The graph is differentiated in
+the offsets, and its *jets* are those derivatives. There are three kinds of function: the *residuals*, which are 0 at a
+root; the *formulas*, which need tight enclosures; and the *checks*, which need only values. A *switch* is an `if` or a
+`sign` of the parameters within the definition of a coordinate.
 """
 
 from collections.abc import Sequence
@@ -34,7 +46,7 @@ def indices_up_to(order: int, offsets: int) -> list[Index]:
 
 
 class _Frame(NamedTuple):
-    """An unknown on the whole real line is its origin plus its scale times its coordinate."""
+    """The coordinate of an unknown that may be any real number: the unknown is origin + scale·x."""
 
     origin: Term
     scale: Term
@@ -47,6 +59,12 @@ class OffsetGraph:
     Its functions are the residuals and then the formulas. Of the `checks`, only the values are wanted.
 
     A `diff` in a formula adds the coordinates' derivatives as further unknowns, with the differentiated equations.
+
+    Attributes:
+        size: The number of unknowns, with those derivatives.
+        program: `_program`, with its results kept.
+        switches: The program that gives the switches' values from the parameters.
+        dimension: How deeply integrals are nested in the graph.
     """
 
     def __init__(
@@ -70,7 +88,7 @@ class OffsetGraph:
         self.dimension = max(depths, default=0)
 
     def _add_parameters(self, names: Terms, extra: Terms, switches: dict[Term, Term], axes: Sequence[int]) -> None:
-        """The inputs that are no unknowns, and `switches`, the program that gives the switches from the parameters."""
+        """Add the inputs other than the unknowns, and compile `switches`. The `_steps` are the offsets Δ."""
         graph = self._graph
         self._given = [graph.input() for _ in (*names, *extra, *switches)]
         parameters = self._given[: len(names)]
@@ -84,7 +102,7 @@ class OffsetGraph:
             known[names[axis]] = graph.add(known[names[axis]], step)
 
     def _add_unknowns(self, frames: dict[Variable, _Frame]) -> None:
-        """Each unknown becomes a function of its coordinate."""
+        """Add each unknown to the graph, as a function of its coordinate."""
         self._centres: list[Node] = []
         self._slopes: list[Node] = []
         self._offsets: list[Node] = []
@@ -115,6 +133,7 @@ class OffsetGraph:
         return reduce(graph.add, map(graph.multiply, slopes, self._steps), graph.add(centre, offset))
 
     def _lower(self, term: Term) -> Node:
+        """A formula's node in the graph. The innermost `diff`s are lowered first."""
         for scaled in self._scaled:
             term = cancel_scale(term, *scaled)
         term = self._in_coordinates(term)
@@ -124,7 +143,7 @@ class OffsetGraph:
         return self._lowering(term)
 
     def _derivatives(self, nodes: list[Node], parameter: Term) -> list[Node]:
-        """Total derivatives, along the root."""
+        """The total derivatives of some nodes in a parameter, as the root moves with that parameter."""
         needed = set(self._graph.needed_by(nodes))
         seeds = {self._lowering.known[parameter]: self._graph.one}
         for order, unknowns in list(self._unknowns.items()):
@@ -142,7 +161,10 @@ class OffsetGraph:
         return self._unknowns[higher]
 
     def _program(self, degrees: tuple[int, ...], rows: range, with_checks: bool = False) -> Program:
-        """For some functions, their derivatives of some degrees in the order of `indices_up_to`; then the checks."""
+        """A program for the derivatives of some `degrees` of the functions numbered `rows`, and then for any checks.
+
+        Each function's derivatives come in the order of `indices_up_to`.
+        """
         self._jets = jets(self._graph, self._jets, [*self._steps, *self._offsets], max(degrees))
         indices = [i for i in indices_up_to(max(degrees), len(self._steps) + self.size) if len(i) in degrees]
         outputs = [self._jets[index][row] for row in rows for index in indices]

@@ -1,4 +1,16 @@
-"""The phases that a cell may meet, and what holds in each."""
+"""The phases that a cell (a box of parameter values) may meet, and the proved root in each of them.
+
+A phase is a region of the parameters in which the model's answer comes from its equations, or from a closed form, or
+does not exist. It is defined by relations such as delta < delta_star. A boundary such as delta_star is the output of a
+model of its own, which may have phases too.
+
+An `Inquiry` encloses each boundary on the cell in a ball (an interval of Arb's), and drops the phases whose relations
+fail. In each phase that is left it asks for an approximate root and tests it. The result is an `Outcome`, which
+encloses the quantities that a `Question` asks for. Whatever cannot be shown raises `Open`. `judge` decides claims from
+these outcomes, and certified digits come from `Inquiry.at_point`.
+
+A path names a system of equations: `()` is the model's own, and each further name leads to a model inside it.
+"""
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
@@ -40,9 +52,11 @@ class Phases(NamedTuple):
     is_sure: bool
     """Whether each of them is also proved to hold, at the boundaries' values that do not rule it out."""
     boundaries: dict[str, arb]
+    """A ball for each boundary, from the first of its own phases that the cell may meet."""
 
 
 def _outputs(model: Stored, only: Hashable) -> list[Term]:
+    """The formulas of all the outputs, or of the one that `only` names."""
     return list(model.outputs.values()) if only is None else [model.outputs[str(only)]]
 
 
@@ -56,7 +70,15 @@ def output_values(outcome: Outcome) -> dict[str, arb | None]:
 
 @dataclass(frozen=True)
 class Inquiry:
-    """The work on one cell. `roots` records what was proposed and used, which is all that a certificate must keep."""
+    """The work on one cell.
+
+    Attributes:
+        cell: The two ends of each parameter.
+        bits: The working precision.
+        propose: The source of approximate roots.
+        kind: The class that encloses a root. A subclass may only estimate, and then nothing is proved.
+        roots: The proposals that passed, which are all that a certificate must keep.
+    """
 
     cell: Cell
     bits: int
@@ -86,11 +108,15 @@ class Inquiry:
         return None
 
     def in_each_phase(self, model: Stored, path: Path, question: Question) -> Iterator[Outcome | None]:
+        """The outcome in each phase that is not ruled out, with None for a phase that has no solution."""
         for phase in self.phases(model, path, question.varied).possible if model.phases else [None]:
             yield self.solve_in(model, phase, path, question)
 
     def phases(self, model: Stored, path: Path = (), varied: frozenset[Term] = frozenset()) -> Phases:
-        """For a derivative in some `varied` parameters, the cell must be inside one phase and off its edge."""
+        """The phases that the boundaries do not rule out.
+
+        For a derivative in some `varied` parameters, the cell must be inside one phase and off its edge.
+        """
         # A boundary may be finite in one of its own phases and infinite in another, so those values are kept apart.
         options = [self._boundary(model.boundaries[name], (*path, name)) for name in model.boundaries]
         names = list(map(symbol, model.boundaries))

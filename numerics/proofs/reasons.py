@@ -1,4 +1,9 @@
-"""Which part of a claim does not exist, for the message that refutes it."""
+"""Naming the part of a claim that does not exist, for the message that refutes the claim.
+
+A comparison counts as false where one of its sides is undefined, as with a division by zero. When `judge` finds that on
+a box of parameter values, it calls `missing_part` to tell the user which output is to blame. The `Outcome` holds the
+enclosed root on that box, and can decide conditions there. Only the wording depends on this file, never a verdict.
+"""
 
 from derive.terms.term import Term
 from numerics.proofs.sites import Outcome

@@ -1,6 +1,16 @@
-"""One system of equations on one cell: what is asked of its root, and what a proposed root shows.
+"""Testing a proposed root of one system of equations on one cell (a box of parameter values), and deciding signs there.
 
-A search may try any number of roots at a `Site`. Nothing that it does can make a wrong one pass.
+This is where a search meets the proof checker. A search may try any number of roots, and cannot make a wrong one pass.
+
+1. A `Site` is a system, a cell and a `Question`: the quantities or the comparisons that are wanted at the root.
+2. `Site.prepare` simplifies and compiles those formulas, with the conditions under which they exist (their *needs*).
+3. `attempt` runs the interval test of `enclosures` round a proposed root, and gives an `Outcome`.
+4. The outcome has a ball (an interval of Arb's) round each formula, which holds on the whole cell. It decides a
+   condition from the signs of those balls, and turns to exact algebra where a ball leaves the sign in doubt.
+
+The *axes* are the parameters that have a range on the cell. A *crossing* is a form of the equations that stays smooth
+across a phase boundary at which the weights' norm reaches 0. A *leaf* of a condition says that one formula is finite,
+or that its sign is among those in `leaf.value`.
 """
 
 from collections.abc import Callable, Hashable, Mapping
@@ -26,8 +36,10 @@ Path = tuple[str, ...]
 """Which equations: those of the model, or of a boundary by the names that lead to it."""
 
 Kind = Callable[..., Encloser]
+"""The class that encloses a root."""
 
 _MOST_SIGN_BITS = 2**14
+"""The highest precision at which a constant is evaluated to find its sign."""
 
 
 class Asked(NamedTuple):
@@ -61,6 +73,7 @@ class Prepared(NamedTuple):
 def _prepare(
     equations: Equations, question: Question, axes: tuple[int, ...], crossing: Crossing | None, kind: Kind
 ) -> Prepared:
+    """The question simplified, with an encloser for every formula whose value or sign it depends on."""
     model = equations.model
     # Only the points with a positive norm are answered by a crossing.
     view = equations if crossing is None else equations.where_positive(crossing.norm)
@@ -80,7 +93,16 @@ def _prepare(
 
 @dataclass(frozen=True)
 class Site:
-    """A question about a model on the cell that has these `ends`. Only the `kind` `Encloser` itself proves anything."""
+    """A question about one system of equations on one cell.
+
+    Attributes:
+        model: The model whose equations are solved.
+        path: Where that model is within the proof's own.
+        ends: The cell: the two ends of each parameter, which are the same term where it is fixed.
+        question: What is asked of the root.
+        crossing: The crossing to which the model belongs, if any.
+        kind: The class that encloses the root. Only `Encloser` itself proves anything; a subclass may just estimate.
+    """
 
     model: Stored
     path: Path
@@ -95,6 +117,7 @@ class Site:
 
     @cached_property
     def fixed(self) -> Values:
+        """The parameters that have a single value on the cell, with those values."""
         return frozenset((name, lower) for name, (lower, upper) in self.box.items() if lower is upper)
 
     def place(self) -> Place:
@@ -115,6 +138,7 @@ class Site:
         return equations_with(self.model, fixed | zeros | frozenset(exact.items()))
 
     def prepare(self, exact: Mapping[Term, Term] | None = None) -> Prepared | None:
+        """The compiled question, or None if the `exact` values of unknowns do not fit the equations."""
         equations = self.equations(exact)
         axes = tuple(axis for axis, (lower, upper) in enumerate(self.ends) if lower is not upper)
         return None if equations is None else _prepare(equations, self.question, axes, self.crossing, self.kind)
@@ -154,7 +178,7 @@ class Outcome:
         return truth(condition, self._leaf)
 
     def _leaf(self, leaf: Term) -> bool | None:
-        """A condition that a term is finite, or has one of some signs. Costlier tests narrow what its ball allows."""
+        """Whether a term is finite, or has one of some signs. Costlier tests narrow the signs that its ball allows."""
         ball = self.balls.get(leaf.args[0], arb.nan())
         if leaf.op == "finite":
             return ball.is_finite() or None
@@ -169,7 +193,7 @@ class Outcome:
 
     @cached_property
     def pinned(self) -> Simplifier:
-        """Puts in the values of the parameters that are fixed."""
+        """A simplifier that puts in the values of the parameters that are fixed."""
         return Simplifier(dict(self.site.fixed))
 
     def _exactly(self, leaf: Term) -> Signs:
@@ -191,6 +215,7 @@ class Outcome:
         return ANY
 
     def _by_slopes(self, leaf: Term) -> Signs:
+        """The signs that a term can have, from its values at the cell's ends where it is monotone."""
         with working_precision(self.root.bits):
             return signs_by_slopes(self.pinned(leaf.args[0]), self.site.box)
 

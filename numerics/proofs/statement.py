@@ -1,4 +1,16 @@
-"""All that a proof takes as given about the model that it carries, as lines of text."""
+"""The assumptions of a proof, as the lines of text that `check` shows the user.
+
+The checker proves a claim about the model that a certificate carries, and does not derive that model again. So the
+reader must be able to see all that is taken as given: the domains, the equations, the outputs' formulas and any
+assertion that the root is unique. The same is listed for each model inside the model:
+
+- a phase's closed form, which replaces the equations in one region of the parameters;
+- a boundary, whose value says where the phase changes;
+- a crossing, which is a form of the equations that stays smooth where the weights' norm reaches 0;
+- an end, which is the model on a face of the box that lies at an open end of a parameter's domain.
+
+In the text, Tk(x) is the truncated moment E max(x + Z, 0)^k of a standard normal Z.
+"""
 
 from collections.abc import Iterator
 
@@ -8,7 +20,7 @@ from numerics.proofs.stored import Stored, Variable
 
 
 def assumptions(proof: Proof, within: str = "") -> Iterator[str]:
-    """Each line begins with `within`, which says what part of the proof it is about."""
+    """The lines for a proof and its ends. Each begins with `within`, which says what part of the proof it is about."""
     model = proof.judge.model
     yield from (within + _domain(parameter) for parameter in model.parameters)
     yield from _described(model, within)
@@ -19,6 +31,7 @@ def assumptions(proof: Proof, within: str = "") -> Iterator[str]:
 
 
 def _domain(variable: Variable) -> str:
+    """A variable's domain, such as "delta in (0, inf)"."""
     is_lower_open, is_upper_open = variable.is_open
     opening = "(" if is_lower_open else "["
     closing = ")" if is_upper_open else "]"
@@ -45,6 +58,7 @@ def _described(model: Stored, within: str) -> Iterator[str]:
 
 
 def _own_lines(model: Stored) -> Iterator[str]:
+    """The lines on a model's unknowns, equations, requirements and outputs."""
     for unknown in model.unknowns:
         yield f"{unknown.name} is any real number" if unknown.symbol in model.explicit else _domain(unknown)
     yield from (" = ".join(map(text_of, sides)) for sides in model.equations.values())
@@ -58,7 +72,10 @@ def _own_lines(model: Stored) -> Iterator[str]:
 
 
 def _lines_on_integrals(model: Stored) -> Iterator[str]:
-    """The bound on an integral's tails rests on how fast the normal's argument rises in the variable."""
+    """A line for each Gaussian integral whose normal density is taken at a function of the variable.
+
+    The bound on such an integral's tails assumes a least slope for that function.
+    """
     sides = (side for pair in model.equations.values() for side in pair)
     formulas = (*sides, *model.outputs.values(), *model.requirements)
     integrals = (node for formula in formulas for node in formula.find("integral"))

@@ -1,6 +1,14 @@
-"""The model that a certificate carries, read into terms exactly as it stands.
+"""The model that a certificate carries, read from JSON into a `Stored` model for the proof checker.
 
-The file lists every formula once, each as an operation on earlier ones, and the rest refers to them by number.
+A certificate is the saved record of a proof. It includes the model's equations, so that checking needs neither SymPy
+nor the derivation. Each formula becomes a `Term`, a plain tree of operations, exactly as it stands in the file. The
+file may come from anywhere, so its shape and its size are checked as it is read.
+
+The file lists every formula once, as a leaf (a name or a number) or as an operation on earlier formulas. The rest of
+the file refers to them by their positions in that list. A model may hold further models: one for each boundary between
+its phases, one for each phase that has a closed form, and one for each `Crossing`.
+
+T(k, x) is the truncated moment E max(x + Z, 0)^k of a standard normal Z. A ball is an interval of Arb's.
 """
 
 import re
@@ -23,6 +31,7 @@ from derive.terms.term import FALSE, INF, MINUS_INF, NAN, ONE, RELATIONS, TRUE, 
 Json = dict[str, Any]
 
 COUNTS = ("ceiling", "factorial", "binomial", "binomial_sum")
+"""The operations that need the exact value of a whole-number parameter, and not a range."""
 
 _MOST_PARTS = 3_000_000
 _DEEPEST = 400
@@ -40,7 +49,16 @@ _ARGUMENTS = {
 
 
 class Variable(NamedTuple):
-    """A parameter or an unknown. Its `ends` are simplified, and each is open or not."""
+    """A parameter or an unknown.
+
+    Attributes:
+        symbol: The variable as a term.
+        ends: The lower and the upper end of its domain, simplified.
+        is_open: Whether each end is left out of the domain.
+        integer: Whether it takes only whole numbers.
+        origin: An unknown on the whole real line is solved for as origin + scale·x.
+        scale: The factor of x there.
+    """
 
     symbol: Term
     ends: tuple[Term, Term]
@@ -68,7 +86,11 @@ class Variable(NamedTuple):
 
 
 class Phase(NamedTuple):
-    """A region where all the `relations` hold. A `closed_form` is the model that holds there in place of equations."""
+    """A region of the parameters, where all the `relations` hold.
+
+    Its `kind` is "equations", "closed-form" or "no-solution". A `closed_form` is a model with no unknowns, which holds
+    there in place of the equations.
+    """
 
     name: str
     kind: str
@@ -86,7 +108,10 @@ class Symmetry(NamedTuple):
 
 
 class Fading(NamedTuple):
-    """The `symbol` stands for the tail T(order, -distance/norm) where the norm is positive, and otherwise for 0."""
+    """A Gaussian tail in a crossing's equations, which vanishes as the weights' norm falls to 0.
+
+    The `symbol` stands for T(order, -distance/norm) where the norm is positive, and otherwise for 0.
+    """
 
     symbol: Term
     order: int
@@ -94,7 +119,11 @@ class Fading(NamedTuple):
 
 
 class Crossing(NamedTuple):
-    """Equations that are smooth across a phase boundary, as `derive.model.Crossing` describes."""
+    """Equations that stay smooth across the boundary of a closed-form phase, where the weights' norm reaches 0.
+
+    A root of `model` at which the unknown `norm` is positive is the solution. Any other root shows that the closed-form
+    phase holds. `fading` has the tails that stand as symbols in the equations.
+    """
 
     model: "Stored"
     norm: Term
@@ -103,7 +132,23 @@ class Crossing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """A model in terms, with the fields of `derive.model.Model`. A root counts only where its `conditions` exist."""
+    """A model as the checker sees it: the counterpart of `derive.model.Model`, with terms for formulas.
+
+    Attributes:
+        parameters: The variables that are given.
+        outputs: Each output's formula, by name.
+        conditions: Formulas that must exist for a root to count.
+        unknowns: The variables that are solved for.
+        equations: The two sides of each equation, by name.
+        explicit: Each unknown that is the left side of its equation and is found by substitution, with that equation.
+        in_logarithms: The equations whose sides may span many orders of magnitude.
+        requirements: Formulas that must be positive for a root to count.
+        is_unique: Whether the root is taken to be unique, and to exist only in the phase of the equations.
+        symmetries: Suggestions of unknowns that are exactly 0 at special values of a parameter.
+        phases: The regions of the parameters, if there is more than one kind of answer.
+        boundaries: The model that computes each boundary which the phases' relations name.
+        crossings: Forms of the equations for use across a phase boundary.
+    """
 
     parameters: tuple[Variable, ...]
     outputs: Mapping[str, Term]
@@ -163,6 +208,7 @@ class _Formulas:
 
 
 def _leaf(kind: str, text: str) -> Term:
+    """The number, the constant or the name that a text spells."""
     if kind == "number":
         numerator, _, denominator = text.partition("/")
         return number(_exact(numerator) / _exact(denominator or "1"))
@@ -175,18 +221,19 @@ def _leaf(kind: str, text: str) -> Term:
 
 
 def _exact(text: str) -> Fraction:
-    """FLINT reads a whole number of any length, which Python's int refuses."""
+    """The exact value of a numeral. FLINT reads a whole number of any length, which Python's int refuses."""
     return Fraction(int(fmpz(text))) if re.fullmatch("-?[0-9]+", text) else decimal(text)
 
 
 def _kind_of(term: Term) -> str:
-    """The letter that `_ARGUMENTS` uses for it."""
+    """The letter that `_ARGUMENTS` uses for a term: c for a condition, p for a case and v for a value."""
     if is_condition(term):
         return "c"
     return "p" if term.op == "case" else "v"
 
 
 def _operation(op: str, arguments: list[Term]) -> Term:
+    """The term for an operation, once its arguments are seen to be of the right number and kinds."""
     is_shaped = re.fullmatch(_ARGUMENTS[op].replace("z", "v"), "".join(map(_kind_of, arguments)))
     if not is_shaped or (op == "integral" and arguments[3].op != "variable"):
         raise ValueError(f"{op} has the wrong arguments")
@@ -275,6 +322,7 @@ def _model(data: Json, formulas: _Formulas, outer: Sequence[Variable] | None) ->
 
 
 def _require_well_posed(system: Stored, boundaries: Iterable[str]) -> None:
+    """Raise ValueError unless the names are distinct, and each unknown is real and has one equation."""
     unknowns = system.unknowns
     names = [*(variable.name for variable in system.parameters + unknowns), *boundaries]
     if len(set(names)) < len(names) or len(system.equations) != len(unknowns):

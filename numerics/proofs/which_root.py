@@ -1,4 +1,12 @@
-"""Saying which root a verdict is about, where there may be several."""
+"""The remark that tells the user which root a verdict is about, where the model's equations may have several.
+
+A proof follows one continuous branch of roots over a box of parameter values, and says nothing of other branches. The
+remark names that branch by the unknowns' values at the centre of the proof's first cell (a part of the box).
+
+The values come from the cell's witness, which records the approximate root that was tested. The witness keeps each
+unknown as a coordinate x on the whole real line (a positive unknown is exp(x), for example), so x is converted back
+here. Its root under the empty path `()` is that of the model's own equations. No verdict depends on this file.
+"""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,1 +1,5 @@
-"""The public functions. Each reads its arguments, and hands the work to a layer below."""
+"""The public functions of `numerics`. Each checks its arguments, and hands the work to a layer below.
+
+Most take the same steps. `running` sets the time limit and any workers. `posed` derives the `Model`, for the limit if a
+parameter is given as `0+`. `require` refuses a task that the model cannot do.
+"""

@@ -1,4 +1,9 @@
-"""`boundary`: the values of a parameter at which the phase changes."""
+"""`boundary`: the values of a parameter at which a model's phase changes.
+
+A phase is a region of the parameters with one kind of answer, such as separable or inseparable data. One parameter is
+left free, and each point of the others gives a line to search. This file reads the arguments and collects a row for
+each line. `numerics.search.phase_changes` does the search.
+"""
 
 from derive.model import Model
 from numerics.evaluators.evaluator import Request

@@ -1,4 +1,9 @@
-"""`check`: re-establish a certificate."""
+"""`check`: confirm the verdict of a certificate, which is the saved record of a proof or a refutation by `verify`.
+
+A certificate holds the model's equations, the claim, and boxes of parameter values with an approximate root on each.
+Checking repeats the interval tests round those roots, and neither derives nor searches. The tests themselves are in
+`numerics.proofs`.
+"""
 
 from collections.abc import Mapping
 from os import PathLike

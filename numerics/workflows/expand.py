@@ -1,4 +1,8 @@
-"""`expand`: the leading terms of an output as a parameter nears a point."""
+"""`expand`: the leading terms of an output's asymptotic series, as one parameter nears a point or infinity.
+
+The terms are derived in symbols, and then compared with numerical solutions close to the point. This file checks the
+arguments, and that the model allows a series. `numerics.closed_forms.series` does the work.
+"""
 
 from derive.model import Model
 from numerics.closed_forms.question import read_question

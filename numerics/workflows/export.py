@@ -1,4 +1,8 @@
-"""`export`: a solver to take away."""
+"""`export`: write a model's equations, with a solver for them, as one Python, MATLAB or R file.
+
+The file runs without this package, so it can go with a paper. `numerics.solver_files` generates its text. This module
+picks the language, and refuses a path that would overwrite the model file or that MATLAB could not call.
+"""
 
 import re
 from os import PathLike
@@ -35,16 +39,25 @@ def export(model: Model | str, path: str | PathLike[str]) -> Path:
     0.5
     """
     target = check_writable(path)
-    if not isinstance(model, Model) and (source := model_file(model)) is not None:
+    source = None if isinstance(model, Model) else model_file(model)
+    if source is not None:
         check_apart([Place("the model file", source)], [Place("the solver", target)])
-    if (language := LANGUAGES.get(target.suffix.lower())) is None:
+    language = LANGUAGES.get(target.suffix.lower())
+    if language is None:
         raise InputError(f"{quoted(target.name)} names no language; end it in .py, .m or .R")
     model = as_model(model)
     require(model, Ability.EXPORT)
     text = solver_text(model, language, target.stem)
     if language is MATLAB:
-        is_taken = target.stem in language.keywords or re.findall(r"\w+(?=\()", text).count(target.stem) > 1
-        if is_taken or not re.fullmatch(r"[A-Za-z]\w{0,62}", target.stem, re.ASCII):
-            raise InputError(f"MATLAB cannot call a function named {quoted(target.stem)}; try a name like my_solver.m")
+        _check_matlab_name(target.stem, text)
     write_file(target, text)
     return target
+
+
+def _check_matlab_name(name: str, text: str) -> None:
+    """Refuse a file name that cannot name the solver's function, since MATLAB calls a function by its file's name."""
+    called = re.findall(r"\w+(?=\()", text)
+    is_taken = name in MATLAB.keywords or called.count(name) > 1  # the solver's own definition accounts for one
+    is_identifier = re.fullmatch(r"[A-Za-z]\w{0,62}", name, re.ASCII) is not None
+    if is_taken or not is_identifier:
+        raise InputError(f"MATLAB cannot call a function named {quoted(name)}; try a name like my_solver.m")

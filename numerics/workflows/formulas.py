@@ -1,10 +1,13 @@
-"""`formula` and `best_formula`: a quantity, and a parameter's best value, with the other parameters as symbols."""
+"""`formula` and `best_formula`: a quantity, and a parameter's best value, with the other parameters as symbols.
 
-from derive.closed_forms.quantities import (
-    known_names,
-    read_quantity,
-    uses_boundary,
-)
+These give formulas where `solve` and `optimize` give numbers. A best value is a zero of the output's derivative in the
+parameter. It has a formula when that derivative has a factor that is linear in the parameter and free of the model's
+unknowns. Otherwise the result is the equation that defines it.
+
+This file checks the names and the values. `numerics.closed_forms.formulas` does the algebra.
+"""
+
+from derive.closed_forms.quantities import known_names, read_quantity, uses_boundary
 from derive.errors import InputError, unknown_name
 from derive.formulas.spelling import matching
 from derive.model import Model
@@ -45,7 +48,8 @@ def formula(
         given = given_values(model, parameters, with_defaults=False)
         quantity = matching(quantity, known_names(model))
         term = read_quantity(quantity, known_names(model))
-        if uses_boundary(model, term) and term.args:
+        is_compound = bool(term.args)
+        if uses_boundary(model, term) and is_compound:
             raise InputError("a boundary has equations of its own; ask for it alone")
         return written_out(model, quantity, term, given)
 
@@ -89,7 +93,8 @@ def best_formula(
         known = {parameter.name: parameter for parameter in model.parameters}
         if output not in model.outputs:
             raise unknown_name(f"output of {model.name}", output, model.outputs)
-        if (name := matching(name, known)) not in known:
+        name = matching(name, known)
+        if name not in known:
             raise unknown_name("parameter", name, known)
         if name in given or known[name].integer:
             raise InputError(f"{name} must vary continuously; give it no value, or choose another parameter")

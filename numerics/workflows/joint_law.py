@@ -1,4 +1,11 @@
-"""`joint_law`: a covariance matrix and true weights of the user's own, as a law."""
+"""`joint_law`: the user's own covariance matrix and true weights, in the form that a model's data take.
+
+A high-dimensional limit depends on the covariance Σ and the true weights w0 through the joint law of two numbers: an
+eigenvalue of Σ, and the component of w0 along its eigenvector. Here that law is the list of the p pairs, returned as
+one block (a group of features) that holds all the features. `paired` says that the two lists go together entry by
+entry. `rotated` says that Σ was not diagonal, and only a ridge penalty is unchanged by the rotation to its
+eigenvectors.
+"""
 
 from typing import Any
 
@@ -6,7 +13,11 @@ import numpy as np
 
 from derive.errors import InputError
 
-_MOST_FEATURES, _ROUNDING = 10_000, 1e-12
+_MOST_FEATURES = 10_000
+_ROUNDING = 1e-12
+"""A computed eigenvalue counts as 0 below this times p times the matrix's largest entry."""
+_MOST_ASYMMETRY = 1e-6
+"""How far the matrix may differ from its transpose, as a share of its largest entry."""
 
 
 def joint_law(covariance: Any, weights: Any) -> list[dict[str, Any]]:
@@ -26,7 +37,8 @@ def joint_law(covariance: Any, weights: Any) -> list[dict[str, Any]]:
     [1.0, 3.0]
     """
     try:
-        matrix, truth = (np.array(each, dtype=np.float64) for each in (covariance, weights))
+        matrix = np.array(covariance, dtype=np.float64)
+        truth = np.array(weights, dtype=np.float64)
     except (TypeError, ValueError):
         raise InputError("the covariance and the weights are arrays of numbers; pass them so") from None
     size = truth.size
@@ -35,14 +47,17 @@ def joint_law(covariance: Any, weights: Any) -> list[dict[str, Any]]:
     if not (np.isfinite(matrix).all() and np.isfinite(truth).all()):
         raise InputError("the covariance and the weights must be finite; fill in what is missing")
     largest = np.abs(matrix).max()
-    if np.abs(matrix - matrix.T).max() > 1e-6 * largest:
+    if np.abs(matrix - matrix.T).max() > _MOST_ASYMMETRY * largest:
         raise InputError("the covariance is not symmetric; pass a matrix such as np.cov(x, rowvar=False)")
     is_rotated = matrix.ndim == 2 and bool((matrix - np.diag(np.diag(matrix))).any())
     if is_rotated:
         values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
-        values, truth = np.where(np.abs(values) < _ROUNDING * largest * size, 0, values), truth @ vectors
+        values = np.where(np.abs(values) < _ROUNDING * largest * size, 0, values)
+        truth = truth @ vectors
+    elif matrix.ndim == 1:
+        values = matrix
     else:
-        values = matrix if matrix.ndim == 1 else np.diag(matrix)
+        values = np.diag(matrix)
     if values.min() < 0 or not largest:
         raise InputError(f"the covariance has the eigenvalue {values.min():.3g}; pass one with none below 0")
     return [

@@ -1,4 +1,12 @@
-"""`optimize`: the value of a parameter at which an output is least or greatest."""
+"""`optimize`: the values of up to three parameters at which an output is least or greatest, as in tuning a penalty.
+
+This file splits the parameters into the goal (the output, and the intervals to tune over) and the fixed values.
+`numerics.search.optimum` does the search, which scans for the best place and then refines it.
+
+A scan of one parameter takes about 60 values, or 20 for a model that is computed in float64. Whole numbers are tried in
+turn, up to 2,000 of them. Over a real interval, "no solution" is said only where a phase boundary that does not move
+with the parameter shows it for the whole interval.
+"""
 
 from derive.model import Model
 from numerics.answers.point import with_note
@@ -7,12 +15,7 @@ from numerics.pieces.posing import posed
 from numerics.results.solution import Solution
 from numerics.search.goal import read_goal, without_free
 from numerics.search.optimum import optimum_at
-from numerics.support.arguments import (
-    Parameters,
-    bind,
-    by_name,
-    check_digits_if_any,
-)
+from numerics.support.arguments import Parameters, bind, by_name, check_digits_if_any
 from numerics.support.workers import running
 
 

@@ -1,4 +1,8 @@
-"""`show`: a model's derivation, step by step."""
+"""`show`: a model's derivation step by step, or its result as a theorem, in text, LaTeX, Markdown or JSON.
+
+A user reads this to see where the equations come from, or to copy them into a paper. The model records its steps when
+it is derived. This file puts in any values of the parameters, and picks the writer for the format.
+"""
 
 from derive.errors import unknown_name
 from derive.model import Model

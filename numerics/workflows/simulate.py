@@ -1,4 +1,8 @@
-"""`simulate`: repeated finite-size fits, averaged beside the limit."""
+"""`simulate`: fits of the estimator to finite sampled data, averaged and set beside the high-dimensional limit.
+
+The comparison shows how well the limit describes a given dimension, and checks the derived equations by independent
+means. This file solves the limit at the point, and `numerics.simulation.trials` draws and fits the data sets.
+"""
 
 from derive.model import Model
 from numerics.answers.point import answer_at

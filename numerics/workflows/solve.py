@@ -1,4 +1,9 @@
-"""`solve`: one point, as a `Solution`."""
+"""`solve`: a model's outputs, such as its test error, at one point of its parameters.
+
+This file reads the model and the values, and turns a failure into an exception. `numerics.answers.point` does the work:
+it finds the phase (the region of the parameters, with its own equations or closed form) in which the point lies, and
+solves that system to the digits asked for.
+"""
 
 from derive.model import Model
 from numerics.answers.point import answer_at, with_note, with_quantities_on_request

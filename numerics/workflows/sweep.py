@@ -1,4 +1,8 @@
-"""`sweep`: many points, in float64 wherever that gives the digits asked for."""
+"""`sweep`: a model's outputs at many points of its parameters, as a table of arrays for a curve or a surface.
+
+The points are solved together in float64 wherever that gives the digits asked for, which is much faster than calling
+`solve` on each. A point that fails is marked in the table, and raises nothing. `numerics.answers.tables` does the work.
+"""
 
 from derive.model import Model
 from numerics.answers.tables import asked_digits, table_of

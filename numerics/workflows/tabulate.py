@@ -1,4 +1,9 @@
-"""`tabulate`: several models on one Cartesian grid, each perhaps tuned at every point."""
+"""`tabulate`: one or more models on every combination of the parameters' values, to compare them side by side.
+
+Where `sweep` broadcasts its arrays together, this gives each parameter an axis of its own. A parameter that is given as
+an interval is tuned at every point of the grid, so that each model is compared at its best. `numerics.search.grids`
+reads the grid and fills each model's table.
+"""
 
 from collections.abc import Sequence
 
@@ -57,7 +62,10 @@ def tabulate(
     with running(timeout, jobs, scheduler):
         listed = [models] if isinstance(models, Model | str) else models
         chosen = [posed(model, parameters, asked or FLOAT_DIGITS) for model in listed]
-        if not chosen or len({model.name for model, _ in chosen}) != len(chosen):
+        loaded = [model for model, _ in chosen]
+        if not loaded or len({model.name for model in loaded}) != len(loaded):
             raise InputError("name each model once, and at least one")
-        grid = read_grid([model for model, _ in chosen], chosen[0][1], minimize, maximize)
-        return Comparison(tuple(grid.table(model, asked, certify, columns) for model, _ in chosen), tuple(grid.axes))
+        _, grid_parameters = chosen[0]
+        grid = read_grid(loaded, grid_parameters, minimize, maximize)
+        tables = tuple(grid.table(model, asked, certify, columns) for model in loaded)
+        return Comparison(tables, tuple(grid.axes))

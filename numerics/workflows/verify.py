@@ -1,4 +1,9 @@
-"""`verify`: prove or refute a claim for every parameter value in a box."""
+"""`verify`: prove or refute a claim, such as "error < 1/4", for every parameter value in a box (a range for each).
+
+`numerics.claims` searches for a proof by cutting the box into smaller ones, until interval arithmetic settles the claim
+on each. The checker in `numerics.proofs` then gives the verdict. The proof is returned as a certificate, a record that
+`check` can confirm later with no search.
+"""
 
 from derive.model import Model
 from numerics.claims.verdicts import verdict_on
@@ -44,7 +49,9 @@ def verify(
     >>> verify("soft-svm", "error < 1/4", {"delta": "2..4", "mu": 1, "tau": 1}).verdict
     <Verdict.PROVED: 'proved'>
     """
-    with running(DEFAULT_TIMEOUT if timeout is None else timeout, jobs, scheduler):
+    if timeout is None:
+        timeout = DEFAULT_TIMEOUT
+    with running(timeout, jobs, scheduler):
         model, parameters = posed(model, parameters)
         require(model, Ability.CLAIMS)
         return verdict_on(model, claim, bind(model, parameters, read_interval))

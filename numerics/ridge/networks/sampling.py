@@ -3,14 +3,23 @@
 A unit is sign·activation(a·x - t), with ‖a‖₁ = 1 and 0 ≤ t ≤ 1. The measure is given as sources, pieces from which
 units can be drawn, each with its mass (its total weight).
 
-- iid: independent draws.
-- sparse: the same, with each a then replaced by the mean of a few random signed coordinate vectors.
-- equal-weight: the measure is put in order and cut into equal masses, with one draw in each.
-- stratified: the same within blocks of one sign, with weights that correct for rounding each block's count.
-- grid: independent draws within the cells of a grid on (t, |a|), for each sign and orthant of a.
+With m terms, and V the budget of the outer weights:
 
-The last three work on a pool: a large, evenly spread set of weighted units that stands for the measure. The pool's
-order is by sign, then orthant, then position along a Hilbert curve, so that neighbours are similar units.
+- iid: independent draws.
+- sparse: the same, with each a then replaced by the mean of a few signed coordinate vectors, which are drawn with the
+  chances |a_j|.
+- equal-weight: the measure is put in order and cut into equal masses, with one draw in each.
+- stratified: the same within B blocks of one sign each. A block gets its share of m - B terms, rounded up. The outer
+  weights correct for that rounding, and lie in [-1, 1] at the scale V/(m - B).
+- grid: independent draws within strata, which are the cells of side 1/q of a grid on (t, |a|), for each sign and
+  orthant of a. A stratum with the share P of the mass gets ⌈m·P⌉ draws. By default q is the largest that gives at most
+  m strata.
+
+The first two draw from the sources directly, where any density is tabulated to about 1e-6. The last three work on a
+pool: a large, evenly spread set of weighted units that stands for the measure. It comes from scrambled Sobol points, or
+from a list of the measure's waves if they are few, and has at least 128 units for each term where memory allows. The
+pool's order is by sign, then orthant, then position along a Hilbert curve, so that neighbours are similar units. The
+proofs of the error bounds do not cover the pool's own error, so a bound that comes near `pool_error` is not reported.
 """
 
 import math
