@@ -1,4 +1,11 @@
-"""The command line of `scripts/audit`."""
+"""The command line of `scripts/audit`, which looks for wrong answers from the engine on random models.
+
+Each seed names one model. A job compares the engine's answers for that model with finite fits (`fits`), or with its
+answers for the same model written another way (`pairs`). The exit status is 1 if any answer is wrong or crashes.
+
+The job `power` tests the audit itself. It asks the engine at a wrong delta (the ratio of samples to features), and the
+exit status is 1 unless the fits notice that often enough.
+"""
 
 import argparse
 import sys
@@ -14,6 +21,7 @@ from audits.summary import count, summary
 
 JOBS = {"fits": check_fits, "pairs": check_pairs, "power": check_wrong_delta}
 LEAST_POWER = 0.8
+"""The share of the models in which `power` must notice the wrong delta."""
 
 _WHAT = """fits (the default): each model beside finite fits. pairs: each model written in other ways.
 power: how often the fits notice that the engine was asked at a delta that is 5%% wrong."""
@@ -42,6 +50,7 @@ def _arguments(words: list[str]) -> argparse.Namespace:
 
 
 def main(words: list[str]) -> int:
+    """Run the job that the command's words ask for, print its summary, and return the exit status."""
     arguments = _arguments(words)
     folder = (arguments.out or Path(tempfile.mkdtemp(prefix="audit-"))) / arguments.what
     print(f"The engine is {Path(derive.__file__).parent.parent}. Records and model files go to {folder}.", flush=True)
@@ -51,8 +60,10 @@ def main(words: list[str]) -> int:
         noticed = count(records, Verdict.WRONG)
         tried = count(records, *Verdict)
         print(f"The wrong delta was noticed in {noticed} of {tried} regular models.")
-        return 0 if tried and noticed >= LEAST_POWER * tried else 1
-    return 1 if count(records, *FAULTS) else 0
+        has_passed = tried > 0 and noticed >= LEAST_POWER * tried
+    else:
+        has_passed = count(records, *FAULTS) == 0
+    return 0 if has_passed else 1
 
 
 if __name__ == "__main__":

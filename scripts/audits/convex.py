@@ -1,6 +1,14 @@
-"""A typed loss, penalty or constraint as a sum of standard convex terms, each of a line in one variable.
+"""Reading a loss, a penalty or a constraint from a model file as a sum of standard convex terms.
 
-The formula is evaluated with a `Line` in place of its variable, and these classes' arithmetic collects the terms.
+The audit fits each estimator to finite data with its own solver, `interior_point`, which needs the cost in this form:
+
+    Σ weight·shape(slope·x + offset + in_norm·norm(w))
+
+Here x is a sample's score or a single weight, and norm(w) is the root mean square of all the weights. The argument of a
+shape is a `Line`. A shape is a `Ramp`, which is piecewise quadratic and may be a constraint, or is `Smooth`.
+
+The formula is evaluated with a `Line` in place of its variable, and these classes' arithmetic collects the terms. So
+"max(0, 1 - t)" becomes a linear term and a hinge. Only the forms that the audit's generator writes can be read.
 """
 
 import ast
@@ -17,7 +25,11 @@ from audits.formulas import FUNCTIONS, evaluate, evaluate_node, parse
 
 @dataclass(frozen=True)
 class Ramp:
-    """The function max over lower ≤ λ ≤ upper of λ·x - softness·λ²/2. Every piecewise-quadratic term is one."""
+    """The function of x that is the maximum of λ·x - softness·λ²/2 over lower ≤ λ ≤ upper.
+
+    Its slope rises from `lower` to `upper`, at once if the softness is 0 and otherwise linearly. The hinge and Huber's
+    loss are ramps. An infinite end with no softness makes a constraint.
+    """
 
     lower: float
     upper: float
@@ -38,7 +50,9 @@ class Smooth:
 HINGE = Ramp(0, 1)
 HALF_SQUARED_HINGE = Ramp(0, np.inf, 1)
 AT_MOST_ZERO = Ramp(0, np.inf)
+"""The constraint x ≤ 0."""
 ZERO = Ramp(-np.inf, np.inf)
+"""The constraint x = 0."""
 LINEAR = Smooth(np.ones_like, np.zeros_like, 1, 1, is_quadratic=True)
 SQUARE = Smooth(lambda x: 2 * x, lambda x: np.full_like(x, 2), is_quadratic=True)
 FOURTH_POWER = Smooth(lambda x: 4 * x**3, lambda x: 12 * x**2)
@@ -92,7 +106,8 @@ class Line(_Arithmetic):
         return Line(self.slope * factor, self.offset * factor, self.in_norm * factor)
 
     def __pow__(self, power: float) -> "Sum":
-        return Sum([Term({2.0: SQUARE, 4.0: FOURTH_POWER}[power], self)])
+        shapes = {2.0: SQUARE, 4.0: FOURTH_POWER}
+        return Sum([ConvexTerm(shapes[power], self)])
 
 
 @dataclass(frozen=True)
@@ -107,19 +122,22 @@ class Greatest(_Arithmetic):
         return Greatest([line + other for line in self.lines])
 
     def of_positive_part(self, shape: Ramp) -> "Sum":
-        """A function of max(0, ...) is its sum over the lines, since no two of those are positive together."""
+        """A shape applied to max(0, lines). It is a sum over the lines, since no two of them are positive together."""
         sloping = [line for line in self.lines if np.any(line.slope)]
         flat = [line.offset for line in self.lines if not np.any(line.slope)]
         if flat != [0]:
             raise NotImplementedError("the audit reads a function of a maximum only if that is max(0, ...)")
-        return Sum([Term(shape, line) for line in sloping])
+        return Sum([ConvexTerm(shape, line) for line in sloping])
 
     def __pow__(self, power: float) -> Any:
-        return 2.0 * self.of_positive_part({2.0: HALF_SQUARED_HINGE}[power])
+        halved_shapes = {2.0: HALF_SQUARED_HINGE}
+        return 2.0 * self.of_positive_part(halved_shapes[power])
 
 
 @dataclass(frozen=True)
-class Term:
+class ConvexTerm:
+    """weight·shape(line)."""
+
     shape: Ramp | Smooth
     line: Line
     weight: Any = 1.0
@@ -127,22 +145,24 @@ class Term:
 
 @dataclass(frozen=True)
 class Sum(_Arithmetic):
-    terms: list[Term]
+    """A sum of convex terms."""
+
+    terms: list[ConvexTerm]
 
 
 def _as_line(value: Any) -> Line:
     return value if isinstance(value, Line) else Line(offset=value)
 
 
-def terms_of(value: Any) -> list[Term]:
+def terms_of(value: Any) -> list[ConvexTerm]:
     """The terms of a convex function, without any constant."""
     if isinstance(value, Sum):
         return value.terms
     if isinstance(value, Greatest):
-        hinges = [Term(HINGE, later - earlier) for earlier, later in pairwise(value.lines)]
+        hinges = [ConvexTerm(HINGE, later - earlier) for earlier, later in pairwise(value.lines)]
         return terms_of(value.lines[0]) + hinges
     if isinstance(value, Line) and (np.any(value.slope) or np.any(value.in_norm)):
-        return [Term(LINEAR, value)]
+        return [ConvexTerm(LINEAR, value)]
     return []
 
 
@@ -158,27 +178,28 @@ def _greatest(*values: Any) -> Greatest:
 def _huber(value: Any, threshold: float) -> Sum:
     if isinstance(value, Greatest):
         return value.of_positive_part(Ramp(0, threshold, 1))
-    return Sum([Term(Ramp(-threshold, threshold, 1), value)])
+    return Sum([ConvexTerm(Ramp(-threshold, threshold, 1), value)])
 
 
 _CONVEX_FUNCTIONS = {
     "abs": lambda line: _greatest(line, -1.0 * line),
     "max": _greatest,
     "huber": _huber,
-    "exp": lambda line: Sum([Term(EXP, line)]),
-    "softplus": lambda line: Sum([Term(SOFTPLUS, line)]),
-    "cosh": lambda line: {"log": Sum([Term(LOG_COSH, line)])},
+    "exp": lambda line: Sum([ConvexTerm(EXP, line)]),
+    "softplus": lambda line: Sum([ConvexTerm(SOFTPLUS, line)]),
+    # cosh is read only within log(cosh(x)), so it hands the finished term to log.
+    "cosh": lambda line: {"log": Sum([ConvexTerm(LOG_COSH, line)])},
     "log": lambda inner: inner["log"],
     "norm": lambda weights: Line(in_norm=1.0),
 }
 
 
-def cost_terms(formula: str, names: Mapping[str, Any]) -> list[Term]:
+def cost_terms(formula: str, names: Mapping[str, Any]) -> list[ConvexTerm]:
     """The terms of a loss or a penalty. In `names`, its variables are lines."""
     return terms_of(evaluate(formula, {**_CONVEX_FUNCTIONS, **names}))
 
 
-def constraint_terms(condition: str, names: Mapping[str, Any]) -> list[Term]:
+def constraint_terms(condition: str, names: Mapping[str, Any]) -> list[ConvexTerm]:
     """The terms that are 0 where a chain of comparisons holds, and infinite elsewhere."""
     chain = parse(condition)
     if not isinstance(chain, ast.Compare):
@@ -189,5 +210,5 @@ def constraint_terms(condition: str, names: Mapping[str, Any]) -> list[Term]:
     for relation, (left, right) in zip(chain.ops, pairwise(sides), strict=True):
         excess = right - left if isinstance(relation, ast.GtE) else left - right
         shape = ZERO if isinstance(relation, ast.Eq) else AT_MOST_ZERO
-        terms += [Term(shape, line) for line in _lines(excess)]
+        terms += [ConvexTerm(shape, line) for line in _lines(excess)]
     return terms

@@ -1,4 +1,17 @@
-"""A finite data set of each kind, drawn as the manual describes it, with the standard outputs of a fit to it."""
+"""Finite data sets for the audit's fits, drawn as the manual describes each kind, with the standard outputs of a fit.
+
+The input is the [data] section of a model file, and the parameters' values. With p features, true weights w0 and a
+diagonal covariance whose eigenvalues are Lambda, the kinds are:
+
+- a mixture: labels y = ±1, and x = y·w0/√p + sigma·noise;
+- a single index: a Gaussian x, and a response y that depends on the true score u = x·w0/√p;
+- random features: the same response, but the fit sees only activation(x·F) for a random matrix F.
+
+Test errors are not sampled. They follow from the fitted weights' *overlaps*: m, with the truth, and q, with themselves.
+
+To lessen the scatter between fits, the draws have matched moments (see `matching`). Each starts as a vector of
+*chances*, evenly spread uniform numbers that a quantile function turns into values. `trials` calls `draw_data`.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -11,17 +24,25 @@ from audits.interior_point import NotConverged
 from audits.laws import Floats, allot, draw
 from audits.matching import GaussianMatrix, lattice_chances, mirrored_chances, normals
 
-Table = Mapping[str, Any]
+Section = Mapping[str, Any]
 Values = Mapping[str, float]
 
 _GRID = special.ndtri((np.arange(4000) + 0.5) / 4000)
 """Equally likely values of a standard normal."""
 
+_BULK = [0.02, 0.98]
+"""The quantiles at which a response is clipped before it serves as a direction, so that no outlier dominates it."""
+
 
 class DataSet(NamedTuple):
-    """`matrix` is x/√p. `arrays` has `y`, and `w0` and `Lambda` where they exist.
+    """One training set.
 
-    `outputs` takes the fitted weights and intercept to the standard outputs. Each of the `controls` has mean 0.
+    Attributes:
+        matrix: x/√p, with a row for each sample.
+        arrays: The responses `y`, and `w0` and `Lambda` where they exist.
+        outputs: The function from the fitted weights and intercept to the standard outputs.
+        controls: Control variates: statistics of the draw that have mean 0, and explain some of a fit's scatter.
+        classifies: Whether the responses are labels ±1.
     """
 
     matrix: Floats
@@ -31,7 +52,7 @@ class DataSet(NamedTuple):
     classifies: bool
 
 
-def _covariates(data: Table, values: Values, chances: Iterator[Floats]) -> tuple[Floats, Floats, Floats]:
+def _covariates(data: Section, values: Values, chances: Iterator[Floats]) -> tuple[Floats, Floats, Floats]:
     """The true weights, and the eigenvalues of class 1 and of class 0.
 
     A covariance that is not diagonal comes with a ridge penalty, so it can be replaced by its eigenvalues.
@@ -43,11 +64,15 @@ def _covariates(data: Table, values: Values, chances: Iterator[Floats]) -> tuple
     shares = [evaluate(block["share"], values) for block in blocks]
     for block, (inside, stretched) in zip(blocks, allot(shares, of_covariance), strict=True):
         covariance = block.get("covariance", "point(1)")
-        laws = [covariance] * 2 if isinstance(covariance, str) else [covariance["class1"], covariance["class0"]]
-        eigenvalues = [draw(law, stretched, values) for law in laws]
-        signal = draw(block.get("signal", "normal(0, 1)"), of_signal, {**values, "Lambda": eigenvalues[0]})
-        found[:, inside] = np.array([signal, *eigenvalues])[:, inside]
-    return found[0], found[1], found[2]
+        if isinstance(covariance, str):
+            laws = [covariance, covariance]
+        else:
+            laws = [covariance["class1"], covariance["class0"]]
+        of_class1, of_class0 = (draw(law, stretched, values) for law in laws)
+        signal = draw(block.get("signal", "normal(0, 1)"), of_signal, {**values, "Lambda": of_class1})
+        found[:, inside] = np.array([signal, of_class1, of_class0])[:, inside]
+    signal, of_class1, of_class0 = found
+    return signal, of_class1, of_class0
 
 
 def _matched_matrix(
@@ -76,7 +101,8 @@ def _below_zero(mean: Any, variance: float) -> Any:
     return special.ndtr(-mean / np.sqrt(max(variance, 1e-16)))
 
 
-def mixture(data: Table, values: Values, samples: int, features: int, random: np.random.Generator) -> DataSet:
+def mixture(data: Section, values: Values, samples: int, features: int, random: np.random.Generator) -> DataSet:
+    """Two Gaussian classes with opposite means. Class 1 has the share `pi1`, and w0 has the root mean square `mu`."""
     of_features = lattice_chances(random, features)
     of_samples = mirrored_chances(random, samples)
     shape, of_class1, of_class0 = _covariates(data, values, of_features)
@@ -103,7 +129,8 @@ def mixture(data: Table, values: Values, samples: int, features: int, random: np
     return DataSet(x / np.sqrt(features), arrays, outputs, controls, classifies=True)
 
 
-def _responses(data: Table, values: Values, scores: Floats, chances: Floats) -> Floats:
+def _responses(data: Section, values: Values, scores: Floats, chances: Floats) -> Floats:
+    """Each sample's response, from its true score and a uniform chance."""
     if data["kind"] == "linear":
         return scores + draw(data["noise"], chances, values)
     if data["kind"] == "teacher":
@@ -111,11 +138,13 @@ def _responses(data: Table, values: Values, scores: Floats, chances: Floats) -> 
     return draw(data["response"], chances, {**values, "u": scores})
 
 
-def _of_overlaps(data: Table, values: Values, power: float, m: float, q: float, bias: float) -> dict[str, float]:
+def _of_overlaps(data: Section, values: Values, power: float, m: float, q: float, bias: float) -> dict[str, float]:
     """The outputs that follow from the overlaps, for a true score whose variance is `power`."""
     found = {"m": m, "q": q, "bias": bias}
     if data["kind"] != "teacher":
         return found | {"excess": power - 2 * m + q}
+    # The errors are means over the true score, of the chances that the label is +1 and that the fit says -1.
+    # Adding 0 * _GRID makes an array of a link that is constant.
     positive = evaluate(data["link"], {**values, "u": np.sqrt(power) * _GRID}) + 0 * _GRID
     called_negative = _below_zero(m * _GRID / np.sqrt(power) + bias, q - m**2 / power)
     missed1 = np.mean(positive * called_negative)
@@ -124,8 +153,11 @@ def _of_overlaps(data: Table, values: Values, power: float, m: float, q: float, 
     return found | {"error": missed1 + missed0, "error1": missed1 / share, "error0": missed0 / (1 - share)}
 
 
-def single_index(data: Table, values: Values, samples: int, features: int, random: np.random.Generator) -> DataSet:
-    """Linear data, a teacher or any response."""
+def single_index(data: Section, values: Values, samples: int, features: int, random: np.random.Generator) -> DataSet:
+    """Gaussian features, with responses that depend on one true score: linear data, a teacher's labels or any law.
+
+    The score has an observed part, and may have an independent part with the variance `unobserved`.
+    """
     of_features = lattice_chances(random, features)
     of_samples = mirrored_chances(random, samples)
     truth, eigenvalues, _ = _covariates(data, values, of_features)
@@ -137,7 +169,7 @@ def single_index(data: Table, values: Values, samples: int, features: int, rando
     observed = np.sqrt(explained) * along
     y = _responses(data, values, observed + np.sqrt(unobserved) * hidden, of_response)
     driving = y - observed if data["kind"] == "linear" else y
-    driving = np.clip(driving, *np.quantile(driving, [0.02, 0.98]))
+    driving = np.clip(driving, *np.quantile(driving, _BULK))
     noise, controls = _matched_matrix(random, np.sqrt(eigenvalues) * truth, along, driving, of_features)
 
     def outputs(weights: Floats, intercept: float) -> dict[str, float]:
@@ -150,8 +182,12 @@ def single_index(data: Table, values: Values, samples: int, features: int, rando
     return DataSet(noise * np.sqrt(eigenvalues / features), arrays, outputs, controls, data["kind"] == "teacher")
 
 
-def random_features(data: Table, values: Values, samples: int, features: int, random: np.random.Generator) -> DataSet:
-    """The fit is to the real, nonlinear features. Only its overlaps are taken from their equivalent covariance."""
+def random_features(data: Section, values: Values, samples: int, features: int, random: np.random.Generator) -> DataSet:
+    """Nonlinear random features of Gaussian inputs.
+
+    The fit is to the real features. Only its overlaps come from their Gaussian equivalent, in which the activation is a
+    constant, plus `slope` times its argument, plus independent noise with the variance `rest`.
+    """
     activation = data["features"]["activation"]
     inputs = round(features / evaluate(data["features"]["ratio"], values))
     mixing = random.standard_normal((inputs, features))
@@ -178,6 +214,7 @@ def random_features(data: Table, values: Values, samples: int, features: int, ra
 KINDS = {"mixture": mixture, "linear": single_index, "teacher": single_index, "response": single_index}
 
 
-def draw_data(data: Table, values: Values, samples: int, features: int, random: np.random.Generator) -> DataSet:
+def draw_data(data: Section, values: Values, samples: int, features: int, random: np.random.Generator) -> DataSet:
+    """A data set of the kind that a model file's [data] section describes."""
     kind = random_features if "features" in data else KINDS[data["kind"]]
     return kind(data, values, samples, features, random)

@@ -1,4 +1,9 @@
-"""A model file as nested dictionaries, and a point as the text of each value."""
+"""The audit's form of a model file, and of a point at which a model is solved, with helpers to search and rewrite them.
+
+A `Document` is a TOML model file as nested dictionaries: [estimator], [data], [parameters] and so on, with formulas as
+text. A `Point` has the text of each parameter's value. The value `0+` asks for the limit as that parameter falls to 0.
+The audit generates and rewrites models in this form, and turns them into TOML only for the engine and the records.
+"""
 
 import json
 import shlex
@@ -21,6 +26,7 @@ class Case(NamedTuple):
 
 
 def as_toml(document: Document) -> str:
+    """The text of the model file. Empty sections are left out."""
     lines = []
     for section, entries in document.items():
         if entries:
@@ -30,6 +36,7 @@ def as_toml(document: Document) -> str:
 
 
 def _inline(value: Any) -> str:
+    """A value in TOML, on one line."""
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{key} = {_inline(entry)}" for key, entry in value.items()) + " }"
     if isinstance(value, list):
@@ -38,6 +45,7 @@ def _inline(value: Any) -> str:
 
 
 def command(verb: str, file: str, point: Point) -> str:
+    """The shell command that runs the engine on a model file at a point, so that a finding can be repeated."""
     return shlex.join(["derive", verb, file, *(f"{name}={value}" for name, value in point.items())])
 
 
@@ -53,6 +61,7 @@ def texts_in(entry: Any) -> Iterator[str]:
 
 
 def names_used(entry: Any) -> set[str]:
+    """The names of all the parameters, variables and functions in a document, or in a part of one."""
     return {name for text in texts_in(entry) for name in names_in(text)}
 
 

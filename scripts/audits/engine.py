@@ -1,4 +1,9 @@
-"""The engine under test, reached through its public functions alone, with a limit on the CPU time of each call."""
+"""The audit's only way to the engine under test: load a model file, and solve it at points, by public functions alone.
+
+The audit tries thousands of random models, and must outlive any of them. So each call has a limit on its CPU time, and
+every way in which it can end (a result, a refusal, a crash or the limit) becomes an `Answer` with a `Status`. A
+`Document` is a model file as nested dictionaries, and a `Point` has the text of each parameter's value.
+"""
 
 import signal
 import tempfile
@@ -19,6 +24,8 @@ SECONDS_FOR_A_CALL = 20.0
 
 
 class Status(StrEnum):
+    """How a call ended. The first three are the engine's own statuses, and `REFUSED` is its `InputError`."""
+
     SOLVED = "solved"
     NO_SOLUTION = "no-solution"
     UNDECIDED = "undecided"
@@ -29,7 +36,14 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Answer:
-    """What the engine says at one point. An output that it calls undefined is nan."""
+    """What the engine says at one point.
+
+    Attributes:
+        status: How the call ended.
+        phase: The name of the regime in which the point lies, such as "separable".
+        values: The outputs by name. One that the engine calls undefined is nan.
+        message: The engine's remark, or the reason for a failure.
+    """
 
     status: Status
     phase: str = "regular"
@@ -45,12 +59,18 @@ class Answer:
 
 
 class OutOfTime(BaseException):
-    """Not an `Exception`, so that no handler in the engine or in SymPy takes it for a failure of its own."""
+    """A call has used up its CPU time.
+
+    This is not an `Exception`, so that no handler in the engine or in SymPy takes it for a failure of its own.
+    """
 
 
 @contextmanager
 def cpu_limit(seconds: float) -> Iterator[None]:
-    """CPU time, unlike the clock, does not depend on what else the machine is doing."""
+    """Raise `OutOfTime` in the block after some CPU seconds, and again each second in case that is swallowed.
+
+    CPU time, unlike the clock, does not depend on what else the machine is doing.
+    """
 
     def give_up(number: int, frame: object) -> None:
         raise OutOfTime
@@ -97,18 +117,22 @@ class Derived:
         self._answers: dict[tuple[tuple[str, str], ...], Answer] = {}
 
     def _ask(self, call: Callable[[], Any]) -> Any:
-        result = self._failure or _attempt(call)
+        if self._failure is not None:
+            return self._failure
+        result = _attempt(call)
         if isinstance(result, Answer) and result.status is Status.OUT_OF_TIME:
             self._failure = result
         return result
 
     def solve(self, point: Point) -> Answer:
+        """The answer of `numerics.solve` at a point. It is kept for the next time."""
         key = tuple(point.items())
         if key not in self._answers:
             self._answers[key] = self._ask(lambda: _answer_of(numerics.solve(self._model, point, DIGITS)))
         return self._answers[key]
 
     def table(self, points: list[Point]) -> list[Answer]:
+        """The answers of one `numerics.sweep` over all the points."""
         columns = {name: [point[name] for point in points] for name in points[0]}
         rows = self._ask(lambda: [_answer_of(row) for row in numerics.sweep(self._model, columns)])
         return [rows] * len(points) if isinstance(rows, Answer) else rows

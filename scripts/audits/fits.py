@@ -1,4 +1,14 @@
-"""One random model beside finite fits."""
+"""The audit's jobs `fits` and `power`: the engine's limits for one random model, against fits to finite sampled data.
+
+A seed names a model and some points of its parameters. `check_fits` asks the engine at each point, and makes two kinds
+of check: that finite problems have a unique fit just where the engine says so (`existence`), and that the means of
+their outputs tend to the engine's values (`values`). `check_wrong_delta` measures the power of the second check, by
+giving it values that are known to be wrong.
+
+delta is the ratio of samples to features. A phase is a regime of the parameters, such as exact recovery. A *limit* is a
+point at which one parameter is `0+`. A *regular* point is solved in an ordinary phase, and is no limit. A *nudge* is a
+5% change in delta, whose effect on an output sets the size of the error that the check should notice.
+"""
 
 import math
 from fractions import Fraction
@@ -15,9 +25,11 @@ from audits.sampling import Sampler
 from audits.values import COARSE, NUDGE, PRECISE, claims_of, judge_values
 
 _NEAR = 1.1
+"""A point is near a boundary if this factor on delta, either way, changes its phase."""
 
 
 def _scaled(point: Point, factor: float) -> Point:
+    """The point with delta multiplied by a factor."""
     return point | {"delta": f"{float(Fraction(point['delta'])) * factor:.6g}"}
 
 
@@ -38,15 +50,19 @@ def _judge_values(model: Derived, point: Point, sampler: Sampler) -> Judgement:
     vanishing = {name for name, value in point.items() if value == FROM_ABOVE}
     if vanishing & names_used(sampler.document["data"].get("covariance")):
         return Judgement(Verdict.INCONCLUSIVE, "a vanishing share of the features may count, and finite fits lack it")
-    nudged = model.solve(_scaled(point, NUDGE)).values if answer.phase not in ("recovered", "collapsed") else {}
+    nudged: dict[str, float] = {}
+    if answer.phase not in ("recovered", "collapsed"):
+        nudged = model.solve(_scaled(point, NUDGE)).values
     claims = claims_of(answer.values, nudged, is_limit=is_limit(point))
-    judgement = judge_values(claims, sampler, PRECISE if _is_regular(answer, point) else COARSE)
+    plan = PRECISE if _is_regular(answer, point) else COARSE
+    judgement = judge_values(claims, sampler, plan)
     if judgement.verdict is Verdict.WRONG and _is_near_a_boundary(model, point):
         return Judgement(Verdict.INCONCLUSIVE, "the point is near a phase boundary")
     return judgement
 
 
 def _check(way: str, judgement: Judgement, answer: Answer, commands: list[str]) -> Check:
+    """A judgement as an entry of the record. The commands that repeat it are kept unless the fits agree."""
     commands = [] if judgement.verdict is Verdict.AGREES else commands
     return Check(way, judgement.verdict, answer.phase, judgement.detail, commands)
 
@@ -56,7 +72,11 @@ def _shuffled(case: Case, seed: int) -> list[Point]:
 
 
 def check_fits(seed: int) -> Record:
-    """Existence and uniqueness at every point. Values at one point of each phase, and at one limit of each."""
+    """The record of one seed's model against finite fits.
+
+    Existence and uniqueness are checked at every point. Values are costly, and are checked at one point of each phase
+    and at one limit of each.
+    """
     case = random_case(seed)
     file = f"{seed}.toml"
     record = Record(seed, {file: as_toml(case.document)})
@@ -89,7 +109,8 @@ def check_wrong_delta(seed: int) -> Record:
     record = Record(seed, {file: as_toml(case.document)})
     model = Derived(case.document)
     for point in _shuffled(case, seed):
-        wrong = _scaled(point, 1.05 if seed % 2 else 0.95)
+        factor = 1.05 if seed % 2 else 0.95
+        wrong = _scaled(point, factor)
         if _is_regular(model.solve(point), point) and _is_regular(model.solve(wrong), wrong):
             judgement = _judge_values(model, wrong, Sampler(case.document, point, np.random.default_rng(seed)))
             record.checks.append(_check("values", judgement, model.solve(wrong), [command("solve", file, wrong)]))

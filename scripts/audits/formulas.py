@@ -1,7 +1,11 @@
-"""The audit's own reading of a formula, which shares no code with the engine.
+"""The audit's own evaluator of a model file's formulas, such as "max(0, 1 - t)" or "E[abs(w)]", on NumPy arrays.
 
-The generator writes formulas in the part of the model-file language that Python's grammar also reads. They are parsed
-into a tree, which is walked here. Nothing is executed.
+The audit checks the engine against fits to finite data, so it must read a formula with none of the engine's code. Its
+generator writes formulas in the part of the model-file language that Python's grammar also reads, with ^ for a power.
+They are parsed into a tree, which is walked here. Nothing is executed.
+
+E[...] is the mean over an array's entries, which are the weights or the samples of one fit. norm(w) is the weights'
+root mean square.
 """
 
 import ast
@@ -54,6 +58,7 @@ def parse(formula: str) -> ast.expr:
 
 
 def written(node: ast.expr) -> str:
+    """A tree as the text of a formula."""
     return ast.unparse(node).replace(" ** ", "^")
 
 
@@ -63,6 +68,7 @@ def evaluate(formula: str, names: Mapping[str, Any]) -> Any:
 
 
 def evaluate_node(node: ast.expr, names: Mapping[str, Any]) -> Any:
+    """The value of a parsed formula. `names` must hold the functions too."""
     match node:
         case ast.Constant(value=int() | float() as number):
             return float(number)
@@ -84,4 +90,5 @@ def names_in(formula: str) -> set[str]:
 
 
 def substitute(formula: str, name: str, replacement: str) -> str:
+    """The formula with a replacement, in brackets, wherever the name stands as a whole word."""
     return re.sub(rf"\b{name}\b", f"({replacement})", formula)

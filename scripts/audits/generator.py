@@ -1,32 +1,47 @@
-"""Seeded random estimators from the whole model-file language, with points to try them at.
+"""The audit's random models: each seed gives one model file for an estimator, and the points at which to try it.
+
+The formulas come from the *pools* below, in which a repeated entry is more likely. A loss is in `t`, the residual or
+the margin; a penalty is in a weight `w`; `u` is the true score, `Lambda` an eigenvalue of the covariance, and `delta`
+the ratio of samples to features. A phase is a regime such as exact recovery, where the answer changes its kind.
 
 Parts drawn independently would seldom meet in the ways that make a phase: exact recovery needs an atom of the signal
 on a kink of the penalty and an atom of the noise on the least of the loss, all at once. So a seed first picks a theme,
 which draws from the pools that suit it. To add a formula, put it in a pool. To add a kind of model, add a theme.
+
+Any change to a pool, or to the order of the draws, changes the model that each seed names.
 """
 
 from collections.abc import Callable
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from audits.documents import FROM_ABOVE, Case, Document, Point, names_used
 
-Table = dict[str, Any]
-Parts = tuple[Table, Table]
-"""The tables [estimator] and [data]."""
+Section = dict[str, Any]
+Parts = tuple[Section, Section]
+"""The sections [estimator] and [data] of a model file."""
+
+
+class _ParameterPool(NamedTuple):
+    """A parameter's domain, and the values that it takes."""
+
+    domain: str
+    values: list[str]
+
 
 PARAMETERS = {
-    "alpha": ("(0, inf)", ["0.05", "0.2", "0.5", "1", "2"]),
-    "k": ("(0, inf)", ["0.3", "0.5", "1"]),
-    "band": ("[0, inf)", ["0", "0.25", "0.5"]),
-    "a": ("(-inf, inf)", ["0", "0", "1", "0.5", "-1"]),
-    "epsilon": ("(0, 1)", ["0.1", "0.2", "0.5"]),
-    "tau": ("(0, inf)", ["0.2", "0.5", "1"]),
-    "radius": ("(0, inf)", ["0.1", "0.3", "1"]),
+    "alpha": _ParameterPool("(0, inf)", ["0.05", "0.2", "0.5", "1", "2"]),
+    "k": _ParameterPool("(0, inf)", ["0.3", "0.5", "1"]),
+    "band": _ParameterPool("[0, inf)", ["0", "0.25", "0.5"]),
+    "a": _ParameterPool("(-inf, inf)", ["0", "0", "1", "0.5", "-1"]),
+    "epsilon": _ParameterPool("(0, 1)", ["0.1", "0.2", "0.5"]),
+    "tau": _ParameterPool("(0, inf)", ["0.2", "0.5", "1"]),
+    "radius": _ParameterPool("(0, inf)", ["0.1", "0.3", "1"]),
 }
-"""The domain of each parameter that a formula may use, and the values that it takes."""
+"""The parameters that a formula may use."""
 
 MAY_VANISH = ["alpha", "alpha", "alpha", "k", "epsilon", "tau"]
+"""The parameters that may be given as `0+`, for the limit as they fall to 0."""
 DELTAS = [
     ["0.24", "0.32", "0.44"],
     ["0.52", "0.64", "0.72"],
@@ -125,20 +140,21 @@ SAMPLE_OUTPUTS = {"negative": "E[step(-t)]", "missed": "E[step(abs(t))]", "sprea
 CLASS_OUTPUTS = {"negative": "E[step(-t)]", "fit": "E[loss]", "optimism": "error - E[step(-t)]"}
 
 
-def _sometimes(random: Random, chance: float, key: str, pool: list[Any]) -> Table:
+def _sometimes(random: Random, chance: float, key: str, pool: list[Any]) -> Section:
     """With that chance an entry drawn from the pool, and otherwise none."""
     return {key: random.choice(pool)} if random.random() < chance else {}
 
 
-def _intercept(random: Random, chance: float = 0.3) -> Table:
+def _intercept(random: Random, chance: float = 0.3) -> Section:
     return _sometimes(random, chance, "intercept", [True])
 
 
-def _penalty(random: Random) -> Table:
+def _penalty(random: Random) -> Section:
     return {"penalty": random.choice(PENALTIES), **_sometimes(random, 0.2, "constraint", CONSTRAINTS)}
 
 
-def _covariates(random: Random) -> Table:
+def _covariates(random: Random) -> Section:
+    """The laws of the true weights and of the covariance, which sometimes differ between two blocks of features."""
     if random.random() < 0.1:
         first = {"share": "0.25", "covariance": "point(2)", "signal": random.choice(SIGNALS)}
         second = {"share": "0.75", "covariance": "point(1/2)", "signal": random.choice(["point(0)", "normal(0, 1)"])}
@@ -147,28 +163,32 @@ def _covariates(random: Random) -> Table:
     return {"signal": random.choice(signals), **_sometimes(random, 0.25, "covariance", COVARIANCES)}
 
 
-def _linear(random: Random) -> Table:
+def _linear(random: Random) -> Section:
     return {"kind": "linear", "noise": random.choice(NOISES), **_sometimes(random, 0.1, "unobserved", ["0.2"])}
 
 
-def _labelled(random: Random) -> Table:
+def _labelled(random: Random) -> Section:
+    """Data with two classes: a Gaussian mixture, or labels from a teacher."""
     if random.random() < 0.75:
         return {"kind": "mixture"}
     return {"kind": "teacher", "link": random.choice(LINKS), **_sometimes(random, 0.1, "unobserved", ["0.2"])}
 
 
 def _any_task(random: Random) -> Parts:
+    """A loss with data that suit it, for regression or for classification."""
     if random.random() < 0.7:
         return {"loss": random.choice(RESIDUAL_LOSSES)}, _linear(random)
     return {"loss": random.choice(MARGIN_LOSSES)}, _labelled(random)
 
 
 def regression(random: Random) -> Parts:
+    """Any loss of the residual, with any penalty, on linear data."""
     estimator = {"loss": random.choice(RESIDUAL_LOSSES), **_penalty(random), **_intercept(random)}
     return estimator, _linear(random) | _covariates(random)
 
 
 def classification(random: Random) -> Parts:
+    """Any loss of the margin, with any penalty, on two classes."""
     estimator = {"loss": random.choice(MARGIN_LOSSES), **_penalty(random), **_intercept(random, 0.5)}
     return estimator, _labelled(random) | _covariates(random)
 
@@ -182,7 +202,11 @@ def many_kinks(random: Random) -> Parts:
         lines = [*falling, f"({kinks[-1]} - t)", f"(t - {kinks[-1]})"]
     else:
         lines = [*falling, f"({max(kinks[-1], 0.5)} - t)"]
-    terms = [f"{random.randint(2, 15) / 10}*max(0, {line}){random.choice(['', '^2'])}" for line in lines]
+    terms = []
+    for line in lines:
+        weight = random.randint(2, 15) / 10
+        power = random.choice(["", "^2"])
+        terms.append(f"{weight}*max(0, {line}){power}")
     return {"loss": " + ".join(terms), "penalty": random.choice(STRICT_PENALTIES), **_intercept(random)}, data
 
 
@@ -247,8 +271,8 @@ def spectra(random: Random) -> Parts:
 
 def unlike_classes(random: Random) -> Parts:
     """A loss or a covariance for each of two classes."""
-    estimator: Table = {"loss": random.choice(MARGIN_LOSSES), "penalty": random.choice(STRICT_PENALTIES)}
-    data: Table = {"kind": "mixture"}
+    estimator: Section = {"loss": random.choice(MARGIN_LOSSES), "penalty": random.choice(STRICT_PENALTIES)}
+    data: Section = {"kind": "mixture"}
     if random.random() < 0.5:
         estimator["loss"] = {"class1": estimator["loss"], "class0": random.choice(MARGIN_LOSSES)}
     else:
@@ -257,12 +281,14 @@ def unlike_classes(random: Random) -> Parts:
 
 
 def wider_noise(random: Random) -> Parts:
+    """Noise that is not Gaussian, and may have heavy tails."""
     noise = random.choice([*COSTLY_NOISES, "cauchy(0, 1/2)"])
     losses = ROBUST_LOSSES if noise.startswith("cauchy") else [*ROBUST_LOSSES, "t^2/2", "t^2/2"]
     return {"loss": random.choice(losses), "penalty": RIDGE, **_intercept(random)}, {"kind": "linear", "noise": noise}
 
 
 def responses(random: Random) -> Parts:
+    """A response with a law of its own given the true score, such as counts."""
     if random.random() < 0.4:
         loss = "(y - score)^2/2"
         response = random.choice(["bernoulli(Phi(u))", "poisson(exp(u/2))"])
@@ -274,7 +300,7 @@ def responses(random: Random) -> Parts:
 
 
 def smooth(random: Random) -> Parts:
-    """Losses and penalties with no closed prox."""
+    """Losses and penalties whose proximal operator has no closed form."""
     mixture = {"kind": "mixture"}
     linear = {"kind": "linear", "noise": "normal(0, tau)"}
     teacher = {"kind": "teacher", "link": "sigmoid(2*u)"}
@@ -292,6 +318,7 @@ def smooth(random: Random) -> Parts:
 
 
 def norms_and_outers(random: Random) -> Parts:
+    """A loss that uses the weights' norm, or an outer function of the total loss L, as in the square-root lasso."""
     if random.random() < 0.5:
         loss = random.choice(["max(0, 1 - t + radius*norm(w))", "max(0, 1 - t + radius*norm(w))^2"])
         return {"loss": loss, "penalty": RIDGE, **_intercept(random)}, {"kind": "mixture"}
@@ -304,19 +331,20 @@ def norms_and_outers(random: Random) -> Parts:
 
 
 def random_features(random: Random) -> Parts:
+    """Ridge-penalised regression on nonlinear random features."""
     features = {"activation": random.choice(["max(0, u)", "u + abs(u)/2"]), "ratio": random.choice(["1/2", "2"])}
     estimator = {"loss": random.choice(["t^2/2", "t^2/2", "huber(t, k)"]), "penalty": RIDGE, **_intercept(random)}
     return estimator, {"kind": "linear", "noise": "normal(0, tau)", "features": features}
 
 
 def many_classes(random: Random) -> Parts:
+    """Three or four Gaussian classes."""
     estimator = {"loss": random.choice(["square", "square", "softmax"]), "penalty": RIDGE, **_intercept(random, 0.5)}
-    choices: list[Table] = [{"classes": 3}, {"classes": 4}, {"shares": [0.5, 0.3, 0.2]}]
+    choices: list[Section] = [{"classes": 3}, {"classes": 4}, {"shares": [0.5, 0.3, 0.2]}]
     sizes = random.choice(choices)
     data = {"kind": "classes", "means": random.choice(["simplex", "orthogonal"]), **sizes}
-    return estimator, data | _sometimes(
-        random, 0.6, "covariance", COVARIANCES + RIDGE_COVARIANCES + SINGULAR_COVARIANCES
-    )
+    covariances = COVARIANCES + RIDGE_COVARIANCES + SINGULAR_COVARIANCES
+    return estimator, data | _sometimes(random, 0.6, "covariance", covariances)
 
 
 THEMES: dict[Callable[[Random], Parts], float] = {
@@ -340,7 +368,8 @@ THEMES: dict[Callable[[Random], Parts], float] = {
 """How many models in a hundred have each theme. Those that cost much to derive or to solve are rare."""
 
 
-def _outputs(random: Random, estimator: Table, data: Table) -> Table:
+def _outputs(random: Random, estimator: Section, data: Section) -> Section:
+    """The section [outputs]: a few further outputs, from those that suit the model."""
     if data["kind"] == "classes":
         return {name: formula for name, formula in CLASS_OUTPUTS.items() if random.random() < 0.5}
     if data["kind"] == "response" or "features" in data:
@@ -367,9 +396,10 @@ def _outputs(random: Random, estimator: Table, data: Table) -> Table:
 
 
 def _point(random: Random, document: Document, delta: str) -> Point:
+    """Random values for all of a model's parameters, at a given delta."""
     point = {"delta": delta}
     for name in document["parameters"]:
-        point[name] = random.choice(PARAMETERS[name][1])
+        point[name] = random.choice(PARAMETERS[name].values)
     kind = document["data"]["kind"]
     if kind in ("mixture", "classes"):
         point["mu"] = random.choice(["0.2", "0.5", "1", "1", "2"])
@@ -390,16 +420,20 @@ def _limits(random: Random, document: Document) -> list[Point]:
 
 
 def random_case(seed: int) -> Case:
+    """The model that a seed names, with a point for each row of `DELTAS` and perhaps some limits."""
     random = Random(seed)
     (theme,) = random.choices(list(THEMES), weights=list(THEMES.values()))
     estimator, data = theme(random)
     outputs = _outputs(random, estimator, data)
     used = names_used([estimator, data, outputs])
+    definitions = {}
+    if data["kind"] == "mixture":
+        definitions = _sometimes(random, 0.3, "pi1", ["1/2"])
     document = {
         "estimator": estimator,
         "data": data,
-        "parameters": {name: domain for name, (domain, _) in PARAMETERS.items() if name in used},
-        "definitions": _sometimes(random, 0.3, "pi1", ["1/2"]) if data["kind"] == "mixture" else {},
+        "parameters": {name: pool.domain for name, pool in PARAMETERS.items() if name in used},
+        "definitions": definitions,
         "outputs": outputs,
     }
     points = [_point(random, document, random.choice(row)) for row in DELTAS]

@@ -1,4 +1,12 @@
-"""A typed law as a list of components, and its quantiles."""
+"""The audit's own reading of a probability law in a model file, and draws from it, with none of the engine's code.
+
+A law is a mixture, written as in "0.8*point(0) + 0.2*normal(0, 1)". Each term is a `Component`, with a share and a
+family. A list such as [-1, 1] is uniform on its entries.
+
+Draws are made by inversion. The caller gives *chances*, which are uniform numbers in (0, 1). A chance picks a component
+by the shares, and then a value by that family's quantile function. So evenly spread chances give an evenly spread
+sample. `datasets` draws signals, eigenvalues and noise in this way, and `rewritings` respells laws by their components.
+"""
 
 import ast
 from collections.abc import Callable, Iterable, Mapping
@@ -22,6 +30,7 @@ class Component(NamedTuple):
     arguments: tuple[str, ...]
 
     def alone(self) -> str:
+        """The component's text, without its share."""
         arguments = ", ".join(self.arguments)
         return f"[{arguments}]" if self.family == "list" else f"{self.family}({arguments})"
 
@@ -43,7 +52,14 @@ def components(law: str) -> tuple[Component, ...]:
 
 
 def law_of(parts: Iterable[Component]) -> str:
-    return " + ".join(part.alone() if part.share == "1" else f"({part.share})*{part.alone()}" for part in parts)
+    """The text of the mixture of some components."""
+    terms = []
+    for part in parts:
+        if part.share == "1":
+            terms.append(part.alone())
+        else:
+            terms.append(f"({part.share})*{part.alone()}")
+    return " + ".join(terms)
 
 
 def tail_index(law: str) -> float:
@@ -53,7 +69,8 @@ def tail_index(law: str) -> float:
         if part.family == "cauchy":
             indices.append(1)
         if part.family == "student":
-            indices.append(evaluate(part.arguments[0], {}))
+            degrees_of_freedom = part.arguments[0]
+            indices.append(evaluate(degrees_of_freedom, {}))
     return float(min(indices))
 
 
@@ -62,7 +79,10 @@ def _laplace(chances: Floats, mean: Any, scale: Any) -> Any:
 
 
 def _marchenko_pastur(chances: Floats, ratio: float) -> Any:
-    """The eigenvalues of F·Fᵀ/D. In the angle θ of x = 1 + ratio - 2·√ratio·cos θ, the density is sin²θ/x."""
+    """Quantiles of the Marchenko-Pastur law, which has an atom at 0 if the ratio is above 1.
+
+    In the angle θ of x = 1 + ratio - 2·√ratio·cos θ, the density is proportional to sin²θ/x.
+    """
     angles = np.pi * (np.arange(2000) + 0.5) / 2000
     values = 1 + ratio - 2 * np.sqrt(ratio) * np.cos(angles)
     density = np.sin(angles) ** 2 / values
@@ -84,10 +104,13 @@ QUANTILES: dict[str, Callable[..., Any]] = {
     "ar1": lambda chances, a: (1 - a**2) / (1 + a**2 - 2 * a * np.cos(np.pi * chances)),
     "marchenko_pastur": _marchenko_pastur,
 }
+"""Each family's quantile function, of the chances and then the family's arguments."""
+
 _DEVIATIONS = {"normal": 1.0, "laplace": np.sqrt(2)}
 """The standard deviations, at scale 1, of the families whose draws are given an exact mean and variance."""
 
 _FEWEST_TO_MATCH = 5
+"""A component with fewer draws than this keeps them as they fall."""
 
 
 def allot(shares: Iterable[float], chances: Floats) -> list[tuple[NDArray[np.bool_], Floats]]:
@@ -113,6 +136,7 @@ def draw(law: str, chances: Floats, names: Mapping[str, Any]) -> Floats:
         if part.family in _DEVIATIONS and inside.sum() >= _FEWEST_TO_MATCH:
             standard = QUANTILES[part.family](stretched, 0, 1)
             standard -= standard[inside].mean()
-            drawn = arguments[0] + arguments[1] * _DEVIATIONS[part.family] * standard / standard[inside].std()
+            centre, scale = arguments
+            drawn = centre + scale * _DEVIATIONS[part.family] * standard / standard[inside].std()
         values[inside] = drawn[inside]
     return values

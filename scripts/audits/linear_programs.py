@@ -1,19 +1,38 @@
-"""Whether a finite problem has a fit at all, and whether it has only one. Each is a linear program."""
+"""Whether an estimator's problem on one finite data set has a fit at all, and whether it has only one.
+
+The audit compares these facts with the engine's phases. Each is found by a linear program:
+
+- `is_feasible` minimises the total violation of the constraints.
+- `freedom` describes the set of all best fits from one of them, and finds that set's two ends in a random direction.
+
+A `Program` is a sum of convex terms. Each term applies a shape to a line in one *site*, which is a sample's score, a
+weight or the intercept; the sites are numbered in that order. `Ramp(a, b)` is the shape with the slope a below 0 and b
+above. A *wall* is a ramp that is 0 up to a limit and steep beyond it, and stands for an inequality.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from audits.convex import AT_MOST_ZERO, LINEAR, ZERO, Line, Ramp, Term
+from audits.convex import AT_MOST_ZERO, LINEAR, ZERO, ConvexTerm, Line, Ramp
 from audits.interior_point import Fit, Program, Sites, solve
 from audits.laws import Floats
 
-WEIGHTS_REACH, INTERCEPT_REACH = 1.0, 3.0
-"""How far from a fit each weight and the intercept are allowed to move in the search for another."""
+# How far from a fit each weight, and the intercept, may move in the search for another.
+WEIGHTS_REACH = 1.0
+INTERCEPT_REACH = 3.0
 
+_FEASIBLE_REACH = 1e3
+"""How far from 0 a fit that meets the constraints is sought."""
+_MOST_VIOLATION = 1e-5
+"""A constraint that is missed by no more than this is met."""
 _SAME_SLOPE = 1e-5
+"""Two slopes that are closer than this are equal."""
 _FIRM = 1e3
+"""The slope of a wall."""
+_LEAST_EIGENVALUE = 1e-10
+"""A Gram matrix has full rank if its eigenvalues are above this."""
 
 
 class Freedom(NamedTuple):
@@ -24,6 +43,7 @@ class Freedom(NamedTuple):
 
 
 def _arguments(program: Program, fit: Fit, sites: Sites, line: Line) -> Floats:
+    """A line's value at each of some sites, for a fit."""
     at_sites = np.concatenate([program.matrix @ fit.weights + fit.intercept, fit.weights, [fit.intercept]])
     return np.asarray(line.slope * at_sites[sites] + line.offset + line.in_norm * np.sqrt(np.mean(fit.weights**2)))
 
@@ -31,27 +51,36 @@ def _arguments(program: Program, fit: Fit, sites: Sites, line: Line) -> Floats:
 def is_feasible(program: Program) -> bool:
     """Whether the least total violation of the constraints is 0."""
     constraints = [(sites, term) for sites, term in program.terms if term.shape in (ZERO, AT_MOST_ZERO)]
-    if all(sites[0] >= len(program.matrix) for sites, _ in constraints):
+    constrains_a_sample = any(sites[0] < len(program.matrix) for sites, _ in constraints)
+    if not constrains_a_sample:
         return True
-    violations = [(sites, Term(Ramp(-1 if term.shape == ZERO else 0, 1), term.line)) for sites, term in constraints]
-    ends = _within_reach(program, weights=1e3, intercept=1e3, firmness=1)
+    violations = []
+    for sites, term in constraints:
+        size_of_miss = Ramp(-1, 1) if term.shape == ZERO else Ramp(0, 1)
+        violations.append((sites, ConvexTerm(size_of_miss, term.line)))
+    ends = _within_reach(program, weights=_FEASIBLE_REACH, intercept=_FEASIBLE_REACH, firmness=1)
     fit = solve(replace(program, terms=violations + ends))
     for sites, term in constraints:
-        arguments = _arguments(program, fit, sites, term.line)
-        if np.max(np.abs(arguments) if term.shape == ZERO else arguments) > 1e-5:
+        misses = _arguments(program, fit, sites, term.line)
+        if term.shape == ZERO:
+            misses = np.abs(misses)
+        if np.max(misses) > _MOST_VIOLATION:
             return False
     return True
 
 
-def _within_reach(program: Program, weights: float, intercept: float, firmness: float) -> list[tuple[Sites, Term]]:
+def _within_reach(
+    program: Program, weights: float, intercept: float, firmness: float
+) -> list[tuple[Sites, ConvexTerm]]:
+    """Walls, with the slope `firmness`, that keep each weight and the intercept within those distances of 0."""
     walls = []
     for sites, reach in ((program.weight_sites, weights), (program.intercept_site, intercept)):
         for side in (1.0, -1.0):
-            walls.append((sites, Term(Ramp(0, firmness * reach), Line(side / reach, -1.0))))
+            walls.append((sites, ConvexTerm(Ramp(0, firmness * reach), Line(side / reach, -1.0))))
     return walls
 
 
-def _optimal_face(program: Program, fit: Fit) -> tuple[Sites, list[tuple[Sites, Term]]]:
+def _optimal_face(program: Program, fit: Fit) -> tuple[Sites, list[tuple[Sites, ConvexTerm]]]:
     """The conditions on a displacement from a best fit under which it leads to another.
 
     All best fits share their slopes. So a term's argument is pinned, unless its slope is the term's least or greatest;
@@ -70,7 +99,7 @@ def _optimal_face(program: Program, fit: Fit) -> tuple[Sites, list[tuple[Sites, 
             if at_end.any():
                 edge = term.shape.softness * end if isinstance(term.shape, Ramp) else arguments[at_end]
                 room = np.maximum(side * (edge - arguments[at_end]), 0)
-                walls.append((sites[at_end], Term(Ramp(0, _FIRM), Line(side * line_slopes[at_end], -room))))
+                walls.append((sites[at_end], ConvexTerm(Ramp(0, _FIRM), Line(side * line_slopes[at_end], -room))))
                 is_pinned &= ~at_end
         pinned.append(sites[is_pinned])
         if np.any(term.line.in_norm):
@@ -86,7 +115,7 @@ def _leave_no_direction(program: Program, pinned: Sites) -> bool:
         columns = np.column_stack([columns, np.ones(len(rows))])
     if columns.shape[1] > len(rows):
         return False
-    return bool(np.linalg.eigvalsh(columns.T @ columns).min(initial=1) > 1e-10)
+    return bool(np.linalg.eigvalsh(columns.T @ columns).min(initial=1) > _LEAST_EIGENVALUE)
 
 
 def freedom(program: Program, fit: Fit, random: np.random.Generator) -> Freedom:
@@ -94,13 +123,15 @@ def freedom(program: Program, fit: Fit, random: np.random.Generator) -> Freedom:
     pinned, walls = _optimal_face(program, fit)
     if _leave_no_direction(program, pinned):
         return Freedom(0.0, 0.0)
-    walls.append((pinned, Term(Ramp(-_FIRM, _FIRM), Line(1.0))))
+    walls.append((pinned, ConvexTerm(Ramp(-_FIRM, _FIRM), Line(1.0))))
     walls += _within_reach(program, WEIGHTS_REACH, INTERCEPT_REACH, _FIRM)
     direction = random.standard_normal(len(fit.weights))
     ends = []
     for side in (1.0, -1.0):
-        tilts = [(program.weight_sites, Term(LINEAR, Line(side * direction)))]
-        tilts.append((program.intercept_site, Term(LINEAR, Line(side * program.has_intercept))))
+        tilts = [(program.weight_sites, ConvexTerm(LINEAR, Line(side * direction)))]
+        tilts.append((program.intercept_site, ConvexTerm(LINEAR, Line(side * float(program.has_intercept)))))
         ends.append(solve(replace(program, terms=walls + tilts)))
-    of_weights = np.sqrt(np.mean((ends[0].weights - ends[1].weights) ** 2))
-    return Freedom(float(of_weights), abs(ends[0].intercept - ends[1].intercept) * program.has_intercept)
+    first, second = ends
+    of_weights = np.sqrt(np.mean((first.weights - second.weights) ** 2))
+    of_intercept = abs(first.intercept - second.intercept) if program.has_intercept else 0.0
+    return Freedom(float(of_weights), of_intercept)

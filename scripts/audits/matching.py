@@ -2,7 +2,10 @@
 
 Most of a fit's scatter comes from the sample moments of a few vectors: the true weights, the noise, and the Gaussian
 matrix along the directions that those pick out. Drawing those vectors evenly removes that scatter. It changes the
-finite problem's mean only at order 1/p, and its limit not at all.
+finite problem's mean only at order 1/p, and its limit not at all. (p is the number of features.)
+
+The audit's data sets are built from these draws. A *chance* is a uniform number in (0, 1), which a quantile function
+turns into a value of any law. A *stratum* is one of the equal parts of (0, 1), of which there is one for each draw.
 """
 
 from collections.abc import Iterator
@@ -21,7 +24,8 @@ def lattice_chances(random: np.random.Generator, count: int) -> Iterator[Floats]
     positions = np.arange(count)
     yield (positions + random.random(count)) / count
     for step in _IRRATIONALS:
-        strata = np.argsort(np.argsort((positions * step + random.random()) % 1))
+        coordinate = (positions * step + random.random()) % 1
+        strata = np.argsort(np.argsort(coordinate))  # the ranks
         yield (strata + random.random(count)) / count
 
 
@@ -36,13 +40,19 @@ def normals(chances: Floats, *others: Floats) -> Floats:
     values = special.ndtri(chances)
     if others:
         basis = np.column_stack(others)
-        values -= basis @ np.linalg.lstsq(basis, values)[0]
+        coefficients, *_ = np.linalg.lstsq(basis, values)
+        values -= basis @ coefficients
     return np.asarray(values / np.sqrt(np.mean(values**2)))
+
+
+def _orthogonal_part(vector: Floats, basis: list[Floats]) -> Floats:
+    """A vector less its projection on an orthonormal basis."""
+    return vector - sum((vector @ each) * each for each in basis)
 
 
 def _unit_beyond(vector: Floats, basis: list[Floats]) -> Floats | None:
     """The unit vector along the part of a vector that is orthogonal to an orthonormal basis, if it has such a part."""
-    rest = vector - sum((vector @ each) * each for each in basis)
+    rest = _orthogonal_part(vector, basis)
     length = np.linalg.norm(rest)
     return rest / length if length > 1e-6 * np.linalg.norm(vector) else None
 
@@ -62,15 +72,17 @@ class GaussianMatrix:
 
     def match_right(self, direction: Floats, product: Floats) -> None:
         """Give the matrix's product with a direction among the features."""
-        if (unit := _unit_beyond(direction, self._right)) is not None:
-            self._given += np.outer(product - sum((product @ each) * each for each in self._left), unit)
+        unit = _unit_beyond(direction, self._right)
+        if unit is not None:
+            self._given += np.outer(_orthogonal_part(product, self._left), unit)
             self._rest -= np.outer(self._rest @ unit, unit)
             self._right.append(unit)
 
     def match_left(self, direction: Floats, product: Floats) -> None:
         """Give the transposed matrix's product with a direction among the samples."""
-        if (unit := _unit_beyond(direction, self._left)) is not None:
-            self._given += np.outer(unit, product - sum((product @ each) * each for each in self._right))
+        unit = _unit_beyond(direction, self._left)
+        if unit is not None:
+            self._given += np.outer(unit, _orthogonal_part(product, self._right))
             self._rest -= np.outer(unit, unit @ self._rest)
             self._left.append(unit)
 

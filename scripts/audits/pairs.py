@@ -1,4 +1,15 @@
-"""The same model written two ways must give the same answer."""
+"""The audit's job `pairs`: the engine must give the same answer when one random model is put to it in two ways.
+
+This needs no reference values, and compares to five digits. A seed names a model file and some points of its
+parameters. The *ways* of comparing are:
+
+- the file against a *variant*, which is an equivalent file from `rewritings`;
+- a limit, where a parameter is `0+`, against ever smaller values of that parameter;
+- `solve` at each point against one table of all the points.
+
+Two answers agree if they have the same status, the same phase (the regime, such as "separable") and equal outputs. Each
+comparison becomes a `Check` in the seed's record, with the commands that repeat it if it fails.
+"""
 
 import math
 from collections.abc import Iterator
@@ -13,7 +24,17 @@ from audits.rewritings import REWRITINGS, Variant
 VARIANTS_OF_A_MODEL = 2
 SMALL_VALUES = ("1e-4", "1e-7", "1e-10")
 
-_RELATIVE, _ABSOLUTE = 1e-5, 1e-10
+# The tolerances within which two values of an output are equal. The engine is asked for 7 digits.
+_RELATIVE = 1e-5
+_ABSOLUTE = 1e-10
+
+_CHANCE_OF_A_TABLE = 0.4
+_LEAST_GAP = 1e-4
+"""A value this close to a finite limit, relative to 1 + |limit|, has reached it."""
+_MOST_STEPS_LEFT = 20
+"""Values have stalled short of a finite limit if the gap is more than this many times their last step."""
+_LEAST_GROWTH = 1e-3
+"""Values have stalled short of an infinite limit if their last step is less than this share of their size."""
 
 
 def _are_equal(first: float, second: float) -> bool:
@@ -50,13 +71,17 @@ def misses_limit(limit: float, values: list[float]) -> bool:
         return math.isinf(before)
     step = abs(last - before)
     if math.isinf(limit):
-        return step < 1e-3 * abs(last) or (last - before) * limit < 0
+        has_stalled = step < _LEAST_GROWTH * abs(last)
+        is_receding = (last - before) * limit < 0
+        return has_stalled or is_receding
     gap = abs(last - limit)
+    has_stalled = gap > _MOST_STEPS_LEFT * step
     is_receding = gap > 2 * abs(before - limit)
-    return gap > 1e-4 * (1 + abs(limit)) and (is_receding or gap > 20 * step)
+    return gap > _LEAST_GAP * (1 + abs(limit)) and (is_receding or has_stalled)
 
 
 def _against_limit(limit: Answer, nearby: list[Answer]) -> list[str]:
+    """How the answer in a limit disagrees with the answers at ever smaller values."""
     if all(answer.status is not limit.status for answer in nearby[-2:]):
         return [f"{limit} in the limit against {nearby[-1]} near it"]
     if any(answer.status is not Status.SOLVED for answer in (limit, *nearby[-2:])):
@@ -65,17 +90,20 @@ def _against_limit(limit: Answer, nearby: list[Answer]) -> list[str]:
     for name, value in limit.values.items():
         values = [answer.values.get(name, math.nan) for answer in nearby]
         if misses_limit(value, values):
-            found.append(f"{name} is {value:.7g} in the limit against {', '.join(f'{x:.7g}' for x in values)} near it")
+            listed = ", ".join(f"{x:.7g}" for x in values)
+            found.append(f"{name} is {value:.7g} in the limit against {listed} near it")
     return found
 
 
 def _check(way: str, answer: Answer, found: list[str], commands: list[str]) -> Check:
+    """The check for a list of disagreements, which passes if the list is empty."""
     if found:
         return Check(way, Verdict.WRONG, answer.phase, "; ".join(found), commands)
     return Check(way, Verdict.AGREES, answer.phase)
 
 
 def _compared(way: str, first: Answer, second: Answer, commands: list[str], variant: Variant | None = None) -> Check:
+    """The check of two answers against each other. If either is missing it says why, and a crash comes first."""
     for answer in sorted((first, second), key=lambda answer: answer.status is not Status.CRASHED):
         if not answer.is_decided:
             return unanswered(way, answer, commands)
@@ -104,6 +132,7 @@ def _solve_or_table(model: Derived, file: str, points: list[Point]) -> Iterator[
 
 def _variants(case: Case, random: Random) -> dict[str, Variant]:
     """A weighted draw without replacement from the rewritings that apply."""
+    # Sorting by exponential waiting times, with the weights as rates, gives a weighted random order.
     order = sorted(REWRITINGS, key=lambda rewrite: random.expovariate(REWRITINGS[rewrite]))
     drawn = [(rewrite.__name__, rewrite(case, random)) for rewrite in order]
     applicable = [(way, variant) for way, variant in drawn if variant is not None]
@@ -136,6 +165,6 @@ def check_pairs(seed: int) -> Record:
             commands = [command("solve", file, point), command("solve", other_file, other_point)]
             record.checks.append(_compared(way, model.solve(point), other.solve(other_point), commands, variant))
     record.checks += [_limit_or_small_values(model, file, point) for point in case.points if is_limit(point)]
-    if random.random() < 0.4:
+    if random.random() < _CHANCE_OF_A_TABLE:
         record.checks += _solve_or_table(model, file, [point for point in case.points if not is_limit(point)])
     return record

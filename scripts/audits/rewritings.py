@@ -1,4 +1,12 @@
-"""Ways to write the same model differently. Each gives None for a model that it does not apply to."""
+"""Ways to write the same model differently, for the audit's check that the engine answers both files alike.
+
+Equivalent files often take different routes through the engine: a list of values against a sum of point masses, or a
+parameter against a number typed in its place. So a disagreement exposes a mistake, with no reference value needed.
+
+Each rewriting takes a `Case` (a model file as nested dictionaries, with points of its parameters) and gives a
+`Variant`, or None if it does not apply to that model. `pairs` draws from `REWRITINGS`. A law is a mixture such as
+"0.8*point(0) + 0.2*normal(0, 1)", and its components are the terms of that sum.
+"""
 
 import copy
 from collections.abc import Callable, Mapping
@@ -11,6 +19,10 @@ from audits.laws import Component, components, law_of
 
 _LAW_KEYS = ("signal", "covariance", "noise")
 _SHIFTED_ARGUMENTS = {"point": [0], "normal": [0], "laplace": [0], "cauchy": [0], "student": [1], "uniform": [0, 1]}
+"""For each family of laws, the positions of the arguments that move when a constant is added to the variable."""
+
+_LIST_LENGTH = 20
+_CHANCE_OF_TYPING_DELTA = 0.15
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,7 @@ class Variant:
 
 
 def _as_points(law: str) -> str:
+    """The law with each list, and each Bernoulli component, written as a sum of point masses."""
     parts = []
     for part in components(law):
         if part.family == "list":
@@ -35,8 +48,9 @@ def _as_points(law: str) -> str:
                 share = f"({part.share})*{part.arguments.count(value)}/{len(part.arguments)}"
                 parts.append(Component(share, "point", (value,)))
         elif part.family == "bernoulli":
-            parts.append(Component(f"({part.share})*(1 - {part.arguments[0]})", "point", ("0",)))
-            parts.append(Component(f"({part.share})*({part.arguments[0]})", "point", ("1",)))
+            (chance,) = part.arguments
+            parts.append(Component(f"({part.share})*(1 - {chance})", "point", ("0",)))
+            parts.append(Component(f"({part.share})*({chance})", "point", ("1",)))
         else:
             parts.append(part)
     return law_of(parts)
@@ -49,8 +63,10 @@ def _as_list(law: str) -> str | None:
     for part in parts:
         if part.family != "point" or names_in(f"{part.share} {part.arguments[0]}"):
             return None
-        entries += part.arguments * round(20 * float(part.share))
-    return f"[{', '.join(entries)}]" if len(parts) > 1 and len(entries) == 20 else None
+        entries += part.arguments * round(_LIST_LENGTH * float(part.share))
+    if len(parts) > 1 and len(entries) == _LIST_LENGTH:
+        return f"[{', '.join(entries)}]"
+    return None
 
 
 def list_or_points(case: Case, random: Random) -> Variant | None:
@@ -86,7 +102,7 @@ def typed_parameter(case: Case, random: Random) -> Variant | None:
 
 def typed_delta(case: Case, random: Random) -> Variant | None:
     """`delta` is defined in the file. That is always tried if a law uses it, and otherwise seldom."""
-    if "delta" not in names_used(case.document["data"]) and random.random() > 0.15:
+    if "delta" not in names_used(case.document["data"]) and random.random() > _CHANCE_OF_TYPING_DELTA:
         return None
     delta = random.choice(case.points)["delta"]
     document = with_texts(case.document, lambda text: substitute(text, "delta", delta))
@@ -129,25 +145,31 @@ def rescaled(case: Case, random: Random) -> Variant | None:
     factor = random.choice([0.1, 3, 40])
     estimator = dict(case.document["estimator"])
     has_outer = "outer" in estimator
-    for key in ("outer" if has_outer else "loss", "penalty"):
+    key_of_losses = "outer" if has_outer else "loss"
+    for key in (key_of_losses, "penalty"):
         if key in estimator:
             estimator[key] = with_texts(estimator[key], lambda text: f"{factor}*({text})")
     if estimator == case.document["estimator"]:
         return None
+    # V is the step size in the loss's proximal operator, so it scales inversely with the loss.
     factors = {"objective": factor, "V": 1 / factor}
-    return Variant(case.document | {"estimator": estimator}, factors=factors, unrelated=("V",) if has_outer else ())
+    unrelated = ("V",) if has_outer else ()
+    return Variant(case.document | {"estimator": estimator}, factors=factors, unrelated=unrelated)
 
 
 def other_spelling(case: Case, random: Random) -> Variant | None:
     """A loss in `t` is written in `y` and `score`, and a constraint on the weights as an infinite penalty."""
     estimator = dict(case.document["estimator"])
-    meaning = "y*score" if case.document["data"]["kind"] in ("mixture", "teacher") else "y - score"
+    classifies = case.document["data"]["kind"] in ("mixture", "teacher")
+    meaning = "y*score" if classifies else "y - score"
     if any("t" in names_in(text) for text in texts_in(estimator.get("loss"))):
         estimator["loss"] = with_texts(estimator["loss"], lambda text: substitute(text, "t", meaning))
     if estimator.get("constraint", "").startswith("w "):
         barrier = f"piecewise(0, {estimator.pop('constraint')}, inf)"
         estimator["penalty"] = f"{estimator.get('penalty', '0')} + {barrier}"
-    return None if estimator == case.document["estimator"] else Variant(case.document | {"estimator": estimator})
+    if estimator == case.document["estimator"]:
+        return None
+    return Variant(case.document | {"estimator": estimator})
 
 
 REWRITINGS: dict[Callable[[Case, Random], Variant | None], float] = {

@@ -1,4 +1,9 @@
-"""Run a range of seeds in worker processes, and keep each record in a folder as soon as it is made."""
+"""Running one of the audit's jobs over a range of seeds, in worker processes, so that the run can be resumed.
+
+A seed names a random model. A job checks the engine on that model and returns a `Record`, which has a `Check` for each
+comparison. Each record is added to the folder's `records.jsonl` as soon as it is made. A *fault*, which is a wrong
+answer or a crash, is also printed at once, with the commands that repeat it.
+"""
 
 import json
 import time
@@ -22,6 +27,7 @@ def _timed(job: Job, seed: int) -> Record:
 
 
 def _in_workers(job: Job, seeds: list[int], jobs: int) -> Iterator[Record]:
+    """The seeds' records in the order in which they finish, from `jobs` processes."""
     if jobs == 1:
         yield from (_timed(job, seed) for seed in seeds)
         return
@@ -34,9 +40,11 @@ def _in_workers(job: Job, seeds: list[int], jobs: int) -> Iterator[Record]:
 
 
 def stored_records(log: Path) -> list[Record]:
+    """The records in a log, which has one JSON object on each line; none if there is no such file."""
+    if not log.exists():
+        return []
     records = []
-    lines = log.read_text(encoding="utf-8").splitlines() if log.exists() else []
-    for line in lines:
+    for line in log.read_text(encoding="utf-8").splitlines():
         stored = json.loads(line)
         checks = [Check(**check | {"verdict": Verdict(check["verdict"])}) for check in stored["checks"]]
         records.append(Record(**stored | {"checks": checks}))
@@ -44,7 +52,7 @@ def stored_records(log: Path) -> list[Record]:
 
 
 def _store(record: Record, log: Path) -> None:
-    """The files are written out too if a check names them in a command."""
+    """Add a record to the log. Its model files are written beside the log if a check names them in a command."""
     if any(check.commands for check in record.checks):
         for name, text in record.files.items():
             (log.parent / name).write_text(text, encoding="utf-8")
@@ -53,6 +61,7 @@ def _store(record: Record, log: Path) -> None:
 
 
 def describe(seed: int, check: Check) -> str:
+    """A check as text, with its commands on the lines below."""
     return "\n    ".join([f"seed {seed}, {check.way}, {check.verdict}: {check.detail}", *check.commands])
 
 

@@ -1,4 +1,10 @@
-"""The counts of a run, as text."""
+"""The text that ends a run of the audit: how many comparisons had each verdict, and which seeds showed a fault.
+
+Each seed names a random model, and its `Record` has a `Check` for each comparison of the engine's answers. The checks
+are counted by verdict, by way (what was compared) and by phase (the regime of the point). Those that settled nothing
+are grouped by cause, with seeds as examples, to show where the engine or the audit is weak. A fault is a wrong answer
+or a crash.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -7,9 +13,12 @@ from audits.records import Record, Verdict
 from audits.runs import FAULTS
 
 _NUMBER = re.compile(r"(?<![\w.])-?\d[\d.]*(e[-+]?\d+)?")
+_LONGEST_CAUSE = 150
+_MOST_EXAMPLES = 6
 
 
 def count(records: list[Record], *verdicts: Verdict) -> int:
+    """How many checks have one of those verdicts."""
     return sum(check.verdict in verdicts for record in records for check in record.checks)
 
 
@@ -23,10 +32,13 @@ def _causes(records: list[Record], verdict: Verdict) -> list[str]:
     for record in records:
         for check in record.checks:
             if check.verdict is verdict:
-                seeds[_NUMBER.sub("#", check.detail)[:150]].append(record.seed)
+                cause = _NUMBER.sub("#", check.detail)[:_LONGEST_CAUSE]
+                seeds[cause].append(record.seed)
     lines = []
-    for cause, found in sorted(seeds.items(), key=lambda item: -len(item[1])):
-        examples = ", ".join(map(str, list(dict.fromkeys(found))[:6]))
+    for cause in sorted(seeds, key=lambda cause: -len(seeds[cause])):
+        found = seeds[cause]
+        distinct = list(dict.fromkeys(found))
+        examples = ", ".join(map(str, distinct[:_MOST_EXAMPLES]))
         lines.append(f"  {len(found):5}  {cause}  [seeds {examples}]")
     return lines
 
@@ -45,7 +57,8 @@ def summary(records: list[Record]) -> str:
         f"CPU: {seconds:.0f} s, or {seconds / len(records):.2f} s a seed and {seconds / total:.2f} s a comparison",
     ]
     for verdict in (Verdict.UNDECIDED, Verdict.INCONCLUSIVE):
-        if number := count(records, verdict):
+        number = count(records, verdict)
+        if number:
             lines.append(f"{verdict}: {number / total:.1%}")
             lines += _causes(records, verdict)
     faulty = [str(record.seed) for record in records if count([record], *FAULTS)]

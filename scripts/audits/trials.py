@@ -1,4 +1,15 @@
-"""One trial: draw a data set, fit the estimator as it is typed, and read its outputs."""
+"""One trial of the audit: draw a finite data set, fit the estimator as its model file states it, and read its outputs.
+
+Means over trials are what the engine's high-dimensional limits are checked against. With p features, the fit minimises
+
+    outer(L) + the mean of penalty(w) over the weights,  where L = (the sum of the samples' losses)/p,
+
+under any constraints on the samples (`subject_to`) and on the weights (`constraint`). The outer function is L itself
+unless one is given. A loss is a formula in `y` and `score`, or in `t`: the margin y·score, or the residual y - score.
+
+`convex` turns those formulas into a `Program`, a sum of convex terms over *sites* (scores, weights and the intercept),
+which `interior_point` solves. A *reading* is the value of one output for the fit.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -10,7 +21,7 @@ import numpy as np
 from scipy import optimize
 
 from audits.classes import fit_classes
-from audits.convex import Line, Term, constraint_terms, cost_terms
+from audits.convex import ConvexTerm, Line, constraint_terms, cost_terms
 from audits.datasets import DataSet, draw_data
 from audits.documents import Document
 from audits.formulas import evaluate
@@ -22,10 +33,18 @@ ALL_ZERO = "all weights are zero"
 """The name of a reading that is 1 for such a fit, and otherwise 0."""
 
 _NEXT_TO_NOTHING = 3e-5
+"""A distance, or a violation of a constraint, that the solver's own error accounts for."""
 _APART = 0.02
+"""Two best fits are different if their weights are this far apart, in root mean square."""
+
+# The range in which the logarithm of an outer function's slope is sought.
+_LEAST_LOG_SLOPE = -4.0
+_MOST_LOG_SLOPE = 9.0
 
 
 class Outcome(StrEnum):
+    """How many best fits a finite problem has. A fit that runs off to infinity counts under `MANY_FITS`."""
+
     ONE_FIT = "one fit"
     MANY_FITS = "many best fits, or none"
     INFEASIBLE = "no fit that meets the constraints"
@@ -39,6 +58,15 @@ class Size(NamedTuple):
 
 @dataclass(frozen=True)
 class Trial:
+    """The result of one trial.
+
+    Attributes:
+        outcome: Whether there is exactly one fit. Only then are the other fields filled.
+        readings: The outputs' values, by name.
+        controls: The data set's control variates, which have mean 0.
+        has_free_intercept: Whether the weights are unique but the intercept is not.
+    """
+
     outcome: Outcome
     readings: dict[str, float] = field(default_factory=dict)
     controls: list[float] = field(default_factory=list)
@@ -64,7 +92,7 @@ def program_of(estimator: Mapping[str, Any], data: DataSet, values: Mapping[str,
     """The estimator's problem on a data set, with the losses multiplied by `weight` and no outer function."""
     program = Program(data.matrix, estimator.get("intercept", False), [])
     names = {**values, "w": Line(1.0)}
-    parts: list[tuple[Sites, list[Term]]] = []
+    parts: list[tuple[Sites, list[ConvexTerm]]] = []
     for rows, loss in _losses(estimator, data):
         terms = cost_terms(loss, names | _of_samples(data, rows, Line(1.0)))
         parts.append((rows, [replace(term, weight=term.weight * weight) for term in terms]))
@@ -93,7 +121,11 @@ def cost_of(estimator: Mapping[str, Any], data: DataSet, values: Mapping[str, fl
 
 
 def fitted(estimator: Mapping[str, Any], data: DataSet, values: Mapping[str, float]) -> tuple[Program, Fit]:
-    """Under an outer function, the fit is that of a plain sum whose weight is the outer function's slope there."""
+    """The estimator's best fit to a data set, and the program that it solves.
+
+    Under an outer function, the fit is that of a plain sum whose losses are weighted by the outer function's slope at
+    that fit. The weight is found as a root of `excess`, which is log(weight/slope).
+    """
 
     @cache
     def fit_at(log_weight: float) -> tuple[Program, Fit]:
@@ -101,18 +133,19 @@ def fitted(estimator: Mapping[str, Any], data: DataSet, values: Mapping[str, flo
         return program, solve(program)
 
     def excess(log_weight: float) -> float:
-        total = _total_loss(estimator, data, values, fit_at(log_weight)[1]) + 1e-30
-        nearby = evaluate(estimator["outer"], {**values, "L": total * np.array([1 - 1e-5, 1 + 1e-5])})
-        return float(log_weight - np.log((nearby[1] - nearby[0]) / (2e-5 * total)))
+        _, fit = fit_at(log_weight)
+        total = _total_loss(estimator, data, values, fit) + 1e-30  # kept off 0, where the difference has no width
+        below, above = evaluate(estimator["outer"], {**values, "L": total * np.array([1 - 1e-5, 1 + 1e-5])})
+        slope = (above - below) / (2e-5 * total)
+        return float(log_weight - np.log(slope))
 
     if "outer" not in estimator:
         return fit_at(0.0)
-    least, most = -4.0, 9.0
-    if excess(most) < 0:  # the samples are fitted exactly
-        return fit_at(most)
-    if excess(least) > 0:
+    if excess(_MOST_LOG_SLOPE) < 0:  # the samples are fitted exactly
+        return fit_at(_MOST_LOG_SLOPE)
+    if excess(_LEAST_LOG_SLOPE) > 0:
         raise NotConverged("the outer function is too flat")
-    return fit_at(optimize.brentq(excess, least, most, xtol=2e-3))
+    return fit_at(optimize.brentq(excess, _LEAST_LOG_SLOPE, _MOST_LOG_SLOPE, xtol=2e-3))
 
 
 def _distance(first: Any, second: Any) -> float:
@@ -128,6 +161,7 @@ def _degenerate_weights(data: DataSet, weights: Floats) -> Floats | None:
 
 
 def _readings(document: Document, data: DataSet, values: Mapping[str, float], fit: Fit) -> dict[str, float]:
+    """The standard outputs of a fit, its cost, and the outputs that the model file adds."""
     scores = data.matrix @ fit.weights + fit.intercept
     names = {**values, **data.arrays, "w": fit.weights, **_of_samples(data, np.arange(len(scores)), scores)}
     readings = data.outputs(fit.weights, fit.intercept)
@@ -139,7 +173,10 @@ def _readings(document: Document, data: DataSet, values: Mapping[str, float], fi
 def run_trial(
     document: Document, values: Mapping[str, float], size: Size, random: np.random.Generator, *, examine: bool
 ) -> Trial:
-    """With `examine`, linear programs decide whether a fit exists and is unique. Otherwise any fit found is taken."""
+    """One trial of a model file at its parameters' values.
+
+    With `examine`, linear programs decide whether a fit exists and is unique. Otherwise any fit found is taken.
+    """
     if document["data"]["kind"] == "classes":
         return Trial(Outcome.ONE_FIT, fit_classes(document, values, size.samples, size.features, random))
     with np.errstate(all="ignore"):
@@ -168,7 +205,8 @@ def _trial(
         if free.of_weights > _APART:
             return Trial(Outcome.MANY_FITS)
         # A bounded range of intercepts closes as the samples' scores fill the line, unless those are all exact.
-        has_free_intercept = free.of_intercept > (0.9 * INTERCEPT_REACH if exact is None else 5 * _APART)
+        widest_range = 0.9 * INTERCEPT_REACH if exact is None else 5 * _APART
+        has_free_intercept = free.of_intercept > widest_range
     if exact is not None:
         fit = fit._replace(weights=exact, intercept=round(fit.intercept, 4))
     return Trial(Outcome.ONE_FIT, _readings(document, data, values, fit), data.controls, has_free_intercept)
