@@ -22,7 +22,7 @@ from derive.calculus.channel import LATENT
 from derive.calculus.families import Drawn
 from derive.calculus.piecewise import SWITCHES
 from derive.calculus.signs import known_sign
-from derive.calculus.slopes import LINE, Span
+from derive.calculus.slopes import LINE, ClosedInterval
 from derive.errors import NotDerived
 from derive.formulas.listed import Count, Entries, Pick
 from derive.formulas.printing import to_text
@@ -106,13 +106,13 @@ class RandomValue:
         return sign != 0
 
     @property
-    def extent(self) -> Span | None:
+    def extent(self) -> ClosedInterval | None:
         """The smallest interval that holds the value; None if it is not plain to see."""
         if self.deviation != 0:
             return LINE if known_sign(self.deviation) else None
         variables = self.formula.atoms(Pick, Drawn)
         if not variables:
-            return None if is_random(self.formula) else Span(self.formula, self.formula)
+            return None if is_random(self.formula) else ClosedInterval(self.formula, self.formula)
         # Otherwise the value must be one random variable plus a constant.
         variable = variables.pop()
         shift = self.formula - variable
@@ -120,13 +120,13 @@ class RandomValue:
             return None
         if isinstance(variable, Pick):
             numbers = variable.entries.numbers
-            return Span(shift + min(numbers), shift + max(numbers))
+            return ClosedInterval(shift + min(numbers), shift + max(numbers))
         if is_random(variable.family):
             return None
         ends = (variable.family.least, variable.family.greatest)
-        return Span(*(end if end.is_infinite else shift + end for end in ends))
+        return ClosedInterval(*(end if end.is_infinite else shift + end for end in ends))
 
-    def overshoots(self, span: Span) -> list[Expr]:
+    def overshoots(self, span: ClosedInterval) -> list[Expr]:
         """Formulas in the parameters, of which at least one is positive exactly if the value can leave the interval."""
         if span == LINE:
             return []

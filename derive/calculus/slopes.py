@@ -2,8 +2,8 @@
 
 The subdifferential at a point is the set of slopes of the lines that touch the function there from below: the
 derivative at a smooth point, and an interval at a kink. `derive.limits` finds a model's phase boundaries from these
-intervals, for example where the weights become 0 or the fit becomes exact. Each interval is a `Span`, whose ends may
-depend on the model's parameters.
+intervals, for example where the weights become 0 or the fit becomes exact. Each interval is a `ClosedInterval`,
+whose ends may depend on the model's parameters.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from derive.calculus.signs import is_nonnegative, known_sign
 from derive.formulas.declared import Declared
 
 
-class Span(NamedTuple):
+class ClosedInterval(NamedTuple):
     """A closed interval. Its ends may be infinite, and equal."""
 
     lower: Expr
@@ -33,9 +33,9 @@ class Span(NamedTuple):
         return all(end == 0 or end.is_infinite for end in self)
 
     @property
-    def directions(self) -> "Span":
+    def directions(self) -> "ClosedInterval":
         """The recession cone: the directions in which the interval has no end, and 0."""
-        return Span(*(end if end.is_infinite else sp.S.Zero for end in self))
+        return ClosedInterval(*(end if end.is_infinite else sp.S.Zero for end in self))
 
     @property
     def holds_zero(self) -> bool:
@@ -63,7 +63,7 @@ class Span(NamedTuple):
         """The function of x that is 0 on the interval, and 1 elsewhere."""
         return self.barrier(x).xreplace({sp.oo: sp.S.One})
 
-    def overshoots(self, other: "Span") -> list[Expr]:
+    def overshoots(self, other: "ClosedInterval") -> list[Expr]:
         """By how much this interval passes each finite end of another. An infinite distance counts as 1."""
         found = []
         if not other.lower.is_infinite:
@@ -73,7 +73,7 @@ class Span(NamedTuple):
         return found
 
 
-LINE = Span(-sp.oo, sp.oo)
+LINE = ClosedInterval(-sp.oo, sp.oo)
 
 
 def slope_off_kinks(function: Convex, point: Expr) -> Expr:
@@ -85,9 +85,11 @@ def slope_off_kinks(function: Convex, point: Expr) -> Expr:
     return value_at(sp.Piecewise(*finite, (last_piece, True)), x, point)
 
 
-def kinks_of(function: Convex) -> dict[Expr, Span]:
+def kinks_of(function: Convex) -> dict[Expr, ClosedInterval]:
     """The subdifferential at each kink. An end of the domain is a kink."""
-    return {joint.point: Span(joint.left_slope, joint.right_slope) for joint in function.joints if joint.is_kink}
+    return {
+        joint.point: ClosedInterval(joint.left_slope, joint.right_slope) for joint in function.joints if joint.is_kink
+    }
 
 
 def _is_least_at(function: Convex, point: Expr) -> bool:
@@ -96,19 +98,19 @@ def _is_least_at(function: Convex, point: Expr) -> bool:
         if known_sign(point - kink) == 0:
             return slopes.holds_zero
     slope = slope_off_kinks(function, point)
-    return Span(slope, slope).holds_zero
+    return ClosedInterval(slope, slope).holds_zero
 
 
-def domain_of(function: Convex) -> Span:
+def domain_of(function: Convex) -> ClosedInterval:
     """The interval on which a function is finite."""
     pieces = function.function.pieces
     points = function.function.breakpoints
     lower = points[0] if pieces[0] is sp.oo else -sp.oo
     upper = points[-1] if pieces[-1] is sp.oo else sp.oo
-    return Span(lower, upper)
+    return ClosedInterval(lower, upper)
 
 
-def minimisers_of(function: Convex) -> Span | None:
+def minimisers_of(function: Convex) -> ClosedInterval | None:
     """The interval on which a function is least; None if there is none, or it is not found.
 
     The answer is for general values of the parameters, at which none of the `vanishing_sizes` is 0. Unless a piece is
@@ -118,7 +120,7 @@ def minimisers_of(function: Convex) -> Span | None:
     branches = [branch for branch in function.function.branches() if branch.formula is not sp.oo]
     flat = [branch for branch in branches if not branch.formula.has(x)]
     if flat:
-        return Span(flat[0].lower, flat[-1].upper)
+        return ClosedInterval(flat[0].lower, flat[-1].upper)
     points = [sp.S.Zero, *function.function.breakpoints]
     for branch in branches:
         if is_quadratic(branch.formula, x):
@@ -129,7 +131,7 @@ def minimisers_of(function: Convex) -> Span | None:
     for point in points:
         is_inside = all(gap is sp.oo or is_nonnegative(gap) for gap in (point - lower, upper - point))
         if is_inside and _is_least_at(function, point):
-            return Span(point, point)
+            return ClosedInterval(point, point)
     return None
 
 

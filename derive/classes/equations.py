@@ -23,7 +23,7 @@ from derive.denoisers.blocks import Ridge, SmoothLoss
 from derive.designs.gaussian import GaussianDesign
 from derive.formulas.integral import gaussian_integral
 from derive.formulas.special import Phi
-from derive.limits.free_energy import FreeEnergy, MatrixWeightMean, Part
+from derive.limits.free_energy import FreeEnergy, MatrixWeightMean, PotentialTerm
 from derive.problems import symbols as s
 from derive.problems.notation import WeightMean
 
@@ -59,8 +59,8 @@ def free_energy(eigenvalue: Expr = s.Lambda) -> FreeEnergy:
     penalty = Ridge(strength=k.ridge, signal=SIGNAL, gram=k.GRAM)
     return FreeEnergy(
         design,
-        samples=Part(loss, INPUT, {k.LABEL, k.g, k.L}, s.delta),
-        weights=Part(penalty, design.weight_argument(SIGNAL), {SIGNAL, s.Lambda}),
+        samples=PotentialTerm(loss, INPUT, {k.LABEL, k.g, k.L}, s.delta),
+        weights=PotentialTerm(penalty, design.weight_argument(SIGNAL), {SIGNAL, s.Lambda}),
     )
 
 

@@ -21,7 +21,7 @@ from sympy import Expr, Symbol
 from derive.calculus.matrices import IDENTITY, Trace, matrix, outer_square, rewritten, symmetric_matrix, transposed
 from derive.classes import symbols as k
 from derive.classes.equations import INPUT, on_eigenspace, stationary_point
-from derive.classes.losses import LOSSES, ClassLoss, Inner, force_and_hessian
+from derive.classes.losses import LOSSES, Inner, MulticlassLoss, force_and_hessian
 from derive.limits.free_energy import MatrixSampleMean, MatrixWeightMean
 from derive.problems import symbols as s
 from derive.problems.notation import WeightMean
@@ -61,7 +61,7 @@ class ClosedForm(NamedTuple):
 def closed_form(has_intercept: bool) -> ClosedForm:
     """The matrix equations, solved."""
     equations = stationary_point()
-    at_scores = force_and_hessian(ClassLoss.SQUARE)
+    at_scores = force_and_hessian(MulticlassLoss.SQUARE)
     numbers = {IDENTITY: sp.S.One, k.L: at_scores[k.L], k.V: V_IN_U}
     centre = outer_square(k.SHARES) if has_intercept else sp.S.Zero
 
@@ -96,7 +96,7 @@ def closed_form(has_intercept: bool) -> ClosedForm:
         k.q: q_rest / (1 - q_slope),
         k.BIAS: bias,
     }
-    loss = LOSSES[ClassLoss.SQUARE].xreplace({k.SCORES: scores})
+    loss = LOSSES[MulticlassLoss.SQUARE].xreplace({k.SCORES: scores})
     return ClosedForm(
         shrinkage=1 - u * s.sigma**2 * overlaps[k.V],
         penalty=penalty,

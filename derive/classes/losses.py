@@ -18,7 +18,7 @@ from derive.formulas.operators import Operator
 from derive.problems.notation import Dot
 
 
-class ClassLoss(StrEnum):
+class MulticlassLoss(StrEnum):
     """The losses, by their names in a model file."""
 
     SQUARE = "square"
@@ -49,13 +49,13 @@ _EXPONENTIALS = matrix("exponentials")
 _DIAGONAL_EXPONENTIALS = symmetric_matrix("diagonal_exponentials")
 
 LOSSES = {
-    ClassLoss.SQUARE: Inner(k.LABEL - k.SCORES, k.LABEL - k.SCORES) / 2,
-    ClassLoss.SOFTMAX: sp.log(_TOTAL) - Inner(k.LABEL, k.SCORES),
+    MulticlassLoss.SQUARE: Inner(k.LABEL - k.SCORES, k.LABEL - k.SCORES) / 2,
+    MulticlassLoss.SOFTMAX: sp.log(_TOTAL) - Inner(k.LABEL, k.SCORES),
 }
 
 
 @cache
-def force_and_hessian(loss: ClassLoss) -> dict[Expr, Expr]:
+def force_and_hessian(loss: MulticlassLoss) -> dict[Expr, Expr]:
     """The negative gradient g and the Hessian L, in the scores or in their softmax P. The identity is written 1."""
     gradient = _gradient(LOSSES[loss])
     in_softmax = {_EXPONENTIALS: _TOTAL * k.P, _DIAGONAL_EXPONENTIALS: _TOTAL * k.DIAGONAL_P}

@@ -18,7 +18,7 @@ from sympy import Expr, Symbol
 from derive.classes import least_squares
 from derive.classes import symbols as k
 from derive.classes.equations import LEADS, alike_error
-from derive.classes.losses import ClassLoss
+from derive.classes.losses import MulticlassLoss
 from derive.classes.narrative import steps_of
 from derive.classes.problem import Classes
 from derive.formulas.trees import put_in
@@ -26,7 +26,10 @@ from derive.model import Model, Phase, PhaseKind, Scope
 from derive.model.rewriting import with_typed
 from derive.problems import symbols as s
 
-_TITLES = {ClassLoss.SQUARE: "Classes fitted by least squares", ClassLoss.SOFTMAX: "Classes fitted by softmax"}
+_TITLES = {
+    MulticlassLoss.SQUARE: "Classes fitted by least squares",
+    MulticlassLoss.SOFTMAX: "Classes fitted by softmax",
+}
 
 
 def classes_as_model(problem: Classes) -> Model:
@@ -42,7 +45,7 @@ def classes_as_model(problem: Classes) -> Model:
         scope=Scope.OPTIMUM,
         experiment=problem,
     )
-    is_explicit = problem.are_alike and problem.loss is ClassLoss.SQUARE and problem.only_eigenvalue is not None
+    is_explicit = problem.are_alike and problem.loss is MulticlassLoss.SQUARE and problem.only_eigenvalue is not None
     if not is_explicit:
         return replace(model, method=problem)
     if problem.ridge == 0:

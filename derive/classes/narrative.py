@@ -26,7 +26,7 @@ from derive.classes.equations import (
     on_eigenspace,
     stationary_point,
 )
-from derive.classes.losses import LOSSES, ClassLoss, force_and_hessian
+from derive.classes.losses import LOSSES, MulticlassLoss, force_and_hessian
 from derive.classes.problem import Classes
 from derive.formulas.operators import Minimum, Operator
 from derive.model import Prose, Step, equation, substitute
@@ -81,7 +81,7 @@ def steps_of(problem: Classes) -> tuple[Step, ...]:
     names = {name: value for name, value in problem.constants.items() if value.is_Symbol}
     names[k.ridge] = problem.ridge_on_the_way
     eigenvalue = sp.S.One if problem.covariance == UNIT else s.Lambda
-    if problem.loss is ClassLoss.SQUARE:
+    if problem.loss is MulticlassLoss.SQUARE:
         solved = _least_squares(problem)
     elif problem.are_alike:
         solved = _alike_softmax(eigenvalue)
@@ -160,7 +160,7 @@ def _matrix_equations(problem: Classes, eigenvalue: Expr) -> list[Basic]:
 def _least_squares(problem: Classes) -> Step:
     """The step that states the equations as they are solved for the square loss."""
     form = least_squares.closed_form(problem.intercept)
-    at_scores = force_and_hessian(ClassLoss.SQUARE)
+    at_scores = force_and_hessian(MulticlassLoss.SQUARE)
     formulas = {least_squares.u: form.shrinkage, k.ridge: form.penalty}
     words: Prose = ("Here ", equation(k.g, at_scores[k.g]), " and ", equation(k.L, at_scores[k.L] * IDENTITY))
     words += (", so ", equation(s.V, least_squares.V_IN_U), " is a number and the rest is linear. ")
@@ -194,7 +194,7 @@ def _choice_of_root(problem: Classes) -> Prose:
 
 
 def _softmax(problem: Classes, eigenvalue: Expr) -> Step:
-    formulas = (*_matrix_equations(problem, eigenvalue), *_stated(force_and_hessian(ClassLoss.SOFTMAX)))
+    formulas = (*_matrix_equations(problem, eigenvalue), *_stated(force_and_hessian(MulticlassLoss.SOFTMAX)))
     words = (*_SCORES, " ", k.P, " is the softmax of ", k.SCORES, ", and ", k.DIAGONAL_P, " has it on its diagonal.")
     return Step("equations", "The equations", formulas, words, ("The penalty is positive.",))
 
@@ -214,7 +214,7 @@ def _errors(problem: Classes) -> Step:
         "Loureiro, Sicuro, Gerbelot, Pacco, Krzakala and Zdeborová (2021) prove these equations for a convex loss "
         "and penalty, by message passing. Here they follow from the potential, which is not proved."
     )
-    if problem.loss is ClassLoss.SQUARE and problem.covariance == UNIT:
+    if problem.loss is MulticlassLoss.SQUARE and problem.covariance == UNIT:
         source = (
             f"Thrampoulidis, Oymak and Soltanolkotabi (2020) prove this for least squares with no penalty. {source}"
         )
@@ -227,7 +227,7 @@ def _errors(problem: Classes) -> Step:
         own = Symbol("error_k")
         formulas = {own: Probability(_Misses(_OMEGA)), k.ERROR: _OverClasses(Symbol("pi_k") * own)}
         training_error = Probability(_Misses(k.SCORES))
-        words = _SCORES if problem.loss is ClassLoss.SQUARE else ("Each class has an error of its own.",)
+        words = _SCORES if problem.loss is MulticlassLoss.SQUARE else ("Each class has an error of its own.",)
 
     means = {k.TRAINING_ERROR: Symbol("error_train"), k.TRAINING_LOSS: SampleMean(Loss(Symbol("s")))}
     if problem.needs(k.TRAINING_ERROR):

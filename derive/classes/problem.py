@@ -15,14 +15,14 @@ from sympy import Expr, Symbol
 from derive.calculus.families import PointMass
 from derive.calculus.laws import Law
 from derive.classes import symbols as k
-from derive.classes.losses import ClassLoss
+from derive.classes.losses import MulticlassLoss
 from derive.model import Variable
 from derive.problems import symbols as s
 from derive.terms.term import Term
 
 MOST_CLASSES = 100_000
 
-MOST_UNEQUAL = {ClassLoss.SQUARE: 8, ClassLoss.SOFTMAX: 4}
+MOST_UNEQUAL = {MulticlassLoss.SQUARE: 8, MulticlassLoss.SOFTMAX: 4}
 """The most classes if they are not alike, since the integrals then have K - 1 dimensions."""
 
 
@@ -50,7 +50,7 @@ class Classes:
     """
 
     parameters: tuple[Variable, ...]
-    loss: ClassLoss
+    loss: MulticlassLoss
     count: Expr
     shares: tuple[Expr, ...]
     gram: tuple[tuple[Expr, ...], ...]
@@ -75,7 +75,7 @@ class Classes:
         """Why no system of scalar equations gives the outputs, for messages."""
         if not self.are_alike:
             return "its overlaps are matrices"
-        if self.loss is ClassLoss.SOFTMAX:
+        if self.loss is MulticlassLoss.SOFTMAX:
             return "its means are over the prox of all K scores"
         return "its means over the eigenvalues are taken by quadrature"
 

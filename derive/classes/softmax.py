@@ -21,7 +21,7 @@ from sympy.utilities.iterables import multiset_partitions
 from derive.calculus.matrices import IDENTITY, Transposed, rewritten
 from derive.classes import symbols as k
 from derive.classes.equations import stationary_point
-from derive.classes.losses import ClassLoss, force_and_hessian
+from derive.classes.losses import MulticlassLoss, force_and_hessian
 from derive.formulas.operators import Operator
 from derive.limits.free_energy import MatrixSampleMean
 from derive.problems import symbols as s
@@ -132,7 +132,7 @@ def _summed(entry: Expr) -> Expr:
 @cache
 def alike_multipliers() -> dict[Symbol, Expr]:
     """The numbers m̂, q̂ and V̂, as means over the samples of the first class."""
-    values = {**force_and_hessian(ClassLoss.SOFTMAX), IDENTITY: sp.S.One, k.V: v / s.sigma**2}
+    values = {**force_and_hessian(MulticlassLoss.SOFTMAX), IDENTITY: sp.S.One, k.V: v / s.sigma**2}
 
     def mean(body: Expr) -> Expr:
         return SampleMean(_as_matrix(sp.expand(rewritten(body, values))).trace()) / (k.count - 1)

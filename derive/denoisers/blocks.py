@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from sympy import Expr
 
 from derive.calculus.matrices import IDENTITY, outer_square, rewritten
-from derive.denoisers.denoiser import Argument, Proximal, Side
+from derive.denoisers.denoiser import Argument, DenoiserSide, Proximal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +46,7 @@ class Ridge(Proximal):
     signal: Expr
     gram: Expr
 
-    side: Side = Side.WEIGHTS
+    side: DenoiserSide = DenoiserSide.WEIGHTS
     is_block: bool = True
 
     def resolvent(self, at: Argument) -> Expr:

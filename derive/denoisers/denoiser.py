@@ -25,7 +25,7 @@ from derive.calculus.channel import CURVATURE, GAIN, NORM_SLOPE, SLOPE
 from derive.calculus.matrices import matrix, outer_square, pulled_back, symmetric_matrix
 
 
-class Side(Enum):
+class DenoiserSide(Enum):
     """A denoiser acts on the scores of a sample, or on the weights of a feature."""
 
     SAMPLES = auto()
@@ -72,7 +72,7 @@ class Denoiser:
         temperature: 0 for a prox, and 1 for a posterior mean.
     """
 
-    side: Side = Side.SAMPLES
+    side: DenoiserSide = DenoiserSide.SAMPLES
     is_block: bool = False
 
     temperature: ClassVar[int]
@@ -88,16 +88,16 @@ class Denoiser:
 
     def gradient(self) -> Expr:
         """The envelope's gradient in x."""
-        return self.quantities.slope if self.side is Side.SAMPLES else -self.quantities.estimate
+        return self.quantities.slope if self.side is DenoiserSide.SAMPLES else -self.quantities.estimate
 
     def hessian(self, at: Argument) -> Expr:
         """The envelope's Hessian in x."""
-        return self.quantities.curvature if self.side is Side.SAMPLES else -self.quantities.response
+        return self.quantities.curvature if self.side is DenoiserSide.SAMPLES else -self.quantities.response
 
     def scale_gradient(self, at: Argument) -> Expr:
         """The envelope's gradient in S: the Hamilton-Jacobi equation for a prox, and the heat equation otherwise."""
         rate = (self.temperature * self.hessian(at) - outer_square(self.gradient())) / 2
-        return rate if self.side is Side.SAMPLES else -rate
+        return rate if self.side is DenoiserSide.SAMPLES else -rate
 
     def envelope_derivative(self, at: Argument, direction: Symbol) -> Expr:
         """What to average for the gradient of the envelope's mean, in a symbol that the argument holds.
@@ -124,7 +124,7 @@ class Proximal(Denoiser):
 
     def hessian(self, at: Argument) -> Expr:
         """The envelope's Hessian in x. One weight is the usual prox at x/S, whose slope is `GAIN`."""
-        if self.side is Side.WEIGHTS and not self.is_block:
+        if self.side is DenoiserSide.WEIGHTS and not self.is_block:
             return -GAIN / at.scale
         return super().hessian(at)
 

@@ -24,7 +24,7 @@ from derive.calculus.convex import Convex, Region, read_convex
 from derive.calculus.gaussian import expect_branches
 from derive.calculus.piecewise import Branch, PiecewiseFunction, branches_of, derivative_of
 from derive.calculus.signs import known_sign
-from derive.denoisers.denoiser import Side
+from derive.denoisers.denoiser import DenoiserSide
 from derive.denoisers.prox import INPUT, STEP, ScalarProx, on_smooth_piece
 from derive.errors import InputError
 from derive.formulas.declared import Declared
@@ -52,7 +52,7 @@ class ExplicitProx(ScalarProx):
     The fields of a subclass are its keys in a model file. Each is a formula in the model's parameters.
     """
 
-    side: Side = Side.WEIGHTS
+    side: DenoiserSide = DenoiserSide.WEIGHTS
 
     @abstractmethod
     def penalty(self, w: Symbol) -> Expr:

@@ -48,7 +48,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.calculus.matrices import MatrixOperator, pulled_back
-from derive.denoisers.denoiser import Argument, Denoiser, Side
+from derive.denoisers.denoiser import Argument, Denoiser, DenoiserSide
 from derive.designs.design import Design
 from derive.problems.notation import SampleMean, WeightMean, split_off
 
@@ -62,7 +62,7 @@ class MatrixWeightMean(MatrixOperator, text=WeightMean.text, latex=WeightMean.la
 
 
 @dataclass(frozen=True)
-class Part:
+class PotentialTerm:
     """The samples' or the weights' term of the potential: `count` times the mean of an envelope.
 
     Attributes:
@@ -80,7 +80,7 @@ class Part:
     @property
     def operator(self) -> type[Expr]:
         """The class that stands for an unevaluated mean over this side."""
-        if self.denoiser.side is Side.SAMPLES:
+        if self.denoiser.side is DenoiserSide.SAMPLES:
             return MatrixSampleMean if self.denoiser.is_block else SampleMean
         return MatrixWeightMean if self.denoiser.is_block else WeightMean
 
@@ -121,8 +121,8 @@ class FreeEnergy:
     """The potential of a design between a denoiser of the samples and one of the weights."""
 
     design: Design
-    samples: Part
-    weights: Part
+    samples: PotentialTerm
+    weights: PotentialTerm
 
     def __post_init__(self) -> None:
         if self.samples.denoiser.temperature != self.weights.denoiser.temperature:

@@ -23,7 +23,7 @@ from derive.calculus.convex import Convex
 from derive.calculus.heavy_tails import far_piece, growth_of
 from derive.calculus.piecewise import split_into_pieces, value_at
 from derive.calculus.signs import known_sign
-from derive.calculus.slopes import Span, minimisers_of
+from derive.calculus.slopes import ClosedInterval, minimisers_of
 from derive.errors import InputError
 from derive.formulas.special import JUMPING
 from derive.formulas.trees import put_in
@@ -85,13 +85,13 @@ def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Se
 
     formulas = {name: in_the_limit(name, formula) for name, formula in outputs.formulas.items()}
     means = {name: in_the_limit(name, formula) for name, formula in outputs.means.items()}
-    spans = [Span(sp.S.One, sp.oo) if span is None else span for span in least]
+    spans = [ClosedInterval(sp.S.One, sp.oo) if span is None else span for span in least]
     constraint = by_class([span.barrier(s.t) for span in spans])
     constrained = replace(setting, loss=constraint, penalty=penalty, outer=s.L)
     return constrained, outputs._replace(formulas=formulas, means=means)
 
 
-def _least_mean_loss(losses: list[Convex], least: list[Span | None]) -> Expr:
+def _least_mean_loss(losses: list[Convex], least: list[ClosedInterval | None]) -> Expr:
     """The mean loss when every sample's is least. There is one loss, or one for each class."""
     floors = [_floor(loss, span) for loss, span in zip(losses, least, strict=True)]
     if len(set(floors)) == 1:
@@ -126,7 +126,7 @@ def _runs_off_along_widest_margin(setting: Setting, penalty: Expr) -> bool:
     return _is_homogeneous(penalty) and _has_exponential_tail(setting.convex_loss.function.pieces[-1])
 
 
-def _floor(convex: Convex, least: Span | None) -> Expr:
+def _floor(convex: Convex, least: ClosedInterval | None) -> Expr:
     """A function's least value, or the value that it falls towards."""
     x = convex.function.variable
     if least is None:
@@ -188,7 +188,7 @@ def exact_fit(setting: Setting, outputs: Outputs) -> InterpolatingPhase | None:
     return InterpolatingPhase(constrained, outputs._replace(formulas=formulas, means=means), curvature * slope**2)
 
 
-def _factor_of_squared_distance(loss: Convex, least: Span) -> Expr | None:
+def _factor_of_squared_distance(loss: Convex, least: ClosedInterval) -> Expr | None:
     """The c for which the loss is c times the squared distance of t from its minimisers; None if there is none."""
     pieces = [piece for piece in loss.function.pieces if piece != 0]
     curvatures = {sp.expand(piece.diff(s.t, 2) / 2) for piece in pieces}

@@ -26,7 +26,7 @@ from derive.calculus.families import Drawn
 from derive.calculus.laws import HIDDEN, OTHER_HIDDEN
 from derive.calculus.signs import known_sign
 from derive.calculus.tidy import around_calls, tidy
-from derive.denoisers.denoiser import Argument, Proximal, Side
+from derive.denoisers.denoiser import Argument, DenoiserSide, Proximal
 from derive.denoisers.prox import ProxInput
 from derive.designs.gaussian import GaussianDesign, HeldNorm, Overlaps
 from derive.errors import InputError
@@ -36,7 +36,7 @@ from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, phi
 from derive.formulas.trees import put_in
 from derive.limits.divergence import among_samples, among_weights
-from derive.limits.free_energy import FreeEnergy, Part
+from derive.limits.free_energy import FreeEnergy, PotentialTerm
 from derive.limits.reduction import Reduction, reduce_to_scalars
 from derive.limits.sample_means import GroupInput, mean_in_group
 from derive.problems import symbols as s
@@ -103,8 +103,8 @@ class Potential:
         of_weights = {s.w0, *(each.Lambda for each in self.overlaps)}
         return FreeEnergy(
             self.design,
-            samples=Part(Proximal(side=Side.SAMPLES), self._sample_argument, of_samples, self.samples),
-            weights=Part(Proximal(side=Side.WEIGHTS), self._weight_argument, of_weights),
+            samples=PotentialTerm(Proximal(side=DenoiserSide.SAMPLES), self._sample_argument, of_samples, self.samples),
+            weights=PotentialTerm(Proximal(side=DenoiserSide.WEIGHTS), self._weight_argument, of_weights),
         )
 
     @cached_property

@@ -22,7 +22,7 @@ from derive.calculus.laws import UNIT, Law
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.spectra import Autoregressive, MarchenkoPastur, Uniform
 from derive.classes import symbols as k
-from derive.classes.losses import ClassLoss
+from derive.classes.losses import MulticlassLoss
 from derive.classes.models import classes_as_model
 from derive.classes.problem import MOST_CLASSES, MOST_UNEQUAL, Classes
 from derive.errors import InputError, unknown_name
@@ -60,7 +60,7 @@ def names_in_classes(document: Section) -> list[str]:
 
     A name such as `loss` or `error0` is built in only if nothing but the outputs uses it.
     """
-    known = [*built_in(class_parameters(document), [k.ERROR.name]), *ClassLoss, *_MEANS]
+    known = [*built_in(class_parameters(document), [k.ERROR.name]), *MulticlassLoss, *_MEANS]
     tables = {name: document.section(name).entries for name in ("estimator", "data", "definitions")}
     used_elsewhere = undeclared({**tables, "outputs": {}}, known)
     return [*known, *(name for name in OFFERED if name not in used_elsewhere)]
@@ -146,9 +146,9 @@ def _read_problem(document: Section, reader: EntryReader, ridge_on_the_way: Expr
     """
     estimator = document.section("estimator")
     data = document.section("data")
-    loss = ClassLoss(_choice(estimator, "loss", list(ClassLoss)))
+    loss = MulticlassLoss(_choice(estimator, "loss", list(MulticlassLoss)))
     ridge = _ridge(estimator, reader, may_vanish=ridge_on_the_way is not None)
-    if ridge == 0 and loss is not ClassLoss.SQUARE:
+    if ridge == 0 and loss is not MulticlassLoss.SQUARE:
         raise InputError("the limit of a vanishing penalty is derived only for the square loss; use a small penalty")
 
     shares = _shares(data, reader)

@@ -108,10 +108,8 @@ def _is_wild(term: Term) -> bool:
 def _stays_off_zero(base: Term) -> bool:
     """Whether the base of a negative power is taken to be bounded away from 0."""
     summands = parts("add", base)
-    has_floor = any(signs(part) == POSITIVE and not is_random(part) for part in summands)
-    if has_floor and all(signs(part) <= NONNEGATIVE for part in summands):
-        return True
-    return summands[0].op == "cosh"
+    has_floor = any(part.op == "cosh" or (signs(part) == POSITIVE and not is_random(part)) for part in summands)
+    return has_floor and all(part.op == "cosh" or signs(part) <= NONNEGATIVE for part in summands)
 
 
 def _is_linear(term: Term) -> bool:

@@ -20,7 +20,7 @@ import sympy as sp
 from sympy import Expr, Symbol
 
 from derive.designs.gaussian import GaussianDesign
-from derive.limits.free_energy import FreeEnergy, Part
+from derive.limits.free_energy import FreeEnergy, PotentialTerm
 from derive.posterior.likelihoods import Likelihood
 from derive.posterior.notation import SampleEntropy, SampleInformation
 from derive.posterior.priors import Prior
@@ -69,8 +69,8 @@ class BayesEquations:
         scores = design.sample_argument(s.m * s.u / s.rho0, explained=s.m**2 / s.rho0)
         return FreeEnergy(
             design,
-            samples=Part(self.likelihood, scores._replace(scale=self.unknown_variance), {s.u}, s.delta),
-            weights=Part(self.prior, design.weight_argument(s.Lambda * s.w0), {s.w0, s.Lambda}),
+            samples=PotentialTerm(self.likelihood, scores._replace(scale=self.unknown_variance), {s.u}, s.delta),
+            weights=PotentialTerm(self.prior, design.weight_argument(s.Lambda * s.w0), {s.w0, s.Lambda}),
         )
 
     def at_the_posterior(self, formula: Expr) -> Expr:

@@ -31,7 +31,7 @@ THRESHOLD = "threshold"
 _UNKNOWNS = (s.q_hat, q_hat_amp)
 
 
-class Place(Enum):
+class RootPlace(Enum):
     """Where on the curve a root is: BLIND at q̂ = 0, where nothing is learnt; at a FINITE q̂; or EXACT, at V = 0."""
 
     BLIND = auto()
@@ -39,8 +39,8 @@ class Place(Enum):
     EXACT = auto()
 
 
-class Root(NamedTuple):
-    """The outputs and the free energy, `of_features` + δ·`of_samples`, of the root at one `Place`.
+class RootFormulas(NamedTuple):
+    """The outputs and the free energy, `of_features` + δ·`of_samples`, of the root at one `RootPlace`.
 
     For a finite root they are formulas in q̂. An end of the curve is a stable root only on one side of the `limit` that
     δ has there: below it for the blind root, and above it for exact recovery.
@@ -55,8 +55,8 @@ class Root(NamedTuple):
 class Choice(NamedTuple):
     """The places of the best root and of message passing's, and whether those roots differ."""
 
-    best: Place
-    first: Place
+    best: RootPlace
+    first: RootPlace
     is_hard: bool
 
 
@@ -83,7 +83,7 @@ class Landscape:
     least_information: Expr
     bound: Expr
     start: Expr
-    roots: Mapping[Place, Root]
+    roots: Mapping[RootPlace, RootFormulas]
     headline: str
 
     why = "its equation can have several roots, of which the best is found by a scan"
@@ -113,17 +113,17 @@ class Landscape:
     def unknowns(self, choice: Choice) -> list[Symbol]:
         """The q̂ of each chosen root that is finite, and so must be solved for."""
         unknowns = []
-        if choice.best is Place.FINITE:
+        if choice.best is RootPlace.FINITE:
             unknowns.append(s.q_hat)
-        if choice.is_hard and choice.first is Place.FINITE:
+        if choice.is_hard and choice.first is RootPlace.FINITE:
             unknowns.append(q_hat_amp)
         return unknowns
 
 
-def _at(root: Root, unknown: Symbol) -> Root:
+def _at(root: RootFormulas, unknown: Symbol) -> RootFormulas:
     """The root's formulas with another symbol for q̂."""
     renamed = {s.q_hat: unknown}
-    return Root(
+    return RootFormulas(
         {name: formula.xreplace(renamed) for name, formula in root.outputs.items()},
         root.of_features.xreplace(renamed),
         root.of_samples.xreplace(renamed),

@@ -20,7 +20,7 @@ from derive.model import Model, Phase, PhaseKind, Scope, equation
 from derive.posterior import mixture, narrative
 from derive.posterior.blurred import OfLaw, variance_of, worked_out
 from derive.posterior.equations import BayesEquations, unobserved_in, weight_errors
-from derive.posterior.landscape import Direct, Landscape, Place, Root, q_hat_amp
+from derive.posterior.landscape import Direct, Landscape, RootFormulas, RootPlace, q_hat_amp
 from derive.posterior.likelihoods import (
     Additive,
     LeastError,
@@ -75,7 +75,7 @@ def _named(names: list[str]) -> dict[str, Expr]:
     return {name: Symbol(name, real=True) for name in names}
 
 
-def _root(equations: BayesEquations, unknown: Expr, mse: Expr, of_features: Expr, limit: Expr = sp.nan) -> Root:
+def _root(equations: BayesEquations, unknown: Expr, mse: Expr, of_features: Expr, limit: Expr = sp.nan) -> RootFormulas:
     """The outputs and the free energy of the root at which V is `unknown`. `of_features` is the features' term."""
     known, rest = equations.variances(unknown)
     outputs = {"mse": mse, "excess": rest}
@@ -85,22 +85,22 @@ def _root(equations: BayesEquations, unknown: Expr, mse: Expr, of_features: Expr
             error = worked_out(error)
         outputs = {"error": error, **outputs}
     _, of_samples = split_off(equations.potential, s.delta)
-    return Root(outputs, of_features, equations.in_laws(of_samples, unknown), limit)
+    return RootFormulas(outputs, of_features, equations.in_laws(of_samples, unknown), limit)
 
 
-def _roots(equations: BayesEquations, unknown: Expr, start: Expr) -> dict[Place, Root]:
+def _roots(equations: BayesEquations, unknown: Expr, start: Expr) -> dict[RootPlace, RootFormulas]:
     """The root at a finite q̂, where V is `unknown`, and those at the curve's ends. At q̂ = 0, V is `start`."""
     data = equations.data
     likelihood = equations.likelihood
     prior = equations.prior
     mse = equations.in_laws(equations.at_the_posterior(weight_errors(data)["mse"]))
     of_features, _ = split_off(equations.potential, s.delta)
-    roots = {Place.FINITE: _root(equations, unknown, mse, equations.in_laws(of_features, unknown))}
+    roots = {RootPlace.FINITE: _root(equations, unknown, mse, equations.in_laws(of_features, unknown))}
     if likelihood.is_even and prior.is_centred:
         # With no hint of the weights' sign, q̂ = 0 is a root. It is stable until δ reaches this limit.
         growth = prior.mean(lambda law: (s.Lambda * variance_of(law)) ** 2)
         limit = 1 / (growth * SecondOrder.of(likelihood.law, sp.S.Zero, data.rho0))
-        roots[Place.BLIND] = _root(equations, start, prior.mean(variance_of), sp.S.Zero, limit)
+        roots[RootPlace.BLIND] = _root(equations, start, prior.mean(variance_of), sp.S.Zero, limit)
     if unobserved_in(data) != 0:
         return roots
     if likelihood.sharp_share != 0:
@@ -110,10 +110,10 @@ def _roots(equations: BayesEquations, unknown: Expr, start: Expr) -> dict[Place,
                 "without noise, eigenvalues that may be 0 are not covered; add noise, or keep them positive"
             )
         exact = _root(equations, sp.S.Zero, sp.S.Zero, -sp.oo, prior.continuous_share / likelihood.sharp_share)
-        roots[Place.EXACT] = exact._replace(of_samples=sp.S.Zero)
+        roots[RootPlace.EXACT] = exact._replace(of_samples=sp.S.Zero)
     elif likelihood.has_jumps and known_sign(prior.continuous_share) == 0:
         # Sharp labels can pin down weights that lie on atoms, at any δ.
-        roots[Place.EXACT] = _root(equations, sp.S.Zero, sp.S.Zero, prior.entropy, sp.S.Zero)
+        roots[RootPlace.EXACT] = _root(equations, sp.S.Zero, sp.S.Zero, prior.entropy, sp.S.Zero)
     return roots
 
 
@@ -141,7 +141,7 @@ def _of_responses(setting: Setting) -> Model:
         Phase("easy", PhaseKind.EQUATIONS, equation(q_hat_amp, s.q_hat), _EASY),
         Phase("hard", PhaseKind.EQUATIONS, sp.Lt(q_hat_amp, s.q_hat, evaluate=False), _HARD),
     )
-    outputs = _named([headline, f"{headline}_amp", *roots[Place.FINITE].outputs])
+    outputs = _named([headline, f"{headline}_amp", *roots[RootPlace.FINITE].outputs])
     return Model(
         name="bayes",
         title=TITLE,
@@ -153,7 +153,7 @@ def _of_responses(setting: Setting) -> Model:
         scope=Scope.OPTIMUM,
         method=landscape,
         steps=narrative.of_responses(equations, landscape),
-        note=_UP_TO_SIGN if Place.BLIND in roots else "",
+        note=_UP_TO_SIGN if RootPlace.BLIND in roots else "",
     )
 
 

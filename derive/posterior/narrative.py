@@ -17,7 +17,7 @@ from derive.model import Prose, Step, equation
 from derive.posterior import mixture
 from derive.posterior.blurred import OfLaw, worked_out
 from derive.posterior.equations import BayesEquations, weight_errors
-from derive.posterior.landscape import Landscape, Place
+from derive.posterior.landscape import Landscape, RootPlace
 from derive.posterior.likelihoods import Additive, Likelihood, omega
 from derive.posterior.notation import SampleEntropy, SampleInformation, WeightError, WeightInformation
 from derive.problems import symbols as s
@@ -105,7 +105,7 @@ def _errors(equations: BayesEquations, landscape: Landscape) -> Step:
         "excess": equations.unknown_variance,
         "error": Expectation(sp.Min(*(_Evidence(label, omega) for label in (1, -1)), evaluate=False)),
     }
-    limits = tuple(equation(Symbol(name), outputs[name]) for name in landscape.roots[Place.FINITE].outputs)
+    limits = tuple(equation(Symbol(name), outputs[name]) for name in landscape.roots[RootPlace.FINITE].outputs)
     standing = _standing(equations.data, equations.likelihood)
     return Step("outputs", "The errors", limits, ("These hold at each of the two roots.",), standing)
 
@@ -113,10 +113,10 @@ def _errors(equations: BayesEquations, landscape: Landscape) -> Step:
 def _ends(landscape: Landscape) -> Prose:
     """The sentences on the roots at which nothing is learnt, or the weights are recovered exactly."""
     words: list[str | Basic] = []
-    if Place.BLIND in landscape.roots:
+    if RootPlace.BLIND in landscape.roots:
         words += [" The response is even in ", s.u, ", so ", equation(s.q_hat, sp.S.Zero), " is a root too."]
-    if Place.EXACT in landscape.roots:
-        exact = landscape.roots[Place.EXACT]
+    if RootPlace.EXACT in landscape.roots:
+        exact = landscape.roots[RootPlace.EXACT]
         words += [" Exact recovery, ", equation(s.V, sp.S.Zero), ", is a root too"]
         if exact.of_features.is_infinite:
             words += [", and the best, for ", sp.Gt(s.delta, exact.limit, evaluate=False), "."]

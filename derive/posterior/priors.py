@@ -17,7 +17,7 @@ from derive.calculus.families import Listed, Normal, PointMass
 from derive.calculus.laws import Law, mixture
 from derive.calculus.signs import known_sign
 from derive.calculus.spectra import Uniform
-from derive.denoisers.denoiser import Argument, PosteriorMean, Side
+from derive.denoisers.denoiser import Argument, DenoiserSide, PosteriorMean
 from derive.errors import InputError
 from derive.formulas.special import step
 from derive.posterior.blurred import Entropy, Mmse, OfLaw, densities_of, variance_of, with_atoms_merged, worked_out
@@ -40,7 +40,7 @@ class Prior(PosteriorMean):
     """The denoiser of a weight under its true law, which the feature's block and eigenvalue tell the estimator."""
 
     covariates: Covariates
-    side: Side = field(default=Side.WEIGHTS, kw_only=True)
+    side: DenoiserSide = field(default=DenoiserSide.WEIGHTS, kw_only=True)
 
     def __post_init__(self) -> None:
         if len(self.covariates.overlaps) > 1:

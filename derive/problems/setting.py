@@ -25,7 +25,7 @@ from derive.calculus.families import Drawn
 from derive.calculus.laws import HIDDEN
 from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.slopes import minimisers_of, vanishing_sizes
-from derive.denoisers.denoiser import Side
+from derive.denoisers.denoiser import DenoiserSide
 from derive.denoisers.explicit import ExplicitProx
 from derive.denoisers.prox import ConvexProx, ScalarProx
 from derive.errors import InputError
@@ -134,7 +134,7 @@ class Setting:
         """The penalty's prox. A phase that poses another penalty does not keep the `own_denoiser`."""
         if self.own_denoiser is not None and self.own_denoiser.penalty(w) == self.penalty:
             return self.own_denoiser
-        return ConvexProx(read_convex(self.penalty, w), side=Side.WEIGHTS)
+        return ConvexProx(read_convex(self.penalty, w), side=DenoiserSide.WEIGHTS)
 
     @property
     def convex_penalty(self) -> Convex:

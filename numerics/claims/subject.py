@@ -33,7 +33,7 @@ from numerics.support.time_limit import Unsettled
 _FEW_DIGITS = 6
 
 
-class Subject(NamedTuple):
+class ClaimSubject(NamedTuple):
     """The `model` to prove with. If that is of one `piece` of the model `asked` about, it holds only in that piece."""
 
     model: Model
@@ -56,20 +56,20 @@ class Subject(NamedTuple):
             _require_sides(self.asked, point, claim)
 
 
-def subject_of(model: Model, box: Mapping[str, Interval], claim: Claim) -> Subject:
+def subject_of(model: Model, box: Mapping[str, Interval], claim: Claim) -> ClaimSubject:
     """The model with which to prove the claim on the box."""
     varied = {name.value for name in claim.varied}
     fixed = {name: ends.lower for name, ends in box.items() if ends.lower == ends.upper and name not in varied}
     if not (model.vanishing or model.handovers):
-        return Subject(_with_its_phases(model, fixed), model)
+        return ClaimSubject(_with_its_phases(model, fixed), model)
     centre = {name: _centre(model, name, ends) for name, ends in box.items()}
     piece = select(model, centre)
     if piece.role not in (Role.LIMIT, Role.INTERPOLATING):
-        return Subject(_with_its_phases(model, fixed), model)
+        return ClaimSubject(_with_its_phases(model, fixed), model)
     _require_one_derivation(model, box, fixed, piece)
     if piece.role is Role.LIMIT:
         _require_limits(model, centre, piece, claim)
-    return Subject(_where_it_answers(piece, model), model, piece)
+    return ClaimSubject(_where_it_answers(piece, model), model, piece)
 
 
 def _with_its_phases(model: Model, fixed: Point) -> Model:

@@ -12,7 +12,7 @@ from flint import arb
 from sympy import Symbol
 
 from derive.classes import symbols as k
-from derive.classes.losses import ClassLoss
+from derive.classes.losses import MulticlassLoss
 from derive.classes.problem import Classes
 from derive.problems import symbols as s
 from derive.terms.algebra import simplify
@@ -59,7 +59,7 @@ def class_outputs(problem: Classes, values: Values) -> dict[str, Output]:
 
 def _readings(point: ClassesAt) -> Readings:
     """The readings, by the solver that suits the loss. Classes are alike if permuting them changes nothing."""
-    if point.problem.loss is ClassLoss.SQUARE:
+    if point.problem.loss is MulticlassLoss.SQUARE:
         return least_squares_readings(point)
     if point.problem.are_alike:
         return alike_softmax_readings(point)

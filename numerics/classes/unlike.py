@@ -17,7 +17,7 @@ from sympy import Expr
 
 from derive.classes import symbols as k
 from derive.classes.equations import INPUT, stationary_point
-from derive.classes.losses import ClassLoss, force_and_hessian
+from derive.classes.losses import MulticlassLoss, force_and_hessian
 from derive.limits.free_energy import MatrixSampleMean
 from numerics.classes.algebra import Known, evaluate
 from numerics.classes.fixed_point import Level
@@ -48,7 +48,7 @@ def at_scores(scores: Floats, label: int, basis: Floats) -> AtScores:
     logarithms = log_softmax(basis @ scores, axis=1)
     chances = np.exp(logarithms)
     known = {k.LABEL: identity[:, [label]], k.P: chances, k.DIAGONAL_P: chances * identity}
-    formulas = force_and_hessian(ClassLoss.SOFTMAX)
+    formulas = force_and_hessian(MulticlassLoss.SOFTMAX)
     return AtScores(
         loss=-logarithms[:, label, 0],
         force=basis.T @ evaluate(formulas[k.g], known),

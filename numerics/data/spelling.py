@@ -57,7 +57,7 @@ _TIME = r"(?:[T ,]+\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:Z|UTC|[+-]\d\d
 _DATE = re.compile(rf"(?:[a-z]+day, |[a-z]{{3}}, )?(?:{'|'.join(_DAYS)}){_TIME}", re.IGNORECASE)
 
 
-class Stored(str):
+class StoredNumber(str):
     """The text of a number that a workbook or a pandas table held as a number. No decimal mark applies to it."""
 
 
@@ -76,7 +76,7 @@ def text_of(cell: Any) -> str:
     if isinstance(cell, Fraction):
         cell = float(cell)
     if isinstance(cell, numbers.Real | Decimal) and not isinstance(cell, bool):
-        return Stored(str(cell).removesuffix(".0"))
+        return StoredNumber(str(cell).removesuffix(".0"))
     if isinstance(cell, datetime.datetime):
         return str(cell).removesuffix(" 00:00:00")
     return "" if cell is None else str(cell).strip()
@@ -84,7 +84,7 @@ def text_of(cell: Any) -> str:
 
 def amount_of(text: str, mark: str) -> Amount:
     """The number in a cell, read with that decimal mark, or `NO_AMOUNT`."""
-    if isinstance(text, Stored):
+    if isinstance(text, StoredNumber):
         return Amount(float(text))
     if len(text) > _LONGEST_NUMBER:
         return NO_AMOUNT

@@ -22,7 +22,7 @@ from sympy import Expr
 from derive.formulas.trees import put_in
 from derive.formulas.values import exact_value
 from derive.model import Model, Variable
-from derive.posterior.landscape import THRESHOLD, Choice, Landscape, Place, at_tie, at_turn
+from derive.posterior.landscape import THRESHOLD, Choice, Landscape, RootPlace, at_tie, at_turn
 from derive.problems import symbols as s
 from derive.terms.precision import bits_for
 from numerics.evaluators.evaluator import Jump
@@ -51,7 +51,7 @@ class _Stop(NamedTuple):
 
     value: float
     roots: Roots
-    branches: tuple[tuple[Place, int], ...]
+    branches: tuple[tuple[RootPlace, int], ...]
     """The branches of message passing's root and of the best: its kind, and the turns of the curve before it."""
 
     @property
@@ -112,7 +112,7 @@ class _BayesLine:
 
     @property
     def outputs(self) -> list[str]:
-        return list(self._landscape.outputs(Choice(Place.FINITE, Place.FINITE, is_hard=False)))
+        return list(self._landscape.outputs(Choice(RootPlace.FINITE, RootPlace.FINITE, is_hard=False)))
 
     def output(self, place: _Stop, name: str) -> float:
         formula = self._landscape.outputs(place.roots.choice)[name]
@@ -192,8 +192,8 @@ class _BayesLine:
 
     def _threshold(self, hard: Roots, is_lost: bool, roots: Roots) -> tuple[float, float]:
         """The δ of the threshold next to the `hard` point, and its error, at the other parameters of `roots`."""
-        if is_lost and hard.first.place is Place.BLIND:
-            return roots.curve.constant(self._landscape.roots[Place.BLIND].limit)
+        if is_lost and hard.first.place is RootPlace.BLIND:
+            return roots.curve.constant(self._landscape.roots[RootPlace.BLIND].limit)
         if is_lost:
             roots.curve.crossings(hard.delta * 0.999)
             x = np.array([roots.curve.turn_near(hard.first.x)])

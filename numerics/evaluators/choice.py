@@ -16,13 +16,13 @@ from derive.model import Model
 from derive.posterior.landscape import Direct, Landscape
 from numerics.evaluators.abilities import Ability
 from numerics.evaluators.bayes import CurveOfRoots, ExplicitCurveOfRoots
-from numerics.evaluators.equations import DoubleIntegrals, Equations, EquationsInFloat64
+from numerics.evaluators.equations import DoubleIntegrals, EquationsInFloat64, ScalarEquations
 from numerics.evaluators.evaluator import Evaluator
 from numerics.evaluators.pointwise import ManyClasses, PosteriorMeans
 from numerics.solvers.point import is_beyond_balls
 
 EVALUATORS = (
-    Equations,
+    ScalarEquations,
     DoubleIntegrals,
     EquationsInFloat64,
     ExplicitCurveOfRoots,
@@ -47,7 +47,7 @@ def evaluator_for(model: Model) -> Evaluator:
         case None if dimension_of(sp.Tuple(*model.equations.values())) == 2:
             return DoubleIntegrals(model)
         case None:
-            return Equations(model)
+            return ScalarEquations(model)
         case Landscape(is_explicit=True):
             return ExplicitCurveOfRoots(model)
         case Landscape():

@@ -3,7 +3,7 @@
 An evaluator gives the commands a model's phase and outputs, at a point or on a grid. The three here differ in how
 costly the means in the equations are:
 
-- `Equations`: closed forms or single integrals. These have any number of digits, and proofs.
+- `ScalarEquations`: closed forms or single integrals. These have any number of digits, and proofs.
 - `DoubleIntegrals`: these have any number of digits, but no proof.
 - `EquationsInFloat64`: sums over counts, or triple integrals. These have only the digits of float64.
 
@@ -18,7 +18,7 @@ import numpy as np
 
 from derive.model import Model, Phase, PhaseKind
 from numerics.evaluators.abilities import Ability
-from numerics.evaluators.evaluator import Estimate, Evaluator, Request
+from numerics.evaluators.evaluator import Evaluator, FloatOutputs, Request
 from numerics.evaluators.float_digits import solution_from
 from numerics.results.outcomes import from_balls
 from numerics.results.solution import Solution
@@ -32,7 +32,7 @@ from numerics.support.time_limit import Unsettled
 from numerics.support.values import read_values
 
 
-class Equations(Evaluator):
+class ScalarEquations(Evaluator):
     """Newton's method finds the root, and ball arithmetic gives its digits."""
 
     kind = "equations with single integrals or none: most estimators, typed equations and bounds"
@@ -51,13 +51,13 @@ class Equations(Evaluator):
             answer.phase, self.model, point, request.most_digits, balls, answer.boundaries, request.certify
         )
 
-    def estimate(self, point: Point) -> Estimate:
+    def estimate(self, point: Point) -> FloatOutputs:
         answer = Request().solver.solve(self.model, point, DEFAULT_DIGITS + 1, certify=False, needed=frozenset())
         balls = answer.values or {}
         values = np.array([float(balls.get(name, np.nan)) for name in self.model.outputs])
         errors = np.where(np.isfinite(values), 2 * UNIT * np.abs(values), 0)
         errors[[name not in balls for name in self.model.outputs]] = np.nan
-        return Estimate(answer.phase, values, errors, np.zeros(len(values)))
+        return FloatOutputs(answer.phase, values, errors, np.zeros(len(values)))
 
     def grid(
         self, parameters: Sequence[Rounded], shape: tuple[int, ...], digits: int
@@ -71,14 +71,14 @@ class Equations(Evaluator):
         return list(gaps.values())
 
 
-class DoubleIntegrals(Equations):
+class DoubleIntegrals(ScalarEquations):
     """Double integrals are estimated on balls, and not enclosed. The checker turns them down before any search."""
 
     kind = "equations with double integrals, as for a smooth loss with a teacher"
     has_in_part = frozenset({Ability.PROOF, Ability.CLAIMS})
 
 
-class EquationsInFloat64(Equations):
+class EquationsInFloat64(ScalarEquations):
     """The means are too costly on balls, so the root is found and judged in float64."""
 
     kind = "equations with sums over counts, or triple integrals"
@@ -112,12 +112,12 @@ class EquationsInFloat64(Equations):
             raise Unsettled(self.refusal(Ability.PROOF))
         return solution_from(self.estimate(point), self.model, point, request, self.why, most=FLOAT_DIGITS)
 
-    def estimate(self, point: Point) -> Estimate:
+    def estimate(self, point: Point) -> FloatOutputs:
         ((_, answers),) = self.grid(self._rounded(point), (), FLOAT_DIGITS)
         if answers.phases[0] == UNKNOWN_PHASE:
             raise Unsettled(NO_FIT)
         phase = self.model.phases[answers.phases[0]] if self.model.phases else None
-        return Estimate(phase, answers.values[:, 0], answers.errors[:, 0], np.zeros(len(answers.values)))
+        return FloatOutputs(phase, answers.values[:, 0], answers.errors[:, 0], np.zeros(len(answers.values)))
 
 
 @lru_cache(maxsize=64)

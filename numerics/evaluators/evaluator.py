@@ -42,7 +42,7 @@ class Request:
         return DEFAULT_DIGITS if self.digits is None else self.digits
 
 
-class Estimate(NamedTuple):
+class FloatOutputs(NamedTuple):
     """A point's outputs in float64, in the model's order, with a bound on each one's error.
 
     An output too small for float64 is its value times 10 to its entry in `powers`.
@@ -100,7 +100,7 @@ class Evaluator(ABC):
         """The outputs to the digits asked for, or that there is no solution."""
 
     @abstractmethod
-    def estimate(self, point: Point) -> Estimate:
+    def estimate(self, point: Point) -> FloatOutputs:
         """The outputs as closely as float64 can give them. They are nan where there is no solution."""
 
     @abstractmethod

@@ -12,7 +12,7 @@ from mpmath import mpf
 
 from derive.model import Model, PhaseKind
 from derive.terms.precision import bits_for
-from numerics.evaluators.evaluator import Estimate, Request
+from numerics.evaluators.evaluator import FloatOutputs, Request
 from numerics.results.outcomes import solution_in
 from numerics.results.solution import Solution
 from numerics.support.arguments import Point
@@ -34,7 +34,7 @@ def digits_of(value: float, error: float) -> int:
     return int(np.clip(leading + 1 - np.log10(3 * error), 0, _MOST_DIGITS))
 
 
-def supported_digits(model: Model, estimate: Estimate) -> dict[str, int]:
+def supported_digits(model: Model, estimate: FloatOutputs) -> dict[str, int]:
     """The digits that each output's error supports, by the output's name."""
     return dict(zip(model.outputs, map(digits_of, estimate.values, estimate.errors), strict=True))
 
@@ -46,7 +46,7 @@ def cut_to(value: float, digits: int, power: float = 0) -> mpf:
 
 
 def solution_from(
-    estimate: Estimate, model: Model, point: Point, request: Request, why: str, most: int = _MOST_DIGITS
+    estimate: FloatOutputs, model: Model, point: Point, request: Request, why: str, most: int = _MOST_DIGITS
 ) -> Solution:
     """The estimate as a solution. `why` says why float64 is all there is.
 

@@ -18,7 +18,7 @@ from derive.model import Model, Phase
 from derive.posterior.landscape import Direct
 from numerics.evaluation.programs import Backend
 from numerics.evaluators.abilities import Ability
-from numerics.evaluators.evaluator import Estimate, Evaluator, Request
+from numerics.evaluators.evaluator import Evaluator, FloatOutputs, Request
 from numerics.evaluators.float_digits import solution_from
 from numerics.results.solution import Solution
 from numerics.solvers.batch import Answers, Batch
@@ -60,7 +60,7 @@ class Pointwise(Evaluator):
             raise Unsettled(self.refusal(Ability.PROOF))
         return solution_from(self.estimate(point), self.model, point, request, self.why)
 
-    def estimate(self, point: Point) -> Estimate:
+    def estimate(self, point: Point) -> FloatOutputs:
         return _estimate(self, as_floats(self.model, point))
 
     def grid(
@@ -125,13 +125,13 @@ def _conditions(model: Model) -> System:
 
 
 @lru_cache(maxsize=1024)
-def _estimate(evaluator: Pointwise, point: tuple[float, ...]) -> Estimate:
+def _estimate(evaluator: Pointwise, point: tuple[float, ...]) -> FloatOutputs:
     with np.errstate(all="ignore"):
         phase, outputs = evaluator.outputs_at(checked_values(evaluator.model, point))
     rows = [(*outputs[name], 0)[:3] for name in evaluator.model.outputs]  # the power is 0 where none is given
     values, errors, powers = np.array(rows, dtype=float).T
     is_meant = np.isfinite(values) | (errors == 0)  # an infinite or undefined value with an error is a failure
-    return Estimate(phase, values, np.where(is_meant, errors, np.nan), powers)
+    return FloatOutputs(phase, values, np.where(is_meant, errors, np.nan), powers)
 
 
 def _answers(evaluator: Pointwise, batch: Batch) -> Answers:

@@ -27,7 +27,7 @@ from functools import lru_cache
 import sympy as sp
 from mpmath import mp, mpf
 
-from derive.limits.phases.witnesses import Witness, witnesses_of
+from derive.limits.phases.witnesses import WitnessEstimator, witnesses_of
 from derive.model import Handover, Model, Phase, PhaseKind, Scope
 from derive.model.rewriting import MARGIN, ends_at, in_phase, margin_model, phases_hold_at, without_phases
 from derive.problems.setting import Experiment
@@ -130,7 +130,7 @@ def _candidates(model: Model, point: Point) -> Iterator[Piece]:
 
 
 @lru_cache(maxsize=64)
-def _witnesses(model: Model) -> tuple[Witness, ...]:
+def _witnesses(model: Model) -> tuple[WitnessEstimator, ...]:
     if not isinstance(model.experiment, Experiment):
         return ()
     return tuple(witnesses_of(model.experiment.setting))

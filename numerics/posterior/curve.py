@@ -20,7 +20,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, chebyshev
 from sympy import Expr, Symbol
 
-from derive.posterior.landscape import Landscape, Place
+from derive.posterior.landscape import Landscape, RootPlace
 from derive.posterior.likelihoods import OverResponses, breakpoints
 from derive.problems import symbols as s
 from numerics.evaluation.numbers import numbers
@@ -60,7 +60,7 @@ _FAILED = "the posterior means could not be integrated along the curve of the ro
 class StableRoot(NamedTuple):
     """A stable root near `x`, with the curve's `slope` there and the number of `turns` of the curve before it."""
 
-    place: Place
+    place: RootPlace
     x: float
     slope: float
     turns: int
@@ -102,10 +102,10 @@ class RootCurve:
         return float(value), float(error)
 
     @cached_property
-    def _limits(self) -> dict[Place, tuple[float, float]]:
+    def _limits(self) -> dict[RootPlace, tuple[float, float]]:
         """For each end of the curve that can be a root, the limit of δ there and its error."""
         roots = self.landscape.roots
-        return {place: self.constant(root.limit) for place, root in roots.items() if place is not Place.FINITE}
+        return {place: self.constant(root.limit) for place, root in roots.items() if place is not RootPlace.FINITE}
 
     @cached_property
     def _prior_lengths(self) -> tuple[Floats, Floats]:
@@ -116,7 +116,7 @@ class RootCurve:
             own_widths, own_gaps = law.lengths()
             widths = np.append(widths, own_widths**2 / law.noise)
             gaps = np.append(gaps, own_gaps**2 / law.noise)
-        if Place.EXACT in self._limits and not widths.any() and not gaps.all():
+        if RootPlace.EXACT in self._limits and not widths.any() and not gaps.all():
             raise Unsettled("two atoms of the prior coincide here; give them as one")
         return widths[widths > 0], gaps[gaps > 0]
 
@@ -209,19 +209,19 @@ class RootCurve:
         _, upper = self._pieces[-1].domain
         return float(upper)
 
-    def _is_root(self, place: Place, delta: float) -> bool:
+    def _is_root(self, place: RootPlace, delta: float) -> bool:
         """Whether an end of the curve is a stable root."""
         if place not in self._limits:
             return False
         limit, error = self._limits[place]
         if not abs(delta - limit) > 10 * error + 1e-13 * delta:
             raise Unsettled("delta is on a threshold, or within rounding of one")
-        return delta < limit if place is Place.BLIND else delta > limit
+        return delta < limit if place is RootPlace.BLIND else delta > limit
 
     def _has_begun(self, x: float) -> bool:
         """Whether the lower end has settled at x: J is about its value at q̂ = 0, or if that is 0, δ about its limit."""
-        if Place.BLIND in self._limits:
-            limit, _ = self._limits[Place.BLIND]
+        if RootPlace.BLIND in self._limits:
+            limit, _ = self._limits[RootPlace.BLIND]
             return self._is_near(x, limit)
         return bool(x - self.height(x) < np.log(self._least_information) + _SETTLED)
 
@@ -233,18 +233,18 @@ class RootCurve:
     @property
     def _plunges(self) -> bool:
         """Whether δ tends to 0 at the upper end, as it does where sharp labels pin down a prior of atoms."""
-        if Place.EXACT not in self._limits:
+        if RootPlace.EXACT not in self._limits:
             return False
-        limit, _ = self._limits[Place.EXACT]
+        limit, _ = self._limits[RootPlace.EXACT]
         return limit == 0
 
     def _has_ended(self, x: float) -> bool:
         """Whether the upper end has settled at x, if exact recovery can be a root. A rare atom shows only late."""
-        if Place.EXACT not in self._limits:
+        if RootPlace.EXACT not in self._limits:
             return True
         if self._plunges:
             return self.height(x, 1) < _PLUNGING_SLOPE
-        limit, _ = self._limits[Place.EXACT]
+        limit, _ = self._limits[RootPlace.EXACT]
         return self._is_near(x, limit)
 
     def _is_near(self, x: float, limit: float) -> bool:
@@ -281,8 +281,8 @@ class RootCurve:
         from scipy.optimize import brentq
 
         level = np.log(delta)
-        is_blind = self._is_root(Place.BLIND, delta)
-        is_exact = self._is_root(Place.EXACT, delta)
+        is_blind = self._is_root(RootPlace.BLIND, delta)
+        is_exact = self._is_root(RootPlace.EXACT, delta)
         if not self._pieces:
             self._add(self._bottom, self._bottom + _WIDTH)
         self._extend_down(level, is_blind)
@@ -291,15 +291,15 @@ class RootCurve:
             raise Unsettled("delta is on a threshold at which a root is born, or within 7 digits of one")
         found = []
         if is_blind:
-            found.append(StableRoot(Place.BLIND, -np.inf, slope=1, turns=0))
+            found.append(StableRoot(RootPlace.BLIND, -np.inf, slope=1, turns=0))
         # The curve is monotone between its ends and its turns.
         first, last = (_CurvePoint(x, self.height(x)) for x in (self._lower_end, self._upper_end))
         for turns, (start, stop) in enumerate(pairwise([first, *self._turns, last])):
             if start.height < level < stop.height:
                 x = brentq(lambda x: self.height(x) - level, start.x, stop.x, xtol=1e-13)
-                found.append(StableRoot(Place.FINITE, x, self.height(x, 1), turns))
+                found.append(StableRoot(RootPlace.FINITE, x, self.height(x, 1), turns))
         if is_exact:
-            found.append(StableRoot(Place.EXACT, np.inf, slope=1, turns=len(self._turns)))
+            found.append(StableRoot(RootPlace.EXACT, np.inf, slope=1, turns=len(self._turns)))
         return found
 
     def turn_near(self, x: float) -> float:

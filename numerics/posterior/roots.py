@@ -14,7 +14,7 @@ import numpy as np
 import sympy as sp
 from sympy import Expr, Symbol
 
-from derive.posterior.landscape import Choice, Landscape, Place, q_hat_amp
+from derive.posterior.landscape import Choice, Landscape, RootPlace, q_hat_amp
 from derive.problems import symbols as s
 from numerics.evaluation.numbers import numbers
 from numerics.posterior.curve import RootCurve, StableRoot, curve_at
@@ -73,7 +73,7 @@ class Roots:
     def _free_energy(self, root: StableRoot) -> tuple[float, float]:
         """A root's free energy, and a generous error. It is stationary there, so the root's own error hardly shows."""
         formulas = self.landscape.roots[root.place]
-        x = root.x if root.place is Place.FINITE else 0.0  # the formulas at the curve's ends have no q̂
+        x = root.x if root.place is RootPlace.FINITE else 0.0  # the formulas at the curve's ends have no q̂
         means = self.curve.means(np.array([x]))
         (of_features,), (features_error,) = means(formulas.of_features)
         (of_samples,), (samples_error,) = means(formulas.of_samples)

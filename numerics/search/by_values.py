@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from derive.model import Scope
-from numerics.evaluators.evaluator import Estimate, Request
+from numerics.evaluators.evaluator import FloatOutputs, Request
 from numerics.evaluators.float_digits import solution_from
 from numerics.pieces.differences import measure
 from numerics.results.solution import Solution
@@ -49,7 +49,7 @@ def solve_by_values(space: Space, aim: Aim, near: Floats, request: Request) -> S
         values[rows] = aim.floats
         errors[rows] = UNIT * np.abs(aim.floats)
     named = replace(space.model, outputs=outputs, scope=Scope.LOCAL_ROOT)
-    estimate = Estimate(here.piece.phase, values, errors, np.zeros(len(values)))
+    estimate = FloatOutputs(here.piece.phase, values, errors, np.zeros(len(values)))
     solution = solution_from(estimate, named, {}, request, _WHY)
     solution = solution.leaving_out([name for name in outputs if name not in solution.values])
     return replace(solution, parameters=space.point([float(f"{x:.{solution.digits}g}") for x in place]))

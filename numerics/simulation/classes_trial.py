@@ -17,7 +17,7 @@ from sympy import Expr, Symbol
 
 from derive.calculus.families import Listed, PointMass
 from derive.classes import symbols as k
-from derive.classes.losses import ClassLoss
+from derive.classes.losses import MulticlassLoss
 from derive.classes.problem import Classes
 from derive.errors import InputError
 from derive.problems import symbols as s
@@ -109,7 +109,7 @@ class ClassesTrial:
 
     def _mean_loss(self, scores: Floats, targets: Floats) -> float:
         """The mean loss over the samples, whose `targets` are 1 for their own class and 0 for the others."""
-        if self.experiment.loss is ClassLoss.SQUARE:
+        if self.experiment.loss is MulticlassLoss.SQUARE:
             return float(np.sum((targets - scores) ** 2) / 2 / len(scores))
         return float(-np.sum(targets * log_softmax(scores, axis=1)) / len(scores))
 
@@ -121,7 +121,7 @@ class ClassesTrial:
         count = self._data.count
         ridge = self._data.constants[k.ridge]
         has_intercept = self.experiment.intercept
-        if self.experiment.loss is ClassLoss.SQUARE:
+        if self.experiment.loss is MulticlassLoss.SQUARE:
             fit = Ridge(ridge) if ridge else LinearRegression()
             fit.set_params(fit_intercept=has_intercept).fit(x, np.eye(count)[labels])
             return fit.coef_, fit.intercept_

@@ -6,7 +6,7 @@ values there.
 
 At an ordinary fit, a sample's margin or residual t has a normal part that the fit adds. At a candidate it has none, so
 t may land on a kink of the loss with positive probability, and likewise a weight on a kink of the penalty. The
-subdifferential at a kink is an interval of slopes, a `Span`. Splitting the samples and the weights by their
+subdifferential at a kink is an interval of slopes, a `ClosedInterval`. Splitting the samples and the weights by their
 subdifferentials gives the `Tangent`, the problem whose cost is the directional derivative.
 
 The samples come in groups (`GroupInput`), such as the classes, and the features come in cases (`Case`), one for each
@@ -27,7 +27,15 @@ from derive.calculus.convex import Convex, read_convex
 from derive.calculus.gaussian import expectation
 from derive.calculus.laws import over_hidden
 from derive.calculus.signs import is_nonnegative, known_sign
-from derive.calculus.slopes import LINE, Span, domain_of, kinks_of, minimisers_of, slope_off_kinks, vanishing_sizes
+from derive.calculus.slopes import (
+    LINE,
+    ClosedInterval,
+    domain_of,
+    kinks_of,
+    minimisers_of,
+    slope_off_kinks,
+    vanishing_sizes,
+)
 from derive.errors import NotDerived
 from derive.formulas.special import step
 from derive.formulas.trees import put_in
@@ -42,14 +50,14 @@ from derive.problems.covariates import Case
 from derive.problems.data import MISTAKE
 from derive.problems.notation import FreshMean, SampleMean, WeightMean
 
-_ZERO = Span(sp.S.Zero, sp.S.Zero)
+_ZERO = ClosedInterval(sp.S.Zero, sp.S.Zero)
 
 
 class _Subset(NamedTuple):
     """The samples or weights for which the `indicator` is 1, and the subdifferential that they have."""
 
     indicator: Expr
-    slopes: Span
+    slopes: ClosedInterval
 
 
 _Splitter = Callable[[Convex, RandomValue], tuple[list[_Subset], frozenset[Expr]]]
@@ -109,14 +117,14 @@ class CandidateFit:
             return read_convex(self._typed_loss(entry), s.t)
         return setting.convex_losses[setting.response_of(entry.group)]
 
-    def weight_overshoots(self, span: Span) -> list[Expr]:
+    def weight_overshoots(self, span: ClosedInterval) -> list[Expr]:
         """Formulas in the parameters, one of which is positive exactly where some weights are outside an interval."""
         excesses = []
         for case in self.potential.setting.data.covariates.seen:
             excesses += self.weight(case).overshoots(span)
         return excesses
 
-    def _lies_within(self, interval_of: Callable[[Convex], Span | None]) -> bool:
+    def _lies_within(self, interval_of: Callable[[Convex], ClosedInterval | None]) -> bool:
         """Whether every t is in an interval of its loss, and every weight in one of the penalty."""
         setting = self.potential.setting
         spans = [interval_of(self.loss(entry)) for entry in self.potential.inputs]
@@ -290,7 +298,7 @@ def _by_slopes(function: Convex, value: RandomValue) -> tuple[list[_Subset], fro
     parts = list(_on_atoms(split.atoms, kinks))
     if split.rest != 0:
         slope = tabulated(slope_off_kinks(function, value.formula))
-        parts.append(_Subset(split.rest, Span(slope, slope)))
+        parts.append(_Subset(split.rest, ClosedInterval(slope, slope)))
     return parts, split.gaps
 
 
@@ -303,7 +311,7 @@ def _by_normal_cones(function: Convex, value: RandomValue) -> tuple[list[_Subset
     assert least is not None
     if least.is_point:
         return [_Subset(sp.S.One, LINE)], vanishing_sizes(function)
-    cones = {least.lower: Span(-sp.oo, sp.S.Zero), least.upper: Span(sp.S.Zero, sp.oo)}
+    cones = {least.lower: ClosedInterval(-sp.oo, sp.S.Zero), least.upper: ClosedInterval(sp.S.Zero, sp.oo)}
     split = value.split_at(edge for edge in cones if not edge.is_infinite)
     parts = list(_on_atoms(split.atoms, cones))
     if split.rest != 0:
@@ -311,5 +319,5 @@ def _by_normal_cones(function: Convex, value: RandomValue) -> tuple[list[_Subset
     return parts, split.gaps | vanishing_sizes(function)
 
 
-def _on_atoms(indicators: dict[Expr, Expr], slopes: dict[Expr, Span]) -> Iterator[_Subset]:
+def _on_atoms(indicators: dict[Expr, Expr], slopes: dict[Expr, ClosedInterval]) -> Iterator[_Subset]:
     return (_Subset(indicator, slopes[point]) for point, indicator in indicators.items())

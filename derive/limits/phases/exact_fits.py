@@ -17,7 +17,7 @@ from sympy import Expr
 from derive.calculus.channel import LATENT
 from derive.calculus.families import Drawn
 from derive.calculus.signs import is_nonnegative, known_sign
-from derive.calculus.slopes import Span, domain_of
+from derive.calculus.slopes import ClosedInterval, domain_of
 from derive.formulas.trees import guarded
 from derive.limits.phases.candidates import CandidateFit, group_mean
 from derive.limits.phases.intercepts import room_for
@@ -61,7 +61,7 @@ def _normal_variance(deviation: Expr) -> Expr:
     return deviation.xreplace(dict.fromkeys(deviation.atoms(Drawn), sp.S.One)) ** 2
 
 
-def _of_any_response(zero: CandidateFit, spans: Sequence[Span]) -> Iterator[Expr]:
+def _of_any_response(zero: CandidateFit, spans: Sequence[ClosedInterval]) -> Iterator[Expr]:
     """The obstacles to an exact fit of a response that is not linear, where t must lie in the `spans`.
 
     No interval holds a noise that is unbounded both ways, and an equality cannot be met if least squares on the true

@@ -26,7 +26,7 @@ from derive.calculus.channel import LATENT
 from derive.calculus.convex import Convex
 from derive.calculus.piecewise import split_into_pieces
 from derive.calculus.signs import is_nonnegative, known_sign
-from derive.calculus.slopes import LINE, Span, domain_of, minimisers_of
+from derive.calculus.slopes import LINE, ClosedInterval, domain_of, minimisers_of
 from derive.formulas.declared import POSITIVE, REAL, Declared
 from derive.limits.fixed_point import state_equations, work_out
 from derive.limits.phases.candidates import CandidateFit
@@ -50,8 +50,8 @@ INFEASIBLE = "no fit meets the constraints"
 MANY_FITS = "many fits make the loss and the penalty least at once"
 _TOO_FEW_SAMPLES = "with no penalty, there are too few samples for a single best fit"
 
-_MARGINS = Span(sp.S.One, sp.oo)
-_ZERO = Span(sp.S.Zero, sp.S.Zero)
+_MARGINS = ClosedInterval(sp.S.One, sp.oo)
+_ZERO = ClosedInterval(sp.S.Zero, sp.S.Zero)
 
 
 class Nonuniqueness(NamedTuple):
@@ -66,7 +66,7 @@ def _is_covered(potential: Potential) -> bool:
     return not (potential.setting.has_norm or potential.setting.is_in_score)
 
 
-def _is_unbounded(span: Span) -> bool:
+def _is_unbounded(span: ClosedInterval) -> bool:
     return sp.oo in (-span.lower, span.upper)
 
 
@@ -95,7 +95,7 @@ def is_hard_margin(setting: Setting) -> bool:
     return setting.data.classifies and all(_is_margin(domain_of(loss)) for loss in setting.convex_losses.values())
 
 
-def _is_margin(span: Span) -> bool:
+def _is_margin(span: ClosedInterval) -> bool:
     return span.upper is sp.oo and not span.lower.is_infinite and known_sign(span.lower) == 1
 
 
@@ -135,7 +135,7 @@ def uniqueness_threshold(potential: Potential, name: str, shortcuts: Shortcuts) 
     return Nonuniqueness(threshold, reason)
 
 
-def _keeps_to_its_directions(weights: Span) -> bool:
+def _keeps_to_its_directions(weights: ClosedInterval) -> bool:
     """Whether the weights of a line or a half line all lie in the cone along which they can run off."""
     if weights == LINE:
         return True
@@ -144,13 +144,13 @@ def _keeps_to_its_directions(weights: Span) -> bool:
     return is_nonnegative(-weights.upper)
 
 
-def _levels_off(loss: Convex, least: Span | None) -> bool:
+def _levels_off(loss: Convex, least: ClosedInterval | None) -> bool:
     """Whether a loss flattens out like the logistic, with no minimum, or like the hinge, at a margin of 0 or more."""
     is_from_a_margin = least is None or (not least.lower.is_infinite and is_nonnegative(least.lower))
     return is_from_a_margin and loss.final_slope() == 0
 
 
-def _has_one_minimiser(loss: Convex, least: Span | None) -> bool:
+def _has_one_minimiser(loss: Convex, least: ClosedInterval | None) -> bool:
     """Whether a loss is least at just one point. Where that point was not found, the loss must rise on both sides."""
     if least is not None:
         return least.is_point
@@ -158,7 +158,9 @@ def _has_one_minimiser(loss: Convex, least: Span | None) -> bool:
     return all(rise is sp.oo or (rise is not sp.nan and known_sign(rise) == 1) for rise in rises)
 
 
-def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str, shortcuts: Shortcuts) -> Model | None:
+def _meeting(
+    potential: Potential, samples: list[ClosedInterval], weights: ClosedInterval, name: str, shortcuts: Shortcuts
+) -> Model | None:
     """The δ up to which some fit has every t in `samples` and every weight in `weights`; None if there is no such δ.
 
     `samples` has one interval, or one for each class.
@@ -187,7 +189,7 @@ def _meeting(potential: Potential, samples: list[Span], weights: Span, name: str
     return threshold
 
 
-def _on_a_half_line(potential: Potential, point: Expr, weights: Span, finite: Model) -> Model:
+def _on_a_half_line(potential: Potential, point: Expr, weights: ClosedInterval, finite: Model) -> Model:
     """The threshold for t = `point` in every sample, with the weights on a half line, as in nonnegative least squares.
 
     The weights can run off along the half line, and then half of them are free, so the threshold is half the rank. If
@@ -235,7 +237,7 @@ def _least_squares_multiple(potential: Potential, point: Expr) -> Expr:
     return multiple - potential.setting.data.variance.diff(s.m).xreplace({s.m: sp.S.Zero}) / 2
 
 
-def _at_any_scale(potential: Potential, samples: list[Span], weights: Span, name: str) -> Model:
+def _at_any_scale(potential: Potential, samples: list[ClosedInterval], weights: ClosedInterval, name: str) -> Model:
     """The threshold as the fixed point of the estimator that has only the two constraints, with `TRIAL` samples.
 
     V is free and is set to 1, so that its equation fixes `TRIAL`. If a classifier's constraints are all cones, the size
@@ -303,7 +305,7 @@ def _constant(setting: Setting, value: Expr, name: str) -> Model:
     return Model("existence", "Threshold of existence", setting.parameters, (), {}, outputs, scope=Scope.OPTIMUM)
 
 
-def _is_separated_by_the_truth(potential: Potential, weights: Span) -> bool:
+def _is_separated_by_the_truth(potential: Potential, weights: ClosedInterval) -> bool:
     """Whether the labels come from a hyperplane whose direction the weights can run off in."""
     positive = (group for group in potential.setting.data.groups() if group.values[s.y] == 1)
     # The chance of the label +1 given the true score S, which is ± the latent normal.
@@ -313,7 +315,7 @@ def _is_separated_by_the_truth(potential: Potential, weights: Span) -> bool:
     if levels == (0, 1):
         directions = weights.directions
     elif levels == (1, 0):  # the opposite of the true weights separates
-        directions = Span(-weights.directions.upper, -weights.directions.lower)
+        directions = ClosedInterval(-weights.directions.upper, -weights.directions.lower)
     else:
         return False
     data = potential.setting.data

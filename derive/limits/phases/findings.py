@@ -23,7 +23,7 @@ from sympy import Expr
 
 from derive.calculus.channel import NORM_SLOPE
 from derive.calculus.signs import is_nonnegative
-from derive.calculus.slopes import LINE, Span, kinks_of, minimisers_of
+from derive.calculus.slopes import LINE, ClosedInterval, kinks_of, minimisers_of
 from derive.errors import NotDerived
 from derive.limits.phases.candidates import CandidateFit, with_norm_terms
 from derive.limits.phases.intercepts import holds_the_intercept, intercepts_on_kinks, room_for
@@ -171,7 +171,7 @@ def _require_zero_null_weights(potential: Potential) -> None:
         raise NotDerived("the penalty gives a weight other than 0 to the features that have no variance")
 
 
-def _widens(slopes: Span) -> bool:
+def _widens(slopes: ClosedInterval) -> bool:
     """Whether scaling an interval up takes in more of a standard normal."""
     # An infinite end does not move.
     lower = sp.S.Zero if slopes.lower.is_infinite else slopes.lower
@@ -227,7 +227,7 @@ def _with_intercept_on_a_kink(candidates: list[CandidateFit], name: str) -> Exac
     return ExactPhase(replace(first, bias=bias), _never_unless(boundary, is_held))
 
 
-def _blended(holding: list[_Holding], place: int, entry: GroupInput) -> tuple[GroupInput, Span]:
+def _blended(holding: list[_Holding], place: int, entry: GroupInput) -> tuple[GroupInput, ClosedInterval]:
     """The group of samples at index `place` and its slopes, summed over the kinks with their indicators as weights."""
     parts = [(option.indicator, *option.candidate.tangent.samples[place]) for option in holding]
     lower = sp.Add(*(indicator * slopes.lower for indicator, _, slopes in parts))
@@ -236,7 +236,7 @@ def _blended(holding: list[_Holding], place: int, entry: GroupInput) -> tuple[Gr
         shift = sp.Add(*(indicator * (displaced.mean - entry.mean) for indicator, displaced, _ in parts))
         rise = sp.Add(*(indicator * displaced.group.values[NORM_SLOPE] for indicator, displaced, _ in parts))
         entry = with_norm_terms(entry, shift, rise)
-    return entry, Span(lower, upper)
+    return entry, ClosedInterval(lower, upper)
 
 
 def _with_norm(zero: CandidateFit, name: str) -> ExactPhase | None:

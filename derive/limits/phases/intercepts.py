@@ -25,7 +25,7 @@ from derive.calculus.counts import Poisson
 from derive.calculus.families import Drawn
 from derive.calculus.piecewise import derivative_of
 from derive.calculus.signs import is_nonnegative, known_sign
-from derive.calculus.slopes import Span, kinks_of
+from derive.calculus.slopes import ClosedInterval, kinks_of
 from derive.errors import NotDerived
 from derive.formulas.special import step
 from derive.formulas.trees import guarded, put_in
@@ -111,7 +111,7 @@ class Room(NamedTuple):
         return sp.S.Zero
 
 
-def room_for(candidate: CandidateFit, spans: Sequence[Span]) -> Room | None:
+def room_for(candidate: CandidateFit, spans: Sequence[ClosedInterval]) -> Room | None:
     """The intercepts that put the t of each group of a candidate in its interval; None if a range is not known.
 
     The candidate's own intercept is 0. Where none is fitted, the room is at most that point.

@@ -3,7 +3,7 @@
 The cost is convex, so a candidate is optimal if no displacement from it goes downhill. Replacing the loss and the
 penalty by their directional derivatives at the candidate gives the tangent estimator, whose variable is that
 displacement. The directional derivative at a point is the support function of the subdifferential there, an interval of
-slopes (a `Span`).
+slopes (a `ClosedInterval`).
 
 The tangent estimator has the usual fixed-point equations, in the overlaps m, q and V and their multipliers m̂, q̂ and
 V̂. But it is homogeneous, so the displacement is given the size 1, and V̂ becomes the multiplier of that constraint.
@@ -24,9 +24,9 @@ from sympy import Expr, Symbol
 from derive.calculus.channel import LATENT, PROX
 from derive.calculus.gaussian import expectation
 from derive.calculus.laws import over_hidden
-from derive.calculus.slopes import Span
+from derive.calculus.slopes import ClosedInterval
 from derive.calculus.tidy import tidy
-from derive.denoisers.denoiser import Side
+from derive.denoisers.denoiser import DenoiserSide
 from derive.denoisers.prox import ConvexProx, ProxInput
 from derive.errors import NotDerived
 from derive.formulas.declared import POSITIVE, REAL
@@ -60,8 +60,8 @@ class Tangent:
     """
 
     potential: Potential
-    samples: list[tuple[GroupInput, Span]]
-    weights: list[tuple[Case, Span]]
+    samples: list[tuple[GroupInput, ClosedInterval]]
+    weights: list[tuple[Case, ClosedInterval]]
     has_bias: bool
     gaps: frozenset[Expr]
 
@@ -117,7 +117,7 @@ class Tangent:
             values = {**case.eigenvalues, s.w0: true_weight}
             centre, noise = split_off(sp.expand(field / stiffness).xreplace(values), s.H)
             step = (1 / stiffness).xreplace(values)
-            denoiser = ConvexProx(_masked(slopes).support(s.w), side=Side.WEIGHTS)
+            denoiser = ConvexProx(_masked(slopes).support(s.w), side=DenoiserSide.WEIGHTS)
             at = ProxInput(step, *split_off(centre, LATENT), noise)
             given = denoiser.expect(body.xreplace({**values, s.w: PROX}), at).xreplace({_slope: slopes.lower})
             total += case.average(expectation(given, [LATENT]))
@@ -236,8 +236,8 @@ class Tangent:
         return unit
 
 
-def _masked(slopes: Span) -> Span:
-    return Span(_slope, _slope) if slopes.is_point else slopes
+def _masked(slopes: ClosedInterval) -> ClosedInterval:
+    return ClosedInterval(_slope, _slope) if slopes.is_point else slopes
 
 
 def constant_boundary(name: str, value: Expr) -> Model:

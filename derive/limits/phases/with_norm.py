@@ -17,7 +17,7 @@ from sympy import Expr
 from derive.calculus.channel import CURVATURE, NORM, NORM_SLOPE, SLOPE
 from derive.calculus.convex import read_convex
 from derive.calculus.signs import is_nonnegative, known_sign
-from derive.calculus.slopes import Span, kinks_of, minimisers_of
+from derive.calculus.slopes import ClosedInterval, kinks_of, minimisers_of
 from derive.errors import NotDerived
 from derive.formulas.declared import Declared
 from derive.formulas.trees import put_in
@@ -43,7 +43,7 @@ def at_smooth_intercept(zero: CandidateFit) -> CandidateFit:
     return replace(zero, bias=(least.lower + least.upper) / 2, is_bias_free=not least.is_point)
 
 
-def _best_intercepts(zero: CandidateFit) -> Span | None:
+def _best_intercepts(zero: CandidateFit) -> ClosedInterval | None:
     """The intercepts that minimise the mean loss at zero weights; None if they are not found."""
     potential = zero.potential
     costs = []
@@ -55,7 +55,7 @@ def _best_intercepts(zero: CandidateFit) -> Span | None:
     cost = put_in(potential.setting.in_parameters(sp.Add(*costs)), within)
     least = minimisers_of(read_convex(cost, s.t))
     plain = {declared: symbol for symbol, declared in within.items()}
-    return None if least is None else Span(*(end.xreplace(plain) for end in least))
+    return None if least is None else ClosedInterval(*(end.xreplace(plain) for end in least))
 
 
 def _bends_at_zero(zero: CandidateFit, entry: GroupInput) -> bool:
@@ -86,7 +86,7 @@ def smooth_boundary(candidate: CandidateFit, name: str) -> Model | None:
     potential = candidate.potential
     setting = potential.setting
     # The penalty is a ridge if there are features with no variance, and a mixture's class means pull on those too.
-    null = [(case, Span(sp.S.Zero, sp.S.Zero)) for case in setting.data.covariates.null]
+    null = [(case, ClosedInterval(sp.S.Zero, sp.S.Zero)) for case in setting.data.covariates.null]
     tangent = replace(candidate.tangent, weights=[*candidate.tangent.weights, *null])
 
     def mean_of(body: Expr) -> Expr:

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy import Expr
 
-from derive.calculus.slopes import LINE, Span, domain_of, minimisers_of
+from derive.calculus.slopes import LINE, ClosedInterval, domain_of, minimisers_of
 from derive.errors import InputError
 from derive.limits.derivation import limit_model
 from derive.limits.phases.existence import INFEASIBLE, INSEPARABLE, MANY_FITS, is_hard_margin
@@ -29,7 +29,7 @@ from derive.problems.notation import by_class
 from derive.problems.setting import Setting
 
 
-class Witness(NamedTuple):
+class WitnessEstimator(NamedTuple):
     """Wherever `model` has a root, the estimator is in the `phase`, which has no solution for that `reason`."""
 
     phase: str
@@ -37,7 +37,7 @@ class Witness(NamedTuple):
     model: Model
 
 
-def witnesses_of(setting: Setting) -> Iterator[Witness]:
+def witnesses_of(setting: Setting) -> Iterator[WitnessEstimator]:
     """The witnesses that apply to an estimator. Each is derived when it is asked for, and left out if that fails."""
     if setting.has_norm or setting.is_in_score or setting.data.has_noiseless_signal:
         return
@@ -55,17 +55,19 @@ def witnesses_of(setting: Setting) -> Iterator[Witness]:
             phase = "infeasible"
             reason = INFEASIBLE
         with suppress(InputError):
-            yield Witness(phase, reason, _estimator(setting, distance, domain_of(penalty).barrier(s.w)))
+            yield WitnessEstimator(phase, reason, _estimator(setting, distance, domain_of(penalty).barrier(s.w)))
 
     least = [minimisers_of(loss) for loss in losses]
     weights = minimisers_of(penalty)
     if weights is not None and not weights.is_point and None not in least:
         constraint = by_class([span.barrier(s.t) for span in least if span is not None])
         with suppress(InputError):
-            yield Witness("underdetermined", MANY_FITS, _estimator(setting, constraint, s.w**2 + weights.barrier(s.w)))
+            yield WitnessEstimator(
+                "underdetermined", MANY_FITS, _estimator(setting, constraint, s.w**2 + weights.barrier(s.w))
+            )
 
 
-def _squared_distance(span: Span) -> Expr:
+def _squared_distance(span: ClosedInterval) -> Expr:
     """The squared distance of t from an interval."""
     if span.is_point:
         return (s.t - span.lower) ** 2

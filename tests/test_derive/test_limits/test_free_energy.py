@@ -9,12 +9,12 @@ from derive.calculus.channel import CURVATURE, GAIN, SLOPE
 from derive.calculus.laws import STANDARD_NORMAL
 from derive.calculus.matrices import IDENTITY, Trace, Transposed, matrix, pulled_back, symmetric_matrix
 from derive.denoisers.blocks import Ridge, SmoothLoss
-from derive.denoisers.denoiser import BLOCKS, NUMBERS, PosteriorMean, Proximal, Side
+from derive.denoisers.denoiser import BLOCKS, NUMBERS, DenoiserSide, PosteriorMean, Proximal
 from derive.designs.gaussian import GaussianDesign
 from derive.formulas.special import Phi
 from derive.limits import free_energy
 from derive.limits.fixed_point import state_equations
-from derive.limits.free_energy import FreeEnergy, MatrixSampleMean, MatrixWeightMean, Part
+from derive.limits.free_energy import FreeEnergy, MatrixSampleMean, MatrixWeightMean, PotentialTerm
 from derive.limits.potential import potential_of
 from derive.posterior.equations import BayesEquations
 from derive.posterior.models import likelihood_in
@@ -65,8 +65,10 @@ def test_a_matrix_gradient_is_that_of_the_entries(inside):
 def classes(eigenvalue):
     design = GaussianDesign.of_matrices(eigenvalue)
     scores = design.sample_argument(design.m * label + bias, s.sigma**2)
-    samples = Part(SmoothLoss(force=force, bend=bend), scores, {label, force, bend}, s.delta)
-    weights = Part(Ridge(strength=ridge, signal=signal, gram=gram), design.weight_argument(signal), {signal, s.Lambda})
+    samples = PotentialTerm(SmoothLoss(force=force, bend=bend), scores, {label, force, bend}, s.delta)
+    weights = PotentialTerm(
+        Ridge(strength=ridge, signal=signal, gram=gram), design.weight_argument(signal), {signal, s.Lambda}
+    )
     return FreeEnergy(design, samples, weights)
 
 
@@ -109,7 +111,7 @@ SCALAR_EQUATIONS = {
 def test_one_score_gives_the_scalar_equations():
     numbers = {label: sp.S.One, signal: s.w0, **dict(zip(BLOCKS, NUMBERS, strict=True))}
     numbers[BLOCKS.response] = GAIN / (s.Lambda * s.V_hat)
-    weights = Part(Proximal(side=Side.WEIGHTS), None, {s.w0, s.Lambda})
+    weights = PotentialTerm(Proximal(side=DenoiserSide.WEIGHTS), None, {s.w0, s.Lambda})
     found = {}
     for name, update in classes(s.Lambda).equations().items():
         update = update.replace(T, lambda vector: vector).xreplace(numbers)
@@ -130,12 +132,12 @@ def test_posterior_means_have_the_equations_of_proxes(is_block):
     own_label, own_signal = (label, signal) if is_block else (s.y, s.w0)
 
     def equations(kind):
-        samples = kind(side=Side.SAMPLES, is_block=is_block)
-        weights = kind(side=Side.WEIGHTS, is_block=is_block)
+        samples = kind(side=DenoiserSide.SAMPLES, is_block=is_block)
+        weights = kind(side=DenoiserSide.WEIGHTS, is_block=is_block)
         return FreeEnergy(
             design,
-            Part(samples, design.sample_argument(design.m * own_label), {own_label}, s.delta),
-            Part(weights, design.weight_argument(own_signal), {own_signal, s.Lambda}),
+            PotentialTerm(samples, design.sample_argument(design.m * own_label), {own_label}, s.delta),
+            PotentialTerm(weights, design.weight_argument(own_signal), {own_signal, s.Lambda}),
         ).equations()
 
     response = {WeightMean(GAIN): s.V_hat * WeightMean(s.Lambda * NUMBERS.response)}
