@@ -5,9 +5,9 @@ take the inputs onto the cube [-1, 1]^d. It then runs the cross-validated fit (`
 The `Network` that it returns records how it was made, its held-out error, and notes for the user.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -19,7 +19,7 @@ from numerics.data.variables import Column, column_weights, variable_names
 from numerics.ridge.coefficients import Coefficients
 from numerics.ridge.fitting.lasso import MAX_UNITS, FitSettings
 from numerics.ridge.fitting.losses import FitLoss
-from numerics.ridge.fitting.map_choice import choose_maps
+from numerics.ridge.fitting.map_choice import choose_maps, with_poor_tails, without_slips
 from numerics.ridge.fitting.options import Options
 from numerics.ridge.fitting.outer_weights import OuterWeights
 from numerics.ridge.fitting.sample import (
@@ -32,18 +32,34 @@ from numerics.ridge.fitting.sample import (
     robust_deviation,
 )
 from numerics.ridge.fitting.validation import Fitted, HeldOut, best_fit
-from numerics.ridge.maps import is_outside
+from numerics.ridge.maps import Maps, is_outside
 from numerics.ridge.networks.network import Network
 from numerics.ridge.networks.record import CAVEAT, written
 from numerics.support.float64 import Floats
 
 _HUBER = 1.345
 """Huber's threshold in deviations of the noise. It keeps 95% of the efficiency of least squares under normal noise."""
-# These two are in units of the response's scale: the least threshold, and the distance at which a response is far.
 _LEAST_THRESHOLD = 0.02
+"""The least threshold of Huber's loss, in robust deviations of the response."""
 _FAR_RESIDUAL = 6.0
 """Under Huber's loss, a residual of so many robust deviations of the response has no say in the choice of maps."""
 _MOST_ROWS_FOR_ONE_THREAD = 20_000
+
+
+class _Attempt(NamedTuple):
+    """A fit under one choice of maps. The `sample` has its inputs mapped and its response divided by its scale."""
+
+    domain: Floats
+    maps: Maps
+    sample: WeightedRows
+    settings: FitSettings
+    fit: Fitted
+
+    @property
+    def losses(self) -> Floats:
+        """The weighted loss of each held-out row, fold by fold."""
+        held_out = self.fit.path.held_out
+        return held_out.weights * self.settings.loss.values(held_out.scores, held_out.responses)
 
 
 def fitted_network(
@@ -74,13 +90,7 @@ def fitted_network(
     # On small matrices more threads only wait for each other.
     threads = 1 if rows <= _MOST_ROWS_FOR_ONE_THREAD else None
     with threadpool_limits(threads, user_api="blas"):
-        scaled = sample._replace(responses=sample.responses / scale)
-        far = _FAR_RESIDUAL if options.loss == "huber" else np.inf
-        domain, maps = choose_maps(scaled, may_bend=options.maps, far=far)
-        scaled = scaled._replace(points=maps.apply(sample.points, domain))
-        settings = _settings(scaled, folds, options, scale)
-        penalty = None if options.lambda_ is None else options.lambda_ / scale
-        fit = best_fit(scaled, folds, settings, penalty, options.seed)
+        domain, maps, scaled, settings, fit = _best_attempt(sample, folds, options, scale)
     state = fit.state._replace(sizes=fit.state.sizes * scale, constant=fit.state.constant * scale)
     network = replace(state.network(), domain=domain, maps=maps)
     weights = column_weights(columns, network.input_weights())
@@ -115,6 +125,27 @@ def fitted_network(
         "notes": notes,
     }
     return Network(description, network, _measurements(fit, scale, options.loss, notes).copy)
+
+
+def _best_attempt(sample: WeightedRows, folds: Sequence[Fold], options: Options, scale: float) -> _Attempt:
+    """The fit under the chosen maps. If some maps leave their tails poorly fitted, a fit without them may win."""
+    sample = sample._replace(responses=sample.responses / scale)
+    penalty = None if options.lambda_ is None else options.lambda_ / scale
+    far = _FAR_RESIDUAL if options.loss == "huber" else np.inf
+
+    def attempt(only_scaled: Collection[int], settings: FitSettings | None = None) -> _Attempt:
+        domain, maps = choose_maps(sample, only_scaled=only_scaled, far=far)
+        mapped = sample._replace(points=maps.apply(sample.points, domain))
+        settings = settings or _settings(mapped, folds, options, scale)
+        return _Attempt(domain, maps, mapped, settings, best_fit(mapped, folds, settings, penalty, options.seed))
+
+    first = attempt(only_scaled=() if options.maps else range(sample.points.shape[1]))
+    rows = np.concatenate([np.flatnonzero(fold.held_out) for fold in folds])
+    doubtful = with_poor_tails(sample.points[rows], first.losses, first.domain, first.maps)
+    if not doubtful:
+        return first
+    second = attempt(doubtful, first.settings)  # the same loss, so that the errors can be compared
+    return min(first, second, key=lambda each: without_slips(each.losses).sum())
 
 
 def _measurements(fit: Fitted, scale: float, loss: str, notes: Sequence[str]) -> dict[str, str]:

@@ -23,6 +23,13 @@ _STEPS = 36
 # The path stops so many steps after its best if the error has risen by the factor _RISE, or else after thrice as many.
 _PATIENCE = 2
 _RISE = 1.12
+# While the fits have few units the path goes on. Steps are cheap there, and the error may pause before it falls, as it
+# does until the penalty allows the small difference of two correlated inputs.
+_FEW_UNITS = 12
+# The path also goes on while its error is so many times that of linear regression, on at most so many inputs and rows.
+_BEHIND = 2
+_MOST_LINEAR_INPUTS = 100
+_MOST_LINEAR_ROWS = 5000
 # Once the fits have many units, a smaller rise is enough.
 _MANY_UNITS = 50
 _LATE_RISE = 1.01
@@ -63,6 +70,7 @@ class Path:
         self.folds = folds
         self.steps: list[PenaltyStep] = []
         self.chosen = 0
+        self._linear_error = _error_of_least_squares(sample, settings, folds)
 
     @property
     def best(self) -> PenaltyStep:
@@ -93,7 +101,8 @@ class Path:
                 self.chosen = number
                 self.states = states
                 self.held_out = held_out
-            if may_stop and (self._is_past_the_best() or any(fit.is_full for fit in fits)):
+            units = max(len(state.sizes) for state in states)
+            if may_stop and (self._is_past_the_best(units) or any(fit.is_full for fit in fits)):
                 break
         report_progress("cross-validation", len(penalties), len(penalties))
 
@@ -133,14 +142,33 @@ class Path:
         """While the error falls fast the best λ is still far off, so a rough fit will do."""
         return len(self.steps) >= 2 and self.steps[-1].error < _FAST * self.steps[-2].error
 
-    def _is_past_the_best(self) -> bool:
-        """Whether to stop. The error may pause between the linear part and the first useful units, but not later."""
+    def _is_past_the_best(self, units: int) -> bool:
+        """Whether to stop, when the largest fit at the last λ has so many units."""
+        if units < _FEW_UNITS or self.best.error > _BEHIND * self._linear_error:
+            return False
         has_many_units = min(len(state.sizes) for state in self.states) >= _MANY_UNITS
         rise = _LATE_RISE if has_many_units else _RISE
         has_risen = self.steps[-1].error > rise * self.best.error
         patience = _PATIENCE if has_risen else 3 * _PATIENCE
         steps_since_best = len(self.steps) - 1 - self.chosen
         return steps_since_best >= patience
+
+
+def _error_of_least_squares(sample: WeightedRows, settings: FitSettings, folds: Sequence[Fold]) -> float:
+    """The held-out error of linear regression, which a network can match. It is inf if there are too many inputs."""
+    total = 0.0
+    for fold in folds:
+        if len(fold.inputs) > _MOST_LINEAR_INPUTS:
+            return math.inf
+        fitted = np.flatnonzero(fold.fitted)
+        fitted = fitted[:: len(fitted) // _MOST_LINEAR_ROWS + 1]
+        roots = np.sqrt(fold.fitted[fitted])
+        design = np.column_stack([sample.points[np.ix_(fitted, fold.inputs)], np.ones(len(fitted))])
+        coefficients, *_ = np.linalg.lstsq(design * roots[:, None], sample.responses[fitted] * roots)
+        rows = np.flatnonzero(fold.held_out)
+        scores = sample.points[np.ix_(rows, fold.inputs)] @ coefficients[:-1] + coefficients[-1]
+        total += float(fold.held_out[rows] @ settings.loss.values(scores, sample.responses[rows]))
+    return total / sum(float(fold.held_out.sum()) for fold in folds)
 
 
 class Fitted(NamedTuple):

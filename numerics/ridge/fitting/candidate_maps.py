@@ -1,0 +1,188 @@
+"""The monotone maps that are worth trying for one input of a data set, each of which takes it onto [-1, 1].
+
+With a plain scaling, a far value or a long tail would squeeze the other rows into a short interval, where a network's
+units cannot tell them apart. An input that fills its range evenly is only scaled. For any other, the candidates are a
+plain scaling, a scaling of the bulk (the values that are not far), and logarithm-like curves. Where many rows crowd
+into a speck of the range, as beside a code such as 99999 for "unknown", the map to ranks is a candidate too.
+
+An input's "side" is the interval that goes to [-1, 1]. These functions look only at the input; `map_choice.py` lets
+the response decide among the candidates.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from numerics.ridge.maps import Curve
+from numerics.support.float64 import Floats
+
+REACH = 1.5
+"""A map rises on to ±REACH beyond its side, and is then constant. At an end with far values it stops at ±1."""
+
+# The share of a side that the middle half of the rows should take up, and that share if the median is near an end.
+_SPREAD = 0.15
+_SPREAD_IF_LOPSIDED = 0.3
+# Tukey's fence: a value is far if it lies so many interquartile ranges beyond a quartile.
+_FENCE = 3.0
+# A good map leaves at most this share of the rows outside its side.
+_FEW = 0.01
+_KNOT_SPACING = 1 / 32
+# Rows are crowded if this share of their weight lies within a speck, which is that share of the range.
+_CROWD = 0.15
+_SPECK = 0.01
+# The map to ranks has knots at so many quantiles, and at both ends of each gap of that share of the range.
+_QUANTILES = 40
+_GAP = 0.05
+
+
+class CandidateMap(NamedTuple):
+    """One input's map, which takes `lower` to -1 and `upper` to 1.
+
+    It is the `curve` if there is one, and otherwise a scaling that is clipped to `reach`.
+    """
+
+    lower: float
+    upper: float
+    reach: tuple[float, float] = (-REACH, REACH)
+    curve: Curve | None = None
+
+    def __call__(self, values: Floats) -> Floats:
+        if self.curve is not None:
+            return self.curve(values)
+        with np.errstate(over="ignore"):
+            return np.asarray(np.clip(2 * (values - self.lower) / (self.upper - self.lower) - 1, *self.reach))
+
+
+def whole_range(values: Floats) -> CandidateMap:
+    """The scaling from the least value to the greatest. An input that does not vary goes to the centre of its side."""
+    lower = float(values.min())
+    upper = float(values.max())
+    margin = 0 if _are_apart(lower, upper) else abs(upper) + 1
+    return CandidateMap(lower - margin, upper + margin)
+
+
+def _are_apart(lower: float, upper: float) -> bool:
+    return bool(upper - lower > 1e-14 * abs(upper) + 1e-300)
+
+
+def _middle(values: Floats) -> tuple[float, float]:
+    """The quartiles. If they are equal, as in a column of mostly zeros, they are their value and a typical other."""
+    ordered = np.sort(values)
+    lower = float(ordered[len(ordered) // 4])
+    upper = float(ordered[-1 - len(ordered) // 4])
+    others = ordered[ordered != lower]
+    if lower < upper or not len(others):
+        return lower, upper
+    typical = float(others[np.argsort(np.abs(others - lower))[(len(others) - 1) // 2]])
+    return min(lower, typical), max(lower, typical)
+
+
+def _bulk(values: Floats) -> CandidateMap:
+    """The scaling of the values that are not far."""
+    lower, upper = _middle(values)
+    margin = _FENCE * (upper - lower)
+    near = values[(values >= lower - margin) & (values <= upper + margin)]
+    reach_below = -1.0 if values.min() < near.min() else -REACH
+    reach_above = 1.0 if values.max() > near.max() else REACH
+    reach = (reach_below, reach_above)
+    return CandidateMap(float(near.min()), float(near.max()), reach)
+
+
+def candidates_for(values: Floats, weights: Floats) -> list[CandidateMap]:
+    """The maps worth trying, with the one to take in the absence of evidence first."""
+    found = _smooth_candidates(values)
+    quantiles = np.quantile(values, np.linspace(0, 1, _QUANTILES + 1), weights=weights, method="inverted_cdf")
+    if _is_crowded(quantiles, speck=_SPECK * np.ptp(values)):
+        found.append(_ranks(values, weights, quantiles))
+    return found
+
+
+def _is_crowded(quantiles: Floats, speck: float) -> bool:
+    """Whether many rows, which are not all equal, lie within a speck."""
+    count = round(_CROWD * _QUANTILES)
+    spans = zip(quantiles[:-count].tolist(), quantiles[count:].tolist(), strict=True)
+    return any(_are_apart(lower, upper) and upper - lower < speck for lower, upper in spans)
+
+
+def _ranks(values: Floats, weights: Floats, quantiles: Floats) -> CandidateMap:
+    """The map that spreads the rows' weight evenly. Equal values go to the middle of the stretch that they fill."""
+    distinct, places = np.unique(values, return_inverse=True)
+    masses = np.bincount(places, weights)
+    ranks = np.cumsum(masses) - masses / 2
+    is_before_gap = np.diff(distinct) > _GAP * np.ptp(distinct)
+    knots = np.unique([*quantiles, *distinct[:-1][is_before_gap], *distinct[1:][is_before_gap]])
+    heights = ranks[np.searchsorted(distinct, knots)]
+    heights = 2 * (heights - heights[0]) / np.ptp(heights) - 1
+    # Rounding can make neighbours equal, and a curve must rise.
+    is_kept = np.append(True, (np.diff(heights) > 0) & (np.diff(knots) > 1e-300))
+    return CandidateMap(float(knots[0]), float(knots[-1]), (-1.0, 1.0), Curve(knots[is_kept], heights[is_kept]))
+
+
+def _smooth_candidates(values: Floats) -> list[CandidateMap]:
+    """The scalings and logarithm-like curves worth trying. The first is the simplest that spreads the rows."""
+    plain = whole_range(values)
+    quartiles = np.array(_middle(values))
+    centre = float(np.median(values))
+
+    def spread(candidate: CandidateMap) -> float:
+        return float(np.ptp(candidate(quartiles))) / 2
+
+    def is_good(candidate: CandidateMap) -> bool:
+        outside = int(np.count_nonzero((values < candidate.lower) | (values > candidate.upper)))
+        is_lopsided = abs(float(candidate(np.array([centre]))[0])) > 0.5
+        least_spread = _SPREAD_IF_LOPSIDED if is_lopsided else _SPREAD
+        is_spread = spread(candidate) >= least_spread
+        return is_spread and outside <= max(2, _FEW * len(values))
+
+    if is_good(plain) or not _are_apart(*quartiles):
+        return [plain]
+    found = [plain]
+    bulk = _bulk(values)
+    if bulk != plain:
+        # Many far values, such as a code for "unknown", may do better in a place of their own beyond the bulk.
+        found += [bulk, bulk._replace(reach=(-REACH, REACH))]
+    if not is_good(bulk):
+        found += _curves(values, bulk.lower, bulk.upper)
+    first = next(filter(is_good, found), max(found, key=spread))
+    return [first, *(candidate for candidate in found if candidate is not first)]
+
+
+def _curves(values: Floats, lowest: float, highest: float) -> Iterator[CandidateMap]:
+    """The curved candidates, for a bulk from `lowest` to `highest`.
+
+    They are a logarithm, an arcsinh that starts at the end where the rows crowd, and an arcsinh with two tails.
+    """
+    centre = float(np.median(values))
+    crowded = lowest if centre - lowest <= highest - centre else highest
+    found = [_logarithm(values)] if lowest > 0 else []
+    found += [_arcsinh(values, crowded, 0.1), _arcsinh(values, centre, 0.5)]
+    return filter(None, found)
+
+
+def _logarithm(values: Floats) -> CandidateMap | None:
+    return _tabulated(np.log(values[values > 0]), np.exp)
+
+
+def _arcsinh(values: Floats, origin: float, share: float) -> CandidateMap | None:
+    """The map arcsinh((x - origin)/width): nearly straight over that share of the rows, and logarithmic beyond."""
+    distances = np.abs(values - origin)
+    width = float(np.quantile(distances[distances > 0], share))
+    with np.errstate(over="ignore"):
+        heights = np.arcsinh((values - origin) / width)
+    return _tabulated(heights[np.isfinite(heights)], lambda height: origin + width * np.sinh(height))
+
+
+def _tabulated(heights: Floats, inverse: Callable[[Floats], Floats]) -> CandidateMap | None:
+    """The piecewise linear curve that takes the bulk of the transformed values, `heights`, to [-1, 1].
+
+    `inverse` undoes the transformation. The result is None if float64 cannot tell the curve's knots apart.
+    """
+    lower, upper, (least, most), _ = _bulk(heights)
+    places = np.arange(least, most + _KNOT_SPACING / 2, _KNOT_SPACING)
+    with np.errstate(over="ignore"):
+        knots = inverse(lower + (places + 1) / 2 * (upper - lower))
+    if not (np.isfinite(knots).all() and (np.diff(knots) > 1e-300).all()):
+        return None
+    start, end = np.interp([-1, 1], places, knots)
+    return CandidateMap(float(start), float(end), (least, most), Curve(knots, places))

@@ -1,0 +1,56 @@
+"""Inputs on which a map, or an early end of the path, could lose a signal that simpler methods find."""
+
+import numpy as np
+import pytest
+
+import numerics
+
+
+def profit(generator, rows):
+    revenue = generator.lognormal(3, 1, rows)
+    cost = revenue * generator.uniform(0.7, 1.1, rows)
+    return np.column_stack([revenue, cost]), revenue - cost
+
+
+def skewed_interaction(generator, rows):
+    size = np.minimum(generator.lognormal(0, 1.2, rows), 20)
+    sign = generator.choice([-1.0, 1.0], rows)
+    return np.column_stack([size, sign]), size * sign
+
+
+def code_for_unknown(generator, rows):
+    age = generator.uniform(20, 70, rows)
+    is_unknown = generator.random(rows) < 0.4
+    return np.where(is_unknown, 99999, age)[:, None], np.where(is_unknown, 0, (age - 45) / 5)
+
+
+def small_difference(generator, rows):
+    before = generator.normal(80, 15, rows)
+    after = 0.98 * before + generator.normal(0, 0.2, rows)
+    return np.column_stack([before, after]), before - after
+
+
+def two_scales(generator, rows):
+    x = generator.random(rows) * generator.choice([1, 1000], rows)
+    return x[:, None], np.sin(5 * np.minimum(x, 1))
+
+
+@pytest.mark.parametrize(
+    ("draw", "rows", "noise", "seed"),
+    [
+        (profit, 600, 0.3, 0),
+        (profit, 600, 0.3, 2),
+        (profit, 600, 0.3, 3),
+        (skewed_interaction, 1000, 0.3, 2),
+        (code_for_unknown, 600, 0.3, 1),
+        (small_difference, 300, 0.02, 1),
+        (two_scales, 600, 0.1, 0),
+    ],
+)
+def test_the_signal_is_found_to_within_the_noise(draw, rows, noise, seed):
+    generator = np.random.default_rng(seed)
+    points, truth = draw(generator, rows)
+    fitted = numerics.NetworkRegressor().fit(points, truth + noise * generator.normal(size=rows))
+    new, truth = draw(generator, 5000)
+    is_within = (new <= points.max(axis=0)).all(axis=1)
+    assert np.mean((fitted.predict(new[is_within]) - truth[is_within]) ** 2) < noise**2 / 2
