@@ -18,7 +18,7 @@ from os import PathLike
 from typing import Any, TypeVar
 
 from derive.errors import InputError
-from numerics.support.files import Place, check_apart, check_writable, is_same_file, undone_on_bad_input
+from numerics.support.files import NamedFile, check_apart, check_writable, is_same_file, undone_on_bad_input
 
 Command = Callable[..., int]
 _Mark = TypeVar("_Mark")
@@ -72,8 +72,8 @@ def checked(command: Command) -> Command:
     def run(**values: Any) -> int:
         inputs = []
         for reads, value in _given(command, values, Reads):
-            inputs += [Place(reads.role, path) for path in reads.paths(value)]
-        outputs: list[Place] = []
+            inputs += [NamedFile(reads.role, path) for path in reads.paths(value)]
+        outputs: list[NamedFile] = []
         for writes, value in _given(command, values, Writes):
             outputs += _places(writes, value)
         outputs += _redirection(values.get("output"))
@@ -94,17 +94,17 @@ def _given(command: Command, values: Mapping[str, Any], kind: type[_Mark]) -> It
                 yield mark, values[name]
 
 
-def _places(mark: Writes, path: str) -> Iterator[Place]:
+def _places(mark: Writes, path: str) -> Iterator[NamedFile]:
     """The files that one option may write, each checked to be writable."""
     check_writable(path)
-    yield Place(mark.option, path)
+    yield NamedFile(mark.option, path)
     side_file = None if mark.beside is None else mark.beside(path)
     if side_file is not None:
         check_writable(side_file)
-        yield Place(f"the unfinished result of {mark.option}", side_file)
+        yield NamedFile(f"the unfinished result of {mark.option}", side_file)
 
 
-def _redirection(output: str | None) -> list[Place]:
+def _redirection(output: str | None) -> list[NamedFile]:
     """Standard output, which the shell may have sent to a file. `-o /dev/stdout` is the same output, not a second."""
     try:
         descriptor = sys.stdout.fileno()
@@ -112,7 +112,7 @@ def _redirection(output: str | None) -> list[Place]:
         return []
     if output is not None and is_same_file(descriptor, output):
         return []
-    return [Place("standard output", descriptor)]
+    return [NamedFile("standard output", descriptor)]
 
 
 def _check_package(need: Needs) -> None:

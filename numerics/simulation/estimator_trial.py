@@ -26,7 +26,7 @@ from numerics.simulation.convex_problem import ConvexProblem, Losses, OuterAt, n
 from numerics.simulation.designs import draw_design
 from numerics.simulation.piecewise_cost import PiecewiseCost, compile_convex
 from numerics.simulation.sampler import COLLAPSED, RECOVERED, Arrays, DataSampler, Readings
-from numerics.simulation.svm_fit import Sample, separating_norm
+from numerics.simulation.svm_fit import LabelledSample, separating_norm
 from numerics.support.float64 import Floats
 
 _LOSS = sp.Dummy("loss", real=True)
@@ -60,7 +60,7 @@ class EstimatorTrial:
         """The value of each mean in the outputs. Those over weights come first, as a mean over samples may hold one."""
         means = sp.Tuple(*self.experiment.measures.values()).atoms(SampleMean, WeightMean)
         readings: Readings = {}
-        for mean in sorted(means, key=lambda mean: isinstance(mean, SampleMean)):
+        for mean in sorted(means, key=lambda mean: (isinstance(mean, SampleMean), sp.default_sort_key(mean))):
             body = mean.args[0]
             inner_means = {inner: sp.Rational(readings[inner]) for inner in body.atoms(WeightMean)}
             body = body.xreplace({Loss(s.t): _LOSS, **inner_means})
@@ -139,7 +139,7 @@ class EstimatorTrial:
             return False
         # The matrix holds each sample's features times its label. With no intercept, the labels then play no part.
         labels = np.ones(len(problem.offset)) if problem.column is None else problem.column
-        sample = Sample(labels[:, None] * problem.matrix, labels)
+        sample = LabelledSample(labels[:, None] * problem.matrix, labels)
         return separating_norm(sample, intercept=problem.column is not None) is not None
 
 

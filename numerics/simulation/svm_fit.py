@@ -29,7 +29,7 @@ _INFEASIBLE = 2
 
 
 @dataclass(frozen=True)
-class Sample:
+class LabelledSample:
     """A data set of two classes: a row of `features` for each sample, and `labels` that are ±1."""
 
     features: Floats
@@ -57,7 +57,7 @@ def hinge_weight(setting: Setting) -> Expr:
     raise InputError("LIBSVM fits only the hinge loss and the hard margin; simulate one of those")
 
 
-def separating_norm(sample: Sample, intercept: bool = True) -> float | None:
+def separating_norm(sample: LabelledSample, intercept: bool = True) -> float | None:
     """The norm of some w with every margin at least 1, or None if the classes cannot be separated."""
     count, dimension = sample.features.shape
     scale = np.abs(sample.features).max()
@@ -80,7 +80,7 @@ def separating_norm(sample: Sample, intercept: bool = True) -> float | None:
     return None
 
 
-def zero_weights_are_optimal(sample: Sample) -> bool:
+def zero_weights_are_optimal(sample: LabelledSample) -> bool:
     """Whether the soft-margin SVM collapses on this data set: it has w = 0, and predicts the majority class.
 
     The optimality condition is that every minority sample has the full multiplier 1, and that some multipliers in
@@ -102,7 +102,7 @@ def zero_weights_are_optimal(sample: Sample) -> bool:
     return bool(result.status == _SOLVED)
 
 
-def fit_svm(sample: Sample, cost: float) -> SvmFit | None:
+def fit_svm(sample: LabelledSample, cost: float) -> SvmFit | None:
     """The SVM with this cost of slack. An infinite cost is the hard margin, which gives None for inseparable data."""
     if np.isfinite(cost):
         fit, dual = _libsvm(sample, cost, _MAX_ITERATIONS)
@@ -129,11 +129,11 @@ def _hard_gap(fit: SvmFit, dual: float) -> float:
     return max(abs(float(1 - dual / primal)), float(fit.slack.max()))
 
 
-def _slack(sample: Sample, weights: Floats, bias: float) -> Floats:
+def _slack(sample: LabelledSample, weights: Floats, bias: float) -> Floats:
     return np.maximum(0, 1 - sample.labels * (sample.features @ weights + bias))
 
 
-def _nearest_points(sample: Sample) -> tuple[SvmFit, float]:
+def _nearest_points(sample: LabelledSample) -> tuple[SvmFit, float]:
     """The hard margin's fit and its dual objective, from the nearest points of the two classes' convex hulls.
 
     Those are found by non-negative least squares, as a share for each sample. The weights point along their difference.
@@ -158,7 +158,7 @@ def _nearest_points(sample: Sample) -> tuple[SvmFit, float]:
     return fit, 2 / (difference @ difference)
 
 
-def _libsvm(sample: Sample, cost: float, iterations: int) -> tuple[SvmFit, float]:
+def _libsvm(sample: LabelledSample, cost: float, iterations: int) -> tuple[SvmFit, float]:
     """The fit and its dual objective. SVC, unlike LinearSVC, leaves the intercept unpenalised."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import SVC

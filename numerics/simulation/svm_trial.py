@@ -15,7 +15,7 @@ from sympy import Symbol
 from derive.problems import symbols as s
 from derive.problems.setting import Experiment, Transition
 from numerics.simulation.sampler import COLLAPSED, DataSampler, Readings
-from numerics.simulation.svm_fit import Sample, fit_svm, hinge_weight, separating_norm, zero_weights_are_optimal
+from numerics.simulation.svm_fit import LabelledSample, fit_svm, hinge_weight, separating_norm, zero_weights_are_optimal
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled, check_deadline
 
@@ -58,11 +58,11 @@ class SvmTrial:
             s.support_fraction: fit.support / len(sample.labels),
         }
 
-    def _draw(self, generator: np.random.Generator, classes: Floats) -> Sample:
+    def _draw(self, generator: np.random.Generator, classes: Floats) -> LabelledSample:
         """A data set with these labels. The noise is isotropic, so the class mean may point along the first feature."""
         truth = np.zeros(self.sampler.features)
         truth[0] = self.sampler.number(s.mu) * math.sqrt(self.sampler.features)
-        return Sample(*self.sampler.samples(generator, classes, 1.0, truth))
+        return LabelledSample(*self.sampler.samples(generator, classes, 1.0, truth))
 
     def _transition(self, generator: np.random.Generator) -> float:
         """The sample size at which one growing data set changes phase, by doubling and bisection."""

@@ -30,7 +30,7 @@ _earlier: ContextVar[dict[Path, Path | None] | None] = ContextVar("earlier", def
 _LONGEST_PATH_SHOWN = 200
 
 
-class Place(NamedTuple):
+class NamedFile(NamedTuple):
     """A file, by its path or its open descriptor, and what messages call it: "the data file", or "--plot"."""
 
     role: str
@@ -103,10 +103,10 @@ def check_folder(path: str | PathLike[str]) -> None:
         ) from error
 
 
-def check_apart(inputs: Iterable[Place], outputs: Iterable[Place]) -> None:
+def check_apart(inputs: Iterable[NamedFile], outputs: Iterable[NamedFile]) -> None:
     """Refuses an output that is an input or another output, by whatever path or link."""
     read = {_identity(place.path): place for place in inputs if os.path.isfile(_as_opened(place.path))}
-    written: dict[Hashable, Place] = {}
+    written: dict[Hashable, NamedFile] = {}
     for output in outputs:
         identity = _identity(output.path)
         if identity is None:

@@ -16,7 +16,7 @@ from numerics.evaluators.choice import require
 from numerics.solver_files.languages import LANGUAGES, MATLAB
 from numerics.solver_files.solver_file import solver_text
 from numerics.support.arguments import as_model
-from numerics.support.files import Place, check_apart, check_writable, write_file
+from numerics.support.files import NamedFile, check_apart, check_writable, write_file
 
 
 def export(model: Model | str, path: str | PathLike[str]) -> Path:
@@ -41,7 +41,7 @@ def export(model: Model | str, path: str | PathLike[str]) -> Path:
     target = check_writable(path)
     source = None if isinstance(model, Model) else model_file(model)
     if source is not None:
-        check_apart([Place("the model file", source)], [Place("the solver", target)])
+        check_apart([NamedFile("the model file", source)], [NamedFile("the solver", target)])
     language = LANGUAGES.get(target.suffix.lower())
     if language is None:
         raise InputError(f"{quoted(target.name)} names no language; end it in .py, .m or .R")

@@ -35,6 +35,12 @@ class FitLoss(NamedTuple):
     def curvatures(self, scores: Floats, responses: Floats) -> Floats:
         return self._derivative(2, scores, responses)
 
+    def nearness(self, scores: Floats, responses: Floats) -> Floats | float:
+        """1, except under Huber's loss: there it falls as 1/|residual| beyond ten thresholds."""
+        if self.name != "huber":
+            return 1.0
+        return np.asarray(1 / np.maximum(np.abs(scores - responses) / (10 * self.threshold), 1))
+
     def _derivative(self, order: int, scores: Floats, responses: Floats) -> Floats:
         with np.errstate(all="ignore"):  # every branch of a formula is evaluated
             (result,) = _compiled(self.name, order)(scores, responses, np.float64(self.threshold))

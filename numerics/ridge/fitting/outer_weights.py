@@ -122,7 +122,9 @@ class OuterWeights:
             hessian = typical * self._gram
         else:
             # Damping keeps the step finite where the loss is straight, as Huber's is beyond its threshold.
-            stiffness = self._weights * (curvatures + _DAMPING * typical + _LEAST_CURVATURE)
+            # A far row gets less, or a true effect of its far input would take a step for every few thresholds.
+            damping = (_DAMPING * typical + _LEAST_CURVATURE) * self._loss.nearness(self.scores, self._responses)
+            stiffness = self._weights * (curvatures + damping)
             total = float(stiffness.sum())
             centres = self.columns @ stiffness / total
             scaled = (self.columns - centres[:, None]) * np.sqrt(stiffness)

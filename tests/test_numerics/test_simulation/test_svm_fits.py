@@ -8,7 +8,7 @@ import pytest
 import derive
 import numerics
 from derive import InputError, Phi
-from numerics.simulation.svm_fit import Sample, fit_svm, separating_norm, zero_weights_are_optimal
+from numerics.simulation.svm_fit import LabelledSample, fit_svm, separating_norm, zero_weights_are_optimal
 
 POINT = {"delta": 2, "mu": 1.5, "sigma": 1.2, "pi1": 0.7}
 
@@ -16,7 +16,7 @@ POINT = {"delta": 2, "mu": 1.5, "sigma": 1.2, "pi1": 0.7}
 def draw(generator, labels, dimension, mu, sigma):
     features = sigma * generator.standard_normal((len(labels), dimension))
     features[:, 0] += mu * labels
-    return Sample(features, labels)
+    return LabelledSample(features, labels)
 
 
 def deviations(estimate):
@@ -60,15 +60,15 @@ def test_the_error_formula_is_a_fitted_classifiers_test_error():
 
 
 def test_the_intercept_is_not_penalised():
-    fit = fit_svm(Sample(np.array([[9.0], [11.0]]), np.array([-1.0, 1.0])), np.inf)
+    fit = fit_svm(LabelledSample(np.array([[9.0], [11.0]]), np.array([-1.0, 1.0])), np.inf)
     assert (fit.weights[0], fit.bias) == pytest.approx((1, -10), rel=1e-5)
 
 
 def test_the_linear_programs_on_small_cases():
     line = np.array([[0.0], [1.0], [2.0]])
-    assert separating_norm(Sample(line, np.array([1.0, -1.0, 1.0]))) is None
-    assert zero_weights_are_optimal(Sample(line, np.array([1.0, -1.0, 1.0])))
-    assert not zero_weights_are_optimal(Sample(line, np.array([1.0, 1.0, -1.0])))
+    assert separating_norm(LabelledSample(line, np.array([1.0, -1.0, 1.0]))) is None
+    assert zero_weights_are_optimal(LabelledSample(line, np.array([1.0, -1.0, 1.0])))
+    assert not zero_weights_are_optimal(LabelledSample(line, np.array([1.0, 1.0, -1.0])))
 
 
 def test_collapsed_weights_are_zero_in_real_fits():
