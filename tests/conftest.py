@@ -30,10 +30,11 @@ def pytest_collection_modifyitems(config, items):
     quick = []
     left_out = []
     for item in items:
+        name = getattr(item, "originalname", item.name)
         sweep = item.get_closest_marker("sweep")
-        is_passed_over = sweep and cases_seen[item.originalname] % sweep.kwargs["one_in"]
+        is_passed_over = sweep and cases_seen[name] % sweep.kwargs["one_in"]
         (left_out if is_passed_over or item.get_closest_marker("long") else quick).append(item)
-        cases_seen[item.originalname] += 1
+        cases_seen[name] += 1
     items[:] = quick
     config.hook.pytest_deselected(items=left_out)
 

@@ -27,7 +27,7 @@ from derive.limits.continuity import may_jump
 from derive.model import Handover, Model, Phase, PhaseKind
 from derive.model.interchange import naming_in, typed_equations, typed_outputs
 from derive.model.rewriting import in_closed_form
-from derive.model.sensitivity import total_derivative
+from derive.model.sensitivity import moves_a_count, total_derivative
 from derive.terms.parser import parse_term
 from derive.terms.term import Term, symbol
 
@@ -94,7 +94,20 @@ def uses_boundary(model: Model, term: Term) -> bool:
 
 def is_late(model: Model, term: Term) -> bool:
     """Whether the quantity cannot become an output, and must be evaluated from the solutions afterwards."""
-    return uses_boundary(model, term) or (model.method is not None and term.value not in model.outputs)
+    if uses_boundary(model, term) or needs_differences(model, term):
+        return True
+    return model.method is not None and term.value not in model.outputs
+
+
+def needs_differences(model: Model, term: Term) -> bool:
+    """Whether the quantity has a derivative with no formula, which must be taken from values nearby."""
+    names = {variable.value for _, variable in (slope.args for slope in term.find("diff"))}
+    if not names:
+        return False
+    if model.method is not None:
+        return True
+    formulas = sp.Tuple(*model.equations.values(), *model.outputs.values())
+    return any(moves_a_count(formulas, parameter.symbol) for parameter in model.parameters if parameter.name in names)
 
 
 def quantity_in(model: Model, term: Term, pinned: Collection[Symbol] = ()) -> DerivedQuantity:

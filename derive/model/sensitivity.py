@@ -18,7 +18,9 @@ from itertools import chain
 import sympy as sp
 from sympy import Expr
 
+from derive.errors import InputError
 from derive.formulas.declared import REAL
+from derive.formulas.listed import Count
 from derive.formulas.trees import term_of
 from derive.model import Continuation, Model, Scope, Variable, equation
 from derive.model.interchange import typed_equations, typed_outputs
@@ -31,8 +33,16 @@ def slope_name(unknown: Variable, parameter: Variable) -> str:
     return f"{unknown.name}_by_{parameter.name}'"
 
 
+def moves_a_count(formulas: sp.Basic, parameter: sp.Symbol) -> bool:
+    """Whether the parameter is in the mean of a Poisson count. A count is a step function of its mean."""
+    return any(count.has(parameter) for count in formulas.atoms(Count))
+
+
 def total_derivative(model: Model, formula: Expr, parameter: sp.Symbol) -> Expr:
     """The derivative in a parameter of a formula in the parameters and the unknowns, as the root moves with it."""
+    if moves_a_count(sp.Tuple(formula, *model.equations.values()), parameter):
+        cause = f"the derivative in {parameter} has no formula, since it changes the mean of a count"
+        raise InputError(f"{cause}; use table for its values")
     direct = derivative(formula, parameter)
     unknowns = [unknown.symbol for unknown in model.unknowns]
     if not formula.has(*unknowns):

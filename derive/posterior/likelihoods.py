@@ -119,10 +119,7 @@ class LeastError(OverResponses, text="E[min(Z, 1 - Z)]", latex=r"\mathbb{{E}} \m
         # The error far from the threshold, which is the rate of flipped labels.
         floor = sp.Min(*(masked.xreplace({Z: end}) for end in (sp.S.Zero, sp.S.One)))
         slope = line.diff(_normal)
-        coefficient, _ = slope.xreplace({deviation: sp.S.One}).as_coeff_Mul()
-        side = known_sign(coefficient)
-        if side is None:
-            return None
+        side = sp.Mul(*map(_sign_of_factor, sp.Mul.make_args(slope.xreplace({deviation: sp.S.One}))))
         offset = line.xreplace({_normal: sp.S.Zero})
         if offset == 0:
             return floor + (1 - 2 * floor) * sp.atan(side / slope) / sp.pi
@@ -134,6 +131,13 @@ class LeastError(OverResponses, text="E[min(Z, 1 - Z)]", latex=r"\mathbb{{E}} \m
             for way in (1, -1)
         )
         return floor + (1 - 2 * floor) * sp.Add(*halves)
+
+
+def _sign_of_factor(factor: Expr) -> Expr:
+    """The sign of a factor, as a number if it is the same for all values of the parameters."""
+    is_root = factor.is_Pow and factor.exp.is_Rational and factor.exp.q == 2
+    known = 1 if is_root else known_sign(factor)
+    return sp.sign(factor) if known is None else sp.Integer(known)
 
 
 @lru_cache(maxsize=64)

@@ -5,7 +5,8 @@ are called late, since they are evaluated after the model has been solved:
 
 - A formula in a phase boundary. The boundary has equations of its own, so both are solved, and the formula is
   evaluated on balls round the two solutions.
-- A formula in the outputs of a model that has no equations. Its derivatives are taken from values nearby.
+- A formula in the outputs of a model that has no equations, or a derivative in the mean of a Poisson count. Those
+  derivatives are taken from values nearby.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +17,15 @@ import numpy as np
 from flint import arb
 from mpmath import mp, mpf
 
-from derive.closed_forms.quantities import is_late, known_names, read_quantity, shown, uses_boundary, with_quantities
+from derive.closed_forms.quantities import (
+    is_late,
+    known_names,
+    needs_differences,
+    read_quantity,
+    shown,
+    uses_boundary,
+    with_quantities,
+)
 from derive.errors import InputError
 from derive.formulas.printing import to_latex
 from derive.model import Model
@@ -25,8 +34,7 @@ from derive.terms.balls import enclose
 from derive.terms.precision import bits_for, working_precision
 from derive.terms.term import Term, symbol
 from derive.terms.text import text_of
-from numerics.evaluators.abilities import Ability
-from numerics.evaluators.choice import evaluator_for, has
+from numerics.evaluators.choice import evaluator_for
 from numerics.evaluators.evaluator import Request
 from numerics.evaluators.float_digits import cut_to, digits_of
 from numerics.pieces.differences import Measured, measure, slope_of
@@ -65,7 +73,7 @@ def _late(model: Model, point: Point, digits: int, certify: bool, term: Term) ->
     """The value of a quantity that cannot be an output of the model."""
     if point.get(model.vanishing) == 0:
         require_continuity(model, term)
-    if has(model, Ability.FORMULAS) or not term.find("diff"):
+    if not needs_differences(model, term):
         return _from_solutions(model, point, digits, certify, term)
     if certify:
         raise Unsettled("this derivative is taken from values in float64, and cannot be certified")

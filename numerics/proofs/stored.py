@@ -40,10 +40,11 @@ _LEAVES = ("symbol", "variable", "random", "number", "constant")
 _HAS_CLOSED_FORM = {"equations": False, "closed-form": True, "no-solution": False}
 _IS_UNIQUE = {"optimum": True, "local-root": False}
 _CONSTANTS = {**CONSTANTS, "-inf": MINUS_INF, "nan": NAN, "true": TRUE, "false": FALSE}
+_ORDERS_OF_POLYGAMMA = range(20)
 # What each operation takes: v for a value, c for a condition, p for a case and z for a variable of integration.
 _ARGUMENTS = {
     **dict.fromkeys((*FUNCTIONS, "sech", "ceiling", "factorial", "sealed", "finite"), "v"),
-    **dict.fromkeys((*RELATIONS, "power", "T", "binomial", "binomial_sum", "pick"), "vv"),
+    **dict.fromkeys((*RELATIONS, "power", "T", "binomial", "binomial_sum", "pick", "polygamma"), "vv"),
     **dict.fromkeys(("add", "multiply", "max", "min", "smooth", "given", "table"), "v+"),
 } | {"and": "c+", "or": "c+", "not": "c", "if": "cvv", "case": "vc", "piecewise": "p+", "integral": "vvvzvv"}
 
@@ -243,6 +244,8 @@ def _operation(op: str, arguments: list[Term]) -> Term:
         raise ValueError("a list is not made of numbers")
     if op == "T" and not (arguments[0].op == "number" and arguments[0].value in _ORDERS_OF_MOMENTS):
         raise ValueError("a moment has the wrong order")
+    if op == "polygamma" and not (arguments[1].op == "number" and arguments[1].value in _ORDERS_OF_POLYGAMMA):
+        raise ValueError("a derivative of the gamma function has the wrong order")
     if op == "piecewise":  # as version 1 wrote it
         result = NAN
         for value, condition in (case.args for case in reversed(arguments)):

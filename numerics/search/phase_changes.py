@@ -100,6 +100,8 @@ def changes_along(
             if row is not None:  # a Bayes model finds its own thresholds
                 return row
             if not (line.model.phases or line.model.handovers):
+                if line.model.method is not None and others.get(model.vanishing) == 0:
+                    raise Unsettled("the phases of this limit are not derived; tabulate its outputs")
                 line.require_every_phase()
                 line.require_answers(places, is_range_given)
                 message = f"no phase boundary is derived for this model{line.reach_of_roots(is_range_given)}"

@@ -73,7 +73,7 @@ def _is_unbounded(span: ClosedInterval) -> bool:
 def feasibility_threshold(potential: Potential, name: str, shortcuts: Shortcuts) -> Model | None:
     """The δ up to which the constraints can be met. It has a value only where no fit meets them for all samples."""
     domains = [domain_of(loss) for loss in potential.setting.convex_losses.values()]
-    if not _is_covered(potential) or LINE in domains:
+    if not _is_covered(potential) or set(domains) == {LINE}:
         return None
     distance = distance_from_exact_fit(potential)
     if distance == 0:
@@ -170,15 +170,18 @@ def _meeting(
     # Linear equations can be solved for as many samples as there are features that vary.
     if weights == LINE and all(span.is_point for span in samples):
         return _constant(setting, rank, name)
-    if setting.data.classifies and all(map(_is_margin, samples)) and _is_unbounded(weights):
+    constrained = [span for span in samples if span != LINE]
+    if setting.data.classifies and constrained and all(map(_is_margin, constrained)) and _is_unbounded(weights):
         if _is_separated_by_the_truth(potential, weights):
             return _constant(setting, sp.oo, name)
-        shorter = shortcuts.separability(potential) if weights == LINE else None
+        is_plain = weights == LINE and constrained == samples
+        shorter = shortcuts.separability(potential) if is_plain else None
         if shorter is not None:
             return replace(shorter, outputs={name: rank * shorter.outputs[delta_star.name]})
         # Only the direction in which the weights run off counts, unless they may also go some way against it.
         if _keeps_to_its_directions(weights):
-            return _at_any_scale(potential, [_MARGINS.directions], weights.directions, name)
+            cones = [_MARGINS.directions] if constrained == samples else [span.directions for span in samples]
+            return _at_any_scale(potential, cones, weights.directions, name)
     if setting.data.classifies and all(span.holds_zero for span in samples):  # a score of 0 meets every constraint
         return None
     threshold = _at_any_scale(potential, samples, weights, name)

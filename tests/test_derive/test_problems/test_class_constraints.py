@@ -85,3 +85,17 @@ def test_beside_a_loss_one_class_may_go_without_a_constraint():
 def test_a_mistake_in_a_constraint_for_each_class_is_named(entries, message):
     with pytest.raises(derive.InputError, match=message):
         scalarized(penalty="w^2", **entries)
+
+
+@pytest.mark.parametrize("condition", ["t >= 1", "1 <= t <= 3", "t == 1"])
+def test_a_constraint_on_one_class_holds_up_to_as_many_of_its_samples_as_one_on_both(condition):
+    """Without an intercept the margins of the two classes have one law, so only the number of constraints counts."""
+
+    def threshold(subject_to):
+        model = derive.scalarize(derive.Estimator("max(0, 1 - t)", "w^2/2", "mixture", subject_to=subject_to))
+        (row,) = numerics.boundary(model, "delta", {"mu": 1, "pi1": "0.3"}, digits=8).rows
+        (change,) = row.boundaries
+        assert change.above in ("infeasible", "inseparable")
+        return float(change.value)
+
+    assert 0.3 * threshold({"class1": condition}) == pytest.approx(threshold(condition), rel=1e-7)

@@ -5,6 +5,7 @@ import json
 import pytest
 from helpers.estimators import NOISELESS, phase_change, scalarized, thresholds
 
+import derive
 import numerics
 from derive import InputError
 
@@ -60,3 +61,10 @@ def test_the_end_of_the_interpolating_phase_is_where_the_constrained_fit_stops_b
     first = row.boundaries[0]
     assert (first.below, first.above) == ("interpolating", "regular")
     assert float(first.value) == pytest.approx(0.4040151467, rel=1e-9)  # 1/sqrt(q_hat) of basis pursuit on these data
+
+
+def test_unlike_classes_at_a_limit_are_not_said_to_have_no_boundary():
+    data = {"kind": "classes", "shares": ["0.5", "0.3", "0.2"], "means": "orthogonal"}
+    model = derive.scalarize(derive.Estimator("square", "lambda/2*w^2", data))
+    (row,) = numerics.boundary(model, "delta", {"mu": 2, "lambda": "0+"}).rows
+    assert row.status == "undecided"
