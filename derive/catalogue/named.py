@@ -33,7 +33,8 @@ _LONGEST_FILE_NAME = 200
 def _from_file(name: str) -> Model:
     """A catalogue model from its file.
 
-    Unlike a user's own model, it is known to have one root, and to hold at its domains' closed ends as derived.
+    Unlike a user's own model, it is known to have only one root. Its formulas are also known to hold at the endpoints
+    that its domains include, such as lambda = 0, so it needs no `ends` from which to be derived again there.
     """
     return replace(load(Path(__file__).parent / "model-files" / f"{name}.toml"), scope=Scope.OPTIMUM, ends=None)
 

@@ -1,8 +1,9 @@
 """Tells whether the model in a certificate is one of the catalogue's, or the user's own.
 
 A certificate is a saved proof, and carries the equations that it is about as JSON. Its name for them could be anything,
-so `check` compares a hash of the content, the fingerprint, with that of the catalogue's model of that name.
-`released.json` keeps the fingerprints of released versions, so that an older certificate is still recognised.
+so the command `derive check` compares a hash of the content, the fingerprint, with that of the catalogue's model of
+that name. `released.json` keeps the fingerprints of released versions, so that an older certificate is still
+recognised.
 """
 
 import hashlib

@@ -1,1 +1,1 @@
-"""Proxes and posterior means, of one number or of a block: their envelopes, and means through them."""
+"""Denoisers, the maps from a noisy input to an estimate: proxes and posterior means, and averages through them."""

@@ -5,7 +5,13 @@ equations are then means of vectors and matrices that the proxes yield. Each cla
 rewrites the body of such a mean in terms that can be computed. `derive.classes` uses them.
 
 The prox's argument is a normal vector x with a given mean and variance, and a symmetric matrix S, its scale. For the
-loss the prox minimises loss(z) + (z - x)ᵀS⁻¹(z - x)/2, and for the penalty it minimises penalty(w) + wᵀSw/2 - xᵀw.
+loss the prox minimises loss(z) + (z - x)ᵀS⁻¹(z - x)/2, and for the penalty it minimises penalty(w) + wᵀSw/2 - xᵀw. The
+least value is called the envelope. `SmoothLoss` and `Ridge` use these formulas:
+
+    loss:    the envelope's gradient is -force, and its Hessian is bend·(I + S·bend)⁻¹
+    ridge:   w = R·x and E wwᵀ = R·(mean·meanᵀ + variance)·R, for the resolvent R = (strength·I + S)⁻¹
+
+Here -force and bend are the loss's own gradient and Hessian at the prox.
 """
 
 from dataclasses import dataclass

@@ -11,7 +11,13 @@ A posterior mean has exp(-f) as its likelihood or prior, and -log ∫ exp(-…) 
 in their `temperature`, which is 0 for a prox and 1 for a posterior mean.
 
 A model's potential is a sum of mean envelopes, and its fixed-point equations are the potential's derivatives. This
-module gives those derivatives for any f, in terms of symbols for the envelope's gradient and Hessian.
+module gives those derivatives for any f, in terms of symbols for the envelope's gradient g and Hessian h in x. For one
+normal number x on the samples' side, and any unknown θ,
+
+    d/dθ E M = E[g·d(mean)/dθ + h/2·d(variance)/dθ + (temperature·h - g²)/2·dS/dθ]
+
+On the weights' side the last term has the other sign. `pulled_back` forms each such product by the chain rule, for
+matrices as well as numbers.
 """
 
 from dataclasses import dataclass
@@ -35,7 +41,7 @@ class DenoiserSide(Enum):
 class Argument(NamedTuple):
     """Where an envelope is taken: at a normal x with this `mean` and `variance`, and with the `scale` S.
 
-    The mean may itself be random, through a label or a true weight. The function f may hold the weights' `norm`.
+    The mean may itself be random, through a label or a true weight. The function f may depend on the weights' `norm`.
     """
 
     mean: Expr
@@ -100,7 +106,7 @@ class Denoiser:
         return rate if self.side is DenoiserSide.SAMPLES else -rate
 
     def envelope_derivative(self, at: Argument, direction: Symbol) -> Expr:
-        """What to average for the gradient of the envelope's mean, in a symbol that the argument holds.
+        """The formula whose mean is the derivative of the mean envelope in the symbol `direction`.
 
         By Stein's identity, the gradient in the variance is half the Hessian in x.
         """

@@ -1,9 +1,9 @@
 """The base class for a penalty that comes with a formula for its prox.
 
 The prox of a convex penalty is the w that minimises penalty(w) + (w - x)²/(2·step). In the limit, a fitted weight is
-that prox at a normal input x. A typed penalty needs no formula for it, but a formula can give closed forms, and allows
-a penalty whose slope is infinite at an end of its domain, such as a logarithmic barrier. Each file in
-`derive.denoisers.penalties` holds one subclass.
+that prox at a normal input x. A penalty that is written out in a model file needs no formula for its prox. But such a
+formula can give closed forms, and allows a penalty whose slope is infinite at an end of its domain, such as a
+logarithmic barrier. Each file in `derive.denoisers.penalties` defines one subclass.
 
 The penalty is split into smooth pieces. On a kink or a quadratic piece the prox is a line in x, which is derived. The
 subclass's formula is used only on the other pieces, called curved, and `check` tests it there. The symbols `INPUT`,
@@ -31,7 +31,8 @@ from derive.formulas.declared import Declared
 from derive.formulas.printing import to_text
 from derive.formulas.trees import put_in
 
-# How far into its range each symbol is put when the prox is tried, and the squared error that is allowed.
+# How far into its range each symbol is put when the prox is tried, and the squared error that is allowed. Both are
+# choices. Seventeenths are unlikely to be special points, at which a wrong formula would happen to be right.
 _TRIAL_SHARES = tuple(sp.Rational(count, 17) for count in (5, 11, 2, 14, 8))
 _TOLERANCE = sp.Rational(1, 10**20)
 

@@ -3,13 +3,13 @@
 In the limit, a training sample's margin and a fitted weight are such proxes, with f the loss or the penalty. So every
 fixed-point equation and output is a mean of this kind. The formula to be averaged is written in the `QUANTITIES`: the
 prox z (`PROX`), f(z) (`VALUE`), the first two derivatives of the Moreau envelope (`SLOPE`, `CURVATURE`), dz/dx
-(`GAIN`), the envelope's derivative in a norm that f may hold (`NORM_SLOPE`), and a standard normal on which x depends
-(`LATENT`).
+(`GAIN`), the envelope's derivative in the weights' norm, if f depends on that (`NORM_SLOPE`), and a standard normal on
+which x depends (`LATENT`).
 
-The convex function f is made of smooth pieces (`Branch`) that meet at breakpoints (`Joint`). The optimality condition
-x = z + step·f′(z) divides the inputs into regions, one for each piece and each kink. On a kink or a quadratic piece z
-is a line in x, and the mean is a sum of truncated Gaussian moments. Any other piece is called curved, and leaves an
-integral.
+The convex function f is made of smooth pieces (`Branch`) that meet at breakpoints (`Joint`). The optimality condition x
+= z + step·f′(z) divides the inputs into regions, one for each piece and each kink. On a kink or a quadratic piece z is
+a line in x, and the mean is a sum of truncated Gaussian moments. Any other piece is called curved, and leaves an
+integral. For f = |z| there are three regions: z = x + step below -step, z = 0 up to step, and z = x - step above.
 """
 
 from abc import ABC, abstractmethod
@@ -72,7 +72,7 @@ class ScalarProx(Proximal, ABC):
     def over_curved_piece(self, formula: Expr, region: Region, mean: Expr, deviation: Expr) -> Expr:
         """The part of a formula's mean that comes from a region whose piece is not quadratic.
 
-        The formula is in the channel's `QUANTITIES`, `INPUT` and `STEP`, and `INPUT` is normal.
+        The formula is in the `QUANTITIES`, `INPUT` and `STEP`, and `INPUT` is normal.
         """
 
     def is_curved(self, part: Branch | Joint) -> bool:
@@ -80,7 +80,7 @@ class ScalarProx(Proximal, ABC):
         return isinstance(part, Branch) and not is_quadratic(part.formula, self.function.function.variable)
 
     def expect(self, formula: Expr, at: ProxInput) -> Expr:
-        """The mean of a formula in the channel's `QUANTITIES`."""
+        """The mean of a formula in the prox's `QUANTITIES`, over the normal input that `at` describes."""
         mean = sp.S.Zero if at.mean == 0 else _mean
         load = sp.S.Zero if at.load == 0 else _load
         constant, formula = formula.as_independent(*QUANTITIES, as_Add=False)
@@ -129,7 +129,7 @@ class ConvexProx(ScalarProx):
 
 
 def on_smooth_piece(function: Convex, part: Branch) -> dict[Symbol, Expr]:
-    """The input x = z + step·f'(z) and the channel's other quantities, as formulas in the prox z."""
+    """The input x = z + step·f'(z) and the other `QUANTITIES`, as formulas in the prox z."""
     value = part.formula.xreplace({function.function.variable: PROX})
     slope = derivative_of(value, PROX)
     bend = sp.factor_terms(derivative_of(slope, PROX))
@@ -212,7 +212,7 @@ def _explicit_branches(function: Convex, formula: Expr, region: Region) -> list[
 
 
 def _on_a_line(function: Convex, part: Branch | Joint, needs_norm_slope: bool) -> dict[Symbol, Expr]:
-    """The channel's quantities as formulas in the input x, on a kink or a quadratic piece."""
+    """The `QUANTITIES` as formulas in the input x, on a kink or a quadratic piece."""
     variable = function.function.variable
     point, value = function.solve_on(part, INPUT, STEP)
     if isinstance(part, Joint):

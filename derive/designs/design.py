@@ -23,7 +23,7 @@ class Design(ABC):
     @property
     @abstractmethod
     def partners(self) -> dict[Symbol, Symbol]:
-        """Each overlap and multiplier, with the one in which the potential is differentiated to give its equation."""
+        """Maps each unknown to its partner: the potential's derivative in the partner gives the unknown's equation."""
 
     @abstractmethod
     def coupling(self, temperature: int) -> Expr:
@@ -38,8 +38,9 @@ class Design(ABC):
 
         Args:
             mean: The part of the sample's scores that its label, its true score and the intercept fix.
-            level: The square of the factor in front of the matrix.
-            explained: The part of the scores' variance that `mean` already holds, before that factor.
+            level: The square of the factor in front of the matrix, such as σ² for a mixture with the noise σ.
+            explained: The part of the scores' variance that is already in `mean`, before that factor. It is m²/ρ₀ if
+                `mean` follows a true score of the variance ρ₀, whose covariance with the fitted score is m.
         """
 
     @abstractmethod

@@ -2,11 +2,13 @@
 
 A design says through which unknowns the samples and the weights interact in the limit. Here those are the overlaps m
 (of the weights with the signal), q (their mean square in the covariance) and V (the scale of the samples' denoiser),
-and their multipliers m̂, q̂ and V̂. Then:
+and their multipliers m̂, q̂ and V̂. A denoiser is the map, a prox or a posterior mean, that gives a sample's fitted
+score or a fitted weight from a noisy input. The potential is the scalar function whose stationary point fixes the
+unknowns. For this design:
 
 - a sample's denoiser sees a normal input of variance q, at the scale V;
 - a weight's denoiser sees a normal input of mean m̂·signal and variance Λq̂, at the scale ΛV̂;
-- the design's own term of the potential is tr(m̂ᵀm) + tr(q̂V - qV̂ - T·V·V̂)/2.
+- the design's own term of the potential, its `coupling`, is tr(m̂ᵀm) + tr(q̂V - qV̂ - T·V·V̂)/2.
 
 The temperature T is 0 for a convex estimator and 1 for a posterior mean. For one score and a convex cost, the min-max
 theorem proves all this: see `derive.limits.reduction`.
@@ -48,7 +50,7 @@ class Overlaps(NamedTuple):
 
 
 class HeldNorm(NamedTuple):
-    """The mean square of the weights, which is one more overlap if the loss holds their norm, and its multiplier."""
+    """The weights' mean square and its multiplier, which are two more unknowns if the loss depends on their norm."""
 
     square: Symbol
     multiplier: Symbol
@@ -78,7 +80,10 @@ class GaussianDesign(Design):
 
     @property
     def partners(self) -> dict[Symbol, Symbol]:
-        """Each unknown with the one whose derivative gives its equation: first the overlaps, then the multipliers."""
+        """Maps each unknown to its partner. For example, the potential's derivative in m̂ gives the equation for m.
+
+        The overlaps come first, and then the multipliers.
+        """
         of_overlaps = {self.m: self.m_hat}
         of_overlaps |= {each.q: each.V_hat for each in self.overlaps}
         of_overlaps |= {each.V: each.q_hat for each in self.overlaps}

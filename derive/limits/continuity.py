@@ -1,19 +1,23 @@
-"""Whether an estimator's outputs at a parameter's value 0 are also their limits as the parameter falls to 0.
+"""Decides whether an estimator's outputs at a parameter's value 0 are also their limits as the parameter falls to 0.
 
-A user asks for such a limit with `lambda=0+`. The reader of model files then derives the model with the value 0 typed
-in, and asks this module two questions:
+They need not be. Take least squares with more samples than features, as the deviation of a normal noise falls to 0. The
+residuals t all tend to 0. The share of positive ones, E[step(t)], stays at 1/2, although it is 0 for residuals that are
+exactly 0. Such an output must be reported as undefined in the limit, and not with its value at 0.
+
+A user asks for a limit with `lambda=0+`. The reader of model files then derives the model again with 0 written in place
+of the parameter, and asks this module two questions:
 
 1. Is the problem itself continuous in the parameter? `why_not_continuous` gives a reason if it may not be.
 2. Is each output continuous in the fit? `limit_of` collects what bears on that, and `at_a_regular_fit` and
-   `at_an_exact_fit` replace each doubtful output by nan, which means undefined.
+   `at_an_exact_fit` replace each output that may not be by nan, which means undefined.
 
 "On the way" means at small positive values of the parameter. A regular fit is a root of the fixed-point equations, and
-an exact fit is the true weights or zero weights. A mean is a population average such as E[step(t)], where t is a
-sample's margin or residual and w is a fitted weight. A mean with a jump is discontinuous if the fit has an atom (a
-point mass) on that jump.
+an exact fit is the true weights or zero weights. A mean is an average over the training samples (`SampleMean`), the
+test samples (`FreshMean`) or the weights (`WeightMean`). In it, t is a sample's margin or residual and w is a fitted
+weight. A mean with a jump is discontinuous if the fit has an atom (a point mass) on that jump.
 
-The checks for jumps read each formula as it was typed, a `Term`, because SymPy takes step(a) for 1 as soon as a is
-positive.
+The checks for jumps read each formula as the user typed it, as a syntax tree (`Term`). They cannot use its SymPy form,
+because SymPy takes step(a) for 1 as soon as a is positive.
 """
 
 from collections.abc import Iterator, Mapping
@@ -54,8 +58,9 @@ class Limit(NamedTuple):
     Attributes:
         name: The parameter.
         is_of_the_penalty: Whether it only multiplies a part of the penalty.
-        keeps_recovery: Whether an exact recovery at 0 is the limit of the fits on the way.
-        known: The outputs that are infinite on the way, or nan where a jump or a tail leaves their limit open.
+        keeps_recovery: Whether an exact recovery of the true weights at 0 is the limit of the fits on the way.
+        known: The outputs whose limits are not to be read from the model at 0. Each has ±∞ if it is infinite on the
+            way, and nan if a jump or a heavy tail leaves its limit open.
         unsafe_means: The kinds of mean that run over a heavy tail whose law moves with the parameter.
         null_weight: The weight that the penalty gives to a feature with no variance, all the way.
         moves_atoms: Whether an atom of the fitted weights or samples may move with the parameter.
@@ -71,7 +76,10 @@ class Limit(NamedTuple):
 
 
 def limit_of(model: Model, setting: Setting, parameter: Symbol) -> Limit:
-    """What the `model` and `setting` for positive values of the parameter show about its limit at 0."""
+    """Collect the facts that decide which outputs are continuous at 0.
+
+    The `model` and the `setting` are those for positive values of the parameter.
+    """
     is_factor = is_penalty_factor(setting, parameter)
     has_null_features = bool(setting.data.covariates.null)
     null_weight = None
@@ -117,6 +125,7 @@ def _keeps_recovery(model: Model, setting: Setting, parameter: Symbol) -> bool:
     if domain_of(setting.convex_loss) == LINE and least is not None and least.is_point:
         return True
     has_threshold = any(phase.name == "recovered" for phase in model.phases)
+    # A model's `doubt` says why its phases may be incomplete, and its requirements exclude some parameter values.
     is_general = not model.doubt and not requirements_of(model)
     return has_threshold and is_general and not linear.noise.as_expression().has(parameter)
 
@@ -196,7 +205,10 @@ def tested_gaps(term: Term, name: Term) -> Iterator[Term]:
 
 
 def _typed_arguments(term: Term) -> tuple[Term, ...]:
-    """The arguments of a term that the user typed. Of a `given` that is only the second, and the others are derived."""
+    """The arguments of a `Term` that the user wrote.
+
+    A mean E[body] is stored as given(closed form, body, further conditions), and the user wrote only the body.
+    """
     return term.args[1:2] if term.op == "given" else term.args
 
 
@@ -216,10 +228,11 @@ def _outputs_known_on_the_way(model: Model, parameter: Symbol) -> Iterator[tuple
 
 
 def _outputs_with_open_limits(model: Model, setting: Setting, parameter: Symbol) -> Iterator[str]:
-    """The outputs that may be discontinuous even at a regular fit.
+    """The names of the outputs that may be discontinuous even at a regular fit.
 
-    A steep mean (see `has_steep_mean`) can be infinite under a vanishing share of a law, and can outweigh a vanishing
-    factor.
+    Some jump in an unknown, as step(1 - m) does. Others have a steep mean, such as E[1/t] (see `has_steep_mean`), and
+    the parameter is in the output or in the data's laws. Such a mean can be infinite under a vanishing share of a law,
+    and can outweigh a vanishing factor.
     """
     assert isinstance(model.experiment, Experiment)
     moves_laws = sp.Tuple(*setting.data.laws()).has(parameter)
@@ -271,7 +284,7 @@ def _is_steep(part: Expr, variables: tuple[Symbol, ...]) -> bool:
 
 
 def may_jump(term: Term, name: Term) -> bool:
-    """Whether a typed output may be discontinuous in a parameter. Powers can be, as 0^a and a/(a + 0) are."""
+    """Whether a user's output may be discontinuous in a parameter. Powers can be, as 0^a and a/(a + 0) are."""
     if name not in term.symbols:
         return False
     if term.op in (*JUMPS, *RELATIONS):
@@ -300,9 +313,10 @@ def _means_over_moving_tails(setting: Setting, parameter: Symbol) -> tuple[type,
 
 
 def at_a_regular_fit(outputs: Outputs, limit: Limit) -> Outputs:
-    """The outputs whose values at a root of the equations are their limits. The others are undefined.
+    """Keep each output whose value at a root of the equations is its limit, and make the others undefined.
 
-    Where no atom of the fit moves, even a mean that jumps is continuous.
+    An output in `limit.known` gets the value given there. If no atom of the fit moves, even a mean that jumps is
+    continuous, and is kept.
     """
     if limit.moves_atoms:
         outputs = _without_jumps(outputs, spared=(FreshMean,), unsafe=limit.unsafe_means)
@@ -312,7 +326,7 @@ def at_a_regular_fit(outputs: Outputs, limit: Limit) -> Outputs:
 
 
 def at_an_exact_fit(outputs: Outputs) -> Outputs:
-    """The outputs whose values at the true weights, or at zero weights, are their limits. The others are undefined."""
+    """Keep each output whose value at the true or zero weights is its limit, and make the others undefined."""
     return _without_jumps(outputs, spared=(), unsafe=())
 
 

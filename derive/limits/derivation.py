@@ -6,10 +6,12 @@ have no root are added afterwards, by `derive.limits.phases`.
 
 The unknowns are overlaps, which summarise the fitted weights w. With w0 the true weights and Λ the covariance's
 eigenvalues, m measures the alignment of w with w0, q = E[Λw²], and V is the scale of the loss's Moreau envelope. Each
-has a Lagrange multiplier, written with a hat.
+has a Lagrange multiplier, written with a hat. Each equation has the form unknown = update, where the update is a
+formula in the other unknowns. The intercept's equation sets the cost's derivative in it, the `balance`, to 0.
 
-An output starts as a formula in unevaluated means: `SampleMean` over the training samples, `FreshMean` over test
-samples, and `WeightMean` over the weights. To work a mean out is to replace it by its closed form or integral.
+An output starts as a formula in unevaluated means: `SampleMean` over the training samples, `FreshMean` over fresh
+samples, which are test samples, and `WeightMean` over the weights. To work a mean out is to replace it by its closed
+form or integral.
 """
 
 from collections.abc import Mapping
@@ -93,7 +95,7 @@ def standard_names(kind: type[Data]) -> list[str]:
 
 
 def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mapping[str, Expr]) -> Model:
-    """The model whose equations are the potential's stationary point.
+    """Build the model whose equations say that the potential is stationary.
 
     Args:
         potential: The estimator's potential.
@@ -170,7 +172,7 @@ def _why_undefined(potential: Potential) -> str:
 
 def _unknowns_of(potential: Potential, equations: Mapping[Symbol, sp.Eq]) -> tuple[Variable, ...]:
     """The unknowns that have an equation, with the multipliers after the overlaps."""
-    # Where the weights grow without bound, m and the intercept grow with them, and stay still in this unit.
+    # Where the weights grow without bound, m and the intercept grow with them, but stay finite in this unit.
     unit = sp.sqrt(1 + potential.variance)
     unknowns = []
     for unknown in (*_CLASS_UNKNOWNS, *UNKNOWNS, *_RARER_UNKNOWNS):
@@ -207,7 +209,8 @@ def _title(setting: Setting) -> str:
 def _undefined_as_nan(formula: Expr) -> Expr:
     """The formula, or nan if it has no real value.
 
-    With every value typed in, a closed form outside its phase may be the root of a negative number.
+    If every parameter has been replaced by a number, a closed form that does not apply there may be the square root of
+    a negative number.
     """
     return sp.nan if formula.has(sp.nan, sp.zoo, sp.I) else formula
 
@@ -222,7 +225,10 @@ def _signs_of_the_solution(setting: Setting, potential: Potential, point: FixedP
 
 
 def _spreads_over_jumps(potential: Potential, point: FixedPoint, outputs: Mapping[str, Expr]) -> list[Expr]:
-    """The variances that a mean with a jump takes to be positive. Where one is 0, the fit may have an atom there."""
+    """The variances that must be positive for the formula of a mean with a jump, such as E[step(t)], to be right.
+
+    Where one of them is 0, the fit may have a point mass exactly on the jump.
+    """
     setting = potential.setting
     formulas = sp.Tuple(*outputs.values())
     jumping = [mean for mean in formulas.atoms(SampleMean, WeightMean) if mean.has(*JUMPING)]
@@ -237,7 +243,11 @@ def _spreads_over_jumps(potential: Potential, point: FixedPoint, outputs: Mappin
 
 
 def _shares_of_heavy_tails(potential: Potential) -> list[Expr]:
-    """The shares that an infinite mean takes to be positive. Where one is 0, that mean may be finite."""
+    """The shares of the heavy-tailed components of the data's laws, where a parameter can make such a share 0.
+
+    A mean that was found to be infinite may be finite once that component is gone, so the model requires these shares
+    to be positive.
+    """
     setting = potential.setting
     covariates = setting.data.covariates
     shares = [entry.group.weight for entry in potential.inputs if entry.tail is not None]
@@ -262,8 +272,9 @@ def _fixed_point_residual(potential: Potential, point: FixedPoint, unknown: Vari
 def _measures(potential: Potential, stated: FixedPoint, outputs: Mapping[str, Expr]) -> dict[str, Expr]:
     """The outputs that a simulation can read off a finite fit, as means over its samples and weights.
 
-    A fresh sample's law is exact for any weights, in their own overlaps, so a mean over fresh samples is worked out. An
-    output that needs V or a multiplier cannot be read off, and is left out.
+    A mean over test samples, such as the error rate, is a known formula in the overlaps of any weights. So it is worked
+    out, and the simulation puts in the finite fit's own overlaps. An output that needs V or a multiplier cannot be read
+    off, and is left out.
     """
     setting = potential.setting
     readings = _readings(potential, stated)

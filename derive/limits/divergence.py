@@ -5,8 +5,13 @@ grows like the k-th power of the heavy variable and ν ≤ k. `Potential` asks t
 output is ±∞ or undefined, and never a wrong finite number.
 
 The body is a formula in what a prox yields: the point `PROX`, the convex function's `VALUE` and `SLOPE` there, and so
-on. Far out, the prox t of a function f has the input x = t + step·f′(t), and x grows like the heavy variable. So k is
-the body's power of growth in t, divided by that of x. Both tails are examined.
+on. Far out, the prox t of a function f has the input x = t + step·f′(t), and x grows like the heavy variable. So, in
+each of the two tails,
+
+    k = (the power of t by which the body grows) / max(1, the power of t by which f′ grows)
+
+Under the loss t², for example, the mean E[t⁴] of the residuals needs ν > 4. Under the loss t⁴ it needs only ν > 4/3. In
+the code, k is the `order`, ν is `degrees`, and the two powers are `power` and `steepness`.
 """
 
 from collections.abc import Callable, Mapping
@@ -69,7 +74,10 @@ class Divergence(NamedTuple):
 
 
 def among_samples(entry: GroupInput, function: Convex, body: Expr) -> Divergence | None:
-    """How the mean of `body` over a group of samples diverges, under the loss `function`; None if it is finite."""
+    """How the mean of `body` over a group of samples diverges, under the loss `function`; None if it is finite.
+
+    A group is a class or a component of the noise, and `entry.tail` is the heavy-tailed factor of its noise, if any.
+    """
     if body.xreplace(entry.group.values) == 0:
         return None
     has_heavy_response = tail_of(entry.group.values.get(s.y, sp.S.Zero)) is not None
@@ -146,7 +154,8 @@ def _far_out(piece: Expr, t: Symbol, side: int, heavy_at: _HeavyAt) -> tuple[dic
 def _infinity(limit: Expr) -> Expr:
     """+∞ or -∞ by the sign of the body's limit, or nan if that sign is not known.
 
-    A factor in the light-tailed variable vanishes only by chance. If it can change its sign, the mean does not exist.
+    A factor in the light-tailed variable is 0 only with probability 0. If it can change its sign, the mean does not
+    exist.
     """
     if limit.has(sp.nan):
         return sp.nan

@@ -1,12 +1,18 @@
 """The stationary point of an estimator's potential as fixed-point equations, with as few unknowns as algebra allows.
 
 The potential is a scalar function of the overlaps m, q and V, which summarise the fitted weights, of their Lagrange
-multipliers m̂, q̂ and V̂ (the hats), and of the intercept. Setting its derivatives to zero gives one equation
-"unknown = update" for each overlap and multiplier. The derivative in the intercept is called the balance.
+multipliers m̂, q̂ and V̂ (the hats), and of the intercept. Setting its derivatives to zero gives one equation "unknown
+= update" for each overlap and multiplier. The derivative in the intercept is called the balance.
 
 `state_equations` writes these equations with unevaluated means. `work_out` evaluates the means and removes the unknowns
-that need no solver. For least squares with a ridge penalty it removes them all. The results become the equations of an
-estimator's `Model`, and those of its phase boundaries.
+that need no solver. The results become the equations of an estimator's `Model`, and those of its phase boundaries.
+
+For least squares with a ridge penalty no unknown is left. With the loss t²/2, the penalty λw²/2, isotropic features and
+δ samples per feature, two of the equations are
+
+    V = 1/(λ + V̂)        V̂ = δ/(1 + V)
+
+So V is the positive root of λV² + (λ + δ - 1)·V - 1, and the equations for m and q are then linear.
 """
 
 from dataclasses import dataclass, replace
@@ -30,6 +36,7 @@ TOTAL_LOSS = s.delta * SampleMean(VALUE) / s.L_hat
 
 _HATS = (s.m_hat, s.q_hat, s.V_hat)
 # Each pole of V's update raises the degree of its equation, and multiplying many out would take minutes.
+# The limit is a choice. Beyond it no closed form is sought, and the equations are solved numerically.
 _MOST_POLES = 3
 
 
@@ -75,7 +82,11 @@ def state_equations(potential: Potential) -> FixedPoint:
 
 
 def _variance_update(data: Data, updates: dict[Symbol, Expr]) -> Expr:
-    """The update of the variance that the fit adds to a fresh sample, which is a formula in m and q."""
+    """The update of the variance that the fit adds to a test sample's margin or residual.
+
+    That variance is a formula in m and q. In linear regression it is ρ₀ - 2m + q, where ρ₀ is the true score's
+    variance.
+    """
     overlaps = {name: updates[name] for name in (s.m, s.q)}
     is_linear = not any(data.variance.diff(name).has(*overlaps) for name in overlaps)
     if not is_linear:
@@ -144,7 +155,7 @@ def _solve_algebraically(point: FixedPoint) -> FixedPoint | None:
     poles = {power.base for power in point.updates[s.V].atoms(sp.Pow) if power.has(s.V_hat)}
     if len(poles) > _MOST_POLES:
         return None
-    # Functions of the parameters are held as symbols, so that the algebra is that of polynomials.
+    # Functions of the parameters are replaced by symbols, so that the algebra is that of polynomials.
     masks = {call: sp.Dummy() for formula in formulas for call in sorted(formula.atoms(sp.Function), key=str)}
     hats = {hat: point.updates[hat] for hat in _HATS if hat in point.updates}
 

@@ -8,7 +8,8 @@ Convex estimators, Bayes-optimal estimators and classifiers of K classes all hav
 weights. A denoiser is a prox, whose envelope is Moreau's, or a posterior mean, whose envelope is minus a log-partition
 function. Each argument is a normal variable and a scale, which the design (the law of the matrix of features) writes in
 the unknowns: the overlaps m, q and V, and their multipliers m̂, q̂ and V̂. The coupling is bilinear in the unknowns, so
-the derivative in one unknown gives an explicit update for another, its partner.
+the derivative in one unknown gives an explicit update for another, its partner. For example, the coupling has the term
+m̂·m and a feature's argument has the mean m̂·signal, so the derivative in m̂ gives m = E[w·signal] for the weight w.
 
 An estimator has two proxes, and a Bayes model two posterior means. For K classes the unknowns are K×K matrices. There a
 sample of class k has the unit vector e_k as its label, and a feature has the K classes' means as its signal μ, with
@@ -22,10 +23,11 @@ E μμᵀ = Γ:
 >>> design = GaussianDesign.of_matrices(Lambda)
 >>> loss = SmoothLoss(force=force, bend=symmetric_matrix("L"))
 >>> ridge = Ridge(strength=Symbol("lambda", positive=True), signal=signal, gram=symmetric_matrix("Gamma"))
+>>> scores = design.sample_argument(design.m * label + bias, sigma**2)
 >>> energy = FreeEnergy(
 ...     design,
-...     samples=Part(loss, design.sample_argument(design.m * label + bias, sigma**2), {label, force, loss.bend}, delta),
-...     weights=Part(ridge, design.weight_argument(signal), {signal, Lambda}),
+...     samples=PotentialTerm(loss, scores, {label, force, loss.bend}, delta),
+...     weights=PotentialTerm(ridge, design.weight_argument(signal), {signal, Lambda}),
 ... )
 >>> energy.equations()[design.m]
 E[w*mu']

@@ -1,8 +1,12 @@
 """Interpolating estimators: the fit of least penalty among the fits of least loss.
 
 Such a fit solves a constrained problem, in which the loss is replaced by a barrier that is 0 on the loss's minimisers
-and infinite elsewhere. Minimum-norm least squares, basis pursuit and the widest margin are examples. The reader of
-model files needs that problem in two places:
+and infinite elsewhere. Minimum-norm least squares, basis pursuit and the widest margin are examples. With fewer samples
+than features, the LASSO's limit as its penalty vanishes is
+
+    minimise Σ |w_j|   subject to t_i = 0 for every sample
+
+The reader of model files needs such a problem in two cases:
 
 - `interpolator` gives the limit as a factor of the penalty falls to 0, where the loss alone has many minimisers.
 - `exact_fit` gives the phase of a cost such as the square-root LASSO's in which every residual is 0.
@@ -35,7 +39,10 @@ from derive.problems.setting import Outputs, Setting
 
 
 class InterpolatingPhase(NamedTuple):
-    """A constrained estimator and its outputs. It is the optimum while its multiplier q̂ is below the `bound`."""
+    """A constrained estimator, its outputs, and the condition under which its fit is also that of the original cost.
+
+    The condition is q̂ < `bound`, where the unknown q̂ measures the mean square of the constraints' multipliers.
+    """
 
     setting: Setting
     outputs: Outputs
@@ -48,6 +55,9 @@ def _jumps(formula: Expr) -> bool:
 
 def interpolator(setting: Setting, outputs: Outputs, weight: Symbol) -> tuple[Setting, Outputs]:
     """The constrained estimator that is the limit as the penalty's factor `weight` falls to 0, and its outputs.
+
+    The penalty is split into a lasting part plus `weight` times a vanishing part. The vanishing part is the new
+    penalty, and the weights are confined to the minimisers of the lasting part.
 
     A loss that falls to no minimum, such as the logistic, drives the weights to infinity along the direction of the
     widest margin. The weights are then said to run off, and the constraint is t ≥ 1.
@@ -161,8 +171,9 @@ def exact_fit(setting: Setting, outputs: Outputs) -> InterpolatingPhase | None:
     """The phase in which every loss is 0, if the cost has a kink there; otherwise None.
 
     The cost applies an outer function to L, the sum of the losses over p. One such as sqrt(L) makes the cost a norm of
-    the residuals, which has a kink where they all vanish. The constrained estimator is optimal if its multipliers lie
-    in the dual ball of that norm.
+    the residuals, which has a kink where they all vanish. The constrained estimator is optimal if the dual norm of its
+    multipliers is below 1. For a loss c·t² and an outer function that starts like s·√L, that gives the bound c·s² on
+    q̂. In the code, c is `curvature` and s is `slope`.
     """
     if not setting.has_outer or not replace(setting, outer=s.L).is_plain:
         return None

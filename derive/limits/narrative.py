@@ -59,7 +59,7 @@ def narrate(
     """All the steps of an estimator's derivation, in order.
 
     Args:
-        potential: The estimator's potential, with the passes that led to it.
+        potential: The estimator's potential, with the rewritings of the problem that led to it.
         stated: The fixed-point equations in terms of unevaluated means.
         point: The same equations with their means worked out.
         outputs: The outputs in terms of unevaluated means.
@@ -120,7 +120,7 @@ def _further_scalars(potential: Potential) -> Iterator[Step]:
 
 
 def reduction_steps(potential: Potential) -> tuple[Step, ...]:
-    """The steps from the estimator to its limit, one for each pass of `derive.limits.reduction`."""
+    """The steps from the estimator to its limit, one for each rewriting that `derive.limits.reduction` makes."""
     setting = potential.setting
     data = setting.data
     reduction = potential.reduction

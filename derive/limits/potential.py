@@ -6,11 +6,17 @@ As n and p grow with n/p = δ, the optimal cost per feature tends to the station
 
 M is the loss's Moreau envelope, t is a test sample's margin or residual, w0 is a true weight, Λ is an eigenvalue of the
 covariance, and H is standard normal. The unknowns are the overlaps m = E[c·w0·w], q = E[Λw²] and V, and their
-multipliers, the hats. The data model gives the law of t, the coupling c, and any factor in front of V.
+multipliers, the hats. The data model gives the law of t, the factor c (`data.coupling`), and any factor in front of V.
+In the code, δ is `samples`, M(t; V) is `envelope`, and the terms between the two means are `outside`.
 
 In the limit a training sample's t has the law of the loss's prox at a normal input, and a fitted weight that of the
 penalty's prox. `Potential.evaluate` uses those laws to turn each unevaluated mean into a closed form or an integral.
 The rest of `derive.limits` builds equations, outputs and phase boundaries on it.
+
+A mean over the training samples (`SampleMean`) or over fresh, that is test, samples (`FreshMean`) is a sum over groups
+of samples, such as the two classes. A mean over the weights (`WeightMean`) is a sum over cases, the components of the
+joint law of Λ and w0. Cases with Λ = 0 are called null, and the others seen. `LATENT` is the standard normal behind a
+sample's true score or a feature's true weight, and `HIDDEN` is the one behind a draw from any other law.
 """
 
 from collections.abc import Iterator
@@ -65,8 +71,9 @@ class Potential:
 
     Attributes:
         setting: The loss, the penalty and the model of the data.
-        reduction: The passes of the min-max theorem, the last of which is the potential as a formula.
-        samples: The count of samples per feature. A law that uses δ keeps that δ, whatever the count is.
+        reduction: The successive forms of the problem under the min-max theorem. The last is the potential.
+        samples: The factor δ in front of the mean over the samples. A phase boundary puts another value here, while any
+            law of the data that depends on δ keeps the user's δ.
         _means: The means that have been worked out so far.
     """
 
@@ -98,7 +105,7 @@ class Potential:
 
     @cached_property
     def free_energy(self) -> FreeEnergy:
-        """The potential in the general form that can be differentiated."""
+        """The potential as a `FreeEnergy`, the form that all models share, which gives its derivatives."""
         of_samples = {name for entry in self.inputs for name in entry.group.values}
         of_weights = {s.w0, *(each.Lambda for each in self.overlaps)}
         return FreeEnergy(
@@ -183,7 +190,10 @@ class Potential:
 
     @property
     def partners(self) -> dict[Symbol, Symbol]:
-        """Each unknown but the intercept, with the one in which its equation is the derivative. The hats come last."""
+        """Maps each unknown to its partner. For example, the derivative in m̂ gives the equation for m.
+
+        The multipliers come last, and the intercept is not listed.
+        """
         return self.design.partners
 
     @property
@@ -348,7 +358,7 @@ def _without_step(formula: Expr) -> Expr:
 def _with_step_cancelled(product: Expr) -> Expr:
     """One product, with V̂ multiplied into the factors that are sums with 1/V̂ in them."""
     powers = [factor.as_base_exp() for factor in sp.Mul.make_args(product)]
-    # V̂ᵏ·(a + b)ᵏ becomes (V̂·a + V̂·b)ᵏ, where the sum holds Gaussian moments.
+    # V̂ᵏ·(a + b)ᵏ becomes (V̂·a + V̂·b)ᵏ, where the sum contains Gaussian moments.
     for base, exponent in powers:
         is_power_of_a_sum = base.is_Add and exponent.is_Integer and exponent > 0
         if is_power_of_a_sum and (s.V_hat, exponent) in powers and _has_step_outside_calls(base):
@@ -367,7 +377,7 @@ def _with_step_cancelled(product: Expr) -> Expr:
 
 
 def _has_step_outside_calls(total: Expr) -> bool:
-    """Whether a sum holds functions, such as Gaussian moments, and has 1/V̂ outside their arguments."""
+    """Whether a sum contains functions, such as Gaussian moments, and has 1/V̂ outside their arguments."""
     calls = total.atoms(sp.Function)
     return bool(calls) and total.xreplace({call: sp.Dummy() for call in calls}).has(1 / s.V_hat)
 

@@ -7,6 +7,14 @@ There are n samples and p weights w, and t_i is sample i's margin or residual. Z
 features, v is the vector that it multiplies, and u holds the dual variables. The overlaps m and q are the weights'
 alignment with the true weights w0 and their mean square in the covariance, whose eigenvalues are Λ. A hat marks a
 Lagrange multiplier. Sums, norms and dot products stay unevaluated, as the classes of `derive.problems.notation`.
+
+The key step replaces the matrix by two independent standard normal vectors g and h, which leaves the optimal value the
+same in the limit:
+
+    uᵀZv   becomes   ‖v‖·gᵀu + ‖u‖·hᵀv
+
+To "hold" an overlap is to make it a variable of its own, with a Lagrange multiplier that enforces its definition. For q
+that adds V̂·(Σ Λ_j·w_j²/p - q)/2. The problem then splits into a scalar one for each weight and for each sample.
 """
 
 from dataclasses import dataclass
@@ -62,7 +70,7 @@ class Reduction:
 
 
 def reduce_to_scalars(setting: Setting) -> Reduction:
-    """The passes, in order."""
+    """Apply the passes in order, and keep the problem after each."""
     stated = state_problem(setting)
     # The theorem needs the Gaussian matrix in a bilinear term, and duality puts it there.
     primary = dualize_loss(stated, setting.data)
@@ -125,7 +133,7 @@ def fix_overlaps(auxiliary: Expr, data: Data) -> Expr:
 
 
 def _collect(objective: Expr, kind: type) -> tuple[Expr, Expr]:
-    """(rest, summand) such that the objective is rest + Σ summand/p."""
+    """Split the objective into rest + Σ summand/p, for the sums of one `kind`, and return (rest, summand)."""
     summand = sp.S.Zero
     for total in objective.atoms(kind):
         objective, weight = split_off(objective, total)

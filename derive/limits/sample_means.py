@@ -1,13 +1,17 @@
 """The mean of a formula over one group of samples, such as a class or a component of the noise.
 
 In the limit, a training sample's margin or residual is the loss's prox at a random input. `Potential` sums the means
-that this module takes through that prox, to get its equations and outputs. The input holds up to four sources of
-randomness:
+that this module takes through that prox, to get its equations and outputs. The input is
 
-- a normal noise that the fit adds;
+    x = mean + load·LATENT + own·own_normal + √variance·G
+
+with the fields of `GroupInput` as its coefficients. It has up to four sources of randomness:
+
+- G, the standard normal in the noise that the fit adds;
 - `LATENT`, the standard normal behind the sample's true score;
 - `own_normal`, the standard normal in the sample's own noise;
-- values `Drawn` from laws that are not normal, each of which is tied to a hidden normal.
+- values `Drawn` from laws that are not normal, inside `mean` or `own`. Each is treated as a function of a further
+  standard normal, called hidden, so that `over_hidden` can average it out.
 
 Whatever only shifts the input linearly is merged into one normal, which often leaves a closed form. The rest is held
 fixed while the mean through the prox is taken, and is integrated out afterwards.
@@ -39,7 +43,7 @@ class GroupInput(NamedTuple):
 
     Attributes:
         group: The group's share of the samples, and the values of its label or noise.
-        mean: The rest of the input. It holds LATENT too where the response is not linear in that.
+        mean: The rest of the input. It depends on LATENT too where the response is not linear in that.
         load: The factor of LATENT.
         own: The deviation of the sample's own noise.
         variance: The variance that the fit adds, through the standard normal G.
@@ -60,7 +64,7 @@ class GroupInput(NamedTuple):
 
 
 def depends_on(formula: Expr, normal: Symbol) -> bool:
-    """Whether a formula holds a normal variable, directly or in the parameters of a law that it draws from."""
+    """Whether a formula depends on a normal variable, directly or in the parameters of a law that it draws from."""
     return bool(formula.has(normal) or any(drawn.family.has(normal) for drawn in formula.atoms(Drawn)))
 
 

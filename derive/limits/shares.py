@@ -1,8 +1,9 @@
 """The shares of a mixture law's components that can be 0 for some allowed values of the parameters.
 
-A law such as a^2*cauchy(0, 1) + (1 - a^2)*normal(0, 1) loses a component at a = 0. A derivation for general values may
-rest on that component: it makes a mean infinite, or puts samples on a kink. So the model lists each such share among
-the formulas that must be positive, and is derived afresh at values that make one 0.
+A law such as a^2*cauchy(0, 1) + (1 - a^2)*normal(0, 1) loses a component at a = 0. The derivation keeps a as a symbol,
+and its result may rest on that component, which can make a mean infinite or put samples on a kink of the loss. So the
+model lists each such share among the formulas that must be positive. Where one is 0, the model is derived again with
+the parameter's value in place of its symbol.
 """
 
 from collections.abc import Iterable
@@ -17,7 +18,7 @@ from derive.problems import symbols as s
 
 
 def vanishing_shares(shares: Iterable[Expr]) -> set[Expr]:
-    """The shares that hold a parameter `Declared` by the user, and whose sign is not known over its domain."""
+    """The shares that depend on a user's parameter (`Declared`), and have no known sign over its domain."""
     fixed = map(_fixed_factor, shares)
     return {share for share in fixed if share.has(Declared) and known_sign(share) is None}
 

@@ -4,11 +4,15 @@ No numerical method can show that a value is exactly 0, and the cost can be extr
 derivation drops the intercept's equation if a symmetry holds for all parameters (`has_balance`), and lists the special
 values at which one holds, such as equal classes (`list_symmetries`).
 
-Both work with imbalances: formulas in the parameters such that the intercept is 0 if they all vanish. The test is
-sufficient and not necessary, so a case that is not understood gets an imbalance that never vanishes.
+Both work with imbalances: formulas in the parameters such that the intercept is 0 if they all vanish. For two Gaussian
+classes with one loss and the shares π₁ and 1 - π₁, the only imbalance is 2π₁ - 1. For least squares it is proportional
+to the mean of the noise. The test is sufficient and not necessary, so a case that is not understood gets an imbalance
+that never vanishes.
 
-The samples come in groups, `potential.inputs`. In each, the margin or residual t is mean + load·LATENT plus centred
-noise, where `LATENT` is the standard normal behind the true score.
+The samples come in groups, `potential.inputs`, such as the classes or the components of the noise. A group has the
+share `group.weight`. Its margin or residual t is mean + load·LATENT plus centred noise, where `LATENT` is the standard
+normal behind the true score. That noise has the sample's own part, of the deviation `own`, and a part that the fit
+adds, of the given `variance`.
 """
 
 from collections import defaultdict
@@ -84,8 +88,9 @@ def _mean_residual(laws: list[_ResidualLaw]) -> Expr:
 def _odd_part(share: Expr, mean: Expr, variance: Expr) -> Expr:
     """One group's term in the odd part of the residual's moment generating function, with t as its argument.
 
-    The term need only cancel when the true one does. So a value drawn from a symmetric law, which has a `width`, is
-    replaced by its middle and a factor that names its law. A value from any other law is replaced by a symbol.
+    For a normal residual that term is share·sinh(mean·t)·exp(variance·t²/2). Only whether the groups' terms cancel
+    matters, and not their values. So the 1/2 is dropped, and a value drawn from a symmetric law, which has a `width`,
+    is replaced by its middle and a factor that names its law. A value from any other law is replaced by a symbol.
     """
     draws = sp.Tuple(share, mean, variance).atoms(Drawn)
     middles = {drawn: drawn.family.moment(1) for drawn in draws if drawn.family.width is not None}
@@ -148,9 +153,10 @@ def has_balance(potential: Potential) -> bool:
 def list_symmetries(
     potential: Potential, intercept: Symbol, overlap: Symbol, update: Expr | None
 ) -> Iterator[Symmetry]:
-    """The special values of a parameter at which the unknown `intercept` or the unknown `overlap` is exactly 0.
+    """Yield each special value of a parameter at which the unknown `intercept` or `overlap` is exactly 0.
 
-    The values tried are 0, 1/2, 1 and the parameter's default. `update` is what the overlap equals, or a factor of it.
+    For the intercept, the values tried are 0, 1/2, 1 and the parameter's default. For the overlap only 0 is tried, as
+    for a class mean of the norm mu = 0. `update` is the right side of the overlap's equation, or a factor of it.
     """
     imbalances = sp.Tuple(*_imbalances(potential)) if has_balance(potential) else sp.Tuple()
     for parameter in potential.setting.parameters:

@@ -1,8 +1,10 @@
-"""Reads the data of a Bayes-optimal model, whose outputs are the least errors that any estimator can have on those
-data.
+"""Reads the data of a Bayes-optimal model, whose outputs are the least errors that any estimator can have.
 
 The data come from the `[data]` table of a file that has an empty `[bayes]` table, or from an estimator's model, as in
 `bayes:lasso`. Such a model has no loss and no penalty. `derive.posterior` does the derivation.
+
+A parameter's domain may include an endpoint, such as a noise of 0, at which the derived formulas need not hold. So the
+model keeps, as its `ends`, the means to derive it again with such a value in `fixed`.
 """
 
 from collections.abc import Collection, Mapping
@@ -31,15 +33,16 @@ _NO_CLASSES = "the Bayes error is not derived for kind = classes; for two classe
 
 
 def file_model(document: Section, fixed: Mapping[str, Expr]) -> Model:
-    """The model of a file with `[bayes]`. The parameters in `fixed` are read as if their values had been typed."""
+    """The model of a file with `[bayes]`. Each parameter in `fixed` is replaced by its value there."""
     if keys := list(document.section("bayes")):
         raise InputError(f"[bayes] is an empty table; move {keys[0]} to [data], or remove it")
     return _of_data(None, document, fixed)
 
 
 def _of_data(kept: Collection[str] | None, document: Section, fixed: Mapping[str, Expr]) -> Model:
-    """The Bayes model of a file's `[data]`. Of the file's own parameters it has those named in `kept`, or all if
-    None.
+    """The Bayes model of a file's `[data]`.
+
+    Of the parameters that the file declares, the model has those named in `kept`, or all of them if that is None.
     """
     if has_classes(document):
         raise InputError(_NO_CLASSES)

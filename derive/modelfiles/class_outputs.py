@@ -3,9 +3,10 @@
 They may use the parameters, the standard outputs (the test error, each class's error, m and q), and means E[...] over
 the training samples. A sample's margin `t` is its own class's score less the best of the others, and `loss` is its
 loss. Only two such means are derived: the training error E[step(-t)] and the training loss E[loss]. Any mean that is
-linear in those two is rewritten in them, and any other is refused.
+linear in those two is rewritten in them, and any other is refused. For example, E[step(t)] becomes 1 minus the training
+error, and E[t^2] is refused.
 
-Formulas are handled as `Term`s, the trees as they were typed, in which `leaf(symbol)` stands for a symbol.
+Formulas are handled as `Term`s, syntax trees of the user's text, in which `leaf(symbol)` stands for a symbol.
 """
 
 import sympy as sp
@@ -35,8 +36,9 @@ _ONLY_TWO_MEANS = "with many classes, the means over the fit are E[step(-t)] and
 
 
 def read_outputs(section: Section, reader: EntryReader, count: Expr, are_alike: bool) -> dict[str, OwnOutput]:
-    """The user's outputs by name, for `count` classes. If the classes `are_alike`, each one's error is the test
-    error.
+    """Read the user's outputs for `count` classes, and return them by name.
+
+    If the classes `are_alike`, so that all play the same part, each class's error is the overall test error.
     """
     names = reader.names
     names.expressions |= {leaf(name): name for name in (_IS_MISSED, k.TRAINING_ERROR, k.TRAINING_LOSS)}
@@ -67,9 +69,7 @@ def _of_a_sample(reader: EntryReader) -> set[Term]:
 
 
 def _over_samples(node: Term, reader: EntryReader) -> Term:
-    """A mean over the training samples, rewritten in the training error and loss. Any other node is returned as it
-    is.
-    """
+    """Rewrite a mean over the training samples in the training error and loss. Any other node stays as it is."""
     if node.op != EXPECTATION or not node.symbols & _of_a_sample(reader):
         return node
     body = node.args[0].rewritten(lambda part: _as_miss(part, reader))

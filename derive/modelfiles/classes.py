@@ -4,8 +4,9 @@ It checks each entry, and builds the problem (`Classes`) that `derive.classes` d
 the penalty must be a ridge. The classes' means are orthogonal, or the corners of a simplex, or given by their Gram
 matrix. The classes are "alike" if they have equal shares and no Gram matrix, so that all play the same part.
 
-A parameter in `fixed` is read as if its value had been typed into the file. That is how the model is derived afresh at
-a closed end of a domain, and in the limit `lambda=0+` of a vanishing penalty.
+The derived formulas need not hold at an endpoint of a parameter's domain, such as a = 0 for a in [0, 1). For such a
+value the file is read again, with the parameter in `fixed`, which replaces it by its value everywhere. The limit
+`lambda=0+` of a vanishing penalty is derived in the same way, after a check that the outputs are continuous there.
 """
 
 from collections.abc import Mapping
@@ -67,7 +68,10 @@ def names_in_classes(document: Section) -> list[str]:
 
 
 def classes_model(document: Section, fixed: Mapping[str, Expr], vanishing: str = "") -> Model:
-    """The file's model, with the `fixed` values typed in. For the parameter `vanishing`, 0 is the limit from above."""
+    """Derive the file's model, with each parameter in `fixed` replaced by its value.
+
+    If the parameter named `vanishing` is fixed at 0, the model is the limit as that parameter falls to 0.
+    """
     is_limit = fixed.get(vanishing) == 0
     others = {name: value for name, value in fixed.items() if name != vanishing}
     on_the_way = _ridge_before_limit(document, others, vanishing) if is_limit else None
@@ -87,7 +91,7 @@ def classes_model(document: Section, fixed: Mapping[str, Expr], vanishing: str =
 
 @dataclass(frozen=True, eq=False)
 class ClassesSource(FromAbove):
-    """A file with K classes, as the `Source` of its model."""
+    """Keeps a file with K classes beside its model, so that a limit such as `lambda=0+` can be derived later."""
 
     def from_above(self, model: Model, name: str) -> Model:
         """The model in which the parameter's value 0 stands for the limit from above."""
@@ -113,7 +117,10 @@ def _closed_at_zero(model: Model, name: str) -> Model:
 
 
 def _ridge_before_limit(document: Section, others: Mapping[str, Expr], name: str) -> Expr:
-    """The penalty's strength as a parameter falls to 0. Refuses if the answer at 0 may not be the answers' limit."""
+    """The ridge penalty's strength while the parameter `name` is still positive.
+
+    Raises `InputError` if the outputs at the value 0 may differ from their limits as the parameter falls to 0.
+    """
     reader = _reader(document, others)
     problem = _read_problem(document, reader)
     data = [problem.delta, problem.sigma, problem.square, problem.covariance.as_expression(), *problem.shares]
@@ -160,7 +167,7 @@ def _read_problem(document: Section, reader: EntryReader, ridge_on_the_way: Expr
     square = reader.values.get(s.mu, s.mu) ** 2
     is_simplex = not gram and _choice(data, "means", _MEANS) == "simplex"
 
-    # Values that are typed in may make the shares equal, but the model must keep the outputs of the file.
+    # The `fixed` values may make the shares equal, but the model must keep the outputs of the file.
     are_alike = not gram and len(set(_shares(data, _reader(document, {})))) <= 1
     most = MOST_UNEQUAL[loss]
     if not are_alike and count > most:
@@ -248,8 +255,9 @@ def _shares(data: Section, reader: EntryReader) -> tuple[Expr, ...]:
 
 
 def _gram(data: Section, reader: EntryReader) -> tuple[tuple[Expr, ...], ...]:
-    """The rows of the means' Gram matrix, if any. A matrix with parameters is checked to be semidefinite at each
-    point.
+    """The rows of the class means' Gram matrix, or nothing if the file gives none.
+
+    A matrix of numbers is checked here to be semidefinite. One with parameters is checked when they get their values.
     """
     if "gram" not in data:
         return ()

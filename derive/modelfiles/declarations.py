@@ -42,7 +42,8 @@ def read_domain(given: Any) -> sp.Interval:
     lower, upper = (parse_formula(re.sub(r"\b(oo|Inf|[Ii]nfinity)\b", "inf", end), {}) for end in ends)
     if not (upper - lower is sp.oo or proved_sign(upper - lower) == 1):
         raise InputError(f"{quoted(given)} is empty or a single point; put the lower end first")
-    # SymPy compares the ends again. Sealing an irrational number keeps SymPy from guessing its sign in floating point.
+    # SymPy compares the endpoints again. `sealed` wraps an irrational number, such as pi - 3, so that SymPy cannot
+    # guess its sign in floating point.
     if not (lower.is_infinite or upper.is_infinite or lower == 0 or upper == 0):
         lower = sealed(lower)
         upper = sealed(upper)

@@ -1,8 +1,9 @@
 """Parameters that a model file declares by a default value alone, such as `lambda = 0.5` under `[parameters]`.
 
 The derivation needs a domain for every parameter. `with_domains` infers one from the default before the file is read
-any further. A built-in parameter such as `delta` has its domain already, so its default is set aside, and
-`with_defaults` puts it into the finished model.
+any further. Here lambda gets (0, inf). The default 0 would give [0, inf), and a negative one the whole line. A built-in
+parameter such as `delta` has its domain already, so its default is set aside, and `with_defaults` puts it into the
+finished model.
 """
 
 import re
@@ -51,7 +52,7 @@ def _as_table(given: Any) -> Mapping[str, Any]:
 
 
 def _is_value(given: Any) -> bool:
-    """Whether an entry is a number. Other text, such as "positive" or "> 0", is taken for a try at a domain."""
+    """Whether an entry is a number. Other text, such as "positive" or "> 0", is taken to be meant as a domain."""
     if not isinstance(given, str):
         return not isinstance(given, list)
     has_a_number = re.search(r"[0-9π]|\b(?:pi|e)\b", given) is not None

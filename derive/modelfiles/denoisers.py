@@ -27,7 +27,7 @@ def read_denoiser(table: Section, read: Reader) -> ExplicitProx:
     for key in keys:
         if key.name in table or key.default is MISSING:
             with table.at(key.name) as given:
-                entries[key.name] = read(given, s.w)  # by the rules of a typed penalty
+                entries[key.name] = read(given, s.w)  # checked like a penalty's own formula
                 if entries[key.name].has(s.w):
                     raise InputError("a denoiser's key is the same for every weight; leave w out of it")
     with naming(table.name):

@@ -44,9 +44,7 @@ class Section:
 
     @contextmanager
     def at(self, key: str) -> Iterator[Any]:
-        """A context that gives the entry's value, and puts the entry's path in front of any `InputError` raised
-        inside.
-        """
+        """A context that gives the entry's value, and puts its path in front of any `InputError` raised inside."""
         if key not in self.entries:
             raise InputError(f"{self.path(key)} is missing; add it")
         with naming(self.path(key)):

@@ -1,11 +1,15 @@
-"""Derives a file's model afresh at special values of its parameters, where the general derivation may not hold.
+"""Derives a file's model again at special values of its parameters, where the first derivation may not hold.
 
-A derivation holds for general values inside the domains. At a closed end of a domain, such as lambda = 0, kinks may
-merge or the optimum may stop being unique. There, and wherever the phase depends on the values, the model is derived
-again from the same file with those values typed in (`Rederivation`).
+The first derivation keeps the parameters as symbols, and holds for typical values inside their domains. It may fail at
+a closed end: an endpoint that belongs to the domain, such as lambda = 0 in [0, inf). There kinks may merge, or the
+optimum may stop being unique. So there, and wherever the list of phases depends on the values, the same file is derived
+again with those values written in place of their parameters (`Rederivation`).
 
-The limit `lambda=0+` differs from the value 0: where many fits are optimal at 0, the vanishing penalty still picks one.
-`FromAbove` derives that limit. A `Handover` says that in some phase another system answers, or that none does.
+The limit `lambda=0+` differs from the value 0. Take ridge regression with fewer samples than features. At lambda = 0
+many fits are optimal, and the phase is "underdetermined". But as lambda falls to 0, the fit tends to the interpolating
+one of least norm. `FromAbove` derives such limits. It gives the model at 0 a `Handover`, which tells the solver to use
+another model in one phase: here, that of the least norm. A handover with no model says that the limit is not known in
+that phase, and why.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -26,7 +30,7 @@ from derive.terms.term import Term, symbol
 from derive.terms.tokens import spell_name
 
 Builder = Callable[[Section, Mapping[str, Expr]], Model]
-"""Derives a file's model, with values typed in for some parameters."""
+"""Derives a file's model, with some parameters replaced by the given values."""
 
 # The phases in which the model's own equations hold.
 _REGULAR = ("regular", "separable")
@@ -34,14 +38,14 @@ _REGULAR = ("regular", "separable")
 
 @dataclass(frozen=True, eq=False)
 class Rederivation:
-    """The means to derive a file's model again with values typed in, which a model keeps as its `ends`.
+    """What is needed to derive a file's model again at given values. A model keeps this as its `ends`.
 
     Attributes:
         build: Derives the model from the `document`.
         document: The model file.
-        pending: By parameter, the values at which the model must be derived afresh.
-        fixed: The values that have been typed in already.
-        sources: The parameters on whose values the derivation may depend.
+        pending: For each parameter that is still a symbol, the values at which the model must be derived again.
+        fixed: The parameters that have been replaced by values already, with those values.
+        sources: The names of the parameters on whose values the derivation may depend.
     """
 
     build: Builder
@@ -52,7 +56,7 @@ class Rederivation:
     _derived: dict[frozenset[tuple[str, Expr]], Model] = field(default_factory=dict)
 
     def derive_at(self, model: Model, values: Mapping[str, Expr]) -> Model:
-        """The model with further values typed in, under the same name and title. It is derived only once."""
+        """Derive the model with these `values` fixed as well. The result keeps the name and title, and is cached."""
         key = frozenset(values.items())
         if key not in self._derived:
             try:
@@ -73,9 +77,10 @@ class Rederivation:
 
 @dataclass(frozen=True, eq=False)
 class FromAbove:
-    """An estimator's file as the `source` of its model, from which a limit such as `lambda=0+` can be derived.
+    """Keeps an estimator's file, as its model's `source`, so that a limit such as `lambda=0+` can be derived later.
 
-    `build` derives the model from the `document` and the `fixed` values. It takes a `Limit` as a third argument.
+    `build` derives the model from the `document` and the `fixed` values. Its optional third argument is a `Limit`,
+    which says which parameter falls to 0 and which outputs stay continuous.
     """
 
     build: Callable[..., Model]
@@ -87,7 +92,7 @@ class FromAbove:
         return self.build(self.document, self.fixed)
 
     def with_ends(self, model: Model) -> Model:
-        """The model under the same name, but set to be derived afresh at every closed end."""
+        """The model as its file gives it, with the `ends` that a catalogue's model omits, and under the same name."""
         return replace(self._whole, name=model.name, title=model.title, citation=model.citation)
 
     def from_above(self, model: Model, name: str) -> Model:
@@ -129,12 +134,15 @@ def _limit(
     document: Section,
     fixed: Mapping[str, Expr],
 ) -> Model:
-    """The model at the `fixed` values, where 0 for the `parameter` is the limit from above of the `general` model.
+    """Derive the model at the `fixed` values, taking the value 0 of the `parameter` as the limit from above.
 
-    As a penalty vanishes, a unique optimum at 0 is the limit. Where there are many, the penalty still chooses among the
-    interpolating fits. In any other parameter only a regular root is known to be the limit, since a constraint may move
-    with the parameter. A vanishing noise, or share of the signal, is the exception: exact recovery is stable under
-    those.
+    `general` is the model in which the parameter is still a positive symbol. There are two cases:
+
+    - The parameter is a factor of the penalty. If the optimum at 0 is unique, it is the limit. If there are many, the
+      limit is the one of least penalty, which is called the interpolating fit.
+    - It is any other parameter. A constraint may then move with it, so the fit at 0 is known to be the limit only where
+      it is a root of the fixed-point equations. The exception is a vanishing noise, or share of the signal, under which
+      an exact recovery of the true weights is stable too.
     """
 
     def closed(model: Model) -> Model:
@@ -166,7 +174,7 @@ def _limit(
 
 
 def _with_interpolation(model: Model, onward: Model, name: str) -> Model:
-    """The model at `name` = 0, whose underdetermined phase is answered by `onward`, the fit that the penalty picks."""
+    """Make the model at `name` = 0 use `onward`, the model of the interpolating fit, in its underdetermined phase."""
     phases = (replace(p, name="interpolating") if p.name in _REGULAR else p for p in onward.phases)
     # The constraints of the interpolating fit only stand in for the loss. The estimator itself has none to fail.
     reason = f"this is the threshold of interpolation, where the limit at {name} = 0+ is not derived"
@@ -175,17 +183,17 @@ def _with_interpolation(model: Model, onward: Model, name: str) -> Model:
 
 
 def _left_open(model: Model, phases: Iterable[str], reason: str) -> Model:
-    """The model with no answer in some of its phases."""
+    """Mark some of the model's phases as having no known answer, for the `reason` given."""
     return replace(model, handovers=tuple(Handover(None, phase, reason=reason) for phase in phases))
 
 
 def closed_ends(
     build: Builder, document: Section, fixed: Mapping[str, Expr], own: Iterable[Variable], sources: Collection[Term]
 ) -> Rederivation | None:
-    """A model's `ends`, or None if no value of a parameter can change its derivation.
+    """List the closed ends at which a model must be derived again, as the `Rederivation` for its field `ends`.
 
-    Of the model's `own` parameters, only those among the `sources`, the symbols that the derivation looked at, can do
-    so.
+    `sources` are the symbols that the derivation looked at, and only the `own` parameters among them can change it. The
+    result is None if there is no such parameter and none is `fixed`.
     """
     used = [parameter for parameter in own if symbol(parameter.name) in sources]
     ends = {p.name: tuple(p.symbol.closed_ends()) for p in used if isinstance(p.symbol, Declared)}

@@ -1,9 +1,8 @@
-"""Reads the formulas in a model file that poses a statistical problem: its loss, its penalty and the entries of its
-data.
+"""Reads the formulas of a statistical problem in a model file: its loss, its penalty and the entries of its data.
 
-Each formula is parsed into a `Term`, the tree as it was typed, and handed to the derivation as a SymPy expression.
-SymPy simplifies x/x to 1 and so forgets where a formula exists. The typed form is therefore kept as a condition, which
-a later proof must show to exist.
+Each formula is parsed into a `Term`, a syntax tree of the user's text, and handed to the derivation as a SymPy
+expression. SymPy simplifies x/x to 1 and so forgets where a formula exists. The tree is therefore kept too, among the
+`conditions`. A later proof must show that each of those is defined, which here means x ≠ 0.
 
 The built-in names are the margin or residual t, a weight w, a true weight w0, an activation's input u, the data's
 parameters, the overlaps m, q and V, the intercept `bias`, and the standard outputs.
@@ -45,18 +44,18 @@ class EntryReader:
 
     Args:
         document: The model file.
-        fixed: Values that are read as if they had been typed in place of their parameters.
-        given: The data model's parameters, such as delta. The file may define one as a formula in its own.
+        fixed: Values that replace their parameters wherever the file names them.
+        given: The data model's parameters, such as delta. The file may define one, as in delta = "1/kappa".
         standard: The names of the standard outputs.
-        later: The names of further built-in outputs, which give way to any name that the user declares.
+        later: The names of further built-in outputs, each of which is dropped if the user has taken its name.
 
     Attributes:
         own: The parameters that the file declares.
         parameters: The symbols of all the parameters that remain free.
         outputs: The key of each of the user's outputs, by name.
         values: The formula for each of the data's parameters that the file defines.
-        replacements: The same formulas as terms.
-        conditions: A term for each formula that has been read, which exists where that formula does.
+        replacements: The same formulas as `Term`s.
+        conditions: A `Term` for each formula that has been read, which is defined just where that formula is.
     """
 
     def __init__(
@@ -115,9 +114,7 @@ class EntryReader:
         return formula
 
     def _replacement(self, parameter: Variable, section: Section, key: str) -> Expr:
-        """The formula by which the file defines one of the data's parameters. It must stay in that parameter's
-        domain.
-        """
+        """Read the file's formula for one of the data's parameters, which must stay in that parameter's domain."""
         with section.at(key) as given:
             term = only_in(self.means.work_out(self.names.read(given)), self.parameters)
             domain = parameter.domain

@@ -4,6 +4,10 @@ The estimator minimises Σ loss(t_i) + Σ penalty(w_j) over the weights w, where
 `estimator_model` reads the problem and the user's outputs, and has `derive.limits` reduce it to a potential, a scalar
 function whose stationary point gives the limit as the samples and features grow in proportion. It then adds the phases,
 the regions of the parameters in which the fit is degenerate or interpolates.
+
+The derivation keeps the parameters as symbols, and may not hold at a special value such as lambda = 0. So the model
+keeps the file, in its fields `ends` and `source`. `estimator_model` is then called again for such a value, or for the
+limit `lambda=0+`, with that parameter in `fixed`.
 """
 
 from collections.abc import Callable, Mapping
@@ -127,7 +131,7 @@ def scalarize(estimator: Estimator) -> Model:
 
 
 def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit | None = None) -> Model:
-    """The model of a file with `[estimator]`. The parameters in `fixed` are read as if their values had been typed.
+    """Derive the model of a file with `[estimator]`. Each parameter in `fixed` is replaced by its value there.
 
     In the `limit` of a parameter that falls to 0, the model has only the outputs whose limits are known. If that
     parameter is not among the `fixed`, the model is that of the interpolating fit which the vanishing penalty picks.
@@ -153,7 +157,7 @@ def estimator_model(document: Section, fixed: Mapping[str, Expr], limit: Limit |
     model = _derived(setting, outputs, at_zero_weights, conditions, is_limit=limit is not None)
     sources = _deciding_symbols(model, setting, reader)
     terms = {name: term for (name, _), term in model.typed.formulas.items()}
-    if not terms:  # only a model that is nothing but an exact fit has typed outputs already
+    if not terms:  # only a model whose fit is always zero or the true weights has its outputs' terms already
         terms = dict(outputs.terms)
     return replace(
         with_typed(model, terms, conditions),
@@ -189,9 +193,14 @@ def _derived(
 
 
 def _deciding_symbols(model: Model, setting: Setting, reader: EntryReader) -> set[Term]:
-    """The symbols whose values may change the derivation, so that it is worth making again with a value typed in."""
+    """The symbols whose values may change the derivation, so that it is worth repeating with a value put in.
+
+    A model's `doubt` says why its list of phases may be incomplete. Its requirements are formulas that must be positive
+    for a root to count.
+    """
     sources = set(reader.means.sources)
-    if setting.has_steep_penalty:  # a typed value would not tell the phases, so only a closed end is derived afresh
+    if setting.has_steep_penalty:
+        # Such a penalty gets no phases at any value. Only an endpoint that belongs to a domain can change the result.
         sources &= {symbol(p.name) for p in setting.parameters if not p.domain.is_open}
     elif model.doubt or requirements_of(model):  # the share of a class may be what decides the phase
         sources.add(leaf(s.pi1))
@@ -199,7 +208,7 @@ def _deciding_symbols(model: Model, setting: Setting, reader: EntryReader) -> se
 
 
 def _with_share_typed(setting: Setting, fixed: Mapping[str, Expr]) -> Setting:
-    """The setting in which a fixed value of pi1, the share of class 1, is its definition. pi1 stays a parameter."""
+    """Make the derivation use a fixed value of pi1, the share of class 1, while pi1 stays among the parameters."""
     shares = [p for p in setting.parameters if p.symbol == s.pi1 and p.name in fixed]
     if not shares:
         return setting

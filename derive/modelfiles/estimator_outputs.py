@@ -26,10 +26,11 @@ from derive.terms.term import HALF, ZERO, Term, symbol
 def read_own_outputs(
     reader: EntryReader, section: Section, skipped: Collection[str], setting: Setting, at_zero_weights: bool = False
 ) -> Outputs:
-    """All the outputs: the standard ones, and the user's own. Those that are `skipped` are left undefined.
+    """Return the standard outputs and the user's own. Those of the user's that are `skipped` are left undefined.
 
-    `at_zero_weights` asks for them where the fit is w = 0. Then q and V are typed in as 0, since SymPy takes them to be
-    positive, and an output that fails there is undefined.
+    `at_zero_weights` asks for them where the fit is w = 0. Then q and V are replaced by 0 before SymPy sees the
+    formula, since SymPy takes them to be positive and would turn step(q) into 1. An output that fails there is
+    undefined.
     """
     standard = standard_outputs(setting)
     names = reader.names
@@ -60,7 +61,7 @@ def read_own_outputs(
             _require_meaning(formula, setting)
             formulas[name] = formula.xreplace(spelled)
             terms[name] = term
-    # The typed forms refer by name to the means, and to the unknowns that are no outputs.
+    # The syntax trees in `terms` refer by name to the means, and to the unknowns that are no outputs.
     used = {name.value for term in terms.values() for name in term.symbols}
     means = {name: mean for mean, name in reader.means.over_fit.items() if name in used}
     means |= {x.name: x for x in unknowns if x.name in used - standard.keys() and names.expressions[leaf(x)] == x}

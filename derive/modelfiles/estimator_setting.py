@@ -1,5 +1,4 @@
-"""Reads a model file's `[estimator]` and `[data]` into a `Setting`, and refuses a problem whose limit cannot be
-derived.
+"""Reads a file's `[estimator]` and `[data]` into a `Setting`, and refuses a problem whose limit cannot be derived.
 
 The problem is to minimise outer(L) + Σ penalty(w_j)/p over p weights w, where L = Σ loss(t_i)/p and t_i is a sample's
 margin or residual. Unless the file gives an `outer` function, it is L itself. A constraint on the weights or on the
@@ -40,7 +39,8 @@ KEYS = ("loss", "penalty", "constraint", "intercept", "outer", "subject_to")
 def read_setting(document: Section, reader: EntryReader, null_weight: Expr | None) -> Setting:
     """The problem that the file poses.
 
-    `null_weight` is given in a limit, as the weight that the vanishing penalty gave to a feature with no variance.
+    `null_weight` is given only for a limit such as `lambda=0+`. It is the weight that the vanishing penalty gave to a
+    feature with no variance.
     """
     table = document.section("estimator")
     table.allow(KEYS)
@@ -118,9 +118,10 @@ def _check_penalty(setting: Setting) -> None:
 
 
 def check_tests_of_eigenvalues(setting: Setting, names: Names, typed: Sequence[Term]) -> None:
-    """Refuse a `typed` formula that tests an eigenvalue at 0, such as step(Lambda), if some eigenvalues may be 0.
+    """Refuse a user's formula that tests an eigenvalue at 0, such as step(Lambda), if some eigenvalues may be 0.
 
-    SymPy takes an eigenvalue to be positive, and would settle such a test without asking.
+    SymPy takes an eigenvalue to be positive, and would turn step(Lambda) into 1. So the check reads the formulas as
+    they were `typed`, before SymPy has seen them.
     """
     if not setting.data.covariates.null and setting.data.covariates.rank is not None:
         return

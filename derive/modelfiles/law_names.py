@@ -1,5 +1,4 @@
-"""The names of the probability laws that a model file may use, for a noise, the true weights or a covariance's
-eigenvalues.
+"""The probability laws that a model file may name, for a noise, the true weights or a covariance's eigenvalues.
 
 The parser takes each law's name and arguments from here. In Python, a frozen SciPy law such as `scipy.stats.t(3)` may
 be given in place of text, and `frozen_as_text` writes it as a model file would.

@@ -1,15 +1,16 @@
-"""Works out the means E[...] and the proximal maps prox(...) in a typed formula, and keeps what each needs to exist.
+"""Works out the means E[...] and the proximal maps prox(...) in a user's formula, and keeps what each needs to exist.
 
-A formula is a `Term`, the tree as it was typed. A mean over the standard normals G and H is replaced by its closed
-form. A mean over an estimator's samples or weights is only given a name, since the derivation must work it out.
+A formula is a `Term`, a syntax tree of the user's text. A mean over the standard normals G and H is replaced by its
+closed form. A mean over an estimator's samples or weights is only given a name, since the derivation must work it out.
 
-A closed form can have a value where the typed mean has none, and a proof must not rest on that. So a mean becomes
+A closed form can have a value where the user's mean has none. For example, E[a/a + G] has the closed form 1, but is not
+defined at a = 0. A proof must not rest on such a value. So the mean E[body] becomes the node
 
-    given(closed form, typed body, finite(mean of a probe), ...),
+    given(closed form, body, finite(mean of a probe), ...)
 
-which has the value of its first argument, and exists only where all the others do. The proof checker reads off the body
-what is needed of the parameters and unknowns. A probe stands for what is needed of the random quantities: it is a
-formula that is real and finite exactly where one such need is met, as log(G²) is where 1/G exists.
+which has the value of its first argument, and is defined only where all the others are. The proof checker reads off the
+body what is needed of the parameters and unknowns, here a ≠ 0. A probe stands for what is needed of the random
+quantities. It is a formula that is real and finite exactly where one such need is met, as log(G²) is where 1/G exists.
 """
 
 from dataclasses import dataclass, field
@@ -115,7 +116,11 @@ class TypedMeans:
         return symbol(self.over_fit.setdefault(mean, f"<mean {len(self.over_fit)}>")), mean
 
     def _probed(self, probe: ExistenceProbe, kind: type | None) -> Term:
-        """A term that exists where the probe's mean is finite, or where one of its excuses holds."""
+        """A `Term` that is defined where the probe's mean is finite, or where the probe is not needed.
+
+        It is not needed where one of its `excuses` holds, such as a condition under which a `piecewise` takes another
+        case.
+        """
         fallback = probe.forms[-1]
         preferred = probe.forms[0] if kind is None else fallback
         try:

@@ -1,8 +1,9 @@
 """The names that a model file's formulas may use, and the parsing of those formulas.
 
 A name is built in, or declared as a parameter or an unknown, or defined by a formula. `Names` parses an entry into a
-`Term`, the tree as it was typed, and turns terms into SymPy for the derivation. A leaf of a term is a `symbol`, which
-has one value, or a `random` name, which varies: the standard normals G and H, a sample's t, a weight w, and their like.
+`Term`, a syntax tree of the user's text, and turns terms into SymPy for the derivation. A leaf of a term is a `symbol`,
+which has one value, or a `random` name, which varies: the standard normals G and H, a sample's t, a weight w, and their
+like.
 """
 
 import re
@@ -32,6 +33,7 @@ from derive.terms.parser import EXPECTATION, Operators, parse_chain, parse_term
 from derive.terms.term import Term, symbol
 from derive.terms.tokens import tokenize
 
+# Chosen limits on a formula's size and on the depth of definitions, since nested definitions can grow exponentially.
 MAX_NODES = 40_000
 MAX_NESTING = 15
 
@@ -51,8 +53,9 @@ def leaf(variable: Symbol) -> Term:
 
 
 class Names(Mapping[str, Term]):
-    """The term for each name in a file. A definition is read when it is first looked up, so definitions may be in any
-    order.
+    """Maps each name in a file to its `Term`.
+
+    A definition waits in `_pending` until it is first looked up, so definitions may be in any order.
 
     A parameter in `fixed` stands for its value there, exactly as if that had been typed. No name that is `reserved` may
     be declared. `expressions` has the SymPy form of each leaf and of each mean that has been worked out, and
@@ -191,8 +194,10 @@ class Names(Mapping[str, Term]):
         return self[variable.name]
 
     def expression(self, term: Term, seal: bool = False) -> Any:
-        """The term in SymPy. With `seal`, its irrational constants are wrapped, so that SymPy cannot guess their
-        signs.
+        """Convert a `Term` to SymPy.
+
+        With `seal`, irrational constants such as pi - 3 are wrapped, so that SymPy cannot guess their signs in floating
+        point.
         """
         return to_sympy(term, self.expressions, _OPERATORS, seal)
 

@@ -1,11 +1,12 @@
-"""What a typed formula needs of its random quantities in order to exist, such as G + 50 ≥ 0 for sqrt(G + 50).
+"""What a user's formula needs of its random quantities in order to exist, such as G + 50 ≥ 0 for sqrt(G + 50).
 
 Each such need gets a probe: a formula that is real and finite exactly where the need is met. It is √x for x ≥ 0, log(x)
 for x > 0, and log|x| for x ≠ 0. The formula itself would not do, since its parts can cancel, as in x/x. A mean is taken
 to exist if the means of its probes are finite. A loss or a penalty must have probes that are real everywhere.
 
-Formulas are `Term`s, the trees as they were typed. `Existence` gives a term's needs as a tree of "and" and "or", whose
-leaves are finite(x), or holds(x) with the set of signs that x may have.
+Formulas are `Term`s, syntax trees of the user's text. `Existence` gives a formula's needs as a tree of "and" and "or".
+Each leaf is finite(x), or holds(x) with the set of signs that x is allowed. For example, a `piecewise` that uses log(G)
+only where G > 1 needs "G ≤ 1 or G > 0". Its probe is 0 where G ≤ 1, and log(G) elsewhere.
 """
 
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ from derive.terms.term import HALF, MINUS_ONE, ONE, TWO, ZERO, Term, number
 
 _RELATIONS = {signs: relation for relation, signs in ALLOWED.items()}
 # (1 + x²) to this power grows like |x|^1.02, so its mean is finite only if x has a moment above 1.
+# Any power above 1/2 would be sound. One close to it refuses the fewest means.
 _JUST_ABOVE_HALF = Fraction(51, 100)
 
 
@@ -48,7 +50,7 @@ def is_random(term: Term) -> bool:
 
 
 def _plain(term: Term) -> Term:
-    """A simplified term, written back in the operations that a typed one has."""
+    """Undo the simplifier's own nodes: holds(x) becomes a comparison with 0, and a mark of a known sign is dropped."""
 
     def change(node: Term) -> Term:
         if node.op == "holds":

@@ -1,8 +1,8 @@
-"""Works out a typed proximal map, prox(F, z, x, s): the z that minimises the convex F + (z - x)²/(2s).
+"""Works out a proximal map in a user's formula, prox(F, z, x, s): the z that minimises the convex F + (z - x)²/(2s).
 
-Equations copied from a paper often hold means such as E[(prox(|z|, z, a + b·G, s) - a)²], over standard normals G and
-H. `mean_with_proxes` takes such a mean with `ConvexProx`, as the derivation of an estimator does, so the prox needs no
-closed form. A prox whose input is not random does need one, and `without_proxes` puts it in.
+Equations copied from a paper often contain means such as E[(prox(|z|, z, a + b·G, s) - a)²], over standard normals G
+and H. `mean_with_proxes` takes such a mean with `ConvexProx`, as the derivation of an estimator does, so the prox needs
+no closed form. A prox whose input is not random does need one, and `without_proxes` puts it in.
 """
 
 import sympy as sp

@@ -37,7 +37,7 @@ def model_from_text(name: str, text: str) -> Model:
     document = parse_document(text)
     document.allow(dict.fromkeys((*_HEADER, *(key for _, sections in _KINDS.values() for key in sections))))
     kinds = [kind for kind in _KINDS if kind in document]
-    if not kinds and "outputs" in document:  # formulas alone are typed equations with no unknowns
+    if not kinds and "outputs" in document:  # formulas alone are read as [equations] with no unknowns
         kinds = ["equations"]
     if len(kinds) != 1:
         raise InputError("a model file has one of [estimator], [bayes], [saddle] and [equations]; keep exactly one")

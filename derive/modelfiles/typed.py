@@ -1,11 +1,12 @@
 """Reads a scalar problem that the user has copied from a paper: a file with `[equations]` or with `[saddle]`.
 
 `[equations]` lists equations in the file's unknowns. `[saddle]` gives an objective that is minimised in some unknowns
-and maximised in the rest, and its equations set the gradient to zero. Either may hold means E[...] over standard
+and maximised in the rest, and its equations set the gradient to zero. Either may contain means E[...] over standard
 normals G and H, which are worked out here.
 
-The model gets each formula twice: in SymPy, to compute with, and as a `Term`, the tree as it was typed, from which a
-proof reads where the formula exists. Its `steps` are what `show` prints.
+The model gets each formula twice: in SymPy, to compute with, and as a `Term`, a syntax tree of the text as the user
+typed it. SymPy simplifies x/x to 1, so a proof reads from the tree where the formula is defined. The model's `steps`
+are what the command `derive show` prints.
 """
 
 from collections.abc import Iterable, Mapping
@@ -67,7 +68,8 @@ class _ScalarReader:
     def model(self, build: Builder, equations: dict[str, sp.Eq], steps: list[Step], built_in: dict[str, Term]) -> Model:
         """The model with these equations. Its outputs are the unknowns, the `built_in` results and the user's own.
 
-        `build` derives the file again where a parameter has a special value.
+        The closed form of a mean may not hold at an endpoint of a parameter's domain, such as a deviation of 0. So the
+        model keeps `build`, to derive the file again with such a value in place of the parameter.
         """
         terms = dict(built_in)
         for name, key in self.outputs.items():

@@ -2,7 +2,8 @@
 
 In Python one may write `Estimator(loss="huber(t, k)", penalty="lambda*|w|")` and leave out `parameters`. Every name
 that has no other meaning where it stands, here k and lambda, then becomes a positive parameter. Some built-in names
-have their meaning only in certain entries: `L` is the sum of the losses in `outer`, and a parameter anywhere else.
+have their meaning only in certain entries: `L` is the sum of the losses in `outer`, and a parameter anywhere else. A
+name's `places` are the entries or tables in which it is used, such as "loss" or "outputs".
 """
 
 import warnings

@@ -9,6 +9,10 @@ the true weight are formulas in a few random variables: the standard normal `LAT
 values `Drawn` from other families. The last two are driven by hidden normals, `HIDDEN` for the eigenvalues and
 `OTHER_HIDDEN` for a signal that is independent of them. Features whose eigenvalue is 0 are called null, and the rest
 are called seen.
+
+For example, the covariance 0.8*point(1) + 0.2*point(0) and the signal 0.9*point(0) + 0.1*normal(0, 1) give four cases.
+One of them has the share 0.08, the eigenvalue 1 and the true weight `LATENT`. A mean over the features is the sum, over
+the cases, of the share times the mean within the case.
 """
 
 from collections.abc import Iterator, Mapping
@@ -42,7 +46,8 @@ class Case(NamedTuple):
 
     Attributes:
         share: Their share of all the features.
-        shape: Their true weight before any rescaling. It may hold a normal and the symbols of the `late` eigenvalues.
+        shape: Their true weight before any rescaling. It may depend on a normal and on the symbols of the `late`
+            eigenvalues.
         eigenvalues: The eigenvalues that can be put into a formula at once, by their symbols.
         late: The eigenvalues that are put in only after the algebra, since they are 0 or are averaged in closed form.
     """
@@ -82,7 +87,7 @@ class Block:
     Attributes:
         share: Their share of all the features.
         covariances: The law of the eigenvalues, or one law for each class. Two lists are read side by side.
-        signal: The law of the true weights, which may hold the eigenvalue.
+        signal: The law of the true weights, which may depend on the eigenvalue.
         is_paired: Whether the signal is a list that is read side by side with the eigenvalues' list.
         is_rotated: Whether the coordinates are not the features but the eigenvectors of their covariance.
     """

@@ -5,6 +5,9 @@ margin or residual at the fitted weights w. The derivation of the high-dimension
 normal matrix Z in one term (`projection`), and the joint law of everything else in it (`groups`). The simulation uses
 only `sampling`, and so is a check on the derivation.
 
+For two Gaussian classes with the means ±μ and the noise σ, for example, the projection is x_i·w = y_i·(μ·w) +
+σ·(Z·w)_i. All that is random in it besides Z is the label, so there are two groups, y = 1 and y = -1.
+
 A data model is a frozen dataclass that extends `Data`. Its fields are the keys of a model file's `[data]` table, and
 are declared with `law_key`, `formula_key` or `key`.
 """
@@ -189,7 +192,7 @@ class Data(ABC):
 
     @classmethod
     def later_outputs(cls) -> dict[str, Expr]:
-        """Further outputs, which are listed after a user's own and give way to any name that the user declares."""
+        """Further outputs, which are listed after a user's own. One is left out if the user has taken its name."""
         classes = {"error0": s.in_class0, "error1": s.in_class1}
         return {name: FreshMean(own * MISTAKE) / FreshMean(own) for name, own in classes.items()}
 

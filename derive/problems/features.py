@@ -5,7 +5,11 @@ normal z, with κ₀ = E f(G), κ₁ = E G·f(G), and κ*² the rest of the vari
 their covariance has the eigenvalues κ*² + κ₁²·ξ, for ξ of Marchenko and Pastur's law.
 
 `RandomFeatures.block` gives a data model that law of the eigenvalues, with the law of the weights that best predict the
-true score from the features. Those weights then play the part of the true ones.
+true score from the features. Those weights then play the part of the true ones. Given the eigenvalue Λ, such a weight
+is centred normal with the variance ratio·power·(Λ - κ*²)/Λ², where `ratio` is p/D and `power` is the true score's
+variance.
+
+In the code, κ₀ is `level`, κ₁ is `_slope`, κ₁² is `LINEAR` and κ*² is `NONLINEAR`.
 """
 
 from dataclasses import dataclass

@@ -2,8 +2,9 @@
 
 The true score drops out of the residual. In the limit a test sample's residual is t = noise - b + √(ρ₀ - 2m + q)·G,
 where b is the intercept, G is standard normal, ρ₀ is the variance of u, q is that of the fitted score, and m is their
-covariance. That is simpler than the general response of `derive.problems.response`, and is what exact recovery is
-derived from. So `as_linear` recognises this model when it is typed as a general response.
+covariance. That is simpler than the form in `derive.problems.response`, which allows any law of y given u. Exact
+recovery is derived only from the simpler form. So `as_linear` also recognises this model when the user writes it as
+`response = "normal(u, 1)"` or the like.
 """
 
 from dataclasses import dataclass, fields
@@ -23,7 +24,7 @@ from derive.problems.response import Response, SingleIndex, of_observations
 
 @dataclass(frozen=True, kw_only=True)
 class _Noisy(SingleIndex):
-    """A linear response in the general form, which keeps y and the true score apart. `noise` is the law of y - u."""
+    """A linear response that keeps y and the true score u apart, as any response does. `noise` is the law of y - u."""
 
     noise: Law = law_key(check=of_observations)
 
@@ -50,7 +51,7 @@ class Linear(_Noisy):
     variance: ClassVar[Expr] = s.rho0 - 2 * s.m + s.q
 
     def as_response(self) -> SingleIndex:
-        """The same data in the general form, for a loss or an output that needs y as well as the residual."""
+        """The same data with y and u kept apart, for a loss or an output that needs y as well as the residual."""
         return _Noisy(**{entry.name: getattr(self, entry.name) for entry in fields(_Noisy)})
 
     def projection(self) -> Expr:

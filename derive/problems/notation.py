@@ -173,7 +173,7 @@ class _Cases(Expr):
 
 
 def the(kind: type, expression: Expr) -> Any:
-    """The one subexpression of a kind."""
+    """The only subexpression of the class `kind`. Raises `ValueError` unless there is exactly one."""
     (found,) = expression.atoms(kind)
     return found
 
@@ -184,7 +184,7 @@ def objective_of(problem: Expr) -> Expr:
 
 
 def split_off(expression: Expr, part: Expr) -> tuple[Expr, Expr]:
-    """(rest, weight) such that the expression is rest + weight * part. Raises `ValueError` if it is not linear."""
+    """Write the expression as rest + weight·part, and return (rest, weight). Raises `ValueError` if that fails."""
     if expression == part:
         return sp.S.Zero, sp.S.One
     if not expression.has(part):

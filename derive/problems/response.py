@@ -6,8 +6,9 @@ normal. In the limit a test sample's fitted score is
     m·S/√ρ₀ + b + √(q - m²/ρ₀)·G
 
 where q is the variance of that score, m is its covariance with u, b is the intercept, and G is an independent standard
-normal. `SingleIndex` holds what follows from this for linear regression, a teacher's labels and the general `Response`.
-Its methods are those that `Data` describes. In formulas for the derivation, S is called `LATENT`.
+normal. `SingleIndex` is the base class that uses this, for linear regression, for binary labels (`Teacher`) and for any
+other law of y (`Response`). Its methods are those that `Data` describes. In formulas for the derivation, S is called
+`LATENT`.
 """
 
 from collections.abc import Mapping
@@ -49,7 +50,7 @@ class SingleIndex(Data):
     """Data whose response depends on the features only through the true score.
 
     Attributes:
-        unobserved: The variance of a normal part of the true score that the features do not hold.
+        unobserved: The variance of a normal part of the true score that the features do not explain.
         features: The random features that are fitted in place of the inputs, if any. The `signal` is then the law of
             the inputs' true weights.
     """

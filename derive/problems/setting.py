@@ -45,7 +45,7 @@ class Setting:
     """An estimator and its data.
 
     Attributes:
-        loss: A formula in t. It may also hold the response y and the weights' `NORM`.
+        loss: A formula in t. It may also depend on the response y and the weights' `NORM`.
         penalty: A formula in w.
         data: The model of the data.
         own_parameters: The parameters that the user declared, besides those of the data.
@@ -54,7 +54,7 @@ class Setting:
         outer: A formula in L, the sum of the losses over p.
         is_in_score: Whether the loss's t is the score itself, and not a margin or a residual.
         chosen_null_weight: The weight of a feature with no variance, where the penalty leaves that open.
-        own_denoiser: The prox that the penalty was taken from, if it was not typed.
+        own_denoiser: The prox that the penalty was taken from, if the user named one and gave no formula.
     """
 
     loss: Expr
@@ -88,7 +88,7 @@ class Setting:
 
     @property
     def has_norm(self) -> bool:
-        """Whether the loss holds the norm of the weights, as in adversarial training."""
+        """Whether the loss depends on the norm of the weights, as in adversarial training."""
         return bool(self.loss.has(NORM))
 
     @property
@@ -116,7 +116,7 @@ class Setting:
 
     @cached_property
     def convex_losses(self) -> dict[Expr, Convex]:
-        """Each distinct loss as a convex function of t, under what stands for y in it: see `response_of`."""
+        """Each distinct loss as a convex function of t. Its key is what `response_of` gives for y."""
         responses = dict.fromkeys(map(self.response_of, self.data.groups()))
         return {y: read_convex(self.loss_at(y), t) for y in responses}
 
@@ -204,8 +204,9 @@ class Transition(StrEnum):
 class Fitter(Enum):
     """How a simulation fits a finite problem.
 
-    Any convex fit is read as means over its samples and weights. LIBSVM's fits are read in the SVM paper's variables.
-    Message passing is the algorithm that a Bayes model describes.
+    Any convex fit is read as means over its samples and weights. LIBSVM's fits are read in the variables of Kammoun and
+    Alouini: the weights' norm, their cosine with the class mean, and the intercept. Message passing is the algorithm
+    that a Bayes model describes.
     """
 
     ANY_CONVEX = auto()

@@ -52,20 +52,21 @@ rho0 = Symbol("rho0", positive=True)  # the variance of the true score
 # The unknowns of the fixed-point equations: the overlaps, the intercept, and the overlaps' multipliers.
 m = Symbol("m", real=True)  # the overlap of the weights with the true ones
 q = Symbol("q", positive=True)  # the mean of Λ·w²
-q_free = Symbol("q_free", positive=True)  # the variance that a fresh sample meets as pure noise from the fit
+q_free = Symbol("q_free", positive=True)  # the variance of the pure noise that the fit adds to a test sample's t
 V = Symbol("V", positive=True)  # the scale of the loss's Moreau envelope
 bias = Symbol("bias", real=True)  # the intercept
 m_hat = Symbol("m_hat", real=True)
 q_hat = Symbol("q_hat", positive=True)
 V_hat = Symbol("V_hat", positive=True)
 
-# Further unknowns, for a loss that holds the weights' norm and for an outer function of the total loss.
+# Further unknowns, for a loss that depends on the weights' norm and for an outer function of the total loss.
 N = Symbol("N_w", positive=True)  # the mean of w²
 N_hat = Symbol("N_w_hat", positive=True)  # its multiplier
 L = Symbol("L", positive=True)  # the sum of the losses, divided by p
 L_hat = Symbol("L_hat", positive=True)  # the outer function's slope at L
 
-# The SVM paper's variables. rho and eta also describe the direction of weights whose norm is 0 or infinite.
+# The variables of Kammoun and Alouini's analysis of SVMs. A deviation is the standard deviation of a test margin.
+# rho and eta also describe the direction of weights whose norm is 0 or infinite.
 q0 = Symbol("q0", positive=True)  # the norm of the weights
 rho = Symbol("rho", real=True)  # their cosine with the class mean
 eta = Symbol("eta", real=True)  # the intercept, in deviations of the margin

@@ -1,6 +1,8 @@
-"""The results of Kammoun and Alouini's SVM paper, as a view of the general ones in `derive.limits`.
+"""Kammoun and Alouini's results on support vector machines, as a special case of those in `derive.limits`.
 
-`variables`, `closed_form`, `outputs` and `polar` change the general potential to the paper's variables. `separability`,
-`collapse`, `collapse_boundary` and `crossing` take its limits as the weights' norm tends to infinity and to 0, and
-`thresholds` offers those to the general phases. `models` has the catalogue's entries.
+The potential is the scalar function whose stationary point describes the fit in high dimensions. `variables`,
+`closed_form`, `outputs` and `polar` rewrite it in their paper's variables, the norm and the direction of the weights.
+`separability` takes its limit as that norm tends to infinity, and `collapse`, `collapse_boundary` and `crossing` as it
+tends to 0. `thresholds` lets other estimators use the two resulting phase boundaries. `models` has the catalogue's
+entries.
 """

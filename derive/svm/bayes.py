@@ -2,8 +2,12 @@
 
 The classes have the means ±μ, isotropic noise, and the shares π₁ and 1 - π₁, all of them known. The likelihood ratio is
 then monotone along the class mean, so the best classifier is linear and points that way: its cosine `rho` with the mean
-is 1. What is left is to minimise a linear classifier's error rate over `eta`, its intercept in deviations of the
-margin. The SVM's error is compared with the result.
+is 1. What is left is to minimise its error rate over `eta`, the intercept divided by the margin's standard deviation.
+With the noise σ and μ for the mean's norm,
+
+    error = π₁·Φ(-μ/σ - eta) + (1 - π₁)·Φ(-μ/σ + eta),   which is least at   eta = σ·log(π₁/(1 - π₁))/(2μ)
+
+The code derives both from the SVM's own error rate, which can then be compared with the result.
 """
 
 import sympy as sp

@@ -4,13 +4,14 @@ For two Gaussian classes and a ridge penalty, the limit of the cost is a min-max
 
     outside + weight · avg_y E M(mean + deviation·G; V)
 
-M is the loss's Moreau envelope with the scale V, G is standard normal, avg_y is the mean over the label y, and `mean`
-and `deviation` are those of a class's margin. A piecewise quadratic loss has a piecewise quadratic envelope, so the
-expectation is a sum of truncated Gaussian moments T(k, a) = E max(0, G + a)^k.
+The scalars are the weights' norm q0, their cosine rho with the class mean, the intercept `bias`, and V. `weight` is the
+number of samples per feature, and `outside` is the penalty and the other terms that are not means. M is the loss's
+Moreau envelope with the scale V, G is standard normal, avg_y is the mean over the label y, and `mean` and `deviation`
+are those of a class's margin. A piecewise quadratic loss has a piecewise quadratic envelope, so the expectation is a
+sum of truncated Gaussian moments T(k, a) = E max(0, G + a)^k.
 
-The results are written in the paper's variables: the weights' norm q0, their cosine rho with the class mean, the scaled
-intercept eta = bias/deviation, and xi = deviation/V. Common factors are pulled out so that they read as the paper's do.
-`derive.svm.polar` makes a `Model` of them.
+The results are written in the paper's variables, which are q0, rho, eta = bias/deviation and xi = deviation/V. Common
+factors are pulled out so that they read as the paper's do. `derive.svm.polar` makes a `Model` of them.
 """
 
 from functools import cached_property
@@ -40,7 +41,7 @@ class ScalarProblem:
     """The limit's min-max problem, taken apart so that its expectation can be worked out.
 
     Attributes:
-        potential: The estimator's general potential.
+        potential: The same problem as `derive.limits` states it, before the change of variables.
         loss: The loss, as a convex function of the margin.
         limit: The min-max problem in q0, rho, the bias and V.
         outside: The terms of its objective that are outside the mean over the samples.
@@ -62,7 +63,10 @@ class ScalarProblem:
 
     @cached_property
     def is_constrained(self) -> bool:
-        """Whether xi multiplies a constraint that loosens as q0 grows, so that the least q0 makes it tight."""
+        """Whether the problem is that of a hard margin, in which xi is the multiplier of a constraint.
+
+        That constraint must loosen as q0 grows, so that the least q0 makes it an equality.
+        """
         constraint = self._stationarity["xi"]
         if constraint.has(xi) or self.objective.xreplace({xi: 0}).has(ClassAverage):
             return False
@@ -178,7 +182,11 @@ def moment_coefficients(expression: Expr) -> dict[Expr, Expr]:
 
 
 def _pull_out_positive_factor(expression: Expr) -> tuple[Expr, Expr]:
-    """(factor, rest), where the factor is never zero and leaves the leading moment's coefficient plain."""
+    """Write a sum of moments as factor·rest, and return (factor, rest).
+
+    The factor is the part of the highest moment's coefficient that has a known sign, so an equation may be divided by
+    it.
+    """
     coefficients = moment_coefficients(expression)
     leading = next(iter(coefficients.values()))
     factor = sp.Mul(*(f for f in sp.Mul.make_args(leading) if f.is_positive or f.is_negative))
@@ -186,7 +194,7 @@ def _pull_out_positive_factor(expression: Expr) -> tuple[Expr, Expr]:
 
 
 def _pull_out_parameters(summand: Expr) -> tuple[Expr, Expr]:
-    """(constant, rest): the common factors that may be zero, such as mu, go in front of the average."""
+    """Write the summand as constant·rest, where the constant has the common nonnegative symbols, such as mu."""
     factors = sp.Mul.make_args(sp.factor_terms(summand, sign=False))
     constant = sp.Mul(*(f for f in factors if f.is_Symbol and f.is_nonnegative))
     common = sp.Mul(*(f for f in factors if f.is_Symbol and not f.is_nonnegative))

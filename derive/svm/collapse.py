@@ -1,13 +1,24 @@
 """The limit of an SVM-like classifier as its weights collapse to zero, on two Gaussian classes of unequal size.
 
 With a weak signal and enough samples, the best fit has exactly zero weights, and an intercept that puts the majority's
-margin on the loss's kink. The cost is convex, so that fit is optimal once the cost's slope in the weights' norm is not
-negative. `Collapse` finds that slope, and the fixed-point equations, by expanding the general potential in the norm.
-`collapse_boundary` makes a `Model` of them.
+margin on the loss's kink. The cost is convex, so that fit is optimal once the cost's slope in the weights' norm r is
+not negative. `Collapse` finds that slope and the fixed-point equations, and `collapse_boundary` makes a `Model` of
+them.
 
-As the norm falls to 0, three quantities stay finite: the weights' cosine rho with the class mean, and `a` and `c`
-below. mu is the norm of the class mean, sigma is the noise, and delta is the number of samples per feature. Swapping
-the labels and the sign of the intercept changes nothing, so the majority has the label +1 here.
+Let mu be the norm of the class mean, sigma the noise, delta the number of samples per feature, and rho the weights'
+cosine with the class mean. Without the penalty, which is flat at 0, the limit of the cost is a min-max value of
+
+    delta·E M(r·rho·mu + y·bias + sigma·r·G; sigma²·V) - r²·(1 - rho²)/(2V)
+
+Here M(x; s) is the loss's Moreau envelope with the scale s, y is the label, and G is standard normal. The prox stays on
+the kink for a range of inputs x. As r falls to 0, that range shrinks with the margin's deviation sigma·r, so the
+unknowns V and bias are replaced by two that stay finite:
+
+    c = (the width of the range)/(sigma·r)
+    a = (the top of the range - the majority's mean margin)/(sigma·r)
+
+The `slope` is the coefficient of r in the cost at fixed rho, a and c, over a positive factor. Swapping the labels and
+the sign of the intercept changes nothing, so the majority has the label +1 here.
 """
 
 from dataclasses import dataclass
@@ -83,7 +94,7 @@ class _ByMajority(Mixture):
 
 @dataclass(frozen=True)
 class Collapse:
-    """The problem as the weights' norm falls to 0, where the loss has no say but for its two slopes at the `kink`."""
+    """The problem as the weights' norm falls to 0. Of the loss, only its two slopes at the `kink` then matter."""
 
     kink: Joint
 
@@ -100,7 +111,10 @@ class Collapse:
         return potential_of(Setting(loss, s.w**2, _ByMajority()))
 
     def _near_zero(self, formula: Expr) -> Expr:
-        """A formula in the overlaps, expanded in the norm at fixed rho, `a` and `c`, less exponentially small terms."""
+        """Expand a formula in powers of the norm r, at fixed rho, `a` and `c`, and drop exponentially small terms.
+
+        The formula is in the unknowns m = r·rho·mu, q = r², V and the bias.
+        """
         m = _norm * s.rho * s.mu
         step = _norm * c / (self._jump * s.sigma)
         bias = self.kink.point + s.sigma**2 * step * self.kink.right_slope - m - _norm * s.sigma * a
@@ -109,7 +123,7 @@ class Collapse:
 
     @cached_property
     def per_sample(self) -> PerSample:
-        """The samples' side of the fixed-point equations at the norm 0."""
+        """The four means over the samples that the fixed-point equations need, at the norm 0."""
         return per_sample(self._potential, lambda formula: _gathered(self._near_zero(formula).coeff(_norm, 0)))
 
     @cached_property

@@ -2,8 +2,13 @@
 
 `derive.svm.collapse` gives the fixed-point equations in the limit of a vanishing norm, for two Gaussian classes. Their
 unknowns are the weights' cosine rho with the class mean, the majority's distance `a` below the loss's kink, and the
-width `c` over which the prox stays on that kink. One equation fixes the number of samples per feature, and that value
-is the boundary delta_c.
+width `c` over which the prox stays on that kink. Both are in standard deviations of the margin. With δ samples per
+feature, and four means over the samples that `collapse.per_sample` gives as formulas in those unknowns, the equations
+are
+
+    δ·curvature = 1        δ·alignment = rho        δ·noise = 1 - rho²        δ·balance = 0
+
+The first gives the boundary delta_c = 1/curvature, and the other three are solved with that δ.
 
 The boundary is finite only if the norm mu of the class mean is below a critical signal mu_c, which depends on the
 classes' shares and is a small model of its own. The catalogue shows the soft-margin SVM's case as `svm-collapse`.
@@ -22,7 +27,8 @@ from derive.svm.collapse import BY_SIZE, Collapse, a, c, major, major_label, min
 
 mu_c = sp.Symbol("mu_c", nonnegative=True)
 
-# Continuation starts from pi1 = 1/4 or 3/4, on the destination's side of 1/2: at equal classes there is no root.
+# The solver follows the root from the easy share pi1 = 1/4 or 3/4 to the user's. It starts on the same side of 1/2 as
+# the user's share, because at equal classes there is no root.
 _SAME_MAJORITY = (pi1, sp.S.Half + BY_SIZE[major_label] / 4)
 _SHARES = tuple(equation(share, BY_SIZE[share]) for share in (major, minor))
 
@@ -43,7 +49,10 @@ def _equations_at(collapse: Collapse, samples: sp.Expr) -> dict[str, sp.Eq]:
 
 
 def collapse_boundary(collapse: Collapse, own: tuple[Variable, ...]) -> Model:
-    """The delta at which the cost's slope at zero weights vanishes. The loss may use its `own` parameters."""
+    """Build the model of delta_c, at which the cost's slope at zero weights vanishes.
+
+    `own` lists the parameters that the user declared. The model keeps those on which that slope depends.
+    """
     boundary = 1 / collapse.per_sample.curvature
     of_data = (p for p in Mixture.parameters if p.symbol != delta)
     of_loss = (p for p in own if collapse.slope.has(p.symbol))

@@ -1,12 +1,18 @@
 """A classifier's equations carried through the collapse of its weights, so that a proof can cover both phases at once.
 
-At the collapse boundary the weights' norm reaches 0, and the usual unknowns reach 0 or ∞ with it. No interval method
-can enclose a root there. With the right power of the norm factored out of every unknown, the equations are smooth at
-the norm 0, but for Gaussian tails that vanish faster than any power. Each such tail is replaced by a symbol, which the
-checker bounds.
+With enough samples and a weak signal, a hinge-like classifier's weights collapse to exactly zero. At that boundary
+their norm r reaches 0, and the usual unknowns reach 0 or ∞ with it, so no interval method can enclose a root. The cure
+is to factor the right power of r out of the overlap m with the signal, the prox's scale V and its multiplier V̂:
 
-Without those tails the equations go on to a negative norm. There they are the optimality conditions of the cost's slope
-at zero weights, and say that it is not negative. So the sign of the norm at the root tells the phase.
+    m = r·m′        V = r·V′        V̂ = V̂′/r        intercept = ±(kink + deviation·r·scaled_bias)
+
+In r and the new unknowns the equations are smooth at r = 0, but for Gaussian tails E[max(0, G - d/r)^k], with G
+standard normal and d > 0. These vanish faster than any power of r. Each is replaced by a symbol (`FadingTail`), which
+the proof checker bounds. The resulting system is called a `Crossing`.
+
+Without those tails the equations go on to a negative r, so that unknown is called `signed_norm`. There they are the
+optimality conditions of the cost's slope at zero weights, and say that it is not negative. So the weights have
+collapsed exactly if r ≤ 0 at the root.
 """
 
 from dataclasses import dataclass, replace
@@ -56,7 +62,7 @@ class AcrossCollapse:
         model = self.model
         size, power = self.norm.as_base_exp()
         orders = _ORDERS | {size: int(1 / power)}
-        # Each rescaled unknown keeps its symbol, but for the one that gives way to the norm.
+        # m′, V′ and V̂′ keep the symbols of m, V and V̂. The unknown `size`, q0 or q, is replaced by a power of r.
         rescaling = {unknown: _norm**order * unknown for unknown, order in orders.items()}
         rescaling[size] = _norm ** orders[size]
         rescaling[s.bias] = side * (self.kink + self.deviation * _norm * _scaled_bias)
@@ -83,7 +89,7 @@ class AcrossCollapse:
 
 
 def _rescaled(unknown: Variable, size: Symbol) -> Variable:
-    """What takes an unknown's place in the crossing. `size` is the unknown that gives way to the signed norm."""
+    """The variable that replaces an unknown in the crossing. The signed norm replaces `size`, which is q0 or q."""
     if unknown.symbol == size:
         return Variable(_signed_norm, REAL)
     if unknown.symbol == s.bias:

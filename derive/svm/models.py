@@ -1,7 +1,7 @@
 """The catalogue's entries for the support vector machines of Kammoun and Alouini, on two Gaussian classes.
 
-Only the losses and the penalty are typed in, as formulas in a sample's margin t and a weight w. The hard margin is the
-constraint t ≥ 1, and the soft margin is tau times the hinge loss. The equations, the error rates and the phase
+Only the losses and the penalty are written here, as formulas in a sample's margin t and a weight w. The hard margin is
+the constraint t ≥ 1, and the soft margin is tau times the hinge loss. The equations, the error rates and the phase
 boundaries are derived from those, once, on first use.
 """
 

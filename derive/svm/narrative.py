@@ -1,4 +1,4 @@
-"""The derivation of the SVM paper's equations in words, as `derive show` prints it.
+"""The derivation of Kammoun and Alouini's equations for SVMs in words, as `derive show` prints it.
 
 Nothing is derived here. The first steps are those of any estimator, by the convex Gaussian min-max theorem, in which AO
 is the auxiliary problem. The later ones change to the paper's variables and state the closed forms that `ScalarProblem`

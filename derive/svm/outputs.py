@@ -1,9 +1,11 @@
 """The outputs of an SVM's model, as formulas in the unknowns of its fixed-point equations.
 
-The geometry is the weights' norm q0, their cosine rho with the class mean, the margin 1/q0, and the intercept, both as
-`bias` and as eta = bias/deviation. The deviation is that of a test sample's margin, which in class y is normal. The
-error rates are the probabilities that this margin is negative. A soft margin also has the unknown xi, its optimal cost,
-and its share of support vectors. `ClassAverage` is the mean over the label y.
+The geometry is the weights' norm q0, their cosine rho with the class mean, the geometric `margin` 1/q0, and the
+intercept, both as `bias` and as eta = bias/deviation. The deviation, sigma·q0, is that of a test sample's margin
+y·score, which is normal in each class y. The error rates are the probabilities that a test sample's margin is negative:
+Φ(-rho·mu/sigma - y·eta) in class y, where mu is the norm of the class mean and sigma is the noise. A soft-margin SVM
+also reports its optimal cost, its share of support vectors, and the unknown xi, which is the deviation over the scale
+of the loss's Moreau envelope. `ClassAverage` is the mean over the label y.
 """
 
 import sympy as sp

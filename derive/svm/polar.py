@@ -1,10 +1,11 @@
-"""A ridge-penalised classifier on two Gaussian classes as a `Model`, with the unknowns and outputs of the SVM paper.
+"""A ridge-penalised classifier on two Gaussian classes as a `Model`, in the variables of Kammoun and Alouini.
 
-The general derivation uses overlaps and their multipliers. Kammoun and Alouini use polar variables instead: the
-weights' norm q0 and their cosine rho with the class mean. The other unknowns are the intercept `bias`, and xi, the
-deviation of a sample's margin over the scale of the loss's Moreau envelope. `polar_model` assembles the equations,
-outputs, steps and phases that the other files of this folder derive in those variables. The catalogue's `hard-svm` and
-`soft-svm` are its results.
+`derive.limits` describes a fit by its overlaps, m with the class mean and q with itself, and by their multipliers.
+Kammoun and Alouini's paper on SVMs uses polar variables instead: the weights' norm q0 and their cosine rho with the
+class mean. So q = q0² and m = rho·q0·mu, where mu is the norm of that mean. The other unknowns are the intercept
+`bias`, and xi, the deviation of a sample's margin over the scale of the loss's Moreau envelope. `polar_model` assembles
+the equations, outputs, steps and phases that the other files of this folder derive in those variables. The catalogue's
+`hard-svm` and `soft-svm` are its results.
 """
 
 from collections.abc import Iterable
@@ -83,8 +84,9 @@ def _as_in_the_paper(boundary: Model, setting: Setting) -> Model:
 def _unknowns(problem: ScalarProblem) -> tuple[Variable, ...]:
     """The unknowns that have an equation.
 
-    The bias is measured in deviations of the margin, and from the loss's kink if it ends there when the weights
-    collapse. That coordinate stays finite at a phase boundary.
+    The solver searches for (bias - origin)/scale, which stays finite at a phase boundary. The scale is the margin's
+    deviation, up to its sign. The origin is the value that the bias takes when the weights collapse to zero, or 0 if
+    they cannot.
     """
     kink = collapsing_kink(problem.potential.setting)
     origin = sp.S.Zero

@@ -2,13 +2,21 @@
 
     1/δ* = min over ρ and η of E[min(0, t)²]/(1 - ρ²)
 
-Here t is the margin of weights of norm 1, in units of its noise. ρ is their cosine with the signal, and η is the
-intercept in the same units. This is Theorem 1 of Kammoun and Alouini for Gaussian classes, and it holds for a teacher's
-labels too.
+Here t is a test sample's margin under weights of norm 1, ρ is their cosine with the signal, and η is the intercept. For
+Gaussian classes with the labels y = ±1, means of the norm μ and the noise σ, both t and η are in units of σ, and t =
+ρ·μ/σ + y·η + G for a standard normal G. That case is Theorem 1 of Kammoun and Alouini. The formula also holds for
+labels drawn from a generalised linear model (a teacher).
 
-The formula is not typed in. It is the general fixed point as the weights grow without bound: any loss that then
-vanishes acts as the constraint t ≥ 0, and the covariance acts as a change of basis. The phases use it in place of their
-general boundary, which has more unknowns.
+The code derives the formula from the estimator's own fixed-point equations. As the weights grow without bound, a
+constraint such as t ≥ 1 acts like t ≥ 0, the penalty no longer matters, and the covariance is only a change of basis.
+For the constraint t ≥ 0 (`cone`), `derive.svm.unit_norm` reduces the equations to
+
+    1 - ρ² = δ·noise        ρ = δ·alignment        0 = δ·balance
+
+The three means over the samples are the fields of `side`, and noise = E[min(0, t)²]. So the first equation gives
+`threshold` = (1 - ρ²)/noise. With that δ, the other two say that the displayed ratio is stationary in ρ and in η.
+
+`derive.limits.phases` could find the same δ* by itself, but with more unknowns, so it uses this form where it can.
 """
 
 from dataclasses import replace
@@ -31,7 +39,7 @@ from derive.svm.unit_norm import PerSample, per_sample
 
 
 def _at_unit_norm(cone: Potential, has_intercept: bool) -> PerSample:
-    """The samples' side of the fixed-point equations, for weights of norm 1 with the cosine ρ and the intercept η."""
+    """The means noise, alignment and balance, for weights of norm 1 with the cosine ρ and the intercept η."""
     setting = cone.setting
     unit = {s.m: rho * sp.sqrt(setting.data.strength), s.q: sp.S.One, s.V: sp.S.One}
     unit[s.q_free] = setting.data.variance.xreplace(unit)

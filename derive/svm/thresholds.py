@@ -1,9 +1,12 @@
-"""The SVM paper's two thresholds, offered to the general phases for any estimator that they hold for.
+"""Offers two short formulas for an SVM's phase boundaries to every estimator that they hold for.
 
-One is the number of samples per feature up to which two classes are separable. The other is the number from which a
-hinge-like classifier's weights collapse to exactly zero. `derive.limits.phases` can derive both by its general route,
-and gets the same values. But these forms have fewer unknowns, and they come with a crossing: equations that stay smooth
-through the collapse, so that a proof can cover a range of parameters on both sides of it.
+One boundary is the number of samples per feature up to which two classes are separable, as in Theorem 1 of Kammoun and
+Alouini. It applies to any classifier whose samples share one covariance. The other is the number from which the weights
+collapse to exactly zero. It applies to a loss like the hinge, with an intercept, on two Gaussian classes.
+
+`derive.limits.phases` can derive both without this module, and gets the same values. But these forms have fewer
+unknowns. The collapse can also come with a crossing: equations that stay smooth through it, so that a proof can cover a
+range of parameters on both sides.
 """
 
 from dataclasses import dataclass, replace
@@ -39,7 +42,7 @@ class SvmThresholds(Shortcuts):
     def collapse(self, model: Model, potential: Potential) -> tuple[Model, ExactPhase] | None:
         setting = potential.setting
         kink = collapsing_kink(setting)
-        # The general route gives way to a user's name, and these formulas do not.
+        # These formulas need the names delta_c and mu_c. If either is taken, the phases use their own derivation.
         is_name_taken = any(name in model.symbols or name in model.outputs for name in (delta_c.name, mu_c.name))
         if kink is None or is_name_taken:
             return None
@@ -51,7 +54,7 @@ class SvmThresholds(Shortcuts):
         return model, ExactPhase(CandidateFit(potential, is_truth=False, bias=intercept), _boundary(kink, setting))
 
     def _with_intercept_counted_from(self, intercept: Expr, model: Model, setting: Setting) -> Model:
-        """The model with its intercept measured from the collapsed value, in deviations, so that it stays finite."""
+        """Have the solver search for (bias - `intercept`)/(sigma·norm), which stays finite as the weights vanish."""
         origin = setting.in_parameters(intercept)
         scale = setting.in_parameters(s.sigma * self.norm)
         unknowns = []
@@ -63,7 +66,7 @@ class SvmThresholds(Shortcuts):
 
 
 SVM_THRESHOLDS = SvmThresholds(norm=sp.sqrt(s.q))
-"""For a model whose unknowns are the overlaps."""
+"""The two boundaries for a model from `derive.limits`, whose unknown q is the weights' squared norm."""
 
 
 def _boundary(kink: Joint, setting: Setting) -> Model:

@@ -1,8 +1,9 @@
-"""A classifier's fixed-point equations where the weights' norm is 0 or infinite, so that the penalty has no say.
+"""A classifier's fixed-point equations where the weights' norm is 0 or infinite, so that the penalty drops out.
 
 The separability threshold is the infinite case, and the collapse boundary is the zero case. In both, only the weights'
 direction is left of the overlaps m (with the signal) and q (their mean square). It is the cosine ρ = m/√(strength·q),
-where the data's `strength` is the largest m²/q. The weights' side of the equations is then that of no penalty:
+where the data's `strength` is the largest m²/q. With no penalty, the equations that come from minimising over the
+weights are
 
     V·V̂ = 1        m = strength·V·m̂        q - m²/strength = V²·q̂
 
@@ -23,7 +24,7 @@ from derive.problems import symbols as s
 
 
 class PerSample(NamedTuple):
-    """The samples' side of the four equations, for one sample per feature.
+    """The four means over the samples that the equations need, each without its factor δ.
 
     Attributes:
         curvature: V·V̂. Times δ, it equals 1.

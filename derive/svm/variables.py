@@ -1,9 +1,10 @@
-"""The change from the general potential to the SVM paper's variables: the norm and the direction of the weights.
+"""Rewrites an SVM's limit in the variables of Kammoun and Alouini: the norm and the direction of the weights.
 
-The general potential, whose stationary value is the limit of the optimal cost, is a function of the overlaps m, q and
-V, their multipliers m̂, q̂ and V̂, and the intercept b. For a ridge penalty λw²/2 on two Gaussian classes with
-isotropic noise σ, the weights' part is quadratic, so the multipliers can be eliminated. Let q0 be the weights' norm and
-ρ their cosine with the class mean, whose norm is μ. With q = q0², m = ρ·q0·μ and σ²V renamed V, what is left is
+`derive.limits` gives the limit of the optimal cost as the stationary value of a potential. That is a function of the
+weights' overlap m with the class mean, their mean square q, a scale V, the multipliers m̂, q̂ and V̂, and the intercept
+b. For a ridge penalty λw²/2 on two Gaussian classes with isotropic noise σ, the weights' part is quadratic, so the
+multipliers can be eliminated. Let q0 be the weights' norm and ρ their cosine with the class mean, whose norm is μ. With
+q = q0², m = ρ·q0·μ and σ²V renamed V, what is left is
 
     min over q0, ρ and b of max over V of   λq0²/2 - σ²q0²(1 - ρ²)/(2V) + δ·E M(ρ·q0·μ + y·b + σ·q0·G; V)
 

@@ -1,1 +1,1 @@
-"""Penalties that bring their own prox. Each file here holds one `ExplicitProx`, and its name is that penalty's kind."""
+"""Penalties with a formula for their prox. Each file defines one `ExplicitProx`, which a model file names by `kind`."""

@@ -9,8 +9,12 @@ t may land on a kink of the loss with positive probability, and likewise a weigh
 subdifferential at a kink is an interval of slopes, a `ClosedInterval`. Splitting the samples and the weights by their
 subdifferentials gives the `Tangent`, the problem whose cost is the directional derivative.
 
+Take the loss |t| and a noise that is exactly 0 in 90% of the samples. At the true weights the residual t is the noise.
+So 90% of the samples have the slopes [-1, 1], and each of the others has the one slope sign(t).
+
 The samples come in groups (`GroupInput`), such as the classes, and the features come in cases (`Case`), one for each
-component of their law. A gap is a formula in the parameters that the derivation takes not to be 0.
+component of their law. A gap is a formula in the parameters that the derivation takes not to be 0. For example, a noise
+with a point mass at a misses the kink of |t| unless a = 0, so a is a gap.
 """
 
 from collections.abc import Callable, Iterator
@@ -73,7 +77,7 @@ def group_mean(entry: GroupInput, formula: Expr) -> Expr:
 def with_norm_terms(entry: GroupInput, shift: Expr, rise: Expr) -> GroupInput:
     """The group, for a loss that depends on the norm of the weights.
 
-    Its t is moved by `shift`, and `rise` is the loss's derivative in the norm, which may hold the loss's slope.
+    Its t is moved by `shift`, and `rise` is the loss's derivative in the norm, which may depend on its slope in t.
     """
     group = entry.group._replace(values={**entry.group.values, NORM_SLOPE: rise})
     return entry._replace(group=group, mean=entry.mean + shift)
@@ -96,7 +100,7 @@ class CandidateFit:
     is_bias_free: bool = False
 
     def argument(self, entry: GroupInput) -> RandomValue:
-        """The t of a group's samples."""
+        """The margin or residual t of a group's samples at this fit, as a random value."""
         value = entry.mean + entry.load * LATENT + entry.own * s.own_normal
         value = value.xreplace({s.m: sp.S.Zero, s.bias: self.bias})
         return RandomValue(value, s.own_normal, partial(group_mean, entry))
@@ -153,19 +157,22 @@ class CandidateFit:
         return self._lies_within(minimisers_of)
 
     def require_off_kinks(self) -> None:
-        """Raise `NotDerived` if the samples, which are on no kink in general, are on one for special parameters."""
+        """Raise `NotDerived` if special values of the parameters put samples on a kink that they otherwise miss."""
         entries = self.potential.inputs
         if any(self.argument(entry).split_at(kinks_of(self.loss(entry))).gaps for entry in entries):
             raise NotDerived("some values of the parameters put the samples on a kink of the loss")
 
     @cached_property
     def tangent(self) -> Tangent:
-        """The cost's directional derivative, for a candidate that is allowed."""
+        """The cost's directional derivative. The candidate must meet the constraints."""
         return self._tangent(_by_slopes)
 
     @cached_property
     def among_minimisers(self) -> Tangent:
-        """For a candidate that is always optimal: the constraint that every term of the cost stay least."""
+        """The directions in which the fit can move while every loss and penalty stays least, as a `Tangent`.
+
+        The candidate itself must make them all least.
+        """
         return self._tangent(_by_normal_cones)
 
     def _tangent(self, split: _Splitter) -> Tangent:
@@ -262,7 +269,7 @@ class CandidateFit:
         return values.pop() if len(values) == 1 else sp.nan
 
     def _value_at_its_bias(self, formula: Expr) -> Expr:
-        """An output's value at this fit with the intercept `bias`; nan if it needs an unknown that has no limit."""
+        """An output's value at this fit with the intercept `bias`; nan if it needs an unknown with no value here."""
         setting = self.potential.setting
         data = setting.data
         if formula.has(*self.potential.hats) or (self.is_truth and formula.has(s.V)):

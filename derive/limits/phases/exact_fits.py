@@ -4,9 +4,13 @@ A constraint such as |t| ≤ 1 on each residual t usually becomes infeasible onc
 `existence` derives that threshold. But if one fit meets the constraint for the whole population, no sample size makes
 it infeasible. So the threshold applies only where this module rules such a fit out.
 
-Only a fit whose score has no normal part of its own can be exact in this way: zero weights, or a multiple of the true
-ones. Each obstacle to those, such as normal noise, is given as a formula in the parameters that is positive where the
-obstacle is present.
+Such a fit is called exact. Any part of the weights that is not along the true weights adds an unbounded normal term to
+t. So only zero weights, or a multiple of the true ones, can be exact. Each obstacle to those is given as a formula in
+the parameters that is positive where the obstacle is present. For |t| ≤ 1 and normal noise, that formula is the noise's
+variance. For noise that is uniform on [-a, a] and no intercept, it is a - 1.
+
+The samples come in groups, `potential.inputs`, such as the components of the noise. In each, `own` is the deviation of
+the noise's normal part, and `LATENT` is the true score divided by its deviation.
 """
 
 from collections.abc import Iterator, Sequence
@@ -27,13 +31,18 @@ from derive.problems.linear import Linear
 
 
 def distance_from_exact_fit(potential: Potential) -> Expr:
-    """A formula in the parameters. Where it is positive, no allowed fit meets the constraint on every fresh sample."""
+    """A formula in the parameters that is positive only where no exact fit exists.
+
+    It is the largest of the obstacles, and only its sign matters. It is 1 if an obstacle is always present, and 0 if
+    none is found.
+    """
     bounds = []
     for bound in map(potential.setting.in_parameters, _lower_bounds(potential)):
         if known_sign(bound) == 1:
             return sp.S.One
         if known_sign(bound) != 0 and not is_nonnegative(-bound):
             bounds.append(bound)
+    # `guarded` builds the maximum without letting SymPy compare its arguments in floating point.
     return guarded(sp.Max, *bounds) if bounds else sp.S.Zero
 
 
@@ -64,8 +73,8 @@ def _normal_variance(deviation: Expr) -> Expr:
 def _of_any_response(zero: CandidateFit, spans: Sequence[ClosedInterval]) -> Iterator[Expr]:
     """The obstacles to an exact fit of a response that is not linear, where t must lie in the `spans`.
 
-    No interval holds a noise that is unbounded both ways, and an equality cannot be met if least squares on the true
-    score leaves a residual. `zero` is the fit with zero weights.
+    A noise that is unbounded both ways cannot stay within a constraint, and an equality cannot be met if least squares
+    on the true score leaves a residual. `zero` is the fit with zero weights.
     """
     potential = zero.potential
     data = potential.setting.data

@@ -6,14 +6,19 @@ There are two thresholds, which `rules` turns into phases:
 - Below the `uniqueness_threshold`, many fits make the loss and the penalty least at once, or the weights can run off to
   infinity, as for logistic regression on separable data.
 
-Both ask whether some fit has every sample's margin or residual t in one interval, and every weight in another. That
-holds up to the δ at which the estimator with just those constraints has a fixed point. Its unknown V, the scale of the
-prox, is then free, so V is set to 1 and its equation gives δ. The fixed point is the witness on both sides: its weights
-meet the constraints with slack below that δ, and its multipliers rule out every fit above it.
+Both ask whether some fit has every sample's margin or residual t in one interval, and every weight in another. With
+free weights and no intercept, t = 0 can be met up to δ = 1, and t ≥ 1 with random labels up to δ = 2.
 
-A threshold is returned as a `Model` whose one output has the `name` given. The laws of the data keep the δ that was
-asked for, and only the count of samples moves. So the threshold tells the side that the point is on, even where it
-depends on δ itself.
+To find that δ, take the estimator that has just the two constraints and no cost. Its proxes are projections onto the
+intervals, which do not depend on their scale V. So V is set to 1, and the fixed-point equation V = update(V) becomes an
+equation for δ, which is then the unknown `TRIAL`. The root decides both sides: its weights meet the constraints with
+slack below that δ, and its multipliers rule out every fit above it.
+
+A threshold is returned as a `Model` whose one output has the `name` given. A law of the data may itself depend on δ, as
+a noise of the variance 1/δ does. Such a law keeps the user's δ while the threshold is sought. The threshold then
+depends on δ too, but comparing the two still tells whether there is a solution.
+
+`shortcuts` may supply a formula with fewer unknowns for the threshold of separability.
 """
 
 from dataclasses import replace
@@ -71,7 +76,10 @@ def _is_unbounded(span: ClosedInterval) -> bool:
 
 
 def feasibility_threshold(potential: Potential, name: str, shortcuts: Shortcuts) -> Model | None:
-    """The δ up to which the constraints can be met. It has a value only where no fit meets them for all samples."""
+    """The model of the δ up to which the constraints can be met; None if no such threshold is found.
+
+    It has no value at parameters for which one fit may meet the constraints for the whole population.
+    """
     domains = [domain_of(loss) for loss in potential.setting.convex_losses.values()]
     if not _is_covered(potential) or set(domains) == {LINE}:
         return None
@@ -211,7 +219,7 @@ def _on_a_half_line(potential: Potential, point: Expr, weights: ClosedInterval, 
         depth = sp.sqrt(s.Lambda) * (_least_squares_multiple(potential, point) * s.shape - end)
         moved = finite
     elif end == 0 and (potential.is_shared or setting.data.covariates.has_independent_signal):
-        # A signal that points outside holds even those weights back.
+        # A class mean that points out of the half line stops even those weights from running off.
         depth = -point * s.shape
         if potential.is_shared:
             depth /= sp.sqrt(s.Lambda)
@@ -283,7 +291,8 @@ def _unless_penalised(threshold: Model, strength: Expr) -> Model:
 def _penalty_strength(penalty: Expr) -> Expr | None:
     """A formula that is 0 where the penalty is constant and otherwise positive; None if it never is constant.
 
-    Only the closed ends of the parameters' domains are tried, as λ = 0 is for λ in [0, ∞).
+    The only values tried are the endpoints that belong to a parameter's domain (its closed ends), such as λ = 0 for λ
+    in [0, ∞).
     """
     if not penalty.has(s.w):
         return sp.S.Zero
@@ -311,7 +320,7 @@ def _constant(setting: Setting, value: Expr, name: str) -> Model:
 def _is_separated_by_the_truth(potential: Potential, weights: ClosedInterval) -> bool:
     """Whether the labels come from a hyperplane whose direction the weights can run off in."""
     positive = (group for group in potential.setting.data.groups() if group.values[s.y] == 1)
-    # The chance of the label +1 given the true score S, which is ± the latent normal.
+    # The probability of the label +1 given the true score S, which is ± the latent normal.
     chance = sp.Add(*(group.weight.xreplace({LATENT: group.values.get(s.S, LATENT)}) for group in positive))
     link = split_into_pieces(chance, LATENT)
     levels = tuple(map(sp.expand, link.pieces))

@@ -6,13 +6,17 @@ three ways:
 
 - It makes every term of the cost least, and there are enough samples that no other fit does (`_always_optimal`).
 - Enough samples lie on kinks of the loss that the cost rises at once in every direction (`_sharp`).
-- The loss holds the norm of the weights, which has its own kink at zero weights (`_with_norm`).
+- The loss depends on the norm of the weights, which has its own kink at zero weights (`_with_norm`).
+
+Least squares on noiseless data is of the first kind, with the boundary δ = 1. The loss |t| on data of which only a few
+are corrupted is of the second, and adversarial training is of the third.
 
 The candidate's `tangent` lists the subdifferentials, or intervals of slopes, that the samples and the weights have
-there. A kink holds the intercept if the cost rises at once whichever way the intercept moves.
+there. A kink is said to hold the intercept if the cost rises at once whichever way the intercept moves.
 
-Each function gives None where the candidate is shown never to be the only optimum, or is of a kind that is not covered.
-It raises `NotDerived` where that depends on values of the parameters. `name` is that of the boundary's output.
+Each search returns None if the candidate is shown never to be the only optimum, or if the estimator is of a kind that
+is not covered. It raises `NotDerived` if the answer depends on the parameters in a way that it cannot state. Its
+argument `name` is what the boundary's output is to be called, such as "delta_r".
 """
 
 from dataclasses import dataclass, replace
@@ -63,7 +67,7 @@ def is_well_specified(potential: Potential) -> bool:
 
 
 def recovery(potential: Potential, name: str) -> ExactPhase | None:
-    """The phase in which a regression recovers the true weights exactly."""
+    """Find the phase in which a regression recovers the true weights exactly; None if none is found."""
     if not is_well_specified(potential):
         return None
     setting = potential.setting
@@ -90,7 +94,7 @@ def recovery(potential: Potential, name: str) -> ExactPhase | None:
 
 
 def collapse(potential: Potential, name: str) -> ExactPhase | None:
-    """The phase in which a classifier's weights are exactly zero."""
+    """Find the phase in which a classifier's weights are exactly zero; None if none is found."""
     setting = potential.setting
     if not (setting.data.classifies and setting.data.has_true_weights):
         return None
@@ -172,7 +176,7 @@ def _require_zero_null_weights(potential: Potential) -> None:
 
 
 def _widens(slopes: ClosedInterval) -> bool:
-    """Whether scaling an interval up takes in more of a standard normal."""
+    """Whether a multiple c·slopes of the interval gets longer as c grows, as for [-1, 1] but not for [0, ∞)."""
     # An infinite end does not move.
     lower = sp.S.Zero if slopes.lower.is_infinite else slopes.lower
     upper = sp.S.Zero if slopes.upper.is_infinite else slopes.upper
@@ -228,7 +232,10 @@ def _with_intercept_on_a_kink(candidates: list[CandidateFit], name: str) -> Exac
 
 
 def _blended(holding: list[_Holding], place: int, entry: GroupInput) -> tuple[GroupInput, ClosedInterval]:
-    """The group of samples at index `place` and its slopes, summed over the kinks with their indicators as weights."""
+    """One group of samples and its interval of slopes, at whichever kink holds the intercept.
+
+    `place` is the group's index. Each quantity is a sum over the kinks, weighted by their indicators.
+    """
     parts = [(option.indicator, *option.candidate.tangent.samples[place]) for option in holding]
     lower = sp.Add(*(indicator * slopes.lower for indicator, _, slopes in parts))
     upper = sp.Add(*(indicator * slopes.upper for indicator, _, slopes in parts))
@@ -240,7 +247,7 @@ def _blended(holding: list[_Holding], place: int, entry: GroupInput) -> tuple[Gr
 
 
 def _with_norm(zero: CandidateFit, name: str) -> ExactPhase | None:
-    """The collapse under a loss that holds the weights' norm.
+    """The collapse under a loss that depends on the weights' norm.
 
     Either a kink of the loss holds the intercept, or the norm's own kink is enough.
     """

@@ -10,6 +10,9 @@ about it:
 
 The last three are asked at a `CandidateFit`, which has the true weights or zero weights. The samples come in groups
 (`GroupInput`), such as the two classes, and the intercept moves all of a group's t in one direction.
+
+Take the hinge loss max(0, 1 - t) at zero weights, where a sample with the label y has t = y·b. The intercepts on kinks
+are b = ±1. The kink at b = 1 holds the intercept exactly if more than half of the labels are +1.
 """
 
 from collections.abc import Sequence
@@ -35,7 +38,7 @@ from derive.limits.potential import Potential
 from derive.limits.sample_means import GroupInput
 from derive.problems import symbols as s
 
-# Each atom of the noise gives a candidate of its own to derive, so there is a limit on how many are tried.
+# Each atom of the noise gives a candidate of its own to derive. This chosen limit keeps the derivation short.
 _MOST_ATOMS = 16
 # A Poisson count with at most this mean is almost always below _MOST_ATOMS.
 _LARGEST_POISSON_MEAN = _MOST_ATOMS // 4
@@ -65,7 +68,10 @@ def _is_linear(loss: Convex) -> bool:
 
 
 def _plainly_rises(loss: Convex, side: int) -> bool:
-    """Whether the loss rises towards one side, at one point of its outermost piece. That spares taking a limit."""
+    """Whether the loss is seen to rise towards one side, from its slope at one point beyond its last breakpoint.
+
+    This quick test often spares taking a limit. `side` is 1 for large t, and -1 for very negative t.
+    """
     place = -1 if side > 0 else 0
     piece = loss.function.pieces[place]
     breakpoints = loss.function.breakpoints
@@ -97,11 +103,12 @@ class Room(NamedTuple):
 
     @property
     def middle(self) -> Expr | None:
-        """An intercept in the room, and off its ends unless they meet; None if it is shown to be empty."""
+        """One of these intercepts, strictly between the bounds unless they meet; None if there is shown to be none."""
         if any(known_sign(shortfall) == 1 for shortfall in self.shortfalls):
             return None
         if sp.oo in self.floors or -sp.oo in self.ceilings:
             return None
+        # `guarded` builds a maximum or a minimum without letting SymPy compare its arguments in floating point.
         if self.floors and self.ceilings:
             return (guarded(sp.Max, *self.floors) + guarded(sp.Min, *self.ceilings)) / 2
         if self.floors:
@@ -112,9 +119,10 @@ class Room(NamedTuple):
 
 
 def room_for(candidate: CandidateFit, spans: Sequence[ClosedInterval]) -> Room | None:
-    """The intercepts that put the t of each group of a candidate in its interval; None if a range is not known.
+    """The intercepts that put every t of each group in that group's interval among the `spans`.
 
-    The candidate's own intercept is 0. Where none is fitted, the room is at most that point.
+    The result is None if the range of some group's t is not known. The candidate must come with the intercept 0. If no
+    intercept is fitted, 0 is the only value that the result may contain.
     """
     has_bias = candidate.potential.setting.has_bias
     room = Room([], []) if has_bias else Room([sp.S.Zero], [sp.S.Zero])

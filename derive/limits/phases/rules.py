@@ -1,4 +1,4 @@
-"""The list of an estimator's phases, with each phase's condition, boundary and outputs.
+"""Puts together the list of an estimator's phases, with each phase's condition, boundary and outputs.
 
 A phase is a region of the parameters in which the answer has one form. The fixed-point equations have a root only in
 the regular phase. `with_phases` takes the model of those equations, asks the other modules of this folder for the
@@ -9,9 +9,13 @@ special phases, and attaches what they find:
 - underdetermined: there is no single best fit.
 
 A special phase holds on one side of a boundary in δ, the number of samples per feature. Each boundary is a small
-`Model` of its own, whose one output is the threshold. If a phase cannot be derived for general values of the
-parameters, the model keeps the reason as its `doubt`. `with_interpolating` adds one more phase, for costs such as the
-square-root LASSO's.
+`Model` of its own, whose one output is the threshold. The hard-margin SVM, for example, gets the boundary delta_star,
+the phase "inseparable" for δ ≥ delta_star, and its regular phase "separable" below that.
+
+A search may fail while the parameters are symbols, as when their values decide whether samples lie on a kink of the
+loss. The list of phases may then be incomplete, and the model records why in its field `doubt`.
+
+`with_interpolating` adds one more phase, in which every residual is 0, for costs such as the square-root LASSO's.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -47,7 +51,8 @@ from derive.terms.term import Term
 
 _Found = TypeVar("_Found")
 
-# How many more samples per feature a continuation starts from, to be well clear of an underdetermined phase.
+# The solver may start from δ plus this, and follow the root back to δ. It is a chosen value, meant to be well clear of
+# an underdetermined phase.
 _EXTRA_SAMPLES = 10
 
 
@@ -68,7 +73,10 @@ class _PhaseFinder:
         self.doubts: list[str] = []
 
     def run(self, find: Callable[[Potential, str], _Found | None], usual_name: str) -> _Found | None:
-        """What `find` gives, for a boundary with its usual name or a free one like it; None if it is not derived."""
+        """Run the search `find`. If it fails, record the reason and return None.
+
+        The boundary gets its `usual_name`, with underscores added if the user has taken that name.
+        """
         try:
             return find(self._potential, _free_name(self._model, usual_name))
         except (NotDerived, InputError) as reason:
@@ -85,7 +93,7 @@ def with_phases(
         model: The estimator's fixed-point equations and outputs.
         potential: The estimator's potential.
         outputs: The outputs as means that are not yet worked out, to be taken at the true weights.
-        at_zero: Gives the same, as they are read for zero weights. It is called only if the weights can collapse.
+        at_zero: Returns the outputs in the form that suits zero weights. It is called only if the weights can collapse.
         shortcuts: Shorter forms of some boundaries.
     """
     setting = potential.setting
@@ -190,10 +198,15 @@ def with_interpolating(
     conditions: tuple[Term, ...],
     shortcuts: Shortcuts,
 ) -> Model:
-    """The model with the phase in which every loss is least, where a constrained estimator answers in its place.
+    """Add the phase in which every loss is least, as when the square-root LASSO fits the data exactly.
 
-    That phase lasts while the constrained estimator's multiplier q̂ is below the `bound`. `outputs` are those of the
-    constrained estimator, and `conditions` are the typed formulas that must exist at a solution.
+    In that phase the fit is that of the `constrained` estimator, which minimises the penalty among such fits. The model
+    records this as a `Handover`, which tells the solver to solve that estimator's equations in place of the model's
+    own. The phase lasts while their unknown q̂, which measures the mean square of the constraints' multipliers, is
+    below the `bound`.
+
+    `outputs` are those of the constrained estimator. `conditions` are the formulas of the user's file, all of which
+    must be defined at a solution.
     """
     potential = potential_of(constrained)
     exact = limit_model(potential, outputs.formulas, outputs.means)
@@ -230,7 +243,8 @@ def _with_boundaries(model: Model, setting: Setting, phases: list[Phase], specia
 def _gated(boundary: Model) -> Model:
     """The boundary, with its requirements added to the conditions of its closed-form values.
 
-    Requirements are checked at a root of the equations, so a value that needs no root would escape them.
+    A requirement is a formula that must be positive for the boundary to be valid. The solver checks those only at a
+    root of the equations, so a value that needs no root would escape them.
     """
     if not boundary.requirements:
         return boundary

@@ -2,14 +2,18 @@
 
 The cost is convex, so a candidate is optimal if no displacement from it goes downhill. Replacing the loss and the
 penalty by their directional derivatives at the candidate gives the tangent estimator, whose variable is that
-displacement. The directional derivative at a point is the support function of the subdifferential there, an interval of
-slopes (a `ClosedInterval`).
+displacement. Where a function has the subdifferential [a, b], an interval of slopes (`ClosedInterval`), its derivative
+along d is max(a·d, b·d). For the loss |t| that is |d| at t = 0, and sign(t)·d elsewhere.
 
-The tangent estimator has the usual fixed-point equations, in the overlaps m, q and V and their multipliers m̂, q̂ and
-V̂. But it is homogeneous, so the displacement is given the size 1, and V̂ becomes the multiplier of that constraint.
-The candidate is optimal when the samples supply more curvature than that multiplier: when δ, the number of samples per
-feature, times the share of samples on a kink exceeds the share of weights that are free to move. The boundary is the δ
-at which the two are equal.
+The tangent estimator has the usual fixed-point equations. Their unknowns are the overlaps m (of the displacement with
+the signal), q (its mean square) and V (the scale of the loss's prox), and the multipliers m̂, q̂ and V̂. But the cost
+is homogeneous, so the displacement is given the size 1, and V̂ becomes the multiplier of that constraint. The candidate
+is optimal when the samples supply more curvature than that multiplier. With δ samples per feature, that is for
+
+    δ > (the share of weights that are free to move) / (the share of samples that stay on a kink)
+
+Both shares are taken at the tangent estimator's fixed point. In the code they are `free_weights` and `held_samples`,
+and their `ratio` is the boundary. An unknown's "goal" is the right side of its equation.
 
 `constant_boundary`, `fixed_point_boundary` and `requiring` build a boundary as a `Model`, for every kind of phase.
 """
@@ -130,9 +134,11 @@ class Tangent:
         return formula.xreplace(means).xreplace({self.potential.overlaps[0].V_hat: sp.S.One - sum(self._shares)})
 
     def boundary(self, name: str, is_threshold: bool) -> Model:
-        """The δ above which the candidate is optimal. Unless `is_threshold`, that value itself depends on δ.
+        """The model of the δ above which the candidate is optimal. Its one output has the given `name`.
 
-        A threshold exists only if more samples cannot hurt, as when the loss's or the penalty's slopes are cones.
+        Set `is_threshold` if more samples cannot hurt, as when the loss's or the penalty's intervals of slopes are
+        cones (unchanged by scaling). The equations are then solved for the critical δ, as the unknown `TRIAL`.
+        Otherwise they are solved at the user's δ, and the output only tells on which side of the boundary that δ lies.
         """
         boundary = self._boundary(name, is_threshold)
         if any(equation.has(sp.zoo, sp.nan) for equation in boundary.equations.values()):
@@ -237,6 +243,7 @@ class Tangent:
 
 
 def _masked(slopes: ClosedInterval) -> ClosedInterval:
+    """The interval, with a single slope replaced by a placeholder that the prox treats as a constant."""
     return ClosedInterval(_slope, _slope) if slopes.is_point else slopes
 
 
@@ -246,7 +253,7 @@ def constant_boundary(name: str, value: Expr) -> Model:
 
 
 def requiring(boundary: Model, gaps: Iterable[Expr]) -> Model:
-    """A boundary that has no value where one of some formulas in the parameters is 0."""
+    """The same boundary, but with no value where one of the `gaps`, which are formulas in the parameters, is 0."""
     sizes = sorted({sp.Abs(gap) for gap in gaps}, key=sp.default_sort_key)
     return replace(boundary, requirements=(*boundary.requirements, *sizes))
 
@@ -261,7 +268,8 @@ def fixed_point_boundary(name: str, goals: dict[Variable, Expr], balance: Expr |
         multipliers |= {each.q_hat, each.V_hat}
     hats = [unknown.symbol for unknown in goals if unknown.symbol in multipliers]
     equations = {unknown: equation(unknown.symbol, goal) for unknown, goal in goals.items()}
-    # The multipliers are explicit in the other unknowns, and a solver moves each of those against its drift.
+    # The multipliers follow from the other unknowns. Each of those gets a drift, a residual that is positive where the
+    # unknown is too large, so that a solver knows which way to move it.
     drifts = {}
     for unknown, goal in goals.items():
         if unknown.symbol in hats:

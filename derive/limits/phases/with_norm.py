@@ -1,12 +1,17 @@
-"""The collapse to zero weights of a classifier whose loss holds the norm of the weights, as in adversarial training.
+"""The collapse to zero weights of a classifier whose loss depends on the weights' norm, as in adversarial training.
 
-The norm has a kink at zero weights, so they can be optimal even where no sample is on a kink of the loss. For a small
-displacement of the weights, the cost rises by δ times the loss's mean slope in the norm (the resistance), and falls by
-the pull of the samples' gradients. Here δ is the number of samples per feature. The weights collapse where
-δ·resistance ≥ pull.
+An example is loss(t - ε·r), where t is a sample's margin and r = ‖w‖/√p is the norm of the p weights. The norm has a
+kink at zero weights, so they can be optimal even where no sample is on a kink of the loss. With δ samples per feature,
+a small step r from zero in the best direction changes the cost per feature by
+
+    r·(δ·resistance - pull)
+
+The resistance is the loss's mean derivative in r (`NORM_SLOPE`), which is -ε·E loss′(t) in the example. The pull is the
+root mean square, over the weights, of the summed loss's gradient, less what a kink of the penalty at 0 absorbs. The
+weights collapse where δ ≥ pull/resistance.
 
 `findings` calls `at_smooth_intercept` for the intercept that goes with zero weights, and `smooth_boundary` for the
-boundary in δ. The samples come in groups (`GroupInput`), such as the classes, and t is a sample's margin.
+boundary in δ. The samples come in groups (`GroupInput`), such as the classes.
 """
 
 from dataclasses import replace
@@ -31,7 +36,7 @@ from derive.problems.notation import SampleMean
 
 
 def at_smooth_intercept(zero: CandidateFit) -> CandidateFit:
-    """The fit `zero`, which has zero weights, with its best intercept. No kink of the loss holds that intercept."""
+    """Give the fit `zero`, which has zero weights, its best intercept, where no kink of the loss pins that down."""
     potential = zero.potential
     if not has_balance(potential):
         # Symmetry makes 0 a best intercept. It is the only one if the loss bends there.
@@ -50,7 +55,7 @@ def _best_intercepts(zero: CandidateFit) -> ClosedInterval | None:
     for entry in potential.inputs:
         loss = zero.loss(entry).function.as_expression()
         costs.append(group_mean(entry, sp.S.One) * put_in(loss, {s.t: entry.mean.diff(s.bias) * s.t}))
-    # The data's own parameters do not know their domains.
+    # The symbols of the data's parameters, such as pi1, carry no domain. `Declared` ones do, which settles signs.
     within = {p.symbol: Declared(p.name, p.domain) for p in potential.setting.data.parameters}
     cost = put_in(potential.setting.in_parameters(sp.Add(*costs)), within)
     least = minimisers_of(read_convex(cost, s.t))

@@ -1,13 +1,15 @@
 """Auxiliary estimators, called witnesses, whose root at a point shows that a given estimator has no solution there.
 
 When an estimator's own fixed-point equations have no root and no threshold explains why, the solver tries the
-witnesses' equations. They need no threshold, and so decide the points at which none is derived or none can be placed.
-With t for a sample's margin or residual, there are two:
+witnesses' equations. They need no threshold, and so decide the points at which none is derived or its value cannot be
+computed. With t for a sample's margin or residual, there are two:
 
-- Least squares on the distance of t from its constraint has a root only if that distance stays positive at its optimum.
-  Every allowed fit is then a positive distance from the constraint, so the estimator is infeasible.
-- The fit of least norm among those of least cost has a root only if its multipliers are finite. The set of those fits
-  then has slack and holds more than one, so the estimator is underdetermined.
+- The first has the squared distance of t from its constraint as its loss, such as max(0, 1 - t)² for t ≥ 1. Its
+  equations have a root only if its least loss is positive. Then no fit meets the constraint on every sample, so the
+  estimator is infeasible.
+- The second minimises Σ w² among the fits that make every loss and penalty least. Its equations have a root only if the
+  multipliers of those constraints are finite. The set of those fits then has slack and contains more than one, so the
+  estimator is underdetermined.
 """
 
 from collections.abc import Iterator
@@ -79,7 +81,7 @@ def _squared_distance(span: ClosedInterval) -> Expr:
 def _estimator(setting: Setting, loss: Expr, penalty: Expr) -> Model:
     """The model for another loss and penalty on the same data.
 
-    Its only output is the variance that the fit adds to a fresh sample, which is positive at a root.
+    Its only output is the variance that the fit adds to a test sample's t, which is positive at a root.
     """
     potential = potential_of(replace(setting, loss=loss, penalty=penalty, outer=s.L, chosen_null_weight=sp.S.Zero))
     variance = potential.variance
