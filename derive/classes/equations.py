@@ -1,10 +1,18 @@
 """The equations for the limit of a linear classifier of K Gaussian classes, with a smooth loss and a ridge penalty.
 
-They say that the gradient of a potential vanishes. It is the potential of an estimator with one score, taken with
-blocks of K scores and K weights, so its unknowns are K×K matrices. The overlap m gives the mean of a fresh sample's
-scores, q their covariance, and V their response to being fitted. The multipliers m̂, q̂ and V̂ play those parts for the
-weights. A sample has the label vector e_k and the noise level σ. Its "force" g is the loss's negative gradient at its
-fitted scores, and L is the Hessian there. Λ is an eigenvalue of the features' covariance.
+The limit is that of many samples and features, with δ samples per feature. The equations say that the gradient of a
+scalar function, the potential, vanishes. It is the potential of an ordinary estimator with one linear score per sample,
+taken with K scores per sample and K weights per feature. So its unknowns are K×K matrices. The overlap m gives the mean
+of a fresh sample's scores, q their covariance, and V their response to being fitted. The multipliers m̂, q̂ and V̂ play
+those parts for the weights. A sample has the label vector e_k and the noise level σ. Its "force" g is the loss's
+negative gradient at its fitted scores, and L is the Hessian there. Λ is an eigenvalue of the features' covariance.
+
+With a standard normal vector G, a fresh sample of class k has the scores ω, and a fitted sample has the scores s, where
+
+    ω = m·e_k + bias + σ·q^½·G,   s = ω + σ²V·g(s).
+
+So s is the loss's prox at ω. `stationary_point` gives the multipliers as means over s, and the overlaps as means over
+Λ.
 
 The classes are "alike" if no permutation of them changes the problem. Each matrix then acts as one number on the
 vectors that sum to 0, and the error is a single integral.
@@ -104,6 +112,6 @@ Under either loss the fitted scores are one increasing function of the entries o
 
 
 def alike_error(lead: Expr) -> Expr:
-    """The chance that the best of the other scores wins, where the true one leads by that many deviations."""
+    """The probability that another class has the top score, where the true one leads by `lead` deviations."""
     rival = (k.count - 1) * Phi(s.G) ** (k.count - 2) * Phi(s.G - lead)
     return gaussian_integral(rival, s.G, sp.S.One, s.G, -sp.oo, sp.oo)

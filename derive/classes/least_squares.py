@@ -7,6 +7,10 @@ are then linear. They are written in two numbers that stay finite as the ridge p
 
     κ = λ/V̂, the effective penalty        u = 1/(1 + σ²V), the share of a sample's residual that its fit leaves
 
+With means over Λ, the two scalar equations are
+
+    1 - u = E[Λ/(Λ + κ)]/δ,   λ = δσ²·κ·u.
+
 σ is the noise level, Λ an eigenvalue of the covariance, δ the samples per feature, and e_k a label's unit vector. The
 classes are "alike" if no permutation of them changes the problem.
 """
@@ -38,7 +42,7 @@ R = matrix("R")
 V_IN_U = (1 / u - 1) / s.sigma**2
 
 TRAINING_CENTRE = INPUT.mean + s.sigma**2 * s.V * k.LABEL
-"""The mean of a fitted sample's scores over u. About that mean they vary as a fresh sample's scores do."""
+"""The mean of a fitted sample's scores divided by u. About it they vary as a fresh sample's scores do."""
 
 _NOISE = matrix("noise")
 """A sample's input less its mean."""

@@ -1,12 +1,14 @@
 """Builds the `Model` of a linear classifier for K Gaussian classes, from the problem that a model file poses.
 
-In general the equations are for matrices, so the model has no scalar system. It carries the problem as its `method`,
-which `numerics.classes` solves in float64. One case has explicit formulas, and so any digits and proofs: least squares
-on classes that are alike (no permutation of them changes the problem), where the covariance has one eigenvalue.
+In general the equations are for matrices, so the model has no scalar system. It stores the problem in its field
+`method`, and `numerics.classes` solves that in float64. One case has explicit formulas, which can be evaluated to any
+digits and used in proofs. It is least squares on classes that are alike (no permutation of them changes the problem),
+where the covariance has one eigenvalue.
 
-The explicit formulas are in the effective penalty κ, the share u of a residual that the fit leaves, and the response V,
-all from `derive.classes.least_squares`. A "reading" is what can be read off a fit: the overlaps m and q, the test
-error, and the training error and loss. δ is the samples per feature.
+The explicit formulas are in the effective penalty κ, the share u of a residual that the fit leaves, and the response V
+of a sample's scores to being fitted, all from `derive.classes.least_squares`. A "reading" is what can be read off a
+fit: the overlaps m and q (which give the mean and the covariance of the scores), the test error, and the training error
+and loss. δ is the samples per feature.
 """
 
 from collections.abc import Mapping

@@ -60,7 +60,7 @@ class _Envelope(Envelope):
 
 
 class _WeightEnvelope(Operator, text="F({0}; {1})", latex=r"F\!\left({0};\, {1}\right)"):
-    """The least of a feature's penalty plus wᵀSw/2 - xᵀw, at x and S."""
+    """The notation F(x; S): the minimum, over one feature's K weights w, of their penalty plus wᵀSw/2 - xᵀw."""
 
     is_commutative = True
 

@@ -27,7 +27,11 @@ MOST_UNEQUAL = {MulticlassLoss.SQUARE: 8, MulticlassLoss.SOFTMAX: 4}
 
 
 class OwnOutput(NamedTuple):
-    """An entry of `[outputs]`, in the parameters and in what is read off a fit. The `term` is as it was typed."""
+    """An output that the user defines in the file's `[outputs]` table.
+
+    The `formula` is in the parameters and the fit's results, such as its test error. `term` is its syntax tree as the
+    user wrote it.
+    """
 
     formula: Expr
     term: Term
@@ -66,7 +70,8 @@ class Classes:
     standard: tuple[Symbol, ...]
     own_outputs: Mapping[str, OwnOutput]
 
-    # A model holds this object as its `experiment` and its `method`. These two and `why` are what those roles ask for.
+    # A `Model` uses this object both to describe simulations (its `experiment`) and to compute outputs (its `method`).
+    # Those interfaces require these two attributes and `why`.
     transition = None
     is_explicit = False
 
@@ -110,7 +115,7 @@ class Classes:
 
     @property
     def measures(self) -> Mapping[str, Expr]:
-        """The outputs, in the parameters and in what is read off a fit."""
+        """The outputs, as formulas in the parameters and in the fit's results, such as its test error."""
         standard = {output.name: output for output in self.standard}
         return standard | {name: output.formula for name, output in self.own_outputs.items()}
 

@@ -1,13 +1,23 @@
-"""The means in the equations of softmax regression with K classes that are alike, in a form whose cost is free of K.
+"""The means in the softmax equations for K classes that are alike, in a form whose cost does not grow with K.
 
 The classes are alike if no permutation of them changes the problem. The equations need three K×K matrices m̂, q̂ and
 V̂, the "multipliers", which are means over a fitted sample's softmax P. Each is a number on the vectors that sum to 0
 and vanishes on the constant ones, so that number is its trace over K - 1. Every matrix in the trace is a diagonal plus
 a few outer products, so `alike_multipliers` can write the trace in sums over the classes.
 
-Those means are still over K scores. But at a fixed normaliser, the softmax's denominator, the classes are independent.
-So `transform` writes a mean's Laplace transform in the total ΣP as a product of means over one score each.
-`numerics.classes.alike` inverts that transform at ΣP = 1.
+Those means are still over K independent normal inputs x_a, one for each class. With the step v of the loss's proximal
+map, the fitted probabilities solve
+
+    log P_a + v·P_a = x_a - c,   where the "normaliser" c is such that ΣP = 1.
+
+At a fixed c each P_a depends on its own x_a alone, with the slope d_a = P_a/(1 + v·P_a), so the classes are
+independent. Let F(y) be the mean of a formula f when c is chosen to make ΣP = y. The mean that is wanted is F(1).
+Raising c lowers ΣP at the rate Σd, so F has the Laplace transform
+
+    ∫ exp(-t·y)·F(y) dy = ∫ E[f·Σd·Π exp(-t·P_a)] dc.
+
+For a polynomial f, the mean on the right is a sum of products of means over one class each. `transform` writes it so,
+and `numerics.classes.alike` integrates over c and inverts the transform at y = 1.
 """
 
 from collections import Counter
@@ -51,9 +61,7 @@ MEAN_LOSS = SampleMean(-sp.log(P_1) * (P_1 + Others(P_a)) ** 2)
 
 
 class OwnMoment(Operator):
-    """The mean of f·exp(-t·P) for the true class, at a fixed normaliser. f is the argument, and t the Laplace
-    variable.
-    """
+    """The mean of f·exp(-t·P) for the true class, at a fixed normaliser. The node's argument is f."""
 
 
 class OtherMoment(Operator):
@@ -144,9 +152,9 @@ def alike_multipliers() -> dict[Symbol, Expr]:
 
 @cache
 def transform(formula: Expr, classes: int) -> Expr:
-    """The Laplace transform of a multiple of a mean, in the total ΣP, as an integrand over the normaliser.
+    """The integrand over c of the Laplace transform of a `formula`, which is a constant times a mean E f.
 
-    At a fixed normaliser the classes are independent, and Σd is the rate at which the normaliser moves the total.
+    That integrand is E[f·Σd·Π exp(-t·P_a)], written in `OwnMoment` and `OtherMoment`.
     """
 
     def of_mean(body: Expr) -> Expr:
@@ -160,6 +168,9 @@ def _independent(term: Expr, others: int) -> Expr:
     """The mean of a product of sums over so many `others`, which are independent classes.
 
     Each partition of the sums is one way for their terms to fall on distinct classes.
+
+    For n others, E (Σ f_a)·(Σ g_a) = n·E fg + n(n - 1)·E f·E g. Here every class also brings its factor exp(-t·P), so a
+    class that has no term contributes `OtherMoment(1)`.
     """
     constant, random = term.as_independent(Others, P_1, d_1, as_Add=False)
     own, sums = random.as_independent(Others, as_Add=False)

@@ -1,8 +1,8 @@
 """The law of a covariance's eigenvalues as values and weights, for the numerical solver of K classes to average over.
 
-The equations for K classes hold means over an eigenvalue Λ. A law of eigenvalues is a mixture of atoms and densities.
-An atom is a value with a weight. A density is written through a standard normal G, so that its part of a mean of f(Λ)
-is E weight(G)·f(value(G)), and one rule over G serves for every density.
+The equations for K classes contain means over an eigenvalue Λ. A law of eigenvalues is a mixture of atoms and
+densities. An atom is a value with a weight. A density is written through a standard normal G, so that its part of a
+mean of f(Λ) is E weight(G)·f(value(G)), and one rule over G serves for every density.
 """
 
 from functools import lru_cache

@@ -46,5 +46,5 @@ TRAINING_LOSS = Symbol("<training loss>", real=True)
 
 
 def class_error(label: int) -> Symbol:
-    """The chance that a fresh sample of one class is missed."""
+    """The probability that a fresh sample of one class is misclassified."""
     return Symbol(f"error{label}", real=True)

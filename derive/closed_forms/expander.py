@@ -5,10 +5,15 @@ smooth functions follow the usual rules. A function with branches, such as max o
 holds for small h. A function whose argument runs off to infinity is replaced by its polynomial part, since the rest is
 "flat": smaller than every power of h.
 
+For example, with x = 1 + h the formula max(x, 0) becomes 1 + h, and Φ(1/h) becomes 1, where Φ is the standard normal
+distribution function.
+
 A `GaussianIntegral` is ∫ factor·φ(position) dz from lower to upper, where φ is the standard normal density and the
-slope of `position` in z is at least 1/scale. It is expanded under the integral sign. The integrand may hold truncated
-moments T(k, x) = E max(0, G + x)^k of a standard normal G, with Φ as order 0 and φ counted as order -1. If x grows
-without bound as h → 0, the moment is "steep": it makes a boundary layer at the zero of x, which is integrated by parts.
+slope of `position` in z is at least 1/scale. It is expanded under the integral sign. The integrand may contain
+truncated moments T(k, x) = E max(0, G + x)^k of a standard normal G, with Φ as order 0 and φ counted as order -1. If x
+grows without bound as h → 0, the moment is "steep": it makes a boundary layer at the zero of x, which is a narrow
+region in which it changes quickly. For example, Φ(z/h) is a unit step at z = 0 plus a tail that matters only for z of
+the size h. The step is expanded as usual, and the tail's part is found by integrating by parts.
 """
 
 from collections.abc import Callable, Mapping
@@ -27,7 +32,8 @@ from derive.formulas.integral import GaussianIntegral, gaussian_integral
 from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, T, as_truncated_moment, normal_moment, phi, sigmoid, softplus, step
 
-# A series is taken for 0 once its first coefficient and so many more have cancelled.
+# A series is treated as 0 once its first coefficient and so many more have cancelled. This is a chosen cut-off for the
+# search, and proves nothing, so `has_guessed_a_zero` records its use.
 _MOST_CANCELLED = 16
 # Above this exponent, a base is stripped of its cancelling terms first, which the power would repeat many times over.
 _HIGH_POWER = 12
@@ -217,10 +223,12 @@ class Expander:
         return [(lower, upper, -1)]
 
     def _by_parts(self, smooth: Expr, z: Symbol, end: Expr, order: int, x: Expr, slope: Expr) -> Series:
-        """The antiderivative of smooth·T(order, x) at z = `end`, by repeated integration by parts.
+        """The antiderivative of smooth·T(k, x) at z = `end`, where k is the `order`, by repeated integration by parts.
 
-        `x` and `slope` are the value of the moment's argument at the end, and its slope in z. Each integration by parts
-        gives one more power of the small 1/slope.
+        `x` and `slope` are the value of the moment's argument at that limit of integration, and its slope in z. The
+        result is the following series in the small 1/slope, with k! read as 1 for k = -1:
+
+            (1/slope) · Σ_j (-1/slope)^j · k!/(k + j + 1)! · T(k + j + 1, x) · (j-th derivative of smooth)
         """
         if self.leading(x, up_to=0).start < 0:
             return monomial(sp.S.Zero)
@@ -232,11 +240,12 @@ class Expander:
         return self.of(1 / slope) * power_series(coefficient, self.of(-1 / slope), self.of(smooth).start)
 
     def _regular(self, factor: Expr, position: Expr, scale: Expr, z: Symbol, *ends: Expr) -> Series:
-        """The series of a Gaussian integral that has no boundary layer.
+        """The series of a Gaussian integral that has no boundary layer. `ends` are its lower and upper bounds.
 
-        Each coefficient is an integral between the limits of the ends. An end that moves with h adds a Taylor series.
+        Each coefficient is an integral between the bounds' values at h = 0. A bound that moves with h adds a Taylor
+        series.
         """
-        # The density at the limit is taken out apart from the factor, which may hold the same density.
+        # The density at the limit is taken out apart from the factor, which may contain the same density.
         position_limit = factored(self.of(position)[0])
         density = self.of(phi(position))
         without = {phi(position_limit): sp.S.One} if position_limit.has(z) else {}

@@ -5,8 +5,12 @@ off numerical solutions nearby. Here each unknown becomes a series with that lea
 coefficients. `Expander` expands the model's equations in them, `Orders` solves for the coefficients order by order, and
 the output's terms follow.
 
+For example, let an unknown x solve x² + x = ε. The solutions nearby show that x is about c·ε, so x is written as
+c·ε + c1·ε² + ... The order ε of the equation gives c = 1, and the order ε² gives c1 = -1. Fractional powers of ε are
+handled by expanding in h = ε^(1/steps).
+
 Parameters may stay symbols. Whether a coefficient is 0, and its sign, are then decided at one set of their values, in
-balls (Arb's intervals). `Expansion.provisos` reports what was so assumed. "Flat" means smaller than every power of ε.
+interval arithmetic (Arb). `Expansion.provisos` reports what was so assumed. "Flat" means smaller than every power of ε.
 """
 
 from collections.abc import Callable, Mapping
@@ -34,7 +38,7 @@ from derive.model import Continuation, Model, Variable, equation
 
 # An argument of T, Φ or φ with more operations than this is given a name.
 _PLAIN_ARGUMENT = 3
-# So many more powers may cancel before the first term than between two terms.
+# The search for a term gives up after some powers in a row have cancelled. For the first term it allows so many more.
 _PATIENCE_FOR_FIRST_TERM = 8
 
 
@@ -168,8 +172,8 @@ class Expansion:
     def _unproved_zeros(self, parameters: set[Symbol]) -> list[Expr]:
         """The coefficients in the parameters alone that are 0 at the values checked, and may not be at others.
 
-        In a model with unknowns, a smooth coefficient vanishes by the equations. Only a coefficient that has branches,
-        as max or abs do, is then in doubt.
+        In a model with unknowns, a smooth coefficient that is 0 there is assumed to vanish because of the equations.
+        Only a coefficient that has branches, as max or abs do, is then reported.
         """
         found = []
         for formula in self._orders.taken_for_zero:
@@ -242,7 +246,7 @@ class _PartNamer:
         return name
 
     def abbreviated(self, formula: Expr) -> Expr:
-        """The formula with its parts named. A part that holds a variable of integration stays as it is."""
+        """The formula with its parts named. A part that contains a variable of integration stays as it is."""
         free = formula.free_symbols
         integrals = (call for call in formula.atoms(GaussianIntegral) if call.free_symbols <= free)
         arguments = (call.args[-1] for call in formula.atoms(T, Phi, phi) if call.free_symbols <= free)

@@ -7,7 +7,11 @@ residual. Every coefficient of a residual must vanish.
   solved as far as algebra goes, and what is left of it defines the remaining constants. They are then "settled".
 - Every later coefficient enters its order linearly, and is solved for.
 
-Numerical values at one point, held as balls (Arb's intervals), say which terms vanish and which root is meant.
+For example, put x = c + c1·h + ... into x² = 2 + h. The order h⁰ gives the constraint c² = 2, and so the constant
+c = √2. The order h¹ gives 2c·c1 = 1, which is linear in the later coefficient c1.
+
+Numerical values at one point of the parameters decide which terms vanish, and which root is meant (√2 and not -√2).
+Each value is a "ball": an interval of the Arb library, with a midpoint and a radius.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -26,7 +30,8 @@ from derive.formulas.special import Phi
 
 BallEvaluator = Callable[[Expr, Mapping[Symbol, arb]], arb]
 
-# In operations: a formula longer than the first is given a name, and a constraint longer than the second is huge.
+# Chosen lengths, counted in operations. A formula longer than _LONG is given a name. Once a constraint is longer than
+# _SWOLLEN, no formula with an integral is substituted into the constraints.
 _LONG = 70
 _SWOLLEN = 2000
 # How many orders of the equations may be taken in, and how many vanishing ones may be passed over at a time.
@@ -38,7 +43,7 @@ _MOST_ILL_CONDITIONED = 10**14
 
 
 class _Elimination(NamedTuple):
-    """The constraint at the index `place` gives `constant` = `value`."""
+    """A way to remove a constant: the constraint with the index `place` gives `constant` = `value`."""
 
     place: int
     constant: Symbol
@@ -91,7 +96,7 @@ class Orders:
     def sign_of(self, formula: Expr) -> int:
         """The sign of a coefficient at the `values`, or 0 if its ball contains 0.
 
-        While the equations themselves are being expanded, the formula may hold only leading coefficients.
+        While the equations themselves are being expanded, the formula may contain only leading coefficients.
         """
         if self._equations:
             formula = formula.xreplace(self._solved)
@@ -208,6 +213,7 @@ class Orders:
     def _jacobian(self, formulas: Sequence[Expr], constants: Sequence[Symbol]) -> list[list[arb]]:
         """The formulas' derivatives in relative changes of the constants, by forward differences."""
         here = {name: value.mid() for name, value in self.values.items()}
+        # The relative step has a third of the working precision, so that the differences keep the other two thirds.
         shift = arb(2) ** (-ctx.prec // 3)
         moved = [here | {name: (here[name] + shift * abs(here[name])).mid()} for name in constants]
         return [[(self._evaluate(f, there) - self._evaluate(f, here)) / shift for there in moved] for f in formulas]
@@ -227,7 +233,11 @@ class Orders:
             self._solved[symbol] = sp.Add(*(key * self._short(value) for key, value in self._terms(symbol).items()))
 
     def _refine(self) -> None:
-        """Refine the constants' values to 3/5 of the working precision, by Newton's method with a fixed Jacobian."""
+        """Refine the constants' values to 3/5 of the working precision, by Newton's method with a fixed Jacobian.
+
+        The fraction 3/5 is a chosen margin that leaves room for rounding. Each value gets an interval of that relative
+        width, so that a coefficient which vanishes at the true root is seen to contain 0.
+        """
         if not self.constants:
             return
         jacobian = arb_mat(self._jacobian(self.constraints, self.constants)).mid()
@@ -259,7 +269,11 @@ class Orders:
         return True
 
     def _eliminations(self) -> Iterator[_Elimination]:
-        """The short formulas for constants that neither nest functions nor put integrals into a huge constraint."""
+        """The ways to solve one constraint for one constant that keep the formulas readable.
+
+        A solution is passed over if it is long, if it would put an integral into a very long constraint, or if it would
+        put a function of the constants inside another function.
+        """
         inside_calls = sp.Tuple(*sp.Tuple(*self.constraints).atoms(sp.Function)).free_symbols
         is_swollen = max(map(length, self.constraints), default=0) > _SWOLLEN
         for place, equation in enumerate(self.constraints):
@@ -297,7 +311,10 @@ class Orders:
         return factored(side * (side ** (high - low) * ratio) ** (1 / (high - low)))
 
     def _name_arguments(self) -> None:
-        """Where a constant enters functions through one argument only, make that argument the constant instead."""
+        """Where a constant enters functions through one argument only, make that argument the constant instead.
+
+        For example, if c occurs in functions only as Φ(μ/c), the new constant is a = μ/c, and c becomes μ/a.
+        """
         for name in list(self.constants):
             argument = self._only_argument_with(name)
             if argument is None:
@@ -311,7 +328,7 @@ class Orders:
         self.constraints = list(map(self._vanishing_factor, self.constraints))
 
     def _only_argument_with(self, name: Symbol) -> Expr | None:
-        """The one compound argument of the constraints' functions that holds this constant, and no other constant."""
+        """The one compound argument of the constraints' functions that has this constant and no other, or None."""
         calls = (call for call in sp.Tuple(*self.constraints).atoms(sp.Function) if call.has(name))
         arguments = {call if isinstance(call, GaussianIntegral) else call.args[-1] for call in calls}
         # An argument -x is not a second one beside the x of some Φ(x).

@@ -4,8 +4,14 @@ A quantity may use the model's outputs, unknowns, parameters and phase boundarie
 which the unknowns follow the parameter along the solution. `with_quantities` adds quantities to a model as further
 outputs, so that tables, searches and proofs treat them like any other output.
 
-Each quantity is kept in two forms: a SymPy expression to compute with, and a `Term`, the tree as it was typed. Proofs
-need the typed form, since SymPy simplifies x/x to 1 and so forgets where a formula exists.
+Each quantity is kept in two forms: a SymPy expression to compute with, and the "typed form". That is a `Term`, the
+syntax tree of the text as the user wrote it, with no simplification. Proofs need the typed form, since SymPy simplifies
+x/x to 1 and so forgets where a formula exists.
+
+Other formulas may replace a model's own in parts of its domain, and they must get the quantities too. There are three
+such cases: a phase (a region of the parameters) with closed forms of its own; a `Handover`, which is a second system of
+equations for a region such as that where the fit interpolates; and a value such as lambda = 0, for which the model is
+derived again.
 """
 
 import re
@@ -93,7 +99,11 @@ def uses_boundary(model: Model, term: Term) -> bool:
 
 
 def is_late(model: Model, term: Term) -> bool:
-    """Whether the quantity cannot become an output, and must be evaluated from the solutions afterwards."""
+    """Whether the quantity cannot become an output, and must be evaluated from the solutions afterwards.
+
+    That is so if it uses a phase boundary, or a derivative that has no formula. It is also so for any new quantity of a
+    model whose outputs come from a numerical `method` and not from equations, such as a Bayes error.
+    """
     if uses_boundary(model, term) or needs_differences(model, term):
         return True
     return model.method is not None and term.value not in model.outputs
@@ -113,8 +123,8 @@ def needs_differences(model: Model, term: Term) -> bool:
 def quantity_in(model: Model, term: Term, pinned: Collection[Symbol] = ()) -> DerivedQuantity:
     """A quantity that names no boundary, written in the model's parameters and unknowns.
 
-    The quantity is undefined if it uses a name that the model lacks, or a derivative in a `pinned` parameter. The model
-    holds for only one value of such a parameter.
+    The quantity is undefined if it uses a name that the model lacks, or a derivative in a `pinned` parameter. The
+    model's formulas are valid for only one value of such a parameter, as in a phase whose condition is mu = 0.
     """
     values = {symbol(name): value for name, value in {**model.symbols, **model.outputs}.items()}
     typed = typed_outputs(model)
@@ -207,10 +217,10 @@ def with_quantities(model: Model, texts: tuple[str, ...]) -> Model:
 
 
 def _with_outputs_alone(handover: Handover, terms: Mapping[str, Term]) -> Handover:
-    """A handover whose system has the quantities too.
+    """The handover with the quantities added to its system, or with the `reason` why that cannot be done.
 
-    A handover is a second system that answers in the model's place, as where the fit interpolates. It shares the
-    model's outputs but not its unknowns, so it cannot answer for a quantity that names an unknown.
+    The second system shares the model's outputs but not its unknowns, so it has no value for a quantity that names an
+    unknown.
     """
     system = handover.system
     if system is None or handover.reason:
@@ -222,10 +232,11 @@ def _with_outputs_alone(handover: Handover, terms: Mapping[str, Term]) -> Handov
 
 
 class _ExtendedEnds(NamedTuple):
-    """The `ClosedEnds` of a model that was given quantities.
+    """Derives a model again with a parameter's value put in, and then adds the quantities in `texts` to the result.
 
-    At a closed end of a parameter's domain, such as lambda = 0, the `base` model is derived afresh. This adds the
-    quantities in `texts` to the model so derived.
+    This is needed at a "closed end": an end of a domain that the parameter may take, such as lambda = 0 in [0, ∞),
+    where the formulas derived in symbols may fail. The class wraps the `ClosedEnds` of the `base` model, and passes its
+    three properties on unchanged.
     """
 
     base: Model
@@ -248,6 +259,7 @@ class _ExtendedEnds(NamedTuple):
         slopes = (slope for text in self.texts for slope in read_quantity(text, known_names(self.base)).find("diff"))
         if any(slope.args[1].value in values for slope in slopes):
             raise InputError("a derivative cannot be taken at a closed end or special value, which is derived afresh")
+        # For the `vanishing` parameter, 0 means the limit from above, and limits pass only through continuous formulas.
         if values.get(self.base.vanishing) == 0:
             for text in (text for text in self.texts if text not in self.base.outputs):
                 term = read_quantity(text, known_names(self.base))

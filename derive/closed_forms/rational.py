@@ -1,8 +1,10 @@
 """Shortens a formula by cancelling and factoring it, for the series, formulas and theorems that are shown to the user.
 
 The formula is read as a ratio of polynomials. Their variables are its symbols, its function calls such as Φ(x), and its
-roots such as √x. FLINT does the polynomial arithmetic, since SymPy's own `factor` takes minutes on these formulas. T(k,
-x) = E max(0, G + x)^k is the truncated moment of a standard normal G, whose density is φ and distribution function Φ.
+roots such as √x. For example, (x - Φ(y)²)/(√x + Φ(y)) is a ratio of polynomials in √x and Φ(y), and cancels to
+√x - Φ(y). The FLINT library does the polynomial arithmetic, since SymPy's own `factor` takes minutes on these formulas.
+T(k, x) = E max(0, G + x)^k is the truncated moment of a standard normal G, whose density is φ and distribution function
+Φ.
 """
 
 import math

@@ -2,7 +2,8 @@
 
 `Expander` builds the series of a model's equations from these. It cannot know in advance how many terms will cancel, so
 no series is truncated: a series is a function from a power to its coefficient. Each series also knows its support, the
-powers that may have a term, so that gaps cost nothing and a polynomial is seen to end.
+powers that may have a term, so that gaps cost nothing and a polynomial is seen to end. For example, 1/(1 - h³) has the
+support 0, 3, 6, ..., and (1 + h)² has the support 0, 1, 2.
 """
 
 from bisect import bisect_left

@@ -2,7 +2,7 @@
 
 `shortened` picks the shortest of several equal forms of a quantity. `stationary_factors` and `keeps_its_signs` serve
 the search for a parameter's best value, which lies at a zero of an output's derivative. Many formulas, such as ridge
-regression's, hold one square root √d. They are handled in the form a + b·√d, where a and b have no such root.
+regression's, contain one square root √d. They are handled in the form a + b·√d, where a and b have no such root.
 """
 
 from collections.abc import Callable, Mapping
@@ -146,6 +146,9 @@ def keeps_its_signs(slope: Expr, line: Expr, parameter: Symbol) -> bool:
 
     The derivative vanishes only where `line`, a factor that is linear in the parameter, does. A pole, or a line that
     can tilt either way, would make what was seen at one point false at another.
+
+    For example, (λ - σ²)/(1 + λ)² goes from negative to positive at λ = σ² for every σ. But a·λ - 1 rises or falls with
+    the sign of a, so a check at one value of a says nothing about the others.
     """
     parts: tuple[Expr, ...] = (factored(slope),)
     positive = None

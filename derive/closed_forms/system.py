@@ -1,14 +1,20 @@
 """An estimator's smallest system of equations, in means over its proximal maps, as a paper's theorem would state it.
 
-The full system (`state_equations`) has two sides. The samples' side takes means over the loss's prox, whose input
-depends on the overlaps m, q and V. The weights' side takes means over the penalty's prox, whose input depends on the
-multipliers m̂, q̂ and V̂, the "hats". Each equation updates an unknown of one side from the means of the other.
+The overlaps m, q and V summarise the fitted weights: their inner product with the true weights, their squared norm, and
+how strongly a sample's score responds to being fitted. Each has a Lagrange multiplier. The full system
+(`state_equations`) has one equation for each of these six, and two sides. The samples' side takes means over the loss's
+prox, whose input depends on the overlaps m, q and V. The weights' side takes means over the penalty's prox, whose input
+depends on the multipliers m̂, q̂ and V̂, the "hats". Each equation updates an unknown of one side from the means of the
+other.
 
-A side whose function is a plain quadratic has its means in closed form, and is eliminated. A side that is kept is
-written in the variables of its prox's input. For the samples these are the overlaps. For a penalty λ·r(w), a true
-weight w0 and a standard normal H, they are α, τ and θ:
+A side is "plain" if its loss or penalty is one quadratic, with no branches. Its means then have closed forms, and the
+side is eliminated. A side that is kept is written in the variables of its prox's input. For the samples these are the
+overlaps. For a penalty λ·r(w), a true weight w0 and a standard normal H, they are α, τ and θ:
 
     w = prox(α·w0 + τ·H; θ),   with α = m̂/V̂, τ = √q̂/V̂ and θ = λ/V̂.
+
+For example, the LASSO has the square loss, so its samples' side is eliminated. Its α is 1, which leaves two equations
+for τ and θ.
 """
 
 from collections.abc import Callable, Mapping
@@ -61,9 +67,10 @@ def smallest_system(
     values: Mapping[Symbol, Expr],
     fresh: Callable[[str], str],
 ) -> SmallestSystem | None:
-    """The smallest system at some parameters' `values`. None if both sides are plain, or with two covariances.
+    """The smallest system at some parameters' `values`.
 
-    The `model` has already lost any unknown that a symmetry makes 0 there. `fresh` gives names that are not in use.
+    The result is None if both sides are plain, or if the classes have different covariances. The `model` has already
+    lost any unknown that a symmetry makes 0 there. `fresh` gives names that are not in use.
     """
     setting = potential.setting
     stated = state_equations(potential)
@@ -99,7 +106,7 @@ def smallest_system(
     gone = {name: update for name, update in updates.items() if name not in (*unknowns, *change)}
 
     def eliminated(formula: Expr) -> Expr:
-        for _ in range(2):  # the update of one eliminated variable may hold another
+        for _ in range(2):  # the update of one eliminated variable may contain another
             formula = formula.xreplace(gone)
         return formula.xreplace(change)
 
@@ -174,7 +181,7 @@ def _kept_variables(
     kept = []
     if SampleMean not in plain:
         kept += [name for name in (s.m, potential.variance, s.V) if name in present or name == s.V]
-    # These exist only if the loss holds the weights' norm, or if a function is applied to the sum of the losses.
+    # These exist only if the loss depends on the weights' norm, or if a function is applied to the sum of the losses.
     rarer = [s.N, s.L_hat]
     if WeightMean not in plain:
         kept += [hat for hat in potential.hats if hat in updates and hat != s.N_hat]
@@ -196,7 +203,10 @@ def _with_mean_slope_eliminated(residuals: list[Expr]) -> tuple[list[Expr], dict
 
 
 def _means_fixed_by(residuals: list[Expr], known: Mapping[Expr, Expr]) -> dict[Expr, Expr]:
-    """The `known` means, and in turn each mean that is the only one left in some equation, with their values."""
+    """The values of the means that the equations determine, beginning with the `known` ones.
+
+    The equations are taken in turn. If one has only a single mean left, it is solved for that mean.
+    """
     fixed = dict(known)
     for residual in residuals:
         simplified = factored(residual.xreplace(fixed))
@@ -231,7 +241,5 @@ def _arranged(residual: Expr) -> sp.Eq:
 
 
 def with_functions(formula: Expr, loss: Expr, penalty: Expr) -> Expr:
-    """The formula with the loss and the penalty written out, in place of the symbol for a function's value at its
-    prox.
-    """
+    """The formula with the loss and the penalty written out, in place of `VALUE`, a function's value at its prox."""
     return formula.xreplace({SampleMean(VALUE): SampleMean(loss), WeightMean(VALUE): WeightMean(penalty)})

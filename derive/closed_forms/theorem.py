@@ -4,9 +4,12 @@ A theorem is a list of paragraphs and displayed formulas. It gives the estimator
 of the parameters that have different answers) with their thresholds, the equations, and the limits of the outputs.
 Where it can, it also has the same system as a model file.
 
-An estimator's equations are stated in means over its proximal maps (`smallest_system`). Other models' equations are
-stated as their derivations end. A handover is a second system that answers in the model's place in some region, as
-where the fit interpolates. Its theorem follows the model's own.
+An estimator's equations are stated in means over its proximal maps (`smallest_system`). For any other model, the
+theorem repeats the last equations of its derivation.
+
+A "handover" is a second system of equations that replaces the model's own in some region. For example, where a fit with
+no penalty interpolates the data, the equations are those of the interpolant of least norm. The theorem of that system
+is printed after the model's own. In this module "typed" means written in the grammar of model files.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -80,8 +83,9 @@ class Theorem:
 def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool, selected: Model | None = None) -> Theorem:
     """The theorem of a model where some parameters have `values`.
 
-    With `as_typed`, the equations are shown as a model file has them, with one mean for each component of a law. If the
-    values have `selected` a system that answers in the model's place, only that system is stated.
+    With `as_typed`, the equations are shown as a model file has them, with one mean for each component of a law.
+    `selected` is the system that is valid at the values, if the caller has found it. If it belongs to a handover, only
+    that system is stated.
     """
     stated = partial(_of_one_system, values=values, as_typed=as_typed, asked=model)
     model = model_for(model, {symbol.name: value for symbol, value in values.items()})
@@ -101,7 +105,10 @@ def theorem_of(model: Model, values: Mapping[Symbol, Expr], as_typed: bool, sele
 
 
 def _where_it_answers(handover: Handover) -> Model:
-    """A handover's system, without the phases in which it does not stand for the model."""
+    """A handover's system, without the phases in which it does not stand for the model.
+
+    If the handover has a `margin`, the sign of that formula marks its region, and the system's phases are all dropped.
+    """
     system = handover.system
     assert system is not None
     if handover.margin is not None:
@@ -112,6 +119,7 @@ def _where_it_answers(handover: Handover) -> Model:
 
 def _of_one_system(model: Model, values: Mapping[Symbol, Expr], as_typed: bool, asked: Model) -> Theorem:
     """The theorem of one system of equations. `asked` is the model that the user named."""
+    # Only an approximation bound has an `origin`. The Bayes and K-class models have a step named "problem".
     if model.origin is not None:
         return _without_a_file(_as_a_bound(model), model, values)
     if _has_step(model, "problem"):
@@ -145,6 +153,7 @@ def _of_one_system(model: Model, values: Mapping[Symbol, Expr], as_typed: bool, 
 
 
 def _without_a_file(stated: Iterator[TheoremPart], model: Model, values: Mapping[Symbol, Expr]) -> Theorem:
+    """The theorem with the parts `stated`, for a model that cannot be written as a model file."""
     apart = told_apart(model)
     names = Abbreviations(_names_in(model))
     return Theorem(tuple(each for part in stated for each in _shown(part, values, apart, names)), None, model, values)
@@ -168,7 +177,10 @@ def _with_commas(formulas: Iterable[Basic]) -> list[Basic | str]:
 
 
 def _regularity(potential: Potential) -> Prose:
-    """The condition that the solver puts on every root. It leaves out any degenerate phase that is not listed."""
+    """The sentence that a root counts only if its V and its variance are positive, as the solver requires.
+
+    The condition excludes any degenerate phase that the model does not list.
+    """
     first = potential.overlaps[0]
     variance = potential.setting.in_parameters(potential.setting.data.variance) if potential.is_shared else first.q
     return (
@@ -178,7 +190,7 @@ def _regularity(potential: Potential) -> Prose:
 
 
 def _as_a_bound(model: Model) -> Iterator[TheoremPart]:
-    """An approximation bound's inequalities, from its derivation. The model's outputs hold only their right sides."""
+    """An approximation bound's inequalities, from its derivation. The model's outputs are only their right sides."""
     result = model.step("result")
     meanings = [part for p in model.parameters for part in ("; ", p.symbol, f" ({p.description})")][1:]
     yield ("The parameters are ", *meanings, ". ", *result.assumption, " Then")
@@ -186,7 +198,7 @@ def _as_a_bound(model: Model) -> Iterator[TheoremPart]:
 
 
 def _as_narrated(model: Model) -> Iterator[TheoremPart]:
-    """The steps of a derivation that reads as a theorem once its working is left out, and then what it rests on."""
+    """A theorem made of the derivation's own steps, without the working. Its phases and its assumptions come last."""
     for step in model.steps:
         if step.name in ("means", "stationary"):
             continue

@@ -1,8 +1,12 @@
 """A theorem's system of equations in the grammar of model files, so that it can be saved, read back and solved.
 
-A model file knows means E[...] over two standard normals G and H, and proximal maps. `spelled_out` rewrites an
-estimator's means over samples and over weights in those terms. `in_closed_form` writes a model's own equations, whose
-means are already worked out. Each gives None if the grammar cannot express the system.
+"Typed" means written as a user would type it into such a file. A model file can express means E[...] over two standard
+normals G and H, and proximal maps. `spelled_out` rewrites an estimator's means over samples and over weights in those
+terms. `in_closed_form` writes a model's own equations, whose means are already worked out. Each gives None if the
+grammar cannot express the system.
+
+For example, the LASSO's true weight is G with the probability ε and otherwise 0. Its mean of (w - w0)² over the weights
+becomes ε·E[(w - G)²] + (1 - ε)·E[w1²], and the file defines w and w1 as the prox in each of the two cases.
 """
 
 import json
@@ -79,12 +83,15 @@ def in_closed_form(model: Model, values: Mapping[Symbol, Expr], fresh: Callable[
     """The model's own equations and outputs, where some parameters have `values`. `fresh` gives unused names."""
     equations = tuple(equation(*map(_as_means, substitute(x, values).args)) for x in model.equations.values())
     outputs = {name: _as_means(put_in(x, values)) for name, x in model.outputs.items() if x is not sp.nan}
+    # A file cannot state the `requirements`, the inequalities that choose among several roots.
     picks_a_root = model.requirements and model.scope is not Scope.OPTIMUM
     if picks_a_root or sp.Tuple(*equations, *outputs.values()).has(GaussianIntegral):
         return None
     domains = {unknown.symbol: unknown.domain for unknown in model.unknowns}
     if model.phases and not model.unknowns and model.experiment is not None:
-        # A file has no phases, and a formula has a value even outside its own. A positive unknown has none there.
+        # A file has no phases, so an explicit formula would give a number even outside its own phase. To prevent that,
+        # each formula that must be positive is equated to a new positive unknown. Outside the phase the file then has
+        # no solution.
         needs = [_as_means(put_in(need, values)) for need in model.requirements if not need.has(*JUMPING)]
         if not needs:
             return None
@@ -117,7 +124,8 @@ def _with_repeats_named(system: TypedSystem, fresh: Callable[[str], str]) -> Typ
 def spelled_out(system: SmallestSystem, potential: Potential, fresh: Callable[[str], str]) -> TypedSystem | None:
     """The system with each mean as a sum over the components of its laws, in G and H alone.
 
-    The grammar has no derivative of a prox, so Stein's identity E f'(G) = E G·f(G) gives the mean slopes.
+    A law is a mixture, such as of two classes or of zero and nonzero weights. The grammar has no derivative of a prox,
+    so Stein's identity E f'(G) = E G·f(G) gives the mean slopes.
     """
     setting = potential.setting
     data = potential.setting.data
@@ -173,6 +181,7 @@ def spelled_out(system: SmallestSystem, potential: Potential, fresh: Callable[[s
 
     equations = tuple(equation(*map(spelled, stated.args)) for stated in system.equations)
     outputs = {name: spelled(value) for name, value in system.outputs.items()}
+    # The grammar has no way to write these, so the system cannot be saved if any is left.
     untyped = (HIDDEN, OTHER_HIDDEN, Drawn, GaussianIntegral, sp.nan, LATENT, s.own_normal, s.y)
     if sp.Tuple(*equations, *outputs.values(), *names).has(*untyped, SampleMean, WeightMean, FreshMean):
         return None

@@ -1,11 +1,15 @@
 """Means over the posterior of a value X that is seen through normal noise: Y = X + √variance·G, with G standard normal.
 
 The Bayes equations need three such means: the least mean square error of X, Fisher's information in Y, and the entropy
-of Y. X is a true weight, or else the additive noise of a response, which the unknown part of the score blurs.
+of Y. X is a true weight, or else the additive noise of a response. In that case the normal noise is the part of the
+linear predictor that is not yet learnt. With p the density of Y, the means are
 
-Each mean is a SymPy node that holds the law of X. For a mixture of a few atoms and normals, it can be worked out as a
+    Mmse = E Var(X | Y),   NoiseInformation = E (p'(Y)/p(Y))²,   Entropy = -E log p(Y).
+
+Each mean is a SymPy node that carries the law of X. For a mixture of a few atoms and normals, it can be worked out as a
 closed form plus one Gaussian integral for each pair of components. For any other law the node stays, and
-`numerics.posterior` evaluates it by quadrature. In this module a "score" is the slope of a log density.
+`numerics.posterior` evaluates it by quadrature. In this module a "score" is the slope of a log density, and a "share"
+is a component's probability.
 """
 
 from collections.abc import Iterator
@@ -36,9 +40,7 @@ _normal = sp.Dummy("normal", real=True)
 
 
 class OfLaw(Operator):
-    """A SymPy node for a mean, whose first argument is a law. It is left to quadrature unless it can be
-    `worked_out`.
-    """
+    """A SymPy node for a mean over the law in its first argument. It needs quadrature unless it is `worked_out`."""
 
     @classmethod
     def of(cls, law: Law, *arguments: Expr) -> Expr:
@@ -203,15 +205,19 @@ def _log_odds(own: _NormalPart, parts: list[_NormalPart], observed: Expr) -> Exp
 def _between(parts: list[_NormalPart], is_of_scores: bool) -> Expr:
     """The variance between the components given Y, of their posterior means or of their scores, averaged over Y.
 
-    With the posterior chances P_a and the values x_a, that is the sum over the pairs of E P_a·P_b·(x_a - x_b)².
+    With the posterior probabilities P_a and the values x_a, that is the sum over the pairs of E P_a·P_b·(x_a - x_b)².
     """
     return sp.Add(*(_between_two(first, second, parts, is_of_scores) for first, second in combinations(parts, 2)))
 
 
 def _between_two(first: _NormalPart, second: _NormalPart, parts: list[_NormalPart], is_of_scores: bool) -> Expr:
-    """One pair's term, as a mean under the narrower of the two.
+    """The term E P_a·P_b·(x_a - x_b)² of one pair of components a and b.
 
-    For equal widths the mean is taken midway, where the two overlap, with the size of that overlap in front.
+    It equals share_a·E P_b·(x_a - x_b)² with Y drawn from component a, and a is taken to be the narrower one. If the
+    widths are equal, Y is drawn from a normal law midway between the centres instead, where the two overlap. With d the
+    distance between the centres, the term is then
+
+        √(share_a·share_b) · exp(-d²/(8·Var Y)) · E √(P_a·P_b)·(x_a - x_b)²,   with Var Y that of one component.
     """
     if known_sign(first.deviation - second.deviation) == 1:
         first, second = second, first

@@ -1,11 +1,13 @@
 """The two equations that fix the least error of any estimator, where a response depends on a true score u = w0·x/√p.
 
-They come from the same potential as an estimator's equations. That potential has two denoisers, one for the samples and
-one for the weights. For an estimator they are proximal maps, and here they are posterior means. Its unknowns are the
-overlaps m, q and V and their multipliers m̂, q̂ and V̂.
+Here w0 are the true weights and x the p features. The equations say that a scalar function, the potential, is
+stationary. It is the same potential as an estimator's. It has two denoisers (maps from a noisy value to an estimate),
+one for the samples and one for the weights. For an estimator they are proximal maps, and here they are posterior means.
+Its unknowns are the overlaps m (of the estimate with the truth), q (of the estimate with itself) and V, and their
+Lagrange multipliers m̂, q̂ and V̂.
 
-Under the true prior and likelihood, a draw from the posterior is like the truth (Nishimori's identity). So m = q and m̂
-= V̂ = q̂, and of the six equations only two are left:
+Under the true prior and likelihood, a draw from the posterior is like the truth (Nishimori's identity). So m = q and
+m̂ = V̂ = q̂, and of the six equations only two are left:
 
     V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V).
 

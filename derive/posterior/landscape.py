@@ -2,7 +2,10 @@
 
 The roots are the stationary points of the free energy i = E I(1/(q̂Λ)) + δ·H(V) - q̂V/2. Here δ is the samples per
 feature, V the variance of a true score that is not yet learnt, and q̂ the precision with which the weights are seen. I
-is a weight's mutual information, Λ its feature's eigenvalue, H a response's entropy, and J its Fisher information.
+is a weight's mutual information, Λ its feature's eigenvalue, H a response's entropy, and J its Fisher information. With
+mmse a weight's least error under normal noise of a given variance, the roots solve
+
+    V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V).
 
 At each q̂, V is explicit, and so is the δ = q̂/J(V) at which that q̂ is a root. A root is stable where this curve
 rises. Approximate message passing (AMP) stops at the first stable root, and the least error belongs to the root of
@@ -42,8 +45,8 @@ class RootPlace(Enum):
 class RootFormulas(NamedTuple):
     """The outputs and the free energy, `of_features` + δ·`of_samples`, of the root at one `RootPlace`.
 
-    For a finite root they are formulas in q̂. An end of the curve is a stable root only on one side of the `limit` that
-    δ has there: below it for the blind root, and above it for exact recovery.
+    For a finite root they are formulas in q̂. At an end of the curve, δ tends to the value `limit`. The blind root is
+    stable only for δ below its limit, and exact recovery only for δ above its limit.
     """
 
     outputs: Mapping[str, Expr]
@@ -53,7 +56,10 @@ class RootFormulas(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """The places of the best root and of message passing's, and whether those roots differ."""
+    """Which kind of root is the `best` one, and which is the `first`, where message passing stops.
+
+    `is_hard` says that they are different roots.
+    """
 
     best: RootPlace
     first: RootPlace
@@ -62,7 +68,7 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Landscape:
-    """The formulas that describe the curve of roots. They are a Bayes model's `method`.
+    """The formulas that describe the curve of roots. A Bayes model carries them in place of equations.
 
     Attributes:
         parameters: The model's parameters.
@@ -95,7 +101,7 @@ class Landscape:
         return not any(worked_out(formula).has(OfLaw) for formula in formulas)
 
     def threshold(self, choice: Choice) -> Expr:
-        """The δ at which the two roots, held where they are, have the same free energy."""
+        """The δ at which the two roots have the same free energy, if the q̂ of each is kept fixed."""
         best = _at(self.roots[choice.best], s.q_hat)
         first = _at(self.roots[choice.first], q_hat_amp)
         if best.of_features.is_infinite:
@@ -132,7 +138,7 @@ def _at(root: RootFormulas, unknown: Symbol) -> RootFormulas:
 
 
 def _near(landscape: Landscape, ratios: Mapping[Symbol, Expr], outputs: Mapping[str, Expr]) -> Model:
-    """A model that sets each unknown's ratio to 1, to be solved from a guess close to its root.
+    """A model with the equation δ·J/q̂ = 1, or another of the `ratios`, for each unknown. It needs a close guess.
 
     A weight's mmse that stands inside another mean becomes an explicit unknown, so that no integrals nest.
     """
@@ -168,7 +174,7 @@ def at_roots(landscape: Landscape, choice: Choice) -> Model:
 
 @lru_cache(maxsize=64)
 def at_tie(landscape: Landscape, choice: Choice) -> Model:
-    """The model that gives the δ at which the two chosen roots, held where they are, have the same free energy."""
+    """The model that gives the δ at which the two chosen roots, each with its q̂ fixed, have the same free energy."""
     threshold = landscape.threshold(choice)
     ratios = _ratios(landscape, choice) if threshold.has(*_UNKNOWNS) else {}
     return _near(landscape, ratios, {THRESHOLD: threshold})
@@ -187,7 +193,7 @@ def at_turn(landscape: Landscape) -> Model:
 
 @dataclass(frozen=True, eq=False)
 class Direct:
-    """The `method` of a Bayes model whose outputs need no root, but have means that are left to quadrature."""
+    """The outputs of a Bayes model that needs no root, but has means that are left to quadrature."""
 
     outputs: Mapping[str, Expr]
 

@@ -1,8 +1,10 @@
 """The samples' side of the Bayes equations: what one response y tells about its true score u.
 
-The true score is u = ω + √V·S, with S standard normal. The other samples have taught the fit the part ω ~ N(0, q), but
-not S. Given ω, a response has the chance or the density Z(y | ω) = E P(y | u), averaged over S. The equations need its
-entropy H = -E log Z, and its Fisher information J = E (∂ log Z/∂ω)².
+The true score is the linear predictor under the true weights. It is u = ω + √V·S, with S standard normal. The other
+samples have taught the fit the part ω ~ N(0, q), but not S. Given ω, a response has the probability or the density Z,
+which averages P(y | u) over S. The equations need its entropy H and its Fisher information J:
+
+    Z(y | ω) = E P(y | u),   H = -E log Z,   J = E (∂ log Z/∂ω)².
 
 `likelihood_of` sorts the law of y given u into one of two kinds. For additive noise, H and J are the means of
 `derive.posterior.blurred`. For any other response they are `OverResponses` nodes, which have formulas for some binary
@@ -42,16 +44,17 @@ _normal = sp.Dummy("normal", real=True)
 
 
 class OverResponses(OfLaw):
-    """The `integrand`, summed over the responses and averaged over ω. The arguments are the law of y given u, q and
-    V.
+    """A mean that sums the `integrand` over the responses y, and averages it over ω.
+
+    The node's arguments are the law of y given u, then q, then V.
     """
 
     integrand: Expr
 
     def worked_out(self) -> Expr | None:
-        """The mean's formula, if there are two outcomes with chances c + d·Φ(±a), for one a that is linear in ω.
+        """The mean's formula, if there are two outcomes with probabilities c + d·Φ(±a), for one a that is linear in ω.
 
-        If V = 0, the chances must be step functions of ω instead.
+        If V = 0, the probabilities must be step functions of ω instead.
         """
         _, known, unknown = self.args
         if not has_few_outcomes(self.law):
@@ -78,11 +81,11 @@ class OverResponses(OfLaw):
         return expect_branches(levels, omega, sp.S.Zero, sp.sqrt(known))
 
     def _at_chance(self, chance: Expr) -> Expr:
-        """The sum over two outcomes, of which one has this chance, where the score is known."""
+        """The sum over two outcomes, of which one has the probability `chance`, where the score is known."""
         return sp.Add(*(self.integrand.xreplace({Z: x}) for x in (chance, 1 - chance) if x != 0))
 
     def _of_two(self, found: list[Expr], deviation: Expr, line: Expr) -> Expr | None:
-        """The mean for two outcomes with the chances `found`. ω is `deviation` times the normal, and a is `line`."""
+        """The mean for two outcomes with the probabilities `found`. ω is `deviation` times the normal; a is `line`."""
         terms = (self.integrand.xreplace({Z: chance, Z_SLOPE: chance.diff(_normal) / deviation}) for chance in found)
         return sp.Add(*(gaussian_integral(with_hazards(x), _normal, sp.S.One, _normal, -sp.oo, sp.oo) for x in terms))
 
@@ -106,7 +109,7 @@ class SecondOrder(OverResponses, text="bend({2})", latex=r"J''\!\left({2}\right)
 
 
 class LeastError(OverResponses, text="E[min(Z, 1 - Z)]", latex=r"\mathbb{{E}} \min(Z,\, 1 - Z)"):
-    """The least error of a classifier: the mean chance of the less likely of two labels."""
+    """The least error of a classifier: the mean probability of the less likely of two labels."""
 
     def _at_chance(self, chance: Expr) -> Expr:
         return sp.Min(chance, 1 - chance)
@@ -149,13 +152,13 @@ def has_few_outcomes(law: Law) -> bool:
 
 
 def outcomes(law: Law) -> dict[Expr, Expr]:
-    """Each outcome of a response that has few, with its chance given u."""
+    """Each outcome of a response that has few, with its probability given u."""
     found: dict[Expr, Expr] = {}
     for share, family in law.components:
         for lower, upper, value in branches_of(family.args[0], s.u):
             inside = sp.Mul(*(step(gap) for gap in (s.u - lower, upper - s.u) if not gap.is_infinite))
             found[value] = found.get(value, sp.S.Zero) + share * inside
-    if len(found) == 2:  # 1 - Φ would lose its tail
+    if len(found) == 2:  # write 1 - Φ(x) as Φ(-x), which keeps its digits in the tail
         first, last = found
         found[last] = complement(found[first])
     return found
@@ -168,7 +171,7 @@ def chances(law: Law, is_blurred: bool) -> list[Expr]:
 
 
 def _blurred(chance: Expr) -> Expr:
-    """The mean of a chance over the true score u = ω + √V·S."""
+    """The mean of a probability over the true score u = ω + √V·S."""
     branches = branches_of(chance, s.u)
     if len(branches) > 1:
         return expect_branches(branches, s.u, omega, sp.sqrt(s.V))
@@ -217,7 +220,7 @@ def _jumps(formula: Expr) -> bool:
 
 @dataclass(frozen=True)
 class Likelihood(PosteriorMean, ABC):
-    """The denoiser of a sample under the true law of its response. -log Z takes the place of a loss's Moreau envelope.
+    """The true law of a response, as the Bayes equations use it. -log Z takes the place of a loss's Moreau envelope.
 
     As V falls to 0, J grows like `sharp_share`/V, or if the law `has_jumps` like 1/√V, or stays below its `bound`. That
     decides whether the weights can be recovered exactly.
@@ -225,12 +228,15 @@ class Likelihood(PosteriorMean, ABC):
 
     law: Law
     is_by_score: bool = False
-    """Whether the law is not that of the response itself, but of the u or the |u| that the response tells."""
+    """Whether the law describes u or |u| in place of the response, which is equivalent to it, as y = u³ is to u."""
 
     def averaged(self, body: Expr, at: Argument) -> Expr:
-        """The mean of a term of the equations, in J.
+        """The mean of `body`, a term of the equations, written in the information J. `at.scale` is V.
 
-        By Bartlett's identity the curvature of -log Z has the mean of its squared slope, and E[u | y] is ω - V·slope.
+        Let `slope` and `curvature` be the first two derivatives of -log Z in ω. Bartlett's identity, and the posterior
+        mean E[u | y] = ω - V·slope, give
+
+            E curvature = E slope² = J,   E slope·u = -V·J.
         """
         information = SampleInformation(at.scale)
         slope = self.quantities.slope
@@ -315,7 +321,7 @@ class AnyResponse(Likelihood):
         return any(map(_jumps, _formulas(self.law)))
 
     def bound(self, rho0: Expr) -> Expr:
-        """The information in the component's chance, plus that within each normal or Poisson component."""
+        """The information in the component's probability, plus that within each normal or Poisson component."""
         if has_few_outcomes(self.law):
             shares = list(outcomes(self.law).values())
         else:
@@ -349,7 +355,7 @@ def _information_in_chance(chance: Expr) -> Expr:
 
 
 def likelihood_of(response: Law) -> Likelihood:
-    """The denoiser for a law of y given u."""
+    """The `Likelihood` for a law of y given u. Raises `InputError` if the posterior is not derived for that law."""
     if not _formulas(response):
         raise InputError("the response does not depend on u, so there is nothing to learn; write it in u")
     if all(not share.has(s.u) and _is_shifted(family) for share, family in response.components):

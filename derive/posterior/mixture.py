@@ -1,9 +1,9 @@
 """The formulas of the Bayes-optimal classifier for two labelled Gaussian classes, x = y·w0 + σ·Λ^½·z.
 
-The label y is 1 with the chance pi1 and otherwise -1, z is standard normal, Λ is a feature's eigenvalue, and δ is the
-samples per feature. The mean of y·x over the samples is all that they tell about the class mean w0, and it shows each
-entry of w0, a "true weight", through normal noise. The best rule is linear, with weights w from the posterior means.
-The Bayes model uses these formulas for the limit, and the simulation uses them on a finite sample.
+The label y is 1 with the probability pi1 and otherwise -1, z is standard normal, Λ is a feature's eigenvalue, and δ is
+the samples per feature. The mean of y·x over the samples is all that they tell about the class mean w0, and it shows
+each entry of w0, a "true weight", through normal noise. The best rule is linear, with weights w from the posterior
+means. The Bayes model uses these formulas for the limit, and the simulation uses them on a finite sample.
 """
 
 import sympy as sp

@@ -1,9 +1,10 @@
 """Builds the `Model` of the Bayes-optimal error: the least error that any estimator can have on some data.
 
 There are two cases. For a mixture of two labelled Gaussian classes, the error is explicit. For a response that depends
-on a true score u, it follows from the equations V = E Λ·mmse(1/(q̂Λ)) and q̂ = δ·J(V) of `BayesEquations`. V is the
-variance of the score that is not yet learnt, q̂ the precision with which the weights are seen, J a response's Fisher
-information, and δ the samples per feature.
+on a true score u (the linear predictor under the true weights), it follows from the equations V = E Λ·mmse(1/(q̂Λ)) and
+q̂ = δ·J(V) of `BayesEquations`. V is the variance of the score that is not yet learnt, q̂ the precision with which the
+weights are seen, J a response's Fisher information, and δ the samples per feature. Λ is a feature's eigenvalue, and
+mmse is a weight's least mean square error under normal noise of the given variance.
 
 Those equations can have several roots, so the model has no plain system of equations. It carries a `Landscape`, the
 curve of all the roots. The phase is "easy" if message passing reaches the best root, and "hard" if it stops short.
@@ -63,7 +64,7 @@ def is_plain_mixture(data: Data) -> bool:
 
 
 def likelihood_in(data: Data) -> Likelihood:
-    """The denoiser of the samples, for data whose response follows from the true score."""
+    """The likelihood of one sample, for data whose response follows from the true score."""
     likelihood = likelihood_of(law_given_score(data))
     if data.classifies and not (has_few_outcomes(likelihood.law) and set(outcomes(likelihood.law)) == {1, -1}):
         raise InputError(f"{type(data).__name__} classifies; make the response of its sampling() +1 or -1")
@@ -71,7 +72,7 @@ def likelihood_in(data: Data) -> Likelihood:
 
 
 def _named(names: list[str]) -> dict[str, Expr]:
-    """Outputs that stand for themselves, since the model's `method` computes them."""
+    """Placeholder outputs, each a symbol of its own name. Numerical code computes them from the model's `method`."""
     return {name: Symbol(name, real=True) for name in names}
 
 
@@ -112,7 +113,7 @@ def _roots(equations: BayesEquations, unknown: Expr, start: Expr) -> dict[RootPl
         exact = _root(equations, sp.S.Zero, sp.S.Zero, -sp.oo, prior.continuous_share / likelihood.sharp_share)
         roots[RootPlace.EXACT] = exact._replace(of_samples=sp.S.Zero)
     elif likelihood.has_jumps and known_sign(prior.continuous_share) == 0:
-        # Sharp labels can pin down weights that lie on atoms, at any δ.
+        # Labels whose law jumps in u, such as sign(u), can pin down weights that lie on atoms, at any δ.
         roots[RootPlace.EXACT] = _root(equations, sp.S.Zero, sp.S.Zero, prior.entropy, sp.S.Zero)
     return roots
 
@@ -163,7 +164,7 @@ def _bound(equations: BayesEquations) -> Expr:
     unobserved = unobserved_in(equations.data)
     if likelihood.sharp_share != 0 or likelihood.has_jumps:
         return 1 / unobserved if unobserved != 0 else sp.oo
-    # A chance that has a corner at 0 or 1 makes J grow like log(1/V), which only atoms can turn into recovery.
+    # A probability with a kink at 0 or 1 makes J grow like log(1/V). Only a prior with atoms can then be recovered.
     has_corners = not isinstance(likelihood, Additive) and breakpoints(likelihood.law)
     if has_corners and known_sign(equations.prior.continuous_share) == 1:
         return sp.oo

@@ -1,9 +1,10 @@
 """The derivation of a Bayes-optimal error in words and formulas, as `show` prints it.
 
 Each `Step` has its formulas, the reason for them, and what it assumes. `of_responses` gives the steps for a response
-that depends on a true score: the data, the potential, its stationary points, and the errors. `of_mixture` gives those
-for two labelled Gaussian classes. The formulas are derived elsewhere in this package, and are only worded here. The
-last step says which results are theorems and which are predictions.
+that depends on a true score (the linear predictor under the true weights). They state the data, the potential (the free
+energy, whose stationary points give the limit), its stationary points, and the errors. `of_mixture` gives those for two
+labelled Gaussian classes. The formulas are derived elsewhere in this package, and are only worded here. The last step
+says which results are theorems and which are predictions.
 """
 
 from collections.abc import Mapping
@@ -31,11 +32,11 @@ _tau = Symbol("tau", positive=True)
 
 
 class _Evidence(Operator, text="Z({0} | {1})", latex=r"Z\!\left({0} \mid {1}\right)"):
-    """The notation Z(y | ω): the chance or the density of a response, given the known part ω of its score."""
+    """The notation Z(y | ω): the probability or density of a response, given the known part ω of its score."""
 
 
 class _GivenScore(Operator, text="P({0} | {1})", latex=r"P\!\left({0} \mid {1}\right)"):
-    """The notation P(y | u): the chance or the density of a response, given its true score."""
+    """The notation P(y | u): the probability or density of a response, given its true score."""
 
 
 class _Slope(Operator, text="diff({0}, {1})", latex=r"\partial_{{{1}}} {0}"):

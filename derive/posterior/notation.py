@@ -2,7 +2,8 @@
 
 They are SymPy symbols for functions, with no formula of their own. The equations are derived in them once, for any
 data. `BayesEquations.in_laws` then replaces each by a mean over the prior of the weights or the law of the responses. A
-sample's true score is the sum of a part ω that the other samples have made known, and a normal rest.
+sample's true score, its linear predictor under the true weights, is the sum of a part ω that the other samples have
+made known, and a normal rest.
 """
 
 from derive.formulas.operators import Operator

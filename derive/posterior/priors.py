@@ -2,8 +2,8 @@
 
 In the limit, the data show each true weight through normal noise of the variance 1/(q̂Λ), where Λ is its feature's
 eigenvalue and q̂ an unknown of the equations. The best estimate is the posterior mean. `Prior` gives the means of that
-estimate's error and information over the features. The features come in blocks, each with its share, its law of
-eigenvalues and its law of true weights.
+estimate's error and information over the features. The features come in blocks, each with its share of the features,
+its law of eigenvalues and its law of true weights.
 """
 
 from collections.abc import Callable
@@ -37,7 +37,10 @@ def _is_normal(law: Law) -> bool:
 
 @dataclass(frozen=True)
 class Prior(PosteriorMean):
-    """The denoiser of a weight under its true law, which the feature's block and eigenvalue tell the estimator."""
+    """The laws of the true weights, as the Bayes equations use them. A weight is estimated by its posterior mean.
+
+    The estimator knows each feature's block, and so its prior, and also its eigenvalue.
+    """
 
     covariates: Covariates
     side: DenoiserSide = field(default=DenoiserSide.WEIGHTS, kw_only=True)
@@ -67,9 +70,10 @@ class Prior(PosteriorMean):
         return sp.Add(*(share * _over_block(block, law, of(law)) for block, (share, law) in blocks))
 
     def averaged(self, body: Expr, at: Argument) -> Expr:
-        """The mean of a term of the equations, in the weight's least error.
+        """The mean of `body`, a term of the equations, written in the weight's least error mmse.
 
-        The estimate is orthogonal to its error, and its Jacobian is the posterior variance.
+        The posterior mean ŵ is orthogonal to its error, so E ŵ² = E ŵ·w0 = E w0² - mmse. Its derivative in its input,
+        the `response`, is the posterior variance, whose mean is mmse.
         """
         error = WeightError(_noise_of(at))
         estimate = self.quantities.estimate

@@ -1,9 +1,15 @@
 """The law of a response y given its true score u, read from the way in which a data model draws its samples.
 
-A Bayes error needs that law as its likelihood. A data model only says how to draw y, as a formula or a law in u and in
-further random draws, such as a noise or a flip of the label. This module averages those draws out. A law is a mixture
-of components, each a share and a `Family` such as an atom or a normal. Three cases have formulas: a draw that enters
-only a share, a draw that shifts the response linearly, and a draw that is compared with thresholds.
+The true score is the linear predictor under the true weights. A Bayes error needs that law as its likelihood. A data
+model only says how to draw y, as a formula or a law in u and in further random draws, such as a noise or a flip of the
+label. This module averages those draws out. A law is a mixture of components, each a share (its probability) and a
+`Family` such as an atom or a normal. A draw that is discrete is summed over. For a draw e with a density, three cases
+have formulas:
+
+- e enters only a share. The share is replaced by its mean.
+- e shifts the response linearly. For a standard normal e, y = u + 2e has the normal law with the mean u and the
+  deviation 2.
+- e is compared with thresholds. For a standard normal e, y = sign(u + e) is 1 with the probability Φ(u).
 """
 
 from itertools import product
@@ -120,7 +126,7 @@ def _stretched(drawn: Family, offset: Expr, slope: Expr) -> Family | None:
 
 
 def _thresholded(value: Expr, name: Symbol, drawn: Family) -> list[Component] | None:
-    """The outcomes and their chances, for a value that only steps as the draw passes some thresholds."""
+    """The outcomes and their probabilities, for a value that only steps as the draw passes some thresholds."""
     if not isinstance(drawn, Normal | Uniform):
         return None
     branches = branches_of(value, name)
@@ -135,7 +141,7 @@ def _thresholded(value: Expr, name: Symbol, drawn: Family) -> list[Component] | 
 
 
 def _chance_below(drawn: Normal | Uniform, threshold: Expr) -> Expr:
-    """The chance that the draw is below a threshold."""
+    """The probability that the draw is below a threshold."""
     standard = drawn.standard()
     distance = (threshold - standard.centre) / standard.scale
     if isinstance(drawn, Normal):

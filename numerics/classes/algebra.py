@@ -1,8 +1,8 @@
 """Evaluating a SymPy formula in matrices with NumPy.
 
 The equations for K classes are derived with symbols that do not commute, which stand for vectors and matrices. The
-compiler handles only scalars, so these formulas are evaluated by walking their trees. A matrix is the last two axes of
-an array, so any leading axes evaluate a whole batch, such as all the nodes of a quadrature.
+project's formula compiler handles only scalars, so these formulas are evaluated by walking their trees. A matrix is the
+last two axes of an array, so any leading axes evaluate a whole batch, such as all the nodes of a quadrature.
 """
 
 from collections.abc import Mapping

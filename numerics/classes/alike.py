@@ -1,13 +1,25 @@
 """The means over samples in the softmax equations for K classes that are *alike*, at a cost that does not depend on K.
 
-Classes are alike if the problem does not change when they are permuted. The overlaps m, q and V are then numbers. A
-sample's K scores are independent normals of deviation σ√q, centred at m for its own class and at 0 for the others. The
-fit moves them by the softmax's prox, with the step v = σ²V, and gives the class probabilities P, here called *chances*.
+Classes are alike if the problem does not change when they are permuted. The overlaps m, q and V, which summarise the
+fit, are then numbers. With the noise level σ, put v = σ²V. A training sample has K independent normal scores x_a of
+deviation σ√q, centred at m + v for its own class and at 0 for the others. Its fitted class probabilities P_a (`chances`
+in the code) solve
 
-Given the log *normaliser* N of the softmax, each class's P solves log P + vP = score - N, with v added to the own
-class's score. So the classes are independent, but for the constraint that the *total* ΣP is 1. A mean is the value at 1
-of a smooth function of that total, whose Laplace transform is one integral over N of products of one-class means. The
-transform is inverted by Euler's summation (Abate and Whitt, 1995), with the first alias taken off.
+    log P_a + v·P_a = x_a - c,   where the *normaliser* c is such that the *total* ΣP is 1.
+
+A mean E f(P) is a K-dimensional integral, in which only c links the classes. To unlink them, let F(y) be that mean when
+c is chosen to make the total y, so that F(1) is wanted. With d_a = P_a/(1 + v·P_a), F has the Laplace transform
+
+    L(t) = ∫ E[f·Σd·Π exp(-t·P_a)] dc.
+
+At a fixed c the classes are independent, so the integrand is made of one-dimensional means (`softmax.transform`). Those
+means, and the integral over the `normalisers` c, are taken by the trapezoid rule. The transform is inverted by Euler's
+summation (Abate and Whitt, 1995) of the series
+
+    F(1) + exp(-A)·F(3) + exp(-2A)·F(5) + ... = exp(A/2)·Σ_j (-1)^j·Re L(A/2 + iπj),   with the term j = 0 halved.
+
+Its values of t are the `points`. The unwanted terms on the left are *aliases*. The first, exp(-A)·F(3), is computed in
+the same way and subtracted.
 """
 
 import math
@@ -34,7 +46,7 @@ class _EulerRule(NamedTuple):
     """The settings at one level of accuracy.
 
     Attributes:
-        damping: The A of Euler's summation. The transform is taken at Re s = A/2, and an alias has the weight exp(-A).
+        damping: The A of Euler's summation. The transform is taken at Re t = A/2, and an alias has the weight exp(-A).
         plain: The terms of the alternating series that are summed as they are.
         averaged: The further terms over which the partial sums are averaged.
         fineness: The factor by which the steps of the quadratures are shortened.
@@ -46,6 +58,7 @@ class _EulerRule(NamedTuple):
     fineness: float
 
 
+# These settings, and the factors in the step lengths below, are tuned. The gap between two levels shows their error.
 _RULES = {
     Level.ROUGH: _EulerRule(11.0, 7, 9, 1.0),
     Level.FINE: _EulerRule(18.5, 17, 19, 1.6),
@@ -75,13 +88,14 @@ def alike_means(formulas: Sequence[Expr], known: Mapping[Expr, Any], level: Leve
     large = ((own_centre, _LARGE_TOTAL), (0, _LARGE_TOTAL / (classes - 1)))
     first = max(centre - _REACH * deviation - math.log(chance) - v * chance for centre, chance in large)
     last = max(own_centre, 0) + _REACH * deviation + math.log(classes) + 10 * rule.fineness
+    # The step in c follows the larger of two lengths: the scores' deviation over √K, and the fastest wave's.
     step = min(max(deviation / math.sqrt(classes), 2.4 / fastest), 0.8) / rule.fineness
     normalisers = np.arange(first, last, step)
 
     transforms = [softmax.transform(formula, classes) for formula in formulas]
     found = dict(known)
     for kind, centre in ((softmax.OwnMoment, own_centre), (softmax.OtherMoment, 0.0)):
-        # The one-class means E[f(P)·exp(-s·P)], with a row for each normaliser and a column for each point s.
+        # The one-class means E[f(P)·exp(-t·P)], with a row for each normaliser and a column for each point t.
         moments = sorted(sp.Tuple(*transforms).atoms(kind), key=sp.default_sort_key)
         chances, masses = _chances(centre - normalisers, deviation, v, fastest, rule.fineness)
         at_nodes = {softmax.P_a: chances[:, None], softmax.v: v}
@@ -102,7 +116,7 @@ def _without_alias(rule: _EulerRule) -> tuple[Any, Floats]:
 
 
 def _inversion(total: float, rule: _EulerRule) -> tuple[Any, Floats]:
-    """Points and weights whose sum over a transform's real part is its function at that total."""
+    """Points t and weights w for which Σ w·Re L(t) is F(total), apart from the aliases."""
     terms = np.arange(rule.plain + rule.averaged + 1)
     weights = (-1.0) ** terms * binom.sf(terms - rule.plain - 1, rule.averaged, 0.5)
     weights[0] /= 2
@@ -113,7 +127,7 @@ def _chances(centres: Floats, deviation: float, v: float, fastest: float, finene
     """A trapezoid rule for means over one class's P: shared nodes, and a row of weights for each centre of the score.
 
     The nodes are evenly spaced in log P + stretch·P, which resolves both the score's normal density and the `fastest`
-    wave exp(-s·P). Wright's ω function solves log w + w = x, and so takes a score to its P.
+    wave exp(-t·P). Wright's ω function solves log w + w = x, and so takes a score to its P.
     """
     step = min(0.6, deviation) / fineness
     stretch = v + step * fastest / 4

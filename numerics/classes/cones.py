@@ -1,12 +1,18 @@
 """The training error of softmax regression for K classes that need not be alike, by integrals over the fitted scores.
 
 A training sample's fitted scores s are the prox of a normal *input* ω = s - σ²V·g(s), where g is the loss's negative
-gradient. The input is explicit in s, so s has an explicit density. One class wins on a cone of scores, which is an
-orthant in the winner's *leads* over the other classes. The density is smooth there, and a Gauss-Legendre rule is laid
-over the box that holds all but a negligible part of its mass. The error is the sum over all labels and wrong winners.
+gradient. The matrix σ²V is the prox's step. The input is explicit in s, so with the loss's Hessian L the fitted scores
+have the density
 
-`fit` has the overlaps and the intercept, `shares` the class probabilities, and `basis` an orthonormal basis of the
-K - 1 scores that sum to 0, as columns. The `Level` says how fine the rule is.
+    p(s) = (the normal density of ω, at s - σ²V·g(s)) · |det(I + σ²V·L(s))|.
+
+A class j wins where its K - 1 *leads* s_j - s_a over the other classes are all positive. That cone of scores is an
+orthant in the leads. The density is smooth there, and a Gauss-Legendre rule is laid over a box that contains all but a
+negligible part of its mass. The error is the sum of these integrals over all true classes and wrong winners, each
+weighted by the true class's probability.
+
+`fit` has the overlaps m, q and V and the intercept, which give the law of ω. `shares` has the class probabilities, and
+`basis` an orthonormal basis of the K - 1 scores that sum to 0, as columns. The `Level` says how fine the rule is.
 """
 
 from collections.abc import Callable, Mapping
@@ -39,7 +45,7 @@ _REACH = 12
 
 
 def log_training_error(fit: Mapping[Expr, Any], shares: Floats, basis: Floats, level: Level) -> float:
-    """The logarithm of the chance that another class's fitted score beats a sample's own."""
+    """The logarithm of the probability that another class's fitted score beats a sample's own."""
     deviation = np.sqrt(np.linalg.norm(evaluate(INPUT.variance, fit), 2))
     step = np.linalg.norm(evaluate(INPUT.scale, fit), 2)
     farthest = 4 * (np.linalg.norm(fit[k.m] + fit[k.BIAS]) + step + _REACH * deviation)
@@ -72,7 +78,10 @@ def _on_grid(density: LogDensity, nodes: Floats) -> Floats:
 
 
 def _box_with_mass(density: LogDensity, box: Floats, negligible: float) -> Floats:
-    """A box, as a row of two ends for each axis, cut down until the density counts on most of it."""
+    """The `box`, shrunk or widened to just contain the region where the log density is not negligible.
+
+    A box has a row of two ends for each axis. A value counts if it is at least the greatest value plus `negligible`.
+    """
     for _ in range(_MOST_SEARCHES):
         inner_nodes, _ = nodes_between(box, _SEARCH_DEGREE)
         nodes = np.sort(np.hstack([box, inner_nodes]))

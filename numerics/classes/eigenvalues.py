@@ -1,4 +1,4 @@
-"""Means over the eigenvalues Λ of the features' covariance, which the equations for K classes hold.
+"""Means over the eigenvalues Λ of the features' covariance, which occur in the equations for K classes.
 
 The law of Λ has atoms, and continuous parts that are given as functions of a standard normal G. A mean is a sum over
 the atoms plus the trapezoid rule in G, so the law becomes one list of nodes and weights. There is a list for each
@@ -22,7 +22,7 @@ from numerics.classes.fixed_point import Level
 from numerics.evaluation.numbers import Values, with_error
 from numerics.support.float64 import UNIT, Floats
 
-# By level: the step and the reach, in deviations. The nodes crowd towards both ends of the spectrum.
+# For each level: the trapezoid rule's step in G, and how far from 0 it goes. These are tuned values.
 _RULES = {Level.ROUGH: (0.25, 6.0), Level.FINE: (0.06, 9.0), Level.FINER: (0.05, 10.0)}
 
 
@@ -33,7 +33,7 @@ class Eigenvalues(NamedTuple):
     weights: Floats
 
     def evaluate(self, formula: Expr, known: Mapping[Expr, Any]) -> Any:
-        """The value of a formula that may hold means over Λ."""
+        """The value of a formula that may contain means over Λ."""
         found = dict(known)
         for mean in _means_in(formula):
             nodes = self.nodes if mean.is_commutative else self.nodes[:, None, None]
@@ -50,7 +50,8 @@ def _means_in(formula: Expr) -> set[Expr]:
 def eigenvalues_at(law: Law, values: Values, level: Level) -> Eigenvalues:
     """The nodes and weights of a law at a level, for the parameters' `values`.
 
-    The fine level's are moved by their own rounding error, so that its gap from the finer level shows that error too.
+    At the fine level, each node and weight is deliberately shifted by its estimated rounding error. The gap between the
+    fine and the finer results then includes the effect of that error.
     """
     step, reach = _RULES[level]
     normals = step * np.arange(-round(reach / step), round(reach / step) + 1)

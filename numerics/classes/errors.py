@@ -5,8 +5,12 @@ covariance σ²q. The sample is missed if a rival's score beats its own class's.
 may be far below the range of float64.
 
 Where the classes are *alike*, so that permuting them changes nothing, the error is one integral. It depends only on K
-and the *lead*, which is the own score's mean advantage in deviations. Otherwise it is a normal orthant probability.
-Each `Level` is a resolution, and the gap between the fine and the finer level's results estimates their error.
+and the *lead* m/(σ√q), which is the own score's mean advantage in deviations. For a standard normal G,
+
+    error = (K - 1)·E Φ(G)^(K - 2)·Φ(G - lead).
+
+For other classes, each error is a normal orthant probability. Each `Level` is a resolution, and the gap between the
+fine and the finer level's results estimates their error.
 """
 
 from collections.abc import Mapping
@@ -42,7 +46,11 @@ def alike_errors(point: ClassesAt, known: Mapping[Expr, Any], level: Level) -> d
 
 
 def _log_alike_error(classes: int, lead: float, level: Level) -> float:
-    """The logarithm of the error at a lead. The fine level's is moved by the quadrature's error, so that this shows."""
+    """The logarithm of the error rate at a lead.
+
+    At the fine level the quadrature's estimated error is added to the rate, so that the gap to the finer level includes
+    it.
+    """
     if lead > _FAR_LEAD:
         return float(np.log(classes - 1) + log_ndtr(-lead / np.sqrt(2)))
     value, error = with_error(_ALIKE_ERROR, {k.count: classes, _LEAD: lead}, {})

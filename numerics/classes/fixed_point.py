@@ -1,8 +1,15 @@
 """The fixed point x = update(x) of a map that is known only by costly quadrature, as for softmax regression.
 
-The map can be computed at three `Level`s of accuracy. The rough map's root is found by *relaxation*: Newton's steps on
-the residual x - update(x), with a *shift* added to the Jacobian's diagonal that falls to 0 near the root. The rough
-Jacobian then carries that root to the fine map's, and one more step to the finer map's. Their gap shows the error.
+The map can be computed at three `Level`s of accuracy. The rough map's fixed point is found by *relaxation*, a damped
+Newton's method. With the residual r = x - update(x) and its Jacobian J, a step is
+
+    x ← x - (J + shift·I)⁻¹·r.
+
+A large *shift* gives a short step of the plain iteration. The shift falls to 0 near the root, which gives Newton's
+step.
+
+From that root, Newton's steps with the rough map's Jacobian find the fine map's root. One more step gives the finer
+map's. The gap between those two roots estimates the error.
 """
 
 from collections.abc import Callable, Sequence
@@ -31,7 +38,7 @@ Update = Callable[[Floats, Level], Floats]
 
 _LONGEST_STEP = 1.5
 _STRIDE = 4.0
-"""Longer than any step, so that the shift falls even while a small penalty sends V through many powers of ten."""
+"""The shift falls after any step shorter than this. That is every step, so a far root is still reached quickly."""
 _DIFFERENCE = 1e-5
 """The step of a forward difference."""
 _PROGRESS = 0.9
@@ -83,7 +90,7 @@ class _SecantStepper:
     def _move_to(self, x: Floats) -> None:
         """Evaluate the residual at a new point.
 
-        The Jacobian gets Broyden's update, or is taken afresh if progress is poor.
+        The Jacobian gets Broyden's update, or is computed again by differences if progress is poor.
         """
         move = x - self.x
         before = self._residual

@@ -4,11 +4,16 @@
 
     κ = λ/V̂, the effective penalty        u = 1/(1 + σ²V), the share of a sample's residual that its fit leaves
 
-Both the covariance's spectrum and the penalty give u as a function of κ. Brent's method finds the κ at which the two
-agree. With no penalty and too few samples the fit interpolates, and u is 0.
+Here σ is the noise level, V is the response of a sample's scores to being fitted, and V̂ is its Lagrange multiplier.
+With δ samples per feature and a mean over the covariance's eigenvalues Λ, there are two formulas for u:
 
-The *readings* are the overlaps m and q, the training loss and the logarithms of the error rates. They are computed at a
-fine and a finer `Level`, whose gap shows their error. Classes are *alike* if permuting them changes nothing.
+    u = 1 - E[Λ/(Λ + κ)]/δ   (`shrinkage`),        u = λ/(δσ²κ)   (`asked_for`).
+
+Brent's method finds the κ at which the two agree. With no penalty and too few samples the fit interpolates, and u is 0.
+
+The *readings* are the results: the overlaps m and q (which give the mean and the covariance of the scores), the
+training loss and the logarithms of the error rates. They are computed at a fine and a finer `Level`, whose gap shows
+their error. Classes are *alike* if permuting them changes nothing.
 """
 
 from collections.abc import Callable
@@ -40,7 +45,8 @@ _WORST_CONDITION = 1e15
 def least_squares_readings(point: ClassesAt) -> Readings:
     """The readings at both levels.
 
-    The fine one's inputs are moved by their rounding, to show what the formulas lose.
+    At the fine level, δ and σ are deliberately shifted by a few rounding errors. The gap between the levels then shows
+    how much the formulas magnify rounding.
     """
     form = closed_form(point.problem.intercept)
     read = _of_alike_classes if point.problem.are_alike else _of_any_classes

@@ -1,13 +1,17 @@
-"""The chance that some entry of a normal vector is above its threshold, by Plackett's reduction.
+"""The probability that some entry of a normal vector is above its threshold, by Plackett's reduction.
 
-A K-class error rate is such a chance: that some rival's score, less the own class's, is above 0. SciPy's routine for it
-samples, and gives 5 digits.
+A K-class error rate is such a probability: that some rival's score, less the own class's, is above 0. SciPy's routine
+for it samples, and gives 5 digits.
 
-If the first entry were independent of the others, the chance would follow from that for the others alone. Let its
-correlations grow from 0 to their true values. The chance's derivative in the correlation ρ of entries 0 and j is minus
-their joint density at their thresholds, times the chance that no other entry is above, given those two. So d entries
-take an integral of ⌊d/2⌋ dimensions, by Gauss-Legendre rules with `degree` nodes. Thresholds in deviations are called
-h.
+Let h be the thresholds in standard deviations, and ρ_j the correlation of entries 0 and j. If entry 0 were independent
+of the others, the answer would follow from that for the others alone. So multiply its correlations by a factor t
+(`growth`), and integrate the probability's derivative as t goes from 0 to 1:
+
+    P(some above) = Φ(-h_0) + Φ(h_0)·P(some other above) - Σ_j ρ_j·∫ density_j(t)·none_above_j(t) dt.
+
+Here density_j is the joint density of entries 0 and j at their thresholds. none_above_j is the probability that no
+other entry is above, given those two values, and is the same problem with two entries fewer. So d entries take an
+integral of ⌊d/2⌋ dimensions, by Gauss-Legendre rules with `degree` nodes.
 """
 
 import numpy as np
@@ -18,13 +22,13 @@ from numerics.support.float64 import Floats
 from numerics.support.time_limit import check_deadline
 
 _FAR = 30
-"""Beyond this many deviations, the chance is computed in logarithms."""
+"""Beyond this many deviations, the probability is computed in logarithms."""
 _NEGLIGIBLE_LOG = 33
 """A term that is exp(-33) of a sum is below its last digits."""
 
 
 def any_above(thresholds: Floats, covariance: Floats, degree: int) -> Floats:
-    """The chance that some entry is above its threshold, for a batch of centred vectors along the first axis."""
+    """The probability that some entry is above its threshold, for a batch of centred vectors along the first axis."""
     check_deadline()
     count, size = thresholds.shape
     if not size:
@@ -46,7 +50,7 @@ def _path(correlation: Floats, degree: int) -> tuple[Floats, Floats]:
     """Nodes and weights for the factor, from 0 to 1, by which the first entry's correlations have grown.
 
     The matrix would be singular at 1/R, where R is that entry's multiple correlation with the others. The substitution
-    factor = tanh(angle)/R moves that place far away.
+    factor = tanh(angle)/R moves that singularity far away.
     """
     first = correlation[:, 1:, 0]
     regression = np.linalg.solve(correlation[:, 1:, 1:], first[..., None])[..., 0]
@@ -57,7 +61,7 @@ def _path(correlation: Floats, degree: int) -> tuple[Floats, Floats]:
 
 
 def _at_two_thresholds(h: Floats, correlation: Floats, j: int, growth: Floats, degree: int) -> tuple[Floats, Floats]:
-    """The density of entries 0 and j at their thresholds, and the chance given this that no other entry is above.
+    """The density of entries 0 and j at their thresholds, and the probability then that no other is above.
 
     Both have a row for each vector, and a column for each factor in `growth`.
     """
@@ -79,10 +83,10 @@ def _at_two_thresholds(h: Floats, correlation: Floats, j: int, growth: Floats, d
 
 
 def _logarithm_above(thresholds: Floats, covariance: Floats, degree: int) -> float:
-    """The logarithm of the chance that some entry of one vector is above its threshold.
+    """The logarithm of the probability that some entry of one vector is above its threshold.
 
-    Far out, it is the sum of the entries' own chances. The result is nan unless any two are above together too rarely
-    to count.
+    Far out, it is the sum of the entries' own probabilities. The result is nan unless any two are above together too
+    rarely to count.
     """
     deviations = np.sqrt(np.diag(covariance))
     h = thresholds / deviations
@@ -97,7 +101,7 @@ def _logarithm_above(thresholds: Floats, covariance: Floats, degree: int) -> flo
 
 
 def log_class_errors(means: Floats, covariance: Floats, degree: int) -> Floats:
-    """For each class k, the logarithm of the chance that another score is the greatest.
+    """For each class k, the logarithm of the probability that another score is the greatest.
 
     The scores are normal, and in class k their mean is column k of `means`.
     """

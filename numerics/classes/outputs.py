@@ -1,8 +1,9 @@
 """The outputs of a K-class model at one point of its parameters, each with an estimate of its error.
 
-The loss's solver gives *readings*: the overlaps m and q, the training loss, and the logarithms of the error rates. It
-gives each at two resolutions, and their gap estimates the error. Each reading then becomes a *ball* (Arb's interval),
-and the user's own output formulas are evaluated on those balls, which carries the errors through them.
+The loss's solver gives *readings*: the overlaps m and q (which give the mean and the covariance of the scores), the
+training loss, and the logarithms of the error rates. It gives each at two resolutions, and their gap estimates the
+error. Each reading then becomes a *ball*, which is an interval of the Arb library with a midpoint and a radius. The
+user's own output formulas are evaluated on those balls, which carries the errors through them.
 """
 
 from typing import NamedTuple
@@ -69,7 +70,8 @@ def _readings(point: ClassesAt) -> Readings:
 def _ball(readings: Readings, name: Symbol) -> arb:
     """A ball round a reading, or round its exponential if it is the logarithm of a rate.
 
-    The radius is twice the gap between the two resolutions, plus the rounding.
+    The radius is twice the gap between the two resolutions, plus the rounding. The factor 2 is a safety margin. The
+    radius is an estimate, and no proved bound.
     """
     fine = readings.fine[name]
     finer = readings.finer[name]

@@ -2,7 +2,14 @@
 
 The equations alternate between two sets of unknowns. The *overlaps* are m (of the weights with the class means), q (of
 the weights with themselves) and V (their response to a perturbation). Means over the samples take those to their
-*multipliers* m̂, q̂ and V̂, and means over the covariance's eigenvalues take the multipliers back to overlaps.
+*multipliers* m̂, q̂ and V̂, and means over the covariance's eigenvalues take the multipliers back to overlaps. Let g
+and L be the loss's negative gradient and Hessian at a sample's fitted scores, and e_k its label's unit vector. With δ
+samples per feature, the noise level σ, the penalty λ, the class means' Gram matrix Γ and an eigenvalue Λ,
+
+    m̂ = δ·E g·e_kᵀ,   q̂ = δσ²·E g·gᵀ,   V̂ = δσ²·E L·(I + σ²V·L)⁻¹,
+    m = E R·m̂·Γ,   q = E Λ·R·(Λq̂ + m̂·Γ·m̂ᵀ)·R,   V = E Λ·R,   where R = (λI + ΛV̂)⁻¹.
+
+One round of both lines is the `update` whose fixed point is sought.
 
 They are all numbers if the classes are *alike*, so that permuting them changes nothing, and otherwise matrices. The
 *readings* (m, q, the training loss and the logarithms of the error rates) are taken at a fine and a finer `Level` of
@@ -56,6 +63,7 @@ def alike_softmax_readings(point: ClassesAt) -> Readings:
     noise = point.constants[s.sigma] ** 2
     start = point.constants[s.delta] / point.count / 2 * np.array([1, noise, noise])
     fine, finer, magnified = fixed_point(update, np.log(start))
+    # The factor 10 is a chosen allowance, since a Laplace inversion rounds worse than a plain quadrature.
     return Readings(read(fine, Level.FINE), read(finer, Level.FINER), 10 * magnified, _ALIKE_FLOORS)
 
 

@@ -1,8 +1,11 @@
-"""The means over samples in the softmax equations, for K classes that need not be alike.
+"""The means over samples in the softmax equations, for K classes that need not be interchangeable ("alike").
 
 In the limit, a sample's fitted scores s solve s = ω + step·g(s), which is the *prox* of the loss. The *input* ω is
-normal, with a law that the fit's overlaps give, and the *force* g is the loss's negative gradient. The equations need
-means of g and of the loss's Hessian at s, which are called the *multipliers*.
+normal, with a law that the fit's overlaps give, and the *force* g is the loss's negative gradient. The step is the
+matrix σ²V. With the loss's Hessian L at s, the label's unit vector e_k and δ samples per feature, the equations need
+the *multipliers*
+
+    m̂ = δ·E g·e_kᵀ,   q̂ = δσ²·E g·gᵀ,   V̂ = δσ²·E L·(I + σ²V·L)⁻¹.
 
 The loss does not see the mean of the scores, so all is written in a `basis` of the K - 1 scores that sum to 0. The
 means are by the trapezoid rule on a grid in ω, whose fineness is set by the `Level`, with the prox solved at each node.
@@ -24,7 +27,8 @@ from numerics.classes.fixed_point import Level
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled, check_deadline
 
-# By level: the longest step in deviations and in scores, and the reach in deviations.
+# Tuned values for each level: the grid's longest step in standard deviations, its longest step in units of the scores,
+# and its radius in standard deviations.
 _RULES = {Level.ROUGH: (1.2, 1.3, 5.2), Level.FINE: (0.78, 0.5, 7.6), Level.FINER: (0.7, 0.44, 8.1)}
 _STEP_RATIO = 1.05
 """Steps are rounded down to powers of this, so that a small change of the fit keeps the grid."""
@@ -112,6 +116,7 @@ def _at_prox(inputs: Floats, step: Floats, label: int, basis: Floats) -> AtScore
         distance = moved - inputs[rows]
         new_cost = tried.loss + (distance * (metric @ distance)).sum(axis=(1, 2)) / 2
         promised = (lengths[rows] * move * pull).sum(axis=(1, 2))
+        # The last term lets a step pass whose gain is lost in the rounding of the cost.
         is_better = new_cost <= cost[rows] - promised / 4 + 1e-13 * (1 + cost[rows])
         for whole, part in zip((scores, cost, *current), (moved, new_cost, *tried), strict=True):
             whole[rows[is_better]] = part[is_better]

@@ -1,8 +1,9 @@
-"""The limit of a model's outputs as a parameter falls to 0 from above (typed `0+`), read off their series.
+"""The limit of a model's outputs as a parameter falls to 0 from above (written `0+`), read off their series.
 
 The usual way to such a limit is to solve a constrained estimator that stands for it, such as the interpolant of least
 norm. That can fail, as at the threshold of interpolation. If the model has explicit formulas and no unknowns, the
-leading term c·ε^k of each output then gives its limit: 0 for k > 0, c for k = 0, and ±∞ for k < 0.
+leading term c·ε^k of each output, where ε is the parameter, then gives its limit: 0 for k > 0, c for k = 0, and ±∞ for
+k < 0.
 """
 
 from dataclasses import replace
@@ -19,12 +20,15 @@ from numerics.results.solution import Solution, Status
 
 
 def by_leading_terms(model: Model, undecided: Solution) -> Solution:
-    """The limits at the parameters of an `undecided` solution. That solution is returned if any output has no
-    series.
+    """A solution that has each output's limit, at the parameters of the `undecided` solution.
+
+    The parameter that falls to 0 is `model.vanishing`. If the model is not explicit, or if any output has no series,
+    the `undecided` solution is returned as it is.
     """
     if model.unknowns or model.source is None or model.method is not None:
         return undecided
     try:
+        # In this version of the model, the parameter is an ordinary one, in which a series can be taken.
         inside = with_quantities(model.source.with_ends(model), tuple(model.outputs))
     except InputError:
         return undecided

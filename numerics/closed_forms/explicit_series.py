@@ -1,7 +1,7 @@
 """Checks the series that was derived for an explicit formula, against the formula's own values close to the point.
 
 If the terms are right, the remainder (the formula less the terms) is a vanishing share of the last term as the distance
-to the point shrinks. An explicit formula needs no solver, so it can be evaluated in balls (Arb's intervals) at
+to the point shrinks. An explicit formula needs no solver, so it can be evaluated in interval arithmetic (Arb) at
 distances as small as it takes, from 1e-4 down to 1e-2048.
 """
 
@@ -21,10 +21,10 @@ from numerics.support.time_limit import Unsettled
 
 # The distances that are tried, as powers of 1/10.
 _DECADES = (4, 16, 64, 256, 1024)
-# Two tries at a precision: a multiple of the digits that the terms cancel, and some spare digits.
+# The precision is tried twice. Each pair has a multiple of the digits that the terms cancel, and some spare digits.
 _PRECISIONS = ((1, 100), (4, 2000))
 _MOST_DIGITS = 200_000
-# The remainder must be less than one part in so many of the last term.
+# The remainder must be less than one part in so many of the last term. This is a chosen tolerance.
 _PARTS = 20
 # Powers go in steps of at least 1/12, so the remainder's share falls at least like that power of the distance.
 _FINEST_ROOT = 12
@@ -52,6 +52,7 @@ def _share(
 ) -> arb:
     """An upper bound on |remainder / last term| at the distance 10^-decades."""
     powers = [term.power for term in terms] or [Fraction(_STEEPEST)]
+    # The remainder is a difference of nearly equal numbers, which loses up to about span·decades digits.
     span = math.ceil(abs(powers[0])) + math.ceil(abs(powers[-1])) + 2
     share = arb.pos_inf()
     for multiple, spare in _PRECISIONS:

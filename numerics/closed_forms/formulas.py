@@ -1,8 +1,12 @@
 """The `formula` command: a quantity, or a parameter's best value, as a formula in the parameters that have no value.
 
-A quantity is a typed formula in a model's names, such as `diff(mse, lambda)`. The values that are given select a piece:
-one phase, of the model or of a system that answers in its place, with its own equations and outputs. The formula is
-derived there in symbols, and its message says where it holds.
+A quantity is a formula that the user writes in a model's names, such as `diff(mse, lambda)`. A best value is a zero of
+an output's derivative. For example, the mse of ridge regression is least at lambda = sigma²/r².
+
+A model may have different equations in different regions of its parameters, its phases. The values that are given
+select one region, which with its equations and outputs is called a `Piece`. For example, lambda = 0+ and delta = 1/2
+select the region where ridge regression interpolates. The formula is derived in symbols from that piece, and its
+message says where it is valid.
 
 Algebra alone does not show that a quantity exists, or that a stationary point is a minimum. Both are checked by solving
 the model at reference points, which are ordinary values of the remaining parameters.
@@ -65,9 +69,7 @@ def best_value(model: Model, free: Variable, output: str, sign: int, given: Poin
 
 
 def _or_undecided(blank: Formula, derive: Callable[[Formula], Formula]) -> Formula:
-    """The result of filling in a `blank` formula, or an undecided one with the reason if that fails or runs out of
-    time.
-    """
+    """The `blank` result as `derive` fills it in. If that fails or times out, the result is undecided and says why."""
     try:
         with interrupting(), listening(None):
             return derive(blank)
@@ -100,7 +102,7 @@ def _at(model: Model, term: Term, given: Point) -> tuple[Model, Expr]:
 
 
 def _require_existence(model: Model, piece: Piece, quantity: str, given: Point) -> None:
-    """Raise `Unsettled` if solving at the reference points leaves in doubt that the quantity exists in this piece.
+    """Raise `Unsettled` if solving at the reference points does not confirm that the quantity exists in this piece.
 
     The check is needed because a formula ignores kinks and domains.
     """
@@ -167,7 +169,11 @@ def _written_out(blank: Formula, model: Model, term: Term) -> Formula:
 
 
 def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) -> Formula:
-    """The `blank` result, filled in with a zero of the output's derivative, or with the equation for that zero."""
+    """The `blank` result, filled in with a zero of the output's derivative, or with the equation for that zero.
+
+    A zero counts as the best value only if it is a local best at a reference point, the derivative has no other zero
+    and keeps its pattern of signs for all parameters, the output cannot jump, and no other phase can be reached.
+    """
     given = blank.parameters
     own = model_with_phases(model, given)
     piece = piece_for(own, given)
@@ -188,6 +194,7 @@ def _best(blank: Formula, model: Model, free: Variable, output: str, sign: int) 
         if _turn_at(own, free, output, root, given) != sign:
             continue
         switches = reduced.outputs[output].atoms(*JUMPING)
+        # A formula of the user's own may have a jump that SymPy's simplification hides.
         may_jump = own.typed.formulas or sp.Tuple(*switches).has(free.symbol)
         is_only_turn = candidates == [factor] and not reduced.unknowns and not may_jump
         is_best = is_only_turn and keeps_its_signs(slope, factor, free.symbol) and not one_phase
@@ -224,7 +231,12 @@ def _only_in(piece: Piece) -> list[str]:
 
 
 def _may_leave_its_phase(model: Model, free: Variable) -> bool:
-    """Whether another phase, whose outputs have other formulas, may hold somewhere along the parameter."""
+    """Whether another phase, whose outputs have other formulas, may hold somewhere along the parameter.
+
+    That is assumed if the model has a `doubt`, which says that its list of phases may be incomplete. Otherwise it needs
+    a region with other formulas (a closed-form phase, or a second system in `handovers`), and a parameter that helps to
+    decide the region.
+    """
     has_other_answers = bool(model.handovers) or any(phase.kind is PhaseKind.CLOSED_FORM for phase in model.phases)
     return bool(model.doubt) or (has_other_answers and sp.Tuple(*deciding_the_piece(model)).has(free.symbol))
 

@@ -3,6 +3,9 @@
 The `expand` command uses them twice: to read off the power with which each unknown behaves, and to check the terms that
 it then derives. Parameters that stay symbols in the series get reference values here, which are ordinary values at
 which nothing cancels by accident. The distances and digits depend on how costly the model's integrals are.
+
+For example, to expand a model with no integrals at lambda = 0, it is solved to 120 digits or more at lambda = 1e-10,
+1e-20 and 1e-30. A model with single integrals is solved at 1e-4, 1e-6 and 1e-8, to 36 digits or more.
 """
 
 from dataclasses import dataclass, replace
@@ -42,7 +45,7 @@ class _Schedule(NamedTuple):
     digits: int
 
 
-# By the dimension of the model's integrals: none, one, and two or more.
+# Tuned values, by the dimension of the model's integrals: none, one, and two or more.
 _SCHEDULES = (_Schedule((10, 20, 30), 120), _Schedule((4, 6, 8), 36), _Schedule((3, 4, 5), 18))
 _POWERS_FURTHER_OFF = (2, 3, 4)
 # The phase at the distance 10^-40 is taken for the phase next to the point.
@@ -78,7 +81,7 @@ class NearbySolutions:
 
     question: ExpansionRequest
     at_ends: Model
-    """The question's model, derived afresh for any value at a closed end or at `0+`."""
+    """The question's model, derived again if a given value needs that, as lambda = 0 or the limit `0+` may."""
     reference: Point
     is_shy: bool = False
     """Whether to stay further off, where float64 can still find the roots of integrals."""
@@ -89,7 +92,11 @@ class NearbySolutions:
 
     @cached_property
     def model(self) -> Model:
-        """The model that answers close to the point."""
+        """The system of equations that is valid close to the point.
+
+        It is the model's own, unless the point lies where one of its `handovers` replaces it: a second system, such as
+        that of an interpolating fit.
+        """
         if not self.at_ends.handovers:
             return self.at_ends
         first, *closer = (select(self.at_ends, self._point_at(power)) for power in self._schedule.powers)
@@ -172,13 +179,16 @@ class NearbySolutions:
         output = self.question.output
         wider = with_quantities(self.model, tuple(unknown.name for unknown in self.model.unknowns))
         wanted = {name: wider.outputs[name] for name in (output, *(u.name for u in wider.unknowns))}
-        for unknown in wider.unknowns:  # at 0+, an output such as V is infinite where its namesake unknown is not
+        for unknown in wider.unknowns:  # at 0+, an output such as V is infinite where the unknown V is not
             if unknown.name != output and wanted[unknown.name] in (sp.oo, sp.nan):
                 wanted[unknown.name] = unknown.symbol
         return replace(wider, outputs=wanted, means={**wider.outputs, **wider.means}, handovers=())
 
     def _path(self, solver: PointSolver) -> list[int]:
-        """The distances to solve at, as powers of 1/10. A model with integrals is led up to the first of them."""
+        """The distances to solve at, as powers of 1/10.
+
+        A model with integrals is first solved at 1/10, 1/100, ..., so that each solution gives a guess for the next.
+        """
         powers = self._schedule.powers
         first = powers[0]
         lead_in = range(1, first) if self._dimension else range(0)

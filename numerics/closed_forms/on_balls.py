@@ -1,5 +1,6 @@
-"""Evaluates a series' coefficients in balls (Arb's intervals), so that the derivation can tell which of them are 0.
+"""Evaluates a series' coefficients in interval arithmetic, so that the derivation can tell which of them are 0.
 
+A "ball" is an interval of the Arb library: a midpoint and a radius. A coefficient counts as 0 if its ball contains 0.
 The arithmetic is rigorous, but an integral's error is only estimated, so the results are checks and not proofs. The
 same integrals recur in many coefficients, and are cached.
 """
@@ -32,7 +33,7 @@ def value_on_balls(formula: Expr, values: Mapping[Symbol, arb]) -> arb:
 
 @lru_cache(maxsize=8192)
 def _with_leaves(formula: Expr) -> tuple[Term, dict[Expr, Term]]:
-    """The formula as a `Term`, and the placeholder in it for each symbol, integral and piecewise function."""
+    """The formula as a syntax tree, and the placeholder in it for each symbol, integral and piecewise function."""
     free = formula.free_symbols
     whole = (call for call in formula.atoms(GaussianIntegral, sp.Piecewise) if call.free_symbols <= free)
     leaves = {part: symbol(f"<{place}>") for place, part in enumerate([*free, *whole])}

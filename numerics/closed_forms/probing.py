@@ -16,7 +16,7 @@ from flint import arb
 from derive.closed_forms.expansion import LeadingOrder
 from derive.closed_forms.series import NoSeries
 
-# A power is a plain fraction if its denominator is at most this.
+# These thresholds are tuned values. A power is a "plain fraction" if its denominator is at most this.
 _LARGEST_ROOT = 6
 # An exponent beyond this size is taken for exponential behaviour, unless it is steady.
 _STEEPEST = 12
@@ -56,7 +56,10 @@ def is_flat(values: Sequence[arb], distances: Sequence[arb]) -> bool:
 
 
 def is_a_power(values: Sequence[arb], distances: Sequence[arb]) -> bool:
-    """Whether three values fall at a steady rate. If the last is lost in its error, the rate must be in sixths."""
+    """Whether three values follow one power: their two exponents agree to within a tenth of the first.
+
+    If the last value is lost in its error, there is only one exponent, and it must be close to a multiple of 1/6.
+    """
     first = _exponent(values[:2], distances[:2])
     last = _exponent(values, distances)
     if last == math.inf:
@@ -113,5 +116,6 @@ def shape_of(
     rate = Fraction(1) if is_flat(changes, distances) else _power_of(name, changes, distances)
     if rate <= 0:
         raise Drifting(f"no power fits {name}, whose changes do not die down in the solutions nearby, {_CAUSES}")
+    # If the changes go on shrinking at this rate, the next one is about the error. The 10 is a safety factor.
     error = abs(changes[-1]) * 10 * (distances[-1] / distances[-2]) ** float(rate)
     return LeadingOrder(limit, power, last + arb(0, error.upper())), math.lcm(power.denominator, rate.denominator)

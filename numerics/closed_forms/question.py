@@ -1,6 +1,6 @@
 """Reads and checks the arguments of the `expand` command: which output, and which parameter goes to which point.
 
-The point is typed as `delta=inf`, `lambda=0+` or `delta=delta_star-`. It is a number, an infinity, or the name of one
+The point is written as `delta=inf`, `lambda=0+` or `delta=delta_star-`. It is a number, an infinity, or the name of one
 of the model's phase boundaries, and a sign after it says from which side the parameter comes.
 """
 

@@ -1,8 +1,11 @@
 """Numerical stand-ins for the parameters that stay symbols in a formula, a series or a theorem.
 
 The user gives values to some parameters, and the rest stay symbols. To check a result, or to find which equations hold,
-the symbols need numbers too. `reference_points` supplies ordinary ones. `piece_for` finds the piece that the given
-values select: one phase, of the model or of a system that answers in its place.
+the symbols need numbers too. `reference_points` supplies ordinary ones.
+
+A model may have different equations in different regions of its parameters, its phases. In some phases a second system
+of equations replaces the model's own, as where the fit interpolates, and this is called a handover. A `Piece` is one
+phase together with the system that is valid in it. `piece_for` finds the piece that the given values select.
 """
 
 import math
@@ -27,7 +30,7 @@ _OFFSETS = (0.0, -1.2, 1.6, -2.5, 3.0)
 # These keep a point's coordinates from being round, and from being alike.
 _SHIFT = 0.13
 _SPACING = 0.17
-# A bounded domain is vast if its upper end is so many times its lower end, or 1.
+# A bounded domain is vast if its upper end exceeds this multiple of max(1, |lower end|).
 _VAST = 1000
 
 
@@ -63,6 +66,7 @@ def _is_vast(domain: sp.Interval) -> bool:
 def settled_phase(model: Model, given: Point) -> Phase | None:
     """The model's phase, if the values given decide it whatever the other parameters are."""
     free = [p for p in model.parameters if p.name not in given]
+    # A model has a `doubt` if its list of phases may be incomplete.
     if model.doubt or sp.Tuple(*deciding_formulas(model)).has(*(p.symbol for p in free)):
         return None
     point = {**given, **next(reference_points(free))}
@@ -70,7 +74,11 @@ def settled_phase(model: Model, given: Point) -> Phase | None:
 
 
 def piece_for(model: Model, given: Point) -> Piece:
-    """The piece that the `given` values select. If the other parameters have a say, it is the model's main phase."""
+    """The piece that the `given` values select.
+
+    If the phase also depends on parameters that have no value, the result is the phase in which the model's own
+    equations hold.
+    """
     return _settled(piece_at_ends(model, given), given)
 
 

@@ -5,6 +5,9 @@
 3. Derive the output's terms in symbols from the equations (`Expansion`).
 4. Check that the remainder, the output less the terms, falls faster than the last term.
 
+For example, the soft-margin SVM's error at mu = tau = 1 is 0.158655 + 0.317476/delta + ... as delta → ∞, and ε is then
+1/delta.
+
 Parameters with no value stay symbols in the terms, and get ordinary reference values for the numerical steps. An output
 is explicit if it has no unknown and no integral. "Flat" means smaller than every power of ε. Nothing here is a proof.
 """
@@ -44,14 +47,16 @@ from numerics.support.time_limit import OutOfTime, Unsettled, interrupting
 
 # A series goes in powers of ε^(1/steps), with at most so many steps.
 _FINEST_STEPS = 12
-# How many empty powers end the search for a term. Each costs far more in a model with unknowns.
+# The search for a term ends once so many powers in a row have the coefficient 0. Each costs far more in a model with
+# unknowns.
 _PATIENCE_IF_EXPLICIT = 24
 _PATIENCE_WITH_UNKNOWNS = 3
 # A coefficient of an explicit output counts as 0 only if it cancels to so many bits.
 _EXPLICIT_BITS = 4096
 _SPARE_BITS = 64
-# Limits on the remainder as a share of the last term: the error up to which the share is resolved, the size below which
-# it need not fall any further, and its greatest size at the closest distance.
+# Tuned tolerances for the ratio remainder / last term, the "share". It is known well enough if its error is below
+# _RESOLVED_SHARE. It must fall as ε does, unless it is below _NEGLIGIBLE_SHARE already. At the closest distance it must
+# be below _LARGEST_SHARE.
 _RESOLVED_SHARE = 1e-3
 _NEGLIGIBLE_SHARE = 1e-12
 _LARGEST_SHARE = 0.05
@@ -114,6 +119,7 @@ def _answered(result: Expanded, nearby: NearbySolutions) -> Expanded:
         else:
             remark = _checked(terms, nearby)
         constants = expansion.with_constants([term.coefficient for term in terms])
+    # Only a model of approximation bounds has an `origin`.
     if base.origin is not None:
         remark += "an error or a risk here stands for its bound; "
     numbers = {} if nearby.reference else _numbers(constants, result.digits)
@@ -191,6 +197,7 @@ def _approach(nearby: NearbySolutions) -> Approach:
     """How the parameter nears the point. A phase boundary stays a symbol, unless its value is a whole number."""
     question = nearby.question
     if question.point.is_Symbol and not nearby.point.is_Integer:
+        # The boundary was solved to far more digits. Its value is widened by a relative 1e-20, to cover that error.
         return Approach(
             question.free.symbol, question.point, question.side, ball_of(nearby.point) * (1 + arb(0, 1e-20))
         )
@@ -206,9 +213,7 @@ def _parts_and_remainders(terms: list[SeriesTerm], nearby: NearbySolutions) -> t
 
 
 def _hides_a_power(terms: list[SeriesTerm], nearby: NearbySolutions) -> bool:
-    """Whether the remainder follows a high power, which is lost in the closest solutions' digits but shows further
-    off.
-    """
+    """Whether the remainder follows a high power of ε, which only solutions further from the point can show."""
     further = replace(nearby, is_for_high_powers=True)
     try:
         _, remainders = _parts_and_remainders(terms, further)

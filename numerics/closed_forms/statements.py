@@ -1,8 +1,11 @@
 """The theorem that `show --theorem` prints, where the user has given values to some parameters.
 
-`derive.closed_forms.theorem` words the theorem, but cannot compute. This module finds numerically the piece that the
-values select: one phase, of the model or of a system that answers in its place. It refuses values at which the
-theorem's equations or conditions do not hold.
+`derive.closed_forms.theorem` words the theorem, but cannot compute. This module finds numerically which phase (region
+of the parameters) the values lie in, and which system of equations is valid there. That pair is the `piece`. If the
+values make the fit interpolate, for example, the theorem is that of the interpolating estimator.
+
+Values at which the theorem's equations or conditions do not hold are refused, such as those of a phase with no
+solution.
 """
 
 from collections.abc import Mapping
@@ -43,6 +46,7 @@ def theorem_at(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> T
 
 
 def _require_conditions(model: Model, values: Mapping[Symbol, Expr]) -> None:
+    """Raise `InputError` if the values break a condition that the derivation put on the parameters."""
     for condition in open_conditions(model, {}):
         if condition.fails_at(values):
             raise InputError(f"the theorem needs {to_text(condition.stated())}, which fails here; change a value")

@@ -4,9 +4,14 @@ G is standard normal, and X has any mixture of atoms and densities as its law. X
 the additive noise of a response. The Bayes equations need the means (`Mmse`, `NoiseInformation`, `Entropy`), and
 simulated message passing needs the posterior itself.
 
+Let component k have the probability π_k, and give Y the density p_k. Then Y has the density p = Σ π_k·p_k, and the
+posterior is the mixture of the components' own posteriors with the weights π_k·p_k(Y)/p(Y). In the code π_k is `share`,
+π_k·p_k is `masses`, and those weights are `chances`.
+
 An atom or a normal component has its posterior in closed form. Any other density is integrated by Gauss's rule on
-panels that end at its landmarks, the points between which it is smooth and of one size. Many cases are computed at
-once, one to a row. In this module a "score" is the slope of Y's log density.
+panels (subintervals) that end at its landmarks, the points between which it is smooth and of one size. Many cases, such
+as many values of τ, are computed at once, one to a row of the arrays. In this module a "score" is the slope of Y's log
+density.
 """
 
 from collections.abc import Iterator

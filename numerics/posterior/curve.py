@@ -3,11 +3,16 @@
 The equation q̂ = δ·J(q̂) can have several roots. Here δ is the samples per feature, q̂ the precision with which the
 weights are seen, and J a response's Fisher information. Each q̂ is a root for exactly one δ, so the roots at a given δ
 are the points where the curve of log δ (its "height") against x = log q̂ crosses that level. A root is stable where the
-curve rises. Each end can be a root too: the blind one, q̂ = 0, and exact recovery, where the error V is 0.
+curve rises. Each end of the curve can be a root too. At q̂ = 0 nothing is learnt, and that root is called blind. At
+q̂ = ∞ the error V is 0, which is exact recovery.
 
-The curve is fitted by Chebyshev polynomials, piece by piece. It is analytic, so a piece whose coefficients have died
-away hides no turn. It is followed until the noise has passed the laws' widest and finest lengths, and on until it has
-settled on its known behaviour at each end.
+The curve is fitted by Chebyshev polynomials, one "piece" for each interval of x. It is analytic, so a piece whose
+coefficients have died away is taken to hide no turn (local extremum).
+
+A weight is seen through noise whose variance is proportional to 1/q̂. The curve can turn where that noise is comparable
+to a length of the prior, such as a component's width or the gap between two atoms. So the scan starts where the noise
+is far above all those lengths. It goes on until the noise is far below them, or until an upper bound on J excludes
+further roots. It is then extended until the curve has settled on its known behaviour at each end.
 """
 
 from collections.abc import Sequence
@@ -32,7 +37,8 @@ ROUGHNESS = 1e-7
 """The most by which a piece may differ from the curve."""
 
 _NODES = chebyshev.chebpts1(19)
-# Lengths in x: of a new piece, of a cautious step, and of a piece that is too narrow to be halved again.
+# The constants from here on are tuned values. These are lengths in x: of a new piece, of a cautious step, and of a
+# piece that is too narrow to be halved again.
 _WIDTH = 2.0
 _SHORT_STEP = 0.5
 _NARROWEST = 0.1
@@ -49,8 +55,8 @@ _PAST_THE_BOUND = 0.01
 # Turns are bracketed among so many points of each piece, and then placed by so many steps of Newton's method.
 _POINTS_PER_PIECE = 201
 _NEWTON_STEPS = 4
-# In squared lengths over the noise's variance: a law is unseen below the first. The gaps between its components, and
-# their widths, are resolved above the other two.
+# These are values of (a length of the prior)² / (the noise's variance). Below _UNSEEN the noise hides the prior. Above
+# the other two, the gaps between its components and their widths show clearly.
 _UNSEEN = 0.02
 _GAP_RESOLVED = 150
 _WIDTH_RESOLVED = 2000
@@ -214,6 +220,7 @@ class RootCurve:
         if place not in self._limits:
             return False
         limit, error = self._limits[place]
+        # δ must differ from the limit by ten times its estimated error, plus an allowance for rounding.
         if not abs(delta - limit) > 10 * error + 1e-13 * delta:
             raise Unsettled("delta is on a threshold, or within rounding of one")
         return delta < limit if place is RootPlace.BLIND else delta > limit
@@ -232,7 +239,7 @@ class RootCurve:
 
     @property
     def _plunges(self) -> bool:
-        """Whether δ tends to 0 at the upper end, as it does where sharp labels pin down a prior of atoms."""
+        """Whether δ tends to 0 at the upper end, as it does where labels such as sign(u) pin down discrete weights."""
         if RootPlace.EXACT not in self._limits:
             return False
         limit, _ = self._limits[RootPlace.EXACT]

@@ -1,9 +1,10 @@
 """Finds the true scores u near which a response's law changes quickly, so that quadrature does not step over them.
 
-A law such as bernoulli(exp(-1000·(u - 3)²)) has a narrow hump that a rule with wide panels would miss. The general
-integrator already reads such features off an integrand's formula. So this module poses it a stand-in integral, the
-normal mean of the sum of the law's shares and parameters, and keeps the edges of the narrow panels that it lays out.
-`Responses` adds those edges to its own.
+A law such as bernoulli(exp(-1000·(u - 3)²)) has a narrow hump that a rule with wide panels (subintervals) would miss.
+`FloatIntegrator`, which integrates any model's formulas, already finds such humps from an integrand's formula. So this
+module poses it a stand-in integral, the normal mean of the sum of the law's mixture weights and parameters, and keeps
+the edges of the narrow panels that it lays out. `Responses`, which integrates over the responses for the Bayes error,
+adds those edges to its own.
 """
 
 from functools import lru_cache, reduce
@@ -42,10 +43,10 @@ def narrow_edges(law: Law, values: Values, deviation: float) -> Floats:
 
 @lru_cache(maxsize=64)
 def _integrator(formulas: tuple[Expr, ...]) -> tuple[list[Symbol], Program, FloatIntegrator]:
-    """The integrator for the mean of the formulas' sum, over u = deviation·z with a standard normal z.
+    """The formulas' other symbols, a program for the integrator's inputs, and the integrator.
 
-    Before it come the formulas' other symbols, and a program that computes the integrator's inputs from the deviation
-    and those symbols' values.
+    The integrator takes the mean of the formulas' sum, over u = deviation·z with a standard normal z. The program
+    computes its inputs from the deviation and the values of those symbols.
     """
     graph = Graph()
     symbols = sorted(sp.Tuple(*formulas).free_symbols - {s.u}, key=sp.default_sort_key)

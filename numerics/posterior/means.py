@@ -1,9 +1,11 @@
-"""Evaluates formulas that hold posterior means, in float64 and with estimated errors.
+"""Evaluates formulas that contain posterior means, in float64 and with estimated errors.
 
 The Bayes equations have means that are left to quadrature, as SymPy nodes of the class `OfLaw`. A node is a mean over
 the responses (`Responses` evaluates it), over a value seen through normal noise (`Blurred`), or over the covariance's
-eigenvalues Λ. One mean may stand in the argument of another, and its error is then carried through. The scan for roots
-asks for many values of the unknown q̂ at once, one to a row.
+eigenvalues Λ. One mean may stand in the argument of another, and its error is then carried through. For example, a
+response's Fisher information J(V) is taken at the variance V = E Λ·mmse(1/(q̂Λ)), which has two more means. Here mmse
+is a weight's least error, and q̂ is the unknown of the equations. The scan for roots asks for many values of q̂ at
+once, one to a row of the arrays.
 """
 
 from collections.abc import Iterator
@@ -26,11 +28,12 @@ from numerics.posterior.responses import Responses
 from numerics.quadrature.panels import nodes_between
 from numerics.support.float64 import UNIT, Floats
 
-# The degrees of the inner rules. The gap between their results is part of an answer's error.
+# The degrees of the fixed Gauss rules inside a mean. The gap between their results is part of an answer's error.
 FINE = 16
 COARSE = 14
 
-# A relative error in a mean's argument is taken to move the mean by at most so many times as much.
+# A relative error in a mean's argument is assumed to move the mean by at most so many times as much. This is an
+# allowance for the error estimate, and no proved bound.
 _MOST_ELASTICITY = 2
 
 

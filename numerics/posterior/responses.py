@@ -1,12 +1,14 @@
 """The information, the entropy and the least error of a response y, by quadrature in float64, for the Bayes equations.
 
 A sample's true score is u = ω + √V·S, where the fit knows ω ~ N(0, q) but not the standard normal S. Given ω, a
-response has the chance or the density Z(y | ω) = E P(y | u). Each mean is a formula in Z and its derivatives in ω,
-summed over y and averaged over ω. In the code `known` is q and `unknown` is V, and `fits` are values of ω.
+response has the probability or the density Z(y | ω) = E P(y | u). Each mean is a formula in Z and its derivatives in ω,
+summed over y and averaged over ω. The information is E Σ_y (∂Z/∂ω)²/Z, the entropy is -E Σ_y Z·log Z, and the least
+error of two labels is E min_y Z. In the code `known` is q and `unknown` is V, and `fits` are values of ω.
 
 The sum over y is taken in one of three ways. A response with few outcomes has a formula for each Z. So has y = |u|,
 which leaves one integral over y. For normal and Poisson laws, Z is itself an integral over u: the likelihood on a grid
-of responses and scores is multiplied by the "kernel", the density of u given ω.
+of responses and scores is multiplied by the "kernel", the density of u given ω. Every integral is cut into
+subintervals, called panels, and each gets a Gauss rule.
 """
 
 from collections.abc import Iterator
@@ -48,7 +50,8 @@ from numerics.quadrature.panels import Owners, integrate, nodes_between
 from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import Unsettled, check_deadline
 
-# In deviations: how far out the mean over ω goes, and how far the kernel reaches.
+# The constants here are tuned values. In standard deviations, these say how far out the mean over ω goes, and how far
+# the kernel reaches.
 _FAR = 8.4
 _REACH = 8.0
 # Limits on the panels of one grid, and on the entries of the matrix of Z by response and ω.
@@ -132,7 +135,7 @@ class Responses:
 
     def mean(self, known: Floats, unknown: Floats) -> tuple[Floats, Floats]:
         """The mean and its error, at each pair of q and V."""
-        if not known.any():  # ω is 0, so there is nothing to integrate
+        if not known.any():  # ω is 0, so there is nothing to integrate, and the error is an allowance for rounding
             value = self._summed(np.zeros((len(known), 1)), known, unknown)[0][:, 0]
             return value, 1e3 * UNIT * np.abs(value)
         deviation = np.sqrt(known)[:, None]
@@ -163,7 +166,7 @@ class Responses:
     def _summed(self, fits: Floats, known: Floats, unknown: Floats) -> Floats:
         """The sum over the responses, at a row of ω for each V, as the first of one or two integrands.
 
-        The second integrand, an outcome's chance, serves only to draw the adaptive rule's nodes to narrow parts.
+        The second integrand, an outcome's probability, serves only to draw the adaptive rule's nodes to narrow parts.
         """
         if has_few_outcomes(self.law):
             slopes = few_outcomes(self.law, self.values, fits, unknown[:, None], self._order)
@@ -172,6 +175,7 @@ class Responses:
                 summed = by_outcome.min(axis=0)
             else:
                 summed = self._body(slopes).sum(axis=0)
+            # The 1e-3 keeps the second integrand away from 0, where a relative tolerance would be hard to meet.
             return np.array([summed, by_outcome[0] + 1e-3])
         result = np.empty(fits.shape)
         furthest = _FAR * np.sqrt((known + unknown).max())
@@ -231,7 +235,7 @@ class Responses:
         return result
 
     def _spreads(self, scores: Floats) -> Floats:
-        """The shares, centres and deviations, by component and score, on a scale where the response is about normal.
+        """Each component's weight, centre and deviation at each score, on a scale where the response is about normal.
 
         For counts that scale is 2√y, on which the deviation is 1.
         """

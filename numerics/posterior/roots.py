@@ -28,7 +28,7 @@ _MOST_POLISHES = 8
 
 @lru_cache(maxsize=64)
 def _symbols(landscape: Landscape) -> set[Symbol]:
-    """The symbols that the curve depends on. δ is not among them, unless a law holds it."""
+    """The symbols that the curve depends on. δ is not among them, unless a law depends on it."""
     formulas = [landscape.information, landscape.least_information, landscape.bound, landscape.start]
     for root in landscape.roots.values():
         formulas += [*root.outputs.values(), root.of_features, root.of_samples, root.limit]
@@ -77,6 +77,7 @@ class Roots:
         means = self.curve.means(np.array([x]))
         (of_features,), (features_error,) = means(formulas.of_features)
         (of_samples,), (samples_error,) = means(formulas.of_samples)
+        # The factor 10 and the relative 1e-12 for rounding are chosen safety margins.
         error = 10 * (features_error + self.delta * samples_error) + 1e-12 * np.abs(of_features)
         return of_features + self.delta * of_samples, error
 
@@ -116,10 +117,12 @@ class Roots:
             step = (height - level) / root.slope
             x -= step
             is_within_error = abs(step) * root.slope < error + 1e-14
+            # The slope is the fitted curve's, so a step leaves a small share of itself as error. The 1e-9 is tuned.
             is_last_that_counts = abs(step) < 1e-9 * root.slope**2
             if is_within_error or is_last_that_counts:
                 break
         (coarse,), _ = self.curve.heights(self.curve.means(np.array([x]), COARSE))
+        # This allows for a few roundings in float64, of x and of log δ.
         rounding = 4e-16 * (abs(x) + abs(level))
         return x, (abs(coarse - level) + error + rounding) / root.slope
 

@@ -3,9 +3,14 @@
 The numbers are *balls*, Arb's intervals. A result's radius comes from comparing two rules, and from bounds on the tails
 that are read from the formula. That is no proof, but unlike proved integrals these can nest.
 
-The integrands, or *bodies*, are factors times the normal *weight* φ(position), where the position rises with the
-variable by a slope of at least 1/*scale*. Their other inputs are `given`. Three methods are tried in turn: a shared
-grid for an inner integral, the trapezoid rule for a smooth mean over the whole line, and Gauss-Legendre panels.
+The integrands, or *bodies*, have the form f(z)·φ(position(z)), where the normal density φ is called the *weight*. For a
+plain normal mean the position is z. In general it rises with z by a slope of at least 1/*scale*. The bodies' other
+inputs are `given`. A *feature* is a place where a body changes quickly, as Φ(100·z) does at 0. Three methods are tried
+in turn:
+
+1. An inner integral reuses one grid for many values of the outer variable (`ShiftedMeans`).
+2. A smooth mean over the whole line takes the trapezoid rule.
+3. Any other integral is cut into subintervals, the *panels*, and each gets Gauss-Legendre rules.
 """
 
 import math
@@ -75,7 +80,10 @@ class EstimatedIntegrator(BallIntegrator):
 
     @cached_property
     def _has_wide_strip(self) -> bool:
-        """Whether the features alone say how fast the integrands vary: nothing oscillates, or has a pole of its own."""
+        """Whether the integrands are analytic in a wide strip round the real line, as the trapezoid rule needs.
+
+        That is assumed if nothing in them oscillates or has a pole of its own.
+        """
         graph = self._integrands.graph
         varying = set(self._integrands.varying)
         operations = (graph.operations[node] for node in varying)
@@ -114,6 +122,7 @@ class EstimatedIntegrator(BallIntegrator):
 
         Where the features are all of one size, it takes a third as many nodes as panels do.
         """
+        # The window ends where position² is 1.5·bits + 30, so that the weight is safely below 2^-bits there.
         edges = self._mesh.edges(scale, arb.neg_inf(), arb.pos_inf(), given, 1.5 * ctx.prec + 30)
         step = self._even_step(edges, given)
         span = edges[-1] - edges[0]
@@ -131,6 +140,7 @@ class EstimatedIntegrator(BallIntegrator):
         results: list[arb] = []
         for index, (total, gap) in enumerate(zip(sums, gaps, strict=True)):
             size = max(abs(rows[k, index].mid()) for k in range(0, count, 4)) + abs(total)
+            # The error of cutting the sum off is taken as the tails' bounds, plus 8 times the end terms for safety.
             ends = (abs(rows[0, index]) + abs(rows[count, index])) * 8 + (before[index] + after[index]).rad() / length
             error = ends + error_from_gap(gap.abs_lower(), size)
             if not total.is_finite() or not error <= (allowed_error(size) + 4 * total.rad()).upper():
@@ -153,8 +163,8 @@ class EstimatedIntegrator(BallIntegrator):
     def tail(self, scale: arb, edge: arb, side: int, given: Balls) -> Balls:
         """Bounds on the integrals beyond an edge, from the formula.
 
-        They are infinite if the formula gives a bound only from further out. If it gives none at all, the integral
-        fails.
+        The bounds are infinite if the formula gives a finite one only from further out, and the mesh then widens. If it
+        gives none at all, this raises `Failed`.
         """
         bounds = self._bounds_beyond(scale, edge, side, given)
         reach = side * (abs(edge) + scale)
@@ -171,6 +181,7 @@ class EstimatedIntegrator(BallIntegrator):
     def panel(self, a: arb, b: arb, bits: float, tolerances: Sequence[float], given: Balls) -> Balls | None:
         """The integrals over [a, b] by rules of rising degree, until two agree within the tolerances or their radii."""
         bits = max(bits, 0)
+        # The degrees are tuned: about one node for five bits at first, rising by 15% to about one for three.
         degree = usual_degree(2 + bits / 5)
         coarse: Balls = self._by_rule(a, b, degree, given)
         while degree < 6 + bits / 3:
@@ -179,6 +190,7 @@ class EstimatedIntegrator(BallIntegrator):
             gaps = [(x - y).abs_lower() for x, y in zip(coarse, fine, strict=True)]
             if not all(ball.is_finite() for ball in fine):
                 raise Failed
+            # The gap is the coarser rule's error, so it may be 4 bits above what is asked of the finer rule.
             if shortfall(gaps, tolerances) <= 4:
                 return [
                     value + arb(0, abs(value.mid() - other.mid()).upper())

@@ -1,12 +1,17 @@
 """Where an integrand can change quickly or blow up, read from its formula. This only says where to put nodes.
 
-Quadrature that only samples an integrand can miss a narrow *feature*, so the integrators lay their panels by what is
-found here. An integrand is a factor times the normal density φ(*position*), as nodes in the compiler's graph. The
-position is the variable itself or, for a mean through a prox, an increasing function of it.
+Quadrature that only samples an integrand can miss a narrow *feature*, such as the step of Φ(1000·(z - 1)) at z = 1. So
+the integrators choose their subintervals, the *panels*, by what is found here. An integrand is a factor times the
+normal density φ(*position*), and is stored as a graph of operations, each a `Node`. The position is the variable itself
+or, for a mean through a prox, an increasing function of it.
 
 A function such as Φ changes most where its argument is near 0. A monotone argument cannot pass there unseen between two
-nodes. Any other argument x can, and a divisor can come near 0 too. For those, F = 9 + x² or the divisor itself is
-watched: at a distance d from a zero of F, real or complex, the *curvature* |(log F)''| is about 1/d².
+nodes. So it is enough that such an argument changes little over each panel (`graded`).
+
+Any other argument x can pass unseen, as 1000·(z - 1)² dips to 0 and back, and a divisor can come near 0 too. To detect
+these from afar, let F be 9 + x², or the divisor itself. F has a real or complex zero close to the feature. Near a zero
+z₀, log F is about log(z - z₀), so the *curvature* |(log F)''| is about 1/d² at the distance d from it. The 9 puts the
+zeros at x = ±3i, about where the poles of a sigmoid are.
 """
 
 from collections.abc import Iterator
@@ -44,7 +49,7 @@ class Features:
         graph = integrands.graph
         self._graph = graph
         self._integrands = integrands
-        self._own = graph.free(integrands.variable)  # the bit that marks a dependence on this variable
+        self._own = graph.free(integrands.variable)  # `free` has one bit for each variable that a node uses
         nodes = graph.needed_by(integrands.bodies, set(integrands.given))
         self._nodes = [node for node in nodes if graph.free(node) & self._own]
         depth = int(graph.operations[integrands.variable].value or 1)
@@ -109,7 +114,7 @@ class Features:
         return [x for x in dict.fromkeys([*found, *self._crossings()]) if self._varies(x)]
 
     def _crossings(self) -> Iterator[Node]:
-        """Arguments that are 0 where two steep ridges of an inner integrand cross.
+        """Formulas in the outer variable that are 0 where two steep ridges of an inner integrand cross.
 
         A ridge is a line of the plane on which an argument is 0. An inner mean smooths one ridge, but not a crossing.
         Arguments x and y with the slopes a and b in the inner variable are both 0 only where b·x - a·y is.

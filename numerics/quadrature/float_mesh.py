@@ -1,9 +1,11 @@
 """The first quadrature panels of an integral in float64, for many points of the parameters at once.
 
-An integrand is a factor times the normal density φ(*position*), which is its *weight*. The position rises with the
-variable by a slope of at least 1/*scale*. The panels cover the window in which the weight is within exp(-*depth*/2) of
-its peak. They are halved until no *feature* of the formula changes much over any of them, so that a narrow step or peak
-cannot fall between the nodes. `FloatIntegrator` then halves them further wherever its error shows.
+A *panel* is a subinterval that gets one Gauss rule. An integrand is f(z)·φ(*position*(z)), and the normal density φ is
+its *weight*. For a plain normal mean the position is z. In general it rises with z by a slope of at least 1/*scale*.
+The panels cover the window in which the weight is within exp(-*depth*/2) of its peak. They are halved until the
+position, and the argument of each function such as Φ, changes little over any of them. So a narrow step or peak, a
+*feature*, cannot fall between the nodes. For Φ(1000·z), the panels shrink to a width of a few thousandths near z = 0.
+`FloatIntegrator` then halves them further wherever its error shows.
 
 Each panel's *owner* is the index of its point. The values that the integrand is `given` are arrays over the points, or
 scalars that all points share.
@@ -105,5 +107,7 @@ def _changes_much(position: Floats, nearest: Floats, arguments: list[Floats]) ->
     """For each pair of neighbouring edges, whether the weight or a feature's argument changes much between them."""
     # The weight is exp(-fallen²/2) of its peak, which is at the position `nearest`.
     fallen = np.copysign(np.sqrt(np.maximum(position**2 - nearest**2, 0)), position)
+    # asinh is linear near 0 and logarithmic far out, so panels grow with their distance from a feature. The 4 and the 3
+    # are tuned, and set the widths of the linear parts.
     grades = [np.arcsinh(fallen / 4), *(np.arcsinh(argument / 3) for argument in arguments)]
     return np.any([~(np.abs(np.diff(grade, axis=1)) < _MOST_CHANGE) for grade in grades], axis=0).ravel()

@@ -2,7 +2,11 @@
 
 The float64 integrators add these to their errors, so that a hump beyond their last node is never silently lost. The
 bounds are read from the formula of each integrand f by `bounds.programs`, and are compiled here on first use. An
-integrand is a factor times the normal density φ(position), and its other inputs are `given`.
+integrand is a factor times the normal density φ(position), where the position is the variable or an increasing function
+of it. Its other inputs, such as parameters, are `given`.
+
+For example, a rule for E g(Z) may stop at z = 9. Then `log_beyond_edge`, with edge = out = 9 and step = 1, bounds the
+logarithm of ∫|g(z)|·φ(z) dz over z ≥ 9.
 """
 
 from collections.abc import Sequence
@@ -64,8 +68,10 @@ def _evaluated(program: Program, place: Floats, second: Any, third: Any, given: 
 
 
 def scaled_to_edge(bounds: Floats, log_growth: Floats, at_edge: Floats) -> Floats:
-    """Tighter values for bounds that run through means over counts, and so are too large by a power of the rate.
+    """Smaller estimates to replace `bounds` that are known to be far too large.
 
-    The integrand's size at the edge is multiplied by how much its bound can grow beyond the edge.
+    A bound through a nested mean with Poisson counts is too large by a power of the rate, but its growth is still
+    informative. So the estimate is the integrand's actual size `at_edge`, times the factor exp(`log_growth`) by which
+    the bound grows beyond the edge.
     """
     return np.asarray(np.where(at_edge > 0, np.fmin(bounds, at_edge * np.exp(log_growth)), bounds))

@@ -1,11 +1,13 @@
 """A mesh of quadrature panels in which no hump of an integrand can hide between the sampled points.
 
 A product of factors that rise and fall can peak far more sharply than any of them, as Φ(x - 99)·Φ(-x - 99) does. An
-integral whose error is estimated by comparing two rules would miss such a peak altogether. So each integrand is bounded
-on each panel, from its formula. The panel is halved until that bound is negligible, or near the values at its ends.
+integral whose error is estimated by comparing two rules would miss such a peak altogether. To guard against that, each
+integrand is bounded from its formula on each subinterval, or *panel*. The panel is halved until that bound is
+negligible, or within a factor 2³⁰ of the values at its ends.
 
 The numbers are *balls*, Arb's intervals. Sizes are compared in *bits*: by their binary logarithms. An integrand is a
-factor times the normal density φ(*position*), and its other inputs are `given`.
+factor times the normal density φ(*position*), where the position is the variable or an increasing function of it, and
+its other inputs are `given`.
 """
 
 import math
@@ -23,7 +25,7 @@ from numerics.quadrature.mesh import MOST_PANELS, Balls, EdgeValues, Failed, Mes
 from numerics.support.time_limit import check_deadline
 
 _HEADROOM_BITS = 30
-"""How far a panel's bound may be above the sizes at its ends. The first rule tried on it then sees any hump."""
+"""How far a panel's bound may be above the sizes at its ends. It is tuned, so that the first rule sees any hump."""
 
 _PLAIN_WIDTH = 16
 """A hump as wide as the normal density shows at the ends or the middle of a panel of so many deviations."""
@@ -49,6 +51,7 @@ class GuardedMesh(Mesh):
 
     def sampled(self, edges: list[arb], limits: Balls, given: Balls) -> list[EdgeValues]:
         """The integrands at the given edges, and at as many more as it takes to resolve every panel."""
+        # The edges are passed from left to right. `pending` is a stack of those still ahead, with the nearest on top.
         pending = super().sampled(edges, limits, given)[::-1]
         done = [pending.pop()]
         constants = wide_floats(given)

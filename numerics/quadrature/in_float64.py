@@ -1,13 +1,18 @@
 """Gaussian integrals in float64 by adaptive Gauss-Legendre quadrature, for many points and many integrands at once.
 
 A compiled formula calls this for its means, as in every Newton step of a sweep. SciPy's routines adapt one mesh to all
-points, or take them one at a time. Here each point of the parameters has panels of its own, and all panels are
-evaluated together. A smooth mean over the whole line is first tried by the faster trapezoid rule.
+points, or take them one at a time. Here each point of the parameters has subintervals, or *panels*, of its own, and all
+panels are evaluated together. A smooth mean over the whole line is first tried by the faster trapezoid rule.
 
-An integrand, or *body*, is a factor times the normal density φ(*position*), which is its *weight*. The position rises
-with the variable by a slope of at least 1/*scale*. The panels cover a window, and a *cut* is an end of the window that
-is short of the integral's limit. An integral's *size* is ∫|body|. A body is *checked* if its error is asked for. Then
-its rounding is integrated too, and what lies beyond the cuts is bounded. With none checked, a rough result is enough.
+An integrand, or *body*, is f(z)·φ(*position*(z)), and the normal density φ is its *weight*. For a plain normal mean the
+position is z. In general it rises with z by a slope of at least 1/*scale*. The panels cover a window, and a *cut* is an
+end of the window that is short of the integral's limit. An integral's *size* is ∫|body|. A body is *checked* if its
+error is asked for. Then its rounding is integrated too, and what lies beyond the cuts is bounded. With none checked, a
+rough result is enough.
+
+The error that is reported is the sum of three parts: the *gap* between two rules on each panel, the rounding, and the
+tails beyond the cuts. A panel is halved while its gap is above the rounding. If the tails still matter, the integral is
+taken again over a wider window.
 """
 
 from collections.abc import Sequence
@@ -106,9 +111,10 @@ class FloatIntegrator:
         if self._checked:
             tails[self._checked] += self._left_out(scale, (lower, upper), cuts, at_cuts[self._checked], given)
         tails = np.where(np.isnan(tails) & np.isfinite(values), np.inf, tails)
+        # The last two terms allow for the rounding of the sums, and for underflow.
         results = np.array([values, errors + tails + 4 * UNIT * sizes + _TINY * (1 + scale)])
         integrals, total_errors = results
-        # What the widest window still cuts off is not an integral's value at all.
+        # If the tails exceed a chosen share 1e-9 of the size, the integral may diverge, and this window gives no value.
         integrals[tails > 1e-9 * sizes + 1e-280] = np.nan
         if self._checked and self._features.curvatures:
             total_errors[:, self._is_doubtful(scale, (lower, upper), ends, given)] = np.inf
@@ -139,7 +145,11 @@ class FloatIntegrator:
         return np.asarray(bounds.sum(axis=1))
 
     def _is_doubtful(self, scale: Floats, limits: tuple[float, float], ends: Floats, given: list[Any]) -> Any:
-        """The points with a narrow feature anywhere in a plane, or too strong a pole at a limit."""
+        """A mask of the points whose error estimate cannot be trusted.
+
+        That is so if a double integral may have a narrow peak anywhere in its plane, or if a pole at a limit may be too
+        strong to integrate.
+        """
         everyone = np.arange(len(scale))
         doubtful = np.full(len(scale), self._features.has_mixed_curvature)
         for side, limit, edge in zip((-1, 1), limits, ends.T, strict=True):
@@ -171,6 +181,7 @@ class FloatIntegrator:
             is_first, is_last = np.array([panels.lower, panels.upper]) == cuts[panels.owner].T
             at_cuts = np.where(is_first, first, 0) + np.where(is_last, last, 0)
             whole = (size_so_far + by_owner(size, panels.owner, count))[:, panels.owner]
+            # A checked panel's gap may be a few roundings of the whole integral. The 16 is a tuned value.
             allowed = 16 * UNIT * whole + rounding if self._checked else _UNCHECKED_GAP * whole
             rough = (gap > allowed + _TINY)[deciding].any(axis=0) & (round < _ROUNDS - 1)
             rough &= np.bincount(panels.owner, rough, count)[panels.owner] <= _MOST_ACTIVE

@@ -1,12 +1,16 @@
-"""The mesh of a high-precision integral: its panels, and how far out its tails begin.
+"""The mesh of a high-precision integral: its subintervals, or *panels*, and how far out its tails begin.
 
-The integrands, or *bodies*, are factors times the normal density φ(*position*). The position rises with the variable
-by a slope of at least 1/*scale*. The numbers are *balls*, Arb's intervals, and the bodies' other inputs are `given`.
+The integrands, or *bodies*, have the form f(z)·φ(*position*(z)), and the normal density φ is their *weight*. For a
+plain normal mean the position is z. In general it rises with z by a slope of at least 1/*scale*. The numbers are
+*balls*, Arb's intervals, and the bodies' other inputs are `given`.
 
 The mesh covers a window in which the density is within exp(-*depth*/2) of its peak, and widens it until the tails are
-negligible. Panels are halved until no *feature* of the formula changes much over any of them. An integrator supplies
-the rule for a panel and the bound for a tail, so the mesh affects only how tight the result is. A *tolerance* is the
-binary logarithm of the error that is allowed in one integral.
+negligible. Panels are halved until the position, and the argument of each function such as Φ, changes little over any
+of them. So they are narrow only near a *feature*: a quick change, such as the step of Φ(1000·z) at 0. An integrator
+supplies the rule for a panel and the bound for a tail, so the mesh affects only how tight the result is. A *tolerance*
+is the binary logarithm of the error that is allowed in one integral.
+
+The factors in the window's depth and in the panels' widths are tuned for speed.
 """
 
 import math
@@ -130,7 +134,8 @@ class Mesh:
             if not upper.is_finite():
                 after.append(PartialIntegrals(edges[-1], upper, tail(scale, edges[-1], 1, given)))
             missing = max((shortfall(part.values, tolerances) for part in before + after), default=0)
-            # An integral that is far smaller than its weight is left with the bound that it has.
+            # If the tails' bounds are too large by over 30 times the precision, the integral is far smaller than its
+            # weight. Widening would cost too much, so it is left with the bound that it has.
             is_hopeless = 30 * ctx.prec < missing < math.inf and not self.is_patient
             if missing <= 0 or is_hopeless:
                 break
@@ -240,6 +245,9 @@ class Mesh:
 
 
 def _widened(depth: float, missing: float, widening: int) -> float:
-    """The next depth, after the tails were `missing` so many bits. Later widenings grow faster, up to a cap."""
+    """The next depth, after the tails were `missing` so many bits.
+
+    A bit costs about 1.4 of depth, and 2 leaves a margin. Later widenings grow faster, up to a tuned cap.
+    """
     step = 2 * depth if missing == math.inf else 2 * missing + 10
     return depth + min(max(step, depth * (widening - 1)), 60 * ctx.prec + 3 * depth)

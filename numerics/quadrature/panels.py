@@ -1,8 +1,9 @@
 """Adaptive Gauss-Legendre quadrature in float64 for many integrals at once, each on panels of its own.
 
-The panels of all the integrals lie in flat arrays, and each panel's *owner* is the index of its integral. So one array
-operation evaluates them all, and a panel is halved only where its own error shows. `integrate` does this for any Python
-function, as the Bayes models and the Fourier spectra need. The integrator of compiled formulas shares the other parts.
+A *panel* is a subinterval that gets one Gauss rule. The panels of all the integrals lie in flat arrays, and each
+panel's *owner* is the index of its integral. So one array operation evaluates them all, and a panel is halved only
+where its own error shows. `integrate` does this for any Python function, as the Bayes models and the Fourier spectra
+need. The integrator of compiled formulas shares the other parts.
 """
 
 import math
@@ -66,6 +67,7 @@ def rule(checked: bool) -> tuple[Floats, Floats]:
     if not checked:
         nodes, weights = _plain_rule(16)
         last_two_polynomials = legendre.legvander(nodes, 15)[:, -2:]
+        # The Legendre coefficient of degree n is (n + 1/2)·∫ f·P_n, and n + 1/2 is about 15 for these two.
         return nodes, np.column_stack([weights, weights[:, None] * last_two_polynomials * 15])
     nodes, weights = _plain_rule(22)
     fewer_nodes, fewer_weights = _plain_rule(17)
@@ -133,4 +135,5 @@ def integrate(
             break
     assert totals is not None
     integrals, gaps, sizes = totals
+    # The error is the gap between the two rules, plus chosen allowances for rounding and for underflow.
     return integrals, gaps + 32 * UNIT * sizes + _TINY

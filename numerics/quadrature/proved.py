@@ -1,8 +1,8 @@
 """Gaussian integrals that are proved to enclose the true value, for certified numbers and for proofs.
 
-The numbers are *balls*, Arb's intervals. The range is cut into finite *panels* and infinite tails. A tail is bounded
-from the integrand's formula, by `tails`. On a panel the Gauss-Legendre rule is used, with this bound on its error: if f
-is analytic and |f| ≤ M inside the Bernstein ellipse ρ, then n nodes on [-1, 1] err by at most
+The numbers are *balls*, Arb's intervals. The range is cut into finite subintervals, the *panels*, and infinite tails. A
+tail is bounded from the integrand's formula, by `tails`. On a panel the Gauss-Legendre rule is used, with this bound on
+its error: if f is analytic and |f| ≤ M inside the Bernstein ellipse ρ, then n nodes on [-1, 1] err by at most
 
     64·M / (15·(ρ - 1)·ρ^(2n - 1)).
 
@@ -49,7 +49,7 @@ class Uncertifiable(Unsettled):
 
 
 class ProvedIntegrator(BallIntegrator):
-    """An integrator whose balls hold the true integrals. The mesh and the tolerances only decide how tight they are."""
+    """An integrator whose balls contain the true integrals. The mesh and tolerances decide only how tight they are."""
 
     def __init__(self, integrands: Integrands, primitives: Primitives) -> None:
         names = {integrands.graph.operations[node].name for node in integrands.varying}
@@ -74,14 +74,14 @@ class ProvedIntegrator(BallIntegrator):
             if shortfall(crude, tolerances) <= _FEW_BITS:
                 return crude
         best = self._cheapest_rule(a, b, tolerances, given)
-        most_nodes = 0.4 * ctx.prec + 10  # beyond this, two halves are cheaper
+        most_nodes = 0.4 * ctx.prec + 10  # a tuned value: beyond this, two halves are cheaper
         if best is None or best.degree > most_nodes:
             return None
         errors = [arb(0, (bound / arb(best.rho) ** (2 * best.degree)).abs_upper()) for bound in best.bounds]
         return [value + error for value, error in zip(self._by_rule(a, b, best.degree, given), errors, strict=True)]
 
     def _cheapest_rule(self, a: arb, b: arb, tolerances: Sequence[float], given: Balls) -> _RuleChoice | None:
-        """The ellipse round [a, b] that needs the fewest nodes, or None if each may hold a singularity."""
+        """The ellipse round [a, b] that needs the fewest nodes, or None if each may contain a singularity."""
         centre = (a + b) / 2
         half = (b - a) / 2
         boxes = list(map(acb, given))
@@ -92,6 +92,7 @@ class ProvedIntegrator(BallIntegrator):
             values = self._on_boxes(acb(centre + across, up), *boxes)
             if not all(value.is_finite() for value in values):
                 break
+            # This is the module's error bound without its factor ρ^(-2n), scaled from [-1, 1] to [a, b].
             bounds = [value.abs_upper() * half * 64 * rho / (15 * (rho - 1)) for value in values]
             degree = usual_degree(min(shortfall(bounds, tolerances) / (2 * math.log2(rho)), 2 * ctx.prec))
             if best is not None and degree >= best.degree:

@@ -1,8 +1,11 @@
 """Separating the integrands of a normal mean E f(Z) into sums of terms coefficient·weight(z)·kernel.
 
-A *coefficient* depends only on the values that are *given*, such as parameters. A *weight* depends only on the
-variable z, as z²φ(z) does. A *kernel* depends on both, as sigmoid(a + bz) does. Many integrands, and their derivatives,
-share a few kernels, and only those need be evaluated at every node for every value of the parameters.
+A *coefficient* depends only on the values that are *given*, such as parameters. A *weight* depends only on the variable
+z, as z²φ(z) does. A *kernel* depends on both, as sigmoid(a + bz) does. Many integrands, and their derivatives, share a
+few kernels, and only those need be evaluated at every node for every value of the parameters.
+
+For example, (c + z)·sigmoid(a + bz)·φ(z) has two terms with the one kernel sigmoid(a + bz). The first has the
+coefficient c and the weight φ(z), and the second has the coefficient 1 and the weight z·φ(z).
 
 The trapezoid rules use this, so it is done only where they suit: f must be made of smooth functions of lines a + bz.
 The integrands, or *bodies*, are nodes in the compiler's graph of operations.

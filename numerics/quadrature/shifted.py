@@ -1,13 +1,14 @@
 """Inner means E[Zʲ·k(a + bZ)] at high precision, for the many values of a that an outer integral asks for.
 
-Z is standard normal, and the *kernel* k is a smooth function of the *line* a + bZ. A fresh quadrature for each a would
-be most of the cost of a double integral. So k is evaluated on one trapezoid grid y, of step h, for all a near some a₀.
+Z is standard normal, and the *kernel* k is a smooth function of the *line* a + bZ. A new quadrature for each a would be
+most of the cost of a double integral. So k is evaluated on one trapezoid grid y, of step h, for all a near some a₀.
 With the *shift* d = (a - a₀)/b, the mean is
 
     exp(-d²/2)·Σ (y - d)ʲ·k(a₀ + b·y)·φ(y)·exp(d·y)·h,
 
-and that is a polynomial in exp(d·h), which Arb evaluates quickly. A grid's *centre* a₀/b is a whole number, so |d| ≤ ½.
-The numbers are *balls*, Arb's intervals, but the errors of the rule are estimated and not proved.
+This follows from putting y = Z + d, since φ(y - d) = φ(y)·exp(d·y - d²/2). The nodes y are evenly spaced, so the sum is
+a polynomial in exp(d·h), which Arb evaluates quickly. A grid's *centre* a₀/b is a whole number, so |d| ≤ ½. The numbers
+are *balls*, Arb's intervals, but the errors of the rule are estimated and not proved.
 """
 
 import math
@@ -33,7 +34,7 @@ _FARTHEST_CENTRE = 1e6
 _MOST_TILT = 5
 """A kernel's own tail shifts the normal's mass by its slope. The nodes reach further by that, up to this much."""
 _SHIFT_ALLOWANCE = 64
-"""How much a shift of half a deviation may add to a grid's error."""
+"""A chosen safety factor on a grid's error, which is measured at d = 0 and must serve for all |d| ≤ ½."""
 
 
 class _ShiftGrid(NamedTuple):
@@ -141,6 +142,7 @@ class ShiftedMeans:
             for _ in range(order + 1):
                 polynomial = arb_poly(terms)
                 size = sum(map(abs, terms), arb(0)).mid()
+                # A shift multiplies an end term by exp(d·y), which is at most about exp(reach/2).
                 ends = (abs(terms[0]) + abs(terms[-1])) * math.exp(reach / 2)
                 gap = polynomial(-1).abs_lower()  # the alternating sum is the gap to the rule with every other node
                 error = _SHIFT_ALLOWANCE * (ends + error_from_gap(gap, size)) + (left + right).rad()

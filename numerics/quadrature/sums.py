@@ -5,8 +5,9 @@ The summands are its *bodies*, and their other inputs are `given`, as arrays ove
 formula asks for each body's mean, and perhaps for its error; such a body is *checked*. A *size* is the mean of |body|.
 
 A sum over counts runs over a window of *reach* deviations on each side of the rate, and what it leaves out is bounded.
-Where the law is wide and the bodies are smooth, one count in every *stride* stands for all of them. The *gap* to the
-sum with twice that stride shows the error.
+Where the law is wide and the bodies are smooth, one count in every *stride* stands for all of them. With the Poisson
+probabilities p, that is E f ≈ stride·Σ_j p(k_j)·f(k_j) over k_j = first + j·stride. The *gap* to the sum with twice
+that stride shows the error.
 """
 
 import math
@@ -110,7 +111,7 @@ class FloatCounts(FloatSums):
             if again.size:
                 sums[:, :, again] = self._sums(rates[again], strides[again], at_points(flat, again), reach)
 
-        # The logarithm of a chance is a difference of numbers as large as rate·log(rate).
+        # A probability's logarithm is a difference of numbers as large as rate·log(rate). The 32 and the 4 are margins.
         rounding = UNIT * (32 + 4 * rates * np.log(rates + 2)) * sizes + gaps + left_out
         results = (means[body] if error is None else means[error] + rounding[body] for body, error in self._rows)
         return [result.reshape(shape)[()] for result in results]
@@ -119,10 +120,10 @@ class FloatCounts(FloatSums):
         """For each body and point: the mean, its size, its gap to a rule of twice the stride, and what is left out."""
         deviations = np.sqrt(np.nan_to_num(rates))
         first = np.floor(np.maximum(deviations * (deviations - reach), 0))
-        # Poisson's upper tail is heavier than the normal's, so the window goes further on that side.
+        # Poisson's upper tail is heavier than the normal's, so the window goes further on that side, by a tuned amount.
         last = deviations * (deviations + reach) + reach**2 / 5 * np.minimum(deviations, 1) ** 0.25 + 2
         lengths = ((last - first) // strides + 1).astype(np.intp)
-        # All the points' terms lie in one flat list. Each has its point, the owner, and its place in that one's window.
+        # All the points' terms lie in one flat list. Each has its point, the owner, and its index in that one's window.
         owners = np.repeat(np.arange(len(rates)), lengths)
         places = np.arange(len(owners)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         sums = np.zeros((4, self._count, len(rates)))
@@ -151,12 +152,13 @@ class FloatCounts(FloatSums):
         return sums
 
     def _left_out(self, rates: Floats, first: Floats, final: Floats, at_ends: Floats, given: list[Any]) -> Floats:
-        """A bound on the terms below the first count and above the final one, where the chances fall geometrically."""
+        """A bound on the terms below the first count and above the final one, where the law falls geometrically."""
         unit = 1 + np.sqrt(rates)
-        fall = unit * np.log((final + 1) / rates)  # of the chance's logarithm, in each unit beyond the final count
+        fall = unit * np.log((final + 1) / rates)  # of the log probability, in each unit beyond the final count
         above = self._tails.log_beyond_count(final, unit, np.minimum(fall, 1e100), given)
         below = self._tails.log_along_stretch(0 * first, first, 0.0, given)
-        # Falling terms add up to less than their integral, and the chances below the first to less than unit times it.
+        # Falling terms add up to less than their integral. The probabilities below the first count add up to less than
+        # `unit` times that count's own.
         log_share_above = _log_chance(final, rates) + np.log(unit)
         log_share_below = np.where(first > 0, _log_chance(first, rates) + np.log(unit), -np.inf)
         bounds = np.exp(above + log_share_above) + np.where(first > 0, np.exp(below + log_share_below), 0)

@@ -1,12 +1,16 @@
 """Proved bounds on the tails of integrals against a Gaussian weight, which certified quadrature adds to its error.
 
-An integrand, or *body*, is a factor times the *weight* φ(*position*), where the position rises with the variable by a
-slope of at least 1/*scale*. Beyond an edge, write the variable as edge ± scale·v with v ≥ 0. The position then moves
-outwards by at least v, so if it starts at the distance γ > 0 from 0, the weight is at most φ(γ)·exp(-γ·v).
+An integrand, or *body*, is a factor times the *weight* φ(*position*), where φ is the normal density. The position is
+the variable itself, or a function that rises with it by a slope of at least 1/*scale*. Beyond an edge, write the
+variable as edge ± scale·v with v ≥ 0. The position then moves outwards by at least v, so if it starts at the distance
+γ > 0 from 0, the weight is at most φ(γ)·exp(-γ·v).
 
 Each operation in the body is bounded by size·exp(rate·v), perhaps times the weight, from the bounds on its arguments.
-The tail is then at most scale·size·φ(γ)/(γ - rate). The numbers are *balls*, Arb's intervals. A comparison of balls is
-true only if it is certain, so `not x > 0` is weaker than `x <= 0`.
+The tail is then at most scale·size·φ(γ)/(γ - rate). For example, take z·φ(z) beyond the edge 10. There
+z = 10 + v ≤ 11·exp(v), so the size is 11 and the rate is 1. The bound is 11·φ(10)/9, where the true tail is φ(10).
+
+The numbers are *balls*, Arb's intervals. A comparison of balls is true only if it is certain, so `not x > 0` is weaker
+than `x <= 0`.
 """
 
 from collections.abc import Sequence
@@ -36,10 +40,10 @@ class _LineInV(NamedTuple):
 
 @dataclass(frozen=True)
 class _Growth:
-    """What is known of one value for all v ≥ 0. Each ball holds a number for which its claim is true.
+    """What is known of one value for all v ≥ 0. Each ball contains a number for which its claim is true.
 
-    |value| ≤ size·exp(rate·v), times the weight if `weighted`; and `least` ≤ value ≤ `most` where those are known.
-    If there is a `line`, the value equals it.
+    |value| ≤ size·exp(rate·v), times the weight if `weighted`; and `least` ≤ value ≤ `most` where those are known. If
+    there is a `line`, the value equals it.
     """
 
     size: arb
@@ -202,7 +206,7 @@ def _apply(name: str, arguments: Sequence[_Growth]) -> _Growth:
 def tail_bounds(
     integrands: Integrands, given: Sequence[arb], scale: arb, edge: arb, side: int, position: arb
 ) -> list[arb]:
-    """For each body, a ball that holds its integral beyond the edge; not finite if the edge is not yet far enough out.
+    """For each body, a ball round its integral beyond the edge. It is infinite if the edge is not far enough out.
 
     The `side` is -1 for the left tail and 1 for the right. `given` has the values of the bodies' other inputs, and
     `position` encloses the position at the edge.

@@ -3,10 +3,14 @@
 On the whole line the trapezoid rule converges geometrically for such an f, and every other node gives a coarser rule
 for free, whose *gap* from the full rule shows the error. Each integrand, or *body*, comes separated into terms
 coefficient·weight(z)·kernel, of which only the few distinct *kernels* depend on both z and the point of the parameters.
-So only those are evaluated at every point and node, and a matrix product does the rest.
+For example, c·z·φ(z)·sigmoid(a + bz) has the coefficient c, the weight z·φ(z) and the kernel sigmoid(a + bz). Only the
+kernels are evaluated at every point and node. With the step h, a matrix product then gives each
 
-A point's *level* sets its step, by its steepest slope b. An integral's *size* is about ∫|body|. A body is *checked* if
-its error is asked for; with none checked, a rough result is enough. `FloatIntegrator` takes the points that fail here.
+    ∫ weight·kernel dz ≈ h·Σ_j weight(jh)·kernel(jh).
+
+A point's *level* starts as the least k ≥ 0 for which all its slopes |b| are at most 2^(k/3), and its step is a tuned
+constant over 2^(k/3). An integral's *size* is about ∫|body|. A body is *checked* if its error is asked for; with none
+checked, a rough result is enough. `FloatIntegrator` takes the points that fail here.
 """
 
 import math
@@ -33,7 +37,7 @@ class _Accuracy(NamedTuple):
 
     Attributes:
         move: The most that any line a + bz may move from one node to the next.
-        reach: How many deviations the nodes cover on each side, before any tilt.
+        reach: How many deviations the nodes cover on each side, before `_MOST_TILT` adds to that.
         most_tail: The share of an integral's size that may lie beyond the nodes.
     """
 
@@ -117,6 +121,7 @@ class Trapezoid:
             if self._checked:
                 tail[self._checked] += self._beyond_the_nodes(levels[points], own)
             results[:, :, points] = value, gap + tail + rounding + 4 * UNIT * size
+            # A checked gap may be a few roundings of the size. The 16 here, and the 4 above, are tuned allowances.
             allowed = 16 * UNIT * size + rounding if self._checked else _ROUGH_GAP * size
             is_rough = ~(gap <= allowed)[deciding].all(axis=0)
             is_above_underflow = size[0] > 1e-280

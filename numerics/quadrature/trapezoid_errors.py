@@ -1,14 +1,18 @@
 """The step and the error of the trapezoid rule for a smooth normal mean at high precision.
 
 For an integrand that is analytic in a strip, the rule's error falls like exp(-c/step). So halving the step squares the
-relative error, and the *gap* to the rule with every other node checks the result for free. This is an estimate and no
-proof. `estimated` and `shifted` share it. The numbers are *balls*, which are Arb's intervals.
+relative error, and the *gap* to the rule with every other node checks the result for free. For example, a relative gap
+of 1e-20 suggests an error of 1e-40, and to be safe 1e-35 is reported. This is an estimate and no proof. `estimated` and
+`shifted` share it. The numbers are *balls*, which are Arb's intervals.
 """
 
 from flint import arb, ctx
 
 WEIGHT_STEP = 3.2
-"""For b bits, the normal density needs a step below this many deviations over √b."""
+"""For b bits, the normal density needs a step h below this many deviations over √b.
+
+The rule errs on it by about exp(-2π²/h²), which is 2^-b at h = 5.3/√b. The smaller value leaves a margin.
+"""
 
 FEATURE_STEP = 23
 """For b bits, a function's argument may move by this over b in a step.

@@ -6,6 +6,9 @@ An integrator must bound ∫|f| beyond its last node. If log|f| is below a curve
 A curve's coefficients depend on the model's parameters. So they are not numbers but nodes of a graph of operations,
 which is compiled once and evaluated for many parameters. A *test* is a node too, and holds where it is positive. What
 is known while the graph is built is worked out at once, so most coefficients are the node 0 and cost nothing.
+
+For example, take f(z) = exp(z)·φ(z) beyond z = 10, with the normal density φ. Then log f(10 + v) is below the curve
+-40 - 9v - v²/2, so the tail is at most exp(-40)/9.
 """
 
 import math
@@ -234,6 +237,7 @@ class Curves(Arithmetic):
         """
         if size == self.flat(size.constant):
             return self.flat(self.apply("log", size.constant))
+        # These weights make slope/m ≤ 1/2 and √(2·bend/m) ≤ 1/2, for v and for w alike, and pole/m ≤ 1/16.
         weighted = map(self.multiply, map(self.number, (1, 2, 8, 16, 2, 8)), size)
         m = self.largest(*weighted, self.number(1 / _HUGE))
         shares = BoundCurve(self.one, *(self._share(coefficient, m) for coefficient in size.rates))
@@ -272,7 +276,11 @@ class Curves(Arithmetic):
         return self.line(start, self.multiply(start, self.largest(curve.slope, self.zero)))
 
     def tighter(self, usual: BoundCurve, other: BoundCurve, lean: Node) -> BoundCurve:
-        """One of two upper bounds: `other` if no coefficient of it is larger, but for `lean` in the slope."""
+        """The better of two upper bounds, both of which hold.
+
+        It is `other` if none of its coefficients exceeds that of `usual`, except that its slope may be greater by up to
+        `lean`. It is also `other` if `usual` is infinite.
+        """
         if usual.constant == self.infinity:
             return other
         if other.constant == self.infinity:
@@ -293,7 +301,9 @@ class Curves(Arithmetic):
     def log_integral(self, curve: BoundCurve) -> Node:
         """At least the logarithm of ∫ exp(curve) dv over v ≥ 0. It is infinite if the curve bends upwards.
 
-        It takes the smaller of two bounds: 1/fall for a falling slope, and a whole Gaussian integral for the bend.
+        For the curve c + s·v - n·v² with n ≥ 0, the integral is at most exp(c)/(-s) if s < 0. If n > 0, it is also at
+        most exp(c + max(s, 0)²/(4n))·√(π/n). The smaller bound is taken. In the code -s is `fall` and n is
+        `narrowness`.
         """
         fall = self.negate(curve.slope)
         narrowness = self.negate(curve.bend)

@@ -4,10 +4,14 @@ Integrators need them to bound a tail that no quadrature node reaches. Let v ≥
 *curve* is a quadratic in v, and the variable of integration is known to lie between two curves. The integrand is a
 graph of operations, and each node of it gets its curves from those of its arguments.
 
+For example, beyond z = 10 the variable is 10 + v. So z² is below the curve 100 + 20v + v², and the logarithm of exp(-z)
+is below the curve -10 - v.
+
 A `side` is 1 or -1, so that "a curve above side·x" covers both an upper and a lower bound. A *size* is a curve with no
 negative coefficient. Coefficients are themselves nodes, of a second graph, which is compiled and evaluated later.
 
-This module keeps the bounds and derives further ones. `value_rules` and `log_rules` have a rule for each operation.
+This module caches the two basic bounds, `upper` and `log_upper`, and derives others from them, such as bounds on |x|.
+`value_rules` and `log_rules` have a rule for each operation.
 """
 
 import math

@@ -1,16 +1,19 @@
 """For each operation in an integrand, curves above and below the logarithm of its size, from those of its arguments.
 
 Integrators use these to bound a tail that no quadrature node reaches. A *curve* is a quadratic in the distance v ≥ 0
-into the tail. Logarithms suit such curves: a product becomes a sum, and the normal density φ becomes a quadratic. Each
-rule is an inequality that holds for every v. An operation with no rule gets the infinite curve, which says nothing.
+into the tail. Logarithms suit such curves: a product becomes a sum, and the normal density φ becomes a quadratic. For
+example, beyond z = 10 the factors of exp(z)·φ(z) have the curves 10 + v and -(10 + v)²/2, so their product has the
+curve -40 - 9v - v²/2. Each rule is an inequality that holds for every v. An operation with no rule gets the infinite
+curve, which says nothing.
 
 For a node with the value x, and a `side` of 1 or -1, the rules call on these bounds of `Envelopes`:
 
     upper(x, side) ≥ side·x                  log_upper(x, side) ≥ side·log|x|
     floor(x) ≤ |x| ≤ size(x)                 part(x, side) ≤ max(side·x, 0) ≤ excess(x, side)
 
-`may_be(x, side)` is positive if side·x can be. Such tests are known only when the bounds are evaluated, so a rule
-branches with `curves.choose(test, if_positive, otherwise)`. Of two bounds that both hold, `curves.tighter` picks one.
+`may_be(x, side)` is positive if side·x can be positive. Such tests are known only when the bounds are evaluated, so a
+rule branches with `curves.choose(test, if_positive, otherwise)`. Of two bounds that both hold, `curves.tighter` picks
+one.
 """
 
 import math
@@ -156,7 +159,7 @@ class LogRules(ValueRules):
         return curves.tighter(receding, tangent, self._lean)
 
     def _log_of_gaussian(self, node: Node) -> BoundCurve:
-        """A curve above the logarithm of φ, Φ, the hazard or a truncated moment of the normal law.
+        """A curve above the logarithm of φ, Φ, the hazard φ(x)/Φ(-x) or a truncated moment E max(0, G + x)^k.
 
         A truncated moment of order k is at most exp(-max(-x, 0)²/2)·(|x| + k)^k. The hazard is like order 1.
         """

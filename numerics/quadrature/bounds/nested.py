@@ -1,12 +1,17 @@
 """A bound on an inner mean, as the variable of the outer integral moves into its tail.
 
-A tail of E f(G, H) over G is bounded from the formula of its integrand, which holds the mean over H. Bounds here are
+A tail of E f(G, H) over G is bounded from the formula of its integrand, which contains the mean over H. Bounds here are
 *curves*: quadratics in distances. The inner variable is measured by a distance v ≥ 0 whose law is known, and the outer
 one by its distance w ≥ 0 into the tail. The logarithm of the inner integrand, the *body*, is bounded by a curve in v
 and w. The mean of its exponential over v then leaves a curve in w.
 
+For example, take the mean of exp(G + H) over a standard normal H, beyond G = 10. With G = 10 + w and v = |H|, the
+body's logarithm is at most 10 + w + v. Since E exp(v) ≤ 2·exp(1/2), the logarithm of the inner mean is then at most the
+curve 10.5 + log(2) + w.
+
 The inner mean may be over a list, over Poisson counts, over a finite range, or against the normal *weight*
-φ(*position*). If the inner variable y starts at 0, a curve's *pole* p allows a factor |y|⁻ᵖ there.
+φ(*position*), where the position is the inner variable or an increasing function of it. If the inner variable y starts
+at 0, a curve's *pole* p allows a factor |y|⁻ᵖ there.
 """
 
 import math
@@ -24,7 +29,7 @@ _COUNT_UNIT = 8
 
 
 class NestedEnvelopes(LogRules):
-    """Bounds on the nodes of a graph that may hold inner means."""
+    """Bounds on the nodes of a graph that may contain inner means."""
 
     def log_of_integral(self, integral: Node) -> BoundCurve:
         return _log_of_inner_integral(self, integral)
@@ -220,9 +225,9 @@ def _has_factor(source: Graph, body: Node, weight: Node) -> bool:
 
 
 def _exponentials_in(source: Graph, position: Node, variable: Node, distance: Node) -> dict[Node, Node]:
-    """Majorants of the exponentials in a position, which hold however far the variable goes.
+    """Upper bounds, in the distance v = |position|, on the exponentials g that occur in a position.
 
-    If the position is c·g + rest, then |g| ≤ (v + |rest|)/|c|. If it also holds 1/g, that is at most 1 wherever g is
+    If the position is c·g + rest, then |g| ≤ (v + |rest|)/|c|. If it also contains 1/g, that is at most 1 wherever g is
     more than 1.
     """
     own = source.free(variable)

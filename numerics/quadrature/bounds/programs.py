@@ -3,9 +3,13 @@
 The integrators add these bounds to their errors, so that mass far out in a tail is never silently lost. Each function
 here builds a graph of operations, which is compiled once, and whose outputs are the *logarithms* of the bounds.
 
-An integrand, or *body*, is a factor times the normal density φ(*position*), which is its *weight*. The position rises
-with the variable, by a slope of at least 1/*scale*. The body also depends on values that are *given*, such as
-parameters. `Envelopes` bounds log|body| by a *curve*: a quadratic in the distance v ≥ 0 from the edge.
+An integrand, or *body*, is a factor times the normal density φ(*position*), which is its *weight*. For a plain normal
+mean the position is the variable. In general it rises with the variable, by a slope of at least 1/*scale*. The body
+also depends on values that are *given*, such as parameters. `Envelopes` bounds log|body| by a *curve*: a quadratic in
+the distance v ≥ 0 from the edge.
+
+For example, for exp(z)·φ(z) beyond the edge z = 10, the logarithm is below -40 - 9v - v²/2. So `beyond_edge` gives
+about -40 - log 9.
 """
 
 import math
@@ -22,7 +26,7 @@ from numerics.quadrature.bounds.nested import NestedEnvelopes
 _DEEPEST_CALLS = 40
 """The most levels of a formula through which the rules recurse at a time, to stay within Python's stack."""
 _OWN_START = 0.98
-"""A position's own bound may start at this share of the usual one, since it leaves out parts that are small."""
+"""A tuned share. The lower bound from the position's formula is preferred if it starts at this share of `out`."""
 
 
 class Bounds(NamedTuple):

@@ -2,15 +2,16 @@
 
 Integrators use these to bound a tail that no quadrature node reaches. A *curve* is a quadratic in the distance v ≥ 0
 into the tail, and each rule is an inequality that holds for every v. An operation with no rule gets the infinite curve,
-which says nothing. A `side` is 1 or -1, and a *size* is a curve with no negative coefficient.
+which says nothing. For example, if x lies between 0 and 10 + v, then x² lies between 0 and 100 + 20v + v², but exp(x)
+has no quadratic above it. A `side` is 1 or -1, and a *size* is a curve with no negative coefficient.
 
 For a node with the value x, the rules call on these bounds of `Envelopes`:
 
     upper(x, side) ≥ side·x                  log_upper(x, side) ≥ side·log|x|
     floor(x) ≤ |x| ≤ size(x)                 part(x, side) ≤ max(side·x, 0) ≤ excess(x, side)
 
-`may_be(x, side)` is positive if side·x can be. Such tests are known only when the bounds are evaluated, so a rule
-branches with `curves.choose(test, if_positive, otherwise)`.
+`may_be(x, side)` is positive if side·x can be positive. Such tests are known only when the bounds are evaluated, so a
+rule branches with `curves.choose(test, if_positive, otherwise)`.
 """
 
 import math
@@ -175,7 +176,11 @@ class ValueRules(Envelopes):
         return curves.times(curves.apply("abs", factor), chosen)
 
     def _product(self, a: Node, b: Node, side: int) -> BoundCurve:
-        """A curve above side·a·b: the most that it gains where the signs suit, less what it surely loses otherwise."""
+        """A curve above side·a·b.
+
+        With a = a₊ - a₋ and b = b₊ - b₋, the product is a₊b₊ + a₋b₋ - a₊b₋ - a₋b₊. The `gains` are upper bounds on the
+        two terms that raise side·a·b, of which only one can be nonzero. The `losses` are lower bounds on the other two.
+        """
         curves = self.curves
         for one, other in ((a, b), (b, a)):
             factor = self.value_of(one)
