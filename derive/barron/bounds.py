@@ -1,9 +1,16 @@
 """Bounds on the error of approximating a function f on the cube [-1, 1]^d by a network with one hidden layer.
 
-The network is a polynomial plus m ridge units (a·x - t)₊ᵏ, where the power k is 0 (step), 1 (ReLU) or 2 (squared ReLU).
-The units are drawn at random from a measure that represents f. Each upper bound is on an expectation over the draws, so
-some network meets it. Each function here states one bound as a `Model`, and the catalogue lists them from `BOUNDS`. The
-setting is that of Klusowski and Barron (arXiv 1607.07819); docs/ridge.md proves the bounds whose origin is OURS.
+A ridge unit is (a·x - t)₊ᵏ, where the power k is 0 (step), 1 (ReLU) or 2 (squared ReLU). Apart from a polynomial, f is
+an integral of such units against a signed measure of total variation v. The network replaces that integral by a mean
+over m units, which are drawn at random from the normalised measure:
+
+    f_m(x) = polynomial + (V/m) Σ b_j (a_j·x - t_j)₊ᵏ,   with |b_j| ≤ 1, ‖a_j‖₁ = 1 and 0 ≤ t_j ≤ 1.
+
+The b_j are the outer weights. Each upper bound is on an expectation over the draws, so some network meets it. Each
+function here states one bound as a `Model`, which can be printed and evaluated, and the catalogue lists them from
+`BOUNDS`. The setting is that of Klusowski and Barron (arXiv 1607.07819), called "the paper". A bound's origin is PAPER
+if the paper's introduction states it, RECALLED if it is recalled from the paper but was not checked against the text,
+and OURS if docs/bounds.md proves it.
 
     v, V             the total mass of the measure, and V = v/k!, the budget of the outer weights
     v1, v2, v3, v_s  the Barron norms ∫ ‖ω‖₁^s |F(dω)| of order s = 1, 2, 3 and k + 1; F is f's Fourier measure
@@ -39,7 +46,7 @@ _ON_GRID: Prose = (
     " draws, rounded up.",
 )
 _TWO_STAGES: Prose = ("Each independent unit's inner weights are replaced by the mean of ", m0, " signed coordinates.")
-# The largest dimension for the bounds that count strata or regions, which grow exponentially with it.
+# The numbers of strata and of regions grow exponentially with the dimension, so the bounds that use them stop here.
 _LARGE_COUNTS = 20_000
 
 WIDTH = k * (2 * d - 1) / q
@@ -62,7 +69,11 @@ def _squared(mse: Expr) -> dict[str, Expr]:
 def _on_grid(
     name: str, title: str, outputs: dict[str, Expr], reason: Prose, names: dict[Symbol, Expr], rounded: bool = False
 ) -> Model:
-    """A bound for units drawn in the strata of a grid. `names` defines the symbols that abbreviate it."""
+    """State a bound for units that are drawn within the strata of a grid.
+
+    `names` gives the formula for each symbol that abbreviates the outputs. If `rounded`, a stratum's number of draws is
+    rounded at random, and not upwards.
+    """
     assumption = _ON_GRID
     if rounded:
         assumption = (*_ON_GRID[:-1], " draws, rounded at random, and all weights have one size.")

@@ -1,7 +1,8 @@
 """The box on which a target function is approximated, and the change of coordinates that makes it the cube.
 
-The theory of ridge approximation is stated on the cube [-1, 1]^d. A user's `--domain` is read into a `Box`, and the
-target is rewritten in coordinates that run from -1 to 1 along each side.
+The theory of approximation by networks with one hidden layer is stated on the cube [-1, 1]^d. A user's option
+`--domain` is read into a `Box`, and the target is rewritten in coordinates that run from -1 to 1 along each side. For
+example, x² on the side 0..4 becomes (2 + 2x)² on [-1, 1].
 """
 
 from collections.abc import Iterable
@@ -38,6 +39,7 @@ class Box:
             return target
         if len(self.sides) > 1:  # the coordinates are scaled differently, so a sum over x[i] must be written out
             target = target.written_out()
+        # `named` holds the symbols x1, x2, ..., and `entry` is the symbol x[i] inside a sum or a product.
         values = {x: self.from_cube(axis, x) for axis, x in (*enumerate(target.named), (0, entry))}
         return Target(put_in(target.expression, values), target.dimension, target.named)
 

@@ -1,13 +1,19 @@
 """Splitting a target function into a polynomial and parts whose Fourier measures are known.
 
-`Spectrum` calls `decompose`, and adds up the parts' Barron norms ∫ ‖ω‖₁^s |F(dω)|. A `Part` is the measure of a product
-of functions, held as one `Factor` for each function. A factor consists of atoms (point masses) and lines (densities
-along a line of frequencies).
+The Fourier measure F of f satisfies f(x) = Re ∫ exp(iω·x) F(dω). `Spectrum` calls `decompose`, and adds up the parts'
+Barron norms ∫ ‖ω‖₁^s |F(dω)|. A `Part` is the measure of a product of functions, stored as one `Factor` for each
+function. A factor consists of atoms (point masses) and lines (densities along a line of frequencies). For example,
+x1² + cos(x2)·exp(-x3²) has a polynomial of degree 2 and one part. That part has a factor of two atoms for the cosine,
+and a factor of one line for the Gaussian.
 
 Multiplying a product out takes time that is exponential in the dimension, so a product over separate coordinates stays
 a product. A symmetric target, which treats all coordinates alike through sum(...) or prod(...) over x[i], needs the
 transform of just one coordinate, in any dimension. Throughout, `digits` is the accuracy to which infinite series are
 kept.
+
+To "write out" a target is to expand its sum(...) and prod(...) coordinate by coordinate. `transform` gives the measure
+of a formula in a few coordinates, as a `Transform`. Its field `flat` has the atoms and lines, and its field `products`
+has the measures that spread over two or more dimensions.
 """
 
 import math
@@ -29,6 +35,7 @@ from derive.formulas.trees import absolute
 
 # A product with at most this many atoms and lines is multiplied out, so that it can merge with other terms.
 _MOST_MERGED = 512
+# A product that splits into more parts than this is refused, to limit the work.
 _MOST_PARTS = 500
 # Up to this dimension, a symmetric target whose parts may cancel is written out, which merges them exactly.
 _MOST_WRITTEN_TO_MERGE = 20
@@ -59,7 +66,7 @@ def decompose(target: Target, digits: int) -> Decomposition:
     if target.is_symmetric and target.dimension != 1:
         terms = [_symmetric(term, target.dimension, digits) for term in sp.Add.make_args(target.expression)]
         found = [term for term in terms if term is not None]
-        # Growing terms, like overlapping ones, might cancel each other; written out, they do.
+        # Two terms that grow without bound might cancel each other. Only writing them out would show that.
         growing = sum(term.degree != 0 for term in found)
         if len(found) == len(terms) and growing <= 1:
             whole = Decomposition.of_sum(found, may_cancel([part for term in found for part in term.parts]))
@@ -124,14 +131,20 @@ def _degree(result: Transform, variables: Variables) -> Expr:
 
 
 def _choices(result: Transform) -> list[tuple[Factor, ...]]:
-    """The measures that add up to the transform, each as a product of factors."""
+    """List the measures that add up to the transform, each as a product of factors.
+
+    To multiply out a product of several transforms is to choose one of these from each.
+    """
     if result.flat.atoms or result.flat.lines:
         return [(result.flat,), *result.products]
     return list(result.products)
 
 
 def _blocks(term: Expr, variables: Variables) -> tuple[Expr, list[Expr]]:
-    """A constant, and the term's factors on separate coordinates."""
+    """Split a term into a constant and "blocks", which are factors that share no coordinate.
+
+    For example, 3·cos(x1)·exp(-x1² - x2²) gives 3 and the blocks cos(x1)·exp(-x1²) and exp(-x2²).
+    """
     factors: list[Expr] = []
     for factor in sp.Mul.make_args(term):
         if isinstance(factor, sp.exp):  # exp(a + b) is exp(a)·exp(b)
@@ -177,9 +190,10 @@ def _explicit(terms: list[Expr], variables: Variables, digits: int) -> Decomposi
 
 
 def _symmetric(term: Expr, dimension: Expr, digits: int) -> Decomposition | None:
-    """The decomposition of a sum or a product over the coordinates, or of a function of their sum.
+    """Decompose a term c·Π g(x[i]), c·Σ g(x[i]) or c·g(Σ x[i]), or return None for a term of another form.
 
-    It holds in any dimension. The result is None for a term of another form.
+    Only g, the `body`, is transformed, so the result is valid in any dimension. The `layout` records which of the three
+    forms the term has. `entry` is the symbol x[i].
     """
     if not term.has(OverCoordinates):
         return Decomposition()

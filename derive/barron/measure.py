@@ -7,6 +7,12 @@ these types, and a network's units are drawn from them. From the largest to the 
 - a `Factor` is the measure of one of those functions, and is a sum of `Atom`s and `Line`s;
 - an atom is a point mass, and a line is a density along a line of frequencies, with the coordinate ν;
 - a line's density is a sum of `Bump`s, each a shifted and scaled density from the table of Fourier pairs.
+
+For example, exp(-x1²/2)·cos(3·x2) is one part with two factors. The first has one line, along ω1, whose one bump is the
+standard normal density. The second has two atoms of amplitude 1/2, at ω2 = ±3.
+
+`sealed` and `guarded` leave a formula's value unchanged. They wrap its irrational constants so that SymPy treats each
+as a symbol of proved sign, and does not test that sign numerically.
 """
 
 from collections.abc import Iterable
@@ -138,9 +144,10 @@ class Layout(Enum):
 
 @dataclass(frozen=True)
 class Part:
-    """The measure of `coefficient` times a product of functions: its factors' frequencies are independent, and add.
+    """The Fourier measure of `coefficient` times a product of functions.
 
-    `dimension` counts the coordinates over which a layout other than EXPLICIT spreads the factors.
+    That is the convolution of the `factors`: their frequencies add like independent random variables. `dimension`
+    counts the coordinates over which a layout other than EXPLICIT spreads the factors.
     """
 
     coefficient: Expr
@@ -150,17 +157,17 @@ class Part:
 
     @property
     def copies(self) -> Expr:
-        """How many times the measure is added up."""
+        """The number of copies of the measure that are added up: d for Σ g(x[i]), and otherwise 1."""
         return self.dimension if self.layout is Layout.SUM else sp.S.One
 
     @property
     def repeats(self) -> Expr:
-        """How many independent times each factor occurs."""
+        """The number of times that each factor occurs in the product: d for Π g(x[i]), and otherwise 1."""
         return self.dimension if self.layout is Layout.PRODUCT else sp.S.One
 
     @property
     def stretch(self) -> Expr:
-        """The ratio of ‖ω‖₁ to the ℓ1 norm of the factors' own frequencies."""
+        """The ratio of ‖ω‖₁ to the size of g's own frequency: d for g(Σ x[i]), and otherwise 1."""
         return self.dimension if self.layout is Layout.RIDGE else sp.S.One
 
     @property

@@ -3,10 +3,18 @@
 The moment of order s is the Barron norm of order s. A function here returns None where it knows no closed form, and
 `numerics.ridge.spectra` then integrates numerically.
 
-A part is the measure of a product of functions, with one factor for each. A factor consists of atoms (point masses) and
-lines (densities in ν along a line of frequencies), and a line's density is a sum of bumps (shifted and scaled densities
-from a table). The "length" of a frequency is ‖ω‖₁. For factors on separate coordinates the lengths add like independent
-random variables, so the binomial theorem combines their moments.
+The measure is a sum of parts. A part is the measure of a product of functions, with one factor for each. A factor
+consists of atoms (point masses) and lines (densities in ν along a line of frequencies). A line's density is a sum of
+bumps. A bump is a shifted and scaled copy of a density from a table (its profile), or of that density's derivative of
+the order `bump.power`.
+
+The "length" of a frequency is ‖ω‖₁. For factors on separate coordinates the lengths add like independent random
+variables. So if two factors have the moments L_j and R_j, the binomial theorem gives their product's moment:
+
+    M_n = Σ_j C(n, j)·L_j·R_(n-j).
+
+`sealed`, `guarded` and `put_in` keep SymPy from testing the signs of irrational constants numerically. They do not
+change a value.
 """
 
 import math
@@ -26,6 +34,7 @@ from derive.formulas.trees import absolute, guarded, is_positive, put_in, root, 
 
 ORDERS = range(4)
 
+# A limit on the work: a correlated Gaussian's third moment has a term for each choice of three coordinates.
 _MOST_CORRELATED_AXES = 12
 
 
@@ -42,7 +51,9 @@ def moments_of_sum(parts: Sequence[Sequence[Any]], repeats: Any = 1) -> list[Any
     once = reduce(convolve, parts)
     if repeats == 1:
         return list(once)
-    # (mass + rest)^repeats by the binomial theorem: `rest` has no zeroth moment, so its high powers do not count.
+    # Split the measure into a point mass once[0] at the length 0, and a `rest` whose zeroth moment is 0. The binomial
+    # theorem then gives the power `repeats` of their sum. It needs few terms, since rest^count has no moment below the
+    # order count.
     rest = [0, *once[1:]]
     power = [1] + [0] * (len(once) - 1)  # the moments of rest^count
     ways = 1  # the binomial coefficient C(repeats, count)
@@ -57,9 +68,13 @@ def moments_of_sum(parts: Sequence[Sequence[Any]], repeats: Any = 1) -> list[Any
 
 
 def part_moment(part: Part, order: int) -> Expr | None:
-    """The part's moment of that order, or None."""
+    """The part's moment of that order, or None.
+
+    In dimension d, a part may be Π g(x[i]), Σ g(x[i]) or g(Σ x[i]). Then its `repeats`, its `copies` or its `stretch`
+    is d, respectively. Otherwise all three are 1.
+    """
     groups = independent_groups(part)
-    # A single factor needs only the moment asked for, which may be closed where the others are not.
+    # A single factor needs only the moment asked for, which may have a closed form where the others have none.
     if len(groups) == 1 and part.repeats == 1:
         orders = range(order, order + 1)
     else:
@@ -88,7 +103,7 @@ def _shares_axes(factor: Factor, group: tuple[Factor, ...]) -> bool:
 def group_moment(group: tuple[Factor, ...], order: int) -> Expr | None:
     """The moment of one of the `independent_groups`, or None."""
     first = group[0]
-    if any(factor.truncated for factor in group):
+    if any(factor.truncated for factor in group):  # a series was cut off, so its atoms would give too little
         if len(group) == 1 and first.known_moments:
             return first.known_moments[order]
         return None
@@ -182,6 +197,7 @@ def _correlated_moment(group: tuple[Factor, ...], order: int) -> Expr | None:
     """
     axes = sorted({axis for factor in group for axis in factor.axes})
     columns = []
+    # `mass` is the zeroth moment, by which the normal law is multiplied.
     mass = sp.S.One
     for factor in group:
         if len(factor.lines) == 1 and not factor.atoms:

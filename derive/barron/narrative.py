@@ -1,5 +1,8 @@
 """The explanation that is printed with a target's Barron norms, as `Step`s: formulas with a reason in words.
 
+The Barron norm of order s is ∫ ‖ω‖₁^s |F(dω)|, for the target's Fourier measure F (its spectrum). It bounds the error
+of a network with one hidden layer, whose units have the power k = s - 1.
+
 - `spectrum_steps` shows the target's Fourier measure: its atoms (point masses) and its densities along lines.
 - `representation_step` shows how one wave cos(ω·x + β) is an integral of ridge units (a·x - t)₊ᵏ.
 - `mass_step` shows the mass of that integral, which is the total variation of its weights.
@@ -71,7 +74,11 @@ def mass_step() -> Step:
 
 
 def cube_steps(target: Target, box: Box, summands: Summands) -> tuple[Step, ...]:
-    """The map from the box onto the cube, the ridge terms and the other terms, wherever there are any."""
+    """The steps that show the map from the box onto the cube, the ridge terms and the other terms.
+
+    A step with nothing to show is left out. `summands.ridges` maps the direction a of each ridge term g(a·x) to its
+    profile g, a formula in z.
+    """
     named = target.written_out().named or target.variables[:1]
     steps = []
     shown_as = {x: x for x in named}

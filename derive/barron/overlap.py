@@ -6,6 +6,10 @@ two parts with the same constant phase, and for two parts that lie on different 
 
 A part is the measure of a product of functions, with one factor for each. A factor consists of atoms (point masses) and
 lines, and the density along a line is a sum of bumps.
+
+For example, two positive densities cannot cancel, since both have the phase 0. Nor can densities on two different
+lines, which share at most a point. But the measures of exp(-x1² - x2²) and -1/((1 + x1²)(1 + x2²)) both cover the
+plane, with opposite signs, so they may cancel.
 """
 
 import math
@@ -18,6 +22,7 @@ from derive.barron.measure import Atom, Bump, Layout, Line, Part, normal_phase
 from derive.barron.ties import Spellings, is_nothing
 from derive.formulas.trees import signum
 
+# A limit on the work. A part that lies on more subspaces than this is assumed to overlap the others.
 _MOST_SUPPORTS = 2000
 
 
@@ -29,7 +34,7 @@ def may_cancel(parts: list[Part]) -> bool:
     if None not in phases and len(set(phases)) == 1:
         return False
     axes = sorted({axis for part in parts for factor in part.factors for axis in factor.axes})
-    spelled = Spellings()
+    spelled = Spellings()  # writes equal numbers in one way, so that equal subspaces compare as equal
     supports = [_supports(part, axes, spelled) for part in parts]
     for (phase, support), (other_phase, other_support) in combinations(zip(phases, supports, strict=True), 2):
         if phase is not None and phase == other_phase:
@@ -47,21 +52,24 @@ def _constant_phase(part: Part) -> tuple[Expr, Expr] | None:
         bumps = [bump for line in factor.lines for bump in line.bumps]
         pieces: list[Atom | Bump] = [*factor.atoms, *bumps]
         own = {(signum(piece.amplitude), piece.phase) for piece in pieces}
+        # A bump with a `power` is a density's derivative, which changes sign. One with a `slope` has a varying phase.
         if len(own) != 1 or any(bump.power or bump.slope != 0 for bump in bumps):
             return None
         ((own_sign, own_phase),) = own
+        # `repeats` is d for a product Π g(x[i]) over d coordinates, and otherwise 1.
         sign = sign * own_sign**part.repeats
         phase = phase + own_phase * part.repeats
     return normal_phase(sign, phase)
 
 
 def _supports(part: Part, axes: list[int], spelled: Spellings) -> set[sp.ImmutableMatrix] | None:
-    """The affine subspaces on which the part lies, or None if they are not known or are too many.
+    """The affine subspaces on which the part lies, or None if they are too many or are not known.
 
     One atom or line from each factor spans a subspace. It is named by the reduced echelon form of the rows (1, point)
     and (0, direction), which is the same however the subspace was described.
     """
     choices: list[list[Atom | Line]] = [[*factor.atoms, *factor.lines] for factor in part.factors]
+    # Any other layout is a sum or a product over all coordinates x[i], whose subspaces are not listed.
     if part.layout is not Layout.EXPLICIT or math.prod(map(len, choices)) > _MOST_SUPPORTS:
         return None
     supports = set()

@@ -1,5 +1,10 @@
 """The symbols that the bounds on ridge approximation share, and `bound`, which states a bound as a `Model`.
 
+The bounds are on the error of approximating a function of d inputs by a network of m ridge units (a·x - t)₊ᵏ. The
+entries of a are a unit's inner weights, and its coefficient in the network is its outer weight. The function is a
+polynomial plus an integral of such units (its representation), whose weights have the total size v (the mass). The
+Barron norm of order s is ∫ ‖ω‖₁^s |F(dω)|, for the function's Fourier measure F.
+
 As a `Model`, a bound can be printed with its reason and evaluated by the same commands as any other model. It has
 outputs, and no equations to solve. `_USUAL` gives the meaning and the domain of each symbol.
 """
@@ -23,7 +28,7 @@ v, v1, v2, v3, v_s = (Symbol(name, nonnegative=True) for name in ("v", "v1", "v2
 c, A = (Symbol(name, positive=True) for name in ("c", "A"))
 
 V = v / sp.factorial(k)
-"""The budget of the outer weights."""
+"""The budget of the outer weights: the bound on the sum of their absolute values."""
 
 # An output whose name ends in one of these is stated as an inequality, and any other as an equation.
 _BOUNDED = ("_error", "mse", "terms")
@@ -87,14 +92,14 @@ def bound(
         outputs: The formulas, by name.
         reason: Why the bound holds.
         assumption: How the network is drawn, or what else the bound assumes.
-        narrowed: Parameters whose domains replace the usual ones.
+        narrowed: Parameters whose domains replace those in `_USUAL`, such as k ≥ 1 for a bound that excludes steps.
         earlier: Steps that come before the result.
         abbreviations: Symbols in the outputs, with what they stand for. Each may use those before it.
         relation: `sp.Le` for an upper bound, or `sp.Ge` for a lower one.
     """
     abbreviations = abbreviations or {}
     stated = dict(outputs)
-    if "mse" in stated:  # its root would say the same again
+    if "mse" in stated:  # l2_error is its square root, and would say the same again
         stated.pop("l2_error", None)
     formulas = []
     for label, value in stated.items():

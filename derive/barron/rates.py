@@ -1,10 +1,13 @@
 """The exponents of ridge approximation and the statistical rates that follow, derived by balancing terms.
 
-Each result is the minimum of a sum of powers, such as 1/m + m·d/n over the number m of units: the squared error of
-approximation plus the cost of estimating m·d coefficients from n samples in dimension d. `balance` finds the minimum
-exactly, so no exponent is typed in. The results are `Model`s for the catalogue, and the bounds on stratified sampling
-take their exponents from here. That kind of sampling divides the possible units into strata, and draws some units in
-each.
+The approximation is by a network of m ridge units (a·x - t)₊ᵏ, also called terms, which are drawn at random. The
+entries of a are a unit's inner weights. Stratified sampling divides the possible units into strata, and draws some
+units in each.
+
+Each result is the minimum of a sum of powers. For example, 1/m + m·d/n is the squared error of approximation plus the
+cost of estimating m·d coefficients from n samples in dimension d. It is least at m = √(n/d), where it is 2√(d/n).
+`balance` finds such minima exactly, so every exponent is computed. The results are `Model`s for the catalogue, and the
+bounds on stratified sampling take their exponents from here.
 """
 
 from functools import cache
@@ -51,6 +54,7 @@ def stratified_exponent() -> tuple[Expr, Step]:
         terms=[_width**2 / _error**2, _width**-d],
         over=[_width],
     )
+    # The least number of terms is m = r^e, up to a constant. So the error r is m^(1/e), and the exponent is -1/e.
     return sp.apart(-1 / exponent_of(step.expression.rhs, _error), d), step
 
 
@@ -67,6 +71,7 @@ def equal_weight_exponent() -> tuple[Expr, Step]:
         terms=[_width**2 / _m, _width**-d / _m**2],
         over=[_width],
     )
+    # The minimum is the squared error, so its exponent in m is halved.
     return sp.apart(-exponent_of(step.expression.rhs, _m) / 2, d), step
 
 
@@ -137,7 +142,10 @@ def sparse_rate() -> Model:
 
 
 def _rate(step: Step, load: Expr) -> dict[str, Expr]:
-    """A model's outputs from a `_balanced` step: the least risk, its exponent in the load, and the best sizes."""
+    """A model's outputs from a `_balanced` step: the least risk, its exponent in L, and the best m and m0.
+
+    `load` is the formula that L stands for: d/n or log(d)/n.
+    """
     least, *best = step.formulas
     outputs = {"risk": least.rhs, "exponent": exponent_of(least.rhs, _load), **{str(e.lhs): e.rhs for e in best}}
     return {name: value.xreplace({_load: load, _power: k}) for name, value in outputs.items()}

@@ -5,8 +5,13 @@ the activation's power k (0 step, 1 ReLU, 2 squared ReLU) and s = k + 1,
 
     g(z) - Taylor_k g(z) = (1/k!) ∫₀¹ [g⁽ˢ⁾(t) (z - t)₊ᵏ + (-1)ˢ g⁽ˢ⁾(-t) (-z - t)₊ᵏ] dt.
 
-The wave's mass is ∫ |g⁽ˢ⁾(t)| dt over [-1, 1]. A target's mass sums that over its Fourier measure, and sets the size of
-a network's outer weights. `numerics.ridge.spectra` compiles these formulas to draw a network's units.
+The wave's "mass" is the total size of the weights in that integral:
+
+    ∫₋₁¹ |g⁽ˢ⁾(t)| dt = cᵏ [S(θ + c) - S(θ - c)],   where θ = β + sπ/2 and S(u) = ∫₀ᵘ |cos|.
+
+In the code k is `power`, θ is `angle` and S is `ARC`. A target's mass sums the waves' masses over its Fourier measure,
+and sets the size of a network's outer weights. `numerics.ridge.spectra` compiles these formulas to draw a network's
+units.
 """
 
 from collections import defaultdict
@@ -22,6 +27,7 @@ c = sp.Symbol("c", positive=True)
 beta, z, t, u = sp.symbols("beta z t u", real=True)
 n = sp.Symbol("n", positive=True, integer=True)
 
+# A limit on the work: two lists of waves are not multiplied if that gives more products than this.
 _MOST_WAVES = 3000
 
 WAVE = sp.cos(c * z + beta)
@@ -46,7 +52,10 @@ def wave_mass(power: int, arc: Expr = ARC) -> Expr:
 
 
 def position(power: int, share: Expr) -> Expr:
-    """The t in [-1, 1] below which a wave has that share of its mass."""
+    """The t in [-1, 1] below which a wave has that share of its mass. This is the quantile function for drawing t.
+
+    It solves S(θ + ct) = `arc` for t. S rises by 2 over each half turn, and arcsin inverts it within one.
+    """
     start, end = (ARC.xreplace({u: angle(power) + side * c}) for side in (-1, 1))
     arc = start + share * (end - start)
     turns = sp.floor((arc + 1) / 2)
@@ -97,9 +106,11 @@ NO_WAVE: WaveAmplitudes = {(sp.S.Zero, sp.S.Zero): sp.S.One}
 
 
 def combined_waves(factors: list[Factor], repeats: Expr = sp.S.One) -> WaveAmplitudes | None:
-    """The point masses of a product of factors on separate coordinates, or None if they are too many to list.
+    """Multiply out the atoms of factors on separate coordinates, or return None if the waves are too many to list.
 
-    The whole product occurs `repeats` times, each time on coordinates of its own.
+    A factor is the Fourier measure of one function in a product, and an atom is a single wave in it. The sizes c and
+    the phases add, and the amplitudes multiply. The whole product occurs `repeats` times, each time on coordinates of
+    its own.
     """
 
     def multiply(left: WaveAmplitudes | None, right: WaveAmplitudes | None) -> WaveAmplitudes | None:
@@ -134,7 +145,11 @@ def combined_waves(factors: list[Factor], repeats: Expr = sp.S.One) -> WaveAmpli
 
 
 def atomic_mass(part: Part, power: int) -> Expr | None:
-    """The mass of a part of a Fourier measure in closed form, if it is a finite sum of point masses; or None."""
+    """The mass of one part of a Fourier measure in closed form, or None unless the part is a short sum of waves.
+
+    In dimension d, a part may be Π g(x[i]), Σ g(x[i]) or g(Σ x[i]). Then its `repeats`, its `copies` or its `stretch`
+    is d, respectively. Otherwise all three are 1.
+    """
     if any(factor.lines or factor.truncated for factor in part.factors):
         return None
     waves = combined_waves(list(part.factors), part.repeats)

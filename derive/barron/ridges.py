@@ -3,7 +3,7 @@
 Those functions, the profiles, are exp(-u²/2), 1/(1 + u²), sech u, sinc u and exp(-|u|). A ridge is a profile of a
 linear form u = direction·x + shift, so its Fourier measure lies on one line of frequencies. `transform` calls
 `find_ridges` on what remains of a term once its polynomial, sines and cosines are taken out. Quadratics are brought
-into this form by completing squares.
+into this form by completing squares. For example, 1/(x² + 2x + 5) is 1/4 times 1/(1 + u²), with u = (x + 1)/2.
 
 Any other formula is refused with `no_spectrum`. An argument called `within` is the formula that the refusal names.
 """
@@ -64,7 +64,7 @@ def linear_form(expression: Expr, variables: Variables, within: Expr) -> tuple[V
 
 
 def find_ridges(product: Expr, variables: Variables) -> tuple[Expr, tuple[ProfileRidge, ...]]:
-    """A constant and ridges in independent directions whose product is the one given."""
+    """Write a product as a constant times ridges in independent directions, or raise `InputError`."""
     constant = sp.S.One
     exponent = sp.S.Zero
     ridges = []
@@ -119,6 +119,7 @@ def _exponentials(exponent: Expr, variables: Variables) -> tuple[Expr, list[Prof
     squares, rest = _complete_squares(-2 * rest, variables, within)
     if rest.has(*variables):
         raise no_spectrum(within, ", which grows exponentially")
+    # `guarded` applies exp without letting SymPy test the signs of constants numerically.
     return guarded(sp.exp, -rest / 2), ridges + [
         ProfileRidge.of(GAUSSIAN, square, variables, within) for square in squares
     ]

@@ -4,6 +4,10 @@ Write the target as f(x) = ∫ A(ω) cos(ω·x + β(ω)) dω plus a polynomial. 
 that is finite, f on the cube [-1, 1]^d is a polynomial plus an integral of ridge units (a·x - t)₊^(s-1), and the mass
 of order s is the total variation of that integral's weights. Both control the error of a network with one hidden layer.
 `numerics.barron` evaluates them, and `numerics.network` draws units from the measure.
+
+For example, cos(2x) has the amplitude 1/2 at each of ω = ±2, so its norm of order s is 2^s. The measure is stored as a
+sum of parts. While they are computed, irrational constants are wrapped so that SymPy cannot misjudge their signs, and
+`revealed` unwraps them for the user.
 """
 
 from dataclasses import dataclass
@@ -23,6 +27,7 @@ from derive.formulas.trees import revealed
 
 SMOOTHNESS = (1, 2, 3)
 
+# The default accuracy of a measure that is an infinite series, such as that of exp(cos x).
 _SERIES_DIGITS = 20
 # A longer closed form is not worth the time that expanding and factoring it would take.
 _MOST_OPERATIONS_TIDIED = 300
@@ -92,7 +97,7 @@ class Spectrum:
         return revealed(sp.Add(*masses))
 
     def to_digits(self, digits: int) -> "Spectrum":
-        """This spectrum with enough terms in any series."""
+        """This spectrum, derived again with more terms if it has a series that was cut off before that many digits."""
         has_series = any(factor.truncated for part in self.parts for factor in part.factors)
         if has_series and digits > self.digits:
             return _refined(self.target, digits)
@@ -149,7 +154,7 @@ def spectrum_of(target: Target) -> Spectrum:
     """The spectrum of a target that has been read. Raises `InputError` if none can be derived."""
     result = Spectrum(target)
     try:
-        target.refuse_hidden_gaps()
+        target.refuse_hidden_gaps()  # such as x/x, which simplifies to 1 but is undefined at 0
         _ = result.decomposition  # refuse here, not at first use
     except InputError as refusal:
         raise InputError(f"{refusal}; or add --on-cube, which needs no spectrum on all of space") from None

@@ -4,6 +4,9 @@ This lets `numerics.ridge.cube` approximate targets that have no Fourier measure
 vector a is called the direction, and g the profile, which is a formula in z = a·x. By Taylor's remainder a ridge
 function is an integral of units (±z - t)₊ᵏ, whose mass (the total size of their weights) is the total variation of g⁽ᵏ⁾
 on [-1, 1]. `summands_of` splits the target, and `plain_variation` proposes a closed form for that mass.
+
+For example, |x1 + x2| is the ridge function with a = (1/2, 1/2) and g(z) = |2z|. For k = 1 its mass is 4, the jump of
+g′ at 0. A polynomial is a sum of ridge functions too, as in x1·x2 = ((x1 + x2)/2)² - ((x1 - x2)/2)².
 """
 
 import math
@@ -30,7 +33,7 @@ Variables = tuple[Symbol, ...]
 
 # A polynomial is split into at most about this many powers of linear forms.
 _MOST_POWERS = 400
-# No closed form is sought for the variation of a longer profile.
+# No closed form is sought for the variation of a profile whose formula has more operations than this.
 _MOST_OPERATIONS = 60
 
 
@@ -63,6 +66,7 @@ def summands_of(target: Target) -> Summands:
         rest = [term for term in rest if not term.is_polynomial(*variables)]
         for direction, profile in powers:
             ridges[direction] += profile
+    # Each remaining term joins the first group that has all of its coordinates, or else starts a group.
     groups: dict[frozenset[Symbol], Expr] = defaultdict(int)
     for term in sorted(rest, key=lambda term: -len(term.free_symbols)):
         containing = (coordinates for coordinates in groups if term.free_symbols <= coordinates)
@@ -99,7 +103,10 @@ def _slopes(part: Basic, variables: Variables) -> Vector | None:
 
 
 def _forms(part: Basic, variables: Variables) -> Iterator[Vector]:
-    """The slopes of the largest linear forms in a formula."""
+    """Yield the slopes of each linear form in a formula, as sin(x1 + 2·x2)·x1 gives (1, 2) and (1, 0).
+
+    A linear form that is only a part of a larger one is not given.
+    """
     if not part.has(*variables):
         return
     if isinstance(part, Relational):
@@ -116,7 +123,7 @@ def _forms(part: Basic, variables: Variables) -> Iterator[Vector]:
 
 
 def _normalised(slopes: Vector) -> tuple[Vector, Expr]:
-    """The direction whose first entry is positive, and the multiple of it that the slopes are."""
+    """Write the slopes as a multiple of a direction with ℓ1 norm 1, whose first non-zero entry is positive."""
     first_sign = next(filter(None, map(proved_sign, slopes)))
     multiple = length(slopes) * first_sign
     return tuple(sp.cancel(slope / multiple) for slope in slopes), multiple
@@ -143,7 +150,10 @@ def _profile(term: Expr, direction: Vector, variables: Variables) -> Expr:
 def _powers_of_linear_forms(polynomial: Expr, variables: Variables) -> list[tuple[Vector, Expr]] | None:
     """A polynomial as ridge functions, each a direction and a profile; or None if it is 0 or would take too many.
 
-    A monomial x^α of degree n is the central difference of order α, in y, of (y·x)ⁿ/n!.
+    A monomial x^α of degree n is the central difference of order α, in y, of (y·x)ⁿ/n!. With α as `orders`, j as
+    `steps` and α/2 - j as `slopes`,
+
+        x^α = Σ_j (-1)^(Σ j_i) · Π C(α_i, j_i) · ((α/2 - j)·x)ⁿ/n!,   over 0 ≤ j_i ≤ α_i.
     """
     if polynomial == 0 or expanded_size(polynomial) > MOST_TERMS:
         return None

@@ -5,8 +5,9 @@ a formula in x[i] over all d coordinates. They stay unexpanded, so d may be very
 target is to expand them coordinate by coordinate. `read_target` gives the `Target` from which Barron norms and networks
 are computed.
 
-SymPy simplifies x/x to 1, which hides that the typed formula is undefined at 0. So the conditions for it to exist are
-taken from the parser's own tree (a `Term`) and kept with the target.
+SymPy simplifies x/x to 1, which hides that the user's formula is undefined at 0. So the conditions for the formula to
+be defined are taken from the parser's own expression tree (a `Term`), before SymPy sees it. Those that SymPy's
+expression no longer shows are kept with the target, as `hidden`.
 """
 
 import numbers
@@ -96,7 +97,7 @@ class Target:
         expression: The formula.
         dimension: A whole number, or the symbol d.
         named: The first coordinates, up to the last that the formula names.
-        hidden: What the typed formula needs to exist and the expression no longer shows, as x/x needs x ≠ 0.
+        hidden: Conditions for the user's formula to be defined that simplification removed, such as x ≠ 0 for x/x.
     """
 
     expression: Expr
@@ -139,7 +140,10 @@ class Target:
         return Target(self.restricted(self.variables), self.dimension, self.variables)
 
     def restricted(self, variables: tuple[Symbol, ...]) -> Expr:
-        """The formula with the first coordinates written out and, if it is symmetric, the others at 0."""
+        """The formula as a function of only the first coordinates, `variables`, with any further x[i] at 0.
+
+        For example, sum(cos(x[i])) in dimension 10 is restricted to x1 and x2 as cos(x1) + cos(x2) + 8.
+        """
 
         def write(combined: OverCoordinates) -> Expr:
             body = combined.args[0]
@@ -155,7 +159,7 @@ class Target:
 
     @property
     def typed_coordinates(self) -> tuple[Symbol, ...]:
-        """The `named` coordinates, extended to those that were typed but cancelled out of the expression."""
+        """The `named` coordinates, extended to any that cancelled but have a condition, as x2 does in x1 + x2/x2."""
         cancelled = (Symbol(x.value, real=True) for x in self.hidden.symbols if _is_coordinate(x.value))
         return _named_coordinates(sp.Add(*self.named, *cancelled))
 
@@ -164,8 +168,9 @@ class Target:
         cube = {x: arb(0, 1) for x in self.hidden.symbols if x.value == entry.name or _is_coordinate(x.value)}
 
         def holds_on_cube(leaf: Term) -> bool:
-            ball = at_precision(64, lambda: enclose(leaf.args[0], cube))
-            # Such a leaf says that the sign of its argument is among those in `leaf.value`.
+            """Whether one comparison in the conditions is shown to be true on the whole cube."""
+            ball = at_precision(64, lambda: enclose(leaf.args[0], cube))  # an interval that contains its values
+            # A leaf with the operation "holds" says that the sign of its argument is among those in `leaf.value`.
             return leaf.op == "holds" and signs_of_ball(ball) <= leaf.value
 
         if not truth(self.hidden, holds_on_cube):
@@ -235,6 +240,7 @@ def _parse(text: str) -> tuple[Expr, Term]:
         expression = to_sympy(term, meanings, {"sum": CoordinateSum, "prod": CoordinateProduct})
     except NotReal:
         raise NotReal(text) from None
+    # `needs` are the conditions for the formula as the user wrote it, and `kept` those for SymPy's expression.
     existence = Existence(Simplifier())
     typed = term.replaced({name: _as_term(x) for name, x in meanings.items()})
     needs = existence.of(typed)

@@ -6,9 +6,16 @@ The formula is multiplied out into terms of the form
 
 Each g(u) is a ridge: a function from the table of Fourier pairs (its profile), of a linear form u in x. The monomial is
 in the directions that no ridge covers. Terms that differ only in coefficient and phase are added, so that they cancel
-exactly. A term with no ridge is then an atom (a point mass). A term with one ridge is a bump (a shifted and scaled
-density) on a line of frequencies, and a term with several is a product of such lines. A term with a monomial grows
-without bound and has no Fourier measure.
+exactly. Each term then falls into one of these cases:
+
+- With no ridge, as from cos(x), it is an atom (a point mass).
+- With one ridge, as from cos(3x)·exp(-x²/2), it is a bump (a shifted and scaled density) on a line of frequencies.
+- With several ridges, as from exp(-x1² - x2²), it is a product of such lines.
+- With a monomial it grows without bound and has no Fourier measure. A plain polynomial is set aside. Any other such
+  term, as from x·cos(x), makes every Barron norm ∫ ‖ω‖₁^s |F(dω)| infinite. So does a cusp exp(-|u|).
+
+`guarded` applies a SymPy function without letting it test the signs of constants numerically, and `is_nothing` says
+whether a value is shown to be 0.
 """
 
 from collections import defaultdict
@@ -161,7 +168,11 @@ def transform(expression: Expr, variables: Variables, axes: tuple[int, ...], dig
 def _refuse_doubtful_infinity(
     expression: Expr, growing: list[_Powers], cusps: list[_Powers], is_truncated: bool
 ) -> None:
-    """A growing term or a cusp exp(-|u|) makes every norm infinite. Raise if such terms might cancel instead."""
+    """Raise `InputError` if the terms that would make every norm infinite might cancel each other.
+
+    Those are the terms that grow, and those with a cusp exp(-|u|). For example, the cusps of exp(-|x|) and
+    -exp(-2|x|)/2 cancel, so it would be wrong to report that all norms of their sum are infinite.
+    """
     growing_ridges = {ridge for powers in growing for ridge, _ in powers}
     if sum(ridge.profile is SINC for ridge in growing_ridges) > 1:
         raise no_spectrum(expression, ", whose growing terms may cancel")
@@ -169,6 +180,7 @@ def _refuse_doubtful_infinity(
         return
     if len(set(cusps)) > 1 or len(cusps) > 2 or is_truncated:
         raise no_spectrum(expression, ", whose cusps may cancel")
+    # One cusp times a wave gives two terms. The wave may vanish at the cusp, as in sin(x)·exp(-|x|).
     if len(cusps) == 2 and expression.has(sp.sin, sp.cos):
         raise no_spectrum(expression, ", whose cusp may be smoothed by the wave")
 

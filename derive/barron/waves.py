@@ -4,6 +4,9 @@ This is the first step in finding a target's Fourier measure. Sines and cosines 
 exponentials (plane waves), and exp(a·cos θ) becomes its Fourier series, whose coefficients are the Bessel functions
 I_n(a). Whatever is neither a polynomial nor a wave, such as a Gaussian, stays in `product`, which `transform` then
 looks up in the table of Fourier pairs.
+
+For example, x·cos(2x)·exp(-x²) has two terms, with the frequencies 2 and -2. Each has the polynomial x/2, the phase 0
+and the product exp(-x²).
 """
 
 from collections import defaultdict
@@ -87,7 +90,9 @@ def bessel_terms(strength: Expr, digits: int) -> int:
     I_(n+1)/I_n < a/(n + √(n² + a²)), which is taken in fractions, with a rounded up and the root rounded down.
     """
     if not is_constant(strength):
-        return 2  # nothing numerical can be done with it
+        return 2  # a has a parameter, so the terms are only displayed and never summed
+    # `size` is a, rounded up to thousandths, and `ratio` bounds I_n/I_1. The test has n⁴, one factor n more than
+    # needed. `guarded` keeps SymPy from evaluating the floor by its own numerical tests.
     size = sp.Rational(guarded(sp.floor, 1000 * absolute(strength)) + 1, 1000)
     ratio = sp.S.One
     n = 1

@@ -1,7 +1,15 @@
 """The last part of the report, which proves or refutes remarks that the two papers make in words.
 
+The papers are Kammoun and Alouini's on support vector machines (SVMs), and Klusowski and Barron's on approximation by
+networks of ridge functions.
+
 A remark such as "more samples shrink the margin" is made exact as one or more claims, each about a model over stated
-ranges of its parameters. `verify` decides each claim by interval arithmetic, and its certificate is saved.
+ranges of its parameters. `verify` decides each claim by interval arithmetic. It saves a certificate, a file from which
+the proof can be checked again.
+
+In the claims, mu is the norm of the class mean, delta the number of samples per feature, pi1 the share of class 1, and
+tau the weight of the soft margin's loss. rho is the cosine between the weights and the class mean, and delta_star is
+the delta up to which the data are separable. The last claim is about a network of m units.
 """
 
 from dataclasses import replace
@@ -85,7 +93,7 @@ def _model(name: str) -> Model:
 
 
 def _verified(name: str, claim: str, box: str) -> Verification:
-    with listening(None):
+    with listening(None):  # hides the progress of this one proof
         return verify(_model(name), claim, dict(word.split("=") for word in box.split()))
 
 

@@ -1,5 +1,7 @@
 """The section "Theorems and expansions", which the report has for each of its two papers.
 
+The papers are Kammoun and Alouini's on support vector machines, and Klusowski and Barron's on ridge functions.
+
 A theorem is a model's system of equations as a paper would state it. An expansion is the first terms of an output's
 series as one parameter nears a point, such as the error for many samples.
 """

@@ -1,9 +1,12 @@
 """The report's part on Klusowski and Barron's paper about approximation by ridge functions, or one-layer networks.
 
 It has the derivations of the error bounds, tables of Barron norms for some target functions, the measured errors of
-networks of many widths, and one network fitted to data. A "method" is a way to choose a network's units, such as
-independent draws ("iid"). Each section is a generator, which writes the files that it includes into the report's folder
-and yields its lines of LaTeX. `_SCOPE`, the opening text, defines the symbols.
+networks of many widths, and one network fitted to data. A `Spectrum` is a target's Fourier measure. A "method" is a way
+to choose a network's units: "refit" chooses them by least squares, and the others draw them at random, as "iid" does
+independently.
+
+Each section is a generator, which writes the files that it includes into the report's folder and yields its lines of
+LaTeX. `_SCOPE`, the opening text, defines the symbols. `listening(None)` hides the progress of an inner step.
 """
 
 from collections.abc import Iterator
@@ -180,6 +183,7 @@ def _measured_errors(folder: Path, spectra: dict[str, Spectrum], seeds: list[int
 def _curves(spectrum: Spectrum, seeds: list[int]) -> Widths:
     """One target's error against the number of units, for every method."""
     with listening(None):
+        # The seeds of the networks count up from this one. The remainder keeps all of them below 2^64.
         drawn = error_against_width(spectrum, _TERMS, _DRAWING_METHODS, len(seeds), seed=seeds[0] % 2**63)
         refitted = error_against_width(spectrum, _REFIT_TERMS, "refit", 1, seed=seeds[0])
     return replace(drawn, rows=drawn.rows + refitted.rows)

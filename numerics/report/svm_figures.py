@@ -1,8 +1,14 @@
-"""Draws the report's figures for the SVM paper: curves of the limits, with markers for real fits to sampled data.
+"""Draws the report's figures for Kammoun and Alouini's paper on support vector machines (SVMs).
+
+A curve is a limit as the samples and the features grow in proportion. A marker is a mean over SVMs that were fitted to
+simulated data.
 
 The parameters are the paper's: mu is the norm of the class mean, delta the number of samples per feature, pi1 the share
 of class 1, and tau the weight of the soft margin's loss. The output rho is the alignment: the cosine of the angle
 between the weights and the class mean.
+
+The phase diagram has two boundaries. Below delta_star the data are separable. From delta_c upwards the soft margin has
+"collapsed": its weights are exactly 0.
 """
 
 from collections.abc import Iterator
@@ -51,6 +57,7 @@ class Simulator:
     def __call__(self, model: str, parameters: dict[str, Any]) -> Table:
         """A model's table at these parameters, with a simulation in each row."""
         table = sweep(model, parameters)
+        # `experiment` describes the finite problem to simulate. It has a `transition` if the model is a phase boundary.
         is_boundary = table.model.experiment is not None and table.model.experiment.transition is not None
         features = self.boundary_features if is_boundary else self.features
         simulations = []
@@ -129,7 +136,10 @@ COMPARISON_CAPTION = r"Hard against soft margin, and the Bayes error that no cla
 
 
 class _PhaseBoundary(NamedTuple):
-    """A curve of the phase diagram, which is an `output` of a `model`, and the region that it bounds."""
+    """A curve of the phase diagram, which is an `output` of a `model`, and the region that it bounds.
+
+    The region is shaded from the curve to delta = `shaded_to`. Its name, `region`, is written at the point `label_at`.
+    """
 
     model: str
     output: str

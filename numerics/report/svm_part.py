@@ -1,4 +1,8 @@
-"""The report's part on Kammoun and Alouini's SVM paper: the problem, theorems, derivations, tables and figures.
+"""The report's part on Kammoun and Alouini's paper about support vector machines (SVMs) in high dimensions.
+
+It states the problem, and gives theorems, derivations, tables and figures. Two of its models are phase boundaries in
+delta, the number of samples per feature. Below "svm-threshold" the data are separable, and above "svm-collapse" the
+soft margin's weights are exactly 0.
 
 Each section is a generator. It writes the files that it includes into the report's folder, and yields its lines of
 LaTeX. `_SCOPE`, the opening text, defines the symbols.
@@ -42,7 +46,10 @@ otherwise, $\sigma = 1$ and $\pi_1 = 1/2$.
 
 
 class _ReportTable(NamedTuple):
-    """A certified table of some `models` over a `grid`. `style` has the keywords of `Table.to_latex`."""
+    """A table of some `models` over a `grid` of parameters, with every digit proved.
+
+    `style` has the keywords of `Table.to_latex`. If `simulated`, results on simulated data stand beside the limits.
+    """
 
     name: str
     models: str

@@ -58,8 +58,9 @@ def _agrees(function: Callable[..., Any], points: Floats, is_apart: bool, values
     """
     try:
         alone = _one_by_one(function, points, is_apart)
-    except _REFUSALS:  # it takes only many
+    except _REFUSALS:  # the function accepts only many points at once, so there is nothing to compare
         return True
+    # The tolerances are chosen to allow for rounding, which may differ between the two kinds of call.
     return np.allclose(alone, values, rtol=1e-9, atol=1e-12 * np.abs(values).max(), equal_nan=True)
 
 

@@ -37,7 +37,7 @@ SLOPES: dict[str, Callable[[Floats], Floats]] = {
 MAX_ENTRIES = 20_000_000
 """The most entries that one matrix of weights may have."""
 
-# Points are evaluated in blocks with about this many values of units, which fit in the processor's cache.
+# Points are evaluated in blocks with about this many values of units, a tuned size that fits in the cache.
 _BLOCK_ENTRIES = 2**17
 
 
@@ -79,7 +79,7 @@ class Coefficients:
 
     `inner` has a row for each unit, and `outer` and `thresholds` an entry. If there is a `domain`, the inputs lie in
     that box, which has a lower and an upper end in each row and is first mapped onto the cube. That is a plain scaling,
-    unless the network was fitted to data and has `maps`.
+    unless the network was fitted to data and has `maps`. Those clip an input, or pass it through a monotone curve.
     """
 
     activation: str
@@ -105,11 +105,15 @@ class Coefficients:
     @cached_property
     def _inner_for_products(self) -> Any:
         """The inner weights in the form that multiplies faster: dense, unless they are wide and at most 5% full."""
+        # Both limits are tuned for speed, and do not affect the function.
         is_full = 20 * self.inner.nnz > np.prod(self.inner.shape) or self.dimension <= 16
         return self.inner.toarray() if is_full else self.inner
 
     def input_weights(self) -> Floats:
-        """For each input, the sum of the sizes of the coefficients through which it acts."""
+        """For each input, the sum of the absolute values of the coefficients through which it acts.
+
+        Input j has its linear and quadratic coefficients, and |scale·outer·inner_j| from each unit.
+        """
         curved = abs(self.quadratic).sum(axis=0) + abs(self.quadratic).sum(axis=1)
         return np.asarray(np.abs(self.linear) + curved + abs(self.scale) * np.abs(self.outer) @ abs(self.inner))
 

@@ -19,11 +19,12 @@ from numerics.support.progress import with_progress
 # A fixed seed, so that different networks are compared at the same points.
 _SEED = 1607
 _REPLICATES = 8
-# The number of points is chosen so that evaluating the network takes about this many operations.
+# The number of points is chosen so that evaluating the network takes about this many operations. Like the other
+# constants here it is a tuned value, which trades time against the accuracy of the estimates.
 _WORK = 6e7
 # The most coordinates, over all points, that are held at once.
 _ENTRIES = 2_000_000
-# Hill climbing moves this many points, with this many lengths of step.
+# Hill climbing moves _CLIMBERS points, with _CLIMBS different lengths of step.
 _CLIMBERS = 24
 _CLIMBS = 60
 
@@ -45,6 +46,7 @@ def estimate_errors(target: Callable[[Floats], Floats], network: Coefficients) -
     def error(points: Floats) -> Floats:
         return np.abs(target(points) - network.values(points))
 
+    # The points that one replicate can afford. The bracket is a rough cost of one point.
     affordable = _WORK / (_REPLICATES * (len(network.outer) + network.inner.nnz / 4 + 2 * dimension))
     # A replicate has 2^exponent points, which are taken 2^block at a time.
     exponent = int(np.clip(math.log2(affordable), 9, 13))
@@ -91,6 +93,7 @@ def _climb(error: Callable[[Floats], Floats], points: Floats, generator: np.rand
     heights = error(points)
     for stride in np.geomspace(0.5, 1e-4, _CLIMBS):
         for _ in range(4 if points.shape[1] <= 16 else 1):
+            # Each coordinate moves with the probability 0.6, so that a point can also slide along a face of the cube.
             moves = stride * generator.standard_normal(points.shape) * (generator.random(points.shape) < 0.6)
             trial = np.clip(points + moves, -1, 1)
             found = error(trial)

@@ -31,8 +31,9 @@ class Curve(NamedTuple):
 class Maps:
     """The map of each input of a fitted network.
 
-    `curves` holds the curved maps, by input. Any other input is scaled from its side of the domain to [-1, 1], and then
-    clipped to its row of `reach`, an interval that contains [-1, 1].
+    `curves` has the curved maps, by the input's index. Any other input is scaled from its side of the domain to
+    [-1, 1], and then clipped to its row of `reach`, an interval that contains [-1, 1]. For example, with the side 0..10
+    and the reach [-2, 2], the input 10 becomes 1, and every input above 15 becomes 2.
     """
 
     curves: Mapping[int, Curve]

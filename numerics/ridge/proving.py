@@ -1,8 +1,9 @@
 """Setting up the proof of a network's sup error, max |target - network| over a box.
 
-`network(certify=True)` and `sup_error` both come here. The target is rewritten on the cube [-1, 1]^d, kinks that it
-shares with the network are cancelled, and the branch and bound in `sup_norm` encloses the maximum between two proved
-numbers.
+`network(certify=True)` and `sup_error` both come here, with a `subject`: the target function together with its box. The
+target is rewritten on the cube [-1, 1]^d. Kinks that it shares with the network are cancelled, as that of |x| is by a
+ReLU unit at 0. Then the branch and bound in `sup_norm` encloses the maximum between two proved numbers, by comparing
+the network with Taylor polynomials of the target on ever smaller boxes.
 """
 
 import math
@@ -17,6 +18,7 @@ from numerics.ridge.sup_norm.taylor_models import TaylorModels
 from numerics.ridge.targets import as_term
 from numerics.support.float64 import Floats
 
+# A limit on the work, since the number of boxes grows exponentially with the dimension.
 MAX_DIMENSION = 30
 PROOF_SECONDS = 60.0
 
@@ -36,9 +38,11 @@ def enclose_sup_error(
         return SupEnclosure(0.0, math.inf, 0, f"the sup error can be enclosed in at most {MAX_DIMENSION} dimensions")
     if not subject.is_shown_to_exist:
         return SupEnclosure(0.0, math.inf, 0, "the target could not be shown to exist on the whole box")
+    # Take the box as it is saved with the network, with decimal ends, and expand any sum or product over x[i].
     target = subject.as_saved.on_cube.written_out()
     term, variables = as_term(target.expression, target.variables)
     term, rest, moved = without_shared_kinks(term, variables, network)  # changes the error by at most `moved`
+    # A rough range of the target, from random points. It only sets the error that counts as negligible.
     spread = np.ptp(subject.values(np.random.default_rng(0).uniform(-1, 1, (256, network.dimension))))
     search = SupError(
         TaylorModels(term, variables), rest, lambda x: subject.values(x) - network.values(x), doubt + moved

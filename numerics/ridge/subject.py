@@ -104,7 +104,7 @@ class Subject:
 
     @property
     def as_saved(self) -> "Subject":
-        """This subject on the box whose ends are the decimals of `domain`."""
+        """This subject on the box that is saved with a network. Its ends are the decimals of `domain`."""
         if self.domain is None:
             return self
         return replace(self, box=read_box(self.domain.tolist()))
@@ -128,7 +128,8 @@ class Subject:
             found = self._function(points)
             lost = ~np.isfinite(found)
             if self.is_formula and lost.any():
-                # Rounding can push a root's argument below 0 on a face, so those points move slightly inwards.
+                # Rounding can push a square root's argument below 0 on a face of the cube, so those points move
+                # slightly inwards.
                 found[lost] = self._function(points[lost] * (1 - 1e-13))
         wild = ~(np.abs(found) < _LARGEST)
         if wild.any():
@@ -149,6 +150,7 @@ class Subject:
         """Whether the formula is proved to be defined on the whole box. Raises, with a point, if it is not defined."""
         target = self.formula
         box = self.box or CUBE
+        # To write a target out is to expand its sum(...) and prod(...) over x[i]. The symbol x[i] is `entry`.
         is_written = self.dimension <= MAX_WRITTEN_OUT or not target.is_indexed
         explicit = target.written_out() if is_written else target
         term = term_of(explicit.expression)
@@ -157,6 +159,7 @@ class Subject:
         # `hidden` holds conditions that simplification removed, as x/x needs x ≠ 0. One on x[i] applies to each
         # coordinate.
         hidden = (simplify(target.hidden, {symbol(entry.name): x}) for x in sides or [symbol(entry.name)])
+        # All the conditions for the formula to be defined, such as x + 2 > 0 for log(x + 2).
         needs = connect("and", [Existence(Simplifier()).of(term), *hidden])
         all_sides: Any = sides | {symbol(entry.name): tuple(map(constant_term, box.side(0)))}
         is_shown, point, is_exact = existence.holds_on(needs, all_sides)
@@ -174,8 +177,9 @@ class Subject:
     def _refuse_growth(self, target: Target) -> None:
         """Raise if a piecewise formula is unbounded, as "1/x if x > 0" is although it is defined everywhere.
 
-        Bisection finds the tiny parts of the cube on which interval arithmetic gives no bound. The formula is taken to
-        be unbounded there if it is over twice as large very near such a part as it is a little further away. A place
+        Bisection finds the tiny parts of the cube on which interval arithmetic gives no bound. The formula is then
+        evaluated very near such a part, at about 2^-98 of a side, and further away, at 2^-40. It is taken to be
+        unbounded if the near value is over twice the far one. This is a test with tuned constants, not a proof. A point
         is given by shares: fractions from 0 to 1 along each side.
         """
         program = taylor_program(*as_term(target.expression, target.named), [()], existing=True)

@@ -1,8 +1,12 @@
 """The output of `derive barron`: the steps that explain a target's Barron norms and masses, and a table of them.
 
-The table has a row for each quantity and order, with the activation that the order serves, the value, how it was
-computed and any closed form. Where a value belongs to a function fitted to the target, a last column gives the
-residual, their largest distance.
+The Barron norm of order s is ∫ ‖ω‖₁^s |F(dω)|, for the target's Fourier measure F. The mass of order s is the total
+weight of the network units (a·x - t)₊^(s-1) that represent the target. So the orders 1, 2 and 3 serve the step, the
+ReLU and the squared ReLU.
+
+The table has a row for each quantity and order, with that activation, the value, how it was computed and any closed
+form. Where a value belongs to a function fitted to the target, a last column gives the residual, their largest
+distance.
 """
 
 from __future__ import annotations

@@ -28,7 +28,8 @@ from numerics.support.float64 import Floats
 def target_function(target: Target) -> Callable[[Floats], Floats]:
     """A NumPy function from rows of points to the target's values.
 
-    The bodies of the sums and products are evaluated and reduced first, and the outer formula takes their totals.
+    Each sum(...) or prod(...) is evaluated first, and the outer formula takes their totals. For exp(-sum(x[i]^2)), the
+    "body" x[i]^2 is evaluated on the whole array and summed along each row, and exp(-total) is then applied.
     """
     if not target.is_symmetric:
         target = target.written_out()
@@ -58,7 +59,7 @@ def as_term(expression: Expr, variables: Sequence[Symbol]) -> tuple[Term, list[T
 def taylor_part(target: Target, power: int) -> Polynomial:
     """The target's Taylor polynomial of degree `power` at 0, from coefficients enclosed by interval arithmetic."""
     dimension = int(target.dimension)
-    if target.is_symmetric:  # two coordinates show every coefficient
+    if target.is_symmetric:  # all coordinates are alike, so x1 and x2 show every coefficient, with the others at 0
         variables = tuple(sp.symbols("x1:3", real=True))[:dimension]
         expression = target.restricted(variables)
     else:
@@ -70,6 +71,7 @@ def taylor_part(target: Target, power: int) -> Polynomial:
         balls = taylor_program(*as_term(expression, variables), wanted)(*[arb(0)] * len(variables))
     if not all(ball.is_finite() for ball in balls):
         raise InputError(f"{target} has no value or slope at 0 as it is written; write it without the singularity")
+    # Each coefficient is an interval (an Arb ball). One that contains 0 is taken as exactly 0.
     found = {axes: 0.0 if ball.contains(0) else float(ball) for axes, ball in zip(wanted, balls, strict=True)}
     if target.is_symmetric:
         return Polynomial(found[()], np.full(dimension, found.get((0,), 0.0)), _symmetric_matrix(found, dimension))

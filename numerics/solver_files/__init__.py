@@ -1,1 +1,1 @@
-"""A model as a solver in Python, MATLAB or R: its formulas from the graph, and a short root finder in each language."""
+"""Writes a model as a solver in Python, MATLAB or R that stands alone: its formulas, and a short root finder."""

@@ -1,7 +1,10 @@
 """How Python, MATLAB and R spell the statements and functions of an exported solver.
 
-`derive export` prints a model's formulas from the compiler's graph, whose nodes are elementary operations called
-primitives. The printer (`listing.py`) is the same for all three languages, and takes every difference from here.
+The command `derive export` writes a file that solves one model's equations without this package. It prints the model's
+formulas from the compiler's graph, whose nodes are elementary operations called primitives, such as exp. The printer
+(`listing.py`) is the same for all three languages, and takes every difference from here. For example, the template
+`assign` gives "t1 = x" in Python, "t1 = x;" in MATLAB and "t1 <- x" in R. A language's "runtime" is the fixed text that
+every file has, with the root finder and the quadrature.
 """
 
 import json
@@ -16,6 +19,7 @@ _SAME_IN_EVERY_LANGUAGE = (
 )  # fmt: skip
 
 HELPERS = {
+    # The normal density and distribution function. The constants are √(2π) and √2.
     "phi": ("x", "exp(-x * x / 2) / 2.5066282746310007"),
     "Phi": ("x", "erfc(-x / 1.4142135623730951) / 2"),
     "hazard": ("x", "1 / mills(x)"),
@@ -26,8 +30,9 @@ HELPERS = {
     # The partial moments of a normal law in its tail: the first, and the recurrence for the others.
     "tail0": ("x, density", "select(x, -1, 1) * mills(abs(x)) * density"),
     "tail": ("x, k, previous, before", "x * previous + larger(k - 1, 1) * before"),
-    # For estimates of rounding, where `slack` is an error. It is vast if the sign of x is in doubt, and if it is not
-    # small beside a distance.
+    # For estimates of rounding, where `slack` is an error. 1e300 stands for an error without bound. "doubt" gives that
+    # if the error could change the sign of x, and otherwise 0. "small_beside" gives it if the error is more than a
+    # thousandth of the distance, and otherwise the error itself.
     "doubt": ("x, slack", "select(slack, select(abs(x) - slack, 0, 1e300), 0)"),
     "small_beside": ("slack, distance", "select(slack - distance / 1000, 1e300, slack)"),
 }

@@ -1,10 +1,13 @@
 """Prints parts of the compiler's graph as the source code of functions, for a solver in Python, MATLAB or R.
 
-The graph holds a model's formulas as elementary operations, with each shared subformula once. A node is printed inside
-the formula that uses it, unless it has a name, is used twice or is long; then it gets a variable and a line of its own.
+The graph stores a model's formulas as elementary operations (primitives), with each shared subformula once. A node is
+printed inside the formula that uses it, unless it has a name, is used twice or is long. Then it gets a variable and a
+line of its own. For example, exp(a)·(1 + exp(a)) is printed as "t1 = exp(a)" and then "t1 * (1 + t1)".
 
-A Gaussian integral becomes a call of the runtime's quadrature (see `runtimes/`). Its integrands are printed as further
-functions of z, the variable of integration, and `given`, the values that they take from outside the integral.
+A Gaussian integral becomes a call of the quadrature in the runtime, the fixed part of every file (see `runtimes/`). Its
+integrands are printed as further functions of z, the variable of integration, and `given`, the values that they take
+from outside the integral. An `Integrands` task is a group of integrals over one measure. Its `members` are the
+integrals' nodes, and its `bodies` are their integrands.
 """
 
 import re
@@ -181,7 +184,7 @@ class Listing:
                 return _Code(f"-{operand(0, _PRODUCT)}", _SUM)
             case "square":
                 return _Code(language.square.format(operand(0, _ATOM)), _PRODUCT)
-            case "clamp":  # it matters only in interval arithmetic
+            case "clamp":  # it only narrows an interval, and leaves a float as it is
                 return known[arguments[0]]
             case "table":
                 return _Code(self.joined(language.table, (known[argument].text for argument in arguments)))
@@ -205,11 +208,14 @@ class Listing:
         return language.natives.get(name, name)
 
     def _integrals(self, task: Integrands, known: Mapping[Node, _Code]) -> str:
-        """The call of the runtime that gives a group of integrals. The functions that it needs are added to the file.
+        """Return the call of the runtime that computes a group of integrals, and add the functions that it needs.
 
-        Besides the integrands, those are: the `position`, at which the Gaussian weight is taken; the `roughness`, which
-        says where the nodes must be dense; and bounds on what the nodes do not reach. That is the `tails` towards an
-        infinite limit, and the `stretches` up to a finite one.
+        Besides the integrands, those functions are:
+
+        - `position`, the argument of the normal density that weights the integrand, as a function of z;
+        - `roughness`, which is large where the integrand changes fast, so that the quadrature puts more points there;
+        - `tails`, a bound on the integrands beyond the last point, towards an infinite limit;
+        - `stretches`, a bound on them between the last point and a finite limit.
         """
         self.has_integrals = True
         graph = task.graph
@@ -224,6 +230,7 @@ class Listing:
         scale_operation = graph.operations[task.inputs[0]]
         if scale_operation.name == "table":  # a mean over a list, and not an integral
             return f"list_means({integrands}, {len(scale_operation.arguments)}, {values})"
+        # An integral is nested in another if it depends on that other's variable of integration.
         is_inside_another = any(map(graph.free, task.members))
         has_finite_limit = bool({lower, upper} & _FINITE_LIMITS)
         is_plain_normal_mean = task.position == task.variable and not has_finite_limit
@@ -242,7 +249,11 @@ class Listing:
         return f"integrals({functions}, {scale}, {lower}, {upper}, {values})"
 
     def _bounds(self, bounds: Bounds, task: Integrands, inputs: Mapping[Node, str]) -> str:
-        """A function for bounds on some integrands. Its z holds the three numbers that say where the bounds hold."""
+        """Add a function that bounds the integrands where the quadrature has no points, and return how to refer to it.
+
+        Its z has three numbers: the quadrature's last point, the signed scale of the tail or the finite limit, and the
+        position at that last point.
+        """
         own_inputs = self.entries("z", bounds.inputs[:3])
         # The bounds have a graph of their own, with its own nodes for what the integrands are given.
         for own_node, node in zip(bounds.inputs[3:], task.given, strict=True):
@@ -253,7 +264,10 @@ class Listing:
     def _handle(
         self, stem: str, graph: Graph, inputs: Mapping[Node, str], outputs: Sequence[Node], template: str = "{}"
     ) -> str:
-        """How to refer to a function of z and `given` with these outputs. Equal functions are written only once."""
+        """Add a function of z and `given` with these outputs, and return the code that passes it as an argument.
+
+        Its name is the `stem` and a number. Equal functions are written only once.
+        """
         lines, formulas = self.statements(graph, inputs, outputs, {})
         result = self.language.give.format(self.joined(template, formulas))
         body = "\n".join([*lines, result])

@@ -2,7 +2,7 @@
 
 The exported file has a fixed runtime (see `runtimes/`), whose function `solved` finds a root and checks its digits.
 This module writes the four functions that it calls. Each takes the parameters p, and the unknowns x in coordinates that
-range over the whole real line:
+range over the whole real line, so that no step of the root finder can leave an unknown's domain:
 
 - equations: the residuals, which are 0 at the root;
 - starts: a first guess, and points from which the root can be followed if that fails;
@@ -10,6 +10,10 @@ range over the whole real line:
 - rounding: an estimate of each output's error, and then the quantities that must be positive for the root to count.
 
 Formulas are first "lowered" to nodes of the compiler's graph of elementary operations, and a `Listing` prints those.
+
+A phase is a region of the parameters with its own kind of solution. For example, the hard-margin SVM has none where
+delta, the number of samples per feature, exceeds a threshold. So its file first solves for the threshold, raises an
+error if delta is beyond it, and otherwise solves the equations of the main phase.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,12 +37,13 @@ from numerics.solvers.coordinates import InCoordinates, Precision
 from numerics.solvers.locate import home_root
 
 # The runtime's quadrature is trusted to this relative error, and what it leaves out of the tails is below the cut-off.
+# The runtimes test the tails against the same two numbers.
 _SUMS_ERROR = Fraction(1, 10**14)
 _CUT_OFF = Fraction(1, 10**270)
 
 
 def write_model(listing: Listing, model: Model, wanted: Sequence[str], name: str) -> str:
-    """Add a function from the parameters to the `wanted` outputs, in whichever phase holds, and return its `name`.
+    """Add a function from the parameters to the `wanted` outputs, for all phases, and return its `name`.
 
     A phase's condition may use a boundary, such as a threshold. That is a model too, and gets a function of its own.
     """
@@ -76,8 +81,11 @@ class _SystemWriter:
     """Writes the functions for one system of equations and its outputs.
 
     A symmetry says that an unknown is exactly 0 when a parameter has some value, as the intercept is for equal classes.
-    Floating point would find no digit of that 0. So at that value the generated code holds the unknown at 0, and leaves
-    out its equation. It tells the cases apart by the gap, which is the parameter's distance from the value.
+    Floating point would find no digit of that 0. So at that value the generated code fixes the unknown at 0, and leaves
+    out its equation. It tells the cases apart by the gap, which is the parameter's distance from the value: select(gap,
+    a, b) is a if the gap is positive, and otherwise b.
+
+    `model.sought` lists the unknowns that must be solved for, because no equation gives them explicitly.
     """
 
     def __init__(self, listing: Listing, model: Model, wanted: Sequence[str]) -> None:
@@ -113,8 +121,10 @@ class _SystemWriter:
         equations = self._function("equations", self._residuals())
         starts = self._starts()
         outputs = self._outputs_and_rounding()
+        # `drifts` are residuals that are positive where their unknown is too large. If the model has them, the runtime
+        # can "relax" towards the root along dx/dt = -residuals before it uses Newton's method.
         method = language.quote("relax" if model.drifts else "newton")
-        is_local = int(model.scope is Scope.LOCAL_ROOT)  # the runtime then tries further starts
+        is_local = int(model.scope is Scope.LOCAL_ROOT)  # the root may be one of many, so further starts are tried
         return f"solved({equations}, {starts}, {outputs}, p, {method}, {is_local})"
 
     def _residuals(self) -> list[Node]:
@@ -128,13 +138,15 @@ class _SystemWriter:
     def _starts(self) -> str:
         """Write the function that gives a first guess for x, an easy point of the parameters, and a midway point.
 
-        If the guess fails, the runtime solves at the easy point, and follows that root by way of the midway point.
-        There every parameter has reached its value, except the one that the model's route moves last.
+        The easy point has ordinary values of the parameters, at which the root is easy to find. If the guess fails, the
+        runtime solves there, and follows that root in small steps as the parameters move to the user's values. It goes
+        by way of the midway point, where every parameter has arrived except `model.route.last`. Moving that one last
+        keeps the path within the region that has a root.
         """
         model = self._model
         easy = easy_point(model)
         guess = []
-        if not model.start:
+        if not model.start:  # with no guess of the model's own, take its root at ordinary parameters
             guess = [sp.Rational(f"{coordinate:.4f}") for coordinate in home_root(model)]
         if not guess:
             guess = list(starting_coordinates(model))
@@ -156,6 +168,7 @@ class _SystemWriter:
             node for node in graph.needed_by(outputs) if graph.operations[node].name in ("integral", "binomial_sum")
         )
         errors_of_sums = {node: _error_of_sum(graph, node) for node in sums}
+        # A root counts only if the model's `requirements` are positive, and all that the user wrote is defined there.
         must_be_positive = [*self._lowered(model.requirements), self._formulas.outputs_exist()]
         checks = [*rounding_errors(graph, outputs, errors_of_sums), *must_be_positive]
         output_function = self._function("outputs", outputs, dict(zip(outputs, self._wanted, strict=True)))
@@ -163,7 +176,7 @@ class _SystemWriter:
         return f"{output_function}, {rounding_function}"
 
     def _with_exact_zeros(self, name: str, output: Node) -> Node:
-        """An output's node, made exactly 0 wherever a symmetry makes it so. It would else count as lost in rounding."""
+        """Make an output's node exactly 0 wherever a symmetry says that it is. Otherwise no digit of it would count."""
         graph = self._graph
         formula = self._model.outputs[name]
         lower = ExpressionLowering(graph, self._parameters)

@@ -1,8 +1,9 @@
-"""Assembles the file that `derive export` writes: a solver for one model in Python, MATLAB or R that stands alone.
+"""Assembles the file that the command `derive export` writes: a solver for one model in Python, MATLAB or R.
 
-The file has a header of comments with the model's parameters and equations, and then the language's runtime. That is
-fixed text from `runtimes/` with a root finder and quadrature. The model's own functions, which `program.py` generates,
-are put into it where it says FORMULAS.
+The file runs without this package. It has a header of comments with the model's parameters and equations, and then the
+language's runtime. That is fixed text from `runtimes/` with a root finder and quadrature. The model's own functions,
+which `program.py` generates, are put into it where it says FORMULAS. The quadrature lies between two lines that say
+QUADRATURE, and is left out if the model has no integrals.
 """
 
 import math
@@ -31,6 +32,8 @@ _PROMISE = (
 def solver_text(model: Model, language: Language, name: str) -> str:
     """The whole text of the file. `name` is the file's name without its suffix, which MATLAB gives to its function."""
     listing = Listing(language)
+    # The runtime calls the function "in_its_phase". `with_exact_zeros` marks the unknowns that are exactly 0 at special
+    # parameters, of which floating point would find no digit.
     write_model(listing, with_exact_zeros(model), list(model.outputs), "in_its_phase")
     _add_interface(listing, model)
     comments = []
@@ -57,7 +60,12 @@ def _add_interface(listing: Listing, model: Model) -> None:
 
 
 def _special_ends(model: Model, parameter: Variable) -> Iterable[Expr]:
-    """The ends of a parameter's domain at which the model must be derived afresh, which an exported file cannot do."""
+    """The endpoints of a parameter's domain at which the model's equations are not valid.
+
+    An example is λ = 0 in [0, ∞), where a problem without its penalty may be of another kind. This package derives the
+    model again at such a value, and `model.ends.pending` lists them by parameter. An exported file cannot do that, so
+    it refuses them.
+    """
     if not model.ends:
         return ()
     return model.ends.pending.get(parameter.name, ())

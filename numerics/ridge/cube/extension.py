@@ -4,8 +4,13 @@ The fit g(x) = polynomial + Re Σ amplitude·exp(iω·x) extends f approximately
 finite list, so a network's units can be drawn from it, and its Barron norm of order s is Σ ‖ω‖₁ˢ·|amplitude|. That norm
 belongs to g and not to f, so it is reported with the residual sup |f - g|.
 
-The frequencies lie on a lattice. The polynomial, of degree s - 1, is free. The amplitudes minimise (mean squared
-error)/2 + μ·(Barron norm) by reweighted least squares, with one step for each of a falling sequence of μ.
+The frequencies lie on a lattice. With μ as `penalty`, the fit minimises
+
+    mean (f - g)²/2 + μ·Σ cost·|amplitude|,   where cost = ‖ω‖₁ˢ,
+
+after f is scaled to a standard size. The polynomial, of degree s - 1, is not penalised. The method is reweighted least
+squares: each step replaces |amplitude| by |amplitude|²/(2·|previous amplitude|), and so is a ridge regression. One step
+is taken for each of a falling sequence of μ.
 """
 
 import heapq
@@ -32,10 +37,12 @@ MAX_DIMENSION = 30
 # The numbers of waves to try, in one dimension and in more. The second is tried if the first gives no close fit.
 _WAVES_ON_A_LINE = (128, 512)
 _WAVES = (450, 1200)
+# The penalties, like the other constants here, are tuned values. They affect how good a fit is, which is then measured.
 _PENALTIES = np.geomspace(1e-3, 1e-14, 23)
 # A fit is close if its misfit is about this share of the target's standard deviation.
 _CLOSE = 1e-7
-# Below this penalty, the path ends once a fair fit stops improving.
+# Below this penalty, the path ends once a fair fit stops improving. A fit is fair if its misfit is below 0.3 of the
+# target's size, and has stopped improving if a step gains less than 10%.
 _SETTLING = 1e-5
 
 
@@ -146,6 +153,7 @@ def _path(target: Callable[[Floats], Floats], frequencies: Floats, order: int) -
     basis, triangle = np.linalg.qr(monomial_values(points, order - 1))
     in_basis = basis.T @ waves
     waves -= basis @ in_basis
+    # The standard deviation of what the polynomial cannot fit. The target is divided by it.
     size = float(np.std(heights - basis @ (basis.T @ heights))) or 1.0
     gram = waves.T @ waves / len(points)
     correlations = waves.T @ heights / (len(points) * size)
@@ -155,7 +163,8 @@ def _path(target: Callable[[Floats], Floats], frequencies: Floats, order: int) -
     before = math.inf
     for penalty in with_progress("fitting waves", _PENALTIES.tolist()):
         check_deadline()
-        # The small addition lets a wave that has faded come back.
+        # In the variables amplitude/stretch the penalty is a plain sum of squares. The small addition to the amplitudes
+        # lets a wave that has faded come back.
         stretch = np.tile(np.sqrt((amplitudes + 0.01 * math.sqrt(penalty) / costs) / costs), 2)
         system = gram * stretch * stretch[:, None]
         system[np.diag_indices_from(system)] += penalty
@@ -171,6 +180,7 @@ def _path(target: Callable[[Floats], Floats], frequencies: Floats, order: int) -
         misfit = math.sqrt(np.mean(fit.errors(checks) ** 2))
         if penalty < _SETTLING and 0.9 * before < misfit < 0.3 * size:
             return
+        # The last term allows for the rounding of the target's own values.
         is_close = misfit <= _CLOSE * min(dimension, 2) * np.std(heights) + 1e-14 * np.abs(heights).max()
         before = misfit
         yield replace(fit, misfit=misfit, is_close=bool(is_close))

@@ -7,6 +7,9 @@ The target is split into terms, whose values are added. A ridge term g(a·x) has
 variation of g's derivative of order s - 1. Any other value comes from the term's Fourier measure on all of space if
 that is known, and otherwise from waves fitted to the term. Another splitting might give less, so the sums are upper
 bounds.
+
+For example, x³ is a ridge term with g′(z) = 3z². That falls by 3 and rises by 3 on [-1, 1], so the mass of order 2 is
+6. A value from fitted waves comes with a residual, the largest distance that was found between the fit and the term.
 """
 
 from collections.abc import Iterator, Sequence
@@ -73,11 +76,14 @@ class CubeNorms(BarronNorms):
 
 
 def cube_norms(subject: Subject, digits: int) -> CubeNorms:
-    """The norms and masses of every order. One that cannot be computed has no value, and gives the reason."""
+    """Compute the norms and masses of every order for `subject`, which is a target function with its box.
+
+    A quantity that cannot be computed has no value, and gives the reason in its `method`.
+    """
     target = subject.formula
     box = subject.box or CUBE
     found = {}
-    subject.check()
+    subject.check()  # raises if the target is undefined somewhere on the box
     summands = summands_on_cube(subject)
     for order, is_mass in with_progress("norms", [(s, kind) for s in SMOOTHNESS for kind in (True, False)]):
         try:
@@ -94,7 +100,8 @@ def _by_term(summands: Summands, order: int, digits: int, is_mass: bool) -> Iter
     searched = min(max(digits + GUARD_DIGITS, _LEAST_DIGITS_TO_CONFIRM), _MOST_DIGITS_TO_SEARCH)
     for profile in summands.ridges.values():
         variation = variation_of(profile, order - 1, searched)
-        # A finite Barron norm of order s makes s derivatives continuous, and a finite mass s - 2.
+        # A finite Barron norm of order s needs the first s derivatives to be continuous, and a finite mass the first
+        # s - 2. `first_jump` is the order of the first derivative that jumps.
         must_be_continuous = order - 2 if is_mass else order
         if variation.first_jump <= must_be_continuous:
             yield Quantity(sp.oo, mp.inf, digits, NormMethod.CLOSED_FORM)
@@ -108,7 +115,8 @@ def _by_term(summands: Summands, order: int, digits: int, is_mass: bool) -> Iter
 def _ridge_mass(profile: Expr, order: int, mass: arb, digits: int) -> Quantity:
     """A ridge term's mass, with its closed form if the numerical `mass` confirms it.
 
-    The closed form may have missed a turning point of the derivative, and would then fall short of the numerical value.
+    `mass` is an interval (an Arb ball) around the numerical value. The closed form may have missed a turning point of
+    the derivative, and would then fall short of that interval.
     """
     exact = sp.S.Zero if mass.is_zero() else plain_variation(profile, order - 1)
     if exact is not None and mass.rel_accuracy_bits() > bits_for(_LEAST_DIGITS_TO_CONFIRM - GUARD_DIGITS):
@@ -152,6 +160,6 @@ def _total(quantities: Sequence[Quantity], digits: int) -> Quantity:
         exact = None
     else:
         exact = sp.Add(*(q.exact for q in quantities))
-    with working_precision(bits_for(digits) + 64):
+    with working_precision(bits_for(digits) + 64):  # spare bits, so that adding loses no digit
         value = to_mpf(sum((to_arb(quantity.value) for quantity in quantities), arb(0)))
     return replace(worst, exact=exact, value=value, residual=sum(residuals) if residuals else None)

@@ -1,14 +1,16 @@
 """A target's representation on the cube [-1, 1]^d: a polynomial plus a measure on ridge units (a·x - t)₊ᵏ.
 
-A network is built by drawing units from that measure. The measure is held as sources, pieces from which units can be
-drawn, each with its mass (its total weight). Throughout, `order` is k + 1.
+A network is built by drawing units from that measure. The measure is stored as a list of sources. A source is a share
+of the measure from which units can be drawn, and its mass is its total weight. Throughout, `order` is k + 1, and a
+`subject` is the target function together with the box on which it is approximated.
 
 If the target's Fourier measure on all of space (its spectrum) is known and no box was asked for, the representation
 comes from that. Otherwise the target is split into terms, and each takes the first of these that applies:
 
-- a ridge term g(a·x) is represented by Taylor's remainder for its profile g, if that has a finite mass;
-- a term in several directions is represented by its spectrum, if that is known;
-- waves are fitted to the term's values (an extension), which leaves a small residual.
+- a ridge term g(a·x), such as |x1 + x2|, is represented by Taylor's remainder for the function g (its profile), if that
+  has a finite mass;
+- a term in several directions, such as cos(x1)·cos(x2), is represented by its spectrum, if that is known;
+- waves are fitted to the term's values. The fit is called an extension, and its largest error is the residual.
 """
 
 from collections.abc import Iterator
@@ -61,7 +63,7 @@ class TermRepresentation:
 
 @dataclass(frozen=True)
 class Representation:
-    """The representation of a sum of terms."""
+    """The representation of a sum of terms. `pieces` has that of each term."""
 
     pieces: tuple[TermRepresentation, ...]
 
@@ -147,7 +149,7 @@ def ridge_pieces(subject: Subject, order: int) -> Iterator[TermRepresentation]:
         if variation.mass is not None:
             polynomial = Polynomial.of(variation.taylor, 1, order - 1).along(entries[None])
             sources: list[UnitSource] = []
-            if variation.stretches:
+            if variation.stretches:  # the intervals that carry the measure; a polynomial of degree k has none
                 sources.append(RidgeUnits(profile, entries, order - 1, variation))
             yield TermRepresentation(
                 RepresentationKind.RIDGE, polynomial, sources, [float(variation.mass)] * len(sources)
@@ -187,9 +189,9 @@ def _fits_to_values(subject: Subject, order: int) -> list[Extension]:
 def _fitted(fits: list[Extension], forms: Floats, terms: int) -> TermRepresentation:
     """The representation by the fit that should give the least error in a network of `terms` units.
 
-    A closer fit has a larger Barron norm, and so a larger error from sampling, which in d coordinates is taken as
-    0.3·norm·terms^(-1/2 - 1/d). Each row of `forms` gives one of the fit's coordinates as a linear form in the
-    target's.
+    A closer fit has a larger Barron norm, and so a larger error from sampling. In d coordinates that error is taken as
+    0.3·norm·terms^(-1/2 - 1/d), which is the rate of stratified sampling with a tuned constant. Each row of `forms`
+    gives one of the fit's coordinates as a linear form in the target's.
     """
     error_per_norm = 0.3 * terms ** (-1 / 2 - 1 / len(forms))
     fit = min(fits, key=lambda each: each.misfit + error_per_norm * each.norm)

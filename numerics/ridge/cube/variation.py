@@ -1,11 +1,17 @@
 """The measure that represents a function g(z) on [-1, 1] by units (±z - t)₊ᵏ, and drawing units from it.
 
-g is the profile of a target's ridge term g(a·x), and k is the activation's power. By Taylor's remainder the measure is
-dh for h = g⁽ᵏ⁾, with an atom (a point mass) at each jump of h. Its mass is the total variation of h.
+g is the profile of a target's ridge term g(a·x), and k is the activation's power. With h = g⁽ᵏ⁾, Taylor's remainder
+gives, for z ≥ 0,
 
-The interval is halved until interval arithmetic (Arb's balls) shows where h rises and where it falls, so no narrow
-feature is missed. A kink or a singular point is narrowed down to a tiny gap, and the values on its two sides are
-compared to tell whether h jumps there.
+    g(z) = Taylor polynomial of degree k + (1/k!) ∫₀¹ (z - t)₊ᵏ dh(t),
+
+and likewise with the units (-z - t)₊ᵏ for z < 0. So the measure is dh, with an atom (a point mass) at each jump of h.
+Its total weight, the mass, is the total variation of h. For g = |z| and k = 1, h jumps by 2 at 0, and the mass is 2.
+
+The interval is halved until interval arithmetic shows where h rises and where it falls, so no narrow feature is missed.
+An Arb "ball" is an interval, stored as a midpoint and a radius. A kink or a singular point is narrowed down to a tiny
+gap, and the values on its two sides are compared to tell whether h jumps there. The variable `doubt` is the variation
+that may have been missed. It is added to the radius of the mass.
 """
 
 import heapq
@@ -78,6 +84,7 @@ class _SmoothInterval(NamedTuple):
 def variation_of(profile: Expr, power: int, digits: int) -> Variation:
     """The measure of a formula in z for the power k, with its mass to about that many digits."""
     bits = bits_for(digits)
+    # A gap is about 2^(-4·bits) wide. Twice that many bits, and some to spare, resolve the changes across it.
     with working_precision(8 * bits + 64):
         return _VariationSearch(profile, power, arb(2) ** -bits).run()
 
@@ -99,10 +106,10 @@ class _VariationSearch:
             return Variation(None)
         intervals, doubt = found
         power = self._power
-        # What is still gained next to a gap stands for what is lost inside it.
+        # The variation inside a gap is unknown. That on the tiny intervals next to it serves as an estimate.
         doubt += sum((abs(change) for a, b, change, _ in intervals if b - a < self._tolerance**2), arb(0))
         changes = [(float(a), float(b), 1.0 if a >= 0 else -1.0, change) for a, b, change, _ in intervals]
-        # The size of g and its derivatives away from singular points, against which a doubt may be negligible.
+        # The size of g and its derivatives away from singular points, where the intervals are longer than 2^-12.
         ordinary = [self._program(a) for a, b, _, _ in intervals if b - a > 2**-12]
         size = max((abs(x).mid() for row in ordinary for x in row[: power + 2]), default=arb(0))
         first_jump = math.inf
@@ -113,6 +120,7 @@ class _VariationSearch:
                 if power in jumps:
                     changes += self._atoms(before.end, after.start)
         mass = sum((abs(change) for *_, change in changes), arb(0))
+        # A tuned test: the doubt must be below 0.1% of the mass, or below a millionth of that size if the mass is tiny.
         is_settled = doubt <= (mass + size * 1e-3) * 1e-3
         if first_jump < power or not is_settled:
             return Variation(None, first_jump)
@@ -125,6 +133,7 @@ class _VariationSearch:
         """The interval from a to b with the change of h on it, or None if g may not be smooth there."""
         power = self._power
         ball = a.union(b)
+        # These are Taylor coefficients: `slope` is h′/(k + 1)!, and `bend` is h″/(k + 2)!.
         *lower, slope, bend = self._program(ball)
         if not all(each.is_finite() for each in (*lower, slope)):
             return None
@@ -132,7 +141,7 @@ class _VariationSearch:
             slope = slope.intersection(self._program(ball.mid())[-2] + (power + 2) * bend * (ball - ball.mid()))
         change = (self._program(b)[power] - self._program(a)[power]) * self._factorial
         excess = arb(0)
-        if slope.contains(0):  # h may turn
+        if slope.contains(0):  # h may turn, and its variation can exceed |change| by at most 2·max|h′|·(b - a)
             excess = slope.abs_upper() * (b - a) * 2 * (power + 1) * self._factorial
         return _SmoothInterval(a, b, change, excess)
 
@@ -182,7 +191,8 @@ class _VariationSearch:
     def _jumps(self, left: arb, right: arb) -> list[int]:
         """The orders of the derivatives that jump across a gap.
 
-        A continuous derivative would change by less across the gap than across a much wider interval round it.
+        A continuous derivative would change by less across the gap than across a much wider interval round it. So a
+        jump is declared where the change across the gap is at least 99.9% of the wider one, a tuned share.
         """
 
         def changes(widening: arb) -> list[arb]:
@@ -224,6 +234,7 @@ def _merged(pieces: list[MonotoneStretch], mass: float) -> tuple[MonotoneStretch
         atom_place = piece.start if piece.start == piece.end else math.inf
         return piece.side, np.sign(piece.change), atom_place
 
+    # A change below 1e-14 of the mass is at the level of rounding in float64.
     kept = (piece for piece in pieces if abs(piece.change) > 1e-14 * mass)
     runs = (list(run) for _, run in groupby(kept, kind))
     return tuple(
@@ -232,7 +243,11 @@ def _merged(pieces: list[MonotoneStretch], mass: float) -> tuple[MonotoneStretch
 
 
 class RidgeUnits:
-    """Draws the units of one ridge term g(direction·x), as a `UnitSource`. `_height` gives h/k! in float64."""
+    """Draws the units of one ridge term g(direction·x), as a `UnitSource`.
+
+    `independent` gives independent draws. `pool` gives an evenly spread set of weighted units, for stratified sampling.
+    `_height` gives h/k! in float64.
+    """
 
     has_few_directions = is_atomic = True
 
@@ -265,6 +280,7 @@ class RidgeUnits:
         """
         lower, upper, sides, changes = (x[stretches] for x in (self._starts, self._ends, self._sides, self._changes))
         with np.errstate(all="ignore"):
+            # The value of h/k! just inside the stretch's start.
             first = self._height(lower + 1e-13 * np.maximum(upper - lower, np.abs(lower)))[0]
             for _ in range(_HALVINGS):
                 middle = (lower + upper) / 2

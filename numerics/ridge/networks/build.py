@@ -1,15 +1,19 @@
 """`network`: building a network with one hidden layer that approximates a target function on a box.
 
 The network is a polynomial plus `terms` units activation(a·x - t), on the box scaled to the cube [-1, 1]^d. Klusowski
-and Barron's constraints are ‖a‖₁ = 1, 0 ≤ t ≤ 1, and a budget on the ℓ1 norm of the outer weights. `build` takes the
-first of three routes that applies:
+and Barron's constraints are ‖a‖₁ = 1, 0 ≤ t ≤ 1, and a bound (the budget) on the ℓ1 norm of the units' coefficients,
+the outer weights. `build` takes the first of these three cases that applies:
 
-- a target that is itself a few units, such as |x|, is returned exactly;
-- "refit" with no known Fourier measure (spectrum) fits units to the target's values by least squares;
-- otherwise the target is written as a polynomial plus a measure on units (its representation), and the units are drawn
-  from that measure. The budget is the measure's total mass over k!, for the activation's power k.
+- A target that is itself a few units, such as |x|, is returned exactly.
+- If the method is "refit" and no Fourier measure (spectrum) of the target is known, units are fitted to the target's
+  values by least squares.
+- Otherwise the target is written as a polynomial plus an integral of units against a signed measure (its
+  representation), and the units are drawn from that measure. The budget is the measure's total variation (its mass)
+  over k!, for the activation's power k.
 
-A `Recipe` holds the checked options, and its `Subject` the target with its box. A ridge term is a term g(a·x).
+A `Recipe` has the checked options, and its `subject` is the target together with its box. A ridge term is a term g(a·x)
+of the target. A representation's `sources` are the shares of its measure from which units can be drawn, and its `kinds`
+say in words how it was found.
 """
 
 import math
@@ -131,7 +135,10 @@ def default_method(subject: Subject, sparsity: int | None, polish: bool) -> str:
 
 
 def build(recipe: Recipe, proof_seconds: float | None = None) -> Network:
-    """The network for a checked recipe. Its errors are measured on first use, and proved if given the seconds."""
+    """Build the network for a checked recipe.
+
+    Its errors are measured when they are first used. Its sup error is also proved then, unless `proof_seconds` is None.
+    """
     subject = recipe.subject
     generator = np.random.default_rng(recipe.seed)
     representation = None
@@ -190,7 +197,7 @@ def _exact(recipe: Recipe) -> tuple[Coefficients, list[str]] | None:
     ridges = Representation(tuple(ridge_pieces(subject, recipe.power + 1)))
     if summands.others or len(ridges.pieces) < len(summands.ridges):
         return None
-    atoms = ridges.atoms
+    atoms = ridges.atoms  # None unless the measure consists of finitely many units
     if not atoms:
         return None
     units = Units.joined(atoms)
@@ -236,6 +243,8 @@ def _drawn(recipe: Recipe, representation: Representation, generator: np.random.
     idle = _assembled(recipe, representation, Layer(np.ones(terms), first_axis, np.zeros(terms), terms))
     budget = sum(representation.masses) / math.factorial(recipe.power)
     largest = max(abs(idle.constant), np.abs(idle.linear).max(), np.abs(idle.quadratic.data).max(initial=0))
+    # Float64 has 16 digits, so a polynomial 1e9 times the budget would leave the units about 7. With no units, the
+    # polynomial need only be small enough to be squared.
     limit = 1e9 * budget if budget else 1e150
     if not largest < limit:
         raise InputError("the target's Taylor part swamps the rest in floating point; subtract it first")

@@ -4,9 +4,13 @@ The network is a polynomial plus units activation(a·x - t) on the cube [-1, 1]^
 Then each round proposes units at random, adds those that lower the error most (forward selection), and drops those
 whose removal costs least (backward elimination), until the allowed number is left.
 
-A ridge penalty that is always a small share of the error keeps nearly equal units from taking large weights of opposite
-sign. A unit's "features" are its values at the sample points, less what the polynomial can fit. `gram` holds the
-features' inner products, and `correlations` their inner products with the target.
+A unit's "features" are its values at the sample points, less what the polynomial can fit. `gram` has the features'
+inner products, and `correlations` their inner products with the target. The weights w of the chosen units minimise
+
+    wᵀ·gram·w - 2·correlations·w + ridge·‖w‖².
+
+The ridge penalty is kept to a small share of the error. It stops nearly equal units from taking large weights of
+opposite sign. The constants of the search are tuned values, which affect only how good a network is found.
 """
 
 import math
@@ -57,6 +61,7 @@ class TargetSample:
     ) -> "TargetSample":
         """A sample large enough for a network whose `shape` is (units, inputs)."""
         terms, dimension = shape
+        # About 32 points for each inner weight, as a power of 2 from 2^12 to 2^15.
         exponent = int(np.clip((32 * terms * max(dimension, 2) - 1).bit_length(), 12, 15))
         # Stretching puts some points on the faces, where errors would otherwise grow unseen.
         points = np.clip(1.005 * (2 * quasi_random_points(dimension, exponent, generator) - 1), -1, 1)
@@ -111,9 +116,9 @@ class TargetSample:
 
 
 def admissible(units: Floats) -> Floats:
-    """The units scaled and turned so that ‖a‖₁ = 1 and 0 ≤ t ≤ 1, as the paper's constraints demand.
+    """Scale the units so that ‖a‖₁ = 1 and 0 ≤ t ≤ 1, as Klusowski and Barron's constraints demand.
 
-    Turning a unit round changes it only by a sign and a polynomial.
+    A unit with t < 0 is turned round: (a, t) becomes (-a, -t). That changes it only by a sign and a polynomial.
     """
     lengths = np.maximum(np.abs(units[:, :-1]).sum(axis=1, keepdims=True), 1e-300)
     turned: Floats = units / np.where(units[:, -1:] < 0, -lengths, lengths)
@@ -149,9 +154,10 @@ def exchange(
     first_error = fit.error
     rounds = _ROUNDS if terms <= 512 else _ROUNDS // 3
     for number in with_progress("rounds", range(rounds)):
-        if fit.error <= 1e-26 * np.mean(sample.values**2):
+        if fit.error <= 1e-26 * np.mean(sample.values**2):  # 13 digits agree, which is near the rounding level
             break
-        # At first the weights may grow freely, or a fast wave would never be reached.
+        # `allowed` is the ‖w‖² at which the penalty is _PENALTY_SHARE of the error. It starts 1e10 times too large and
+        # falls tenfold each round, since a fast wave would never be reached unless the weights could first grow freely.
         allowed = max(float(fit.weights @ fit.weights), first_error * 10.0 ** max(10 - number, 0))
         ridge = max(_PENALTY_SHARE * fit.error / allowed, _LEAST_RIDGE)
         at_random = _proposals(sample, fit, max(256, 2 * terms), axes, generator)
@@ -228,6 +234,7 @@ def _with_most_useful(gram: Floats, correlations: Floats, present: int, batch: i
     columns = np.zeros((0, len(left)))
     chosen = list(range(present))
     for _ in range(batch):
+        # Adding a unit lowers the error by left²/size. One with under 1e-13 of its squared norm left is only rounding.
         gains = np.where(sizes > 1e-13 * np.diag(gram)[present:], left**2 / np.maximum(sizes, 1e-300), 0)
         best = int(np.argmax(gains))
         if gains[best] <= 0:
@@ -242,7 +249,11 @@ def _with_most_useful(gram: Floats, correlations: Floats, present: int, batch: i
 
 
 def _without_least_missed(gram: Floats, correlations: Floats, chosen: NDArray[np.intp], terms: int) -> NDArray[np.intp]:
-    """At most `terms` of the chosen units. Dropping unit j adds weight_j²/inverse_jj to the error; the least goes."""
+    """Drop chosen units one by one, until at most `terms` are left, and return the indices of those.
+
+    Dropping unit j adds weight_j²/inverse_jj to the error, where `inverse` is the inverse of the Gram matrix. The unit
+    that adds least is dropped each time.
+    """
     inverse = linalg.cho_solve(linalg.cho_factor(gram[np.ix_(chosen, chosen)]), np.eye(len(chosen)))
     weights = inverse @ correlations[chosen]
     kept = np.ones(len(chosen), dtype=bool)

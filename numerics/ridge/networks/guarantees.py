@@ -1,10 +1,13 @@
 """The theoretical error bounds that are printed beside a network.
 
-Each bound is a model in the catalogue, and holds only for one way of drawing the units and for certain activations.
-This module picks those that apply, and evaluates them at the network's own parameters: v (the mass of the target's
-representation), k (the activation's power), d (the dimension), m (the units), m0 (the sparsity), q (the grid's cells a
-side) and the Barron norm. A bound with an unspecified constant c has no value, so the c that the network achieves is
-given instead.
+The network has m units (a·x - t)₊ᵏ, drawn at random from a measure that represents the target function. Each bound is a
+model in the catalogue (see `derive.barron.bounds`), and is valid only for one method of drawing the units and for
+certain activations. This module picks those that apply, and evaluates them at the network's own parameters: v (the
+total weight of that measure), k, m, d (the dimension), m0 (the most non-zero entries of a), q (the cells along each
+side of a grid of strata) and the Barron norm.
+
+Some bounds have an unspecified constant c, as in sup error ≤ c·v1·√(d/m). Such a bound has no value. So the c at which
+it equals the network's measured error is given instead.
 """
 
 from collections.abc import Mapping
@@ -22,9 +25,9 @@ class Applicable(NamedTuple):
     """The bounds that apply to one network."""
 
     bounds: dict[str, mpf]
-    """By model; a name ends in the norm, l2 or sup."""
+    """The value of each bound, by its model's name. The name ends in the norm, l2 or sup."""
     constants: dict[str, mpf]
-    """By model with an unspecified constant: the c at which it equals the sup error."""
+    """For each bound with an unspecified constant, the c at which the bound equals the sup error."""
 
 
 def _model_names(method: str, activation: str, values: Mapping[str, object], rounded: bool) -> list[str]:
@@ -40,7 +43,8 @@ def _model_names(method: str, activation: str, values: Mapping[str, object], rou
         return []
     terms = int(str(values["m"]))
     sparsity = int(str(values.get("m0", 0)))
-    # The paper's constant is for m0 = √m. Ours shows that it also holds with the root rounded down, or any larger m0.
+    # Klusowski and Barron state their bound for m0 = √m. The bound "sparse-relu2-l2" shows that it is also valid for
+    # any m0 ≥ ⌊√m⌋.
     paper = ["sparse-paper-l2"] if (sparsity + 1) ** 2 > terms else []
     return {
         "iid": ["iid-l2", "iid-sup"],

@@ -1,7 +1,11 @@
 """The position of points along a Hilbert curve, which fills the cube so that near positions are near points.
 
-Stratified sampling sorts a large set of candidate units in this order and cuts it into equal masses, so that each
-stratum holds similar units. The method is the Gray-code transformation in Skilling, "Programming the Hilbert curve".
+A network's units are drawn by stratified sampling. That sorts a large set of weighted candidate units in this order,
+and cuts the list into strata of equal weight, so that each stratum has similar units. The method is the Gray-code
+transformation in Skilling, "Programming the Hilbert curve".
+
+The cube is halved along every axis, `levels` times over. The curve visits all the cells, and each cell is next to the
+one before. For example, with one level in two dimensions the order is (0, 0), (0, 1), (1, 1), (1, 0).
 """
 
 import numpy as np
@@ -11,6 +15,7 @@ from numerics.support.float64 import Floats
 
 # The bits of a position, which must fit in a signed 64-bit integer.
 _KEY_BITS = 62
+# The most bits of one coordinate. That many fit in an int32, and 2^24 cells a side outnumber any set of candidates.
 _MOST_LEVELS = 24
 
 

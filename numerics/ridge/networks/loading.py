@@ -21,8 +21,9 @@ from numerics.ridge.coefficients import Coefficients
 from numerics.ridge.networks.network import Network
 from numerics.ridge.networks.record import COEFFICIENTS, FIGURES, MAPPED_VERSION, version_of
 
-# The keys that every file must have besides its coefficients, and then the keys that hold measurements.
+# Every file must have these keys besides its coefficients.
 _NEEDED = ("target", "variables", "activation", "method", "seed", "sparsity")
+# These keys have the measurements, such as the errors.
 _MEASURED = (*FIGURES, "sup_enclosure", "bounds", "constants", "status", "message", "boxes")
 
 
@@ -44,7 +45,7 @@ def load_network(path: Any) -> Network:
     >>> load_network("net.json").terms
     8
     """
-    own = getattr(path, "network_", path)
+    own = getattr(path, "network_", path)  # a fitted NetworkRegressor or NetworkClassifier keeps its network there
     if isinstance(own, Network):
         return own
     if not isinstance(path, str | PathLike):
@@ -71,8 +72,9 @@ def _from_json(saved: Any) -> Network:
     others = {key: saved[key] for key in (*_NEEDED, *saved) if key not in ("version", "maps", "reach", *COEFFICIENTS)}
     measured = {key: value for key, value in others.items() if key in _MEASURED}
     description = {key: value for key, value in others.items() if key not in _MEASURED}
+    # The third argument is a function that gives the measurements. Here it only returns the saved ones.
     network = Network(description, coefficients, measured.copy)
-    for name in _MEASURED:  # a damaged figure fails here, not at its first use
+    for name in _MEASURED:  # a damaged number fails here, not at its first use
         getattr(network, name)
     if variable_names(network._columns) != names:
         raise InputError("'columns' does not give its variables")

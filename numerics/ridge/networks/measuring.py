@@ -1,9 +1,12 @@
 """Measuring a built network against its target, and finding the theoretical bounds to print beside the errors.
 
 `Network` calls `measure` when an error is first asked for. The L2 and sup errors are estimated by sampling, and the sup
-error is also proved if that was requested. The bounds depend on the representation: the measure from which the units
-were drawn, whose total weight is its mass. If that measure came from waves fitted to the target, the fit's largest
-error (the residual) is added to every bound.
+error is also proved if that was requested. A `Recipe` has the options with which the network was built, and its
+`subject` is the target function with its box.
+
+The bounds depend on the representation: the measure from which the units were drawn, whose total weight is its mass. It
+has one "piece" for each term of the target. A piece may come from the term's Fourier measure (its `spectrum`), or from
+waves fitted to the term (an `extension`). The largest error of such a fit (the residual) is added to every bound.
 """
 
 import math
@@ -31,7 +34,7 @@ from numerics.support.decimals import significant
 def measure(
     recipe: Recipe, representation: Representation | None, coefficients: Coefficients, proof_seconds: float | None
 ) -> dict[str, Any]:
-    """The measured entries of the network's JSON, with each figure as text of as many digits as it deserves.
+    """Measure the network, and return the entries for its JSON. Each number is text, with only its meaningful digits.
 
     `representation` is None if the units were not drawn from one. `proof_seconds` is None for no proof.
     """
@@ -43,6 +46,7 @@ def measure(
     boxes = None
     if proof_seconds is not None:
         proof = enclose_sup_error(recipe.subject, coefficients, errors.worst_point, proof_seconds)
+        # `obstacle` is empty unless the proved bounds are more than 1% apart, and then says why.
         status = Status.UNDECIDED if proof.obstacle else Status.SOLVED
         message = proof.obstacle
         boxes = proof.boxes
@@ -72,7 +76,10 @@ def measure(
 
 
 def _bounds(recipe: Recipe, representation: Representation, sup: float) -> tuple[dict[str, mpf], dict[str, mpf]]:
-    """The bounds and the achieved constants, for the distance from the function that is represented."""
+    """The bounds that apply, and for those with an unspecified constant c, the c that the sup error `sup` achieves.
+
+    Both concern the distance from the represented function, so they leave out the residual.
+    """
     order = recipe.power + 1
     mass = sum(representation.masses)
     values: dict[str, object] = {"v": mass, "k": recipe.power, "d": recipe.dimension, "m": recipe.terms}
@@ -85,11 +92,11 @@ def _bounds(recipe: Recipe, representation: Representation, sup: float) -> tuple
     beyond_residual = max(sup - representation.residual, 0)
     bounds, constants = applicable_bounds(recipe.method, recipe.activation, values, recipe.rounded, beyond_residual)
     if recipe.method not in ("iid", "sparse"):
-        # These methods draw from a finite pool of units in place of the measure. The proofs do not cover the pool's
-        # own error, so a bound below that is not shown.
+        # These methods draw from a large finite set of units, the pool, in place of the measure. The proofs do not
+        # cover the pool's own error, so a bound below an estimate of that error is not shown.
         l2_floor = pool_error(representation.sources, recipe.power, recipe.terms, recipe.dimension)
         l2_floor *= mass / math.factorial(recipe.power)
-        sup_floor = l2_floor * 5
+        sup_floor = l2_floor * 5  # a rule of thumb for the ratio of the two norms, and not a derived bound
         bounds = {
             name: size for name, size in bounds.items() if size >= (l2_floor if name.endswith("l2") else sup_floor)
         }

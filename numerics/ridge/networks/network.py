@@ -1,9 +1,15 @@
 """`Network`: a network with one hidden layer as the user holds it, to call, save, plot or export.
 
 `network`, `fit` and `load_network` all return one. The stored data are in the base class `NetworkRecord`. Most of this
-module turns the many forms of input (arrays, separate coordinates, dicts, pandas rows and tables) into rows of numbers.
-A network that was fitted to data (a "fit") has the key "path", and remembers its table's "columns", so that it can read
-categories and dates in new rows in the same way.
+module turns the many forms of input into rows of numbers. For example, net([0.1, 0.2]), net(0.1, 0.2) and
+net({"x1": 0.1, "x2": 0.2}) give the same value. Names are compared after `folded` has normalised their spelling.
+
+`_description` has the keys that say how the network was made. A network that was fitted to data (a "fit") has these
+among them:
+
+- "path" lists the penalties λ that were tried.
+- "columns" describes the table's columns, so that categories and dates in new rows can be read in the same way.
+- "numbered" is the width of a file that had no header, whose columns are named 1, 2, and so on. Otherwise it is None.
 """
 
 from collections.abc import Mapping
@@ -38,7 +44,7 @@ class Network(NetworkRecord, Tabular):
         return special.expit(scores) if self._is_classifier else scores
 
     def scores(self, *coordinates: Any) -> Any:
-        """The sum of the units, which for a classifier is the log-odds. The arguments are those of a call."""
+        """The polynomial plus the units, which for a classifier is the log-odds. The arguments are those of a call."""
         dimension = self._coefficients.dimension
         if len(coordinates) == 1 and isinstance(coordinates[0], Mapping):
             coordinates = (self._from_mapping(coordinates[0]),)
@@ -51,6 +57,7 @@ class Network(NetworkRecord, Tabular):
         except (TypeError, ValueError):
             remedy = "pass an array of numbers, or a pandas table or a dict with the inputs' names"
             raise InputError(f"the coordinates are not numbers in rows of one length; {remedy}") from None
+        # Whether each coordinate was passed as an argument of its own.
         is_apart = len(arrays) == dimension
         if is_apart and dimension == 1:  # a single column already has its coordinate along the last axis
             is_apart = arrays[0].ndim < 2 or arrays[0].shape[-1] != 1
@@ -113,9 +120,12 @@ class Network(NetworkRecord, Tabular):
         is_by_name = self._has_own_names and hasattr(table, "iloc") and has_any_column(table, self._columns)
         has_every_name = set(self.variables) <= set(table.columns)
         if is_by_name and has_every_name and "columns" not in self._description:
-            # A network of version 1 or 2 takes numbers as they are: a float32 is widened, and infinity is allowed.
+            # A network with no "columns", as from a file of version 1 or 2, takes numeric columns as they are: a
+            # float32 is widened, and infinity is allowed.
             is_by_name = any(dtype.kind not in "biuf" for dtype in table[self.variables].dtypes)
         width = len(table.columns)
+        # A fit to a file with no header picks its inputs by their column numbers, from a table that is as wide as that
+        # file. A table with just one column for each input is taken by position.
         is_whole_file = width in self._widths and list(table.columns) == list(range(width))
         is_by_number = bool(self._widths) and hasattr(table, "iloc") and (is_whole_file or width != len(self.variables))
         if is_by_name or is_by_number or any(column.kind is not Kind.NUMBER for column in self._columns):
@@ -132,7 +142,7 @@ class Network(NetworkRecord, Tabular):
 
     @property
     def _fitted_ranges(self) -> dict[str, Any]:
-        """For a fit, the least and the greatest value of each variable, without the far ones."""
+        """For a fit, the least and the greatest value of each variable in the data, apart from outliers."""
         if "path" not in self._description or self.domain is None:
             return {}
         return dict(zip(self.variables, self.domain, strict=True))
@@ -142,7 +152,7 @@ class Network(NetworkRecord, Tabular):
         return self._description.get("loss") == "logistic"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """What measures the errors holds compiled formulas, so a copy gets the figures instead."""
+        """Pickle the network with its measured errors. The function that measures them cannot be pickled."""
         return Network, (self._description, self._coefficients, dict(self._measured).copy)
 
     def layout(self) -> TableLayout:

@@ -19,6 +19,7 @@ from derive.errors import InputError, quoted
 from numerics.ridge.coefficients import MAX_ENTRIES, Coefficients
 from numerics.ridge.maps import Maps
 
+# The versions of ONNX's set of operators and of its file format that the file declares.
 _OPSET = 14
 _FILE_VERSION = 8
 _MOST_BLUR = 1e-4
@@ -115,7 +116,11 @@ def _without_constant(graph: _GraphBuilder, network: Coefficients) -> str:
 def _mapped(apply: Callable[..., str], scaled: str, maps: Maps, dimension: int) -> str:
     """Add the nodes that clip the linearly `scaled` inputs, and that replace the curved ones by their curves.
 
-    A curve is a sum of ramps, one between each two knots.
+    A curve is a sum of ramps, one between each two neighbouring knots:
+
+        heights[0] + Σ_j (heights[j+1] - heights[j])·share_j,
+
+    where share_j rises from 0 to 1 as the input goes from knots[j] to knots[j+1]. `maps.reach` has the clipping limits.
     """
     parts = [apply("Min", apply("Max", scaled, maps.reach[:, 0]), maps.reach[:, 1])]
     # The curves are appended as further columns, and `order` then picks the right column for each input.
@@ -143,8 +148,10 @@ def _check_single_precision(network: Coefficients, variables: Sequence[str]) -> 
     for axis, side in enumerate(sides):
         knots, heights = curves.get(axis, (side, np.array([-1.0, 1.0])))
         steps = _spacing(np.maximum(np.abs(knots[:-1]), np.abs(knots[1:])))
+        # The most that one float32 step in the input moves it on the cube: the step times the slope of its map.
         blur = np.max(steps * np.diff(heights) / np.diff(knots))
-        # The graph computes with an unused input too, and must stay finite there.
+        # The graph computes with an unused input too, and must stay finite there. It divides by the gaps between knots,
+        # and float32 underflows just below 1e-37.
         is_harmless = weights[axis] == 0 and np.isfinite(blur) and np.diff(knots).min() > 1e-37
         if not (blur <= _MOST_BLUR or is_harmless):
             lower, upper = side

@@ -42,7 +42,10 @@ def check_drawable(path: str | PathLike[str], dimension: Any) -> None:
 
 
 def plot_network(network: NetworkRecord, path: str | PathLike[str]) -> None:
-    """Save the network's figure. Only a fit to data has the attribute `path`, which is its path of penalties."""
+    """Save the network's figure in the file `path`.
+
+    The attribute `network.path` is something else: the penalties λ that were tried. Only a fit to data has it.
+    """
     if hasattr(network, "path"):
         _plot_fit(network, path)
         return
@@ -52,6 +55,7 @@ def plot_network(network: NetworkRecord, path: str | PathLike[str]) -> None:
         ends = np.tile([-1.0, 1.0], (dimension, 1))
     else:
         ends = network.domain
+    # `_subject` is the target function with its box. A network from a file lacks it, and has only the target's text.
     if network._subject is None and (network.target or PYTHON_FUNCTION).startswith(PYTHON_FUNCTION):
         raise InputError("this network was saved without a formula for its target, so there is none to draw it beside")
     target = (network._subject or read_subject(network.target, dimension, ends.tolist())).values

@@ -1,9 +1,17 @@
 """The option `polish`: lowering a network's squared error by moving its units' directions and thresholds.
 
-A unit is activation(a·x - t), held as a row (a, t). The steps are Levenberg and Marquardt's, on a sample of the
-target's values. The constraints of Klusowski and Barron's paper are kept. After each step the units are made admissible
-again (‖a‖₁ = 1 and 0 ≤ t ≤ 1), and the outer weights are fitted again within their budget, a bound on their ℓ1 norm.
-The network's polynomial part is projected out throughout, and fitted at the end.
+The network is a polynomial plus Σ weight·activation(a·x - t), and each unit is stored as a row (a, t). The error is
+taken on a sample of the target's values, and is lowered by Levenberg and Marquardt's steps:
+
+    (JᵀJ + damping·D)·step = Jᵀ·residuals.
+
+J is the Jacobian of the network's values in a, t and the weights, and D is about the diagonal of JᵀJ. In the code JᵀJ
+is `curvature`, the right side is `descent`, and D is `sizes`. The constants that adjust the damping are tuned values.
+
+The constraints of Klusowski and Barron's paper are kept. After each step the units are made admissible again (‖a‖₁ = 1
+and 0 ≤ t ≤ 1), and the weights are fitted again within their budget, a bound on their ℓ1 norm. The polynomial is
+projected out throughout, and fitted at the end. So a unit's "features" are its values at the sample points less what
+the polynomial can fit, and `sample.remainder` is the same for the target.
 """
 
 import numpy as np
@@ -39,12 +47,13 @@ def polished(network: Coefficients, sample: TargetSample) -> Coefficients:
     damping = 1e-3
     for _ in with_progress("polishing", range(_STEPS)):
         curvature, descent = _normal_equations(sample, units, weights, residuals, budget)
+        # The additions keep D positive for an unknown that has no effect on the values.
         sizes = np.diag(curvature) + 1e-3 * np.median(np.diag(curvature)) + 1e-300
         for _ in range(_TRIES):
             solution = linalg.solve(curvature + np.diag(damping * sizes), descent, assume_a="pos")
             step = solution.reshape(-1, len(units)).T  # a row for each unit: changes in a, t and its weight
             moved = admissible(units + step[:, :-1])
-            # A unit that was turned round may need a weight of the other sign.
+            # `admissible` turns a unit with t < 0 round, to (-a, -t). It may then need a weight of the other sign.
             turned = (moved[:, :-1] * units[:, :-1]).sum(axis=1) < 0
             guess = weights * np.where(turned, backward_sign(POWERS[sample.activation]), 1)
             new_weights, new_residuals = _within_budget(sample, moved, guess, budget)
@@ -92,7 +101,8 @@ def _within_budget(sample: TargetSample, units: Floats, guess: Floats, budget: f
     weights = np.zeros(len(units))
     live = np.flatnonzero(features.any(axis=1) & (guess != 0))
     signed = features[live] * np.sign(guess[live])[:, None]
-    gram = signed @ signed.T + 1e-15 * np.eye(len(live))
+    gram = signed @ signed.T + 1e-15 * np.eye(len(live))  # the addition keeps it invertible if two units are equal
     kept, sizes, _ = best_sizes(gram, signed @ sample.remainder / budget, np.abs(guess[live]) / budget)
+    # `sizes` are the absolute weights over the budget. The divisor keeps rounding from taking their sum above 1.
     weights[live[kept]] = np.sign(guess[live[kept]]) * sizes * budget / max(sizes.sum() * (1 + 1e-15), 1)
     return weights, sample.remainder - weights @ features

@@ -1,7 +1,9 @@
 """The options of `network` as one record, checked and with their defaults filled in.
 
-`network` and `error_against_width` both pass their arguments through `checked`, so a bad option is refused before any
-work is done. The docstring of `network` explains each option.
+The function `network` builds a network with one hidden layer that approximates a target function. It and
+`error_against_width` both pass their arguments through `checked`, so a bad option is refused before any work is done.
+For example, `sparsity` is refused unless the method is "sparse", and then defaults to ⌊√terms⌋. `terms` is the number
+of units. The docstring of `network` explains each option.
 """
 
 import math
@@ -95,7 +97,11 @@ def checked(asked: Recipe) -> Recipe:
 
 
 def _finest_grid(terms: int, dimension: int) -> int:
-    """The most cells a side, and at least 1, for which the grid has no more strata than terms. It bisects."""
+    """The largest q, and at least 1, for which a grid of q cells a side has no more strata than there are terms.
+
+    The method "grid" draws units within those strata. `STRATA` bounds their number and rises with q, so bisection finds
+    q.
+    """
     lower = 1
     upper = terms + 1
     while upper - lower > 1:

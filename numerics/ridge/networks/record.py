@@ -20,10 +20,11 @@ from numerics.ridge.subject import Subject
 from numerics.support.decimals import Direction, significant
 
 BOXED_VERSION = 2
-"""The format version of a file with a domain, which a reader of version 1 must not take for the cube."""
+"""The format version of a file whose inputs lie in a box, the "domain". A reader of version 1 would assume [-1, 1]."""
 MAPPED_VERSION = 3
-"""The version of a fit whose inputs pass through maps, which a reader of version 2 must not take for a scaling."""
+"""The version of a file whose inputs are clipped or bent by "maps". A reader of version 2 would only scale them."""
 
+# This note is printed with every network that was fitted to data.
 CAVEAT = "The search for directions is local, so the optimum is not guaranteed."
 
 COEFFICIENTS = ("constant", "linear", "quadratic", "scale", "outer", "inner", "thresholds", "domain")
@@ -81,7 +82,12 @@ class NetworkRecord:
         return self._measure()
 
     def __getattr__(self, name: str) -> Any:
-        """The value of a key of the file. A figure that was not measured is nan, and `lambda_` stands for "lambda"."""
+        """The value of a key of the file. An error that was not measured is nan, and `lambda_` stands for "lambda".
+
+        "sup_enclosure" is a proved lower and upper bound on the largest error, and "boxes" counts the boxes that its
+        proof examined. "bounds" has the theoretical error bounds. For a bound with an unspecified constant, "constants"
+        has the constant at which the bound equals the error.
+        """
         if name in (*COEFFICIENTS, "total_weight"):
             return getattr(self._coefficients, name)
         if not name.startswith("_") and name in self._description:

@@ -1,12 +1,17 @@
 """The method "refit": choosing a network's units greedily, where the other methods draw them at random.
 
-A few thousand candidate units are drawn evenly from the measure that represents the target. Least squares on
-quasi-random points of the cube then chooses among them, under a bound on the ℓ1 norm of the outer weights (the budget).
-The algorithm is fully corrective Frank-Wolfe: add the candidate that is most correlated with the residual, and fit all
-the weights again.
+A few thousand candidate units activation(a·x - t) are drawn evenly from the measure that represents the target. Least
+squares on quasi-random points of the cube [-1, 1]^d then chooses among them, under a bound on the ℓ1 norm of their
+weights (the budget). With w as the weights divided by the budget, the problem is
 
-Weights are in units of the budget. Each is held as a sign and a positive "size". The "price" is the Lagrange multiplier
-of the constraint that the sizes add up to at most 1.
+    minimise wᵀ·gram·w/2 - correlations·w   subject to ‖w‖₁ ≤ 1, with at most `terms` non-zero entries.
+
+`gram` has the mean products of the candidates' values, and `correlations` their mean products with the target over the
+budget. The algorithm is fully corrective Frank-Wolfe: add the candidate that is most correlated with the residual, and
+fit all the weights again.
+
+Each entry of w is stored as a sign and a positive "size". The "price" is the Lagrange multiplier of the constraint that
+the sizes add up to at most 1. A candidate is worth adding only if its correlation with the residual exceeds the price.
 """
 
 from collections.abc import Callable
@@ -36,6 +41,7 @@ def refit(
 ) -> Layer:
     """The units that best fit `remainder`, the target less its Taylor polynomial, with Σ|weights| within the budget."""
     terms = sampler.terms
+    # Tuned sizes: about 16 candidates and 64 points for each term, within limits that keep the Gram matrix affordable.
     drawn = sampler.evenly(int(np.clip(16 * terms, 2048, 6144)))
     _, distinct = np.unique(row_labels(np.column_stack([drawn.directions, drawn.thresholds])), return_index=True)
     candidates = drawn[distinct]
@@ -89,9 +95,11 @@ def _frank_wolfe(gram: Floats, correlations: Floats, terms: int) -> tuple[np.nda
         chosen, signs, sizes, price = corrected(*grown)
     while len(chosen) > terms:
         inverse = np.linalg.inv(_regularised(gram[np.ix_(chosen, chosen)]))
+        # Dropping unit j would add about size_j²/inverse_jj to the squared error, so the least of those goes.
         others = np.arange(len(chosen)) != np.argmin(sizes**2 / np.diag(inverse))
         chosen, signs, sizes, _ = corrected(chosen[others], signs[others], sizes[others])
     report_progress("units", most, most)
+    # The divisor keeps rounding from taking ‖w‖₁ above 1.
     return chosen, signs * sizes / max(sizes.sum() * (1 + 1e-15), 1)
 
 
@@ -108,6 +116,7 @@ def best_sizes(gram: Floats, correlations: Floats, sizes: Floats) -> tuple[np.nd
     kept = np.arange(len(sizes))
     while kept.size:
         system = _regularised(gram[np.ix_(kept, kept)])
+        # Without s ≥ 0, the minimum is free - price·response, at the least price ≥ 0 for which its sum is at most 1.
         free, response = np.linalg.solve(system, np.column_stack([correlations[kept], np.ones(len(kept))])).T
         price = max(0.0, (free.sum() - 1) / response.sum())
         best = free - price * response

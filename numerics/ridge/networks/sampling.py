@@ -1,19 +1,17 @@
 """The five ways of drawing a network's units at random from the measure that represents a target.
 
-A unit is sign·activation(a·x - t), with ‖a‖₁ = 1 and 0 ≤ t ≤ 1. The measure is given as sources, pieces from which
-units can be drawn, each with its mass (its total weight).
+A unit is sign·activation(a·x - t), with ‖a‖₁ = 1 and 0 ≤ t ≤ 1. The target is a polynomial plus V times the mean of a
+random unit, and the network estimates that mean from m draws, called terms. V is the budget of the units' coefficients
+(the outer weights). The law of the unit is given as a mixture of sources, each with its mass (its total weight).
 
-With m terms, and V the budget of the outer weights:
-
-- iid: independent draws.
-- sparse: the same, with each a then replaced by the mean of a few signed coordinate vectors, which are drawn with the
-  chances |a_j|.
-- equal-weight: the measure is put in order and cut into equal masses, with one draw in each.
-- stratified: the same within B blocks of one sign each. A block gets its share of m - B terms, rounded up. The outer
-  weights correct for that rounding, and lie in [-1, 1] at the scale V/(m - B).
-- grid: independent draws within strata, which are the cells of side 1/q of a grid on (t, |a|), for each sign and
-  orthant of a. A stratum with the share P of the mass gets ⌈m·P⌉ draws. By default q is the largest that gives at most
-  m strata.
+- iid: The draws are independent.
+- sparse: As for iid, but each a is then replaced by the mean of a few signed coordinate vectors. Coordinate j is drawn
+  with the probability |a_j|, so that mean is unbiased for a.
+- equal-weight: The possible units are put in order and cut into m strata of equal mass, with one draw in each.
+- stratified: The same is done within B blocks, in each of which all units have one sign. A block gets its share of
+  m - B terms, rounded up. The outer weights correct for that rounding, and lie in [-1, 1] at the scale V/(m - B).
+- grid: The strata are the cells of side 1/q of a grid on (t, |a|), for each sign and each orthant of a. A stratum with
+  the share P of the mass gets ⌈m·P⌉ independent draws. By default q is the largest that gives at most m strata.
 
 The first two draw from the sources directly, where any density is tabulated to about 1e-6. The last three work on a
 pool: a large, evenly spread set of weighted units that stands for the measure. It comes from scrambled Sobol points, or
@@ -49,9 +47,11 @@ def _pool_size(terms: int, dimension: int) -> int:
 
 
 def pool_error(sources: list[UnitSource], power: int, terms: int, dimension: int) -> float:
-    """A generous figure for the L2 distance of the pool from the measure, for a budget of 1.
+    """A generous estimate of the L2 distance between the functions of the pool and of the measure, for V = 1.
 
-    It follows the rate of scrambled nets on a discontinuous integrand; atoms need only their thresholds spread.
+    For a pool of N units it is scale·N^exponent. The exponent -1/2 - 1/(2(d + 1)) is the rate of scrambled Sobol points
+    on a discontinuous integrand. If all sources are atomic, only the thresholds are random, and the error falls faster.
+    That exponent and the scales are tuned values, not derived bounds.
     """
     scale = 0.4 if power else 4  # steps are discontinuous, and so are matched less well
     if all(source.is_atomic for source in sources):
@@ -133,7 +133,9 @@ class UnitSampler:
         terms = self.terms
         if terms < 3:
             raise InputError("stratified sampling sets a term aside for each sign; use at least 3 terms")
-        # The finest blocks that leave half of the terms to be shared out by mass.
+        # Take the finest blocks that leave half of the terms to be shared out by mass. The finest are the pool's
+        # `labels`, each a run of units that differ only in their thresholds. Then come the orthants, and last the two
+        # signs.
         if all(source.has_few_directions for source in self.sources) and 2 * (pool.labels.max() + 1) <= terms:
             blocks = row_labels(pool.labels[:, None])
             order = np.lexsort((pool.thresholds, pool.labels))

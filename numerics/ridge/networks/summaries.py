@@ -1,8 +1,12 @@
 """The tables that are printed for a network: rows of (quantity, value, basis), with notes beneath.
 
-`network_layout` is for a network built from a target function. It gives the L2 and sup errors, and the theoretical
-bounds that apply. `fit_layout` is for a network fitted to data. It gives the held-out error, the penalty λ and the
-inputs used. Files of earlier format versions lack some keys, which is why those are read with defaults.
+The basis says how a value was found, such as "proved" or "estimate from sampling". `network_layout` is for a network
+built from a target function. It gives the L2 and sup errors, and the theoretical bounds that apply. For a bound with an
+unspecified constant c, it gives the c at which the bound equals the error. If the units were drawn from waves that were
+fitted to the target (an extension), it also gives that fit's largest error, the residual.
+
+`fit_layout` is for a network fitted to data. It gives the held-out error, the penalty λ and the inputs used. Files of
+earlier format versions lack some keys, which is why those are read with defaults.
 """
 
 from derive.catalogue import load

@@ -4,6 +4,10 @@ The proof (`enclose_sup_error`) takes a polynomial plus units activation(a·x - 
 brings a user's network into that form. A network fitted to data may clip or bend its inputs (its `maps`), which must
 have no effect on the box. A network that was made for another box is rewritten for the new one, with a bound on the
 rounding error of doing so (the "doubt"), by which the proof widens its result.
+
+For example, a network for the box 0..4 has x/2 - 1 as its coordinate on the cube. To check it on 0..2, whose own
+coordinate is y = x - 1, that old coordinate is replaced by y/2 - 1/2 in every unit. A `subject` is the target function
+together with the box.
 """
 
 import math
@@ -31,7 +35,8 @@ from numerics.support.float64 import UNIT, Floats
 class ProvedError(AsJson):
     """max |target - network| is proved to lie from `lower` to `upper`, and it unpacks as those two.
 
-    If they are more than 1% apart, the status is undecided and the message says why.
+    If they are more than 1% apart, the status is undecided and the message says why. `boxes` counts the small boxes
+    that the proof examined.
     """
 
     lower: float
@@ -152,7 +157,9 @@ def _on_box(network: Coefficients, domain: Floats | None) -> tuple[Coefficients,
     constant, linear, quadratic = polynomial.along(sparse.diags_array(stretch))
     inner = sparse.csr_array(network.inner * stretch)
     thresholds = network.thresholds - network.inner @ shift
-    # No coordinate exceeds `reach`, and each has an error of a few roundings of it, times its old side's condition.
+    # `reach` bounds each of the old cube's coordinates on the new box. `size` bounds the network there, with every term
+    # in absolute value. `error` bounds the relative rounding error of the sums above. It is a generous multiple of the
+    # unit roundoff UNIT, times the cancellation in an old side that is short beside its distance from 0.
     reach = 1 + (np.abs(old).sum(axis=1) + np.abs(new).sum(axis=1)) / lengths
     error = 64 * (network.dimension + 4) ** 2 * UNIT * (np.abs(old).sum(axis=1) / lengths + 1).max()
     power = 2 if network.activation == "relu2" else 1

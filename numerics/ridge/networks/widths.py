@@ -43,8 +43,9 @@ _EXACT = 1e-13
 class Width(NamedTuple):
     """The errors of one method at one width.
 
-    `units` and `sup_error` are means over the seeds, and `l2_error` is a root mean square with the standard error
-    `l2_stderr`. Each bound is the least that applies, as text, or None if none does.
+    `terms` is the width that was asked for, and `units` is the mean width of the networks that were built. `sup_error`
+    is a mean over the seeds too, and `l2_error` is a root mean square with the standard error `l2_stderr`. Each bound
+    is the least that applies, as text, or None if none does.
     """
 
     method: str
@@ -212,6 +213,7 @@ def error_against_width(
     chosen = list(dict.fromkeys(methods))
     recipes = []
     for method, width in product(chosen, dict.fromkeys(terms)):
+        # `OWNERS` names the one method that takes an option. An option for another of the chosen methods is left out.
         other_methods = set(chosen) - {method}
         own = {name: value for name, value in options.items() if OWNERS.get(name) not in other_methods}
         recipes.append(checked(Recipe(subject, activation, width, method, seed, **own)))
@@ -220,7 +222,7 @@ def error_against_width(
     nets = []
     rows = list[Width]()
     for recipe, number in with_progress("networks", list(product(recipes, range(seeds)))):
-        with listening(None):
+        with listening(None):  # hides the progress within one network
             nets.append(build(recipe._replace(seed=recipe.seed + number)))
             if len(nets) == seeds:
                 rows.append(Width.of(nets))

@@ -4,9 +4,17 @@ A network's unit comes from a wave cos(ω·x + β), which must be drawn in propo
 total weight of the units that represent it. The same draws estimate a norm or a mass that no quadrature reaches.
 
 A part is the measure of a product of functions, with one factor for each, and a factor consists of atoms (point masses)
-and lines (densities along a line of frequencies). The mass does not split over the factors. The amplitude times
-exp(tilt·‖ω‖₁) does split, and is close to it for a well-chosen tilt. So each factor is drawn from its tilted law, and
-each draw gets an importance weight. A frequency's "length" or "size" is ‖ω‖₁.
+and lines (densities along a line of frequencies). The amplitude A(ω) is a product over the factors, but the wave's mass
+w is not. So the method is importance sampling, with
+
+    the proposal A(ω)·exp(tilt·‖ω‖₁)   and the weight w·exp(-tilt·‖ω‖₁)/bound.
+
+The proposal is a product too, so each factor is drawn on its own. The tilt is chosen to bring the proposal close to
+A·w. The bound keeps the weight at most 1, so that it can also serve as a probability of acceptance. A frequency's
+"length" or "size" is ‖ω‖₁.
+
+In dimension d, a part's `layout` may be Π g(x[i]), Σ g(x[i]) or g(Σ x[i]). Then its `repeats`, its `copies` or its
+`stretch` is d, respectively. In the layout EXPLICIT each factor has its own coordinates, and all three are 1.
 """
 
 import math
@@ -96,8 +104,8 @@ class _FactorLaw:
     """One factor's modulus as a table of cells. An atom is one cell, and a line is cut into many short ones.
 
     The atoms and lines, called pieces, are numbered with the atoms first, and a piece's frequencies are
-    offset + ν·direction. For each cell the table has its `piece`, its `middle` and `width` in ν, the `mass` of the
-    modulus in it, and the `size` and `phase` at its middle.
+    offset + ν·direction. For each cell the table has its `piece`, its `middle` and `width` in ν, and the `size` and
+    `phase` at its middle. Its `mass` is the integral of the amplitude over the cell, and not the mass of a wave.
     """
 
     def __init__(self, factor: Factor) -> None:
@@ -179,7 +187,9 @@ class PartLaw:
         margin = self._repeats * sum(
             (law.width * np.abs(law.directions).sum(axis=1)[law.piece]).max() for law in self.laws
         )
-        # A draw's own length differs from its cell's by half a cell at most, and by far less over many factors.
+        # A draw's own length differs from its cell's by half a cell at most. Over many factors those differences partly
+        # cancel, hence the square root. The factor 1.002 covers the gaps in the grid of lengths, and `safety` is a
+        # tuned value.
         safety = 1 if self._repeats < 30 else 3
         sizes = self._stretch * (1.002 * lengths + margin / math.sqrt(self._repeats) * safety)
         # A wave's mass is 2·size^(power + 1) times a mean of |cos|, which is at most `start` + size/2, and at most 1.
@@ -190,6 +200,7 @@ class PartLaw:
         tilts = np.append(0, np.geomspace(0.1 / most, 1e4 / most, 120))
         bounds = np.array([(log_bounds - tilt * lengths).max() for tilt in tilts])
         totals = self._repeats * sum(law.log_total(tilts) for law in self.laws)
+        # The rate of acceptance is the part's mass over bound·total, so the best tilt makes that product least.
         best = int(np.argmin(bounds + totals))
         return _Tilting(float(tilts[best]), float(bounds[best]), float(np.asarray(totals)[best]))
 
@@ -238,7 +249,8 @@ class PartLaw:
     def estimate(self, is_mass: bool) -> tuple[float, float]:
         """The part's mass or Barron norm from scrambled Sobol points, and a margin of error.
 
-        The margin is five standard errors, plus an allowance for tabulating the lines in cells.
+        The margin is five standard errors. An allowance of 2e-6 of the value for each factor is added, as an estimate
+        of the error of tabulating the lines in cells.
         """
         _, log_bound, log_total = self._tilting
         generator = np.random.default_rng(0)

@@ -47,13 +47,16 @@ def wave_mass_program(power: int, backend: Backend) -> Program:
 def wave_mass_in_arb(power: int, size: arb, phase: arb) -> arb:
     """The mass of the wave cos(size·z + phase), as a ball.
 
-    The formula has a floor, which has no narrow value on a ball that holds one of its jumps. The phase is then nudged
-    off the jump, and the result is widened by the most that this can change it.
+    The formula has a floor function, which gives a wide result if its argument's ball contains a whole number. The
+    phase is then nudged off that point. The mass changes by at most 2·size^power for each unit of phase, so the result
+    is widened by that much times the nudge.
     """
     program = wave_mass_program(power, Backend.ARB)
     mass = program(size, phase)[0]
     if mass.is_finite() and mass.rad() < size**power / 4:
         return mass
+    # The bracket is the uncertainty of the floor's argument. 2^20 is a tuned margin that takes the nudge well beyond
+    # it.
     nudge = 2**20 * (size.rad() + phase.rad() + (1 + size + abs(phase)) * arb(2) ** -ctx.prec).upper()
     return program(size, phase + nudge)[0] + arb(0, (2 * size**power * nudge).upper())
 
@@ -95,7 +98,7 @@ class LineIntegrals:
         supports = []
         for bump in line.bumps:
             # The density is cut off at exp(-depth), where 2.31 > ln 10. The second term allows for the powers of ν that
-            # multiply it.
+            # multiply it. `reach` is that cut-off's distance from the bump's centre, in widths of the bump.
             depth = math.ceil(2.31 * (self.digits + 3) + (3 + bump.power) * math.log(3 * self.digits + 10))
             reach = math.ceil(exact_to_float(bump.profile.reach(sp.Integer(depth))))
             steps = {
@@ -128,7 +131,8 @@ class LineIntegrals:
     def mass(self, power: int, stretch: arb, extra_length: arb, extra_phase: arb) -> arb:
         """∫ A w(stretch·‖ω‖₁ + extra_length, β + extra_phase) dν, for the activation's power.
 
-        The extras come from a point mass of another factor, by which this line is multiplied.
+        The extras come from an atom (a single wave) of another function, by which this line's function is multiplied.
+        `stretch` is d for a function of the sum of d coordinates, and otherwise 1.
         """
         program = self._program
         quarter_turns = ball_of(representation.angle(power) - representation.beta)
@@ -162,6 +166,7 @@ class LineIntegrals:
         `speed` bounds how fast the tests oscillate in ν, apart from the density's own phase.
         """
         speed += max(abs(exact_to_float(bump.slope)) for bump in self.line.bumps)
+        # The scan has 48 points, and 8 more for each radian of oscillation. Both are tuned values.
         counts = [48 + math.ceil(8 * speed * float(upper - lower)) for lower, upper in intervals]
         if sum(counts) > _MOST_SCANNED:
             raise Unsettled("the integrand oscillates too fast for quadrature")
@@ -177,7 +182,8 @@ class LineIntegrals:
                 clear = np.abs(heights) > 1e-9 * np.hypot(real, imaginary)  # not a zero up to rounding
                 for k in np.flatnonzero((np.diff(heights > 0) != 0) & (clear[:-1] | clear[1:])):
                     cuts.append(_root(partial(self._in_arb, test), arb(places[k]), arb(places[k + 1])))
-            # Two tests can find one corner twice, a rounding apart.
+            # Two tests can find one corner twice. `_root` has half the working precision, so cuts within 2^8 times its
+            # tolerance count as one.
             gap = (upper - lower) * arb(2) ** (8 - ctx.prec // 2)
             kept = [lower]
             for cut in sorted(cuts):
@@ -201,7 +207,7 @@ def _imaginary_part(values: Any, number: Any) -> Any:
 
 
 def _same(a: arb, b: arb) -> bool:
-    """Whether a ≤ b differ only by rounding."""
+    """Whether a ≤ b differ only by rounding, which is taken as the last 16 bits of the working precision."""
     return bool(b - a <= (abs(a) + abs(b)) * arb(2) ** (16 - ctx.prec))
 
 

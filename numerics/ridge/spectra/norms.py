@@ -132,6 +132,7 @@ def quantity_of(exact: Expr | None, ball: arb, method: str, digits: int) -> Quan
         bits = min(ball.rel_accuracy_bits(), bits_for(digits + GUARD_DIGITS))
     else:
         bits = 0
+    # Convert bits to decimal digits, with two bits kept back so that the last digit is right after rounding.
     known = int((bits - 2) * math.log10(2))
     value = to_mpf(ball) if known > 0 else mp.nan
     return Quantity(exact, value, max(min(known, digits), 0), str(method))
@@ -144,6 +145,7 @@ class NormEvaluator:
         self._spectrum = spectrum
         self._digits = digits
         self._fine = digits + GUARD_DIGITS
+        # A product over d coordinates multiplies a series' relative error by d, so the digits of d are added.
         series_digits = self._fine + 2 + len(str(spectrum.target.dimension))
         self._parts = [PartIntegrals(part, self._fine) for part in spectrum.to_digits(series_digits).parts]
 
@@ -154,7 +156,10 @@ class NormEvaluator:
         return self._quantity(self._spectrum.mass(order), (part.mass(order) for part in self._parts))
 
     def _quantity(self, formula: Expr, by_part: Iterable[Value]) -> Quantity:
-        """The quantity from its closed form, or else from `by_part`, which is lazy and is computed only then."""
+        """Evaluate the quantity's `formula`, or if that is no closed form, add up the numerical values `by_part`.
+
+        `by_part` is a generator, so its integrals are computed only if they are needed.
+        """
         exact = None if isinstance(formula, Unevaluated) else formula
         if exact is sp.oo:
             return Quantity(exact, mp.inf, self._digits, NormMethod.CLOSED_FORM)
@@ -174,6 +179,6 @@ class NormEvaluator:
         return Value(enclose_exact(exact, bits_for(max(self._fine, 20))), NormMethod.CLOSED_FORM)
 
     def _total(self, values: list[Value]) -> Value:
-        with working_precision(bits_for(self._fine) + 64):
+        with working_precision(bits_for(self._fine) + 64):  # spare bits, so that adding loses no digit
             total = sum((value.ball for value in values), arb(0))
         return Value(total, least_accurate([NormMethod.SERIES, *(value.method for value in values)]))

@@ -4,9 +4,15 @@ A target's values are the sums of these over its parts. The norm of order s is �
 The mass is the total weight of the ridge units that represent the part, for the activation's power s - 1.
 
 A part is the measure of a product of functions, with one factor for each, and a factor consists of atoms (point masses)
-and lines (densities along a line of frequencies). The norm follows from the factors' own moments, in closed form or by
-quadrature. The mass does not split over the factors. It takes a quadrature if there is one continuous dimension, and
-otherwise a Fourier series. A method that does not apply raises `Unsettled`, and the last resort is sampling.
+and lines (densities along a line of frequencies). The norm follows from the factors' own moments by the binomial
+theorem, since ‖ω‖₁ adds over separate coordinates. Those moments come in closed form or by quadrature.
+
+The mass does not split over the factors. If at most one factor has lines, as for exp(-x1²)·cos(x2), it is a sum of
+integrals in one variable. Otherwise, as for exp(-x1² - x2²), it is summed as a Fourier series. A method that does not
+apply raises `Unsettled`, and the last resort is sampling.
+
+In dimension d, a part may be Π g(x[i]), Σ g(x[i]) or g(Σ x[i]). Then its `repeats`, its `copies` or its `stretch` is d,
+respectively. Otherwise all three are 1.
 """
 
 from dataclasses import dataclass, field
@@ -27,6 +33,7 @@ from numerics.ridge.spectra.series import MassSeries, has_series
 from numerics.support.exact import enclose_exact
 from numerics.support.time_limit import OutOfTime, Unsettled
 
+# A limit on the work: the most atoms of the other factors for which a line is integrated, once for each.
 _MOST_QUADRATURES = 200
 
 
@@ -60,6 +67,7 @@ class PartIntegrals:
 
     @property
     def _bits(self) -> int:
+        """The working precision: half as many digits again, and 128 bits. It is a tuned allowance for cancellation."""
         return bits_for(self.digits + self.digits // 2) + 128
 
     def _number(self, value: Expr) -> arb:
@@ -156,6 +164,7 @@ class PartIntegrals:
         if not has_series(self.part) or self.part.stretch * self.part.copies != 1:
             raise Unsettled("the phases are not linear, or the factors share coordinates")
         ball = self._series.mass(power, self.norm(power + 1).ball)
+        # With fewer than 16 bits, or about 5 digits, the series is given up in favour of sampling.
         if ball.rel_accuracy_bits() < min(16, bits_for(self.digits)):
             raise Unsettled("the series did not settle")
         return Value(ball, NormMethod.SERIES)

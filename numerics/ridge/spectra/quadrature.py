@@ -13,11 +13,13 @@ from numerics.support.time_limit import check_deadline
 
 Interval = tuple[arb, arb]
 
+# A limit on the work. After it every interval is accepted as it is, and its disagreement widens the radius.
 _MOST_HALVINGS = 4000
 
 
 def integrate(function: Callable[[arb], arb], intervals: Sequence[Interval], digits: int) -> arb:
     """The integral over the intervals, to about `digits` digits, of a function of one sign that is smooth on each."""
+    # A rule of n nodes is exact to the degree 2n - 1. The number of nodes is tuned so that few halvings are needed.
     rule = [(node.mid(), weight.mid()) for node, weight in zip(*gauss_legendre(digits // 2 + 6, ctx.prec), strict=True)]
 
     def once(lower: arb, upper: arb) -> arb:
@@ -26,6 +28,7 @@ def integrate(function: Callable[[arb], arb], intervals: Sequence[Interval], dig
         half = (upper - lower) / 2
         return half * sum((weight * function((middle + half * node).mid()) for node, weight in rule), arb(0))
 
+    # The intervals that are still to be checked, each with the rule's value on it.
     pending = [(lower, upper, once(lower, upper)) for lower, upper in intervals]
     rough_total = sum((estimate for _, _, estimate in pending), arb(0))
     allowed = abs(rough_total).mid() * arb(10) ** -digits / max(len(pending), 1)  # the error of one interval

@@ -5,10 +5,15 @@ modulus A and the phase β, it is
 
     ∫ A cᵏ [S(θ + c) - S(θ - c)] dω,   where c = ‖ω‖₁, θ = β + (k + 1)π/2 and S(u) = ∫₀ᵘ |cos|.
 
-S(u) is 2u/π plus a series in sin(2nu). The linear term gives 4/π times the Barron norm. Term n needs ∫ cᵏ
-exp(2in(β ± c)) A, which splits into one transform for each factor of the product, since c (the "length") and β both add
-over the factors. A factor consists of atoms (point masses) and lines (densities along a line of frequencies). Its
-transform is taken exactly on panels, short intervals on which a polynomial matches the density.
+S(u) is 2u/π + Σ s_n·sin(2nu), where s_n is `ARC_COEFFICIENT`. The linear term gives 4/π times the Barron norm
+∫ A cᵏ⁺¹ dω. So
+
+    mass = (4/π)·norm + Σ_n s_n·(-1)^(n(k+1))·Im[T₊(2n) - T₋(2n)],   where T±(λ) = ∫ A cᵏ exp(iλ(β ± c)) dω.
+
+Both c (the "length" or "size") and β add over the factors of the product. So T± follows by the binomial theorem from
+the same integrals for each factor, called its transforms. The sign ± is the `side`. A factor consists of atoms (point
+masses) and lines (densities along a line of frequencies). Its transforms are taken exactly on panels, short intervals
+on which a polynomial matches the density.
 
 The terms fall only like a power of n. So the sum is cut off by a smooth window, which removes what oscillates, and is
 extrapolated in the window's width, which removes the rest. Numbers are Arb balls (a midpoint with a radius), but the
@@ -104,12 +109,13 @@ def _transforms(factor: Factor, digits: int) -> list[_FactorTransform]:
 def _panels(line: Line, digits: int) -> list[_DensityPanel]:
     """The line in panels, which are halved until interpolation at Chebyshev nodes has the digits."""
     program = line_program(line, Backend.ARB)
-    degree = digits + 12
+    degree = digits + 12  # tuned, so that few panels need halving
 
     def modulus(place: arb) -> arb:
         _, _, real, _ = program(place)  # the density is real once its linear phase is divided out
         return abs(real)
 
+    # The intervals that have no panel yet.
     pending = list(LineIntegrals(line, digits).smooth_intervals)
     panels = []
     # The midpoint rule gives a rough total and a typical length, against which a misfit is judged.
@@ -132,6 +138,7 @@ def _panels(line: Line, digits: int) -> list[_DensityPanel]:
         misfit = max(abs(density(x) - modulus(middle + half * x) * half).mid() for x in map(arb, _PROBES))
         size, phase, _, _ = program(middle)
         far_size, far_phase, _, _ = program(middle + half / 2)
+        # The transforms weight the density by up to the square of the length, so a misfit far out counts for more.
         if misfit * (1 + size / typical) ** 2 > total * arb(10) ** -digits:
             pending += [(lower, middle), (middle, upper)]
         else:
@@ -156,11 +163,12 @@ def _add_panel(transform: _FactorTransform, panel: _DensityPanel, side: int, dig
     start = angle(0).mid()
     rate = angle.derivative()(0).mid()
     degree = max(density.degree(), 0) + 3
-    # The exponential is as good as constant.
+    # At so small a rate the exponential is constant to the digits wanted, and dividing by the rate would be unsafe.
     if abs(rate) < arb(10) ** (-digits - 6):
         whole = [(density * size**k).integral() for k in _POWERS]
         transform.terms.append(_TransformTerm(start, [acb_poly([integral(1) - integral(-1)]) for integral in whole]))
         return
+    # The terms grow up to about (degree/rate)^degree and then cancel, so the bits of that number are added.
     precision = ctx.prec + math.ceil(degree * max(math.log2(degree) - magnitude_bits(rate), 1))
     transform.precision = max(transform.precision, precision)
     with working_precision(precision):
@@ -185,6 +193,7 @@ class MassSeries:
         self._digits = min(digits, MOST_DIGITS)
         self._repeats = int(part.repeats)
         self._scale = abs(ball_of(part.coefficient))
+        # The factors' relative errors add, so the digits of their number are added, and 4 to spare.
         fine = self._digits + 4 + len(str(self._repeats * len(part.factors)))
         known: dict[object, list[_FactorTransform]] = {}
         self._keys = [(factor.atoms, factor.lines) for factor in part.factors]
@@ -208,6 +217,7 @@ class MassSeries:
                 if change < abs(value) * arb(10) ** -self._digits:
                     break
             previous = value
+        # The last term allows for the panels' misfit, which both windows share.
         return value + arb(0, change) + arb(0, (abs(leading) * arb(10) ** (-self._digits - 3)).upper())
 
     def _term(self, n: int) -> list[arb]:
@@ -228,6 +238,7 @@ class MassSeries:
         widths = [width + j * width // (2 * count) for j in range(count + 1)]
         while len(self._terms) < 2 * widths[-1]:
             self._terms.append(self._term(len(self._terms) + 1))
+        # erfc(x) < exp(-x²) and 2.31 > ln 10, so the window is 1 and 0 at its two ends to digits + count + 3 digits.
         steepness = arb(2.31 * (self._digits + count + 3)).sqrt().mid()
         total = arb(0)
         for own in widths:

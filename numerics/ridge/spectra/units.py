@@ -5,10 +5,13 @@ in [0, 1]. The total size of their weights is the wave's mass. To draw a unit, a
 amplitude times its mass, and then t from that wave's own weights. The activation's power is 0 (step), 1 (ReLU) or 2
 (squared ReLU).
 
-A `UnitSource` is any piece of a measure from which units can be drawn. It gives independent draws, or a pool: a large,
+A `UnitSource` is any share of a measure from which units can be drawn. It gives independent draws, or a pool: a large,
 evenly spread set of weighted units that stands for the measure in stratified sampling. `spectral_sources` makes the
-sources of a spectrum. A spectrum is a sum of parts, a part is a product of factors, and a factor consists of atoms
-(point masses) and lines (densities along a line of frequencies).
+sources of a spectrum, which is a target's whole Fourier measure. A spectrum is a sum of parts, a part is a product of
+factors, and a factor consists of atoms (single waves) and lines (densities along a line of frequencies).
+
+A signed threshold in [-1, 1] is called a "place". It is drawn by inversion: a uniform number, the "share", is put into
+the quantile function of the wave's weights. The place -0.3 stands for the unit with a = -ω/‖ω‖₁ and t = 0.3.
 """
 
 import math
@@ -47,9 +50,10 @@ _LEAST_FREQUENCY = 1e-5
 
 @dataclass(frozen=True)
 class Units:
-    """Units sign·activation(direction·x - threshold), one in each row. Each stands for its entry of `masses`.
+    """Units sign·activation(direction·x - threshold), one in each row. `masses` has the weight that each stands for.
 
-    Units with the same label have one sign and lie on one stretch of the measure, along which they change continuously.
+    `labels` groups the units for stratified sampling. In a pool with few directions, units with the same label have one
+    sign and one direction, and differ only in their thresholds.
     """
 
     directions: Floats
@@ -104,11 +108,11 @@ class UnitSource(Protocol):
 
     @property
     def has_few_directions(self) -> bool:
-        """Whether its units differ only in their thresholds, apart from a finite choice."""
+        """Whether its units have only finitely many directions, so that they differ mainly in their thresholds."""
 
     @property
     def is_atomic(self) -> bool:
-        """Whether a pool of it has only its thresholds at random."""
+        """Whether it has no density of frequencies, as with finitely many waves or with one ridge function g(a·x)."""
 
     def independent(self, count: int, generator: np.random.Generator) -> Iterator[Units]:
         """That many independent draws, a few at a time."""
@@ -211,9 +215,11 @@ def spectral_sources(spectrum: Spectrum, order: int) -> tuple[list[UnitSource], 
         frequencies = [float(part.norm(2).ball / part.norm(1).ball) for part, _ in kept]
     except Unsettled as reason:
         raise InputError(f"the target's measure cannot be tabulated, since {reason}; use a tamer target") from reason
-    if not (sum(masses) == 0 or 1e-150 < sum(masses) < 1e150):
+    if not (sum(masses) == 0 or 1e-150 < sum(masses) < 1e150):  # its square must fit in float64
         raise InputError("the target's mass is beyond floating point; rescale the target")
-    # A wave's mass can be the square of its frequency, and float64 finds it as a difference of numbers near 1.
+    # A wave's mass can be as small as the square of its frequency, and float64 finds it as a difference of numbers near
+    # 1. At the frequency 1e-5 that leaves about 6 digits. The ratio of the norms of orders 2 and 1 is a typical
+    # frequency.
     if not all(_LEAST_FREQUENCY < frequency < 1 / _LEAST_FREQUENCY**2 for frequency in frequencies):
         raise InputError("some frequencies are beyond floating point; keep them between 1e-5 and 1e10")
     dimension = int(spectrum.target.dimension)

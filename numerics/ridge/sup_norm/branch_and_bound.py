@@ -1,18 +1,23 @@
 """A proved enclosure of max |target - network| on the cube [-1, 1]^d, by branch and bound.
 
-This is the proof behind `network(certify=True)` and `sup_error`. The lower end is the error at one point, in Arb's
-interval arithmetic. For the upper end the cube is halved into boxes, until the bound on each is within 1% of the lower
-end.
+This is the proof behind `network(certify=True)` and `sup_error`. The lower bound is the error at one point, in Arb's
+interval arithmetic. For the upper bound the cube is halved into boxes, until the bound on each box is within 1% of the
+lower bound.
 
 On a box the target is enclosed by a Taylor model: a polynomial, and a remainder that bounds its distance from the
-target. The network's units activation(a·x - t) are summed into one polynomial too, which is subtracted from the model
-before any absolute value is taken. That keeps the cancellation that makes the network good. A unit is settled on a box
-that its kink does not cross: it is one polynomial there and on every part of it. Each other unit forms a pair with the
-box, and adds a bound on how far it strays from its polynomial.
+target. The network's units activation(a·x - t) are summed into one polynomial too. A unit is "settled" on a box that
+its kink does not cross: it is one polynomial there and on every part of it. Each other unit forms a "pair" with the
+box, and strays from its polynomial by a bounded amount. In all, the network is at most `below` under its polynomial and
+at most `above` over it.
 
-Rounding. Every float here is a sum of products that is reached in fewer than n operations, so it is off by at most
-2·n·2⁻⁵³ times the same sum in absolute values. Moving a polynomial to half of its box does not increase that sum, so
-one `slack`, computed at the start, covers the network on every box.
+The two polynomials are subtracted before any absolute value is taken, which keeps the cancellation that makes the
+network good. If their difference is e₀ + Σ e_j·(monomial j of the offset from the box's centre), then on the box
+
+    |target - network| ≤ max(e₀ + below, above - e₀) + Σ |e_j|·max|monomial j| + remainder + slack.
+
+`slack` bounds the rounding. Every float here is a sum of products that is reached in fewer than n operations, so it is
+off by at most 2·n·2⁻⁵³ times the same sum in absolute values. Moving a polynomial to half of its box does not increase
+that sum, so one slack, computed at the start, covers the network on every box.
 """
 
 import heapq
@@ -117,8 +122,9 @@ class _QueuedBatch(NamedTuple):
 class SupError:
     """The search for one target and one network.
 
-    `estimate` gives the error at rows of points in float64. It only suggests where to look. The bounds hold for any
-    error that differs from target - network by at most `doubt`.
+    `estimate` gives the error at rows of points in float64. It only suggests where to look. `doubt` is an error that
+    the caller has already made, for example by rounding the network's weights. The bounds are widened so that they are
+    valid for any function within `doubt` of target - network.
     """
 
     def __init__(
@@ -142,14 +148,16 @@ class SupError:
         # Only an axis on which the network or the target depends is ever halved.
         moves = self._inner.any(axis=0) | (network.linear != 0) | quadratic.any(axis=0) | quadratic.any(axis=1)
         self._axes = np.flatnonzero(moves | target.moves).tolist() or [0]
-        # The n of the bound on rounding, and the relative error that it allows.
+        # The n of the bound on rounding: one addition for each unit, and one change of centre for each halving.
+        # `_rounding` is four times the relative error 2·n·UNIT, as a margin. UNIT is 2⁻⁵³.
         operations = len(self._weights) + (_HALVINGS * network.dimension + 2) * (len(basis) + 4) + 20
         self._rounding = 8 * operations * UNIT
         spans = np.abs(self._inner).sum(axis=1) + np.abs(network.thresholds)
-        # For each unit, a bound on the rounding error of its argument at a centre.
+        # For each unit, a bound on the rounding error of its argument at a centre, which is updated once at each
+        # halving.
         self._margins = 4 * (_HALVINGS + 2) * network.dimension * UNIT * spans
         power = 2 if network.activation == "relu2" else 1
-        # A bound on the sum of the units in absolute values, from which the slack for rounding follows.
+        # A bound on the sum of the units in absolute values, from which the slack follows. 1e-300 covers underflow.
         size = np.abs(self._weights) @ (1 + spans) ** power
         self._slack = self._rounding * (size + np.abs(self._polynomial).sum() + np.abs(quadratic).sum()) + 1e-300
         self._slack += 2 * doubt
@@ -221,7 +229,7 @@ class SupError:
         )
 
     def _batches(self, boxes: _Boxes) -> list[_Boxes]:
-        """The boxes in batches small enough for the cache and the time limit, with the most suspect together."""
+        """Split the boxes, in the order of their bounds, into batches that suit the cache and the time limit."""
         total = len(boxes.uppers)
         if total <= 1 or (boxes.numbers <= _BATCH_NUMBERS and total <= _MOST_MODELS):
             return [boxes] if total else []
@@ -270,6 +278,9 @@ class SupError:
 
         # A half inherits its parent's Taylor model until that model's remainder is what holds it back.
         error, reached = measure()
+        # A half inherits its parent's Taylor model, since a new one is slow. The model is `worn`, and is replaced, once
+        # its remainder keeps the box open and is a sizeable part of the bound. The shares 0.3 and 0.1 are tuned for
+        # speed, and the bound is valid either way.
         worn = boxes.remainders > np.maximum(0.3 * (np.abs(error[:, 1:]) @ sizes[1:]), 0.1 * (self._goal - self._lower))
         worn &= reached + boxes.remainders > self._goal
         if worn.any():
@@ -301,11 +312,12 @@ class SupError:
         return polynomial, np.asarray(below, float), np.asarray(above, float)
 
     def _raise_lower(self, boxes: _Boxes, error: Floats, reached: Floats) -> None:
-        """Try to raise the lower end, at the centres and the uphill corners of the most suspect boxes."""
+        """Try to raise the lower bound, at the centres and the uphill corners of the boxes with the largest errors."""
         suspects = np.unique([*np.argsort(reached)[-4:], *np.argsort(np.abs(error[:, 0]))[-4:]])
         uphill = np.sign(error[suspects, 1 : 1 + len(boxes.radii)] * error[suspects, :1]) * boxes.radii
         points = np.vstack([boxes.centres[suspects], boxes.centres[suspects] + uphill])
         sizes = np.nan_to_num(np.abs(self._estimate(points)))
+        # A proved value is slow to compute, so it is sought only for a gain of at least 0.01%.
         if sizes.max() > self._lower * 1.0001 + self._slack:
             self._lower = max(self._lower, self._proved_error(points[np.argmax(sizes)]))
 

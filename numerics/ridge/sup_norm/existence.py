@@ -1,11 +1,16 @@
 """Proving that a target formula is defined on a whole box, or finding a point where it is not.
 
-The proof of a network's sup error assumes this. The formula's needs, such as "x + 2 > 0" for log(x + 2), come as one
-condition, a `Term`. Each need is tested by Arb's interval arithmetic (balls) on parts of the box, which are halved
-until it is settled on all of them. A failing point is confirmed by exact algebra.
+The proof of a network's sup error assumes this. A "need" is a condition for the formula to be defined, such as
+x + 2 > 0 for log(x + 2). The needs come joined into one expression tree, a `Term`. Each is tested by Arb's interval
+arithmetic, whose intervals are called balls, on parts of the box. A part is "settled" once the need is shown to be true
+on all of it, and is otherwise halved. A failing point is confirmed by exact algebra.
 
-Places in the box are given by shares: exact fractions from 0 to 1 along each side. A leaf of a condition with the
-operation "holds" says that the sign of its argument is in the set `value`.
+For example, 1/(3x - 1) on [0, 1] needs 3x - 1 ≠ 0. Halving leaves a tiny unsettled part, the simple fraction 1/3 is
+found in it, and substitution proves that the need fails there.
+
+Points in the box are given by shares: exact fractions from 0 to 1 along each side. A "leaf" is a single comparison in a
+need. One with the operation "holds" says that the sign of `args[0]` is in the set `value`, so x + 2 > 0 has the
+argument x + 2 and allows only the positive sign.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -112,7 +117,7 @@ class _NeedSearch:
             if shares is None or self._fails_at(tuple(a.limit_denominator(10**6) for a, _ in shares)):
                 break
             if self._need.op == "holds" and 0 not in self._need.value:
-                # The argument may not be 0, and could not be told from 0 here.
+                # The need forbids the argument to be 0, and the argument could not be told from 0 on this part.
                 near = {x: lower for x, (lower, _) in part_of(self._sides, shares).items()}
                 has_value = enclose(simplify(self._need.args[0], near)).is_finite()
                 return ExistenceFinding(is_shown, near if has_value else None)
@@ -135,6 +140,8 @@ class _NeedSearch:
             if leaf.op != "holds":
                 return None
             signs = signs_of_ball(enclose(leaf.args[0], balls))
+            # An interval can rarely show a need such as 1 - x² ≥ 0 where it is an equality, so slower methods are
+            # tried.
             if not signs <= leaf.value and 0 in leaf.value and self._slopes_left:
                 self._slopes_left -= 1
                 signs &= signs_on(leaf.args[0], box) & signs_by_slopes(leaf.args[0], box)

@@ -7,6 +7,10 @@ network.
 But a ReLU unit is (z + |z|)/2, for a linear form z. Suppose that the target has a term c·|ℓ|, and that z is nearly a
 multiple ρ·ℓ. The unit is then taken out of the network and subtracted from the target, where |z| becomes |ρ|·|ℓ| and
 merges with c·|ℓ|. The small error of that replacement is bounded in Arb's interval arithmetic.
+
+For example, take the target |x| + x² and a network with the units (x)₊ and (-x)₊. Both units are taken out, and the
+target becomes x², which is smooth. In the code ℓ is `line`, c is `factor` and ρ is `multiple`. Formulas are `Term`s,
+the project's own expression trees.
 """
 
 from collections.abc import Iterator, Sequence
@@ -53,9 +57,11 @@ def without_shared_kinks(
                     argument = map(multiply, map(number, map(Fraction, row)), (ONE, *variables))
                     terms.append(multiply(number(-weight), add(*argument)))
                     factor = subtract(factor, number(weight * abs(Fraction(multiple))))
+                    # On the cube, |z| differs from |ρ|·|ℓ| by at most the sum of the gaps between their coefficients.
                     gaps = (abs(a - multiple * b) for a, b in zip(row, line, strict=True))
                     slack += sum(gaps, arb(0)) * abs(weight.numerator) / weight.denominator
             terms.append(Term("multiply", factor, term))
+        # Doubling the bound more than covers its rounding to a float.
         return Term("add", *terms), replace(network, outer=outer), float(2 * slack.upper())
 
 

@@ -1,8 +1,12 @@
 """Taylor models of a target function: on a box, a polynomial and a proved bound on its distance from the target.
 
 The proof of a network's sup error compares the network with these on small boxes of the cube [-1, 1]^d. The polynomial
-is the Taylor polynomial at the box's centre. The bound is Lagrange's remainder, from the next derivatives enclosed over
-the whole box in Arb's interval arithmetic (balls).
+is the Taylor polynomial of some order n at the box's centre. The bound is Lagrange's remainder,
+
+    Σ over the monomials α of degree n + 1 of   max|∂^α target/α!| · Π radius_i^α_i.
+
+Each maximum over the box is bounded in Arb's interval arithmetic, whose intervals are called balls. The target is a
+`Term`, the project's own expression tree.
 
 A box is given by its centre and its radii, which are half its sides. A polynomial is a row of coefficients on the
 monomials of `basis`, in the offset from the centre. A monomial is the tuple of the axes that it multiplies.
@@ -43,14 +47,16 @@ def taylor_program(
 ) -> Program:
     """A compiled function from a point, or a box of balls, to the target's Taylor coefficients on `wanted` there.
 
-    If the target is known to be `existing` (defined) there, a ball under a root is cut off at 0. With `across_kinks`, a
-    slope on a box with a kink encloses those of both sides. Otherwise it is nan there, as it always is at a jump.
+    `existing` says that the target is known to be defined there. An interval under a square root is then cut off at 0.
+    With `across_kinks`, a slope on a box with a kink encloses those of both sides. Otherwise it is nan there, as it
+    always is at a jump.
     """
     graph = Graph()
     inputs = [graph.input() for _ in variables]
     known: dict[Monomial, list[int]] = {
         (): [Lowering(graph, dict(zip(variables, inputs, strict=True)), existing)(target)]
     }
+    # `jets` adds every partial derivative up to the highest order that is wanted.
     found = jets(graph, known, inputs, max(map(len, wanted)), refuse_kinks=not across_kinks)
     factorials = (graph.number(math.prod(map(math.factorial, Counter(axes).values()))) for axes in wanted)
     coefficients = map(graph.divide, (found[axes][0] for axes in wanted), factorials)
@@ -117,13 +123,15 @@ class TaylorModels:
                 if remainder.is_finite() and all(c.is_finite() for c in coefficients):
                     polynomials[row, : len(coefficients)] = list(map(float, coefficients))
                     remainders[row] = float(remainder.upper())
-        # Converting to floats rounds each coefficient, and the bound itself.
+        # Converting to floats rounds each coefficient, and the bound itself. 4·UNIT is a generous bound on each such
+        # relative error.
         return polynomials, remainders * (1 + 4 * UNIT) + 4 * UNIT * (np.abs(polynomials) @ sizes)
 
     def _rough_model(self, at_centre: arb, box: list[arb], sizes: list[arb]) -> tuple[Sequence[arb], arb]:
         """Coefficients and a remainder for a box on which the target is not smooth.
 
-        Across a kink this is the mean value form. Across a jump, or where a slope is infinite, it is just the range.
+        Across a kink this is the mean value form: the value at the centre, plus intervals for the slopes times the
+        offset. Across a jump, or where a slope is infinite, it is just the range of the target on the box.
         """
         value, *slopes = self._first_order(*box)
         mean_value_form = [at_centre, *slopes]

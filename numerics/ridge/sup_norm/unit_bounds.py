@@ -4,6 +4,9 @@ The proof of a network's sup error sums these over the units. A unit is activati
 box's centre, and stays within `reach` of that on the box. Each array has one entry for each pair of a box and a unit.
 Only + - × are used in float64, so that rounding is easy to bound. The sigmoid σ comes from a table made in Arb's
 interval arithmetic.
+
+For example, take a ReLU with z = 0.1 and the reach 0.3. Its polynomial is 0.1 + δ, in the change δ of the argument.
+That is exact down to δ = -0.1, and the ReLU is at most 0.2 above it beyond.
 """
 
 from functools import cache
@@ -16,14 +19,17 @@ from derive.terms.precision import working_precision
 from numerics.ridge.sup_norm.taylor_models import Floats
 
 SIGMOID_SLACK = 3e-7
-"""For each unit of weight: linear interpolation errs by h²·max|σ''|/8 < 5e-8, and σ(-20) < 3e-9."""
+"""A bound on the error that the table causes in one sigmoid of weight 1.
+
+It is several times the two derived errors: h²·max|σ''|/8 < 5e-8 from interpolation, and σ(-20) < 3e-9 from the cut-off.
+"""
 
 # Beyond ±_SATURATED the sigmoid is taken as constant. Its table has the spacing h = 1/_PER_UNIT.
 _SATURATED = 20
 _PER_UNIT = 512
 # max|σ''| is √3/18, rounded up here.
 _MOST_CURVATURE = 0.0963
-# On a reach below this, the sigmoid is enclosed by its tangent.
+# On a reach below this, the sigmoid is enclosed by its tangent. It is a tuned value, and both enclosures are valid.
 _LINEAR_REACH = 2
 
 
@@ -62,7 +68,10 @@ def pieces(activation: str, z: Floats, reach: Floats) -> Pieces:
 
 
 def _sigmoid_pieces(z: Floats, reach: Floats) -> Pieces:
-    """The sigmoid's tangent on a short reach, with its error from |σ''(z)| ≤ σ(-|z|); otherwise just its range."""
+    """Enclose the sigmoid by its tangent if the reach is short, and otherwise by its range on the box.
+
+    The tangent errs by at most `bend` = max|σ''|·reach²/2, and |σ''(y)| ≤ σ(-|y|) bounds that maximum far from 0.
+    """
     settled = is_settled("sigmoid", z, reach)
     value = _sigmoid(z)
     short = (reach < _LINEAR_REACH) & ~settled
