@@ -1,1 +1,1 @@
-"""Answers at one point and on a grid, with each limit checked against the solutions nearby."""
+"""Answers at one point and on a grid. A limit such as `lambda=0+` is checked against solutions at small values."""

@@ -1,8 +1,11 @@
-"""A check of the limits at `0+` against solutions at small positive values of the vanishing parameter.
+"""A numerical check of a limit such as `lambda=0+`, against the solutions at small positive values of that parameter.
 
-Each limit is derived, so this only guards against a kind of jump that the derivation does not know. The model is solved
-at 1e-5, 1e-7 and 1e-9. Those values may approach the limit slowly, so they contradict it only if they settle somewhere
-else or move away from it. A point whose limit is contradicted is reported as undecided.
+Each limit is derived in symbols, so this only guards against a kind of jump that the derivation does not know. The
+parameter, which `model.vanishing` names, is set to 1e-5, 1e-7 and 1e-9. An output may approach its limit slowly, so its
+three values contradict the limit only if they settle somewhere else or move away from it. For a derived limit of 0, the
+values 0.3, 0.2, 0.15 pass, while 0.301, 0.3, 0.3 do not. A contradicted point is reported as undecided.
+
+The thresholds below are heuristics. They can withdraw an answer, but never change one.
 """
 
 from collections.abc import Mapping
@@ -31,9 +34,10 @@ _MOVING_AWAY = 1.5
 
 
 def objections(model: Model, point: Point, parameters: Mapping[str, Values], limits: Floats) -> dict[int, str]:
-    """The points at which the solutions nearby contradict the `limits`, which have a row for each output, and why.
+    """The reason, by the point's index, for each point at which the solutions nearby contradict the `limits`.
 
-    All the points of the `parameters` are at the same closed ends as `point`.
+    `limits` has a row for each output and a column for each point of the `parameters`. `point` is any one of those
+    points. If another parameter is at an end of its domain there, such as sigma = 0, it must be so at all of them.
     """
     on_the_way = model_at_ends(model, {name: value for name, value in point.items() if name != model.vanishing})
     solved = np.array([_outputs_at(on_the_way, model.vanishing, parameters, distance) for distance in _DISTANCES])
@@ -47,12 +51,13 @@ def objections(model: Model, point: Point, parameters: Mapping[str, Values], lim
 
 
 def _outputs_at(model: Model, name: str, parameters: Mapping[str, Values], distance: str) -> Floats:
-    """The outputs and their errors, in float64 alone. Both are nan where that does not settle a point."""
+    """The outputs and their errors, with the parameter `name` at `distance`. Both are nan where float64 fails."""
     shape = common_shape(dict(parameters))
     rounded = [(read_values(p, distance) if p.name == name else parameters[p.name]).rounded for p in model.parameters]
     outputs = np.full((2, len(model.outputs), int(np.prod(shape))), np.nan)
     for run, answers in evaluator_for(model).grid(rounded, shape, _DIGITS):
         with np.errstate(invalid="ignore"):
+            # A value is used only if its error is a hundred times below the tolerance for sameness.
             is_known = (answers.phases != UNKNOWN_PHASE) & (answers.errors <= _SAME / 100 * (1 + abs(answers.values)))
         outputs[:, :, run] = np.where(is_known, [answers.values, answers.errors], np.nan)
     return outputs

@@ -1,8 +1,11 @@
-"""Two further steps for a point at which a parameter is `0+`, the limit from above.
+"""Two further steps for a point at which a parameter is `0+`, which asks for the limit as that parameter falls to 0.
 
-The limit is usually the solution of a model of its own, such as the fit of least norm. `limit_if_undecided` covers the
-points at which that model gives nothing, from what is known at positive values. `checked_nearby` then sets any limit
-beside the solutions at small values. The parameter that tends to 0 is the model's `vanishing` one.
+The limit is usually the solution of a model of its own. For ridge regression at `lambda=0+` with few samples, that is
+the interpolating fit of least norm. The field `model.vanishing` names the parameter, whose value is stored as 0.
+
+1. `limit_if_undecided` covers the points at which that model gives no answer. If there is no solution at any positive
+   value, there is none in the limit. If the outputs are explicit formulas, their series at 0 give the limits.
+2. `checked_nearby` compares a limit with the solutions at small positive values, and withdraws it if they disagree.
 """
 
 from contextlib import suppress
@@ -40,7 +43,10 @@ def limit_if_undecided(model: Model, solution: Solution, certify: bool) -> Solut
 
 
 def _without_solution_on_the_way(model: Model, solution: Solution, certify: bool) -> Solution | None:
-    """The answer "no solution" if that is so at every positive value, since the parameter has no say in the phase."""
+    """The answer "no solution" if the model has none at any positive value of the parameter, and otherwise None.
+
+    This is shown only where the phase does not depend on the parameter, so that one positive value stands for all.
+    """
     others = {name: value for name, value in solution.parameters.items() if name != model.vanishing}
     inside = model_at_ends(model, others)
     (parameter,) = (p for p in inside.parameters if p.name == model.vanishing)

@@ -1,15 +1,18 @@
 """Filling in a table's rows, each by the cheapest arithmetic that gives the digits asked for.
 
-A row is settled once its phase is known and its outputs have their digits. The rows go through these steps in turn:
+A row is one point of the parameters. It is *settled* once its phase (its region, such as exact recovery) is known and
+its outputs have their digits. The rows go through these steps in turn:
 
 1. All are solved together in float64, which settles most.
-2. Those that are left are refined in batches on balls, from their float64 roots.
-3. Those in a phase that another system answers, such as an interpolating fit, are handed over to that system.
+2. Those that are left are refined in batches from their float64 roots, on *balls*: intervals with many more bits.
+3. In some regions another system of equations replaces the model's own, as where the fit interpolates. Each of the
+   model's `handovers` names such a system, and the rows in its region are solved with that.
 4. The last few are solved one at a time, as `solve` would.
-5. Rows at a closed end of a domain, or at `0+`, have a model that is derived afresh. Each such group is filled as a
-   table of its own.
+5. A row may be at a *closed end*, an end of a domain that the parameter may take (lambda = 0), or at a limit
+   (`lambda=0+`). The model is derived again for those values, and each such group is filled as a table of its own.
 
-`again` is always `fill` itself with the same settings, for filling a group of rows by another model.
+`again` is always `fill` itself with the same settings, for filling a group of rows by another model. `rows.adopt` then
+records that group's answers in the whole table, and `rows.elsewhere` lists the rows that were answered so.
 """
 
 import math
@@ -83,11 +86,12 @@ def _fill_together(rows: Rows, is_wanted: NDArray[np.bool_], needs_tiny_values: 
 
 
 def _is_cheap_on_balls(model: Model) -> bool:
+    """Whether the model can be evaluated on balls, and has no integrals to make that slow."""
     return has(model, Ability.CLAIMS) and not system_for(model, Precision.FIXED).dimension
 
 
 def _fill_handed_over(rows: Rows, again: Callable[[Rows], None]) -> None:
-    """Fill in the points whose phase another system answers for. Where there is no such system, they are undecided."""
+    """Fill in the rows whose phase has a handover to another system. If that gives a `reason`, they are undecided."""
     handovers = [handover for handover in rows.model.handovers if handover.phase]
     names = rows.phase_names().ravel() if handovers else np.array([])
     for handover in handovers:
@@ -102,6 +106,11 @@ def _fill_handed_over(rows: Rows, again: Callable[[Rows], None]) -> None:
 
 
 def _fill_one_by_one(rows: Rows, is_wanted: NDArray[np.bool_], again: Callable[[Rows], None]) -> None:
+    """Solve each remaining row at high precision.
+
+    Rows that need a derivation of their own are first filled in groups.
+    """
+
     def open_points() -> list[int]:
         return [index for index in np.flatnonzero(is_wanted & ~rows.settled).tolist() if index not in rows.elsewhere]
 
@@ -117,6 +126,7 @@ def _fill_one_by_one(rows: Rows, is_wanted: NDArray[np.bool_], again: Callable[[
 
 
 def _fill_at_end(rows: Rows, indices: list[int], again: Callable[[Rows], None], in_float64_alone: bool) -> None:
+    """Fill in some rows that share their closed ends, with the model derived again for those."""
     model = rows.model
     point = rows.point(indices[0])
     try:
@@ -132,7 +142,7 @@ def _fill_at_end(rows: Rows, indices: list[int], again: Callable[[Rows], None], 
 
 
 def _with_phases_of_their_own(rows: Rows, indices: list[int]) -> Iterator[tuple[list[int], Model]]:
-    """Points whose phase needs their values typed in, in groups that have the same values and so the same model."""
+    """Groups of rows at which the phases derived in symbols may be wrong, each with a model derived for its values."""
     model = rows.model
     if model.source is None or not (model.doubt or requirements_of(model)):
         return
@@ -173,7 +183,10 @@ def _fill_in_float64(rows: Rows, is_wanted: NDArray[np.bool_]) -> None:
 
 
 def _fill_on_balls(rows: Rows, is_open: NDArray[np.bool_]) -> None:
-    """Refine the open points on balls. One with no float64 root starts from its neighbour's, if the root is unique."""
+    """Refine the unsettled rows on balls.
+
+    One with no float64 root starts from its neighbour's, if the root is unique.
+    """
     if not is_open.any():
         return
     values = []
@@ -201,13 +214,15 @@ def _fill_on_balls(rows: Rows, is_open: NDArray[np.bool_]) -> None:
 
 
 def _at_closed_ends(rows: Rows) -> Iterator[list[int]]:
-    """The points at which the model must be derived afresh, in groups that have the same ends."""
+    """The indices of the rows that are at a closed end or at `0+`, in groups that have the same ends."""
+    # By the parameter's name: the ends of its domain for which the model must be derived again.
     pending = {} if rows.model.ends is None else rows.model.ends.pending
     codes = np.zeros(rows.shape if pending else 0, dtype=np.int64)
     for name, ends in pending.items():
         values = rows.parameters[name]
         own = np.zeros(values.floats.size, dtype=np.int64)
         for code, end in enumerate(ends, 1):
+            # Float64 only picks the candidates. The exact comparison below decides.
             near = np.flatnonzero(np.isclose(values.floats.ravel(), exact_to_float(end), rtol=1e-14, atol=0))
             own[[index for index in near.tolist() if proved_sign(values.exact(index) - end) == 0]] = code
         # A parameter is inside its domain or at one of two ends, so it gives one digit of a code in base 3.
@@ -266,7 +281,10 @@ def blank_rows(
 
 
 def _adopt_exact_fits(rows: Rows, indices: Indices, exact: Model) -> None:
-    """Among some open points, fill in those at which the interpolating fit has a root with a positive margin."""
+    """Solve some unsettled rows as interpolating fits, and keep those at which that system, `exact`, has a root.
+
+    Its requirements include the condition under which the interpolating fit is the optimum.
+    """
     exact = _renamed(exact, rows.model.name)
 
     def solved(chosen: Indices) -> tuple[Rows, Indices]:
@@ -292,7 +310,7 @@ def _renamed(model: Model, name: str) -> Model:
 
 
 def _gaps(rows: Rows) -> list[Floats]:
-    """For a plot: values that are 0 on each phase boundary. A tuned table has none, since it lacks a parameter."""
+    """For a plot: values that are 0 on each phase boundary. A table with an optimized parameter has none."""
     if rows.is_tuned:
         return []
     rounded = [values.rounded for values in rows.parameters.values()]

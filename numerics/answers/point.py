@@ -1,7 +1,11 @@
 """The answer at one point, as a command gives it to the user.
 
-`solve_point` computes the solution. This module adds what only a final answer needs: the check of a limit at `0+`, the
-model's standing remark, and the means to look up further formulas such as `solution["1 - error"]`.
+`solve_point` computes the solution. This module adds what only a final answer needs:
+
+- A limit such as `lambda=0+` is checked against the solutions at small lambda. The field `model.vanishing` names that
+  parameter, whose value is stored as 0.
+- The model's `note` is added to the message. It may say, for example, that the result is an unproved prediction.
+- The solution is given the means to compute further formulas on demand, such as `solution["1 - error"]`.
 """
 
 from dataclasses import replace
@@ -30,6 +34,6 @@ def with_note(solution: Solution, model: Model) -> Solution:
 
 
 def with_quantities_on_request(solution: Solution, model: Model) -> Solution:
-    """The solution, able to give unknowns, boundaries and formulas too."""
+    """The solution, which now computes an unknown, a phase boundary or a formula when it is indexed by one."""
     look_up = partial(quantity_at, model, solution.parameters, solution.digits, solution.certified)
     return replace(solution, _more=look_up)

@@ -1,7 +1,8 @@
-"""The answers of a model at many points, as a `Table`. `sweep`, `tabulate` and the searches all come here.
+"""The answers of a model at many points, as a `Table`. The functions `sweep` and `tabulate`, and the searches, use it.
 
-The parameters' values are arrays that broadcast to one shape. This module reads them and makes the blank rows, and
-`filling.py` fills those in.
+The parameters' values are arrays that broadcast to one shape, and each entry of that shape is a row of the table. For
+example, delta = [1, 2, 4] with mu = 1 gives three rows. This module reads the values and makes the blank rows.
+`filling.py` then solves them: all together in float64 first, and at a higher precision only where that is not enough.
 """
 
 from collections.abc import Collection
@@ -27,13 +28,16 @@ def table_of(
     certify: bool = False,
     needed: Collection[str] | None = None,
 ) -> Table:
-    """The table. With no `digits` it holds floats. A point is undecided only if a `needed` output lacks digits."""
+    """Solve the model at every point of the parameters. With no `digits`, the table's columns are floats.
+
+    `needed` names the outputs that must have the digits, or is None for all. A point is undecided if one lacks them.
+    """
     values = bind(model, parameters, read_values)
     return Table(_rows(values, digits, certify, needed, model), digits)
 
 
 def rough_table(model: Model, parameters: Parameters, needed: Collection[str]) -> Table:
-    """A quick table for a search, in which a point that float64 does not settle is left as nan."""
+    """A quick table for a search, in which a point that float64 cannot solve to 6 digits is left as nan."""
     values = bind(model, parameters, read_values)
     rows = blank_rows(model, values, common_shape(values), _ROUGH_DIGITS, certify=False, needed=frozenset(needed))
     fill(rows, needs_tiny_values=False, in_float64_alone=True)
@@ -50,6 +54,7 @@ def asked_digits(digits: int | None, certify: bool) -> int | None:
 def _rows(
     values: dict[str, Values], digits: int | None, certify: bool, needed: Collection[str] | None, model: Model
 ) -> Rows:
+    """The solved rows. They can later add columns for formulas such as `1 - error`, which may solve the table again."""
     own = None if needed is None else frozenset(needed)
     rows = blank_rows(model, values, common_shape(values), digits or FLOAT_DIGITS, certify, own)
     fill(rows, needs_tiny_values=digits is not None)

@@ -1,9 +1,12 @@
 """Reading a certificate, and establishing its verdict again. This is the work of `derive check`.
 
-A certificate is the JSON file that `verify` saves. It has a claim, the model's formulas, and cells that cover the box
-of parameters, each with a witness: what the checker needs to decide the claim there, such as a box round the root.
-Nothing in the file is trusted. The checker's `Judge` replays every cell, and `establish` sees that the cells cover the
-box and support the verdict.
+A certificate is the JSON file that `verify` saves. It has a claim, the model's formulas, a box of parameters (a range
+for each), and smaller boxes called cells that cover it. Each cell has a *witness*, which is what the checker needs to
+decide the claim there, such as a box round the root. Nothing in the file is trusted. The checker's `Judge` replays
+every cell, and `establish` sees that the cells cover the box and support the verdict.
+
+A box may reach an end of a domain, such as lambda = 0, at which the model has other equations. That face of the box has
+a proof of its own, in `proof.ends`, which is checked in the same way.
 """
 
 import json
@@ -27,6 +30,7 @@ from numerics.support.progress import with_progress
 from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+"""The exceptions that JSON of the wrong shape can cause. They make the certificate invalid, and are not bugs."""
 _OF_VERSION_1 = (
     "version 1 did not record where the typed formulas exist, nor the models at closed ends; "
     "the verdict is about the formulas as they are stored"

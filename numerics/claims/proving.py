@@ -1,8 +1,11 @@
-"""The search for a proof of a claim, such as "error < 1/4", on a box of parameter values.
+"""The search for a proof of a claim, such as "error < 1/4", on a box of parameter values (a range for each).
 
-The inside of the box is cut into cells until the checker decides the claim on each. A face of the box that lies on a
-closed end of a domain, such as lambda = 0, has a model that is derived afresh, and so gets a proof of its own. The
-search stops at the first counterexample.
+The box is cut into smaller boxes, the *cells*, until the proof checker decides the claim on each by interval
+arithmetic. The search stops at the first counterexample.
+
+A range may reach an end of its parameter's domain at which the model's equations do not hold. For the LASSO with lambda
+in 0..1, the *face* lambda = 0 of the box is least squares. The model is derived again for such a face, which gets a
+proof of its own. Those proofs are kept in the `ends` of the whole proof.
 """
 
 from collections.abc import Mapping
@@ -32,7 +35,16 @@ from numerics.support.time_limit import Unsettled
 
 @dataclass
 class Prover:
-    """Searches a box, and each of its faces that has a model of its own. `reason` says why any part is unsettled."""
+    """The search on a box and on its faces, with what it has found so far.
+
+    Attributes:
+        claim: The claim's text.
+        models: The JSON of each model that was used, for the certificate.
+        counterexample: The checker's finding at a point where the claim is false.
+        reason: Why some part of the box was not decided, or "".
+        remaining: The cells that were not decided.
+        cells: The number of cells on which the claim was proved.
+    """
 
     claim: str
     models: dict[Stored, Json] = field(default_factory=dict)
@@ -42,7 +54,7 @@ class Prover:
     cells: int = 0
 
     def prove(self, model: Model, box: Cell) -> Proof:
-        """The cells that were decided. If a counterexample is found, the proof holds only that."""
+        """A proof made of the cells that were decided. If a counterexample is found, it contains only that."""
         data, stored = stored_form(model, _may_cross(model, box))
         self.models[stored] = {"name": model.name, "catalogue": is_in_catalogue(model), **data}
         proof = Proof(judge_for(stored, self.claim), box)
@@ -85,7 +97,11 @@ class Prover:
 
 
 def degenerate_crossing(model: Model, box: Mapping[str, Interval]) -> str:
-    """Why no proof is to be had, if the box's corners lie on both sides of a boundary at which the root runs off."""
+    """The reason that no proof can succeed, if the box crosses a boundary where the equations degenerate; or else "".
+
+    That is so if some corners are in the phase of the equations, and others in a closed-form phase such as exact
+    recovery. The exception is a model with `across`, a form of its equations that stays smooth at the boundary.
+    """
     if model.source is None or model.across is not None or not model.unknowns or len(model.phases) < 2:
         return ""
     phases = {}

@@ -1,8 +1,12 @@
-"""Which model's equations a claim on a box of parameter values is proved about.
+"""Choosing the equations with which `verify` proves a claim on a box of parameter values (a range for each).
 
-Usually that is the model itself, whose phases the checker crosses. A limit at `0+` and an interpolating fit are pieces
-with equations of their own, and there it is the model of the piece at the box's centre. Every phase in which that model
-does not stand for the one asked about is made a phase with no solution, so that no proof can cover it.
+The chosen model is the claim's *subject*. Usually it is the model that the user asked about, and the proof checker
+deals with its phases. But a limit such as `lambda=0+`, and a fit that interpolates the data, have equations of their
+own. Each is a `Piece` of the model, and the subject is then the model of the piece at the box's centre.
+
+Take ridge regression at `lambda=0+`, with δ from 2 to 3. The subject is least squares, which is the limit only for
+δ > 1. Below that, the limit is the fit of least norm. So every phase in which the subject does not represent the user's
+model is relabelled "no solution", and no proof can cover it. A counterexample counts only if it lies in the piece.
 
 The `require` functions raise `Unsettled`, which makes the verdict "undecided".
 """
@@ -34,14 +38,23 @@ _FEW_DIGITS = 6
 
 
 class ClaimSubject(NamedTuple):
-    """The `model` to prove with. If that is of one `piece` of the model `asked` about, it holds only in that piece."""
+    """The model with which a claim is proved.
+
+    Attributes:
+        model: The model to give to the proof checker.
+        asked: The model that the user asked about.
+        piece: The piece of `asked` that `model` represents, or None if it represents all of it.
+    """
 
     model: Model
     asked: Model
     piece: Piece | None = None
 
     def require_answer_at(self, point: Point, claim: Claim) -> None:
-        """Require that the piece's model is the one that answers at a point, so that a counterexample there counts."""
+        """Require that a counterexample lies in the piece.
+
+        Elsewhere it would refute the claim for the wrong equations.
+        """
         if self.piece is None:
             return
         there = select(self.asked, point)
@@ -60,6 +73,7 @@ def subject_of(model: Model, box: Mapping[str, Interval], claim: Claim) -> Claim
     """The model with which to prove the claim on the box."""
     varied = {name.value for name in claim.varied}
     fixed = {name: ends.lower for name, ends in box.items() if ends.lower == ends.upper and name not in varied}
+    # `vanishing` names a parameter at `0+`, and `handovers` lists the regions in which other equations take over.
     if not (model.vanishing or model.handovers):
         return ClaimSubject(_with_its_phases(model, fixed), model)
     centre = {name: _centre(model, name, ends) for name, ends in box.items()}
@@ -73,7 +87,10 @@ def subject_of(model: Model, box: Mapping[str, Interval], claim: Claim) -> Claim
 
 
 def _with_its_phases(model: Model, fixed: Point) -> Model:
-    """The model with the `fixed` values typed in if its phases need that. Closed ends are left to the prover."""
+    """The model, derived again for the `fixed` values if its phases in symbols may be wrong there.
+
+    A value at an end of a domain, such as lambda = 0, is not handled here, since the `Prover` derives that case itself.
+    """
     holding = model_with_phases(model, fixed)
     return model if holding is model_at_ends(model, fixed) else holding
 
@@ -84,7 +101,11 @@ def _centre(model: Model, name: str, ends: Interval) -> sp.Expr:
 
 
 def _require_one_derivation(model: Model, box: Mapping[str, Interval], fixed: Point, piece: Piece) -> None:
-    """Require that the whole box has the special values for which the piece's model was derived, and no others."""
+    """Require that one derivation covers the whole box.
+
+    The piece's model was derived with numbers for its `pinned` parameters, so those must not vary. Nor may a range
+    reach an end of a domain for which the model would be derived again.
+    """
     moving = box.keys() - fixed.keys()
     pinned = moving & piece.pinned
     if pinned:
@@ -120,13 +141,14 @@ def _require_sides(model: Model, point: Point, claim: Claim) -> None:
 
 
 def _stands_for_the_model(piece: Piece, phase: Phase) -> bool:
+    """Whether, in this phase, the piece's model gives the answer of the model that the user asked about."""
     if piece.role is Role.INTERPOLATING:
         return phase is piece.phase
     return piece.model.handover_in(phase) is None
 
 
 def _where_it_answers(piece: Piece, asked: Model) -> Model:
-    """The piece's model with no solution where it does not answer, under a name that says which piece it is."""
+    """The piece's model, with "no solution" in each phase where it does not represent `asked`, and a name to match."""
     phases = tuple(
         phase if _stands_for_the_model(piece, phase) else Phase(phase.name, PhaseKind.NO_SOLUTION, phase.condition, "")
         for phase in piece.model.phases

@@ -1,8 +1,11 @@
 """The verdict on a claim for every parameter value in a box, with its certificate. This is the work of `verify`.
 
-The claim is read, the `Prover` searches for cells that decide it, and the checker's `establish` has the last word. The
-verdict is "proved" or "refuted" only if that check passes, and otherwise "undecided", with the reason and the parts of
-the box that are left.
+A claim is a comparison such as "error < 1/4", and a box gives each parameter a range. `subject_of` picks the equations
+that apply on the box. The `Prover` cuts the box into cells, small enough for interval arithmetic to decide the claim on
+each. The proof checker's `establish` then confirms that those cells support the verdict. The verdict is "proved" or
+"refuted" only if that check passes, and otherwise "undecided", with the reason and the parts of the box that are left.
+
+The certificate is the proof in JSON, which the command `check` can confirm later with no search.
 """
 
 from dataclasses import replace
@@ -31,6 +34,7 @@ _SECONDS_TO_REFUTE = 10.0
 
 
 def verdict_on(model: Model, claim: str, box: dict[str, Interval]) -> Verification:
+    """Prove or refute the claim on the box, or say why it is undecided."""
     if isinstance(claim, str):
         claim = plain(claim, [*model.symbols, *model.outputs], ["diff", "and"])
     typed = read_claim(claim, {parameter.name: parameter.integer for parameter in model.parameters}, model.outputs)
@@ -46,9 +50,13 @@ def verdict_on(model: Model, claim: str, box: dict[str, Interval]) -> Verificati
 
 
 def _settled(model: Model, result: Verification) -> Verification:
-    """The verdict on the claim and the box of an undecided result. Raises `Unsettled` if no search can begin."""
+    """Search for a proof, and fill its verdict into `result`, which has the claim and the box and is still undecided.
+
+    Raises `Unsettled` if no search can begin.
+    """
     box = result.box
     prover = Prover(result.claim)
+    # If the box crosses a phase boundary at which the equations degenerate, no proof can succeed.
     obstacle = degenerate_crossing(model, box)
     with time_limit(_SECONDS_TO_REFUTE if obstacle else None):
         proof = prover.prove(model, {name: _as_ends(interval) for name, interval in box.items()})
@@ -76,7 +84,10 @@ def _settled(model: Model, result: Verification) -> Verification:
 
 
 def _as_ends(interval: Interval) -> tuple[Term, Term]:
-    """The ends of an interval as terms. Equal ends are one object, by which the checker knows a single value."""
+    """The ends of an interval as the checker's exact formulas.
+
+    Equal ends are one object, by which the checker knows a single value.
+    """
     lower = constant_term(interval.lower)
     upper = constant_term(interval.upper)
     if compare(lower, upper) == 0:

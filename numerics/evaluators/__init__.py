@@ -1,1 +1,1 @@
-"""Ways to compute a system, each of which declares what it can do."""
+"""Ways to compute a model's outputs from its equations. Each declares which commands it can serve."""

@@ -1,7 +1,7 @@
 """What a command can ask of a model, beyond its values in float64.
 
-Not every model can serve every command. One that is solved only in float64 has no proof, and one with typed equations
-has no finite problem to simulate. Each evaluator lists the abilities that it lacks, and a command calls `require`
+Not every model can serve every command. One that is solved only in float64 has no proof, and one whose file only lists
+equations has no estimator to simulate. Each evaluator lists the abilities that it lacks, and a command calls `require`
 before any work. The refusals and the manual's table of models against commands are both written from this list.
 """
 

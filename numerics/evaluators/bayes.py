@@ -1,9 +1,12 @@
-"""Evaluators for a Bayes model: the least possible error, and the error that message passing reaches.
+"""Evaluators for a Bayes model: the least possible error, and the error that approximate message passing reaches.
 
-The model's fixed-point equation can have several roots, which lie on one curve. The root with the best free energy
-gives the Bayes error. Message passing stops at the first root that it meets, and the phase is "hard" where that is
-not the best. `numerics.posterior.roots` finds and compares the roots in float64. These classes present that as an
-`Evaluator`, and import it only when it is used, to keep start-up short.
+The model's fixed-point equation is q̂ = δ·J(q̂). Here δ is the samples per feature, q̂ the precision with which the
+weights are learnt, and J a response's Fisher information. It can have several roots, which are where the curve
+δ(q̂) = q̂/J(q̂) meets the given δ. The root of least free energy gives the Bayes error. Message passing stops at the
+root of least q̂, and the phase is "hard" where those two differ.
+
+The model's `Landscape` has the formulas of the curve, and `numerics.posterior.roots` finds and compares the roots in
+float64. These classes present that as an `Evaluator`, and import it only when it is used, to keep start-up short.
 """
 
 from collections.abc import Sequence
@@ -61,7 +64,10 @@ class CurveOfRoots(Pointwise):
 
 
 class ExplicitCurveOfRoots(CurveOfRoots):
-    """Once the scan has chosen the roots, their equations are ordinary ones, and balls give any digits."""
+    """For a model whose means are all Gaussian integrals.
+
+    Ball (interval) arithmetic refines its roots to any digits.
+    """
 
     kind = "Bayes errors with explicit integrals"
     lacks = CurveOfRoots.lacks - {Ability.DIGITS, Ability.PROOF}
@@ -91,6 +97,8 @@ class ExplicitCurveOfRoots(CurveOfRoots):
         digits = max(request.most_digits, DEFAULT_DIGITS)
         balls = request.solver.solve(chosen, point, digits, request.certify, guess, needed=request.needed).values or {}
         for name, value, error in zip(self.model.outputs, *estimate.without_powers(), strict=True):
+            # This only has to tell one root from another, so the tolerance is a loose heuristic: 1000 times the
+            # estimated error of float64, and no less than 1e-9 of the value.
             if name in balls and abs(balls[name] - float(value)) > arb(1e3 * error + 1e-9 * abs(value) + UNDERFLOW):
                 raise Unsettled("the root that was refined is not the one that the scan chose")
         solution = from_balls(estimate.phase, self.model, point, request.most_digits, balls, {}, request.certify)

@@ -1,11 +1,19 @@
-"""The thresholds of a Bayes model along one parameter, for `boundary` and for the jumps in a plot.
+"""The thresholds of a Bayes model along one parameter, for the command `boundary` and for the jumps in a plot.
 
-The model's equation can have several roots. The best root gives the Bayes error, and message passing stops at the first
-root that it meets. The phase is "easy" where those are the same root, and "hard" elsewhere. So the phase changes in
-two ways: two roots tie in their free energy, or message passing's root is lost where the curve of roots turns.
+The model's equation is q̂ = δ·J(q̂). Here δ is the samples per feature, q̂ the precision with which the weights are
+learnt, and J a response's Fisher information. Its roots are where the curve δ(q̂) = q̂/J(q̂) meets the given δ, and
+there can be several. The `best` root has the least free energy, and gives the Bayes error. The `first` has the least
+q̂, and is where approximate message passing stops. The phase is "easy" where those are the same root, and "hard"
+elsewhere. So the phase changes in two ways:
 
-A scan compares the branches on which the two roots lie at neighbouring values. Each change of branch is narrowed down
-by bisection, so a hard phase is found however short it is. The threshold's own equation then gives its digits.
+- At a *tie*, the two roots have the same free energy.
+- At a *turn*, where δ′(q̂) = 0, message passing's root is lost. The root q̂ = 0, at which nothing is learnt, is called
+  blind. It is lost instead where δ passes the curve's limit at q̂ = 0.
+
+A *branch* is a stretch of the curve between turns, or an end of the curve. A scan compares the branches of the two
+roots at neighbouring values of the parameter. Each change of branch is narrowed down by bisection, so a hard phase is
+found however short it is. The condition of the tie or the turn then gives a threshold for δ, and the parameter's value
+is the zero of that threshold less δ. In the code, a root's `x` is log q̂.
 """
 
 from collections.abc import Iterator, Sequence
@@ -52,7 +60,7 @@ class _Stop(NamedTuple):
     value: float
     roots: Roots
     branches: tuple[tuple[RootPlace, int], ...]
-    """The branches of message passing's root and of the best: its kind, and the turns of the curve before it."""
+    """For the first root and the best: whether q̂ is 0, finite or infinite, and the number of turns before it."""
 
     @property
     def is_hard(self) -> bool:
@@ -62,7 +70,7 @@ class _Stop(NamedTuple):
 def thresholds_along(
     model: Model, free: Variable, others: Point, places: Sequence[Expr], digits: int | None
 ) -> BoundaryRow:
-    """The changes of phase between the first and the last of the `places`."""
+    """The changes of phase as the parameter `free` runs through the sorted values `places`."""
     line = _BayesLine(model, free, others)
     with np.errstate(all="ignore"):
         found = line.scan(list(map(exact_to_float, places)))
@@ -75,7 +83,7 @@ def thresholds_along(
 
 
 def jumps_along(model: Model, name: str, points: Sequence[Point], output: str) -> list[Jump]:
-    """Between points that differ in one parameter: each jump's place, and the output just before and after it."""
+    """The jumps of an output between points that differ only in the parameter `name`."""
     (free,) = (parameter for parameter in model.parameters if parameter.name == name)
     others = {key: value for key, value in points[0].items() if key != name}
     line = _BayesLine(model, free, others)
@@ -165,12 +173,17 @@ class _BayesLine:
             if lower.is_hard != upper.is_hard:
                 yield lower, upper
             return
+        # The shares 0.3 and 0.7 are fallbacks, in case the midpoint lies on a threshold.
         middle = self.near(*(lower.value + length * share for share in (0.5, 0.3, 0.7)))
         yield from self.narrowed(lower, middle)
         yield from self.narrowed(middle, upper)
 
     def change(self, lower: _Stop, upper: _Stop, digits: int | None) -> tuple[Change, int]:
-        """The change and its digits. If none are asked for, it has those that the integrals support."""
+        """The change of phase between two close neighbours, and the number of digits to which its value is given.
+
+        If no digits are asked for, it has 15 where interval arithmetic works, and otherwise those that float64
+        supports.
+        """
         hard, easy = (lower, upper) if lower.is_hard else (upper, lower)
         first = hard.roots.first
         other = easy.roots.first
@@ -191,10 +204,15 @@ class _BayesLine:
         return Change(cut_to(value, shown), *sides), shown
 
     def _threshold(self, hard: Roots, is_lost: bool, roots: Roots) -> tuple[float, float]:
-        """The δ of the threshold next to the `hard` point, and its error, at the other parameters of `roots`."""
+        """The threshold for δ, and its error, at the parameters of `roots`.
+
+        `hard` has the roots at a nearby point of the hard phase, which show which turn or which tie is meant.
+        """
         if is_lost and hard.first.place is RootPlace.BLIND:
             return roots.curve.constant(self._landscape.roots[RootPlace.BLIND].limit)
         if is_lost:
+            # This call only traces the curve far enough to include the turn. It refuses a δ that is on the turn, so δ
+            # is moved slightly off it.
             roots.curve.crossings(hard.delta * 0.999)
             x = np.array([roots.curve.turn_near(hard.first.x)])
             # The curve's height is log δ. Two rules of quadrature show its error.
@@ -219,11 +237,13 @@ class _BayesLine:
         if not below * above < 0:
             raise Unsettled(f"the phase changes near {self.free.name} = {lower:.4g}, but that was not narrowed down")
         value = brentq(lambda value: gap(value)[0], lower, upper, xtol=1e-14 * abs(upper))
+        # The threshold's error is divided by the gap's slope, and doubled for safety. The second term is three times
+        # the tolerance of the root finder.
         slack = 2 * error * abs((upper - lower) / (above - below)) + 3e-14 * abs(upper)
         return value, digits_of(value, slack)
 
     def _on_balls(self, hard: Roots, is_lost: bool, lower: float, upper: float, digits: int) -> mpf:
-        """The same value to any digits, from the equations of the turn or of the tie."""
+        """The same value to any digits in ball (interval) arithmetic, from the equations of the turn or of the tie."""
         local = at_turn(self._landscape) if is_lost else at_tie(self._landscape, hard.choice)
         guess = {s.q_hat.name: hard.curve.turn_near(hard.first.x)} if is_lost else hard.guess
         known = digits + 3 * GUARD_DIGITS

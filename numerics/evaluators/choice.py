@@ -1,8 +1,11 @@
 """Which evaluator computes a model, and the one place where a command that cannot serve the model is refused.
 
-An evaluator is a way to compute a model's system, such as Newton's method on balls or a scan in float64. It is chosen
-by the kind of system alone, and declares the abilities that it lacks. `require` turns a lacking ability into an error
-with the reason and a remedy, and the manual's table is generated from the same declarations.
+An evaluator is a way to compute a model's outputs, such as Newton's method in interval arithmetic or a scan in float64.
+It is chosen by the form of the model's equations, and declares the abilities that it lacks. For example, a model with
+triple integrals is solved only in float64, so it lacks `Ability.CLAIMS` and the command `verify` refuses it.
+
+`require` turns a missing ability into an error with the reason and a remedy. The manual's table of models against
+commands is generated from the same declarations.
 """
 
 from functools import lru_cache
@@ -40,7 +43,12 @@ _OF_THE_MODEL = {
 
 @lru_cache(maxsize=256)
 def evaluator_for(model: Model) -> Evaluator:
-    """The evaluator for the model's system. A model with no `method` is one system of scalar equations."""
+    """The evaluator for a model.
+
+    A model with no `method` is one system of scalar equations, and the cost of its integrals decides. Otherwise the
+    method is a `Landscape` (a Bayes equation with several roots), `Direct` (Bayes errors that need no root) or
+    `Classes` (a fixed point in matrices, for more than two classes).
+    """
     match model.method:
         case None if is_beyond_balls(model):
             return EquationsInFloat64(model)
@@ -60,6 +68,11 @@ def evaluator_for(model: Model) -> Evaluator:
 
 
 def has(model: Model, ability: Ability) -> bool:
+    """Whether the model has the ability.
+
+    A simulation needs the model's `experiment`, the finite problem whose limit it is. A limit at `0+` needs its
+    `source`, the definition from which it can be derived again.
+    """
     if ability is Ability.SIMULATION:
         return model.experiment is not None
     if ability is Ability.LIMIT:

@@ -72,14 +72,14 @@ class ScalarEquations(Evaluator):
 
 
 class DoubleIntegrals(ScalarEquations):
-    """Double integrals are estimated on balls, and not enclosed. The checker turns them down before any search."""
+    """The error of a double integral is estimated, and not proved. So only a closed-form phase can be certified."""
 
     kind = "equations with double integrals, as for a smooth loss with a teacher"
     has_in_part = frozenset({Ability.PROOF, Ability.CLAIMS})
 
 
 class EquationsInFloat64(ScalarEquations):
-    """The means are too costly on balls, so the root is found and judged in float64."""
+    """The means are too costly on balls, so the root and its error are both computed in float64."""
 
     kind = "equations with sums over counts, or triple integrals"
     lacks = frozenset({Ability.DIGITS, Ability.PROOF, Ability.CLAIMS, Ability.SERIES, Ability.EXPORT})
@@ -122,7 +122,7 @@ class EquationsInFloat64(ScalarEquations):
 
 @lru_cache(maxsize=64)
 def _phases_alone(model: Model) -> Model:
-    """The model's phases and boundaries, with nothing to solve in any of them."""
+    """A model with only the phases and their boundaries (thresholds such as δ*), for finding a point's phase."""
     phases = tuple(
         replace(phase, outputs={}, means={}, typed={}) if phase.kind is PhaseKind.CLOSED_FORM else phase
         for phase in model.phases

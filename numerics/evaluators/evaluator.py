@@ -3,6 +3,9 @@
 Models are computed in different ways: by Newton's method on scalar equations, by a scan of a curve of roots, or by a
 fixed point in matrices. An `Evaluator` hides which. A command hands it a `Request` and a point, so that tables,
 searches and derivatives are written once for all models. `choice.py` picks the evaluator for a model.
+
+A *phase* is a region of the parameters with one kind of answer, such as exact recovery. A *boundary* is a threshold
+between phases, such as the sample size δ* above which the data are not separable.
 """
 
 from abc import ABC, abstractmethod
@@ -33,9 +36,9 @@ class Request:
     needed: frozenset[str] | None = None
     """The outputs that must have the digits, or None for all. Any other output is left out where it lacks them."""
     guess: Mapping[str, float] | None = None
-    """Coordinates close to the root."""
+    """A start close to the root: by name, each unknown's coordinate, such as the logarithm of a positive unknown."""
     solver: PointSolver = field(default_factory=PointSolver)
-    """Requests that share a solver share the phase boundaries that it has placed."""
+    """Requests that share a solver share the phase boundaries that it has computed."""
 
     @property
     def most_digits(self) -> int:
@@ -60,7 +63,7 @@ class FloatOutputs(NamedTuple):
 
 
 class Jump(NamedTuple):
-    """Where an output jumps along a parameter, and its values on the two sides."""
+    """The parameter's value (`place`) at which an output jumps, and the output on the two sides."""
 
     place: float
     before: float
@@ -69,7 +72,10 @@ class Jump(NamedTuple):
 
 @dataclass(frozen=True)
 class Evaluator(ABC):
-    """Computes one model's own system. Any method raises `Unsettled` where it has no answer."""
+    """Computes one model as it is given. Any method raises `Unsettled` where it has no answer.
+
+    It does not look for another model that applies at special values, such as lambda = 0. `select` does that first.
+    """
 
     model: Model
 
@@ -77,7 +83,7 @@ class Evaluator(ABC):
     """The models that it serves, as the manual names them."""
     lacks: ClassVar[frozenset[Ability]] = frozenset()
     has_in_part: ClassVar[frozenset[Ability]] = frozenset()
-    """The abilities that it has only in a phase with no equations to solve."""
+    """The abilities that it has only in a phase whose outputs are in closed form."""
     is_costly: ClassVar[bool] = False
     """Whether a point takes so long that a search should try few of them."""
     may_jump: ClassVar[bool] = False
@@ -85,7 +91,7 @@ class Evaluator(ABC):
 
     @property
     def why(self) -> str:
-        """The mathematical reason for what it lacks."""
+        """The mathematical reason for the abilities that this evaluator lacks."""
         return ""
 
     def refusal(self, ability: Ability) -> str:
@@ -107,10 +113,13 @@ class Evaluator(ABC):
     def grid(
         self, parameters: Sequence[Rounded], shape: tuple[int, ...], digits: int
     ) -> Iterator[tuple[slice, Answers]]:
-        """The answers in float64, for one run of the flattened grid after another. It leaves hard points open."""
+        """The answers on a grid in float64, as pairs of a slice of the flattened grid and the answers on that slice.
+
+        A point that float64 cannot solve is left without an answer, for the caller to solve at a higher precision.
+        """
 
     def margins(self, batch: Batch) -> list[Floats]:
-        """For each phase boundary, values at the points that are 0 on that boundary."""
+        """For each phase boundary, a quantity such as δ - δ* at each point. It is 0 on that boundary."""
         return []
 
     def jumps_along(self, name: str, points: Sequence[Point], output: str) -> list[Jump]:
@@ -120,5 +129,9 @@ class Evaluator(ABC):
     def thresholds_along(
         self, free: Variable, others: Point, places: Sequence[Expr], request: Request
     ) -> BoundaryRow | None:
-        """The changes of phase along a parameter; None if the phases' conditions decide them, as they usually do."""
+        """The changes of phase as the parameter `free` runs through the values `places`, with the `others` fixed.
+
+        Only a Bayes model finds these itself. The usual result is None, and the caller then uses the phases'
+        conditions.
+        """
         return None

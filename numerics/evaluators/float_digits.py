@@ -20,6 +20,7 @@ from numerics.support.float64 import FLOAT_DIGITS, UNDERFLOW
 from numerics.support.time_limit import Unsettled
 
 _MOST_DIGITS = 12
+"""No float64 result is credited with more digits, however small its estimated error is."""
 _FEWEST_WORTH_KEEPING = 3
 """An output that is not needed is left out if it has fewer digits, so that it does not shorten the others."""
 
@@ -30,6 +31,8 @@ def digits_of(value: float, error: float) -> int:
         return _MOST_DIGITS
     if not np.isfinite(value + error) or value == 0 or abs(value) + error < UNDERFLOW:
         return 0
+    # A value such as 1.0000000001 may truly lie below 1, where the last digit is ten times finer. So it is lowered a
+    # little before its leading digit is found.
     leading = np.floor(np.log10(abs(value) * (1 - 1e-9)))
     return int(np.clip(leading + 1 - np.log10(3 * error), 0, _MOST_DIGITS))
 
@@ -48,9 +51,9 @@ def cut_to(value: float, digits: int, power: float = 0) -> mpf:
 def solution_from(
     estimate: FloatOutputs, model: Model, point: Point, request: Request, why: str, most: int = _MOST_DIGITS
 ) -> Solution:
-    """The estimate as a solution. `why` says why float64 is all there is.
+    """The estimate as a solution. `why` is the reason, for messages, that the model is computed only in float64.
 
-    Raises `Unsettled` if a needed output lacks the digits asked for.
+    Raises `Unsettled` if an output that the request names as `needed` lacks the digits asked for.
     """
     if estimate.phase is not None and estimate.phase.kind is PhaseKind.NO_SOLUTION:
         return solution_in(estimate.phase, model, point, request.most_digits, {}, {})

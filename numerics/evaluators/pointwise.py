@@ -35,10 +35,14 @@ Outputs = Mapping[str, tuple[float, ...]]
 """By name: the value, its error, and perhaps a power of ten by which both are to be multiplied."""
 
 _POINTS_IN_A_RUN = 4
+"""How many points of a grid go to a worker process at once. They are few, since each is slow."""
 
 
 class Pointwise(Evaluator):
-    """A subclass gives `outputs_at`, and gets everything else from that."""
+    """An evaluator that works a point at a time.
+
+    A subclass defines `outputs_at`, and inherits all the other methods.
+    """
 
     lacks = frozenset(Ability) - {Ability.SIMULATION, Ability.LIMIT}
     is_costly = True
@@ -109,7 +113,11 @@ def as_floats(model: Model, point: Point) -> tuple[float, ...]:
 
 
 def checked_values(model: Model, point: Sequence[float]) -> dict[Symbol, float]:
-    """The parameters by symbol. Raises `Unsettled` where the model does not exist, or float64 cannot hold them."""
+    """The parameters' values by symbol.
+
+    Raises `Unsettled` if a formula in the user's model file is undefined at these values, as by a division by 0, or if
+    a value is too large or too small for float64 to be trusted.
+    """
     if model.typed.conditions:
         *_, is_undefined = _conditions(model).requirements(Backend.NUMPY)(*map(np.float64, point))
         if is_undefined > 0:
@@ -121,6 +129,7 @@ def checked_values(model: Model, point: Sequence[float]) -> dict[Symbol, float]:
 
 @lru_cache(maxsize=64)
 def _conditions(model: Model) -> System:
+    """The model compiled without its outputs, only to test whether the formulas of its file are defined at a point."""
     return System(replace(model, outputs={}, method=None), Precision.FIXED)
 
 
@@ -135,7 +144,7 @@ def _estimate(evaluator: Pointwise, point: tuple[float, ...]) -> FloatOutputs:
 
 
 def _answers(evaluator: Pointwise, batch: Batch) -> Answers:
-    """The answers at a batch of points, with each point that is not settled left blank."""
+    """The answers at a batch of points, with nan at each point that could not be computed."""
     model = evaluator.model
     answers = Answers.blank(model, batch.count)
     for index, point in enumerate(stack(batch.values, batch.count).T.tolist()):

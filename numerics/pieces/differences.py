@@ -1,11 +1,20 @@
-"""Derivatives in a parameter from values alone, for outputs that have no formula to differentiate.
+"""Derivatives in a parameter by finite differences, for outputs that have no formula to differentiate.
 
-Those are the outputs that are computed in float64 only, such as a Bayes error. `diff(output, parameter)` and the
-search for a best parameter need their slopes, each with a bound on its error, so that no wrong digit is printed.
+Those are the outputs that are computed in float64 only, such as a Bayes error. `diff(output, parameter)` and the search
+for a best parameter need their slopes, each with an estimate of its error, so that no wrong digit is printed.
 
-A central difference of the tenth order gives the slope. Its error is the gap to the eighth order, plus what the
-values' own errors can do, plus the jump in slope that the even differences would show at a kink.
-A plain difference at a far shorter step shows any wave or narrow peak that falls between those points.
+The slope of f at x is the central difference of order 2r = 10, with the step h:
+
+    f′(x) ≈ Σ w_k·(f(x + kh) - f(x - kh))/h over k = 1, ..., r,    w_k = (-1)^(k+1)·C(2r, r + k)/(k·C(2r, r)).
+
+Its error is taken as the sum of three terms:
+
+- `truncation` is its distance from the central difference of order 8.
+- `noise` is the most that the errors of the values of f can change it.
+- `kink` is the jump in slope that a kink at x would need, to explain the tenth difference of the values.
+
+A wave or a narrow peak could hide between those 11 points. So the result is also compared with a two-point difference
+at a far shorter step, and its error is raised if the two disagree.
 """
 
 import math
@@ -25,18 +34,19 @@ from numerics.support.float64 import UNIT, Floats
 from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
 
 _REACH = 5
-"""The central difference takes so many values on each side."""
+"""The r of the formula: how many values are taken on each side."""
 _OFFSETS = range(-_REACH, _REACH + 1)
 _FIRST_STEP = 1 / 64
-"""As a share of the parameter's scale."""
+"""The first h, as a share of the parameter's scale. It is rounded to a power of 2."""
 _SHRINKING = 8
+"""The factor by which h shrinks from one try to the next. The noise grows by the same factor."""
 _MOST_SHRINKS = 4
 _CLOSE_STEP = sp.Rational(1, 2**24)
-"""The step of the plain difference, as a share of the first step."""
+"""The step of the two-point difference, as a share of the first h."""
 
 
 class Measured(NamedTuple):
-    """Some quantities and bounds on their errors, with the piece in which they were found."""
+    """Some quantities and their errors. `piece` says which phase and which equations gave them."""
 
     piece: Piece
     values: Floats
@@ -54,7 +64,10 @@ def measure(model: Model, point: Point) -> Measured:
 
 
 def scale_of(parameter: Variable, value: float) -> float:
-    """The length on which an output is expected to change: the distance to an end of the domain, or the size."""
+    """The length on which an output is expected to change.
+
+    It is max(|value|, 1), or the distance to an end of the domain if that is less.
+    """
     ends = (parameter.domain.start, parameter.domain.end)
     distances = [abs(value - exact_to_float(end)) for end in ends if end.is_finite]
     size = max(abs(value), 1.0)
@@ -62,7 +75,10 @@ def scale_of(parameter: Variable, value: float) -> float:
 
 
 def slope_of(function: Callable[[Point], Measured], point: Point, parameter: Variable, row: int = 0) -> Measured:
-    """The derivatives in one parameter. The step is chosen to suit the quantity in that `row`."""
+    """The derivatives of all the function's quantities in one parameter.
+
+    Several steps are tried, and the one that gives the least error for the quantity at index `row` is kept.
+    """
     scale = scale_of(parameter, exact_to_float(point[parameter.name]))
     if not scale:
         raise Unsettled(f"a derivative cannot be taken at an end of the domain of {parameter.name}")
@@ -98,6 +114,7 @@ def _plain_difference(function: Callable[[Point], Measured], point: Point, name:
     length = 2 * exact_to_float(step)
     with np.errstate(invalid="ignore"):
         slopes = (after.values - before.values) / length
+        # The value and the parameter are each rounded to float64. The factor 4 below is a margin of safety.
         rounding = UNIT * (np.abs(after.values) + abs(exact_to_float(point[name])) * np.abs(slopes))
         return Measured(after.piece, slopes, (before.errors + after.errors + 4 * rounding) / length)
 

@@ -1,9 +1,11 @@
-"""A model derived afresh with some of its parameters' values typed in.
+"""Deriving a model again, with numbers in place of some parameters, where its derivation in symbols does not hold.
 
-A model is derived once, with its parameters as symbols. At special values that derivation does not hold: at a closed
-end of a domain, such as lambda = 0, a term of the cost vanishes, and at other values an atom of a law may land on a
-kink. These functions derive the model again for such a point. They keep to the user's time limit, and where the new
-derivation is refused they raise `Unsettled`, so that the point is reported as undecided.
+A model is derived once, with its parameters as symbols. That derivation can fail at special values. One kind is a
+*closed end*: an end of a domain that the parameter may take, such as lambda = 0 in [0, ∞), where the LASSO loses its
+penalty and becomes least squares. Another is a value that puts a point mass of the data's law on a kink of the loss.
+
+These functions substitute such values into the model's definition, and derive it again within the user's time limit. If
+the new derivation is refused, the first two raise `Unsettled`, so that the point is reported as undecided.
 """
 
 from derive.closed_forms.quantities import with_quantities
@@ -15,7 +17,10 @@ from numerics.support.time_limit import Unsettled, interrupting
 
 
 def model_at_ends(model: Model, point: Point) -> Model:
-    """The model with the value typed in for each parameter that is at a closed end, or at `0+`."""
+    """The model derived again for each parameter that is at a closed end, or at `0+` (the limit from above).
+
+    If the point has no such parameter, the model is returned as it is.
+    """
     if not ends_at(model, point):  # nothing to derive, so no timer is set at each point of a table
         return model
     try:
@@ -26,7 +31,11 @@ def model_at_ends(model: Model, point: Point) -> Model:
 
 
 def model_with_phases(model: Model, point: Point) -> Model:
-    """The model at the ends, or with all the values typed in if its phases can only be derived for given values."""
+    """A model whose phases (regions such as exact recovery) are right at the given values of some parameters.
+
+    That is usually the result of `model_at_ends`. If its phases may be wrong or incomplete at these values, the model
+    is derived again with the values substituted.
+    """
     try:
         with interrupting():
             return model_for(model, point)
@@ -35,7 +44,11 @@ def model_with_phases(model: Model, point: Point) -> Model:
 
 
 def model_with_values(model: Model, point: Point) -> Model | None:
-    """The estimator with all of a point's values typed in, and the same outputs; None if that changes nothing."""
+    """The model derived again with all of a point's values substituted, and with the same outputs.
+
+    The result is None if the model has no `source` (a definition to derive it from), if the point lacks a parameter, if
+    the derivation is refused, or if `model_at_ends` already gives the same model.
+    """
     if model.source is None:
         return None
     try:

@@ -1,11 +1,16 @@
 """The phase of a model at many points together, as far as float64 can tell it.
 
-`select` decides the phase of one point on balls, which is too slow for the scan that `boundary` makes along a
-parameter. This module applies the same conditions to arrays, and leaves a point open where rounding could change the
-answer. It also returns the margins, which are the quantities such as δ - δ_c whose signs decide the phase.
+A phase is a region of the parameters, such as that of separable data. `select` decides the phase of one point in
+interval arithmetic, which is too slow for the scan that the command `boundary` makes along a parameter. This module
+applies the same conditions to arrays, and leaves a point's phase unknown where rounding could change it. It also
+returns the *margins*: the quantities whose signs decide the phase, such as δ - δ* for the condition δ < δ*.
 
-A `Handover` names another system that answers in place of the model's own, such as that of an interpolating fit. It
-takes over either in one of the model's phases, or wherever its own margin is positive.
+A `Handover` says that in some region another system of equations replaces the model's own. There are two kinds:
+
+- One names a phase. Ridge regression at `lambda=0+` has too few samples where δ < 1, and the system of the least-norm
+  interpolating fit is used there. That system has phases of its own, which are found in the same way.
+- The other has a `margin`, which is a formula in the other system's root, and applies where that is positive. The
+  square-root LASSO passes to an interpolating fit in this way when its penalty is small.
 """
 
 from collections.abc import Sequence
@@ -64,7 +69,10 @@ def _margins(handover: Handover, parameters: Sequence[Rounded], count: int) -> F
 
 
 def _by_margin(phase: Phase | None, handover: Handover, margin: float) -> Phase | None:
-    """The phase once the handover has had its say. The handover can only replace a phase that has equations."""
+    """The phase at one point, given the model's own `phase` there and the handover's margin.
+
+    A positive margin selects the other system, unless the model's phase is in closed form or has no solution.
+    """
     assert handover.system is not None
     if phase is not None and phase.kind is not PhaseKind.EQUATIONS:
         return phase

@@ -1,8 +1,9 @@
 """The value `0+` of a parameter, which asks for the limit as that parameter falls to 0.
 
 The limit can differ from the value at 0. With fewer samples than features, ridge regression has many best fits at
-lambda = 0, while at `0+` it has the one of least norm. So `0+` is read here, before any other value. It is replaced
-by 0, and the model by one whose `vanishing` field says that 0 stands for the limit.
+lambda = 0, while at `0+` it has the one of least norm. So `0+` is read here, before any other value. It is replaced by
+0, and the model by one whose `vanishing` field names the parameter. In that model, the value 0 of this parameter stands
+for the limit.
 """
 
 import re
@@ -27,7 +28,10 @@ _FROM_ABOVE = re.compile(r"\s*0(\.0*)?\s*\^?[+⁺]\s*")
 
 
 def with_limits(model: Model, parameters: Parameters) -> tuple[Model, Parameters]:
-    """The model in which 0 stands for the limit, and the parameters with 0 for `0+`."""
+    """Replace `0+` by 0 in the parameters.
+
+    If there was one, also replace the model by one in which 0 means the limit.
+    """
     plain: dict[Any, Any] = dict(parameters) if hasattr(parameters, "items") else {}
     limits = []
     for key, given in plain.items():
@@ -51,7 +55,7 @@ def with_limits(model: Model, parameters: Parameters) -> tuple[Model, Parameters
 
 
 def _entries_of(given: Any) -> Sequence[Any]:
-    """The entries of a typed list or a Python list. Any other value has none, since it cannot hold `0+`."""
+    """The entries of a text such as "0+,1,2", or a Python list. Any other value has none, since it cannot hold `0+`."""
     if isinstance(given, str):
         return given.split(",")
     if isinstance(given, list | tuple):
@@ -64,7 +68,11 @@ def _is_from_above(entry: Any) -> bool:
 
 
 def require_continuity(model: Model, term: Term) -> None:
-    """Raise `Unsettled` if the formula may jump on the way to `0+`, as its parts' limits then do not give its own."""
+    """Raise `Unsettled` if a formula in the outputs may jump on the way to `0+`.
+
+    Such a formula's limit does not follow from the outputs' limits. If mse falls to 0, then step(mse) has the limit 1,
+    which is not its value at mse = 0.
+    """
     still = {parameter.name for parameter in model.parameters} - {model.vanishing}
     if any(may_jump(term, name) for name in term.symbols if name.value not in still):
         raise Unsettled(f"{text_of(term)} may jump, so its limit does not follow from those of its parts")
@@ -72,9 +80,11 @@ def require_continuity(model: Model, term: Term) -> None:
 
 @lru_cache(maxsize=32)
 def _from_above(model: Model, name: str) -> Model:
+    """The model in which the value 0 of the parameter `name` stands for the limit from above."""
     require(model, Ability.LIMIT)
     assert model.source is not None
     limit = model.source.from_above(model, name)
-    # The model may have further outputs, which its file does not. What is derived afresh needs those too.
+    # `ends` derives the model again at the value 0. It must also give any outputs that the user has added to those of
+    # the model's file.
     of_the_file = model.source.from_above(model.source.with_ends(model), name)
     return replace(limit, ends=with_quantities(of_the_file, tuple(model.outputs)).ends)

@@ -1,8 +1,11 @@
-"""The solution of a model at one point: `select` finds the piece that holds there, and its evaluator computes it.
+"""The solution of a model at one point of its parameters.
 
-A piece is a phase, a closed end or a limit, with its own equations. Every command that needs a number at a point comes
-through `solve_point`. Where no piece is shown to hold, or its equations are not solved, the solution is "undecided"
-and carries the reason.
+A model has different equations in different parts of its parameters' space: in each phase (such as exact recovery), at
+an end of a domain (such as lambda = 0), and in a limit (such as `lambda=0+`). Each part is a *piece*. `select` finds
+the piece that contains the point, and the evaluator for that piece's model computes the outputs.
+
+Every command that needs a number at a point comes through `solve_point`. If the piece cannot be determined, or its
+equations are not solved, the solution is "undecided" and carries the reason.
 """
 
 from dataclasses import replace
@@ -20,7 +23,7 @@ from numerics.support.workers import shielded
 
 @shielded
 def solve_point(model: Model, point: Point, request: Request) -> Solution:
-    """The solution at a checked point, whatever its status."""
+    """The solution at a point whose values are already validated. It may be solved, undecided, or "no solution"."""
     try:
         piece = select(model, point, request)
         solution = _in_piece(piece, point, request)
@@ -32,10 +35,12 @@ def solve_point(model: Model, point: Point, request: Request) -> Solution:
 
 
 def _in_piece(piece: Piece, point: Point, request: Request) -> Solution:
+    # A witness is an auxiliary estimator whose root has shown that this one has no solution here.
     if piece.role is Role.WITNESS:
         assert piece.phase is not None
         blank = undecided(piece.model, point, request.most_digits, piece.phase.description)
         return replace(blank, status=Status.NO_SOLUTION, certified=request.certify)
+    # `select` may already have solved the equations, to confirm the phase.
     if piece.root is not None:
         return piece.root
     return evaluator_for(piece.model).solve(point, request_in(piece, request))

@@ -1,7 +1,8 @@
-"""The first step of every public function: the model that the user named, and the parameters as they were typed.
+"""The first step of most public functions: turning the user's arguments into a derived model and its parameters.
 
-A model may be given by its name or its file, and is then derived here, within the user's time limit. A value `0+`,
-which asks for a limit, is read here too, since it changes the model.
+A model may be given by its name or its file, and is then derived here, within the user's time limit. The value `0+` is
+read here too, since it changes the model. For example, `lambda=0+` asks for the limit as lambda falls to 0. It becomes
+lambda = 0, in a variant of the model whose answer at 0 is that limit.
 """
 
 from pathlib import Path
@@ -19,6 +20,7 @@ def posed(model: Model | str, parameters: Parameters | None, digits: int | None 
 
 
 def derived_in_time(model: Model | str, digits: int | None = None) -> Model:
+    """The model for a name or a path. Raises `Undecided` if the time limit is reached while it is being derived."""
     if isinstance(model, Model):
         return model
     try:

@@ -3,10 +3,10 @@
 Most such quantities become further outputs of the model, and are then computed like any output. Two kinds cannot, and
 are called late, since they are evaluated after the model has been solved:
 
-- A formula in a phase boundary. The boundary has equations of its own, so both are solved, and the formula is
-  evaluated on balls round the two solutions.
-- A formula in the outputs of a model that has no equations, or a derivative in the mean of a Poisson count. Those
-  derivatives are taken from values nearby.
+- A formula in a phase boundary. The boundary has equations of its own, so both are solved, and the formula is evaluated
+  in ball (interval) arithmetic, on intervals round the two solutions. An example is `delta/delta_c`.
+- A formula in the outputs of a model that is not one system of equations, such as a Bayes model; or a derivative with
+  respect to the mean of a Poisson count. In both cases, any derivative is taken by finite differences.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -55,10 +55,11 @@ _EXTRA_DIGITS = (5, 30, 150)
 _FEW_MORE = (2, 3)
 """These are tried first for a model in float64, which has few digits to spare."""
 _DIFFERENCE_BITS = 100
+"""The precision at which float64 values are combined. It is well above their 53 bits, so it adds no error of note."""
 
 
 def quantity_at(model: Model, point: Point, digits: int, certify: bool, text: str) -> mpf:
-    """The value of a typed formula at a point."""
+    """The value of the formula `text` at a point."""
     term = read_quantity(text, known_names(model))
     if not is_late(model, term):
         request = Request(digits, certify, needed=frozenset([text]))
@@ -86,7 +87,7 @@ def _late(model: Model, point: Point, digits: int, certify: bool, term: Term) ->
 
 
 def _by_differences(model: Model, term: Term, point: Point) -> Measured:
-    """A formula in the outputs and their derivatives, with each derivative taken from values nearby."""
+    """A formula in the outputs and their derivatives, with each derivative taken by finite differences."""
     piece, values, errors = measure(model, point)
     parameters = {symbol(parameter.name): parameter for parameter in model.parameters if not parameter.integer}
     found = dict(zip(map(symbol, model.outputs), zip(values, errors, strict=True), strict=True))
@@ -115,7 +116,7 @@ def _by_differences(model: Model, term: Term, point: Point) -> Measured:
 
 
 def _from_solutions(model: Model, point: Point, digits: int, certify: bool, term: Term) -> mpf:
-    """A formula on balls round the solutions of the model and of the boundaries that it names."""
+    """The value of a formula, from the solutions of the model and of the phase boundaries that the formula names."""
     slopes = term.find("diff")
     model = model_at_ends(model, point) if slopes else model_with_phases(model, point)
     missing = {name.value for name in term.symbols} - set(known_names(model))
@@ -137,6 +138,7 @@ def _from_solutions(model: Model, point: Point, digits: int, certify: bool, term
             balls = {name: within_digits(x, known) for name, x in values.items()}
             balls |= {symbol(name): ball_of(value) for name, value in point.items()}
             ball = enclose(simplify(term), balls)
+            # The error must be below a third of a unit in the last digit, whatever the leading digit is.
             has_digits = ball.is_exact() or ball.rad() * 3 * 10**digits < abs(ball.mid())
             if exists_on(term, balls) and has_digits:
                 return to_mpf(ball)
@@ -155,13 +157,16 @@ def _values_from(sources: Mapping[str, Model], point: Point, request: Request) -
 
 
 def extended(model: Model, texts: Sequence[str]) -> Model:
-    """The model with those of the typed formulas that can be its outputs."""
+    """The model with further outputs: those of the formulas `texts` that are not late."""
     early = [text for text, term in _own(model, texts).items() if not is_late(model, term)]
     return with_quantities(model, tuple(early))
 
 
 def _own(model: Model, texts: Sequence[str]) -> dict[str, Term]:
-    """The formulas that the model does not have yet, without any that use a name of another model in the table."""
+    """Parse the formulas that are not yet outputs or parameters of the model.
+
+    A table may compare several models, so a formula that uses a name which this model lacks is skipped.
+    """
     terms = {}
     names = {*model.outputs, *(parameter.name for parameter in model.parameters)}
     for text in texts:

@@ -1,22 +1,24 @@
-"""`select`: the one function that says which piece of a model holds at a point.
+"""`select`: the one function that says which equations, or which closed form, give a model's answer at a point.
 
-An estimator's limit is not one system of equations. It has phases, such as exact recovery or no solution, and special
-values of the parameters need a derivation of their own. Each such part is a piece. A piece has a guard, which is the
-condition under which it holds, and no two guards hold at the same point. Every command asks `select`, so that all
-commands agree.
+An estimator's high-dimensional limit is not one system of equations. The LASSO has one system for lambda > 0. At
+lambda = 0 it is least squares, which is derived separately and has no unique fit if δ < 1. At `lambda=0+`, the limit
+from above, the answer for δ < 1 is the interpolating fit of least ℓ1 norm. Each such part is a *piece*, and its *guard*
+is the condition under which it applies. Every command asks `select`, so that all commands agree.
 
-| piece                     | guard                                                             |
-| ------------------------- | ----------------------------------------------------------------- |
-| a closed end, or `0+`     | a parameter is exactly at that value                              |
-| a phase                   | its conditions on the boundaries hold                             |
-| an interpolating fit      | the limit's phase hands over to it, or its margin is positive     |
-| the equations, in a doubt | they have a root, which convexity makes the optimum               |
-| special values            | the same guards, in the model derived with the values typed in    |
-| a witness                 | another estimator has a root, which shows that this one has none  |
+| piece                          | guard                                                                       |
+| ------------------------------ | --------------------------------------------------------------------------- |
+| an end of a domain, or `0+`    | a parameter is exactly at that value, for which the model is derived again  |
+| a phase, such as recovery      | its conditions hold, such as δ < δ* for a threshold δ* (a *boundary*)       |
+| an interpolating fit           | the model has a `Handover` that applies at the point                        |
+| the equations, by their root   | they have a root, which convexity makes the optimum                         |
+| special values                 | the guards above, in the model derived again with the point's values put in |
+| no solution, by a *witness*    | an auxiliary estimator has a root, which shows that this one has none       |
 
-The last three are for points at which the boundaries do not tell the phase. A model has a `doubt` if one of its phases
-could not be derived. A `Handover` names another system that answers in the model's place, and its margin is a number
-that is positive exactly where that system holds.
+The last three are for points at which the boundaries do not tell the phase. That happens if a boundary could not be
+computed, or if some phase could not be derived, in which case `model.doubt` has the reason.
+
+A `Handover` names another system of equations that replaces the model's own in some region. The region is either one of
+the model's phases, or the set on which a formula called the handover's `margin` is positive.
 """
 
 from collections.abc import Iterator
@@ -40,10 +42,15 @@ from numerics.support.arguments import Point
 from numerics.support.time_limit import OutOfTime, Unsettled, interrupting
 
 _GUARD_DIGITS = 3
+"""A guard needs only a sign or the existence of a root, so it asks for few digits."""
 
 
 class Role(Enum):
-    """Why a piece has the model that it has. A GENERAL piece has the model that was asked about."""
+    """Where a piece's model comes from.
+
+    GENERAL is the model that was asked about, with its parameters as symbols. CLOSED_END is that model derived again at
+    an end of a domain, and LIMIT is any model for `0+`. The others are as in the table above.
+    """
 
     GENERAL = auto()
     CLOSED_END = auto()
@@ -55,14 +62,17 @@ class Role(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """A phase of the model that answers at some points. That model has the values of `pinned` parameters typed in."""
+    """A model, with the phase of it that applies.
+
+    The model was derived with numbers in place of the `pinned` parameters, so it is valid only at those values.
+    """
 
     role: Role
     model: Model
     phase: Phase | None = None
     pinned: frozenset[str] = frozenset()
     root: Solution | None = None
-    """The solution at the point, if finding it was the guard."""
+    """The solution at the point, if the guard had to solve the equations."""
 
     @property
     def system(self) -> Model:
@@ -95,7 +105,7 @@ def select(model: Model, point: Point, request: Request | None = None) -> Piece:
 
 
 def piece_at_ends(model: Model, given: Point) -> Piece:
-    """The model that holds at some parameters' values, with its phase left open."""
+    """The piece for some parameters' values, derived again if one is at an end of its domain. Its phase is not set."""
     pinned = frozenset(ends_at(model, given))
     if not pinned:
         return Piece(Role.GENERAL, model)
@@ -104,7 +114,7 @@ def piece_at_ends(model: Model, given: Point) -> Piece:
 
 
 def handed_over(piece: Piece, handover: Handover) -> Piece:
-    """The piece that answers in place of another, with its phase left open."""
+    """The piece of the handover's system, which replaces `piece`. Its phase is not set."""
     if handover.system is None or handover.reason:
         raise Unsettled(handover.reason)
     role = Role.LIMIT if piece.role is Role.LIMIT else Role.INTERPOLATING
@@ -112,7 +122,7 @@ def handed_over(piece: Piece, handover: Handover) -> Piece:
 
 
 def _candidates(model: Model, point: Point) -> Iterator[Piece]:
-    """The models that may hold at the point. Each is derived only when the guards of those before it have not held."""
+    """The models that may apply at the point, in order. Each is derived only if those before it have failed."""
     first = piece_at_ends(model, point)
     yield first
     if model.source is None:
@@ -138,14 +148,17 @@ def _witnesses(model: Model) -> tuple[WitnessEstimator, ...]:
 
 @dataclass(frozen=True)
 class _Guards:
-    """The guards at one point. `doubts` has the reasons for which some could not be told."""
+    """The tests of the guards at one point. `doubts` collects the reason for each test that was inconclusive."""
 
     point: Point
     request: Request
     doubts: list[Unsettled] = field(default_factory=list)
 
     def holding(self, candidate: Piece) -> Piece | None:
-        """The piece of the candidate's model that holds, if one is shown to."""
+        """The candidate with its phase, or the piece that replaces it.
+
+        The result is None if no guard is shown to hold.
+        """
         try:
             if candidate.role is Role.WITNESS:
                 return self._if_witnessed(candidate)
@@ -177,7 +190,11 @@ class _Guards:
         return piece
 
     def _without_boundaries(self, piece: Piece, unplaced: Unplaced) -> Piece:
-        """The piece where a boundary was not found. A root then decides, since none exists outside its phase."""
+        """The piece where a boundary could not be computed.
+
+        If the model's scope is `OPTIMUM`, its equations have no root outside their own phase. So a root shows the
+        phase.
+        """
         model = piece.model
         exact = self._interpolating(piece, self._margins(model))
         if exact is not None:
@@ -208,14 +225,14 @@ class _Guards:
 
 
 def _may_be_special(model: Model, point: Point) -> bool:
-    """Whether the derivation for general values may not cover the point, whatever the boundaries say."""
+    """Whether the derivation in symbols may not cover the point, so that a root must be found to confirm the phase."""
     if model.doubt:
         return True
     return model.experiment is not None and (bool(model.requirements) or not phases_hold_at(model, point))
 
 
 def request_in(piece: Piece, request: Request) -> Request:
-    """The request for the piece's model. A guess at the root is dropped unless that is the model it was made for."""
+    """The request for the piece's model. A guess at the root is dropped if it was made for another model."""
     return request if piece.role is Role.GENERAL else replace(request, guess=None)
 
 

@@ -1,11 +1,14 @@
-"""What a search sets its free parameters by: outputs that reach targets, or an output that is stationary.
+"""The conditions that a search solves for its free parameters θ: outputs that reach targets, or a stationary output.
 
-`solve --for` asks for the parameters at which outputs have given values, and `optimize` for those at which an output's
-derivatives are 0. Both are an aim: as many conditions as there are free parameters. So one refinement serves both.
+An *aim* is a system r(θ) = 0, with as many residuals r as there are free parameters. There are two kinds, and one
+refinement serves both:
 
-An aim can state its conditions as further equations of the model's system, which gives any digits. For a model with no
-equations, it can take their residuals and their Jacobian from the outputs' values alone. A "place" is an array with a
-value for each free parameter.
+    `Targets`, for `solve --for`:    r_i = output_i(θ) - target_i
+    `ZeroSlopes`, for `optimize`:    r_i = d output/dθ_i
+
+An aim can add r = 0 to the model's own equations, which gives any digits. For a model that only has values in float64,
+it can take r and its Jacobian by finite differences. In the code, a `place` is a value of θ, and a `Space` is the model
+with its other parameters fixed.
 """
 
 from abc import ABC, abstractmethod
@@ -27,7 +30,7 @@ from numerics.support.exact import exact_to_float
 from numerics.support.float64 import UNIT, Floats
 
 _STEP = 1e-4
-"""The step of the plain differences, as a share of a parameter's scale."""
+"""The step of the central differences, as a share of the length on which a parameter matters (`scale_of`)."""
 
 
 class LinearizedAim(NamedTuple):
@@ -52,17 +55,20 @@ class Aim(ABC):
 
     @abstractmethod
     def linearized(self, space: Space, place: Floats) -> LinearizedAim:
-        """The aim near a place, from plain differences, which do for Newton's steps. A missing value gives nan."""
+        """The residuals and their Jacobian by central differences, which is enough for Newton's steps.
+
+        An entry is nan if the model has no value at one of the points.
+        """
 
     @abstractmethod
     def residuals(self, space: Space, point: Point, here: Measured) -> tuple[Floats, Floats]:
-        """The residuals as closely as they can be had from values, and their errors."""
+        """The residuals as accurately as float64 allows, and their errors. `here` has the outputs at the point."""
 
     def _rows(self, space: Space) -> list[int]:
         return [list(space.model.outputs).index(name) for name in self.outputs]
 
     def _around(self, space: Space, place: Floats, offsets: Floats) -> tuple[Floats, Floats]:
-        """All the outputs at some offsets from a place, each a column that counts steps; and the steps."""
+        """The outputs at place + steps·offset for each column of `offsets`, and the steps. Each output has a row."""
         steps = _STEP * np.array(list(map(scale_of, space.free, place.tolist())))
         table = space.rough_table(list(place[:, None] + steps[:, None] * offsets), self.outputs)
         return np.array([table._floats(name) for name in space.model.outputs]), steps
@@ -118,6 +124,8 @@ class ZeroSlopes(Aim):
         values, steps = self._around(space, place, np.column_stack([star(size), *diagonals]))
         slopes = central_slopes(values, steps)
         (row,) = self._rows(space)
+        # In units of the steps, the second difference along a direction v is vᵀHv, for the Hessian H (`bends`). The
+        # axes give H_ii, and the diagonal of the axes i and j gives H_ii + 2·H_ij + H_jj.
         rises = values[row, 1:] - values[row, 0]
         bends = np.diag(rises[:size] + rises[size : 2 * size])
         for (i, j), along_diagonal in zip(pairs, rises[2 * size :].reshape(-1, 2).sum(axis=1), strict=True):

@@ -4,11 +4,11 @@ The cost is the output, or minus the output if that is to be greatest. The searc
 
 1. A coarse grid finds a good point.
 2. L-BFGS-B descends from there. If it stops at a saddle, it starts again beside the saddle.
-3. The foot of the descent is refined to a stationary point, with all the digits asked for.
+3. The point at which the descent ends is refined to a stationary point, with all the digits asked for.
 
 A parameter that the descent takes to an end of its interval stays there if a search along that parameter alone agrees,
-and the others are then tuned without it. The result is the best point found, and may not be the best of all.
-The descent works in "shares", which run from 0 to 1 along each interval.
+and the others are then tuned without it. The result is the best point found, and may not be the best of all. The
+descent works in "shares", which run from 0 to 1 along each interval. A `place` has the parameters' own values.
 """
 
 from collections.abc import Callable
@@ -35,10 +35,14 @@ _PLACES = {2: 9, 3: 5}
 """The points along each axis of the first grid, by the number of parameters."""
 _COSTLY_PLACES = {2: 5, 3: 4}
 _STEP = 1e-5
+"""The step of the central differences for the gradient, in shares."""
 _MOST_EVALUATIONS = 200
 _AT_AN_END = 1e-9
+"""A descent has reached an end if its share is within this of 0 or 1."""
 _NEXT_TO_AN_END = 1e-3
+"""A best value within this fraction of the interval from an end is accepted without comparing their costs."""
 _SLACK = 1e-6
+"""The relative amount by which the final cost may exceed the least one seen, to allow for the scan's errors."""
 _MOST_DESCENTS = 4
 _SIDESTEPS = (-0.1, -0.01, -0.001, 0.001, 0.01, 0.1)
 """The steps that are tried from a saddle, as shares of each parameter's scale."""
@@ -88,7 +92,7 @@ def best_in_a_box(tuning: Tuning, tune_fewer: Callable[[Tuning], Solution]) -> S
 
 
 class _Box:
-    """The intervals as a unit cube. Along each side, equal shares are equal steps in the domain's own coordinate."""
+    """The intervals as a unit cube. A share is linear in the parameter's coordinate, such as its logarithm."""
 
     def __init__(self, tuning: Tuning) -> None:
         self.tuning = tuning
@@ -144,7 +148,7 @@ def _beside_a_saddle(box: _Box, shares: Floats, cost: float) -> Floats | None:
 
 
 def _descent(box: _Box, start: Floats, costs: Floats) -> tuple[Floats, float]:
-    """The shares at the foot of the descent, and the cost there."""
+    """The shares at which L-BFGS-B ends, and the cost there. `costs` are those of the first grid."""
     from scipy.optimize import minimize
 
     goal = box.tuning.goal
@@ -179,9 +183,10 @@ def _ends_reached(tuning: Tuning, shares: Floats) -> dict[Variable, Expr]:
 def _better_inside(
     tuning: Tuning, free: Variable, end: Expr, place: list[float], tune_fewer: Callable[[Tuning], Solution]
 ) -> float | None:
-    """The best value of one parameter, with the others at the place, unless that is the end that the descent took.
+    """Check a parameter that the descent took to an `end`, by a search along that parameter alone.
 
-    A descent also stays at an end if the best is a hair inside, or if the parameter has far less say than the others.
+    The result is a better value inside the interval, or None if the end stands. The check is needed because a descent
+    also stops at an end if the best value is just inside, or if this parameter matters far less than the others.
     """
     space = tuning.space
     goal = tuning.goal

@@ -1,8 +1,9 @@
 """The value of one parameter in an interval that makes an output least, for `optimize`.
 
-The cost is the output, or minus the output if that is to be greatest. A scan finds the best of some places, and a few
-zooms close in on it. The answer is then a zero of the output's total derivative next to that place, with all the digits
-asked for, or else an end of the interval. A scan can miss a narrow dip, so the result is called "the least found".
+The *cost* is the output, or minus the output if that is to be greatest. A scan computes the cost at some values of the
+parameter, which the code calls `places`. A few finer scans (zooms) then cover the stretch between the best value's two
+neighbours. The answer is a zero of d(output)/d(parameter) in that stretch, with all the digits asked for, or else an
+end of the interval. A scan can miss a narrow dip, so the result is called "the least found".
 
 A parameter that takes whole values is tuned by trying them all.
 """
@@ -61,7 +62,7 @@ class _Scanned(NamedTuple):
 
     @property
     def ceiling(self) -> float:
-        """The cost below which no value can be told from the best, given the noise."""
+        """The least cost plus its possible error. A cost below this cannot be told from the best."""
         return float(self.costs.min() + NOISE * abs(self.costs.min()))
 
     @property
@@ -73,11 +74,16 @@ class _Scanned(NamedTuple):
     def is_shallow(self) -> bool:
         """Whether the neighbours are so little above the best that a finer scan would see only noise."""
         near = self.costs[self.around]
+        # The factor 300 is a heuristic. A zoom makes the steps 4 times shorter, and so these rises 16 times smaller.
         return bool(np.isfinite(near).all() and np.ptp(near) < 300 * NOISE * abs(near).max())
 
     @property
     def bends(self) -> bool:
-        """Whether the parabola through the best point and its neighbours has its minimum among them."""
+        """Whether the cost seems to have a stationary minimum next to the best place.
+
+        That is so if the best place has a neighbour on each side. If it is the first or the last, the parabola through
+        the three nearest costs must open upwards, with its vertex within 1.5 steps of the middle one.
+        """
         middle = min(max(self.best, 1), len(self.costs) - 2)
         left, centre, right = self.costs[middle - 1 : middle + 2]
         return middle == self.best or bool(abs(left - right) / 2 < 1.5 * (left + right - 2 * centre))
@@ -120,7 +126,7 @@ def _zoomed(tuning: Tuning, scanned: _Scanned) -> _Scanned:
 
 
 def _at_the_best(tuning: Tuning, scanned: _Scanned) -> Solution:
-    """A stationary point next to the best place, or else the end of the interval that the place is."""
+    """The solution at a stationary point next to the best place, or else at that place if it ends the interval."""
     (free,) = tuning.space.free
     goal = tuning.goal
     interval = goal.intervals[free]
@@ -154,7 +160,7 @@ def _is_no_worse(tuning: Tuning, solution: Solution, ceiling: float) -> bool:
 
 
 def _is_constant_at(tuning: Tuning, value: Expr) -> bool:
-    """Whether the output's formula in the piece that holds there does not depend on the parameter."""
+    """Whether the output's formula, in this value's phase, has neither the parameter nor any unknown in it."""
     space = tuning.space
     (free,) = space.free
     if ends_at(space.model, {free.name: value}) or not has(space.at_ends, Ability.FORMULAS):
@@ -176,7 +182,12 @@ def _without_solution(tuning: Tuning, table: Table, inside: Expr) -> Solution:
 
 
 def _has_no_solution(tuning: Tuning, inside: Expr) -> bool:
-    """Whether the whole interval is shown to lie in a phase with no solution, beyond boundaries that do not move."""
+    """Whether the whole interval is shown to lie in a phase with no solution. `inside` is any value within it.
+
+    This is tried only if no phase boundary depends on the parameter, as the threshold δ* does not depend on δ. The
+    phase's condition, such as δ ≥ δ*, can then be tested on the whole interval at once. The model must also list all
+    its phases (it has no `doubt`), and no other system may take over in that phase (it has no handover there).
+    """
     (free,) = tuning.space.free
     model = tuning.space.at_ends
     interval = tuning.goal.intervals[free]

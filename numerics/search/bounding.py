@@ -23,11 +23,16 @@ Jet = Callable[[Span], Sequence[Span]]
 """Encloses the formula and its first two derivatives on an interval. A derivative is nan across a kink or a jump."""
 
 _NEWTON_STEPS = 12
+"""Newton's method on a convex cell may take this many steps, and one more for every 4 bits of precision."""
 _HALVINGS_WITHOUT_A_VALUE = 7
+"""After so many halvings, a cell is given up if f is undefined at its middle and at both ends."""
 
 
 class CellKind(Enum):
-    """Why a cell may hold the least value. The plainest kind comes first."""
+    """Why a cell may contain the least value: it is an end of the interval, f is constant on it, or f is convex on it.
+
+    An UNRESOLVED cell is none of those, and could not be ruled out. Among equal values, an earlier kind is preferred.
+    """
 
     END = auto()
     FLAT = auto()
@@ -37,7 +42,7 @@ class CellKind(Enum):
 
 @dataclass(frozen=True)
 class CandidateCell:
-    """The formula has the `value` at the `place`, and is at least `floor` on the whole `cell`."""
+    """The formula has the `value` at the point `place`, and is at least `floor` on the whole `cell`."""
 
     kind: CellKind
     place: arb
@@ -82,6 +87,7 @@ class _BranchAndBound:
         self._order = count()
         self._ceiling = arb.pos_inf()
         self._best_place: arb | None = None
+        # A cell is not halved below this relative width, which leaves a quarter of the bits to absorb rounding.
         self._narrowest = arb(2) ** (-ctx.prec * 3 // 4)
         self._span = upper - lower
         for end in (lower, upper):
@@ -131,6 +137,8 @@ class _BranchAndBound:
         offset = cell - Span(middle, middle)
         values, slopes, bends = self._jet(cell)
         value, slope, _ = self._at(middle)
+        # The mean value theorem tightens both bounds: with m the middle, f′ lies in f′(m) + f″(cell)·(cell - m), and f
+        # in f(m) + f′(cell)·(cell - m). Here `slopes` bounds f′ on the cell, and `bends` bounds f″.
         if values.is_finite:  # otherwise the cell may hold a pole, across which derivatives say nothing
             slopes = slopes.within(Span.around(slope) + bends * offset)
             if slopes.has_one_sign:

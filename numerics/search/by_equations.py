@@ -1,9 +1,14 @@
 """The free parameters of a search to any digits, from one larger system of equations.
 
-A scan has found a place close to the answer. The free parameters now become further unknowns of the model's system, and
-the search's aim becomes further equations: that outputs meet their targets, or that an output's slopes are 0. The usual
-solver then gives the digits, and a proof if one is asked for. The system holds only in one piece of the model, such as
-one phase, so the answer must turn out to lie in that piece.
+Let the model's unknowns x solve F(x, θ) = 0, where θ are the free parameters. A scan has found values of θ close to the
+answer. Now θ becomes unknown too, and the search's *aim* supplies the further equations for an output g:
+
+    to reach a target:    F = 0,  g(x, θ) = target
+    to be stationary:     F = 0,  ∂F/∂x·x′ + ∂F/∂θ = 0,  ∂g/∂x·x′ + ∂g/∂θ = 0
+
+In the second case the slopes x′ = dx/dθ are unknowns as well. The usual solver then gives the digits, and a proof if
+one is asked for. F is valid only in one *piece* of the parameters' space, such as one phase. So the answer is rejected
+unless it lies in the piece in which the scan ended.
 """
 
 from collections.abc import Mapping
@@ -38,10 +43,11 @@ from numerics.support.time_limit import Unsettled
 from numerics.support.values import Values, read_values
 
 _STEP = 1e-4
+"""The step of the central differences that give the start for x′, as a share of a parameter's scale."""
 
 
 def solve_by_equations(space: Space, aim: Aim, piece: Piece, near: Floats, request: Request) -> Solution:
-    """The solution next to a place in the piece, which must turn out to be in that piece too."""
+    """The solution that meets the aim, starting from the values `near` of the free parameters, which lie in `piece`."""
     extended = aim.as_equations(piece.system, space.free)
     guess = _guess(space, piece.system, near, with_slopes=isinstance(aim, ZeroSlopes))
     solution = solve_point(extended, space.others, replace(request, guess=guess))
@@ -78,9 +84,10 @@ def _as_fraction(value: mpf) -> Fraction:
 
 
 def _guess(space: Space, system: Model, near: Floats, with_slopes: bool) -> dict[str, float]:
-    """A start for the larger system: the coordinates of the free parameters and of the model's root there.
+    """A start for the larger system: the free parameters, and the model's float64 root at those values.
 
-    An aim of zero slopes also has the slopes of the model's unknowns as unknowns. They start from the roots nearby.
+    Both are given as the solver's coordinates, such as the logarithm of a positive variable. With `with_slopes`, the
+    start also has x′, by central differences of the roots nearby.
     """
     guess = {p.name: coordinate_of(p, value) for p, value in zip(space.free, near.tolist(), strict=True)}
     if not system.sought:

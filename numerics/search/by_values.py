@@ -1,9 +1,14 @@
-"""The free parameters of a search, for a model that has only values in float64 and no equations to extend.
+"""The digits of a search's free parameters θ, for a model that gives only float64 values of its outputs.
 
-Newton's method runs on the residuals of the search's aim, which are the outputs' gaps to their targets, or an output's
-slopes. What is left of the residuals, and their errors, bound the parameters' errors through the inverse Jacobian.
-Those errors in turn move the outputs along their slopes. Only the digits that survive are given, and a jump or a kink
-at the place leaves none.
+The search's *aim* is a system r(θ) = 0. The residuals r are the outputs less their targets, or an output's derivatives.
+Newton's method solves it, with the Jacobian J from finite differences. In the code, θ is called the `place`.
+
+If r has the error e (`noise`) and the last step was s, then the error of θ is estimated, entry by entry, as
+
+    2·|J⁻¹|·e + rounding (`floor`)  +  0.001·|J⁻¹|·|J|·|s| (`left`).
+
+The second part allows for the error of J itself. Each output then gains the error 2·|d output/dθ|·(the error of θ). The
+factors 2 are margins of safety. Only the digits that survive are given, and a jump or a kink at θ leaves none.
 """
 
 from dataclasses import replace
@@ -24,11 +29,11 @@ from numerics.support.time_limit import Unsettled
 _WHY = "the place is found from the outputs' values"
 _MOST_CORRECTIONS = 4
 _JACOBIAN_ERROR = 1e-3
-"""A generous share by which the Jacobian of plain differences may be off."""
+"""The relative error that is allowed for in J. It is a generous heuristic, and not a bound."""
 
 
 def solve_by_values(space: Space, aim: Aim, near: Floats, request: Request) -> Solution:
-    """The solution next to a place, with the free parameters as its first outputs."""
+    """The solution that meets the aim, from the start `near`. The free parameters are its first outputs."""
     if request.certify:
         raise Unsettled(f"{_WHY}, which cannot be certified; leave out --certify")
     found = approached(space, aim, near)
@@ -56,7 +61,7 @@ def solve_by_values(space: Space, aim: Aim, near: Floats, request: Request) -> S
 
 
 def _corrected(space: Space, aim: Aim, place: Floats, jacobian: Floats) -> tuple[Floats, Floats]:
-    """The place after steps on the accurate residuals, and its errors."""
+    """θ after a few more Newton steps with the most accurate residuals, and the error of θ."""
     spread = np.abs(np.linalg.inv(jacobian))
     for _ in range(_MOST_CORRECTIONS):
         point = space.point(place.tolist())

@@ -1,11 +1,12 @@
 """The values of free parameters at which outputs reach their targets. This is the work of `solve --for`.
 
-- For one parameter, a scan of its domain finds the lowest place where the output crosses the target, and zooms in.
+- For one parameter, a scan of its domain finds the lowest value at which the output crosses the target, and zooms in.
 - For two or three, Newton's method starts from the best points of a coarse grid.
 - For a parameter that takes whole values, doubling and bisection find where the output first meets the target.
 
-In the first two cases `refined` then gives the digits. Scans are even in a parameter's coordinate, which maps its
-domain to the real line: for a positive parameter, that is its logarithm.
+For example, `error=0.2 --for delta` asks for the sample size at which the error is 0.2. The `Space` has the model, its
+free parameters and the others' values. In the first two cases `refined` then gives the digits. Scans are even in a
+parameter's coordinate, which maps its domain to the real line: for a positive parameter, that is its logarithm.
 """
 
 from collections.abc import Iterator
@@ -32,15 +33,23 @@ from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled, check_deadline
 
 _OFF_CENTRE = 1e-3
-"""The places are moved by this, so that none is a round number such as 1/2, where a symmetry may hold."""
+"""The coordinates are moved by this, so that no value is a round number such as 1/2, where a symmetry may hold."""
 _ZOOM_POINTS = 17
 _MOST_ZOOMS = 9
 _STARTS = (0.0, -1.0, 1.0, -2.5, 2.5)
+"""The coordinates of the coarse grid along each axis. A model that is slow to solve takes only the first three."""
 _MOST_STARTS = 4
 
 
 class _ScanPlan(NamedTuple):
-    """How far out to scan in the parameter's coordinate, with how many points, and how often to close in."""
+    """The settings of one scan.
+
+    Attributes:
+        spans: The coordinate runs from -span to span, for each of these in turn until a crossing is found.
+        points: How many values are taken in each span.
+        zooms: How often the stretch with the crossing is scanned again, more finely.
+        is_rough: Whether to use float64 alone, and skip the points at which it fails.
+    """
 
     spans: tuple[int, ...]
     points: int
@@ -83,7 +92,8 @@ def _plans(space: Space) -> Iterator[_ScanPlan]:
         yield _ScanPlan((3, 7, 12), points=19, zooms=1, is_rough=True)
         return
     spans = (12, 60) if model.unknowns else (12, 60, 600)
-    # Typed equations often have no root over most of a scan, and looking for one on balls takes seconds a point.
+    # Equations that the user wrote often have no root over most of a scan, and looking for one at high precision takes
+    # seconds a point.
     if model.unknowns and model.scope is Scope.LOCAL_ROOT and model.experiment is None:
         yield _ScanPlan(spans, points=97, zooms=3, is_rough=True)
     yield _ScanPlan(spans, points=97, zooms=3, is_rough=False)
@@ -124,6 +134,7 @@ def _closing_in(
             first = int(crossings[0])
             others = [(float(values[k]), float(values[k + 1])) for k in crossings[1:]]
             before, after = heights[first : first + 2] - target
+            # Linear interpolation between the two values on either side of the crossing.
             value = values[first] + (values[first + 1] - values[first]) * before / (before - after)
             found = _LowestCrossing(float(value), others if found is None else found.others)
             if zoom >= plan.zooms:
@@ -154,6 +165,7 @@ def _reached_together(space: Space, targets: Targets, request: Request) -> Solut
     heights = np.array([table[name] for name in targets.outputs])
     wanted = targets.floats[:, None]
     with np.errstate(invalid="ignore"):
+        # Each output's miss is divided by its typical size, so that outputs in different units count alike.
         spreads = np.abs(heights) + np.abs(wanted) + np.nanmedian(np.nan_to_num(np.abs(heights)), axis=1, keepdims=True)
         distances = np.sum(((heights - wanted) / np.where(spreads > 0, spreads, 1)) ** 2, axis=0)
     names = " and ".join(space.names)

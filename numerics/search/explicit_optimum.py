@@ -1,9 +1,12 @@
-"""The best value of one parameter, for an output that is an explicit formula in the parameters.
+"""The best value of one parameter in an interval, for an output that is an explicit formula in the parameters.
 
-Such a formula can be bounded on whole intervals, so `bounding.py` can show that no better value lies anywhere in the
-range. This module compiles the formula for that search, picks the best of the cells that are left, and says in the
-result's message how much was shown. Where the output needs equations to be solved, or the bounds do not settle it, a
-scan is used, and the result is only "the least found".
+Interval arithmetic can bound such a formula on a whole stretch, so `bounding.py` can show that no better value lies
+anywhere in the range. It cuts the range into *cells*, and returns the *candidates*: the cells that may contain the best
+value. Each has the formula's `value` at one point (its `place`), and a lower bound on the whole cell (its `floor`).
+
+This module compiles the formula for that search, picks the best candidate, and says in the result's message how much
+was shown. Where the output needs equations to be solved, or the bounds are inconclusive, a scan is used instead, and
+the result is only "the least found".
 """
 
 from functools import lru_cache
@@ -34,6 +37,7 @@ from numerics.support.decimals import significant
 from numerics.support.exact import ball_of, to_arb, to_mpf, within_digits
 from numerics.support.time_limit import Unsettled
 
+# The search's budget of cells, and its working precision.
 _MOST_CELLS = 4000
 _BITS = 320
 # An integral is far slower to bound.
@@ -42,7 +46,12 @@ _BITS_WITH_INTEGRALS = 96
 
 
 def best_on_interval(tuning: Tuning) -> Solution:
-    """The best of the general formula's values, and of those at any closed end that is derived afresh."""
+    """The solution at the best value of the one free parameter.
+
+    The interval is first searched with the model as it was derived, in symbols. That derivation may not hold at an end
+    of the parameter's domain, such as lambda = 0. If the interval includes such an end, the model is derived again for
+    it, and the better of the two results is returned.
+    """
     goal = tuning.goal
     ((free, interval),) = goal.intervals.items()
     best = _by_general_formula(tuning)
@@ -55,7 +64,10 @@ def best_on_interval(tuning: Tuning) -> Solution:
 
 
 def _by_general_formula(tuning: Tuning) -> Solution:
-    """The best value by bounds, where the output is explicit and they settle it, and otherwise by a scan."""
+    """The best value for the model as derived in symbols.
+
+    It is found by bounds if possible, and otherwise by a scan.
+    """
     goal = tuning.goal
     model = tuning.space.at_ends
     ((free, interval),) = goal.intervals.items()
@@ -125,7 +137,10 @@ def _jet_program(model: Model, free: Variable, output: str, sign: int) -> Progra
 
 
 def _best_of(candidates: list[CandidateCell]) -> CandidateCell | None:
-    """The least candidate. Among values that cannot be told apart, the plainest kind wins, then the lowest place."""
+    """The candidate with the least value.
+
+    Among values that cannot be told apart, the first `CellKind` wins (an end comes first), and then the leftmost.
+    """
     valued = [candidate for candidate in candidates if candidate.value.is_finite()]
     if not valued:
         return None
@@ -135,10 +150,16 @@ def _best_of(candidates: list[CandidateCell]) -> CandidateCell | None:
 
 
 def _what_is_shown(tuning: Tuning, best: CandidateCell, candidates: list[CandidateCell]) -> str:
-    """The result's message. Raises `Unsettled` if an unresolved cell is bounded, and may hold a better value."""
+    """The result's message, which says whether the bounds show the value to be the best on the whole interval.
+
+    Raises `Unsettled` if the search could not resolve some other cell, whose floor is finite and below the best value.
+    """
     goal = tuning.goal
     ((free, interval),) = goal.intervals.items()
     name = free.name
+    # A floor counts as lower than the best value only if it is lower by more than the slack. The first term ignores
+    # what lies two digits beyond those asked for. The second ignores rounding, which is larger in a floor than in the
+    # value. Its factor 2⁴⁰, like the 2⁻²⁰⁰ below, is a generous heuristic and not a derived bound.
     slack = abs(best.value) * arb(2) ** -bits_for(tuning.request.most_digits + 2) + 2**40 * best.value.rad()
     if best.value.is_zero():  # a share of 0 would leave no slack
         slack = slack.max(arb(2) ** -200)
@@ -150,6 +171,7 @@ def _what_is_shown(tuning: Tuning, best: CandidateCell, candidates: list[Candida
             and not candidate.cell.overlaps(best.cell)
         ):
             raise Unsettled(f"{goal.output} jumps or changes too sharply near {name} = {_short(candidate.place)}")
+    # The bounds do not cover an end for which the model is derived again.
     has_own_ends = any(ends_at(tuning.space.model, {name: end}) for end in (interval.lower, interval.upper))
     if lower or has_own_ends:
         parts = [goal.found]
@@ -183,6 +205,7 @@ def _solution(tuning: Tuning, best: CandidateCell, message: str) -> Solution:
     if found.status is Status.SOLVED:
         with working_precision(_BITS):
             place = to_arb(found[free.name])
+            # Newton's method must have stayed in the best cell, to within the digits of its result.
             if best.cell.overlaps(place + abs(place) * arb(0, arb(2) ** -bits_for(min(found.digits, 15)))):
                 return found.with_remarks(message)
     reason = "its derivative is not shown to have a simple zero there"
@@ -190,6 +213,7 @@ def _solution(tuning: Tuning, best: CandidateCell, message: str) -> Solution:
 
 
 def _plain_value_in(cell: arb) -> Expr:
+    """The cell's midpoint, rounded to the fewest digits that keep it in the middle half of the cell."""
     with working_precision(_BITS):
         values = (exact_value(significant(to_mpf(cell), digits)) for digits in range(1, 100))
         return next(value for value in values if abs(ball_of(value) - cell.mid()) < cell.rad() / 2)

@@ -1,7 +1,8 @@
 """What `optimize` is asked: which output to make least or greatest, and over which intervals.
 
 The user gives each parameter that is to be tuned as an interval, such as tau=0.1..10. Those are the free parameters.
-This module checks the request, and has the words by which messages name it.
+This module checks the request, and builds the phrases that messages use for it, such as "the least error found for tau
+in 0.1..10".
 """
 
 from collections.abc import Mapping
@@ -19,7 +20,7 @@ MAX_WHOLE_VALUES = 2000
 
 @dataclass(frozen=True)
 class Goal:
-    """To make `sign` times the output least, with each free parameter in its interval."""
+    """To make `sign` times the output least, with each free parameter in its interval. The sign is -1 to maximize."""
 
     intervals: Mapping[Variable, Interval]
     output: str
@@ -39,7 +40,7 @@ class Goal:
 
     @property
     def found(self) -> str:
-        """What a scan can say of its best place."""
+        """The phrase for a scan's result, which is the best found and may not be the best of all."""
         return f"the {self.best} found for {self.where}"
 
 
@@ -75,7 +76,7 @@ def _interval(free: Variable, given: object) -> Interval:
 
 
 def without_free(model: Model, goal: Goal) -> Model:
-    """The model by which results are named and laid out: its free parameters have become its first outputs."""
+    """The model as the results show it: the free parameters are no longer inputs, and are its first outputs."""
     names = " and ".join(parameter.name for parameter in goal.free)
     ranges = " and ".join(map(str, goal.intervals.values()))
     verb = "give" if len(goal.free) > 1 else "gives"

@@ -1,7 +1,8 @@
-"""What `table` is asked: one Cartesian grid of parameter values for several models, to be set side by side.
+"""Reading the arguments of the command `table`: one Cartesian grid of parameter values, shared by several models.
 
 Each parameter with a list or a range of values gets an axis, and each model takes the parameters that it has. A
-parameter that is given as an interval, such as tau=0.1..10, has no axis: it is tuned at every point of the grid.
+parameter that is given as an interval, such as tau=0.1..10, has no axis: it is *tuned*, which means that at every point
+of the grid it takes the value that is best for the goal, such as `--minimize error`.
 """
 
 import math
@@ -49,7 +50,7 @@ class SharedGrid:
 def read_grid(
     models: Sequence[Model], parameters: Parameters, minimize: str | None, maximize: str | None
 ) -> SharedGrid:
-    """The grid for the typed parameters. Every model's values are checked before any model is solved."""
+    """The grid for the user's parameters. Every model's values are checked before any model is solved."""
     known = {parameter.name: parameter for model in models for parameter in model.parameters}
     named = by_name(parameters, known.values())
     ranged = {name: named.pop(name) for name in list(named) if is_interval(named[name])}

@@ -1,7 +1,8 @@
-"""What `boundary` is asked: the parameter along which to look for changes of phase, and a grid of the others.
+"""Reading the arguments of the command `boundary`, which finds where a model's phase changes along one parameter.
 
-In `boundary hard-svm --for delta mu=0.5,1,2` the free parameter is delta, and there are three lines, one for each mu.
-This module checks the typed values and lists the lines.
+That parameter is *free*. Each combination of the other parameters' values gives one *line* to search. In `boundary
+hard-svm --for delta mu=0.5,1,2` the free parameter is delta, and there are three lines, one for each mu. This module
+checks the user's values, fills in the defaults and lists the lines.
 """
 
 import math
@@ -17,7 +18,10 @@ from numerics.support.values import check_size, read_values
 
 
 class Lines(NamedTuple):
-    """A line through each of the `points`, along the `free` parameter's interval, or else along its whole domain."""
+    """The lines to search. Each of the `points` fixes the other parameters.
+
+    The `free` parameter runs over the `interval`, or over its whole domain if that is None.
+    """
 
     free: Variable
     interval: Interval | None

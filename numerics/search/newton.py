@@ -1,7 +1,10 @@
-"""A damped Newton's method for the free parameters of a search, from the outputs' values in float64 alone.
+"""A damped Newton's method for the free parameters θ of a search, from the outputs' values in float64 alone.
 
-The residuals are those of the search's aim: the outputs' gaps to their targets, or an output's slopes. The method only
-brings a start close to the answer. The digits are found afterwards, by `refinement.py`.
+The search's *aim* is a system r(θ) = 0, where r is the outputs less their targets, or an output's derivatives. A step
+is θ ← θ - t·J⁻¹r, with the Jacobian J from finite differences and the damping t ≤ 1. In the code θ is the `place`.
+Steps are measured in each parameter's *scale*: max(|θ|, 1), or the distance to an end of its domain if that is less.
+
+The method only brings a start close to the answer. The digits are found afterwards, by `refinement.py`.
 """
 
 import numpy as np
@@ -17,13 +20,14 @@ _MOST_HALVINGS = 8
 _LONGEST = 0.8
 """The longest step, in units of each parameter's scale. It is below 1, so that no step leaves a domain."""
 _CLOSE = 1e-6
+"""The iteration ends with a step that is shorter than this, in the same units."""
 
 
 def approached(space: Space, aim: Aim, start: Floats) -> tuple[Floats, LinearizedAim] | None:
-    """A place at which the conditions nearly hold, with their linearization close by; None if the steps fail.
+    """Values of θ at which r is nearly 0, with r and J from just before the last step; None if the steps fail.
 
-    A step counts if the next one, by the same Jacobian, is shorter (Deuflhard's test). That needs no scale for the
-    residuals.
+    The damping is halved until the next step, computed with the same J, would be shorter than this one (Deuflhard's
+    test). That test needs no scale for the residuals.
     """
     place = start
     here = aim.linearized(space, place)

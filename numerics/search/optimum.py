@@ -1,8 +1,9 @@
 """The best values of the free parameters, at one point of the others or on a grid of them.
 
-This is the front of the search for `optimize`, and for a table with `--minimize`. It picks the method by the free
-parameters: one whole number, one real number, or two or three real numbers. A search that settles nothing gives an
-undecided solution with the reason.
+The free parameters are those that the user gave as intervals, such as lambda=0.1..10, and the `Goal` says which output
+they are to make least or greatest. This is the entry to the search for `optimize`, and for a table with `--minimize`.
+It picks the method by the free parameters: one whole number, one real number, or two or three real numbers. A search
+that settles nothing gives an undecided solution with the reason.
 """
 
 from dataclasses import replace
@@ -30,7 +31,7 @@ from numerics.support.workers import map_on_workers, running, shielded
 
 @shielded
 def optimum_at(model: Model, goal: Goal, others: Point, request: Request) -> Solution:
-    """The solution at the best values, whatever its status."""
+    """The solution at the best values of the free parameters. It may also be undecided, or "no solution"."""
     try:
         with listening(None):
             return _best(Tuning(Space(model, goal.free, others), goal, request))

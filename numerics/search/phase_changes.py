@@ -1,14 +1,17 @@
-"""The values of a parameter at which a model's phase changes. This is the work of `boundary`.
+"""The values of a parameter at which a model's phase changes. This is the work of the command `boundary`.
 
-A phase is decided by the signs of margins, such as δ - δ_c, where the boundary δ_c has equations of its own.
+A phase is a region of the parameters with one kind of answer. It is decided by the signs of *margins*. For example,
+data are separable where δ - δ* < 0, and the *boundary* δ* has equations of its own. One parameter is free, and the code
+calls a value of it a `place`.
 
-1. A scan in float64 finds the phase at many places along the line. It looks closer wherever a margin changes quickly or
-   dips towards 0, so that a narrow phase is not stepped over.
+1. A scan in float64 finds the phase at many places. It looks closer wherever a margin may change quickly or dips
+   towards 0, so that a narrow phase is not stepped over.
 2. Between neighbours whose phases differ, the change is narrowed down to a zero of one of the margins.
 3. The `require` methods look for signs of a phase that was not derived, such as a stretch with no root. They raise
-   `Unsettled`, and the line is then undecided.
+   `Unsettled`, and the result is then undecided.
 
-A `Handover` names another system that answers in the model's place in some phase, such as an interpolating fit.
+A `Handover` names another system of equations that replaces the model's own in some region, as where the fit
+interpolates. That system's margins count too. The region is one of the model's phases, or else has a margin of its own.
 """
 
 from collections.abc import Callable, Iterator
@@ -67,8 +70,10 @@ _ZOOM = 10
 _CLOSEST = 1e-10
 
 _MOST_STATED = 3
+"""The most conditions that a remark lists."""
 _FEW_DIGITS = 3
 _FALLING = 1 - 1e-7
+"""A margin counts as falling only if it shrinks below this share of its size, so that rounding does not count."""
 
 
 class _Seen(NamedTuple):
@@ -129,12 +134,15 @@ def _from_to(first: Expr, last: Expr) -> str:
 
 @lru_cache(maxsize=16)
 def _by_its_own_phases(model: Model) -> Model:
-    """The model with its boundaries as the only guards, so that no other model answers where it has no root."""
+    """A copy of the model whose phase is decided by its boundaries alone.
+
+    Without these three fields, `select` neither confirms a phase by solving for a root, nor derives another model.
+    """
     return replace(model, source=None, doubt="", experiment=None)
 
 
 def _systems_of(model: Model) -> Iterator[Model]:
-    """The model, and every system that answers in its place somewhere."""
+    """The model, and every system that replaces it in some region."""
     yield model
     for handover in model.handovers:
         if handover.system is not None:
@@ -171,7 +179,10 @@ class _PhaseLine:
         return [index for index, place in enumerate(places) if low <= exact_to_float(place) <= high]
 
     def exceptions(self) -> str:
-        """A remark on single values of the parameter, such as one that puts an atom on a kink, which no scan meets."""
+        """A remark on isolated values of the parameter that the derivation excludes, and that no scan would meet.
+
+        An example is a value that puts a point mass of the data's law on a kink of the loss.
+        """
         values = {p.symbol: self.others[p.name] for p in self.model.parameters if p.name in self.others}
         conditions = (each for each in open_conditions(self.model, values) if each.formula.has(self.free.symbol))
         stated = [to_text(condition.stated()) for condition in conditions]
@@ -188,6 +199,7 @@ class _PhaseLine:
         return f"; a phase that is not derived was looked for from {low:.2g} to {high:.2g}"
 
     def require_every_phase(self) -> None:
+        """Require that the derivation found all the phases. If it may not have, a model's `doubt` has the reason."""
         for system in _systems_of(self.model):
             if system.doubt:
                 raise Unsettled(f"a phase may be missing, since {system.doubt}; tabulate the column phase")
@@ -219,6 +231,7 @@ class _PhaseLine:
                 raise _Unconfirmed(f"no root was found next to a boundary near {self.free.name} = {value:.2g}")
 
     def _unanswered(self, places: list[Expr]) -> list[Expr]:
+        """The places at which the model is undecided. Only an estimator, which has an `experiment`, is tested."""
         if not places or self.model.experiment is None:
             return []
         statuses = self._space.table([places], (), _FEW_DIGITS).status
@@ -244,7 +257,10 @@ class _PhaseLine:
         return phases_in_float64(self.model, rounded, len(places), _REGULAR)
 
     def scan(self, places: list[Expr], must_reach_ends: bool) -> list[_Seen]:
-        """Places whose phase is known. Only the far ends of an open range may be left out."""
+        """The phase at each of the places, and at further ones where a narrow phase may lie.
+
+        Unless `must_reach_ends`, the places far out in the domain are dropped if float64 cannot tell their phase.
+        """
         phases, _ = self._in_floats(places)
         known = sorted({index for index, phase in enumerate(phases) if phase is not None} | {*self._usual(places)})
         kept = slice(None) if must_reach_ends or not known else slice(known[0], known[-1] + 1)
@@ -299,6 +315,7 @@ class _PhaseLine:
         zeros = (zero_between(gap, lower, upper, self.digits) for gap in self._gaps(self.model, lower, upper))
         found: list[Change] = []
         for value in sorted({zero for zero in zeros if zero is not None}):
+            # The phases are taken just beside the zero, at a distance that is two digits finer than those printed.
             hair = (abs(value) or 1) * sp.Integer(10) ** -(self.digits + 2)
             left = self._phase(value - hair).name
             right = self._phase(value + hair).name
@@ -319,7 +336,7 @@ class _PhaseLine:
         return to_mpf(enclose_exact(value, bits_for(self.digits + 20)))
 
     def _gaps(self, model: Model, lower: Expr, upper: Expr) -> Iterator[Callable[[Expr], Expr]]:
-        """Each function of the parameter whose sign has a say in the piece between two places."""
+        """The margins as functions of the parameter: the model's own, and those of the systems that may replace it."""
         relations = {relation.args: relation for phase in model.phases for relation in phase.relations}
         for relation in relations.values():
             yield partial(self._gap, model, relation)

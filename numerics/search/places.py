@@ -1,8 +1,13 @@
-"""Where `boundary` looks along a parameter, so that it does not step over a narrow phase.
+"""The values of a parameter at which the command `boundary` tests the phase, so that it steps over no narrow one.
 
-A phase is decided by the sign of a margin, such as δ - δ_c. That margin is smooth in the explicit formulas that the
-parameter enters by. So places are added wherever such a formula changes quickly, which closes in on each of its zeros,
-poles, jumps and narrow peaks.
+A phase is decided by the sign of a *margin*, such as δ - δ* for the separability threshold δ*. Suppose that a model
+file gives the classes' separation as μ = 1/(a - 1), and that a is scanned. The threshold changes gently with μ, but μ
+runs through all large values in a tiny stretch next to a = 1, where an even scan could miss a whole phase.
+
+The margin is costly, since δ* needs equations to be solved. But an explicit formula such as 1/(a - 1) is cheap to bound
+by interval arithmetic. So `places_between` adds values (`places`) until every such formula is nearly constant between
+neighbours. That closes in on the formulas' zeros, poles, jumps and narrow peaks. `dips` then shows where the computed
+margin comes close to 0, so that the scan can look there too. The constants below are heuristics.
 """
 
 from collections import deque
@@ -29,9 +34,11 @@ from numerics.support.float64 import Floats
 
 _MOST_ADDED = 1500
 _CLOSEST = 1e-10
+"""A stretch is not split once its relative width is below this."""
 _STEADY = 0.6
 """A formula is steady on a stretch if it stays within this share of its middle value."""
 _NEGLIGIBLE = 1e-30
+"""A formula also counts as steady where its size is below this, or above the reciprocal of this."""
 _SHALLOW = 1e-5
 """A dip of less than this share of the margin is not followed."""
 _BITS = 128
@@ -60,7 +67,10 @@ def _is_steady(ball: arb) -> bool:
 
 
 def _explicit_terms(model: Model, free: Variable, others: Point) -> list[Term]:
-    """The parts of the deciding formulas that hold the free parameter and nothing unknown."""
+    """The explicit formulas in the free parameter, such as 1/(a - 1), that occur in whatever decides the phase.
+
+    The other parameters' values are put in. A part with an unknown, an integral or a list of data is left out.
+    """
     values = {p.symbol: others[p.name] for p in model.parameters if p.name in others}
     found: set[Expr] = set()
     for formula in deciding_the_piece(model):
@@ -81,7 +91,7 @@ def _parts_and_gaps(formula: Basic) -> Iterator[Basic]:
 
 
 def dips(margins: Floats) -> list[int]:
-    """The places at which a margin comes closer to 0 than at both neighbours, so that it may cross in between.
+    """The indices at which a margin comes closer to 0 than at both neighbours, so that it may cross in between.
 
     A smooth dip grows shallower as the places close in on it, and is then left alone. One towards a pole does not.
     """

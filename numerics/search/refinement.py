@@ -1,8 +1,12 @@
-"""From a place that a scan has found to the digits of a search's free parameters.
+"""The last step of a search: from rough values of the free parameters, found by a scan, to all the digits asked for.
 
-`solve --for` and `optimize` both end here, with an aim: outputs that meet targets, or an output whose slopes are 0.
-Where the piece of the model that holds at the place has equations, the aim joins them, which gives any digits and a
-proof. Elsewhere Newton's method runs on the outputs' values, which gives the digits of float64.
+The commands `solve --for` and `optimize` both end here. Each has an *aim*: that some outputs equal their targets, or
+that an output's derivatives are 0. `select` first finds the *piece* of the model at the rough values, which is the
+phase and the equations that apply there. Then one of two methods is used:
+
+- If the piece has equations in symbols, the aim's conditions are added to them, and the free parameters become further
+  unknowns. That gives any digits, and a proof if one is asked for.
+- Otherwise, as for a Bayes error, Newton's method runs on the outputs' values. That gives only the digits of float64.
 """
 
 from dataclasses import replace
@@ -34,10 +38,12 @@ def refined(space: Space, aim: Aim, near: Floats | list[float], request: Request
         solution = solve_by_equations(space, aim, piece, near, request)
     else:
         solution = solve_by_values(space, aim, near, request)
+    # If a parameter is `0+`, the limit is compared with the solutions at small positive values.
     return checked_nearby(space.model, solution)
 
 
 def has_equations(space: Space, piece: Piece) -> bool:
     """Whether the piece has equations that hold as the free parameters move, and that can be solved to any digits."""
+    # The equations were derived with numbers in place of the `pinned` parameters, so those cannot move.
     is_general = not piece.pinned & set(space.names)
     return is_general and has(piece.system, Ability.FORMULAS) and has(piece.system, Ability.DIGITS)

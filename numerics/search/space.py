@@ -27,6 +27,7 @@ from numerics.support.exact import exact_to_float
 from numerics.support.float64 import Floats
 
 MOST_FREE = 3
+"""The most parameters that one search may leave free."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,15 @@ class Space:
 
     @property
     def at_ends(self) -> Model:
-        """The model, derived afresh for any of the other values that is at a closed end or at `0+`."""
+        """The model that applies at the fixed values.
+
+        If one of them is an end of its domain (lambda = 0) or a limit (`lambda=0+`), the model is derived again for it.
+        """
         return model_at_ends(self.model, self.others)
 
     @property
     def is_costly(self) -> bool:
+        """Whether a point takes so long to solve that a search should try few of them."""
         return evaluator_for(self.at_ends).is_costly
 
     def point(self, values: Sequence[Expr | float]) -> dict[str, Expr]:
@@ -64,7 +69,7 @@ class Space:
         return table_of(self.model, self._parameters(columns), digits, needed=needed)
 
     def rough_table(self, columns: Sequence[Sequence[Expr] | Floats], needed: Collection[str]) -> Table:
-        """As `table`, but a point that float64 does not settle is left as nan."""
+        """As `table`, but a point that float64 cannot solve is left as nan."""
         return rough_table(self.model, self._parameters(columns), needed)
 
     def _parameters(self, columns: Sequence[Sequence[Expr] | Floats]) -> dict[str, object]:

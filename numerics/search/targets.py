@@ -21,7 +21,10 @@ from numerics.support.intervals import is_interval, read_interval
 
 
 def read_targets(model: Model, names: str | Sequence[str], given: Parameters) -> tuple[Space, Targets]:
-    """The space to search, and the targets. A free parameter that is given a range has that range as its domain."""
+    """The `Space` (the model, its free parameters and the others' values), and the targets.
+
+    A free parameter that is given a range has that range as its domain.
+    """
     known = {parameter.name: parameter for parameter in model.parameters}
     free_names = _free_names(names, known)
     named = {matching(key, [*known, *model.outputs]): value for key, value in given.items()}
@@ -52,6 +55,7 @@ def _free_names(names: str | Sequence[str], known: dict[str, Variable]) -> list[
 
 
 def _searched(parameter: Variable, given: object) -> Variable:
+    """The free parameter, with its domain narrowed to the range that the user gave, if any."""
     if given is None:
         return parameter
     if not is_interval(given):
@@ -59,4 +63,5 @@ def _searched(parameter: Variable, given: object) -> Variable:
     interval = read_interval(parameter, given)
     if interval.lower == interval.upper:
         raise InputError(f"{parameter.name} = {interval} is a single value; give a range to search")
+    # `sealed` wraps an irrational end, so that SymPy takes it as one number and does not rewrite it.
     return replace(parameter, domain=sp.Interval(sealed(interval.lower), sealed(interval.upper)), default=None)

@@ -1,7 +1,8 @@
 """The steps that every search for a best value shares: where to scan, the costs there, and the final solution.
 
-The cost is the output that is to be least, or minus the output that is to be greatest. A `Tuning` holds one such
-question. The searches on a line and in a box decide where to look, and call its methods to do so.
+A `Tuning` is one question, such as "which lambda in 0.1..10 makes mse least, at delta = 2?". Its *cost* is the output
+that is to be least, or minus the output that is to be greatest. The searches over one parameter and over several decide
+where to look, and call its methods to do so. A value of the free parameters is called a `place`.
 """
 
 import math
@@ -34,7 +35,9 @@ NOISE = 3e-9
 """The share of a scanned cost that may be its error."""
 
 _COSTLY_DIGITS = 6
+"""The digits of a scan for a model that is slow to solve."""
 _OPEN_END = 1e-7
+"""How far a scan stays from an end of the domain, as a share of the interval's length."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,10 @@ class Tuning:
     request: Request
 
     def scan(self, columns: Sequence[Sequence[Expr] | Floats]) -> tuple[Table, Floats]:
-        """The table and the costs, which are infinite where there is no solution. Every point must be decided."""
+        """The table at some points, and their costs. `columns` has a list of values for each free parameter.
+
+        The cost is infinite where there is no solution. Raises `Unsettled` if any point is undecided.
+        """
         output = self.goal.output
         names = " and ".join(self.space.names)
         table = self.space.table(columns, [output], _COSTLY_DIGITS if self.space.is_costly else SCAN_DIGITS)
@@ -71,14 +77,16 @@ class Tuning:
         return lower, upper
 
     def first_places(self, free: Variable, count: int) -> list[Expr]:
-        """The places of a first scan: evenly in the parameter's coordinate, such as its logarithm, and in its value.
+        """The values for a first scan, in increasing order.
 
-        An open end is only approached.
+        `count` of them are evenly spaced in the parameter's coordinate, such as its logarithm. Up to half as many more
+        are evenly spaced in the value itself. An end that the domain excludes, such as 0 in (0, ∞), is only approached.
         """
         interval = self.goal.intervals[free]
         lower, upper = self.inner_ends(free)
         values = values_at(free, np.linspace(coordinate_of(free, lower), coordinate_of(free, upper), count))
         even, spacing = np.linspace(values[0], values[-1], count // 2, retstep=True)
+        # A value is skipped if it nearly repeats one of the first kind.
         between = [x for x in even[1:-1] if np.abs(values - x).min() > 0.3 * spacing]
         first = interval.lower if contains(free.domain, interval.lower) else lower
         last = interval.upper if contains(free.domain, interval.upper) else upper
@@ -95,7 +103,7 @@ class Tuning:
             return Solution(self.space.model.name, {}, Status.UNDECIDED, digits, Scope.LOCAL_ROOT, message=str(reason))
 
     def solution_at(self, values: Sequence[Expr], message: str) -> Solution:
-        """The solution at exact values of the free parameters, which become its first values."""
+        """The solution at exact values of the free parameters, which are listed before the outputs."""
         request = replace(self.request, needed=frozenset([self.goal.output]))
         solution = answer_at(self.space.model, self.space.point(values), request)
         if solution.status is not Status.SOLVED:

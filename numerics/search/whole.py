@@ -1,9 +1,9 @@
 """Searches over a parameter that takes whole values, such as the number of terms in a bound.
 
 `solve --for` asks where an output first is at most a target, and `optimize` where it is least. A whole number has no
-last digit to be unsure of, so every comparison must be certain. Outputs are compared as enclosures, at 20, 200 and
-2,000 digits in turn. Two that still overlap are tied only if their formulas are exactly equal, and otherwise the
-search is undecided.
+last digit to be unsure of, so every comparison must be certain. Outputs are compared as intervals that contain them
+(*balls*), at 20, 200 and 2,000 digits in turn. Two that still overlap are tied only if their formulas are exactly
+equal, and otherwise the search is undecided.
 """
 
 from collections.abc import Callable, Sequence
@@ -34,7 +34,9 @@ from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
 
 _DIGITS = (20, 200, 2000)
 _MOST_DOUBLINGS = 400
+"""The search goes no further than 2⁴⁰⁰ from its origin."""
 _ANY_SIZE_BITS = 40_000
+"""The precision for rounding an end of a domain to a whole number, enough for one of 12,000 digits."""
 
 
 def whole_ends(domain: sp.Interval) -> tuple[int | None, int | None]:
@@ -68,7 +70,7 @@ class _Value(NamedTuple):
 
 @dataclass(frozen=True)
 class WholeValues:
-    """One output at whole values of a space's one free parameter."""
+    """One output as a function of a whole-number parameter, which is the only free parameter of the `space`."""
 
     space: Space
     output: str
@@ -98,10 +100,12 @@ class WholeValues:
         return None if found is None or found.ball.is_nan() else found
 
     def _in_its_piece(self, point: Point, digits: int) -> _Value | None:
+        """The output from the equations that apply at the point, or None if they have no solution."""
         request = Request(digits, self.certify, frozenset([self.output]), solver=self._solver)
         piece = select(self.space.model, point, request)
         if not piece.has_solution:
             return None
+        # A model that allows proofs has any digits, and exact formulas. Any other has only float64.
         if has(piece.model, Ability.CLAIMS):
             answer = self._solver.solve(piece.model, point, digits, self.certify, only=self.output)
             return _Value((answer.values or {})[self.output], partial(answer.formula, self.output))
@@ -116,6 +120,7 @@ class WholeValues:
             if found is None:
                 return False
             signs = signs_of_ball(found.ball, enclose_to(constant_term(target), bits_for(digits)))
+            # `signs` has the signs that output - target may have. They decide unless they allow both answers.
             if 1 not in signs or signs == {1} or found.is_exactly(constant_term(target)):
                 return signs != {1}
         raise Unsettled(f"at {self._name} = {value}, {self.output} is within {digits:,} digits of the target")
@@ -145,9 +150,10 @@ def _is_tied(value: _Value, leader: _Value) -> bool:
 
 
 def change_of(holds: Callable[[int], bool], origin: int, ends: tuple[int | None, int | None]) -> tuple[int, int] | None:
-    """Two neighbours at only one of which the condition holds, with the one nearer to the origin first.
+    """Two consecutive whole numbers such that the condition holds at just one. The one nearer to the origin is first.
 
-    The distance from the origin doubles in each direction, up to the `ends`, until the condition changes.
+    The distance from the origin doubles in each direction, up to the `ends`, until the condition changes. Bisection
+    then finds the pair. The result is None if no change is seen.
     """
     holds = cache(holds)
     lowest, highest = ends

@@ -25,7 +25,7 @@ from numerics.support.exact import enclose_values
 _WORST_CONDITION = 1e8
 """Below this condition number, a float64 Jacobian still gains about 8 digits in each step."""
 _MOST_NOISE = 0.01
-"""The share of a step that may be rounding."""
+"""A step is rejected if its rounding error is above this share of its size."""
 
 
 class NewtonSystem(NamedTuple):
@@ -116,6 +116,7 @@ class ArbStepper:
         linearized = _linearize_in_arb(self.system, [values[0] for values in parameters], here, Backend.ESTIMATE)
         if shift is not None:
             for index, residual in enumerate(linearized.weighted(linearized.residuals)):
+                # The shift damps the step, as in `relaxation.py`. A row with a large residual is damped more.
                 linearized.jacobian[index, index] += float(shift[0]) * (1 + abs(residual))
         step = linearized.newton_step()
         weighted = linearized.weighted(step)

@@ -1,13 +1,16 @@
 """Solving a model at many points of its parameters in float64: their phases, their outputs and the outputs' errors.
 
 This is the engine of a sweep. A *phase* is a region of the parameters, given by conditions that may name *boundaries*,
-which are outputs of smaller models. In the *main* phase the outputs come from a root of the equations. In another
-they are in closed form, or do not exist.
+which are thresholds that smaller models compute: data are separable where δ < δ*, and δ* has equations of its own. In
+the *main* phase the outputs come from a root of the equations. In another they are in closed form, or do not exist.
 
 If the model's scope is `OPTIMUM`, its equations have a root only in the main phase. So Newton's method is tried first,
-and the conditions are evaluated only where it fails. Each root is then *audited*: one more step estimates the errors.
+and the conditions are evaluated only where it fails. Each root is then *audited*: one more Newton step is taken, and
+its size and its rounding give an estimate of the outputs' errors.
 
-*Coordinates* are the unknowns, mapped to the whole real line. A *cold start* is one that uses no other point's root.
+*Coordinates* are the unknowns, mapped to the whole real line. A *cold start* is one that uses no other point's root. A
+model's `drifts` are its residuals in a fixed-point form such as x - g(x), from which a damped iteration can find the
+root.
 """
 
 from collections.abc import Iterator
@@ -148,13 +151,15 @@ def _allowed_error(size: Floats, digits: int) -> Floats:
 
 
 def _relative_error(digits: int) -> float:
+    """The relative error allowed: 2e-11 for 10 digits, and ten times as much for each digit fewer, down to 6."""
     return float(TOLERANCES.error_at_10_digits * 10 ** (FLOAT_DIGITS - max(digits, _LEAST_DIGITS)))
 
 
 def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answers:
-    """The answers by Newton's method from the `guess`, and where that fails, by finding the phase and searching harder.
+    """The phase, the outputs and their errors at each point of the batch.
 
-    The guess has coordinates for each point, or nan where it has none.
+    Newton's method is tried first, from the `guess`, which has coordinates for each point or nan where it has none.
+    Where that fails, the phase is found from its conditions, and the slower methods look for a root.
     """
     answers = Answers.blank(model, batch.count)
     has_neighbours = guess is None and model.scope is Scope.OPTIMUM
@@ -173,7 +178,10 @@ def solve_batch(model: Model, batch: Batch, guess: Floats | None = None) -> Answ
 
 
 def _try_newton(answers: Answers, model: Model, batch: Batch, guess: Floats | None, stragglers: float) -> None:
-    """Record the roots that Newton's method reaches, if a root is enough to show a point's phase."""
+    """Record the roots that Newton's method reaches, if a root is enough to show a point's phase.
+
+    It stops early once the share of points that are still iterating is below `stragglers`.
+    """
     if guess is None:
         # For a few points a cold start is cheaper than finding the phases, if most of them have a root.
         is_cheap = batch.count <= _COLD_POINTS and not model.drifts
@@ -215,7 +223,7 @@ def _solve_by_phase(answers: Answers, model: Model, batch: Batch, points: Indice
             if phase.kind is PhaseKind.CLOSED_FORM:
                 system = closed_form_system(model, phase, Precision.FIXED)
                 _record(answers, model, system, batch, inside, np.empty((0, len(inside))))
-    # Where a boundary could not be placed, a root still settles the phase.
+    # Where a boundary could not be computed, a root still shows the phase. (0·x is nan if x is nan or infinite.)
     is_unplaced = (phases == UNKNOWN_PHASE) & np.isnan(answers.boundary_errors[:, points] * 0).any(axis=0)
     is_unplaced &= model.scope is Scope.OPTIMUM and bool(model.unknowns)
     for system, lost in by_symmetry(model, batch, points[(phases == main_position(model)) | is_unplaced]):
@@ -374,6 +382,7 @@ def _classify(answers: Answers, model: Model, batch: Batch, points: Indices) -> 
         for relation in phase.relations:
             sides = _sides(model, relation)
             left, right, left_error, right_error = sides(*values, *errors)
+            # The errors are estimates, so they are doubled for safety.
             slack = 2 * (left_error + right_error)
             signs = np.where(left == right, 0, np.sign(left - right))  # equal infinities have no difference
             is_sign_certain = (slack == 0) | (np.abs(left - right) > slack)

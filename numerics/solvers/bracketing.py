@@ -1,7 +1,8 @@
 """The roots of one equation in one unknown, by its changes of sign: a scan outwards from a start, and then bisection.
 
-This is the last resort of `locate`. Newton's method crawls down a far tail such as erfc(x) = 1e-40, and stalls where
-the equation is flat. Signs do neither. The numbers are Arb's balls (midpoint ± radius), which do not underflow.
+This is the last resort of `locate.py`, which looks for a model's root. Newton's method crawls down a far tail such as
+erfc(x) = 1e-40, and stalls where the equation is flat. Signs do neither. The numbers are Arb's balls
+(midpoint ± radius), which do not underflow.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ Residual = Callable[[arb], arb]
 """The equation's left side less its right, as a function of the unknown."""
 
 _FIRST_DISTANCE = 1 / 16
+"""The scan's first distance from the start. The distances then grow geometrically, on both sides."""
 
 
 def sign_changes(residual: Residual, start: arb) -> Iterator[arb]:
@@ -50,7 +52,10 @@ def sign_changes(residual: Residual, start: arb) -> Iterator[arb]:
 
 
 def _bisect(sign: Callable[[arb], int | None], inside: arb, outside: arb) -> Iterator[arb]:
-    """The last point with the sign of `inside`, unless the equation only ceases to exist after that point."""
+    """Bisect from `inside` towards `outside`, and yield the last point that has the sign of `inside`.
+
+    Nothing is yielded if the residual is undefined just beyond that point, since that is an edge and not a root.
+    """
     inside_sign = sign(inside)
     outside_sign = sign(outside)
     for _ in range(TOLERANCES.bisections):

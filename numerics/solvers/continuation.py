@@ -1,9 +1,9 @@
 """The search for a model's root when no good guess is known, at a batch of points of the parameters.
 
-It first tries directly: by relaxation (a damped fixed-point iteration) if the model has fixed-point residuals, which
-are its `drifts`, and otherwise by Newton's method. Where that fails it uses *continuation*. It solves at an *easy
-point* of the parameters, which the model names, and moves the parameters from there to their wanted values in
-*strides*. After each stride a secant predicts the root, and Newton's method corrects it.
+It first tries directly: by relaxation (a damped fixed-point iteration) if the model has `drifts`, which are residuals
+in a fixed-point form such as x - g(x), and otherwise by Newton's method. Where that fails it uses *continuation*. It
+solves at an *easy point* of the parameters, which the model names, and moves the parameters from there to their wanted
+values in *strides*. After each stride a secant predicts the root, and Newton's method corrects it.
 
 Coordinates are the unknowns, mapped to the whole real line, with a row for each unknown and a column for each point.
 """
@@ -21,6 +21,7 @@ from numerics.solvers.tolerances import TOLERANCES
 
 Mask = NDArray[np.bool_]
 
+# A stride is a share of one leg of the path. The values below are heuristics, and affect only speed and success.
 _FIRST_STRIDE = 0.25
 _FEW_CORRECTIONS = 3
 # The next stride as a multiple of the last: after a failure, after few corrections, and after more of them.
@@ -120,7 +121,10 @@ def track(
 
 
 def _between(start: Any, end: Any, share_left: Numbers) -> Any:
-    """A parameter's value on the way. Between positive ends it moves geometrically, so each decade takes one share."""
+    """A parameter's value when the share s of the way is left.
+
+    It is end·(start/end)^s if both are positive, so that each decade takes an equal share, and otherwise linear in s.
+    """
     linear = end + (start - end) * share_left
     positive = (start > 0) & (end > 0)
     if not np.any(positive):

@@ -1,8 +1,9 @@
 """A model's formulas as nodes of the compiler's graph, in *coordinates* that range over the whole real line.
 
 Each unknown is a function of its coordinate whose range is the unknown's domain, as exp is for a positive unknown. So
-Newton's method cannot leave the domain, and a root proved in coordinates lies inside it. The solvers' `System` compiles
-its programs from these nodes. To *lower* a formula is to add it to the graph, which gives the node of its value.
+Newton's method cannot leave the domain, and a root proved in coordinates lies inside it. The graph is a list of
+arithmetic operations, each a *node*, from which the solvers' `System` compiles its functions. To *lower* a formula is
+to add it to the graph, which gives the node of its value.
 """
 
 from collections.abc import Sequence
@@ -62,8 +63,11 @@ class InCoordinates:
     def lower(self, formula: Expr) -> Node:
         """The node of a formula in the model's parameters and unknowns."""
         for unknown, coordinate in zip(self._model.sought, self._symbols, strict=True):
+            # An unknown may be origin + scale·coordinate. In (unknown - origin)/scale, the scale is cancelled exactly.
             formula = cancel_scale(formula, unknown, coordinate)
         if self._precision is Precision.FIXED:
+            # Two rewritings avoid 0/0 and cancellation in Gaussian tails: φ(x)/Φ(-x) becomes one function, and the
+            # polynomial parts of truncated moments are subtracted in symbols.
             formula = separate_tails(with_hazards(formula))
         return self._lowering(formula)
 
@@ -81,15 +85,16 @@ class InCoordinates:
         return lower(simplify(Term("if", condition, ONE, ZERO)))
 
     def outputs_exist(self) -> Node:
-        """A node that is 1 where all that the user typed is seen to exist, and otherwise 0."""
+        """A node that is 1 where all the user's formulas, outputs included, are seen to be defined, and otherwise 0."""
         model = self._model
         own = [x for name, x in typed_outputs(model).items() if (name, model.outputs[name]) in model.typed.formulas]
         return self.existence([*typed_parts(model), *own])
 
     def residuals(self) -> dict[str, Node]:
-        """Each equation's residual, by name.
+        """The residual of each equation that is not explicit, by name. It is the left side less the right.
 
-        A model's `drifts` are residuals in fixed-point form, and are preferred.
+        If the model has `drifts`, those are used instead. They have the same zeros, in a fixed-point form such as
+        x - g(x) that is positive where the unknown is too large.
         """
         model = self._model
         explicit = set(map(str, model.explicit))

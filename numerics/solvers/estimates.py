@@ -17,7 +17,10 @@ class EstimatingEncloser(Encloser):
     primitives = primitives_of(Backend.ESTIMATE)
 
     def unique_root(self, place: Place, guess: Balls) -> tuple[Balls, Balls] | None:
-        """A box with one root and a smaller box round that root, at the parameters `place`; or None."""
+        """A box that contains exactly one root, and a smaller box round that root; None if the test fails.
+
+        `place` has the parameters' values, and `guess` has an interval for each unknown.
+        """
         has_nested_integrals = self.dimension > 1
         if has_nested_integrals:
             # Their Jacobian would take most of the time, so Newton's own estimate of the root stands untested.

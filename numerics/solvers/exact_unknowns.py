@@ -2,7 +2,9 @@
 
 An interval round 0 has no correct digit, however narrow it is, so such a value cannot be computed. Where a numerical
 root is next to one, the exact value is offered to the proof checker. The checker accepts it only if as many equations
-then hold identically, and takes those equations out. The remaining unknowns are solved for as usual.
+then hold identically, and takes those equations out. The remaining unknowns are solved for as usual. For example, with
+two classes of equal size the intercept may come out as 1e-17. With 0 in its place, its equation simplifies to 0 = 0,
+and both are dropped.
 
 A `Site` is the checker's question about one model at some parameters, and a `Term` is a formula in the checker's form.
 """
@@ -31,7 +33,8 @@ from numerics.solvers.coordinates import Precision
 from numerics.solvers.system import System, system_for
 from numerics.support.exact import enclose_values
 
-# A plain fraction is a multiple of 1/60 that is below 1000 in size.
+# A plain fraction is a multiple of 1/60 that is below 1000 in size, which covers the denominators 1 to 6. A value is
+# suspected if it is within `_NEARLY` of one. These are heuristics, and a wrong suspicion is only rejected.
 _DENOMINATOR = 60
 _LARGEST_PLAIN = 1000
 _NEARLY = 1e-7
@@ -40,7 +43,13 @@ _MOST_EXACT = 4
 
 
 class Exact(NamedTuple):
-    """The exact `values` that the checker accepts, the `equations` left, and the `rest` of the coordinates."""
+    """A root with some unknowns known exactly.
+
+    Attributes:
+        values: The exact values that the checker accepts, by unknown.
+        equations: The equations that are left.
+        rest: The other unknowns, as the solver's coordinates (mapped to the whole real line).
+    """
 
     values: dict[Term, Term]
     equations: Equations
@@ -73,7 +82,7 @@ def exact_unknowns(site: Site, system: System, point: Sequence[Expr], root: Ball
     with working_precision(64):
         values = system.unknowns(Backend.ARB)(*enclose_values(point), *root[: system.size])
     sought = prepared.equations.sought
-    # An unknown that sets the scale of another one's coordinate must stay.
+    # A coordinate may measure one unknown in units of another, its `scale`. That other unknown must stay.
     setting_scales = frozenset().union(*(unknown.scale.symbols for unknown in sought))
     suspects = {}
     for unknown, value in zip(sought, values, strict=True):

@@ -1,12 +1,18 @@
 """Newton steps in float64 for many points at once, and the *audit* that estimates the error of a root's outputs.
 
 A sweep prints only digits that the audit supports. A small Newton step alone proves nothing: in a flat region the
-residual is all rounding. So the audit runs the *bounded* programs of a `System`, which also estimate their own
-rounding, and carries that through the inverse Jacobian. This gives the *doubt*: the error left in each coordinate
-(an unknown, mapped to the whole real line). The doubt is then carried into the outputs. These are estimates, not
-proofs.
+residuals F are all rounding. So the audit runs the *bounded* programs of a `System`, which also estimate the rounding
+error e of F. With J the Jacobian and s = J⁻¹F the step, the error left in each coordinate (an unknown, mapped to the
+whole real line) is called the *doubt*:
 
-Arrays have a row for each unknown or output, and a column for each point of the parameters.
+    doubt = |J⁻¹|·e + the coordinate's own rounding + slack·|s| + curvature·|s|².
+
+The first two terms are the `noise`. The third allows for an inexact J, and the last is what Newton's method leaves.
+Their constants are generous heuristics from `TOLERANCES`. The doubt is then carried into the outputs. These are
+estimates, not proofs.
+
+Arrays have a row for each unknown or output, and a column for each point of the parameters. A step's size is its length
+times a *weight*, which puts all coordinates on a scale where 1 is large.
 """
 
 import math
@@ -169,6 +175,7 @@ def step_with_doubt(system: System, results: Any, rounding: Floats) -> tuple[Flo
     # Newton's method leaves an error of the order of the step squared, but only once the step is small.
     reach = ((length + noise) * weights).max(axis=0)
     leftover = TOLERANCES.curvature * np.where(reach < TOLERANCES.linear_regime, reach * reach, np.nan)
-    # A typed equation may bend or jump on any scale, so its step is not trusted to have landed any closer.
+    # The scope `OPTIMUM` marks equations that are known to have one root, as derived ones are. Any other may bend or
+    # jump on any scale, so its step is not trusted to have landed any closer.
     slack = TOLERANCES.jacobian_slack if system.model.scope is Scope.OPTIMUM else 2
     return step, noise + slack * length + leftover / weights

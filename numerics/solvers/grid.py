@@ -38,7 +38,7 @@ _RUN_LENGTHS = (65_536, 256, 32)
 def solve_grid(
     model: Model, parameters: Sequence[Rounded], shape: tuple[int, ...], digits: int = FLOAT_DIGITS
 ) -> Iterator[tuple[slice, Answers]]:
-    """Each run's slice of the flattened grid, with its answers."""
+    """Solve the model on the grid. Yields each run's slice of the flattened grid, with the answers on it."""
     count = math.prod(shape)
     whole = batch_of(parameters, shape, digits)
     guess = _starting_points(model, parameters, shape)
@@ -114,6 +114,7 @@ def _kept(length: int) -> Indices:
     They crowd towards the ends, where interpolation is worst.
     """
     even = np.linspace(-1, 1, length // _COARSENING + 2)
+    # The numbers 0.7 and 50 are heuristics. They give a long axis less crowding.
     crowding = min(0.7, 50 / length)  # the share of Chebyshev's spacing in a blend with even spacing
     places = (1 - crowding) * even + crowding * np.sin(even * np.pi / 2)
     return np.unique(np.rint((places + 1) * (length - 1) / 2).astype(np.intp))

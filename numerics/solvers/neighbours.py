@@ -1,8 +1,8 @@
 """Starts for Newton's method at scattered points of the parameters: the root at the nearest point that is solved.
 
 A float64 sweep whose points form no grid solves a sample of them first, and spreads those roots to the rest. Each
-parameter is an array over the points, or a scalar if all points share it. `coordinates` holds the roots, with a row for
-each unknown and a column for each point.
+parameter is an array over the points, or a scalar if all points share it. `coordinates` holds the roots (each unknown
+mapped to the whole real line), with a row for each unknown and a column for each point.
 """
 
 import math
@@ -26,7 +26,10 @@ _WORTH_REPEATING = 0.25
 
 
 def spread_roots(stepper: Stepper, parameters: Sequence[Floats], coordinates: Floats, found: Mask) -> None:
-    """Add to `coordinates` and `found` in place, for as long as Newton's method reaches many roots from neighbours."""
+    """Solve the points that are not `found`, each from its nearest solved neighbour, and repeat while that pays.
+
+    The new roots are written into `coordinates` and `found` in place.
+    """
     while found.any():
         lost = np.flatnonzero(~found)
         if not lost.size:

@@ -33,7 +33,7 @@ class Stepper(Protocol):
     def __call__(
         self, parameters: Sequence[Numbers], coordinates: Numbers, shift: NDArray[np.float64] | None = None
     ) -> tuple[Numbers, NDArray[np.float64]]:
-        """The Newton steps and each entry's weighted size (nan for no step).
+        """The Newton steps and each entry's weighted size (nan for no step). On that scale, 1 is a large step.
 
         `shift` is added to the Jacobian's diagonal, which shortens the step. More is added in the row of a large
         residual, so that no unknown outruns the rest.

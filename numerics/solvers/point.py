@@ -2,8 +2,10 @@
 
 The work is shared with the proof checker, `numerics.proofs`. The checker's `Inquiry` finds the point's *phase* (its
 region of the parameters) and encloses the outputs in *balls*, which are Arb's intervals. Whenever it needs a root, it
-asks for one at a `Site`: the equations of the model, or of a phase *boundary*, at this point. This module proposes
-those roots, more and more precisely, until the checker's `Outcome` has the digits. A bad proposal can only fail.
+asks for one at a `Site`: the equations of the model, or of a phase *boundary* (a threshold such as δ* in δ < δ*), at
+this point. This module proposes those roots, more and more precisely, until the checker's `Outcome` has the digits. A
+bad proposal can only fail. Each proposal is a small box round an approximate root: `locate_root` finds the root
+roughly, and `refine` gains its bits by Newton's method.
 
 With `certify` the integrals' errors are proved, and otherwise they are estimated. A *cell* is a box of parameters.
 """
@@ -58,7 +60,7 @@ class OnABoundary(Unsettled):
 
 
 class Unplaced(Unsettled):
-    """A phase boundary was not found."""
+    """The value of a phase boundary could not be computed."""
 
 
 @lru_cache(maxsize=256)
@@ -85,7 +87,7 @@ class Answer:
     outcome: Outcome | None = None
 
     def formula(self, name: str) -> Term:
-        """An output with the parameters' values put in, for settling a tie."""
+        """An output with the parameters' values put in, for testing whether two values are exactly equal."""
         assert self.outcome is not None
         position = list(output_values(self.outcome)).index(name)
         return self.outcome.pinned(self.outcome.prepared.asked[position].term)
@@ -123,7 +125,10 @@ def model_on(model: Model, site: Site) -> Model:
 
 @dataclass(frozen=True)
 class PointSolver:
-    """A solver that remembers the roots of the boundaries that it has placed. With no answer, it raises `Unsettled`."""
+    """A solver that remembers the roots of the boundaries that it has computed.
+
+    With no answer, it raises `Unsettled`.
+    """
 
     _boundaries: dict[tuple[Site, int], Root] = field(default_factory=dict)
 
@@ -172,7 +177,10 @@ class PointSolver:
     def _inquiries(
         self, model: Model, cell: Cell, point: Point, kind: type[Encloser], own: "_RootSearch | None"
     ) -> Iterator[Inquiry]:
-        """Inquiries that place the boundaries to more and more digits. `own` proposes the roots of the model itself."""
+        """Inquiries that compute the boundaries to more and more digits.
+
+        `own` proposes the roots of the model itself.
+        """
         for name, boundary in model.boundaries.items():
             if boundary.unknowns and boundary.scope is not Scope.OPTIMUM:
                 raise Unsettled(f"the phase boundary {name} is only known to be one of its equations' roots")
@@ -219,7 +227,7 @@ def _encloser_at(site: Site) -> Encloser:
 def _with_undefined(model: Model, outcome: Outcome) -> dict[str, arb | None]:
     """The outputs' balls, with nan for a derived output that a symmetry makes 0/0.
 
-    An output that the user typed, and that is not shown to exist, stays None.
+    An output whose formula the user wrote, and that is not shown to exist, stays None.
     """
     prepared = outcome.site.prepare()
     assert prepared is not None
@@ -285,7 +293,10 @@ class _RootSearch:
         return good_enough
 
     def _why_not_solved(self, outcome: Outcome) -> str:
-        """The message for a root that is enclosed, but is not shown to meet the model's requirements."""
+        """The message for a root that is enclosed, but is not shown to meet the model's requirements.
+
+        Those are formulas that must be positive at the root, such as the second-order conditions of an optimum.
+        """
         if self.model.experiment is not None and self.model.requirements:
             return NO_FIT
         if self.model.requirements and self.model.scope is Scope.OPTIMUM:

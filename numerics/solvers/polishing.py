@@ -6,6 +6,9 @@ float64, over the whole batch. That is far cheaper than solving each point afres
 
 A *phase* is a region of the parameters. In the *main* phase the outputs come from a root of the equations, and in a
 closed-form phase from formulas. *Coordinates* are the unknowns, mapped to range over the whole real line.
+
+The *doubt* is the estimated error that a step leaves in each coordinate. The outputs are evaluated on balls of that
+radius, and the radii of the results are the outputs' errors.
 """
 
 from collections.abc import Sequence
@@ -30,8 +33,9 @@ from numerics.support.workers import shielded
 
 _BITS = 128
 _FAR = 10
-"""A fixed-point residual above this shows that a point is far from its root."""
+"""A residual x - g(x) above this shows that x is far from its root, and the step is then x ← g(x)."""
 _LEAST_ERROR = 1e-320
+"""This is added to the error of any value that is not exactly 0, so that one which underflows does not look exact."""
 
 # Entry by entry on arrays: a ball from a midpoint and a radius, and a ball's radius.
 _ball = np.frompyfunc(arb, 2, 1)
@@ -62,6 +66,7 @@ def polish(model: Model, points: Unfinished) -> Answers:
     with working_precision(_BITS), np.errstate(all="ignore"):
         parameters = np.empty(residues.shape, dtype=object)
         for row, values, residue in zip(parameters, batch.values, residues, strict=True):
+            # Each parameter is its float plus its residue. The radius generously covers the residue's own rounding.
             row[:] = _ball(residue, np.abs(residue) * 4 * UNIT) + np.broadcast_to(values, batch.count).astype(object)
         for position, phase in enumerate(model.phases):
             if phase.kind is not PhaseKind.CLOSED_FORM:
@@ -72,6 +77,7 @@ def polish(model: Model, points: Unfinished) -> Answers:
                 no_unknowns = starts[:0]
                 _settle(answers, model, system, parameters, inside, no_unknowns, batch.digits)
                 answers.phases[inside] = position
+        # If the scope is `OPTIMUM`, the equations have a root only in the main phase, so a root shows the phase.
         # Formulas with nothing to solve or to check have a value in any phase, and so show nothing about it.
         root_shows_phase = model.scope is Scope.OPTIMUM and bool(model.unknowns or model.requirements)
         is_main = (phases == main_position(model)) | ((phases == UNKNOWN_PHASE) & root_shows_phase)

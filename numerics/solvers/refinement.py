@@ -3,6 +3,9 @@
 F are the residuals and J their Jacobian. Each step doubles the correct bits, so only the last step needs the full
 precision. The arithmetic is on balls (midpoint ± radius), and a step's radius measures how many bits the equations lose
 to cancellation. The next precision makes up for that loss. `PointSolver` hands the iterates to the proof checker.
+
+In the code, a step is about 2^-`step_bits` in size, and its rounding error is about 2^-`clean_bits`. So the new iterate
+has about `accurate` = min(2·`step_bits`, `clean_bits`) correct bits, and `lost` bits of the precision went to rounding.
 """
 
 import math
@@ -19,6 +22,7 @@ from numerics.support.progress import report_progress
 from numerics.support.time_limit import check_deadline
 
 _GUARD_BITS = 32
+"""Spare bits that are added to each precision, as a margin of safety."""
 _FIRST_EXTRA_BITS = 64
 """What is added to the bits wanted when the caller asks for more. It doubles each time."""
 _SIMPLE_GAIN = 16
@@ -69,6 +73,7 @@ def refine(
             estimate = [c + arb(0, (2 * abs(s)).upper()) for c, s in zip(moved, step, strict=True)]
             # The new error is about the square of the step, unless rounding is larger.
             accurate = int(max(min(2 * step_bits, clean_bits), _GUARD_BITS))
+            # The box is 2⁴ times as wide as the predicted error. That is a heuristic: the checker tests the box.
             reach = arb(0, arb(2) ** (4 - accurate))
             guess = [c + reach / weight.mid() for c, weight in zip(coordinates, linearized.weights, strict=True)]
         lost = precision - int(clean_bits) + _GUARD_BITS

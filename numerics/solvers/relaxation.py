@@ -1,11 +1,13 @@
 """Relaxation (pseudo-transient continuation): a root from a start that is too far away for Newton's method.
 
-A derived model has *fixed-point residuals* r(x), each positive where its unknown is too large, so the flow
-dx/dt = -r(x) leads to the root. An implicit Euler step of that flow is x ← x - (J + shift·I)⁻¹r, where J is the
-Jacobian and the *shift* is one over the time step. The shift is tuned to keep each step near a size called the
-*stride*. Near the root it falls towards 0, and the steps become Newton's.
+A derived model has *fixed-point residuals* r(x), such as x - g(x) for an equation x = g(x). Each is positive where its
+unknown is too large, so the flow dx/dt = -r(x) leads to the root. An implicit Euler step of that flow is
+x ← x - (J + shift·I)⁻¹r, where J is the Jacobian and the *shift* is one over the time step. The shift is tuned to keep
+each step near a size called the *stride*. Near the root it falls towards 0, and the steps become Newton's.
 
-Coordinates x have a row for each unknown and a column for each point of the parameters.
+The `stepper` computes the steps, and adds more than the shift in a row whose residual is large. The entries of x are
+*coordinates*: the unknowns, mapped to the whole real line. They have a row for each unknown and a column for each point
+of the parameters.
 """
 
 from collections.abc import Callable, Sequence
@@ -77,6 +79,7 @@ def iterate_to_fixed_point(
         size = sizes.max(axis=0, initial=0)
         # A point with no step has left the region where the equations can be evaluated, and retreats halfway.
         lost = np.isnan(size)
+        # A step is cut to at most twice the stride.
         damping = np.where(lost, 0, 2 * stride / np.maximum(size, 2 * stride))
         halfway_back = (here + previous[:, active]) / 2
         coordinates[:, active] = np.where(lost, halfway_back, here - step * damping.astype(step.dtype))

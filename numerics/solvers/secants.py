@@ -1,8 +1,8 @@
 """A zero of a function of one variable between two ends of opposite sign, to any number of digits.
 
-This serves searches whose function has values but no derivative, such as the margin of a phase's condition. The method
-is the secant's, safeguarded by bisection as in Brent's. Every point tried is an exact decimal, so that the function
-can be computed there to any precision.
+This serves searches whose function has values but no derivative, such as δ - δ*(μ) as a function of μ, where the
+threshold δ* needs equations to be solved. The method is the secant's, safeguarded by bisection as in Brent's. Every
+point tried is an exact decimal, so that the function can be computed there to any precision.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,9 @@ GUARD_DIGITS = 4
 """Digits that are found beyond those asked for."""
 
 _MOST_STEPS = 120
+"""The steps that are allowed, besides four for each digit: bisection alone needs log₂ 10 ≈ 3.3 for each."""
 _BITS_OF_ENDS = 200
+"""The precision to which the two ends, which may be irrational, are rounded."""
 _STEPS_BEFORE_ZERO = 5
 """After so many steps, a bracket that still holds 0 tries 0 itself: no approach to 0 ever has a correct digit."""
 

@@ -2,7 +2,8 @@
 
 A *program* is a Python function from some numbers to a tuple of numbers. Its *back end* says which numbers: NumPy
 arrays, or Arb's balls (intervals). The programs take each unknown as a *coordinate*, which ranges over the whole real
-line and is mapped into the unknown's domain. A *bounded* program also estimates its results' rounding errors.
+line and is mapped into the unknown's domain, as by exp for a positive unknown. Only the model's `sought` unknowns have
+one, since the others are explicit formulas in those. A *bounded* program also estimates its results' rounding errors.
 
 All programs of one model are built on one graph of operations, and each is compiled when it is first asked for.
 """
@@ -38,7 +39,7 @@ class System:
 
     Attributes:
         size: The number of coordinates, and of equations.
-        last: The index of the parameter that a continuation moves after the others, if there is one.
+        last: The index of the parameter to move last when a root is followed from an easy point, or None.
         exact_outputs: The outputs that are always undefined or infinite, and so need no program.
         output_names: The other outputs, in the order in which the programs give them.
     """
@@ -65,7 +66,8 @@ class System:
     def linearization(self, backend: Backend, bounded: bool = False) -> Program:
         """The program that gives the residuals, their errors if `bounded`, the Jacobian by rows and the step weights.
 
-        A step's size in a coordinate is its length times that coordinate's weight.
+        A step's size in a coordinate is its length times that coordinate's weight. The weights put all coordinates on
+        one scale, on which 1 is a large step.
         """
         return self._program("linearization", backend, lambda: (self._residuals, self._slopes), bounded)
 
@@ -124,7 +126,7 @@ class System:
 
     @cached_property
     def _outputs(self) -> list[Node]:
-        """The outputs, made nan at a root that fails the requirements, and where anything typed may not exist."""
+        """The outputs, or nan where the root fails the requirements or a user's formula may be undefined."""
         outputs = self._lower_all(self.model.outputs[name] for name in self.output_names)
         tests = self._lower_all(self.model.requirements)
         exists = self._in_coordinates.outputs_exist()
@@ -149,15 +151,17 @@ class System:
             return self._unbounded_weight(coordinate, derivatives)
         # The coordinate of a bounded or positive unknown is already on a relative scale.
         far = graph.divide(graph.absolute(coordinate), graph.number(_FAR_OUT))
+        # `drifts` are residuals in fixed-point form, such as log x - log g(x) for the equation x = g(x).
         if not self.model.drifts:
             return graph.one
         # A fixed-point residual is nearly linear in a logarithm that is far out, so steps there can be long.
         return graph.divide(graph.one, graph.apply("max", graph.one, far))
 
     def _unbounded_weight(self, coordinate: Node, derivatives: dict[Node, Node]) -> Node:
-        """The largest |dx|/(1 + |x|), where x is the coordinate or the argument of a function such as Φ.
+        """The weight of an unknown on the whole line: the largest |du/dx|/(1 + |u|), where x is its coordinate.
 
-        Those arguments say when a step is large, since such a function changes only where its argument is small.
+        Here u is x itself, or the argument of a function such as Φ that is nearly a line far from 0. For example, with
+        Φ(x/q) and a tiny q, a step of the size of q is already large when x is near 0.
         """
         graph = self._graph
         watched = {coordinate}

@@ -1,4 +1,4 @@
-"""The tolerances and budgets of the root finders. None of them has a say in what is proved.
+"""The tolerances and budgets of the root finders. They are heuristics, and no proof depends on them.
 
 A root is sought by Newton's method; by *relaxation*, which follows a fixed-point iteration with Newton steps whose
 Jacobian has a *shift* added to its diagonal; or by *continuation*, which follows a root from easy parameters in
@@ -30,6 +30,7 @@ class Tolerances:
     scan_growth: float = 1.25
     """The factor by which the distance from the start grows, from one point of the scan to the next."""
     scan_steps: int = 320
+    """The points of the scan on each side of the start."""
     bisections: int = 100
 
     # Relaxation.
@@ -52,6 +53,7 @@ class Tolerances:
     """Newton steps after each stride."""
     shortest_stride: float = 1e-6
     """The stride at which a path is given up, as a share of the way that is left."""
+    # The most strides on one leg of a path. There are fewer where a stride is slow, or where relaxation has failed.
     strides_on_balls: int = 3000
     strides_after_relaxation: int = 100
     strides_in_float64: int = 300
@@ -59,9 +61,11 @@ class Tolerances:
 
     # The audit of a root in float64.
     linear_regime: float = 1e-7
-    """After a step s below this, the error is at most `jacobian_slack`·s + `curvature`·s². Both are generous."""
+    """After a Newton step s below this, the error is taken to be at most `jacobian_slack`·s + `curvature`·s²."""
     jacobian_slack: float = 1e-5
+    """A generous allowance for the relative error of the Jacobian."""
     curvature: float = 1e3
+    """A generous allowance for the constant of Newton's quadratic convergence."""
     audits: int = 3
     """How often a point is audited, each time after one more Newton step."""
     polishing_steps: int = 10
@@ -75,7 +79,7 @@ class Tolerances:
     guard_digits: int = 5
     """Digits that are computed beyond those asked for."""
     boundary_digits: tuple[int, ...] = (12, 50, 200, 800)
-    """The digits to which a phase boundary is computed in turn, until the point is seen to be on one side."""
+    """The digits to which a threshold between phases is computed in turn, until the point is seen to be on one side."""
     most_extra_bits: tuple[int, ...] = (2**14, 400, 110)
     """The bits that may be added to make up for cancellation, where integrals nest 0, 1 and 2 deep."""
 

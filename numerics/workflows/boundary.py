@@ -1,8 +1,9 @@
 """`boundary`: the values of a parameter at which a model's phase changes.
 
 A phase is a region of the parameters with one kind of answer, such as separable or inseparable data. One parameter is
-left free, and each point of the others gives a line to search. This file reads the arguments and collects a row for
-each line. `numerics.search.phase_changes` does the search.
+left free, and each combination of the others' values gives a line to search. For the hard-margin SVM with δ free and
+μ = 0, the phase changes at δ = 2. This file reads the arguments and collects a row for each line.
+`numerics.search.phase_changes` does the search.
 """
 
 from derive.model import Model

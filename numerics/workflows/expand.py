@@ -1,7 +1,8 @@
 """`expand`: the leading terms of an output's asymptotic series, as one parameter nears a point or infinity.
 
-The terms are derived in symbols, and then compared with numerical solutions close to the point. This file checks the
-arguments, and that the model allows a series. `numerics.closed_forms.series` does the work.
+For example, the separability threshold of the SVM is 2 + 4μ²/π + ... as the classes' separation μ falls to 0. The terms
+are derived in symbols, and then compared with numerical solutions close to the point. This file checks the arguments,
+and that the model allows a series. `numerics.closed_forms.series` does the work.
 """
 
 from derive.model import Model

@@ -1,11 +1,12 @@
 """`optimize`: the values of up to three parameters at which an output is least or greatest, as in tuning a penalty.
 
 This file splits the parameters into the goal (the output, and the intervals to tune over) and the fixed values.
-`numerics.search.optimum` does the search, which scans for the best place and then refines it.
+`numerics.search.optimum` does the search, which scans for the best values and then refines them.
 
 A scan of one parameter takes about 60 values, or 20 for a model that is computed in float64. Whole numbers are tried in
-turn, up to 2,000 of them. Over a real interval, "no solution" is said only where a phase boundary that does not move
-with the parameter shows it for the whole interval.
+turn, up to 2,000 of them. A scan alone cannot show that a real interval has no solution. That is reported only if the
+whole interval lies beyond a threshold which does not depend on the tuned parameter, as δ in 5..10 may lie above the
+separability threshold δ*.
 """
 
 from derive.model import Model

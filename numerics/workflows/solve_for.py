@@ -1,8 +1,9 @@
 """`solve_for`: the value of a parameter at which an output reaches a target.
 
-This is the inverse of `solve`. The arguments are split into the targets and the space to search, which has the free
-parameters and the others' values. `numerics.search.crossings` then finds where the outputs cross their targets. A
-search that settles nothing is reported as undecided, with its reason.
+This is the inverse of `solve`: it finds, for example, the sample size at which the error is 0.2. The arguments are
+split into the targets and the space to search, which has the free parameters and the others' values.
+`numerics.search.crossings` then finds where the outputs cross their targets. A search that settles nothing is reported
+as undecided, with its reason.
 """
 
 from collections.abc import Sequence

@@ -1,8 +1,8 @@
 """`tabulate`: one or more models on every combination of the parameters' values, to compare them side by side.
 
 Where `sweep` broadcasts its arrays together, this gives each parameter an axis of its own. A parameter that is given as
-an interval is tuned at every point of the grid, so that each model is compared at its best. `numerics.search.grids`
-reads the grid and fills each model's table.
+an interval is optimized over that interval at every point of the grid, so that each model is compared at its best.
+`numerics.search.grids` reads the grid and fills each model's table.
 """
 
 from collections.abc import Sequence

@@ -3,6 +3,10 @@
 A *cell* is a box of parameters, and a `Finding` is the proof checker's report on it. The checker encloses each formula
 by a *Taylor form*: the coefficients of its expansion in the parameters that have ranges and in the unknowns.
 `closeness_of` says which cell to try next, and `blame_for` says which range to halve. Neither affects what is proved.
+
+The checker deals with the linear terms well, so an enclosure is too wide mainly through the terms of higher order. If
+the parameters a and b lie within w_a and w_b of the cell's centre, a term c·Δa·Δb can be as large as |c|·w_a·w_b. That
+size is added to the *blame* of both a and b. A parameter's total is called its share.
 """
 
 import math
@@ -20,6 +24,7 @@ from numerics.proofs.sites import Outcome
 
 def closeness_of(finding: Finding) -> float:
     """The least margin by which the claim's comparisons hold at the cell's centre; 0 if that is not known."""
+    # The `obstacle` says what left the cell undecided, and its `outcome` is the checker's failed attempt.
     if finding.obstacle is None or finding.obstacle.outcome is None:
         return 0.0
     outcome = finding.obstacle.outcome
@@ -73,7 +78,7 @@ def _shares_in_root(outcome: Outcome, widths: Sequence[float]) -> list[float]:
 
 
 def _doubtful_form(outcome: Outcome, doubt: Term | None) -> Sequence[arb] | None:
-    """The Taylor form of the formula whose sign is in `doubt`, or the last form if none is named."""
+    """The Taylor form of the gap between the sides of `doubt`, the undecided comparison; or else the last form."""
     forms = outcome.enclosure.forms
     if doubt is not None and doubt.args:
         return dict(zip(outcome.prepared.encloser.terms, forms, strict=False)).get(doubt.args[0])
@@ -82,17 +87,17 @@ def _doubtful_form(outcome: Outcome, doubt: Term | None) -> Sequence[arb] | None
 
 @lru_cache(maxsize=64)
 def _curved_terms(order: int, axes: int, size: int) -> list[tuple[int, Index]]:
-    """The places and indices of a Taylor form's terms that are in the ranges alone, and are not linear.
+    """The position and the index of each term of a Taylor form that has no unknown, and a degree of 2 or more.
 
-    An index lists a term's variables in rising order. The first `axes` variables are ranges, and `size` unknowns
-    follow.
+    An index lists a term's variables in rising order, so (0, 0, 1) is Δ₀²·Δ₁. The first `axes` variables are the
+    parameters that have ranges, and `size` unknowns follow.
     """
     indices = enumerate(indices_up_to(order, axes + size))
     return [(place, index) for place, index in indices if len(index) > 1 and index[-1] < axes]
 
 
 def _shares(outcome: Outcome, form: Sequence[arb], widths: Sequence[float]) -> list[float]:
-    """For each range, the total size on the cell of the form's curved terms in that range."""
+    """For each range, the total size on the cell of the form's nonlinear terms in that parameter."""
     shares = [0.0] * len(widths)
     for place, index in _curved_terms(outcome.root.order, len(widths), outcome.prepared.encloser.size):
         size = float(form[place].abs_upper()) * math.prod([widths[axis] for axis in index])

@@ -2,10 +2,12 @@
 
 A *cell* is a box of parameters: a pair of exact ends for each. The proof checker's `Judge` tries to *settle* a cell,
 which is to show that the claim holds on all of it or fails on all of it, and reports a `Finding`. It needs a guess of
-the model's root there, which a `Guesser` supplies. A half starts from its parent's *memories* of that root.
+the model's root there, which a `Guesser` supplies. A half starts from its parent's *memories*: the root that was found
+on the larger cell, and its slopes.
 
-The cell where the claim is closest to failing is taken first, so that a counterexample is found early. A cell is
-*stuck* if it is unsettled and halving cannot help; the claim then cannot be proved.
+The cell where the claim is closest to failing is taken first, so that a counterexample is found early. Its *closeness*
+is the margin by which the claim holds at its parent's centre. A cell is *stuck* if it is unsettled and halving cannot
+help; the claim then cannot be proved.
 """
 
 import heapq
@@ -35,6 +37,7 @@ _MOST_CELL_BITS = 2**11
 _MOST_POINT_BITS = 2**14
 _MOST_INTEGRAL_BITS = 2**9
 _MOST_MISSES = 3
+"""A cell is not halved again once no root was found on more than this many nested cells in a row."""
 _MOST_CORNERS = 16
 """A cell with more corners has none of them tried as a counterexample."""
 _SEARCH_EVERY = 3
@@ -118,9 +121,10 @@ class Explorer:
     _found: Progress = field(default_factory=Progress)
 
     def explore(self, order: tuple[Task, int, int]) -> Progress:
-        """Explore below one cell.
+        """Try one cell, then its halves, their halves and so on, and return what was found.
 
-        The order has its task, the number of cells tried before, and how many more may be.
+        `order` has three entries: the cell's task, the number of cells that the whole search has tried so far, and the
+        most cells that this call may try. Any cell that is still waiting at the end is in the result's queue.
         """
         first, before, budget = order
         found = Progress(cells_tried=before)
@@ -171,7 +175,7 @@ class Explorer:
         return _Attempt(first_settled(self.judge, task.cell, self._methods(guesser), guesser), guesser)
 
     def _methods(self, guesser: Guesser) -> Iterator[str]:
-        """The judge's methods of proof that still have a chance, given what the earlier ones found.
+        """The judge's methods of proof that may still succeed, given what the earlier ones found.
 
         Once the model's own root has been tried, only a *crossing* can do better, and only if that root was not
         enclosed. A crossing has equations that stay smooth across a phase boundary.
@@ -196,7 +200,7 @@ class Explorer:
     def _refutes(self, point: Mapping[str, Term]) -> bool:
         """Whether the claim is proved false at a point, which is then recorded as the counterexample."""
         cell = {name: (value, value) for name, value in point.items()}
-        if interior(self.judge.model, cell) is None:  # this end of a domain has a model, and a search, of its own
+        if interior(self.judge.model, cell) is None:  # an end such as lambda = 0 has its own equations and search
             return False
         finding = self._at_point(cell, memories={}).finding  # the root is found afresh, as `solve` would find it
         if finding.holds is not False:
@@ -216,7 +220,8 @@ class Explorer:
     def _bits_after(self, task: Task, attempt: _Attempt) -> int:
         """The precision for a cell's halves.
 
-        It doubles unless rounding is far below the cell's relative width squared.
+        A cell of relative width w has bounds that are loose by about w². The precision doubles if the relative rounding
+        error is above 2⁻¹⁶·w², since halving would soon gain nothing. The margin of 16 bits is a heuristic.
         """
         narrowest = max((shrinkage(*task.cell[name], *self.box[name]) for name in task.cell), default=0)
         balls = () if attempt.outcome is None else attempt.outcome.enclosure.noise

@@ -1,11 +1,13 @@
 """Guesses of a model's root on one cell, for the proof checker to test. Nothing here has to be right for a proof to be.
 
-A *cell* is a box of parameters in the search of `verify`. The checker asks for a root at a `Site`: the equations of
-the model, or of one of its phase boundaries, on the cell. The answer is a `Root`. Its *centre* is the root at the
-middle of the cell, and its *radius* says how far the root may stray from its tangent over the cell.
+A *cell* is a box of parameters in the search of `verify`. The checker asks for a root at a `Site`: the equations of the
+model, or of one of its phase boundaries, on the cell. The answer is a `Root`. Its *centre* is the root at the middle of
+the cell, and its *radius* says how far the root may stray from its tangent over the cell. So the checker tests that, at
+the offset Δ of the parameters from the middle, exactly one root lies in centre + slopes·Δ ± radius.
 
 The centre comes from Newton's method, started from what a larger cell found, or else from a fresh search. The radius
-comes from trial: a failed test reports the radius that it would have needed. Numbers are *balls*, Arb's intervals.
+comes from trial: a failed test reports the radius that it would have needed. Numbers are *balls*, Arb's intervals, and
+a `Place` is a cell in balls: its middle and the offsets Δ. The constants below are heuristics.
 """
 
 import math
@@ -35,7 +37,11 @@ _WARM_STEPS = 8
 _COLD_STEPS = 40
 _LEAST_ORDER = 2
 _HIGHER_ORDERS = ((20, 10), (70, 7))
-"""For each further Taylor order: the cells after which it repays its compilation, and the most ranges and unknowns."""
+"""When the checker's Taylor expansion goes to order 3, and to order 4.
+
+Each pair has the number of cells after which that order repays its compilation, and the most variables (parameters with
+ranges, plus unknowns) for which it is used.
+"""
 _ROOM = 2.2
 """A radius is proposed this many times as large as it seems to need."""
 _MOST_STRAY = 0.04
@@ -76,7 +82,8 @@ class Guesser:
         model: The model as derived, which knows how to find roots afresh. With None, only memories are used.
         inherited: The memories of larger cells. A root's `Path` is () for the model, or names a boundary.
         bits: The working precision.
-        may_search: Whether to look, with no memory, for a root of the equations that cross a phase boundary.
+        may_search: Whether to look, with no memory, for a root of a *crossing*: a form of the equations that stays
+            smooth across a phase boundary.
         cells_tried: How long the search has run, which decides the Taylor order.
         exactly: Whether the fixed parameters, and any unknowns that seem to be plain fractions, are put in exactly.
         memories: What this cell leaves to its halves.
@@ -194,6 +201,7 @@ def first_settled(judge: Judge, cell: Cell, methods: Iterable[str], guesser: Gue
 
 def _with_fitted_radius(site: Site, root: Root) -> tuple[Root, Enclosure] | None:
     """The root with a radius that the checker has tested, and that test's result. A failed test may be retried once."""
+    # No radius is below the square root of the rounding unit, so that rounding alone cannot fail the test.
     floor = [(arb(2) ** (-ctx.prec // 2) * (1 + abs(x))).mid() for x in root.centre]
     radius = root.radius
     for _ in range(2):
@@ -232,7 +240,8 @@ def _polish(encloser: Encloser, place: Place, start: Balls, steps: int) -> list[
     linear in those, so they start at 0 and have no say in the damping.
     """
     width_bits = max((magnitude_bits(offset) for offset in place.offsets), default=-math.inf)
-    # A step of 2^enough leaves an error of about its square.
+    # Stop at a step below 2^enough, which leaves an error of about its square. That is 2⁻¹⁰ of the cell's width, but no
+    # less than 2⁸ times the square root of the rounding unit.
     enough = max(min(width_bits, 0) - 10, 8 - ctx.prec / 2)
     centre = [*start, *[arb(0)] * encloser.size][: encloser.size]
     for _ in range(steps):
@@ -243,6 +252,7 @@ def _polish(encloser: Encloser, place: Place, start: Balls, steps: int) -> list[
             return None
         sizes = [abs(ball.mid()) / (1 + abs(x)) for ball, x in zip(step, centre, strict=True)]
         largest = max(map(float, sizes[: encloser.base_size]))
+        # The step is damped so that no unknown x moves by more than (1 + |x|)/2.
         centre = [(x - ball / max(1.0, 2 * largest)).mid() for x, ball in zip(centre, step, strict=True)]
         if all(magnitude_bits(size) < enough or ball.contains(0) for size, ball in zip(sizes, step, strict=True)):
             return centre

@@ -1,8 +1,10 @@
 """The outer loop of `verify`'s search for a proof of a claim on a box of parameters, or for a counterexample.
 
 The box is cut into smaller boxes, the *cells*, until the claim is proved on each. The open cells wait in a queue, by
-their *closeness*: the margin by which the claim seems to hold. Each round takes a few from the front. An `Explorer`
-works below each of those, side by side on several cores, and their results are merged in a fixed order.
+their *closeness*: the margin by which the claim seems to hold, such as 0.01 for "error < 0.25" where the error is 0.24.
+The least margin goes first, since a counterexample is likeliest there. Each round takes a few cells from the front. An
+`Explorer` tries each of those and its halves, their halves and so on, side by side on several cores, and the results
+are merged in a fixed order, so that they do not depend on the number of cores.
 """
 
 import heapq
@@ -16,13 +18,16 @@ MAX_CELLS = 500_000
 
 _CELLS_AFTER_A_TIE = 300
 """The cells that are still tried after one is stuck, which means that it can be neither settled nor usefully halved."""
-# A part of a round is the work below one cell of the queue.
+# A part of a round is the work on one cell of the queue and on the cells that are cut from it.
 _CELLS_PER_PART = 32
 _MOST_PARTS = 64
 
 
 def search(explorer: Explorer) -> Progress:
-    """All that the search finds. Its proved cells may make a proof if it has neither a counterexample nor a reason."""
+    """Search the explorer's box. The result has the proved cells, any counterexample, and the cells that are left.
+
+    If it has neither a counterexample nor a `reason` for failing, its proved cells go to the checker as a proof.
+    """
     total = Progress()
     limit = MAX_CELLS
     total.push(0, Task(explorer.box))
@@ -39,7 +44,7 @@ def search(explorer: Explorer) -> Progress:
 
 
 def _one_round(explorer: Explorer, total: Progress) -> None:
-    """Explore below the first cells of the queue, and add the results to `total`."""
+    """Explore the first cells of the queue and their halves, and add the results to `total`."""
     before = total.cells_tried
     # A short search stays with its most promising cell; a long one takes more and more at once.
     parts = min(1 + before // (8 * _CELLS_PER_PART), _MOST_PARTS, len(total.queue))

@@ -1,8 +1,14 @@
 """Where to halve a cell on which `verify` could not settle its claim.
 
-The whole `box` of parameters is cut into *cells*, each a pair of exact ends for every parameter. A cell is halved
-across the range that is most to *blame* for the width of its enclosure. The cut is a short decimal, which keeps the
-certificate readable. A range whose ends are more than a factor of 4 apart is cut near its geometric mean.
+The whole `box` of parameters is cut into *cells*, each a pair of exact ends for every parameter. The caller gives each
+parameter a *blame*: how much its range widens the interval bounds that failed to decide the claim. A cell is halved
+across the parameter with the highest
+
+    score = blame/(the total blame) + 0.02·span/(the largest span),
+
+where the span is the range's relative width. With no blame to go by, the span alone decides. The cut is a short
+decimal, which keeps the certificate readable. A positive range whose ends are more than a factor of 4 apart is cut near
+its geometric mean.
 """
 
 import math

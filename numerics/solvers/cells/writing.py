@@ -1,8 +1,8 @@
 """Writing a proof that `verify` found as the JSON of a certificate, from which `derive check` can repeat it.
 
 A proof covers a box of parameters with smaller boxes, the *cells*. Each cell is written with its `Witness`: the method
-of proof, the precision, and the roots round which the checker's test passes. Every number is written exactly. An end of
-the box that has a model of its own has a proof of its own, under "ends".
+of proof, the precision, and the roots round which the checker's test passes. Every number is written exactly. A face of
+the box may have other equations, as the LASSO has at lambda = 0. Such a face has a proof of its own, under "ends".
 """
 
 import copy
@@ -30,6 +30,11 @@ def _box(cell: Cell) -> Json:
 
 
 def _root(root: Root) -> Json:
+    """A proposed root as JSON.
+
+    "centre" is the root at the cell's middle, and "radius" is how far it may stray from its tangent over the cell.
+    "order" is that of the Taylor expansion in the test, and "exact" has any unknowns whose values are known exactly.
+    """
     written: Json = {
         "centre": list(map(_dyadic, root.centre)),
         "radius": list(map(_dyadic, root.radius)),
