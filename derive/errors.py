@@ -30,7 +30,7 @@ class NotDerived(Exception):
 
 
 def quoted(text: object, limit: int = 60) -> str:
-    """Typed text made safe to repeat in a one-line message."""
+    """A user's text, cut to the limit and put in quotes, so that it is safe to repeat in a one-line message."""
     text = str(text)
     if len(text) > limit:
         text = text[: limit - 3] + "..."
@@ -51,7 +51,11 @@ def unknown_name(kind: str, name: object, known: Iterable[str], most: int | None
 
 
 def unreadable_name(text: str, name: str, symbols: Collection[str], functions: Collection[str]) -> InputError:
-    """The error for an unknown name in a formula. There are `functions` to suggest if a bracket follows it."""
+    """The error for an unknown name in a formula.
+
+    If the name is two symbols run together, as in xy, it suggests x*y. The caller passes `functions` to suggest only if
+    a bracket follows the name.
+    """
     for left in symbols:
         right = name[len(left) :]
         if name.startswith(left) and right in symbols:

@@ -1,1 +1,1 @@
-"""Exact calculus: signs, convexity, proxes, laws and Gaussian expectations."""
+"""Exact calculus for derivations: signs, convexity, proximal maps, probability laws and Gaussian expectations."""

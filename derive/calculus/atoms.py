@@ -4,11 +4,13 @@ The search for a model's phase boundaries needs both: it matters whether a resid
 kink of the loss or the penalty, and whether it can leave the interval on which that function is finite.
 
 A value is drawn from one component of a mixture. It is a formula in a standard normal, in the entries of a list
-(`Pick`), and in values `Drawn` from other families of laws. Whether it lands on a given point is an indicator in those
-same variables, and the chance of that is the indicator's mean. So no kind of law needs reasoning of its own.
+(`Pick`), and in values `Drawn` from other families of laws. The event that it equals a given point has an indicator, a
+formula in those same variables that is 1 or 0. The event's probability, or mass, is the indicator's mean. So no kind of
+law needs reasoning of its own.
 
-The answer may depend on the model's parameters. It is then given for general values, along with its "gaps": the
-formulas in the parameters that were assumed not to be 0.
+The answer may depend on the model's parameters. It then comes with its "gaps": the formulas in the parameters that were
+assumed not to be 0. Take a true weight that always equals a parameter c, and a kink at 1. The answer is that the weight
+is never on the kink, with the gap c - 1. It is right for every c but 1.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -56,7 +58,8 @@ class Split(NamedTuple):
 class RandomValue:
     """A random value, as a `formula` that is linear in the standard `normal`: centre + deviation·normal.
 
-    The centre and the deviation may be random too. `mean` averages any formula in the same random variables.
+    The centre and the deviation may be random too. `mean` is a function that takes the expectation of any formula in
+    the same random variables.
     """
 
     formula: Expr
@@ -80,7 +83,10 @@ class RandomValue:
         return Event(is_exact.indicator * is_there.indicator, is_exact.gaps | is_there.gaps)
 
     def split_at(self, points: Iterable[Expr]) -> Split:
-        """The law's atoms among these points, and the rest. A mass that is not known raises `NotDerived`."""
+        """Find which of these points are atoms, and whether any mass is left for other values.
+
+        `NotDerived` is raised if a mass is a sum over Poisson counts that has no closed form.
+        """
         atoms: dict[Expr, Expr] = {}
         gaps: set[Expr] = set()
         for point in points:
@@ -107,7 +113,7 @@ class RandomValue:
 
     @property
     def extent(self) -> ClosedInterval | None:
-        """The smallest interval that holds the value; None if it is not plain to see."""
+        """The smallest interval that contains every possible value; None if no simple rule gives it."""
         if self.deviation != 0:
             return LINE if known_sign(self.deviation) else None
         variables = self.formula.atoms(Pick, Drawn)
@@ -127,7 +133,11 @@ class RandomValue:
         return ClosedInterval(*(end if end.is_infinite else shift + end for end in ends))
 
     def overshoots(self, span: ClosedInterval) -> list[Expr]:
-        """Formulas in the parameters, of which at least one is positive exactly if the value can leave the interval."""
+        """Formulas in the parameters, of which at least one is positive exactly if the value can leave the interval.
+
+        They are the distances by which the value's range passes the ends of `span`. If that range is not known, the one
+        formula is the probability of lying outside.
+        """
         if span == LINE:
             return []
         extent = self.extent
@@ -138,12 +148,12 @@ class RandomValue:
 
 
 def is_random(formula: Basic) -> bool:
-    """Whether a formula holds a list's entry, a drawn value, or the normal `LATENT` that the data depend on."""
+    """Whether a formula contains a list's entry, a drawn value, or the normal `LATENT` that the data depend on."""
     return bool(formula.has(Pick, Drawn, LATENT))
 
 
 def _vanishes(gap: Expr) -> Event:
-    """The event that a formula with no normal part is 0."""
+    """The event that `gap` is 0. It may depend on the parameters, on entries of lists and on drawn values."""
     sign = known_sign(gap)
     if sign is not None:
         return Event(sp.S.One if sign == 0 else sp.S.Zero)
@@ -161,7 +171,11 @@ def _vanishes(gap: Expr) -> Event:
 
 
 def _has_density_through(formula: Expr, drawn: Drawn) -> bool:
-    """Whether a formula is shown to have no atom, as a monotone or a smooth, varying function of a drawn value."""
+    """Whether a formula is shown to have no atom, because it varies with a drawn value that has a density.
+
+    It must have no kink or jump. It must also be strictly monotone in that value, or else be a function of that value
+    alone which is not constant.
+    """
     if not drawn.family.has_density or formula.has(*SWITCHES):
         return False
     slope = formula.diff(drawn)
@@ -171,7 +185,10 @@ def _has_density_through(formula: Expr, drawn: Drawn) -> bool:
 
 
 class ValuesByRow(NamedTuple):
-    """The `values` of a formula at each row of some lists. One `hidden` normal picks the row in all of them."""
+    """The `values` of a formula in each row of a table, whose columns are lists of equal length.
+
+    The row is random. It is chosen by the standard normal `hidden`, and all rows are equally likely.
+    """
 
     hidden: Symbol
     values: list[Expr]
@@ -182,7 +199,7 @@ class ValuesByRow(NamedTuple):
 
 
 def rows_of(formula: Expr) -> ValuesByRow | None:
-    """A formula's value in each row; None unless all that is random in it is lists that are read side by side."""
+    """A formula's value in each row; None unless its only random parts are columns of one table."""
     picks = list(formula.atoms(Pick))
     hidden = {pick.args[0] for pick in picks}
     if len(hidden) != 1 or is_random(formula.xreplace(dict.fromkeys(picks, _x))):
@@ -193,7 +210,10 @@ def rows_of(formula: Expr) -> ValuesByRow | None:
 
 
 def tabulated(formula: Expr) -> Expr:
-    """A formula with a kink or a jump in a list's entries, as a list of its own if its values are rational."""
+    """Replace a formula that has a kink or a jump by the list of its values, if it depends on one table's row alone.
+
+    For entries x from [-1, 2, 3], step(x) becomes a draw from [0, 1, 1]. The values must be rational.
+    """
     if not formula.has(*SWITCHES):
         return formula
     rows = rows_of(formula)

@@ -19,12 +19,14 @@ def exponent_of(power_law: Expr, variable: Symbol) -> Expr:
 def balance(terms: Sequence[Expr], variables: Sequence[Symbol]) -> tuple[Expr, dict[Symbol, Expr]]:
     """The minimum of a sum of power laws over positive variables, and the values of the variables that reach it.
 
-    There must be one more term than there are variables. For any positive shares that sum to 1, the product
-    Π (term/share)^share is a lower bound for the sum. With the shares that make the variables drop out of that
-    product, the bound is reached, at the point where each term is its share of the sum.
+    There must be one more term than there are variables. For any positive shares that sum to 1, the product Π
+    (term/share)^share is a lower bound for the sum. With the shares that make the variables drop out of that product,
+    the bound is reached, at the point where each term is its share of the sum.
+
+    For m/n + 1/m both shares are 1/2. The product is √(2m/n)·√(2/m) = 2/√n, and it is reached at m = √n.
     """
     exponents = sp.Matrix([[exponent_of(term, variable) for term in terms] for variable in variables])
-    (direction,) = exponents.nullspace()
+    (direction,) = exponents.nullspace()  # a variable drops out if Σ share·exponent = 0
     shares = [sp.factor(entry / sum(direction)) for entry in direction]
     if not all(share.is_positive for share in shares):
         raise ValueError(f"the sum of {terms} has no minimum")

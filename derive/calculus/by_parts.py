@@ -2,7 +2,8 @@
 
 T(k, a) = E max(0, G + a)^k is a truncated moment of a standard normal G, and T(0, a) is its distribution function Φ. A
 Gaussian mean of a piecewise polynomial is a sum of such terms, and these rules then average it in closed form over a
-uniform or a Laplace variable x. The argument a + b·x is called the line.
+uniform or a Laplace variable x. In the code, k is the `order`, the argument a + b·x is the `line`, a is its `start` and
+b is its `slope`.
 
 Everything follows from T'(k, a) = k·T(k - 1, a) for k ≥ 1 and Φ' = φ, so the density φ counts as the order -1.
 """
@@ -48,7 +49,14 @@ def term_by_term(formula: Expr, x: Symbol, rule: Rule, plain: Callable[[Expr], E
 
 
 def antiderivative(polynomial: Expr, order: int, line: Expr, x: Symbol) -> Expr:
-    """The antiderivative of polynomial·T(order, line) in x that vanishes where the line is -inf."""
+    """The antiderivative of polynomial·T(order, line) in x that vanishes where the line is -inf.
+
+    For the polynomial P and its derivatives P⁽ʲ⁾, repeated integration by parts gives
+
+        Σ_j (-1)^j·k!/(k + j + 1)!·P⁽ʲ⁾(x)·T(k + j + 1, a + b·x)/b^(j + 1),
+
+    where k! is read as 1 for the density.
+    """
     if polynomial == 0:
         return sp.S.Zero
     slope = line.diff(x)
@@ -60,7 +68,15 @@ def antiderivative(polynomial: Expr, order: int, line: Expr, x: Symbol) -> Expr:
 
 
 def damped_integral(polynomial: Expr, order: int, line: Expr, x: Symbol) -> Expr | None:
-    """The integral of polynomial·T(order, line)·exp(-x) over x > 0; None if the line may either rise or fall."""
+    """The integral I(P, k) of P(x)·T(k, a + b·x)·exp(-x) over x > 0; None unless b is known to be positive or negative.
+
+    With Q = P + P' + P'' + …, which is `total`, one integration by parts lowers the order:
+
+        I(P, k) = Q(0)·T(k, a) + max(k, 1)·b·I(Q, k - 1).
+
+    This ends at the density, where φ(a + b·x)·exp(-x) = exp(a/b + 1/(2b²))·φ(a + 1/b + b·x). The integral of x^j times
+    the last factor is T(j, edge)/|b|^(j + 1), with edge = -sign(b)·(a + 1/b).
+    """
     if polynomial == 0:
         return sp.S.Zero
     start = line.xreplace({x: sp.S.Zero})

@@ -1,8 +1,12 @@
-"""The symbols of a scalar channel: the one-dimensional problem to which a sample or a weight reduces in the limit.
+"""The symbols for the one-dimensional problem, or "scalar channel", to which a large estimation problem reduces.
 
-A normal input x goes through prox(x) = argmin over z of f(z) + (x - z)²/(2s), where f is the loss for a sample and the
-penalty for a weight. The least value M(x) is the Moreau envelope. A model's equations are means of formulas in the
-symbols below, which stand in for these quantities until `derive.denoisers` takes the means.
+As the numbers of samples and features grow, each fitted value and each fitted weight behaves like
+
+    prox(x) = argmin over z of f(z) + (x - z)²/(2s)
+
+at a noisy input x, for some scale s > 0. Here f is the loss for a fitted value, and the penalty for a weight. The least
+value M(x) is the Moreau envelope. A model's equations are means of formulas in prox(x), M'(x) and the like, such as
+E[prox(x)²]. The symbols below stand for those quantities until `derive.denoisers` takes the means.
 """
 
 import sympy as sp

@@ -8,6 +8,12 @@ outside an interval, its domain. The derivation then needs f's Moreau envelope a
 
 and the minimiser, the prox. The prox z of x solves x ∈ z + s·∂f(z), where the subdifferential ∂f(z) is the slope, or
 at a kink the interval between the two one-sided slopes. So a whole range of x has its prox on each kink.
+
+For f(z) = |z| there are two pieces and one kink, and so three regions of x. The prox is x + s for x < -s, it is 0 for
+-s ≤ x ≤ s, and it is x - s for x > s.
+
+A `PiecewiseFunction` lists its `pieces`, which are formulas, and the `breakpoints` between them. A `Branch` is one such
+formula with the interval on which it applies.
 """
 
 from dataclasses import dataclass
@@ -93,7 +99,10 @@ class Convex:
         return regions
 
     def solve_on(self, part: Branch | Joint, x: Expr, scale: Expr) -> tuple[Expr, Expr]:
-        """The prox of x and the function's value there, on a kink or a quadratic piece."""
+        """The prox of x and the function's value there, on a kink or a quadratic piece.
+
+        On a piece, the prox z solves x = z + scale·f'(z). That is linear in z, since f'(z) = f'(0) + f''·z.
+        """
         if isinstance(part, Joint):
             return part.point, part.value
         z = self.function.variable

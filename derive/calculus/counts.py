@@ -1,8 +1,8 @@
 """Poisson's law, for responses that are counts, and the mean of a formula over it.
 
 A polynomial in the count has a closed form, from the moments. So has a formula that is a polynomial from some count on,
-such as |k - 2|. Any other mean is left for the numerical code as a sum over the counts, in the form of a
-`GaussianIntegral` (see `derive.formulas.listed`).
+such as |k - 2|. Any other mean is left for the numerical code as a sum over the counts. That sum is stored as a
+Gaussian integral: for a standard normal z, the Poisson quantile `Count(z, mean)` at Φ(z) is a draw from the law.
 """
 
 import sympy as sp
@@ -47,6 +47,7 @@ class Poisson(Integrated, text="poisson({0})", latex=r"\operatorname{{Poisson}}\
         return sp.Add(*(stirling(order, k) * mean**k for k in range(order + 1)))
 
     def of_normal(self, normal: Symbol) -> tuple[Expr, Expr]:
+        """The count as a function of a standard normal, and the importance weight 1, since that draw is exact."""
         return Count(normal, self.args[0]), sp.S.One
 
     def average(self, formula: Expr, drawn: Symbol) -> Expr:
@@ -64,7 +65,11 @@ class Poisson(Integrated, text="poisson({0})", latex=r"\operatorname{{Poisson}}\
     def _by_first_counts(self, formula: Expr, drawn: Symbol) -> Expr | None:
         """The mean of a formula that is a polynomial from some count on, and None for any other.
 
-        It is that polynomial's mean, corrected at each of the counts before.
+        If the formula f equals the polynomial P for all counts above n, then
+
+            E f = E P + Σ over k ≤ n of (f(k) - P(k))·Pr(count = k).
+
+        P is the formula of the `last` piece of f, and n is the whole part of that piece's lower end.
         """
         switches = (part for part in formula.atoms(*SWITCHES) if part.has(drawn))
         if any(part.free_symbols != {drawn} for part in switches):

@@ -1,9 +1,10 @@
 """Whether one smooth piece of a loss or a penalty is convex, for all values of its parameters.
 
-`derive.calculus.convex` asks this of each piece, which comes as a `Branch`: a formula and the interval on which it
-holds. The piece must be real there, and its curvature (the second derivative) must not be negative. The tests go from
-cheap to dear: SymPy's rules for signs, a theorem for losses -log F, a few trial points that may refute it, interval
-arithmetic (Arb), and last some rewritings of the curvature. If none of them decides, the piece is refused.
+`derive.calculus.convex` asks this of each piece, which comes as a `Branch`: a formula and the interval from `lower` to
+`upper` on which it applies. The piece must be real there, and its curvature (the second derivative) must not be
+negative. The tests go from cheap to dear: SymPy's rules for signs, a theorem for losses -log F, a few trial points that
+may refute it, interval arithmetic (Arb), and last some rewritings of the curvature. If none of them decides, the piece
+is refused.
 """
 
 from collections.abc import Iterator, Mapping
@@ -21,18 +22,21 @@ from derive.formulas.printing import to_text
 from derive.formulas.special import Phi, T, phi, sigmoid
 from derive.formulas.trees import is_constant, proved_sign, put_in, sealed
 
-# Trial positions within an interval (see `_at`): for the variable, and for the parameters.
+# Arbitrary positions u at which to look for a negative curvature: for the variable, and for the parameters. A position
+# stands for the point (lower + upper·u)/(1 + u) of a bounded interval, or for the distance u from a half-line's end.
 _SPOTS = tuple(sp.Rational(n, 4) for n in (4, 2, 8, 1, 3, 6, 12, 20, 40, 400))
 _PARAMETER_SPOTS = _SPOTS[:4]
 
 
 def flaw_of(branch: Branch, variable: Symbol) -> str | None:
     """Why the piece cannot be taken as convex, or None if it is shown to be."""
+    # The variable is written in a new symbol so that SymPy sees its interval, as 1 + u with u > 0 is for (1, ∞).
     inside = {variable: somewhere_between(branch.lower, branch.upper)}
     piece = branch.formula
     if not is_real_on(branch, variable):
         return f"{to_text(piece)} may not be real for every {variable}; use piecewise(..., inf) to give its domain"
     curvature = _curvature_of(piece, variable)
+    # `sealed` keeps SymPy from guessing the signs of irrational numbers in floating point.
     if sealed(curvature.xreplace(inside)).is_nonnegative or _is_log_loss(piece, variable):
         return None
     if not curvature.has(variable) and known_sign(curvature) == -1:
@@ -69,7 +73,7 @@ def is_real_on(branch: Branch, variable: Symbol) -> bool:
 
     if is_real(piece):
         return True
-    # SymPy may be in doubt only about logarithms. Each one of a positive argument is replaced by a real symbol.
+    # The logarithms may be all that SymPy cannot decide. Each one of a positive argument is replaced by a real symbol.
     logarithms = {}
     for call in piece.atoms(sp.log):
         (argument,) = call.args
@@ -79,7 +83,7 @@ def is_real_on(branch: Branch, variable: Symbol) -> bool:
 
 
 def _is_convex(piece: Expr, variable: Symbol, inside: dict[Symbol, Expr]) -> bool:
-    """Whether some form of the curvature is plainly not negative, with `inside` as a general point of the interval."""
+    """Whether some form of the curvature is plainly not negative, once `inside` confines the variable to its range."""
     forms = _forms(_curvature_of(piece, variable))
     return any(is_nonnegative(form.xreplace(inside)) for form in forms)
 

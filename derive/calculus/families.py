@@ -2,8 +2,13 @@
 
 A family is a SymPy function whose arguments are its parameters, as in Normal(0, sigma). A `Law` is a mixture of them.
 Every family is described in the same way: given one "hidden" standard normal, its value is normal or constant. A list,
-for example, is the entry that the hidden normal picks, and Student's law is normal given its random variance. So a mean
-over any law is a Gaussian mean, which is worked out first, and then a mean over the hidden variable.
+for example, is the entry that the hidden normal picks, and Student's law is normal given its random variance. So, for
+the hidden normal H and an independent standard normal G, a mean over any law is
+
+    E f(value) = E over H of [weight(H)·E over G of f(mean(H) + deviation(H)·G)].
+
+`Family.given` returns those three functions of H. The inner mean is worked out first, often in closed form. The weight
+is an importance weight, and is 1 for most families.
 
 The other families are in `counts`, `heavy_tails` and `spectra`.
 """
@@ -64,7 +69,7 @@ class Family(Operator):
     is_diagonal: ClassVar[bool] = True
     """False for the eigenvalues of a matrix whose eigenvectors are not the coordinates."""
     locations: ClassVar[tuple[int, ...]] = ()
-    """The places of the arguments that move when a constant is added to the value."""
+    """The indices of the location parameters: the arguments that move when a constant is added to the value."""
 
     def given(self, hidden: Symbol) -> Conditional:
         """The law of the value, given the hidden standard normal."""
@@ -95,7 +100,7 @@ class Family(Operator):
         return type(self)(*moved)
 
     def with_zero_apart(self) -> list[tuple[Expr, "Family"]]:
-        """A law of eigenvalues as shares and families, with any atom at 0 as a `PointMass` of its own."""
+        """The law as a mixture of (probability, family), in which any atom at 0 is a `PointMass` of its own."""
         return [(sp.S.One, self)]
 
     @property
@@ -141,7 +146,7 @@ class Normal(Family, text="normal({0}, {1})", latex=r"\mathcal{{N}}\!\left({0},\
 class Listed(Family, text="list{0}", latex=r"\operatorname{{list}}{0}"):
     """Listed(values) or Listed(values, weights): a draw from a list of rational numbers.
 
-    The values are equally likely, or else have chances in proportion to the weights, whose mean is 1.
+    The values are equally likely, or else have probabilities in proportion to the weights, whose mean is 1.
     """
 
     def given(self, hidden: Symbol) -> Conditional:
@@ -156,8 +161,8 @@ class Listed(Family, text="list{0}", latex=r"\operatorname{{list}}{0}"):
 class Integrated(Family):
     """A family whose value is kept as a symbol, `Drawn`, until `average` takes the mean over it.
 
-    That mean has a closed form for a polynomial, from the moments, and for a rational function if the resolvent has
-    one. Otherwise it is an integral over a standard normal, by `of_normal`.
+    That mean has a closed form for a polynomial, from the moments, and for a rational function if the resolvent E
+    1/(value + z) has one. Otherwise it is an integral over a standard normal, by `of_normal`.
     """
 
     is_surely_positive = False
@@ -184,7 +189,7 @@ class Integrated(Family):
         return None
 
     def of_normal(self, normal: Symbol) -> tuple[Expr, Expr]:
-        """A value and a weight, as functions of a standard normal, such that E f over this law is E weight·f(value)."""
+        """A value and a weight, as functions of a standard normal, such that the mean of f is E[weight·f(value)]."""
         raise NotImplementedError
 
     def average(self, formula: Expr, drawn: Symbol) -> Expr:

@@ -7,7 +7,8 @@ function. A formula is cut at its kinks and jumps into branches, each a smooth f
 - a polynomial times exp, φ, Φ or T of a linear function often has a closed form too;
 - any other branch becomes a `GaussianIntegral`, for numerical quadrature.
 
-`expectation` is the general entry. With several normals it takes one at a time.
+For example, E max(0, 1 - m - s·G) = s·T(1, (1 - m)/s). `expectation` is the entry point for any formula. With several
+normals it takes one at a time.
 """
 
 from collections.abc import Iterable, Sequence
@@ -30,8 +31,11 @@ _shift = sp.Dummy("shift", real=True)
 def gaussian_expectation(function: PiecewiseFunction, mean: Expr, deviation: Expr) -> Expr:
     """E f(mean + deviation G) for polynomial pieces, a standard normal G and a positive deviation.
 
-    The function is one of its pieces, the base, plus a sum of one-sided powers, one set for each breakpoint. The
-    expectation of a one-sided power is a truncated moment.
+    One piece, the base, is extended to the whole line and averaged as a plain polynomial. Going away from the base, f
+    changes at each breakpoint b by a polynomial Σ coefficient·(x - b)^k. With `side` = 1 to the right of the base and
+    -1 to its left, each such power has the mean
+
+        E[(x - b)^k where side·(x - b) > 0] = (side·deviation)^k·T(k, side·(mean - b)/deviation).
     """
     if any(is_unbounded(piece) for piece in function.pieces):
         return _with_infinite_pieces(function, mean, deviation)
@@ -48,7 +52,10 @@ def gaussian_expectation(function: PiecewiseFunction, mean: Expr, deviation: Exp
 
 
 def _base_piece(pieces: Sequence[Expr]) -> int:
-    """The index of the piece that leaves the least polynomial for the moments to cancel: a zero, or the middle one."""
+    """The index of the base piece: a piece that is 0 if there is one, and otherwise the middle piece.
+
+    Any choice is correct. This one keeps down the cancellation between the base's mean and the truncated moments.
+    """
     middle = len(pieces) // 2
     zeros = [index for index, piece in enumerate(pieces) if piece == 0]
     if zeros and middle not in zeros:
@@ -129,7 +136,7 @@ def _times_call(polynomial: Branch, call: Expr, x: Symbol, mean: Expr, deviation
     if not ends:
         return _by_stein(_taylor_coefficients(polynomial.formula, x, mean), call, centre, slope, deviation)
     if isinstance(call, Phi) and ends == [mean] and centre == 0 and not polynomial.formula.has(x):
-        # E step(±G)·Φ(slope·G) is the chance that a normal pair lies in a wedge: its share of the full angle.
+        # E step(±G)·Φ(slope·G) is the probability that a normal pair lies in a wedge: its share of the full angle.
         side = 1 if polynomial.upper is sp.oo else -1
         return polynomial.formula * (sp.pi / 2 + sp.atan(side * slope)) / (2 * sp.pi)
     return None
@@ -138,8 +145,13 @@ def _times_call(polynomial: Branch, call: Expr, x: Symbol, mean: Expr, deviation
 def _by_stein(coefficients: list[tuple[int, Expr]], call: Expr, centre: Expr, slope: Expr, deviation: Expr) -> Expr:
     """The sum of coefficient·E[(deviation·G)ⁿ·F(centre + slope·G)] over the orders n, where the call's F is φ, Φ or T.
 
-    Smoothing only widens such a function: E F(c + slope·G) = width^order·F(c/width), where φ has the order -1. By
-    Stein's identity, the factor Gⁿ turns this into a sum of its derivatives in c.
+    Averaging only widens such a function. With width = √(1 + slope²), the `smoothed` function is
+
+        S(c) = E F(c + slope·G) = width^order·F(c/width),
+
+    where the order is -1 for φ, 0 for Φ and k for T(k, ·). Stein's identity E[G·g(G)] = E g'(G) then gives
+
+        E[Gⁿ·F(c + slope·G)] = Σ_k C(n, k)·E[G^(n - k)]·slope^k·S⁽ᵏ⁾(c).
     """
     width = sp.sqrt(1 + slope**2)
     order, _ = as_truncated_moment(call) or (-1, None)
@@ -175,7 +187,7 @@ def _is_orderly(total: Expr, normal: Symbol) -> bool:
 
 
 def _in_best_order(formula: Expr, normals: Sequence[Symbol]) -> Expr:
-    """The mean with the shallowest integrals, among those that start with each of the normals in turn."""
+    """Try each of the normals as the first to average over, and return the mean whose integrals nest least deeply."""
     results = []
     failures = []
     for normal in normals:

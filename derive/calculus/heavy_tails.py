@@ -1,7 +1,9 @@
 """Laplace's and Student's laws, for noise or weights with heavier tails than the normal's, and means over them.
 
-Both fit the interface in `derive.calculus.families`. Student's law lacks the moments from its degrees of freedom on,
-so a mean over it may be infinite. To tell, `derive.limits` compares those degrees with the power at which a formula
+Both fit the interface in `derive.calculus.families`, which turns every mean into one over standard normals G. A Laplace
+value is a function of G with an importance weight. A Student value with ν degrees of freedom is centre + scale·√ν·G/R,
+where R² is chi-squared, so it is normal once R is given. Student's law lacks the moments from its degrees of freedom
+on, so a mean over it may be infinite. To tell, `derive.limits` compares those degrees with the power at which a formula
 grows, which `far_piece` and `growth_of` find.
 """
 
@@ -37,6 +39,7 @@ class Laplace(Integrated, text="laplace({0}, {1})", latex=r"\operatorname{{Lapla
 
     def standard(self) -> Standard:
         mean, scale = self.args
+        # The ends of the quadrature panels are tuned. Beyond the last, the probability exp(-42) is lost in float64.
         return Standard(mean, scale, sp.exp(-abs(X)) / 2, both_sides(4, 12, 24, 42))
 
     @property
@@ -49,7 +52,10 @@ class Laplace(Integrated, text="laplace({0}, {1})", latex=r"\operatorname{{Lapla
         return sp.Add(*(sp.ff(order, k) * scale**k * mean ** (order - k) for k in range(0, order + 1, 2)))
 
     def of_normal(self, normal: Symbol) -> tuple[Expr, Expr]:
-        """With the weight √(π/2)·|G|, the size of a normal G is the length of a normal pair, so G²/2 is exponential."""
+        """A value and a weight such that E f over this law is E[√(π/2)·|G|·f(mean + scale·G·|G|/2)].
+
+        The weight √(π/2)·|G| gives |G| the Rayleigh density r·exp(-r²/2), under which G²/2 is exponential.
+        """
         mean, scale = self.args
         value = mean + scale * normal * sp.Abs(normal) / 2
         weight = sp.sqrt(sp.pi / 2) * sp.Abs(normal)
@@ -75,7 +81,8 @@ def _damped(polynomial: Expr) -> Expr:
 class StudentVariance(Integrated, text="1/chi_squared({0})", latex=r"1/\chi^{{2}}_{{{0}}}"):
     """StudentVariance(degrees): the law of 1/R², for the length R of a standard normal vector with so many entries.
 
-    The density of R is a power of R times the normal density, which gives the weight in `of_normal`.
+    For ν degrees, R has the density √(2π)·2^(1 - ν/2)/Γ(ν/2)·r^(ν - 1)·φ(r) on r > 0. The factor in front of the normal
+    density φ is the importance weight in `of_normal`.
     """
 
     is_surely_positive = True
@@ -113,7 +120,9 @@ class Student(Family, text="student({0}, {1}, {2})", latex=r"t_{{{0}}}\!\left({1
     def standard(self) -> Standard:
         degrees, centre, scale = self.args
         constant = sp.gamma((degrees + 1) / 2) / (sp.gamma(degrees / 2) * sp.sqrt(sp.pi * degrees))
-        # The landmarks grow geometrically, until the mass beyond them is lost in float64. Unknown degrees count as 1.
+        # The landmarks, which end the quadrature panels, grow by the factor 2.5. The probability beyond x falls like
+        # x^-degrees, so 36/degrees of them take it down by 2.5^-36 ≈ 5e-15. Six more are for the body of the law.
+        # Unknown degrees count as 1.
         tail_power = max(degrees, 1) if degrees.is_Rational else 1
         count = 6 + int(36 / tail_power)
         landmarks = both_sides(*(sp.Rational(5, 2) ** k / 2 for k in range(count)))
@@ -129,15 +138,16 @@ class Student(Family, text="student({0}, {1}, {2})", latex=r"t_{{{0}}}\!\left({1
 
 
 def tail_of(formula: Expr) -> Drawn | None:
-    """The random variance of a value of Student's law in a formula; None if it holds no such value."""
+    """The random variance of a value of Student's law in a formula; None if it contains no such value."""
     return next((x for x in formula.atoms(Drawn) if isinstance(x.family, StudentVariance)), None)
 
 
 def over_student(branches: Iterable[Branch], x: Symbol, degrees: Expr, width: Expr) -> Expr:
     """E f(x + width·U) for polynomial pieces, where U has a density proportional to (1 + U²)^(-(degrees + 1)/2).
 
-    For whole degrees that is elementary and smooth in x, so that its Gaussian mean can be certified. Each piece is
-    expanded in powers of U, and each power is integrated between the piece's ends.
+    U is a Student value divided by √degrees. For whole degrees the mean is elementary and smooth in x, so a further
+    mean over a normal x can be computed with a proved error bound. Each piece P is expanded as Σ
+    P⁽ᵏ⁾(x)·(width·U)^k/k!, and each power of U is integrated between the piece's ends.
     """
     power = (degrees + 1) / 2
 
@@ -185,7 +195,10 @@ def _antiderivative(order: int, power: Expr) -> Expr:
 
 
 def far_piece(formula: Expr, x: Symbol, side: int) -> tuple[Expr, Symbol]:
-    """A formula beyond its last kink on the side +1 or -1, at x = side·distance; and that new positive symbol."""
+    """The formula beyond its last kink on the right (`side` = 1) or on the left (-1).
+
+    It is written in a new positive symbol, by x = side·distance. That symbol is returned too.
+    """
     distance = sp.Dummy(positive=True)
     branches = branches_of(formula, x)
     outermost = branches[-1] if side > 0 else branches[0]
@@ -193,7 +206,10 @@ def far_piece(formula: Expr, x: Symbol, side: int) -> tuple[Expr, Symbol]:
 
 
 def growth_of(piece: Expr, distance: Symbol) -> tuple[Expr, Expr]:
-    """The power of the distance that a piece grows like, and its limit. A bounded piece has the power 0."""
+    """The exponent p such that a piece grows like distance^p, and its limit. A bounded piece has p = 0.
+
+    For a piece that is no polynomial, p is the limit of log|piece|/log(distance).
+    """
     if piece.is_infinite:
         return sp.oo, piece
     if piece.is_polynomial(distance):

@@ -1,8 +1,14 @@
 """`Law`: the distribution of a model's noise, true weights or eigenvalues, as a mixture; and means over it.
 
 A user writes a law as a weighted sum of families, such as 0.9*point(0) + 0.1*normal(0, 1), which `read_law` checks.
-Given a "hidden" standard normal, each family is a normal law or a constant (see `derive.calculus.families`). So a law
-can be drawn from by `cases`, and a mean over it is a Gaussian mean in each case, followed by `over_hidden`.
+Given a "hidden" standard normal, each family is a normal law or a constant (see `derive.calculus.families`). Student's
+law, for example, is normal given its random variance, and a list is constant given which entry is picked. So, for the
+hidden normal H and an independent standard normal G,
+
+    E f = Σ over the components of E[share·weight(H)·f(mean(H) + deviation(H)·G)].
+
+The share is the component's probability, and the weight is an importance weight that is usually 1. `Law.cases` gives
+the summands' parts. The mean over G is taken first, and `over_hidden` then takes the mean over H.
 """
 
 from collections.abc import Mapping, Sequence
@@ -45,7 +51,7 @@ class Law:
     components: tuple[Component, ...]
 
     def cases(self, normal: Expr, hidden: Symbol = HIDDEN) -> list[tuple[Expr, Expr]]:
-        """The share of each component, and its value as a formula in a standard normal. Both may hold `hidden`."""
+        """For each component, its share·weight and its value mean + deviation·normal. Both may depend on `hidden`."""
         parts = ((share, family.given(hidden)) for share, family in self.components)
         return [(share * part.weight, part.mean + part.deviation * normal) for share, part in parts]
 
@@ -99,7 +105,11 @@ class Law:
 
 
 def over_hidden(formula: Expr, normals: Sequence[Symbol] = (OTHER_HIDDEN, HIDDEN)) -> Expr:
-    """The mean of a formula over the hidden normals, and over the values that are drawn by them."""
+    """The mean of a formula over the hidden normals, and over the values that are drawn by them.
+
+    A value of a family such as Laplace's is a `Drawn` symbol, which that family averages. An entry of a list is a
+    `Pick`.
+    """
     for hidden in normals:
         for drawn in formula.atoms(Drawn):
             if drawn.hidden == hidden:
@@ -138,13 +148,13 @@ def two_points(share: Expr) -> Law:
 
 
 def bernoulli(chance: Expr) -> Expr:
-    """The law of 1 with this chance and otherwise 0, as a formula for `read_law`."""
+    """The law of 1 with this probability and otherwise 0, as a formula for `read_law`."""
     chance = as_probability(chance, *_random_in(chance))
     return chance * PointMass(1) + complement(chance) * PointMass(0)
 
 
 def _random_in(formula: Expr) -> list[Symbol]:
-    """The random variables in a formula: plain symbols that may be negative. A parameter is of a subclass instead."""
+    """The random variables in a formula: the plain `Symbol`s that may be negative. Parameters are of a subclass."""
     return [symbol for symbol in formula.free_symbols if type(symbol) is Symbol and not symbol.is_nonnegative]
 
 

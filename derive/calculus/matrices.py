@@ -1,8 +1,8 @@
 """Vectors and matrices of any size as SymPy's non-commutative symbols, and gradients in them.
 
-With K classes, the unknowns of a model's limit are matrices. Its equations say that a potential is stationary in
-them, and `pulled_back` takes those gradients by the chain rule, for every K at once. A commutative formula is a 1×1
-matrix, so every function here serves plain numbers too.
+With K classes, the unknowns of a model's limit are matrices. Its equations say that one scalar function, the potential,
+has the gradient 0 in each of them, and `pulled_back` takes those gradients by the chain rule, for every K at once. A
+commutative formula is a 1×1 matrix, so every function here serves plain numbers too.
 """
 
 from collections.abc import Mapping
@@ -76,7 +76,11 @@ def outer_square(vector: Expr) -> Expr:
 def pulled_back(slope: Expr, formula: Expr, direction: Symbol) -> Expr:
     """The chain rule: the gradient in `direction` of f(formula), where f has the gradient `slope`.
 
-    The entries of a symmetric direction count as free, which is right wherever the result is symmetric.
+    `direction` is the symbol to differentiate in. With the slope S, the gradient in X is Aᵀ·S·Bᵀ for the formula A·X·B,
+    it is Sᵀ for Xᵀ, and it is -X⁻ᵀ·S·X⁻ᵀ for X⁻¹. Each rule hands its result inwards as the slope of the next.
+
+    The entries of a symmetric matrix are treated as if they varied independently. That gives the right gradient
+    whenever the result is itself symmetric.
     """
     if not formula.has(direction):
         return sp.S.Zero

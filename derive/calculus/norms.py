@@ -1,11 +1,13 @@
 """Two checks that an estimator's cost is convex in its weights w, where a convex loss and penalty are not enough.
 
-- The loss may hold the norm r of the weights beside the margin or residual t, as in the adversarial loss
+- The loss may depend on the norm r of the weights beside the margin or residual t, as in the adversarial loss
   softplus(eps·r - t). Since r is convex in w, it is enough that the loss is jointly convex in (t, r) and rises with r.
 - An outer function may be applied to the total loss L, as in the square-root lasso. It is enough that this function
   rises and is convex, or that it turns a sum of powers into a norm.
 
-The reader of model files calls both. Each raises `InputError` unless its condition is shown for all parameters.
+The reader of model files calls both. Each raises `InputError` unless its condition is shown for all parameters. A loss
+comes as a `Convex`: smooth pieces in t, each on an interval between two breakpoints, which are already known to make a
+convex function of t.
 """
 
 import sympy as sp
@@ -24,7 +26,7 @@ def require_convex_in_norm(loss: Convex) -> None:
     """Refuse a loss unless it is convex in t and the `NORM` together, and does not fall as the norm grows."""
     t = loss.function.variable
     breakpoints = loss.function.breakpoints
-    # The formulas that must not be negative. The first ones ask each breakpoint to be linear in the norm.
+    # The formulas that must not be negative. A breakpoint b(r) must be linear in the norm r, which is -b''(r)² ≥ 0.
     needs = [-(point.diff(NORM, 2) ** 2) for point in breakpoints]
     has_bent_breakpoint = any(switch.has(NORM) for switch in sp.Tuple(*breakpoints).atoms(*SWITCHES))
     for lower, upper, piece in loss.function.branches():
@@ -46,9 +48,9 @@ def require_convex_in_norm(loss: Convex) -> None:
 
 
 def _at_joints(formula: Expr, variable: Symbol) -> list[Expr]:
-    """The formulas that are not negative if a function neither jumps nor bends down where its pieces meet.
+    """Formulas that are all ≥ 0 if the function is continuous, and its slope does not fall, where its pieces meet.
 
-    Derivatives are taken piece by piece, and show neither.
+    Derivatives that are taken piece by piece would miss both faults.
     """
     needs = []
     for point, left, right in split_into_pieces(formula, variable).joints():
@@ -59,7 +61,15 @@ def _at_joints(formula: Expr, variable: Symbol) -> list[Expr]:
 
 
 def require_convex_outer(outer: Expr, total: Symbol, losses: list[Convex]) -> None:
-    """Refuse an `outer` function of the `total` loss L unless it is shown to keep the sum of these losses convex."""
+    """Refuse an `outer` function of the `total` loss L unless it is shown to keep the sum of these losses convex.
+
+    A rising convex function g always does. A concave one can too, if each piece of the losses is a power of one degree
+    k. Then L = N^k, where N is a norm of the residuals, and the second derivative of g(N^k) in N has the sign of
+
+        θ - 1/k,  where θ = 1 + L·g''(L)/g'(L) is the `exponent`.
+
+    For g = √L and squared residuals, θ = 1/2 = 1/k.
+    """
     slope = outer.diff(total)
     if known_sign(slope) != 1:
         raise InputError("it must rise with L; use a function such as sqrt(L)")
@@ -69,8 +79,6 @@ def require_convex_outer(outer: Expr, total: Symbol, losses: list[Convex]) -> No
         raise InputError("it needs a loss that is shown never to be negative; add a constant to the loss")
     if is_nonnegative(slope.diff(total)):
         return
-    # L^θ of powers of degree k is a norm to the power θk, which is convex if θ ≥ 1/k. Any outer function g has the
-    # local exponent θ = 1 + L·g''/g', and is safe if that is always so large.
     degrees = {degree for loss in losses for degree in _degrees(loss)}
     exponent = sp.simplify(total * slope.diff(total) / slope + 1)
     if len(degrees) == 1:
@@ -81,7 +89,7 @@ def require_convex_outer(outer: Expr, total: Symbol, losses: list[Convex]) -> No
 
 
 def _values(loss: Convex) -> list[Expr]:
-    """Each piece of a loss, at a general point of its interval."""
+    """Each piece of a loss, with t written in a new symbol that confines it to the piece's interval."""
     t = loss.function.variable
     return [
         sp.factor(piece).xreplace({t: somewhere_between(lower, upper)})

@@ -4,7 +4,8 @@ A loss such as max(0, 1 - t) must be cut into smooth pieces before it can be che
 "switch" is a part that changes its formula with the sign of some quantity: a max, a min, an absolute value, a sign, a
 step, or a comparison in a piecewise definition. `branches_of` takes the innermost switch, finds the roots of the
 quantity that it tests (which must be at most quadratic in the variable), puts in the switch's plain value between each
-two roots, and repeats. The breakpoints may depend on the model's parameters.
+two roots, and repeats. For that loss, the quantity is ±(1 - t), and the pieces are 1 - t below t = 1 and 0 above it.
+The breakpoints may depend on the model's parameters.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -32,7 +33,7 @@ Order = Callable[[Expr], int | None]
 
 
 class Branch(NamedTuple):
-    """A `formula` with no switch in the variable, and the interval from `lower` to `upper` on which it holds."""
+    """A `formula` with no switch in the variable, and the interval from `lower` to `upper` on which it applies."""
 
     lower: Expr
     upper: Expr
@@ -41,7 +42,7 @@ class Branch(NamedTuple):
 
 @dataclass(frozen=True)
 class PiecewiseFunction:
-    """A function whose `pieces[k]` holds between `breakpoints[k-1]` and `breakpoints[k]`. A piece may be infinite."""
+    """A function whose `pieces[k]` applies between `breakpoints[k-1]` and `breakpoints[k]`. A piece may be infinite."""
 
     variable: Symbol
     breakpoints: tuple[Expr, ...]
@@ -95,7 +96,8 @@ def branches_of(
 ) -> list[Branch]:
     """The formula on each stretch of an interval where it does not switch, from left to right.
 
-    Where the order of two ends depends on the symbols, they hold a Max or a Min, and a branch may be empty.
+    If the order of two breakpoints depends on the parameters, a branch's ends contain a Max or a Min, and the branch
+    may be empty for some values.
     """
     branches = []
     for branch in _resolve(_split_products(expression, variable), variable, lower, upper, order):
@@ -150,7 +152,11 @@ def tested_by(switch: Basic) -> Expr:
 
 
 def _split_products(expression: Expr, variable: Symbol) -> Expr:
-    """The formula with the step or sign of a product a·b(variable) split by factors, where a has an unknown sign."""
+    """The formula with sign(a·b) as sign(a)·sign(b), and step(a·b) as step(a)·step(b) + step(-a)·step(-b).
+
+    This is done where b depends on the variable and the constant a has an unknown sign. The switches in b can then be
+    resolved without that sign.
+    """
 
     def is_product(part: Basic) -> bool:
         if not isinstance(part, step | sp.sign) or not part.args[0].is_Mul or not part.has(variable):
@@ -191,7 +197,7 @@ def _tidied(piece: Expr, variable: Symbol) -> Expr:
 
 
 def _clamp(point: Expr, lower: Expr, upper: Expr, order: Order) -> Expr:
-    """The point of an interval that is nearest to this point. Where their order is unknown, it holds a Max or a Min."""
+    """The point of an interval that is nearest to this point. It is a Max or a Min if their order is unknown."""
     above = order(point - lower)
     below = order(upper - point)
     if above in (0, -1):

@@ -1,10 +1,10 @@
 """Whether a formula stays positive on an interval, where symbolic rules cannot tell: numerically, and by limits.
 
 The check of a loss's convexity asks this of its second derivative. The variable's interval and the parameters' bounded
-domains form a box. The box is halved into cells until ball arithmetic (Arb's, with rigorous error bounds) shows the
-sign on each cell, or until a cell's centre refutes it. An infinite end is cut off well beyond the sizes of the
-formula's own constants. The tail past that is only checked at a few spots and in the limit. So this serves the
-derivation's assumptions, and is no part of a proof.
+domains form a box. The box is halved into cells until interval arithmetic (the library Arb, whose intervals are called
+balls) shows the sign on each cell, or until a cell's centre refutes it. An infinite end is cut off well beyond the
+sizes of the formula's own constants. The tail past that is only checked at a few spots and in the limit. So the answer
+is strong evidence but not a proof. It decides whether a derivation goes ahead, and the proof checker does not use it.
 """
 
 from collections.abc import Iterator, Mapping
@@ -28,8 +28,9 @@ from derive.terms.monotone import signs_by_slopes
 from derive.terms.precision import working_precision
 from derive.terms.term import Term, number, symbol
 
+# These are tuned values, which trade time against how many formulas can be decided.
 _REACH = 64  # how far the box goes beyond the formula's own scales, towards an infinite end
-_FAR_SPOTS = tuple(_REACH * 2**k for k in range(1, 8))
+_FAR_SPOTS = tuple(_REACH * 2**k for k in range(1, 8))  # the distances from 0 at which a tail is checked
 _MOST_CELLS = 1000
 _MOST_HALVINGS = 40
 _BITS = 256
@@ -40,7 +41,10 @@ _Cell = dict[Term, tuple[Term, Term]]
 
 
 class SignReport(NamedTuple):
-    """Whether the sign `holds`. If not, there may be a `point` at which the formula is negative; or it is not known."""
+    """The outcome of a check: `holds` is True if the formula was shown to have the wanted sign.
+
+    Otherwise `point` gives values at which the formula is negative. It is empty if the check could not decide.
+    """
 
     holds: bool
     point: Mapping[str, Fraction] = {}
@@ -75,7 +79,11 @@ def stays_positive(formula: Expr, variable: Symbol, lower: Expr, upper: Expr, or
 
 
 def _cut_off(formula: Expr, lower: Expr, upper: Expr) -> tuple[Expr, Expr]:
-    """The interval with each infinite end made finite, past the root of any argument such as t/30 - 30."""
+    """The interval with each infinite end replaced by a finite one, beyond where the formula is likely to change.
+
+    An argument a·t + b changes sign at |t| = |b/a|, as t/30 - 30 does at 900. That is at most the largest constant
+    divided by the smallest. The cut is at twice that ratio, plus `_REACH`.
+    """
     sizes = [1, *_sizes_of_constants(formula)]
     reach = _REACH + sp.ceiling(2 * sp.S(max(sizes)) / min(sizes))
     start = sp.Min(upper, 0) - reach if lower.is_infinite else lower

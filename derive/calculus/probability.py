@@ -1,8 +1,9 @@
-"""A check that a formula is a probability, such as the link P(y = 1 | u) that a user types for a model's labels.
+"""A check that a formula is a probability, such as the link P(y = 1 | u) that a user writes for a model's labels.
 
-The formula is cut at its kinks in the variable. On each piece, the variable is replaced by a general point of its
-interval, and each bounded function, such as sigmoid or tanh, by a general point of its range. The rules for signs must
-then show that neither the piece nor 1 minus the piece is negative. So a true probability may be refused.
+The formula is cut at its kinks in the variable. On each piece, the variable and every bounded function are replaced by
+formulas in new symbols that cover their ranges. For example, tanh(u) lies in (-1, 1) and becomes (v - 1)/(1 + v) with v
+> 0. The link (1 + tanh(u))/2 is then v/(1 + v), and 1 minus the link is 1/(1 + v). SymPy's rules for signs must show
+that neither is negative. The test is only sufficient, so a true probability may be refused.
 """
 
 from sympy import Dummy, Expr, Function, Symbol

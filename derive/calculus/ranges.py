@@ -1,9 +1,9 @@
 """The open interval in which a power, a monotone function, or a difference of two of them lies.
 
 SymPy does not see that (1 + g)^(-a) is below 1 for positive g and a. So `derive.calculus.signs` replaces such a part by
-a general point of its range, here (0, 1), and then asks again for the sign of the whole formula. Each rule needs only
-facts about smaller formulas, which that caller supplies as two functions: `sign_of` gives -1, 0, 1 or None for unknown,
-and `is_real` says whether a formula is shown to be real.
+a formula that takes every value in its range, here 1/(1 + u) for a new symbol u > 0, and then asks again for the sign
+of the whole formula. Each rule needs only facts about smaller formulas, which that caller supplies as two functions:
+`sign_of` gives -1, 0, 1 or None for unknown, and `is_real` says whether a formula is shown to be real.
 """
 
 from collections.abc import Callable
@@ -27,7 +27,7 @@ _OF_SIGN: dict[int | None, Range] = {1: (sp.S.Zero, sp.oo), -1: (-sp.oo, sp.S.Ze
 
 
 def range_of(part: Basic, sign_of: SignOf, is_real: IsReal) -> Range | None:
-    """An open interval that holds every value of a formula; None unless a rule gives one for its outermost step."""
+    """An open interval that contains every value of a formula; None unless a rule gives one for its outermost step."""
     if not isinstance(part, Expr) or not part.args or is_constant(part):
         return None
     if part.is_Add:
@@ -56,7 +56,7 @@ def _is_positive(value: Expr, sign_of: SignOf, is_real: IsReal) -> bool:
 
 def _of_monotone(name: str, sign: int | None) -> Range:
     """The range of a monotone function over the arguments of one sign, or over all."""
-    left, middle, right = map(from_table, FUNCTIONS[name].values)
+    left, middle, right = map(from_table, FUNCTIONS[name].values)  # at -inf, 0 and inf
     first = middle if sign == 1 else left
     last = middle if sign == -1 else right
     return (first, last) if _DIRECTIONS[name] == 1 else (last, first)
@@ -83,7 +83,10 @@ def _sign_of_product(factors: tuple[Expr, ...], sign_of: SignOf) -> int | None:
 
 
 def _of_difference(total: Expr, sign_of: SignOf, is_real: IsReal) -> Range | None:
-    """The half-line that holds c·f(x) - c·f(y), for a monotone f or for powers with one base or one exponent."""
+    """The range (0, ∞) or (-∞, 0) of c·f(x) - c·f(y), if its sign follows from those of c and x - y; otherwise None.
+
+    f is monotone, or the two terms are powers with the same base or the same exponent.
+    """
     if len(total.args) != 2:
         return None
     (weight, first), (other_weight, second) = (term.as_coeff_Mul() for term in total.args)

@@ -1,12 +1,14 @@
 """The sign of a formula, where it is the same for every value of the symbols.
 
 A derivation needs such signs at every turn: to order two kinks, to check a variance, to choose a branch. A declared
-parameter is taken to be strictly inside its domain, since a model is derived afresh at a closed end.
+parameter is taken to be strictly inside its domain, so λ in [0, ∞) counts as positive. That is safe because at an
+endpoint such as λ = 0 the model is derived again, with the number in place of the symbol.
 
 SymPy can reason about symbols that are positive or real, but knows nothing of other domains. So each parameter is
 written in a new symbol of that kind: p in (0, 1) becomes u/(1 + u) with u > 0. The formula is then tried in several
-forms, from the cheapest on, until one shows its sign. Numbers are `sealed` first, so that their signs are proved and
-not guessed in floating point. An answer of None or False means only "not shown".
+forms, from the cheapest on, until one shows its sign. SymPy would guess the sign of an irrational number in floating
+point, so each is first wrapped by `sealed` as an atom whose sign is proved. An answer of None or False means only "not
+shown".
 """
 
 from collections.abc import Iterable, Iterator
@@ -22,7 +24,7 @@ from derive.formulas.printing import to_text
 from derive.formulas.stable import MOST_TERMS, expanded_size
 from derive.formulas.trees import guarded, is_constant, proved_sign, put_in, sealed
 
-# The most operations in a formula that is given to SymPy's slower rewritings.
+# The most operations in a formula that is given to SymPy's slower rewritings. Both limits are tuned for speed.
 _MOST_TO_SIMPLIFY = 30
 _MOST_TO_EXPAND = 120
 # The operations whose parts may be replaced by points of their ranges.
@@ -31,7 +33,7 @@ _POINTWISE = (sp.Add, sp.Mul, sp.Pow, sp.log, sp.Abs, sp.Max, sp.Min)
 
 
 def somewhere_between(lower: Expr, upper: Expr) -> Expr:
-    """A general point of an open interval: a formula in a new symbol that takes every value between the ends."""
+    """A formula in a new symbol that takes every value strictly between the ends, as 1 + u with u > 0 for (1, ∞)."""
     free = sp.Dummy(positive=True)
     if lower.is_infinite and upper.is_infinite:
         return sp.Dummy(real=True)
@@ -43,7 +45,7 @@ def somewhere_between(lower: Expr, upper: Expr) -> Expr:
 
 
 def _forms(value: Expr) -> Iterator[Expr]:
-    """Formulas that each take every value that the given one takes, from the cheapest on."""
+    """Rewritings of a formula, from the cheapest on. Each covers all its values, so a sign of one is a sign of it."""
     return map(sealed, _rewritings(sealed(value)))
 
 
@@ -67,7 +69,7 @@ def _quick_rewritings(value: Expr) -> Iterator[Expr]:
 
 
 def _inside_domains(value: Expr) -> Expr:
-    """The formula with each declared parameter as a general point of its domain."""
+    """The formula with each declared parameter written in a new symbol that confines it to its domain."""
     points = {}
     for symbol in value.free_symbols:
         if isinstance(symbol, Declared):

@@ -4,6 +4,9 @@ The subdifferential at a point is the set of slopes of the lines that touch the 
 derivative at a smooth point, and an interval at a kink. `derive.limits` finds a model's phase boundaries from these
 intervals, for example where the weights become 0 or the fit becomes exact. Each interval is a `ClosedInterval`,
 whose ends may depend on the model's parameters.
+
+For |w|, the subdifferential at the kink 0 is [-1, 1], the domain is the whole line, and the only minimiser is 0. A
+function comes as a `Convex`, which lists its smooth pieces and the `joints` where they meet.
 """
 
 from typing import NamedTuple
@@ -64,7 +67,10 @@ class ClosedInterval(NamedTuple):
         return self.barrier(x).xreplace({sp.oo: sp.S.One})
 
     def overshoots(self, other: "ClosedInterval") -> list[Expr]:
-        """By how much this interval passes each finite end of another. An infinite distance counts as 1."""
+        """By how much this interval passes each finite end of another. An infinite distance is given as 1.
+
+        Only the signs matter: one of the results is positive exactly if this interval reaches outside the other.
+        """
         found = []
         if not other.lower.is_infinite:
             found.append(sp.S.One if self.lower.is_infinite else other.lower - self.lower)
@@ -113,8 +119,9 @@ def domain_of(function: Convex) -> ClosedInterval:
 def minimisers_of(function: Convex) -> ClosedInterval | None:
     """The interval on which a function is least; None if there is none, or it is not found.
 
-    The answer is for general values of the parameters, at which none of the `vanishing_sizes` is 0. Unless a piece is
-    flat, the points that are tried are 0, the breakpoints, and the vertices of the quadratic pieces.
+    The answer assumes that no piece loses its leading coefficient, as tau·w² does at tau = 0. `vanishing_sizes` lists
+    the coefficients that might be 0. Unless a piece is flat, the points that are tried are 0, the breakpoints, and the
+    vertices of the quadratic pieces.
     """
     x = function.function.variable
     branches = [branch for branch in function.function.branches() if branch.formula is not sp.oo]

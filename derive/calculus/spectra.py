@@ -3,7 +3,15 @@
 They are the uniform law (which also serves for noise and weights), Marchenko and Pastur's, and that of an
 autoregressive matrix. With the moments and the resolvent, the mean of a rational function of Λ has a closed form, and
 ridge-like estimators need no more. Any other mean is an integral over a standard normal G, in which Φ(G) is uniform on
-(0, 1). `derive.calculus.families` explains the methods that each law defines.
+(0, 1). Φ is the normal distribution function.
+
+Each law defines these members of the interface in `derive.calculus.families`:
+
+- `moment(k)` is E Λ^k, and `resolvent(z)` is E 1/(Λ + z);
+- `least` is a lower bound of Λ;
+- `of_normal(G)` gives a value and a weight such that E f(Λ) = E[weight·f(value)];
+- `with_zero_apart` splits the law into (probability, law) pairs, so that an atom at 0 stands alone;
+- `is_diagonal` says whether the matrix is diagonal in the features' own coordinates.
 """
 
 from typing import ClassVar
@@ -66,7 +74,11 @@ class Uniform(Integrated, text="uniform({0}, {1})", latex=r"\mathcal{{U}}\!\left
 
 
 def _integral(branch: Branch, x: Symbol) -> Expr:
-    """The integral of a smooth formula over its interval: by parts if it is in Gaussian moments, or else as a mean."""
+    """The integral of a smooth formula over its interval.
+
+    Polynomials times φ, Φ or T(k, a) = E max(0, G + a)^k of a linear argument are integrated by parts. Anything else is
+    the interval's length times a mean over the uniform law on it.
+    """
     lower, upper, formula = branch
 
     def as_mean(integrand: Expr) -> Expr:
@@ -122,7 +134,10 @@ class MarchenkoPastur(Integrated, text="marchenko_pastur({0})", latex=r"\mathrm{
         return 2 / (z + 1 - ratio + sp.sqrt((z + 1 - ratio) ** 2 + 4 * ratio * z))
 
     def of_normal(self, normal: Symbol) -> tuple[Expr, Expr]:
-        """With the eigenvalue written as 1 + ratio - 2√ratio·cos(angle), the density is a weight on a uniform angle."""
+        """The eigenvalue Λ = 1 + ratio - 2√ratio·cos θ at the uniform angle θ = πΦ(G), and the weight 2·sin²θ/Λ.
+
+        The weight comes from changing the variable to θ in the law's density. It needs a ratio below 1.
+        """
         (ratio,) = self.args
         angle = sp.pi * Phi(normal)
         if self.least == 0:
@@ -179,7 +194,7 @@ class Autoregressive(Integrated, text="ar1({0})", latex=r"\mathrm{{AR}}_{{1}}\!\
         return (1 + a**2) / (1 - a**2)
 
     def moment(self, order: int) -> Expr:
-        """A Legendre polynomial in the mean square, by Laplace's integral for those polynomials."""
+        """E Λ^k is the Legendre polynomial of degree k - 1 at E Λ², by Laplace's integral for those polynomials."""
         return sp.legendre(max(order - 1, 0), self._mean_square)
 
     def resolvent(self, z: Expr) -> Expr:

@@ -5,7 +5,8 @@ only such a tail. In symbols, T(k, a) = Side(a)·E (G + a)^k + Tail(k, a), where
 the normal distribution function Φ(a).
 
 `separate_tails` uses this so that float64 keeps its digits in a difference of moments. `split_far_moments` uses it to
-take the limits of the SVM's equations as the weights shrink to 0.
+take the limits of the equations of the support vector machine as its weights shrink to 0. The arguments a there are
+divided by the norm of the weights, and so grow without bound.
 """
 
 from collections import defaultdict
@@ -26,7 +27,7 @@ _LARGE_POLYNOMIAL = 400
 
 
 class _WeightedMoment(NamedTuple):
-    """The term weight·T(order, a) of a sum. It is filed under its argument a."""
+    """The term weight·T(order, a) of a sum. Its argument a is its key in `by_argument`."""
 
     order: int
     weight: Expr
@@ -35,8 +36,12 @@ class _WeightedMoment(NamedTuple):
 def separate_tails(expression: Expr) -> Expr:
     """An equal expression in which the polynomial parts of the moments have already cancelled.
 
-    T2(a) - T2(a - c) is about 2ac for large a, and fixed precision loses a/c in the subtraction. Here it
-    becomes that polynomial, switched on where it applies, plus tails that are small.
+    For large a, T(2, a) - T(2, a - c) is about 2ac, while each moment is about a². So the subtraction magnifies
+    rounding errors by about a/c. Where both arguments are positive, the result here is
+
+        2ac - c² + Tail(2, a) - Tail(2, a - c),
+
+    in which nothing large is subtracted. Factors of `Side` choose the polynomial for each case of the signs.
     """
     if not expression.has(T, Phi):
         return expression
@@ -106,9 +111,13 @@ def _multiplied_out(polynomial: Expr) -> Expr:
 
 
 def split_far_moments(expression: Expr, small: Symbol, tail: Callable[[int, Expr], Expr]) -> Expr:
-    """The expression with each moment whose argument grows like 1/small as its polynomial, if any, plus its tail.
+    """Replace each moment whose argument has a term in 1/small, and so runs to ±∞ as the symbol `small` falls to 0.
 
-    `tail(k, a)` gives what is to stand for T(k, -a), where a is large and positive.
+    For a large positive a, the two cases are T(k, -a), which is only a tail, and
+
+        T(k, a) = E (G + a)^k + (-1)^(k + 1)·T(k, -a).
+
+    The caller's `tail(k, a)` gives what is to stand for T(k, -a), such as 0 in the limit.
     """
 
     def settle(moment: Expr) -> Expr:

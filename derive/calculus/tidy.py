@@ -1,8 +1,8 @@
 """Shorter forms of derived formulas, so that a model's equations read as they would in a paper.
 
 SymPy's general simplifier is slow on sums of Gaussian moments and integrals, and rewrites their arguments. These
-functions only factor and collect. `around_calls` and `tidy` hold each function call as a symbol meanwhile, so what is
-inside it stays as it is. Every result equals the formula that was given.
+functions only factor and collect. `around_calls` and `tidy` replace each function call by a symbol meanwhile, so what
+is inside it stays as it is. Every result equals the formula that was given.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,7 @@ def _calls(formula: Expr) -> set[Expr]:
 
 
 def around_calls(rewrite: Callable[[Expr], Expr], formula: Expr) -> Expr:
-    """The formula after a rewriting, during which every function call and root is held as a symbol."""
+    """The formula after a rewriting, during which every function call and root is replaced by a symbol."""
     roots = {power for power in formula.atoms(sp.Pow) if not power.exp.is_Integer and not power.base.is_Atom}
     held = sorted(roots | _calls(formula), key=sp.default_sort_key)
     masks = {part: sp.Dummy() for part in held}

@@ -23,6 +23,7 @@ class Declared(sp.Symbol):
     latex: str
 
     def __new__(cls, name: str, domain: sp.Interval, latex: str = "") -> "Declared":
+        # `proved_sign` gives -1, 0 or 1, or None if it cannot tell.
         lower_sign = -1 if domain.start.is_infinite else proved_sign(domain.start)
         upper_sign = 1 if domain.end.is_infinite else proved_sign(domain.end)
         is_open_at_zero = (lower_sign == 0 and domain.left_open) or (upper_sign == 0 and domain.right_open)
@@ -45,7 +46,7 @@ class Declared(sp.Symbol):
         return self.name, self.domain, self.latex
 
     def closed_ends(self) -> list[sp.Expr]:
-        """The ends of the domain that belong to it."""
+        """The endpoints of the domain that the symbol may take, such as 0 for [0, ∞)."""
         ends = []
         if not self.domain.left_open:
             ends.append(self.domain.start)

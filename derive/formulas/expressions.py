@@ -1,4 +1,4 @@
-"""Typed text and `Term`s as SymPy expressions, within limits on the size of their numbers.
+"""Turns the text of a formula, or its tree, into a SymPy expression, within limits on the size of its numbers.
 
 Text is first parsed into a `Term`, a plain tree in which nothing is simplified, and `to_sympy` then builds the SymPy
 expression that derivations work on. SymPy computes with exact numbers as it builds, so an input such as 9^9^9^9 would
@@ -26,7 +26,8 @@ from derive.terms.parser import MAX_EXPONENT, Operators, parse_term
 from derive.terms.precision import magnitude_bits
 from derive.terms.term import FALSE, Term, symbol
 
-_MAX_BITS = 8 * MAX_EXPONENT  # of a numerator or a denominator
+# The longest numerator or denominator. 10^MAX_EXPONENT has 3.3·MAX_EXPONENT bits, so a product of two such fits.
+_MAX_BITS = 8 * MAX_EXPONENT
 _FLOAT_BITS = 900  # a number between 2^-900 and 2^900 is safely within the range of a float
 _ATOMS = {"pi": sp.pi, "catalan": sp.Catalan, "inf": sp.oo, "nan": sp.nan, "true": sp.true, "false": sp.false}
 _FUNCTIONS = SYMPY_FUNCTIONS | {f.operation: f for f in (*special.Tabled.__subclasses__(), special.T, special.step)}
@@ -47,7 +48,7 @@ def _decades(value: Basic) -> float:
         return 0
     if value.is_Rational:
         return math.log10(abs(value.p)) - math.log10(value.q)
-    ball = enclose_to(term_of(value), 20, 32)
+    ball = enclose_to(term_of(value), 20, 32)  # a rough interval is enough: 20 bits, with 32 more for cancellation
     if not ball.is_finite() or ball.contains(0):
         return 0
     bits = magnitude_bits(ball)
@@ -89,8 +90,11 @@ def to_sympy(
     """A term as a SymPy expression. SymPy simplifies what it is given, so the result may exist where the term does not.
 
     `symbols` has an expression for each symbol, and for any other part that is known already. `operators` builds any
-    further operations, by name. With `seal`, each irrational number is hidden from SymPy's floating-point guesses (see
-    `Sealed`) and the normal distribution function has one spelling, as in any formula that is to be derived from.
+    further operations, by name.
+
+    `seal` prepares the formula for a derivation, in two ways. Each irrational number is wrapped as a `Sealed` atom,
+    whose sign is proved, because SymPy would guess that sign in floating point. And forms such as (1 + erf(x/√2))/2 are
+    written as the normal distribution function Φ.
     """
     existence = Existence(Simplifier())
 
@@ -124,7 +128,7 @@ def to_sympy(
         if node.op == "power":
             result = _power(*arguments)
         else:
-            result = guarded(_FUNCTIONS[node.op], *arguments)
+            result = guarded(_FUNCTIONS[node.op], *arguments)  # a plain call, but with signs proved and not guessed
         check_size(result)
         if not node.symbols and existence.of(node) is FALSE:
             raise NotReal
@@ -158,7 +162,7 @@ def to_sympy(
 def read_formula(
     text: str, symbols: Mapping[str, Expr], operators: Operators | None = None
 ) -> tuple[Term, dict[Term, Expr]]:
-    """Typed text as a term, with what its symbols stand for."""
+    """Parse a formula's text. Return its term, and the SymPy expression for each symbol that the term may use."""
     terms = {name: symbol(name) for name in symbols}
     term = parse_term(plain(text, terms, operators or ()), terms, operators)
     meanings = {terms[name]: value for name, value in symbols.items()}

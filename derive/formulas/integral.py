@@ -3,8 +3,9 @@
 A derivation leaves such integrals in its equations, and `numerics.quadrature` evaluates them. φ is the standard normal
 density, so E f(m + s·G) for a standard normal G is the integral of the factor f(z)/s against φ((z - m)/s).
 
-A mean over a list of numbers or over Poisson counts takes the same form, with a `Pick` or a `Count` of z in its factor
-(see `derive.formulas.listed`). It is printed as a mean over k, and evaluated as a sum.
+A mean over a list of numbers or over Poisson counts takes the same form, because a law's quantile at Φ(z) is a draw
+from that law. The factor then contains that quantile: `Pick` for a list, and `Count` for Poisson's law (see
+`derive.formulas.listed`). It is printed as a mean over k, and evaluated as a sum.
 """
 
 from typing import Any
@@ -31,7 +32,9 @@ class Bound(Symbol):
 class GaussianIntegral(sp.Function):
     """∫ factor · φ(position) dz from lower to upper, where the position's slope in z is at least 1/scale.
 
-    That slope is what bounds the tails, and `sympy.Integral` has no place for it. `doit` gives the SymPy one.
+    The arguments are (factor, position, scale, z, lower, upper). In the usual case the position is (z - m)/s and the
+    scale is s. The scale tells the integrator how fast the tails decay, and `sympy.Integral` cannot store it. `doit`
+    gives the SymPy one.
     """
 
     operation = "integral"
@@ -120,7 +123,7 @@ class GaussianIntegral(sp.Function):
 
 
 def is_unbounded(formula: Expr) -> bool:
-    """Whether a formula holds an infinity outside its integrals, whose own limits may well be infinite."""
+    """Whether a formula contains an infinity outside its integrals, whose own limits may well be infinite."""
     masks = {integral: sp.Dummy() for integral in formula.atoms(GaussianIntegral)}
     return bool(formula.xreplace(masks).has(sp.oo, -sp.oo, sp.zoo))
 

@@ -21,8 +21,9 @@ LINE = 3100
 """The width of a line. It leaves room for an equation's number in a plain article."""
 
 _WIDEST_PIECE = LINE - 600  # which leaves room for an indent, a sign and brackets
-_WIDEST_SMALL_FACTOR = LINE // 6
+_WIDEST_SMALL_FACTOR = LINE // 6  # a product's factors up to this width are kept together
 
+# These limits are matters of taste.
 _SHORT_TEXT = 57  # a formula of no more characters than this is not abbreviated
 # A part gets a name only if it has more operations than these.
 _PLAIN_ARGUMENT = 4
@@ -36,8 +37,8 @@ _INDENT = r"\quad {}"
 class Abbreviations:
     """Names for the large parts of formulas, other than the names `taken`. Each is defined once, at its first use.
 
-    Integrals become I1, I2, ..., and those inside them J1, J2, .... The long arguments of Φ and of the truncated
-    moments T become a1, a2, ..., and repeated square roots R1, R2, ....
+    Integrals become I1, I2, ..., and those inside them J1, J2, .... The long arguments of the normal distribution
+    function Φ and of the moments T(k, a) = E max(0, G + a)^k become a1, a2, ..., and repeated square roots R1, R2, ....
     """
 
     def __init__(self, taken: Iterable[str]) -> None:
@@ -81,7 +82,7 @@ class Abbreviations:
         return is_large and (sp.sqrt(base) in self._names or self._whole.count(base) > 1)
 
     def applied(self, formulas: Sequence[sp.Eq]) -> tuple[sp.Eq, ...]:
-        """The formulas with the names, and then what the new names stand for."""
+        """The formulas with names in place of their large parts, followed by an equation that defines each new name."""
         known = len(self._names)
         self._whole = sp.Tuple(*formulas)
         short = []
@@ -163,7 +164,7 @@ def _cases(piecewise: sp.Piecewise) -> list[str]:
 
 
 def _call(call: Basic, whole: str) -> list[str]:
-    """The pieces of a function's longest argument, inside the function's own notation; or else its `whole` LaTeX."""
+    """Cut a function call into pieces within its longest argument. If that cannot be done, keep its `whole` LaTeX."""
     longest = max(call.args, key=lambda argument: len(to_text(argument)))
     # The notation is found by printing the call with a marker in place of that argument.
     marker = Symbol("X") + Symbol("Y")

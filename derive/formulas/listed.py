@@ -82,7 +82,11 @@ def _signs(entries: Entries) -> frozenset[int]:
 
 
 class Pick(sp.Function):
-    """Pick(z, entries) is entry number ⌊nΦ(z)⌋ of n. Lists of one length that share z are a joint law's columns."""
+    """Pick(z, entries) is entry number ⌊nΦ(z)⌋ of n, counted from 0.
+
+    Two lists of the same length that share z are read at the same index, like two columns of one table. That gives a
+    joint law.
+    """
 
     operation = "pick"
     nargs = 2

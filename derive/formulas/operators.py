@@ -1,6 +1,6 @@
 """Notation for showing the steps of a derivation, such as "min over w of f" or a derivative that is yet to be taken.
 
-Each operator is a SymPy function that never evaluates. It holds its arguments, so that later steps can take it apart,
+Each operator is a SymPy function that never evaluates. It keeps its arguments, so that later steps can take it apart,
 and it knows how to print as text and as LaTeX.
 """
 

@@ -174,7 +174,12 @@ def latex_name(name: str) -> str:
 
 
 def checked_latex(spelling: str) -> str:
-    """The LaTeX that a user gave for a symbol, if it can do nothing but draw a symbol; otherwise `InputError`."""
+    """The LaTeX that a user gave for a symbol, if it can do nothing but draw a symbol; otherwise `InputError`.
+
+    The spelling is reduced to an outline, in which each letter is "a" and each accent command is "~". So a hatted alpha
+    with the subscript 1 has the outline ~{a}_a. Well-formed parts then shrink to one letter, which gives a_a. The
+    spelling is accepted if only letters with subscripts, superscripts or primes remain.
+    """
     plain = spelling.strip("$ ").replace("~", "?")
     # The outline has "a" for each letter, "~" for each accent, and "?" for what is not allowed.
     outline = re.sub(r"\\([A-Za-z]+) ?", lambda command: _COMMANDS.get(command[1], "?"), plain)
@@ -195,7 +200,7 @@ def latex_symbol(symbol: sp.Symbol) -> str:
 
 
 def _reading_order(terms: list[Expr]) -> list[Expr]:
-    """Terms as people order them: no leading minus sign, and high moments before low ones."""
+    """The terms in the order that people write them: T(2, a) before T(1, a), and no minus sign in front."""
 
     def rank(term: Expr) -> tuple[int, bool]:
         calls = [factor for factor in sp.Mul.make_args(term) if factor.is_Function]
@@ -208,7 +213,7 @@ def _reading_order(terms: list[Expr]) -> list[Expr]:
 
 
 def _is_tall(factor: Expr) -> bool:
-    """Whether a factor is no power and holds a function of some symbol, as a moment or a sum of moments does."""
+    """Whether a factor is too tall for a numerator: it contains a function of some symbol, and is not a power."""
     return not factor.is_Pow and any(call.free_symbols for call in factor.atoms(sp.Function))
 
 
@@ -260,7 +265,7 @@ class _Text(_Long):
         return f"{self._print(relation.lhs)} {sign} {self._print(relation.rhs)}"
 
     def _print_factorial(self, call: Expr) -> str:
-        return f"{self.parenthesize(call.args[0], 100)}!"
+        return f"{self.parenthesize(call.args[0], 100)}!"  # 100 is above the precedence of every operator
 
     def _print_gamma(self, call: Expr) -> str:
         return f"Gamma({self._print(call.args[0])})"

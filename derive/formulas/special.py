@@ -55,7 +55,7 @@ class _SpecialFunction(sp.Function):
 
 
 class Tabled(_SpecialFunction):
-    """A function in `derive.terms.functions.FUNCTIONS`, whose values, slope and definition come from there."""
+    """A function whose special values, derivative and definition come from the table in `derive.terms.functions`."""
 
     operation: str
     nargs = 1
@@ -217,7 +217,7 @@ class step(sp.Function):
 
     @classmethod
     def eval(cls, x: Expr) -> Expr | None:
-        x = sealed(x)
+        x = sealed(x)  # so that the sign of an irrational number is proved, and not guessed in floating point
         if x.is_extended_positive:
             return sp.S.One
         return sp.S.Zero if x.is_extended_nonpositive else None
@@ -229,7 +229,9 @@ class step(sp.Function):
 class Side(step):
     """The step function in the split T(k, a) = Side(a)·E(G + a)^k + Tail(k, a).
 
-    Its jump at 0 cancels that of the tail, so the compiler's derivatives of both leave the jump out.
+    For a large positive a, the split parts the moment into a polynomial and a small rest, so that the polynomials of
+    two moments can cancel exactly (see `derive.calculus.tails`). The jump of Side at 0 cancels that of the tail, so the
+    compiler's derivatives of both leave the jump out.
     """
 
     operation = "side"
@@ -256,7 +258,7 @@ class phase_angle(_SpecialFunction):
         parts = [part._eval_evalf(prec + _GUARD_BITS) for part in self.args]
         if not all(getattr(part, "is_Float", False) for part in parts):
             return None
-        digits = prec // 3 + 1
+        digits = prec // 3 + 1  # `prec` is in bits, and a decimal digit is worth more than 3
         return sp.atan2(*parts).evalf(digits)
 
     def _sympystr(self, printer: Any) -> str:
@@ -310,7 +312,11 @@ class fine_power(_SpecialFunction):
 
 
 def exact_power(base: Expr, exponent: Expr) -> Expr:
-    """base^exponent, in a time that does not grow with the exponent's denominator."""
+    """base^exponent, in a time that does not grow with the exponent's denominator.
+
+    SymPy would work out 2^0.123456 by way of roots of a very high order. Such a power is kept whole as a `fine_power`,
+    unless its value is rational. Any other power is SymPy's own, built by `guarded` so that no sign is guessed.
+    """
     is_high_root = exponent.is_Rational and exponent.q > _LARGEST_PLAIN_ROOT
     if not (is_high_root and is_constant(base) and proved_sign(base) == 1):
         return guarded(sp.Pow, base, exponent)

@@ -230,7 +230,7 @@ def _with_positive_parts(text: str) -> str:
 
 
 def _opening_bracket(text: str, closing: int) -> int | None:
-    """The place of the bracket that is closed at this place; None if there is none."""
+    """The index of the opening bracket that matches the one at the index `closing`; None if there is none."""
     depth = 0
     for place in range(closing, -1, -1):
         if text[place] in ")]":
@@ -243,7 +243,7 @@ def _opening_bracket(text: str, closing: int) -> int | None:
 
 
 def _arguments(text: str, start: int) -> tuple[list[str], int] | None:
-    """The arguments in the bracket that follows `start`, and the place after it; None if there is no whole bracket."""
+    """The arguments in the bracket that follows `start`, and the index after it; None if there is no whole bracket."""
     rest = text[start:].lstrip()
     if not rest.startswith("("):
         return None

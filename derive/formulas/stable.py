@@ -1,4 +1,4 @@
-"""Formulas rewritten into equal ones that neither overflow nor cancel in floating point, and nor do their derivatives.
+"""Rewrites formulas into equal ones whose values and derivatives neither overflow nor cancel in floating point.
 
 A user may type the logistic loss as log(1 + exp(-t)), or a probit link with erf. The engine rewrites these in functions
 that its numerical code evaluates stably: softplus(x) = log(1 + exp(x)), sigmoid(x) = 1/(1 + exp(-x)), the standard
@@ -64,6 +64,7 @@ def _logarithm(term: Expr) -> Expr:
     factors = sp.Mul.make_args(rest) if rest != 1 else ()
     if not sealed(number).is_positive or not all(isinstance(factor, sp.exp) for factor in factors):
         return sp.nan
+    # `sealed` and `guarded` change no value. They keep SymPy from guessing the sign of a number in floating point.
     return sealed(guarded(sp.log, number)) + sp.Add(*(factor.args[0] for factor in factors))
 
 
@@ -78,7 +79,11 @@ def with_distribution_functions(formula: Basic) -> Basic:
 
 
 def _as_distribution_function(part: Expr) -> Expr:
-    """An erfc, or a sum level·(1 ± f(x)), as a multiple of Φ or of sigmoid; any other sum is left as it is."""
+    """Write an erfc, or a sum level·(1 ± f(x)), as a multiple of Φ or of sigmoid. Leave any other sum as it is.
+
+    The rules are erfc(x) = 2Φ(-√2·x), 1 ± erf(x) = 2Φ(±√2·x), 1 ± tanh(x) = 2·sigmoid(±2x), and 1 - F(x) = F(-x) for F
+    = Φ or sigmoid.
+    """
     if not part.free_symbols:
         return part
     if isinstance(part, sp.erfc):
@@ -106,7 +111,7 @@ def with_hazards(formula: Expr) -> Expr:
 
 
 def _product_with_hazards(product: Expr) -> Expr:
-    """A product with each φ above the line paired, as far as it can be, with a Φ of the same argument below it."""
+    """The product with each φ(±x) in its numerator and Φ(x) in its denominator joined as hazard(-x)."""
     powers = product.as_powers_dict()
     for tail, tail_power in powers.items():
         if not (isinstance(tail, Phi) and tail_power.is_Integer and tail_power < 0):

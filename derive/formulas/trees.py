@@ -4,11 +4,12 @@ SymPy finds the sign of a number in floating point. It takes log(1 + exp(-60)) f
 absolute value or a comparison wrongly. So the engine does three things:
 
 - `converter` and `term_of` turn an expression into a `Term`, the plain tree on which `derive.terms` does exact algebra
-  and Arb's ball arithmetic (with rigorous error bounds). `proved_sign` finds the sign of a number in that way.
+  and interval arithmetic with rigorous error bounds (the library Arb). `proved_sign` finds the sign of a number in that
+  way.
 - `sealed` wraps each irrational number as a `Sealed` atom. SymPy cannot look inside, and gets the proved sign when it
   asks. `revealed` takes the wrapping off.
-- `guarded` calls a SymPy function with its arguments sealed as far as need be, and `put_in` substitutes values with
-  such calls. Derivations use these two in place of plain calls and of `subs`.
+- `guarded` calls a SymPy function after sealing the numbers whose signs that function might ask for, and `put_in`
+  substitutes values with such calls. Derivations use these two in place of plain calls and of `subs`.
 """
 
 from collections.abc import Callable, Mapping
@@ -204,7 +205,11 @@ def _is_plain(value: Expr) -> bool:
 
 
 def sealed(expression: Basic, sparing_plain: bool = False) -> Basic:
-    """The expression with each irrational number `Sealed`; with `sparing_plain`, except those of a plain sign."""
+    """The expression with each irrational number wrapped as a `Sealed` atom.
+
+    With `sparing_plain`, a number is left unwrapped if its sign shows in its form, as that of -π/√2 does. SymPy can
+    then still simplify it, as in √2·√2 = 2.
+    """
 
     def seal(value: Expr) -> Expr:
         weight, rest = value.as_coeff_Mul()
@@ -234,7 +239,11 @@ def _rebuilt(part: Basic, arguments: tuple[Basic, ...]) -> Basic:
 
 
 def guarded(function: Any, *arguments: Basic) -> Basic:
-    """A SymPy function at arguments that are sealed as far as it could ask about their signs."""
+    """Call a SymPy function without letting it guess the sign of a number.
+
+    For example, `guarded(sp.Max, 0, log(1 + exp(-60)))` is that logarithm, since its sign is proved. Sums, products and
+    whole powers ask for no sign, and are called directly. Other functions get their irrational numbers sealed.
+    """
     operation = _OPERATIONS.get(function, getattr(function, "operation", None))
     is_whole_power = operation == "power" and arguments[1].is_Integer
     if operation in ("add", "multiply", "and", "or", "not") or is_whole_power:
@@ -304,7 +313,11 @@ def is_positive(value: Expr) -> bool:
 
 
 def revealed(formula: Expr) -> Expr:
-    """The formula with its numbers unsealed, for the user's own algebra; but still sealed if SymPy might change it."""
+    """The formula with its numbers unsealed, for the user's own algebra.
+
+    SymPy simplifies the unsealed formula, and may do so wrongly. Unless the result is proved to equal the original, the
+    sealed formula is returned.
+    """
     opened = formula
     while opened.has(Sealed):
         opened = opened.xreplace({part: part.number for part in opened.atoms(Sealed)})

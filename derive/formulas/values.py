@@ -95,7 +95,8 @@ def _from_text(text: str) -> Expr:
 def _finite_real(value: sp.Basic, given: object, typed: Term | None = None) -> Expr:
     """The value, if it is a finite real number; otherwise an error that quotes what was `given`.
 
-    `typed` is the unsimplified tree of its text. Every part of that must exist, even one that SymPy has cancelled.
+    `typed` is the unsimplified tree of the user's text. Every part of it must have a real value, even a part that SymPy
+    has cancelled.
     """
     is_number = isinstance(value, Expr) and not (value.free_symbols or value.has(sp.I))
     if is_number:

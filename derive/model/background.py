@@ -1,7 +1,10 @@
 """What stands behind a model's formulas: the finite problem whose limit they are, the user's own text, or a paper.
 
-These are the types of a `Model`'s fields `experiment`, `typed` and `origin`. Its equations can be solved without them.
-Simulations read the first, checks that a formula exists read the second, and a printed bound cites the third.
+A `Model` has a field for each, though its equations can be solved without them:
+
+- `experiment` is a `FiniteProblem`, which a simulation fits to random data;
+- `typed` is a `Typed`, the formulas exactly as the user wrote them, which show where they have no value;
+- `origin` is an `Origin`, which is printed beside an error bound to say where it comes from.
 """
 
 from collections.abc import Mapping
@@ -23,7 +26,7 @@ class FiniteProblem(Protocol):
 
     @property
     def transition(self) -> str | None:
-        """For a phase boundary, what a growing sample stops doing there."""
+        """For a phase boundary, what is watched for as the sample grows, such as "separability"; otherwise None."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,9 @@ class Typed:
     SymPy simplifies x/x to 1, and so forgets that it does not exist at 0. A `Term` keeps the formula as it was written.
 
     Attributes:
-        formulas: Each typed equation or output, under its name and its SymPy form. It may use other outputs and the
-            model's `means`.
-        conditions: Further formulas that must exist at every solution.
+        formulas: Each typed equation or output, under its name and its SymPy form. It may name other outputs, and
+            the expectations that `Model.means` has worked out.
+        conditions: Further formulas that must have a real value at every solution.
     """
 
     formulas: Mapping[tuple[str, Basic], Term] = field(default_factory=dict)

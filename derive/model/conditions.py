@@ -1,8 +1,14 @@
 """What a model's answers need of its parameters, for a theorem or a statement that leaves those as symbols.
 
-At a numerical point the solver checks two things: that every formula that the user typed exists (no denominator is 0,
-for example), and that the requirements of each phase boundary are positive. A statement in symbols cannot check them,
-so it must list them. `open_conditions` gives each as the sign of a formula, and leaves out those that always hold.
+When the parameters are numbers, the solver checks two things:
+
+- Every formula that the user wrote has a real value. An output log(a - 1), for example, needs a - 1 > 0.
+- The "requirements" of each phase boundary are positive. A phase boundary is a threshold at which the answer changes
+  form, such as the sample size up to which data are separable. Its requirements are the formulas that its derivation
+  assumed to be positive.
+
+A statement in symbols cannot check these, so it must list them as hypotheses. `open_conditions` gives each as the sign
+of a formula, and leaves out those that always hold.
 """
 
 from collections.abc import Iterator, Mapping
@@ -60,7 +66,12 @@ def open_conditions(model: Model, values: Mapping[Symbol, Expr]) -> list[Conditi
 
 
 def _of_boundaries(model: Model) -> Iterator[Condition]:
-    """The requirements of the model's phase boundaries, and those of its own that a statement must list."""
+    """The formulas that derivations assumed to be positive, as conditions. |x| > 0 is given as x ≠ 0.
+
+    They come from the model's phase boundaries and from its `taken_as_positive`. A model that has a proved optimum but
+    no finite problem to simulate is treated as a boundary itself. Its own requirements then count too, if they are in
+    the parameters alone.
+    """
     is_boundary = model.experiment is None and model.scope is Scope.OPTIMUM
     own = []
     if is_boundary:
@@ -85,6 +96,9 @@ def _of_typed_formulas(model: Model) -> Iterator[Condition]:
 
 
 def _without_doubt(need: Term) -> Term:
-    """The need itself, from "need or unknown". That is the form of a need that can be shown, but never refuted."""
+    """Take X out of the condition "X or unknown", and leave any other condition as it is.
+
+    `Existence` uses that form where X is sufficient for a formula to exist, but may not be necessary.
+    """
     options = [option for option in parts("or", need) if option is not UNKNOWN]
     return options[0] if len(options) == 1 else need

@@ -46,7 +46,9 @@ def to_coordinate(variable: Variable, value: Expr) -> Expr:
 def starting_coordinates(model: Model) -> list[Expr]:
     """The coordinates from which to look for a root, as formulas in the parameters.
 
-    An unknown with no start of its own begins at the coordinate 0, in the middle of its domain.
+    There is one for each unknown in `model.sought`, which leaves out those that a formula gives in terms of the others.
+    An unknown that has no value in `model.start` begins at the coordinate 0. That is the middle of a bounded domain,
+    and the value 1 for a positive unknown.
     """
     values: dict[Symbol, Expr] = {}
     for unknown in model.sought:
@@ -55,21 +57,26 @@ def starting_coordinates(model: Model) -> list[Expr]:
 
 
 def ordinary_value(parameter: Variable) -> Expr:
-    """A parameter's default, or else the middle of its domain."""
+    """A parameter's default, or else its value at the coordinate 0."""
     return from_coordinate(parameter, sp.S.Zero) if parameter.default is None else parameter.default
 
 
 def easy_point(model: Model) -> list[Expr]:
-    """The point from which continuation starts, with each parameter as a formula in those of the destination."""
+    """The parameters' values at which the root is easy to find. A solver follows it from there to the wanted point.
+
+    `model.route.start` may give some of them, as formulas in the wanted point's parameters: it may add to the sample
+    size, for example. The others take their ordinary values.
+    """
     chosen = dict(model.route.start)
     return [chosen.get(parameter.symbol, ordinary_value(parameter)) for parameter in model.parameters]
 
 
 def cancel_scale(expression: Expr, unknown: Variable, coordinate: Symbol) -> Expr:
-    """The expression with the Gaussian moments' arguments in the unknown's coordinate, so that its scale cancels.
+    """Put unknown = origin + scale·coordinate into the arguments of Φ and of the truncated normal moments T.
 
-    Otherwise an argument such as (1 - bias)/q0 would first round a bias of 1 + 1e-9, and then magnify the rounding.
-    `derive.terms.coordinates.cancel_scale` does the same for a formula that SymPy is not to rewrite further.
+    The scale can then cancel exactly. For example, with bias = 1 + s·x the argument (1 - bias)/s becomes -x. Otherwise,
+    at s = 1e-9, the bias would be rounded first and the division would magnify that error a billion times.
+    `derive.terms.coordinates.cancel_scale` does the same for the proof checker's formulas.
     """
 
     def rewritten(moment: Expr) -> Expr:

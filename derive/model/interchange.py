@@ -1,11 +1,17 @@
 """A model as the JSON that a certificate carries, with all that a proof needs of it.
 
-A certificate is checked by code that uses no SymPy, so the model is written as `Term`s: plain trees of operations. A
-formula that the user typed is stored as it was typed, with its means worked out, because SymPy's simplified form may
-exist at points where the typed one does not. The `typed_...` functions give those same terms to the solvers.
+A certificate is a saved proof. It is checked by code that uses no SymPy, so the model is written as `Term`s: plain
+trees of operations. A formula that the user wrote is stored "as typed": unsimplified, but with its expectations worked
+out. The reason is that SymPy's simplified form may have a value where the user's has none, as x/x has at 0. The
+`typed_...` functions give those same terms to the solvers.
 
 Formulas are rows of one table, so that a shared part is stored once. A row is an operation and either its text or the
-numbers of earlier rows. Everywhere else in the JSON, a formula is the number of its row.
+numbers of earlier rows. Everywhere else in the JSON, a formula is the number of its row. So x + 1 is row 2 of the table
+[["symbol", "x"], ["number", "1"], ["add", 0, 1]].
+
+The JSON's keys mostly follow the fields of `Model`. A phase is a region of the parameters in which the answer has one
+form, and a boundary is a further model that computes a threshold between phases. A crossing is a form of the equations
+that stays smooth across such a threshold.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -41,7 +47,7 @@ def naming_in(model: Model) -> Converter:
 
 
 def _spelled_out(model: Model, convert: Converter) -> Callable[[Term], Term]:
-    """The function that puts into a typed formula the means and the derived outputs that it names."""
+    """A function that replaces the names of expectations and of outputs in a user's formula by their formulas."""
     derived = {**model.outputs, **model.means}
 
     def spell_out(term: Term) -> Term:
@@ -75,7 +81,7 @@ def typed_outputs(model: Model) -> dict[str, Term]:
 
 
 def typed_conditions(model: Model) -> list[Term]:
-    """The further formulas that must exist at every solution, as terms."""
+    """The further formulas that must have a real value at every solution, as terms."""
     return list(map(_spelled_out(model, naming_in(model)), model.typed.conditions))
 
 
@@ -119,7 +125,7 @@ class _Writer:
         return {name: self.number(formula) for name, formula in formulas.items()}
 
     def model(self, model: Model, ends: ClosedEnds | None = None) -> Json:
-        """A model and its boundaries. `ends` narrows the parameters' domains to where its formulas hold."""
+        """A model and its boundaries as JSON. `ends` narrows the parameters' domains, as `_variable` explains."""
         equations = _as_typed(model, model.equations, self._convert)
         return {
             "parameters": [self._parameter(parameter, ends) for parameter in model.parameters],
@@ -145,7 +151,9 @@ class _Writer:
     def _variable(self, variable: Variable, ends: ClosedEnds | None = None) -> Json:
         """A variable's symbol, and the part of its domain on which the model's formulas hold.
 
-        That is one point if the model was derived for that value, and lacks the ends if they need another derivation.
+        A parameter in `ends.fixed` was a number in the derivation, so its domain is that one point. A parameter in
+        `ends.pending` needs a derivation of its own at an endpoint, such as λ = 0 in [0, ∞), so its domain is written
+        as an open interval.
         """
         symbol_row = self.number(variable.symbol)
         if ends is not None and variable.name in ends.fixed:
@@ -179,7 +187,7 @@ class _Writer:
 
 
 def _solved_in_logarithms(model: Model) -> list[str]:
-    """The names of the equations x = f whose residual is log(x) - log(f).
+    """The names of the equations x = f that are solved as log(x) - log(f) = 0, according to `model.drifts`.
 
     Only this choice of form is stored, and not the residual, so that what is solved cannot differ from the equations.
     """

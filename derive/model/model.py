@@ -5,8 +5,14 @@ the LASSO, the parameters include the sample size per feature, the unknowns are 
 is the mean squared error. All of it is symbolic, and nothing here solves anything.
 
 The equations may hold in only one region of the parameters, or phase. The other classes in this file link a model to
-the further models that answer elsewhere: a `Handover` to another system, a `Crossing` of a phase boundary, and the same
-model derived afresh with some values typed in (`ClosedEnds`, `ModelSource`).
+the further models that are needed elsewhere:
+
+- A `Handover` names another system of equations that gives the answer in some region. As a ridge penalty falls to 0
+  with fewer samples than features, for example, the answer is that of the interpolating fit of least norm.
+- A `Crossing` is a form of the equations that stays smooth across a phase boundary, so that one proof can cover both
+  sides.
+- `ClosedEnds` and `ModelSource` derive the model again from its file, with a number in place of a parameter. That is
+  needed at a "closed end": an endpoint of its domain that a parameter may take, such as λ = 0 in [0, ∞).
 """
 
 from __future__ import annotations
@@ -40,31 +46,33 @@ class Model:
         equations: One equation for each unknown, by name.
         outputs: The results by name, as formulas in the parameters and the unknowns.
         phases: The regions of the parameters in which the answer has different forms, if there are several.
-        boundaries: Each name in a phase's condition, with the model that has it as an output.
+        boundaries: The thresholds that the phases' conditions name, such as `delta_star`, each with the model that
+            computes it.
         steps: The derivation, for printing.
         citation: Where the result was published.
         scope: Whether a root is known to be the optimum.
-        route: How to follow the root from an easy point.
+        route: The path of parameter values along which a solver follows the root, from where it is easy to find.
         experiment: The finite problem whose limit this is, for simulations.
-        origin: For a bound, where it comes from.
+        origin: For a model that is an error bound, whether it comes from a paper or is proved here.
         explicit: The unknowns that are not searched for, because the equation of each gives it in terms of the rest.
         drifts: For each other equation, a residual with the same zeros that is positive where its unknown is too large.
             Moving against these leads to the root.
         start: Values of the unknowns from which to look for the root.
         requirements: Formulas that must all be positive for a root to count.
-        taken_as_positive: Those of an estimator's requirements that are in the parameters alone, and that a theorem
-            must list.
+        taken_as_positive: The requirements that a theorem must list as hypotheses. They are formulas in the parameters
+            alone, such as a variance, that the derivation assumed to be positive.
         symmetries: The values of a parameter at which an unknown is exactly 0.
         across: Gives the `crossings`, on first use.
-        typed: The formulas as the user typed them.
-        means: The means that the typed formulas name, worked out.
-        ends: How to derive the model afresh at a closed end of a parameter's domain.
+        typed: The formulas exactly as the user wrote them, before SymPy simplified them.
+        means: The expectations that those formulas contain, by name, each worked out as a formula.
+        ends: How to derive the model again at an endpoint of a parameter's domain, such as λ = 0.
         spellings: The LaTeX of outputs that are named by their formulas.
         source: What the model was derived from, if it can be derived again.
-        handovers: The regions in which another system answers.
-        doubt: Why the phases may not all be listed. A root of the equations is still the answer wherever there is one.
+        handovers: The regions of the parameters in which another system of equations gives the answer.
+        doubt: If not empty, the reason why `phases` may be incomplete. A root of the equations is still the answer
+            wherever there is one.
         vanishing: The parameter whose value 0 stands for the limit from above, if there is one.
-        note: What every result must say of how it is meant.
+        note: A remark to print with every result, such as "lambda = 0 stands for the limit from above".
         method: How the outputs are found if the model has no equations of its own. Each output is then just its name.
     """
 
@@ -114,7 +122,7 @@ class Model:
 
     @property
     def sought(self) -> tuple[Variable, ...]:
-        """The unknowns that are not explicit."""
+        """The unknowns that a solver must search for: those that are not `explicit`."""
         return tuple(unknown for unknown in self.unknowns if unknown.symbol not in self.explicit)
 
     @property
@@ -128,7 +136,7 @@ class Model:
         return next((phase for phase in self.phases if phase.kind is PhaseKind.EQUATIONS), None)
 
     def handover_in(self, phase: Phase | None) -> Handover | None:
-        """What answers in place of a phase, if anything does."""
+        """The handover whose region is this phase, if there is one."""
         if phase is None:
             return None
         return next((handover for handover in self.handovers if handover.phase == phase.name), None)
@@ -169,10 +177,10 @@ class Handover:
     """A region in which another system answers in place of a model's own equations, as where the fit interpolates.
 
     Attributes:
-        system: The model that answers there.
-        phase: The name of the model's phase that is the region, if it is one.
-        margin: Otherwise, a formula that is positive at the root of the `system` just in that region. It is among the
-            system's requirements.
+        system: The model that gives the answer there, or None if no answer was derived.
+        phase: If the region is one of the original model's phases, the name of that phase.
+        margin: Otherwise, the test for the region. The `system` is solved, and the point is in the region exactly if
+            this formula is positive at the root. It is also among the system's requirements.
         reason: If not empty, why the region has no answer.
     """
 
@@ -194,7 +202,7 @@ class FadingTail(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Crossing:
-    """Equations that stay smooth across the boundary of a closed-form phase, where the weights' norm reaches 0.
+    """Equations that stay smooth where the weights' norm reaches 0, beyond which the outputs have closed forms.
 
     Attributes:
         model: The equations and the outputs, in unknowns that stay finite there.
@@ -216,7 +224,7 @@ class HasCrossings(Protocol):
 
 
 class ClosedEnds(Protocol):
-    """A way to derive a model afresh with some parameters' values typed in.
+    """A way to derive a model again from its file, with numbers in place of some parameters.
 
     A derivation in symbols holds inside the parameters' domains. At a closed end, such as λ = 0 in [0, ∞), the problem
     may be of another kind, and must be derived again.
@@ -224,25 +232,25 @@ class ClosedEnds(Protocol):
 
     @property
     def pending(self) -> Mapping[str, tuple[Expr, ...]]:
-        """The closed ends at which this model does not hold, by the parameter's name."""
+        """For each parameter's name, the endpoints at which this model does not hold and must be derived again."""
 
     @property
     def fixed(self) -> Mapping[str, Expr]:
-        """The parameters that this model was derived with, and their values."""
+        """The parameters that were already numbers when this model was derived, and their values."""
 
     @property
     def sources(self) -> frozenset[str]:
-        """The parameters that have a say in the derivation, and whose values can be typed in."""
+        """The parameters whose values can change the derivation. Only these are worth replacing by numbers."""
 
     def derive_at(self, model: Model, values: Mapping[str, Expr]) -> Model:
-        """The model derived afresh with these values."""
+        """Derive the model again, with these values in place of their parameters."""
 
 
 class ModelSource(Protocol):
     """What a model was derived from, such as an estimator's file."""
 
     def with_ends(self, model: Model) -> Model:
-        """The same model, but derived afresh at every closed end."""
+        """The same model with its `ends` set, so that it is derived again at every closed end."""
 
     def from_above(self, model: Model, name: str) -> Model:
         """The same model, but with the parameter's value 0 standing for the limit from above."""

@@ -1,7 +1,8 @@
 """A phase of a model: a region of its parameters in which the answer has one form.
 
-The hard-margin SVM has two. Below a threshold of the sample size the data are separable, and the answer is a root of
-the model's equations. Above it there is no solution. A solver finds the phase of a point before it solves anything.
+The hard-margin support vector machine has two. Below a threshold of the sample size the data are separable, and the
+answer is a root of the model's equations. Above it there is no solution. A solver finds the phase of a point before it
+solves anything.
 """
 
 from collections.abc import Mapping
@@ -27,16 +28,18 @@ class PhaseKind(StrEnum):
 class Phase:
     """A region of the parameters.
 
-    If the model's scope is `optimum`, its equations have a root only in the phase of the kind `EQUATIONS`.
+    If a model's root is known to be the optimum (its `scope` is `optimum`), its equations have a root only in the phase
+    of the kind `EQUATIONS`.
 
     Attributes:
         name: What a result calls the phase, such as "separable".
         kind: Where its answer comes from.
-        condition: The comparisons that hold in it. They may name the model's boundaries, such as `delta_star`.
+        condition: The comparisons that hold in it. They may name thresholds from `Model.boundaries`, such as
+            `delta_star` in delta < delta_star.
         description: What holds in it, in words.
         outputs: A closed-form phase's outputs, in the parameters alone. `nan` marks an undefined one.
-        means: The values there of the means that the user's own outputs are made of.
-        typed: The user's own outputs, as they were typed.
+        means: For a closed-form phase, the value of each expectation that occurs in the user's own outputs.
+        typed: The user's own outputs exactly as written, before SymPy simplified them.
     """
 
     name: str

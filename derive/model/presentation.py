@@ -1,12 +1,13 @@
 """A model's derivation made ready for reading, with some parameters given values.
 
-`derive show` and the theorems print a model's title, its steps, and what it takes for granted. This module puts the
-given values into those, adds the steps that the values bring (a symmetry that makes an unknown 0), renames symbols that
-clash with the user's own, and abbreviates long formulas. It returns `Step`s and `Prose`, which are tuples of words and
-formulas, and prints nothing itself.
+The command `derive show` and the generated theorems print a model's title, its steps, and what it takes for granted.
+This module puts the given values into those, adds the steps that the values bring (a symmetry that makes an unknown 0),
+renames symbols that clash with the user's own, and abbreviates long formulas. It returns `Step`s and `Prose`, which are
+tuples of words and formulas, and prints nothing itself.
 
-A handover is a region of the parameters in which another system of equations answers in place of the model's own, as
-for a vanishing penalty. The steps of that system are shown too.
+A handover is a region of the parameters in which another system of equations gives the answer. As a ridge penalty falls
+to 0 with fewer samples than features, for example, the answer is that of the interpolating fit of least norm. The steps
+of that system are shown too.
 """
 
 from collections.abc import Collection, Mapping
@@ -26,6 +27,7 @@ from derive.model.symmetry import holding_at, reduce_by
 
 def in_the_limit(handover: Handover) -> str:
     """The clause that says how a handover's system stands for the limit of a vanishing penalty."""
+    # The output q is the mean square of the weights.
     runs_off = handover.system is not None and handover.system.outputs.get("q") is sp.oo
     if runs_off:
         return (
@@ -47,7 +49,7 @@ def title_at(model: Model, values: Mapping[Symbol, Expr]) -> Prose:
 
 
 def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
-    """The model's steps, and then those of any system that answers in place of one of its phases."""
+    """The steps of the model's derivation at these values, followed by those of each handover that replaces a phase."""
     model = model_for(model, {symbol.name: value for symbol, value in values.items()})
     steps = _own_steps(model, values)
     for phase in model.phases:
@@ -62,7 +64,7 @@ def steps_at(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
 
 
 def _own_steps(model: Model, values: Mapping[Symbol, Expr]) -> tuple[Step, ...]:
-    """The steps with the values put in, and then the smaller system of any symmetry that they bring."""
+    """One model's steps with the values put in. If a symmetry then makes an unknown 0, a last step says so."""
     steps = [replace(step, formulas=tuple(_at(formula, values) for formula in step.formulas)) for step in model.steps]
     holding = holding_at(model, {symbol.name: value for symbol, value in values.items()})
     if holding:
@@ -110,9 +112,15 @@ def _joined(phrases: list[Prose], separator: str) -> Prose:
 
 
 def provisos(model: Model, values: Mapping[Symbol, Expr], asked: Model | None = None) -> Prose:
-    """What the equations and phases take for granted, as a list to follow "for". It may be empty.
+    """The assumptions behind the equations and phases, as a list that can follow the word "for". It may be empty.
 
-    A system that answers in place of the model `asked` about holds away from that model's closed ends.
+    The list first excludes the endpoints at which the model needs another derivation (`ends.pending`), as in "for λ ≠
+    0". The conditions on the signs of formulas follow. If `model.doubt` says that phases may be missing, the list
+    assumes that a root exists. A model with no finite problem behind it (`experiment`) states its unknowns' domains
+    too.
+
+    `asked` is the model that the user asked about, if `model` is a system that stands in for it. If `model` has no
+    endpoints of its own, those of `asked` are excluded.
     """
     ends = model.ends
     if ends is None and asked is not None:
@@ -135,9 +143,10 @@ def provisos(model: Model, values: Mapping[Symbol, Expr], asked: Model | None = 
 
 
 def told_apart(model: Model, further: Collection[Symbol] = ()) -> dict[Symbol, Symbol]:
-    """Other names for the symbols of the derivation, and any `further` ones, where the user has declared the same.
+    """New names for the derivation's symbols that clash with the user's own names. Each gets a tilde.
 
-    A derivative such as M′ gives way together with its function M.
+    `further` has more symbols to check, besides those in the steps. If the user has declared M, then the derivation's
+    M′ is renamed as well as its M.
     """
     declared = {name for name, symbol in model.symbols.items() if isinstance(symbol, Declared)}
     typed_outputs = {name for name, _ in model.typed.formulas if name in model.outputs}

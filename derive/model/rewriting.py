@@ -4,12 +4,16 @@ A `Model` is immutable, so the solvers and the printers ask here for the variant
 
 - with symbols replaced (`with_values`, `reparametrized`);
 - for one phase, which is a region of the parameters where the answer has one form (`in_phase`, `without_phases`);
-- for the test that decides a handover, a region where another system answers in its place (`margin_model`);
-- derived afresh with some values typed in (`model_at`, `model_for`).
+- for testing whether a point lies in a "handover", a region where another system of equations gives the answer, as
+  where the fit interpolates the data (`margin_model`);
+- derived again from its file, with numbers in place of some parameters (`model_at`, `model_for`).
 
-The last is needed because a derivation in symbols holds only for general values. It may fail at a closed end of a
-parameter's domain, such as λ = 0, or where a requirement of a phase boundary is not positive. Some variants are cached,
-because models are compared by identity.
+The last is needed because a derivation in symbols makes assumptions about the parameters. It takes λ in [0, ∞) to be
+positive, so it may fail at λ = 0, where the optimum need not be unique. Such an endpoint is called a closed end. The
+derivation of a threshold between phases (a "boundary", which is itself a model) may also assume that some formulas are
+positive. Those are its `requirements`.
+
+Some variants are cached, because models are compared by identity.
 """
 
 from __future__ import annotations
@@ -52,7 +56,11 @@ def with_values(model: Model, values: Mapping[Expr, Expr]) -> Model:
 
 
 def reparametrized(model: Model, values: Mapping[Expr, Expr], parameters: tuple[Variable, ...]) -> Model:
-    """A boundary's model with some of its parameters replaced by formulas in `parameters`."""
+    """The model of a threshold, with some of its parameters replaced by formulas in the new `parameters`.
+
+    For example, a threshold for features with the identity covariance serves other covariances too, once the signal's
+    strength is replaced by that of the whitened signal.
+    """
     used = set().union(*(values.get(p.symbol, p.symbol).free_symbols for p in model.parameters))
     phases = []
     for phase in model.phases:
@@ -88,9 +96,10 @@ def _keeps(symmetry: Symmetry, values: Mapping[Expr, Expr]) -> bool:
 
 
 def with_typed(base: Model, terms: Mapping[str, Term], conditions: tuple[Term, ...]) -> Model:
-    """The model with the `terms` that some outputs were typed as, and the `conditions` that must exist at a solution.
+    """The model with the user's unsimplified formulas attached, so that solvers can check that they have values.
 
-    An output that is undefined in this model gets no term.
+    `terms` has such a formula for some of the outputs, and `conditions` has further formulas that must have a value at
+    a solution. An output that is undefined in this model gets no term.
     """
     typed = {(name, base.outputs[name]): term for name, term in terms.items() if base.outputs[name] is not sp.nan}
     return replace(base, typed=Typed(typed, conditions))
@@ -112,15 +121,16 @@ def in_phase(model: Model, phase: Phase | None) -> Model:
 
 @lru_cache(maxsize=64)
 def without_phases(model: Model) -> Model:
-    """The equations alone, whose root is then the only sign that they hold."""
+    """The model with no phases or handovers. Only finding a root can then show that its equations apply at a point."""
     return replace(model, phases=(), boundaries={}, handovers=())
 
 
 @lru_cache(maxsize=64)
 def margin_model(handover: Handover) -> Model:
-    """A handover's system with one output, its margin: the formula that is positive where that system answers.
+    """The model that tests whether a point lies in a handover's region.
 
-    The margin may have either sign here. It is undefined in a closed-form phase.
+    It is the handover's system with one output, the `margin`, which is positive exactly in that region. The system
+    itself requires a positive margin, but here either sign is allowed. In a closed-form phase the margin is undefined.
     """
     system = handover.system
     assert system is not None
@@ -140,7 +150,7 @@ def margin_model(handover: Handover) -> Model:
 
 
 def deciding_formulas(model: Model) -> Iterator[Basic]:
-    """Every formula that has a say in the phase."""
+    """Every formula that helps to decide which phase a point is in: the phases' conditions and their thresholds."""
     yield from (phase.condition for phase in model.phases)
     for boundary in model.boundaries.values():
         yield from (*boundary.equations.values(), *boundary.outputs.values(), *boundary.requirements)
@@ -149,7 +159,10 @@ def deciding_formulas(model: Model) -> Iterator[Basic]:
 
 
 def deciding_the_piece(model: Model) -> Iterator[Basic]:
-    """Every formula that has a say in the phase, of the model or of a system that answers in its place."""
+    """Every formula that helps to decide which equations or closed forms apply at a point.
+
+    These are the formulas that decide the model's phase, and those that decide each handover and its own phases.
+    """
     yield from deciding_formulas(model)
     for handover in model.handovers:
         if handover.system is not None:
@@ -159,7 +172,7 @@ def deciding_the_piece(model: Model) -> Iterator[Basic]:
 
 
 def ends_at(model: Model, point: Mapping[str, Expr]) -> dict[str, Expr]:
-    """The parameters that are at a closed end where the model must be derived afresh."""
+    """The parameters that `point` puts at a closed end which needs its own derivation, with their values."""
     if model.ends is None:
         return {}
     reached = {}
@@ -171,7 +184,7 @@ def ends_at(model: Model, point: Mapping[str, Expr]) -> dict[str, Expr]:
 
 
 def model_at(model: Model, point: Mapping[str, Expr]) -> Model:
-    """The model that holds at some parameters' values: at a closed end, the one with that value typed in."""
+    """The model to use at `point`. It is `model` itself, or at a closed end the model derived again for that value."""
     values = ends_at(model, point)
     if not values or model.ends is None:
         return model
@@ -179,7 +192,10 @@ def model_at(model: Model, point: Mapping[str, Expr]) -> Model:
 
 
 def with_values_typed(model: Model, point: Mapping[str, Expr]) -> Model | None:
-    """An estimator derived afresh, with some parameters' values typed into its file; None if they have no say there."""
+    """Derive an estimator's model again from its file, with the values in `point` in place of their parameters.
+
+    The result is None if the model has no file, or if none of those parameters can change the derivation.
+    """
     if model.source is None:
         return None
     whole = model if model.ends is not None else model.source.with_ends(model)
@@ -200,10 +216,15 @@ def requirements_of(model: Model) -> list[Expr]:
 
 
 def phases_hold_at(model: Model, point: Mapping[str, Expr]) -> bool:
-    """Whether the phases that were derived for general values are all the phases at some given ones."""
+    """Whether the phases that were derived in symbols can be trusted to be complete at these values.
+
+    They cannot if the derivation recorded that some may be missing (`model.doubt`), or if the values leave a
+    threshold's requirement not shown to be positive.
+    """
     if model.doubt:
         return False
-    # The catalogue's equations hold at closed ends, but a phase may exist only there.
+    # A built-in model has a `source` but no `ends`: its equations hold at closed ends too. But a further phase may
+    # exist only there.
     is_at_an_end = any(point.get(p.name) in (p.domain.start, p.domain.end) for p in model.parameters)
     if is_at_an_end and model.ends is None and model.source is not None:
         return False
@@ -213,7 +234,11 @@ def phases_hold_at(model: Model, point: Mapping[str, Expr]) -> bool:
 
 
 def model_for(model: Model, point: Mapping[str, Expr]) -> Model:
-    """The model whose phases hold at some parameters' values, whatever the other parameters are."""
+    """The model whose phases are right at these values, whatever the parameters that `point` leaves out.
+
+    It is that of `model_at` if its phases can be trusted there. Otherwise the model is derived again with the values,
+    if that is possible.
+    """
     holding = model_at(model, point)
     if phases_hold_at(holding, point):
         return holding
@@ -224,7 +249,8 @@ def model_for(model: Model, point: Mapping[str, Expr]) -> Model:
 def is_threshold(model: Model, name: str) -> bool:
     """Whether the boundary `name` is free of the quantity that it is compared with, as δ* is of δ in δ < δ*.
 
-    A boundary that moves with that quantity is not the place of the change, and only tells which side a point is on.
+    If δ* depended on δ, the comparison would still tell which phase a point is in. But δ* would not be the value of δ
+    at which the phase changes.
     """
     boundary = model.boundaries[name]
     used = sp.Tuple(*boundary.equations.values(), *boundary.outputs.values()).free_symbols

@@ -13,15 +13,16 @@ from sympy import Expr, Symbol
 from derive.calculus.tidy import tidy
 from derive.formulas.trees import sealed
 
-# The curvature given to a multiplier. It is small, so that the penalty that it stands for is steep.
+# The curvature ε given to a Lagrange multiplier (see `curvatures`). Its size is a choice and not a derived bound: it is
+# small, so that the penalty that it stands for is steep.
 _SLIGHT = sp.Rational(1, 10**9)
 
 
 def derivative(formula: Expr, variable: Symbol) -> Expr:
     """A formula's derivative away from its kinks and jumps.
 
-    A step is written as a `Piecewise`, of which the back ends give no derivative on the kink itself. Irrational
-    constants are `sealed`, so that SymPy does not decide their signs in floating point.
+    A step is written as a `Piecewise`, so that compiled interval code refuses to differentiate it on the kink itself.
+    Irrational constants are `sealed`, so that SymPy does not decide their signs in floating point.
     """
     slope = sealed(formula, sparing_plain=True).diff(variable)
     slope = slope.replace(sp.Heaviside, lambda x, *_: sp.Piecewise((1, sealed(x) > 0), (0, True)))
@@ -37,9 +38,12 @@ def curvatures(slopes: Mapping[Symbol, Expr], falling: Sequence[Symbol], rising:
 
     `slopes` is the gradient. The objective is minimised over the unknowns in `falling`, and maximised over `rising`.
 
-    The formulas are the leading minors of the Hessian, with the maximisers first. Papers often maximise over a
-    multiplier, in which the objective is not curved at all. It is given a slight curvature, which turns its constraint
-    into a steep penalty: what is a minimum with that is also one on the constraint.
+    Order the Hessian with the r maximisers first, and let H_k be its leading k × k block. The formulas are (-1)^min(k,
+    r)·det H_k. For min over x of max over y of f, they are -f_yy and f_xy² - f_xx·f_yy.
+
+    Papers often maximise over a Lagrange multiplier y, in a term y·g(x) that has no curvature in y. It is tested as if
+    the term were y·g(x) - ε·y²/2, whose maximum over y is the steep penalty g(x)²/(2ε). A point that passes the test
+    with that penalty is also a local minimum under the constraint g(x) = 0.
     """
     order = [*rising, *falling]
     hessian = sp.Matrix([[derivative(slopes[a], b) for b in order] for a in order])

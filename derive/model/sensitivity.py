@@ -4,10 +4,13 @@ If the unknowns x solve F(x, θ) = 0, then their slopes x′ in a parameter θ s
 function theorem. `total_derivative` uses that to differentiate an output along the root.
 
 The searches for a best value or a target use the rest. `stationary_in` and `reaching` each give a larger model, in
-which some parameters have become unknowns and the aim has become their equations. Its root can then be found to any
-digits and certified, like that of any other model.
+which some parameters have become unknowns and the aim has become their equations. To find the best penalty λ for the
+error e, for example, `stationary_in` solves F = 0, ∂F/∂x·x′ + ∂F/∂λ = 0 and ∂e/∂x·x′ + ∂e/∂λ = 0 together for x, x′ and
+λ. Such a root can then be found to any digits and certified, like that of any other model.
 
-An explicit unknown is one whose own equation gives it in terms of the others. The rest are sought.
+An explicit unknown is one whose own equation gives it in terms of the others. The rest are "sought": a solver must
+search for them. A model's `typed` formulas are the user's own, unsimplified, and the solvers check that they have
+values at a root.
 """
 
 from collections.abc import Mapping, Sequence
@@ -107,7 +110,8 @@ def stationary_in(model: Model, free: tuple[Variable, ...], output: str) -> Mode
     extended = model
     for parameter in reversed(free):
         extended = _with_slopes(extended, model, parameter, output)
-    # The derivatives say nothing about a kink or a jump, so the root is required to be on none.
+    # The derivatives say nothing about a kink or a jump, so the root is required to be on none. The term
+    # smooth(formula, *symbols) has a value only where the formula has no kink or jump in those symbols.
     sides = [side for stated in typed_equations(model).values() for side in stated.args]
     moving = [symbol(variable.name) for variable in (*free, *model.unknowns)]
     smooth = (Term("smooth", term, *moving) for term in (*sides, typed_outputs(model)[output]))
@@ -115,9 +119,9 @@ def stationary_in(model: Model, free: tuple[Variable, ...], output: str) -> Mode
 
 
 def _with_slopes(extended: Model, model: Model, parameter: Variable, output: str) -> Model:
-    """The model `extended` with one more parameter set free, at which the output is stationary.
+    """Make one more parameter an unknown of `extended`, with the equation that the output's derivative in it is 0.
 
-    `model` is the original. `extended` is that itself, or has other parameters set free already.
+    `model` is the original. `extended` is that itself, or has other parameters as unknowns already.
     """
     slopes = {unknown.symbol: sp.Symbol(slope_name(unknown, parameter), real=True) for unknown in model.unknowns}
 
@@ -145,7 +149,10 @@ def _with_slopes(extended: Model, model: Model, parameter: Variable, output: str
 
 
 def reaching(model: Model, free: Sequence[Variable], targets: Mapping[str, Expr]) -> Model:
-    """The model with some parameters as further unknowns, at which as many outputs equal their targets."""
+    """The model in which the `free` parameters are solved for, so that each output in `targets` equals its target.
+
+    For example, it finds the sample size at which the error is 0.1. There must be as many targets as free parameters.
+    """
     for parameter, (output, target) in reversed(list(zip(free, targets.items(), strict=True))):
         condition = equation(model.outputs[output], target)
         as_typed = Term("==", typed_outputs(model)[output], term_of(target))
@@ -162,7 +169,11 @@ def reaching(model: Model, free: Sequence[Variable], targets: Mapping[str, Expr]
 
 
 def with_unknown(model: Model, free: Variable, condition: sp.Eq) -> Model:
-    """The model with a parameter as its first unknown and output, which the condition fixes."""
+    """The model in which the parameter `free` is solved for, from the further equation `condition`.
+
+    That parameter becomes the first unknown and the first output. The root is not known to be unique, and is sought
+    only near a given guess.
+    """
     return Model(
         model.name,
         model.title,

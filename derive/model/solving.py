@@ -30,10 +30,13 @@ class Symmetry:
 
 @dataclass(frozen=True)
 class Continuation:
-    """A path along which to follow the root from an easy point to any other, without leaving the region that has one.
+    """A path of parameter values along which a solver follows the root, from an easy point to the wanted one.
+
+    The path must stay in the region where a root exists. If too few samples leave no solution, for example, it starts
+    with extra samples, moves the other parameters, and lowers the sample size last.
 
     Attributes:
-        start: Some parameters' values at the easy point, as formulas in the destination's parameters.
+        start: Some parameters' values at the easy point, as formulas in their values at the wanted point.
         last: The parameter to move after all the others.
         exists: Whether there is such a path. If not, only a root next to a given guess is wanted.
         is_guess_close: Whether that guess needs only refining.
@@ -46,11 +49,14 @@ class Continuation:
 
 
 class OutputMethod(Protocol):
-    """How the outputs are found where no one system of scalar equations gives them, as for K classes."""
+    """A method that finds a model's outputs when no single system of scalar equations gives them.
+
+    Classification into K classes is an example, because its unknowns are matrices.
+    """
 
     @property
     def why(self) -> str:
-        """What stands in the way of such a system."""
+        """The reason why no such system gives the outputs, for messages."""
 
     @property
     def is_explicit(self) -> bool:

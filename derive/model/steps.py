@@ -1,4 +1,4 @@
-"""The steps of a derivation, which a model carries so that `derive show` can print how it was reached."""
+"""The steps of a derivation, which a model carries so that the command `derive show` can print how it was reached."""
 
 from dataclasses import dataclass
 

@@ -2,7 +2,8 @@
 
 A model lists its symmetries, each a special value of a parameter with the unknown that it makes 0. At such a value the
 solvers drop that unknown and its equation. No numerical method could find the zero: with equal classes the objective
-can be flat in the intercept to hundreds of digits, and no enclosure of 0 has a correct significant digit.
+can be flat in the intercept to hundreds of digits, and an interval round 0, however narrow, never shows that the value
+is exactly 0.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -16,7 +17,7 @@ from derive.model.rewriting import with_values
 
 
 def holding_at(model: Model, values: Mapping[str, Expr]) -> tuple[Symmetry, ...]:
-    """The symmetries that some parameters' values bring."""
+    """The model's symmetries whose parameter has its special value among these `values`."""
     return tuple(symmetry for symmetry in model.symmetries if values.get(symmetry.parameter.name) == symmetry.value)
 
 

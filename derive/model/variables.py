@@ -10,8 +10,9 @@ from sympy import Expr, Symbol
 class Variable:
     """A parameter or an unknown.
 
-    An unknown on the whole real line is solved for as origin + scale·x, so that x stays of ordinary size. Both may
-    depend on the parameters and on earlier unknowns.
+    An unknown on the whole real line is solved for as origin + scale·x, so that x stays of ordinary size. If an
+    intercept differs from 1 by about the norm s of the weights, for example, its origin is 1 and its scale is s. Both
+    may depend on the parameters and on earlier unknowns.
 
     Attributes:
         symbol: What stands for the variable in formulas.

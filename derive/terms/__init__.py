@@ -1,1 +1,4 @@
-"""Formulas as plain trees, with exact algebra and ball arithmetic. Nothing here uses SymPy."""
+"""Formulas as plain trees (`Term`), with exact algebra and with interval arithmetic that bounds its own errors.
+
+The proof checker is built on this package, so nothing here uses SymPy.
+"""

@@ -1,14 +1,14 @@
 """Exact simplification of a `Term` (a formula's tree), for the proof checker, which uses no SymPy.
 
 `simplify` rebuilds a term from the leaves up with `add`, `multiply`, `power`, `call`, `holds` and `connect`, each of
-which takes simplified terms and returns one. Every rule keeps a term's value wherever the term exists, and may give it
-one elsewhere: x/x becomes 1. `derive.terms.existence` keeps track of what is lost in that way. `NAN` is a value that
-exists nowhere.
+which takes simplified terms and returns one. A term "exists" where it has a real value. Every rule keeps that value,
+but may give the term one elsewhere too: x/x becomes 1, even at x = 0. `derive.terms.existence` keeps track of what is
+lost in that way. `NAN` is a value that exists nowhere.
 
 - A simplified sum or product has its like terms collected, in a fixed order with the number first. The rational factor
-  of a term is called its weight.
+  of a term is called its weight: 3/2 is the weight of 3xy/2.
 - A simplified comparison is the term `holds(gap)`, where the gap is left - right. It says that the sign of the gap is
-  in the term's `value`, a subset of {-1, 0, 1}.
+  in the term's `value`, a subset of {-1, 0, 1}. For example, y ≥ 1 is `holds(y - 1)` with the value {0, 1}.
 - The term `signed(symbol)` is a symbol that is known to take only the signs in the term's `value`.
 
 `signs(x)` is the set of signs that x may have, so the test of subsets `signs(x) <= NONNEGATIVE` proves that x ≥ 0.
@@ -35,9 +35,9 @@ _MOST_BITS = 400_000  # of a power of a rational number
 _MOST_FACTORIAL = 50_000
 _MOST_HALF_GAMMA = 100  # the size of a half-integer argument of Γ
 _MOST_FACTORED_BITS = 4000  # of a whole number whose small prime factors are sought
-_SMALL_PRIME_BITS = 15
+_SMALL_PRIME_BITS = 15  # prime factors are sought up to about this size
 _MOST_COMPARED = 30  # the arguments of a max or a min, which are compared in pairs
-_MOST_FLOORED = 10**99
+_MOST_FLOORED = 10**99  # the size of an irrational constant whose floor is worked out
 _FLOOR_BITS = 400  # enough for every digit of such a number
 
 # sin(k π/12), for the k at which it has a short form.
@@ -213,7 +213,11 @@ def power(base: Term, exponent: Term) -> Term:
 
 
 def looks_negative(term: Term) -> bool:
-    """Whether a term's last summand has a negative weight, as it has for exactly one of x and -x unless x is 0."""
+    """Whether the last summand of a term has a negative weight.
+
+    This is true of exactly one of x and -x, unless x is 0. So it picks one standard form for the pair, and says nothing
+    about the sign of the value.
+    """
     weight, _ = split(parts("add", term)[-1])
     return weight < 0
 
@@ -248,7 +252,7 @@ def _gamma(x: Fraction) -> Term | None:
 
 
 def _floor(constant: Term) -> Term | None:
-    """The floor of a constant, if it is rational or Arb can tell; otherwise None."""
+    """The floor of a constant, if it is rational or interval arithmetic (Arb) can tell; otherwise None."""
     if constant.op == "number":
         return number(math.floor(constant.value))
     ball = enclose_to(constant, _FLOOR_BITS, 1024)
@@ -399,7 +403,7 @@ def _count(op: str, arguments: list[Term]) -> Term:
 
 
 def apply(term: Term, arguments: list[Term]) -> Term:
-    """A term's own operation on other arguments, which are simplified. The result is simplified too."""
+    """Apply the outermost operation of `term` to new `arguments`, which are simplified, and simplify the result."""
     op = term.op
     match op:
         case "add":
@@ -422,7 +426,7 @@ def apply(term: Term, arguments: list[Term]) -> Term:
                 return otherwise
             if test is TRUE or chosen is otherwise:
                 return chosen
-        case "given":  # a value; the other arguments say only where it exists
+        case "given":  # given(value, *sources) equals its value; the sources only limit where it exists
             return arguments[0]
         case "signed" if arguments[0].op != "symbol":  # the symbol has been given a value
             return arguments[0]

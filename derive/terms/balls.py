@@ -1,8 +1,9 @@
 """Each operation of a formula in Arb's ball arithmetic, on which every proof rests.
 
-A ball is a midpoint with a radius. A result contains the true value for every point of its arguments' balls, and is
-nan where that value may not exist. `OPERATIONS` serves the compiler's programs, and `enclose` evaluates a `Term` (a
-formula's tree) directly. The sets of signs that the rest of `derive.terms` speaks of are defined here too.
+Arb is a library for rigorous numerics. Its numbers are balls: intervals that are stored as a midpoint and a radius. A
+result contains the true value for every point of its arguments' balls, and is nan where that value may not exist.
+`OPERATIONS` serves the compiler's programs, and `enclose` evaluates a `Term` (a formula's tree) directly. The sets of
+signs that the rest of `derive.terms` speaks of are defined here too.
 
 A comparison of balls is true only if it holds for all their points, so `not x > 0` is never read as `x <= 0`.
 
@@ -37,6 +38,7 @@ ANY = frozenset([-1, 0, 1])
 ALLOWED = {"<": NEGATIVE, "<=": NONPOSITIVE, "==": NULL, "!=": NONZERO, ">=": NONNEGATIVE, ">": POSITIVE}
 """The signs of left - right for which a comparison holds."""
 
+# These three are tuned values. They affect the speed and the width of a result, but never its truth.
 _WIDE = arb(2) ** -10  # above this radius, an increasing function is enclosed from the ball's two ends
 _FAR_TAIL = 1000  # beyond this argument, erfc is enclosed by the mean value theorem
 _EXTRA_BITS = (32, 1024, 2**13, 2**17)  # what `enclose_to` adds to the precision, on each attempt
@@ -49,7 +51,7 @@ def _number(value: Fraction) -> arb:
 
 
 def _square(x: arb) -> arb:
-    """The square of a ball. Round 0, x*x would treat the two factors as unrelated, and so reach below zero."""
+    """The square of a ball. If it contains 0, x*x would treat the two factors as unrelated, and reach below 0."""
     if x > 0 or x < 0 or not x.is_finite():
         return x * x
     top = x.abs_upper()
@@ -108,7 +110,11 @@ def _phi(x: arb) -> arb:
 
 
 def _erfc(x: arb) -> arb:
-    """The complementary error function. Far out, Arb's own bounds the slope too loosely, which can swamp the value."""
+    """The complementary error function.
+
+    For a large argument Arb's own version bounds the slope so loosely that the radius can swamp the value. There the
+    mean value theorem is used: erfc(x) = erfc(m) - (x - m)·2·exp(-t²)/√π, for the midpoint m and some t in the ball.
+    """
     if not (x > _FAR_TAIL and x.is_finite()):
         return x.erfc()
     middle = x.mid()
@@ -157,7 +163,12 @@ def _moment(x: arb, order: arb, previous: arb, before: arb) -> arb:
 
 
 def _sinc_derivative(x: arb, order: arb) -> arb:
-    """The n-th derivative of sin(x)/x: Re(i^n ∫₀¹ t^n exp(itx) dt), whose own slope is at most 1/(n + 2) in size."""
+    """The derivative of sin(x)/x of the order n.
+
+    It equals Re(i^n ∫₀¹ t^n exp(itx) dt), and that integral is the hypergeometric function ₁F₁(n + 1; n + 2; ix)/(n +
+    1). It is evaluated at the ball's midpoint. The next derivative is at most 1/(n + 2) in size, so the radius divided
+    by n + 2 covers the rest of the ball.
+    """
     integral = acb(0, x.mid()).hypgeom_1f1(order + 1, order + 2) / (order + 1)
     return (acb(0, 1) ** int(order.unique_fmpz()) * integral).real + arb(0, x.rad()) / (order + 2)
 
@@ -205,7 +216,8 @@ def signs_of_ball(ball: arb, other: arb | int = 0) -> Signs:
 def enclose(term: Term, values: Mapping[Term, arb] = {}) -> arb:
     """A ball round a term at the working precision, given balls for its symbols.
 
-    It is nan if a symbol has no ball, or if the term holds what only a compiled program evaluates, such as an integral.
+    It is nan if a symbol has no ball, or if the term contains an operation that only a compiled program can evaluate,
+    such as an integral.
     """
     if term.op == "number":
         return _number(term.value)

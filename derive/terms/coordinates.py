@@ -2,7 +2,8 @@
 
 A positive unknown, for example, is exp(x). The solvers and the proof checker both work in x, and both take the formula
 from here. An unknown that may be any real number is origin + scale·x, where the model gives the origin and the scale;
-`cancel_scale` keeps that change of variable from costing digits.
+`cancel_scale` keeps that change of variable from costing digits. Formulas here are `Term`s, the plain trees of
+`derive.terms.term`.
 """
 
 from derive.terms.algebra import add, multiply, simplify
@@ -10,7 +11,7 @@ from derive.terms.term import INF, MINUS_INF, MINUS_ONE, ONE, ZERO, Term
 
 
 def formula_in_coordinate(lower: Term, upper: Term) -> str:
-    """The text of a bijection from the real x onto the interior of a domain with these simplified ends."""
+    """The text of a formula in x that maps the real line one-to-one onto the open interval (lower, upper)."""
     if lower is MINUS_INF and upper is INF:
         return "origin + scale*x"
     if lower is MINUS_INF:
@@ -47,10 +48,11 @@ def _linear_slope(term: Term, name: Term) -> Term | None:
 
 
 def cancel_scale(term: Term, unknown: Term, origin: Term, scaled: Term) -> Term:
-    """The term with unknown = origin + scaled put into the arguments of Φ and of the truncated moments T.
+    """Put unknown = origin + scaled into the arguments of the normal functions Φ and T(k, a) = E max(0, G + a)^k.
 
-    An argument a that is linear in the unknown becomes a(origin) + slope·scaled, in which the scale cancels exactly.
-    Otherwise (1 - bias)/q0 would first round a bias of 1 + 1e-9 and then magnify the rounding.
+    `scaled` is scale·x. An argument a that is linear in the unknown becomes a(origin) + slope·scaled, and the scale can
+    then cancel exactly. For example, with bias = 1 + s·x the argument (1 - bias)/s becomes -x. Otherwise, at s = 1e-9,
+    the bias would be rounded first and the division would magnify that error a billion times.
     """
 
     def rewritten(node: Term) -> Term:

@@ -1,7 +1,8 @@
 """The condition for a `Term` (a formula's tree) to exist: no division by 0, no root of a negative number, and so on.
 
-Simplifying turns x/x into 1, so the condition is read off the term as it was typed. The proof checker accepts a claim
-only where this condition is proved too. The condition is an `and` or an `or` of two kinds of leaf:
+For example, sqrt(x)/y exists where x ≥ 0 and y ≠ 0. Simplifying turns x/x into 1, so the condition is read off the
+formula as the user wrote it. The proof checker accepts a claim only where this condition is proved too. The condition
+is an `and` or an `or` of two kinds of leaf:
 
 - `holds(gap, signs)`, a comparison, which says that the term `gap` has one of those signs;
 - `finite(x)`, which says that x has a finite value. That can be shown but never refuted, and the same goes for a
@@ -9,7 +10,8 @@ only where this condition is proved too. The condition is an `and` or an `or` of
 
 Three operations serve only to put conditions into a term:
 
-- `given(value, *sources)` is a derived value, which exists only where the typed formulas behind it do;
+- `given(value, *sources)` is a value that was worked out from the user's formulas `sources`, and exists only where they
+  do. The mean E[x·G²/x] of a standard normal G has the value 1, but still needs x ≠ 0;
 - `finite(x)` exists where x is finite;
 - `smooth(x, *symbols)` exists where x exists, with no kink or jump, for all nearby values of those symbols.
 
@@ -28,7 +30,7 @@ from derive.terms.term import FALSE, INF, MINUS_INF, NAN, RELATIONS, TRUE, UNKNO
 
 
 def unrefutable(condition: Term) -> Term:
-    """A condition that is proved where this one is, but is never refuted. It serves for what is merely sufficient."""
+    """The condition "this one or `UNKNOWN`". It can be proved but never refuted, which suits a sufficient condition."""
     return connect("or", [condition, UNKNOWN])
 
 
@@ -80,7 +82,8 @@ def leaves(condition: Term) -> list[Term]:
 class Existence:
     """The conditions for terms to exist, given the simplifier that will be used on them. `of(term)` gives one.
 
-    `unknowns` are the symbols that move when a derivative is taken, beside its own parameter.
+    `unknowns` are the symbols that a model's equations are solved for. They change with any parameter, so a derivative
+    diff(quantity, parameter) needs the quantity to exist for nearby values of the unknowns too.
     """
 
     def __init__(self, simplify: Simplifier, unknowns: Collection[Term] = ()) -> None:
@@ -96,7 +99,10 @@ class Existence:
         return connect("and", [condition, self._nearby(condition, moving)])
 
     def _nearby(self, condition: Term, moving: frozenset[Term]) -> Term:
-        """What is enough for a condition to hold nearby: each gap that moves is neither 0 nor on a jump."""
+        """A sufficient condition for `condition` to stay true when the `moving` symbols change a little.
+
+        Each comparison in those symbols must be strict, so x ≥ 0 becomes x > 0. Its gap must not be at a jump either.
+        """
         if condition.op in ("and", "or"):
             return connect(condition.op, [self._nearby(part, moving) for part in condition.args])
         if condition.op != "holds" or not condition.symbols & moving:
@@ -107,7 +113,10 @@ class Existence:
         return unrefutable(connect("and", [strictly, off_jumps]))
 
     def _off_switches(self, term: Term, moving: frozenset[Term], ops: tuple[str, ...]) -> Term:
-        """The condition that no switch of these kinds is about to flip as the symbols move, in a simplified term."""
+        """The condition that no switch among `ops` is at its switching point, if it depends on the `moving` symbols.
+
+        For abs(x - 1) that is x ≠ 1, and for max(x, y) it is x ≠ y. The term must be simplified.
+        """
         if not term.symbols & moving:
             return TRUE
         inner = [self._off_switches(argument, moving, ops) for argument in term.args]
@@ -150,7 +159,11 @@ class Existence:
         return connect("and", inner)
 
     def _of_infinities(self, term: Term, arguments: list[Term]) -> list[Term]:
-        """The conditions under which it is plain what comes of any infinity among a term's simplified arguments."""
+        """The conditions that keep an operation from meeting an undefined form such as inf - inf or 0·inf.
+
+        Simplifying deals with an argument that is exactly ±inf. An argument or a result that is infinite only at some
+        points, such as piecewise(inf, x < 0, x), is required to be finite.
+        """
         infinite = [argument for argument in arguments if may_be_infinite(argument)]
         harmless = 1 if term.op in RELATIONS else 0  # one side of a comparison may be infinite
         if term.op in ("max", "min", "and", "or", "not") or len(infinite) <= harmless:
@@ -166,7 +179,8 @@ class Existence:
         """The condition for an operation with a rule of its own, from the `inner` conditions of its arguments."""
         value = self._simplify(term)
         if term.op == "given":
-            # A derived value, which may fail where its typed sources do not. Deriving it settled what is random.
+            # The derived formula may fail where the user's sources exist, so its failure refutes nothing. Conditions
+            # on a random variable are left out, because they were checked when the mean over it was taken.
             of_value, *of_sources = inner
             needs = [part for condition in of_sources for part in parts("and", condition)]
             not_random = [part for part in needs if not part.find("random")]
@@ -193,10 +207,11 @@ class Existence:
 
 
 def _of_integral(term: Term, value: Term, inner: list[Term], arguments: list[Term]) -> Term:
-    """The condition for ∫ factor·φ(position) dz to exist, given its simplified value and arguments.
+    """The condition for ∫ factor·φ(position) dz to exist, where φ is the normal density.
 
-    The integrator sees where its integrand fails. So of the `inner` conditions that depend on z, it is enough that
-    simplifying has hidden none from it.
+    `value` and `arguments` are simplified, and `inner` has the conditions of the arguments. Those that depend on z are
+    left to the numerical integrator, which gives nan where its integrand does not exist. But it sees only the
+    simplified integrand. So if simplifying has removed such a condition, as in z/z, the answer is `UNKNOWN`.
     """
     factor, position, *_ = arguments
     z = term.args[3]  # the variable of integration

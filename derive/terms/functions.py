@@ -1,8 +1,8 @@
-"""The table of primitives: each function f of one real variable x, with all that the rest of the code knows about it.
+"""The table of elementary functions: each f of one real variable x, with all that the rest of the code knows about it.
 
-The parser, the exact algebra, the rules for signs, the SymPy functions and the compiler all read this table.
-`phi` and `Phi` are the standard normal density and distribution function, `step` is 1 for x > 0 and otherwise 0,
-and `sinc` is sin(x)/x.
+The parser, the exact algebra, the rules for signs, the SymPy functions and the compiler all read this table. `phi` and
+`Phi` are the standard normal density and distribution function, `step` is 1 for x > 0 and otherwise 0, and `sinc` is
+sin(x)/x. `hazard` is the hazard rate of the normal law.
 """
 
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Function(NamedTuple):
         shape: Hints about the graph, for quadrature and for estimates of rounding.
         bounds: A lower and an upper bound of f.
         domain: The condition for f(x) to exist; empty if it always does.
-        definition: f in other functions, for a back end that has no version of its own.
+        definition: f in other functions, for a kind of number (NumPy's, mpmath's or Arb's) that lacks f itself.
     """
 
     slope: str = ""

@@ -1,13 +1,14 @@
-"""Ties, which no numerical enclosure can settle: whether a formula is exactly 0, or keeps its sign up to a box's edges.
+"""Exact tests of whether a formula is 0, or keeps its sign right up to the edges of a box.
 
-An enclosure of 0 always holds both signs, however many digits it has. So the proof checker turns to exact algebra for a
-claim such as `error <= 1/2` at a point where the two sides are equal. A `Term` (a formula's tree) is multiplied out
-into a sum of monomials, with each function in one standard spelling (`expand`), and its denominators are cleared
-(`_numerator`). If nothing is left, the term is 0. If something is left, nothing follows: these tests can fail to prove
-an identity, but never prove a false one.
+Interval arithmetic (Arb's) can never show that a value is exactly 0: an interval round 0 contains both signs, however
+many digits it has. So the proof checker turns to exact algebra for a claim such as `error <= 1/2` at a point where the
+two sides are equal. A `Term` (a formula's tree) is multiplied out into a sum of monomials, with each function in one
+standard spelling (`expand`), and its denominators are cleared (`_numerator`). For example, Φ(-x) is spelled 1 - Φ(x),
+so nothing is left of Φ(x) + Φ(-x) - 1. If nothing is left, the term is 0. If something is left, nothing follows: these
+tests can fail to prove an identity, but never prove a false one.
 
 "Simplified" means as `derive.terms.algebra` leaves a term. Sets of signs are subsets of {-1, 0, 1}, and a box gives
-each symbol a lower and an upper end.
+each symbol an interval. φ and Φ are the standard normal density and distribution function.
 """
 
 import math
@@ -36,7 +37,7 @@ _MOST_SIZE = 20_000  # the nodes of a term that is tested for 0
 _SMALL_SIZE = 150  # the nodes of a term whose signs on a box are sought
 _POLYNOMIAL_POWERS = range(99)  # in factoring, any other power counts as a variable of its own
 
-_SAMPLE_BITS = 128
+_SAMPLE_BITS = 128  # the precision of the quick numerical test that a term is not 0
 
 # The functions that are written in other ones, so that more can cancel.
 _DEFINITIONS = {
@@ -91,9 +92,11 @@ def _opened(monomial: Term) -> Term:
 
 
 def _integral(factor: Term, position: Term, scale: Term, z: Term, lower: Term, upper: Term) -> Term:
-    """∫ factor·φ(position) dz as a sum of constants times "formal integrals" of monomials, which are never evaluated.
+    """Write ∫ factor·φ(position) dz as a sum of constants times "formal integrals" of monomials.
 
-    It is written as the mean of itself and its mirror image under z → -z, so that an odd integrand cancels.
+    A formal integral is only a label, so that equal ones can cancel, and is never evaluated. The integral is first
+    written as the mean of itself and its mirror image under z → -z. In that way an odd integrand cancels, as in ∫
+    z·φ(z) dz over the whole line.
     """
     half = multiply(HALF, factor, call("phi", position))
     is_z_reused = any(inner.args[3] is z for inner in half.find("integral"))  # as a nested integral's variable
@@ -187,7 +190,10 @@ def _next_denominator(total: Term) -> Term | None:
 
 
 def _numerator(term: Term) -> tuple[Term, Term]:
-    """The term times a factor that clears every sum from its denominators, expanded; and that factor, never 0."""
+    """Clear the sums from a term's denominators. Return the expanded numerator, and the multiplier, which is never 0.
+
+    For 1/(1 + x) - 1 these are -x and 1 + x.
+    """
     total = expand(term)
     factor = ONE
     for _ in range(_MOST_DENOMINATORS):
@@ -200,7 +206,11 @@ def _numerator(term: Term) -> tuple[Term, Term]:
 
 
 def _is_nonzero_at_sample(term: Term) -> bool:
-    """Whether a term is proved not to be 0 at one arbitrary point, at which each symbol has a sign that it may have."""
+    """Whether a term is proved not to be 0 at one arbitrary point.
+
+    Each symbol gets a sign that it may have, and a size between 1000/2719 and 2000/2719 that comes from its hash. The
+    numbers mean nothing. They only make it unlikely that the point is a zero by accident.
+    """
     sides = {node.args[0]: max(node.value) or -1 for node in term.find("signed")}
     sample = {name: arb(sides.get(name, 1) * (1000 + name.key % 1000)) / 2719 for name in term.symbols}
     return bool(at_precision(_SAMPLE_BITS, lambda: enclose(term, sample)) != 0)
@@ -233,7 +243,7 @@ def sign_of(constant: Term, most_bits: int = 2**17) -> int | None:
 
 
 def truth(condition: Term, leaf: Callable[[Term], bool | None]) -> bool | None:
-    """Whether a simplified condition holds, given a judge of the leaves under its `and` and `or`. None is unknown."""
+    """Whether a simplified condition holds, or None if that is unknown. `leaf` decides each single comparison."""
     if condition.op not in ("and", "or"):
         if condition.args:
             return leaf(condition)
@@ -298,7 +308,11 @@ def _from_polynomial(polynomial: fmpq_mpoly, variables: list[Term]) -> Term:
 
 @lru_cache(maxsize=4096)
 def factored(term: Term) -> Term:
-    """A product with a simplified term's sign, whose factors are polynomials in its calls, roots and symbols."""
+    """A product that has the same sign as a simplified term, though perhaps not the same value.
+
+    Its factors are polynomials in the term's symbols, function calls and roots. For x·exp(y) - x they are x and exp(y)
+    - 1. A term that is too large to multiply out is returned as it is.
+    """
     try:
         numerator, cleared = _numerator(term)
     except _CannotExpand:
@@ -333,7 +347,9 @@ def _point_between(name: Term, lower: Term, upper: Term) -> Term:
 def signs_on(term: Term, box: Mapping[Term, tuple[Term, Term]]) -> Signs:
     """The signs that a simplified term can take on a box, where it exists. 0 is never ruled out.
 
-    This serves for a term that is 0 on an edge of the box, such as x·(1 - x) on [0, 1], which is never negative.
+    This serves for a term that is 0 on an edge of the box, such as x·(1 - x) on [0, 1], which is never negative. Each
+    symbol is written as (lower + upper·u)/(1 + u) for a new symbol u > 0. The example becomes u/(1 + u)², whose sign is
+    plain.
     """
     if not is_continuous(term):
         return ANY

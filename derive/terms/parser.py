@@ -1,4 +1,4 @@
-"""Typed text to a `Term` (a formula's tree). Nothing typed is ever executed, and nothing is simplified.
+"""Reads the text of a formula into a `Term` (a formula's tree). The text is never executed, and nothing is simplified.
 
 Formulas in model files, in claims and in certificates are all read here, by recursive descent on this grammar:
 
@@ -10,6 +10,9 @@ Formulas in model files, in claims and in certificates are all read here, by rec
 
 So a product may omit its `*`, as in 2x, but not where that has two readings, as in a/2x. Text that cannot be read
 raises an `InputError` that says what to write instead.
+
+In this module a "sign" is any token that is neither a number nor a name: an operator, a comparison, a bracket or a
+comma.
 """
 
 from collections.abc import Mapping, Sequence
@@ -54,7 +57,7 @@ _PLACEHOLDERS = {name: symbol(f"<{name}>") for name in "xy"}
 def parse_chain(
     text: str, symbols: Mapping[str, Term], operators: Operators, signs: Sequence[str] = (*COMPARISONS, "=")
 ) -> tuple[list[Term], list[str]]:
-    """Formulas with comparisons between them, as in `a < b <= c`: the formulas and the signs, with `=` as `==`.
+    """Read a chain such as `a < b <= c`. Return its formulas and the comparisons between them, with `=` as `==`.
 
     A name in `symbols` wins over a function or a constant of that name.
     """
@@ -136,7 +139,7 @@ def _call(name: str, arguments: list[Term]) -> Term:
 
 
 class _Parser:
-    """The state of reading one text. Each rule of the grammar is a method, which passes the tokens that it reads."""
+    """The state of reading one text. Each rule of the grammar is a method, which consumes its tokens."""
 
     def __init__(self, text: str, symbols: Mapping[str, Term], operators: Operators) -> None:
         self._text = text
@@ -155,7 +158,7 @@ class _Parser:
         return formulas, links
 
     def _links(self, signs: Sequence[str]) -> tuple[list[Term], list[str]]:
-        """Formulas for as long as one of these signs links them, and the signs that did."""
+        """Read formulas for as long as one of these signs joins them. Return the formulas and those signs."""
         formulas = [self._sum()]
         links = []
         while sign := self._take(*signs):
@@ -168,7 +171,7 @@ class _Parser:
         return self._tokens[self._position]
 
     def _take(self, *signs: str) -> str | None:
-        """The next token, which is passed, if it is one of these signs; otherwise None."""
+        """Consume and return the next token if it is one of these signs. Otherwise return None."""
         token = self._next
         if token.kind != "sign" or token.text not in signs:
             return None

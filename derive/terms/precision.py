@@ -2,7 +2,8 @@
 
 Arb is the library of ball arithmetic behind every proof. A ball is a midpoint with a radius that bounds the error, and
 the precision is the number of bits in the midpoint. All code sets it through `working_precision` or `at_precision`.
-Our own threads take turns at it. Any other thread that changes it makes balls wide, never wrong, and is noticed.
+These take a lock, so that two threads never need different precisions at once. A thread of another library may still
+change the setting. That can make a ball too wide, but never wrong, and `check_precision` notices it.
 """
 
 import math
@@ -17,7 +18,7 @@ from flint import arb, ctx
 _Result = TypeVar("_Result")
 
 _TURN = threading.RLock()
-_RETRIES = 200
+_RETRIES = 200  # an arbitrary limit on how often `at_precision` starts again after such a change
 _MOST_MAGNITUDE = 10**18  # Arb's exponents have no limit, but a float has
 
 # The precision that this thread has asked for, or 0 outside `working_precision`.
@@ -62,7 +63,7 @@ def at_precision(bits: int, compute: Callable[[], _Result]) -> _Result:
 
 
 def bits_for(digits: int) -> int:
-    """The bits that hold so many decimal digits: digits·log2(10), rounded up, in whole-number arithmetic."""
+    """The number of bits for so many decimal digits: digits·log2(10) rounded up, with 3.321928095 for log2(10)."""
     return (digits * 3_321_928_095 + 10**9 - 1) // 10**9
 
 

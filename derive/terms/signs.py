@@ -1,9 +1,10 @@
-"""The signs that a `Term` (a formula's tree) can take wherever it exists, as a subset of {-1, 0, 1}.
+"""The signs that a `Term` (a formula's tree) can take wherever it has a value, as a subset of {-1, 0, 1}.
 
-The exact algebra asks before it uses a rule such as |x| = x, and the proof checker before it does any numerical work.
-The signs come from the term's structure: a sum of positive terms is positive, an even power is not negative, and so
-on. A symbol may have any sign unless it is wrapped in `signed`. A constant whose structure leaves a choice is also
-enclosed by Arb's ball arithmetic. The answer may hold a sign that never occurs, but never lacks one that does.
+The exact algebra asks for them before it uses a rule such as |x| = x, and the proof checker before it does any
+numerical work. The signs come from the term's structure: a sum of positive terms is positive, an even power is not
+negative, and so on. A symbol may have any sign unless it is wrapped in a `signed` node, whose `value` lists its signs.
+A constant whose structure does not decide, such as π - 3, is evaluated in interval arithmetic (Arb's). The answer may
+include a sign that never occurs, but never lacks one that does.
 """
 
 import math
@@ -102,6 +103,6 @@ def signs(term: Term) -> Signs:
         return POSITIVE if term.value > 0 else NEGATIVE
     found = _structural(term)
     if len(found) > 1 and not term.symbols:
-        found &= signs_of_ball(enclose_to(term, 2, _QUICK_BITS))
+        found &= signs_of_ball(enclose_to(term, 2, _QUICK_BITS))  # two correct bits are enough for a sign
         return found or ANY
     return found

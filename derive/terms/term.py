@@ -8,7 +8,8 @@ forgets where a formula does not exist. Each node has an operation `op`, which i
 - arithmetic: `add`, `multiply`, `power`, `max`, `min`, and the functions in `derive.terms.functions`;
 - conditions: the `RELATIONS`, `and`, `or`, `not`, and the choice `if(test, chosen, otherwise)`;
 - `T(k, a)`, the truncated moment E max(0, G + a)^k of a standard normal G;
-- `integral(factor, position, scale, z, lower, upper)`, which is ∫ factor·φ(position) dz for the normal density φ;
+- `integral(factor, position, scale, z, lower, upper)`, which is ∫ factor·φ(position) dz for the normal density φ. The
+  slope of `position` in z is at least 1/scale, which tells the integrator how fast the integrand decays;
 - `diff(quantity, parameter)`, a derivative.
 
 `derive.terms.algebra` and `derive.terms.existence` each explain the few further operations that they use.
@@ -28,9 +29,9 @@ RELATIONS = ("<", "<=", ">", ">=", "==", "!=")
 class Term:
     """A node of a formula: the operation `op` on `args`, or a leaf with a `value`.
 
-    Equal terms are one object, so `is` compares them. `symbols` holds the free symbols, variables and random variables.
-    `key` orders terms in the same way in every process. `size` counts the nodes as if none were shared, and `depth`
-    counts those on the longest path to a leaf.
+    Equal terms are one object, so `is` compares them. `symbols` is the set of its free symbols, variables and random
+    variables. `key` orders terms in the same way in every process. `size` counts the nodes as if none were shared, and
+    `depth` counts those on the longest path to a leaf.
     """
 
     __slots__ = ("__weakref__", "args", "depth", "key", "op", "size", "symbols", "value")

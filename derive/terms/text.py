@@ -1,7 +1,8 @@
 """A `Term` (a formula's tree) as text, with nothing simplified, for messages and stored files.
 
 A constant's text reads back as the same number. Brackets are placed by precedence: each term has a level that says how
-tightly its text binds, and is put in brackets where its place needs a higher level.
+tightly its text binds, and is put in brackets where the operation round it needs a higher level. A sum has a lower
+level than a product, so it gets brackets in (a + b)*c.
 """
 
 from decimal import Decimal
@@ -27,7 +28,7 @@ def _level(term: Term) -> int:
 
 
 def _within(term: Term, level: int) -> str:
-    """A term's text for a place that needs this level, in brackets if need be."""
+    """A term's text, in brackets if it binds less tightly than this level or would put a minus after an operator."""
     written = text_of(term)
     needs_brackets = _level(term) < level or (level > _SUM and written.startswith("-"))
     return f"({written})" if needs_brackets else written

@@ -1,8 +1,10 @@
 """The compiler's back end for complex boxes (Arb's `acb`): its table of elementary operations, the *primitives*.
 
-A proved integral bounds its quadrature error by the integrand's size on an ellipse in the complex plane, and gets that
-size by running the integrand on a box round the ellipse. A finite result also proves that the integrand is analytic on
-the box, since an operation that meets a branch cut or a pole gives nan. Functions such as |x| are left out.
+A box is a rectangle in the complex plane that is guaranteed to contain the true value. The error of Gauss-Legendre
+quadrature is bounded in terms of the integrand's largest size on an ellipse round the interval of integration. The
+rigorous integrator gets that size by running the compiled integrand on a box that covers the ellipse. A finite result
+also proves that the integrand is analytic on the box, since an operation that meets a branch cut or a pole gives nan.
+Functions that are not analytic, such as |x|, are left out.
 """
 
 import operator
@@ -56,7 +58,7 @@ _OWN: Primitives = {
     "pi": acb.pi,
     "divide": operator.truediv,
     "square": _square,
-    "clamp": lambda z: z,
+    "clamp": lambda z: z,  # on real intervals, this cuts off a negative part that is only rounding
     "sqrt": _in_right_half(acb.sqrt),
     "power": _in_right_half(operator.pow),
     "log": _log,
@@ -66,7 +68,7 @@ _OWN: Primitives = {
     "sigmoid": _sigmoid,
     "phi": lambda z: (_square(z) / -2).exp() * (2 * arb.pi()).rsqrt(),
     "Phi": lambda z: (z * -arb(2).rsqrt()).erfc() / 2,
-    # A truncated moment of the normal law, by its recurrence from the two before it.
+    # T(k, z) = E max(0, G + z)^k for a standard normal G is z·T(k - 1, z) + (k - 1)·T(k - 2, z), or zΦ + φ at k = 1.
     "moment": lambda z, order, previous, before: z * previous + (order.real - 1).max(1) * before,
 }
 PRIMITIVES = with_definitions(_OWN)

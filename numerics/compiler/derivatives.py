@@ -3,8 +3,9 @@
 A *node* is one operation of the graph. Its derivative is a further node of the same graph, so Jacobians for Newton's
 method, and Taylor coefficients for proofs, share all their common parts with the formula.
 
-Where a function jumps, its derivative holds `spike(test)`, with a test that is 0 at the jump. A spike is 0 in floats.
-On Arb's intervals it is 0 if the test cannot be 0, and otherwise nan, so that no proof differentiates across a jump.
+Where a function jumps, its derivative contains `spike(test)`, with a test that is 0 at the jump: the derivative of
+step(x - 1) is spike(x - 1). A spike stands for Dirac's delta, and is 0 in floats. On Arb's intervals it is 0 if the
+test cannot be 0, and otherwise nan, so that no proof differentiates across a jump.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,10 +23,13 @@ from numerics.support.time_limit import check_deadline
 Jets = dict[tuple[int, ...], list[Node]]
 """Partial derivatives of some nodes.
 
-A key lists the variables' indices in rising order: () has the nodes themselves.
+A key lists the variables' indices in rising order. For the variables x and y, the key () has the nodes themselves, (0,)
+has their derivatives in x, and (0, 1) has their mixed second derivatives.
 """
 
 _x = symbol("x")
+# The derivatives of the compiler's own functions. `clamp` and `counts` only mark their argument. `side` and `tail0` are
+# the step and the rest in Φ(x) = side(x) + tail0(x), whose jumps cancel and are left out.
 _OWN_SLOPES = {"log1p": "1/(1 + x)", "clamp": "1", "counts": "1", "side": "0", "tail0": "phi(x)"}
 
 
@@ -48,7 +52,10 @@ def _slope_formula(name: str, order: int) -> Term:
 
 
 def jump_test(graph: Graph, node: Node) -> Node:
-    """For a function with jumps, a node that is 0 at each jump and no larger than the distance to one."""
+    """For a function with jumps, a node that is 0 at each jump and no larger than the distance to one.
+
+    For step(x) and sign(x) it is x. For floor(x) it is sin(πx)/4, where 4 is a simple number above π.
+    """
     name, (argument,), _ = graph.operations[node]
     if name != "floor":
         return argument
@@ -112,9 +119,9 @@ def along(
 
 
 def _zero_with(graph: Graph, inner: Node, derivative: Node) -> Node:
-    """The derivative of a root or a power, made 0 on any branch where the base's derivative `inner` is the constant 0.
+    """Correct the `derivative` of a root or a power to 0 on any branch where the base's derivative `inner` is 0.
 
-    Strictly inside such a branch the root is constant too, though the chain rule may give 0/0.
+    For sqrt(max(0, x)) at x < 0, the chain rule gives 0/0, but the function is constant there.
     """
     name, arguments, _ = graph.operations[inner]
     if name == "select":
@@ -164,7 +171,7 @@ def _chain_rule(graph: Graph, node: Node, inner: list[Node]) -> Node:
         case "min":
             return graph.select(graph.subtract(a, b), db, da)
         case "select":
-            # The branches may not meet, so there is no derivative on an interval that holds the switch.
+            # The branches may not meet, so there is no derivative on an interval on which the test may be 0.
             d_test, d_if_positive, d_otherwise = inner
             jump = graph.multiply(graph.apply("spike", a), d_test)
             return graph.add(graph.select(a, d_if_positive, d_otherwise), jump)
@@ -173,12 +180,15 @@ def _chain_rule(graph: Graph, node: Node, inner: list[Node]) -> Node:
 
 
 def _of_integral(graph: Graph, integral: Node, inner: list[Node]) -> Node:
-    """The derivative under the integral sign. The limits are constants, so they add nothing."""
+    """The derivative under the integral sign. The limits are constants, so they add nothing.
+
+    A mean over a Poisson count k is stored as an integral too, with the rate λ in place of the scale. Its probabilities
+    depend on λ, so d E[body] = E[d body + body·(k/λ - 1)·dλ]. The factor k/λ - 1 is the `score`.
+    """
     body, position, scale, variable, lower, upper = graph.operations[integral].arguments
     d_body, _, d_scale, *_ = inner
     score = graph.zero
     if graph.operations[scale].name == "counts":
-        # The scale is a Poisson rate, and the logarithm of the chance of the count k has the derivative k/rate - 1.
         score = graph.subtract(graph.divide(variable, scale), graph.one)
     derivative = graph.add(d_body, graph.multiply(graph.multiply(body, score), d_scale))
     return graph.integral(derivative, position, scale, variable, lower, upper)

@@ -5,7 +5,9 @@ Each operation, or *node*, becomes one line of source. Sums and products use Pyt
 NumPy, mpmath and Arb. Besides functions such as `exp`, the table has `number` (from a fraction), `precision` (the bits
 in use), and `integrator` and `summer`, which make the function that evaluates a group of integrals or of means.
 
-The source holds only numbered variables and the names of primitives, never a user's text.
+For example, with the input `x0`, the formula sin(exp(x0)) becomes the lines `x0 = exp(x0)` and `x0 = sin(x0)`: a
+variable is reused once its value is no longer needed. The source contains only numbered variables and the names of
+primitives, never a user's text.
 """
 
 from collections.abc import Callable, Mapping
@@ -56,7 +58,11 @@ def compile_graph(graph: Graph, inputs: list[Node], outputs: list[Node], primiti
 
 
 def _constants(graph: Graph, inputs: set[Node], outputs: list[Node]) -> list[Node]:
-    """The nodes that depend on no input or variable of integration, and that are outputs or feed a node that does."""
+    """The nodes to compute once in advance: the largest parts of the formula that are constant.
+
+    A node is constant if it depends on no input and on no variable of integration. It is listed if it is an output, or
+    an argument of a node that is computed on every call.
+    """
     constant = set()
     used = set(outputs)
     for node in graph.needed_by(outputs, inputs):
@@ -72,7 +78,7 @@ def _constants(graph: Graph, inputs: set[Node], outputs: list[Node]) -> list[Nod
 
 
 def with_definitions(own: Primitives) -> Primitives:
-    """A back end's own primitives, and each other known function that it can compute from that one's definition."""
+    """Complete a back end's table with the functions that it lacks but can build, such as sigmoid from exp."""
     table = dict(own)
     x = symbol("x")
     for name, function in FUNCTIONS.items():
@@ -91,7 +97,10 @@ def _only_result(program: Program, argument: Any) -> Any:
 
 
 def with_sums(own: Primitives) -> Primitives:
-    """A back end that takes one number at a time, with the primitives added for means over a list."""
+    """Add the primitives for means over a list to a back end that takes one number at a time.
+
+    `table` makes the list, `pick` takes one entry, and `summer` averages the integrands over all entries.
+    """
 
     def summer(integrands: Integrands) -> Callable[..., list[Any]]:
         bodies = compile_graph(integrands.graph, [integrands.variable, *integrands.given], integrands.bodies, whole)

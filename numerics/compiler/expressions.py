@@ -1,4 +1,4 @@
-"""The compiler's entrance for SymPy expressions, which is how a derived model's formulas arrive.
+"""The compiler's entrance for SymPy expressions, such as the equations and outputs of a model.
 
 An expression is converted to a `Term`, the project's own tree of a formula, and is then *lowered*: added to a graph of
 elementary operations, from which a program is generated. On the way, sums such as 2 - erfc(x) are rewritten so that
@@ -35,7 +35,7 @@ class ExpressionLowering:
     def __call__(self, expression: Expr) -> Node:
         try:
             term = self._convert(expression)
-        except InputError as refusal:  # the converter also reads typed formulas, but this one may be derived
+        except InputError as refusal:  # the converter blames the user, but the engine may have made this formula
             raise NotCompilable(str(refusal)) from refusal
         if term.find("erf", "erfc"):
             term = term.rewritten(_with_tail)

@@ -22,12 +22,14 @@ _DEEPEST = 16
 class Operation(NamedTuple):
     """What one node computes from its `arguments`, which are earlier nodes.
 
-    `name` is `input`, `number`, `variable`, an arithmetic operation or a function of the back ends. `value` is a
-    number's value, an input's index or a variable's depth.
+    `name` is `input`, `number`, `variable`, an arithmetic operation or a function such as `exp`. An input is an
+    argument of the compiled program, and a variable is a variable of integration. `value` is a number's value, an
+    input's index or a variable's depth.
 
     An `integral` has the arguments (body, position, scale, variable, lower, upper), and is ∫ body d(variable). The body
-    has the normal density φ(position) as a factor, and the position's slope is at least 1/scale. An `integral_error`
-    has a seventh argument, the body's rounding error, and estimates the error of that integral.
+    has the normal density φ(position) as a factor, and the position's slope in the variable is at least 1/scale. For a
+    normal law with the mean m and the deviation s, the position is (variable - m)/s and the scale is s. An
+    `integral_error` has a seventh argument, the body's rounding error, and estimates the error of that integral.
     """
 
     name: str
@@ -59,7 +61,10 @@ class Graph:
         return self.zero if body == self.zero else self.apply("integral", body, *measure)
 
     def free(self, node: Node) -> int:
-        """A bit for each variable of integration that a node depends on. An inner variable has a higher bit."""
+        """The variables of integration that a node depends on, as a bit mask. An inner variable has a higher bit.
+
+        The mask is 0 for a node that can be computed outside every integral.
+        """
         return self._free[node]
 
     def number(self, value: int | Fraction) -> Node:
@@ -75,7 +80,7 @@ class Graph:
         return operation.value if operation.name == "number" else None
 
     def newest_input(self, node: Node) -> Node:
-        """The last-made input that a node depends on, or -1."""
+        """The last-made input that a node depends on, or -1 if there is none. Sums and products are ordered by it."""
         return self._newest_input[node]
 
     def add(self, a: Node, b: Node) -> Node:
@@ -134,6 +139,7 @@ class Graph:
         return self.apply("divide", a, b)
 
     def select(self, test: Node, if_positive: Node, otherwise: Node) -> Node:
+        """The node that is `if_positive` where the test is above 0, and `otherwise` elsewhere."""
         return otherwise if if_positive == otherwise else self.apply("select", test, if_positive, otherwise)
 
     def absolute(self, a: Node) -> Node:

@@ -2,7 +2,8 @@
 
 Long sums and products become operations on two numbers, whole powers become repeated squaring, and conditions become
 `select(test, a, b)`, which is a if the test is positive and b otherwise. Some forms are changed so as to keep their
-digits, as log(1 + x) is to log1p(x). Integrals get limits that do not depend on the parameters.
+digits, as log(1 + x) is to log1p(x). Integrals get limits that do not depend on the parameters: ∫ f(z) dz from a to b
+becomes (b - a)·∫ f(a + (b - a)·u) du from 0 to 1. φ and Φ are the standard normal density and distribution function.
 
 The proof checker's programs come through here too, so an unknown operation is refused and never passed through.
 """
@@ -28,8 +29,11 @@ _DIRECT = (*FUNCTIONS, "pi", "catalan", "inf", "nan", "side", "table", "polygamm
 class Lowering:
     """A function from terms to their nodes in a graph, given the nodes of their `symbols`.
 
-    With `existing`, the caller shows separately that the terms have values, so an interval under a square root may be
-    cut off at 0. Inside an integral, a term without these symbols is left to the `outer` lowering.
+    With `existing`, the caller promises to prove separately that every term has a real value. If the interval for the x
+    in sqrt(x) then reaches below 0, that part is only overestimation, and is cut off.
+
+    An integrand gets a lowering of its own, whose symbol is the variable of integration. It passes each term that does
+    not depend on that variable to the `outer` lowering.
     """
 
     def __init__(
@@ -93,8 +97,8 @@ class Lowering:
         if len(terms) == 1 and terms[0].op == "exp":
             return graph.apply("softplus", self(*terms[0].args))
         rest = self(Term("add", *terms))
-        # In an integral's tail, the exponent in log(1 - exp(-exp(z))) is next to 0. There the digits are kept by the
-        # expm1 that the graph makes of the sum, and not by log1p.
+        # One case must not use log1p: log(1 - exp(-exp(z))) in an integral over z. For a very negative z, the value
+        # exp(-exp(z)) rounds to 1, and log1p would give -inf. `graph.add` writes 1 - exp(x) as -expm1(x) instead.
         has_double_exponential = any(outer.args[0].find("exp") for outer in terms[0].find("exp"))
         if has_double_exponential and graph.free(rest) and graph.operations[graph.negate(rest)].name == "exp":
             return graph.apply("log", graph.add(graph.one, rest))
@@ -158,9 +162,11 @@ class Lowering:
         return shifted, length, limits
 
     def _moment(self, family: str, order: int, x: Node) -> Node:
-        """A truncated moment of the normal law, T(k, x) = E max(x + Z, 0)ᵏ; or `Tail`, the part of it that decays.
+        """The node of T(k, x) = E max(x + Z, 0)ᵏ for a standard normal Z, or of its decaying part `Tail`.
 
-        Each follows from the two before it, so all orders at one argument share one erfc and exp.
+        Tail(k, x) is T(k, x) for x ≤ 0, and T(k, x) - E (x + Z)ᵏ for x > 0. Both families obey the recurrence M(k) =
+        x·M(k - 1) + (k - 1)·M(k - 2), with M(1) = x·M(0) + φ(x). So all orders at one argument share one erfc and one
+        exp.
         """
         graph = self._graph
         before = graph.apply("phi", x)
@@ -171,7 +177,10 @@ class Lowering:
         return previous
 
     def _slowest_first(self, nodes: Iterable[Node]) -> list[Node]:
-        """The nodes with constants first and then parameters, so that scalars combine before arrays join them."""
+        """Sort nodes by how often they change: constants, then parameters, then variables of integration.
+
+        Single numbers are then combined with each other before any array joins them, which saves work.
+        """
         return sorted(nodes, key=lambda node: (self._graph.free(node), self._graph.newest_input(node)))
 
     def _product(self, factors: tuple[Term, ...]) -> Node:
@@ -200,7 +209,7 @@ class Lowering:
         if is_root:
             node = graph.apply("sqrt", node)
         result = graph.one
-        for bit in f"{order.numerator:b}":
+        for bit in f"{order.numerator:b}":  # the binary digits of the exponent, from the highest
             result = graph.multiply(result, result)
             if bit == "1":
                 result = graph.multiply(result, node)

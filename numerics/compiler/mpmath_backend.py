@@ -1,7 +1,8 @@
 """The compiler's back end for mpmath's numbers, at mpmath's working precision. It serves `lambdify(..., "mpmath")`.
 
 A back end is the table of elementary operations, or *primitives*, that a compiled formula calls by name. Formulas are
-real, so a value that is complex or undefined comes back as nan. The Gaussian functions are computed in Arb.
+real, so a value that is complex or undefined comes back as nan. The Gaussian functions and the exponential are computed
+in Arb, a library of interval arithmetic, and then rounded.
 """
 
 from collections.abc import Callable
@@ -40,9 +41,11 @@ def _real(function: Callable[..., Any]) -> Callable[..., mpf]:
 
 
 def _by_arb(on_balls: Callable[[arb], arb], at_infinity: Callable[[mpf], mpf]) -> Callable[[mpf], mpf]:
-    """A function of mpmath's numbers that is computed in Arb.
+    """Turn a function of Arb's intervals into one of mpmath's numbers. `at_infinity` serves for an infinite argument.
 
-    Far out in a tail, mpmath loses digits to the argument's square or takes minutes. Arb does neither.
+    Far out in a tail, mpmath loses digits or takes minutes, and Arb does neither. exp(-x²/2) magnifies a rounding error
+    by x², which costs 2 bits for each bit of |x| (`mp.mag`). The 32 extra bits, and 8 for each bit of |x|, are a
+    generous allowance and not a derived bound.
     """
 
     def value(x: mpf) -> mpf:
@@ -58,7 +61,8 @@ def _moment(x: mpf, order: mpf, previous: mpf, before: mpf) -> mpf:
     """E max(x + Z, 0)^order for a standard normal Z, from the `previous` moment and the one `before` that."""
     if x >= 0 or mp.isinf(x):
         return x * previous + max(order - 1, 1) * before
-    with mp.extraprec(2 * int(order) * mp.mag(x - order)):  # the recurrence cancels
+    # For x < 0, each step of the recurrence cancels by a factor of about x², which is twice the bits of |x|.
+    with mp.extraprec(2 * int(order) * mp.mag(x - order)):
         return _by_arb(partial(truncated_moment, int(order)), mp.exp)(x)
 
 

@@ -1,8 +1,9 @@
-"""The compiler's back end for float64 arrays, on which every sweep runs.
+"""The compiler's back end for float64 arrays, which evaluates a formula at many parameter values at once.
 
 A back end is the table of elementary operations, or *primitives*, that a compiled formula calls by name. Besides the
-usual functions it has the normal density `phi`, its distribution function `Phi`, and its truncated moments, in forms
-that keep their digits far into the tails. Callers silence NumPy's warnings: a branch that is not used may overflow.
+usual functions it has the normal density `phi`, its distribution function `Phi`, and its truncated moments T(k, x) = E
+max(x + Z, 0)^k for a standard normal Z, in forms that keep their digits far into the tails. Callers silence NumPy's
+warnings: a branch that is not used may overflow.
 """
 
 import math
@@ -35,7 +36,8 @@ def _phi(x: Floats) -> Any:
 
 def _tail0(x: Floats, density: Floats) -> Any:
     """The normal tail beyond |x| with the sign of -x: Φ(x) for x < 0, and Φ(x) - 1 for x > 0. `density` is φ(x)."""
-    # The scaled erfc leaves the exponential, and its rounding, common to every order.
+    # Φ(-|x|) = √(π/2)·erfcx(|x|/√2)·φ(x). The tails of all orders then share the one factor φ(x), so the rounding error
+    # of that factor is not magnified where their recurrence cancels.
     mills = scipy.special.erfcx(np.abs(x) * math.sqrt(0.5))
     return mills * density * np.copysign(math.sqrt(math.pi / 2), 0.0 - x)
 
@@ -48,10 +50,11 @@ def _tail(x: Floats, order: float, previous: Floats, before: Floats) -> Any:
 def _moment(x: Floats, order: float, previous: Floats, before: Floats) -> Any:
     """E max(x + Z, 0)^order for a standard normal Z, from the `previous` moment and the one `before` that.
 
-    In the lower tail the recurrence cancels, so there its continued fraction gives the ratio to the previous moment.
+    For a negative x the recurrence subtracts nearly equal numbers. There the ratio r(k) = T(k, x)/T(k - 1, x) is used
+    instead. It obeys r(k) = k/(r(k + 1) - x), a continued fraction that is run downwards from a high k.
     """
     direct = _tail(x, order, previous, before)
-    # A higher order cancels sooner, and nearer 0 the fraction needs more terms.
+    # These values are tuned. A higher order cancels sooner, and nearer 0 the fraction needs more terms.
     start = -4.0 if order <= 2 else -0.5
     terms = 60 if order <= 2 else 2500
     far = x < start
@@ -64,7 +67,11 @@ def _moment(x: Floats, order: float, previous: Floats, before: Floats) -> Any:
 
 
 def _sinc_derivative(x: Floats, order: float) -> Any:
-    """The nth derivative of sin(x)/x, ∫₀¹ tⁿ cos(tx + nπ/2) dt: by its series near 0, and by parts elsewhere."""
+    """The nth derivative of sin(x)/x, ∫₀¹ tⁿ cos(tx + nπ/2) dt: by its series near 0, and by parts elsewhere.
+
+    The series is used for |x| < n + 1, and is cut off before the power 60. Beyond that, the derivative d(j) of the
+    order j follows from d(j) = (sin(x + jπ/2) - j·d(j - 1))/x, which is stable for |x| > j.
+    """
     n = int(order)
     near = np.abs(x) < n + 1
     small = np.where(near, x, 0)
@@ -112,12 +119,14 @@ _OWN: Primitives = {
     "pick": lambda index, table: table.entries[index],
     "select": _select,
     "step": lambda x: np.heaviside(x, 0.0),
-    "side": lambda x: (x > 0).astype(np.float64),
+    "side": lambda x: (x > 0).astype(np.float64),  # the step in Φ(x) = side(x) + tail0(x)
     "spike": lambda x: np.float64(0),  # the derivative of a jump
-    # The rest serve the estimates of rounding errors.
-    "unit": lambda: UNIT,
+    # The rest serve the estimates of rounding errors, in which inf means that a value cannot be trusted.
+    "unit": lambda: UNIT,  # 2⁻⁵³, the relative error of one rounding
     "tiny": lambda: 1e-305,  # what underflow can lose, and large enough to keep clear of slow subnormals
+    # An error is trusted to first order only below a thousandth of the distance over which a slope changes (tuned).
     "small_beside": lambda error, distance: np.where(error > 1e-3 * distance, np.inf, error),
+    # This is 0 if x has a certain sign in spite of its error, and otherwise inf.
     "doubt": lambda x, error: np.where((error == 0) | (np.abs(x) > error), 0.0, np.inf),
 }
 PRIMITIVES = with_definitions(_OWN)

@@ -1,8 +1,9 @@
 """Running error analysis: formulas that estimate how far rounding in float64 has moved another formula's value.
 
-A sweep uses these to decide whether float64 gave a point its digits. A formula is a graph of operations, or *nodes*,
-and each node gets a further node for its absolute error. For y = f(x) that is |f'(x)|·(the error of x), which is
-*carried* from the argument, plus a few units of rounding times |y|, which is the operation's *own*.
+A model is evaluated at many points at once in float64, and these estimates show at which points the result has the
+digits that were asked for. A formula is a graph of operations, or *nodes*, and each node gets a further node for its
+absolute error. For y = f(x) that is |f'(x)|·(the error of x), which is *carried* from the argument, plus a few times
+2⁻⁵³·|y|, which is the operation's *own* error. 2⁻⁵³ is called a unit of rounding.
 
 The estimate adds up the worst case of every operation, to first order. It is infinite where an argument has lost too
 much for a slope to say what the function does. It is not a proof. It uses four operations of the NumPy back end:
@@ -24,14 +25,16 @@ from numerics.compiler.shapes import shaped
 from numerics.support.float64 import LARGEST_PARAMETER
 
 _LIBRARY_UNITS = 4
-"""The relative error allowed to a library function, in units of rounding."""
+"""The relative error allowed to a library function, in units of rounding. It is an allowance, not a proved bound."""
+# Groups of operations. `tail0`, `tail` and `moment` are truncated moments of the normal law. `clamp` and `counts` only
+# mark their argument, and return it unchanged.
 _GAUSSIAN = ("phi", "Phi", "hazard", "tail0", "tail", "moment")
 _EXACT = ("negate", "abs", "clamp", "counts")
 _PRODUCTS = ("multiply", "square", "divide")
 _KEEPING_SIZE = (*_EXACT, "add", "subtract", "sqrt", "max", "min")
 _INPUT_DECADES = math.log10(LARGEST_PARAMETER)
 _SAFE_DECADES = 240
-"""Within so many powers of ten of 1, neither a value nor its error can underflow."""
+"""Within so many powers of ten of 1, neither a value nor its error underflows. It leaves ample room above 1e-308."""
 _WAVES = (*shaped(Shape.WAVY), "sinc_derivative", "polygamma")
 
 
@@ -48,7 +51,10 @@ def rounding_errors(graph: Graph, outputs: list[Node], input_errors: Mapping[Nod
 
 
 def _decades(graph: Graph, node: Node, known: Mapping[Node, float]) -> float:
-    """How many powers of ten a value that is not 0 may be from 1."""
+    """An estimate of the largest |log10| of a node's size, if it is not 0. It shows which products might underflow.
+
+    An input is taken to lie within the range allowed to parameters, and the estimates of a product's factors add up.
+    """
     name, arguments, value = graph.operations[node]
     if name == "number" and value:
         return abs(math.log10(abs(value.numerator)) - math.log10(value.denominator))
@@ -99,19 +105,19 @@ def _error(graph: Graph, node: Node, errors: dict[Node, Node]) -> Node:
 
 
 def _is_a_float(value: Fraction) -> bool:
-    """Whether a fraction is a short whole number over a power of 2."""
+    """Whether a fraction is a whole number over a power of 2, with a numerator safely within float64's 53 bits."""
     return value.denominator.bit_count() == 1 and value.numerator.bit_length() < 50
 
 
 def _through_product(graph: Graph, a: Node, b: Node, error_of_a: Node, error_of_b: Node) -> Node:
-    """The error that a·b carries from its factors."""
+    """The error that a·b carries from its factors: |a|·error_of_b + (|b| + error_of_b)·error_of_a."""
     from_b = graph.multiply(graph.absolute(a), error_of_b)
     largest_b = graph.add(graph.absolute(b), error_of_b)
     return graph.add(from_b, graph.multiply(largest_b, error_of_a))
 
 
 def _through_quotient(graph: Graph, quotient: Node, error_of_a: Node, error_of_b: Node) -> Node:
-    """The error that a/b carries from a and b. It is infinite if b may be 0."""
+    """The error that a/b carries: (error_of_a + |a/b|·error_of_b)/(|b| - error_of_b). It is infinite if b may be 0."""
     _, b = graph.operations[quotient].arguments
     least_b = graph.absolute(b)
     if error_of_b != graph.zero:
@@ -137,7 +143,12 @@ def _through_function(graph: Graph, node: Node, inner: list[Node]) -> Node:
 
 
 def _of_function(graph: Graph, node: Node, one_rounding: Node, error_of_x: Node) -> Node:
-    """The error that a function adds to what its slope carries."""
+    """The error that a function adds to what its slope carries.
+
+    This is its own rounding, plus what underflow can lose. At a turning point, such as that of cos at 0, the slope
+    carries nothing. So a function that has one also gets the second-order term 16·|f(x)|·(error of x)². Both factors 16
+    below are generous allowances, not derived bounds.
+    """
     name = graph.operations[node].name
     own = graph.add(graph.multiply(one_rounding, _units(graph, node)), graph.apply("tiny"))
     if name in shaped(Shape.TURNING):  # where the slope is 0, the error is of the second order
@@ -150,7 +161,11 @@ def _of_function(graph: Graph, node: Node, one_rounding: Node, error_of_x: Node)
 
 
 def _unless_large(graph: Graph, name: str, place: int, x: Node, error: Node) -> Node:
-    """An argument's error, or inf unless it is small beside the distance over which the function's slope changes."""
+    """An argument's error, or inf unless it is small beside the distance over which the function's slope changes.
+
+    That distance is |x| for log(x) and for the base of a power, 1 for a wave such as sin, and 1 + |x| for most others.
+    `place` is the index of the argument.
+    """
     if error == graph.zero or name == "sqrt":
         return error
     is_base = name == "power" and place == 0
@@ -168,7 +183,9 @@ def _unless_large(graph: Graph, name: str, place: int, x: Node, error: Node) -> 
 def _units(graph: Graph, node: Node) -> Node:
     """A function's own relative error, in units of rounding.
 
-    The Gaussian ones round x² inside exp(-x²/2), and in a tail each step of the recurrence cancels by x².
+    It is `_LIBRARY_UNITS`, which for a Gaussian function is multiplied by (2 + x²)^power. One such factor is for
+    exp(-x²/2), which magnifies the rounding of its argument by about x². Each step of the recurrence for the truncated
+    moments costs one more, since it cancels by about x² in the tail. Φ and the moments have no such loss for x > 0.
     """
     name, arguments, _ = graph.operations[node]
     units = graph.number(_LIBRARY_UNITS)

@@ -1,8 +1,11 @@
 """The order in which a graph of operations is evaluated, with the integrals that can share their points taken together.
 
-A model's equations and their Jacobian hold dozens of integrals against the same weight, whose integrands share nearly
-all their work. `schedule` groups those into one task, an `Integrands`, for one call of an integrator. Every other task
-is a single operation, or *node*. The code generators then write one line for each task.
+A model's equations and their Jacobian contain dozens of integrals against the same weight, whose integrands share
+nearly all their work. `schedule` groups those into one task, an `Integrands`, for one call of an integrator. Every
+other task is a single operation, or *node*. The code generators then write one line for each task.
+
+For example, take ∫ a·tanh(z)·φ(z) dz and ∫ tanh(z)²·φ(z) dz, where φ is the normal density. As one group they evaluate
+tanh(z) and φ(z) once at each point. Those nodes are `varying`, and a is `given` to the integrator.
 """
 
 import operator
@@ -44,6 +47,7 @@ class Integrands:
 
     def _varying_and_given(self) -> tuple[list[Node], list[Node]]:
         graph = self.graph
+        # `graph.free` is a bit mask of the variables of integration that a node depends on.
         outer_variables = reduce(operator.or_, map(graph.free, self.members))
         varying = set()
         given = set()
@@ -51,7 +55,8 @@ class Integrands:
         while pending:
             node = pending.pop()
             is_constant_here = not graph.free(node) & ~outer_variables
-            # A sign is not part of what is given, since nodes that are built later move it outwards.
+            # For -a, the given node is a. The graph moves minus signs outwards, so a node that is built later, such
+            # as a derivative, uses a and not -a.
             if is_constant_here and graph.operations[node].name != "negate":
                 given.add(node)
             elif node not in varying:

@@ -1,7 +1,8 @@
 """The public `lambdify`: a formula as a Python function in NumPy, mpmath or Arb.
 
 Unlike SymPy's function of that name, it uses the engine's own compiler. So it knows the Gaussian functions and means,
-keeps their digits in the tails, and can give a proved enclosure. This module reads and checks what the user passes.
+keeps their digits in the tails, and with Arb can give a "ball": an interval that is proved to contain the true value.
+This module reads and checks what the user passes.
 """
 
 from collections.abc import Callable, Sequence

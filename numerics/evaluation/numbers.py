@@ -1,7 +1,8 @@
 """Evaluating SymPy formulas in float64, at numbers or arrays, with or without an estimate of the error.
 
-This is the short cut for code that holds a few formulas and no model, as the Bayes and K-class solvers do. Each formula
-is compiled once and cached, so repeated calls cost only the arithmetic.
+This is the short cut for code that has a few formulas but no `Model`, such as the solvers for Bayes-optimal errors and
+for classification into many classes. The error estimate covers rounding and quadrature, and is not a proof. Each
+formula is compiled once and cached, so repeated calls cost only the arithmetic.
 """
 
 from collections.abc import Mapping, Sequence

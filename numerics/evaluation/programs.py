@@ -29,7 +29,7 @@ class Backend(StrEnum):
     """The numbers that a program computes with.
 
     `NUMPY` is float64 arrays, and `MPMATH` is floats of any precision. `ARB` is balls, which are intervals that are
-    proved to hold the true value. `ESTIMATE` is balls too, but the error of its integrals is checked and not proved.
+    proved to contain the true value. `ESTIMATE` is balls too, but the error of its integrals is checked and not proved.
     """
 
     NUMPY = "numpy"
@@ -39,6 +39,7 @@ class Backend(StrEnum):
 
 
 def _refuse_counts(_rate: Any) -> None:
+    """Stand in for the operation `counts`, a mean over Poisson counts, in a back end that cannot take one."""
     raise Unsettled("a mean over counts is taken in float64 alone, which does not reach the digits that this needs")
 
 
@@ -59,7 +60,10 @@ def primitives_of(backend: Backend) -> Primitives:
 
 
 def _mpmath_integrator(integrands: Integrands) -> Callable[..., Sequence[Any]]:
-    """An integrator for mpmath's numbers: the midpoints of estimated integrals on balls with 30 more bits."""
+    """An integrator for mpmath's numbers. It integrates with the `ESTIMATE` back end, and returns the midpoints.
+
+    The 30 extra bits are a chosen margin against rounding.
+    """
     on_balls = EstimatedIntegrator(integrands, _ESTIMATED)
 
     def integrate(*values: Any) -> list[Any]:
@@ -77,6 +81,7 @@ def compile_expressions(expressions: Sequence[Expr], symbols: Sequence[Symbol], 
     outputs = list(map(lower, expressions))
     if backend is not Backend.NUMPY or not any(operation.name == "integral" for operation in graph.operations):
         return compile_graph(graph, inputs, outputs, primitives_of(backend))
-    # Unless its error is asked for, a float64 integral is only good enough for a Newton step.
+    # The float64 integrator works to full accuracy only if it is asked for the error too. Otherwise it gives a rough
+    # value, meant for Newton steps. So the errors are compiled as further outputs, and then dropped.
     checked = compile_graph(graph, inputs, outputs + rounding_errors(graph, outputs, {}), primitives_of(backend))
     return wraps(checked)(lambda *values: checked(*values)[: len(outputs)])

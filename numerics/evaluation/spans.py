@@ -29,7 +29,7 @@ class Span:
 
     @classmethod
     def around(cls, *balls: arb) -> "Span":
-        """The least span that holds all the balls."""
+        """The least span that contains all the balls."""
         if not all(ball.is_finite() for ball in balls):
             return cls(arb.nan(), arb.nan())
         return cls(min(ball.lower() for ball in balls), max(ball.upper() for ball in balls))
@@ -114,11 +114,15 @@ def _select(test: Span, if_positive: Span, otherwise: Span) -> Span:
 
 
 def _means(kind: str, integrands: Integrands) -> Callable[..., list[Span]]:
-    """The "integrator" or the "summer" of the proved back end, as a function of spans."""
+    """Make the function that evaluates a group of integrals ("integrator") or of means over a list ("summer").
+
+    It works on the balls round its spans.
+    """
     on_balls = PROVED[kind](integrands)
     return lambda *inputs: [Span.around(mean) for mean in on_balls(*_as_balls(inputs))]
 
 
+# `PROVED` is the table of the same operations on balls. A later entry here replaces an earlier one of the same name.
 SPANS: Primitives = {
     **{name: partial(_on_balls, function) for name, function in PROVED.items()},
     **{name: partial(_monotone, PROVED[name]) for name in (*shaped(Shape.MONOTONE), "sqrt", "log1p", "clamp")},
@@ -131,5 +135,5 @@ SPANS: Primitives = {
     "abs": abs,
     "power": _power,
     "select": _select,
-    "spike": lambda x: Span.around(arb(0) if x.has_one_sign else arb.nan()),
+    "spike": lambda x: Span.around(arb(0) if x.has_one_sign else arb.nan()),  # the derivative of a jump at 0
 }
