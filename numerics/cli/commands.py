@@ -1,8 +1,9 @@
-"""The Typer application behind `derive`, with the commands that solve, tabulate and simulate a model.
+"""The Typer application behind the program `derive`, with the commands that solve, tabulate and simulate a model.
 
 Other commands are defined in the modules beside this one, and registered here. A command reads its arguments, calls a
-public function of `numerics`, writes the result to its `Destination`, and returns its exit status. Its docstring is its
-help text. Anything heavy is imported inside a command, so that --help stays quick.
+public function of `numerics`, writes the result to its `Destination`, and returns its exit status. The decorators
+`writing` and `writing_with_macros` add the options for the format and the file, and pass them in as that destination.
+Its docstring is its help text. Anything heavy is imported inside a command, so that --help stays quick.
 """
 
 import shutil

@@ -188,7 +188,10 @@ def writing_with_macros(command: Callable[..., int]) -> Callable[..., int]:
 
 
 def keeping_unfinished(command: Callable[..., int]) -> Callable[..., int]:
-    """Declares that a command with -o may write to `Destination.beside_any_file`."""
+    """Declare that a command with -o may write an unfinished result to a second file, such as t.partial.csv.
+
+    That file is then checked before the work too. `Destination.beside_any_file` gives its path.
+    """
     parameters = dict(signature(command).parameters)
     parameters["output"] = parameters["output"].replace(annotation=OutputOrPartial)
     vars(command)["__signature__"] = Signature(list(parameters.values()))

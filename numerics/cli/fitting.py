@@ -1,6 +1,8 @@
 """`derive fit`, which fits a one-layer network to a table of data, and `derive predict`, which applies a saved one.
 
-The fitting itself is in `numerics/ridge/fitting`. A command's docstring is its help, and it returns its exit status.
+The network is a sum of units, each an activation function of one linear combination of the inputs. A "map" in the
+options is a transformation of one input before the fit. The fitting itself is in `numerics/ridge/fitting`. A command's
+docstring is its help, and it returns its exit status.
 """
 
 import json

@@ -33,7 +33,7 @@ CLOSED_PIPE = 141
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command in `arguments`, or by default that of this process, and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
-    gc.set_threshold(50_000)  # SymPy makes many small objects and few cycles
+    gc.set_threshold(50_000)  # collect garbage less often: SymPy makes many small objects and few cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -78,7 +78,10 @@ def _showing_notes() -> Iterator[None]:
 
 
 def _with_formulas_protected(words: list[str]) -> list[str]:
-    """The words with a space before each formula that begins with a minus sign, so that it is not read as an option."""
+    """The words with a space before each formula that begins with a minus sign, so that it is not read as an option.
+
+    For example, "-x^2" and "-0.5" are formulas, while "-o" and "--digits" are options.
+    """
     protected = []
     for before, word in pairwise(["", *words]):
         looks_like_a_formula = re.match(r"-(?!-)(.*[(<>^*]|[0-9.xyz])", word)

@@ -50,7 +50,10 @@ class ReadsModel(Reads):
 
 @dataclass(frozen=True)
 class Writes:
-    """The value is the path of an output. `beside` gives the side file that may be written instead, if there is one."""
+    """The value is the path of an output, and messages call it by its `option`.
+
+    If the command may write an unfinished result to a second file instead, `beside` gives that file's path.
+    """
 
     option: str
     beside: Callable[[str], str | None] | None = None
@@ -66,7 +69,10 @@ class Needs:
 
 
 def checked(command: Command) -> Command:
-    """The command, refused at once if its files or needs are amiss. Bad input found later undoes what it wrote."""
+    """Wrap a command so that its files and packages are checked before it runs.
+
+    If the command later raises `InputError`, the files that it has written are put back as they were.
+    """
 
     @wraps(command)
     def run(**values: Any) -> int:

@@ -1,8 +1,9 @@
 """`derive barron` and `derive network`: the commands for approximating a function by a one-layer network.
 
-Such a network is a sum of ridge functions, each of which depends on one direction of the input. `barron` gives the
-norms of the function's Fourier transform that bound the error. `network` builds a network and measures its error, or
-with several widths or methods, tabulates the errors. A command's docstring is its help, and it returns its exit status.
+Such a network is a sum of ridge functions c·activation(a·x - t), each of which depends on one direction a of the input
+x. They are its units, and their number is its width. The command `barron` gives the norms of the function's Fourier
+transform that bound the error. `network` builds a network and measures its error, or with several widths or methods,
+tabulates the errors. A command's docstring is its help, and it returns its exit status.
 """
 
 from typing import TYPE_CHECKING, Annotated, Any
@@ -122,6 +123,7 @@ def network(
             table.plot(plot)
         return 0
     if plot is not None:
+        # The function is read early for its number of inputs, so that an impossible plot is refused before the work.
         check_drawable(plot, read_subject(function, dimension, domain).dimension)
     with showing_progress():
         net = numerics.network(

@@ -1,7 +1,8 @@
 """The work of `derive table`: check all that can be checked, then solve, simulate, write and draw.
 
 A table can take long, so the order matters. Bad options are refused before anything is solved. If the user interrupts,
-or time runs out while the table is written, the finished rows are still written, but never over an earlier file.
+or time runs out while the table is written, the finished rows are still written, but never over an earlier file: if
+t.csv exists, they go to t.partial.csv. The results are a `Comparison`, which has one table for each model.
 """
 
 import time
@@ -137,7 +138,11 @@ class TableRequest:
         draw(drawing.panels(replace(plotted, tables=tables)), drawing.look, self.plot, None)
 
     def _written(self, comparison: Comparison, format: str) -> tuple[str, int | None]:
-        """The table's text, and the number of its rows if they had to be cut. Writing gets a time limit of its own."""
+        """Return the table's text, and the number of rows in it if some had to be left out, or else None.
+
+        Writing a large table can take longer than solving it, so it is allowed as long again as the timeout. The first
+        rows are timed, to estimate how many fit in that time. A table of up to five times that sample is just written.
+        """
 
         def first_rows(count: int | None) -> str:
             return comparison._written(format, self.style, count)

@@ -4,9 +4,15 @@ A proof cuts its box of parameter values into smaller boxes, called cells, and e
 on each. If the equations may have several roots, neighbouring cells could hold different ones. `certificate` accepts a
 proof only once `is_one_branch` has ruled that out.
 
-Each cell's root is the only one in a known box round a linear prediction. So two roots that agree at one point which
-their cells share agree at all such points. For each two cells that touch, one root's box at a shared point is shrunk by
-Krawczyk steps (an interval form of Newton's method) until it lies inside the other root's box.
+On each cell the proof has a linear prediction x̂(θ) of the root from the parameters θ, and a box B, and has shown that
+x̂(θ) + B contains exactly one root. So two roots that agree at one point which their cells share agree at all such
+points. Take the cells δ in 1..2 and δ in 2..3, which share δ = 2. There the first cell's box x̂₁(2) + B₁ is shrunk by
+Krawczyk steps (an interval form of Newton's method, which loses no root). Once it lies inside x̂₂(2) + B₂, the first
+root is in a box where the second is the only one, so they are equal. This is done for every two cells that touch.
+
+A `Finding` is the result on one cell. Its `witness` has the cell and the approximate root, and its `enclosure` has x̂
+and B. Roots are compared in their coordinates, which run over the whole real line: a positive unknown is exp(x), for
+example, and an unbounded one is origin + scale·x.
 """
 
 from collections.abc import Sequence
@@ -20,7 +26,7 @@ from numerics.proofs.sites import Site
 from numerics.support.time_limit import check_deadline
 
 _CONTRACTIONS = 12
-"""The most times that a box is shrunk before the two roots count as not shown to agree."""
+"""The most times that a box is shrunk. This only limits the effort: after that, the roots are not shown to agree."""
 
 
 class _CellRoot:
@@ -75,6 +81,7 @@ def _lies_in(point: Cell, inner: _CellRoot, outer: _CellRoot) -> bool:
     """Whether, at a point, the inner root is in the box in which the outer root is the only one."""
     if not inner.has_the_coordinates_of(outer):
         return False
+    # The shared point, as intervals. `box` is x̂ + B for the inner root there.
     place = place_of(point.values())
     box = [middle + side for middle, side in zip(inner.predicted(place.centre), inner.enclosure.box, strict=True)]
     outer_centre = outer.predicted(place.centre)

@@ -4,8 +4,10 @@ A proof settles its claim one cell at a time. `certificate` then needs to know t
 and `branches` needs the neighbours (`touching`). `place_of` turns a cell into balls, which are Arb's intervals, for the
 numerical tests. Of the `Stored` model, only the list of parameters is used here.
 
-An end is a `Term`, an exact formula such as 1/3 or sqrt(2), and comparing two ends takes a proof. So the ends are
-sorted once along each parameter, and each is replaced by its rank in that order. The rest is done on those integers.
+The ends of a cell are the least and the greatest value of each parameter. Each is a `Term`, an exact formula such as
+1/3 or sqrt(2), and comparing two ends takes a proof. So the ends are sorted once along each parameter, and each is
+replaced by its rank in that order. The rest is done on those integers. For example, the cells 1..sqrt(2) and sqrt(2)..3
+become the ranges (0, 1) and (1, 2), which plainly cover (0, 2).
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -42,9 +44,10 @@ _Region = tuple[_Ranked, list[_Ranked]]
 
 
 class Place(NamedTuple):
-    """A cell in balls. Each parameter has a `centre`, and each one that has a range has a ball of `offsets` from it.
+    """A cell in the form that the numerical tests take: each parameter is its `centre` plus an offset.
 
-    The centre of a range is an exact number.
+    `offsets` has an interval for each parameter that has a range, and the centre of a range is an exact number. So the
+    cell δ in 1..3, μ = 5 has the centre (2, 5) and the one offset [-1, 1].
     """
 
     centre: Sequence[arb]
@@ -99,7 +102,12 @@ def _ranges_along(parameter: Variable, cells: Sequence[Cell]) -> list[_Range]:
 
 
 def covers(model: Stored, cells: Sequence[Cell], box: Cell) -> bool:
-    """Whether every point of the box is shown to be in a cell. The cells must come from cuts right across the box."""
+    """Whether every point of the box is shown to be in a cell.
+
+    A region is covered if one cell contains it. Otherwise it is cut into slabs, along planes that pass through no
+    cell's interior, and each slab is tested in the same way. That succeeds for cells which come from cutting the box in
+    two again and again, as a search's do. A cover with no such plane, such as a pinwheel, gives False.
+    """
     whole, *ranked = _ranked(model, [box, *cells])
     pending: list[_Region] = [(whole, ranked)]
     while pending:
@@ -128,7 +136,11 @@ def _cut(region: _Ranked, cells: list[_Ranked]) -> list[_Region]:
 
 
 def _slabs(region: _Ranked, cells: list[_Ranked], axis: int) -> Iterator[_Region]:
-    """The whole region in slabs, cut wherever no cell lies across. Each slab comes with its own cells."""
+    """Cut a region into slabs along one axis, and give each slab with the cells that may cover it.
+
+    The cells are taken in order along the axis. `reach` is the highest upper end so far, and a cut is made there if the
+    next cell begins at or beyond it.
+    """
 
     def slab(lower: int, upper: int) -> _Ranked:
         return (*region[:axis], _Range(lower, upper), *region[axis + 1 :])
@@ -148,9 +160,9 @@ def _slabs(region: _Ranked, cells: list[_Ranked], axis: int) -> Iterator[_Region
 
 
 def touching(model: Stored, cells: Sequence[Cell]) -> Iterator[tuple[int, int, Cell]]:
-    """The positions of each two cells that share a point, and such a point.
+    """For every two cells that share a point, give their indices in `cells` and one such point.
 
-    The cells are swept along the parameter that is cut most finely, so that few pairs are compared.
+    The cells are swept along `lead`, the parameter that is cut most finely, so that few pairs are compared.
     """
     ranked = _ranked(model, cells)
     axes = range(len(model.parameters))

@@ -7,8 +7,9 @@ roots with which a `Judge` can decide the claim there again. The judge's result 
 - A claim is proved if it holds on every cell, the cells cover the box, and their roots make one continuous branch.
 - A claim is refuted if it fails on one cell inside the box.
 
-A box may reach an open end of a parameter's domain, such as λ = 0 in (0, ∞). The model does not hold on that face of
-the box, so the face has a proof of its own, called an end, about the model that does hold there.
+A box may include a limit of a parameter's domain that the stored model leaves out. For example, the box λ in 0..1
+includes λ = 0, while the equations were derived for λ in (0, ∞). The face λ = 0 of the box then has a proof of its own,
+about a model that was derived for λ = 0. The code keeps these proofs in `Proof.ends`, and calls each an `end`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -29,6 +30,7 @@ from numerics.proofs.stored import Json, Stored, read_model
 
 FORMAT = "sharpbounds certificate"
 VERSION = 2
+# The working precisions that a certificate may ask for. They limit the effort, and no verdict relies on their values.
 MAX_BITS = 2**19
 
 _LEAST_BITS = 16
@@ -43,8 +45,8 @@ class Invalid(Exception):
 class Proof:
     """The judge's findings on some cells of a box.
 
-    A box may reach an open end of a domain, where the model does not hold. `ends` has a proof for each such face of the
-    box, about the model that holds there.
+    `ends` has a further proof for each face of the box at which the judge's model does not apply, such as λ = 0. Each
+    of those has its own model.
     """
 
     judge: Judge
@@ -54,7 +56,7 @@ class Proof:
 
 
 def faces(model: Stored, box: Cell) -> Iterator[Cell]:
-    """The faces of a box that lie outside the model's domains."""
+    """The faces of a box that lie outside the model's domains, such as λ = 0 for λ in (0, ∞)."""
     for parameter in model.parameters:
         for end, own, is_open in zip(box[parameter.name], parameter.ends, parameter.is_open, strict=True):
             if is_open and compare(end, own) == 0:
@@ -62,7 +64,10 @@ def faces(model: Stored, box: Cell) -> Iterator[Cell]:
 
 
 def interior(model: Stored, box: Cell) -> Cell | None:
-    """The least box that holds all of the box's points that are inside the domains, or None if there are none."""
+    """The least box that contains all of the box's points that are inside the domains, or None if there are none.
+
+    Only a range of whole numbers can shrink: n in 0..5 becomes 1..5 if n must be positive.
+    """
     inner = dict(box)
     for parameter in model.parameters:
         lower, upper = box[parameter.name]
@@ -95,7 +100,7 @@ def establish(proof: Proof, verdict: str) -> None:
 
 
 def _require_face(proof: Proof, end: Proof) -> None:
-    """Raise `Invalid` unless the `end` has the proof's parameters, and lies on a face outside the proof's domains."""
+    """Raise `Invalid` unless the proof `end` has the same parameters as `proof`, and its box is on one of `faces`."""
     model = proof.judge.model
     has_same_parameters = _kinds_of(end.judge.model) == _kinds_of(model)
     if not has_same_parameters or not any(covers(model, [face], end.box) for face in faces(model, proof.box)):
@@ -107,7 +112,7 @@ def _kinds_of(model: Stored) -> list[tuple[str, bool]]:
 
 
 def _require_counterexample(proof: Proof) -> None:
-    """Raise `Invalid` unless the proof has exactly one cell or one end, and any cell is inside the box."""
+    """Raise `Invalid` unless the refutation consists of one cell inside the box, or else of one proof on a face."""
     model = proof.judge.model
     cells = [finding.witness.cell for finding in proof.findings]
     is_inside = all(covers(model, [proof.box], cell) and interior(model, cell) is not None for cell in cells)
@@ -116,7 +121,11 @@ def _require_counterexample(proof: Proof) -> None:
 
 
 def _require_cover(proof: Proof) -> None:
-    """Raise `Invalid` unless the ends cover the faces outside the domains, and one branch of cells covers the rest."""
+    """Raise `Invalid` unless the proof accounts for the whole box.
+
+    Each face outside the model's domains must have a proof of its own. The cells must cover the rest, and their roots
+    must lie on one continuous branch.
+    """
     model = proof.judge.model
 
     def is_covered_by_an_end(part: Cell) -> bool:
@@ -186,11 +195,15 @@ def _read_witness(model: Stored, data: Json, box: Cell) -> Witness:
     if type(bits) is not int or not _LEAST_BITS <= bits <= MAX_BITS:
         raise Invalid("a cell's precision is out of range")
     roots = {tuple(filter(None, path.split("/"))): _read_root(root, bits) for path, root in data["roots"].items()}
+    # The key "route" has the name of the judge's method.
     return Witness(_read_box(model, data["box"], box), data["route"], bits, roots)
 
 
 def read_proof(data: Json, claim: str) -> Proof:
-    """The proof with its cells not yet judged. Data of the wrong shape raise ValueError, LookupError and the like."""
+    """Read a proof from a certificate's JSON. Its cells are not yet judged.
+
+    Data of the wrong shape raise ValueError, LookupError and the like.
+    """
     model = read_model(data["model"])
     box = _read_box(model, data["box"], {})
     findings = [Finding(_read_witness(model, cell, box)) for cell in data["cells"]]

@@ -1,9 +1,9 @@
 """Reading a claim: the statement that `verify` is to prove or refute, such as "0 < error < 1/4 and mu > 0".
 
 A claim is one or more chains of comparisons, joined by `and`. The sides are formulas in a model's outputs, its
-parameters and `diff(quantity, parameter)`. Each side becomes a `Term`, the tree of a formula exactly as it was typed.
-Nothing is simplified here, since a claim also fails where one of its parts does not exist. The search for a proof and
-the checker of a certificate both read the claim with `read_claim`.
+parameters and `diff(quantity, parameter)`. Each side becomes a `Term`, the tree of a formula exactly as the user wrote
+it. Nothing is simplified here, since a claim also fails where one of its parts does not exist: mu/mu > 0 is false at mu
+= 0. The search for a proof and the checker of a certificate both read the claim with `read_claim`.
 """
 
 import re
@@ -20,7 +20,7 @@ MAX_ORDER = 3
 
 
 class Claim(NamedTuple):
-    """A claim as it was typed, with symbols named after the parameters and the outputs.
+    """A claim as the user wrote it, with symbols named after the parameters and the outputs.
 
     Attributes:
         text: The claim, with single spaces.

@@ -1,19 +1,29 @@
-"""Enclosing a root of a model's equations, and formulas in that root, for every parameter value in a cell.
+"""Proves that a model's equations have a root for every parameter value in a cell, and bounds formulas in that root.
 
 This is the numerical core of a proof. A cell is a box of parameter values, and its *axes* are the parameters that have
-a range. A search proposes a `Root`, `sites` hands it to an `Encloser`, and the result has a ball (an interval of Arb's)
-round each formula that holds on the whole cell. The *residuals* are the functions that are 0 at a root. A *Taylor form*
-is a function's list of Taylor coefficients, with those of the highest order enclosed over the whole cell.
+a range. A search proposes an approximate `Root`, and `sites` hands it to an `Encloser`. The result has a ball (an
+interval of Arb's) for each formula, which contains the formula's value at every point of the cell.
 
-Write Δ for the parameters' offsets from the cell's centre and y for the root's offset from its linear prediction, and
-let G(y, Δ) be the residuals. With Y near the inverse Jacobian, Krawczyk's set is
+Write the equations as F(x, θ) = 0, for the unknowns x and the parameters θ. The components of F are the *residuals*.
+Let θ0 be the cell's centre (`place.centre`), c the proposed root there (`root.centre`), and Y an approximate inverse of
+∂F/∂x (`inverse`). The root moves with θ at about the rate S = -Y ∂F/∂θ (`slopes`), so the variables are changed to
 
-    K = -Y G(0, Δ) + (I - Y ∂G/∂y) y.
+    G(y, Δ) = F(c + SΔ + y, θ0 + Δ)
 
-G(0, Δ) and ∂G/∂y are enclosed by Taylor's formula, with the highest derivatives of G (of order 2 to 4) taken over the
-whole box, and all multiplied by Y before they meet the offsets. If K is inside the box of y, then for each Δ the box
-holds exactly one root, and the Jacobian there is invertible. A formula g equals g - λG at the root for any λ; the λ
-that removes its slope in y leaves a Taylor form whose excess is of the second order in the cell's width.
+Here Δ (`place.offsets`) is the parameters' offset from the centre, and y is the root's offset from its linear
+prediction c + SΔ. For a `box` of values of y, Krawczyk's set (`image`) is
+
+    K = -Y G(0, Δ) + (I - Y ∂G/∂y) y
+
+If K is in the interior of that box, then for each Δ the box contains exactly one root, and the Jacobian there is
+invertible.
+
+G(0, Δ) and ∂G/∂y are bounded by Taylor's formula of order 2 to 4. A function's *Taylor form* is the list of its
+derivatives in (Δ, y): the lower ones at the centre, and the highest enclosed over the whole cell and box. The forms of
+G are multiplied by Y (`scaled`) before any interval of offsets is put in, so that terms cancel while they are narrow.
+
+A formula g in the root is bounded through g - λG, which equals g at the root for any λ. With λ = (∂g/∂y) Y it has no
+slope in y, so its bounds exceed its true range only by a term of the second order in the cell's width.
 """
 
 import math
@@ -43,7 +53,7 @@ from numerics.quadrature.proved import PROVED
 ORDERS = (1, 2, 3, 4)
 
 _INFLATIONS = 5
-"""The most times that the box of y is widened in the attempt to make it hold K."""
+"""The most times that the box of y is widened in the attempt to make it contain K. This only limits the effort."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +61,7 @@ class Root:
     """A search's proposal for the root on one cell. A bad proposal can only make the test fail."""
 
     centre: Balls
-    """Exact coordinates close to the root at the cell's centre."""
+    """Exact numbers close to the root at the cell's centre, in the unconstrained coordinates of `offset_graph`."""
     radius: Balls
     """How far the root may stray from its linear prediction."""
     order: int
@@ -119,7 +129,11 @@ def _rows(results: Balls, count: int) -> list[Balls]:
 
 @lru_cache(maxsize=64)
 def _monomials(axes: int, size: int, order: int, for_krawczyk: bool) -> Program:
-    """A program from the offsets to the monomials of a Taylor form, each divided by its factorials."""
+    """A program that gives the monomials in (Δ, y) which multiply a Taylor form's entries, each over its factorials.
+
+    The form's dot product with them is Taylor's formula for G(y, Δ). With `for_krawczyk` it is G(0, Δ) + (∂G/∂y) y
+    instead. `axes` and `size` are the lengths of Δ and y.
+    """
     graph = Graph()
     offsets = [graph.input() for _ in range(axes + size)]
 
@@ -138,11 +152,13 @@ def _monomials(axes: int, size: int, order: int, for_krawczyk: bool) -> Program:
 class Encloser:
     """Encloses the root of one system, and some formulas in it, on any cell whose ranges are along the `axes`.
 
-    The `formulas` get tight Taylor forms, and the `checks` only plain enclosures.
+    The `formulas` are bounded tightly, by Taylor forms. The `checks`, such as a denominator that must not be 0, are
+    only evaluated on the whole cell at once, which gives wider bounds.
 
     A `Crossing` is a system that stays smooth across a phase boundary where the weights' norm reaches 0. Its *fading
-    tails* are Gaussian tail moments that vanish there, and each is replaced by a ball that holds it on the whole box.
-    Brouwer's theorem then still gives a root in K, but not that it is the only one.
+    tails* are the moments E max(Z - distance/norm, 0)^k of a standard normal Z, which vanish there. They have no useful
+    Taylor series, so each is replaced by a ball that contains it on the whole box. Brouwer's theorem then still gives a
+    root in K, but not that it is the only one.
     """
 
     primitives = PROVED
@@ -166,11 +182,11 @@ class Encloser:
         self._no_slopes = [arb(0)] * (self.size * self._axes)
 
     def _arguments(self, place: Place, tails: Balls, centre: Balls) -> list[arb]:
-        """A program's first arguments: the parameters, the tails, the switches and the root's centre."""
+        """A program's first arguments: the parameters, the tails, the switches (see `offset_graph`) and c."""
         return [*place.centre, *tails, *(ball.mid() for ball in self._graph.switches(*place.centre)), *centre]
 
     def _on(self, place: Place, box: Balls, degrees: tuple[int, ...], rows: range, checks: bool = False) -> Balls:
-        """Some functions' derivatives of some degrees, over a box of coordinates and over the place's offsets."""
+        """Enclose the derivatives of some `degrees` of the functions numbered `rows`, over a box of x and the cell."""
         given = self._arguments(place, [arb(0)] * len(self._fading), box)
         offsets = place.offsets or [arb(0)] * self._axes
         program = self._graph.program(degrees, rows, checks)
@@ -242,7 +258,7 @@ class Encloser:
         return replace(advice, values=[*values, *expansion.checks], box=box, forms=forms)
 
     def _prediction(self, rows: list[Balls], inverse: arb_mat) -> arb_mat:
-        """The root's slopes along the axes, by the implicit function theorem. Any exact numbers would do."""
+        """S, the root's slopes along the axes, by the implicit function theorem. Any exact numbers would do."""
         along_axes = [slope for row in rows[: self.size] for slope in row[1 : 1 + self._axes]]
         return (-inverse * arb_mat(self.size, self._axes, along_axes)).mid()
 
@@ -291,7 +307,10 @@ class Encloser:
         return values, forms
 
     def _krawczyk(self, scaled: arb_mat, place: Place, root: Root) -> tuple[Balls | None, Balls]:
-        """A box within the root's radius that holds its image, and that image; or None and the prediction's image."""
+        """Look for a box of y, within the root's radius, that contains its own set K. Return that box and K.
+
+        If none is found, return None and -Y G(0, Δ), which tells a search how large a radius is needed.
+        """
         monomials = _monomials(self._axes, self.size, root.order, for_krawczyk=True)
         shifted = arb_mat(scaled)  # Y·G less y, whose negative is K
         for i in range(self.size):
@@ -305,6 +324,8 @@ class Encloser:
         for _ in range(_INFLATIONS):
             if not all(ball.is_finite() and limit.contains(ball) for ball, limit in zip(image, limits, strict=True)):
                 break
+            # The next box is a fifth wider than K, plus a sliver of the limit so that no side has width 0. Both numbers
+            # are heuristic: any box may be tried, since the test below decides.
             wider = _symmetric([1.2 * x.abs_upper() + top.rad() / 2**20 for x, top in zip(image, limits, strict=True)])
             box = [side if limit.contains(side) else limit for side, limit in zip(wider, limits, strict=True)]
             image = image_of(box)

@@ -7,6 +7,10 @@ satisfies one of the equations. That unknown and that equation then leave the sy
 An explicit unknown, whose equation reads `unknown = formula`, is substituted too. The unknowns that remain are
 *sought*, and each remaining equation becomes a *residual*, a formula that is 0 at a root. `sites` asks for this system,
 and `enclosures` encloses its root. Formulas are `Term`s, and `Stored` is the model as a certificate has it.
+
+For example, take the unknowns b, q and v, with the equations b = (pi1 - 1/2)·q, v = 1 + q and q·v = delta. At pi1 = 1/2
+the value b = 0 satisfies the first for every q, and v is explicit. So only q is sought, with the residual q·(1 + q) -
+delta.
 """
 
 from collections.abc import Mapping
@@ -55,10 +59,11 @@ class Equations:
         return replace(self, facts={**self.facts, name: signed(name, POSITIVE)})
 
     def needs(self, varied: frozenset[Term]) -> Term:
-        """The condition under which a root of the simplified residuals also solves the model as it was typed.
+        """The condition under which a root of the simplified residuals also solves the model as it was written.
 
-        Every typed formula must exist, and every requirement must be positive. If derivatives are taken in some
-        `varied` parameters, the formulas must also exist nearby.
+        Simplifying turns x/x into 1, so each of the model's own formulas must be shown to exist. Each of its
+        `requirements`, which are the formulas that it asks to be positive at a root, must be so. If derivatives are
+        taken in some `varied` parameters, the formulas must also exist nearby.
         """
         model = self.model
         moving = varied | {unknown.symbol for unknown in model.unknowns} if varied else varied
@@ -100,9 +105,10 @@ def _facts_of(model: Stored) -> dict[Term, Term]:
 def equations_with(
     model: Stored, given: Values = frozenset(), suspects: frozenset[str] | None = None
 ) -> Equations | None:
-    """The equations at values of some parameters and unknowns; None unless each such unknown satisfies one equation.
+    """The system that is left when some parameters and unknowns are `given` exact values.
 
-    Only the equations among `suspects` are tried, if it is given.
+    Each given unknown takes one equation with it. So the result is None unless exactly as many equations become
+    identities, and each such value is inside its domain. If `suspects` names some equations, only those are tested.
     """
     values = dict(given)
     facts = _facts_of(model)
@@ -133,7 +139,9 @@ def equations_with(
 def with_symmetries(model: Stored, fixed: Values) -> Equations:
     """The equations where some parameters are fixed, without the unknowns that a symmetry makes 0 there.
 
-    A stored symmetry only suggests a zero, which substitution must confirm.
+    A symmetry is a hint in the model, such as "at pi1 = 1/2 the intercept is 0", which substitution must confirm. A
+    fixed parameter is substituted only if a symmetry names it, or if it is in `model.counted`: a whole number that a
+    formula such as a factorial needs exactly.
     """
     holding = [symmetry for symmetry in model.symmetries if (symmetry.parameter, symmetry.value) in fixed]
     causes = {(symmetry.parameter, symmetry.value) for symmetry in holding}

@@ -1,16 +1,18 @@
 """The judge, which decides whether a claim holds, or fails, at every point of one cell (a box of parameter values).
 
-Every proof by `verify` is made of such findings. A search proposes approximate roots of the model's equations, and the
-judge encloses the true roots and the claim's sides in interval arithmetic. What was proposed is kept as a `Witness`,
-from which `check` replays the finding with no search. A cell that is not settled is called open.
+Every proof by the command `verify` is made of such findings. A search proposes approximate roots of the model's
+equations, and the judge encloses the true roots and the claim's sides in interval arithmetic. What was proposed is kept
+as a `Witness`, from which `check` replays the finding with no search. A cell that is not settled is called open.
 
 A model may have phases: regions of the parameters, divided by boundaries, where the answer comes from the equations, or
-from a closed form, or does not exist. A unique root shows its own phase. Otherwise the boundaries are enclosed too, and
-the claim is judged in every phase that they do not rule out.
+from a closed form, or does not exist. For example, the hard-margin SVM has a solution only where delta < delta_star. If
+a model states that its root is unique and exists only in the phase of the equations, then enclosing a root shows that
+the cell is in that phase. Otherwise the boundaries, such as delta_star, are enclosed too, and the claim is judged in
+every phase that they do not rule out.
 
-Intervals alone cannot settle a tie. Equality is settled by exact algebra, and a claim that is tight at an edge of the
-cell, such as a*(1 - a) >= 0 on 0..1, by factoring. Where a closed form's slope has one sign on the cell, its values at
-the ends settle the claim. `Outcome.decide` applies those tests.
+Intervals alone cannot settle a comparison whose sides are equal somewhere. Equality is settled by exact algebra, and a
+claim that is tight at an edge of the cell, such as a*(1 - a) >= 0 on 0..1, by factoring. Where a closed form's slope
+has one sign on the cell, its values at the cell's edges settle the claim. `Outcome.decide` applies those tests.
 """
 
 from collections.abc import Iterator, Mapping
@@ -97,7 +99,8 @@ class Judge:
         return methods
 
     def replay(self, witness: Witness) -> Finding:
-        """The finding with the witness's own roots. Equations with no unknown need no root."""
+        """Judge a cell again with the roots that its witness records. A system with no unknown needs no root."""
+        # An empty root. Taylor's formula of order 2 then bounds the formulas.
         no_unknowns = Root((), (), 2, witness.bits)
         return self.judge(
             witness.cell, witness.method, witness.bits, lambda site: witness.roots.get(site.path, no_unknowns)
@@ -133,7 +136,10 @@ class Judge:
             yield from self._across(inquiry, method, crossing)
 
     def _across(self, inquiry: Inquiry, method: str, crossing: Crossing) -> Iterator[Outcome | None]:
-        """The outcomes by a crossing. A positive norm means the phase of the equations, and any other a closed form."""
+        """The outcomes on a cell that may straddle a boundary, from the root of a crossing.
+
+        Where that root's norm is positive, the root is the solution. Elsewhere the phase with a closed form holds.
+        """
         outcome = inquiry.solve(crossing.model, (method,), self.question, crossing)
         norm = outcome.balls[crossing.norm]
         if not norm <= 0:
@@ -150,6 +156,7 @@ class Judge:
         """The finding in one phase. A comparison fails where one of its sides does not exist."""
         if outcome is None:
             return replace(unsettled, holds=False, reason="there is no solution")
+        # The comparisons that are shown neither to hold nor to fail. `asked.needs` is the condition for one to exist.
         doubts = []
         for asked, comparison in zip(outcome.prepared.asked, self.claim.comparisons, strict=True):
             exists = outcome.exists(asked.needs)

@@ -1,6 +1,7 @@
 """The Krawczyk test: a proof that a box holds exactly one root.
 
-Let X be a box round c, J an enclosure of the Jacobian over X and Y any matrix. If
+Let X be a `box` round a `centre` c, J an enclosure of the `jacobian` of f over X, and Y any matrix, in practice an
+approximate `inverse` of J. If the `image`
 
     K = c - Y f(c) + (I - Y J)(X - c)
 
@@ -22,6 +23,7 @@ Function = Callable[[Balls], Balls]
 Linearization = Callable[[Balls], tuple[Balls, arb_mat]]
 """Enclosures of the function and its Jacobian over a box."""
 
+# The most boxes that are tried. This only limits the effort.
 _INFLATIONS = 4
 
 
@@ -45,19 +47,23 @@ def krawczyk_image(centre: Balls, residuals: Balls, box: Balls, jacobian: arb_ma
 
 
 def enclose_root(function: Function, linearize: Linearization, guess: Balls) -> tuple[list[arb], list[arb]] | None:
-    """A box that is proved to hold exactly one root, and a smaller one round that root; or None.
+    """Return a box that is proved to contain exactly one root, and a smaller box round that root; or None.
 
-    The guess is widened a few times if need be. A Jacobian with half the digits gives a box with all of them.
+    The first box is about twice as wide as the `guess`. If the test fails, the next is sized by how far K reached.
     """
     centre = [side.mid() for side in guess]
     if not centre:
         return [], []
     residuals = function(centre)
     reach = [side.rad() for side in guess]
+    # The sizes below are heuristic: a bad one can only fail the test. `grain` is the relative size of one rounding.
     grain = arb(2) ** -ctx.prec
+    # The Jacobian only multiplies X - c, which is about 2^-known_bits. So it can do with that many fewer bits than the
+    # working precision, and 96 are added to spare.
     known_bits = -max(map(magnitude_bits, reach))
     jacobian_bits = int(min(max(ctx.prec - known_bits, 0) + 96, ctx.prec))
     for _ in range(_INFLATIONS):
+        # Twice the reach, plus a few roundings of the centre, plus a trace in case the centre is 0.
         box = [
             middle + arb(0, (2 * abs(distance) + grain * (4 * abs(middle) + grain)).upper())
             for middle, distance in zip(centre, reach, strict=True)

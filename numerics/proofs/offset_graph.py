@@ -11,9 +11,16 @@ and y are the *offsets*: of the parameters from the cell's centre, and of the ro
 Derivatives in Δ therefore run along the prediction, where the equations change little.
 
 Each formula is *lowered*, that is, turned into nodes of one shared graph of operations. The graph is differentiated in
-the offsets, and its *jets* are those derivatives. There are three kinds of function: the *residuals*, which are 0 at a
-root; the *formulas*, which need tight enclosures; and the *checks*, which need only values. A *switch* is an `if` or a
-`sign` of the parameters within the definition of a coordinate.
+the offsets, and its *jets* are those derivatives. In the code, Δ is `_steps` and y is `_offsets`. There are three kinds
+of function:
+
+- the *residuals* are 0 at a root;
+- the *formulas*, such as the two sides' difference in a claim, need tight bounds and so need derivatives;
+- the *checks*, such as a denominator that must not be 0, need only values.
+
+An unknown that may be any real number is origin + scale·x, and the model gives that *frame* as formulas. A *switch* is
+an `if` or a `sign` of the parameters within a frame, such as sign(pi1 - 1/2). It would make x jump inside a cell, so it
+is frozen at its value at the cell's centre.
 """
 
 from collections.abc import Sequence
@@ -58,7 +65,8 @@ class OffsetGraph:
     A program takes the parameters, the `extra` symbols, the switches, the centres, the slopes by rows and the offsets.
     Its functions are the residuals and then the formulas. Of the `checks`, only the values are wanted.
 
-    A `diff` in a formula adds the coordinates' derivatives as further unknowns, with the differentiated equations.
+    A `diff` in a formula adds further unknowns. For diff(error, delta) they are x' = dx/d(delta), and their equations
+    are the residuals F differentiated along the root: (∂F/∂x)·x' + ∂F/∂delta = 0.
 
     Attributes:
         size: The number of unknowns, with those derivatives.
@@ -153,7 +161,7 @@ class OffsetGraph:
         return [derivatives[node] for node in nodes]
 
     def _higher(self, order: Order, parameter: Term) -> list[Node]:
-        """The unknowns of one more derivative. They are added, with their equations, when first asked for."""
+        """The unknowns for the derivative of those of `order` in a parameter. They are added when first asked for."""
         higher = (*order, parameter)
         if higher not in self._unknowns:
             self._unknowns[higher] = [self._new_unknown() for _ in self._unknowns[order]]

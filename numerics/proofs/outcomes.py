@@ -9,7 +9,12 @@ fail. In each phase that is left it asks for an approximate root and tests it. T
 encloses the quantities that a `Question` asks for. Whatever cannot be shown raises `Open`. `judge` decides claims from
 these outcomes, and certified digits come from `Inquiry.at_point`.
 
-A path names a system of equations: `()` is the model's own, and each further name leads to a model inside it.
+For example, let the cell be delta in 3..4, and let delta_star be enclosed near 3.7. Neither delta < delta_star nor its
+opposite is ruled out, so both phases are examined. On the cell 1..2 only the first is.
+
+A path names a system of equations: `()` is the model's own, and each further name leads to a model inside it, as
+`("delta_star",)` does to that boundary's. A `Site` is one such system on one cell, with the question that is asked of
+it.
 """
 
 from collections.abc import Callable, Hashable, Iterator
@@ -34,8 +39,9 @@ Proposer = Callable[[Site], Root | None]
 class Open(Exception):
     """The cell is not settled. The fields tell a search what stood in the way.
 
-    `outcome` is the attempt that failed, and `doubt` the comparison that it left undecided. `ranged` names the
-    parameters that must be single values.
+    `outcome` is the attempt that failed, and `doubt` is the comparison that it could show neither true nor false.
+    `ranged` names any whole-number parameters that have a range on the cell, though a formula such as a factorial needs
+    their exact values.
     """
 
     def __init__(self, outcome: Outcome | None = None, doubt: Term | None = None, ranged: tuple[str, ...] = ()) -> None:
@@ -50,7 +56,7 @@ class Phases(NamedTuple):
     possible: list[Phase]
     """The phases that are not ruled out."""
     is_sure: bool
-    """Whether each of them is also proved to hold, at the boundaries' values that do not rule it out."""
+    """Whether every test of a phase was decided: its relations were shown to hold on the whole cell, or one to fail."""
     boundaries: dict[str, arb]
     """A ball for each boundary, from the first of its own phases that the cell may meet."""
 
@@ -63,6 +69,7 @@ def _outputs(model: Stored, only: Hashable) -> list[Term]:
 def output_values(outcome: Outcome) -> dict[str, arb | None]:
     """The outputs that were asked for: nan if the model leaves one undefined, and None if it is not shown to exist."""
     model = outcome.site.model
+    # For a question about outputs, the `subject` is the name of one output, or None for all.
     only = outcome.site.question.subject
     named = zip(model.outputs if only is None else [str(only)], outcome.prepared.asked, strict=True)
     return {name: arb.nan() if model.outputs[name] is NAN else outcome.value(asked) for name, asked in named}
@@ -87,7 +94,7 @@ class Inquiry:
     roots: dict[Path, Root] = field(default_factory=dict)
 
     def solve(self, model: Stored, path: Path, question: Question, crossing: Crossing | None = None) -> Outcome:
-        """The model's root on the cell, from a proposal that passes the test."""
+        """Ask for an approximate root of the model on the cell, and test it. Raise `Open` unless it passes."""
         site = Site(model, path, tuple(self.cell[p.name] for p in model.parameters), question, crossing, self.kind)
         if ranged := model.counted - dict(site.fixed).keys():
             raise Open(ranged=tuple(name.value for name in ranged))
@@ -162,7 +169,10 @@ class Inquiry:
         return possible[0], boundaries
 
     def at_point(self, model: Stored, only: str | None = None) -> tuple[Phase | None, dict[str, arb], Outcome | None]:
-        """The phase, the boundaries and the outputs' outcome, from which every certified number is taken."""
+        """Return the one phase that holds, the boundaries, and the outcome with the outputs (or `only` one).
+
+        Every certified number is taken from here. The outcome is None if the phase has no solution.
+        """
         phase, boundaries = self.sole_phase(model)
         return phase, boundaries, self.solve_in(model, phase, (), Question(_outputs, only))
 
@@ -170,8 +180,11 @@ class Inquiry:
 def _holds_on(phase: Phase, balls: dict[Term, arb], moving: frozenset[Term]) -> bool | None:
     """Whether a phase's relations all hold on the balls, or one fails on them; None if neither is shown.
 
-    Unless the phase is ruled out, a relation in a `moving` symbol must hold strictly, or the cell is open.
+    A derivative need not exist on the edge of a phase. So unless the phase is ruled out, each relation in a `moving`
+    symbol, which is one that changes as the derivative is taken, must hold strictly. Otherwise `Open` is raised.
     """
+    # Each relation with the signs that left - right may have. `ALLOWED` has the signs that make it true, and `NULL` is
+    # the set of the sign 0.
     found = [
         (relation, signs_of_ball(*(enclose(side, balls) for side in relation.args))) for relation in phase.relations
     ]

@@ -10,7 +10,7 @@ from numerics.proofs.sites import Outcome
 
 
 def missing_part(outcome: Outcome, comparison: Term) -> str:
-    """The first output of a comparison that is shown not to exist, or general words if there is none."""
+    """The first output in a comparison that is shown not to exist, or "a part of the claim" if none is."""
     outputs = outcome.site.model.outputs
     existence = outcome.prepared.equations.existence
     for name in sorted(name.value for name in comparison.symbols if name.value in outputs):

@@ -6,11 +6,13 @@ This is where a search meets the proof checker. A search may try any number of r
 2. `Site.prepare` simplifies and compiles those formulas, with the conditions under which they exist (their *needs*).
 3. `attempt` runs the interval test of `enclosures` round a proposed root, and gives an `Outcome`.
 4. The outcome has a ball (an interval of Arb's) round each formula, which holds on the whole cell. It decides a
-   condition from the signs of those balls, and turns to exact algebra where a ball leaves the sign in doubt.
+   condition from the signs of those balls, and turns to exact algebra where a ball allows both answers.
 
 The *axes* are the parameters that have a range on the cell. A *crossing* is a form of the equations that stays smooth
-across a phase boundary at which the weights' norm reaches 0. A *leaf* of a condition says that one formula is finite,
-or that its sign is among those in `leaf.value`.
+across a phase boundary at which the weights' norm reaches 0. A formula is a `Term`, a plain tree of operations. A
+condition is an `and` or an `or` of *leaves*. A leaf says that the formula `leaf.args[0]` is finite, or that its sign is
+among those in `leaf.value`. So a <= b is the leaf with the formula a - b and the signs {-1, 0}, and the needs of log(q)
+are the leaf with q and {1}.
 """
 
 from collections.abc import Callable, Hashable, Mapping
@@ -43,16 +45,18 @@ _MOST_SIGN_BITS = 2**14
 
 
 class Asked(NamedTuple):
-    """A simplified quantity or comparison, and the condition for its typed form to exist."""
+    """A simplified quantity or comparison, and the condition under which it exists as it was first written."""
 
     term: Term
     needs: Term
 
 
 class Question(NamedTuple):
-    """What is asked of a root. `terms` makes the typed quantities or comparisons from a model and the `subject`.
+    """What is asked of a root: the quantities or comparisons that `terms(model, subject)` returns.
 
-    `varied` has the parameters in which those terms take derivatives.
+    The `subject` is whatever that function needs, such as a claim or an output's name. The two are kept apart so that a
+    question can be a key of a cache, and can be put to a model inside another. `varied` has the parameters in which the
+    formulas take derivatives.
     """
 
     terms: Callable[[Stored, Hashable], list[Term]]
@@ -121,12 +125,13 @@ class Site:
         return frozenset((name, lower) for name, (lower, upper) in self.box.items() if lower is upper)
 
     def place(self) -> Place:
+        """The cell as a centre and intervals of offsets from it, at the working precision."""
         return place_of(self.ends)
 
     def equations(self, exact: Mapping[Term, Term] | None = None) -> Equations | None:
         """The site's equations. With `exact` values of unknowns, those and the fixed parameters are put in exactly.
 
-        The result is None if those values do not satisfy as many equations.
+        The result is None unless those values turn one equation into an identity for each such unknown.
         """
         fixed = frozenset((name, value) for name, value in self.fixed if name not in self.question.varied)
         plain = with_symmetries(self.model, fixed)
@@ -167,7 +172,8 @@ class Outcome:
     def exists(self, needs: Term) -> bool | None:
         """Whether a quantity with these needs exists on the whole cell, or nowhere on it; None if neither is shown.
 
-        A derived formula may fail where its source does not, so nothing is refuted while such a formula is in doubt.
+        Some needs are only sufficient, and are marked with the operation "unknown": a derived formula may fail where
+        the quantity that it stands for does not. The answer is never False while such a need is undecided.
         """
         found = self.decide(needs)
         doubts = (self.decide(part) is None for part in parts("and", needs) if part.find("unknown"))
@@ -178,7 +184,7 @@ class Outcome:
         return truth(condition, self._leaf)
 
     def _leaf(self, leaf: Term) -> bool | None:
-        """Whether a term is finite, or has one of some signs. Costlier tests narrow the signs that its ball allows."""
+        """Decide one leaf from its ball. While that is not enough, costlier tests narrow the possible signs."""
         ball = self.balls.get(leaf.args[0], arb.nan())
         if leaf.op == "finite":
             return ball.is_finite() or None
@@ -204,7 +210,7 @@ class Outcome:
         return NULL if is_zero(gap) else ANY
 
     def _up_to_edges(self, leaf: Term) -> Signs:
-        """The signs by exact algebra on the ranges, which can settle a <= or a >= that is a tie at the cell's edge."""
+        """The signs by exact algebra on the ranges. This settles a*(1 - a) >= 0 on 0..1, where no ball could."""
         gap = leaf.args[0]
         ranges = {name: (lower, upper) for name, (lower, upper) in self.site.box.items() if lower is not upper}
         allows_a_tie = len(leaf.value) == 2 and 0 in leaf.value
@@ -229,7 +235,10 @@ class Outcome:
 
 @lru_cache(maxsize=256)
 def attempt(site: Site, root: Root) -> Outcome | None:
-    """What a root shows, or None if it does not fit the equations. Recent results are kept, so no test is repeated."""
+    """Test a proposed root at a site. The result is None if the root has the wrong size or wrong exact values.
+
+    Recent results are kept, so that no test is repeated.
+    """
     prepared = site.prepare(root.exact)
     if prepared is None or not len(root.centre) == len(root.radius) == prepared.encloser.size:
         return None

@@ -1,4 +1,4 @@
-"""The assumptions of a proof, as the lines of text that `check` shows the user.
+"""The assumptions of a proof, as the lines of text that the command `derive check` shows the user.
 
 The checker proves a claim about the model that a certificate carries, and does not derive that model again. So the
 reader must be able to see all that is taken as given: the domains, the equations, the outputs' formulas and any
@@ -7,7 +7,8 @@ assertion that the root is unique. The same is listed for each model inside the 
 - a phase's closed form, which replaces the equations in one region of the parameters;
 - a boundary, whose value says where the phase changes;
 - a crossing, which is a form of the equations that stays smooth where the weights' norm reaches 0;
-- an end, which is the model on a face of the box that lies at an open end of a parameter's domain.
+- the model for a face of the proof's box of parameters that the main model's domain leaves out, such as λ = 0 for λ in
+  (0, ∞). The proofs on those faces are `Proof.ends`, and their lines begin "at the end".
 
 In the text, Tk(x) is the truncated moment E max(x + Z, 0)^k of a standard normal Z.
 """
@@ -20,7 +21,7 @@ from numerics.proofs.stored import Stored, Variable
 
 
 def assumptions(proof: Proof, within: str = "") -> Iterator[str]:
-    """The lines for a proof and its ends. Each begins with `within`, which says what part of the proof it is about."""
+    """Give the lines for a proof, and then for its proofs on faces. `within` is put before each line."""
     model = proof.judge.model
     yield from (within + _domain(parameter) for parameter in model.parameters)
     yield from _described(model, within)
@@ -74,7 +75,8 @@ def _own_lines(model: Stored) -> Iterator[str]:
 def _lines_on_integrals(model: Stored) -> Iterator[str]:
     """A line for each Gaussian integral whose normal density is taken at a function of the variable.
 
-    The bound on such an integral's tails assumes a least slope for that function.
+    Such an integral is ∫ factor·φ(position) d(variable), for the normal density φ. The bound on its tails assumes that
+    `position` has a slope of at least 1/`scale` in the variable.
     """
     sides = (side for pair in model.equations.values() for side in pair)
     formulas = (*sides, *model.outputs.values(), *model.requirements)

@@ -4,9 +4,11 @@ A certificate is the saved record of a proof. It includes the model's equations,
 nor the derivation. Each formula becomes a `Term`, a plain tree of operations, exactly as it stands in the file. The
 file may come from anywhere, so its shape and its size are checked as it is read.
 
-The file lists every formula once, as a leaf (a name or a number) or as an operation on earlier formulas. The rest of
-the file refers to them by their positions in that list. A model may hold further models: one for each boundary between
-its phases, one for each phase that has a closed form, and one for each `Crossing`.
+The file lists every formula once, as a leaf (a name or a number) or as an operation on earlier formulas. For example,
+`["symbol", "q"], ["number", "1"], ["add", 0, 1]` lists q, 1 and q + 1. The rest of the file refers to formulas by their
+positions in that list. A model may have phases, which are regions of the parameters with different kinds of answer. It
+then contains further models: one for each boundary between phases, one for each phase that has a closed form, and one
+for each `Crossing`.
 
 T(k, x) is the truncated moment E max(x + Z, 0)^k of a standard normal Z. A ball is an interval of Arb's.
 """
@@ -33,6 +35,8 @@ Json = dict[str, Any]
 COUNTS = ("ceiling", "factorial", "binomial", "binomial_sum")
 """The operations that need the exact value of a whole-number parameter, and not a range."""
 
+# Limits on a formula's nodes (counted as if none were shared), its depth and its orders. They are chosen to be ample,
+# and keep a corrupt file from exhausting the time or the stack.
 _MOST_PARTS = 3_000_000
 _DEEPEST = 400
 _ORDERS_OF_MOMENTS = range(100)
@@ -41,7 +45,9 @@ _HAS_CLOSED_FORM = {"equations": False, "closed-form": True, "no-solution": Fals
 _IS_UNIQUE = {"optimum": True, "local-root": False}
 _CONSTANTS = {**CONSTANTS, "-inf": MINUS_INF, "nan": NAN, "true": TRUE, "false": FALSE}
 _ORDERS_OF_POLYGAMMA = range(20)
-# What each operation takes: v for a value, c for a condition, p for a case and z for a variable of integration.
+# What each operation takes, as a regular expression: v for a value, c for a condition, p for a case (a value with its
+# condition) and z for a variable of integration. `derive.terms` defines the operations, except two that are rewritten
+# on reading: "piecewise" becomes nested `if`s, and "sealed" is a wrapper that is dropped.
 _ARGUMENTS = {
     **dict.fromkeys((*FUNCTIONS, "sech", "ceiling", "factorial", "sealed", "finite"), "v"),
     **dict.fromkeys((*RELATIONS, "power", "T", "binomial", "binomial_sum", "pick", "polygamma"), "vv"),
@@ -167,14 +173,20 @@ class Stored:
 
     @cached_property
     def counted(self) -> frozenset[Term]:
-        """The whole-number parameters that a formula needs exactly: on balls, a ceiling at a tie has no value."""
+        """The whole-number parameters inside one of the `COUNTS`, which must be substituted exactly.
+
+        A ball will not do for them: the ceiling of a ball round 3 could be 3 or 4.
+        """
         formulas = Term("add", *self.outputs.values(), *(side for sides in self.equations.values() for side in sides))
         inside = Term("add", *formulas.find(*COUNTS)).symbols
         return frozenset(parameter.symbol for parameter in self.parameters if parameter.integer) & inside
 
 
 class _Formulas:
-    """A file's list of formulas, which hands each out by its number once it is seen to be of the right kind."""
+    """A file's list of formulas, by their positions.
+
+    `value`, `symbol` and `relation` each return one formula, and raise ValueError if it is not of that kind.
+    """
 
     def __init__(self, entries: Sequence[Sequence[Any]]) -> None:
         self._terms: list[Term] = []

@@ -27,6 +27,7 @@ from numerics.proofs.stored import Variable
 def which_root(proof: Proof) -> str:
     """A remark to follow the verdict, or nothing if the root is unique."""
     model = proof.judge.model
+    # The whole box may lie on a face such as λ = 0, which has a proof of its own among `proof.ends`.
     if not proof.findings:
         return which_root(proof.ends[0]) if proof.ends else ""
     witness = proof.findings[0].witness

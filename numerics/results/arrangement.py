@@ -1,8 +1,9 @@
 """What the user chooses for a printed table: its columns, pivot, digits, headers and bold values.
 
-`Style` holds the keywords of `Table.to_latex` and the other exports, which are also options of `derive table`. The
-functions here check the names in those choices against the models, and put each into its standard spelling.
-`sweep_layout.py` then builds the table's cells from them.
+`Style` holds the keywords of `Table.to_latex` and the other exports, which are also options of `derive table`. A pivot
+is a parameter whose values are spread across the columns. The functions here check the names in those choices against
+the models, and put each into its standard spelling, such as delta for δ. `sweep_layout.py` then builds the table's
+cells from them.
 """
 
 from __future__ import annotations
@@ -125,7 +126,7 @@ def chosen_parameter(models: Sequence[Model], name: str) -> str:
 
 
 def digits_to_show(tables: Sequence[Columns], columns: Sequence[str] | str | None, decimals: int) -> int:
-    """The significant digits that the largest value in these columns needs, to be shown with so many decimals."""
+    """How many significant digits the largest value in these columns has, when it is shown with so many decimals."""
     names = chosen_columns([table.model for table in tables], columns)
     values = (row.values.get(name, mp.nan) for table in tables for row in table for name in names)
     largest = max((abs(value) for value in values if mp.isfinite(value)), default=mp.zero)
@@ -149,5 +150,5 @@ def varying_parameters(comparison: SideBySide) -> list[str]:
 
 
 def shares_of(table: Columns) -> list[str]:
-    """The events whose shares were counted among a table's simulated trials, such as "separable"."""
+    """The events, such as "separable", for which a table's simulations report the share of the trials."""
     return list(dict.fromkeys(name for simulation in table.simulations for name in simulation.shares))

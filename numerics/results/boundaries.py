@@ -1,7 +1,8 @@
-"""`Boundaries`, the result of `numerics.boundary`: the values of one parameter at which a model changes phase.
+"""`Boundaries`, the values of one parameter at which a model changes phase.
 
-A phase is a regime of the model, such as "separable" or "inseparable" data for an SVM. The search is made once for
-each point of the other parameters. This module holds what it found, and writes that as a table or as JSON.
+The function `numerics.boundary` and the command `derive boundary` give this result. A phase is a regime of the model,
+such as "separable" or "inseparable" data for an SVM. The search is made once for each point of the other parameters.
+This module holds what it found, and writes that as a table or as JSON.
 """
 
 from collections.abc import Iterator, Mapping
@@ -23,7 +24,8 @@ _MOST_MESSAGES = 3  # among a table's notes
 class Change(NamedTuple):
     """A change of phase at `value`, from the phase `below` it to the phase `above` it.
 
-    If the change is certified, those two phases are proved to hold at the ends of the `enclosure`.
+    If the change is certified, `enclosure` is an interval round the value. The phase `below` is proved to hold at its
+    lower end, and the phase `above` at its upper end.
     """
 
     value: mpf
@@ -40,7 +42,7 @@ class BoundaryRow(NamedTuple):
     boundaries: tuple[Change, ...]
     message: str
     digits: int | None = None
-    """The digits that the model's integrals support, if none were asked for and the default was too many."""
+    """Set only if the user asked for no digits and the model's integrals support fewer than the default: that many."""
 
 
 @dataclass(frozen=True)

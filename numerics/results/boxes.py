@@ -1,7 +1,7 @@
 """Writes a box as text, JSON or LaTeX. A box gives each parameter a closed range, as in "delta = 1..2, mu = 1".
 
-`verify` proves a claim over a box, and its results quote the box. The ends are written exactly, since a rounded end
-would change what was proved.
+The command `verify` proves a claim over a box, and its results quote the box. The ends are written exactly, since a
+rounded end would change what was proved.
 """
 
 from collections.abc import Mapping
@@ -15,6 +15,7 @@ from numerics.results.layout import Cell
 from numerics.support.decimals import exact_decimal
 from numerics.support.intervals import Interval
 
+# Ample, so that no decimal that a user would give is rounded.
 _MOST_DIGITS = 10_000
 
 
@@ -26,7 +27,7 @@ def written(value: Expr) -> str:
 
 
 def as_intervals(cell: cells.Cell) -> dict[str, Interval]:
-    """A box of the proof checker, which works without SymPy, with SymPy numbers for its ends."""
+    """Convert a box from the proof checker's form, which uses no SymPy, to intervals with SymPy numbers for ends."""
     return {name: Interval(*map(to_sympy, ends)) for name, ends in cell.items()}
 
 

@@ -24,7 +24,12 @@ _ORIGINS = {
 
 @dataclass(frozen=True)
 class Check(AsJson, Tabular):
-    """Whether a certificate establishes its verdict, and what that verdict is about."""
+    """Whether a certificate establishes its verdict, and what that verdict is about.
+
+    `valid` is the answer, and `message` gives the reason. `catalogue` says whether the formulas are those of a model
+    that comes with the project. `scope` is "optimum" if the root of the equations is taken to be the problem's one
+    optimum, and "local-root" if it may be one of several. `cells` counts the smaller boxes in the proof.
+    """
 
     valid: bool
     message: str

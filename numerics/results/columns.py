@@ -71,7 +71,10 @@ class Columns:
 
 
 class SideBySide(Protocol):
-    """Several models on one grid. `_order` has the parameters' names in the order in which they were given."""
+    """What the code for printing and drawing needs of a `Comparison`: several models' `tables` on one grid.
+
+    `_order` has the parameters' names in the order in which the user gave them.
+    """
 
     @property
     def tables(self) -> Sequence[Columns]: ...

@@ -56,7 +56,7 @@ def _latex(title: Prose, citation: str, steps: Sequence[Step]) -> str:
 def latex_steps(citation: str, steps: Sequence[Step], omit: Sequence[int] = (), shown_in: str = "") -> str:
     """The steps as LaTeX paragraphs, with no heading.
 
-    `omit` numbers the steps that the reader has already seen, and `shown_in` is the LaTeX that refers to that place.
+    `omit` numbers the steps that the reader has already seen, and `shown_in` is the LaTeX for where they were shown.
     """
     opening = []
     if citation:

@@ -1,8 +1,11 @@
 """`Expanded`, the result of `numerics.expand`: the first terms of an output's series as a parameter nears a point.
 
-The series is Σ coefficient·base^power, where the base is the parameter's distance from the point, or its size if the
-point is infinite. A coefficient may contain constants that are defined by equations of their own. The series is derived
-elsewhere; this module holds it, and writes it as text, Markdown, LaTeX or JSON.
+The series is Σ coefficient·base^power, where the base is the parameter's distance from the point, or its absolute value
+if the point is infinite. As delta grows it might begin a + b/delta, and as delta falls to 1 it might begin c/(delta -
+1).
+
+A coefficient may contain constants that are defined by equations of their own. The series is derived elsewhere; this
+module holds it, and writes it as text, Markdown, LaTeX or JSON.
 """
 
 from collections.abc import Mapping

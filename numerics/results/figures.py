@@ -1,7 +1,9 @@
 """The description of a figure, apart from how it is drawn: a list of panels, and the user's choices for its look.
 
-A panel has either curves along one axis, or a map over a grid of two parameters. `sweep_figure.py` builds the panels
-from a table. `plots.py` draws them with Matplotlib and `pgfplots.py` as LaTeX code, so both show the same thing.
+A panel has either curves along one axis, or a map over a grid of two parameters. A map shows either an output's values,
+which are called its heights, or the model's phases, which are regimes such as "separable". Labels are `Words`: tuples
+of plain text and formulas. `sweep_figure.py` builds the panels from a table. `plots.py` draws them with Matplotlib and
+`pgfplots.py` as LaTeX code, so both show the same thing.
 """
 
 from __future__ import annotations
@@ -126,6 +128,7 @@ class Map(NamedTuple):
         lower, upper = self.ends
         locator: Locator
         if self.scale == "log":
+            # Over more than four powers of ten, those powers alone give enough levels.
             leading_digits = (1,) if upper > 10**4 * lower else (1, 2, 5)
             locator = LogLocator(subs=leading_digits, numticks=2 * count)
         else:

@@ -1,6 +1,8 @@
 """`Formula`, the result of `numerics.formula` and `numerics.best_formula`: an equation in symbols for a quantity.
 
-The equation is derived elsewhere. This module holds it, and writes it as text, Markdown, LaTeX or JSON.
+`formula` gives an output as a formula in the parameters. `best_formula` gives the value of a parameter that optimizes
+an output, or the equation which that value solves. The equation is derived elsewhere. This module holds it, and writes
+it as text, Markdown, LaTeX or JSON.
 """
 
 from collections.abc import Mapping
@@ -32,7 +34,7 @@ class Formula(Written):
     equation: sp.Eq | None = None
     where: tuple[sp.Eq, ...] = ()
     is_explicit: bool = False
-    """Whether there is nothing left to solve."""
+    """Whether the formula can be evaluated directly, with no equation left to solve for a symbol in it."""
     is_best: bool | None = None
     """For a best value, whether it is shown to be the best, and not only stationary."""
     message: str = ""

@@ -32,6 +32,7 @@ _LETTERS = {
 _OTHER_ASCII = 80
 _NOT_ASCII = 100
 
+# A formula wider than this (10 em, a chosen value) is replaced by plain text in a column that wraps.
 _WIDEST_UNBROKEN_FORMULA = 1000
 _BREAK = r"\allowbreak{}"
 

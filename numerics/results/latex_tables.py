@@ -6,6 +6,8 @@ The key columns are the first few, which say what a row is. A table is made to f
 - A wide table is split into parts, set one under another. A part is a list of column numbers, and starts with the keys.
 - If a part is still too wide, its widest columns wrap their text.
 - A table that is taller than a page becomes a `longtable`, which breaks across pages.
+
+A *reason* is a cell that says in words why there is no number, such as "no solution". It may span several columns.
 """
 
 import re
@@ -19,13 +21,13 @@ from derive.formulas.printing import escape_latex
 from numerics.results.latex_cells import Typeset, typeset, typeset_column
 from numerics.results.layout import UNDEFINED, Cell, Label, TableLayout, header_groups
 
-# Widths.
+# Widths. `LINE` is that of the text in a plain article.
 LINE = 3440
 _COLUMN_GAP = 120
 _PARAGRAPH_INDENT = 150
 _INCH = 722
 
-# Heights.
+# Heights: of the text on a page, of a row, of a part's rules, of the space between groups of rows, and of a caption.
 _PAGE = 545
 _ROW = 12
 _RULES = 12
@@ -33,7 +35,7 @@ _GROUP_SPACE = 5
 _CAPTION_SPACE = 28
 
 _MOST_FOR_KEYS = 0.6  # the share of the line beyond which the keys are too wide to repeat in every part
-_ROWS_BETWEEN_REMINDERS = 15
+_ROWS_BETWEEN_REMINDERS = 15  # a long table prints even its repeated keys this often
 
 _NOTHING = Typeset("", 0, "")
 _CONTINUED = r"\caption[]{(continued)}"
@@ -139,7 +141,10 @@ class _MeasuredTable:
         return lines
 
     def widths(self, part: Sequence[int]) -> list[int]:
-        """The width of each column of a part. As in TeX, an entry that lacks room widens the last column under it."""
+        """The width of each column of a part. As in TeX, an entry that lacks room widens the last column under it.
+
+        Each of the `demands` is a header or a reason: where it ends, how many columns it spans, and the width it needs.
+        """
         lines = self._header(part) + [self._row(row, part) for row in self._rows_with_reasons]
         demands = []
         for entries in lines:

@@ -2,7 +2,8 @@ r"""A result's numbers as LaTeX macros, so that a paper's prose is regenerated w
 
 This is what `to_macros` and the option --macros write. A result at one point gets a macro for each number, such as
 `\softSvmError`. A table over a grid gets a macro for each column, whose argument picks the row by its keys, which are
-the values of the parameters that vary: `\softSvmError{2,1}`.
+the values of the parameters that vary: `\softSvmError{2,1}`. Both are made from a `TableLayout`, whose first `keys`
+columns say what a row is, and whose `subject` is the model's name.
 """
 
 import re

@@ -1,8 +1,10 @@
 """Builds the `Solution` that the user sees from what a solver found at one point.
 
 A solver finds the point's phase (its regime, such as "separable") and the outputs, often as balls: Arb's numbers with a
-midpoint and an error radius. In a phase that is not given by the model's equations, the outputs are explicit or do not
-exist. The solution's message then says why the point is in that phase, and quotes the threshold that it has crossed.
+midpoint and an error radius. In some phases the outputs do not come from the model's equations: they have a closed
+form, or do not exist. The solution's message then says why the point is in that phase, and quotes the threshold that it
+has crossed. For a hard-margin SVM on too many samples, that is the value of delta_star, above which the data are not
+separable.
 """
 
 import math
@@ -46,6 +48,7 @@ def solution_in(
     solved = Solution(model.name, point, Status.SOLVED, digits, model.scope, phase_name, values=values)
     if phase is None or phase.kind is PhaseKind.EQUATIONS:
         return solved
+    # A boundary is quoted only if it does not itself depend on the parameter that it is compared with.
     thresholds = {name: ball for name, ball in boundaries.items() if is_threshold(model, name)}
     solved = replace(solved, message=_explain(phase, point, thresholds))
     if phase.kind is PhaseKind.NO_SOLUTION:
@@ -91,12 +94,16 @@ def _explain(phase: Phase, point: Point, thresholds: Mapping[str, arb]) -> str:
 
 
 def _digits_to_quote(threshold: arb, parameter: Expr | None) -> int:
-    """Enough digits to tell a threshold from the parameter that is compared with it, but no more than are known."""
+    """Enough digits to tell a threshold from the parameter that is compared with it, but no more than are known.
+
+    If delta = 3.7000001 and the threshold is 3.70000004, six digits would make them look equal. So the digits that they
+    share are counted, and two more are shown.
+    """
     known_bits = min(threshold.rel_accuracy_bits(), _MOST_THRESHOLD_BITS)
     shared_bits = 0.0
     if parameter is not None and not threshold.is_exact():
-        with working_precision(known_bits + 64):
+        with working_precision(known_bits + 64):  # spare bits, so that rounding does not blur the difference
             shared_bits = -magnitude_bits(ball_of(parameter) / threshold - 1)
     wanted = max(_THRESHOLD_DIGITS, math.ceil(shared_bits * _DIGITS_PER_BIT) + 2)
-    known = int((known_bits - 2) * _DIGITS_PER_BIT)
+    known = int((known_bits - 2) * _DIGITS_PER_BIT)  # two bits are held back as a margin
     return max(1, min(wanted, known))

@@ -2,7 +2,8 @@
 
 The figure is a list of panels (see `figures.py`), each with curves or a map over two parameters. The code is kept
 small, since TeX is slow with many points: a long curve is thinned, and a map is drawn as filled contours instead of
-cell by cell.
+cell by cell. A map shows an output's values, which are its `heights`, or the `regions` of the model's phases. Each of
+its `gaps` is an array whose zero contour is a phase boundary.
 """
 
 import math

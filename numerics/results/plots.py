@@ -1,7 +1,11 @@
 """Draws figures with Matplotlib, in the fonts and sizes of a paper, without touching Matplotlib's global settings.
 
-`draw` takes the panels that describe a table's figure (see `figures.py`). The report and the plots of networks draw on
-the axes from `panels` themselves. A saved file holds no date, so the same figure gives the same bytes.
+`draw` takes the panels that describe a table's figure (see `figures.py`). A panel has curves, or a map over two
+parameters. A map shows an output's values, which are its `heights`, or the `regions` of the model's phases. Each of its
+`gaps` is an array whose zero contour is a phase boundary.
+
+The report and the plots of networks get empty axes from `panels`, and draw on those themselves. A saved file holds no
+date, so the same figure gives the same bytes.
 """
 
 from __future__ import annotations

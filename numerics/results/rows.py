@@ -2,8 +2,9 @@
 
 A sweep may have a million points, so it keeps its results in float64 arrays, and a `Solution` is built from them only
 when a row is read. A point that needed more than float64, such as many digits or a proof, has its `Solution` stored.
-Some points are answered by another model: a parameter at a closed end of its domain, such as lambda = 0, has equations
-of its own. Those points refer to the rows of that model.
+Some points are answered by another model. In a sweep over lambda = 0, 0.5, 1, for example, the equations for a positive
+penalty may not apply at lambda = 0, and the model is derived again for that value. That model has `Rows` of its own, to
+which `elsewhere` points.
 
 `numerics/answers/filling.py` creates the rows and fills them in. It also supplies the few functions that need a solver,
 since this folder may not import one.
@@ -46,7 +47,7 @@ class Rows:
     floats: Floats
     """The value of each output at each point."""
     phases: NDArray[np.int8]
-    """Each point's phase, as a position in `model.phases`."""
+    """Each point's phase (its regime, such as "separable"), as a position in `model.phases`."""
     settled: NDArray[np.bool_]
     """Whether each point is solved, or known to have no solution. Any other point is undecided."""
     underflows: NDArray[np.bool_]
@@ -54,7 +55,7 @@ class Rows:
     coordinates: Floats
     """The root that float64 found, in the solver's unconstrained coordinates. It starts a more precise solve."""
     boundaries: Floats
-    """The value of each phase boundary at each point, stacked on the errors of those values."""
+    """Indexed by [0, boundary, point] for a phase boundary's value, such as delta_star, and [1, ...] for its error."""
     with_tiny_values: Callable[[PointTask], Solution]
     """Solves a point again at high precision, for a row that underflows."""
     gaps: Callable[["Rows"], list[Floats]]
@@ -75,7 +76,7 @@ class Rows:
     is_tuned: bool = False
     """Whether some parameter was optimized at each point, instead of being given."""
     needed: frozenset[str] | None = None
-    """The outputs without whose digits a point is undecided, or None for all."""
+    """The outputs that must reach the digits for a point to count as solved. None means all of them."""
 
     def __len__(self) -> int:
         return len(self.settled)

@@ -1,7 +1,10 @@
 """Chooses between a linear and a logarithmic scale for a figure's axis, and labels the ticks.
 
 The choice follows the values, unless the user has asked for a scale. A parameter's values were chosen by the user, so
-their spacing shows which scale was meant. For an output, only its range counts.
+their spacing shows which scale was meant. For an output, only its range counts. In the names here, `places` are a
+parameter's values and `heights` are an output's.
+
+For example, the parameter values 1, 2, 4, 8 get a logarithmic axis, and 1, 2, 3, ..., 8 a linear one.
 """
 
 import math
@@ -14,21 +17,22 @@ from derive.errors import InputError
 from derive.formulas.spelling import say_how_read
 from numerics.results.layout import latex_number
 
-# Ratios of the greatest value on an axis to the least.
+# Ratios of the greatest value on an axis to the least, all chosen for looks. An axis is logarithmic from the first
+# ratio on if its values have a constant ratio, and from the second on if they are only more even in logarithms.
 _LEAST_RATIO_IF_GEOMETRIC = 5
 _LEAST_RATIO_IF_UNEVEN = 20
 _WIDE_RATIO = 300  # an axis this long has enough powers of ten for ticks
-_RATIO_FOR_FEW_TICKS = 8
+_RATIO_FOR_FEW_TICKS = 8  # beyond this, ticks at 1, 2 and 5 times a power of ten are enough
 
 _LARGEST_EXPONENT = 308  # of float64
 
 
 def scale_of_places(places: Any) -> str:
-    """The scale for a parameter's sorted values: "log" if they have a wide range, and are spread more evenly so."""
+    """The scale for a parameter's sorted values: "log" if their range is wide and their logarithms are more even."""
     if len(places) < 3 or places[0] <= 0 or places[-1] < _LEAST_RATIO_IF_GEOMETRIC * places[0]:
         return "linear"
     logs = np.log(places)
-    is_geometric = np.ptp(np.diff(logs)) < 1e-9
+    is_geometric = np.ptp(np.diff(logs)) < 1e-9  # the ratios are equal but for rounding
     if is_geometric:
         return "log"
     if places[-1] >= _LEAST_RATIO_IF_UNEVEN * places[0] and _widest_gap(logs) < _widest_gap(places):

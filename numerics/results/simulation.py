@@ -34,7 +34,8 @@ class Simulation(AsJson, Tabular):
     """A model's outputs, measured on `trials` random data sets with `features` features each.
 
     `fitted` of the data sets had a fit, and `values` averages over those. `simulation[name]` is an output's `Estimate`.
-    `status` is the limit's, or undecided if the fits failed. Unless it is solved, there are no values.
+    `status` is that of the theory's solution, or undecided if the fits failed. Unless it is solved, there are no
+    values.
     """
 
     model: str
@@ -48,7 +49,11 @@ class Simulation(AsJson, Tabular):
     message: str = ""
     values: Mapping[str, Estimate] = field(default_factory=dict)
     shares: Mapping[str, float] = field(default_factory=dict)
-    """The shares of the trials that were recovered, collapsed, separable or feasible, if the model has such a phase."""
+    """The share of the trials with each property that marks one of the model's phases.
+
+    A trial is "recovered" if its fit equals the true weights, and "collapsed" if the fitted weights are zero. It is
+    "separable" if a hyperplane divides its classes, and "feasible" if some fit meets the constraints.
+    """
 
     def __getitem__(self, name: str) -> Estimate:
         if not self.values:

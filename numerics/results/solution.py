@@ -105,8 +105,9 @@ class Solution(AsJson, Tabular):
     """A model's outputs at one point, with `digits` correct significant digits. `solution[name]` gives an output.
 
     `phase` names the regime that the point is in, such as "separable". An output that is undefined there is nan.
-    `scope` says what the numbers are a statement about, and `message` has any remarks, or why there is no answer.
-    If `certified`, each pair in `enclosures` is proved to contain its output.
+    `scope` says whether the numbers describe the problem's one optimum, or just one root of its equations. `message`
+    has any remarks, or why there is no answer. If `certified`, each pair in `enclosures` is proved to contain its
+    output.
     """
 
     model: str

@@ -1,11 +1,14 @@
 """Decides what the figure of a sweep shows: a panel for each chosen column, with either curves or a map.
 
-`Table.plot` and `derive table --plot` call `describe`, and hand its panels to `plots.py` to be drawn. Curves run along
-one parameter, with a curve for each model and each combination of the other parameters that vary. One model on a grid
-of exactly two parameters gets a map instead, if the curves would be too many or the phase is asked for.
+A sweep is a table of a model's outputs over a grid of parameters. `Table.plot` and `derive table --plot` call
+`describe`, and hand its panels to `plots.py` to be drawn. Curves run along one parameter, with a curve for each model
+and each combination of the other parameters that vary. One model on a grid of exactly two parameters gets a map
+instead, if the curves would be too many or the phase is asked for.
 
 Phase boundaries are drawn from the table's gaps. A gap is a value at each point that changes sign across one boundary,
-so interpolating it to zero places that boundary between the points of the grid.
+as delta - delta_star does. Interpolating it to zero locates that boundary between the points of the grid.
+
+In the code, `places` are the values on the horizontal axis, and `heights` are those of the output that is drawn.
 """
 
 from __future__ import annotations

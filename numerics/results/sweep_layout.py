@@ -1,9 +1,11 @@
 """Arranges the results of a sweep, for one model or several, as the headers, cells and notes of a printed table.
 
 Every export of a `Table` but JSON starts with `lay_out`. A printed line begins with its keys: the values of the
-parameters that vary. Then each model has a column for each chosen output, and further ones for any simulation.
-A pivot is a parameter whose values are spread across the columns instead of down the lines, so that one printed line
-holds several rows of a table. Here a "row" is always a point of a table, and a "line" is what is printed.
+parameters that vary. Then each model has a column for each chosen output, and further ones for any simulation. A pivot
+is a parameter whose values are spread across the columns instead of down the lines, so that one printed line holds
+several rows of a table. For example, a grid of three deltas and two mus has six rows. With the pivot mu it is printed
+as three lines, each with the key delta and then `error` at mu=1 and at mu=2. Here a "row" is always a point of a table,
+and a "line" is what is printed.
 """
 
 from __future__ import annotations
@@ -38,7 +40,7 @@ from numerics.support.decimals import digits_for_places, exact_decimal, fixed, m
 from numerics.support.progress import with_progress
 from numerics.support.values import own_positions
 
-_MOST_LABEL_DIGITS = 1000
+_MOST_LABEL_DIGITS = 1000  # the search for digits that tell a parameter's values apart stops here
 _MISSING = {Status.NO_SOLUTION: "no solution", Status.UNDECIDED: "undecided"}
 
 _Origin = tuple[int, Expr | None]
@@ -273,8 +275,9 @@ def _header(
 def _mark_best(cells: list[list[Cell]], positions: list[int], sign: int, key_count: int) -> None:
     """Mark the best values of the output whose columns are at these positions: the least if `sign` is 1, else the most.
 
-    If the output has several columns, they compete along each line. Otherwise the lines compete that differ only in
-    their last key. Values are compared as they are printed, so all that look equally good are marked.
+    If the output has several columns, such as one for each model, the best on each line is marked. Otherwise the best
+    is marked among the lines that differ only in their last key, such as the best tau for each delta. Values are
+    compared as they are printed, so all that look equally good are marked.
     """
     if len(positions) > 1:
         contests = [[line] for line in cells]

@@ -1,7 +1,7 @@
 """Writes a model's theorem, for `derive show --theorem`, as text, Markdown, LaTeX, JSON or a model file.
 
-`derive/closed_forms/theorem.py` states the theorem as a list of parts: sentences, formulas, and the equations of the
-system, which are numbered here.
+`derive/closed_forms/theorem.py` states the theorem, which is the model's result without its derivation. It is a list of
+parts: sentences, formulas, and the equations of the system, which are numbered here.
 """
 
 import json

@@ -26,7 +26,7 @@ from numerics.support.decimals import exact_decimal
 from numerics.support.files import write_file
 from numerics.support.intervals import Interval
 
-_POINT_DIGITS = 80
+_POINT_DIGITS = 80  # of a counterexample's decimals in JSON, which also has its exact values
 # How many of the cells that remain unproved are listed in JSON, and in text.
 _LISTED_CELLS = 100
 _SHOWN_CELLS = 5
@@ -45,8 +45,9 @@ class Verdict(StrEnum):
 class Verification(AsJson, Tabular):
     """A claim's verdict over a box of parameters.
 
-    `cells` counts the parts of the box on which the claim was proved, and `remaining` lists the other parts.
-    `counterexample` is a point at which a refuted claim fails, and `latex` is the claim in LaTeX.
+    `cells` counts the parts of the box on which the claim was proved, and `remaining` lists the other parts. `scope`
+    says whether the claim is about the problem's one optimum, or just one root of its equations. `counterexample` is a
+    point at which a refuted claim fails, and `latex` is the claim in LaTeX.
     """
 
     claim: str
@@ -128,7 +129,7 @@ def verification_text(result: Verification) -> str:
 
 
 def verification_layout(results: Sequence[Verification], omit: Mapping[str, object] | None = None) -> TableLayout:
-    """A table with a row for each claim. A parameter that is fixed at its value in `omit` goes without saying."""
+    """A table with a row for each claim. A parameter is not shown if it is fixed at its value in `omit`."""
     usual_values = omit or {}
     rows = []
     for result in results:

@@ -1,11 +1,19 @@
 """Fits a sampled data set by the conic solver Clarabel, through cvxpy, for a loss and a penalty that may have kinks.
 
-It minimises weight·Σ loss(t) + Σ penalty(w), with t = offset + matrix·w + column·b, and perhaps ‖w‖/√p ≤ radius.
-Each t and each w is written as an origin plus a bounded length along each smooth segment of its cost (see
-`piecewise_cost.py`). If all the segments are quadratic, this is one quadratic program in the lengths. Otherwise it is
-solved by Newton's method, each step of which is such a program, for the cost's second-order Taylor model.
+It finds the p weights w and the intercept b that minimise
 
-Clarabel takes data far from size 1 for infeasible. So t, w and the cost are each counted in a unit of their own.
+    weight·Σ_i loss(t_i) + Σ_j penalty(w_j),    t = offset + matrix·w + column·b
+
+perhaps subject to ‖w‖/√p ≤ radius. The scalar `weight` is a given factor of the losses, and not one of the `weights` w.
+
+To remove the kinks, each t_i and w_j is written as an origin plus a bounded *length* along each smooth segment of its
+cost (see `piecewise_cost.py`). For |w| that is w = a + c with a ≤ 0 ≤ c, at the cost c - a. If all the segments are
+quadratic, the fit is one quadratic program in the lengths. Otherwise it is found by Newton's method, each step of which
+is such a program, for the cost's second-order Taylor model. A *wall* is an end of a segment at which the slope is
+infinite, as w = 0 is for -log(w).
+
+Clarabel reports a problem as infeasible if its numbers are far from 1 in size. So t, w and the cost are each divided by
+their usual size: `t_unit`, `w_unit` and `cost_unit`.
 """
 
 import warnings
@@ -18,10 +26,11 @@ from numerics.simulation.piecewise_cost import PiecewiseCost, Segment
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled, check_deadline
 
+# These limits and tolerances are chosen values, not derived bounds.
 _NEWTON_STEPS = 60
 _MOST_HALVINGS = 40
 _STEP_TOLERANCE = 1e-7  # the relative change in the weights at which Newton's method stops
-_NEAREST_SHARE = 0.1  # of its distance from a wall, which a length must keep in one step
+_NEAREST_SHARE = 0.1  # in one step, a length keeps at least this share of its distance from a wall
 # The duality gap that Clarabel is asked for. A bound on the norm makes a cone program, which is less accurate.
 _GAP = 1e-11
 _GAP_WITH_NORM = 1e-8
@@ -66,6 +75,7 @@ class _NewtonProgram:
         loss_rise = weight * max(_rise(loss, t_unit) for _, loss in losses)
         self.cost_unit = loss_rise or _rise(problem.penalty, w_unit) or 1.0
         self.gap = _GAP_WITH_NORM if radius else _GAP
+        # The tilt is an optional small linear term in w, by which `convex_fit.py` tests whether the optimum is unique.
         self.tilt = None if problem.tilt is None else problem.tilt @ self.weights / w_unit
 
         column = np.zeros(samples) if problem.column is None else problem.column
@@ -181,7 +191,10 @@ def _rise(cost: PiecewiseCost, length: float) -> float:
 
 
 def _solve(program: Any, gap: float) -> bool:
-    """Solve a cvxpy problem to that duality gap. False means that it is infeasible or unbounded."""
+    """Solve a cvxpy problem to that duality gap. False means that it is infeasible or unbounded.
+
+    If Clarabel stalls, it reports an inaccurate optimum within the looser `reduced` tolerances, which is accepted.
+    """
     import cvxpy as cp
 
     try:

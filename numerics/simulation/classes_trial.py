@@ -3,7 +3,9 @@
 With p features, a sample of class c is x = (mean_c + sigma·noise)/√p, where the noise has the covariance Λ. The fit has
 a row of weights W_c and an intercept for each class, and predicts the class with the greatest score. A fresh sample's K
 scores are normal. Their means are column c of m = W·meansᵀ/√p plus the intercepts, and their covariance is sigma²·q,
-with q = WΛWᵀ/p. The trial reads off m, q, the error rates and the training loss, for `trials.py` to average.
+with q = WΛWᵀ/p. The trial returns *readings*, which are numbers by symbol, for `trials.py` to average. They are the
+error rates, the training loss, and one number each for the K × K matrices m and q: the mean eigenvalue on the vectors
+that sum to 0.
 """
 
 import warnings
@@ -30,7 +32,7 @@ from numerics.support.exact import exact_to_float
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled
 
-_FRESH_SAMPLES = 200_000
+_FRESH_SAMPLES = 200_000  # on which the test errors are measured, shared equally among the classes
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ class ClassesTrial:
 
     def _means(self, generator: np.random.Generator) -> Floats:
         """The class means, a row for each, in random directions and with the dot products that the model gives."""
+        # With the Gram matrix U·diag(squares)·Uᵀ and a random orthonormal `frame` Q, the means are U·diag(√squares)·Qᵀ.
         squares, axes = np.linalg.eigh(self._data.gram)
         frame, _ = np.linalg.qr(generator.standard_normal((self.features, len(axes))))
         return np.asarray(axes * np.sqrt(np.maximum(squares, 0)) @ frame.T)

@@ -1,13 +1,22 @@
 """Fits any convex loss and penalty to one sampled data set, by choosing among outside solvers.
 
-`convex_problem.py` states the cost: p·outer(Σ loss/p) + Σ penalty, for p features. The fit is there to check the
-derived limit, so it shares no method with the derivation; in particular it uses no proximal operator.
+For p features, the cost in the weights w is
 
-- Differentiable losses go to L-BFGS-B, unless the whole problem is a quadratic program.
-- Anything else goes to Clarabel, which minimises a plain sum of the losses, times a given weight, and the penalty.
-  Two scalar searches reduce the general cost to that. If a loss depends on the norm ‖w‖/√p, the norm in it is held at
-  a radius that the weights may not exceed, and the best radius is searched for. If there is an outer function, the
-  optimum is that of a plain sum weighted by the outer function's slope there, and the best weight is searched for.
+    p·outer(L) + Σ_j penalty(w_j),    L = Σ_i loss(t_i)/p
+
+where t_i is sample i's margin or residual (see `convex_problem.py`). The outer function is usually the identity; for
+the square-root lasso it is a square root. The fit is there to check the derived limit, so it shares no method with the
+derivation. In particular it uses no proximal operator.
+
+Differentiable losses go to L-BFGS-B, unless the whole problem is a quadratic program. Anything else goes to Clarabel,
+which can only minimise c·Σ loss + Σ penalty for a given number c. The code calls c the `weight` of the losses. Two
+searches in one variable bring the cost above to that form:
+
+- If there is an outer function, the optimum is also that of Clarabel's problem with c = outer'(L), since the two then
+  have the same optimality conditions. That L is not known beforehand, so c is searched for: the best c is the one whose
+  fit has the least true cost.
+- If a loss depends on the norm ‖w‖/√p, as in adversarial training, that norm is replaced by a number r, the `radius`,
+  and the constraint ‖w‖/√p ≤ r is added. The r whose fit has the least cost is searched for.
 """
 
 from collections.abc import Callable
@@ -23,8 +32,11 @@ from numerics.simulation.lbfgs_fit import fit_by_lbfgs
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled
 
+# The constants are chosen values, not derived bounds. An infinite c is imitated by this many times the value of
+# outer'(L) at w = 0.
 _VAST_WEIGHT = 1e4
-# A unique optimum moves about as little as it is tilted, so a move a thousand times greater shows a flat cost.
+# A tilt is a small random linear term that is added to the cost. It moves a unique optimum by about its own size, so a
+# move that is a thousand times greater shows that the cost is flat.
 _SLIGHT_TILT = 1e-6
 _FAR = 1e-3
 # Brent's tolerance is relative, so the logarithm that it searches is shifted away from 0.
@@ -32,7 +44,10 @@ _LOG_SHIFT = 10
 
 
 def fit_convex(problem: ConvexProblem) -> tuple[LinearFit, Losses] | None:
-    """The best coefficients and the losses that hold there, or None if the problem is infeasible or unbounded."""
+    """Return the best weights and intercept, with the loss functions. None means infeasible or unbounded.
+
+    The loss functions are returned because they may depend on the norm of the fitted weights.
+    """
     is_smooth = all(loss.is_differentiable for _, loss in problem.usual_losses)
     with np.errstate(all="ignore"):
         fit = _interpolating_fit(problem)
@@ -65,10 +80,11 @@ def has_other_fits(problem: ConvexProblem, weights: Floats, generator: np.random
 
 
 def _interpolating_fit(problem: ConvexProblem) -> LinearFit | None:
-    """The optimum, if it makes every loss 0 and the outer function has an infinite slope there, as a square root has.
+    """The optimum if it has L = 0 and the outer function's slope there is infinite; otherwise None.
 
-    No finite weight of the losses is then best, so the search for one would fail. Instead a vast weight is tried.
-    If the outer function's slope at that fit is greater still, the optimum's weight is too, and the two fits are alike.
+    The square-root lasso with a small penalty is such a case. The right c = outer'(0) is infinite, so the search for it
+    would fail. Instead one vast c is tried. If outer'(L) at that fit exceeds c, the right c is greater still, and this
+    fit is taken for the optimum.
     """
     if problem.outer is None or problem.has_norm:
         return None

@@ -4,8 +4,10 @@ With p features, it is to find the weights w and the intercept b that minimise
 
     p·outer(Σ_i loss_i(t_i)/p) + Σ_j penalty(w_j),    t = offset + matrix·w + column·b
 
-Here t_i is sample i's margin or residual. The outer function is usually the identity; for the square-root lasso it is a
-square root. A loss may also depend on the norm ‖w‖/√p, as in adversarial training. `convex_fit.py` solves the problem.
+Here t_i is sample i's margin or residual. For a classifier on features X and labels y, the offset is 0, row i of the
+matrix is y_i·X_i/√p, and the column is y. For a regression, the offset is y, the matrix is -X/√p, and the column is -1.
+The outer function is usually the identity; for the square-root lasso it is a square root. A loss may also depend on the
+norm ‖w‖/√p, as in adversarial training. `convex_fit.py` solves the problem.
 """
 
 from collections.abc import Callable
@@ -55,7 +57,10 @@ class ConvexProblem:
     has_norm: bool = False
     outer: Callable[[float], OuterAt] | None = None
     tilt: Floats | None = None
-    """The slopes of a further linear term in the weights, in the solver's units. Only a quadratic program takes one."""
+    """The slopes of a small linear term in w that is added to the cost, to test whether the optimum is unique.
+
+    They are in the solver's rescaled units. Only a quadratic program takes a tilt.
+    """
 
     @cached_property
     def usual_losses(self) -> Losses:
@@ -88,7 +93,7 @@ class ConvexProblem:
         return self.argument_unit / (row_length or 1.0)
 
     def arguments_and_losses(self, fit: LinearFit, losses: Losses) -> tuple[Floats, Floats]:
-        """Each sample's t and its loss, at a fit."""
+        """Each sample's t and its loss, at a fit. A t that is next to a breakpoint of its loss is moved onto it."""
         intercepts = 0 if self.column is None else self.column * fit.bias
         arguments = self.offset + self.matrix @ fit.weights + intercepts
         values = np.empty(len(self.offset))

@@ -5,7 +5,11 @@ for each class) and a law for its true weights w0. The data are drawn along the 
 features are independent, and then rotated if the covariance is not diagonal.
 
 Random features are an activation function applied to random projections of a Gaussian input, as in a network whose
-first layer is not trained. The true weights then act on the input, and not on the features.
+first layer is not trained. For an input v in d dimensions and a random d × p matrix F of standard normals, the features
+are activation(vᵀF/√d). The true score is vᵀw0/√d: the true weights act on the input, and not on the features.
+
+The arrays of a data set are keyed by symbol. `s.shape` is a true weight as its law gives it, and `s.w0` is that weight
+after any rescaling, such as to a class mean of a given norm.
 """
 
 import math
@@ -27,7 +31,7 @@ from numerics.simulation.draws import eigensystem, stratified
 from numerics.simulation.sampler import Arrays, DataSampler, Readings
 from numerics.support.float64 import Floats
 
-_FRESH_SAMPLES = 20_000
+_FRESH_SAMPLES = 20_000  # on which a fit to random features is measured
 _FRESH_BATCHES = 10  # to limit the memory that the fresh samples take
 
 
@@ -128,7 +132,8 @@ def _draw_group(sampler: DataSampler, generator: np.random.Generator, group: _Fe
     block = group.block
     arrays = {}
     basis = None
-    # Lists of eigenvalues, and a list of true weights that is paired with them, are read at the same quantiles.
+    # `chances` are the probabilities at which quantile functions are read. Lists of eigenvalues, and a list of true
+    # weights that is paired with them, share these, so that their entries stay side by side.
     chances = stratified(generator, size)
     for name, family in zip(block.names, group.families, strict=True):
         if family.is_diagonal:
@@ -145,6 +150,7 @@ def _of_random_features(sampler: DataSampler, generator: np.random.Generator, fe
     A fit is judged by its score on a fresh sample: m is that score's covariance with the true score, q its variance and
     bias its mean. These are measured on fresh samples, so the theory's Gaussian equivalence is not assumed for them.
     """
+    # This is d, `projection` is F/√d, and `truth` is w0/√d.
     inputs_per_sample = max(round(sampler.features / sampler.number(features.ratio)), 1)
     projection = generator.standard_normal((inputs_per_sample, sampler.features)) / math.sqrt(inputs_per_sample)
     truth = sampler.draw(generator, inputs_per_sample, sampler.setting.data.signal, {}) / math.sqrt(inputs_per_sample)

@@ -1,8 +1,8 @@
 """Random values from a named family of laws, for a simulation's weights, noise and covariance eigenvalues.
 
 The simulation is there to check the derivation, so it does not use the derivation's densities. Values come from SciPy's
-quantile functions, and the spectra of matrices from real matrices. A "chance" is a number in [0, 1] that is put into a
-quantile function.
+quantile functions, and the spectra of matrices from real matrices. A value is drawn as Q(u), where Q is the quantile
+function and u is a uniform probability in [0, 1]. The code calls those probabilities `chances`.
 """
 
 from functools import lru_cache
@@ -26,14 +26,15 @@ _QUANTILES = {
 
 
 def stratified(generator: np.random.Generator, count: int) -> Floats:
-    """One chance from each of `count` equal parts of [0, 1], in a random order. Such draws vary less."""
+    """One uniform draw from each of `count` equal parts of [0, 1], in a random order. Such draws vary less."""
     return np.asarray((generator.permutation(count) + generator.random(count)) / count)
 
 
 def quantiles(family: Family, arguments: list[Any], chances: Floats) -> Floats:
-    """A family's values at these chances, for numerical values of its arguments.
+    """A family's quantiles at the probabilities `chances`, for numerical values of its arguments.
 
-    A list of values is taken in its own order and not sorted, so two lists that share their chances stay side by side.
+    A `Listed` family is a list of values, perhaps with weights. It is taken in its own order and not sorted, so two
+    lists that are read at the same probabilities stay side by side.
     """
     if not isinstance(family, Listed):
         return np.asarray(_QUANTILES[type(family)](chances, *arguments))

@@ -4,7 +4,9 @@ A model's outputs are formulas in means over the samples, such as the mean loss,
 mean of (w - w0)², where w0 are the true weights. A trial returns the value of each such mean at one fit, as its
 "readings". `trials.py` puts those into the formulas, and averages over the trials.
 
-Each sample enters the cost through t, its margin or residual, which is linear in its score x·w/√p + b.
+Each sample enters the cost through t, its margin or residual, which is linear in its score x·w/√p + b. Here x has its p
+features, w is the fitted weights and b the intercept. The `experiment` describes the finite problem: its `setting` has
+the loss, the penalty and the data model, and its `measures` are the outputs' formulas.
 """
 
 import math
@@ -30,7 +32,7 @@ from numerics.simulation.svm_fit import LabelledSample, separating_norm
 from numerics.support.float64 import Floats
 
 _LOSS = sp.Dummy("loss", real=True)
-_NEXT_TO_NOTHING = 1e-4  # the relative size below which the weights, or their errors, count as zero
+_NEXT_TO_NOTHING = 1e-4  # the relative size below which the weights, or their errors, count as zero (a chosen value)
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,10 @@ class EstimatorTrial:
         return readings | self._means(arrays)
 
     def _means(self, arrays: Arrays) -> Readings:
-        """The value of each mean in the outputs. Those over weights come first, as a mean over samples may hold one."""
+        """The value of each mean in the outputs' formulas.
+
+        The means over weights come first, since a mean over samples may contain one.
+        """
         means = sp.Tuple(*self.experiment.measures.values()).atoms(SampleMean, WeightMean)
         readings: Readings = {}
         for mean in sorted(means, key=lambda mean: (isinstance(mean, SampleMean), sp.default_sort_key(mean))):
@@ -69,7 +74,10 @@ class EstimatorTrial:
 
     @cached_property
     def _losses(self) -> dict[Expr, Callable[..., PiecewiseCost]]:
-        """The loss for each response, compiled as a function of the samples' responses and the weights' norm."""
+        """The compiled loss functions, each of which takes the samples' responses and the weights' norm.
+
+        The key is the response that a loss is for: a number such as the label 1 or -1, or a symbol for any response.
+        """
         losses = {}
         for response, loss in self.experiment.setting.convex_losses.items():
             symbol = response if self._is_any_response(response) else s.y
@@ -127,7 +135,10 @@ class EstimatorTrial:
 
     @cached_property
     def _needs_overlapping_classes(self) -> bool:
-        """Whether this is a classifier with no penalty and a loss that never turns up, as logistic regression is."""
+        """Whether this is a classifier with no penalty and a loss that never increases, as logistic regression is.
+
+        Such an estimator has no single best fit on data that can be separated.
+        """
         setting = self.experiment.setting
         if not setting.data.classifies or setting.has_norm or self.sampler.exactly(setting.penalty).has(s.w):
             return False

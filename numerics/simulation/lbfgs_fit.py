@@ -1,8 +1,10 @@
 """Fits a sampled data set by SciPy's L-BFGS-B, for a loss that is differentiable and any convex penalty.
 
-The cost is p·outer(Σ loss(t)/p) + Σ penalty(w), for p features, with t = offset + matrix·w + column·b. The penalty may
-have kinks. So each weight is written as an origin plus a bounded length along each smooth segment of the penalty (see
-`piecewise_cost.py`), and the cost is differentiable in those lengths.
+The cost is p·outer(Σ loss(t)/p) + Σ penalty(w), for p features, with t = offset + matrix·w + column·b. Here t has each
+sample's margin or residual, b is the intercept, and `outer` is usually the identity. The penalty may have kinks. So
+each weight is written as an origin plus a bounded length along each smooth segment of the penalty (see
+`piecewise_cost.py`), and the cost is differentiable in those lengths. For |w| that is w = a + c with a ≤ 0 ≤ c, at the
+cost c - a.
 
 The solver's vector x holds p lengths for each segment, and last √p·b. That factor gives the intercept a slope of the
 same size as the weights' slopes.
@@ -17,6 +19,7 @@ from numerics.simulation.convex_problem import ConvexProblem, LinearFit, norm_of
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled, check_deadline
 
+# These are chosen values, not derived bounds.
 _RESTARTS = 6
 _GRADIENT_TOLERANCE = 1e-6  # relative to the terms that cancel in the gradient
 # SciPy's own stopping rules are switched off, since they depend on the scale of the data.
@@ -50,6 +53,7 @@ def fit_by_lbfgs(problem: ConvexProblem) -> LinearFit:
         _, gradient, sample_slopes = _cost_at(problem, column, x)
         is_blocked = ((x <= least) & (gradient > 0)) | ((x >= most) & (gradient < 0))
         steepest = np.abs(np.where(is_blocked, 0, gradient)).max()
+        # The losses' gradient in weight j is Σ_i slope_i·matrix_ij. With absolute values, that sum shows what is small.
         size_of_terms = (np.abs(sample_slopes) @ np.abs(problem.matrix)).max()
         if steepest <= _GRADIENT_TOLERANCE * size_of_terms:
             weights = problem.penalty.origin + x[:-1].reshape(-1, features).sum(axis=0)

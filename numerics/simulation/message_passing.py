@@ -1,7 +1,9 @@
 """One trial of a Bayes model: approximate message passing (AMP; Rangan, 2011) with the true prior and likelihood.
 
 The exact posterior mean of the weights cannot be computed on a large data set, but AMP reaches it in the limit, except
-in the "hard" phase. With the features X (over √p), their eigenvalues Λ and the current estimate w, a step is
+in the "hard" phase, where it stops at a worse fixed point. A sample's true score is x·w0/√p, for p features and the
+true weights w0, and its response y has a known law P given that score. With the features X (over √p), their eigenvalues
+Λ and the current estimate w, a step is
 
     ω = X·w - V·g                       the fitted scores, less the Onsager term
     g = ∂ log Z/∂ω                      each sample's force, where Z = E P(y | ω + √V·S) for a standard normal S
@@ -10,7 +12,8 @@ in the "hard" phase. With the features X (over √p), their eigenvalues Λ and t
     w, v = the posterior mean and variance of each weight, given r
     V = mean(Λ·v)                       the variance of the part of a score that is still unknown
 
-The steps are damped. Two labelled Gaussian classes need no iteration: the mean of y·x already plays the part of r.
+In `_iterate`, ω is `fits`, g is `forces`, A is `stiffness`, 1/(AΛ) is `noise` and V is `unknown`. The steps are damped.
+Two labelled Gaussian classes need no iteration: the mean of y·x already plays the part of r.
 """
 
 import math
@@ -48,6 +51,7 @@ from numerics.simulation.sampler import Arrays, DataSampler, Readings
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import check_deadline
 
+# These are chosen values, not derived bounds.
 _MOST_STEPS = 400
 _UNTESTED_STEPS = 20  # from a start that knows almost nothing, the first steps are small without having converged
 _DAMPING = 0.7  # the share of each update that is taken
@@ -55,7 +59,7 @@ _SETTLED = 1e-5  # the size of a step, relative to the posterior deviation, at w
 _RECOVERED = 1e-12  # the share of its starting value at which V counts as 0
 _DIFFERENCE_STEP = 1e-3  # in ω, relative to the deviation of the score
 _LEAST_EIGENVALUE = 1e-12
-_LEAST_CHANCE = 1e-200
+_LEAST_CHANCE = 1e-200  # a smaller likelihood Z is too near underflow to divide by, and its force is taken as 0
 _FRESH_SAMPLES = 100_000
 _NORMAL_GRID = np.linspace(-7, 7, 561)  # for means over a standard normal
 
@@ -77,7 +81,11 @@ class MessagePassingTrial:
         return likelihood_in(self.experiment.setting.data)
 
     def run(self, generator: np.random.Generator) -> Readings:
-        """The errors on one new data set. AMP's errors also stand for the least possible ones, unless it `is_hard`."""
+        """Draw one data set, and return the errors of AMP's estimate on it.
+
+        Each error is given twice: as `error_amp`, say, and as `error`, the least that any method can reach. In the hard
+        phase AMP does not reach the least, so the second is nan.
+        """
         design = draw_aligned(self.sampler, generator)
         with np.errstate(all="ignore"):
             if is_plain_mixture(self.experiment.setting.data):
@@ -111,7 +119,11 @@ class MessagePassingTrial:
         }
 
     def _errors_for_mixture(self, design: Aligned) -> dict[str, float]:
-        """The error rates of the best rule for two labelled Gaussian classes."""
+        """The error rates of the best rule for two labelled Gaussian classes.
+
+        The mean of √p·y·x is w0 plus normal noise of variance sigma²Λ/delta, for delta samples per feature. The best
+        rule's weights are the posterior mean of w0 given that, divided by sigma²Λ.
+        """
         sampler = self.sampler
         count = len(design.y)
         observed = design.y @ design.x * sampler.features**0.5 / count
@@ -131,7 +143,7 @@ class MessagePassingTrial:
         truth = design.arrays[s.w0]
         x = design.x / features**0.5
         responses = design.y
-        if self._likelihood.is_by_score:  # the response tells the score, or its size, exactly
+        if self._likelihood.is_by_score:  # the response reveals the score or its size, and `seen` is that formula
             scores = x @ truth + self._hidden_variance**0.5 * generator.standard_normal(len(x))
             responses = self.sampler.evaluate(self._likelihood.seen, {s.u: scores})
 
@@ -141,7 +153,7 @@ class MessagePassingTrial:
             weights = -weights
         errors = self._read_off(weight_errors(data), design.arrays | {s.w: weights})
         if data.classifies:
-            unknown = max(unknown, 1e-9 * prior_unknown)  # V may have reached 0
+            unknown = max(unknown, 1e-9 * prior_unknown)  # V may have reached 0, and the test needs a positive one
             errors["error"] = self._test_error(design, weights, unknown, generator)
         return errors
 
@@ -157,7 +169,8 @@ class MessagePassingTrial:
         vast_noise = np.full(features, 1e4 * np.mean(truth**2))
         weights, variances = self._denoised(design, np.zeros(features), vast_noise)
         if self._likelihood.is_even:
-            # Knowing nothing is then a fixed point. So the start gets a slight, noisy hint of the truth.
+            # Scores u and -u give the same law of y, so knowing nothing is a fixed point. The start therefore gets a
+            # noisy hint of the truth, whose size is a chosen 5% of the prior's deviation.
             hint = truth / np.std(truth) + generator.standard_normal(features)
             weights = weights + 0.05 * np.sqrt(variances) * hint
         return weights, np.mean(_eigenvalues(design) * variances)
@@ -165,7 +178,7 @@ class MessagePassingTrial:
     def _iterate(
         self, design: Aligned, x: Floats, responses: Floats, weights: Floats, prior_unknown: float
     ) -> tuple[Floats, float]:
-        """AMP's last w and V, from their starting values. In the formulas above, V is `unknown` and ω is `fits`."""
+        """Run AMP from the starting w and V, and return their last values."""
         eigenvalues = _eigenvalues(design)
         unknown = prior_unknown
         forces = np.zeros(len(x))
@@ -200,11 +213,16 @@ class MessagePassingTrial:
         forces = self._forces(responses, fits, variance)
         above = self._forces(responses, fits + step, variance)
         curvature = np.sum(below - above) / (2 * step)
-        # On average the curvature equals Σ g², but on one data set it may be negative. A share of Σ g² is its floor.
+        # On average the curvature equals Σ g², but on one data set it may be negative. So it is kept above 0.3·Σ g²,
+        # where 0.3 is a heuristic share.
         return forces, max(curvature, 0.3 * np.sum(forces**2)) / self.sampler.features
 
     def _forces(self, responses: Floats, fits: Floats, variance: float) -> Floats:
-        """g = ∂ log Z/∂ω for each sample: in closed form where there is one, and otherwise by a sum over a grid."""
+        """g = ∂ log Z/∂ω for each sample: in closed form where there is one, and otherwise by a sum over a grid.
+
+        Below, `chance` is Z and `slope` is ∂Z/∂ω. With additive noise, Z is the density of y - ω, and the `score` of
+        that is the slope of its log density.
+        """
         law = self._likelihood.law
         rows = np.arange(len(fits))
         if isinstance(self._likelihood, Additive):
@@ -226,12 +244,13 @@ class MessagePassingTrial:
         return np.asarray(np.where(chance > _LEAST_CHANCE, slope / chance, 0))
 
     def _test_error(self, design: Aligned, weights: Floats, unknown: float, generator: np.random.Generator) -> float:
-        """The chance that a fresh sample's label is not the likelier of the two, given its fitted score."""
+        """The probability that a fresh sample's label is not the likelier of the two, given its fitted score."""
         law = self._likelihood.law
         # A fresh sample meets the weights only through its fitted and true scores, which are jointly normal.
         both = np.array([weights, design.arrays[s.w0]]) * np.sqrt(_eigenvalues(design) / self.sampler.features)
         fits, scores = generator.multivariate_normal([0, 0], both @ both.T, _FRESH_SAMPLES, method="eigh").T
         scores = scores + self._hidden_variance**0.5 * generator.standard_normal(len(fits))
+        # The posterior probability of the first label is computed on a grid of fitted scores, and interpolated.
         grid = np.linspace(fits.min(), fits.max(), 2001)
         belief_in_first = few_outcomes(law, self._values, grid, unknown + self._hidden_variance, 0)[0, 0]
         predicts_first = np.interp(fits, grid, belief_in_first) > 0.5

@@ -7,7 +7,12 @@ argument is written as a fixed origin plus one signed length for each smooth seg
 
 Here f_k is the formula on segment k, start_k is the point of that segment nearest to the origin, and each length is
 bounded so that it stays within its segment. The minimum is over the lengths that add up to x. Since f is convex, it
-fills the segments in order, outwards from the origin. For |x| this is the usual split into positive and negative parts.
+fills the segments in order, outwards from the origin. For |x| the origin is 0, and this is the usual split x = a + c
+with a ≤ 0 ≤ c, at the cost c - a.
+
+The function comes as a `Convex`. Its `pieces` are the formulas between its breakpoints, which are infinite outside the
+domain, and its `joints` describe the breakpoints. A joint is *steep* if the domain ends there with an infinite slope,
+as at 0 for -log(x).
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -72,6 +77,7 @@ class PiecewiseCost:
         A solver stops just short of a kink. A weight that should be 0 would otherwise count as selected.
         """
         for point in self.breakpoints:
+            # Both factors are heuristic allowances for a solver's error. The first serves if all the values are near 0.
             tolerance = 1e-9 * unit + 1e-6 * np.abs(values).max()
             values = np.where(np.abs(values - point) < tolerance, point, values)
         return values

@@ -1,7 +1,9 @@
 """Chooses the kind of trial that simulates a model at one point, and refuses sizes that cannot be run.
 
 A trial draws one finite data set and fits it. A model's `experiment` describes that finite problem, and says which
-solver fits it. Every row of a table is planned before any trial starts, so that bad input is refused at once.
+solver fits it. If it has a `transition`, the model is that of a phase boundary, and a trial adds samples until the
+phase changes instead of making one fit. Every row of a table is planned before any trial starts, so that bad input is
+refused at once.
 """
 
 from __future__ import annotations
@@ -43,9 +45,10 @@ class PlannedRow(NamedTuple):
 def plan_row(model: Model, theory: Solution, features: int) -> PlannedRow:
     """The trial at the point where the `theory` was solved, if that point can have one.
 
-    A penalty of `0+` stands for the limit as it vanishes. The trial then fits the estimator that is this limit, which
-    may be an interpolating fit. A limit that was read off a series has no such estimator: the model's own cost at 0 may
-    have many best fits, or no meaning.
+    A model may have one `vanishing` parameter, whose value 0 stands for the limit from above, as in lambda = 0+. The
+    trial must then fit the estimator that is this limit, such as the interpolating fit of least norm, and `select`
+    finds the model for it. Some limits are known only from a series in the parameter. Those get no trial, since the
+    model's own cost at 0 may have many best fits, or no meaning.
     """
     if not _has_every_parameter(model, theory):
         return PlannedRow(None, theory)

@@ -36,7 +36,7 @@ Arrays = dict[Symbol, Floats]
 """The values of some symbols, at each sample or at each weight."""
 
 Readings = dict[Expr, float]
-"""What one trial gives: the parameters, and the quantities that the experiment's measures are made of."""
+"""What one trial gives, by symbol: the parameters, and the numbers from which the outputs are computed."""
 
 # Readings that are 1 if the fitted weights are the true ones, and if they are zero.
 RECOVERED = Symbol("recovered")
@@ -84,7 +84,10 @@ class DataSampler:
         return np.repeat([self.number(value) for _, value in self._sampling.classes.cases(s.G)], self.class_sizes)
 
     def allot(self, generator: np.random.Generator, count: int, shares: Iterable[Expr]) -> NDArray[np.intp]:
-        """The group of each of `count` items, in order, where the groups have these shares as nearly as can be."""
+        """Divide `count` items, in order, among groups with these shares, and return each item's group.
+
+        Ten items with the shares 0.25 and 0.75 get two or three of group 0, at random, and then the rest of group 1.
+        """
         ends = np.cumsum(list(map(self.number, shares)))[:-1]
         evenly_spaced = (np.arange(count) + generator.random()) / count
         return np.searchsorted(ends, evenly_spaced, side="right")
@@ -92,7 +95,8 @@ class DataSampler:
     def draw(self, generator: np.random.Generator, count: int, law: Law, given: Arrays, chances: Any = None) -> Floats:
         """`count` values from a law, which is a mixture of families and may depend on the `given` arrays.
 
-        A family that is neither normal nor a point mass is read at its quantiles: at the `chances`, if there are any.
+        A family that is neither normal nor a point mass is drawn through its quantile function. `chances` has the
+        probabilities to put into it; by default they are new stratified uniform draws.
         """
         component_of = self._components(generator, count, law, given)
         values = np.empty(count)

@@ -1,8 +1,10 @@
-"""Fits real SVMs to sampled data by LIBSVM, and tests the data's phase by linear programming.
+"""Fits real SVMs to sampled data by LIBSVM, and tests by linear programming which phase a data set is in.
 
-For labels y = ±1, the soft-margin SVM minimises ‖w‖²/2 + cost·Σ slack, where each slack is max(0, 1 - y(x·w + b)).
-The hard margin allows no slack, so it exists only if the classes can be separated. The simulation checks the derived
-limits against these fits, so nothing here uses the limits' formulas. A fit must have a small duality gap.
+For labels y = ±1, the soft-margin SVM minimises ‖w‖²/2 + cost·Σ slack, where each slack is max(0, 1 - y(x·w + b)). The
+hard margin allows no slack, so it exists only if the classes can be separated. The soft margin may collapse to w = 0.
+Those are the two changes of phase. The simulation checks the derived limits against these fits, so nothing here uses
+the limits' formulas. A fit is accepted only if it is shown to be near the optimum, by a small relative duality gap 1 -
+dual/primal.
 """
 
 import warnings
@@ -18,6 +20,7 @@ from derive.problems.setting import Setting
 from numerics.support.float64 import Floats
 from numerics.support.time_limit import Unsettled
 
+# These are chosen values. LIBSVM gets fewer iterations for a hard margin, since `_nearest_points` can take over.
 _MAX_ITERATIONS = 20_000_000
 _HARD_ITERATIONS = 300_000
 _MAX_GRAM_ROWS = 5000  # up to here the kernel matrix is computed at once, in 200 MB
@@ -48,7 +51,10 @@ class SvmFit:
 
 
 def hinge_weight(setting: Setting) -> Expr:
-    """k in the loss k·max(0, 1 - t), which is infinite for a hard margin."""
+    """The factor k, if the setting's loss is k·max(0, 1 - t). It is infinite for a hard margin.
+
+    Such a loss has one breakpoint, at t = 1. It is 0 to the right of that, and linear or infinite to the left.
+    """
     loss = setting.convex_loss
     if len(loss.joints) == 1 and loss.joints[0].point == 1 and loss.function.pieces[-1] == 0:
         left = loss.function.pieces[0]
@@ -114,6 +120,7 @@ def fit_svm(sample: LabelledSample, cost: float) -> SvmFit | None:
             return None
         # The multipliers add up to the optimal ‖w‖², so none of them reaches this cost.
         fit, dual = _libsvm(sample, 2 * norm**2, _HARD_ITERATIONS)
+        # LIBSVM's fit is kept only if it is well within the tolerance. Otherwise the other method is used.
         if not _hard_gap(fit, dual) < _GAP_TOLERANCE / 100:
             fit, dual = _nearest_points(sample)
         gap = _hard_gap(fit, dual)
@@ -136,13 +143,15 @@ def _slack(sample: LabelledSample, weights: Floats, bias: float) -> Floats:
 def _nearest_points(sample: LabelledSample) -> tuple[SvmFit, float]:
     """The hard margin's fit and its dual objective, from the nearest points of the two classes' convex hulls.
 
-    Those are found by non-negative least squares, as a share for each sample. The weights point along their difference.
-    This is needed near the threshold, where LIBSVM, whose kernel cache is in single precision, crawls and stops short.
+    Those are found by non-negative least squares, as a share for each sample. For their difference d, the best weights
+    are w = 2d/‖d‖², and the objective is 2/‖d‖². This is needed near the threshold, where LIBSVM, whose kernel cache is
+    in single precision, crawls and stops short.
     """
     signed = sample.labels[:, None] * sample.features
     is_positive = sample.labels > 0
     is_negative = sample.labels < 0
-    # Two heavily weighted equations hold each class's shares to a sum of 1.
+    # Two further equations keep each class's shares to a sum of 1. They are weighted by a heuristic 100 times the
+    # data's size, so that least squares nearly meets them.
     emphasis = 100 * np.abs(signed).max()
     system = np.vstack([signed.T, emphasis * np.array([is_positive, is_negative])])
     target = np.append(np.zeros(signed.shape[1]), [emphasis, emphasis])
@@ -165,7 +174,8 @@ def _libsvm(sample: LabelledSample, cost: float, iterations: int) -> tuple[SvmFi
 
     features = sample.features
     labels = sample.labels
-    # A small cost makes all the scores small, and the stopping rule has to resolve their differences.
+    # A small cost makes all the scores small, and the stopping rule has to resolve their differences. So the tolerance
+    # is 1e-6 of a rough size of the scores, but never below 1e-13, which is near float64's rounding.
     score_size = cost * np.mean(features**2) * np.sqrt(features.size)
     gram = len(labels) <= _MAX_GRAM_ROWS
     machine = SVC(

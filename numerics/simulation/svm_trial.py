@@ -1,9 +1,9 @@
 """One trial of an SVM on two Gaussian classes: a fit by LIBSVM, or the size at which a data set changes phase.
 
-A fit is read in the variables of the SVM paper (Kammoun and Alouini, arXiv 2003.12972): q0 is the norm of the weights,
-rho the cosine of their angle with the class mean, and bias the intercept. For a model of a phase boundary there is no
-fit. The trial then adds samples until the classes can no longer be separated, or until the soft margin's weights
-collapse to zero, and reads off delta, the number of samples per feature.
+A trial returns *readings*, which are numbers by symbol. Those of a fit are the variables of Kammoun and Alouini (arXiv
+2003.12972): q0 is the norm of the weights, rho the cosine of their angle with the class mean, and bias the intercept.
+For a model of a phase boundary there is no fit. The trial then adds samples until the classes can no longer be
+separated, or until the soft margin's weights collapse to zero, and reads off delta, the number of samples per feature.
 """
 
 import math
@@ -41,6 +41,8 @@ class SvmTrial:
             return {s.delta: self._transition(generator) / sampler.features}
         sample = self._draw(generator, sampler.classes())
         loss_weight = sampler.number(hinge_weight(setting))
+        # The model's cost is k·Σ slack + ridge·p·‖w‖²/2 in LIBSVM's weights w, so LIBSVM's cost of slack is
+        # k/(ridge·p).
         fit = fit_svm(sample, cost=loss_weight / sampler.number(setting.ridge * s.p))
         if fit is None:
             return None

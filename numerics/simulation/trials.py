@@ -3,7 +3,11 @@
 `numerics.simulate` and `Table.simulate` call `simulate_rows`. A trial draws one finite data set and fits it, and
 `planning.py` chooses its kind. It returns "readings": numbers read off the fit, such as the norm of the weights. The
 model's "measures" are formulas that give its outputs from those readings. They are evaluated for each trial, and then
-averaged. Where a model has phases, the trials that were recovered, collapsed, separable or feasible are counted too.
+averaged.
+
+Where a model has phases, the share of the trials with the matching property is reported too. A trial is *recovered* if
+its fit equals the true weights, and *collapsed* if the fitted weights are zero. It is *separable* if a hyperplane
+divides its classes, and *feasible* if some fit meets the constraints.
 """
 
 from __future__ import annotations
@@ -90,6 +94,8 @@ def _counted(model: Model, experiment: Experiment | Classes, rows: Sequence[Solu
         return []
     reached = {row.phase for row in rows}
     phases = reached | {phase.name for phase in model.phases}
+    # An unpenalised classifier has no single best fit on separable data. If a row is in that phase, separability is
+    # counted, as it is for a hard margin.
     if any(phase.description == SEPARABLE and phase.name in reached for phase in model.phases):
         phases.add("inseparable")
     return [name for phase, name in _COUNTED_FOR_PHASE.items() if phase in phases]
@@ -122,6 +128,7 @@ def _simulate(row: PlannedRow, features: int, trials: int, seed: int, counted: l
     if trial is None or theory.status is Status.UNDECIDED or has_nothing_to_show:
         return replace(result, message=theory.message)
     measures = trial.experiment.measures
+    # A trial with a `transition` adds samples until the phase changes, which never happens if the boundary is infinite.
     if trial.experiment.transition is not None and any(map(mp.isinf, theory.values.values())):
         unmeasured = {name: Estimate(theory[name], math.nan, math.nan) for name in measures}
         return replace(result, message=f"there is no boundary to find: {theory.message}", values=unmeasured)

@@ -33,7 +33,7 @@ def as_model(model: Model | str) -> Model:
 
 
 def with_value(model: Model, others: Point, value: Expr) -> dict[str, Expr]:
-    """The point at which the one parameter that `others` lacks has that value."""
+    """Complete a point: `others` has every parameter of the model but one, and that one gets the `value`."""
     return {parameter.name: others.get(parameter.name, value) for parameter in model.parameters}
 
 

@@ -1,8 +1,9 @@
 """Writes numbers as decimal text: to significant digits, to decimal places, or exactly.
 
 The results' digits are rounded here. Python's formatting is not enough, since a value may have thousands of digits, an
-exponent of any size (a class's error can be 10^(-4e9)), or need rounding outwards as the end of a proved interval. So
-a value is scaled by a power of ten in Arb's arbitrary precision, and rounded to the integer that holds its figures.
+exponent of any size (a class's error can be 10^(-4e9)), or need rounding outwards as the end of a proved interval. So a
+value is scaled by a power of ten in Arb's arbitrary precision, and rounded to an integer whose figures are the digits.
+For 0.0123456 to three digits, that is 123.456 rounded to 123, which is written 0.0123.
 """
 
 import math
@@ -29,6 +30,8 @@ def significant(value: mpf, digits: int, direction: Direction = "nearest") -> st
     _, mantissa, binary_exponent, bits = value._mpf_
     if not mantissa:  # zero, an infinity or nan
         return "0" if value == 0 else str(float(value))
+    # A value that is exactly a float64 (53 bits, and well within its range of exponents) is left to Python's
+    # formatting.
     is_a_float = bits <= 53 and abs(binary_exponent) < 900
     if direction == "nearest" and is_a_float:
         head, _, tail = f"{float(value):.{digits - 1}e}".partition("e")
@@ -74,6 +77,7 @@ def decimal_exponent(value: mpf) -> int:
             return exponent
         return int(logarithm.lower().floor().unique_fmpz())
 
+    # Enough bits for the whole mantissa and for the logarithm's whole part, with 64 to spare.
     return at_precision(64 + int(bits) + int(binary_exponent).bit_length(), compute)
 
 
@@ -90,6 +94,7 @@ def _scaled(value: mpf, power: int, digits: int, direction: Direction) -> fmpz:
             return ball.lower().floor().unique_fmpz()
         return ball.upper().ceil().unique_fmpz()
 
+    # The bits for the digits, 64 to spare, and an allowance for the rounding that builds up in a high power of ten.
     return at_precision(bits_for(digits) + 64 + 2 * abs(power).bit_length(), compute)
 
 
@@ -131,14 +136,17 @@ def exact_decimal(value: Expr, digits: int) -> str:
 
 def round_exact(value: Expr, digits: int) -> mpf:
     """An exact number with a few more correct digits than these, or 0 if it cannot be told from 0."""
-    ball = enclose_exact(value, bits_for(digits) + 16)
+    ball = enclose_exact(value, bits_for(digits) + 16)  # 16 spare bits, or about five digits
     if ball.is_finite() and ball.contains(0):
         return mp.zero
     return to_mpf(ball)
 
 
 def mean_with_error(mean: float, stderr: float, error_digits: int = 2) -> tuple[str, str]:
-    """A simulated mean and its standard error. The mean is rounded at the place where the error's digits end."""
+    """A simulated mean and its standard error. The mean is rounded at the place where the error's digits end.
+
+    With two digits for the error, 0.123456 ± 0.00234 is written 0.1235 ± 0.0023.
+    """
     digits = _SIMULATED_DIGITS
     if stderr > 0 and mean and math.isfinite(stderr):
         digits = math.floor(math.log10(abs(mean))) - math.floor(math.log10(stderr)) + error_digits

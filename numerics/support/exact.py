@@ -43,13 +43,17 @@ def to_arb(value: mpf) -> arb:
 
 
 def within_digits(value: mpf, digits: int) -> arb:
-    """The ball that a value with so many correct digits stands for."""
+    """The ball value·(1 ± 10^(1 - digits)), which contains the truth if the value has so many correct digits."""
     factor = 1 + arb(0, arb(10) ** (1 - digits)) if mp.isfinite(value) else 1
     return to_arb(value) * factor
 
 
 def enclose_exact(value: Expr, bits: int) -> arb:
-    """A ball round an exact number, with that many correct bits however much it cancels; wider if it may be 0."""
+    """A ball round an exact number, with that many correct bits.
+
+    The working precision is raised, up to a limit, to overcome cancellation. The ball is wider if that is not enough,
+    as for a 0 that algebra does not recognise.
+    """
     term = constant_term(value)
     if not value.is_Rational and is_zero(term):  # no precision would show that a disguised zero is one
         return arb(0)

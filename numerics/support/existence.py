@@ -1,8 +1,8 @@
-"""Proves that a typed formula is defined at values that are known only as balls: a midpoint with an error radius.
+"""Proves that a formula is defined at values that are known only as balls: a midpoint with an error radius.
 
-A formula exists if its conditions hold, such as a positive argument for each logarithm and no zero denominator.
-`derive/terms/existence.py` lists those conditions. Here each is tested by interval arithmetic, so False means only that
-existence was not proved.
+The formula is a `Term`, a tree of operations as the user wrote them, so that x/x still needs x ≠ 0. A formula exists if
+its conditions hold, such as a positive argument for each logarithm and no zero denominator. `derive/terms/existence.py`
+lists those conditions. Here each is tested by interval arithmetic, so False means only that existence was not proved.
 """
 
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from derive.terms.term import Term
 
 
 def exists_on(term: Term, balls: Mapping[Term, arb]) -> bool:
-    """Whether a term is proved to exist wherever its symbols are in their balls."""
+    """Whether a formula is proved to exist wherever its symbols are in their balls."""
 
     def is_met(need: Term) -> bool:
         """A condition asks that a subformula be finite, or that its sign be among the signs in `need.value`."""

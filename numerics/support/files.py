@@ -3,6 +3,9 @@
 Before a long computation, `check_writable` and `check_apart` refuse a path that cannot be written, or that would
 overwrite an input or another output. `write_file` writes a draft beside the target and renames it, so an interruption
 leaves no half-written file. Text in a language with comments also records the command that made it.
+
+Within `undone_on_bad_input`, a copy of each replaced file is kept. If a command writes its table and then finds that
+its plot is impossible, the earlier table is put back.
 """
 
 import os
@@ -62,7 +65,7 @@ def with_command(text: str, suffix: str) -> str:
 
 
 def partial_path(path: str) -> str | None:
-    """Where an unfinished result goes, so as not to replace a finished one at `path`. None if no file is there."""
+    """Where an unfinished result goes if `path` already has a file: t.partial.csv for t.csv. Otherwise None."""
     if not os.path.isfile(_as_opened(path)):
         return None
     finished = Path(path)

@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 UNIT = 2.0**-53
 """The unit roundoff: the greatest relative error of one rounding."""
 
+# Float64 carries about 16 digits. These two counts are chosen to leave room for the rounding in a solve.
 FLOAT_DIGITS = 10
 """The significant digits of a result that is computed in float64, if the user asks for no particular number."""
 

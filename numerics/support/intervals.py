@@ -61,7 +61,10 @@ def as_interval(given: Any) -> Interval:
 
 
 def read_interval(parameter: Variable, given: Any) -> Interval:
-    """A range that is checked against a parameter's domain. "[lo, hi]" is accepted too, and a value has no width."""
+    """Read a range, and check it against the parameter's domain.
+
+    The text "[lo, hi]" is accepted too. A single value v gives the range v..v.
+    """
     if isinstance(given, str):
         bracketed = re.fullmatch(r"\s*\[([^,]+),([^,]+)\]\s*", given)
         if bracketed:

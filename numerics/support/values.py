@@ -1,8 +1,8 @@
 """Reads the values that a parameter takes in a sweep: a number, a list, an array, or a range such as "0.5:8:31".
 
-A sweep is solved in float64 for speed, but its results are promised for the exact values that were typed, such as 1/3.
-So `Values` keeps both: an array of floats, and a source that gives the exact value at any position on request. A range
-may have millions of points, so its exact values are computed only when they are asked for.
+A sweep is solved in float64 for speed, but its results are promised for the exact values that the user gave, such as
+1/3. So `Values` keeps both: an array of floats, and a source that gives the exact value at any position on request. A
+range may have millions of points, so its exact values are computed only when they are asked for.
 """
 
 import math
@@ -83,6 +83,7 @@ class _ExactRange:
     @shielded
     def _in_balls(self) -> Floats:
         """The floats by way of Arb's interval arithmetic. A value that cancels too much there is taken exactly."""
+        # 128 bits leave ample room. A ball that keeps more than 64 of them is well beyond float64's 53.
         with working_precision(128):
             first, last = (ball_of(end) for end in (self.lower, self.upper))
             steps = self._steps
@@ -120,7 +121,10 @@ class Values:
 
     @shielded
     def residues(self, indices: NDArray[np.intp]) -> Floats:
-        """By how much the exact values at some positions exceed their floats; nan if that is not known to 50 bits."""
+        """Each exact value at these positions minus its float, such as 1/10 - float(0.1).
+
+        A difference is nan if it is not known to float64's 53 bits.
+        """
         distinct, copies = np.unique(indices, return_inverse=True)
         floats = self.floats.ravel()[distinct].tolist()
         if self.source is None:
@@ -161,10 +165,13 @@ class Values:
 
     @cached_property
     def rounded(self) -> tuple[Floats, Floats]:
-        """The floats, and bounds on their errors, which are 0 for values like 1/2. Beyond a safe range both are nan."""
+        """Return the floats, and a bound on each one's rounding error. The bound is 0 for a value such as 1/2.
+
+        Both are nan for a value too large or too small for a solve in float64 to be trusted.
+        """
         flat = self.floats.ravel()
         size = np.abs(flat)
-        # A small multiple of 1/1024 is equal to its shortest decimal.
+        # A multiple of 1/1024 below 1e4 has at most 14 significant digits, so it is equal to its shortest decimal.
         is_exact = (size < 1e4) & (np.fmin(size, 1e4) * 1024 % 1 == 0)
         if self.source is not None:
             for index in np.flatnonzero(is_exact):
@@ -289,6 +296,9 @@ def _as_steps(text: str, first: Expr, second: Expr, third: Expr) -> _ExactRange 
     """The range first:second:third read as MATLAB's start:step:stop, if it cannot be lo:hi:count; otherwise None.
 
     If it can be both, and looks as if steps were meant, a note says that it is read as lo:hi:count.
+
+    So 0:0.25:1 is read in steps, since a count of 1 cannot have two ends. 1:0.5:3 is read as three values from 1 down
+    to 0.5, with the note.
     """
     if second == 0 or not all(number.is_Rational for number in (first, second, third)):
         return None

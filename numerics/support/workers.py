@@ -4,8 +4,10 @@ A public function opens `running`, which sets the time limit and the workers for
 tasks to `map_on_workers`. Callers cut their work into the same tasks however many workers there are, and take the
 results in order. That is why results do not depend on the workers.
 
-The working precision of Arb, the library for interval arithmetic, is one setting for a whole process. So a worker runs
-one task at a time, and `shielded` repeats a call in a spare process if another thread has changed that setting.
+Arb, the library for interval arithmetic, keeps each number as a ball: a midpoint and a radius. Its working precision is
+one setting for a whole process. So a worker runs one task at a time, and `shielded` repeats a call in a spare process
+if another thread has changed that setting. That can happen if a user's program calls this library from one thread while
+another uses Arb.
 """
 
 import atexit
@@ -38,10 +40,10 @@ MAX_JOBS = 1024
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.25
-_IDLE_POLLS = 240  # a minute
+_IDLE_POLLS = 240  # a cluster that has no worker for this many polls, which is a minute, is given up
 _TASKS_AHEAD = 256  # the most that are on a cluster at one time
 _SPARE_SECONDS = 30  # after which an idle spare process ends
-_MOST_LOSSES = 3  # of worker processes in a row
+_MOST_LOSSES = 3  # the work stops if a worker process is killed this many times in a row
 
 _OUT_OF_TIME = ""  # the failure that a worker reports for a time limit; any other is the reason for giving up
 
@@ -100,7 +102,11 @@ def _using(runner: _Runner | None) -> Iterator[None]:
 def map_on_workers(
     function: Callable[[_Shared, _Task], _Result], shared: _Shared, tasks: Iterable[_Task]
 ) -> Iterator[_Result]:
-    """function(shared, task) for each task, in order. A worker keeps `shared`, and so what it has compiled for it."""
+    """Give function(shared, task) for each task, in order, computed on the current workers if there are any.
+
+    `shared` is what all the tasks need, such as a model. A worker unpickles it once and keeps it, so that the programs
+    which it compiles for that model serve later tasks too.
+    """
     runner = _runner.get()
     waiting = iter(tasks)
     first_two = list(islice(waiting, 2))  # a single task is not worth sending away
@@ -142,7 +148,7 @@ def _work(packed: bytes, task: bytes, deadline: float) -> bytes:
 
 
 def shielded(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """If another thread changes Arb's precision during a call, the call is made again in a process of its own."""
+    """Decorate a function so that a call is made again in a spare process if another thread changes Arb's precision."""
 
     @wraps(function)
     def guarded(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
@@ -239,6 +245,7 @@ def _on_cluster(client: Any) -> _Runner:
 
     def run(tasks: Iterable[tuple[Any, ...]]) -> Iterator[bytes]:
         futures = (client.submit(_work, *task, pure=False) for task in tasks)
+        # The tasks that have been sent and whose results have not yet been given.
         pending = deque(islice(futures, _TASKS_AHEAD))
         try:
             while pending:
