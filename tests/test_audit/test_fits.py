@@ -169,7 +169,7 @@ def test_fits_that_rest_on_a_weight_or_two_convict_no_right_value():
 
 @pytest.mark.parametrize(("selected", "verdict"), [(5e-5, Verdict.INCONCLUSIVE), (0.1, Verdict.WRONG)])
 def test_fits_with_no_weight_contradict_only_an_answer_that_selects_many(selected, verdict):
-    estimator = {"loss": "max(0, 1 - t)", "penalty": "2*abs(w)", "intercept": True}
+    estimator = {"loss": "max(0, 1 - t)", "penalty": "3*abs(w)", "intercept": True}
     trials = sampler(estimator, {"kind": "mixture"}, delta="0.24", mu="0.2", sigma="1", pi1="0.5")
     answer = Answer(Status.SOLVED, "regular", {"bias": 0.0, "selected": selected})
     assert judge_existence(answer, trials).verdict is verdict
