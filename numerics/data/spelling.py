@@ -40,6 +40,7 @@ _AMOUNT = (
     r"(?P<last_sign>-?)(?: ?(?P<unit>[%$€£¥°]|°[CF])| (?![eE][+-]?\d)(?P<word>[^\W\d][^\s]{{0,11}}))?"
 )
 _AMOUNTS = {".": re.compile(_AMOUNT.format(group=",", mark=".")), ",": re.compile(_AMOUNT.format(group=".", mark=","))}
+_ACCOUNTANTS_ZERO = re.compile(r"[$€£¥₹₩₽] *-|- *[$€£¥]")
 _MONTH = (
     r"(?:jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec|"
     r"january|february|march|april|june|july|august|september|october|november|december)\.?"
@@ -103,7 +104,9 @@ def amount_of(text: str, mark: str) -> Amount:
         return Amount(math.inf)
     if text.startswith("(") and text.endswith(")"):  # an accountant's negative number
         text = "-" + text[1:-1]
-    found = _AMOUNTS[mark].fullmatch(text)
+    if _ACCOUNTANTS_ZERO.fullmatch(text):
+        text = text.replace("-", "0")
+    found = _AMOUNTS[mark].fullmatch(" ".join(text.split()))
     if found is None or (found["word"] or "").casefold() in _HALVES_OF_A_DAY:
         return NO_AMOUNT
     signs = found["sign"] + found["late_sign"] + found["last_sign"]

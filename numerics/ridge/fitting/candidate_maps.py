@@ -28,6 +28,8 @@ _FENCE = 3.0
 # A good map leaves at most this share of the rows outside its side.
 _FEW = 0.01
 _KNOT_SPACING = 1 / 32
+# In judging a map, the rows with a code count as at most this share of the others.
+_MOST_CODES = 0.15
 # Rows are crowded if this share of their weight lies within a speck, which is that share of the range.
 _CROWD = 0.15
 _SPECK = 0.01
@@ -91,11 +93,27 @@ def _bulk(values: Floats) -> CandidateMap:
 
 def candidates_for(values: Floats, weights: Floats) -> list[CandidateMap]:
     """The maps worth trying, with the one to take in the absence of evidence first."""
-    found = _smooth_candidates(values)
+    found = _smooth_candidates(_with_codes_thinned(values))
     quantiles = np.quantile(values, np.linspace(0, 1, _QUANTILES + 1), weights=weights, method="inverted_cdf")
     if _is_crowded(quantiles, speck=_SPECK * np.ptp(values)):
         found.append(_ranks(values, weights, quantiles))
     return found
+
+
+def _with_codes_thinned(values: Floats) -> Floats:
+    """The values with at most a few of the rows that hold a code, such as 9999 for "unknown".
+
+    A code is far from the bulk of the distinct values. Were it in over a quarter of the rows, it would be a quartile,
+    and so would not be seen as far.
+    """
+    usual = _bulk(np.unique(values))
+    is_code = (values < usual.lower) | (values > usual.upper)
+    codes = np.sort(values[is_code])
+    most = max(2, int(_MOST_CODES * np.count_nonzero(~is_code)))
+    if len(codes) <= most:
+        return values
+    kept = np.linspace(0, len(codes) - 1, most).round().astype(np.intp)
+    return np.concatenate([values[~is_code], codes[kept]])
 
 
 def _is_crowded(quantiles: Floats, speck: float) -> bool:
@@ -145,7 +163,9 @@ def _smooth_candidates(values: Floats) -> list[CandidateMap]:
     if not is_good(bulk):
         found += _curves(values, bulk.lower, bulk.upper)
     first = next(filter(is_good, found), max(found, key=spread))
-    return [first, *(candidate for candidate in found if candidate is not first)]
+    # The plain scaling comes last, since it squeezes the rows.
+    others = [candidate for candidate in (*found[1:], plain) if candidate is not first]
+    return [first, *others]
 
 
 def _curves(values: Floats, lowest: float, highest: float) -> Iterator[CandidateMap]:

@@ -93,10 +93,11 @@ def _by_additive_fit(sample: WeightedRows, options: list[list[CandidateMap]], fa
             values = sample.points[rows, axis]
             fits = [_spline_fit(candidate(values), residuals, weights, far) for candidate in candidates]
             errors = [fit.error for fit in fits]
-            best = int(np.argmin(errors))
             without = _mean_square(residuals, weights, far)
-            if errors[best] >= clearly_less * min(errors[0], without):
-                best = 0
+            best = 0
+            if min(errors) < clearly_less * without:
+                # The earliest candidate that is not clearly beaten.
+                best = int(np.argmax(clearly_less * np.array(errors) <= min(errors)))
             chosen[axis] = candidates[best]
             if errors[best] < clearly_less * without:
                 terms[axis] = fits[best].values

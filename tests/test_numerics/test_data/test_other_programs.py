@@ -113,3 +113,11 @@ def test_numpy_may_have_commas_in_its_header_and_spaces_in_its_rows(tmp_path, ta
 def test_the_dates_of_stata_are_dates(table):
     table["day"] = ["01jan1970", "02JAN1970", "01feb1970", "31dec1970"] * 10
     assert read_data(table, "y", ["day"]).points[:4, 0].tolist() == [0, 1, 31, 364]
+
+
+@pytest.mark.parametrize(
+    ("zero", "amount"), [(" $-   ", " ${:.2f} "), (" -   € ", " {:.2f} € "), ("$ -", "$   {:.2f}")]
+)
+def test_the_dash_of_an_accountant_is_zero(table, zero, amount):
+    table.loc[::3, "a"] = 0
+    assert_reads_as(table.assign(a=[amount.format(value) if value else zero for value in table.a]), table)

@@ -24,6 +24,20 @@ def code_for_unknown(generator, rows):
     return np.where(is_unknown, 99999, age)[:, None], np.where(is_unknown, 0, (age - 45) / 5)
 
 
+def mostly_a_code(generator, rows):
+    days = generator.uniform(0, 20, rows)
+    is_never = generator.random(rows) < 0.88
+    return np.where(is_never, 9999, days)[:, None], np.where(is_never, 0, days - 10)
+
+
+def code_in_an_interaction(generator, rows):
+    age = generator.uniform(20, 80, rows)
+    treatment = generator.choice([-1.0, 1.0], rows)
+    is_unknown = generator.random(rows) < 0.3
+    points = np.column_stack([np.where(is_unknown, 9999, age), treatment])
+    return points, np.where(is_unknown, 0, (age - 50) / 10 * treatment)
+
+
 def small_difference(generator, rows):
     before = generator.normal(80, 15, rows)
     after = 0.98 * before + generator.normal(0, 0.2, rows)
@@ -43,6 +57,8 @@ def two_scales(generator, rows):
         (profit, 600, 0.3, 3),
         (skewed_interaction, 1000, 0.3, 2),
         (code_for_unknown, 600, 0.3, 1),
+        (mostly_a_code, 600, 0.3, 0),
+        (code_in_an_interaction, 600, 0.3, 0),
         (small_difference, 300, 0.02, 1),
         (two_scales, 600, 0.1, 0),
     ],
