@@ -140,7 +140,7 @@ def _factor_step(spectrum: Spectrum, number: int, part: Part, factor: Factor) ->
     named = spectrum.target.named
     where = part.layout.value
     if part.layout is Layout.EXPLICIT:
-        where = "in " + ", ".join(named[axis].name if named else f"x{axis + 1}" for axis in factor.axes)
+        where = "in " + ", ".join(named[axis].name if axis < len(named) else f"x{axis + 1}" for axis in factor.axes)
     if len(spectrum.parts) > 1:
         title = f"Spectrum of part {number}"
     else:

@@ -46,6 +46,7 @@ entry = Symbol("x[i]", real=True)
 index = Symbol("i", positive=True, integer=True)
 d = Symbol("d", positive=True, integer=True)
 
+_BARS_ROUND_X = re.compile(r"\|\s*x\s*\||\b[Aa]bs\(\s*x\s*\)")
 _NUMBERED = re.compile("x([1-9][0-9]{0,6})")
 _LETTERS = ("x", "y", "z")
 
@@ -191,6 +192,8 @@ def read_target(function: Expr | str, dimension: int | str | Symbol | None = Non
         hidden = TRUE
     named = _named_coordinates(expression)
     size = _read_dimension(dimension, expression, len(named))
+    if size != 1 and len(named) == 1 and isinstance(function, str) and _BARS_ROUND_X.search(function):
+        raise InputError("|x| is the size of the first coordinate alone; write |x1| for that, or sqrt(sum(x[i]^2))")
     outside = expression.xreplace({part: sp.Dummy() for part in expression.atoms(OverCoordinates)})
     if outside.has(entry, index):
         raise InputError("x[i] and i have a meaning only inside sum(...) or prod(...); put them in one")

@@ -34,7 +34,7 @@ from derive.calculus.signs import is_nonnegative, known_sign
 from derive.calculus.slopes import LINE, ClosedInterval, domain_of, minimisers_of
 from derive.formulas.declared import POSITIVE, REAL, Declared
 from derive.limits.fixed_point import state_equations, work_out
-from derive.limits.phases.candidates import CandidateFit
+from derive.limits.phases.candidates import CandidateFit, group_mean
 from derive.limits.phases.exact_fits import distance_from_exact_fit
 from derive.limits.phases.rank import require_rank
 from derive.limits.phases.shortcuts import Shortcuts
@@ -179,6 +179,11 @@ def _meeting(
     if weights == LINE and all(span.is_point for span in samples):
         return _constant(setting, rank, name)
     constrained = [span for span in samples if span != LINE]
+    if weights == LINE and constrained and all(span.is_point for span in constrained):
+        # Only the samples of one class give equations.
+        spans = dict(zip(setting.convex_losses, samples, strict=True))
+        entries = [entry for entry in potential.inputs if spans[setting.response_of(entry.group)] != LINE]
+        return _constant(setting, rank / sp.Add(*(group_mean(entry, sp.S.One) for entry in entries)), name)
     if setting.data.classifies and constrained and all(map(_is_margin, constrained)) and _is_unbounded(weights):
         if _is_separated_by_the_truth(potential, weights):
             return _constant(setting, sp.oo, name)

@@ -4,19 +4,19 @@
 another clearly has a lower leave-one-out error in an additive model of the response, y = Σ f_j(map_j(x_j)), with a
 linear spline for each f_j. That model costs little beside the network.
 
-An additive model is blind to interactions, and to the difference of two correlated inputs. So `with_poor_tails` names
-the inputs whose maps the fitted network shows to be doubtful, for a second fit without those maps.
+An additive model is blind to interactions, and to the difference of two correlated inputs. So `second_thoughts` names
+other maps for the inputs where it may have erred, and further fits of the network decide.
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from numerics.ridge.fitting.candidate_maps import CandidateMap, candidates_for, whole_range
-from numerics.ridge.fitting.sample import WeightedRows, median
-from numerics.ridge.maps import Maps, is_outside
+from numerics.ridge.fitting.sample import Indices, WeightedRows, median
+from numerics.ridge.maps import Maps
 from numerics.support.float64 import Floats
 
 # With fewer rows every input is only scaled.
@@ -36,20 +36,21 @@ _POOR = 4
 _SLIPS = 2
 
 
-def choose_maps(sample: WeightedRows, *, only_scaled: Collection[int], far: float) -> tuple[Floats, Maps]:
-    """The domain and the maps. The inputs that are `only_scaled` run from their least to their greatest value.
+def choose_maps(sample: WeightedRows, *, may_bend: bool, far: float) -> list[CandidateMap]:
+    """A map for each input. Unless they `may_bend`, each input is scaled from its least to its greatest value.
 
     A residual beyond `far` counts as an outlier, which has no say in the choice. Huber's loss asks for that.
     """
-    options = []
-    for axis, values in enumerate(sample.points.T):
-        if axis in only_scaled or len(values) < _LEAST_ROWS:
-            options.append([whole_range(values)])
-        else:
-            options.append(candidates_for(values, sample.weights))
-    chosen = [candidates[0] for candidates in options]
-    if any(len(candidates) > 1 for candidates in options):
-        chosen = _by_additive_fit(sample, options, far)
+    if not may_bend or len(sample.points) < _LEAST_ROWS:
+        return [whole_range(values) for values in sample.points.T]
+    options = [candidates_for(values, sample.weights) for values in sample.points.T]
+    if all(len(candidates) == 1 for candidates in options):
+        return [candidates[0] for candidates in options]
+    return _by_additive_fit(sample, options, far)
+
+
+def assembled(chosen: Sequence[CandidateMap]) -> tuple[Floats, Maps]:
+    """The domain and the maps, as a network stores them."""
     domain = np.array([(each.lower, each.upper) for each in chosen])
     curves = {axis: each.curve for axis, each in enumerate(chosen) if each.curve is not None}
     return domain, Maps(curves, np.array([each.reach for each in chosen]))
@@ -62,19 +63,38 @@ def without_slips(losses: Floats) -> Floats:
     return counted
 
 
-def with_poor_tails(points: Floats, losses: Floats, domain: Floats, maps: Maps) -> set[int]:
-    """The bent or clipped inputs whose outermost rows have far more than their share of the held-out `losses`."""
+def second_thoughts(
+    sample: WeightedRows, chosen: Sequence[CandidateMap], rows: Indices, losses: Floats
+) -> list[list[CandidateMap]]:
+    """Up to two other choices that are worth a fit. The first fit had these `losses` on its held-out `rows`.
+
+    In one, each input that was left squeezed gets the map that spreads it. In the other, an input that was bent or
+    clipped gets the plain scaling, if its outermost rows have far more than their share of the losses.
+    """
     if len(losses) < _LEAST_ROWS:
-        return set()
+        return []
     losses = without_slips(losses)
-    is_clipped = is_outside(points, domain).any(axis=0)
-    found = set()
-    for axis in {*maps.curves, *np.flatnonzero(is_clipped).tolist()}:
-        distances = np.abs(points[:, axis] - np.median(points[:, axis]))
-        is_outermost = distances >= np.quantile(distances, 1 - _TAIL)
-        if losses[is_outermost].mean() > _POOR * losses.mean():
-            found.add(axis)
-    return found
+    spread = {}
+    straightened = {}
+    for axis, values in enumerate(sample.points.T):
+        plain = whole_range(values)
+        if _is_plain(chosen[axis], plain):
+            usual, *_ = candidates_for(values, sample.weights)
+            if not _is_plain(usual, plain):
+                spread[axis] = usual
+        elif _has_poor_tail(values[rows], losses):
+            straightened[axis] = plain
+    return [[own.get(axis, first) for axis, first in enumerate(chosen)] for own in (spread, straightened) if own]
+
+
+def _is_plain(candidate: CandidateMap, plain: CandidateMap) -> bool:
+    return candidate.curve is None and candidate == plain
+
+
+def _has_poor_tail(values: Floats, losses: Floats) -> bool:
+    distances = np.abs(values - np.median(values))
+    is_outermost = distances >= np.quantile(distances, 1 - _TAIL)
+    return bool(losses[is_outermost].mean() > _POOR * losses.mean())
 
 
 def _by_additive_fit(sample: WeightedRows, options: list[list[CandidateMap]], far: float) -> list[CandidateMap]:

@@ -5,7 +5,7 @@ take the inputs onto the cube [-1, 1]^d. It then runs the cross-validated fit (`
 The `Network` that it returns records how it was made, its held-out error, and notes for the user.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,9 +17,10 @@ from numerics.data.limits import MAX_INPUTS, check_size
 from numerics.data.spelling import listed
 from numerics.data.variables import Column, column_weights, variable_names
 from numerics.ridge.coefficients import Coefficients
+from numerics.ridge.fitting.candidate_maps import CandidateMap
 from numerics.ridge.fitting.lasso import MAX_UNITS, FitSettings
 from numerics.ridge.fitting.losses import FitLoss
-from numerics.ridge.fitting.map_choice import choose_maps, with_poor_tails, without_slips
+from numerics.ridge.fitting.map_choice import assembled, choose_maps, second_thoughts, without_slips
 from numerics.ridge.fitting.options import Options
 from numerics.ridge.fitting.outer_weights import OuterWeights
 from numerics.ridge.fitting.sample import (
@@ -128,24 +129,24 @@ def fitted_network(
 
 
 def _best_attempt(sample: WeightedRows, folds: Sequence[Fold], options: Options, scale: float) -> _Attempt:
-    """The fit under the chosen maps. If some maps leave their tails poorly fitted, a fit without them may win."""
+    """The fit under the chosen maps, or under others if there is reason to try those and they win."""
     sample = sample._replace(responses=sample.responses / scale)
     penalty = None if options.lambda_ is None else options.lambda_ / scale
     far = _FAR_RESIDUAL if options.loss == "huber" else np.inf
 
-    def attempt(only_scaled: Collection[int], settings: FitSettings | None = None) -> _Attempt:
-        domain, maps = choose_maps(sample, only_scaled=only_scaled, far=far)
+    def attempt(chosen: Sequence[CandidateMap], settings: FitSettings | None = None) -> _Attempt:
+        domain, maps = assembled(chosen)
         mapped = sample._replace(points=maps.apply(sample.points, domain))
         settings = settings or _settings(mapped, folds, options, scale)
         return _Attempt(domain, maps, mapped, settings, best_fit(mapped, folds, settings, penalty, options.seed))
 
-    first = attempt(only_scaled=() if options.maps else range(sample.points.shape[1]))
+    chosen = choose_maps(sample, may_bend=options.maps, far=far)
+    first = attempt(chosen)
     rows = np.concatenate([np.flatnonzero(fold.held_out) for fold in folds])
-    doubtful = with_poor_tails(sample.points[rows], first.losses, first.domain, first.maps)
-    if not doubtful:
-        return first
-    second = attempt(doubtful, first.settings)  # the same loss, so that the errors can be compared
-    return min(first, second, key=lambda each: without_slips(each.losses).sum())
+    others = second_thoughts(sample, chosen, rows, first.losses) if options.maps else []
+    # The further fits keep the first one's loss, so that the errors can be compared.
+    attempts = [first, *(attempt(other, first.settings) for other in others)]
+    return min(attempts, key=lambda each: without_slips(each.losses).sum())
 
 
 def _measurements(fit: Fitted, scale: float, loss: str, notes: Sequence[str]) -> dict[str, str]:

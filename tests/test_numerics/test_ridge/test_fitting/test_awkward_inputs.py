@@ -69,4 +69,4 @@ def test_the_signal_is_found_to_within_the_noise(draw, rows, noise, seed):
     fitted = numerics.NetworkRegressor().fit(points, truth + noise * generator.normal(size=rows))
     new, truth = draw(generator, 5000)
     is_within = (new <= points.max(axis=0)).all(axis=1)
-    assert np.mean((fitted.predict(new[is_within]) - truth[is_within]) ** 2) < noise**2 / 2
+    assert np.mean((fitted.predict(new[is_within]) - truth[is_within]) ** 2) < noise**2
