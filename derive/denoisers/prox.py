@@ -24,6 +24,7 @@ from derive.calculus.channel import CURVATURE, GAIN, LATENT, NORM, NORM_SLOPE, P
 from derive.calculus.convex import Convex, Joint, Region, is_quadratic
 from derive.calculus.gaussian import expect_branches, expectation, over_one_normal
 from derive.calculus.piecewise import Branch, branches_of, derivative_of, value_at
+from derive.denoisers.cusps import from_a_cusp
 from derive.denoisers.denoiser import Proximal
 from derive.errors import InputError
 from derive.formulas.integral import GaussianIntegral, gaussian_integral
@@ -121,10 +122,13 @@ class ConvexProx(ScalarProx):
         assert isinstance(part, Branch)
         known = on_smooth_piece(self.function, part)
         standardized = (known[INPUT] - mean) / deviation
-        integrals = (
-            gaussian_integral(piece / known[GAIN] / deviation, standardized, deviation, PROX, lower, upper)
-            for lower, upper, piece in branches_of(formula.xreplace(known), PROX, part.lower, part.upper)
-        )
+        integrals = []
+        for lower, upper, piece in branches_of(formula.xreplace(known), PROX, part.lower, part.upper):
+            factor = piece / known[GAIN] / deviation
+            integral = from_a_cusp(factor, standardized, known[VALUE], lower, upper)
+            if integral is None:
+                integral = gaussian_integral(factor, standardized, deviation, PROX, lower, upper)
+            integrals.append(integral)
         return sp.Add(*integrals)
 
 
