@@ -79,7 +79,15 @@ class Features:
 
     def _is_monotone(self, node: Node) -> bool:
         name, arguments, _ = self._graph.operations[self._core(node)]
+        if name == "square" and arguments[0] == self._integrands.variable:
+            return self._is_on_a_half_line
         return self.is_linear(node) or (name in _MONOTONE and self._is_monotone(arguments[0]))
+
+    @cached_property
+    def _is_on_a_half_line(self) -> bool:
+        """Whether the range ends at 0, so that the variable's square is monotone. Laplace's law is such a square."""
+        _, lower, upper, *_ = self._integrands.inputs
+        return self._graph.zero in (lower, upper)
 
     def _squarings(self, node: Node) -> tuple[int, Node]:
         """For a whole power that is computed by repeated squaring: the number of squarings, and the base."""
