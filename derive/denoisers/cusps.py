@@ -1,7 +1,7 @@
 """A mean through a prox, from a point at which the convex function's curvature is infinite, as for |z|^(3/2) at 0.
 
-Such a mean is an integral over the prox z, of a factor times φ((x - mean)/deviation), where x = z + step·f′(z). If f has
-a term d^p with 1 < p < 2, in the distance d from an end of its piece, then dx/dz is infinite at that end, which is
+Such a mean is an integral over the prox z, of a factor times φ((x - mean)/deviation), where x = z + step·f′(z). If f
+has a term d^p with 1 < p < 2, in the distance d from an end of its piece, then dx/dz is infinite at that end, which is
 called a cusp here. Quadrature converges badly there, so the integral is taken over v = d^(p - 1) instead. The slope f′
 is linear in v at the cusp, and the integrand is bounded.
 

@@ -98,7 +98,7 @@ def _interpolating_fit(problem: ConvexProblem) -> LinearFit | None:
         return None
     fit = fit_by_clarabel(problem, None, weight)
     if fit is not None and problem.outer(_loss_per_feature(problem, fit, None)).slope > weight:
-        return fit
+        return fit._replace(interpolates=True)
     return None
 
 

@@ -30,6 +30,8 @@ class LinearFit(NamedTuple):
 
     weights: Floats
     bias: float
+    interpolates: bool = False
+    """Whether the true fit has no loss at all. The solver only comes close to such a fit."""
 
 
 class OuterAt(NamedTuple):

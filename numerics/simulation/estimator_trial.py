@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from sympy import Expr
 
 from derive.calculus.channel import NORM
+from derive.calculus.slopes import minimisers_of
 from derive.problems import symbols as s
 from derive.problems.notation import Entry, Loss, SampleMean, WeightMean, split_off
 from derive.problems.setting import Experiment
@@ -53,10 +54,25 @@ class EstimatorTrial:
             return None
         fit, losses = found
         arguments, loss_values = problem.arguments_and_losses(fit, losses)
+        if fit.interpolates:
+            arguments = self._at_no_loss(arguments, y)
+            loss_values = np.zeros(len(y))
         arrays, readings = read(problem.penalty.snapped(fit.weights, problem.weight_unit), fit.bias)
         arrays |= {s.t: arguments, _LOSS: loss_values, s.y: y, s.in_class1: (1 + y) / 2, s.in_class0: (1 - y) / 2}
         readings |= _collapse_and_recovery(problem, fit.weights, arrays, generator)
         return readings | self._means(arrays)
+
+    def _at_no_loss(self, arguments: Floats, y: Floats) -> Floats:
+        """Each t moved to the nearest minimiser of its loss, so that an exact residual of 0 is counted as one."""
+        moved = arguments.copy()
+        for response, rows in self._rows_by_response(y).items():
+            least = minimisers_of(self.experiment.setting.convex_losses[response])
+            if least is None:
+                continue
+            given = {response: y[rows]} if self._is_any_response(response) else {}
+            lower, upper = (float(end) if end.is_infinite else self.sampler.evaluate(end, given) for end in least)
+            moved[rows] = np.clip(arguments[rows], lower, upper)
+        return moved
 
     def _means(self, arrays: Arrays) -> Readings:
         """The value of each mean in the outputs' formulas.

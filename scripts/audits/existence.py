@@ -62,7 +62,5 @@ def judge_existence(answer: Answer, sampler: Sampler) -> Judgement:
             seen.add(objection)
         if Outcome.UNSETTLED in seen and scale == LARGE:
             return Judgement(Verdict.INCONCLUSIVE, "the finite fits did not converge")
-    if answer.status is Status.SOLVED and 0 < answer.values.get("selected", 0) * LARGE < 1:
-        return Judgement(Verdict.INCONCLUSIVE, "so few weights are selected that the finite fits have none")
     objections = " or ".join(sorted(seen))
     return Judgement(Verdict.WRONG, f"the engine says {answer}, and every finite problem has {objections}")

@@ -16,7 +16,7 @@ from random import Random
 
 import numpy as np
 
-from audits.documents import FROM_ABOVE, Case, Point, as_toml, command, is_limit, names_used
+from audits.documents import FROM_ABOVE, Case, Document, Point, as_toml, command, is_limit, names_used
 from audits.engine import Answer, Derived, Status
 from audits.existence import judge_existence
 from audits.generator import random_case
@@ -26,6 +26,8 @@ from audits.values import COARSE, NUDGE, PRECISE, claims_of, judge_values
 
 _NEAR = 1.1
 """A point is near a boundary if this factor on delta, either way, changes its phase."""
+_RARE = 2000
+"""Trials have a few hundred features, so they seldom hold a weight that is rarer than one in so many."""
 
 
 def _scaled(point: Point, factor: float) -> Point:
@@ -61,6 +63,20 @@ def _judge_values(model: Derived, point: Point, sampler: Sampler) -> Judgement:
     return judgement
 
 
+def _unless_too_rare(judgement: Judgement, document: Document, point: Point) -> Judgement:
+    """The judgement, or an inconclusive one if the limit rests on a share of the weights that no trial can hold.
+
+    Where the loss and the penalty are both nearly linear, one weight in a million may be so large that it sets q. The
+    weights' kurtosis is about one over that share.
+    """
+    if judgement.verdict is not Verdict.WRONG:
+        return judgement
+    asked = {**document, "outputs": {"kurtosis": "E[w^4]/E[w^2]^2"}}
+    if _RARE < Derived(asked).solve(point).values.get("kurtosis", 0) < math.inf:
+        return Judgement(Verdict.INCONCLUSIVE, "the limit rests on too few weights for a finite fit to have one")
+    return judgement
+
+
 def _check(way: str, judgement: Judgement, answer: Answer, commands: list[str]) -> Check:
     """A judgement as an entry of the record. The commands that repeat it are kept unless the fits agree."""
     commands = [] if judgement.verdict is Verdict.AGREES else commands
@@ -90,12 +106,13 @@ def check_fits(seed: int) -> Record:
             record.checks.append(unanswered("existence", answer, commands))
             continue
         sampler = Sampler(case.document, point, random)
-        existence = judge_existence(answer, sampler)
+        existence = _unless_too_rare(judge_existence(answer, sampler), case.document, point)
         record.checks.append(_check("existence", existence, answer, commands))
         sort = (answer.phase, is_limit(point))
         if answer.status is Status.SOLVED and existence.verdict is Verdict.AGREES and sort not in compared:
             compared.add(sort)
-            record.checks.append(_check("values", _judge_values(model, point, sampler), answer, commands))
+            values = _unless_too_rare(_judge_values(model, point, sampler), case.document, point)
+            record.checks.append(_check("values", values, answer, commands))
     return record
 
 

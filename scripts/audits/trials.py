@@ -34,6 +34,8 @@ ALL_ZERO = "all weights are zero"
 
 _NEXT_TO_NOTHING = 3e-5
 """A distance, or a violation of a constraint, that the solver's own error accounts for."""
+_EXACT_FIT = 2e-3
+"""A fit under an outer function is exact if none of its residuals is larger."""
 _APART = 0.02
 """Two best fits are different if their weights are this far apart, in root mean square."""
 
@@ -164,6 +166,9 @@ def _readings(document: Document, data: DataSet, values: Mapping[str, float], fi
     """The standard outputs of a fit, its cost, and the outputs that the model file adds."""
     scores = data.matrix @ fit.weights + fit.intercept
     names = {**values, **data.arrays, "w": fit.weights, **_of_samples(data, np.arange(len(scores)), scores)}
+    if "outer" in document["estimator"]:
+        # An exact fit is only approached, by the steepest slope that is tried. Its residuals count as 0.
+        names["t"] = np.where(np.abs(names["t"]).max() < _EXACT_FIT, 0, names["t"])
     readings = data.outputs(fit.weights, fit.intercept)
     readings["objective"] = cost_of(document["estimator"], data, values, fit)
     readings[ALL_ZERO] = float(not fit.weights.any())

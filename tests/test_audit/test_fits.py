@@ -167,9 +167,9 @@ def test_fits_that_rest_on_a_weight_or_two_convict_no_right_value():
     assert "so few weights" in judgement.detail
 
 
-@pytest.mark.parametrize(("selected", "verdict"), [(5e-5, Verdict.INCONCLUSIVE), (0.1, Verdict.WRONG)])
-def test_fits_with_no_weight_contradict_only_an_answer_that_selects_many(selected, verdict):
-    estimator = {"loss": "max(0, 1 - t)", "penalty": "3*abs(w)", "intercept": True}
-    trials = sampler(estimator, {"kind": "mixture"}, delta="0.24", mu="0.2", sigma="1", pi1="0.5")
-    answer = Answer(Status.SOLVED, "regular", {"bias": 0.0, "selected": selected})
-    assert judge_existence(answer, trials).verdict is verdict
+@pytest.mark.parametrize("seed", [60370, 60905])
+@pytest.mark.long
+def test_a_limit_that_rests_on_a_vanishing_share_of_the_weights_is_not_called_wrong(seed):
+    verdicts = {check.verdict for check in check_fits(seed).checks}
+    assert Verdict.INCONCLUSIVE in verdicts
+    assert Verdict.WRONG not in verdicts
