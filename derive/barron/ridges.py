@@ -1,9 +1,15 @@
 """Recognising a formula as a product of functions whose Fourier transforms are known.
 
-Those functions, the profiles, are exp(-u²/2), 1/(1 + u²), sech u, sinc u and exp(-|u|). A ridge is a profile of a
-linear form u = direction·x + shift, so its Fourier measure lies on one line of frequencies. `transform` calls
-`find_ridges` on what remains of a term once its polynomial, sines and cosines are taken out. Quadratics are brought
-into this form by completing squares. For example, 1/(x² + 2x + 5) is 1/4 times 1/(1 + u²), with u = (x + 1)/2.
+The error of a network with one hidden layer that approximates a target f is bounded through f's Barron norm
+∫ ‖ω‖₁^s |F(dω)|, where F is f's Fourier measure, or spectrum. To get F exactly, `derive.barron.transform` multiplies
+the target's formula out into terms, takes out each term's polynomial, sines and cosines, and gives the rest to
+`find_ridges`.
+
+The known functions, the profiles, are exp(-u²/2), 1/(1 + u²), sech u, sinc u and exp(-|u|). A ridge is a profile of a
+linear form u = direction·x + shift, so its Fourier measure lies on one line of frequencies. The ridges of a product
+must have linearly independent directions. Its measure is then the product of theirs, where otherwise it would take a
+convolution integral. Quadratics are brought into this form by completing squares. For example, 1/(x² + 2x + 5) is 1/4
+times 1/(1 + u²), with u = (x + 1)/2.
 
 Any other formula is refused with `no_spectrum`. An argument called `within` is the formula that the refusal names.
 """

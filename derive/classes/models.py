@@ -1,14 +1,23 @@
 """Builds the `Model` of a linear classifier for K Gaussian classes, from the problem that a model file poses.
 
+A sample of class k is normal, with the mean μ_k and the covariance σ²Λ in p dimensions. The classifier has the K scores
+Wᵀx/√p + b, and minimises a square or softmax loss plus λ‖W‖²/2. The model gives its errors in the limit of large p,
+with δ samples per feature, and is what the commands solve, tabulate and prove claims about.
+
 In general the equations are for matrices, so the model has no scalar system. It stores the problem in its field
 `method`, and `numerics.classes` solves that in float64. One case has explicit formulas, which can be evaluated to any
 digits and used in proofs. It is least squares on classes that are alike (no permutation of them changes the problem),
 where the covariance has one eigenvalue.
 
-The explicit formulas are in the effective penalty κ, the share u of a residual that the fit leaves, and the response V
-of a sample's scores to being fitted, all from `derive.classes.least_squares`. A "reading" is what can be read off a
-fit: the overlaps m and q (which give the mean and the covariance of the scores), the test error, and the training error
-and loss. δ is the samples per feature.
+The explicit formulas, from `derive.classes.least_squares`, are in the effective penalty κ and the fraction u of a
+sample's residual that the fit leaves. These solve
+
+    1 - u = Λ/(δ·(Λ + κ)),   λ = δσ²·κ·u,   with u = 1/(1 + σ²V),
+
+where σ²V is the step of the loss's prox. A "reading" is what can be read off a fit: the overlaps m and q (which give
+the mean and the covariance of the scores), the test error, and the training error and loss. Each error is one integral
+(`alike_error`) in its "lead", the mean advantage of the true class's score in standard deviations. The outputs are the
+`standard` readings, and the user's own formulas in the readings.
 """
 
 from collections.abc import Mapping

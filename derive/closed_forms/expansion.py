@@ -1,5 +1,9 @@
 """The leading terms of a model's output as a parameter nears a point, for the `expand` command.
 
+A model is a system of equations for some unknowns, and an output, such as an estimator's error, is a formula in its
+root. The root seldom has a closed form, but its series often has, and shows a rate such as that of the error for many
+samples.
+
 Let ε be the parameter's distance from the point. The caller reads the leading order of each unknown, limit + c·ε^power,
 off numerical solutions nearby. Here each unknown becomes a series with that leading term and undetermined later
 coefficients. `Expander` expands the model's equations in them, `Orders` solves for the coefficients order by order, and
@@ -11,6 +15,10 @@ handled by expanding in h = ε^(1/steps).
 
 Parameters may stay symbols. Whether a coefficient is 0, and its sign, are then decided at one set of their values, in
 interval arithmetic (Arb). `Expansion.provisos` reports what was so assumed. "Flat" means smaller than every power of ε.
+
+The unknowns' leading coefficients are called "constants". They solve nonlinear equations, the "constraints". One that
+algebra cannot find stays in the result as a symbol with its equation (see `Constants`). In formulas, Φ and φ are the
+normal distribution function and density, and T(k, a) is E max(0, G + a)^k for a standard normal G.
 """
 
 from collections.abc import Callable, Mapping

@@ -1,11 +1,16 @@
 """An estimator's smallest system of equations, in means over its proximal maps, as a paper's theorem would state it.
 
+The estimator minimises Σ loss(t_i) + Σ penalty(w_j) over p weights w, where t_i is sample i's margin or residual. As
+the numbers of samples and features grow in proportion, its errors are fixed by a few scalar equations. A printed
+theorem should have as few of those as possible, in the variables that the literature uses.
+
 The overlaps m, q and V summarise the fitted weights: their inner product with the true weights, their squared norm, and
 how strongly a sample's score responds to being fitted. Each has a Lagrange multiplier. The full system
-(`state_equations`) has one equation for each of these six, and two sides. The samples' side takes means over the loss's
-prox, whose input depends on the overlaps m, q and V. The weights' side takes means over the penalty's prox, whose input
-depends on the multipliers m̂, q̂ and V̂, the "hats". Each equation updates an unknown of one side from the means of the
-other.
+(`state_equations`) makes a scalar function of these six, the `Potential`, stationary. It has one equation
+"unknown = update" for each, and two sides. The samples' side takes means (`SampleMean`) over the loss's prox, whose
+input depends on m, q and V. The weights' side takes means (`WeightMean`) over the penalty's prox, whose input depends
+on the multipliers m̂, q̂ and V̂, the "hats". Each equation updates an unknown of one side from the means of the other.
+An intercept (`bias`) adds the equation "balance = 0", where the balance is the potential's derivative in it.
 
 A side is "plain" if its loss or penalty is one quadratic, with no branches. Its means then have closed forms, and the
 side is eliminated. A side that is kept is written in the variables of its prox's input. For the samples these are the
@@ -15,6 +20,11 @@ overlaps. For a penalty λ·r(w), a true weight w0 and a standard normal H, they
 
 For example, the LASSO has the square loss, so its samples' side is eliminated. Its α is 1, which leaves two equations
 for τ and θ.
+
+In the code, `potential.variance` is the unknown for the variance that the fit adds to a test sample's t, and a
+`FreshMean` is over test samples. N is the mean of w², and L̂ is the slope of any function that is applied to the sum of
+the losses. Inside a mean, `GAIN` is the prox's derivative in its input, `CURVATURE` is the Moreau envelope's second
+derivative, and `NORM_SLOPE` is the envelope's derivative in the weights' norm √N (`NORM`).
 """
 
 from collections.abc import Callable, Mapping

@@ -1,9 +1,15 @@
-"""A mean through a prox, from a point at which the convex function's curvature is infinite, as for |z|^(3/2) at 0.
+"""A Gaussian mean of a function of a prox, next to a point of infinite curvature, such as 0 for the penalty |z|^(3/2).
 
-Such a mean is an integral over the prox z, of a factor times φ((x - mean)/deviation), where x = z + step·f′(z). If f
-has a term d^p with 1 < p < 2, in the distance d from an end of its piece, then dx/dz is infinite at that end, which is
-called a cusp here. Quadrature converges badly there, so the integral is taken over v = d^(p - 1) instead. The slope f′
-is linear in v at the cusp, and the integrand is bounded.
+An estimator's limiting equations are made of means E g(z), where z = argmin f(z) + (x - z)²/(2·step) is the prox of its
+convex loss or penalty f, and x is normal. The prox seldom has a formula, but its inverse x = z + step·f′(z) has one. So
+on each interval where f is smooth, the mean is an integral over z (the symbol `PROX`):
+
+    ∫ factor·φ(position) dz,   with position = (x - mean)/deviation and factor = g(z)·(dx/dz)/deviation.
+
+Here φ is the standard normal density, and the mean and the deviation are those of x. If f has a term d^p with
+1 < p < 2, in the distance d from an end of the interval, then dx/dz is infinite at that end, which is called a cusp
+here. Quadrature converges badly there, so this module writes the integral over v = d^(p - 1) instead. The slope f′ is
+linear in v at the cusp, and the integrand is bounded.
 
 For f = z^(3/2) this gives z = v², x = v² + 3·step·v/2, and an integrand with no root left in it.
 """

@@ -1,14 +1,23 @@
 """The Gaussian design: a matrix of features with independent normal rows, whose covariance has the eigenvalues Λ.
 
-A design says through which unknowns the samples and the weights interact in the limit. Here those are the overlaps m
-(of the weights with the signal), q (their mean square in the covariance) and V (the scale of the samples' denoiser),
-and their multipliers m̂, q̂ and V̂. A denoiser is the map, a prox or a posterior mean, that gives a sample's fitted
-score or a fitted weight from a noisy input. The potential is the scalar function whose stationary point fixes the
-unknowns. For this design:
+Weights w are fitted to n samples of p features, by minimising a loss of the linear scores plus a penalty, or as a
+posterior mean. As n and p grow with n/p = δ, the problem splits into a scalar one for a sample and a scalar one for a
+weight. Each is solved by a denoiser: the prox or the posterior mean that gives a fitted score or a fitted weight from a
+noisy input. The unknowns that link the two are a stationary point of the potential
 
-- a sample's denoiser sees a normal input of variance q, at the scale V;
-- a weight's denoiser sees a normal input of mean m̂·signal and variance Λq̂, at the scale ΛV̂;
-- the design's own term of the potential, its `coupling`, is tr(m̂ᵀm) + tr(q̂V - qV̂ - T·V·V̂)/2.
+    δ·E (the samples' envelope) + E (the weights' envelope) + coupling,
+
+where an envelope is the optimal value, or the free energy, of a scalar problem. The engine differentiates this to get a
+model's equations. A design supplies the parts that depend on the law of the features: the unknowns, the denoisers'
+inputs, and the coupling.
+
+Here the unknowns are the overlaps m = E[w·signal], q = E[Λw²] and V, and their Lagrange multipliers m̂, q̂ and V̂. The
+signal is the true weight times a factor that the model of the data gives. For this design:
+
+- a sample's denoiser sees a normal input x of variance q, at the scale V: its prox minimises loss(z) + (z - x)²/(2V);
+- a weight's denoiser sees a normal input x of mean m̂·signal and variance Λq̂, at the scale ΛV̂: its prox minimises
+  penalty(w) + ΛV̂w²/2 - x·w;
+- the `coupling` is tr(m̂ᵀm) + tr(q̂V - qV̂ - T·V·V̂)/2. The unknowns are matrices if a sample has several scores.
 
 The temperature T is 0 for a convex estimator and 1 for a posterior mean. For one score and a convex cost, the min-max
 theorem proves all this: see `derive.limits.reduction`.
@@ -105,6 +114,11 @@ class GaussianDesign(Design):
         return total
 
     def sample_argument(self, mean: Expr, level: Expr = sp.S.One, explained: Expr = sp.S.Zero) -> Argument:
+        """What a sample's denoiser sees: an input with this `mean`, which its label or true score fixes.
+
+        `explained` is the part of q that is already in that mean. `level` is the square of any factor in front of the
+        features' normal part, such as σ² for a mixture with the noise σ.
+        """
         variance = sp.Add(*(each.indicator * each.q for each in self.overlaps)) - explained
         scale = sp.Add(*(each.indicator * each.V for each in self.overlaps))
         norm = sp.S.Zero if self.norm is None else sp.sqrt(self.norm.square)

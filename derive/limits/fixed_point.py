@@ -1,11 +1,18 @@
 """The stationary point of an estimator's potential as fixed-point equations, with as few unknowns as algebra allows.
 
-The potential is a scalar function of the overlaps m, q and V, which summarise the fitted weights, of their Lagrange
-multipliers m̂, q̂ and V̂ (the hats), and of the intercept. Setting its derivatives to zero gives one equation "unknown
-= update" for each overlap and multiplier. The derivative in the intercept is called the balance.
+The estimator minimises Σ loss(t_i) + Σ penalty(w_j) over p weights w, where t_i is the margin or residual of sample i
+of n. As n and p grow with n/p = δ, its least cost per feature tends to the stationary value of a scalar function, the
+potential. Its variables are the intercept (`bias`), three overlaps, and their Lagrange multipliers m̂, q̂ and V̂ (the
+hats). The overlap m is the weights' inner product with the true ones, q is their mean square in the features'
+covariance, and V is the step of the loss's prox. Setting the derivatives to zero gives one equation "unknown = update"
+for each overlap and multiplier. The derivative in the intercept is called the balance.
 
-`state_equations` writes these equations with unevaluated means. `work_out` evaluates the means and removes the unknowns
-that need no solver. The results become the equations of an estimator's `Model`, and those of its phase boundaries.
+The updates are means over the prox of the loss (`SampleMean`) or of the penalty (`WeightMean`) at a normal input.
+`state_equations` leaves these unevaluated. `work_out` evaluates them and removes the unknowns that need no solver. The
+results become the equations of an estimator's `Model`, and those of its phase boundaries.
+
+Two more unknowns may occur. `q_free` is the variance that the fit adds to a test sample's t, where that is not q. L̂ is
+the slope of an "outer" function of the summed losses, such as the root in the square-root LASSO.
 
 For least squares with a ridge penalty no unknown is left. With the loss t²/2, the penalty λw²/2, isotropic features and
 δ samples per feature, two of the equations are
@@ -102,7 +109,7 @@ def work_out(potential: Potential, stated: FixedPoint) -> FixedPoint:
     updates = {unknown: tidy(potential.evaluate(update)) for unknown, update in stated.updates.items()}
     balance = None if stated.balance is None else tidy(potential.evaluate(stated.balance))
     point = FixedPoint(updates, balance, {})
-    if not has_balance(potential):
+    if not has_balance(potential):  # there is no intercept, or a symmetry makes it 0
         point = point.settle(s.bias, sp.S.Zero)
     if updates[s.m_hat] == updates.get(s.V_hat):
         point = point.settle(s.m_hat, s.V_hat)

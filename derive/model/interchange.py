@@ -1,17 +1,26 @@
 """A model as the JSON that a certificate carries, with all that a proof needs of it.
 
-A certificate is a saved proof. It is checked by code that uses no SymPy, so the model is written as `Term`s: plain
-trees of operations. A formula that the user wrote is stored "as typed": unsimplified, but with its expectations worked
-out. The reason is that SymPy's simplified form may have a value where the user's has none, as x/x has at 0. The
-`typed_...` functions give those same terms to the solvers.
+A model is a system of equations for some unknowns, with outputs such as an estimator's error. A certificate is a saved
+proof, by interval arithmetic, of a claim about those outputs over ranges of the parameters. It is checked by code that
+uses no SymPy, so the model is written as `Term`s: plain trees of operations. A formula that the user wrote is stored
+"as typed": unsimplified, but with its expectations worked out. The reason is that SymPy's simplified form may have a
+value where the user's has none, as x/x has at 0. The `typed_...` functions give those same terms to the solvers.
 
 Formulas are rows of one table, so that a shared part is stored once. A row is an operation and either its text or the
 numbers of earlier rows. Everywhere else in the JSON, a formula is the number of its row. So x + 1 is row 2 of the table
 [["symbol", "x"], ["number", "1"], ["add", 0, 1]].
 
-The JSON's keys mostly follow the fields of `Model`. A phase is a region of the parameters in which the answer has one
-form, and a boundary is a further model that computes a threshold between phases. A crossing is a form of the equations
-that stays smooth across such a threshold.
+Besides the parameters, the unknowns, the equations and the outputs, the JSON has these keys:
+
+- "origin" and "scale": an unknown on the whole line is solved for as origin + scale·x.
+- "explicit": the unknowns that their own equations give in terms of the rest.
+- "requirements" must be positive for a root to count, and "conditions" must have a real value there.
+- "scope": whether a root is known to be the problem's optimum, or may be one of several.
+- "symmetries": the values of a parameter at which an unknown is exactly 0, with the equation that then drops out.
+- "phases": the regions of the parameters in each of which the answer has one form.
+- "boundaries": further models, which compute the thresholds between phases.
+- "crossings": forms of the equations that stay smooth across a threshold at which the weights' "norm" reaches 0.
+  Their "fading" symbols stand for Gaussian tails E max(0, G - distance/norm)^order, which are 0 beyond it.
 """
 
 from collections.abc import Callable, Iterable, Mapping

@@ -1,6 +1,8 @@
 """Models made from other models, and the choice of the model that holds at given values of the parameters.
 
-A `Model` is immutable, so the solvers and the printers ask here for the variant that they need:
+A `Model` is a system of equations for some unknowns, given some parameters, with outputs that are formulas in both: the
+LASSO's state evolution and its mean squared error, for example. It is immutable, so the solvers and the printers ask
+here for the variant that they need:
 
 - with symbols replaced (`with_values`, `reparametrized`);
 - for one phase, which is a region of the parameters where the answer has one form (`in_phase`, `without_phases`);
@@ -12,6 +14,12 @@ The last is needed because a derivation in symbols makes assumptions about the p
 positive, so it may fail at λ = 0, where the optimum need not be unique. Such an endpoint is called a closed end. The
 derivation of a threshold between phases (a "boundary", which is itself a model) may also assume that some formulas are
 positive. Those are its `requirements`.
+
+Among a model's fields, `source` is the definition that it was derived from, and `ends` derives it again. `ends.pending`
+has the closed ends that need this, and `ends.sources` the parameters whose values can change the derivation. `typed`
+has the user's formulas unsimplified, since x/x must not count as 1 at 0, and `means` has the expectations in them.
+`drifts` are the residuals that a solver makes 0, and `route` is the path of parameter values along which it follows a
+root. A symmetry is a value of a parameter at which an unknown is exactly 0.
 
 Some variants are cached, because models are compared by identity.
 """

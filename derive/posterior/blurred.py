@@ -1,8 +1,9 @@
 """Means over the posterior of a value X that is seen through normal noise: Y = X + √variance·G, with G standard normal.
 
-The Bayes equations need three such means: the least mean square error of X, Fisher's information in Y, and the entropy
-of Y. X is a true weight, or else the additive noise of a response. In that case the normal noise is the part of the
-linear predictor that is not yet learnt. With p the density of Y, the means are
+The least error that any estimator can have in a high-dimensional regression solves scalar equations in three such
+means: the least mean square error of X, Fisher's information in Y, and the entropy of Y. They have two uses. X is a
+true weight, which the data show through normal noise. Or X is the additive noise of a response, and the normal noise is
+the part of the linear predictor that is not yet learnt. With p the density of Y, the means are
 
     Mmse = E Var(X | Y),   NoiseInformation = E (p'(Y)/p(Y))²,   Entropy = -E log p(Y).
 

@@ -1,13 +1,24 @@
 """Builds the `Model` of the Bayes-optimal error: the least error that any estimator can have on some data.
 
-There are two cases. For a mixture of two labelled Gaussian classes, the error is explicit. For a response that depends
-on a true score u (the linear predictor under the true weights), it follows from the equations V = E Λ·mmse(1/(q̂Λ)) and
-q̂ = δ·J(V) of `BayesEquations`. V is the variance of the score that is not yet learnt, q̂ the precision with which the
-weights are seen, J a response's Fisher information, and δ the samples per feature. Λ is a feature's eigenvalue, and
-mmse is a weight's least mean square error under normal noise of the given variance.
+It is the benchmark for an estimator's error, in the limit of many samples and features with a known prior. There are
+two cases. For a mixture of two labelled Gaussian classes, the error is explicit. For a response that depends on a true
+score u (the linear predictor under the true weights), it follows from the equations of `BayesEquations`:
+
+    V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V).
+
+V is the variance of the score that is not yet learnt, q̂ the precision with which the weights are seen, J a response's
+Fisher information, and δ the samples per feature. Λ is a feature's eigenvalue, and mmse is a weight's least mean square
+error under normal noise of the given variance.
 
 Those equations can have several roots, so the model has no plain system of equations. It carries a `Landscape`, the
-curve of all the roots. The phase is "easy" if message passing reaches the best root, and "hard" if it stops short.
+curve δ = q̂/J(V) of all the roots, for numerical code to scan. The roots are the stationary points of a free energy
+(`potential`), which is a term of the features plus δ times a term of the samples. The best root has the least free
+energy. The phase is "easy" if approximate message passing (AMP) reaches that root, and "hard" if it stops short. The
+curve may end in a "blind" root, q̂ = 0, where nothing is learnt, and in an "exact" one, V = 0.
+
+The output "mse" is the weights' mean square error, "excess" is that of the score, and "error" is the misclassification
+rate. The suffix `_amp` marks AMP's value. A likelihood's `sharp_share` is the probability that a response has no noise,
+and `unobserved` is the variance of the part of u that no feature explains.
 """
 
 from dataclasses import replace

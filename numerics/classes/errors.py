@@ -1,16 +1,20 @@
-"""The error rates of a K-class linear classifier, from the overlaps of its fit.
+"""The misclassification rates of a linear classifier of K Gaussian classes, once its limiting equations are solved.
 
-In the limit, a fresh sample's K scores are normal, with means from the overlap m and the intercept, and with the
-covariance σ²q. The sample is missed if a rival's score beats its own class's. Rates are given as logarithms, since they
-may be far below the range of float64.
+The classifier gives a sample K scores, and picks the class with the top one. As the numbers of samples and features
+grow in proportion, the scores of a fresh sample of class k become normal, with the mean m·e_k + intercept and the
+covariance σ²q. Here σ is the noise level, and e_k is a unit vector. The K×K matrices m and q, the *overlaps*, are the
+inner products of the fitted weights with the class means and with themselves (in the covariance of the features), and
+come from the solver. The sample is missed if another class, a rival, has a higher score than its own. Rates are given
+as logarithms, since they may be far below the range of float64.
 
-Where the classes are *alike*, so that permuting them changes nothing, the error is one integral. It depends only on K
-and the *lead* m/(σ√q), which is the own score's mean advantage in deviations. For a standard normal G,
+Where the classes are *alike*, so that permuting them changes nothing, m and q act as scalars on the vectors that sum to
+0. The error then depends only on K and the *lead* m/(σ√q), which is the own score's mean advantage in standard
+deviations. The training error has the same form, with a larger lead (see `LEADS`). For a standard normal G,
 
     error = (K - 1)·E Φ(G)^(K - 2)·Φ(G - lead).
 
-For other classes, each error is a normal orthant probability. Each `Level` is a resolution, and the gap between the
-fine and the finer level's results estimates their error.
+For other classes, each error is the complement of a normal orthant probability, taken by quadrature. Callers ask for it
+at two resolutions (`Level`), and the gap between the fine and the finer result estimates the numerical error.
 """
 
 from collections.abc import Mapping

@@ -1,9 +1,14 @@
-"""The outputs of a K-class model at one point of its parameters, each with an estimate of its error.
+"""The outputs of a linear classifier of K Gaussian classes at given parameters, each with an estimate of its error.
 
-The loss's solver gives *readings*: the overlaps m and q (which give the mean and the covariance of the scores), the
-training loss, and the logarithms of the error rates. It gives each at two resolutions, and their gap estimates the
-error. Each reading then becomes a *ball*, which is an interval of the Arb library with a midpoint and a radius. The
-user's own output formulas are evaluated on those balls, which carries the errors through them.
+The classifier is fitted by least squares or softmax with a ridge penalty, and its outputs, such as the
+misclassification rate, are limits for many samples and features. They come from matrix equations that are solved in
+float64. The error estimates decide how many digits of each output are printed.
+
+The loss's solver gives *readings*: the overlaps m and q (which give the mean and the covariance of a sample's K
+scores), the training loss, and the logarithms of the misclassification rates. It gives each at two resolutions, and
+their gap estimates the numerical error. Each reading then becomes a *ball*, which is an interval of the Arb library
+with a midpoint and a radius. The `standard` outputs are readings. The user's own output formulas are evaluated on the
+balls, which carries the errors through them.
 """
 
 from typing import NamedTuple

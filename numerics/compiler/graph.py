@@ -160,6 +160,7 @@ class Graph:
             return all(map(self.is_nonnegative, arguments))
         if name == "max":
             return any(map(self.is_nonnegative, arguments))
+        # "moment" is E max(0, G + x)^k for a standard normal G, and "side" is a step from 0 to 1.
         return name in ("square", "sqrt", "moment", "side") or (name in FUNCTIONS and FUNCTIONS[name].signs in "0+")
 
     def needed_by(self, outputs: list[Node], given: Container[Node] = ()) -> list[Node]:

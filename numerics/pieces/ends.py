@@ -1,11 +1,14 @@
 """Deriving a model again, with numbers in place of some parameters, where its derivation in symbols does not hold.
 
-A model is derived once, with its parameters as symbols. That derivation can fail at special values. One kind is a
-*closed end*: an end of a domain that the parameter may take, such as lambda = 0 in [0, ∞), where the LASSO loses its
-penalty and becomes least squares. Another is a value that puts a point mass of the data's law on a kink of the loss.
+A model is the system of equations for an estimator's high-dimensional limit, with outputs such as its error. It is
+derived once, with its parameters as symbols. That derivation can fail at special values, where solving its equations
+would give no answer or a wrong one. One kind is a *closed end*: an end of a domain that the parameter may take, such as
+lambda = 0 in [0, ∞), where the LASSO loses its penalty and becomes least squares. Another is a value that puts a point
+mass of the data's law on a kink of the loss.
 
-These functions substitute such values into the model's definition, and derive it again within the user's time limit. If
-the new derivation is refused, the first two raise `Unsettled`, so that the point is reported as undecided.
+These functions substitute such values into the model's definition, and derive it again within the user's time limit
+(`interrupting`). A *point* gives the values by the parameters' names. If the new derivation is refused, the first two
+functions raise `Unsettled`, so that the point is reported as undecided.
 """
 
 from derive.closed_forms.quantities import with_quantities
@@ -53,6 +56,7 @@ def model_with_values(model: Model, point: Point) -> Model | None:
         return None
     try:
         with interrupting():
+            # `ends` is what derives a model again. A built-in model has none until its `source` supplies it.
             whole = model if model.ends is not None else model.source.with_ends(model)
             if {parameter.name for parameter in whole.parameters} != point.keys():
                 return None

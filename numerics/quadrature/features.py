@@ -12,6 +12,9 @@ Any other argument x can pass unseen, as 1000·(z - 1)² dips to 0 and back, and
 these from afar, let F be 9 + x², or the divisor itself. F has a real or complex zero close to the feature. Near a zero
 z₀, log F is about log(z - z₀), so the *curvature* |(log F)''| is about 1/d² at the distance d from it. The 9 puts the
 zeros at x = ±3i, about where the poles of a sigmoid are.
+
+Among the operations, "moment" is E max(0, G + x)^k for a standard normal G, and "clamp" only cuts off a negative part
+that is due to rounding. An inner integral's arguments are (body, position, scale, variable, lower, upper).
 """
 
 from collections.abc import Iterator
@@ -132,7 +135,7 @@ class Features:
             if graph.operations[node].name != "integral":
                 continue
             _, _, scale, variable, _, _ = graph.operations[node].arguments
-            if graph.operations[scale].name in ("table", "counts"):
+            if graph.operations[scale].name in ("table", "counts"):  # a sum over a list or over Poisson's law
                 continue
             ridges = self._ridges(node)
             seeds = {variable: graph.one} | dict.fromkeys(self._integrands.given, graph.zero)

@@ -4,7 +4,7 @@ Z is standard normal, and the *kernel* k is a smooth function of the *line* a + 
 most of the cost of a double integral. So k is evaluated on one trapezoid grid y, of step h, for all a near some a₀.
 With the *shift* d = (a - a₀)/b, the mean is
 
-    exp(-d²/2)·Σ (y - d)ʲ·k(a₀ + b·y)·φ(y)·exp(d·y)·h,
+    exp(-d²/2)·Σ (y - d)ʲ·k(a₀ + b·y)·φ(y)·exp(d·y)·h.
 
 This follows from putting y = Z + d, since φ(y - d) = φ(y)·exp(d·y - d²/2). The nodes y are evenly spaced, so the sum is
 a polynomial in exp(d·h), which Arb evaluates quickly. A grid's *centre* a₀/b is a whole number, so |d| ≤ ½. The numbers
@@ -76,7 +76,7 @@ class ShiftedMeans:
         """The shifted means for inner integrals whose kernels are all functions of one line; None for any others."""
         graph = integrands.graph
         z = integrands.variable
-        _, *arguments = features.graded
+        _, *arguments = features.graded  # after the normal's own argument come those of functions such as Φ
         lines = set()
         for argument in arguments:
             operation = graph.operations[argument]

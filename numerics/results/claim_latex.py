@@ -1,7 +1,9 @@
 """Writes a claim that was given to `verify`, such as "0 < error < 1/2 and diff(error, delta) < 0", in LaTeX.
 
-A claim is one or more chains of comparisons, joined by "and". A chain has its sides, which are formulas in the model's
-outputs and parameters, and a link such as `<=` between each two of them.
+`verify` proves or refutes such a claim over ranges of a model's parameters, and its table of verdicts quotes the claim
+in a form that can go into a paper. A claim is one or more chains of comparisons, joined by "and". A chain has its
+sides, which are formulas in the model's outputs and parameters, and a link such as `<=` between each two of them.
+diff(error, delta) is a derivative, which is printed and not worked out.
 """
 
 from sympy import Expr, Symbol

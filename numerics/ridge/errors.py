@@ -1,8 +1,11 @@
 """Estimates of a network's error |target - network| on the cube [-1, 1]^d, by sampling.
 
-The L2 error is the root mean square over several independently scrambled sets of Sobol points, whose spread gives its
-standard error. The sup error is sought by random hill climbing from the worst points. It is not proved, but its worst
-point is where the proof in `sup_norm` starts.
+The network is a polynomial plus Σ outer·activation(inner·x - threshold), built to approximate the target function.
+These estimates are printed with it, beside the theoretical bounds on its error.
+
+The L2 error is the root mean square under the uniform law. It is taken over several independently scrambled sets of
+Sobol points (replicates), whose spread gives its standard error. The sup error is sought by random hill climbing from
+the worst points. It is not proved, but its worst point is where the proof in `sup_norm` starts.
 """
 
 import math

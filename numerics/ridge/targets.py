@@ -1,8 +1,13 @@
 """A target formula in float64: its values at many points, and its Taylor polynomial at 0.
 
-The values are what a network is compared with. The Taylor polynomial is the network's polynomial part, and the units
-approximate the rest. A symmetric target treats all coordinates alike, through sum(...) or prod(...) over x[i]. It is
-never expanded coordinate by coordinate ("written out"), so its dimension may be very large.
+The target is the function f that a user wants approximated on the cube [-1, 1]^d by a network: a polynomial plus a
+weighted sum of units max(0, a·x - t)^k, with t ≥ 0. A unit with t > 0 is zero near the origin, so the polynomial is f's
+Taylor polynomial of the degree k (`power`), and the units approximate the rest. The values of f serve to measure the
+network's error.
+
+A symmetric target treats all coordinates alike, through sum(...) or prod(...) over x[i]. It is never expanded
+coordinate by coordinate ("written out"), so its dimension may be very large. `target.named` has the coordinates x1, x2,
+... up to the last that the formula names.
 """
 
 from collections.abc import Callable, Sequence

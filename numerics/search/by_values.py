@@ -1,7 +1,11 @@
-"""The digits of a search's free parameters θ, for a model that gives only float64 values of its outputs.
+"""Tuning a model's parameters θ by Newton's method on float64 values of its outputs, with an estimate of the error.
 
-The search's *aim* is a system r(θ) = 0. The residuals r are the outputs less their targets, or an output's derivatives.
-Newton's method solves it, with the Jacobian J from finite differences. In the code, θ is called the `place`.
+`solve --for` seeks the θ at which some outputs, such as an estimator's error, reach given targets. `optimize` seeks the
+θ at which an output is stationary. Either *aim* is a system r(θ) = 0, whose residuals r are the outputs less their
+targets, or the output's derivatives. Where the model has equations that hold as θ moves and can be solved to any
+digits, r = 0 is added to those. This module is for the other models, whose outputs can only be evaluated (`measure`).
+It takes the Jacobian J of r from finite differences. In the code, θ is called the `place`, and the `Space` is the model
+with its other parameters fixed.
 
 If r has the error e (`noise`) and the last step was s, then the error of θ is estimated, entry by entry, as
 

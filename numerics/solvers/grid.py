@@ -1,8 +1,15 @@
 """Solving a model on a whole grid of its parameters in float64, from coarse to fine.
 
+A model is a system of equations for a few unknowns, with outputs such as an estimator's error. A table or a plot needs
+its root and its outputs at up to many thousands of parameter values, and solving each from scratch would be slow.
+
 Newton's method needs only a step or two from a good start. So a grid with about every fifth point along each long axis
 is solved first, in the same way, and its roots are interpolated to give every point its start. The flattened grid is
 then cut into *runs* of consecutive points, which `solve_batch` solves, on several cores if there are any.
+
+The `Answers` of a run have the outputs with their estimated errors, and the roots as `coordinates`, in which each
+unknown's domain is mapped onto the real line. Those are what is interpolated, so no start can leave a domain. A
+system's `dimension` is the depth to which its integrals nest, which sets the cost of a point.
 """
 
 import math

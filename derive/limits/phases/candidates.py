@@ -1,8 +1,10 @@
 """The two fits that can be exactly optimal in the limit: the true weights (recovery), and zero weights (collapse).
 
-The usual fixed-point equations have no root at either, so the phases test each as a candidate. This module gives what
-that test needs: whether the candidate meets the constraints, the cost's directional derivative there, and the outputs'
-values there.
+The estimator minimises the convex cost Σ loss(t_i) + Σ penalty(w_j), where t_i is sample i's margin or residual, and
+the numbers of samples and features grow in proportion. Its usual fixed-point equations have no root at either of these
+fits. So to find the regions of the parameters (phases) in which one is the optimum, each is tested as a candidate: it
+is optimal if no direction from it goes downhill. This module gives what that test needs: whether the candidate meets
+the constraints, the cost's directional derivative there, and the outputs' values there.
 
 At an ordinary fit, a sample's margin or residual t has a normal part that the fit adds. At a candidate it has none, so
 t may land on a kink of the loss with positive probability, and likewise a weight on a kink of the penalty. The
@@ -15,6 +17,16 @@ So 90% of the samples have the slopes [-1, 1], and each of the others has the on
 The samples come in groups (`GroupInput`), such as the classes, and the features come in cases (`Case`), one for each
 component of their law. A gap is a formula in the parameters that the derivation takes not to be 0. For example, a noise
 with a point mass at a misses the kink of |t| unless a = 0, so a is a gap.
+
+In a group, t is mean + load·`LATENT` + own·`own_normal`, for the standard normals behind the true score and the
+sample's noise, and `group.weight` is the group's probability. In a case, `shape` is the true weight before rescaling. A
+case is null if its features have no variance, and otherwise seen.
+
+An output is a formula in means over the training samples, fresh samples or weights, where `VALUE` is the loss or the
+penalty itself. It may also use the equations' unknowns. Of those, m and q are the covariance of the fitted score with
+the true one and its variance, so both are the true score's variance ρ₀ at the truth, and 0 at zero weights. V is the
+step of the loss's prox, and N is the mean of w², whose root is `NORM`. The Lagrange multipliers (the hats) have no
+value at a candidate.
 """
 
 from collections.abc import Callable, Iterator

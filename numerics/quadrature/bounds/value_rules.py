@@ -1,9 +1,12 @@
 """For each operation in an integrand, a curve above its value and one below, from those of its arguments.
 
-Integrators use these to bound a tail that no quadrature node reaches. A *curve* is a quadratic in the distance v ≥ 0
-into the tail, and each rule is an inequality that holds for every v. An operation with no rule gets the infinite curve,
-which says nothing. For example, if x lies between 0 and 10 + v, then x² lies between 0 and 100 + 20v + v², but exp(x)
-has no quadratic above it. A `side` is 1 or -1, and a *size* is a curve with no negative coefficient.
+A Gaussian mean is an integral over an infinite range, so its error must include the tail that no quadrature node
+reaches. Integrators bound the integrand there by going through its formula, one operation at a time. A *curve* is a
+quadratic constant + slope·v + bend·v² in the distance v ≥ 0 into the tail, because the exponential of a quadratic has
+an explicit integral against a normal density. Each rule is an inequality that holds for every v. An operation with no
+rule gets the infinite curve, which says nothing. For example, if x lies between 0 and 10 + v, then x² lies between 0
+and 100 + 20v + v², but exp(x) has no quadratic above it. A `side` is 1 or -1, and a *size* is a curve with no negative
+coefficient.
 
 For a node with the value x, the rules call on these bounds of `Envelopes`:
 
@@ -12,6 +15,10 @@ For a node with the value x, the rules call on these bounds of `Envelopes`:
 
 `may_be(x, side)` is positive if side·x can be positive. Such tests are known only when the bounds are evaluated, so a
 rule branches with `curves.choose(test, if_positive, otherwise)`.
+
+`source` is the graph of the integrand's operations, and `value_of` gives a node's value if it is constant on the tail.
+Of the methods of `curves`, `flat` and `level` make a constant curve, `hull` one above two others, and `peak` gives a
+number that a curve never exceeds.
 """
 
 import math

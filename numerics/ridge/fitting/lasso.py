@@ -2,12 +2,18 @@
 
     minimise  mean loss(f(X), Y) + λ·Σ cost·|b|,   where f(x) = constant + Σ b·activation(a·x - t)
 
-The inputs lie in the cube [-1, 1]^d, ‖a‖₁ = 1 and 0 ≤ t ≤ 1. A unit's cost is 1 for the ℓ1 penalty, and ‖a‖₀ for the ℓ0
+This is the estimator behind the command `fit`. A unit is one term activation(a·x - t), and b is its outer weight. The
+inputs lie in the cube [-1, 1]^d, ‖a‖₁ = 1 and 0 ≤ t ≤ 1. A unit's cost is 1 for the ℓ1 penalty, and ‖a‖₀ for the ℓ0
 one. The linear part is penalised too: a coordinate is held as a unit with the threshold nan, and costs 1.
 
-Each weight b is held as a fixed sign and a "size" |b|. A unit's "pull" is the rate at which the loss falls as its
-weight grows, and the unit is worth adding if |pull| exceeds λ·cost. `search` proposes such units, and `OuterWeights`
-fits the sizes. The search is local, so the optimum is not guaranteed. Cross-validation runs a `Lasso` on each fold.
+There are infinitely many units, so only a few are held, and others are added as they are found. Each b is held as a
+fixed sign and a "size" |b|. A unit's "pull" is the rate at which the loss falls as its b grows, and the unit is worth
+adding if |pull| exceeds λ·cost. `search` proposes such units, and `OuterWeights` fits the sizes. The search is local,
+so the optimum is not guaranteed.
+
+The mean loss is a weighted one. Cross-validation runs a `Lasso` on each fold, with row weights (`sample.weights`) that
+say how much of each row the fold fits. A float called `penalty` is λ, while `FitSettings.penalty` names the kind of
+cost.
 """
 
 from collections.abc import Iterable
@@ -97,7 +103,8 @@ class State(NamedTuple):
         """The inputs whose effect is well above what noise of that variance gives to the best of so many inputs.
 
         An input's effect is the mean square by which the fit changes if that input is held at its mean. Noise gives
-        more to an input that is in many units, since each has a weight with which to follow it.
+        more to an input that is in many units, since each has a coefficient with which to follow it. The input with the
+        largest effect is always kept. `weights` are those of the rows, and `noise` is the variance.
         """
         count = int(np.count_nonzero(weights))
         rows = np.flatnonzero(weights)[:: 1 + count // _MOST_ROWS_FOR_EFFECTS]

@@ -1,8 +1,13 @@
-"""The figures of `Network.plot`.
+"""The figures of `Network.plot`, which show a user how well a network with one hidden layer does, and what it uses.
 
-A network built from a target function is drawn beside that target and their difference, in one or two dimensions. A
-network fitted to data has no target to draw. Its figure shows the held-out error along the path of penalties λ, the
-weight on each input, and any curved maps that take an input onto the cube [-1, 1]^d.
+The network is a polynomial plus Σ b·activation(a·x - t), with its box of inputs (`domain`) mapped onto the cube
+[-1, 1]^d. One that was built to approximate a target function is drawn beside that target and their difference, in one
+or two dimensions.
+
+A network fitted to data, with the penalty λ on the sizes of the b, has no target to draw. Its figure shows the
+cross-validated (held-out) error at each λ that was tried, and the weight on each input: the sum of the absolute
+coefficients through which that input acts. It also shows any input that is mapped onto the cube by a monotone curve,
+and not just scaled.
 """
 
 from os import PathLike

@@ -1,9 +1,17 @@
 """The options of `network` as one record, checked and with their defaults filled in.
 
-The function `network` builds a network with one hidden layer that approximates a target function. It and
-`error_against_width` both pass their arguments through `checked`, so a bad option is refused before any work is done.
-For example, `sparsity` is refused unless the method is "sparse", and then defaults to ⌊√terms⌋. `terms` is the number
-of units. The docstring of `network` explains each option.
+The function `network` approximates a target function on a box by a polynomial plus a sum of `terms` units
+b·activation(a·x - t). It and `error_against_width` both pass their arguments through `checked`, so a bad option is
+refused before any work is done.
+
+The `method` says how the units are chosen. "refit" picks them by least squares. The others write the target as an
+integral of units, and draw from that at random. Some options belong to one method or activation:
+
+- `sparsity`, for "sparse", is the most nonzero entries of a unit's inner weights a. It defaults to ⌊√terms⌋.
+- `cells`, for "grid", is the number of cells a side in a grid over (a, t). Its cells are the strata of the sampling.
+- `rounded`, for "grid", rounds each cell's number of draws, so that every b has the same size.
+- `polish`, for "refit", also moves each a and t to lower the error, which needs the activation's derivative.
+- `steepness`, for the sigmoid, is ‖a‖₁. It defaults to `terms`.
 """
 
 import math

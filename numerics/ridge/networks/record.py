@@ -1,8 +1,14 @@
-"""The stored contents of a network, and their form as JSON.
+"""The stored contents of a network with one hidden layer, and their form as JSON, so that it can be saved and reused.
 
-A network's file has three groups of keys: a description of how it was made, its coefficients, and what was measured
-about it, such as its errors. `NetworkRecord` holds the three and offers every key as an attribute. The public `Network`
-extends it with evaluation, and the summaries and plots need only the record.
+The network approximates a target function, or was fitted to data. With its box of inputs (the "domain") mapped onto the
+cube [-1, 1]^d, it is the function
+
+    constant + linear·x + xᵀ·quadratic·x + scale·Σ outer·activation(inner·x - thresholds),
+
+where each term of the sum is a unit. Its file has three groups of keys: a description of how it was made, these
+coefficients, and what was measured about it, such as its L2 and sup errors or its cross-validated (held-out) error.
+`NetworkRecord` holds the three and offers every key as an attribute. The public `Network` extends it with evaluation,
+and the summaries and plots need only the record.
 """
 
 import json
@@ -86,7 +92,9 @@ class NetworkRecord:
 
         "sup_enclosure" is a proved lower and upper bound on the largest error, and "boxes" counts the boxes that its
         proof examined. "bounds" has the theoretical error bounds. For a bound with an unspecified constant, "constants"
-        has the constant at which the bound equals the error.
+        has the constant at which the bound equals the error. If the units were drawn for a fitted stand-in of the
+        target, "residual" is the distance between the two. "lambda" is the penalty of a fit to data, and "reach" has
+        the interval to which each of its inputs is clipped, on the scale of the cube.
         """
         if name in (*COEFFICIENTS, "total_weight"):
             return getattr(self._coefficients, name)

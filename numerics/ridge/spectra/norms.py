@@ -1,10 +1,13 @@
 """A target's Barron norms and masses as numbers with any number of digits, and the result that holds them.
 
-The Barron norm of order s is ∫ ‖ω‖₁^s |F(dω)|, for the target's Fourier measure F (its spectrum). The mass of order s
-is the total weight of the units (a·x - t)₊^(s-1) that represent the target. `NormEvaluator` evaluates a closed form
-where the spectrum has one, and otherwise adds up numerical integrals over the spectrum's parts. Values are computed as
-Arb balls (a midpoint with a radius), and only the digits that a ball supports are reported. `numerics.barron` returns
-the `BarronNorms`.
+The target is a function f on the cube [-1, 1]^d that a network with one hidden layer is to approximate. Its Barron norm
+of order s is ∫ ‖ω‖₁^s |F(dω)|, for its Fourier measure F (its spectrum). Where that is finite, f is a polynomial plus
+an integral of units (a·x - t)₊^(s-1) against a signed measure. The mass of order s is that measure's total variation.
+Both are constants in the bounds on a network's error, and `numerics.barron` returns them as `BarronNorms`.
+
+`NormEvaluator` evaluates a closed form where the spectrum has one. Otherwise it adds up numerical integrals over the
+parts of which the spectrum is a sum. Values are computed as Arb balls (a midpoint with a radius), and only the digits
+that a ball supports are reported.
 """
 
 import math

@@ -1,9 +1,13 @@
 """The branch and bound of `verify`: prove a claim on a cell, find a point where the claim is false, or halve the cell.
 
-A *cell* is a box of parameters: a pair of exact ends for each. The proof checker's `Judge` tries to *settle* a cell,
-which is to show that the claim holds on all of it or fails on all of it, and reports a `Finding`. It needs a guess of
-the model's root there, which a `Guesser` supplies. A half starts from its parent's *memories*: the root that was found
-on the larger cell, and its slopes.
+A claim is a comparison such as "error < 1/4" of a model's outputs, which depend on the root of its equations. It must
+hold for all parameters in given ranges. A *cell* is a box of parameters: a pair of exact ends for each. The proof
+checker's `Judge` encloses the root and the outputs over a cell in interval arithmetic, and reports a `Finding`: the
+claim holds on all of the cell, fails on all of it, or is unsettled. Enclosures tighten as cells shrink, which is why an
+unsettled cell is halved. The cut favours the parameter that is most to blame for their width.
+
+The judge needs a guess of the root, which a `Guesser` supplies. A half starts from its parent's *memories*: the root
+that was found on the larger cell, and its derivatives in the parameters.
 
 The cell where the claim is closest to failing is taken first, so that a counterexample is found early. Its *closeness*
 is the margin by which the claim holds at its parent's centre. A cell is *stuck* if it is unsettled and halving cannot
