@@ -1,12 +1,15 @@
 """The moments ∫ ‖ω‖₁^n A of a Fourier measure with the modulus A, in closed form where there is one.
 
-The moment of order s is the Barron norm of order s. A function here returns None where it knows no closed form, and
+The measure is that of a function f(x) = ∫ A cos(ω·x + β) dω. Its moment of order n is f's Barron norm of that order,
+the constant in the bounds on how well a network with one hidden layer approximates f. A closed form gives that norm
+exactly, and even in a symbolic dimension. A function here returns None where it knows no closed form, and
 `numerics.ridge.spectra` then integrates numerically.
 
 The measure is a sum of parts. A part is the measure of a product of functions, with one factor for each. A factor
-consists of atoms (point masses) and lines (densities in ν along a line of frequencies). A line's density is a sum of
-bumps. A bump is a shifted and scaled copy of a density from a table (its profile), or of that density's derivative of
-the order `bump.power`.
+consists of atoms (point masses) and lines (densities along the frequencies offset + ν·direction), and its `axes` are
+the coordinates that it uses. A line's density is a sum of bumps. Apart from its phase, a bump is amplitude·T(s)/width
+at s = (ν - centre)/width. T is a density from a table (the bump's profile), or that density's derivative of the order
+`bump.power`.
 
 The "length" of a frequency is ‖ω‖₁. For factors on separate coordinates the lengths add like independent random
 variables. So if two factors have the moments L_j and R_j, the binomial theorem gives their product's moment:

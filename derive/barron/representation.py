@@ -1,5 +1,9 @@
 """A cosine wave as an integral of ridge units, by Taylor's remainder, and the mass of that integral.
 
+A ridge unit is (a·x - t)₊ᵏ, a neuron of a network with one hidden layer. A target function is a mixture of cosine
+waves, by its Fourier measure. Once each wave is an integral of units, so is the target, and a random sample of those
+units is a network that approximates it.
+
 On the cube [-1, 1]^d the wave cos(ω·x + β) is g(z) = cos(cz + β), with c = ‖ω‖₁, a = ω/c and z = a·x in [-1, 1]. For
 the activation's power k (0 step, 1 ReLU, 2 squared ReLU) and s = k + 1,
 
@@ -10,8 +14,8 @@ The wave's "mass" is the total size of the weights in that integral:
     ∫₋₁¹ |g⁽ˢ⁾(t)| dt = cᵏ [S(θ + c) - S(θ - c)],   where θ = β + sπ/2 and S(u) = ∫₀ᵘ |cos|.
 
 In the code k is `power`, θ is `angle` and S is `ARC`. A target's mass sums the waves' masses over its Fourier measure,
-and sets the size of a network's outer weights. `numerics.ridge.spectra` compiles these formulas to draw a network's
-units.
+and sets the size of the units' coefficients in the network. `numerics.ridge.spectra` compiles these formulas to draw
+the units.
 """
 
 from collections import defaultdict
@@ -150,6 +154,7 @@ def atomic_mass(part: Part, power: int) -> Expr | None:
     In dimension d, a part may be Π g(x[i]), Σ g(x[i]) or g(Σ x[i]). Then its `repeats`, its `copies` or its `stretch`
     is d, respectively. Otherwise all three are 1.
     """
+    # `lines` are a factor's continuous spectrum, and a `truncated` factor lists only some of its waves.
     if any(factor.lines or factor.truncated for factor in part.factors):
         return None
     waves = combined_waves(list(part.factors), part.repeats)

@@ -1,8 +1,12 @@
 """The statement of a classification problem with K Gaussian classes, as it is read from a model file.
 
 A sample of class k is x = μ_k + σ·Λ^½·z, with the class mean μ_k, the covariance Λ and a standard normal z in p
-dimensions. The classifier has the K scores Wᵀx/√p + b, and minimises the sum of the losses plus λ‖W‖²/2. There are δ
-samples per feature. The derivation, the numerical solver and the simulation all start from a `Classes`.
+dimensions. The classifier has the K scores Wᵀx/√p + b, and minimises the sum of the losses plus λ‖W‖²/2. The engine
+finds the limits of its results, such as the test error, as p grows with δ samples per feature. The derivation, the
+numerical solver and the simulation all start from a `Classes`.
+
+The classes are *alike* if they are exchangeable. Otherwise the unknowns of the limit's equations (the *overlaps*, which
+give the means and the covariance of the scores) are full K×K matrices.
 """
 
 from collections.abc import Mapping
@@ -89,6 +93,7 @@ class Classes:
         """The value of each number that the derived formulas leave open."""
         values = {k.count: self.count, s.delta: self.delta, s.sigma: self.sigma, k.ridge: self.ridge}
         if self.are_alike:
+            # The Gram matrix's eigenvalues: on the vectors that sum to 0, and on the constant vector.
             values[k.separation] = sp.factor(self.square - self.product)
             values[k.common] = sp.factor(self.square + (self.count - 1) * self.product)
         return values

@@ -4,8 +4,15 @@ A theorem is a list of paragraphs and displayed formulas. It gives the estimator
 of the parameters that have different answers) with their thresholds, the equations, and the limits of the outputs.
 Where it can, it also has the same system as a model file.
 
-An estimator's equations are stated in means over its proximal maps (`smallest_system`). For any other model, the
-theorem repeats the last equations of its derivation.
+An estimator minimises Σ loss(t) + Σ penalty(w), over p weights w, where t is the margin or the residual of each of n
+samples. As n and p grow in proportion, its outputs tend to formulas in a few unknowns, which solve equations. Among
+those are q, the weights' mean square in the features' covariance, and V, the scale of the loss's Moreau envelope M. The
+equations say that a scalar function, the `Potential`, is stationary. They are stated in means over the proximal maps of
+the loss and the penalty, with as few unknowns as possible (`smallest_system`).
+
+For any other model, the theorem repeats the last equations of its derivation, which `model.steps` holds as named steps.
+Either way, the `reduced` model omits the unknowns that a symmetry makes 0 at the given values, as equal classes do the
+intercept.
 
 A "handover" is a second system of equations that replaces the model's own in some region. For example, where a fit with
 no penalty interpolates the data, the equations are those of the interpolant of least norm. The theorem of that system

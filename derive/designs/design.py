@@ -1,13 +1,20 @@
 """The interface of a design: the law of the matrix of features, as it enters a model's potential.
 
-In the high-dimensional limit, the samples and the weights interact only through a few unknowns: the overlaps, which
-summarise the fitted weights, and their Lagrange multipliers. Each side then sees a scalar problem of its own, whose
-solution is a denoiser (a prox or a posterior mean) at a normal argument. The potential is
+The potential is the scalar function whose stationary point describes an estimator's fit, as the samples and the
+features grow in proportion. In that limit the samples and the weights interact only through a few unknowns: the
+overlaps, and their Lagrange multipliers. Overlaps summarise the fitted weights, as their inner product m with the true
+weights does.
+
+Each sample and each weight then solves a scalar problem of its own: to minimise the loss, or the penalty, plus a
+quadratic that a normal input sets. The minimiser is the *denoiser* (a prox), and the least value is the *envelope*. For
+a Bayes estimator they are a posterior mean and minus the logarithm of its normalising constant. An `Argument` has the
+input's mean and variance, and the quadratic's scale. The potential is
 
     δ·E (the samples' envelope) + E (the weights' envelope) + coupling
 
-for δ samples per feature. A design names the unknowns, and writes the two arguments and the coupling in them.
-`derive.limits.free_energy` differentiates the sum to get the fixed-point equations.
+for δ samples per feature. A design names the unknowns, and writes the two arguments and the coupling in them. That is
+all that depends on the matrix, so `derive.limits.free_energy` can differentiate the sum for any design, to get the
+fixed-point equations.
 """
 
 from abc import ABC, abstractmethod
@@ -34,7 +41,7 @@ class Design(ABC):
 
     @abstractmethod
     def sample_argument(self, mean: Expr, level: Expr, explained: Expr) -> Argument:
-        """What the denoiser of a sample sees.
+        """The argument of a sample's denoiser. A score is a linear predictor, under the fitted or the true weights.
 
         Args:
             mean: The part of the sample's scores that its label, its true score and the intercept fix.
@@ -45,4 +52,4 @@ class Design(ABC):
 
     @abstractmethod
     def weight_argument(self, signal: Expr) -> Argument:
-        """What the denoiser of a feature's weights w sees, where the overlap m is the mean of w·signalᵀ."""
+        """The argument of the denoiser of a feature's weights w, where the overlap m is the mean of w·signalᵀ."""

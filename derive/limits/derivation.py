@@ -1,8 +1,12 @@
 """An estimator's high-dimensional limit as a `Model`: fixed-point equations, and outputs in terms of their root.
 
+The estimator minimises Σ loss(t) + Σ penalty(w) over p weights w, where t is the margin or the residual of each of n
+samples. Its `Setting` has the loss, the penalty and the model of the data. It may also have an *outer* function of the
+total loss, as the square-root LASSO does.
+
 `limit_model` is the last stage of the derivation. It takes the `Potential`, the scalar function whose stationary point
-describes the fit as n and p grow with n/p = δ, and assembles what the solvers need. The phases in which the equations
-have no root are added afterwards, by `derive.limits.phases`.
+describes the fit as n and p grow with n/p = δ, and assembles what the solvers need. The phases (regions of the
+parameters) in which the equations have no root are added afterwards, by `derive.limits.phases`.
 
 The unknowns are overlaps, which summarise the fitted weights w. With w0 the true weights and Λ the covariance's
 eigenvalues, m measures the alignment of w with w0, q = E[Λw²], and V is the scale of the loss's Moreau envelope. Each
@@ -11,7 +15,8 @@ formula in the other unknowns. The intercept's equation sets the cost's derivati
 
 An output starts as a formula in unevaluated means: `SampleMean` over the training samples, `FreshMean` over fresh
 samples, which are test samples, and `WeightMean` over the weights. To work a mean out is to replace it by its closed
-form or integral.
+form or integral. In such a mean, `VALUE` is the loss of a sample or the penalty of a weight, and `s.shape` is w0 before
+any rescaling.
 """
 
 from collections.abc import Mapping
@@ -124,6 +129,7 @@ def limit_model(potential: Potential, outputs: Mapping[str, Expr], means: Mappin
         raise InputError(f"the name {min(taken)} is taken by an unknown of this model; choose another")
     means = {name: mean for name, mean in means.items() if name not in unknown_names}
 
+    # A root counts only if the `requirements` are positive. With no updates left, every unknown has a closed form.
     signs = () if point.updates else _signs_of_the_solution(setting, potential, point)
     taken_as_positive = (*_spreads_over_jumps(potential, point, outputs), *_shares_of_heavy_tails(potential))
     return Model(
@@ -261,6 +267,7 @@ def _fixed_point_residual(potential: Potential, point: FixedPoint, unknown: Vari
     Moving against these residuals is the state evolution of message passing, with the intercept going downhill.
     """
     if unknown.symbol == s.bias:
+        # The balance sums the loss's slopes, so it is measured against their root mean square, which q̂ gives.
         square_force = sp.Add(*(each.q_hat for each in potential.overlaps))
         return point.balance / potential.setting.in_parameters(sp.sqrt(s.delta * square_force))
     update = point.updates[unknown.symbol]

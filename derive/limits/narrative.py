@@ -4,8 +4,18 @@ Nothing is derived here. Each function takes formulas that the derivation has al
 A step's arguments are its name, its title, its formulas, the reason that justifies it, and what it assumes. The last
 two are `Prose`: tuples of strings and formulas, which can be printed as text or as LaTeX.
 
-The steps follow the convex Gaussian min-max theorem: the estimator, the primary problem (PO), the auxiliary problem
-(AO), its reduction to a few scalars (the overlaps), the limit, the proxes, the fixed-point equations, and the outputs.
+The estimator minimises Σ loss(t) + Σ penalty(w) over p weights w, where t is the margin or the residual of each of n
+samples, and the limit has n/p = δ. The steps follow the convex Gaussian min-max theorem: the estimator, the primary
+problem (PO), the auxiliary problem (AO), its reduction to a few scalars (the overlaps), the limit, the proxes, the
+fixed-point equations, and the outputs. A reader can check each against the one before.
+
+The `Potential` is a function of the overlaps and their Lagrange multipliers (the hats). The equations say that it is
+stationary, and its value there is the limit of the cost per feature. The overlap m is the weights' alignment with the
+true weights w0, q is their mean square in the features' covariance, and V is the scale of the loss's Moreau envelope.
+`q_free` is the variance of the noise that the fit adds to a fresh (test) sample's t. A `FixedPoint` has the equations
+unknown = update, the `balance` that the intercept makes 0, and the unknowns that were `solved` in closed form. A
+"denoiser" is the prox of the loss or of the penalty. An "outer function" is one that is applied to the total loss, as
+in the square-root LASSO.
 """
 
 from collections.abc import Iterator, Mapping

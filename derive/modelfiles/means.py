@@ -27,6 +27,8 @@ from derive.problems.notation import SampleMean, WeightMean
 from derive.terms.parser import EXPECTATION
 from derive.terms.term import ZERO, Term, symbol
 
+# The random names in a mean over a fit. A sample has its margin or residual t, its response y and its fitted score.
+# A feature has its fitted weight w, its true weight w0 and its eigenvalue Lambda of the covariance.
 _OVER_FIT = {SampleMean: {"t", "y", "score"}, WeightMean: {"w", "w0", "Lambda"}}
 
 
@@ -103,7 +105,7 @@ class TypedMeans:
         kinds = [kind for kind, over in (*_OVER_FIT.items(), (None, {"G", "H"})) if random & over]
         if len(kinds) > 1 or body.symbols & set(map(symbol, self.over_fit.values())):
             raise InputError("one E[...] is over t, or over w and w0, or over G and H, with no other inside; split it")
-        if "u" in random:
+        if "u" in random:  # the true score, which belongs to the description of the data
             raise InputError("u has no meaning here; use t, w or w0")
         return kinds[0] if kinds else None
 

@@ -1,12 +1,17 @@
 """What a user's formula needs of its random quantities in order to exist, such as G + 50 ≥ 0 for sqrt(G + 50).
 
+A model file may contain means E[...] over random quantities, such as a standard normal G. A mean is replaced by its
+closed form, which can have a value where the user's mean has none. So that no result rests on such a value, this module
+lists what the formula inside the mean needs.
+
 Each such need gets a probe: a formula that is real and finite exactly where the need is met. It is √x for x ≥ 0, log(x)
 for x > 0, and log|x| for x ≠ 0. The formula itself would not do, since its parts can cancel, as in x/x. A mean is taken
 to exist if the means of its probes are finite. A loss or a penalty must have probes that are real everywhere.
 
-Formulas are `Term`s, syntax trees of the user's text. `Existence` gives a formula's needs as a tree of "and" and "or".
-Each leaf is finite(x), or holds(x) with the set of signs that x is allowed. For example, a `piecewise` that uses log(G)
-only where G > 1 needs "G ≤ 1 or G > 0". Its probe is 0 where G ≤ 1, and log(G) elsewhere.
+Formulas are `Term`s, syntax trees of the user's text, and `Names` turns them into SymPy's. `Existence` gives a
+formula's needs as a tree of "and" and "or". Each leaf is finite(x), or holds(x) with the set of signs that x is
+allowed. For example, a `piecewise` that uses log(G) only where G > 1 needs "G ≤ 1 or G > 0". Its probe is 0 where
+G ≤ 1, and log(G) elsewhere.
 """
 
 from collections.abc import Iterator

@@ -1,9 +1,16 @@
 """The four functions in which the Bayes equations are stated and printed: mmse, I, J and H.
 
-They are SymPy symbols for functions, with no formula of their own. The equations are derived in them once, for any
-data. `BayesEquations.in_laws` then replaces each by a mean over the prior of the weights or the law of the responses. A
-sample's true score, its linear predictor under the true weights, is the sum of a part ω that the other samples have
-made known, and a normal rest.
+The Bayes equations give the least error of any estimator of a generalised linear model, with δ samples per feature:
+
+    V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V).
+
+A sample's true score, its linear predictor under the true weights, is the sum of a part ω that the other samples have
+made known, and a normal rest of the variance V. A weight is seen through normal noise of the variance 1/(q̂Λ), where Λ
+is an eigenvalue of the features' covariance. I and H make up the function whose stationary points these equations
+describe.
+
+The four are SymPy symbols for functions, with no formula of their own. So the equations are derived once, for any data.
+`BayesEquations.in_laws` then replaces each by a mean over the prior of the weights or the law of the responses.
 """
 
 from derive.formulas.operators import Operator

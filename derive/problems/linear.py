@@ -1,5 +1,8 @@
 """The data model of linear regression: the response is y = u + noise, for the true score u = x·w0/√p.
 
+Here x has the p features, and w0 are the true weights. A data model tells the derivation of an estimator's
+high-dimensional limit what the law of a sample is, and tells a simulation how to draw one.
+
 The true score drops out of the residual. In the limit a test sample's residual is t = noise - b + √(ρ₀ - 2m + q)·G,
 where b is the intercept, G is standard normal, ρ₀ is the variance of u, q is that of the fitted score, and m is their
 covariance. That is simpler than the form in `derive.problems.response`, which allows any law of y given u. Exact
@@ -36,6 +39,7 @@ class _Noisy(SingleIndex):
         return Sampling(s.u + s.noise, draws={s.noise: self.noise})
 
     def groups(self) -> list[Group]:
+        """The law of y, with a group for each component of the noise. `LATENT` and S are u/√ρ₀, a standard normal."""
         score = sp.sqrt(self.rho0) * LATENT
         return [Group(share, {s.y: score + value, s.S: LATENT}) for share, value in self.noise.cases(s.own_normal)]
 
@@ -55,17 +59,21 @@ class Linear(_Noisy):
         return _Noisy(**{entry.name: getattr(self, entry.name) for entry in fields(_Noisy)})
 
     def projection(self) -> Expr:
+        """x·w for the fitted weights w, with the standard normal matrix Z in one term, as the min-max theorem needs."""
         return sp.sqrt(s.p) * (Entry(s.y) - Entry(s.noise)) - Row(s.Z, s.v)
 
     def noisy_part(self) -> Prose:
+        """The vector v that Z multiplies in `projection`, for printing. Λ is the features' covariance."""
         is_score_observed = self.features is None and self.unobserved == 0
         remark = "" if is_score_observed else ", with one more entry for the rest of u"
         return equation(s.v, s.Lambda_half * (s.w0 - s.w)), remark
 
     def groups(self) -> list[Group]:
+        """The law of the noise, with a group for each component. Besides Z, nothing else in a residual is random."""
         return [Group(share, {s.noise: value}) for share, value in self.noise.cases(s.own_normal)]
 
     def limit_law(self) -> Prose:
+        """A theorem need not state the law of the true score, since the residual does not contain it."""
         return ()
 
     @classmethod

@@ -1,9 +1,10 @@
 """The limit of an SVM-like classifier as its weights collapse to zero, on two Gaussian classes of unequal size.
 
 With a weak signal and enough samples, the best fit has exactly zero weights, and an intercept that puts the majority's
-margin on the loss's kink. The cost is convex, so that fit is optimal once the cost's slope in the weights' norm r is
-not negative. `Collapse` finds that slope and the fixed-point equations, and `collapse_boundary` makes a `Model` of
-them.
+margin on the loss's kink. The classifier then predicts the majority class for every sample, and the usual equations
+have no root, so the engine must know where that begins. The cost (the losses plus the penalty) is convex, so that fit
+is optimal once the cost's slope in the weights' norm r is not negative. `Collapse` finds that slope and the fixed-point
+equations, and `collapse_boundary` makes a `Model` of them.
 
 Let mu be the norm of the class mean, sigma the noise, delta the number of samples per feature, and rho the weights'
 cosine with the class mean. Without the penalty, which is flat at 0, the limit of the cost is a min-max value of
@@ -105,7 +106,7 @@ class Collapse:
 
     @cached_property
     def _potential(self) -> Potential:
-        """The potential for the piecewise linear loss that has the kink's two slopes."""
+        """The objective of the limit's min-max problem, for the piecewise linear loss with the kink's two slopes."""
         beyond = s.t - self.kink.point
         loss = self.kink.left_slope * beyond + self._jump * sp.Max(0, beyond)
         return potential_of(Setting(loss, s.w**2, _ByMajority()))
@@ -116,6 +117,8 @@ class Collapse:
         The formula is in the unknowns m = r·rho·mu, q = r², V and the bias.
         """
         m = _norm * s.rho * s.mu
+        # The definitions of c and a, solved for V and the bias. The range of inputs runs from kink + sigma²·V·(the
+        # left slope) to the same with the right slope.
         step = _norm * c / (self._jump * s.sigma)
         bias = self.kink.point + s.sigma**2 * step * self.kink.right_slope - m - _norm * s.sigma * a
         rescaled = formula.xreplace({s.m: m, s.q: _norm**2, s.V: step, s.bias: bias})
@@ -129,6 +132,7 @@ class Collapse:
     @cached_property
     def slope(self) -> Expr:
         """The cost's derivative in the norm at 0, over a positive factor."""
+        # The envelope M is the loss at the prox (`VALUE`) plus scale·M′²/2, where M′ is `SLOPE`.
         envelope = self._potential.evaluate(SampleMean(VALUE + s.sigma**2 * s.V * SLOPE**2 / 2))
         cost = self._near_zero(s.delta * envelope - s.q * (1 - s.rho**2) / (2 * s.V))
         return expand_around_moments(cost.coeff(_norm, 1) / (self._jump * s.sigma))

@@ -1,8 +1,13 @@
 """A classifier's equations carried through the collapse of its weights, so that a proof can cover both phases at once.
 
-With enough samples and a weak signal, a hinge-like classifier's weights collapse to exactly zero. At that boundary
-their norm r reaches 0, and the usual unknowns reach 0 or ∞ with it, so no interval method can enclose a root. The cure
-is to factor the right power of r out of the overlap m with the signal, the prox's scale V and its multiplier V̂:
+The equations are those of the classifier's high-dimensional limit on two Gaussian classes. Their unknowns include the
+weights' norm r (as q0 = r or q = r²), the weights' inner product m with the class mean, the intercept, the scale V of
+the loss's prox, and V̂, the Lagrange multiplier of q. A claim about the limit is proved by enclosing their root in
+intervals, over a whole box of parameters.
+
+With enough samples and a weak signal, a hinge-like classifier's weights collapse to exactly zero. At that boundary r
+reaches 0, and the other unknowns degenerate with it, so no interval method can enclose a root. The cure is to factor
+the right power of r out of each:
 
     m = r·m′        V = r·V′        V̂ = V̂′/r        intercept = ±(kink + deviation·r·scaled_bias)
 

@@ -6,6 +6,9 @@ the interpolating fit of least norm. The field `model.vanishing` names the param
 1. `limit_if_undecided` covers the points at which that model gives no answer. If there is no solution at any positive
    value, there is none in the limit. If the outputs are explicit formulas, their series at 0 give the limits.
 2. `checked_nearby` compares a limit with the solutions at small positive values, and withdraws it if they disagree.
+
+A *phase* is a region of the parameters with one kind of answer, such as "no solution". `model_at_ends` gives the model
+that is valid at some values, which is derived again if one of them is an endpoint of its domain, as lambda = 0 is.
 """
 
 from contextlib import suppress
@@ -37,7 +40,8 @@ def limit_if_undecided(model: Model, solution: Solution, certify: bool) -> Solut
         found = _without_solution_on_the_way(model, solution, certify)
         if found is not None:
             return found
-    if certify or model.unknowns or not has(model, Ability.SERIES):  # a series is checked and not proved
+    # A series is checked and not proved, so it cannot certify. With unknowns to solve for, no output is explicit.
+    if certify or model.unknowns or not has(model, Ability.SERIES):
         return solution
     return by_leading_terms(model, solution)
 
@@ -48,10 +52,11 @@ def _without_solution_on_the_way(model: Model, solution: Solution, certify: bool
     This is shown only where the phase does not depend on the parameter, so that one positive value stands for all.
     """
     others = {name: value for name, value in solution.parameters.items() if name != model.vanishing}
-    inside = model_at_ends(model, others)
+    inside = model_at_ends(model, others)  # the model for positive values of the vanishing parameter
     (parameter,) = (p for p in inside.parameters if p.name == model.vanishing)
     if not inside.phases or any(formula.has(parameter.symbol) for formula in deciding_formulas(inside)):
         return None
+    # Any positive value will do. The solver's coordinate 0 gives one that is inside the parameter's domain.
     point = {**solution.parameters, parameter.name: from_coordinate(parameter, sp.S.Zero)}
     phase = evaluator_for(inside).phase_at(point, Request(certify=certify))
     if phase is None or phase.kind is not PhaseKind.NO_SOLUTION:

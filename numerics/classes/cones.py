@@ -1,8 +1,11 @@
 """The training error of softmax regression for K classes that need not be alike, by integrals over the fitted scores.
 
-A training sample's fitted scores s are the prox of a normal *input* ω = s - σ²V·g(s), where g is the loss's negative
-gradient. The matrix σ²V is the prox's step. The input is explicit in s, so with the loss's Hessian L the fitted scores
-have the density
+This is the limit of that error as the samples and the features grow in proportion, for Gaussian classes with the noise
+level σ. Classes are "alike" if they are exchangeable. Here they may differ in their probabilities and their means. In
+the limit, a training sample's K fitted scores s are the prox of the softmax loss at a normal *input* ω, which has the
+law of a test sample's scores. So ω = s - σ²V·g(s), where g is the loss's negative gradient and the matrix σ²V is the
+prox's step. The input is explicit in s, so no prox need be solved. With the loss's Hessian L, the fitted scores have
+the density
 
     p(s) = (the normal density of ω, at s - σ²V·g(s)) · |det(I + σ²V·L(s))|.
 
@@ -11,8 +14,9 @@ orthant in the leads. The density is smooth there, and a Gauss-Legendre rule is 
 negligible part of its mass. The error is the sum of these integrals over all true classes and wrong winners, each
 weighted by the true class's probability.
 
-`fit` has the overlaps m, q and V and the intercept, which give the law of ω. `shares` has the class probabilities, and
-`basis` an orthonormal basis of the K - 1 scores that sum to 0, as columns. The `Level` says how fine the rule is.
+`fit` has the solution of the limit's equations: the matrices m, q and V, and the intercepts. In a given class, ω has
+that class's column of m plus the intercepts as its mean, and the covariance σ²q. `shares` has the class probabilities,
+and `basis` an orthonormal basis of the K - 1 scores that sum to 0, as columns. The `Level` says how fine the rule is.
 """
 
 from collections.abc import Callable, Mapping

@@ -25,6 +25,8 @@ def by_leading_terms(model: Model, undecided: Solution) -> Solution:
     The parameter that falls to 0 is `model.vanishing`. If the model is not explicit, or if any output has no series,
     the `undecided` solution is returned as it is.
     """
+    # A model with a `method` computes its outputs by an algorithm, and has no formulas. One with no `source` (the
+    # definition that it was derived from) cannot be derived again for positive values of the parameter.
     if model.unknowns or model.source is None or model.method is not None:
         return undecided
     try:

@@ -1,5 +1,9 @@
 """The `expand` command: the leading terms of an output as a parameter nears a point.
 
+A model's output, such as a test error, is a formula in parameters and in unknowns that solve a system of equations. Its
+asymptotic series shows how it behaves in an extreme regime. Matching coefficients in the equations needs the power with
+which each unknown starts, so those powers are found numerically:
+
 1. Solve the model at three distances ε ever closer to the point (`NearbySolutions`).
 2. Read off each unknown's leading order, limit + c·ε^power (`shape_of`).
 3. Derive the output's terms in symbols from the equations (`Expansion`).
@@ -9,7 +13,9 @@ For example, the soft-margin SVM's error at mu = tau = 1 is 0.158655 + 0.317476/
 1/delta.
 
 Parameters with no value stay symbols in the terms, and get ordinary reference values for the numerical steps. An output
-is explicit if it has no unknown and no integral. "Flat" means smaller than every power of ε. Nothing here is a proof.
+is explicit if it has no unknown and no integral. "Flat" means smaller than every power of ε. A phase is a region of the
+parameters with its own equations or formulas, and the point may be a boundary between two, given by its name as a
+symbol. Numbers are Arb's balls (a midpoint with an error bound), but nothing here is a proof.
 """
 
 import math
@@ -82,7 +88,8 @@ def expanded(question: ExpansionRequest, digits: int) -> Expanded:
 def _answered_close_enough(result: Expanded, nearby: NearbySolutions) -> Expanded:
     """The series, with a second try much closer to the point if no power fits the solutions.
 
-    From afar, a large later term looks like a logarithm.
+    `Drifting` says that the fitted exponent changes with the distance, as it does for a logarithm or an oscillation.
+    A large later term has the same effect from afar, but not from closer by.
     """
     try:
         return _answered(result, nearby)

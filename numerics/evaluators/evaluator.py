@@ -1,8 +1,10 @@
 """The interface through which every command and search computes a model's system.
 
-Models are computed in different ways: by Newton's method on scalar equations, by a scan of a curve of roots, or by a
-fixed point in matrices. An `Evaluator` hides which. A command hands it a `Request` and a point, so that tables,
-searches and derivatives are written once for all models. `choice.py` picks the evaluator for a model.
+A model is a system of equations in some unknowns, with outputs that are formulas in its root, such as an estimator's
+limiting test error. Models are computed in different ways: by Newton's method on scalar equations, by a scan of a curve
+of roots, or by a fixed point in matrices. An `Evaluator` hides which. A command hands it a `Request` and a point (a
+value for each parameter), so that tables, searches and derivatives are written once for all models. `choice.py` picks
+the evaluator for a model. An `Ability` is something that not every evaluator can do, such as proving a claim.
 
 A *phase* is a region of the parameters with one kind of answer, such as exact recovery. A *boundary* is a threshold
 between phases, such as the sample size δ* above which the data are not separable.
@@ -33,6 +35,7 @@ class Request:
     digits: int | None = None
     """None leaves the digits to the evaluator: 15, or as many as float64 supports up to 10."""
     certify: bool = False
+    """Whether the digits must be proved by interval arithmetic."""
     needed: frozenset[str] | None = None
     """The outputs that must have the digits, or None for all. Any other output is left out where it lacks them."""
     guess: Mapping[str, float] | None = None

@@ -1,8 +1,10 @@
 """The solution of a model at one point of its parameters.
 
-A model has different equations in different parts of its parameters' space: in each phase (such as exact recovery), at
-an end of a domain (such as lambda = 0), and in a limit (such as `lambda=0+`). Each part is a *piece*. `select` finds
-the piece that contains the point, and the evaluator for that piece's model computes the outputs.
+A model is a system of equations, with outputs that are formulas in its root, such as an estimator's limiting test
+error. It has different equations in different parts of its parameters' space: in each phase (such as exact recovery),
+at an endpoint of a domain (such as lambda = 0), and in a limit (such as `lambda=0+`). Each part is a *piece*. `select`
+finds the piece that contains the point, and the evaluator (the numerical method) for that piece's model computes the
+outputs, to the digits that the `Request` asks for.
 
 Every command that needs a number at a point comes through `solve_point`. If the piece cannot be determined, or its
 equations are not solved, the solution is "undecided" and carries the reason.

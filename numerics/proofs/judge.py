@@ -1,8 +1,10 @@
 """The judge, which decides whether a claim holds, or fails, at every point of one cell (a box of parameter values).
 
-Every proof by the command `verify` is made of such findings. A search proposes approximate roots of the model's
-equations, and the judge encloses the true roots and the claim's sides in interval arithmetic. What was proposed is kept
-as a `Witness`, from which `check` replays the finding with no search. A cell that is not settled is called open.
+A model is a system of equations, with outputs that are formulas in its root. A claim compares outputs and parameters,
+as "error < 1/4" does, and the command `verify` proves it from the judge's findings on many cells. A search proposes
+approximate roots, and the judge encloses the true roots and the claim's sides in interval arithmetic. What was proposed
+is kept as a `Witness`, from which `check` replays the finding with no search. A cell that is not settled is called
+open.
 
 A model may have phases: regions of the parameters, divided by boundaries, where the answer comes from the equations, or
 from a closed form, or does not exist. For example, the hard-margin SVM has a solution only where delta < delta_star. If

@@ -1,12 +1,15 @@
 """Gaussian integrals at any precision with an estimated error, for a solve that is not certified.
 
-The numbers are *balls*, Arb's intervals. A result's radius comes from comparing two rules, and from bounds on the tails
-that are read from the formula. That is no proof, but unlike proved integrals these can nest.
+A model's equations contain means over normal variables that have no closed form. This integrator computes them when a
+user wants many digits but no proof. The numbers are *balls*, Arb's intervals. A result's radius comes from comparing
+two quadrature rules, and from bounds on the tails that are read from the formula. That is no proof, but unlike proved
+integrals these can nest.
 
 The integrands, or *bodies*, have the form f(z)·φ(position(z)), where the normal density φ is called the *weight*. For a
 plain normal mean the position is z. In general it rises with z by a slope of at least 1/*scale*. The bodies' other
-inputs are `given`. A *feature* is a place where a body changes quickly, as Φ(100·z) does at 0. Three methods are tried
-in turn:
+inputs are `given`. A *feature* is a place where a body changes quickly, as Φ(100·z) does at 0. The *mesh* finds the
+features from the formula, and cuts a finite window at points called *edges*. Beyond the outermost edges are the tails.
+Three methods are tried in turn:
 
 1. An inner integral reuses one grid for many values of the outer variable (`ShiftedMeans`).
 2. A smooth mean over the whole line takes the trapezoid rule.
@@ -58,7 +61,7 @@ _DOUBLINGS = 7
 
 @lru_cache(maxsize=256)
 def _even_rule(count: int) -> arb_mat:
-    """Rows for the plain and the alternating sum."""
+    """Rows for the plain sum, and for the alternating sum, which is its gap to the rule with every other node."""
     return arb_mat([[1] * (count + 1), [(-1) ** k for k in range(count + 1)]])
 
 
@@ -150,6 +153,7 @@ class EstimatedIntegrator(BallIntegrator):
 
     def _even_step(self, edges: list[arb], given: Balls) -> float:
         """A step that is short enough for the weight and for every function's argument, between any two edges."""
+        # `graded` gives the position at a point, and then the argument of each function such as Φ.
         features = [[float(value) for value in self._mesh.graded(edge, given)] for edge in edges]
         step = math.inf
         for (a, b), (at_a, at_b) in zip(pairwise(edges), pairwise(features), strict=True):
@@ -157,6 +161,7 @@ class EstimatedIntegrator(BallIntegrator):
             deviation, *lengths = (float(b - a) / (abs(y - x) or 1e-300) for x, y in zip(at_a, at_b, strict=True))
             for_weight = WEIGHT_STEP * deviation / ctx.prec**0.5
             step = min(step, for_weight, *(FEATURE_STEP * length / ctx.prec for length in lengths))
+        # A variable's value in the graph is its depth of nesting, which is 1 for an innermost integral.
         is_outer = self._integrands.graph.operations[self._integrands.variable].value != 1
         return step * _OUTER_STEP if is_outer else step
 
@@ -174,7 +179,7 @@ class EstimatedIntegrator(BallIntegrator):
         return bounds
 
     def _bounds_beyond(self, scale: arb, edge: arb, side: int, given: Balls) -> Balls:
-        out = side * self._mesh.graded(edge, given)[0]
+        out = side * self._mesh.graded(edge, given)[0]  # the position at the edge, counted outwards
         log_bounds = self._log_tails(*wide_floats([edge, side * scale, out, *given]))
         return [ball_within(bound) * scale for bound in log_bounds]
 

@@ -1,11 +1,14 @@
 """Draws the report's figures for Kammoun and Alouini's paper on support vector machines (SVMs).
 
-A curve is a limit as the samples and the features grow in proportion. A marker is a mean over SVMs that were fitted to
-simulated data.
+The SVMs classify two Gaussian classes with opposite means. The hard margin requires y·(x·w + b) ≥ 1 of every sample,
+and the soft margin charges the hinge loss instead. A curve is a limit as the samples and the features grow in
+proportion. A marker is a mean over SVMs that were fitted to simulated data, so that a reader of the report sees whether
+the derived limits are right.
 
 The parameters are the paper's: mu is the norm of the class mean, delta the number of samples per feature, pi1 the share
 of class 1, and tau the weight of the soft margin's loss. The output rho is the alignment: the cosine of the angle
-between the weights and the class mean.
+between the weights and the class mean. The output `margin` is one over the norm of the weights, and `error` is the test
+error.
 
 The phase diagram has two boundaries. Below delta_star the data are separable. From delta_c upwards the soft margin has
 "collapsed": its weights are exactly 0.

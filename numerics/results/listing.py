@@ -62,6 +62,7 @@ def models_json() -> str:
 
 
 def _title(entry: Entry) -> str:
+    """The title. An error bound's is followed by its `origin`, which says whether it is a paper's or proved here."""
     return f"{entry['title']} [{entry['origin']}]" if entry["origin"] else entry["title"]
 
 

@@ -1,9 +1,13 @@
 """Setting up the proof of a network's sup error, max |target - network| over a box.
 
-`network(certify=True)` and `sup_error` both come here, with a `subject`: the target function together with its box. The
-target is rewritten on the cube [-1, 1]^d. Kinks that it shares with the network are cancelled, as that of |x| is by a
-ReLU unit at 0. Then the branch and bound in `sup_norm` encloses the maximum between two proved numbers, by comparing
-the network with Taylor polynomials of the target on ever smaller boxes.
+The target is a function that the user wants to approximate, and the network has one hidden layer: it is a polynomial
+plus a weighted sum of units activation(a·x - t). The largest error on sampled points can miss a narrow peak, so
+`network(certify=True)` and `sup_error` come here for bounds that hold on the whole box.
+
+They pass a `subject`: the target together with its box. The target is rewritten on the cube [-1, 1]^d, where the
+network is defined. Kinks that the two share are cancelled, as that of |x| is by a ReLU unit at 0, since a Taylor
+polynomial fits badly across a kink. Then the branch and bound in `sup_norm` encloses the maximum between two proved
+numbers, by comparing the network with Taylor polynomials of the target on ever smaller boxes.
 """
 
 import math

@@ -1,5 +1,8 @@
 """Draws a whole data set with its true weights, for one trial: from Gaussian features, or from random features.
 
+A simulation fits an estimator to such data sets, to compare it with its high-dimensional limit. The `DataSampler` has
+the model of the data, the parameters' values and the number of features.
+
 Gaussian features may have any covariance. They come in blocks, and each block has a law for its eigenvalues Λ (or one
 for each class) and a law for its true weights w0. The data are drawn along the covariance's eigenvectors, where the
 features are independent, and then rotated if the covariance is not diagonal.

@@ -1,9 +1,16 @@
 """One trial of an SVM on two Gaussian classes: a fit by LIBSVM, or the size at which a data set changes phase.
 
+A simulation averages many such trials to check the SVM's derived high-dimensional limit. With p features, the SVM
+minimises k·Σ slack + ridge·p·‖w‖²/2, where a sample with the label y = ±1 has the slack max(0, 1 - y(x·w + b)). The
+factor k is `loss_weight`, and is infinite for the hard margin. The class means are opposite and have the norm mu, and a
+share pi1 of the labels is +1. The `experiment` states this problem, and the `sampler` has the parameters' values and
+draws the data.
+
 A trial returns *readings*, which are numbers by symbol. Those of a fit are the variables of Kammoun and Alouini (arXiv
 2003.12972): q0 is the norm of the weights, rho the cosine of their angle with the class mean, and bias the intercept.
-For a model of a phase boundary there is no fit. The trial then adds samples until the classes can no longer be
-separated, or until the soft margin's weights collapse to zero, and reads off delta, the number of samples per feature.
+For a model of a phase boundary there is no fit, and the experiment has a `transition`. The trial then adds samples
+until the classes can no longer be separated, or until the soft margin's weights collapse to zero, and reads off delta,
+the number of samples per feature.
 """
 
 import math
@@ -41,8 +48,7 @@ class SvmTrial:
             return {s.delta: self._transition(generator) / sampler.features}
         sample = self._draw(generator, sampler.classes())
         loss_weight = sampler.number(hinge_weight(setting))
-        # The model's cost is k·Σ slack + ridge·p·‖w‖²/2 in LIBSVM's weights w, so LIBSVM's cost of slack is
-        # k/(ridge·p).
+        # LIBSVM minimises cost·Σ slack + ‖w‖²/2, so its cost is k/(ridge·p).
         fit = fit_svm(sample, cost=loss_weight / sampler.number(setting.ridge * s.p))
         if fit is None:
             return None
@@ -62,7 +68,7 @@ class SvmTrial:
 
     def _draw(self, generator: np.random.Generator, classes: Floats) -> LabelledSample:
         """A data set with these labels. The noise is isotropic, so the class mean may point along the first feature."""
-        truth = np.zeros(self.sampler.features)
+        truth = np.zeros(self.sampler.features)  # the sampler takes the class mean times √p
         truth[0] = self.sampler.number(s.mu) * math.sqrt(self.sampler.features)
         return LabelledSample(*self.sampler.samples(generator, classes, 1.0, truth))
 

@@ -1,13 +1,19 @@
 """Runs the repeated trials of a simulation, and gives each output's mean and standard error beside its limit.
 
-`numerics.simulate` and `Table.simulate` call `simulate_rows`. A trial draws one finite data set and fits it, and
-`planning.py` chooses its kind. It returns "readings": numbers read off the fit, such as the norm of the weights. The
-model's "measures" are formulas that give its outputs from those readings. They are evaluated for each trial, and then
-averaged.
+A model gives the limits of an estimator's outputs, such as its test error, as the samples and the features grow in
+proportion. A simulation shows how close a fit of finite size comes to them, and so checks the derivation.
+`numerics.simulate` and `Table.simulate` call `simulate_rows` with the limits, one `Solution` for each point of the
+parameters, which the code calls `theory`.
 
-Where a model has phases, the share of the trials with the matching property is reported too. A trial is *recovered* if
-its fit equals the true weights, and *collapsed* if the fitted weights are zero. It is *separable* if a hyperplane
-divides its classes, and *feasible* if some fit meets the constraints.
+A trial draws one finite data set and fits it, and `planning.py` chooses its kind. It returns "readings": numbers read
+off the fit, such as the norm of the weights. The model's `experiment` describes that finite problem, and its "measures"
+are formulas that give the outputs from the readings. They are evaluated for each trial, and then averaged.
+
+A model may have phases: regions of its parameters in which the fit behaves differently. The share of the trials with
+the matching property is then reported too. A trial is *recovered* if its fit equals the true weights, and *collapsed*
+if the fitted weights are zero. It is *separable* if a hyperplane divides its classes, and *feasible* if some fit meets
+the constraints. If the model is itself a boundary between phases, its experiment has a `transition`: a trial then finds
+the sample size at which its data change phase.
 """
 
 from __future__ import annotations

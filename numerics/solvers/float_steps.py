@@ -1,9 +1,13 @@
 """Newton steps in float64 for many points at once, and the *audit* that estimates the error of a root's outputs.
 
+A sweep tabulates a model over a grid of its parameters. At each point it solves the model's equations F = 0 for some
+unknowns, and evaluates the outputs, which are formulas in the root. A `System` has these as compiled functions, or
+*programs*.
+
 A sweep prints only digits that the audit supports. A small Newton step alone proves nothing: in a flat region the
-residuals F are all rounding. So the audit runs the *bounded* programs of a `System`, which also estimate the rounding
-error e of F. With J the Jacobian and s = J⁻¹F the step, the error left in each coordinate (an unknown, mapped to the
-whole real line) is called the *doubt*:
+residuals F are all rounding. So the audit runs the *bounded* programs, which also estimate the rounding error e of F.
+With J the Jacobian and s = J⁻¹F the step, the error left in each coordinate (an unknown, mapped to the whole real line)
+is called the *doubt*:
 
     doubt = |J⁻¹|·e + the coordinate's own rounding + slack·|s| + curvature·|s|².
 
@@ -84,7 +88,7 @@ class FloatStepper:
             jacobian = results[size:-size]
             weights = stack(results[-size:], here.shape[1])
             augmented = _augmented(jacobian, [[residual] for residual in residuals], here.shape[1])
-            if shift is not None:
+            if shift is not None:  # it damps the step, and more so in the row of a large residual
                 augmented[range(size), range(size)] += shift[block] * (1 + np.abs(augmented[:, -1]) * weights)
             step = solve_in_place(augmented)[:, 0]
             steps[:, block] = step

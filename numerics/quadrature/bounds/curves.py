@@ -41,8 +41,9 @@ _IN_FLOATS: dict[str, Callable[..., float]] = {
 class BoundCurve(NamedTuple):
     """constant + slope·v + bend·v² + pole·t + outer_slope·w + outer_bend·w².
 
-    The last three terms are for an inner mean. There w ≥ 0 is the distance that the outer variable has gone, and if the
-    inner variable y starts at 0, then t = max(0, -log|y|). An upper bound with an infinite constant says nothing.
+    The last three terms serve the inner integral of a double one. There v belongs to the inner variable y, and w ≥ 0 is
+    the outer variable's distance into its tail. If y starts at 0, then t = max(0, -log|y|), so that exp(curve) can
+    bound a singularity |y|^(-pole). An upper bound with an infinite constant says nothing.
     """
 
     constant: Node

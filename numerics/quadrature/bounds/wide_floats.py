@@ -1,8 +1,10 @@
 """A back end of *wide floats*, on which the tails of high-precision integrals are bounded.
 
-Those integrals run on *balls*, which are Arb's intervals. The programs that bound their tails need few digits, but they
-need infinities and must not overflow at 1e308. MPFR's 53-bit numbers have both. `WIDE_FLOATS` is the table of
-operations with which such a program is compiled, and the functions below convert from balls and back.
+A quadrature rule covers a finite range, so a bound on the rest of the integral, its tail, is added to the error. The
+integrals run on *balls*, which are Arb's intervals. The formula for the logarithm of that bound needs few digits, but
+it needs infinities and must not overflow at 1e308. MPFR's 53-bit numbers, the wide floats, have both. A back end is the
+table of operations with which a formula is compiled for one kind of number. `WIDE_FLOATS` is that table, and the
+functions below convert from balls and back.
 """
 
 import operator

@@ -1,8 +1,12 @@
 """The base class of `NetworkRegressor` and `NetworkClassifier`, which joins scikit-learn to the fitting code.
 
-It turns an estimator's parameters, random state and cross-validation splitter into a call of `fitted_network`, which
-fits a penalised network with one hidden layer. The result is kept as `network_`, and the weight of its penalty as
-`lambda_`.
+Both fit a network with one hidden layer, a linear function plus Σ b·activation(a·x - t), by minimising the mean loss
+plus λ times a penalty on the coefficients b. As scikit-learn estimators, they can be used in its pipelines and
+searches.
+
+This class turns an estimator's parameters, random state and cross-validation splitter into a call of `fitted_network`.
+The parameter `alpha` is λ, or None to choose it by cross-validation. The result is kept as `network_`, and the λ that
+was used as `lambda_`.
 """
 
 from typing import Any, Self
@@ -26,8 +30,8 @@ class NetworkEstimator(BaseEstimator):
     def _fit(self, sample: WeightedRows, target: Any, loss: str, threshold: float | None, **record: Any) -> Self:
         """Fit the network to validated rows.
 
-        `target` is the user's y, used only for its name. `threshold` is Huber's, and `record` is stored with the
-        network.
+        `target` is the user's y, used only for its name. `threshold` is the residual at which the Huber loss turns
+        linear. `record` has notes on how the fit was made, which are stored with the network.
         """
         is_whole = isinstance(self.random_state, int | np.integer)
         if is_whole:

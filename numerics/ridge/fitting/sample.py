@@ -1,7 +1,12 @@
 """The weighted rows to which a network is fitted, their folds for cross-validation, and weighted statistics.
 
-Equal rows are merged into one, with their weights added. So a fold is not a list of rows: it gives each distinct row
-one weight for fitting and one for being held out.
+The fit of a network with one hidden layer minimises a weighted mean loss plus a penalty, whose strength is chosen by
+cross-validation. A row is one observation, and a "weight" here is always a row's weight in that mean, never a
+coefficient of the network.
+
+Equal rows are merged into one, with their weights added, so that repeating a row and doubling its weight give the same
+data to fit. So a fold is not a list of rows: it gives each distinct row one weight for fitting and one for being held
+out.
 """
 
 from collections.abc import Sequence

@@ -1,7 +1,9 @@
 """The mass of a product of functions of separate coordinates, by a Fourier series and not a multiple integral.
 
-The mass is the total weight of the ridge units of power k that represent the product. For a Fourier measure with the
-modulus A and the phase β, it is
+A function f(x) = ∫ A cos(ω·x + β) dω has a Fourier measure with the modulus A and the phase β. On the cube [-1, 1]^d,
+and apart from a polynomial, f is also an integral of ridge units (a·x - t)₊ᵏ/k!, of the power k = 0, 1 or 2. Its *mass*
+is the total variation of their coefficients. A network that approximates f by a sample of those units needs the mass
+for its outer weights and its error bound. The mass is
 
     ∫ A cᵏ [S(θ + c) - S(θ - c)] dω,   where c = ‖ω‖₁, θ = β + (k + 1)π/2 and S(u) = ∫₀ᵘ |cos|.
 
@@ -10,10 +12,10 @@ S(u) is 2u/π + Σ s_n·sin(2nu), where s_n is `ARC_COEFFICIENT`. The linear ter
 
     mass = (4/π)·norm + Σ_n s_n·(-1)^(n(k+1))·Im[T₊(2n) - T₋(2n)],   where T±(λ) = ∫ A cᵏ exp(iλ(β ± c)) dω.
 
-Both c (the "length" or "size") and β add over the factors of the product. So T± follows by the binomial theorem from
-the same integrals for each factor, called its transforms. The sign ± is the `side`. A factor consists of atoms (point
-masses) and lines (densities along a line of frequencies). Its transforms are taken exactly on panels, short intervals
-on which a polynomial matches the density.
+The product's measure is a `Part`, and each function in it has a `Factor`. Both c (the "length" or "size") and β add
+over the factors. So T± follows by the binomial theorem from the same integrals for each factor, called its transforms.
+The sign ± is the `side`. A factor consists of atoms (point masses) and lines (densities along a line of frequencies).
+Its transforms are taken exactly on panels, short intervals on which a polynomial matches the density.
 
 The terms fall only like a power of n. So the sum is cut off by a smooth window, which removes what oscillates, and is
 extrapolated in the window's width, which removes the rest. Numbers are Arb balls (a midpoint with a radius), but the
@@ -191,7 +193,7 @@ class MassSeries:
 
     def __init__(self, part: Part, digits: int) -> None:
         self._digits = min(digits, MOST_DIGITS)
-        self._repeats = int(part.repeats)
+        self._repeats = int(part.repeats)  # how often each factor occurs: d in Π g(x[i]), and otherwise 1
         self._scale = abs(ball_of(part.coefficient))
         # The factors' relative errors add, so the digits of their number are added, and 4 to spare.
         fine = self._digits + 4 + len(str(self._repeats * len(part.factors)))
