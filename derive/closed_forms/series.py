@@ -1,9 +1,11 @@
 """Laurent series Σ c_k·h^k in one small quantity h, whose coefficients are formulas and are computed only on demand.
 
-`Expander` builds the series of a model's equations from these. It cannot know in advance how many terms will cancel, so
-no series is truncated: a series is a function from a power to its coefficient. Each series also knows its support, the
-powers that may have a term, so that gaps cost nothing and a polynomial is seen to end. For example, 1/(1 - h³) has the
-support 0, 3, 6, ..., and (1 + h)² has the support 0, 1, 2.
+The command `expand` gives the leading terms of an output, such as a test error, as a parameter nears a point, and h is
+a power of the distance to that point. Its `Expander` puts such series into the model's equations, which are then solved
+order by order. It cannot know in advance how many terms will cancel, so no series is truncated: a series is a function
+from a power to its coefficient. Each series also knows its support, the powers that may have a term, so that gaps cost
+nothing and a polynomial is seen to end. For example, 1/(1 - h³) has the support 0, 3, 6, ..., and (1 + h)² has the
+support 0, 1, 2.
 """
 
 from bisect import bisect_left

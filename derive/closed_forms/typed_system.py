@@ -1,12 +1,18 @@
 """A theorem's system of equations in the grammar of model files, so that it can be saved, read back and solved.
 
+The system is the fixed-point equations for the high-dimensional limit of an estimator that minimises
+Σ loss(t_i) + Σ penalty(w_j), where t_i is a sample's margin or residual and w_j a weight. `show --theorem` prints it,
+and in this form a reader can solve or change the very equations that were printed. In the limit, a fitted t is the
+proximal map (prox) of the loss at a random input, and a fitted w that of the penalty. The equations consist of means
+over those two laws: over the samples and over the weights.
+
 "Typed" means written as a user would type it into such a file. A model file can express means E[...] over two standard
 normals G and H, and proximal maps. `spelled_out` rewrites an estimator's means over samples and over weights in those
 terms. `in_closed_form` writes a model's own equations, whose means are already worked out. Each gives None if the
 grammar cannot express the system.
 
-For example, the LASSO's true weight is G with the probability ε and otherwise 0. Its mean of (w - w0)² over the weights
-becomes ε·E[(w - G)²] + (1 - ε)·E[w1²], and the file defines w and w1 as the prox in each of the two cases.
+For example, the LASSO's true weight w0 is G with the probability ε and otherwise 0. Its mean of (w - w0)² over the
+weights becomes ε·E[(w - G)²] + (1 - ε)·E[w1²], and the file defines w and w1 as the prox in each of the two cases.
 """
 
 import json
@@ -83,7 +89,8 @@ def in_closed_form(model: Model, values: Mapping[Symbol, Expr], fresh: Callable[
     """The model's own equations and outputs, where some parameters have `values`. `fresh` gives unused names."""
     equations = tuple(equation(*map(_as_means, substitute(x, values).args)) for x in model.equations.values())
     outputs = {name: _as_means(put_in(x, values)) for name, x in model.outputs.items() if x is not sp.nan}
-    # A file cannot state the `requirements`, the inequalities that choose among several roots.
+    # A file cannot state the `requirements`, the inequalities that choose among several roots. With the scope
+    # OPTIMUM the root is known to be unique, so there is nothing to choose.
     picks_a_root = model.requirements and model.scope is not Scope.OPTIMUM
     if picks_a_root or sp.Tuple(*equations, *outputs.values()).has(GaussianIntegral):
         return None
@@ -126,6 +133,10 @@ def spelled_out(system: SmallestSystem, potential: Potential, fresh: Callable[[s
 
     A law is a mixture, such as of two classes or of zero and nonzero weights. The grammar has no derivative of a prox,
     so Stein's identity E f'(G) = E G·f(G) gives the mean slopes.
+
+    `potential` supplies the loss, the penalty and the laws. `system.at` rewrites a formula in the system's unknowns.
+    In a mean, `SLOPE` and `CURVATURE` are the first two derivatives of the loss's Moreau envelope, `NORM_SLOPE` is its
+    derivative in the weights' norm, `GAIN` is the prox's derivative, and `LATENT` is a normal that becomes H.
     """
     setting = potential.setting
     data = potential.setting.data
@@ -141,9 +152,13 @@ def spelled_out(system: SmallestSystem, potential: Potential, fresh: Callable[[s
         return names[value]
 
     def over_samples(mean: Expr) -> Iterator[Expr]:
-        """What is averaged for each group of samples. The prox has the input x and the result t."""
+        """What is averaged for each group of samples. The prox has the input x and the result t.
+
+        x is centre + load·H + deviation·G. The deviation joins the `variance` that the fit adds and the sample's `own`
+        noise. A fresh (test) sample is not fitted, so its t is x itself.
+        """
         for group, centre, load, own, variance, _ in potential.inputs:
-            # An overlap that was eliminated is a mean over the other side.
+            # An unknown that was eliminated from the system stands here as a mean over the weights, to be spelled too.
             deviation = spelled(at(sp.sqrt(variance + own**2)))
             step = spelled(system.loss_input.step)
             x = t = named("x", spelled(at(centre)) + spelled(at(load)) * s.H + deviation * s.G)

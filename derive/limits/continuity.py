@@ -1,8 +1,10 @@
 """Decides whether an estimator's outputs at a parameter's value 0 are also their limits as the parameter falls to 0.
 
-They need not be. Take least squares with more samples than features, as the deviation of a normal noise falls to 0. The
-residuals t all tend to 0. The share of positive ones, E[step(t)], stays at 1/2, although it is 0 for residuals that are
-exactly 0. Such an output must be reported as undefined in the limit, and not with its value at 0.
+The estimator minimises Σ loss(t_i) + Σ penalty(w_j), and its outputs are high-dimensional limits, such as that of its
+test error. Their values at 0 need not be their limits in the parameter. Take least squares with more samples than
+features, as the deviation of a normal noise falls to 0. The residuals t all tend to 0. The share of positive ones,
+E[step(t)], stays at 1/2, although it is 0 for residuals that are exactly 0. Such an output must be reported as
+undefined in the limit, and not with its value at 0.
 
 A user asks for a limit with `lambda=0+`. The reader of model files then derives the model again with 0 written in place
 of the parameter, and asks this module two questions:
@@ -14,7 +16,9 @@ of the parameter, and asks this module two questions:
 "On the way" means at small positive values of the parameter. A regular fit is a root of the fixed-point equations, and
 an exact fit is the true weights or zero weights. A mean is an average over the training samples (`SampleMean`), the
 test samples (`FreshMean`) or the weights (`WeightMean`). In it, t is a sample's margin or residual and w is a fitted
-weight. A mean with a jump is discontinuous if the fit has an atom (a point mass) on that jump.
+weight. A mean with a jump is discontinuous if the fit has an atom (a point mass) on that jump. The data's laws are
+mixtures, and a "share" is the probability of one component. Features with no variance are `null`, and the others
+`seen`.
 
 The checks for jumps read each formula as the user typed it, as a syntax tree (`Term`). They cannot use its SymPy form,
 because SymPy takes step(a) for 1 as soon as a is positive.
@@ -113,6 +117,7 @@ def _keeps_recovery(model: Model, setting: Setting, parameter: Symbol) -> bool:
     """
     if setting.is_in_score:
         return False
+    # The argument needs a linear regression, with one loss and one covariance for all samples (`is_plain`).
     linear = as_linear(setting.data)
     if linear is None or not setting.is_plain:
         return False

@@ -1,13 +1,17 @@
 """An estimator's potential, and the means that its equations and outputs are made of.
 
-As n and p grow with n/p = δ, the optimal cost per feature tends to the stationary value of the potential
+The estimator minimises the convex cost Σ loss(t_i) + Σ penalty(w_j) over p weights w, given n samples with Gaussian
+features. The convex Gaussian min-max theorem reduces that to a function of a few scalars, the potential, whose
+stationarity conditions are the fixed-point equations that the engine solves. As n and p grow with n/p = δ, the optimal
+cost per feature tends to the stationary value of the potential
 
     δ·E M(t; V) + m·m̂ + (V·q̂ - q·V̂)/2 + E min over w of [penalty(w) + V̂Λw²/2 - (m̂·c·w0 + √(q̂Λ)·H)·w]
 
-M is the loss's Moreau envelope, t is a test sample's margin or residual, w0 is a true weight, Λ is an eigenvalue of the
-covariance, and H is standard normal. The unknowns are the overlaps m = E[c·w0·w], q = E[Λw²] and V, and their
-multipliers, the hats. The data model gives the law of t, the factor c (`data.coupling`), and any factor in front of V.
-In the code, δ is `samples`, M(t; V) is `envelope`, and the terms between the two means are `outside`.
+M(t; V) is the loss's Moreau envelope, the least loss(z) + (z - t)²/(2V), and the z that attains it is the prox. Here t
+is a test sample's margin or residual, w0 is a true weight, Λ is an eigenvalue of the covariance, and H is standard
+normal. The unknowns are the overlaps m = E[c·w0·w], q = E[Λw²] and V, and their Lagrange multipliers, the hats. The
+data model gives the law of t, the factor c (`data.coupling`), and any factor in front of V. In the code, δ is
+`samples`, M(t; V) is `envelope`, and the terms between the two means are `outside`.
 
 In the limit a training sample's t has the law of the loss's prox at a normal input, and a fitted weight that of the
 penalty's prox. `Potential.evaluate` uses those laws to turn each unevaluated mean into a closed form or an integral.
@@ -16,7 +20,9 @@ The rest of `derive.limits` builds equations, outputs and phase boundaries on it
 A mean over the training samples (`SampleMean`) or over fresh, that is test, samples (`FreshMean`) is a sum over groups
 of samples, such as the two classes. A mean over the weights (`WeightMean`) is a sum over cases, the components of the
 joint law of Λ and w0. Cases with Λ = 0 are called null, and the others seen. `LATENT` is the standard normal behind a
-sample's true score or a feature's true weight, and `HIDDEN` is the one behind a draw from any other law.
+sample's true score or a feature's true weight, and `HIDDEN` is the one behind a draw from any other law. `s.shape` is a
+true weight before it is rescaled to w0. Inside a mean, `PROX` stands for the prox, `VALUE` for the loss or penalty
+there, `GAIN` for the prox's derivative, and `SLOPE` for the envelope's.
 """
 
 from collections.abc import Iterator
@@ -202,7 +208,10 @@ class Potential:
         return list(self.partners)[len(self.partners) // 2 :]
 
     def loss_of(self, entry: GroupInput) -> Convex:
-        """A group's loss. If the cost has an outer function, the loss is weighted by that function's slope L̂."""
+        """A group's loss. If the cost has an outer function, the loss is weighted by that function's slope L̂.
+
+        An outer function is one that is applied to the sum of the losses, as the root is in the square-root LASSO.
+        """
         loss = self.setting.convex_losses[self.setting.response_of(entry.group)]
         return loss.times(s.L_hat) if self.setting.has_outer else loss
 

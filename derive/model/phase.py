@@ -1,8 +1,10 @@
 """A phase of a model: a region of its parameters in which the answer has one form.
 
-The hard-margin support vector machine has two. Below a threshold of the sample size the data are separable, and the
-answer is a root of the model's equations. Above it there is no solution. A solver finds the phase of a point before it
-solves anything.
+A model gives the high-dimensional limits of an estimator's outputs, such as its test error, as functions of parameters
+such as delta, the samples per feature. They usually follow from a root of its fixed-point equations, but not
+everywhere. For example, the hard-margin support vector machine has two phases. Below a threshold of the sample size the
+data are separable, and the answer is a root of the model's equations. Above it there is no solution. A solver finds the
+phase of a point before it solves anything.
 """
 
 from collections.abc import Mapping

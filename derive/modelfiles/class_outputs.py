@@ -1,10 +1,14 @@
 """Reads the `[outputs]` table of a classifier with K classes: the user's own formulas for further results.
 
-They may use the parameters, the standard outputs (the test error, each class's error, m and q), and means E[...] over
-the training samples. A sample's margin `t` is its own class's score less the best of the others, and `loss` is its
-loss. Only two such means are derived: the training error E[step(-t)] and the training loss E[loss]. Any mean that is
-linear in those two is rewritten in them, and any other is refused. For example, E[step(t)] becomes 1 minus the training
-error, and E[t^2] is refused.
+The classifier is linear, with a score for each class, and a model file describes it so that its high-dimensional limit
+can be derived. The user's formulas are rewritten here in the quantities whose limits that derivation gives. They may
+use the parameters, the test error, each class's error, m (the weights' overlap with the class means), q (their squared
+norm), and means E[...] over the training samples.
+
+A sample's margin `t` is its own class's score less the best of the others, and `loss` is its loss. Only two such means
+are derived: the training error E[step(-t)] and the training loss E[loss]. Any mean that is linear in those two is
+rewritten in them, and any other is refused. For example, E[step(t)] becomes 1 minus the training error, and E[t^2] is
+refused.
 
 Formulas are handled as `Term`s, syntax trees of the user's text, in which `leaf(symbol)` stands for a symbol.
 """

@@ -51,7 +51,8 @@ def mean_with_proxes(formula: Expr) -> Expr:
 def _mean_with_one_prox(formula: Expr, call: ProxOf) -> Expr:
     """The mean of a formula in one prox, whose input is x = mean + noise·(one normal) + load·(the other, LATENT).
 
-    The first normal is eliminated by x = PROX + step·SLOPE, where SLOPE is the slope of the Moreau envelope at x.
+    `ConvexProx` takes means of formulas in three symbols: PROX for the prox's value, LATENT, and SLOPE for the slope of
+    the Moreau envelope at x, which is (x - PROX)/step. So the first normal is eliminated by x = PROX + step·SLOPE.
     """
     function = call.function
     _, variable, x, step = call.args

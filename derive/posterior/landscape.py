@@ -1,9 +1,14 @@
 """All the roots of the Bayes equations as one explicit curve, and the small systems that refine a chosen root.
 
+The equations give the least error that any estimator can reach in high dimension, when each response depends on a true
+score w0·x/√p, for p features x and true weights w0 with a known prior. They can have several roots, so Newton's method
+alone could return the wrong one.
+
 The roots are the stationary points of the free energy i = E I(1/(q̂Λ)) + δ·H(V) - q̂V/2. Here δ is the samples per
-feature, V the variance of a true score that is not yet learnt, and q̂ the precision with which the weights are seen. I
-is a weight's mutual information, Λ its feature's eigenvalue, H a response's entropy, and J its Fisher information. With
-mmse a weight's least error under normal noise of a given variance, the roots solve
+feature, V the posterior variance of a true score, and Λ an eigenvalue of the features' covariance. Each true weight is
+in effect observed through normal noise of the variance 1/(q̂Λ); I is the mutual information of that observation, and
+mmse its least mean square error. H is a response's entropy and J its Fisher information, when its score is known up to
+the variance V. The roots solve
 
     V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V).
 
@@ -140,7 +145,8 @@ def _at(root: RootFormulas, unknown: Symbol) -> RootFormulas:
 def _near(landscape: Landscape, ratios: Mapping[Symbol, Expr], outputs: Mapping[str, Expr]) -> Model:
     """A model with the equation δ·J/q̂ = 1, or another of the `ratios`, for each unknown. It needs a close guess.
 
-    A weight's mmse that stands inside another mean becomes an explicit unknown, so that no integrals nest.
+    An `OfLaw` is a mean over a posterior, which `worked_out` turns into Gaussian integrals where it can. A weight's
+    mmse that stands inside another mean becomes an explicit unknown, so that no integrals nest.
     """
     outer_means = sp.Tuple(*ratios.values(), *outputs.values()).atoms(OfLaw)
     arguments = sp.Tuple(*(argument for mean in outer_means for argument in mean.args[1:]))

@@ -1,9 +1,13 @@
-"""The formulas of the Bayes-optimal classifier for two labelled Gaussian classes, x = y·w0 + σ·Λ^½·z.
+"""The formulas of the Bayes-optimal classifier for two labelled Gaussian classes, x = y·w0/√p + σ·Λ^½·z.
 
-The label y is 1 with the probability pi1 and otherwise -1, z is standard normal, Λ is a feature's eigenvalue, and δ is
-the samples per feature. The mean of y·x over the samples is all that they tell about the class mean w0, and it shows
-each entry of w0, a "true weight", through normal noise. The best rule is linear, with weights w from the posterior
-means. The Bayes model uses these formulas for the limit, and the simulation uses them on a finite sample.
+They give the least test error that any classifier can reach from the training samples, against which an estimator can
+be compared. The label y is 1 with the probability pi1 and otherwise -1, z is a standard normal vector of p entries, σ
+is the noise level, Λ is the diagonal covariance, and δ is the samples per feature.
+
+The mean of y·x over the samples is a sufficient statistic for w0. Times √p, it is each entry of w0, a "true weight",
+plus normal noise. The best rule is the sign of an intercept plus the score x·w/√p, with weights w from the posterior
+means of w0. The Bayes model uses these formulas for the limit of large p, and the simulation uses them on a finite
+sample.
 """
 
 import sympy as sp

@@ -1,9 +1,15 @@
 """The derivation of Kammoun and Alouini's equations for SVMs in words, as `derive show` prints it.
 
-Nothing is derived here. The first steps are those of any estimator, by the convex Gaussian min-max theorem, in which AO
-is the auxiliary problem. The later ones change to the paper's variables and state the closed forms that `ScalarProblem`
-has found. Those variables are the weights' norm q0, their cosine rho with the class mean, the scaled intercept eta, and
-xi, the margin's deviation over the envelope's scale V.
+The equations give the limit of a hard- or soft-margin SVM's test error on two Gaussian classes, with the labels y = ±1,
+as the samples and the p features grow in proportion. The text lets a reader follow that result, and compare it with the
+paper step by step. Nothing is derived here.
+
+The first steps are those of any estimator. The convex Gaussian min-max theorem replaces the fit by an auxiliary problem
+(AO), which reduces to a few scalars: the weights' overlap m with the class mean, their mean square q, the scale V of
+the loss's Moreau envelope, and the multipliers m̂, q̂ and V̂. The later steps change to the paper's variables, and
+state the closed forms that `ScalarProblem` has found. Those variables are the weights' norm q0, their cosine rho with
+the class mean, eta = intercept/deviation and xi = deviation/V. The deviation is the standard deviation of a test
+sample's margin within its class.
 
 A `Step`'s arguments are its name, its title, its formulas, the reason that justifies it, and what it assumes. The last
 two are `Prose`: tuples of strings and formulas.

@@ -1,9 +1,11 @@
 """Each unknown as a function of a coordinate x on the whole real line, so that no root can lie outside its domain.
 
-A positive unknown, for example, is exp(x). The solvers and the proof checker both work in x, and both take the formula
-from here. An unknown that may be any real number is origin + scale·x, where the model gives the origin and the scale;
-`cancel_scale` keeps that change of variable from costing digits. Formulas here are `Term`s, the plain trees of
-`derive.terms.term`.
+The unknowns are those of a model's equations, such as the variance and the intercept in an estimator's fixed-point
+equations, and each has an interval as its domain. A step of Newton's method in the unknown itself could leave that
+interval, where the equations are undefined. So a positive unknown, for example, is written as exp(x). The solvers and
+the proof checker both work in x, and both take the formula from here. An unknown that may be any real number is
+origin + scale·x, where the model gives the origin and the scale; `cancel_scale` keeps that change of variable from
+costing digits. Formulas here are `Term`s, the plain trees of `derive.terms.term`.
 """
 
 from derive.terms.algebra import add, multiply, simplify

@@ -1,9 +1,14 @@
 """Reading a certificate, and establishing its verdict again. This is the work of `derive check`.
 
-A certificate is the JSON file that `verify` saves. It has a claim, the model's formulas, a box of parameters (a range
-for each), and smaller boxes called cells that cover it. Each cell has a *witness*, which is what the checker needs to
-decide the claim there, such as a box round the root. Nothing in the file is trusted. The checker's `Judge` replays
-every cell, and `establish` sees that the cells cover the box and support the verdict.
+A claim is a statement about a model's outputs, such as `error < 0.3`, for all parameters in a box (a range for each).
+The outputs are formulas in the root of the model's equations. `verify` searches for a proof in interval arithmetic,
+reaches the verdict "proved" or "refuted", and saves a certificate as JSON. Checking it lets a reader confirm the
+verdict without repeating that search, or trusting it.
+
+The certificate has the claim, the model's formulas, the box, and smaller boxes called cells. Each cell has a *witness*,
+which is what the checker needs to decide the claim there, such as a box round the root. Nothing in the file is trusted.
+The checker's `Judge` replays every cell, which gives a *finding*. `establish` then sees that the findings support the
+verdict: a proved claim must hold on cells that cover the box, and a refuted one must fail on some cell.
 
 A box may reach an end of a domain, such as lambda = 0, at which the model has other equations. That face of the box has
 a proof of its own, in `proof.ends`, which is checked in the same way.
@@ -45,6 +50,7 @@ def checked(data: dict[str, Any]) -> Check:
     try:
         proof = read_proof(data, data["claim"])
         result = _described(result, proof, data)
+        # The catalogue is the built-in models. A file must not pass off other formulas as one of those.
         if data["model"].get("catalogue") is True and not result.catalogue:
             raise Invalid(f"its model is not the catalogue's {result.model}, as it says")
         examine = examine_version_1 if data["version"] == 1 else _replayed
@@ -81,7 +87,7 @@ def _described(result: Check, proof: Proof, data: Mapping[str, Any]) -> Check:
         result,
         claim=proof.judge.claim.text,
         model=name if name.isprintable() else repr(name),
-        scope=data["model"]["scope"],
+        scope=data["model"]["scope"],  # whether the root is known to be the only one
         box=as_intervals(proof.box),
         cells=_count(proof),
         catalogue=origin is not Provenance.USER,

@@ -1,14 +1,21 @@
 """The means over samples in the softmax equations, for K classes that need not be interchangeable ("alike").
 
-In the limit, a sample's fitted scores s solve s = ω + step·g(s), which is the *prox* of the loss. The *input* ω is
-normal, with a law that the fit's overlaps give, and the *force* g is the loss's negative gradient. The step is the
-matrix σ²V. With the loss's Hessian L at s, the label's unit vector e_k and δ samples per feature, the equations need
-the *multipliers*
+The estimator is multinomial logistic regression with a ridge penalty, on K Gaussian classes with the noise level σ.
+With δ samples per feature in high dimension, its errors follow from fixed-point equations in three matrices, the
+*overlaps*: m gives the mean of a test sample's K scores, q their covariance, and V how far fitting a sample moves its
+scores. For interchangeable classes, each matrix would act as a scalar on the vectors that sum to 0. This module
+computes the samples' half of the equations in general, at each step of the solver.
+
+In the limit, a training sample of class k has fitted scores s that solve s = ω + step·g(s), so s is the proximal map
+(*prox*) of the loss at ω. The *input* ω = m·e_k + intercept + σ·q^½·G has the law of a test sample's scores, with the
+label's unit vector e_k and a standard normal vector G. The *force* g is the loss's negative gradient, and the step is
+the matrix σ²V. With the loss's Hessian L at s, the equations need the overlaps' Lagrange *multipliers*
 
     m̂ = δ·E g·e_kᵀ,   q̂ = δσ²·E g·gᵀ,   V̂ = δσ²·E L·(I + σ²V·L)⁻¹.
 
-The loss does not see the mean of the scores, so all is written in a `basis` of the K - 1 scores that sum to 0. The
-means are by the trapezoid rule on a grid in ω, whose fineness is set by the `Level`, with the prox solved at each node.
+Adding a constant to all K scores leaves the loss unchanged, so all is written in a `basis` of the vectors that sum to
+0, which has K - 1 columns. The means are by the trapezoid rule on a grid in ω, whose fineness is set by the `Level`,
+with the prox solved at each node.
 """
 
 from collections.abc import Mapping
@@ -63,7 +70,7 @@ def at_scores(scores: Floats, label: int, basis: Floats) -> AtScores:
 def sample_means(fit: Mapping[Expr, Any], shares: Floats, basis: Floats, level: Level) -> Known:
     """The multipliers and the training loss.
 
-    `fit` has the overlaps and the intercept, and `shares` the class shares.
+    `fit` has the overlaps and the intercept, and `shares` the probabilities of the classes.
     """
     multipliers = stationary_point().multipliers
     offsets, weights = _nodes(evaluate(INPUT.variance, fit), level)
@@ -84,6 +91,7 @@ def _nodes(covariance: Floats, level: Level) -> tuple[Floats, Floats]:
     """The trapezoid rule for a centred normal vector with this covariance: its nodes as columns, and their weights."""
     in_deviations, in_scores, reach = _RULES[level]
     factor = np.linalg.cholesky(covariance)
+    # Nodes per standard deviation along each axis: enough for the normal density, and for the bend of the loss.
     densities = np.hypot(1 / in_deviations, np.linalg.norm(factor, axis=0) / in_scores)
     steps = _STEP_RATIO ** -np.ceil(np.log(densities) / np.log(_STEP_RATIO))
     if not np.prod(2 * reach / steps) < _MOST_NODES:

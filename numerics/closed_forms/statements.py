@@ -1,8 +1,10 @@
 """The theorem that `show --theorem` prints, where the user has given values to some parameters.
 
-`derive.closed_forms.theorem` words the theorem, but cannot compute. This module finds numerically which phase (region
-of the parameters) the values lie in, and which system of equations is valid there. That pair is the `piece`. If the
-values make the fit interpolate, for example, the theorem is that of the interpolating estimator.
+The theorem states a model's result as a paper would: in high dimension, the estimator's outputs, such as its test
+error, converge to formulas in the root of some fixed-point equations. Which equations those are can depend on the
+parameters. `derive.closed_forms.theorem` words the theorem, but cannot compute. This module finds numerically which
+phase (region of the parameters) the values lie in, and which system of equations is valid there. That pair is the
+`piece`. If the values make the fit interpolate, for example, the theorem is that of the interpolating estimator.
 
 Values at which the theorem's equations or conditions do not hold are refused, such as those of a phase with no
 solution.
@@ -26,12 +28,13 @@ from numerics.support.time_limit import Unsettled
 def theorem_at(model: Model, values: Mapping[Symbol, Expr], as_typed: bool) -> Theorem:
     """The model's theorem at the values. Raises `InputError` if they lie where the equations do not hold.
 
-    With `as_typed`, the equations are shown as a model file has them.
+    With `as_typed`, the equations are shown as a model file has them, in the grammar that a user types.
     """
     given = {symbol.name: value for symbol, value in values.items()}
     own = None
     piece = None
     with suppress(Unsettled):  # the theorem states its phases anyway
+        # `own` is the model that applies at these values. One with a `method` has no equations to choose among.
         own = model_with_phases(model, given)
         if given and own.method is None:
             piece = piece_for(own, given)

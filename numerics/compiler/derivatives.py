@@ -1,7 +1,13 @@
 """Exact derivatives of formulas, by forward-mode automatic differentiation on the compiler's graph.
 
-A *node* is one operation of the graph. Its derivative is a further node of the same graph, so Jacobians for Newton's
-method, and Taylor coefficients for proofs, share all their common parts with the formula.
+The graph stores a model's equations as elementary operations, from which numerical programs are generated. A *node* is
+one such operation. Its derivative is a further node of the same graph, so Jacobians for Newton's method, and Taylor
+coefficients for proofs, share all their common parts with the formula.
+
+Besides the usual functions, the graph has `select(test, a, b)`, which is a if test > 0 and otherwise b, and three
+families with an order k. `moment` is T(k, x) = E max(0, x + Z)^k for a standard normal Z. `tail` is Tail(k, x), which
+is T(k, x) less the polynomial E (x + Z)^k where x > 0. `sinc_derivative` is Sinc(k, x), the k-th derivative of
+sin(x)/x.
 
 Where a function jumps, its derivative contains `spike(test)`, with a test that is 0 at the jump: the derivative of
 step(x - 1) is spike(x - 1). A spike stands for Dirac's delta, and is 0 in floats. On Arb's intervals it is 0 if the

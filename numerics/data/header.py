@@ -1,8 +1,10 @@
 """Where a table begins among the first rows of a file, and whether its first row names the columns.
 
-Titles and an export's details may stand above a table, and the header may be absent. The rows in the lower half of
-those given are taken to be samples, and show how wide the table is and which of its columns are numeric. The header
-is then the row with the column names that the user asked for, or else the row of words above the first numbers.
+`derive fit` and `derive predict` read files as spreadsheets and instruments export them, and must neither take a title
+for a sample nor lose a sample as the header. Titles and an export's details may stand above a table, and the header may
+be absent. The rows in the lower half of those given are taken to be samples, and show how wide the table is and which
+of its columns are numeric. The header is then the row with the column names that the user asked for, or else the row of
+words above the first numbers.
 
 A "value" is a cell that holds a number or a date. A "word" is any other cell that is not a sign for a missing value.
 """

@@ -1,8 +1,10 @@
 """What a column of a table holds: numbers, dates, a category, or something that is no input.
 
-`kind_of` and `reason_to_leave_out` decide that from the column's cells and its name. `values_of` then turns the cells
-into the numbers that a network takes, with one 0/1 indicator for each level of a category. A lone word among numbers
-is taken for a slip of the hand, and is refused with its row and column.
+`derive fit` regresses a response on a table's other columns, and takes the table as the user has it. An id or a saved
+index among the inputs would spoil the fit, and so would numbers that were read as levels. `kind_of` and
+`reason_to_leave_out` decide what a column is from its cells and its name. `values_of` then turns the cells into the
+numbers that the regression takes, with one 0/1 indicator for each level of a category. A lone word among numbers is
+taken for a slip of the hand, and is refused with its row and column.
 
 `mark` is the table's decimal mark, "." or ",".
 """

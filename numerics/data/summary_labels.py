@@ -1,7 +1,9 @@
 """The rows of a table that carry a word such as "total" or "mean", which may mark a summary of other rows.
 
-A label alone shows nothing, since "average" may be a level of a category and "Total protein" the name of a sample.
-It only lowers the evidence that `summary_rows` asks of the row's numbers.
+`derive fit` leaves such summaries out, since a total that is fitted as a sample ruins a regression. A label alone shows
+nothing, since "average" may be a level of a category and "Total protein" the name of a sample. It only lowers the
+evidence that `summary_rows` asks of the row's numbers, namely that they are statistics of other rows. The `grid` is the
+table, and `mark` is its decimal mark.
 """
 
 import re

@@ -1,7 +1,13 @@
 """The rows of a table that hold text and are no samples: units, headings, footnotes and repeated headers.
 
-Such a row has no number in any numeric column. A sample whose measurements are all missing has none either, so a row
-is taken for text only where its words and its place in the table show that.
+`derive fit` and `derive predict` read tables as people keep them, and leave these rows out. Otherwise a line of units
+would put a word into every column of numbers.
+
+Such a row has no number in any numeric column. A sample whose measurements are all missing has none either, so a row is
+taken for text only where its words and its place in the table show that.
+
+The `grid` is the table below its header, `numeric` has its columns of numbers, and `mark` is its decimal mark. A "word"
+is a cell that is not a number, a date or a sign for a missing value.
 """
 
 import re

@@ -1,7 +1,9 @@
 """How a table's columns become the variables of a network, which are plain numbers.
 
-A column of numbers or dates is one variable, and a category has a 0/1 variable for each level. A fit stores these
-descriptions with its network, so that new rows are read in the same way.
+`derive fit` regresses a response on a table's other columns, with a neural network whose input is a numeric vector. The
+entries of that vector are the variables. A column of numbers or dates is one variable, and a category has a 0/1
+variable for each level (one-hot coding). A fit stores these descriptions with its network, so that new rows are read in
+the same way.
 """
 
 from collections.abc import Mapping, Sequence
@@ -67,5 +69,8 @@ def owners(columns: Sequence[Column]) -> Any:
 
 
 def column_weights(columns: Sequence[Column], variable_weights: Floats) -> Floats:
-    """Each column's sum of the weights of its variables."""
+    """Each column's sum of the weights of its variables.
+
+    A variable's weight is the total size of the network's coefficients on it, so a column with the sum 0 is not used.
+    """
     return np.asarray(np.bincount(owners(columns), variable_weights), np.float64)

@@ -1,5 +1,9 @@
 """Compiling SymPy expressions into *programs*: Python functions from a few numbers to a tuple of numbers.
 
+The engine derives formulas in SymPy, and its solvers and simulations then evaluate them many times. The formulas may
+contain integrals against the normal density, and are needed in fast float64, to many digits, or with proved bounds. So
+each is turned into a graph of elementary operations, from which a program for any of these can be generated.
+
 A *back end* is a kind of number with its table of elementary operations, the *primitives*. The compiler supplies the
 arithmetic and the quadrature supplies the integrals, and this module pairs them up for each back end.
 """

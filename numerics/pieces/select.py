@@ -1,9 +1,12 @@
 """`select`: the one function that says which equations, or which closed form, give a model's answer at a point.
 
-An estimator's high-dimensional limit is not one system of equations. The LASSO has one system for lambda > 0. At
-lambda = 0 it is least squares, which is derived separately and has no unique fit if δ < 1. At `lambda=0+`, the limit
-from above, the answer for δ < 1 is the interpolating fit of least ℓ1 norm. Each such part is a *piece*, and its *guard*
-is the condition under which it applies. Every command asks `select`, so that all commands agree.
+A model gives the limits of an estimator's errors in high dimension, and a point is a value for each of its parameters,
+such as δ, the samples per feature. Those limits do not all come from one system of equations. The LASSO has one system
+for lambda > 0. At lambda = 0 it is least squares, which is derived separately and has no unique fit if δ < 1. At
+`lambda=0+`, the limit from above, the answer for δ < 1 is the interpolating fit of least ℓ1 norm. Each such part is a
+*piece*, and its *guard* is the condition under which it applies. A *phase* is a region of the parameters in which the
+answer has one form, as where the true weights are recovered exactly. Every command asks `select`, so that all commands
+agree.
 
 | piece                          | guard                                                                       |
 | ------------------------------ | --------------------------------------------------------------------------- |
@@ -109,6 +112,7 @@ def piece_at_ends(model: Model, given: Point) -> Piece:
     pinned = frozenset(ends_at(model, given))
     if not pinned:
         return Piece(Role.GENERAL, model)
+    # `vanishing` names the parameter, if any, that was given as `0+`.
     role = Role.LIMIT if model.vanishing in pinned else Role.CLOSED_END
     return Piece(role, model_at_ends(model, given), pinned=pinned)
 
@@ -125,7 +129,7 @@ def _candidates(model: Model, point: Point) -> Iterator[Piece]:
     """The models that may apply at the point, in order. Each is derived only if those before it have failed."""
     first = piece_at_ends(model, point)
     yield first
-    if model.source is None:
+    if model.source is None:  # it has no definition from which it could be derived again
         return
     typed = model_with_values(model, point)
     if typed is not None:
@@ -192,8 +196,8 @@ class _Guards:
     def _without_boundaries(self, piece: Piece, unplaced: Unplaced) -> Piece:
         """The piece where a boundary could not be computed.
 
-        If the model's scope is `OPTIMUM`, its equations have no root outside their own phase. So a root shows the
-        phase.
+        The scope `OPTIMUM` says that any root of the model's equations is known to be the estimator's optimum. They
+        then have no root outside their own phase (`main_phase`), so a root shows the phase.
         """
         model = piece.model
         exact = self._interpolating(piece, self._margins(model))
@@ -225,7 +229,11 @@ class _Guards:
 
 
 def _may_be_special(model: Model, point: Point) -> bool:
-    """Whether the derivation in symbols may not cover the point, so that a root must be found to confirm the phase."""
+    """Whether the derivation in symbols may not cover the point, so that a root must be found to confirm the phase.
+
+    A model has an `experiment` if it is the limit of a finite estimation problem. Its `requirements` are formulas that
+    must be positive for a root to count.
+    """
     if model.doubt:
         return True
     return model.experiment is not None and (bool(model.requirements) or not phases_hold_at(model, point))

@@ -1,8 +1,10 @@
 """The system that the proof checker solves: a model's equations, simplified, with the exactly known unknowns taken out.
 
-Interval arithmetic can enclose an unknown tightly, but cannot show that it is exactly 0, as an intercept is when two
-classes have equal shares. So a proposed exact value is substituted, and is accepted only if exact algebra shows that it
-satisfies one of the equations. That unknown and that equation then leave the system.
+The checker proves certified digits and the claims of `verify`, by finding intervals that contain a root of the
+equations, such as an estimator's fixed-point equations. Interval arithmetic can enclose an unknown tightly, but cannot
+show that it is exactly 0, as an intercept is when two classes have equal shares. So a proposed exact value is
+substituted, and is accepted only if exact algebra shows that it satisfies one of the equations. That unknown and that
+equation then leave the system.
 
 An explicit unknown, whose equation reads `unknown = formula`, is substituted too. The unknowns that remain are
 *sought*, and each remaining equation becomes a *residual*, a formula that is 0 at a root. `sites` asks for this system,

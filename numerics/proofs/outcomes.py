@@ -1,13 +1,16 @@
 """The phases that a cell (a box of parameter values) may meet, and the proved root in each of them.
 
-A phase is a region of the parameters in which the model's answer comes from its equations, or from a closed form, or
-does not exist. It is defined by relations such as delta < delta_star. A boundary such as delta_star is the output of a
-model of its own, which may have phases too.
+A model's outputs, such as an estimator's limiting test error, are formulas in a root of its equations. To prove digits
+or a claim about them, the checker must know which equations apply, and enclose their root for all parameters in the
+cell. A phase is a region of the parameters in which the model's answer comes from its equations, or from a closed form,
+or does not exist. It is defined by relations such as delta < delta_star, which compares the samples per feature with a
+threshold. A boundary such as delta_star is the output of a model of its own, which may have phases too.
 
 An `Inquiry` encloses each boundary on the cell in a ball (an interval of Arb's), and drops the phases whose relations
-fail. In each phase that is left it asks for an approximate root and tests it. The result is an `Outcome`, which
-encloses the quantities that a `Question` asks for. Whatever cannot be shown raises `Open`. `judge` decides claims from
-these outcomes, and certified digits come from `Inquiry.at_point`.
+fail. In each phase that is left it asks for an approximate root and tests it by Krawczyk's interval test, which proves
+that exactly one true root lies in a small box round it. The result is an `Outcome`, which encloses the quantities that
+a `Question` asks for. Whatever cannot be shown raises `Open`. `judge` decides claims from these outcomes, and certified
+digits come from `Inquiry.at_point`.
 
 For example, let the cell be delta in 3..4, and let delta_star be enclosed near 3.7. Neither delta < delta_star nor its
 opposite is ruled out, so both phases are examined. On the cell 1..2 only the first is.
@@ -94,7 +97,10 @@ class Inquiry:
     roots: dict[Path, Root] = field(default_factory=dict)
 
     def solve(self, model: Stored, path: Path, question: Question, crossing: Crossing | None = None) -> Outcome:
-        """Ask for an approximate root of the model on the cell, and test it. Raise `Open` unless it passes."""
+        """Ask for an approximate root of the model on the cell, and test it. Raise `Open` unless it passes.
+
+        A `crossing` is another form of the equations, which stays smooth across a boundary at which the weights vanish.
+        """
         site = Site(model, path, tuple(self.cell[p.name] for p in model.parameters), question, crossing, self.kind)
         if ranged := model.counted - dict(site.fixed).keys():
             raise Open(ranged=tuple(name.value for name in ranged))
@@ -102,7 +108,7 @@ class Inquiry:
         outcome = None if root is None else attempt(site, root)
         if root is None or outcome is None or not outcome.is_solved:
             raise Open(outcome)
-        if root.centre or root.exact is not None:
+        if root.centre or root.exact is not None:  # a closed form has no unknowns, and so no root to keep
             self.roots[path] = root
         return outcome
 
@@ -151,7 +157,7 @@ class Inquiry:
 
     def _boundary(self, model: Stored, path: Path) -> list[arb]:
         """A boundary's value on the cell, in each of its own phases that the cell may meet."""
-        if model.unknowns and not model.is_unique:
+        if model.unknowns and not model.is_unique:  # a root that may not be the only one does not define a boundary
             raise Open
         outcomes = self.in_each_phase(model, path, Question(_outputs, path[-1]))
         balls = [None if outcome is None else output_values(outcome)[path[-1]] for outcome in outcomes]

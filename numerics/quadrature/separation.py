@@ -2,13 +2,15 @@
 
 A *coefficient* depends only on the values that are *given*, such as parameters. A *weight* depends only on the variable
 z, as z²φ(z) does. A *kernel* depends on both, as sigmoid(a + bz) does. Many integrands, and their derivatives, share a
-few kernels, and only those need be evaluated at every node for every value of the parameters.
+few kernels, and only those need be evaluated at every quadrature point for every value of the parameters.
 
 For example, (c + z)·sigmoid(a + bz)·φ(z) has two terms with the one kernel sigmoid(a + bz). The first has the
 coefficient c and the weight φ(z), and the second has the coefficient 1 and the weight z·φ(z).
 
-The trapezoid rules use this, so it is done only where they suit: f must be made of smooth functions of lines a + bz.
-The integrands, or *bodies*, are nodes in the compiler's graph of operations.
+An estimator's fixed-point equations consist of such means, which a solver needs at many values of the parameters. The
+trapezoid rules compute them from these terms, so the separation is done only where those rules converge fast: f must be
+made of smooth functions of lines a + bz, with no kink, jump or oscillation. The integrands, or *bodies*, include the
+normal density φ. Each is a `Node` in the compiler's graph, which stores formulas as elementary operations.
 """
 
 from collections import defaultdict
@@ -69,7 +71,12 @@ def separate(integrands: Integrands, features: Features) -> Separated | None:
 
 
 def _suits_trapezoids(integrands: Integrands, features: Features) -> bool:
-    """Whether the integrals are means over a standard normal of smooth functions of lines."""
+    """Whether the integrals are means over a standard normal of smooth functions of lines.
+
+    The density is φ(`position`), so the position must be the variable itself. `features` lists where an integrand can
+    change quickly. Its `graded` are the arguments of functions such as Φ, and must be linear. It has `curvatures` if
+    there may be a narrow dip or pole, and `exponents` if a factor may outgrow φ. An even grid could miss either.
+    """
     graph = integrands.graph
     _, lower, upper, *_ = integrands.inputs
     is_whole_line = graph.operations[lower].name == "negate" and graph.operations[upper].name == "inf"

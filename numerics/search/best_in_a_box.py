@@ -1,5 +1,10 @@
 """The values of two or three parameters that make an output least, each in its interval, for `optimize`.
 
+A user may ask, say, for the two penalties of an elastic net that give the least limiting error. Each value of the
+output needs a solution of the model's equations, so the search uses rough values until its last step. The question is a
+`Tuning`. Its `space` is the model, with the `free` parameters to tune and the `others` fixed. Its `goal` has the
+output, the intervals, and a `sign` that is 1 to minimise and -1 to maximise.
+
 The cost is the output, or minus the output if that is to be greatest. The search has three steps:
 
 1. A coarse grid finds a good point.
@@ -8,7 +13,8 @@ The cost is the output, or minus the output if that is to be greatest. The searc
 
 A parameter that the descent takes to an end of its interval stays there if a search along that parameter alone agrees,
 and the others are then tuned without it. The result is the best point found, and may not be the best of all. The
-descent works in "shares", which run from 0 to 1 along each interval. A `place` has the parameters' own values.
+descent works in "shares", rescaled coordinates that run from 0 to 1 along each interval. A `place` has the parameters'
+own values.
 """
 
 from collections.abc import Callable
@@ -34,6 +40,7 @@ from numerics.support.time_limit import OutOfTime, Unsettled, check_deadline
 _PLACES = {2: 9, 3: 5}
 """The points along each axis of the first grid, by the number of parameters."""
 _COSTLY_PLACES = {2: 5, 3: 4}
+"""The same, for a model that is slow to solve."""
 _STEP = 1e-5
 """The step of the central differences for the gradient, in shares."""
 _MOST_EVALUATIONS = 200
@@ -160,6 +167,7 @@ def _descent(box: _Box, start: Floats, costs: Floats) -> tuple[Floats, float]:
 
     def cost_and_slopes(shares: Floats) -> tuple[float, Floats]:
         check_deadline()
+        # `star` gives the offsets of central differences: none, and then ±1 along each axis.
         columns = box.values_at(shares[:, None] + _STEP * star(len(shares)))
         table = box.tuning.space.rough_table(list(columns), [goal.output])
         heights = (goal.sign * table[goal.output] - least) / unit

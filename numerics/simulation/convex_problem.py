@@ -1,6 +1,8 @@
 """The optimization problem that an estimator poses on one sampled data set, as numbers.
 
-With p features, it is to find the weights w and the intercept b that minimise
+`derive simulate` solves it on many data sets, to check the high-dimensional limits against real fits. Classifiers and
+regressions are put in one form, so that one solver serves both. With p features, the problem is to find the weights w
+and the intercept b that minimise
 
     p·outer(Σ_i loss_i(t_i)/p) + Σ_j penalty(w_j),    t = offset + matrix·w + column·b
 

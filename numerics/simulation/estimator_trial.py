@@ -1,8 +1,10 @@
 """One trial of any convex estimator: draw a data set, fit it, and take the means that its outputs are made of.
 
-A model's outputs are formulas in means over the samples, such as the mean loss, and means over the weights, such as the
-mean of (w - w0)², where w0 are the true weights. A trial returns the value of each such mean at one fit, as its
-"readings". `trials.py` puts those into the formulas, and averages over the trials.
+The estimator minimises Σ loss(t_i) + Σ penalty(w_j). The engine derives the limits of its outputs in high dimension,
+and `derive simulate` checks them against such trials at a finite size. The outputs are formulas in means over the
+samples, such as the mean loss, and means over the weights, such as the mean of (w - w0)², where w0 are the true
+weights. A trial returns the value of each such mean at one fit, as its "readings". `trials.py` puts those into the
+formulas, and averages over the trials.
 
 Each sample enters the cost through t, its margin or residual, which is linear in its score x·w/√p + b. Here x has its p
 features, w is the fitted weights and b the intercept. The `experiment` describes the finite problem: its `setting` has
@@ -45,6 +47,7 @@ class EstimatorTrial:
 
     def run(self, generator: np.random.Generator) -> Readings | None:
         """The readings from one new data set, or None if it has no fit."""
+        # `read` takes a fit, and gives the arrays that the means run over (w, w0, ...) and the readings that need none.
         x, y, read = draw_design(self.sampler, generator)
         problem = self._problem(x, y)
         if self._weights_diverge(problem):

@@ -1,5 +1,9 @@
 """A model's formulas as nodes of the compiler's graph, in *coordinates* that range over the whole real line.
 
+A model is a system of equations, such as an estimator's fixed-point equations, that fixes some *unknowns* given its
+parameters. Its outputs, such as a test error, are formulas in both. To solve it, the engine compiles the residuals and
+the outputs into numerical functions, and this module is the first step of that.
+
 Each unknown is a function of its coordinate whose range is the unknown's domain, as exp is for a positive unknown. So
 Newton's method cannot leave the domain, and a root proved in coordinates lies inside it. The graph is a list of
 arithmetic operations, each a *node*, from which the solvers' `System` compiles its functions. To *lower* a formula is
@@ -87,6 +91,7 @@ class InCoordinates:
     def outputs_exist(self) -> Node:
         """A node that is 1 where all the user's formulas, outputs included, are seen to be defined, and otherwise 0."""
         model = self._model
+        # `model.typed` keeps what the user wrote before it was simplified, which may have hidden a gap such as x/x.
         own = [x for name, x in typed_outputs(model).items() if (name, model.outputs[name]) in model.typed.formulas]
         return self.existence([*typed_parts(model), *own])
 

@@ -1,8 +1,13 @@
 """Starts for Newton's method at scattered points of the parameters: the root at the nearest point that is solved.
 
-A float64 sweep whose points form no grid solves a sample of them first, and spreads those roots to the rest. Each
-parameter is an array over the points, or a scalar if all points share it. `coordinates` holds the roots (each unknown
-mapped to the whole real line), with a row for each unknown and a column for each point.
+A table of results needs the root of one system of equations, such as an estimator's fixed-point equations, at many
+values of its parameters. The root moves continuously with them, so Newton's method converges in a few steps from the
+root at a nearby point, which is far cheaper than a search from nothing. If the points form no grid, the float64 solver
+therefore solves a sample of them first, and this module spreads those roots to the rest.
+
+A `stepper` computes the system's Newton step for many points at once. Each parameter is an array over the points, or a
+scalar if all points share it. `coordinates` holds the roots (each unknown mapped to the whole real line), with a row
+for each unknown and a column for each point.
 """
 
 import math
@@ -36,7 +41,7 @@ def spread_roots(stepper: Stepper, parameters: Sequence[Floats], coordinates: Fl
             break
         start = coordinates[:, nearest(parameters, lost, np.flatnonzero(found))]
         roots, steps = newton(stepper, take(parameters, lost), start, TOLERANCES.warm_iterations)
-        is_reached = steps > 0
+        is_reached = steps > 0  # `newton` reports 0 steps for a point that did not converge
         coordinates[:, lost[is_reached]] = roots[:, is_reached]
         found[lost] = is_reached
         if np.mean(is_reached) < _WORTH_REPEATING:

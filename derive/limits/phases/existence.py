@@ -1,24 +1,30 @@
 """The sample sizes at which an estimator has no solution, or no single one. δ is the number of samples per feature.
 
-There are two thresholds, which `rules` turns into phases:
+The estimator minimises Σ loss(t_i) + Σ penalty(w_j) over the weights w, where t_i is a sample's margin or residual. A
+constraint is a loss or a penalty that is infinite outside an interval. The estimator's high-dimensional limit is a root
+of fixed-point equations, which come from its `Potential`. Where it has no single solution, the engine must say so, and
+not search for that root. There are two thresholds, which `rules` turns into phases (regions of the parameters):
 
 - Above the `feasibility_threshold`, no fit meets the constraints, as when the data are not separable.
 - Below the `uniqueness_threshold`, many fits make the loss and the penalty least at once, or the weights can run off to
   infinity, as for logistic regression on separable data.
 
-Both ask whether some fit has every sample's margin or residual t in one interval, and every weight in another. With
-free weights and no intercept, t = 0 can be met up to δ = 1, and t ≥ 1 with random labels up to δ = 2.
+Both ask whether some fit has every t in one interval, and every weight in another. With free weights and no intercept,
+t = 0 can be met up to δ = 1, and t ≥ 1 with random labels up to δ = 2.
 
-To find that δ, take the estimator that has just the two constraints and no cost. Its proxes are projections onto the
-intervals, which do not depend on their scale V. So V is set to 1, and the fixed-point equation V = update(V) becomes an
-equation for δ, which is then the unknown `TRIAL`. The root decides both sides: its weights meet the constraints with
-slack below that δ, and its multipliers rule out every fit above it.
+To find that δ, take the estimator that has just the two constraints and no cost. Its proximal maps are projections onto
+the intervals, and so do not depend on their step V, which is one of the unknowns. So V is set to 1, and its fixed-point
+equation V = update(V) becomes an equation for δ, which is then the unknown `TRIAL`. The root decides both sides: its
+weights meet the constraints with slack below that δ, and its Lagrange multipliers rule out every fit above it.
 
 A threshold is returned as a `Model` whose one output has the `name` given. A law of the data may itself depend on δ, as
 a noise of the variance 1/δ does. Such a law keeps the user's δ while the threshold is sought. The threshold then
 depends on δ too, but comparing the two still tells whether there is a solution.
 
-`shortcuts` may supply a formula with fewer unknowns for the threshold of separability.
+In the code, `LINE` is the whole real line, and an interval's `directions` are its recession cone, along which a value
+can run off to infinity. The *rank* is the fraction of the features that have a positive variance. A model's
+`requirements` are formulas that must be positive for it to have a value. `shortcuts` may supply a formula with fewer
+unknowns for the threshold of separability.
 """
 
 from dataclasses import replace
@@ -83,13 +89,15 @@ def feasibility_threshold(potential: Potential, name: str, shortcuts: Shortcuts)
     domains = [domain_of(loss) for loss in potential.setting.convex_losses.values()]
     if not _is_covered(potential) or set(domains) == {LINE}:
         return None
+    # A formula that is positive only where no fit suits the whole population. It is 1 if that is so for all parameters,
+    # and 0 if it is never shown.
     distance = distance_from_exact_fit(potential)
     if distance == 0:
         return None
     threshold = _meeting(potential, domains, domain_of(potential.setting.convex_penalty), name, shortcuts)
     if threshold is None:
         return None
-    # The distance may rest on any one component of the noise or of the signal.
+    # The distance may rest on any one component of the noise or of the signal, so each needs a positive probability.
     shares = [entry.group.weight for entry in potential.inputs]
     shares += [case.share for case in potential.setting.data.covariates.seen]
     threshold = requiring(threshold, map(potential.setting.in_parameters, vanishing_shares(shares)))
@@ -211,6 +219,9 @@ def _on_a_half_line(potential: Potential, point: Expr, weights: ClosedInterval, 
     The weights can run off along the half line, and then half of them are free, so the threshold is half the rank. If
     the samples pull the weights inside on average, by a positive `depth`, the threshold is a fixed point instead.
     `finite` is that fixed point for weights that stay bounded.
+
+    `s.shape` is a true weight before any rescaling, and `s.Lambda` is its feature's variance. A `Mixture` is two
+    Gaussian classes, which have one covariance if the potential `is_shared`.
     """
     setting = potential.setting
     (name,) = finite.outputs
@@ -278,7 +289,7 @@ def _at_any_scale(potential: Potential, samples: list[ClosedInterval], weights: 
             goals[Variable(unknown, domain)] = update
     goals[Variable(TRIAL, POSITIVE)] = TRIAL * updates[first.V]
     balance = None
-    if point.balance is not None:
+    if point.balance is not None:  # the equation for the intercept
         balance = point.balance.xreplace(unit) / sp.sqrt(TRIAL * first.q_hat)
     return fixed_point_boundary(name, goals, balance, TRIAL)
 

@@ -1,8 +1,12 @@
 """Auxiliary estimators, called witnesses, whose root at a point shows that a given estimator has no solution there.
 
-When an estimator's own fixed-point equations have no root and no threshold explains why, the solver tries the
-witnesses' equations. They need no threshold, and so decide the points at which none is derived or its value cannot be
-computed. With t for a sample's margin or residual, there are two:
+The estimator minimises Σ loss(t_i) + Σ penalty(w_j) over the weights w, where t_i is a sample's margin or residual. A
+constraint is a loss or a penalty that is infinite outside an interval, as that interval's `barrier` is. The estimator's
+high-dimensional limit is a root of fixed-point equations, but a solver's failure to find one proves nothing.
+
+So when no root is found, and no threshold on the sample size explains why, the solver tries the witnesses' equations,
+at the same point of the parameters. They need no threshold, and so decide the points at which none is derived or its
+value cannot be computed. There are two:
 
 - The first has the squared distance of t from its constraint as its loss, such as max(0, 1 - t)² for t ≥ 1. Its
   equations have a root only if its least loss is positive. Then no fit meets the constraint on every sample, so the
@@ -41,6 +45,8 @@ class WitnessEstimator(NamedTuple):
 
 def witnesses_of(setting: Setting) -> Iterator[WitnessEstimator]:
     """The witnesses that apply to an estimator. Each is derived when it is asked for, and left out if that fails."""
+    # The arguments above do not cover a loss of the weights' norm or of the raw score, nor class means that differ
+    # along features with no variance.
     if setting.has_norm or setting.is_in_score or setting.data.has_noiseless_signal:
         return
     losses = list(setting.convex_losses.values())
@@ -81,8 +87,10 @@ def _squared_distance(span: ClosedInterval) -> Expr:
 def _estimator(setting: Setting, loss: Expr, penalty: Expr) -> Model:
     """The model for another loss and penalty on the same data.
 
-    Its only output is the variance that the fit adds to a test sample's t, which is positive at a root.
+    Its only output is the variance that the fit adds to a test sample's t, which is positive at a root. A model with no
+    unknowns has no root that could fail to exist, so that sign becomes a requirement.
     """
+    # `outer=s.L` makes the cost a plain sum of the losses, and a feature with no variance is given the weight 0.
     potential = potential_of(replace(setting, loss=loss, penalty=penalty, outer=s.L, chosen_null_weight=sp.S.Zero))
     variance = potential.variance
     model = limit_model(potential, {"added variance": variance}, {})

@@ -1,8 +1,16 @@
 """Rewriting an integrand's operations in terms of the few that have rules for bounds on their tails.
 
+A numerical integral against the normal density stops at a last point, so the integrator adds a bound on the rest to its
+error. That bound is built from the integrand's formula, with a rule for each operation. Reducing the rarer operations
+to the common ones spares them rules of their own.
+
 `rewritten` gives a formula with the same value, as cosh(x) = (eˣ + e⁻ˣ)/2. `majorant` gives one whose size is at least
 as large, as |floor(x)| ≤ |x| + 1. A formula is a *node* in the compiler's graph of operations. The new nodes are made
 with `apply`, since the graph's own simplifications would turn some of them back.
+
+Among the operations, `select(x, a, b)` is a if x > 0 and otherwise b, and `Phi` is the normal distribution function.
+`moment` of order k is E max(0, x + Z)^k for a standard normal Z. `tail` is that less the polynomial E (x + Z)^k where
+x > 0, so that it decays on both sides, and `tail0` is its order 0.
 """
 
 import math

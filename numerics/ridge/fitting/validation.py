@@ -1,9 +1,17 @@
 """Choosing the weight λ of a network's penalty by cross-validation, and then fitting all rows.
 
-λ starts where no unit is worth its penalty, and falls geometrically. Each fold's fit (a `Lasso`) keeps its units from
-one λ to the next, and the path stops once the held-out error is clearly past its least. Screening then runs a second
-path without the inputs that only follow noise, and that is used if its error is lower. A `State` is a fit's units and
-weights at one moment, and a "score" is its output for one row.
+`derive fit` regresses a response on the inputs x with a linear function plus Σ b·activation(a·x - t), in which each
+summand is a *unit*. It minimises the mean loss plus λ times an ℓ1 penalty on the coefficients b, so a smaller λ admits
+more units. A `Lasso` makes that fit at one λ, by adding units in rounds. A `State` is its units and coefficients at one
+moment, with the |b| as `sizes`, and a "score" is its output for one row.
+
+λ starts where no unit is worth its penalty, and falls geometrically. Each fold's fit keeps its units from one λ to the
+next, and the path stops once the held-out error is clearly past its least. Screening then runs a second path without
+the inputs that only follow noise, and that is used if its error is lower.
+
+In the code, `penalty` is λ and `weights` are the rows' sample weights. A `Fold` has each row's weight in the fit
+(`fitted`) and in its test (`held_out`), and the `inputs` that the fit may use. Equal rows are stored once, and `counts`
+says how many held-out observations each stands for.
 """
 
 import math

@@ -1,6 +1,10 @@
 """`load_network`: reading a network with one hidden layer from its JSON file, or taking one from scikit-learn.
 
-A file holds the coefficients, a description of how the network was made, and any measured errors. All are checked on
+The network is a polynomial of degree at most 2 plus scale·Σ outer·activation(inner·x - threshold), with one term for
+each hidden unit. `derive network` builds one to approximate a formula, and `derive fit` fits one to data. Loading it
+again lets a user predict with it, or export it, without building it again.
+
+A file holds those coefficients, a description of how the network was made, and any measured errors. All are checked on
 loading, so that a damaged file gives one clear error. An `MLPRegressor` is converted to the same form, so that its
 error can be proved or it can be saved.
 """
@@ -21,7 +25,8 @@ from numerics.ridge.coefficients import Coefficients
 from numerics.ridge.networks.network import Network
 from numerics.ridge.networks.record import COEFFICIENTS, FIGURES, MAPPED_VERSION, version_of
 
-# Every file must have these keys besides its coefficients.
+# Every file must have these keys besides its coefficients. "target" is the formula or the response that the network
+# stands for, "variables" names its inputs, and "sparsity" is the most inputs that one unit may use.
 _NEEDED = ("target", "variables", "activation", "method", "seed", "sparsity")
 # These keys have the measurements, such as the errors.
 _MEASURED = (*FIGURES, "sup_enclosure", "bounds", "constants", "status", "message", "boxes")
@@ -69,6 +74,7 @@ def _from_json(saved: Any) -> Network:
     if not isinstance(names, list) or not names or not all(isinstance(name, str) for name in names):
         raise InputError("'variables' is not a list of names")
     coefficients = Coefficients.from_dict(saved, len(names))
+    # "maps" and "reach" say how a fit transforms its inputs, and so belong with the coefficients.
     others = {key: saved[key] for key in (*_NEEDED, *saved) if key not in ("version", "maps", "reach", *COEFFICIENTS)}
     measured = {key: value for key, value in others.items() if key in _MEASURED}
     description = {key: value for key, value in others.items() if key not in _MEASURED}

@@ -1,12 +1,16 @@
 """Measuring a built network against its target, and finding the theoretical bounds to print beside the errors.
 
-`Network` calls `measure` when an error is first asked for. The L2 and sup errors are estimated by sampling, and the sup
-error is also proved if that was requested. A `Recipe` has the options with which the network was built, and its
-`subject` is the target function with its box.
+`derive network` approximates a target function on a box by a polynomial plus m units (a·x - t)₊ᵏ with weights, where k
+is 0 (step), 1 (ReLU) or 2 (squared ReLU). It reports how large |target - network| is, so that a user can compare that
+with what approximation theory promises. `Network` calls `measure` when an error is first asked for. The L2 and sup
+errors are estimated by sampling, and the sup error is also enclosed by interval arithmetic if that was requested. A
+`Recipe` has the options with which the network was built, and its `subject` is the target function with its box.
 
-The bounds depend on the representation: the measure from which the units were drawn, whose total weight is its mass. It
-has one "piece" for each term of the target. A piece may come from the term's Fourier measure (its `spectrum`), or from
-waves fitted to the term (an `extension`). The largest error of such a fit (the residual) is added to every bound.
+The bounds depend on the *representation*, which writes the target as a polynomial plus an integral of such units
+against a signed measure. The network's units were drawn from that measure, whose total variation is its *mass*. It has
+one *piece* for each summand of the target. A piece may come from the summand's Fourier measure F (its `spectrum`), or
+from a sum of cosines fitted to the summand on the box (an `extension`). The largest error of such a fit (the
+`residual`) is added to every bound. Some bounds use the Barron norm ∫ ‖ω‖₁^s |F(dω)| of the order s = k + 1.
 """
 
 import math
@@ -49,7 +53,7 @@ def measure(
         # `obstacle` is empty unless the proved bounds are more than 1% apart, and then says why.
         status = Status.UNDECIDED if proof.obstacle else Status.SOLVED
         message = proof.obstacle
-        boxes = proof.boxes
+        boxes = proof.boxes  # how many small boxes the proof examined
         if math.isfinite(proof.upper):
             enclosure = [written(proof.lower, 6, "down"), written(proof.upper, 6, "up")]
             sup = proof.lower
@@ -82,10 +86,13 @@ def _bounds(recipe: Recipe, representation: Representation, sup: float) -> tuple
     """
     order = recipe.power + 1
     mass = sum(representation.masses)
+    # The bounds' own symbols. m0 is the most non-zero entries of a direction a, q the cells along each side of the grid
+    # that stratifies the draws, and v_s (also v1, v2 or v3) the Barron norm.
     values: dict[str, object] = {"v": mass, "k": recipe.power, "d": recipe.dimension, "m": recipe.terms}
     values |= {name: value for name, value in (("m0", recipe.sparsity), ("q", recipe.cells)) if value}
     pieces = [piece for piece in representation.pieces if piece.sources]
-    if all(piece.spectrum or piece.extension for piece in pieces):  # a ridge term's own measure has no Barron norm
+    # Any other piece is a function g(a·x) that is represented with no Fourier measure, and so gives no Barron norm.
+    if all(piece.spectrum or piece.extension for piece in pieces):
         norms = [_norm(piece.spectrum, order) for piece in pieces if piece.spectrum]
         norm = sum(norms + [piece.extension.norm for piece in pieces if piece.extension])
         values |= {"v_s": norm, f"v{order}": norm}

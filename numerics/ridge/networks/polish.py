@@ -1,7 +1,9 @@
 """The option `polish`: lowering a network's squared error by moving its units' directions and thresholds.
 
-The network is a polynomial plus Σ weight·activation(a·x - t), and each unit is stored as a row (a, t). The error is
-taken on a sample of the target's values, and is lowered by Levenberg and Marquardt's steps:
+`derive network` approximates a target function on [-1, 1]^d with units that it draws at random or picks from a finite
+set, so their places are not the best ones. The network is a polynomial plus Σ weight·activation(steepness·(a·x - t)),
+with one fixed steepness, and each unit is stored as a row (a, t). The error is taken on a sample of the target's
+values, and is lowered by Levenberg and Marquardt's steps:
 
     (JᵀJ + damping·D)·step = Jᵀ·residuals.
 

@@ -1,14 +1,18 @@
 """The method "refit": choosing a network's units greedily, where the other methods draw them at random.
 
-A few thousand candidate units activation(a·x - t) are drawn evenly from the measure that represents the target. Least
-squares on quasi-random points of the cube [-1, 1]^d then chooses among them, under a bound on the ℓ1 norm of their
-weights (the budget). With w as the weights divided by the budget, the problem is
+`derive network` approximates a target function by a polynomial plus a weighted sum of `terms` units
+activation(a·x - t). The target less that polynomial is an integral of such units against a measure, and the other
+methods average random draws from it. Fitting the weights makes better use of the same number of units.
+
+A few thousand candidate units are drawn evenly from that measure. Least squares on quasi-random points of the cube
+[-1, 1]^d then chooses among them, under a bound on the ℓ1 norm of their weights (the budget). With w as the weights
+divided by the budget, the problem is
 
     minimise wᵀ·gram·w/2 - correlations·w   subject to ‖w‖₁ ≤ 1, with at most `terms` non-zero entries.
 
-`gram` has the mean products of the candidates' values, and `correlations` their mean products with the target over the
-budget. The algorithm is fully corrective Frank-Wolfe: add the candidate that is most correlated with the residual, and
-fit all the weights again.
+`gram` has the mean products of the candidates' values, and `correlations` their mean products with the target less its
+polynomial, divided by the budget. The algorithm is fully corrective Frank-Wolfe: add the candidate that is most
+correlated with the residual, and fit all the weights again.
 
 Each entry of w is stored as a sign and a positive "size". The "price" is the Lagrange multiplier of the constraint that
 the sizes add up to at most 1. A candidate is worth adding only if its correlation with the residual exceeds the price.

@@ -1,12 +1,17 @@
 """The tables that are printed for a network: rows of (quantity, value, basis), with notes beneath.
 
-The basis says how a value was found, such as "proved" or "estimate from sampling". `network_layout` is for a network
-built from a target function. It gives the L2 and sup errors, and the theoretical bounds that apply. For a bound with an
-unspecified constant c, it gives the c at which the bound equals the error. If the units were drawn from waves that were
-fitted to the target (an extension), it also gives that fit's largest error, the residual.
+A network is a polynomial plus Σ b·activation(a·x - t), in which each summand is a *unit*, and its *total weight* is
+Σ|b|. These tables are what `derive network` and `derive fit` show, so that a user sees how good the network is, and how
+far each figure can be trusted.
 
-`fit_layout` is for a network fitted to data. It gives the held-out error, the penalty λ and the inputs used. Files of
-earlier format versions lack some keys, which is why those are read with defaults.
+The basis says how a value was found, such as "proved" or "estimate from sampling". `network_layout` is for a network
+that approximates a target function on a box, with `terms` units asked for. It gives the L2 and sup norms of
+target - network, and the theoretical bounds that apply. For a bound with an unspecified constant c, it gives the c at
+which the bound equals the error. If the units were drawn from a sum of cosines that was fitted to the target (an
+extension), it also gives that fit's largest error, the residual.
+
+`fit_layout` is for a network fitted to data. It gives the held-out error, the factor λ of the penalty on the weights b,
+and the inputs used. Files of earlier format versions lack some keys, which is why those are read with defaults.
 """
 
 from derive.catalogue import load
@@ -70,6 +75,7 @@ def _target_and_box(network: NetworkRecord) -> str:
 
 
 def _how_built(network: NetworkRecord) -> str:
+    """The options of `derive network` that made it, so that it can be made again."""
     details = [f"{network.units} {network.activation} units", network.method]
     if getattr(network, "polish", False):
         details.append("polished")

@@ -1,15 +1,20 @@
 """Numerical integrals along one line of a target's Fourier measure: its share of a Barron norm or of a mass.
 
-A line is a density in ν on the frequencies ω = offset + ν·direction, and that density is a sum of bumps (shifted and
-scaled densities from a table). With its modulus A and phase β, the integrals are
+The target is a function f(x) = ∫ A(ω) cos(ω·x + β(ω)) dω that is to be approximated on [-1, 1]^d by a network of ridge
+units (a·x - t)₊^power. Two numbers bound the error of such a network: the Barron norm ∫ A ‖ω‖₁^order dω, and the mass,
+which is the total absolute weight of the units when f is written as an integral of them. `derive barron` reports both.
+
+A line is a part of the measure with a density in ν on the frequencies ω = offset + ν·direction. That density is a sum
+of bumps, each a shifted and scaled density (its `profile`) from a table of Fourier pairs. With the density's modulus A
+and phase β, the integrals are
 
     moment:  ∫ A ‖ω‖₁^order dν
     mass:    ∫ A w(‖ω‖₁, β) dν,
 
-where w(c, β) is the mass of the wave cos(cz + β): the total weight of the ridge units that represent it. They are
-needed where no closed form is known. Both integrands have corners, at which Gauss-Legendre quadrature would converge
-slowly, so the line is first split at each. Arithmetic is on Arb's balls (a midpoint with a radius), but the error of
-the quadrature is only estimated.
+where w(c, β) is the mass of the single wave cos(cz + β), namely ∫ |its derivative of order power + 1| over z in
+[-1, 1]. The integrals are needed where no closed form is known. Both integrands have corners, at which Gauss-Legendre
+quadrature would converge slowly, so the line is first split at each. Arithmetic is on Arb's balls (a midpoint with a
+radius), but the error of the quadrature is only estimated.
 """
 
 import math

@@ -1,11 +1,13 @@
 """The Barron norm and the mass of one part of a Fourier measure, each by the most accurate method that applies.
 
-A target's values are the sums of these over its parts. The norm of order s is ∫ ‖ω‖₁^s A, for the measure's modulus A.
-The mass is the total weight of the ridge units that represent the part, for the activation's power s - 1.
+The target is a function f(x) = ∫ A(ω) cos(ω·x + β(ω)) dω that is to be approximated on [-1, 1]^d by a network with one
+hidden layer. Its Barron norm of order s is ∫ ‖ω‖₁^s A. Apart from a polynomial, f is also an integral of ridge units
+(a·x - t)₊^(s-1), and its mass is the total absolute weight of those. Both numbers bound the network's error, and
+`derive barron` reports them. The measure is stored as a sum of parts, over which both are added up.
 
 A part is the measure of a product of functions, with one factor for each, and a factor consists of atoms (point masses)
-and lines (densities along a line of frequencies). The norm follows from the factors' own moments by the binomial
-theorem, since ‖ω‖₁ adds over separate coordinates. Those moments come in closed form or by quadrature.
+and lines (densities along a line of frequencies). The norm follows from the factors' own moments ∫ ‖ω‖₁^n A by the
+binomial theorem, since ‖ω‖₁ adds over separate coordinates. Those moments come in closed form or by quadrature.
 
 The mass does not split over the factors. If at most one factor has lines, as for exp(-x1²)·cos(x2), it is a sum of
 integrals in one variable. Otherwise, as for exp(-x1² - x2²), it is summed as a Fourier series. A method that does not

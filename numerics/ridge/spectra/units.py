@@ -1,14 +1,17 @@
 """Turning a target's Fourier measure into random ridge units, from which a network is made.
 
-Each wave cos(ω·x + β) of the measure is an integral of units ±activation(a·x - t), with a = ±ω/‖ω‖₁ and a threshold t
-in [0, 1]. The total size of their weights is the wave's mass. To draw a unit, a wave is drawn in proportion to its
-amplitude times its mass, and then t from that wave's own weights. The activation's power is 0 (step), 1 (ReLU) or 2
-(squared ReLU).
+`derive network` approximates a target f(x) = ∫ A(ω) cos(ω·x + β(ω)) dω on [-1, 1]^d by Monte Carlo: it writes f as an
+integral of units, and averages a sample of them, which is a network with one hidden layer.
 
-A `UnitSource` is any share of a measure from which units can be drawn. It gives independent draws, or a pool: a large,
-evenly spread set of weighted units that stands for the measure in stratified sampling. `spectral_sources` makes the
-sources of a spectrum, which is a target's whole Fourier measure. A spectrum is a sum of parts, a part is a product of
-factors, and a factor consists of atoms (single waves) and lines (densities along a line of frequencies).
+Apart from a polynomial, each wave cos(ω·x + β) is an integral of units ±activation(a·x - t), with a = ±ω/‖ω‖₁ and a
+threshold t in [0, 1]. The total size of their weights is the wave's mass. To draw a unit, a wave is drawn in proportion
+to its amplitude times its mass, and then t from that wave's own weights. The activation is z₊^power, where the power is
+0 (step), 1 (ReLU) or 2 (squared ReLU), and `order` is power + 1.
+
+A `UnitSource` is any summand of a measure from which units can be drawn. It gives independent draws, or a pool: a
+large, evenly spread set of weighted units that stands for the measure in stratified sampling. `spectral_sources` makes
+the sources of a spectrum, which is a target's whole Fourier measure. A spectrum is a sum of parts, a part is a product
+of factors, and a factor consists of atoms (single waves) and lines (densities along a line of frequencies).
 
 A signed threshold in [-1, 1] is called a "place". It is drawn by inversion: a uniform number, the "share", is put into
 the quantile function of the wave's weights. The place -0.3 stands for the unit with a = -ω/‖ω‖₁ and t = 0.3.
@@ -193,6 +196,7 @@ class SpectralPart:
     def pool(self, size: int, generator: np.random.Generator) -> Units:
         """The pool from a list of the waves if they are few, and otherwise from scrambled Sobol points."""
         atoms = math.prod(len(factor.atoms) for factor in self.part.factors)
+        # An EXPLICIT part lists a factor for each of its functions. The others apply one function to all coordinates.
         if self.part.layout is Layout.EXPLICIT and atoms <= _MOST_LISTED_ATOMS and self.is_atomic:
             return _listed_waves(self.part, self.power, self.dimension).pool(size, generator)
         law = law_of(self.part, self.power, self.dimension)
@@ -218,8 +222,8 @@ def spectral_sources(spectrum: Spectrum, order: int) -> tuple[list[UnitSource], 
     if not (sum(masses) == 0 or 1e-150 < sum(masses) < 1e150):  # its square must fit in float64
         raise InputError("the target's mass is beyond floating point; rescale the target")
     # A wave's mass can be as small as the square of its frequency, and float64 finds it as a difference of numbers near
-    # 1. At the frequency 1e-5 that leaves about 6 digits. The ratio of the norms of orders 2 and 1 is a typical
-    # frequency.
+    # 1. At the frequency 1e-5 that leaves about 6 digits. The Barron norm of order s is ∫ ‖ω‖₁^s A, so the ratio of
+    # those of orders 2 and 1 is a typical frequency.
     if not all(_LEAST_FREQUENCY < frequency < 1 / _LEAST_FREQUENCY**2 for frequency in frequencies):
         raise InputError("some frequencies are beyond floating point; keep them between 1e-5 and 1e10")
     dimension = int(spectrum.target.dimension)
