@@ -1,8 +1,9 @@
 """The box on which a target function is approximated, and the change of coordinates that makes it the cube.
 
-The theory of approximation by networks with one hidden layer is stated on the cube [-1, 1]^d. A user's option
-`--domain` is read into a `Box`, and the target is rewritten in coordinates that run from -1 to 1 along each side. For
-example, x² on the side 0..4 becomes (2 + 2x)² on [-1, 1].
+The theory of approximation by networks with one hidden layer is stated on the cube [-1, 1]^d. The target is the formula
+in x1, …, xd that a user wants such a network to match. A user's option `--domain` is read into a `Box`, and the target
+is rewritten in coordinates that run from -1 to 1 along each side. For example, x² on the side 0..4 becomes (2 + 2x)² on
+[-1, 1].
 """
 
 from collections.abc import Iterable

@@ -1,9 +1,10 @@
 """The table of Fourier pairs: g(u) = ∫ density(s) exp(isu) ds for some even functions g.
 
-A target's Fourier measure F is built from these pairs, called profiles, by shifting, scaling and multiplying. Its
-Barron norms ∫ ‖ω‖₁^n |F(dω)| are then means of piecewise polynomials under the densities, so each profile also has a
-function that takes such a mean exactly. For example, exp(-u²/2) has the standard normal density, and its norm of order
-1 is E|s| = √(2/π). The polynomial that is averaged is called the `weight`.
+The target is a function f(x) = ∫ exp(iω·x) F(dω) that a user wants to approximate by a network with one hidden layer.
+Its Barron norms ∫ ‖ω‖₁^n |F(dω)| bound the error of such a network. The Fourier measure F is built from these pairs,
+called profiles, by shifting, scaling and multiplying. The norms are then means of piecewise polynomials under the
+densities, so each profile also has a function that takes such a mean exactly. For example, exp(-u²/2) has the standard
+normal density, and its norm of order 1 is E|s| = √(2/π). The polynomial that is averaged is called the `weight`.
 
 `sympy.fourier_transform` is silently wrong on functions as simple as 1/(9 + x²), so it is not used.
 """

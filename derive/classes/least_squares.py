@@ -1,9 +1,17 @@
 """Solves the matrix equations for K classes under the square loss, down to two scalar equations.
 
-The equations are those of `stationary_point`, for the overlaps m, q and V (the mean, the covariance and the response of
-a sample's K scores) and their multipliers m̂, q̂ and V̂. The loss's Hessian is the identity, so V and V̂ are numbers,
-and the force g, the loss's negative gradient, is linear in a sample's scores. The equations for the intercept, m and q
-are then linear. They are written in two numbers that stay finite as the ridge penalty λ vanishes:
+The classifier is ridge regression of the label's unit vector e_k on the features of K Gaussian classes, and its K
+fitted values are a sample's scores. The equations, those of `stationary_point`, give its high-dimensional limit.
+Solving them in formulas avoids a search over matrices, and covers the limit of a vanishing penalty.
+
+The unknowns are the K×K overlaps m, q and V, and their Lagrange multipliers m̂, q̂ and V̂. With a standard normal
+vector G, a fresh (test) sample has the scores ω, called the input, and a fitted (training) sample has the scores s:
+
+    ω = m·e_k + bias + σ·q^½·G,   s = ω + σ²V·g,   where g = e_k - s.
+
+The force g is the loss's negative gradient. The loss's Hessian is the identity, so V and V̂ are multiples of the
+identity, and are treated as numbers. The equations for the intercept, m and q are then linear. They are written in two
+numbers that stay finite as the ridge penalty λ vanishes:
 
     κ = λ/V̂, the effective penalty        u = 1/(1 + σ²V), the share of a sample's residual that its fit leaves
 
@@ -11,8 +19,8 @@ With means over Λ, the two scalar equations are
 
     1 - u = E[Λ/(Λ + κ)]/δ,   λ = δσ²·κ·u.
 
-σ is the noise level, Λ an eigenvalue of the covariance, δ the samples per feature, and e_k a label's unit vector. The
-classes are "alike" if no permutation of them changes the problem.
+σ is the noise level, Λ an eigenvalue of the covariance, and δ the samples per feature. The classes are "alike" if no
+permutation of them changes the problem.
 """
 
 from collections.abc import Mapping
@@ -143,7 +151,7 @@ def _solved(unknown: Symbol, formula: Expr) -> Expr:
 def alike_fit(has_intercept: bool) -> dict[Symbol, Expr]:
     """The numbers m and q, and the training loss, as formulas in κ and u, for classes that are alike.
 
-    Each matrix is then one number on the K - 1 directions that sum to 0, and another on the constant direction.
+    Each matrix then has one eigenvalue on the K - 1 directions that sum to 0, and another on the constant direction.
     """
     form = closed_form(has_intercept)
 

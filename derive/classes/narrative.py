@@ -1,9 +1,24 @@
-"""The derivation for a classifier of K classes in words and formulas, as `show` prints it.
+"""The derivation for a classifier of K classes in words and formulas, as the command `show` prints it.
+
+A sample of class k is x = μ_k + σ·Λ^½·z, with the covariance Λ and a standard normal z in p dimensions. The classifier
+has the K scores Wᵀx/√p + bias, and minimises the sum of the square or softmax losses plus λ‖W‖²/2. Its error is derived
+in the limit of large p, with δ samples per feature. The formulas come from elsewhere in this package, and are only
+worded here, so that a user can follow and cite them.
 
 There are four steps, each with its formulas, its reason and what it assumes: the estimator and its data, the potential
-whose stationary point gives the limit, the equations for the chosen loss, and the outputs. The formulas are derived
-elsewhere in this package, and are only worded here. The classes are "alike" if no permutation of them changes the
-problem, and then each K×K matrix reduces to a number. The private classes below are notation for printing.
+(a scalar function whose stationary point gives the limit), the equations for the chosen loss, and the outputs.
+
+The unknowns are K×K matrices. With a standard normal vector G and the label's unit vector e_k, a fresh (test) sample
+has the scores ω, and a fitted (training) sample has the scores s, where
+
+    ω = m·e_k + bias + σ·q^½·G,   s = ω + σ²V·g(s).
+
+Here g is the loss's negative gradient, so s is the loss's proximal map (prox) at ω. m, q and V are called the overlaps,
+and m̂, q̂ and V̂ are their Lagrange multipliers. The square loss is solved in κ = λ/V̂, u = 1/(1 + σ²V), R = I - m, and
+the label's second moment C.
+
+The classes are "alike" if no permutation of them changes the problem. Each matrix then acts as a scalar on the vectors
+that sum to 0. The private classes below are notation for printing.
 """
 
 from collections.abc import Mapping

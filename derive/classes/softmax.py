@@ -1,12 +1,18 @@
 """The means in the softmax equations for K classes that are alike, in a form whose cost does not grow with K.
 
-The classes are alike if no permutation of them changes the problem. The equations need three K×K matrices m̂, q̂ and
-V̂, the "multipliers", which are means over a fitted sample's softmax P. Each is a number on the vectors that sum to 0
-and vanishes on the constant ones, so that number is its trace over K - 1. Every matrix in the trace is a diagonal plus
-a few outer products, so `alike_multipliers` can write the trace in sums over the classes.
+The equations give the high-dimensional limit of ridge softmax (multinomial logistic) regression on Gaussian classes.
+Let P be a training sample's fitted class probabilities, e_k its label's unit vector, and g = e_k - P and
+L = diag(P) - P·Pᵀ the loss's negative gradient and Hessian. With δ samples per feature, the noise level σ, and the step
+v = σ²V of the loss's proximal map, the equations need three K×K matrices, the "multipliers":
 
-Those means are still over K independent normal inputs x_a, one for each class. With the step v of the loss's proximal
-map, the fitted probabilities solve
+    m̂ = δ·E g·e_kᵀ,   q̂ = δσ²·E g·gᵀ,   V̂ = δσ²·E L·(I + v·L)⁻¹.
+
+The classes are alike if no permutation of them changes the problem. Each multiplier then acts as a scalar on the
+vectors that sum to 0 and vanishes on the constant ones, so that scalar is its trace divided by K - 1. Every matrix in
+the trace is a diagonal plus a few outer products, so `alike_multipliers` can write the trace in sums over the classes.
+
+Those means are still over K independent normal inputs x_a, one for each class. They are the scores that the sample
+would have as a test sample, and its fitted probabilities solve
 
     log P_a + v·P_a = x_a - c,   where the "normaliser" c is such that ΣP = 1.
 

@@ -1,20 +1,27 @@
 """From min Σ loss(t_i) + Σ penalty(w_j) to a scalar min-max problem. Each pass rewrites the result of the one before.
 
-The middle step is the convex Gaussian min-max theorem of Thrampoulidis, Oymak and Hassibi (COLT 2015). The last result
-is the estimator's potential, and `derive show` prints them all.
+There are n samples and p weights w, and t_i is sample i's margin or residual. As n and p grow with n/p → δ, the optimal
+cost per feature tends to the stationary value of a function of a few scalars, the estimator's potential:
 
-There are n samples and p weights w, and t_i is sample i's margin or residual. Z is the standard normal matrix in the
-features, v is the vector that it multiplies, and u holds the dual variables. The overlaps m and q are the weights'
-alignment with the true weights w0 and their mean square in the covariance, whose eigenvalues are Λ. A hat marks a
-Lagrange multiplier. Sums, norms and dot products stay unevaluated, as the classes of `derive.problems.notation`.
+    δ·E M(t; σ²V) + m·m̂ + (V·q̂ - q·V̂)/2 + E min over w of [penalty(w) + V̂Λw²/2 - (m̂·c·w0 + √(q̂Λ)·H)·w]
 
-The key step replaces the matrix by two independent standard normal vectors g and h, which leaves the optimal value the
-same in the limit:
+The engine differentiates it to get the fixed-point equations, and `derive show` prints the result of every pass. M is
+the loss's Moreau envelope, t a test sample's margin or residual, w0 a true weight, Λ an eigenvalue of the covariance,
+and H standard normal. The data model gives the noise level σ and the factor c (`data.coupling`).
+
+Z is the standard normal matrix in the features, v is the vector that it multiplies, and u holds the dual variables. The
+middle step is the convex Gaussian min-max theorem of Thrampoulidis, Oymak and Hassibi (COLT 2015). It replaces Z by two
+independent standard normal vectors g and h, which leaves the optimal value the same in the limit:
 
     uᵀZv   becomes   ‖v‖·gᵀu + ‖u‖·hᵀv
 
-To "hold" an overlap is to make it a variable of its own, with a Lagrange multiplier that enforces its definition. For q
-that adds V̂·(Σ Λ_j·w_j²/p - q)/2. The problem then splits into a scalar one for each weight and for each sample.
+Three scalars still tie the entries together: the overlaps m = Σ c_j·w0_j·w_j/p and q = Σ Λ_j·w_j²/p, and q̂ = σ²‖u‖²/p.
+To "hold" one is to make it a variable of its own, with a Lagrange multiplier that enforces its definition. Their
+multipliers are m̂, V̂ and V. For q that adds V̂·(Σ Λ_j·w_j²/p - q)/2. The problem then splits into a scalar one for
+each weight and for each sample.
+
+Sums, norms and dot products stay unevaluated, as the classes of `derive.problems.notation`. There `Entry` and `Feature`
+are a vector's entries for sample i and for feature j.
 """
 
 from dataclasses import dataclass

@@ -1,8 +1,10 @@
 """Where a symmetry of the data and the loss makes the intercept, or the overlap m with the signal, exactly zero.
 
-No numerical method can show that a value is exactly 0, and the cost can be extremely flat in the intercept. So the
-derivation drops the intercept's equation if a symmetry holds for all parameters (`has_balance`), and lists the special
-values at which one holds, such as equal classes (`list_symmetries`).
+The estimator minimises Σ loss(t_i) + Σ penalty(w_j), and its high-dimensional limit (`potential`) has the intercept and
+m among its unknowns. The overlap m is the weights' alignment with the true weights or the class mean. Results are
+printed to a number of significant digits, but no numerical method can show that a value is exactly 0, and the cost can
+be extremely flat in the intercept. So the derivation drops the intercept's equation if a symmetry holds for all
+parameters (`has_balance`), and lists the special values at which one holds, such as equal classes (`list_symmetries`).
 
 Both work with imbalances: formulas in the parameters such that the intercept is 0 if they all vanish. For two Gaussian
 classes with one loss and the shares π₁ and 1 - π₁, the only imbalance is 2π₁ - 1. For least squares it is proportional
@@ -12,7 +14,7 @@ that never vanishes.
 The samples come in groups, `potential.inputs`, such as the classes or the components of the noise. A group has the
 share `group.weight`. Its margin or residual t is mean + load·LATENT plus centred noise, where `LATENT` is the standard
 normal behind the true score. That noise has the sample's own part, of the deviation `own`, and a part that the fit
-adds, of the given `variance`.
+adds, of the given `variance`. The loss's proximal map, with the step `scale`, takes that t to a training sample's.
 """
 
 from collections import defaultdict

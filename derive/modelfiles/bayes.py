@@ -1,10 +1,17 @@
 """Reads the data of a Bayes-optimal model, whose outputs are the least errors that any estimator can have.
 
-The data come from the `[data]` table of a file that has an empty `[bayes]` table, or from an estimator's model, as in
-`bayes:lasso`. Such a model has no loss and no penalty. `derive.posterior` does the derivation.
+Those are the errors of the posterior under the true prior and likelihood, in the high-dimensional limit. A user
+compares an estimator with them. The law of the data comes from the `[data]` table of a model file that has an empty
+`[bayes]` table, or from an estimator's model, as in `bayes:lasso`. A Bayes model has no loss and no penalty, so its
+`Setting` has 0 for both. `derive.posterior` does the derivation.
 
 A parameter's domain may include an endpoint, such as a noise of 0, at which the derived formulas need not hold. So the
 model keeps, as its `ends`, the means to derive it again with such a value in `fixed`.
+
+An `EntryReader` parses the file's formulas. It records the parameters that the file declares (`own`), the symbols that
+the formulas used (`means.sources`), and the `conditions` under which they are defined. A model's `experiment` is the
+finite problem whose limit it is. It has a `transition` if the model is a phase boundary, and such a model is refused
+here.
 """
 
 from collections.abc import Collection, Mapping

@@ -1,12 +1,18 @@
 """Reads the model file of a linear classifier for K Gaussian classes, whose `[data]` has `kind = "classes"`.
 
-It checks each entry, and builds the problem (`Classes`) that `derive.classes` derives. The loss is chosen by name, and
-the penalty must be a ridge. The classes' means are orthogonal, or the corners of a simplex, or given by their Gram
-matrix. The classes are "alike" if they have equal shares and no Gram matrix, so that all play the same part.
+A sample of class k is x = μ_k + σ·Λ^½·z, with the covariance Λ and a standard normal z in p dimensions, and there are δ
+samples per feature. The classifier has the K scores Wᵀx/√p + b, and minimises the sum of the square or softmax losses
+plus the ridge penalty λ‖W‖²/2. This module checks each entry of the file, and builds the problem (`Classes`) whose
+limiting error `derive.classes` derives. The classes' means are orthogonal, or the corners of a simplex, or given by
+their Gram matrix. The classes are "alike" if they have equal shares and no Gram matrix, so that all play the same part.
 
 The derived formulas need not hold at an endpoint of a parameter's domain, such as a = 0 for a in [0, 1). For such a
 value the file is read again, with the parameter in `fixed`, which replaces it by its value everywhere. The limit
-`lambda=0+` of a vanishing penalty is derived in the same way, after a check that the outputs are continuous there.
+`lambda=0+` of a vanishing penalty is derived in the same way, after a check that the outputs are continuous there. The
+model keeps the means to do so in its fields `ends` and `source`.
+
+An `EntryReader` parses the file's formulas. It has the parameters that the file declares (`own`), the formulas by which
+it defines built-in ones (`values`), and the `conditions` under which its formulas are defined.
 """
 
 from collections.abc import Mapping

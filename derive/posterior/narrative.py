@@ -1,10 +1,27 @@
-"""The derivation of a Bayes-optimal error in words and formulas, as `show` prints it.
+"""The derivation of a Bayes-optimal error in words and formulas, as the command `show` prints it.
 
-Each `Step` has its formulas, the reason for them, and what it assumes. `of_responses` gives the steps for a response
-that depends on a true score (the linear predictor under the true weights). They state the data, the potential (the free
-energy, whose stationary points give the limit), its stationary points, and the errors. `of_mixture` gives those for two
-labelled Gaussian classes. The formulas are derived elsewhere in this package, and are only worded here. The last step
-says which results are theorems and which are predictions.
+The Bayes-optimal error is the least that any estimator can have, in the limit of many samples and features with δ
+samples per feature. Its formulas are derived elsewhere in this package, and are only worded here, so that a user can
+follow and cite them. Each `Step` has its formulas, the reason for them, and what it assumes. The last step says which
+results are theorems and which are predictions.
+
+`of_responses` gives the steps for a response y that depends on a true score u, the linear predictor under the true
+weights w0. That score has the variance ρ₀. It is a part ω that the other samples have made known, plus a normal rest.
+The limit is a stationary point, or root, of the free energy (also called the potential)
+
+    i = E I(1/(q̂Λ)) + δ·H(V) - q̂V/2,   whose roots solve   V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V).
+
+V is the variance of the score that is not yet learnt, q̂ the precision with which the weights are seen, and Λ an
+eigenvalue of the features' covariance. I and mmse are a weight's mutual information and least mean square error under
+normal noise of the given variance. H and J are a response's entropy and Fisher information, given ω. An ordinary
+estimator's potential has further unknowns (m, q, m̂ and V̂), which here reduce to these two.
+
+The `Landscape` has the formulas at each kind of root: FINITE, BLIND (q̂ = 0, nothing is learnt) and EXACT (V = 0).
+There i = `of_features` + δ·H, and `limit` is the δ above which exact recovery is stable. Approximate message passing
+(AMP) may stop at a root that is not the best one, and such a δ is in the "hard phase". `OfLaw` marks a mean that is
+left to quadrature.
+
+`of_mixture` gives the steps for two labelled Gaussian classes with the means ±w0, which need no root.
 """
 
 from collections.abc import Mapping

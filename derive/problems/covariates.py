@@ -1,14 +1,16 @@
 """The joint law of a feature's eigenvalue Λ and its true weight.
 
-Every mean over the weights in the high-dimensional limit is a mean over this law, so `Covariates` is how a data model
-describes its features. The user gives it as one or more `Block`s, each a share of the features with a law for the
-eigenvalues and a law for the true weights (the signal). A mixture of two classes may have an eigenvalue for each class.
+Λ is an eigenvalue of the features' covariance, which for a diagonal covariance is one feature's variance. The true
+weight is that feature's coefficient in the model that generates the data. In an estimator's high-dimensional limit,
+every mean over the weights is a mean over this law, so `Covariates` is how a data model describes its features. The
+user gives it as one or more `Block`s, each a share of the features with a law for the eigenvalues and a law for the
+true weights (the signal). A mixture of two classes may have an eigenvalue for each class.
 
 For the derivation the law is divided into `Case`s, one for each component of those laws. In a case, the eigenvalue and
 the true weight are formulas in a few random variables: the standard normal `LATENT`, entries of a list (`Pick`), and
-values `Drawn` from other families. The last two are driven by hidden normals, `HIDDEN` for the eigenvalues and
-`OTHER_HIDDEN` for a signal that is independent of them. Features whose eigenvalue is 0 are called null, and the rest
-are called seen.
+values `Drawn` from other families. The last two are written as functions of further standard normals, so that every
+mean is a Gaussian integral. Those normals are `HIDDEN` for the eigenvalues and `OTHER_HIDDEN` for a signal that is
+independent of them. Features whose eigenvalue is 0 are called null, and the rest are called seen.
 
 For example, the covariance 0.8*point(1) + 0.2*point(0) and the signal 0.9*point(0) + 0.1*normal(0, 1) give four cases.
 One of them has the share 0.08, the eigenvalue 1 and the true weight `LATENT`. A mean over the features is the sum, over

@@ -4,10 +4,14 @@ A `Setting` states the estimator that minimises, over p weights w and perhaps an
 
     p·outer(Σ_i loss(t_i)/p) + Σ_j penalty(w_j)
 
-where t_i is sample i's margin or residual. The outer function is usually the identity, and is sqrt for the square-root
-LASSO. A constraint is a loss or a penalty that is infinite where it fails. The reader of model files builds the setting
-and its `Outputs`, and `derive.limits` derives from them. The resulting model keeps an `Experiment`, so that a
-simulation can fit the same estimator at a finite size.
+where t_i is sample i's margin or residual, which is formed from its score, the fitted linear predictor. The outer
+function is usually the identity, and is sqrt for the square-root LASSO. A constraint is a loss or a penalty that is
+infinite where it fails. The reader of model files builds the setting and its `Outputs`, and `derive.limits` derives
+from them. The resulting model keeps an `Experiment`, so that a simulation can fit the same estimator at a finite size.
+
+The prox (proximal map) of the penalty is also called the weights' denoiser. A `Convex` is a convex function in smooth
+pieces, which meet at its `joints`. A `Group` is a part of the samples, such as one class. `LATENT`, `HIDDEN`,
+`own_normal` and `Drawn` are the random variables in which a response is written.
 """
 
 from collections.abc import Mapping

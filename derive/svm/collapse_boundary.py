@@ -1,17 +1,26 @@
 """The sample size from which an SVM-like classifier's weights are exactly zero, as a model with its steps.
 
-`derive.svm.collapse` gives the fixed-point equations in the limit of a vanishing norm, for two Gaussian classes. Their
-unknowns are the weights' cosine rho with the class mean, the majority's distance `a` below the loss's kink, and the
-width `c` over which the prox stays on that kink. Both are in standard deviations of the margin. With δ samples per
-feature, and four means over the samples that `collapse.per_sample` gives as formulas in those unknowns, the equations
-are
+The classifier minimises a loss of the margin with one kink, such as the hinge, plus a penalty that is flat at 0. The
+data are two Gaussian classes, with the share pi1 of the label +1 and a class mean of the norm mu. If the classes are
+unequal and the signal is weak, then from delta_c samples per feature on, the fit "collapses": its weights are 0, and it
+always predicts the larger class. The models here let a user compute delta_c and print its derivation.
+
+`derive.svm.collapse` gives the high-dimensional fixed-point equations in the limit of a vanishing norm of the weights.
+In them a training margin is the loss's proximal map (prox) at a normal input, and a range of inputs is mapped onto the
+kink. The unknowns are the weights' cosine rho with the class mean, the width `c` of that range, and the distance `a` of
+the majority's mean below the range's upper end. Both lengths are in standard deviations of the margin. With δ samples
+per feature, the equations are
 
     δ·curvature = 1        δ·alignment = rho        δ·noise = 1 - rho²        δ·balance = 0
 
-The first gives the boundary delta_c = 1/curvature, and the other three are solved with that δ.
+`collapse.per_sample` gives these four means over the samples as formulas in the unknowns. The curvature is the share of
+samples on the kink. Up to scale, the alignment is the mean of the loss's negative slope, the noise is that slope's mean
+square, and the balance is the cost's derivative in the intercept. The first equation gives delta_c = 1/curvature, and
+the other three are solved with that δ.
 
-The boundary is finite only if the norm mu of the class mean is below a critical signal mu_c, which depends on the
-classes' shares and is a small model of its own. The catalogue shows the soft-margin SVM's case as `svm-collapse`.
+The boundary is finite only if mu is below a critical signal mu_c, which depends on the classes' shares and is a small
+model of its own. It comes from the problem with unlimited data, which the code calls the population. The catalogue
+shows the soft-margin SVM's case as `svm-collapse`.
 """
 
 import sympy as sp

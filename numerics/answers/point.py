@@ -1,9 +1,11 @@
-"""The answer at one point, as a command gives it to the user.
+"""A model's outputs at one set of parameter values, finished as a command gives them to the user.
 
-`solve_point` computes the solution. This module adds what only a final answer needs:
+A model is a system of equations, such as those for an estimator's high-dimensional limit, with outputs such as the test
+error. `solve_point` solves it, and this module adds what only a final answer needs:
 
-- A limit such as `lambda=0+` is checked against the solutions at small lambda. The field `model.vanishing` names that
-  parameter, whose value is stored as 0.
+- The value `lambda=0+` asks for the limit as lambda falls to 0. The field `model.vanishing` names that parameter, whose
+  value is stored as 0. The limit usually comes from equations of its own, so it is compared with the solutions at small
+  positive values, and is withdrawn if they disagree.
 - The model's `note` is added to the message. It may say, for example, that the result is an unproved prediction.
 - The solution is given the means to compute further formulas on demand, such as `solution["1 - error"]`.
 """

@@ -1,7 +1,8 @@
 """The limit of ridge softmax (multinomial logistic) regression on K classes, as the fixed point of its equations.
 
-The equations alternate between two sets of unknowns. The *overlaps* are m (of the weights with the class means), q (of
-the weights with themselves) and V (their response to a perturbation). Means over the samples take those to their
+The classes are Gaussian, and the limit is that of many samples and features. It gives the error rates that a user asks
+for. The equations alternate between two sets of unknowns. The *overlaps* are m (of the weights with the class means), q
+(of the weights with themselves) and V (their response to a perturbation). Means over the samples take those to their
 *multipliers* m̂, q̂ and V̂, and means over the covariance's eigenvalues take the multipliers back to overlaps. Let g
 and L be the loss's negative gradient and Hessian at a sample's fitted scores, and e_k its label's unit vector. With δ
 samples per feature, the noise level σ, the penalty λ, the class means' Gram matrix Γ and an eigenvalue Λ,
@@ -13,7 +14,8 @@ One round of both lines is the `update` whose fixed point is sought.
 
 They are all numbers if the classes are *alike*, so that permuting them changes nothing, and otherwise matrices. The
 *readings* (m, q, the training loss and the logarithms of the error rates) are taken at a fine and a finer `Level` of
-quadrature, whose gap shows their error.
+quadrature, whose gap shows their error. `magnified` is the factor by which solving the equations magnifies rounding
+errors.
 """
 
 from collections.abc import Callable

@@ -1,5 +1,10 @@
 """Checks the series that was derived for an explicit formula, against the formula's own values close to the point.
 
+The command `expand` gives the leading terms Σ coefficient·ε^power of a model's output, where ε is a parameter's
+distance from a point, or 1/|parameter| if the point is infinite (`Approach`). The terms are derived symbolically, and
+this independent check keeps a wrong one from being printed. An output is explicit if it has no integral and no unknown
+that must be solved for.
+
 If the terms are right, the remainder (the formula less the terms) is a vanishing share of the last term as the distance
 to the point shrinks. An explicit formula needs no solver, so it can be evaluated in interval arithmetic (Arb) at
 distances as small as it takes, from 1e-4 down to 1e-2048.

@@ -1,9 +1,14 @@
-"""The rows at which a fitted network is to predict, read in the way that its fit stored.
+"""Reads the new rows at which a fitted network is to predict, in the same way as the table that it was fitted to.
 
-A fit stores a `Column` for each input: its name, and whether it holds numbers, dates or a category. Here those columns
-are found in a new table and turned into variables, which are the numbers that the network takes. A category has one
-0/1 variable for each level. Where the new table could be on another scale or in another order than the fit's, it is
-refused.
+The network is a regression function, with one hidden layer, of numbers that are called its variables. Its fit stores a
+`Column` for each input column of the table: the name, and whether it holds numbers, dates or a category. Here those
+columns are found in a new table and turned into variables. A category has one 0/1 variable for each level. A misread
+table would give wrong predictions with no warning, so one that could be on another scale or in another order than the
+fit's is refused.
+
+A `Grid` is a table as it was read, and `Cells` is one of its columns. A `Dialect` has what the user said about the
+file's form, such as its header and its decimal `mark` (a point or a comma). A "place" is a column's position in the
+grid.
 """
 
 from collections.abc import Mapping, Sequence
@@ -44,8 +49,9 @@ def read_points(
     """The variables in each sample of a file or a pandas table.
 
     The variables of a column that is not needed are nan, and the table may lack that column.
-    If the columns are the numbers of a file with no header, `widths` lists how wide a file with those numbers can be.
-    `ranges` has the two ends of each variable in the fit.
+    If the fit's file had no header, its columns are named 1, 2, and so on, and `widths` lists how many columns a new
+    file may have: as many, or one fewer if the response came last. Otherwise `widths` is empty. `ranges` has the least
+    and the greatest value of each variable in the fit, apart from outliers.
     """
     ranges = ranges or {}
     names = [column.name for column in columns]

@@ -1,8 +1,9 @@
 """The posterior of a value X given Y = X + τ·G, and its means over Y, in float64.
 
 G is standard normal, and X has any mixture of atoms and densities as its law. X is a true weight under its prior, or
-the additive noise of a response. The Bayes equations need the means (`Mmse`, `NoiseInformation`, `Entropy`), and
-simulated message passing needs the posterior itself.
+the additive noise of a response. The equations for the least error of any estimator need three means over Y, whose
+density is p: `Mmse` = E Var(X | Y), `NoiseInformation` = E (p'/p)², and `Entropy` = -E log p. A simulation of
+approximate message passing needs the posterior itself.
 
 Let component k have the probability π_k, and give Y the density p_k. Then Y has the density p = Σ π_k·p_k, and the
 posterior is the mixture of the components' own posteriors with the weights π_k·p_k(Y)/p(Y). In the code π_k is `share`,

@@ -1,10 +1,18 @@
 """Finds all the stable roots of the Bayes equations, by tracing the curve on which they lie.
 
-The equation q̂ = δ·J(q̂) can have several roots. Here δ is the samples per feature, q̂ the precision with which the
-weights are seen, and J a response's Fisher information. Each q̂ is a root for exactly one δ, so the roots at a given δ
-are the points where the curve of log δ (its "height") against x = log q̂ crosses that level. A root is stable where the
-curve rises. Each end of the curve can be a root too. At q̂ = 0 nothing is learnt, and that root is called blind. At
-q̂ = ∞ the error V is 0, which is exact recovery.
+These equations give the least error of any estimator of a generalised linear model's weights, in high dimensions:
+
+    V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V).
+
+δ is the samples per feature, q̂ the precision with which the weights are seen, and Λ an eigenvalue of the features'
+covariance. mmse is a weight's least mean square error under normal noise of the given variance, V the variance of the
+linear predictor that is not yet learnt, and J a response's Fisher information. There can be several roots. The least
+error belongs to the stable root of least free energy, and message passing stops at the first, so none may be missed. A
+`Landscape` has the formulas in q̂: V is its `unknown`, which is `start` at q̂ = 0, and J is its `information`.
+
+Each q̂ is a root for exactly one δ, so the roots at a given δ are the points where the curve of log δ (its "height")
+against x = log q̂ crosses that level. A root is stable where the curve rises. Each end of the curve can be a root too.
+At q̂ = 0 nothing is learnt, and that root is called blind. At q̂ = ∞ the error V is 0, which is exact recovery.
 
 The curve is fitted by Chebyshev polynomials, one "piece" for each interval of x. It is analytic, so a piece whose
 coefficients have died away is taken to hide no turn (local extremum).

@@ -1,8 +1,10 @@
 """A check that the roots in a proof lie on one branch, which is one continuous function of the parameters.
 
-A proof cuts its box of parameter values into smaller boxes, called cells, and encloses a root of the model's equations
-on each. If the equations may have several roots, neighbouring cells could hold different ones. `certificate` accepts a
-proof only once `is_one_branch` has ruled that out.
+The command `verify` proves a claim about a model's outputs, such as error < 0.3, on a box of parameter values. The
+outputs are formulas in a root of the model's equations. A proof cuts the box into smaller boxes, called cells, and
+encloses a root on each by interval arithmetic. If the equations may have several roots, neighbouring cells could hold
+different ones, and the claim would be about no single solution. `certificate` accepts a proof only once `is_one_branch`
+has ruled that out.
 
 On each cell the proof has a linear prediction x̂(θ) of the root from the parameters θ, and a box B, and has shown that
 x̂(θ) + B contains exactly one root. So two roots that agree at one point which their cells share agree at all such

@@ -1,8 +1,9 @@
 """Gaussian integrals in float64 by adaptive Gauss-Legendre quadrature, for many points and many integrands at once.
 
-A compiled formula calls this for its means, as in every Newton step of a sweep. SciPy's routines adapt one mesh to all
-points, or take them one at a time. Here each point of the parameters has subintervals, or *panels*, of its own, and all
-panels are evaluated together. A smooth mean over the whole line is first tried by the faster trapezoid rule.
+A model's equations contain normal means with no closed form. Their compiled formulas call this, as in every Newton step
+of a sweep over many values of the parameters. SciPy's routines adapt one mesh to all points, or take them one at a
+time. Here each point of the parameters has subintervals, or *panels*, of its own, and all panels are evaluated
+together. A smooth mean over the whole line is first tried by the faster trapezoid rule.
 
 An integrand, or *body*, is f(z)·φ(*position*(z)), and the normal density φ is its *weight*. For a plain normal mean the
 position is z. In general it rises with z by a slope of at least 1/*scale*. The panels cover a window, and a *cut* is an
@@ -12,7 +13,8 @@ rough result is enough.
 
 The error that is reported is the sum of three parts: the *gap* between two rules on each panel, the rounding, and the
 tails beyond the cuts. A panel is halved while its gap is above the rounding. If the tails still matter, the integral is
-taken again over a wider window.
+taken again over a wider window. `Features` says where a body may change quickly or blow up. `UNIT` is float64's unit of
+rounding, and "counts" marks a mean over a Poisson law.
 """
 
 from collections.abc import Sequence

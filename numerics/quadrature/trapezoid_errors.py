@@ -1,9 +1,13 @@
 """The step and the error of the trapezoid rule for a smooth normal mean at high precision.
 
-For an integrand that is analytic in a strip, the rule's error falls like exp(-c/step). So halving the step squares the
+The rule is E f(Z) ≈ h·Σ f(z_j)·φ(z_j), for a standard normal Z with the density φ, and nodes z_j a step h apart. The
+integrators in `estimated.py` and `shifted.py` use it for the means in a model's equations, where many digits are wanted
+but no proof.
+
+For an integrand that is analytic in a strip, the rule's error falls like exp(-c/h). So halving the step squares the
 relative error, and the *gap* to the rule with every other node checks the result for free. For example, a relative gap
-of 1e-20 suggests an error of 1e-40, and to be safe 1e-35 is reported. This is an estimate and no proof. `estimated` and
-`shifted` share it. The numbers are *balls*, which are Arb's intervals.
+of 1e-20 suggests an error of 1e-40, and to be safe 1e-35 is reported. This is an estimate and no proof. The numbers are
+*balls*, which are Arb's intervals.
 """
 
 from flint import arb, ctx
@@ -15,9 +19,10 @@ The rule errs on it by about exp(-2π²/h²), which is 2^-b at h = 5.3/√b. The
 """
 
 FEATURE_STEP = 23
-"""For b bits, a function's argument may move by this over b in a step.
+"""For b bits, the argument of a function inside f, such as a sigmoid, may change by this over b from node to node.
 
-The usual functions have poles at a distance π.
+The usual functions have poles at a distance π from the real line. For a change h, the rule then errs by about
+exp(-2π²/h), which is 2^-b at h = 28/b. The smaller value leaves a margin.
 """
 
 OFF_CENTRE = 0.37

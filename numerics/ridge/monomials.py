@@ -1,4 +1,9 @@
-"""Monomials, in the one order in which a network's polynomial part and a Taylor polynomial list their coefficients."""
+"""Lists the monomials in several variables in one fixed order, so that a polynomial can be stored as a row of numbers.
+
+The engine approximates a function by a network with one hidden layer, polynomial(x) + Σ b·activation(a·x - t), and
+bounds the error with Taylor polynomials. Both kinds of polynomial list their coefficients in this order, so that all
+the code agrees on which coefficient belongs to which monomial.
+"""
 
 from collections.abc import Sequence
 from itertools import combinations_with_replacement

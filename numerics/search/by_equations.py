@@ -1,5 +1,8 @@
 """The free parameters of a search to any digits, from one larger system of equations.
 
+The command `solve --for` seeks the parameter values at which an output, such as the test error, reaches a target, and
+`optimize` seeks those at which it is best. A `Space` is the model with its other parameters fixed.
+
 Let the model's unknowns x solve F(x, θ) = 0, where θ are the free parameters. A scan has found values of θ close to the
 answer. Now θ becomes unknown too, and the search's *aim* supplies the further equations for an output g:
 
@@ -7,8 +10,8 @@ answer. Now θ becomes unknown too, and the search's *aim* supplies the further 
     to be stationary:     F = 0,  ∂F/∂x·x′ + ∂F/∂θ = 0,  ∂g/∂x·x′ + ∂g/∂θ = 0
 
 In the second case the slopes x′ = dx/dθ are unknowns as well. The usual solver then gives the digits, and a proof if
-one is asked for. F is valid only in one *piece* of the parameters' space, such as one phase. So the answer is rejected
-unless it lies in the piece in which the scan ended.
+one is asked for. F is valid only in one *piece* of the parameters' space, such as the side of a phase boundary on which
+the data are not separable. So the answer is rejected unless it lies in the piece in which the scan ended.
 """
 
 from collections.abc import Mapping

@@ -1,5 +1,8 @@
 """The best value of one parameter in an interval, for an output that is an explicit formula in the parameters.
 
+The command `optimize` asks for this, as in: which lambda in 0.1..10 makes the error least? A `Tuning` is that question.
+Its `goal` is to make sign·output least, where the sign is -1 to maximise.
+
 Interval arithmetic can bound such a formula on a whole stretch, so `bounding.py` can show that no better value lies
 anywhere in the range. It cuts the range into *cells*, and returns the *candidates*: the cells that may contain the best
 value. Each has the formula's `value` at one point (its `place`), and a lower bound on the whole cell (its `floor`).
@@ -115,6 +118,7 @@ def _jet_program(model: Model, free: Variable, output: str, sign: int) -> Progra
     The function takes the free parameter, and then the others.
     """
     formula = model.outputs[output]
+    # One formula must hold on the whole interval. Phases and handovers are regions where another gives the output.
     if model.unknowns or model.phases or model.handovers or not has(model, Ability.CLAIMS):
         return None
     if not formula.has(free.symbol) or dimension_of(formula) > 1:

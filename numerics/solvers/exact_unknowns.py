@@ -1,10 +1,11 @@
 """Guessing the unknowns that are exactly 0 or a plain fraction, such as an intercept that a symmetry makes 0.
 
-An interval round 0 has no correct digit, however narrow it is, so such a value cannot be computed. Where a numerical
-root is next to one, the exact value is offered to the proof checker. The checker accepts it only if as many equations
-then hold identically, and takes those equations out. The remaining unknowns are solved for as usual. For example, with
-two classes of equal size the intercept may come out as 1e-17. With 0 in its place, its equation simplifies to 0 = 0,
-and both are dropped.
+The root of a model's equations is enclosed in intervals, and only the significant digits that an interval fixes are
+reported. An interval round 0 has no correct digit, however narrow it is, so such a value cannot be computed. Where a
+numerical root is next to one, the exact value is offered to the proof checker, the part of the engine that does exact
+algebra. The checker accepts it only if as many equations then hold identically, and takes those equations out. The
+remaining unknowns are solved for as usual. For example, with two classes of equal size the intercept may come out as
+1e-17. With 0 in its place, its equation simplifies to 0 = 0, and both are dropped.
 
 A `Site` is the checker's question about one model at some parameters, and a `Term` is a formula in the checker's form.
 """

@@ -1,9 +1,11 @@
 """Finding the root of a model's equations roughly, at one point of the parameters. `refine` then gains its digits.
 
-The methods are tried in turn: Newton's method from a guess, the search of `continuation.py` (which follows the root
-from easy parameters), random starts, and a scan for changes of sign. A root counts only if it meets the model's
+A model's outputs, such as an estimator's limiting error, are formulas in that root, so a solve at one point begins
+here. The methods are tried in turn: Newton's method from a guess, the search of `continuation.py` (which follows the
+root from easy parameters), random starts, and a scan for changes of sign. A root counts only if it meets the model's
 `requirements`, which are formulas that must be positive there. The search runs on *balls* (Arb's intervals) at rising
-precisions, or in float64 if the model has integrals.
+precisions, or in float64 if the model has integrals (`system.dimension` > 0). A `Stepper` takes Newton's steps in one
+of those two arithmetics.
 
 A root is given in *coordinates*: the unknowns, mapped to the whole real line. A model's `drifts` are its residuals in a
 fixed-point form such as x - g(x), if it has one. Its `route` says whether a root may be sought far from the guess

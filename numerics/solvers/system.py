@@ -1,5 +1,8 @@
 """A model's equations and outputs as compiled programs, which are all that the root finders see of a model.
 
+A model has parameters θ, unknowns x that solve equations F(x, θ) = 0, and outputs that are formulas in both, such as an
+estimator's limiting error. Newton's method evaluates F and its Jacobian many times, so they are compiled.
+
 A *program* is a Python function from some numbers to a tuple of numbers. Its *back end* says which numbers: NumPy
 arrays, or Arb's balls (intervals). The programs take each unknown as a *coordinate*, which ranges over the whole real
 line and is mapped into the unknown's domain, as by exp for a positive unknown. Only the model's `sought` unknowns have

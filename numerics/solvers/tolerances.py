@@ -1,5 +1,6 @@
 """The tolerances and budgets of the root finders. They are heuristics, and no proof depends on them.
 
+The roots are those of a model's equations, such as the fixed-point equations for an estimator's high-dimensional limit.
 A root is sought by Newton's method; by *relaxation*, which follows a fixed-point iteration with Newton steps whose
 Jacobian has a *shift* added to its diagonal; or by *continuation*, which follows a root from easy parameters in
 *strides*. A float64 root is then *audited*, to estimate its error. A *ball* is Arb's interval, midpoint ± radius.

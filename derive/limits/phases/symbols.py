@@ -1,4 +1,8 @@
-"""The symbols of the two phase boundaries that papers have names for. Both are values of δ, the samples per feature."""
+"""The symbols of the two phase boundaries that papers have names for. Both are values of δ, the samples per feature.
+
+A phase boundary is a δ at which a penalised linear estimator changes its behaviour abruptly, in the limit of many
+samples and features. The derivations share these symbols, so that a user meets the same names in every model.
+"""
 
 from sympy import Symbol
 

@@ -1,19 +1,36 @@
 """The boundary of the phase in which a candidate fit, the true weights or zero weights, is exactly the optimum.
 
+The estimator minimises Σ loss(t_i) + Σ penalty(w_j), where t_i is a margin or a residual, in the limit of many features
+with δ samples for each. A regression may recover the true weights w0 exactly, as in compressed sensing, and a
+classifier's weights may be exactly 0. The usual fixed-point equations degenerate there, so the engine must know on
+which side of the boundary a point lies.
+
 The cost is convex, so a candidate is optimal if no displacement from it goes downhill. Replacing the loss and the
 penalty by their directional derivatives at the candidate gives the tangent estimator, whose variable is that
 displacement. Where a function has the subdifferential [a, b], an interval of slopes (`ClosedInterval`), its derivative
 along d is max(a·d, b·d). For the loss |t| that is |d| at t = 0, and sign(t)·d elsewhere.
 
-The tangent estimator has the usual fixed-point equations. Their unknowns are the overlaps m (of the displacement with
-the signal), q (its mean square) and V (the scale of the loss's prox), and the multipliers m̂, q̂ and V̂. But the cost
-is homogeneous, so the displacement is given the size 1, and V̂ becomes the multiplier of that constraint. The candidate
-is optimal when the samples supply more curvature than that multiplier. With δ samples per feature, that is for
+The tangent estimator has the usual fixed-point equations, which say that a scalar function, the potential, is
+stationary. In them a training sample's t is the loss's proximal map (prox, or denoiser) at a normal input, and a weight
+minimises
+
+    penalty(w) + stiffness·w²/2 - field·w,   where stiffness = V̂Λ and field = m̂·coupling·w0 + √(q̂Λ)·H.
+
+Λ is an eigenvalue of the covariance, H is standard normal, and the data model gives the coupling. The unknowns are the
+overlaps m (of the displacement with the signal w0), q (its mean square) and V (the step of the loss's prox), and their
+Lagrange multipliers m̂, q̂ and V̂. But the cost is homogeneous, so the displacement is given the size 1, and V̂ becomes
+the multiplier of that constraint. The candidate is optimal when the samples supply more curvature than that multiplier,
+which is for
 
     δ > (the share of weights that are free to move) / (the share of samples that stay on a kink)
 
 Both shares are taken at the tangent estimator's fixed point. In the code they are `free_weights` and `held_samples`,
-and their `ratio` is the boundary. An unknown's "goal" is the right side of its equation.
+and their `ratio` is the boundary. An unknown's "update" is the right side of its usual equation, and its "goal" is that
+side for a displacement of size 1.
+
+Two classes with different covariances each have their own q, V, q̂ and V̂. A loss that depends on the weights' norm
+adds N, the mean of w², with the multiplier N̂. `q_free` is the variance that the fit adds to a test sample's t, and ρ₀
+(the data's `strength`) is the largest possible m²/q. `LATENT` is the standard normal behind a true score or weight.
 
 `constant_boundary`, `fixed_point_boundary` and `requiring` build a boundary as a `Model`, for every kind of phase.
 """
@@ -83,7 +100,8 @@ class Tangent:
     def _shares(self) -> dict[Symbol, Expr]:
         """The multipliers besides the first V̂ that add to a weight's stiffness, each with its eigenvalue.
 
-        They are the second class's V̂, and the norm's multiplier N̂. With the first V̂ they are scaled to add up to 1.
+        They are the second class's V̂, and the norm's multiplier N̂. With the first V̂ they are scaled to add up to 1,
+        so each is a share of the stiffness, and not of the samples or the weights.
         """
         _, *others = self.potential.overlaps
         shares: dict[Symbol, Expr] = {each.V_hat: each.Lambda for each in others}

@@ -6,7 +6,9 @@ here builds a graph of operations, which is compiled once, and whose outputs are
 An integrand, or *body*, is a factor times the normal density φ(*position*), which is its *weight*. For a plain normal
 mean the position is the variable. In general it rises with the variable, by a slope of at least 1/*scale*. The body
 also depends on values that are *given*, such as parameters. `Envelopes` bounds log|body| by a *curve*: a quadratic in
-the distance v ≥ 0 from the edge.
+the distance v ≥ 0 from the edge. A *floor* is a curve below |position|, which gives a curve above log φ. Where two
+curves both hold, the one that starts lower is taken if it is steeper by at most the *lean*. A mean over Poisson counts
+has their probabilities in place of φ, and `beyond_count` serves it.
 
 For example, for exp(z)·φ(z) beyond the edge z = 10, the logarithm is below -40 - 9v - v²/2. So `beyond_edge` gives
 about -40 - log 9.

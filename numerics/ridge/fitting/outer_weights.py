@@ -1,11 +1,15 @@
 """The convex part of fitting a network to data: the best outer weights for units that are already chosen.
 
+The network is f(x) = intercept + Σ b_k·activation(a_k·x - t_k). Each activation(a_k·x - t_k) is a unit, and its
+coefficient b_k is its outer weight. With the units fixed, the fit is a LASSO in the b_k. Each b_k keeps a fixed sign,
+so the penalty is linear in its size |b_k|, and the problem is to
+
     minimise  Σ weight_i · loss(intercept + Σ size_k · column_ki, response_i) + Σ charge_k · size_k,   size_k ≥ 0
 
-A column holds one unit's values on the rows i, with the sign of its outer weight, and the size is that weight's
-absolute value. A charge is the unit's penalty for each unit of size. The loss's first argument is called the score.
-`Lasso` adds columns and refits in turn. Each Newton step is a nonnegative least-squares problem, and for the squared
-loss one step is exact.
+A column holds one unit's values on the rows i of the data, times the sign of b_k, and weight_i is the row's own weight.
+A charge is the penalty's coefficient. The loss's first argument, the prediction, is called the score. `Lasso` adds
+columns and refits in turn. Each Newton step is a nonnegative least-squares problem, and for the squared loss one step
+is exact.
 """
 
 import numpy as np
@@ -122,7 +126,8 @@ class OuterWeights:
             hessian = typical * self._gram
         else:
             # Damping keeps the step finite where the loss is straight, as Huber's is beyond its threshold.
-            # A far row gets less, or a true effect of its far input would take a step for every few thresholds.
+            # A row with a huge residual is damped less (`nearness`). Otherwise each step would shrink that residual by
+            # only a few of Huber's thresholds, even where an extreme input explains it.
             damping = (_DAMPING * typical + _LEAST_CURVATURE) * self._loss.nearness(self.scores, self._responses)
             stiffness = self._weights * (curvatures + damping)
             total = float(stiffness.sum())

@@ -1,9 +1,14 @@
 """Proposing new units for a network that is being fitted to data: those that correlate with its residuals.
 
-A unit is (a·x - t)₊ᵏ, with the direction a, the threshold t and the power k = 1 or 2. Its "pull" is Σ residual·unit
-over the rows. Finding the best direction is hard, so only likely ones are tried: single coordinates, pairs of them
-(`paired`), and directions near those of the present units (`neighbours`). For each direction, `scored` bins the rows by
-a·x on an even grid, and finds the threshold with the largest |pull|.
+The network is f(x) = constant + Σ b·(a·x - t)₊ᵏ on the cube [-1, 1]^d. Each term is a unit, with the direction a of
+‖a‖₁ = 1, the threshold t in [0, 1], and the power k = 1 or 2. `Lasso` fits it with a penalty on the coefficients b, and
+adds units as it goes. A unit's "pull" is Σ residual·unit over the rows of the data, where a residual is the negative
+slope of the row's weighted loss. So the pull is the rate at which the loss falls as its b grows from 0, and a large
+|pull| marks a unit that is worth adding.
+
+Finding the best direction is hard, so only likely ones are tried: single coordinates, pairs of them (`paired`), and
+directions near those of the present units (`neighbours`). For each direction, `scored` bins the rows by a·x on an even
+grid, and finds the threshold with the largest |pull|.
 
 The search only proposes, so it works in float32. `Lasso` then weighs each proposal exactly.
 """
@@ -85,9 +90,9 @@ def _ramps(power: int) -> Singles:
 def _best_thresholds(lowest: Singles, spacing: Singles, sums: Singles, power: int) -> Scored:
     """The level with the largest |pull| in each row of `_on_grid`'s results."""
     grid = lowest + spacing * np.arange(_LEVELS, dtype=np.float32)
-    # A negative threshold is a positive one of the opposite direction, whose unit is live on the other side.
+    # A negative threshold is a positive one of the opposite direction, whose unit is nonzero on the other side.
     pulls = np.where(grid >= 0, sums @ _ramps(power), sums @ _ramps(power).T)
-    pulls[np.abs(grid) > 1] = 0
+    pulls[np.abs(grid) > 1] = 0  # a threshold may not exceed 1
     best = np.arange(len(grid)), np.abs(pulls).argmax(axis=1)
     places = grid[best].astype(np.float64)
     sizes = pulls[best] * spacing.ravel().astype(np.float64) ** power

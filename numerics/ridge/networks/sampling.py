@@ -1,8 +1,14 @@
 """The five ways of drawing a network's units at random from the measure that represents a target.
 
+The aim is a network with one hidden layer that approximates a target function on the cube [-1, 1]^d. Each wave
+cos(ω·x + β) in the target's Fourier measure is an integral of units, so the network can be a Monte Carlo estimate of
+the target. Stratifying the draws lowers its error, and sparse units need fewer inputs.
+
 A unit is sign·activation(a·x - t), with ‖a‖₁ = 1 and 0 ≤ t ≤ 1. The target is a polynomial plus V times the mean of a
 random unit, and the network estimates that mean from m draws, called terms. V is the budget of the units' coefficients
-(the outer weights). The law of the unit is given as a mixture of sources, each with its mass (its total weight).
+(the outer weights). The law of the unit is given as a mixture of sources, each with its mass (its total weight). A
+source is atomic if it consists of single waves. The entries of a are the inner weights, and the activation's power is 0
+for a step, 1 for a ReLU and 2 for a squared ReLU.
 
 - iid: The draws are independent.
 - sparse: As for iid, but each a is then replaced by the mean of a few signed coordinate vectors. Coordinate j is drawn

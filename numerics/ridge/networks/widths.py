@@ -1,9 +1,17 @@
 """`error_against_width`: an experiment on how a network's error falls as it gets more units.
 
-For each method of choosing units and each width (the number of units), it builds networks from several seeds and
-averages their errors. The slope of log error against log width estimates the rate, which theory puts at -1/2 for
-independent draws and at -1/2 - 1/d for stratified ones in dimension d. `Widths` holds the result, with the theoretical
-bounds, as a table, JSON or a plot.
+A network approximates a target function on a box in d dimensions by polynomial(x) + Σ b·activation(a·x - t). Each term
+of the sum is a unit, and their number is the width. The target is written as an integral of units against a measure,
+and a "method" says how the units are chosen, as by independent or stratified draws from that measure. The error is the
+distance from the target, in the L2 norm and in the sup norm. The experiment lets a user compare the methods with each
+other and with the theoretical bounds.
+
+For each method and each width, it builds networks from several seeds and averages their errors. The slope of log error
+against log width estimates the rate, which theory puts at -1/2 for independent draws and at -1/2 - 1/d for stratified
+ones. `Widths` holds the result, with the bounds, as a table, JSON or a plot.
+
+A `Recipe` has the options for building one network. A network's `_measured` has its errors and its bounds as decimal
+text.
 """
 
 from collections.abc import Callable, Iterable, Sequence

@@ -1,5 +1,9 @@
 """Adaptive Gauss-Legendre quadrature with many digits, for the Barron norms and masses that have no closed form.
 
+For a function with the Fourier measure F, a Barron norm is ∫ ‖ω‖₁^n |F(dω)|. A mass is a similar integral: the total
+|coefficient| of the network units that represent the function. Both enter the bounds on the error of a network with one
+hidden layer, and `lines.py` calls this to take them along one line of frequencies.
+
 An interval is halved until the rule on its halves agrees with the rule on the whole. Numbers are Arb balls (a midpoint
 with a radius), and the last disagreement goes into the radius. So the radius is an estimate of the error, not a proof.
 """

@@ -1,9 +1,12 @@
 """Enclosing one unit of a network on a box: a polynomial, and how far the unit can stray from it.
 
-The proof of a network's sup error sums these over the units. A unit is activation(a·x - t). Its argument is `z` at the
-box's centre, and stays within `reach` of that on the box. Each array has one entry for each pair of a box and a unit.
-Only + - × are used in float64, so that rounding is easy to bound. The sigmoid σ comes from a table made in Arb's
-interval arithmetic.
+A network approximates a target function by a polynomial plus a weighted sum of units activation(a·x - t). To prove a
+bound on the largest |network - target|, the domain is cut into small boxes, and on each these enclosures are summed and
+compared with the target's Taylor polynomial. The activation is a ReLU, a squared ReLU, a sigmoid or a step.
+
+A unit's argument a·x - t is `z` at the box's centre, and stays within `reach` of that on the box. Each array has one
+entry for each pair of a box and a unit. Only + - × are used in float64, so that rounding is easy to bound. The sigmoid
+σ comes from a table made in Arb's interval arithmetic.
 
 For example, take a ReLU with z = 0.1 and the reach 0.3. Its polynomial is 0.1 + δ, in the change δ of the argument.
 That is exact down to δ = -0.1, and the ReLU is at most 0.2 above it beyond.
