@@ -5,8 +5,11 @@ entries of a are a unit's inner weights, and its coefficient in the network is i
 polynomial plus an integral of such units (its representation), whose weights have the total size v (the mass). The
 Barron norm of order s is ∫ ‖ω‖₁^s |F(dω)|, for the function's Fourier measure F.
 
-As a `Model`, a bound can be printed with its reason and evaluated by the same commands as any other model. It has
-outputs, and no equations to solve. `_USUAL` gives the meaning and the domain of each symbol.
+The network's units are drawn at random from that integral's measure, so an upper bound is on the mean error over the
+draws. A `Model` is the engine's record of named formulas (outputs) in some parameters, with the steps that explain
+them. As one, a bound can be printed with its reason and evaluated by the same commands as any other model. It has no
+equations to solve. `_USUAL` gives the meaning and the domain of each symbol. Its "grid" divides the possible units
+(a, t) into strata, for a stratified draw.
 """
 
 from collections.abc import Mapping

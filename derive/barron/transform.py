@@ -1,21 +1,26 @@
 """The Fourier measure of a formula in a few coordinates, from which its Barron norms are computed.
 
+The Fourier measure F of a function f satisfies f(x) = Re ∫ exp(iω·x) F(dω), and the Barron norm of order s is
+∫ ‖ω‖₁^s |F(dω)|. Those norms bound the error with which a network of one hidden layer can approximate f, and the
+network's units are drawn from F. So F is found in symbols, from a table of Fourier pairs.
+
 The formula is multiplied out into terms of the form
 
     coefficient · exp(i(frequency·x + phase)) · Π uⁿ g(u) · monomial.
 
-Each g(u) is a ridge: a function from the table of Fourier pairs (its profile), of a linear form u in x. The monomial is
-in the directions that no ridge covers. Terms that differ only in coefficient and phase are added, so that they cancel
-exactly. Each term then falls into one of these cases:
+The exponential is called a wave. Each g(u) is a ridge: a function from the table of Fourier pairs (its profile), of a
+linear form u in x. The monomial is in the directions that no ridge covers. Terms that differ only in coefficient and
+phase are added, so that they cancel exactly. Each term then falls into one of these cases:
 
 - With no ridge, as from cos(x), it is an atom (a point mass).
 - With one ridge, as from cos(3x)·exp(-x²/2), it is a bump (a shifted and scaled density) on a line of frequencies.
 - With several ridges, as from exp(-x1² - x2²), it is a product of such lines.
 - With a monomial it grows without bound and has no Fourier measure. A plain polynomial is set aside. Any other such
-  term, as from x·cos(x), makes every Barron norm ∫ ‖ω‖₁^s |F(dω)| infinite. So does a cusp exp(-|u|).
+  term, as from x·cos(x), makes every Barron norm infinite. So does a cusp exp(-|u|), the profile `LAPLACE`.
 
-`guarded` applies a SymPy function without letting it test the signs of constants numerically, and `is_nothing` says
-whether a value is shown to be 0.
+A `Factor` is a sum of atoms and lines in some of the coordinates. It is `truncated` if a Fourier series, as of
+exp(cos x), was cut off. `guarded` applies a SymPy function without letting it test the signs of constants numerically,
+and `is_nothing` says whether a value is shown to be 0.
 """
 
 from collections import defaultdict

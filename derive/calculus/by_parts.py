@@ -1,9 +1,10 @@
 """Integrals in x of polynomial(x)·T(k, a + b·x), with or without the weight exp(-x), by parts.
 
 T(k, a) = E max(0, G + a)^k is a truncated moment of a standard normal G, and T(0, a) is its distribution function Φ. A
-Gaussian mean of a piecewise polynomial is a sum of such terms, and these rules then average it in closed form over a
-uniform or a Laplace variable x. In the code, k is the `order`, the argument a + b·x is the `line`, a is its `start` and
-b is its `slope`.
+Gaussian mean of a piecewise polynomial, such as the square of a soft threshold, is a sum of such terms. If an
+estimator's noise or true weights x are uniform or Laplace, its equations need the mean of that sum over x. These rules
+give it in closed form, so that no quadrature is needed. In the code, k is the `order`, the argument a + b·x is the
+`line`, a is its `start` and b is its `slope`.
 
 Everything follows from T'(k, a) = k·T(k - 1, a) for k ≥ 1 and Φ' = φ, so the density φ counts as the order -1.
 """

@@ -1,5 +1,8 @@
 """Families of probability laws, for noise, true weights and eigenvalues: their interface, and the simplest members.
 
+The equations of an estimator's high-dimensional limit contain means over these laws. The engine has closed forms and
+quadrature for Gaussian means, so every law is rewritten in terms of standard normals.
+
 A family is a SymPy function whose arguments are its parameters, as in Normal(0, sigma). A `Law` is a mixture of them.
 Every family is described in the same way: given one "hidden" standard normal, its value is normal or constant. A list,
 for example, is the entry that the hidden normal picks, and Student's law is normal given its random variance. So, for
@@ -7,8 +10,8 @@ the hidden normal H and an independent standard normal G, a mean over any law is
 
     E f(value) = E over H of [weight(H)·E over G of f(mean(H) + deviation(H)·G)].
 
-`Family.given` returns those three functions of H. The inner mean is worked out first, often in closed form. The weight
-is an importance weight, and is 1 for most families.
+`Family.given` returns those three functions of H. The inner mean is worked out first, often in closed form. This weight
+is an importance weight, which is 1 for most families, and has nothing to do with a regression's true weights.
 
 The other families are in `counts`, `heavy_tails` and `spectra`.
 """

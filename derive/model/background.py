@@ -1,6 +1,7 @@
 """What stands behind a model's formulas: the finite problem whose limit they are, the user's own text, or a paper.
 
-A `Model` has a field for each, though its equations can be solved without them:
+A `Model` is a system of equations with outputs, most often those for an estimator's error as the numbers of samples and
+features grow. It has a field for each of the three, though its equations can be solved without them:
 
 - `experiment` is a `FiniteProblem`, which a simulation fits to random data;
 - `typed` is a `Typed`, the formulas exactly as the user wrote them, which show where they have no value;

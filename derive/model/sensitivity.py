@@ -1,7 +1,8 @@
 """How a model's root moves with a parameter, and models in which a parameter is itself solved for.
 
-If the unknowns x solve F(x, θ) = 0, then their slopes x′ in a parameter θ solve ∂F/∂x·x′ + ∂F/∂θ = 0, by the implicit
-function theorem. `total_derivative` uses that to differentiate an output along the root.
+A model is the fixed-point equations of an estimator's limit, with outputs such as the test error that are formulas in
+their root. If the unknowns x solve F(x, θ) = 0, then their slopes x′ in a parameter θ solve ∂F/∂x·x′ + ∂F/∂θ = 0, by
+the implicit function theorem. `total_derivative` uses that to differentiate an output along the root.
 
 The searches for a best value or a target use the rest. `stationary_in` and `reaching` each give a larger model, in
 which some parameters have become unknowns and the aim has become their equations. To find the best penalty λ for the

@@ -1,7 +1,8 @@
 """Reads a model file's TOML into `Section`s: tables that put the entry's path, such as `data.noise`, into any error.
 
-Model files are typed by hand or pasted from papers. The reader therefore forgives odd spaces, `True` for `true` and
-keys in the wrong case, and it suggests a remedy for a syntax error. Numbers are read as exact decimals.
+A model file is how the user states a problem: an estimator's loss, penalty and data, or a system of equations. Such
+files are typed by hand or pasted from papers. The reader therefore forgives odd spaces, `True` for `true` and keys in
+the wrong case, and it suggests a remedy for a syntax error. Numbers are read as exact decimals, so that 0.1 is 1/10.
 """
 
 import re

@@ -1,9 +1,12 @@
 """Derives a file's model again at special values of its parameters, where the first derivation may not hold.
 
+A model file states an estimator and its data. From it is derived a model: the fixed-point equations of the estimator's
+high-dimensional limit, and its phases, the regions of the parameters in which the fit behaves in one way.
+
 The first derivation keeps the parameters as symbols, and holds for typical values inside their domains. It may fail at
-a closed end: an endpoint that belongs to the domain, such as lambda = 0 in [0, inf). There kinks may merge, or the
-optimum may stop being unique. So there, and wherever the list of phases depends on the values, the same file is derived
-again with those values written in place of their parameters (`Rederivation`).
+a closed end: an endpoint that belongs to the domain, such as lambda = 0 in [0, inf). There two kinks of the loss or the
+penalty may merge, or the optimum may stop being unique. So there, and wherever the list of phases depends on the
+values, the same file is derived again with those values written in place of their parameters (`Rederivation`).
 
 The limit `lambda=0+` differs from the value 0. Take ridge regression with fewer samples than features. At lambda = 0
 many fits are optimal, and the phase is "underdetermined". But as lambda falls to 0, the fit tends to the interpolating

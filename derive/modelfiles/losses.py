@@ -1,8 +1,12 @@
 """Reads an estimator's loss, and rewrites it as a function of the one variable t that the derivation works with.
 
-The user may type the loss in t, or in the response y and the score, or as a table with a formula for each class. A
-constraint on the samples (`subject_to`) is added to it as a barrier: 0 where the constraint holds, and infinite
-elsewhere.
+The estimator minimises Σ_i loss(t_i) plus a penalty on its weights, and its high-dimensional limit is derived from the
+proximal operator of that loss in t. A sample's score is its fitted linear predictor, and `NORM` is the norm of the
+weights, on which an adversarial loss depends.
+
+In a model file, the user may type the loss in t, or in the response y and the score, or as a table with a formula for
+each class. A constraint on the samples (`subject_to`) is added to it as a barrier: 0 where the constraint holds, and
+infinite elsewhere.
 
 For a classifier, t is the margin y·score, with y = ±1. For a regression, t is the residual y - score if the loss
 depends on that alone. Otherwise, as for a Poisson likelihood, t is the score and the loss keeps y.

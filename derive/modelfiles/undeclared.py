@@ -1,9 +1,13 @@
 """Finds the parameters of an `Estimator` that declares none.
 
+An `Estimator` is the user's statement of a loss, a penalty and data, whose high-dimensional limit is to be derived. Its
+parameters are the names that stay symbols until the user gives them values, and each needs a domain.
+
 In Python one may write `Estimator(loss="huber(t, k)", penalty="lambda*|w|")` and leave out `parameters`. Every name
 that has no other meaning where it stands, here k and lambda, then becomes a positive parameter. Some built-in names
 have their meaning only in certain entries: `L` is the sum of the losses in `outer`, and a parameter anywhere else. A
-name's `places` are the entries or tables in which it is used, such as "loss" or "outputs".
+name's `places` are the entries or tables in which it is used, such as "loss" or "outputs". The names G and H are never
+parameters, since they stand for standard normals.
 """
 
 import warnings

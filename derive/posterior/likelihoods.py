@@ -1,5 +1,9 @@
 """The samples' side of the Bayes equations: what one response y tells about its true score u.
 
+The Bayes equations give the least error that any estimator of a generalised linear model can have, as the numbers of
+samples and features grow with the ratio δ. One of them says that the data show the weights with the precision δ·J, for
+the J below. The entropy H enters the free energy, which chooses among their roots.
+
 The true score is the linear predictor under the true weights. It is u = ω + √V·S, with S standard normal. The other
 samples have taught the fit the part ω ~ N(0, q), but not S. Given ω, a response has the probability or the density Z,
 which averages P(y | u) over S. The equations need its entropy H and its Fisher information J:
@@ -8,7 +12,9 @@ which averages P(y | u) over S. The equations need its entropy H and its Fisher 
 
 `likelihood_of` sorts the law of y given u into one of two kinds. For additive noise, H and J are the means of
 `derive.posterior.blurred`. For any other response they are `OverResponses` nodes, which have formulas for some binary
-labels and are otherwise left to quadrature. In the code, `known` is q and `unknown` is V.
+labels and are otherwise left to quadrature. In the code, `known` is q and `unknown` is V. A law is a mixture of
+`components`, each a probability (its share) and a family such as the normal. To blur is to average over S, and the
+`chances` are the values of Z for a response with few outcomes.
 """
 
 from abc import ABC, abstractmethod
@@ -67,7 +73,7 @@ class OverResponses(OfLaw):
         found = [chance.xreplace({s.V: unknown, omega: sp.sqrt(known) * _normal}) for chance in found]
         tails = sp.Tuple(*found).atoms(Phi)
         squared_arguments = {sp.expand(tail.args[0] ** 2) for tail in tails}
-        rest = sp.Tuple(*found).xreplace(dict.fromkeys(tails, Z))
+        rest = sp.Tuple(*found).xreplace(dict.fromkeys(tails, Z))  # Z is only a placeholder for each Φ here
         if len(squared_arguments) != 1 or rest.has(_normal):
             return None
         return self._of_two(found, sp.sqrt(known), next(iter(tails)).args[0])
@@ -273,7 +279,7 @@ class Likelihood(PosteriorMean, ABC):
 
     @abstractmethod
     def bound(self, rho0: Expr) -> Expr:
-        """An upper bound on J: the information of a sample whose component is known too. u has the variance rho0."""
+        """An upper bound on J: the information if y's mixture component were seen too. u has the variance rho0."""
 
     @property
     def is_even(self) -> bool:

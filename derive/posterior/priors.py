@@ -1,9 +1,21 @@
 """The features' side of the Bayes equations: what is learnt about one true weight w0 under its prior.
 
-In the limit, the data show each true weight through normal noise of the variance 1/(q̂Λ), where Λ is its feature's
-eigenvalue and q̂ an unknown of the equations. The best estimate is the posterior mean. `Prior` gives the means of that
-estimate's error and information over the features. The features come in blocks, each with its share of the features,
-its law of eigenvalues and its law of true weights.
+The Bayes equations give the least error that any estimator of a generalised linear model can have, as the numbers of
+samples and features grow with the ratio δ. They are
+
+    V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V),
+
+where J is a response's Fisher information and Λ is a feature's eigenvalue of the covariance. In the limit, the data
+show each true weight through normal noise of the variance 1/(q̂Λ). The best estimate is the posterior mean, and mmse is
+its mean square error. `Prior` gives the means over the features of that error, and of the mutual information, which
+enters the free energy whose stationary points are the roots.
+
+The equations are derived by the same code as a penalised estimator's, with the posterior mean in place of the penalty's
+proximal operator. Either map is called a denoiser. Its input is normal given w0, and an `Argument` `at` has that
+input's `mean` and `variance`, and the `scale` S of the quadratic S·w²/2 that is added to minus the log prior.
+
+The features come in blocks, each with its share of the features, its law of eigenvalues and its law of true weights
+(`signal`). A `paired` block lists each eigenvalue with its own true weight.
 """
 
 from collections.abc import Callable

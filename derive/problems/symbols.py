@@ -1,7 +1,12 @@
 """The SymPy symbols that the derivation of a limit is written in. Other modules import this one as `s`.
 
-The estimator has p weights w and n samples, and δ = n/p. SymPy tells symbols apart by their assumptions as well as by
-their names, so each is made once, here.
+The estimator fits p weights w to n samples (x, y), by minimising Σ_i loss(t_i) + Σ_j penalty(w_j), where t_i is sample
+i's margin or residual. As n and p grow with δ = n/p, the convex Gaussian min-max theorem reduces that problem to
+fixed-point equations in a few scalars. Those are chiefly the overlaps, which are normalised inner products of w with
+the true weights or with itself, and their Lagrange multipliers, which have hats. A "mixture" is data of two Gaussian
+classes, and a prox is a proximal operator.
+
+SymPy tells symbols apart by their assumptions as well as by their names, so each is made once, here.
 """
 
 from sympy import Integer, Symbol

@@ -1,8 +1,14 @@
 """The catalogue's entries for the support vector machines of Kammoun and Alouini, on two Gaussian classes.
 
-Only the losses and the penalty are written here, as formulas in a sample's margin t and a weight w. The hard margin is
-the constraint t ≥ 1, and the soft margin is tau times the hinge loss. The equations, the error rates and the phase
-boundaries are derived from those, once, on first use.
+The catalogue is the list of built-in models, which a user can solve by name. These give the limit of an SVM's test
+error as the numbers of samples and features p grow in proportion. A sample has a label y = ±1 and the features y·(class
+mean) plus isotropic normal noise (`Mixture`). The SVM minimises Σ_i loss(t_i) + Σ_j w_j² over its weights w and an
+intercept, where t_i is sample i's margin, y times its score.
+
+Only the losses and the penalty are written here, as a `Setting`. The hard margin is the constraint t ≥ 1, and the soft
+margin is tau times the hinge loss. `polar_model` derives the equations, the error rates and the phase boundaries from
+those, once, on first use. It writes them in the paper's variables, the weights' norm and their cosine with the class
+mean, so that they can be compared with its theorems.
 """
 
 from dataclasses import replace

@@ -1,11 +1,15 @@
 """The outputs of an SVM's model, as formulas in the unknowns of its fixed-point equations.
 
+A support vector machine is fitted to two Gaussian classes, with the labels y = ±1, and the numbers of samples and
+features grow in proportion. Its limit is then a scalar min-max problem (`ScalarProblem`), and the outputs are what
+`solve` reports at that problem's solution.
+
 The geometry is the weights' norm q0, their cosine rho with the class mean, the geometric `margin` 1/q0, and the
 intercept, both as `bias` and as eta = bias/deviation. The deviation, sigma·q0, is that of a test sample's margin
 y·score, which is normal in each class y. The error rates are the probabilities that a test sample's margin is negative:
 Φ(-rho·mu/sigma - y·eta) in class y, where mu is the norm of the class mean and sigma is the noise. A soft-margin SVM
 also reports its optimal cost, its share of support vectors, and the unknown xi, which is the deviation over the scale
-of the loss's Moreau envelope. `ClassAverage` is the mean over the label y.
+of the loss's Moreau envelope. `ClassAverage` is the mean over the label y. The label +1 has the probability pi1.
 """
 
 import sympy as sp

@@ -1,12 +1,19 @@
 """Offers two short formulas for an SVM's phase boundaries to every estimator that they hold for.
 
-One boundary is the number of samples per feature up to which two classes are separable, as in Theorem 1 of Kammoun and
-Alouini. It applies to any classifier whose samples share one covariance. The other is the number from which the weights
-collapse to exactly zero. It applies to a loss like the hinge, with an intercept, on two Gaussian classes.
+A linear classifier is fitted in the limit of many samples and features, and a phase boundary is a number of samples per
+feature at which the fit changes its nature. One boundary is the number up to which two classes are separable, as in
+Theorem 1 of Kammoun and Alouini. It applies to any classifier whose samples share one covariance. The other, delta_c,
+is the number from which the weights collapse to exactly zero, and the intercept puts the larger class's margin on the
+loss's kink. It applies to a loss like the hinge, with an intercept, on two Gaussian classes whose mean has the norm mu
+and whose noise has the level sigma. It is finite only for mu below a critical mu_c.
 
 `derive.limits.phases` can derive both without this module, and gets the same values. But these forms have fewer
 unknowns. The collapse can also come with a crossing: equations that stay smooth through it, so that a proof can cover a
-range of parameters on both sides.
+range of parameters on both sides. This module tests whether each form applies, and `separability` and
+`collapse_boundary` have the formulas.
+
+The `setting` is the estimator's loss, penalty and data. The `potential` is the scalar function whose stationary point
+gives its limit, and the `model` has the equations of that point.
 """
 
 from dataclasses import dataclass, replace

@@ -1,7 +1,9 @@
 """The rough shape of the graph of a function f(x), as flags.
 
-The table in `derive.terms.functions` gives each function a shape. Quadrature reads it to put its nodes where an
-integrand changes, and the compiler reads it to estimate rounding. A shape is only a hint: no proof rests on it.
+The table in `derive.terms.functions` gives a shape to each function that a formula may use, such as exp or sin.
+Quadrature reads it to put its nodes where an integrand changes, and the compiler reads it to estimate rounding. There a
+shape is only a hint, and no certificate rests on it. But `MONOTONE` must be true: the search for an optimum bounds such
+a function on an interval by its values at the two ends.
 """
 
 from enum import Flag, auto

@@ -1,5 +1,9 @@
 """Filling in a table's rows, each by the cheapest arithmetic that gives the digits asked for.
 
+The table is that of `sweep`. It has a model's outputs, such as an estimator's limiting test error, on a grid of the
+parameters. The outputs are formulas in the root of the model's equations, so each point needs a solve, and high
+precision is far slower than float64.
+
 A row is one point of the parameters. It is *settled* once its phase (its region, such as exact recovery) is known and
 its outputs have their digits. The rows go through these steps in turn:
 

@@ -1,9 +1,13 @@
 """The verdict on a claim for every parameter value in a box, with its certificate. This is the work of `verify`.
 
-A claim is a comparison such as "error < 1/4", and a box gives each parameter a range. `subject_of` picks the equations
-that apply on the box. The `Prover` cuts the box into cells, small enough for interval arithmetic to decide the claim on
-each. The proof checker's `establish` then confirms that those cells support the verdict. The verdict is "proved" or
-"refuted" only if that check passes, and otherwise "undecided", with the reason and the parts of the box that are left.
+A model gives an estimator's limiting quantities, such as its error, as formulas in the root of some equations. A claim
+is a comparison of those, such as "error < 1/4", and a box gives each parameter a range. Solving on a grid would say
+nothing of the points in between, so the claim is proved by interval arithmetic.
+
+`subject_of` picks the equations that apply on the box. The `Prover` cuts the box into cells, small enough that the root
+can be enclosed and the claim decided on each. The proof checker's `establish` then confirms that those cells support
+the verdict. The verdict is "proved" or "refuted" only if that check passes, and otherwise "undecided", with the reason
+and the parts of the box that are left.
 
 The certificate is the proof in JSON, which the command `check` can confirm later with no search.
 """
@@ -56,7 +60,7 @@ def _settled(model: Model, result: Verification) -> Verification:
     """
     box = result.box
     prover = Prover(result.claim)
-    # If the box crosses a phase boundary at which the equations degenerate, no proof can succeed.
+    # No proof can succeed if the box reaches into a region where the equations lose their root, as in exact recovery.
     obstacle = degenerate_crossing(model, box)
     with time_limit(_SECONDS_TO_REFUTE if obstacle else None):
         proof = prover.prove(model, {name: _as_ends(interval) for name, interval in box.items()})

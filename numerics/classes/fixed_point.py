@@ -1,7 +1,11 @@
 """The fixed point x = update(x) of a map that is known only by costly quadrature, as for softmax regression.
 
-The map can be computed at three `Level`s of accuracy. The rough map's fixed point is found by *relaxation*, a damped
-Newton's method. With the residual r = x - update(x) and its Jacobian J, a step is
+The limiting error of softmax regression on K classes follows from such a fixed point. The vector x holds the few
+statistics that summarise the fit, such as the means and the covariance of its scores, and `update` is the right side of
+their equations, made of Gaussian means over the K scores.
+
+To save time, the map can be computed at three `Level`s of accuracy. The rough map's fixed point is found by
+*relaxation*, a damped Newton's method. With the residual r = x - update(x) and its Jacobian J, a step is
 
     x ← x - (J + shift·I)⁻¹·r.
 

@@ -1,7 +1,11 @@
 """The commands that prove: `derive verify`, `derive check`, and `derive solve --certificate`.
 
-`verify` proves or refutes a claim about a model over a box of parameter ranges. It can save the proof as a certificate,
-which `check` checks again without any search. A command's docstring is its help, and it returns its exit status.
+A model gives an estimator's limiting outputs, such as its error, through the root of some equations. `verify` proves or
+refutes an inequality in those outputs, a claim, over a box of parameter ranges, by interval arithmetic. It can save the
+proof as a certificate, a JSON file that anyone can confirm with `check`, without any search. `solve --certificate`
+saves one for the claim that each output lies in its printed interval.
+
+A command's docstring is its help, and it returns its exit status.
 """
 
 from typing import Annotated

@@ -3,9 +3,14 @@
 The user gives values to some parameters, and the rest stay symbols. To check a result, or to find which equations hold,
 the symbols need numbers too. `reference_points` supplies ordinary ones.
 
-A model may have different equations in different regions of its parameters, its phases. In some phases a second system
-of equations replaces the model's own, as where the fit interpolates, and this is called a handover. A `Piece` is one
-phase together with the system that is valid in it. `piece_for` finds the piece that the given values select.
+A model is the fixed-point equations of an estimator's limit. It may have different equations in different regions of
+its parameters, its phases. In some phases a second system of equations replaces the model's own, as where the fit
+interpolates, and this is called a handover. A `Piece` is one phase together with the system that is valid in it.
+`piece_for` finds the piece that the given values select, which is the one that the formula or the series is derived
+from.
+
+A value may be at an end of its domain, as lambda = 0 is. `piece_at_ends` then derives the model again with that number
+in place of the parameter, which is said to be `pinned`.
 """
 
 import math

@@ -1,5 +1,10 @@
 """Lowering, the compiler's first stage: a formula's tree, a `Term`, becomes nodes in a graph of elementary operations.
 
+The solvers evaluate an estimator's limiting equations and their derivatives many times, in float64 and in interval
+arithmetic. So the formulas are compiled. A graph has one node for each distinct operation, and is then differentiated
+and turned into a program for either arithmetic (a back end). `graph.free(node)` tells which variables of integration a
+node depends on.
+
 Long sums and products become operations on two numbers, whole powers become repeated squaring, and conditions become
 `select(test, a, b)`, which is a if the test is positive and b otherwise. Some forms are changed so as to keep their
 digits, as log(1 + x) is to log1p(x). Integrals get limits that do not depend on the parameters: ∫ f(z) dz from a to b

@@ -1,8 +1,12 @@
 """The inputs and responses for a fit, from a data file as people save it or from a pandas table.
 
+The command `fit` regresses one column of the user's table, the response, on others by a neural network with one hidden
+layer. That needs a matrix of numbers, whereas a real table may have text, dates and gaps.
+
 `read_data` finds the rows that are samples and decides what each column is. It turns the input columns into variables,
-which are the numbers that a network takes: a category has one 0/1 variable for each level. Every row and column that
-is left out is named in a note. A "place" is the position of a column in the table, counted from 0.
+which are the columns of that matrix: a category has one 0/1 variable for each level. Every row and column that is left
+out is named in a note. A `Grid` is the table's cells, and a "place" is the position of a column in it, counted from 0.
+The `mark` is the decimal mark, "." or ",", and a weight is a row's weight in the fit's loss.
 """
 
 from collections.abc import Collection, Sequence

@@ -1,13 +1,17 @@
 """Evaluators for a model that is one system of scalar equations, as most estimators are.
 
-An evaluator gives the commands a model's phase and outputs, at a point or on a grid. The three here differ in how
-costly the means in the equations are:
+A model is an estimator's high-dimensional limit: fixed-point equations that contain Gaussian means, and outputs such as
+the test error that are formulas in their root. Its phases are the regions of the parameters in which the fit behaves in
+one way, such as exact recovery. An evaluator gives the commands the phase and the outputs, at a point or on a grid, and
+lists the abilities that it `lacks`, so that a command can refuse with a reason. The three here differ in how costly the
+means are:
 
 - `ScalarEquations`: closed forms or single integrals. These have any number of digits, and proofs.
 - `DoubleIntegrals`: these have any number of digits, but no proof.
 - `EquationsInFloat64`: sums over counts, or triple integrals. These have only the digits of float64.
 
-A ball is a midpoint with a radius that bounds its error, as in the Arb library.
+A ball is a midpoint with a radius that bounds its error, as in the Arb library. A proof shows by such balls that the
+printed digits are right. The `margins` are quantities such as δ - δ*, which are 0 on a phase boundary.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,8 +1,14 @@
 """Evaluators for models that have no one system of scalar equations, and are computed a point at a time in float64.
 
-Those are the Bayes models and the models with many classes. A subclass of `Pointwise` only says how to compute the
-outputs and their errors at one point. The base class makes solutions and grids from that, so tables, searches and
-derivatives need no more code. Points are cached, since a search asks for the same one several times.
+An evaluator is what the commands ask for a model's outputs, such as a limiting test error, and for its phase, the
+regime in which a point of the parameters lies. Most models are solved by Newton's method on one compiled system. Two
+kinds need algorithms of their own: the Bayes models, which give the least error of any estimator from posterior means,
+and the classifiers of many classes, whose unknowns are matrices. `model.method` has what such an algorithm needs, and
+its `why` tells the user why proofs and further digits are refused.
+
+A subclass of `Pointwise` only says how to compute the outputs and their numerical errors at one point. The base class
+makes solutions and grids from that, so tables, searches and derivatives need no more code. Points are cached, since a
+search asks for the same one several times.
 """
 
 from abc import abstractmethod

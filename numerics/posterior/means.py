@@ -1,11 +1,17 @@
 """Evaluates formulas that contain posterior means, in float64 and with estimated errors.
 
-The Bayes equations have means that are left to quadrature, as SymPy nodes of the class `OfLaw`. A node is a mean over
-the responses (`Responses` evaluates it), over a value seen through normal noise (`Blurred`), or over the covariance's
-eigenvalues Λ. One mean may stand in the argument of another, and its error is then carried through. For example, a
-response's Fisher information J(V) is taken at the variance V = E Λ·mmse(1/(q̂Λ)), which has two more means. Here mmse
-is a weight's least error, and q̂ is the unknown of the equations. The scan for roots asks for many values of q̂ at
-once, one to a row of the arrays.
+The Bayes-optimal error of a generalised linear model, with δ samples per feature, comes from a root of two equations:
+
+    V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V).
+
+Λ is an eigenvalue of the features' covariance, and mmse(v) is the least mean square error of a true weight that is seen
+through normal noise of the variance v. V is the variance of the part of the linear predictor that is not yet learnt,
+and J is a response's Fisher information about that predictor.
+
+For most priors and likelihoods these means have no closed form, and are left to quadrature as SymPy nodes of the class
+`OfLaw`. Such a mean is over the responses (`Responses` evaluates it), over a value seen through normal noise
+(`Blurred`), or over Λ. One mean may stand in the argument of another, as V does in J(V), and its error is then carried
+through. The scan for roots asks for many values of q̂ at once, one to a row of the arrays.
 """
 
 from collections.abc import Iterator

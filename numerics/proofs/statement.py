@@ -1,8 +1,10 @@
 """The assumptions of a proof, as the lines of text that the command `derive check` shows the user.
 
-The checker proves a claim about the model that a certificate carries, and does not derive that model again. So the
-reader must be able to see all that is taken as given: the domains, the equations, the outputs' formulas and any
-assertion that the root is unique. The same is listed for each model inside the model:
+A certificate is a saved proof of a claim, such as "error < 1/4", over a box of parameter values. It carries its model:
+the equations for an estimator's high-dimensional limit, and the outputs as formulas in their root. The checker proves
+the claim about that model, and does not derive the model again. So the reader must be able to see all that is taken as
+given: the domains, the equations, the outputs' formulas and any assertion that the root is unique. The same is listed
+for each model inside the model:
 
 - a phase's closed form, which replaces the equations in one region of the parameters;
 - a boundary, whose value says where the phase changes;
@@ -10,7 +12,9 @@ assertion that the root is unique. The same is listed for each model inside the 
 - the model for a face of the proof's box of parameters that the main model's domain leaves out, such as λ = 0 for λ in
   (0, ∞). The proofs on those faces are `Proof.ends`, and their lines begin "at the end".
 
-In the text, Tk(x) is the truncated moment E max(x + Z, 0)^k of a standard normal Z.
+In the text, Tk(x) is the truncated moment E max(x + Z, 0)^k of a standard normal Z. A crossing's `fading` terms are the
+moments Tk(-distance/norm), which vanish with the norm and stand as symbols in its equations. An `explicit` unknown is
+one that its own equation gives in terms of the others.
 """
 
 from collections.abc import Iterator

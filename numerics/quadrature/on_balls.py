@@ -1,11 +1,15 @@
 """Gauss-Legendre quadrature at any precision for many integrands at once: the base of proved and estimated integrals.
 
-The numbers are *balls*, the Arb library's intervals, each a midpoint and a radius. Arb's own routine takes one
-integrand at a time, where a Jacobian has dozens that share nearly all their work. The integrands, or *bodies*, have the
-form f(z)·φ(position(z)), where the normal density φ is the *weight*. For a plain normal mean the position is z. In
-general it rises with z by a slope of at least 1/*scale*. Their other inputs are `given`.
+An estimator's limiting equations contain Gaussian means with no closed form, and a root to many digits needs those
+means and their derivatives to as many. The numbers are *balls*, the Arb library's intervals, each a midpoint and a
+radius. Arb's own routine takes one integrand at a time, where a Jacobian has dozens that share nearly all their work.
 
-A `Mesh` cuts the range into finite *panels* and up to two infinite *tails*, and a subclass says how to enclose each.
+The integrands, or *bodies*, have the form f(z)·φ(position(z)), where the normal density φ is the *weight* function. For
+a plain normal mean the position is z. In general it rises with z by a slope of at least 1/*scale*. The bodies' other
+inputs are `given`.
+
+A `Mesh` cuts the range into *pieces*: finite *panels* and up to two infinite *tails*. A subclass says how to bound or
+estimate the error on each.
 """
 
 import math

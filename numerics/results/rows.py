@@ -1,5 +1,8 @@
 """The storage behind a `Table`: one model's results at each point of a grid. A row is one point.
 
+A model gives an estimator's limiting outputs, such as its test error, as functions of parameters such as the penalty
+lambda. A sweep evaluates them on a grid, for a curve or a surface. A `Solution` is the full result at one point.
+
 A sweep may have a million points, so it keeps its results in float64 arrays, and a `Solution` is built from them only
 when a row is read. A point that needed more than float64, such as many digits or a proof, has its `Solution` stored.
 Some points are answered by another model. In a sweep over lambda = 0, 0.5, 1, for example, the equations for a positive

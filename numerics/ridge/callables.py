@@ -1,4 +1,4 @@
-"""Evaluating a user's Python function at many points, so that a network can be fitted to it.
+"""Evaluates a user's Python function at many points, as the target that a neural network is to approximate.
 
 The function may take the coordinates as separate arguments, f(x1, x2), or along the last axis of one array, f(x). It
 may take many points at once or only one. The fast call with all points is tried first and checked at a few of them; if

@@ -1,8 +1,12 @@
 """The last step of a search: from rough values of the free parameters, found by a scan, to all the digits asked for.
 
-The commands `solve --for` and `optimize` both end here. Each has an *aim*: that some outputs equal their targets, or
-that an output's derivatives are 0. `select` first finds the *piece* of the model at the rough values, which is the
-phase and the equations that apply there. Then one of two methods is used:
+A model gives an estimator's limiting outputs, such as its error, as formulas in the root of some equations. The command
+`solve --for` asks for the parameters at which outputs reach their targets, and `optimize` for those at which an output
+is best, so that its derivatives are 0. Either condition is an *aim*. The `Space` has the model, the parameters that are
+free, and the values of the others.
+
+`select` first finds the *piece* of the model at the rough values, which is the phase (a regime such as exact recovery)
+and the equations that apply there. Then one of two methods is used:
 
 - If the piece has equations in symbols, the aim's conditions are added to them, and the free parameters become further
   unknowns. That gives any digits, and a proof if one is asked for.

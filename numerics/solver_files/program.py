@@ -1,5 +1,8 @@
 """Generates a model's own functions for an exported solver: its phases, equations, starting points and outputs.
 
+`derive export` writes a file in Python, MATLAB or R that computes a model's numbers without this package. A model is an
+estimator's limiting equations, with outputs such as the test error that are formulas in their root.
+
 The exported file has a fixed runtime (see `runtimes/`), whose function `solved` finds a root and checks its digits.
 This module writes the four functions that it calls. Each takes the parameters p, and the unknowns x in coordinates that
 range over the whole real line, so that no step of the root finder can leave an unknown's domain:

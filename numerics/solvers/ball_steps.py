@@ -1,8 +1,12 @@
 """Newton steps for one point of the parameters, at any precision.
 
+The equations F(x) = 0 are those of an estimator's high-dimensional limit, compiled as a `System`, and a step is J⁻¹F
+for their Jacobian J. These steps are used where float64 cannot find the root, or has fewer digits than the user wants.
+
 Every value is a *ball*: Arb's interval, midpoint ± radius. So a step's radius shows how much of it is only rounding,
 and hence whether more precision is needed. `ArbStepper` serves the search for a root, and the two evaluators serve
-`refine`, which then gains the digits. *Coordinates* are the unknowns, mapped to range over the whole real line.
+`refine`, which then gains the digits. *Coordinates* are the unknowns, mapped to range over the whole real line. The
+`weights` are a factor for each coordinate, which puts their steps on one scale on which 1 is a large step.
 """
 
 import math

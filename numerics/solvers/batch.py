@@ -1,7 +1,11 @@
 """Solving a model at many points of its parameters in float64: their phases, their outputs and the outputs' errors.
 
-This is the engine of a sweep. A *phase* is a region of the parameters, given by conditions that may name *boundaries*,
-which are thresholds that smaller models compute: data are separable where δ < δ*, and δ* has equations of its own. In
+This is the engine of a sweep, which tabulates an estimator's high-dimensional limit for a curve or a surface. The model
+has the limit's fixed-point equations, and outputs such as the test error that are formulas in their root. An "error"
+below is an estimate of numerical error, which decides whether a point has the digits that were asked for.
+
+A *phase* is a region of the parameters, given by conditions that may name *boundaries*, which are thresholds that
+smaller models compute: with δ samples per feature, data are separable where δ < δ*, and δ* has equations of its own. In
 the *main* phase the outputs come from a root of the equations. In another they are in closed form, or do not exist.
 
 If the model's scope is `OPTIMUM`, its equations have a root only in the main phase. So Newton's method is tried first,

@@ -1,11 +1,16 @@
 """The search for a model's root when no good guess is known, at a batch of points of the parameters.
 
-It first tries directly: by relaxation (a damped fixed-point iteration) if the model has `drifts`, which are residuals
-in a fixed-point form such as x - g(x), and otherwise by Newton's method. Where that fails it uses *continuation*. It
-solves at an *easy point* of the parameters, which the model names, and moves the parameters from there to their wanted
-values in *strides*. After each stride a secant predicts the root, and Newton's method corrects it.
+A model's equations are the fixed-point equations of an estimator's high-dimensional limit. At extreme parameters, such
+as a tiny penalty, their root may be far from any standard start, but it moves smoothly with the parameters.
+
+The search first tries directly: by relaxation (a damped fixed-point iteration) if the model has `drifts`, which are
+residuals in a fixed-point form such as x - g(x), and otherwise by Newton's method. Where that fails it uses
+*continuation*. It solves at an *easy point* of the parameters, which the model names, and moves the parameters from
+there to their wanted values in *strides*. After each stride a secant predicts the root, and Newton's method corrects
+it.
 
 Coordinates are the unknowns, mapped to the whole real line, with a row for each unknown and a column for each point.
+The `stepper` computes their Newton steps.
 """
 
 from collections.abc import Sequence

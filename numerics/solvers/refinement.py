@@ -1,11 +1,14 @@
 """From a rough root to any number of bits, by Newton's method x ← x - J⁻¹F(x) with doubling precision.
 
-F are the residuals and J their Jacobian. Each step doubles the correct bits, so only the last step needs the full
-precision. The arithmetic is on balls (midpoint ± radius), and a step's radius measures how many bits the equations lose
-to cancellation. The next precision makes up for that loss. `PointSolver` hands the iterates to the proof checker.
+A user may ask for an estimator's limit to many more digits than float64 has, so the root x of its fixed-point equations
+F(x) = 0 is refined here. J is the Jacobian of F. Each step doubles the correct bits, so only the last step needs the
+full precision. The arithmetic is on balls (midpoint ± radius), and a step's radius measures how many bits the equations
+lose to cancellation. The next precision makes up for that loss. `PointSolver` hands boxes round the iterates to the
+proof checker, which tests whether a box holds a root.
 
 In the code, a step is about 2^-`step_bits` in size, and its rounding error is about 2^-`clean_bits`. So the new iterate
 has about `accurate` = min(2·`step_bits`, `clean_bits`) correct bits, and `lost` bits of the precision went to rounding.
+Sizes are taken after each entry is multiplied by its factor in `weights`, which puts all the unknowns on one scale.
 """
 
 import math

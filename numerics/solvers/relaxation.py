@@ -1,9 +1,10 @@
 """Relaxation (pseudo-transient continuation): a root from a start that is too far away for Newton's method.
 
-A derived model has *fixed-point residuals* r(x), such as x - g(x) for an equation x = g(x). Each is positive where its
-unknown is too large, so the flow dx/dt = -r(x) leads to the root. An implicit Euler step of that flow is
-x ← x - (J + shift·I)⁻¹r, where J is the Jacobian and the *shift* is one over the time step. The shift is tuned to keep
-each step near a size called the *stride*. Near the root it falls towards 0, and the steps become Newton's.
+An estimator's high-dimensional limit is the root of fixed-point equations x = g(x), and a solver often has only a crude
+guess for it. The equations have *fixed-point residuals* r(x), such as x - g(x). Each is positive where its unknown is
+too large, so the flow dx/dt = -r(x) leads to the root. An implicit Euler step of that flow is x ← x - (J + shift·I)⁻¹r,
+where J is the Jacobian and the *shift* is one over the time step. The shift is tuned to keep each step near a size
+called the *stride*. Near the root it falls towards 0, and the steps become Newton's.
 
 The `stepper` computes the steps, and adds more than the shift in a row whose residual is large. The entries of x are
 *coordinates*: the unknowns, mapped to the whole real line. They have a row for each unknown and a column for each point

@@ -1,6 +1,7 @@
 """`sweep`: a model's outputs at many points of its parameters, as a table of arrays for a curve or a surface.
 
-The points are solved together in float64 wherever that gives the digits asked for, which is much faster than calling
+A model gives an estimator's high-dimensional limit, such as its test error, through the root of some equations. The
+points are solved together in float64 wherever that gives the digits asked for, which is much faster than calling
 `solve` on each. A point that fails is marked in the table, and raises nothing. `numerics.answers.tables` does the work.
 """
 

@@ -1,8 +1,15 @@
 """Whether an estimator can recover the true weights or collapse to zero weights, and from which sample size on.
 
+The estimator minimises the convex cost Σ_i loss(t_i) + Σ_j penalty(w_j), where t_i is sample i's margin or residual,
+and the numbers of samples and features grow with the ratio δ. Its usual fixed-point equations have no root where the
+fit is exactly the true weights or exactly zero. So each of those regions is derived separately, as a phase with a
+boundary in δ. The argument `potential` is the scalar function behind those equations. It is read here for its `setting`
+(the loss, the penalty, the data, and any outer function of the total loss) and its `inputs` (the groups of samples,
+such as the classes).
+
 `rules` calls `recovery` and `collapse`, and makes a phase of what each finds. Each takes a candidate fit, looks for its
-intercept, and derives the boundary in δ, the number of samples per feature. A candidate can be the only optimum in
-three ways:
+intercept (`bias`), and derives the boundary as a `Model`: a small system of equations with that δ as its output. A
+candidate can be the only optimum in three ways:
 
 - It makes every term of the cost least, and there are enough samples that no other fit does (`_always_optimal`).
 - Enough samples lie on kinks of the loss that the cost rises at once in every direction (`_sharp`).
@@ -12,7 +19,10 @@ Least squares on noiseless data is of the first kind, with the boundary δ = 1. 
 are corrupted is of the second, and adversarial training is of the third.
 
 The candidate's `tangent` lists the subdifferentials, or intervals of slopes, that the samples and the weights have
-there. A kink is said to hold the intercept if the cost rises at once whichever way the intercept moves.
+there. They give the cost's directional derivative, and `tangent.boundary` is the δ above which that is nowhere
+negative. With `is_threshold`, more samples cannot hurt, and it solves for the critical δ. Otherwise it only tells on
+which side a given δ lies. The tangent's `gaps` are the formulas that it assumes not to be 0. A kink is said to hold the
+intercept if the cost rises at once whichever way the intercept moves.
 
 Each search returns None if the candidate is shown never to be the only optimum, or if the estimator is of a kind that
 is not covered. It raises `NotDerived` if the answer depends on the parameters in a way that it cannot state. Its
@@ -105,7 +115,7 @@ def collapse(potential: Potential, name: str) -> ExactPhase | None:
         return found
     if setting.has_outer or not any(map(kinks_of, setting.convex_losses.values())):
         return None
-    if not has_balance(potential):  # the intercept is 0
+    if not has_balance(potential):  # no intercept is fitted, or a symmetry makes it 0
         return _sharp(zero, name) if zero.is_allowed else None
     return _with_intercept_on_a_kink(_allowed_with(zero, intercepts_on_kinks(zero)), name)
 

@@ -1,8 +1,12 @@
 """The rank of the covariance per feature, for the phase boundaries that count degrees of freedom.
 
-A feature whose eigenvalue is 0 cannot help to fit the samples, so a threshold counts only the features that vary: least
-squares, for one, is underdetermined below δ = rank samples per feature. That reasoning fails if the features with
-little or no variance still carry a mixture's class means, and then no boundary is derived.
+A phase boundary is a number δ of samples per feature at which an estimator's behaviour changes. A feature whose
+eigenvalue of the covariance is 0 cannot help to fit the samples, so a boundary counts only the features that vary.
+Least squares, for one, is underdetermined for δ below rank/p, with p features.
+
+That reasoning fails for a mixture of two Gaussian classes whose means differ along features with little or no variance,
+since those features then tell the classes apart. No boundary is derived in that case. The `potential` is the
+derivation's record of the estimator, and only its model of the data is read here.
 """
 
 from sympy import Expr

@@ -1,19 +1,28 @@
 """For each operation in an integrand, curves above and below the logarithm of its size, from those of its arguments.
 
-Integrators use these to bound a tail that no quadrature node reaches. A *curve* is a quadratic in the distance v ≥ 0
-into the tail. Logarithms suit such curves: a product becomes a sum, and the normal density φ becomes a quadratic. For
-example, beyond z = 10 the factors of exp(z)·φ(z) have the curves 10 + v and -(10 + v)²/2, so their product has the
-curve -40 - 9v - v²/2. Each rule is an inequality that holds for every v. An operation with no rule gets the infinite
-curve, which says nothing.
+The error estimate of a Gaussian integral must count the tail that no quadrature node reaches, or a far hump would be
+lost unseen. These rules bound that tail from the integrand's formula. The bounds are evaluated in floating point, and
+serve the results that have no certificate.
 
-For a node with the value x, and a `side` of 1 or -1, the rules call on these bounds of `Envelopes`:
+A *curve* is a quadratic in the distance v ≥ 0 into the tail. Logarithms suit such curves: a product becomes a sum, and
+the normal density φ becomes a quadratic. For example, beyond z = 10 the factors of exp(z)·φ(z) have the curves 10 + v
+and -(10 + v)²/2, so their product has the curve -40 - 9v - v²/2. Each rule is an inequality that holds for every v. The
+infinite curve, `_nothing`, is the bound that says nothing.
+
+The integrand is a graph, `source`, with one node for each operation. For a node with the value x, and a `side` of 1 or
+-1, the rules call on these bounds of `Envelopes`:
 
     upper(x, side) ≥ side·x                  log_upper(x, side) ≥ side·log|x|
     floor(x) ≤ |x| ≤ size(x)                 part(x, side) ≤ max(side·x, 0) ≤ excess(x, side)
 
 `may_be(x, side)` is positive if side·x can be positive. Such tests are known only when the bounds are evaluated, so a
-rule branches with `curves.choose(test, if_positive, otherwise)`. Of two bounds that both hold, `curves.tighter` picks
-one.
+rule branches with `curves.choose(test, if_positive, otherwise)`. `flat` and `level` make constant curves, and `hull` a
+curve above several others. Of two bounds that both hold, `tighter` picks one: it takes the second if that is no higher,
+apart from a slope that may be greater by up to its last argument. In an inner integral whose variable y starts at 0, a
+curve may also have the term pole·max(0, -log|y|), which allows a singularity |y|^-pole.
+
+The operation "moment" is T(k, x) = E max(0, G + x)^k, for a standard normal G. The operation "tail" is its decaying
+part, which is T(k, x) less E (G + x)^k where x > 0, and "tail0" is that for k = 0.
 """
 
 import math
@@ -40,7 +49,7 @@ class LogRules(ValueRules):
             logarithm = curves.apply("log", curves.apply("abs", value))
             return curves.flat(logarithm if side > 0 else curves.negate(logarithm))
         name, arguments, _ = self.source.operations[node]
-        if name in LIKE_A_LINE_AT_0 and side < 0:  # the size is at least min(|x|, 1)/2
+        if name in LIKE_A_LINE_AT_0 and side < 0:  # for tanh, erf and the like, |f(x)| ≥ min(|x|, 1)/2
             return curves.plus(curves.positive_part(self.log_upper(arguments[0], -1)), curves.level(math.log(2)))
         same = rewritten(self.source, node)
         if same is not None:

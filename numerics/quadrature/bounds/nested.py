@@ -1,9 +1,17 @@
 """A bound on an inner mean, as the variable of the outer integral moves into its tail.
 
-A tail of E f(G, H) over G is bounded from the formula of its integrand, which contains the mean over H. Bounds here are
-*curves*: quadratics in distances. The inner variable is measured by a distance v ≥ 0 whose law is known, and the outer
-one by its distance w ≥ 0 into the tail. The logarithm of the inner integrand, the *body*, is bounded by a curve in v
-and w. The mean of its exponential over v then leaves a curve in w.
+A double Gaussian mean E f(G, H) is computed by quadrature over a finite range of G, so its error needs a bound on the
+tails that are left out. That bound is read from the formula of the outer integrand, which contains the mean over H. The
+formula is a graph, `source`, with one node for each operation. `upper(x, side)` bounds side·x for a node x and a side
+of ±1, `log_upper` bounds log|x|, and `size` bounds |x|.
+
+Bounds here are *curves*: quadratics in distances. The inner variable is measured by a distance v ≥ 0 whose law is
+known, and the outer one by its distance w ≥ 0 into the tail. The logarithm of the inner integrand, the *body*, is
+bounded by a curve
+
+    constant + slope·v + bend·v² + outer_slope·w + outer_bend·w².
+
+The mean of its exponential over v then leaves a curve in w.
 
 For example, take the mean of exp(G + H) over a standard normal H, beyond G = 10. With G = 10 + w and v = |H|, the
 body's logarithm is at most 10 + w + v. Since E exp(v) ≤ 2·exp(1/2), the logarithm of the inner mean is then at most the

@@ -1,8 +1,11 @@
 """`NetworkClassifier`: a penalised network with one hidden layer, as a scikit-learn classifier of two classes.
 
-The log-odds are a linear function plus Σ b·activation(a·x - t) with ‖a‖₁ = 1. The fit minimises the mean logistic loss
-plus λ times the penalty: Σ|b| for "l1", or Σ|b|·‖a‖₀ for "l0". This module only adapts scikit-learn's interface, and
-`NetworkEstimator` starts the fit.
+The log-odds are a linear function plus a sum of ridge units Σ b·activation(a·x - t), with ‖a‖₁ = 1. The fit minimises
+the mean logistic loss plus λ (`alpha`) times the penalty: Σ|b| for "l1", or Σ|b|·‖a‖₀ for "l0". This module only adapts
+scikit-learn's interface, so that the fit can be used in its pipelines and searches. `NetworkEstimator` starts the fit.
+
+`sparsity` is the most inputs that a unit may use. `screen` fits again without the inputs that only follow noise, and
+`maps` passes skewed inputs through a monotone map.
 """
 
 from typing import Any, Self

@@ -1,7 +1,14 @@
 """The options for fitting a network to data, checked in one place for `fit` and the scikit-learn estimators.
 
-The docstring of `numerics.fit` explains each option. `lambda_` is the weight of the penalty, and `threshold` is the
-residual at which the Huber loss turns linear.
+The network is a polynomial plus Σ b·activation(a·x - t), where the `activation` is the ReLU or its square. The fit
+minimises the mean `loss` plus `lambda_` times the `penalty`, which is Σ|b| for "l1" and Σ|b|·‖a‖₀ for "l0". The other
+options are these:
+
+- `sparsity` is the most inputs that a unit may use;
+- `screen` fits again without the inputs that only follow noise, if that lowers the held-out error;
+- `maps` passes each input that is skewed or has far values through a monotone map;
+- `threshold` is the residual at which the Huber loss turns linear;
+- `seed` decides the folds of the cross-validation and the search for units.
 """
 
 import math

@@ -1,10 +1,21 @@
 """The theoretical error bounds that are printed beside a network.
 
-The network has m units (a·x - t)₊ᵏ, drawn at random from a measure that represents the target function. Each bound is a
-model in the catalogue (see `derive.barron.bounds`), and is valid only for one method of drawing the units and for
-certain activations. This module picks those that apply, and evaluates them at the network's own parameters: v (the
-total weight of that measure), k, m, d (the dimension), m0 (the most non-zero entries of a), q (the cells along each
-side of a grid of strata) and the Barron norm.
+A target function on [-1, 1]^d is approximated by a network of m units (a·x - t)₊ᵏ. The target is a polynomial plus an
+integral of such units against a measure, and the network's units are drawn at random from that measure. The user sees
+the bounds beside the measured error, to compare the theory with what was reached.
+
+Each bound is a formula in the catalogue of models (see `derive.barron.bounds`), and is valid only for certain
+activations and for one `method` of choosing the units:
+
+- "iid" draws independently, and "sparse" then thins each a to at most m0 non-zero entries;
+- "stratified" cuts the measure into equal masses with one draw in each, and "equal-weight" does so with the
+  coefficients ±1;
+- "grid" draws in each cell of a grid with q cells a side, and if `rounded` its coefficients are ±1;
+- "refit" is a greedy fit, which no bound covers.
+
+This module picks the bounds that apply, and evaluates them at the network's own parameters: k, m, d, m0, q, the
+measure's total mass v, and the target's Barron norm ∫ ‖ω‖₁^s |F(dω)|, for its Fourier measure F. That norm is v1 for
+s = 1.
 
 Some bounds have an unspecified constant c, as in sup error ≤ c·v1·√(d/m). Such a bound has no value. So the c at which
 it equals the network's measured error is given instead.

@@ -1,10 +1,13 @@
 """The outer loop of `verify`'s search for a proof of a claim on a box of parameters, or for a counterexample.
 
-The box is cut into smaller boxes, the *cells*, until the claim is proved on each. The open cells wait in a queue, by
-their *closeness*: the margin by which the claim seems to hold, such as 0.01 for "error < 0.25" where the error is 0.24.
-The least margin goes first, since a counterexample is likeliest there. Each round takes a few cells from the front. An
-`Explorer` tries each of those and its halves, their halves and so on, side by side on several cores, and the results
-are merged in a fixed order, so that they do not depend on the number of cores.
+A claim compares an estimator's limiting outputs, as "error < 0.25" does, and is to hold at every point of the box. It
+is proved by interval arithmetic, whose bounds are tight only on small ranges. So the box is cut into smaller boxes, the
+*cells*, until the claim is proved on each.
+
+The open cells wait in a queue, by their *closeness*: the margin by which the claim seems to hold, such as 0.01 where
+that error is 0.24. The least margin goes first, since a counterexample is likeliest there. Each round takes a few cells
+from the front. An `Explorer` tries each of those and its halves, their halves and so on, side by side on several cores.
+The results are merged in a fixed order, so that they do not depend on the number of cores.
 """
 
 import heapq
