@@ -1,11 +1,14 @@
-"""Whether the parts of a Fourier measure may cancel each other.
+"""Whether the parts of a Fourier measure may cancel, which decides if a Barron norm is exact or only an upper bound.
 
-A Barron norm integrates the modulus of the measure, and is computed part by part. The sum over the parts is exact only
-if their moduli add up to the modulus of their sum; otherwise it is reported as an upper bound. The moduli do add for
-two parts with the same constant phase, and for two parts that lie on different affine subspaces of frequencies.
+A function f(x) = Re ∫ exp(iω·x) F(dω) has the Barron norms ∫ ‖ω‖₁^s |F|(dω), which bound how well a network with one
+hidden layer can approximate it. F is given as a sum of parts, and the command `barron` adds up the parts' norms. That
+is exact if |F| is the sum of the parts' moduli, and otherwise it is reported as an upper bound. The moduli do add for
+two parts with the same constant phase (complex argument), and for two that lie on different affine subspaces of
+frequencies ω.
 
-A part is the measure of a product of functions, with one factor for each. A factor consists of atoms (point masses) and
-lines, and the density along a line is a sum of bumps.
+A part is the measure of a product of functions, with one `Factor` for each. A factor consists of atoms (point masses)
+and of densities along lines of frequencies. Such a density is a sum of bumps, each a shifted and scaled copy of a
+standard density, such as the normal one, or of its derivative, times a complex amplitude.
 
 For example, two positive densities cannot cancel, since both have the phase 0. Nor can densities on two different
 lines, which share at most a point. But the measures of exp(-x1² - x2²) and -1/((1 + x1²)(1 + x2²)) both cover the

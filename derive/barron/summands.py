@@ -1,9 +1,14 @@
-"""A target on the cube as a sum of ridge functions g(a·x), with ‖a‖₁ = 1, and of other terms in few coordinates.
+"""Splits a function on the cube [-1, 1]^d into ridge functions g(a·x), with ‖a‖₁ = 1, and terms in few coordinates.
 
-This lets `numerics.ridge.cube` approximate targets that have no Fourier measure on all of space, such as x³ or |x|. The
-vector a is called the direction, and g the profile, which is a formula in z = a·x. By Taylor's remainder a ridge
-function is an integral of units (±z - t)₊ᵏ, whose mass (the total size of their weights) is the total variation of g⁽ᵏ⁾
-on [-1, 1]. `summands_of` splits the target, and `plain_variation` proposes a closed form for that mass.
+The function is the target that a network, a weighted sum of units (a·x - t)₊ᵏ, is to approximate. Units are usually
+drawn from the target's Fourier transform, but a target such as x³ or |x| has no finite Fourier measure. This split lets
+`numerics.ridge.cube` find units for it term by term.
+
+The vector a is called the direction, and g the profile, which is a formula in z = a·x. By Taylor's theorem with an
+integral remainder, a ridge function is a polynomial plus an integral over t of units (±z - t)₊ᵏ. The "mass" of that
+integral (the total size of the units' weights, without the factor 1/k!) is the total variation of g⁽ᵏ⁾ on [-1, 1]. The
+error of a network whose units are sampled from the integral grows with the mass. `summands_of` splits the target, and
+`plain_variation` proposes a closed form for the mass.
 
 For example, |x1 + x2| is the ridge function with a = (1/2, 1/2) and g(z) = |2z|. For k = 1 its mass is 4, the jump of
 g′ at 0. A polynomial is a sum of ridge functions too, as in x1·x2 = ((x1 + x2)/2)² - ((x1 - x2)/2)².

@@ -1,9 +1,12 @@
 """Multiplying a formula out into terms polynomial · exp(i(frequency·x + phase)) · product.
 
-This is the first step in finding a target's Fourier measure. Sines and cosines of linear forms become complex
-exponentials (plane waves), and exp(a·cos θ) becomes its Fourier series, whose coefficients are the Bessel functions
-I_n(a). Whatever is neither a polynomial nor a wave, such as a Gaussian, stays in `product`, which `transform` then
-looks up in the table of Fourier pairs.
+The formula is a target f that a neural network is to approximate. Write f(x) = Re ∫ exp(iω·x) F(dω). The Fourier
+measure F gives the Barron norms ∫ ‖ω‖₁^s |F|(dω) that bound the network's error. This is the first step in finding F:
+in such a term the exponential only shifts the transform of the `product`, and the polynomial differentiates it.
+
+Sines and cosines of linear forms become complex exponentials (plane waves), and exp(a·cos θ) becomes its Fourier
+series, whose coefficients are the Bessel functions I_n(a). Whatever is neither a polynomial nor a wave, such as a
+Gaussian, stays in `product`, which `transform` then looks up in the table of Fourier pairs.
 
 For example, x·cos(2x)·exp(-x²) has two terms, with the frequencies 2 and -2. Each has the polynomial x/2, the phase 0
 and the product exp(-x²).

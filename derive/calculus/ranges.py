@@ -1,5 +1,6 @@
 """The open interval in which a power, a monotone function, or a difference of two of them lies.
 
+A derivation must often know a formula's sign for all values of the parameters, for example that a variance is positive.
 SymPy does not see that (1 + g)^(-a) is below 1 for positive g and a. So `derive.calculus.signs` replaces such a part by
 a formula that takes every value in its range, here 1/(1 + u) for a new symbol u > 0, and then asks again for the sign
 of the whole formula. Each rule needs only facts about smaller formulas, which that caller supplies as two functions:

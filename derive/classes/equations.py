@@ -1,21 +1,25 @@
 """The equations for the limit of a linear classifier of K Gaussian classes, with a smooth loss and a ridge penalty.
 
-The limit is that of many samples and features, with δ samples per feature. The equations say that the gradient of a
-scalar function, the potential, vanishes. It is the potential of an ordinary estimator with one linear score per sample,
-taken with K scores per sample and K weights per feature. So its unknowns are K×K matrices. The overlap m gives the mean
-of a fresh sample's scores, q their covariance, and V their response to being fitted. The multipliers m̂, q̂ and V̂ play
-those parts for the weights. A sample has the label vector e_k and the noise level σ. Its "force" g is the loss's
-negative gradient at its fitted scores, and L is the Hessian there. Λ is an eigenvalue of the features' covariance.
+A sample of class k is its class mean plus normal noise of covariance σ²Λ, in p dimensions, and its label is the unit
+vector e_k. The classifier has the K scores Wᵀx/√p + bias, and minimises the sum of the losses (square or softmax) plus
+λ‖W‖²/2. As the samples and the features grow, with δ samples per feature, its error rates are fixed by three K×K
+matrices m, q and V, the "overlaps". This module derives their equations in symbols, for the numerical solvers.
 
-With a standard normal vector G, a fresh sample of class k has the scores ω, and a fitted sample has the scores s, where
+With a standard normal vector G, a fresh (test) sample of class k has the scores ω, and a training sample the scores s:
 
     ω = m·e_k + bias + σ·q^½·G,   s = ω + σ²V·g(s).
 
-So s is the loss's prox at ω. `stationary_point` gives the multipliers as means over s, and the overlaps as means over
-Λ.
+The "force" g is the loss's negative gradient, so s is the loss's prox at ω. L is the loss's Hessian at s. The overlaps
+and their Lagrange multipliers m̂, q̂ and V̂ are the stationary point of the "potential"
 
-The classes are "alike" if no permutation of them changes the problem. Each matrix then acts as one number on the
-vectors that sum to 0, and the error is a single integral.
+    δ·E M(ω; σ²V) + E min over w of [wᵀ(λI + ΛV̂)w/2 - (m̂·μ + (Λq̂)^½·H)ᵀw] + tr(m̂ᵀm) + tr(q̂V - qV̂)/2.
+
+M is the loss's Moreau envelope. The second mean is over the eigenvectors of the covariance: Λ is the eigenvalue, w and
+μ are the K weights and the K class means along it, and H is a standard normal vector. `stationary_point` differentiates
+the potential, which gives the multipliers as means over s, and the overlaps as means over Λ.
+
+The classes are "alike" if no permutation of them changes the problem. Each matrix then acts as a scalar on the subspace
+of vectors that sum to 0, and the error is a single integral.
 """
 
 from collections.abc import Mapping
@@ -84,14 +88,17 @@ def stationary_point(eigenvalue: Expr = s.Lambda) -> StationaryPoint:
 
 
 def on_eigenspace(formula: Expr, eigenvalues: Mapping[Symbol, Expr]) -> Expr:
-    """A formula in matrices, on a space where each of them acts as a number."""
+    """A formula in matrices, on a common eigenspace, where each is replaced by its eigenvalue."""
     symmetric = formula.replace(Transposed, lambda each: each)
     return symmetric.xreplace({IDENTITY: sp.S.One, **eigenvalues}).replace(MatrixWeightMean, WeightMean)
 
 
 @cache
 def alike_overlaps(eigenvalue: Expr = s.Lambda) -> dict[Symbol, Expr]:
-    """The overlaps of classes that are alike, on the vectors that sum to 0."""
+    """The overlaps' eigenvalues on the vectors that sum to 0, for classes that are alike.
+
+    There the Gram matrix of the class means has the eigenvalue `separation`.
+    """
     numbers = {k.GRAM: k.separation, k.m_hat: s.m_hat, k.q_hat: s.q_hat, k.V_hat: s.V_hat}
     overlaps = stationary_point(eigenvalue).overlaps
     return {
@@ -105,7 +112,7 @@ LEADS = {
     k.ERROR: s.m / (s.sigma * sp.sqrt(s.q)),
     k.TRAINING_ERROR: (s.m + s.sigma**2 * s.V) / (s.sigma * sp.sqrt(s.q)),
 }
-"""For each error of classes that are alike, the lead of the true class's score, in deviations.
+"""For each error of classes that are alike, the mean lead of the true class's score, in standard deviations.
 
 Under either loss the fitted scores are one increasing function of the entries of ω + σ²V·e_k, so they are in its order.
 """

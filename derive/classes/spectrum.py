@@ -1,8 +1,13 @@
-"""The law of a covariance's eigenvalues as values and weights, for the numerical solver of K classes to average over.
+"""The law of a covariance's eigenvalues, as values and quadrature weights that a numerical solver can average over.
 
-The equations for K classes contain means over an eigenvalue Λ. A law of eigenvalues is a mixture of atoms and
-densities. An atom is a value with a weight. A density is written through a standard normal G, so that its part of a
-mean of f(Λ) is E weight(G)·f(value(G)), and one rule over G serves for every density.
+The high-dimensional limit of a linear classifier of K Gaussian classes contains means such as E[Λ/(Λ + κ)], where Λ is
+an eigenvalue of the features' covariance. The user gives the law of Λ as a mixture of components: point masses, lists
+of numbers (`Listed`) and continuous families (`Integrated`). `spectrum_of` splits it into atoms and densities, so that
+
+    E f(Λ) = Σ over atoms of weight·f(value) + Σ over densities of E[weight(G)·f(value(G))]
+
+for a standard normal G. Each density is written through G by a change of variables, so that one quadrature rule over G
+serves for every family.
 """
 
 from functools import lru_cache

@@ -1,5 +1,10 @@
 """The SymPy symbols that the formulas for a classifier of K classes share. Other modules import this one as `k`.
 
+A sample is its class's mean plus normal noise. The classifier gives it K linear scores, and is fitted by a square or
+softmax loss with a ridge penalty. The formulas are the fixed-point equations of its limit, as the samples and the
+features grow in proportion. Their derivation and their numerical solvers must use the very same symbols, so each is
+made once, here.
+
 K stays a symbol, so a vector or a K×K matrix is a symbol that does not commute. The classes are "alike" if no
 permutation of them changes the problem.
 """
@@ -9,8 +14,9 @@ from sympy import Symbol
 from derive.calculus.matrices import matrix, symmetric_matrix
 from derive.designs.gaussian import GaussianDesign
 
-# The unknowns, as K×K matrices. The overlaps m and q give the mean and the covariance of a fresh sample's scores, and V
-# their response to being fitted. Each hat is the Lagrange multiplier of an overlap. BIAS is the vector of intercepts.
+# The unknowns, as K×K matrices. At the noise level σ, a fresh (test) sample of class k has normal scores with the mean
+# m·e_k + BIAS and the covariance σ²q, where BIAS is the vector of intercepts. A training sample's scores are the loss's
+# prox at those, with the step σ²V. The hats are the Lagrange multipliers that go with m, q and V.
 _DESIGN = GaussianDesign.of_matrices()
 m = _DESIGN.m
 m_hat = _DESIGN.m_hat

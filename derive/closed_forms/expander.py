@@ -1,9 +1,10 @@
 """The series of a formula in a small quantity h, given the series of the symbols in it.
 
-`Expansion` uses this to expand a model's equations and outputs as a parameter nears a point. Sums, products, powers and
-smooth functions follow the usual rules. A function with branches, such as max or abs, is replaced by the branch that
-holds for small h. A function whose argument runs off to infinity is replaced by its polynomial part, since the rest is
-"flat": smaller than every power of h.
+The command `expand` gives the leading terms of a result, such as an estimator's limiting error, as a parameter nears a
+point, and h measures the distance to that point. It uses this module to expand the fixed-point equations and the
+result's formula. Sums, products, powers and smooth functions follow the usual rules. A function with branches, such as
+max or abs, is replaced by the branch that holds for small h. A function whose argument runs off to infinity is replaced
+by its polynomial part, since the rest is "flat": smaller than every power of h.
 
 For example, with x = 1 + h the formula max(x, 0) becomes 1 + h, and Φ(1/h) becomes 1, where Φ is the standard normal
 distribution function.

@@ -1,7 +1,9 @@
 """Solves a model's equations order by order, for the coefficients of its unknowns' series in a small quantity.
 
-`Expansion` writes each unknown as a series with symbols for coefficients, and hands over the series of each equation's
-residual. Every coefficient of a residual must vanish.
+The command `expand` gives the leading terms of a result as a parameter nears a point, such as an estimator's error when
+samples are many. That result depends on unknowns which the model's fixed-point equations define only implicitly. So
+`Expansion` writes each unknown as a power series in the small quantity h, with symbols for coefficients, and hands over
+the series of each equation's residual (its left side less its right). Every coefficient of a residual must vanish.
 
 - The unknowns' leading coefficients, called constants here, meet a nonlinear system: the constraints. That system is
   solved as far as algebra goes, and what is left of it defines the remaining constants. They are then "settled".
@@ -10,8 +12,9 @@ residual. Every coefficient of a residual must vanish.
 For example, put x = c + c1·h + ... into x² = 2 + h. The order h⁰ gives the constraint c² = 2, and so the constant
 c = √2. The order h¹ gives 2c·c1 = 1, which is linear in the later coefficient c1.
 
-Numerical values at one point of the parameters decide which terms vanish, and which root is meant (√2 and not -√2).
-Each value is a "ball": an interval of the Arb library, with a midpoint and a radius.
+The other parameters may stay symbols, and algebra cannot always tell whether a formula in them is 0. So numerical
+values at one point of the parameters decide which terms vanish, and which root is meant (√2 and not -√2). Each value is
+a "ball": an interval of the Arb library, with a midpoint and a radius.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -104,7 +107,8 @@ class Orders:
                 formula = self.determined(formula)
         if formula.has(*self._later):
             raise NoSeries("its leading terms cancel in a way that cannot be resolved")
-        # Under an integral sign, any ordinary value of the variable shows whether a coefficient is 0.
+        # Under an integral sign, any ordinary value of the variable (a `Bound`) shows whether a coefficient is 0.
+        # In a mean over a list, the entry (a `Pick`) is taken to be the first.
         formula = formula.xreplace(
             {pick: pick.args[1].numbers[0] for pick in formula.atoms(Pick) if pick.args[0] in formula.free_symbols}
         )

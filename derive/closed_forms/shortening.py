@@ -1,8 +1,10 @@
 """The algebra behind the `formula` command: short forms of a quantity, and the zeros of a derivative.
 
-`shortened` picks the shortest of several equal forms of a quantity. `stationary_factors` and `keeps_its_signs` serve
-the search for a parameter's best value, which lies at a zero of an output's derivative. Many formulas, such as ridge
-regression's, contain one square root √d. They are handled in the form a + b·√d, where a and b have no such root.
+That command prints a result of a model, such as an estimator's limiting error or its best penalty, as a formula in the
+parameters that is short enough for a paper. `shortened` picks the shortest of several equal forms of a quantity.
+`stationary_factors` and `keeps_its_signs` serve the search for a parameter's best value, which lies at a zero of an
+output's derivative. Many formulas, such as ridge regression's, contain one square root √d. They are handled in the form
+a + b·√d, where a and b have no such root.
 """
 
 from collections.abc import Callable, Mapping

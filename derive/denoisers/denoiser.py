@@ -10,14 +10,16 @@ plus a quadratic with the scale S. Its envelope is the least value:
 A posterior mean has exp(-f) as its likelihood or prior, and -log ∫ exp(-…) in place of the minimum. The two differ only
 in their `temperature`, which is 0 for a prox and 1 for a posterior mean.
 
-A model's potential is a sum of mean envelopes, and its fixed-point equations are the potential's derivatives. This
-module gives those derivatives for any f, in terms of symbols for the envelope's gradient g and Hessian h in x. For one
-normal number x on the samples' side, and any unknown θ,
+The limit of an estimator is the stationary point of a scalar function of a few unknowns, the potential, whose main
+terms are E M and E F at normal inputs x. The unknowns set the mean and the variance of x, and S. So the fixed-point
+equations come from the derivatives of a mean envelope. This module gives those once, for every f, in terms of symbols
+for the envelope's gradient g and Hessian h in x. For one normal number x on the samples' side, and any unknown θ,
 
     d/dθ E M = E[g·d(mean)/dθ + h/2·d(variance)/dθ + (temperature·h - g²)/2·dS/dθ]
 
 On the weights' side the last term has the other sign. `pulled_back` forms each such product by the chain rule, for
-matrices as well as numbers.
+matrices as well as numbers. A loss may also depend on the weights' norm, which adds a term with `NORM_SLOPE`, the
+envelope's derivative in that norm.
 """
 
 from dataclasses import dataclass
@@ -129,7 +131,10 @@ class Proximal(Denoiser):
     temperature: ClassVar[int] = 0
 
     def hessian(self, at: Argument) -> Expr:
-        """The envelope's Hessian in x. One weight is the usual prox at x/S, whose slope is `GAIN`."""
+        """The envelope's Hessian in x.
+
+        A single weight is the penalty's prox with the step 1/S at x/S. `GAIN` is the symbol for that prox's derivative.
+        """
         if self.side is DenoiserSide.WEIGHTS and not self.is_block:
             return -GAIN / at.scale
         return super().hessian(at)

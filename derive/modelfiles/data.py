@@ -1,8 +1,19 @@
 """Reads a model file's `[data]` table into a data model, such as a Gaussian mixture or a linear regression.
 
+A model file is the TOML file in which a user states an estimator whose high-dimensional limit is to be derived. Its
+`[data]` table says how the samples are drawn. The data model is that statement as a checked object, from which both the
+derivation and the simulation work.
+
 The entry `kind` picks the data model's dataclass. Each field of that class is a key of the table, and the field's `Key`
-says what the entry holds: a formula, a probability law, a covariance (as the law of its eigenvalues), random features,
-or blocks. A block is a share of the features, with its own covariance and its own law of true weights.
+says what the entry holds:
+
+- A formula in the parameters.
+- A probability law, such as normal(0, sigma). The one called `signal` is the law of the true weights.
+- A `covariance` of the features, as the law of its eigenvalues Λ, or as one such law for each of `class1` and `class0`.
+- Random features, which are an `activation` of random projections of the inputs, with `ratio` features for each input.
+- `blocks`, each a `share` of the features with its own `covariance` and `signal`. With `paired`, those two are lists
+  that go together entry by entry. With `rotated`, the coordinates are the covariance's eigenvectors and not the
+  features.
 """
 
 from collections.abc import Callable, Mapping

@@ -1,8 +1,17 @@
-"""Reads the `[outputs]` table of an estimator: the user's own formulas for further results, such as `E[|w|]`.
+"""Reads the `[outputs]` table of an estimator's model file: the user's own formulas for results, such as `E[|w|]`.
 
-They may use the parameters, the standard outputs such as `mse`, the unknowns of the limit (the overlaps m, q and V and
-their multipliers, the "hats"), and means E[...] over the fit. A mean is over the samples (t, y, score) or over the
-weights (w, w0, Lambda). It is only named here, and the derivation works it out.
+The estimator minimises a sum of losses over the samples plus a penalty on its weights w. With this table a user can ask
+for the high-dimensional limit of a statistic that is not among the standard outputs (`mse` and the like). A formula may
+use the parameters, the standard outputs, and two kinds of quantity:
+
+- The unknowns of the limit's fixed-point equations. m is the overlap of w with the true weights w0, q is the mean of
+  Λ·w² for the covariance's eigenvalue Λ (`Lambda`), and V is the scale of the loss's Moreau envelope. A name that ends
+  in `_hat` is a Lagrange multiplier.
+- Means E[...] over the fit. One over the weights may use w, w0 and `Lambda`. One over the samples may use the response
+  y, the `score` (the fitted linear predictor) and t, the margin or residual that is the loss's argument.
+
+A mean is only given a symbol here, and the derivation later turns it into an integral. Each formula is returned both
+for SymPy and as a `Term`, the syntax tree as it was typed, which still shows where the formula is undefined.
 """
 
 from collections.abc import Collection
@@ -34,12 +43,14 @@ def read_own_outputs(
     """
     standard = standard_outputs(setting)
     names = reader.names
+    # The `later` outputs are built in, but are listed after the user's own.
     later = {output.name: setting.data.later_outputs()[output.name] for output in reader.later}
     unknowns = [*MULTIPLIERS, s.N]
     for overlaps in setting.data.covariates.overlaps:
         unknowns += [overlaps.q, overlaps.V, overlaps.q_hat, overlaps.V_hat]
     names.offer(unknowns)
     values = dict(reader.replacements)
+    # NORM is the symbol for ‖w‖/√p, for p features.
     if at_zero_weights:
         values |= dict.fromkeys(map(leaf, (s.q, s.V, NORM)), ZERO)
     else:

@@ -1,18 +1,22 @@
-"""The two equations that fix the least error of any estimator, where a response depends on a true score u = w0·x/√p.
+"""Derives the two equations that fix the least error of any estimator, in a high-dimensional generalised linear model.
 
-Here w0 are the true weights and x the p features. The equations say that a scalar function, the potential, is
-stationary. It is the same potential as an estimator's. It has two denoisers (maps from a noisy value to an estimate),
-one for the samples and one for the weights. For an estimator they are proximal maps, and here they are posterior means.
-Its unknowns are the overlaps m (of the estimate with the truth), q (of the estimate with itself) and V, and their
-Lagrange multipliers m̂, q̂ and V̂.
-
-Under the true prior and likelihood, a draw from the posterior is like the truth (Nishimori's identity). So m = q and
-m̂ = V̂ = q̂, and of the six equations only two are left:
+A response depends on its p features x only through the true score u = w0·x/√p. The true weights w0 have a known prior,
+so the best estimator is their posterior mean. A model file's `[bayes]` table asks for its limiting error, with δ
+samples per feature, as a benchmark for other estimators. That error follows from a root of
 
     V = E Λ·mmse(1/(q̂Λ)),   q̂ = δ·J(V).
 
-V is the variance of a true score that is not yet learnt, Λ a feature's eigenvalue, and δ the samples per feature. mmse
-is a weight's error under normal noise of the given variance, and J is a response's Fisher information.
+V is the variance of the part of a true score that is not yet learnt, and Λ is a feature's eigenvalue in the covariance.
+Each weight is in effect seen through normal noise of the variance 1/(q̂Λ), and mmse is its least mean squared error
+under such noise. J is a response's Fisher information about the known part of its score.
+
+The equations say that the "potential" E I(1/(q̂Λ)) + δ·H(V) - q̂V/2 is stationary. Here I is a weight's mutual
+information with its noisy value, and H is a response's entropy given the known part of its score.
+
+They are not typed in, but derived from the `FreeEnergy` that also serves convex estimators, with posterior means in
+place of proximal maps. That function has six unknowns: the overlaps m (of the estimate with the truth) and q (of the
+estimate with itself), V, and their Lagrange multipliers m̂, q̂ and V̂. Under the true prior and likelihood, a draw from
+the posterior is exchangeable with the truth (Nishimori's identity). So m = q and m̂ = V̂ = q̂, which leaves V and q̂.
 """
 
 from dataclasses import dataclass
@@ -102,7 +106,10 @@ class BayesEquations:
         return formula.xreplace({**means, s.V: unknown})
 
     def variances(self, unknown: Expr) -> tuple[Expr, Expr]:
-        """The variances of the known part of a true score and of the rest, where V is `unknown`."""
+        """The variances of the known part of a true score and of the rest, where V is `unknown`.
+
+        The data's `strength` is the variance of the part that the features explain, which is all that can be learnt.
+        """
         known = self.data.strength - unknown
         if not unknown.has(s.q_hat):
             known = sp.expand(known)

@@ -1,15 +1,20 @@
 """The interface of a data model: its keys in a model file, how to draw a sample, and its part in the derivation.
 
-There are n samples x_i with p features, and true weights w0. A sample enters the estimator's cost through t_i, its
-margin or residual at the fitted weights w. The derivation of the high-dimensional limit needs t_i with the standard
-normal matrix Z in one term (`projection`), and the joint law of everything else in it (`groups`). The simulation uses
-only `sampling`, and so is a check on the derivation.
+A data model is the law of n samples (x_i, y_i) with p features, given true weights w0. An estimator minimises
+Σ loss(t_i) + Σ penalty(w_j) over its weights w, where t_i is sample i's margin or residual. Its limit as n and p grow
+is derived by the Gaussian min-max theorem, in the same way for every data model. That needs t_i with the features'
+standard normal matrix Z in one term (`projection`), and the joint law of everything else in it (`groups`). The
+simulation uses only `sampling`, and so is a check on the derivation.
 
 For two Gaussian classes with the means ±μ and the noise σ, for example, the projection is x_i·w = y_i·(μ·w) +
 σ·(Z·w)_i. All that is random in it besides Z is the label, so there are two groups, y = 1 and y = -1.
 
 A data model is a frozen dataclass that extends `Data`. Its fields are the keys of a model file's `[data]` table, and
 are declared with `law_key`, `formula_key` or `key`.
+
+The true score is u = x·w0/√p. `covariates` is the joint law of a feature's eigenvalue Λ in the covariance and of its
+true weight, which is called `shape` before any rescaling. `FreshMean` is a mean over test samples, and `Prose` is words
+and formulas for the printed derivation.
 """
 
 from abc import ABC, abstractmethod
@@ -238,6 +243,7 @@ class Data(ABC):
     @property
     def has_noiseless_signal(self) -> bool:
         """Whether features with no variance still bear on the samples, as a mixture's class means can."""
+        # The `null` cases are the components of the law with Λ = 0, and `case.late` puts that value in.
         return any(self.coupling.xreplace(case.late) != 0 and case.shape != 0 for case in self.covariates.null)
 
     @property

@@ -1,10 +1,16 @@
 """The data model of two Gaussian classes: x = y·w0/√p + σ·Λ^½·z, for a label y = ±1 and a standard normal vector z.
 
+A model file chooses it for a classifier such as an SVM. The engine derives from it the classifier's limit as the
+samples and the p features grow in proportion, and draws data sets from it for simulations.
+
 A share π₁ of the labels is +1. The class mean w0/√p has the norm μ, so the law of the true weights w0 is rescaled to
 the mean square μ². Λ is the covariance of the noise, and σ its level.
 
-In the limit a test sample's margin is t = m + y·b + σ√q·G. Here m = mean(w0·w) and q = mean(Λ·w²) are the overlaps of
-the fitted weights w, b is the intercept, and G is standard normal. The methods are those that `Data` describes.
+In the limit a test sample's margin y·(x·w/√p + b) is t = m + y·b + σ√q·G. Here m = mean(w0·w) and q = mean(Λ·w²) are
+the overlaps of the fitted weights w, b is the intercept, and G is standard normal. That law comes from the Gaussian
+min-max theorem, for which `projection` splits x·w into a part from the class mean and a part σ·Z·v, with a standard
+normal matrix Z and v = Λ^½·w. `groups` gives the law of y. A method that returns `Prose` gives words and formulas for
+the printed derivation.
 """
 
 from collections.abc import Mapping
@@ -32,8 +38,8 @@ class Mixture(Data):
         Variable(s.sigma, POSITIVE, "noise deviation", sp.S.One),
         Variable(s.pi1, sp.Interval.open(0, 1), "share of class 1", sp.S.Half),
     )
-    coupling: ClassVar[Expr] = sp.S.One
-    variance: ClassVar[Expr] = s.q
+    coupling: ClassVar[Expr] = sp.S.One  # the factor of w0·w in m
+    variance: ClassVar[Expr] = s.q  # the mean square of v
 
     def description(self) -> Prose:
         sample = equation(Entry(s.x), Entry(s.y) * s.mu_vector + s.sigma * s.Lambda_half * Entry(s.z))
@@ -64,6 +70,7 @@ class Mixture(Data):
 
     @property
     def signal_scale(self) -> Expr:
+        """The factor that takes the user's law (of `shape`, with the mean square `signal_power`) to that of w0."""
         return s.mu / sp.sqrt(self.signal_power)
 
     @property

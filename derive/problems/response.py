@@ -1,14 +1,25 @@
-"""Data with any response: the features are x ~ N(0, Λ), and the law of y depends on them only through the true score u.
+"""Single-index data: the features are x ~ N(0, Λ), and the law of y depends on them only through the true score u.
 
-The true score is u = x·w0/√p, plus any normal part that is not observed. Its variance is ρ₀, and S = u/√ρ₀ is standard
-normal. In the limit a test sample's fitted score is
+This describes generalised linear models to the rest of the engine, which derives from it the limit of an estimator as
+the samples and the p features grow, and draws data sets from it for simulations. `SingleIndex` is the base class for
+linear regression, for binary labels (`Teacher`) and for any other law of y (`Response`).
+
+For the true weights w0, the true score is u = x·w0/√p, plus any normal part that is not observed. Its variance is ρ₀,
+and S = u/√ρ₀ is standard normal (`LATENT` in the derivation). For the fitted weights w and the intercept b, a test
+sample's fitted score x·w/√p + b tends in law to
 
     m·S/√ρ₀ + b + √(q - m²/ρ₀)·G
 
-where q is the variance of that score, m is its covariance with u, b is the intercept, and G is an independent standard
-normal. `SingleIndex` is the base class that uses this, for linear regression, for binary labels (`Teacher`) and for any
-other law of y (`Response`). Its methods are those that `Data` describes. In formulas for the derivation, S is called
-`LATENT`.
+where q is the variance of that score, m is its covariance with u, and G is an independent standard normal. The last
+term's variance is `variance` or `q_free` in the code.
+
+The derivation applies the Gaussian min-max theorem. For that, `projection` splits x·w into a part along S and a part
+Z·v, where Z is a standard normal matrix that is independent of y. `groups` gives the joint law of y and S as a finite
+mixture. `strength` is the variance of the part of u that is linear in the features, and is the largest m²/q. A method
+that returns `Prose` gives words and formulas for the printed derivation.
+
+With random features, the estimator sees an activation of random projections of the inputs, while u is linear in the
+inputs themselves. Such features are treated as normal ones with the same mean (their `level`) and covariance.
 """
 
 from collections.abc import Mapping

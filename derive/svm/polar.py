@@ -1,11 +1,21 @@
-"""A ridge-penalised classifier on two Gaussian classes as a `Model`, in the variables of Kammoun and Alouini.
+"""The high-dimensional limit of an SVM on two Gaussian classes as a `Model`, in the variables of Kammoun and Alouini.
 
-`derive.limits` describes a fit by its overlaps, m with the class mean and q with itself, and by their multipliers.
-Kammoun and Alouini's paper on SVMs uses polar variables instead: the weights' norm q0 and their cosine rho with the
-class mean. So q = q0² and m = rho·q0·mu, where mu is the norm of that mean. The other unknowns are the intercept
-`bias`, and xi, the deviation of a sample's margin over the scale of the loss's Moreau envelope. `polar_model` assembles
-the equations, outputs, steps and phases that the other files of this folder derive in those variables. The catalogue's
-`hard-svm` and `soft-svm` are its results.
+A sample has the label y = ±1, and is y times a mean vector of norm mu, plus isotropic normal noise. A share pi1 of the
+labels is +1, and there are delta samples per feature. The SVM minimises a ridge penalty plus a loss of each margin
+t = y·(w·x + bias): the hinge, or the constraint t ≥ 1. The catalogue's `hard-svm` and `soft-svm` are built here.
+
+`derive.limits` gives the limit of any such fit as the stationary point of a scalar function, the potential, in the
+overlaps m (of w with the class mean) and q = ‖w‖², and their multipliers. The paper on SVMs uses polar variables
+instead. They are used here so that the derived equations can be compared with its theorems term by term:
+
+- q0 is the weights' norm and rho their cosine with the class mean, so q = q0² and m = rho·q0·mu.
+- `bias` is the intercept.
+- xi is the standard deviation of a test margin, divided by the scale of the loss's Moreau envelope.
+
+`polar_model` assembles the equations, outputs and printed steps that the other files of this folder derive in those
+variables, and adds the phase boundaries. Above delta_star the data are not separable, so a hard margin has no solution.
+With unequal classes and a weak signal, a soft margin can "collapse": its weights are then exactly 0, and its intercept
+puts the majority's margin on the hinge's kink.
 """
 
 from collections.abc import Iterable

@@ -1,20 +1,24 @@
-"""The threshold δ*, in samples per feature, up to which a hyperplane separates two classes.
+"""The threshold δ*, in samples per feature, up to which a hyperplane separates two classes in high dimensions.
 
-    1/δ* = min over ρ and η of E[min(0, t)²]/(1 - ρ²)
+Above δ* a hard-margin SVM has no solution, so the engine needs δ* to tell which phase a point is in. It is given by
+
+    1/δ* = min over ρ and η of N/(1 - ρ²),   N = E[min(0, t)²].
 
 Here t is a test sample's margin under weights of norm 1, ρ is their cosine with the signal, and η is the intercept. For
-Gaussian classes with the labels y = ±1, means of the norm μ and the noise σ, both t and η are in units of σ, and t =
-ρ·μ/σ + y·η + G for a standard normal G. That case is Theorem 1 of Kammoun and Alouini. The formula also holds for
+Gaussian classes with the labels y = ±1, means of the norm μ and the noise level σ, both t and η are in units of σ, and
+t = ρ·μ/σ + y·η + G for a standard normal G. That case is Theorem 1 of Kammoun and Alouini. The formula also holds for
 labels drawn from a generalised linear model (a teacher).
 
-The code derives the formula from the estimator's own fixed-point equations. As the weights grow without bound, a
-constraint such as t ≥ 1 acts like t ≥ 0, the penalty no longer matters, and the covariance is only a change of basis.
-For the constraint t ≥ 0 (`cone`), `derive.svm.unit_norm` reduces the equations to
+The code derives the formula from the estimator's own fixed-point equations, which say that a scalar function, the
+`Potential`, is stationary. As the weights grow without bound, a constraint such as t ≥ 1 acts like t ≥ 0, the penalty
+no longer matters, and the covariance is only a change of basis. For the constraint t ≥ 0 (`cone`),
+`derive.svm.unit_norm` reduces the equations to
 
     1 - ρ² = δ·noise        ρ = δ·alignment        0 = δ·balance
 
-The three means over the samples are the fields of `side`, and noise = E[min(0, t)²]. So the first equation gives
-`threshold` = (1 - ρ²)/noise. With that δ, the other two say that the displayed ratio is stationary in ρ and in η.
+These three means over the samples are the fields of `side`. The one called `noise` is N, `alignment` is -(∂N/∂ρ)/2, and
+`balance` is a positive multiple of ∂N/∂η. So the first equation gives `threshold` = (1 - ρ²)/N. With that δ, the other
+two say that the displayed ratio is stationary in ρ and in η.
 
 `derive.limits.phases` could find the same δ* by itself, but with more unknowns, so it uses this form where it can.
 """
@@ -41,6 +45,8 @@ from derive.svm.unit_norm import PerSample, per_sample
 def _at_unit_norm(cone: Potential, has_intercept: bool) -> PerSample:
     """The means noise, alignment and balance, for weights of norm 1 with the cosine ρ and the intercept η."""
     setting = cone.setting
+    # q is the weights' squared norm, m their overlap with the signal, and `strength` the largest m²/q. The scale V of
+    # the loss's Moreau envelope cancels in the three means. q_free is the variance of the margin's pure noise.
     unit = {s.m: rho * sp.sqrt(setting.data.strength), s.q: sp.S.One, s.V: sp.S.One}
     unit[s.q_free] = setting.data.variance.xreplace(unit)
     unit[s.bias] = eta * cone.noise_level if has_intercept else sp.S.Zero

@@ -1,9 +1,12 @@
 """A numerical check of a limit such as `lambda=0+`, against the solutions at small positive values of that parameter.
 
-Each limit is derived in symbols, so this only guards against a kind of jump that the derivation does not know. The
-parameter, which `model.vanishing` names, is set to 1e-5, 1e-7 and 1e-9. An output may approach its limit slowly, so its
-three values contradict the limit only if they settle somewhere else or move away from it. For a derived limit of 0, the
-values 0.3, 0.2, 0.15 pass, while 0.301, 0.3, 0.3 do not. A contradicted point is reported as undecided.
+A user writes `lambda=0+` for the limit of an estimator's outputs as its penalty falls to 0, which can differ from the
+problem with no penalty. That limit is derived in symbols. This check guards against printing a wrong number where the
+derivation has missed a discontinuity at 0.
+
+The parameter, which `model.vanishing` names, is set to 1e-5, 1e-7 and 1e-9. An output may approach its limit slowly, so
+its three values contradict the limit only if they settle somewhere else or move away from it. For a derived limit of 0,
+the values 0.3, 0.2, 0.15 pass, while 0.301, 0.3, 0.3 do not. A contradicted point is reported as undecided.
 
 The thresholds below are heuristics. They can withdraw an answer, but never change one.
 """

@@ -1,9 +1,13 @@
 """The means over samples in the softmax equations for K classes that are *alike*, at a cost that does not depend on K.
 
-Classes are alike if the problem does not change when they are permuted. The overlaps m, q and V, which summarise the
-fit, are then numbers. With the noise level σ, put v = σ²V. A training sample has K independent normal scores x_a of
-deviation σ√q, centred at m + v for its own class and at 0 for the others. Its fitted class probabilities P_a (`chances`
-in the code) solve
+The estimator is ridge-penalised multinomial logistic regression on K Gaussian classes. Its high-dimensional limit
+solves fixed-point equations that contain means E f(P) over a training sample's fitted class probabilities P, and a
+solver needs those at every step.
+
+Classes are alike if the problem does not change when they are permuted. The equations' unknowns m, q and V are then
+scalars. With the noise level σ, the loss's proximal map has the step v = σ²V. A training sample has K independent
+normal scores x_a of standard deviation σ√q, centred at m + v for its own class and at 0 for the others. Its fitted
+class probabilities P_a (`chances` in the code) solve
 
     log P_a + v·P_a = x_a - c,   where the *normaliser* c is such that the *total* ΣP is 1.
 

@@ -1,11 +1,15 @@
 """The limit of ridge least squares on K classes: one scalar equation, and the rest in closed form.
 
-`derive.classes.least_squares` writes the solution in two numbers that stay finite as the penalty λ vanishes:
+A sample is its class's mean plus normal noise. The classifier regresses the labels' unit vectors on the features with a
+ridge penalty, and predicts the class with the highest of its K scores. This module computes its error rates in float64,
+in the limit where the samples and the features grow in proportion. `derive.classes.least_squares` writes the solution
+in two numbers that stay finite as the penalty λ vanishes:
 
     κ = λ/V̂, the effective penalty        u = 1/(1 + σ²V), the share of a sample's residual that its fit leaves
 
-Here σ is the noise level, V is the response of a sample's scores to being fitted, and V̂ is its Lagrange multiplier.
-With δ samples per feature and a mean over the covariance's eigenvalues Λ, there are two formulas for u:
+Here σ is the noise level, σ²V is the step of the loss's proximal map, which takes a sample's leave-one-out scores to
+its fitted ones, and V̂ = δσ²u is the curvature that the losses add to the penalty's. With δ samples per feature and a
+mean over the covariance's eigenvalues Λ, there are two formulas for u:
 
     u = 1 - E[Λ/(Λ + κ)]/δ   (`shrinkage`),        u = λ/(δσ²κ)   (`asked_for`).
 
@@ -56,6 +60,7 @@ def least_squares_readings(point: ClassesAt) -> Readings:
     fine, _ = read(point, _with_root(point, moved, Level.FINE), Level.FINE)
     known = _with_root(point, point.constants, Level.FINER)
     finer, condition = read(point, known, Level.FINER)
+    # q is divided by the `stability`, which falls to 0 at the threshold of interpolation and so magnifies rounding.
     stability = point.eigenvalues[Level.FINER].evaluate(form.stability, known)
     return Readings(fine, finer, condition + 1 / abs(stability), {})
 
@@ -121,4 +126,5 @@ def _of_any_classes(point: ClassesAt, known: Known, level: Level) -> tuple[dict[
     elif point.problem.needs(k.TRAINING_ERROR):
         centres = evaluate(TRAINING_CENTRE, fit | {k.LABEL: identity})
         readings[k.TRAINING_ERROR] = logsumexp(log_errors(point, centres, fit[k.q], level), b=point.shares)
+    # R = I - m is the inverse of the linear equations' matrix, and so has the same condition number.
     return readings, float(np.linalg.cond(fit[R]))

@@ -1,8 +1,16 @@
-"""What goes into and comes out of a solver for K classes at one point of the parameters.
+"""The inputs and results of the solvers for a linear classifier of K Gaussian classes, at one point of its parameters.
 
-`ClassesAt` turns the problem's formulas into float64 numbers: its constants, the class shares, the Gram matrix of the
-class means, and a quadrature rule for the covariance's eigenvalues. The least-squares and softmax solvers each take
-that, and give back `Readings`, from which the outputs and their errors are made.
+A sample is its class's mean plus normal noise, and the classifier minimises a square or softmax loss plus a ridge
+penalty. A solver finds its limit as the samples and the features grow in proportion. The two solvers, one for each
+loss, share the types here, so that the same code can report the results of either.
+
+`ClassesAt` turns the problem's formulas into float64 numbers: its constants (K, the samples per feature, the noise
+level and the penalty), the class shares, the Gram matrix of the class means, and a quadrature rule for the eigenvalues
+of the noise's covariance.
+
+A solver gives back `Readings`: the error rates, the training loss, and the sizes m and q of the two "overlap" matrices
+that set the mean and the covariance of a test sample's scores. They are computed at two resolutions (`Level`s) of the
+quadrature. The gap between the two estimates the numerical error, and so decides how many digits are printed.
 """
 
 from dataclasses import dataclass

@@ -1,9 +1,11 @@
 """The thresholds of a Bayes model along one parameter, for the command `boundary` and for the jumps in a plot.
 
-The model's equation is q̂ = δ·J(q̂). Here δ is the samples per feature, q̂ the precision with which the weights are
-learnt, and J a response's Fisher information. Its roots are where the curve δ(q̂) = q̂/J(q̂) meets the given δ, and
-there can be several. The `best` root has the least free energy, and gives the Bayes error. The `first` has the least
-q̂, and is where approximate message passing stops. The phase is "easy" where those are the same root, and "hard"
+A Bayes model gives the high-dimensional limit of the posterior mean in a generalised linear model, which has the least
+error of any estimator. In that limit each true weight is in effect observed through normal noise, with a precision
+(inverse variance) proportional to q̂. That q̂ solves q̂ = δ·J(q̂), where δ is the samples per feature and J is a
+response's Fisher information about its linear predictor. The roots are where the curve δ(q̂) = q̂/J(q̂) meets the given
+δ, and there can be several. The `best` root has the least free energy, and gives the Bayes error. The `first` has the
+least q̂, and is where approximate message passing stops. The phase is "easy" where those are the same root, and "hard"
 elsewhere. So the phase changes in two ways:
 
 - At a *tie*, the two roots have the same free energy.
@@ -13,7 +15,8 @@ elsewhere. So the phase changes in two ways:
 A *branch* is a stretch of the curve between turns, or an end of the curve. A scan compares the branches of the two
 roots at neighbouring values of the parameter. Each change of branch is narrowed down by bisection, so a hard phase is
 found however short it is. The condition of the tie or the turn then gives a threshold for δ, and the parameter's value
-is the zero of that threshold less δ. In the code, a root's `x` is log q̂.
+is the zero of that threshold less δ. In the code, a root's `x` is log q̂, and the `Landscape` holds the formulas for
+the curve and the free energy.
 """
 
 from collections.abc import Iterator, Sequence

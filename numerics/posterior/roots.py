@@ -1,9 +1,21 @@
 """Chooses two roots of the Bayes equations at one point of the parameters, and evaluates their outputs in float64.
 
-The equation q̂ = δ·J(q̂) can have several stable roots, which `RootCurve` finds in x = log q̂. Here δ is the samples
-per feature, q̂ the precision with which the weights are seen, and J a response's Fisher information. The "best" root
-has the least free energy, and gives the least error of any estimator. The "first" has the least q̂, and is where
-approximate message passing stops. The roots come from a fitted curve, so they are polished on the true one before use.
+The equations give the high-dimensional limit of the posterior mean in a generalised linear model. In that limit each
+true weight is in effect observed through normal noise, with a precision (inverse variance) proportional to q̂, and
+
+    q̂ = δ·J(q̂).
+
+Here δ is the samples per feature, and J is a response's Fisher information about its linear predictor. So the roots are
+where the curve of log δ = log(q̂/J), its "height", against x = log q̂ meets the given log δ. A root is stable where the
+curve rises. The curve's two ends can be roots too, with nothing learnt or with exact recovery, and a root's `place`
+says whether it is one of those. The `Landscape` holds the formulas.
+
+Of the stable roots, the "best" has the least free energy, `of_features` + δ·`of_samples`, and gives the least error of
+any estimator. The "first" has the least q̂, and is where approximate message passing (AMP) stops. Both errors are
+reported, since a gap between them shows that AMP is not optimal there.
+
+`RootCurve` finds the roots on a polynomial fit to the curve, so they are polished on the true one before use. Each
+output comes with an estimate of its numerical error, which decides how many digits may be printed.
 """
 
 from collections.abc import Mapping

@@ -1,15 +1,21 @@
 """Reading a certificate, and `establish`, the test that every verdict of "proved" or "refuted" must pass.
 
-A certificate is the JSON record that `verify` writes and `check` reads. It holds a model, a claim, a box of parameter
-values, and smaller boxes called cells. Each cell comes with a witness: the method, the precision and the approximate
-roots with which a `Judge` can decide the claim there again. The judge's result on a cell is a finding.
+A model has equations that fix some unknowns, given its parameters, and outputs that are formulas in both. The command
+`verify` proves or refutes a claim about the outputs, such as error < 1/5, for all parameter values in a box, such as mu
+in 1..2. A certificate is the JSON record of that proof, from which `check` confirms it without any search.
 
-- A claim is proved if it holds on every cell, the cells cover the box, and their roots make one continuous branch.
+It holds the model, the claim, the box, and smaller boxes called cells. Each cell comes with a witness: a method, a
+precision, and approximate roots of the equations. From these a `Judge` proves by interval arithmetic that a true root
+lies nearby at every point of the cell, and decides the claim at that root. Its result on a cell is a finding.
+
+- A claim is proved if it holds on every cell, the cells cover the box, and their roots make one branch, that is, one
+  continuous function of the parameters.
 - A claim is refuted if it fails on one cell inside the box.
 
-A box may include a limit of a parameter's domain that the stored model leaves out. For example, the box λ in 0..1
+A box may include an endpoint of a parameter's domain that the stored model leaves out. For example, the box λ in 0..1
 includes λ = 0, while the equations were derived for λ in (0, ∞). The face λ = 0 of the box then has a proof of its own,
-about a model that was derived for λ = 0. The code keeps these proofs in `Proof.ends`, and calls each an `end`.
+about a model that was derived for λ = 0. The code keeps these proofs in `Proof.ends`, and calls each an `end`. A
+parameter's `ends`, in contrast, are the two endpoints of its domain.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,6 +1,9 @@
 """Testing a proposed root of one system of equations on one cell (a box of parameter values), and deciding signs there.
 
-This is where a search meets the proof checker. A search may try any number of roots, and cannot make a wrong one pass.
+A model's results are formulas in the root of its equations. To prove their digits, or a claim such as error < 1/5, the
+engine must show that a true root lies near a numerical one at every point of the cell, and bound the formulas there.
+Krawczyk's test, an interval form of Newton's method, shows that. A search only proposes the numerical roots. It may try
+any number of them, and cannot make a wrong one pass.
 
 1. A `Site` is a system, a cell and a `Question`: the quantities or the comparisons that are wanted at the root.
 2. `Site.prepare` simplifies and compiles those formulas, with the conditions under which they exist (their *needs*).

@@ -1,8 +1,10 @@
 """The model that a certificate carries, read from JSON into a `Stored` model for the proof checker.
 
-A certificate is the saved record of a proof. It includes the model's equations, so that checking needs neither SymPy
-nor the derivation. Each formula becomes a `Term`, a plain tree of operations, exactly as it stands in the file. The
-file may come from anywhere, so its shape and its size are checked as it is read.
+A model has equations that fix some unknowns, given its parameters, and outputs that are formulas in both. A certificate
+is the saved record of a proof, by interval arithmetic, that a claim about the outputs such as error < 1/5 is true or
+false on a box of parameter values. It includes the model's equations, so that checking needs neither SymPy nor the
+derivation. Each formula becomes a `Term`, a plain tree of operations, exactly as it stands in the file. The file may
+come from anywhere, so its shape and its size are checked as it is read.
 
 The file lists every formula once, as a leaf (a name or a number) or as an operation on earlier formulas. For example,
 `["symbol", "q"], ["number", "1"], ["add", 0, 1]` lists q, 1 and q + 1. The rest of the file refers to formulas by their

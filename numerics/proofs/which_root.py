@@ -1,7 +1,8 @@
 """The remark that tells the user which root a verdict is about, where the model's equations may have several.
 
-A proof follows one continuous branch of roots over a box of parameter values, and says nothing of other branches. The
-remark names that branch by the unknowns' values at the centre of the proof's first cell (a part of the box).
+The verdict is that of `verify`, on a claim about formulas in the root, such as error < 1/5. Its proof follows one
+continuous branch of roots over a box of parameter values, and says nothing of other branches. The remark names that
+branch by the unknowns' values at the centre of the proof's first cell (a part of the box).
 
 The values come from the cell's witness, which records the approximate root that was tested. The witness keeps each
 unknown as a coordinate x on the whole real line (a positive unknown is exp(x), for example), so x is converted back

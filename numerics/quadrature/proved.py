@@ -1,5 +1,10 @@
 """Gaussian integrals that are proved to enclose the true value, for certified numbers and for proofs.
 
+The integrals are ∫ g(z)·φ(position(z)) dz, for the standard normal density φ and a position whose slope is at least
+1/`scale`. A plain normal mean has the position z. Several integrands, the *bodies*, are integrated together, and their
+other inputs are `given`. Each has a *tolerance*, the base-2 logarithm of the error that it may have, and `shortfall`
+says by how many bits some errors exceed their tolerances.
+
 The numbers are *balls*, Arb's intervals. The range is cut into finite subintervals, the *panels*, and infinite tails. A
 tail is bounded from the integrand's formula, by `tails`. On a panel the Gauss-Legendre rule is used, with this bound on
 its error: if f is analytic and |f| ≤ M inside the Bernstein ellipse ρ, then n nodes on [-1, 1] err by at most

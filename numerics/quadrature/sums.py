@@ -1,13 +1,17 @@
 """Means over a list of numbers, or over Poisson counts, in float64 for many points and many summands at once.
 
 A compiled formula calls these where a law is discrete, as for a covariance's listed eigenvalues or a Poisson response.
-The summands are its *bodies*, and their other inputs are `given`, as arrays over the points of the parameters. The
-formula asks for each body's mean, and perhaps for its error; such a body is *checked*. A *size* is the mean of |body|.
+The result is E f for several functions f, the *bodies*, over the equally likely entries of the list or over a Poisson
+count. Their other inputs are `given`, as arrays over the points of the parameters. A body's *size* is E|f|.
 
-A sum over counts runs over a window of *reach* deviations on each side of the rate, and what it leaves out is bounded.
-Where the law is wide and the bodies are smooth, one count in every *stride* stands for all of them. With the Poisson
-probabilities p, that is E f ≈ stride·Σ_j p(k_j)·f(k_j) over k_j = first + j·stride. The *gap* to the sum with twice
-that stride shows the error.
+The formula may also ask for a mean's numerical error, which decides how many digits of an answer are trusted. Such a
+body is *checked*, and its error adds up the rounding (`UNIT` is 2⁻⁵³), the terms left out and the gap described below.
+If no body is checked, the means serve only for a step of Newton's method, and a coarser sum will do.
+
+A sum over counts runs over a window of *reach* standard deviations on each side of the rate, and what it leaves out is
+bounded. Where the law is wide and the bodies are smooth, one count in every *stride* stands for all of them. With the
+Poisson probabilities p, that is E f ≈ stride·Σ_j p(k_j)·f(k_j) over k_j = first + j·stride. The *gap* to the sum with
+twice that stride shows the error.
 """
 
 import math
@@ -152,7 +156,11 @@ class FloatCounts(FloatSums):
         return sums
 
     def _left_out(self, rates: Floats, first: Floats, final: Floats, at_ends: Floats, given: list[Any]) -> Floats:
-        """A bound on the terms below the first count and above the final one, where the law falls geometrically."""
+        """A bound on the terms below the first count and above the final one, where the law falls geometrically.
+
+        `FloatTails` bounds each body there from its formula, in logarithms. `at_ends` is the cruder estimate from the
+        terms at the window's two ends.
+        """
         unit = 1 + np.sqrt(rates)
         fall = unit * np.log((final + 1) / rates)  # of the log probability, in each unit beyond the final count
         above = self._tails.log_beyond_count(final, unit, np.minimum(fall, 1e100), given)

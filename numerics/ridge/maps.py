@@ -1,5 +1,8 @@
 """The maps that take a network's inputs onto the cube [-1, 1]^d, on which its units are defined.
 
+The network has one hidden layer: it is a polynomial plus a weighted sum of units activation(a·x - t). Its directions a
+and thresholds t are chosen for x in the cube, so inputs in the user's own units of measurement must be put there first.
+
 The domain is the box of the inputs, with a lower and an upper end in each row. A network built from a formula scales it
 linearly (`onto_cube`). A network fitted to data has `Maps`: each input goes through a monotone map, either that scaling
 or a piecewise linear curve that evens out a skewed column. Every such map is constant far outside the data, so a wild

@@ -1,5 +1,8 @@
 """A model with a few parameters left free and the others fixed. Every search sees a model only through this.
 
+A model gives outputs, such as an estimator's limiting error, at each point of its parameters. A search looks for the
+values of the free ones that make an output least (`optimize`) or bring it to a target (`solve --for`).
+
 A `Space` turns values of the free parameters into whole points, and solves the model at many of them together. A search
 moves in a parameter's coordinate, which maps the inside of its domain to the real line: for a positive parameter, that
 is its logarithm. So no step can leave a domain.

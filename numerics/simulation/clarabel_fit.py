@@ -1,10 +1,13 @@
 """Fits a sampled data set by the conic solver Clarabel, through cvxpy, for a loss and a penalty that may have kinks.
 
-It finds the p weights w and the intercept b that minimise
+The command `simulate` checks a derived limit against such fits on finite data. This module finds the p weights w and
+the intercept b that minimise
 
     weight·Σ_i loss(t_i) + Σ_j penalty(w_j),    t = offset + matrix·w + column·b
 
-perhaps subject to ‖w‖/√p ≤ radius. The scalar `weight` is a given factor of the losses, and not one of the `weights` w.
+where t_i is sample i's margin or residual. The scalar `weight` is a given factor of the losses, and not one of the
+`weights` w. If the loss depends on the norm ‖w‖/√p, as in adversarial training, the caller fixes that norm in the loss
+at a `radius`, and the fit is subject to ‖w‖/√p ≤ radius.
 
 To remove the kinks, each t_i and w_j is written as an origin plus a bounded *length* along each smooth segment of its
 cost (see `piecewise_cost.py`). For |w| that is w = a + c with a ≤ 0 ≤ c, at the cost c - a. If all the segments are

@@ -1,8 +1,12 @@
 """More digits for the points of a sweep that float64 leaves short, by a few further Newton steps at 128 bits.
 
-The steps run the model's programs on *balls*, which are Arb's intervals (midpoint ± radius). A ball does not underflow,
-and has bits to spare for cancellation. Only the formulas are evaluated a point at a time; the linear algebra stays in
-float64, over the whole batch. That is far cheaper than solving each point afresh. The errors are estimates, not proofs.
+A sweep solves a model's equations at many points of the parameters at once, and evaluates its outputs, which are
+formulas in the root. Cancellation or underflow can leave some points with fewer correct digits than were asked for.
+
+The steps run the compiled formulas, or *programs*, on *balls*, which are Arb's intervals (midpoint ± radius). A ball
+does not underflow, and has bits to spare for cancellation. Only the formulas are evaluated a point at a time; the
+linear algebra stays in float64, over the whole batch. That is far cheaper than solving each point afresh. The errors
+are estimates, not proofs.
 
 A *phase* is a region of the parameters. In the *main* phase the outputs come from a root of the equations, and in a
 closed-form phase from formulas. *Coordinates* are the unknowns, mapped to range over the whole real line.

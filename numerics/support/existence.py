@@ -1,5 +1,8 @@
 """Proves that a formula is defined at values that are known only as balls: a midpoint with an error radius.
 
+A user may ask for any formula in a model's results, such as log(error), and the results are known only to within their
+numerical errors. Simplifying the formula can hide a division by 0, so its value is reported only if this test passes.
+
 The formula is a `Term`, a tree of operations as the user wrote them, so that x/x still needs x ≠ 0. A formula exists if
 its conditions hold, such as a positive argument for each logarithm and no zero denominator. `derive/terms/existence.py`
 lists those conditions. Here each is tested by interval arithmetic, so False means only that existence was not proved.

@@ -1,8 +1,10 @@
 """`check`: confirm the verdict of a certificate, which is the saved record of a proof or a refutation by `verify`.
 
-A certificate holds the model's equations, the claim, and boxes of parameter values with an approximate root on each.
-Checking repeats the interval tests round those roots, and neither derives nor searches. The tests themselves are in
-`numerics.proofs`.
+The claim is about a model's outputs over a range of its parameters, such as error < 1/5 for mu in 1..2. A certificate
+holds the model's equations, the claim, and boxes of parameter values with an approximate root on each. Checking proves
+again, by interval arithmetic, that a true root lies near each and that the claim holds or fails there. It neither
+derives nor searches, so a reader can confirm a result without trusting the search that found it. The tests themselves
+are in `numerics.proofs`.
 """
 
 from collections.abc import Mapping

@@ -1,16 +1,20 @@
 """Whether some fit can meet the constraint on the samples for every sample of the population.
 
-A constraint such as |t| ≤ 1 on each residual t usually becomes infeasible once there are enough samples, and
-`existence` derives that threshold. But if one fit meets the constraint for the whole population, no sample size makes
-it infeasible. So the threshold applies only where this module rules such a fit out.
+An estimator's loss may be infinite outside an interval, which puts a constraint on each sample's residual or margin t.
+A constraint such as |t| ≤ 1 usually becomes infeasible once there are enough samples per feature. The module
+`existence` derives that threshold, beyond which the engine reports "no solution". But if one fit meets the constraint
+for the whole population, no sample size makes it infeasible. So the threshold applies only where this module rules such
+a fit out.
 
 Such a fit is called exact. Any part of the weights that is not along the true weights adds an unbounded normal term to
 t. So only zero weights, or a multiple of the true ones, can be exact. Each obstacle to those is given as a formula in
 the parameters that is positive where the obstacle is present. For |t| ≤ 1 and normal noise, that formula is the noise's
 variance. For noise that is uniform on [-a, a] and no intercept, it is a - 1.
 
-The samples come in groups, `potential.inputs`, such as the components of the noise. In each, `own` is the deviation of
-the noise's normal part, and `LATENT` is the true score divided by its deviation.
+The `potential` carries the estimator and its data. The samples come in groups, `potential.inputs`, such as the
+components of the noise. In each, `own` is the standard deviation of the noise's normal part, and a `Drawn` is a value
+from a law that is not normal. The true score is the linear predictor under the true weights, and `LATENT` is that score
+standardised. Its variance is `rho0`, of which the features explain `strength`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -50,6 +54,8 @@ def _lower_bounds(potential: Potential) -> Iterator[Expr]:
     """Formulas, any of which rules out an exact fit where it is positive. The cheapest come first."""
     setting = potential.setting
     data = setting.data
+    # The fit to test has the true weights for linear regression, and otherwise zero weights. Each span is the interval
+    # in which a group's t must lie.
     candidate = CandidateFit(potential, is_truth=isinstance(data, Linear))
     spans = [domain_of(candidate.loss(entry)) for entry in potential.inputs]
     if not data.classifies:
@@ -58,10 +64,11 @@ def _lower_bounds(potential: Potential) -> Iterator[Expr]:
             yield from _of_any_response(candidate, spans)
             return
         yield data.rho0 - data.strength  # the variance of the true score that the features do not explain
+    # The `room` is the set of intercepts that put every t in its span. Some shortfall is positive if that set is empty.
     room = room_for(candidate, spans)
     if room is not None:
         yield from room.shortfalls
-    if data.has_true_weights:
+    if data.has_true_weights:  # the penalty may constrain the weights too
         yield from candidate.weight_overshoots(domain_of(setting.convex_penalty))
 
 

@@ -1,8 +1,16 @@
 """`Network`: a network with one hidden layer as the user holds it, to call, save, plot or export.
 
-`network`, `fit` and `load_network` all return one. The stored data are in the base class `NetworkRecord`. Most of this
-module turns the many forms of input into rows of numbers. For example, net([0.1, 0.2]), net(0.1, 0.2) and
-net({"x1": 0.1, "x2": 0.2}) give the same value. Names are compared after `folded` has normalised their spelling.
+The network is the function
+
+    f(x) = (a polynomial of degree at most 2) + Σ_k c_k·activation(a_k·x - t_k)
+
+of inputs x that are first mapped onto the cube [-1, 1]^d. The terms of the sum are its units. `network` builds one to
+approximate a formula, `fit` fits one to a table of data, and `load_network` reads a saved one. Its `target` is that
+formula, or the name of the response. The stored data are in the base class `NetworkRecord`.
+
+A user should be able to predict from data in whatever form they have, so most of this module turns the many forms of
+input into rows of numbers. For example, net([0.1, 0.2]), net(0.1, 0.2) and net({"x1": 0.1, "x2": 0.2}) give the same
+value. Names are compared after `folded` has normalised their spelling.
 
 `_description` has the keys that say how the network was made. A network that was fitted to data (a "fit") has these
 among them:

@@ -1,14 +1,18 @@
 """A proved enclosure of max |target - network| on the cube [-1, 1]^d, by branch and bound.
 
-This is the proof behind `network(certify=True)` and `sup_error`. The lower bound is the error at one point, in Arb's
-interval arithmetic. For the upper bound the cube is halved into boxes, until the bound on each box is within 1% of the
-lower bound.
+The target is a formula in x, and the network that approximates it is a polynomial of degree at most 2 plus a weighted
+sum of units activation(a·x - t). In the code the vectors a are the rows of `inner`, the t are the `thresholds`, and the
+units' weights are `scale`·`outer`. Sampling can miss the largest error, so `network(certify=True)` and `sup_error`
+prove it here.
+
+The lower bound is the error at one point, in Arb's interval arithmetic. For the upper bound the cube is halved into
+boxes, until the bound on each box is within 1% of the lower bound.
 
 On a box the target is enclosed by a Taylor model: a polynomial, and a remainder that bounds its distance from the
-target. The network's units activation(a·x - t) are summed into one polynomial too. A unit is "settled" on a box that
-its kink does not cross: it is one polynomial there and on every part of it. Each other unit forms a "pair" with the
-box, and strays from its polynomial by a bounded amount. In all, the network is at most `below` under its polynomial and
-at most `above` over it.
+target. The network's units are summed into one polynomial too. A unit is "settled" on a box that its kink does not
+cross: it is one polynomial there and on every part of it. Each other unit forms a "pair" with the box, and strays from
+its polynomial by a bounded amount. In all, the network is at most `below` under its polynomial and at most `above` over
+it.
 
 The two polynomials are subtracted before any absolute value is taken, which keeps the cancellation that makes the
 network good. If their difference is e₀ + Σ e_j·(monomial j of the offset from the box's centre), then on the box
@@ -276,7 +280,6 @@ class SupError:
             variation = np.abs(error[:, 1:]) @ sizes[1:]
             return error, variation + np.maximum(error[:, 0] + below, above - error[:, 0]) + self._slack
 
-        # A half inherits its parent's Taylor model until that model's remainder is what holds it back.
         error, reached = measure()
         # A half inherits its parent's Taylor model, since a new one is slow. The model is `worn`, and is replaced, once
         # its remainder keeps the box open and is a sizeable part of the bound. The shares 0.3 and 0.1 are tuned for

@@ -1,9 +1,12 @@
 """Proving that a target formula is defined on a whole box, or finding a point where it is not.
 
-The proof of a network's sup error assumes this. A "need" is a condition for the formula to be defined, such as
-x + 2 > 0 for log(x + 2). The needs come joined into one expression tree, a `Term`. Each is tested by Arb's interval
-arithmetic, whose intervals are called balls, on parts of the box. A part is "settled" once the need is shown to be true
-on all of it, and is otherwise halved. A failing point is confirmed by exact algebra.
+The target is the function of x that a user asks a neural network to approximate on a box. The proved bound on max
+|target - network| is valid only if the target has a value at every point, so that is tested first.
+
+A "need" is a condition for the formula to be defined, such as x + 2 > 0 for log(x + 2). The needs come joined into one
+expression tree, a `Term`. Each is tested by Arb's interval arithmetic, whose intervals are called balls, on parts of
+the box. A part is "settled" once the need is shown to be true on all of it, and is otherwise halved. A failing point is
+confirmed by exact algebra.
 
 For example, 1/(3x - 1) on [0, 1] needs 3x - 1 ≠ 0. Halving leaves a tiny unsettled part, the simple fraction 1/3 is
 found in it, and substitution proves that the need fails there.

@@ -1,8 +1,9 @@
 """Cancelling the kinks that a target and a ReLU network share, before their largest difference is proved.
 
-The proof encloses the target by a polynomial on each small box of the cube [-1, 1]^d. A polynomial cannot follow a
-kink, so its error there falls only as fast as the box shrinks, and the proof would not finish even for an exact
-network.
+The target is a formula in x, and the network that approximates it is a polynomial plus a weighted sum of units max(z,
+0), each with its own z = a·x - t. The proof of a bound on max |target - network| encloses the target by a polynomial on
+each small box of the cube [-1, 1]^d. A polynomial cannot follow a kink, so its error there falls only as fast as the
+box shrinks, and the proof would not finish even for an exact network.
 
 But a ReLU unit is (z + |z|)/2, for a linear form z. Suppose that the target has a term c·|ℓ|, and that z is nearly a
 multiple ρ·ℓ. The unit is then taken out of the network and subtracted from the target, where |z| becomes |ρ|·|ℓ| and

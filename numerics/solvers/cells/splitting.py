@@ -1,13 +1,14 @@
 """Where to halve a cell on which `verify` could not settle its claim.
 
-The whole `box` of parameters is cut into *cells*, each a pair of exact ends for every parameter. The caller gives each
-parameter a *blame*: how much its range widens the interval bounds that failed to decide the claim. A cell is halved
-across the parameter with the highest
+`verify` proves a claim, such as error < 1/5, for all parameter values in a `box`, by interval arithmetic. Its bounds
+tighten as the ranges shrink, so the box is cut into *cells*, each a pair of exact ends for every parameter. Cutting the
+right range keeps the cells few. The caller gives each parameter a *blame*: how much its range widens the interval
+bounds that failed to decide the claim. A cell is halved across the parameter with the highest
 
     score = blame/(the total blame) + 0.02·span/(the largest span),
 
 where the span is the range's relative width. With no blame to go by, the span alone decides. The cut is a short
-decimal, which keeps the certificate readable. A positive range whose ends are more than a factor of 4 apart is cut near
+decimal, which keeps the saved proof readable. A positive range whose ends are more than a factor of 4 apart is cut near
 its geometric mean.
 """
 
