@@ -1,10 +1,13 @@
 """Splitting a target function into a polynomial and parts whose Fourier measures are known.
 
-The Fourier measure F of f satisfies f(x) = Re ∫ exp(iω·x) F(dω). `Spectrum` calls `decompose`, and adds up the parts'
-Barron norms ∫ ‖ω‖₁^s |F(dω)|. A `Part` is the measure of a product of functions, stored as one `Factor` for each
-function. A factor consists of atoms (point masses) and lines (densities along a line of frequencies). For example,
-x1² + cos(x2)·exp(-x3²) has a polynomial of degree 2 and one part. That part has a factor of two atoms for the cosine,
-and a factor of one line for the Gaussian.
+The Fourier measure F of f satisfies f(x) = Re ∫ exp(iω·x) F(dω). Its Barron norms ∫ ‖ω‖₁^s |F(dω)| bound the error with
+which a network with one hidden layer can approximate f, and the command `barron` reports them. Only simple functions
+have their F (or *spectrum*) in a table. So `decompose` splits f into such functions, and `Spectrum` adds up the parts'
+norms.
+
+A `Part` is the measure of a product of functions, stored as one `Factor` for each function. A factor consists of atoms
+(point masses) and lines (densities along a line of frequencies). For example, x1² + cos(x2)·exp(-x3²) has a polynomial
+of degree 2 and one part. That part has a factor of two atoms for the cosine, and a factor of one line for the Gaussian.
 
 Multiplying a product out takes time that is exponential in the dimension, so a product over separate coordinates stays
 a product. A symmetric target, which treats all coordinates alike through sum(...) or prod(...) over x[i], needs the
@@ -46,7 +49,7 @@ class Decomposition:
     """A function as the sum of a polynomial and of functions whose Fourier measures are `parts`.
 
     `degree` is the polynomial's degree, or infinity if some term has no finite Barron norm at all. If `overlapping`,
-    the parts may cancel somewhere, so the sums of their norms and masses are only upper bounds.
+    the parts may cancel somewhere, so a sum over them, such as that of their Barron norms, is only an upper bound.
     """
 
     parts: tuple[Part, ...] = ()

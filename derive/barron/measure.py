@@ -1,7 +1,9 @@
 """The data types that describe a function's Fourier measure F, where f(x) = Re ∫ exp(iω·x) F(dω).
 
-So f = ∫ A cos(ω·x + β), where A is the modulus of F and β its argument. The Barron norms ∫ ‖ω‖₁^s A are computed from
-these types, and a network's units are drawn from them. From the largest to the smallest:
+So f = ∫ A cos(ω·x + β), where A is the modulus of F and β its argument. The engine needs F to approximate f by a neural
+network with one hidden layer. The units are drawn at random by way of F, and the Barron norms ∫ ‖ω‖₁^s A bound the
+error. F is kept in exact formulas, and a product is kept as its factors, since multiplying it out would take time
+exponential in the dimension. From the largest type to the smallest:
 
 - F is a sum of `Part`s, and a part is the measure of a product of functions;
 - a `Factor` is the measure of one of those functions, and is a sum of `Atom`s and `Line`s;
@@ -60,7 +62,8 @@ class Atom:
 class Bump:
     """One term of a line's density: amplitude · T((ν - centre)/width)/width · exp(i(phase + slope·ν)).
 
-    T is `profile.transform(power)`, the derivative of order `power` of the profile's density. The width is positive.
+    The profile is an entry in the table of Fourier pairs, such as the Gaussian. T is `profile.transform(power)`, the
+    derivative of order `power` of its density, which arises where a power of x multiplies it. The width is positive.
     """
 
     profile: Profile

@@ -1,9 +1,12 @@
 """Reading a target, the function on the cube [-1, 1]^d that a network is to approximate, from text or SymPy.
 
+The network has one hidden layer: it is a polynomial plus a weighted sum of units such as max(a·x - t, 0). The commands
+`barron` and `network` start from the `Target` that `read_target` gives. The first computes its Barron norms, the
+moments of its Fourier transform that bound such a network's error, and the second builds the network.
+
 The coordinates are x1, x2, ... or x, y, z, and any other letter is a positive parameter. sum(...) and prod(...) combine
 a formula in x[i] over all d coordinates. They stay unexpanded, so d may be very large or a symbol. To "write out" a
-target is to expand them coordinate by coordinate. `read_target` gives the `Target` from which Barron norms and networks
-are computed.
+target is to expand them coordinate by coordinate.
 
 SymPy simplifies x/x to 1, which hides that the user's formula is undefined at 0. So the conditions for the formula to
 be defined are taken from the parser's own expression tree (a `Term`), before SymPy sees it. Those that SymPy's

@@ -1,8 +1,12 @@
 """Recognising amplitudes that are 0 and frequencies that are equal, however they are written.
 
-Waves of one frequency must be added before their amplitudes are taken, or a Barron norm comes out too large: cos(x·log
-6) - cos(x·(log 2 + log 3)) is 0. SymPy compares formulas by their form. So numbers are compared here by a proved sign
-of their difference, and by simplification where no sign can be proved.
+A function is written as a sum of waves amplitude·cos(ω·x + β), with the frequencies ω. Its Barron norm of order s,
+Σ |amplitude|·‖ω‖₁^s, bounds the error with which a neural network can approximate it. Waves of one frequency must be
+added before the absolute values are taken, or the norm comes out too large. For example,
+cos(x·log(6)) - cos(x·(log(2) + log(3))) is 0.
+
+SymPy compares formulas by their form, and would miss that. So numbers are compared here by the sign of their
+difference, proved in interval arithmetic, and by simplification where no sign can be proved.
 """
 
 from collections import defaultdict
@@ -23,7 +27,8 @@ _BINS_PER_UNIT = 2**30
 
 def is_nothing(value: Expr) -> bool:
     """Whether an amplitude or a frequency is shown to be 0, for every value of the parameters."""
-    if value.has(sp.besseli):  # a term that is zero in disguise only adds nothing
+    # A Bessel coefficient of a series is compared only by its form. If it is 0 in disguise, it adds 0 to the norm.
+    if value.has(sp.besseli):
         return bool(value == 0)
     if is_constant(value):
         sign = proved_sign(value)

@@ -1,10 +1,11 @@
 """Whether one smooth piece of a loss or a penalty is convex, for all values of its parameters.
 
-`derive.calculus.convex` asks this of each piece, which comes as a `Branch`: a formula and the interval from `lower` to
-`upper` on which it applies. The piece must be real there, and its curvature (the second derivative) must not be
-negative. The tests go from cheap to dear: SymPy's rules for signs, a theorem for losses -log F, a few trial points that
-may refute it, interval arithmetic (Arb), and last some rewritings of the curvature. If none of them decides, the piece
-is refused.
+An estimator's high-dimensional limit is derived by a theorem that holds only for convex costs, so a user's loss and
+penalty are checked first. `derive.calculus.convex` puts the question for each piece, which comes as a `Branch`: a
+formula and the interval from `lower` to `upper` on which it applies. The piece must be real there, and its curvature
+(the second derivative) must not be negative. The tests go from cheap to dear: SymPy's rules for signs, a theorem for
+losses -log F with a log-concave distribution function F, a few trial points that may refute it, interval arithmetic
+(Arb), and last some rewritings of the curvature. If none of them decides, the piece is refused.
 """
 
 from collections.abc import Iterator, Mapping

@@ -1,11 +1,20 @@
 """Reads the formulas of a statistical problem in a model file: its loss, its penalty and the entries of its data.
 
+The problem is to minimise Σ loss(t_i) + Σ penalty(w_j) over the weights w of a linear model, and the engine derives its
+high-dimensional limit from these formulas. All of them go through one `EntryReader`, so that they share the file's
+parameters and definitions.
+
 Each formula is parsed into a `Term`, a syntax tree of the user's text, and handed to the derivation as a SymPy
 expression. SymPy simplifies x/x to 1 and so forgets where a formula exists. The tree is therefore kept too, among the
 `conditions`. A later proof must show that each of those is defined, which here means x ≠ 0.
 
-The built-in names are the margin or residual t, a weight w, a true weight w0, an activation's input u, the data's
-parameters, the overlaps m, q and V, the intercept `bias`, and the standard outputs.
+The built-in names are the margin or residual t, a weight w, a true weight w0, a true score or an activation's input u,
+the data's parameters, the intercept `bias`, and the standard outputs such as `error`. So are three unknowns of the
+limit's equations: m, the overlap of the fitted weights with the signal; q, their mean square weighted by the
+covariance; and V, the scale of the loss's Moreau envelope.
+
+Some further names are *offered*, which means built in unless the user has taken them: the response y, the fitted
+`score`, an eigenvalue Lambda of the covariance, the summed loss per feature L, and the `MULTIPLIERS`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,6 +38,7 @@ from derive.terms.term import ZERO, Term
 from derive.terms.tokens import spell_name
 
 MULTIPLIERS = (s.m_hat, s.q_hat, s.V_hat, s.q_free)
+"""The Lagrange multipliers in the limit's equations, and the variance of the pure noise that the fit adds to t."""
 
 _RANDOM = (s.t, s.w, s.w0, s.u)
 

@@ -3,7 +3,14 @@
 The problem is to minimise outer(L) + Σ penalty(w_j)/p over p weights w, where L = Σ loss(t_i)/p and t_i is a sample's
 margin or residual. Unless the file gives an `outer` function, it is L itself. A constraint on the weights or on the
 samples is added to the penalty or the loss as a barrier, which is 0 where the constraint holds and infinite elsewhere.
-The derivation needs the whole problem to be convex.
+
+The `Setting` is that problem with its data model. From it the engine derives the equations for the fit as the samples
+and the features grow in proportion. The derivation rests on the convex Gaussian min-max theorem, so the whole problem
+must be convex.
+
+The table's keys are `loss`, `penalty`, `outer`, `intercept`, `constraint` (on the weights) and `subject_to` (on the
+samples). A penalty may be given as a *denoiser*, a Python class that supplies its proximal map, in place of a formula.
+Lambda is an eigenvalue of the features' covariance, and a *null* feature has the eigenvalue 0.
 """
 
 from collections.abc import Mapping, Sequence
@@ -51,6 +58,7 @@ def read_setting(document: Section, reader: EntryReader, null_weight: Expr | Non
     if "outer" in table:
         with table.at("outer") as given:
             outer = reader.read(given, s.L)
+    # A loss that is no function of the residual takes the fitted score as its t. It then needs the whole law of y.
     if is_in_score and isinstance(data, Linear):
         data = data.as_response()
     setting = Setting(loss, penalty, data, reader.own, table.flag("intercept"), reader.values, outer, is_in_score)
@@ -112,6 +120,9 @@ def _check_penalty(setting: Setting) -> None:
         )
     if setting.has_ridge or covariates.has_full_rank:
         return
+    # Some eigenvalues may be 0. A null feature's weight is decided if only the penalty sees it and has one minimiser,
+    # the `null_weight`. The loss sees it too if it depends on the weights' norm, or if a class mean lies on it. The
+    # other eigenvalues must stay away from 0 (`is_well_conditioned`).
     is_left_to_the_penalty = not (setting.has_norm or setting.data.has_noiseless_signal)
     if not (covariates.is_well_conditioned and is_left_to_the_penalty and setting.null_weight is not None):
         raise InputError("some eigenvalues may be 0, which leaves their weights undecided; use a ridge penalty")
@@ -130,7 +141,10 @@ def check_tests_of_eigenvalues(setting: Setting, names: Names, typed: Sequence[T
 
 
 def _is_tested_at_zero(variable: Symbol, names: Names, typed: Sequence[Term]) -> bool:
-    """Whether a typed jump or comparison has one outcome at every positive value of a variable, but not at 0."""
+    """Whether a typed jump or comparison has one outcome at every positive value of a variable, but not at 0.
+
+    A "gap" is the formula whose sign decides the outcome, such as a - b for a < b.
+    """
     for tested in (gap for term in typed for gap in tested_gaps(term, leaf(variable))):
         gap = names.expression(tested)
         sign = known_sign(gap)

@@ -1,5 +1,8 @@
 """Reads a scalar problem that the user has copied from a paper: a file with `[equations]` or with `[saddle]`.
 
+Such a problem, like a state evolution or the result of a min-max theorem, describes a high-dimensional limit by a few
+scalar unknowns. It is read into a `Model`, so that it can be solved, tabulated and used in proofs like a derived one.
+
 `[equations]` lists equations in the file's unknowns. `[saddle]` gives an objective that is minimised in some unknowns
 and maximised in the rest, and its equations set the gradient to zero. Either may contain means E[...] over standard
 normals G and H, which are worked out here.

@@ -1,7 +1,11 @@
 """The data model of labels from a teacher: y is +1 with the probability link(u), and otherwise -1.
 
-The features are normal, and u = x·w0/√p is the true score, with the variance ρ₀. A sigmoid link gives logistic
-regression, and a step gives noiseless labels. In the limit a test sample's margin is
+A model file chooses it by kind = "teacher". The class supplies what depends on the data when a linear classifier's
+high-dimensional limit is derived or simulated: the law of y, and the joint law of the label and the true score.
+
+A sample x has p normal features, and w0 are the true weights. The true score is u = x·w0/√p, with the variance ρ₀. A
+sigmoid link gives logistic regression, and a step gives noiseless labels. A classifier with the weights w has the
+fitted score x·w/√p, and its loss is a function of the margin t = y·(x·w/√p + b). In the limit a test sample's margin is
 
     t = y·(m·S/√ρ₀ + b) + √(q - m²/ρ₀)·G
 
@@ -47,10 +51,16 @@ class Teacher(SingleIndex):
         return *self._sample(), ", and ", chance, " at ", *self._true_score(), "."
 
     def argument(self, score: Expr) -> Expr:
+        """The loss's argument at a fitted score: the margin, where a regression would have the residual."""
         return Data.argument(self, score)
 
     def groups(self) -> list[Group]:
-        """One group for each label. `LATENT` is y·S, so that the two look alike where the link is symmetric."""
+        """The joint law of y and S, as one group of samples for each label.
+
+        A group has its probability given the standard normal `LATENT`, and its values of y and S. A mean over the
+        samples is then the sum over the groups of E[probability·value]. `LATENT` is y·S, so that the two groups look
+        alike where the link is symmetric.
+        """
         at = {s.u: sp.sqrt(self.rho0) * LATENT}
         mirrored = complement(self.link.xreplace({s.u: -s.u}))
         return [

@@ -1,14 +1,20 @@
 """The SVM's limit in closed form, and its stationarity conditions, as in Theorems 2 and 4 of Kammoun and Alouini.
 
-For two Gaussian classes and a ridge penalty, the limit of the cost is a min-max problem in four scalars:
+The catalogue's `hard-svm` and `soft-svm` are solved from the equations that are derived here, which need no quadrature
+and can be compared with the paper's.
+
+The estimator minimises a loss of each sample's margin y·(x·w + bias), plus a ridge penalty on w. The data are two
+Gaussian classes with the labels y = ±1 and the means ±μ, and pi1 is the share of the class y = 1. As the samples and
+the features grow in proportion, the optimal cost tends to the value of a min-max problem in four scalars:
 
     outside + weight · avg_y E M(mean + deviation·G; V)
 
 The scalars are the weights' norm q0, their cosine rho with the class mean, the intercept `bias`, and V. `weight` is the
 number of samples per feature, and `outside` is the penalty and the other terms that are not means. M is the loss's
 Moreau envelope with the scale V, G is standard normal, avg_y is the mean over the label y, and `mean` and `deviation`
-are those of a class's margin. A piecewise quadratic loss has a piecewise quadratic envelope, so the expectation is a
-sum of truncated Gaussian moments T(k, a) = E max(0, G + a)^k.
+are those of a class's margin: rho·q0·‖μ‖ + y·bias and σ·q0, for the noise level σ. The objective is minimised in q0,
+rho and the bias, and maximised in V. A piecewise quadratic loss has a piecewise quadratic envelope, so the expectation
+is a sum of truncated Gaussian moments T(k, a) = E max(0, G + a)^k.
 
 The results are written in the paper's variables, which are q0, rho, eta = bias/deviation and xi = deviation/V. Common
 factors are pulled out so that they read as the paper's do. `derive.svm.polar` makes a `Model` of them.
@@ -145,11 +151,15 @@ class ScalarProblem:
 def _stationarity(problem: ScalarProblem) -> dict[str, sp.Eq]:
     """One equation for each unknown, named after it.
 
-    Differentiating in the component of w along μ, not in rho, gives the short forms with no further algebra.
+    Each says that the objective's derivative is 0, with the mean over the samples on the left and the rest on the
+    right. Differentiating in `along` = rho·q0, the component of w along μ, and not in rho, gives the short forms with
+    no further algebra.
     """
     along = sp.Dummy("along", real=True)
     outside = problem.outside.xreplace({rho: along / q0})
     mean = problem.mean.xreplace({rho: along / q0})
+    # The "denoiser" is the loss's proximal map. It writes a derivative of E M as the mean of a formula in that map, by
+    # Stein's identity, and takes the mean at the normal input `at`.
     denoiser = ConvexProx(problem.loss)
     argument = Argument(mean, problem.deviation**2, V)
     at = ProxInput(V, _mean, sp.S.Zero, _deviation)

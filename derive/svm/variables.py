@@ -1,8 +1,17 @@
 """Rewrites an SVM's limit in the variables of Kammoun and Alouini: the norm and the direction of the weights.
 
-`derive.limits` gives the limit of the optimal cost as the stationary value of a potential. That is a function of the
-weights' overlap m with the class mean, their mean square q, a scale V, the multipliers m̂, q̂ and V̂, and the intercept
-b. For a ridge penalty λw²/2 on two Gaussian classes with isotropic noise σ, the weights' part is quadratic, so the
+The catalogue's `hard-svm` and `soft-svm` are stated in these variables, so that a user can compare their equations with
+the paper's. The change also leaves four unknowns in place of seven, and `closed_form` goes on from its result.
+
+The SVM minimises a loss of each sample's margin plus a ridge penalty on the weights w. As the samples and the features
+grow in proportion, its optimal cost tends to the stationary value of a scalar function, the *potential*, which
+`derive.limits` gives. Its unknowns are the weights' overlap m with the class mean, their mean square q, a scale V, the
+multipliers m̂, q̂ and V̂, and the intercept b. It is the sum of the mean loss envelope, of terms `outside` any mean,
+and of the weights' part
+
+    E min over w of [stiffness·w²/2 - field·w],   with the stiffness λ + V̂ and a normal field set by m̂ and q̂.
+
+That form holds for the penalty λw²/2 on two Gaussian classes with isotropic noise σ. It is quadratic, so the
 multipliers can be eliminated. Let q0 be the weights' norm and ρ their cosine with the class mean, whose norm is μ. With
 q = q0², m = ρ·q0·μ and σ²V renamed V, what is left is
 

@@ -1,6 +1,8 @@
 """Evaluating a SymPy formula in matrices with NumPy.
 
-The equations for K classes are derived with symbols that do not commute, which stand for vectors and matrices. The
+A linear classifier for K classes has K scores for each sample, so the fixed-point equations of its high-dimensional
+limit have K×K matrices as unknowns. Their solvers call `evaluate` for the value of each side, and for the error rates.
+To serve every K, the equations are derived with symbols that do not commute, which stand for vectors and matrices. The
 project's formula compiler handles only scalars, so these formulas are evaluated by walking their trees. A matrix is the
 last two axes of an array, so any leading axes evaluate a whole batch, such as all the nodes of a quadrature.
 """

@@ -1,5 +1,9 @@
 """How likely it is that a row of numbers agrees by accident with the sums, means or deviations of other rows.
 
+A user's table of data may have rows of totals or means, which would ruin a regression if they were fitted as samples.
+`summary_rows` leaves out the rows that this module finds too unlikely to be samples. A row's *label* is a word such as
+"total" or "mean" in one of its cells.
+
 A summary row agrees with a statistic of each column up to the rounding of its last decimal. A sample may do so by
 accident, above all where the numbers are few and round. The chance of that is estimated for each cell, as the share
 of the column's range or of its values that lies within the rounding, and the cells' chances are multiplied. The

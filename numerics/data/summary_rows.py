@@ -1,10 +1,15 @@
 """The rows of a table that summarise other rows: totals, subtotals, means and deviations.
 
-A total that is fitted as a sample ruins the fit, and a sample that is dropped as a total is lost. So a row is left
-out only if its numbers are statistics of other rows, which `summary_chance` judges. A label such as "total"
-(`summary_labels`) lowers the evidence that is needed, and shows nothing alone.
+The commands `fit` and `predict` read a user's table, in which each row should be one sample. A total that is fitted as
+a sample ruins the fit, and a sample that is dropped as a total is lost. So a row is left out only if its numbers are
+statistics of other rows, which `summary_chance` judges. It gives a row's *chance*: roughly the probability that a
+sample would agree as well by accident, or inf if the row disagrees. A *plain sum* is a sum that lies far from all its
+terms, and enough of those make the chance 0. A label such as "total" (`summary_labels`) lowers the evidence that is
+needed, and shows nothing alone.
 
 `values` always has a row for each row of the table and a column for each numeric column, with nan for no number.
+`labels` marks the labelled rows. `recurring` has each row's label if other rows have the same word, which may then be
+just a level of a category. `mark` is the decimal mark, a point or a comma.
 """
 
 import math
@@ -35,11 +40,12 @@ class _Summarised(NamedTuple):
 def summary_rows(grid: Grid, numeric: Sequence[Cells], mark: str, *, keeps_means: bool) -> Mask:
     """The rows whose numbers are sums, means or deviations of other rows.
 
-    At the end of a table the numbers suffice, if they are unlikely to agree by chance. So they do for a first row
-    of several sums, and for subtotals. Any other summary needs a label as well.
-    With `keeps_means`, so does a first row, and a row that
-    lies among the others, since a prediction at the mean is a usual thing to ask for. So does any row of a short
-    table, since a few typed round numbers often add up, and there a mean is kept even with a label.
+    Numbers that are unlikely to agree by chance suffice in three places: at the end of the table, in a first row of
+    several sums, and in subtotals. Any other summary needs a label as well.
+
+    `keeps_means` is for rows at which to predict, where the mean of the others is a usual thing to ask about. A row
+    with no label is then left out only at the end, and only if it lies outside the others' range. In a short table
+    every summary needs a label, since a few typed round numbers often add up, and a mean is kept even with one.
     """
     found = np.zeros(len(grid.rows), bool)
     if not numeric:

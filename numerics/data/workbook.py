@@ -1,5 +1,8 @@
 """The cells of an .xlsx workbook, as the texts that a CSV file of each sheet would hold.
 
+The commands `fit` and `predict` read a user's table of data. With its cells as texts, a workbook can go through the
+same code for headers and numbers as a CSV file.
+
 pandas and openpyxl read the file. This module refuses a workbook that is damaged or too large before much work is
 done, and copies a merged cell into the rows that it spans, which the libraries leave empty.
 """
@@ -26,7 +29,8 @@ _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]{1,3}\d+:[A-Z]{1,3
 def read_sheets(content: bytes, sheet: str | None, most_columns: int | None) -> dict[str, list[Row]]:
     """The rows of the sheet of that name, or of every sheet, with the hidden ones last.
 
-    If each has too many columns, none is read through.
+    `most_columns` allows for the most inputs that a fit takes, plus the columns that the user named. If every sheet is
+    wider in its top rows, the workbook is refused before any sheet is read through. None sets no limit.
     """
     import pandas as pd
 
@@ -63,7 +67,7 @@ def _merged_ranges(sheet: Any) -> list[tuple[int, int, int, int]]:
 
 
 def _fill_merged(rows: list[Row], ranges: list[tuple[int, int, int, int]]) -> None:
-    """A cell that is merged down several rows, as a group's name often is, holds for each that has cells of its own."""
+    """Copy a cell that is merged down several rows, as a group's name often is, into each of them that is not empty."""
     fills = []
     for left, top, _, bottom in ranges:
         spanned = rows[top - 1 : bottom]
@@ -74,7 +78,10 @@ def _fill_merged(rows: list[Row], ranges: list[tuple[int, int, int, int]]) -> No
 
 
 def _are_names_and_units(rows: list[Row]) -> bool:
-    """Whether these are two rows of text, of which the first names every column. The second is then no header."""
+    """Whether these are two rows of text, of which the first names every column, as names above their units do.
+
+    A merged name is then not copied down, or the second row would look like the header.
+    """
     if len(rows) != 2 or any(is_value(cell) for row in rows for cell in row):
         return False
     return all(name or not below for name, below in zip(*rows, strict=True))

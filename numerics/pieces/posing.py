@@ -1,8 +1,10 @@
 """The first step of most public functions: turning the user's arguments into a derived model and its parameters.
 
-A model may be given by its name or its file, and is then derived here, within the user's time limit. The value `0+` is
-read here too, since it changes the model. For example, `lambda=0+` asks for the limit as lambda falls to 0. It becomes
-lambda = 0, in a variant of the model whose answer at 0 is that limit.
+A model is a system of equations with its outputs, such as those for the LASSO's high-dimensional limit. It may be given
+by its name or its file, and is then derived here, within the user's time limit. The value `0+` is read here too, since
+it changes the model. For example, `lambda=0+` asks for the limit as the penalty lambda falls to 0, which can differ
+from having no penalty: with few samples it picks one of the many fits that interpolate. The value becomes lambda = 0,
+in a variant of the model whose answer at 0 is that limit.
 """
 
 from pathlib import Path

@@ -1,5 +1,10 @@
 """Formulas that a user asks for beside a model's outputs, such as `1 - error`, `delta/delta_c` or `diff(mse, lambda)`.
 
+A model is a system of equations for an estimator's high-dimensional limit, and its outputs, such as `error`, are
+formulas in the root. A phase boundary, such as `delta_c`, is a threshold at which the kind of answer changes. A user
+may ask for a formula in any of these, at one point (`quantity_at`) or as a column of a table (`rows_with`). Its digits
+must be right like those of any output, so every step carries an error bound or estimate.
+
 Most such quantities become further outputs of the model, and are then computed like any output. Two kinds cannot, and
 are called late, since they are evaluated after the model has been solved:
 
@@ -72,6 +77,8 @@ def quantity_at(model: Model, point: Point, digits: int, certify: bool, text: st
 
 def _late(model: Model, point: Point, digits: int, certify: bool, term: Term) -> mpf:
     """The value of a quantity that cannot be an output of the model."""
+    # The value 0 of the `vanishing` parameter stands for the limit from above, as in lambda=0+. A formula's limit
+    # follows from those of the outputs only if it is continuous there.
     if point.get(model.vanishing) == 0:
         require_continuity(model, term)
     if not needs_differences(model, term):
@@ -87,7 +94,10 @@ def _late(model: Model, point: Point, digits: int, certify: bool, term: Term) ->
 
 
 def _by_differences(model: Model, term: Term, point: Point) -> Measured:
-    """A formula in the outputs and their derivatives, with each derivative taken by finite differences."""
+    """A formula in the outputs and their derivatives, with each derivative taken by finite differences.
+
+    The result has the value, its error, and the `piece`: the phase and the equations that apply at the point.
+    """
     piece, values, errors = measure(model, point)
     parameters = {symbol(parameter.name): parameter for parameter in model.parameters if not parameter.integer}
     found = dict(zip(map(symbol, model.outputs), zip(values, errors, strict=True), strict=True))
@@ -118,6 +128,8 @@ def _by_differences(model: Model, term: Term, point: Point) -> Measured:
 def _from_solutions(model: Model, point: Point, digits: int, certify: bool, term: Term) -> mpf:
     """The value of a formula, from the solutions of the model and of the phase boundaries that the formula names."""
     slopes = term.find("diff")
+    # Both calls derive the model again if the point needs other equations, as at an end of a domain (lambda = 0). The
+    # second also does so if the phases may be wrong at the point.
     model = model_at_ends(model, point) if slopes else model_with_phases(model, point)
     missing = {name.value for name in term.symbols} - set(known_names(model))
     if missing:

@@ -1,10 +1,13 @@
 """Finds the true scores u near which a response's law changes quickly, so that quadrature does not step over them.
 
+A sample's true score u is its linear predictor under the true weights, and is normal. Its response has a law that
+depends on u. The least error that any estimator can reach, the Bayes error, is computed from integrals of that law over
+u.
+
 A law such as bernoulli(exp(-1000·(u - 3)²)) has a narrow hump that a rule with wide panels (subintervals) would miss.
 `FloatIntegrator`, which integrates any model's formulas, already finds such humps from an integrand's formula. So this
 module poses it a stand-in integral, the normal mean of the sum of the law's mixture weights and parameters, and keeps
-the edges of the narrow panels that it lays out. `Responses`, which integrates over the responses for the Bayes error,
-adds those edges to its own.
+the edges of the narrow panels that it lays out. `Responses`, which computes the integrals, adds those edges to its own.
 """
 
 from functools import lru_cache, reduce

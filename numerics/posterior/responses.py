@@ -1,9 +1,19 @@
 """The information, the entropy and the least error of a response y, by quadrature in float64, for the Bayes equations.
 
-A sample's true score is u = ω + √V·S, where the fit knows ω ~ N(0, q) but not the standard normal S. Given ω, a
-response has the probability or the density Z(y | ω) = E P(y | u). Each mean is a formula in Z and its derivatives in ω,
-summed over y and averaged over ω. The information is E Σ_y (∂Z/∂ω)²/Z, the entropy is -E Σ_y Z·log Z, and the least
-error of two labels is E min_y Z. In the code `known` is q and `unknown` is V, and `fits` are values of ω.
+The Bayes equations give the least error that any estimator can reach in the high-dimensional limit. The responses enter
+them through means that seldom have a closed form, and `Responses` computes those.
+
+A sample's true score, its linear predictor under the true weights, is u = ω + √V·S. The other samples tell the fit the
+part ω ~ N(0, q), but not the standard normal S. Given ω, a response has the probability or density Z(y | ω) = E P(y |
+u). Each kind of mean is a formula in Z and its derivatives in ω, summed over y and averaged over ω:
+
+    the Fisher information J    E Σ_y (∂Z/∂ω)²/Z
+    `SecondOrder`               E Σ_y (∂²Z/∂ω²)²/Z, which gives J's growth from q = 0 if y is even in u
+    the entropy                 -E Σ_y Z·log Z
+    the least error             E min_y Z, for two labels
+
+In the code `known` is q and `unknown` is V, and `fits` are values of ω. The law of y given u is a mixture, and a
+`share` is the probability of one of its components.
 
 The sum over y is taken in one of three ways. A response with few outcomes has a formula for each Z. So has y = |u|,
 which leaves one integral over y. For normal and Poisson laws, Z is itself an integral over u: the likelihood on a grid
@@ -235,7 +245,7 @@ class Responses:
         return result
 
     def _spreads(self, scores: Floats) -> Floats:
-        """Each component's weight, centre and deviation at each score, on a scale where the response is about normal.
+        """Each component's share, centre and deviation at each score, on a scale where the response is about normal.
 
         For counts that scale is 2√y, on which the deviation is 1.
         """

@@ -1,8 +1,9 @@
 """Cells, which are boxes of parameter values with exact ends: whether they cover a larger box, and which of them touch.
 
-A proof settles its claim one cell at a time. `certificate` then needs to know that the cells leave no gap (`covers`),
-and `branches` needs the neighbours (`touching`). `place_of` turns a cell into balls, which are Arb's intervals, for the
-numerical tests. Of the `Stored` model, only the list of parameters is used here.
+The command `verify` proves a claim, such as error < 1/4, for all parameter values in a box, one cell at a time.
+`certificate` then needs to know that the cells leave no gap (`covers`), and `branches` needs the neighbours
+(`touching`), to show that they follow the same root of the model's equations. `place_of` turns a cell into balls, which
+are Arb's intervals, for the numerical tests. Of the `Stored` model, only the list of parameters is used here.
 
 The ends of a cell are the least and the greatest value of each parameter. Each is a `Term`, an exact formula such as
 1/3 or sqrt(2), and comparing two ends takes a proof. So the ends are sorted once along each parameter, and each is

@@ -1,13 +1,16 @@
 """A mesh of quadrature panels in which no hump of an integrand can hide between the sampled points.
 
-A product of factors that rise and fall can peak far more sharply than any of them, as Φ(x - 99)·Φ(-x - 99) does. An
-integral whose error is estimated by comparing two rules would miss such a peak altogether. To guard against that, each
-integrand is bounded from its formula on each subinterval, or *panel*. The panel is halved until that bound is
-negligible, or within a factor 2³⁰ of the values at its ends.
+A model's equations contain normal means, which are integrated numerically to many digits. A product of factors that
+rise and fall can peak far more sharply than any of them, as Φ(x - 99)·Φ(-x - 99) does. An integral whose error is
+estimated by comparing two rules would miss such a peak altogether. To guard against that, each integrand is bounded
+from its formula on each subinterval, or *panel*. The panel is halved until that bound is negligible, or within a factor
+2³⁰ of the values at its ends.
 
 The numbers are *balls*, Arb's intervals. Sizes are compared in *bits*: by their binary logarithms. An integrand is a
 factor times the normal density φ(*position*), where the position is the variable or an increasing function of it, and
-its other inputs are `given`.
+its other inputs are `given`. `limits` are the limits of integration. `graded(z, given)[0]` is the position at z, and
+`_bodies` evaluates the integrands. The bounds are computed in *wide floats*, which have 53 bits but do not overflow at
+1e308.
 """
 
 import math
@@ -39,7 +42,7 @@ _LOG_2 = math.log(2)
 class GuardedMesh(Mesh):
     """The mesh of `EstimatedIntegrator`, which adds edges wherever a hump might hide."""
 
-    is_patient = True
+    is_patient = True  # the mesh goes on widening even for an integral that is far below the bound on its tails
 
     def __init__(self, integrands: Integrands, primitives: Primitives, bodies: Program) -> None:
         super().__init__(integrands, primitives, bodies)
@@ -85,10 +88,12 @@ class GuardedMesh(Mesh):
         """
         ends = left.place, right.place
         at_left, at_right = (self.graded(end, given)[0] for end in ends)
+        # Only a further Gaussian factor, an exponential or a power can make a hump narrower than the density's own.
         if not self.features.can_peak_sharply and abs(at_right - at_left) < _PLAIN_WIDTH:
             return True
         bounds = self._bound_bits(ends, given, constants)
         seen = map(max, _bits(left.values), _bits(right.values))
+        # A bound is also allowed if it is below the rounding error of the integrand's largest value.
         allowed = [max(own + _HEADROOM_BITS, top - ctx.prec) for own, top in zip(seen, largest, strict=True)]
         doubtful = [index for index, bound in enumerate(bounds) if bound > allowed[index]]
         if not doubtful:

@@ -1,7 +1,11 @@
 """`barron`: the numbers that say how well a network with one hidden layer can approximate a target function.
 
-The Barron norm of order s is ∫ ‖ω‖₁^s |F(dω)|, where F is the target's Fourier measure. The mass of order s is the
-total size of the weights when the target is written as a polynomial plus an integral of ridge units (a·x - t)₊^(s-1).
+On the cube [-1, 1]^d, write the target as a polynomial plus (1/k!)·∫ (a·x - t)₊ᵏ dν(a, t), an integral of ridge units
+with ‖a‖₁ = 1. The *mass* of order s = k + 1 is the total variation of ν. A network of m units drawn from ν has an L2
+error of the order of mass/√m. The *Barron norm* of order s is ∫ ‖ω‖₁^s |F(dω)|, where F is the target's Fourier measure
+(its spectrum). The ν that comes from F has a mass of at most twice that. The orders 1, 2 and 3 serve the step, the ReLU
+and its square.
+
 This function only chooses between two computations: `spectra` uses the Fourier measure on all of space, and `cube` uses
 a representation that need only hold on a box.
 """
@@ -26,8 +30,7 @@ def barron(
     on_cube: bool = False,
     domain: Any = None,
 ) -> BarronNorms:
-    """Compute a target's Barron norms ∫ ‖ω‖₁^s |F(dω)| and the masses of its ridge representations, for s = 1, 2 and
-    3.
+    """Compute a target's Barron norms ∫ ‖ω‖₁^s |F(dω)| and the masses of its ridge representations, for s = 1, 2, 3.
 
     Args:
         function: A `Spectrum`, or a target as `derive.spectrum` takes it.

@@ -1,9 +1,12 @@
 """The subject of an approximation: a target function together with the box on which a network is to match it.
 
-The target is a formula or a Python function. Networks are built on the cube [-1, 1]^d, so `Subject` presents the target
-as a function on the cube: as a formula (`on_cube`) and as numbers (`values`). It also checks that the target is defined
-and bounded on the box, and names a point where it is not. `read_subject` makes a subject from the arguments of the
-public functions.
+The network has one hidden layer: it is a polynomial plus a weighted sum of units such as max(a·x - t, 0). The commands
+`network` and `barron` build such networks and bound their errors, and both need the target to have finite values.
+
+The target is a formula or a Python function. A `Spectrum`, which is a formula with its Fourier measure, stands for that
+formula. Networks are built on the cube [-1, 1]^d, so `Subject` presents the target as a function on the cube: as a
+formula (`on_cube`) and as numbers (`values`). It also checks that the target is defined and bounded on the box, and
+names a point where it is not. `read_subject` makes a subject from the arguments of the public functions.
 """
 
 from collections.abc import Callable, Mapping

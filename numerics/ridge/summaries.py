@@ -1,8 +1,10 @@
 """The output of `derive barron`: the steps that explain a target's Barron norms and masses, and a table of them.
 
-The Barron norm of order s is ∫ ‖ω‖₁^s |F(dω)|, for the target's Fourier measure F. The mass of order s is the total
-weight of the network units (a·x - t)₊^(s-1) that represent the target. So the orders 1, 2 and 3 serve the step, the
-ReLU and the squared ReLU.
+The target is a function that a network with one hidden layer is to approximate, and these numbers tell the user how
+many units that takes. Write it as a polynomial plus (1/k!)·∫ (a·x - t)₊ᵏ dν(a, t), with ‖a‖₁ = 1. The mass of order
+s = k + 1 is the total variation of ν, and m units drawn from ν give an L2 error of the order of mass/√m. The Barron
+norm of order s is ∫ ‖ω‖₁^s |F(dω)|, for the target's Fourier measure F, and the ν that comes from F has a mass of at
+most twice that. The orders 1, 2 and 3 serve the step, the ReLU and the squared ReLU.
 
 The table has a row for each quantity and order, with that activation, the value, how it was computed and any closed
 form. Where a value belongs to a function fitted to the target, a last column gives the residual, their largest

@@ -76,7 +76,10 @@ def _interval(free: Variable, given: object) -> Interval:
 
 
 def without_free(model: Model, goal: Goal) -> Model:
-    """The model as the results show it: the free parameters are no longer inputs, and are its first outputs."""
+    """The model as the results show it: the free parameters are no longer inputs, and are its first outputs.
+
+    Its `scope` says what an answer is known to be. That is only `LOCAL_ROOT`, since the search may miss a better one.
+    """
     names = " and ".join(parameter.name for parameter in goal.free)
     ranges = " and ".join(map(str, goal.intervals.values()))
     verb = "give" if len(goal.free) > 1 else "gives"

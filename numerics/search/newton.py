@@ -1,5 +1,9 @@
 """A damped Newton's method for the free parameters θ of a search, from the outputs' values in float64 alone.
 
+`solve --for` searches for the parameters at which a model's outputs reach targets, such as the sample size that gives
+an error of 0.2, and `optimize` for those at which an output is best. The `Space` is the model with its other parameters
+fixed.
+
 The search's *aim* is a system r(θ) = 0, where r is the outputs less their targets, or an output's derivatives. A step
 is θ ← θ - t·J⁻¹r, with the Jacobian J from finite differences and the damping t ≤ 1. In the code θ is the `place`.
 Steps are measured in each parameter's *scale*: max(|θ|, 1), or the distance to an end of its domain if that is less.

@@ -1,9 +1,9 @@
 """Searches over a parameter that takes whole values, such as the number of terms in a bound.
 
-`solve --for` asks where an output first is at most a target, and `optimize` where it is least. A whole number has no
-last digit to be unsure of, so every comparison must be certain. Outputs are compared as intervals that contain them
-(*balls*), at 20, 200 and 2,000 digits in turn. Two that still overlap are tied only if their formulas are exactly
-equal, and otherwise the search is undecided.
+`solve --for` asks where an output of a model, such as its error, first is at most a target, and `optimize` where it is
+least. A whole number has no last digit to be unsure of, so every comparison must be certain. Outputs are compared as
+intervals that contain them (*balls*), at 20, 200 and 2,000 digits in turn. Two that still overlap are tied only if
+their formulas are exactly equal, and otherwise the search is undecided.
 """
 
 from collections.abc import Callable, Sequence
@@ -83,7 +83,11 @@ class WholeValues:
 
     @property
     def _digits(self) -> tuple[int, ...]:
-        """The digits to which values are compared, in turn."""
+        """The digits to which values are compared, in turn.
+
+        A model that allows proofs (`Ability.CLAIMS`) gives any digits, and any other only those of float64. `at_ends`
+        is the model that applies at the values of the fixed parameters.
+        """
         return _DIGITS if has(self.space.at_ends, Ability.CLAIMS) else (FLOAT_DIGITS,)
 
     def _at(self, value: int, digits: int) -> _Value | None:
@@ -100,7 +104,7 @@ class WholeValues:
         return None if found is None or found.ball.is_nan() else found
 
     def _in_its_piece(self, point: Point, digits: int) -> _Value | None:
-        """The output from the equations that apply at the point, or None if they have no solution."""
+        """The output from the model's "piece", the equations that apply at the point; None if they have no solution."""
         request = Request(digits, self.certify, frozenset([self.output]), solver=self._solver)
         piece = select(self.space.model, point, request)
         if not piece.has_solution:

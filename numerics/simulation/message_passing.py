@@ -1,5 +1,9 @@
 """One trial of a Bayes model: approximate message passing (AMP; Rangan, 2011) with the true prior and likelihood.
 
+A Bayes model predicts the least error that any estimator can reach in the high-dimensional limit, which is that of the
+posterior mean. The command `simulate` checks the prediction by trials: each draws a data set, estimates the weights and
+measures the errors.
+
 The exact posterior mean of the weights cannot be computed on a large data set, but AMP reaches it in the limit, except
 in the "hard" phase, where it stops at a worse fixed point. A sample's true score is x·w0/√p, for p features and the
 true weights w0, and its response y has a known law P given that score. With the features X (over √p), their eigenvalues
@@ -86,6 +90,7 @@ class MessagePassingTrial:
         Each error is given twice: as `error_amp`, say, and as `error`, the least that any method can reach. In the hard
         phase AMP does not reach the least, so the second is nan.
         """
+        # The data are drawn along the covariance's eigenvectors, so the features are independent with variances Λ.
         design = draw_aligned(self.sampler, generator)
         with np.errstate(all="ignore"):
             if is_plain_mixture(self.experiment.setting.data):
@@ -99,6 +104,7 @@ class MessagePassingTrial:
     def _denoised(self, design: Aligned, observed: Floats, noise: Floats) -> tuple[Floats, Floats]:
         """Each weight's posterior mean and variance, when it is `observed` with normal `noise` of that variance."""
         means, variances = np.empty((2, len(observed)))
+        # Each block of features has its own prior, and `Blurred` is that prior convolved with the normal noise.
         for block, (_, law) in enumerate(Prior(self.experiment.setting.data.covariates).laws):
             members = np.flatnonzero(design.blocks == block)
             if not members.size:

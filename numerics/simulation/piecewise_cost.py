@@ -1,7 +1,9 @@
 """Turns a convex loss or penalty f of one variable into numerical functions, in the form that outside solvers take.
 
-Those solvers need a smooth cost with simple bounds, but f may have kinks, or be infinite outside a domain. So the
-argument is written as a fixed origin plus one signed length for each smooth segment of f:
+The command `simulate` checks a derived limit by fitting the estimator to sampled data: it minimises a sum of losses and
+penalties with a general convex solver. Such solvers need a smooth cost with simple bounds, but f may have kinks, or be
+infinite outside a domain. So the argument is written as a fixed origin plus one signed length for each smooth segment
+of f:
 
     x = origin + Σ length_k,    f(x) = constant + min Σ f_k(start_k + length_k)
 
@@ -66,7 +68,7 @@ class PiecewiseCost:
     value: _Function
     slope: _Function
     slope_in_norm: _Function
-    """The derivative in the norm of the weights, on which a loss may also depend."""
+    """The derivative in ‖w‖/√p, the norm of the estimator's p weights, on which a loss may also depend."""
     is_quadratic: bool
     """Whether every segment is a polynomial of degree at most 2."""
     is_differentiable: bool

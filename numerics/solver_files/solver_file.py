@@ -1,9 +1,13 @@
 """Assembles the file that the command `derive export` writes: a solver for one model in Python, MATLAB or R.
 
-The file runs without this package. It has a header of comments with the model's parameters and equations, and then the
-language's runtime. That is fixed text from `runtimes/` with a root finder and quadrature. The model's own functions,
-which `program.py` generates, are put into it where it says FORMULAS. The quadrature lies between two lines that say
-QUADRATURE, and is left out if the model has no integrals.
+A model is a small system of equations, such as those for the LASSO's high-dimensional limit. The solver takes values of
+its parameters, finds the root and returns the outputs, such as the mean squared error. It runs without this package, so
+a user can put it in other code or publish it with a paper.
+
+The file has a header of comments with the model's parameters and equations, and then the language's runtime. That is
+fixed text from `runtimes/` with a root finder and quadrature. The model's own functions, which `program.py` generates,
+are put into it where it says FORMULAS. The quadrature lies between two lines that say QUADRATURE, and is left out if
+the model has no integrals.
 """
 
 import math
@@ -32,7 +36,8 @@ _PROMISE = (
 def solver_text(model: Model, language: Language, name: str) -> str:
     """The whole text of the file. `name` is the file's name without its suffix, which MATLAB gives to its function."""
     listing = Listing(language)
-    # The runtime calls the function "in_its_phase". `with_exact_zeros` marks the unknowns that are exactly 0 at special
+    # The runtime calls the function "in_its_phase", which gives the outputs in the phase (a region such as exact
+    # recovery) where the parameters lie. `with_exact_zeros` marks the unknowns that are exactly 0 at special
     # parameters, of which floating point would find no digit.
     write_model(listing, with_exact_zeros(model), list(model.outputs), "in_its_phase")
     _add_interface(listing, model)

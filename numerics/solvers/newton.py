@@ -1,9 +1,11 @@
 """Damped Newton's method on a batch of points of the parameters, each with its own root.
 
-The iteration is x ← x - J⁻¹F(x), where F are a model's residuals and J their Jacobian. The entries of x are
-*coordinates*: the unknowns, mapped to range over the whole real line. A `Stepper` supplies the steps, in float64 or
-in Arb's balls, so this loop serves both a sweep and a single point at high precision. It stops when a point is *close*
-to its root, which is when a step is below `TOLERANCES.close`. The callers then refine the digits.
+A model describes a high-dimensional limit by a few equations F(x) = 0, and its outputs are formulas in their root. So
+`solve` and `table` need that root at each point. The iteration is x ← x - J⁻¹F(x), where J is the Jacobian of F. The
+entries of x are *coordinates*: the unknowns, mapped to range over the whole real line. A `Stepper` supplies the steps,
+in float64 or in interval arithmetic (Arb's *balls*), so this loop serves both a table of many points and a single point
+at high precision. It stops when a point is *close* to its root, which is when a step is below `TOLERANCES.close`. The
+callers then refine the digits.
 """
 
 from collections.abc import Sequence

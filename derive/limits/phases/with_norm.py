@@ -7,11 +7,18 @@ a small step r from zero in the best direction changes the cost per feature by
     r·(δ·resistance - pull)
 
 The resistance is the loss's mean derivative in r (`NORM_SLOPE`), which is -ε·E loss′(t) in the example. The pull is the
-root mean square, over the weights, of the summed loss's gradient, less what a kink of the penalty at 0 absorbs. The
-weights collapse where δ ≥ pull/resistance.
+root mean square, over the weights, of the summed loss's gradient, less what a kink of the penalty at 0 absorbs. In the
+limit a weight's entry of that gradient, its *field*, is normal: m̂ sets its mean, along the signal, and q̂ its
+variance. Both are means of the loss's slope over the samples. The weights collapse where δ ≥ pull/resistance.
 
-`findings` calls `at_smooth_intercept` for the intercept that goes with zero weights, and `smooth_boundary` for the
-boundary in δ. The samples come in groups (`GroupInput`), such as the classes.
+The usual fixed-point equations have no root at zero weights, so the engine needs this boundary to know where to report
+the collapse instead. `findings` calls `at_smooth_intercept` for the intercept (`bias`) that goes with zero weights, and
+`smooth_boundary` for the boundary in δ.
+
+Both take the fit with zero weights as a `CandidateFit`. Its `potential` is the scalar function whose stationary point
+gives the limit, and holds the loss, the penalty and the data. Its `tangent` lists the subdifferentials, or intervals of
+slopes, that the samples' losses and the weights' penalties have at that fit. The samples come in groups (`GroupInput`),
+such as the classes.
 """
 
 from dataclasses import replace
@@ -39,7 +46,8 @@ def at_smooth_intercept(zero: CandidateFit) -> CandidateFit:
     """Give the fit `zero`, which has zero weights, its best intercept, where no kink of the loss pins that down."""
     potential = zero.potential
     if not has_balance(potential):
-        # Symmetry makes 0 a best intercept. It is the only one if the loss bends there.
+        # No intercept is fitted, or symmetry makes 0 a best one. It is then the only one if the loss bends there.
+        # `is_bias_free` records that other intercepts are just as good.
         is_held = not potential.setting.has_bias or any(_bends_at_zero(zero, entry) for entry in potential.inputs)
         return replace(zero, is_bias_free=not is_held)
     least = _best_intercepts(zero)
@@ -101,8 +109,10 @@ def smooth_boundary(candidate: CandidateFit, name: str) -> Model | None:
             total += group_mean(entry, body.xreplace(entry.group.values).xreplace(known))
         return total
 
-    # The pull is the root mean square of the field that the samples put on a weight, less what the penalty absorbs.
+    # With a stiffness of 1, w is the field less what the penalty absorbs, as in soft thresholding. So E w² is pull².
     square_pull = tangent.over_weights(s.w**2, stiffness=sp.S.One)
+    # m̂ and q̂ come from their fixed-point equations. At zero weights the overlap m with the signal is 0, and the terms
+    # in the loss's curvature drop out.
     for partner in (s.m_hat, s.q_hat):
         formula = potential.free_energy.update(partner).xreplace({CURVATURE: sp.S.Zero, s.m: sp.S.Zero})
         multiplier = formula.xreplace({mean: mean_of(mean.args[0]) for mean in formula.atoms(SampleMean)})
@@ -113,4 +123,5 @@ def smooth_boundary(candidate: CandidateFit, name: str) -> Model | None:
     value = setting.in_parameters(sp.sqrt(square_pull) / resistance)
     if value.has(sp.nan, sp.zoo, NORM):
         raise NotDerived("the loss has no finite slope in the norm at zero weights")
+    # The gaps are formulas in the parameters that were taken not to be 0. Where one is 0, the boundary has no value.
     return requiring(constant_boundary(name, value), tangent.gaps)

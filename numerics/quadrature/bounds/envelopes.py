@@ -1,14 +1,19 @@
 """Envelopes: curves above and below each part of an integrand, and above and below the logarithm of its size.
 
-Integrators need them to bound a tail that no quadrature node reaches. Let v ≥ 0 be the distance into the tail. A
-*curve* is a quadratic in v, and the variable of integration is known to lie between two curves. The integrand is a
-graph of operations, and each node of it gets its curves from those of its arguments.
+An integral's error must include the tail that no quadrature node reaches. If log|integrand| is below a falling
+quadratic there, that tail is below a Gaussian or an exponential integral, which has a closed form. The logarithm of
+exp(x) needs bounds on x itself, so both kinds are kept.
+
+Let v ≥ 0 be the distance into the tail. A *curve* is a quadratic in v, and the variable of integration is known to lie
+between two curves. The integrand is a graph of operations, and each node of it gets its curves from those of its
+arguments.
 
 For example, beyond z = 10 the variable is 10 + v. So z² is below the curve 100 + 20v + v², and the logarithm of exp(-z)
 is below the curve -10 - v.
 
 A `side` is 1 or -1, so that "a curve above side·x" covers both an upper and a lower bound. A *size* is a curve with no
-negative coefficient. Coefficients are themselves nodes, of a second graph, which is compiled and evaluated later.
+negative coefficient. Coefficients are themselves nodes, of a second graph, since they depend on the parameters and on
+where the tail begins. That graph is compiled once and evaluated for each integral.
 
 This module caches the two basic bounds, `upper` and `log_upper`, and derives others from them, such as bounds on |x|.
 `value_rules` and `log_rules` have a rule for each operation.
@@ -32,7 +37,8 @@ class Envelopes(ABC):
     """Bounds on the nodes of the graph `source`, each worked out once.
 
     `exact` maps the nodes that do not vary to their values in the graph of `curves`. Where two bounds on a logarithm
-    are known, the one that starts lower is taken if it is steeper by at most `lean`.
+    are known, the one that starts lower is taken if it is steeper by at most `lean`. That is a slope which the fall of
+    the normal density in the integrand can make up for.
     """
 
     def __init__(self, source: Graph, curves: Curves, exact: Mapping[Node, Node], lean: Node) -> None:

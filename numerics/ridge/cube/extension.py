@@ -1,8 +1,14 @@
 """Fitting waves and a polynomial to a function f on the cube [-1, 1]^d, where no Fourier measure of f is known.
 
-The fit g(x) = polynomial + Re Σ amplitude·exp(iω·x) extends f approximately to all of space. Its Fourier measure is a
-finite list, so a network's units can be drawn from it, and its Barron norm of order s is Σ ‖ω‖₁ˢ·|amplitude|. That norm
-belongs to g and not to f, so it is reported with the residual sup |f - g|.
+The command `network` approximates f by a sum of units (a·x - t)₊^(s-1), which it draws at random by way of a Fourier
+measure. If f has no known one, a sum of *waves*, or sinusoids, stands in for f:
+
+    g(x) = polynomial + Re Σ amplitude·exp(iω·x).
+
+This fit is called an *extension*, since it extends f approximately to all of space. Its Fourier measure is a finite
+list, so units can be drawn from it. Their sampling error is bounded through its Barron norm of order s,
+Σ ‖ω‖₁ˢ·|amplitude|, so that norm is the penalty of the fit. It belongs to g and not to f, so it is reported with the
+residual sup |f - g|.
 
 The frequencies lie on a lattice. With μ as `penalty`, the fit minimises
 
@@ -164,7 +170,7 @@ def _path(target: Callable[[Floats], Floats], frequencies: Floats, order: int) -
     for penalty in with_progress("fitting waves", _PENALTIES.tolist()):
         check_deadline()
         # In the variables amplitude/stretch the penalty is a plain sum of squares. The small addition to the amplitudes
-        # lets a wave that has faded come back.
+        # lets an amplitude that has shrunk to 0 grow again.
         stretch = np.tile(np.sqrt((amplitudes + 0.01 * math.sqrt(penalty) / costs) / costs), 2)
         system = gram * stretch * stretch[:, None]
         system[np.diag_indices_from(system)] += penalty

@@ -1,12 +1,15 @@
 """The Barron norms and masses of a target on the cube [-1, 1]^d, for `barron` with `on_cube` or a `domain`.
 
-The Barron norm of order s is ∫ ‖ω‖₁^s |F(dω)| for a Fourier measure F. The mass is the total weight of the ridge units
-(a·x - t)₊^(s-1) that represent the target. Here F need only match the target on the cube, so x³ has finite values.
+These numbers say how well a network with one hidden layer can approximate the target function. Write the target as a
+polynomial plus (1/k!)·∫ (a·x - t)₊ᵏ dν(a, t), with ‖a‖₁ = 1. Its *mass* of order s = k + 1 is the total variation of ν,
+and m units drawn from ν give an L2 error of the order of mass/√m. Its *Barron norm* of order s is ∫ ‖ω‖₁^s |F(dω)| for
+a Fourier measure F, and the ν that comes from F has a mass of at most twice that. Here ν and F need only match the
+target on the cube, so x³ has finite values.
 
 The target is split into terms, whose values are added. A ridge term g(a·x) has the profile g, and its mass is the total
 variation of g's derivative of order s - 1. Any other value comes from the term's Fourier measure on all of space if
-that is known, and otherwise from waves fitted to the term. Another splitting might give less, so the sums are upper
-bounds.
+that is known, and otherwise from *waves*, cosines cos(ω·x + β), a sum of which is fitted to the term. Another splitting
+might give less, so the sums are upper bounds.
 
 For example, x³ is a ridge term with g′(z) = 3z². That falls by 3 and rises by 3 on [-1, 1], so the mass of order 2 is
 6. A value from fitted waves comes with a residual, the largest distance that was found between the fit and the term.

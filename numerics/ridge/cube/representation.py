@@ -1,11 +1,17 @@
 """A target's representation on the cube [-1, 1]^d: a polynomial plus a measure on ridge units (a·x - t)₊ᵏ.
 
-A network is built by drawing units from that measure. The measure is stored as a list of sources. A source is a share
-of the measure from which units can be drawn, and its mass is its total weight. Throughout, `order` is k + 1, and a
-`subject` is the target function together with the box on which it is approximated.
+The target is a function f that the command `network` approximates by a network with one hidden layer. If
+f = polynomial + (1/k!)·∫ (a·x - t)₊ᵏ dν(a, t), then a weighted sum of units drawn at random from the signed measure ν
+is such a network, and is a Monte Carlo estimate of f. Its error grows with the *mass*, the total variation of ν.
+
+The measure is stored as a list of sources. A source is a summand of ν from which units can be drawn, and has its own
+mass. Throughout, `order` is k + 1, the Barron norm is ∫ ‖ω‖₁^order |F(dω)| for a Fourier measure F, and a `subject` is
+the target function together with the box on which it is approximated. A "term" is a summand of the target, but the
+argument `terms` is the number of units in the network.
 
 If the target's Fourier measure on all of space (its spectrum) is known and no box was asked for, the representation
-comes from that. Otherwise the target is split into terms, and each takes the first of these that applies:
+comes from that: each *wave* cos(ω·x + β) is a polynomial plus an integral of units, by Taylor's remainder. Otherwise
+the target is split into terms, and each takes the first of these that applies:
 
 - a ridge term g(a·x), such as |x1 + x2|, is represented by Taylor's remainder for the function g (its profile), if that
   has a finite mass;
@@ -191,7 +197,7 @@ def _fitted(fits: list[Extension], forms: Floats, terms: int) -> TermRepresentat
 
     A closer fit has a larger Barron norm, and so a larger error from sampling. In d coordinates that error is taken as
     0.3·norm·terms^(-1/2 - 1/d), which is the rate of stratified sampling with a tuned constant. Each row of `forms`
-    gives one of the fit's coordinates as a linear form in the target's.
+    gives one of the fit's coordinates as a linear form in the target's. A fit's `misfit` is its root mean square error.
     """
     error_per_norm = 0.3 * terms ** (-1 / 2 - 1 / len(forms))
     fit = min(fits, key=lambda each: each.misfit + error_per_norm * each.norm)

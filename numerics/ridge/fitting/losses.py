@@ -1,8 +1,14 @@
 """The squared, Huber and logistic losses of a network's fit, with their first two derivatives, on arrays.
 
-A loss compares a score, the network's output for one row, with that row's response. The formulas are in
-`derive.barron.losses`, and are differentiated and compiled here on first use. Newton's method for the network's weights
-needs the slopes and curvatures, which are the derivatives in the score.
+The command `fit` fits a network with one hidden layer to data, by minimising a penalised mean loss. A loss compares a
+score, the network's output for one row, with that row's response y. With the residual r = score - y, the losses are
+
+    squared     r²
+    huber       r² for |r| ≤ threshold, and 2·threshold·|r| - threshold² beyond
+    logistic    log(1 + exp((1 - 2y)·score)), for y = 0 or 1
+
+The formulas are in `derive.barron.losses`, and are differentiated and compiled here on first use. Newton's method for
+the network's weights needs the slopes and curvatures, which are the derivatives in the score.
 """
 
 from functools import cache
@@ -36,7 +42,11 @@ class FitLoss(NamedTuple):
         return self._derivative(2, scores, responses)
 
     def nearness(self, scores: Floats, responses: Floats) -> Floats | float:
-        """1, except under Huber's loss: there it falls as 1/|residual| beyond ten thresholds."""
+        """Each row's factor on the damping that Newton's method adds to the curvature.
+
+        It is 1, except under Huber's loss, where it falls as 1/|residual| beyond ten thresholds. With the full damping,
+        a far row would need a step for every few thresholds of its residual.
+        """
         if self.name != "huber":
             return 1.0
         return np.asarray(1 / np.maximum(np.abs(scores - responses) / (10 * self.threshold), 1))

@@ -1,5 +1,10 @@
 """Choosing the map that takes each input of a data set onto [-1, 1], before a network is fitted.
 
+The command `fit` regresses a response on some inputs by a network with one hidden layer, whose units are defined on the
+cube [-1, 1]^d. The *plain* map scales an input's range linearly. But a long tail or an outlier then *squeezes* most
+rows into a short interval, where the units cannot tell them apart. Other monotone maps *spread* the rows: a scaling
+that is *clipped* beyond the bulk of the values, or a *bent* curve such as a logarithm or the ranks.
+
 `candidate_maps.py` lists the maps that spread an input's rows, with the simplest first. That one is taken, unless
 another clearly has a lower leave-one-out error in an additive model of the response, y = Σ f_j(map_j(x_j)), with a
 linear spline for each f_j. That model costs little beside the network.
@@ -50,7 +55,10 @@ def choose_maps(sample: WeightedRows, *, may_bend: bool, far: float) -> list[Can
 
 
 def assembled(chosen: Sequence[CandidateMap]) -> tuple[Floats, Maps]:
-    """The domain and the maps, as a network stores them."""
+    """The domain and the maps, as a network stores them.
+
+    A map takes `lower` to -1 and `upper` to 1. It is its `curve` if it has one, or else a scaling clipped to `reach`.
+    """
     domain = np.array([(each.lower, each.upper) for each in chosen])
     curves = {axis: each.curve for axis, each in enumerate(chosen) if each.curve is not None}
     return domain, Maps(curves, np.array([each.reach for each in chosen]))

@@ -1,8 +1,12 @@
 """Fitting a network to a target's values by least squares, for "refit" where no Fourier measure is known.
 
-The network is a polynomial plus units activation(a·x - t) on the cube [-1, 1]^d. The polynomial is projected out first.
-Then each round proposes units at random, adds those that lower the error most (forward selection), and drops those
-whose removal costs least (backward elimination), until the allowed number is left.
+The target is a function on the cube [-1, 1]^d that the command `network` is to approximate. The network is a polynomial
+plus Σ w_j·activation(a_j·x - t_j), and each summand is a *unit*. Units are usually drawn by way of the target's Fourier
+measure. Without one, the method "refit" has only the target's values, so it searches for good units greedily.
+
+The polynomial is projected out first. Then each round proposes units at random, adds those that lower the mean squared
+error most (forward selection), and drops those whose removal costs least (backward elimination), until the allowed
+number, `terms`, is left.
 
 A unit's "features" are its values at the sample points, less what the polynomial can fit. `gram` has the features'
 inner products, and `correlations` their inner products with the target. The weights w of the chosen units minimise

@@ -1,11 +1,14 @@
 """Drawing random frequencies from one part of a target's Fourier measure, in float64.
 
-A network's unit comes from a wave cos(ω·x + β), which must be drawn in proportion to its amplitude times its mass: the
-total weight of the units that represent it. The same draws estimate a norm or a mass that no quadrature reaches.
+The target is a function f(x) = ∫ A(ω)·cos(ω·x + β(ω)) dω, and the command `network` approximates it by a sum of units
+(a·x - t)₊ᵏ that are drawn at random. On the cube [-1, 1]^d each *wave* cos(ω·x + β) is a polynomial plus an integral of
+such units, and the total variation w of that integral is the wave's *mass*. So a unit is drawn in two stages, and this
+module is the first: it draws a wave with a probability proportional to A·w. The same draws estimate the target's mass
+∫ A·w, or its Barron norm ∫ A·‖ω‖₁^(k+1), where no quadrature reaches them.
 
-A part is the measure of a product of functions, with one factor for each, and a factor consists of atoms (point masses)
-and lines (densities along a line of frequencies). The amplitude A(ω) is a product over the factors, but the wave's mass
-w is not. So the method is importance sampling, with
+The Fourier measure is a sum of parts. A part is the measure of a product of functions, with one factor for each, and a
+factor consists of atoms (point masses) and lines (densities along a line of frequencies). The amplitude A(ω) is a
+product over the factors, but the wave's mass w is not. So the method is importance sampling, with
 
     the proposal A(ω)·exp(tilt·‖ω‖₁)   and the weight w·exp(-tilt·‖ω‖₁)/bound.
 

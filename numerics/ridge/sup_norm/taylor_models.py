@@ -1,7 +1,11 @@
 """Taylor models of a target function: on a box, a polynomial and a proved bound on its distance from the target.
 
-The proof of a network's sup error compares the network with these on small boxes of the cube [-1, 1]^d. The polynomial
-is the Taylor polynomial of some order n at the box's centre. The bound is Lagrange's remainder,
+A network, here a weighted sum of units such as max(a·x - t, 0), is built to approximate the target on the cube
+[-1, 1]^d. Its sup error is the largest |target - network| there. To prove a bound on that, the cube is cut into small
+boxes, and on each the network is compared with the target's polynomial. Subtracting polynomials keeps the cancellation
+between the two functions, which separate intervals for their values would lose.
+
+The polynomial is the Taylor polynomial of some order n at the box's centre. The bound is Lagrange's remainder,
 
     Σ over the monomials α of degree n + 1 of   max|∂^α target/α!| · Π radius_i^α_i.
 

@@ -1,9 +1,15 @@
 """Guesses of a model's root on one cell, for the proof checker to test. Nothing here has to be right for a proof to be.
 
-A *cell* is a box of parameters in the search of `verify`. The checker asks for a root at a `Site`: the equations of the
-model, or of one of its phase boundaries, on the cell. The answer is a `Root`. Its *centre* is the root at the middle of
-the cell, and its *radius* says how far the root may stray from its tangent over the cell. So the checker tests that, at
-the offset Δ of the parameters from the middle, exactly one root lies in centre + slopes·Δ ± radius.
+The command `verify` proves a claim, such as error < 1/4, for all parameters θ in a box, which it cuts into smaller
+boxes called *cells*. A model's outputs are formulas in the root x of its equations F(x, θ) = 0. So the checker must
+enclose that root on each cell. It does so by Krawczyk's interval test, with F bounded by a Taylor expansion of some
+*order*. The test can confirm an approximate root but cannot find one, and this module supplies it.
+
+The checker asks for a root at a `Site`: the equations of the model, or of one of its phase boundaries (thresholds such
+as that of separability), on the cell. The answer is a `Root`. Its *centre* is the root at the middle of the cell, and
+its *radius* says how far the root may stray from its tangent over the cell. So the checker tests that, at the offset Δ
+of the parameters from the middle, exactly one root lies in centre + slopes·Δ ± radius, where the slopes are dx/dθ. An
+`Encloser` is the compiled F, which runs the test, and an `Enclosure` is its result.
 
 The centre comes from Newton's method, started from what a larger cell found, or else from a fresh search. The radius
 comes from trial: a failed test reports the radius that it would have needed. Numbers are *balls*, Arb's intervals, and
@@ -190,7 +196,10 @@ class Guesser:
 
 
 def first_settled(judge: Judge, cell: Cell, methods: Iterable[str], guesser: Guesser) -> Finding:
-    """The finding of the first method of proof that settles the cell; or else the first finding, for its advice."""
+    """The finding of the first method of proof that settles the cell; or else the first finding, for its advice.
+
+    The `judge` is the checker, and a finding says whether the claim holds on the cell, fails there or is undecided.
+    """
     findings = []
     for method in methods:
         findings.append(judge.judge(cell, method, guesser.bits, guesser))

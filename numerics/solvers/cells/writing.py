@@ -1,8 +1,15 @@
 """Writing a proof that `verify` found as the JSON of a certificate, from which `derive check` can repeat it.
 
-A proof covers a box of parameters with smaller boxes, the *cells*. Each cell is written with its `Witness`: the method
-of proof, the precision, and the roots round which the checker's test passes. Every number is written exactly. A face of
-the box may have other equations, as the LASSO has at lambda = 0. Such a face has a proof of its own, under "ends".
+A proof shows that a claim about a model's outputs, such as error < 1/4, holds for all parameters in a box, or fails for
+some. The outputs are formulas in the root of the model's equations. Finding that root takes a search, but an interval
+test can confirm a given one. So the certificate records the roots, and a reader can check the claim without trusting
+the search.
+
+The box is cut into smaller boxes, the *cells*. The checker's result on a cell is a *finding*. Each cell is written with
+its `Witness`: the method of proof ("route"), the precision ("bits"), and the approximate "roots" round which the test
+passes. There is a root for the model's equations and one for each phase boundary that the cell needs, under the path
+that names it. Every number is written exactly. A face of the box may have other equations, as the LASSO has at
+lambda = 0. Such a face has a proof of its own, under "ends".
 """
 
 import copy
