@@ -4,8 +4,8 @@ The Bayes equations give the least error that any estimator can reach in the hig
 them through means that seldom have a closed form, and `Responses` computes those.
 
 A sample's true score, its linear predictor under the true weights, is u = ω + √V·S. The other samples tell the fit the
-part ω ~ N(0, q), but not the standard normal S. Given ω, a response has the probability or density Z(y | ω) = E P(y |
-u). Each kind of mean is a formula in Z and its derivatives in ω, summed over y and averaged over ω:
+part ω ~ N(0, q), but not the standard normal S. Given ω, a response has the probability or density
+Z(y | ω) = E P(y | u). Each kind of mean is a formula in Z and its derivatives in ω, summed over y and averaged over ω:
 
     the Fisher information J    E Σ_y (∂Z/∂ω)²/Z
     `SecondOrder`               E Σ_y (∂²Z/∂ω²)²/Z, which gives J's growth from q = 0 if y is even in u
